@@ -30,7 +30,14 @@ pub fn append(agent: &Agent, asked: &str, said: &str, troubled: bool, errand: &m
         errand.record(Receipt::Remark("No note was saved.".into()));
     }
     let wants_change = !wants_note && (request.starts_as_an_order() || !outputs.is_empty() && !request.is_question());
-    let claims = answer.claims_action() && !noted;
+    // A written file is no cover for a claim about a pump.
+    let deeds: Vec<String> =
+        errand.receipts.iter().filter(|it| matches!(it, Receipt::Deed { .. })).map(Receipt::text).collect();
+    let is_unbacked = |device: &&Device| {
+        device.kind.is_output()
+            && !deeds.iter().any(|deed| agent.sentence(deed).named().iter().any(|it| it.id == device.id))
+    };
+    let claims = answer.claims_action() && (!noted || answer.named().iter().any(is_unbacked));
     let changeable = controls.devices().outputs().next().is_some();
     if errand.actions().next().is_none() && changeable && (wants_change || claims || troubled) {
         errand.record(Receipt::Remark(NOTHING_SWITCHED.into()));

@@ -259,6 +259,7 @@ impl Controls {
         let name = json_text(&pending.action["tool"]);
         let tool = tools.iter().find(|tool| tool.spec().name == name);
         let result = match tool.zip(pending.action["arguments"].as_object()) {
+            Some(_) if !self.admits(confirmed, &name) => return false,
             Some((tool, arguments)) => self.call(&**tool, arguments, confirmed),
             None => Err(Mistake::Invalid("it is no longer in the config".into())),
         };
