@@ -11,7 +11,7 @@ use crate::base::duration;
 use crate::base::message::Message;
 use crate::devices::Devices;
 use crate::language::{Intent, Trust, Understanding};
-use crate::policy::{Manner, untrusted};
+use crate::policy::{Manner, Role, untrusted};
 use crate::providers::Caller;
 use crate::tools::{Action, Errand, Receipt, Wish};
 
@@ -107,7 +107,8 @@ impl Hands for Arc<Agent> {
 
     fn tell_owner(&self, job: &Job, report: &str) {
         let run = self.transcripts().turns(&job.sender().conversation, 0, 1);
-        let is_clean = run.is_ok_and(|run| run.iter().all(|turn| !turn.was_exposed));
+        // A member's words would be read here with the owner's rights.
+        let is_clean = job.author.role == Role::Owner && run.is_ok_and(|run| run.iter().all(|turn| !turn.was_exposed));
         let report = if is_clean { report.into() } else { untrusted::fence("a schedule's report", report) };
         // The prompt may be a member's, so it must not stand as something that the owner said.
         let exchange = [Message::User("(A schedule reports. This is no request.)".into()), Message::assistant(report)];

@@ -153,7 +153,14 @@ impl Tool for Manage {
         let sender = errand.sender.clone();
         if matches!(command, CronCommand::List | CronCommand::History(_)) {
             let outcome = self.0.scheduler().map_err(Mistake::Invalid)?.perform(&command, &sender, None);
-            return Ok(shorten(&outcome.text, LONGEST_REPORT));
+            // A prompt's report may repeat a page that it read.
+            let has_report =
+                |entry: &Json| entry.get("outcome").is_some() || entry["kind"] == "prompt" && !entry["last"].is_null();
+            let text = shorten(&outcome.text, LONGEST_REPORT);
+            return Ok(match outcome.json.as_array().is_some_and(|entries| entries.iter().any(has_report)) {
+                true => errand.untrusted("the reports of schedules", &text),
+                false => text,
+            });
         }
         // Dropping "heater off" leaves the heater on, so it counts as switching.
         Ok(match self.0.may_schedule(&sender, true) {

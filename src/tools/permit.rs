@@ -156,7 +156,6 @@ impl Errand {
     }
 
     /// Fences `text` off as data for the model, and marks the turn as having read it. Cut `text` to size first.
-    #[allow(dead_code)]
     pub fn untrusted(&mut self, source: &str, text: &str) -> String {
         let fenced = untrusted::fence(source, text);
         self.notice_untrusted(&fenced);

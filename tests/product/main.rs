@@ -54,6 +54,8 @@ mod storage;
 mod supervision;
 mod support;
 mod terminal;
+#[cfg(feature = "full")]
+mod threats;
 mod tool_calls;
 mod understanding;
 mod upload;
