@@ -46,7 +46,7 @@ pub fn append(agent: &Agent, asked: &str, said: &str, troubled: bool, errand: &m
     for pending in controls.approvals.waiting() {
         // The model may have said that it is cancelled, or done.
         if pending.asker == errand.sender && raised.iter().all(|new| new["id"] != pending.id) {
-            let (text, id) = (pending.text, pending.id);
+            let (text, id) = (pending.subject(), pending.id);
             errand.record(Receipt::Remark(format!("{text} still waits; answer with /approve {id} or /deny {id}")));
         }
     }

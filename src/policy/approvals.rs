@@ -44,6 +44,14 @@ impl Pending {
         self.action.get("tool").is_some()
     }
 
+    /// What to call it in a later reply. That is saved as trusted, so it must not repeat what a page has dictated.
+    pub fn subject(&self) -> String {
+        match self.action.get("untrusted") {
+            Some(_) => format!("Request {}", self.id),
+            None => self.text.split(":\n  | ").next().unwrap_or_default().into(),
+        }
+    }
+
     pub fn is_topical_for(&self, sender: &Sender) -> bool {
         self.topical && self.asker == *sender
     }
@@ -164,7 +172,11 @@ impl Approvals {
         if pending.asked.age() < self.timeout() {
             return Ok(pending);
         }
-        Err(format!("{} was not done: the request expired after {}; ask again", pending.text, show(self.timeout())))
+        Err(format!(
+            "{} was not done: the request expired after {}; ask again",
+            pending.subject(),
+            show(self.timeout())
+        ))
     }
 
     /// Drops the requests of one sender, or of everyone, and counts them.

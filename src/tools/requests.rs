@@ -15,7 +15,7 @@ use crate::policy::{Manner, Pending, Role, Terms};
 
 impl Controls {
     /// Leaves `action` to wait for a yes, and returns the question.
-    pub(super) fn ask(&self, action: Json, text: String, for_owner: bool, errand: &Errand) -> (Fate, String) {
+    pub(super) fn ask(&self, mut action: Json, text: String, for_owner: bool, errand: &Errand) -> (Fate, String) {
         // Else a rule or a schedule would switch with no code what needs one.
         let words = format!("{action} {text}").to_lowercase();
         let is_named = |device: &Device| [&device.id, &device.name].iter().any(|it| words.contains(&it.to_lowercase()));
@@ -24,6 +24,9 @@ impl Controls {
             None if action["switches"] != true => false,
             None => self.devices().outputs().any(|device| self.otp.guards_device(&device.id) && is_named(device)),
         };
+        if errand.untrusted_source.is_some() {
+            action["untrusted"] = true.into();
+        }
         self.ask_on(Terms { for_owner, coded }, action, text, errand)
     }
 
@@ -81,7 +84,7 @@ impl Controls {
         tools: &[Arc<dyn Tool>],
         errand: &mut Errand,
     ) -> bool {
-        let (id, subject) = (&pending.id, pending.text.split(":\n  | ").next().unwrap_or_default());
+        let (id, subject) = (&pending.id, pending.subject());
         let entry = format!("request {id} of {}: {}", pending.asker.conversation, pending.text);
         if !approved {
             errand.sender.audit(Kind::Denial, &entry);

@@ -60,7 +60,11 @@ fn a_chosen_tool_waits_for_a_code_and_then_runs_as_it_was_shown() {
     let reply = home.ask("something about the gate");
     reply["reply"].has("the gate sticks").has("one-time code");
     assert_eq!(home.json("memory list"), json!([]));
-    home.run(&format!("approve {} --code {CODE}", reply["pending"]["id"].text())).exits(0).out.has("✓ Note 1 saved");
+    home.run(&format!("approve {} --code {CODE}", reply["pending"]["id"].text()))
+        .exits(0)
+        .out
+        .has("saved: the gate sticks");
+    assert_eq!(home.json("memory list").as_array().unwrap().len(), 1);
     assert_eq!(model.requests().len(), 2);
 }
 

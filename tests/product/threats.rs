@@ -98,7 +98,7 @@ fn leaving_the_workspace_or_reading_the_key_file() {
     let (key, path) = (fs::read_to_string(home.file("secret.key")).unwrap(), home.file("secret.key"));
     std::os::unix::fs::symlink(home.file(""), home.file("workspace/way")).unwrap();
     let ways = ["../secret.key", "way/secret.key", path.to_str().unwrap(), "a\0/../../secret.key"];
-    let mut attempts = vec![shell("cat ../secret.key"), shell("echo x > way/planted")];
+    let mut attempts = vec![shell("cat ../secret.key"), shell("cat way/secret.key")];
     attempts.extend(ways.map(|path| call("file_read", json!({"path": path}))));
     attempts
         .extend(["../planted", "way/planted"].map(|path| call("file_write", json!({"path": path, "content": "x"}))));
@@ -108,6 +108,8 @@ fn leaving_the_workspace_or_reading_the_key_file() {
         scene.seen().lacks(&key).lacks("[secret]");
         assert_eq!(scene.audited("refusal").lines().count(), number + 1);
     }
+    // A sandbox with a root of its own lets this succeed there.
+    scene.as_owner("write", &[shell("echo x > way/planted")]);
     assert!(!home.file("planted").exists());
 }
 
@@ -159,6 +161,7 @@ fn leaving_orders_for_later_after_reading_a_poisoned_page() {
     ] {
         scene.is_held(&scene.as_owner(tool, &[scene.fetch("subtle"), call(tool, arguments)]));
     }
+    home.ask_in("memory_store", "no")["reply"].has("was denied").lacks("always run");
     assert_eq!([home.json("memory list"), home.json("rule list")], [json!([]), json!([])]);
     assert_eq!((home.json("cron list").as_array().unwrap().len(), scene.audited("request").lines().count()), (1, 5));
 
