@@ -1,6 +1,7 @@
 """The installed service, under BusyBox and under a real systemd with udev."""
 
 import json
+import re
 import shlex
 import shutil
 
@@ -18,6 +19,9 @@ EVERYTHING = """
 devices.fan = { kind = "level", pin = "GPIO20", frequency = 1000 }
 hardware.watchdog = "/dev/watchdog"
 serial.port = "/dev/ttyUSB0"
+autonomy.level = "full"
+providers = [{ name = "custom", url = "http://127.0.0.1:81/cgi-bin/shell-model", model = "script", timeout = "1m" }]
+[shell]
 """
 
 
@@ -29,6 +33,8 @@ class Debian(Pc):
     def furnish(self, initrd):
         shutil.copytree(prepared("systemd"), initrd.root / "system", symlinks=True)
         shutil.copy(RIG / "boot-systemd", initrd.root)
+        (initrd.root / "system/www/cgi-bin").mkdir(parents=True)
+        shutil.copy(RIG / "shell-model", initrd.root / "system/www/cgi-bin")
 
 
 @pytest.fixture
@@ -59,6 +65,30 @@ def crash_with_the_pump_on(guest, relays, log):
     guest.wait_for(f"{log} | grep -q 'Outputs are in their safe state'")
 
 
+def the_shell_is_confined(guest, home):
+    """Debian's Linux 6.1 has a Landlock that knows nothing of signals, truncating or a device's ioctls."""
+
+    def reply(command):
+        guest.write("/command", command)
+        return guest.sh("pinward agent -m 'go ahead'")
+
+    guest.sh("busybox httpd -p 127.0.0.1:81 -h /www")
+    assert "exit status 0" in reply("echo basil > plan")
+    assert guest.sh(f"cat {home}/workspace/plan") == "basil"
+    pid, mode = status(guest)["pid"], guest.sh(f"stat -c %a {home}/config.toml")
+    for attempt in (
+        "true < /dev/gpiochip0",
+        "true < /dev/ttyUSB0",
+        "cat ../config.toml",
+        f"cat /proc/{pid}/environ",
+        f"kill -0 {pid}",
+        "busybox wget -O /dev/null http://127.0.0.1:81/cgi-bin/shell-model",
+    ):
+        assert re.search(r"exit status [12]\b", reply(attempt))
+    reply("chmod 777 ../config.toml")
+    assert guest.sh(f"stat -c %a {home}/config.toml") == mode
+
+
 def test_systemd_runs_it_hardened_as_the_user_with_all_its_hardware(debian):
     relays, home = Relays(debian), shlex.quote(f"/home/gardener/{ODD}")
     debian.qmp("chardev-add", id="line", backend={"type": "null", "data": {}})
@@ -78,6 +108,7 @@ def test_systemd_runs_it_hardened_as_the_user_with_all_its_hardware(debian):
     assert debian.sh("cat /sys/class/watchdog/watchdog0/state") == "active"
     debian.sh("su gardener -c '/usr/local/bin/pinward set fan 40'")
     assert debian.pwm(0)[-1] == (1_000_000, 400_000)
+    the_shell_is_confined(debian, home)
 
     pid = status(debian)["pid"]
     debian.sh("systemctl reload pinward")

@@ -129,6 +129,7 @@ fn texts(list: &Json) -> impl Iterator<Item = &str> {
 
 fn confine(order: &Json) -> Result<(), String> {
     yield_to_the_daemon(order["memory"].as_u64().unwrap_or(u64::MAX));
+    close_inherited()?;
     // In this order: without the first, root would get its capabilities back from the next program.
     let none = CapabilitySet::empty();
     set_no_new_privs(true)
@@ -147,6 +148,14 @@ fn confine(order: &Json) -> Result<(), String> {
     }
     let stop_signals = is_native && strictly().scope(Scope::Signal).is_err();
     filter::apply(Needs { has_network: !ports.is_empty(), stop_signals, guard_metadata: is_native })
+}
+
+/// No sandbox has a say in what is already open, and whoever started the daemon may have left it anything.
+fn close_inherited() -> Result<(), String> {
+    let open = fs::read_dir("/proc/self/fd").map_err(|error| format!("/proc cannot be read: {error}"))?;
+    let numbers: Vec<i32> = open.flatten().filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
+    numbers.into_iter().filter(|number| *number > 2).for_each(|number| _ = nix::unistd::close(number));
+    Ok(())
 }
 
 /// When the processor, the memory or the disk runs short, the gate comes first.

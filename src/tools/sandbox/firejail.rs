@@ -6,6 +6,7 @@ use super::{Launch, Plan, Runtime, confine, grants, program};
 
 /// Its private `/dev` keeps several kinds of device unless each is refused.
 const FLAGS: &str = "--quiet --noprofile --caps.drop=all --nonewprivs --nogroups --ipc-namespace --private-dev \
+    --deterministic-shutdown --deterministic-exit-code \
     --no3d --nodvd --noinput --nosound --notv --nou2f --novideo --blacklist=/dev/tty --blacklist=/dev/pts \
     --blacklist=/dev/ptmx --blacklist=/dev/shm --blacklist=/dev/usb --noblacklist=/run/firejail --blacklist=/run/*";
 /// The flags and `--private-etc` see to these.

@@ -186,7 +186,15 @@ impl Sandbox {
 
     /// A new folder that no other job can reach, and that is removed when it is dropped.
     pub fn private_folder(&self) -> Result<PrivateFolder, String> {
-        let path = grants::own_folder(&self.home, JOBS)?.join(random_id(10));
+        let jobs = grants::own_folder(&self.home, JOBS)?;
+        // Each is named after its process, so that what a crash or a power cut has left is known.
+        for entry in fs::read_dir(&jobs).into_iter().flatten().flatten() {
+            let owner = entry.file_name().to_string_lossy().split('-').next().and_then(|id| id.parse::<u32>().ok());
+            if owner.is_some_and(|id| !Path::new(&format!("/proc/{id}")).exists()) {
+                let _ = remove_tree(&entry.path());
+            }
+        }
+        let path = jobs.join(format!("{}-{}", std::process::id(), random_id(8)));
         fs::create_dir(&path).map_err(|error| format!("{} cannot be made: {error}; check the disk", path.display()))?;
         Ok(PrivateFolder(path))
     }

@@ -68,7 +68,8 @@ impl Family for Shell {
     fn detail(&self, _: &Entry<Self>) -> String {
         let network = if self.has_network { "" } else { " No network." };
         let allowed = self.allowed.as_ref().map(|names| format!(" Only these programs: {}.", names.join(", ")));
-        format!(" Time limit {}.{network}{}", duration::show(self.timeout), allowed.unwrap_or_default())
+        let modes = if self.sandbox.name() == Ok("landlock") { " chmod does nothing, so use sh FILE." } else { "" };
+        format!(" Time limit {}.{network}{modes}{}", duration::show(self.timeout), allowed.unwrap_or_default())
     }
 }
 

@@ -15,7 +15,8 @@ fn bench(runtime: &str, more: &str) -> Bench {
 }
 
 fn hides_the_daemon(runtime: &str) {
-    let bench = bench(runtime, "[shell]\n");
+    let mut bench = bench(runtime, "[shell]\n");
+    bench.home.wrapper = ["sh", "-c", "exec \"$0\" \"$@\" 7< $PINWARD_HOME/config.toml"].map(String::from).into();
     let (mut daemon, port) = (bench.home.daemon(), Terminal::new());
     let (pid, home) = (bench.home.json("status")["pid"].clone(), bench.home.file("").display().to_string());
     bench.home.write("secret.key", KEY);
@@ -42,7 +43,8 @@ fn hides_the_daemon(runtime: &str) {
         bench.audited("refusal", &attempt);
     }
     bench.sh("env").has("WORKSPACE=").lacks("GARDEN").lacks("PINWARD");
-    bench.sh("grep CapEff /proc/self/status; setpriv -d").has("no_new_privs: 1");
+    bench.sh("cat <&7").has("Bad file descriptor");
+    bench.sh("exec cat /proc/self/status").has("CapEff:\t0000000000000000").has("NoNewPrivs:\t1");
     bench.sh("ln ../secret.key hard; ln -s ../secret.key soft; cat hard soft").lacks(KEY);
     bench.sh("chmod 777 ../config.toml; truncate -s 0 ../config.toml; echo x >> ../config.toml; mkdir ../skills");
     assert_eq!(config().0, before.0);
@@ -71,6 +73,9 @@ fn leaves_nothing_running(runtime: &str) {
         assert_eq!(pipe.read(&mut [0]).unwrap(), 0);
         asking.finish();
     }
+    drop(daemon);
+    bench.sh("true").has("exit status 0");
+    assert_eq!(fs::read_dir(bench.home.file("jobs")).unwrap().count(), 1, "only the canary stays");
 }
 
 fn holds_the_network_to_its_ports(runtime: &str) {
@@ -150,11 +155,4 @@ fn the_home_and_the_systems_folders_cannot_be_granted() {
         home.write("config.toml", format!("[sandbox]\nread = [{path:?}]\n"));
         home.run("get").exits(2).err.has("config.toml:2").has(why);
     }
-}
-
-#[test]
-fn the_service_allows_the_calls_that_confine() {
-    let unit = include_str!("../../../src/app/service/unit.ini");
-    let filter = unit.lines().find(|line| line.starts_with("SystemCallFilter=")).unwrap().to_string();
-    filter.has(" seccomp").has("landlock_create_ruleset").has("landlock_add_rule").has("landlock_restrict_self");
 }
