@@ -60,7 +60,7 @@ fn hides_the_daemon(runtime: &str) {
 fn leaves_nothing_running(runtime: &str) {
     let bench = bench(runtime, "[shell]\ntimeout = '1h'\n");
     let daemon = bench.home.daemon();
-    rustix::fs::mkfifoat(rustix::fs::CWD, bench.path("pipe"), rustix::fs::Mode::RWXU).unwrap();
+    bench.sh("mkfifo pipe").has("exit status 0");
     let linger = "exec 3> pipe; setsid sleep 3600 & nohup sleep 3600 &";
     let kill = || daemon.signal(Signal::KILL);
     let stop = || drop(bench.home.ask("/stop"));
