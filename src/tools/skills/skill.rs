@@ -77,7 +77,7 @@ impl Skill {
         if !findings.is_empty() {
             return Err(failed(&findings));
         }
-        let main = files.get(MAIN).map(|text| text.trim_start_matches('\u{feff}').replace("\r\n", "\n"));
+        let main = files.get(MAIN).map(|text| tidy(text));
         let main = main.filter(|text| !text.trim().is_empty()).ok_or("SKILL.md is missing or empty; write it first")?;
         let (head, body) = main.strip_prefix("---\n").and_then(|rest| rest.split_once("\n---")).unwrap_or(("", &main));
 
@@ -103,6 +103,12 @@ impl Skill {
         self.files.iter().for_each(|(name, text)| hash.update(format!("{name}\0{text}\0").as_bytes()));
         hash.finish().as_ref().iter().map(|byte| format!("{byte:02x}")).collect()
     }
+}
+
+/// Without what editors add unseen, which would hide the `---` lines.
+fn tidy(text: &str) -> String {
+    let text = text.trim_start_matches('\u{feff}').trim_start().replace("\r\n", "\n");
+    text.split(['\n', '\r']).map(str::trim_end).collect::<Vec<_>>().join("\n")
 }
 
 /// As much of YAML as skills use: `key: value`, perhaps quoted, perhaps going on in indented lines.
@@ -137,6 +143,7 @@ mod tests {
             "\u{feff}---\r\nname: frost\r\ndescription: \"Keeps the frost off.\"\r\n---\r\nMore.",
             "---\ndescription: >-\n  Keeps the\n  frost off.\nname: frost\n---\nMore.",
             "---\nname: frost\n---\n# Frost\nKeeps the frost off.",
+            "\n--- \rdescription: Keeps the frost off. \r--- \rMore.",
             "# Keeps the frost off.\n",
         ] {
             assert_eq!(summary(&[(MAIN, main)]).as_deref(), Ok("Keeps the frost off."), "{main}");
