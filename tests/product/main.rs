@@ -20,6 +20,8 @@ mod doctor;
 mod eval;
 mod fallback;
 mod fleet;
+#[cfg(feature = "gateway")]
+mod gateway;
 mod help;
 mod history;
 mod home_assistant;

@@ -1,0 +1,92 @@
+//! Messages, changes and what the gateway reports of them.
+
+use super::client::Response;
+use super::{SECTION, Site};
+use crate::support::*;
+
+#[test]
+fn a_webhook_runs_a_whole_turn_once_for_each_key_even_across_a_crash() {
+    let model = Model::new([set("fan", 40), say("It is cooler now.")]);
+    let site = Site::new(&model.section("custom"));
+    let token = site.stranger().post("/pair", json!({"code": site.code("member")})).is(200)["token"].text();
+    let keyed = |site: &Site| site.stranger().with_token(&token).with("Idempotency-Key", "k1");
+    let body = json!({"message": "do something about the stuffy feeling", "source": "doorbell"}).to_string();
+    let at_once: Vec<_> = (0..3).map(|_| keyed(&site)).map(|client| client.begin("POST", "/webhook", &body)).collect();
+    let answers: Vec<Json> = at_once.into_iter().map(|socket| Response::read(socket).is(200)).collect();
+    answers[0]["reply"].has("It is cooler now.").has("✓");
+    assert!(answers.iter().all(|answer| *answer == answers[0]));
+    assert_eq!((site.home.value("fan"), model.requests().len()), (json!(40), 2));
+
+    site.daemon.end(Signal::KILL);
+    let site = Site::of(site.home);
+    assert_eq!(keyed(&site).send("POST", "/webhook", &body).is(200), answers[0]);
+    assert_eq!((site.home.value("fan"), model.requests().len()), (json!(0), 2));
+    site.paired("member").with("Idempotency-Key", "k1").say("fan 10").is(200)["reply"].has("10%");
+}
+
+#[test]
+fn a_reply_streams_and_a_stop_ends_it() {
+    let model = Model::new([Answer::Stall("Let me think about ")]);
+    let site = Site::new(&model.section("custom"));
+    let client = site.paired("member");
+    let mut chat = client.post("/api/chat", json!({"message": "tell me a story"}));
+    assert_eq!(chat.event("Let me think").unwrap()["type"], "draft");
+    client.say("/stop").is(200)["reply"].has("Stopped");
+    assert!(chat.event("\"done\"").unwrap()["answer"]["error"].is_string());
+    assert_eq!(chat.event(""), None);
+}
+
+#[test]
+fn a_malformed_request_is_told_why_and_switches_nothing() {
+    let site = Site::new("");
+    let client = site.paired("owner");
+    for (path, body, status, remedy) in [
+        ("/webhook", "pump on", 400, "not JSON"),
+        ("/webhook", "[]", 400, "JSON object"),
+        ("/webhook", r#"{"text": "pump on"}"#, 400, "\"message\" is missing"),
+        ("/webhook", r#"{"message": ["pump on"]}"#, 400, "must be text"),
+        ("/webhook", r#"{"message": "pump on", "conversation": "a\nb"}"#, 400, "one line"),
+        ("/api/devices/pump", r#"{"value": "on", "fro": 5}"#, 400, "did you mean \"for\""),
+        ("/api/devices/pump", r#"{"value": "on", "for": -5}"#, 400, "between"),
+        ("/api/devices/pump", "", 400, "\"value\" is missing"),
+        ("/api/devices/pmup", r#"{"value": "on"}"#, 404, "did you mean \"pump\""),
+        ("/api/tasks/%ff/run", "", 404, "not an id"),
+        ("/api/state", "", 405, "only GET"),
+        ("/../config.toml", "", 404, "/openapi.json"),
+    ] {
+        client.send("POST", path, body).is(status)["error"].has(remedy);
+    }
+    assert_eq!(site.home.value("pump"), "off");
+}
+
+#[test]
+fn events_and_metrics_tell_what_others_have_done() {
+    let site = Site::new("");
+    let guest = site.paired("guest");
+    let mut events = guest.get("/api/events");
+    site.home.run("set pump on").exits(0);
+    assert_eq!(events.event("\"type\":\"state\""), Some(json!({"type": "state", "device": "pump", "state": "on"})));
+    site.home.run("set heater on").exits(1);
+    events.event("refused").unwrap()["reason"].has("pump");
+    site.home.run("sim air unknown").exits(0);
+
+    let metrics = guest.get("/metrics").body();
+    metrics.has("pinward_device_value{device=\"pump\"} 1\n").has("pinward_device_value{device=\"soil\"} 23\n");
+    metrics.has("pinward_device_known{device=\"air\"} 0\n").lacks("pinward_device_value{device=\"air\"}");
+    metrics.has("# TYPE pinward_refusals_total counter\npinward_refusals_total 1\n").has("pinward_estop 0\n");
+    site.home.run("estop").exits(0);
+    assert_eq!(events.event("alert").unwrap()["cause"], "estop");
+}
+
+#[test]
+fn a_reload_turns_the_gateway_on_and_off() {
+    let site = Site::of(Home::simulated(""));
+    site.home.run("gateway pair").exits(1).err.has("add [gateway]");
+    site.home.write("config.toml", format!("board = 'sim'\n{SECTION}"));
+    site.home.run("reload").exits(0);
+    let mut events = site.paired("guest").get("/api/events");
+    events.event("hello").unwrap();
+    site.home.write("config.toml", format!("board = 'sim'\n{SECTION}enabled = false"));
+    site.home.run("reload").exits(0);
+    assert_eq!((events.event("never"), &site.home.json("status")["gateway"]), (None, &Json::Null));
+}
