@@ -29,6 +29,7 @@ pub struct Pairing {
     code: Option<Code>,
     wrong: u32,
     locked_until: Option<Moment>,
+    has_invited: bool,
 }
 
 enum Refusal {
@@ -56,11 +57,17 @@ impl Pairing {
 }
 
 impl Keys {
+    /// A code for the log, while nothing is paired. A reload makes none.
+    pub(super) fn first_invitation(&self) -> Option<String> {
+        let is_first = self.tokens().is_empty() && !lock(&self.pairing).has_invited;
+        is_first.then(|| self.invite(None).ok()).flatten()
+    }
+
     /// A new code. It replaces any other, and ends a lockout.
     pub fn invite(&self, role: Option<Role>) -> Result<String, String> {
         let digits = format!("{:06}", u64::from_le_bytes(random()?) % 1_000_000);
         let code = Code { hash: hash(&digits), role, ends: Moment::now() + LIFETIME };
-        *lock(&self.pairing) = Pairing { code: Some(code), ..Pairing::default() };
+        *lock(&self.pairing) = Pairing { code: Some(code), has_invited: true, ..Pairing::default() };
         Ok(digits)
     }
 }

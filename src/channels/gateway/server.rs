@@ -66,9 +66,7 @@ async fn listen(site: &Arc<Site>, ending: &Cancel) {
         address.set_ip(if address.is_ipv4() { Ipv4Addr::LOCALHOST.into() } else { Ipv6Addr::LOCALHOST.into() });
     }
     log::info!("the gateway is listening on http://{address}{everywhere}");
-    if site.keys.tokens().is_empty()
-        && let Ok(code) = site.keys.invite(None)
-    {
+    if let Some(code) = site.keys.first_invitation() {
         log::info!("{}", invitation(&code));
     }
     site.tell("url", format!("http://{address}").into());

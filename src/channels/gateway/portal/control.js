@@ -83,7 +83,7 @@ export function controlCard(device) {
   const slider = device.kind === 'level' ? sliderFor(device, set, text => setText(value, text)) : null;
   const flip = () => set(isOn(device) || device.value === null ? 'off' : 'on');
   const toggle = device.kind === 'pulse' ? null : action(null, flip, { class: 'switch', role: 'switch', 'aria-label': device.name });
-  const timer = seconds => action(span(seconds), () => set('on', seconds), { 'aria-label': `${device.name} on for ${span(seconds)}` });
+  const timer = seconds => action(span(seconds), () => set('on', seconds), { title: `On for ${span(seconds)}`, 'aria-label': `${device.name} on for ${span(seconds)}` });
   const chips = toggle ? timersFor(device).map(timer) : [action('Press', () => set('press'), { 'aria-label': `Press ${device.name}` })];
   const problem = make('p', { class: 'result' });
   const card = make('article', { class: 'card panel', 'data-device': device.id },
