@@ -30,7 +30,7 @@ impl HistoryCommand {
         let outcome = match self {
             Self::Why(device) => devices.find(device).map(why),
             Self::Show { device, span, csv, width } => devices.find(device).and_then(|device| {
-                let report = Report::gather(history, device, span)?;
+                let report = Report::gather(history, device, span, usize::MAX)?;
                 match &report.fault {
                     // A file has no place for a warning.
                     Some(fault) if *csv => Err(fault.to_string()),

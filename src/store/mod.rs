@@ -21,7 +21,7 @@ pub use bookmarks::{Bookmark, Bookmarks};
 pub use conversations::{Conversations, SavedTurn, TurnId};
 pub use database::Database;
 pub use error::StoreError;
-pub use history::{Change, History, Span};
+pub use history::{Change, History, Span, fold};
 pub use inspect::inspect;
 pub use notes::Note;
 pub use profile::{Pin, Profile};

@@ -9,6 +9,9 @@ use crate::devices::Device;
 use crate::tools::Wish;
 use crate::tools::history::Report;
 
+/// As many as a chart can show. A month of readings as JSON would fill a small board's memory.
+const POINTS: usize = 400;
+
 fn find(asked: &Asked) -> Result<&Device, Page> {
     asked.services().agent.controls.devices().find(&asked.id).map_err(|why| Page::error(404, why))
 }
@@ -47,6 +50,6 @@ pub fn set(asked: &Asked) -> Result<Page, Page> {
 
 pub fn history(asked: &Asked) -> Result<Page, Page> {
     let span = asked.call.query("span").unwrap_or_default();
-    let report = Report::gather(&asked.services().agent.controls.history, find(asked)?, &span);
+    let report = Report::gather(&asked.services().agent.controls.history, find(asked)?, &span, POINTS);
     Ok(Page::json(200, &report.map_err(|why| Page::error(400, why))?.to_json()))
 }

@@ -9,7 +9,7 @@ use crate::base::events::CHAT_SERVICES;
 use crate::devices::{Devices, Kind, Setting};
 
 pub const EXAMPLE: &str = "when soil < 30 then pump on for 20s";
-const CHANNELS: [&str; 3] = ["mqtt", "serial", "terminal"];
+const CHANNELS: [&str; 4] = ["gateway", "mqtt", "serial", "terminal"];
 const ELSE: [&str; 2] = ["else", "otherwise"];
 const UNLESS: [&str; 6] = ["unless", "never when", "never while", "never if", "except when", "but not when"];
 const COOLDOWN: [&str; 4] = ["at most once", "at most", "cooldown", "every"];

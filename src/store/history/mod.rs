@@ -8,7 +8,7 @@ mod tables;
 use std::sync::{Arc, Condvar, Mutex};
 use std::time::Duration;
 
-pub use span::Span;
+pub use span::{Span, fold};
 
 use super::database::Access;
 use super::{Database, StoreError};

@@ -55,7 +55,8 @@ impl Tool for Recall {
         only(arguments, &["device", "span"]).map_err(Mistake::Invalid)?;
         let device = self.0.devices().find(&required(arguments, "device")?).map_err(Mistake::Invalid)?;
         let span = arguments.get("span").filter(|span| !is_unused(span)).map(json_text).unwrap_or_default();
-        let mut lines = vec![Report::gather(&self.0.history, device, &span).map_err(Mistake::Invalid)?.sentence()];
+        let mut lines =
+            vec![Report::gather(&self.0.history, device, &span, usize::MAX).map_err(Mistake::Invalid)?.sentence()];
         lines.extend(device.kind.is_output().then(|| self.0.why(device).text));
         Ok(lines.into_iter().map(|line| errand.record(Receipt::Remark(line))).collect::<Vec<_>>().join("\n"))
     }

@@ -12,7 +12,7 @@ use crate::base::duration;
 use crate::base::text::json_number;
 use crate::base::zone::Zone;
 use crate::devices::{Device, Kind, Value};
-use crate::store::{Change, History, Span, StoreError};
+use crate::store::{Change, History, Span, StoreError, fold};
 
 const CHANGES_SHOWN: usize = 8;
 
@@ -41,12 +41,17 @@ fn cell(text: &str) -> String {
 }
 
 impl<'a> Report<'a> {
-    pub fn gather(history: &History, device: &'a Device, span: &str) -> Result<Self, String> {
+    /// Beyond `most`, readings are merged with their neighbours, and the oldest changes left out.
+    pub fn gather(history: &History, device: &'a Device, span: &str, most: usize) -> Result<Self, String> {
         let zone = history.zone();
         let period = Period::parse(span, &zone, history.now(), calendar_is_set())?;
-        let (spans, fault) = history.spans(&device.id, period.from, period.to);
+        let (mut spans, fault) = history.spans(&device.id, period.from, period.to);
+        if let Some(since) = spans.first().filter(|_| spans.len() > most).map(|first| first.since) {
+            fold(&mut spans, (period.to - since) / most as i64 + 1);
+        }
         let mut changes = history.changes(&device.id, u32::MAX).0;
         changes.retain(|change| change.dated && (period.from..=period.to).contains(&change.at));
+        changes.drain(..changes.len().saturating_sub(most));
         Ok(Self { device, zone, period, spans, changes, fault })
     }
 

@@ -120,10 +120,10 @@ fn on_a_desktop_every_page_works_the_keyboard_is_enough_and_markup_stays_text() 
     browser.click("nav a", "Tasks");
     browser.click("#tasks button", "Run now");
     browser.click("#tasks button", "History");
-    browser.see("#tasks .runs", "failed");
+    browser.see("#tasks .runs", "Failed");
     site.home.run("set pump off").exits(0);
     browser.click("#tasks button", "Run again");
-    browser.see("#tasks .runs .badge", "done");
+    browser.see("#tasks .runs .badge", "Done");
 
     site.home.start(&["memory", "store", "the basil was sown in May"]).finish().exits(0);
     browser.click("nav a", "Memory");
@@ -139,7 +139,8 @@ fn on_a_desktop_every_page_works_the_keyboard_is_enough_and_markup_stays_text() 
     tab_to("Emergency stop");
     browser.press(ENTER);
     site.home.await_value("heater", "off");
-    browser.click("#resume", "");
+    browser.click("#stopped button", "Resume");
+    browser.click("#stopped button", "Resume?");
     until("the stop to be lifted", || site.home.json("status")["estop"] == false);
 
     assert_eq!(browser.eval("document.querySelectorAll('b, img[src=x]').length"), 0);

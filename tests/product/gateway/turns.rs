@@ -79,6 +79,20 @@ fn events_and_metrics_tell_what_others_have_done() {
 }
 
 #[test]
+fn a_long_history_is_thinned_and_keeps_its_extremes() {
+    let home = Home::new(SECTION);
+    home.run("memory store database").exits(0);
+    let rows = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 5000)
+        INSERT INTO readings SELECT 'soil', at - 60000, at, value, value, value, 0, 0, 0
+        FROM (SELECT (unixepoch() - i * 60) * 1000 AS at, iif(i = 777, 99, i % 7) AS value FROM n); COMMIT";
+    home.lock_database().execute_batch(rows).unwrap();
+    let site = Site::of(home);
+    let history = site.paired("guest").get("/api/devices/soil/history?span=7d").is(200);
+    assert!((300..500).contains(&history["readings"].as_array().unwrap().len()));
+    assert_eq!((&history["min"], &history["max"]), (&json!(0), &json!(99)));
+}
+
+#[test]
 fn a_reload_turns_the_gateway_on_and_off() {
     let site = Site::of(Home::simulated(""));
     site.home.run("gateway pair").exits(1).err.has("add [gateway]");

@@ -7,6 +7,7 @@ import { icon, looksOf } from './icons.js';
 import { may, refresh } from './live.js';
 
 const TIMERS_S = [10, 30, 60, 300, 900, 3600];
+const REFUSAL_SHOWN_MS = 60_000;
 const WORDS = { plain: ['Off', 'On'], cover: ['Closed', 'Open'], valve: ['Closed', 'Open'], lock: ['Unlocked', 'Locked'] };
 
 export const isOn = ({ value }) => value === 'on' || value > 0;
@@ -66,14 +67,25 @@ function sliderFor(device, set, preview) {
       set(Number(slider.value));
     }, 200);
   };
-  ['change', 'pointerup', 'pointercancel'].forEach(name => slider.addEventListener(name, release));
+  ['change', 'pointerup'].forEach(name => slider.addEventListener(name, release));
+  // The finger was only scrolling.
+  slider.addEventListener('pointercancel', () => {
+    slider.isHeld = false;
+    refresh();
+  });
   return slider;
 }
 
 export function controlCard(device) {
   const [value, result] = [make('p', { class: 'value' }), make('p', { class: 'result', role: 'status' })];
-  // The card already has the name that a refusal begins with.
-  const refuse = reason => showResult(result, capital(reason.startsWith(device.name) ? reason.slice(reason.indexOf(': ', device.name.length) + 2) : reason));
+  let fading = null;
+  const refuse = reason => {
+    // The card already has the name that a refusal begins with.
+    const start = reason.startsWith(device.name) ? reason.indexOf(': ', device.name.length) : -1;
+    showResult(result, capital(start < 0 ? reason : reason.slice(start + 2)));
+    clearTimeout(fading);
+    fading = setTimeout(() => showResult(result), REFUSAL_SHOWN_MS);
+  };
   const set = async (wanted, seconds) => {
     showResult(result);
     await post(`api/devices/${encodeURIComponent(device.id)}`, { value: wanted, for: seconds }).catch(error => refuse(error.message));

@@ -48,7 +48,12 @@ export function carefully(label, work) {
     button.classList.toggle('armed', armed);
     button.textContent = armed ? `${label}?` : label;
   };
-  const button = action(label, () => (button.classList.contains('armed') ? work() : arm(true)), { onblur: () => arm(false) });
+  const press = () => {
+    const wasArmed = button.classList.contains('armed');
+    arm(!wasArmed);
+    return wasArmed && work();
+  };
+  const button = action(label, press, { onblur: () => arm(false) });
   return button;
 }
 

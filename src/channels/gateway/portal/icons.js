@@ -13,6 +13,7 @@ const PATHS = {
   pulse: 'M3 12h4l2.5-7 5 14 2.5-7h4',
   send: 'M12 19V5M6 11l6-6 6 6',
   square: 'M7 7h10v10H7z',
+  more: 'M8 10.5l4 4 4-4',
   close: 'M7 7l10 10M17 7 7 17',
   alert: 'M12 4 2.5 20h19zM12 10.5v4M12 17.2v.1',
   power: 'M12 3.5v8M7.3 6.5a7.7 7.7 0 1 0 9.4 0',

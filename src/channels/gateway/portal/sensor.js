@@ -39,7 +39,7 @@ export function sensorCard(device) {
   };
   const periods = PERIODS.map(label => action(label, () => choose(label)));
   const open = () => opener.setAttribute('aria-expanded', card.classList.toggle('open'));
-  const opener = make('button', { class: 'opener', 'aria-expanded': 'false', onclick: open }, device.name);
+  const opener = make('button', { class: 'opener', 'aria-expanded': 'false', onclick: open }, device.name, icon('more'));
   const card = make('article', { class: `card panel ${tone}`, 'data-device': device.id },
     make('div', { class: 'top' }, make('span', { class: 'emblem' }, icon(name)), figure),
     make('h3', {}, opener),

@@ -2,7 +2,7 @@
 
 import { showAlert } from './alerts.js';
 import { dropRequests, post, request } from './api.js';
-import { byId, onSubmit, setText } from './dom.js';
+import { byId, carefully, setText } from './dom.js';
 import { capital } from './format.js';
 import { may, on, refresh } from './live.js';
 
@@ -30,15 +30,18 @@ async function stop(tries = TRIES) {
 export function startStop() {
   // Every press is sent, whatever became of the last.
   byId('stop').addEventListener('click', () => stop());
-  onSubmit(byId('stopped'), async () => {
+  // Two presses, since it appears just under a finger that may still be pressing the stop.
+  const resume = carefully('Resume', async () => {
     const code = byId('resume-code');
     await post('api/estop/resume', { code: code.value || null }).catch(error => showAlert(capital(error.message), 'bad'));
     code.value = '';
     refresh();
   });
+  byId('stopped').append(resume);
   on('state', state => {
     byId('stopped').hidden = !state.estop;
     byId('resume-code').hidden = !state.resume_needs_code || !may('owner');
+    resume.hidden = !may('owner');
     byId('stop').disabled = !may('member');
     if (!state.estop || !byId('stop-report').textContent) setText(byId('stop-report'), USUAL_REPORT);
   });

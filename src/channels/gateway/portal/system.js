@@ -12,7 +12,8 @@ function providerRow({ name, url, problem, key_problem: keyProblem, capped, retr
   const trouble = problem ?? keyProblem ?? capped;
   const usage = used && `today: ${number(used.requests)} requests, ${number(used.input + used.output)} tokens`;
   const details = [dotted(url, server && `server ${server.state}`, usage), trouble && dotted(capital(trouble), retry > 0 && `next try in ${span(retry)}`)];
-  return row(name, details, trouble ? badge(problem || keyProblem ? 'Failing' : 'Capped', problem || keyProblem ? 'bad' : 'warn') : badge('No faults', 'good'));
+  const health = problem || keyProblem ? ['Failing', 'bad'] : capped ? ['Capped', 'warn'] : ['No faults', 'good'];
+  return row(name, details, badge(...health));
 }
 
 function showStatus(status) {

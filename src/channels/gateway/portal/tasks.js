@@ -7,7 +7,7 @@ import { badge, buttons, page, row, showList, warnings } from './list.js';
 
 const TONES = { active: 'good', done: 'good', running: 'cool', held: 'warn', elapsed: 'warn', skipped: 'warn', failed: 'bad' };
 
-const runRow = run => row(run.text, [moment(run.at)], badge(run.outcome, TONES[run.outcome]));
+const runRow = run => row(run.text, [moment(run.at)], badge(capital(run.outcome), TONES[run.outcome]));
 
 export function startTasks() {
   const build = task => {
