@@ -15,6 +15,8 @@ impl Weights {
     /// another for cosines, so each measure counts as a share of the best that was found.
     pub fn merge(&self, found: &[Found], most: usize) -> Vec<i64> {
         let best_words = found.iter().fold(f32::MIN_POSITIVE, |best, found| found.words.max(best));
+        // The best match by words is a poor one if it has only one of several, as happens when a question is reworded.
+        let coverage = found.iter().fold(0.0, |best, found| found.coverage.max(best));
         // If nothing is near, the least far must not count as a perfect match.
         let least_best = self.min_similarity.max(0.01);
         let best_meaning = found.iter().filter_map(|found| found.meaning).fold(least_best, f32::max);
@@ -25,7 +27,7 @@ impl Weights {
                 // A note that still waits for its vector must not lose to every note that has one.
                 None => (words * (self.vector + self.keyword), words > 0.0),
                 Some(cosine) => (
-                    self.vector * cosine.max(0.0) / best_meaning + self.keyword * words,
+                    self.vector * cosine.max(0.0) / best_meaning + self.keyword * words * coverage,
                     words * self.keyword > 0.0 || cosine > 0.0 && cosine >= self.min_similarity,
                 ),
             };
@@ -44,7 +46,8 @@ mod tests {
     use super::*;
 
     fn order(vector: f32, keyword: f32, scores: &[(f32, Option<f32>)]) -> Vec<i64> {
-        let found: Vec<_> = (1..).zip(scores).map(|(id, &(words, meaning))| Found { id, words, meaning }).collect();
+        let found: Vec<_> =
+            (1..).zip(scores).map(|(id, &(words, meaning))| Found { id, words, coverage: 1.0, meaning }).collect();
         Weights { vector, keyword, min_similarity: 0.25 }.merge(&found, 5)
     }
 
@@ -54,6 +57,14 @@ mod tests {
         assert_eq!(order(0.7, 0.3, &scores), [2, 1]);
         assert_eq!(order(0.3, 0.7, &scores), [1, 2]);
         assert_eq!(order(1.0, 0.0, &scores), [2]);
+    }
+
+    #[test]
+    fn one_word_of_several_does_not_outweigh_a_nearer_meaning() {
+        let near = Found { id: 1, meaning: Some(0.6), ..Found::default() };
+        let weights = Weights { vector: 0.7, keyword: 0.3, min_similarity: 0.25 };
+        let first = |coverage| weights.merge(&[near, Found { id: 2, words: 3.0, coverage, meaning: Some(0.45) }], 1);
+        assert_eq!((first(0.3), first(1.0)), (vec![1], vec![2]));
     }
 
     #[test]

@@ -93,6 +93,7 @@ const STEPS: &[&str] = &[
     INSERT INTO notes (id, text, source, created) SELECT * FROM old_notes;
     DROP TABLE old_notes;
     CREATE INDEX notes_by_kind ON notes (category, scope, archived);
+    CREATE INDEX notes_apart ON notes (category, scope, archived) WHERE scope <> '' OR archived;
     CREATE TABLE note_model (name TEXT NOT NULL, probe BLOB NOT NULL);
     CREATE TABLE note_vectors (block INTEGER PRIMARY KEY, records BLOB NOT NULL);
     CREATE TABLE notes_to_embed (id INTEGER PRIMARY KEY);

@@ -39,6 +39,16 @@ impl Filter {
         Self { scope: Scope::Any, category, without, archived, since, before, after, ids }
     }
 
+    /// Whether it admits every note that has no scope and is not archived. A conversation entry always has a scope.
+    pub(super) fn admits_all_shared(&self) -> bool {
+        !matches!(self.scope, Scope::Only(ref scope) if !scope.is_empty())
+            && self.archived != Some(true)
+            && self.without.iter().all(|category| *category == Category::Conversation)
+            && self.category.is_none()
+            && self.ids.is_none()
+            && self.since.or(self.before).or(self.after).is_none()
+    }
+
     pub fn admits(&self, note: &Note) -> bool {
         let in_scope = match &self.scope {
             Scope::Any => true,

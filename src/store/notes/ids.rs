@@ -8,21 +8,26 @@ pub const BLOCK: i64 = 32;
 
 /// One bit for each id, and so one word for each block.
 #[derive(Default)]
-pub struct IdSet(Vec<u32>);
+pub struct IdSet {
+    words: Vec<u32>,
+    /// It holds every id but those that were inserted.
+    pub is_inverse: bool,
+}
 
 impl IdSet {
     pub fn insert(&mut self, id: i64) {
         // No id that Pinward gave is out of this range, and one written by hand must not take all the memory.
         let Ok(id) = u32::try_from(id) else { return };
         let block = (id / u32::BITS) as usize;
-        if block >= self.0.len() {
-            self.0.resize(block + 1, 0);
+        if block >= self.words.len() {
+            self.words.resize(block + 1, 0);
         }
-        self.0[block] |= 1 << (id % u32::BITS);
+        self.words[block] |= 1 << (id % u32::BITS);
     }
 
     pub fn block(&self, block: i64) -> u32 {
-        self.0.get(block as usize).copied().unwrap_or(0)
+        let word = self.words.get(block as usize).copied().unwrap_or(0);
+        if self.is_inverse { !word } else { word }
     }
 
     pub fn contains(&self, id: i64) -> bool {

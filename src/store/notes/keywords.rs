@@ -39,12 +39,13 @@ pub fn shortlist(connection: &Connection, terms: &[String], allowed: &IdSet) -> 
             }
             next = next.min(*at);
         }
-        if allowed.contains(id) {
+        if score > 0.0 && allowed.contains(id) {
             best.offer(id, score);
         }
         id = next;
     }
-    Ok(best.finish().map(|(id, _)| Found { id, words: 0.0, meaning: None }).collect())
+    let all: f32 = cursors.iter().map(|(_, rarity, _)| rarity).sum();
+    Ok(best.finish().map(|(id, score)| Found { id, coverage: score / all, ..Found::default() }).collect())
 }
 
 /// Fills in the BM25 of each.

@@ -93,11 +93,13 @@ impl Note {
 }
 
 /// How well a note answers a search, by each measure.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Found {
     pub id: i64,
     /// BM25, which is 0 if no word is shared.
     pub words: f32,
+    /// The share of the query's words that it has, counting a rare one for more.
+    pub coverage: f32,
     /// The cosine. `None` if the note or the query has no vector.
     pub meaning: Option<f32>,
 }

@@ -33,7 +33,15 @@ pub(super) fn select(connection: &Connection, condition: &str, values: &[&str]) 
 /// The ids that `filter` admits. The index on the notes' kinds answers this without reading their text.
 fn allowed(connection: &Connection, filter: &Filter) -> Result<IdSet, StoreError> {
     let ((condition, values), mut allowed) = (filter.to_sql(), IdSet::default());
-    let mut statement = connection.prepare(&format!("SELECT id FROM notes WHERE {condition}"))?;
+    // Most searches admit most notes, and it is far quicker to list the rest.
+    allowed.is_inverse = filter.admits_all_shared();
+    let sql = match allowed.is_inverse {
+        true => {
+            format!("SELECT id FROM notes INDEXED BY notes_apart WHERE (scope <> '' OR archived) AND NOT ({condition})")
+        }
+        false => format!("SELECT id FROM notes WHERE {condition}"),
+    };
+    let mut statement = connection.prepare(&sql)?;
     let mut rows = statement.query(params_from_iter(values.as_slice()))?;
     while let Some(row) = rows.next()? {
         allowed.insert(row.get(0)?);

@@ -78,7 +78,7 @@ pub fn score(
             }
         }
     }
-    found.extend(best.finish().map(|(id, cosine)| Found { id, words: 0.0, meaning: Some(cosine) }));
+    found.extend(best.finish().map(|(id, cosine)| Found { id, meaning: Some(cosine), ..Found::default() }));
     Ok(())
 }
 
