@@ -140,6 +140,9 @@ pub fn read(root: &Section, home: &Home) -> Result<Extras, ConfigError> {
     Ok(extras)
 }
 
-pub fn memory_backends() -> [(&'static str, Result<ReadBackend, &'static str>); 0] {
-    []
+pub fn memory_backends() -> [(&'static str, Result<ReadBackend, &'static str>); 2] {
+    [
+        ("postgres", optional!("postgres", crate::memory::postgres::read)),
+        ("qdrant", optional!("qdrant", crate::memory::qdrant::read)),
+    ]
 }

@@ -63,7 +63,7 @@ fn apply(host: &Arc<Host>) -> Result<Vec<&'static str>, Failure> {
     host.schedules.reconfigure(new.scheduler);
     controls.rules.reconfigure(new.rules);
     agent.providers.reroute(new.routing);
-    if has_changed(&["memory"]) {
+    if has_changed(&["memory", "node"]) {
         host.memory.reconfigure(new.memory);
     }
     if has_changed(&["providers"]) {

@@ -170,7 +170,7 @@ impl Settings {
             source,
             routing,
             document: document.extract(&top_level_keys()),
-            node: root.parsed("node", check_level)?.unwrap_or_else(host_name),
+            node: read_node(&root)?,
             scheduler: SchedulerSettings::read(&root.section("scheduler")?, zone.clone())?,
             rules: RuleSettings::read(&root, &wiring.devices, zone.clone())?,
             agent: AgentSettings::read(&root, zone, home)?,
@@ -185,8 +185,18 @@ impl Settings {
     }
 }
 
+fn read_node(root: &Section) -> Result<String, ConfigError> {
+    Ok(root.parsed("node", check_level)?.unwrap_or_else(host_name))
+}
+
 pub(super) fn read_memory(root: &Section, home: &Home) -> Result<MemorySettings, ConfigError> {
-    MemorySettings::read(&root.section("memory")?, home, &registry::memory_backends(), &PastSettings::KEYS)
+    MemorySettings::read(
+        &root.section("memory")?,
+        home,
+        &read_node(root)?,
+        &registry::memory_backends(),
+        &PastSettings::KEYS,
+    )
 }
 
 impl Source {

@@ -66,6 +66,14 @@ impl Embedder {
         })
     }
 
+    pub fn explain(&self, error: &EmbedError) -> String {
+        let cause = match error {
+            EmbedError::Silent => "it does not answer in time; check it, or raise memory.embeddings.timeout",
+            EmbedError::Refused(cause) | EmbedError::Failed(cause) => cause,
+        };
+        format!("notes are found by keyword alone, as the embedder at {} fails: {cause}", self.server.address)
+    }
+
     /// A vector for each text. One that is too long for the model is cut until it fits, so that it cannot block the rest.
     pub fn embed(
         &self,
@@ -106,7 +114,7 @@ impl Embedder {
         let headers: Vec<_> =
             self.key.iter().map(|key| ("authorization", format!("Bearer {}", key.expose()))).collect();
         let request = Request { path: &self.path, headers: &headers, body: Some(&body.to_string()) };
-        let (status, text) = exchange(&Server { timeout, ..self.server.clone() }, &request, cancel)?;
+        let (status, text) = exchange(&Server { timeout, ..self.server.clone() }, "POST", &request, cancel)?;
         let answer: Json = serde_json::from_str(&text).unwrap_or_default();
         if status != 200 {
             let said = [&answer["error"]["message"], &answer["error"]].into_iter().find(|said| !said.is_null());
@@ -146,8 +154,13 @@ pub(super) fn read_server(
     Ok(Server { address, ca_file, timeout: keys.duration("timeout")?.unwrap_or(timeout) })
 }
 
-fn exchange(server: &Server, request: &Request, cancel: &Cancel) -> Result<(u16, String), HttpError> {
-    server.exchange(request, cancel, |response| {
+pub(super) fn exchange(
+    server: &Server,
+    method: &str,
+    request: &Request,
+    cancel: &Cancel,
+) -> Result<(u16, String), HttpError> {
+    server.exchange_by(method, request, cancel, |response| {
         let mut bytes = Vec::new();
         response.body.read_to_end(&mut bytes)?;
         Ok((response.status, String::from_utf8_lossy(&bytes).into()))

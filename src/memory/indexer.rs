@@ -59,14 +59,7 @@ impl Indexer {
     }
 
     pub fn problem(&self) -> Option<String> {
-        let cause = match lock(&self.state).fault.clone()? {
-            EmbedError::Silent => "it does not answer in time; check it, or raise memory.embeddings.timeout".into(),
-            EmbedError::Refused(cause) | EmbedError::Failed(cause) => cause,
-        };
-        Some(format!(
-            "notes are found by keyword alone, as the embedder at {} fails: {cause}",
-            self.embedder.server.address
-        ))
+        lock(&self.state).fault.as_ref().map(|fault| self.embedder.explain(fault))
     }
 
     /// Sets the thread going, and returns at once.

@@ -8,9 +8,16 @@ mod markdown;
 mod merge;
 mod none;
 mod notebook;
+#[cfg(feature = "postgres")]
+pub mod postgres;
+#[cfg(feature = "qdrant")]
+pub mod qdrant;
+#[cfg(any(feature = "postgres", feature = "qdrant"))]
+mod remote;
 mod settings;
 mod transfer;
 
+pub use markdown::{LAST_ID, MARKDOWN_FOLDER};
 pub use notebook::{Draft, Notebook};
 pub use settings::{MemorySettings, ReadBackend};
 

@@ -67,9 +67,7 @@ pub(super) struct Parts {
 
 impl Parts {
     fn new(settings: MemorySettings, database: &Arc<Database>, bus: &Bus) -> Arc<Self> {
-        let chosen = settings.backends.iter().find(|(name, _)| *name == settings.backend);
-        let backend = chosen.and_then(|(_, backend)| backend.clone());
-        let backend = backend.unwrap_or_else(|| Arc::new(SqliteMemory(database.clone())));
+        let backend = settings.chosen().unwrap_or_else(|| Arc::new(SqliteMemory(database.clone())));
         let embedder = settings.embedder.clone().filter(|_| backend.vectors().is_some());
         let indexer = embedder.map(|embedder| Indexer::new(embedder, backend.clone(), bus.clone()));
         Arc::new(Self { settings, backend, indexer, fault: Mutex::default(), bus: bus.clone() })

@@ -2,26 +2,30 @@
 
 use std::sync::Arc;
 
-use super::Memory;
 use super::embedder::Embedder;
-use super::markdown::Markdown;
+use super::markdown::{MARKDOWN_FOLDER, Markdown};
 use super::merge::Weights;
 use super::none::NoMemory;
-use crate::base::text::{quoted, suggest};
+use super::{Filter, Memory};
+use crate::base::cancel::Cancel;
+use crate::base::text::{counted, quoted, suggest};
+use crate::base::verdict::Verdict;
 use crate::config::{ConfigError, Home, Section, lacks_feature};
 
 const KEYS: [&str; 7] =
     ["backend", "vector_weight", "keyword_weight", "min_similarity", "max_notes", "max_saved_turns", "embeddings"];
 const MOST: usize = 1_000_000;
 
-/// Makes a back end from its table under `[memory]`, without touching the network.
-pub type ReadBackend = fn(&Section, &Home) -> Result<Arc<dyn Memory>, ConfigError>;
+/// Makes a back end from its table under `[memory]` and the node's name, without touching the network.
+pub type ReadBackend = fn(&Section, &Home, &str) -> Result<Arc<dyn Memory>, ConfigError>;
+
+type Check = Box<dyn FnOnce() -> Verdict + Send>;
 
 #[derive(Clone)]
 pub struct MemorySettings {
     pub backend: &'static str,
     /// Each that could be chosen. SQLite's has no value, as it needs the database.
-    pub(super) backends: Vec<(&'static str, Option<Arc<dyn Memory>>)>,
+    backends: Vec<(&'static str, Option<Arc<dyn Memory>>)>,
     pub(super) weights: Weights,
     /// Of every category but conversation. At this many, more are refused.
     pub(super) max_notes: usize,
@@ -36,6 +40,7 @@ impl MemorySettings {
     pub fn read(
         keys: &Section,
         home: &Home,
+        node: &str,
         optional: &[(&'static str, Result<ReadBackend, &str>)],
         others: &[&str],
     ) -> Result<Self, ConfigError> {
@@ -44,7 +49,7 @@ impl MemorySettings {
         let wanted = keys.word("backend")?.map_or("sqlite".into(), |name| name.to_lowercase());
         let mut backends: Vec<(_, Option<Arc<dyn Memory>>)> = vec![
             ("sqlite", None),
-            ("markdown", Some(Arc::new(Markdown(home.file(Markdown::FOLDER))))),
+            ("markdown", Some(Arc::new(Markdown(home.file(MARKDOWN_FOLDER))))),
             ("none", Some(Arc::new(NoMemory))),
         ];
         for (name, read) in optional.iter().filter(|(name, _)| *name == wanted || keys.has(name)) {
@@ -53,7 +58,7 @@ impl MemorySettings {
             if !keys.has(name) {
                 return Err(keys.error(key, format!("needs a server; add a [memory.{name}] section with its url")));
             }
-            backends.push((name, Some(read(&keys.section(name)?, home)?)));
+            backends.push((name, Some(read(&keys.section(name)?, home, node)?)));
         }
         let share = |key, default| match keys.number(key)? {
             Some(number) if !(0.0..=1.0).contains(&number) => Err(keys.error(key, "must be a number from 0 to 1")),
@@ -77,6 +82,38 @@ impl MemorySettings {
             embedder: embedder.transpose()?,
         };
         settings.with_backend(&wanted, &optional_names).map_err(|problem| keys.error("backend", problem))
+    }
+
+    /// For `doctor`: what to check, by name. SQLite is checked as the database.
+    pub fn checks(&self) -> Vec<(&'static str, Check)> {
+        let mut checks: Vec<(_, Check)> = Vec::new();
+        let (name, backend) = (self.backend, self.chosen());
+        let has_vectors = backend.as_ref().is_none_or(|backend| backend.vectors().is_some());
+        if let Some(backend) = backend {
+            let count = move || backend.count(&Filter::everything()).map_err(|error| error.to_string());
+            checks.push((
+                "memory",
+                Box::new(move || count().map(|count| format!("{name}, with {}", counted(count, "note"))).into()),
+            ));
+        }
+        if let Some(embedder) = self.embedder.clone() {
+            let check = move || match has_vectors
+                .then(|| embedder.embed(&[], embedder.server.timeout, &Cancel::default()))
+            {
+                None => Verdict::Warning(format!("the back end {name} keeps no vectors; remove [memory.embeddings]")),
+                Some(Ok((model, _))) => {
+                    Verdict::Fine(format!("{} answers, with {}", embedder.server.address, model.name))
+                }
+                Some(Err(error)) => Verdict::Fault(embedder.explain(&error)),
+            };
+            checks.push(("embeddings", Box::new(check)));
+        }
+        checks
+    }
+
+    /// `None` for SQLite.
+    pub(super) fn chosen(&self) -> Option<Arc<dyn Memory>> {
+        self.backends.iter().find(|(name, _)| *name == self.backend)?.1.clone()
     }
 
     /// For a rehearsal, which must touch none of the real notes: they are kept in the database that it is given.

@@ -119,18 +119,34 @@ impl Server {
         cancel: &Cancel,
         read: impl FnOnce(Response) -> Result<T, E>,
     ) -> Result<T, E> {
+        self.exchange_by("POST", request, cancel, read)
+    }
+
+    /// With another `method` for a request that has a body.
+    pub fn exchange_by<T, E: From<HttpError>>(
+        &self,
+        method: &str,
+        request: &Request,
+        cancel: &Cancel,
+        read: impl FnOnce(Response) -> Result<T, E>,
+    ) -> Result<T, E> {
         // An agent for each exchange, because shutting one down is final.
         let agent = self.agent()?;
         let stopper = agent.clone();
         let work = || {
-            let (status, retry_after, body) = self.send(&agent, request)?;
+            let (status, retry_after, body) = self.send(&agent, method, request)?;
             let mut body = BufReader::new(body.into_with_config().limit(LARGEST_BODY).reader());
             read(Response { status, retry_after, body: &mut body })
         };
         cancel.interruptible(move || stopper.shutdown(), work).map_err(HttpError::from)?
     }
 
-    fn send(&self, agent: &ureq::Agent, request: &Request) -> Result<(u16, Option<String>, ureq::Body), HttpError> {
+    fn send(
+        &self,
+        agent: &ureq::Agent,
+        method: &str,
+        request: &Request,
+    ) -> Result<(u16, Option<String>, ureq::Body), HttpError> {
         let host = resolve_local(&self.address.host).map_err(HttpError::Unreachable)?;
         let url = Address { host, path: request.path.into(), ..self.address.clone() }.to_string();
         let mut builder = ureq::http::Request::builder().uri(url);
@@ -139,7 +155,7 @@ impl Server {
         }
         let response = match request.body {
             Some(body) => {
-                let builder = builder.method("POST").header("content-type", "application/json");
+                let builder = builder.method(method).header("content-type", "application/json");
                 agent.run(builder.body(body).map_err(ureq::Error::from)?)?
             }
             None => agent.run(builder.body(()).map_err(ureq::Error::from)?)?,

@@ -8,6 +8,8 @@ pub mod download;
 #[allow(dead_code, reason = "each feature uses a part of it")]
 pub mod fetch;
 pub mod http;
+#[cfg(feature = "postgres")]
+pub mod postgres;
 #[cfg(feature = "push")]
 pub mod push;
 #[cfg(feature = "web")]

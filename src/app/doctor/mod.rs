@@ -93,6 +93,9 @@ pub fn run(home: &Home) -> (Outcome, bool) {
     {
         findings.add("tokens", verdict);
     }
+    for (name, check) in super::settings::read_memory(&root, home).iter().flat_map(|memory| memory.checks()) {
+        findings.start(name, Fault("its server does not answer; check the url and the network".into()), check);
+    }
     check_channels(&mut findings, &root, home, &daemon);
     for channel in loaded.iter().flat_map(|settings| &settings.channels) {
         if let Some(check) = channel.check(&daemon[channel.name()]) {

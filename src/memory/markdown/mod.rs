@@ -19,7 +19,9 @@ use crate::store::notes::{End, Found, Meaning, Stemmer};
 use format::{Piece, parse, render};
 
 /// Holds the highest id ever given, so that a forgotten note's is not given again.
-const LAST_ID: &str = "last-id";
+pub const LAST_ID: &str = "last-id";
+/// In the home, and not in the workspace, where a tool could read one sender's conversation to another.
+pub const MARKDOWN_FOLDER: &str = "memory";
 
 pub struct Markdown(pub PathBuf);
 
@@ -87,9 +89,6 @@ impl Book {
 }
 
 impl Markdown {
-    /// In the home, and not in the workspace, where a tool could read one sender's conversation to another.
-    pub const FOLDER: &str = "memory";
-
     fn open(&self) -> Result<Book, StoreError> {
         let mut book = Book { pages: Vec::new(), last_id: 0, saved_id: 0, _lock: None };
         let folder = match File::open(&self.0) {

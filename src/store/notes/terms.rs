@@ -2,6 +2,7 @@
 
 use rusqlite::{Connection, params};
 
+use crate::base::text::truncate;
 use crate::store::StoreError;
 
 const MOST_QUERY_TERMS: usize = 48;
@@ -98,7 +99,9 @@ impl Stemmer {
         let (mut statement, mut stems) = (transaction.prepare("SELECT term FROM stems")?, Vec::new());
         let mut rows = statement.query(params![])?;
         while let Some(row) = rows.next()? {
-            stems.push(String::from_utf8_lossy(row.get_ref(0)?.as_bytes().unwrap_or_default()).into());
+            let stem = String::from_utf8_lossy(row.get_ref(0)?.as_bytes().unwrap_or_default());
+            // An index on a server has a limit on the size of a key.
+            stems.push(truncate(&stem, 100).into());
         }
         Ok(stems)
     }

@@ -1,0 +1,296 @@
+//! Notes in Qdrant. One collection holds the notes and no vectors, since a collection's vectors must have one size, and a
+//! note must be stored before any model is known. Each model's vectors are in another, beside what filters need.
+
+mod api;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering};
+
+use ring::digest::{SHA256, digest};
+use serde_json::{Value as Json, json};
+
+use super::bm25::Bm25;
+use super::notebook::PAGE;
+use super::remote::{OfNode, add_cosine, decode, encode, key_of, shortlist};
+use super::{Category, Filter, Memory, Note, Scope};
+use crate::base::clock::unix_millis;
+use crate::base::text::json_text;
+use crate::config::{ConfigError, Home, Section};
+use crate::store::StoreError;
+use crate::store::notes::{End, Found, Meaning, Model, Stemmer, Vector, Vectors};
+use api::{Api, FILTERED, MODELS, NOTES};
+
+/// When too many notes have some word of a query, this many of its words are looked up one by one as well.
+const WORDS_APART: usize = 8;
+
+struct Qdrant {
+    api: Api,
+    last_id: AtomicI64,
+}
+
+pub fn read(keys: &Section, home: &Home, node: &str) -> Result<Arc<dyn Memory>, ConfigError> {
+    Ok(OfNode::wrap(node, Box::new(Qdrant { api: Api::read(keys, home)?, last_id: AtomicI64::new(0) })))
+}
+
+/// The scope, as a keyword that is never empty.
+fn audience(scope: &str) -> String {
+    if scope.is_empty() { "all".into() } else { format!("only {scope}") }
+}
+
+fn any_of(key: &str, values: impl Into<Json>) -> Json {
+    json!({"key": key, "match": {"any": values.into()}})
+}
+
+fn is(key: &str, value: bool) -> Json {
+    json!({"key": key, "match": {"value": value}})
+}
+
+fn conditions(filter: &Filter) -> Vec<Json> {
+    let mut must = match &filter.scope {
+        Scope::Any => Vec::new(),
+        Scope::SeenBy(scope) => vec![any_of("audience", [audience(""), audience(scope)])],
+        Scope::Only(scope) => vec![any_of("audience", [audience(scope)])],
+    };
+    must.extend(filter.category.iter().map(|category| any_of("category", [category.name()])));
+    must.extend(filter.without.iter().map(|category| json!({"must_not": [any_of("category", [category.name()])]})));
+    must.extend(filter.archived.map(|archived| is("archived", archived)));
+    for (key, test, bound) in
+        [("created", "gte", filter.since), ("id", "lt", filter.before), ("id", "gt", filter.after)]
+    {
+        must.extend(bound.map(|bound| json!({"key": key, "range": {test: bound}})));
+    }
+    // A negative id is a format error, and an empty list must match nothing.
+    let ids = filter.ids.as_ref().map(|ids| ids.iter().map(|id| *id.max(&0)).chain([0]).collect::<Vec<_>>());
+    must.extend(ids.map(|ids| json!({"has_id": ids})));
+    must
+}
+
+fn filtered_fields(note: &Note) -> Json {
+    json!({
+        "id": note.id, "created": note.created, "audience": audience(&note.scope), "category": note.category.name(),
+        "archived": note.archived,
+    })
+}
+
+fn id_of(point: &Json) -> i64 {
+    point["id"].as_i64().unwrap_or(0)
+}
+
+fn note(point: &Json) -> Note {
+    let text = |key: &str| point["payload"][key].as_str().unwrap_or_default();
+    Note {
+        id: id_of(point),
+        text: text("text").into(),
+        source: text("source").into(),
+        created: point["payload"]["created"].as_i64().unwrap_or(0),
+        category: Category::saved(text("category")),
+        scope: text("audience").strip_prefix("only ").unwrap_or_default().into(),
+        archived: point["payload"]["archived"] == true,
+    }
+}
+
+fn digest_of(note: &Note) -> String {
+    digest(&SHA256, json!(note.key()).to_string().as_bytes())
+        .as_ref()
+        .iter()
+        .map(|byte| format!("{byte:02x}"))
+        .collect()
+}
+
+fn direction(vector: &Vector) -> Vec<f32> {
+    vector.parts().map(f32::from).collect()
+}
+
+/// The suffix of a model's collection, and the field that marks a note as being in it.
+fn vectors_of(key: i64) -> String {
+    format!("_vectors_{key}")
+}
+
+impl Qdrant {
+    /// Qdrant has no counter. Microseconds, with a random start within the millisecond, keep nodes apart and notes in order.
+    fn next_id(&self) -> i64 {
+        self.last_id.fetch_max(unix_millis().max(0) * 1000 + fastrand::i64(..).rem_euclid(1000), Ordering::Relaxed);
+        self.last_id.fetch_add(1, Ordering::Relaxed) + 1
+    }
+
+    fn scroll(&self, must: &[Json], end: End, most: usize, fields: &[&str]) -> Result<Vec<Json>, StoreError> {
+        let order = json!({"key": "id", "direction": if end == End::Newest { "desc" } else { "asc" }});
+        let body = json!({"filter": {"must": must}, "order_by": order, "limit": most, "with_payload": fields});
+        self.api.find(NOTES, "/scroll", body)
+    }
+
+    fn list_where(&self, must: &[Json], end: End, most: usize) -> Result<Vec<Note>, StoreError> {
+        let (fields, mut notes) =
+            (["text", "source", "created", "category", "audience", "archived"], Vec::<Note>::new());
+        while notes.len() < most {
+            // An ordered scroll has no offset.
+            let (test, wanted) = (if end == End::Newest { "lt" } else { "gt" }, PAGE.min(most - notes.len()));
+            let last = notes.last().map(|last| last.id);
+            let beyond = last.map(|id| json!({"key": "id", "range": {test: id}}));
+            let page = self.scroll(&[must, beyond.as_slice()].concat(), end, wanted, &fields)?;
+            notes.extend(page.iter().map(note));
+            if page.len() < wanted || notes.last().map(|last| last.id) == last {
+                break;
+            }
+        }
+        if end == End::Newest {
+            notes.reverse();
+        }
+        Ok(notes)
+    }
+
+    fn count_where(&self, must: &[Json]) -> Result<usize, StoreError> {
+        let result = self.api.points("POST", NOTES, "/count", json!({"filter": {"must": must}, "exact": true}))?;
+        Ok(result["count"].as_u64().unwrap_or(0) as usize)
+    }
+
+    fn models(&self) -> Result<Vec<(i64, Model)>, StoreError> {
+        let field = |point: &Json, key: &str| json_text(&point["payload"][key]);
+        let model =
+            |point: &Json| (id_of(point), Model { name: field(point, "name"), probe: decode(&field(point, "probe")) });
+        Ok(self.api.find(MODELS, "/scroll", json!({"limit": PAGE, "with_payload": true}))?.iter().map(model).collect())
+    }
+
+    /// The notes' own is last, so that a change which breaks off can be made again.
+    fn collections(&self) -> Result<Vec<String>, StoreError> {
+        Ok(self.models()?.iter().map(|(key, _)| vectors_of(*key)).chain([NOTES.into()]).collect())
+    }
+
+    fn lacking(&self, model: Option<&Model>) -> Result<Vec<Json>, StoreError> {
+        let mark = match model {
+            Some(model) => key_of(model, &self.models()?).map(vectors_of),
+            None => Some("embedded".into()),
+        };
+        Ok(mark.iter().map(|mark| json!({"must_not": [is(mark, true)]})).collect())
+    }
+
+    fn by_words(&self, query: &str, must: &[Json]) -> Result<Vec<Found>, StoreError> {
+        let stems = Stemmer::new()?.of_query(query)?;
+        let with = |stems: &[String], most| {
+            self.scroll(&[must, &[any_of("terms", stems)]].concat(), End::Newest, most, &["terms"])
+        };
+        let mut points = if stems.is_empty() { Vec::new() } else { with(&stems, PAGE)? };
+        if points.len() == PAGE && stems.len() > 1 {
+            for stem in stems.chunks(1).take(WORDS_APART) {
+                points.extend(with(stem, 32)?);
+            }
+        }
+        let (mut ranking, mut seen) = (Bm25::new(&stems), Vec::new());
+        for point in &points {
+            if !seen.contains(&id_of(point)) {
+                seen.push(id_of(point));
+                ranking.add(
+                    id_of(point),
+                    &point["payload"]["terms"].as_array().into_iter().flatten().map(json_text).collect(),
+                );
+            }
+        }
+        Ok(ranking.finish(self.count_where(must)?))
+    }
+}
+
+impl Memory for Qdrant {
+    fn add(&self, notes: &[Note]) -> Result<Vec<Note>, StoreError> {
+        // A node whose clock is behind must still give ids that are higher than the others'.
+        let newest = self.scroll(&[], End::Newest, 1, &["id"])?.first().map_or(0, id_of);
+        self.last_id.fetch_max(newest.min(1 << 53), Ordering::Relaxed);
+        let digests: Vec<String> = notes.iter().map(digest_of).collect();
+        let mut known = self.list_where(&[any_of("digest", digests.as_slice())], End::Oldest, usize::MAX)?;
+        let (stemmer, mut points, mut added, mut revived) = (Stemmer::new()?, Vec::new(), Vec::new(), Vec::new());
+        for (note, digest) in notes.iter().zip(digests) {
+            if let Some(old) = known.iter_mut().find(|old| old.key() == note.key()) {
+                revived.extend((old.archived && !note.archived).then_some(old.id));
+                old.archived &= note.archived;
+                added.push(old.clone());
+                continue;
+            }
+            let note = Note { id: self.next_id(), ..note.clone() };
+            let mut payload = filtered_fields(&note);
+            (payload["text"], payload["source"]) = (note.text.as_str().into(), note.source.as_str().into());
+            (payload["terms"], payload["digest"]) = (stemmer.of_note(&note.text)?.into(), digest.into());
+            points.push(json!({"id": note.id, "vector": {}, "payload": payload}));
+            known.push(note.clone());
+            added.push(note);
+        }
+        self.api.upsert(NOTES, points)?;
+        (!revived.is_empty()).then(|| self.archive(&revived, false)).transpose()?;
+        Ok(added)
+    }
+
+    fn search(
+        &self,
+        query: &str,
+        meaning: Option<&Meaning>,
+        filter: &Filter,
+        most: usize,
+    ) -> Result<Vec<Found>, StoreError> {
+        let must = conditions(filter);
+        let mut found = self.by_words(query, &must)?;
+        let Some(meaning) = meaning else { return Ok(found) };
+        let Some(key) = key_of(&meaning.model, &self.models()?) else { return Ok(found) };
+        let listed = shortlist(&mut found, most);
+        for (must, limit) in [(vec![json!({"has_id": listed})], listed.len()), (must, most.min(PAGE))] {
+            if limit > 0 {
+                let body = json!({"query": direction(&meaning.vector), "filter": {"must": must}, "limit": limit});
+                for point in self.api.find(&vectors_of(key), "/query", body)? {
+                    add_cosine(&mut found, id_of(&point), point["score"].as_f64().unwrap_or(0.0) as f32);
+                }
+            }
+        }
+        Ok(found)
+    }
+
+    fn list(&self, filter: &Filter, end: End, most: usize) -> Result<Vec<Note>, StoreError> {
+        self.list_where(&conditions(filter), end, most)
+    }
+
+    fn count(&self, filter: &Filter) -> Result<usize, StoreError> {
+        self.count_where(&conditions(filter))
+    }
+
+    fn archive(&self, ids: &[i64], archived: bool) -> Result<(), StoreError> {
+        self.collections()?.iter().try_for_each(|suffix| self.api.set(suffix, ids, json!({"archived": archived})))
+    }
+
+    fn remove(&self, ids: &[i64]) -> Result<(), StoreError> {
+        let remove =
+            |suffix: &String| self.api.points("POST", suffix, "/delete?wait=true", json!({"points": ids})).map(drop);
+        self.collections()?.iter().try_for_each(remove)
+    }
+
+    fn vectors(&self) -> Option<&dyn Vectors> {
+        Some(self)
+    }
+}
+
+impl Vectors for Qdrant {
+    fn unembedded(&self, model: &Model, most: usize) -> Result<Vec<Note>, StoreError> {
+        self.list_where(&self.lacking(Some(model))?, End::Newest, most)
+    }
+
+    fn waiting(&self, model: Option<&Model>) -> Result<usize, StoreError> {
+        self.count_where(&self.lacking(model)?)
+    }
+
+    fn attach(&self, model: &Model, vectors: &[(Note, Vector)]) -> Result<bool, StoreError> {
+        let known = self.models()?;
+        let (key, is_new) = key_of(model, &known).map_or_else(|| (self.next_id(), true), |key| (key, false));
+        let suffix = vectors_of(key);
+        if is_new {
+            self.api.create(&suffix, json!({"size": model.probe.parts().count(), "distance": "Cosine"}), &FILTERED)?;
+            self.api.index(NOTES, &suffix, "bool")?;
+            let payload = json!({"name": model.name, "probe": encode(&model.probe)});
+            self.api.upsert(MODELS, vec![json!({"id": key, "vector": {}, "payload": payload})])?;
+        }
+        // Read again, as one may have been archived or forgotten while it was embedded.
+        let ids: Vec<i64> = vectors.iter().map(|(note, _)| note.id).collect();
+        let current = self.list_where(&[json!({"has_id": ids})], End::Oldest, ids.len())?;
+        let point = |(old, vector): &(Note, Vector)| {
+            let note = current.iter().find(|note| note.id == old.id)?;
+            Some(json!({"id": note.id, "vector": direction(vector), "payload": filtered_fields(note)}))
+        };
+        self.api.upsert(&suffix, vectors.iter().filter_map(point).collect())?;
+        self.api.set(NOTES, &ids, json!({"embedded": true, suffix: true}))?;
+        Ok(is_new && !known.is_empty())
+    }
+}

@@ -1,0 +1,112 @@
+//! What the back ends on a server share.
+
+use std::sync::Arc;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+
+use super::merge::Weights;
+use super::{Filter, Memory, Note, Scope};
+use crate::store::StoreError;
+use crate::store::notes::{End, Found, Meaning, Model, Vector, Vectors};
+
+/// How many of the keyword matches have their cosine fetched.
+const BEST_BY_WORDS: usize = 64;
+
+pub fn encode(vector: &Vector) -> String {
+    STANDARD.encode(&vector.0)
+}
+
+pub fn decode(text: &str) -> Vector {
+    Vector(STANDARD.decode(text).unwrap_or_default())
+}
+
+/// A server keeps each model's vectors apart under a key, since the nodes that share it may not all have the same model.
+pub fn key_of(model: &Model, known: &[(i64, Model)]) -> Option<i64> {
+    known.iter().find(|(_, known)| known.is(model)).map(|(key, _)| *key)
+}
+
+/// Keeps the best matches by their words, and returns their ids.
+pub fn shortlist(found: &mut Vec<Found>, most: usize) -> Vec<i64> {
+    let ids = Weights { vector: 0.0, keyword: 1.0, min_similarity: 0.0 }.merge(found, most.max(BEST_BY_WORDS));
+    found.retain(|found| ids.contains(&found.id));
+    ids
+}
+
+pub fn add_cosine(found: &mut Vec<Found>, id: i64, cosine: f32) {
+    match found.iter_mut().find(|found| found.id == id) {
+        Some(found) => found.meaning = Some(cosine),
+        None => found.push(Found { id, meaning: Some(cosine), ..Found::default() }),
+    }
+}
+
+/// One node's view of a server. Every node has a `terminal/default`, so a scope is saved with the node's name before it.
+pub struct OfNode {
+    prefix: String,
+    server: Box<dyn Memory>,
+}
+
+impl OfNode {
+    pub fn wrap(node: &str, server: Box<dyn Memory>) -> Arc<dyn Memory> {
+        Arc::new(Self { prefix: format!("@{node}/"), server })
+    }
+
+    /// No channel's name starts with @, so such a scope is another node's, from an export or the owner's command.
+    fn scope(&self, scope: &str) -> String {
+        if scope.is_empty() || scope.starts_with('@') { scope.into() } else { format!("{}{scope}", self.prefix) }
+    }
+
+    fn filter(&self, filter: &Filter) -> Filter {
+        let scope = match &filter.scope {
+            Scope::Any => Scope::Any,
+            Scope::SeenBy(scope) => Scope::SeenBy(self.scope(scope)),
+            Scope::Only(scope) => Scope::Only(self.scope(scope)),
+        };
+        Filter { scope, ..filter.clone() }
+    }
+
+    fn as_ours(&self, mut notes: Vec<Note>) -> Vec<Note> {
+        for note in &mut notes {
+            note.scope = note.scope.strip_prefix(&self.prefix).unwrap_or(&note.scope).into();
+        }
+        notes
+    }
+}
+
+impl Memory for OfNode {
+    fn add(&self, notes: &[Note]) -> Result<Vec<Note>, StoreError> {
+        let notes: Vec<Note> =
+            notes.iter().map(|note| Note { scope: self.scope(&note.scope), ..note.clone() }).collect();
+        Ok(self.as_ours(self.server.add(&notes)?))
+    }
+
+    fn search(
+        &self,
+        query: &str,
+        meaning: Option<&Meaning>,
+        filter: &Filter,
+        most: usize,
+    ) -> Result<Vec<Found>, StoreError> {
+        self.server.search(query, meaning, &self.filter(filter), most)
+    }
+
+    fn list(&self, filter: &Filter, end: End, most: usize) -> Result<Vec<Note>, StoreError> {
+        Ok(self.as_ours(self.server.list(&self.filter(filter), end, most)?))
+    }
+
+    fn count(&self, filter: &Filter) -> Result<usize, StoreError> {
+        self.server.count(&self.filter(filter))
+    }
+
+    fn archive(&self, ids: &[i64], archived: bool) -> Result<(), StoreError> {
+        self.server.archive(ids, archived)
+    }
+
+    fn remove(&self, ids: &[i64]) -> Result<(), StoreError> {
+        self.server.remove(ids)
+    }
+
+    fn vectors(&self) -> Option<&dyn Vectors> {
+        self.server.vectors()
+    }
+}
