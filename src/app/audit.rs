@@ -28,6 +28,7 @@ impl Command {
         matches!(
             self,
             Self::Flash { .. }
+                | Self::Restore(_)
                 | Self::Notes(NoteCommand::Store(..) | NoteCommand::Forget(_) | NoteCommand::Archive(..))
                 | Self::Pins(super::PinCommand::Add(_) | super::PinCommand::Delete(_))
                 | Self::Rule(RuleCommand::Add(_) | RuleCommand::Remove(_))

@@ -56,6 +56,8 @@ pub enum Command {
     },
     Notes(NoteCommand),
     Pins(PinCommand),
+    /// From this file in the home, which `restore` has prepared.
+    Restore(String),
     Cron(CronCommand),
     Rule(RuleCommand),
     History(HistoryCommand),
@@ -103,7 +105,7 @@ impl Command {
     /// Whether it can be silent for long: for a model, a compiler or an upload, or until there is news.
     pub(super) fn is_slow(&self) -> bool {
         matches!(self, Self::Ask { .. } | Self::Answer { .. } | Self::Flash { .. } | Self::Watch)
-            || matches!(self, Self::Cron(CronCommand::Run(_)) | Self::Notes(NoteCommand::Embed))
+            || matches!(self, Self::Cron(CronCommand::Run(_)) | Self::Notes(NoteCommand::Embed) | Self::Restore(_))
     }
 
     /// Returns when it is done, or when a turn or a watch has been set going. A watch's `respond` must not block.
@@ -186,6 +188,7 @@ impl Command {
             }
             Self::Rule(command) => Ok(agent.controls.rules.run(&command, &owner(None), &agent.controls.history)),
             Self::Pins(command) => Ok(command.run(&agent.profile())),
+            Self::Restore(staged) => Ok(super::backup::apply(host, &staged)),
             Self::Notes(command) => Ok(command.run(&host.memory)),
         };
         let outcome = outcome.unwrap_or_else(Outcome::failed);

@@ -2,6 +2,7 @@
 
 mod access;
 mod audit;
+pub mod backup;
 pub mod boards;
 #[cfg(feature = "chat")]
 mod chat;

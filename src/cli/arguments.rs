@@ -16,6 +16,8 @@ pub enum Task {
     Eval(Eval),
     Once(Command),
     Flash { peripheral: String, file: Option<PathBuf> },
+    Backup(Option<PathBuf>),
+    Restore(PathBuf),
     Transfer(crate::app::Transfer),
     Discover,
     Gateway { host: Option<String>, port: Option<u16> },
@@ -203,6 +205,18 @@ pub fn parser() -> OptionParser<Arguments> {
         subcommand("eval", "Score a set of requests on a simulated board", "eval eval/aquarium.json", eval()),
         once("rule", "Act on a condition, with no model", "rule list", super::rule::parser()),
         subcommand("memory", "Save, find, list and delete notes", "memory list", super::memory::parser()),
+        subcommand(
+            "backup",
+            "Save the database, the config and the persona in one file",
+            "backup /mnt/stick/pinward.backup",
+            super::memory::backup(),
+        ),
+        subcommand(
+            "restore",
+            "Go back to a backup; the emergency stop and the limits stay",
+            "restore /mnt/stick/pinward.backup",
+            super::memory::restore(),
+        ),
         subcommand("hardware", "Find boards, draw their pins and scan their buses", "hardware discover", hardware()),
         subcommand(
             "fleet",

@@ -1,4 +1,4 @@
-//! The arguments of `memory`.
+//! The arguments of `memory`, `backup` and `restore`.
 
 use std::path::PathBuf;
 
@@ -40,6 +40,18 @@ fn transfer(is_import: bool) -> Boxed<Task> {
     let file = if is_import { file.map(Some).boxed() } else { file.optional().boxed() };
     let is_import = pure(is_import);
     construct!(Transfer { is_import, backend, file }).map(Task::Transfer).boxed()
+}
+
+pub fn backup() -> Boxed<Task> {
+    word("FILE", "A file or a folder [default: backups/ in the home]")
+        .map(PathBuf::from)
+        .optional()
+        .map(Task::Backup)
+        .boxed()
+}
+
+pub fn restore() -> Boxed<Task> {
+    word("FILE", "What `backup` wrote").map(|file| Task::Restore(file.into())).boxed()
 }
 
 pub fn parser() -> Boxed<Task> {

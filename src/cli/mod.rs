@@ -161,6 +161,11 @@ fn perform(Arguments { home, json, task }: Arguments) -> Result<bool, Failure> {
         Task::Setup(task) => setup::perform(task, &home, json),
         Task::Fleet(survey) => Ok(show(app::fleet(&home, &survey)?, json)),
         Task::Local(command, words) => Ok(show(app::run_local(&home, command, &words)?, json)),
+        Task::Backup(file) => Ok(show(app::backup::backup(&home, file)?, json)),
+        Task::Restore(file) => {
+            logger::start(LevelFilter::Warn);
+            Ok(show(app::backup::restore(&home, &file)?, json))
+        }
         Task::Transfer(transfer) => {
             logger::start(LevelFilter::Warn);
             Ok(transfer.run(&home, &mut stdout())?.is_none_or(|outcome| show(outcome, json)))

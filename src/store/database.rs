@@ -8,7 +8,7 @@ use std::time::Duration;
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, TransactionBehavior};
 
-use super::{StoreError, migrations};
+use super::{StoreError, migrations, snapshot};
 use crate::base::events::Bus;
 use crate::base::sync::lock;
 
@@ -129,6 +129,16 @@ impl Database {
         );
         self.bus.alert("storage", text);
         true
+    }
+
+    /// Replaces the owner's data by that of a prepared backup. Other calls wait meanwhile.
+    pub fn restore(&self, prepared: &Path, progress: snapshot::KeepProgress) -> Result<(), StoreError> {
+        let mut state = lock(&self.state);
+        state.connection = None;
+        match snapshot::restore(&self.path, prepared, progress) {
+            Err(StoreError::Damaged) if self.set_aside(&mut state) => snapshot::restore(&self.path, prepared, progress),
+            result => result,
+        }
     }
 
     /// Finds out now, and not at the first message, whether the database can be written.

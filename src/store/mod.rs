@@ -16,6 +16,7 @@ mod profile;
 mod recent;
 mod rules;
 mod schedules;
+pub mod snapshot;
 
 pub use bookmarks::{Bookmark, Bookmarks};
 pub use conversations::{Conversations, SavedTurn, TurnId};

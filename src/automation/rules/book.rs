@@ -98,6 +98,7 @@ impl Rules {
             Err(error) => book.unread = Some(error.to_string()),
             Ok(stored) => {
                 book.unread = None;
+                book.entries.retain(|entry| entry.author.is_none());
                 for StoredRule { id, text, author, by_owner } in stored {
                     let role = if by_owner { Role::Owner } else { Role::Member };
                     book.push(id.to_string(), text, Sender { conversation: author, role });
@@ -106,6 +107,16 @@ impl Rules {
                 self.changed();
             }
         }
+    }
+
+    /// Lets `replace` change the stored rules behind the book's back, and reads them again if it says that it has.
+    pub fn while_replaced(&self, replace: &mut dyn FnMut() -> bool) {
+        let editing = lock(&self.editing);
+        if replace() {
+            self.book().unread = Some(String::new());
+        }
+        drop(editing);
+        self.open();
     }
 
     pub(super) fn changed(&self) {

@@ -44,6 +44,18 @@ pub struct Job {
     pub(super) day: String,
 }
 
+/// For a restore: the backup's schedule, but with the runs that it has had since, so that none of them happens twice.
+pub fn keep_progress(present: &str, restored: &str) -> String {
+    let [present, mut job] = [present, restored].map(|saved| serde_json::from_str::<Json>(saved).unwrap_or_default());
+    if !job.is_object() || ["when", "timezone", "text"].iter().any(|key| job[key] != present[key]) {
+        return restored.into();
+    }
+    for key in ["timer", "last", "day"] {
+        job[key] = present[key].clone();
+    }
+    job.to_string()
+}
+
 impl Job {
     /// Who a run acts as.
     pub fn sender(&self) -> Sender {

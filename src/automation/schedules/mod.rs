@@ -18,7 +18,7 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 pub use edits::{CronCommand, Draft};
-pub use job::{Job, Step};
+pub use job::{Job, Step, keep_progress};
 pub use settings::SchedulerSettings;
 
 use crate::base::calendar;
@@ -110,18 +110,37 @@ impl Scheduler {
         self.ring();
     }
 
+    /// Lets `replace` change the stored schedules while none can start, and reads them again if it says that it has.
+    pub fn while_replaced(self: &Arc<Self>, replace: &mut dyn FnMut() -> bool) -> bool {
+        let mut state = lock(&self.state);
+        let is_replaced = replace();
+        if is_replaced && state.loaded {
+            self.cancel(None);
+            state.jobs.clear();
+            state.loaded = self.load(&mut state).is_ok();
+        }
+        drop(state);
+        self.wake();
+        is_replaced
+    }
+
+    fn load(&self, state: &mut State) -> Result<(), String> {
+        for (id, saved) in self.store.all().map_err(|error| error.to_string())? {
+            match Job::from_saved(id, &saved) {
+                Ok(job) => state.jobs.push(job),
+                Err(problem) => self.bus.alert(
+                    "schedule",
+                    format!("Schedule {id} cannot run: {problem}. Mend that, or use `pinward cron remove {id}`."),
+                ),
+            }
+        }
+        Ok(())
+    }
+
     fn state(&self) -> Result<MutexGuard<'_, State>, String> {
         let mut state = lock(&self.state);
         if !state.loaded {
-            for (id, saved) in self.store.all().map_err(|error| error.to_string())? {
-                match Job::from_saved(id, &saved) {
-                    Ok(job) => state.jobs.push(job),
-                    Err(problem) => self.bus.alert(
-                        "schedule",
-                        format!("Schedule {id} cannot run: {problem}. Mend that, or use `pinward cron remove {id}`."),
-                    ),
-                }
-            }
+            self.load(&mut state)?;
             state.loaded = true;
             self.take_over(&mut state);
         }

@@ -1,0 +1,142 @@
+//! A backup is one SQLite file: the database as it stood at one moment, and a table with the owner's files.
+
+use std::path::Path;
+use std::time::Duration;
+
+use rusqlite::config::DbConfig;
+use rusqlite::{Connection, OpenFlags, TransactionBehavior, params};
+
+use super::{StoreError, migrations};
+
+/// What a restore replaces: the owner's data. The rest is this board's own record of what it has done and allowed (request
+/// ids, approvals, cooldowns), and putting that back would let something happen twice.
+const RESTORED: &[&str] = &[
+    "notes",
+    "notes_to_embed",
+    "note_model",
+    "note_vectors",
+    // FTS5's own tables, as an index that keeps no text cannot be copied through its front.
+    "note_terms_data",
+    "note_terms_idx",
+    "note_terms_docsize",
+    "note_terms_config",
+    "messages",
+    "bookmarks",
+    "pinned_facts",
+    "persona_versions",
+    "chosen_models",
+    "rules",
+    "schedules",
+    "readings",
+    "hourly_readings",
+    "changes",
+];
+/// "PINW", at byte 68 of a backup.
+pub const BACKUP_MARK: [u8; 4] = *b"PINW";
+
+/// A name relative to the home, and the contents.
+pub type SavedFile = (String, Vec<u8>);
+
+/// From a schedule as it is now and as a backup has it, the one to keep.
+pub type KeepProgress = fn(&str, &str) -> String;
+
+fn open(path: &Path) -> Result<Connection, StoreError> {
+    let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE;
+    let connection = Connection::open_with_flags(path, flags)?;
+    connection.busy_timeout(Duration::from_secs(5))?;
+    Ok(connection)
+}
+
+/// As bytes, because a path need not be UTF-8.
+fn bytes(path: &Path) -> &[u8] {
+    path.as_os_str().as_encoded_bytes()
+}
+
+fn check(connection: &Connection) -> Result<(), StoreError> {
+    let verdict: String = connection.query_row("PRAGMA quick_check(1)", params![], |row| row.get(0))?;
+    if verdict == "ok" { Ok(()) } else { Err(StoreError::Damaged) }
+}
+
+/// Reads in one transaction, which holds up no writer. `to` must be empty.
+pub fn save(database: &Path, to: &Path, files: &[SavedFile]) -> Result<(), StoreError> {
+    if super::database::is_stump(database) {
+        return Err(StoreError::Damaged);
+    }
+    if database.exists() {
+        let source = open(database)?;
+        source.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+        source.execute("VACUUM INTO CAST(? AS TEXT)", params![bytes(to)])?;
+    }
+    let mut backup = open(to)?;
+    let transaction = backup.transaction()?;
+    let mark = i32::from_be_bytes(BACKUP_MARK);
+    transaction.execute_batch(&format!(
+        "PRAGMA application_id = {mark}; DROP TABLE IF EXISTS saved_files; CREATE TABLE saved_files (name TEXT, contents BLOB)"
+    ))?;
+    for (name, contents) in files {
+        transaction.execute("INSERT INTO saved_files VALUES (?, ?)", params![name, contents])?;
+    }
+    transaction.commit()?;
+    check(&backup)
+}
+
+/// Checks a copy of a backup, or of a `pinward.db`, brings it up to this version's format, and returns its files.
+pub fn prepare(copy: &Path) -> Result<Vec<SavedFile>, StoreError> {
+    let mut backup = open(copy)?;
+    check(&backup)?;
+    let has = |table| backup.prepare(&format!("SELECT 1 FROM {table}")).is_ok();
+    let (has_files, mut files) = (has("saved_files"), Vec::new());
+    if !(has_files || has("notes") && has("note_terms_data")) {
+        return Err(StoreError::Damaged);
+    }
+    migrations::apply(&mut backup)?;
+    backup.execute_batch("PRAGMA journal_mode = DELETE")?;
+    if has_files {
+        let mut statement = backup.prepare("SELECT name, contents FROM saved_files")?;
+        let mut rows = statement.query(params![])?;
+        while let Some(row) = rows.next()? {
+            files.push((row.get(0)?, row.get(1)?));
+        }
+    }
+    Ok(files)
+}
+
+/// All or nothing. It has a connection of its own, since FTS5 would not notice its tables changing under the same one.
+pub(super) fn restore(database: &Path, prepared: &Path, progress: KeepProgress) -> Result<(), StoreError> {
+    if super::database::is_stump(database) {
+        return Err(StoreError::Damaged);
+    }
+    let mut connection = open(database)?;
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+    check(&connection)?;
+    migrations::apply(&mut connection)?;
+    connection.execute("ATTACH CAST(? AS TEXT) AS backup", params![bytes(prepared)])?;
+    let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+    let mut schedules = Vec::new();
+    {
+        let sql =
+            "SELECT id, ours.body, theirs.body FROM main.schedules AS ours JOIN backup.schedules AS theirs USING (id)";
+        let mut statement = transaction.prepare(sql)?;
+        let mut rows = statement.query(params![])?;
+        while let Some(row) = rows.next()? {
+            schedules.push((row.get::<_, i64>(0)?, progress(&row.get::<_, String>(1)?, &row.get::<_, String>(2)?)));
+        }
+    }
+    for table in RESTORED {
+        transaction.execute_batch(&format!(
+            "DELETE FROM main.{table}; INSERT INTO main.{table} SELECT * FROM backup.{table}"
+        ))?;
+    }
+    for (id, body) in schedules {
+        transaction.execute("UPDATE main.schedules SET body = ? WHERE id = ?", params![body, id])?;
+    }
+    // An id that either has given out is never given again.
+    transaction.execute_batch(
+        "INSERT INTO main.sqlite_sequence SELECT * FROM backup.sqlite_sequence WHERE name NOT IN (SELECT name FROM main.sqlite_sequence);
+         UPDATE main.sqlite_sequence AS ours SET seq = max(seq, ifnull((SELECT seq FROM backup.sqlite_sequence WHERE name = ours.name), 0))",
+    )?;
+    transaction.commit()?;
+    // The log now holds a whole second copy.
+    let _ = connection.execute_batch("PRAGMA main.wal_checkpoint(TRUNCATE)");
+    Ok(())
+}
