@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Download a SmolLM2 chat model and write it as a Q8_0 GGUF file for llama-server.
+"""Download a SmolLM2 chat model (kept as Q8_0) or a MiniLM encoder (F16), and write it as a GGUF file.
 
     pip install gguf huggingface_hub numpy
     make_gguf.py HuggingFaceTB/SmolLM2-360M-Instruct chat.gguf
@@ -57,6 +57,21 @@ def describe_chat(out: gguf.GGUFWriter, folder: Path, config: Json, tokenizer: J
     out.add_chat_template(json.loads((folder / "tokenizer_config.json").read_text())["chat_template"])
 
 
+def describe_encoder(out: gguf.GGUFWriter, config: Json, tokenizer: Json) -> None:
+    def piece(token: str) -> str:
+        if token.startswith("[") and token.endswith("]"):
+            return token
+        return token[2:] if token.startswith("##") else "\u2581" + token
+
+    vocab = tokenizer["model"]["vocab"]
+    out.add_layer_norm_eps(config["layer_norm_eps"])
+    out.add_causal_attention(False)
+    out.add_pooling_type(gguf.PoolingType.MEAN)
+    out.add_tokenizer_model("bert")
+    out.add_token_type_count(config["type_vocab_size"])
+    out.add_token_list([piece(token) for token in sorted(vocab, key=vocab.get)])
+
+
 def main(repo: str, target: str) -> None:
     folder = Path(snapshot_download(repo, allow_patterns=["*.json", "model.safetensors"]))
     config = json.loads((folder / "config.json").read_text())
@@ -69,23 +84,32 @@ def main(repo: str, target: str) -> None:
     out.add_embedding_length(config["hidden_size"])
     out.add_feed_forward_length(config["intermediate_size"])
     out.add_head_count(config["num_attention_heads"])
-    describe_chat(out, folder, config, tokenizer)
+    chat = config["model_type"] == "llama"
+    if chat:
+        describe_chat(out, folder, config, tokenizer)
+    else:
+        describe_encoder(out, config, tokenizer)
     special = {token["id"] for token in tokenizer["added_tokens"] if token["special"]}
     kinds = gguf.TokenType
     out.add_token_types([kinds.CONTROL if i in special else kinds.NORMAL for i in range(config["vocab_size"])])
 
-    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
+    arch = gguf.MODEL_ARCH.LLAMA if chat else gguf.MODEL_ARCH.BERT
+    names = gguf.get_tensor_name_map(arch, config["num_hidden_layers"])
     for source, weight in tensors(folder / "model.safetensors"):
+        if source.startswith("pooler."):
+            continue
         name = names.get_name(source, try_suffixes=(".weight", ".bias"))
         if source.endswith("q_proj.weight"):
             weight = interleave_rotary(weight, config["num_attention_heads"])
         elif source.endswith("k_proj.weight"):
             weight = interleave_rotary(weight, config["num_key_value_heads"])
-        if weight.ndim == 1:
+        if weight.ndim == 1 or name.startswith(("position_embd", "token_types")):
             out.add_tensor(name, np.array(weight))
-        else:
+        elif chat:
             kind = gguf.GGMLQuantizationType.Q8_0
             out.add_tensor(name, gguf.quants.quantize(weight, kind), raw_dtype=kind)
+        else:
+            out.add_tensor(name, weight.astype(np.float16))
     out.write_header_to_file()
     out.write_kv_data_to_file()
     out.write_tensors_to_file()

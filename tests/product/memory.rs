@@ -1,6 +1,32 @@
 //! Notes.
 
+mod backup;
+mod contract;
+mod embeddings;
+mod files;
+#[cfg(feature = "postgres")]
+mod postgres;
+#[cfg(feature = "qdrant")]
+mod qdrant;
+mod stubs;
+
 use crate::support::*;
+
+#[track_caller]
+fn with_text(home: &Home, command: &str, flags: &str, text: &str) -> Json {
+    let words = ["--json", "memory", command].into_iter().chain(flags.split_whitespace()).chain(["--", text]);
+    home.start(&words.collect::<Vec<_>>()).finish().exits(0).json()
+}
+
+#[track_caller]
+fn store(home: &Home, flags: &str, text: &str) -> Json {
+    with_text(home, "store", flags, text)
+}
+
+#[track_caller]
+fn found(home: &Home, flags: &str, query: &str) -> Vec<String> {
+    texts(&with_text(home, "recall", flags, query))
+}
 
 fn texts(notes: &Json) -> Vec<String> {
     notes.as_array().unwrap().iter().map(|note| note["text"].text()).collect()

@@ -1,0 +1,225 @@
+//! `backup` and `restore`, and a home from before notes had categories.
+
+use std::fs;
+use std::path::Path;
+
+use super::stubs::Embedder;
+use super::{found, store, texts};
+use crate::support::*;
+
+const LIMITED: &str = "[devices]\npump = { kind = 'switch', min_off = '1h' }\nfan = { kind = 'level' }\nsoil = { kind = 'sensor', sim_value = 50 }\n";
+
+fn run(home: &Home, words: &[&str]) -> Ran {
+    home.start(words).finish().exits(0)
+}
+
+fn back_up(home: &Home) -> String {
+    home.json("backup")["file"].text()
+}
+
+#[test]
+fn a_running_daemon_goes_back_to_a_backup_and_keeps_its_stop_and_its_marks() {
+    let embedder = Embedder::start();
+    let home = Home::simulated(&format!("{}{LIMITED}", embedder.section()));
+    let daemon = home.daemon();
+    store(&home, "", "the car is in the barn");
+    home.run("memory embed").exits(0);
+    home.write("SOUL.md", "Be brief.");
+    home.run("memory pin the well is deep").exits(0);
+    run(&home, &["rule", "add", "when soil < 30 then fan 70"]);
+    run(&home, &["cron", "add", "0 6 1 1 *", "fan 20"]);
+    let backup = back_up(&home);
+
+    home.run("memory forget 1").exits(0);
+    store(&home, "", "our dog sleeps upstairs");
+    assert_eq!(found(&home, "", "upstairs").len(), 1);
+    home.write("SOUL.md", "Ramble.");
+    for line in ["memory unpin 1", "rule remove 1", "cron remove 1", "set pump on", "set pump off"] {
+        home.run(line).exits(0);
+    }
+    run(&home, &["rule", "add", "when soil < 30 then fan 10"]);
+    home.run("estop").exits(0);
+    home.run(&format!("restore {backup}")).exits(0);
+
+    assert_eq!(
+        (found(&home, "", "barn").len(), found(&home, "", "automobile").len(), found(&home, "", "dog").len()),
+        (1, 1, 0)
+    );
+    assert_eq!((embedder.times_asked("the car is in the barn"), &store(&home, "", "new")["id"]), (1, &json!(3)));
+    assert_eq!(fs::read_to_string(home.file("SOUL.md")).unwrap(), "Be brief.");
+    home.run("memory pins").out.has("the well");
+    home.run("cron list").out.has("fan 20");
+    home.run("rule list").out.has("fan 70").lacks("fan 10");
+    assert_eq!(home.json("status")["estop"], true);
+    home.run("estop resume").exits(0);
+    home.run("set pump on").exits(1).err.has("min_off");
+    home.run("sim soil 10").exits(0);
+    home.await_value("fan", 70);
+
+    home.run("estop").exits(0);
+    daemon.end(Signal::TERM).exits(0);
+    let marks = fs::read(home.file("gate.json")).unwrap();
+    home.run(&format!("restore {}", home.file("before-restore.backup").display())).exits(0);
+    assert_eq!(fs::read(home.file("gate.json")).unwrap(), marks);
+    assert_eq!(texts(&home.json("memory list")), ["our dog sleeps upstairs"]);
+}
+
+#[test]
+fn a_schedule_that_ran_after_the_backup_does_not_run_again() {
+    let model = Model::new([say("Water the basil.")]);
+    let home = Home::new(&model.section("custom"));
+    run(&home, &["cron", "add", "in 5s", "remind me of the basil"]);
+    let backup = back_up(&home);
+    let _daemon = home.daemon();
+    until("the run", || home.json("cron list")[0]["last"].text().contains("done"));
+    let listed = home.json("cron list");
+    home.run(&format!("restore {backup}")).exits(0);
+    assert_eq!((home.json("cron list"), model.requests().len()), (listed, 1));
+}
+
+#[test]
+fn a_backup_sets_up_a_new_card_and_never_replaces_a_config() {
+    let home = Home::new("[memory]\nbackend = 'markdown'\n");
+    store(&home, "", "the basil likes sun");
+    let (backup, fresh, other) = (back_up(&home), Home::empty(), Home::simulated(LIMITED));
+    fresh.run(&format!("restore {backup}")).exits(0);
+    assert_eq!((found(&fresh, "", "basil").len(), fresh.value("soil")), (1, json!(23)));
+    store(&fresh, "--category recipes", "pesto");
+    fresh.run(&format!("restore {backup}")).exits(0);
+    assert_eq!((texts(&fresh.json("memory list")).len(), &store(&fresh, "", "new")["id"]), (1, &json!(3)));
+    other.run(&format!("restore {backup}")).exits(0).out.has("config.from-backup.toml");
+    assert_eq!(other.value("soil"), 50);
+}
+
+#[test]
+fn the_personas_that_the_config_names_travel_if_they_are_in_the_home() {
+    let (elsewhere, fresh) = (Home::empty(), Home::empty());
+    let outside = elsewhere.file("ivy.md");
+    let bots = format!(
+        "[[bots]]\nname = 'ash'\npersona = './people/ash.txt'\n[[bots]]\nname = 'ivy'\npersona = {outside:?}\n"
+    );
+    let home = Home::new(&format!("[identity]\naieos_path = 'me.json'\n{bots}"));
+    fs::create_dir(home.file("people")).unwrap();
+    let files = [("me.json", "{}"), ("people/ash.txt", "Be calm.")];
+    for (name, text) in files {
+        home.write(name, text);
+    }
+    elsewhere.write("ivy.md", "Be kind.");
+    let backup = home.file("one.backup").display().to_string();
+    home.run(&format!("backup {backup}")).exits(0).out.has("ivy.md is not in it");
+    fresh.run(&format!("restore {backup}")).exits(0);
+    for (name, text) in files {
+        assert_eq!(fs::read_to_string(fresh.file(name)).unwrap(), text);
+    }
+    let other = Home::new("");
+    other.run(&format!("restore {backup}")).exits(0);
+    assert!(!other.file("me.json").exists(), "its own config does not name it");
+}
+
+#[test]
+fn what_is_not_a_whole_backup_changes_nothing_and_a_damaged_database_can_be_restored() {
+    let home = Home::new("");
+    store(&home, "", "the basil likes sun");
+    let (backup, bad) = (back_up(&home), home.file("bad").display().to_string());
+    store(&home, "", "the mint likes shade");
+    let whole = fs::read(&backup).unwrap();
+    let mut newer = whole.clone();
+    newer[60] = 1;
+    for (contents, remedy) in [
+        (&b""[..], "not a whole"),
+        (b"text", "not a whole"),
+        (&whole[..whole.len() / 2], "not a whole"),
+        (&newer, "upgrade"),
+    ] {
+        home.write("bad", contents);
+        home.run(&format!("restore {bad}")).exits(1).err.has("nothing was restored").has(remedy);
+    }
+    for name in ["pinward.db", "config.toml"] {
+        home.run(&format!("backup {}", home.file(name).display())).exits(1).err.has("is not a backup");
+    }
+    home.run(&format!("backup {bad}/in/no/folder")).exits(1).err.has("no backup was made");
+    assert_eq!(texts(&home.json("memory list")).len(), 2);
+
+    home.write("pinward.db", "not a database at all");
+    let _ = fs::remove_file(home.file("pinward.db-wal"));
+    home.run(&format!("backup {backup}")).exits(1).err.has("damaged");
+    home.run(&format!("restore {backup}")).exits(0);
+    assert_eq!(texts(&home.json("memory list")), ["the basil likes sun"]);
+    assert!(home.file("pinward.db.damaged-1").exists());
+}
+
+#[test]
+fn backups_made_during_writes_are_each_whole() {
+    let (home, copy) = (Home::new(""), Home::new(""));
+    let _daemon = home.daemon();
+    std::thread::scope(|threads| {
+        let writer = threads.spawn(|| (0..30).for_each(|number| drop(store(&home, "", &format!("seedling {number}")))));
+        loop {
+            let (was_done, file) = (writer.is_finished(), copy.file("copy.backup").display().to_string());
+            home.run(&format!("backup {file}")).exits(0);
+            copy.run(&format!("restore {file}")).exits(0);
+            let kept = texts(&copy.json("memory list")).len();
+            assert_eq!(found(&copy, "--limit 99", "seedling").len(), kept);
+            if was_done {
+                break assert_eq!(kept, 30);
+            }
+        }
+    });
+}
+
+/// The rows of `tables` in their first `columns`.
+fn rows(database: &Path, tables: &[(&str, &str)]) -> Vec<String> {
+    let (connection, mut all) = (rusqlite::Connection::open(database).unwrap(), Vec::new());
+    for (table, columns) in tables {
+        let mut query = connection.prepare(&format!("SELECT {columns} FROM {table} ORDER BY rowid")).unwrap();
+        let (width, before) = (query.column_count(), all.len());
+        let read =
+            |row: &rusqlite::Row| Ok(format!("{:?}", (0..width).map(|at| row.get_ref_unwrap(at)).collect::<Vec<_>>()));
+        all.extend(query.query_map([], read).unwrap().map(Result::unwrap));
+        assert!(all.len() > before, "{table} is empty");
+    }
+    all
+}
+
+/// tests/fixtures/README.md tells how the home was made.
+#[test]
+fn a_home_from_format_4_opens_whole() {
+    let (fixture, home) =
+        (Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/home-format-4")), Home::empty());
+    for file in fs::read_dir(fixture).unwrap().flatten() {
+        fs::copy(file.path(), home.file(file.file_name().to_str().unwrap())).unwrap();
+    }
+    let tables = [
+        ("notes", "id, text, source, created"),
+        ("messages", "id, conversation, turn, role, text, detail, created"),
+        ("rules", "id, text, author, by_owner"),
+        ("schedules", "id, body"),
+        ("schedule_runs", "id, schedule, at, outcome, text"),
+        ("readings", "device, since, until, mean"),
+        ("changes", "device, at, state, cause, author"),
+    ];
+    let before = rows(&home.file("pinward.db"), &tables);
+    let notes = ["The basil was sown on 3 May", "厨房的温度传感器接在四号引脚", "the spare fuse is in the drawer"];
+    assert_eq!(texts(&home.json("memory list --category core")), notes);
+    assert_eq!(rows(&home.file("pinward.db"), &tables), before);
+
+    for (query, note) in ["sown", "温度", "fuses"].iter().zip(notes) {
+        assert_eq!(found(&home, "", query), [note]);
+    }
+
+    let (embedder, model) = (Embedder::start(), Model::new([say("Forty.")]));
+    let config = fs::read_to_string(home.file("config.toml")).unwrap();
+    home.write("config.toml", format!("{config}{}{}", embedder.section(), model.section("custom")));
+    let _daemon = home.daemon();
+    assert_eq!(found(&home, "--category core", "herb")[0], notes[0]);
+    assert!(store(&home, "", "new")["id"].as_i64() > Some(5), "note 5 was forgotten, and its id stays unused");
+    home.run("rule list").out.has("soil < 30");
+    home.run("cron list").out.has("pump on");
+    home.ask_in("shed", "what did I ask of you before?");
+    model.requests()[0].body.has("set the fan to 40");
+    assert_eq!((&home.json("status")["estop"], &home.json("status")["problems"]), (&json!(true), &json!([])));
+
+    let other = Home::new("");
+    other.run(&format!("restore {}", fixture.join("pinward.db").display())).exits(0);
+    assert_eq!(found(&other, "", "basil"), notes[..1]);
+}
