@@ -37,8 +37,8 @@ pub const BACKUP_MARK: [u8; 4] = *b"PINW";
 /// A name relative to the home, and the contents.
 pub type SavedFile = (String, Vec<u8>);
 
-/// From a schedule as it is now and as a backup has it, the one to keep.
-pub type KeepProgress = fn(&str, &str) -> String;
+/// From a schedule as it is now (`None` if it has run and is gone) and as a backup has it, the one to keep.
+pub type KeepProgress = fn(Option<&str>, &str) -> String;
 
 fn open(path: &Path) -> Result<Connection, StoreError> {
     let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE;
@@ -114,12 +114,13 @@ pub(super) fn restore(database: &Path, prepared: &Path, progress: KeepProgress) 
     let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
     let mut schedules = Vec::new();
     {
-        let sql =
-            "SELECT id, ours.body, theirs.body FROM main.schedules AS ours JOIN backup.schedules AS theirs USING (id)";
+        let sql = "SELECT id, ours.body, theirs.body FROM backup.schedules AS theirs LEFT JOIN main.schedules AS ours \
+                   USING (id) WHERE ours.body NOT NULL OR id IN (SELECT schedule FROM main.schedule_runs)";
         let mut statement = transaction.prepare(sql)?;
         let mut rows = statement.query(params![])?;
         while let Some(row) = rows.next()? {
-            schedules.push((row.get::<_, i64>(0)?, progress(&row.get::<_, String>(1)?, &row.get::<_, String>(2)?)));
+            let (ours, theirs): (Option<String>, String) = (row.get(1)?, row.get(2)?);
+            schedules.push((row.get::<_, i64>(0)?, progress(ours.as_deref(), &theirs)));
         }
     }
     for table in RESTORED {

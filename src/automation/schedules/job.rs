@@ -45,8 +45,15 @@ pub struct Job {
 }
 
 /// For a restore: the backup's schedule, but with the runs that it has had since, so that none of them happens twice.
-pub fn keep_progress(present: &str, restored: &str) -> String {
-    let [present, mut job] = [present, restored].map(|saved| serde_json::from_str::<Json>(saved).unwrap_or_default());
+/// `present` is `None` for one that has run and is gone, as a one-shot is when it has done its work.
+pub fn keep_progress(present: Option<&str>, restored: &str) -> String {
+    let parse = |saved| serde_json::from_str::<Json>(saved).unwrap_or_default();
+    let Some(present) = present else {
+        let Ok(mut job) = Job::from_saved(0, restored) else { return restored.into() };
+        job.timer.finished = job.when.is_once();
+        return job.to_saved();
+    };
+    let (present, mut job) = (parse(present), parse(restored));
     if !job.is_object() || ["when", "timezone", "text"].iter().any(|key| job[key] != present[key]) {
         return restored.into();
     }

@@ -68,13 +68,15 @@ fn a_running_daemon_goes_back_to_a_backup_and_keeps_its_stop_and_its_marks() {
 fn a_schedule_that_ran_after_the_backup_does_not_run_again() {
     let model = Model::new([say("Water the basil.")]);
     let home = Home::new(&model.section("custom"));
-    run(&home, &["cron", "add", "in 5s", "remind me of the basil"]);
+    run(&home, &["cron", "add", "in 1s", "remind me of the basil"]);
     let backup = back_up(&home);
     let _daemon = home.daemon();
-    until("the run", || home.json("cron list")[0]["last"].text().contains("done"));
-    let listed = home.json("cron list");
-    home.run(&format!("restore {backup}")).exits(0);
-    assert_eq!((home.json("cron list"), model.requests().len()), (listed, 1));
+    until("the run", || home.json("cron list") == json!([]));
+    // The second finds it among the schedules again.
+    for _ in 0..2 {
+        home.run(&format!("restore {backup}")).exits(0);
+        assert_eq!((&home.json("cron list")[0]["state"], model.requests().len()), (&json!("finished"), 1));
+    }
 }
 
 #[test]

@@ -65,10 +65,13 @@ fn a_hung_embedder_holds_up_no_store_and_only_one_search() {
     store(&home, "", CAR);
     home.ask("what is in the barn?");
     model.requests()[0].body.has(CAR);
-    assert_eq!((found(&home, "", "barn door"), embedder.times_asked("barn door")), (vec![CAR.into()], 0));
+    assert_eq!(
+        (found(&home, "--category core", "barn door"), embedder.times_asked("barn door")),
+        (vec![CAR.into()], 0)
+    );
     home.await_status("does not answer in time");
     embedder.set(Mood::Well);
-    until("the embedder to be used again", || found(&home, "", "automobile") == [CAR]);
+    until("the embedder to be used again", || found(&home, "--category core", "automobile") == [CAR]);
 }
 
 #[test]
