@@ -60,7 +60,9 @@ def update(route: str, body: Any) -> Any:
             return edge.UpdateOperation.create_field_index(index.field_name, kind)
         case "PUT points":
             points = models.PointsList(**body).points
-            return edge.UpdateOperation.upsert_points([edge.Point(it.id, it.vector, numbered(it.payload)) for it in points])
+            return edge.UpdateOperation.upsert_points(
+                [edge.Point(it.id, it.vector, numbered(it.payload)) for it in points]
+            )
         case "POST points/delete":
             return edge.UpdateOperation.delete_points(models.PointIdsList(**body).points)
         case "POST points/payload":
@@ -87,7 +89,9 @@ def answer(name: str, route: str, body: Any) -> Any:
             return {"points": [{"id": it.id, "payload": flagged(it.payload)} for it in SHARDS[name].scroll(request)[0]]}
         case "POST points/query":
             query = models.QueryRequest(**body)
-            request = edge.QueryRequest(query.limit, query=edge.Query.Nearest(query.query), filter=condition(query.filter))
+            request = edge.QueryRequest(
+                query.limit, query=edge.Query.Nearest(query.query), filter=condition(query.filter)
+            )
             return {"points": [{"id": it.id, "score": it.score} for it in SHARDS[name].query(request)]}
     SHARDS[name].update(update(route, body))
     return {"status": "completed"}
@@ -101,7 +105,7 @@ class Routes(BaseHTTPRequestHandler):
             status, reply = 200, {"result": answer(name, f"{self.command} {path}", body)}
         except FileExistsError:
             status, reply = 409, {"status": {"error": f"Collection `{name}` already exists!"}}
-        except Exception as error:  # The engine raises no narrower kind.
+        except Exception as error:  # noqa: BLE001 - the engine raises no narrower kind
             print(f"{self.command} {self.path}: {error!r}", file=sys.stderr)
             status, reply = 400, {"status": {"error": repr(error)}}
         text = json.dumps(reply).encode()

@@ -192,7 +192,7 @@ fn it_keeps_the_contract() {
 }
 
 #[test]
-#[ignore = "needs a Qdrant of your own at QDRANT_URL, in which it leaves collections named pinward_test_*"]
+#[ignore = "needs a Qdrant at QDRANT_URL; scripts/check-qdrant runs it"]
 fn a_real_server_keeps_the_contract() {
     check(&std::env::var("QDRANT_URL").unwrap());
 }
