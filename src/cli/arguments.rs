@@ -1,8 +1,9 @@
 //! The command line.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
-use bpaf::{OptionParser, Parser, any, construct, long, positional, pure, short};
+use bpaf::{OptionParser, ParseFailure, Parser, any, construct, long, positional, pure, short};
 
 use super::setup::{self, Setup};
 use crate::app::{Command, Eval, HistoryCommand};
@@ -167,11 +168,38 @@ fn hardware() -> Boxed<Task> {
     bpaf::choice(commands).boxed()
 }
 
+fn as_task(parser: Boxed<Command>) -> Boxed<Task> {
+    parser.map(Task::Once).boxed()
+}
+
+/// A command's name, what it does, an example, and what makes its parser.
+type Recipe = (&'static str, &'static str, &'static str, fn() -> Boxed<Task>);
+
+/// The commands that scripts run again and again.
+const FREQUENT: [Recipe; 5] = [
+    ("agent", "Chat, or answer one message", "agent -m \"pump on for 20s\"", agent),
+    ("get", "Read one device, or all", "get soil", || {
+        as_task(word("DEVICE", "The device's id").optional().map(Command::Get).boxed())
+    }),
+    ("set", "Change an output, within its limits", "set pump on --for 30s", || as_task(set())),
+    ("estop", "Make all outputs safe, and keep them so until resumed", "estop", || as_task(estop())),
+    ("status", "Show the daemon's state and any problem", "status --json", || as_task(pure(Command::Status).boxed())),
+];
+
+fn prepare((name, about, example, parser): Recipe) -> Boxed<Task> {
+    subcommand(name, about, example, parser())
+}
+
+/// Making the parser of every command takes as long as all the rest of `status`, so a frequent one is first tried alone.
+pub fn parse(words: &[OsString], command: Option<&OsString>) -> Result<Arguments, ParseFailure> {
+    let run = |parser: OptionParser<Arguments>| parser.run_inner(bpaf::Args::from(words).set_name("pinward"));
+    let frequent = FREQUENT.into_iter().find(|(name, ..)| command.is_some_and(|command| command == name));
+    frequent.and_then(|recipe| run(with_options(prepare(recipe))).ok()).map_or_else(|| run(parser()), Ok)
+}
+
 pub fn parser() -> OptionParser<Arguments> {
-    let once =
-        |name, about, example, parser: Boxed<Command>| subcommand(name, about, example, parser.map(Task::Once).boxed());
-    let task = bpaf::choice([
-        subcommand("agent", "Chat, or answer one message", "agent -m \"pump on for 20s\"", agent()),
+    let once = |name, about, example, parser| subcommand(name, about, example, as_task(parser));
+    let others = [
         subcommand(
             "daemon",
             "Own the hardware, and serve MQTT and the other commands",
@@ -184,23 +212,14 @@ pub fn parser() -> OptionParser<Arguments> {
         ),
         super::gateway::parser(),
         subcommand("service", "Have the system keep the daemon running", "service install", super::service::parser()),
-        once(
-            "get",
-            "Read one device, or all",
-            "get soil",
-            word("DEVICE", "The device's id").optional().map(Command::Get).boxed(),
-        ),
-        once("set", "Change an output, within its limits", "set pump on --for 30s", set()),
         once("sim", "Set a simulated input or sensor", "sim soil 18", sim()),
         once("history", "Chart a device's past values, or list them as CSV", "history air last night", history()),
         once("why", "Tell who changed an output last, and why", "why pump", why()),
-        once("estop", "Make all outputs safe, and keep them so until resumed", "estop", estop()),
         once("safe", "Drive all outputs to their safe state", "safe", pure(Command::Safe).boxed()),
         once("reload", "Apply a changed config to the running daemon", "reload", pure(Command::Reload).boxed()),
         once("approve", "Confirm a pending action", "approve k7m2q", answer(true)),
         once("deny", "Drop a pending action", "deny k7m2q", answer(false)),
         once("audit", "List the latest changes, refusals and approvals", "audit --kind refusal", audit()),
-        once("status", "Show the daemon's state and any problem", "status --json", pure(Command::Status).boxed()),
         once("cron", "Run commands and prompts on a schedule", "cron list", super::cron::parser()),
         subcommand("eval", "Score a set of requests on a simulated board", "eval eval/aquarium.json", eval()),
         once("rule", "Act on a condition, with no model", "rule list", super::rule::parser()),
@@ -231,7 +250,11 @@ pub fn parser() -> OptionParser<Arguments> {
         super::local::skill("skill"),
         super::local::skill("skills").hide().boxed(),
         setup::parser().map(Task::Setup).boxed(),
-    ]);
+    ];
+    with_options(bpaf::choice(FREQUENT.into_iter().map(prepare).chain(others)).boxed())
+}
+
+fn with_options(task: Boxed<Task>) -> OptionParser<Arguments> {
     let home = long("home")
         .help("The folder with config.toml [default: $PINWARD_HOME, else ~/.pinward]")
         .argument("DIR")

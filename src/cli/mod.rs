@@ -86,13 +86,12 @@ pub fn run() -> ExitCode {
         }
         _ => {}
     }
-    if let Some(at) =
-        completion::command_position(&as_text(&words)).filter(|at| words.get(*at).is_some_and(|it| it == "help"))
-    {
+    let position = completion::command_position(&as_text(&words));
+    if let Some(at) = position.filter(|at| words.get(*at).is_some_and(|it| it == "help")) {
         words.remove(at);
         words.push("--help".into());
     }
-    let arguments = match arguments::parser().run_inner(bpaf::Args::from(words.as_slice()).set_name("pinward")) {
+    let arguments = match arguments::parse(&words, position.and_then(|at| words.get(at))) {
         Ok(arguments) => arguments,
         Err(ParseFailure::Stderr(problem)) => {
             let problem = completion::typo(&as_text(&words)).unwrap_or_else(|| problem.monochrome(true));
