@@ -18,6 +18,7 @@ mod delegation;
 mod dialects;
 mod doctor;
 mod eval;
+mod examples;
 mod fallback;
 mod fleet;
 #[cfg(feature = "gateway")]

@@ -1,0 +1,73 @@
+//! Each folder of `examples/` does what its README says.
+
+use std::time::Duration;
+
+use simboard::{Board, Level};
+
+use crate::microcontroller::{has_closed, uno};
+use crate::support::*;
+
+const FLOAT: u8 = 2;
+
+/// Checked as it stands for a Raspberry Pi, and then run with the Pi's own pins simulated.
+fn example(name: &str, board: Option<&Board>) -> Home {
+    let config = std::fs::read(format!("{}/examples/{name}/config.toml", env!("CARGO_MANIFEST_DIR"))).unwrap();
+    Home::with_config(&config).with_variable("PINWARD_BOARD", "raspberry-pi-zero").run("status").exits(0);
+    let home = Home::with_config(config).with_variable("PINWARD_BOARD", "sim");
+    match board {
+        Some(board) => home.with_variable("PINWARD_PERIPHERALS__UNO__PORT", board.port().to_str().unwrap()),
+        None => home,
+    }
+}
+
+#[test]
+fn the_greenhouse_waters_dry_soil_but_not_from_an_empty_tank() {
+    let (board, pump) = (uno(), 7);
+    board.set_analog(0, 2600);
+    let home = example("greenhouse", Some(&board));
+    let _daemon = home.daemon();
+    home.await_value("tank", "off");
+    until("the soil to be read", || home.value("soil").as_f64().is_some_and(|moisture| moisture < 30.0));
+    home.run("sim air 30").exits(0);
+    home.await_value("fan", 70);
+    assert!(!has_closed(&board, Duration::ZERO));
+
+    board.set_input(FLOAT, Level::Low);
+    board.wait_for_pin(pump, Level::Low);
+    board.set_input(FLOAT, Level::High);
+    home.await_value("pump", "off");
+    home.await_status("The water tank is empty");
+}
+
+#[test]
+fn the_garage_door_moves_only_after_a_yes_and_only_if_it_must() {
+    let home = example("garage", None);
+    let _daemon = home.daemon();
+    home.run("sim contact off").exits(0);
+    home.run("set door off").exits(0).out.has("already");
+    home.ask("open the garage door")["reply"].has("? Garage door: on (open) needs your confirmation");
+    assert_eq!(home.ask("yes")["actions"][0]["ok"], true);
+    home.run("sim contact on").exits(0);
+    home.await_value("door", "on");
+    until("the rest", || home.run("set door press").exits(1).err.contains("min_off"));
+}
+
+#[test]
+fn the_aquarium_keeps_its_filter_and_drops_its_heater_when_something_fails() {
+    let (board, heater, filter) = (uno(), 7, 8);
+    board.set_input(FLOAT, Level::Low);
+    let home = example("aquarium", Some(&board));
+    let daemon = home.daemon();
+    home.run("sim water 23").exits(0);
+    board.wait_for_pin(heater, Level::Low);
+    home.run("sim water unknown").exits(0);
+    board.wait_for_pin(heater, Level::High);
+
+    home.start(&["cron", "add", "0 11 * * *", "feeder press"]).finish().exits(0).out.lacks("prompt");
+    home.run("set feeder press").exits(0);
+    until("the rest", || home.run("set feeder press").exits(1).err.contains("min_off"));
+    home.run("set filter off --for 10m").exits(0);
+    assert_eq!(board.level(filter), Level::Low);
+    daemon.end(Signal::KILL);
+    board.wait_for_pin(filter, Level::High);
+}
