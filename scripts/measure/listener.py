@@ -51,14 +51,21 @@ class Listener:
     def publish(self, topic: str, payload: str) -> None:
         self.send(PUBLISH, counted(self.prefix + topic) + payload.encode())
 
+    def next(self) -> tuple[str, str]:
+        """The next message's topic and payload."""
+        while (packet := self.receive())[0] != PUBLISH:
+            pass
+        body = packet[1]
+        end = 2 + int.from_bytes(body[:2], "big")
+        topic = body[2:end].decode().removeprefix(self.prefix)
+        self.latest[topic] = body[end:].decode()
+        return topic, self.latest[topic]
+
     def expect(self, topic: str, part: str) -> str:
         """Waits until the latest payload on `topic` holds `part`, and returns it."""
         while part not in self.latest.get(topic, ""):
             try:
-                kind, body = self.receive()
+                self.next()
             except TimeoutError:
                 raise Failure(f"{topic} never had {part!r}; the latest messages are {self.latest}") from None
-            if kind == PUBLISH:
-                end = 2 + int.from_bytes(body[:2], "big")
-                self.latest[body[2:end].decode().removeprefix(self.prefix)] = body[end:].decode()
         return self.latest[topic]

@@ -88,13 +88,25 @@ class Model(ThreadingHTTPServer):
         self.shutdown()
         super().server_close()
 
+    def choose(self, message: str) -> Json:
+        return self.tool
+
     def answer(self, request: Json) -> tuple[Json, str]:
         last = request["messages"][-1]
         if last["role"] == "tool" or not request.get("tools"):
             return {"role": "assistant", "content": f"Heard {last['content']}"}, "stop"
-        function = {"name": self.tool["name"], "arguments": json.dumps(self.tool["arguments"])}
+        tool = self.choose(last["content"])
+        function = {"name": tool["name"], "arguments": json.dumps(tool["arguments"])}
         call = {"index": 0, "id": f"call_{len(self.requests)}", "type": "function", "function": function}
         return {"role": "assistant", "content": None, "tool_calls": [call]}, "tool_calls"
+
+
+class NoteTaker(Model):
+    """Saves a note when the message's last line asks for that."""
+
+    def choose(self, message: str) -> Json:
+        _, asked, note = message.splitlines()[-1].partition("remember that ")
+        return {"name": "memory_store", "arguments": {"text": note}} if asked else self.tool
 
 
 class Exchange(BaseHTTPRequestHandler):
