@@ -12,7 +12,7 @@ use super::site::Site;
 use super::wire::{self, parse, read_text};
 use super::{Caller, Completion, Prompt, Provider, ProviderError, ProviderSettings, history, llamacpp};
 use crate::base::cancel::Cancel;
-use crate::base::message::{Message, Progress};
+use crate::base::message::{Message, Progress, ToolSpec};
 use crate::base::sync::lock;
 
 /// Low for English, so that a first estimate errs towards fitting.
@@ -89,19 +89,18 @@ impl Remote {
     fn encode(&self, prompt: &Prompt, cured: &[ProviderError]) -> (String, usize) {
         let (settings, learnt) = (self.settings(), *lock(&self.learnt));
         let max_tokens = prompt.max_tokens.map_or(settings.max_tokens, |most| most.min(settings.max_tokens));
-        let tools = prompt.tools.iter().map(|tool| tool.description.len() + tool.parameters.to_string().len() + 80);
-        let fixed = prompt.system.len() + tools.sum::<usize>();
-        let messages =
-            history::prepare(prompt.messages, self.room_beside(max_tokens).saturating_sub(fixed), &self.author);
+        let room = self.room_beside(max_tokens);
+        let (tools, fixed) = tools_that_fit(prompt, room);
+        let messages = history::prepare(prompt.messages, room.saturating_sub(fixed), &self.author);
         // Some vendors take no calls in a request that offers no tools.
-        let all_retold = prompt.tools.is_empty() || cured.iter().any(|it| matches!(it, ProviderError::Unsigned(_)));
+        let all_retold = tools.is_empty() || cured.iter().any(|it| matches!(it, ProviderError::Unsigned(_)));
         let messages = retell(messages, if all_retold { Retold::All } else { learnt.retold });
         let mut body = settings.dialect.encode(&Ask {
             entry: &settings.entry,
             model: self.model.as_deref(),
             system: prompt.system,
             messages: &messages,
-            tools: prompt.tools,
+            tools,
             max_tokens,
             max_tokens_field: learnt.max_tokens_field,
             temperature: prompt.temperature.filter(|_| learnt.temperature),
@@ -244,4 +243,19 @@ impl Provider for Remote {
         let answer = wire::exchange(settings, settings.keys.first(), &path, None, &Cancel::default(), &mut |_| Ok(()));
         !matches!(answer, Err(ProviderError::Http(_)))
     }
+}
+
+/// The tools to offer, and the bytes that they take with the system prompt. If all of them would leave a small model no
+/// place for a question and its answer, it gets the first, which matter most. The messages play no part in the choice, so
+/// the prefix stays the same from turn to turn.
+fn tools_that_fit<'a>(prompt: &Prompt<'a>, room: usize) -> (&'a [ToolSpec], usize) {
+    let size = |tool: &ToolSpec| tool.description.len() + tool.parameters.to_string().len() + 80;
+    let (mut tools, mut fixed) = (prompt.tools, prompt.system.len() + prompt.tools.iter().map(size).sum::<usize>());
+    // Beyond `room` is the answer's share, which few answers use up.
+    if fixed > room.saturating_add(room / 6) {
+        while let (true, [first @ .., last]) = (fixed > room - room / 8, tools) {
+            (tools, fixed) = (first, fixed - size(last));
+        }
+    }
+    (tools, fixed)
 }

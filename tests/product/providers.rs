@@ -101,16 +101,36 @@ fn a_loading_server_is_waited_for_and_starts_no_cooldown() {
     assert_eq!(home.json("status")["alerts"], json!([]));
 }
 
-#[test]
-fn an_overflow_is_trimmed_retried_once_and_remembered() {
-    let model = Model::new([say("Go on.")]);
-    let small = Model::scripted(|request| match request.body.text().len() / 4 {
+fn with_2048_tokens() -> Model {
+    Model::scripted(|request| match request.body.text().len() / 4 {
         tokens @ 2049.. => {
             let error = json!({"type": "exceed_context_size_error", "n_ctx": 2048, "n_prompt_tokens": tokens});
             Answer::Http(400, "", json!({"error": error}).text())
         }
         _ => say("It fits."),
-    });
+    })
+}
+
+#[cfg(feature = "full")]
+#[test]
+fn with_every_tool_on_a_small_context_still_gets_those_for_the_devices() {
+    let tools = "[files]\n[shell]\n[git]\n[skills]\n[plans]\n[web]\nallowed_domains = ['127.0.0.1']\n";
+    let small = with_2048_tokens();
+    let home = Home::new(&(small.section("custom") + tools));
+    let _daemon = home.daemon();
+    for text in ["hi", "and a longer greeting to you"] {
+        assert_eq!(home.ask(text)["reply"], "It fits.");
+    }
+    let requests = small.requests();
+    let offered: Vec<_> = requests.iter().map(Request::tools).collect();
+    let [all, fewer, next] = offered.as_slice() else { panic!("{offered:?}") };
+    assert!(all.starts_with(fewer) && fewer.len() < all.len() && fewer == next, "{offered:?}");
+    json!(fewer).has("device_set");
+}
+
+#[test]
+fn an_overflow_is_trimmed_retried_once_and_remembered() {
+    let (model, small) = (Model::new([say("Go on.")]), with_2048_tokens());
     let home =
         Home::new(&format!("[memory]\ncompaction = false\n{}{}", model.section("openai"), small.section("custom")));
     let _daemon = home.daemon();
