@@ -21,6 +21,16 @@ fn everything_is_announced_at_each_connection_and_at_home_assistant_s_birth() {
 }
 
 #[test]
+fn a_hundred_devices_are_announced_whole() {
+    let (broker, lamp) = (Broker::new(), |number| format!("[devices.lamp{number}]\nkind = 'level'\n"));
+    let home = Home::simulated(&(broker.section() + &(0..100).map(lamp).collect::<String>()));
+    let (heard, _daemon) = (broker.listen(), home.daemon());
+    let config = heard.expect(CONFIG, "");
+    assert!(config.to_string().len() > 10 * 1024, "it no longer passes the MQTT library's default limit");
+    assert_eq!(config["cmps"].as_object().unwrap().len(), 100 + 4);
+}
+
+#[test]
 fn what_has_left_the_config_is_taken_back_after_a_restart() {
     let Node { daemon, home, heard, broker } = Node::new("");
     until("the record", || home.file("mqtt-announced.json").exists());
