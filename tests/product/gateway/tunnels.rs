@@ -58,13 +58,17 @@ fn each_vendor_is_started_its_own_way_and_its_address_is_admitted() {
 
 #[test]
 fn a_tunnel_that_dies_is_started_again_and_none_outlives_the_daemon() {
-    let site = site("provider = 'tailscale'", "tailscale", "echo https://n$$.ts.net");
+    // The first leaves a process behind that holds its output open.
+    let script = "[ -e helper ] || { sleep 600 & echo $! >helper; }; echo https://n$$.ts.net";
+    let site = site("provider = 'tailscale'", "tailscale", script);
     let first = pid(&site);
     site.home.await_status(&format!("n{first}.ts.net"));
+    let helper = std::fs::read_to_string(site.home.file("helper")).unwrap().trim().parse().unwrap();
     kill_process(Pid::from_raw(first).unwrap(), Signal::KILL).unwrap();
     let second = wait_for(|| "a second start".into(), || Some(pid(&site)).filter(|pid| *pid != first));
     assert_eq!(site.home.await_status(&format!("n{second}.ts.net"))["gateway"]["tunnel"]["news"], Json::Null);
     site.stranger().with("Host", &format!("n{first}.ts.net")).get("/health").is(403);
+    await_end(helper);
     site.daemon.end(Signal::KILL);
     await_end(second);
 }

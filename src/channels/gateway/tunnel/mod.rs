@@ -6,7 +6,7 @@ use std::io::{self, BufRead, BufReader, Read};
 use std::net::SocketAddr;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process_group};
@@ -106,10 +106,19 @@ impl Supervisor {
         let kill = move || {
             let _ = kill_process_group(group, Signal::KILL);
         };
-        let last = self.ending.interruptible(kill, || (self.follow(output), child.wait()).0).unwrap_or_default();
-        // Also for whatever it has started.
-        kill();
-        let (program, status) = (words.first().map_or("", String::as_str), child.wait()?);
+        // Whatever it has started goes with it, or would hold its output open and hide its end.
+        let (ended, status) = mpsc::channel();
+        let reap = move || {
+            let status = child.wait();
+            kill();
+            let _ = ended.send(status);
+        };
+        spawn("tunnel", reap).inspect_err(|_| kill())?;
+        let Ok((last, Ok(status))) = self.ending.interruptible(kill, || (self.follow(output), status.recv())) else {
+            kill();
+            return Ok("it was ended".into());
+        };
+        let (program, status) = (words.first().map_or("", String::as_str), status?);
         Ok(format!("{program} ended ({status}){}{last}", if last.is_empty() { "" } else { " with: " }))
     }
 
