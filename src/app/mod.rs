@@ -93,7 +93,7 @@ fn lacks(feature: &str) -> ConfigError {
     ConfigError::new("this command", crate::config::lacks_feature(feature))
 }
 
-pub fn run_gateway(home: &Home, host: Option<String>, port: Option<u16>) -> Result<(), Failure> {
+pub fn run_gateway(home: &Home, host: Option<String>, port: Option<String>) -> Result<(), Failure> {
     registry::SERVE_GATEWAY.map_err(lacks)?(home, host, port)
 }
 

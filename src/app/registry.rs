@@ -115,7 +115,7 @@ pub const CHECK_SANDBOX: Optional<fn(&Section, &Home) -> Option<Check>> =
     optional!("sandbox", crate::tools::sandbox::check);
 pub const SELF_UPGRADE: Local = optional!("self-upgrade", super::upgrade::command);
 
-type Serve = fn(&Home, Option<String>, Option<u16>) -> Result<(), super::Failure>;
+type Serve = fn(&Home, Option<String>, Option<String>) -> Result<(), super::Failure>;
 type Keys = fn(&super::GatewayCommand, &Home, Option<&super::host::Host>) -> Outcome;
 type Look = fn(&Section, &Home, &serde_json::Value) -> Option<crate::base::verdict::Verdict>;
 pub(super) const SERVE_GATEWAY: Optional<Serve> = optional!("gateway", super::gateway::serve);

@@ -21,7 +21,7 @@ pub enum Task {
     Restore(PathBuf),
     Transfer(crate::app::Transfer),
     Discover,
-    Gateway { host: Option<String>, port: Option<u16> },
+    Gateway { host: Option<String>, port: Option<String> },
     Keys(crate::app::GatewayCommand),
     Fleet(crate::app::Survey),
     Local(crate::app::Local, Vec<String>),

@@ -23,6 +23,7 @@ use crate::channels::gateway::{Gateway, GatewaySettings, Keys, Token, invitation
 use crate::config::{ConfigError, Home, Section};
 use crate::policy::{Role, Sender, audit};
 
+const VARIABLES: &str = "PINWARD_GATEWAY__";
 const NOT_RUNNING: &str =
     "the gateway is not running; start `pinward gateway`, or add [gateway] to the daemon's config";
 
@@ -38,11 +39,11 @@ pub fn read(root: &Section, home: &Home, extras: &mut Extras) -> Result<(), Conf
 }
 
 /// `pinward gateway`: the daemon, with the gateway on whatever the config says.
-pub fn serve(home: &Home, host: Option<String>, port: Option<u16>) -> Result<(), Failure> {
-    let flags = [("ENABLED", Some("true".into())), ("HOST", host), ("PORT", port.map(|port| port.to_string()))];
-    let variables = flags.into_iter().filter_map(|(key, value)| Some((format!("PINWARD_GATEWAY__{key}"), value?)));
-    let _ = COMMAND_LINE.set(variables.collect());
-    let settings = settings(&Settings::document(home)?.0.root(), home)?;
+pub fn serve(home: &Home, host: Option<String>, port: Option<String>) -> Result<(), Failure> {
+    let flags = [("ENABLED", Some("true".into())), ("HOST", host), ("PORT", port)];
+    let variables = flags.into_iter().filter_map(|(key, value)| Some((format!("{VARIABLES}{key}"), value?)));
+    let variables = COMMAND_LINE.get_or_init(|| variables.collect());
+    let settings = settings(&Settings::document(home)?.0.root(), home).map_err(|error| blame_flag(error, variables))?;
     // The daemon would go on without it. If one is running, it will say so itself.
     if let Some(settings) = settings
         && matches!(deliver(home, &Command::Status, &drop)?, Access::Lock(_))
@@ -50,6 +51,15 @@ pub fn serve(home: &Home, host: Option<String>, port: Option<u16>) -> Result<(),
         TcpListener::bind(settings.address).map_err(|error| Failure::Other(settings.explain(&error)))?;
     }
     super::run_daemon(home)
+}
+
+/// A flag reaches the config as a variable, which its user never set.
+fn blame_flag(error: ConfigError, flags: &[(String, String)]) -> ConfigError {
+    let text = error.to_string();
+    match text.split_once(": ").filter(|(origin, _)| flags.iter().any(|(name, _)| name == origin)) {
+        Some((name, message)) => ConfigError::new(name.replace(VARIABLES, "--").to_lowercase(), message),
+        None => error,
+    }
 }
 
 /// With no `host`, the caller holds the home's lock.

@@ -56,6 +56,13 @@ fn a_public_address_needs_a_tunnel_or_consent() {
 }
 
 #[test]
+fn a_bad_flag_is_named() {
+    let home = Home::empty();
+    home.run("gateway --port 99999").exits(2).err.has("--port: ").has("0 to 65535");
+    home.run("gateway --port 0 --host greenhouse").exits(2).err.has("--host: ").has("not an IP address");
+}
+
+#[test]
 fn a_port_in_use_fails_the_command_and_only_delays_the_daemon() {
     let other = TcpListener::bind("127.0.0.1:0").unwrap();
     let home = Home::new(&format!("[gateway]\nport = {}\n", other.local_addr().unwrap().port()));
