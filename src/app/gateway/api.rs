@@ -4,6 +4,7 @@ use serde_json::{Value as Json, json};
 
 use super::{devices, metrics, records};
 use crate::base::events::Event;
+use crate::base::text::{quoted, suggest};
 use crate::channels::gateway::{Asked, Page, Route};
 use crate::policy::Role::{Guest, Member, Owner};
 use crate::policy::{Pending, audit};
@@ -26,6 +27,7 @@ pub const ROUTES: &[Route] = &[
     Route("GET", "/api/tasks", Member, records::tasks),
     Route("POST", "/api/tasks", Member, records::add_task),
     Route("DELETE", "/api/tasks/{id}", Member, records::remove_task),
+    Route("GET", "/api/runs", Member, records::all_runs),
     Route("GET", "/api/tasks/{id}/runs", Member, records::runs),
     Route("POST", "/api/tasks/{id}/run", Member, records::run_task),
     Route("POST", "/api/tasks/{id}/pause", Member, records::pause_task),
@@ -74,6 +76,12 @@ fn answer(asked: &Asked) -> Result<Page, Page> {
 
 fn audit_log(asked: &Asked) -> Result<Page, Page> {
     let kind = asked.call.query("kind").filter(|kind| !kind.is_empty());
+    if let Some(kind) = kind.as_deref().filter(|kind| !audit::KINDS.contains(kind)) {
+        return Err(Page::error(
+            400,
+            format!("{} is no kind of entry; {}", quoted(kind), suggest(kind, &audit::KINDS)),
+        ));
+    }
     Ok(Page::json(200, &audit::latest(AUDITED, kind.as_deref()).into_iter().rev().collect()))
 }
 

@@ -65,6 +65,11 @@ pub fn remove_task(asked: &Asked) -> Answer {
     task(asked, CronCommand::Remove(number(asked)?))
 }
 
+/// Also those of one-shots, which have left the list.
+pub fn all_runs(asked: &Asked) -> Answer {
+    task(asked, CronCommand::History(None))
+}
+
 pub fn runs(asked: &Asked) -> Answer {
     task(asked, CronCommand::History(Some(number(asked)?)))
 }

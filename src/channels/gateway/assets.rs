@@ -1,6 +1,6 @@
 //! The portal's files and the API's description. They hold nothing of this board, so they need no token.
 
-use super::{Call, Page};
+use super::Page;
 
 macro_rules! portal {
     ($($name:literal),* $(,)?) => {
@@ -45,8 +45,8 @@ const KINDS: [(&str, &str); 5] = [
 ];
 const DESCRIPTION: (&str, &str) = ("/openapi.json", include_str!("../../../docs/openapi.json"));
 
-pub fn find(call: &Call) -> Option<Page> {
-    let path = if call.path == "/" { "/index.html" } else { &call.path };
-    let (_, content) = FILES.iter().chain([&DESCRIPTION]).find(|(name, _)| *name == path && call.method == "GET")?;
+pub fn find(path: &str) -> Option<Page> {
+    let path = if path == "/" { "/index.html" } else { path };
+    let (_, content) = FILES.iter().chain([&DESCRIPTION]).find(|(name, _)| *name == path)?;
     KINDS.iter().find(|(ending, _)| path.ends_with(ending)).map(|(_, kind)| Page::new(200, kind, *content))
 }

@@ -14,22 +14,40 @@ use super::seats::Seat;
 use super::{Keys, NAME, Page};
 use crate::base::events::Event;
 use crate::base::sync::lock;
+use crate::policy::Role;
 
 /// Proxies drop a silent connection, and a page cannot otherwise tell silence from a lost link.
 const HEARTBEAT: Duration = Duration::from_secs(20);
 const MOST_UNREAD: usize = 256;
 
 #[derive(Default)]
-pub struct Audience(Mutex<Vec<Sender<Json>>>);
+pub struct Audience(Mutex<Vec<(Role, Sender<Json>)>>);
+
+fn ping() -> Json {
+    json!({"type": "ping"})
+}
 
 impl Audience {
-    /// Whoever is too far behind is dropped, as a gap would leave them showing a wrong state.
     pub fn tell(&self, event: &Event) {
-        match event {
-            Event::Publish { .. } => {}
-            Event::Rule { channel: Some(only), .. } if *only != NAME => {}
-            _ => lock(&self.0).retain(|queue| queue.try_send(event.to_json()).is_ok()),
-        }
+        let least = match event {
+            Event::Publish { .. } | Event::Report { .. } => return,
+            Event::Rule { channel: Some(only), .. } if *only != NAME => return,
+            // These hold a model's answers to rules and schedules, and so whatever the notes hold.
+            Event::Notice { device: None, .. } | Event::Rule { device: None, .. } => Role::Member,
+            _ => Role::Guest,
+        };
+        // A guest's stream must still be woken, to find that its token is revoked.
+        self.send(&|role| if role >= least { event.to_json() } else { ping() });
+    }
+
+    /// Has open pages look again, after what raises no event: a request for approval, its denial, a new note.
+    pub fn nudge(&self) {
+        self.send(&|_| ping());
+    }
+
+    /// Whoever is too far behind is dropped, as a gap would leave them showing a wrong state.
+    fn send(&self, news: &dyn Fn(Role) -> Json) {
+        lock(&self.0).retain(|(role, queue)| queue.try_send(news(*role)).is_ok());
     }
 }
 
@@ -37,8 +55,8 @@ pub fn watch(visit: &Visit) -> Page {
     let (queue, news) = channel(MOST_UNREAD);
     let _ = queue.try_send(json!({"type": "hello", "node": visit.site.services.node}));
     let mut queues = lock(&visit.site.audience.0);
-    queues.retain(|queue| !queue.is_closed());
-    queues.push(queue);
+    queues.retain(|(_, queue)| !queue.is_closed());
+    queues.push((visit.sender(None).role, queue));
     Page::stream(Stream::new(visit, news))
 }
 
@@ -64,7 +82,7 @@ impl Stream {
     pub fn poll(&mut self, context: &mut Context) -> Poll<Option<Bytes>> {
         let next = match self.news.poll_recv(context) {
             Poll::Ready(news) => news,
-            Poll::Pending if self.heartbeat.poll_tick(context).is_ready() => Some(json!({"type": "ping"})),
+            Poll::Pending if self.heartbeat.poll_tick(context).is_ready() => Some(ping()),
             Poll::Pending => return Poll::Pending,
         };
         self.seat.extend(HEARTBEAT + self.timeout);

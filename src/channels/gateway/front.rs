@@ -6,11 +6,12 @@ use std::time::Duration;
 
 use hyper::body::Incoming;
 use hyper::{Request, Response};
+use serde_json::json;
 use tokio::sync::oneshot;
 
 use super::page::Content;
 use super::seats::Seat;
-use super::{Call, Page, Site, Token, assets, events, hooks, pairing, turns};
+use super::{Call, Page, Site, Token, assets, events, hooks, once, pairing, turns};
 use crate::base::clock::Moment;
 use crate::base::sync::{lock, spawn};
 use crate::base::text::quoted;
@@ -102,8 +103,8 @@ async fn direct(site: &Arc<Site>, seat: &Arc<Seat>, mut call: Call, body: Incomi
     let (settings, at) = (&site.gateway.settings, Moment::now());
     site.names.check(&call)?;
     // No rate applies to these, or a stranger could keep the page with the stop button from loading.
-    if let Some(page) = assets::find(&call) {
-        return Ok(page);
+    if let Some(page) = assets::find(&call.path) {
+        return if call.method == "GET" { Ok(page) } else { Err(takes_only("GET".into())) };
     }
     if let Some(hook) = hooks::find(&call.path) {
         call.receive(body, settings.max_body).await?;
@@ -140,7 +141,15 @@ async fn direct(site: &Arc<Site>, seat: &Arc<Seat>, mut call: Call, body: Incomi
     let sender = visit.sender(None);
     require(&sender, least, &format!("use {} {path}", call.method))?;
     let asked = Asked { call, id, sender, token: visit.token, at, site: visit.site };
-    apart(Box::new(move || run(&asked))).await
+    apart(Box::new(move || {
+        if asked.call.method == "GET" {
+            return run(&asked);
+        }
+        let page = once::change(&asked, run);
+        asked.site.audience.nudge();
+        page
+    }))
+    .await
 }
 
 fn check_method(call: &Call, routes: impl Iterator<Item = (&'static str, &'static str)>) -> Result<(), Page> {
@@ -150,8 +159,16 @@ fn check_method(call: &Call, routes: impl Iterator<Item = (&'static str, &'stati
         none if none.is_empty() => {
             Err(Page::error(404, format!("there is no {}; see /openapi.json", quoted(&call.path))))
         }
-        allowed => Err(Page::error(405, format!("this path takes only {allowed}")).with("allow", allowed)),
+        allowed => Err(takes_only(allowed)),
     }
+}
+
+fn takes_only(methods: String) -> Page {
+    Page::error(405, format!("this path takes only {methods}")).with("allow", methods)
+}
+
+pub fn health(call: &Call) -> Page {
+    if call.method == "GET" { Page::json(200, &json!({"status": "ok"})) } else { takes_only("GET".into()) }
 }
 
 fn require(sender: &Sender, least: Role, deed: &str) -> Result<(), Page> {
@@ -172,8 +189,7 @@ async fn stop(visit: &Visit) -> Result<Page, Page> {
     visit.admit(false, true)?;
     apart(Box::new(move || {
         let (text, saved, unconfirmed) = agent.after_emergency_stop();
-        let json =
-            serde_json::json!({"ok": true, "estop": true, "saved": saved, "unconfirmed": unconfirmed, "reply": text});
+        let json = json!({"ok": true, "estop": true, "saved": saved, "unconfirmed": unconfirmed, "reply": text});
         Ok(Page::json(200, &json))
     }))
     .await

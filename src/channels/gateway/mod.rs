@@ -7,6 +7,7 @@ mod front;
 mod hooks;
 mod keys;
 mod names;
+mod once;
 mod page;
 mod pairing;
 mod rate;

@@ -55,6 +55,11 @@ impl Page {
         Self { content: Content::Stream(Box::new(stream)), ..Self::new(200, "text/event-stream", "") }
     }
 
+    /// Empty for a stream.
+    pub(super) fn bytes(&self) -> &[u8] {
+        if let Content::Whole(bytes) = &self.content { bytes } else { &[] }
+    }
+
     pub(super) fn is_stream(&self) -> bool {
         matches!(self.content, Content::Stream(_))
     }

@@ -7,13 +7,12 @@ use std::time::Duration;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
-use serde_json::json;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::time::{sleep, timeout};
 
 use super::seats::Seat;
-use super::{Hook, Page, Site, front, invitation, tunnel};
+use super::{Hook, Site, front, invitation, tunnel};
 use crate::base::cancel::Cancel;
 use crate::channels::Condition;
 
@@ -22,7 +21,7 @@ const BUFFER: usize = 16 * 1024;
 const LINGER: Duration = Duration::from_secs(2);
 
 pub async fn serve(site: Arc<Site>) {
-    let _health = Hook::open("/health", |_| Page::json(200, &json!({"status": "ok"})));
+    let _health = Hook::open("/health", front::health);
     let ending = Cancel::default();
     tokio::select! {
         () = closing(&site) => {}

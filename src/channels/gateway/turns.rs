@@ -7,14 +7,12 @@ use tokio::sync::mpsc::{Sender, channel};
 
 use super::events::Stream;
 use super::front::{Visit, busy};
-use super::{Call, NAME, Page, Site};
+use super::{Call, NAME, Page, Site, once};
 use crate::agent::{Claim, Request, is_urgent};
 use crate::base::cancel::Cancel;
 use crate::base::clock::Moment;
 use crate::base::message::{Outcome, Progress, Update};
 use crate::base::sync::{lock, spawn};
-
-const LONGEST_NAME: usize = 128;
 
 /// Who waits for the answer under each idempotency key.
 #[derive(Default)]
@@ -38,24 +36,16 @@ fn finish(queue: &Sender<Json>, answer: &Json) {
     let _ = queue.try_send(json!({"type": "done", "answer": answer}));
 }
 
-fn short(name: Option<String>, what: &str) -> Result<Option<String>, Page> {
-    match name.filter(|name| !name.is_empty()) {
-        Some(name) if name.len() > LONGEST_NAME || name.contains(char::is_control) => {
-            Err(Page::error(400, format!("the {what} must be one line of at most {LONGEST_NAME} bytes")))
-        }
-        name => Ok(name),
-    }
-}
-
 /// A turn goes on when its client hangs up, as phones do when they sleep. `/stop` ends one.
 pub async fn ask(visit: &Visit, call: &Call, asked_at: Moment) -> Result<Page, Page> {
     // Other fields are let through, since the sender of a webhook often adds its own.
     let read = || {
         let fields = call.json()?;
-        let header = ["idempotency-key", "x-idempotency-key"].into_iter().find_map(|name| call.header(name));
-        let key = header.map(String::from).or(fields.word("idempotency_key")?);
-        let conversation = short(fields.word("conversation")?, "conversation")?;
-        Ok::<_, Page>((fields.required("message")?, conversation, short(key, "idempotency key")?))
+        let text = fields.required("message")?;
+        let conversation = once::short(fields.word("conversation")?, "conversation")?;
+        // A stop is harmless twice, and must not be lost to a key that was used before.
+        let key = if is_urgent(&text) { None } else { once::key(call, fields.word("idempotency_key")?)? };
+        Ok::<_, Page>((text, conversation, key))
     };
     let message = read();
     visit.admit(false, message.as_ref().is_ok_and(|(text, ..)| is_urgent(text)))?;
@@ -76,25 +66,26 @@ fn submit(site: Arc<Site>, request: Request, key: Option<String>, streams: bool,
         if !site.repeats.join(key, &queue) {
             return;
         }
-        match site.services.answers.claim(key, is_urgent(&request.text)) {
+        match site.services.answers.claim(key, false) {
             Claim::New => {}
             Claim::Answered(answer) => return site.repeats.answer(key, &answer),
             // It was begun before a reload.
-            Claim::InProgress => {
-                let text = "the first request with this key is still at work; ask again shortly";
-                return site.repeats.answer(key, &Outcome::failed(text).json);
-            }
+            Claim::InProgress => return site.repeats.answer(key, &Outcome::failed(once::AT_WORK).json),
         }
     }
     let agent = site.services.agent.clone();
-    let respond = move |update| match (update, &key) {
-        (Update::Done(outcome), None) => finish(&queue, &outcome.json),
-        (Update::Done(outcome), Some(key)) => {
-            site.services.answers.settle(key, &outcome.json);
-            site.repeats.answer(key, &outcome.json);
+    let respond = move |update| match update {
+        Update::Done(outcome) => {
+            if let Some(key) = &key {
+                site.services.answers.settle(key, &outcome.json);
+                site.repeats.answer(key, &outcome.json);
+            } else {
+                finish(&queue, &outcome.json);
+            }
+            site.audience.nudge();
         }
         // The last place in the queue is kept for the answer.
-        (Update::Progress(progress), _) if streams && queue.capacity() > 1 => {
+        Update::Progress(progress) if streams && queue.capacity() > 1 => {
             let (kind, text) = match progress {
                 Progress::Waiting(text) => ("waiting", text),
                 Progress::Notice(text) => ("notice", text),
@@ -102,7 +93,7 @@ fn submit(site: Arc<Site>, request: Request, key: Option<String>, streams: bool,
             };
             let _ = queue.try_send(json!({"type": kind, "text": text}));
         }
-        (Update::Progress(_), _) => {}
+        Update::Progress(_) => {}
     };
     agent.submit(request, Cancel::default(), Box::new(respond));
 }

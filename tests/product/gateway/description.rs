@@ -67,11 +67,9 @@ fn every_operation_has_its_role_and_answers_as_described() {
     let mut operations = Vec::new();
     for (path, methods) in entries(&file["paths"]) {
         operations.extend(entries(methods).map(|(method, operation)| (method.to_uppercase(), path, operation)));
-        if path != "/health" {
-            let head = stranger.send("PATCH", &path.replace("{id}", "1"), "").head;
-            let allowed = head.split("allow: ").nth(1).unwrap().lines().next().unwrap().split(", ");
-            assert_eq!(allowed.collect::<BTreeSet<_>>(), entries(methods).map(|(method, _)| method.as_str()).collect());
-        }
+        let head = stranger.send("PATCH", &path.replace("{id}", "1"), "").head;
+        let allowed = head.split("allow: ").nth(1).unwrap().lines().next().unwrap().split(", ");
+        assert_eq!(allowed.collect::<BTreeSet<_>>(), entries(methods).map(|(method, _)| method.as_str()).collect());
     }
     // Things are made, then listed, then deleted; and the stop would refuse the changes.
     operations.sort_by_key(|(method, path, _)| (path.contains("estop"), method == "DELETE", method == "GET"));

@@ -25,6 +25,43 @@ fn a_webhook_runs_a_whole_turn_once_for_each_key_even_across_a_crash() {
 }
 
 #[test]
+fn a_key_holds_for_the_api_too_but_never_swallows_a_stop() {
+    let site = Site::new("");
+    let owner = site.paired("owner");
+    let keyed = owner.with("Idempotency-Key", "k1");
+    let start = || keyed.post("/api/devices/pump", json!({"value": "on"})).is(200);
+    let first = start();
+    site.home.run("set pump off").exits(0);
+    assert_eq!((start(), site.home.value("pump")), (first, json!("off")));
+    for _ in 0..2 {
+        keyed.post("/api/memory", json!({"text": "the basil was sown in May"})).is(200);
+        keyed.post("/api/devices/fan", json!({"value": 400})).is(422)["reason"].has("out of range");
+    }
+    assert_eq!(owner.get("/api/memory").is(200).as_array().unwrap().len(), 1);
+    keyed.with("idempotency-key", "k2").say("pump on").is(400).has("given once");
+
+    keyed.say("fan 10").is(200);
+    for _ in 0..2 {
+        keyed.say("/estop").is(200);
+        assert_eq!(site.home.json("status")["estop"], true);
+        keyed.post("/api/estop/resume", json!({})).is(200);
+    }
+    assert_eq!(site.home.json("status")["estop"], true, "a repeated resume lifted a later stop");
+}
+
+#[test]
+fn a_schedules_answer_reaches_members_and_no_guest() {
+    let model = Model::new([say("The key is under the blue pot.")]);
+    let site = Site::new(&model.section("custom"));
+    let [mut guest, mut member] = ["guest", "member"].map(|role| site.paired(role).get("/api/events"));
+    site.home.start(&["cron", "add", "0 6 1 1 *", "where do we keep the spare key?"]).finish().exits(0);
+    site.home.run("cron run 1").exits(0);
+    assert_eq!(member.event("blue pot").unwrap()["type"], "notice");
+    site.home.run("gateway revoke all").exits(0);
+    assert_eq!(guest.event("blue pot"), None);
+}
+
+#[test]
 fn a_reply_streams_and_a_stop_ends_it() {
     let model = Model::new([Answer::Stall("Let me think about ")]);
     let site = Site::new(&model.section("custom"));
@@ -52,10 +89,12 @@ fn a_malformed_request_is_told_why_and_switches_nothing() {
         ("/api/devices/pmup", r#"{"value": "on"}"#, 404, "did you mean \"pump\""),
         ("/api/tasks/%ff/run", "", 404, "not an id"),
         ("/api/state", "", 405, "only GET"),
+        ("/", "", 405, "only GET"),
         ("/../config.toml", "", 404, "/openapi.json"),
     ] {
         client.send("POST", path, body).is(status)["error"].has(remedy);
     }
+    client.get("/api/audit?kind=refusals").is(400)["error"].has("did you mean \"refusal\"");
     assert_eq!(site.home.value("pump"), "off");
 }
 
