@@ -29,8 +29,8 @@ impl Browser {
         let profile = tempfile::tempdir().unwrap();
         let mut flags: Vec<String> = FLAGS.split_whitespace().map(String::from).collect();
         flags.push(format!("--user-data-dir={}", profile.path().display()));
-        // As root it starts no other way.
-        flags.extend(rustix::process::geteuid().is_root().then(|| "--no-sandbox".into()));
+        // Its sandbox does not start as root or in most containers. It can reach only our own pages.
+        flags.extend(["--no-sandbox", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"].map(String::from));
         let screen = json!({"deviceMetrics": {"width": width, "height": height, "mobile": false, "touch": false}});
         let wanted = json!({
             "goog:chromeOptions": {"args": flags, "mobileEmulation": screen},

@@ -12,6 +12,8 @@ use crate::support::*;
 const MARKUP: &str = "<img src=x onerror=alert(1)><b>bold</b>";
 const STOP_IS_IN_VIEW: &str = "(box => document.elementFromPoint(box.x + 9, box.y + 9)?.closest('#stop') != null)\
     (document.getElementById('stop').getBoundingClientRect())";
+const LINES_OF_THE_FIGURE: &str = "(range => (range.selectNode(document.querySelector('.figure').firstChild), \
+    range.getClientRects().length))(new Range())";
 const FITS_SIDEWAYS: &str =
     "[...document.querySelectorAll('html, section')].every(it => it.scrollWidth <= it.clientWidth)";
 
@@ -34,7 +36,8 @@ fn from_a_phone_a_pin_is_switched_approved_and_stopped_while_the_model_hangs() {
     let devices = "[devices]
         pump = { kind = 'switch', pin = 'uno:7', active_low = true, max_on = '1h' }
         lamp = { kind = 'switch', pin = 'uno:8', confirm = true }
-        mister = { kind = 'switch', max_on = '100ms' }";
+        mister = { kind = 'switch', max_on = '100ms' }
+        co2 = { kind = 'sensor', unit = 'ppm', sim_value = 12345.67 }";
     let site = Site::of(home_with(&board, &format!("{SECTION}{}{devices}", model.section("custom"))));
     let (browser, code) = (Browser::open(&site.url(), (360, 740)), site.code("owner"));
 
@@ -67,6 +70,8 @@ fn from_a_phone_a_pin_is_switched_approved_and_stopped_while_the_model_hangs() {
         assert_eq!([browser.eval(STOP_IS_IN_VIEW), browser.eval(FITS_SIDEWAYS)], [true, true], "{page}");
     }
     browser.see("[data-device=pump]", " left");
+    browser.see("[data-device=co2] .figure", "345");
+    assert_eq!(browser.eval(LINES_OF_THE_FIGURE), 1);
     let running = board.now();
     browser.click("#stop", "");
     board.wait_for_pin_since(running, RELAY, Level::High);
@@ -74,6 +79,17 @@ fn from_a_phone_a_pin_is_switched_approved_and_stopped_while_the_model_hangs() {
     browser.see("#stopped", "The emergency stop is on");
     browser.click("[data-device=pump] [aria-checked=false]", "");
     browser.see("[data-device=pump] .result", "mergency stop");
+
+    site.home.run("estop resume").exits(0);
+    site.home.run("set pump on").exits(0);
+    board.wait_for_pin(RELAY, Level::Low);
+    model.then([Answer::Hang]);
+    browser.click("nav a", "Chat");
+    browser.fill("#message", &format!("tell me another story{ENTER}"));
+    model.await_requests(1);
+    let running = board.now();
+    browser.fill("#message", &format!("/estop{ENTER}"));
+    board.wait_for_pin_since(running, RELAY, Level::High);
 
     site.home.run("gateway revoke all").exits(0);
     browser.see("#pairing", "Pair with");
@@ -109,6 +125,10 @@ fn on_a_desktop_every_page_works_the_keyboard_is_enough_and_markup_stays_text() 
     browser.see("[data-device=soil] .chart", "highest 41%");
     browser.fill("#message", &format!("{MARKUP} what is this?{ENTER}"));
     browser.see(".said", MARKUP);
+    browser.fill("#message", &format!("/help{ENTER}"));
+    browser.see(".said dt", "/estop");
+    browser.fill("#message", &format!("/nonsense{ENTER}"));
+    browser.see(".receipt.bad", "is not a command");
 
     browser.click("nav a", "Rules");
     browser.fill("#new-rule input", &format!("when soil < 10 then fan 50{ENTER}"));
@@ -124,6 +144,17 @@ fn on_a_desktop_every_page_works_the_keyboard_is_enough_and_markup_stays_text() 
     site.home.run("set pump off").exits(0);
     browser.click("#tasks button", "Run again");
     browser.see("#tasks .runs .badge", "Done");
+
+    browser.fill("#new-task [name=when]", "in 1s");
+    browser.fill("#new-task [name=text]", &format!("fan 35{ENTER}"));
+    browser.see("#runs", "35%");
+
+    // What another client asks for waits here too, and goes when it is withdrawn there.
+    let script = site.paired("member");
+    script.say("lock the bolt").is(200);
+    browser.see("#approvals", "Needs your yes");
+    script.say("no").is(200);
+    until("the question to go", || browser.eval("document.getElementById('approvals').children.length") == 0);
 
     site.home.start(&["memory", "store", "the basil was sown in May"]).finish().exits(0);
     browser.click("nav a", "Memory");

@@ -32,6 +32,7 @@ function build({ id, text, asker, action: deed, needs_code: needsCode }) {
   return make('div', { class: 'banner warn', role: 'group', 'aria-label': 'Request for approval' },
     make('p', {}, make('strong', {}, 'Needs your yes: '), text + from),
     detail && make('pre', { tabindex: 0 }, detail),
+    deed.untrusted && make('p', { class: 'caution' }, 'The model had read untrusted content, so be sure that you want this.'),
     code,
     action('Deny', () => answer(false)),
     action('Approve', () => answer(true), { class: 'primary' }));

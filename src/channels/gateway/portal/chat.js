@@ -13,16 +13,36 @@ const TONES = { '✓': 'good', '✗': 'bad', '?': 'warn', '·': 'cool' };
 
 let waiting = 0;
 
+/** A terminal lines up the commands of `/help` with spaces, which a bubble cannot. */
+function said(words) {
+  const [intro, ...lines] = words.split('\n');
+  const commands = lines.map(line => /^ {2}(\/\w+(?: [A-Z]+)?) +(.+)$/.exec(line));
+  if (!commands.length || !commands.every(Boolean)) return make('p', { class: 'said' }, words);
+  const entries = commands.flatMap(([, name, meaning]) => [make('dt', {}, name), make('dd', {}, meaning)]);
+  return make('div', { class: 'said' }, intro, make('dl', {}, entries));
+}
+
+/** What it quotes, such as a command's output, comes behind bars and keeps its columns. */
+function receipt(text) {
+  const mark = text[0] !== '·' && make('span', { class: 'mark' }, text[0]);
+  const pieces = text.slice(2).split(/((?:\n {2}\|.*)+)\n?/);
+  const quote = lines => make('pre', { tabindex: 0 }, lines.replace(/\n {2}\| ?/g, '\n').slice(1));
+  return make('div', { class: `receipt ${TONES[text[0]]}` }, mark, make('div', {}, pieces.map((piece, place) => (place % 2 ? quote(piece) : piece))));
+}
+
 /** The model's words, and under them our receipts. */
 function partsOf(text) {
   const lines = text.split('\n');
   const first = lines.findIndex(line => line[1] === ' ' && line[0] in TONES);
   const words = (first < 0 ? lines : lines.slice(0, first)).join('\n').trim();
   const receipts = first < 0 ? [] : lines.slice(first).join('\n').split(/\n(?=[✓✗?·] )/);
-  return [
-    ...(words ? [make('p', { class: 'said' }, words)] : []),
-    ...receipts.map(receipt => make('p', { class: `receipt ${TONES[receipt[0]]}` }, receipt)),
-  ];
+  return [...(words ? [said(words)] : []), ...receipts.map(receipt)];
+}
+
+/** A failure that has no receipt to say so must not look like an answer. */
+function replyOf({ reply, error }) {
+  const text = reply ?? error;
+  return error && !/^[✓✗?·] /m.test(text) ? `✗ ${capital(text)}` : text;
 }
 
 /** Follows the end, unless the reader has scrolled back. */
@@ -78,7 +98,7 @@ async function send(message) {
   count(1);
   await stream('api/chat', { message }, ({ type, text, answer }) => {
     if (type === 'draft') draft = text;
-    if (type === 'done') reply = answer.reply ?? answer.error;
+    if (type === 'done') reply = replyOf(answer);
     else if (type !== 'ping') write(bubble, draft || (text ? `${capital(text)}…` : 'Working…'));
   }).catch(error => error.answer && (reply = `✗ ${capital(error.message)}`));
   count(-1);

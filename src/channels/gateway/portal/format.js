@@ -12,11 +12,11 @@ export function span(seconds) {
   return first < 0 ? '0s' : parts.slice(first, first + 2).join(' ').trim();
 }
 
-/** Takes what `Date` takes. Today's times come with no day. */
+/** Takes what `Date` takes. Today's times come with no day, and none breaks across lines. */
 export function moment(time) {
   const date = new Date(time);
   const day = date.toDateString() === new Date().toDateString() ? {} : { month: 'short', day: 'numeric' };
-  return date.toLocaleString([], { ...day, hour: 'numeric', minute: '2-digit' });
+  return date.toLocaleString([], { ...day, hour: 'numeric', minute: '2-digit' }).replaceAll(' ', '\u00a0');
 }
 
 export const number = value => value.toLocaleString([], { maximumFractionDigits: Math.abs(value) < 1 ? 3 : 2 });

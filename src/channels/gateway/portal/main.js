@@ -52,7 +52,7 @@ function start() {
   });
   on('link', isLive => {
     byId('portal').classList.toggle('live', isLive);
-    setText(byId('link'), isLive ? 'Live' : 'Not connected; values may be old');
+    setText(byId('link'), isLive ? 'Live' : 'Not connected');
   });
   addEventListener('hashchange', () => {
     arrange();

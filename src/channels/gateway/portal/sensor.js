@@ -10,6 +10,8 @@ import { icon, looksOf } from './icons.js';
 const PERIODS = ['1h', '24h', '7d', '30d'];
 /** Live readings that are added to a chart before it is loaded anew. */
 const MOST_ADDED = 500;
+/** Characters that fit beside the emblem on a phone. */
+const LONGEST_LARGE = 6;
 
 /** Charts load one at a time, to spare the board and the browser's connections. */
 let queue = Promise.resolve();
@@ -56,6 +58,7 @@ export function sensorCard(device) {
     }
     const isNumber = typeof latest.value === 'number';
     figure.replaceChildren(isNumber ? number(latest.value) : wordFor(latest), make('small', {}, isNumber && latest.unit));
+    figure.classList.toggle('long', figure.textContent.length > LONGEST_LARGE);
     showResult(problem, capital(latest.reason ?? ''), 'warn');
     plot.show(spans);
   };

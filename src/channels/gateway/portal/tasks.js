@@ -6,8 +6,11 @@ import { capital, dotted, moment } from './format.js';
 import { badge, buttons, page, row, showList, warnings } from './list.js';
 
 const TONES = { active: 'good', done: 'good', running: 'cool', held: 'warn', elapsed: 'warn', skipped: 'warn', failed: 'bad' };
+const LATEST = 10;
 
-const runRow = run => row(run.text, [moment(run.at)], badge(capital(run.outcome), TONES[run.outcome]));
+const runRow = (run, task) => row(run.text, [dotted(task, moment(run.at))], badge(capital(run.outcome), TONES[run.outcome]));
+
+const newestFirst = runs => runs.sort((a, b) => Date.parse(b.at) - Date.parse(a.at));
 
 export function startTasks() {
   const build = task => {
@@ -15,9 +18,7 @@ export function startTasks() {
     const [timing, last, notes, state] = [make('p', { class: 'small' }), make('p', { class: 'small' }), make('div'), badge('')];
     const runs = make('ul', { class: 'list dense runs', hidden: '' });
     const loadRuns = async () => {
-      if (runs.hidden) return;
-      const newestFirst = (await get(`${path}/runs`)).sort((a, b) => Date.parse(b.at) - Date.parse(a.at));
-      showList(runs, newestFirst, 'It has not run yet.', runRow);
+      if (!runs.hidden) showList(runs, newestFirst(await get(`${path}/runs`)), 'It has not run yet.', runRow);
     };
     const history = action('History', () => change(async () => {
       runs.hidden = !runs.hidden;
@@ -31,9 +32,11 @@ export function startTasks() {
     const element = row(task.text, [timing, last, notes], state, buttons(run, pause, history, remove), runs);
     element.update = latest => {
       task = latest;
-      setText(timing, dotted(task.when, task.next[0] && `next ${moment(task.next[0])}`));
+      setText(timing, dotted(`Task ${task.id}`, task.when, task.next[0] && `next ${moment(task.next[0])}`));
       setText(last, task.last ? `Last run ${task.last.outcome}: ${task.last.text}` : '');
-      setText(run, task.last?.outcome === 'failed' ? 'Run again' : 'Run now');
+      const hasFailed = task.last?.outcome === 'failed';
+      last.classList.toggle('failed', hasFailed);
+      setText(run, hasFailed ? 'Run again' : 'Run now');
       setText(pause, task.state === 'paused' ? 'Resume' : 'Pause');
       setText(state, capital(task.state));
       state.className = `badge ${TONES[task.state] ?? ''}`;
@@ -43,7 +46,12 @@ export function startTasks() {
     };
     return element;
   };
-  const load = async () => showList(byId('tasks'), await get('api/tasks'), 'No tasks yet.', build, task => [task.id, task.text]);
+  const load = async () => {
+    showList(byId('tasks'), await get('api/tasks'), 'No tasks yet.', build, task => [task.id, task.text]);
+    // A one-shot leaves the list when it is done, and is then found only here.
+    const latest = newestFirst(await get('api/runs')).slice(0, LATEST);
+    showList(byId('runs'), latest, 'Nothing has run yet.', run => runRow(run, `Task ${run.id}`));
+  };
   const { reload, change, adding } = page('tasks', load);
   adding(byId('new-task'), async fields => (await post('api/tasks', fields)).reply);
   return reload;
