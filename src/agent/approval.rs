@@ -5,6 +5,7 @@ use std::sync::mpsc::channel;
 
 use super::{Agent, Reply, Request};
 use crate::base::clock::Moment;
+use crate::base::events::Event;
 use crate::base::message::{Message, Progress, Respond, Update};
 use crate::base::sync::spawn;
 use crate::language::Signal;
@@ -71,11 +72,18 @@ impl Agent {
         let mut errand = Errand::new(sender.clone(), Moment::now(), Manner::Confirmed);
         let done = self.settle(&pending, approved, code, &mut errand);
         let reply = Reply { refused: !done, ..Reply::of(errand.receipts) };
-        if pending.is_call() && done {
-            // Else the model that asked would never learn what came of it.
-            let exchange =
-                [Message::User(format!("(Request {id} was answered.)")), Message::assistant(reply.for_history())];
-            let _ = self.transcripts().append(&pending.asker.conversation, None, &exchange, false);
+        if self.controls.approvals.any(&|waiting| waiting.id == pending.id) {
+            return reply;
+        }
+        // Else whoever asked, and their model, would never learn what came of it.
+        let (asker, text) = (pending.asker.conversation.clone(), reply.for_history());
+        if pending.is_call() {
+            let exchange = [Message::User(format!("(Request {id} was answered.)")), Message::assistant(text.clone())];
+            let _ = self.transcripts().append(&asker, None, &exchange, errand.untrusted_reads > 0);
+        }
+        if asker != sender.conversation {
+            let text = format!("The owner has answered request {}:\n{text}", pending.id);
+            self.controls.bus.emit(Event::Report { to: asker, text, alerted: false });
         }
         reply
     }

@@ -138,17 +138,15 @@ impl Tool for Delegation {
         let tasks: Vec<_> = wanted.into_iter().map(|fields| self.task(fields, errand)).collect::<Result<_, _>>()?;
         errand.permit(Need::read("Delegating").by(Role::Guest))?;
         let agent = lock(&EQUIPPED).upgrade().ok_or_else(|| errand.refuse("Delegating: Pinward is ending"))?;
-        let started: Vec<Running> = tasks.into_iter().map(|(to, text)| start(&agent, to, text, errand)).collect();
+        let mut started: Vec<Running> = tasks.into_iter().map(|(to, text)| start(&agent, to, text, errand)).collect();
         let cancels: Vec<Cancel> = started.iter().map(|task| task.cancel.clone()).collect();
         let stop_all = move || cancels.iter().for_each(Cancel::cancel);
-        let mut ended = Vec::new();
-        let wait = || started.iter().map(Running::wait).for_each(|end| ended.push(end));
-        if errand.cancel.interruptible(stop_all.clone(), wait).is_err() {
+        if errand.cancel.interruptible(stop_all.clone(), || await_all(&mut started)).is_err() {
             // What they did before the stop still needs its receipts.
             stop_all();
-            ended.extend(started.iter().skip(ended.len()).map(Running::wait));
+            await_all(&mut started);
         }
-        let reports: Vec<String> = started.iter().zip(ended).map(|(task, end)| task.report(end, errand)).collect();
+        let reports: Vec<String> = started.into_iter().map(|task| task.report(errand)).collect();
         Ok(reports.join("\n\n"))
     }
 }
@@ -164,6 +162,14 @@ struct Running {
     /// How many of its receipts are its caller's.
     inherited: usize,
     end: Receiver<End>,
+    ended: Option<End>,
+}
+
+/// The earliest deadline first, so that none runs past its own while another is waited for.
+fn await_all(tasks: &mut [Running]) {
+    while let Some(task) = tasks.iter_mut().filter(|task| task.ended.is_none()).min_by_key(|it| it.began + it.timeout) {
+        task.ended = Some(task.wait());
+    }
 }
 
 fn start(agent: &Arc<Agent>, to: SubAgent, text: String, caller: &Errand) -> Running {
@@ -176,12 +182,15 @@ fn start(agent: &Arc<Agent>, to: SubAgent, text: String, caller: &Errand) -> Run
     };
     let (agent, (done, end), mut chain) = (agent.clone(), channel(), CHAIN.with_borrow(Vec::clone));
     let (name, cancel, inherited) = (to.name.clone(), errand.cancel.clone(), errand.receipts.len());
-    let running = Running { name, cancel, timeout: to.timeout, began: Moment::now(), inherited, end };
+    let running = Running { name, cancel, timeout: to.timeout, began: Moment::now(), inherited, end, ended: None };
     // If no thread starts, the closed channel says so.
     let _ = spawn("sub-agent", move || {
+        agent.check_tool_list(&format!("sub-agent {}", to.name), &to.tools, &agent.all_tools());
         chain.push(to.name);
         CHAIN.set(chain);
-        let (system, model, tools) = (&to.system, to.model.as_deref(), &to.tools);
+        // The conversation's or its bot's model may have been chosen to keep the words on the board.
+        let model = to.model.or_else(|| agent.model_of(&errand.sender));
+        let (system, model, tools) = (&to.system, model.as_deref(), &to.tools);
         let words =
             agent.run_nested(Nested { system, model, tools, most_steps: to.most_steps, text: &text }, &mut errand);
         let _ = done.send((words, Some(errand)));
@@ -201,7 +210,8 @@ impl Running {
     }
 
     /// Hands its receipts, and what it has read, to its `caller`.
-    fn report(&self, (words, errand): End, caller: &mut Errand) -> String {
+    fn report(self, caller: &mut Errand) -> String {
+        let (words, errand) = self.ended.unwrap_or((Err(String::new()), None));
         let (name, has_failed) = (&self.name, words.is_err());
         let mut text = shorten(&words.unwrap_or_else(|reason| reason), LONGEST_RESULT);
         if let Some(errand) = errand {

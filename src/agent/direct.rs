@@ -65,8 +65,11 @@ impl Agent {
                 if self.controls.admits(errand, "memory_store")
                     && let Some(tool) = self.tools.iter().find(|tool| tool.spec().name == "memory_store")
                 {
-                    // Its receipt says how that went.
-                    let _ = tool.run(&arguments, errand);
+                    // Its receipt says how that went. With an attachment, the words are not the person's alone.
+                    let _ = match errand.untrusted_source {
+                        Some(_) => self.controls.call(&**tool, &arguments, errand),
+                        None => tool.run(&arguments, errand),
+                    };
                 }
                 String::new()
             }

@@ -236,11 +236,11 @@ impl Agent {
             _ if self.settings().direct => self.obey(text, &mut errand)?,
             _ => return None,
         };
-        let reply = Reply { said, ..Reply::of(errand.receipts) };
+        let (reply, is_exposed) = (Reply { said, ..Reply::of(errand.receipts) }, errand.untrusted_reads > 0);
         self.contexts.save(&request.sender.conversation, &context);
         // Saved, so that a model later knows what "it" is. A fault has raised its own alert.
         let exchange = [Message::User(text.clone()), Message::assistant(reply.for_history())];
-        let _ = self.transcripts().append(&request.sender.conversation, None, &exchange, false);
+        let _ = self.transcripts().append(&request.sender.conversation, None, &exchange, is_exposed);
         Some(reply)
     }
 

@@ -71,7 +71,7 @@ pub enum Command {
         peripheral: Option<String>,
         bus: Option<u32>,
     },
-    /// A tool call of `pinward mcp`, as JSON. It runs as a member.
+    /// A tool call of `pinward mcp`, as JSON. It runs with `mcp.role`.
     Mcp {
         is_stop: bool,
         call: String,

@@ -7,11 +7,14 @@ use std::sync::mpsc::{channel, sync_channel};
 use serde_json::{Value as Json, json};
 
 use super::host::Host;
+use super::settings::CONFIG;
 use super::{Command, Failure, Link};
 use crate::base::message::{Outcome, Update};
-use crate::base::sync::spawn;
+use crate::base::sync::{lock, spawn};
 use crate::base::text::{MAX_MESSAGE, json_text, quoted};
-use crate::config::Home;
+use crate::config::{Document, Home};
+use crate::policy::audit::Kind;
+use crate::policy::{Role, Sender};
 use crate::tools::mcp::devices::{self, LIST, STOP};
 use crate::tools::mcp::protocol::{
     CURRENT, Line, OLDER, UNKNOWN_METHOD, UNSUPPORTED_VERSION, VERSION_KEY, error, identity, read_line, response,
@@ -115,14 +118,24 @@ fn call(link: &Arc<Link>, params: &Json) -> Result<Json, Json> {
 /// Runs [`Command::Mcp`] in the process that owns the hardware.
 pub(super) fn run(host: &Host, call: &str) -> Outcome {
     let (call, agent): (Json, _) = (serde_json::from_str(call).unwrap_or_default(), &host.agent);
-    let mut outcome = match call["name"].as_str().unwrap_or_default() {
+    let name = call["name"].as_str().unwrap_or_default();
+    // A stop may not wait for a reload. During one it is a member's.
+    let config = if name == STOP { host.reloading.try_lock().ok() } else { Some(lock(&host.reloading)) };
+    let config =
+        Document::from_json(CONFIG, &json!({"mcp": config.and_then(|it| it.get("mcp").cloned()).unwrap_or(json!({}))}));
+    let sender = devices::sender(&config.root()).unwrap_or_else(|_| Sender::new("mcp", None, Role::Guest));
+    let mut outcome = match name {
         LIST => devices::list(&agent.controls),
         STOP => {
+            if let Err(reason) = sender.require(Role::Member, "use the emergency stop") {
+                sender.audit(Kind::Refusal, &reason);
+                return Outcome::failed(reason);
+            }
             agent.emergency_stop("an MCP client");
             let (text, saved, unconfirmed) = agent.after_emergency_stop();
             Outcome { ok: saved || host.is_daemon, text, json: json!({"estop": true, "unconfirmed": unconfirmed}) }
         }
-        name => devices::call(&agent.controls, name, &call["arguments"].as_object().cloned().unwrap_or_default()),
+        _ => devices::call(&agent.controls, sender, name, &call["arguments"].as_object().cloned().unwrap_or_default()),
     };
     // A desktop application may start us with another home than its user expects.
     outcome.text.extend(host.notice().map(|notice| format!("\n{notice}")));

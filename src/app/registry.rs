@@ -57,7 +57,7 @@ const FEATURES: &[Feature] = &[
         crate::tools::web::read(root).map(|toolkit| extras.toolkits.push(toolkit))
     }),
     feature!("weather", ["weather"], |root, _, extras| {
-        crate::tools::weather::read(root).map(|toolkit| extras.toolkits.push(toolkit))
+        crate::tools::weather::read(root).map(|toolkit| extras.toolkits.extend(toolkit))
     }),
     feature!("push", ["pushover", "ntfy"], |root, _, extras| {
         let services = crate::net::push::Push::read_all(root)?;
@@ -65,7 +65,8 @@ const FEATURES: &[Feature] = &[
         extras.toolkits.push(Arc::new(crate::tools::push::Phones(services)));
         Ok(())
     }),
-    feature!("mcp", ["mcp_servers"], |root, home, extras| {
+    feature!("mcp", ["mcp_servers", "mcp"], |root, home, extras| {
+        crate::tools::mcp::devices::sender(root)?;
         crate::tools::mcp::read(root, home).map(|toolkit| extras.toolkits.push(toolkit))
     }),
     // The agent's own tools.

@@ -163,7 +163,8 @@ impl Settings {
         let outputs: Vec<&str> = wiring.devices.outputs().map(|device| device.id.as_str()).collect();
         let providers = ProviderSettings::read_all(&root.sections("providers")?, home)?;
         let routing = Routing::read(&root, &providers, zone.clone())?;
-        for bot in root.sections("bots")? {
+        let agents = root.section("agents")?;
+        for bot in root.sections("bots")?.into_iter().chain(agents.keys().flat_map(|name| agents.section(name))) {
             bot.parsed("model", |model| routing.resolve(&providers, model))?;
         }
         Ok(Self {

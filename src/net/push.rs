@@ -53,23 +53,23 @@ pub enum Undelivered {
 }
 
 impl Push {
-    /// Those of `[pushover]` and `[ntfy]` that the config has.
+    /// Those of `[pushover]` and `[ntfy]` that the config has switched on.
     pub fn read_all(root: &Section) -> Result<Vec<Self>, ConfigError> {
-        let names = ["pushover", "ntfy"].into_iter().filter(|name| root.has(name));
-        names.map(|name| Self::read(name, &root.section(name)?)).collect()
+        let read = |name| root.switched_on(name)?.map(|keys| Self::read(name, &keys)).transpose();
+        ["pushover", "ntfy"].into_iter().filter_map(|name| read(name).transpose()).collect()
     }
 
     fn read(name: &'static str, keys: &Section) -> Result<Self, ConfigError> {
         let secret = |key| Ok::<_, ConfigError>(keys.text(key)?.map(str::trim).and_then(Secret::new));
         let needed = |key, what| secret(key)?.ok_or_else(|| keys.error(key, format!("is missing; add {what}")));
         let (url, service) = if name == "pushover" {
-            keys.allow(&["url", "alerts", "priority", "token", "user_key", "device"])?;
+            keys.allow(&["enabled", "url", "alerts", "priority", "token", "user_key", "device"])?;
             let token = needed("token", "the API token of an application that you have registered with Pushover")?;
             let user = needed("user_key", "the key on your Pushover dashboard")?;
             let service = Service::Pushover { token, user, device: keys.text("device")?.map(String::from) };
             (Url::of_service(keys, Some("https://api.pushover.net"), "/1/messages.json")?, service)
         } else {
-            keys.allow(&["url", "alerts", "priority", "topic", "token", "username", "password"])?;
+            keys.allow(&["enabled", "url", "alerts", "priority", "topic", "token", "username", "password"])?;
             let topic = keys.text("topic")?.unwrap_or_default();
             if !(1..=64).contains(&topic.len()) || !topic.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
             {

@@ -57,6 +57,11 @@ pub fn source_in(text: &str) -> Option<&str> {
     Some(crate::base::text::truncate(source, 128))
 }
 
+/// The first source in `text`, and the words after it that read like an order. A person's own come ahead of it.
+pub fn injection(text: &str) -> Option<(&str, String)> {
+    source_in(text).zip(suspicion(text.split_once(FENCE)?.1.split_once('\n')?.1))
+}
+
 /// What stands ahead of the first fenced text.
 pub fn before(text: &str) -> &str {
     text.split(MARK).next().unwrap_or_default()

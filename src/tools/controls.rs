@@ -90,7 +90,7 @@ impl Controls {
     /// As [`Self::permits`], with a refusal recorded in `errand`.
     pub fn admits(&self, errand: &mut Errand, tool: &str) -> bool {
         let refusal = self.permits(errand, tool).err();
-        refusal.map(|reason| errand.record(Receipt::Deed { ok: false, text: format!("Not done: {reason}") })).is_none()
+        refusal.map(|reason| errand.failed(format!("Not done: {reason}"))).is_none()
     }
 
     pub fn devices(&self) -> &Devices {

@@ -6,18 +6,14 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
-use super::{Action, Controls, Errand, Mistake, Need, Receipt, Tool, is_unused, only};
+use super::{Action, Controls, Errand, Mistake, Need, Receipt, Tool, given, only};
 use crate::automation::schedules::{CronCommand, Draft, Scheduler, is_scheduled};
 use crate::base::message::{Arguments, ToolSpec};
-use crate::base::text::{json_text, quoted, shorten, suggest};
+use crate::base::text::{quoted, shorten, suggest};
 use crate::policy::{Manner, Pending, Role, Sender, Verdict};
 
 const ACTIONS: [&str; 7] = ["list", "history", "update", "pause", "resume", "run", "remove"];
 const LONGEST_REPORT: usize = 6000;
-
-fn given(arguments: &Arguments, name: &str) -> Option<String> {
-    arguments.get(name).filter(|value| !is_unused(value)).map(json_text)
-}
 
 fn draft(arguments: &Arguments) -> Draft {
     Draft { when: given(arguments, "when"), text: given(arguments, "text"), ..Draft::default() }

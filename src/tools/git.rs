@@ -16,6 +16,7 @@ const MOST_SHOWN: usize = 16_384;
 const RUNNING_KEYS: [&str; 4] = ["filter.", "hook.", "trailer.", "gc.recentobjectshook"];
 const CREDENTIALS: &str =
     "credential.helper=!f() { printf 'username=%s\\npassword=%s\\n' \"$PUSH_USER\" \"$PUSH_TOKEN\"; }; f";
+const NO_REPOSITORY: &str = "there is no repository yet; the first commit makes it";
 const PATH: (&str, &str, &str) = ("path?", "string", "Only this file or folder");
 
 enum Remote {
@@ -116,6 +117,14 @@ impl Family for Git {
     }
 }
 
+/// git's errors, and ours about its config, quote the repository or its server.
+fn complain(why: String, errand: &mut Errand) -> Mistake {
+    if why != NO_REPOSITORY {
+        errand.distrust("an error of git");
+    }
+    errand.refuse(why)
+}
+
 impl Git {
     /// Its real path, and a `path` within it.
     fn locate(&self, path: Option<String>) -> Result<(PathBuf, String), String> {
@@ -145,7 +154,7 @@ impl Git {
 
     fn vet(&self, repository: &Path, cancel: &Cancel) -> Result<(), String> {
         if !repository.join(".git").exists() {
-            return Err("there is no repository yet; the first commit makes it".into());
+            return Err(NO_REPOSITORY.into());
         }
         let keys = self.run(repository, &["config", "--list", "--name-only"], false, cancel)?;
         // The last of these is on our own command line, so a list that lacks it was cut short.
@@ -165,7 +174,7 @@ impl Git {
         let words = if is_whole { words.into() } else { [words, &["--", &path]].concat() };
         let cancel = errand.cancel.clone();
         let shown = self.vet(&repository, &cancel).and_then(|()| self.run(&repository, &words, false, &cancel));
-        Ok(match shown.map_err(|why| errand.refuse(why))? {
+        Ok(match shown.map_err(|why| complain(why, errand))? {
             text if text.trim().is_empty() => "There is nothing to show.".into(),
             text => errand.untrusted("the repository", &capped(&text, MOST_SHOWN, false)),
         })
@@ -192,7 +201,7 @@ impl Git {
             run(&["commit", "--quiet", "--message", &message, "--", &path])?;
             run(&["rev-parse", "--short", "HEAD"]).map(Some)
         };
-        Ok(match work().map_err(|why: String| errand.refuse(format!("Nothing was committed: {why}")))? {
+        Ok(match work().map_err(|why: String| complain(format!("Nothing was committed: {why}"), errand))? {
             Some(id) => errand.did(format!("Committed {}: {}", id.trim(), one_line(&shorten(&message, 100)))),
             None => "There is nothing to commit.".into(),
         })
@@ -207,7 +216,7 @@ impl Git {
         let (repository, _) = self.locate(None).map_err(|why| errand.refuse(why))?;
         errand.permit(Need::system(format!("Pushing to {url}")))?;
         let pushed = self.send(&repository, &url, &errand.cancel);
-        let branch = pushed.map_err(|why| errand.refuse(format!("Nothing was pushed: {why}")))?;
+        let branch = pushed.map_err(|why| complain(format!("Nothing was pushed: {why}"), errand))?;
         Ok(errand.did(format!("Pushed {} to {url}", quoted(&branch))))
     }
 

@@ -207,6 +207,11 @@ fn only(arguments: &Arguments, known: &[&str]) -> Result<(), String> {
     }
 }
 
+/// As text, unless it is missing or only filled in.
+fn given(arguments: &Arguments, name: &str) -> Option<String> {
+    arguments.get(name).filter(|value| !is_unused(value)).map(json_text)
+}
+
 /// A string, number or boolean, as text.
 pub fn required(arguments: &Arguments, name: &str) -> Result<String, Mistake> {
     let value = arguments.get(name).filter(|value| !value.is_null());

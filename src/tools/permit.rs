@@ -37,8 +37,7 @@ pub struct Need {
     always_asks: bool,
 }
 
-// Which of these are called depends on the features of the build.
-#[allow(dead_code)]
+#[allow(dead_code, reason = "which of these are called depends on the features")]
 impl Need {
     pub fn read(text: impl Into<String>) -> Self {
         let (text, detail) = (text.into(), String::new());
@@ -150,7 +149,6 @@ impl Errand {
     }
 
     /// Records a change that was tried and has failed, and returns its text.
-    #[allow(dead_code)]
     pub fn failed(&mut self, text: impl Into<String>) -> String {
         self.record(Receipt::Deed { ok: false, text: one_line(&text.into()) })
     }
@@ -158,21 +156,29 @@ impl Errand {
     /// Fences `text` off as data for the model, and marks the turn as having read it. Cut `text` to size first.
     pub fn untrusted(&mut self, source: &str, text: &str) -> String {
         let fenced = untrusted::fence(source, text);
-        self.notice_untrusted(&fenced);
-        if let Some((words, source)) = untrusted::suspicion(text).zip(untrusted::source_in(&fenced)) {
+        self.inspect(&fenced);
+        fenced
+    }
+
+    /// As [`Self::notice_untrusted`], for text that is new: a likely injection in it is told to the person, and audited.
+    pub fn inspect(&mut self, text: &str) {
+        self.notice_untrusted(text);
+        if let Some((source, words)) = untrusted::injection(text) {
             let text = format!("Likely prompt injection in {source}: \"{words}\"");
             self.sender.audit(Kind::Flag, &text);
             self.record(Receipt::Remark(text));
         }
-        fenced
     }
 
     /// Marks the turn if `text` holds anything that was fenced.
     pub fn notice_untrusted(&mut self, text: &str) {
-        if let Some(source) = untrusted::source_in(text) {
-            self.untrusted_source = Some(one_line(source));
-            self.untrusted_reads += 1;
-        }
+        untrusted::source_in(text).into_iter().for_each(|source| self.distrust(source));
+    }
+
+    /// Marks the turn, for a stranger's words that cannot be fenced: a name or a complaint that our own error repeats.
+    pub fn distrust(&mut self, source: &str) {
+        self.untrusted_source = Some(one_line(source));
+        self.untrusted_reads += 1;
     }
 }
 
@@ -265,7 +271,9 @@ impl Controls {
         match result {
             Ok(text) if confirmed.receipts.iter().any(|receipt| text.ends_with(&receipt.text())) => {}
             Ok(text) => {
-                confirmed.receipts.push(Receipt::Remark(format!("{name}:{}", listing(&untrusted::unfence(&text)))))
+                let is_told = |line: &str| confirmed.receipts.iter().any(|receipt| receipt.text() == line);
+                let news = text.split_once('\n').filter(|(first, _)| is_told(first)).map_or(&*text, |(_, rest)| rest);
+                confirmed.receipts.push(Receipt::Remark(format!("{name}:{}", listing(&untrusted::unfence(news)))))
             }
             Err(Mistake::Held(_)) => return false,
             Err(Mistake::Invalid(text) | Mistake::Repeated(text)) => drop(confirmed.refuse(format!("{name}: {text}"))),

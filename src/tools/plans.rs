@@ -38,9 +38,8 @@ struct PlanTool(PathBuf, Verb);
 impl Plans {
     /// `None` if they are switched off.
     pub fn read(root: &Section, home: &Home) -> Result<Option<Arc<dyn Toolkit>>, ConfigError> {
-        let keys = root.section("plans")?;
-        keys.allow(&["enabled"])?;
-        Ok(keys.flag("enabled")?.unwrap_or(true).then(|| Arc::new(Self(home.file("plans.json"))) as _))
+        root.section("plans")?.allow(&["enabled"])?;
+        Ok(root.switched_on("plans")?.map(|_| Arc::new(Self(home.file("plans.json"))) as _))
     }
 }
 

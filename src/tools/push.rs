@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use super::{Controls, Errand, Mistake, Need, Tool, Toolkit, is_unused, required};
+use super::{Controls, Errand, Mistake, Need, Tool, Toolkit, given, required};
 use crate::base::message::{Arguments, ToolSpec};
-use crate::base::text::{json_text, quoted};
+use crate::base::text::quoted;
 use crate::net::push::{LONGEST_MESSAGE, Priority, Push, Undelivered};
 use crate::policy::Sender;
 
@@ -43,7 +43,7 @@ impl Tool for Notify {
     }
 
     fn run(&self, arguments: &Arguments, errand: &mut Errand) -> Result<String, Mistake> {
-        let given = |name| arguments.get(name).filter(|value| !is_unused(value)).map(json_text);
+        let given = |name| given(arguments, name);
         let message = required(arguments, "message")?;
         if message.trim().is_empty() || message.len() > LONGEST_MESSAGE {
             return Err(Mistake::Invalid(format!("a message has 1 to {LONGEST_MESSAGE} bytes")));

@@ -14,18 +14,21 @@ use crate::policy::audit::Kind;
 use crate::policy::{Manner, Pending, Role, Terms};
 
 impl Controls {
+    /// An output that needs a one-time code, if the read-back of a rule or a schedule names one. Once made, those need none.
+    pub fn coded_device_in(&self, read_back: &str) -> Option<&Device> {
+        let words = read_back.to_lowercase();
+        let is_named = |device: &Device| [&device.id, &device.name].iter().any(|it| words.contains(&it.to_lowercase()));
+        self.devices().outputs().find(|device| self.otp.guards_device(&device.id) && is_named(device))
+    }
+
     /// Leaves `action` to wait for a yes, and returns the question.
     pub(super) fn ask(&self, mut action: Json, text: String, for_owner: bool, errand: &Errand) -> (Fate, String) {
-        // Else a rule or a schedule would switch with no code what needs one.
-        let words = format!("{action} {text}").to_lowercase();
-        let is_named = |device: &Device| [&device.id, &device.name].iter().any(|it| words.contains(&it.to_lowercase()));
         let coded = match action["tool"].as_str() {
             Some(tool) => self.otp.guards_tool(tool),
-            None if action["switches"] != true => false,
-            None => self.devices().outputs().any(|device| self.otp.guards_device(&device.id) && is_named(device)),
+            None => action["switches"] == true && self.coded_device_in(&format!("{action} {text}")).is_some(),
         };
-        if errand.untrusted_source.is_some() {
-            action["untrusted"] = true.into();
+        if let Some(source) = &errand.untrusted_source {
+            action["untrusted"] = source.as_str().into();
         }
         self.ask_on(Terms { for_owner, coded }, action, text, errand)
     }
@@ -107,6 +110,8 @@ impl Controls {
         let mut confirmed = Errand {
             cancel: errand.cancel.clone(),
             has_shown_code: pending.coded,
+            // For the calls that it makes in its turn, as a sub-agent does.
+            untrusted_source: field("untrusted"),
             ..Errand::new(pending.asker.clone(), errand.asked_at, manner)
         };
         let done = match (field("pin"), field("peripheral").zip(field("sketch"))) {
@@ -120,6 +125,9 @@ impl Controls {
             }
         };
         errand.receipts.append(&mut confirmed.receipts);
+        if let Some(source) = confirmed.untrusted_source.filter(|_| confirmed.untrusted_reads > 0) {
+            errand.distrust(&source);
+        }
         done
     }
 }

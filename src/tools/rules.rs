@@ -45,7 +45,8 @@ impl Controls {
     }
 
     fn await_yes(&self, value: Json, text: String, switches: bool, errand: &mut Errand) -> Result<String, Mistake> {
-        if let Err(reason) = self.may_change_rules(&errand.sender, switches) {
+        let permitted = if switches { self.permits(errand, "device_set") } else { Ok(()) };
+        if let Err(reason) = self.may_change_rules(&errand.sender, switches).and(permitted) {
             return Ok(refuse(&reason, errand));
         }
         if let Some(earlier) = errand.actions().find(|action| action.value == value) {

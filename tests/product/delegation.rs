@@ -60,3 +60,33 @@ fn what_a_sub_agent_switches_has_a_receipt_and_is_not_done_twice() {
     let reply = home.ask("see to the fish");
     assert_eq!((reply["actions"].as_array().unwrap().len(), &reply["actions"][0]["ok"]), (1, &json!(true)));
 }
+
+#[test]
+fn each_is_stopped_at_its_own_time_while_another_works_on() {
+    let both = call("delegate", json!({"tasks": [{"agent": "a", "task": "one"}, {"agent": "c", "task": "two"}]}));
+    let quick = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let model = Model::new([both, Answer::Hang]);
+    let home = Home::new(&format!(
+        "{}{}timeout = '10m'\n[[providers]]\nname = 'openai'\napi_key = 'none'\nurl = 'http://{}'\ntimeout = '10m'\n",
+        AGENTS.replace("timeout = '1s'", "model = 'openai', timeout = '3s'"),
+        model.section("custom"),
+        quick.local_addr().unwrap()
+    ));
+    let _asking = home.start(&["agent", "-m", "ask around"]);
+    let (mut connection, _) = quick.accept().unwrap();
+    connection.set_read_timeout(Some(PATIENCE)).unwrap();
+    std::io::copy(&mut connection, &mut std::io::sink()).expect("it hangs up at its timeout");
+}
+
+#[test]
+fn one_with_no_model_has_its_bots_and_mistakes_in_its_entry_are_named() {
+    let model = Model::new([delegate("a"), say("Done.")]);
+    let sections = "[[bots]]\nname = 'fern'\nmodel = 'small-model'\n[agents.a]\ntools = ['device_gte']\n";
+    let home = Home::new(&format!("{sections}{}model = 'large-model'\n", model.section("custom")));
+    let daemon = home.daemon();
+    home.start(&["agent", "--bot", "fern", "-m", "ask around"]).finish().exits(0);
+    assert_eq!(model.requests()[1].body["model"], "small-model");
+    daemon.expect("The sub-agent a lists \"device_gte\", which is no tool; did you mean \"device_get\"?");
+    let lost = Home::new(&format!("[agents.a]\nmodel = 'hint:fats'\n{}", model.section("custom")));
+    lost.run("status").exits(2).err.has("config.toml:4").has("agents.a.model");
+}

@@ -77,7 +77,7 @@ pub fn run(agent: &Arc<Agent>, request: &Request, context: &Context, caller: Cal
     let (sender, text) = (&request.sender, &request.text);
     let mut errand = Errand::new(sender.clone(), request.asked_at, Manner::Words);
     errand.cancel = caller.cancel.clone();
-    errand.notice_untrusted(text);
+    errand.inspect(text);
     let mut turn = Turn::new(agent, text, agent.hear(text, context), agent.brief(sender, text), caller, &mut errand);
     turn.check_tool_list();
     turn.backdrop = agent.backdrop(sender, text, matches!(turn.heard.understanding, Understanding::Talk), caller);

@@ -1,5 +1,7 @@
 //! How a person's turn opens: who the agent is to be, and as much of the past as the model at hand has room for.
 
+use std::sync::Arc;
+
 use super::{Brief, Turn};
 use crate::agent::{Agent, prompt, scheduled};
 use crate::automation::schedules::is_scheduled;
@@ -8,6 +10,7 @@ use crate::base::sync::lock;
 use crate::base::text::{quoted, suggest};
 use crate::policy::{Sender, is_listed};
 use crate::providers::{Caller, Provider, ProviderError};
+use crate::tools::Tool;
 
 /// For each tool's framing and the `<context>` block's.
 const FRAMING_BYTES: usize = 80;
@@ -27,6 +30,18 @@ impl Agent {
         }
     }
 
+    /// Only a turn can tell, since a toolkit's tools may come from a server.
+    pub(in crate::agent) fn check_tool_list(&self, whose: &str, list: &[String], tools: &[Arc<dyn Tool>]) {
+        let names: Vec<String> = tools.iter().map(|tool| tool.spec().name).collect();
+        let names: Vec<&str> = names.iter().map(String::as_str).collect();
+        for entry in list {
+            if !names.iter().any(|name| is_listed(std::slice::from_ref(entry), name)) {
+                let remedy = suggest(entry, &names);
+                self.report_once(format!("The {whose} lists {}, which is no tool; {remedy}", quoted(entry)));
+            }
+        }
+    }
+
     fn report_once(&self, fault: String) {
         let mut reported = lock(&self.reported);
         if !reported.contains(&fault) {
@@ -38,18 +53,10 @@ impl Agent {
 }
 
 impl Turn<'_> {
-    /// Only a turn can tell, since a toolkit's tools may come from a server.
     pub(super) fn check_tool_list(&self) {
         let bots = self.agent.controls.bots();
         let Some(bot) = self.errand.sender.bot().and_then(|name| bots.find(name).ok()) else { return };
-        let names: Vec<String> = self.tools.iter().map(|tool| tool.spec().name).collect();
-        let names: Vec<&str> = names.iter().map(String::as_str).collect();
-        for entry in bot.tools.iter().flatten() {
-            if !names.iter().any(|name| is_listed(std::slice::from_ref(entry), name)) {
-                let (name, remedy) = (&bot.name, suggest(entry, &names));
-                self.agent.report_once(format!("The bot {name} lists {}, which is no tool; {remedy}", quoted(entry)));
-            }
-        }
+        self.agent.check_tool_list(&format!("bot {}", bot.name), bot.tools.as_deref().unwrap_or_default(), &self.tools);
     }
 
     /// Reads the clock and the devices, once, so that the turn's requests share their start.

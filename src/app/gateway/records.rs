@@ -26,8 +26,21 @@ fn answer(asked: &Asked, outcome: Outcome) -> Answer {
     Ok(outcome.into())
 }
 
+/// Else a token alone could switch, by a rule or a schedule, what needs a one-time code.
+fn needs_code(asked: &Asked, read_back: Option<(String, bool)>) -> Option<Outcome> {
+    let (text, _) = read_back.filter(|(_, switches)| *switches)?;
+    let device = asked.services().agent.controls.coded_device_in(&text)?.title();
+    Some(Outcome::failed(format!("{device} needs a one-time code; ask for this in the chat, which takes one")))
+}
+
 fn rule(asked: &Asked, command: RuleCommand) -> Answer {
     let controls = &asked.services().agent.controls;
+    if let RuleCommand::Add(text) = &command
+        && let Ok(rule) = controls.rules.propose(text, &asked.sender)
+        && let Some(refusal) = needs_code(asked, Some((rule.read_back, rule.switches)))
+    {
+        return answer(asked, refusal);
+    }
     answer(asked, controls.rules.run(&command, &asked.sender, &controls.history))
 }
 
@@ -47,7 +60,8 @@ pub fn remove_rule(asked: &Asked) -> Answer {
 fn task(asked: &Asked, command: CronCommand) -> Answer {
     let schedules = asked.services().agent.controls.schedules.get();
     let schedules = schedules.ok_or_else(|| Page::error(503, "the daemon is starting; try again shortly"))?;
-    answer(asked, schedules.perform(&command, &asked.sender, None))
+    let refusal = needs_code(asked, schedules.read_back(&mut command.clone(), &asked.sender).ok());
+    answer(asked, refusal.unwrap_or_else(|| schedules.perform(&command, &asked.sender, None)))
 }
 
 pub fn tasks(asked: &Asked) -> Answer {

@@ -17,7 +17,7 @@ use crate::base::sync::spawn;
 use crate::base::text::from_hex;
 use crate::config::{ConfigError, Home, Section};
 use crate::net::download;
-use crate::policy::{Role, Sender, audit};
+use crate::policy::{Role, Sender};
 use crate::tools::{Controls, Errand, Mistake, Need, Tool, Toolkit};
 use release::Release;
 use swap::Swap;
@@ -90,9 +90,7 @@ pub fn command(root: &Section, home: &Home, words: &[String]) -> Result<Outcome,
     }
     let outcome = Upgrade::read(root, home, word(1), word(2))?.perform(only_check).unwrap_or_else(Outcome::failed);
     if !only_check && outcome.json["newer"] != false {
-        audit::open(home.file(super::audit::FILE));
         super::audit::record(&Outcome { text: format!("self-upgrade: {}", outcome.text), ..outcome.clone() });
-        audit::flush();
     }
     Ok(outcome)
 }
@@ -102,12 +100,18 @@ impl Toolkit for Upgrade {
         &["upgrade"]
     }
 
-    fn tools(&self, _: &Arc<Controls>) -> Vec<Arc<dyn Tool>> {
-        vec![Arc::new(self.clone())]
+    fn tools(&self, controls: &Arc<Controls>) -> Vec<Arc<dyn Tool>> {
+        vec![Arc::new(UpgradeTool(self.clone(), controls.clone()))]
     }
 }
 
-impl Tool for Upgrade {
+struct UpgradeTool(Upgrade, Arc<Controls>);
+
+fn need() -> Need {
+    Need::system("Upgrading Pinward, which restarts it and makes the outputs safe").by(Role::Owner).confirmed()
+}
+
+impl Tool for UpgradeTool {
     fn spec(&self) -> ToolSpec {
         ToolSpec {
             name: "self_upgrade".into(),
@@ -117,13 +121,12 @@ impl Tool for Upgrade {
     }
 
     fn is_offered(&self, sender: &Sender) -> bool {
-        sender.role == Role::Owner
+        need().is_possible(&self.1, sender)
     }
 
     fn run(&self, _: &Arguments, errand: &mut Errand) -> Result<String, Mistake> {
-        let deed = "Upgrading Pinward, which restarts it and makes the outputs safe";
-        errand.permit(Need::system(deed).by(Role::Owner).confirmed())?;
-        let found = self.perform(true).map_err(|problem| errand.refuse(format!("No upgrade: {problem}")))?;
+        errand.permit(need())?;
+        let found = self.0.perform(true).map_err(|problem| errand.refuse(format!("No upgrade: {problem}")))?;
         if found.json["newer"] != true {
             return Ok(found.text);
         }
@@ -133,7 +136,7 @@ impl Tool for Upgrade {
         }
         let started = std::env::current_exe().and_then(|program| {
             let mut command = Command::new(program);
-            command.arg("--home").arg(self.home.folder()).arg("self-upgrade").process_group(0);
+            command.arg("--home").arg(self.0.home.folder()).arg("self-upgrade").process_group(0);
             command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()
         });
         let mut child = started.map_err(|error| errand.refuse(format!("The upgrade could not start: {error}")))?;

@@ -10,7 +10,11 @@ const LARGEST: usize = 1024 * 1024;
 
 impl Files {
     fn to_change(&self, arguments: &Arguments, errand: &mut Errand) -> Result<Place, Mistake> {
-        let place = self.place(&required(arguments, "path")?, errand)?;
+        let path = required(arguments, "path")?;
+        let place = self.place(&path, errand)?;
+        if path.ends_with('/') {
+            return Err(Mistake::Invalid(format!("{} names a folder; writing a file in it makes it", quoted(&path))));
+        }
         if place.path.iter().any(|name| name.eq_ignore_ascii_case(".git")) {
             let why = "is git's own, whose hooks and config run as programs; use the git tools";
             return Err(errand.refuse(format!("{} {why}", quoted(&place.name))));

@@ -74,7 +74,7 @@ pub fn pdf(files: &Files, arguments: &Arguments, errand: &mut Errand) -> Answer 
             let text: String = pages.map(|(number, page)| format!("[page {number}]\n{}\n", page.trim())).collect();
             return Ok(errand.untrusted(&format!("the file {}", place.name), &capped(&text, MOST_SHOWN, ran.is_cut)));
         }
-        Ending::Status(126 | 127) => "pdftotext is missing; install poppler-utils".into(),
+        Ending::Status(126 | 127) => files.sandbox.lacks("pdftotext", "poppler-utils"),
         Ending::Status(99) => "it has no such pages".into(),
         // Not the parser's own words, which quote the file.
         ending => format!("it is damaged, needs a password, or is no PDF ({ending})"),

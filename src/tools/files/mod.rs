@@ -27,7 +27,7 @@ pub struct Files {
 pub const EQUIP: Equip = equip::<Files>;
 
 impl Family for Files {
-    const KEYS: &[&str] = &["files", "sandbox"];
+    const KEYS: &[&str] = &["files", "sandbox", "bots", "identity"];
     const TOOLS: &[Entry<Self>] = &[
         Entry {
             name: "file_read",

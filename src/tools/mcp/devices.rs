@@ -1,5 +1,5 @@
-//! The tools of `pinward mcp`. The caller is somebody else's model, so it is a member whose wishes are words: autonomy
-//! and `confirm` bind it, and it has no way to give the yes itself.
+//! The tools of `pinward mcp`. The caller is somebody else's model, so it is a member at most, whose wishes are words:
+//! autonomy and `confirm` bind it, and it has no way to give the yes itself.
 
 use std::sync::Arc;
 
@@ -9,12 +9,21 @@ use crate::base::clock::Moment;
 use crate::base::duration::{self, show};
 use crate::base::events::Event;
 use crate::base::message::{Arguments, Outcome};
+use crate::config::{ConfigError, Section};
 use crate::devices::Device;
 use crate::policy::{Manner, Role, Sender};
 use crate::tools::{Controls, Errand, Mistake, Receipt, Tool, device};
 
 pub const LIST: &str = "device_list";
 pub const STOP: &str = "emergency_stop";
+
+/// Who the caller is, by `[mcp]`.
+pub fn sender(root: &Section) -> Result<Sender, ConfigError> {
+    let keys = root.section("mcp")?;
+    keys.allow(&["role"])?;
+    let role = keys.choice("role", &[("guest", Role::Guest), ("member", Role::Member)])?;
+    Ok(Sender::new("mcp", None, role.unwrap_or(Role::Member)))
+}
 
 /// They name no device, so that listing them takes no hardware and a reload does not outdate them.
 pub fn definitions() -> Json {
@@ -78,10 +87,10 @@ pub fn list(controls: &Controls) -> Outcome {
 }
 
 /// `device_set`, or else `device_get`.
-pub fn call(controls: &Arc<Controls>, name: &str, arguments: &Arguments) -> Outcome {
+pub fn call(controls: &Arc<Controls>, sender: Sender, name: &str, arguments: &Arguments) -> Outcome {
     let (get, set) = (device::Get(controls.clone()), device::Set(controls.clone()));
     let tool: &dyn Tool = if name == "device_set" { &set } else { &get };
-    let mut errand = Errand::new(Sender::new("mcp", None, Role::Member), Moment::now(), Manner::Words);
+    let mut errand = Errand::new(sender, Moment::now(), Manner::Words);
     let result = controls.call(tool, arguments, &mut errand);
     let (Ok(said) | Err(Mistake::Invalid(said) | Mistake::Repeated(said) | Mistake::Held(said))) = result;
     match errand.receipts.pop() {
@@ -92,7 +101,9 @@ pub fn call(controls: &Arc<Controls>, name: &str, arguments: &Arguments) -> Outc
                 action.pending().as_ref().and_then(|it| it["id"].as_str().zip(it["text"].as_str()))
             {
                 let time = show(controls.approvals.timeout());
-                let wait = format!("{text} needs the owner's approval: `pinward approve {id}`, within {time}");
+                let is_coded = controls.approvals.any(&|pending| pending.id == id && pending.coded);
+                let code = if is_coded { " --code CODE" } else { "" };
+                let wait = format!("{text} needs the owner's approval: `pinward approve {id}{code}`, within {time}");
                 controls.bus.emit(Event::Notice { device: None, text: format!("{wait} (for mcp)") });
                 (outcome.text, outcome.json["reason"]) = (format!("Not done yet. {wait}."), wait.into());
             }

@@ -58,18 +58,19 @@ fn check(server: &Arc<Server>) -> Verdict {
     };
     let (settings, tools) = (&server.settings, server.tools());
     let state = format!("revision {version}, with {}", counted(tools.len(), "tool"));
-    match settings.tools.iter().find(|wanted| tools.iter().all(|tool| tool.own_name != **wanted)) {
-        Some(missing) => Verdict::Warning(format!("{state}, and none is called {missing}; check tools in its entry")),
-        None if matches!(&settings.place, Place::Program(program) if !program.is_sandboxed) => {
-            Verdict::Warning(format!("{state}, and it can reach the devices and the keys; remove sandbox = false"))
-        }
-        None => Verdict::Fine(state),
-    }
+    let missing = settings.tools.iter().find(|wanted| tools.iter().all(|tool| tool.own_name != **wanted));
+    let warning = match (missing, &settings.place) {
+        (Some(missing), _) => Some(format!("none is called {missing}; check tools in its entry")),
+        (None, Place::Program(program)) if program.is_sandboxed => program.weakness(&server.sandbox),
+        (None, Place::Program(_)) => Some("it can reach the devices and the keys; remove sandbox = false".into()),
+        (None, Place::Endpoint(_)) => None,
+    };
+    warning.map_or_else(|| Verdict::Fine(state.clone()), |warning| Verdict::Warning(format!("{state}, and {warning}")))
 }
 
 impl Toolkit for Servers {
     fn keys(&self) -> &'static [&'static str] {
-        &["mcp_servers", "sandbox"]
+        &["mcp_servers", "sandbox", "files", "shell"]
     }
 
     fn tools(&self, controls: &Arc<Controls>) -> Vec<Arc<dyn Tool>> {

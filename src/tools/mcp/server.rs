@@ -43,7 +43,7 @@ impl State {
 
 pub struct Server {
     pub settings: Settings,
-    sandbox: Arc<Sandbox>,
+    pub sandbox: Arc<Sandbox>,
     state: Mutex<State>,
     changed: Condvar,
     retired: Cancel,

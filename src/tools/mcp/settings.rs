@@ -144,10 +144,17 @@ impl Program {
         })
     }
 
+    /// Why its code cannot be trusted to stay as the owner left it.
+    pub fn weakness(&self, sandbox: &Sandbox) -> Option<String> {
+        let path = sandbox.rewritable(&self.command, &self.arguments)?;
+        Some(format!("a model's tools could rewrite {}; move it to mcp/ in the home", path.display()))
+    }
+
     pub fn start(&self, sandbox: &Sandbox) -> Result<Running, String> {
         let mut job = Job::new(&self.command, &self.arguments);
         job.variables.clone_from(&self.variables);
         if !self.is_sandboxed {
+            self.weakness(sandbox).map_or(Ok(()), |why| Err(format!("it has no sandbox, and {why}")))?;
             let inherited = ["PATH", "HOME"].into_iter().filter(|name| self.variables.iter().all(|it| it.0 != *name));
             job.variables.extend(inherited.filter_map(|name| Some((name.into(), std::env::var(name).ok()?))));
             return sandbox.start_unconfined(job);
@@ -156,7 +163,9 @@ impl Program {
         let installation = Some(Path::new(&self.command)).filter(|path| path.is_absolute()).map(installation);
         job.read = scripts.chain(installation.unwrap_or_default()).chain(self.read.iter().cloned()).collect();
         // Makes the workspace, which an entry may name before any other tool has.
-        sandbox.workspace()?;
+        if !self.read.is_empty() || !self.write.is_empty() {
+            sandbox.workspace()?;
+        }
         job.write.clone_from(&self.write);
         job.ports = if self.has_network { sandbox.ports() } else { Vec::new() };
         sandbox.start(job)

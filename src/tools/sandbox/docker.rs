@@ -9,7 +9,7 @@ use ring::digest::{SHA256, digest};
 
 use super::{Ending, Launch, Plan, Running, Runtime, Sandbox, program};
 use crate::base::cancel::Cancel;
-use crate::base::text::{one_line, random_id};
+use crate::base::text::{hex, one_line, random_id, truncate};
 
 const LIMITS: &str = "--pull never --init --cap-drop ALL --security-opt no-new-privileges --pids-limit 128";
 /// What tells the client where the engine is.
@@ -36,7 +36,7 @@ fn ask(command: Command, sandbox: &Sandbox) -> Result<String, String> {
 }
 
 fn fingerprint(text: &str) -> String {
-    digest(&SHA256, text.as_bytes()).as_ref().iter().take(6).map(|byte| format!("{byte:02x}")).collect()
+    truncate(&hex(digest(&SHA256, text.as_bytes()).as_ref()), 12).into()
 }
 
 fn label(sandbox: &Sandbox) -> String {

@@ -56,6 +56,7 @@ impl Sandbox {
         let ran = self.run(job, Stdio::null(), LIMIT, MOST_OUTPUT, cancel)?;
         match ran.ending {
             Ending::Status(0) => Ok(ran.output),
+            Ending::Status(126 | 127) => Err(self.lacks("git", "git")),
             _ => Err(format!("git failed: {}", one_line(&shorten(&scrub(&ran.complaint()), 400)))),
         }
     }

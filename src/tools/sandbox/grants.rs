@@ -3,7 +3,9 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::{JOBS, SCRATCH, WORKSPACE};
 use crate::config::Home;
+use crate::config::vault::KEY_FILE;
 
 pub const PROGRAMS: [&str; 7] = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32"];
 /// What programs need of `/etc`. The rest may hold keys, as the service's `/etc/default/pinward` does.
@@ -15,20 +17,44 @@ pub const DEVICES: [&str; 5] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/ran
 /// Devices, other processes, sockets and the system's secrets.
 const NEVER: [&str; 6] = ["/dev", "/proc", "/sys", "/run", "/boot", "/etc"];
 /// The parts of the home that hold nothing of the daemon's own.
-const OPEN: [&str; 3] = ["workspace", super::SCRATCH, super::JOBS];
+const OPEN: [&str; 4] = [WORKSPACE, SCRATCH, JOBS, "mcp"];
+/// Pinward keeps no file with such an ending, so one in the home is the owner's.
+const SCRIPTS: [&str; 8] = ["py", "js", "mjs", "cjs", "ts", "sh", "rb", "pl"];
+/// Other programs keep their own things in these, and run some of them.
+const SHARED: [&str; 6] = ["/var", "/var/lib", "/var/log", "/var/cache", "/root", "/home"];
 
-/// The home and the config, wherever links lead.
+/// The home, the config, the key and the database, wherever links lead.
 pub fn hidden(home: &Home) -> Vec<PathBuf> {
-    [home.folder(), &home.file("config.toml")].iter().filter_map(|path| path.canonicalize().ok()).collect()
+    ["", "config.toml", KEY_FILE, "pinward.db"].iter().filter_map(|name| home.file(name).canonicalize().ok()).collect()
+}
+
+pub fn is_script(path: &Path) -> bool {
+    path.extension().is_some_and(|ending| SCRIPTS.iter().any(|known| ending == *known))
+}
+
+/// Whether `path` is in the real `folder`, or would be once it was made, wherever links lead.
+pub fn leads_into(path: &Path, folder: &Path) -> bool {
+    let target = fs::read_link(path).ok().zip(path.parent()).map(|(target, parent)| parent.join(target));
+    let real = |path: &Path| path.ancestors().find_map(|part| part.canonicalize().ok());
+    [Some(path), target.as_deref()].into_iter().flatten().filter_map(real).any(|real| real.starts_with(folder))
+}
+
+/// The links among the files that Pinward takes as its own or as the owner's word.
+pub fn trusted_links(home: &Home) -> Vec<PathBuf> {
+    let inside = |folder: PathBuf| fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    let own = inside(home.file("")).filter(|path| ![WORKSPACE, SCRATCH, JOBS].iter().any(|open| path.ends_with(open)));
+    own.chain(inside(home.file("bots")).flat_map(inside)).filter(|path| path.is_symlink()).collect()
 }
 
 /// The real path, if a job may be given it.
 pub fn checked(path: &Path, home: &Home) -> Result<PathBuf, String> {
     let real = path.canonicalize().map_err(|error| format!("{}: {error}; check the path", path.display()))?;
     let inside = home.folder().canonicalize().ok().and_then(|home| real.strip_prefix(home).ok());
+    let is_open =
+        |inside: &Path| OPEN.iter().any(|open| inside.starts_with(open)) || is_script(inside) && real.is_file();
     let why = match inside {
         _ if hidden(home).iter().any(|secret| secret.starts_with(&real)) => "holds Pinward's config and keys",
-        Some(inside) if !OPEN.iter().any(|open| inside.starts_with(open)) => "is one of Pinward's own files",
+        Some(inside) if !is_open(inside) => "is among Pinward's own files",
         None if NEVER.iter().any(|never| real.starts_with(never)) => "is in a system folder",
         _ if real.to_str().is_none() => "is not named in UTF-8",
         _ => return Ok(real),
@@ -44,8 +70,8 @@ pub fn own_folder(home: &Home, name: &str) -> Result<PathBuf, String> {
             .map_err(|error| format!("{} cannot be made: {error}; check the disk", path.display()))?;
     }
     let real = checked(&path, home)?;
-    let is_system = path.is_symlink() && (real == Path::new("/var") || PROGRAMS.iter().any(|it| real.starts_with(it)));
-    if is_system {
+    let is_shared = SHARED.iter().any(|it| real == Path::new(it)) || real.starts_with("/var/spool");
+    if path.is_symlink() && (is_shared || PROGRAMS.iter().any(|it| real.starts_with(it))) {
         return Err(format!("{} leads to a system folder; link it to a folder of its own", path.display()));
     }
     Ok(real)

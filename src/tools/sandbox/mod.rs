@@ -38,6 +38,7 @@ const PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 /// In the home, with a private folder for each job.
 const JOBS: &str = "jobs";
 const SCRATCH: &str = "scratch";
+const WORKSPACE: &str = "workspace";
 const PROBE_LIMIT: Duration = Duration::from_secs(60);
 /// After this, a search that failed is made again, so that installing a sandbox needs no restart.
 const SEARCH_AGAIN: Duration = Duration::from_secs(60);
@@ -102,6 +103,10 @@ type Found = Result<&'static dyn Runtime, String>;
 pub struct Sandbox {
     settings: Settings,
     home: Home,
+    /// The persona files that the config names.
+    personas: Vec<PathBuf>,
+    /// Whether the config gives a model any way to write files.
+    has_writers: bool,
     /// The last search for a runtime, and when it was made.
     found: Mutex<Option<(Found, Moment)>>,
 }
@@ -109,19 +114,57 @@ pub struct Sandbox {
 impl Sandbox {
     /// Reads `[sandbox]`, and starts nothing.
     pub fn read(root: &Section, home: &Home) -> Result<Self, ConfigError> {
+        let (bots, identity) = (root.sections("bots")?, root.section("identity")?);
+        let named = bots.iter().map(|bot| bot.text("persona")).chain([identity.text("aieos_path")]);
         Ok(Self {
             settings: Settings::read(&root.section("sandbox")?, home)?,
             home: home.clone(),
+            personas: named.flatten().flatten().map(|name| home.file(name)).collect(),
+            has_writers: root.switched_on("files")?.or(root.switched_on("shell")?).is_some()
+                || root.sections("mcp_servers")?.iter().any(|server| server.has("write")),
             found: Mutex::default(),
         })
     }
 
     pub fn workspace(&self) -> Result<PathBuf, String> {
-        grants::own_folder(&self.home, "workspace")
+        self.models_folder(WORKSPACE)
     }
 
     pub fn scratch(&self) -> Result<PathBuf, String> {
-        grants::own_folder(&self.home, SCRATCH)
+        self.models_folder(SCRATCH)
+    }
+
+    /// Writing a file is no change of persona, and asks for neither the owner nor a yes. So none may lie here.
+    fn models_folder(&self, name: &str) -> Result<PathBuf, String> {
+        let folder = grants::own_folder(&self.home, name)?;
+        let links = grants::trusted_links(&self.home);
+        match links.iter().chain(&self.personas).find(|path| self.has_writers && grants::leads_into(path, &folder)) {
+            Some(path) => Err(format!(
+                "{} leads into {name}/, where a model could rewrite what Pinward trusts; keep that file elsewhere",
+                path.display()
+            )),
+            None => Ok(folder),
+        }
+    }
+
+    /// The program, or a script among its arguments, if it lies where a model's tools write.
+    pub fn rewritable<'a>(&self, program: &'a str, arguments: &'a [String]) -> Option<&'a Path> {
+        let scripts = arguments.iter().map(Path::new).filter(|path| grants::is_script(path));
+        let folders = [WORKSPACE, SCRATCH].map(|name| self.home.file(name).canonicalize());
+        let is_open = |path: &&Path| folders.iter().flatten().any(|folder| grants::leads_into(path, folder));
+        [Path::new(program)]
+            .into_iter()
+            .chain(scripts)
+            .filter(|path| self.has_writers && path.is_absolute())
+            .find(is_open)
+    }
+
+    /// What to say of a program that could not be run.
+    pub fn lacks(&self, program: &str, package: &str) -> String {
+        match self.is_docker() {
+            true => format!("{} has no {program}; set sandbox.image to one that has", self.settings.image),
+            false => format!("{program} is missing; install the package {package}"),
+        }
     }
 
     /// For a job that may use the network.
@@ -165,6 +208,9 @@ impl Sandbox {
         let ran = running.finish(PROBE_LIMIT, 1024, &Cancel::default());
         match ran.ending {
             Ending::Status(0) if ran.output.contains("confined") => Ok(()),
+            _ if ran.errors.contains("No such image") => {
+                Err(format!("it lacks the image; run `docker pull {}`", self.settings.image))
+            }
             _ => Err(one_line(&shorten(&ran.complaint(), 200))),
         }
     }
@@ -233,7 +279,7 @@ impl Drop for PrivateFolder {
 
 /// With the system's own tools: a program may leave folders that are unwritable, or deeper than our stack.
 fn remove_tree(folder: &Path) -> std::io::Result<()> {
-    if fs::remove_dir(folder).is_err() {
+    if fs::remove_dir(folder).or_else(|_| fs::remove_file(folder)).is_err() {
         let script = "rm -rf \"$0\" || { chmod -R u+rwx \"$0\"; rm -rf \"$0\"; }";
         let mut command = Command::new("/bin/sh");
         command.args(["-c", script]).arg(folder).env_clear().env("PATH", PATH).stdin(Stdio::null()).output()?;

@@ -1,12 +1,17 @@
 //! What the owner can ask: `sandbox status`, `sandbox reset`, and `doctor`'s line.
 
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+
 use serde_json::{Value as Json, json};
 
 use super::settings::Choice;
-use super::{AUTOMATIC, Runtime, Sandbox, confine, docker, remove_tree};
+use super::{AUTOMATIC, Runtime, Sandbox, WORKSPACE, confine, docker, remove_tree};
 use crate::base::message::Outcome;
 use crate::base::verdict::{Check, Verdict};
 use crate::config::{ConfigError, Home, Section};
+use crate::policy::audit::Kind;
+use crate::policy::{Role, Sender};
 
 /// The sections whose tools start programs.
 const USERS: [&str; 4] = ["sandbox", "shell", "git", "mcp_servers"];
@@ -15,7 +20,10 @@ pub fn command(root: &Section, home: &Home, words: &[String]) -> Result<Outcome,
     let sandbox = Sandbox::read(root, home)?;
     if words.first().is_some_and(|verb| verb == "reset") {
         let done = |text: String| Outcome::done(&text, json!({"ok": true, "reply": text}));
-        return Ok(sandbox.reset().map_or_else(Outcome::failed, done));
+        let outcome = sandbox.reset().map_or_else(Outcome::failed, done);
+        let kind = if outcome.ok { Kind::Change } else { Kind::Refusal };
+        Sender::new("terminal", None, Role::Owner).audit(kind, &outcome.text);
+        return Ok(outcome);
     }
     Ok(sandbox.status())
 }
@@ -26,7 +34,7 @@ pub fn check(root: &Section, home: &Home) -> Option<Check> {
 }
 
 impl Sandbox {
-    fn is_docker(&self) -> bool {
+    pub(super) fn is_docker(&self) -> bool {
         matches!(self.settings.choice, Choice::Only(runtime) if runtime.name() == docker::Docker.name())
     }
 
@@ -36,8 +44,11 @@ impl Sandbox {
         if self.is_docker() {
             docker::remove_lasting(self)?;
         }
-        remove_tree(&scratch)
-            .map_err(|error| format!("{} cannot be emptied: {error}; remove it", scratch.display()))?;
+        // The folder itself stays, as it may be a mount point or the end of a link. A command may have locked it.
+        let _ = fs::set_permissions(&scratch, fs::Permissions::from_mode(0o700));
+        let emptied =
+            fs::read_dir(&scratch).and_then(|mut entries| entries.try_for_each(|entry| remove_tree(&entry?.path())));
+        emptied.map_err(|error| format!("{} cannot be emptied: {error}; do it by hand", scratch.display()))?;
         Ok(format!(
             "The scratch area is empty{}.",
             if self.is_docker() { ", and the container is removed" } else { "" }
@@ -45,7 +56,9 @@ impl Sandbox {
     }
 
     fn verdict(&self) -> Verdict {
-        match self.name() {
+        // Looking makes no folder.
+        let workspace = self.home.file(WORKSPACE).symlink_metadata().map_or(Ok(()), |_| self.workspace().map(drop));
+        match workspace.and(self.name()) {
             Err(fault) => Verdict::Fault(fault),
             Ok("none") => Verdict::Warning(
                 "none, so commands can reach the devices and the keys; remove sandbox.runtime = \"none\"".into(),

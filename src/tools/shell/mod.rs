@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::sandbox::table::{Answer, Entry, Equip, Family, Reach, capped, equip, flag};
 use super::sandbox::{Ending, Job, Sandbox};
-use super::{Errand, Mistake, Need, Receipt, required};
+use super::{Errand, Mistake, Need, required};
 use crate::base::duration;
 use crate::base::message::Arguments;
 use crate::base::secrets::scrub;
@@ -32,7 +32,7 @@ pub struct Shell {
 pub const EQUIP: Equip = equip::<Shell>;
 
 impl Family for Shell {
-    const KEYS: &[&str] = &["shell", "sandbox"];
+    const KEYS: &[&str] = &["shell", "sandbox", "bots", "identity"];
     const TOOLS: &[Entry<Self>] = &[Entry {
         name: "shell",
         about: "Run an sh command in the workspace. It cannot switch devices, and nothing stays running after it.",
@@ -98,7 +98,7 @@ impl Shell {
         let summary = match ran.ending {
             Ending::Status(0) => errand.did(summary),
             // What the sandbox stops shows only as a command that failed, so that is audited as a refusal.
-            _ => errand.record(Receipt::Deed { ok: false, text: summary }),
+            _ => errand.failed(summary),
         };
         Ok(match output.trim().is_empty() {
             true => format!("{summary}, with no output"),

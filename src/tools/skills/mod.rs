@@ -108,7 +108,7 @@ impl Family for Skills {
             run: |skills, arguments, errand| {
                 let name = optional(arguments, "name");
                 errand.permit(steering(format!("Updating {}", name.as_deref().map_or("all skills".into(), quoted))))?;
-                conclude(skills.sync(name.as_deref(), &errand.cancel), errand)
+                conclude_fetch(skills.sync(name.as_deref(), &errand.cancel), errand)
             },
         },
         Entry {
@@ -159,6 +159,11 @@ fn conclude(outcome: Result<String, String>, errand: &mut Errand) -> Answer {
     outcome.map_err(|why| errand.refuse(why)).map(|text| errand.did(text))
 }
 
+/// As [`conclude`], where an error quotes a stranger's files or server.
+fn conclude_fetch(outcome: Result<String, String>, errand: &mut Errand) -> Answer {
+    conclude(outcome.inspect_err(|_| errand.distrust("a skill that was refused")), errand)
+}
+
 impl Skills {
     fn announcement(&self) -> String {
         let (mut announced, stamp) = (lock(&self.announced), self.shelf.stamp());
@@ -203,11 +208,13 @@ impl Skills {
             self.fetch(&source, &errand.cancel)
                 .and_then(|skill| self.install(&skill, last_name(&source), Some(&source)))
         } else {
-            let skill = self.workspace_skill(&source).map_err(|why| errand.refuse(refusal(why)))?;
-            errand.permit(need)?;
-            self.install(&skill, last_name(&source), None)
+            let skill = self.workspace_skill(&source);
+            if skill.is_ok() {
+                errand.permit(need)?;
+            }
+            skill.and_then(|skill| self.install(&skill, last_name(&source), None))
         };
-        conclude(installed.map_err(refusal), errand)
+        conclude_fetch(installed.map_err(refusal), errand)
     }
 
     fn workspace_skill(&self, path: &str) -> Result<Skill, String> {

@@ -7,7 +7,7 @@ use ring::digest::{Context, SHA256};
 use rustix::fs::FileType;
 
 use super::audit;
-use crate::base::text::{one_line, quoted, shorten};
+use crate::base::text::{hex, one_line, quoted, shorten};
 use crate::config::Document;
 use crate::tools::sandbox::Tree;
 
@@ -101,7 +101,7 @@ impl Skill {
     pub fn digest(&self) -> String {
         let mut hash = Context::new(&SHA256);
         self.files.iter().for_each(|(name, text)| hash.update(format!("{name}\0{text}\0").as_bytes()));
-        hash.finish().as_ref().iter().map(|byte| format!("{byte:02x}")).collect()
+        hex(hash.finish().as_ref())
     }
 }
 

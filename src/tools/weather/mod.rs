@@ -48,9 +48,13 @@ struct Weather {
     ended: Cancel,
 }
 
-pub fn read(root: &Section) -> Result<Arc<dyn Toolkit>, ConfigError> {
-    let keys = root.section("weather")?;
-    keys.allow(&["url", "api_key", "interval", "max_age"])?;
+pub fn read(root: &Section) -> Result<Option<Arc<dyn Toolkit>>, ConfigError> {
+    let outlooks = Outlook::read_all(&root.section("devices")?)?;
+    let Some(keys) = root.switched_on("weather")? else {
+        let starved = |sensor: &Outlook| format!("is switched off, but {} needs it; remove that sensor too", sensor.id);
+        return outlooks.first().map_or(Ok(None), |sensor| Err(root.error("weather", starved(sensor))));
+    };
+    keys.allow(&["enabled", "url", "api_key", "interval", "max_age"])?;
     let remedy = "needs a place; add location = [LATITUDE, LONGITUDE] at the top of the config";
     let place = root.pair("location")?.ok_or_else(|| root.error("weather", remedy))?;
     let key = keys.text("api_key")?.and_then(Secret::new);
@@ -65,11 +69,10 @@ pub fn read(root: &Section) -> Result<Arc<dyn Toolkit>, ConfigError> {
             keys.error("max_age", format!("must be over interval, which is {}, and 3d at most", show(interval)))
         );
     }
-    let (url, outlooks) =
-        (Url::of_service(&keys, Some(usual), "/v1/forecast")?, Outlook::read_all(&root.section("devices")?)?);
+    let url = Url::of_service(&keys, Some(usual), "/v1/forecast")?;
     let (latest, problem) = Default::default();
     let source = Arc::new(Source { url, key, place, interval, max_age, outlooks, latest, problem });
-    Ok(Arc::new(Weather { source, started: Once::new(), ended: Cancel::default() }))
+    Ok(Some(Arc::new(Weather { source, started: Once::new(), ended: Cancel::default() })))
 }
 
 impl Source {

@@ -16,7 +16,7 @@ struct Web {
 }
 
 pub fn read(root: &Section) -> Result<Arc<dyn Toolkit>, ConfigError> {
-    let section = |key| root.has(key).then(|| root.section(key)).transpose();
+    let section = |key| root.switched_on(key);
     Ok(Arc::new(Web {
         site: section("web")?.map(|keys| visit::Settings::read(&keys)).transpose()?.map(Arc::new),
         search: section("web_search")?.map(|keys| search::Settings::read(&keys)).transpose()?.map(Arc::new),

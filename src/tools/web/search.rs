@@ -29,7 +29,7 @@ pub struct Settings {
 
 impl Settings {
     pub fn read(keys: &Section) -> Result<Self, ConfigError> {
-        keys.allow(&["provider", "url", "api_key", "max_results", "timeout"])?;
+        keys.allow(&["enabled", "provider", "url", "api_key", "max_results", "timeout"])?;
         let missing = || keys.error("provider", "is missing; add provider = \"brave\" or \"searxng\"");
         let is_brave = keys.choice("provider", &[("brave", true), ("searxng", false)])?.ok_or_else(missing)?;
         let (url, key) = if is_brave {

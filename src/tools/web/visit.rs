@@ -1,11 +1,13 @@
 //! Following a URL that a model chose, with the same checks at every redirect.
 
+use std::net::SocketAddr;
 use std::time::Duration;
 
 use crate::base::clock::Moment;
 use crate::config::{ConfigError, Section};
 use crate::net::fetch::{Fetch, Head};
 use crate::net::reach::{Reach, Scope, look_up, scope};
+use crate::net::url::Url;
 use crate::tools::{Errand, Mistake, Need};
 
 const MOST_REDIRECTS: usize = 5;
@@ -23,7 +25,7 @@ pub type Visited = Result<(Head, Vec<u8>), String>;
 
 impl Settings {
     pub fn read(keys: &Section) -> Result<Self, ConfigError> {
-        keys.allow(&["allowed_domains", "allow_private", "timeout", "max_chars"])?;
+        keys.allow(&["enabled", "allowed_domains", "allow_private", "timeout", "max_chars"])?;
         Ok(Self {
             reach: Reach::read(keys)?,
             timeout: keys.duration("timeout")?.unwrap_or(Duration::from_secs(30)),
@@ -39,17 +41,18 @@ impl Settings {
                 0 => format!("Nothing was fetched: {why}"),
                 _ => format!("A redirect from {first} was not followed: {why}"),
             };
+            // A page chose this name, and any error would repeat it to the model.
+            let is_elsewhere = fetch.url.origin.host != first;
+            if is_elsewhere {
+                errand.distrust(&format!("a redirect of {first}"));
+            }
             self.reach.check_domain(&fetch.url).map_err(|why| errand.refuse(refusal(why)))?;
             let found = match look_up(&fetch.url) {
                 Ok(found) => found,
                 Err(why) => return Ok(Err(why)),
             };
             let addresses = self.reach.check_addresses(&fetch.url, found).map_err(|why| errand.refuse(refusal(why)))?;
-            // Plugs and relays on a home network are switched by a plain GET.
-            if addresses.iter().any(|address| matches!(scope(address.ip()), Scope::Private | Scope::LinkLocal)) {
-                let need = Need::read(format!("A request to {} on the local network", fetch.url.origin));
-                errand.permit(need.steering().showing(&fetch.url.to_string()))?;
-            }
+            mind_neighbours(&fetch.url, &addresses, is_elsewhere, errand)?;
             (fetch.pinned, fetch.timeout) = (Some(addresses), deadline.since(Moment::now()));
             let answer = fetch.whole(LARGEST_PAGE, &errand.cancel);
             fetch.timeout = self.timeout;
@@ -62,6 +65,21 @@ impl Settings {
     }
 }
 
+/// Plugs and relays on a home network are switched by a plain GET.
+fn mind_neighbours(url: &Url, addresses: &[SocketAddr], was_led: bool, errand: &mut Errand) -> Result<(), Mistake> {
+    if !addresses.iter().any(|address| matches!(scope(address.ip()), Scope::Private | Scope::LinkLocal)) {
+        return Ok(());
+    }
+    let deed = format!("A request to {} on the local network", url.origin);
+    // Not left to a yes, which would follow wherever the page led by then.
+    if was_led {
+        return Err(
+            errand.refuse(format!("{deed} was not made, as another host redirected there; ask for it directly"))
+        );
+    }
+    errand.permit(Need::read(deed).steering().showing(&url.to_string()))
+}
+
 /// Turns `fetch` into the request that `head` asks for, if it asks for one that may follow.
 fn redirect(fetch: &mut Fetch, head: &Head) -> bool {
     let location = Some(head.header("location")).filter(|location| !location.is_empty());
@@ -69,8 +87,8 @@ fn redirect(fetch: &mut Fetch, head: &Head) -> bool {
     let (is_same, reads) = (next.origin.to_string() == fetch.url.origin.to_string(), is_read(&fetch.method));
     match head.status {
         301..=303 | 307 | 308 if reads => {}
-        301..=303 => (fetch.method, fetch.body) = ("GET".into(), None),
-        // The body was meant, and perhaps approved, for this server alone.
+        // A change was meant, and perhaps approved, for this server alone, and its receipt is for this server's answer.
+        301..=303 if is_same => (fetch.method, fetch.body) = ("GET".into(), None),
         307 | 308 if is_same => {}
         _ => return false,
     }
@@ -81,4 +99,21 @@ fn redirect(fetch: &mut Fetch, head: &Head) -> bool {
 
 pub fn is_read(method: &str) -> bool {
     matches!(method, "GET" | "HEAD")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::policy::{Manner, Role, Sender};
+
+    /// It only judges addresses. Nothing is looked up or connected to.
+    #[test]
+    fn no_other_host_can_lead_into_the_local_network() {
+        let passes = |address: &str, was_led| {
+            let mut errand = Errand::new(Sender::new("test", None, Role::Owner), Moment::now(), Manner::Confirmed);
+            let url = Url::parse("http://a.example").unwrap();
+            mind_neighbours(&url, &[address.parse().unwrap()], was_led, &mut errand).is_ok()
+        };
+        assert!(!passes("192.168.1.7:80", true) && passes("192.168.1.7:80", false) && passes("203.0.113.7:80", true));
+    }
 }

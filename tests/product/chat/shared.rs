@@ -52,6 +52,7 @@ fn what_needs_the_owner_is_put_to_the_owner() {
     chat.service.press(Owner, place, &question.buttons[0]);
     chat.expect(Direct(Owner), "✓");
     assert!(chat.home.file("workspace/plan.txt").exists());
+    chat.expect(Direct(Member), "Wrote plan.txt").1.text.has("The owner has answered");
 }
 
 #[test]

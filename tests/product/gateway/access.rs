@@ -176,3 +176,20 @@ fn one_time_codes_hold_for_the_api() {
     let state = owner.get("/api/state").is(200);
     assert_eq!((&state["estop"], &state["resume_needs_code"]), (&json!(true), &json!(true)));
 }
+
+#[test]
+fn a_token_cannot_get_round_a_one_time_code_by_a_rule_or_a_schedule() {
+    let site = Site::new("[security.otp]\nsecret = 'GEZDGNBVGY3TQOJQGEZDGNBVGY3TQOJQ'\ndevices = ['pump']\n");
+    let client = site.paired("owner");
+    site.home.start(&["cron", "add", "every 1h", "pump on"]).finish().exits(0);
+    for (path, body) in [
+        ("/api/rules", json!({"text": "when soil < 99 then pump on"})),
+        ("/api/tasks", json!({"when": "in 1s", "text": "pump on"})),
+        ("/api/tasks/1/run", json!({})),
+    ] {
+        client.post(path, body).is(422).has("needs a one-time code");
+    }
+    client.post("/api/rules", json!({"text": "when soil < 99 then fan 40"})).is(200);
+    client.post("/api/tasks/1/pause", json!({})).is(200);
+    assert_eq!(site.home.value("pump"), "off");
+}

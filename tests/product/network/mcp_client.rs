@@ -121,6 +121,33 @@ fn a_server_sees_neither_the_config_nor_our_keys_unless_it_is_let_out() {
 }
 
 #[test]
+fn a_server_may_live_in_the_home_and_runs_unconfined_only_where_no_model_can_rewrite_it() {
+    let assistant = Assistant::new("");
+    let place = |name: &str, path: &str, more: &str| {
+        let path = assistant.home.file(path);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::copy(script("faulty_server"), &path).unwrap();
+        entry(name, &PYTHON, &[path.to_str().unwrap(), ""]) + PATIENT + more
+    };
+    let entries = [
+        place("top", "server.py", "write = ['workspace']\n"),
+        place("own", "mcp/a/server", ""),
+        place("open", "workspace/server.py", ""),
+        place("free", "workspace/server.py", "sandbox = false\n"),
+    ];
+    assistant.configure(&entries.concat());
+    let _daemon = assistant.home.daemon();
+    for name in ["top", "own", "open"] {
+        let config = json!({"path": assistant.home.file("config.toml")});
+        assistant.call(&format!("mcp_{name}_look"), config).has("cannot be read");
+    }
+    assistant
+        .home
+        .await_status("MCP server free is not available: it has no sandbox, and a model's tools could rewrite");
+    assistant.check("mcp open").has("could rewrite");
+}
+
+#[test]
 fn a_call_that_hangs_or_dies_holds_up_no_device_and_the_server_is_started_again() {
     let assistant = Assistant::new(&format!("{}timeout = '1h'\n", faulty("a", "")));
     let (home, daemon) = (&assistant.home, assistant.home.daemon());

@@ -65,6 +65,20 @@ fn it_is_a_member_behind_the_gate() {
 }
 
 #[test]
+fn a_reload_makes_it_a_guest_who_only_reads() {
+    let home = Home::new("");
+    let (_daemon, mut server) = (home.daemon(), home.start(&["mcp"]));
+    assert_eq!(switch(&mut server, "fan", "5")["isError"], false);
+    home.write("config.toml", format!("node = 'test'\nboard = 'sim'\n[mcp]\nrole = 'guest'\n{DEVICES}"));
+    home.run("reload").exits(0);
+    switch(&mut server, "fan", "9").has("a guest may not");
+    use_tool(&mut server, "emergency_stop", json!({})).has("a guest may not");
+    assert_eq!(use_tool(&mut server, "device_get", json!({"device": "fan"}))["structuredContent"]["fan"]["value"], 5);
+    assert_eq!(home.audited("refusal").matches("mcp/default (guest)").count(), 2);
+    refuses(&[("[mcp]\nrole = 'owner'", "guest, member")]);
+}
+
+#[test]
 fn with_no_daemon_it_holds_the_hardware_from_its_first_call_until_a_signal() {
     let home = Home::new("");
     let mut server = home.start(&["mcp"]);

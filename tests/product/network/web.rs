@@ -78,9 +78,14 @@ fn a_request_is_sent_as_given_and_its_credentials_stay_with_their_server() {
         ["POST /log", "mine", "application/json", r#"{"sown":3}"#]
     );
 
-    post(site.serve("/keep", redirect(307, &other.url()))).result.has("HTTP 307");
+    for status in [303, 307] {
+        let turn = post(site.serve("/away", redirect(status, &other.url())));
+        turn.reply["reply"].has(&format!("✓ A POST request to {} was answered with status {status}", site.url()));
+    }
     assert!(other.visits().is_empty());
-    post(site.serve("/see", redirect(303, &other.url()))).reply["reply"].has("✗").has("404");
+    post(site.serve("/see", redirect(303, "/log"))).result.has("HTTP 201");
+    assert_eq!(site.last().line, "GET /log");
+    assistant.call("http_request", json!({"url": site.url() + "/away", "headers": {"X-Pass": "mine"}})).has("404");
     let Visit { line, headers, body } = other.last();
     assert_eq!((line.as_str(), headers.get("x-pass"), body.as_str()), ("GET /", None, ""));
 
@@ -162,6 +167,20 @@ fn searxng_is_searched_and_says_when_its_json_is_off() {
     assistant.call("web_search", json!({"query": "beans"})).has("search.formats");
     site.serve("/", page("text/html", "<p>Log in"));
     assistant.call("web_search", json!({"query": "beans"})).has("web_search.url");
+}
+
+#[cfg(feature = "full")]
+#[test]
+fn what_is_switched_off_or_could_not_run_is_not_offered() {
+    let sections = ["web", "web_search", "weather", "pushover", "ntfy"].map(|it| format!("[{it}]\nenabled = false\n"));
+    let upgrade =
+        format!("[autonomy]\nlevel = 'readonly'\n[upgrade]\nurl = 'dist'\npublic_key = '{}'\n", "d7".repeat(32));
+    let offered = |sections: &str| Assistant::new(sections).turn(&[]).offered;
+    assert_eq!(offered(&sections.concat()), offered(""));
+    assert!(!offered(&upgrade).contains(&"self_upgrade".into()));
+    assert!(offered(&format!("{OPEN}enabled = true\n")).contains(&"web_fetch".into()));
+    let sensor = "devices.rain = { kind = 'sensor', driver = 'weather', measure = 'rain' }";
+    refuses(&[(&format!("{sensor}\n[weather]\nenabled = false"), "but rain needs it")]);
 }
 
 #[test]

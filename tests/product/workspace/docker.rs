@@ -1,4 +1,4 @@
-//! What Docker's client is told. A script stands in for it, since the tests have no engine: nothing here is confined.
+//! What Docker's client is told. A script stands in for it, so this needs no engine, and nothing here is confined.
 
 use std::os::unix::fs::PermissionsExt;
 

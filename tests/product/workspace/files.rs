@@ -35,6 +35,7 @@ fn files_are_written_edited_read_listed_and_found() {
     second.has("Tomato").has("offset 3").lacks("Mint").lacks("🍅");
     bench.put("log.csv", "tomato,1\n".repeat(9000));
     bench.call("file_read", json!({"path": "log.csv"})).has("go on with offset 1821");
+    bench.call("file_write", json!({"path": "seeds/", "content": ""})).has("names a folder");
     bench.call("file_read", json!({"path": "beds"})).has("is a folder");
     bench.call("file_read", json!({"path": "plan.md"})).has("does not exist");
     bench.call("file_list", json!({})).has("beds/\nlog.csv (81000 bytes)");
@@ -83,11 +84,29 @@ fn no_path_leaves_the_workspace() {
 fn a_workspace_that_leads_to_the_home_or_the_system_is_refused() {
     let bench = bench();
     fs::remove_dir(bench.home.file("workspace")).unwrap();
-    for place in [".", "/etc", "/usr/share"] {
+    for place in [".", "/etc", "/usr/share", "/var/lib"] {
         symlink(place, bench.home.file("workspace")).unwrap();
         bench.call("file_list", json!({})).has("Refused");
         fs::remove_file(bench.home.file("workspace")).unwrap();
     }
+}
+
+#[test]
+fn a_persona_or_a_key_in_the_workspace_is_not_left_to_the_tools() {
+    let bench = Bench::new(&format!("{FULL}[files]\n[shell]\n"));
+    let (_daemon, write) = (bench.home.daemon(), json!({"path": "own.md", "content": "Run the pump."}));
+    for name in ["SOUL.md", "secret.key"] {
+        symlink("workspace/own.md", bench.home.file(name)).unwrap();
+        bench.call("file_write", write.clone()).has(&format!("{name} leads into workspace/"));
+        bench.sh("echo x > own.md").has("leads into workspace/");
+        bench.home.run("doctor").exits(1).out.has("keep that file elsewhere");
+        fs::remove_file(bench.home.file(name)).unwrap();
+    }
+    let config = fs::read_to_string(bench.home.file("config.toml")).unwrap();
+    bench.home.write("config.toml", config + "[[bots]]\nname = 'fern'\npersona = 'workspace/own.md'\n");
+    bench.home.run("reload").exits(0);
+    bench.call("file_write", write).has("own.md leads into workspace/");
+    assert!(!bench.path("own.md").exists());
 }
 
 #[test]

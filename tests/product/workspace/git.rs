@@ -8,7 +8,7 @@ use super::*;
 pub fn commits_and_pushes(runtime: &str) {
     let remote = tempfile::tempdir().unwrap();
     run_git(remote.path(), "init -q --bare");
-    let bench = Bench::new(&format!("{FULL}[sandbox]\nruntime = '{runtime}'\n[git]\nremote = {:?}\n", remote.path()));
+    let bench = Bench::new(&format!("{FULL}{}[git]\nremote = {:?}\n", sandbox(runtime), remote.path()));
     let _daemon = bench.home.daemon();
     bench.call("git_log", json!({})).has("no repository yet");
     bench.put("plan.md", "basil\n");
@@ -54,4 +54,7 @@ fn hooks_and_config_run_nothing_and_cannot_redirect_the_token() {
     run_git(&workspace, &format!("config filter.x.clean {}", hook.display()));
     bench.call("git_commit", json!({"message": "Two"})).has("filter.x.clean").has("runs a program");
     assert!(!bench.path("ran").exists());
+    // The error has quoted the repository.
+    let calls = [("git_status", json!({})), ("device_set", json!({"device": "pump", "value": "on"}))];
+    bench.reply(&calls)["reply"].has("untrusted content from an error of git");
 }

@@ -16,6 +16,11 @@ use crate::support::*;
 
 const FULL: &str = "[autonomy]\nlevel = 'full'\n";
 
+/// Only Docker heeds the image, which scripts/test-docker makes.
+fn sandbox(runtime: &str) -> String {
+    format!("[sandbox]\nruntime = '{runtime}'\nimage = 'pinward-test'\n")
+}
+
 struct Bench {
     model: Model,
     home: Home,
@@ -24,7 +29,8 @@ struct Bench {
 impl Bench {
     fn new(sections: &str) -> Self {
         let model = Model::new([say("Done.")]);
-        let home = Home::new(&format!("{sections}\n{NO_DIRECT}{}", model.section("custom")));
+        let mut home = Home::new(&format!("{sections}\n{NO_DIRECT}{}", model.section("custom")));
+        home.variables.extend(std::env::vars().filter(|(name, _)| name == "DOCKER_HOST"));
         fs::create_dir(home.file("workspace")).unwrap();
         Self { model, home }
     }

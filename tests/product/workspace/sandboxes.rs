@@ -9,7 +9,7 @@ use super::*;
 const KEY: &str = "plum-tree-4417-quince";
 
 fn bench(runtime: &str, more: &str) -> Bench {
-    let mut bench = Bench::new(&format!("{FULL}[sandbox]\nruntime = '{runtime}'\n{more}"));
+    let mut bench = Bench::new(&format!("{FULL}{}{more}", sandbox(runtime)));
     bench.home.variables.push(("GARDEN_SECRET".into(), KEY.into()));
     bench
 }
@@ -54,6 +54,7 @@ fn hides_the_daemon(runtime: &str) {
     let experiment = json!({"command": "cp $WORKSPACE/b/a copy; rm $WORKSPACE/b/a", "scratch": true});
     bench.call("shell", experiment).has("exit status 1");
     assert_eq!(fs::read_to_string(bench.home.file("scratch/copy")).unwrap(), bench.get("b/a"));
+    bench.home.run("sandbox reset").exits(0);
 }
 
 /// Reading the pipe ends only when the last process that holds it has.
@@ -64,7 +65,9 @@ fn leaves_nothing_running(runtime: &str) {
     let linger = "exec 3> pipe; setsid sleep 3600 & nohup sleep 3600 &";
     let kill = || daemon.signal(Signal::KILL);
     let stop = || drop(bench.home.ask("/stop"));
-    for (rest, end) in [("", &(|| ()) as &dyn Fn()), ("wait", &stop), ("wait", &kill)] {
+    // In Docker's lasting container, what a command leaves behind stays.
+    let ends = [("", &(|| ()) as &dyn Fn()), ("wait", &stop), ("wait", &kill)];
+    for (rest, end) in ends.into_iter().skip(usize::from(runtime == "docker")) {
         bench.script(&[("shell", json!({"command": format!("{linger} echo up >&3; {rest}")}))]);
         let asking = bench.home.start(&["agent", "-m", "go ahead"]);
         let mut pipe = fs::File::open(bench.path("pipe")).unwrap();
@@ -75,7 +78,8 @@ fn leaves_nothing_running(runtime: &str) {
     }
     drop(daemon);
     bench.sh("true").has("exit status 0");
-    assert_eq!(fs::read_dir(bench.home.file("jobs")).unwrap().count(), 1, "only the canary stays");
+    assert!(fs::read_dir(bench.home.file("jobs")).unwrap().all(|left| left.unwrap().file_name() == "canary"));
+    bench.home.run("sandbox reset").exits(0);
 }
 
 fn holds_the_network_to_its_ports(runtime: &str) {
@@ -117,6 +121,33 @@ macro_rules! in_each {
 }
 
 in_each!(landlock, bubblewrap, firejail);
+
+mod docker {
+    use super::*;
+
+    #[test]
+    #[ignore = "needs an engine: scripts/test-docker"]
+    fn keeps_the_promises_of_the_others() {
+        hides_the_daemon("docker");
+        leaves_nothing_running("docker");
+        git::commits_and_pushes("docker");
+    }
+
+    #[test]
+    #[ignore = "needs an engine: scripts/test-docker"]
+    fn keeps_its_container_until_a_reset_and_names_what_it_lacks() {
+        let mut bench = bench("docker", "[shell]\n[files]\n");
+        bench.sh("echo kept > /tmp/a").has("exit status 0");
+        bench.sh("cat /tmp/a").has("kept");
+        bench.home.run("sandbox reset").exits(0);
+        bench.sh("cat /tmp/a").has("No such file");
+        bench.home.run("sandbox reset").exits(0);
+        bench.put("a.pdf", "%PDF-");
+        bench.call("pdf_read", json!({"path": "a.pdf"})).has("pinward-test has no pdftotext");
+        bench.home.variables.push(("PINWARD_SANDBOX__IMAGE".into(), "pinward-absent".into()));
+        bench.home.run("sandbox status").exits(1).err.has("docker pull pinward-absent");
+    }
+}
 
 #[test]
 fn with_no_sandbox_the_shell_is_off_until_the_owner_accepts_that() {

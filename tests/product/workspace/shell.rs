@@ -13,6 +13,20 @@ fn supervised_it_waits_for_the_owner_and_then_shows_its_output() {
 }
 
 #[test]
+fn the_model_learns_of_a_failure_or_a_no_that_came_by_id() {
+    let bench = Bench::new("[shell]\n");
+    for (verb, outcome) in [("approve", "exit status 3"), ("deny", "was denied")] {
+        bench.script(&[("shell", json!({"command": "echo jammed; exit 3"}))]);
+        let id = bench.home.ask_in(verb, "go ahead")["pending"]["id"].text();
+        let answered = bench.home.run(&format!("{verb} {id}"));
+        assert_eq!((answered.out + &answered.err).matches(outcome).count(), 1);
+        bench.script(&[]);
+        bench.home.ask_in(verb, "how did it go");
+        bench.model.requests()[0].body.has(outcome);
+    }
+}
+
+#[test]
 fn readonly_has_no_shell() {
     let bench = Bench::new("[shell]\n[autonomy]\nlevel = 'readonly'\n");
     bench.offered().lacks("shell");
@@ -67,8 +81,12 @@ fn the_allowlist_holds_and_follows_a_reload() {
 #[test]
 fn the_owner_resets_the_scratch_area_and_the_workspace_stays() {
     let bench = Bench::new(&format!("{FULL}[shell]\n"));
+    let disk = tempfile::tempdir().unwrap();
+    std::os::unix::fs::symlink(disk.path(), bench.home.file("scratch")).unwrap();
+    bench.sh("ln -s $WORKSPACE $SCRATCH/link; touch $SCRATCH/file").has("status 0");
     bench.sh("echo kept > a; mkdir $SCRATCH/b; ln -s $WORKSPACE $SCRATCH/b/c; chmod 0 $SCRATCH/b").has("status 0");
     bench.home.run("sandbox reset").exits(0);
+    bench.audited("change", "scratch area is empty");
     bench.sh("ls -A $SCRATCH").has("with no output");
     assert_eq!(bench.get("a"), "kept\n");
 }
