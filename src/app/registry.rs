@@ -88,6 +88,12 @@ const FEATURES: &[Feature] = &[
     feature!("telegram", ["telegram"], chat!(telegram)),
     feature!("discord", ["discord"], chat!(discord)),
     feature!("slack", ["slack"], chat!(slack)),
+    feature!("matrix", ["matrix"], chat!(matrix)),
+    feature!("signal", ["signal"], chat!(signal)),
+    feature!("whatsapp", ["whatsapp"], |root, home, extras| match root.has("gateway") {
+        true => super::chat::add(&crate::channels::chat::whatsapp::SERVICE, root, home, extras),
+        false => Err(root.error("whatsapp", "gets its messages through the gateway; add a [gateway] section")),
+    }),
     feature!("mattermost", ["mattermost"], chat!(mattermost)),
 ];
 

@@ -1,5 +1,6 @@
 //! Calls to one web API over a connection that stays open: a TLS handshake for each would be a small board's main load.
 
+use std::io::{self, BufRead, BufReader};
 use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
@@ -93,12 +94,15 @@ impl Client {
         }
     }
 
-    /// `path` follows the server's own, and may have a query.
-    pub fn call(&self, method: &str, path: &str, headers: &[(&str, &str)], body: &Body) -> Result<Answer, HttpError> {
+    fn url(&self, path: &str) -> Result<String, HttpError> {
         let address = &self.server.address;
         let host = resolve_local(&address.host).map_err(HttpError::Unreachable)?;
-        let url = format!("{}{path}", Address { host, ..address.clone() });
-        let mut builder = ureq::http::Request::builder().method(method).uri(url);
+        Ok(format!("{}{path}", Address { host, ..address.clone() }))
+    }
+
+    /// `path` follows the server's own, and may have a query.
+    pub fn call(&self, method: &str, path: &str, headers: &[(&str, &str)], body: &Body) -> Result<Answer, HttpError> {
+        let mut builder = ureq::http::Request::builder().method(method).uri(self.url(path)?);
         for (name, value) in headers {
             builder = builder.header(*name, *value);
         }
@@ -126,6 +130,26 @@ impl Client {
     ) -> Result<Answer, HttpError> {
         let agent = self.agent()?.clone();
         closing.interruptible(move || agent.shutdown(), || call(self))?
+    }
+
+    /// Lets `read` consume a stream of events that need never end, and returns the status; `read` runs only for 200.
+    /// `closing` ends it as it does [`Self::poll`].
+    pub fn stream(
+        &self,
+        path: &str,
+        closing: &Cancel,
+        read: &mut dyn FnMut(&mut dyn BufRead) -> io::Result<()>,
+    ) -> Result<u16, HttpError> {
+        let (agent, stopper) = (self.agent()?, self.agent()?.clone());
+        let request = agent.get(self.url(path)?).header("accept", "text/event-stream");
+        let work = || {
+            let (head, body) = request.config().timeout_recv_body(None).build().call()?.into_parts();
+            if head.status == 200 {
+                read(&mut BufReader::new(body.into_reader()))?;
+            }
+            Ok(head.status.as_u16())
+        };
+        closing.interruptible(move || stopper.shutdown(), work)?
     }
 
     /// How long ago the server stamped something with `time`, which counts from 1970. It goes by the server's own

@@ -5,7 +5,8 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use super::desk::Desk;
-use super::{Fault, Incoming};
+use super::outbox::Target;
+use super::{Fault, Incoming, Place};
 use crate::agent::is_urgent;
 use crate::base::cancel::Cancel;
 use crate::base::clock::Moment;
@@ -58,8 +59,17 @@ impl Inbox {
         }
     }
 
+    /// Shows `fault` in `status` until [`Self::connected`]. One that `listen` returns is shown anyway.
+    pub fn report(&self, fault: &Fault) {
+        let problem = format!("{}: {}", self.0.desk.settings.name, fault.text());
+        let down = Condition::Down(problem.clone());
+        if self.closing().check().is_ok() && self.0.health.set(down.clone()) != down {
+            log::warn!("{problem}");
+        }
+    }
+
     pub(super) fn keep_listening(&self) {
-        let (name, mut pause) = (self.0.desk.settings.name, Duration::ZERO);
+        let mut pause = Duration::ZERO;
         loop {
             let began = Moment::now();
             let ending = self.0.desk.adapter.listen(self);
@@ -69,10 +79,7 @@ impl Inbox {
             let was_steady = self.0.health.get() == Condition::Up && Moment::now().since(began) > STEADY;
             pause = if was_steady { Duration::ZERO } else { pause };
             if let Err(fault) = &ending {
-                let problem = format!("{name}: {}", fault.text());
-                if self.0.health.set(Condition::Down(problem.clone())) != Condition::Down(problem.clone()) {
-                    log::warn!("{problem}");
-                }
+                self.report(fault);
             }
             let least = match ending {
                 Ok(()) => Duration::ZERO,
@@ -125,7 +132,22 @@ impl Inbox {
         self.enqueue("bookmark".into(), Box::new(keep));
     }
 
-    fn note_stranger(&self, user: &str) {
+    pub fn admits(&self, user: &str) -> bool {
+        self.0.desk.settings.role_of(user).is_some()
+    }
+
+    /// Of the ids that a service gives for one person, the one on an allowlist, or else the first that is not empty.
+    pub fn listed(&self, ids: &[&str]) -> Option<String> {
+        let mut ids = ids.iter().copied().filter(|id| !id.is_empty());
+        ids.clone().find(|id| self.admits(id)).or_else(|| ids.next()).map(String::from)
+    }
+
+    /// Sends words of the adapter's own, as a reply is sent. Never blocks.
+    pub fn say(&self, to: Place, text: &str) {
+        self.0.desk.outbox.say(Target::Place(to), text);
+    }
+
+    pub fn note_stranger(&self, user: &str) {
         let (mut strangers, now, user) = (lock(&self.0.strangers), Moment::now(), quoted(user));
         strangers.retain(|(_, at)| now.since(*at) < HOUR);
         if strangers.len() < MOST_STRANGERS && strangers.iter().all(|(known, _)| *known != user) {

@@ -16,12 +16,18 @@ mod split;
 
 #[cfg(feature = "discord")]
 pub mod discord;
+#[cfg(feature = "matrix")]
+pub mod matrix;
 #[cfg(feature = "mattermost")]
 pub mod mattermost;
+#[cfg(feature = "signal")]
+pub mod signal;
 #[cfg(feature = "slack")]
 pub mod slack;
 #[cfg(feature = "telegram")]
 pub mod telegram;
+#[cfg(feature = "whatsapp")]
+pub mod whatsapp;
 
 use std::io;
 use std::pin::Pin;

@@ -188,8 +188,11 @@ pub fn alerts_outlast_an_outage_and_no_secret_shows<S: Service>() {
     chat.expect(Direct(Owner), "dry at 5");
 
     chat.service.set_down(true);
-    chat.await_connected(false);
+    if S::STAYS_CONNECTED {
+        chat.await_connected(false);
+    }
     chat.home.run("estop").exits(0);
+    chat.await_connected(false);
     let file = chat.home.file(&format!("{}-alerts.json", S::NAME));
     until("the alert to be saved", || std::fs::read_to_string(&file).is_ok_and(|saved| saved.contains("estop")));
     let shown = chat.home.run("status").out + &chat.daemon.err();

@@ -9,14 +9,20 @@ mod web;
 
 #[cfg(feature = "discord")]
 mod discord;
+#[cfg(feature = "matrix")]
+mod matrix;
 #[cfg(feature = "mattermost")]
 mod mattermost;
 #[cfg(feature = "telegram")]
 mod shared;
+#[cfg(feature = "signal")]
+mod signal;
 #[cfg(feature = "slack")]
 mod slack;
 #[cfg(feature = "telegram")]
 mod telegram;
+#[cfg(feature = "whatsapp")]
+mod whatsapp;
 
 use std::time::Duration;
 
@@ -114,6 +120,8 @@ pub trait Service: Sized {
     const CAN: Can;
     /// What no log, reply or status may show.
     const SECRETS: &[&str];
+    /// If not, the bot learns of an outage only when it has something to send.
+    const STAYS_CONNECTED: bool = true;
 
     fn start() -> Self;
 

@@ -53,6 +53,8 @@ pub enum Reply {
     Http(u16, String, Vec<u8>),
     /// Accepts a WebSocket, and serves it with this.
     Socket(Box<dyn FnOnce(Socket) + Send>),
+    /// Takes the connection over, head and all.
+    Stream(Box<dyn FnOnce(TcpStream) + Send>),
 }
 
 impl Reply {
@@ -187,6 +189,7 @@ fn attend(mut stream: &TcpStream, handler: &Handler, shared: &Arc<Shared>) -> io
                 shared.violations.lock().unwrap().push(format!("{rule}: {method} {path} {}", call.json));
                 (400, String::new(), Vec::new())
             }
+            Ok(Reply::Stream(serve)) => return stream.try_clone().map(serve),
             Ok(Reply::Socket(serve)) => {
                 let accept = tungstenite::handshake::derive_accept_key(call.header("sec-websocket-key").as_bytes());
                 let head = "HTTP/1.1 101 X\r\nconnection: Upgrade\r\nupgrade: websocket\r\nsec-websocket-accept";

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream};
-use std::process::Command;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock, Mutex};
 
@@ -169,14 +168,6 @@ pub fn refuses(cases: &[(&str, &str)]) {
     for (config, words) in cases {
         Home::simulated(config).run("status").exits(2).err.has("config.toml:").has(words);
     }
-}
-
-/// The path that a script in scripts/ prints, once it has installed what is missing.
-pub fn installed(script: &str) -> String {
-    let mut command = Command::new(format!("{}/scripts/{script}", env!("CARGO_MANIFEST_DIR")));
-    let found = command.output().unwrap();
-    assert!(found.status.success(), "{}", found.stderr.escape_ascii());
-    String::from_utf8(found.stdout).unwrap().trim().into()
 }
 
 /// The Python that has the official MCP SDK.

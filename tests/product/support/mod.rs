@@ -40,6 +40,15 @@ door = { kind = "input" }
 /// Sends every message to a model.
 pub const NO_DIRECT: &str = "[agent]\ndirect = false\n";
 
+/// The path that a script in scripts/ prints, once it has installed what is missing.
+#[allow(dead_code, reason = "only the tests of some features call it")]
+pub fn installed(script: &str) -> String {
+    let mut command = std::process::Command::new(format!("{}/scripts/{script}", env!("CARGO_MANIFEST_DIR")));
+    let found = command.output().unwrap();
+    assert!(found.status.success(), "{}", found.stderr.escape_ascii());
+    String::from_utf8(found.stdout).unwrap().trim().into()
+}
+
 /// Waits until `probe` finds something.
 #[track_caller]
 pub fn wait_for<T>(what: impl Fn() -> String, mut probe: impl FnMut() -> Option<T>) -> T {

@@ -1,0 +1,230 @@
+//! Signal, through the HTTP daemon of signal-cli, which holds the keys: JSON-RPC out, and an event stream in.
+//! A message can be edited only ten times, so there are no drafts.
+
+use std::io::BufRead;
+use std::time::Duration;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use serde_json::{Value as Json, json};
+
+use super::api::{self, id, list, text};
+use super::{Abilities, Adapter, Attachment, Fault, File, Inbox, Incoming, MAX_AGE, Place, Service};
+use crate::base::text::{one_line, quoted, shorten};
+use crate::config::{ConfigError, Home, Section};
+use crate::net::client::{Body, Client, escape};
+use crate::net::http::{HttpError, Server};
+use crate::net::sse;
+
+pub const SERVICE: Service =
+    Service { name: "signal", keys: &["account", "url", "ca_file"], user, max_age: MAX_AGE, open };
+
+/// The stream has a sign of life every 15 s, and on a small board signal-cli can take long over a first message.
+const SILENCE: Duration = Duration::from_secs(60);
+const RATE_PAUSE_S: f64 = 60.0;
+/// What stands in the text where somebody is mentioned.
+const MENTION: char = '\u{fffc}';
+
+struct Signal {
+    account: String,
+    client: Client,
+    listener: Client,
+}
+
+fn is_number(id: &str) -> bool {
+    id.strip_prefix('+')
+        .is_some_and(|digits| (5..=15).contains(&digits.len()) && digits.bytes().all(|c| c.is_ascii_digit()))
+}
+
+fn user(id: &str) -> Result<String, String> {
+    let is_uuid =
+        id.split('-').map(str::len).eq([8, 4, 4, 4, 12]) && id.bytes().all(|c| c == b'-' || c.is_ascii_hexdigit());
+    match is_number(id) || is_uuid {
+        true => Ok(id.to_ascii_lowercase()),
+        false => {
+            Err("is no number like \"+15555550123\" and no UUID; write to the bot, and the daemon's log gives yours"
+                .into())
+        }
+    }
+}
+
+fn open(keys: &Section, home: &Home) -> Result<Box<dyn Adapter>, ConfigError> {
+    let mut server = Server { timeout: SILENCE, ..api::server(keys, home, Some("http://127.0.0.1:8080"))? };
+    let root = server.address.path.split("/api/v1").next().unwrap_or_default();
+    server.address.path = format!("{root}/api/v1");
+    let account = keys.text("account")?.map(str::trim).filter(|account| is_number(account)).ok_or_else(|| {
+        keys.error("account", "must be the number that signal-cli is registered with, like \"+15555550100\"")
+    })?;
+    Ok(Box::new(Signal { account: account.into(), client: Client::new(server.clone()), listener: Client::new(server) }))
+}
+
+fn unreachable(error: HttpError) -> Fault {
+    match error {
+        HttpError::Unreachable(why) => Fault::Passing(format!(
+            "signal-cli cannot be reached ({why}); start `signal-cli daemon --http`, or check url"
+        )),
+        other => other.into(),
+    }
+}
+
+/// The result in an answer. Some versions call it a success that a message reached nobody.
+fn outcome(mut answer: Json) -> Result<Json, Fault> {
+    let error = &answer["error"];
+    let tries =
+        list(if error.is_null() { &answer["result"]["results"] } else { &error["data"]["response"]["results"] });
+    let with = |kind: &str| tries.iter().find(|attempt| attempt["type"] == kind);
+    // Sent again, it would reach some of a group twice.
+    if with("SUCCESS").is_some() || error.is_null() && tries.is_empty() {
+        return Ok(answer.get_mut("result").map(Json::take).unwrap_or_default());
+    }
+    let (code, limited) = (error["code"].as_i64(), with("RATE_LIMIT_FAILURE"));
+    let reason = tries.first().map_or(&error["message"], |attempt| &attempt["type"]);
+    let reason = format!("signal-cli says {}", one_line(&shorten(text(reason), 200)));
+    Err(if limited.is_some() || code == Some(-5) {
+        let wait = limited.and_then(|attempt| attempt["retryAfterSeconds"].as_f64()).unwrap_or(RATE_PAUSE_S);
+        Fault::Wait(api::seconds(wait), format!("the rate limit was reached ({reason})"))
+    } else if with("IDENTITY_FAILURE").is_some() || code == Some(-4) {
+        Fault::Refused("their safety number has changed; check it, and run `signal-cli trust`".into())
+    } else if code == Some(-32602) {
+        Fault::Passing(format!("{reason}; check account"))
+    } else if with("NETWORK_FAILURE").is_some() || tries.is_empty() && matches!(code, Some(-3 | -32603)) {
+        Fault::Passing(reason)
+    } else {
+        Fault::Refused(reason)
+    })
+}
+
+impl Signal {
+    fn call(&self, method: &str, mut params: Json) -> Result<Json, Fault> {
+        params["account"] = self.account.as_str().into();
+        let mut request = json!({"jsonrpc": "2.0", "id": "pinward", "method": method});
+        request["params"] = params;
+        // It compares the type as a whole, so a charset would be refused.
+        let body = Body { kind: "application/json".into(), bytes: request.to_string().into() };
+        let answer = self.client.call("POST", "/rpc", &[], &body).map_err(unreachable)?;
+        match answer.json() {
+            body if body.get("result").or(body.get("error")).is_some() && answer.status == 200 => outcome(body),
+            _ => Err(Fault::Passing(format!("that is not signal-cli (HTTP {}); check url", answer.status))),
+        }
+    }
+
+    fn call_for(&self, to: &Place, method: &str, mut params: Json) -> Result<String, Fault> {
+        match user(&to.chat) {
+            Ok(person) => params["recipient"] = json!([person]),
+            Err(_) => params["groupId"] = to.chat.as_str().into(),
+        }
+        Ok(id(&self.call(method, params)?["timestamp"]).unwrap_or_default())
+    }
+
+    /// It needs the account, and no network.
+    fn introduce(&self) -> Result<String, Fault> {
+        self.call("listGroups", json!({})).map(|_| self.account.clone())
+    }
+
+    /// Delivers until the stream ends, and returns its status. `is_shared` if it has every account's messages.
+    fn follow(&self, inbox: &Inbox, is_shared: bool) -> Result<u16, Fault> {
+        let path = if is_shared { "/events".into() } else { format!("/events?account={}", escape(&self.account)) };
+        let mut read = |stream: &mut dyn BufRead| {
+            inbox.connected();
+            while let Some(data) = sse::next_data(stream)? {
+                let event: Json = serde_json::from_str(&data).unwrap_or_default();
+                match event["account"].as_str().filter(|account| *account != self.account) {
+                    None => drop(self.decode(&event["envelope"], inbox).map(|message| inbox.deliver(message))),
+                    Some(_) if is_shared => {}
+                    Some(other) => log::warn!("signal: ignored a message to {}; correct account", quoted(other)),
+                }
+            }
+            Ok(())
+        };
+        self.listener.stream(&path, inbox.closing(), &mut read).map_err(unreachable)
+    }
+
+    /// Receipts, reactions, edits and what the account's other devices send are no messages.
+    fn decode(&self, envelope: &Json, inbox: &Inbox) -> Option<Incoming> {
+        let data = &envelope["dataMessage"];
+        let attachment = |file: &Json| Attachment {
+            name: file["filename"].as_str().unwrap_or(text(&file["contentType"])).into(),
+            bytes: file["size"].as_u64().unwrap_or(0),
+            handle: text(&file["id"]).into(),
+        };
+        let attachments: Vec<Attachment> = list(&data["attachments"]).iter().map(attachment).collect();
+        if text(&data["message"]).is_empty() && attachments.is_empty() {
+            return None;
+        }
+        // People can hide their number, and then only the UUID is known.
+        let user = inbox.listed(["sourceNumber", "sourceUuid", "source"].map(|key| text(&envelope[key])).as_slice())?;
+        let is_us = |number: &Json| *number == self.account;
+        let (mentions, mut words, mut place) = (list(&data["mentions"]), String::new(), 0);
+        for letter in text(&data["message"]).chars() {
+            match mentions.iter().find(|mention| letter == MENTION && mention["start"] == place) {
+                Some(mention) if is_us(&mention["number"]) => {}
+                Some(mention) => words.extend(["@", text(&mention["name"])]),
+                None => words.push(letter),
+            }
+            place += letter.len_utf16();
+        }
+        let time = |key: &str| envelope[key].as_u64().filter(|&time| time > 0).map(Duration::from_millis);
+        let sent = time("serverReceivedTimestamp").or(time("timestamp"))?;
+        // By Signal's own clock, which tells of the wait even where signal-cli's is behind.
+        let queued = time("serverDeliveredTimestamp").unwrap_or_default().saturating_sub(sent);
+        let (group, answers_us) = (id(&data["groupInfo"]["groupId"]), is_us(&data["quote"]["authorNumber"]));
+        Some(Incoming {
+            id: format!("{user}:{}", envelope["timestamp"]),
+            in_group: group.is_some(),
+            place: Place { chat: group.unwrap_or_else(|| user.clone()), ..Place::default() },
+            user,
+            mentioned: answers_us || mentions.iter().any(|mention| is_us(&mention["number"])),
+            text: words.trim_start_matches([',', ':']).into(),
+            quoted: id(&data["quote"]["text"]).filter(|_| !answers_us),
+            attachments,
+            age: queued.max(self.client.age(sent)),
+            ..Incoming::default()
+        })
+    }
+}
+
+impl Adapter for Signal {
+    fn abilities(&self) -> Abilities {
+        // A longer text becomes an attachment. A file is in memory several times over, as Base64 and as JSON.
+        let (longest, largest_file, typing) = (2000, 10_000_000, Some(Duration::from_secs(10)));
+        Abilities { longest, width: char::len_utf8, typing, largest_file, ..Abilities::PLAIN }
+    }
+
+    fn listen(&self, inbox: &Inbox) -> Result<(), Fault> {
+        let mut status = self.follow(inbox, false)?;
+        // It did not find the account by the query. A call tells whether it has it, and why not.
+        if status == 400 {
+            self.introduce().map_err(api::keep_trying)?;
+            status = self.follow(inbox, true)?;
+        }
+        Err(Fault::Passing(match status {
+            200 => "signal-cli closed the connection".into(),
+            _ => format!("that is not signal-cli (HTTP {status}); check url"),
+        }))
+    }
+
+    fn check(&self) -> Option<Result<String, Fault>> {
+        Some(self.introduce())
+    }
+
+    fn send(&self, to: &Place, text: &str, _: Option<&str>) -> Result<String, Fault> {
+        self.call_for(to, "send", json!({"message": text}))
+    }
+
+    fn show_typing(&self, at: &Place) -> Result<(), Fault> {
+        self.call_for(at, "sendTyping", json!({})).map(drop)
+    }
+
+    /// As a data URI, since signal-cli may be another user's, or on another machine.
+    fn send_file(&self, to: &Place, file: &File) -> Result<(), Fault> {
+        let (mime, name) = (file.mime.split(';').next().unwrap_or_default(), file.name.replace([';', ','], "_"));
+        let uri = format!("data:{mime};filename={name};base64,{}", STANDARD.encode(&file.content));
+        self.call_for(to, "send", json!({"attachments": [uri]})).map(drop)
+    }
+
+    fn fetch(&self, attachment: &Attachment) -> Result<Vec<u8>, Fault> {
+        let file = self.call("getAttachment", json!({"id": attachment.handle}))?;
+        let content = file["data"].as_str().and_then(|data| STANDARD.decode(data).ok());
+        content.ok_or(Fault::Refused("signal-cli did not hand it over".into()))
+    }
+}

@@ -1,0 +1,219 @@
+//! WhatsApp's Cloud API: messages arrive at a webhook of the gateway, and go out by the Graph API.
+
+mod webhook;
+mod window;
+
+use std::collections::VecDeque;
+use std::path::PathBuf;
+use std::sync::mpsc::{Sender, channel};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use serde_json::{Value as Json, json};
+
+use super::adapter::buttons;
+use super::api::{self, id, text};
+use super::{Abilities, Adapter, Attachment, Fault, File, Inbox, MAX_AGE, Place, Service};
+use crate::base::sync::lock;
+use crate::base::text::{one_line, shorten};
+use crate::channels::gateway::Hook;
+use crate::config::{ConfigError, Home, Secret, Section};
+use crate::net::client::{Answer, Body, Client, escape};
+use webhook::Webhook;
+use window::{News, Sent};
+
+const KEYS: &[&str] =
+    &["token", "phone_number_id", "app_secret", "verify_token", "template", "template_language", "url", "ca_file"];
+pub const SERVICE: Service = Service { name: "whatsapp", keys: KEYS, user, max_age: MAX_AGE, open };
+
+/// Of a message with buttons, in characters.
+const LONGEST_QUESTION: usize = 1024;
+const LARGEST_IMAGE: usize = 5_000_000;
+const LARGEST_DOWNLOAD: u64 = 1_000_000;
+/// One person may be sent a message every six seconds, after a burst.
+const RATE_PAUSE: Duration = Duration::from_secs(6);
+
+struct WhatsApp {
+    token: Secret,
+    /// Meta's id for the phone number.
+    number: String,
+    client: Arc<Client>,
+    path: String,
+    app_secret: Secret,
+    verify_token: Secret,
+    /// Its name and its language.
+    template: Option<(String, String)>,
+    held_file: PathBuf,
+    /// The latest messages, of which the webhook may yet say that they failed.
+    sent: Mutex<VecDeque<Sent>>,
+    /// While `listen` runs.
+    line: Mutex<Option<(Inbox, Sender<News>)>>,
+}
+
+/// A number, or the id like `US.1349` that stands for somebody who hides theirs.
+fn user(id: &str) -> Result<String, String> {
+    let is_scoped = id.split_once('.').is_some_and(|(country, rest)| {
+        let is_country = country.len() == 2 && country.bytes().all(|c| c.is_ascii_uppercase());
+        is_country && !rest.is_empty() && rest.bytes().all(|c| c.is_ascii_alphanumeric())
+    });
+    let number = api::numeric_user(id.strip_prefix('+').unwrap_or(id)).ok().filter(|number| !number.starts_with('0'));
+    number.or(is_scoped.then(|| id.into())).ok_or("is no number with its country code, like \"+15555550123\"".into())
+}
+
+fn open(keys: &Section, home: &Home) -> Result<Box<dyn Adapter>, ConfigError> {
+    let secret = |key: &str, remedy: &str| {
+        Secret::new(keys.text(key)?.unwrap_or_default().trim())
+            .ok_or_else(|| keys.error(key, format!("is missing; {remedy}")))
+    };
+    let number = keys.ids("phone_number_id")?.pop().and_then(|id| api::numeric_user(&id).ok()).ok_or_else(|| {
+        keys.error(
+            "phone_number_id",
+            "must be the id, in digits, that the app's API Setup shows; it is not the phone number",
+        )
+    })?;
+    let (name, language) = (keys.text("name")?, keys.text("template_language")?.unwrap_or("en_US"));
+    let with_name =
+        |joiner: &str| format!("whatsapp{}", name.map(|name| format!("{joiner}{name}")).unwrap_or_default());
+    Ok(Box::new(WhatsApp {
+        token: api::token(keys, "token", "a system user in Meta's business settings")?,
+        number,
+        client: Arc::new(Client::new(api::server(keys, home, Some("https://graph.facebook.com/v25.0"))?)),
+        path: format!("/{}", with_name("/")),
+        app_secret: secret("app_secret", "it proves who calls the webhook, and is in the app's basic settings")?,
+        verify_token: secret("verify_token", "make one up, and give Meta the same with the webhook's address")?,
+        template: keys.text("template")?.map(|template| (template.into(), language.into())),
+        held_file: home.file(&format!("{}-held.json", with_name("."))),
+        sent: Mutex::default(),
+        line: Mutex::default(),
+    }))
+}
+
+/// Whether the config is at fault: the token, its permissions, or the id of the number.
+fn is_shut_out(error: &Json) -> bool {
+    matches!(error["code"].as_u64(), Some(0 | 3 | 10 | 190 | 200..=299)) || error["error_subcode"] == 33
+}
+
+/// Nearly every failure is a 400, so its code decides.
+fn checked(answer: &Answer) -> Result<Json, Fault> {
+    let body = answer.json();
+    let error = &body["error"];
+    let reason = one_line(&shorten(error["error_data"]["details"].as_str().unwrap_or(text(&error["message"])), 200));
+    Err(match error["code"].as_u64() {
+        None if answer.status == 200 && body.is_object() => return Ok(body),
+        _ if is_shut_out(error) => {
+            let problem = format!("Meta refused ({reason}); correct token or phone_number_id, then reload");
+            Fault::Wait(api::AFTER_BAD_TOKEN, problem)
+        }
+        Some(131_056) => Fault::Wait(RATE_PAUSE, format!("the rate limit was reached ({reason})")),
+        Some(4 | 80_007 | 130_429) => Fault::Wait(RATE_PAUSE * 10, format!("the rate limit was reached ({reason})")),
+        Some(1 | 2 | 131_000 | 131_016 | 131_057 | 133_004) => Fault::Passing(format!("Meta has a fault ({reason})")),
+        _ => api::fault(answer, &reason),
+    })
+}
+
+impl WhatsApp {
+    fn exchange(&self, client: &Client, method: &str, path: &str, body: &Body) -> Result<Answer, Fault> {
+        Ok(client.call(method, path, &[("authorization", &format!("Bearer {}", self.token.expose()))], body)?)
+    }
+
+    fn get(&self, path: &str) -> Result<Answer, Fault> {
+        self.exchange(&self.client, "GET", path, &Body::default())
+    }
+
+    fn introduce(&self) -> Result<Answer, Fault> {
+        self.get(&format!("/{}?fields=display_phone_number", self.number))
+    }
+
+    /// No connection stays open, so `status` goes by how the last of these went.
+    fn post(&self, mut message: Json) -> Result<Answer, Fault> {
+        message["messaging_product"] = "whatsapp".into();
+        let answer = self.exchange(&self.client, "POST", &format!("/{}/messages", self.number), &Body::json(&message));
+        if let Some((inbox, _)) = &*lock(&self.line) {
+            match answer.as_ref().map(|answer| (checked(answer), is_shut_out(&answer.json()["error"]))) {
+                Ok((Ok(_), _)) => inbox.connected(),
+                Ok((Err(fault @ Fault::Passing(_)), _) | (Err(fault), true)) => inbox.report(&fault),
+                Ok(_) => {}
+                Err(fault) => inbox.report(fault),
+            }
+        }
+        answer
+    }
+
+    fn post_to(&self, person: &str, kind: &str, content: Json) -> Result<Answer, Fault> {
+        let address = if person.contains('.') { "recipient" } else { "to" };
+        self.post(json!({"recipient_type": "individual", address: person, "type": kind, kind: content}))
+    }
+}
+
+impl Adapter for WhatsApp {
+    fn abilities(&self) -> Abilities {
+        let typing = Some(Duration::from_secs(20));
+        Abilities { longest: 4096, buttons: true, typing, largest_file: 100_000_000, ..Abilities::PLAIN }
+    }
+
+    /// It stays, whatever the Graph API does: a stop must get in even while no reply can get out.
+    fn listen(&self, inbox: &Inbox) -> Result<(), Fault> {
+        let (news, arrivals) = channel();
+        *lock(&self.line) = Some((inbox.clone(), news.clone()));
+        let webhook = Webhook::new(self, inbox.clone(), news.clone());
+        let _hook = Hook::open(&self.path, move |call| webhook.answer(call));
+        // Only what no later success would have to clear is reported. The answer also gives Meta's time.
+        match self.introduce().ok().filter(|answer| is_shut_out(&answer.json()["error"])).map(|answer| checked(&answer))
+        {
+            Some(Err(fault)) => inbox.report(&fault),
+            _ => inbox.connected(),
+        }
+        let _ =
+            inbox.closing().interruptible(move || drop(news.send(News::End)), || self.mind_window(inbox, &arrivals));
+        *lock(&self.line) = None;
+        Ok(())
+    }
+
+    fn check(&self) -> Option<Result<String, Fault>> {
+        let number = self.introduce().and_then(|answer| checked(&answer));
+        Some(number.map(|number| text(&number["display_phone_number"]).into()))
+    }
+
+    fn send(&self, to: &Place, text: &str, approval: Option<&str>) -> Result<String, Fault> {
+        let Some(approval) = approval else {
+            return self.send_words(&to.chat, text, "text", json!({"body": text, "preview_url": false}));
+        };
+        let question = match text.encode_utf16().count() > LONGEST_QUESTION {
+            true => self.send(to, text, None).map(|_| "Do you approve the request above?")?,
+            false => text,
+        };
+        let buttons =
+            buttons(approval).map(|(title, id)| json!({"type": "reply", "reply": {"id": id, "title": title}}));
+        let content = json!({"type": "button", "body": {"text": question}, "action": {"buttons": buttons}});
+        self.send_words(&to.chat, question, "interactive", content)
+    }
+
+    /// It comes only with marking a message as read.
+    fn show_typing(&self, at: &Place) -> Result<(), Fault> {
+        let receipt = json!({"status": "read", "message_id": at.reply_to, "typing_indicator": {"type": "text"}});
+        checked(&self.post(receipt)?).map(drop)
+    }
+
+    fn send_file(&self, to: &Place, file: &File) -> Result<(), Fault> {
+        // Of the kinds of text it takes only the plain one.
+        let is_text = file.mime.starts_with("text/") || file.mime == "application/json";
+        let mime = if is_text { "text/plain" } else { &file.mime };
+        let fields = [("messaging_product", "whatsapp"), ("type", mime)];
+        let body = Body::upload(&fields, "file", &file.name, mime, &file.content);
+        let stored = checked(&self.exchange(&self.client, "POST", &format!("/{}/media", self.number), &body)?)?;
+        let (kind, content) = match matches!(mime, "image/png" | "image/jpeg") && file.content.len() <= LARGEST_IMAGE {
+            true => ("image", json!({"id": stored["id"]})),
+            false => ("document", json!({"id": stored["id"], "filename": file.name})),
+        };
+        checked(&self.post_to(&to.chat, kind, content)?).map(drop)
+    }
+
+    fn fetch(&self, attachment: &Attachment) -> Result<Vec<u8>, Fault> {
+        let media = checked(&self.get(&format!("/{}", escape(&attachment.handle)))?)?;
+        if id(&media["file_size"]).and_then(|size| size.parse().ok()) > Some(LARGEST_DOWNLOAD) {
+            return Err(Fault::Refused("it is too large".into()));
+        }
+        let (client, path) = api::beside(&self.client, text(&media["url"]), &["fbsbx.com", "facebook.com"])?;
+        api::content(self.exchange(&client, "GET", &path, &Body::default())?)
+    }
+}
