@@ -3,20 +3,37 @@
 //! A choice spends the owner's money. So a member picks among what the config names, and only the owner goes beyond.
 
 use super::{Agent, Reply};
+use crate::base::message::Progress;
 use crate::base::text::quoted;
 use crate::policy::{Role, Sender};
-use crate::providers::HINT;
+use crate::providers::{Caller, HINT};
 
 impl Agent {
     /// Where the store fails it has raised an alert, and the usual model answers.
-    pub(super) fn chosen_model(&self, sender: &Sender) -> Option<String> {
+    fn chosen_model(&self, sender: &Sender) -> Option<String> {
         self.conversations.chosen_model(&sender.conversation).ok().flatten()
     }
 
-    /// A routed hint at the start of `text`. It holds for that message alone.
-    pub(super) fn hinted_model(&self, sender: &Sender, text: &str) -> Option<String> {
-        let hint = text.split_whitespace().next().filter(|word| word.starts_with(HINT) && sender.role >= Role::Member);
-        Some(self.providers.resolve(hint?).ok()?.name)
+    fn bots_model(&self, sender: &Sender) -> Option<String> {
+        self.controls.bots().find(sender.bot()?).ok()?.model.clone()
+    }
+
+    /// The conversation's `/model` while that names anything, else its bot's.
+    pub(super) fn model_of(&self, sender: &Sender) -> Option<String> {
+        let chosen = self.chosen_model(sender).filter(|name| self.providers.resolve(name).is_ok());
+        chosen.or_else(|| self.bots_model(sender))
+    }
+
+    /// The routed hint at the start of `text`, which holds for that message alone, and the rest of `text`.
+    pub(super) fn split_hint<'a>(&self, sender: &Sender, text: &'a str, caller: Caller) -> (Option<String>, &'a str) {
+        let is_hint = |word: &str| word.starts_with(HINT) && word != HINT && sender.role >= Role::Member;
+        if let Some((hint, rest)) = text.trim().split_once(char::is_whitespace).filter(|(word, _)| is_hint(word)) {
+            match self.providers.resolve(hint) {
+                Ok(choice) => return (Some(choice.name), rest.trim_start()),
+                Err(problem) => (caller.progress)(Progress::Notice(problem)),
+            }
+        }
+        (None, text)
     }
 
     pub(super) fn model_command(&self, sender: &Sender, argument: &str) -> Result<Reply, String> {
@@ -26,18 +43,19 @@ impl Agent {
             return Err("no model is set up; add a [[providers]] entry to the config".into());
         }
         let save = |choice| self.conversations.choose_model(&sender.conversation, choice).map_err(|it| it.to_string());
+        let usual = self.bots_model(sender).unwrap_or("the usual models".into());
         let text = match argument.to_lowercase().as_str() {
             "" | "list" => {
                 let now = match self.chosen_model(sender) {
-                    None => "the usual models, in the config's order".into(),
+                    None => usual,
                     Some(name) if self.providers.resolve(&name).is_ok() => {
                         format!("{name}; /model default undoes that")
                     }
-                    Some(name) => format!("the usual models, since {name} has left the config"),
+                    Some(name) => format!("{usual}, since {name} has left the config"),
                 };
                 format!("This conversation uses {now}.\nTo choose, say /model and one of: {choices}.")
             }
-            "default" | "reset" => save(None).map(|()| "This conversation uses the usual models again.".into())?,
+            "default" | "reset" => save(None).map(|()| format!("This conversation uses {usual} again."))?,
             _ if argument.contains(char::is_whitespace) && !self.providers.resolve(argument)?.is_listed => {
                 return Err(format!("/model takes one word, like PROVIDER/MODEL or one of: {choices}"));
             }

@@ -67,11 +67,11 @@ pub fn run(agent: &Arc<Agent>, request: &Request) -> Option<Reply> {
         "/devices" => (controls.bots().permit(sender, "device_get"))
             .map(|()| Reply::of(controls.devices().iter().map(|device| controls.read(device)).collect())),
         "/clear" => clear(agent, sender, argument),
-        "/pin" => pins(agent, sender, PinCommand::Add(argument.into())),
+        "/pin" => pins(agent, sender, pin_command(argument)),
         "/pins" => pins(agent, sender, PinCommand::List),
         "/unpin" => pins(agent, sender, PinCommand::Delete(argument.into())),
         "/queryrewrite" => agent.choose_rewriting(sender, argument).map(Reply::plain),
-        "/model" => agent.model_command(sender, argument),
+        "/model" | "/models" => agent.model_command(sender, argument),
         "/stop" => Ok(stop(agent, request)),
         "/estop" if resumption(argument).is_some() => {
             agent.resume(sender, resumption(argument).flatten()).map(Reply::plain)
@@ -106,6 +106,15 @@ fn clear(agent: &Arc<Agent>, sender: &Sender, argument: &str) -> Result<Reply, S
     agent.clear(&sender.conversation, erase).map_err(|error| error.to_string())?;
     let fate = if erase { "deleted" } else { "archived" };
     Ok(Reply::plain(format!("This conversation is cleared, and its saved turns are {fate}. Notes are kept.")))
+}
+
+/// `/pin list` and `/pin delete 2` are no facts.
+fn pin_command(argument: &str) -> PinCommand {
+    match argument.split_once(' ').unwrap_or((argument, "")) {
+        ("" | "list", "") => PinCommand::List,
+        ("delete" | "remove", id) if id.bytes().all(|it| it.is_ascii_digit()) => PinCommand::Delete(id.into()),
+        _ => PinCommand::Add(argument.into()),
+    }
 }
 
 fn pins(agent: &Agent, sender: &Sender, command: PinCommand) -> Result<Reply, String> {
@@ -149,7 +158,7 @@ pub fn examples(devices: &Devices) -> String {
 fn help(devices: &Devices) -> String {
     let mut text = format!("Say what you want in your own words. Plain commands need no model: {}.", examples(devices));
     for (name, argument, meaning) in COMMANDS {
-        text += &format!("\n  {:<12} {meaning}", format!("{name}{argument}"));
+        text += &format!("\n  {:<13} {meaning}", format!("{name}{argument}"));
     }
     text
 }

@@ -47,6 +47,13 @@ pub struct ToolSpec {
     pub parameters: Json,
 }
 
+impl ToolSpec {
+    /// The bytes that it adds to a prompt, with an allowance for its name and framing.
+    pub fn size(&self) -> usize {
+        self.description.len() + self.parameters.to_string().len() + 80
+    }
+}
+
 /// What a person can be shown before the reply is ready. A slow reader may miss some.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Progress {

@@ -22,12 +22,8 @@ fn blocks(message: &Message) -> Vec<Json> {
         _ if message.text().trim().is_empty() => {}
         _ => blocks.push(json!({"type": "text", "text": message.text()})),
     }
-    if let Message::Assistant { calls, .. } = message {
-        blocks.extend(
-            calls
-                .iter()
-                .map(|call| json!({"type": "tool_use", "id": call.id, "name": call.name, "input": call.arguments})),
-        );
+    for call in message.calls() {
+        blocks.push(json!({"type": "tool_use", "id": call.id, "name": call.name, "input": call.arguments}));
     }
     blocks
 }

@@ -183,9 +183,7 @@ impl ProviderSettings {
         patience: Duration,
         most: u64,
     ) -> Result<Option<Json>, ProviderError> {
-        if let Some(variable) = self.missing_key {
-            return Err(ProviderError::NoKey(variable));
-        }
+        self.check_sendable(key)?;
         let server =
             Server { address: address.clone(), timeout: self.server.timeout.min(patience), ..self.server.clone() };
         let headers = self.dialect.headers(key, address, &Request { path, headers: &[], body: None });

@@ -77,6 +77,8 @@ pub trait Dialect: Send + Sync {
 pub struct PartialCall {
     /// What the stream calls it by.
     pub index: Option<u64>,
+    /// The vendor's id, where what is kept may refer to it. The turn gives each call one of our own.
+    pub id: Option<String>,
     pub name: String,
     /// JSON, in pieces.
     pub arguments: String,
@@ -140,6 +142,9 @@ impl Answer {
                 false => parse_arguments(&call.arguments),
             };
             let mut opaque = json!({"by": author});
+            if let Some(id) = call.id {
+                opaque["id"] = id.into();
+            }
             for (name, kept) in [("message", std::mem::take(&mut message)), ("call", call.kept)] {
                 if !kept.is_empty() {
                     opaque[name] = kept.into();

@@ -90,12 +90,8 @@ impl Dialect for Gemini {
             if let Some(name) = function["name"].as_str() {
                 let kept = [("id", &function["id"]), (SIGNATURE, signature)].into_iter();
                 let kept = kept.filter(|(_, it)| it.is_string()).map(|(name, it)| (name.into(), it.clone())).collect();
-                answer.calls.push(PartialCall {
-                    index: None,
-                    name: name.into(),
-                    arguments: function["args"].to_string(),
-                    kept,
-                });
+                let arguments = function["args"].to_string();
+                answer.calls.push(PartialCall { name: name.into(), arguments, kept, ..PartialCall::default() });
             } else if signature.is_string() {
                 answer.kept.insert(SIGNATURE.into(), signature.clone());
             }

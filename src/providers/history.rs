@@ -1,6 +1,7 @@
 //! Making a conversation fit to send: whole turns only, every call with its result, and roles that alternate.
 
-use crate::base::message::Message;
+use super::Prompt;
+use crate::base::message::{Message, ToolSpec};
 use crate::base::text::shorten;
 
 const UNANSWERED: &str = "The outcome is unknown: Pinward stopped before it was recorded. Do not repeat the call.";
@@ -17,6 +18,21 @@ pub fn size(messages: &[Message]) -> usize {
         other => other.text().len(),
     };
     messages.iter().map(|message| one(message) + 16).sum()
+}
+
+/// The tools to offer, and the bytes that they take with the system prompt. If all of them would leave a small model no
+/// place for a question and its answer, it gets the first, which matter most. The messages play no part in the choice, so
+/// the prefix stays the same from turn to turn.
+pub fn tools_that_fit<'a>(prompt: &Prompt<'a>, room: usize) -> (&'a [ToolSpec], usize) {
+    let (mut tools, mut fixed) =
+        (prompt.tools, prompt.system.len() + prompt.tools.iter().map(ToolSpec::size).sum::<usize>());
+    // Beyond `room` is the answer's share, which few answers use up.
+    if fixed > room.saturating_add(room / 6) {
+        while let (true, [first @ .., last]) = (fixed > room - room / 8, tools) {
+            (tools, fixed) = (first, fixed - last.size());
+        }
+    }
+    (tools, fixed)
 }
 
 /// The last turn is the current one. It is always kept, even if it alone is over `room` bytes.

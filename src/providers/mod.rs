@@ -22,6 +22,7 @@ mod opaque;
 mod openai;
 mod outage;
 mod recovery;
+mod refusal;
 mod reliable;
 mod remote;
 mod routing;
@@ -42,6 +43,9 @@ pub use usage::Usage;
 
 use crate::base::cancel::Cancel;
 use crate::base::message::{Arguments, Message, Progress, ToolSpec};
+
+/// Low for English, so that an estimate errs towards fitting, and towards the cap.
+const BYTES_PER_TOKEN: f64 = 3.0;
 
 pub struct Prompt<'a> {
     pub system: &'a str,

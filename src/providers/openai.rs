@@ -5,7 +5,7 @@ use serde_json::{Value as Json, json};
 use super::ProviderError;
 use super::dialect::{Answer, Ask, Dialect, Headers, PartialCall, append, items, kept, merge};
 use crate::base::message::{Message, ToolCall, ToolSpec};
-use crate::base::text::json_text;
+use crate::base::text::{json_text, truncate};
 use crate::config::Secret;
 use crate::net::address::Address;
 use crate::net::http::Request;
@@ -15,6 +15,7 @@ const ENDPOINT: &str = "/chat/completions";
 const REASONING: &str = "reasoning_content";
 /// OpenRouter's, which carries the signatures of the vendors behind it.
 const DETAILS: &str = "reasoning_details";
+const LONGEST_ID: usize = 200;
 
 pub struct OpenAi;
 
@@ -24,6 +25,15 @@ fn encode_call(call: &ToolCall) -> Json {
         json!({"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments}});
     merge(&mut encoded, &call.opaque["call"]);
     encoded
+}
+
+/// OpenRouter finds a signature's call by its id, so the signature must have ours too.
+fn pair_signatures(message: &mut Json, calls: &[ToolCall]) {
+    for detail in message.get_mut(DETAILS).and_then(Json::as_array_mut).into_iter().flatten() {
+        if let Some(call) = calls.iter().find(|call| detail["id"].is_string() && call.opaque["id"] == detail["id"]) {
+            detail["id"] = call.id.as_str().into();
+        }
+    }
 }
 
 fn keep_reasoning(part: &Json, answer: &mut Answer) {
@@ -76,6 +86,7 @@ impl Dialect for OpenAi {
                         encoded[REASONING] = " ".into();
                     }
                     merge(&mut encoded, kept(message));
+                    pair_signatures(&mut encoded, calls);
                 }
                 Message::Result { call_id, .. } => {
                     encoded["role"] = "tool".into();
@@ -122,7 +133,8 @@ impl Dialect for OpenAi {
             let place =
                 open.filter(|place| !whole && (name.is_empty() || !is_whole(place))).unwrap_or(answer.calls.len());
             if place == answer.calls.len() {
-                answer.calls.push(PartialCall { index, ..PartialCall::default() });
+                let id = call["id"].as_str().map(|id| truncate(id, LONGEST_ID).into());
+                answer.calls.push(PartialCall { index, id, ..PartialCall::default() });
             }
             if let Some(partial) = answer.calls.get_mut(place) {
                 if partial.name != name {
@@ -142,8 +154,15 @@ impl Dialect for OpenAi {
         let reason = choice["finish_reason"].as_str().unwrap_or_default();
         answer.finished |= whole || !reason.is_empty();
         answer.out_of_tokens |= reason == "length";
-        if reason == "content_filter" {
-            answer.fault = Some(ProviderError::Declined("its content filter stopped the answer".into()));
+        match reason {
+            "content_filter" => {
+                answer.fault = Some(ProviderError::Declined("its content filter stopped the answer".into()));
+            }
+            // OpenRouter's, Mistral's and DeepSeek's. What came before it may be half of an answer.
+            "error" | "insufficient_system_resource" => {
+                answer.fault = Some(ProviderError::Server { message: "it broke off its answer".into(), wait: None });
+            }
+            _ => {}
         }
         // Groq and Moonshot have places of their own for it.
         let usage =

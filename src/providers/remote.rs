@@ -10,13 +10,13 @@ use super::opaque::{Retold, retell};
 use super::settings::MAX_TOKENS_FIELDS;
 use super::site::Site;
 use super::wire::{self, parse, read_text};
-use super::{Caller, Completion, Prompt, Provider, ProviderError, ProviderSettings, history, llamacpp};
+use super::{
+    BYTES_PER_TOKEN, Caller, Completion, Prompt, Provider, ProviderError, ProviderSettings, history, llamacpp,
+};
 use crate::base::cancel::Cancel;
-use crate::base::message::{Message, Progress, ToolSpec};
+use crate::base::message::{Message, Progress};
 use crate::base::sync::lock;
 
-/// Low for English, so that a first estimate errs towards fitting.
-const BYTES_PER_TOKEN: f64 = 3.0;
 /// For a model whose context is not known.
 const DEFAULT_ROOM: usize = 256 * 1024;
 
@@ -26,7 +26,7 @@ struct Learnt {
     max_tokens_field: &'static str,
     context: Option<usize>,
     bytes_per_token: f64,
-    /// The most bytes to send, after an overflow that came without figures.
+    /// The most bytes to send, after an overflow that its figures did not explain.
     room: usize,
     tools: bool,
     thinking: bool,
@@ -34,6 +34,18 @@ struct Learnt {
     adorned: bool,
     temperature: bool,
     retold: Retold,
+}
+
+impl Learnt {
+    fn tokens(&self, bytes: usize) -> usize {
+        (bytes as f64 / self.bytes_per_token) as usize
+    }
+
+    /// How many of the `most` tokens to ask for after `sent` bytes. Some servers refuse a request whose longest answer
+    /// would not fit.
+    fn answer_tokens(&self, most: usize, sent: usize) -> usize {
+        self.context.map_or(most, |context| most.min(context.saturating_sub(self.tokens(sent)).max(context / 4)))
+    }
 }
 
 pub struct Remote {
@@ -77,6 +89,10 @@ impl Remote {
         Ok(page)
     }
 
+    fn within_config(&self, context: Option<usize>) -> Option<usize> {
+        context.into_iter().chain(self.settings().context).min()
+    }
+
     /// In bytes of prompt, with `max_tokens` left for the answer.
     fn room_beside(&self, max_tokens: usize) -> usize {
         let learnt = *lock(&self.learnt);
@@ -90,22 +106,23 @@ impl Remote {
         let (settings, learnt) = (self.settings(), *lock(&self.learnt));
         let max_tokens = prompt.max_tokens.map_or(settings.max_tokens, |most| most.min(settings.max_tokens));
         let room = self.room_beside(max_tokens);
-        let (tools, fixed) = tools_that_fit(prompt, room);
+        let (tools, fixed) = history::tools_that_fit(prompt, room);
         let messages = history::prepare(prompt.messages, room.saturating_sub(fixed), &self.author);
         // Some vendors take no calls in a request that offers no tools.
         let all_retold = tools.is_empty() || cured.iter().any(|it| matches!(it, ProviderError::Unsigned(_)));
         let messages = retell(messages, if all_retold { Retold::All } else { learnt.retold });
+        let sent = fixed + history::size(&messages);
         let mut body = settings.dialect.encode(&Ask {
             entry: &settings.entry,
             model: self.model.as_deref(),
             system: prompt.system,
             messages: &messages,
             tools,
-            max_tokens,
+            max_tokens: learnt.answer_tokens(max_tokens, sent),
             max_tokens_field: learnt.max_tokens_field,
             temperature: prompt.temperature.filter(|_| learnt.temperature),
-            // Writing to the cache costs more than not, and a request with no tools is never followed up.
-            cache: settings.cache && learnt.adorned && !prompt.tools.is_empty(),
+            // Writing to the cache costs more than not, and a request with a limit of its own is never followed up.
+            cache: settings.cache && learnt.adorned && prompt.max_tokens.is_none(),
             count: learnt.adorned && !settings.entry.no_options,
         });
         let grammar = prompt.grammar.filter(|_| settings.entry.llama_server);
@@ -115,7 +132,7 @@ impl Remote {
         if !learnt.thinking || cured.contains(&ProviderError::Empty { out_of_tokens: true }) || grammar.is_some() {
             merge(&mut body, &serde_json::from_str(settings.entry.thinking_off).unwrap_or_default());
         }
-        (body.to_string(), fixed + history::size(&messages))
+        (body.to_string(), sent)
     }
 
     /// One request of `sent` bytes of prompt, with as many keys as it takes. An answer that breaks off is paid for too.
@@ -186,11 +203,16 @@ impl Remote {
                 let other = MAX_TOKENS_FIELDS.iter().find(|(name, _)| *name != learnt.max_tokens_field);
                 learnt.max_tokens_field = other.map_or(learnt.max_tokens_field, |(name, _)| name);
             }
-            ProviderError::Overflow { sizes: Some((context, tokens)) } => {
-                learnt.context = Some(context);
-                learnt.bytes_per_token = (sent as f64 / tokens as f64).clamp(0.5, BYTES_PER_TOKEN);
+            ProviderError::Overflow { context, tokens } => {
+                let asked = learnt.tokens(sent) + learnt.answer_tokens(self.settings().max_tokens, sent);
+                match tokens {
+                    Some(tokens) => learnt.bytes_per_token = (sent as f64 / tokens as f64).clamp(0.5, BYTES_PER_TOKEN),
+                    // By our estimate it did fit.
+                    None if context.is_none_or(|context| asked <= context) => learnt.room = sent / 2,
+                    None => {}
+                }
+                learnt.context = self.within_config(context).or(learnt.context);
             }
-            ProviderError::Overflow { sizes: None } => learnt.room = sent / 2,
             ProviderError::Empty { out_of_tokens: true } if !again => {
                 let notice = format!(
                     "{} ran out of its token budget while thinking; asking again without",
@@ -222,7 +244,7 @@ impl Provider for Remote {
         if self.settings().entry.llama_server {
             let properties = llamacpp::once_loaded(self, caller, || llamacpp::properties(self, caller))?;
             let mut learnt = lock(&self.learnt);
-            learnt.context = properties.context.into_iter().chain(self.settings().context).min().or(learnt.context);
+            learnt.context = self.within_config(properties.context).or(learnt.context);
             offered = properties.tools;
         }
         Ok(self.settings().tools.unwrap_or(offered && lock(&self.learnt).tools))
@@ -243,19 +265,4 @@ impl Provider for Remote {
         let answer = wire::exchange(settings, settings.keys.first(), &path, None, &Cancel::default(), &mut |_| Ok(()));
         !matches!(answer, Err(ProviderError::Http(_)))
     }
-}
-
-/// The tools to offer, and the bytes that they take with the system prompt. If all of them would leave a small model no
-/// place for a question and its answer, it gets the first, which matter most. The messages play no part in the choice, so
-/// the prefix stays the same from turn to turn.
-fn tools_that_fit<'a>(prompt: &Prompt<'a>, room: usize) -> (&'a [ToolSpec], usize) {
-    let size = |tool: &ToolSpec| tool.description.len() + tool.parameters.to_string().len() + 80;
-    let (mut tools, mut fixed) = (prompt.tools, prompt.system.len() + prompt.tools.iter().map(size).sum::<usize>());
-    // Beyond `room` is the answer's share, which few answers use up.
-    if fixed > room.saturating_add(room / 6) {
-        while let (true, [first @ .., last]) = (fixed > room - room / 8, tools) {
-            (tools, fixed) = (first, fixed - size(last));
-        }
-    }
-    (tools, fixed)
 }

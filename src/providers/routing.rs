@@ -1,5 +1,6 @@
 //! `[[routes]]` and `[usage]`, and what a choice like `hint:fast` or `groq/some-model` stands for.
 
+use super::settings::missing;
 use super::{ProviderSettings, catalogue};
 use crate::base::text::{quoted, suggest};
 use crate::base::zone::Zone;
@@ -53,14 +54,14 @@ impl Routing {
         let mut routes = Vec::new();
         for keys in root.sections("routes")? {
             keys.allow(&["hint", "provider", "model"])?;
-            let missing = |key, example| keys.error(key, format!("is missing; add one like {key} = \"{example}\""));
-            let hint = keys.word("hint")?.ok_or_else(|| missing("hint", "fast"))?.to_lowercase();
+            let hint = keys.word("hint")?.ok_or_else(|| missing(&keys, "hint", "fast"))?.to_lowercase();
             let hint = hint.trim_start_matches(HINT);
             if hint.is_empty() || hint.contains(char::is_whitespace) {
                 return Err(keys.error("hint", "must be one word, like \"fast\""));
             }
             let place = keys.parsed("provider", |id| place_of(providers, id).ok_or(not_configured(providers, id)))?;
-            let place = place.or((providers.len() == 1).then_some(0)).ok_or_else(|| missing("provider", "groq"))?;
+            let place =
+                place.or((providers.len() == 1).then_some(0)).ok_or_else(|| missing(&keys, "provider", "groq"))?;
             routes.push((format!("{HINT}{hint}"), (place, keys.parsed("model", check_model)?)));
         }
         let usage = root.section("usage")?;
@@ -86,6 +87,7 @@ impl Routing {
     }
 
     /// `text` is `hint:NAME`, `PROVIDER`, `PROVIDER/MODEL`, or `MODEL`: of the provider that lists it, else of the first.
+    /// A hint's bare name does too, unless a provider or a listed model has it.
     pub fn resolve(&self, providers: &[ProviderSettings], text: &str) -> Result<Choice, String> {
         let (text, lower) = (text.trim(), text.trim().to_lowercase());
         if lower.starts_with(HINT) {
@@ -103,6 +105,10 @@ impl Routing {
         let lists = |place: usize, model: &str| {
             providers.get(place).is_some_and(|provider| self.models_of(place, provider).any(|own| own == model))
         };
+        let hint = format!("{HINT}{lower}");
+        if self.routes.iter().any(|route| route.0 == hint) && !(0..providers.len()).any(|place| lists(place, text)) {
+            return self.resolve(providers, &hint);
+        }
         let (head, tail) = text.split_once('/').unwrap_or((text, ""));
         // A router's own models are named like `anthropic/claude`, and there the vendor need not be configured.
         let is_routers =

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::ProviderError;
 use super::anthropic::Anthropic;
 use super::azure::Azure;
 use super::bedrock;
@@ -77,7 +78,7 @@ pub struct ProviderSettings {
     pub(super) supervisor: Option<Arc<Supervisor>>,
 }
 
-fn missing(keys: &Section, key: &str, example: &str) -> ConfigError {
+pub(super) fn missing(keys: &Section, key: &str, example: &str) -> ConfigError {
     keys.error(key, format!("is missing; add one like {key} = \"{example}\""))
 }
 
@@ -144,10 +145,11 @@ fn read_models(keys: &Section, entry: &Entry, address: &Address) -> Result<Vec<S
     if models.is_empty() && entry.needs_model { Err(missing(keys, "model", example)) } else { Ok(models) }
 }
 
-/// A variable may hold several, between commas.
+/// A variable, or an item of `api_keys`, may hold several, between commas.
 fn read_keys(keys: &Section, variables: &[&str]) -> Result<Vec<Secret>, ConfigError> {
     let secrets = |texts: Vec<&str>| texts.iter().filter_map(|key| Secret::new(key.trim())).collect::<Vec<_>>();
-    let mut found = secrets(keys.text("api_key")?.into_iter().chain(keys.list("api_keys")?).collect());
+    let listed = keys.list("api_keys")?.join(",");
+    let mut found = secrets(keys.text("api_key")?.into_iter().chain(listed.split(',')).collect());
     for name in variables {
         if found.is_empty() {
             found = secrets(std::env::var(name).unwrap_or_default().split(',').collect());
@@ -185,6 +187,17 @@ impl ProviderSettings {
 
     pub(super) fn has_key(&self) -> bool {
         !self.keys.is_empty() || self.dialect.has_login()
+    }
+
+    /// The faults of `key` that need no server to be found.
+    pub(super) fn check_sendable(&self, key: Option<&Secret>) -> Result<(), ProviderError> {
+        match self.missing_key {
+            Some(variable) => Err(ProviderError::NoKey(variable)),
+            None if key.is_some_and(|key| key.expose().bytes().any(|byte| !(b' '..=b'~').contains(&byte))) => {
+                Err(ProviderError::KeyRefused("it has a character that no key has, perhaps from pasting".into()))
+            }
+            None => Ok(()),
+        }
     }
 
     pub fn read(keys: &Section, first: bool, home: &Home) -> Result<Self, ConfigError> {

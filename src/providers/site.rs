@@ -3,13 +3,10 @@
 use std::sync::{Arc, Condvar, Mutex};
 
 use super::dialect::Answer;
-use super::{Caller, ProviderError, ProviderSettings, Routing, Usage};
+use super::{BYTES_PER_TOKEN, Caller, ProviderError, ProviderSettings, Routing, Usage};
 use crate::base::message::Progress;
 use crate::base::sync::{lock, wait_while};
 use crate::net::http::HttpError;
-
-/// Low for English, so that an estimate errs towards the cap.
-const BYTES_PER_TOKEN: usize = 3;
 
 pub struct Site {
     pub settings: ProviderSettings,
@@ -41,7 +38,7 @@ impl Site {
         }
         for (count, bytes) in [(&mut tokens.input, sent), (&mut tokens.output, received)] {
             if *count == 0 && bytes > 0 {
-                (*count, tokens.estimated) = (bytes.div_ceil(BYTES_PER_TOKEN) as u64, true);
+                (*count, tokens.estimated) = (bytes.div_ceil(BYTES_PER_TOKEN as usize) as u64, true);
             }
         }
         self.usage.add(&self.routing(), &self.settings, tokens);

@@ -5,6 +5,7 @@ use std::io::Read;
 use serde_json::Value as Json;
 
 use super::dialect::Answer;
+use super::refusal::fault_in;
 use super::{Caller, Prompt, ProviderError, ProviderSettings};
 use crate::base::cancel::Cancel;
 use crate::base::clock::Moment;
@@ -23,9 +24,7 @@ pub fn exchange(
     cancel: &Cancel,
     read: &mut dyn FnMut(&mut Response) -> Result<(), ProviderError>,
 ) -> Result<(), ProviderError> {
-    if let Some(variable) = settings.missing_key {
-        return Err(ProviderError::NoKey(variable));
-    }
+    settings.check_sendable(key)?;
     let lease = settings.supervisor.as_ref().map(|supervisor| supervisor.lease()).transpose()?;
     let server = lease.as_ref().map_or(&settings.server, |lease| &lease.server);
     let headers = settings.dialect.headers(key, &server.address, &Request { path, headers: &[], body });
@@ -54,7 +53,7 @@ pub fn receive(
     let (dialect, retry_after) = (&settings.dialect, response.retry_after.take());
     let absorb = |text: &str, answer: &mut Answer| {
         let event = parse(text)?;
-        if !event["error"].is_null() {
+        if fault_in(&event).is_some() {
             return Err(ProviderError::from_answer(200, retry_after.as_deref(), text, key));
         }
         dialect.decode(&event, answer);

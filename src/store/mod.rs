@@ -24,7 +24,6 @@ pub use database::Database;
 pub use error::StoreError;
 pub use history::{Change, History, Span, fold};
 pub use inspect::inspect;
-pub use notes::Note;
 pub use profile::{Pin, Profile};
 pub use recent::Recent;
 pub use rules::{Firing, RuleStore, StoredRule};

@@ -43,6 +43,7 @@ pub use device::MOST_DESCRIBED;
 pub use permit::Need;
 pub use receipt::{Action, MARKS, Receipt};
 
+use crate::automation::schedules::is_scheduled;
 use crate::base::cancel::Cancel;
 use crate::base::clock::Moment;
 use crate::base::message::{Arguments, ToolSpec};
@@ -92,7 +93,7 @@ impl Errand {
 
     /// Who asks, and how, for the history. Their words stay out of it, since others may read that.
     pub fn author(&self) -> String {
-        if crate::automation::schedules::is_scheduled(&self.sender) {
+        if is_scheduled(&self.sender) {
             let id = self.sender.name();
             return format!("schedule {id}{}", if self.manner == Manner::Control { "" } else { ", through a model" });
         }
@@ -172,6 +173,11 @@ pub trait Toolkit: Send + Sync {
     fn checks(&self) -> Vec<(String, Check)> {
         Vec::new()
     }
+}
+
+/// Whether a person is there, as opposed to a turn that a schedule or a rule began.
+pub fn is_in_person(sender: &Sender) -> bool {
+    !is_scheduled(sender) && sender.channel() != "rule"
 }
 
 pub fn built_in(controls: &Arc<Controls>, memory: &Arc<Notebook>) -> Vec<Arc<dyn Tool>> {

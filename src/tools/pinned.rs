@@ -3,8 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 
-use super::{Errand, Mistake, Need, Tool, required};
-use crate::automation::schedules::is_scheduled;
+use super::{Errand, Mistake, Need, Tool, is_in_person, required};
 use crate::base::message::{Arguments, Outcome, ToolSpec};
 use crate::base::text::{one_line, quoted};
 use crate::policy::{Role, Sender};
@@ -42,7 +41,7 @@ impl PinCommand {
 
 /// What steers every later turn is changed only by the owner, and only while they are there to see it.
 pub fn is_owner_in_person(sender: &Sender) -> bool {
-    sender.role == Role::Owner && !is_scheduled(sender) && sender.channel() != "rule"
+    sender.role == Role::Owner && is_in_person(sender)
 }
 
 pub fn require_owner_in_person(errand: &mut Errand, deed: &str) -> Result<(), Mistake> {

@@ -5,8 +5,7 @@ use std::sync::Arc;
 use serde_json::{Value as Json, json};
 
 use super::receipt::Fate;
-use super::{Action, Controls, Errand, Mistake, Receipt, Tool, only, required};
-use crate::automation::schedules::is_scheduled;
+use super::{Action, Controls, Errand, Mistake, Receipt, Tool, is_in_person, only, required};
 use crate::base::message::{Arguments, ToolSpec};
 use crate::base::text::{json_text, shorten};
 use crate::policy::{Level, Pending, Role, Sender};
@@ -15,7 +14,7 @@ const LONGEST_LIST: usize = 6000;
 
 /// A turn that a rule or a schedule began has nobody to agree, and could multiply.
 fn may_edit(sender: &Sender) -> bool {
-    sender.role >= Role::Member && !is_scheduled(sender) && sender.channel() != "rule"
+    sender.role >= Role::Member && is_in_person(sender)
 }
 
 fn refuse(reason: &str, errand: &mut Errand) -> String {

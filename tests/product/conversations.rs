@@ -58,6 +58,28 @@ fn pinned_facts_are_in_every_turn_until_they_are_deleted() {
 }
 
 #[test]
+fn with_no_model_a_pinned_fact_answers_a_question_as_a_note_does() {
+    let home = Home::new("");
+    for text in ["/pin the well was dug in 1950", "/pin the well is 12 m deep", "/pin delete 1", "/pin list"] {
+        assert_eq!(home.ask(text)["error"], Json::Null);
+    }
+    home.ask("/pin the well has a lid");
+    home.ask("how deep is the well?")["reply"].has("12 m").lacks("lid");
+    home.ask("how tall is the oak?")["error"].has("needs a model");
+    home.ask("/pin")["reply"].has("12 m").lacks("1950").lacks("list");
+}
+
+#[test]
+fn turns_that_no_model_answered_are_recalled_by_the_first_that_one_does() {
+    let model = summarising();
+    let home = Home::new("");
+    chat(&home, [QUINCE.into()].into_iter().chain(vec!["fan 0%".into(); 20]));
+    home.write("config.toml", format!("board = 'sim'\n{}", model.section("custom")));
+    home.ask("name my favourite fruit");
+    last_turn(&model).last().has("quince");
+}
+
+#[test]
 fn only_the_owner_handles_pins_and_personas_and_guests_are_not_shown_them() {
     for (role, is_shown) in [("member", true), ("guest", false)] {
         let pin = call("memory_pin", json!({"action": "delete", "id": 1}));

@@ -56,7 +56,8 @@ fn each_vendor_gets_its_own_opaque_fields_back_whole_also_after_a_restart() {
     assert_eq!(converse("gemini")["contents"][1]["parts"][1]["thoughtSignature"], "gemini-seal-fan");
     assert_eq!(converse("deepseek")["messages"][2]["reasoning_content"], format!("{THOUGHT} deepseek-seal-fan"));
     let detail = json!({"type": "reasoning.text", "index": 0, "text": THOUGHT, "signature": "openrouter-seal-fan"});
-    assert_eq!(converse("openrouter")["messages"][2]["reasoning_details"], json!([detail]));
+    let details = &converse("openrouter")["messages"][2]["reasoning_details"];
+    assert_eq!([&details[0], &details[1]["data"]], [&detail, &json!("openrouter-seal-fan")]);
     converse("custom")["messages"][2]["tool_calls"][0]["extra_content"].has("custom-seal-fan");
     converse("minimax")["messages"][2]["content"].has("minimax-seal-fan</think>One moment.");
     for name in ["openai", "azure", "mistral"] {
@@ -104,6 +105,20 @@ fn anthropic_is_asked_to_cache_a_prefix_that_the_next_request_repeats() {
     }
     Home::new(&format!("{}cache = false\n", vendor.section())).ask("tell me a joke");
     vendor.last().lacks("cache_control");
+    Home::new(&format!("{}[[bots]]\nname = 'poet'\ntools = []\n", vendor.section())).run("agent --bot poet -m rhyme");
+    vendor.last()["system"].has(mark);
+}
+
+#[test]
+fn a_fault_that_comes_with_the_status_200_is_still_one() {
+    let limited = Answer::Http(200, "", json!({"base_resp": {"status_code": 1002, "status_msg": "rpm"}}).text());
+    let broken = events(&[json!({"choices": [{"delta": {"content": "Half"}, "finish_reason": "error"}]})]);
+    for (name, fault, key) in [("minimax", limited, "Bearer key-2"), ("openrouter", broken, "Bearer key-1")] {
+        let model = Model::new([fault, say("Whole.")]);
+        let home = Home::new(&format!("{}api_keys = ['key-1', 'key-2']\n", model.section(name)));
+        assert_eq!(home.ask("tell me a joke")["reply"], "Whole.");
+        assert_eq!(model.requests()[1].headers["authorization"], key);
+    }
 }
 
 #[test]

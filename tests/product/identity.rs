@@ -92,6 +92,10 @@ fn the_owner_has_the_persona_read_updated_and_reverted_step_by_step() {
         model.requests()[1].last().has(fault);
     }
     assert!(!home.file("identity.json").exists());
+    model.then(identity("update", "SOUL.md", "You are Fern."));
+    let home = home.with_variable("PINWARD_AUTONOMY__LEVEL", "readonly");
+    home.ask("about your persona")["reply"].has("autonomy is readonly");
+    assert!(!home.file("SOUL.md").exists());
 }
 
 #[test]
@@ -126,6 +130,7 @@ fn each_bot_has_its_own_persona_model_tools_and_conversations() {
     let each = |fact: fn(&Request) -> bool| requests.iter().map(fact).collect::<Vec<_>>();
     assert_eq!(each(|request| request.body["model"] == "small-model"), [true, false, false, true]);
     assert_eq!(each(|request| request.body.text().contains("quince")), [true, false, false, true]);
+    ask_bot(&home, "gardener", "/model")["reply"].has("uses small-model.");
     ask_bot(&home, "gardner", "hello")["error"].has("did you mean \"gardener\"?");
 }
 

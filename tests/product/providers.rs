@@ -145,6 +145,28 @@ fn an_overflow_is_trimmed_retried_once_and_remembered() {
 }
 
 #[test]
+fn a_server_that_counts_the_answer_against_its_context_gets_a_request_that_fits() {
+    let model = Model::new([say("Go on.")]);
+    let small = Model::scripted(|request| {
+        match request.body.text().len() as u64 / 4 + request.body["max_tokens"].as_u64().unwrap() {
+            all @ 4097.. => fail(400, &format!("The maximum context length is 4096 tokens. You requested {all}.")),
+            _ => say("It fits."),
+        }
+    });
+    let home =
+        Home::new(&format!("[memory]\ncompaction = false\n{}{}", model.section("openai"), small.section("vllm")));
+    let _daemon = home.daemon();
+    for _ in 0..5 {
+        home.ask(&"a long story ".repeat(400));
+    }
+    model.then([fail(401, "no")]);
+    for (text, asked) in [("and the end?".into(), 2), ("one more ".repeat(400), 3)] {
+        assert_eq!(home.ask(&text)["reply"], "It fits.");
+        assert_eq!(small.requests().len(), asked);
+    }
+}
+
+#[test]
 fn a_passing_fault_is_retried_and_a_template_error_is_not() {
     let model = Model::new([fail(500, "oops"), Answer::Break("Half an ans"), say("Whole.")]);
     let home = Home::new(&model.section("custom"));

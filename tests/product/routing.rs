@@ -68,6 +68,15 @@ fn a_variable_holds_several_keys_and_a_short_limit_on_all_is_waited_out() {
     assert_eq!(keys(&model), ["1", "2", "1"]);
 }
 
+#[test]
+fn a_key_with_an_invisible_character_is_named_as_the_fault_and_the_next_one_serves() {
+    let model = Model::new([say("Hello.")]);
+    let home = Home::new(&format!("{}api_keys = 'key-1\u{200b}, key-2'\n", model.section("groq")));
+    home.run("agent -m hi").exits(0).err.has("key 1 of 2").has("a character that no key has");
+    assert_eq!(keys(&model), ["2"]);
+    home.run("doctor").exits(1).out.has("a character that no key has");
+}
+
 fn routed(usual: &Model, quick: &Model) -> String {
     let route = |model| format!("[[routes]]\nhint = 'fast'\nprovider = 'groq'\nmodel = '{model}'\n");
     format!(
@@ -95,6 +104,9 @@ fn a_conversation_keeps_its_choice_across_restarts_and_no_other_has_it() {
     assert_eq!(asked(&quick), ["a/tiny", "own", "small", "a/tiny", "new/one"]);
     assert_eq!(asked(&usual), ["big", "unlisted", "big"]);
     assert_eq!(["hint:fast tell me a joke", "hi"].map(|text| home.ask(text)["via"].clone()), ["groq", "openai"]);
+    quick.requests().pop().unwrap().last().has("\ntell me a joke").lacks("hint:");
+    home.start(&["agent", "-m", "hint:fsat a joke"]).finish().exits(0).err.has("did you mean \"hint:fast\"");
+    home.ask("/model fast")["reply"].has("now uses hint:fast");
     for (choice, words) in [
         ("hint:fats", "did you mean \"hint:fast\""),
         ("mistral/large", "not among the configured"),

@@ -12,30 +12,20 @@ pub use recall::Backdrop;
 pub use settings::PastSettings;
 
 use super::Agent;
-use crate::automation::schedules::is_scheduled;
 use crate::base::cancel::Cancel;
 use crate::base::clock::Moment;
 use crate::memory::{Category, Draft, Filter, Scope};
 use crate::policy::Sender;
 use crate::store::{Bookmark, Bookmarks, Conversations, StoreError};
+use crate::tools::is_in_person;
 
 /// After a long run of direct commands, only this many become searchable.
 const MOST_INDEXED_AT_ONCE: usize = 100;
-
-/// Schedules and rules repeat one prompt for ever, and would push people's turns out of the memory.
-fn is_a_persons(sender: &Sender) -> bool {
-    !is_scheduled(sender) && sender.channel() != "rule"
-}
 
 impl Agent {
     /// Where turns are kept: on the disk, or with `auto_save` off in RAM.
     pub(super) fn transcripts(&self) -> &Conversations {
         if self.past().auto_save { &self.conversations } else { &self.unsaved }
-    }
-
-    /// The conversation's `/model`, else its bot's.
-    pub(super) fn model_of(&self, sender: &Sender) -> Option<String> {
-        self.chosen_model(sender).or_else(|| self.controls.bots().find(sender.bot()?).ok()?.model.clone())
     }
 
     /// With no route for `hint`, the conversation's own model: it may have been chosen to keep the words on the board.
@@ -47,7 +37,8 @@ impl Agent {
     pub(super) fn index(&self, sender: &Sender) -> Result<(), StoreError> {
         let (settings, conversation) = (self.past(), &sender.conversation);
         self.transcripts().prune(settings.messages_kept)?;
-        if !settings.auto_save || !is_a_persons(sender) {
+        // Schedules and rules repeat one prompt for ever, and would push people's turns out of the memory.
+        if !settings.auto_save || !is_in_person(sender) {
             return Ok(());
         }
         let indexed = self.finish_clearing(conversation)?.indexed;

@@ -1,13 +1,15 @@
 //! What a turn is told of the past. It is never saved with the turn, or memory would feed on itself.
 
-use super::{Agent, is_a_persons, summary, words};
+use super::{Agent, summary, words};
 use crate::base::message::Message;
 use crate::base::text::{one_line, shorten};
 use crate::base::zone::Zone;
 use crate::memory::{Category, Filter, Note, Scope};
 use crate::policy::{Role, Sender};
 use crate::providers::Caller;
+use crate::store::notes::Stemmer;
 use crate::store::{Bookmark, SavedTurn};
+use crate::tools::is_in_person;
 
 const NOTES_RECALLED: usize = 5;
 const NOTES_BYTES: usize = 2000;
@@ -61,7 +63,12 @@ impl Agent {
         };
         let notes = Filter { without: vec![Category::Conversation], ..Filter::new(scope) };
         backdrop.notes = self.memory.recall(&query, &notes, &[], NOTES_RECALLED).unwrap_or_default();
-        if bookmarks.is_ok() && settings.related_turns > 0 && is_a_persons(sender) {
+        if bookmarks.is_ok() && settings.related_turns > 0 && is_in_person(sender) {
+            // Turns that no model answered, or that an older version saved, have left the history and are not searchable.
+            let is_full = backdrop.turns.len() >= settings.recent_turns;
+            if is_talk && is_full && backdrop.turns.first().is_none_or(|oldest| oldest.id > marks.indexed) {
+                let _ = self.index(sender);
+            }
             let turns = Filter { category: Some(Category::Conversation), ..Filter::new(own()) };
             let most = settings.related_turns + backdrop.shown.len();
             backdrop.related = self.memory.recall(&query, &turns, &[], most).unwrap_or_default();
@@ -117,6 +124,21 @@ impl Backdrop {
         (self.summary, self.history) = (summary, words::history(&self.turns, most_messages));
         let count = self.history.iter().filter(|message| matches!(message, Message::User(_))).count();
         self.shown = self.turns.iter().rev().take(count).flat_map(words::passages).collect();
+    }
+
+    /// The pinned fact that shares the most words with `question`, for when no capable model can be shown them all.
+    pub fn pinned_about(&self, question: &str) -> Option<&str> {
+        self.pinned.lines().next()?;
+        let (stemmer, mut best) = (Stemmer::new().ok()?, (0, None));
+        let asked = stemmer.of_query(question).ok()?;
+        for line in self.pinned.lines() {
+            let own = stemmer.of_note(line.split_once(' ')?.1).ok()?;
+            let shared = asked.iter().filter(|stem| own.contains(stem)).count();
+            if shared > best.0 {
+                best = (shared, Some(line));
+            }
+        }
+        best.1
     }
 
     /// What the turns and the summary have of `room`.

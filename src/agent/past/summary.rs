@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Agent, Backdrop, is_a_persons, words};
+use super::{Agent, Backdrop, words};
 use crate::base::cancel::Cancel;
 use crate::base::clock::Moment;
 use crate::base::message::{Message, Progress};
@@ -11,6 +11,7 @@ use crate::net::http::HttpError;
 use crate::policy::Sender;
 use crate::providers::{Caller, Prompt, Provider, ProviderError};
 use crate::store::{Bookmarks, SavedTurn};
+use crate::tools::is_in_person;
 
 const INSTRUCTIONS: &str = "Summarise this conversation for the assistant that will continue it, in at most 200 words \
                             and in its own language. Merge in the earlier summary, if there is one. Keep names, \
@@ -98,7 +99,7 @@ fn surplus(turns: &[SavedTurn], recent: usize, room: usize, urgency: Urgency) ->
 impl Agent {
     /// The turns that are due to be summarised, if any are. `room` is what the history and its summary may take.
     fn due(&self, sender: &Sender, room: usize, urgency: Urgency) -> Option<(Bookmarks, Vec<SavedTurn>)> {
-        let settings = Some(self.past()).filter(|settings| settings.compaction && is_a_persons(sender))?;
+        let settings = Some(self.past()).filter(|settings| settings.compaction && is_in_person(sender))?;
         let marks = self.transcripts().bookmarks(&sender.conversation).ok()?;
         let most = settings.recent_turns + MOST_BEHIND;
         let mut turns = self.transcripts().turns(&sender.conversation, marks.summarised, most).ok()?;

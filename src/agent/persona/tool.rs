@@ -19,6 +19,11 @@ pub struct Editor {
     pub profile: Profile,
 }
 
+/// It writes a file, which readonly autonomy refuses. As it can be reverted, supervised autonomy does not ask.
+fn need(text: String) -> Need {
+    Need::send(text).by(Role::Owner).steering()
+}
+
 impl Tool for Editor {
     fn spec(&self) -> ToolSpec {
         let text = || json!({"type": "string"});
@@ -56,11 +61,11 @@ impl Tool for Editor {
             "update" => {
                 let text = required(arguments, "text")?;
                 for_prompt(name, text.as_bytes()).map_err(|problem| Mistake::Invalid(format!("{name}: {problem}")))?;
-                errand.permit(Need::note(format!("Rewriting {name}")).by(Role::Owner).steering().showing(&text))?;
+                errand.permit(need(format!("Rewriting {name}")).showing(&text))?;
                 self.update(name, text.as_bytes())
             }
             "revert" => {
-                errand.permit(Need::note(format!("Reverting {name}")).by(Role::Owner).steering())?;
+                errand.permit(need(format!("Reverting {name}")))?;
                 self.revert(name)
             }
             other => {

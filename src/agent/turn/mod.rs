@@ -74,16 +74,17 @@ pub fn run(agent: &Arc<Agent>, request: &Request, context: &Context, caller: Cal
     if caller.cancel.check().is_err() {
         return Reply::failed(STOPPED);
     }
-    let (sender, text) = (&request.sender, &request.text);
+    let sender = &request.sender;
+    let (hint, text) = agent.split_hint(sender, &request.text, caller);
     let mut errand = Errand::new(sender.clone(), request.asked_at, Manner::Words);
     errand.cancel = caller.cancel.clone();
     errand.inspect(text);
-    let mut turn = Turn::new(agent, text, agent.hear(text, context), agent.brief(sender, text), caller, &mut errand);
+    let mut turn = Turn::new(agent, text, agent.hear(text, context), agent.brief(sender, hint), caller, &mut errand);
     turn.check_tool_list();
     turn.backdrop = agent.backdrop(sender, text, matches!(turn.heard.understanding, Understanding::Talk), caller);
     turn.look_around();
     // Where the store fails it has raised an alert, and the turn goes on without it.
-    turn.saved_as = agent.transcripts().append(&sender.conversation, None, &[Message::User(text.clone())], false).ok();
+    turn.saved_as = agent.transcripts().append(&sender.conversation, None, &[Message::User(text.into())], false).ok();
     let closing = turn.converse();
     if !turn.is_ours {
         turn.heard.understanding = Understanding::Talk;

@@ -8,24 +8,28 @@ use crate::base::text::one_line;
 use crate::devices::Device;
 use crate::language::{Trust, Understanding};
 use crate::providers::ChainError;
-use crate::store::Note;
 use crate::tools::Receipt;
 
 const NOTES_SHOWN: usize = 2;
 
 impl<'a> Turn<'a> {
-    /// The notes to show in answer, where no capable model can put them into words.
-    pub(super) fn answering_notes(&self) -> &[Note] {
+    /// The pinned fact and the notes to show in answer, where no capable model can put them into words.
+    pub(super) fn answering_notes(&self) -> Vec<String> {
         let is_read =
             matches!(self.heard.understanding, Understanding::Talk | Understanding::Do { trust: Trust::Inferred, .. });
-        let most = if is_read && self.agent.sentence(self.text).is_question() { NOTES_SHOWN } else { 0 };
-        self.backdrop.notes.get(..most).unwrap_or(&self.backdrop.notes)
+        if !is_read || !self.agent.sentence(self.text).is_question() {
+            return Vec::new();
+        }
+        let mut lines = Vec::from_iter(self.backdrop.pinned_about(self.text).map(|fact| format!("Pinned: {fact}")));
+        for note in self.backdrop.notes.iter().take(NOTES_SHOWN) {
+            lines.push(format!("Note {}: {}", note.id, one_line(&note.text)));
+        }
+        lines
     }
 
     /// Ends the turn on the grammar's reading, as far as a tiny model has left it standing.
     pub(super) fn conclude(&mut self, opinion: Opinion<'a>) -> String {
-        let notes: Vec<String> =
-            self.answering_notes().iter().map(|note| format!("Note {}: {}", note.id, one_line(&note.text))).collect();
+        let notes = self.answering_notes();
         match opinion {
             Opinion::Unasked | Opinion::Agrees => {}
             Opinion::Prefers(understanding) => self.heard.understanding = understanding,

@@ -5,18 +5,18 @@ use std::sync::Arc;
 use super::{Brief, Turn};
 use crate::agent::{Agent, prompt, scheduled};
 use crate::automation::schedules::is_scheduled;
-use crate::base::message::Message;
+use crate::base::message::{Message, ToolSpec};
 use crate::base::sync::lock;
 use crate::base::text::{quoted, suggest};
 use crate::policy::{Sender, is_listed};
 use crate::providers::{Caller, Provider, ProviderError};
 use crate::tools::Tool;
 
-/// For each tool's framing and the `<context>` block's.
-const FRAMING_BYTES: usize = 80;
+/// For the framing of the system text, the `<context>` block and the message.
+const FRAMING_BYTES: usize = 240;
 
 impl Agent {
-    pub(super) fn brief(&self, sender: &Sender, text: &str) -> Brief {
+    pub(super) fn brief(&self, sender: &Sender, hint: Option<String>) -> Brief {
         let (settings, bots) = (self.settings(), self.controls.bots());
         let (persona, faults) = settings.personas.prompt(sender);
         faults.into_iter().for_each(|fault| self.report_once(fault));
@@ -24,7 +24,7 @@ impl Agent {
         let knows_devices = ["device_get", "device_set", "device_history", "rule_add"].into_iter().any(uses);
         Brief {
             system: prompt::system(knows_devices.then(|| self.controls.devices())) + &persona,
-            model: self.hinted_model(sender, text).or_else(|| self.model_of(sender)),
+            model: hint.or_else(|| self.model_of(sender)),
             most_steps: settings.max_iterations,
             is_nested: false,
         }
@@ -68,9 +68,9 @@ impl Turn<'_> {
 
     /// The bytes that `model` has for the past.
     pub(super) fn room_in(&self, model: &dyn Provider) -> usize {
-        let tools = self.offered.iter().map(|tool| tool.description.len() + tool.parameters.to_string().len());
-        let fixed = tools.chain([self.brief.system.len(), self.situation.len(), self.text.len()]);
-        model.room().saturating_sub(fixed.map(|bytes| bytes + FRAMING_BYTES).sum())
+        let tools: usize = self.offered.iter().map(ToolSpec::size).sum();
+        let fixed = self.brief.system.len() + self.situation.len() + self.text.len() + FRAMING_BYTES;
+        model.room().saturating_sub(tools + fixed)
     }
 
     /// The history and the person's message, as they go to `model` ahead of what this turn has added.

@@ -2,7 +2,7 @@
 
 use ring::{digest, hmac};
 
-use crate::base::text::truncate;
+use crate::base::text::{hex, truncate};
 use crate::base::zone::Zone;
 use crate::config::Secret;
 use crate::net::http::Request;
@@ -14,10 +14,6 @@ pub struct Login {
     pub id: String,
     pub secret: Secret,
     pub token: Option<Secret>,
-}
-
-fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 fn hash(text: &str) -> String {

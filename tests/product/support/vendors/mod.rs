@@ -15,6 +15,8 @@ pub const THOUGHT: &str = "Privately, I wonder";
 /// What each answer reports: 100 tokens in, 40 of them from the cache, and 7 out.
 pub const COUNTS: [u64; 3] = [100, 40, 7];
 
+const CALL_ID: &str = "call_long_enough_for_mistral_to_refuse";
+
 /// What a vendor is about to answer.
 pub struct Turn {
     pub text: String,
@@ -118,6 +120,11 @@ fn check(name: &str, request: &Request) -> Result<(), &'static str> {
             let whole = arguments.map(|text| format!("{THOUGHT} {}", seal(name, &text.parse().unwrap())));
             require(whole.is_none_or(|whole| whole == reasoning), "a call's reasoning_content is whole")
         }),
+        "openrouter" => answers().try_for_each(|message| {
+            let mut sealed = list(&message["reasoning_details"]).iter().filter(|detail| detail["data"].is_string());
+            let is_paired = |detail: &Json| detail["id"] == message["tool_calls"][0]["id"];
+            require(sealed.all(is_paired), "an encrypted signature has the id of its call")
+        }),
         "mistral" => {
             let is_plain = |message: &Json| has_only(message, &["role", "content", "tool_calls", "tool_call_id"]);
             require(has_only(body, &["model", "messages", "tools", "stream", "max_tokens"]), "no extra inputs")?;
@@ -137,14 +144,15 @@ fn openai(name: &str, turn: &Turn, request: &Request) -> Answer {
         let detail = |member: &str, text: &str| json!({"reasoning_details": [{"type": "reasoning.text", "index": 0, member: text}]});
         deltas
             .extend(pieces(THOUGHT).iter().map(|piece| detail("text", piece)).chain([detail("signature", &turn.seal)]));
+        let sealed = json!({"type": "reasoning.encrypted", "index": 1, "id": format!("{CALL_ID}0"), "data": turn.seal});
+        deltas.push(json!({"reasoning_details": [sealed]}));
     }
     if name == "minimax" {
         deltas.push(json!({"content": format!("<think>{THOUGHT} {}</think>", turn.seal)}));
     }
     deltas.extend(pieces(&turn.text).iter().map(|piece| json!({"content": piece})));
     for (index, (tool, arguments)) in turn.calls.iter().enumerate() {
-        let mut call =
-            json!({"index": index, "id": "call_long_enough_for_mistral_to_refuse", "function": {"name": tool}});
+        let mut call = json!({"index": index, "id": format!("{CALL_ID}{index}"), "function": {"name": tool}});
         if name == "custom" {
             call["extra_content"] = json!({"google": {"thought_signature": turn.seal}});
         }
