@@ -175,7 +175,12 @@ impl Notebook {
 
     /// The same text in the same scope and category gives the same note. It never waits for the embedder.
     pub fn store(&self, draft: &Draft) -> Result<Note, StoreError> {
-        let (note, parts) = (draft.check().map_err(StoreError::Refused)?, self.parts());
+        self.store_as_of(draft, unix_time())
+    }
+
+    /// For what was said at `created`, and is stored only now.
+    pub fn store_as_of(&self, draft: &Draft, created: i64) -> Result<Note, StoreError> {
+        let (note, parts) = (Note { created, ..draft.check().map_err(StoreError::Refused)? }, self.parts());
         let is_talk = note.category == Category::Conversation;
         (!is_talk).then(|| parts.room()).transpose()?;
         let note = parts.with(|backend| backend.add(&[note]))?.pop().ok_or(StoreError::Other("no result".into()))?;

@@ -17,6 +17,8 @@ const EXPOSED: &str = "exposed";
 
 pub struct SavedTurn {
     pub id: i64,
+    /// Unix time.
+    pub created: i64,
     /// A model saw untrusted content during it.
     pub was_exposed: bool,
     /// The first is the person's.
@@ -68,7 +70,7 @@ impl Conversations {
 
     /// The last `most` turns that came after the turn `after`, oldest first. One that has lost its start is left out.
     pub fn turns(&self, conversation: &str, after: i64, most: usize) -> Result<Vec<SavedTurn>, StoreError> {
-        let sql = "SELECT turn, role, text, detail FROM messages WHERE conversation = ?1 AND turn IN \
+        let sql = "SELECT turn, role, text, detail, created FROM messages WHERE conversation = ?1 AND turn IN \
                    (SELECT DISTINCT turn FROM messages WHERE conversation = ?1 AND turn > ?2 ORDER BY turn DESC LIMIT ?3) \
                    ORDER BY turn, id";
         self.0.with(Access::Read, |connection| {
@@ -79,7 +81,8 @@ impl Conversations {
                     (row.get(0)?, row.get(1)?, row.get(2)?, row.get(3)?);
                 let message = match role.as_str() {
                     "user" => {
-                        turns.push(SavedTurn { id, was_exposed: detail == EXPOSED, messages: Vec::new() });
+                        let (created, was_exposed) = (row.get(4)?, detail == EXPOSED);
+                        turns.push(SavedTurn { id, created, was_exposed, messages: Vec::new() });
                         Message::User(text)
                     }
                     "result" => Message::Result { call_id: detail, text },

@@ -72,11 +72,12 @@ fn with_no_model_a_pinned_fact_answers_a_question_as_a_note_does() {
 #[test]
 fn turns_that_no_model_answered_are_recalled_by_the_first_that_one_does() {
     let model = summarising();
-    let home = Home::new("");
+    let home = Home::new("").with_false_calendar("@2031-03-01 12:00:00");
     chat(&home, [QUINCE.into()].into_iter().chain(vec!["fan 0%".into(); 20]));
+    home.set_calendar("@2031-04-20 12:00:00");
     home.write("config.toml", format!("board = 'sim'\n{}", model.section("custom")));
     home.ask("name my favourite fruit");
-    last_turn(&model).last().has("quince");
+    last_turn(&model).last().has("quince").has("2031-03-0");
 }
 
 #[test]

@@ -43,10 +43,12 @@ impl Agent {
         }
         let indexed = self.finish_clearing(conversation)?.indexed;
         let turns = self.conversations.turns(conversation, indexed, MOST_INDEXED_AT_ONCE)?;
-        for text in turns.iter().flat_map(words::passages) {
-            let draft =
-                Draft { text: &text, source: conversation, category: Category::Conversation, scope: conversation };
-            self.memory.store(&draft)?;
+        for turn in &turns {
+            for text in words::passages(turn) {
+                let draft =
+                    Draft { text: &text, source: conversation, category: Category::Conversation, scope: conversation };
+                self.memory.store_as_of(&draft, turn.created)?;
+            }
         }
         turns.last().map_or(Ok(()), |last| self.conversations.set(conversation, Bookmark::Indexed(last.id)))
     }

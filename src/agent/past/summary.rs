@@ -175,7 +175,12 @@ mod tests {
     #[test]
     fn turns_are_summarised_in_batches_or_when_room_runs_short() {
         let surplus = |count, bytes: usize, room, urgency| {
-            let turn = |id| SavedTurn { id, was_exposed: false, messages: vec![Message::User("x".repeat(bytes - 16))] };
+            let turn = |id| SavedTurn {
+                id,
+                created: 0,
+                was_exposed: false,
+                messages: vec![Message::User("x".repeat(bytes - 16))],
+            };
             surplus(&(0..count).map(turn).collect::<Vec<_>>(), 20, room, urgency)
         };
         assert_eq!([29, 30, 45].map(|count| surplus(count, 100, 100_000, Urgency::Ahead)), [0, 10, 25]);

@@ -91,7 +91,7 @@ mod tests {
     #[test]
     fn passages_lose_no_letter_in_any_script() {
         for text in ["basil ".repeat(700), "温度".repeat(900), format!("a {}", "x".repeat(2500))] {
-            let turn = SavedTurn { id: 1, was_exposed: false, messages: vec![Message::User(text.clone())] };
+            let turn = SavedTurn { id: 1, created: 0, was_exposed: false, messages: vec![Message::User(text.clone())] };
             let passages = passages(&turn);
             assert!(passages.len() > 2 && passages.iter().all(|passage| passage.len() <= PASSAGE_BYTES));
             assert_eq!(passages.concat().replace(' ', ""), format!("User:{}", text.replace(' ', "")));
