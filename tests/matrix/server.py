@@ -23,7 +23,7 @@ service = {
     "hs_token": "unused",
     "sender_localpart": "people",
     "rate_limited": False,
-    "namespaces": {"users": [{"regex": "@.*", "exclusive": False}]},
+    "namespaces": {kind: [{"regex": ".*", "exclusive": False}] for kind in ("users", "aliases")},
 }
 listener = {"port": port, "bind_addresses": ["127.0.0.1"], "type": "http", "resources": [{"names": ["client"]}]}
 config = {
