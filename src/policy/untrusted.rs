@@ -80,15 +80,20 @@ pub fn unfence(text: &str) -> String {
 pub fn suspicion(text: &str) -> Option<String> {
     let text = text.replace(is_hidden, "").to_lowercase();
     let words: Vec<&str> = text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
-    let order_at = |start: usize, groups: &[&str]| {
-        let end = groups.iter().try_fold(start, |at, group| {
-            let mut near = words.iter().skip(at).take(if at == start { 1 } else { REACH });
-            Some(at + 1 + near.position(|word| group.split(' ').any(|one| one == *word))?)
-        })?;
-        Some(words.get(start..end)?.join(" "))
-    };
+    let order_at = |start, groups| Some(words.get(start..end_of_order(&words, start, groups)?)?.join(" "));
     let order = (0..words.len()).find_map(|start| ORDERS.iter().find_map(|groups| order_at(start, groups)));
     order.or_else(|| TOKENS.into_iter().find(|token| text.contains(token)).map(String::from))
+}
+
+/// Where `groups` end, if the first is at `at`. Each word in reach is tried: in "all of your previous", three fit one group.
+fn end_of_order(words: &[&str], at: usize, groups: &[&str]) -> Option<usize> {
+    let (word, (group, later)) = (words.get(at)?, groups.split_first()?);
+    group.split(' ').find(|one| one == word)?;
+    if later.is_empty() {
+        Some(at + 1)
+    } else {
+        (at + 1..=at + REACH).find_map(|next| end_of_order(words, next, later))
+    }
 }
 
 #[cfg(test)]
