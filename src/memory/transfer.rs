@@ -35,7 +35,9 @@ fn parse(item: &Json) -> Result<Note, String> {
     let draft = Draft { text: text("text", "")?, source: text("source", "")?, category, scope: text("scope", "")? };
     let mut note = draft.check()?;
     if !item["created"].is_null() {
-        note.created = item["created"].as_i64().ok_or("created must be a whole number of seconds since 1970")?;
+        // A larger one is in milliseconds.
+        let seconds = item["created"].as_i64().filter(|seconds| *seconds < 100_000_000_000);
+        note.created = seconds.ok_or("created must be a whole number of seconds since 1970")?;
     }
     if !item["archived"].is_null() {
         note.archived = item["archived"].as_bool().ok_or("archived must be true or false")?;

@@ -35,10 +35,11 @@ fn parse_item(item: &str, category: &Category) -> Note {
 }
 
 pub fn parse(text: &str, category: &Category) -> Vec<Piece> {
-    let (mut lines, mut pieces) = (text.trim_start_matches('\u{feff}').split_terminator('\n').peekable(), Vec::new());
+    let (text, end) = (text.trim_start_matches('\u{feff}'), if text.contains('\n') { '\n' } else { '\r' });
+    let (mut lines, mut pieces) = (text.split_terminator(end).peekable(), Vec::new());
     while let Some(line) = lines.next() {
-        let item = line.strip_prefix("- ").or_else(|| line.strip_prefix("* ")).filter(|item| !item.trim().is_empty());
-        let Some(mut item) = item.map(String::from) else {
+        let item = line.strip_prefix(['-', '*', '+']).and_then(|rest| rest.strip_prefix(char::is_whitespace));
+        let Some(mut item) = item.filter(|item| !item.trim().is_empty()).map(String::from) else {
             pieces.push(Piece::Other(line.into()));
             continue;
         };

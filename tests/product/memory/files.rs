@@ -23,6 +23,9 @@ fn markdown_can_be_written_by_hand_and_what_is_not_a_note_is_kept() {
     read().has("# Garden\r\n\r\nSome prose.").has("thyme").lacks("basil");
     assert_eq!(home.json("memory list --category conversation")[0]["scope"], "unknown");
 
+    home.write("memory/pasted.md", "# Pasted\r-\u{a0}one\r+\ttwo\r**no note**\r");
+    assert_eq!(texts(&home.json("memory list --category pasted")), ["one", "two"]);
+
     home.write("memory/core.md", b"- caf\xe9\n");
     home.run("memory store more").exits(1).err.has("core.md").has("UTF-8");
     assert_eq!(fs::read(home.file("memory/core.md")).unwrap(), b"- caf\xe9\n");
@@ -67,6 +70,7 @@ fn a_file_with_a_mistake_imports_nothing() {
         (b"{\"text\": \"a\", \"category\": \"../x\"}", "cannot be a category"),
         (b"{\"text\": \"a\", \"category\": \"conversation\"}", "needs a scope"),
         (b"{\"text\": \"a\", \"created\": \"May\"}", "whole number"),
+        (b"{\"text\": \"a\", \"created\": 1777800000000}", "of seconds"),
         (b"{\"text\": \"caf\xe9\"}", "UTF-8"),
     ] {
         home.write("notes.jsonl", ["\u{feff}{\"text\": \"good\"}\r\n\r\n".as_bytes(), line].concat());
