@@ -94,6 +94,8 @@ const STEPS: &[&str] = &[
     DROP TABLE old_notes;
     CREATE INDEX notes_by_kind ON notes (category, scope, archived);
     CREATE INDEX notes_apart ON notes (category, scope, archived) WHERE scope <> '' OR archived;
+    -- A search reads through a page of each segment for each word. Smaller pages are also merged into fewer segments.
+    INSERT INTO note_terms (note_terms, rank) VALUES ('pgsz', 1000);
     CREATE TABLE note_model (name TEXT NOT NULL, probe BLOB NOT NULL);
     CREATE TABLE note_vectors (block INTEGER PRIMARY KEY, records BLOB NOT NULL);
     CREATE TABLE notes_to_embed (id INTEGER PRIMARY KEY);

@@ -30,6 +30,12 @@ impl IdSet {
         if self.is_inverse { !word } else { word }
     }
 
+    /// The blocks that hold its ids, unless there are more than `most`.
+    pub fn blocks(&self, most: usize) -> Option<Vec<i64>> {
+        let blocks: Vec<i64> = (0..).zip(&self.words).filter(|(_, word)| **word != 0).map(|(block, _)| block).collect();
+        (!self.is_inverse && blocks.len() <= most).then_some(blocks)
+    }
+
     pub fn contains(&self, id: i64) -> bool {
         self.block(id / BLOCK) >> (id as u32 % u32::BITS) & 1 == 1
     }
@@ -50,9 +56,12 @@ impl Best {
 
     pub fn offer(&mut self, id: i64, score: f32) {
         if score >= self.floor {
-            self.kept.push(Reverse((score.to_bits(), id)));
-            if self.kept.len() > self.most {
-                self.floor = self.kept.pop().map_or(0.0, |Reverse((bits, _))| f32::from_bits(bits));
+            let entry = Reverse((score.to_bits(), id));
+            if self.kept.len() < self.most {
+                self.kept.push(entry);
+            } else if let Some(mut worst) = self.kept.peek_mut() {
+                self.floor = f32::from_bits(worst.0.0);
+                *worst = entry.min(*worst);
             }
         }
     }

@@ -86,11 +86,12 @@ impl Memory for SqliteMemory {
         let terms = terms::for_query(query);
         self.0.with(Access::Read, |connection| {
             let allowed = allowed(connection, filter)?;
-            let mut found = keywords::shortlist(connection, &terms, &allowed)?;
+            let words = keywords::Words::weigh(connection, &terms)?;
+            let mut found = keywords::shortlist(connection, &words, &allowed, most)?;
             if let Some(meaning) = meaning {
                 vectors::score(connection, meaning, &allowed, most, &mut found)?;
             }
-            keywords::score(connection, &terms, &mut found)?;
+            keywords::score(connection, &words, &mut found)?;
             Ok(found)
         })
     }

@@ -6,9 +6,12 @@ use rusqlite::{Connection, OptionalExtension, params};
 
 use super::ids::{BLOCK, Best, IdSet};
 use super::sqlite::select;
-use super::{Found, Meaning, Model, Note, SqliteMemory, Vector, Vectors};
+use super::{Filter, Found, Meaning, Model, Note, SqliteMemory, Vector, Vectors};
 use crate::store::StoreError;
 use crate::store::database::Access;
+
+/// A longer list in a statement would take too much memory.
+const MOST_NAMED_BLOCKS: usize = 1024;
 
 fn saved_model(connection: &Connection) -> Result<Option<Model>, StoreError> {
     let read = |row: &rusqlite::Row| Ok(Model { name: row.get(0)?, probe: Vector(row.get(1)?) });
@@ -63,7 +66,10 @@ pub fn score(
     }
     let (mut listed, mut best) = (IdSet::default(), Best::new(most));
     found.iter().for_each(|found| listed.insert(found.id));
-    let mut statement = connection.prepare("SELECT block, records FROM note_vectors")?;
+    // A search of one conversation then does not read everyone's vectors.
+    let among = allowed.blocks(MOST_NAMED_BLOCKS).map(|blocks| format!("WHERE block IN {}", Filter::sql_list(&blocks)));
+    let mut statement =
+        connection.prepare(&format!("SELECT block, records FROM note_vectors {}", among.unwrap_or_default()))?;
     let mut rows = statement.query(params![])?;
     while let Some(row) = rows.next()? {
         let block: i64 = row.get(0)?;

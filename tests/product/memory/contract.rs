@@ -115,7 +115,10 @@ fn filters_before_it_ranks(home: &Home) {
     let line = |number| json!({"text": format!("tomatoes {number}"), "scope": "terminal/ben"}).to_string() + "\n";
     home.write("many.jsonl", (0..600).map(line).collect::<String>());
     assert_eq!(home.json(&format!("memory import {}", home.file("many.jsonl").display()))["imported"], 600);
-    assert_eq!(found(home, "--scope terminal/anna", "tomatoes"), [mine]);
+    for query in ["tomatoes", "tomatoes quince"] {
+        assert_eq!(found(home, "--scope terminal/anna", query), [mine]);
+    }
+    assert_eq!(found(home, "--scope terminal/ben --limit 20", "tomatoes quince").len(), 20);
     assert_eq!(found(home, "--scope terminal/ben", "tomatoes quince")[0], rare);
     assert_eq!(home.json("memory list --scope terminal/ben").as_array().unwrap().len(), 601);
 }
