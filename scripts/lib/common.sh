@@ -34,6 +34,16 @@ need_packages() {
   apt_get update && apt_get install -y --no-install-recommends "${missing[@]}"
 }
 
+# need_servers NAME PACKAGE...: for a server of which tests start their own. Debian would leave one open to the network, so
+# its service is turned off, unless the machine had it before.
+need_servers() {
+  local name=$1 is_new=true
+  shift
+  ! have "$name" || is_new=false
+  need_packages "$@"
+  if $is_new && have "$name" && [ -d /run/systemd/system ]; then as_root systemctl disable --now "$name" >&2; fi
+}
+
 # python_tools NAME REQUIREMENT...: makes $cache/NAME a virtual environment that holds the requirements.
 python_tools() {
   local folder=$cache/$1

@@ -95,6 +95,8 @@ const FEATURES: &[Feature] = &[
         false => Err(root.error("whatsapp", "gets its messages through the gateway; add a [gateway] section")),
     }),
     feature!("mattermost", ["mattermost"], chat!(mattermost)),
+    feature!("irc", ["irc"], chat!(irc)),
+    feature!("email", ["email"], chat!(email)),
 ];
 
 /// A feature's function, or the feature's name in a build without it.

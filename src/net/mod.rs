@@ -7,6 +7,8 @@ pub mod download;
 #[cfg(any(feature = "mcp", feature = "push", feature = "weather", feature = "web"))]
 #[allow(dead_code, reason = "each feature uses a part of it")]
 pub mod fetch;
+#[cfg(any(feature = "email", feature = "web"))]
+pub mod html;
 pub mod http;
 #[cfg(feature = "postgres")]
 pub mod postgres;
@@ -18,7 +20,7 @@ pub mod sse;
 #[cfg(feature = "chat")]
 pub mod stream;
 pub mod tls;
-#[cfg(any(feature = "mcp", feature = "push", feature = "weather", feature = "web"))]
+#[cfg(any(feature = "email", feature = "mcp", feature = "push", feature = "weather", feature = "web"))]
 #[allow(dead_code, reason = "each feature uses a part of it")]
 pub mod url;
 #[cfg(feature = "websocket")]

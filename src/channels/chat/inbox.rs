@@ -11,7 +11,7 @@ use crate::agent::is_urgent;
 use crate::base::cancel::Cancel;
 use crate::base::clock::Moment;
 use crate::base::sync::{lock, spawn};
-use crate::base::text::quoted;
+use crate::base::text::{one_line, shorten};
 use crate::channels::{Condition, Health};
 use crate::policy::audit;
 
@@ -132,6 +132,10 @@ impl Inbox {
         self.enqueue("bookmark".into(), Box::new(keep));
     }
 
+    pub fn name(&self) -> &'static str {
+        self.0.desk.settings.name
+    }
+
     pub fn admits(&self, user: &str) -> bool {
         self.0.desk.settings.role_of(user).is_some()
     }
@@ -148,13 +152,20 @@ impl Inbox {
     }
 
     pub fn note_stranger(&self, user: &str) {
-        let (mut strangers, now, user) = (lock(&self.0.strangers), Moment::now(), quoted(user));
+        self.turn_away(user, "is on no allowlist", "to admit them, add that id to owners, members or guests");
+    }
+
+    /// Records a message that gets no answer. `why` follows the user's name in the audit log.
+    pub fn turn_away(&self, user: &str, why: &str, advice: &str) {
+        // In full, as people copy their id from the log.
+        let user = format!("\"{}\"", one_line(&shorten(user, 254)));
+        let (mut strangers, now, name) = (lock(&self.0.strangers), Moment::now(), self.name());
+        let line = format!("{name}: ignored user {user}; {advice}");
         strangers.retain(|(_, at)| now.since(*at) < HOUR);
-        if strangers.len() < MOST_STRANGERS && strangers.iter().all(|(known, _)| *known != user) {
-            let name = self.0.desk.settings.name;
-            log::warn!("{name}: ignored user {user}; to admit them, add that id to owners, members or guests");
-            audit::record(audit::Kind::Refusal, &format!("{name} user {user}"), "is on no allowlist, and was ignored");
-            strangers.push((user, now));
+        if strangers.len() < MOST_STRANGERS && strangers.iter().all(|(known, _)| *known != line) {
+            log::warn!("{line}");
+            audit::record(audit::Kind::Refusal, &format!("{name} user {user}"), &format!("{why}, and was ignored"));
+            strangers.push((line, now));
         }
     }
 

@@ -10,12 +10,18 @@ mod commands;
 mod courier;
 mod desk;
 mod inbox;
+#[cfg(any(feature = "email", feature = "irc"))]
+mod link;
 mod outbox;
 mod settings;
 mod split;
 
 #[cfg(feature = "discord")]
 pub mod discord;
+#[cfg(feature = "email")]
+pub mod email;
+#[cfg(feature = "irc")]
+pub mod irc;
 #[cfg(feature = "matrix")]
 pub mod matrix;
 #[cfg(feature = "mattermost")]

@@ -1,6 +1,5 @@
 //! Pages, HTTP requests and search.
 
-mod html;
 mod request;
 mod search;
 mod visit;

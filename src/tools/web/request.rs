@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use serde_json::{Value as Json, json};
 
-use super::html;
 use super::visit::{LARGEST_PAGE, Settings, is_read};
 use crate::base::message::{Arguments, ToolSpec};
 use crate::base::secrets::scrub;
 use crate::base::text::{json_text, quoted, truncate};
 use crate::net::fetch::{Fetch, Head};
+use crate::net::html;
 use crate::net::url::Url;
 use crate::policy::{Role, Sender};
 use crate::tools::{Errand, Mistake, Need, Tool, is_unused, only, required};

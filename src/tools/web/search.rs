@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use serde_json::{Value as Json, json};
 
-use super::html;
 use crate::base::cancel::Cancel;
 use crate::base::message::{Arguments, ToolSpec};
 use crate::base::secrets::scrub;
 use crate::base::text::{one_line, shorten};
 use crate::config::{ConfigError, Secret, Section};
 use crate::net::fetch::Fetch;
+use crate::net::html;
 use crate::net::url::Url;
 use crate::policy::{Role, Sender};
 use crate::tools::{Errand, Mistake, Need, Tool, required};

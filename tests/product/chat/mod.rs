@@ -5,10 +5,15 @@
 
 #[macro_use]
 mod contract;
+mod relay;
 mod web;
 
 #[cfg(feature = "discord")]
 mod discord;
+#[cfg(feature = "email")]
+mod email;
+#[cfg(feature = "irc")]
+mod irc;
 #[cfg(feature = "matrix")]
 mod matrix;
 #[cfg(feature = "mattermost")]

@@ -1,0 +1,205 @@
+//! As much of IMAP as it takes to wait for mail and read it.
+
+use std::time::Duration;
+
+use super::super::Fault;
+use super::super::api::AFTER_BAD_TOKEN;
+use super::super::link::{Endpoint, Link, Login, reason};
+use super::header::time_of;
+use crate::base::clock::Moment;
+
+const PATIENCE: Duration = Duration::from_secs(30);
+/// Servers allow 29 minutes, but a router forgets a quiet connection sooner, and this is how we find out.
+const IDLE: Duration = Duration::from_secs(240);
+/// So much of a mail is read, in bytes. Its text comes first, and a large attachment would not be read anyway.
+pub const MOST_READ: usize = 512 * 1024;
+/// For all that one command returns.
+const MOST_KEPT: usize = 2 * MOST_READ;
+
+pub struct Imap {
+    link: Link,
+    commands: u32,
+    /// Whether the server has told of new mail since the last search.
+    has_news: bool,
+}
+
+#[derive(Default)]
+struct Response {
+    /// Its untagged lines, in upper case.
+    text: String,
+    literal: Vec<u8>,
+    /// The server's words, unless they are OK.
+    refusal: Option<String>,
+}
+
+pub struct Mailbox {
+    /// When this changes, the numbers of its mails have.
+    pub validity: u32,
+    pub next_uid: u32,
+}
+
+pub struct Fetched {
+    pub bytes: Vec<u8>,
+    /// In seconds from 1970.
+    pub arrived: Option<i64>,
+}
+
+fn string(text: &str) -> String {
+    format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\""))
+}
+
+impl Imap {
+    pub fn over(link: Link) -> Self {
+        Self { link, commands: 0, has_news: false }
+    }
+
+    pub fn log_in(&mut self, server: &Endpoint, login: &Login) -> Result<(), Fault> {
+        let greeting = self.link.line(PATIENCE)?;
+        if !greeting.to_ascii_uppercase().starts_with("* OK") {
+            return Err(Fault::Passing(format!("that is no IMAP greeting ({}); check imap_url", reason(&greeting))));
+        }
+        if server.needs_starttls() {
+            if self.exchange("STARTTLS", None)?.refusal.is_some() {
+                return Err(Fault::Passing("the IMAP server offers no STARTTLS; use imaps:// in imap_url".into()));
+            }
+            self.link = server.secure(&self.link)?;
+        }
+        // LOGIN has no sure way to send a password that is not ASCII.
+        let response = match self.can("AUTH=PLAIN")? {
+            true => self.exchange("AUTHENTICATE PLAIN", Some(&login.plain()))?,
+            false => {
+                self.exchange(&format!("LOGIN {} {}", string(&login.user), string(login.password.expose())), None)?
+            }
+        };
+        match response.refusal {
+            Some(why) if why.contains("[UNAVAILABLE]") => {
+                Err(Fault::Passing(format!("the IMAP server is down ({why})")))
+            }
+            Some(why) => Err(Fault::Wait(
+                AFTER_BAD_TOKEN,
+                format!(
+                    "the IMAP login was refused ({why}); check username and password, which may have to be an app password"
+                ),
+            )),
+            None if self.can("IDLE")? => Ok(()),
+            None => {
+                Err(Fault::Wait(AFTER_BAD_TOKEN, "the IMAP server has no IDLE; use a mailbox on one that has".into()))
+            }
+        }
+    }
+
+    fn can(&mut self, capability: &str) -> Result<bool, Fault> {
+        Ok(self.run("CAPABILITY")?.text.split_whitespace().any(|word| word == capability))
+    }
+
+    fn begin(&mut self, command: &str) -> Result<(), Fault> {
+        self.commands = self.commands.wrapping_add(1);
+        self.link.say(&format!("p{} {command}", self.commands))
+    }
+
+    fn note(&mut self, line: &str) -> Result<(), Fault> {
+        let upper = line.to_ascii_uppercase();
+        self.has_news |= upper.starts_with("* ") && upper.ends_with(" EXISTS");
+        match upper.starts_with("* BYE") {
+            true => Err(Fault::Passing(format!("the IMAP server closed the connection ({})", reason(line)))),
+            false => Ok(()),
+        }
+    }
+
+    /// Reads to the end of the command. `more` is what to say if the server asks for more.
+    fn finish(&mut self, mut more: Option<&str>) -> Result<Response, Fault> {
+        let (mut response, tag) = (Response::default(), format!("p{} ", self.commands));
+        loop {
+            let line = self.link.line(PATIENCE)?;
+            if let Some(status) = line.strip_prefix(&tag) {
+                response.refusal = (!status.to_ascii_uppercase().starts_with("OK")).then(|| reason(status));
+                return Ok(response);
+            }
+            if line.starts_with('+') {
+                self.link.say(more.take().unwrap_or("*"))?;
+            }
+            self.note(&line)?;
+            response.text += &(line.to_ascii_uppercase() + "\n");
+            let length = line.strip_suffix('}').and_then(|line| line.rsplit_once('{')?.1.parse::<usize>().ok());
+            if response.text.len().saturating_add(length.unwrap_or(0)) > MOST_KEPT {
+                return Err(Fault::Passing("the IMAP server sent more than was asked for".into()));
+            }
+            if let Some(length) = length {
+                response.literal = self.link.bytes(length)?;
+            }
+        }
+    }
+
+    fn exchange(&mut self, command: &str, more: Option<&str>) -> Result<Response, Fault> {
+        self.begin(command).and_then(|()| self.finish(more))
+    }
+
+    fn run(&mut self, command: &str) -> Result<Response, Fault> {
+        let response = self.exchange(command, None)?;
+        match &response.refusal {
+            Some(why) => Err(Fault::Passing(format!("the IMAP server refused {command} ({why})"))),
+            None => Ok(response),
+        }
+    }
+
+    pub fn select(&mut self, name: &str) -> Result<Mailbox, Fault> {
+        let response = self.exchange(&format!("SELECT {}", string(name)), None)?;
+        if let Some(why) = response.refusal {
+            return Err(Fault::Passing(format!("the mailbox cannot be opened ({why}); check mailbox")));
+        }
+        let number = |code: &str| response.text.split_once(code)?.1.split(']').next()?.parse().ok();
+        let next_uid = match number("[UIDNEXT ") {
+            Some(next) => next,
+            None => self.search("UID *")?.last().map_or(1, |last| last.saturating_add(1)),
+        };
+        Ok(Mailbox { validity: number("[UIDVALIDITY ").unwrap_or(0), next_uid })
+    }
+
+    /// The numbers of the mails that match, oldest first.
+    pub fn search(&mut self, criteria: &str) -> Result<Vec<u32>, Fault> {
+        self.has_news = false;
+        let text = self.run(&format!("UID SEARCH {criteria}"))?.text;
+        let words = text.lines().filter_map(|line| line.strip_prefix("* SEARCH")).flat_map(str::split_whitespace);
+        let mut uids = Vec::new();
+        for uid in words.filter_map(|word| word.parse().ok()) {
+            uids.insert(uids.partition_point(|other| *other < uid), uid);
+        }
+        Ok(uids)
+    }
+
+    /// `section` is `HEADER`, or empty for all. It leaves the mail unread. One that has gone meanwhile has no bytes.
+    pub fn fetch(&mut self, uid: u32, section: &str) -> Result<Fetched, Fault> {
+        let command = format!("UID FETCH {uid} (INTERNALDATE BODY.PEEK[{section}]<0.{MOST_READ}>)");
+        let response = self.exchange(&command, None)?;
+        let arrived =
+            response.text.split_once("INTERNALDATE \"").and_then(|(_, rest)| time_of(rest.split('"').next()?));
+        Ok(Fetched { bytes: response.literal, arrived })
+    }
+
+    pub fn mark_read(&mut self, uid: u32) -> Result<(), Fault> {
+        self.exchange(&format!("UID STORE {uid} +FLAGS.SILENT (\\Seen)"), None).map(drop)
+    }
+
+    /// Returns when there may be new mail.
+    pub fn idle(&mut self) -> Result<(), Fault> {
+        if self.has_news {
+            return Ok(());
+        }
+        self.begin("IDLE")?;
+        let mut line = String::from("*");
+        while line.starts_with('*') {
+            line = self.link.line(PATIENCE)?;
+            self.note(&line)?;
+        }
+        if !line.starts_with('+') {
+            return Err(Fault::Passing(format!("the IMAP server refused IDLE ({})", reason(&line))));
+        }
+        let deadline = Moment::now() + IDLE;
+        while !self.has_news && Moment::now() < deadline {
+            let line = self.link.line_within(deadline.since(Moment::now()))?;
+            self.note(&line.unwrap_or_default())?;
+        }
+        self.link.say("DONE")?;
+        self.finish(None).map(drop)
+    }
+}

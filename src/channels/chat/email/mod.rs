@@ -1,0 +1,187 @@
+//! Email: mail arrives by IMAP IDLE, is heard only with proof of its sender, and is answered by SMTP.
+
+mod compose;
+mod header;
+mod imap;
+mod mime;
+mod proof;
+mod receive;
+mod smtp;
+mod words;
+
+use std::sync::Mutex;
+use std::time::Duration;
+
+use super::link::{Endpoint, Login, setting};
+use super::{Abilities, Adapter, Attachment, Fault, File, Inbox, Place, Service};
+use crate::base::calendar;
+use crate::base::text::{from_hex, quoted};
+use crate::config::{ConfigError, Home, Secret, Section};
+use compose::Mail;
+use imap::Imap;
+use smtp::Smtp;
+
+pub const SERVICE: Service = Service {
+    name: "email",
+    keys: &[
+        "address",
+        "imap_url",
+        "smtp_url",
+        "ca_file",
+        "username",
+        "password",
+        "smtp_username",
+        "smtp_password",
+        "mailbox",
+        "authserv_id",
+        "secret",
+    ],
+    user: address,
+    // Mail is often some minutes on its way.
+    max_age: Duration::from_secs(600),
+    open,
+};
+
+const SHORTEST_SECRET: usize = 16;
+
+struct Email {
+    address: String,
+    imap: Endpoint,
+    smtp: Endpoint,
+    login: Login,
+    smtp_login: Login,
+    mailbox: String,
+    /// At least one of these two is set, and a mail must satisfy each that is.
+    authserv_id: Option<String>,
+    secret: Option<Secret>,
+    progress: Mutex<receive::Progress>,
+}
+
+fn is_made_of(text: &str, marks: &str) -> bool {
+    !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || marks.contains(c))
+}
+
+/// What passes can go into a header or an SMTP command as it is.
+fn address(text: &str) -> Result<String, String> {
+    match text.split_once('@') {
+        Some((name, domain)) if is_made_of(name, ".-_+='#&~") && is_made_of(domain, ".-") => {
+            Ok(text.to_ascii_lowercase())
+        }
+        _ => Err("is not one whole address in ASCII; write it like \"ann@example.org\"".into()),
+    }
+}
+
+/// Reads `authserv_id` and `secret`.
+fn proofs(keys: &Section) -> Result<(Option<String>, Option<Secret>), ConfigError> {
+    let server = setting(keys, "authserv_id")?.map(|name| name.trim().to_ascii_lowercase());
+    if server.as_ref().is_some_and(|name| !is_made_of(name, ".-_")) {
+        return Err(keys.error("authserv_id", "must be the first word of the header, like \"mx.google.com\""));
+    }
+    let secret = setting(keys, "secret")?;
+    // A mail program may wrap a line at a space, or change other characters as they are typed.
+    if secret.is_some_and(|secret| secret.len() < SHORTEST_SECRET || !is_made_of(secret, "-_")) {
+        return Err(keys.error("secret", format!("must be at least {SHORTEST_SECRET} letters, digits, - and _")));
+    }
+    let lists = [keys.ids("owners")?, keys.ids("members")?, keys.ids("guests")?];
+    let problem = match (&server, secret) {
+        (None, None) => {
+            "is missing, and a From header proves nothing; set it to the name in your mail server's \
+             Authentication-Results header, like \"mx.google.com\", or set a secret that each mail must hold"
+        }
+        (None, Some(_)) if lists.iter().filter(|list| !list.is_empty()).count() > 1 => {
+            "is missing, and whoever knows the secret could write as an owner; set it, or give everybody the same role"
+        }
+        _ => return Ok((server, secret.and_then(Secret::new))),
+    };
+    Err(keys.error("authserv_id", problem))
+}
+
+fn open(keys: &Section, home: &Home) -> Result<Box<dyn Adapter>, ConfigError> {
+    let own = keys.parsed("address", address)?;
+    let own =
+        own.ok_or_else(|| keys.error("address", "is missing; add the bot's own, like \"pinward@example.org\""))?;
+    for key in ["owners", "members", "guests", "alerts"] {
+        for id in keys.ids(key)? {
+            let checked = address(&id).map_err(|problem| keys.error(key, format!("{} {problem}", quoted(&id))))?;
+            if checked == own && key != "alerts" {
+                return Err(keys.error(key, "has the bot's own address; give the bot a mailbox of its own"));
+            }
+        }
+    }
+    let password = setting(keys, "password")?.and_then(Secret::new);
+    let password =
+        password.ok_or_else(|| keys.error("password", "is missing; add the mailbox's, or an app password"))?;
+    let login = Login { user: setting(keys, "username")?.unwrap_or(&own).into(), password };
+    let smtp_login = Login {
+        user: setting(keys, "smtp_username")?.unwrap_or(&login.user).into(),
+        password: setting(keys, "smtp_password")?.and_then(Secret::new).unwrap_or(login.password.clone()),
+    };
+    let mailbox = setting(keys, "mailbox")?.unwrap_or("INBOX");
+    if !mailbox.is_ascii() {
+        return Err(keys.error("mailbox", "must have a name in ASCII; rename it"));
+    }
+    let (authserv_id, secret) = proofs(keys)?;
+    Ok(Box::new(Email {
+        address: own,
+        imap: Endpoint::read(keys, home, "imap_url", ["imaps", "imap"], [993, 143])?,
+        smtp: Endpoint::read(keys, home, "smtp_url", ["smtps", "smtp"], [465, 587])?,
+        login,
+        smtp_login,
+        // IMAP's own encoding of names starts with it.
+        mailbox: mailbox.replace('&', "&-"),
+        authserv_id,
+        secret,
+        progress: Mutex::default(),
+    }))
+}
+
+impl Email {
+    fn post(&self, to: &Place, text: &str, file: Option<&File>) -> Result<(), Fault> {
+        let recipient = address(&to.chat).map_err(|problem| Fault::Refused(format!("the recipient {problem}")))?;
+        Smtp::open(&self.smtp, &self.smtp_login, &self.address)?
+            .send(&recipient, &Mail::new(&self.address, to, text, file))
+    }
+
+    fn try_logins(&self) -> Result<String, Fault> {
+        let mut imap = Imap::over(self.imap.connect()?);
+        imap.log_in(&self.imap, &self.login)?;
+        imap.select(&self.mailbox)?;
+        Smtp::open(&self.smtp, &self.smtp_login, &self.address)?.quit();
+        Ok(self.address.clone())
+    }
+}
+
+impl Adapter for Email {
+    fn abilities(&self) -> Abilities {
+        Abilities { longest: 100_000, largest_file: 10_000_000, ..Abilities::PLAIN }
+    }
+
+    fn listen(&self, inbox: &Inbox) -> Result<(), Fault> {
+        // IMAP does not tell the server's time. After a power cut, an order from that hour would pass for new.
+        if calendar::witness(true).is_none() {
+            let problem =
+                "the clock may be wrong, so old mail could pass for new; this ends when the time is synchronised";
+            return Err(Fault::Passing(problem.into()));
+        }
+        let link = self.imap.connect()?;
+        let stream = link.stream();
+        inbox.closing().interruptible(move || stream.close(), || self.watch(link, inbox)).unwrap_or(Ok(()))
+    }
+
+    fn check(&self) -> Option<Result<String, Fault>> {
+        Some(self.try_logins())
+    }
+
+    fn send(&self, to: &Place, text: &str, _: Option<&str>) -> Result<String, Fault> {
+        self.post(to, text, None).map(|()| String::new())
+    }
+
+    fn send_file(&self, to: &Place, file: &File) -> Result<(), Fault> {
+        self.post(to, &file.name, Some(file))
+    }
+
+    /// It came with the mail, so the handle is the content.
+    fn fetch(&self, attachment: &Attachment) -> Result<Vec<u8>, Fault> {
+        Ok(from_hex(&attachment.handle).unwrap_or_default())
+    }
+}

@@ -1,0 +1,243 @@
+//! IRC. Anybody can take a free nick, so a person is known by their account or their whole mask: when they speak, and
+//! again before anything is sent to them.
+
+mod line;
+mod login;
+mod session;
+
+use std::sync::{Condvar, Mutex};
+use std::time::Duration;
+
+use super::link::{self, Endpoint, Login, setting};
+use super::{Abilities, Adapter, Fault, Inbox, MAX_AGE, Place, Service};
+use crate::base::clock::Moment;
+use crate::base::sync::{lock, wait_while};
+use crate::base::text::{quoted, truncate};
+use crate::config::{ConfigError, Home, Secret, Section};
+use line::{harmless, is_channel, is_in_nick, nick_of};
+use login::Welcome;
+use session::{RECENT, Session};
+
+pub const SERVICE: Service = Service {
+    name: "irc",
+    keys: &["url", "ca_file", "nick", "username", "password", "sasl_username", "sasl_password", "channels", "pace"],
+    user,
+    max_age: MAX_AGE,
+    open,
+};
+
+const ACCOUNT: &str = "account:";
+/// A line has 512 bytes as the server passes it on. Our mask may take 110 of them, a channel 50, the asker's nick 32,
+/// and the rest of the frame 15.
+const LONGEST_TEXT: usize = 300;
+const LONGEST_NICK: usize = 30;
+const LONGEST_CHANNEL: usize = 50;
+/// The lines that may go out at once.
+const BURST: u32 = 4;
+const ANSWER_DUE: Duration = Duration::from_secs(20);
+/// After a server's restart, people take a moment to return too.
+const RETURNING: Duration = Duration::from_secs(60);
+
+struct Irc {
+    server: Endpoint,
+    nick: String,
+    username: String,
+    password: Option<Secret>,
+    sasl: Option<Login>,
+    /// Each with its key.
+    channels: Vec<(String, Option<Secret>)>,
+    lists_accounts: bool,
+    pace: Duration,
+    /// When the lines so far would have gone, at one for each `pace`.
+    paid_until: Mutex<Moment>,
+    session: Mutex<Option<Session>>,
+    answered: Condvar,
+}
+
+fn user(id: &str) -> Result<String, String> {
+    let id = id.to_ascii_lowercase();
+    let parts = match id.strip_prefix(ACCOUNT) {
+        Some(account) => Some(vec![account]),
+        None => {
+            id.split_once('!').and_then(|(nick, rest)| rest.split_once('@').map(|(user, host)| vec![nick, user, host]))
+        }
+    };
+    let is_exact = |part: &&str| !part.is_empty() && !part.contains(|c: char| "*?,!".contains(c) || c.is_control());
+    match parts {
+        Some(parts) if parts.iter().all(is_exact) && !id.starts_with(['#', '&', ':']) => Ok(id),
+        Some(_) => Err("must be exact, with no wildcard; write to the bot, and the daemon's log gives yours".into()),
+        None => Err("is a nick, which anybody can take; write \"account:NAME\" or the whole \"nick!user@host\"".into()),
+    }
+}
+
+fn channel(entry: &str) -> Option<(String, Option<Secret>)> {
+    let (name, key) = entry.trim().split_once(' ').unwrap_or((entry.trim(), ""));
+    let is_word = |text: &str| !text.contains(|c: char| c == ',' || c == ' ' || c.is_control());
+    let is_sound = is_channel(name) && name.len() <= LONGEST_CHANNEL && is_word(name) && is_word(key);
+    is_sound.then(|| (name.into(), Secret::new(key)))
+}
+
+fn open(keys: &Section, home: &Home) -> Result<Box<dyn Adapter>, ConfigError> {
+    let server = Endpoint::read(keys, home, "url", ["ircs", "irc"], [6697, 6667])?;
+    if !server.is_secure && !server.address.is_local() {
+        return Err(keys.error("url", "must start with ircs:// outside the local network, or others could give orders"));
+    }
+    let nick = setting(keys, "nick")?.unwrap_or("pinward");
+    if nick.len() >= LONGEST_NICK || !nick.chars().all(is_in_nick) || nick.starts_with(|c: char| c < 'A') {
+        return Err(keys.error("nick", "must be up to 29 letters, digits, - and _, with a letter first"));
+    }
+    let username = setting(keys, "username")?.unwrap_or("pinward");
+    if username.contains([' ', ':']) {
+        return Err(keys.error("username", "must be one word"));
+    }
+    let sasl = match (setting(keys, "sasl_username")?, setting(keys, "sasl_password")?.and_then(Secret::new)) {
+        (Some(_), None) => return Err(keys.error("sasl_username", "needs a sasl_password too; add one")),
+        (user, password) => password.map(|password| Login { user: user.unwrap_or(nick).into(), password }),
+    };
+    let channels = keys.list("channels")?.into_iter().map(channel).collect::<Option<_>>();
+    let channels = channels.ok_or_else(|| keys.error("channels", "must be like [\"#garden\", \"#shed its-key\"]"))?;
+    let pace = keys.duration("pace")?.unwrap_or(Duration::from_secs(1));
+    if pace > Duration::from_secs(10) {
+        return Err(keys.error("pace", "must be at most \"10s\""));
+    }
+    let people = [keys.ids("owners")?, keys.ids("members")?, keys.ids("guests")?].concat();
+    let is_reachable = |id: &String| is_channel(id) || people.iter().any(|other| other.eq_ignore_ascii_case(id));
+    if let Some(id) = keys.ids("alerts")?.iter().find(|id| !is_reachable(id)) {
+        return Err(keys.error("alerts", format!("{} is neither a channel nor on an allowlist", quoted(id))));
+    }
+    Ok(Box::new(Irc {
+        server,
+        nick: nick.into(),
+        username: username.into(),
+        password: setting(keys, "password")?.and_then(Secret::new),
+        sasl,
+        channels,
+        lists_accounts: people.iter().any(|id| id.to_ascii_lowercase().starts_with(ACCOUNT)),
+        pace,
+        paid_until: Mutex::default(),
+        session: Mutex::default(),
+        answered: Condvar::new(),
+    }))
+}
+
+fn offline() -> Fault {
+    Fault::Passing("there is no connection to the server".into())
+}
+
+impl Irc {
+    fn unmet_need(&self, welcome: &Welcome) -> Option<&'static str> {
+        let problem = "the server has no account-tag, so no account: entry admits anybody; list nick!user@host instead";
+        (self.lists_accounts && !welcome.tags_accounts).then_some(problem)
+    }
+
+    /// A server drops a client that sends too fast, whichever chats the lines are for.
+    fn keep_pace(&self) {
+        let (mut paid_until, now) = (lock(&self.paid_until), Moment::now());
+        *paid_until = now.max(*paid_until) + self.pace;
+        let wait = paid_until.since(now + self.pace * BURST);
+        drop(paid_until);
+        std::thread::sleep(wait);
+    }
+
+    fn look<T>(&self, at: impl FnOnce(&mut Session) -> T) -> Result<T, Fault> {
+        lock(&self.session).as_mut().map(at).ok_or_else(offline)
+    }
+
+    fn say(&self, line: &str) -> Result<(), Fault> {
+        let stream = self.look(|session| session.stream.clone())?;
+        link::write(stream, &format!("{}\r\n", harmless(line)))
+    }
+
+    /// Says `line`, and waits until the listening thread has read up to the command `end`.
+    fn ask(&self, line: &str, end: &'static str) -> Result<(), Fault> {
+        self.keep_pace();
+        self.look(|session| session.awaited = Some(end))?;
+        self.say(line)?;
+        let waits = |session: &mut Option<Session>| session.as_ref().is_some_and(|session| session.awaited.is_some());
+        match wait_while(&self.answered, lock(&self.session), Some(ANSWER_DUE), waits).as_ref() {
+            Some(Session { awaited: None, .. }) => Ok(()),
+            Some(silent) => {
+                silent.stream.close();
+                Err(offline())
+            }
+            None => Err(offline()),
+        }
+    }
+
+    /// The nick that `user` has right now.
+    fn find(&self, user: &str) -> Result<String, Fault> {
+        let sighting = || {
+            self.look(|session| {
+                let seen = session.sightings.iter().find(|seen| seen.user == user)?;
+                Some((seen.nick.clone(), Moment::now().since(seen.at) < RECENT))
+            })
+        };
+        let usual = user.strip_prefix(ACCOUNT).unwrap_or(nick_of(user));
+        let last = sighting()?.map(|(nick, _)| nick).filter(|nick| !nick.eq_ignore_ascii_case(usual));
+        for nick in last.as_deref().into_iter().chain([usual]) {
+            if !matches!(sighting()?, Some((_, true))) {
+                self.ask(&format!("WHOIS {nick}"), "318")?;
+            }
+        }
+        let absent = "that person is not on the server, which keeps no messages".into();
+        match sighting()? {
+            Some((nick, true)) => Ok(nick),
+            _ if self.look(|session| Moment::now().since(session.began) < RETURNING)? => Err(Fault::Passing(absent)),
+            // To wait on would hold up everybody's later alerts.
+            _ => Err(Fault::Refused(absent)),
+        }
+    }
+
+    fn enter(&self, channel: &str) -> Result<String, Fault> {
+        let name = channel.to_ascii_lowercase();
+        // A write to a connection that has silently died succeeds, and the alert would count as delivered.
+        if self.look(|session| Moment::now().since(session.heard) > RECENT || !session.joined.contains(&name))? {
+            self.ask("PING :pinward", "PONG")?;
+        }
+        match self.look(|session| session.joined.contains(&name))? {
+            true => Ok(name),
+            false => Err(Fault::Refused("the bot is not in that channel; list it in channels".into())),
+        }
+    }
+}
+
+impl Adapter for Irc {
+    fn abilities(&self) -> Abilities {
+        // The gap lets other chats take their turn during a long reply.
+        let gap = self.pace / 10;
+        Abilities { longest: LONGEST_TEXT, width: char::len_utf8, multiline: false, gap, ..Abilities::PLAIN }
+    }
+
+    fn listen(&self, inbox: &Inbox) -> Result<(), Fault> {
+        let link = self.server.connect()?;
+        let stream = link.stream();
+        let ending = inbox.closing().interruptible(move || stream.close(), || self.converse(link, inbox));
+        *lock(&self.session) = None;
+        self.answered.notify_all();
+        ending.unwrap_or(Ok(()))
+    }
+
+    fn check(&self) -> Option<Result<String, Fault>> {
+        Some(self.server.connect().and_then(|mut link| {
+            let welcome = self.log_in(&mut link)?;
+            link.say("QUIT")?;
+            self.unmet_need(&welcome).map_or(Ok(welcome.nick), |problem| Err(Fault::Passing(problem.into())))
+        }))
+    }
+
+    fn send(&self, to: &Place, text: &str, _: Option<&str>) -> Result<String, Fault> {
+        self.keep_pace();
+        let (in_group, text) = (is_channel(&to.chat), harmless(text));
+        let target = if in_group { self.enter(&to.chat)? } else { self.find(&to.chat)? };
+        let opening = match &to.reply_to {
+            Some(nick) => format!("{}: ", truncate(nick, LONGEST_NICK)),
+            // Services and other bots take such a line in a channel for a command.
+            None if in_group && text.starts_with(['!', '.']) => "\u{200b}".into(),
+            None => String::new(),
+        };
+        if !text.is_empty() {
+            self.say(&format!("PRIVMSG {target} :{opening}{text}"))?;
+        }
+        Ok(String::new())
+    }
+}
