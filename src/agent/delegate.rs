@@ -113,13 +113,9 @@ impl Tool for Delegation {
         let one = json!({"agent": {"type": "string", "enum": names}, "task": {"type": "string"}});
         let mut properties = one.clone();
         properties["tasks"] = json!({"type": "array", "items": {"type": "object", "properties": one}});
-        ToolSpec {
-            name: "delegate".into(),
-            description: format!(
-                "Give a task to a sub-agent, which sees nothing else; or several tasks at once.{roles}"
-            ),
-            parameters: json!({"type": "object", "properties": properties}),
-        }
+        let description =
+            format!("Give a task to a sub-agent, which sees nothing else; or several tasks at once.{roles}");
+        ToolSpec::new("delegate", &description, properties, &[])
     }
 
     fn is_offered(&self, _: &Sender) -> bool {

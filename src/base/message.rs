@@ -48,6 +48,16 @@ pub struct ToolSpec {
 }
 
 impl ToolSpec {
+    /// `properties` is an object with the schema of each argument.
+    pub fn new(name: &str, description: &str, properties: Json, required: &[&str]) -> Self {
+        let mut parameters = serde_json::json!({"type": "object"});
+        parameters["properties"] = properties;
+        if !required.is_empty() {
+            parameters["required"] = required.into();
+        }
+        Self { name: name.into(), description: description.into(), parameters }
+    }
+
     /// The bytes that it adds to a prompt, with an allowance for its name and framing.
     pub fn size(&self) -> usize {
         self.description.len() + self.parameters.to_string().len() + 80

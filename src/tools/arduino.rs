@@ -80,13 +80,9 @@ impl Tool for Upload {
             "peripheral": {"type": "string", "enum": names, "description": boards.join("; ")},
             "sketch": {"type": "string", "description": "The whole .ino source"},
         });
-        ToolSpec {
-            name: "arduino_upload".into(),
-            description: "Compile a sketch and upload it. It replaces Pinward's firmware, so that board's devices and \
-                          pins stop working. Only when the user asks for a program."
-                .into(),
-            parameters: json!({"type": "object", "properties": properties, "required": ["peripheral", "sketch"]}),
-        }
+        let description = "Compile a sketch and upload it. It replaces Pinward's firmware, so that board's devices and \
+                           pins stop working. Only when the user asks for a program.";
+        ToolSpec::new("arduino_upload", description, properties, &["peripheral", "sketch"])
     }
 
     fn is_offered(&self, sender: &Sender) -> bool {
@@ -108,11 +104,7 @@ pub struct Discover;
 
 impl Tool for Discover {
     fn spec(&self) -> ToolSpec {
-        ToolSpec {
-            name: "usb_discover".into(),
-            description: "List the boards that are plugged in by USB.".into(),
-            parameters: json!({"type": "object", "properties": {}}),
-        }
+        ToolSpec::new("usb_discover", "List the boards that are plugged in by USB.", json!({}), &[])
     }
 
     fn is_offered(&self, sender: &Sender) -> bool {

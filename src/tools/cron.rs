@@ -92,11 +92,7 @@ impl Tool for Add {
             "when": {"type": "string", "description": "Cron, every 10m, in 2h, at 18:30"},
             "text": {"type": "string", "description": "pump on for 20s, or a prompt"},
         });
-        ToolSpec {
-            name: "cron_add".into(),
-            description: "Do it later.".into(),
-            parameters: json!({"type": "object", "properties": properties, "required": ["when", "text"]}),
-        }
+        ToolSpec::new("cron_add", "Do it later.", properties, &["when", "text"])
     }
 
     fn is_offered(&self, sender: &Sender) -> bool {
@@ -118,11 +114,7 @@ impl Tool for Manage {
             "action": {"type": "string", "enum": ACTIONS.into_iter().collect::<Json>()},
             "id": {"type": "integer"}, "when": text(), "text": text(),
         });
-        ToolSpec {
-            name: "cron_manage".into(),
-            description: "Schedules.".into(),
-            parameters: json!({"type": "object", "properties": properties, "required": ["action"]}),
-        }
+        ToolSpec::new("cron_manage", "Schedules.", properties, &["action"])
     }
 
     fn is_offered(&self, sender: &Sender) -> bool {

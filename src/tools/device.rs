@@ -26,11 +26,7 @@ pub struct Get(pub Arc<Controls>);
 impl Tool for Get {
     fn spec(&self) -> ToolSpec {
         let properties = json!({"device": id_schema(self.0.devices().iter())});
-        ToolSpec {
-            name: "device_get".into(),
-            description: "Read a sensor, or the state of any device.".into(),
-            parameters: json!({"type": "object", "properties": properties, "required": ["device"]}),
-        }
+        ToolSpec::new("device_get", "Read a sensor, or the state of any device.", properties, &["device"])
     }
 
     fn is_offered(&self, _: &Sender) -> bool {
@@ -44,6 +40,15 @@ impl Tool for Get {
 }
 
 pub struct Set(pub Arc<Controls>);
+
+/// The arguments of `device_set`, given the schema of a device's id.
+pub fn change_properties(id: Json) -> Json {
+    json!({
+        "device": id,
+        "value": {"type": "string", "description": "on or off; 0 to 100 for a level; press for a pulse"},
+        "for": {"type": "string", "description": "How long, like 20s or 5m. Only if the user gave a time."},
+    })
+}
 
 fn hold(arguments: &Arguments) -> Result<Option<Duration>, String> {
     only(arguments, &["device", "value", "for"])?;
@@ -65,16 +70,9 @@ impl Set {
 
 impl Tool for Set {
     fn spec(&self) -> ToolSpec {
-        let properties = json!({
-            "device": id_schema(self.0.devices().outputs()),
-            "value": {"type": "string", "description": "on or off; 0 to 100 for a level; press for a pulse"},
-            "for": {"type": "string", "description": "How long, like 20s or 5m. Only if the user gave a time."},
-        });
-        ToolSpec {
-            name: "device_set".into(),
-            description: "Change an output now. Call it only when the user asks for the change.".into(),
-            parameters: json!({"type": "object", "properties": properties, "required": ["device", "value"]}),
-        }
+        let properties = change_properties(id_schema(self.0.devices().outputs()));
+        let description = "Change an output now. Call it only when the user asks for the change.";
+        ToolSpec::new("device_set", description, properties, &["device", "value"])
     }
 
     fn is_offered(&self, sender: &Sender) -> bool {

@@ -11,14 +11,6 @@ use crate::memory::{Draft, Filter, Note, Notebook, Scope};
 use crate::policy::{Role, Sender};
 use crate::store::StoreError;
 
-fn spec(name: &'static str, description: &'static str, argument: &str, kind: &str) -> ToolSpec {
-    ToolSpec {
-        name: name.into(),
-        description: description.into(),
-        parameters: json!({"type": "object", "properties": {argument: {"type": kind}}, "required": [argument]}),
-    }
-}
-
 /// Not even the owner's model is shown another conversation.
 fn seen_by(sender: &Sender) -> Filter {
     Filter::new(Scope::SeenBy(sender.conversation.clone()))
@@ -52,7 +44,8 @@ pub struct Store(pub Arc<Notebook>);
 
 impl Tool for Store {
     fn spec(&self) -> ToolSpec {
-        spec("memory_store", "Keep a fact for later. Only when the user asks you to remember it.", "text", "string")
+        let description = "Keep a fact for later. Only when the user asks you to remember it.";
+        ToolSpec::new("memory_store", description, json!({"text": {"type": "string"}}), &["text"])
     }
 
     fn is_offered(&self, sender: &Sender) -> bool {
@@ -71,7 +64,7 @@ pub struct Recall(pub Arc<Notebook>);
 
 impl Tool for Recall {
     fn spec(&self) -> ToolSpec {
-        spec("memory_recall", "Search the saved notes.", "query", "string")
+        ToolSpec::new("memory_recall", "Search the saved notes.", json!({"query": {"type": "string"}}), &["query"])
     }
 
     fn is_offered(&self, sender: &Sender) -> bool {
@@ -99,7 +92,8 @@ pub struct Forget(pub Arc<Notebook>);
 
 impl Tool for Forget {
     fn spec(&self) -> ToolSpec {
-        spec("memory_forget", "Delete the note with this id. Only when the user asks you to.", "id", "integer")
+        let description = "Delete the note with this id. Only when the user asks you to.";
+        ToolSpec::new("memory_forget", description, json!({"id": {"type": "integer"}}), &["id"])
     }
 
     fn is_offered(&self, sender: &Sender) -> bool {

@@ -60,11 +60,7 @@ impl Tool for Pins {
             "action": {"type": "string", "enum": ["add", "list", "delete"]},
             "text": {"type": "string"}, "id": {"type": "integer"},
         });
-        ToolSpec {
-            name: "memory_pin".into(),
-            description: "Facts that you are always shown.".into(),
-            parameters: json!({"type": "object", "properties": properties, "required": ["action"]}),
-        }
+        ToolSpec::new("memory_pin", "Facts that you are always shown.", properties, &["action"])
     }
 
     fn is_offered(&self, sender: &Sender) -> bool {

@@ -85,11 +85,8 @@ pub struct Read(pub Arc<Controls>);
 
 impl Tool for Read {
     fn spec(&self) -> ToolSpec {
-        ToolSpec {
-            name: "gpio_read".into(),
-            description: "Read a pin by number.".into(),
-            parameters: json!({"type": "object", "properties": {"pin": self.0.pin_schema()}, "required": ["pin"]}),
-        }
+        let properties = json!({"pin": self.0.pin_schema()});
+        ToolSpec::new("gpio_read", "Read a pin by number.", properties, &["pin"])
     }
 
     fn is_offered(&self, _: &Sender) -> bool {
@@ -106,11 +103,7 @@ pub struct Write(pub Arc<Controls>);
 impl Tool for Write {
     fn spec(&self) -> ToolSpec {
         let properties = json!({"pin": self.0.pin_schema(), "value": {"type": "string", "enum": ["high", "low"]}});
-        ToolSpec {
-            name: "gpio_write".into(),
-            description: "Set a pin that has no device. It has no timer.".into(),
-            parameters: json!({"type": "object", "properties": properties, "required": ["pin", "value"]}),
-        }
+        ToolSpec::new("gpio_write", "Set a pin that has no device. It has no timer.", properties, &["pin", "value"])
     }
 
     fn is_offered(&self, sender: &Sender) -> bool {

@@ -142,8 +142,7 @@ impl Tool for PlanTool {
             ),
             Verb::View => ("plan_view", "Show the plan.", json!({}), &[]),
         };
-        let parameters = json!({"type": "object", "properties": properties, "required": required});
-        ToolSpec { name: name.into(), description: description.into(), parameters }
+        ToolSpec::new(name, description, properties, required)
     }
 
     fn is_offered(&self, sender: &Sender) -> bool {

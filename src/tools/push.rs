@@ -31,11 +31,7 @@ impl Tool for Notify {
             "title": {"type": "string"},
             "priority": {"type": "string", "enum": Priority::NAMES.map(|(name, _)| name)},
         });
-        ToolSpec {
-            name: self.0.name.into(),
-            description: "Send a notification to the owner's phone.".into(),
-            parameters: json!({"type": "object", "properties": properties, "required": ["message"]}),
-        }
+        ToolSpec::new(self.0.name, "Send a notification to the owner's phone.", properties, &["message"])
     }
 
     fn is_offered(&self, sender: &Sender) -> bool {

@@ -73,11 +73,6 @@ impl Controls {
     }
 }
 
-fn spec(name: &'static str, description: &'static str, argument: &str) -> ToolSpec {
-    let parameters = json!({"type": "object", "properties": {argument: {"type": "string"}}, "required": [argument]});
-    ToolSpec { name: name.into(), description: description.into(), parameters }
-}
-
 pub struct Add(pub Arc<Controls>);
 
 impl Tool for Add {
@@ -85,7 +80,8 @@ impl Tool for Add {
         let examples = "Act on a condition. Examples: when soil < 30 then pump on for 20s at most once every 1h unless \
                         tank is off; when air < 19 until 21 and between sunset and 06:00 then heater on; when door is \
                         on for 5m then notify \"text\"";
-        let (mut spec, wiring) = (spec("rule_add", examples, "text"), self.0.gate.wiring());
+        let mut spec = ToolSpec::new("rule_add", examples, json!({"text": {"type": "string"}}), &["text"]);
+        let wiring = self.0.gate.wiring();
         if wiring.devices.iter().any(|device| wiring.is_forecast(device)) {
             spec.description += "; when rain is due then pump off (bars other rules and schedules)";
         }
@@ -111,11 +107,7 @@ pub struct List(pub Arc<Controls>);
 
 impl Tool for List {
     fn spec(&self) -> ToolSpec {
-        ToolSpec {
-            name: "rule_list".into(),
-            description: "List rules.".into(),
-            parameters: json!({"type": "object", "properties": {}}),
-        }
+        ToolSpec::new("rule_list", "List rules.", json!({}), &[])
     }
 
     fn is_offered(&self, sender: &Sender) -> bool {
@@ -132,7 +124,7 @@ pub struct Remove(pub Arc<Controls>);
 
 impl Tool for Remove {
     fn spec(&self) -> ToolSpec {
-        spec("rule_remove", "Delete a rule.", "id")
+        ToolSpec::new("rule_remove", "Delete a rule.", json!({"id": {"type": "string"}}), &["id"])
     }
 
     fn is_offered(&self, sender: &Sender) -> bool {

@@ -29,11 +29,8 @@ impl Tool for Editor {
         let text = || json!({"type": "string"});
         let action = json!({"type": "string", "enum": ["read", "update", "revert"]});
         let properties = json!({"action": action, "file": text(), "text": text()});
-        ToolSpec {
-            name: "identity".into(),
-            description: "Your persona files, like SOUL.md. Update replaces the whole text.".into(),
-            parameters: json!({"type": "object", "properties": properties, "required": ["action"]}),
-        }
+        let description = "Your persona files, like SOUL.md. Update replaces the whole text.";
+        ToolSpec::new("identity", description, properties, &["action"])
     }
 
     fn is_offered(&self, sender: &Sender) -> bool {

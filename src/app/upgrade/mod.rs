@@ -113,11 +113,8 @@ fn need() -> Need {
 
 impl Tool for UpgradeTool {
     fn spec(&self) -> ToolSpec {
-        ToolSpec {
-            name: "self_upgrade".into(),
-            description: "Upgrade Pinward to the newest signed release. Only when the user asks.".into(),
-            parameters: json!({"type": "object", "properties": {}}),
-        }
+        let description = "Upgrade Pinward to the newest signed release. Only when the user asks.";
+        ToolSpec::new("self_upgrade", description, json!({}), &[])
     }
 
     fn is_offered(&self, sender: &Sender) -> bool {

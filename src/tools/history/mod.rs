@@ -40,11 +40,9 @@ pub struct Recall(pub Arc<Controls>);
 impl Tool for Recall {
     fn spec(&self) -> ToolSpec {
         let span = json!({"type": "string", "description": "6h, 7d, today, last night, or a date"});
-        ToolSpec {
-            name: "device_history".into(),
-            description: "Past min, max, mean; who last changed it and why.".into(),
-            parameters: json!({"type": "object", "properties": {"device": {"type": "string"}, "span": span}, "required": ["device"]}),
-        }
+        let properties = json!({"device": {"type": "string"}, "span": span});
+        let description = "Past min, max, mean; who last changed it and why.";
+        ToolSpec::new("device_history", description, properties, &["device"])
     }
 
     fn is_offered(&self, _: &Sender) -> bool {

@@ -8,7 +8,7 @@ use serde_json::{Value as Json, json};
 use crate::base::clock::Moment;
 use crate::base::duration::{self, show};
 use crate::base::events::Event;
-use crate::base::message::{Arguments, Outcome};
+use crate::base::message::{Arguments, Outcome, ToolSpec};
 use crate::config::{ConfigError, Section};
 use crate::devices::Device;
 use crate::policy::{Manner, Role, Sender};
@@ -28,23 +28,20 @@ pub fn sender(root: &Section) -> Result<Sender, ConfigError> {
 /// They name no device, so that listing them takes no hardware and a reload does not outdate them.
 pub fn definitions() -> Json {
     let id = json!({"type": "string", "description": "An id from device_list"});
-    let schema =
-        |properties: Json, required: &[&str]| json!({"type": "object", "properties": properties, "required": required});
-    let change = json!({
-        "device": id,
-        "value": {"type": "string", "description": "on or off; 0 to 100 for a level; press for a pulse"},
-        "for": {"type": "string", "description": "How long, like 20s or 5m. Only if the user gave a time."},
-    });
-    let tool = |name: &str, description: &str, schema: Json, only_reads: bool| json!({"name": name, "description": description, "inputSchema": schema, "annotations": {"readOnlyHint": only_reads}});
+    let tool = |ToolSpec { name, description, parameters }, only_reads: bool| {
+        let annotations = json!({"readOnlyHint": only_reads});
+        json!({"name": name, "description": description, "inputSchema": parameters, "annotations": annotations})
+    };
+    let list = "List the sensors and outputs, with their states and limits.";
     let set = "Change a real output now, within its limits. Call it only when the user asks for the change.";
     let get = "Read a sensor, or the state of any device.";
-    let list = [
-        tool(LIST, "List the sensors and outputs, with their states and limits.", schema(json!({}), &[]), true),
-        tool("device_get", get, schema(json!({"device": id}), &["device"]), true),
-        tool("device_set", set, schema(change, &["device", "value"]), false),
-        tool(STOP, "Make all outputs safe. Only the owner can lift it, on the board.", schema(json!({}), &[]), false),
-    ];
-    list.into_iter().collect()
+    let stop = "Make all outputs safe. Only the owner can lift it, on the board.";
+    Json::from_iter([
+        tool(ToolSpec::new(LIST, list, json!({}), &[]), true),
+        tool(ToolSpec::new("device_get", get, json!({"device": id}), &["device"]), true),
+        tool(ToolSpec::new("device_set", set, device::change_properties(id), &["device", "value"]), false),
+        tool(ToolSpec::new(STOP, stop, json!({}), &[]), false),
+    ])
 }
 
 fn describe(device: &Device, controls: &Controls) -> (String, Json) {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use serde_json::{Value as Json, json};
+use serde_json::json;
 
 use crate::base::message::{Arguments, ToolSpec};
 use crate::base::text::json_text;
@@ -87,8 +87,7 @@ struct Row<K: 'static> {
 impl<K: Family> Tool for Row<K> {
     fn spec(&self) -> ToolSpec {
         let Entry { name, about, parameters, .. } = *self.entry;
-        let description = format!("{about}{}", self.family.detail(self.entry));
-        ToolSpec { name: name.into(), description, parameters: schema(parameters) }
+        spec(name, &format!("{about}{}", self.family.detail(self.entry)), parameters)
     }
 
     fn is_offered(&self, sender: &Sender) -> bool {
@@ -107,7 +106,7 @@ impl<K: Family> Tool for Row<K> {
     }
 }
 
-fn schema(parameters: &[Parameter]) -> Json {
+fn spec(name: &str, description: &str, parameters: &[Parameter]) -> ToolSpec {
     let mut properties = json!({});
     for (name, kind, about) in parameters {
         let property = &mut properties[name.trim_end_matches('?')];
@@ -116,8 +115,8 @@ fn schema(parameters: &[Parameter]) -> Json {
             property["description"] = (*about).into();
         }
     }
-    let required: Json = parameters.iter().map(|(name, ..)| *name).filter(|name| !name.ends_with('?')).collect();
-    json!({"type": "object", "properties": properties, "required": required})
+    let required: Vec<&str> = parameters.iter().map(|(name, ..)| *name).filter(|name| !name.ends_with('?')).collect();
+    ToolSpec::new(name, description, properties, &required)
 }
 
 /// The role comes first, so that a refusal tells a guest nothing about the files.

@@ -180,12 +180,8 @@ impl Tool for Source {
     fn spec(&self) -> ToolSpec {
         let (whole, degrees) = (json!({"type": "integer"}), json!({"type": "number"}));
         let properties = json!({"days": whole, "hours": whole, "latitude": degrees, "longitude": degrees});
-        ToolSpec {
-            name: "weather".into(),
-            description: "Weather now and forecast. Give latitude and longitude only for a place other than here."
-                .into(),
-            parameters: json!({"type": "object", "properties": properties}),
-        }
+        let description = "Weather now and forecast. Give latitude and longitude only for a place other than here.";
+        ToolSpec::new("weather", description, properties, &[])
     }
 
     fn is_offered(&self, _: &Sender) -> bool {

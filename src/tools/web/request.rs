@@ -70,11 +70,7 @@ pub struct Page(pub Arc<Settings>);
 impl Tool for Page {
     fn spec(&self) -> ToolSpec {
         let properties = json!({"url": {"type": "string"}, "start": {"type": "integer", "description": "To read on."}});
-        ToolSpec {
-            name: "web_fetch".into(),
-            description: self.0.describe("Read a web page as text."),
-            parameters: json!({"type": "object", "properties": properties, "required": ["url"]}),
-        }
+        ToolSpec::new("web_fetch", &self.0.describe("Read a web page as text."), properties, &["url"])
     }
 
     fn is_offered(&self, sender: &Sender) -> bool {
@@ -128,11 +124,7 @@ impl Tool for Http {
             "headers": {"type": "object"},
             "body": {"type": "string"},
         });
-        ToolSpec {
-            name: "http_request".into(),
-            description: self.0.describe("Call a web API."),
-            parameters: json!({"type": "object", "properties": properties, "required": ["url"]}),
-        }
+        ToolSpec::new("http_request", &self.0.describe("Call a web API."), properties, &["url"])
     }
 
     fn is_offered(&self, sender: &Sender) -> bool {

@@ -86,11 +86,8 @@ impl Settings {
 
 impl Tool for Settings {
     fn spec(&self) -> ToolSpec {
-        ToolSpec {
-            name: "web_search".into(),
-            description: "Search the web.".into(),
-            parameters: json!({"type": "object", "properties": {"query": {"type": "string"}}, "required": ["query"]}),
-        }
+        let properties = json!({"query": {"type": "string"}});
+        ToolSpec::new("web_search", "Search the web.", properties, &["query"])
     }
 
     fn is_offered(&self, sender: &Sender) -> bool {
