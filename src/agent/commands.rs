@@ -9,8 +9,8 @@ use crate::devices::{Devices, Kind};
 use crate::language::{Lexicon, Signal};
 use crate::policy::audit::Kind::Refusal;
 use crate::policy::{Role, Sender, audit};
-use crate::tools::Receipt;
-use crate::tools::pinned::{PinCommand, is_owner_in_person};
+use crate::tools::pinned::PinCommand;
+use crate::tools::{Receipt, is_owner_in_person};
 
 const COMMANDS: &[(&str, &str, &str)] = &[
     ("/help", "", "this text"),

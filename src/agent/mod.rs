@@ -155,7 +155,7 @@ impl Agent {
     fn all_tools(&self) -> Vec<Arc<dyn Tool>> {
         let toolkits = self.toolkits();
         let editor = persona::Editor { personas: self.settings().personas, profile: self.profile() };
-        let owners: [Arc<dyn Tool>; 2] = [Arc::new(tools::pinned::Pins(self.profile())), Arc::new(editor)];
+        let owners: [Arc<dyn Tool>; 2] = [Arc::new(tools::pinned::PinnedFacts(self.profile())), Arc::new(editor)];
         self.tools
             .iter()
             .cloned()

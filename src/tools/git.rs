@@ -2,8 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use super::sandbox::table::{Answer, Entry, Equip, Family, Reach, capped, equip, number, optional};
-use super::sandbox::{Job, Sandbox, Tree};
+use super::family::text::capped;
+use super::family::{Answer, Entry, Equip, Family, Reach, equip, number, optional};
+use super::sandbox::tree::Tree;
+use super::sandbox::{Job, Sandbox};
 use super::{Errand, Mistake, Need, required};
 use crate::base::cancel::Cancel;
 use crate::base::message::Arguments;

@@ -1,9 +1,14 @@
 //! What a model can do. Each tool enforces the sender's rights itself, whether or not it was offered.
 
 mod arduino;
+mod arguments;
 mod controls;
 mod cron;
 mod device;
+mod errand;
+#[cfg(any(feature = "files", feature = "git", feature = "shell", feature = "skills"))]
+#[allow(dead_code, reason = "each family uses a part of it")]
+mod family;
 #[cfg(feature = "files")]
 pub mod files;
 #[cfg(feature = "git")]
@@ -17,6 +22,7 @@ pub mod pinned;
 mod pins;
 #[cfg(feature = "plans")]
 pub mod plans;
+mod presence;
 #[cfg(feature = "push")]
 pub mod push;
 mod receipt;
@@ -36,97 +42,22 @@ pub mod web;
 
 use std::sync::Arc;
 
-use serde_json::Value as Json;
-
+pub use arguments::required;
+use arguments::{given, is_unused, only};
 pub use controls::{Controls, Wish};
 pub use device::MOST_DESCRIBED;
+pub use errand::Errand;
 pub use permit::Need;
+pub use presence::{is_in_person, is_owner_in_person, require_owner_in_person};
 pub use receipt::{Action, MARKS, Receipt};
 
-use crate::automation::schedules::is_scheduled;
-use crate::base::cancel::Cancel;
-use crate::base::clock::Moment;
 use crate::base::message::{Arguments, ToolSpec};
-use crate::base::text::{json_text, quoted};
 use crate::base::verdict::Check;
 use crate::memory::Notebook;
-use crate::policy::audit::Kind;
-use crate::policy::{Manner, Sender};
+use crate::policy::Sender;
 
 /// As our first argument, it makes the process confine itself, and turn into a sandbox's job.
 pub const CONFINER: &str = "--become-confined";
-
-/// One message being served, and the record of what has been done about it.
-pub struct Errand {
-    pub sender: Sender,
-    pub asked_at: Moment,
-    pub manner: Manner,
-    pub receipts: Vec<Receipt>,
-    /// Stops a tool that takes long.
-    pub cancel: Cancel,
-    /// Where the latest untrusted content that the model has seen came from.
-    pub untrusted_source: Option<String>,
-    /// Grows whenever this turn itself reads some.
-    pub untrusted_reads: usize,
-    /// A one-time code has been accepted for it.
-    pub has_shown_code: bool,
-    pub call: Option<permit::Call>,
-    /// While a nested turn runs, the only tools that it may use.
-    pub tools: Option<Vec<String>>,
-}
-
-impl Errand {
-    pub fn new(sender: Sender, asked_at: Moment, manner: Manner) -> Self {
-        Self {
-            sender,
-            asked_at,
-            manner,
-            receipts: Vec::new(),
-            cancel: Cancel::default(),
-            untrusted_source: None,
-            untrusted_reads: 0,
-            has_shown_code: false,
-            call: None,
-            tools: None,
-        }
-    }
-
-    /// Who asks, and how, for the history. Their words stay out of it, since others may read that.
-    pub fn author(&self) -> String {
-        if is_scheduled(&self.sender) {
-            let id = self.sender.name();
-            return format!("schedule {id}{}", if self.manner == Manner::Control { "" } else { ", through a model" });
-        }
-        let how = match self.manner {
-            Manner::Control => "with set",
-            Manner::Confirmed => "after a confirmation",
-            _ => "in a chat",
-        };
-        format!("{}, {how}", self.sender.conversation)
-    }
-
-    pub fn actions(&self) -> impl DoubleEndedIterator<Item = &Action> {
-        self.receipts.iter().filter_map(|receipt| match receipt {
-            Receipt::Action(action) => Some(action),
-            _ => None,
-        })
-    }
-
-    /// Adds a receipt unless it repeats one, and returns its text.
-    pub fn record(&mut self, receipt: Receipt) -> String {
-        let text = receipt.text();
-        if let Receipt::Deed { ok, .. } = receipt {
-            self.sender.audit(if ok { Kind::Change } else { Kind::Refusal }, &text);
-        }
-        if let Receipt::Reading { device, .. } = &receipt {
-            self.receipts.retain(|earlier| !matches!(earlier, Receipt::Reading { device: same, .. } if same == device));
-        }
-        if self.receipts.last().is_none_or(|last| last.line() != receipt.line()) {
-            self.receipts.push(receipt);
-        }
-        text
-    }
-}
 
 /// The model's own mistake, worded for it to read. A refusal by a limit or a role is a result and not one of these.
 pub enum Mistake {
@@ -175,11 +106,6 @@ pub trait Toolkit: Send + Sync {
     }
 }
 
-/// Whether a person is there, as opposed to a turn that a schedule or a rule began.
-pub fn is_in_person(sender: &Sender) -> bool {
-    !is_scheduled(sender) && sender.channel() != "rule"
-}
-
 pub fn built_in(controls: &Arc<Controls>, memory: &Arc<Notebook>) -> Vec<Arc<dyn Tool>> {
     vec![
         Arc::new(device::Get(controls.clone())),
@@ -198,28 +124,4 @@ pub fn built_in(controls: &Arc<Controls>, memory: &Arc<Notebook>) -> Vec<Arc<dyn
         Arc::new(memory::Recall(memory.clone())),
         Arc::new(memory::Forget(memory.clone())),
     ]
-}
-
-/// Models fill the fields that they do not use with whatever is nearest to nothing.
-fn is_unused(value: &Json) -> bool {
-    value.is_null() || value.as_f64() == Some(0.0) || matches!(value.as_str().map(str::trim), Some("" | "0" | "0s"))
-}
-
-/// Refuses an unknown field: if `"seconds": 20` were ignored, the pump would stay on.
-fn only(arguments: &Arguments, known: &[&str]) -> Result<(), String> {
-    match arguments.iter().find(|(name, value)| !is_unused(value) && !known.contains(&name.as_str())) {
-        Some((name, _)) => Err(format!("{} is not an argument; there are only: {}", quoted(name), known.join(", "))),
-        None => Ok(()),
-    }
-}
-
-/// As text, unless it is missing or only filled in.
-fn given(arguments: &Arguments, name: &str) -> Option<String> {
-    arguments.get(name).filter(|value| !is_unused(value)).map(json_text)
-}
-
-/// A string, number or boolean, as text.
-pub fn required(arguments: &Arguments, name: &str) -> Result<String, Mistake> {
-    let value = arguments.get(name).filter(|value| !value.is_null());
-    value.map(json_text).ok_or_else(|| Mistake::Invalid(format!("the argument \"{name}\" is missing")))
 }

@@ -11,7 +11,6 @@ use crate::base::events::Event;
 use crate::base::message::Arguments;
 use crate::base::secrets::scrub;
 use crate::base::text::{json_text, one_line};
-use crate::policy::audit::Kind;
 use crate::policy::{Level, Manner, Pending, Role, Sender, Verdict, untrusted};
 
 /// Whoever approves is shown all of it, so it has to be short enough to read.
@@ -141,44 +140,6 @@ impl Errand {
             call.controls.bus.emit(Event::Refused { device: None, reason: reason.clone() });
         }
         Mistake::Held(format!("Refused. {}", self.record(Receipt::Deed { ok: false, text: reason })))
-    }
-
-    /// Records a change, and returns its text.
-    pub fn did(&mut self, text: impl Into<String>) -> String {
-        self.record(Receipt::Deed { ok: true, text: one_line(&text.into()) })
-    }
-
-    /// Records a change that was tried and has failed, and returns its text.
-    pub fn failed(&mut self, text: impl Into<String>) -> String {
-        self.record(Receipt::Deed { ok: false, text: one_line(&text.into()) })
-    }
-
-    /// Fences `text` off as data for the model, and marks the turn as having read it. Cut `text` to size first.
-    pub fn untrusted(&mut self, source: &str, text: &str) -> String {
-        let fenced = untrusted::fence(source, text);
-        self.inspect(&fenced);
-        fenced
-    }
-
-    /// As [`Self::notice_untrusted`], for text that is new: a likely injection in it is told to the person, and audited.
-    pub fn inspect(&mut self, text: &str) {
-        self.notice_untrusted(text);
-        if let Some((source, words)) = untrusted::injection(text) {
-            let text = format!("Likely prompt injection in {source}: \"{words}\"");
-            self.sender.audit(Kind::Flag, &text);
-            self.record(Receipt::Remark(text));
-        }
-    }
-
-    /// Marks the turn if `text` holds anything that was fenced.
-    pub fn notice_untrusted(&mut self, text: &str) {
-        untrusted::source_in(text).into_iter().for_each(|source| self.distrust(source));
-    }
-
-    /// Marks the turn, for a stranger's words that cannot be fenced: a name or a complaint that our own error repeats.
-    pub fn distrust(&mut self, source: &str) {
-        self.untrusted_source = Some(one_line(source));
-        self.untrusted_reads += 1;
     }
 }
 

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 
-use super::{Errand, Mistake, Need, Tool, is_in_person, required};
+use super::{Errand, Mistake, Need, Tool, is_owner_in_person, require_owner_in_person, required};
 use crate::base::message::{Arguments, Outcome, ToolSpec};
 use crate::base::text::{one_line, quoted};
 use crate::policy::{Role, Sender};
@@ -39,22 +39,9 @@ impl PinCommand {
     }
 }
 
-/// What steers every later turn is changed only by the owner, and only while they are there to see it.
-pub fn is_owner_in_person(sender: &Sender) -> bool {
-    sender.role == Role::Owner && is_in_person(sender)
-}
+pub struct PinnedFacts(pub Profile);
 
-pub fn require_owner_in_person(errand: &mut Errand, deed: &str) -> Result<(), Mistake> {
-    match errand.sender.require(Role::Owner, deed) {
-        Ok(()) if is_owner_in_person(&errand.sender) => Ok(()),
-        Ok(()) => Err(errand.refuse(format!("a schedule or a rule may not {deed}; ask in a chat"))),
-        Err(reason) => Err(errand.refuse(reason)),
-    }
-}
-
-pub struct Pins(pub Profile);
-
-impl Tool for Pins {
+impl Tool for PinnedFacts {
     fn spec(&self) -> ToolSpec {
         let properties = json!({
             "action": {"type": "string", "enum": ["add", "list", "delete"]},

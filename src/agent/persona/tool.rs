@@ -11,8 +11,7 @@ use crate::base::message::{Arguments, ToolSpec};
 use crate::base::text::{quoted, suggest};
 use crate::policy::{Role, Sender};
 use crate::store::Profile;
-use crate::tools::pinned::{is_owner_in_person, require_owner_in_person};
-use crate::tools::{Errand, Mistake, Need, Tool, required};
+use crate::tools::{Errand, Mistake, Need, Tool, is_owner_in_person, require_owner_in_person, required};
 
 pub struct Editor {
     pub personas: Personas,

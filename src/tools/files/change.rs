@@ -3,7 +3,8 @@
 use super::{Files, Place};
 use crate::base::message::Arguments;
 use crate::base::text::quoted;
-use crate::tools::sandbox::table::{Answer, flag, replaced};
+use crate::tools::family::text::replaced;
+use crate::tools::family::{Answer, flag};
 use crate::tools::{Errand, Mistake, Need, required};
 
 const LARGEST: usize = 1024 * 1024;

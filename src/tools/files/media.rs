@@ -12,7 +12,8 @@ use super::{Files, MOST_SHOWN};
 use crate::base::message::Arguments;
 use crate::base::text::{quoted, random_id};
 use crate::policy::audit::Kind;
-use crate::tools::sandbox::table::{Answer, capped, number};
+use crate::tools::family::text::capped;
+use crate::tools::family::{Answer, number};
 use crate::tools::sandbox::{Ending, Job};
 use crate::tools::{Errand, Mistake, Need, Receipt, required};
 

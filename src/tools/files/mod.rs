@@ -8,8 +8,9 @@ mod search;
 use std::io;
 use std::path::PathBuf;
 
-use super::sandbox::table::{Entry, Equip, Family, Parameter, Reach, equip};
-use super::sandbox::{Sandbox, Tree};
+use super::family::{Entry, Equip, Family, Parameter, Reach, equip};
+use super::sandbox::Sandbox;
+use super::sandbox::tree::Tree;
 use super::{Errand, Mistake, Need};
 use crate::base::text::quoted;
 use crate::config::{ConfigError, Home, Section};

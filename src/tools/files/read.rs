@@ -8,7 +8,8 @@ use rustix::fs::FileType;
 use super::{Files, MOST_SHOWN};
 use crate::base::message::Arguments;
 use crate::base::text::{counted, quoted};
-use crate::tools::sandbox::table::{Answer, capped, number, optional};
+use crate::tools::family::text::capped;
+use crate::tools::family::{Answer, number, optional};
 use crate::tools::{Errand, Mistake, required};
 
 const MOST_LISTED: usize = 500;

@@ -9,7 +9,8 @@ use super::{Files, MOST_SHOWN};
 use crate::base::message::Arguments;
 use crate::base::secrets::scrub;
 use crate::base::text::shorten;
-use crate::tools::sandbox::table::{Answer, capped, optional};
+use crate::tools::family::text::capped;
+use crate::tools::family::{Answer, optional};
 use crate::tools::{Errand, Mistake, required};
 
 const MOST_FILES: usize = 10_000;

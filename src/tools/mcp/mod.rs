@@ -3,6 +3,7 @@
 pub mod devices;
 mod http;
 mod listing;
+mod program;
 pub mod protocol;
 mod server;
 mod session;

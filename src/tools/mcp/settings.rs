@@ -1,30 +1,19 @@
 //! One entry of `[[mcp_servers]]`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
+use super::program::Program;
 use crate::base::secrets::register;
-use crate::base::text::quoted;
 use crate::config::{ConfigError, Home, Section};
 use crate::net::url::Url;
 use crate::policy::Role;
-use crate::tools::sandbox::{Job, Running, Sandbox};
 
 const COMMON: [&str; 8] = ["name", "enabled", "transport", "tools", "role", "confirm", "timeout", "start_timeout"];
 const OF_A_PROGRAM: [&str; 7] = ["command", "args", "env", "sandbox", "network", "read", "write"];
 const OF_A_URL: [&str; 4] = ["url", "token", "headers", "ca_file"];
 
-type Pairs = Vec<(String, String)>;
-
-pub struct Program {
-    command: String,
-    arguments: Vec<String>,
-    variables: Pairs,
-    pub is_sandboxed: bool,
-    has_network: bool,
-    read: Vec<PathBuf>,
-    write: Vec<PathBuf>,
-}
+pub type Pairs = Vec<(String, String)>;
 
 #[derive(Clone)]
 pub struct Endpoint {
@@ -53,7 +42,7 @@ pub struct Settings {
 }
 
 /// A table of variables or headers. Those that are named like secrets are scrubbed wherever they come back.
-fn pairs(keys: &Section) -> Result<Pairs, ConfigError> {
+pub fn pairs(keys: &Section) -> Result<Pairs, ConfigError> {
     let pair = |name: &str| {
         let (value, lower) = (keys.word(name)?.unwrap_or_default(), name.to_lowercase());
         if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c)) {
@@ -107,67 +96,5 @@ impl Endpoint {
         }
         let url = Url::parse(url).map_err(|problem| keys.error("url", problem))?;
         Ok(Self { url, headers, ca_file: keys.text("ca_file")?.map(|path| home.file(path)) })
-    }
-}
-
-/// What a program in some `bin` folder needs of its installation, such as a virtual environment and its Python.
-fn installation(program: &Path) -> Vec<PathBuf> {
-    let prefix = |program: &Path| Some(program.parent().filter(|bin| bin.ends_with("bin"))?.parent()?.to_path_buf());
-    let real = |program: &Path| prefix(&program.canonicalize().ok()?);
-    let owns = [prefix(program), real(program)];
-    let environment = owns.iter().flatten().find(|own| own.join("pyvenv.cfg").exists());
-    let python = environment.and_then(|own| real(&own.join("bin/python")));
-    let prefixes = owns.into_iter().chain([python]).flatten();
-    let prefixes = prefixes.filter(|prefix| !prefix.starts_with("/usr") && prefix.parent().is_some());
-    prefixes
-        .flat_map(|prefix| ["bin", "lib", "pyvenv.cfg"].map(|part| prefix.join(part)))
-        .filter(|it| it.exists())
-        .collect()
-}
-
-impl Program {
-    fn read(command: &str, keys: &Section, home: &Home) -> Result<Self, ConfigError> {
-        if command.contains(' ') && !Path::new(command).is_file() || command.contains('/') && !command.starts_with('/')
-        {
-            let remedy = "give its name or its absolute path, and put the rest in args";
-            return Err(keys.error("command", format!("{} is not one program; {remedy}", quoted(command))));
-        }
-        let paths = |key| Ok::<_, ConfigError>(keys.list(key)?.into_iter().map(|path| home.file(path)).collect());
-        Ok(Self {
-            command: command.into(),
-            arguments: keys.list("args")?.into_iter().map(String::from).collect(),
-            variables: pairs(&keys.section("env")?)?,
-            is_sandboxed: keys.flag("sandbox")?.unwrap_or(true),
-            has_network: keys.flag("network")?.unwrap_or(false),
-            read: paths("read")?,
-            write: paths("write")?,
-        })
-    }
-
-    /// Why its code cannot be trusted to stay as the owner left it.
-    pub fn weakness(&self, sandbox: &Sandbox) -> Option<String> {
-        let path = sandbox.rewritable(&self.command, &self.arguments)?;
-        Some(format!("a model's tools could rewrite {}; move it to mcp/ in the home", path.display()))
-    }
-
-    pub fn start(&self, sandbox: &Sandbox) -> Result<Running, String> {
-        let mut job = Job::new(&self.command, &self.arguments);
-        job.variables.clone_from(&self.variables);
-        if !self.is_sandboxed {
-            self.weakness(sandbox).map_or(Ok(()), |why| Err(format!("it has no sandbox, and {why}")))?;
-            let inherited = ["PATH", "HOME"].into_iter().filter(|name| self.variables.iter().all(|it| it.0 != *name));
-            job.variables.extend(inherited.filter_map(|name| Some((name.into(), std::env::var(name).ok()?))));
-            return sandbox.start_unconfined(job);
-        }
-        let scripts = self.arguments.iter().map(PathBuf::from).filter(|path| path.is_absolute() && path.is_file());
-        let installation = Some(Path::new(&self.command)).filter(|path| path.is_absolute()).map(installation);
-        job.read = scripts.chain(installation.unwrap_or_default()).chain(self.read.iter().cloned()).collect();
-        // Makes the workspace, which an entry may name before any other tool has.
-        if !self.read.is_empty() || !self.write.is_empty() {
-            sandbox.workspace()?;
-        }
-        job.write.clone_from(&self.write);
-        job.ports = if self.has_network { sandbox.ports() } else { Vec::new() };
-        sandbox.start(job)
     }
 }

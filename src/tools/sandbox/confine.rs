@@ -16,7 +16,8 @@ use rustix::thread::{CapabilitySet, CapabilitySets, set_capabilities, set_no_new
 use serde_json::{Value as Json, json};
 
 use super::filter::{self, Needs};
-use super::{JOBS, Launch, Plan, Runtime, grants};
+use super::folders::JOBS;
+use super::{Launch, Plan, Runtime, grants};
 use crate::tools::CONFINER;
 
 /// The job travels in numbered variables: any user can read arguments, and firejail limits each to 4 KiB.
@@ -63,20 +64,6 @@ impl Runtime for Unconfined {
 pub fn own_program() -> Result<PathBuf, String> {
     let path = std::env::current_exe().map_err(|error| format!("Pinward's own program cannot be found: {error}"))?;
     Ok(path.to_str().and_then(|path| path.strip_suffix(" (deleted)")).map_or(path.clone(), PathBuf::from))
-}
-
-impl Plan<'_> {
-    /// With the program's own file, if the job names it by a path.
-    pub fn readable(&self) -> Vec<PathBuf> {
-        let program = self.job.words.first().map(Path::new).filter(|path| path.is_absolute() && path.is_file());
-        let is_new = |path: &&Path| !self.job.write.iter().chain(&self.job.read).any(|given| path.starts_with(given));
-        let program = program.filter(is_new).filter(|path| grants::checked(path, &self.sandbox.home).is_ok());
-        self.job.read.iter().cloned().chain(program.map(PathBuf::from)).collect()
-    }
-
-    pub fn writable(&self) -> Vec<PathBuf> {
-        self.job.write.iter().cloned().chain([self.private.into()]).collect()
-    }
 }
 
 /// Completes a command that ends with our own program. Unless `is_native`, it has already hidden files and processes.

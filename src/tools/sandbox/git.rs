@@ -31,11 +31,6 @@ impl Job {
         job
     }
 
-    pub fn set(&mut self, name: &str, value: &str) {
-        self.variables.retain(|(other, _)| other != name);
-        self.variables.push((name.into(), value.into()));
-    }
-
     /// Lets git reach this server's port, or with `None` a repository on this machine.
     pub fn allow_remote(&mut self, server: Option<&Address>) {
         self.set("GIT_ALLOW_PROTOCOL", server.map_or("file", |server| &server.scheme));

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::{JOBS, SCRATCH, WORKSPACE};
+use super::folders::{JOBS, SCRATCH, WORKSPACE};
 use crate::config::Home;
 use crate::config::vault::KEY_FILE;
 

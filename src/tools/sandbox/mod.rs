@@ -7,15 +7,14 @@ mod confine;
 mod docker;
 mod filter;
 mod firejail;
+mod folders;
 mod git;
 mod grants;
 mod owner;
 mod process;
 mod settings;
-pub mod table;
-mod tree;
+pub mod tree;
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::Mutex;
@@ -25,20 +24,14 @@ pub use confine::become_confined;
 pub use owner::{check, command};
 pub use process::{Ending, Ran, Running};
 use settings::{Choice, Settings};
-#[allow(unused_imports, reason = "not every feature has files to open")]
-pub use tree::Tree;
 
 use crate::base::cancel::Cancel;
 use crate::base::clock::Moment;
 use crate::base::sync::lock;
-use crate::base::text::{one_line, random_id, shorten};
+use crate::base::text::{one_line, shorten};
 use crate::config::{ConfigError, Home, Section};
 
 const PATH: &str = "/usr/local/bin:/usr/bin:/bin";
-/// In the home, with a private folder for each job.
-const JOBS: &str = "jobs";
-const SCRATCH: &str = "scratch";
-const WORKSPACE: &str = "workspace";
 const PROBE_LIMIT: Duration = Duration::from_secs(60);
 /// After this, a search that failed is made again, so that installing a sandbox needs no restart.
 const SEARCH_AGAIN: Duration = Duration::from_secs(60);
@@ -65,6 +58,11 @@ impl Job {
         let words = [program].into_iter().chain(arguments.iter().map(AsRef::as_ref));
         Self { words: words.map(String::from).collect(), ..Self::default() }
     }
+
+    pub fn set(&mut self, name: &str, value: &str) {
+        self.variables.retain(|(other, _)| other != name);
+        self.variables.push((name.into(), value.into()));
+    }
 }
 
 /// A job whose paths are checked and real, and whose environment is complete.
@@ -74,6 +72,20 @@ struct Plan<'a> {
     /// It ends with the job.
     private: &'a Path,
     sandbox: &'a Sandbox,
+}
+
+impl Plan<'_> {
+    /// With the program's own file, if the job names it by a path.
+    fn readable(&self) -> Vec<PathBuf> {
+        let program = self.job.words.first().map(Path::new).filter(|path| path.is_absolute() && path.is_file());
+        let is_new = |path: &&Path| !self.job.write.iter().chain(&self.job.read).any(|given| path.starts_with(given));
+        let program = program.filter(is_new).filter(|path| grants::checked(path, &self.sandbox.home).is_ok());
+        self.job.read.iter().cloned().chain(program.map(PathBuf::from)).collect()
+    }
+
+    fn writable(&self) -> Vec<PathBuf> {
+        self.job.write.iter().cloned().chain([self.private.into()]).collect()
+    }
 }
 
 struct Launch {
@@ -126,37 +138,8 @@ impl Sandbox {
         })
     }
 
-    pub fn workspace(&self) -> Result<PathBuf, String> {
-        self.models_folder(WORKSPACE)
-    }
-
-    pub fn scratch(&self) -> Result<PathBuf, String> {
-        self.models_folder(SCRATCH)
-    }
-
-    /// Writing a file is no change of persona, and asks for neither the owner nor a yes. So none may lie here.
-    fn models_folder(&self, name: &str) -> Result<PathBuf, String> {
-        let folder = grants::own_folder(&self.home, name)?;
-        let links = grants::trusted_links(&self.home);
-        match links.iter().chain(&self.personas).find(|path| self.has_writers && grants::leads_into(path, &folder)) {
-            Some(path) => Err(format!(
-                "{} leads into {name}/, where a model could rewrite what Pinward trusts; keep that file elsewhere",
-                path.display()
-            )),
-            None => Ok(folder),
-        }
-    }
-
-    /// The program, or a script among its arguments, if it lies where a model's tools write.
-    pub fn rewritable<'a>(&self, program: &'a str, arguments: &'a [String]) -> Option<&'a Path> {
-        let scripts = arguments.iter().map(Path::new).filter(|path| grants::is_script(path));
-        let folders = [WORKSPACE, SCRATCH].map(|name| self.home.file(name).canonicalize());
-        let is_open = |path: &&Path| folders.iter().flatten().any(|folder| grants::leads_into(path, folder));
-        [Path::new(program)]
-            .into_iter()
-            .chain(scripts)
-            .filter(|path| self.has_writers && path.is_absolute())
-            .find(is_open)
+    fn is_docker(&self) -> bool {
+        matches!(self.settings.choice, Choice::Only(runtime) if runtime.name() == docker::Docker.name())
     }
 
     /// What to say of a program that could not be run.
@@ -230,21 +213,6 @@ impl Sandbox {
         Ok(self.start_in(self.runtime()?, job, input)?.finish(limit, most, cancel))
     }
 
-    /// A new folder that no other job can reach, and that is removed when it is dropped.
-    pub fn private_folder(&self) -> Result<PrivateFolder, String> {
-        let jobs = grants::own_folder(&self.home, JOBS)?;
-        // Each is named after its process, so that what a crash or a power cut has left is known.
-        for entry in fs::read_dir(&jobs).into_iter().flatten().flatten() {
-            let owner = entry.file_name().to_string_lossy().split('-').next().and_then(|id| id.parse::<u32>().ok());
-            if owner.is_some_and(|id| !Path::new(&format!("/proc/{id}")).exists()) {
-                let _ = remove_tree(&entry.path());
-            }
-        }
-        let path = jobs.join(format!("{}-{}", std::process::id(), random_id(8)));
-        fs::create_dir(&path).map_err(|error| format!("{} cannot be made: {error}; check the disk", path.display()))?;
-        Ok(PrivateFolder(path))
-    }
-
     fn start_in(&self, runtime: &dyn Runtime, mut job: Job, input: Stdio) -> Result<Running, String> {
         if job.words.iter().chain(job.variables.iter().map(|(_, value)| value)).any(|word| word.contains('\0')) {
             return Err("a command cannot hold a NUL byte; leave it out".into());
@@ -267,24 +235,6 @@ impl Sandbox {
         let launch = runtime.launch(&Plan { job, folder, private: &private.0, sandbox: self })?;
         Running::start(launch, input, private)
     }
-}
-
-pub struct PrivateFolder(pub PathBuf);
-
-impl Drop for PrivateFolder {
-    fn drop(&mut self) {
-        let _ = remove_tree(&self.0);
-    }
-}
-
-/// With the system's own tools: a program may leave folders that are unwritable, or deeper than our stack.
-fn remove_tree(folder: &Path) -> std::io::Result<()> {
-    if fs::remove_dir(folder).or_else(|_| fs::remove_file(folder)).is_err() {
-        let script = "rm -rf \"$0\" || { chmod -R u+rwx \"$0\"; rm -rf \"$0\"; }";
-        let mut command = Command::new("/bin/sh");
-        command.args(["-c", script]).arg(folder).env_clear().env("PATH", PATH).stdin(Stdio::null()).output()?;
-    }
-    if folder.exists() { Err(std::io::ErrorKind::DirectoryNotEmpty.into()) } else { Ok(()) }
 }
 
 /// A runtime's own program, from our `PATH`, with none of our environment.

@@ -5,8 +5,8 @@ use std::os::unix::fs::PermissionsExt;
 
 use serde_json::{Value as Json, json};
 
-use super::settings::Choice;
-use super::{AUTOMATIC, Runtime, Sandbox, WORKSPACE, confine, docker, remove_tree};
+use super::folders::{WORKSPACE, remove_tree};
+use super::{AUTOMATIC, Runtime, Sandbox, confine, docker};
 use crate::base::message::Outcome;
 use crate::base::verdict::{Check, Verdict};
 use crate::config::{ConfigError, Home, Section};
@@ -34,12 +34,8 @@ pub fn check(root: &Section, home: &Home) -> Option<Check> {
 }
 
 impl Sandbox {
-    pub(super) fn is_docker(&self) -> bool {
-        matches!(self.settings.choice, Choice::Only(runtime) if runtime.name() == docker::Docker.name())
-    }
-
     /// Empties the scratch area, and removes Docker's lasting container. The workspace stays.
-    pub fn reset(&self) -> Result<String, String> {
+    fn reset(&self) -> Result<String, String> {
         let scratch = self.scratch()?;
         if self.is_docker() {
             docker::remove_lasting(self)?;

@@ -10,7 +10,8 @@ use std::time::Duration;
 
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
 
-use super::{Launch, PrivateFolder};
+use super::Launch;
+use super::folders::PrivateFolder;
 use crate::base::cancel::Cancel;
 use crate::base::duration;
 use crate::base::sync::{lock, spawn};

@@ -5,7 +5,8 @@ mod allowlist;
 use std::process::Stdio;
 use std::time::Duration;
 
-use super::sandbox::table::{Answer, Entry, Equip, Family, Reach, capped, equip, flag};
+use super::family::text::capped;
+use super::family::{Answer, Entry, Equip, Family, Reach, equip, flag};
 use super::sandbox::{Ending, Job, Sandbox};
 use super::{Errand, Mistake, Need, required};
 use crate::base::duration;

@@ -12,7 +12,7 @@ use crate::base::message::Outcome;
 use crate::config::{ConfigError, Home, Section};
 use crate::policy::audit::Kind;
 use crate::policy::{Role, Sender};
-use crate::tools::sandbox::table::Family;
+use crate::tools::family::Family;
 
 pub fn command(root: &Section, home: &Home, words: &[String]) -> Result<Outcome, ConfigError> {
     let (skills, cancel) = (Skills::read(root, home)?, Cancel::default());

@@ -9,8 +9,9 @@ use super::skill::{self, LARGEST_FILE, MAIN, Skill, Texts};
 use crate::base::cancel::Cancel;
 use crate::base::text::{quoted, suggest};
 use crate::net::address::Address;
-use crate::tools::sandbox::table::replaced;
-use crate::tools::sandbox::{Job, Tree};
+use crate::tools::family::text::replaced;
+use crate::tools::sandbox::Job;
+use crate::tools::sandbox::tree::Tree;
 
 const EXAMPLE: &str = "https://example.org/me/frost.git";
 

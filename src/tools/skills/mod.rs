@@ -14,8 +14,9 @@ use manage::{is_url, last_name, render};
 use shelf::Shelf;
 use skill::{MAIN, Skill};
 
-use super::sandbox::table::{Answer, Entry, Equip, Family, Parameter, Reach, equip, optional};
-use super::sandbox::{Sandbox, Tree};
+use super::family::{Answer, Entry, Equip, Family, Parameter, Reach, equip, optional};
+use super::sandbox::Sandbox;
+use super::sandbox::tree::Tree;
 use super::{Errand, Mistake, Need, required};
 use crate::base::message::Arguments;
 use crate::base::sync::lock;

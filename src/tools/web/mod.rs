@@ -11,14 +11,14 @@ use crate::config::{ConfigError, Section};
 
 struct Web {
     site: Option<Arc<visit::Settings>>,
-    search: Option<Arc<search::Settings>>,
+    search: Option<Arc<search::Search>>,
 }
 
 pub fn read(root: &Section) -> Result<Arc<dyn Toolkit>, ConfigError> {
     let section = |key| root.switched_on(key);
     Ok(Arc::new(Web {
         site: section("web")?.map(|keys| visit::Settings::read(&keys)).transpose()?.map(Arc::new),
-        search: section("web_search")?.map(|keys| search::Settings::read(&keys)).transpose()?.map(Arc::new),
+        search: section("web_search")?.map(|keys| search::Search::read(&keys)).transpose()?.map(Arc::new),
     }))
 }
 

@@ -19,7 +19,7 @@ use crate::tools::{Errand, Mistake, Need, Tool, required};
 const LONGEST_QUERY: (usize, usize) = (400, 50);
 const LARGEST_ANSWER: usize = 1024 * 1024;
 
-pub struct Settings {
+pub struct Search {
     url: Url,
     /// Brave's. With none, the server is SearXNG.
     key: Option<Secret>,
@@ -27,7 +27,7 @@ pub struct Settings {
     timeout: Duration,
 }
 
-impl Settings {
+impl Search {
     pub fn read(keys: &Section) -> Result<Self, ConfigError> {
         keys.allow(&["enabled", "provider", "url", "api_key", "max_results", "timeout"])?;
         let missing = || keys.error("provider", "is missing; add provider = \"brave\" or \"searxng\"");
@@ -84,7 +84,7 @@ impl Settings {
     }
 }
 
-impl Tool for Settings {
+impl Tool for Search {
     fn spec(&self) -> ToolSpec {
         let properties = json!({"query": {"type": "string"}});
         ToolSpec::new("web_search", "Search the web.", properties, &["query"])

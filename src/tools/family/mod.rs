@@ -1,14 +1,16 @@
 //! A family of tools as a table, with the checks that all its tools share.
 
+pub mod text;
+
 use std::sync::Arc;
 
 use serde_json::json;
 
+use super::{Controls, Errand, Mistake, Need, Tool, Toolkit, only};
 use crate::base::message::{Arguments, ToolSpec};
 use crate::base::text::json_text;
 use crate::config::{ConfigError, Home, Section};
 use crate::policy::{Role, Sender};
-use crate::tools::{Controls, Errand, Mistake, Need, Tool, Toolkit, only};
 
 pub type Answer = Result<String, Mistake>;
 
@@ -141,24 +143,4 @@ pub fn flag(arguments: &Arguments, name: &str) -> Result<bool, Mistake> {
 pub fn number(arguments: &Arguments, name: &str) -> Result<Option<usize>, Mistake> {
     let parse = |word: String| word.parse().map_err(|_| Mistake::Invalid(format!("{name} is a whole number from 1")));
     Ok(optional(arguments, name).map(parse).transpose()?.filter(|number| *number > 0))
-}
-
-/// Without secrets, and then cut to `most` characters: a secret that was cut first would not be recognised.
-pub fn capped(text: &str, most: usize, is_cut: bool) -> String {
-    let text = crate::base::secrets::scrub(text);
-    let kept: String = text.chars().take(most).collect();
-    if is_cut || kept.len() < text.len() { format!("{kept}\n[truncated at {most} characters]") } else { kept }
-}
-
-/// `text` with `old` replaced, which must be there once unless `all` are meant.
-pub fn replaced(text: &str, old: &str, new: &str, all: bool, largest: usize) -> Result<String, String> {
-    match text.matches(old).count() {
-        _ if old.is_empty() => Err("the text to replace is empty; quote a part of the file".into()),
-        0 => Err("the text to replace is not there; read the file, and quote it exactly".into()),
-        count @ 2.. if !all => Err(format!("the text to replace is there {count} times; quote more around it")),
-        count if (text.len() - count * old.len()).saturating_add(count.saturating_mul(new.len())) > largest => {
-            Err(format!("the file would be over {largest} bytes; keep it smaller"))
-        }
-        _ => Ok(text.replace(old, new)),
-    }
 }
