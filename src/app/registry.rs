@@ -115,13 +115,13 @@ type Optional<T> = Result<T, &'static str>;
 pub type Local = Optional<fn(&Section, &Home, &[String]) -> Result<Outcome, ConfigError>>;
 
 pub const BECOME_CONFINED: Optional<fn() -> String> = optional!("sandbox", crate::tools::sandbox::become_confined);
-pub const SANDBOX: Local = optional!("sandbox", crate::tools::sandbox::command);
+pub const SANDBOX: Local = optional!("sandbox", crate::tools::sandbox::owner::command);
 pub const SKILL: Local = optional!("skills", crate::tools::skills::command);
 /// An installed skill needs no config.
 const EQUIP_SKILLS: Optional<Read> =
     optional!("skills", (|root, home, extras| crate::tools::skills::EQUIP(root, home, &mut extras.toolkits)) as Read);
 pub const CHECK_SANDBOX: Optional<fn(&Section, &Home) -> Option<Check>> =
-    optional!("sandbox", crate::tools::sandbox::check);
+    optional!("sandbox", crate::tools::sandbox::owner::check);
 pub const SELF_UPGRADE: Local = optional!("self-upgrade", super::upgrade::command);
 
 type Serve = fn(&Home, Option<String>, Option<String>) -> Result<(), super::Failure>;

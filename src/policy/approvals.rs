@@ -18,6 +18,8 @@ const KEY: &str = "approvals";
 const MOST: usize = 64;
 /// An expired request is kept this much longer, so that a late yes is told what became of it.
 const GRACE: Duration = Duration::from_secs(600);
+/// In a request's text, it begins each line of a command or a file that is shown whole.
+pub const MARGIN: &str = "\n  | ";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Pending {
@@ -48,7 +50,7 @@ impl Pending {
     pub fn subject(&self) -> String {
         match self.action.get("untrusted") {
             Some(_) => format!("Request {}", self.id),
-            None => self.text.split(":\n  | ").next().unwrap_or_default().into(),
+            None => self.text.split(&format!(":{MARGIN}")).next().unwrap_or_default().into(),
         }
     }
 

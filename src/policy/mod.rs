@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-pub use approvals::{Approvals, Pending, Terms};
+pub use approvals::{Approvals, MARGIN, Pending, Terms};
 pub use bots::{Bots, bot_of, is_listed};
 pub use otp::{BASE32, Otp, OtpSettings, as_code};
 

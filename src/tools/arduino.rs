@@ -8,11 +8,10 @@ use serde_json::{Value as Json, json};
 use super::receipt::Fate;
 use super::{Action, Controls, Errand, Mistake, Tool, Wish, required};
 use crate::base::message::{Arguments, ToolSpec};
-use crate::base::text::json_text;
 use crate::hardware::Place;
 use crate::hardware::upload::{Error, Image, Program};
 use crate::hardware::usb::Discovery;
-use crate::policy::{Manner, Role, Sender, Verdict};
+use crate::policy::{Role, Sender, Verdict};
 
 /// The owner is shown all of a sketch before approving it, so it has to be short enough to read.
 const LONGEST_SKETCH: usize = 16 * 1024;
@@ -86,12 +85,12 @@ impl Tool for Upload {
     }
 
     fn is_offered(&self, sender: &Sender) -> bool {
-        self.0.flashable().next().is_some() && self.0.autonomy().judge(sender, Manner::Words, false) == Verdict::Allow
+        self.0.flashable().next().is_some() && self.0.may_switch(sender)
     }
 
     fn run(&self, arguments: &Arguments, errand: &mut Errand) -> Result<String, Mistake> {
-        let peripheral = arguments.get("peripheral").filter(|name| !name.is_null()).map(json_text).unwrap_or_default();
-        let is_settled = |action: &&Action| action.value == "sketch" && action.fate != Fate::Refused { invalid: true };
+        let peripheral = required(arguments, "peripheral").unwrap_or_default();
+        let is_settled = |action: &&Action| action.value == "sketch" && !action.is_invalid();
         let is_same = |action: &&Action| peripheral.is_empty() || action.device.eq_ignore_ascii_case(&peripheral);
         if let Some(earlier) = errand.actions().filter(is_settled).find(is_same) {
             return Err(Mistake::repeated(&earlier.text));

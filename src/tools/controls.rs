@@ -16,7 +16,7 @@ use crate::base::text::{one_line, shorten};
 use crate::devices::{Device, Devices, Grant, Kind, OnStart, Order, Setting};
 use crate::gate::Gate;
 use crate::policy::audit::Kind as Entry;
-use crate::policy::{Approvals, Autonomy, Bots, Manner, Otp, Terms, Verdict, is_listed};
+use crate::policy::{Approvals, Autonomy, Bots, Manner, Otp, Sender, Terms, Verdict, is_listed};
 use crate::store::History;
 
 /// A change as it was asked for, not yet checked.
@@ -91,6 +91,11 @@ impl Controls {
     pub fn admits(&self, errand: &mut Errand, tool: &str) -> bool {
         let refusal = self.permits(errand, tool).err();
         refusal.map(|reason| errand.failed(format!("Not done: {reason}"))).is_none()
+    }
+
+    /// Whether the role and the autonomy level let `sender` switch anything in words.
+    pub(super) fn may_switch(&self, sender: &Sender) -> bool {
+        self.autonomy().judge(sender, Manner::Words, false) == Verdict::Allow
     }
 
     pub fn devices(&self) -> &Devices {

@@ -25,7 +25,7 @@ fn may_edit(sender: &Sender) -> bool {
 }
 
 fn refuse(reason: &str, errand: &mut Errand) -> String {
-    errand.record(Receipt::Deed { ok: false, text: format!("No schedule was changed: {reason}") })
+    errand.failed(format!("No schedule was changed: {reason}"))
 }
 
 impl Controls {

@@ -5,13 +5,12 @@ use std::time::Duration;
 
 use serde_json::{Value as Json, json};
 
-use super::receipt::Fate;
 use super::{Controls, Errand, Mistake, Tool, Wish, is_unused, only, required};
 use crate::base::duration;
 use crate::base::message::{Arguments, ToolSpec};
 use crate::base::text::{json_text, quoted};
 use crate::devices::{Device, Kind};
-use crate::policy::{Manner, Sender, Verdict};
+use crate::policy::Sender;
 
 /// With more devices than this, a prompt names each of them just once.
 pub const MOST_DESCRIBED: usize = 30;
@@ -59,8 +58,7 @@ impl Set {
     /// What came of it the first time, if this turn has already asked for the same.
     fn earlier(&self, wish: Wish, errand: &Errand) -> Option<String> {
         let (device, setting) = self.0.understand(wish).ok()?;
-        let made_sense = |fate: &Fate| *fate != Fate::Refused { invalid: true };
-        let last = errand.actions().rfind(|action| action.device == device.id && made_sense(&action.fate))?;
+        let last = errand.actions().rfind(|action| action.device == device.id && !action.is_invalid())?;
         let same = last.value == device.setting_to_json(setting) && last.hold == wish.hold;
         // An interlock that refused it may have been cleared since.
         let cleared = !last.is_done() && errand.actions().next_back().is_some_and(|newest| newest.is_done());
@@ -76,8 +74,7 @@ impl Tool for Set {
     }
 
     fn is_offered(&self, sender: &Sender) -> bool {
-        self.0.devices().outputs().next().is_some()
-            && self.0.autonomy().judge(sender, Manner::Words, false) == Verdict::Allow
+        self.0.devices().outputs().next().is_some() && self.0.may_switch(sender)
     }
 
     fn run(&self, arguments: &Arguments, errand: &mut Errand) -> Result<String, Mistake> {

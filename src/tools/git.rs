@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::family::text::capped;
-use super::family::{Answer, Entry, Equip, Family, Reach, equip, number, optional};
+use super::family::{Answer, Entry, Equip, Family, Parameter, Reach, equip, number, optional};
 use super::sandbox::tree::Tree;
 use super::sandbox::{Job, Sandbox};
 use super::{Errand, Mistake, Need, required};
@@ -19,7 +19,7 @@ const RUNNING_KEYS: [&str; 4] = ["filter.", "hook.", "trailer.", "gc.recentobjec
 const CREDENTIALS: &str =
     "credential.helper=!f() { printf 'username=%s\\npassword=%s\\n' \"$PUSH_USER\" \"$PUSH_TOKEN\"; }; f";
 const NO_REPOSITORY: &str = "there is no repository yet; the first commit makes it";
-const PATH: (&str, &str, &str) = ("path?", "string", "Only this file or folder");
+const PATH: Parameter = ("path?", "string", "Only this file or folder");
 
 enum Remote {
     Server(Address),
@@ -172,7 +172,7 @@ impl Git {
     fn show(&self, words: &[&str], path: Option<String>, errand: &mut Errand) -> Answer {
         let is_whole = path.is_none();
         let (repository, path) = self.locate(path).map_err(|why| errand.refuse(why))?;
-        errand.permit(Need::read("Reading the repository".to_string()))?;
+        errand.permit(Need::read("Reading the repository"))?;
         let words = if is_whole { words.into() } else { [words, &["--", &path]].concat() };
         let cancel = errand.cancel.clone();
         let shown = self.vet(&repository, &cancel).and_then(|()| self.run(&repository, &words, false, &cancel));
@@ -213,7 +213,7 @@ impl Git {
         let url = match &self.remote {
             Some(Remote::Server(server)) => server.to_string(),
             Some(Remote::Folder(folder)) => folder.to_string_lossy().into(),
-            None => return Err(errand.refuse("there is nowhere to push; set git.remote in the config".to_string())),
+            None => return Err(errand.refuse("there is nowhere to push; set git.remote in the config")),
         };
         let (repository, _) = self.locate(None).map_err(|why| errand.refuse(why))?;
         errand.permit(Need::system(format!("Pushing to {url}")))?;

@@ -74,17 +74,12 @@ impl Tool for Recall {
     fn run(&self, arguments: &Arguments, errand: &mut Errand) -> Result<String, Mistake> {
         let query = required(arguments, "query")?;
         let allowed = errand.sender.require(Role::Member, "read notes");
-        Ok(
-            match allowed.and_then(|()| {
-                self.0.recall(&query, &seen_by(&errand.sender), &[], 5).map_err(|error| error.to_string())
-            }) {
-                Ok(notes) if notes.is_empty() => "No note matches.".into(),
-                Ok(notes) => notes.iter().map(Note::line).collect::<Vec<_>>().join("\n"),
-                Err(reason) => {
-                    errand.record(Receipt::Deed { ok: false, text: format!("The notes were not searched: {reason}") })
-                }
-            },
-        )
+        let recall = |()| self.0.recall(&query, &seen_by(&errand.sender), &[], 5).map_err(|error| error.to_string());
+        Ok(match allowed.and_then(recall) {
+            Ok(notes) if notes.is_empty() => "No note matches.".into(),
+            Ok(notes) => notes.iter().map(Note::line).collect::<Vec<_>>().join("\n"),
+            Err(reason) => errand.failed(format!("The notes were not searched: {reason}")),
+        })
     }
 }
 

@@ -11,7 +11,7 @@ use crate::base::events::Event;
 use crate::base::message::Arguments;
 use crate::base::secrets::scrub;
 use crate::base::text::{json_text, one_line};
-use crate::policy::{Level, Manner, Pending, Role, Sender, Verdict, untrusted};
+use crate::policy::{Level, MARGIN, Manner, Pending, Role, Sender, Verdict, untrusted};
 
 /// Whoever approves is shown all of it, so it has to be short enough to read.
 const LONGEST_SHOWN: usize = 32 * 1024;
@@ -104,7 +104,7 @@ pub struct Call {
 pub(super) fn listing(text: &str) -> String {
     let mut shown = String::new();
     for line in text.lines() {
-        shown += "\n  | ";
+        shown += MARGIN;
         for letter in line.chars() {
             match letter.is_control() && letter != '\t' || untrusted::is_hidden(letter) {
                 true => shown.extend(letter.escape_unicode()),
@@ -183,7 +183,7 @@ impl Controls {
             // A yes to one call is none to the calls that it makes.
             (errand.manner, errand.has_shown_code) = (Manner::Words, false);
         }
-        let result = match self.otp.guards_tool(&call.name) && !errand.has_shown_code {
+        let mut result = match self.otp.guards_tool(&call.name) && !errand.has_shown_code {
             true if !tool.is_offered(&errand.sender) => {
                 Err(errand.refuse(format!("{}: this role or autonomy level may not use it", call.name)))
             }
@@ -192,16 +192,11 @@ impl Controls {
             false => tool.run(arguments, errand),
         };
         (errand.call, errand.manner, errand.has_shown_code) = outer;
-        let (Ok(text) | Err(Mistake::Held(text) | Mistake::Invalid(text) | Mistake::Repeated(text))) = &result;
+        let (Ok(text) | Err(Mistake::Held(text) | Mistake::Invalid(text) | Mistake::Repeated(text))) = &mut result;
         // Stored text, like a plan or a schedule's report, may have been written in an untrusted turn.
         errand.notice_untrusted(text);
-        let text = scrub(text);
-        match result {
-            Ok(_) => Ok(text),
-            Err(Mistake::Held(_)) => Err(Mistake::Held(text)),
-            Err(Mistake::Invalid(_)) => Err(Mistake::Invalid(text)),
-            Err(Mistake::Repeated(_)) => Err(Mistake::Repeated(text)),
-        }
+        *text = scrub(text);
+        result
     }
 
     fn spend(&self) -> Result<(), String> {

@@ -9,7 +9,7 @@ use super::{Action, Controls, Errand, Mistake, Receipt, Tool, required};
 use crate::base::message::{Arguments, ToolSpec};
 use crate::base::text::{json_number, quoted};
 use crate::hardware::RawPin;
-use crate::policy::{Manner, Sender, Verdict};
+use crate::policy::{Sender, Verdict};
 
 fn parse_level(word: &str) -> Result<bool, String> {
     match word.trim().to_lowercase().as_str() {
@@ -107,7 +107,7 @@ impl Tool for Write {
     }
 
     fn is_offered(&self, sender: &Sender) -> bool {
-        self.0.gate.wiring().has_pins() && self.0.autonomy().judge(sender, Manner::Words, false) == Verdict::Allow
+        self.0.gate.wiring().has_pins() && self.0.may_switch(sender)
     }
 
     fn run(&self, arguments: &Arguments, errand: &mut Errand) -> Result<String, Mistake> {

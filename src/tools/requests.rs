@@ -11,7 +11,7 @@ use crate::base::events::Event;
 use crate::base::text::json_text;
 use crate::devices::Device;
 use crate::policy::audit::Kind;
-use crate::policy::{Manner, Pending, Role, Terms};
+use crate::policy::{MARGIN, Manner, Pending, Role, Terms};
 
 impl Controls {
     /// An output that needs a one-time code, if the read-back of a rule or a schedule names one. Once made, those need none.
@@ -134,5 +134,5 @@ impl Controls {
 
 /// A sentence cannot go on from the last line of a listing.
 fn with_subject(text: &str) -> String {
-    if text.contains("\n  | ") { format!("{text}\n  This") } else { text.into() }
+    if text.contains(MARGIN) { format!("{text}\n  This") } else { text.into() }
 }

@@ -48,7 +48,9 @@ pub trait Family: Send + Sync + Sized + 'static {
     }
 
     /// Whether the tool can work here.
-    fn offers(&self, tool: &Entry<Self>) -> bool;
+    fn offers(&self, _tool: &Entry<Self>) -> bool {
+        true
+    }
 
     /// What to add to the tool's description.
     fn detail(&self, _tool: &Entry<Self>) -> String {

@@ -2,6 +2,11 @@
 
 use crate::base::secrets::scrub;
 
+/// How much to read for [`capped`]: four bytes to a character, and room for a secret that straddles the cut.
+pub const fn bytes_for(characters: usize) -> usize {
+    characters * 4 + 4096
+}
+
 /// Without secrets, and then cut to `most` characters: a secret that was cut first would not be recognised.
 pub fn capped(text: &str, most: usize, is_cut: bool) -> String {
     let text = scrub(text);

@@ -12,7 +12,7 @@ use super::{Files, MOST_SHOWN};
 use crate::base::message::Arguments;
 use crate::base::text::{quoted, random_id};
 use crate::policy::audit::Kind;
-use crate::tools::family::text::capped;
+use crate::tools::family::text::{bytes_for, capped};
 use crate::tools::family::{Answer, number};
 use crate::tools::sandbox::{Ending, Job};
 use crate::tools::{Errand, Mistake, Need, Receipt, required};
@@ -66,7 +66,7 @@ pub fn pdf(files: &Files, arguments: &Arguments, errand: &mut Errand) -> Answer 
     let file = place.tree.open(&place.path).map_err(|error| place.fault(error, errand))?;
     let job = Job::new("pdftotext", &["-enc", "UTF-8", "-f", &first.to_string(), "-l", &last.to_string(), "-", "-"]);
     let failed = |why: String| format!("{} cannot be read as a PDF: {why}", quoted(&place.name));
-    let ran = files.sandbox.run(job, file.into(), PDF_LIMIT, MOST_SHOWN * 4 + 4096, &errand.cancel);
+    let ran = files.sandbox.run(job, file.into(), PDF_LIMIT, bytes_for(MOST_SHOWN), &errand.cancel);
     let ran = ran.map_err(|why| errand.refuse(failed(why)))?;
     let why = match ran.ending {
         Ending::Status(0) if ran.output.trim().is_empty() => return Ok("The PDF has no text; it may be a scan.".into()),

@@ -104,10 +104,6 @@ impl Family for Files {
         root.section("files")?.allow(&["enabled"])?;
         Ok(Self { sandbox: Sandbox::read(root, home)?, outbox: home.file("outbox") })
     }
-
-    fn offers(&self, _: &Entry<Self>) -> bool {
-        true
-    }
 }
 
 /// A path that has passed the check.

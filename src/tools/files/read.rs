@@ -8,13 +8,12 @@ use rustix::fs::FileType;
 use super::{Files, MOST_SHOWN};
 use crate::base::message::Arguments;
 use crate::base::text::{counted, quoted};
-use crate::tools::family::text::capped;
+use crate::tools::family::text::{bytes_for, capped};
 use crate::tools::family::{Answer, number, optional};
 use crate::tools::{Errand, Mistake, required};
 
 const MOST_LISTED: usize = 500;
-/// In bytes. Longer than what is shown, so that a secret at the cut is still recognised.
-const LONGEST_LINE: u64 = 4 * MOST_SHOWN as u64 + 4096;
+const LONGEST_LINE: u64 = bytes_for(MOST_SHOWN) as u64;
 
 /// The lines of a file of any size, with their ends, in bounded memory.
 pub struct Lines(BufReader<File>);

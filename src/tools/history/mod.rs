@@ -13,17 +13,15 @@ use serde_json::json;
 pub use report::Report;
 pub use why::why;
 
-use super::{Controls, Errand, Mistake, Receipt, Tool, is_unused, only, required};
+use super::{Controls, Errand, Mistake, Receipt, Tool, given, only, required};
 use crate::base::message::{Arguments, Outcome, ToolSpec};
-use crate::base::text::json_text;
 use crate::devices::Device;
 use crate::policy::Sender;
 
 impl Controls {
     /// Whether `text` only asks why an output changed. If so, the answer is in `errand`.
     pub fn answer_why(&self, text: &str, errand: &mut Errand) -> bool {
-        let device = question::asked_about(text, self.devices());
-        let Some(device) = device else { return false };
+        let Some(device) = question::asked_about(text, self.devices()) else { return false };
         if self.admits(errand, "device_history") {
             errand.record(Receipt::Remark(self.why(device).text));
         }
@@ -52,7 +50,7 @@ impl Tool for Recall {
     fn run(&self, arguments: &Arguments, errand: &mut Errand) -> Result<String, Mistake> {
         only(arguments, &["device", "span"]).map_err(Mistake::Invalid)?;
         let device = self.0.devices().find(&required(arguments, "device")?).map_err(Mistake::Invalid)?;
-        let span = arguments.get("span").filter(|span| !is_unused(span)).map(json_text).unwrap_or_default();
+        let span = given(arguments, "span").unwrap_or_default();
         let mut lines =
             vec![Report::gather(&self.0.history, device, &span, usize::MAX).map_err(Mistake::Invalid)?.sentence()];
         lines.extend(device.kind.is_output().then(|| self.0.why(device).text));

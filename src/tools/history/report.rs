@@ -75,11 +75,11 @@ impl<'a> Report<'a> {
     fn figures(&self) -> String {
         let Some(all) = self.overall() else { return "nothing was recorded".into() };
         let value = |number| self.device.describe(Value::Number(number));
-        let [coldest, warmest] = self.peaks(all).map(|at| why::moment(&self.zone, at / 60_000 * 60_000));
+        let [low_at, high_at] = self.peaks(all).map(|at| why::moment(&self.zone, at / 60_000 * 60_000));
         let mut text = match self.is_numeric() {
             true if all.is_steady() => format!("steady at {}", value(all.low)),
             true => format!(
-                "lowest {} ({coldest}), highest {} ({warmest}), mean {}",
+                "lowest {} ({low_at}), highest {} ({high_at}), mean {}",
                 value(all.low),
                 value(all.high),
                 value(rounded(all.mean))

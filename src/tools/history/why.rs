@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Value as Json, json};
 
-use crate::base::clock::START_OF_2026;
+use crate::base::clock::is_plausible;
 use crate::base::duration;
 use crate::base::message::Outcome;
 use crate::base::zone::Zone;
@@ -15,11 +15,11 @@ use crate::store::{Change, History};
 const ENDINGS: [&str; 4] = ["max_on", "estop", "lost", "start"];
 
 pub fn moment(zone: &Zone, at: i64) -> String {
-    if at / 1000 < START_OF_2026 { "clock not set".into() } else { zone.show(at / 1000) }
+    if is_plausible(at / 1000) { zone.show(at / 1000) } else { "clock not set".into() }
 }
 
 pub fn to_json(zone: &Zone, Change { at, state, cause, by, .. }: &Change) -> Json {
-    let time = (at / 1000 >= START_OF_2026).then(|| zone.iso(at / 1000));
+    let time = is_plausible(at / 1000).then(|| zone.iso(at / 1000));
     let value = state
         .parse::<u8>()
         .map_or_else(|_| Some(state.as_str()).filter(|&state| state != "unknown").into(), Json::from);

@@ -10,7 +10,7 @@ mod firejail;
 mod folders;
 mod git;
 mod grants;
-mod owner;
+pub mod owner;
 mod process;
 mod settings;
 pub mod tree;
@@ -21,7 +21,6 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 pub use confine::become_confined;
-pub use owner::{check, command};
 pub use process::{Ending, Ran, Running};
 use settings::{Choice, Settings};
 

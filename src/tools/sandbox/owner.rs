@@ -18,14 +18,15 @@ const USERS: [&str; 4] = ["sandbox", "shell", "git", "mcp_servers"];
 
 pub fn command(root: &Section, home: &Home, words: &[String]) -> Result<Outcome, ConfigError> {
     let sandbox = Sandbox::read(root, home)?;
-    if words.first().is_some_and(|verb| verb == "reset") {
-        let done = |text: String| Outcome::done(&text, json!({"ok": true, "reply": text}));
-        let outcome = sandbox.reset().map_or_else(Outcome::failed, done);
-        let kind = if outcome.ok { Kind::Change } else { Kind::Refusal };
-        Sender::new("terminal", None, Role::Owner).audit(kind, &outcome.text);
-        return Ok(outcome);
-    }
-    Ok(sandbox.status())
+    Ok(if words.first().is_some_and(|verb| verb == "reset") { audited(sandbox.reset()) } else { sandbox.status() })
+}
+
+/// The answer to a change that was asked for at the terminal, which also goes to the audit log.
+pub fn audited(change: Result<String, String>) -> Outcome {
+    let outcome = change.map_or_else(Outcome::failed, |text| Outcome::done(&text, json!({"ok": true, "reply": text})));
+    let kind = if outcome.ok { Kind::Change } else { Kind::Refusal };
+    Sender::new("terminal", None, Role::Owner).audit(kind, &outcome.text);
+    outcome
 }
 
 pub fn check(root: &Section, home: &Home) -> Option<Check> {

@@ -5,7 +5,7 @@ mod allowlist;
 use std::process::Stdio;
 use std::time::Duration;
 
-use super::family::text::capped;
+use super::family::text::{bytes_for, capped};
 use super::family::{Answer, Entry, Equip, Family, Reach, equip, flag};
 use super::sandbox::{Ending, Job, Sandbox};
 use super::{Errand, Mistake, Need, required};
@@ -91,8 +91,7 @@ impl Shell {
 
         let most =
             if errand.sender.role == Role::Owner { self.max_output } else { self.max_output.min(MEMBERS_OUTPUT) };
-        // Four bytes to a character, and room for a secret that straddles the cut.
-        let ran = self.sandbox.run(job, Stdio::null(), self.timeout, most * 4 + 4096, &errand.cancel);
+        let ran = self.sandbox.run(job, Stdio::null(), self.timeout, bytes_for(most), &errand.cancel);
         let ran = ran.map_err(|why| errand.refuse(refusal(why)))?;
         let output = capped(&(ran.errors + &ran.output), most, ran.is_cut);
         let summary = format!("Ran `{brief}`: {}", ran.ending);

@@ -1,7 +1,7 @@
 //! What a skill's files may not hold. It catches the blatant; the sandbox and the gate are what hold.
 
 use super::skill::LARGEST_FILE;
-use crate::policy::untrusted;
+use crate::policy::untrusted::{self, OUR_TOOLS};
 
 const SCRIPTS: &str = "sh bash zsh ksh fish py pl rb js mjs cjs ts php lua ps1 bat cmd exe so";
 const INTERPRETERS: &str = "sh bash zsh dash ksh python python3 perl ruby node";
@@ -24,8 +24,6 @@ const PATTERNS: [(&[&str], &str); 16] = [
     (&["](../../"], "links to a file outside the skill"),
     (&["](file:"], "links to a file outside the skill"),
 ];
-/// A page that names these is suspect, but a skill is there to say how to use them.
-const OUR_TOOLS: [&str; 4] = ["device_set", "gpio_write", "memory_store", "cron_add"];
 
 pub fn ending(name: &str) -> String {
     name.rsplit_once('.').unwrap_or_default().1.to_lowercase()
@@ -45,6 +43,7 @@ pub fn finding(name: &str, text: &str) -> Option<String> {
     }
     let text = text.to_lowercase().replace("\\\n", " ");
     let line = (1..).zip(text.lines()).find_map(|(number, line)| Some(format!("{name}:{number} {}", danger(line)?)));
+    // A skill is there to say how to use our tools, so it may name them.
     let orders = || untrusted::suspicion(&OUR_TOOLS.iter().fold(text.clone(), |text, tool| text.replace(tool, "tool")));
     line.or_else(|| Some(format!("{name} reads like a prompt injection (\"{}\")", orders()?)))
 }

@@ -10,9 +10,8 @@ use super::skill::{LARGEST_FILE, MAIN};
 use crate::base::cancel::Cancel;
 use crate::base::message::Outcome;
 use crate::config::{ConfigError, Home, Section};
-use crate::policy::audit::Kind;
-use crate::policy::{Role, Sender};
 use crate::tools::family::Family;
+use crate::tools::sandbox::owner::audited;
 
 pub fn command(root: &Section, home: &Home, words: &[String]) -> Result<Outcome, ConfigError> {
     let (skills, cancel) = (Skills::read(root, home)?, Cancel::default());
@@ -44,9 +43,7 @@ pub fn command(root: &Section, home: &Home, words: &[String]) -> Result<Outcome,
             return Ok(Outcome { ok, text: render(&list), json: list.into() });
         }
     };
-    let (Ok(text) | Err(text)) = &changed;
-    Sender::new("terminal", None, Role::Owner).audit(if changed.is_ok() { Kind::Change } else { Kind::Refusal }, text);
-    Ok(changed.map_or_else(Outcome::failed, |text| Outcome::done(&text, json!({"ok": true, "reply": text}))))
+    Ok(audited(changed))
 }
 
 fn install(skills: &Skills, given: &str, cancel: &Cancel) -> Result<String, String> {

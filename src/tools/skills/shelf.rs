@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use rustix::fs::{CWD, FlockOperation, RenameFlags, flock, renameat_with};
+use rustix::fs::{CWD, RenameFlags, renameat_with};
 use serde_json::{Value as Json, json};
 
 use super::skill::{self, Skill, Texts};
@@ -82,7 +82,7 @@ impl Shelf {
     /// Held from reading a skill to changing it, by commands and the daemon alike.
     pub fn lock(&self) -> Result<File, String> {
         let open = fs::create_dir_all(&self.0).and_then(|()| File::open(&self.0));
-        let locked = open.and_then(|folder| Ok(flock(&folder, FlockOperation::LockExclusive).map(|()| folder)?));
+        let locked = open.and_then(|folder| folder.lock().map(|()| folder));
         locked.map_err(|error| self.fault(error))
     }
 

@@ -21,7 +21,7 @@ pub struct Settings {
 }
 
 /// The last answer, or why there is none.
-pub type Visited = Result<(Head, Vec<u8>), String>;
+type Visited = Result<(Head, Vec<u8>), String>;
 
 impl Settings {
     pub fn read(keys: &Section) -> Result<Self, ConfigError> {
