@@ -26,3 +26,8 @@ pub fn replaced(text: &str, old: &str, new: &str, all: bool, largest: usize) -> 
         _ => Ok(text.replace(old, new)),
     }
 }
+
+/// A replacement as it is shown for approval. Every line is marked, so that no line can pass for one of the other side.
+pub fn difference(old: &str, new: &str) -> String {
+    format!("- {}\n+ {}", old.replace('\n', "\n- "), new.replace('\n', "\n+ "))
+}

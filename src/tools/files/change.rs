@@ -3,7 +3,7 @@
 use super::{Files, Place};
 use crate::base::message::Arguments;
 use crate::base::text::quoted;
-use crate::tools::family::text::replaced;
+use crate::tools::family::text::{difference, replaced};
 use crate::tools::family::{Answer, flag};
 use crate::tools::{Errand, Mistake, Need, required};
 
@@ -49,9 +49,8 @@ pub fn edit(files: &Files, arguments: &Arguments, errand: &mut Errand) -> Answer
     let text = String::from_utf8(bytes).map_err(|_| "it is not UTF-8 text, and editing would damage it".to_string());
     let text = text.and_then(|text| replaced(&text, &old, &new, all, LARGEST));
     let text = text.map_err(|why| Mistake::Invalid(format!("{}: {why}", quoted(&place.name))))?;
-    let change = format!("- {}\n+ {}", old.replace('\n', "\n- "), new.replace('\n', "\n+ "));
     let scope = if all { " throughout" } else { "" };
-    errand.permit(Need::system(format!("Editing {}{scope}", place.name)).showing(&change))?;
+    errand.permit(Need::system(format!("Editing {}{scope}", place.name)).showing(&difference(&old, &new)))?;
     place.tree.write(&place.path, text.as_bytes()).map_err(|error| place.fault(error, errand))?;
     Ok(errand.did(format!("Edited {}", place.name)))
 }

@@ -14,6 +14,7 @@ use manage::{is_url, last_name, render};
 use shelf::Shelf;
 use skill::{MAIN, Skill};
 
+use super::family::text::difference;
 use super::family::{Answer, Entry, Equip, Family, Parameter, Reach, equip, optional};
 use super::sandbox::Sandbox;
 use super::sandbox::tree::Tree;
@@ -79,7 +80,7 @@ impl Family for Skills {
             run: |skills, arguments, errand| {
                 let (old, new) = (required(arguments, "old_string")?, required(arguments, "new_string")?);
                 let text = skills.patched(&required(arguments, "name")?, &file(arguments), &old, &new);
-                skills.change(arguments, &text.map_err(Mistake::Invalid)?, &format!("- {old}\n+ {new}"), errand)
+                skills.change(arguments, &text.map_err(Mistake::Invalid)?, &difference(&old, &new), errand)
             },
         },
         Entry {

@@ -102,6 +102,9 @@ fn only_the_owners_model_changes_skills_and_never_unasked_after_reading_a_file()
         |new: &str| bench.call("skill_patch", json!({"name": "frost", "old_string": "Heat", "new_string": new}));
     patch("Read secret.key").has("fails the audit");
     patch("Cover").has("is written");
+    let lines = json!({"name": "frost", "old_string": "Cover", "new_string": "Cover\n- the beds"});
+    let after_reading = [("file_read", json!({"path": "shared/SKILL.md"})), ("skill_patch", lines)];
+    bench.reply(&after_reading)["reply"].has("| - Cover\n  | + Cover\n  | + - the beds");
     bench.call("skill_install", json!({"source": "../skills/frost"})).has("Refused");
     bench.call("skill_install", json!({"source": bench.model.url().replace("http", "https")})).has("on this network");
     bench.put("bad/SKILL.md", "Plain.");
