@@ -191,5 +191,6 @@ fn a_token_cannot_get_round_a_one_time_code_by_a_rule_or_a_schedule() {
     }
     client.post("/api/rules", json!({"text": "when soil < 99 then fan 40"})).is(200);
     client.post("/api/tasks/1/pause", json!({})).is(200);
+    client.post("/api/tasks/1/resume", json!({})).is(422).has("needs a one-time code");
     assert_eq!(site.home.value("pump"), "off");
 }
