@@ -7,6 +7,8 @@ use serde_json::Value as Json;
 use super::text::{json_number, quoted};
 
 const LONGEST: Duration = Duration::from_secs(366 * 86_400);
+/// Even as years, this many are far from the longest `Duration`. As milliseconds, they are more than [`LONGEST`].
+const MOST_UNITS: f64 = 1e11;
 
 /// Reads `"90s"`, `"1h 30m"` or `"1.5 hours"`. A bare number is refused: seconds and minutes are both plausible.
 pub fn parse(text: &str) -> Result<Duration, String> {
@@ -15,11 +17,19 @@ pub fn parse(text: &str) -> Result<Duration, String> {
     if text.parse::<f64>().is_ok_and(|number| number.is_finite() && number >= 0.0) {
         return Err(format!("{text} has no unit; write \"{text}s\" for seconds or \"{text}m\" for minutes"));
     }
-    humantime::parse_duration(&text)
-        .map_err(|_| {
+    parse_any_length(&text)
+        .ok_or_else(|| {
             format!("{} is not a duration; write it like \"500ms\", \"20s\", \"5m\" or \"1h30m\"", quoted(&text))
         })
         .and_then(bounded)
+}
+
+/// Without the limits of [`parse`], for the microseconds of a pulse.
+pub fn parse_any_length(text: &str) -> Option<Duration> {
+    // humantime panics on a sum that just passes the longest `Duration`. It skips spaces within a number.
+    let packed = text.replace(char::is_whitespace, "");
+    let numbers = packed.split(|c: char| !c.is_ascii_digit() && c != '.').filter_map(|part| part.parse::<f64>().ok());
+    (numbers.sum::<f64>() <= MOST_UNITS).then(|| humantime::parse_duration(text).ok())?
 }
 
 pub fn from_seconds(seconds: f64) -> Result<Duration, String> {
@@ -95,6 +105,21 @@ mod tests {
         for value in [json!(30), json!(30.0), json!("30"), json!("30s"), json!("0.5m")] {
             assert_eq!(from_json(&value), Ok(Duration::from_secs(30)), "{value}");
         }
+    }
+
+    #[test]
+    fn a_sum_just_past_the_longest_duration_is_refused() {
+        let most = u64::MAX;
+        for text in [
+            format!("{most}s 1000ms"),
+            format!("{most}.5s 0.5s"),
+            format!("{most}s 1000ms -{most}s"),
+            "18446 74407 37095 51615 s 1000 ms".into(),
+            "584542046090y 19767615s 1000ms".into(),
+        ] {
+            assert!(parse(&text).is_err(), "{text}");
+        }
+        assert_eq!(parse("31622400000ms"), Ok(LONGEST));
     }
 
     #[test]

@@ -6,6 +6,7 @@ use super::pins::{Bias, Line, Pin, Signal};
 use super::remote::{self, Remote};
 use super::sensors::Sensor;
 use super::wiring::{OWN, Place, Wiring};
+use crate::base::duration;
 use crate::config::{ConfigError, Section};
 use crate::devices::{Device, Key, Kind, Nature};
 
@@ -148,7 +149,7 @@ fn servo(keys: &Section) -> Result<Signal> {
     }
     let pulse = |key, usual| {
         let parse = |word: &str| {
-            let width = humantime::parse_duration(word).ok().filter(|width| (200..=3000).contains(&width.as_micros()));
+            let width = duration::parse_any_length(word).filter(|width| (200..=3000).contains(&width.as_micros()));
             width.ok_or_else(|| "must be from \"200us\" to \"3ms\"".into())
         };
         keys.parsed(key, parse).map(|width| width.unwrap_or(Duration::from_millis(usual)))
