@@ -44,10 +44,11 @@ impl Zone {
     }
 
     pub fn system() -> Self {
-        let variable = std::env::var("TZ").ok().filter(|name| name != LOCAL);
+        let variable = std::env::var("TZ").unwrap_or_default();
         let link = std::fs::read_link("/etc/localtime").unwrap_or_default();
         let name = link.to_str().and_then(|link| link.split_once("zoneinfo/")).map_or(LOCAL, |(_, name)| name);
-        let chosen = variable.and_then(|name| Self::named(name.trim_start_matches(':')).ok());
+        let chosen = Some(variable.trim_start_matches(':')).filter(|name| !matches!(*name, "" | LOCAL));
+        let chosen = chosen.and_then(|name| Self::named(name).ok());
         chosen.or_else(|| from_file(name, "/etc/localtime")).unwrap_or_else(Self::utc)
     }
 

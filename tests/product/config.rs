@@ -94,3 +94,10 @@ fn every_documented_config_loads() {
         assert_eq!(ran.code, 0, "{}\n{example}", ran.err);
     }
 }
+
+#[test]
+fn a_tz_that_names_the_system_s_own_zone_is_taken_for_that() {
+    for name in ["local", ":local"] {
+        Home::new("").with_variable("TZ", name).run("status").exits(0);
+    }
+}
