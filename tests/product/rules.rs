@@ -138,6 +138,13 @@ fn a_rule_is_tried_on_the_history_and_switches_nothing() {
 }
 
 #[test]
+fn a_replay_counts_all_that_a_busy_rule_does_and_lists_the_start_of_it() {
+    let rule = "when between 00:00 and 24:00 then notify 'hello' at most once a minute";
+    let replay = Home::new("").start(&["rule", "test", "--json", "--since", "2d", rule]).finish().exits(0).json();
+    assert_eq!((replay["count"].as_u64(), replay["events"].as_array().map(Vec::len)), (Some(2881), Some(2000)));
+}
+
+#[test]
 fn plain_words_become_a_rule_with_no_model() {
     let home = Home::simulated(&format!("{DEVICES}tank = {{ kind = 'input', sim_value = 'on' }}"));
     let table = [
