@@ -4,7 +4,7 @@
 //! touches it; nor do keys, tokens and the audit log, which must not go back to an earlier day.
 
 use std::fs::{self, File};
-use std::io::{self, Read};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{FlockOperation, flock};
@@ -109,8 +109,8 @@ pub fn backup(home: &Home, file: Option<PathBuf>) -> Result<Outcome, Failure> {
         home.file(BACKUPS)
     });
     let name = || format!("pinward-{}.backup", Zone::system().iso(unix_time()).replace(':', ""));
-    let (file, mut header) = (if file.is_dir() { file.join(name()) } else { file }, Vec::new());
-    let _ = file.is_file().then(|| File::open(&file).and_then(|old| old.take(72).read_to_end(&mut header)));
+    let file = if file.is_dir() { file.join(name()) } else { file };
+    let header = if file.is_file() { files::read_start(&file, 72).unwrap_or_default() } else { Vec::new() };
     if file.exists() && !(file.is_file() && (header.is_empty() || header.ends_with(&BACKUP_MARK))) {
         return Err(Failure::Other(format!("{} is there and is not a backup; choose another name", file.display())));
     }

@@ -197,8 +197,7 @@ impl Transfer {
 }
 
 fn export(memory: &Notebook, file: &Path) -> Result<Outcome, String> {
-    let mut start = Vec::new();
-    let _ = File::open(file).and_then(|old| old.take(11).read_to_end(&mut start));
+    let start = files::read_start(file, 11).unwrap_or_default();
     if !b"{\"archived\"".starts_with(&start) {
         return Err(format!("{} is there and is not an export; choose another name", file.display()));
     }

@@ -71,7 +71,7 @@ fn encrypt_config(home: &Home) -> Result<Outcome, Failure> {
 
 fn make_otp(home: &Home) -> Result<Outcome, String> {
     let letter = |byte: u8| BASE32.get(usize::from(byte % 32)).map(|letter| char::from(*letter));
-    let secret: String = vault::random::<32>()?.into_iter().filter_map(letter).collect();
+    let secret: String = crate::base::random::bytes::<32>()?.into_iter().filter_map(letter).collect();
     let label = host_name().replace(|letter: char| !letter.is_ascii_alphanumeric(), "-");
     let uri = format!("otpauth://totp/Pinward:{label}?secret={secret}&issuer=Pinward");
     let config = format!("[security.otp]\nsecret = \"{}\"\n", vault::encrypt(home, &secret)?);

@@ -133,14 +133,13 @@ fn probe() {
 /// What the files under `root` say for a calendar that shows `now`.
 fn evidence(root: &Path, now: i64) -> Option<Witness> {
     let exists = |path: &str| root.join(path).exists();
-    let entries = |path: &str| fs::read_dir(root.join(path)).into_iter().flatten().flatten();
+    let entries = |path: &str| files::entries(&root.join(path)).into_iter();
     let read = |path: PathBuf| fs::read_to_string(path).unwrap_or_default();
     if exists("run/systemd/timesync/synchronized") {
         return Some(Witness::Ntp);
     }
     // Many boards have an RTC with no battery. After a power cut that one is years from the restored clock.
-    let mut rtc_times =
-        entries("sys/class/rtc").filter_map(|rtc| read(rtc.path().join("since_epoch")).trim().parse().ok());
+    let mut rtc_times = entries("sys/class/rtc").filter_map(|rtc| read(rtc.join("since_epoch")).trim().parse().ok());
     if rtc_times.any(|time| now.abs_diff(time) <= RTC_TOLERANCE_S) {
         return Some(Witness::Rtc);
     }

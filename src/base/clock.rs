@@ -82,7 +82,7 @@ pub fn boot_id() -> &'static str {
 }
 
 pub fn unix_time() -> i64 {
-    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_secs().try_into().unwrap_or(0))
+    unix_millis() / 1000
 }
 
 pub fn unix_millis() -> i64 {

@@ -1,9 +1,23 @@
-//! Small files that must survive a power cut.
+//! Writing small files so that they survive a power cut, and reading what may be missing or far too large.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::os::unix::fs::{MetadataExt, lchown};
-use std::path::Path;
+use std::path::{Path, PathBuf};
+
+/// The first `bytes` bytes, or all of a shorter file. To enforce a limit, ask for one more.
+pub fn read_start(path: &Path, bytes: usize) -> io::Result<Vec<u8>> {
+    let mut start = Vec::new();
+    File::open(path)?.take(bytes as u64).read_to_end(&mut start)?;
+    Ok(start)
+}
+
+/// In the order of their names. A folder that cannot be read has none.
+pub fn entries(folder: &Path) -> Vec<PathBuf> {
+    let mut paths: Vec<_> = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    paths.sort();
+    paths
+}
 
 /// After a crash at any point, `path` holds either its old contents or all of the new ones.
 pub fn replace(path: &Path, contents: &[u8]) -> io::Result<()> {

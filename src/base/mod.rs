@@ -1,6 +1,7 @@
 //! What every other module may use: time, cancellation, text, files, events and the messages of a conversation.
 
 pub mod access;
+pub mod bell;
 pub mod calendar;
 pub mod cancel;
 pub mod clock;
@@ -12,6 +13,7 @@ pub mod message;
 pub mod port;
 #[cfg(test)]
 pub mod pty;
+pub mod random;
 pub mod secrets;
 pub mod sync;
 pub mod text;

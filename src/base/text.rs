@@ -30,14 +30,17 @@ pub fn quoted(text: &str) -> String {
     format!("\"{}\"", one_line(&shorten(text, 60)))
 }
 
-/// The remedy for a word that is not among `known`: the one it resembles, else all of them.
-pub fn suggest(word: &str, known: &[&str]) -> String {
+/// The question to ask if `word` looks like a typo for one of `known`.
+pub fn did_you_mean(word: &str, known: &[&str]) -> Option<String> {
     let word = truncate(word, 60).to_lowercase();
     let distance = |other: &str| strsim::osa_distance(&word, &other.to_lowercase());
-    match known.iter().min_by_key(|other| distance(other)) {
-        Some(near) if distance(near) <= (near.len() / 3).max(1) => format!("did you mean \"{near}\"?"),
-        _ => format!("use one of: {}", known.join(", ")),
-    }
+    let near = known.iter().min_by_key(|other| distance(other))?;
+    (distance(near) <= (near.len() / 3).max(1)).then(|| format!("did you mean \"{near}\"?"))
+}
+
+/// The remedy for a word that is not among `known`: the one it resembles, else all of them.
+pub fn suggest(word: &str, known: &[&str]) -> String {
+    did_you_mean(word, known).unwrap_or_else(|| format!("use one of: {}", known.join(", ")))
 }
 
 /// Like `1 device` and `2 devices`.

@@ -5,7 +5,7 @@ use jiff::tz::TimeZone;
 use jiff::{Timestamp, ZonedDateTime};
 
 use super::clock::{calendar_is_set, unix_time};
-use super::text::{quoted, suggest};
+use super::text::{did_you_mean, quoted};
 
 /// Written by `scripts/zones`. A line has a POSIX TZ rule and then its zones; a word that ends in `/` is the area of
 /// those after it.
@@ -67,8 +67,8 @@ impl Zone {
         }
         .ok_or_else(|| {
             let names: Vec<String> = table().map(|(name, _)| name).collect();
-            let hint = Some(suggest(name, &names.iter().map(String::as_str).collect::<Vec<_>>()));
-            let hint = hint.filter(|hint| hint.ends_with('?')).unwrap_or("write it like \"Europe/Berlin\"".into());
+            let hint = did_you_mean(name, &names.iter().map(String::as_str).collect::<Vec<_>>());
+            let hint = hint.unwrap_or("write it like \"Europe/Berlin\"".into());
             format!("{} is not a known time zone; {hint}", quoted(name))
         })
     }

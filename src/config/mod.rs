@@ -12,9 +12,8 @@ mod section;
 mod tree;
 pub mod vault;
 
-use std::fmt;
-use std::io::{self, Read};
 use std::path::Path;
+use std::{fmt, io};
 
 use serde_json::Value as Json;
 
@@ -23,7 +22,9 @@ pub use secret::Secret;
 pub use section::Section;
 use tree::Node;
 
-const LARGEST_FILE: u64 = 1024 * 1024;
+use crate::base::files;
+
+const LARGEST_FILE: usize = 1024 * 1024;
 
 #[derive(Debug)]
 pub struct ConfigError {
@@ -57,16 +58,15 @@ impl Document {
     /// `None` when there is no such file.
     pub fn load(path: &Path) -> Result<Option<Self>, ConfigError> {
         let name = path.display().to_string();
-        let mut bytes = Vec::new();
-        match std::fs::File::open(path).and_then(|file| file.take(LARGEST_FILE + 1).read_to_end(&mut bytes)) {
-            Ok(size) if size as u64 > LARGEST_FILE => {
+        let bytes = match files::read_start(path, LARGEST_FILE + 1) {
+            Ok(bytes) if bytes.len() > LARGEST_FILE => {
                 return Err(ConfigError::new(name, "is over the limit of 1 MiB; is it the right file?"));
             }
-            Ok(_) => {}
+            Ok(bytes) => bytes,
             // A link that leads nowhere is a config that went missing, not a fresh install.
             Err(error) if error.kind() == io::ErrorKind::NotFound && !path.is_symlink() => return Ok(None),
             Err(error) => return Err(ConfigError::new(name, format!("cannot be read: {error}; check the file"))),
-        }
+        };
         match std::str::from_utf8(&bytes) {
             Ok(text) => Self::parse(&name, text).map(Some),
             Err(error) => {

@@ -9,24 +9,17 @@ use std::ops::Range;
 use std::os::unix::fs::OpenOptionsExt;
 
 use ring::aead::{Aad, CHACHA20_POLY1305, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
-use ring::rand::{SecureRandom, SystemRandom};
 use toml::de::{DeTable, DeValue};
 
 use super::Home;
 use super::tree::{Item, Node};
 use crate::base::text::{from_hex, hex};
-use crate::base::{files, secrets};
+use crate::base::{files, random, secrets};
 
 pub const KEY_FILE: &str = "secret.key";
 const PREFIX: &str = "enc:v1:";
 /// In these, a `key` is a field of some payload.
 const WITHOUT_SECRETS: [&str; 2] = ["devices", "peripherals"];
-
-pub fn random<const N: usize>() -> Result<[u8; N], String> {
-    let mut bytes = [0; N];
-    SystemRandom::new().fill(&mut bytes).map_err(|_| "the kernel gave no random numbers; try again")?;
-    Ok(bytes)
-}
 
 fn is_named_as_secret(name: &str) -> bool {
     let name = name.to_lowercase();
@@ -49,7 +42,7 @@ fn read_key(home: &Home) -> Result<LessSafeKey, String> {
 
 /// Never replaces one: what it has encrypted would be lost.
 fn make_key(home: &Home) -> Result<(), String> {
-    let (path, key) = (home.file(KEY_FILE), hex(&random::<32>()?));
+    let (path, key) = (home.file(KEY_FILE), hex(&random::bytes::<32>()?));
     let _ = fs::create_dir_all(home.folder());
     let written = OpenOptions::new().write(true).create_new(true).mode(0o600).open(&path).and_then(|mut file| {
         files::inherit_owner(&path);
@@ -67,7 +60,7 @@ fn make_key(home: &Home) -> Result<(), String> {
 pub fn encrypt(home: &Home, text: &str) -> Result<String, String> {
     make_key(home)?;
     let key = read_key(home).map_err(|problem| format!("{problem}; restore it, or remove it to start afresh"))?;
-    let (nonce, mut bytes) = (random::<NONCE_LEN>()?, text.as_bytes().to_vec());
+    let (nonce, mut bytes) = (random::bytes::<NONCE_LEN>()?, text.as_bytes().to_vec());
     key.seal_in_place_append_tag(Nonce::assume_unique_for_key(nonce), Aad::empty(), &mut bytes)
         .map_err(|_| "the text is too long")?;
     Ok(format!("{PREFIX}{}{}", hex(&nonce), hex(&bytes)))

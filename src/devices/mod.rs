@@ -14,7 +14,7 @@ pub use order::{Grant, Order, Refusal};
 pub use settings::Key;
 pub use value::{FULL, Reading, Setting, Value};
 
-use crate::base::text::{quoted, suggest};
+use crate::base::text::{did_you_mean, quoted};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -184,10 +184,10 @@ impl Devices {
         let only_named = named.next().filter(|_| named.next().is_none());
         self.iter().find(|device| same(&device.id)).or(only_named).ok_or_else(|| {
             let ids: Vec<&str> = self.iter().map(|device| device.id.as_str()).collect();
-            let remedy = match suggest(word, &ids) {
+            let remedy = match did_you_mean(word, &ids) {
                 _ if ids.is_empty() => "the config declares none".into(),
-                near if near.ends_with('?') => format!("{near} The devices are: {}", ids.join(", ")),
-                list => list,
+                Some(near) => format!("{near} The devices are: {}", ids.join(", ")),
+                None => format!("use one of: {}", ids.join(", ")),
             };
             format!("unknown device {}; {remedy}", quoted(word))
         })

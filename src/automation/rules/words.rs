@@ -6,7 +6,7 @@ use std::time::Duration;
 use unicode_width::UnicodeWidthStr;
 
 use crate::base::duration;
-use crate::base::text::{one_line, quoted, suggest};
+use crate::base::text::{did_you_mean, one_line, quoted};
 use crate::devices::{Device, Devices};
 
 const LONGEST: usize = 1000;
@@ -175,8 +175,7 @@ impl Words {
         let Some(word) = self.words.get(self.at) else {
             return self.error(format!("the rule ends too early; add {wanted}"));
         };
-        let near = Some(suggest(&word.text, known)).filter(|near| near.ends_with('?'));
-        let remedy = near.unwrap_or_else(|| format!("write {wanted}"));
+        let remedy = did_you_mean(&word.text, known).unwrap_or_else(|| format!("write {wanted}"));
         self.error(format!("{} does not belong here; {remedy}", quoted(&word.text)))
     }
 }

@@ -4,23 +4,25 @@ use std::io;
 use std::os::fd::OwnedFd;
 use std::time::Duration;
 
-use rustix::event::{EventfdFlags, PollFd, PollFlags, eventfd, poll};
+use rustix::event::{PollFd, PollFlags, poll};
 use rustix::time::{
     Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, Timespec, timerfd_create, timerfd_settime,
 };
+
+use crate::base::bell::Bell;
 
 /// In the year 2255, near the end of the kernel's range.
 const NEVER: Timespec = Timespec { tv_sec: 9_000_000_000, tv_nsec: 0 };
 
 pub struct Alarm {
-    bell: OwnedFd,
+    bell: Bell,
     /// A timer that never expires. The kernel cancels it, and so makes it readable, at each step and after a suspend.
     steps: OwnedFd,
 }
 
 impl Alarm {
     pub fn new() -> io::Result<Self> {
-        let bell = eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?;
+        let bell = Bell::new()?;
         let steps = timerfd_create(TimerfdClockId::Realtime, TimerfdFlags::CLOEXEC | TimerfdFlags::NONBLOCK)?;
         let alarm = Self { bell, steps };
         alarm.watch_steps();
@@ -35,14 +37,14 @@ impl Alarm {
 
     /// Never blocks.
     pub fn ring(&self) {
-        let _ = rustix::io::write(&self.bell, &1u64.to_ne_bytes());
+        self.bell.ring();
     }
 
     /// Whether the calendar was stepped.
     pub fn sleep(&self, limit: Option<Duration>) -> bool {
         let mut watched = [PollFd::new(&self.bell, PollFlags::IN), PollFd::new(&self.steps, PollFlags::IN)];
         let _ = poll(&mut watched, limit.and_then(|limit| Timespec::try_from(limit).ok()).as_ref());
-        let _ = rustix::io::read(&self.bell, &mut [0; 8]);
+        self.bell.hush();
         let stepped = rustix::io::read(&self.steps, &mut [0; 8]) == Err(rustix::io::Errno::CANCELED);
         if stepped {
             self.watch_steps();

@@ -15,7 +15,6 @@ mod timer;
 mod when;
 
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
-use std::time::{SystemTime, UNIX_EPOCH};
 
 pub use edits::{CronCommand, Draft};
 pub use job::{Job, Step, keep_progress};
@@ -23,7 +22,7 @@ pub use settings::SchedulerSettings;
 
 use crate::base::calendar;
 use crate::base::cancel::Cancel;
-use crate::base::clock::Moment;
+use crate::base::clock::{Moment, unix_millis};
 use crate::base::events::Bus;
 use crate::base::sync::lock;
 use crate::devices::Devices;
@@ -151,8 +150,7 @@ impl Scheduler {
 /// A `fresh` look may wait briefly to learn whether the calendar is trusted.
 fn now(fresh: bool) -> Now {
     let trusted = if fresh { calendar::witness(true).is_some() } else { calendar::is_trusted() };
-    let unix_ms = SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as i64);
-    Now { unix_ms, at: Moment::now(), trusted }
+    Now { unix_ms: unix_millis(), at: Moment::now(), trusted }
 }
 
 #[cfg(test)]

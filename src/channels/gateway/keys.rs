@@ -6,15 +6,14 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock};
 
 use ring::digest::{SHA256, digest};
-use ring::rand::{SecureRandom, SystemRandom};
 use serde_json::{Value as Json, json};
 
 use super::NAME;
 use super::pairing::Pairing;
 use crate::base::clock::{calendar_is_set, unix_time};
-use crate::base::files;
 use crate::base::sync::lock;
-use crate::base::text::{one_line, quoted, random_id, shorten};
+use crate::base::text::{hex, one_line, quoted, random_id, shorten};
+use crate::base::{files, random};
 use crate::config::Home;
 use crate::policy::{Role, Sender};
 
@@ -39,19 +38,9 @@ pub struct Keys {
     pub(super) pairing: Mutex<Pairing>,
 }
 
-fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
-}
-
 /// Comparing hashes takes a time that says nothing of the secret.
 pub(super) fn hash(secret: &str) -> String {
     hex(digest(&SHA256, secret.as_bytes()).as_ref())
-}
-
-pub(super) fn random<const BYTES: usize>() -> Result<[u8; BYTES], String> {
-    let mut bytes = [0; BYTES];
-    SystemRandom::new().fill(&mut bytes).map_err(|_| "the system gives no random numbers; try again shortly")?;
-    Ok(bytes)
 }
 
 impl Token {
@@ -136,7 +125,7 @@ impl Keys {
         if lock(&self.tokens).len() >= MOST {
             return Err(format!("there are {MOST} tokens; drop one with `pinward gateway revoke ID`"));
         }
-        let secret = format!("pw_{}", hex(&random::<32>()?));
+        let secret = format!("pw_{}", hex(&random::bytes::<32>()?));
         let (name, created) = (one_line(&shorten(name, 60)), calendar_is_set().then(unix_time));
         let token = Token { id: random_id(8), name, role, created, hash: hash(&secret) };
         lock(&self.tokens).push(token.clone());

@@ -4,11 +4,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::front::apart;
-use super::keys::{hash, random};
+use super::keys::hash;
 use super::{Call, Keys, Page, Site};
 use crate::base::clock::Moment;
 use crate::base::duration::show;
 use crate::base::events::Event;
+use crate::base::random;
 use crate::base::sync::lock;
 use crate::policy::{Role, audit};
 
@@ -65,7 +66,7 @@ impl Keys {
 
     /// A new code. It replaces any other, and ends a lockout.
     pub fn invite(&self, role: Option<Role>) -> Result<String, String> {
-        let digits = format!("{:06}", u64::from_le_bytes(random()?) % 1_000_000);
+        let digits = format!("{:06}", u64::from_le_bytes(random::bytes()?) % 1_000_000);
         let code = Code { hash: hash(&digits), role, ends: Moment::now() + LIFETIME };
         *lock(&self.pairing) = Pairing { code: Some(code), has_invited: true, ..Pairing::default() };
         Ok(digits)

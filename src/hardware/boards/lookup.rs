@@ -1,8 +1,11 @@
 //! From the word that a person or a model wrote to a pin, or to the reason why not.
 
 use super::Board;
-use crate::base::text::{quoted, suggest};
+use crate::base::text::{did_you_mean, quoted};
 use crate::hardware::pins::{Pin, Pwm, Signal};
+
+/// What people write before the number of a microcontroller's pin.
+const NUMBER_PREFIXES: [&str; 4] = ["", "D", "GP", "GPIO"];
 
 impl Board {
     /// Every spelling of a listed pin gives the same `name`.
@@ -61,7 +64,7 @@ impl Board {
         let named = |name: &str| self.pins.iter().find(|pin| pin.name.eq_ignore_ascii_case(name));
         named(word).or_else(|| {
             if self.is_microcontroller {
-                let number = number_after(&["", "D", "GP", "GPIO"], word)?;
+                let number = number_after(&NUMBER_PREFIXES, word)?;
                 return self.pins.iter().find(|pin| pin.number == number);
             }
             let prefix = self.number_prefix.as_deref()?;
@@ -70,14 +73,10 @@ impl Board {
     }
 
     fn remedy(&self, word: &str) -> String {
-        let Some(number) = number_after(&["", "D", "GP", "GPIO"], word) else {
+        let Some(number) = number_after(&NUMBER_PREFIXES, word) else {
             let names: Vec<&str> = self.free().map(|pin| pin.name.as_str()).collect();
-            let near = suggest(word, &names);
-            return if near.ends_with('?') && word.starts_with(char::is_alphabetic) {
-                near
-            } else {
-                self.offer(|_| true)
-            };
+            let near = did_you_mean(word, &names).filter(|_| word.starts_with(char::is_alphabetic));
+            return near.unwrap_or_else(|| self.offer(|_| true));
         };
         // The number may be a position on the header. It is only offered, because it may be a kernel's number too.
         if let [(_, labels)] = self.headers.as_slice()

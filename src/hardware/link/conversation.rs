@@ -34,8 +34,8 @@ impl<'a> Conversation<'a> {
         if shared.lock().hold.is_some() {
             return Err(Fault::Held);
         }
-        let frame = self.wire.receive(until, shared.bell())?;
-        shared.hush();
+        let frame = self.wire.receive(until, &shared.bell)?;
+        shared.bell.hush();
         let Some(frame) = frame else { return Ok(None) };
         if self.session == NO_SESSION {
             return Ok(Some(frame));
@@ -153,8 +153,8 @@ impl<'a> Conversation<'a> {
             let (Ok(id), true) = (self.wire.send(NO_SESSION, Request::Safe), await_reply) else { return };
             let until = Instant::now() + REPLY_PATIENCE;
             while Instant::now() < until {
-                let frame = self.wire.receive(until, self.worker.shared.bell());
-                self.worker.shared.hush();
+                let frame = self.wire.receive(until, &self.worker.shared.bell);
+                self.worker.shared.bell.hush();
                 if !frame.is_ok_and(|frame| frame.is_none_or(|frame| frame.id != id)) {
                     return;
                 }

@@ -95,7 +95,7 @@ impl Link {
             }
             Some(_) => Err(shared.error(ErrorKind::ResourceBusy, "it is being flashed or shut down; try again later")),
         })?;
-        shared.wake();
+        shared.bell.ring();
         let parked = shared.wait_while(Some(LEND_PATIENCE), |state| !state.parked).parked;
         let result = parked.then(|| work(&shared.peer.port));
         shared.update(|state| {
@@ -144,7 +144,7 @@ impl Pins for Link {
             Err(error) => return Err(error),
         }
         drop(state);
-        self.0.wake();
+        self.0.bell.ring();
         Ok(())
     }
 
@@ -196,7 +196,7 @@ impl Pins for Link {
 
     fn release(&self) {
         self.0.update(|state| state.hold = Some(Hold::Released));
-        self.0.wake();
+        self.0.bell.ring();
         drop(self.0.wait_while(Some(RELEASE_PATIENCE), |state| !state.parked));
     }
 }

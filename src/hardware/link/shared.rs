@@ -3,17 +3,16 @@
 use std::collections::VecDeque;
 use std::fmt::Display;
 use std::io::{self, ErrorKind};
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::sync::{Condvar, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use pinward_wire::{Refusal, Reply, Request};
-use rustix::event::{EventfdFlags, eventfd};
 
 use super::Status;
 use super::identity::Peer;
 use super::lines::{Entry, Lines};
+use crate::base::bell::Bell;
 use crate::base::sync;
 
 /// Each has a thread waiting for it, so this many means that something is wrong.
@@ -54,15 +53,15 @@ pub struct Shared {
     pub peer: Peer,
     state: Mutex<State>,
     changed: Condvar,
-    bell: OwnedFd,
+    /// Makes the thread look at the state.
+    pub bell: Bell,
 }
 
 impl Shared {
     pub fn new(peer: Peer) -> io::Result<Self> {
         let (lines, queries) = Default::default();
         let state = State { status: Status::Connecting, settled: false, lines, queries, hold: None, parked: false };
-        let bell = eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?;
-        Ok(Self { peer, state: Mutex::new(state), changed: Condvar::new(), bell })
+        Ok(Self { peer, state: Mutex::new(state), changed: Condvar::new(), bell: Bell::new()? })
     }
 
     pub fn lock(&self) -> MutexGuard<'_, State> {
@@ -78,21 +77,6 @@ impl Shared {
 
     pub fn wait_while(&self, limit: Option<Duration>, busy: impl FnMut(&mut State) -> bool) -> MutexGuard<'_, State> {
         sync::wait_while(&self.changed, self.lock(), limit, busy)
-    }
-
-    /// Makes the thread look at the state.
-    pub fn wake(&self) {
-        let _ = rustix::io::write(&self.bell, &1_u64.to_ne_bytes());
-    }
-
-    /// Readable from a [`Self::wake`] until the next [`Self::hush`].
-    pub fn bell(&self) -> BorrowedFd<'_> {
-        self.bell.as_fd()
-    }
-
-    /// The thread looks at the state after this and before it sleeps, so that no wake-up is lost.
-    pub fn hush(&self) {
-        let _ = rustix::io::read(&self.bell, &mut [0; 8]);
     }
 
     pub fn error(&self, kind: ErrorKind, problem: impl Display) -> io::Error {
@@ -116,7 +100,7 @@ impl Shared {
         }
         state.queries.push_back(Query { request, entry, deadline: Instant::now() + QUERY_PATIENCE, tries: 0, answer });
         drop(state);
-        self.wake();
+        self.bell.ring();
         match answered.recv_timeout(QUERY_PATIENCE) {
             Ok(Some(Reply::Refused(refusal))) => {
                 let kind = if refusal == Refusal::AddressNack { ErrorKind::NotFound } else { ErrorKind::Other };

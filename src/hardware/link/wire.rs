@@ -1,12 +1,13 @@
 //! Frames over a port.
 
 use std::collections::VecDeque;
-use std::os::fd::BorrowedFd;
+use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
 
 use pinward_wire::{Decoder, Frame, Message, Request};
 
 use super::fault::Fault;
+use crate::base::bell::Bell;
 use crate::base::port::{self, Port};
 
 /// One read. It bounds the frames that wait, too.
@@ -45,14 +46,14 @@ impl Wire {
         !self.frames.is_empty()
     }
 
-    /// `None` at `until`, when `bell` is readable, and after bytes that end no frame.
-    pub fn receive(&mut self, until: Instant, bell: BorrowedFd) -> Result<Option<Frame<Message>>, Fault> {
+    /// `None` at `until`, when `bell` has been rung, and after bytes that end no frame.
+    pub fn receive(&mut self, until: Instant, bell: &Bell) -> Result<Option<Frame<Message>>, Fault> {
         if self.frames.is_empty() {
             if self.noise > CHUNK {
-                port::sleep(&[bell], Some(until.min(Instant::now() + FLOOD_REST)));
+                port::sleep(&[bell.as_fd()], Some(until.min(Instant::now() + FLOOD_REST)));
             }
             let mut buffer = [0; CHUNK];
-            let count = self.port.read(&mut buffer, Some(until), &[bell]).map_err(|_| Fault::Unplugged)?;
+            let count = self.port.read(&mut buffer, Some(until), &[bell.as_fd()]).map_err(|_| Fault::Unplugged)?;
             self.frames.extend(buffer.iter().take(count).filter_map(|&byte| self.decoder.push(byte)?.ok()));
             self.noise = if self.frames.is_empty() { self.noise.saturating_add(count) } else { 0 };
         }

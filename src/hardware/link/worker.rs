@@ -126,14 +126,14 @@ impl Worker {
     fn await_change(&self, seen: Fingerprint, until: Option<Instant>) {
         loop {
             let watch = watch_folder_of(&self.shared.peer.port);
-            self.shared.hush();
+            self.shared.bell.hush();
             let (held, now) = (self.shared.lock().hold.is_some(), Instant::now());
             if held || self.shared.peer.fingerprint() != seen || until.is_some_and(|until| until <= now) {
                 return;
             }
             // The watch does not see what happens at the far end of a symlink.
             let until = until.unwrap_or(now + LONGEST_RETRY);
-            let wake: Vec<_> = watch.iter().map(AsFd::as_fd).chain([self.shared.bell()]).collect();
+            let wake: Vec<_> = watch.iter().map(AsFd::as_fd).chain([self.shared.bell.as_fd()]).collect();
             port::sleep(&wake, Some(until));
         }
     }

@@ -8,12 +8,13 @@ use std::time::{Duration, Instant};
 use gpiocdev::Request;
 use gpiocdev::line::EdgeKind;
 use rustix::buffer::spare_capacity;
-use rustix::event::{EventfdFlags, Timespec, epoll, eventfd};
+use rustix::event::{Timespec, epoll};
 use rustix::fs::inotify;
 
 use super::chips::{self, Events, Place};
 use super::debounce::Debounce;
 use super::{Driver, lock_briefly, pi};
+use crate::base::bell::Bell;
 use crate::base::sync::{lock, spawn};
 use crate::hardware::pins::{Bias, Line, Report, Reporter};
 
@@ -38,7 +39,7 @@ struct Input {
 /// With epoll, and not poll, a line can be closed while the thread sleeps.
 struct Waiter {
     epoll: OwnedFd,
-    bell: OwnedFd,
+    bell: Bell,
     /// Tells when a device leaves /dev. Older kernels unplug a chip without waking those who wait on its lines.
     removals: Option<OwnedFd>,
 }
@@ -79,7 +80,7 @@ impl Inputs {
             None => state.waiter.insert(self.start()?).clone(),
         };
         // The thread looks once we give the lock back. If we fail below, that is when it ends.
-        waiter.ring();
+        waiter.bell.ring();
         state.last_key += 1;
         let key = state.last_key;
         if has_edges {
@@ -91,7 +92,7 @@ impl Inputs {
 
     fn start(&self) -> io::Result<Arc<Waiter>> {
         let epoll = epoll::create(epoll::CreateFlags::CLOEXEC)?;
-        let bell = eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?;
+        let bell = Bell::new()?;
         epoll::add(&epoll, &bell, epoll::EventData::new_u64(BELL), epoll::EventFlags::IN | epoll::EventFlags::ET)?;
         let removals = watch_removals(&epoll)
             .inspect_err(|error| log::warn!("an unplugged GPIO chip may go unnoticed, as inotify failed: {error}"));
@@ -121,14 +122,8 @@ impl State {
     fn retain(&mut self, keep: impl FnMut(&Input) -> bool) {
         self.inputs.retain(keep);
         if let Some(waiter) = self.waiter.as_ref().filter(|_| self.inputs.is_empty()) {
-            waiter.ring();
+            waiter.bell.ring();
         }
-    }
-}
-
-impl Waiter {
-    fn ring(&self) {
-        let _ = rustix::io::write(&self.bell, &1_u64.to_ne_bytes());
     }
 }
 

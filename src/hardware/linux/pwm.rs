@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 
 use super::wave::Wave;
 use crate::base::access::explain;
+use crate::base::files::entries;
 use crate::hardware::pins::Pwm;
 
 /// Too fast for a lamp to flicker, and slow enough for any MOSFET module.
@@ -20,7 +21,7 @@ const UDEV_PATIENCE: Duration = Duration::from_secs(5);
 
 /// The folder of the chip, if the kernel has it. Chip numbers follow the order in which drivers were loaded.
 pub fn find(pwm: &Pwm) -> Option<PathBuf> {
-    fs::read_dir("/sys/class/pwm").ok()?.flatten().map(|entry| entry.path()).find(|chip| {
+    entries(Path::new("/sys/class/pwm")).into_iter().find(|chip| {
         let device = fs::read_link(chip.join("device")).unwrap_or_default();
         pwm.chips.iter().any(|name| chip.ends_with(name) || device.ends_with(name))
     })

@@ -1,10 +1,11 @@
 //! Sensors that a kernel driver reads: 1-Wire, IIO, hwmon and thermal zones, through their files in sysfs.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use super::{Measure, Outcome, Quantity, Raw};
+use crate::base::files::entries;
 use crate::base::text::{one_line, quoted};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,9 +43,14 @@ impl Family {
         }
     }
 
+    /// The config's key that picks one of several.
+    pub fn naming_key(self) -> &'static str {
+        if self == Self::Ds18b20 { "address" } else { "chip" }
+    }
+
     /// What an attribute like `temp1` measures, and the factor from the kernel's unit to ours.
     pub fn quantity(self, attribute: &str) -> (Quantity, f64) {
-        match attribute.split(|c: char| !c.is_ascii_alphabetic()).next().unwrap_or_default() {
+        match channel_type(attribute) {
             "temp" => (Quantity::Temperature, 1e-3),
             "humidity" | "humidityrelative" => (Quantity::Humidity, 1e-3),
             "pressure" => (Quantity::Pressure, 10.0),
@@ -91,14 +97,14 @@ impl Device {
             Location::Folder(folder) => return Ok(folder.clone()),
             Location::Among { parent, name } => (parent, name.as_deref()),
         };
-        let folders = fs::read_dir(parent).into_iter().flatten().flatten().map(|entry| entry.path());
+        let folders = entries(parent).into_iter();
         let mut present: Vec<_> = folders.filter_map(|folder| Some((self.family.name(&folder)?, folder))).collect();
         present.sort();
         let fits = |name: &str| match wanted {
             Some(wanted) => name.eq_ignore_ascii_case(wanted),
             None => self.family != Family::Cpu || ["cpu", "soc", "x86_pkg"].iter().any(|start| name.starts_with(start)),
         };
-        let key = if self.family == Family::Ds18b20 { "address" } else { "chip" };
+        let key = self.family.naming_key();
         let names = present.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(", ");
         let mut fitting = present.iter().filter(|(name, _)| fits(name));
         let parent = parent.display();
@@ -139,10 +145,15 @@ fn iio(folder: &Path, attribute: &str) -> Result<f64, String> {
         return Ok(value);
     }
     // Channels of one type may share a scale: `in_voltage_scale` serves `in_voltage3_raw`.
-    let shared = attribute.split(|c: char| !c.is_ascii_alphabetic()).next().unwrap_or_default();
+    let shared = channel_type(attribute);
     let setting = |part| number(&file(attribute, part))?.map_or_else(|| number(&file(shared, part)), |it| Ok(Some(it)));
     let raw = required(&file(attribute, "raw"))?;
     Ok((raw + setting("offset")?.unwrap_or(0.0)) * setting("scale")?.unwrap_or(1.0))
+}
+
+/// The `voltage` of `voltage3`.
+fn channel_type(attribute: &str) -> &str {
+    attribute.split(|c: char| !c.is_ascii_alphabetic()).next().unwrap_or_default()
 }
 
 fn required(file: &Path) -> Result<f64, String> {

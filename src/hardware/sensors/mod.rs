@@ -31,7 +31,7 @@ pub struct Sensor {
     pub unit: &'static str,
     interval: Duration,
     /// How long a sample stays good. The [`Sampler`] reports it when one runs out.
-    pub max_age: Duration,
+    max_age: Duration,
 }
 
 impl Sensor {

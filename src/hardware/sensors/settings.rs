@@ -152,7 +152,7 @@ fn voltage(keys: &Section, last_channel: Option<usize>, usual_volts: f64) -> Res
 }
 
 fn kernel(keys: &Section, family: Family) -> Result<(Chip, Measure)> {
-    let key = if family == Family::Ds18b20 { "address" } else { "chip" };
+    let key = family.naming_key();
     let location = match (keys.text("path")?.map(PathBuf::from), keys.word(key)?) {
         (Some(_), Some(_)) => return Err(keys.error("path", format!("and {key} both name the sensor; remove one"))),
         (Some(folder), _) if folder.is_absolute() => Location::Folder(folder),

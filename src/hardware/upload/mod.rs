@@ -14,17 +14,16 @@ mod tests;
 mod transfer;
 
 use std::fmt;
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 
 use super::boards::{Board, Upload};
 use crate::base::cancel::{Cancel, Cancelled};
+use crate::base::files;
 
 const FIRMWARE: &str = include_str!("../../../firmware/atmega328p.hex");
 const PORTABLE_SKETCH: &str = "firmware/sketch/Pinward/Pinward.ino";
 /// The HEX of a full megabyte of flash, in the usual rows of 16 bytes, is under 3 MB.
-const LARGEST_FILE: u64 = 4 << 20;
+const LARGEST_FILE: usize = 4 << 20;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Program<'a> {
@@ -153,9 +152,8 @@ fn read(path: &Path) -> Result<Vec<u8>, Error> {
     if !path.metadata().map_err(unreadable)?.is_file() {
         return Err(Error::Refused(format!("{name} is not a file; give a .hex or an .ino file")));
     }
-    let mut bytes = Vec::new();
-    File::open(path).and_then(|file| file.take(LARGEST_FILE + 1).read_to_end(&mut bytes)).map_err(unreadable)?;
-    if bytes.len() as u64 > LARGEST_FILE {
+    let bytes = files::read_start(path, LARGEST_FILE + 1).map_err(unreadable)?;
+    if bytes.len() > LARGEST_FILE {
         return Err(Error::Refused(format!("{name} is over 4 MiB, too large for any board; check the path")));
     }
     Ok(bytes)

@@ -9,6 +9,7 @@ mod tests;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use crate::base::files::entries;
 use crate::base::text::{one_line, shorten};
 pub(super) use access::refusal;
 use known::Known;
@@ -54,7 +55,7 @@ enum Naming {
 }
 
 impl Discovery {
-    /// `root` is the folder that holds `sys`, `dev` and `etc`.
+    /// `root` is the folder that holds `sys` and `dev`.
     pub fn run(root: &Path) -> Self {
         let folders = entries(&root.join("sys/bus/usb/devices"));
         let devices: Vec<_> = folders.iter().filter_map(|folder| Some((folder, describe(folder)?))).collect();
@@ -131,12 +132,6 @@ fn ttys(device: &Path) -> Vec<String> {
     let interfaces = entries(device).into_iter().filter(|folder| name(folder).contains(':'));
     let inside = interfaces.flat_map(|folder| [entries(&folder), entries(&folder.join("tty"))].concat());
     inside.map(|path| clean(&name(&path))).filter(|name| name.starts_with("tty") && name != "tty").collect()
-}
-
-fn entries(folder: &Path) -> Vec<PathBuf> {
-    let mut paths: Vec<_> = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
-    paths.sort();
-    paths
 }
 
 /// One line, also without the invisible marks that reorder or hide text on a terminal.

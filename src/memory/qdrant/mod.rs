@@ -14,7 +14,7 @@ use super::notebook::PAGE;
 use super::remote::{OfNode, add_cosine, decode, encode, key_of, shortlist};
 use super::{Category, Filter, Memory, Note, Scope};
 use crate::base::clock::unix_millis;
-use crate::base::text::json_text;
+use crate::base::text::{hex, json_text};
 use crate::config::{ConfigError, Home, Section};
 use crate::store::StoreError;
 use crate::store::notes::{End, Found, Meaning, Model, Stemmer, Vector, Vectors};
@@ -90,11 +90,7 @@ fn note(point: &Json) -> Note {
 }
 
 fn digest_of(note: &Note) -> String {
-    digest(&SHA256, json!(note.key()).to_string().as_bytes())
-        .as_ref()
-        .iter()
-        .map(|byte| format!("{byte:02x}"))
-        .collect()
+    hex(digest(&SHA256, json!(note.key()).to_string().as_bytes()).as_ref())
 }
 
 fn direction(vector: &Vector) -> Vec<f32> {

@@ -4,8 +4,9 @@ use std::num::NonZeroU32;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use ring::rand::{SecureRandom, SystemRandom};
 use ring::{digest, hmac, pbkdf2};
+
+use crate::base::random;
 
 /// The server chooses the number, and could keep a small board busy for hours. Its default is 4,096.
 const MOST_ROUNDS: u32 = 1_000_000;
@@ -24,8 +25,7 @@ fn sign(key: &[u8], text: &str) -> hmac::Tag {
 
 impl Scram {
     pub fn new() -> Option<Self> {
-        let mut nonce = [0; 18];
-        SystemRandom::new().fill(&mut nonce).ok()?;
+        let nonce = random::bytes::<18>().ok()?;
         Some(Self { user: "", nonce: STANDARD.encode(nonce), expected: None })
     }
 
