@@ -26,8 +26,12 @@ use crate::base::files;
 
 const LARGEST_FILE: usize = 1024 * 1024;
 
+/// Boxed, because each of the hundreds of `?` that read the config copies it.
 #[derive(Debug)]
-pub struct ConfigError {
+pub struct ConfigError(Box<Mistake>);
+
+#[derive(Debug)]
+struct Mistake {
     /// `file:line`, or the name of an environment variable.
     origin: String,
     message: String,
@@ -35,13 +39,13 @@ pub struct ConfigError {
 
 impl ConfigError {
     pub fn new(origin: impl fmt::Display, message: impl Into<String>) -> Self {
-        Self { origin: origin.to_string(), message: message.into() }
+        Self(Box::new(Mistake { origin: origin.to_string(), message: message.into() }))
     }
 }
 
 impl fmt::Display for ConfigError {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        write!(out, "{}: {}", self.origin, self.message)
+        write!(out, "{}: {}", self.0.origin, self.0.message)
     }
 }
 

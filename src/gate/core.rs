@@ -1,7 +1,5 @@
 //! What happens under the gate's lock: carrying out the ledger's effects, and telling listeners.
 
-use std::collections::BTreeMap;
-
 use super::Gate;
 use super::causes::Account;
 use super::raw::Held;
@@ -11,6 +9,7 @@ use crate::base::clock::Moment;
 use crate::base::duration::show;
 use crate::base::events::{Cause, Event};
 use crate::devices::{Device, Effect, Kind, Ledger, Reading, Refusal, Value};
+use crate::hardware::Status;
 
 /// What the gate knows of a device besides the ledger.
 #[derive(Clone, Default)]
@@ -42,6 +41,20 @@ impl Watch {
     }
 }
 
+/// A microcontroller that cannot be reached.
+#[derive(Default)]
+pub struct Away {
+    pub name: String,
+    pub cause: String,
+    pub alerted: bool,
+}
+
+impl Away {
+    pub fn connecting(name: &str) -> Self {
+        Self { name: name.into(), cause: Status::Connecting.to_string(), alerted: false }
+    }
+}
+
 pub struct Core {
     pub ledger: Ledger,
     pub watches: Vec<Watch>,
@@ -53,8 +66,7 @@ pub struct Core {
     pub raw_dropped: Moment,
     /// The uploads in progress, by place.
     pub uploads: Vec<(usize, Cancel)>,
-    /// For each microcontroller that is away, the cause, and whether that has raised an alert.
-    pub away: BTreeMap<String, (String, bool)>,
+    pub away: Vec<Away>,
     /// What the changes being made are put down to.
     pub cause: Option<Cause>,
 }
@@ -80,6 +92,11 @@ impl Core {
         if let Some(watch) = self.watches.get_mut(device.index) {
             change(watch);
         }
+    }
+
+    pub fn take_away(&mut self, name: &str) -> Option<Away> {
+        let index = self.away.iter().position(|away| away.name == name)?;
+        Some(self.away.swap_remove(index))
     }
 
     pub fn feedback(&self, device: &Device) -> Option<Value> {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
-use super::core::{Core, Watch};
+use super::core::{Away, Core, Watch};
 use super::remote::Afar;
 use super::{Gate, Journal, MarksFile, journal};
 use crate::base::clock::Moment;
@@ -14,7 +14,7 @@ use crate::base::sync::{lock, spawn, wait_while};
 use crate::devices::{Device, Ledger, Marks};
 use crate::hardware::pins::Report;
 use crate::hardware::sensors::Sample;
-use crate::hardware::{Hardware, Listener, Status, Wiring};
+use crate::hardware::{Hardware, Listener, Wiring};
 
 /// A timer that is later than this is not being served.
 const OVERDUE: Duration = Duration::from_secs(1);
@@ -69,7 +69,7 @@ impl Gate {
             // Taking stock drives the pins safe, and must not switch a device on MQTT.
             core.ledger.take_effects();
             for (_, place) in hardware.wiring.peripherals() {
-                core.away.insert(place.name.clone(), (Status::Connecting.to_string(), false));
+                core.away.push(Away::connecting(&place.name));
             }
             for (device, refusal) in devices.iter().zip(refusals) {
                 let is_owed = own.stopped && device.estop || own.outputs.get(&device.id).is_some_and(|mark| mark.on);

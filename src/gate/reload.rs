@@ -1,7 +1,7 @@
 //! Taking a new wiring while running. An output that is wired as before keeps its level, its timer and its marks.
 
 use super::Gate;
-use super::core::{Core, Watch};
+use super::core::{Away, Core, Watch};
 use crate::base::clock::Moment;
 use crate::base::events::Event;
 use crate::base::sync::lock;
@@ -84,9 +84,9 @@ impl Gate {
         };
         core.watches = after.devices.iter().map(watch).collect();
         let stays = |name: &String| before.peripheral(name).is_ok_and(|(_, place)| after.index_of(place).is_some());
-        core.away.retain(|name, _| stays(name));
+        core.away.retain(|away| stays(&away.name));
         for (_, place) in after.peripherals().filter(|(_, place)| before.index_of(place).is_none()) {
-            core.away.insert(place.name.clone(), (Status::Connecting.to_string(), false));
+            core.away.push(Away::connecting(&place.name));
         }
         let formerly = |device: &Device| {
             let wire = after.wires.get(device.index)?;

@@ -62,7 +62,10 @@ impl Gate {
     pub fn topics(&self) -> Vec<String> {
         let topics =
             self.remotes().flat_map(|(_, remote)| remote.availability_topic.iter().chain([&remote.state_topic]));
-        topics.cloned().collect::<std::collections::BTreeSet<_>>().into_iter().collect()
+        let mut topics: Vec<String> = topics.cloned().collect();
+        topics.sort();
+        topics.dedup();
+        topics
     }
 
     /// The broker has taken our subscriptions, or is lost.

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::Gate;
-use super::core::Core;
+use super::core::{Away, Core};
 use crate::base::clock::Moment;
 use crate::base::events::Event;
 use crate::base::sync::{lock, wait_while};
@@ -82,7 +82,8 @@ impl Gate {
     pub(super) fn take_stock(&self, core: &mut Core, device: &Device, refusal: Option<String>, now: Moment) {
         let hardware = self.hardware();
         let place = hardware.wiring.places.get(hardware.place_of(device));
-        let absence = place.and_then(|place| core.away.get(&place.name)).map(|(cause, _)| cause.clone());
+        let away = place.and_then(|place| core.away.iter().find(|away| away.name == place.name));
+        let absence = away.map(|away| away.cause.clone());
         let absence = absence.or_else(|| hardware.wiring.is_forecast(device).then(|| UNFETCHED.into()));
         core.edit(device, |watch| (watch.unclaimed, watch.absence) = (refusal, absence));
         if let Some(remote) = hardware.wiring.remote(device) {
@@ -158,11 +159,11 @@ impl Gate {
             self.tell_with_followers(core, device, now);
         }
         let is_expected = core.ledger.is_closed() || core.uploads.iter().any(|(lent, _)| *lent == place);
-        let (earlier, told) = core.away.remove(name).unwrap_or_default();
-        if !is_expected && (earlier != cause || !told) {
+        let earlier = core.take_away(name).unwrap_or_default();
+        if !is_expected && (earlier.cause != cause || !earlier.alerted) {
             self.bus.alert("hardware", cause.clone());
         }
-        core.away.insert(name.into(), (cause, told || !is_expected));
+        core.away.push(Away { name: name.into(), cause, alerted: earlier.alerted || !is_expected });
     }
 
     fn regain_place(&self, core: &mut Core, place: usize, name: &str, now: Moment) {
@@ -173,7 +174,7 @@ impl Gate {
             }
         }
         self.hardware().refresh(place, &|_| true);
-        if core.away.remove(name).is_some_and(|(_, told)| told) {
+        if core.take_away(name).is_some_and(|away| away.alerted) {
             self.bus.emit(Event::Notice { device: None, text: format!("{name} is back, with its outputs safe") });
         }
     }

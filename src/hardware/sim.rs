@@ -15,8 +15,8 @@ use crate::devices::{Device, Kind, Value};
 struct State {
     inputs: BTreeMap<String, String>,
     changed: bool,
-    /// Of the raw pins that have been written.
-    levels: BTreeMap<String, u8>,
+    /// The raw pins that were last written high.
+    high: Vec<String>,
 }
 
 pub struct SimBoard {
@@ -61,7 +61,9 @@ impl Pins for SimBoard {
     }
 
     fn drive(&self, pin: &str, level: u8, _: Option<Duration>) -> io::Result<()> {
-        lock(&self.state).levels.insert(pin.into(), level);
+        let high = &mut lock(&self.state).high;
+        high.retain(|other| other != pin);
+        high.extend((level > 0).then(|| pin.into()));
         Ok(())
     }
 
@@ -70,7 +72,7 @@ impl Pins for SimBoard {
     }
 
     fn peek(&self, pin: &Pin) -> io::Result<bool> {
-        Ok(lock(&self.state).levels.get(&pin.name).is_some_and(|&level| level > 0))
+        Ok(lock(&self.state).high.contains(&pin.name))
     }
 
     fn analog(&self, _: &Pin) -> io::Result<f64> {

@@ -1,6 +1,5 @@
 //! The rules that were added by command or chat, and when each rule last fired.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use rusqlite::params;
@@ -53,21 +52,21 @@ impl RuleStore {
         })
     }
 
-    /// By rule, on the present clock.
-    pub fn firings(&self) -> Result<BTreeMap<String, Firing>, StoreError> {
+    /// Sorted by rule, and on the present clock.
+    pub fn firings(&self) -> Result<Vec<(String, Firing)>, StoreError> {
         self.0.with(Access::Read, |connection| {
-            let mut select = connection.prepare("SELECT rule, moment, unix FROM rule_firings")?;
-            let (mut rows, mut firings) = (select.query(params![])?, BTreeMap::new());
+            let mut select = connection.prepare("SELECT rule, moment, unix FROM rule_firings ORDER BY rule")?;
+            let (mut rows, mut firings) = (select.query(params![])?, Vec::new());
             while let Some(row) = rows.next()? {
                 if let Ok((stamp, at)) = serde_json::from_str::<(Stamp, Moment)>(&row.get::<_, String>(1)?) {
-                    firings.insert(row.get(0)?, Firing { at: stamp.carry(at), unix: row.get(2)? });
+                    firings.push((row.get(0)?, Firing { at: stamp.carry(at), unix: row.get(2)? }));
                 }
             }
             Ok(firings)
         })
     }
 
-    pub fn save_firings(&self, firings: &BTreeMap<String, Option<Firing>>) -> Result<(), StoreError> {
+    pub fn save_firings(&self, firings: &[(String, Option<Firing>)]) -> Result<(), StoreError> {
         self.0.with(Access::DurableWrite, |connection| {
             for (rule, firing) in firings {
                 connection.execute("DELETE FROM rule_firings WHERE rule = ?", params![rule])?;

@@ -1,6 +1,5 @@
 //! The thread that joins the engine to the gate. It starts with the first rule, and sleeps until there is news.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Condvar, Mutex, Weak};
 use std::time::Duration;
 
@@ -27,8 +26,8 @@ pub type Ask = Box<dyn Fn(&str, Sender, String) + Send + Sync>;
 #[derive(Default)]
 struct Inbox {
     changes: Vec<(String, Option<Value>)>,
-    /// `None` while the rules are being loaded, when anything may matter.
-    interests: Option<BTreeSet<String>>,
+    /// Sorted. `None` while the rules are being loaded, when anything may matter.
+    interests: Option<Vec<String>>,
     reload: bool,
     /// The emergency stop may have been set or lifted.
     stirred: bool,
@@ -87,7 +86,11 @@ impl Runner {
     fn hear(&self, event: &Event) {
         let mut inbox = lock(&self.inbox);
         match event {
-            Event::State { device, .. } if inbox.interests.as_ref().is_some_and(|ids| !ids.contains(device)) => return,
+            Event::State { device, .. }
+                if inbox.interests.as_ref().is_some_and(|ids| ids.binary_search(device).is_err()) =>
+            {
+                return;
+            }
             Event::State { .. } if inbox.changes.len() == MOST_WAITING => {
                 (inbox.changes, inbox.reload) = (vec![], true)
             }
@@ -104,7 +107,7 @@ impl Runner {
             listener.hear(event);
             true
         });
-        let (mut book, mut firings) = (Book { entries: Vec::new(), ..rules.book().clone() }, BTreeMap::new());
+        let (mut book, mut firings) = (Book { entries: Vec::new(), ..rules.book().clone() }, Vec::new());
         let (mut wake, mut resumes, mut read_at) = (None::<Moment>, self.gate.resumes(), Moment::now() + READ_AGAIN);
         loop {
             let is_quiet = |inbox: &mut Inbox| inbox.changes.is_empty() && !inbox.reload && !inbox.stirred;
@@ -141,7 +144,7 @@ impl Runner {
         }
     }
 
-    fn load(&self, rules: &Rules, earlier: &Book, firings: &mut BTreeMap<String, Firing>) -> Book {
+    fn load(&self, rules: &Rules, earlier: &Book, firings: &mut Vec<(String, Firing)>) -> Book {
         let book = rules.book().clone();
         if book.unread.is_none() && (earlier.unread.is_some() || earlier.entries.is_empty()) {
             *firings = rules.store.firings().unwrap_or_default();
@@ -152,15 +155,17 @@ impl Runner {
             let more = Some(broken.count()).filter(|more| *more > 0).map(|more| format!(" ({more} more like it)"));
             self.bus.alert("rule", first + &more.unwrap_or_default());
         }
+        let firing_of = |id: &str| firings.get(firings.binary_search_by(|(rule, _)| rule.as_str().cmp(id)).ok()?);
         let loaded = |(id, rule): (&str, &Arc<_>)| Loaded {
             id: id.into(),
             rule: Arc::clone(rule),
-            fired: firings.get(id).map(|firing| firing.at),
+            fired: firing_of(id).map(|(_, firing)| firing.at),
         };
         let (mut engine, devices) = (lock(&self.engine), book.settings.devices.clone());
         let read = |device: &_| self.gate.read(device).value;
         engine.load(devices, book.working().map(loaded).collect(), &read, Moment::now());
-        let interests = engine.interests().map(String::from).collect();
+        let mut interests: Vec<String> = engine.interests().map(String::from).collect();
+        interests.sort();
         let mut inbox = lock(&self.inbox);
         inbox.interests = (!inbox.reload).then_some(interests);
         drop((inbox, engine));
@@ -202,10 +207,10 @@ impl Runner {
 fn follow_calendar(
     engine: &mut Engine,
     book: &Book,
-    firings: &mut BTreeMap<String, Firing>,
+    firings: &mut Vec<(String, Firing)>,
     now: Moment,
 ) -> Option<Moment> {
-    firings.retain(|_, firing| firing.unix.is_some());
+    firings.retain(|(_, firing)| firing.unix.is_some());
     if !engine.needs_calendar() && firings.is_empty() {
         return None;
     }

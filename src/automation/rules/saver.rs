@@ -1,6 +1,5 @@
 //! Keeping cooldowns across a restart, on a thread of its own: a disk that hangs must not stop a thermostat.
 
-use std::collections::BTreeMap;
 use std::sync::{Arc, Condvar, Mutex};
 use std::time::Duration;
 
@@ -14,8 +13,8 @@ const PATIENCE: Duration = Duration::from_millis(300);
 
 #[derive(Default)]
 struct Queue {
-    /// By rule.
-    waiting: BTreeMap<String, Option<Firing>>,
+    /// The latest of each rule.
+    waiting: Vec<(String, Option<Firing>)>,
     is_writing: bool,
 }
 
@@ -34,7 +33,8 @@ impl Saver {
         let unix = |at: Moment| unix_time() - Moment::now().since(at).as_secs() as i64;
         let firing = fired.map(|at| Firing { at, unix: calendar::is_trusted().then(|| unix(at)) });
         let (mut queue, saver) = (lock(&self.queue), self.clone());
-        queue.waiting.insert(rule, firing);
+        queue.waiting.retain(|(other, _)| *other != rule);
+        queue.waiting.push((rule, firing));
         queue.is_writing = queue.is_writing || spawn("cooldowns", move || saver.write()).is_ok();
     }
 

@@ -9,7 +9,7 @@ mod outputs;
 mod truth;
 mod watch;
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -89,17 +89,16 @@ impl Engine {
         now: Moment,
     ) {
         let old = std::mem::replace(&mut self.devices, devices.clone());
-        let mut earlier: BTreeMap<String, Running> = self.rules.drain(..).map(|rule| (rule.id.clone(), rule)).collect();
+        // They come in their old order, so each that is kept is found near the front.
+        let mut earlier = VecDeque::from(std::mem::take(&mut self.rules));
         for Loaded { id, rule, fired } in rules {
-            self.rules.push(match earlier.remove(&id) {
-                Some(running) if running.rule.text == rule.text => running.with(rule),
-                edited => {
-                    earlier.extend(edited.map(|edited| (id.clone(), edited)));
-                    Running::new(id, rule, fired, now)
-                }
+            let kept = earlier.iter().position(|running| running.id == id && running.rule.text == rule.text);
+            self.rules.push(match kept.and_then(|index| earlier.remove(index)) {
+                Some(running) => running.with(rule),
+                None => Running::new(id, rule, fired, now),
             });
         }
-        for gone in earlier.values() {
+        for gone in &earlier {
             self.abandon(gone, now);
         }
         let twin = |device: &Device| old.by_id(&device.id).filter(|twin| twin.kind == device.kind).map(|t| t.index);
