@@ -190,13 +190,16 @@ fn as_number(item: &Item) -> Option<f64> {
     number.is_finite().then_some(number)
 }
 
+fn as_numbers(item: &Item) -> Option<Vec<f64>> {
+    match item {
+        Item::List(nodes) => nodes.iter().map(|node| as_number(&node.item)).collect(),
+        Item::Loose(text) => loose_numbers(text),
+        _ => None,
+    }
+}
+
 fn as_pair(item: &Item) -> Option<[f64; 2]> {
-    let numbers: Vec<f64> = match item {
-        Item::List(nodes) => nodes.iter().map(|node| as_number(&node.item)).collect::<Option<_>>()?,
-        Item::Loose(text) => loose_numbers(text)?,
-        _ => return None,
-    };
-    numbers.try_into().ok()
+    as_numbers(item)?.try_into().ok()
 }
 
 /// In the environment, the brackets are optional.

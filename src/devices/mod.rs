@@ -27,6 +27,8 @@ pub enum Kind {
 
 impl Kind {
     pub const ALL: &[Self] = &[Self::Switch, Self::Level, Self::Pulse, Self::Input, Self::Sensor];
+    /// The outputs that stay as they are set.
+    pub const HELD: &[Self] = &[Self::Switch, Self::Level];
     const NAMES: [(&str, Self); 5] = [
         ("switch", Self::Switch),
         ("level", Self::Level),

@@ -10,7 +10,6 @@ const MOST_DEVICES: usize = 1000;
 
 const ALL: &[Kind] = Kind::ALL;
 const OUTPUTS: &[Kind] = &[Kind::Switch, Kind::Level, Kind::Pulse];
-const HELD: &[Kind] = &[Kind::Switch, Kind::Level];
 
 /// A key, with the kinds that it means something to.
 pub type Key = (&'static str, &'static [Kind]);
@@ -24,8 +23,8 @@ const KEYS: &[Key] = &[
     ("class", ALL),
     ("active_low", &[Kind::Switch, Kind::Level, Kind::Pulse, Kind::Input]),
     ("unit", &[Kind::Level, Kind::Sensor]),
-    ("max_on", HELD),
-    ("min_on", HELD),
+    ("max_on", Kind::HELD),
+    ("min_on", Kind::HELD),
     ("min_off", OUTPUTS),
     ("not_with", OUTPUTS),
     ("dead_time", OUTPUTS),

@@ -52,7 +52,7 @@ impl Gate {
                 ));
             }
         }
-        for (device, wire) in wiring.devices.iter().zip(&wiring.wires).filter(|(_, wire)| wire.place == OWN) {
+        for (device, wire) in wiring.wired().filter(|(_, wire)| wire.place == OWN) {
             if let Some(line) = wire.line().filter(|line| old.wiring.device_on(OWN, &line.pin.name).is_none()) {
                 old.pins(OWN)
                     .and_then(|pins| pins.claim(line.clone()))

@@ -24,7 +24,7 @@ impl Wiring {
     pub fn obstacles(&self) -> Vec<String> {
         let is_real = self.places.get(OWN).is_some_and(|place| !place.simulated);
         let mut found = Vec::new();
-        for (device, wire) in self.devices.iter().zip(&self.wires).filter(|(_, wire)| is_real && wire.place == OWN) {
+        for (device, wire) in self.wired().filter(|(_, wire)| is_real && wire.place == OWN) {
             let result = match (&wire.job, wire.i2c_bus()) {
                 (Job::Line(line), _) => check_pin(&line.pin).map_err(|error| format!("{}: {error}", line.pin.name)),
                 (_, Some(bus)) => check_file(format!("/dev/i2c-{bus}").as_ref(), "enable I2C, and load i2c-dev"),

@@ -101,7 +101,7 @@ impl Hardware {
 
     pub fn start_sensors(&self) -> io::Result<()> {
         for (index, (place, site)) in self.wiring.places.iter().zip(&self.sites).enumerate() {
-            let wired = self.wiring.devices.iter().zip(&self.wiring.wires).filter(|(_, wire)| wire.place == index);
+            let wired = self.wiring.wired().filter(|(_, wire)| wire.place == index);
             let sensors = wired.filter_map(|(device, wire)| match &wire.job {
                 Job::Sensor(sensor) if !place.simulated => Some((device.id.clone(), (**sensor).clone())),
                 _ => None,

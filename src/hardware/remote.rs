@@ -9,14 +9,13 @@ use crate::base::text::{json_text, quoted, suggest};
 use crate::config::{ConfigError, Section};
 use crate::devices::{Device, FULL, Key, Kind, Value};
 
-const HELD: &[Kind] = &[Kind::Switch, Kind::Level];
-const ALL: &[Kind] = &[Kind::Switch, Kind::Level, Kind::Input, Kind::Sensor];
+const ALL_BUT_PULSE: &[Kind] = &[Kind::Switch, Kind::Level, Kind::Input, Kind::Sensor];
 pub const KEYS: [Key; 7] = [
-    ("mqtt", ALL),
-    ("state_topic", ALL),
-    ("state_key", ALL),
-    ("availability_topic", ALL),
-    ("command_topic", HELD),
+    ("mqtt", ALL_BUT_PULSE),
+    ("state_topic", ALL_BUT_PULSE),
+    ("state_key", ALL_BUT_PULSE),
+    ("availability_topic", ALL_BUT_PULSE),
+    ("command_topic", Kind::HELD),
     ("payload_on", &[Kind::Switch, Kind::Input]),
     ("payload_off", &[Kind::Switch, Kind::Input]),
 ];

@@ -63,15 +63,14 @@ impl Wiring {
             let keys = section.section(&device.id)?;
             let wire = Wire::read(&wiring, device, &keys)?;
             if let Some((line, place)) = wire.line().zip(wiring.places.get(wire.place)).filter(|_| wire.place != OWN) {
-                let neighbours =
-                    wiring.devices.iter().zip(&wiring.wires).filter(|(_, other)| other.place == wire.place);
+                let neighbours = wiring.wired().filter(|(_, other)| other.place == wire.place);
                 let earlier: Vec<_> =
                     neighbours.filter_map(|(device, other)| Some((device.id.as_str(), other.line()?))).collect();
                 avr::check(&place.board, line, &earlier).map_err(|(key, problem)| keys.error(key, problem))?;
             }
             wiring.wires.push(wire);
         }
-        for (device, wire) in wiring.devices.iter().zip(&wiring.wires) {
+        for (device, wire) in wiring.wired() {
             let Some(pin) = &wire.pin else { continue };
             let first = wiring.device_on(wire.place, &pin.name).filter(|first| first.index != device.index);
             if let Some(user) = first.map(|first| first.id.clone()).or_else(|| wiring.bus_on(wire.place, pin)) {
@@ -93,7 +92,7 @@ impl Wiring {
                 .zip(wire.line())
                 .is_some_and(|(place, line)| avr::is_blinked(&place.board, line))
         };
-        let blinked = self.devices.iter().zip(&self.wires).filter(|(_, wire)| is_blinked(wire));
+        let blinked = self.wired().filter(|(_, wire)| is_blinked(wire));
         blinked
             .map(|(device, _)| {
                 format!(
@@ -102,6 +101,11 @@ impl Wiring {
                 )
             })
             .collect()
+    }
+
+    /// Each device with its wire.
+    pub fn wired(&self) -> impl Iterator<Item = (&Device, &Wire)> {
+        self.devices.iter().zip(&self.wires)
     }
 
     pub fn is_simulated(&self) -> bool {
@@ -192,7 +196,7 @@ impl Wiring {
         };
         let mut text = place.board.draw(&user);
         if !place.board.has_pin_map() {
-            for (device, wire) in self.devices.iter().zip(&self.wires).filter(|(_, wire)| wire.place == index) {
+            for (device, wire) in self.wired().filter(|(_, wire)| wire.place == index) {
                 text.extend(wire.pin.as_ref().map(|pin| format!("{}  [{}]\n", pin.name, device.id)));
             }
         }

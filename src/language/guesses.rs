@@ -23,8 +23,7 @@ impl<'a> Sentence<'a> {
             || is_for_later(tokens)
             || self.is_question();
         // Such a model hardly ever picks none, so a remark that asks for nothing is not put to it.
-        let is_a_complaint =
-            tokens.iter().filter_map(Token::term).any(|term| self.vocabulary.lexicon.is_listed("feeling", &term.text));
+        let is_a_complaint = tokens.iter().any(|token| self.vocabulary.is_felt(token));
         let may_ask = is_a_complaint
             || has(tokens, &[Polite, Verb, Move, Want, Give, On, Off, Start, Stop, Open, Close, Lock, Unlock])
             || matches!(tokens, [Token::Term(_), Token::Word(The), ..]);

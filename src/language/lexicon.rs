@@ -142,6 +142,11 @@ impl Lexicon {
         longest
     }
 
+    /// The first meaning of that phrase.
+    pub(super) fn first_meaning(&self, words: &[String]) -> Option<Meaning> {
+        self.phrase(words)?.1.first().copied()
+    }
+
     /// The word of an order that `word` would be with two letters swapped, or with none doubled.
     pub(super) fn mend(&self, word: &str) -> Option<&[Meaning]> {
         use Meaning::*;
@@ -190,6 +195,10 @@ impl Lexicon {
     pub(super) fn strip<'w>(&self, list: &'static str, word: &'w str) -> Option<&'w str> {
         let stems = self.list(list).filter_map(|ending| word.strip_suffix(ending.as_str()));
         stems.filter(|stem| stem.len() >= SHORTEST_STEM).find(|stem| !stem.ends_with('\''))
+    }
+
+    pub(super) fn is_plural(&self, word: &str) -> bool {
+        self.strip("plural", word).is_some()
     }
 
     /// One spelling for the forms of a word. It is crude: it only has to be the same for the config and the message.

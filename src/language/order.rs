@@ -139,9 +139,8 @@ impl Vocabulary {
     /// Whether `verb`, at the start of a clause, tells some device to do its job.
     fn is_purpose(&self, verb: &Term, body: &[Token]) -> bool {
         let lexicon = self.lexicon;
-        let is_bare = lexicon.key(&verb.text) == verb.key
-            && lexicon.strip("plural", &verb.text).is_none()
-            && !verb.text.contains('\'');
+        let is_bare =
+            lexicon.key(&verb.text) == verb.key && !lexicon.is_plural(&verb.text) && !verb.text.contains('\'');
         let does = |wanted| self.does(verb, wanted);
         let has_object = body.iter().any(|token| token.term().is_some() || token.is(&[It, Them, Here, Everything]));
         let has_value = body.iter().any(|token| token.is(&[On, Off, Out, Open, Close, Start, Stop, Lock, Unlock]));

@@ -40,7 +40,7 @@ impl<'a> Request<'_, 'a> {
         }
         if marked(All) || found.plural && !marked(Here) {
             // "Lights off" is all of them, but "lights on" may be just those where the speaker is.
-            let is_plural = |text| sentence.vocabulary.lexicon.strip("plural", text).is_some();
+            let is_plural = |text| sentence.vocabulary.lexicon.is_plural(text);
             let is_bare = matches!(target.terms.as_slice(), [noun] if is_plural(&noun.text));
             if !marked(All) && is_bare && !devices.iter().all(|device| self.puts_to_rest(order, device)) {
                 self.lower(Trust::Doubtful);

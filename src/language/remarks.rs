@@ -66,8 +66,7 @@ impl Vocabulary {
 
     /// "Someone knocks" and "the temperature drops" are conditions without their "if". "Feeding time" is none.
     fn is_event(&self, tokens: &[Token]) -> bool {
-        let is_inflected =
-            |token: &Token| token.term().is_some_and(|term| self.lexicon.strip("plural", &term.text).is_some());
+        let is_inflected = |token: &Token| token.term().is_some_and(|term| self.lexicon.is_plural(&term.text));
         let is_occasion = tokens.last().is_some_and(|last| self.is_felt(last) || last.is(&[State]))
             && !tokens.iter().any(is_inflected);
         !has(tokens, &[Is]) && !is_occasion

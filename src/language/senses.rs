@@ -14,7 +14,7 @@ impl Vocabulary {
             return false;
         }
         let shares = |other: &str| owners.iter().any(|(device, _)| self.ties(other, *device) != 0);
-        let next = self.lexicon.phrase(after).and_then(|(_, meanings)| meanings.first().copied());
+        let next = self.lexicon.first_meaning(after);
         let last = before.last();
         let follows_name = last.and_then(Token::term).is_some_and(|term| shares(&term.key));
         let leads_name = next.is_none() && after.first().is_some_and(|next| shares(&self.lexicon.key(next)));
@@ -62,7 +62,7 @@ impl Vocabulary {
 
     /// The meaning that a single word takes from where it stands.
     pub(super) fn in_place(&self, word: &str, length: usize, before: &[Token], after: &[String]) -> Option<&[Meaning]> {
-        let next = self.lexicon.phrase(after).and_then(|(_, meanings)| meanings.first().copied());
+        let next = self.lexicon.first_meaning(after);
         let ends = matches!(next, Some(Polite | Thanks | And))
             || after.first().is_none_or(|next| !next.contains(char::is_alphanumeric));
         let is_counted = before.last().is_some_and(|last| last.is_quantity() || last.is(&[A]));

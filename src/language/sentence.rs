@@ -1,7 +1,7 @@
 //! A message, and the first decision about it: whether it is an order to act now at all.
 
 use super::clause::{Clause, Mood, clauses, is_exclamation};
-use super::lexicon::Meaning::*;
+use super::lexicon::Meaning::{self, *};
 use super::order::{Order, Target, is_for_later};
 use super::request::Request;
 use super::target::Found;
@@ -167,10 +167,15 @@ impl<'a> Sentence<'a> {
         is_plain.then(|| Intent::WritePin { pin: pin.into(), value })
     }
 
+    /// After any greeting and politeness.
+    fn opens_with(&self, meanings: &[Meaning]) -> bool {
+        let opening = self.tokens.iter().find(|token| !token.is(&[Polite, Hello]) && **token != Token::Comma);
+        opening.is_some_and(|first| first.is(meanings))
+    }
+
     /// "Could you start the pump?" is not one.
     pub fn is_question(&self) -> bool {
-        let opening = self.tokens.iter().find(|token| !token.is(&[Polite, Hello]) && **token != Token::Comma);
-        opening.is_some_and(|first| first.is(&[Ask, Show, Is, Question])) && !self.starts_as_an_order()
+        self.opens_with(&[Ask, Show, Is, Question]) && !self.starts_as_an_order()
             || self.tokens.last() == Some(&Token::End { question: true }) && !has(&self.tokens, &[Polite])
     }
 
@@ -183,8 +188,7 @@ impl<'a> Sentence<'a> {
     }
 
     pub fn starts_as_an_order(&self) -> bool {
-        let opening = self.tokens.iter().find(|token| !token.is(&[Polite, Hello]) && **token != Token::Comma);
-        opening.is_some_and(|first| first.is(&[Verb, Power, Start, Stop, Open, Close, Lock, Unlock, Press, Toggle]))
+        self.opens_with(&[Verb, Power, Start, Stop, Open, Close, Lock, Unlock, Press, Toggle])
     }
 
     /// Whether hardly a word of it is in the word file.

@@ -26,7 +26,7 @@ impl Vocabulary {
     ) -> Found<'a> {
         let terms = target.terms.as_slice();
         let keys: Vec<&str> = terms.iter().map(|term| term.key.as_str()).collect();
-        let is_plural = |term: &&Term| self.lexicon.strip("plural", &term.text).is_some();
+        let is_plural = |term: &&Term| self.lexicon.is_plural(&term.text);
         let is_one_name = !target.by_purpose && !target.marks.contains(&All);
         let named = self.called(&keys.join(" "), terms.iter().any(|term| is_plural(&term)));
         let mut best: Vec<&Device> =

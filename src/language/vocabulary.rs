@@ -134,7 +134,7 @@ impl Vocabulary {
         for part in description.split(|word| means(word, Meaning::And) || word == ",") {
             if let [verb, next, ..] = part
                 && device.kind.is_output()
-                && lexicon.strip("plural", verb).is_some()
+                && lexicon.is_plural(verb)
                 && ![Meaning::In, Meaning::From, Meaning::For, Meaning::On, Meaning::Of]
                     .into_iter()
                     .any(|link| means(next, link))
@@ -146,7 +146,7 @@ impl Vocabulary {
     }
 
     fn add_name(&mut self, words: &[String], device: &Device) {
-        let plural = words.iter().any(|word| self.lexicon.strip("plural", word).is_some());
+        let plural = words.iter().any(|word| self.lexicon.is_plural(word));
         let keys: Vec<String> = words.iter().map(|word| self.lexicon.key(word)).collect();
         insert(&mut self.names, &keys.join(" "), device.index, if plural { PLURAL } else { SINGULAR });
         if let [_, _] = words {

@@ -57,7 +57,7 @@ pub fn has_digit(word: &str) -> bool {
     word.contains(|letter: char| letter.is_ascii_digit())
 }
 
-/// How likely it is that `typed` was meant as `known`.
+/// How likely it is that a word is a typo for a known one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Slip {
     None,

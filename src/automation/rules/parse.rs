@@ -51,7 +51,7 @@ impl Parser<'_> {
             let wanted = "\"and\", \"else\", \"unless\" or \"at most once every\"";
             return Err(self.words.expected(wanted, &["and", "else", "unless", "cooldown", "for"]));
         }
-        if rule.actions().any(|action| matches!(action, Action::Ask(_))) {
+        if rule.asks() {
             rule.cooldown = rule.cooldown.map(|cooldown| cooldown.max(BETWEEN_QUESTIONS));
         }
         Ok(Rule { text: self.words.canonical(), ..rule })

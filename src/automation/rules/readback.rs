@@ -44,10 +44,6 @@ impl Rule {
         }
         text
     }
-
-    pub fn asks(&self) -> bool {
-        self.actions().any(|action| matches!(action, Action::Ask(_)))
-    }
 }
 
 fn clause(condition: &Condition, devices: &Devices) -> String {

@@ -144,17 +144,25 @@ impl Rule {
         self.actions().any(|action| !matches!(action, Action::Notify(..)))
     }
 
+    pub fn asks(&self) -> bool {
+        self.actions().any(|action| matches!(action, Action::Ask(_)))
+    }
+
+    /// Whether it does more than keep levels, on a condition that can outlast the deed.
+    fn acts_once_on_a_state(&self) -> bool {
+        let is_done_once = |action: &Action| action.change().is_none_or(|change| change.keeps.is_none());
+        self.then.iter().any(is_done_once) && !self.when.is_edge()
+    }
+
     /// How long after firing it fires again, if its condition has stayed true.
     pub fn repeats_after(&self) -> Option<Duration> {
-        let once = self.then.iter().any(|action| action.change().is_none_or(|change| change.keeps.is_none()));
         let longest_run = self.changes().filter_map(|change| change.hold).max();
-        self.cooldown.or(longest_run.map(|run| run + PAUSE)).filter(|_| once && !self.when.is_edge())
+        self.cooldown.or(longest_run.map(|run| run + PAUSE)).filter(|_| self.acts_once_on_a_state())
     }
 
     /// How long after firing a restart must not make it fire again. Merely keeping a level is never put off.
     pub fn remembers_for(&self) -> Option<Duration> {
-        let once = self.then.iter().any(|action| action.change().is_none_or(|change| change.keeps.is_none()));
-        self.cooldown.or(self.repeats_after()).or((once && !self.when.is_edge()).then_some(PAUSE))
+        self.cooldown.or(self.repeats_after()).or(self.acts_once_on_a_state().then_some(PAUSE))
     }
 }
 

@@ -66,7 +66,9 @@ impl Rules {
 impl Runner {
     pub fn reload(&self) {
         let (Some(rules), Some(runner)) = (self.rules.upgrade(), self.me.upgrade()) else { return };
-        let is_needed = Some(rules.book()).is_some_and(|book| book.unread.is_some() || !book.entries.is_empty());
+        let book = rules.book();
+        let is_needed = book.unread.is_some() || !book.entries.is_empty();
+        drop(book);
         let mut inbox = lock(&self.inbox);
         (inbox.reload, inbox.interests) = (true, None);
         self.news.notify_one();
@@ -178,7 +180,7 @@ impl Runner {
             match deed {
                 None => return,
                 Some(Deed::Tell(event)) => {
-                    if let crate::base::events::Event::Refused { reason, .. } = &event {
+                    if let Event::Refused { reason, .. } = &event {
                         audit::record(audit::Kind::Refusal, "a rule", reason);
                     }
                     self.bus.emit(event);

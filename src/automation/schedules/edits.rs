@@ -57,7 +57,7 @@ fn done(id: i64, text: String) -> Outcome {
     Outcome::done(text, json)
 }
 
-fn missing(id: i64) -> String {
+pub(super) fn missing(id: i64) -> String {
     format!("there is no schedule {id}; `pinward cron list` shows them")
 }
 
@@ -161,7 +161,7 @@ impl Scheduler {
             (true, _) if draft.elapsed.is_some() || when.needs_calendar() => {
                 return Err(
                     "elapsed time can stand in only for evenly spaced times of the calendar, like \"0 6 * * *\"; \
-                            use --no-elapsed"
+                     use --no-elapsed"
                         .into(),
                 );
             }

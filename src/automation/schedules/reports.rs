@@ -2,6 +2,7 @@
 
 use serde_json::{Value as Json, json};
 
+use super::edits::missing;
 use super::runner::remedy;
 use super::{Scheduler, now};
 use crate::base::calendar;
@@ -45,9 +46,7 @@ impl Scheduler {
             runs.retain(|run| known.contains(&run.schedule));
         }
         match (id, runs) {
-            (Some(id), Ok(runs)) if runs.is_empty() && !known.contains(&id) => {
-                Err(format!("there is no schedule {id}; `pinward cron list` shows them"))
-            }
+            (Some(id), Ok(runs)) if runs.is_empty() && !known.contains(&id) => Err(missing(id)),
             (_, runs) => self.table(runs, "Nothing has run yet.", ""),
         }
     }

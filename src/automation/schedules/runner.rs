@@ -143,7 +143,7 @@ impl Scheduler {
     }
 
     fn save_elapsed(&self, state: &State) {
-        for job in state.jobs.iter().filter(|job| job.is_active() && job.timer.mark().1) {
+        for job in state.jobs.iter().filter(|job| job.is_active() && job.timer.counts_elapsed_time()) {
             let _ = self.store.save(job.id, &job.to_saved(), false);
         }
     }

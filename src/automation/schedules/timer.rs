@@ -162,9 +162,13 @@ impl Timer {
         by_calendar.or(self.due.map(|due| due.since(now.at))).filter(|_| !self.finished)
     }
 
+    pub fn counts_elapsed_time(&self) -> bool {
+        self.due.is_some()
+    }
+
     /// Changes when there is something new to save, other than time going by.
     pub fn mark(&self) -> (Option<i64>, bool) {
-        (self.slot, self.due.is_some())
+        (self.slot, self.counts_elapsed_time())
     }
 
     pub fn to_json(&self, now: Moment) -> Json {

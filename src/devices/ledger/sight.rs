@@ -15,7 +15,7 @@ pub struct Touch {
 pub struct Sight {
     /// `None` is unknown.
     pub level: Option<u8>,
-    /// When a timer changes it. `max_on` is none.
+    /// When a timer changes it. `max_on` does not count as one.
     pub timer: Option<Moment>,
     /// The latest order that was not a rule's, even if it changed nothing.
     pub touch: Option<Touch>,

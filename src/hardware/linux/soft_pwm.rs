@@ -92,8 +92,11 @@ impl SoftPwm {
         while let Some(level) = next() {
             match self.wave.steady(level) {
                 Some(high) => hold(&mut pin, high),
-                // It has no way to fail.
-                None => drop(pin.set_pwm(nanos(self.wave.period), nanos(self.wave.high(level)))),
+                None => {
+                    let [period, pulse] = [self.wave.period, self.wave.high(level)].map(Duration::from_nanos);
+                    // It has no way to fail.
+                    let _ = pin.set_pwm(period, pulse);
+                }
             }
             self.finish(Some(level));
         }
@@ -114,8 +117,4 @@ fn hold(pin: &mut OutputPin, high: bool) {
     // It fails only if rppal's thread panicked, and then that has stopped too.
     let _ = pin.clear_pwm();
     pin.write(high.into());
-}
-
-fn nanos(count: u64) -> Duration {
-    Duration::from_nanos(count)
 }

@@ -27,7 +27,7 @@ pub enum Compiler {
 }
 
 /// All that the compiler printed, if it failed.
-pub type Verdict = Result<(), String>;
+pub type Compiled = Result<(), String>;
 
 impl Compiler {
     pub fn find() -> Result<Self, Error> {
@@ -40,7 +40,7 @@ impl Compiler {
     }
 
     /// Both leave `NAME.ino.hex` in `build`.
-    pub fn compile(&self, fqbn: &str, sketch: &Path, build: &Path, cancel: &Cancel) -> Result<Verdict, Error> {
+    pub fn compile(&self, fqbn: &str, sketch: &Path, build: &Path, cancel: &Cancel) -> Result<Compiled, Error> {
         let (Self::Cli(program) | Self::Builder(program)) = self;
         let mut command = Command::new(program);
         if let Self::Cli(_) = self {
@@ -61,7 +61,7 @@ impl Compiler {
     }
 }
 
-fn run(mut command: Command, limit: Duration, cancel: &Cancel) -> Result<Verdict, Error> {
+fn run(mut command: Command, limit: Duration, cancel: &Cancel) -> Result<Compiled, Error> {
     cancel.check()?;
     let name = command.get_program().to_string_lossy().into_owned();
     let failed = |error: io::Error| Error::Refused(format!("cannot run {name}: {error}; install it again"));
