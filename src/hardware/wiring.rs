@@ -1,15 +1,16 @@
-//! What the config says is wired where, checked against the boards' files before anything is opened.
+//! What the config says is wired where.
 
-use std::path::{Path, PathBuf};
+mod settings;
+
+use std::path::PathBuf;
 
 use super::boards::Board;
 use super::linux::Driver;
 use super::pins::Pin;
 use super::remote::Remote;
-use super::wire::{self, Job, Wire};
+use super::wire::{Job, Wire};
 use super::{avr, watchdog};
 use crate::base::text::{quoted, suggest};
-use crate::config::{ConfigError, Home, Section};
 use crate::devices::{Device, Devices};
 
 /// The index of the Linux board among the places.
@@ -41,49 +42,6 @@ pub struct Wiring {
 }
 
 impl Wiring {
-    /// The top-level keys that [`Self::read`] needs.
-    pub const KEYS: [&str; 4] = ["board", "hardware", "peripherals", "devices"];
-
-    pub fn read(root: &Section, home: &Home) -> Result<Self, ConfigError> {
-        let mut places = vec![own_place(root, home)?];
-        let peripherals = root.section("peripherals")?;
-        for name in peripherals.keys() {
-            places.push(peripheral(&peripherals, name, &places, home)?);
-        }
-        let (keys, section) = (root.section("hardware")?, root.section("devices")?);
-        keys.allow(&["gpio", "watchdog", "watchdog_timeout"])?;
-        let mut wiring = Self {
-            driver: keys.choice("gpio", &[("chardev", Driver::Chardev), ("rppal", Driver::Rppal)])?.unwrap_or_default(),
-            watchdog: read_watchdog(&keys)?,
-            devices: Devices::read(&section, &wire::keys())?,
-            wires: Vec::new(),
-            places,
-        };
-        for device in wiring.devices.iter() {
-            let keys = section.section(&device.id)?;
-            let wire = Wire::read(&wiring, device, &keys)?;
-            if let Some((line, place)) = wire.line().zip(wiring.places.get(wire.place)).filter(|_| wire.place != OWN) {
-                let neighbours = wiring.wired().filter(|(_, other)| other.place == wire.place);
-                let earlier: Vec<_> =
-                    neighbours.filter_map(|(device, other)| Some((device.id.as_str(), other.line()?))).collect();
-                avr::check(&place.board, line, &earlier).map_err(|(key, problem)| keys.error(key, problem))?;
-            }
-            wiring.wires.push(wire);
-        }
-        for (device, wire) in wiring.wired() {
-            let Some(pin) = &wire.pin else { continue };
-            let first = wiring.device_on(wire.place, &pin.name).filter(|first| first.index != device.index);
-            if let Some(user) = first.map(|first| first.id.clone()).or_else(|| wiring.bus_on(wire.place, pin)) {
-                let message = format!("{} is already used by {user}; give each its own pin", pin.name);
-                return Err(section.section(&device.id)?.error("pin", message));
-            }
-        }
-        for (index, wire) in wiring.wires.iter().enumerate() {
-            wiring.devices.default_unit(index, wire.unit());
-        }
-        Ok(wiring)
-    }
-
     /// What works, and is unwise.
     pub fn warnings(&self) -> Vec<String> {
         let is_blinked = |wire: &Wire| {
@@ -201,51 +159,5 @@ impl Wiring {
             }
         }
         text
-    }
-}
-
-fn own_place(root: &Section, home: &Home) -> Result<Place, ConfigError> {
-    let name = root.text("board")?.unwrap_or("auto").trim();
-    let simulated = name.eq_ignore_ascii_case("sim");
-    let board = match name {
-        _ if simulated => Board::simulated(),
-        _ if name.eq_ignore_ascii_case("auto") => Board::detect(Path::new("/")),
-        _ => Board::named(name, home)
-            .map_err(|problem| root.error("board", format!("{problem} (or \"auto\", \"sim\")")))?,
-    };
-    if board.is_microcontroller {
-        let remedy = "declare it in a section like [peripherals.uno], and write \"auto\" or \"sim\" here";
-        return Err(root.error("board", format!("the {} cannot run Pinward itself; {remedy}", board.title)));
-    }
-    Ok(Place { name: String::new(), board, port: None, simulated })
-}
-
-fn peripheral(section: &Section, name: &str, earlier: &[Place], home: &Home) -> Result<Place, ConfigError> {
-    if name.is_empty() || name.len() > 32 || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-') {
-        return Err(section.error(name, "a name has up to 32 letters, digits, _ and -; write it like uno"));
-    }
-    if let Some(twin) = earlier.iter().find(|other| other.name.eq_ignore_ascii_case(name)) {
-        return Err(section.error(name, format!("differs from {} only in letter case; rename one", twin.name)));
-    }
-    let keys = section.section(name)?;
-    keys.allow(&["board", "port"])?;
-    let missing = |key| keys.error(key, "is missing; `pinward hardware discover` prints what to add");
-    let board = keys.parsed("board", |word| Board::named(word, home))?.ok_or_else(|| missing("board"))?;
-    if !board.is_microcontroller {
-        return Err(
-            keys.error("board", format!("the {} is no microcontroller; write one like \"arduino-uno\"", board.title))
-        );
-    }
-    let port = home.file(keys.text("port")?.ok_or_else(|| missing("port"))?.trim());
-    if let Some(other) = earlier.iter().find(|other| other.port.as_ref() == Some(&port)) {
-        return Err(keys.error("port", format!("is already used by {}; give each its own port", other.name)));
-    }
-    Ok(Place { name: name.into(), board, port: Some(port), simulated: false })
-}
-
-fn read_watchdog(keys: &Section) -> Result<Option<watchdog::Settings>, ConfigError> {
-    match (keys.text("watchdog")?, keys.duration("watchdog_timeout")?) {
-        (None, Some(_)) => Err(keys.error("watchdog_timeout", "needs a watchdog; add watchdog = \"/dev/watchdog\"")),
-        (path, timeout) => Ok(path.map(|path| watchdog::Settings { path: path.into(), timeout })),
     }
 }

@@ -1,7 +1,8 @@
 //! Schedules: a device command or a prompt, at a time of the calendar or after a span.
 //!
 //! `when` reads a time and `timer` decides what is due; both are pure. `runner` sleeps until then, `runs` carries a run
-//! out, and `edits` and `reports` answer the commands. Memory is the truth while the process lives, and the database follows it.
+//! out, and `edits` and `reports` answer the commands. Memory is the truth while the process lives, and the database
+//! follows it.
 
 mod alarm;
 mod edits;
@@ -11,6 +12,7 @@ mod reports;
 mod runner;
 mod runs;
 mod settings;
+mod show;
 mod timer;
 mod when;
 

@@ -1,5 +1,6 @@
 use super::*;
 use crate::base::duration::parse;
+use crate::devices::{Grant, Order, Setting, Value};
 
 /// A ledger on a clock that the test moves.
 struct Bench {

@@ -1,0 +1,70 @@
+//! The changes that come by themselves: the end of a timed run or pause, and the cut-off by `max_on`.
+
+use std::time::Duration;
+
+use super::{Effect, Ledger, Plan, rest};
+use crate::base::clock::Moment;
+use crate::devices::Device;
+
+impl Ledger {
+    fn cut_off_at(&self, device: &Device) -> Option<Moment> {
+        let slot = self.slot(device);
+        Some(slot.on_since.filter(|_| slot.level.is_some())? + device.limits.max_on?)
+    }
+
+    pub(super) fn next_change(&self, device: &Device) -> Option<Moment> {
+        self.slot(device).plan.map(|plan| plan.at).into_iter().chain(self.cut_off_at(device)).min()
+    }
+
+    /// Makes the earliest change that is due, if any. One at a time, so that a failed write is known before the next.
+    pub fn advance(&mut self, now: Moment) -> bool {
+        let devices = self.devices.clone();
+        // At a tie the run that ends goes first, which frees its interlock.
+        let due = devices.outputs().filter_map(|device| {
+            let at = self.next_change(device).filter(|&at| at <= now)?;
+            Some(((at, self.slot(device).level == Some(0)), device))
+        });
+        let Some(((at, _), device)) = due.min_by_key(|(rank, _)| *rank) else { return false };
+        match self.slot(device).plan.filter(|plan| plan.at == at) {
+            Some(plan) => self.follow(device, plan, now),
+            None => {
+                self.drive(device, 0, None, now);
+                self.edit(device, |slot| (slot.cut_off, slot.restore) = (true, Some(0)));
+                self.effects.extend(rest(device, true).map(|(rest, _)| (device.index, Effect::CutOff(rest))));
+            }
+        }
+        true
+    }
+
+    fn follow(&mut self, device: &Device, plan: Plan, now: Moment) {
+        self.edit(device, |slot| slot.plan = None);
+        if plan.until.is_some_and(|until| until <= now) {
+            return;
+        }
+        match self.admit(device, plan.level, now) {
+            Ok(()) => {
+                self.drive(device, plan.level, plan.until.map(|at| Plan { at, level: 0, until: None }), now);
+                self.effects.push((device.index, Effect::TimeUp));
+            }
+            Err(refusal) => match refusal.wait() {
+                Some(wait) => {
+                    let at = now + wait.max(Duration::from_millis(1));
+                    self.edit(device, |slot| slot.plan = Some(Plan { at, ..plan }));
+                }
+                None => self.effects.push((device.index, Effect::Dropped(refusal))),
+            },
+        }
+    }
+
+    /// How long until a timer returns the output to its safe state.
+    pub fn safe_in(&self, device: &Device, now: Moment) -> Option<Duration> {
+        let planned = self.slot(device).plan.filter(|plan| plan.level == device.safe).map(|plan| plan.at);
+        planned.into_iter().chain(self.cut_off_at(device)).min().map(|at| at.since(now))
+    }
+
+    /// When [`Self::advance`] or [`Self::marks`] next has something new.
+    pub fn next_deadline(&self, now: Moment) -> Option<Moment> {
+        let waits = self.devices.outputs().filter_map(|device| self.waits_end(device)).filter(|&end| end > now);
+        self.devices.outputs().filter_map(|device| self.next_change(device)).chain(waits).min()
+    }
+}
