@@ -16,6 +16,8 @@ node = "soak"
 board = "sim"
 [autonomy]
 max_actions_per_hour = 100000
+[memory]
+max_saved_turns = 1000
 [[providers]]
 name = "openai"
 url = "http://{host}:{primary}/v1"
@@ -36,7 +38,7 @@ dry = "when soil < 30 then fan on"
 SAMPLES = 10
 # How much each may still grow over the last fifth of the run: a share, and an amount.
 SLACK = {"anonymous KiB": (0.1, 256), "threads": (0, 4), "descriptors": (0, 4), "disk KiB": (0.05, 0)}
-# The limits on saved messages and turns are reached only after about this many requests.
+# The history of changes reaches its limit only in a run of about this many requests.
 FILLS_THE_DISK = 100_000
 
 
