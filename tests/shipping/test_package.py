@@ -40,3 +40,14 @@ def test_each_binary_gets_its_own_architecture_and_the_same_bytes_again(script, 
 def test_a_file_that_is_no_program_makes_no_package(script, tmp_path):
     assert "not a Linux program" in script("package", "--binary", __file__, "--out", tmp_path / "out", status=2)
     assert not (tmp_path / "out").exists()
+
+
+def test_features_reach_cargo_and_cannot_be_asked_of_a_finished_binary(script, foreign, tmp_path, monkeypatch):
+    for name, body in {"cross": f'echo "$@" >"{tmp_path}/asked"; exit 1', "docker": "exit 0"}.items():
+        (tmp_path / name).write_text(f"#!/bin/sh\n{body}\n")
+        (tmp_path / name).chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
+    script("package", "armv6", "--features", "full", "--out", tmp_path / "out", status=1)
+    assert "--features full" in (tmp_path / "asked").read_text()
+    for command in (["package"], ["deploy", "nobody@board.invalid"]):
+        assert "already made" in script(*command, "--binary", foreign("armv6"), "--features", "full", status=2)
