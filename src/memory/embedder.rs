@@ -9,6 +9,7 @@ use crate::base::text::{json_text, one_line, shorten, truncate};
 use crate::config::{ConfigError, Home, Secret, Section};
 use crate::net::address::Address;
 use crate::net::http::{HttpError, Request, Server};
+use crate::net::tls;
 use crate::store::notes::{Model, Vector};
 
 /// Sent with every request, so that each answer shows which model made it. Changing it has all notes embedded again.
@@ -114,7 +115,7 @@ impl Embedder {
         let headers: Vec<_> =
             self.key.iter().map(|key| ("authorization", format!("Bearer {}", key.expose()))).collect();
         let request = Request { path: &self.path, headers: &headers, body: Some(&body.to_string()) };
-        let (status, text) = exchange(&Server { timeout, ..self.server.clone() }, "POST", &request, cancel)?;
+        let (status, text) = Server { timeout, ..self.server.clone() }.ask("POST", &request, cancel)?;
         let answer: Json = serde_json::from_str(&text).unwrap_or_default();
         if status != 200 {
             let said = [&answer["error"]["message"], &answer["error"]].into_iter().find(|said| !said.is_null());
@@ -149,22 +150,8 @@ pub(super) fn read_server(
     if address.user.is_some() {
         return Err(keys.error("url", "cannot hold a user or password; put the key in api_key"));
     }
-    let system_roots = || std::env::var_os("SSL_CERT_FILE").filter(|path| !path.is_empty()).map(Into::into);
-    let ca_file = keys.text("ca_file")?.map(|name| home.file(name)).or_else(system_roots);
+    let ca_file = keys.text("ca_file")?.map(|name| home.file(name)).or_else(tls::system_roots);
     Ok(Server { address, ca_file, timeout: keys.duration("timeout")?.unwrap_or(timeout) })
-}
-
-pub(super) fn exchange(
-    server: &Server,
-    method: &str,
-    request: &Request,
-    cancel: &Cancel,
-) -> Result<(u16, String), HttpError> {
-    server.exchange_by(method, request, cancel, |response| {
-        let mut bytes = Vec::new();
-        response.body.read_to_end(&mut bytes)?;
-        Ok((response.status, String::from_utf8_lossy(&bytes).into()))
-    })
 }
 
 /// Their length, and the vectors in the order of their `index`, which some servers leave out.

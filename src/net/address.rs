@@ -1,10 +1,11 @@
-//! URLs, and names that a static binary cannot look up by itself.
+//! A server's URL, percent-encoding, and names that a static binary cannot look up by itself.
 
 use std::net::{IpAddr, ToSocketAddrs};
 use std::process::{Command, Stdio};
 
 use ureq::http::Uri;
 
+use crate::base::text::from_hex;
 use crate::config::Secret;
 
 /// A URL, taken apart. Its `Display` leaves out the user and the password.
@@ -45,6 +46,11 @@ impl Address {
         })
     }
 
+    /// The URL at which `path`, from the server's root, can be reached: see [`resolve_local`].
+    pub(super) fn locate(&self, path: &str) -> Result<String, String> {
+        Ok(Self { host: resolve_local(&self.host)?, path: path.into(), ..self.clone() }.to_string())
+    }
+
     /// Whether it is this machine or the local network, which no proxy serves and where servers are slow.
     pub fn is_local(&self) -> bool {
         match self.host.trim_matches(['[', ']']).parse() {
@@ -64,12 +70,30 @@ impl std::fmt::Display for Address {
     }
 }
 
+/// For one part of a path, a query or a form.
+pub fn escape(text: &str) -> String {
+    escape_all_but("-._~", text)
+}
+
+/// Letters and digits are always spared.
+pub(super) fn escape_all_but(spared: &str, text: &str) -> String {
+    let mut escaped = String::new();
+    for byte in text.bytes() {
+        match byte.is_ascii_alphanumeric() || spared.as_bytes().contains(&byte) {
+            true => escaped.push(byte.into()),
+            false => escaped += &format!("%{byte:02X}"),
+        }
+    }
+    escaped
+}
+
+/// A `%` that is not before two hexadecimal digits stays as it is.
 pub fn unescape(text: &str) -> String {
     let mut pieces = text.split('%');
     let mut bytes = pieces.next().unwrap_or_default().as_bytes().to_vec();
     for piece in pieces {
-        match piece.split_at_checked(2).and_then(|(hex, rest)| Some((u8::from_str_radix(hex, 16).ok()?, rest))) {
-            Some((byte, rest)) => bytes.extend([byte].iter().chain(rest.as_bytes())),
+        match piece.split_at_checked(2).and_then(|(hex, rest)| Some((from_hex(hex)?, rest))) {
+            Some((byte, rest)) => bytes.extend(byte.iter().chain(rest.as_bytes())),
             None => bytes.extend(b"%".iter().chain(piece.as_bytes())),
         }
     }
@@ -108,6 +132,12 @@ mod tests {
         let address = Address::parse("mqtt://pi:p%40ss%@Broker:1884/", &["mqtt"], "").unwrap();
         assert_eq!((address.user.as_deref(), address.password.as_ref().unwrap().expose()), (Some("pi"), "p@ss%"));
         assert_eq!(address.to_string(), "mqtt://broker:1884");
+    }
+
+    #[test]
+    fn only_two_hexadecimal_digits_make_an_escape() {
+        assert_eq!(unescape("5%+5%zz%4%41%é"), "5%+5%zz%4A%é");
+        assert_eq!(unescape(&escape("a/b é+%41")), "a/b é+%41");
     }
 
     #[test]

@@ -7,8 +7,8 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use serde_json::Value as Json;
 use ureq::http::HeaderMap;
 
-use super::address::{Address, resolve_local};
-use super::http::{HttpError, Server};
+use super::http::{HttpError, Server, header, send};
+use super::url::form;
 use crate::base::cancel::Cancel;
 use crate::base::clock::Moment;
 use crate::base::sync::lock;
@@ -30,8 +30,7 @@ impl Body {
     }
 
     pub fn form(fields: &[(&str, &str)]) -> Self {
-        let pairs: Vec<String> = fields.iter().map(|(name, value)| format!("{name}={}", escape(value))).collect();
-        Self { kind: "application/x-www-form-urlencoded".into(), bytes: pairs.join("&").into() }
+        Self { kind: "application/x-www-form-urlencoded".into(), bytes: form(fields).into() }
     }
 
     /// A multipart form with `fields`, and one file in the field `part`.
@@ -47,12 +46,6 @@ impl Body {
     }
 }
 
-/// For one part of a path, a query or a form.
-pub fn escape(text: &str) -> String {
-    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-._~".contains(&byte);
-    text.bytes().map(|byte| if is_plain(byte) { char::from(byte).into() } else { format!("%{byte:02X}") }).collect()
-}
-
 pub struct Answer {
     pub status: u16,
     headers: HeaderMap,
@@ -61,7 +54,7 @@ pub struct Answer {
 
 impl Answer {
     pub fn header(&self, name: &str) -> Option<&str> {
-        self.headers.get(name)?.to_str().ok()
+        header(&self.headers, name)
     }
 
     /// Null if it is no JSON, like a proxy's error page.
@@ -90,29 +83,20 @@ impl Client {
     fn agent(&self) -> Result<&ureq::Agent, HttpError> {
         match self.agent.get() {
             Some(agent) => Ok(agent),
-            None => self.server.agent().map(|agent| self.agent.get_or_init(|| agent)),
+            None => self.server.config().map(|config| self.agent.get_or_init(|| config.build().into())),
         }
     }
 
     fn url(&self, path: &str) -> Result<String, HttpError> {
         let address = &self.server.address;
-        let host = resolve_local(&address.host).map_err(HttpError::Unreachable)?;
-        Ok(format!("{}{path}", Address { host, ..address.clone() }))
+        address.locate(&format!("{}{path}", address.path)).map_err(HttpError::Unreachable)
     }
 
     /// `path` follows the server's own, and may have a query.
     pub fn call(&self, method: &str, path: &str, headers: &[(&str, &str)], body: &Body) -> Result<Answer, HttpError> {
-        let mut builder = ureq::http::Request::builder().method(method).uri(self.url(path)?);
-        for (name, value) in headers {
-            builder = builder.header(*name, *value);
-        }
-        let response = match (body.kind.as_str(), method) {
-            ("", "GET") => self.agent()?.run(builder.body(()).map_err(ureq::Error::from)?)?,
-            (kind, _) => {
-                let builder = if kind.is_empty() { builder } else { builder.header("content-type", kind) };
-                self.agent()?.run(builder.body(body.bytes.as_slice()).map_err(ureq::Error::from)?)?
-            }
-        };
+        let kind = Some(("content-type", body.kind.as_str())).filter(|(_, kind)| !kind.is_empty());
+        let bytes = (kind.is_some() || method != "GET").then_some(body.bytes.as_slice());
+        let response = send(self.agent()?, method, &self.url(path)?, &[headers, kind.as_slice()].concat(), bytes)?;
         let (head, body) = response.into_parts();
         let bytes = body.into_with_config().limit(LARGEST_ANSWER).read_to_vec()?;
         let answer = Answer { status: head.status.as_u16(), headers: head.headers, bytes };

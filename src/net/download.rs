@@ -1,11 +1,11 @@
 //! Opening a large file on a web server, from some byte on, through its redirects.
 
 use std::io::Read;
-use std::path::PathBuf;
 use std::time::Duration;
 
 use super::address::Address;
-use super::http::{HttpError, Server};
+use super::http::{self, HttpError, Server};
+use super::tls;
 
 const MOST_REDIRECTS: usize = 10;
 /// The longest silence. The whole file may take any time.
@@ -38,17 +38,13 @@ pub fn as_sha256(text: &str) -> Option<String> {
 
 pub fn open(url: &str, from: u64) -> Result<Download, HttpError> {
     let (mut url, mut sha256) = (url.to_string(), None);
-    let ca_file = std::env::var_os("SSL_CERT_FILE").filter(|path| !path.is_empty()).map(PathBuf::from);
+    let rest = format!("bytes={from}-");
     for _ in 0..=MOST_REDIRECTS {
         let address = place(&url).map_err(|problem| HttpError::Unreachable(format!("a redirect {problem}")))?;
-        let agent = Server { address: address.clone(), ca_file: ca_file.clone(), timeout: SILENCE }.agent()?;
-        let mut request = ureq::http::Request::builder().uri(&url);
-        if from > 0 {
-            request = request.header("range", format!("bytes={from}-"));
-        }
-        let request = agent.configure_request(request.body(()).map_err(ureq::Error::from)?);
-        let response = agent.run(request.timeout_recv_body(None).build())?;
-        let header = |name: &str| response.headers().get(name).and_then(|value| value.to_str().ok());
+        let server = Server { address: address.clone(), ca_file: tls::system_roots(), timeout: SILENCE };
+        let agent = server.config()?.timeout_recv_body(None).build().into();
+        let response = http::send(&agent, "GET", &url, (from > 0).then_some(("range", &*rest)).as_slice(), None)?;
+        let header = |name: &str| http::header(response.headers(), name);
         let status = response.status().as_u16();
         sha256 = sha256.or_else(|| as_sha256(header("x-linked-etag")?));
         if let Some(location) = header("location").filter(|_| (300..400).contains(&status)) {

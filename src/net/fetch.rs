@@ -10,8 +10,7 @@ use ureq::http::{HeaderMap, Uri};
 use ureq::unversioned::resolver::{ResolvedSocketAddrs, Resolver};
 use ureq::unversioned::transport::{DefaultConnector, NextTimeout};
 
-use super::address::{Address, resolve_local};
-use super::http::{HttpError, Server};
+use super::http::{HttpError, Server, send};
 use super::url::Url;
 use crate::base::cancel::Cancel;
 use crate::base::duration::show;
@@ -83,10 +82,11 @@ impl Fetch {
     /// Lets `read` consume the body as it arrives. It must set its own limit on the size.
     pub fn stream(&self, cancel: &Cancel, read: Reader) -> Result<Head, HttpError> {
         let server = Server { address: self.url.origin.clone(), ca_file: self.ca_file.clone(), timeout: self.timeout };
-        let mut agent = server.agent()?;
-        if let Some(addresses) = self.pinned.clone() {
-            agent = ureq::Agent::with_parts(agent.config().clone(), DefaultConnector::default(), Pinned(addresses));
-        }
+        let config = server.config()?.timeout_global(Some(self.timeout));
+        let agent = match self.pinned.clone() {
+            Some(to) => ureq::Agent::with_parts(config.proxy(None).build(), DefaultConnector::default(), Pinned(to)),
+            None => config.build().into(),
+        };
         let stopper = agent.clone();
         let work = || {
             let (parts, body) = self.send(&agent)?.into_parts();
@@ -97,28 +97,12 @@ impl Fetch {
     }
 
     fn send(&self, agent: &ureq::Agent) -> Result<ureq::http::Response<ureq::Body>, HttpError> {
-        let origin = &self.url.origin;
-        let host = match self.pinned {
-            Some(_) => origin.host.clone(),
-            None => resolve_local(&origin.host).map_err(HttpError::Unreachable)?,
+        let url = match self.pinned {
+            Some(_) => self.url.to_string(),
+            None => self.url.origin.locate(&self.url.target).map_err(HttpError::Unreachable)?,
         };
-        let uri = format!("{}{}", Address { host, ..origin.clone() }, self.url.target);
-        let mut builder = ureq::http::Request::builder().method(self.method.as_str()).uri(uri);
-        for (name, value) in &self.headers {
-            builder = builder.header(name, value);
-        }
-        let proxy = agent.config().proxy().filter(|_| self.pinned.is_none()).cloned();
-        let limit = Some(self.timeout);
-        Ok(match self.body.as_deref() {
-            Some(body) => {
-                let request = builder.body(body).map_err(ureq::Error::from)?;
-                agent.run(agent.configure_request(request).proxy(proxy).timeout_global(limit).build())?
-            }
-            None => {
-                let request = builder.body(()).map_err(ureq::Error::from)?;
-                agent.run(agent.configure_request(request).proxy(proxy).timeout_global(limit).build())?
-            }
-        })
+        let headers: Vec<_> = self.headers.iter().map(|(name, value)| (name.as_str(), value.as_str())).collect();
+        Ok(send(agent, &self.method, &url, &headers, self.body.as_deref().map(str::as_bytes))?)
     }
 
     /// It names the host alone, since a path or a query may hold a key.

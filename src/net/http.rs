@@ -4,9 +4,12 @@ use std::io::{self, BufRead, BufReader};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use ureq::config::ConfigBuilder;
+use ureq::http::HeaderMap;
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
+use ureq::typestate::AgentScope;
 
-use super::address::{Address, resolve_local};
+use super::address::Address;
 use super::tls;
 use crate::base::cancel::{Cancel, Cancelled};
 
@@ -83,8 +86,29 @@ pub struct Response<'a> {
     pub body: &'a mut dyn BufRead,
 }
 
+pub(super) fn send(
+    agent: &ureq::Agent,
+    method: &str,
+    url: &str,
+    headers: &[(&str, &str)],
+    body: Option<&[u8]>,
+) -> Result<ureq::http::Response<ureq::Body>, ureq::Error> {
+    let mut builder = ureq::http::Request::builder().method(method).uri(url);
+    for (name, value) in headers {
+        builder = builder.header(*name, *value);
+    }
+    match body {
+        Some(body) => agent.run(builder.body(body)?),
+        None => agent.run(builder.body(())?),
+    }
+}
+
+pub(super) fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    headers.get(name)?.to_str().ok()
+}
+
 impl Server {
-    pub(super) fn agent(&self) -> Result<ureq::Agent, HttpError> {
+    pub(super) fn config(&self) -> Result<ConfigBuilder<AgentScope>, HttpError> {
         let mut secure = TlsConfig::builder();
         if self.address.scheme == "https" {
             secure = secure.unversioned_rustls_crypto_provider(tls::provider());
@@ -109,7 +133,7 @@ impl Server {
             .timeout_per_read(Some(self.timeout))
             .timeout_per_write(Some(self.timeout))
             .timeout_recv_body(Some((self.timeout * 10).max(Duration::from_secs(300))));
-        Ok(config.build().into())
+        Ok(config)
     }
 
     /// Sends `request`, and lets `read` consume the answer as it arrives.
@@ -122,8 +146,16 @@ impl Server {
         self.exchange_by("POST", request, cancel, read)
     }
 
-    /// With another `method` for a request that has a body.
-    pub fn exchange_by<T, E: From<HttpError>>(
+    /// The status and the whole answer. `method` is for a request that has a body.
+    pub fn ask(&self, method: &str, request: &Request, cancel: &Cancel) -> Result<(u16, String), HttpError> {
+        self.exchange_by(method, request, cancel, |response| {
+            let mut bytes = Vec::new();
+            response.body.read_to_end(&mut bytes)?;
+            Ok((response.status, String::from_utf8_lossy(&bytes).into()))
+        })
+    }
+
+    fn exchange_by<T, E: From<HttpError>>(
         &self,
         method: &str,
         request: &Request,
@@ -131,36 +163,28 @@ impl Server {
         read: impl FnOnce(Response) -> Result<T, E>,
     ) -> Result<T, E> {
         // An agent for each exchange, because shutting one down is final.
-        let agent = self.agent()?;
+        let agent = ureq::Agent::from(self.config()?.build());
         let stopper = agent.clone();
         let work = || {
-            let (status, retry_after, body) = self.send(&agent, method, request)?;
+            let (status, retry_after, body) = self.begin(&agent, method, request)?;
             let mut body = BufReader::new(body.into_with_config().limit(LARGEST_BODY).reader());
             read(Response { status, retry_after, body: &mut body })
         };
         cancel.interruptible(move || stopper.shutdown(), work).map_err(HttpError::from)?
     }
 
-    fn send(
+    fn begin(
         &self,
         agent: &ureq::Agent,
         method: &str,
         request: &Request,
     ) -> Result<(u16, Option<String>, ureq::Body), HttpError> {
-        let host = resolve_local(&self.address.host).map_err(HttpError::Unreachable)?;
-        let url = Address { host, path: request.path.into(), ..self.address.clone() }.to_string();
-        let mut builder = ureq::http::Request::builder().uri(url);
-        for (name, value) in request.headers {
-            builder = builder.header(*name, value);
-        }
-        let response = match request.body {
-            Some(body) => {
-                let builder = builder.method(method).header("content-type", "application/json");
-                agent.run(builder.body(body).map_err(ureq::Error::from)?)?
-            }
-            None => agent.run(builder.body(()).map_err(ureq::Error::from)?)?,
-        };
-        let retry_after = response.headers().get("retry-after").and_then(|value| value.to_str().ok()).map(String::from);
+        let url = self.address.locate(request.path).map_err(HttpError::Unreachable)?;
+        let mut headers: Vec<_> = request.headers.iter().map(|(name, value)| (*name, value.as_str())).collect();
+        headers.extend(request.body.map(|_| ("content-type", "application/json")));
+        let method = if request.body.is_some() { method } else { "GET" };
+        let response = send(agent, method, &url, &headers, request.body.map(str::as_bytes))?;
+        let retry_after = header(response.headers(), "retry-after").map(String::from);
         Ok((response.status().as_u16(), retry_after, response.into_body()))
     }
 }

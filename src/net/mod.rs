@@ -1,4 +1,7 @@
 //! Transport: TLS, HTTP, server-sent events and name lookup.
+//!
+//! Every HTTP request is sent by `http`, which also has the exchange with a configured server. `client` keeps its
+//! connection open, `fetch` goes to any URL within one time limit, and `download` follows redirects to a large file.
 
 pub mod address;
 #[cfg(feature = "chat")]
@@ -19,8 +22,10 @@ pub mod reach;
 pub mod sse;
 #[cfg(feature = "chat")]
 pub mod stream;
+#[cfg(any(feature = "chat", feature = "postgres"))]
+mod tcp;
 pub mod tls;
-#[cfg(any(feature = "email", feature = "mcp", feature = "push", feature = "weather", feature = "web"))]
+#[cfg(any(feature = "chat", feature = "mcp", feature = "push", feature = "weather", feature = "web"))]
 #[allow(dead_code, reason = "each feature uses a part of it")]
 pub mod url;
 #[cfg(feature = "websocket")]

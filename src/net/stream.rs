@@ -1,16 +1,15 @@
 //! A TCP connection, with or without TLS, that one thread can read while another writes to it or closes it.
 
 use std::io::{self, ErrorKind, Read, Write};
-use std::net::{Shutdown, TcpStream, ToSocketAddrs};
+use std::net::{Shutdown, TcpStream};
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use rustls::ClientConnection;
-use rustls::pki_types::ServerName;
 
 use super::address::resolve_local;
-use super::tls;
+use super::{tcp, tls};
 use crate::base::sync::lock;
 
 const CONNECT: Duration = Duration::from_secs(5);
@@ -32,25 +31,12 @@ pub fn is_silence(error: &io::Error) -> bool {
 impl Stream {
     pub fn connect(host: &str, port: u16) -> io::Result<Self> {
         let host = resolve_local(host).map_err(io::Error::other)?;
-        let mut failure = io::Error::other("the name has no address");
-        for address in (host.trim_matches(['[', ']']), port).to_socket_addrs()? {
-            match TcpStream::connect_timeout(&address, CONNECT) {
-                Ok(socket) => {
-                    socket.set_nodelay(true)?;
-                    socket.set_read_timeout(Some(SILENCE)).and(socket.set_write_timeout(Some(SILENCE)))?;
-                    return Ok(Self { socket: Arc::new(socket), tls: None });
-                }
-                Err(error) => failure = error,
-            }
-        }
-        Err(failure)
+        Ok(Self { socket: Arc::new(tcp::connect(&host, port, CONNECT, SILENCE)?), tls: None })
     }
 
     /// Starts TLS, at once or after a STARTTLS. `authority` is trusted in place of the public ones.
     pub fn secure(self, host: &str, authority: Option<&Path>) -> io::Result<Self> {
-        let name = ServerName::try_from(host.trim_matches(['[', ']']).to_string()).map_err(io::Error::other)?;
-        let config = tls::client(authority, None).map_err(io::Error::other)?;
-        let mut session = ClientConnection::new(config, name).map_err(io::Error::other)?;
+        let mut session = tcp::tls_session(host, authority).map_err(io::Error::other)?;
         while session.is_handshaking() {
             session.complete_io(&mut &*self.socket).map_err(|error| match tls::cause(&error) {
                 Some(cause) => io::Error::other(tls::explain(cause)),

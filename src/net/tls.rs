@@ -1,6 +1,6 @@
-//! One TLS stack for HTTPS and MQTT: rustls on ring, which builds small for every board.
+//! One TLS stack for every connection: rustls on ring, which builds small for every board.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rustls::crypto::CryptoProvider;
@@ -15,6 +15,11 @@ use crate::base::clock::calendar_is_set;
 #[allow(deprecated)]
 pub fn provider() -> Arc<CryptoProvider> {
     Arc::new(rustls::crypto::ring::default_provider())
+}
+
+/// The authorities that the environment names in place of the public ones.
+pub fn system_roots() -> Option<PathBuf> {
+    std::env::var_os("SSL_CERT_FILE").filter(|path| !path.is_empty()).map(PathBuf::from)
 }
 
 pub fn read_certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, String> {

@@ -1,6 +1,6 @@
 //! A web address with its path and query. What is checked and what is connected to are the same parsed host.
 
-use super::address::Address;
+use super::address::{Address, escape_all_but};
 use crate::base::text::quoted;
 use crate::config::{ConfigError, Section};
 
@@ -14,20 +14,10 @@ pub struct Url {
     pub target: String,
 }
 
-fn escape(text: &str, spared: &str) -> String {
-    let mut escaped = String::new();
-    for byte in text.bytes() {
-        match byte.is_ascii_alphanumeric() || spared.as_bytes().contains(&byte) {
-            true => escaped.push(byte.into()),
-            false => escaped += &format!("%{byte:02X}"),
-        }
-    }
-    escaped
-}
-
 /// As in a query, or the body of a form.
 pub fn form(fields: &[(&str, &str)]) -> String {
-    fields.iter().map(|(name, value)| format!("{name}={}", escape(value, "-._~,"))).collect::<Vec<_>>().join("&")
+    let pair = |(name, value): &(&str, &str)| format!("{name}={}", escape_all_but("-._~,", value));
+    fields.iter().map(pair).collect::<Vec<_>>().join("&")
 }
 
 impl Url {
@@ -44,7 +34,7 @@ impl Url {
         }
         let origin = Address::parse(&format!("{scheme}://{place}"), &["http", "https"], "https://example.com/page")?;
         let slash = if target.starts_with('/') { "" } else { "/" };
-        Ok(Self { origin, target: format!("{slash}{}", escape(target, "-._~!$&'()*+,;=:@/?%[]")) })
+        Ok(Self { origin, target: format!("{slash}{}", escape_all_but("-._~!$&'()*+,;=:@/?%[]", target)) })
     }
 
     /// A service's endpoint from the key `url`, which may give the server alone or the whole of `path` too.

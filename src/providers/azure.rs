@@ -2,10 +2,10 @@
 
 use serde_json::Value as Json;
 
-use super::dialect::{Answer, Ask, Dialect, Headers, escape};
+use super::dialect::{Answer, Ask, Dialect, Headers};
 use super::openai::OpenAi;
 use crate::config::Secret;
-use crate::net::address::Address;
+use crate::net::address::{Address, escape};
 use crate::net::http::Request;
 
 const DEPLOYMENTS: &str = "/deployments/";

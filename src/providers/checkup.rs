@@ -6,13 +6,13 @@ use std::time::Duration;
 use serde_json::{Value as Json, json};
 
 use super::catalogue::{self, Entry};
-use super::dialect::{escape, items};
+use super::dialect::items;
 use super::{ProviderError, ProviderSettings, bedrock, gguf};
 use crate::base::cancel::Cancel;
 use crate::base::text::json_text;
 use crate::base::verdict::Verdict;
 use crate::config::Secret;
-use crate::net::address::Address;
+use crate::net::address::{Address, escape};
 use crate::net::http::{Request, Server};
 
 /// Enough of a list to tell that it is one.
@@ -210,5 +210,5 @@ impl ProviderSettings {
 /// Ollama lists `llama3.2` as `llama3.2:latest`.
 fn lacks(page: &Json, model: &str) -> bool {
     let is_it = |entry: &Json| entry["id"] == model || entry["id"] == format!("{model}:latest");
-    page.get("data").is_some_and(|list| !list.as_array().into_iter().flatten().any(is_it))
+    page.get("data").is_some_and(|list| !items(list).iter().any(is_it))
 }

@@ -198,15 +198,6 @@ pub fn by_role(messages: &[Message], roles: [&str; 2], list: &str, blocks: &dyn 
     messages.chunk_by(|one, next| is_answer(one) == is_answer(next)).map(turn).collect()
 }
 
-/// As one segment of a URL.
-pub fn escape(text: &str) -> String {
-    let one = |byte: u8| match byte.is_ascii_alphanumeric() || b"-._~".contains(&byte) {
-        true => char::from(byte).to_string(),
-        false => format!("%{byte:02X}"),
-    };
-    text.bytes().map(one).collect()
-}
-
 /// Broken JSON is never mended: a 3 that was cut short may have been 30.
 pub fn parse_arguments(text: &str) -> Result<Arguments, String> {
     match serde_json::from_str(text) {

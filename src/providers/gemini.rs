@@ -3,11 +3,11 @@
 use serde_json::{Value as Json, json};
 
 use super::ProviderError;
-use super::dialect::{Answer, Ask, Dialect, Headers, PartialCall, by_role, escape, items, kept};
+use super::dialect::{Answer, Ask, Dialect, Headers, PartialCall, by_role, items, kept};
 use crate::base::message::{Message, ToolCall, ToolSpec};
 use crate::base::text::quoted;
 use crate::config::Secret;
-use crate::net::address::Address;
+use crate::net::address::{Address, escape};
 use crate::net::http::Request;
 
 const SIGNATURE: &str = "thoughtSignature";

@@ -18,13 +18,13 @@ mod keys;
 mod launch;
 mod link;
 mod llamacpp;
-mod opaque;
 mod openai;
 mod outage;
 mod recovery;
 mod refusal;
 mod reliable;
 mod remote;
+mod retelling;
 mod routing;
 mod settings;
 mod site;
@@ -47,6 +47,7 @@ use crate::base::message::{Arguments, Message, Progress, ToolSpec};
 /// Low for English, so that an estimate errs towards fitting, and towards the cap.
 const BYTES_PER_TOKEN: f64 = 3.0;
 
+#[derive(Default)]
 pub struct Prompt<'a> {
     pub system: &'a str,
     /// Ends with the current turn. The provider mends and trims it as its model needs.
@@ -93,7 +94,4 @@ pub trait Provider: Send + Sync {
 
     /// How many bytes of prompt fit, as far as is known.
     fn room(&self) -> usize;
-
-    /// Whether the server answers at all. It spends no tokens.
-    fn is_reachable(&self) -> bool;
 }

@@ -120,7 +120,7 @@ impl Dialect for OpenAi {
         let choice = &event["choices"][0];
         let whole = choice["message"].is_object() && !choice["delta"].is_object();
         let part = &choice[if whole { "message" } else { "delta" }];
-        let blocks = part["content"].as_array().into_iter().flatten().filter_map(|block| block["text"].as_str());
+        let blocks = items(&part["content"]).iter().filter_map(|block| block["text"].as_str());
         answer.text.extend(part["content"].as_str().into_iter().chain(blocks).chain(part["refusal"].as_str()));
         keep_reasoning(part, answer);
         for call in items(&part["tool_calls"]) {

@@ -21,7 +21,7 @@ pub fn retry_delay(error: &ProviderError, done: usize, jitter: f64) -> Option<Du
         | ProviderError::Http(HttpError::Broken(_)) => {
             Some((FIRST_BACKOFF * (1 << done.min(4))).mul_f64(1.0 + jitter / 4.0))
         }
-        // The next attempt takes the compact path.
+        // The next attempt offers none.
         ProviderError::NoTools => (done == 0).then_some(Duration::ZERO),
         _ => None,
     }

@@ -6,7 +6,7 @@ use serde_json::Value as Json;
 
 use super::dialect::{Answer, Ask, merge};
 use super::keys::Rotation;
-use super::opaque::{Retold, retell};
+use super::retelling::{Retold, retell};
 use super::settings::MAX_TOKENS_FIELDS;
 use super::site::Site;
 use super::wire::{self, parse, read_text};
@@ -87,6 +87,14 @@ impl Remote {
             })
         })?;
         Ok(page)
+    }
+
+    /// Whether the server answers at all. It spends no tokens.
+    pub(super) fn is_reachable(&self) -> bool {
+        let settings = self.settings();
+        let (_, path) = settings.dialect.models(&settings.server.address, &settings.base);
+        let answer = wire::exchange(settings, settings.keys.first(), &path, None, &Cancel::default(), &mut |_| Ok(()));
+        !matches!(answer, Err(ProviderError::Http(_)))
     }
 
     fn within_config(&self, context: Option<usize>) -> Option<usize> {
@@ -257,12 +265,5 @@ impl Provider for Remote {
 
     fn room(&self) -> usize {
         self.room_beside(self.settings().max_tokens)
-    }
-
-    fn is_reachable(&self) -> bool {
-        let settings = self.settings();
-        let (_, path) = settings.dialect.models(&settings.server.address, &settings.base);
-        let answer = wire::exchange(settings, settings.keys.first(), &path, None, &Cancel::default(), &mut |_| Ok(()));
-        !matches!(answer, Err(ProviderError::Http(_)))
     }
 }

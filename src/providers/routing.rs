@@ -43,7 +43,7 @@ fn place_of(providers: &[ProviderSettings], id: &str) -> Option<usize> {
     providers.iter().position(|provider| provider.id.eq_ignore_ascii_case(id))
 }
 
-pub(super) fn not_configured(providers: &[ProviderSettings], id: &str) -> String {
+fn not_configured(providers: &[ProviderSettings], id: &str) -> String {
     let ids: Vec<&str> = providers.iter().map(|provider| provider.id.as_str()).collect();
     let remedy = if ids.is_empty() { "add a [[providers]] entry".into() } else { suggest(id, &ids) };
     format!("{} is not among the configured providers; {remedy}", quoted(id))

@@ -18,6 +18,7 @@ use crate::base::text::{quoted, suggest};
 use crate::config::{ConfigError, Home, Secret, Section};
 use crate::net::address::Address;
 use crate::net::http::Server;
+use crate::net::tls;
 
 const KEYS: &[&str] = &[
     "name",
@@ -210,7 +211,6 @@ impl ProviderSettings {
         // A small board reads a prompt for a long time before it writes anything.
         let slow = entry.local || address.is_local() && entry.key_variable().is_none();
         let ca_file = keys.text("ca_file")?.map(|name| home.file(name));
-        let system_roots = || std::env::var_os("SSL_CERT_FILE").filter(|path| !path.is_empty()).map(Into::into);
         let mut settings = Self {
             name: entry.name.into(),
             id: keys.parsed("id", check_id)?.unwrap_or(entry.name.into()),
@@ -223,7 +223,7 @@ impl ProviderSettings {
             cache: keys.flag("cache")?.unwrap_or(true),
             server: Server {
                 address,
-                ca_file: ca_file.or_else(system_roots),
+                ca_file: ca_file.or_else(tls::system_roots),
                 timeout: keys.duration("timeout")?.unwrap_or(Duration::from_secs(if slow { 120 } else { 30 })),
             },
             entry,

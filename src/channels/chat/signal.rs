@@ -12,7 +12,8 @@ use super::api::{self, id, list, text};
 use super::{Abilities, Adapter, Attachment, Fault, File, Inbox, Incoming, MAX_AGE, Place, Service};
 use crate::base::text::{one_line, quoted, shorten};
 use crate::config::{ConfigError, Home, Section};
-use crate::net::client::{Body, Client, escape};
+use crate::net::address::escape;
+use crate::net::client::{Body, Client};
 use crate::net::http::{HttpError, Server};
 use crate::net::sse;
 

@@ -8,7 +8,7 @@ use serde_json::{Value as Json, json};
 use crate::base::cancel::Cancel;
 use crate::base::text::{one_line, shorten};
 use crate::config::{ConfigError, Home, Secret, Section};
-use crate::memory::embedder::{exchange, read_server};
+use crate::memory::embedder::read_server;
 use crate::net::http::{HttpError, Request, Server};
 use crate::store::StoreError;
 
@@ -57,16 +57,15 @@ impl Api {
         let headers: Vec<_> = self.key.iter().map(|key| ("api-key", key.expose().to_owned())).collect();
         let body = body.map(|body| body.to_string());
         let request = Request { path, headers: &headers, body: body.as_deref() };
-        let (status, text) =
-            exchange(&self.server, method, &request, &Cancel::default()).map_err(|error| match error {
-                HttpError::TimedOut | HttpError::Cancelled => {
-                    self.fault("it does not answer in time; check it and the network", true)
-                }
-                HttpError::Tls(cause) => self.fault(&cause, false),
-                HttpError::Unreachable(cause) | HttpError::Broken(cause) => {
-                    self.fault(&format!("{cause}; start it, or check memory.qdrant.url"), false)
-                }
-            })?;
+        let (status, text) = self.server.ask(method, &request, &Cancel::default()).map_err(|error| match error {
+            HttpError::TimedOut | HttpError::Cancelled => {
+                self.fault("it does not answer in time; check it and the network", true)
+            }
+            HttpError::Tls(cause) => self.fault(&cause, false),
+            HttpError::Unreachable(cause) | HttpError::Broken(cause) => {
+                self.fault(&format!("{cause}; start it, or check memory.qdrant.url"), false)
+            }
+        })?;
         let mut answer: Json = serde_json::from_str(&text).unwrap_or_default();
         let said = answer["status"]["error"].as_str().unwrap_or(&text);
         let remedy = match status {

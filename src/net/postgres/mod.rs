@@ -5,15 +5,13 @@
 mod scram;
 
 use std::io::{self, BufReader, ErrorKind, Read, Write};
-use std::net::{TcpStream, ToSocketAddrs};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use rustls::pki_types::ServerName;
-use rustls::{ClientConnection, StreamOwned};
+use rustls::StreamOwned;
 
 use super::address::{Address, resolve_local};
-use super::tls;
+use super::{tcp, tls};
 use scram::Scram;
 
 const PROTOCOL: u32 = 3 << 16;
@@ -96,13 +94,7 @@ fn read_error(body: &[u8]) -> PostgresError {
 impl Login {
     fn open(&self) -> Result<Box<dyn Stream>, PostgresError> {
         let host = resolve_local(&self.address.host).map_err(PostgresError::Refused)?;
-        let mut socket = Err(io::Error::from(ErrorKind::NotFound));
-        for place in (host.trim_matches(['[', ']']), self.address.port.unwrap_or(5432)).to_socket_addrs()? {
-            socket = socket.or_else(|_| TcpStream::connect_timeout(&place, self.timeout));
-        }
-        let mut socket = socket?;
-        socket.set_read_timeout(Some(self.timeout)).and(socket.set_write_timeout(Some(self.timeout)))?;
-        socket.set_nodelay(true)?;
+        let mut socket = tcp::connect(&host, self.address.port.unwrap_or(5432), self.timeout, self.timeout)?;
         if !self.tls {
             return Ok(Box::new(socket));
         }
@@ -111,11 +103,7 @@ impl Login {
         if answer != *b"S" {
             return Err(PostgresError::Refused("it offers no TLS; turn on its ssl, or set tls = false".into()));
         }
-        let config = tls::client(self.ca_file.as_deref(), None).map_err(PostgresError::Refused)?;
-        let name = ServerName::try_from(self.address.host.trim_matches(['[', ']']).to_owned());
-        let name = name.map_err(|error| PostgresError::Refused(format!("{error}; check the url")))?;
-        let session =
-            ClientConnection::new(config, name).map_err(|error| PostgresError::Refused(tls::explain(&error)))?;
+        let session = tcp::tls_session(&self.address.host, self.ca_file.as_deref()).map_err(PostgresError::Refused)?;
         Ok(Box::new(StreamOwned::new(session, socket)))
     }
 

@@ -9,12 +9,12 @@ use std::sync::Arc;
 use serde_json::{Value as Json, json};
 
 use super::ProviderError;
-use super::dialect::{Answer, Ask, Dialect, Headers, PartialCall, append, by_role, escape, items, kept};
+use super::dialect::{Answer, Ask, Dialect, Headers, PartialCall, append, by_role, items, kept};
 use crate::base::clock::unix_time;
 use crate::base::message::{Message, ToolSpec};
 use crate::base::text::quoted;
 use crate::config::{ConfigError, Secret, Section};
-use crate::net::address::Address;
+use crate::net::address::{Address, escape};
 use crate::net::http::Request;
 use signature::Login;
 

@@ -5,8 +5,9 @@ use ring::{digest, hmac};
 use crate::base::text::{hex, truncate};
 use crate::base::zone::Zone;
 use crate::config::Secret;
+use crate::net::address::escape;
 use crate::net::http::Request;
-use crate::providers::dialect::{Headers, escape};
+use crate::providers::dialect::Headers;
 
 const ALGORITHM: &str = "AWS4-HMAC-SHA256";
 

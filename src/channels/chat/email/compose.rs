@@ -9,7 +9,7 @@ use super::super::{File, Place};
 use super::header::Header;
 use super::words::subject_mark;
 use crate::base::text::{one_line, random_id, shorten, truncate};
-use crate::net::client::escape;
+use crate::net::address::escape;
 
 const MOST_REFERENCES: usize = 10;
 /// No line of base64 or quoted-printable can hold it.

@@ -4,7 +4,7 @@ use serde_json::Value as Json;
 
 use crate::channels::chat::api::{id, list, text};
 use crate::channels::chat::{Attachment, Incoming, Place};
-use crate::net::client::escape;
+use crate::net::address::escape;
 
 const LINK: &str = "https://matrix.to/#/";
 

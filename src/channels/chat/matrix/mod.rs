@@ -16,7 +16,8 @@ use super::{Abilities, Adapter, Attachment, Fault, File, Inbox, MAX_AGE, Place, 
 use crate::base::sync::lock;
 use crate::base::text::random_id;
 use crate::config::{ConfigError, Home, Secret, Section};
-use crate::net::client::{Answer, Body, Client, escape};
+use crate::net::address::escape;
+use crate::net::client::{Answer, Body, Client};
 use crate::net::http::{HttpError, Server};
 
 pub const SERVICE: Service =

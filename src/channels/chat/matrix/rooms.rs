@@ -6,7 +6,7 @@ use super::Matrix;
 use crate::base::sync::lock;
 use crate::channels::chat::Fault;
 use crate::channels::chat::api::{id, list, text};
-use crate::net::client::escape;
+use crate::net::address::escape;
 
 #[derive(Clone, Default)]
 pub struct Room {

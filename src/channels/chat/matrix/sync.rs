@@ -11,7 +11,8 @@ use crate::base::sync::lock;
 use crate::base::text::quoted;
 use crate::channels::chat::api::{id, list, text};
 use crate::channels::chat::{Fault, Inbox, Incoming, Place};
-use crate::net::client::{Body, escape};
+use crate::net::address::escape;
+use crate::net::client::Body;
 use crate::net::http::HttpError;
 
 pub const POLL: Duration = Duration::from_secs(30);

@@ -18,7 +18,8 @@ use crate::base::sync::lock;
 use crate::base::text::{one_line, shorten};
 use crate::channels::gateway::Hook;
 use crate::config::{ConfigError, Home, Secret, Section};
-use crate::net::client::{Answer, Body, Client, escape};
+use crate::net::address::escape;
+use crate::net::client::{Answer, Body, Client};
 use webhook::Webhook;
 use window::{News, Sent};
 
