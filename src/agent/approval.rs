@@ -1,16 +1,15 @@
-//! A person's answer to a request that waits, and the lifting of the emergency stop. Either may need a one-time code.
+//! A person's answer to a request that waits. It may need a one-time code.
 
 use std::sync::Arc;
-use std::sync::mpsc::channel;
 
 use super::{Agent, Reply, Request};
 use crate::base::clock::Moment;
 use crate::base::events::Event;
 use crate::base::message::{Message, Progress, Respond, Update};
-use crate::base::sync::spawn;
+use crate::base::sync::spawn_with;
 use crate::language::Signal;
 use crate::policy::audit::Kind;
-use crate::policy::{Manner, Pending, Role, Sender, as_code};
+use crate::policy::{Manner, Pending, Sender, as_code};
 use crate::tools::Errand;
 
 impl Agent {
@@ -38,18 +37,14 @@ impl Agent {
         if !is_yes || !self.controls.approvals.any(&|pending| pending.is_call() && is_meant(pending)) {
             return Some(respond);
         }
-        let (agent, (hand_over, handed)) = (self.clone(), channel::<Respond>());
+        let agent = self.clone();
         let request = Request { sender: request.sender.clone(), text: request.text.clone(), ..*request };
-        let work = move || {
-            let Ok(respond) = handed.recv() else { return };
+        let work = move |respond: Respond| {
             respond(Update::Progress(Progress::Waiting("running".into())));
             let reply = agent.answer_at_once(&request);
             respond(Update::Done(reply.unwrap_or_else(|| Reply::failed("that request no longer waits")).into()));
         };
-        match spawn("approved", work) {
-            Ok(()) => hand_over.send(respond).err().map(|unsent| unsent.0),
-            Err(_) => Some(respond),
-        }
+        spawn_with("approved", respond, work).err().map(|(respond, _)| respond)
     }
 
     /// Carries out or drops `pending`. A stop interrupts it, as it does a turn.
@@ -86,26 +81,5 @@ impl Agent {
             self.controls.bus.emit(Event::Report { to: asker, text, alerted: false });
         }
         reply
-    }
-
-    pub fn resume(&self, sender: &Sender, code: Option<&str>) -> Result<&'static str, String> {
-        let (gate, otp) = (&self.controls.gate, &self.controls.otp);
-        let allowed = sender.require(Role::Owner, "lift the emergency stop").and_then(|()| match code {
-            _ if !gate.is_stopped() || !otp.guards_resume() => Ok(()),
-            Some(code) => otp.check(code).map_err(|reason| format!("the emergency stop stays on: {reason}")),
-            None => Err("lifting the emergency stop needs a one-time code: `pinward estop resume --code CODE`, or \
-                         /estop resume CODE"
-                .into()),
-        });
-        allowed.inspect_err(|reason| sender.audit(Kind::Refusal, reason))?;
-        if !gate.is_stopped() {
-            return Ok("The emergency stop is not on.");
-        }
-        // What was asked for before the emergency has to be asked for again.
-        self.controls.approvals.withdraw(None);
-        gate.resume();
-        sender.audit(Kind::Change, "The emergency stop is lifted");
-        let _ = gate.settle();
-        Ok("The emergency stop is lifted. Outputs stay as they are until they are set, by you or by a rule.")
     }
 }

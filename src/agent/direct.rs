@@ -1,8 +1,11 @@
 //! Acting on what `language` understood, with no model's words in between.
 
+use std::time::Duration;
+
 use super::context::{Context, Heard};
 use super::truth::NOTHING_SWITCHED;
 use super::{Agent, commands};
+use crate::base::duration::show;
 use crate::base::sync::lock;
 use crate::devices::{Device, Devices, Value};
 use crate::language::{Intent, Lexicon, Sentence, Signal, TOGGLE, Trust, Understanding, Vocabulary};
@@ -108,6 +111,11 @@ impl Agent {
         let is_off = matches!(self.controls.gate.read(device).value?, Value::Off | Value::Number(0.0));
         Some(if is_off { "on" } else { "off" })
     }
+}
+
+/// As a rule or a schedule stores it.
+pub fn by_id(device: &Device, value: &str, hold: Option<Duration>) -> String {
+    format!("{} {value}{}", device.id, hold.map(|hold| format!(" for {}", show(hold))).unwrap_or_default())
 }
 
 fn refuse(reason: &str, errand: &mut Errand) -> String {

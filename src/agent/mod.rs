@@ -4,6 +4,7 @@
 
 mod answers;
 mod approval;
+mod at_once;
 #[cfg(feature = "chat")]
 mod chat;
 mod choice;
@@ -13,6 +14,7 @@ mod context;
 #[cfg(feature = "delegation")]
 pub mod delegate;
 mod direct;
+mod estop;
 mod lanes;
 mod past;
 mod persona;
@@ -25,7 +27,7 @@ mod timed;
 mod truth;
 mod turn;
 
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 pub use answers::{Answers, Claim};
@@ -36,21 +38,18 @@ pub use settings::AgentSettings;
 
 use crate::base::cancel::Cancel;
 use crate::base::clock::Moment;
-use crate::base::message::{Message, Progress, Respond, Update};
+use crate::base::message::{Progress, Respond, Update};
 use crate::base::sync::{lock, spawn};
-use crate::base::text::{MAX_MESSAGE, too_long};
 use crate::devices::{Device, Kind, Setting};
-use crate::language::{Intent, Trust, Understanding};
 use crate::memory::Notebook;
-use crate::policy::{Manner, Sender, audit};
+use crate::policy::{Manner, Sender};
 use crate::providers::{Caller, ReliableProvider};
 use crate::store::{Conversations, Database, Profile, Recent};
 pub use crate::tools::Wish;
-use crate::tools::{self, Controls, Errand, Receipt, Tool, Toolkit};
+use crate::tools::{self, Controls, Errand, Tool, Toolkit};
 use context::{Context, Contexts};
 use lanes::Lanes;
 
-const LONGEST_CONVERSATION_ID: usize = 200;
 /// In seconds, before each try. At boot, llama-server may come up after us.
 const WARMING_WAITS: [u64; 4] = [0, 5, 30, 120];
 
@@ -204,79 +203,6 @@ impl Agent {
         self.lanes.push(conversation, asked_at, cancel, Box::new(job));
     }
 
-    fn answer_at_once(self: &Arc<Self>, request: &Request) -> Option<Reply> {
-        let text = &request.text;
-        if text.len() > MAX_MESSAGE {
-            return Some(Reply::failed(too_long(text.len())));
-        }
-        if let Some(bot) = request.sender.bot().filter(|_| !is_urgent(text))
-            && let Err(reason) = self.controls.bots().find(bot)
-        {
-            return Some(Reply::failed(reason));
-        }
-        if let Some(reply) = commands::run(self, request) {
-            return Some(reply);
-        }
-        if text.is_empty() {
-            return Some(Reply::failed("the message is empty; /help shows what to say"));
-        }
-        if request.sender.conversation.len() > LONGEST_CONVERSATION_ID {
-            return Some(Reply::failed(format!(
-                "the conversation's id is too long; keep it under {LONGEST_CONVERSATION_ID} bytes"
-            )));
-        }
-        let mut errand = Errand::new(request.sender.clone(), request.asked_at, Manner::Words);
-        let (said, context) = match self.verdict_in(request) {
-            Some((approved, code)) => self.answer_pending(approved, code, &mut errand)?,
-            _ if self.settings().direct && self.controls.answer_why(text, &mut errand) => {
-                self.controls.approvals.change_topic(&errand.sender);
-                Default::default()
-            }
-            _ if self.settings().direct && self.propose_as_rule(text, &mut errand) => Default::default(),
-            _ if self.settings().direct => self.obey(text, &mut errand)?,
-            _ => return None,
-        };
-        let (reply, is_exposed) = (Reply { said, ..Reply::of(errand.receipts) }, errand.untrusted_reads > 0);
-        self.contexts.save(&request.sender.conversation, &context);
-        // Saved, so that a model later knows what "it" is. A fault has raised its own alert.
-        let exchange = [Message::User(text.clone()), Message::assistant(reply.for_history())];
-        let _ = self.transcripts().append(&request.sender.conversation, None, &exchange, is_exposed);
-        Some(reply)
-    }
-
-    /// `None` if nothing was waiting for a yes or no.
-    fn answer_pending(&self, approved: bool, code: Option<&str>, errand: &mut Errand) -> Option<(String, Context)> {
-        for pending in self.controls.approvals.take_topical(&errand.sender) {
-            match pending {
-                Ok(pending) => drop(self.settle(&pending, approved, code, errand)),
-                Err(text) => drop(errand.record(Receipt::Deed { ok: false, text })),
-            }
-        }
-        if errand.receipts.is_empty() && !approved && !self.contexts.load(&errand.sender.conversation).open.is_empty() {
-            errand.record(Receipt::Remark(truth::NOTHING_SWITCHED.into()));
-        }
-        let topic = errand.actions().map(|action| action.device.clone()).collect();
-        (!errand.receipts.is_empty()).then(|| (String::new(), Context { topic, open: Vec::new() }))
-    }
-
-    /// `None` unless the message is plain.
-    fn obey(&self, text: &str, errand: &mut Errand) -> Option<(String, Context)> {
-        // First with no context, so that "pump off" never waits for the disk.
-        let (none, stored) = (Context::default(), OnceLock::new());
-        let (mut context, mut heard) = (&none, self.hear(text, &none));
-        if !matches!(&heard.understanding, Understanding::Do { intents, trust: Trust::Plain } if intents.iter().all(Intent::is_change))
-        {
-            context = stored.get_or_init(|| self.contexts.load(&errand.sender.conversation));
-            heard = self.hear(text, context);
-        }
-        let said = heard.is_plain().then(|| self.carry_out(&heard.understanding, errand))?;
-        if errand.actions().all(|action| action.pending().is_none()) {
-            // The conversation has moved on, so a later "ok" must not confirm something older.
-            self.controls.approvals.change_topic(&errand.sender);
-        }
-        Some((said, direct::context_after(&heard, text, context, &errand.receipts)))
-    }
-
     /// A change with nothing to interpret, as from `set`.
     pub fn set(&self, sender: Sender, asked_at: Moment, wish: Wish) -> Reply {
         let mut errand = Errand::new(sender, asked_at, Manner::Control);
@@ -289,32 +215,6 @@ impl Agent {
         let is_safe =
             |(device, setting): (&Device, _)| setting == Setting::Level(device.safe) && device.kind != Kind::Pulse;
         wish.hold.is_none() && self.controls.understand(wish).is_ok_and(is_safe)
-    }
-
-    /// Makes the outputs safe and interrupts every turn. It never blocks.
-    pub fn emergency_stop(&self, by: &str) {
-        self.controls.gate.stop(by);
-        audit::record(audit::Kind::Change, by, "Emergency stop");
-        self.lanes.stop(None);
-    }
-
-    /// What to tell whoever pressed the emergency stop, whether the latch reached the disk, and what is not confirmed.
-    pub fn after_emergency_stop(&self) -> (String, bool, Vec<String>) {
-        let gate = &self.controls.gate;
-        gate.await_peripherals();
-        let unconfirmed = gate.unconfirmed(&|device| device.estop);
-        let state = if unconfirmed.is_empty() { "are in their safe state" } else { "are told to stay safe" };
-        let mut text = format!("Emergency stop: outputs {state} until `pinward estop resume`.");
-        for device in gate.devices().outputs().filter(|device| !device.estop) {
-            text += &format!("\nExempt: {}", self.controls.read(device).text());
-        }
-        for name in &unconfirmed {
-            text += &format!("\nNOT confirmed safe: {name}; cut its power by hand");
-        }
-        match gate.settle() {
-            Ok(()) => (text, true, unconfirmed),
-            Err(problem) => (format!("{text}\nBut {problem}."), false, unconfirmed),
-        }
     }
 
     /// Interrupts every turn, for shutting down. It never blocks.

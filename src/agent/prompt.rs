@@ -1,6 +1,7 @@
 //! The prompt for a model that can call tools.
 //!
-//! The system text depends on the config and the persona alone, so that a server can cache it. What changes goes in the newest message.
+//! The system text depends on the config and the persona alone, so that a server can cache it. What changes goes
+//! in the newest message.
 
 use crate::base::duration::show;
 use crate::devices::{Device, Devices, Nature};

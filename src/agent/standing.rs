@@ -1,7 +1,7 @@
 //! An order with a condition becomes a proposed rule, where that needs no model.
 
 use super::Agent;
-use crate::base::duration::show;
+use super::direct::by_id;
 use crate::language::{Intent, Trust, Understanding};
 use crate::tools::{Errand, Mistake, Receipt};
 
@@ -18,10 +18,7 @@ impl Agent {
 
     fn as_actions(&self, order: &str) -> Option<String> {
         let action = |intent| match intent {
-            Intent::Set { device, value, hold: None } => Some(format!("{} {value}", device.id)),
-            Intent::Set { device, value, hold: Some(hold) } => {
-                Some(format!("{} {value} for {}", device.id, show(hold)))
-            }
+            Intent::Set { device, value, hold } => Some(by_id(device, &value, hold)),
             _ => None,
         };
         let Understanding::Do { intents, trust: Trust::Plain } = self.sentence(order).stored().understand(&[]) else {

@@ -3,8 +3,8 @@
 //! The sentence is cut in two. One part must be a time and the other an order, with no word left over.
 
 use super::Agent;
+use super::direct::by_id;
 use crate::automation::schedules::{CronCommand, Draft, phrases};
-use crate::base::duration;
 use crate::language::{Intent, TOGGLE, Understanding};
 use crate::tools::{Errand, Mistake, Receipt};
 
@@ -44,8 +44,7 @@ impl Agent {
         // In "pump on and fan off at 6", the time may be the fan's alone.
         let part = |intent: &Intent| match intent {
             Intent::Set { device, value, hold } if value == first && value != TOGGLE => {
-                let hold = hold.map(|hold| format!(" for {}", duration::show(hold))).unwrap_or_default();
-                Some(format!("{} {value}{hold}", device.id))
+                Some(by_id(device, value, *hold))
             }
             _ => None,
         };

@@ -13,7 +13,7 @@ use super::{Command, Failure, GATE_FILE, status};
 use crate::agent::Reply;
 use crate::base::cancel::Cancel;
 use crate::base::message::{Outcome, Respond, Update};
-use crate::base::sync::{lock, spawn};
+use crate::base::sync::{lock, spawn, spawn_with};
 use crate::base::text::{MAX_MESSAGE, too_long};
 use crate::base::zone::Zone;
 use crate::config::Home;
@@ -145,9 +145,8 @@ impl Link {
         {
             return fail(respond, too_long(text.len()));
         }
-        let (link, (hand_over, handed)) = (self.clone(), channel::<Respond>());
-        let started = spawn("request", move || {
-            let Ok(respond) = handed.recv() else { return };
+        let link = self.clone();
+        let started = spawn_with("request", respond, move |respond| {
             let host = link.host.get().map(Ok).or_else(|| match deliver(&link.home, &command, &respond) {
                 Ok(Access::Served(outcome)) => {
                     respond(Update::Done(outcome));
@@ -162,9 +161,8 @@ impl Link {
                 None => {}
             }
         });
-        match started {
-            Ok(()) => drop(hand_over.send(respond)),
-            Err(error) => fail(respond, format!("no thread could be started: {error}")),
+        if let Err((respond, error)) = started {
+            fail(respond, format!("no thread could be started: {error}"));
         }
     }
 

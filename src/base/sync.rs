@@ -1,7 +1,7 @@
 //! Locks and threads. A panic aborts the process, so a poisoned lock needs no handling.
 
 use std::io;
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -26,4 +26,17 @@ pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<()>
     // Boxed, so that the binary holds one copy of the thread machinery and not one for each closure.
     let work: Box<dyn FnOnce() + Send> = Box::new(work);
     std::thread::Builder::new().name(name.into()).spawn(work).map(drop)
+}
+
+/// As [`spawn`], for work that takes over `cargo`. If no thread starts, that comes back with the reason.
+pub fn spawn_with<T: Send + 'static>(
+    name: &str,
+    cargo: T,
+    work: impl FnOnce(T) + Send + 'static,
+) -> Result<(), (T, io::Error)> {
+    let held = Arc::new(Mutex::new(Some(cargo)));
+    let take = move || lock(&held).take();
+    let take_there = take.clone();
+    spawn(name, move || take_there().map_or((), work))
+        .or_else(|error| take().map_or(Ok(()), |cargo| Err((cargo, error))))
 }

@@ -49,14 +49,7 @@ pub(super) fn write(
         return Ok(None);
     }
     let messages = [Message::User(request.into())];
-    let prompt = Prompt {
-        system,
-        messages: &messages,
-        tools: &[],
-        grammar: None,
-        max_tokens: Some(ANSWER_TOKENS),
-        temperature: None,
-    };
+    let prompt = Prompt { system, messages: &messages, max_tokens: Some(ANSWER_TOKENS), ..Prompt::default() };
     Ok(Some(one_line(&model.complete(&prompt, caller)?.text)).filter(|text| !text.is_empty()))
 }
 
@@ -117,7 +110,7 @@ impl Agent {
 
     /// Makes room in the middle of a turn, with the model that lacks it. Only a hang is an error, so that it costs one
     /// timeout. After any other failure the turn goes on, and the provider leaves out the oldest turns.
-    pub(in crate::agent) fn compact_now(
+    pub(in crate::agent) fn summarise_now(
         &self,
         sender: &Sender,
         backdrop: &mut Backdrop,
@@ -142,7 +135,7 @@ impl Agent {
     }
 
     /// Sets a summary going if one is due. It has a lane of its own, so the next turn does not wait for it.
-    pub(in crate::agent) fn compact_soon(self: &Arc<Self>, sender: &Sender, room: usize) {
+    pub(in crate::agent) fn summarise_soon(self: &Arc<Self>, sender: &Sender, room: usize) {
         let lane = format!("{LANE}{}", sender.conversation);
         if self.lanes.has(&lane) || self.due(sender, room, Urgency::Ahead).is_none() {
             return;

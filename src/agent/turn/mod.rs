@@ -57,7 +57,7 @@ struct Turn<'a> {
     backdrop: Backdrop,
     /// The time and the devices' states.
     situation: String,
-    has_compacted: bool,
+    has_summarised: bool,
     /// What the last capable model that was asked has for the past, in bytes.
     room: Option<usize>,
     tools: Vec<Arc<dyn Tool>>,
@@ -98,7 +98,7 @@ pub fn run(agent: &Arc<Agent>, request: &Request, context: &Context, caller: Cal
         let _ = agent.index(sender);
     }
     if let Some(room) = room.filter(|_| reply.error.is_none()) {
-        agent.compact_soon(sender, room);
+        agent.summarise_soon(sender, room);
     }
     reply
 }
@@ -126,7 +126,7 @@ impl<'a> Turn<'a> {
             errand,
             backdrop: Backdrop::default(),
             situation: String::new(),
-            has_compacted: false,
+            has_summarised: false,
             room: None,
             messages: Vec::new(),
             saved_as: None,
@@ -211,9 +211,7 @@ impl<'a> Turn<'a> {
             system: &self.brief.system,
             messages: &[opening.as_slice(), &self.messages].concat(),
             tools: if has_tools { &self.offered } else { &[] },
-            grammar: None,
-            max_tokens: None,
-            temperature: None,
+            ..Prompt::default()
         };
         let completion = model.complete(&prompt, caller)?;
         // Afterwards, since a server may tell its size only by refusing a request.

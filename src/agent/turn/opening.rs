@@ -79,8 +79,8 @@ impl Turn<'_> {
             return Ok(vec![Message::User(self.text.into())]);
         }
         let (agent, sender, room) = (self.agent, &self.errand.sender, self.room_in(model));
-        if self.backdrop.overflows(room) && !std::mem::replace(&mut self.has_compacted, true) {
-            agent.compact_now(sender, &mut self.backdrop, room, model, caller)?;
+        if self.backdrop.overflows(room) && !std::mem::replace(&mut self.has_summarised, true) {
+            agent.summarise_now(sender, &mut self.backdrop, room, model, caller)?;
         }
         let past = agent.fitted(&self.backdrop, room);
         let mut newest = format!("<context>\n{}{past}</context>\n{}", self.situation, self.text);

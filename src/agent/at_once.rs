@@ -1,0 +1,89 @@
+//! What is answered without a model, and so without waiting in a lane: commands, a yes or a no, and plain orders.
+
+use std::sync::{Arc, OnceLock};
+
+use super::context::Context;
+use super::{Agent, Reply, Request, commands, direct, is_urgent, truth};
+use crate::base::message::Message;
+use crate::base::text::{MAX_MESSAGE, too_long};
+use crate::language::{Intent, Trust, Understanding};
+use crate::policy::Manner;
+use crate::tools::{Errand, Receipt};
+
+const LONGEST_CONVERSATION_ID: usize = 200;
+
+impl Agent {
+    /// `None` if the request needs a turn.
+    pub(super) fn answer_at_once(self: &Arc<Self>, request: &Request) -> Option<Reply> {
+        let text = &request.text;
+        if text.len() > MAX_MESSAGE {
+            return Some(Reply::failed(too_long(text.len())));
+        }
+        if let Some(bot) = request.sender.bot().filter(|_| !is_urgent(text))
+            && let Err(reason) = self.controls.bots().find(bot)
+        {
+            return Some(Reply::failed(reason));
+        }
+        if let Some(reply) = commands::run(self, request) {
+            return Some(reply);
+        }
+        if text.is_empty() {
+            return Some(Reply::failed("the message is empty; /help shows what to say"));
+        }
+        if request.sender.conversation.len() > LONGEST_CONVERSATION_ID {
+            return Some(Reply::failed(format!(
+                "the conversation's id is too long; keep it under {LONGEST_CONVERSATION_ID} bytes"
+            )));
+        }
+        let mut errand = Errand::new(request.sender.clone(), request.asked_at, Manner::Words);
+        let (said, context) = match self.verdict_in(request) {
+            Some((approved, code)) => self.answer_pending(approved, code, &mut errand)?,
+            _ if self.settings().direct && self.controls.answer_why(text, &mut errand) => {
+                self.controls.approvals.change_topic(&errand.sender);
+                Default::default()
+            }
+            _ if self.settings().direct && self.propose_as_rule(text, &mut errand) => Default::default(),
+            _ if self.settings().direct => self.obey(text, &mut errand)?,
+            _ => return None,
+        };
+        let (reply, is_exposed) = (Reply { said, ..Reply::of(errand.receipts) }, errand.untrusted_reads > 0);
+        self.contexts.save(&request.sender.conversation, &context);
+        // Saved, so that a model later knows what "it" is. A fault has raised its own alert.
+        let exchange = [Message::User(text.clone()), Message::assistant(reply.for_history())];
+        let _ = self.transcripts().append(&request.sender.conversation, None, &exchange, is_exposed);
+        Some(reply)
+    }
+
+    /// `None` if nothing was waiting for a yes or no.
+    fn answer_pending(&self, approved: bool, code: Option<&str>, errand: &mut Errand) -> Option<(String, Context)> {
+        for pending in self.controls.approvals.take_topical(&errand.sender) {
+            match pending {
+                Ok(pending) => drop(self.settle(&pending, approved, code, errand)),
+                Err(text) => drop(errand.record(Receipt::Deed { ok: false, text })),
+            }
+        }
+        if errand.receipts.is_empty() && !approved && !self.contexts.load(&errand.sender.conversation).open.is_empty() {
+            errand.record(Receipt::Remark(truth::NOTHING_SWITCHED.into()));
+        }
+        let topic = errand.actions().map(|action| action.device.clone()).collect();
+        (!errand.receipts.is_empty()).then(|| (String::new(), Context { topic, open: Vec::new() }))
+    }
+
+    /// `None` unless the message is plain.
+    fn obey(&self, text: &str, errand: &mut Errand) -> Option<(String, Context)> {
+        // First with no context, so that "pump off" never waits for the disk.
+        let (none, stored) = (Context::default(), OnceLock::new());
+        let (mut context, mut heard) = (&none, self.hear(text, &none));
+        if !matches!(&heard.understanding, Understanding::Do { intents, trust: Trust::Plain } if intents.iter().all(Intent::is_change))
+        {
+            context = stored.get_or_init(|| self.contexts.load(&errand.sender.conversation));
+            heard = self.hear(text, context);
+        }
+        let said = heard.is_plain().then(|| self.carry_out(&heard.understanding, errand))?;
+        if errand.actions().all(|action| action.pending().is_none()) {
+            // The conversation has moved on, so a later "ok" must not confirm something older.
+            self.controls.approvals.change_topic(&errand.sender);
+        }
+        Some((said, direct::context_after(&heard, text, context, &errand.receipts)))
+    }
+}

@@ -1,0 +1,54 @@
+//! The emergency stop, as every channel uses it. Lifting it may need a one-time code.
+
+use super::Agent;
+use crate::policy::audit::{self, Kind};
+use crate::policy::{Role, Sender};
+
+impl Agent {
+    /// Makes the outputs safe and interrupts every turn. It never blocks.
+    pub fn emergency_stop(&self, by: &str) {
+        self.controls.gate.stop(by);
+        audit::record(Kind::Change, by, "Emergency stop");
+        self.lanes.stop(None);
+    }
+
+    /// What to tell whoever pressed the emergency stop, whether the latch reached the disk, and what is not confirmed.
+    pub fn after_emergency_stop(&self) -> (String, bool, Vec<String>) {
+        let gate = &self.controls.gate;
+        gate.await_peripherals();
+        let unconfirmed = gate.unconfirmed(&|device| device.estop);
+        let state = if unconfirmed.is_empty() { "are in their safe state" } else { "are told to stay safe" };
+        let mut text = format!("Emergency stop: outputs {state} until `pinward estop resume`.");
+        for device in gate.devices().outputs().filter(|device| !device.estop) {
+            text += &format!("\nExempt: {}", self.controls.read(device).text());
+        }
+        for name in &unconfirmed {
+            text += &format!("\nNOT confirmed safe: {name}; cut its power by hand");
+        }
+        match gate.settle() {
+            Ok(()) => (text, true, unconfirmed),
+            Err(problem) => (format!("{text}\nBut {problem}."), false, unconfirmed),
+        }
+    }
+
+    pub fn resume(&self, sender: &Sender, code: Option<&str>) -> Result<&'static str, String> {
+        let (gate, otp) = (&self.controls.gate, &self.controls.otp);
+        let allowed = sender.require(Role::Owner, "lift the emergency stop").and_then(|()| match code {
+            _ if !gate.is_stopped() || !otp.guards_resume() => Ok(()),
+            Some(code) => otp.check(code).map_err(|reason| format!("the emergency stop stays on: {reason}")),
+            None => Err("lifting the emergency stop needs a one-time code: `pinward estop resume --code CODE`, or \
+                         /estop resume CODE"
+                .into()),
+        });
+        allowed.inspect_err(|reason| sender.audit(Kind::Refusal, reason))?;
+        if !gate.is_stopped() {
+            return Ok("The emergency stop is not on.");
+        }
+        // What was asked for before the emergency has to be asked for again.
+        self.controls.approvals.withdraw(None);
+        gate.resume();
+        sender.audit(Kind::Change, "The emergency stop is lifted");
+        let _ = gate.settle();
+        Ok("The emergency stop is lifted. Outputs stay as they are until they are set, by you or by a rule.")
+    }
+}
