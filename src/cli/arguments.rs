@@ -5,9 +5,9 @@ use std::path::PathBuf;
 
 use bpaf::{OptionParser, ParseFailure, Parser, any, construct, long, positional, pure, short};
 
+use super::parts::{Boxed, just, once, one_of, option, optional_word, subcommand, switch, task, time, word};
 use super::setup::{self, Setup};
 use crate::app::{Command, Eval, HistoryCommand};
-use crate::base::duration;
 
 #[derive(Clone)]
 pub enum Task {
@@ -36,64 +36,39 @@ pub struct Arguments {
     pub task: Task,
 }
 
-/// Boxed, so that the binary holds one copy of the code for a subcommand.
-pub type Boxed<T> = Box<dyn Parser<T>>;
-
-pub fn subcommand<T: 'static>(
-    name: &'static str,
-    about: &'static str,
-    example: &'static str,
-    parser: Boxed<T>,
-) -> Boxed<T> {
-    parser.to_options().descr(about).footer(format!("Example: pinward {example}").as_str()).command(name).boxed()
-}
-
-pub fn word(name: &'static str, help: &'static str) -> impl Parser<String> {
-    positional::<String>(name).help(help)
-}
-
 /// As [`word`], but `-5` is a value and not a flag.
-fn value(help: &'static str) -> impl Parser<String> {
+fn value(help: &'static str) -> Boxed<String> {
     let is_flag = |word: &str| {
         word.strip_prefix('-').is_some_and(|rest| !rest.starts_with(|c: char| c.is_ascii_digit() || c == '.'))
     };
-    any::<String, _, _>("VALUE", move |word| (!is_flag(&word)).then_some(word)).help(help)
-}
-
-pub fn words(name: &'static str) -> impl Parser<String> {
-    positional::<String>(name).some("give the text too, in quotes").map(|words| words.join(" "))
+    any::<String, _, _>("VALUE", move |word| (!is_flag(&word)).then_some(word)).help(help).boxed()
 }
 
 fn agent() -> Boxed<Task> {
     let message = short('m').long("message").help("Answer this one message and exit").argument("TEXT").optional();
-    let conversation =
-        long("conversation").help("Keep a separate conversation under this name").argument("ID").optional();
-    let bot = long("bot").help("Talk to this bot of the config").argument("NAME").optional();
+    let conversation = option("conversation", "ID", "Keep a separate conversation under this name");
+    let bot = option("bot", "NAME", "Talk to this bot of the config");
     construct!(Task::Agent { message, conversation, bot }).boxed()
 }
 
 fn eval() -> Boxed<Task> {
-    let no_direct = long("no-direct").help("Send every request to the model").switch();
-    let no_model = long("no-model").help("Use none of the configured providers").switch();
+    let no_direct = switch("no-direct", "Send every request to the model");
+    let no_model = switch("no-model", "Use none of the configured providers");
     let least = long("at-least").help("Fail if fewer than this percentage are right").argument::<u8>("PERCENT");
     let least = least.guard(|least| *least <= 100, "use 0 to 100").fallback(0);
     let file = word("FILE", "Requests and their expected outcomes, as JSON").map(PathBuf::from);
     construct!(Eval { no_direct, no_model, least, file }).map(Task::Eval).boxed()
 }
 
-fn set() -> Boxed<Command> {
-    let hold = long("for")
-        .help("How long, like 30s or 5m")
-        .argument::<String>("TIME")
-        .parse(|text| duration::parse(&text))
-        .optional();
+fn set() -> Boxed<Task> {
+    let hold = time("for", "How long, like 30s or 5m").optional();
     let (device, value) = (word("DEVICE", "The output's id"), value("on, off, 0 to 100, or press"));
-    construct!(Command::Set { hold, device, value }).boxed()
+    task(construct!(Command::Set { hold, device, value }).boxed(), Task::Once)
 }
 
-fn sim() -> Boxed<Command> {
+fn sim() -> Boxed<Task> {
     let (device, value) = (word("DEVICE", "The input's or sensor's id"), value("on, off, a number, or unknown"));
-    construct!(Command::Sim { device, value }).boxed()
+    task(construct!(Command::Sim { device, value }).boxed(), Task::Once)
 }
 
 fn code() -> Boxed<Option<String>> {
@@ -105,7 +80,7 @@ fn code() -> Boxed<Option<String>> {
         .boxed()
 }
 
-fn audit() -> Boxed<Command> {
+fn audit() -> Boxed<Task> {
     let limit = short('n').long("limit").help("How many entries [default: 100]").argument("N").fallback(100);
     let kinds = "change, refusal, request, approval, denial or flag";
     let kind = long("kind").help(kinds).argument::<String>("KIND");
@@ -115,33 +90,33 @@ fn audit() -> Boxed<Command> {
             "use change, refusal, request, approval, denial or flag",
         )
         .optional();
-    construct!(Command::Audit { limit, kind }).boxed()
+    task(construct!(Command::Audit { limit, kind }).boxed(), Task::Once)
 }
 
-fn estop() -> Boxed<Command> {
-    let resume = code().map(|code| code.map_or(Command::Resume, |code| Command::ResumeWith { code }));
-    subcommand("resume", "Lift the emergency stop", "estop resume", resume.boxed()).fallback(Command::Stop).boxed()
+fn estop() -> Boxed<Task> {
+    let resume = task(code(), |code| Task::Once(code.map_or(Command::Resume, |code| Command::ResumeWith { code })));
+    subcommand("resume", "Lift the emergency stop", "estop resume", resume).fallback(Task::Once(Command::Stop)).boxed()
 }
 
-fn answer(approved: bool) -> Boxed<Command> {
+fn answer(approved: bool) -> Boxed<Task> {
     let (code, id) =
         (if approved { code() } else { pure(None).boxed() }, word("ID", "The request's id, which `status` lists"));
     let joined = construct!(code, id).map(|(code, id)| code.map_or(id.clone(), |code| format!("{id} {code}")));
-    joined.map(move |id| Command::Answer { id, approved }).boxed()
+    joined.map(move |id| Task::Once(Command::Answer { id, approved })).boxed()
 }
 
-fn history() -> Boxed<Command> {
-    let csv = long("csv").help("Print CSV, and no chart").switch();
+fn history() -> Boxed<Task> {
+    let csv = switch("csv", "Print CSV, and no chart");
     let columns = rustix::termios::tcgetwinsize(std::io::stdout()).ok().filter(|size| size.ws_col > 0);
     let width = pure(columns.map_or(80, |size| usize::from(size.ws_col)));
     let device = word("DEVICE", "The device's id");
     let span = word("SPAN", "Like 6h, 7d, today, last night, 2027-03-01 or FROM..TO [default: 24h]");
     let span = span.many().map(|words| words.join(" "));
-    construct!(HistoryCommand::Show { csv, width, device, span }).map(Command::History).boxed()
+    construct!(HistoryCommand::Show { csv, width, device, span }).map(|show| Task::Once(Command::History(show))).boxed()
 }
 
-fn why() -> Boxed<Command> {
-    word("DEVICE", "The output's id").map(|device| Command::History(HistoryCommand::Why(device))).boxed()
+fn why() -> Boxed<Task> {
+    task(word("DEVICE", "The output's id"), |device| Task::Once(Command::History(HistoryCommand::Why(device))))
 }
 
 fn flash() -> Boxed<Task> {
@@ -151,25 +126,20 @@ fn flash() -> Boxed<Task> {
 }
 
 fn hardware() -> Boxed<Task> {
-    let peripheral = long("peripheral").help("Scan this microcontroller's bus").argument("NAME").optional();
+    let peripheral = option("peripheral", "NAME", "Scan this microcontroller's bus");
     let bus = long("bus").help("The N of /dev/i2c-N [default: the header's]").argument("N").optional();
-    let scan = construct!(Command::Scan { peripheral, bus }).map(Task::Once).boxed();
-    let pins = word("PERIPHERAL", "Only this one").optional().map(Task::Pins).boxed();
-    let commands = [
+    let scan = task(construct!(Command::Scan { peripheral, bus }).boxed(), Task::Once);
+    let pins = task(optional_word("PERIPHERAL", "Only this one"), Task::Pins);
+    one_of(vec![
         subcommand(
             "discover",
             "List the boards on USB, without opening them",
             "hardware discover",
-            pure(Task::Discover).boxed(),
+            just(Task::Discover),
         ),
         subcommand("pins", "Draw the headers, with what is wired where", "hardware pins", pins),
         subcommand("i2c-scan", "List the addresses that answer on an I2C bus", "hardware i2c-scan --bus 1", scan),
-    ];
-    bpaf::choice(commands).boxed()
-}
-
-fn as_task(parser: Boxed<Command>) -> Boxed<Task> {
-    parser.map(Task::Once).boxed()
+    ])
 }
 
 /// A command's name, what it does, an example, and what makes its parser.
@@ -179,11 +149,11 @@ type Recipe = (&'static str, &'static str, &'static str, fn() -> Boxed<Task>);
 const FREQUENT: [Recipe; 5] = [
     ("agent", "Chat, or answer one message", "agent -m \"pump on for 20s\"", agent),
     ("get", "Read one device, or all", "get soil", || {
-        as_task(word("DEVICE", "The device's id").optional().map(Command::Get).boxed())
+        task(optional_word("DEVICE", "The device's id"), |device| Task::Once(Command::Get(device)))
     }),
-    ("set", "Change an output, within its limits", "set pump on --for 30s", || as_task(set())),
-    ("estop", "Make all outputs safe, and keep them so until resumed", "estop", || as_task(estop())),
-    ("status", "Show the daemon's state and any problem", "status --json", || as_task(pure(Command::Status).boxed())),
+    ("set", "Change an output, within its limits", "set pump on --for 30s", set),
+    ("estop", "Make all outputs safe, and keep them so until resumed", "estop", estop),
+    ("status", "Show the daemon's state and any problem", "status --json", || once(Command::Status)),
 ];
 
 fn prepare((name, about, example, parser): Recipe) -> Boxed<Task> {
@@ -198,31 +168,22 @@ pub fn parse(words: &[OsString], command: Option<&OsString>) -> Result<Arguments
 }
 
 pub fn parser() -> OptionParser<Arguments> {
-    let once = |name, about, example, parser| subcommand(name, about, example, as_task(parser));
+    let daemon = task(switch("service", "Refuse to start with no config"), |as_service| Task::Daemon { as_service });
     let others = [
-        subcommand(
-            "daemon",
-            "Own the hardware, and serve MQTT and the other commands",
-            "daemon",
-            long("service")
-                .help("Refuse to start with no config")
-                .switch()
-                .map(|as_service| Task::Daemon { as_service })
-                .boxed(),
-        ),
+        subcommand("daemon", "Own the hardware, and serve MQTT and the other commands", "daemon", daemon),
         super::gateway::parser(),
         subcommand("service", "Have the system keep the daemon running", "service install", super::service::parser()),
-        once("sim", "Set a simulated input or sensor", "sim soil 18", sim()),
-        once("history", "Chart a device's past values, or list them as CSV", "history air last night", history()),
-        once("why", "Tell who changed an output last, and why", "why pump", why()),
-        once("safe", "Drive all outputs to their safe state", "safe", pure(Command::Safe).boxed()),
-        once("reload", "Apply a changed config to the running daemon", "reload", pure(Command::Reload).boxed()),
-        once("approve", "Confirm a pending action", "approve k7m2q", answer(true)),
-        once("deny", "Drop a pending action", "deny k7m2q", answer(false)),
-        once("audit", "List the latest changes, refusals and approvals", "audit --kind refusal", audit()),
-        once("cron", "Run commands and prompts on a schedule", "cron list", super::cron::parser()),
+        subcommand("sim", "Set a simulated input or sensor", "sim soil 18", sim()),
+        subcommand("history", "Chart a device's past values, or list them as CSV", "history air last night", history()),
+        subcommand("why", "Tell who changed an output last, and why", "why pump", why()),
+        subcommand("safe", "Drive all outputs to their safe state", "safe", once(Command::Safe)),
+        subcommand("reload", "Apply a changed config to the running daemon", "reload", once(Command::Reload)),
+        subcommand("approve", "Confirm a pending action", "approve k7m2q", answer(true)),
+        subcommand("deny", "Drop a pending action", "deny k7m2q", answer(false)),
+        subcommand("audit", "List the latest changes, refusals and approvals", "audit --kind refusal", audit()),
+        subcommand("cron", "Run commands and prompts on a schedule", "cron list", super::cron::parser()),
         subcommand("eval", "Score a set of requests on a simulated board", "eval eval/aquarium.json", eval()),
-        once("rule", "Act on a condition, with no model", "rule list", super::rule::parser()),
+        subcommand("rule", "Act on a condition, with no model", "rule list", super::rule::parser()),
         subcommand("memory", "Save, find, list and delete notes", "memory list", super::memory::parser()),
         subcommand(
             "backup",
@@ -237,21 +198,16 @@ pub fn parser() -> OptionParser<Arguments> {
             super::memory::restore(),
         ),
         subcommand("hardware", "Find boards, draw their pins and scan their buses", "hardware discover", hardware()),
-        subcommand(
-            "fleet",
-            "List, ask or stop the nodes on the broker",
-            "fleet list",
-            super::fleet::parser().map(Task::Fleet).boxed(),
-        ),
+        subcommand("fleet", "List, ask or stop the nodes on the broker", "fleet list", super::fleet::parser()),
         subcommand("flash", "Upload Pinward's firmware, or a program, to an Arduino", "flash uno", flash()),
-        subcommand("mcp", "Give the devices to a desktop assistant, as an MCP server", "mcp", pure(Task::Mcp).boxed()),
+        subcommand("mcp", "Give the devices to a desktop assistant, as an MCP server", "mcp", just(Task::Mcp)),
         super::local::sandbox(),
         super::local::self_upgrade(),
         super::local::skill("skill"),
         super::local::skill("skills").hide().boxed(),
-        setup::parser().map(Task::Setup).boxed(),
+        setup::parser(),
     ];
-    with_options(bpaf::choice(FREQUENT.into_iter().map(prepare).chain(others)).boxed())
+    with_options(one_of(FREQUENT.into_iter().map(prepare).chain(others).collect()))
 }
 
 fn with_options(task: Boxed<Task>) -> OptionParser<Arguments> {
@@ -259,7 +215,7 @@ fn with_options(task: Boxed<Task>) -> OptionParser<Arguments> {
         .help("The folder with config.toml [default: $PINWARD_HOME, else ~/.pinward]")
         .argument("DIR")
         .optional();
-    let json = long("json").help("Print JSON").switch();
+    let json = switch("json", "Print JSON");
     construct!(Arguments { home, json, task })
         .to_options()
         .descr("An AI agent for small Linux boards. With no config, it runs a simulated greenhouse.")

@@ -2,14 +2,11 @@
 
 use bpaf::{Parser, construct, long, positional, pure};
 
-use super::arguments::{Boxed, subcommand, word, words};
+use super::arguments::Task;
+use super::parts::{Boxed, just, one_of, option, required, subcommand, task, word, words};
 use crate::app::{Command, CronCommand, Draft};
 
 const WHEN: &str = "Cron like \"0 6 * * *\", or \"every 10m\", \"in 2h\", \"at 2027-03-01 06:00\"";
-
-fn option(name: &'static str, value: &'static str, help: &'static str) -> Boxed<Option<String>> {
-    long(name).help(help).argument(value).optional().boxed()
-}
 
 fn draft(when: Boxed<Option<String>>, text: Boxed<Option<String>>, bot: Boxed<Option<String>>) -> Boxed<Draft> {
     let zone = option("tz", "ZONE", "Like Asia/Tokyo [default: the config's timezone]");
@@ -24,17 +21,23 @@ fn id() -> Boxed<i64> {
     positional("ID").help("The schedule's number, which `cron list` shows").boxed()
 }
 
-pub fn parser() -> Boxed<Command> {
+fn cron(command: CronCommand) -> Task {
+    Task::Once(Command::Cron(command))
+}
+
+pub fn parser() -> Boxed<Task> {
     let bot = option("bot", "NAME", "Run it as this bot");
-    let add = draft(word("WHEN", WHEN).map(Some).boxed(), words("TEXT").map(Some).boxed(), bot);
-    let add = add.map(|draft| CronCommand::Save(None, draft)).boxed();
+    let add = draft(required(word("WHEN", WHEN)), required(words("TEXT")), bot);
+    let add = task(add, |draft| cron(CronCommand::Save(None, draft)));
     let text = option("text", "TEXT", "A command or a prompt");
     let (change, which) = (draft(option("when", "WHEN", WHEN), text, pure(None).boxed()), id());
-    let update = construct!(change, which).map(|(draft, id)| CronCommand::Save(Some(id), draft)).boxed();
-    let plain = |name, about, example, command| subcommand(name, about, example, pure(command).boxed());
-    let one = |name, about, example, command: fn(i64) -> _| subcommand(name, about, example, id().map(command).boxed());
-    let history = id().optional().map(CronCommand::History).boxed();
-    let commands = [
+    let update = construct!(change, which).map(|(draft, id)| cron(CronCommand::Save(Some(id), draft))).boxed();
+    let plain = |name, about, example, command| subcommand(name, about, example, just(cron(command)));
+    let one = |name, about, example, command: fn(i64) -> CronCommand| {
+        subcommand(name, about, example, id().map(move |id| cron(command(id))).boxed())
+    };
+    let history = id().optional().map(|id| cron(CronCommand::History(id))).boxed();
+    one_of(vec![
         subcommand("add", "Schedule a device command or a prompt", "cron add \"0 6 * * *\" \"pump on for 20s\"", add),
         plain("list", "List the schedules, with their next run and last result", "cron list", CronCommand::List),
         subcommand("update", "Change a schedule", "cron update 3 --when \"0 7 * * *\"", update),
@@ -46,6 +49,5 @@ pub fn parser() -> Boxed<Command> {
         plain("failed", "List the failed runs that wait to be run again", "cron failed", CronCommand::Failed),
         one("remove", "Delete a schedule", "cron remove 3", CronCommand::Remove),
         plain("trust-clock", "Vouch for the time until the next boot", "cron trust-clock", CronCommand::TrustClock),
-    ];
-    bpaf::choice(commands).map(Command::Cron).boxed()
+    ])
 }

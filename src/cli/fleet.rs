@@ -2,28 +2,27 @@
 
 use std::time::Duration;
 
-use bpaf::{Parser, construct, long, pure};
+use bpaf::{Parser, construct, pure};
 
-use super::arguments::{Boxed, subcommand, words};
+use super::arguments::Task;
+use super::parts::{Boxed, one_of, option, required, subcommand, time, words};
 use crate::app::Survey;
-use crate::base::duration;
 
-fn survey(text: Boxed<Option<String>>, seconds: u64) -> Boxed<Survey> {
-    let group = long("group").help("Only the nodes of this group").argument("NAME").optional();
-    let node = long("node").help("Only this node").argument("NAME").optional();
-    let wait = long("wait").help("How long to wait for replies").argument::<String>("TIME");
-    let wait = wait.parse(|text| duration::parse(&text)).fallback(Duration::from_secs(seconds));
-    construct!(Survey { group, node, wait, text }).boxed()
+fn survey(text: Boxed<Option<String>>, seconds: u64) -> Boxed<Task> {
+    let group = option("group", "NAME", "Only the nodes of this group");
+    let node = option("node", "NAME", "Only this node");
+    let wait = time("wait", "How long to wait for replies").fallback(Duration::from_secs(seconds));
+    construct!(Survey { group, node, wait, text }).map(Task::Fleet).boxed()
 }
 
-pub fn parser() -> Boxed<Survey> {
-    let commands = [
+pub fn parser() -> Boxed<Task> {
+    one_of(vec![
         subcommand("list", "List the nodes on the broker", "fleet list", survey(pure(None).boxed(), 1)),
         subcommand(
             "ask",
             "Put one request to many nodes",
             "fleet ask --group barn \"lights off\"",
-            survey(words("TEXT").map(Some).boxed(), 120),
+            survey(required(words("TEXT")), 120),
         ),
         subcommand(
             "estop",
@@ -31,6 +30,5 @@ pub fn parser() -> Boxed<Survey> {
             "fleet estop",
             survey(pure(Some("/estop".into())).boxed(), 15),
         ),
-    ];
-    bpaf::choice(commands).boxed()
+    ])
 }

@@ -7,6 +7,7 @@ mod fleet;
 mod gateway;
 mod local;
 mod memory;
+mod parts;
 mod rule;
 mod service;
 mod setup;

@@ -4,7 +4,8 @@ use std::sync::atomic::Ordering;
 
 use bpaf::{Parser, construct, long, pure};
 
-use super::arguments::{Boxed, subcommand, word};
+use super::arguments::Task;
+use super::parts::{Boxed, just, one_of, option, optional_word, subcommand, switch, task};
 use super::{BAD_CONFIG, completion, print, redraw, show};
 use crate::app::{Failure, SecretsCommand, doctor, models, onboard, tint};
 use crate::base::logger;
@@ -38,10 +39,14 @@ const ANSWERS: [(&str, &str, &str); 11] = [
     ("mqtt-password", "TEXT", "Its password; - reads it from a pipe"),
 ];
 
-fn onboard() -> Boxed<Setup> {
+fn plain(setup: Setup) -> Boxed<Task> {
+    just(Task::Setup(setup))
+}
+
+fn onboard() -> Boxed<Task> {
     let mut answers: Boxed<Vec<(&str, String)>> = pure(Vec::new()).boxed();
     for (flag, name, help) in ANSWERS {
-        let value = long(flag).help(help).argument::<String>(name).optional();
+        let value = option(flag, name, help);
         let add = move |(mut answers, value): (Vec<_>, Option<String>)| {
             answers.extend(value.map(|value| (flag, value)));
             answers
@@ -50,56 +55,58 @@ fn onboard() -> Boxed<Setup> {
     }
     let peripherals =
         long("peripheral").help("A microcontroller, like arduino-uno=/dev/ttyACM0").argument("BOARD=PORT").many();
-    let flash = long("flash").help("Put Pinward's firmware on the microcontrollers").switch();
-    let force = long("force").help("Replace the config, and keep a copy").switch();
-    let no_check = long("no-check").help("Do not try the key and the broker").switch();
+    let flash = switch("flash", "Put Pinward's firmware on the microcontrollers");
+    let force = switch("force", "Replace the config, and keep a copy");
+    let no_check = switch("no-check", "Do not try the key and the broker");
     let yes = long("yes").short('y').help("Ask nothing, and take the defaults").switch();
-    construct!(onboard::Options { answers, peripherals, flash, force, no_check, yes }).map(Setup::Onboard).boxed()
+    let options = construct!(onboard::Options { answers, peripherals, flash, force, no_check, yes });
+    options.map(|options| Task::Setup(Setup::Onboard(options))).boxed()
 }
 
-fn model() -> Boxed<Setup> {
+fn model() -> Boxed<Task> {
     let ram = || {
         let text = long("ram").help("Judge for a board with this much RAM").argument::<String>("MB");
         text.parse(|text| text.parse::<u64>().map_err(|_| "give a number of MB, like --ram 1000 for 1 GB")).optional()
     };
-    let list = subcommand("list", "Show which models fit this board", "model list", ram().map(Setup::Models).boxed());
-    let sha256 = long("sha256").help("The file's checksum [default: the hub's]").argument("HEX").optional();
-    let (ram, source) = (ram(), word("MODEL", "A name from `model list`, or a URL [default: the smallest]").optional());
-    let pull = construct!(Setup::Pull { sha256, ram, source }).boxed();
-    bpaf::choice([list, subcommand("pull", "Fetch a GGUF model into the home", "model pull smollm2-360m", pull)])
-        .boxed()
+    let list = ram().map(|ram| Task::Setup(Setup::Models(ram))).boxed();
+    let list = subcommand("list", "Show which models fit this board", "model list", list);
+    let sha256 = option("sha256", "HEX", "The file's checksum [default: the hub's]");
+    let (ram, source) = (ram(), optional_word("MODEL", "A name from `model list`, or a URL [default: the smallest]"));
+    let pull = construct!(Setup::Pull { sha256, ram, source }).map(Task::Setup).boxed();
+    one_of(vec![list, subcommand("pull", "Fetch a GGUF model into the home", "model pull smollm2-360m", pull)])
 }
 
-fn secrets() -> Boxed<Setup> {
-    let piped = long("stdin").help("Encrypt one value from a pipe, and print it");
-    let encrypt = piped.flag(SecretsCommand::EncryptValue, SecretsCommand::EncryptConfig).boxed();
-    let commands = [
-        subcommand("encrypt", "Encrypt the keys and passwords in the config", "secrets encrypt", encrypt),
-        subcommand("otp", "Make a key for an authenticator app", "secrets otp", pure(SecretsCommand::MakeOtp).boxed()),
-    ];
-    bpaf::choice(commands).map(Setup::Secrets).boxed()
-}
-
-fn completions() -> Boxed<Setup> {
-    let shells = completion::SCRIPTS.map(|(shell, about, example, script)| {
-        subcommand(shell, about, example, pure(Setup::Completions(script)).boxed())
+fn secrets() -> Boxed<Task> {
+    let piped = switch("stdin", "Encrypt one value from a pipe, and print it");
+    let encrypt = task(piped, |is_piped| {
+        Task::Setup(Setup::Secrets(if is_piped { SecretsCommand::EncryptValue } else { SecretsCommand::EncryptConfig }))
     });
-    bpaf::choice(shells).boxed()
+    let otp = plain(Setup::Secrets(SecretsCommand::MakeOtp));
+    one_of(vec![
+        subcommand("encrypt", "Encrypt the keys and passwords in the config", "secrets encrypt", encrypt),
+        subcommand("otp", "Make a key for an authenticator app", "secrets otp", otp),
+    ])
 }
 
-pub fn parser() -> Boxed<Setup> {
+fn completions() -> Boxed<Task> {
+    let shells = completion::SCRIPTS
+        .map(|(shell, about, example, script)| subcommand(shell, about, example, plain(Setup::Completions(script))));
+    one_of(shells.into())
+}
+
+pub fn parser() -> Boxed<Task> {
     let example = "onboard --provider anthropic --mqtt mqtt://127.0.0.1:1883";
-    let served = word("PROVIDER", "Its name or id [default: all of yours]").optional().map(Setup::Served).boxed();
-    let commands = [
+    let served = optional_word("PROVIDER", "Its name or id [default: all of yours]");
+    let served = task(served, |name| Task::Setup(Setup::Served(name)));
+    one_of(vec![
         subcommand("onboard", "Write a first config, from questions or flags", example, onboard()),
-        subcommand("doctor", "Check everything, and say how to mend it", "doctor", pure(Setup::Doctor).boxed()),
+        subcommand("doctor", "Check everything, and say how to mend it", "doctor", plain(Setup::Doctor)),
         subcommand("secrets", "Encrypt keys, or set up one-time codes", "secrets encrypt", secrets()),
-        subcommand("providers", "List the providers, and try yours", "providers", pure(Setup::Providers).boxed()),
+        subcommand("providers", "List the providers, and try yours", "providers", plain(Setup::Providers)),
         subcommand("models", "List the models that a provider serves", "models openrouter", served),
         subcommand("model", "Choose and fetch a model to run on this board", "model list", model()),
         subcommand("completions", "Print the script that completes commands", "completions bash", completions()),
-    ];
-    bpaf::choice(commands).boxed()
+    ])
 }
 
 /// A report goes to standard output even when it tells of a fault.
