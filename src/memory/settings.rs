@@ -9,7 +9,7 @@ use super::none::NoMemory;
 use super::{Filter, Memory};
 use crate::base::cancel::Cancel;
 use crate::base::text::{counted, quoted, suggest};
-use crate::base::verdict::Verdict;
+use crate::base::verdict::{Check, Verdict};
 use crate::config::{ConfigError, Home, Section, lacks_feature};
 
 const KEYS: [&str; 7] =
@@ -18,8 +18,6 @@ const MOST: usize = 1_000_000;
 
 /// Makes a back end from its table under `[memory]` and the node's name, without touching the network.
 pub type ReadBackend = fn(&Section, &Home, &str) -> Result<Arc<dyn Memory>, ConfigError>;
-
-type Check = Box<dyn FnOnce() -> Verdict + Send>;
 
 #[derive(Clone)]
 pub struct MemorySettings {

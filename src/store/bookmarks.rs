@@ -70,19 +70,12 @@ impl Conversations {
         let sql = "INSERT INTO bookmarks (conversation, summarised, summary) \
                    SELECT conversation, turn, ?4 FROM messages WHERE conversation = ?1 AND turn = ?3 AND role = 'user' \
                    ON CONFLICT DO UPDATE SET summarised = ?3, summary = ?4 WHERE summarised = ?2";
-        self.0.with(Access::Write, |connection| {
-            connection.execute(sql, params![conversation, from, to, summary])?;
-            Ok(())
-        })
+        self.0.execute(Access::Write, sql, params![conversation, from, to, summary])
     }
 
     /// The conversations in which a model has answered since their last nightly summary.
     pub fn undigested(&self) -> Result<Vec<String>, StoreError> {
-        self.0.with(Access::Read, |connection| {
-            let mut query = connection.prepare("SELECT conversation FROM bookmarks WHERE indexed_to > digested")?;
-            let names = query.query_map(params![], |row| row.get(0))?;
-            Ok(names.collect::<Result<_, _>>()?)
-        })
+        self.0.query("SELECT conversation FROM bookmarks WHERE indexed_to > digested", &[], |row| row.get(0))
     }
 
     /// Keeps the newest `messages` over all conversations. A summary goes with the last message of its conversation.

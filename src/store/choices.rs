@@ -1,6 +1,6 @@
 //! The model that a conversation has chosen with `/model`.
 
-use rusqlite::{OptionalExtension, params};
+use rusqlite::params;
 
 use super::database::Access;
 use super::{Conversations, StoreError};
@@ -10,10 +10,8 @@ const CHOICES_KEPT: i64 = 2_000;
 
 impl Conversations {
     pub fn chosen_model(&self, conversation: &str) -> Result<Option<String>, StoreError> {
-        self.0.with(Access::Read, |connection| {
-            let sql = "SELECT choice FROM chosen_models WHERE conversation = ?";
-            Ok(connection.query_row(sql, params![conversation], |row| row.get(0)).optional()?)
-        })
+        let sql = "SELECT choice FROM chosen_models WHERE conversation = ?";
+        Ok(self.0.query(sql, params![conversation], |row| row.get(0))?.pop())
     }
 
     /// `None` goes back to the usual one.

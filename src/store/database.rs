@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use rusqlite::config::DbConfig;
-use rusqlite::{Connection, TransactionBehavior};
+use rusqlite::{Connection, Row, ToSql, TransactionBehavior};
 
 use super::{StoreError, migrations, snapshot};
 use crate::base::events::Bus;
@@ -40,6 +40,8 @@ pub struct Database {
 }
 
 type Work<'a> = &'a mut dyn FnMut(&Connection) -> Result<(), StoreError>;
+type Values<'a> = &'a [&'a dyn ToSql];
+type ReadRow<T> = fn(&Row) -> rusqlite::Result<T>;
 
 impl Database {
     pub fn new(path: PathBuf, bus: Bus) -> Self {
@@ -55,6 +57,16 @@ impl Database {
         let mut result = None;
         self.run(access, &mut |connection| work(connection).map(|value| result = Some(value)))?;
         result.ok_or(StoreError::Other("no result".into()))
+    }
+
+    /// One statement that changes rows, as a transaction.
+    pub(super) fn execute(&self, access: Access, sql: &str, values: Values) -> Result<(), StoreError> {
+        self.run(access, &mut |connection| Ok(connection.execute(sql, values).map(drop)?))
+    }
+
+    /// One query, as a transaction.
+    pub(super) fn query<T>(&self, sql: &str, values: Values, read: ReadRow<T>) -> Result<Vec<T>, StoreError> {
+        self.with(Access::Read, |connection| all_rows(connection, sql, values, read))
     }
 
     fn run(&self, access: Access, work: Work) -> Result<(), StoreError> {
@@ -163,6 +175,37 @@ impl Database {
             let _ = connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false);
         }
     }
+}
+
+pub(super) fn all_rows<T>(
+    connection: &Connection,
+    sql: &str,
+    values: Values,
+    read: ReadRow<T>,
+) -> Result<Vec<T>, StoreError> {
+    let mut all = Vec::new();
+    each_row(connection, sql, values, &mut |row| read(row).map(|value| all.push(value)))?;
+    Ok(all)
+}
+
+/// Not generic, so that the binary holds one copy of it.
+fn each_row(
+    connection: &Connection,
+    sql: &str,
+    values: Values,
+    visit: &mut dyn FnMut(&Row) -> rusqlite::Result<()>,
+) -> Result<(), StoreError> {
+    let mut statement = connection.prepare(sql)?;
+    let mut rows = statement.query(values)?;
+    while let Some(row) = rows.next()? {
+        visit(row)?;
+    }
+    Ok(())
+}
+
+pub(super) fn quick_check(connection: &Connection) -> Result<(), StoreError> {
+    let verdict = all_rows(connection, "PRAGMA quick_check(1)", &[], |row| row.get::<_, String>(0))?;
+    if verdict == ["ok"] { Ok(()) } else { Err(StoreError::Damaged) }
 }
 
 /// SQLite takes a file of under two bytes for a new database, and deletes the log that may hold all the data.

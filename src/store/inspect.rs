@@ -6,7 +6,7 @@ use std::time::Duration;
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, MAIN_DB, OpenFlags};
 
-use super::database::{is_stump, suffixed};
+use super::database::{is_stump, quick_check, suffixed};
 use super::{StoreError, migrations};
 
 /// Its state, or its fault and the remedy.
@@ -32,9 +32,7 @@ fn examine(path: &Path) -> Result<(), StoreError> {
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, has_log)?;
     connection.busy_timeout(Duration::from_secs(2))?;
     migrations::version(&connection)?;
-    if connection.query_row("PRAGMA quick_check(1)", [], |row| row.get::<_, String>(0))? != "ok" {
-        return Err(StoreError::Damaged);
-    }
+    quick_check(&connection)?;
     if connection.is_readonly(MAIN_DB)? {
         return Err(StoreError::ReadOnly);
     }

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use rusqlite::{Connection, OptionalExtension, params};
+use rusqlite::{Connection, params};
 
-use super::database::Access;
+use super::database::{Access, all_rows};
 use super::{Database, StoreError};
 
 /// Every request to a model carries all of them, so their sum is what is limited.
@@ -23,9 +23,8 @@ pub struct Pin {
 type Version = (i64, Option<Vec<u8>>);
 
 fn pins(connection: &Connection) -> Result<Vec<Pin>, StoreError> {
-    let mut query = connection.prepare("SELECT id, text FROM pinned_facts ORDER BY id")?;
-    let pins = query.query_map(params![], |row| Ok(Pin { id: row.get(0)?, text: row.get(1)? }))?;
-    Ok(pins.collect::<Result<_, _>>()?)
+    let sql = "SELECT id, text FROM pinned_facts ORDER BY id";
+    all_rows(connection, sql, &[], |row| Ok(Pin { id: row.get(0)?, text: row.get(1)? }))
 }
 
 impl Profile {
@@ -80,16 +79,11 @@ impl Profile {
 
     /// The newest that is kept.
     pub fn last_version(&self, file: &str) -> Result<Option<Version>, StoreError> {
-        let sql = "SELECT id, contents FROM persona_versions WHERE file = ? ORDER BY id DESC";
-        self.0.with(Access::Read, |connection| {
-            Ok(connection.query_row(sql, params![file], |row| Ok((row.get(0)?, row.get(1)?))).optional()?)
-        })
+        let sql = "SELECT id, contents FROM persona_versions WHERE file = ? ORDER BY id DESC LIMIT 1";
+        Ok(self.0.query(sql, params![file], |row| Ok((row.get(0)?, row.get(1)?)))?.pop())
     }
 
     pub fn drop_version(&self, id: i64) -> Result<(), StoreError> {
-        self.0.with(Access::DurableWrite, |connection| {
-            connection.execute("DELETE FROM persona_versions WHERE id = ?", params![id])?;
-            Ok(())
-        })
+        self.0.execute(Access::DurableWrite, "DELETE FROM persona_versions WHERE id = ?", params![id])
     }
 }

@@ -6,10 +6,10 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use rusqlite::{OptionalExtension, params};
+use rusqlite::{Row, params};
 
 use super::Database;
-use super::database::Access;
+use super::database::{Access, all_rows};
 use crate::base::clock::{Moment, Stamp};
 use crate::base::sync::lock;
 
@@ -26,6 +26,11 @@ struct Entry {
 pub struct Recent {
     database: Arc<Database>,
     newest: Mutex<VecDeque<Entry>>,
+}
+
+/// A key or a value, then its stamp and its lifetime.
+fn with_lifetime(row: &Row) -> rusqlite::Result<(String, String, u32)> {
+    Ok((row.get(0)?, row.get(1)?, row.get(2)?))
 }
 
 fn has_expired(stamp: &str, lifetime_s: u32) -> bool {
@@ -45,13 +50,8 @@ impl Recent {
 
     pub fn get(&self, key: &str) -> Option<String> {
         self.peek(key).or_else(|| {
-            let row = self.database.with(Access::Read, |connection| {
-                let sql = "SELECT value, stamp, lifetime_s FROM recent WHERE key = ?";
-                Ok(connection
-                    .query_row(sql, params![key], |row| Ok((row.get(0)?, row.get(1)?, row.get(2)?)))
-                    .optional()?)
-            });
-            let (value, stamp, lifetime_s): (String, String, u32) = row.ok()??;
+            let sql = "SELECT value, stamp, lifetime_s FROM recent WHERE key = ?";
+            let (value, stamp, lifetime_s) = self.database.query(sql, params![key], with_lifetime).ok()?.pop()?;
             (!has_expired(&stamp, lifetime_s)).then_some(value)
         })
     }
@@ -83,9 +83,8 @@ impl Recent {
         let (stamp, now) = (serde_json::to_string(&Stamp::now()).unwrap_or_default(), Moment::now());
         let written = self.database.with(Access::DurableWrite, |connection| {
             // Each write clears away more than it adds, so no timer is needed.
-            let mut oldest = connection.prepare("SELECT key, stamp, lifetime_s FROM recent ORDER BY rowid LIMIT 8")?;
-            let rows = oldest.query_map(params![], |row| Ok((row.get(0)?, row.get(1)?, row.get(2)?)))?;
-            for (key, stamp, lifetime_s) in rows.collect::<Result<Vec<(String, String, u32)>, _>>()? {
+            let oldest = "SELECT key, stamp, lifetime_s FROM recent ORDER BY rowid LIMIT 8";
+            for (key, stamp, lifetime_s) in all_rows(connection, oldest, &[], with_lifetime)? {
                 if has_expired(&stamp, lifetime_s) {
                     connection.execute("DELETE FROM recent WHERE key = ?", params![key])?;
                 }

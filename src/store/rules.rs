@@ -28,12 +28,8 @@ pub struct RuleStore(pub Arc<Database>);
 
 impl RuleStore {
     pub fn list(&self) -> Result<Vec<StoredRule>, StoreError> {
-        self.0.with(Access::Read, |connection| {
-            let mut select = connection.prepare("SELECT id, text, author, by_owner FROM rules ORDER BY id")?;
-            let rows = select.query_map(params![], |row| {
-                Ok(StoredRule { id: row.get(0)?, text: row.get(1)?, author: row.get(2)?, by_owner: row.get(3)? })
-            })?;
-            Ok(rows.collect::<Result<_, _>>()?)
+        self.0.query("SELECT id, text, author, by_owner FROM rules ORDER BY id", &[], |row| {
+            Ok(StoredRule { id: row.get(0)?, text: row.get(1)?, author: row.get(2)?, by_owner: row.get(3)? })
         })
     }
 

@@ -46,11 +46,7 @@ pub struct Schedules(pub Arc<Database>);
 
 impl Schedules {
     pub fn all(&self) -> Result<Vec<(i64, String)>, StoreError> {
-        self.0.with(Access::Read, |connection| {
-            let mut query = connection.prepare("SELECT id, body FROM schedules ORDER BY id")?;
-            let rows = query.query_map(params![], |row| Ok((row.get(0)?, row.get(1)?)))?;
-            Ok(rows.collect::<Result<_, _>>()?)
-        })
+        self.0.query("SELECT id, body FROM schedules ORDER BY id", &[], |row| Ok((row.get(0)?, row.get(1)?)))
     }
 
     /// The new id is above `highest`, since a database that has replaced a damaged one counts from the start.
@@ -64,9 +60,8 @@ impl Schedules {
     }
 
     pub fn save(&self, id: i64, body: &str, durably: bool) -> Result<(), StoreError> {
-        self.0.with(if durably { Access::DurableWrite } else { Access::Write }, |connection| {
-            Ok(connection.execute("INSERT OR REPLACE INTO schedules VALUES (?, ?)", params![id, body]).map(drop)?)
-        })
+        let access = if durably { Access::DurableWrite } else { Access::Write };
+        self.0.execute(access, "INSERT OR REPLACE INTO schedules VALUES (?, ?)", params![id, body])
     }
 
     /// Whether there was one. Its runs stay in the history.
@@ -95,53 +90,39 @@ impl Schedules {
     }
 
     pub fn end_run(&self, id: i64, fate: Fate, text: &str) -> Result<(), StoreError> {
-        self.0.with(Access::Write, |connection| {
-            let sql = "UPDATE schedule_runs SET outcome = ?, text = ?, \
-                       waiting = ? AND schedule IN (SELECT id FROM schedules) WHERE id = ?";
-            Ok(connection.execute(sql, params![fate.name(), text, fate == Fate::Failed, id]).map(drop)?)
-        })
+        let sql = "UPDATE schedule_runs SET outcome = ?, text = ?, \
+                   waiting = ? AND schedule IN (SELECT id FROM schedules) WHERE id = ?";
+        self.0.execute(Access::Write, sql, params![fate.name(), text, fate == Fate::Failed, id])
     }
 
     /// Marks as failed the runs that never ended, and returns their schedules.
     pub fn fail_unfinished(&self, text: &str) -> Result<Vec<i64>, StoreError> {
-        let found = self.numbers("SELECT schedule FROM schedule_runs WHERE outcome = 'running' AND id > ?", 0)?;
+        let found =
+            self.0.query("SELECT schedule FROM schedule_runs WHERE outcome = 'running'", &[], |row| row.get(0))?;
         if !found.is_empty() {
             let sql = "UPDATE schedule_runs SET outcome = 'failed', text = ?, \
                        waiting = schedule IN (SELECT id FROM schedules) WHERE outcome = 'running'";
-            self.0.with(Access::Write, |connection| Ok(connection.execute(sql, params![text])?))?;
+            self.0.execute(Access::Write, sql, params![text])?;
         }
         Ok(found)
     }
 
     pub fn settle_failures(&self, schedule: i64) -> Result<(), StoreError> {
         let sql = "UPDATE schedule_runs SET waiting = 0 WHERE schedule = ? AND waiting";
-        self.0.with(Access::Write, |connection| Ok(connection.execute(sql, params![schedule]).map(drop)?))
+        self.0.execute(Access::Write, sql, params![schedule])
     }
 
     /// When each scheduled prompt after `time` began.
     pub fn prompts_since(&self, time: i64) -> Result<Vec<i64>, StoreError> {
-        self.numbers("SELECT at FROM schedule_runs WHERE counts AND at > ?", time)
-    }
-
-    fn numbers(&self, sql: &str, value: i64) -> Result<Vec<i64>, StoreError> {
-        self.0.with(Access::Read, |connection| {
-            let mut query = connection.prepare(sql)?;
-            let rows = query.query_map(params![value], |row| row.get(0))?;
-            Ok(rows.collect::<Result<_, _>>()?)
-        })
+        self.0.query("SELECT at FROM schedule_runs WHERE counts AND at > ?", params![time], |row| row.get(0))
     }
 
     /// The latest runs of one schedule or of all, newest first.
     pub fn runs(&self, schedule: Option<i64>, only_waiting: bool) -> Result<Vec<Run>, StoreError> {
-        self.0.with(Access::Read, |connection| {
-            let mut query = connection.prepare(
-                "SELECT schedule, at, outcome, text FROM schedule_runs \
-                 WHERE schedule = ifnull(?, schedule) AND waiting >= ? ORDER BY id DESC LIMIT ?",
-            )?;
-            let rows = query.query_map(params![schedule, only_waiting, RUNS_SHOWN], |row| {
-                Ok(Run { schedule: row.get(0)?, at: row.get(1)?, outcome: row.get(2)?, text: row.get(3)? })
-            })?;
-            Ok(rows.collect::<Result<_, _>>()?)
+        let sql = "SELECT schedule, at, outcome, text FROM schedule_runs \
+                   WHERE schedule = ifnull(?, schedule) AND waiting >= ? ORDER BY id DESC LIMIT ?";
+        self.0.query(sql, params![schedule, only_waiting, RUNS_SHOWN], |row| {
+            Ok(Run { schedule: row.get(0)?, at: row.get(1)?, outcome: row.get(2)?, text: row.get(3)? })
         })
     }
 }

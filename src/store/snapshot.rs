@@ -6,6 +6,7 @@ use std::time::Duration;
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags, TransactionBehavior, params};
 
+use super::database::{all_rows, is_stump, quick_check};
 use super::{StoreError, migrations};
 
 /// What a restore replaces: the owner's data. The rest is this board's own record of what it has done and allowed (request
@@ -52,14 +53,9 @@ fn bytes(path: &Path) -> &[u8] {
     path.as_os_str().as_encoded_bytes()
 }
 
-fn check(connection: &Connection) -> Result<(), StoreError> {
-    let verdict: String = connection.query_row("PRAGMA quick_check(1)", params![], |row| row.get(0))?;
-    if verdict == "ok" { Ok(()) } else { Err(StoreError::Damaged) }
-}
-
 /// Reads in one transaction, which holds up no writer. `to` must be empty.
 pub fn save(database: &Path, to: &Path, files: &[SavedFile]) -> Result<(), StoreError> {
-    if super::database::is_stump(database) {
+    if is_stump(database) {
         return Err(StoreError::Damaged);
     }
     if database.exists() {
@@ -77,58 +73,48 @@ pub fn save(database: &Path, to: &Path, files: &[SavedFile]) -> Result<(), Store
         transaction.execute("INSERT INTO saved_files VALUES (?, ?)", params![name, contents])?;
     }
     transaction.commit()?;
-    check(&backup)
+    quick_check(&backup)
 }
 
 /// Checks a copy of a backup, or of a `pinward.db`, brings it up to this version's format, and returns its files.
 pub fn prepare(copy: &Path) -> Result<Vec<SavedFile>, StoreError> {
     let mut backup = open(copy)?;
-    check(&backup)?;
+    quick_check(&backup)?;
     let has = |table| backup.prepare(&format!("SELECT 1 FROM {table}")).is_ok();
-    let (has_files, mut files) = (has("saved_files"), Vec::new());
+    let has_files = has("saved_files");
     if !(has_files || has("notes") && has("note_terms_data")) {
         return Err(StoreError::Damaged);
     }
     migrations::apply(&mut backup)?;
     backup.execute_batch("PRAGMA journal_mode = DELETE")?;
-    if has_files {
-        let mut statement = backup.prepare("SELECT name, contents FROM saved_files")?;
-        let mut rows = statement.query(params![])?;
-        while let Some(row) = rows.next()? {
-            files.push((row.get(0)?, row.get(1)?));
-        }
+    match has_files {
+        true => all_rows(&backup, "SELECT name, contents FROM saved_files", &[], |row| Ok((row.get(0)?, row.get(1)?))),
+        false => Ok(Vec::new()),
     }
-    Ok(files)
 }
 
 /// All or nothing. It has a connection of its own, since FTS5 would not notice its tables changing under the same one.
 pub(super) fn restore(database: &Path, prepared: &Path, progress: KeepProgress) -> Result<(), StoreError> {
-    if super::database::is_stump(database) {
+    if is_stump(database) {
         return Err(StoreError::Damaged);
     }
     let mut connection = open(database)?;
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
-    check(&connection)?;
+    quick_check(&connection)?;
     migrations::apply(&mut connection)?;
     connection.execute("ATTACH CAST(? AS TEXT) AS backup", params![bytes(prepared)])?;
     let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-    let mut schedules = Vec::new();
-    {
-        let sql = "SELECT id, ours.body, theirs.body FROM backup.schedules AS theirs LEFT JOIN main.schedules AS ours \
-                   USING (id) WHERE ours.body NOT NULL OR id IN (SELECT schedule FROM main.schedule_runs)";
-        let mut statement = transaction.prepare(sql)?;
-        let mut rows = statement.query(params![])?;
-        while let Some(row) = rows.next()? {
-            let (ours, theirs): (Option<String>, String) = (row.get(1)?, row.get(2)?);
-            schedules.push((row.get::<_, i64>(0)?, progress(ours.as_deref(), &theirs)));
-        }
-    }
+    let sql = "SELECT id, ours.body, theirs.body FROM backup.schedules AS theirs LEFT JOIN main.schedules AS ours \
+               USING (id) WHERE ours.body NOT NULL OR id IN (SELECT schedule FROM main.schedule_runs)";
+    let schedules: Vec<(i64, Option<String>, String)> =
+        all_rows(&transaction, sql, &[], |row| Ok((row.get(0)?, row.get(1)?, row.get(2)?)))?;
     for table in RESTORED {
         transaction.execute_batch(&format!(
             "DELETE FROM main.{table}; INSERT INTO main.{table} SELECT * FROM backup.{table}"
         ))?;
     }
-    for (id, body) in schedules {
+    for (id, ours, theirs) in schedules {
+        let body = progress(ours.as_deref(), &theirs);
         transaction.execute("UPDATE main.schedules SET body = ? WHERE id = ?", params![body, id])?;
     }
     // An id that either has given out is never given again.
