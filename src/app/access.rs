@@ -6,8 +6,7 @@ use std::time::Duration;
 
 use rustix::fs::{FlockOperation, flock};
 
-use super::control::Client;
-use super::{Command, Failure};
+use super::{Command, Failure, control};
 use crate::base::clock::Moment;
 use crate::base::message::{Outcome, Update};
 use crate::config::Home;
@@ -32,8 +31,7 @@ pub fn deliver(home: &Home, command: &Command, progress: &dyn Fn(Update)) -> Res
     let folder = std::fs::create_dir_all(home.folder()).and_then(|()| File::open(home.folder())).map_err(unusable)?;
     let deadline = Moment::now() + PATIENCE;
     while Moment::now() < deadline {
-        let answer = Client::connect(home).map(|client| client.call(command, PATIENCE, progress));
-        if let Some(outcome) = answer.transpose().map_err(Failure::Other)?.flatten() {
+        if let Some(outcome) = control::call(home, command, PATIENCE, progress).map_err(Failure::Other)? {
             return Ok(Access::Served(outcome));
         }
         match flock(&folder, FlockOperation::NonBlockingLockExclusive) {

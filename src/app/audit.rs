@@ -7,9 +7,14 @@ use super::{Command, CronCommand, NoteCommand, RuleCommand};
 use crate::base::message::Outcome;
 use crate::base::text::{json_text, one_line};
 use crate::base::zone::Zone;
+use crate::config::Home;
 use crate::policy::audit::{self, Kind};
 
-pub const FILE: &str = "audit.log";
+const FILE: &str = "audit.log";
+
+pub fn open(home: &Home) {
+    audit::open(home.file(FILE));
+}
 
 pub fn show(limit: usize, kind: Option<&str>, zone: &Zone) -> Outcome {
     let entries = audit::latest(limit, kind);

@@ -180,7 +180,7 @@ fn restore_through(home: &Home, file: &Path, staged: &str) -> Result<Outcome, Fa
         Access::Lock(_held) => {
             let database = Database::new(home.file(DATABASE), logged_bus());
             let outcome = verdict(database.restore(&home.file(staged), keep_progress));
-            audit::open(home.file(super::audit::FILE));
+            super::audit::open(home);
             super::audit::record(&outcome);
             audit::flush();
             outcome

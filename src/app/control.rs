@@ -131,11 +131,30 @@ fn as_line(message: &impl serde::Serialize) -> Vec<u8> {
     line
 }
 
+/// For an owner that is only asked what it knows.
+pub const PATIENCE: Duration = Duration::from_secs(4);
+
+/// Whether some process owns the hardware and takes commands.
+pub fn is_served(home: &Home) -> bool {
+    Client::connect(home).is_some()
+}
+
+/// `None` if there is no owner, or it was leaving and has not run the command. `patience` limits each silence, except
+/// during a slow command. An error is worded for a person.
+pub fn call(
+    home: &Home,
+    command: &Command,
+    patience: Duration,
+    progress: &dyn Fn(Update),
+) -> Result<Option<Outcome>, String> {
+    Client::connect(home).map_or(Ok(None), |client| client.call(command, patience, progress))
+}
+
 /// A connection to whichever process owns the hardware, good for one command.
-pub struct Client(UnixStream);
+struct Client(UnixStream);
 
 impl Client {
-    pub fn connect(home: &Home) -> Option<Self> {
+    fn connect(home: &Home) -> Option<Self> {
         let folder = File::open(home.folder()).ok()?;
         let connect = |address: io::Result<SocketAddr>| UnixStream::connect_addr(&address.ok()?).ok();
         let fallback =
@@ -143,14 +162,7 @@ impl Client {
         connect(in_home(home, &folder)).or_else(fallback).map(Self)
     }
 
-    /// `None` if the owner was leaving, and has not run the command. `patience` limits each silence, except during a
-    /// slow command. An error is worded for a person.
-    pub fn call(
-        self,
-        command: &Command,
-        patience: Duration,
-        progress: &dyn Fn(Update),
-    ) -> Result<Option<Outcome>, String> {
+    fn call(self, command: &Command, patience: Duration, progress: &dyn Fn(Update)) -> Result<Option<Outcome>, String> {
         let is_silence =
             |error: &io::Error| matches!(error.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::TimedOut);
         let mut reader = BufReader::new(&self.0);

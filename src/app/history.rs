@@ -1,16 +1,14 @@
 //! `history` and `why`. They need no hardware, so with no daemon they take none.
 
-use std::sync::Arc;
-
 use serde::{Deserialize, Serialize};
 
-use super::host::logged_bus;
+use super::Failure;
+use super::host::database_alone;
 use super::settings::Settings;
-use super::{DATABASE, Failure};
 use crate::base::message::Outcome;
 use crate::config::Home;
 use crate::devices::{Device, Devices};
-use crate::store::{Database, History};
+use crate::store::History;
 use crate::tools::history::{Report, why};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -42,9 +40,7 @@ impl HistoryCommand {
     }
 
     pub(super) fn run_alone(&self, home: &Home) -> Result<Outcome, Failure> {
-        let (settings, file) = (Settings::load(home)?, home.file(DATABASE));
-        // Looking creates no file.
-        let database = Arc::new(Database::new(if file.exists() { file } else { ":memory:".into() }, logged_bus()));
+        let (settings, database) = (Settings::load(home)?, database_alone(home, false));
         let history = History::new(database.clone(), settings.agent.zone);
         let outcome = self.run(&history, &settings.wiring.devices, &|device| {
             why(&history, device, Some("No daemon is running now."))

@@ -80,11 +80,20 @@ pub fn logged_bus() -> Bus {
     bus
 }
 
+/// For a command that needs no hardware. Unless it `writes`, no file is made for it.
+pub fn database_alone(home: &Home, writes: bool) -> Arc<Database> {
+    let file = home.file(DATABASE);
+    if writes {
+        let _ = std::fs::create_dir_all(home.folder());
+    }
+    Arc::new(Database::new(if writes || file.exists() { file } else { ":memory:".into() }, logged_bus()))
+}
+
 impl Host {
     /// Makes the outputs safe before anything else. Storage and the network are not touched until they are needed.
     pub fn start(home: &Home, folder: File, settings: Settings, is_daemon: bool) -> Result<Arc<Self>, Failure> {
         let bus = logged_bus();
-        audit::open(home.file(super::audit::FILE));
+        super::audit::open(home);
         // If the config is only missing, the marks are its devices', and not the built-in greenhouse's to change.
         let guest = matches!(settings.source, Source::BuiltIn) && home.file(PIN_MAP).exists();
         let marks = MarksFile { path: home.file(GATE_FILE), latch_only: guest };

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, Once, OnceLock};
 use std::time::Duration;
 
 use super::access::{Access, deliver};
-use super::control::{self, Client};
+use super::control::{self, PATIENCE, is_served};
 use super::host::Host;
 use super::settings::{Settings, Source};
 use super::{Command, Failure, GATE_FILE, status};
@@ -20,7 +20,6 @@ use crate::config::Home;
 use crate::gate;
 use crate::policy::audit;
 
-const STATUS_PATIENCE: Duration = Duration::from_secs(4);
 /// Between an open chat's looks for an owner to hear news from, while there is none.
 const LOOK_AGAIN: Duration = Duration::from_millis(500);
 
@@ -36,7 +35,7 @@ pub struct Link {
 
 impl Link {
     pub fn new(home: &Home) -> Arc<Self> {
-        audit::open(home.file(super::audit::FILE));
+        super::audit::open(home);
         Arc::new(Self {
             home: home.clone(),
             host: OnceLock::new(),
@@ -56,7 +55,7 @@ impl Link {
 
     /// Runs one command that needs no model. Print the outcome, and then [`Self::close`] the link.
     pub fn call(&self, command: Command) -> Result<Outcome, Failure> {
-        let is_ours_to_audit = command.is_audited() && Client::connect(&self.home).is_none();
+        let is_ours_to_audit = command.is_audited() && !is_served(&self.home);
         let outcome = self.route(command)?;
         if is_ours_to_audit && self.host.get().is_none() && self.home.folder().exists() {
             super::audit::record(&outcome);
@@ -69,20 +68,18 @@ impl Link {
         let home = &self.home;
         match &command {
             // It works with a broken config, which may be what is being looked into.
-            Command::Audit { limit, kind } if Client::connect(home).is_none() => {
+            Command::Audit { limit, kind } if !is_served(home) => {
                 let zone = Settings::load(home).map_or_else(|_| Zone::system(), |settings| settings.agent.zone);
                 Ok(super::audit::show(*limit, kind.as_deref(), &zone))
             }
-            Command::Status => {
-                match Client::connect(home).map(|client| client.call(&command, STATUS_PATIENCE, &drop)) {
-                    Some(Ok(Some(outcome))) => Ok(outcome),
-                    other => Ok(status::without_daemon(home, &Settings::load(home)?, matches!(other, Some(Err(_))))),
-                }
-            }
-            Command::Notes(notes) if Client::connect(home).is_none() => notes.run_alone(home),
-            Command::Pins(pins) if Client::connect(home).is_none() => super::notes::pins_alone(pins, home),
-            Command::History(command) if Client::connect(home).is_none() => command.run_alone(home),
-            Command::Rule(command) if Client::connect(home).is_none() => {
+            Command::Status => match control::call(home, &command, PATIENCE, &drop) {
+                Ok(Some(outcome)) => Ok(outcome),
+                other => Ok(status::without_daemon(home, &Settings::load(home)?, other.is_err())),
+            },
+            Command::Notes(notes) if !is_served(home) => notes.run_alone(home),
+            Command::Pins(pins) if !is_served(home) => super::notes::pins_alone(pins, home),
+            Command::History(command) if !is_served(home) => command.run_alone(home),
+            Command::Rule(command) if !is_served(home) => {
                 super::rules::run_alone(command, &super::command::owner(None), home)
             }
             Command::Reload => {
@@ -174,7 +171,7 @@ impl Link {
                 if let Some(host) = link.host.get() {
                     return Command::Watch.run(host, Cancel::default(), respond);
                 }
-                Client::connect(&link.home).map(|client| client.call(&Command::Watch, STATUS_PATIENCE, &respond));
+                let _ = control::call(&link.home, &Command::Watch, PATIENCE, &respond);
                 std::thread::sleep(LOOK_AGAIN);
             }
         });

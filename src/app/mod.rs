@@ -103,7 +103,7 @@ pub fn gateway_keys(home: &Home, command: GatewayCommand) -> Result<Outcome, Fai
     Ok(match access::deliver(home, &Command::Gateway(command.clone()), &drop)? {
         access::Access::Served(outcome) => outcome,
         access::Access::Lock(_held) => {
-            crate::policy::audit::open(home.file(audit::FILE));
+            audit::open(home);
             (run(&command, home, None), crate::policy::audit::flush()).0
         }
     })
@@ -112,16 +112,14 @@ pub fn gateway_keys(home: &Home, command: GatewayCommand) -> Result<Outcome, Fai
 /// A feature's command that works on the home's files, with or without a daemon.
 pub fn run_local(home: &Home, command: Local, words: &[String]) -> Result<Outcome, Failure> {
     let command = command.map_err(lacks)?;
-    crate::policy::audit::open(home.file(audit::FILE));
+    audit::open(home);
     let outcome = command(&settings::Settings::document(home)?.0.root(), home, words);
     crate::policy::audit::flush();
     Ok(outcome?)
 }
 
 pub fn serve_mcp(home: &Home) -> Result<(), Failure> {
-    registry::SERVE_MCP.map_err(|feature| ConfigError::new("this command", crate::config::lacks_feature(feature)))?(
-        home,
-    )
+    registry::SERVE_MCP.map_err(lacks)?(home)
 }
 
 /// `fleet`. It reads the `[mqtt]` section alone, so that a mistake elsewhere cannot hold up a stop.

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 
 use super::command::owner;
-use super::control::Client;
+use super::control::{self, is_served};
 use super::host::logged_bus;
 use super::settings::Settings;
 use super::{Command, DATABASE, Failure, PinCommand, registry};
@@ -229,7 +229,7 @@ fn import(home: &Home, memory: &Notebook, file: Option<&Path>) -> Result<Outcome
         })
     };
     Notebook::check_import(&mut read()?).map_err(|problem| format!("{name}, {problem}. Nothing was imported"))?;
-    let has_daemon = Client::connect(home).is_some();
+    let has_daemon = is_served(home);
     // SQLite's lock has no queue, and a waiting writer looks again after 100 ms at most.
     let pause = Duration::from_millis(if has_daemon { 110 } else { 0 });
     let imported = memory.import(&mut read()?, &|| std::thread::sleep(pause))?;
@@ -240,9 +240,9 @@ fn import(home: &Home, memory: &Notebook, file: Option<&Path>) -> Result<Outcome
             counted(imported.dropped, "saved turn")
         );
     }
-    match Client::connect(home) {
-        Some(daemon) => drop(daemon.call(&Command::Notes(NoteCommand::Status), Duration::from_secs(5), &drop)),
-        None => {
+    match is_served(home) {
+        true => drop(control::call(home, &Command::Notes(NoteCommand::Status), control::PATIENCE, &drop)),
+        false => {
             memory.settle(false);
             if let Ok(Some(waiting @ 1..)) = memory.describe().map(|state| state["unembedded"].as_u64()) {
                 text += &format!(" {waiting} are still to embed; the daemon does that, or run `pinward memory embed`.");

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use super::host::logged_bus;
+use super::Failure;
+use super::host::database_alone;
 use super::settings::Settings;
-use super::{DATABASE, Failure};
 use crate::agent::{Agent, Request};
 use crate::automation::rules::{Ask, RuleCommand, Rules};
 use crate::base::cancel::Cancel;
@@ -14,18 +14,11 @@ use crate::base::message::{Outcome, Update};
 use crate::base::sync::spawn;
 use crate::config::Home;
 use crate::policy::Sender;
-use crate::store::{Database, History, RuleStore};
+use crate::store::{History, RuleStore};
 
 /// It needs no hardware, so it takes none.
 pub fn run_alone(command: &RuleCommand, owner: &Sender, home: &Home) -> Result<Outcome, Failure> {
-    let (settings, file) = (Settings::load(home)?, home.file(DATABASE));
-    let writes = matches!(command, RuleCommand::Add(_));
-    if writes {
-        let _ = std::fs::create_dir_all(home.folder());
-    }
-    // Looking creates no file.
-    let database =
-        Arc::new(Database::new(if writes || file.exists() { file } else { ":memory:".into() }, logged_bus()));
+    let (settings, database) = (Settings::load(home)?, database_alone(home, matches!(command, RuleCommand::Add(_))));
     let history = History::new(database.clone(), settings.agent.zone);
     let outcome = Rules::new(settings.rules, RuleStore(database.clone())).run(command, owner, &history);
     database.close();

@@ -8,7 +8,7 @@ use serde_json::{Value as Json, json};
 use crate::base::clock::Moment;
 use crate::base::sync::spawn;
 use crate::base::text::one_line;
-use crate::base::verdict::Verdict;
+use crate::base::verdict::{Check, Verdict};
 
 /// For a server to answer.
 pub const PATIENCE: Duration = Duration::from_secs(5);
@@ -31,7 +31,7 @@ impl Findings {
     }
 
     /// Sets `check` going. One that hangs is left behind, and `if_late` stands.
-    pub fn start(&mut self, name: &str, if_late: Verdict, check: Box<dyn FnOnce() -> Verdict + Send>) {
+    pub fn start(&mut self, name: &str, if_late: Verdict, check: Check) {
         let (done, result) = channel();
         let _ = spawn("check", move || drop(done.send(check())));
         self.0.push(Finding { name: name.into(), verdict: if_late, awaited: Some((result, Moment::now() + DEADLINE)) });

@@ -1,16 +1,14 @@
-//! `doctor` and `providers`. They take no lock and open no port; what only the hardware's owner can know, it is asked.
+//! `doctor`. It takes no lock and opens no port; what only the hardware's owner can know, it asks.
 
 pub(super) mod findings;
 mod machine;
+mod providers;
 mod secrets;
-
-use std::time::Duration;
 
 use serde_json::{Value as Json, json};
 
-use super::control::Client;
 use super::settings::{CONFIG, Settings};
-use super::{Command, DATABASE, Failure, GATE_FILE, status};
+use super::{Command, DATABASE, GATE_FILE, control, status};
 use crate::base::message::Outcome;
 use crate::base::text::{counted, json_text};
 use crate::base::verdict::Verdict::{self, Fault, Fine, Warning};
@@ -20,17 +18,17 @@ use crate::channels::serial::SerialSettings;
 use crate::config::{Document, Home, Section, vault};
 use crate::gate;
 use crate::hardware::{Wiring, check_file};
-use crate::providers::{self, ProviderSettings, Usage};
+use crate::providers::Usage;
 use crate::store;
-use findings::{Findings, PATIENCE};
+use findings::Findings;
+pub(super) use providers::check_providers;
+pub use providers::providers;
 
 pub(super) const FIND_PORT: &str = "plug it in, or find its port with `pinward hardware discover`";
-const DAEMON_PATIENCE: Duration = Duration::from_secs(4);
 
 /// Null if no process owns the hardware.
 fn ask(home: &Home, command: &Command) -> Result<Json, String> {
-    let answer = Client::connect(home).map(|client| client.call(command, DAEMON_PATIENCE, &drop));
-    Ok(answer.transpose()?.flatten().map(|outcome| outcome.json).unwrap_or_default())
+    Ok(control::call(home, command, control::PATIENCE, &drop)?.map(|outcome| outcome.json).unwrap_or_default())
 }
 
 /// The report, and whether the config is at fault.
@@ -139,25 +137,6 @@ fn has_secrets(home: &Home) -> bool {
     std::fs::read_to_string(home.file(CONFIG)).is_ok_and(|text| !vault::plain_secrets(&text).is_empty())
 }
 
-/// Whether there is any.
-pub(super) fn check_providers(findings: &mut Findings, root: &Section, home: &Home, daemon: &Json) -> bool {
-    let sections = root.sections("providers").unwrap_or_default();
-    for (index, keys) in sections.iter().enumerate() {
-        if let Ok(provider) = ProviderSettings::read(keys, index == 0, home) {
-            check_provider(findings, provider, &daemon["providers"][index]);
-        }
-    }
-    !sections.is_empty()
-}
-
-/// `running` is the daemon's word on the provider at the same place in its list, which an edit may have made another.
-fn check_provider(findings: &mut Findings, provider: ProviderSettings, running: &Json) {
-    let (name, url) = (provider.name.clone(), json_text(&provider.describe()["url"]));
-    let running = if running["name"] == name && running["url"] == url { running.clone() } else { Json::Null };
-    let late = Fault(format!("{url} does not answer; check the network"));
-    findings.start(&provider.id.clone(), late, Box::new(move || provider.check(&running, PATIENCE)));
-}
-
 /// What the daemon says of one of its connections, if it has that one.
 fn reported(link: &Json) -> Option<Verdict> {
     Some(match (link["connected"].as_bool()?, link["problem"].as_str()) {
@@ -206,34 +185,4 @@ fn check_hardware(findings: &mut Findings, wiring: &Wiring, home: &Home, daemon:
         };
         findings.start("devices", Warning(late.into()), Box::new(read));
     }
-}
-
-/// The configured ones in their order, each checked, and then the rest of the catalogue.
-pub fn providers(home: &Home) -> Result<Outcome, Failure> {
-    let (configured, mut findings) = (Settings::load(home)?.providers, Findings::default());
-    let mut entries: Vec<Json> = configured.iter().map(ProviderSettings::describe).collect();
-    let daemon = ask(home, &Command::Status).unwrap_or_default();
-    for (index, provider) in configured.into_iter().enumerate() {
-        check_provider(&mut findings, provider, &daemon["providers"][index]);
-    }
-    let checks = findings.finish();
-    let mut text = findings::render(&checks);
-    for mut entry in providers::catalogue() {
-        if !entries.iter().any(|other| other["name"] == entry["name"]) {
-            let note = match (entry["lacks_feature"].as_str(), entry["key_variable"].as_str()) {
-                (Some(feature), _) => format!(", in a build with the feature `{feature}`"),
-                (_, Some(_)) if entry["has_key"] == true => ", and its key is set".into(),
-                (_, name) => name.map(|name| format!(", with the key in {name}")).unwrap_or_default(),
-            };
-            let url = entry["url"].as_str().unwrap_or("a url that you give");
-            text += &format!("· {:<11} not configured: {url}{note}\n", json_text(&entry["name"]));
-            (entry["configured"], entry["healthy"]) = (false.into(), Json::Null);
-            entries.push(entry);
-        }
-    }
-    for (entry, check) in entries.iter_mut().zip(&checks) {
-        (entry["configured"], entry["healthy"]) = (true.into(), check["ok"].clone());
-        (entry["detail"], entry["remedy"]) = (check["detail"].clone(), check["remedy"].clone());
-    }
-    Ok(Outcome::done(text.trim_end(), entries.into()))
 }

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value as Json, json};
 
-use super::control::Client;
+use super::control::is_served;
 use super::doctor::findings::{self, Findings};
 use super::settings::{CONFIG, host_name};
 use super::{Failure, boards, doctor};
@@ -105,7 +105,7 @@ pub fn run(home: &Home, options: &Options, progress: &dyn Fn(Update)) -> Result<
     let to_pull = plan.get("serve").filter(|name| !gguf::locate(name, home).exists());
     steps.extend(to_pull.map(|name| format!("pinward model pull {}", gguf::Gguf::named(name).map_or("URL", |_| name))));
     steps.push("pinward doctor".into());
-    steps.push(if Client::connect(home).is_some() { "pinward reload" } else { "pinward agent" }.into());
+    steps.push(if is_served(home) { "pinward reload" } else { "pinward agent" }.into());
     Ok(report(&path, copy.as_deref(), &plan, checks, &steps))
 }
 

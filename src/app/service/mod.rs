@@ -9,13 +9,11 @@ mod site;
 mod vetting;
 
 use std::path::PathBuf;
-use std::time::Duration;
 
 use serde_json::{Value as Json, json};
 
-use super::control::Client;
 use super::settings::CONFIG;
-use super::{Command, Failure};
+use super::{Command, Failure, control};
 use crate::base::message::Outcome;
 use crate::config::{ConfigError, Home};
 pub use home::find_home;
@@ -65,7 +63,7 @@ impl Failure {
 }
 
 fn ask_daemon(home: &Home) -> Option<Json> {
-    Some(Client::connect(home)?.call(&Command::Status, Duration::from_secs(4), &drop).ok()??.json)
+    Some(control::call(home, &Command::Status, control::PATIENCE, &drop).ok()??.json)
 }
 
 fn uninstall(site: &Site) -> Result<Outcome, Failure> {

@@ -14,7 +14,7 @@ use rustix::process::{Pid, Signal, geteuid, kill_process};
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::release::Release;
-use crate::app::control::Client;
+use crate::app::control;
 use crate::base::clock::Moment;
 use crate::base::duration::show;
 use crate::config::Home;
@@ -146,7 +146,7 @@ impl Swap<'_> {
 
     /// The pid of the daemon, if one is ready.
     fn ready(&self) -> Option<i32> {
-        let status = Client::connect(self.home)?.call(&crate::app::Command::Status, self.patience, &drop).ok()??.json;
+        let status = control::call(self.home, &crate::app::Command::Status, self.patience, &drop).ok()??.json;
         status["pid"].as_i64().filter(|_| status["daemon"] == true)?.try_into().ok()
     }
 
