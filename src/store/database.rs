@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use rusqlite::config::DbConfig;
-use rusqlite::{Connection, Row, ToSql, TransactionBehavior};
+use rusqlite::{Connection, OpenFlags, Row, ToSql, TransactionBehavior};
 
 use super::{StoreError, migrations, snapshot};
 use crate::base::events::Bus;
@@ -75,6 +75,8 @@ impl Database {
         if result == Err(StoreError::Damaged) && self.set_aside(&mut state) {
             result = self.attempt(&mut state, access, work);
         }
+        let is_unwritable = matches!(result, Err(StoreError::Full | StoreError::ReadOnly | StoreError::Other(_)));
+        let is_closed = state.connection.is_none();
         match &result {
             Err(StoreError::Refused(_)) => {}
             // Reads succeed on a database that is full, locked or read-only.
@@ -93,7 +95,24 @@ impl Database {
             }
         }
         *lock(&self.reported) = state.problem.as_ref().map(StoreError::to_string);
+        if access == Access::Read && is_closed && is_unwritable && self.path.is_file() {
+            return self.read_as_it_lies(work).or(result);
+        }
         result
+    }
+
+    /// Even to read, SQLite makes files for its log and the log's index. On a full or read-only disk it cannot, and the
+    /// stored rules and schedules must run all the same. This takes no lock, as nobody else can be writing either.
+    fn read_as_it_lies(&self, work: Work) -> Result<(), StoreError> {
+        let path = self.path.to_string_lossy().replace('%', "%25").replace('?', "%3f").replace('#', "%23");
+        let manner = if suffixed(&self.path, "-wal").exists() { "vfs=unix-none" } else { "immutable=1" };
+        let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
+        let connection = Connection::open_with_flags(PathBuf::from(format!("file:{path}?{manner}")), flags)?;
+        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+        // This keeps the index in memory.
+        connection.execute_batch("PRAGMA locking_mode = EXCLUSIVE")?;
+        migrations::version(&connection)?;
+        work(&connection)
     }
 
     fn attempt(&self, state: &mut State, access: Access, work: Work) -> Result<(), StoreError> {
