@@ -6,6 +6,7 @@ mod order;
 mod settings;
 mod value;
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 pub use ledger::{Effect, Ledger, Sight, Touch};
@@ -140,13 +141,17 @@ impl Device {
 
 /// All devices, in the order of the config.
 #[derive(Clone, Debug, Default)]
-pub struct Devices(Vec<Device>);
+pub struct Devices {
+    all: Vec<Device>,
+    /// Ids, names and aliases in lower case, each with its device's index. One that several share has none of theirs.
+    words: BTreeMap<String, usize>,
+}
 
 impl std::ops::Deref for Devices {
     type Target = [Device];
 
     fn deref(&self) -> &[Device] {
-        &self.0
+        &self.all
     }
 }
 
@@ -168,23 +173,24 @@ impl Devices {
     }
 
     pub fn by_id(&self, id: &str) -> Option<&Device> {
-        self.iter().find(|device| device.id == id)
+        self.named(id).filter(|device| device.id == id)
     }
 
     /// Gives a device `unit`, unless the config has.
     pub fn default_unit(&mut self, index: usize, unit: &str) {
-        if let Some(device) = self.0.get_mut(index).filter(|device| device.unit.is_empty()) {
+        if let Some(device) = self.all.get_mut(index).filter(|device| device.unit.is_empty()) {
             device.unit = unit.into();
         }
     }
 
     /// By id, else by a name or alias that only one device has. Never by resemblance.
+    pub fn named(&self, word: &str) -> Option<&Device> {
+        self.get(*self.words.get(&word.trim().to_lowercase())?)
+    }
+
+    /// As [`Self::named`], with what to say if there is none.
     pub fn find(&self, word: &str) -> Result<&Device, String> {
-        let wanted = word.trim().to_lowercase();
-        let same = |name: &String| name.to_lowercase() == wanted;
-        let mut named = self.iter().filter(|device| same(&device.name) || device.aliases.iter().any(same));
-        let only_named = named.next().filter(|_| named.next().is_none());
-        self.iter().find(|device| same(&device.id)).or(only_named).ok_or_else(|| {
+        self.named(word).ok_or_else(|| {
             let ids: Vec<&str> = self.iter().map(|device| device.id.as_str()).collect();
             let remedy = match did_you_mean(word, &ids) {
                 _ if ids.is_empty() => "the config declares none".into(),

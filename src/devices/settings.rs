@@ -1,5 +1,6 @@
 //! The `[devices]` section, checked whole before anything is energised.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::{Device, Devices, Kind, Limits, OnStart, Setting};
@@ -41,7 +42,7 @@ impl Devices {
     /// `wiring` are the keys that say how a device is connected, which are read elsewhere.
     pub fn read(section: &Section, wiring: &[Key]) -> Result<Self, ConfigError> {
         let known = [KEYS, wiring].concat();
-        let mut devices: Vec<Device> = Vec::new();
+        let (mut devices, mut words) = (Vec::<Device>::new(), BTreeMap::new());
         for id in section.keys() {
             if id.is_empty() || id.len() > 64 || !id.chars().all(|c| c.is_alphanumeric() || c == '_' || c == '-') {
                 return Err(section.error(id, "an id has up to 64 letters, digits, _ and -; put the rest in name"));
@@ -49,13 +50,22 @@ impl Devices {
             if devices.len() == MOST_DEVICES {
                 return Err(section.error(id, format!("over the limit of {MOST_DEVICES} devices; use a second node")));
             }
-            if let Some(twin) = devices.iter().find(|other| other.id.to_lowercase() == id.to_lowercase()) {
+            if let Some(twin) = words.insert(id.to_lowercase(), devices.len()).and_then(|index| devices.get(index)) {
                 return Err(section.error(id, format!("differs from {} only in letter case; rename one", twin.id)));
             }
             devices.push(read_device(devices.len(), id, &section.section(id)?, &known)?);
         }
         link(&mut devices, section)?;
-        Ok(Self(devices))
+        for device in &devices {
+            for name in device.aliases.iter().chain([&device.name]).map(|name| name.to_lowercase()) {
+                let index = words.entry(name.clone()).or_insert(device.index);
+                // An id comes before any name.
+                if *index != device.index && devices.get(*index).is_none_or(|other| other.id.to_lowercase() != name) {
+                    *index = usize::MAX;
+                }
+            }
+        }
+        Ok(Self { all: devices, words })
     }
 }
 

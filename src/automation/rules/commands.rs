@@ -6,15 +6,16 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 
 use super::book::{Book, Entry, Rules};
+use super::conflicts::Roster;
 use super::rule::{Action, Rule};
-use super::{conflicts, parse::EXAMPLE, replay};
+use super::{parse::EXAMPLE, replay};
 use crate::base::message::Outcome;
 use crate::base::sync::lock;
 use crate::base::text::quoted;
 use crate::policy::{Role, Sender};
 use crate::store::History;
 
-const MOST_RULES: usize = 2000;
+pub(super) const MOST_RULES: usize = 2000;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum RuleCommand {
@@ -34,10 +35,8 @@ pub struct Proposal {
 }
 
 impl Book {
-    fn warnings(&self, id: &str, rule: &Rule) -> Vec<String> {
-        let others: Vec<(&str, &Rule)> =
-            self.working().filter(|(other, _)| *other != id).map(|(id, rule)| (id, &**rule)).collect();
-        conflicts::warnings(rule, &others, &self.settings.devices)
+    fn roster(&self) -> Roster<'_> {
+        Roster::new(&mut self.working().map(|(id, rule)| (id, &**rule)), &self.settings.devices)
     }
 
     fn admit(&self, text: &str, author: &Sender) -> Result<Rule, String> {
@@ -84,7 +83,8 @@ impl Rules {
         self.open();
         let book = self.book();
         let rule = book.admit(text, author)?;
-        let warnings: String = book.warnings("", &rule).iter().map(|warning| format!(" Warning: {warning}.")).collect();
+        let warnings: String =
+            book.roster().warnings("", &rule).iter().map(|warning| format!(" Warning: {warning}.")).collect();
         let read_back = rule.read_back(&book.settings.devices) + &warnings;
         Ok(Proposal { read_back, switches: rule.switches(), text: rule.text })
     }
@@ -104,7 +104,7 @@ impl Rules {
         let saved = self.store.add(&rule.text, &author.conversation, author.role == Role::Owner);
         let id = saved.map_err(|error| format!("the rule was not added: {error}"))?;
         let mut book = self.book();
-        let (warnings, read_back) = (book.warnings("", &rule), rule.read_back(&book.settings.devices));
+        let (warnings, read_back) = (book.roster().warnings("", &rule), rule.read_back(&book.settings.devices));
         // A database that was replaced after damage counts from 1 again, while the old rules still run from memory.
         let clash = book.entries.iter_mut().find(|entry| entry.id == id.to_string());
         clash.into_iter().for_each(|entry| entry.id = format!("{id}-unsaved"));
@@ -139,14 +139,15 @@ impl Rules {
             return Outcome::failed(format!("the rules cannot be read: {cause}"));
         }
         let (mut lines, mut objects) = (Vec::new(), Vec::new());
+        let (roster, states) = (book.roster(), self.runner.get().map(|runner| runner.states()));
         for Entry { id, text, author, rule } in &book.entries {
-            let state = match (rule, self.runner.get()) {
+            let state = match (rule, &states) {
                 (Err(problem), _) => format!("not running: {problem}"),
-                (_, Some(runner)) => runner.state_of(id),
+                (_, Some(states)) => states.get(id).map_or("starting", String::as_str).into(),
                 (_, None) => "not running: there is no daemon".into(),
             };
             let rule = rule.as_ref().ok();
-            let warnings = rule.map(|rule| book.warnings(id, rule)).unwrap_or_default();
+            let warnings = rule.map(|rule| roster.warnings(id, rule)).unwrap_or_default();
             lines.push(format!("{id}  {text}  [{state}]"));
             lines.extend(warnings.iter().map(|warning| format!("   Warning: {warning}.")));
             objects.push(json!({

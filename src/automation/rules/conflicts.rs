@@ -5,10 +5,41 @@ use crate::devices::{Devices, Setting};
 
 const MOST: usize = 4;
 
-/// `others` are the rest of the rules, with their ids.
-pub fn warnings(rule: &Rule, others: &[(&str, &Rule)], devices: &Devices) -> Vec<String> {
-    let fights = others.iter().filter_map(|(id, other)| fight(rule, id, other, devices));
-    circle(rule, others, devices).into_iter().chain(fights).take(MOST).collect()
+/// All the rules with their ids, by the devices that they touch, so that each is compared with its neighbours alone.
+pub struct Roster<'a> {
+    devices: &'a Devices,
+    setters: Vec<Vec<(&'a str, &'a Rule)>>,
+    readers: Vec<Vec<(&'a str, &'a Rule)>>,
+}
+
+impl<'a> Roster<'a> {
+    pub fn new(rules: &mut dyn Iterator<Item = (&'a str, &'a Rule)>, devices: &'a Devices) -> Self {
+        let (mut setters, mut readers) = (vec![Vec::new(); devices.len()], vec![Vec::new(); devices.len()]);
+        for (id, rule) in rules {
+            for change in rule.changes() {
+                setters.get_mut(change.device).into_iter().for_each(|setters| setters.push((id, rule)));
+            }
+            for device in rule.reads() {
+                readers.get_mut(device).into_iter().for_each(|readers| readers.push((id, rule)));
+            }
+        }
+        Self { devices, setters, readers }
+    }
+
+    /// `id` is the rule's own, if it is among them.
+    pub fn warnings(&self, id: &str, rule: &Rule) -> Vec<String> {
+        let mut warnings = Vec::from_iter(circle(id, rule, self));
+        for device in rule.changes().filter_map(|change| self.devices.get(change.device)) {
+            let contested = [&device.index].into_iter().chain(&device.limits.not_with);
+            for (other_id, other) in contested.filter_map(|&index| self.setters.get(index)).flatten() {
+                if *other_id != id && warnings.len() < MOST {
+                    let new = fight(rule, other_id, other, self.devices).filter(|warning| !warnings.contains(warning));
+                    warnings.extend(new);
+                }
+            }
+        }
+        warnings
+    }
 }
 
 fn branches(rule: &Rule) -> impl Iterator<Item = (bool, &Change)> {
@@ -81,7 +112,7 @@ fn excludes(one: &Condition, other: &Condition) -> bool {
 }
 
 /// A way from what the rule sets back to what it reads. Rules that only make things safe come to rest by themselves.
-fn circle(rule: &Rule, others: &[(&str, &Rule)], devices: &Devices) -> Option<String> {
+fn circle(own_id: &str, rule: &Rule, Roster { devices, readers, .. }: &Roster) -> Option<String> {
     let is_output = |index: &usize| devices.get(*index).is_some_and(|device| device.kind.is_output());
     let reads: Vec<usize> = rule.reads().into_iter().filter(is_output).collect();
     if reads.is_empty() {
@@ -103,7 +134,7 @@ fn circle(rule: &Rule, others: &[(&str, &Rule)], devices: &Devices) -> Option<St
                 through.map_or("it can set itself off".into(), |id| format!("it and rule {id} can trigger each other"));
             return Some(format!("{who} in a loop through {}; a rule that spins is paused", devices.get(device)?.id));
         }
-        for (id, other) in others.iter().filter(|(_, other)| other.reads().contains(&device)) {
+        for (id, other) in readers.get(device)?.iter().filter(|(id, _)| *id != own_id) {
             for set in sets(other, raises) {
                 if !reached.iter().any(|(known, _)| *known == set) {
                     reached.push((set, Some(id)));

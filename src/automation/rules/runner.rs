@@ -80,8 +80,8 @@ impl Runner {
         }
     }
 
-    pub fn state_of(&self, id: &str) -> String {
-        lock(&self.engine).state_of(id, Moment::now()).unwrap_or_else(|| "starting".into())
+    pub fn states(&self) -> BTreeMap<String, String> {
+        lock(&self.engine).states(Moment::now())
     }
 
     /// Under the gate's lock.

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::commands::MOST_RULES;
 use super::daytime::{Day, Place};
 use super::rule::Rule;
 use crate::base::zone::Zone;
@@ -25,6 +26,9 @@ impl RuleSettings {
         }
         let (section, mut written) = (root.section("rules")?, Vec::new());
         for name in section.keys() {
+            if written.len() == MOST_RULES {
+                return Err(section.error(name, format!("over the limit of {MOST_RULES} rules; use a second node")));
+            }
             let is_plain = name.len() <= 64 && name.chars().all(|c| c.is_alphanumeric() || c == '_' || c == '-');
             if !is_plain || !name.starts_with(char::is_alphabetic) {
                 let problem = "a rule's name starts with a letter, and has up to 64 letters, digits, _ and -";

@@ -119,7 +119,7 @@ impl Words {
         let stands_alone = devices.by_id(&first.text).is_some() && matches!(self.peek(1), "on" | "off" | "is");
         let longer = (2..=5).rev().filter(|_| !stands_alone).find_map(|count| {
             let (start, end) = span(count)?;
-            Some((devices.find(self.source.get(start..end)?).ok()?, count))
+            Some((devices.named(self.source.get(start..end)?)?, count))
         });
         let (device, count) = match longer {
             Some(found) => found,

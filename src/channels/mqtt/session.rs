@@ -97,7 +97,7 @@ impl Connection {
         // Not every node of a group has every device.
         let device = topic.strip_prefix("device/").and_then(|rest| rest.strip_suffix("/set"));
         if prefix == self.prefix
-            || device.is_none_or(|device| self.services.agent.controls.devices().find(device).is_ok())
+            || device.is_none_or(|device| self.services.agent.controls.devices().named(device).is_some())
         {
             self.inbox.receive(topic, &message.payload, message.retain);
         }

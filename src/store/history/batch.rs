@@ -1,5 +1,7 @@
 //! What has not been written yet, and when it is due. Its times are monotonic, so a step of the calendar leaves it true.
 
+use std::collections::BTreeSet;
+
 use super::Change;
 use super::span::{Span, fold};
 
@@ -71,15 +73,18 @@ impl Batch {
         self.trim();
     }
 
-    /// Drops the oldest changes, but never a device's last.
+    /// Drops the oldest changes, but never a device's last. It runs under the gate's lock, so it drops many at a time.
     fn trim(&mut self) {
-        while self.changes.len() > MOST_CHANGES {
-            let is_outdated = |(place, change): (usize, &Change)| {
-                self.changes.iter().skip(place + 1).any(|later| later.device == change.device)
-            };
-            let Some(oldest) = self.changes.iter().enumerate().position(is_outdated) else { break };
-            self.changes.remove(oldest);
+        if self.changes.len() <= MOST_CHANGES + 2 * self.tracks.len() {
+            return;
         }
+        let (mut seen, mut newer) = (BTreeSet::new(), 0);
+        self.changes.reverse();
+        self.changes.retain(|change| {
+            newer += 1;
+            seen.insert(change.device.clone()) || newer <= MOST_CHANGES
+        });
+        self.changes.reverse();
     }
 
     pub fn due(&self) -> Option<i64> {

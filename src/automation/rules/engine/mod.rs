@@ -122,8 +122,11 @@ impl Engine {
                 self.outputs.get_mut(change.device).into_iter().for_each(|output| output.setters.push(index));
             }
         }
-        let needed: Vec<usize> = self.rules.iter().flat_map(|running| running.rule.needs()).collect();
-        let devices = self.values.iter().zip(0..).map(|(value, index)| (needed.contains(&index), value.is_some()));
+        let mut needed = vec![false; self.devices.len()];
+        for device in self.rules.iter().flat_map(|running| running.rule.needs()) {
+            needed.get_mut(device).into_iter().for_each(|needed| *needed = true);
+        }
+        let devices = needed.into_iter().zip(self.values.iter().map(Option::is_some));
         let calendar = (self.rules.iter().any(|running| running.needs_calendar), self.day.is_some());
         for (watch, (is_read, is_known)) in self.watches.iter_mut().zip(devices.chain([calendar])) {
             watch.require(is_read, is_known, now);
@@ -220,11 +223,14 @@ impl Engine {
     }
 
     /// One phrase for each rule, by id, on what it is doing.
-    pub fn state_of(&self, id: &str, now: Moment) -> Option<String> {
-        let running = self.rules.iter().find(|running| running.id == id)?;
-        let outputs = running.rule.changes().filter_map(|change| self.outputs.get(change.device));
-        let obstacle = outputs.filter_map(|output| output.obstacle.clone()).next();
-        Some(running.describe(obstacle, now))
+    pub fn states(&self, now: Moment) -> BTreeMap<String, String> {
+        let mut states = BTreeMap::new();
+        for running in &self.rules {
+            let mut outputs = running.rule.changes().filter_map(|change| self.outputs.get(change.device));
+            let obstacle = outputs.find_map(|output| output.obstacle.clone());
+            states.insert(running.id.clone(), running.describe(obstacle, now));
+        }
+        states
     }
 }
 

@@ -1,4 +1,4 @@
-use super::super::conflicts::warnings;
+use super::super::conflicts::Roster;
 use super::super::daytime::{Day, Daytime, Window};
 use super::*;
 
@@ -91,8 +91,8 @@ fn fights_and_loops_are_flagged_and_rules_that_take_turns_are_not() {
         ("when lamp is on then mister off", "when mister is on then lamp off", ""),
     ];
     for (one, other, expected) in table {
-        let found =
-            warnings(&read(one).unwrap(), &[("1", &read(other).unwrap())], &Devices::from_toml(GREENHOUSE)).concat();
+        let (other, devices) = (read(other).unwrap(), Devices::from_toml(GREENHOUSE));
+        let found = Roster::new(&mut [("1", &other)].into_iter(), &devices).warnings("", &read(one).unwrap()).concat();
         assert!(found.contains(expected) && found.is_empty() == expected.is_empty(), "{one}: {found}");
     }
 }
