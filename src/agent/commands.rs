@@ -73,6 +73,12 @@ pub fn run(agent: &Arc<Agent>, request: &Request) -> Option<Reply> {
         "/queryrewrite" => agent.choose_rewriting(sender, argument).map(Reply::plain),
         "/model" | "/models" => agent.model_command(sender, argument),
         "/stop" => Ok(stop(agent, request)),
+        // It waited in a queue, which the stop overtook.
+        "/estop" if resumption(argument).is_some() && agent.lanes.has_halted_since(request.asked_at) => {
+            let reason = "the emergency stop was used after this was sent, and stays on; send it again to lift that";
+            sender.audit(Refusal, reason);
+            Err(reason.into())
+        }
         "/estop" if resumption(argument).is_some() => {
             agent.resume(sender, resumption(argument).flatten()).map(Reply::plain)
         }

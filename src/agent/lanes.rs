@@ -31,6 +31,8 @@ struct State {
     beside: Vec<(u64, String, Cancel)>,
     /// A stop overtakes queues, so it can get here before a request that was sent ahead of it.
     stops: VecDeque<(Option<String>, Moment)>,
+    /// When all conversations were last stopped.
+    halted: Moment,
 }
 
 #[derive(Default)]
@@ -93,12 +95,19 @@ impl Lanes {
     /// Cancels the running and waiting turns of one conversation, or of all, and counts them. Each still replies.
     pub fn stop(&self, conversation: Option<&str>) -> usize {
         let mut state = lock(&self.state);
+        if conversation.is_none() {
+            state.halted = Moment::now();
+        }
         state.stops.truncate(STOPS_KEPT);
         state.stops.push_front((conversation.map(String::from), Moment::now()));
         let jobs = state.jobs.iter().map(|job| (&job.conversation, &job.cancel));
         let all = jobs.chain(state.beside.iter().map(|(_, conversation, cancel)| (conversation, cancel)));
         let meant = all.filter(|(its, _)| conversation.is_none_or(|conversation| *its == conversation));
         meant.inspect(|(_, cancel)| cancel.cancel()).count()
+    }
+
+    pub fn has_halted_since(&self, moment: Moment) -> bool {
+        lock(&self.state).halted > moment
     }
 
     pub fn has(&self, conversation: &str) -> bool {

@@ -102,6 +102,10 @@ impl Command {
             || matches!(self, Self::Ask { text, .. } if is_urgent(text))
     }
 
+    pub(super) fn is_towards_safety(&self, host: &Host) -> bool {
+        matches!(self, Self::Set { device, value, hold } if host.agent.is_towards_safety(Wish { device, value, hold: *hold }))
+    }
+
     /// Whether it can be silent for long: for a model, a compiler or an upload, or until there is news.
     pub(super) fn is_slow(&self) -> bool {
         matches!(self, Self::Ask { .. } | Self::Answer { .. } | Self::Flash { .. } | Self::Watch)

@@ -8,10 +8,11 @@ use std::os::linux::net::SocketAddrExt;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt};
-use tokio::sync::{Semaphore, mpsc};
+use tokio::sync::{Notify, Semaphore, mpsc};
 
 use super::Command;
 use super::host::Host;
@@ -25,6 +26,9 @@ const SOCKET: &str = "control.sock";
 /// Room for a Mega's whole flash as a list of numbers.
 const LARGEST_COMMAND: u64 = 2 * 1024 * 1024;
 const MOST_COMMANDS: usize = 128;
+/// Connections that have yet to send their command.
+const MOST_SILENT: usize = 128;
+const BUSY: &str = "the daemon is busy with other commands; try again shortly";
 const SENDING_TIME: Duration = Duration::from_secs(5);
 
 /// A socket's path is limited to about a hundred bytes, so a deep home is reached through its descriptor.
@@ -61,15 +65,27 @@ pub fn unbind(home: &Home) {
     let _ = fs::remove_file(home.file(SOCKET));
 }
 
+struct Door {
+    slots: Semaphore,
+    silent: AtomicUsize,
+    /// Sends away the connection that has been silent longest. Refusing the newcomer could refuse a stop.
+    crowded: Notify,
+}
+
 pub fn serve(host: &Arc<Host>, sockets: Vec<UnixListener>) -> io::Result<()> {
-    let (_inside, slots) = (host.reactor.enter(), Arc::new(Semaphore::new(MOST_COMMANDS)));
+    let door = Door { slots: Semaphore::new(MOST_COMMANDS), silent: AtomicUsize::new(0), crowded: Notify::new() };
+    let (_inside, door) = (host.reactor.enter(), Arc::new(door));
     for socket in sockets {
         socket.set_nonblocking(true)?;
-        let (socket, owner, slots) = (tokio::net::UnixListener::from_std(socket)?, host.clone(), slots.clone());
+        let (socket, owner, door) = (tokio::net::UnixListener::from_std(socket)?, host.clone(), door.clone());
         host.reactor.spawn(async move {
             loop {
                 match socket.accept().await {
-                    Ok((stream, _)) => drop(tokio::spawn(attend(owner.clone(), stream, slots.clone()))),
+                    Ok((stream, _)) => {
+                        tokio::spawn(attend(owner.clone(), stream, door.clone()));
+                        // So that each is read before the next can displace it.
+                        tokio::task::yield_now().await;
+                    }
                     // Out of descriptors, until some connection ends.
                     Err(_) => tokio::time::sleep(Duration::from_millis(100)).await,
                 }
@@ -79,7 +95,7 @@ pub fn serve(host: &Arc<Host>, sockets: Vec<UnixListener>) -> io::Result<()> {
     Ok(())
 }
 
-async fn attend(host: Arc<Host>, mut stream: tokio::net::UnixStream, slots: Arc<Semaphore>) -> io::Result<()> {
+async fn attend(host: Arc<Host>, mut stream: tokio::net::UnixStream, door: Arc<Door>) -> io::Result<()> {
     let mut visit = host.visitors.enter();
     if visit.is_none() || !is_trusted(&stream, &host.folder)? {
         return Ok(());
@@ -88,8 +104,23 @@ async fn attend(host: Arc<Host>, mut stream: tokio::net::UnixStream, slots: Arc<
     // Whoever sent a stop may have given up waiting, and it still counts.
     let _ = writer.write_all(b"\n").await;
     let (mut reader, mut line) = (tokio::io::BufReader::new(reader.take(LARGEST_COMMAND)), Vec::new());
-    tokio::time::timeout(SENDING_TIME, reader.read_until(b'\n', &mut line)).await??;
-    let (slot, cancel, (sender, mut updates)) = (slots.try_acquire(), Cancel::default(), mpsc::channel(64));
+    if door.silent.fetch_add(1, Ordering::Relaxed) >= MOST_SILENT {
+        door.crowded.notify_one();
+    }
+    let heard = tokio::select! {
+        biased;
+        read = tokio::time::timeout(SENDING_TIME, reader.read_until(b'\n', &mut line)) => Some(read),
+        () = door.crowded.notified() => None,
+    };
+    door.silent.fetch_sub(1, Ordering::Relaxed);
+    let refusal = match heard.transpose()?.transpose()? {
+        None => Some(BUSY),
+        Some(length) => (length as u64 == LARGEST_COMMAND).then_some("the command is over the limit of 2 MiB"),
+    };
+    if let Some(refusal) = refusal {
+        return writer.write_all(&as_line(&Update::Done(Reply::failed(refusal).into()))).await;
+    }
+    let (slot, cancel, (sender, mut updates)) = (door.slots.try_acquire(), Cancel::default(), mpsc::channel(64));
     let respond = move |update: Update| {
         // The last place in the queue is kept for the outcome.
         if matches!(update, Update::Done(_)) || sender.capacity() > 1 {
@@ -97,15 +128,13 @@ async fn attend(host: Arc<Host>, mut stream: tokio::net::UnixStream, slots: Arc<
         }
     };
     match serde_json::from_slice::<Command>(&line) {
-        Ok(command) if slot.is_ok() || command.is_urgent() => {
+        Ok(command) if slot.is_ok() || command.is_urgent() || command.is_towards_safety(&host) => {
             // A watch is no reason to stay: it goes on with the next owner.
             visit.take_if(|_| matches!(command, Command::Watch));
             let cancel = cancel.clone();
             spawn("command", move || command.run(&host, cancel, Box::new(respond)))?;
         }
-        Ok(_) => {
-            respond(Update::Done(Reply::failed("the daemon is busy with other commands; try again shortly").into()))
-        }
+        Ok(_) => respond(Update::Done(Reply::failed(BUSY).into())),
         Err(_) => {
             respond(Update::Done(Outcome::failed("the daemon does not know this command; restart it after an upgrade")))
         }

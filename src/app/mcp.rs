@@ -2,7 +2,7 @@
 
 use std::io::{Write, stderr, stdin, stdout};
 use std::sync::Arc;
-use std::sync::mpsc::{channel, sync_channel};
+use std::sync::mpsc::{TrySendError, channel, sync_channel};
 
 use serde_json::{Value as Json, json};
 
@@ -23,37 +23,54 @@ use crate::tools::mcp::protocol::{
 const NOT_JSON: i64 = -32700;
 const INVALID_REQUEST: i64 = -32600;
 const INVALID_PARAMS: i64 = -32602;
+/// From the range that JSON-RPC leaves to the server.
+const BUSY: i64 = -32000;
+const MOST_WAITING: usize = 256;
 const INSTRUCTIONS: &str = "These are real devices on a Pinward board. Start with device_list. A refusal comes from a \
                             limit that protects them: report it, and do not work around it.";
 
 /// Until the input ends, or a signal comes.
 pub fn serve(home: &Home) -> Result<(), Failure> {
-    let (link, (arrive, lines)) = (Link::new(home), sync_channel(16));
-    let end = arrive.clone();
+    let (link, (arrive, lines)) = (Link::new(home), sync_channel(MOST_WAITING));
+    let (end, for_stops) = (arrive.clone(), link.clone());
     link.on_closing(move || drop(end.send(None)));
     spawn("input", move || {
-        while let Ok(line @ Some(_)) = read_line(&mut stdin().lock(), MAX_MESSAGE) {
-            let _ = arrive.send(line);
+        while let Ok(Some(line)) = read_line(&mut stdin().lock(), MAX_MESSAGE) {
+            // A stop waits behind nothing. The rest is kept as text, which is far smaller.
+            let message = parse(&line).unwrap_or_default();
+            if message["method"] == "tools/call" && message["params"]["name"] == STOP {
+                say(answer(&for_stops, &message));
+            } else if let Err(TrySendError::Full(_)) = arrive.try_send(Some(line)) {
+                let busy = error(BUSY, "Pinward is busy with earlier requests; send this again later");
+                say(message.get("method").and(message.get("id")).map(|id| response(id, Err(busy))));
+            }
         }
         let _ = arrive.send(None);
     })?;
     // One at a time, so that "on" and then "off" cannot change places.
     for line in lines.iter().map_while(|line| line) {
-        let failure = |code, message| Some(response(&Json::Null, Err(error(code, message))));
-        let answer = match line {
-            Line::TooLong(_) => failure(INVALID_REQUEST, "the message is over the limit of 64 KiB"),
-            Line::Whole(line) if line.trim_ascii().is_empty() => None,
-            Line::Whole(line) => match serde_json::from_slice(&line) {
-                Ok(message) => answer(&link, &message),
-                Err(_) => failure(NOT_JSON, "this is not JSON; send one JSON-RPC message on each line"),
-            },
-        };
-        if answer.is_some_and(|answer| writeln!(stdout(), "{answer}").is_err()) {
+        if !say(parse(&line).map_or_else(|refusal| refusal, |message| answer(&link, &message))) {
             break;
         }
     }
     link.close(|notice| drop(writeln!(stderr(), "{notice}")));
     Ok(())
+}
+
+/// An error is the answer, if there is one.
+fn parse(line: &Line) -> Result<Json, Option<Json>> {
+    let failure = |code, message| Some(response(&Json::Null, Err(error(code, message))));
+    match line {
+        Line::TooLong(_) => Err(failure(INVALID_REQUEST, "the message is over the limit of 64 KiB")),
+        Line::Whole(line) if line.trim_ascii().is_empty() => Err(None),
+        Line::Whole(line) => serde_json::from_slice(line)
+            .map_err(|_| failure(NOT_JSON, "this is not JSON; send one JSON-RPC message on each line")),
+    }
+}
+
+/// False once the client has gone.
+fn say(answer: Option<Json>) -> bool {
+    answer.is_none_or(|answer| writeln!(stdout(), "{answer}").is_ok())
 }
 
 /// `None` for a notification, which is never acted on.

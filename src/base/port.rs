@@ -66,6 +66,18 @@ impl Port {
         Ok(())
     }
 
+    /// As [`Self::read`] with no deadline, but it also returns when the port has taken some of `unsent`, and removes
+    /// that. So a slow or stalled output never keeps the input waiting.
+    pub fn exchange(&mut self, unsent: &mut Vec<u8>, buffer: &mut [u8], wake: &[BorrowedFd]) -> io::Result<usize> {
+        let writing = if unsent.is_empty() { PollFlags::empty() } else { PollFlags::POLLOUT };
+        wait(Some((self.0.as_raw_fd(), PollFlags::POLLIN | writing)), wake, None);
+        match self.0.write(unsent) {
+            Err(error) if is_not_yet(&error) => {}
+            written => drop(unsent.drain(..written?)),
+        }
+        self.read(buffer, Some(Instant::now()), &[])
+    }
+
     pub fn discard_input(&self) {
         // A port that is gone says so at the next read.
         let _ = self.0.clear(ClearBuffer::Input);

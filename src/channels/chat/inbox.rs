@@ -21,12 +21,23 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 const STEADY: Duration = Duration::from_secs(30);
 /// For each person. It is more than a service hands over at once after an outage.
 const MOST_QUEUED: usize = 128;
+/// Between two notices to one person that their messages are being dropped.
+const BETWEEN_NOTICES: Duration = Duration::from_secs(10);
+const BUSY: &str = "Pinward is busy with your earlier messages, and has dropped the latest; send them again shortly. \
+                    /estop still works.";
 /// A stranger is logged once, and only so many within the hour, so that nobody can fill the log.
 const MOST_STRANGERS: usize = 32;
 const HOUR: Duration = Duration::from_secs(3600);
 const BOOKMARK_KEPT: Duration = Duration::from_secs(86_400);
 
 type Job = Box<dyn FnOnce(&Arc<Desk>) + Send>;
+
+struct Queue {
+    key: String,
+    jobs: VecDeque<Job>,
+    /// When it may next be reported as full.
+    quiet_until: Moment,
+}
 
 /// An adapter's way in.
 #[derive(Clone)]
@@ -37,7 +48,7 @@ struct Inner {
     health: Arc<Health>,
     closing: Cancel,
     /// Each queue has a thread for as long as it exists.
-    queues: Mutex<Vec<(String, VecDeque<Job>)>>,
+    queues: Mutex<Vec<Queue>>,
     strangers: Mutex<Vec<(String, Moment)>>,
 }
 
@@ -117,7 +128,10 @@ impl Inbox {
             self.0.desk.outbox.acknowledge(press);
         }
         let (queue, asked_at) = (format!("{}{}", if urgent { "stop " } else { "from " }, message.user), Moment::now());
-        self.enqueue(queue, Box::new(move |desk| desk.attend(message, role, asked_at)));
+        let place = Target::Place(message.place.clone());
+        if self.enqueue(queue, Box::new(move |desk| desk.attend(message, role, asked_at))) {
+            self.0.desk.outbox.say(place, BUSY);
+        }
         true
     }
 
@@ -170,27 +184,34 @@ impl Inbox {
     }
 
     /// One person's messages keep their order, and wait for nobody else's. Their stops have a queue of their own.
-    fn enqueue(&self, key: String, job: Job) {
-        let (mut queues, name) = (lock(&self.0.queues), self.0.desk.settings.name);
-        match queues.iter_mut().find(|(other, _)| *other == key) {
-            Some((_, queue)) if queue.len() < MOST_QUEUED => queue.push_back(job),
-            Some(_) => log::warn!("{name}: a message was dropped, as {MOST_QUEUED} are waiting ({key})"),
+    /// Returns whether it is time to say that this one is full.
+    fn enqueue(&self, key: String, job: Job) -> bool {
+        let (mut queues, name, now) = (lock(&self.0.queues), self.0.desk.settings.name, Moment::now());
+        match queues.iter_mut().find(|queue| queue.key == key) {
+            Some(queue) if queue.jobs.len() < MOST_QUEUED => queue.jobs.push_back(job),
+            Some(queue) if now < queue.quiet_until => {}
+            Some(queue) => {
+                log::warn!("{name}: messages are dropped, as {MOST_QUEUED} are waiting ({key})");
+                queue.quiet_until = now + BETWEEN_NOTICES;
+                return true;
+            }
             None => {
                 let (inbox, its_key) = (self.clone(), key.clone());
                 match spawn("chat-desk", move || inbox.work_off(&its_key)) {
-                    Ok(()) => queues.push((key, [job].into())),
+                    Ok(()) => queues.push(Queue { key, jobs: [job].into(), quiet_until: now }),
                     Err(error) => log::warn!("{name}: a message was dropped, as no thread could be started: {error}"),
                 }
             }
         }
+        false
     }
 
     fn work_off(&self, key: &str) {
         loop {
             let mut queues = lock(&self.0.queues);
-            let queue = queues.iter_mut().find(|(other, _)| other == key);
-            let Some(job) = queue.and_then(|(_, queue)| queue.pop_front()) else {
-                return queues.retain(|(other, _)| other != key);
+            let queue = queues.iter_mut().find(|queue| queue.key == key);
+            let Some(job) = queue.and_then(|queue| queue.jobs.pop_front()) else {
+                return queues.retain(|queue| queue.key != key);
             };
             drop(queues);
             job(&self.0.desk);
