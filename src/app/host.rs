@@ -16,7 +16,7 @@ use crate::automation::rules::Rules;
 use crate::automation::schedules::Scheduler;
 use crate::base::calendar;
 use crate::base::cancel::Cancel;
-use crate::base::clock::Moment;
+use crate::base::clock::{self, Moment};
 use crate::base::events::{Bus, Event};
 use crate::base::sync::lock;
 use crate::channels::backlog::Backlogs;
@@ -38,6 +38,8 @@ pub struct Host {
     pub reloading: Mutex<Json>,
     pub is_daemon: bool,
     pub started: Moment,
+    /// As the calendar had it at our start.
+    pub boot_time: i64,
     pub bus: Bus,
     pub agent: Arc<Agent>,
     pub schedules: Arc<Scheduler>,
@@ -145,6 +147,7 @@ impl Host {
             reloading: Mutex::new(settings.document),
             is_daemon,
             started: Moment::now(),
+            boot_time: clock::boot_time(),
             bus,
             agent,
             database,

@@ -7,7 +7,7 @@ use serde_json::{Value as Json, json};
 use super::host::Host;
 use super::settings::{CONFIG, Settings, Source};
 use super::{DATABASE, GATE_FILE};
-use crate::base::clock::Moment;
+use crate::base::clock::{self, Moment};
 use crate::base::duration;
 use crate::base::events::Event;
 use crate::base::message::Outcome;
@@ -22,6 +22,8 @@ use crate::providers::{Usage, usage};
 const STARTUP: Duration = Duration::from_secs(2);
 /// And the longest that it is put off for a microcontroller, which restarts when its port is opened.
 const CONNECTING: Duration = Duration::from_secs(10);
+/// A smaller step of the calendar is NTP at its usual work.
+const JUMP_S: u64 = 60;
 
 pub fn of(host: &Host) -> Outcome {
     let controls = &host.agent.controls;
@@ -59,6 +61,7 @@ pub fn of(host: &Host) -> Outcome {
     // A reload in progress is not waited for.
     let running = host.reloading.try_lock().ok().map(|running| running.clone());
     status["config_differs"] = running.is_some_and(|running| Settings::file_differs(&host.home, &running)).into();
+    status["clock"] = clock_news(host).into();
     status["pid"] = std::process::id().into();
     status["uptime_s"] = Moment::now().since(host.started).as_secs().into();
     status["providers"] = host.agent.providers.status().into();
@@ -72,6 +75,18 @@ pub fn of(host: &Host) -> Outcome {
     status["alerts"] = host.bus.alerts().iter().map(Event::to_json).collect();
     status["problems"] = problems.into();
     render(status)
+}
+
+/// It is not among the problems: a board with no battery starts like this every time, and only schedules mind.
+fn clock_news(host: &Host) -> Option<String> {
+    let step_s = clock::boot_time() - host.boot_time;
+    let news = if clock::calendar_is_set() {
+        let span = duration::show(Duration::from_secs(Some(step_s.unsigned_abs()).filter(|step| *step >= JUMP_S)?));
+        format!("has jumped {} by {span} since the start", if step_s > 0 { "forward" } else { "back" })
+    } else {
+        "is not set, and shows a date before 2026".into()
+    };
+    Some(format!("{news}; timers and limits do not depend on it"))
 }
 
 /// With no process to ask. `silent` says that one holds the socket and does not answer.
@@ -135,6 +150,7 @@ fn render(status: Json) -> Outcome {
     let (gateway, tunnel) = (&status["gateway"], &status["gateway"]["tunnel"]);
     rows.extend(gateway["url"].as_str().map(|url| ("gateway", url.into())));
     rows.extend(tunnel["url"].as_str().or(tunnel["news"].as_str()).map(|text| ("tunnel", text.into())));
+    rows.extend(status["clock"].as_str().map(|news| ("clock", news.into())));
     for provider in list("providers") {
         let problem = provider["capped"].as_str().or(provider["problem"].as_str());
         let problem = problem.map(|problem| format!(": {problem}")).unwrap_or_default();

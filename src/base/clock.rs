@@ -89,6 +89,11 @@ pub fn unix_millis() -> i64 {
     SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis().try_into().unwrap_or(0))
 }
 
+/// When the machine booted, by the calendar. It changes only when the calendar is stepped.
+pub fn boot_time() -> i64 {
+    unix_time() - Moment::now().0 / 1_000_000
+}
+
 pub const START_OF_2026: i64 = 1_767_225_600;
 
 /// False while the calendar shows a date from before this program was written.
