@@ -1,15 +1,14 @@
 //! The `[agent]` section, and the others that shape a turn.
 
-use std::io::Read;
-
 use super::past::PastSettings;
 use super::persona::Personas;
+use crate::base::files;
 use crate::base::zone::Zone;
 use crate::config::{ConfigError, Home, Section};
 use crate::language::Lexicon;
 use crate::policy::Bots;
 
-const LARGEST_WORD_FILE: u64 = 1024 * 1024;
+const LARGEST_WORD_FILE_MIB: usize = 1;
 
 #[derive(Clone)]
 pub struct AgentSettings {
@@ -47,13 +46,11 @@ impl AgentSettings {
 }
 
 fn read_words(name: &str, section: &Section, home: &Home) -> Result<&'static Lexicon, ConfigError> {
-    let (path, mut text) = (home.file(name), String::new());
+    let path = home.file(name);
     let unusable =
         |cause: String| section.error("words", format!("{} cannot be read: {cause}; check the file", path.display()));
-    let size = std::fs::File::open(&path).and_then(|file| file.take(LARGEST_WORD_FILE + 1).read_to_string(&mut text));
-    if size.map_err(|error| unusable(error.to_string()))? as u64 > LARGEST_WORD_FILE {
-        return Err(unusable("it is over 1 MiB".into()));
-    }
+    let bytes = files::read_up_to(&path, LARGEST_WORD_FILE_MIB).map_err(|error| unusable(error.to_string()))?;
+    let text = String::from_utf8(bytes).map_err(|_| unusable("it is not UTF-8 text".into()))?;
     let lexicon = Lexicon::parse(&text)
         .map_err(|(line, problem)| ConfigError::new(format!("{}:{line}", path.display()), problem))?;
     // It is needed until the process ends, as English is.

@@ -27,6 +27,7 @@ use crate::policy::audit;
 use crate::store::snapshot::{self, BACKUP_MARK, SavedFile};
 use crate::store::{Database, StoreError};
 
+const SQLITE_MARK: &[u8] = b"SQLite format 3\0";
 const BACKUPS: &str = "backups";
 const UNDO: &str = "before-restore.backup";
 const OTHER_CONFIG: &str = "config.from-backup.toml";
@@ -156,7 +157,13 @@ pub fn restore(home: &Home, file: &Path) -> Result<Outcome, Failure> {
 
 fn restore_through(home: &Home, file: &Path, staged: &str) -> Result<Outcome, Failure> {
     let unchanged = |problem: String| Failure::Other(format!("nothing was restored: {problem}"));
-    let copy = |mut backup: File| io::copy(&mut backup, &mut File::create(home.file(staged))?);
+    let copy = |backup: File| {
+        let mut start = Vec::new();
+        (&backup).take(SQLITE_MARK.len() as u64).read_to_end(&mut start)?;
+        // The wrong file, which may be a whole disk's image, is refused by its start and must not fill the home.
+        let most = if start == SQLITE_MARK { u64::MAX } else { 0 };
+        io::copy(&mut start.chain(backup.take(most)), &mut File::create(home.file(staged))?)
+    };
     fs::create_dir_all(home.folder()).and_then(|()| File::open(file)).and_then(copy).map_err(|error| {
         unchanged(format!(
             "{} cannot be copied into the home ({error}); check its name and the free space",

@@ -22,6 +22,7 @@ use crate::memory::{Category, Draft, Filter, MemorySettings, Note, Notebook, Sco
 use crate::store::{Database, Profile, StoreError};
 
 const RECALLED: usize = 10;
+const LARGEST_PIPED: u64 = 32 * 1024 * 1024;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Selection {
@@ -216,12 +217,15 @@ fn import(home: &Home, memory: &Notebook, file: Option<&Path>) -> Result<Outcome
     let unreadable = |error| format!("{name} cannot be read: {error}; give a file that `memory export` wrote");
     // It is read twice, so that a fault at its end is found before anything is added. A pipe has to be held for that.
     let mut held = Vec::new();
-    match file {
+    let mut hold = |pipe: &mut dyn Read| pipe.take(LARGEST_PIPED).read_to_end(&mut held);
+    let size = match file {
         Some(file) if file.is_file() => Ok(0),
-        Some(pipe) => File::open(pipe).and_then(|mut pipe| pipe.read_to_end(&mut held)),
-        None => io::stdin().read_to_end(&mut held),
+        Some(pipe) => File::open(pipe).and_then(|mut pipe| hold(&mut pipe)),
+        None => hold(&mut io::stdin()),
+    };
+    if size.map_err(unreadable)? as u64 == LARGEST_PIPED {
+        return Err(format!("{name} is over the limit of 32 MiB for a pipe; save it as a file, and import that"));
     }
-    .map_err(unreadable)?;
     let read = || -> Result<Box<dyn BufRead>, String> {
         Ok(match file.filter(|file| file.is_file()) {
             Some(file) => Box::new(BufReader::new(File::open(file).map_err(unreadable)?)),

@@ -52,7 +52,7 @@ fn encrypt_config(home: &Home) -> Result<Outcome, Failure> {
     let fault = |error: io::Error| Failure::Other(format!("{} is unchanged: {error}; check the file", path.display()));
     // Through a link, or the file that it leads to would keep the plain text.
     let real = path.canonicalize().map_err(fault)?;
-    let (before, file) = (fs::read_to_string(&real).map_err(fault)?, real.metadata().map_err(fault)?);
+    let (before, file) = (files::read_text(&real).map_err(fault)?, real.metadata().map_err(fault)?);
     let names: Vec<String> = vault::plain_secrets(&before).into_iter().map(|plain| plain.path).collect();
     let key = home.file(vault::KEY_FILE);
     let mut text = format!("{} holds no plain secret.", path.display());

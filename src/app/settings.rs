@@ -114,7 +114,7 @@ impl Settings {
 
     /// The devices that last ran, and defaults for the rest.
     pub fn from_pin_map(home: &Home) -> Option<Self> {
-        let map = serde_json::from_slice(&std::fs::read(home.file(PIN_MAP)).ok()?).ok()?;
+        let map = serde_json::from_slice(&files::read(&home.file(PIN_MAP)).ok()?).ok()?;
         Self::read(&Document::from_json(PIN_MAP, &map), Source::PinMap, home).ok()
     }
 

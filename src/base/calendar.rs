@@ -90,7 +90,7 @@ pub fn witness(fresh: bool) -> Option<Witness> {
     if state.witness.is_none() && (fresh || state.looked.is_none_or(|at| Moment::now().since(at) > LOOK_AGAIN)) {
         state.looked = Some(Moment::now());
         let vouched =
-            state.voucher.as_ref().is_some_and(|file| fs::read(file).is_ok_and(|id| id == boot_id().as_bytes()));
+            state.voucher.as_ref().is_some_and(|file| files::read(file).is_ok_and(|id| id == boot_id().as_bytes()));
         state.witness = match state.policy {
             _ if vouched => Some(Witness::Owner),
             Policy::Always => Some(Witness::Config),

@@ -5,6 +5,9 @@ use std::io::{self, Read, Write};
 use std::os::unix::fs::{MetadataExt, lchown};
 use std::path::{Path, PathBuf};
 
+/// For any file that has no limit of its own. The largest that we write ourselves is a backlog of reports.
+const LARGEST_MIB: usize = 8;
+
 /// The first `bytes` bytes, or all of a shorter file. To enforce a limit, ask for one more.
 pub fn read_start(path: &Path, bytes: usize) -> io::Result<Vec<u8>> {
     let mut start = Vec::new();
@@ -17,6 +20,26 @@ pub fn entries(folder: &Path) -> Vec<PathBuf> {
     let mut paths: Vec<_> = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
     paths.sort();
     paths
+}
+
+/// All of a plain file of up to `most_mib`. A pipe or a device is not opened, since that could wait for ever.
+pub fn read_up_to(path: &Path, most_mib: usize) -> io::Result<Vec<u8>> {
+    let (found, most) = (fs::metadata(path)?, most_mib << 20);
+    if !found.is_file() {
+        return Err(io::Error::other("it is not a plain file"));
+    }
+    // It may be growing.
+    let bytes = (found.len() <= most as u64).then(|| read_start(path, most + 1)).transpose()?;
+    let too_large = || io::Error::other(format!("it is over the limit of {most_mib} MiB"));
+    bytes.filter(|bytes| bytes.len() <= most).ok_or_else(too_large)
+}
+
+pub fn read(path: &Path) -> io::Result<Vec<u8>> {
+    read_up_to(path, LARGEST_MIB)
+}
+
+pub fn read_text(path: &Path) -> io::Result<String> {
+    String::from_utf8(read(path)?).map_err(|_| io::Error::other("it is not UTF-8 text"))
 }
 
 /// After a crash at any point, `path` holds either its old contents or all of the new ones.
@@ -40,7 +63,7 @@ pub fn replace_by(path: &Path, write: &mut dyn FnMut(&Path) -> io::Result<()>) -
 
 /// As [`replace`], but spares the SD card when nothing changed.
 pub fn update(path: &Path, contents: &[u8]) -> io::Result<()> {
-    if fs::read(path).is_ok_and(|old| old == contents) { Ok(()) } else { replace(path, contents) }
+    if read(path).is_ok_and(|old| old == contents) { Ok(()) } else { replace(path, contents) }
 }
 
 /// Gives what root has made under `sudo` to the owner of its folder, or the service could not read it.

@@ -8,6 +8,7 @@ pub mod clock;
 pub mod duration;
 pub mod events;
 pub mod files;
+pub mod json;
 pub mod logger;
 pub mod message;
 pub mod port;

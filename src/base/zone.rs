@@ -20,7 +20,7 @@ pub struct Zone {
 }
 
 fn from_file(name: &str, path: &str) -> Option<Zone> {
-    let rules = TimeZone::tzif(name, &std::fs::read(path).ok()?).ok()?;
+    let rules = TimeZone::tzif(name, &super::files::read(path.as_ref()).ok()?).ok()?;
     Some(Zone { name: name.into(), rules })
 }
 

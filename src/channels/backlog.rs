@@ -49,7 +49,7 @@ pub struct Backlog {
 
 impl Backlog {
     fn open(file: PathBuf) -> Arc<Self> {
-        let bytes = std::fs::read(&file).ok();
+        let bytes = files::read(&file).ok();
         let saved: Vec<(Json, Stamp)> = bytes
             .iter()
             .flat_map(|bytes| {

@@ -2,6 +2,9 @@
 
 use super::ConfigError;
 use super::tree::{Item, Node};
+use crate::base::text::shorten;
+
+const DEEPEST: usize = 16;
 
 pub fn apply(
     root: &mut Node,
@@ -13,6 +16,9 @@ pub fn apply(
     overrides.sort_by_key(|(name, _)| (name.split("__").find_map(|part| part.parse::<usize>().ok()), name.clone()));
     for (name, value) in overrides {
         let path = name.trim_start_matches("PINWARD_").to_lowercase();
+        if path.split("__").count() > DEEPEST {
+            return Err(ConfigError::new(shorten(&name, 60), "is over the limit of 16 levels; check its name"));
+        }
         if path.contains("__") || plain_keys.contains(&path.as_str()) {
             let mut node = &mut *root;
             for key in path.split("__") {

@@ -24,7 +24,7 @@ use tree::Node;
 
 use crate::base::files;
 
-const LARGEST_FILE: usize = 1024 * 1024;
+const LARGEST_FILE_MIB: usize = 1;
 
 /// Boxed, because each of the hundreds of `?` that read the config copies it.
 #[derive(Debug)]
@@ -62,10 +62,7 @@ impl Document {
     /// `None` when there is no such file.
     pub fn load(path: &Path) -> Result<Option<Self>, ConfigError> {
         let name = path.display().to_string();
-        let bytes = match files::read_start(path, LARGEST_FILE + 1) {
-            Ok(bytes) if bytes.len() > LARGEST_FILE => {
-                return Err(ConfigError::new(name, "is over the limit of 1 MiB; is it the right file?"));
-            }
+        let bytes = match files::read_up_to(path, LARGEST_FILE_MIB) {
             Ok(bytes) => bytes,
             // A link that leads nowhere is a config that went missing, not a fresh install.
             Err(error) if error.kind() == io::ErrorKind::NotFound && !path.is_symlink() => return Ok(None),

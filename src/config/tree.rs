@@ -1,10 +1,16 @@
 //! TOML as a tree whose every node knows its file and line.
 
+use std::collections::BinaryHeap;
+
 use serde_json::Value as Json;
 use toml::de::{DeTable, DeValue};
 
 use super::ConfigError;
 use crate::base::text::json_number;
+
+/// Each of these marks can begin a value, for which the parser takes up to a kilobyte.
+const MARKS: &[u8] = b"=,.[{";
+const MOST_MARKS: usize = 60_000;
 
 pub struct Node {
     pub origin: String,
@@ -81,13 +87,15 @@ impl Source<'_> {
     }
 
     fn table(&self, table: &DeTable) -> Item {
-        let mut entries = Vec::new();
+        let starts = table.keys().map(|key| key.span().start).collect::<BinaryHeap<_>>().into_sorted_vec();
+        let mut entries: Vec<Option<(String, Node)>> = starts.iter().map(|_| None).collect();
         for (key, value) in table {
             let start = key.span().start;
-            let place = entries.partition_point(|(earlier, _)| *earlier < start);
-            entries.insert(place, (start, (key.get_ref().to_string(), self.node(start, value.get_ref()))));
+            if let Some(entry) = entries.get_mut(starts.partition_point(|earlier| *earlier < start)) {
+                *entry = Some((key.get_ref().to_string(), self.node(start, value.get_ref())));
+            }
         }
-        Item::Table(entries.into_iter().map(|(_, entry)| entry).collect())
+        Item::Table(entries.into_iter().flatten().collect())
     }
 
     fn node(&self, offset: usize, value: &DeValue) -> Node {
@@ -109,6 +117,9 @@ impl Source<'_> {
 }
 
 pub fn parse(name: &str, text: &str) -> Result<Node, ConfigError> {
+    if text.bytes().filter(|byte| MARKS.contains(byte)).count() > MOST_MARKS {
+        return Err(ConfigError::new(name, "is over the limit of 60,000 keys and values; is it the right file?"));
+    }
     let source = Source { name, line_ends: text.match_indices('\n').map(|(offset, _)| offset).collect() };
     match DeTable::parse(text) {
         Ok(table) => Ok(Node { origin: name.into(), item: source.table(table.get_ref()) }),

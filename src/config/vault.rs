@@ -34,7 +34,7 @@ fn has_login(url: &str) -> bool {
 
 fn read_key(home: &Home) -> Result<LessSafeKey, String> {
     let path = home.file(KEY_FILE);
-    let text = fs::read_to_string(&path).map_err(|error| format!("{} cannot be read: {error}", path.display()))?;
+    let text = files::read_text(&path).map_err(|error| format!("{} cannot be read: {error}", path.display()))?;
     let key = from_hex(text.trim()).and_then(|bytes| UnboundKey::new(&CHACHA20_POLY1305, &bytes).ok());
     secrets::register(&text);
     key.map(LessSafeKey::new).ok_or_else(|| format!("{} is damaged", path.display()))

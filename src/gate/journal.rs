@@ -29,7 +29,7 @@ struct File {
 
 /// A missing file is a fresh start. An error means that the latch may have been set.
 pub fn read(path: &Path) -> io::Result<Marks> {
-    let bytes = match std::fs::read(path) {
+    let bytes = match files::read(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Marks::default()),
         other => other?,
     };

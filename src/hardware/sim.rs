@@ -27,7 +27,7 @@ pub struct SimBoard {
 
 impl SimBoard {
     pub fn open(file: PathBuf) -> Self {
-        let inputs = std::fs::read(&file).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
+        let inputs = files::read(&file).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
         Self { file, state: Mutex::new(State { inputs: inputs.unwrap_or_default(), ..State::default() }) }
     }
 

@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde_json::{Value as Json, json};
 
 use crate::base::cancel::Cancel;
+use crate::base::json::parse_json;
 use crate::base::text::{json_text, one_line, shorten, truncate};
 use crate::config::{ConfigError, Home, Secret, Section};
 use crate::net::address::Address;
@@ -116,7 +117,7 @@ impl Embedder {
             self.key.iter().map(|key| ("authorization", format!("Bearer {}", key.expose()))).collect();
         let request = Request { path: &self.path, headers: &headers, body: Some(&body.to_string()) };
         let (status, text) = Server { timeout, ..self.server.clone() }.ask("POST", &request, cancel)?;
-        let answer: Json = serde_json::from_str(&text).unwrap_or_default();
+        let answer = parse_json(text.as_bytes()).unwrap_or_default();
         if status != 200 {
             let said = [&answer["error"]["message"], &answer["error"]].into_iter().find(|said| !said.is_null());
             let said = said.map_or(text, json_text);

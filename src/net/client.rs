@@ -11,6 +11,7 @@ use super::http::{HttpError, Server, header, send};
 use super::url::form;
 use crate::base::cancel::Cancel;
 use crate::base::clock::Moment;
+use crate::base::json::parse_json;
 use crate::base::sync::lock;
 use crate::base::text::random_id;
 
@@ -59,7 +60,7 @@ impl Answer {
 
     /// Null if it is no JSON, like a proxy's error page.
     pub fn json(&self) -> Json {
-        serde_json::from_slice(&self.bytes).unwrap_or_default()
+        parse_json(&self.bytes).unwrap_or_default()
     }
 }
 

@@ -132,6 +132,7 @@ impl Server {
             .timeout_connect(Some(CONNECT.min(self.timeout)))
             .timeout_per_read(Some(self.timeout))
             .timeout_per_write(Some(self.timeout))
+            .timeout_recv_response(Some(self.timeout))
             .timeout_recv_body(Some((self.timeout * 10).max(Duration::from_secs(300))));
         Ok(config)
     }

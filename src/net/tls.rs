@@ -4,11 +4,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rustls::crypto::CryptoProvider;
-use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::pem::{self, PemObject};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::{CertificateError, ClientConfig, RootCertStore};
 
 use crate::base::clock::calendar_is_set;
+use crate::base::files;
 
 /// Passed to each client by hand: rustls panics when it has to guess a provider and cannot.
 // Deprecated for its lack of post-quantum key exchange; the alternative, aws-lc, is several times the size.
@@ -23,7 +24,8 @@ pub fn system_roots() -> Option<PathBuf> {
 }
 
 pub fn read_certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, String> {
-    match CertificateDer::pem_file_iter(path).and_then(Iterator::collect::<Result<Vec<_>, _>>) {
+    let pem = files::read(path).map_err(pem::Error::Io);
+    match pem.and_then(|pem| CertificateDer::pem_slice_iter(&pem).collect::<Result<Vec<_>, _>>()) {
         Ok(certificates) if !certificates.is_empty() => Ok(certificates),
         Ok(_) => Err(format!("{} holds no certificate; it must be a PEM file", path.display())),
         Err(error) => Err(format!("{} cannot be read ({error}); give the path of a PEM certificate", path.display())),
@@ -46,7 +48,8 @@ pub fn client(authority: Option<&Path>, identity: Option<(&Path, &Path)>) -> Res
             key_path.display()
         )
     };
-    let key = PrivateKeyDer::from_pem_file(key_path).map_err(|error| unusable(&error))?;
+    let key = files::read(key_path).map_err(|error| unusable(&error))?;
+    let key = PrivateKeyDer::from_pem_slice(&key).map_err(|error| unusable(&error))?;
     builder.with_client_auth_cert(read_certificates(certificate)?, key).map(Arc::new).map_err(|error| unusable(&error))
 }
 

@@ -12,6 +12,7 @@ use tungstenite::{Error, HandshakeError, Message, WebSocket};
 use super::stream::{Stream, is_silence};
 use crate::base::cancel::Cancel;
 use crate::base::clock::Moment;
+use crate::base::json::parse_json;
 
 const LARGEST_MESSAGE: usize = 2 * 1024 * 1024;
 /// The library's own 128 KiB would stay with every idle connection.
@@ -71,7 +72,7 @@ impl Socket {
             }
             self.0.get_ref().set_timeout(left).map_err(|error| broken(error.into()))?;
             match self.0.read() {
-                Ok(Message::Text(text)) => return Ok(Heard::Message(serde_json::from_str(&text).unwrap_or_default())),
+                Ok(Message::Text(text)) => return Ok(Heard::Message(parse_json(text.as_bytes()).unwrap_or_default())),
                 Ok(Message::Close(frame)) => {
                     // Sends the library's own answer to it.
                     let _ = self.0.flush();

@@ -177,7 +177,7 @@ pub fn latest(limit: usize, kind: Option<&str>) -> Vec<Json> {
         let state = lock(&STATE);
         (state.path.clone().unwrap_or_default(), state.lines())
     };
-    let [old, new] = [older(&path), path].map(|path| fs::read(path).unwrap_or_default());
+    let [old, new] = [older(&path), path].map(|path| files::read(&path).unwrap_or_default());
     let lines = [waiting.as_bytes(), &new, &old].into_iter().flat_map(|part| part.rsplit(|&byte| byte == b'\n'));
     let wanted = |entry: &Json| entry.is_object() && kind.is_none_or(|kind| entry["kind"] == kind);
     let mut entries: Vec<Json> =

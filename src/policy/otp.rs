@@ -93,7 +93,7 @@ impl Otp {
         let mark = file.with_extension("required");
         let settings = settings.unwrap_or_else(|| OtpSettings { resume: mark.exists(), ..OtpSettings::default() });
         let _ = if settings.resume { files::update(&mark, b"") } else { std::fs::remove_file(mark) };
-        let stored = (!settings.secret.is_empty()).then(|| serde_json::from_slice(&std::fs::read(&file).ok()?).ok());
+        let stored = (!settings.secret.is_empty()).then(|| serde_json::from_slice(&files::read(&file).ok()?).ok());
         *lock(&self.settings) = settings;
         let mut tries = lock(&self.tries);
         *tries = (file, stored.flatten().unwrap_or_else(|| tries.1.clone()));

@@ -9,6 +9,7 @@ use super::catalogue::{self, Entry};
 use super::dialect::items;
 use super::{ProviderError, ProviderSettings, bedrock, gguf};
 use crate::base::cancel::Cancel;
+use crate::base::json::parse_json;
 use crate::base::text::json_text;
 use crate::base::verdict::Verdict;
 use crate::config::Secret;
@@ -193,7 +194,7 @@ impl ProviderSettings {
             let body = String::from_utf8_lossy(&body);
             match response.status {
                 200 if body.trim_start().starts_with(['{', '[']) => {
-                    Ok(Some(serde_json::from_str(&body).unwrap_or_default()))
+                    Ok(Some(parse_json(body.as_bytes()).unwrap_or_default()))
                 }
                 200 | 300..400 => Err(ProviderError::Malformed("a web page in place of an answer".into())),
                 404 | 405 | 501 => Ok(None),

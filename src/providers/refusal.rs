@@ -6,6 +6,7 @@ use serde_json::Value as Json;
 
 use super::ProviderError;
 use crate::base::duration;
+use crate::base::json::parse_json;
 use crate::base::text::{json_text, one_line, shorten};
 use crate::config::Secret;
 
@@ -47,7 +48,7 @@ fn overflow(error: &Json, words: &str) -> ProviderError {
 
 impl ProviderError {
     pub(super) fn from_answer(status: u16, retry_after: Option<&str>, body: &str, key: Option<&Secret>) -> Self {
-        let json: Json = serde_json::from_str(body).unwrap_or_default();
+        let json = parse_json(body.as_bytes()).unwrap_or_default();
         let error = fault_in(&json).unwrap_or(&json);
         let status = if status == 200 { status_of(error) } else { status.into() };
         // OpenRouter's own message says only that the vendor behind it refused.

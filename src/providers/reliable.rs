@@ -203,7 +203,7 @@ impl ReliableProvider {
     }
 
     fn read_hangs(&self) -> BTreeMap<String, Stamp> {
-        let bytes = self.hangs_file.as_ref().and_then(|file| std::fs::read(file).ok());
+        let bytes = self.hangs_file.as_ref().and_then(|file| files::read(file).ok());
         bytes.and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default()
     }
 

@@ -83,7 +83,7 @@ impl Remote {
         let (settings, mut page) = (self.settings(), Json::Null);
         self.keys.run(settings, &mut |key| {
             wire::exchange(settings, key, path, None, cancel, &mut |response| {
-                parse(&read_text(response)?).map(|found| page = found)
+                parse(&read_text(response.body, settings.server.timeout)?).map(|found| page = found)
             })
         })?;
         Ok(page)

@@ -11,6 +11,7 @@ use serde_json::{Map, Value as Json, json};
 
 use super::{ProviderError, ProviderSettings, Routing};
 use crate::base::clock::{calendar_is_set, unix_time};
+use crate::base::files;
 use crate::base::sync::lock;
 use crate::base::text::truncate;
 use crate::base::verdict::Verdict;
@@ -77,7 +78,7 @@ impl Usage {
     fn days(&self) -> MutexGuard<'_, Option<Days>> {
         let mut days = lock(&self.days);
         if days.is_none() {
-            let bytes = self.file.as_ref().and_then(|file| fs::read(file).ok());
+            let bytes = self.file.as_ref().and_then(|file| files::read(file).ok());
             let mut read = match bytes.map(|bytes| serde_json::from_slice(&bytes)) {
                 Some(Ok(Json::Object(read))) => read,
                 None => Days::new(),

@@ -1,6 +1,7 @@
 //! One HTTP exchange with a provider, and reading its answer, streamed or whole.
 
-use std::io::Read;
+use std::io::{self, BufRead, Read};
+use std::time::Duration;
 
 use serde_json::Value as Json;
 
@@ -9,11 +10,41 @@ use super::refusal::fault_in;
 use super::{Caller, Prompt, ProviderError, ProviderSettings};
 use crate::base::cancel::Cancel;
 use crate::base::clock::Moment;
+use crate::base::json::parse_json;
 use crate::base::message::Progress;
 use crate::config::Secret;
 use crate::net::http::{HttpError, Request, Response};
 
 const LARGEST_JSON: u64 = 1024 * 1024;
+
+/// A body that times out unless it gets somewhere. Keep-alives, and an event that never ends, are bytes and so no
+/// silence to the connection, but they are no answer either.
+struct Paced<'a> {
+    body: &'a mut dyn BufRead,
+    until: Moment,
+}
+
+impl<'a> Paced<'a> {
+    fn new(body: &'a mut dyn BufRead, patience: Duration) -> Self {
+        Self { body, until: Moment::now() + patience }
+    }
+}
+
+impl BufRead for Paced<'_> {
+    fn fill_buf(&mut self) -> io::Result<&[u8]> {
+        if Moment::now() > self.until { Err(io::ErrorKind::TimedOut.into()) } else { self.body.fill_buf() }
+    }
+
+    fn consume(&mut self, bytes: usize) {
+        self.body.consume(bytes);
+    }
+}
+
+impl Read for Paced<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.fill_buf()?.read(buffer).inspect(|&bytes| self.consume(bytes))
+    }
+}
 
 /// `read` is given the response if that is a success.
 pub fn exchange(
@@ -32,7 +63,7 @@ pub fn exchange(
         if response.status == 200 {
             return read(&mut response);
         }
-        let body = read_text(&mut response).unwrap_or_default();
+        let body = read_text(response.body, server.timeout).unwrap_or_default();
         Err(ProviderError::from_answer(response.status, response.retry_after.as_deref(), &body, key))
     });
     if let (Some(lease), Err(ProviderError::Http(HttpError::TimedOut))) = (&lease, &result) {
@@ -59,18 +90,13 @@ pub fn receive(
         dialect.decode(&event, answer);
         if answer.is_too_large() { Err(ProviderError::Malformed("an answer with no end".into())) } else { Ok(()) }
     };
-    // Keep-alives are bytes, and so no silence to the connection, but they are no answer either.
-    let in_time = |since: Moment| match Moment::now().since(since) > settings.server.timeout {
-        true => Err(HttpError::TimedOut),
-        false => Ok(()),
-    };
-    let mut heard = Moment::now();
-    while response.body.fill_buf()?.first().is_some_and(u8::is_ascii_whitespace) {
-        response.body.consume(1);
-        in_time(heard)?;
+    let patience = settings.server.timeout;
+    let mut body = Paced::new(response.body, patience);
+    while body.fill_buf()?.first().is_some_and(u8::is_ascii_whitespace) {
+        body.consume(1);
     }
-    if !response.body.fill_buf()?.first().is_some_and(|first| dialect.is_stream(*first)) {
-        absorb(&read_text(response)?, answer)?;
+    if !body.fill_buf()?.first().is_some_and(|first| dialect.is_stream(*first)) {
+        absorb(&read_text(body.body, patience)?, answer)?;
         return if answer.finished {
             Ok(())
         } else {
@@ -79,11 +105,11 @@ pub fn receive(
     }
     let mut drafted = 0;
     while !answer.finished {
-        match dialect.next_event(response.body)?.as_deref() {
+        match dialect.next_event(&mut body)?.as_deref() {
             Some("[DONE]") => return Ok(()),
-            Some(data) if data.is_empty() || data.len() < 32 && data.contains("\"ping\"") => in_time(heard)?,
+            Some(data) if data.is_empty() || data.len() < 32 && data.contains("\"ping\"") => {}
             Some(data) => {
-                heard = Moment::now();
+                body.until = Moment::now() + patience;
                 absorb(data, answer)?;
             }
             None => return Err(HttpError::Broken("the answer ended early".into()).into()),
@@ -97,17 +123,16 @@ pub fn receive(
     // The answer is whole. Whatever happens now, only its count is taken, or lost.
     let mut tail = Answer { awaits_count: answer.awaits_count, tokens: answer.tokens, ..Answer::default() };
     while tail.awaits_count
-        && in_time(heard).is_ok()
-        && let Ok(Some(data)) = dialect.next_event(response.body)
+        && let Ok(Some(data)) = dialect.next_event(&mut body)
         && (data.is_empty() || absorb(&data, &mut tail).is_ok())
     {}
     answer.tokens = tail.tokens;
     Ok(())
 }
 
-pub fn read_text(response: &mut Response) -> Result<String, ProviderError> {
+pub fn read_text(body: &mut dyn BufRead, patience: Duration) -> Result<String, ProviderError> {
     let mut bytes = Vec::new();
-    Read::take(&mut *response.body, LARGEST_JSON).read_to_end(&mut bytes)?;
+    Paced::new(body, patience).take(LARGEST_JSON).read_to_end(&mut bytes)?;
     Ok(String::from_utf8_lossy(&bytes).into())
 }
 
@@ -117,5 +142,5 @@ pub fn parse(text: &str) -> Result<Json, ProviderError> {
     } else {
         "something that is not JSON"
     };
-    serde_json::from_str(text).map_err(|_| ProviderError::Malformed(what.into()))
+    parse_json(text.as_bytes()).map_err(|_| ProviderError::Malformed(what.into()))
 }

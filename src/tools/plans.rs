@@ -111,7 +111,7 @@ impl PlanTool {
     /// A damaged file is set aside, and not written over.
     fn load(&self) -> Result<Vec<Json>, String> {
         let fault = |error| format!("{} cannot be read: {error}; check the file", self.0.display());
-        let bytes = match fs::read(&self.0) {
+        let bytes = match files::read(&self.0) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
             other => other.map_err(fault)?,
         };

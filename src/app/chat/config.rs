@@ -12,6 +12,7 @@ use serde_json::Value as Json;
 use crate::app::Command;
 use crate::app::access::{Access, deliver};
 use crate::app::settings::{CONFIG, Settings};
+use crate::base::files;
 use crate::base::sync::lock;
 use crate::base::text::{json_text, quoted};
 use crate::config::{Document, Home};
@@ -76,7 +77,7 @@ fn set(home: &Home, key: &str, value: &str) -> Result<String, String> {
     let unusable = |error: io::Error| failed(&format!("{}: {error}; edit it on the board", path.display()));
     let is_bare = value.parse::<u32>().is_ok() || value.parse::<bool>().is_ok();
     let literal = if is_bare { value.into() } else { format!("\"{value}\"") };
-    let before = fs::read_to_string(&path).map_err(unusable)?;
+    let before = files::read_text(&path).map_err(unusable)?;
     let after = edited(&before, key, &literal)
         .ok_or_else(|| failed(&"the config sets it in a form that is not edited from a chat; edit it on the board"))?;
     let mut document = Document::parse(CONFIG, &after).map_err(|error| failed(&error))?;

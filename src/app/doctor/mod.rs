@@ -9,6 +9,7 @@ use serde_json::{Value as Json, json};
 
 use super::settings::{CONFIG, Settings};
 use super::{Command, DATABASE, GATE_FILE, control, status};
+use crate::base::files;
 use crate::base::message::Outcome;
 use crate::base::text::{counted, json_text};
 use crate::base::verdict::Verdict::{self, Fault, Fine, Warning};
@@ -134,7 +135,7 @@ pub fn run(home: &Home) -> (Outcome, bool) {
 
 /// In the file itself, and not only in the environment.
 fn has_secrets(home: &Home) -> bool {
-    std::fs::read_to_string(home.file(CONFIG)).is_ok_and(|text| !vault::plain_secrets(&text).is_empty())
+    files::read_text(&home.file(CONFIG)).is_ok_and(|text| !vault::plain_secrets(&text).is_empty())
 }
 
 /// What the daemon says of one of its connections, if it has that one.

@@ -1,16 +1,16 @@
 //! Whether secrets lie in the open, and whether one-time codes can work.
 
-use std::fs;
 use std::os::unix::fs::MetadataExt;
 
 use crate::app::settings::CONFIG;
 use crate::base::clock::calendar_is_set;
+use crate::base::files;
 use crate::base::verdict::Verdict::{self, Fault, Fine, Warning};
 use crate::config::{Home, Section, vault};
 
 /// `None` where there are no secrets.
 pub fn check(root: &Section, home: &Home) -> Option<Verdict> {
-    let (key, config) = (home.file(vault::KEY_FILE), fs::read_to_string(home.file(CONFIG)).unwrap_or_default());
+    let (key, config) = (home.file(vault::KEY_FILE), files::read_text(&home.file(CONFIG)).unwrap_or_default());
     let mode = key.metadata().ok().map(|file| file.mode());
     let plain: Vec<String> = vault::plain_secrets(&config).into_iter().map(|plain| plain.path).collect();
     if root.section("security").is_ok_and(|security| security.has("otp")) && !calendar_is_set() {

@@ -105,8 +105,7 @@ impl Part<'_> {
         let mut download = download::open(self.url, from)?;
         // With none of these, the halves of two files could be joined and nothing would show it.
         let can_tell = self.expected.is_some() || download.sha256.is_some() || download.version.is_some();
-        let is_same =
-            || can_tell && fs::read_to_string(&self.label).is_ok_and(|label| label == self.identity(&download));
+        let is_same = || can_tell && files::read_text(&self.label).is_ok_and(|label| label == self.identity(&download));
         if download.status == 416 || download.start > 0 && !(download.start <= from && is_same()) {
             download = download::open(self.url, 0)?;
         }

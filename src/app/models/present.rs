@@ -47,7 +47,7 @@ pub fn check(
             false => refuse(&format!("it is damaged or another file, with the checksum {sha256} and not {expected}")),
         };
     }
-    match (fs::read_to_string(origin_file(path)).ok(), offer.and_then(|offer| resembles(path, offer))) {
+    match (files::read_text(&origin_file(path)).ok(), offer.and_then(|offer| resembles(path, offer))) {
         (Some(origin), _) if origin != place(url) => refuse(&format!("it came from {origin}")),
         (_, Some(false)) => refuse("it is cut short, or is not the server's file"),
         (None, None) if !is_known => refuse("the server sent no model to compare it with"),

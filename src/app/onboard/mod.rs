@@ -4,7 +4,7 @@ mod plan;
 mod wizard;
 
 use std::fs::{self, File};
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, BufRead, IsTerminal, Read, Write};
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value as Json, json};
@@ -15,6 +15,7 @@ use super::settings::{CONFIG, host_name};
 use super::{Failure, boards, doctor};
 use crate::base::files;
 use crate::base::message::{Outcome, Update};
+use crate::base::text::MAX_MESSAGE;
 use crate::base::text::json_text;
 use crate::base::verdict::Verdict;
 use crate::config::{ConfigError, Home, vault};
@@ -115,8 +116,19 @@ fn read_flags(options: &Options) -> Result<Plan, Failure> {
         let mut line = String::new();
         // Other users can read a command's arguments.
         let is_piped = value == "-" && ["api-key", "mqtt-password"].contains(flag);
-        if is_piped && (io::stdin().is_terminal() || !io::stdin().read_line(&mut line).is_ok_and(|length| length > 1)) {
-            return Err(ConfigError::new(format!("--{flag} -"), "reads a line from a pipe, and got none").into());
+        if is_piped
+            && (io::stdin().is_terminal()
+                || !io::stdin()
+                    .lock()
+                    .take(MAX_MESSAGE as u64)
+                    .read_line(&mut line)
+                    .is_ok_and(|length| (2..MAX_MESSAGE).contains(&length)))
+        {
+            return Err(ConfigError::new(
+                format!("--{flag} -"),
+                "reads a line from a pipe, and got none of under 64 KiB",
+            )
+            .into());
         }
         plan.set(flag, if is_piped { line.trim_end_matches(['\r', '\n']) } else { value });
     }
@@ -187,7 +199,7 @@ fn save(home: &Home, text: &str, replaces: bool) -> io::Result<Option<PathBuf>> 
     let mut names = (1..).map(|number| home.file(&format!("{CONFIG}.old-{number}")));
     let copy = names.find(|name| name.symlink_metadata().is_err()).filter(|_| replaces && path.exists());
     if let Some(copy) = &copy {
-        let (old, mut file) = (fs::read(&path)?, File::create_new(copy)?);
+        let (old, mut file) = (files::read(&path)?, File::create_new(copy)?);
         file.write_all(&old).and_then(|()| file.sync_all()).inspect_err(|_| drop(fs::remove_file(copy)))?;
     }
     // A draft that an editor left there would pass on its permissions.

@@ -8,6 +8,7 @@ use serde_json::{Value as Json, json};
 
 use super::api::{self, id, list, text};
 use super::{Abilities, Adapter, Attachment, Fault, File, Inbox, Incoming, MAX_AGE, Place, Service};
+use crate::base::json::parse_json;
 use crate::config::{ConfigError, Home, Secret, Section};
 use crate::net::client::{Answer, Body, Client};
 use crate::net::websocket::{Heard, Socket};
@@ -83,7 +84,7 @@ impl Mattermost {
     }
 
     fn decode(&self, data: &Json, (me, handle): &(String, String)) -> Option<Incoming> {
-        let post: Json = serde_json::from_str(text(&data["post"])).ok()?;
+        let post = parse_json(text(&data["post"]).as_bytes()).ok()?;
         // A webhook posts under the id of whoever made it, for anybody who knows its address.
         let is_automatic =
             ["from_webhook", "from_bot", "from_plugin"].iter().any(|mark| post["props"].get(mark).is_some());

@@ -75,7 +75,7 @@ impl Token {
 fn load(file: &Path) -> Vec<Token> {
     let parse =
         |bytes: &[u8]| serde_json::from_slice::<Json>(bytes).ok()?.as_array()?.iter().map(Token::from_saved).collect();
-    let cause = match std::fs::read(file).map(|bytes| parse(&bytes)) {
+    let cause = match files::read(file).map(|bytes| parse(&bytes)) {
         Ok(Some(tokens)) => return tokens,
         Err(error) if error.kind() == ErrorKind::NotFound => return Vec::new(),
         Ok(None) => "it is damaged".into(),

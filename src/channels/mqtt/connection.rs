@@ -90,8 +90,8 @@ impl Connection {
                     format!("a message of {bytes} bytes is too large to read; reconnecting")
                 }
                 Fault::Other(_) if short_lived >= EVICTIONS => format!(
-                    "the broker keeps dropping us; another client probably has the client id {}. Give each board its own \
-                     client_id, or delete the copied mqtt-client-id file",
+                    "the broker keeps dropping us. Unless it or the network is failing, another client probably has the \
+                     client id {}; give each board its own client_id, or delete the copied mqtt-client-id file",
                     self.client_id
                 ),
                 Fault::Other(problem) => problem,

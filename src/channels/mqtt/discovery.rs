@@ -28,7 +28,7 @@ pub struct Discovery {
 impl Discovery {
     pub fn recall(services: &Services) -> Self {
         let file = services.home.file("mqtt-announced.json");
-        let announced = std::fs::read(&file).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
+        let announced = files::read(&file).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
         Self { file, announced: announced.unwrap_or_default() }
     }
 

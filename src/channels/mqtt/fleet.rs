@@ -9,6 +9,7 @@ use tokio::time::{Instant, timeout_at};
 
 use super::connection::Fault;
 use super::{GROUPS, MqttSettings};
+use crate::base::json::parse_json;
 use crate::base::message::Outcome;
 use crate::base::text::{json_text, one_line, quoted, random_id};
 
@@ -91,7 +92,7 @@ impl Survey {
             lull = if message.retain { Instant::now() + LULL } else { lull };
             let (payload, node) =
                 (&message.payload[..], nodes.entry(name.into()).or_insert_with(|| json!({"node": name})));
-            match (topic, serde_json::from_slice::<Json>(payload).unwrap_or_default()) {
+            match (topic, parse_json(payload).unwrap_or_default()) {
                 ("status", _) => node["online"] = (payload == b"online").into(),
                 ("estop/state", _) => node["estop"] = (payload == b"on").into(),
                 ("info", info) => {

@@ -67,7 +67,7 @@ impl Channel for MqttSettings {
 /// Made at the first start and kept out of the config, so that boards with a copied config do not evict each other.
 fn own_client_id(home: &Home) -> String {
     let file = home.file("mqtt-client-id");
-    let known = std::fs::read_to_string(&file).map(|id| id.trim().to_string()).ok();
+    let known = files::read_text(&file).map(|id| id.trim().to_string()).ok();
     known.filter(|id| id.starts_with("pinward")).unwrap_or_else(|| {
         let id = format!("pinward-{}", random_id(12));
         // If it cannot be saved, a new id at each start does no harm: sessions are clean.

@@ -44,7 +44,7 @@ impl Live {
         raw.local_modes -= LocalModes::ICANON | LocalModes::ECHO | LocalModes::ISIG | LocalModes::IEXTEN;
         (raw.special_codes[SpecialCodeIndex::VMIN], raw.special_codes[SpecialCodeIndex::VTIME]) = (1, 0);
         tcsetattr(stdin(), OptionalActions::Now, &raw)?;
-        let earlier = std::fs::read_to_string(&history).unwrap_or_default().lines().map(one_line).collect();
+        let earlier = files::read_text(&history).unwrap_or_default().lines().map(one_line).collect();
         let mut live = Self::watching();
         live.keyboard = Some(Keyboard { editor: Editor::with_history(earlier), history, modes });
         Ok(live)

@@ -18,6 +18,8 @@ use crate::store::StoreError;
 use crate::store::notes::{End, Found, Meaning, Stemmer};
 use format::{Piece, parse, render};
 
+/// Room for 100,000 notes of a paragraph each.
+const LARGEST_PAGE_MIB: usize = 64;
 /// Holds the highest id ever given, so that a forgotten note's is not given again.
 pub const LAST_ID: &str = "last-id";
 /// In the home, and not in the workspace, where a tool could read one sender's conversation to another.
@@ -107,10 +109,12 @@ impl Markdown {
                     category.name()
                 )));
             }
-            let pieces = parse(&fs::read_to_string(&path).map_err(|error| fault(&path, error))?, &category);
+            let text = files::read_up_to(&path, LARGEST_PAGE_MIB)
+                .and_then(|bytes| String::from_utf8(bytes).map_err(|_| std::io::Error::other("it is not UTF-8 text")));
+            let pieces = parse(&text.map_err(|error| fault(&path, error))?, &category);
             book.pages.push(Page { category, pieces, changed: false });
         }
-        let saved = fs::read_to_string(self.0.join(LAST_ID)).ok().and_then(|id| id.trim().parse::<u32>().ok());
+        let saved = files::read_text(&self.0.join(LAST_ID)).ok().and_then(|id| id.trim().parse::<u32>().ok());
         book.saved_id = saved.map_or(0, i64::from);
         // Items that were written or copied by hand get ids of their own.
         let (mut last_id, mut seen) = (book.notes().map(|note| note.id).fold(book.saved_id, i64::max), HashSet::new());

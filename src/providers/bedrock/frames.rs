@@ -4,6 +4,7 @@ use std::io::BufRead;
 
 use serde_json::{Value as Json, json};
 
+use crate::base::json::parse_json;
 use crate::providers::ProviderError;
 
 const PRELUDE: usize = 12;
@@ -46,7 +47,7 @@ fn read_headers(mut rest: &[u8]) -> Option<Json> {
 
 fn as_event(frame: &[u8], headers_length: usize) -> Option<Json> {
     let (headers, payload) = checked(frame)?.get(PRELUDE..)?.split_at_checked(headers_length)?;
-    let (headers, payload) = (read_headers(headers)?, serde_json::from_slice::<Json>(payload));
+    let (headers, payload) = (read_headers(headers)?, parse_json(payload));
     let Some(kind) = headers[":exception-type"].as_str().or(headers[":error-code"].as_str()) else {
         return Some(json!({headers[":event-type"].as_str()?: payload.ok()?}));
     };

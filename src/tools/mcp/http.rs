@@ -11,6 +11,7 @@ use serde_json::Value as Json;
 use super::protocol::{CURRENT, LARGEST_MESSAGE};
 use super::session::{Fault, Request, Transport};
 use super::settings::Endpoint;
+use crate::base::json::parse_json;
 use crate::base::sync::lock;
 use crate::base::text::json_text;
 use crate::net::fetch::{Fetch, Head};
@@ -62,10 +63,10 @@ fn read_response(head: &Head, body: &mut dyn BufRead, id: &Json) -> Result<Json,
         if body.take(LARGEST_MESSAGE as u64).read_to_end(&mut bytes)? == LARGEST_MESSAGE {
             return Err(HttpError::Broken("an answer is over the limit of 2 MiB".into()));
         }
-        return Ok(serde_json::from_slice(&bytes).unwrap_or_default());
+        return Ok(parse_json(&bytes).unwrap_or_default());
     }
     while let Some(data) = sse::next_data(body)? {
-        let message: Json = serde_json::from_str(&data).unwrap_or_default();
+        let message = parse_json(data.as_bytes()).unwrap_or_default();
         if message["id"] == *id && message.get("method").is_none() {
             return Ok(message);
         }

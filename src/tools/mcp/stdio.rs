@@ -9,6 +9,7 @@ use serde_json::{Value as Json, json};
 
 use super::protocol::{LARGEST_MESSAGE, Line, UNKNOWN_METHOD, error, read_line, response};
 use super::session::{Fault, Request, Transport};
+use crate::base::json::parse_json;
 use crate::base::secrets::scrub;
 use crate::base::sync::{lock, spawn, wait_while};
 use crate::base::text::{one_line, shorten};
@@ -48,7 +49,7 @@ impl Shared {
     fn hear(&self, line: Line) {
         let mut message: Json = match line {
             // A server that prints a banner breaks the rules, and works otherwise.
-            Line::Whole(line) => serde_json::from_slice(&line).unwrap_or_default(),
+            Line::Whole(line) => parse_json(&line).unwrap_or_default(),
             Line::TooLong(_) => {
                 // Whose it was is not known, so all are told.
                 let answer = json!({"error": error(0, "(an answer over the limit of 2 MiB; ask for less)")});

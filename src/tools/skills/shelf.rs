@@ -9,6 +9,7 @@ use rustix::fs::{CWD, RenameFlags, renameat_with};
 use serde_json::{Value as Json, json};
 
 use super::skill::{self, Skill, Texts};
+use crate::base::files;
 use crate::base::text::{quoted, suggest};
 use crate::tools::sandbox::tree::Tree;
 
@@ -71,7 +72,7 @@ impl Shelf {
     }
 
     pub fn origin(&self, name: &str) -> Option<Origin> {
-        let json: Json = serde_json::from_slice(&fs::read(self.0.join(name).join(ORIGIN)).ok()?).ok()?;
+        let json: Json = serde_json::from_slice(&files::read(&self.0.join(name).join(ORIGIN)).ok()?).ok()?;
         Some(Origin { source: json["source"].as_str()?.into(), digest: json["digest"].as_str()?.into() })
     }
 

@@ -12,6 +12,7 @@ use crate::base::cancel::Cancel;
 use crate::base::clock::Moment;
 use crate::base::duration::show;
 use crate::base::events::Event;
+use crate::base::json::parse_json;
 use crate::base::sync::{lock, spawn};
 use crate::base::verdict::{Check, Verdict};
 use crate::config::{ConfigError, Secret, Section};
@@ -82,7 +83,7 @@ impl Source {
         fields.extend(self.key.as_ref().map(|key| ("apikey", key.expose())));
         let fetch = Fetch::get(self.url.with_query(&fields), TIMEOUT);
         let (head, bytes) = fetch.whole(256 * 1024, cancel).map_err(|error| fetch.explain(&error))?;
-        let answer = serde_json::from_slice(&bytes).ok().filter(|_| head.is_success());
+        let answer = parse_json(&bytes).ok().filter(|_| head.is_success());
         answer.and_then(|answer| Forecast::new(answer, Moment::now())).map(Arc::new).ok_or_else(|| {
             let remedy = if head.status == 429 || head.status >= 500 { "try again later" } else { "check [weather]" };
             format!("{} gave no forecast, with HTTP status {}; {remedy}", self.url.origin, head.status)

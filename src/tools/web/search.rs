@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde_json::{Value as Json, json};
 
 use crate::base::cancel::Cancel;
+use crate::base::json::parse_json;
 use crate::base::message::{Arguments, ToolSpec};
 use crate::base::secrets::scrub;
 use crate::base::text::{one_line, shorten};
@@ -59,7 +60,7 @@ impl Search {
             None => get(&searxng),
         };
         let (head, bytes) = fetch.whole(LARGEST_ANSWER, cancel).map_err(|error| fetch.explain(&error))?;
-        let answer: Json = serde_json::from_slice(&bytes).unwrap_or_default();
+        let answer = parse_json(&bytes).unwrap_or_default();
         let remedy = match (head.status, self.key.is_some()) {
             // Brave leaves `web` out when it has found nothing.
             (200, true) if answer.is_object() => return Ok(self.list(&answer["web"]["results"], "description")),
