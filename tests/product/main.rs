@@ -20,13 +20,16 @@ mod doctor;
 mod eval;
 mod examples;
 mod fallback;
+mod faults;
 mod fleet;
+mod floods;
 #[cfg(feature = "gateway")]
 mod gateway;
 mod help;
 mod history;
 mod home_assistant;
 mod identity;
+mod limits;
 mod memory;
 mod microcontroller;
 mod model_pull;

@@ -12,6 +12,8 @@ mod web;
 mod discord;
 #[cfg(feature = "email")]
 mod email;
+#[cfg(feature = "telegram")]
+mod flood;
 #[cfg(feature = "irc")]
 mod irc;
 #[cfg(feature = "matrix")]

@@ -44,6 +44,8 @@ fn the_stop_gets_through_when_every_limit_is_used_up_and_the_model_hangs() {
     let mut idle: Vec<_> = (0..40).map(|_| stranger.connect()).collect();
     assert_eq!(idle[0].read(&mut [0]).unwrap(), 0);
     assert_eq!(stranger.get("/").status, 200);
+    site.home.run("set fan 50 --for 100ms").exits(0);
+    site.home.await_value("fan", 0);
 
     let stops: [&dyn Fn(); 3] = [
         &|| drop(client.send("POST", "/api/estop", "").is(200)),

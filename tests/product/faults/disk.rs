@@ -1,0 +1,99 @@
+//! A real file system that is full or read-only: a small tmpfs over the home, in a user namespace.
+
+use std::process::Command;
+
+use super::{add_rule, devices_and_rules_work, for_each_seed};
+use crate::support::*;
+
+const FILL: &str = "! cat /dev/zero > filler";
+
+/// The namespace lasts as long as `_holder`. The home's commands run inside it.
+struct Disk {
+    home: Home,
+    _holder: Process,
+}
+
+impl Disk {
+    /// With a rule and a note that a daemon has stored before it got `ending`.
+    fn after(ending: Signal) -> Self {
+        let mut home = Home::new("");
+        let script =
+            r#"exec < "$0/config.toml"; mount -t tmpfs -o size=2m disk "$0"; cat > "$0/config.toml"; echo $$ ready"#;
+        let mut unshare = Command::new("unshare");
+        let holder =
+            Process::start(unshare.args(["-Urm", "sh", "-ec", &format!("{script}; exec sleep 1h")]).arg(home.file("")));
+        holder.expect("ready");
+        let pid = holder.out().replace(" ready\n", "");
+        home.wrapper = ["nsenter", "-U", "-m", "--preserve-credentials", "-t", &pid].map(String::from).into();
+        let daemon = home.daemon();
+        add_rule(&home);
+        home.run("memory store the first note").exits(0);
+        daemon.end(ending);
+        Self { home, _holder: holder }
+    }
+
+    #[track_caller]
+    fn sh(&self, script: &str) {
+        let mut command = Command::new("nsenter");
+        command.args(&self.home.wrapper[1..]).args(["sh", "-ec", &format!("cd \"$0\"; {script}")]);
+        Process::start(command.arg(self.home.file(""))).finish().exits(0);
+    }
+
+    #[track_caller]
+    fn has_recovered(&self) {
+        self.home.run("memory store a later note").exits(0);
+        self.home.json("memory list").has("the first note").has("a later note");
+        self.home.run("estop").exits(0).out.lacks("cannot be written");
+        assert_eq!(self.home.json("status")["problems"], json!([]));
+    }
+}
+
+#[test]
+fn a_disk_that_fills_under_a_running_daemon_loses_nothing_that_was_acknowledged() {
+    for_each_seed(|chance| {
+        let disk = Disk::after(Signal::TERM);
+        let (home, _daemon) = (&disk.home, disk.home.daemon());
+        disk.sh(&format!("{FILL}; truncate -s -{}k filler", chance.u8(..)));
+        let stored = (0..).take_while(|number| home.run(&format!("memory store note {number}")).code == 0).count();
+        home.json("status")["problems"].has("disk is full");
+        // The database gives back what a failed write took, and something else takes that too.
+        disk.sh("! cat /dev/zero >> filler");
+        devices_and_rules_work(home, chance);
+        home.json("status")["problems"].has("gate.json cannot be written");
+        disk.sh("rm filler");
+        disk.has_recovered();
+        assert_eq!(home.json("memory list").as_array().unwrap().len(), stored + 2);
+    });
+}
+
+#[test]
+fn stored_rules_run_from_a_disk_that_is_full_or_read_only_at_the_start() {
+    let read_only = "mount -o remount,bind,ro /; mount -o remount,bind,ro \"$0\"";
+    let faults = [(FILL, "disk is full", "rm filler"), (read_only, "read-only", "mount -o remount,bind,rw \"$0\"")];
+    for_each_seed(|chance| {
+        // After a kill, the rule is in the database's log alone.
+        for (ending, loss) in [(Signal::TERM, ""), (Signal::KILL, ""), (Signal::KILL, "rm pinward.db-shm;")] {
+            for (fault, name, cure) in faults {
+                println!("{name} after {ending:?} {loss}");
+                let disk = Disk::after(ending);
+                disk.sh(&format!("{loss} {fault}"));
+                let _daemon = disk.home.daemon();
+                devices_and_rules_work(&disk.home, chance);
+                disk.home.json("memory list").has("the first note");
+                disk.home.run("memory store too much").exits(1).err.has(name);
+                disk.home.json("status")["problems"].has(name).lacks("rules are not running");
+                disk.sh(cure);
+                disk.has_recovered();
+            }
+        }
+    });
+}
+
+#[test]
+fn a_read_only_root_is_no_fault_while_the_home_can_be_written() {
+    let disk = Disk::after(Signal::TERM);
+    disk.sh("mount -o remount,bind,ro /; test ! -w /");
+    let _daemon = disk.home.daemon();
+    for_each_seed(|chance| devices_and_rules_work(&disk.home, chance));
+    disk.has_recovered();
+}
