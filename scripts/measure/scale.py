@@ -128,6 +128,11 @@ def measure(binary: str, scale: int) -> dict[str, Cost]:
             for value in ("10", "50"):
                 command(home, {"Sim": {"device": "soil1", "value": value}})
 
+        def rewire() -> None:
+            file = home / "config.toml"
+            file.write_text(file.read_text().replace('area = "', 'area = "x', 1))
+            run("reload")()
+
         (home / "config.toml").write_text(config(scale, model.url, broker))
         write_notes(home / "notes.jsonl", NOTES * scale)
         costs = {"`memory import`": alone([*words, "memory", "import", str(home / "notes.jsonl")], home / "time")}
@@ -143,7 +148,7 @@ def measure(binary: str, scale: int) -> dict[str, Cost]:
             "`status`": run("status"),
             "`get`": run("get"),
             "`history`": run("history", "soil1", "30d"),
-            "`reload`": run("reload"),
+            "`reload`": rewire,
             "`rule list`": run("rule", "list"),
             "`memory list`": run("memory", "list"),
             "`estop`": run("estop"),

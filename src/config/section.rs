@@ -3,6 +3,7 @@
 #[cfg(feature = "sandbox")]
 mod ports;
 
+use std::cell::Cell;
 use std::time::Duration;
 
 use super::ConfigError;
@@ -17,19 +18,28 @@ pub struct Section<'a> {
     /// Like `devices.pump`; empty at the top.
     path: String,
     node: &'a Node,
+    /// Where the last key was found. Long sections are read in order, so the next search starts there.
+    place: Cell<usize>,
 }
 
 impl<'a> Section<'a> {
     pub(super) fn root(node: &'a Node) -> Self {
-        Self { path: String::new(), node }
+        Self { path: String::new(), node, place: Cell::new(0) }
     }
 
     pub fn keys(&self) -> impl Iterator<Item = &'a str> + use<'a> {
         self.node.entries().iter().map(|(key, _)| key.as_str())
     }
 
+    fn get(&self, key: &str) -> Option<&'a Node> {
+        let (entries, start) = (self.node.entries(), self.place.get());
+        let is_it = |place: &usize| entries.get(*place).is_some_and(|(name, _)| name == key);
+        self.place.set((start..entries.len()).chain(0..start).find(is_it)?);
+        entries.get(self.place.get()).map(|(_, node)| node)
+    }
+
     pub fn has(&self, key: &str) -> bool {
-        self.node.get(key).is_some()
+        self.get(key).is_some()
     }
 
     fn path_of(&self, key: &str) -> String {
@@ -38,7 +48,7 @@ impl<'a> Section<'a> {
 
     /// An error at `key`'s line, or at the section's first line if the key is missing.
     pub fn error(&self, key: &str, message: impl AsRef<str>) -> ConfigError {
-        let origin = &self.node.get(key).unwrap_or(self.node).origin;
+        let origin = &self.get(key).unwrap_or(self.node).origin;
         ConfigError::new(origin, format!("{}: {}", self.path_of(key), message.as_ref()))
     }
 
@@ -56,11 +66,11 @@ impl<'a> Section<'a> {
         wanted: &str,
         convert: impl Fn(&'a Item) -> Option<T>,
     ) -> Result<Option<T>> {
-        if let Some(Node { item: Item::Unreadable(problem), .. }) = self.node.get(key) {
+        if let Some(Node { item: Item::Unreadable(problem), .. }) = self.get(key) {
             return Err(self.error(key, problem));
         }
         let convert = |node: &'a Node| convert(&node.item).ok_or_else(|| self.error(key, format!("must be {wanted}")));
-        self.node.get(key).map(convert).transpose()
+        self.get(key).map(convert).transpose()
     }
 
     pub fn text(&self, key: &str) -> Result<Option<&'a str>> {
@@ -149,8 +159,8 @@ impl<'a> Section<'a> {
     pub fn section(&self, key: &str) -> Result<Section<'a>> {
         static MISSING: Node = Node { origin: String::new(), item: Item::Table(Vec::new()) };
         let path = self.path_of(key);
-        match self.node.get(key).unwrap_or(&MISSING) {
-            node @ Node { item: Item::Table(_), .. } => Ok(Section { path, node }),
+        match self.get(key).unwrap_or(&MISSING) {
+            node @ Node { item: Item::Table(_), .. } => Ok(Section { path, node, place: Cell::new(0) }),
             _ => Err(self.error(key, format!("must be a section; start it with the line [{path}]"))),
         }
     }
@@ -165,7 +175,9 @@ impl<'a> Section<'a> {
     /// The entries of a `[[key]]` list.
     pub fn sections(&self, key: &str) -> Result<Vec<Section<'a>>> {
         let path = self.path_of(key);
-        let entry = |node: &'a Node| matches!(node.item, Item::Table(_)).then(|| Section { path: path.clone(), node });
+        let entry = |node: &'a Node| {
+            matches!(node.item, Item::Table(_)).then(|| Section { path: path.clone(), node, place: Cell::new(0) })
+        };
         let list = self.read(key, &format!("a list; start each entry with the line [[{path}]]"), |item| match item {
             Item::List(nodes) => nodes.iter().map(entry).collect(),
             _ => None,

@@ -10,6 +10,7 @@ use serde_json::{Value as Json, json};
 
 use super::api::{self, id, list, text};
 use super::{Abilities, Adapter, Attachment, Fault, File, Inbox, Incoming, MAX_AGE, Place, Service};
+use crate::base::json::parse_json;
 use crate::base::text::{one_line, quoted, shorten};
 use crate::config::{ConfigError, Home, Section};
 use crate::net::address::escape;
@@ -128,7 +129,7 @@ impl Signal {
         let mut read = |stream: &mut dyn BufRead| {
             inbox.connected();
             while let Some(data) = sse::next_data(stream)? {
-                let event: Json = serde_json::from_str(&data).unwrap_or_default();
+                let event = parse_json(data.as_bytes()).unwrap_or_default();
                 match event["account"].as_str().filter(|account| *account != self.account) {
                     None => drop(self.decode(&event["envelope"], inbox).map(|message| inbox.deliver(message))),
                     Some(_) if is_shared => {}

@@ -49,7 +49,7 @@ fn each_is_given_up_and_named_and_the_next_one_answers() {
         ];
         let rushes = [
             (format!("{begun}{call}"), String::new(), "ended early"),
-            (format!("{begun}{}", &call[..chance.usize(8..call.len() - 3)]), String::new(), "not JSON"),
+            (format!("{begun}{}", call.get(..chance.usize(8..call.len() - 3)).unwrap()), String::new(), "not JSON"),
             (begun.clone(), delta(&"more ".repeat(chance.usize(1000..2000))), "no end"),
             (format!("{begun}data: "), "a".repeat(4096), "1 MiB"),
             (format!("{HEAD}data: {}\n\n", "[".repeat(500_000)), String::new(), "not JSON"),

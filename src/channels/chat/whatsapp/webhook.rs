@@ -10,6 +10,7 @@ use serde_json::Value as Json;
 
 use super::WhatsApp;
 use super::window::News;
+use crate::base::json::parse_json;
 use crate::base::text::from_hex;
 use crate::channels::chat::api::{id, list, text};
 use crate::channels::chat::{Attachment, Inbox, Incoming, Place};
@@ -73,7 +74,7 @@ impl Webhook {
             }
             return Page::error(401, "X-Hub-Signature-256 is missing or wrong; check the config's app_secret");
         }
-        let Ok(body) = serde_json::from_slice::<Json>(&call.body) else {
+        let Ok(body) = parse_json(&call.body) else {
             return Page::error(400, "the body is not JSON");
         };
         let changes = list(&body["entry"]).iter().flat_map(|entry| list(&entry["changes"]));

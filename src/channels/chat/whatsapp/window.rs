@@ -64,7 +64,7 @@ impl WhatsApp {
 
     /// Until [`News::End`].
     pub(super) fn mind_window(&self, inbox: &Inbox, arrivals: &Receiver<News>) {
-        let saved = std::fs::read(&self.held_file).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
+        let saved = files::read(&self.held_file).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
         let mut held: Vec<Held> = saved.unwrap_or_default();
         loop {
             match arrivals.recv() {
