@@ -4,7 +4,7 @@
 //! touches it; nor do keys, tokens and the audit log, which must not go back to an earlier day.
 
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{FlockOperation, flock};

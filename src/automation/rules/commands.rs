@@ -143,7 +143,7 @@ impl Rules {
         for Entry { id, text, author, rule } in &book.entries {
             let state = match (rule, &states) {
                 (Err(problem), _) => format!("not running: {problem}"),
-                (_, Some(states)) => states.get(id).map_or("starting", String::as_str).into(),
+                (_, Some(states)) => states.get(id).and_then(Json::as_str).unwrap_or("starting").into(),
                 (_, None) => "not running: there is no daemon".into(),
             };
             let rule = rule.as_ref().ok();

@@ -3,6 +3,8 @@
 use std::sync::{Arc, Condvar, Mutex, Weak};
 use std::time::Duration;
 
+use serde_json::{Map, Value as Json};
+
 use super::book::{Book, Entry, Rules};
 use super::engine::{Deed, Engine, Loaded};
 use super::saver::Saver;
@@ -80,7 +82,7 @@ impl Runner {
         }
     }
 
-    pub fn states(&self) -> BTreeMap<String, String> {
+    pub fn states(&self) -> Map<String, Json> {
         lock(&self.engine).states(Moment::now())
     }
 

@@ -1,6 +1,6 @@
 //! What has not been written yet, and when it is due. Its times are monotonic, so a step of the calendar leaves it true.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use super::Change;
 use super::span::{Span, fold};
@@ -78,11 +78,11 @@ impl Batch {
         if self.changes.len() <= MOST_CHANGES + 2 * self.tracks.len() {
             return;
         }
-        let (mut seen, mut newer) = (BTreeSet::new(), 0);
+        let (mut seen, mut newer) = (BTreeMap::new(), 0);
         self.changes.reverse();
         self.changes.retain(|change| {
             newer += 1;
-            seen.insert(change.device.clone()) || newer <= MOST_CHANGES
+            seen.insert(change.device.clone(), newer).is_none() || newer <= MOST_CHANGES
         });
         self.changes.reverse();
     }

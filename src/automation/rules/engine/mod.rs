@@ -13,6 +13,8 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde_json::{Map, Value as Json};
+
 use super::daytime::Day;
 use super::rule::Rule;
 use crate::base::clock::Moment;
@@ -223,12 +225,12 @@ impl Engine {
     }
 
     /// One phrase for each rule, by id, on what it is doing.
-    pub fn states(&self, now: Moment) -> BTreeMap<String, String> {
-        let mut states = BTreeMap::new();
+    pub fn states(&self, now: Moment) -> Map<String, Json> {
+        let mut states = Map::new();
         for running in &self.rules {
             let mut outputs = running.rule.changes().filter_map(|change| self.outputs.get(change.device));
             let obstacle = outputs.find_map(|output| output.obstacle.clone());
-            states.insert(running.id.clone(), running.describe(obstacle, now));
+            states.insert(running.id.clone(), running.describe(obstacle, now).into());
         }
         states
     }
