@@ -93,13 +93,16 @@ impl Launch {
         command.args(["--host", "127.0.0.1", "--port", &port.to_string()]);
         // Its cache of old prompts would grow to 8 GB. Releases that lack the flag ignore the variable.
         command.env_clear().env("LLAMA_ARG_CACHE_RAM", "64");
-        let is_ours =
-            |name: &str| name.starts_with("PINWARD_") || name.ends_with("_API_KEY") || name == "NOTIFY_SOCKET";
-        command.envs(std::env::vars_os().filter(|(name, _)| !is_ours(&name.to_string_lossy())));
+        command.envs(std::env::vars_os().filter(|(name, _)| !is_withheld(&name.to_string_lossy())));
         // In a group of its own, so that the Ctrl-C that stops a reply does not reach it.
         let child = command.process_group(0).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn();
         Ok((child.map_err(|error| format!("llama-server cannot be started ({error}); check the free memory"))?, server))
     }
+}
+
+/// The variables that may hold a key or a login, and the way to systemd's watchdog. The server needs none of them.
+fn is_withheld(name: &str) -> bool {
+    name.starts_with("PINWARD_") || name.starts_with("AWS_") || name.ends_with("_API_KEY") || name == "NOTIFY_SOCKET"
 }
 
 /// Takes the parent's process id, a program and its arguments, and returns only with the reason why it could not run it.
@@ -116,4 +119,19 @@ pub fn become_server(words: &[OsString]) -> String {
     let _ = std::fs::write("/proc/self/oom_score_adj", "1000");
     let _ = setpriority_process(None, 10);
     format!("{} cannot be run: {}", program.display(), Command::new(program).args(arguments).exec())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_withheld;
+    use crate::providers::catalogue::all;
+
+    #[test]
+    fn the_server_is_given_no_provider_s_key() {
+        let keys = all().into_iter().flat_map(|entry| entry.key_variables());
+        for name in keys.chain(["AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "PINWARD_MQTT__PASSWORD"]) {
+            assert!(is_withheld(name), "{name}");
+        }
+        assert!(!is_withheld("PATH") && !is_withheld("LLAMA_ARG_THREADS"));
+    }
 }
