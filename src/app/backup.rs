@@ -199,7 +199,8 @@ fn restore_through(home: &Home, file: &Path, staged: &str) -> Result<Outcome, Fa
     let names = put_back(home, &saved).map_err(|error| {
         Failure::Other(format!("the database is restored, but not all files are: {error}; mend that and restore again"))
     })?;
-    let mut text = format!("Restored the database and {} from {}.", counted(names.len(), "file"), file.display());
+    let mut text =
+        format!("Restored the database and {} from {}.", counted(names.len(), "changed file"), file.display());
     if names.contains(&OTHER_CONFIG) {
         text += &format!(" The config is unchanged; the backup's differs, and is now {OTHER_CONFIG}.");
     } else if names.contains(&CONFIG) {

@@ -90,7 +90,7 @@ impl From<std::io::Error> for Failure {
 }
 
 fn lacks(feature: &str) -> ConfigError {
-    ConfigError::new("this command", crate::config::lacks_feature(feature))
+    ConfigError::new("", format!("this command {}", crate::config::lacks_feature(feature)))
 }
 
 pub fn run_gateway(home: &Home, host: Option<String>, port: Option<String>) -> Result<(), Failure> {

@@ -45,14 +45,16 @@ impl ConfigError {
 
 impl fmt::Display for ConfigError {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        write!(out, "{}: {}", self.0.origin, self.0.message)
+        // A key of a section that is missing has no place to name.
+        let colon = if self.0.origin.is_empty() { "" } else { ": " };
+        write!(out, "{}{colon}{}", self.0.origin, self.0.message)
     }
 }
 
 /// Completes a message about a key or a value that only a build with the cargo feature `name` understands.
 pub fn lacks_feature(name: &str) -> String {
     format!(
-        "needs the feature `{name}`, which this build lacks; install the full build, or build with `--features {name}`"
+        "needs the feature `{name}`, which this build lacks; build with `--features {name}`, or `--features full` for all"
     )
 }
 

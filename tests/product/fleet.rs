@@ -32,7 +32,9 @@ fn a_group_hears_its_topics_and_a_node_without_the_device_keeps_quiet() {
 fn fleet_lists_asks_and_stops_and_names_a_node_that_it_could_not_reach() {
     let broker = Broker::new();
     let (heard, laptop) = (broker.listen(), Home::with_config(broker.section()));
-    laptop.run("fleet estop").exits(1).err.has("no node is known");
+    laptop.run("fleet estop").exits(1).err.has("no node is known on this broker");
+    laptop.run("fleet estop --group barn").exits(1).err.has("no node is known in the group \"barn\"");
+    Home::new("").run("fleet list").exits(2).err.has("error: mqtt.url: is missing");
     let [(coop, _coop), (pond, _pond), (_, shed)] =
         [("coop", "'barn'"), ("pond", ""), ("shed", "'dry'")].map(|(name, groups)| node(&broker, name, groups));
     shed.end(Signal::KILL);

@@ -110,8 +110,12 @@ impl Survey {
         };
         let nodes: Vec<Json> = nodes.into_iter().filter(is_wanted).map(|(_, node)| node).collect();
         if nodes.is_empty() && self.text.is_some() {
-            let name = self.node.as_ref().or(self.group.as_ref()).map_or("all".into(), |name| quoted(name));
-            return Outcome::failed(format!("no node is known as {name}; `pinward fleet list` shows them"));
+            let sought = match (&self.node, &self.group) {
+                (Some(node), _) => format!("as {}", quoted(node)),
+                (_, Some(group)) => format!("in the group {}", quoted(group)),
+                _ => "on this broker".into(),
+            };
+            return Outcome::failed(format!("no node is known {sought}; `pinward fleet list` shows them"));
         }
         let width = nodes.iter().map(|node| json_text(&node["node"]).chars().count()).max().unwrap_or(0);
         let describe = |node: &Json| match (node["reply"]["reply"].as_str(), node["online"] == true) {
