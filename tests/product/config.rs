@@ -57,12 +57,10 @@ fn the_environment_beats_the_file_and_is_checked_too() {
 #[test]
 fn every_documented_config_loads() {
     let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR"));
-    let pages = ["docs", "docs/chat"]
-        .into_iter()
-        .flat_map(|folder| std::fs::read_dir(root.join(folder)).unwrap())
-        .map(|entry| entry.unwrap().path());
+    let guides = ["README.md", "CONTRIBUTING.md"].map(|name| root.join(name));
+    let pages = ["docs", "examples"].into_iter().flat_map(|folder| files_under(&root.join(folder))).chain(guides);
     let mut examples = vec![std::fs::read_to_string(root.join("config.example.toml")).unwrap()];
-    for page in pages.chain([root.join("README.md")]).filter(|page| page.extension().is_some_and(|kind| kind == "md")) {
+    for page in pages.filter(|page| page.extension().is_some_and(|kind| kind == "md")) {
         let text = std::fs::read_to_string(page).unwrap();
         examples.extend(text.split("```toml\n").skip(1).map(|rest| rest.split("```").next().unwrap().to_string()));
     }

@@ -11,6 +11,8 @@ mod catalogue;
 #[cfg(feature = "chat")]
 mod chat;
 mod commands;
+#[cfg(feature = "full")]
+mod compatibility;
 mod config;
 mod conversations;
 #[cfg(feature = "delegation")]

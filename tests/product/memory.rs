@@ -8,7 +8,7 @@ mod files;
 mod postgres;
 #[cfg(feature = "qdrant")]
 mod qdrant;
-mod stubs;
+pub mod stubs;
 
 use crate::support::*;
 
@@ -19,16 +19,16 @@ fn with_text(home: &Home, command: &str, flags: &str, text: &str) -> Json {
 }
 
 #[track_caller]
-fn store(home: &Home, flags: &str, text: &str) -> Json {
+pub fn store(home: &Home, flags: &str, text: &str) -> Json {
     with_text(home, "store", flags, text)
 }
 
 #[track_caller]
-fn found(home: &Home, flags: &str, query: &str) -> Vec<String> {
+pub fn found(home: &Home, flags: &str, query: &str) -> Vec<String> {
     texts(&with_text(home, "recall", flags, query))
 }
 
-fn texts(notes: &Json) -> Vec<String> {
+pub fn texts(notes: &Json) -> Vec<String> {
     notes.as_array().unwrap().iter().map(|note| note["text"].text()).collect()
 }
 

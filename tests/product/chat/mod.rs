@@ -6,7 +6,7 @@
 #[macro_use]
 mod contract;
 mod relay;
-mod web;
+pub mod web;
 
 #[cfg(feature = "discord")]
 mod discord;
@@ -29,7 +29,7 @@ mod slack;
 #[cfg(feature = "telegram")]
 mod telegram;
 #[cfg(feature = "whatsapp")]
-mod whatsapp;
+pub mod whatsapp;
 
 use std::time::Duration;
 

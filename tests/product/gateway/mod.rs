@@ -2,7 +2,7 @@
 
 mod access;
 mod browser;
-mod client;
+pub mod client;
 mod description;
 mod limits;
 mod portal;

@@ -1,7 +1,6 @@
-//! `backup` and `restore`, and a home from before notes had categories.
+//! `backup` and `restore`.
 
 use std::fs;
-use std::path::Path;
 
 use super::stubs::Embedder;
 use super::{found, store, texts};
@@ -167,61 +166,4 @@ fn backups_made_during_writes_are_each_whole() {
             }
         }
     });
-}
-
-/// The rows of `tables` in their first `columns`.
-fn rows(database: &Path, tables: &[(&str, &str)]) -> Vec<String> {
-    let (connection, mut all) = (rusqlite::Connection::open(database).unwrap(), Vec::new());
-    for (table, columns) in tables {
-        let mut query = connection.prepare(&format!("SELECT {columns} FROM {table} ORDER BY rowid")).unwrap();
-        let (width, before) = (query.column_count(), all.len());
-        let read =
-            |row: &rusqlite::Row| Ok(format!("{:?}", (0..width).map(|at| row.get_ref_unwrap(at)).collect::<Vec<_>>()));
-        all.extend(query.query_map([], read).unwrap().map(Result::unwrap));
-        assert!(all.len() > before, "{table} is empty");
-    }
-    all
-}
-
-/// tests/fixtures/README.md tells how the home was made.
-#[test]
-fn a_home_from_format_4_opens_whole() {
-    let (fixture, home) =
-        (Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/home-format-4")), Home::empty());
-    for file in fs::read_dir(fixture).unwrap().flatten() {
-        fs::copy(file.path(), home.file(file.file_name().to_str().unwrap())).unwrap();
-    }
-    let tables = [
-        ("notes", "id, text, source, created"),
-        ("messages", "id, conversation, turn, role, text, detail, created"),
-        ("rules", "id, text, author, by_owner"),
-        ("schedules", "id, body"),
-        ("schedule_runs", "id, schedule, at, outcome, text"),
-        ("readings", "device, since, until, mean"),
-        ("changes", "device, at, state, cause, author"),
-    ];
-    let before = rows(&home.file("pinward.db"), &tables);
-    let notes = ["The basil was sown on 3 May", "厨房的温度传感器接在四号引脚", "the spare fuse is in the drawer"];
-    assert_eq!(texts(&home.json("memory list --category core")), notes);
-    assert_eq!(rows(&home.file("pinward.db"), &tables), before);
-
-    for (query, note) in ["sown", "温度", "fuses"].iter().zip(notes) {
-        assert_eq!(found(&home, "", query), [note]);
-    }
-
-    let (embedder, model) = (Embedder::start(), Model::new([say("Forty.")]));
-    let config = fs::read_to_string(home.file("config.toml")).unwrap();
-    home.write("config.toml", format!("{config}{}{}", embedder.section(), model.section("custom")));
-    let _daemon = home.daemon();
-    assert_eq!(found(&home, "--category core", "herb")[0], notes[0]);
-    assert!(store(&home, "", "new")["id"].as_i64() > Some(5), "note 5 was forgotten, and its id stays unused");
-    home.run("rule list").out.has("soil < 30");
-    home.run("cron list").out.has("pump on");
-    home.ask_in("shed", "what did I ask of you before?");
-    model.requests()[0].body.has("set the fan to 40");
-    assert_eq!((&home.json("status")["estop"], &home.json("status")["problems"]), (&json!(true), &json!([])));
-
-    let other = Home::new("");
-    other.run(&format!("restore {}", fixture.join("pinward.db").display())).exits(0);
-    assert_eq!(found(&other, "", "basil"), notes[..1]);
 }

@@ -8,6 +8,7 @@ mod pty;
 mod strict;
 pub mod vendors;
 
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 pub use broker::{Broker, Listener};
@@ -47,6 +48,12 @@ pub fn installed(script: &str) -> String {
     let found = command.output().unwrap();
     assert!(found.status.success(), "{}", found.stderr.escape_ascii());
     String::from_utf8(found.stdout).unwrap().trim().into()
+}
+
+/// At any depth.
+pub fn files_under(folder: &Path) -> Vec<PathBuf> {
+    let entries = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    entries.flat_map(|path| if path.is_dir() { files_under(&path) } else { vec![path] }).collect()
 }
 
 /// Waits until `probe` finds something.

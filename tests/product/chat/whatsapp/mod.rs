@@ -1,6 +1,6 @@
 //! WhatsApp, against a mock of the Cloud API and through the real gateway.
 
-mod meta;
+pub mod meta;
 
 use super::Person::{Member, Owner};
 use super::Spot::Direct;
