@@ -7,7 +7,7 @@ use crate::base::duration::show;
 use crate::devices::{Device, Devices, Nature};
 use crate::gate::Gate;
 use crate::language::Sentence;
-use crate::tools::MOST_DESCRIBED;
+use crate::tools::{EVERY_DEVICE, MOST_DESCRIBED};
 
 const SHORTLIST: usize = 8;
 
@@ -38,16 +38,16 @@ fn entry(device: &Device) -> String {
     format!("{} ({}) {}", device.id, facts.join(", "), describe(device)).trim_end().into()
 }
 
-/// Of many devices it gives the ids alone, and the newest message describes those that the request may be about.
+/// Of many devices it gives the number alone, and the newest message describes those that the request may be about.
 /// `None` is for a bot that has no tool for them.
 pub fn system(devices: Option<&Devices>) -> String {
     let devices: &[Device] = devices.map_or(&[], |devices| devices);
-    let mut text = format!("{RULES}\n\nDevices:{}", if devices.is_empty() { " none" } else { "" });
-    for device in devices {
-        text +=
-            &if devices.len() > MOST_DESCRIBED { format!(" {}", device.id) } else { format!("\n{}", entry(device)) };
-    }
-    text
+    let list = match devices.len() {
+        0 => " none".into(),
+        1..=MOST_DESCRIBED => devices.iter().map(|device| format!("\n{}", entry(device))).collect(),
+        count => format!(" {count}. device_get \"{EVERY_DEVICE}\" lists them."),
+    };
+    format!("{RULES}\n\nDevices:{list}")
 }
 
 /// The start of the `<context>` block. With no `gate`, the devices are left out.

@@ -12,8 +12,10 @@ use crate::base::text::{json_text, quoted};
 use crate::devices::{Device, Kind};
 use crate::policy::Sender;
 
-/// With more devices than this, a prompt names each of them just once.
+/// With more devices than this, a prompt names only those that the request may be about.
 pub const MOST_DESCRIBED: usize = 30;
+/// Given to `device_get`, it lists the ids.
+pub const EVERY_DEVICE: &str = "*";
 
 fn id_schema<'a>(devices: impl Iterator<Item = &'a Device>) -> Json {
     let ids: Vec<&str> = devices.map(|device| device.id.as_str()).collect();
@@ -33,7 +35,12 @@ impl Tool for Get {
     }
 
     fn run(&self, arguments: &Arguments, errand: &mut Errand) -> Result<String, Mistake> {
-        let device = self.0.devices().find(&required(arguments, "device")?).map_err(Mistake::Invalid)?;
+        let id = required(arguments, "device")?;
+        if id == EVERY_DEVICE {
+            let ids = self.0.devices().iter().map(|device| format!(" {}", device.id));
+            return Ok(format!("Devices:{}", ids.collect::<String>()));
+        }
+        let device = self.0.devices().find(&id).map_err(Mistake::Invalid)?;
         Ok(errand.record(self.0.read(device)))
     }
 }

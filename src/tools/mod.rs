@@ -45,7 +45,7 @@ use std::sync::Arc;
 pub use arguments::required;
 use arguments::{given, is_unused, only};
 pub use controls::{Controls, Wish};
-pub use device::MOST_DESCRIBED;
+pub use device::{EVERY_DEVICE, MOST_DESCRIBED};
 pub use errand::Errand;
 pub use permit::Need;
 pub use presence::{is_in_person, is_owner_in_person, require_owner_in_person};

@@ -123,11 +123,12 @@ fn the_daemon_warms_the_prefix_and_a_hundred_devices_do_not_grow_it() {
 
 #[test]
 fn a_capable_model_gets_a_shortlist_of_a_hundred_devices() {
-    let model = Model::new([say("Fine.")]);
+    let model = Model::new([call("device_get", json!({"device": "*"})), say("Fine.")]);
     Home::simulated(&format!("{}{}", model.section("custom"), hundred_lamps())).ask("shelf 77 looks gloomy");
     let request = model.requests().remove(0);
     request.last().has("lights shelf number 77").has("lamp77=off");
-    request.messages()[0].has("lamp99").lacks("shelf");
+    request.messages()[0]["content"].has("Devices: 100. device_get \"*\" lists").lacks("lamp");
+    model.requests()[1].last().has("lamp0").has("lamp99");
     // 1,500 tokens: SmolLM2's tokenizer takes 3.3 bytes of this request for each.
     assert!(request.body.to_string().len() < 4950, "{}", request.body.to_string().len());
 }
