@@ -30,6 +30,7 @@ mod secrets;
 pub mod service;
 mod settings;
 mod status;
+mod transfer;
 #[cfg(feature = "self-upgrade")]
 mod upgrade;
 mod visitors;
@@ -40,9 +41,10 @@ pub use eval::Eval;
 pub use history::HistoryCommand;
 pub use link::Link;
 pub use names::names;
-pub use notes::{NoteCommand, Selection, Transfer};
+pub use notes::{NoteCommand, Selection};
 pub use registry::{BECOME_CONFINED, Local, SANDBOX, SELF_UPGRADE, SKILL};
 pub use secrets::SecretsCommand;
+pub use transfer::Transfer;
 
 pub use crate::automation::rules::RuleCommand;
 pub use crate::automation::schedules::{CronCommand, Draft};
