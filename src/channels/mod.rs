@@ -83,6 +83,14 @@ impl Health {
         before
     }
 
+    /// Leaves a problem for `status`, and logs it unless it is the same as before.
+    pub fn report(&self, problem: String) {
+        let down = Condition::Down(problem.clone());
+        if self.set(down.clone()) != down {
+            log::warn!("{problem}");
+        }
+    }
+
     pub fn get(&self) -> Condition {
         lock(&self.condition).clone()
     }

@@ -1,10 +1,11 @@
-//! What the services with a web API have in common: their keys in the config, and what a status code means.
+//! What the adapters have in common: their keys in the config, reading a service's JSON, and what a status code means.
 
 use std::time::Duration;
 
 use serde_json::Value as Json;
 
-use super::Fault;
+use super::{Attachment, Fault};
+use crate::base::secrets::scrub;
 use crate::base::text::{one_line, shorten};
 use crate::config::{ConfigError, Home, Secret, Section};
 use crate::net::address::Address;
@@ -41,6 +42,10 @@ pub fn token(keys: &Section, key: &str, source: &str) -> Result<Secret, ConfigEr
     Secret::new(text).ok_or_else(|| keys.error(key, format!("is missing; get it from {source}")))
 }
 
+pub fn bearer(token: &Secret) -> String {
+    format!("Bearer {}", token.expose())
+}
+
 /// For services that number their users.
 pub fn numeric_user(id: &str) -> Result<String, String> {
     match !id.is_empty() && id.bytes().all(|byte| byte.is_ascii_digit()) {
@@ -71,6 +76,30 @@ pub fn list(value: &Json) -> &[Json] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
+/// `name` and `handle` are the keys that each of `files` has those under.
+pub fn attachments(files: &Json, name: &str, handle: &str) -> Vec<Attachment> {
+    let attachment = |file: &Json| Attachment {
+        name: text(&file[name]).into(),
+        bytes: file["size"].as_u64().unwrap_or(0),
+        handle: text(&file[handle]).into(),
+    };
+    list(files).iter().map(attachment).collect()
+}
+
+/// What stands before and after each `handle` in `words`, whatever its case there.
+pub fn around<'a>(words: &'a str, handle: &'a str) -> impl Iterator<Item = (&'a str, &'a str)> {
+    words.match_indices('@').filter_map(move |(at, _)| {
+        let (before, rest) = words.split_at_checked(at)?;
+        let (name, after) = rest.split_at_checked(handle.len())?;
+        name.eq_ignore_ascii_case(handle).then_some((before, after))
+    })
+}
+
+/// A server's own words, fit for the log.
+pub fn reason(text: &str) -> String {
+    one_line(&shorten(&scrub(text), 200))
+}
+
 /// A wait that a service has asked for.
 pub fn seconds(number: f64) -> Duration {
     Duration::try_from_secs_f64(number).unwrap_or_default().min(LONGEST_WAIT)
@@ -88,9 +117,9 @@ impl From<HttpError> for Fault {
     }
 }
 
-/// What an answer that is no success means. `reason` is in the service's words.
-pub fn fault(answer: &Answer, reason: &str) -> Fault {
-    let reason = one_line(&shorten(format!("HTTP {} {reason}", answer.status).trim_end(), 200));
+/// What an answer that is no success means. `words` are the service's.
+pub fn fault(answer: &Answer, words: &str) -> Fault {
+    let reason = reason(format!("HTTP {} {words}", answer.status).trim_end());
     match answer.status {
         401 => Fault::Wait(AFTER_BAD_TOKEN, format!("the token was refused ({reason}); correct it, then reload")),
         429 => {

@@ -25,7 +25,7 @@ const COMMANDS: [(&str, Role, &str); 3] = [
 /// More lines for `/help`.
 pub fn help(role: Option<Role>) -> String {
     let allowed = COMMANDS.iter().filter(|(_, least, _)| role >= Some(*least));
-    allowed.map(|(name, _, meaning)| format!("\n  {name:<12} {meaning}")).collect()
+    allowed.map(|(name, _, meaning)| format!("\n  {name:<13} {meaning}")).collect()
 }
 
 /// False if the message is none of these.

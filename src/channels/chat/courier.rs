@@ -8,7 +8,8 @@ use std::time::Duration;
 use serde_json::Value as Json;
 
 use super::desk::whereabouts;
-use super::outbox::{Content, Letter, Outbox, Slot, Target, Task};
+use super::letter::{Content, Letter, Slot, Target};
+use super::outbox::{Outbox, Task};
 use super::settings::Settings;
 use super::{Adapter, Fault, File, Place, api};
 use crate::agent::Agent;

@@ -3,7 +3,8 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use super::outbox::{Outbox, Target};
+use super::letter::Target;
+use super::outbox::Outbox;
 use super::settings::Settings;
 use super::{Adapter, Admin, Attachment, Incoming, Place, commands};
 use crate::agent::{Reply, Request, is_urgent};

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use super::desk::Desk;
-use super::outbox::Target;
+use super::letter::Target;
 use super::{Fault, Incoming, Place};
 use crate::agent::is_urgent;
 use crate::base::cancel::Cancel;
@@ -72,10 +72,8 @@ impl Inbox {
 
     /// Shows `fault` in `status` until [`Self::connected`]. One that `listen` returns is shown anyway.
     pub fn report(&self, fault: &Fault) {
-        let problem = format!("{}: {}", self.0.desk.settings.name, fault.text());
-        let down = Condition::Down(problem.clone());
-        if self.closing().check().is_ok() && self.0.health.set(down.clone()) != down {
-            log::warn!("{problem}");
+        if self.closing().check().is_ok() {
+            self.0.health.report(format!("{}: {}", self.name(), fault.text()));
         }
     }
 

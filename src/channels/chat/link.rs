@@ -11,8 +11,8 @@ use jiff::civil::Date;
 use ring::digest::{SHA256, digest};
 
 use super::Fault;
-use crate::base::secrets::{register, scrub};
-use crate::base::text::{hex, one_line, shorten};
+use crate::base::secrets::register;
+use crate::base::text::hex;
 use crate::config::{ConfigError, Home, Secret, Section};
 use crate::net::address::Address;
 use crate::net::stream::{Stream, is_silence};
@@ -154,11 +154,6 @@ pub fn encoded_secret(text: &str) -> String {
     let encoded = BASE64_STANDARD.encode(text);
     register(&encoded);
     encoded
-}
-
-/// A server's own words, fit for the log.
-pub fn reason(text: &str) -> String {
-    one_line(&shorten(&scrub(text), 200))
 }
 
 /// A message's id, from what tells it apart.

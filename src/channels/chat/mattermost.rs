@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde_json::{Value as Json, json};
 
-use super::api::{self, id, list, text};
+use super::api::{self, id, text};
 use super::{Abilities, Adapter, Attachment, Fault, File, Inbox, Incoming, MAX_AGE, Place, Service};
 use crate::base::json::parse_json;
 use crate::config::{ConfigError, Home, Secret, Section};
@@ -45,18 +45,14 @@ fn harmless(words: &str) -> String {
 /// `None` unless `words` hold `handle` as a whole name.
 fn without_handle(words: &str, handle: &str) -> Option<String> {
     let is_name = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '-');
-    let lower = words.to_ascii_lowercase();
-    let mut halves =
-        lower.match_indices(handle).filter_map(|(at, _)| words.get(..at).zip(words.get(at + handle.len()..)));
-    let (before, after) = halves
+    let (before, after) = api::around(words, handle)
         .find(|(before, after)| !before.ends_with(is_name) && !after.trim_start_matches('.').starts_with(is_name))?;
     Some(format!("{before}{}", after.trim_start_matches([',', ':'])))
 }
 
 impl Mattermost {
     fn exchange(&self, method: &str, path: &str, body: &Body) -> Result<Answer, Fault> {
-        let answer =
-            self.client.call(method, path, &[("authorization", &format!("Bearer {}", self.token.expose()))], body)?;
+        let answer = self.client.call(method, path, &[("authorization", &api::bearer(&self.token))], body)?;
         match answer.status {
             200..=299 => Ok(answer),
             _ => Err(api::fault(&answer, text(&answer.json()["message"]))),
@@ -91,11 +87,6 @@ impl Mattermost {
         if is_automatic || post["user_id"] == *me || !text(&post["type"]).is_empty() {
             return None;
         }
-        let attachment = |file: &Json| Attachment {
-            name: text(&file["name"]).into(),
-            bytes: file["size"].as_u64().unwrap_or(0),
-            handle: text(&file["id"]).into(),
-        };
         let bare = without_handle(text(&post["message"]), handle);
         Some(Incoming {
             id: id(&post["id"])?,
@@ -104,7 +95,7 @@ impl Mattermost {
             in_group: data["channel_type"] != "D",
             mentioned: bare.is_some(),
             text: bare.unwrap_or_else(|| text(&post["message"]).into()),
-            attachments: list(&post["metadata"]["files"]).iter().map(attachment).collect(),
+            attachments: api::attachments(&post["metadata"]["files"], "name", "id"),
             age: self.client.age(Duration::from_millis(post["create_at"].as_u64()?)),
             ..Incoming::default()
         })

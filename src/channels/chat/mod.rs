@@ -5,11 +5,13 @@
 //! ```
 
 mod adapter;
+#[allow(dead_code, reason = "each service uses a part of it")]
 mod api;
 mod commands;
 mod courier;
 mod desk;
 mod inbox;
+mod letter;
 #[cfg(any(feature = "email", feature = "irc"))]
 mod link;
 mod outbox;

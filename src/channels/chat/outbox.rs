@@ -1,12 +1,12 @@
 //! What waits to be sent, and in which order. It never blocks and does no I/O: the courier takes its tasks from here.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Condvar, Mutex, OnceLock};
+use std::sync::{Condvar, Mutex};
 use std::time::Duration;
 
-use serde_json::Value as Json;
 use tokio::sync::Notify;
 
+use super::letter::{Content, Letter, Slot, Target};
 use super::split::split;
 use super::{Abilities, Fault, Incoming, Place, api};
 use crate::base::clock::Moment;
@@ -23,56 +23,6 @@ const MOST_LETTERS: usize = 512;
 /// A reply that is later than this would mislead. Alerts say their age, and never expire.
 const REPLY_KEPT: Duration = Duration::from_secs(600);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
-
-#[derive(Clone, PartialEq)]
-pub enum Target {
-    Place(Place),
-    /// The private chat with a user, which may have to be opened first.
-    Person(String),
-}
-
-impl Target {
-    pub fn chat(&self) -> &str {
-        match self {
-            Self::Place(Place { chat, .. }) | Self::Person(chat) => chat,
-        }
-    }
-}
-
-/// The id of a message that later text replaces, once it has been sent.
-pub type Slot = Arc<OnceLock<String>>;
-
-pub enum Content {
-    Text {
-        text: String,
-        approval: Option<String>,
-        replaces: Slot,
-    },
-    /// An entry of a reply's `files`.
-    File(Json),
-    // The rest are for show, and are tried once.
-    Draft(String, Slot),
-    Typing,
-    Acknowledgement(String),
-}
-
-pub struct Letter {
-    pub to: Target,
-    pub content: Content,
-    pub is_alert: bool,
-    written: Moment,
-    pub failures: u32,
-}
-
-impl Letter {
-    pub fn new(to: Target, content: Content) -> Self {
-        Self { to, content, is_alert: false, written: Moment::now(), failures: 0 }
-    }
-
-    pub fn is_for_show(&self) -> bool {
-        !matches!(self.content, Content::Text { .. } | Content::File(_))
-    }
-}
 
 struct Turn {
     number: u64,

@@ -11,7 +11,7 @@ use serde_json::{Value as Json, json};
 use super::api::{self, id, list, text};
 use super::{Abilities, Adapter, Attachment, Fault, File, Inbox, Incoming, MAX_AGE, Place, Service};
 use crate::base::json::parse_json;
-use crate::base::text::{one_line, quoted, shorten};
+use crate::base::text::quoted;
 use crate::config::{ConfigError, Home, Section};
 use crate::net::address::escape;
 use crate::net::client::{Body, Client};
@@ -81,7 +81,7 @@ fn outcome(mut answer: Json) -> Result<Json, Fault> {
     }
     let (code, limited) = (error["code"].as_i64(), with("RATE_LIMIT_FAILURE"));
     let reason = tries.first().map_or(&error["message"], |attempt| &attempt["type"]);
-    let reason = format!("signal-cli says {}", one_line(&shorten(text(reason), 200)));
+    let reason = format!("signal-cli says {}", api::reason(text(reason)));
     Err(if limited.is_some() || code == Some(-5) {
         let wait = limited.and_then(|attempt| attempt["retryAfterSeconds"].as_f64()).unwrap_or(RATE_PAUSE_S);
         Fault::Wait(api::seconds(wait), format!("the rate limit was reached ({reason})"))

@@ -3,7 +3,7 @@
 use serde_json::{Value as Json, json};
 
 use super::adapter::buttons;
-use super::api::{self, id, list, text};
+use super::api::{self, bearer, id, text};
 use super::{Abilities, Adapter, Attachment, Fault, File, Inbox, Incoming, MAX_AGE, Place, Service};
 use crate::config::{ConfigError, Home, Secret, Section};
 use crate::net::client::{Body, Client};
@@ -55,10 +55,6 @@ fn threaded(at: &Place, mut body: Json) -> Body {
         body["thread_ts"] = thread.as_str().into();
     }
     Body::json(&body)
-}
-
-fn bearer(token: &Secret) -> String {
-    format!("Bearer {}", token.expose())
 }
 
 impl Slack {
@@ -132,18 +128,13 @@ impl Slack {
                 let is_human = event["bot_id"].is_null() && event["user"] != me && event["edited"].is_null();
                 let message = from(&event["user"], &event["channel"], event).filter(|_| is_message && is_human)?;
                 let (words, handle) = (text(&event["text"]), format!("<@{me}>"));
-                let attachment = |file: &Json| Attachment {
-                    name: text(&file["name"]).into(),
-                    bytes: file["size"].as_u64().unwrap_or(0),
-                    handle: text(&file["url_private"]).into(),
-                };
                 let sent = text(&event["ts"]).split('.').next()?.parse().ok()?;
                 Some(Incoming {
                     // A mention comes as two events, which have only this in common.
                     id: format!("{} {}", message.place.chat, text(&event["ts"])),
                     mentioned: words.contains(&handle) || event["parent_user_id"] == me,
                     text: unescaped(words.replace(&handle, "").trim_start_matches([',', ':', ' '])),
-                    attachments: list(&event["files"]).iter().map(attachment).collect(),
+                    attachments: api::attachments(&event["files"], "name", "url_private"),
                     age: self.client.age(std::time::Duration::from_secs(sent)),
                     ..message
                 })

@@ -41,20 +41,10 @@ async fn bind(site: &Site) -> (TcpListener, SocketAddr) {
     loop {
         match TcpListener::bind(settings.address).await.and_then(|socket| Ok((socket.local_addr()?, socket))) {
             Ok((address, socket)) => return (socket, address),
-            Err(error) => site.report(settings.explain(&error)),
+            Err(error) => site.health.report(settings.explain(&error)),
         }
         sleep(wait).await;
         wait = Duration::from_secs(30).min(wait * 2);
-    }
-}
-
-impl Site {
-    /// Logs a problem once, and leaves it for `status`.
-    pub(super) fn report(&self, problem: String) {
-        let condition = Condition::Down(problem.clone());
-        if self.health.set(condition.clone()) != condition {
-            log::warn!("{problem}");
-        }
     }
 }
 

@@ -96,10 +96,7 @@ impl Connection {
                 ),
                 Fault::Other(problem) => problem,
             };
-            let problem = format!("{}: {problem}", self.settings.broker);
-            if self.health.set(Condition::Down(problem.clone())) != Condition::Down(problem.clone()) {
-                log::warn!("{problem}");
-            }
+            self.health.report(format!("{}: {problem}", self.settings.broker));
             if steady || was_up && short_lived == 1 {
                 delay = FIRST_DELAY;
             }

@@ -122,10 +122,7 @@ impl Console {
             else {
                 break;
             };
-            let problem = format!("serial console: {error}");
-            if self.health.set(Condition::Down(problem.clone())) != Condition::Down(problem.clone()) {
-                log::warn!("{problem}");
-            }
+            self.health.report(format!("serial console: {error}"));
             std::thread::sleep(REOPEN);
         }
         self.health.set(Condition::Ended);

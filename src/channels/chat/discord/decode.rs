@@ -4,8 +4,8 @@ use std::time::UNIX_EPOCH;
 
 use serde_json::Value as Json;
 
-use crate::channels::chat::api::{id, list, text};
-use crate::channels::chat::{Attachment, Incoming, Place};
+use crate::channels::chat::api::{attachments, id, list, text};
+use crate::channels::chat::{Incoming, Place};
 use crate::net::client::Client;
 
 /// The other types are Discord's own notes, like "pinned a message".
@@ -35,12 +35,7 @@ pub fn message(event: &Json, me: &str, clock: &Client) -> Option<Incoming> {
     message.text = bare.trim_start_matches([',', ':', ' ']).into();
     message.place.reply_to = message.in_group.then(|| message.id.clone());
     message.quoted = event["message_snapshots"][0]["message"]["content"].as_str().map(String::from);
-    let attachment = |file: &Json| Attachment {
-        name: text(&file["filename"]).into(),
-        bytes: file["size"].as_u64().unwrap_or(0),
-        handle: text(&file["url"]).into(),
-    };
-    message.attachments = list(&event["attachments"]).iter().map(attachment).collect();
+    message.attachments = attachments(&event["attachments"], "filename", "url");
     let sent = humantime::parse_rfc3339(&text(&event["timestamp"]).replace("+00:00", "Z")).ok();
     message.age =
         sent.and_then(|sent| sent.duration_since(UNIX_EPOCH).ok()).map(|sent| clock.age(sent)).unwrap_or_default();

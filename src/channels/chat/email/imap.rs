@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use super::super::Fault;
-use super::super::api::AFTER_BAD_TOKEN;
-use super::super::link::{Endpoint, Link, Login, reason};
+use super::super::api::{AFTER_BAD_TOKEN, reason};
+use super::super::link::{Endpoint, Link, Login};
 use super::header::time_of;
 use crate::base::clock::Moment;
 

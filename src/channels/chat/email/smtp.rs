@@ -6,8 +6,8 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
 use super::super::Fault;
-use super::super::api::AFTER_BAD_TOKEN;
-use super::super::link::{self, Endpoint, Link, Login, encoded_secret, reason};
+use super::super::api::{AFTER_BAD_TOKEN, reason};
+use super::super::link::{self, Endpoint, Link, Login, encoded_secret};
 use super::compose::Mail;
 
 /// A server may scan a mail before it accepts it, and to give up sooner would send it twice.

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use super::super::Fault;
-use super::super::api::AFTER_BAD_TOKEN;
-use super::super::link::{Link, reason};
+use super::super::api::{AFTER_BAD_TOKEN, reason};
+use super::super::link::Link;
 use super::Irc;
 use super::line::Line;
 use crate::base::clock::Moment;

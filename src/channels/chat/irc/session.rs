@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use super::super::link::{Link, fingerprint, reason};
+use super::super::api::reason;
+use super::super::link::{Link, fingerprint};
 use super::super::{Fault, Inbox, Incoming, Place};
 use super::line::{Line, addressed_to, is_channel, unformatted};
 use super::login::dismissed;

@@ -79,7 +79,7 @@ fn words(body: &str) -> Json {
 
 impl Matrix {
     fn exchange(&self, client: &Client, method: &str, path: &str, body: &Body) -> Result<Answer, HttpError> {
-        client.call(method, path, &[("authorization", &format!("Bearer {}", self.token.expose()))], body)
+        client.call(method, path, &[("authorization", &api::bearer(&self.token))], body)
     }
 
     fn call(&self, method: &str, path: &str, body: Option<&Json>) -> Result<Json, Fault> {

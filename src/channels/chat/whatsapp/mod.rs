@@ -15,7 +15,6 @@ use super::adapter::buttons;
 use super::api::{self, id, text};
 use super::{Abilities, Adapter, Attachment, Fault, File, Inbox, MAX_AGE, Place, Service};
 use crate::base::sync::lock;
-use crate::base::text::{one_line, shorten};
 use crate::channels::gateway::Hook;
 use crate::config::{ConfigError, Home, Secret, Section};
 use crate::net::address::escape;
@@ -98,7 +97,7 @@ fn is_shut_out(error: &Json) -> bool {
 fn checked(answer: &Answer) -> Result<Json, Fault> {
     let body = answer.json();
     let error = &body["error"];
-    let reason = one_line(&shorten(error["error_data"]["details"].as_str().unwrap_or(text(&error["message"])), 200));
+    let reason = api::reason(error["error_data"]["details"].as_str().unwrap_or(text(&error["message"])));
     Err(match error["code"].as_u64() {
         None if answer.status == 200 && body.is_object() => return Ok(body),
         _ if is_shut_out(error) => {
@@ -114,7 +113,7 @@ fn checked(answer: &Answer) -> Result<Json, Fault> {
 
 impl WhatsApp {
     fn exchange(&self, client: &Client, method: &str, path: &str, body: &Body) -> Result<Answer, Fault> {
-        Ok(client.call(method, path, &[("authorization", &format!("Bearer {}", self.token.expose()))], body)?)
+        Ok(client.call(method, path, &[("authorization", &api::bearer(&self.token))], body)?)
     }
 
     fn get(&self, path: &str) -> Result<Answer, Fault> {

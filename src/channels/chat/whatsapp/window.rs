@@ -12,8 +12,8 @@ use crate::base::clock::Stamp;
 use crate::base::duration::show;
 use crate::base::files;
 use crate::base::sync::lock;
-use crate::base::text::{one_line, random_id, shorten};
-use crate::channels::chat::api::text;
+use crate::base::text::{random_id, shorten};
+use crate::channels::chat::api::{self, text};
 use crate::channels::chat::{Fault, Inbox, Place};
 
 const WINDOW_CLOSED: u64 = 131_047;
@@ -104,7 +104,7 @@ impl WhatsApp {
         // Taken out, since a webhook can be called twice with the same news.
         let failed = sent.iter().position(|sent| sent.id == id).and_then(|place| sent.remove(place));
         drop(sent);
-        let reason = format!("error {} {}", error["code"], one_line(&shorten(text(&error["title"]), 200)));
+        let reason = format!("error {} {}", error["code"], api::reason(text(&error["title"])));
         let Some(failed) = failed.filter(|failed| failed.is_template || error["code"] == WINDOW_CLOSED) else {
             log::warn!("whatsapp: a message was not delivered ({reason})");
             return None;

@@ -54,7 +54,8 @@ pub(super) fn start(site: &Arc<Site>, local: SocketAddr, ending: &Cancel) {
     let Some(tunnel) = site.gateway.settings.tunnel.clone() else { return };
     let supervisor = Supervisor { site: site.clone(), tunnel, local, ending: ending.clone() };
     if let Err(error) = spawn("tunnel", move || supervisor.keep_running().unwrap_or_default()) {
-        site.report(format!("the gateway's tunnel was not started: {error}; check the free memory, and restart"));
+        site.health
+            .report(format!("the gateway's tunnel was not started: {error}; check the free memory, and restart"));
     }
 }
 
@@ -66,7 +67,9 @@ impl Supervisor {
             let cause = self.run().unwrap_or_else(|error| error.to_string());
             self.ending.check()?;
             self.publish(None, &cause);
-            self.site.report(format!("the gateway's tunnel is down: {cause}; check [gateway.tunnel] and its program"));
+            self.site
+                .health
+                .report(format!("the gateway's tunnel is down: {cause}; check [gateway.tunnel] and its program"));
             if Moment::now().since(started) > LONGEST_WAIT {
                 wait = FIRST_WAIT;
             }

@@ -1,5 +1,7 @@
 //! Telegram's Bot API, by long polling. Text goes out with no `parse_mode`, so `pump_1` stays as it is.
 
+mod decode;
+
 use std::sync::Mutex;
 use std::time::Duration;
 
@@ -7,7 +9,7 @@ use serde_json::{Value as Json, json};
 
 use super::adapter::buttons;
 use super::api::{self, id, list, text};
-use super::{Abilities, Adapter, Attachment, Fault, File, Inbox, Incoming, MAX_AGE, Place, Service};
+use super::{Abilities, Adapter, Attachment, Fault, File, Inbox, MAX_AGE, Place, Service};
 use crate::base::clock::Moment;
 use crate::base::sync::lock;
 use crate::config::{ConfigError, Home, Secret, Section};
@@ -139,7 +141,7 @@ impl Telegram {
         inbox.connected();
         let mut was_heard = false;
         for update in list(&updates) {
-            was_heard |= self.decode(update, me).is_some_and(|message| inbox.deliver(message));
+            was_heard |= decode::decode(update, me, &self.polls).is_some_and(|message| inbox.deliver(message));
         }
         // None after an empty poll: ids start anywhere after a quiet week, and an old offset would then drop updates.
         me.offset = list(&updates).iter().filter_map(|update| update["update_id"].as_i64()?.checked_add(1)).max();
@@ -147,60 +149,6 @@ impl Telegram {
             inbox.set_bookmark(format!("{} {offset}", me.id));
         }
         Ok(me.offset.is_some())
-    }
-
-    fn decode(&self, update: &Json, me: &Me) -> Option<Incoming> {
-        let press = update.get("callback_query");
-        let message = press.unwrap_or(update).get("message")?;
-        let from = &press.unwrap_or(message)["from"];
-        let in_group = message["chat"]["type"] != "private";
-        // In an ordinary group a chain of replies has a thread's id too, which cannot be sent to.
-        let thread = id(&message["message_thread_id"]).filter(|_| message["is_topic_message"] == true);
-        let reply_to = id(&message["message_id"]).filter(|_| in_group && press.is_none());
-        let mut incoming = Incoming {
-            id: format!("{} {}", me.id, id(&update["update_id"])?),
-            user: id(&from["id"]).filter(|_| from["is_bot"] != true)?,
-            place: Place { chat: id(&message["chat"]["id"])?, thread, reply_to },
-            in_group,
-            ..Incoming::default()
-        };
-        if let Some(press) = press {
-            // It has no date, and needs none: the request that it answers expires by itself.
-            return Some(Incoming { text: text(&press["data"]).into(), press: Some(id(&press["id"])?), ..incoming });
-        }
-        let words = text(message.get("text").unwrap_or(&message["caption"]));
-        match message.get("forward_origin").or(message.get("forward_date")) {
-            Some(_) => incoming.quoted = Some(words.into()),
-            None => (incoming.text, incoming.mentioned) = without_handle(words, &me.handle)?,
-        }
-        // Every message in a topic is a reply to the one that opened it.
-        let answered = &message["reply_to_message"];
-        incoming.mentioned |=
-            id(&answered["from"]["id"]).as_ref() == Some(&me.id) && answered.get("forum_topic_created").is_none();
-        incoming.age = self.polls.age(Duration::from_secs(message["date"].as_u64()?));
-        for kind in ["document", "photo", "voice", "audio", "video"] {
-            let Some(file) = message.get(kind) else { continue };
-            let bytes = if kind == "document" { file["file_size"].as_u64().unwrap_or(0) } else { u64::MAX };
-            let name = file["file_name"].as_str().unwrap_or(kind).into();
-            incoming.attachments.push(Attachment { name, bytes, handle: text(&file["file_id"]).into() });
-        }
-        (!words.is_empty() || !incoming.attachments.is_empty()).then_some(incoming)
-    }
-}
-
-/// The text without the bot's `@name`, and whether it is meant for the bot. `None` for another bot's command.
-fn without_handle(words: &str, handle: &str) -> Option<(String, bool)> {
-    let is_name = |c: char| c.is_ascii_alphanumeric() || c == '_';
-    let lower = words.to_ascii_lowercase();
-    let mut halves =
-        lower.match_indices(handle).filter_map(|(at, _)| words.get(..at).zip(words.get(at + handle.len()..)));
-    let is_command = |before: &str| before.starts_with('/') && !before.contains(char::is_whitespace);
-    match halves
-        .find(|(before, after)| !after.starts_with(is_name) && (is_command(before) || !before.ends_with(is_name)))
-    {
-        Some((before, after)) => Some((format!("{before}{}", after.trim_start_matches([',', ':'])), true)),
-        None if words.split_once('@').is_some_and(|(before, _)| is_command(before)) => None,
-        None => Some((words.into(), words.starts_with('/'))),
     }
 }
 
@@ -275,30 +223,6 @@ impl Adapter for Telegram {
         match self.calls.call("GET", &format!("/file{}", self.path(text(&file["file_path"]))), &[], &Body::default()) {
             Ok(answer) if answer.status == 200 => Ok(answer.bytes),
             other => self.result(other).map(|_| Vec::new()),
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_the_bots_own_name_is_a_mention() {
-        for (words, expected) in [
-            ("@Pin_Bot, pump on", Some((" pump on", true))),
-            ("ü @pin_bot", Some(("ü ", true))),
-            ("/estop@pin_bot resume", Some(("/estop resume", true))),
-            ("/estop", Some(("/estop", true))),
-            ("/estop@pin_bot2", None),
-            ("@pin_bot2 pump on", Some(("@pin_bot2 pump on", false))),
-            ("mail me@pin_bot.org", Some(("mail me@pin_bot.org", false))),
-        ] {
-            assert_eq!(
-                without_handle(words, "@pin_bot"),
-                expected.map(|(text, meant)| (text.into(), meant)),
-                "{words}"
-            );
         }
     }
 }
