@@ -3,11 +3,21 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::commands::{Brake, brake_in};
 use super::{Agent, Answers, Reply, Request};
 use crate::base::message::ToolSpec;
 use crate::policy::Sender;
 
 impl Agent {
+    pub fn is_emergency_stop(text: &str) -> bool {
+        brake_in(text) == Some(Brake::EmergencyStop)
+    }
+
+    /// Whether it asks to lift the emergency stop.
+    pub fn is_resumption(text: &str) -> bool {
+        brake_in(text) == Some(Brake::Resume)
+    }
+
     /// For a channel that has too many turns in flight. `None` if the request needs a model.
     pub fn answer_without_model(self: &Arc<Self>, request: &Request) -> Option<Reply> {
         self.answer_at_once(request)
@@ -29,6 +39,11 @@ impl Answers {
     /// It is on disk when this returns.
     pub fn keep(&self, key: &str, value: &str, lifetime: Duration) {
         self.recent.put(key, value, lifetime);
+    }
+
+    /// Writes the keys that did not wait for the disk.
+    pub fn save(&self) {
+        self.recent.save();
     }
 
     /// True only the first time for `key`. An `urgent` message is a stop, which may not wait for the disk.

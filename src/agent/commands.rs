@@ -48,10 +48,25 @@ fn resumption(argument: &str) -> Option<Option<&str>> {
     (word.eq_ignore_ascii_case("resume") && code.is_none_or(is_number)).then_some(code)
 }
 
+#[derive(PartialEq)]
+pub(super) enum Brake {
+    Stop,
+    EmergencyStop,
+    Resume,
+}
+
+pub(super) fn brake_in(text: &str) -> Option<Brake> {
+    let (name, argument) = parse(text, Lexicon::english().signal(text))?;
+    match name.as_str() {
+        "/stop" => Some(Brake::Stop),
+        "/estop" => Some(resumption(argument).map_or(Brake::EmergencyStop, |_| Brake::Resume)),
+        _ => None,
+    }
+}
+
 /// Whether a channel must pass this on ahead of anything that it has queued.
 pub fn is_urgent(text: &str) -> bool {
-    parse(text, Lexicon::english().signal(text))
-        .is_some_and(|(name, argument)| name == "/stop" || name == "/estop" && resumption(argument).is_none())
+    brake_in(text).is_some_and(|brake| brake != Brake::Resume)
 }
 
 pub fn run(agent: &Arc<Agent>, request: &Request) -> Option<Reply> {

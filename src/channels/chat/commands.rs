@@ -2,6 +2,9 @@
 
 use super::Incoming;
 use super::desk::Desk;
+use super::settings::Settings;
+use crate::agent::Agent;
+use crate::base::duration::show;
 use crate::config::Home;
 use crate::policy::audit::Kind;
 use crate::policy::{Role, Sender};
@@ -22,10 +25,23 @@ const COMMANDS: [(&str, Role, &str); 3] = [
     ("/restart", Role::Owner, "make the outputs safe, and start Pinward again"),
 ];
 
-/// More lines for `/help`.
-pub fn help(role: Option<Role>) -> String {
-    let allowed = COMMANDS.iter().filter(|(_, least, _)| role >= Some(*least));
-    allowed.map(|(name, _, meaning)| format!("\n  {name:<13} {meaning}")).collect()
+/// What a chat adds to the agent's reply to `message`.
+pub fn postscript(settings: &Settings, message: &Incoming, is_done: bool) -> String {
+    let (role, mut lines) = (settings.role_of(&message.user), Vec::new());
+    let is_owner = role == Some(Role::Owner);
+    if matches!(message.text.to_lowercase().as_str(), "/help" | "/start") {
+        let allowed = COMMANDS.iter().filter(|(_, least, _)| role >= Some(*least));
+        lines.extend(allowed.map(|(name, _, meaning)| format!("  {name:<13} {meaning}")));
+        if is_owner && message.in_group {
+            lines.push(format!("For alerts in this group, add \"{}\" to alerts in the config.", message.place.chat));
+        }
+    } else if is_done && Agent::is_emergency_stop(&message.text) {
+        if message.age > settings.max_age {
+            lines.push(format!("Your message is {} old, and was obeyed all the same.", show(message.age)));
+        }
+        lines.extend(is_owner.then(|| "From here, /estop resume lifts it.".into()));
+    }
+    lines.iter().flat_map(|line| ["\n", line]).collect()
 }
 
 /// False if the message is none of these.

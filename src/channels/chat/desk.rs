@@ -7,7 +7,7 @@ use super::letter::Target;
 use super::outbox::Outbox;
 use super::settings::Settings;
 use super::{Adapter, Admin, Attachment, Incoming, Place, commands};
-use crate::agent::{Reply, Request, is_urgent};
+use crate::agent::{Agent, Reply, Request, is_urgent};
 use crate::base::cancel::Cancel;
 use crate::base::clock::Moment;
 use crate::base::duration::show;
@@ -24,6 +24,11 @@ const LARGEST_ATTACHMENT: u64 = 16 * 1024;
 const MOST_ATTACHMENTS: usize = 3;
 /// How long an id is known once its message would count as stale.
 const ID_KEPT: Duration = Duration::from_secs(3600);
+/// An emergency stop is obeyed up to this age, whatever `max_age` says: what its sender saw may still be going on. It is
+/// as long as Telegram keeps a message.
+const LATEST_STOP: Duration = Duration::from_secs(86_400);
+/// A fresh message can seem this old, since the services count in whole seconds.
+const CLOCK_GRAIN: Duration = Duration::from_secs(3);
 /// Stale messages come in a batch, which is told of once.
 const ONE_BATCH: Duration = Duration::from_secs(10);
 const BUSY: &str =
@@ -62,13 +67,16 @@ pub fn whereabouts(settings: &Settings, conversation: &str) -> Option<Target> {
 impl Desk {
     pub fn attend(self: &Arc<Self>, message: Incoming, role: Role, asked_at: Moment) {
         let (name, urgent) = (self.settings.name, is_urgent(&message.text));
-        // Stored before anything is done, so that a crash loses a command and never repeats one.
-        let (key, kept) = (format!("{name}/{}", message.id), self.settings.max_age + ID_KEPT);
-        if !message.id.is_empty() && !self.services.answers.is_first(&key, kept, urgent) {
+        let usual = self.settings.max_age;
+        let max_age = if Agent::is_emergency_stop(&message.text) { usual.max(LATEST_STOP) } else { usual };
+        // Stored before anything is done, so that a crash loses a command and never repeats one. A fresh stop waits for
+        // no disk; a late one does, as an earlier run may have obeyed it.
+        let (key, is_pressing) = (format!("{name}/{}", message.id), urgent && message.age <= usual);
+        if !message.id.is_empty() && !self.services.answers.is_first(&key, max_age + ID_KEPT, is_pressing) {
             return;
         }
         let sender = Sender::new(name, Some(&conversation_name(&message)), role).to_bot(self.settings.bot.as_deref());
-        if message.age + Moment::now().since(asked_at) > self.settings.max_age {
+        if message.age + Moment::now().since(asked_at) > max_age {
             return self.skip(&message, sender.conversation);
         }
         if commands::run(self, &sender, &message) {
@@ -77,7 +85,9 @@ impl Desk {
         // A stop is often typed outside the thread that it is meant for.
         let elsewhere = self.outbox.turn_to_stop(&sender, &message).filter(|_| urgent);
         let Some(text) = self.words(&message, urgent) else { return };
-        let request = Request { sender: elsewhere.unwrap_or(sender), text, asked_at };
+        // It must not lift a stop that was used while it was on its way.
+        let delay = if Agent::is_resumption(&text) { message.age.saturating_sub(CLOCK_GRAIN) } else { Duration::ZERO };
+        let request = Request { sender: elsewhere.unwrap_or(sender), text, asked_at: asked_at - delay };
         let (all, own) = self.outbox.turns_in_flight(&message.user);
         if all >= self.settings.max_turns || own >= MOST_TURNS_EACH {
             let reply = self.services.agent.answer_without_model(&request).unwrap_or_else(|| Reply::failed(BUSY));
@@ -98,9 +108,7 @@ impl Desk {
     }
 
     fn answer(&self, turn: Option<u64>, to: &Incoming, mut outcome: Outcome) {
-        if matches!(to.text.to_lowercase().as_str(), "/help" | "/start") {
-            outcome.text += &commands::help(self.settings.role_of(&to.user));
-        }
+        outcome.text += &commands::postscript(&self.settings, to, outcome.ok);
         // What the asker cannot approve goes to the owners, and a button cannot give a one-time code.
         let waiting = self.services.agent.controls.approvals.waiting();
         let is_raised =

@@ -29,6 +29,8 @@ const BUSY: &str = "Pinward is busy with your earlier messages, and has dropped 
 const MOST_STRANGERS: usize = 32;
 const HOUR: Duration = Duration::from_secs(3600);
 const BOOKMARK_KEPT: Duration = Duration::from_secs(86_400);
+/// The queue of the writes that no message waits for.
+const DISK: &str = "disk";
 
 type Job = Box<dyn FnOnce(&Arc<Desk>) + Send>;
 
@@ -126,8 +128,15 @@ impl Inbox {
             self.0.desk.outbox.acknowledge(press);
         }
         let (queue, asked_at) = (format!("{}{}", if urgent { "stop " } else { "from " }, message.user), Moment::now());
-        let place = Target::Place(message.place.clone());
-        if self.enqueue(queue, Box::new(move |desk| desk.attend(message, role, asked_at))) {
+        let (inbox, place) = (self.clone(), Target::Place(message.place.clone()));
+        let attend = move |desk: &Arc<Desk>| {
+            desk.attend(message, role, asked_at);
+            // A stop's id reaches the disk afterwards, and on another queue, so that the next stop waits for none either.
+            if urgent {
+                inbox.enqueue(DISK.into(), Box::new(|desk| desk.services.answers.save()));
+            }
+        };
+        if self.enqueue(queue, Box::new(attend)) {
             self.0.desk.outbox.say(place, BUSY);
         }
         true
@@ -141,7 +150,7 @@ impl Inbox {
     /// It writes to the disk, so call it only when [`Self::deliver`] has returned true. Never blocks.
     pub fn set_bookmark(&self, place: String) {
         let keep = move |desk: &Arc<Desk>| desk.services.answers.keep(desk.settings.name, &place, BOOKMARK_KEPT);
-        self.enqueue("bookmark".into(), Box::new(keep));
+        self.enqueue(DISK.into(), Box::new(keep));
     }
 
     pub fn name(&self) -> &'static str {
@@ -218,7 +227,7 @@ impl Inbox {
 }
 
 /// `!estop` is `/estop`, for clients that keep the slash for their own commands.
-fn with_slash(text: &str) -> String {
+pub fn with_slash(text: &str) -> String {
     match text.strip_prefix('!').filter(|rest| rest.starts_with(|c: char| c.is_ascii_alphabetic())) {
         Some(rest) => format!("/{rest}"),
         None => text.into(),

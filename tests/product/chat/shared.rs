@@ -1,5 +1,8 @@
 //! What no adapter has a part in, so that one service stands for all.
 
+use std::sync::mpsc::channel;
+use std::time::Duration;
+
 use simboard::Level;
 
 use super::Person::{Guest, Member, Owner, Stranger};
@@ -176,4 +179,82 @@ fn in_a_group_each_person_and_thread_has_a_history_and_a_stop_reaches_into_a_thr
     chat.exchange(said(Guest, Group, "/stop"), "No request was in progress");
     chat.exchange(said(Member, Group, "/stop"), "Stopped");
     chat.ask(Owner, "/model", "custom");
+    chat.exchange(said(Owner, Group, "/help"), "add \"-1001234567890\" to alerts");
+}
+
+fn aged(seconds: u64, text: &str) -> Said {
+    Said { age: Duration::from_secs(seconds), ..Said::direct(Owner, text) }
+}
+
+#[test]
+fn a_late_emergency_stop_is_obeyed_once() {
+    let chat = Chat::<Telegram>::start("");
+    chat.ask(Owner, "heater on", "✓");
+    chat.exchange(aged(2 * 86_400, "/estop"), "skipped");
+    assert_eq!(chat.home.value("heater"), "on");
+    chat.exchange(aged(6 * 3600, "/estop"), "obeyed all the same").1.text.has("/estop resume");
+    assert_eq!(chat.home.value("heater"), "off");
+    chat.home.run("estop resume").exits(0);
+    let chat = chat.restarted();
+    chat.service.repeat();
+    // Behind it in the queue of stops.
+    chat.ask(Owner, "/stop", "No request");
+    assert_eq!(chat.home.json("status")["estop"], false);
+}
+
+#[test]
+fn a_resumption_does_not_lift_a_newer_stop() {
+    let chat = Chat::<Telegram>::start("");
+    chat.home.run("estop").exits(0);
+    chat.exchange(aged(60, "/estop resume"), "stays on");
+
+    let locked = chat.home.lock_database();
+    chat.service.say(Said::direct(Owner, "/estop resume"));
+    chat.ask(Owner, "/estop", "From here");
+    drop(locked);
+    until("the second refusal", || chat.count(Direct(Owner), "stays on") == 2);
+    assert_eq!(chat.home.json("status")["estop"], true);
+    chat.ask(Owner, "/estop resume", "lifted");
+}
+
+#[test]
+fn a_call_that_comes_after_a_stop_is_not_run() {
+    let ((asked, is_asked), (release, released)) = (channel(), channel());
+    let model = Model::scripted(move |_| {
+        let _ = (asked.send(()), released.recv());
+        set("heater", "on")
+    });
+    let chat = Chat::<Telegram>::start(&format!("{}timeout = '10m'\n", model.section("custom")));
+    chat.service.say(Said::direct(Member, "the seedlings look cold, do something"));
+    until("the model to be asked", || is_asked.try_recv().is_ok());
+    chat.ask(Member, "/stop", "Stopped.");
+    release.send(()).unwrap();
+    until("the turn's own reply", || chat.texts(Direct(Member)).len() == 2);
+    assert_eq!((chat.home.value("heater"), model.requests().len()), (json!("off"), 1));
+}
+
+#[test]
+fn a_button_does_nothing_once_its_request_has_expired() {
+    let chat = Chat::<Telegram>::start("[autonomy]\napproval_timeout = '3s'\n");
+    let (place, question) = chat.exchange(Said::direct(Member, "bolt on"), "needs your confirmation");
+    until("it to expire", || chat.home.json("status")["pending"][0].is_null());
+    chat.service.press(Member, place, &question.buttons[0]);
+    chat.expect_from(place + 1, Direct(Member), "expired");
+    assert_eq!(chat.home.value("bolt"), "off");
+}
+
+#[test]
+fn what_a_schedule_asks_for_is_confirmed_in_the_chat() {
+    let model = Model::new([set("bolt", "on"), say("I have asked.")]);
+    let chat = Chat::<Telegram>::start(&model.section("custom"));
+    chat.home
+        .start(&["cron", "add", "--notify", "telegram", "in 1s", "secure the place for tonight"])
+        .finish()
+        .exits(0);
+    let (_, report) = chat.expect(Direct(Owner), "confirmation");
+    let id = chat.home.json("status")["pending"][0]["id"].text();
+    report.text.has(&id);
+    chat.ask(Member, &format!("/approve {id}"), "no request");
+    assert_eq!(chat.home.value("bolt"), "off");
+    chat.ask(Owner, &format!("/approve {id}"), "✓");
 }

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
+use super::super::inbox::with_slash;
 use super::super::link::{Link, fingerprint};
 use super::super::{Attachment, Fault, Inbox, Incoming, Place};
 use super::compose::thread_of;
@@ -102,7 +103,9 @@ impl Email {
         };
         progress.taken.retain(|(_, at)| Moment::now().since(*at) < HOUR);
         let count = progress.taken.iter().filter(|(other, _)| *other == user).count();
-        let is_too_many = count >= MOST_IN_AN_HOUR && !is_urgent(&message.text.replacen('!', "/", 1));
+        // A stop in the subject counts even if the rest, like a large photo of the flood, cannot be read.
+        let is_stop = is_urgent(&with_slash(&message.text));
+        let (is_too_many, problem) = (count >= MOST_IN_AN_HOUR && !is_stop, problem.filter(|_| !is_stop));
         let looping =
             format!("more than {MOST_IN_AN_HOUR} in an hour looks like a loop, so only stops are taken for now");
         // The sender is told once, and the silence after that ends the loop.

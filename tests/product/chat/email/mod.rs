@@ -104,6 +104,8 @@ fn mail_is_read_as_mail_programs_write_it() {
     answer(&chat, Member, &format!("{}{reply}\n> heater on\n", head(Member)), "no words of your own");
     answer(&chat, Member, &(head(Member) + "Content-Type: text/plain; charset=koi8-r\n\nü\n"), "send it as UTF-8");
     assert_eq!((chat.home.value("heater"), chat.service.posts().len()), (json!("off"), 8));
+    let unreadable = "Subject: !estop\nContent-Type: text/plain; charset=koi8-r\n\nü\n";
+    answer(&chat, Member, &(head(Member) + unreadable), "Emergency stop");
 }
 
 #[test]
