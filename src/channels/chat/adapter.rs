@@ -91,6 +91,8 @@ pub struct Incoming {
     pub age: Duration,
     /// For a button: what to give [`Adapter::acknowledge`]. `text` is then the button's command.
     pub press: Option<String>,
+    /// The same for a command from the service's menu.
+    pub choice: Option<String>,
 }
 
 pub struct File {
@@ -161,7 +163,7 @@ pub trait Adapter: Send + Sync {
         Ok(user.into())
     }
 
-    /// Tells the service that a press has arrived.
+    /// Tells the service that a press or a choice has arrived.
     fn acknowledge(&self, _press: &str) -> Result<(), Fault> {
         Ok(())
     }

@@ -16,6 +16,16 @@ const TIMEOUT: Duration = Duration::from_secs(15);
 /// A token seldom starts working again, and services ban an address that keeps trying.
 pub const AFTER_BAD_TOKEN: Duration = Duration::from_secs(300);
 const LONGEST_WAIT: Duration = Duration::from_secs(86_400);
+/// The commands for a service's menu: the name, what it does, and what may follow it.
+pub const MENU: [(&str, &str, Option<&str>); 7] = [
+    ("devices", "Every device and its state", None),
+    ("stop", "Interrupt the reply", None),
+    ("estop", "Emergency stop", Some("resume, to lift it")),
+    ("clear", "Forget this conversation", Some("all, to delete it too")),
+    ("model", "Show or choose the model", Some("The model's name")),
+    ("tools", "What a model can do for you", None),
+    ("help", "What you can say", None),
+];
 
 /// Reads `url` and `ca_file`. A service that people host themselves has no `usual` address, whose path
 /// otherwise completes a `url` that has none.

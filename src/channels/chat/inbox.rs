@@ -120,11 +120,11 @@ impl Inbox {
             self.note_stranger(&message.user);
             return false;
         };
-        if let Some(press) = &message.press {
-            // A client can send any data in a button's name.
-            if !["/approve ", "/deny "].iter().any(|command| message.text.starts_with(command)) {
-                return false;
-            }
+        // A client can send any data in a button's name.
+        if message.press.is_some() && !["/approve ", "/deny "].iter().any(|command| message.text.starts_with(command)) {
+            return false;
+        }
+        if let Some(press) = message.press.as_ref().or(message.choice.as_ref()) {
             self.0.desk.outbox.acknowledge(press);
         }
         let (queue, asked_at) = (format!("{}{}", if urgent { "stop " } else { "from " }, message.user), Moment::now());

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
-use super::Person::Member;
+use super::Person::{Member, Owner, Stranger};
 use super::Spot::{Direct, Group, Thread};
 use super::web::{Call, Reply, Socket, Web, only, require};
 use super::{Can, Chat, PEOPLE, Person, Post, Said, Service, Spot};
@@ -11,6 +11,7 @@ use crate::support::*;
 
 const TOKEN: &str = "MTA.not-a-real.t0ken";
 const BOT: &str = "900000000000000000";
+const APPLICATION: &str = "910000000000000000";
 const MESSAGE_CONTENT: u64 = 1 << 15;
 
 #[derive(Default)]
@@ -33,6 +34,8 @@ pub struct State {
     posts: Vec<Post>,
     typing: bool,
     acknowledged: usize,
+    /// The names of the registered slash commands.
+    commands: Vec<String>,
     /// Whether the next message is refused with 429, and whether each uses up the route's allowance.
     limits: (bool, bool),
     limited_until: Option<Instant>,
@@ -132,7 +135,19 @@ fn rest(call: &Call, shared: &Arc<Mutex<State>>) -> Result<Reply, String> {
             state.typing = spot(id).map(|_| true)?;
             return Ok(Reply::Http(204, String::new(), Vec::new()));
         }
-        ("POST", ["interactions", _, "press-token", "callback"]) if body["type"] == 6 => {
+        ("PUT", ["applications", APPLICATION, "commands"]) => {
+            let commands = body.as_array().ok_or("the body is no list")?;
+            for named in commands.iter().chain(commands.iter().filter_map(|command| command["options"].get(0))) {
+                let (name, description) = (named["name"].text(), named["description"].text());
+                require((1..=32).contains(&name.len()) && name == name.to_lowercase(), "that is no name")?;
+                require((1..=100).contains(&description.len()), "description must have 1-100 characters")?;
+            }
+            state.commands = commands.iter().map(|command| command["name"].text()).collect();
+            body.clone()
+        }
+        ("POST", ["interactions", _, token, "callback"]) => {
+            let is_message = body["type"] == 4 && body["data"]["content"].is_string();
+            require(is_message || body["type"] == 6 && *token == "press-token", "that does not answer it")?;
             state.acknowledged += 1;
             return Ok(Reply::Http(204, String::new(), Vec::new()));
         }
@@ -165,8 +180,10 @@ fn gateway(socket: &mut Socket, path: &str, host: &str, shared: &Mutex<State>) -
                     (state.sessions, state.intents) =
                         (state.sessions + 1, data["intents"].as_u64().ok_or("no intents")?);
                     let (session, url) = (format!("s{}", state.sessions), format!("ws://{host}/resume"));
-                    state.events =
-                        vec![("READY", json!({"user": {"id": BOT}, "session_id": session, "resume_gateway_url": url}))];
+                    state.events = vec![(
+                        "READY",
+                        json!({"user": {"id": BOT}, "application": {"id": APPLICATION}, "session_id": session, "resume_gateway_url": url}),
+                    )];
                     sent = Some(0);
                 } else if state.refuses_resumes {
                     state.orders.push(Err(4000));
@@ -227,6 +244,18 @@ impl Discord {
         if state.intents & 1 << if matches!(said.spot, Direct(_)) { 12 } else { 9 } != 0 {
             state.events.push(("MESSAGE_CREATE", message));
         }
+    }
+
+    /// Picks a slash command from the menu, in the server.
+    fn choose(&self, who: Person, name: &str, argument: Option<&str>) {
+        until("the command to be registered", || self.state().commands.iter().any(|known| known == name));
+        let mut event = self.event(Group);
+        let options: Json =
+            argument.map(|value| json!({"type": 3, "name": "text", "value": value})).into_iter().collect();
+        (event["type"], event["token"]) = (2.into(), "command-token".into());
+        (event["member"], event["data"]) =
+            (json!({"user": {"id": user(who)}}), json!({"name": name, "options": options}));
+        self.state().events.push(("INTERACTION_CREATE", event));
     }
 
     fn logins(&self) -> Vec<u64> {
@@ -376,4 +405,20 @@ fn attachments_are_read_from_discord_alone_and_webhooks_are_nobody() {
     chat.expect(Group, "I have read it");
     model.requests()[0].last().has("sow in March");
     assert_eq!(chat.home.value("heater"), "off");
+    chat.exchange(in_group("<@&600000000000000000> fan 40"), "✓");
+}
+
+#[test]
+fn a_slash_command_in_a_server_needs_no_mention() {
+    let chat = Chat::<Discord>::start("");
+    chat.ask(Member, "heater on", "✓");
+    chat.service.choose(Stranger, "estop", None);
+    chat.daemon.expect("ignored user");
+    assert_eq!(chat.home.value("heater"), "on");
+    chat.service.choose(Member, "estop", None);
+    chat.expect(Group, "Emergency stop");
+    assert_eq!(chat.home.value("heater"), "off");
+    chat.service.choose(Owner, "estop", Some("resume"));
+    chat.expect(Group, "lifted");
+    assert_eq!(chat.service.state().acknowledged, 2);
 }

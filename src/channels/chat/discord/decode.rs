@@ -10,7 +10,8 @@ use crate::net::client::Client;
 
 /// The other types are Discord's own notes, like "pinned a message".
 const PLAIN_OR_REPLY: [u64; 2] = [0, 19];
-const BUTTON_PRESS: u64 = 3;
+const COMMAND: u64 = 2;
+pub const BUTTON_PRESS: u64 = 3;
 
 /// A thread is a channel of its own here, so it needs no more.
 fn from(user: &Json, event: &Json) -> Option<Incoming> {
@@ -32,6 +33,8 @@ pub fn message(event: &Json, me: &str, clock: &Client) -> Option<Incoming> {
     let bare = content.replace(&format!("<@{me}>"), "").replace(&format!("<@!{me}>"), "");
     let mut named = list(&event["mentions"]).iter().chain([&event["referenced_message"]["author"]]);
     message.mentioned = bare != content || named.any(|user| user["id"] == me);
+    // A bot has a role of its own name, which Discord offers beside it.
+    let bare = bare.strip_prefix("<@&").and_then(|rest| rest.split_once('>')).map_or(&*bare, |(_, rest)| rest);
     message.text = bare.trim_start_matches([',', ':', ' ']).into();
     message.place.reply_to = message.in_group.then(|| message.id.clone());
     message.quoted = event["message_snapshots"][0]["message"]["content"].as_str().map(String::from);
@@ -42,9 +45,17 @@ pub fn message(event: &Json, me: &str, clock: &Client) -> Option<Incoming> {
     (!content.is_empty() || message.quoted.is_some() || !message.attachments.is_empty()).then_some(message)
 }
 
-pub fn press(event: &Json) -> Option<Incoming> {
-    let user = event["member"].get("user").unwrap_or(&event["user"]);
-    let message = from(user, event).filter(|_| event["type"] == BUTTON_PRESS)?;
-    let press = Some(format!("{}/{}", message.id, text(&event["token"])));
-    Some(Incoming { text: text(&event["data"]["custom_id"]).into(), press, ..message })
+/// A button or a slash command. What it leaves for `acknowledge` is its type, a space, and its id and token.
+pub fn interaction(event: &Json) -> Option<Incoming> {
+    let (user, data) = (event["member"].get("user").unwrap_or(&event["user"]), &event["data"]);
+    let (message, kind) = (from(user, event)?, event["type"].as_u64()?);
+    let handle = Some(format!("{kind} {}/{}", message.id, text(&event["token"])));
+    match kind {
+        BUTTON_PRESS => Some(Incoming { text: text(&data["custom_id"]).into(), press: handle, ..message }),
+        COMMAND => {
+            let text = format!("/{} {}", text(&data["name"]), text(&data["options"][0]["value"]));
+            Some(Incoming { text, mentioned: true, choice: handle, ..message })
+        }
+        _ => None,
+    }
 }

@@ -155,10 +155,18 @@ impl Connection<'_> {
         let message = match kind {
             "READY" | "RESUMED" => {
                 (session.attempts, self.ready_by) = (0, None);
-                return self.inbox.connected();
+                self.inbox.connected();
+                let offered = id(&data["application"]["id"]).map(|application| self.discord.offer_menu(&application));
+                if let Some(Err(fault)) = offered {
+                    let (name, why) = (self.inbox.name(), fault.text());
+                    log::warn!(
+                        "{name}: no slash commands were registered, so /estop needs a mention in a server: {why}"
+                    );
+                }
+                return;
             }
             "MESSAGE_CREATE" => decode::message(data, &session.me, &self.discord.client),
-            "INTERACTION_CREATE" => decode::press(data),
+            "INTERACTION_CREATE" => decode::interaction(data),
             _ => None,
         };
         if let Some(message) = message {

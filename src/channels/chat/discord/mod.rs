@@ -22,6 +22,7 @@ pub const SERVICE: Service =
 /// Discord blocks clients that name themselves in another form.
 const USER_AGENT: &str = concat!("DiscordBot (pinward, ", env!("CARGO_PKG_VERSION"), ")");
 const SUPPRESS_EMBEDS: u32 = 1 << 2;
+const EPHEMERAL: u32 = 1 << 6;
 const ALL_ROUTES: &str = "";
 
 struct Discord {
@@ -87,6 +88,16 @@ impl Discord {
         }
     }
 
+    /// Only a registered command reaches a bot in a server with no mention, as an emergency stop must.
+    fn offer_menu(&self, application: &str) -> Result<(), Fault> {
+        const STRING: u8 = 3;
+        let commands = api::MENU.map(|(name, description, argument)| {
+            let option = argument.map(|meaning| json!({"type": STRING, "name": "text", "description": meaning}));
+            json!({"name": name, "description": description, "options": option.into_iter().collect::<Json>()})
+        });
+        self.call("PUT", &format!("/applications/{application}/commands"), &Body::json(&json!(commands))).map(drop)
+    }
+
     fn post(&self, path: &str, body: &Json) -> Result<String, Fault> {
         Ok(id(&self.call("POST", path, &Body::json(body))?["id"]).unwrap_or_default())
     }
@@ -141,8 +152,15 @@ impl Adapter for Discord {
     }
 
     fn acknowledge(&self, press: &str) -> Result<(), Fault> {
+        const MESSAGE: u8 = 4;
         const DEFERRED_UPDATE: u8 = 6;
-        self.post(&format!("/interactions/{press}/callback"), &json!({"type": DEFERRED_UPDATE})).map(drop)
+        let (kind, interaction) = press.split_once(' ').unwrap_or_default();
+        // A command must be answered with a message. Only its sender sees this one, and the reply follows as any other.
+        let response = match kind.parse() {
+            Ok(decode::BUTTON_PRESS) => json!({"type": DEFERRED_UPDATE}),
+            _ => json!({"type": MESSAGE, "data": {"content": "Received.", "flags": EPHEMERAL}}),
+        };
+        self.post(&format!("/interactions/{interaction}/callback"), &response).map(drop)
     }
 
     fn fetch(&self, attachment: &Attachment) -> Result<Vec<u8>, Fault> {

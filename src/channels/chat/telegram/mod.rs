@@ -28,14 +28,6 @@ pub const SERVICE: Service = Service {
 const CONFLICT_MARGIN: Duration = Duration::from_secs(2);
 /// A proxy that ends each poll at once must not make us spin.
 const SHORTEST_POLL: Duration = Duration::from_millis(250);
-const MENU: [(&str, &str); 6] = [
-    ("devices", "Every device and its state"),
-    ("stop", "Interrupt the reply"),
-    ("estop", "Emergency stop"),
-    ("clear", "Forget this conversation"),
-    ("model", "Show or choose the model"),
-    ("help", "What you can say"),
-];
 
 struct Telegram {
     token: Secret,
@@ -125,7 +117,8 @@ impl Telegram {
         let id = id(&bot["id"]).unwrap_or_default();
         // Update ids belong to one bot, and the token may have changed.
         let offset = inbox.bookmark().and_then(|mark| mark.strip_prefix(&format!("{id} "))?.parse().ok());
-        let commands = MENU.map(|(command, description)| json!({"command": command, "description": description}));
+        let commands =
+            api::MENU.map(|(command, description, _)| json!({"command": command, "description": description}));
         // The commands work without the menu.
         let _ = self.call("setMyCommands", &json!({"commands": commands}));
         Ok(Me { id, handle: format!("@{}", text(&bot["username"]).to_lowercase()), offset })
