@@ -43,6 +43,9 @@ pub fn of(host: &Host) -> Outcome {
         if let Condition::Down(problem) = condition {
             status[name]["problem"] = problem.as_str().into();
             problems.push(problem);
+        } else {
+            let undelivered = status[name].get("undelivered").and_then(|problems| problems.as_array());
+            problems.extend(undelivered.into_iter().flatten().map(crate::base::text::json_text));
         }
     }
     problems.extend(controls.gate.wiring().warnings());

@@ -15,10 +15,10 @@ use super::{Adapter, Fault, File, Place, api};
 use crate::agent::Agent;
 use crate::base::duration::show;
 use crate::base::events::Event;
-use crate::base::sync::spawn;
+use crate::base::sync::{lock, spawn};
 use crate::base::text::counted;
-use crate::channels::Services;
 use crate::channels::backlog::Backlog;
+use crate::channels::{Health, Services};
 use crate::policy::Role;
 
 /// An alert that is later than this says so.
@@ -40,11 +40,14 @@ struct Courier {
     adapter: Arc<dyn Adapter>,
     outbox: Arc<Outbox>,
     backlog: Arc<Backlog>,
+    health: Arc<Health>,
     /// The number of the alert whose letters are in the outbox.
     alert: Option<u64>,
     direct_chats: Vec<(String, String)>,
     asked: Vec<Asked>,
     put_to_owners: Vec<String>,
+    /// The chats that their last alert did not reach, and why.
+    unreached: Vec<(String, String)>,
     last_problem: String,
 }
 
@@ -53,6 +56,7 @@ pub fn start(
     services: &Services,
     adapter: Arc<dyn Adapter>,
     outbox: Arc<Outbox>,
+    health: Arc<Health>,
 ) -> io::Result<Arc<Backlog>> {
     let backlog = services.backlogs.of(settings.name, services);
     backlog.rewind();
@@ -74,17 +78,19 @@ pub fn start(
         is_open
     });
     let (settings, agent) = (settings.clone(), services.agent.clone());
-    let (alert, direct_chats, asked, put_to_owners, last_problem) = Default::default();
+    let (alert, direct_chats, asked, put_to_owners, unreached, last_problem) = Default::default();
     let mut courier = Courier {
         settings,
         agent,
         adapter,
         outbox,
         backlog: backlog.clone(),
+        health,
         alert,
         direct_chats,
         asked,
         put_to_owners,
+        unreached,
         last_problem,
     };
     spawn("chat-send", move || courier.run()).map(|()| backlog)
@@ -110,12 +116,30 @@ impl Courier {
     }
 
     fn report(&mut self, letter: &Letter, fault: Option<&Fault>) {
-        let Some(fault) = fault else { return self.last_problem.clear() };
-        let fate = if matches!(fault, Fault::Refused(_)) { "was dropped" } else { "has to wait" };
-        let problem = format!("{}: a message to {} {fate}: {}", self.settings.name, letter.to.chat(), fault.text());
-        if !letter.is_for_show() && problem != self.last_problem {
-            log::warn!("{problem}");
-            self.last_problem = problem;
+        let (name, chat) = (self.settings.name, letter.to.chat());
+        let problem = fault.map(|fault| {
+            let fate = match fault {
+                Fault::Refused(_) if letter.asker.is_some() => "goes to its asker in private",
+                Fault::Refused(_) => "was dropped",
+                _ => "has to wait",
+            };
+            let kind = if letter.is_alert { "an alert" } else { "a message" };
+            format!("{name}: {kind} to {chat} {fate}: {}", fault.text())
+        });
+        // Whoever gets no alerts cannot know that they are missing any, so `status` says it until a message reaches them.
+        if letter.is_alert || problem.is_none() {
+            self.unreached.retain(|(other, _)| other != chat);
+            self.unreached.extend(problem.clone().map(|problem| (chat.into(), problem)));
+            let problems = self.unreached.iter().map(|(_, problem)| problem.as_str());
+            lock(&self.health.facts).insert("undelivered".into(), problems.collect());
+        }
+        match problem {
+            None => self.last_problem.clear(),
+            Some(problem) if letter.is_for_show() || problem == self.last_problem => {}
+            Some(problem) => {
+                log::warn!("{problem}");
+                self.last_problem = problem;
+            }
         }
     }
 
@@ -165,8 +189,9 @@ impl Courier {
             }
             let (id, asker) = (&pending.id, &pending.asker.conversation);
             let (code, buttons) = if pending.coded { (" CODE", None) } else { ("", Some(id.as_str())) };
+            // The request comes last, as it may end in a listing that nothing must seem a part of.
             let text =
-                format!("? {} needs your approval, for {asker}: /approve {id}{code} or /deny {id}", pending.text);
+                format!("? This needs your approval, for {asker}: /approve {id}{code} or /deny {id}\n{}", pending.text);
             for owner in self.settings.with_role(Role::Owner) {
                 self.outbox.post(self.outbox.letters(&Target::Person(owner), &text, buttons, Slot::default()));
             }

@@ -119,7 +119,7 @@ impl Desk {
             .filter(|pending| !pending.coded && (!pending.for_owner || pending.asker.role == Role::Owner))
             .map(|pending| (pending.id.as_str(), pending.text.as_str()))
             .collect();
-        self.outbox.finish(turn, &to.place, &outcome, &questions);
+        self.outbox.finish(turn, to, &outcome, &questions);
     }
 
     fn skip(&self, message: &Incoming, conversation: String) {

@@ -43,13 +43,24 @@ pub struct Letter {
     pub to: Target,
     pub content: Content,
     pub is_alert: bool,
+    /// For a reply: who gets it in private if its chat refuses it.
+    pub asker: Option<String>,
     pub written: Moment,
     pub failures: u32,
 }
 
 impl Letter {
     pub fn new(to: Target, content: Content) -> Self {
-        Self { to, content, is_alert: false, written: Moment::now(), failures: 0 }
+        Self { to, content, is_alert: false, asker: None, written: Moment::now(), failures: 0 }
+    }
+
+    /// The same for its asker's private chat, where it has no draft to replace.
+    pub fn in_private(mut self) -> Option<Self> {
+        self.to = Target::Person(self.asker.take()?);
+        if let Content::Text { replaces, .. } = &mut self.content {
+            *replaces = Slot::default();
+        }
+        Some(self)
     }
 
     pub fn is_for_show(&self) -> bool {

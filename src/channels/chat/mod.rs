@@ -125,7 +125,7 @@ impl Channel for Chat {
             log::warn!("{}: the allowlists are empty, so nobody is answered; add your id to owners", settings.name);
         }
         let outbox = Arc::new(Outbox::new(adapter.abilities()));
-        let backlog = courier::start(&settings, &services, adapter.clone(), outbox.clone())?;
+        let backlog = courier::start(&settings, &services, adapter.clone(), outbox.clone(), health.clone())?;
         let mut closing = services.closing.clone();
         let desk = Desk {
             settings,

@@ -151,17 +151,21 @@ impl Outbox {
     }
 
     /// `questions` are the ids and texts of the approvals that the reply asks for.
-    pub fn finish(&self, number: Option<u64>, place: &Place, outcome: &Outcome, questions: &[(&str, &str)]) {
-        let to = Target::Place(place.clone());
+    pub fn finish(&self, number: Option<u64>, message: &Incoming, outcome: &Outcome, questions: &[(&str, &str)]) {
+        let to = Target::Place(message.place.clone());
+        // A slash command can come from a chat where the bot may not write.
+        let asker = Some(&message.user).filter(|user| **user != message.place.chat);
         let text = if outcome.text.trim().is_empty() { "(The reply is empty.)" } else { &outcome.text };
         let only = questions.first().filter(|_| questions.len() == 1).map(|(id, _)| *id);
         self.change(|state| {
             let turn = state.turns.extract_if(.., |turn| Some(turn.number) == number).next();
-            state.add(self.letters(&to, text, only, turn.map(|turn| turn.slot).unwrap_or_default()));
+            let mut letters = self.letters(&to, text, only, turn.map(|turn| turn.slot).unwrap_or_default());
             // A pair of buttons must stand under the one thing that it answers.
             for (id, text) in questions.iter().filter(|_| only.is_none() && self.can.buttons) {
-                state.add(self.letters(&to, &format!("{text}?"), Some(id), Slot::default()));
+                letters.extend(self.letters(&to, &format!("? {text}"), Some(id), Slot::default()));
             }
+            letters.iter_mut().for_each(|letter| letter.asker = asker.cloned());
+            state.add(letters);
             let files = api::list(&outcome.json["files"]).iter();
             state.add(files.map(|file| Letter::new(to.clone(), Content::File(file.clone()))).collect());
         });
@@ -223,6 +227,8 @@ impl Outbox {
         if pause.is_some() && !letter.is_for_show() {
             letter.failures += 1;
             state.letters.push_front(letter);
+        } else if matches!(fault, Some(Fault::Refused(_))) {
+            state.letters.extend(letter.in_private());
         }
     }
 }

@@ -3,11 +3,13 @@
 use super::Abilities;
 
 const FENCE: &str = "```";
+/// How each line of a listing under a receipt begins.
+const LISTED: &str = "  | ";
 const JOINER: char = '\u{200d}';
 
 /// No part is blank. Only white space at a cut is lost.
 pub fn split(text: &str, can: &Abilities) -> Vec<String> {
-    let mut parts = Vec::new();
+    let (mut parts, text) = (Vec::new(), if can.markdown { with_listings_fenced(text) } else { text.into() });
     for mut rest in text.split(|c| !can.multiline && matches!(c, '\n' | '\r')) {
         let mut in_code = false;
         while !rest.trim().is_empty() {
@@ -25,6 +27,23 @@ pub fn split(text: &str, can: &Abilities) -> Vec<String> {
         }
     }
     parts
+}
+
+/// A command or a file that awaits approval must be seen as it is, and Markdown would hide parts of `a || b || c`.
+fn with_listings_fenced(text: &str) -> String {
+    let (mut whole, mut in_listing) = (String::new(), false);
+    for line in text.split_inclusive('\n') {
+        let is_listed = line.starts_with(LISTED);
+        // A block that the text before has left open would end where ours begins.
+        if is_listed && !in_listing && whole.matches(FENCE).count() % 2 == 1 {
+            whole += "```\n";
+        }
+        if std::mem::replace(&mut in_listing, is_listed) != is_listed {
+            whole += "```\n";
+        }
+        whole += &if is_listed { line.replace("``", "`\u{200b}`\u{200b}") } else { line.into() };
+    }
+    if in_listing { whole + "\n```" } else { whole }
 }
 
 /// The bytes of `text` that fit in `room`; at least one character.
@@ -106,6 +125,13 @@ mod tests {
             );
             assert_eq!(parts.concat().matches("of").count(), 9);
         }
+    }
+
+    #[test]
+    fn markdown_cannot_change_a_listing() {
+        let shown = |text| split(text, &Abilities { markdown: true, ..within(99) }).concat();
+        assert_eq!(shown("? Run:\n  | a || b\n  | *c*\n  This"), "? Run:\n```\n  | a || b\n  | *c*\n```\n  This");
+        assert_eq!(shown("```\n  | ````a").replace('\u{200b}', "_"), "```\n```\n```\n  | `_`_`_`_a\n```");
     }
 
     #[test]

@@ -243,10 +243,12 @@ fn a_conflict_is_explained_and_waited_out_for_longer_than_a_poll() {
     let conflict = error(409, "Conflict: terminated by other getUpdates request");
     let before = {
         let mut state = chat.service.state();
-        state.faults.push(("getUpdates", conflict));
+        state.faults.extend(std::iter::repeat_n(("getUpdates", conflict), 100));
         state.polls.len()
     };
-    chat.daemon.expect("409 Conflict: another program polls with the same token");
+    chat.await_connected(false).has("409 Conflict: another program polls with the same token");
+    until("another try", || chat.service.state().polls.len() > before + 1);
+    chat.service.state().faults.clear();
     chat.ask(Member, "fan 40", "40");
     let polls = chat.service.state().polls.clone();
     assert!(polls[before + 1].0 - polls[before].0 > Duration::from_secs(2));
@@ -358,4 +360,38 @@ fn several_accounts_each_have_their_own_people_and_bot() {
     wait_for(|| chat.daemon.err(), || garden.posts().pop()).text.has("✗").has("reader");
     chat.ask(Owner, "heater on", "✓");
     assert_eq!((garden.posts().len(), &chat.home.json("status")["telegram.garden"]["connected"]), (1, &json!(true)));
+}
+
+#[test]
+fn an_alert_follows_a_group_to_its_new_id() {
+    let chat = Chat::<Telegram>::start("alerts = [-42]\n");
+    let mut moved = error(400, "Bad Request: group chat was upgraded to a supergroup chat");
+    moved["parameters"] = json!({"migrate_to_chat_id": GROUP});
+    chat.service.state().faults.push(("sendMessage", moved));
+    chat.home.run("estop").exits(0);
+    chat.expect(Group, "mergency stop");
+    chat.daemon.expect(&format!("now has the id {GROUP}"));
+}
+
+#[test]
+fn status_names_whom_an_alert_did_not_reach() {
+    let chat = Chat::<Telegram>::start("");
+    chat.service
+        .state()
+        .faults
+        .push(("sendMessage", error(403, "Forbidden: bot can't initiate conversation with a user")));
+    chat.home.run("estop").exits(0);
+    chat.home.await_status("must first send /start");
+    chat.home.run("doctor").out.has(&format!("an alert to {} was dropped", user(Owner)));
+    chat.ask(Owner, "/start", "/devices");
+    until("the problem to go", || chat.home.json("status")["telegram"]["undelivered"] == json!([]));
+}
+
+#[test]
+fn a_reply_that_a_group_refuses_comes_in_private() {
+    let chat = Chat::<Telegram>::start("alerts = []\n");
+    let muted = error(400, "Bad Request: not enough rights to send text messages to the chat");
+    chat.service.state().faults.push(("sendMessage", muted));
+    chat.service.say(Said { spot: Group, ..Said::direct(Member, "/estop") });
+    chat.expect(Direct(Member), "Emergency stop");
 }

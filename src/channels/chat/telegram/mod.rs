@@ -86,7 +86,17 @@ impl Telegram {
     }
 
     fn call(&self, method: &str, body: &Json) -> Result<Json, Fault> {
-        self.result(self.calls.call("POST", &self.path(method), &[], &Body::json(body)))
+        let ask = |body: &Json| self.calls.call("POST", &self.path(method), &[], &Body::json(body));
+        let answer = ask(body);
+        // Telegram gives a group a new id when some of its settings change, and its alerts must still arrive.
+        let refusal = answer.as_ref().ok().filter(|answer| answer.status == 400);
+        let Some(moved) = refusal.and_then(|answer| answer.json()["parameters"]["migrate_to_chat_id"].as_i64()) else {
+            return self.result(answer);
+        };
+        log::warn!("telegram: the group {} now has the id {moved}; change it in alerts", body["chat_id"]);
+        let mut body = body.clone();
+        body["chat_id"] = moved.into();
+        self.result(ask(&body))
     }
 
     fn result(&self, answer: Result<Answer, HttpError>) -> Result<Json, Fault> {
