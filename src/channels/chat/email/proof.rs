@@ -3,8 +3,7 @@
 use super::header::{Header, items, without_quoted};
 
 /// With two of one of these, a signature may cover one while we read the other.
-const SINGLE: [&str; 8] =
-    ["from", "to", "cc", "date", "subject", "message-id", "content-type", "content-transfer-encoding"];
+const SINGLE: [&str; 7] = ["from", "to", "date", "subject", "message-id", "content-type", "content-transfer-encoding"];
 const RESULTS: &str = "authentication-results";
 const AUTOMATIC: [&str; 5] = ["list-id", "list-unsubscribe", "x-autoreply", "x-autorespond", "x-failed-recipients"];
 
@@ -17,14 +16,15 @@ pub fn is_automatic(header: &Header) -> bool {
         || AUTOMATIC.iter().any(|name| !header.all(name).is_empty())
 }
 
-/// A mail that an owner sent to somebody else keeps its signature when they pass it on to us.
+/// A mail that an owner sent to somebody else keeps its signature when they pass it on to us. Cc does not count: they
+/// could add one, as many signatures do not cover a field that the mail lacked.
 pub fn is_meant_for(header: &Header, address: &str) -> Result<(), String> {
     if let Some(name) = SINGLE.iter().find(|name| header.all(name).len() > 1) {
         return Err(format!("it has two {name} headers"));
     }
-    match ["to", "cc"].iter().any(|name| header.addresses(name).iter().any(|other| other == address)) {
+    match header.addresses("to").iter().any(|other| other == address) {
         true => Ok(()),
-        false => Err(format!("its To and Cc do not name {address}")),
+        false => Err(format!("its To does not name {address}")),
     }
 }
 

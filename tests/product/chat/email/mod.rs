@@ -36,7 +36,7 @@ fn a_forged_or_automatic_mail_does_nothing_and_gets_no_answer() {
         (genuine().replace("mx.mail.test", "mx.evil.test"), "is from \"mx.evil.test\""),
         (genuine().replace("=@home.test", "=@evil.test").replace("from=home.test", "from=evil.test"), "no DMARC"),
         (genuine().replace("Subject:", "From: eve@home.test\nSubject:"), "two from headers"),
-        (genuine().replace(ADDRESS, "friend@mail.test"), "do not name pinward@mail.test"),
+        (genuine().replace(ADDRESS, &format!("friend@mail.test\nCc: {ADDRESS}")), "does not name pinward@mail.test"),
         (genuine().replace("<owner@home.test>\nTo", "\"<owner@home.test>\" <eve@home.test>\nTo"), "\"eve@home.test\""),
         (format!("Auto-Submitted: auto-replied\n{}", genuine()), "marked as automatic"),
         (format!("Precedence: bulk\n{}", genuine()), ""),
