@@ -119,6 +119,11 @@ impl Desk {
             .filter(|pending| !pending.coded && (!pending.for_owner || pending.asker.role == Role::Owner))
             .map(|pending| (pending.id.as_str(), pending.text.as_str()))
             .collect();
+        if to.in_group && self.settings.mention_only && !self.outbox.can.buttons {
+            for (id, _) in &questions {
+                outcome.text += &format!("\nA yes or no here needs a mention; !approve {id} and !deny {id} need none.");
+            }
+        }
         self.outbox.finish(turn, to, &outcome, &questions);
     }
 

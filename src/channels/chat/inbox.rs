@@ -111,8 +111,9 @@ impl Inbox {
         let settings = &self.0.desk.settings;
         message.text = with_slash(message.text.trim());
         let urgent = is_urgent(&message.text);
-        // In an emergency nobody should have to remember the mention. A bare "stop" may be meant for a person.
-        let is_addressed = message.mentioned || message.press.is_some() || urgent && message.text.starts_with('/');
+        let is_verdict = ["/approve ", "/deny "].iter().any(|command| message.text.starts_with(command));
+        // In an emergency nobody should have to remember the mention. A bare "stop" or "yes" may be meant for a person.
+        let is_addressed = message.mentioned || is_verdict || urgent && message.text.starts_with('/');
         if message.in_group && settings.mention_only && !is_addressed {
             return false;
         }
@@ -121,7 +122,7 @@ impl Inbox {
             return false;
         };
         // A client can send any data in a button's name.
-        if message.press.is_some() && !["/approve ", "/deny "].iter().any(|command| message.text.starts_with(command)) {
+        if message.press.is_some() && !is_verdict {
             return false;
         }
         if let Some(press) = message.press.as_ref().or(message.choice.as_ref()) {

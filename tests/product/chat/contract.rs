@@ -82,7 +82,9 @@ pub fn only_somebody_entitled_answers_an_approval<S: Service>() {
         chat.service.press(Member, place, &question.buttons[0]);
         until("the buttons to go", || !S::CAN.edits || chat.service.posts()[place].buttons.is_empty());
     } else {
-        chat.service.say(said(Member, &format!("/approve {id}")));
+        // With no mention.
+        chat.service.say(Said { spot: spot(Member), ..Said::direct(Member, &format!("!approve {id}")) });
+        until("the hint", || !S::CAN.groups || chat.count(Group, &format!("!approve {id}")) == 1);
     }
     chat.expect_from(start, spot(Member), "✓");
     assert_eq!(chat.home.value("bolt"), "on");

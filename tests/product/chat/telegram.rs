@@ -395,3 +395,20 @@ fn a_reply_that_a_group_refuses_comes_in_private() {
     chat.service.say(Said { spot: Group, ..Said::direct(Member, "/estop") });
     chat.expect(Direct(Member), "Emergency stop");
 }
+
+#[test]
+fn a_stop_that_was_obeyed_is_not_obeyed_again_when_it_is_repeated_late() {
+    let chat = Chat::<Telegram>::start("");
+    chat.ask(Member, "/estop", "Emergency stop");
+    let files = ["pinward.db", "pinward.db-wal"].map(|name| chat.home.file(name));
+    let holds_it =
+        |file| String::from_utf8_lossy(&std::fs::read(file).unwrap_or_default()).contains("telegram/7001 800001");
+    until("its id to be saved", || files.iter().any(holds_it));
+    chat.home.run("estop resume").exits(0);
+    let chat = chat.restarted();
+    let late = Said { age: Duration::from_secs(3600), ..Said::direct(Member, "/estop") };
+    chat.service.state().last["message"] = Telegram::message(&late);
+    chat.service.repeat();
+    chat.ask(Member, "/stop", "No request");
+    assert_eq!(chat.home.json("status")["estop"], false);
+}
