@@ -5,6 +5,7 @@
 
 pub mod address;
 #[cfg(feature = "chat")]
+#[allow(dead_code, reason = "each chat service uses a part of it")]
 pub mod client;
 pub mod download;
 #[cfg(any(feature = "mcp", feature = "push", feature = "weather", feature = "web"))]
@@ -21,6 +22,7 @@ pub mod push;
 pub mod reach;
 pub mod sse;
 #[cfg(feature = "chat")]
+#[allow(dead_code, reason = "each chat service uses a part of it")]
 pub mod stream;
 #[cfg(any(feature = "chat", feature = "postgres"))]
 mod tcp;
@@ -29,4 +31,5 @@ pub mod tls;
 #[allow(dead_code, reason = "each feature uses a part of it")]
 pub mod url;
 #[cfg(feature = "websocket")]
+#[allow(dead_code, reason = "each chat service uses a part of it")]
 pub mod websocket;

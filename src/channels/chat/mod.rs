@@ -4,15 +4,18 @@
 //! Adapter::listen ─ inbox (who is heard) ─ desk (once, if fresh) ─ agent ─ outbox ─ courier ─ Adapter::send
 //! ```
 
+#[allow(dead_code, reason = "each service uses a part of it")]
 mod adapter;
 #[allow(dead_code, reason = "each service uses a part of it")]
 mod api;
 mod commands;
 mod courier;
 mod desk;
+#[allow(dead_code, reason = "each service uses a part of it")]
 mod inbox;
 mod letter;
 #[cfg(any(feature = "email", feature = "irc"))]
+#[allow(dead_code, reason = "each service uses a part of it")]
 mod link;
 mod outbox;
 mod settings;
