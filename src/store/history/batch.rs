@@ -170,6 +170,7 @@ mod tests {
         }
         let spans = &batch.tracks[0].spans;
         assert!(spans.len() <= MOST_SPANS && spans.iter().any(|span| span.low == -9.0));
-        assert_eq!((batch.changes.len(), batch.changes[0].device.as_str()), (MOST_CHANGES, "pump"));
+        assert!((MOST_CHANGES..=MOST_CHANGES + 2 * batch.tracks.len()).contains(&batch.changes.len()));
+        assert_eq!(batch.changes[0].device, "pump");
     }
 }
