@@ -2,7 +2,9 @@
 
 use super::past::PastSettings;
 use super::persona::Personas;
+use crate::base::accents::composed;
 use crate::base::files;
+use crate::base::text::{NOT_UTF8, from_file};
 use crate::base::zone::Zone;
 use crate::config::{ConfigError, Home, Section};
 use crate::language::Lexicon;
@@ -50,8 +52,9 @@ fn read_words(name: &str, section: &Section, home: &Home) -> Result<&'static Lex
     let unusable =
         |cause: String| section.error("words", format!("{} cannot be read: {cause}; check the file", path.display()));
     let bytes = files::read_up_to(&path, LARGEST_WORD_FILE_MIB).map_err(|error| unusable(error.to_string()))?;
-    let text = String::from_utf8(bytes).map_err(|_| unusable("it is not UTF-8 text".into()))?;
-    let lexicon = Lexicon::parse(&text)
+    let lexicon = from_file(&bytes)
+        .map_err(|line| (line, format!("this {NOT_UTF8}")))
+        .and_then(|text| Lexicon::parse(&composed(&text)))
         .map_err(|(line, problem)| ConfigError::new(format!("{}:{line}", path.display()), problem))?;
     // It is needed until the process ends, as English is.
     Ok(Box::leak(Box::new(lexicon)))

@@ -1,5 +1,6 @@
 //! What every other module may use: time, cancellation, text, files, events and the messages of a conversation.
 
+pub mod accents;
 pub mod access;
 pub mod bell;
 pub mod calendar;

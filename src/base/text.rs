@@ -25,6 +25,38 @@ pub fn one_line(text: &str) -> String {
     parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" ")
 }
 
+/// Lines that a terminal shows and does not obey.
+pub fn printable(text: &str) -> String {
+    text.replace(|c: char| c.is_control() && c != '\n' && c != '\t', "")
+}
+
+/// Whether `text` can stand in an MQTT topic that is published to. A broker hangs up on a wildcard, a control code or
+/// one of Unicode's noncharacters.
+pub fn fits_topic(text: &str) -> bool {
+    let is_noncharacter = |c: char| u32::from(c) & 0xfffe == 0xfffe || ('\u{fdd0}'..='\u{fdef}').contains(&c);
+    !text.contains(|c: char| c.is_control() || c == '+' || c == '#' || is_noncharacter(c))
+}
+
+/// Completes a message about the line that [`from_file`] names.
+pub const NOT_UTF8: &str = "is not UTF-8 text; save the file as UTF-8";
+
+/// A file that a person has saved, without its byte order mark, and with `\n` for line ends that are all `\r\n` or all
+/// `\r`. The error is the first line that is not text.
+pub fn from_file(bytes: &[u8]) -> Result<String, usize> {
+    // UTF-16 with no byte order mark is often valid UTF-8, with a NUL beside each letter.
+    let text = bytes.utf8_chunks().next().and_then(|chunk| chunk.valid().split('\0').next()).unwrap_or_default();
+    let lines = text.matches('\n').count();
+    if text.len() < bytes.len() {
+        return Err(lines + 1);
+    }
+    let text = text.trim_start_matches('\u{feff}');
+    Ok(match lines {
+        0 => text.replace('\r', "\n"),
+        _ if text.matches("\r\n").count() == lines => text.replace("\r\n", "\n"),
+        _ => text.into(),
+    })
+}
+
 /// Somebody's input, as an error message repeats it.
 pub fn quoted(text: &str) -> String {
     format!("\"{}\"", one_line(&shorten(text, 60)))

@@ -23,6 +23,7 @@ use log::LevelFilter;
 use crate::app::{self, Chat, Command, Failure, Link, boards, tint};
 use crate::base::logger;
 use crate::base::message::{Outcome, Progress, Respond, Update};
+use crate::base::text::printable;
 use crate::config::Home;
 use arguments::{Arguments, Task};
 
@@ -46,7 +47,7 @@ fn print(text: &str) {
 
 fn remark(text: &str) {
     log::logger().flush();
-    let _ = writeln!(stderr(), "{text}");
+    let _ = writeln!(stderr(), "{}", printable(text));
 }
 
 /// Replaces the last line of a terminal.

@@ -135,6 +135,12 @@ pub fn parse(name: &str, text: &str) -> Result<Node, ConfigError> {
 fn remedy(error: &toml::de::Error, line: &str) -> &'static str {
     if error.message().starts_with("duplicate") {
         "remove or rename one of the two"
+    } else if line.contains('\0') {
+        "save the file as UTF-8, and not as UTF-16"
+    } else if line.contains('\r') {
+        "save the file with LF or CRLF line endings"
+    } else if line.starts_with("```") {
+        "remove the ``` lines, which only mark an example"
     } else if line.contains(['“', '”', '‘', '’', '„']) {
         "replace the curly quotes with straight ones (\")"
     } else if line.contains('\u{a0}') {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::{Device, Devices, Kind, Limits, OnStart, Setting};
+use crate::base::accents::composed;
 use crate::base::text::{one_line, quoted, suggest};
 use crate::config::{ConfigError, Section};
 
@@ -78,7 +79,8 @@ fn read_device(index: usize, id: &str, keys: &Section, known: &[Key]) -> Result<
             keys.error(key, format!("does not apply to kind \"{}\"; remove it or change the kind", kind.name()))
         );
     }
-    let text = |key| keys.text(key).map(|text| one_line(text.unwrap_or_default()));
+    let plain = |text: &str| composed(&one_line(text));
+    let text = |key| keys.text(key).map(|text| plain(text.unwrap_or_default()));
     let starts = [("safe", OnStart::Safe), ("on", OnStart::On), ("restore", OnStart::Restore)];
     let mut device = Device {
         index,
@@ -86,7 +88,7 @@ fn read_device(index: usize, id: &str, keys: &Section, known: &[Key]) -> Result<
         kind,
         active_low: keys.flag("active_low")?.unwrap_or(false),
         name: Some(text("name")?).filter(|name| !name.is_empty()).unwrap_or_else(|| id.into()),
-        aliases: keys.list("aliases")?.into_iter().map(one_line).collect(),
+        aliases: keys.list("aliases")?.into_iter().map(plain).collect(),
         area: text("area")?,
         description: text("description")?,
         class: text("class")?.to_lowercase(),

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::{Value as Json, json};
 
 use crate::base::duration;
-use crate::base::text::{json_text, quoted, suggest};
+use crate::base::text::{fits_topic, json_text, quoted, suggest};
 use crate::config::{ConfigError, Section};
 use crate::devices::{Device, FULL, Key, Kind, Value};
 
@@ -50,7 +50,7 @@ pub struct Remote {
 }
 
 fn topic(word: &str) -> Result<String, String> {
-    if word.is_empty() || word.len() > 256 || word.contains(|c: char| c.is_control() || c == '+' || c == '#') {
+    if word.is_empty() || word.len() > 256 || !fits_topic(word) {
         return Err(format!("{} is not one topic; write it in full, with no + or #", quoted(word)));
     }
     Ok(word.into())

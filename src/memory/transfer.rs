@@ -6,7 +6,7 @@ use serde_json::Value as Json;
 
 use super::notebook::PAGE;
 use super::{Category, Draft, Filter, Note, Notebook};
-use crate::base::text::{quoted, suggest};
+use crate::base::text::{NOT_UTF8, from_file, quoted, suggest};
 use crate::store::notes::End;
 
 const FIELDS: [&str; 7] = ["id", "text", "source", "created", "category", "scope", "archived"];
@@ -37,7 +37,7 @@ fn parse(item: &Json) -> Result<Note, String> {
     if !item["created"].is_null() {
         // A larger one is in milliseconds.
         let seconds = item["created"].as_i64().filter(|seconds| *seconds < 100_000_000_000);
-        note.created = seconds.ok_or("created must be a whole number of seconds since 1970")?;
+        note.created = seconds.ok_or("created must be a whole number of seconds since 1970, and not milliseconds")?;
     }
     if !item["archived"].is_null() {
         note.archived = item["archived"].as_bool().ok_or("archived must be true or false")?;
@@ -46,14 +46,18 @@ fn parse(item: &Json) -> Result<Note, String> {
 }
 
 /// Stops at the first fault, which it places at its line.
-fn read_notes(file: &mut dyn BufRead, each: &mut dyn FnMut(Note) -> Result<(), String>) -> Result<(), String> {
+pub(super) fn read_notes(
+    file: &mut dyn BufRead,
+    each: &mut dyn FnMut(Note) -> Result<(), String>,
+) -> Result<(), String> {
     for number in 1_u64.. {
-        let (mut line, at) = (String::new(), |problem: String| format!("line {number}: {problem}"));
+        let (mut line, at) = (Vec::new(), |problem: String| format!("line {number}: {problem}"));
         let unreadable = |error| at(format!("it cannot be read ({error}); give a file that `memory export` wrote"));
-        if file.take(LONGEST_LINE).read_line(&mut line).map_err(unreadable)? == 0 {
+        if file.take(LONGEST_LINE).read_until(b'\n', &mut line).map_err(unreadable)? == 0 {
             break;
         }
-        let line = line.trim_start_matches('\u{feff}').trim();
+        let line = from_file(&line).map_err(|_| at(format!("it {NOT_UTF8}")))?;
+        let line = line.trim();
         let items = match serde_json::from_str(line) {
             _ if line.is_empty() => Vec::new(),
             Ok(Json::Array(items)) => items,

@@ -106,7 +106,7 @@ impl Push {
                 let encoded = format!("=?UTF-8?B?{}?=", BASE64_STANDARD.encode(title));
                 let mut fetch = Fetch::post(self.url.clone(), TIMEOUT, message.into())
                     .with("content-type", "text/plain; charset=utf-8")
-                    .with("title", if title.is_ascii() { title } else { &encoded })
+                    .with("title", if title.is_ascii() && !title.contains("=?") { title } else { &encoded })
                     .with("priority", &(3 + step).to_string());
                 fetch.headers.extend(authorization.iter().map(|it| ("authorization".into(), it.expose().into())));
                 fetch

@@ -51,6 +51,7 @@ mod reload;
 mod remote;
 mod routing;
 mod rules;
+mod saved_files;
 mod scheduled_prompts;
 mod schedules;
 mod secrets;
@@ -68,6 +69,7 @@ mod tool_calls;
 mod understanding;
 mod upload;
 mod usage;
+mod users_text;
 mod wiring;
 #[cfg(all(feature = "files", feature = "git", feature = "shell", feature = "skills"))]
 mod workspace;

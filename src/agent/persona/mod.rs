@@ -10,6 +10,7 @@ use std::io::{ErrorKind, Read};
 
 pub use tool::Editor;
 
+use crate::base::text::{NOT_UTF8, from_file};
 use crate::base::verdict::Verdict;
 use crate::config::{ConfigError, Home, Section};
 use crate::policy::{Bots, Role, Sender};
@@ -119,9 +120,8 @@ fn for_prompt(name: &str, bytes: &[u8]) -> Result<String, String> {
     if bytes.len() > LARGEST {
         return Err(too_large());
     }
-    // UTF-16 with no byte order mark is valid UTF-8, with a NUL after each letter.
-    let text = std::str::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
-    let text = text.ok_or("it is not UTF-8 text; save it as UTF-8")?.trim_start_matches('\u{feff}').trim();
+    let text = from_file(bytes).map_err(|line| format!("line {line} {NOT_UTF8}"))?;
+    let text = text.trim();
     match text {
         "" => Ok(String::new()),
         _ if is_aieos(name) => aieos::render(text).map(|lines| lines.trim_end().into()),

@@ -12,6 +12,8 @@ pub struct Pattern(Vec<Vec<Piece>>);
 
 /// Groups multiply them.
 const MOST_ALTERNATIVES: usize = 256;
+/// In bytes. Each letter copies all the alternatives so far.
+const LONGEST: usize = 500;
 
 /// Reads to the end of the text, or of the group, and spells out what each group allows.
 fn alternatives(letters: &mut std::str::Chars, in_group: bool) -> Result<Vec<Vec<Piece>>, String> {
@@ -48,6 +50,9 @@ fn alternatives(letters: &mut std::str::Chars, in_group: bool) -> Result<Vec<Vec
 
 impl Pattern {
     pub fn parse(text: &str) -> Result<Self, String> {
+        if text.len() > LONGEST {
+            return Err(format!("a pattern may have {LONGEST} bytes; give only the part of the reply that matters"));
+        }
         alternatives(&mut text.replace("(?:", "(").chars(), false).map(Self)
     }
 

@@ -8,7 +8,7 @@ use serde_json::{Value as Json, json};
 
 use super::pattern::Pattern;
 use crate::base::duration;
-use crate::base::text::{json_text, quoted, suggest};
+use crate::base::text::{NOT_UTF8, from_file, json_text, quoted, suggest};
 use crate::config::{ConfigError, Document, Home};
 use crate::devices::{Device, Devices, Kind, Setting, Value};
 use crate::hardware::Wiring;
@@ -39,15 +39,14 @@ impl Set {
     pub fn load(path: &Path, configured: Option<&Json>, home: &Home) -> Result<Self, ConfigError> {
         let name = path.display().to_string();
         let fault = |problem: String| ConfigError::new(&name, problem);
-        let mut text = String::new();
-        let size = std::fs::File::open(path).and_then(|file| file.take(LARGEST_FILE + 1).read_to_string(&mut text));
-        if size.map_err(|error| fault(format!("cannot be read: {error}; give a JSON file in UTF-8")))? as u64
-            > LARGEST_FILE
-        {
+        let mut bytes = Vec::new();
+        let size = std::fs::File::open(path).and_then(|file| file.take(LARGEST_FILE + 1).read_to_end(&mut bytes));
+        if size.map_err(|error| fault(format!("cannot be read: {error}; give a JSON file")))? as u64 > LARGEST_FILE {
             return Err(fault("is over the limit of 4 MiB; split it".into()));
         }
-        let file: Json = serde_json::from_str(text.trim_start_matches('\u{feff}'))
-            .map_err(|error| fault(format!("is not JSON: {error}; mend it there")))?;
+        let text = from_file(&bytes).map_err(|line| fault(format!("line {line} {NOT_UTF8}")))?;
+        let file: Json =
+            serde_json::from_str(&text).map_err(|error| fault(format!("is not JSON: {error}; mend it there")))?;
         allow(&file, &["about", "devices", "cases"]).map_err(fault)?;
         let wiring = |devices: &Json| {
             Wiring::read(&Document::from_json(&name, &json!({"board": "sim", "devices": devices})).root(), home)

@@ -6,6 +6,7 @@ use super::daytime::Place;
 use super::rule::{Action, BETWEEN_QUESTIONS, Change, Rule};
 use super::words::{RuleError, Words};
 use crate::base::events::CHAT_SERVICES;
+use crate::base::text::fits_topic;
 use crate::devices::{Devices, Kind, Setting};
 
 pub const EXAMPLE: &str = "when soil < 30 then pump on for 20s";
@@ -54,7 +55,9 @@ impl Parser<'_> {
         if rule.asks() {
             rule.cooldown = rule.cooldown.map(|cooldown| cooldown.max(BETWEEN_QUESTIONS));
         }
-        Ok(Rule { text: self.words.canonical(), ..rule })
+        // This is what is stored, and read at each start. An id may be longer than the name that it replaces.
+        let text = self.words.canonical();
+        Words::split(&text).map(|_| Rule { text, ..rule })
     }
 
     /// What may stand on either side of `then ACTIONS`, in any order.
@@ -130,8 +133,7 @@ impl Parser<'_> {
             }
             if self.words.take(&["publish"]) {
                 let start = self.words.at;
-                let is_topic =
-                    |topic: &String| !topic.is_empty() && !topic.contains(['+', '#']) && !topic.starts_with('$');
+                let is_topic = |topic: &String| !topic.is_empty() && fits_topic(topic) && !topic.starts_with('$');
                 let topic = self.words.take_verbatim().filter(is_topic).ok_or_else(|| {
                     self.words.error_at(start, "this needs an MQTT topic without + # or $, like garden/soil")
                 })?;

@@ -10,9 +10,9 @@ const JOINER: char = '\u{200d}';
 /// No part is blank. Only white space at a cut is lost.
 pub fn split(text: &str, can: &Abilities) -> Vec<String> {
     let (mut parts, text) = (Vec::new(), if can.markdown { with_listings_fenced(text) } else { text.into() });
-    for mut rest in text.split(|c| !can.multiline && matches!(c, '\n' | '\r')) {
+    for mut rest in text.split(|c| !can.multiline && matches!(c, '\n' | '\r')).map(str::trim_end) {
         let mut in_code = false;
-        while !rest.trim().is_empty() {
+        while !rest.is_empty() {
             let opening = if in_code { "```\n" } else { "" };
             let mut end = fitting(rest, can.longest.saturating_sub(opening.len()), can);
             if end < rest.len() {
@@ -21,7 +21,7 @@ pub fn split(text: &str, can: &Abilities) -> Vec<String> {
             }
             let (part, after) = rest.split_at(end);
             in_code ^= can.markdown && part.matches(FENCE).count() % 2 == 1;
-            let closing = if in_code && !after.trim().is_empty() { "\n```" } else { "" };
+            let closing = if in_code && !after.is_empty() { "\n```" } else { "" };
             parts.extend((!part.trim().is_empty()).then(|| format!("{opening}{}{closing}", part.trim_end())));
             rest = after;
         }

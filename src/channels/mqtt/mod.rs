@@ -20,7 +20,7 @@ pub use settings::MqttSettings;
 
 use super::{Channel, Health, Services};
 use crate::base::files;
-use crate::base::text::{quoted, random_id};
+use crate::base::text::{fits_topic, quoted, random_id};
 use crate::config::Home;
 use connection::Connection;
 use discovery::Discovery;
@@ -32,7 +32,7 @@ const GROUPS: &str = "pinward-group/";
 
 /// A node's or a group's name is one level of a topic.
 pub fn check_level(name: &str) -> Result<String, String> {
-    if name.is_empty() || name.len() > 64 || name.contains(|c: char| c.is_control() || "/+#".contains(c)) {
+    if name.is_empty() || name.len() > 64 || name.contains('/') || !fits_topic(name) {
         return Err(format!(
             "{} must have 1 to 64 characters, and none of / + #; write it like \"greenhouse\"",
             quoted(name)

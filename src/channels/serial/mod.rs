@@ -19,7 +19,7 @@ use crate::base::events::Event;
 use crate::base::message::{Progress, Update};
 use crate::base::port::Port;
 use crate::base::sync::spawn;
-use crate::base::text::quoted;
+use crate::base::text::{printable, quoted};
 use crate::config::{ConfigError, Home, Section};
 use crate::policy::{Role, Sender};
 use line::Line;
@@ -89,7 +89,7 @@ struct Post {
 
 impl Post {
     fn send(&self, text: String) {
-        let _ = self.queue.try_send(text);
+        let _ = self.queue.try_send(printable(&text));
         let _ = (&*self.bell).write(&[0]);
     }
 

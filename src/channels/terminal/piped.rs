@@ -4,7 +4,7 @@ use std::io::{Write, stderr, stdout};
 
 use super::{Input, View};
 use crate::base::message::{Outcome, Progress};
-use crate::base::text::MAX_MESSAGE;
+use crate::base::text::{MAX_MESSAGE, printable};
 
 pub struct Piped {
     json: bool,
@@ -63,12 +63,12 @@ impl View for Piped {
     }
 
     fn reply(&mut self, outcome: &Outcome, _: bool) {
-        let text = if self.json { outcome.json.to_string() } else { outcome.text.clone() };
+        let text = if self.json { outcome.json.to_string() } else { printable(&outcome.text) };
         self.extend_to(&format!("{text}\n"));
         self.printed.clear();
     }
 
     fn remark(&mut self, text: &str) {
-        let _ = writeln!(stderr(), "{text}");
+        let _ = writeln!(stderr(), "{}", printable(text));
     }
 }

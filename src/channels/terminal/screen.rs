@@ -4,6 +4,8 @@ use std::io::{IsTerminal, Write, stdout};
 
 use unicode_width::UnicodeWidthChar;
 
+use crate::base::text::printable;
+
 pub const DIM: &str = "2";
 
 fn has_colour() -> bool {
@@ -36,7 +38,7 @@ pub fn tint(text: &str) -> String {
         }
         _ => paint(colour_of(line), line),
     };
-    text.lines().map(tint_line).collect::<Vec<_>>().join("\n")
+    printable(text).lines().map(tint_line).collect::<Vec<_>>().join("\n")
 }
 
 /// Breaks at spaces where it can. The rows are counted later, so the terminal must never wrap one itself.
@@ -72,7 +74,7 @@ impl Screen {
     }
 
     pub fn rows(text: &str) -> Vec<String> {
-        let columns = Self::columns();
+        let (text, columns) = (printable(text), Self::columns());
         let rows = |line| wrap(line, columns).into_iter().map(move |row| paint(colour_of(line), &row));
         text.lines().flat_map(rows).collect()
     }

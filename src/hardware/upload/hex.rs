@@ -21,6 +21,7 @@ pub fn parse(file: &[u8], flash_bytes: usize) -> Result<Vec<u8>, String> {
             ReaderError::MissingStartCode if !started => {
                 format!("line {number} does not start with ':', so this is not Intel HEX; give a .hex or an .ino file")
             }
+            _ if line.contains('\0') => format!("line {number} has NUL bytes; save it as UTF-8, or {AGAIN}"),
             ReaderError::ChecksumMismatch(..) => format!("line {number} has a wrong checksum; {AGAIN}"),
             error => format!("line {number} is damaged ({error}); {AGAIN}"),
         })?;

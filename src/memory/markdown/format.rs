@@ -35,8 +35,7 @@ fn parse_item(item: &str, category: &Category) -> Note {
 }
 
 pub fn parse(text: &str, category: &Category) -> Vec<Piece> {
-    let (text, end) = (text.trim_start_matches('\u{feff}'), if text.contains('\n') { '\n' } else { '\r' });
-    let (mut lines, mut pieces) = (text.split_terminator(end).peekable(), Vec::new());
+    let (mut lines, mut pieces) = (text.split_terminator('\n'), Vec::new());
     while let Some(line) = lines.next() {
         let item = line.strip_prefix(['-', '*', '+']).and_then(|rest| rest.strip_prefix(char::is_whitespace));
         let Some(mut item) = item.filter(|item| !item.trim().is_empty()).map(String::from) else {
@@ -45,14 +44,13 @@ pub fn parse(text: &str, category: &Category) -> Vec<Piece> {
         };
         // Editors strip the indentation of a blank line, so one belongs to the item if an indented line follows.
         let is_open = |item: &str| !item.trim_end().ends_with("} -->");
-        while let Some(next) = lines.peek().copied() {
-            let is_gap =
-                || is_open(&item) && lines.clone().find(|it| !it.is_empty()).is_some_and(|it| it.starts_with("  "));
-            if !(next.starts_with("  ") || next.is_empty() && is_gap()) {
-                break;
-            }
-            item.extend(["\n", next.strip_prefix("  ").unwrap_or(next)]);
-            lines.next();
+        let is_gap = |line: &str| !line.starts_with("  ") && line.trim().is_empty();
+        while let Some((gap, Some(more))) =
+            lines.clone().enumerate().find(|(_, it)| !is_gap(it)).map(|(gap, it)| (gap, it.strip_prefix("  ")))
+            && (gap == 0 || is_open(&item))
+        {
+            item.extend([&"\n".repeat(gap + 1), more]);
+            lines.nth(gap);
         }
         pieces.push(Piece::Note(parse_item(&item, category)));
     }

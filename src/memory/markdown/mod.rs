@@ -14,6 +14,7 @@ use rustix::fs::{FlockOperation, flock};
 use super::bm25::Bm25;
 use super::{Category, Filter, Memory, Note};
 use crate::base::files;
+use crate::base::text::{NOT_UTF8, from_file};
 use crate::store::StoreError;
 use crate::store::notes::{End, Found, Meaning, Stemmer};
 use format::{Piece, parse, render};
@@ -43,8 +44,7 @@ struct Book {
 }
 
 fn fault(path: &Path, error: io::Error) -> StoreError {
-    let remedy = if error.kind() == ErrorKind::InvalidData { "save it as UTF-8" } else { "check it and its disk" };
-    StoreError::elsewhere(format!("{} cannot be used: {error}; {remedy}", path.display()))
+    StoreError::elsewhere(format!("{} cannot be used: {error}; check it and its disk", path.display()))
 }
 
 impl Book {
@@ -109,9 +109,9 @@ impl Markdown {
                     category.name()
                 )));
             }
-            let text = files::read_up_to(&path, LARGEST_PAGE_MIB)
-                .and_then(|bytes| String::from_utf8(bytes).map_err(|_| std::io::Error::other("it is not UTF-8 text")));
-            let pieces = parse(&text.map_err(|error| fault(&path, error))?, &category);
+            let text = from_file(&files::read_up_to(&path, LARGEST_PAGE_MIB).map_err(|error| fault(&path, error))?);
+            let text = text.map_err(|line| StoreError::elsewhere(format!("{}:{line} {NOT_UTF8}", path.display())))?;
+            let pieces = parse(&text, &category);
             book.pages.push(Page { category, pieces, changed: false });
         }
         let saved = files::read_text(&self.0.join(LAST_ID)).ok().and_then(|id| id.trim().parse::<u32>().ok());

@@ -58,8 +58,9 @@ pub fn gather(tree: &Tree, folder: &Path) -> Result<Texts, String> {
             findings.push(format!("{name} is a symlink"));
         } else if !name.split('/').any(|part| part.starts_with('.')) && !PICTURES.contains(&&*audit::ending(&name)) {
             match tree.bytes(&item.path, LARGEST_FILE).map(String::from_utf8) {
-                Ok(Ok(text)) => drop(files.insert(name, text)),
-                Ok(Err(_)) => findings.push(format!("{name} is not UTF-8 text")),
+                // UTF-16 with no byte order mark is often valid UTF-8.
+                Ok(Ok(text)) if !text.contains('\0') => drop(files.insert(name, text)),
+                Ok(_) => findings.push(format!("{name} is not UTF-8 text")),
                 Err(error) => findings.push(format!("{name} cannot be used ({error})")),
             }
         }

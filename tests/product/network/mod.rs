@@ -8,6 +8,8 @@ mod mcp_server;
 mod push;
 #[allow(dead_code, reason = "each feature's tests use a part of it")]
 mod rig;
+#[cfg(all(feature = "push", feature = "web"))]
+mod users_text;
 #[cfg(feature = "weather")]
 mod weather;
 #[cfg(feature = "web")]

@@ -6,6 +6,7 @@ mod git;
 mod sandboxes;
 mod shell;
 mod skills;
+mod users_text;
 
 use std::fs;
 use std::path::{Path, PathBuf};
