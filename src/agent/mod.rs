@@ -15,6 +15,8 @@ mod context;
 pub mod delegate;
 mod direct;
 mod estop;
+#[cfg(test)]
+mod fuzz;
 mod lanes;
 mod past;
 mod persona;

@@ -11,6 +11,8 @@ mod control;
 mod daemon;
 pub mod doctor;
 mod eval;
+#[cfg(test)]
+mod fuzz;
 #[cfg(feature = "gateway")]
 mod gateway;
 mod history;

@@ -9,9 +9,13 @@ pub mod clock;
 pub mod duration;
 pub mod events;
 pub mod files;
+#[cfg(test)]
+mod fuzz;
 pub mod json;
 pub mod logger;
 pub mod message;
+#[cfg(test)]
+pub mod mutator;
 pub mod port;
 #[cfg(test)]
 pub mod pty;

@@ -2,6 +2,8 @@
 
 mod avr;
 pub mod boards;
+#[cfg(test)]
+mod fuzz;
 mod inspect;
 mod link;
 mod linux;

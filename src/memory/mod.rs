@@ -3,6 +3,8 @@
 
 mod bm25;
 mod embedder;
+#[cfg(test)]
+mod fuzz;
 mod indexer;
 mod markdown;
 mod merge;

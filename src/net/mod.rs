@@ -11,6 +11,8 @@ pub mod download;
 #[cfg(any(feature = "mcp", feature = "push", feature = "weather", feature = "web"))]
 #[allow(dead_code, reason = "each feature uses a part of it")]
 pub mod fetch;
+#[cfg(test)]
+mod fuzz;
 #[cfg(any(feature = "email", feature = "web"))]
 pub mod html;
 pub mod http;

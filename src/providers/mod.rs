@@ -11,6 +11,8 @@ mod catalogue;
 mod checkup;
 mod dialect;
 mod error;
+#[cfg(test)]
+mod fuzz;
 mod gemini;
 pub mod gguf;
 mod history;

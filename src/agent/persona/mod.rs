@@ -3,6 +3,8 @@
 //! A fault in one is never a fault of the config: the devices must not stop over a persona.
 
 mod aieos;
+#[cfg(test)]
+mod fuzz;
 mod tool;
 
 use std::fs::File;

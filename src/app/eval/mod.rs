@@ -2,6 +2,8 @@
 //!
 //! It builds its own simulated board, memory and folder, so it never takes the hardware and can run beside a daemon.
 
+#[cfg(test)]
+mod fuzz;
 mod pattern;
 mod set;
 

@@ -7,6 +7,8 @@ mod commands;
 mod conflicts;
 mod daytime;
 mod engine;
+#[cfg(test)]
+mod fuzz;
 mod parse;
 mod parse_condition;
 mod readback;

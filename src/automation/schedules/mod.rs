@@ -6,6 +6,8 @@
 
 mod alarm;
 mod edits;
+#[cfg(test)]
+mod fuzz;
 mod job;
 pub mod phrases;
 mod reports;

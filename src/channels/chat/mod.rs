@@ -11,6 +11,8 @@ mod api;
 mod commands;
 mod courier;
 mod desk;
+#[cfg(test)]
+mod fuzz;
 #[allow(dead_code, reason = "each service uses a part of it")]
 mod inbox;
 mod letter;

@@ -4,6 +4,8 @@ mod connection;
 mod discovery;
 mod entities;
 mod fleet;
+#[cfg(test)]
+mod fuzz;
 mod inbox;
 mod outbox;
 mod payload;

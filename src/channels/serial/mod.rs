@@ -1,5 +1,7 @@
 //! The chat on a UART or a USB gadget port, for `screen` or `picocom`.
 
+#[cfg(test)]
+mod fuzz;
 mod line;
 
 use std::io::{self, Read, Write};

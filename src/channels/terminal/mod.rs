@@ -1,6 +1,8 @@
 //! The chat on standard input and output. It keeps reading while a reply is awaited, so that `/stop` gets through.
 
 mod editor;
+#[cfg(test)]
+mod fuzz;
 mod live;
 mod piped;
 mod screen;

@@ -3,6 +3,8 @@
 mod catalogue;
 mod draw;
 mod file;
+#[cfg(test)]
+mod fuzz;
 mod lookup;
 #[cfg(test)]
 mod tests;

@@ -5,6 +5,8 @@
 
 mod bootloader;
 mod compiler;
+#[cfg(test)]
+mod fuzz;
 mod hex;
 mod sketch;
 mod stk500v1;

@@ -3,6 +3,8 @@
 //! The files are the only truth, and are read afresh by each call.
 
 mod format;
+#[cfg(test)]
+mod fuzz;
 
 use std::collections::HashSet;
 use std::fs::{self, File};

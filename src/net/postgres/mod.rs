@@ -2,6 +2,8 @@
 //!
 //! The usual client brings a second set of hash crates and a runtime for each connection.
 
+#[cfg(test)]
+mod fuzz;
 mod scram;
 
 use std::io::{self, BufReader, ErrorKind, Read, Write};
@@ -108,7 +110,11 @@ impl Login {
     }
 
     pub fn connect(&self) -> Result<Client, PostgresError> {
-        let (mut client, address) = (Client(BufReader::new(self.open()?)), &self.address);
+        self.log_in(Client(BufReader::new(self.open()?)))
+    }
+
+    fn log_in(&self, mut client: Client) -> Result<Client, PostgresError> {
+        let address = &self.address;
         let (user, database) = (address.user.as_deref().unwrap_or_default(), address.path.trim_start_matches('/'));
         let options =
             format!("user\0{user}\0database\0{database}\0client_encoding\0UTF8\0application_name\0pinward\0\0");

@@ -11,7 +11,7 @@ const PRELUDE: usize = 12;
 const LARGEST_FRAME: usize = 1024 * 1024;
 
 /// CRC-32 as in gzip, bit by bit: frames are small, and a table is 1 kB.
-fn checksum(bytes: &[u8]) -> u32 {
+pub fn checksum(bytes: &[u8]) -> u32 {
     let shift = |crc: u32, _| (crc >> 1) ^ (0xEDB8_8320 * (crc & 1));
     !bytes.iter().fold(!0, |crc, byte| (0..8).fold(crc ^ u32::from(*byte), shift))
 }

@@ -1,6 +1,8 @@
 //! AWS Bedrock's Converse dialect, with a Bedrock API key or a signature.
 
 mod frames;
+#[cfg(test)]
+mod fuzz;
 mod signature;
 
 use std::io::BufRead;

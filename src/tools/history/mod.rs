@@ -1,6 +1,8 @@
 //! Answers from the history, for the commands and for `device_history`. We do the sums, so a model only quotes them.
 
 mod chart;
+#[cfg(test)]
+mod fuzz;
 mod period;
 mod question;
 mod report;

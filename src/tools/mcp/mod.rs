@@ -1,6 +1,8 @@
 //! The Model Context Protocol: other programs' tools for our models, and our devices for other assistants.
 
 pub mod devices;
+#[cfg(test)]
+mod fuzz;
 mod http;
 mod listing;
 mod program;

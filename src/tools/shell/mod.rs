@@ -1,6 +1,8 @@
 //! `shell`: a command line in the sandbox.
 
 mod allowlist;
+#[cfg(test)]
+mod fuzz;
 
 use std::process::Stdio;
 use std::time::Duration;

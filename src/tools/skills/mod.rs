@@ -2,6 +2,8 @@
 
 mod audit;
 mod command;
+#[cfg(test)]
+mod fuzz;
 mod manage;
 mod shelf;
 mod skill;

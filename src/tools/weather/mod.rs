@@ -1,6 +1,8 @@
 //! The weather from Open-Meteo: its settings, the latest forecast, and the thread that keeps forecast sensors current.
 
 mod forecast;
+#[cfg(test)]
+mod fuzz;
 mod sensors;
 mod tool;
 

@@ -1,5 +1,7 @@
 //! Pages, HTTP requests and search.
 
+#[cfg(test)]
+mod fuzz;
 mod request;
 mod search;
 mod visit;

@@ -5,6 +5,10 @@
 #![allow(clippy::indexing_slicing)]
 
 mod bench;
+mod fuzz;
+#[allow(dead_code, reason = "frames are not text")]
+#[path = "../../../../src/base/mutator.rs"]
+mod mutator;
 
 use std::num::NonZeroU32;
 

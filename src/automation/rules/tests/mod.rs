@@ -13,8 +13,8 @@ use crate::base::clock::Moment;
 use crate::base::duration::parse;
 use crate::devices::{Devices, Effect, Ledger, Marks, Order};
 
-const BERLIN: Place = Place { latitude: 52.52, longitude: 13.4 };
-const GREENHOUSE: &str = "
+pub const BERLIN: Place = Place { latitude: 52.52, longitude: 13.4 };
+pub const GREENHOUSE: &str = "
 pump = { kind = 'switch', name = 'Water pump', max_on = '60s', min_off = '30s', not_with = ['mister'] }
 mister = { kind = 'switch' }
 heater = { kind = 'switch', max_on = '2h', min_on = '1m', min_off = '5m' }

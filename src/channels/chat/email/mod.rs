@@ -1,6 +1,8 @@
 //! Email: mail arrives by IMAP IDLE, is heard only with proof of its sender, and is answered by SMTP.
 
 mod compose;
+#[cfg(test)]
+mod fuzz;
 mod header;
 mod imap;
 mod mime;

@@ -1,6 +1,8 @@
 //! IRC. Anybody can take a free nick, so a person is known by their account or their whole mask: when they speak, and
 //! again before anything is sent to them.
 
+#[cfg(test)]
+mod fuzz;
 mod line;
 mod login;
 mod session;

@@ -1,0 +1,56 @@
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::conflicts::Roster;
+use super::daytime::Day;
+use super::engine::Loaded;
+use super::rehearsal::Rehearsal;
+use super::rule::Rule;
+use super::tests::{BERLIN, GREENHOUSE};
+use crate::base::clock::Moment;
+use crate::base::mutator;
+use crate::devices::{Devices, Ledger, Marks, Value};
+
+const SAMPLES: [&str; 8] = [
+    "When the Soil Moisture is under 30 % then water pump on for 2 minutes.",
+    "if air>=30°C until 26 for 5m and (door is closed or night) then fan 40% else fan off",
+    "when sunrise-30m then feeder press unless door is open",
+    "when door opens then notify me mqtt \"the soil is at {soil}\" and lamp on for 1h 30m, at most once every 5m",
+    "while not (between 22:00 and sunset+1h) then heater on, never when tank ≤ 10.5",
+    "when tank < 10 then publish garden/tank '{tank}' and ask “what now?” cooldown an hour",
+    "when soil > 5 is not due and lamp is not on then mister on for 20s",
+    "when door turns on then set fan to half",
+];
+
+#[test]
+fn a_rule_means_the_same_from_its_stored_text_and_can_be_run() {
+    let devices = Arc::new(Devices::from_toml(GREENHOUSE));
+    let parse = |text: &str| Rule::parse(text, &devices, Some(BERLIN));
+    mutator::text(800, &SAMPLES, |text| {
+        let Ok(rule) = parse(text) else { return false };
+        let stored = parse(&rule.text).unwrap();
+        assert_eq!(stored.read_back(&devices), rule.read_back(&devices));
+        Roster::new(&mut [("1", &stored)].into_iter(), &devices).warnings("", &rule);
+
+        let ledger = Ledger::new(devices.clone(), &Marks::default(), Moment::BOOT);
+        let mut stage = Rehearsal::new(devices.clone(), ledger, Moment::BOOT);
+        stage.load(vec![Loaded { id: "1".into(), rule: rule.into(), fired: None }]);
+        stage.engine.set_day(Some(Day::at(1_800_000_000, 3600, Some(BERLIN))), stage.now);
+        for (number, door) in [(0.0, Value::Off), (99.0, Value::On)] {
+            for id in ["soil", "air", "tank"] {
+                stage.feed(devices.find(id).unwrap(), Some(Value::Number(number)));
+            }
+            stage.feed(devices.find("door").unwrap(), Some(door));
+            stage.pass_until(stage.now + Duration::from_secs(10));
+        }
+        true
+    });
+}
+
+#[test]
+fn a_rule_that_its_ids_would_make_too_long_to_load_again_is_refused() {
+    let devices = Devices::from_toml("pump_of_the_north_bed = { kind = 'switch', name = 'P' }\ndoor.kind = 'input'");
+    let rule = |padding| format!("when door is on then P on and notify '{}'", "x".repeat(padding));
+    assert!(Rule::parse(&rule(960), &devices, None).err().unwrap().problem.contains("the limit is 1000"));
+    assert!(Rule::parse(&Rule::parse(&rule(930), &devices, None).unwrap().text, &devices, None).is_ok());
+}

@@ -1,0 +1,33 @@
+use super::when::When;
+use crate::base::mutator;
+use crate::base::zone::Zone;
+
+const NOW: i64 = 1_800_000_000;
+const SAMPLES: [&str; 10] = [
+    "0 6 * * 1-5",
+    "30 */5 2,14 L JAN-MAR ?",
+    "0 0 15W * MON#2",
+    "@daily",
+    "every day at 7 Asia/Tokyo",
+    "at 6:30 pm on Mondays and Fridays",
+    "every 90 minutes",
+    "in 1 hour 5 minutes",
+    "tomorrow at noon",
+    "at 2027-03-01T06:00:05-03:30",
+];
+
+#[test]
+fn a_time_means_the_same_from_its_stored_text_and_its_slots_advance() {
+    let zone = Zone::named("Europe/Berlin").unwrap();
+    mutator::text(600, &SAMPLES, |text| {
+        let Ok(when) = When::parse(text, &zone, NOW) else { return false };
+        // One that is past is never stored.
+        if when.needs_calendar() && when.after(NOW).is_none() {
+            return true;
+        }
+        let stored = When::parse(&when.text, &when.zone, 0).unwrap();
+        assert_eq!((stored.describe(), stored.after(NOW)), (when.describe(), when.after(NOW)));
+        assert!(when.after(NOW).is_none_or(|slot| slot > NOW && when.after(slot).is_none_or(|next| next > slot)));
+        true
+    });
+}

@@ -1,0 +1,33 @@
+use super::format::{Piece, parse, render};
+use crate::base::{mutator, text};
+use crate::memory::{Category, Draft, Note};
+
+const PAGE: &str = "# Garden\n\n- Basil <!-- {\"created\":1777800000,\"id\":1,\"source\":\"a\",\"archived\":true} -->\n\
+    * by hand\n  and more\n\n  after a gap\n- Süd <!-- {\"id\":2,\"scope\":\"mqtt/b\"} -->\nprose\n";
+
+fn notes(pieces: Vec<Piece>) -> Vec<Note> {
+    pieces.into_iter().filter_map(|piece| if let Piece::Note(note) = piece { Some(note) } else { None }).collect()
+}
+
+#[test]
+fn a_page_keeps_its_notes_when_it_is_saved() {
+    mutator::text(500, &[PAGE], |page| {
+        let pieces = parse(page, &Category::Core);
+        let saved: String = pieces.iter().map(render).collect();
+        let before = notes(pieces);
+        assert_eq!(notes(parse(&saved, &Category::Core)), before);
+        !before.is_empty()
+    });
+}
+
+#[test]
+fn no_text_or_sender_can_forge_a_note_or_change_its_facts() {
+    mutator::text(500, &[PAGE, "a\r\nb\rc"], |words| {
+        let Ok(note) = Draft { text: words, source: words, category: Category::Core, scope: words }.check() else {
+            return false;
+        };
+        let file = text::from_file(render(&Piece::Note(note.clone())).repeat(2).as_bytes()).unwrap();
+        assert_eq!(notes(parse(&file, &Category::Core)), [note.clone(), note]);
+        true
+    });
+}

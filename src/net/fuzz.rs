@@ -1,0 +1,38 @@
+use super::address::Address;
+use super::sse;
+use crate::base::mutator;
+
+#[test]
+fn events_are_the_same_however_the_stream_is_cut_and_whatever_ends_its_lines() {
+    let events = |stream: &[u8]| {
+        mutator::however_cut(stream, |stream| {
+            std::iter::from_fn(|| sse::next_data(stream).unwrap()).collect::<Vec<_>>()
+        })
+    };
+    mutator::text(
+        300,
+        &["event: a\ndata: {\"t\":\"Süd\"}\n\n: ping\n\ndata:one\ndata: two\nid: 7\n\ndata: [DONE]"],
+        |text| {
+            let heard = events(text.as_bytes());
+            assert_eq!(events(text.replace('\n', "\r\n").as_bytes()), heard);
+            heard.iter().any(|data| !data.is_empty())
+        },
+    );
+}
+
+#[test]
+fn an_address_names_the_same_server_as_it_is_shown_and_shows_no_login() {
+    let parse = |text: &str| Address::parse(text, &["http", "mqtts"], "");
+    assert!(parse("http://a[::1]:80").is_err() && parse("http://[::a@b]:80").is_err());
+    mutator::text(
+        1500,
+        &["mqtts://ann:p%40s@Broker.local:8883", "http://[::1]:80/v1/", "http://10.0.0.7/a%20b"],
+        |text| {
+            let Ok(address) = parse(text) else { return false };
+            let shown = parse(&address.to_string()).unwrap();
+            assert_eq!((&shown.host, shown.port, &shown.path), (&address.host, address.port, &address.path));
+            assert!(shown.user.is_none() && shown.password.is_none());
+            true
+        },
+    );
+}
