@@ -12,10 +12,9 @@ mod smtp;
 mod words;
 
 use std::sync::Mutex;
-use std::time::Duration;
 
 use super::link::{Endpoint, Login, setting};
-use super::{Abilities, Adapter, Attachment, Fault, File, Inbox, Place, Service};
+use super::{Abilities, Adapter, Attachment, Fault, File, Inbox, MAX_AGE, Place, Service};
 use crate::base::calendar;
 use crate::base::text::{from_hex, quoted};
 use crate::config::{ConfigError, Home, Secret, Section};
@@ -40,7 +39,7 @@ pub const SERVICE: Service = Service {
     ],
     user: address,
     // Mail is often some minutes on its way.
-    max_age: Duration::from_secs(600),
+    max_age: MAX_AGE.saturating_mul(5),
     open,
 };
 
