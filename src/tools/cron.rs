@@ -6,8 +6,8 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
-use super::{Action, Controls, Errand, Mistake, Need, Receipt, Tool, given, only};
-use crate::automation::schedules::{CronCommand, Draft, Scheduler, is_scheduled};
+use super::{Action, Controls, Errand, Mistake, Need, Receipt, Tool, given, is_in_person, only};
+use crate::automation::schedules::{CronCommand, Draft, Scheduler};
 use crate::base::message::{Arguments, ToolSpec};
 use crate::base::text::{quoted, shorten, suggest};
 use crate::policy::{Manner, Pending, Role, Sender, Verdict};
@@ -19,9 +19,9 @@ fn draft(arguments: &Arguments) -> Draft {
     Draft { when: given(arguments, "when"), text: given(arguments, "text"), ..Draft::default() }
 }
 
-/// A scheduled prompt that could add schedules would multiply.
+/// A schedule's or a rule's prompt that could add schedules would multiply.
 fn may_edit(sender: &Sender) -> bool {
-    sender.role >= Role::Member && !is_scheduled(sender)
+    sender.role >= Role::Member && is_in_person(sender)
 }
 
 fn refuse(reason: &str, errand: &mut Errand) -> String {
@@ -36,7 +36,7 @@ impl Controls {
     fn may_schedule(&self, sender: &Sender, switches: bool) -> Result<(), String> {
         sender.require(Role::Member, "change schedules")?;
         match self.autonomy().judge(sender, Manner::Guess, true) {
-            _ if is_scheduled(sender) => Err("this is a scheduled run, which may not change schedules".into()),
+            _ if !is_in_person(sender) => Err("a run of a schedule or a rule may not change schedules".into()),
             Verdict::Refuse(_) if switches => {
                 Err("autonomy is readonly, so words switch nothing; use `pinward cron`".into())
             }

@@ -190,3 +190,15 @@ fn a_models_invalid_rule_leaves_a_receipt_and_a_valid_one_a_whole_request() {
     answer["reply"].has("holds. This rule needs your confirmation");
     assert!(answer["pending"]["text"].as_str().unwrap().ends_with("while it still holds"), "{answer}");
 }
+
+#[test]
+fn a_turn_that_a_rule_began_cannot_remove_a_schedule() {
+    let model = Model::new([call("cron_manage", json!({"action": "remove", "id": 1})), say("Tidied.")]);
+    let home = Home::new(&(model.section("custom") + "[rules]\nhot = 'when air > 30 then ask \"what now?\"'\n"));
+    let daemon = home.daemon();
+    home.start(&["cron", "add", "every 10h", "fan off"]).finish().exits(0);
+    home.run("sim air 35").exits(0);
+    daemon.expect("Tidied.");
+    model.requests()[1].last().has("may not change schedules");
+    home.run("cron list").out.has("fan off");
+}
