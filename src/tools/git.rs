@@ -40,7 +40,7 @@ pub struct Git {
 pub const EQUIP: Equip = equip::<Git>;
 
 impl Family for Git {
-    const KEYS: &[&str] = &["git", "sandbox"];
+    const KEYS: &[&str] = &["git", "sandbox", "bots", "identity"];
     const TOOLS: &[Entry<Self>] = &[
         Entry {
             name: "git_status",

@@ -73,7 +73,7 @@ fn check(server: &Arc<Server>) -> Verdict {
 
 impl Toolkit for Servers {
     fn keys(&self) -> &'static [&'static str] {
-        &["mcp_servers", "sandbox", "files", "shell"]
+        &["mcp_servers", "sandbox", "files", "shell", "bots", "identity"]
     }
 
     fn tools(&self, controls: &Arc<Controls>) -> Vec<Arc<dyn Tool>> {

@@ -44,7 +44,7 @@ pub struct Skills {
 pub const EQUIP: Equip = equip::<Skills>;
 
 impl Family for Skills {
-    const KEYS: &[&str] = &["skills", "sandbox"];
+    const KEYS: &[&str] = &["skills", "sandbox", "bots", "identity"];
     const TOOLS: &[Entry<Self>] = &[
         Entry {
             name: "skill_read",
