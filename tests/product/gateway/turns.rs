@@ -123,8 +123,9 @@ fn a_long_history_is_thinned_and_keeps_its_extremes() {
     home.run("memory store database").exits(0);
     let rows = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 5000)
         INSERT INTO readings SELECT 'soil', at - 60000, at, value, value, value, 0, 0, 0
-        FROM (SELECT (unixepoch() - i * 60) * 1000 AS at, iif(i = 777, 99, i % 7) AS value FROM n); COMMIT";
-    home.lock_database().execute_batch(rows).unwrap();
+        FROM (SELECT NOW - i * 60000 AS at, iif(i = 777, 99, i % 7) AS value FROM n); COMMIT";
+    let now = std::time::UNIX_EPOCH.elapsed().unwrap().as_millis();
+    home.lock_database().execute_batch(&rows.replace("NOW", &now.to_string())).unwrap();
     let site = Site::of(home);
     let history = site.paired("guest").get("/api/devices/soil/history?span=7d").is(200);
     assert!((300..500).contains(&history["readings"].as_array().unwrap().len()));
