@@ -1,7 +1,7 @@
 //! Embeddings at one byte a dimension, and the loop that compares them.
 
 use bytemuck::cast;
-use wide::{i8x16, i16x16, i32x8};
+use wide::{i16x8, i32x4};
 
 const LANES: usize = 16;
 /// The same weights give a little under 1 from one batch or processor to the next. Other weights give far less.
@@ -56,13 +56,21 @@ pub struct Meaning {
     pub model: Model,
     pub vector: Vector,
     scale: f32,
-    lanes: Vec<i16x16>,
+    lanes: Vec<[i16x8; 2]>,
+}
+
+/// The parts in even places, and those in odd ones. Widening them in order compiles, on x86-64, to a loop in which each
+/// round waits for the last.
+#[inline(always)]
+fn widen(parts: [u8; LANES]) -> [i16x8; 2] {
+    let pairs: i16x8 = cast(parts);
+    [(pairs << 8) >> 8, pairs >> 8]
 }
 
 impl Meaning {
     pub fn new(model: Model, vector: &Vector) -> Self {
-        let parts: Vec<i16> = vector.parts().map(i16::from).collect();
-        let lanes = parts.as_chunks::<LANES>().0.iter().map(|lane| cast(*lane)).collect();
+        let parts: Vec<i8> = vector.parts().collect();
+        let lanes = parts.as_chunks::<LANES>().0.iter().map(|lane| widen(cast(*lane))).collect();
         let scale = vector.0.first_chunk().map_or(0.0, |scale| f32::from_le_bytes(*scale));
         Self { model, vector: vector.clone(), scale, lanes }
     }
@@ -70,9 +78,10 @@ impl Meaning {
     /// The SIMD is explicit because a build for size, linked as a whole, vectorises no loop of any crate in it.
     pub fn cosine(&self, saved: &[u8]) -> f32 {
         let Some((scale, parts)) = saved.split_first_chunk() else { return 0.0 };
-        let mut sum = i32x8::ZERO;
-        for (ours, theirs) in self.lanes.iter().zip(parts.as_chunks::<LANES>().0) {
-            sum += i16x16::from(cast::<_, i8x16>(*theirs)).dot(*ours);
+        let mut sum = i32x4::ZERO;
+        for (ours, theirs) in self.lanes.iter().zip(parts.as_chunks().0) {
+            let [even, odd] = widen(*theirs);
+            sum += even.dot(ours[0]) + odd.dot(ours[1]);
         }
         sum.reduce_add() as f32 * self.scale * f32::from_le_bytes(*scale)
     }
