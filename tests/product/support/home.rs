@@ -145,10 +145,12 @@ impl Home {
 
     /// Makes the calendar show whatever [`Self::set_calendar`] says. The monotonic clock stays true.
     pub fn with_false_calendar(self, time: &str) -> Self {
-        let library = Process::start(Command::new("faketime").args(["-m", "now", "printenv", "LD_PRELOAD"])).finish();
+        // It fails when it gets the id of a killed process, whose semaphore libfaketime has left behind.
+        let ask = || Process::start(Command::new("faketime").args(["-m", "now", "printenv", "LD_PRELOAD"])).finish();
+        let library = wait_for(|| format!("faketime: {}", ask().err), || Some(ask()).filter(|ran| ran.code == 0));
         self.set_calendar(time);
         let file = self.file("calendar").display().to_string();
-        self.with_variable("LD_PRELOAD", library.exits(0).out.trim())
+        self.with_variable("LD_PRELOAD", library.out.trim())
             .with_variable("FAKETIME_TIMESTAMP_FILE", &file)
             .with_variable("FAKETIME_NO_CACHE", "1")
             .with_variable("FAKETIME_DONT_FAKE_MONOTONIC", "1")
