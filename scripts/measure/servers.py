@@ -119,7 +119,11 @@ class Exchange(BaseHTTPRequestHandler):
         self.send("application/json", json.dumps(properties))
 
     def do_POST(self) -> None:
-        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        length = int(self.headers["Content-Length"])
+        # The sender may have been killed.
+        if len(body := self.rfile.read(length)) < length:
+            return
+        request = json.loads(body)
         self.server.requests.append(request)
         if self.server.closed.wait(self.server.delay):
             return
