@@ -78,7 +78,8 @@ class Initrd:
         with archive.open("wb") as file:
             subprocess.run(pack, shell=True, check=True, cwd=self.root, stdout=file)
         (image,) = self.kernel.glob("boot/vmlinuz-*")
-        command_line += " panic=-1 quiet loglevel=1 cryptomgr.notests"
+        # On a busy host, x86's check of its timer can fail and end the boot.
+        command_line += " panic=-1 quiet loglevel=1 cryptomgr.notests no_timer_check"
         return ["-kernel", image, "-initrd", archive, "-append", command_line]
 
 
