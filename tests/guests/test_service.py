@@ -72,7 +72,7 @@ def the_shell_is_confined(guest, home):
         guest.write("/command", command)
         # The scripted model takes any earlier call for this one's.
         guest.sh("pinward agent -m /clear")
-        return guest.sh("pinward agent -m 'go ahead'")
+        return guest.sh("pinward agent --json -m 'go ahead'")
 
     guest.sh("busybox httpd -p 127.0.0.1:81 -h /www")
     assert "exit status 0" in reply("echo basil > plan")
