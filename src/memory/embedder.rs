@@ -10,7 +10,6 @@ use crate::base::text::{json_text, one_line, shorten, truncate};
 use crate::config::{ConfigError, Home, Secret, Section};
 use crate::net::address::Address;
 use crate::net::http::{HttpError, Request, Server};
-use crate::net::tls;
 use crate::store::notes::{Model, Vector};
 
 /// Sent with every request, so that each answer shows which model made it. Changing it has all notes embedded again.
@@ -151,7 +150,7 @@ pub(super) fn read_server(
     if address.user.is_some() {
         return Err(keys.error("url", "cannot hold a user or password; put the key in api_key"));
     }
-    let ca_file = keys.text("ca_file")?.map(|name| home.file(name)).or_else(tls::system_roots);
+    let ca_file = keys.text("ca_file")?.map(|name| home.file(name));
     Ok(Server { address, ca_file, timeout: keys.duration("timeout")?.unwrap_or(timeout) })
 }
 

@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use super::address::Address;
 use super::http::{self, HttpError, Server};
-use super::tls;
 
 const MOST_REDIRECTS: usize = 10;
 /// The longest silence. The whole file may take any time.
@@ -41,7 +40,7 @@ pub fn open(url: &str, from: u64) -> Result<Download, HttpError> {
     let rest = format!("bytes={from}-");
     for _ in 0..=MOST_REDIRECTS {
         let address = place(&url).map_err(|problem| HttpError::Unreachable(format!("a redirect {problem}")))?;
-        let server = Server { address: address.clone(), ca_file: tls::system_roots(), timeout: SILENCE };
+        let server = Server { address: address.clone(), ca_file: None, timeout: SILENCE };
         let agent = server.config()?.timeout_recv_body(None).build().into();
         let response = http::send(&agent, "GET", &url, (from > 0).then_some(("range", &*rest)).as_slice(), None)?;
         let header = |name: &str| http::header(response.headers(), name);

@@ -66,7 +66,7 @@ impl From<io::Error> for HttpError {
 #[derive(Clone)]
 pub struct Server {
     pub address: Address,
-    /// The authorities to trust in place of the public ones.
+    /// The authorities to trust in place of the usual ones.
     pub ca_file: Option<PathBuf>,
     /// The longest silence. A whole answer may take ten times that, and at least five minutes.
     pub timeout: Duration,
@@ -112,8 +112,7 @@ impl Server {
         let mut secure = TlsConfig::builder();
         if self.address.scheme == "https" {
             secure = secure.unversioned_rustls_crypto_provider(tls::provider());
-            if let Some(path) = &self.ca_file {
-                let roots = tls::read_certificates(path).map_err(HttpError::Tls)?;
+            if let Some(roots) = tls::authorities(self.ca_file.as_deref()).map_err(HttpError::Tls)? {
                 secure =
                     secure.root_certs(RootCerts::from(roots.iter().map(|der| Certificate::from_der(der).to_owned())));
             }

@@ -1,6 +1,6 @@
 //! One TLS stack for every connection: rustls on ring, which builds small for every board.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use rustls::crypto::CryptoProvider;
@@ -18,12 +18,16 @@ pub fn provider() -> Arc<CryptoProvider> {
     Arc::new(rustls::crypto::ring::default_provider())
 }
 
-/// The authorities that the environment names in place of the public ones.
-pub fn system_roots() -> Option<PathBuf> {
-    std::env::var_os("SSL_CERT_FILE").filter(|path| !path.is_empty()).map(PathBuf::from)
+/// What every client trusts: its own `ca_file`, else the file that the environment names. `None` means the public roots.
+pub fn authorities(ca_file: Option<&Path>) -> Result<Option<Vec<CertificateDer<'static>>>, String> {
+    match (ca_file, std::env::var_os("SSL_CERT_FILE").filter(|path| !path.is_empty())) {
+        (Some(path), _) => read_certificates(path).map(Some),
+        (None, Some(path)) => read_certificates(path.as_ref()).map(Some).map_err(|why| format!("SSL_CERT_FILE: {why}")),
+        (None, None) => Ok(None),
+    }
 }
 
-pub fn read_certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, String> {
+fn read_certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, String> {
     let pem = files::read(path).map_err(pem::Error::Io);
     match pem.and_then(|pem| CertificateDer::pem_slice_iter(&pem).collect::<Result<Vec<_>, _>>()) {
         Ok(certificates) if !certificates.is_empty() => Ok(certificates),
@@ -32,11 +36,11 @@ pub fn read_certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, St
     }
 }
 
-/// Trusts `authority` alone if there is one, else the public roots. `identity` is a certificate and its key.
-pub fn client(authority: Option<&Path>, identity: Option<(&Path, &Path)>) -> Result<Arc<ClientConfig>, String> {
+/// Trusts the [`authorities`]. `identity` is a certificate and its key.
+pub fn client(ca_file: Option<&Path>, identity: Option<(&Path, &Path)>) -> Result<Arc<ClientConfig>, String> {
     let mut roots = RootCertStore::empty();
-    match authority {
-        Some(path) => drop(roots.add_parsable_certificates(read_certificates(path)?)),
+    match authorities(ca_file)? {
+        Some(certificates) => drop(roots.add_parsable_certificates(certificates)),
         None => roots.extend(webpki_roots::TLS_SERVER_ROOTS.iter().cloned()),
     }
     let builder = ClientConfig::builder_with_provider(provider()).with_safe_default_protocol_versions();
@@ -65,7 +69,7 @@ pub fn explain(error: &rustls::Error) -> String {
             return "the clock is not set, so its certificate cannot be checked; this ends when the time is synchronised".into();
         }
         rustls::Error::InvalidCertificate(UnknownIssuer) => {
-            "set ca_file to the certificate of the authority that signed it"
+            "set ca_file, or SSL_CERT_FILE, to the certificate of the authority that signed it"
         }
         rustls::Error::InvalidCertificate(NotValidForName | NotValidForNameContext { .. }) => {
             "use a name that the certificate lists; a .local name may need a line in /etc/hosts"

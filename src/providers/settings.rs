@@ -18,7 +18,6 @@ use crate::base::text::{quoted, suggest};
 use crate::config::{ConfigError, Home, Secret, Section};
 use crate::net::address::Address;
 use crate::net::http::Server;
-use crate::net::tls;
 
 const KEYS: &[&str] = &[
     "name",
@@ -223,7 +222,7 @@ impl ProviderSettings {
             cache: keys.flag("cache")?.unwrap_or(true),
             server: Server {
                 address,
-                ca_file: ca_file.or_else(tls::system_roots),
+                ca_file,
                 timeout: keys.duration("timeout")?.unwrap_or(Duration::from_secs(if slow { 120 } else { 30 })),
             },
             entry,

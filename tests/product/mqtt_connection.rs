@@ -87,8 +87,12 @@ fn tls_works_with_a_private_authority_and_a_client_certificate() {
     let files = [("cafile", authority.pem()), ("certfile", certificate), ("keyfile", key)];
     let files = files.map(|(name, content)| format!("{name} {}\n", broker.write(name, &content).display()));
     broker.start(&format!("{}require_certificate true\nallow_anonymous true", files.concat()));
+    let url = format!("[mqtt]\nurl = 'mqtts://{}'\n", broker.guarded_address());
+    let roots = broker.write("roots.pem", &authority.pem());
+    let trusting = Home::new(&url).with_variable("SSL_CERT_FILE", roots.to_str().unwrap());
+    (trusting.daemon(), trusting).1.await_status("client certificate");
     let start = |keys: &str| {
-        let home = Home::new(&format!("[mqtt]\nurl = 'mqtts://{}'\n{keys}", broker.guarded_address()));
+        let home = Home::new(&format!("{url}{keys}"));
         let (certificate, key) = authority.issue("board");
         for (name, content) in [("ca.pem", authority.pem()), ("board.pem", certificate), ("board.key", key)] {
             home.write(name, content);

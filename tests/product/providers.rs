@@ -190,6 +190,24 @@ fn https_trusts_only_the_given_authority() {
 }
 
 #[test]
+fn ssl_cert_file_counts_wherever_there_is_no_ca_file() {
+    let authority = Authority::new("ours");
+    let model = Model::secure(authority.server("127.0.0.1"), say("Privately."));
+    let trusting = |sections: &str| {
+        let home = Home::new(sections);
+        home.write("roots.pem", authority.pem());
+        home.write("ca.pem", Authority::new("theirs").pem());
+        let roots = home.file("roots.pem");
+        home.with_variable("SSL_CERT_FILE", roots.to_str().unwrap())
+    };
+    trusting(&(model.section("custom") + "ca_file = 'ca.pem'\n")).ask("hello")["error"].has("TLS failed");
+    let home = trusting(&model.section("custom"));
+    assert_eq!(home.ask("hello")["reply"], "Privately.");
+    home.write("roots.pem", "");
+    home.ask("hello")["error"].has("SSL_CERT_FILE: ").has("holds no certificate");
+}
+
+#[test]
 fn a_local_server_is_reached_past_a_proxy_and_is_given_one_request_at_a_time() {
     let (model, proxy) = (Model::new([Answer::Hang, say("Second.")]), Model::new([fail(502, "the proxy")]));
     let home = Home::new(&model.section("llamacpp")).with_variable("ALL_PROXY", &proxy.url());

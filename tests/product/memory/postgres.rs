@@ -139,6 +139,8 @@ fn nodes_share_notes_through_a_restart_of_the_server_and_faults_are_explained() 
     ] {
         server.node(database, more).run("memory list").exits(1).err.has(remedy);
     }
+    let trusting = server.node("postgres", "tls = true");
+    trusting.with_variable("SSL_CERT_FILE", server.file("ca.pem").to_str().unwrap()).run("memory list").exits(0);
 }
 
 #[test]
