@@ -18,6 +18,7 @@ pub mod gguf;
 mod history;
 mod keys;
 mod launch;
+mod learnt;
 mod link;
 mod llamacpp;
 mod openai;

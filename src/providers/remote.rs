@@ -1,4 +1,4 @@
-//! One model at the end of an HTTP connection, in any dialect, and what it has taught us about itself.
+//! One model at the end of an HTTP connection, in any dialect.
 
 use std::sync::{Arc, Mutex};
 
@@ -6,47 +6,15 @@ use serde_json::Value as Json;
 
 use super::dialect::{Answer, Ask, merge};
 use super::keys::Rotation;
+use super::learnt::Learnt;
 use super::retelling::{Retold, retell};
-use super::settings::MAX_TOKENS_FIELDS;
 use super::site::Site;
 use super::wire::{self, parse, read_text};
-use super::{
-    BYTES_PER_TOKEN, Caller, Completion, Prompt, Provider, ProviderError, ProviderSettings, history, llamacpp,
-};
+use super::{Caller, Completion, Prompt, Provider, ProviderError, ProviderSettings, history, llamacpp};
 use crate::base::cancel::Cancel;
+use crate::base::clock::Moment;
 use crate::base::message::{Message, Progress};
 use crate::base::sync::lock;
-
-/// For a model whose context is not known.
-const DEFAULT_ROOM: usize = 256 * 1024;
-
-/// What the server has taught us about itself.
-#[derive(Clone, Copy)]
-struct Learnt {
-    max_tokens_field: &'static str,
-    context: Option<usize>,
-    bytes_per_token: f64,
-    /// The most bytes to send, after an overflow that its figures did not explain.
-    room: usize,
-    tools: bool,
-    thinking: bool,
-    /// It takes `stream_options` and cache marks.
-    adorned: bool,
-    temperature: bool,
-    retold: Retold,
-}
-
-impl Learnt {
-    fn tokens(&self, bytes: usize) -> usize {
-        (bytes as f64 / self.bytes_per_token) as usize
-    }
-
-    /// How many of the `most` tokens to ask for after `sent` bytes. Some servers refuse a request whose longest answer
-    /// would not fit.
-    fn answer_tokens(&self, most: usize, sent: usize) -> usize {
-        self.context.map_or(most, |context| most.min(context.saturating_sub(self.tokens(sent)).max(context / 4)))
-    }
-}
 
 pub struct Remote {
     site: Arc<Site>,
@@ -60,17 +28,7 @@ pub struct Remote {
 impl Remote {
     pub fn new(site: Arc<Site>, model: Option<&str>) -> Self {
         let settings = &site.settings;
-        let learnt = Learnt {
-            max_tokens_field: settings.max_tokens_field,
-            context: settings.context,
-            bytes_per_token: BYTES_PER_TOKEN,
-            room: DEFAULT_ROOM,
-            tools: true,
-            thinking: true,
-            adorned: true,
-            temperature: true,
-            retold: if settings.entry.signed { Retold::Foreign } else { Retold::None },
-        };
+        let learnt = Learnt::new(settings);
         let author = format!("{} {} {}", settings.name, settings.server.address, model.unwrap_or_default());
         Self { site, model: model.map(String::from), author, keys: Rotation::default(), learnt: Mutex::new(learnt) }
     }
@@ -97,23 +55,12 @@ impl Remote {
         !matches!(answer, Err(ProviderError::Http(_)))
     }
 
-    fn within_config(&self, context: Option<usize>) -> Option<usize> {
-        context.into_iter().chain(self.settings().context).min()
-    }
-
-    /// In bytes of prompt, with `max_tokens` left for the answer.
-    fn room_beside(&self, max_tokens: usize) -> usize {
-        let learnt = *lock(&self.learnt);
-        let in_context =
-            |tokens: usize| ((tokens - max_tokens.min(tokens / 4)) as f64 * learnt.bytes_per_token) as usize;
-        learnt.context.map_or(usize::MAX, in_context).min(learnt.room)
-    }
-
     /// The body, and how many bytes of prompt it holds. `cured` are the faults of this request so far.
     fn encode(&self, prompt: &Prompt, cured: &[ProviderError]) -> (String, usize) {
         let (settings, learnt) = (self.settings(), *lock(&self.learnt));
         let max_tokens = prompt.max_tokens.map_or(settings.max_tokens, |most| most.min(settings.max_tokens));
-        let room = self.room_beside(max_tokens);
+        let now = Moment::now();
+        let room = learnt.size.room_beside(max_tokens, now);
         let (tools, fixed) = history::tools_that_fit(prompt, room);
         let messages = history::prepare(prompt.messages, room.saturating_sub(fixed), &self.author);
         // Some vendors take no calls in a request that offers no tools.
@@ -126,7 +73,7 @@ impl Remote {
             system: prompt.system,
             messages: &messages,
             tools,
-            max_tokens: learnt.answer_tokens(max_tokens, sent),
+            max_tokens: learnt.size.answer_tokens(max_tokens, sent, now),
             max_tokens_field: learnt.max_tokens_field,
             temperature: prompt.temperature.filter(|_| learnt.temperature),
             // Writing to the cache costs more than not, and a request with a limit of its own is never followed up.
@@ -173,6 +120,7 @@ impl Remote {
             }
             let fault = match llamacpp::once_loaded(self, caller, || self.post(&body, sent, prompt, caller)) {
                 Ok(answer) => {
+                    lock(&self.learnt).size.fitted(sent);
                     let empty = ProviderError::Empty { out_of_tokens: answer.out_of_tokens };
                     let is_cut = answer.out_of_tokens && prompt.grammar.is_none();
                     let mut completion = answer.complete(prompt.tools, &self.author);
@@ -194,51 +142,17 @@ impl Remote {
                 Err(fault) => fault,
             };
             let again = cured.iter().any(|earlier| std::mem::discriminant(earlier) == std::mem::discriminant(&fault));
-            if !self.learn(&fault, sent, again, caller) || again {
+            if !lock(&self.learnt).learn(&fault, sent, self.settings().max_tokens, again, Moment::now()) || again {
                 return Err(fault);
+            }
+            if fault == out_of_tokens {
+                let notice =
+                    format!("{} ran out of its token budget while thinking; asking again without", self.name());
+                (caller.progress)(Progress::Notice(notice));
             }
             cured.push(fault);
             previous = body;
         }
-    }
-
-    /// Whether the next request will differ in a way that may cure `fault`.
-    fn learn(&self, fault: &ProviderError, sent: usize, again: bool, caller: Caller) -> bool {
-        let mut learnt = lock(&self.learnt);
-        match *fault {
-            // A second refusal swaps the name back: the fault was not in the name.
-            ProviderError::WrongMaxTokensField => {
-                let other = MAX_TOKENS_FIELDS.iter().find(|(name, _)| *name != learnt.max_tokens_field);
-                learnt.max_tokens_field = other.map_or(learnt.max_tokens_field, |(name, _)| name);
-            }
-            ProviderError::Overflow { context, tokens } => {
-                let asked = learnt.tokens(sent) + learnt.answer_tokens(self.settings().max_tokens, sent);
-                match tokens {
-                    Some(tokens) => learnt.bytes_per_token = (sent as f64 / tokens as f64).clamp(0.5, BYTES_PER_TOKEN),
-                    // By our estimate it did fit.
-                    None if context.is_none_or(|context| asked <= context) => learnt.room = sent / 2,
-                    None => {}
-                }
-                learnt.context = self.within_config(context).or(learnt.context);
-            }
-            ProviderError::Empty { out_of_tokens: true } if !again => {
-                let notice = format!(
-                    "{} ran out of its token budget while thinking; asking again without",
-                    self.settings().name
-                );
-                (caller.progress)(Progress::Notice(notice));
-            }
-            ProviderError::ToolsWhileThinking => learnt.thinking = again,
-            ProviderError::FixedTemperature => learnt.temperature = false,
-            ProviderError::Unadorned(_) => learnt.adorned = false,
-            ProviderError::Unsigned(_) => learnt.retold = Retold::Stale,
-            ProviderError::NoTools => {
-                learnt.tools = false;
-                return false;
-            }
-            _ => return false,
-        }
-        true
     }
 }
 
@@ -251,11 +165,10 @@ impl Provider for Remote {
         let mut offered = true;
         if self.settings().entry.llama_server {
             let properties = llamacpp::once_loaded(self, caller, || llamacpp::properties(self, caller))?;
-            let mut learnt = lock(&self.learnt);
-            learnt.context = self.within_config(properties.context).or(learnt.context);
+            lock(&self.learnt).size.hear_context(properties.context);
             offered = properties.tools;
         }
-        Ok(self.settings().tools.unwrap_or(offered && lock(&self.learnt).tools))
+        Ok(self.settings().tools.unwrap_or(offered && lock(&self.learnt).takes_tools(Moment::now())))
     }
 
     fn complete(&self, prompt: &Prompt, caller: Caller) -> Result<Completion, ProviderError> {
@@ -264,6 +177,6 @@ impl Provider for Remote {
     }
 
     fn room(&self) -> usize {
-        self.room_beside(self.settings().max_tokens)
+        lock(&self.learnt).size.room_beside(self.settings().max_tokens, Moment::now())
     }
 }

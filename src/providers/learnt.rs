@@ -1,0 +1,188 @@
+//! What a server has taught us about one of its models, mostly by refusing a request.
+//!
+//! A lesson that narrows what the model is given may come from one odd answer, so it lapses. If it was true, learning it
+//! again costs one refused request, which is mended and sent again.
+
+use std::time::Duration;
+
+use super::retelling::Retold;
+use super::settings::MAX_TOKENS_FIELDS;
+use super::{BYTES_PER_TOKEN, ProviderError, ProviderSettings};
+use crate::base::clock::Moment;
+
+/// For a model whose context is not known.
+const DEFAULT_ROOM: usize = 256 * 1024;
+const HEEDED_FOR: Duration = Duration::from_secs(3600);
+
+#[derive(Clone, Copy)]
+pub struct Learnt {
+    pub max_tokens_field: &'static str,
+    pub thinking: bool,
+    /// It takes `stream_options` and cache marks.
+    pub adorned: bool,
+    pub temperature: bool,
+    pub retold: Retold,
+    pub size: Size,
+    toolless_until: Moment,
+}
+
+/// How much the model can read.
+#[derive(Clone, Copy)]
+pub struct Size {
+    /// In tokens, by the config.
+    configured: Option<usize>,
+    context: Option<usize>,
+    bytes_per_token: f64,
+    /// The most bytes to send, after an overflow that its figures did not explain.
+    room: usize,
+    /// The two estimates above count until then. They are kept for longer, so that the next overflow leads straight
+    /// back to a size that fits.
+    heeded_until: Moment,
+}
+
+impl Size {
+    fn new(configured: Option<usize>) -> Self {
+        let (bytes_per_token, room) = (BYTES_PER_TOKEN, DEFAULT_ROOM);
+        Self { configured, context: configured, bytes_per_token, room, heeded_until: Moment::BOOT }
+    }
+
+    fn as_of(self, now: Moment) -> Self {
+        if now < self.heeded_until { self } else { Self { context: self.context, ..Self::new(self.configured) } }
+    }
+
+    fn tokens(&self, bytes: usize) -> usize {
+        (bytes as f64 / self.bytes_per_token) as usize
+    }
+
+    /// How many of the `most` tokens to ask for after `sent` bytes. Some servers refuse a request whose longest answer
+    /// would not fit.
+    pub fn answer_tokens(&self, most: usize, sent: usize, now: Moment) -> usize {
+        let used = self.as_of(now).tokens(sent);
+        self.context.map_or(most, |context| most.min(context.saturating_sub(used).max(context / 4)))
+    }
+
+    /// In bytes of prompt, with `max_tokens` left for the answer.
+    pub fn room_beside(&self, max_tokens: usize, now: Moment) -> usize {
+        let Self { context, bytes_per_token, room, .. } = self.as_of(now);
+        let in_context = |tokens: usize| ((tokens - max_tokens.min(tokens / 4)) as f64 * bytes_per_token) as usize;
+        context.map_or(usize::MAX, in_context).min(room)
+    }
+
+    /// The server has named its context, or has not.
+    pub fn hear_context(&mut self, context: Option<usize>) {
+        self.context = context.into_iter().chain(self.configured).min().or(self.context);
+    }
+
+    /// A prompt of `sent` bytes was answered.
+    pub fn fitted(&mut self, sent: usize) {
+        self.room = self.room.max(sent).min(DEFAULT_ROOM);
+    }
+
+    /// `context` and `tokens` are the refusal's own figures, and `most` is the longest answer that may be asked for.
+    fn overflowed(&mut self, context: Option<usize>, tokens: Option<usize>, sent: usize, most: usize, now: Moment) {
+        let asked = self.as_of(now).tokens(sent) + self.answer_tokens(most, sent, now);
+        match tokens {
+            Some(tokens) => self.bytes_per_token = (sent as f64 / tokens as f64).clamp(0.5, BYTES_PER_TOKEN),
+            // By our estimate it did fit.
+            None if context.is_none_or(|context| asked <= context) => self.room = self.room.min(sent / 2),
+            None => {}
+        }
+        self.hear_context(context);
+        self.heeded_until = now + HEEDED_FOR;
+    }
+}
+
+impl Learnt {
+    pub fn new(settings: &ProviderSettings) -> Self {
+        Self {
+            max_tokens_field: settings.max_tokens_field,
+            thinking: true,
+            adorned: true,
+            temperature: true,
+            retold: if settings.entry.signed { Retold::Foreign } else { Retold::None },
+            size: Size::new(settings.context),
+            toolless_until: Moment::BOOT,
+        }
+    }
+
+    pub fn takes_tools(&self, now: Moment) -> bool {
+        now >= self.toolless_until
+    }
+
+    /// Whether the next request will differ in a way that may cure `fault`, which came of `sent` bytes of prompt and
+    /// `most` tokens of answer. `again` says that this request has met its kind before.
+    pub fn learn(&mut self, fault: &ProviderError, sent: usize, most: usize, again: bool, now: Moment) -> bool {
+        match *fault {
+            // A second refusal swaps the name back: the fault was not in the name.
+            ProviderError::WrongMaxTokensField => {
+                let other = MAX_TOKENS_FIELDS.iter().find(|(name, _)| *name != self.max_tokens_field);
+                self.max_tokens_field = other.map_or(self.max_tokens_field, |(name, _)| name);
+            }
+            ProviderError::Overflow { context, tokens } => self.size.overflowed(context, tokens, sent, most, now),
+            ProviderError::Empty { out_of_tokens: true } if !again => {}
+            ProviderError::ToolsWhileThinking => self.thinking = again,
+            ProviderError::FixedTemperature => self.temperature = false,
+            ProviderError::Unadorned(_) => self.adorned = false,
+            ProviderError::Unsigned(_) => self.retold = Retold::Stale,
+            ProviderError::NoTools => {
+                self.toolless_until = now + HEEDED_FOR;
+                return false;
+            }
+            _ => return false,
+        }
+        true
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const MINUTE: Duration = Duration::from_secs(60);
+
+    fn at(minutes: u32) -> Moment {
+        Moment::BOOT + minutes * MINUTE
+    }
+
+    #[test]
+    fn one_odd_overflow_narrows_the_room_for_an_hour() {
+        let mut size = Size::new(None);
+        size.overflowed(None, None, 6000, 2048, at(0));
+        size.fitted(2900);
+        assert_eq!([59, 60].map(|minute| size.room_beside(2048, at(minute))), [3000, DEFAULT_ROOM]);
+        // It has been proved wrong, and so a later overflow does not bring it back.
+        size.fitted(50_000);
+        size.overflowed(None, None, 80_000, 2048, at(70));
+        assert_eq!(size.room_beside(2048, at(70)), 40_000);
+    }
+
+    #[test]
+    fn a_count_of_tokens_lapses_and_a_named_context_stays() {
+        let mut size = Size::new(None);
+        size.overflowed(Some(4000), Some(8000), 8000, 1000, at(0));
+        assert_eq!([59, 60].map(|minute| size.room_beside(1000, at(minute))), [3000, 9000]);
+    }
+
+    #[test]
+    fn a_true_limit_costs_one_refusal_an_hour() {
+        let (mut size, mut refusals) = (Size::new(None), Vec::new());
+        for minute in 0..200 {
+            while let sent @ 10_001.. = size.room_beside(2048, at(minute)).min(100_000) {
+                size.overflowed(None, None, sent, 2048, at(minute));
+                refusals.push(minute);
+            }
+            size.fitted(size.room_beside(2048, at(minute)));
+        }
+        assert_eq!(refusals, [0, 0, 0, 0, 60, 120, 180]);
+    }
+
+    #[test]
+    fn tools_are_offered_again_after_an_hour() {
+        let document =
+            crate::config::Document::parse("test", "name = 'custom'\nurl = 'http://127.0.0.1:1'\nmodel = 'm'");
+        let home = crate::config::Home::find(Some("/unused".into())).unwrap();
+        let mut learnt = Learnt::new(&ProviderSettings::read(&document.unwrap().root(), true, &home).unwrap());
+        assert!(!learnt.learn(&ProviderError::NoTools, 100, 2048, false, at(1)));
+        assert_eq!([60, 61].map(|minute| learnt.takes_tools(at(minute))), [false, true]);
+    }
+}
