@@ -72,6 +72,7 @@ pub struct Approvals {
     /// Held from reading the list to writing it, so that two answers cannot both take one request.
     editing: Mutex<()>,
     timeout: Mutex<Duration>,
+    watcher: Mutex<Option<Box<dyn Fn() + Send>>>,
 }
 
 impl Approvals {
@@ -81,7 +82,14 @@ impl Approvals {
             store,
             editing: Mutex::default(),
             timeout: Mutex::new(timeout),
+            watcher: Mutex::default(),
         }
+    }
+
+    /// Replaces the one that is told of each change to the list. It must not block. An expiry is no change.
+    #[allow(dead_code, reason = "only the gateway watches")]
+    pub fn watch(&self, watcher: Box<dyn Fn() + Send>) {
+        *lock(&self.watcher) = Some(watcher);
     }
 
     fn edit<T>(&self, change: impl FnOnce(&mut Vec<Pending>) -> T) -> T {
@@ -92,6 +100,7 @@ impl Approvals {
         let result = change(&mut list);
         if let Some(after) = serde_json::to_string(&list).ok().filter(|after| *after != before) {
             self.store.put(KEY, &after, self.timeout() + GRACE);
+            lock(&self.watcher).iter().for_each(|tell| tell());
         }
         result
     }
@@ -170,8 +179,12 @@ impl Approvals {
         self.unless_expired(taken.ok_or_else(missing)?)
     }
 
+    pub fn time_left(&self, pending: &Pending) -> Duration {
+        self.timeout().saturating_sub(pending.asked.age())
+    }
+
     fn unless_expired(&self, pending: Pending) -> Result<Pending, String> {
-        if pending.asked.age() < self.timeout() {
+        if !self.time_left(&pending).is_zero() {
             return Ok(pending);
         }
         Err(format!(
@@ -190,7 +203,7 @@ impl Approvals {
     pub fn waiting(&self) -> Vec<Pending> {
         let mut list: Vec<Pending> =
             self.store.peek(KEY).and_then(|list| serde_json::from_str(&list).ok()).unwrap_or_default();
-        list.retain(|pending| pending.asked.age() < self.timeout());
+        list.retain(|pending| !self.time_left(pending).is_zero());
         list
     }
 }

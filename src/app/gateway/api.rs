@@ -3,6 +3,7 @@
 use serde_json::{Value as Json, json};
 
 use super::{devices, metrics, records};
+use crate::base::duration;
 use crate::base::events::Event;
 use crate::base::text::{quoted, suggest};
 use crate::channels::gateway::{Asked, Page, Route};
@@ -46,7 +47,12 @@ fn state(asked: &Asked) -> Result<Page, Page> {
     let controls = &services.agent.controls;
     let may_answer =
         |pending: &&Pending| asked.sender.role == Owner || !pending.for_owner && asked.token.is_behind(&pending.asker);
-    let describe = |Pending { id, text, action, asker, coded, .. }: &Pending| json!({"id": id, "text": text, "action": action, "asker": asker.conversation, "needs_code": coded});
+    let describe = |pending: &Pending| {
+        json!({
+            "id": pending.id, "text": pending.text, "action": pending.action, "asker": pending.asker.conversation,
+            "needs_code": pending.coded, "remaining_s": duration::to_json(controls.approvals.time_left(pending)),
+        })
+    };
     let state = json!({
         "node": services.node, "you": asked.token.to_json(), "devices": devices::all(asked),
         "estop": controls.gate.is_stopped(), "resume_needs_code": controls.otp.guards_resume(),

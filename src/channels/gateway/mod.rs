@@ -102,6 +102,9 @@ impl Channel for Gateway {
         });
         let listener = Arc::downgrade(&site);
         site.services.bus.listen(move |event| listener.upgrade().map(|site| site.hear(event)).is_some());
+        let watcher = Arc::downgrade(&site);
+        let nudge = move || watcher.upgrade().iter().for_each(|site| site.audience.nudge());
+        site.services.agent.controls.approvals.watch(Box::new(nudge));
         Ok(Box::pin(server::serve(site)))
     }
 }

@@ -14,6 +14,8 @@ const STOP_IS_IN_VIEW: &str = "(box => document.elementFromPoint(box.x + 9, box.
     (document.getElementById('stop').getBoundingClientRect())";
 const LINES_OF_THE_FIGURE: &str = "(range => (range.selectNode(document.querySelector('.figure').firstChild), \
     range.getClientRects().length))(new Range())";
+const NOTE_DELAYS: &str = "(set => void (window.delays = [], \
+    window.setTimeout = (work, ms) => (delays.push(ms), set(work, ms))))(setTimeout)";
 const FITS_SIDEWAYS: &str =
     "[...document.querySelectorAll('html, section')].every(it => it.scrollWidth <= it.clientWidth)";
 
@@ -150,9 +152,14 @@ fn on_a_desktop_every_page_works_the_keyboard_is_enough_and_markup_stays_text() 
     browser.see("#runs", "35%");
 
     // What another client asks for waits here too, and goes when it is withdrawn there.
+    browser.eval(NOTE_DELAYS);
     let script = site.paired("member");
     script.say("lock the bolt").is(200);
     browser.see("#approvals", "Needs your yes");
+    let remaining = script.get("/api/state").is(200)["pending"][0]["remaining_s"].as_f64().unwrap();
+    assert!((0.0..=120.0).contains(&remaining), "{remaining}");
+    let is_set = format!("delays.some(ms => ms >= {remaining} * 1000 && ms <= 120000)");
+    assert_eq!(browser.eval(&is_set), true, "the page looks again when the request expires");
     script.say("no").is(200);
     until("the question to go", || browser.eval("document.getElementById('approvals').children.length") == 0);
 

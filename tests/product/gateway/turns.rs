@@ -144,3 +144,14 @@ fn a_reload_turns_the_gateway_on_and_off() {
     site.home.run("reload").exits(0);
     assert_eq!((events.event("never"), &site.home.json("status")["gateway"]), (None, &Json::Null));
 }
+
+#[test]
+fn a_request_that_is_made_or_denied_elsewhere_wakes_the_pages() {
+    let site = Site::new("");
+    let mut events = site.paired("owner").get("/api/events");
+    let id = site.home.ask("lock the bolt")["pending"]["id"].text();
+    site.home.run(&format!("deny {id}")).exits(0);
+    site.home.run("set fan 40").exits(0);
+    let news = std::iter::from_fn(|| events.event("")).take_while(|event| event["device"] != "fan");
+    assert!(news.filter(|event| event["type"] == "ping").count() >= 2);
+}

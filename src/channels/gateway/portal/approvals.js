@@ -9,6 +9,8 @@ import { on, refresh, state } from './live.js';
 
 /** A yes may run a command, or an upload. */
 const PATIENCE_MS = 600_000;
+/** A browser takes a delay of over 24 days for none. */
+const LONGEST_DELAY_S = 3600;
 
 /** What exactly a yes would run, where the question does not say it all. */
 function detailOf({ sketch, arguments: given }) {
@@ -39,5 +41,12 @@ function build({ id, text, asker, action: deed, needs_code: needsCode }) {
 }
 
 export function startApprovals() {
-  on('state', ({ pending }) => showAll(byId('approvals'), pending, request => request.id, build));
+  let expiry;
+  on('state', ({ pending }) => {
+    showAll(byId('approvals'), pending, request => request.id, build);
+    // No event tells of an expiry.
+    clearTimeout(expiry);
+    const soonest = Math.min(LONGEST_DELAY_S, ...pending.map(request => request.remaining_s));
+    if (pending.length) expiry = setTimeout(refresh, soonest * 1000);
+  });
 }
