@@ -74,7 +74,7 @@ impl Agent {
         let (asker, text) = (pending.asker.conversation.clone(), reply.for_history());
         if pending.is_call() {
             let exchange = [Message::User(format!("(Request {id} was answered.)")), Message::assistant(text.clone())];
-            let _ = self.transcripts().append(&asker, None, &exchange, errand.untrusted_reads > 0);
+            self.transcribe(&asker, None, &exchange, errand.untrusted_reads > 0);
         }
         if asker != sender.conversation {
             let text = format!("The owner has answered request {}:\n{text}", pending.id);

@@ -50,7 +50,7 @@ impl Agent {
         self.contexts.save(&request.sender.conversation, &context);
         // Saved, so that a model later knows what "it" is. A fault has raised its own alert.
         let exchange = [Message::User(text.clone()), Message::assistant(reply.for_history())];
-        let _ = self.transcripts().append(&request.sender.conversation, None, &exchange, is_exposed);
+        self.transcribe(&request.sender.conversation, None, &exchange, is_exposed);
         Some(reply)
     }
 

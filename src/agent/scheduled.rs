@@ -112,7 +112,7 @@ impl Hands for Arc<Agent> {
         let report = if is_clean { report.into() } else { untrusted::fence("a schedule's report", report) };
         // The prompt may be a member's, so it must not stand as something that the owner said.
         let exchange = [Message::User("(A schedule reports. This is no request.)".into()), Message::assistant(report)];
-        let _ = self.transcripts().append(&job.audience().conversation, None, &exchange, false);
+        self.transcribe(&job.audience().conversation, None, &exchange, false);
     }
 }
 

@@ -9,9 +9,6 @@ use super::{Database, StoreError};
 use crate::base::clock::unix_time;
 use crate::base::message::Message;
 
-/// Over all conversations; the oldest go first.
-const MESSAGES_KEPT: i64 = 20_000;
-
 /// The `detail` of a turn's first message.
 const EXPOSED: &str = "exposed";
 
@@ -46,18 +43,20 @@ fn insert(connection: &Connection, conversation: &str, turn: TurnId, message: &M
 
 impl Conversations {
     /// Adds `messages` to `turn`, or to a new turn if there is none. `is_exposed` says that they were written with
-    /// untrusted content in view, which puts the whole turn in doubt.
+    /// untrusted content in view, which puts the whole turn in doubt. Of the earlier messages, over all conversations,
+    /// the newest `kept` stay.
     pub fn append(
         &self,
         conversation: &str,
         turn: Option<TurnId>,
         messages: &[Message],
         is_exposed: bool,
+        kept: usize,
     ) -> Result<TurnId, StoreError> {
         self.0.with(Access::Write, |connection| {
             let newest: i64 =
                 connection.query_row("SELECT ifnull(max(id), 0) FROM messages", params![], |row| row.get(0))?;
-            connection.execute("DELETE FROM messages WHERE id <= ?", params![newest - MESSAGES_KEPT])?;
+            connection.execute("DELETE FROM messages WHERE id <= ?", params![newest - kept as i64])?;
             let turn = turn.unwrap_or(TurnId(newest + 1));
             messages.iter().try_for_each(|message| insert(connection, conversation, turn, message))?;
             if is_exposed {

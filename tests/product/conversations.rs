@@ -255,6 +255,21 @@ fn the_size_cap_drops_the_oldest_turns_and_keeps_pins() {
 }
 
 #[test]
+fn a_cap_above_the_default_keeps_more_messages() {
+    for (cap, is_kept) in [("", false), ("max_saved_turns = 50000", true)] {
+        let model = Model::new([say("Noted.")]);
+        let home = Home::new(&format!("[memory]\nrelated_turns = 0\n{cap}\n{}", model.section("custom")));
+        home.ask_in("bob", QUINCE);
+        // Messages are counted by their ids, so this stands for 30,000.
+        let many = "INSERT INTO messages VALUES (30000, 'another', 30000, 'user', 'hello', '', 0)";
+        rusqlite::Connection::open(home.file("pinward.db")).unwrap().execute(many, []).unwrap();
+        home.ask("fan 0%");
+        home.ask_in("bob", "name my favourite fruit");
+        assert_eq!(last_turn(&model).body.text().contains("quince"), is_kept, "{cap}");
+    }
+}
+
+#[test]
 fn a_vague_follow_up_is_spelt_out_for_the_search_only_where_that_is_asked_for() {
     let model = Model::scripted(|request| match is_for(request, "Rewrite") {
         true if request.last().text().ends_with("and that?") => fail(400, "no"),

@@ -14,9 +14,10 @@ pub use settings::PastSettings;
 use super::Agent;
 use crate::base::cancel::Cancel;
 use crate::base::clock::Moment;
+use crate::base::message::Message;
 use crate::memory::{Category, Draft, Filter, Scope};
 use crate::policy::Sender;
-use crate::store::{Bookmark, Bookmarks, Conversations, StoreError};
+use crate::store::{Bookmark, Bookmarks, Conversations, StoreError, TurnId};
 use crate::tools::is_in_person;
 
 /// After a long run of direct commands, only this many become searchable.
@@ -26,6 +27,17 @@ impl Agent {
     /// Where turns are kept: on the disk, or with `auto_save` off in RAM.
     pub(super) fn transcripts(&self) -> &Conversations {
         if self.past().auto_save { &self.conversations } else { &self.unsaved }
+    }
+
+    /// As [`Conversations::append`]. The database reports its own failures, and a turn goes on without it.
+    pub(super) fn transcribe(
+        &self,
+        conversation: &str,
+        turn: Option<TurnId>,
+        messages: &[Message],
+        is_exposed: bool,
+    ) -> Option<TurnId> {
+        self.transcripts().append(conversation, turn, messages, is_exposed, self.past().messages_kept).ok()
     }
 
     /// With no route for `hint`, the conversation's own model: it may have been chosen to keep the words on the board.

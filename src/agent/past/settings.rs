@@ -4,6 +4,8 @@ use crate::config::{ConfigError, Section};
 
 /// Enough for a long turn and those before it, however low the cap.
 const FEWEST_MESSAGES: usize = 200;
+/// However high the cap: it is set with the disk in mind, and a small board has far less RAM.
+const MOST_IN_RAM: usize = 20_000;
 
 #[derive(Clone, Copy)]
 pub struct PastSettings {
@@ -22,15 +24,17 @@ impl PastSettings {
         ["auto_save", "recent_turns", "related_turns", "compaction", "query_rewrite", "nightly_summary"];
 
     pub fn read(keys: &Section) -> Result<Self, ConfigError> {
+        let auto_save = keys.flag("auto_save")?.unwrap_or(true);
+        // The memory's own settings check this one.
+        let cap = keys.number("max_saved_turns")?.map_or(20_000, |cap| FEWEST_MESSAGES.max(cap as usize));
         Ok(Self {
-            auto_save: keys.flag("auto_save")?.unwrap_or(true),
+            auto_save,
             recent_turns: keys.count("recent_turns", 0, 500)?.unwrap_or(20),
             related_turns: keys.count("related_turns", 0, 50)?.unwrap_or(10),
             compaction: keys.flag("compaction")?.unwrap_or(true),
             query_rewrite: keys.flag("query_rewrite")?.unwrap_or(false),
             nightly_summary: keys.parsed("nightly_summary", time_of_day)?.flatten(),
-            // The memory's own settings check this one.
-            messages_kept: keys.number("max_saved_turns")?.map_or(20_000, |cap| FEWEST_MESSAGES.max(cap as usize)),
+            messages_kept: if auto_save { cap } else { cap.min(MOST_IN_RAM) },
         })
     }
 }

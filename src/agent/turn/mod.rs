@@ -84,7 +84,7 @@ pub fn run(agent: &Arc<Agent>, request: &Request, context: &Context, caller: Cal
     turn.backdrop = agent.backdrop(sender, text, matches!(turn.heard.understanding, Understanding::Talk), caller);
     turn.look_around();
     // Where the store fails it has raised an alert, and the turn goes on without it.
-    turn.saved_as = agent.transcripts().append(&sender.conversation, None, &[Message::User(text.into())], false).ok();
+    turn.saved_as = agent.transcribe(&sender.conversation, None, &[Message::User(text.into())], false);
     let closing = turn.converse();
     if !turn.is_ours {
         turn.heard.understanding = Understanding::Talk;
@@ -264,7 +264,7 @@ impl<'a> Turn<'a> {
         if self.saved_as.is_some() {
             let (conversation, messages) = (&self.errand.sender.conversation, std::slice::from_ref(&message));
             let is_exposed = self.errand.untrusted_source.is_some();
-            let _ = self.agent.transcripts().append(conversation, self.saved_as, messages, is_exposed);
+            self.agent.transcribe(conversation, self.saved_as, messages, is_exposed);
         }
         self.messages.push(message);
     }
