@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
 use super::{Action, Controls, Errand, Mistake, Need, Receipt, Tool, given, is_in_person, only};
-use crate::automation::schedules::{CronCommand, Draft, Scheduler};
+use crate::automation::schedules::{CronCommand, Draft, ReadBack, Scheduler};
 use crate::base::message::{Arguments, ToolSpec};
 use crate::base::text::{quoted, shorten, suggest};
 use crate::policy::{Manner, Pending, Role, Sender, Verdict};
@@ -51,7 +51,7 @@ impl Controls {
             return Ok(refuse(&reason, errand));
         }
         let read = self.scheduler().and_then(|scheduler| scheduler.read_back(&mut command, &errand.sender));
-        let (text, switches) = read.map_err(Mistake::Invalid)?;
+        let ReadBack { text, switches, outputs } = read.map_err(Mistake::Invalid)?;
         let permitted = if switches { self.permits(errand, "device_set") } else { Ok(()) };
         if let Err(reason) = self.may_schedule(&errand.sender, switches).and(permitted) {
             return Ok(refuse(&reason, errand));
@@ -60,7 +60,7 @@ impl Controls {
         if let Some(earlier) = errand.actions().find(|action| action.value == value) {
             return Err(Mistake::repeated(&earlier.text));
         }
-        let (fate, text) = self.ask(json!({"cron": value, "switches": switches}), text, false, errand);
+        let (fate, text) = self.ask_to_automate(json!({"cron": value, "switches": switches}), text, &outputs, errand);
         self.record(Action { device: "schedule".into(), value, hold: None, fate, text }, errand).for_model()
     }
 

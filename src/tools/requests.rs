@@ -9,28 +9,31 @@ use super::{Controls, Errand, Receipt, Tool, Wish};
 use crate::base::duration;
 use crate::base::events::Event;
 use crate::base::text::json_text;
-use crate::devices::Device;
 use crate::policy::audit::Kind;
 use crate::policy::{MARGIN, Manner, Pending, Role, Terms};
 
 impl Controls {
-    /// An output that needs a one-time code, if the read-back of a rule or a schedule names one. Once made, those need none.
-    pub fn coded_device_in(&self, read_back: &str) -> Option<&Device> {
-        let words = read_back.to_lowercase();
-        let is_named = |device: &Device| [&device.id, &device.name].iter().any(|it| words.contains(&it.to_lowercase()));
-        self.devices().outputs().find(|device| self.otp.guards_device(&device.id) && is_named(device))
+    /// One that needs a one-time code, among the `outputs` of a rule or a schedule. Once made, those need none.
+    pub fn coded_device_in<'a>(&self, outputs: &'a [String]) -> Option<&'a String> {
+        outputs.iter().find(|id| self.otp.guards_device(id))
     }
 
     /// Leaves `action` to wait for a yes, and returns the question.
-    pub(super) fn ask(&self, mut action: Json, text: String, for_owner: bool, errand: &Errand) -> (Fate, String) {
-        let coded = match action["tool"].as_str() {
-            Some(tool) => self.otp.guards_tool(tool),
-            None => action["switches"] == true && self.coded_device_in(&format!("{action} {text}")).is_some(),
-        };
-        if let Some(source) = &errand.untrusted_source {
-            action["untrusted"] = source.as_str().into();
-        }
-        self.ask_on(Terms { for_owner, coded }, action, text, errand)
+    pub(super) fn ask(&self, action: Json, text: String, for_owner: bool, errand: &Errand) -> (Fate, String) {
+        let coded = action["tool"].as_str().is_some_and(|tool| self.otp.guards_tool(tool));
+        self.ask_on(Terms { for_owner, coded }, with_source(action, errand), text, errand)
+    }
+
+    /// As [`Self::ask`], for a change to a rule or a schedule that may switch `outputs`.
+    pub(super) fn ask_to_automate(
+        &self,
+        action: Json,
+        text: String,
+        outputs: &[String],
+        errand: &Errand,
+    ) -> (Fate, String) {
+        let coded = self.coded_device_in(outputs).is_some();
+        self.ask_on(Terms { for_owner: false, coded }, with_source(action, errand), text, errand)
     }
 
     pub(super) fn ask_on(&self, terms: Terms, action: Json, text: String, errand: &Errand) -> (Fate, String) {
@@ -130,6 +133,14 @@ impl Controls {
         }
         done
     }
+}
+
+/// Marks an action that untrusted content may have led to.
+fn with_source(mut action: Json, errand: &Errand) -> Json {
+    if let Some(source) = &errand.untrusted_source {
+        action["untrusted"] = source.as_str().into();
+    }
+    action
 }
 
 /// A sentence cannot go on from the last line of a listing.

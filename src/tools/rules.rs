@@ -6,6 +6,7 @@ use serde_json::{Value as Json, json};
 
 use super::receipt::Fate;
 use super::{Action, Controls, Errand, Mistake, Receipt, Tool, is_in_person, only, required};
+use crate::automation::rules::Proposal;
 use crate::base::message::{Arguments, ToolSpec};
 use crate::base::text::{json_text, shorten};
 use crate::policy::{Level, Pending, Role, Sender};
@@ -40,10 +41,11 @@ impl Controls {
         }
         let proposal = self.rules.propose(text, &errand.sender).map_err(Mistake::Invalid)?;
         let question = format!("New rule: {}", proposal.read_back.trim_end_matches('.'));
-        self.await_yes(json!({"add": proposal.text}), question, proposal.switches, errand)
+        self.await_yes(json!({"add": proposal.text}), question, &proposal, errand)
     }
 
-    fn await_yes(&self, value: Json, text: String, switches: bool, errand: &mut Errand) -> Result<String, Mistake> {
+    fn await_yes(&self, value: Json, text: String, rule: &Proposal, errand: &mut Errand) -> Result<String, Mistake> {
+        let switches = rule.switches;
         let permitted = if switches { self.permits(errand, "device_set") } else { Ok(()) };
         if let Err(reason) = self.may_change_rules(&errand.sender, switches).and(permitted) {
             return Ok(refuse(&reason, errand));
@@ -51,7 +53,8 @@ impl Controls {
         if let Some(earlier) = errand.actions().find(|action| action.value == value) {
             return Err(Mistake::repeated(&earlier.text));
         }
-        let (fate, mut text) = self.ask(json!({"rule": value, "switches": switches}), text, false, errand);
+        let (fate, mut text) =
+            self.ask_to_automate(json!({"rule": value, "switches": switches}), text, &rule.outputs, errand);
         // A read-back is whole sentences, so the question that follows it needs a subject of its own.
         if let (Some(_), Fate::Pending { text: read_back, .. }) = (value.get("add"), &fate) {
             text = text.replacen(read_back, &format!("{read_back}. This rule"), 1);
@@ -136,7 +139,7 @@ impl Tool for Remove {
         match self.0.rules.propose_removal(&id, &errand.sender) {
             Ok(rule) => {
                 let question = format!("Removing rule {} ({})", id.trim(), rule.read_back);
-                self.0.await_yes(json!({"remove": id.trim()}), question, rule.switches, errand)
+                self.0.await_yes(json!({"remove": id.trim()}), question, &rule, errand)
             }
             Err(reason) => Ok(refuse(&reason, errand)),
         }

@@ -54,6 +54,31 @@ fn a_chosen_device_needs_a_code_by_every_road() {
 }
 
 #[test]
+fn a_rule_or_a_schedule_needs_a_code_for_what_it_may_switch_and_for_no_namesake() {
+    let model = Model::new([say("")]);
+    let otp = "[security.otp]\nsecret = 'GEZDGNBVGY3TQOJQGEZDGNBVGY3TQOJQ'\ndevices = ['door']\n";
+    let devices = "[devices]\ndoor = { kind = 'switch', aliases = ['entrance'] }\n\
+                   outdoor = { kind = 'switch' }\ndoor_light = { kind = 'switch' }\nbell = { kind = 'input' }";
+    let home = Home::simulated(&format!("{NO_DIRECT}{}{otp}{devices}", model.section("custom")));
+    let _daemon = home.daemon();
+    for (tool, text, is_coded) in [
+        ("rule_add", "when bell is on then outdoor on", false),
+        ("rule_add", "when door is on then door_light on", false),
+        ("rule_add", "when bell is on then entrance on", true),
+        ("rule_add", "when bell is on then outdoor on else door on", true),
+        ("rule_add", "when bell is on then publish zigbee/FrontDoor/set \"ON\"", true),
+        ("rule_add", "when bell is on then ask \"open the door\"", true),
+        ("cron_add", "outdoor on and door_light on", false),
+        ("cron_add", "outdoor on and door on", true),
+    ] {
+        let arguments =
+            if tool == "cron_add" { json!({"when": "every 1h", "text": text}) } else { json!({"text": text}) };
+        model.then([call(tool, arguments), say("Asked.")]);
+        home.ask("see to it")["reply"].has(if is_coded { "needs a one-time code" } else { "needs your confirmation" });
+    }
+}
+
+#[test]
 fn a_chosen_tool_waits_for_a_code_and_then_runs_as_it_was_shown() {
     let model = Model::new([call("memory_store", json!({"text": "the gate sticks"})), say("Kept.")]);
     let home = home(&format!("tools = ['memory_*']\n{}", model.section("custom")));

@@ -27,9 +27,9 @@ fn answer(asked: &Asked, outcome: Outcome) -> Answer {
 }
 
 /// Else a token alone could switch, by a rule or a schedule, what needs a one-time code.
-fn needs_code(asked: &Asked, read_back: Option<(String, bool)>) -> Option<Outcome> {
-    let (text, _) = read_back.filter(|(_, switches)| *switches)?;
-    let device = asked.services().agent.controls.coded_device_in(&text)?.title();
+fn needs_code(asked: &Asked, outputs: &[String]) -> Option<Outcome> {
+    let controls = &asked.services().agent.controls;
+    let device = controls.devices().by_id(controls.coded_device_in(outputs)?)?.title();
     Some(Outcome::failed(format!("{device} needs a one-time code; ask for this in the chat, which takes one")))
 }
 
@@ -37,7 +37,7 @@ fn rule(asked: &Asked, command: RuleCommand) -> Answer {
     let controls = &asked.services().agent.controls;
     if let RuleCommand::Add(text) = &command
         && let Ok(rule) = controls.rules.propose(text, &asked.sender)
-        && let Some(refusal) = needs_code(asked, Some((rule.read_back, rule.switches)))
+        && let Some(refusal) = needs_code(asked, &rule.outputs)
     {
         return answer(asked, refusal);
     }
@@ -60,7 +60,8 @@ pub fn remove_rule(asked: &Asked) -> Answer {
 fn task(asked: &Asked, command: CronCommand) -> Answer {
     let schedules = asked.services().agent.controls.schedules.get();
     let schedules = schedules.ok_or_else(|| Page::error(503, "the daemon is starting; try again shortly"))?;
-    let refusal = needs_code(asked, schedules.read_back(&mut command.clone(), &asked.sender).ok());
+    let read_back = schedules.read_back(&mut command.clone(), &asked.sender).ok();
+    let refusal = read_back.and_then(|read_back| needs_code(asked, &read_back.outputs));
     answer(asked, refusal.unwrap_or_else(|| schedules.perform(&command, &asked.sender, None)))
 }
 

@@ -32,9 +32,20 @@ pub struct Proposal {
     pub text: String,
     pub read_back: String,
     pub switches: bool,
+    /// The ids of those that it may switch.
+    pub outputs: Vec<String>,
 }
 
 impl Book {
+    fn outputs_of(&self, rule: &Rule) -> Vec<String> {
+        self.settings
+            .devices
+            .outputs()
+            .filter(|device| rule.may_switch(device))
+            .map(|device| device.id.clone())
+            .collect()
+    }
+
     fn roster(&self) -> Roster<'_> {
         Roster::new(&mut self.working().map(|(id, rule)| (id, &**rule)), &self.settings.devices)
     }
@@ -86,7 +97,7 @@ impl Rules {
         let warnings: String =
             book.roster().warnings("", &rule).iter().map(|warning| format!(" Warning: {warning}.")).collect();
         let read_back = rule.read_back(&book.settings.devices) + &warnings;
-        Ok(Proposal { read_back, switches: rule.switches(), text: rule.text })
+        Ok(Proposal { read_back, switches: rule.switches(), outputs: book.outputs_of(&rule), text: rule.text })
     }
 
     pub fn propose_removal(&self, id: &str, sender: &Sender) -> Result<Proposal, String> {
@@ -94,7 +105,8 @@ impl Rules {
         let book = self.book();
         let Entry { text, rule, .. } = book.removable(id, sender)?;
         let switches = rule.as_ref().is_ok_and(|rule| rule.switches());
-        Ok(Proposal { text: text.clone(), read_back: text.clone(), switches })
+        let outputs = rule.as_ref().map(|rule| book.outputs_of(rule)).unwrap_or_default();
+        Ok(Proposal { text: text.clone(), read_back: text.clone(), switches, outputs })
     }
 
     pub fn add(&self, text: &str, author: &Sender) -> Result<Outcome, String> {

@@ -22,7 +22,7 @@ mod wording;
 mod words;
 
 pub use book::Rules;
-pub use commands::RuleCommand;
+pub use commands::{Proposal, RuleCommand};
 pub use runner::Ask;
 pub use settings::RuleSettings;
 

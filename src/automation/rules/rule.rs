@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::daytime::{Daytime, Window};
-use crate::devices::{Devices, Kind, Setting, Value};
+use crate::devices::{Device, Devices, Kind, Setting, Value};
 
 /// Between two runs of a rule that names no cooldown, while its condition stays true.
 const PAUSE: Duration = Duration::from_secs(600);
@@ -142,6 +142,20 @@ impl Rule {
     /// Whether it can move anything, by itself or through whoever it talks to.
     pub fn switches(&self) -> bool {
         self.actions().any(|action| !matches!(action, Action::Notify(..)))
+    }
+
+    /// Whether it may move `device`. What its words to others will do is not known, so there any mention counts, even
+    /// inside a word: a topic may well be `zigbee/frontdoor/set`.
+    pub fn may_switch(&self, device: &Device) -> bool {
+        let mentions = |text: &str| {
+            [&device.id, &device.name].iter().any(|name| text.to_lowercase().contains(&name.to_lowercase()))
+        };
+        self.actions().any(|action| match action {
+            Action::Set(change) => change.device == device.index,
+            Action::Notify(..) => false,
+            Action::Publish(topic, payload) => mentions(topic) || mentions(payload),
+            Action::Ask(text) => mentions(text),
+        })
     }
 
     pub fn asks(&self) -> bool {

@@ -52,6 +52,23 @@ pub enum CronCommand {
     TrustClock,
 }
 
+/// What a command would do.
+pub struct ReadBack {
+    /// In words to agree to.
+    pub text: String,
+    /// It holds a device command, and no prompt.
+    pub switches: bool,
+    /// The ids of those that it sets.
+    pub outputs: Vec<String>,
+}
+
+impl ReadBack {
+    fn of(job: &Job, text: String) -> Self {
+        let outputs = job.steps.iter().filter(|step| step.value.is_some()).map(|step| step.device.clone()).collect();
+        Self { text, switches: !job.is_prompt(), outputs }
+    }
+}
+
 fn done(id: i64, text: String) -> Outcome {
     let json = json!({"ok": true, "id": id, "reply": text});
     Outcome::done(text, json)
@@ -98,9 +115,8 @@ impl Scheduler {
         outcome.unwrap_or_else(Outcome::failed)
     }
 
-    /// What `command` would do, in words to agree to, and whether it holds a device command. It pins down a time like
-    /// "at 18:30", so that a yes means what was shown.
-    pub fn read_back(&self, command: &mut CronCommand, sender: &Sender) -> Result<(String, bool), String> {
+    /// It pins down a time like "at 18:30", so that a yes means what was shown.
+    pub fn read_back(&self, command: &mut CronCommand, sender: &Sender) -> Result<ReadBack, String> {
         sender.require(Role::Member, "use schedules")?;
         let (time, state) = (now(true), self.state()?);
         let (deed, id) = match command {
@@ -110,13 +126,13 @@ impl Scheduler {
                     (draft.when, draft.zone) = (Some(job.when.text.clone()), Some(job.when.zone.name().into()));
                 }
                 let deed = id.map_or("A new schedule".into(), |id| format!("Changing schedule {id} to"));
-                return Ok((format!("{deed}, {} (next: {})", job.summary(), job.next_runs(time, 3)), !job.is_prompt()));
+                return Ok(ReadBack::of(&job, format!("{deed}, {} (next: {})", job.summary(), job.next_runs(time, 3))));
             }
             CronCommand::Resume(id) => ("Resuming", *id),
             CronCommand::Run(id) => ("An extra run of", *id),
             _ => return Err("that needs no confirmation".into()),
         };
-        own(&state.jobs, id, sender).map(|job| (format!("{deed} schedule {id} ({})", job.summary()), !job.is_prompt()))
+        own(&state.jobs, id, sender).map(|job| ReadBack::of(job, format!("{deed} schedule {id} ({})", job.summary())))
     }
 
     fn compose(&self, jobs: &[Job], id: Option<i64>, draft: &Draft, sender: &Sender, time: Now) -> Result<Job, String> {

@@ -20,7 +20,7 @@ mod when;
 
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 
-pub use edits::{CronCommand, Draft};
+pub use edits::{CronCommand, Draft, ReadBack};
 pub use job::{Job, Step, keep_progress};
 pub use settings::SchedulerSettings;
 
