@@ -4,6 +4,7 @@ mod forecast;
 #[cfg(test)]
 mod fuzz;
 mod sensors;
+mod setback;
 mod tool;
 
 use std::sync::{Arc, Mutex, Once};
@@ -22,6 +23,7 @@ use crate::net::fetch::Fetch;
 use crate::net::url::Url;
 use forecast::{CURRENT, DAILY, Forecast, HOURLY};
 use sensors::Outlook;
+use setback::Setback;
 
 /// Shorter than the time that rules give a sensor at the start.
 const TIMEOUT: Duration = Duration::from_secs(15);
@@ -38,6 +40,8 @@ struct Source {
     max_age: Duration,
     outlooks: Vec<Outlook>,
     latest: Mutex<Option<Arc<Forecast>>>,
+    /// `None` if the last fetch worked.
+    setback: Mutex<Option<Setback>>,
     problem: Mutex<Option<String>>,
 }
 
@@ -69,13 +73,29 @@ pub fn read(root: &Section) -> Result<Option<Arc<dyn Toolkit>>, ConfigError> {
         );
     }
     let url = Url::of_service(&keys, Some(usual), "/v1/forecast")?;
-    let (latest, problem) = Default::default();
-    let source = Arc::new(Source { url, key, place, interval, max_age, outlooks, latest, problem });
+    let (latest, setback, problem) = Default::default();
+    let source = Arc::new(Source { url, key, place, interval, max_age, outlooks, latest, setback, problem });
     Ok(Some(Arc::new(Weather { source, started: Once::new(), ended: Cancel::default() })))
 }
 
 impl Source {
     fn fetch(&self, place: [f64; 2], cancel: &Cancel) -> Result<Arc<Forecast>, String> {
+        let (began, result) = (Moment::now(), self.download(place, cancel));
+        if cancel.check().is_ok() {
+            let mut setback = lock(&self.setback);
+            *setback =
+                result.as_ref().err().map(|why| Setback::after(setback.as_ref(), why.clone(), began, Moment::now()));
+        }
+        result
+    }
+
+    /// The last failure, while a question is not to try again.
+    fn resting(&self) -> Result<(), String> {
+        let setback = lock(&self.setback);
+        setback.as_ref().filter(|it| it.holds(self.interval, Moment::now())).map_or(Ok(()), |it| Err(it.why.clone()))
+    }
+
+    fn download(&self, place: [f64; 2], cancel: &Cancel) -> Result<Arc<Forecast>, String> {
         // To about a kilometre: as fine as the forecast, and not the address.
         let [latitude, longitude] = place.map(|degrees| ((degrees * 100.0).round() / 100.0).to_string());
         let [current, hourly, daily] =

@@ -32,9 +32,10 @@ impl Tool for Source {
         // A guest's questions all share one fetch, and so cannot use up the day's allowance.
         let least = if elsewhere.is_some() { Role::Member } else { Role::Guest };
         errand.permit(Need::read("Fetching a forecast").by(least))?;
-        let fetched = match elsewhere {
-            Some(place) => self.fetch(place, &errand.cancel),
-            None => self.younger_than(FRESH.min(self.interval)).map_or_else(|| self.renew(&errand.cancel), Ok),
+        let fetched = match (elsewhere, self.younger_than(FRESH.min(self.interval))) {
+            (Some(place), _) => self.resting().and_then(|()| self.fetch(place, &errand.cancel)),
+            (None, Some(fresh)) => Ok(fresh),
+            (None, None) => self.resting().and_then(|()| self.renew(&errand.cancel)),
         };
         let (forecast, note) = match (fetched, self.younger_than(self.max_age).filter(|_| elsewhere.is_none())) {
             (Ok(forecast), _) => (forecast, String::new()),

@@ -47,6 +47,18 @@ fn a_model_reads_the_forecast_and_may_then_switch() {
 }
 
 #[test]
+fn a_server_that_keeps_failing_is_not_asked_for_every_question() {
+    let site = Site::new();
+    site.serve("/", data(503, json!({})));
+    let assistant = Assistant::new(&format!("[weather]\nurl = '{}'", site.url()));
+    let _daemon = assistant.home.daemon();
+    for arguments in [json!({}), json!({}), json!({}), json!({"latitude": 48.85, "longitude": 2.35})] {
+        assistant.call("weather", arguments).has("HTTP status 503");
+    }
+    assert!(site.visits().len() <= 2, "{:?}", site.visits());
+}
+
+#[test]
 fn rain_that_is_due_skips_the_watering_until_the_forecast_is_stale() {
     let site = Site::new();
     site.serve("/", forecast(0.5));
