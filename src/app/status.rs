@@ -172,8 +172,15 @@ fn render(status: Json) -> Outcome {
         let sketch = pending["action"]["sketch"].as_str().unwrap_or_default();
         rows.extend(sketch.lines().map(|line| ("", format!("| {}", line.replace(char::is_control, " ")))));
     }
-    rows.extend(list("problems").map(|problem| ("problem", json_text(problem))));
-    rows.extend(list("alerts").map(|alert| ("earlier", json_text(&alert["text"]))));
+    let mut alerts: Vec<String> = list("alerts").map(|alert| json_text(&alert["text"])).collect();
+    for mut problem in list("problems").map(json_text) {
+        // The alert with which a problem began says the same, and perhaps what follows from it.
+        while let Some(place) = alerts.iter().position(|alert| alert.starts_with(&problem)) {
+            problem = alerts.remove(place);
+        }
+        rows.push(("problem", problem));
+    }
+    rows.extend(alerts.into_iter().map(|alert| ("earlier", alert)));
     let text = rows.iter().map(|(label, value)| format!("{label:<9} {value}")).collect::<Vec<_>>().join("\n");
     Outcome::done(text, status)
 }

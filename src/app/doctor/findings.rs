@@ -37,12 +37,31 @@ impl Findings {
         self.0.push(Finding { name: name.into(), verdict: if_late, awaited: Some((result, Moment::now() + DEADLINE)) });
     }
 
+    fn await_checks(&mut self) {
+        for Finding { verdict, awaited, .. } in &mut self.0 {
+            if let Some((result, deadline)) = awaited.take()
+                && let Ok(found) = result.recv_timeout(deadline.since(Moment::now()))
+            {
+                *verdict = found;
+            }
+        }
+    }
+
+    /// Adds a fault unless a check has found it too. `problem` may begin with a subject that the check leaves to its
+    /// name. This waits for the checks, so start them all first.
+    pub fn add_unless_found(&mut self, name: &str, problem: String) {
+        self.await_checks();
+        let has_it = |finding: &Finding| matches!(&finding.verdict, Verdict::Warning(text) | Verdict::Fault(text) if problem.ends_with(text));
+        if !self.0.iter().any(has_it) {
+            self.add(name, Verdict::Fault(problem));
+        }
+    }
+
     /// Waits for the checks, and gives an object for each in the order in which they were added.
-    pub fn finish(self) -> Vec<Json> {
-        let describe = |Finding { name, verdict, awaited }| {
-            let late =
-                |(result, deadline): (Receiver<_>, Moment)| result.recv_timeout(deadline.since(Moment::now())).ok();
-            let (status, text) = match awaited.and_then(late).unwrap_or(verdict) {
+    pub fn finish(mut self) -> Vec<Json> {
+        self.await_checks();
+        let describe = |Finding { name, verdict, .. }| {
+            let (status, text) = match verdict {
                 Verdict::Fine(text) => ("ok", text),
                 Verdict::Warning(text) => ("warning", text),
                 Verdict::Fault(text) => ("fault", text),

@@ -62,8 +62,7 @@ pub fn run(home: &Home) -> (Outcome, bool) {
     findings.add("disk", machine::disk(home));
     let (database, slow) = (home.file(DATABASE), "it is too slow to check now; try again when the disk is less busy");
     findings.start("database", Warning(slow.into()), Box::new(move || store::inspect(&database).into()));
-    let set_aside = status::set_aside(home);
-    set_aside.iter().for_each(|text| findings.add("database", Warning(text.clone())));
+    status::set_aside(home).into_iter().for_each(|text| findings.add("database", Warning(text)));
 
     let answer = ask(home, &Command::Status);
     let daemon = answer.clone().unwrap_or_default();
@@ -118,13 +117,8 @@ pub fn run(home: &Home) -> (Outcome, bool) {
     if let Ok(wiring) = Wiring::read(&root, home) {
         check_hardware(&mut findings, &wiring, home, &daemon);
     }
-    let links = [&daemon["mqtt"], &daemon["serial"]].into_iter();
-    let links = links.chain(daemon["peripherals"].as_object().into_iter().flat_map(|links| links.values()));
-    let told: Vec<&str> = links.filter_map(|link| link["problem"].as_str()).collect();
     for problem in daemon["problems"].as_array().into_iter().flatten().map(json_text) {
-        if !set_aside.contains(&problem) && !told.iter().any(|told| problem.ends_with(told)) {
-            findings.add("daemon", Fault(problem));
-        }
+        findings.add_unless_found("daemon", problem);
     }
 
     let checks = findings.finish();

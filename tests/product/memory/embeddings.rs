@@ -108,6 +108,20 @@ fn a_bad_answer_is_explained_and_the_words_still_find_the_note() {
 }
 
 #[test]
+fn a_failing_embedder_is_reported_once() {
+    let embedder = Embedder::start();
+    embedder.set(Mood::Answers(503, json!({"error": "out of order"})));
+    let home = Home::new(&embedder.section());
+    let _daemon = home.daemon();
+    store(&home, "", CAR);
+    until("the alert", || home.json("status")["alerts"].text().contains("out of order"));
+    for (command, line) in [("status", "problem "), ("doctor", "✗ embeddings")] {
+        let report = home.run(command).out;
+        assert_eq!(report.has(line).matches("out of order").count(), 1, "{report}");
+    }
+}
+
+#[test]
 fn minilm_on_llama_server_finds_notes_that_share_no_word_with_the_question() {
     let script =
         Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/local-model")).arg("embedding").output().unwrap();
