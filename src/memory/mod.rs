@@ -10,6 +10,7 @@ mod markdown;
 mod merge;
 mod none;
 mod notebook;
+mod parts;
 #[cfg(feature = "postgres")]
 pub mod postgres;
 #[cfg(feature = "qdrant")]

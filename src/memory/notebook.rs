@@ -1,21 +1,19 @@
 //! The notes as the rest of the program sees them, with the same limits and ranking over every back end.
 
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
 use serde_json::{Value as Json, json};
 
 use super::indexer::Indexer;
-use super::{Category, Filter, LONGEST_NOTE, Memory, MemorySettings, Note};
-use crate::base::clock::{Moment, unix_time};
+use super::parts::{Parts, notes, talk};
+use super::{Category, Filter, LONGEST_NOTE, MemorySettings, Note};
+use crate::base::clock::unix_time;
 use crate::base::events::Bus;
 use crate::base::sync::lock;
 use crate::base::text::truncate;
-use crate::store::notes::{End, SqliteMemory};
+use crate::store::notes::End;
 use crate::store::{Database, StoreError};
 
-/// How long a back end that kept a caller waiting is left alone.
-const COOLDOWN: Duration = Duration::from_secs(15);
 /// Notes read or written at a time, which bounds the memory and how long a lock is held.
 pub(super) const PAGE: usize = 256;
 
@@ -53,85 +51,6 @@ impl<'a> Draft<'a> {
         let category = self.category.clone();
         Ok(Note { id: 0, text: text.into(), source, created: unix_time(), category, scope, archived: false })
     }
-}
-
-/// What a reload replaces.
-pub(super) struct Parts {
-    pub settings: MemorySettings,
-    backend: Arc<dyn Memory>,
-    pub indexer: Option<Arc<Indexer>>,
-    /// The back end's last failure, and when it was. The database reports its own.
-    fault: Mutex<Option<(StoreError, Moment)>>,
-    bus: Bus,
-}
-
-impl Parts {
-    fn new(settings: MemorySettings, database: &Arc<Database>, bus: &Bus) -> Arc<Self> {
-        let backend = settings.chosen().unwrap_or_else(|| Arc::new(SqliteMemory(database.clone())));
-        let embedder = settings.embedder.clone().filter(|_| backend.vectors().is_some());
-        let indexer = embedder.map(|embedder| Indexer::new(embedder, backend.clone(), bus.clone()));
-        Arc::new(Self { settings, backend, indexer, fault: Mutex::default(), bus: bus.clone() })
-    }
-
-    pub fn with<T>(&self, work: impl FnOnce(&dyn Memory) -> Result<T, StoreError>) -> Result<T, StoreError> {
-        self.resting()?;
-        let result = work(&*self.backend);
-        self.heard(result.as_ref().err());
-        result
-    }
-
-    fn resting(&self) -> Result<(), StoreError> {
-        match &*lock(&self.fault) {
-            Some((error @ StoreError::Elsewhere { silent: true, .. }, at)) if Moment::now() < *at + COOLDOWN => {
-                Err(error.clone())
-            }
-            _ => Ok(()),
-        }
-    }
-
-    fn heard(&self, error: Option<&StoreError>) {
-        let error = error.filter(|error| matches!(error, StoreError::Elsewhere { .. }));
-        let earlier = std::mem::replace(&mut *lock(&self.fault), error.map(|error| (error.clone(), Moment::now())));
-        if let (Some(error), None) = (error, earlier) {
-            self.bus.alert("memory", format!("{error}. Devices keep working, but no note is saved or found"));
-        }
-    }
-
-    /// How many more notes may be stored, apart from conversation entries. It is never 0.
-    pub fn room(&self) -> Result<usize, StoreError> {
-        let (most, kept) = (self.settings.max_notes, self.with(|backend| backend.count(&notes()))?);
-        let full = || format!("the limit of {most} notes is reached; forget some, or raise memory.max_notes");
-        if kept < most { Ok(most - kept) } else { Err(StoreError::Refused(full())) }
-    }
-
-    /// Drops the oldest conversation entries beyond the limit, and says how many.
-    pub fn trim(&self) -> Result<usize, StoreError> {
-        let excess = self.with(|backend| backend.count(&talk()))?.saturating_sub(self.settings.max_saved_turns);
-        self.change(&talk(), excess, &|backend, ids| backend.remove(ids))
-    }
-
-    /// Applies `change` to the oldest `most` that match.
-    fn change(&self, filter: &Filter, most: usize, change: Change) -> Result<usize, StoreError> {
-        let (mut filter, mut done) = (filter.clone(), 0);
-        while done < most {
-            let page = self.with(|backend| backend.list(&filter, End::Oldest, PAGE.min(most - done)))?;
-            let ids: Vec<i64> = page.iter().map(|note| note.id).collect();
-            let Some(last) = ids.last().copied().filter(|last| Some(*last) > filter.after) else { break };
-            self.with(|backend| change(backend, &ids))?;
-            (filter.after, done) = (Some(last), done + ids.len());
-        }
-        Ok(done)
-    }
-}
-
-type Change<'a> = &'a dyn Fn(&dyn Memory, &[i64]) -> Result<(), StoreError>;
-
-fn notes() -> Filter {
-    Filter { without: vec![Category::Conversation], ..Filter::everything() }
-}
-
-fn talk() -> Filter {
-    Filter { category: Some(Category::Conversation), ..Filter::everything() }
 }
 
 pub struct Notebook {
@@ -246,8 +165,7 @@ impl Notebook {
     /// What is already known to be wrong. It asks nobody.
     pub fn problems(&self) -> Vec<String> {
         let parts = self.parts();
-        let fault = lock(&parts.fault).as_ref().map(|(error, _)| error.to_string());
-        fault.into_iter().chain(parts.indexer.as_ref().and_then(|indexer| indexer.problem())).collect()
+        parts.problem().into_iter().chain(parts.indexer.as_ref().and_then(|indexer| indexer.problem())).collect()
     }
 
     pub fn describe(&self) -> Result<Json, StoreError> {

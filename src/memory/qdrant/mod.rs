@@ -2,23 +2,24 @@
 //! note must be stored before any model is known. Each model's vectors are in another, beside what filters need.
 
 mod api;
+mod points;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 
-use ring::digest::{SHA256, digest};
 use serde_json::{Value as Json, json};
 
 use super::bm25::Bm25;
 use super::notebook::PAGE;
 use super::remote::{OfNode, add_cosine, decode, encode, key_of, shortlist};
-use super::{Category, Filter, Memory, Note, Scope};
+use super::{Filter, Memory, Note};
 use crate::base::clock::unix_millis;
-use crate::base::text::{hex, json_text};
+use crate::base::text::json_text;
 use crate::config::{ConfigError, Home, Section};
 use crate::store::StoreError;
 use crate::store::notes::{End, Found, Meaning, Model, Stemmer, Vector, Vectors};
 use api::{Api, FILTERED, MODELS, NOTES};
+use points::{any_of, conditions, digest_of, direction, filtered_fields, id_of, is, note};
 
 /// When too many notes have some word of a query, this many of its words are looked up one by one as well.
 const WORDS_APART: usize = 8;
@@ -30,71 +31,6 @@ struct Qdrant {
 
 pub fn read(keys: &Section, home: &Home, node: &str) -> Result<Arc<dyn Memory>, ConfigError> {
     Ok(OfNode::wrap(node, Box::new(Qdrant { api: Api::read(keys, home)?, last_id: AtomicI64::new(0) })))
-}
-
-/// The scope, as a keyword that is never empty.
-fn audience(scope: &str) -> String {
-    if scope.is_empty() { "all".into() } else { format!("only {scope}") }
-}
-
-fn any_of(key: &str, values: impl Into<Json>) -> Json {
-    json!({"key": key, "match": {"any": values.into()}})
-}
-
-fn is(key: &str, value: bool) -> Json {
-    json!({"key": key, "match": {"value": value}})
-}
-
-fn conditions(filter: &Filter) -> Vec<Json> {
-    let mut must = match &filter.scope {
-        Scope::Any => Vec::new(),
-        Scope::SeenBy(scope) => vec![any_of("audience", [audience(""), audience(scope)])],
-        Scope::Only(scope) => vec![any_of("audience", [audience(scope)])],
-    };
-    must.extend(filter.category.iter().map(|category| any_of("category", [category.name()])));
-    must.extend(filter.without.iter().map(|category| json!({"must_not": [any_of("category", [category.name()])]})));
-    must.extend(filter.archived.map(|archived| is("archived", archived)));
-    for (key, test, bound) in
-        [("created", "gte", filter.since), ("id", "lt", filter.before), ("id", "gt", filter.after)]
-    {
-        must.extend(bound.map(|bound| json!({"key": key, "range": {test: bound}})));
-    }
-    // A negative id is a format error, and an empty list must match nothing.
-    let ids = filter.ids.as_ref().map(|ids| ids.iter().map(|id| *id.max(&0)).chain([0]).collect::<Vec<_>>());
-    must.extend(ids.map(|ids| json!({"has_id": ids})));
-    must
-}
-
-fn filtered_fields(note: &Note) -> Json {
-    json!({
-        "id": note.id, "created": note.created, "audience": audience(&note.scope), "category": note.category.name(),
-        "archived": note.archived,
-    })
-}
-
-fn id_of(point: &Json) -> i64 {
-    point["id"].as_i64().unwrap_or(0)
-}
-
-fn note(point: &Json) -> Note {
-    let text = |key: &str| point["payload"][key].as_str().unwrap_or_default();
-    Note {
-        id: id_of(point),
-        text: text("text").into(),
-        source: text("source").into(),
-        created: point["payload"]["created"].as_i64().unwrap_or(0),
-        category: Category::saved(text("category")),
-        scope: text("audience").strip_prefix("only ").unwrap_or_default().into(),
-        archived: point["payload"]["archived"] == true,
-    }
-}
-
-fn digest_of(note: &Note) -> String {
-    hex(digest(&SHA256, json!(note.key()).to_string().as_bytes()).as_ref())
-}
-
-fn direction(vector: &Vector) -> Vec<f32> {
-    vector.parts().map(f32::from).collect()
 }
 
 /// The suffix of a model's collection, and the field that marks a note as being in it.

@@ -1,0 +1,139 @@
+//! `restore`. It first saves the present state, so that it can be undone.
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::Path;
+
+use serde_json::json;
+
+use super::save::write;
+use super::{is_inside, is_saved, lock_notes, named_personas, saved_names};
+use crate::app::access::{Access, deliver};
+use crate::app::host::{Host, logged_bus};
+use crate::app::settings::CONFIG;
+use crate::app::{self, Command, DATABASE, Failure};
+use crate::automation::schedules::keep_progress;
+use crate::base::files;
+use crate::base::message::Outcome;
+use crate::base::text::{counted, random_id};
+use crate::config::Home;
+use crate::memory::{LAST_ID, MARKDOWN_FOLDER};
+use crate::policy::audit;
+use crate::store::snapshot::{self, SavedFile};
+use crate::store::{Database, StoreError};
+
+const SQLITE_MARK: &[u8] = b"SQLite format 3\0";
+const UNDO: &str = "before-restore.backup";
+const OTHER_CONFIG: &str = "config.from-backup.toml";
+
+pub fn restore(home: &Home, file: &Path) -> Result<Outcome, Failure> {
+    // A copy in the home, which can be brought up to date, and which a confined daemon can read.
+    let staged = format!("restoring-{}.db", random_id(8));
+    let result = restore_through(home, file, &staged);
+    for suffix in ["", "-wal", "-shm", "-journal"] {
+        let _ = fs::remove_file(home.file(&format!("{staged}{suffix}")));
+    }
+    result
+}
+
+fn restore_through(home: &Home, file: &Path, staged: &str) -> Result<Outcome, Failure> {
+    let unchanged = |problem: String| Failure::Other(format!("nothing was restored: {problem}"));
+    let copy = |backup: File| {
+        let mut start = Vec::new();
+        (&backup).take(SQLITE_MARK.len() as u64).read_to_end(&mut start)?;
+        // The wrong file, which may be a whole disk's image, is refused by its start and must not fill the home.
+        let most = if start == SQLITE_MARK { u64::MAX } else { 0 };
+        io::copy(&mut start.chain(backup.take(most)), &mut File::create(home.file(staged))?)
+    };
+    fs::create_dir_all(home.folder()).and_then(|()| File::open(file)).and_then(copy).map_err(|error| {
+        unchanged(format!(
+            "{} cannot be copied into the home ({error}); check its name and the free space",
+            file.display()
+        ))
+    })?;
+    let saved = snapshot::prepare(&home.file(staged)).map_err(|error| match error {
+        StoreError::Damaged => {
+            unchanged(format!("{} is not a whole backup; give one that `pinward backup` wrote", file.display()))
+        }
+        error => unchanged(error.to_string()),
+    })?;
+    let undo = match write(home, &home.file(UNDO), &home.file(DATABASE)) {
+        // The restore sets a damaged database aside, and so keeps it.
+        Err(StoreError::Damaged) => write(home, &home.file(UNDO), Path::new("")),
+        undo => undo,
+    };
+    undo.map_err(|error| unchanged(format!("the present state could not be saved first: {error}")))?;
+    let outcome = match deliver(home, &Command::Restore(staged.into()), &drop)? {
+        Access::Served(outcome) => outcome,
+        Access::Lock(_held) => {
+            let database = Database::new(home.file(DATABASE), logged_bus());
+            let outcome = verdict(database.restore(&home.file(staged), keep_progress));
+            app::audit::open(home);
+            app::audit::record(&outcome);
+            audit::flush();
+            outcome
+        }
+    };
+    if !outcome.ok {
+        return Ok(outcome);
+    }
+    let names = put_back(home, &saved).map_err(|error| {
+        Failure::Other(format!("the database is restored, but not all files are: {error}; mend that and restore again"))
+    })?;
+    let mut text =
+        format!("Restored the database and {} from {}.", counted(names.len(), "changed file"), file.display());
+    if names.contains(&OTHER_CONFIG) {
+        text += &format!(" The config is unchanged; the backup's differs, and is now {OTHER_CONFIG}.");
+    } else if names.contains(&CONFIG) {
+        text += " A daemon that is running takes up the config on `pinward reload`.";
+    }
+    text += &format!(" To undo it, restore {}.", home.file(UNDO).display());
+    Ok(Outcome::done(text, json!({"ok": true, "files": names, "undo": home.file(UNDO).display().to_string()})))
+}
+
+/// Returns the names that were written.
+fn put_back<'a>(home: &Home, saved: &'a [SavedFile]) -> io::Result<Vec<&'a str>> {
+    let (_lock, mut present, mut written) = (lock_notes(home), Vec::new(), Vec::new());
+    // A bare database comes with no files, and says nothing about them.
+    if !saved.is_empty() {
+        saved_names(home, &format!("{MARKDOWN_FOLDER}/"), &mut present);
+    }
+    present.retain(|name| name.ends_with(".md") && !saved.iter().any(|(saved, _)| saved == name));
+    present.iter().try_for_each(|name| fs::remove_file(home.file(name)))?;
+    // The personas at paths of their own are last in a backup, and so come after the config that names them.
+    for (name, contents) in saved {
+        let name = match name.as_str() {
+            _ if !(is_saved(name) || is_inside(name) && named_personas(home).contains(name)) => continue,
+            name if fs::read(home.file(name)).is_ok_and(|old| old == *contents) => continue,
+            // It describes what is wired now, and holds the limits.
+            CONFIG if home.file(CONFIG).exists() => OTHER_CONFIG,
+            name if name.ends_with(LAST_ID) && home.file(name).exists() => continue,
+            name => name,
+        };
+        let path = home.file(name);
+        path.parent().map_or(Ok(()), fs::create_dir_all)?;
+        files::replace(&path.canonicalize().unwrap_or(path), contents)?;
+        written.push(name);
+    }
+    Ok(written)
+}
+
+fn verdict(result: Result<(), StoreError>) -> Outcome {
+    match result {
+        Ok(()) => Outcome::done("The database was restored from a backup.", json!({"ok": true})),
+        Err(error) => Outcome::failed(format!("nothing was restored: {error}")),
+    }
+}
+
+/// The part of the process that owns the hardware. Rules and schedules run from memory, so they are held still and read again.
+pub(in crate::app) fn apply(host: &Host, staged: &str) -> Outcome {
+    let mut result = Ok(());
+    host.agent.controls.rules.while_replaced(&mut || {
+        host.schedules.while_replaced(&mut || {
+            result = host.database.restore(&host.home.file(staged), keep_progress);
+            result.is_ok()
+        })
+    });
+    host.memory.wake();
+    verdict(result)
+}

@@ -1,0 +1,99 @@
+//! The back end in use: how it is called, how its failures are noticed, and how much it may hold.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use super::indexer::Indexer;
+use super::notebook::PAGE;
+use super::{Category, Filter, Memory, MemorySettings};
+use crate::base::clock::Moment;
+use crate::base::events::Bus;
+use crate::base::sync::lock;
+use crate::store::notes::{End, SqliteMemory};
+use crate::store::{Database, StoreError};
+
+/// How long a back end that kept a caller waiting is left alone.
+const COOLDOWN: Duration = Duration::from_secs(15);
+
+/// What a reload replaces.
+pub(super) struct Parts {
+    pub settings: MemorySettings,
+    backend: Arc<dyn Memory>,
+    pub indexer: Option<Arc<Indexer>>,
+    /// The back end's last failure, and when it was. The database reports its own.
+    fault: Mutex<Option<(StoreError, Moment)>>,
+    pub bus: Bus,
+}
+
+impl Parts {
+    pub fn new(settings: MemorySettings, database: &Arc<Database>, bus: &Bus) -> Arc<Self> {
+        let backend = settings.chosen().unwrap_or_else(|| Arc::new(SqliteMemory(database.clone())));
+        let embedder = settings.embedder.clone().filter(|_| backend.vectors().is_some());
+        let indexer = embedder.map(|embedder| Indexer::new(embedder, backend.clone(), bus.clone()));
+        Arc::new(Self { settings, backend, indexer, fault: Mutex::default(), bus: bus.clone() })
+    }
+
+    pub fn with<T>(&self, work: impl FnOnce(&dyn Memory) -> Result<T, StoreError>) -> Result<T, StoreError> {
+        self.resting()?;
+        let result = work(&*self.backend);
+        self.heard(result.as_ref().err());
+        result
+    }
+
+    pub fn resting(&self) -> Result<(), StoreError> {
+        match &*lock(&self.fault) {
+            Some((error @ StoreError::Elsewhere { silent: true, .. }, at)) if Moment::now() < *at + COOLDOWN => {
+                Err(error.clone())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn heard(&self, error: Option<&StoreError>) {
+        let error = error.filter(|error| matches!(error, StoreError::Elsewhere { .. }));
+        let earlier = std::mem::replace(&mut *lock(&self.fault), error.map(|error| (error.clone(), Moment::now())));
+        if let (Some(error), None) = (error, earlier) {
+            self.bus.alert("memory", format!("{error}. Devices keep working, but no note is saved or found"));
+        }
+    }
+
+    pub fn problem(&self) -> Option<String> {
+        lock(&self.fault).as_ref().map(|(error, _)| error.to_string())
+    }
+
+    /// How many more notes may be stored, apart from conversation entries. It is never 0.
+    pub fn room(&self) -> Result<usize, StoreError> {
+        let (most, kept) = (self.settings.max_notes, self.with(|backend| backend.count(&notes()))?);
+        let full = || format!("the limit of {most} notes is reached; forget some, or raise memory.max_notes");
+        if kept < most { Ok(most - kept) } else { Err(StoreError::Refused(full())) }
+    }
+
+    /// Drops the oldest conversation entries beyond the limit, and says how many.
+    pub fn trim(&self) -> Result<usize, StoreError> {
+        let excess = self.with(|backend| backend.count(&talk()))?.saturating_sub(self.settings.max_saved_turns);
+        self.change(&talk(), excess, &|backend, ids| backend.remove(ids))
+    }
+
+    /// Applies `change` to the oldest `most` that match.
+    pub fn change(&self, filter: &Filter, most: usize, change: Change) -> Result<usize, StoreError> {
+        let (mut filter, mut done) = (filter.clone(), 0);
+        while done < most {
+            let page = self.with(|backend| backend.list(&filter, End::Oldest, PAGE.min(most - done)))?;
+            let ids: Vec<i64> = page.iter().map(|note| note.id).collect();
+            let Some(last) = ids.last().copied().filter(|last| Some(*last) > filter.after) else { break };
+            self.with(|backend| change(backend, &ids))?;
+            (filter.after, done) = (Some(last), done + ids.len());
+        }
+        Ok(done)
+    }
+}
+
+type Change<'a> = &'a dyn Fn(&dyn Memory, &[i64]) -> Result<(), StoreError>;
+
+pub(super) fn notes() -> Filter {
+    Filter { without: vec![Category::Conversation], ..Filter::everything() }
+}
+
+pub(super) fn talk() -> Filter {
+    Filter { category: Some(Category::Conversation), ..Filter::everything() }
+}
