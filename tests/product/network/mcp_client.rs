@@ -35,7 +35,7 @@ fn the_sdks_server_works_in_a_sandbox_in_both_kinds_of_revision() {
     let folders = [python.canonicalize().unwrap(), python].map(|it| it.ancestors().nth(2).unwrap().to_owned());
     let after = |name: &str, before: &str| {
         let line = format!("{before} {} $0", *PYTHON);
-        format!("{}read = {}\n{PATIENT}", entry(name, "sh", &["-c", &line, &server]), json!(folders))
+        format!("{}read = {}\ntimeout = '80s'\n{PATIENT}", entry(name, "sh", &["-c", &line, &server]), json!(folders))
     };
     // One is too slow for the first probe, and the other never sees it.
     let entries = [after("current", "sleep 3;"), after("older", "grep --line-buffered -v server/discover |")];
@@ -144,6 +144,8 @@ fn a_server_may_live_in_the_home_and_runs_unconfined_only_where_no_model_can_rew
     assistant
         .home
         .await_status("MCP server free is not available: it has no sandbox, and a model's tools could rewrite");
+    // `doctor` starts all at once, so leave only this one and the one that opens its folder to writing.
+    assistant.configure(&format!("{}{}", entries[0], entries[2]));
     assistant.check("mcp open").has("could rewrite");
 }
 

@@ -154,11 +154,16 @@ impl Assistant {
         self.turn(&[(name, arguments)]).result
     }
 
-    /// The line of `doctor` with this name.
+    /// The line of `doctor` with this name. `doctor` gives a check 6 s, which a loaded machine may need to start Python.
+    #[track_caller]
     pub fn check(&self, name: &str) -> Json {
-        let report = self.home.json("doctor");
-        let found = report["checks"].as_array().unwrap().iter().find(|check| check["name"] == name);
-        found.unwrap_or_else(|| panic!("{report}")).clone()
+        let in_time = || {
+            let report = self.home.json("doctor");
+            let found = report["checks"].as_array().unwrap().iter().find(|check| check["name"] == name);
+            Some(found.unwrap_or_else(|| panic!("{report}")).clone())
+                .filter(|it| it["detail"] != "it is slow to answer")
+        };
+        wait_for(|| format!("doctor to finish checking {name}"), in_time)
     }
 }
 
