@@ -1,5 +1,6 @@
 """What scripts/package makes. scripts/check-installs installs and runs it."""
 
+import json
 import subprocess
 import tarfile
 
@@ -51,3 +52,17 @@ def test_features_reach_cargo_and_cannot_be_asked_of_a_finished_binary(script, f
     assert "--features full" in (tmp_path / "asked").read_text()
     for command in (["package"], ["deploy", "nobody@board.invalid"]):
         assert "already made" in script(*command, "--binary", foreign("armv6"), "--features", "full", status=2)
+
+
+def test_a_release_holds_both_builds_and_an_upgrade_gets_the_full_one(script, foreign, tmp_path):
+    out, key, default, full = tmp_path / "out", tmp_path / "key.pem", foreign("aarch64"), tmp_path / "full"
+    full.write_bytes(default.read_bytes() + b"more features")
+    script("package", "--binary", default, "--out", out)
+    script("package", "--binary", full, "--label", "full", "--out", out)
+    assert output_of("sha256sum", "-c", "SHA256SUMS", cwd=out).count(": OK") == 4
+    script("sign-release", "key", key)
+    script("sign-release", "sign", key, out)
+    release = json.loads((out / "release.json").read_text())
+    assert release["files"]["aarch64"]["name"] == f"pinward-full-{release['version']}-aarch64"
+    assert (out / release["files"]["aarch64"]["name"]).read_bytes() == full.read_bytes()
+    assert "small letters" in script("package", "--binary", full, "--label", "../x", status=2)
