@@ -5,6 +5,7 @@
 //! follows it.
 
 mod alarm;
+mod draft;
 mod edits;
 #[cfg(test)]
 mod fuzz;
@@ -20,7 +21,8 @@ mod when;
 
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 
-pub use edits::{CronCommand, Draft, ReadBack};
+pub use draft::Draft;
+pub use edits::{CronCommand, ReadBack};
 pub use job::{Job, Step, keep_progress};
 pub use settings::SchedulerSettings;
 
