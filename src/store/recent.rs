@@ -14,6 +14,8 @@ use crate::base::clock::{Moment, Stamp};
 use crate::base::sync::lock;
 
 const BYTES_IN_MEMORY: usize = 256 * 1024;
+/// So many of the oldest values may outlast those after them, as a chat account's bookmark does.
+const LASTING: usize = 32;
 
 #[derive(Clone, PartialEq)]
 struct Entry {
@@ -82,15 +84,16 @@ impl Recent {
         }
         let (stamp, now) = (serde_json::to_string(&Stamp::now()).unwrap_or_default(), Moment::now());
         let written = self.database.with(Access::DurableWrite, |connection| {
-            // Each write clears away more than it adds, so no timer is needed.
-            let oldest = "SELECT key, stamp, lifetime_s FROM recent ORDER BY rowid LIMIT 8";
-            for (key, stamp, lifetime_s) in all_rows(connection, oldest, &[], with_lifetime)? {
+            // Read inside the transaction, so that an older value is never written over a newer one.
+            let unsaved: Vec<Entry> = lock(&self.newest).iter().filter(|entry| !entry.saved).cloned().collect();
+            // Each write can clear away twice what it adds, so no timer is needed.
+            let oldest = "SELECT key, stamp, lifetime_s FROM recent ORDER BY rowid LIMIT ?";
+            let most = (LASTING + 2 * unsaved.len()) as i64;
+            for (key, stamp, lifetime_s) in all_rows(connection, oldest, params![most], with_lifetime)? {
                 if has_expired(&stamp, lifetime_s) {
                     connection.execute("DELETE FROM recent WHERE key = ?", params![key])?;
                 }
             }
-            // Read inside the transaction, so that an older value is never written over a newer one.
-            let unsaved: Vec<Entry> = lock(&self.newest).iter().filter(|entry| !entry.saved).cloned().collect();
             for Entry { key, value, ends, .. } in &unsaved {
                 let lifetime_s = ends.since(now).as_secs_f64().ceil() as i64;
                 connection.execute(
@@ -119,5 +122,23 @@ mod tests {
         for recent in [first, Recent::new(database)] {
             assert_eq!((recent.get("kept"), recent.get("expired")), (Some("one".into()), None));
         }
+    }
+
+    #[test]
+    fn a_large_write_clears_away_more_than_it_adds_even_behind_lasting_values() {
+        let (recent, year) = (Recent::new(Arc::new(Database::new(":memory:".into(), Bus::default()))), 31_536_000);
+        let write = |kind: &str, count| {
+            (0..count).for_each(|number| recent.hold(&format!("{kind}/{number}"), kind, Duration::from_secs(year)));
+            recent.save();
+        };
+        write("bookmark", 20);
+        write("old", 200);
+        recent.database.execute(Access::Write, "UPDATE recent SET lifetime_s = 0 WHERE value = 'old'", &[]).unwrap();
+        write("new", 100);
+        let count = "SELECT value || ' ' || count(*) FROM recent GROUP BY value";
+        assert_eq!(
+            recent.database.query(count, &[], |row| row.get::<_, String>(0)).unwrap(),
+            ["bookmark 20", "new 100"]
+        );
     }
 }
