@@ -1,10 +1,11 @@
 //! A language's word file, parsed. `english.txt` shows each meaning by example.
 
-use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
+use rustc_hash::FxHashMap;
+
 use super::Signal;
-use super::words::{number, split};
+use super::words::{joined, number, split};
 use crate::base::text::{quoted, suggest};
 
 /// In words.
@@ -56,7 +57,9 @@ pub struct Relation {
 #[derive(Default)]
 pub struct Lexicon {
     /// By their words, joined with spaces. A phrase that counts only in one place has that place and `:` before it.
-    phrases: BTreeMap<String, Vec<Meaning>>,
+    /// Each has its index in `meanings`.
+    phrases: FxHashMap<String, usize>,
+    meanings: Vec<Vec<Meaning>>,
     signals: Vec<(String, Signal)>,
     relations: Vec<Relation>,
     /// In the order of [`LISTS`].
@@ -108,7 +111,7 @@ impl Lexicon {
             }
             ["whole", name] => {
                 let signal = look_up(SIGNALS, name)?;
-                self.signals.extend(phrases.map(|phrase| (split(phrase).join(" "), signal)));
+                self.signals.extend(phrases.map(|phrase| (joined(phrase), signal)));
                 return Ok(());
             }
             [] => return Err("there is no meaning before the colon; write `meaning: phrase, phrase`".into()),
@@ -119,27 +122,37 @@ impl Lexicon {
             names => ("", names.iter().map(|name| look_up(MEANINGS, name)).collect::<Result<_, _>>()?),
         };
         for phrase in phrases {
-            let words = split(phrase);
-            if words.len() > LONGEST_PHRASE {
+            let words = joined(phrase);
+            if words.len() > 2 * LONGEST_PHRASE && words.split(' ').count() > LONGEST_PHRASE {
                 return Err(format!("{} has over {LONGEST_PHRASE} words; is a comma missing?", quoted(phrase)));
             }
-            let key = if place.is_empty() { words.join(" ") } else { format!("{place}:{}", words.join(" ")) };
-            if self.phrases.insert(key, meanings.clone()).is_some() {
+            let key = if place.is_empty() { words } else { format!("{place}:{words}") };
+            if self.phrases.insert(key, self.meanings.len()).is_some() {
                 return Err(format!("{} is already on an earlier line; keep one of the two", quoted(phrase)));
             }
         }
+        self.meanings.push(meanings);
         Ok(())
+    }
+
+    fn get(&self, phrase: &str) -> Option<&[Meaning]> {
+        self.meanings.get(*self.phrases.get(phrase)?).map(Vec::as_slice)
     }
 
     /// The longest phrase that `words` begin with: its length, and what it means.
     pub(super) fn phrase(&self, words: &[String]) -> Option<(usize, &[Meaning])> {
-        let (mut joined, mut longest) = (String::new(), None);
+        let (mut joined, mut longest) = (String::with_capacity(64), None);
         for (index, word) in words.iter().take(LONGEST_PHRASE).enumerate() {
             joined += word;
-            longest = self.phrases.get(&joined).map(|meanings| (index + 1, meanings.as_slice())).or(longest);
+            longest = self.get(&joined).map(|meanings| (index + 1, meanings)).or(longest);
             joined.push(' ');
         }
         longest
+    }
+
+    /// Whether `word` has this one meaning.
+    pub(super) fn means(&self, word: &str, meaning: Meaning) -> bool {
+        self.get(word) == Some(&[meaning])
     }
 
     /// The first meaning of that phrase.
@@ -158,17 +171,13 @@ impl Lexicon {
         });
         let mut single = letters.clone();
         single.dedup();
-        let mut found = swapped.chain([single]).filter_map(|letters| self.phrases.get(&String::from_iter(letters)));
-        found
-            .find(|meanings| {
-                matches!(meanings.as_slice(), [Verb | Start | Stop | Open | Close | On | Polite | Unit(_)])
-            })
-            .map(Vec::as_slice)
+        let mut found = swapped.chain([single]).filter_map(|letters| self.get(&String::from_iter(letters)));
+        found.find(|meanings| matches!(meanings, [Verb | Start | Stop | Open | Close | On | Polite | Unit(_)]))
     }
 
     /// What `word` means in a special `place`, such as "final".
     pub(super) fn meaning_when(&self, place: &str, word: &str) -> Option<&[Meaning]> {
-        self.phrases.get(&format!("{place}:{word}")).map(Vec::as_slice)
+        self.get(&format!("{place}:{word}"))
     }
 
     pub fn signal(&self, text: &str) -> Option<Signal> {
@@ -203,7 +212,7 @@ impl Lexicon {
 
     /// One spelling for the forms of a word. It is crude: it only has to be the same for the config and the message.
     pub(super) fn key(&self, word: &str) -> String {
-        if let Some([Meaning::Number(number)]) = self.phrases.get(word).map(Vec::as_slice) {
+        if let Some([Meaning::Number(number)]) = self.get(word) {
             return number.to_string();
         }
         let stem = self.strip("plural", word).unwrap_or(word);
@@ -230,6 +239,7 @@ mod tests {
             ("on: an\n\nof f: aus", (3, "\"f\" is not a meaning")),
             ("# Deutsch\non an", (2, "no colon")),
             ("on: an\noff: an", (2, "already on an earlier line")),
+            ("on: a b c d e f g h i", (1, "over 8 words")),
             ("number x: eins", (1, "not a number")),
             ("list plurel: en", (1, "did you mean \"plural\"")),
         ] {

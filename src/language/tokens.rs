@@ -171,8 +171,6 @@ impl Vocabulary {
 
     /// "pin 13", "pin A0", "GPIO17", "uno:13": how many words it has, and the pin.
     fn raw_pin(&self, words: &[String]) -> Option<(usize, String)> {
-        let is_pin_word =
-            |word: &str| self.lexicon.phrase(&[word.into()]).is_some_and(|(_, meanings)| meanings == [Pin]);
         let opening =
             self.lexicon.phrase(words).filter(|(_, meanings)| *meanings == [Pin]).map_or(0, |(length, _)| length);
         let is_pin = |word: &str| has_digit(word) && word.chars().all(|letter| letter.is_ascii_alphanumeric());
@@ -184,7 +182,8 @@ impl Vocabulary {
             }
             [pin, ..] if is_pin(pin) => {
                 let letters = pin.trim_end_matches(|letter: char| letter.is_ascii_digit());
-                let is_marked = is_pin_word(letters) || matches!(letters, "a" | "d") && !self.term(pin, false).known;
+                let is_marked =
+                    self.lexicon.means(letters, Pin) || matches!(letters, "a" | "d") && !self.term(pin, false).known;
                 let pin = pin.strip_prefix("pin").unwrap_or(pin);
                 (opening > 0 || is_marked).then(|| (opening + 1, pin.to_uppercase()))
             }

@@ -49,9 +49,9 @@ fn insert(index: &mut Index, key: &str, device: usize, ties: Ties) {
 }
 
 /// "pump2" as "pump 2".
-fn part_digits(name: &str) -> String {
+fn part_digits(name: &str) -> Option<String> {
     let letters = name.trim_end_matches(|letter: char| letter.is_ascii_digit());
-    format!("{letters} {}", name.strip_prefix(letters).unwrap_or_default())
+    name.strip_prefix(letters).filter(|digits| !digits.is_empty()).map(|digits| format!("{letters} {digits}"))
 }
 
 impl Vocabulary {
@@ -90,14 +90,12 @@ impl Vocabulary {
     /// Indexes the device's whole names, and returns the words that the config gives it.
     fn own_words(&mut self, device: &Device) -> Words {
         let lexicon = self.lexicon;
-        let means = |word: &String, meaning| {
-            lexicon.phrase(std::slice::from_ref(word)).is_some_and(|(_, meanings)| meanings == [meaning])
-        };
+        let means = |word: &String, meaning| lexicon.means(word, meaning);
         let mut own = Words::new();
         let mut add = |word: &str, ties| own.push((lexicon.key(word), ties));
         let area = split(&device.area);
         for name in [&device.id, &device.name].into_iter().chain(&device.aliases) {
-            for mut words in [split(name), split(&part_digits(name))] {
+            for mut words in [split(name)].into_iter().chain(part_digits(name).as_deref().map(split)) {
                 words.retain(|word| word.contains(char::is_alphanumeric) && !means(word, Meaning::The));
                 self.add_name(&words, device);
                 words.iter().for_each(|word| add(word, PART));

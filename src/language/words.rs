@@ -3,9 +3,8 @@
 /// Lower-case words, numbers and single marks. `20s` is two words and `pump2` is one; `-5`, `1.5`, `1,5`, `3/4` and
 /// `6:30` stay whole. Every kind of quotation mark becomes `"`, and a dash or a line break becomes `;`.
 pub fn split(text: &str) -> Vec<String> {
-    // Nearly all of a word file is like this, and a command that has no daemon reads one each time.
-    if text.bytes().all(|letter| letter.is_ascii_lowercase() || letter == b' ') {
-        return text.split_ascii_whitespace().map(String::from).collect();
+    if is_tidy(text) {
+        return text.split(' ').map(String::from).collect();
     }
     let mut words: Vec<String> = Vec::new();
     let mut word = String::new();
@@ -46,6 +45,25 @@ pub fn split(text: &str) -> Vec<String> {
     }
     words.extend((!word.is_empty()).then_some(word));
     words
+}
+
+/// The words of `text`, with a space between each two.
+pub fn joined(text: &str) -> String {
+    if is_tidy(text) { text.into() } else { split(text).join(" ") }
+}
+
+/// Lower-case letters, with single spaces or apostrophes between them. Nearly all of a word file is like this, and a
+/// command that has no daemon reads one each time.
+fn is_tidy(text: &str) -> bool {
+    let mut after_letter = false;
+    for byte in text.as_bytes() {
+        match byte {
+            b'a'..=b'z' => after_letter = true,
+            b' ' | b'\'' if after_letter => after_letter = false,
+            _ => return false,
+        }
+    }
+    after_letter
 }
 
 /// Not "nan", "inf" or "1e3", which Rust would parse too.
@@ -95,6 +113,14 @@ mod tests {
         assert_eq!(split("Pump2 ON for 1h30m!").join("|"), "pump2|on|for|1|h|30|m|!");
         assert_eq!(split("what’s grow_light, -5% 1,5 .5 5-10").join("|"), "what's|grow|light|,|-5|%|1,5|.5|5-10");
         assert_eq!(split("'fan on' - the kids' room").join("|"), "\"|fan|on|\"|;|the|kids|room");
+    }
+
+    #[test]
+    fn tidy_text_is_split_like_any_other() {
+        for text in ["", " ", "a", "don't go", "a  b", " a", "a ", "kids' room", "a 'b", "a''b", "rock'n'roll", "a'"] {
+            assert_eq!(joined(text), split(&text.to_uppercase()).join(" "), "{text:?}");
+            assert_eq!(split(text), split(&text.to_uppercase()), "{text:?}");
+        }
     }
 
     #[test]
