@@ -60,7 +60,7 @@ impl ToolSpec {
 
     /// The bytes that it adds to a prompt, with an allowance for its name and framing.
     pub fn size(&self) -> usize {
-        self.description.len() + self.parameters.to_string().len() + 80
+        self.description.len() + serde_json::to_string(&self.parameters).map_or(0, |text| text.len()) + 80
     }
 }
 

@@ -54,12 +54,17 @@ impl Address {
         Ok(Self { host: resolve_local(&self.host)?, path: path.into(), ..self.clone() }.to_string())
     }
 
+    /// The host, unless it is a name.
+    pub fn ip(&self) -> Option<IpAddr> {
+        self.host.trim_matches(['[', ']']).parse().ok()
+    }
+
     /// Whether it is this machine or the local network, which no proxy serves and where servers are slow.
     pub fn is_local(&self) -> bool {
-        match self.host.trim_matches(['[', ']']).parse() {
-            Ok(IpAddr::V4(ip)) => ip.is_loopback() || ip.is_private() || ip.is_link_local(),
-            Ok(IpAddr::V6(ip)) => ip.is_loopback() || ip.is_unique_local() || ip.is_unicast_link_local(),
-            Err(_) => {
+        match self.ip() {
+            Some(IpAddr::V4(ip)) => ip.is_loopback() || ip.is_private() || ip.is_link_local(),
+            Some(IpAddr::V6(ip)) => ip.is_loopback() || ip.is_unique_local() || ip.is_unicast_link_local(),
+            None => {
                 !self.host.contains('.') || [".local", ".lan", ".home.arpa"].iter().any(|end| self.host.ends_with(end))
             }
         }

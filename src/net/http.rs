@@ -117,17 +117,20 @@ impl Server {
                     secure.root_certs(RootCerts::from(roots.iter().map(|der| Certificate::from_der(der).to_owned())));
             }
         }
+        // ureq would send even loopback traffic to a proxy named in the environment.
+        let proxy = if self.address.is_local() { None } else { ureq::Proxy::try_from_env() };
+        let needs_lookup = proxy.is_some() || self.address.ip().is_none();
         let config = ureq::Agent::config_builder()
             .tls_config(secure.build())
-            // ureq would send even loopback traffic to a proxy named in the environment.
-            .proxy(ureq::Proxy::try_from_env().filter(|_| !self.address.is_local()))
+            .proxy(proxy)
             .http_status_as_error(false)
             // A redirect would carry a vendor's own key header to another host.
             .max_redirects(0)
             .user_agent(concat!("pinward/", env!("CARGO_PKG_VERSION")))
             .input_buffer_size(BUFFER)
             .output_buffer_size(BUFFER)
-            .timeout_resolve(Some(CONNECT.min(self.timeout)))
+            // A lookup with a time limit takes a thread.
+            .timeout_resolve(needs_lookup.then_some(CONNECT.min(self.timeout)))
             .timeout_connect(Some(CONNECT.min(self.timeout)))
             .timeout_per_read(Some(self.timeout))
             .timeout_per_write(Some(self.timeout))

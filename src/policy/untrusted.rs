@@ -45,7 +45,8 @@ pub fn fence(source: &str, text: &str) -> String {
 
 /// Where the first fenced text in `text` came from. Forging the mark only makes a turn more careful.
 pub fn source_in(text: &str) -> Option<&str> {
-    let source = text.split_once(MARK)?.1.split([']', '\n']).next()?;
+    // Every message of a history is searched at each step, and few have a bracket.
+    let source = text.get(text.find('[')?..)?.split_once(MARK)?.1.split([']', '\n']).next()?;
     Some(truncate(source, 128))
 }
 

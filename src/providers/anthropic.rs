@@ -50,8 +50,8 @@ impl Dialect for Anthropic {
     }
 
     fn encode(&self, ask: &Ask) -> Json {
-        let messages = by_role(ask.messages, ["user", "assistant"], "content", &blocks);
-        let mut body = json!({"model": ask.model, "max_tokens": ask.max_tokens, "stream": true, "messages": messages});
+        let mut body = json!({"model": ask.model, "max_tokens": ask.max_tokens, "stream": true});
+        body["messages"] = by_role(ask.messages, ["user", "assistant"], "content", &blocks);
         if !ask.system.trim().is_empty() {
             body["system"] = json!([{"type": "text", "text": ask.system}]);
         }

@@ -193,9 +193,18 @@ pub fn by_role(messages: &[Message], roles: [&str; 2], list: &str, blocks: &dyn 
     let is_answer = |message: &Message| matches!(message, Message::Assistant { .. });
     let turn = |group: &[Message]| {
         let role = if group.iter().any(is_answer) { roles[1] } else { roles[0] };
-        json!({"role": role, list: group.iter().flat_map(blocks).collect::<Json>()})
+        object([("role", role.into()), (list, group.iter().flat_map(blocks).collect())])
     };
     messages.chunk_by(|one, next| is_answer(one) == is_answer(next)).map(turn).collect()
+}
+
+/// Unlike `json!`, it takes the values and makes no copy of them.
+pub fn object<const N: usize>(fields: [(&str, Json); N]) -> Json {
+    let mut object = Json::Null;
+    for (name, value) in fields {
+        object[name] = value;
+    }
+    object
 }
 
 /// Broken JSON is never mended: a 3 that was cut short may have been 30.

@@ -66,8 +66,8 @@ impl Dialect for Gemini {
     }
 
     fn encode(&self, ask: &Ask) -> Json {
-        let contents = by_role(ask.messages, ["user", "model"], "parts", &|message| parts(message, ask.messages));
-        let mut body = json!({"contents": contents, "generationConfig": {"maxOutputTokens": ask.max_tokens}});
+        let mut body = json!({"generationConfig": {"maxOutputTokens": ask.max_tokens}});
+        body["contents"] = by_role(ask.messages, ["user", "model"], "parts", &|message| parts(message, ask.messages));
         if !ask.system.trim().is_empty() {
             body["systemInstruction"] = json!({"parts": [{"text": ask.system}]});
         }

@@ -63,7 +63,7 @@ pub fn prepare(messages: &[Message], room: usize, reader: &str) -> Vec<Message> 
     while excess > 0 && turns.len() > 1 {
         excess = excess.saturating_sub(size(&turns.remove(0)));
     }
-    turns.concat()
+    turns.into_iter().flatten().collect()
 }
 
 /// Gives each call of one turn exactly one result, straight after it.

@@ -3,7 +3,7 @@
 use serde_json::{Value as Json, json};
 
 use super::ProviderError;
-use super::dialect::{Answer, Ask, Dialect, Headers, PartialCall, append, items, kept, merge};
+use super::dialect::{Answer, Ask, Dialect, Headers, PartialCall, append, items, kept, merge, object};
 use crate::base::message::{Message, ToolCall, ToolSpec};
 use crate::base::text::{json_text, truncate};
 use crate::config::Secret;
@@ -20,7 +20,7 @@ const LONGEST_ID: usize = 200;
 pub struct OpenAi;
 
 fn encode_call(call: &ToolCall) -> Json {
-    let arguments = Json::Object(call.arguments.clone()).to_string();
+    let arguments = serde_json::to_string(&call.arguments).unwrap_or_default();
     let mut encoded =
         json!({"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments}});
     merge(&mut encoded, &call.opaque["call"]);
@@ -95,7 +95,8 @@ impl Dialect for OpenAi {
             }
             list.push(encoded);
         }
-        let mut body = json!({"messages": list, "stream": true, ask.max_tokens_field: ask.max_tokens});
+        let mut body = json!({"stream": true, ask.max_tokens_field: ask.max_tokens});
+        body["messages"] = Json::Array(list);
         if let Some(model) = ask.model {
             body["model"] = model.into();
         }
@@ -109,7 +110,7 @@ impl Dialect for OpenAi {
             let tool = |tool: &ToolSpec| {
                 let function =
                     json!({"name": tool.name, "description": tool.description, "parameters": tool.parameters});
-                json!({"type": "function", "function": function})
+                object([("type", "function".into()), ("function", function)])
             };
             body["tools"] = ask.tools.iter().map(tool).collect();
         }

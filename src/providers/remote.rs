@@ -87,7 +87,7 @@ impl Remote {
         if !learnt.thinking || cured.contains(&ProviderError::Empty { out_of_tokens: true }) || grammar.is_some() {
             merge(&mut body, &serde_json::from_str(settings.entry.thinking_off).unwrap_or_default());
         }
-        (body.to_string(), sent)
+        (serde_json::to_string(&body).unwrap_or_default(), sent)
     }
 
     /// One request of `sent` bytes of prompt, with as many keys as it takes. An answer that breaks off is paid for too.

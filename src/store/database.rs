@@ -124,9 +124,11 @@ impl Database {
         connection.busy_timeout(patience)?;
         let behaviour =
             if access == Access::Read { TransactionBehavior::Deferred } else { TransactionBehavior::Immediate };
-        let sync =
-            if access == Access::DurableWrite { "PRAGMA synchronous = FULL" } else { "PRAGMA synchronous = NORMAL" };
-        connection.execute_batch(sync)?;
+        match access {
+            Access::Read => {}
+            Access::Write => connection.execute_batch("PRAGMA synchronous = NORMAL")?,
+            Access::DurableWrite => connection.execute_batch("PRAGMA synchronous = FULL")?,
+        }
         let transaction = connection.transaction_with_behavior(behaviour)?;
         work(&transaction)?;
         Ok(transaction.commit()?)

@@ -4,6 +4,8 @@
 //! follow-up is likely, and then the new turn is untrusted too. After that, and in every summary and search, the
 //! person's own words are all that is left of it.
 
+use std::borrow::Cow;
+
 use crate::base::message::Message;
 use crate::base::text::{one_line, truncate};
 use crate::policy::untrusted;
@@ -26,15 +28,15 @@ fn has_read(turn: &SavedTurn) -> bool {
     turn.messages.iter().any(is_untrusted)
 }
 
-fn trusted(turn: &SavedTurn) -> Vec<Message> {
+fn trusted(turn: &SavedTurn) -> Cow<'_, [Message]> {
     if !turn.was_exposed && !has_read(turn) {
-        return turn.messages.clone();
+        return Cow::Borrowed(&turn.messages);
     }
     let asked = turn.messages.first().map(|asked| untrusted::before(asked.text()).trim());
-    vec![
+    Cow::Owned(vec![
         Message::User(asked.filter(|asked| !asked.is_empty()).unwrap_or(WITHHELD).into()),
         Message::assistant(WITHHELD),
-    ]
+    ])
 }
 
 /// The newest of `turns` that have `most` messages between them.
@@ -46,7 +48,11 @@ pub fn history(turns: &[SavedTurn], most: usize) -> Vec<Message> {
     };
     let shown: Vec<&SavedTurn> = turns.iter().rev().take_while(fits).collect();
     let is_follow_up = shown.iter().take(FOLLOW_UPS).any(|turn| has_read(turn));
-    shown.iter().rev().flat_map(|turn| if is_follow_up { turn.messages.clone() } else { trusted(turn) }).collect()
+    shown
+        .iter()
+        .rev()
+        .flat_map(|turn| if is_follow_up { turn.messages.clone() } else { trusted(turn).into_owned() })
+        .collect()
 }
 
 /// Who said what, on one line. Calls and their results are left out.

@@ -62,6 +62,8 @@ struct Turn<'a> {
     room: Option<usize>,
     tools: Vec<Arc<dyn Tool>>,
     offered: Vec<ToolSpec>,
+    /// What they add to a prompt.
+    offered_bytes: usize,
     /// What has followed the person's message.
     messages: Vec<Message>,
     saved_as: Option<TurnId>,
@@ -114,8 +116,10 @@ impl<'a> Turn<'a> {
     ) -> Self {
         let tools = agent.all_tools();
         let specs = tools.iter().filter(|tool| tool.is_offered(&errand.sender)).map(|tool| tool.spec());
+        let offered: Vec<_> = specs.filter(|spec| agent.controls.permits(errand, &spec.name).is_ok()).collect();
         Self {
-            offered: specs.filter(|spec| agent.controls.permits(errand, &spec.name).is_ok()).collect(),
+            offered_bytes: offered.iter().map(ToolSpec::size).sum(),
+            offered,
             tools,
             brief,
             agent,
@@ -187,7 +191,7 @@ impl<'a> Turn<'a> {
     fn step(&mut self, model: &dyn Provider) -> Result<Step<'a>, ProviderError> {
         let has_tools = model.has_tools(self.caller)?;
         let is_compact = !has_tools && !self.brief.is_nested;
-        let opening = if is_compact { Vec::new() } else { self.opening(model, self.caller)? };
+        let mut messages = if is_compact { Vec::new() } else { self.opening(model, self.caller)? };
         let progress = |progress| {
             (self.caller.progress)(match progress {
                 Progress::Draft(text) => {
@@ -207,9 +211,10 @@ impl<'a> Turn<'a> {
             self.room = None;
             return Ok(Step::Compact(opinion));
         }
+        messages.extend_from_slice(&self.messages);
         let prompt = Prompt {
             system: &self.brief.system,
-            messages: &[opening.as_slice(), &self.messages].concat(),
+            messages: &messages,
             tools: if has_tools { &self.offered } else { &[] },
             ..Prompt::default()
         };

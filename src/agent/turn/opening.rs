@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Brief, Turn};
 use crate::agent::{Agent, prompt, scheduled};
 use crate::automation::schedules::is_scheduled;
-use crate::base::message::{Message, ToolSpec};
+use crate::base::message::Message;
 use crate::base::sync::lock;
 use crate::base::text::{quoted, suggest};
 use crate::policy::{Sender, is_listed};
@@ -68,9 +68,8 @@ impl Turn<'_> {
 
     /// The bytes that `model` has for the past.
     pub(super) fn room_in(&self, model: &dyn Provider) -> usize {
-        let tools: usize = self.offered.iter().map(ToolSpec::size).sum();
         let fixed = self.brief.system.len() + self.situation.len() + self.text.len() + FRAMING_BYTES;
-        model.room().saturating_sub(tools + fixed)
+        model.room().saturating_sub(self.offered_bytes + fixed)
     }
 
     /// The history and the person's message, as they go to `model` ahead of what this turn has added.
