@@ -115,6 +115,9 @@ impl Host {
             let _ = gate.release();
             return Err(Failure::Other(gate.unclaimed().join("\n")));
         }
+        if is_daemon && !home.file(GATE_FILE).exists() {
+            gate.save_marks();
+        }
         settings.source.save_pin_map(home);
         let memory = Notebook::new(settings.memory, database.clone(), &bus);
         let recent = Arc::new(Recent::new(database.clone()));

@@ -2,11 +2,13 @@
 //!
 //! A thread of its own writes it, so a slow SD card delays no timer. It is not in SQLite, which can be locked or damaged.
 
-use std::io;
+use std::fs::OpenOptions;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Condvar, Mutex};
 use std::time::Duration;
 
+use rustix::fs::{Access, access};
 use serde::{Deserialize, Serialize};
 
 use crate::base::clock::Stamp;
@@ -44,7 +46,29 @@ pub fn read(path: &Path) -> io::Result<Marks> {
 }
 
 pub fn write(path: &Path, marks: Marks) -> io::Result<()> {
-    files::replace(path, &serde_json::to_vec(&File { version: VERSION, written: Stamp::now(), marks })?)
+    let stopped = marks.stopped;
+    let bytes = serde_json::to_vec(&File { version: VERSION, written: Stamp::now(), marks })?;
+    files::replace(path, &bytes).or_else(|error| overwrite(path, bytes, stopped).map_err(|_| error))
+}
+
+/// On a full disk the file still has its own block. What is unreadable counts as latched: a write that is cut short,
+/// and an empty file, which needs no block.
+fn overwrite(path: &Path, mut bytes: Vec<u8>, stopped: bool) -> io::Result<()> {
+    if path.exists() && !path.is_file() {
+        return Err(io::ErrorKind::InvalidInput.into());
+    }
+    let mut file = OpenOptions::new().write(true).create(stopped).truncate(false).open(path)?;
+    bytes.resize(bytes.len().max(file.metadata()?.len() as usize), b' ');
+    let written = file.write_all(&bytes);
+    if !(stopped && file.metadata()?.len() == 0) {
+        written?;
+    }
+    file.sync_all()
+}
+
+/// If not, the marks may be older than the last run's orders.
+pub fn is_writable(path: &Path) -> bool {
+    [Some(path), path.parent()].into_iter().flatten().any(|path| access(path, Access::WRITE_OK).is_ok())
 }
 
 pub struct MarksFile {

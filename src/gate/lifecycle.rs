@@ -52,11 +52,14 @@ impl Gate {
         let hardware: &Hardware = Box::leak(open(ear.clone())?.into());
         let claim = |device| hardware.claim(device).err().map(|error| error.to_string());
         let refusals: Vec<Option<String>> = hardware.wiring.devices.iter().map(claim).collect();
-        let marks = journal::read(&file.path).unwrap_or_else(|error| {
+        let mut marks = journal::read(&file.path).unwrap_or_else(|error| {
             let remedy = "the emergency stop is on in case it was before; lift it with `pinward estop resume`";
             bus.alert("estop", format!("{} cannot be read: {error}; {remedy}", file.path.display()));
             Marks { stopped: true, ..Marks::default() }
         });
+        if !journal::is_writable(&file.path) {
+            marks.outputs.values_mut().for_each(|mark| mark.restore = None);
+        }
         let (devices, now) = (Arc::new(hardware.wiring.devices.clone()), Moment::now());
         let own = if file.latch_only { Marks { stopped: marks.stopped, ..Marks::default() } } else { marks.clone() };
         let core = Core::new(Ledger::new(devices.clone(), &own, now), devices.len());
@@ -107,6 +110,11 @@ impl Gate {
         let core = lock(&self.core);
         let line = |(device, watch): (&Device, &Watch)| Some(format!("{}: {}", device.id, watch.unclaimed.as_ref()?));
         self.devices().iter().zip(&core.watches).filter_map(line).collect()
+    }
+
+    /// Writes the marks even if there are none, so that their file has its place before the disk fills.
+    pub fn save_marks(&self) {
+        self.update(|core, now| self.journal.submit(core.ledger.marks(now), true));
     }
 
     /// Applies each device's `on_start`: now, and whenever its microcontroller returns.

@@ -59,11 +59,49 @@ fn a_disk_that_fills_under_a_running_daemon_loses_nothing_that_was_acknowledged(
         // The database gives back what a failed write took, and something else takes that too.
         disk.sh("! cat /dev/zero >> filler");
         devices_and_rules_work(home, chance);
-        home.json("status")["problems"].has("gate.json cannot be written");
         disk.sh("rm filler");
         disk.has_recovered();
         assert_eq!(home.json("memory list").as_array().unwrap().len(), stored + 2);
     });
+}
+
+#[test]
+fn the_stop_the_rests_and_the_levels_to_restore_outlast_a_kill_on_a_full_disk() {
+    let disk = Disk::after(Signal::TERM);
+    let more = "lamp = { kind = 'level', on_start = 'restore' }\nmister = { kind = 'switch', min_off = '1h' }";
+    disk.sh(&format!("echo \"{more}\" >> config.toml; {FILL}"));
+    let (home, daemon) = (&disk.home, disk.home.daemon());
+    home.run("set lamp 70").exits(0);
+    home.run("set mister on").exits(0);
+    home.run("set lamp 5").exits(0);
+    home.run("estop resume").exits(0).out.lacks("cannot be written");
+    daemon.end(Signal::KILL);
+    let daemon = home.daemon();
+    home.await_value("lamp", 5);
+    home.run("set mister on").exits(1).err.has("min_off");
+    home.run("estop").exits(0).out.lacks("cannot be written");
+    daemon.end(Signal::KILL);
+    assert_eq!(home.json("status")["estop"], true);
+
+    // With no file to write over, an empty one is the latch.
+    disk.sh("rm gate.json; ! cat /dev/zero >> filler");
+    home.run("estop").exits(0);
+    assert_eq!(home.json("status")["estop"], true);
+}
+
+#[test]
+fn a_read_only_home_restores_no_level_since_it_may_be_out_of_date() {
+    let disk = Disk::after(Signal::TERM);
+    disk.sh("echo \"lamp = { kind = 'level', on_start = 'restore' }\" >> config.toml");
+    let (home, daemon) = (&disk.home, disk.home.daemon());
+    home.run("set lamp 70").exits(0);
+    home.run("estop resume").exits(0);
+    daemon.end(Signal::KILL);
+    disk.sh("mount -o remount,bind,ro \"$0\"");
+    let _daemon = home.daemon();
+    home.await_status("read-only");
+    assert_eq!(home.value("lamp"), 0);
+    home.run("estop").exits(0).out.has("gate.json cannot be written");
 }
 
 #[test]
