@@ -1,20 +1,19 @@
-//! The connection: opened when first needed, reopened after a fault, and replaced when the file is damaged.
+//! The connection: opened when first needed, reopened after a fault, and replaced when the file is damaged or gone.
 
-use std::fs;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::time::Duration;
 
 use rusqlite::config::DbConfig;
-use rusqlite::{Connection, OpenFlags, Row, ToSql, TransactionBehavior};
+use rusqlite::{Connection, Row, ToSql, TransactionBehavior};
 
-use super::{StoreError, migrations, snapshot};
+use super::{StoreError, file, migrations, salvage, snapshot};
 use crate::base::events::Bus;
 use crate::base::sync::lock;
 
 /// How long to wait for another program's lock, until one such wait has been in vain.
 const PATIENCE: Duration = Duration::from_millis(500);
-const COMPANIONS: [&str; 2] = ["-wal", "-shm"];
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Access {
@@ -28,6 +27,8 @@ pub(super) enum Access {
 #[derive(Default)]
 struct State {
     connection: Option<Connection>,
+    /// Of the file that it has open. A database in memory has none.
+    identity: Option<file::Identity>,
     problem: Option<StoreError>,
 }
 
@@ -71,8 +72,11 @@ impl Database {
 
     fn run(&self, access: Access, work: Work) -> Result<(), StoreError> {
         let mut state = lock(&self.state);
+        if access != Access::Read && self.has_moved(&state) {
+            self.follow_move(&mut state);
+        }
         let mut result = self.attempt(&mut state, access, work);
-        if result == Err(StoreError::Damaged) && self.set_aside(&mut state) {
+        if result == Err(StoreError::Damaged) && self.replace_damaged(&mut state) {
             result = self.attempt(&mut state, access, work);
         }
         let is_unwritable = matches!(result, Err(StoreError::Full | StoreError::ReadOnly | StoreError::Other(_)));
@@ -96,31 +100,15 @@ impl Database {
         }
         *lock(&self.reported) = state.problem.as_ref().map(StoreError::to_string);
         if access == Access::Read && is_closed && is_unwritable && self.path.is_file() {
-            return self.read_as_it_lies(work).or(result);
+            // The stored rules and schedules must run from a full or read-only disk too.
+            return file::open_as_it_lies(&self.path).and_then(|connection| work(&connection)).or(result);
         }
         result
     }
 
-    /// Even to read, SQLite makes files for its log and the log's index. On a full or read-only disk it cannot, and the
-    /// stored rules and schedules must run all the same. This takes no lock, as nobody else can be writing either.
-    fn read_as_it_lies(&self, work: Work) -> Result<(), StoreError> {
-        let path = self.path.to_string_lossy().replace('%', "%25").replace('?', "%3f").replace('#', "%23");
-        let manner = if suffixed(&self.path, "-wal").exists() { "vfs=unix-none" } else { "immutable=1" };
-        let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
-        let connection = Connection::open_with_flags(PathBuf::from(format!("file:{path}?{manner}")), flags)?;
-        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
-        // This keeps the index in memory.
-        connection.execute_batch("PRAGMA locking_mode = EXCLUSIVE")?;
-        migrations::version(&connection)?;
-        work(&connection)
-    }
-
     fn attempt(&self, state: &mut State, access: Access, work: Work) -> Result<(), StoreError> {
         let patience = if state.problem == Some(StoreError::Locked) { Duration::ZERO } else { PATIENCE };
-        let connection = match &mut state.connection {
-            Some(connection) => connection,
-            empty => empty.insert(self.open(patience)?),
-        };
+        let connection = self.connect(state, patience)?;
         connection.busy_timeout(patience)?;
         let behaviour =
             if access == Access::Read { TransactionBehavior::Deferred } else { TransactionBehavior::Immediate };
@@ -134,8 +122,19 @@ impl Database {
         Ok(transaction.commit()?)
     }
 
+    fn connect<'s>(&self, state: &'s mut State, patience: Duration) -> Result<&'s mut Connection, StoreError> {
+        Ok(match &mut state.connection {
+            Some(connection) => connection,
+            empty => {
+                let connection = empty.insert(self.open(patience)?);
+                state.identity = file::identity(&self.path).ok();
+                connection
+            }
+        })
+    }
+
     fn open(&self, patience: Duration) -> Result<Connection, StoreError> {
-        if is_stump(&self.path) {
+        if file::is_stump(&self.path) {
             return Err(StoreError::Damaged);
         }
         let mut connection = Connection::open(&self.path)?;
@@ -146,32 +145,66 @@ impl Database {
         Ok(connection)
     }
 
-    fn set_aside(&self, state: &mut State) -> bool {
-        state.connection = None;
-        let mut names = (1..).map(|number| suffixed(&self.path, &format!(".damaged-{number}")));
-        let Some(aside) = names.find(|name| !name.exists()) else { return false };
-        if fs::rename(&self.path, &aside).is_err() {
-            return false;
-        }
-        for companion in COMPANIONS {
-            let _ = fs::rename(suffixed(&self.path, companion), suffixed(&aside, companion));
-        }
-        let text = format!(
-            "the database was damaged; it is kept as {} and a new one was started. `sqlite3 FILE .recover` may save its notes",
-            aside.display()
-        );
+    /// Sets the damaged file aside, and starts a new one with what can be read of it.
+    fn replace_damaged(&self, state: &mut State) -> bool {
+        let Some(aside) = self.set_aside(state) else { return false };
+        let outcome = self.start_anew(state, file::open_as_it_lies(&aside));
+        let text =
+            format!("the database was damaged; it is kept as {} and a new one was started, {outcome}", aside.display());
         self.bus.alert("storage", text);
         true
+    }
+
+    fn set_aside(&self, state: &mut State) -> Option<PathBuf> {
+        state.connection = None;
+        file::set_aside(&self.path)
+    }
+
+    /// Whether the open file is no longer the one at the path. What is written to it then ends with the process.
+    fn has_moved(&self, state: &State) -> bool {
+        let differs = |opened| match file::identity(&self.path) {
+            Ok(found) => found != opened,
+            Err(error) => error.kind() == ErrorKind::NotFound,
+        };
+        state.connection.is_some() && state.identity.is_some_and(differs)
+    }
+
+    fn follow_move(&self, state: &mut State) {
+        let Some(old) = state.connection.take() else { return };
+        // Its log must not be taken for that of another file.
+        let _ = old.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)");
+        let news = if self.path.exists() {
+            "replaced while in use; restart the daemon, so that it runs the new file's rules and schedules".into()
+        } else {
+            file::remove_companions(&self.path);
+            let outcome = self.start_anew(state, Ok(old));
+            format!("deleted while in use, and is written again {outcome}. To start afresh, stop the daemon first")
+        };
+        self.bus.alert("storage", format!("{} was {news}", self.path.display()));
+    }
+
+    /// Says what the new database holds.
+    fn start_anew(&self, state: &mut State, old: Result<Connection, StoreError>) -> String {
+        let remedy = "restore a backup, or `sqlite3 FILE .recover` may save more";
+        match old.and_then(|old| Ok(salvage::carry(&old, self.connect(state, PATIENCE)?))) {
+            Ok(partial) if partial.is_empty() => "with all of its data".into(),
+            Ok(partial) => format!("with all but some of the {}; {remedy}", partial.join(", ")),
+            Err(_) => format!("without its rules, schedules and notes; {remedy}"),
+        }
     }
 
     /// Replaces the owner's data by that of a prepared backup. Other calls wait meanwhile.
     pub fn restore(&self, prepared: &Path, progress: snapshot::KeepProgress) -> Result<(), StoreError> {
         let mut state = lock(&self.state);
         state.connection = None;
-        match snapshot::restore(&self.path, prepared, progress) {
-            Err(StoreError::Damaged) if self.set_aside(&mut state) => snapshot::restore(&self.path, prepared, progress),
-            result => result,
+        let result = snapshot::restore(&self.path, prepared, progress);
+        if result == Err(StoreError::Damaged)
+            && let Some(aside) = self.set_aside(&mut state)
+        {
+            self.bus.alert("storage", format!("the database was damaged; it is kept as {}", aside.display()));
+            return snapshot::restore(&self.path, prepared, progress);
         }
+        result
     }
 
     /// Finds out now, and not at the first message, whether the database can be written.
@@ -182,7 +215,8 @@ impl Database {
     /// The fault that the last call met, unless a write has succeeded since. It does not wait for a call that hangs.
     pub fn problem(&self) -> Option<String> {
         // A lock passes by itself, and looking again costs no wait.
-        if self.state.try_lock().is_ok_and(|state| state.problem == Some(StoreError::Locked)) {
+        if self.state.try_lock().is_ok_and(|state| state.problem == Some(StoreError::Locked) || self.has_moved(&state))
+        {
             self.check();
         }
         lock(&self.reported).clone()
@@ -227,16 +261,4 @@ fn each_row(
 pub(super) fn quick_check(connection: &Connection) -> Result<(), StoreError> {
     let verdict = all_rows(connection, "PRAGMA quick_check(1)", &[], |row| row.get::<_, String>(0))?;
     if verdict == ["ok"] { Ok(()) } else { Err(StoreError::Damaged) }
-}
-
-/// SQLite takes a file of under two bytes for a new database, and deletes the log that may hold all the data.
-pub(super) fn is_stump(path: &Path) -> bool {
-    let size = |path: &Path| fs::metadata(path).map(|file| file.len()).ok();
-    size(path) == Some(1) || size(path) == Some(0) && size(&suffixed(path, "-wal")) > Some(0)
-}
-
-pub(super) fn suffixed(path: &Path, suffix: &str) -> PathBuf {
-    let mut name = path.as_os_str().to_owned();
-    name.push(suffix);
-    name.into()
 }

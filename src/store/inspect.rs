@@ -6,7 +6,8 @@ use std::time::Duration;
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, MAIN_DB, OpenFlags};
 
-use super::database::{is_stump, quick_check, suffixed};
+use super::database::quick_check;
+use super::file::{is_stump, suffixed};
 use super::{StoreError, migrations};
 
 /// Its state, or its fault and the remedy.

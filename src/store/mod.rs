@@ -8,6 +8,7 @@ mod choices;
 mod conversations;
 mod database;
 mod error;
+mod file;
 mod history;
 mod inspect;
 mod migrations;
@@ -15,6 +16,7 @@ pub mod notes;
 mod profile;
 mod recent;
 mod rules;
+mod salvage;
 mod schedules;
 pub mod snapshot;
 

@@ -6,7 +6,8 @@ use std::time::Duration;
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags, TransactionBehavior, params};
 
-use super::database::{all_rows, is_stump, quick_check};
+use super::database::{all_rows, quick_check};
+use super::file::is_stump;
 use super::{StoreError, migrations};
 
 /// What a restore replaces: the owner's data. The rest is this board's own record of what it has done and allowed (request

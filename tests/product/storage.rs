@@ -1,4 +1,4 @@
-//! A database that is damaged, full, read-only, locked or from the future.
+//! A database that is damaged, deleted, full, read-only, locked or from the future.
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
@@ -36,6 +36,63 @@ fn a_damaged_database_is_set_aside_whole_and_reported() {
         assert_eq!(fs::read(home.file("pinward.db.damaged-2")).unwrap(), bytes);
         home.run("memory store a new note").exits(0);
         devices_and_limits_work(&home);
+    }
+}
+
+/// With a rule, a schedule and a second note, and with the first note forgotten.
+fn with_a_little_of_everything() -> Home {
+    let home = with_a_note();
+    home.start(&["rule", "add", "when pump is on then notify \"wet\""]).finish().exits(0);
+    home.start(&["cron", "add", "0 6 * * *", "pump on for 20s"]).finish().exits(0);
+    home.run("memory store the key is under the pot").exits(0);
+    home.run("memory forget 1").exits(0);
+    home
+}
+
+#[track_caller]
+fn has_a_little_of_everything(home: &Home) {
+    home.run("rule list").out.has("wet");
+    home.run("cron list").out.has("pump on for 20s");
+    assert_eq!(home.json("memory recall keys")[0]["id"], 2);
+    home.run("doctor").out.has("sound");
+}
+
+#[test]
+fn a_damaged_page_costs_only_its_own_table() {
+    let home = with_a_little_of_everything();
+    let sql = "SELECT rootpage FROM sqlite_schema WHERE name = 'messages'";
+    let page: u32 =
+        rusqlite::Connection::open(home.file("pinward.db")).unwrap().query_row(sql, [], |row| row.get(0)).unwrap();
+    let mut bytes = fs::read(home.file("pinward.db")).unwrap();
+    bytes[(page as usize - 1) * 4096..][..4096].fill(0);
+    home.write("pinward.db", &bytes);
+    let daemon = home.daemon();
+    home.ask("pump off");
+    home.await_status("with all but some of the conversations;");
+    daemon.end(Signal::KILL);
+    has_a_little_of_everything(&home);
+}
+
+#[test]
+fn a_database_that_is_deleted_in_use_is_written_again_and_one_that_is_replaced_is_taken_up() {
+    for deleted in [&["pinward.db"][..], &["pinward.db", "pinward.db-wal", "pinward.db-shm"]] {
+        let home = with_a_little_of_everything();
+        let daemon = home.daemon();
+        home.run("memory store before the loss").exits(0);
+        deleted.iter().for_each(|name| fs::remove_file(home.file(name)).unwrap());
+        home.run("memory store after the loss").exits(0);
+        home.await_status("deleted while in use, and is written again with all of its data");
+        daemon.end(Signal::KILL);
+        has_a_little_of_everything(&home);
+        home.json("memory list").has("before the loss").has("after the loss");
+
+        let daemon = home.daemon();
+        home.run("memory store in the old log").exits(0);
+        fs::rename(with_a_note().file("pinward.db"), home.file("pinward.db")).unwrap();
+        home.await_status("replaced while in use");
+        home.run("memory store in the new file").exits(0);
+        daemon.end(Signal::KILL);
+        home.json("memory list").has("the first note").has("in the new file").lacks("old log");
     }
 }
 

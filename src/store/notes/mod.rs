@@ -12,6 +12,7 @@ use serde_json::{Value as Json, json};
 
 pub use filter::{Filter, Scope};
 pub use sqlite::SqliteMemory;
+pub(super) use sqlite::index_all;
 pub use terms::{Stemmer, Stems};
 pub use vector::{Meaning, Model, Vector};
 

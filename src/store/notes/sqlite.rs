@@ -63,9 +63,23 @@ fn insert(connection: &Connection, note: &Note) -> Result<Note, StoreError> {
         params![text, note.source, note.created, category, scope, note.archived],
     )?;
     let id = connection.last_insert_rowid();
-    connection.execute("INSERT INTO note_terms (rowid, terms) VALUES (?, ?)", params![id, terms::for_index(text)])?;
-    connection.execute("INSERT INTO notes_to_embed VALUES (?)", params![id])?;
+    index(connection, id, text)?;
     Ok(Note { id, ..note.clone() })
+}
+
+fn index(connection: &Connection, id: i64, text: &str) -> Result<(), StoreError> {
+    connection.execute("INSERT INTO note_terms (rowid, terms) VALUES (?, ?)", params![id, terms::for_index(text)])?;
+    Ok(connection.execute("INSERT INTO notes_to_embed VALUES (?)", params![id]).map(drop)?)
+}
+
+/// Makes searchable the notes that were copied into a new database.
+pub(in crate::store) fn index_all(connection: &Connection) -> Result<(), StoreError> {
+    let mut statement = connection.prepare("SELECT id, text FROM notes")?;
+    let mut rows = statement.query(params![])?;
+    while let Some(row) = rows.next()? {
+        index(connection, row.get(0)?, &row.get::<_, String>(1)?)?;
+    }
+    Ok(())
 }
 
 impl Memory for SqliteMemory {

@@ -1,0 +1,65 @@
+//! The database as files on a disk: knowing them again, setting them aside, and reading them without a write.
+
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use rusqlite::config::DbConfig;
+use rusqlite::{Connection, OpenFlags};
+
+use super::{StoreError, migrations};
+
+const COMPANIONS: [&str; 2] = ["-wal", "-shm"];
+
+/// The device and the inode.
+pub(super) type Identity = (u64, u64);
+
+pub(super) fn identity(path: &Path) -> std::io::Result<Identity> {
+    fs::metadata(path).map(|file| (file.dev(), file.ino()))
+}
+
+/// Returns the new name.
+pub(super) fn set_aside(path: &Path) -> Option<PathBuf> {
+    let aside = (1..).map(|number| suffixed(path, &format!(".damaged-{number}"))).find(|name| !name.exists())?;
+    fs::rename(path, &aside).ok()?;
+    for companion in COMPANIONS {
+        let _ = fs::rename(suffixed(path, companion), suffixed(&aside, companion));
+    }
+    Some(aside)
+}
+
+pub(super) fn remove_companions(path: &Path) {
+    COMPANIONS.iter().for_each(|companion| drop(fs::remove_file(suffixed(path, companion))));
+}
+
+/// Even to read, SQLite makes files for its log and the log's index. This makes none and takes no lock, so it is for a
+/// file that nobody can be writing.
+pub(super) fn open_as_it_lies(path: &Path) -> Result<Connection, StoreError> {
+    // Opening one would delete its log.
+    if is_stump(path) {
+        return Err(StoreError::Damaged);
+    }
+    let name = path.to_string_lossy().replace('%', "%25").replace('?', "%3f").replace('#', "%23");
+    let manner = if suffixed(path, "-wal").exists() { "vfs=unix-none" } else { "immutable=1" };
+    let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
+    let connection = Connection::open_with_flags(PathBuf::from(format!("file:{name}?{manner}")), flags)?;
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+    // A file that is shorter than its header says is then read as far as it goes.
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_WRITABLE_SCHEMA, true)?;
+    // This keeps the index in memory.
+    connection.execute_batch("PRAGMA locking_mode = EXCLUSIVE")?;
+    migrations::version(&connection)?;
+    Ok(connection)
+}
+
+/// SQLite takes a file of under two bytes for a new database, and deletes the log that may hold all the data.
+pub(super) fn is_stump(path: &Path) -> bool {
+    let size = |path: &Path| fs::metadata(path).map(|file| file.len()).ok();
+    size(path) == Some(1) || size(path) == Some(0) && size(&suffixed(path, "-wal")) > Some(0)
+}
+
+pub(super) fn suffixed(path: &Path, suffix: &str) -> PathBuf {
+    let mut name = path.as_os_str().to_owned();
+    name.push(suffix);
+    name.into()
+}
