@@ -58,7 +58,7 @@ build_with_source() {
     # Repeated runs of instructions become functions. On x86-64 that needs the stack below the pointer to be free.
     TARGET_CFLAGS+=" -mno-red-zone -mllvm --enable-machine-outliner"
     export "$flags=${!flags} -Cno-redzone=yes"
-    linking+=(-Cllvm-args=-enable-machine-outliner)
+    linking+=(-Cllvm-args=-enable-machine-outliner "-Clink-arg=-Wl,-T,$root/scripts/lib/layout.ld")
   fi
   # A library built so has no start-up files for musl; with link-self-contained off, zig brings its own.
   RUSTC_BOOTSTRAP=1 __CARGO_TESTS_ONLY_SRC_ROOT=$library cargo_with_zig rustc --target "$@" \

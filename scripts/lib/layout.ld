@@ -1,0 +1,32 @@
+/* Puts code that is needed together side by side. The kernel maps a file 64 KiB at a time, so what one command or one
+   kind of device needs would otherwise be resident in every process. The patterns are parts of mangled paths; one that
+   no longer matches costs only some memory. */
+SECTIONS {
+  /* First, as the first match counts. Generic code is merged across its users, whichever of them it is named after. */
+  .text.shared : {
+    *(.text.*_4core* .text.*_5alloc* .text.*_3std* .text.*_9hashbrown* .text.*_4ureq*)
+    /* The few functions of the groups below that every start calls. */
+    *(.text.*9has_certs .text.*11check_level .text.*11rounds_done .text.*9Scheduler6cancel .text.*9Scheduler4ring)
+  }
+  .text.apart : {
+    /* Commands that run once. */
+    *(.text.*3app6backup* .text.*3app6doctor* .text.*3app4eval* .text.*3app7history* .text.*3app6models*
+      .text.*3app5notes* .text.*3app7onboard* .text.*3app6reload* .text.*3app7restore* .text.*7service7install*
+      .text.*7service4site* .text.*7service10definition* .text.*3cli10completion* .text.*3cli5setup*
+      .text.*8hardware6upload* .text.*8hardware3usb* .text.*5tools7history6* .text.*5tools7history5*)
+    /* TLS. */
+    *(.text.*_6rustls* .text.*_6webpki* .text.*_16rustls_pki_types* .text.*_4ring* .text.ring_*)
+    /* Other places for notes, and a model that Pinward starts. */
+    *(.text.*6memory8markdown* .text.*9providers10supervisor*)
+    /* MQTT. */
+    *(.text.*8channels4mqtt* .text.*_7rumqttc*)
+    /* Real pins and ports. */
+    *(.text.*8hardware5linux* .text.*8hardware4link* .text.*8hardware7sensors* .text.*8hardware6boards*
+      .text.*8channels6serial* .text.*_8gpiocdev* .text.*_5rppal* .text.*_10serialport*)
+    /* Rules and schedules. */
+    *(.text.*5rules6engine* .text.*5rules5parse* .text.*5rules15parse_condition* .text.*5rules8commands*
+      .text.*5rules6runner* .text.*5rules6replay* .text.*5rules8readback* .text.*5rules9conflicts* .text.*5rules5words*
+      .text.*9schedules5edits* .text.*9schedules4when* .text.*9schedules6runner* .text.*9schedules4runs*
+      .text.*9schedules4show* .text.*9schedules7phrases* .text.*_6croner* .text.*_4jiff3fmt*)
+  }
+} INSERT AFTER .text;
