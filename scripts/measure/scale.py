@@ -3,6 +3,7 @@
 import argparse
 import json
 import random
+import resource
 import sqlite3
 import subprocess
 import sys
@@ -109,9 +110,10 @@ def daemon(words: list[str], home: Path, broker: int) -> Iterator[Daemon]:
 
 def alone(words: list[str], report: Path) -> Cost:
     """GNU time is the parent, because a child's peak starts at that of whoever forked it."""
-    subprocess.run(["time", "-o", report, "-f", "%U %S %M", *words], check=True, stdout=subprocess.DEVNULL)
-    user, system, peak = report.read_text().split()
-    return (float(user) + float(system)) * 1000, int(peak)
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    subprocess.run(["time", "-o", report, "-f", "%M", *words], check=True, stdout=subprocess.DEVNULL)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return (after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime) * 1000, int(report.read_text())
 
 
 def measure(binary: str, scale: int) -> dict[str, Cost]:
@@ -133,12 +135,20 @@ def measure(binary: str, scale: int) -> dict[str, Cost]:
             file.write_text(file.read_text().replace('area = "', 'area = "x', 1))
             run("reload")()
 
+        def fill() -> Cost:
+            (home / "pinward.db").unlink(missing_ok=True)
+            return alone([*words, "memory", "import", str(home / "notes.jsonl")], home / "time")
+
+        def start() -> Cost:
+            with daemon(words, home, broker) as started:
+                return started.used(), started.peak()
+
         (home / "config.toml").write_text(config(scale, model.url, broker))
         write_notes(home / "notes.jsonl", NOTES * scale)
-        costs = {"`memory import`": alone([*words, "memory", "import", str(home / "notes.jsonl")], home / "time")}
+        costs = {"`memory import`": min(fill() for _ in range(REPEATS))}
         write_history(home / "pinward.db", scale)
+        costs["The daemon's start"] = min(start() for _ in range(REPEATS))
         subject = stack.enter_context(daemon(words, home, broker))
-        costs["The daemon's start"] = subject.used(), subject.peak()
         jobs = {
             "`set`": run("set", "fan2", "40"),
             "A rule begins and ends": water,

@@ -3,6 +3,7 @@
 import json
 import random
 import socket
+import time
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
@@ -40,6 +41,9 @@ SAMPLES = 10
 SLACK = {"anonymous KiB": (0.1, 256), "threads": (0, 4), "descriptors": (0, 4), "disk KiB": (0.05, 0)}
 # The history of changes reaches its limit only in a run of about this many requests.
 FILLS_THE_DISK = 100_000
+# Requests a second, in such a run. Ids and topics are kept for ten minutes, so their table levels off only at a steady
+# rate and in a longer run than that.
+PACE = 90
 
 
 def holdings(pid: int, home: Path) -> dict[str, int]:
@@ -113,10 +117,14 @@ def run(home: Path, start: Callable[[], int], requests: int, seed: int) -> None:
         heard.expect("status", "online")
         shares, kinds = zip(*mixture(heard, home, chance), strict=True)
         print(f"| Requests | {' | '.join(SLACK)} |")
+        due = time.monotonic()
         for part in range(1, SAMPLES + 1):
             for send in chance.choices(kinds, shares, k=requests // SAMPLES):
                 send()
                 model.requests.clear()
+                if requests >= FILLS_THE_DISK:
+                    due = max(due + 1 / PACE, time.monotonic() - 1)
+                    time.sleep(max(due - time.monotonic(), 0))
             samples.append(holdings(pid, home))
             figures = [part * (requests // SAMPLES), *samples[-1].values()]
             print(f"| {' | '.join(f'{figure:,}' for figure in figures)} |", flush=True)
