@@ -9,6 +9,11 @@ use super::{Database, StoreError};
 use crate::base::clock::unix_time;
 use crate::base::message::Message;
 
+/// The messages that are kept may have so many bytes on average, which only a run of pasted files or pages exceeds.
+const MEAN_BYTES: usize = 2048;
+/// In RAM they have this much together, and on a disk at least this.
+const LEAST_BYTES: usize = 8 << 20;
+
 /// The `detail` of a turn's first message.
 const EXPOSED: &str = "exposed";
 
@@ -28,7 +33,8 @@ pub struct TurnId(i64);
 
 pub struct Conversations(pub Arc<Database>);
 
-fn insert(connection: &Connection, conversation: &str, turn: TurnId, message: &Message) -> Result<(), StoreError> {
+/// Returns its bytes.
+fn insert(connection: &Connection, conversation: &str, turn: TurnId, message: &Message) -> Result<usize, StoreError> {
     let (role, detail) = match message {
         Message::User(_) => ("user", String::new()),
         Message::Assistant { calls, .. } => ("assistant", serde_json::to_string(calls).unwrap_or_default()),
@@ -38,13 +44,35 @@ fn insert(connection: &Connection, conversation: &str, turn: TurnId, message: &M
         "INSERT INTO messages (conversation, turn, role, text, detail, created) VALUES (?, ?, ?, ?, ?, ?)",
         params![conversation, turn.0, role, message.text(), detail, unix_time()],
     )?;
+    Ok(message.text().len() + detail.len())
+}
+
+/// Drops the oldest messages until the rest have `most` bytes.
+fn trim(connection: &Connection, most: usize) -> Result<(), StoreError> {
+    let number = |sql| connection.query_row(sql, params![], |row| row.get::<_, i64>(0));
+    let mut left = i64::try_from(most).unwrap_or(i64::MAX);
+    // Adding them up reads the whole table.
+    if number("PRAGMA page_count")? * number("PRAGMA page_size")? <= left {
+        return Ok(());
+    }
+    let mut sizes =
+        connection.prepare("SELECT id, octet_length(text) + octet_length(detail) FROM messages ORDER BY id DESC")?;
+    let mut rows = sizes.query(params![])?;
+    while let Some(row) = rows.next()? {
+        left -= row.get::<_, i64>(1)?;
+        if left < 0 {
+            let last: i64 = row.get(0)?;
+            drop(rows);
+            return Ok(connection.execute("DELETE FROM messages WHERE id <= ?", params![last]).map(drop)?);
+        }
+    }
     Ok(())
 }
 
 impl Conversations {
     /// Adds `messages` to `turn`, or to a new turn if there is none. `is_exposed` says that they were written with
     /// untrusted content in view, which puts the whole turn in doubt. Of the earlier messages, over all conversations,
-    /// the newest `kept` stay.
+    /// the newest `kept` stay, or fewer if they are long.
     pub fn append(
         &self,
         conversation: &str,
@@ -58,7 +86,14 @@ impl Conversations {
                 connection.query_row("SELECT ifnull(max(id), 0) FROM messages", params![], |row| row.get(0))?;
             connection.execute("DELETE FROM messages WHERE id <= ?", params![newest - kept as i64])?;
             let turn = turn.unwrap_or(TurnId(newest + 1));
-            messages.iter().try_for_each(|message| insert(connection, conversation, turn, message))?;
+            let mut longest = 0;
+            for message in messages {
+                longest = longest.max(insert(connection, conversation, turn, message)?);
+            }
+            if longest > MEAN_BYTES {
+                let on_disk = if connection.path() == Some("") { 0 } else { kept.saturating_mul(MEAN_BYTES) };
+                trim(connection, on_disk.max(LEAST_BYTES))?;
+            }
             if is_exposed {
                 let sql = "UPDATE messages SET detail = ? WHERE conversation = ? AND turn = ? AND role = 'user'";
                 connection.execute(sql, params![EXPOSED, conversation, turn.0])?;
@@ -112,5 +147,25 @@ impl Conversations {
             connection.execute(sql, params![conversation, erasing])?;
             Ok(())
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::events::Bus;
+
+    #[test]
+    fn long_messages_are_bounded_by_their_bytes_and_the_newest_stay() {
+        let folder = tempfile::tempdir().unwrap();
+        let (file, other) = (folder.path().join("a.db"), folder.path().join("b.db"));
+        for (path, kept, expected) in [(":memory:".into(), 20_000, 8), (file, 200, 8), (other, 5 << 10, 10)] {
+            let store = Conversations(Arc::new(Database::new(path, Bus::default())));
+            for _ in 0..12 {
+                store.append("a", None, &[Message::User("x".repeat(1 << 20))], false, kept).unwrap();
+            }
+            let turns = store.turns("a", 0, 100).unwrap();
+            assert_eq!((turns.len(), turns.last().unwrap().id), (expected, 12));
+        }
     }
 }
