@@ -114,6 +114,12 @@ fn basics(home: &Home, node: &str, built_in: bool, devices: usize, stopped: bool
 }
 
 pub fn set_aside(home: &Home) -> Vec<String> {
+    let problem = |name| format!("a damaged database was set aside as {name}; recover it or delete it");
+    damaged_databases(home).into_iter().map(problem).collect()
+}
+
+/// Their names in the home.
+pub fn damaged_databases(home: &Home) -> Vec<String> {
     let names = std::fs::read_dir(home.folder())
         .into_iter()
         .flatten()
@@ -122,10 +128,7 @@ pub fn set_aside(home: &Home) -> Vec<String> {
     let is_set_aside = |name: &String| {
         name.strip_prefix(DATABASE).and_then(|rest| rest.strip_prefix(".damaged-")).is_some_and(|n| !n.contains('-'))
     };
-    names
-        .filter(is_set_aside)
-        .map(|name| format!("a damaged database was set aside as {name}; recover it or delete it"))
-        .collect()
+    names.filter(is_set_aside).collect()
 }
 
 fn render(status: Json) -> Outcome {

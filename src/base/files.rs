@@ -72,3 +72,9 @@ pub fn inherit_owner(path: &Path) {
         let _ = lchown(path, Some(folder.uid()), Some(folder.gid()));
     }
 }
+
+pub fn suffixed(path: &Path, suffix: &str) -> PathBuf {
+    let mut name = path.as_os_str().to_owned();
+    name.push(suffix);
+    name.into()
+}

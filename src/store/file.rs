@@ -8,6 +8,7 @@ use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags};
 
 use super::{StoreError, migrations};
+use crate::base::files::suffixed;
 
 const COMPANIONS: [&str; 2] = ["-wal", "-shm"];
 
@@ -56,10 +57,4 @@ pub(super) fn open_as_it_lies(path: &Path) -> Result<Connection, StoreError> {
 pub(super) fn is_stump(path: &Path) -> bool {
     let size = |path: &Path| fs::metadata(path).map(|file| file.len()).ok();
     size(path) == Some(1) || size(path) == Some(0) && size(&suffixed(path, "-wal")) > Some(0)
-}
-
-pub(super) fn suffixed(path: &Path, suffix: &str) -> PathBuf {
-    let mut name = path.as_os_str().to_owned();
-    name.push(suffix);
-    name.into()
 }

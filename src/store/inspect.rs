@@ -7,8 +7,9 @@ use rusqlite::config::DbConfig;
 use rusqlite::{Connection, MAIN_DB, OpenFlags};
 
 use super::database::quick_check;
-use super::file::{is_stump, suffixed};
+use super::file::is_stump;
 use super::{StoreError, migrations};
+use crate::base::files::suffixed;
 
 /// Its state, or its fault and the remedy.
 pub fn inspect(path: &Path) -> Result<String, String> {

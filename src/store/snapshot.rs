@@ -7,7 +7,7 @@ use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags, TransactionBehavior, params};
 
 use super::database::{all_rows, quick_check};
-use super::file::is_stump;
+use super::file::{is_stump, open_as_it_lies};
 use super::{StoreError, migrations};
 
 /// What a restore replaces: the owner's data. The rest is this board's own record of what it has done and allowed (request
@@ -75,6 +75,11 @@ pub fn save(database: &Path, to: &Path, files: &[SavedFile]) -> Result<(), Store
     }
     transaction.commit()?;
     quick_check(&backup)
+}
+
+/// Whether the home that `backup` was made of had a database.
+pub fn has_database(backup: &Path) -> bool {
+    open_as_it_lies(backup).is_ok_and(|backup| migrations::version(&backup) != Ok(0))
 }
 
 /// Checks a copy of a backup, or of a `pinward.db`, brings it up to this version's format, and returns its files.

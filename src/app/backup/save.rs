@@ -2,15 +2,17 @@
 
 use std::fs::{self, File};
 use std::io;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
 use super::{is_inside, lock_notes, named_personas, saved_names};
 use crate::app::settings::{CONFIG, Settings};
+use crate::app::status::damaged_databases;
 use crate::app::{DATABASE, Failure};
 use crate::base::clock::unix_time;
-use crate::base::files;
+use crate::base::files::{self, suffixed};
 use crate::base::message::Outcome;
 use crate::base::text::counted;
 use crate::base::zone::Zone;
@@ -46,6 +48,22 @@ pub(super) fn write(home: &Home, to: &Path, database: &Path) -> Result<Vec<Strin
     written.map(|()| names).map_err(|error| fault.unwrap_or_else(|| unusable(to, error)))
 }
 
+/// A nightly job must not replace the last good backup by one of what a loss has left. Returns that one's new name.
+fn keep_earlier(home: &Home, file: &Path) -> io::Result<Option<PathBuf>> {
+    let Ok(earlier) = file.metadata() else { return Ok(None) };
+    // Renaming a file sets its time of change.
+    let is_later = |name: &String| {
+        let changed = home.file(name).metadata().map(|aside| (aside.ctime(), aside.ctime_nsec()));
+        changed.is_ok_and(|changed| changed >= (earlier.mtime(), earlier.mtime_nsec()))
+    };
+    let is_lost = !home.file(DATABASE).exists() || damaged_databases(home).iter().any(is_later);
+    if !is_lost || !snapshot::has_database(file) {
+        return Ok(None);
+    }
+    let mut names = (1..).map(|number| suffixed(file, &format!(".before-loss-{number}")));
+    names.find(|name| !name.exists()).map(|name| fs::rename(file, &name).map(|()| name)).transpose()
+}
+
 /// It only reads the home, so the daemon has no part in it.
 pub fn backup(home: &Home, file: Option<PathBuf>) -> Result<Outcome, Failure> {
     let file = file.unwrap_or_else(|| {
@@ -61,13 +79,22 @@ pub fn backup(home: &Home, file: Option<PathBuf>) -> Result<Outcome, Failure> {
     if !home.file(DATABASE).exists() && !home.file(CONFIG).exists() {
         return Err(Failure::Other(format!("{} holds nothing to back up; check --home", home.folder().display())));
     }
-    let names = write(home, &file, &home.file(DATABASE)).map_err(|error| {
-        Failure::Other(match error {
-            StoreError::Damaged => "no backup was made, as the database is damaged; restore an earlier one".into(),
-            StoreError::Full => format!("no backup was made, as {}'s disk is full; free some space", file.display()),
-            error => format!("no backup was made: {error}"),
-        })
+    let earlier = keep_earlier(home, &file).map_err(|error| {
+        Failure::Other(format!(
+            "no backup was made, as the earlier one could not be kept: {error}; choose another name"
+        ))
     })?;
+    let names = write(home, &file, &home.file(DATABASE))
+        .inspect_err(|_| drop(earlier.as_ref().map(|kept| fs::rename(kept, &file))))
+        .map_err(|error| {
+            Failure::Other(match error {
+                StoreError::Damaged => "no backup was made, as the database is damaged; restore an earlier one".into(),
+                StoreError::Full => {
+                    format!("no backup was made, as {}'s disk is full; free some space", file.display())
+                }
+                error => format!("no backup was made: {error}"),
+            })
+        })?;
     let bytes = file.metadata().map_or(0, |file| file.len());
     let mut text = format!(
         "Backed up the database and {} to {}, {} kB.",
@@ -75,6 +102,15 @@ pub fn backup(home: &Home, file: Option<PathBuf>) -> Result<Outcome, Failure> {
         file.display(),
         bytes / 1000
     );
+    if !home.file(DATABASE).exists() {
+        text += " There is no database yet, so it has no notes, rules or schedules.";
+    }
+    if let Some(kept) = earlier {
+        text += &format!(
+            " The database was damaged or lost after the earlier backup, which is kept as {}.",
+            kept.display()
+        );
+    }
     for name in named_personas(home).iter().filter(|name| !is_inside(name)) {
         text += &format!(" The persona {name} is not in it, as it is hidden or outside the home.");
     }

@@ -150,6 +150,28 @@ fn what_is_not_a_whole_backup_changes_nothing_and_a_damaged_database_can_be_rest
 }
 
 #[test]
+fn the_last_backup_before_a_loss_is_not_written_over() {
+    let losses: [fn(&Home); 2] = [
+        |home| fs::remove_file(home.file("pinward.db")).unwrap(),
+        |home| {
+            home.write("pinward.db", "not a database at all");
+            store(home, "", "the mint likes shade");
+        },
+    ];
+    for lose in losses {
+        let home = Home::new("");
+        store(&home, "", "the basil likes sun");
+        let backup = back_up(&home);
+        home.run(&format!("backup {backup}")).exits(0).out.lacks("before-loss");
+        lose(&home);
+        home.run(&format!("backup {backup}")).exits(0).out.has(".before-loss-1");
+        home.run(&format!("backup {backup}")).exits(0).out.lacks("before-loss");
+        home.run(&format!("restore {backup}.before-loss-1")).exits(0);
+        assert_eq!(texts(&home.json("memory list")), ["the basil likes sun"]);
+    }
+}
+
+#[test]
 fn backups_made_during_writes_are_each_whole() {
     let (home, copy) = (Home::new(""), Home::new(""));
     let _daemon = home.daemon();
