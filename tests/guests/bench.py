@@ -5,7 +5,7 @@ import re
 import socket
 import time
 
-from machine import PATIENCE, Initrd, Machine, prepared, setting
+from machine import PATIENCE, Initrd, Machine, network_options, prepared, setting
 
 SIMULATOR = "/sys/kernel/config/gpio-sim"
 BOARD_FILE = """
@@ -146,9 +146,6 @@ class Pi(Machine):
 class SmallBoard(Machine):
     """One Cortex-A7 and 64 MB, like a Luckfox Pico. With no disk, its files take RAM too."""
 
-    # Where QEMU shows the host's loopback.
-    HOST = "10.0.2.2"
-
     def __init__(self, folder):
         initrd = Initrd(folder, prepared("small-kernel"))
         initrd.add_program(setting("PINWARD_PI_BINARY"), "pinward")
@@ -156,6 +153,7 @@ class SmallBoard(Machine):
         options = ["-M", "virt,highmem=off", "-cpu", "cortex-a7", "-m", "64"]
         # Its clock counts instructions, 250 million a second, so that a busy host cannot make a handshake time out.
         options += ["-icount", "shift=2"]
-        options += ["-netdev", "user,id=host,ipv6=off", "-device", "virtio-net-device,netdev=host"]
+        options += network_options("virtio-net-device")
         super().__init__("arm", options + initrd.boot_options("console=ttyAMA0 cma=0"))
-        self.sh(f"ip address add 10.0.2.15/24 dev eth0 && ip link set eth0 up && date -s @{int(time.time()) + 60}")
+        self.join_host()
+        self.sh(f"date -s @{int(time.time()) + 60}")

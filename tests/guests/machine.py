@@ -14,6 +14,8 @@ from pathlib import Path
 RIG = Path(__file__).parent / "rig"
 # Only a failing test waits this long, so it can allow for a very busy host.
 PATIENCE = 90
+# Where a guest that has a network finds the host's 127.0.0.1.
+HOST = "127.0.2.2"
 
 
 def setting(name):
@@ -38,6 +40,11 @@ def until(what, attempt):
 
 def output_of(*command):
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def network_options(card):
+    """For a guest that will `join_host`. `card` is QEMU's device, with its own options."""
+    return ["-netdev", f"user,id=host,ipv6=off,net=127.0.2.0/24,host={HOST}", "-device", f"{card},netdev=host"]
 
 
 class Initrd:
@@ -140,6 +147,12 @@ class Machine:
         status, text = self.run(command)
         assert status == 0, f"`{command}` ended with {status}: {text}"
         return text
+
+    def join_host(self):
+        """The guest gives up its own loopback for this, and has no address or route outside the loopback range."""
+        self.sh("ip link set lo down && ip address flush dev lo")
+        self.sh("echo 1 >/proc/sys/net/ipv4/conf/eth0/route_localnet")
+        self.sh("ip address add 127.0.2.15/24 dev eth0 && ip link set eth0 up")
 
     def wait_for(self, condition):
         until(f"`{condition}`", lambda: self.run(condition)[0] == 0)

@@ -6,11 +6,8 @@ import socket
 import tarfile
 
 import crashes
-from machine import PATIENCE, Initrd, Machine, output_of, prepared, setting
+from machine import HOST, PATIENCE, Initrd, Machine, network_options, output_of, prepared, setting
 from pinward import HOME
-
-# Where QEMU shows the host's 127.0.0.1. The guest has no address or route outside the loopback range.
-HOST = "127.0.2.2"
 
 
 class Board:
@@ -23,15 +20,12 @@ class Board:
         initrd.add_native_program(setting("PINWARD_PC_BINARY"), "pinward")
         initrd.add_kernel_modules("configfs", "virtio_pci", "virtio_blk", "virtio_net", "crc32c_generic", "ext4")
         self.options = ["-M", "q35", "-m", "256", "-vga", "none", "-drive", f"file={disk},format=raw,if=virtio"]
-        self.options += ["-netdev", f"user,id=host,ipv6=off,net=127.0.2.0/24,host={HOST}"]
-        self.options += ["-device", "virtio-net-pci,netdev=host,romfile="]
+        self.options += network_options("virtio-net-pci,romfile=")
         self.options += initrd.boot_options("console=ttyS0")
 
     def recover(self, config):
         self.guest = guest = Machine("x86_64", self.options)
-        guest.sh("ip link set lo down && ip address flush dev lo")
-        guest.sh("echo 1 >/proc/sys/net/ipv4/conf/eth0/route_localnet")
-        guest.sh("ip address add 127.0.2.15/24 dev eth0 && ip link set eth0 up")
+        guest.join_host()
         guest.sh(f"mkdir {HOME} && mount -t ext4 /dev/vda {HOME}")
         if guest.run(f"[ -f {HOME}/config.toml ]")[0]:
             guest.write(f"{HOME}/config.toml", config)

@@ -4,6 +4,7 @@ from contextlib import closing, contextmanager
 
 import main_job
 from bench import SmallBoard
+from machine import HOST
 from pinward import HOME, Pinward
 
 
@@ -22,5 +23,5 @@ def test_the_main_job_fits_in_64_mb(tmp_path):
             guest.sh(f"grep -hE '^(VmHWM|RssAnon|MemAvailable)' /proc/{pinward.pid}/status /proc/meminfo")
             assert pinward.stop() == 0
 
-        main_job.run(tmp_path, daemon, SmallBoard.HOST)
+        main_job.run(tmp_path, daemon, HOST)
         assert guest.sh("grep oom_kill /proc/vmstat") == "oom_kill 0"
