@@ -1,12 +1,13 @@
 //! Discord, against a mock of its gateway and REST API that refuses what its documentation does not allow.
 
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use super::Person::{Member, Owner, Stranger};
 use super::Spot::{Direct, Group, Thread};
-use super::web::{Call, Reply, Socket, Web, only, require};
-use super::{Can, Chat, PEOPLE, Person, Post, Said, Service, Spot};
+use super::mock::{Kept, Mock};
+use super::web::{Call, Reply, Socket, only, require};
+use super::{Can, Chat, PEOPLE, Person, Post, Said, Service, Spot, Stage};
 use crate::support::*;
 
 const TOKEN: &str = "MTA.not-a-real.t0ken";
@@ -15,7 +16,7 @@ const APPLICATION: &str = "910000000000000000";
 const MESSAGE_CONTENT: u64 = 1 << 15;
 
 #[derive(Default)]
-pub struct State {
+pub struct Own {
     /// The present session's dispatches. Each one's place, from 1, is its sequence number.
     events: Vec<(&'static str, Json)>,
     /// What clients sent besides heartbeats, with the path that they had connected to.
@@ -31,8 +32,6 @@ pub struct State {
     logins_left: u64,
     last: Json,
     count: u64,
-    posts: Vec<Post>,
-    typing: bool,
     acknowledged: usize,
     /// The names of the registered slash commands.
     commands: Vec<String>,
@@ -41,10 +40,8 @@ pub struct State {
     limited_until: Option<Instant>,
 }
 
-pub struct Discord {
-    web: Web,
-    state: Arc<Mutex<State>>,
-}
+type State = Kept<Own>;
+pub type Discord = Mock<Own>;
 
 fn user(who: Person) -> String {
     format!("10000000000000000{}", who as u8)
@@ -215,10 +212,6 @@ fn gateway(socket: &mut Socket, path: &str, host: &str, shared: &Mutex<State>) -
 }
 
 impl Discord {
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap()
-    }
-
     fn event(&self, spot: Spot) -> Json {
         let mut state = self.state();
         state.count += 1;
@@ -269,9 +262,7 @@ impl Service for Discord {
     const SECRETS: &[&str] = &["not-a-real"];
 
     fn start() -> Self {
-        let state = Arc::new(Mutex::new(State { interval_ms: 41_250, logins_left: 999, ..State::default() }));
-        let shared = state.clone();
-        Self { web: Web::serve(move |call| rest(call, &shared)), state }
+        Self::serve(Own { interval_ms: 41_250, logins_left: 999, ..Own::default() }, rest)
     }
 
     fn keys(&self) -> String {
@@ -300,18 +291,6 @@ impl Service for Discord {
             None => press["user"] = user,
         }
         self.state().events.push(("INTERACTION_CREATE", press));
-    }
-
-    fn posts(&self) -> Vec<Post> {
-        self.state().posts.clone()
-    }
-
-    fn has_shown_typing(&self) -> bool {
-        self.state().typing
-    }
-
-    fn set_down(&self, down: bool) {
-        self.web.set_down(down);
     }
 }
 

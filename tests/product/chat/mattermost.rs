@@ -1,10 +1,11 @@
 //! Mattermost, against a mock of its WebSocket and REST API that refuses what their documentation does not allow.
 
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex};
 
 use super::Person::Member;
 use super::Spot::{Direct, Group, Thread};
-use super::web::{Call, Reply, Web, only, require};
+use super::mock::{Kept, Mock};
+use super::web::{Call, Reply, only, require};
 use super::{Can, Chat, PEOPLE, Person, Post, Said, Service, Spot};
 use crate::support::*;
 
@@ -12,20 +13,16 @@ const TOKEN: &str = "madeup0token0madeup0token0";
 const BOT: &str = "bot00000000000000000000000";
 
 #[derive(Default)]
-pub struct State {
+pub struct Own {
     queued: Vec<Json>,
     last: Json,
     count: u32,
     connections: u32,
-    posts: Vec<Post>,
     upload: Option<(String, Vec<u8>)>,
-    typing: bool,
 }
 
-pub struct Mattermost {
-    web: Web,
-    state: Arc<Mutex<State>>,
-}
+type State = Kept<Own>;
+pub type Mattermost = Mock<Own>;
 
 fn user(who: Person) -> String {
     format!("user{:022}", who as u8)
@@ -107,10 +104,6 @@ fn answer(call: &Call, shared: &Arc<Mutex<State>>) -> Result<Reply, String> {
 }
 
 impl Mattermost {
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap()
-    }
-
     fn say_with(&self, said: &Said, adjust: impl FnOnce(&mut Json)) {
         let (mut state, (channel, root)) = (self.state(), place(said.spot));
         state.count += 1;
@@ -131,9 +124,7 @@ impl Service for Mattermost {
     const SECRETS: &[&str] = &[TOKEN];
 
     fn start() -> Self {
-        let state: Arc<Mutex<State>> = Arc::default();
-        let shared = state.clone();
-        Self { web: Web::serve(move |call| answer(call, &shared)), state }
+        Self::serve(Own::default(), answer)
     }
 
     fn keys(&self) -> String {
@@ -152,18 +143,6 @@ impl Service for Mattermost {
         let mut state = self.state();
         let last = state.last.clone();
         state.queued.push(last);
-    }
-
-    fn posts(&self) -> Vec<Post> {
-        self.state().posts.clone()
-    }
-
-    fn has_shown_typing(&self) -> bool {
-        self.state().typing
-    }
-
-    fn set_down(&self, down: bool) {
-        self.web.set_down(down);
     }
 }
 

@@ -5,6 +5,7 @@
 
 #[macro_use]
 mod contract;
+mod mock;
 mod relay;
 pub mod web;
 
@@ -120,9 +121,25 @@ impl Can {
         dates: true,
         repeats: true,
     };
+    /// Like mail: text and files, to one person.
+    pub const LETTERS: Self =
+        Self { groups: false, threads: false, edits: false, buttons: false, typing: false, ..Self::ALL };
 }
 
-pub trait Service: Sized {
+/// What people see of the bot, and its way to them.
+pub trait Stage {
+    /// Oldest first.
+    fn posts(&self) -> Vec<Post>;
+
+    fn has_shown_typing(&self) -> bool {
+        false
+    }
+
+    /// Drops the bot's connections, and takes no new ones until this is called with false.
+    fn set_down(&self, down: bool);
+}
+
+pub trait Service: Stage + Sized {
     const NAME: &str;
     const CAN: Can;
     /// What no log, reply or status may show.
@@ -156,16 +173,6 @@ pub trait Service: Sized {
     fn press(&self, _who: Person, _place: usize, _data: &str) {
         unreachable!("set `buttons` to false");
     }
-
-    /// Oldest first.
-    fn posts(&self) -> Vec<Post>;
-
-    fn has_shown_typing(&self) -> bool {
-        false
-    }
-
-    /// Drops the bot's connections, and takes no new ones until this is called with false.
-    fn set_down(&self, down: bool);
 }
 
 /// A daemon on a service.

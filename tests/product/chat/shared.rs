@@ -8,7 +8,7 @@ use simboard::Level;
 use super::Person::{Guest, Member, Owner, Stranger};
 use super::Spot::{Direct, Group, Thread};
 use super::telegram::Telegram;
-use super::{Chat, Said, Service, section};
+use super::{Chat, Said, Service, Stage, section};
 use crate::microcontroller::{LAMP, RELAY, home_with, uno};
 use crate::support::*;
 

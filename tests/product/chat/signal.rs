@@ -2,14 +2,14 @@
 
 use std::io::Write;
 use std::sync::mpsc::{Sender, channel};
-use std::sync::{Arc, Mutex, MutexGuard};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
 use super::Person::{Guest, Member, Owner};
 use super::Spot::{Direct, Group};
-use super::web::{Call, Reply, Web, only, require};
+use super::mock::{Kept, Mock};
+use super::web::{Call, Reply, only, require};
 use super::{Can, Chat, PEOPLE, Person, Post, Said, Service, section};
 use crate::support::*;
 
@@ -18,22 +18,18 @@ const ACCOUNT: &str = "+15555550100";
 const GROUP: &str = "+mpi/EfPWmsxiomLe9Nx2XF9HOE483p6iKiFj65iMwI=";
 
 #[derive(Default)]
-pub struct State {
+pub struct Own {
     /// The open stream of events. What is said without one is lost.
     stream: Option<Sender<Json>>,
     last: Json,
     count: u64,
-    posts: Vec<Post>,
-    typing: bool,
     /// The answers to the next sends, the last first.
     failures: Vec<Json>,
     refuses_query: bool,
 }
 
-pub struct SignalCli {
-    web: Web,
-    state: Arc<Mutex<State>>,
-}
+type State = Kept<Own>;
+pub type SignalCli = Mock<Own>;
 
 fn number(who: Person) -> String {
     format!("+1555555011{}", who as u8)
@@ -100,10 +96,6 @@ fn answer(call: &Call, state: &mut State) -> Result<Reply, String> {
 }
 
 impl SignalCli {
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap()
-    }
-
     fn say_with(&self, said: &Said, adjust: impl FnOnce(&mut Json)) {
         let mut state = self.state();
         state.count += 1;
@@ -133,9 +125,7 @@ impl Service for SignalCli {
     const SECRETS: &[&str] = &[];
 
     fn start() -> Self {
-        let state: Arc<Mutex<State>> = Arc::default();
-        let shared = state.clone();
-        Self { web: Web::serve(move |call| answer(call, &mut shared.lock().unwrap())), state }
+        Self::serve(Own::default(), |call, state| answer(call, &mut state.lock().unwrap()))
     }
 
     fn keys(&self) -> String {
@@ -153,18 +143,6 @@ impl Service for SignalCli {
     fn repeat(&self) {
         let state = self.state();
         state.stream.as_ref().unwrap().send(state.last.clone()).unwrap();
-    }
-
-    fn posts(&self) -> Vec<Post> {
-        self.state().posts.clone()
-    }
-
-    fn has_shown_typing(&self) -> bool {
-        self.state().typing
-    }
-
-    fn set_down(&self, down: bool) {
-        self.web.set_down(down);
     }
 }
 

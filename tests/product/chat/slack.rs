@@ -1,11 +1,12 @@
 //! Slack, against a mock of Socket Mode and the Web API that refuses what their documentation does not allow.
 
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex};
 
 use super::Person::Member;
 use super::Spot::{Direct, Group, Thread};
-use super::web::{Call, Reply, Web, only, require};
-use super::{Can, Chat, PEOPLE, Person, Post, Said, Service, Spot};
+use super::mock::{Kept, Mock};
+use super::web::{Call, Reply, only, require};
+use super::{Can, Chat, PEOPLE, Person, Post, Said, Service, Spot, Stage};
 use crate::support::*;
 
 const BOT_TOKEN: &str = "xoxb-made-up-b0t";
@@ -13,7 +14,7 @@ const APP_TOKEN: &str = "xapp-made-up-4pp";
 const ROOT: &str = "1700000000.000100";
 
 #[derive(Default)]
-pub struct State {
+pub struct Own {
     queued: Vec<Json>,
     unacknowledged: Vec<Json>,
     last: Json,
@@ -21,14 +22,11 @@ pub struct State {
     /// Each address serves one connection.
     ticket: Option<u32>,
     connections: u32,
-    posts: Vec<Post>,
     upload: (String, usize, Vec<u8>),
 }
 
-pub struct Slack {
-    web: Web,
-    state: Arc<Mutex<State>>,
-}
+type State = Kept<Own>;
+pub type Slack = Mock<Own>;
 
 fn user(who: Person) -> String {
     format!("U0{}", who as u8)
@@ -129,10 +127,6 @@ fn answer(call: &Call, shared: &Arc<Mutex<State>>) -> Result<Reply, String> {
 }
 
 impl Slack {
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap()
-    }
-
     fn envelope(&self, kind: &str, mut payload: Json) {
         let mut state = self.state();
         state.count += 1;
@@ -164,9 +158,7 @@ impl Service for Slack {
     const SECRETS: &[&str] = &["made-up-b0t", "made-up-4pp"];
 
     fn start() -> Self {
-        let state: Arc<Mutex<State>> = Arc::default();
-        let shared = state.clone();
-        Self { web: Web::serve(move |call| answer(call, &shared)), state }
+        Self::serve(Own::default(), answer)
     }
 
     fn keys(&self) -> String {
@@ -191,14 +183,6 @@ impl Service for Slack {
         let (user, message) = (json!({"id": user(who)}), json!({"ts": format!("1.{number}"), "thread_ts": thread}));
         let actions = json!([{"type": "button", "value": data}]);
         self.envelope("interactive", json!({"type": "block_actions", "user": user, "channel": {"id": channel}, "message": message, "actions": actions}));
-    }
-
-    fn posts(&self) -> Vec<Post> {
-        self.state().posts.clone()
-    }
-
-    fn set_down(&self, down: bool) {
-        self.web.set_down(down);
     }
 }
 

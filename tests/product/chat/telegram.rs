@@ -1,12 +1,13 @@
 //! Telegram, against a mock of the Bot API that refuses what its documentation does not allow.
 
-use std::sync::{Arc, Condvar, Mutex, MutexGuard};
+use std::sync::{Arc, Condvar, Mutex};
 use std::time::{Duration, Instant};
 
 use super::Person::{Member, Owner};
 use super::Spot::{Direct, Group, Thread};
-use super::web::{Call, Reply, Web, only, require};
-use super::{Can, Chat, PEOPLE, Person, Post, Said, Service, Spot, section};
+use super::mock::{Kept, Mock};
+use super::web::{Call, Reply, only, require};
+use super::{Can, Chat, PEOPLE, Person, Post, Said, Service, Spot, Stage, section};
 use crate::support::*;
 
 const TOKEN: &str = "7001:not-a-real_t0ken";
@@ -15,15 +16,16 @@ const GROUP: i64 = -1001234567890;
 const TOPIC: i64 = 77;
 
 #[derive(Default)]
-pub struct State {
+pub struct Own {
+    token: &'static str,
+    /// Wakes a long poll.
+    arrived: Arc<Condvar>,
     /// Those that no poll has confirmed.
     updates: Vec<Json>,
     last: Json,
     count: i64,
     /// An update that is delivered whatever the offset, as when a confirmation was lost.
     again: Option<Json>,
-    posts: Vec<Post>,
-    typing: bool,
     unanswered_presses: Vec<String>,
     polls: Vec<(Instant, Json)>,
     /// The next calls of a method get these errors.
@@ -32,11 +34,8 @@ pub struct State {
     limited_until: Option<Instant>,
 }
 
-pub struct Telegram {
-    web: Web,
-    state: Arc<(Mutex<State>, Condvar)>,
-    token: &'static str,
-}
+type State = Kept<Own>;
+pub type Telegram = Mock<Own>;
 
 fn user(who: Person) -> i64 {
     5_000_000_001 + who as i64
@@ -78,14 +77,15 @@ fn error(code: u16, description: &str) -> Json {
     json!({"ok": false, "error_code": code, "description": description})
 }
 
-fn answer(call: &Call, token: &str, (state, arrived): &(Mutex<State>, Condvar)) -> Result<Reply, String> {
+fn answer(call: &Call, shared: &Arc<Mutex<State>>) -> Result<Reply, String> {
+    let (mut state, body) = (shared.lock().unwrap(), &call.json);
+    let (token, arrived) = (state.token, state.arrived.clone());
     if call.path == format!("/file/bot{token}/documents/notes.txt") {
         return Ok(Reply::Http(200, String::new(), b"heater on".into()));
     }
     let Some(method) = call.path.strip_prefix(&format!("/bot{token}/")) else {
         return Ok(Reply::json(401, error(401, "Unauthorized")));
     };
-    let (mut state, body) = (state.lock().unwrap(), &call.json);
     if method == "getUpdates" {
         state.polls.push((Instant::now(), body.clone()));
     }
@@ -161,13 +161,7 @@ fn answer(call: &Call, token: &str, (state, arrived): &(Mutex<State>, Condvar)) 
 
 impl Telegram {
     fn with_token(token: &'static str) -> Self {
-        let state: Arc<(Mutex<State>, Condvar)> = Arc::default();
-        let shared = state.clone();
-        Self { web: Web::serve(move |call| answer(call, token, &shared)), state, token }
-    }
-
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.0.lock().unwrap()
+        Self::serve(Own { token, ..Own::default() }, answer)
     }
 
     fn update(&self, kind: &str, content: Json) {
@@ -176,7 +170,7 @@ impl Telegram {
         let update = json!({"update_id": 800_000 + state.count, kind: content});
         state.last = update.clone();
         state.updates.push(update);
-        self.state.1.notify_all();
+        state.arrived.notify_all();
     }
 
     fn message(said: &Said) -> Json {
@@ -198,7 +192,7 @@ impl Service for Telegram {
     }
 
     fn keys(&self) -> String {
-        format!("url = '{}'\ntoken = '{}'\n", self.web.url(), self.token)
+        format!("url = '{}'\ntoken = '{}'\n", self.web.url(), self.state().token)
     }
 
     fn id(&self, who: Person) -> String {
@@ -212,7 +206,7 @@ impl Service for Telegram {
     fn repeat(&self) {
         let mut state = self.state();
         state.again = Some(state.last.clone());
-        self.state.1.notify_all();
+        state.arrived.notify_all();
     }
 
     fn press(&self, who: Person, place: usize, data: &str) {
@@ -220,18 +214,6 @@ impl Service for Telegram {
             (format!("q{}", self.state().count), message_at(self.posts()[place].spot, place as i64 + 1));
         self.state().unanswered_presses.push(id.clone());
         self.update("callback_query", json!({"id": id, "from": {"id": user(who)}, "message": message, "data": data}));
-    }
-
-    fn posts(&self) -> Vec<Post> {
-        self.state().posts.clone()
-    }
-
-    fn has_shown_typing(&self) -> bool {
-        self.state().typing
-    }
-
-    fn set_down(&self, down: bool) {
-        self.web.set_down(down);
     }
 }
 

@@ -11,7 +11,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
 use super::super::relay::{Relay, Site};
-use super::super::{Can, PEOPLE, Person, Post, Said, Service, Spot};
+use super::super::{Can, PEOPLE, Person, Post, Said, Service, Spot, Stage};
 use super::smtp;
 use crate::support::*;
 
@@ -89,15 +89,7 @@ impl Drop for Dovecot {
 
 impl Service for Dovecot {
     const NAME: &str = "email";
-    const CAN: Can = Can {
-        longest: 100_000,
-        groups: false,
-        threads: false,
-        edits: false,
-        buttons: false,
-        typing: false,
-        ..Can::ALL
-    };
+    const CAN: Can = Can { longest: 100_000, ..Can::LETTERS };
     const SECRETS: &[&str] = &[PASSWORD];
 
     fn start() -> Self {
@@ -160,7 +152,9 @@ impl Service for Dovecot {
         let mail = self.last.lock().unwrap().clone();
         self.imap(&[format!("APPEND INBOX {{{}+}}\r\n", mail.len()).as_bytes(), &mail].concat());
     }
+}
 
+impl Stage for Dovecot {
     fn posts(&self) -> Vec<Post> {
         let post = |(to, mail): &(String, String)| {
             let ((text, file), who) = (smtp::read(mail), PEOPLE.into_iter().find(|who| address(*who) == *to));

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use super::Person::{self, Member, Owner};
 use super::Spot::Direct;
-use super::{Chat, Said, Service, section};
+use super::{Chat, Said, Service, Stage, section};
 use crate::support::*;
 use dovecot::{ADDRESS, Dovecot, IMAPS, MOCK, PASSWORD, RELAY, SUBMISSION, SUBMISSIONS};
 

@@ -6,7 +6,7 @@ use std::process::Command;
 use std::sync::{Arc, Mutex};
 
 use super::super::relay::{Relay, Site};
-use super::super::{Can, PEOPLE, Person, Post, Said, Service, Spot};
+use super::super::{Can, PEOPLE, Person, Post, Said, Service, Spot, Stage};
 use crate::support::*;
 
 pub const PASSWORD: &str = "the server's own password";
@@ -105,17 +105,7 @@ impl Ngircd {
 
 impl Service for Ngircd {
     const NAME: &str = "irc";
-    const CAN: Can = Can {
-        longest: 300,
-        groups: true,
-        threads: false,
-        edits: false,
-        buttons: false,
-        typing: false,
-        files: false,
-        dates: false,
-        repeats: false,
-    };
+    const CAN: Can = Can { longest: 300, groups: true, files: false, dates: false, repeats: false, ..Can::LETTERS };
     const SECRETS: &[&str] = &[PASSWORD];
 
     fn start() -> Self {
@@ -161,7 +151,9 @@ impl Service for Ngircd {
         let mention = if said.mention { format!("{}: ", self.bot()) } else { String::new() };
         self.client(said.who).send(&format!("PRIVMSG {target} :{mention}{}", said.text));
     }
+}
 
+impl Stage for Ngircd {
     fn posts(&self) -> Vec<Post> {
         self.posts.lock().unwrap().clone()
     }

@@ -7,7 +7,7 @@ use super::synapse::{SYNAPSE, fresh};
 use crate::chat::Person::Member;
 use crate::chat::Spot::{Direct, Group, Thread};
 use crate::chat::web::{Call, Reply, Web, require};
-use crate::chat::{Can, PEOPLE, Person, Post, Said, Service, Spot};
+use crate::chat::{Can, PEOPLE, Person, Post, Said, Service, Spot, Stage};
 use crate::support::*;
 
 #[derive(Default)]
@@ -161,7 +161,9 @@ impl Service for Matrix {
         }
         self.send(&said, "m.room.message", &content);
     }
+}
 
+impl Stage for Matrix {
     /// As Synapse has stored them. It is asked only after a write, since tests call this in a loop.
     fn posts(&self) -> Vec<Post> {
         let (mut state, writes) = (self.state.lock().unwrap(), self.traffic.writes.load(SeqCst));

@@ -1,11 +1,10 @@
 //! A mock of the Cloud API that refuses what its documentation does not allow, and calls the webhook as Meta does.
 
-use std::sync::{Arc, Mutex, MutexGuard};
-
 use ring::hmac;
 
 use crate::chat::Spot::Direct;
-use crate::chat::web::{Call, Reply, Web, only, require};
+use crate::chat::mock::{Kept, Mock};
+use crate::chat::web::{Call, Reply, only, require};
 use crate::chat::{Can, PEOPLE, Person, Post, Said, Service};
 use crate::support::*;
 
@@ -17,7 +16,7 @@ pub const NUMBER: &str = "106540352242922";
 const SCOPED: &str = "US.13491208655302741918";
 
 #[derive(Default)]
-pub struct State {
+pub struct Own {
     /// The webhook's address.
     pub hook: String,
     /// Who has not written for a day.
@@ -26,15 +25,11 @@ pub struct State {
     pub failures: Vec<u32>,
     last: String,
     count: u32,
-    posts: Vec<Post>,
     upload: Option<(String, Vec<u8>)>,
-    typing: bool,
 }
 
-pub struct Meta {
-    web: Web,
-    state: Arc<Mutex<State>>,
-}
+type State = Kept<Own>;
+pub type Meta = Mock<Own>;
 
 fn address(who: Person) -> String {
     if who == Person::Guest { SCOPED.into() } else { format!("1555555011{}", who as u8) }
@@ -152,10 +147,6 @@ fn answer(call: &Call, state: &mut State) -> Result<Reply, String> {
 }
 
 impl Meta {
-    pub fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap()
-    }
-
     /// The webhook's body for `said`, with `fields` in place of its own.
     pub fn body(&self, said: &Said, fields: Json) -> String {
         let mut state = self.state();
@@ -184,9 +175,7 @@ impl Service for Meta {
     const STAYS_CONNECTED: bool = false;
 
     fn start() -> Self {
-        let state: Arc<Mutex<State>> = Arc::default();
-        let shared = state.clone();
-        Self { web: Web::serve(move |call| answer(call, &mut shared.lock().unwrap())), state }
+        Self::serve(Own::default(), |call, state| answer(call, &mut state.lock().unwrap()))
     }
 
     fn keys(&self) -> String {
@@ -222,17 +211,5 @@ impl Service for Meta {
     fn press(&self, who: Person, _: usize, data: &str) {
         let press = json!({"type": "button_reply", "button_reply": {"id": data, "title": "Approve"}});
         self.say_with(&Said::direct(who, ""), json!({"type": "interactive", "interactive": press}));
-    }
-
-    fn posts(&self) -> Vec<Post> {
-        self.state().posts.clone()
-    }
-
-    fn has_shown_typing(&self) -> bool {
-        self.state().typing
-    }
-
-    fn set_down(&self, down: bool) {
-        self.web.set_down(down);
     }
 }

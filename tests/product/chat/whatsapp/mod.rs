@@ -4,7 +4,7 @@ pub mod meta;
 
 use super::Person::{Member, Owner};
 use super::Spot::Direct;
-use super::{Chat, Said, Service, section};
+use super::{Chat, Said, Service, Stage, section};
 use crate::support::*;
 use meta::{APP_SECRET, Meta, NUMBER, TOKEN, VERIFY_TOKEN, request, signature};
 
