@@ -6,14 +6,18 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
+use rustix::time::{ClockId, clock_gettime};
+
 use crate::chat::web::{Reply, Web};
 use crate::chat::whatsapp::meta::Meta;
-use crate::chat::{Person, Said, Service};
+use crate::chat::{Person, Said, Service, Stage};
 use crate::gateway::client::Client;
 use crate::memory::stubs::Embedder;
 use crate::memory::{found, store, texts};
 use crate::support::*;
 
+/// No test reads this machine's calendar. A home is opened on the day after it was written, and on this one.
+const TEN_YEARS_ON: &str = "2036-12-26 08:00:00";
 const BASIL: &str = "The basil was sown on 3 May";
 const KITCHEN: &str = "厨房的温度传感器接在四号引脚";
 const DOG: &str = "the dog gets his tablets at eight";
@@ -26,8 +30,8 @@ fn home_file(format: u32, name: &str) -> String {
     fixture(format).join(name).display().to_string()
 }
 
-fn copy_of(format: u32) -> Home {
-    let (fixture, home) = (fixture(format), Home::empty());
+fn copy_of(format: u32, day: &str) -> Home {
+    let (fixture, home) = (fixture(format), Home::empty().with_false_calendar(day));
     for file in files_under(&fixture) {
         let copy = home.file("").join(file.strip_prefix(&fixture).unwrap());
         fs::create_dir_all(copy.parent().unwrap()).unwrap();
@@ -54,7 +58,11 @@ fn rows(database: &Path, tables: &[(&str, &str)]) -> Vec<String> {
 
 #[test]
 fn a_home_from_format_4_opens_whole() {
-    let home = copy_of(4);
+    ["2026-12-26 08:00:00", TEN_YEARS_ON].into_iter().for_each(open_format_4);
+}
+
+fn open_format_4(day: &str) {
+    let home = copy_of(4, day);
     let tables = [
         ("notes", "id, text, source, created"),
         ("messages", "id, conversation, turn, role, text, detail, created"),
@@ -85,12 +93,12 @@ fn a_home_from_format_4_opens_whole() {
     model.requests()[0].body.has("set the fan to 40");
     assert_eq!((&home.json("status")["estop"], &home.json("status")["problems"]), (&json!(true), &json!([])));
 
-    let other = Home::new("");
+    let other = Home::new("").with_false_calendar(day);
     other.start(&["restore", &home_file(4, "pinward.db")]).finish().exits(0);
     assert_eq!(found(&other, "", "basil"), notes[..1]);
 }
 
-/// A copy of `home-format-7` on the day after it was written, and servers in the place of all that its config names.
+/// A copy of `home-format-7`, and servers in the place of all that its config names.
 struct Format7 {
     home: Home,
     model: Model,
@@ -102,10 +110,11 @@ struct Format7 {
 }
 
 impl Format7 {
-    /// The one-time code of the calendar that [`Self::open`] sets, and the one that was used up a day before.
+    const DAYS: [&str; 2] = ["2026-03-02 08:00:00", TEN_YEARS_ON];
+    /// The one-time code of the first of those, and the one that was used up a day before.
     const CODES: [&str; 2] = ["299834", "514943"];
 
-    fn open() -> Self {
+    fn open(day: &str) -> Self {
         let (model, embedder, broker) = (Model::new([say("Yes.")]), Embedder::start(), Broker::new());
         let (whatsapp, pushed) = (Meta::start(), Arc::new(Mutex::new(String::new())));
         let phone = pushed.clone();
@@ -113,8 +122,7 @@ impl Format7 {
             *phone.lock().unwrap() += &String::from_utf8_lossy(&call.bytes);
             Ok(Reply::json(200, json!({"id": "1"})))
         });
-        let mut home = copy_of(7)
-            .with_false_calendar("2026-03-02 08:00:00")
+        let mut home = copy_of(7, day)
             .with_variable("TZ", "UTC")
             .with_variable("PINWARD_PROVIDERS__0__URL", &model.url())
             .with_variable("PINWARD_NTFY__URL", &ntfy.url());
@@ -139,52 +147,54 @@ impl Format7 {
 
 #[test]
 fn format_7_keeps_every_row_and_its_records_can_be_read() {
-    let rig = Format7::open();
-    let (home, spans) = (&rig.home, "device, since, until, low, high, mean, gap, doubt, base");
-    let tables = [
-        ("notes", "id, text, source, created, category, scope, archived"),
-        ("note_model", "name, probe"),
-        ("note_vectors", "block, records"),
-        ("notes_to_embed", "id"),
-        ("messages", "id, conversation, turn, role, text, detail, created"),
-        ("bookmarks", "conversation, summary, summarised, indexed_to, digested, rewrite, erasing"),
-        ("pinned_facts", "id, text"),
-        ("persona_versions", "id, file, contents"),
-        ("chosen_models", "conversation, choice"),
-        ("recent", "key, value, stamp, lifetime_s"),
-        ("rules", "id, text, author, by_owner"),
-        ("rule_firings", "rule, moment, unix"),
-        ("schedules", "id, body"),
-        ("schedule_runs", "id, schedule, at, outcome, text, counts, waiting"),
-        ("readings", spans),
-        ("hourly_readings", spans),
-        ("changes", "device, at, state, cause, author, doubt, base"),
-    ];
-    let before = rows(&home.file("pinward.db"), &tables);
-    assert_eq!(texts(&home.json("memory list --category core")), [BASIL, KITCHEN, DOG]);
-    assert_eq!(rows(&home.file("pinward.db"), &tables), before);
+    for day in Format7::DAYS {
+        let rig = Format7::open(day);
+        let (home, spans) = (&rig.home, "device, since, until, low, high, mean, gap, doubt, base");
+        let tables = [
+            ("notes", "id, text, source, created, category, scope, archived"),
+            ("note_model", "name, probe"),
+            ("note_vectors", "block, records"),
+            ("notes_to_embed", "id"),
+            ("messages", "id, conversation, turn, role, text, detail, created"),
+            ("bookmarks", "conversation, summary, summarised, indexed_to, digested, rewrite, erasing"),
+            ("pinned_facts", "id, text"),
+            ("persona_versions", "id, file, contents"),
+            ("chosen_models", "conversation, choice"),
+            ("recent", "key, value, stamp, lifetime_s"),
+            ("rules", "id, text, author, by_owner"),
+            ("rule_firings", "rule, moment, unix"),
+            ("schedules", "id, body"),
+            ("schedule_runs", "id, schedule, at, outcome, text, counts, waiting"),
+            ("readings", spans),
+            ("hourly_readings", spans),
+            ("changes", "device, at, state, cause, author, doubt, base"),
+        ];
+        let before = rows(&home.file("pinward.db"), &tables);
+        assert_eq!(texts(&home.json("memory list --category core")), [BASIL, KITCHEN, DOG]);
+        assert_eq!(rows(&home.file("pinward.db"), &tables), before);
 
-    assert_eq!(found(home, "", "温度")[0], KITCHEN);
-    assert_eq!(found(home, "--archived", "hoses")[0], "the old hose leaks");
-    assert_eq!(texts(&home.json("memory list --category recipes --scope mqtt/kitchen")), ["pesto takes pine nuts"]);
-    home.run("memory embed").exits(0);
-    assert_eq!(found(home, "--category core", "herb")[0], BASIL);
-    assert_eq!(found(home, "--category core", "puppy")[0], DOG);
-    assert_eq!([BASIL, DOG].map(|note| rig.embedder.times_asked(note)), [0, 1], "only one note lacked its vector");
+        assert_eq!(found(home, "", "温度")[0], KITCHEN);
+        assert_eq!(found(home, "--archived", "hoses")[0], "the old hose leaks");
+        assert_eq!(texts(&home.json("memory list --category recipes --scope mqtt/kitchen")), ["pesto takes pine nuts"]);
+        home.run("memory embed").exits(0);
+        assert_eq!(found(home, "--category core", "herb")[0], BASIL);
+        assert_eq!(found(home, "--category core", "puppy")[0], DOG);
+        assert_eq!([BASIL, DOG].map(|note| rig.embedder.times_asked(note)), [0, 1], "only one note lacked its vector");
 
-    // The least is in the hourly rows, and the greatest in the others.
-    let soil = home.json("history soil 2026-03-01");
-    assert_eq!((&soil["min"], &soil["max"], home.value("soil")), (&json!(20), &json!(61), json!(61)));
-    home.run("history feeder 2026-03-01 --csv").out.has("on,order,\"terminal/default");
-    home.json("cron history")[0]["text"].has("lamp: off");
-    home.run("cron list").out.has("every day at 06:00 (Europe/Berlin): lamp off").has("not trusted");
-    home.audited("change").has("Skill frost is installed").has("rule 1: when soil < 30");
-    assert!(home.json("status")["usage"]["days"]["2026-03-01"]["custom"]["input"].as_u64() >= Some(700));
+        // The least is in the hourly rows, and the greatest in the others.
+        let soil = home.json("history soil 2026-03-01");
+        assert_eq!((&soil["min"], &soil["max"], home.value("soil")), (&json!(20), &json!(61), json!(61)));
+        home.run("history feeder 2026-03-01 --csv").out.has("on,order,\"terminal/default");
+        home.json("cron history")[0]["text"].has("lamp: off");
+        home.run("cron list").out.has("every day at 06:00 (Europe/Berlin): lamp off").has("not trusted");
+        home.audited("change").has("Skill frost is installed").has("rule 1: when soil < 30");
+        assert!(home.json("status")["usage"]["days"]["2026-03-01"]["custom"]["input"].as_u64() >= Some(700));
+    }
 }
 
 #[test]
 fn format_7_keeps_its_latch_its_marks_and_its_spent_code() {
-    let rig = Format7::open();
+    let rig = Format7::open(Format7::DAYS[0]);
     let (home, [code, spent]) = (&rig.home, Format7::CODES);
     let config = fs::read(home.file("config.toml")).unwrap();
     home.write("config.toml", "broken");
@@ -199,76 +209,94 @@ fn format_7_keeps_its_latch_its_marks_and_its_spent_code() {
 
     let _daemon = home.daemon();
     home.await_value("fan", 40);
-    // Across a reboot only this machine's uptime counts towards the rest and the cooldown, which last a year.
-    home.run("set feeder on").exits(1).err.has("min_off");
+    // Across a reboot only this machine's uptime counts towards the rest and the cooldown. Both last 366 days, and began
+    // moments before the home was written, so they end within the last hour of that much uptime.
+    let hours_up = || clock_gettime(ClockId::Monotonic).tv_sec / 3600;
+    let (before, feeder) = (hours_up(), home.run("set feeder on"));
     home.run("sim soil 10").exits(0);
     let rules = || home.run("rule list").out;
-    wait_for(rules, || rules().contains("cooling down").then_some(()));
+    let has_fired = || home.run("history pump 2026-03-02 --csv").out.contains("on,rule");
+    wait_for(rules, || (rules().contains("cooling down") || has_fired()).then_some(()));
+    if before >= 366 * 24 {
+        feeder.exits(0);
+        until("the rule to fire", has_fired);
+    } else if hours_up() < 366 * 24 - 1 {
+        feeder.exits(1).err.has("min_off");
+        assert!(!has_fired() && home.value("pump") == "off");
+    }
     home.run("set lamp on").exits(0);
     home.run("cron run 1").exits(0);
-    assert_eq!((home.value("lamp"), home.value("pump")), (json!("off"), json!("off")));
+    assert_eq!(home.value("lamp"), "off");
 }
 
 #[test]
 fn format_7_tells_a_model_all_that_it_knew() {
-    let rig = Format7::open();
-    let request = rig.after("shed", "plan_view", json!({}));
-    assert_eq!(
-        (&request.body["model"], &*request.headers["authorization"]),
-        (&json!("large"), "Bearer the-fixture-key")
-    );
-    request.last().has("Mend the gate");
-    for part in ["You are Fern", "metric units", "chillies", "laconic", "12 m deep", "make it breezy", "cold nights"] {
-        request.body.has(part);
-    }
-    let request = rig.after("porch", "skill_read", json!({"name": "frost"}));
-    request.body.has("They spoke of slugs").has("Fetch the fleece");
-    rig.home.ask_in("porch", "/queryrewrite")["reply"].has("is on");
-    rig.after("default", "identity", json!({"action": "revert", "file": "SOUL.md"}));
-    fs::read_to_string(rig.home.file("SOUL.md")).unwrap().has("Moss");
+    for day in Format7::DAYS {
+        let rig = Format7::open(day);
+        let request = rig.after("shed", "plan_view", json!({}));
+        assert_eq!(
+            (&request.body["model"], &*request.headers["authorization"]),
+            (&json!("large"), "Bearer the-fixture-key")
+        );
+        request.last().has("Mend the gate");
+        for part in
+            ["You are Fern", "metric units", "chillies", "laconic", "12 m deep", "make it breezy", "cold nights"]
+        {
+            request.body.has(part);
+        }
+        let request = rig.after("porch", "skill_read", json!({"name": "frost"}));
+        request.body.has("They spoke of slugs").has("Fetch the fleece");
+        rig.home.ask_in("porch", "/queryrewrite")["reply"].has("is on");
+        rig.after("default", "identity", json!({"action": "revert", "file": "SOUL.md"}));
+        fs::read_to_string(rig.home.file("SOUL.md")).unwrap().has("Moss");
 
-    rig.model.then([say("Yes.")]);
-    rig.home.run("agent --bot gardener -m greenfly").exits(0);
-    rig.model.requests().pop().unwrap().body.has("You care for the roses").has("tell me of aphids");
+        rig.model.then([say("Yes.")]);
+        rig.home.run("agent --bot gardener -m greenfly").exits(0);
+        rig.model.requests().pop().unwrap().body.has("You care for the roses").has("tell me of aphids");
+    }
 }
 
 #[test]
 fn format_7_delivers_what_waited_and_knows_its_clients() {
-    let Format7 { home, broker, whatsapp, pushed, .. } = &Format7::open();
-    let (heard, _daemon) = (broker.listen(), home.daemon());
-    assert!(heard.expect("event", "Emergency stop, from the terminal")["age_s"].as_u64() > Some(19 * 3600));
-    broker.log().has(fs::read_to_string(home_file(7, "mqtt-client-id")).unwrap().trim());
-    until("the push", || pushed.lock().unwrap().contains("Emergency stop, from the terminal"));
-    whatsapp.meet(home);
-    whatsapp.say(Said::direct(Person::Owner, "/devices"));
-    let is_held = |text: &str| text.contains("Emergency stop, from the terminal") && text.contains("only now");
-    until("the held message", || whatsapp.posts().iter().any(|post| is_held(&post.text)));
+    for day in Format7::DAYS {
+        let Format7 { home, broker, whatsapp, pushed, .. } = &Format7::open(day);
+        let (heard, _daemon) = (broker.listen(), home.daemon());
+        assert!(heard.expect("event", "Emergency stop, from the terminal")["age_s"].as_u64() > Some(19 * 3600));
+        broker.log().has(fs::read_to_string(home_file(7, "mqtt-client-id")).unwrap().trim());
+        until("the push", || pushed.lock().unwrap().contains("Emergency stop, from the terminal"));
+        whatsapp.meet(home);
+        whatsapp.say(Said::direct(Person::Owner, "/devices"));
+        let is_held = |text: &str| text.contains("Emergency stop, from the terminal") && text.contains("only now");
+        until("the held message", || whatsapp.posts().iter().any(|post| is_held(&post.text)));
 
-    let token = fs::read_to_string(home.file("doorbell.token")).unwrap();
-    let doorbell = Client::new(&home.json("status")["gateway"]["url"].text()).with_token(&token);
-    doorbell.say("what's the soil?").is(200)["reply"].has("61");
-    doorbell.post("/api/estop/resume", json!({"code": Format7::CODES[0]})).is(403);
+        let token = fs::read_to_string(home.file("doorbell.token")).unwrap();
+        let doorbell = Client::new(&home.json("status")["gateway"]["url"].text()).with_token(&token);
+        doorbell.say("what's the soil?").is(200)["reply"].has("61");
+        doorbell.post("/api/estop/resume", json!({"code": Format7::CODES[0]})).is(403);
+    }
 }
 
 #[test]
 fn format_7_has_markdown_notes_an_export_and_backups_that_other_homes_take() {
-    let rig = Format7::open();
-    let markdown = rig.home.with_variable("PINWARD_MEMORY__BACKEND", "markdown");
-    assert_eq!(texts(&markdown.json("memory list --category core")), [BASIL, KITCHEN, DOG]);
-    assert_eq!(found(&markdown, "--archived", "hose"), ["the old hose leaks"]);
+    for day in Format7::DAYS {
+        let rig = Format7::open(day);
+        let markdown = rig.home.with_variable("PINWARD_MEMORY__BACKEND", "markdown");
+        assert_eq!(texts(&markdown.json("memory list --category core")), [BASIL, KITCHEN, DOG]);
+        assert_eq!(found(&markdown, "--archived", "hose"), ["the old hose leaks"]);
 
-    let backup = files_under(&fixture(7).join("backups")).remove(0).display().to_string();
-    let export = home_file(7, "notes.jsonl");
-    for words in [&["memory", "import", &export][..], &["restore", &backup]] {
-        let other = Home::new("");
-        other.start(words).finish().exits(0);
-        assert_eq!(texts(&other.json("memory list --category core")), [BASIL, KITCHEN, DOG]);
-        assert_eq!(found(&other, "--scope mqtt/kitchen", "pesto"), ["pesto takes pine nuts"]);
-        if words[0] == "restore" {
-            other.run("rule list").out.has("soil < 30");
-            other.run("memory pins").out.has("12 m deep");
-            for name in ["SOUL.md", "bots/gardener/AGENT.md", "memory/core.md"] {
-                assert_eq!(fs::read(other.file(name)).unwrap(), fs::read(home_file(7, name)).unwrap());
+        let backup = files_under(&fixture(7).join("backups")).remove(0).display().to_string();
+        let export = home_file(7, "notes.jsonl");
+        for words in [&["memory", "import", &export][..], &["restore", &backup]] {
+            let other = Home::new("").with_false_calendar(day);
+            other.start(words).finish().exits(0);
+            assert_eq!(texts(&other.json("memory list --category core")), [BASIL, KITCHEN, DOG]);
+            assert_eq!(found(&other, "--scope mqtt/kitchen", "pesto"), ["pesto takes pine nuts"]);
+            if words[0] == "restore" {
+                other.run("rule list").out.has("soil < 30");
+                other.run("memory pins").out.has("12 m deep");
+                for name in ["SOUL.md", "bots/gardener/AGENT.md", "memory/core.md"] {
+                    assert_eq!(fs::read(other.file(name)).unwrap(), fs::read(home_file(7, name)).unwrap());
+                }
             }
         }
     }
