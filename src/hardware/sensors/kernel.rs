@@ -179,9 +179,11 @@ fn unreadable(file: &Path, error: &io::Error) -> String {
     format!("{} cannot be read: {error}; {remedy}", file.display())
 }
 
-/// A sysfs file holds one page at most.
+/// A sysfs file holds one page at most, and the start of a longer one could pass for another number.
 fn text(file: &Path) -> io::Result<String> {
     let mut text = String::new();
-    File::open(file)?.take(4096).read_to_string(&mut text)?;
-    Ok(text)
+    match File::open(file)?.take(4097).read_to_string(&mut text)? {
+        ..=4096 => Ok(text),
+        _ => Err(io::Error::other("it is over 4 KiB, so it is no sensor's")),
+    }
 }

@@ -6,7 +6,7 @@ use super::fakes::Bench;
 use super::*;
 use crate::hardware::sensors::kernel::{Device, Location};
 
-fn sysfs(files: &[(&str, &str)]) -> TempDir {
+pub fn sysfs(files: &[(&str, &str)]) -> TempDir {
     let class = tempfile::tempdir().unwrap();
     for (name, text) in files {
         let file = class.path().join(name);
@@ -85,14 +85,19 @@ fn hwmon_is_found_by_name_and_its_faults_are_heeded() {
         ("hwmon7/temp1_input", "0"),
         ("hwmon7/temp1_fault", "1"),
         ("hwmon7/in0_input", ""),
+        ("hwmon7/in1_input", &("0".repeat(4096) + "5")),
         ("hwmon7/curr1_input", "NaN"),
         ("hwmon7/fan1_input/unreadable", ""),
     ]);
     let meter = |measure| read_in(&class, &format!("driver = 'hwmon'; chip = 'ina219'; measure = '{measure}'"));
     assert_eq!(meter("power1"), Ok(2.5));
-    for (measure, problem) in
-        [("temp1", "a fault"), ("in0", "not a number"), ("curr1", "NaN is not"), ("fan1", "cannot be read")]
-    {
+    for (measure, problem) in [
+        ("temp1", "a fault"),
+        ("in0", "not a number"),
+        ("in1", "over 4 KiB"),
+        ("curr1", "NaN is not"),
+        ("fan1", "cannot be read"),
+    ] {
         assert_fails(meter(measure), problem);
     }
     assert_fails(

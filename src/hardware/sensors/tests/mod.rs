@@ -1,5 +1,6 @@
 mod chips;
 mod fakes;
+mod fuzz;
 mod kernel;
 mod sampler;
 mod schedule;
