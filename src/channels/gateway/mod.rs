@@ -4,6 +4,8 @@ mod assets;
 mod call;
 mod events;
 mod front;
+#[cfg(test)]
+mod fuzz;
 mod hooks;
 mod keys;
 mod names;

@@ -36,18 +36,20 @@ fn finish(queue: &Sender<Json>, answer: &Json) {
     let _ = queue.try_send(json!({"type": "done", "answer": answer}));
 }
 
+/// The text, the conversation and the idempotency key. Other fields are let through, since the sender of a webhook often
+/// adds its own.
+pub(super) fn read(call: &Call) -> Result<(String, Option<String>, Option<String>), Page> {
+    let fields = call.json()?;
+    let text = fields.required("message")?;
+    let conversation = once::short(fields.word("conversation")?, "conversation")?;
+    // A stop is harmless twice, and must not be lost to a key that was used before.
+    let key = if is_urgent(&text) { None } else { once::key(call, fields.word("idempotency_key")?)? };
+    Ok((text, conversation, key))
+}
+
 /// A turn goes on when its client hangs up, as phones do when they sleep. `/stop` ends one.
 pub async fn ask(visit: &Visit, call: &Call, asked_at: Moment) -> Result<Page, Page> {
-    // Other fields are let through, since the sender of a webhook often adds its own.
-    let read = || {
-        let fields = call.json()?;
-        let text = fields.required("message")?;
-        let conversation = once::short(fields.word("conversation")?, "conversation")?;
-        // A stop is harmless twice, and must not be lost to a key that was used before.
-        let key = if is_urgent(&text) { None } else { once::key(call, fields.word("idempotency_key")?)? };
-        Ok::<_, Page>((text, conversation, key))
-    };
-    let message = read();
+    let message = read(call);
     visit.admit(false, message.as_ref().is_ok_and(|(text, ..)| is_urgent(text)))?;
     let ((text, conversation, key), streams) = (message?, call.path != "/webhook");
     let request = Request { sender: visit.sender(conversation.as_deref()), text, asked_at };
