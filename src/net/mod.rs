@@ -5,11 +5,11 @@
 
 pub mod address;
 #[cfg(feature = "chat")]
-#[allow(dead_code, reason = "each chat service uses a part of it")]
+#[cfg_attr(not(feature = "full"), allow(dead_code, reason = "each chat service uses a part of it"))]
 pub mod client;
 pub mod download;
 #[cfg(any(feature = "mcp", feature = "push", feature = "weather", feature = "web"))]
-#[allow(dead_code, reason = "each feature uses a part of it")]
+#[cfg_attr(not(feature = "full"), allow(dead_code, reason = "each feature uses a part of it"))]
 pub mod fetch;
 #[cfg(test)]
 mod fuzz;
@@ -24,14 +24,14 @@ pub mod push;
 pub mod reach;
 pub mod sse;
 #[cfg(feature = "chat")]
-#[allow(dead_code, reason = "each chat service uses a part of it")]
+#[cfg_attr(not(feature = "full"), allow(dead_code, reason = "each chat service uses a part of it"))]
 pub mod stream;
 #[cfg(any(feature = "chat", feature = "postgres"))]
 mod tcp;
 pub mod tls;
 #[cfg(any(feature = "chat", feature = "mcp", feature = "push", feature = "weather", feature = "web"))]
-#[allow(dead_code, reason = "each feature uses a part of it")]
+#[cfg_attr(not(feature = "full"), allow(dead_code, reason = "each feature uses a part of it"))]
 pub mod url;
 #[cfg(feature = "websocket")]
-#[allow(dead_code, reason = "each chat service uses a part of it")]
+#[cfg_attr(not(feature = "full"), allow(dead_code, reason = "each chat service uses a part of it"))]
 pub mod websocket;

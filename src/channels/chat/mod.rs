@@ -4,20 +4,21 @@
 //! Adapter::listen ─ inbox (who is heard) ─ desk (once, if fresh) ─ agent ─ outbox ─ courier ─ Adapter::send
 //! ```
 
-#[allow(dead_code, reason = "each service uses a part of it")]
+#[cfg_attr(not(feature = "full"), allow(dead_code, reason = "each service uses a part of it"))]
 mod adapter;
-#[allow(dead_code, reason = "each service uses a part of it")]
+#[cfg_attr(not(feature = "full"), allow(dead_code, reason = "each service uses a part of it"))]
 mod api;
 mod commands;
 mod courier;
 mod desk;
 #[cfg(test)]
+#[cfg_attr(not(feature = "full"), allow(dead_code, reason = "only the services that speak JSON use it all"))]
 mod fuzz;
-#[allow(dead_code, reason = "each service uses a part of it")]
+#[cfg_attr(not(feature = "full"), allow(dead_code, reason = "each service uses a part of it"))]
 mod inbox;
 mod letter;
 #[cfg(any(feature = "email", feature = "irc"))]
-#[allow(dead_code, reason = "each service uses a part of it")]
+#[cfg_attr(not(feature = "full"), allow(dead_code, reason = "each service uses a part of it"))]
 mod link;
 mod outbox;
 mod settings;
