@@ -116,11 +116,11 @@ impl Embedder {
             self.key.iter().map(|key| ("authorization", format!("Bearer {}", key.expose()))).collect();
         let request = Request { path: &self.path, headers: &headers, body: Some(&body.to_string()) };
         let (status, text) = Server { timeout, ..self.server.clone() }.ask("POST", &request, cancel)?;
-        let answer = parse_json(text.as_bytes()).unwrap_or_default();
+        let answer = read_answer(status, &text)
+            .map_err(|why| EmbedError::Failed(format!("{why}; check memory.embeddings.url")))?;
         if status != 200 {
             let said = [&answer["error"]["message"], &answer["error"]].into_iter().find(|said| !said.is_null());
-            let said = said.map_or(text, json_text);
-            let said = shorten(&one_line(&self.key.as_ref().map_or(said.clone(), |key| key.scrub(&said))), 200);
+            let said = excerpt(&said.map_or(text, json_text), self.key.as_ref());
             let remedy = match status {
                 401 | 403 => "check memory.embeddings.api_key",
                 429 | 502..=504 => "it is tried again with the next note or search",
@@ -152,6 +152,20 @@ pub(super) fn read_server(
     }
     let ca_file = keys.text("ca_file")?.map(|name| home.file(name));
     Ok(Server { address, ca_file, timeout: keys.duration("timeout")?.unwrap_or(timeout) })
+}
+
+/// A failure may come with any body, which is then null.
+pub(super) fn read_answer(status: u16, text: &str) -> Result<Json, String> {
+    match parse_json(text.as_bytes()) {
+        Err(error) if status == 200 => Err(format!("its answer cannot be read as JSON ({error})")),
+        answer => Ok(answer.unwrap_or_default()),
+    }
+}
+
+/// The start of a server's own words, fit for the log.
+pub(super) fn excerpt(said: &str, key: Option<&Secret>) -> String {
+    let said = truncate(said, 64 * 1024);
+    shorten(&one_line(&key.map_or(said.into(), |key| key.scrub(said))), 200)
 }
 
 /// Their length, and the vectors in the order of their `index`, which some servers leave out.

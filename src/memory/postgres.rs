@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use super::bm25::Bm25;
+use super::notebook::PAGE;
 use super::remote::{OfNode, add_cosine, decode, encode, key_of, shortlist};
 use super::{Category, Filter, Memory, Note};
 use crate::base::clock::Moment;
@@ -21,6 +22,8 @@ const COLUMNS: &str = "id, text, source, created, category, scope, archived";
 const STALE: Duration = Duration::from_secs(60);
 /// The server picks this many by the signs of their vectors, and their cosines are worked out here.
 const NEAREST: usize = 256;
+/// Whatever is asked for, since an answer has a limit on its size.
+const MOST_NEAREST: usize = 2048;
 
 /// The look before the lock lets a user who may not create tables use those that are there.
 const SCHEMA: &str = "DO $$ BEGIN IF to_regclass('pinward_vectors') IS NULL THEN
@@ -150,9 +153,24 @@ impl Postgres {
     }
 
     fn list_where(&self, condition: &str, values: &[&str], end: End, most: usize) -> Result<Vec<Note>, StoreError> {
-        let (order, most) = (if end == End::Newest { "DESC" } else { "" }, i64::try_from(most).unwrap_or(i64::MAX));
-        let sql = format!("(SELECT {COLUMNS} FROM pinward_notes WHERE {condition} ORDER BY id {order} LIMIT {most})");
-        Ok(self.query(&format!("SELECT * FROM {sql} AS chosen ORDER BY id"), values)?.iter().map(note).collect())
+        let (order, test) = if end == End::Newest { ("DESC", "<") } else { ("", ">") };
+        let (mut notes, mut beyond) = (Vec::<Note>::new(), String::new());
+        while notes.len() < most {
+            let wanted = PAGE.min(most - notes.len());
+            let sql = format!(
+                "SELECT {COLUMNS} FROM pinward_notes WHERE ({condition}){beyond} ORDER BY id {order} LIMIT {wanted}"
+            );
+            let page = self.query(&sql, values)?;
+            notes.extend(page.iter().map(note));
+            match notes.last().filter(|_| page.len() == wanted) {
+                Some(last) => beyond = format!(" AND id {test} {}", last.id),
+                None => break,
+            }
+        }
+        if end == End::Newest {
+            notes.reverse();
+        }
+        Ok(notes)
     }
 
     fn models(&self) -> Result<Vec<(i64, Model)>, StoreError> {
@@ -208,7 +226,7 @@ impl Memory for Postgres {
         let mut found = ranking.finish(self.count(filter)?);
         let Some(meaning) = meaning else { return Ok(found) };
         let Some(key) = key_of(&meaning.model, &self.models()?) else { return Ok(found) };
-        let (listed, nearest) = (Filter::sql_list(&shortlist(&mut found, most)), most.clamp(NEAREST, 100_000));
+        let (listed, nearest) = (Filter::sql_list(&shortlist(&mut found, most)), most.clamp(NEAREST, MOST_NEAREST));
         let vectors = format!("SELECT id, vector FROM pinward_vectors WHERE model = {key}");
         let sql = format!(
             "({vectors} AND id IN (SELECT id {admitted}) ORDER BY bit_count(signs # ${last}::varbit), id DESC LIMIT {nearest})

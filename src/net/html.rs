@@ -89,6 +89,14 @@ fn begin_line(text: &mut String, mark: &str) {
     *text += mark;
 }
 
+fn begin_cell(text: &mut String) {
+    // Taken off, or each cell would have to look past the same spaces again.
+    text.truncate(text.trim_end_matches(' ').len());
+    if !text.ends_with('\n') {
+        add_words(text, " | ", false);
+    }
+}
+
 /// A link is followed by its address in brackets, if `page` is given and `is_followable` says so.
 pub fn to_text(html: &str, page: Option<&Url>, is_followable: &dyn Fn(&Url) -> bool) -> String {
     let (mut text, mut rest, mut preformatted, mut open_link) = (String::new(), html, false, None);
@@ -123,7 +131,7 @@ pub fn to_text(html: &str, page: Option<&Url>, is_followable: &dyn Fn(&Url) -> b
             }
             "li" => begin_line(&mut text, if opens { "- " } else { "" }),
             "h1" | "h2" | "h3" | "h4" | "h5" | "h6" => begin_line(&mut text, if opens { "# " } else { "" }),
-            "td" | "th" if opens && !text.trim_end_matches(' ').ends_with('\n') => add_words(&mut text, " | ", false),
+            "td" | "th" if opens => begin_cell(&mut text),
             name if BLOCKS.split(' ').any(|block| block == name) => begin_line(&mut text, ""),
             _ => {}
         }

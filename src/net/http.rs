@@ -154,7 +154,9 @@ impl Server {
         self.exchange_by(method, request, cancel, |response| {
             let mut bytes = Vec::new();
             response.body.read_to_end(&mut bytes)?;
-            Ok((response.status, String::from_utf8_lossy(&bytes).into()))
+            // What is no text is only ever quoted, and would be three times its size as text.
+            let start = |bytes: &[u8]| String::from_utf8_lossy(bytes.get(..BUFFER).unwrap_or(bytes)).into_owned();
+            Ok((response.status, String::from_utf8(bytes).unwrap_or_else(|error| start(error.as_bytes()))))
         })
     }
 

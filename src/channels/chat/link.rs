@@ -75,6 +75,8 @@ pub struct Link {
     reader: BufReader<Stream>,
     /// The start of a line that a silence has interrupted.
     begun: Vec<u8>,
+    /// In bytes.
+    pub longest_line: usize,
 }
 
 fn broken(error: io::Error) -> Fault {
@@ -90,7 +92,7 @@ pub fn write(mut stream: Stream, text: &str) -> Result<(), Fault> {
 
 impl Link {
     fn over(stream: Stream) -> Self {
-        Self { reader: BufReader::new(stream), begun: Vec::new() }
+        Self { reader: BufReader::new(stream), begun: Vec::new(), longest_line: LONGEST_LINE }
     }
 
     pub fn stream(&self) -> Stream {
@@ -104,13 +106,16 @@ impl Link {
     /// The next line without its end, or `None` after a silence of `patience`.
     pub fn line_within(&mut self, patience: Duration) -> Result<Option<String>, Fault> {
         self.reader.get_ref().set_timeout(patience).map_err(broken)?;
-        let room = LONGEST_LINE.saturating_sub(self.begun.len()) as u64;
+        let room = self.longest_line.saturating_sub(self.begun.len()) as u64;
         match (&mut self.reader).take(room).read_until(b'\n', &mut self.begun) {
             Ok(_) if self.begun.ends_with(b"\n") => {
                 let line = std::mem::take(&mut self.begun);
                 Ok(Some(String::from_utf8_lossy(&line).trim_end_matches(['\r', '\n']).into()))
             }
-            Ok(_) if self.begun.len() >= LONGEST_LINE => Err(Fault::Passing("the server sent an endless line".into())),
+            Ok(_) if self.begun.len() >= self.longest_line => Err(Fault::Passing(format!(
+                "the server sent a line of over {} KiB; check its URL",
+                self.longest_line / 1024
+            ))),
             Err(error) if is_silence(&error) => Ok(None),
             Err(error) if error.kind() != io::ErrorKind::UnexpectedEof => Err(broken(error)),
             _ => Err(Fault::Passing("the server closed the connection".into())),

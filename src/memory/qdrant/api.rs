@@ -6,9 +6,8 @@ use std::time::Duration;
 use serde_json::{Value as Json, json};
 
 use crate::base::cancel::Cancel;
-use crate::base::text::{one_line, shorten};
 use crate::config::{ConfigError, Home, Secret, Section};
-use crate::memory::embedder::read_server;
+use crate::memory::embedder::{excerpt, read_answer, read_server};
 use crate::net::http::{HttpError, Request, Server};
 use crate::store::StoreError;
 
@@ -19,6 +18,8 @@ pub const MODELS: &str = "_models";
 /// What a filter may name. Qdrant's strict mode refuses a filter on a field with no index.
 pub const FILTERED: [(&str, &str); 5] =
     [("id", "integer"), ("created", "integer"), ("audience", "keyword"), ("category", "keyword"), ("archived", "bool")];
+
+const WRONG_SERVER: &str = "check that memory.qdrant.url is the REST port of Qdrant 1.10 or later";
 
 pub struct Api {
     server: Server,
@@ -66,16 +67,17 @@ impl Api {
                 self.fault(&format!("{cause}; start it, or check memory.qdrant.url"), false)
             }
         })?;
-        let mut answer: Json = serde_json::from_str(&text).unwrap_or_default();
+        let mut answer =
+            read_answer(status, &text).map_err(|why| self.fault(&format!("{why}; {WRONG_SERVER}"), false))?;
         let said = answer["status"]["error"].as_str().unwrap_or(&text);
         let remedy = match status {
             200 if answer.get("result").is_some() => return Ok(answer["result"].take()),
             // Another node has just made the same collection.
             400 | 409 if said.contains("already exists") => return Ok(Json::Null),
             401 | 403 => "check memory.qdrant.api_key",
-            _ => "check that memory.qdrant.url is the REST port of Qdrant 1.10 or later",
+            _ => WRONG_SERVER,
         };
-        let said = shorten(&one_line(&self.key.as_ref().map_or(said.into(), |key| key.scrub(said))), 200);
+        let said = excerpt(said, self.key.as_ref());
         Err(self.fault(&format!("it answered {status}, \"{said}\"; {remedy}"), false))
     }
 
@@ -100,10 +102,11 @@ impl Api {
         self.send(method, suffix, &format!("/points{path}"), Some(body))
     }
 
-    /// `path` is `/scroll` or `/query`.
+    /// `path` is `/scroll` or `/query`, and `body` has a `limit`.
     pub fn find(&self, suffix: &str, path: &str, body: Json) -> Result<Vec<Json>, StoreError> {
+        let asked = body["limit"].as_u64().unwrap_or(0) as usize;
         match self.points("POST", suffix, path, body)?.get_mut("points").map(Json::take) {
-            Some(Json::Array(points)) => Ok(points),
+            Some(Json::Array(points)) => Ok(points.into_iter().take(asked).collect()),
             _ => Err(self.fault("its answer holds no points; check memory.qdrant.url", false)),
         }
     }

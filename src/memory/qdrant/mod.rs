@@ -23,6 +23,9 @@ use points::{any_of, conditions, digest_of, direction, filtered_fields, id_of, i
 
 /// When too many notes have some word of a query, this many of its words are looked up one by one as well.
 const WORDS_APART: usize = 8;
+const TERMS: &[&str] = &["terms"];
+/// A note of Chinese can have 2,700 terms, and an answer 300,000 values.
+const PAGE_OF_TERMS: usize = 64;
 
 struct Qdrant {
     api: Api,
@@ -51,20 +54,33 @@ impl Qdrant {
         self.api.find(NOTES, "/scroll", body)
     }
 
-    fn list_where(&self, must: &[Json], end: End, most: usize) -> Result<Vec<Note>, StoreError> {
-        let (fields, mut notes) =
-            (["text", "source", "created", "category", "audience", "archived"], Vec::<Note>::new());
-        while notes.len() < most {
+    /// Hands over the first `most` points from `end`, and holds one page of them at a time.
+    fn each(
+        &self,
+        must: &[Json],
+        end: End,
+        most: usize,
+        fields: &[&str],
+        take: &mut dyn FnMut(&Json),
+    ) -> Result<(), StoreError> {
+        let (size, mut left, mut last) = (if fields == TERMS { PAGE_OF_TERMS } else { PAGE }, most, None);
+        while left > 0 {
             // An ordered scroll has no offset.
-            let (test, wanted) = (if end == End::Newest { "lt" } else { "gt" }, PAGE.min(most - notes.len()));
-            let last = notes.last().map(|last| last.id);
+            let (test, wanted) = (if end == End::Newest { "lt" } else { "gt" }, size.min(left));
             let beyond = last.map(|id| json!({"key": "id", "range": {test: id}}));
-            let page = self.scroll(&[must, beyond.as_slice()].concat(), end, wanted, &fields)?;
-            notes.extend(page.iter().map(note));
-            if page.len() < wanted || notes.last().map(|last| last.id) == last {
+            let page = self.scroll(&[must, beyond.as_slice()].concat(), end, wanted, fields)?;
+            page.iter().for_each(&mut *take);
+            if page.len() < wanted || page.last().map(id_of) == last {
                 break;
             }
+            (left, last) = (left - wanted, page.last().map(id_of));
         }
+        Ok(())
+    }
+
+    fn list_where(&self, must: &[Json], end: End, most: usize) -> Result<Vec<Note>, StoreError> {
+        let (fields, mut notes) = (["text", "source", "created", "category", "audience", "archived"], Vec::new());
+        self.each(must, end, most, &fields, &mut |point| notes.push(note(point)))?;
         if end == End::Newest {
             notes.reverse();
         }
@@ -98,24 +114,20 @@ impl Qdrant {
 
     fn by_words(&self, query: &str, must: &[Json]) -> Result<Vec<Found>, StoreError> {
         let stems = Stemmer::new()?.of_query(query)?;
-        let with = |stems: &[String], most| {
-            self.scroll(&[must, &[any_of("terms", stems)]].concat(), End::Newest, most, &["terms"])
-        };
-        let mut points = if stems.is_empty() { Vec::new() } else { with(&stems, PAGE)? };
-        if points.len() == PAGE && stems.len() > 1 {
-            for stem in stems.chunks(1).take(WORDS_APART) {
-                points.extend(with(stem, 32)?);
-            }
-        }
         let (mut ranking, mut seen) = (Bm25::new(&stems), Vec::new());
-        for point in &points {
-            if !seen.contains(&id_of(point)) {
-                seen.push(id_of(point));
-                ranking.add(
-                    id_of(point),
-                    &point["payload"]["terms"].as_array().into_iter().flatten().map(json_text).collect(),
-                );
-            }
+        let mut rank = |stems: &[String], most| {
+            let must = [must, &[any_of("terms", stems)]].concat();
+            let ranked = self.each(&must, End::Newest, most, TERMS, &mut |point| {
+                if !seen.contains(&id_of(point)) {
+                    seen.push(id_of(point));
+                    let terms = point["payload"]["terms"].as_array().into_iter().flatten();
+                    ranking.add(id_of(point), &terms.map(json_text).collect());
+                }
+            });
+            ranked.map(|()| seen.len())
+        };
+        if !stems.is_empty() && rank(&stems, PAGE)? == PAGE && stems.len() > 1 {
+            stems.chunks(1).take(WORDS_APART).try_for_each(|stem| rank(stem, 32).map(drop))?;
         }
         Ok(ranking.finish(self.count_where(must)?))
     }
@@ -127,7 +139,8 @@ impl Memory for Qdrant {
         let newest = self.scroll(&[], End::Newest, 1, &["id"])?.first().map_or(0, id_of);
         self.last_id.fetch_max(newest.min(1 << 53), Ordering::Relaxed);
         let digests: Vec<String> = notes.iter().map(digest_of).collect();
-        let mut known = self.list_where(&[any_of("digest", digests.as_slice())], End::Oldest, usize::MAX)?;
+        // Two nodes can store the same note at the same moment, so there may be more than one for a digest.
+        let mut known = self.list_where(&[any_of("digest", digests.as_slice())], End::Oldest, notes.len() + PAGE)?;
         let (stemmer, mut points, mut added, mut revived) = (Stemmer::new()?, Vec::new(), Vec::new(), Vec::new());
         for (note, digest) in notes.iter().zip(digests) {
             if let Some(old) = known.iter_mut().find(|old| old.key() == note.key()) {

@@ -1,8 +1,8 @@
-use std::io::{self, BufReader, Cursor, Read, Write};
+use std::io::{self, Cursor, Read, Write};
 use std::time::Duration;
 
 use super::scram::Scram;
-use super::{Client, Login, message, sized};
+use super::{Login, message, sized};
 use crate::base::mutator;
 use crate::net::address::Address;
 
@@ -37,11 +37,10 @@ fn rows_are_the_same_however_the_stream_is_cut() {
         [&message("R", &[&[0, 0, 0, 10], b"SCRAM-SHA-256\0\0"])[..], &welcome, &ready, &ready].concat(),
     ];
     let address = Address::parse("postgres://ann:dummy@127.0.0.1/notes", &["postgres"], "").unwrap();
-    let login = Login { address, tls: true, ca_file: None, timeout: Duration::ZERO };
+    let login = Login { address, tls: true, ca_file: None, timeout: Duration::from_secs(60) };
     mutator::bytes(500, &samples, |bytes| {
         let [rows, in_pieces] = [usize::MAX, 3].map(|most| {
-            let client = Client(BufReader::new(Box::new(Server(Cursor::new(bytes.into()), most))));
-            login.log_in(client).ok()?.query("SELECT $1", &["a"]).ok()
+            login.log_in(Box::new(Server(Cursor::new(bytes.into()), most))).ok()?.query("SELECT $1", &["a"]).ok()
         });
         assert_eq!(rows, in_pieces);
         // No recorded reply can prove that it knows the password.

@@ -14,17 +14,22 @@ use rustls::StreamOwned;
 
 use super::address::{Address, resolve_local};
 use super::{tcp, tls};
+use crate::base::clock::Moment;
 use scram::Scram;
 
 const PROTOCOL: u32 = 3 << 16;
 const TLS_REQUEST: u32 = 80_877_103;
 const LARGEST_MESSAGE: usize = 1024 * 1024;
+/// For a login or a statement, in bytes of our memory.
+const LARGEST_ANSWER: usize = 32 * 1024 * 1024;
+/// What a message or a cell counts as, besides its bytes.
+const OVERHEAD: usize = 32;
 
 pub struct Login {
     pub address: Address,
     pub tls: bool,
     pub ca_file: Option<PathBuf>,
-    /// The longest silence.
+    /// The longest silence. A whole answer may take ten times that.
     pub timeout: Duration,
 }
 
@@ -56,7 +61,24 @@ pub type Row = Vec<String>;
 trait Stream: Read + Write + Send {}
 impl<T: Read + Write + Send> Stream for T {}
 
-pub struct Client(BufReader<Box<dyn Stream>>);
+pub struct Client {
+    stream: BufReader<Box<dyn Stream>>,
+    timeout: Duration,
+}
+
+/// What is left for one answer.
+struct Allowance {
+    bytes: usize,
+    deadline: Moment,
+}
+
+impl Allowance {
+    fn spend(&mut self, bytes: usize) -> Result<(), PostgresError> {
+        let too_large = || PostgresError::Refused("its answer is over the limit of 32 MiB; check the url".into());
+        self.bytes = self.bytes.checked_sub(bytes + OVERHEAD).ok_or_else(too_large)?;
+        Ok(())
+    }
+}
 
 /// The first messages of a connection have no `kind`.
 fn message(kind: &str, body: &[&[u8]]) -> Vec<u8> {
@@ -110,10 +132,11 @@ impl Login {
     }
 
     pub fn connect(&self) -> Result<Client, PostgresError> {
-        self.log_in(Client(BufReader::new(self.open()?)))
+        self.log_in(self.open()?)
     }
 
-    fn log_in(&self, mut client: Client) -> Result<Client, PostgresError> {
+    fn log_in(&self, stream: Box<dyn Stream>) -> Result<Client, PostgresError> {
+        let mut client = Client { stream: BufReader::new(stream), timeout: self.timeout };
         let address = &self.address;
         let (user, database) = (address.user.as_deref().unwrap_or_default(), address.path.trim_start_matches('/'));
         let options =
@@ -124,8 +147,9 @@ impl Login {
         let impostor = || PostgresError::Refused("it cannot prove that it knows the password; check the url".into());
         // Kept until the server has proved itself.
         let mut scram: Option<Scram> = None;
+        let mut allowance = client.allowance();
         loop {
-            let (kind, body) = client.receive()?;
+            let (kind, body) = client.receive(&mut allowance)?;
             let request =
                 body.split_first_chunk().map(|(code, data)| (u32::from_be_bytes(*code), String::from_utf8_lossy(data)));
             match (kind, request) {
@@ -156,16 +180,42 @@ impl Login {
 
 impl Client {
     fn send(&mut self, bytes: &[u8]) -> io::Result<()> {
-        self.0.get_mut().write_all(bytes).and_then(|()| self.0.get_mut().flush())
+        self.stream.get_mut().write_all(bytes).and_then(|()| self.stream.get_mut().flush())
     }
 
-    fn receive(&mut self) -> Result<(u8, Vec<u8>), PostgresError> {
+    fn allowance(&self) -> Allowance {
+        Allowance { bytes: LARGEST_ANSWER, deadline: Moment::now() + self.timeout.saturating_mul(10) }
+    }
+
+    /// As `read_exact`, which a server could keep going for days with a byte now and then.
+    fn fill(&mut self, mut buffer: &mut [u8], deadline: Moment) -> Result<(), PostgresError> {
+        while !buffer.is_empty() {
+            match self.stream.read(buffer) {
+                _ if Moment::now() > deadline => return Err(PostgresError::TimedOut),
+                Ok(0) => return Err(PostgresError::Broken("it closed the connection".into())),
+                Ok(count) => buffer = buffer.get_mut(count..).unwrap_or_default(),
+                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                Err(error) => return Err(error.into()),
+            }
+        }
+        Ok(())
+    }
+
+    fn receive(&mut self, allowance: &mut Allowance) -> Result<(u8, Vec<u8>), PostgresError> {
         let mut head = [0; 5];
-        self.0.read_exact(&mut head)?;
+        self.fill(&mut head, allowance.deadline)?;
         let [kind, length @ ..] = head;
-        let length = (u32::from_be_bytes(length) as usize).checked_sub(4).filter(|length| *length <= LARGEST_MESSAGE);
-        let mut body = vec![0; length.ok_or_else(garbled)?];
-        self.0.read_exact(&mut body)?;
+        let length = (u32::from_be_bytes(length) as usize).checked_sub(4).ok_or_else(garbled)?;
+        if length > LARGEST_MESSAGE {
+            // Any other protocol's first bytes read as such a length too.
+            let text =
+                "it does not speak PostgreSQL's protocol, or its message is over the limit of 1 MiB; check the port";
+            return Err(PostgresError::Refused(text.into()));
+        }
+        // A row is counted by its cells.
+        allowance.spend(if kind == b'D' { 0 } else { length })?;
+        let mut body = vec![0; length];
+        self.fill(&mut body, allowance.deadline)?;
         if kind == b'E' { Err(read_error(&body)) } else { Ok((kind, body)) }
     }
 
@@ -180,10 +230,14 @@ impl Client {
             message("S", &[]),
         ];
         self.send(&messages.concat())?;
-        let mut rows = Vec::new();
+        let (mut rows, mut allowance) = (Vec::new(), self.allowance());
         loop {
-            match self.receive()? {
-                (b'D', body) => rows.push(read_row(&body).ok_or_else(garbled)?),
+            match self.receive(&mut allowance)? {
+                (b'D', body) => {
+                    let row = read_row(&body).ok_or_else(garbled)?;
+                    row.iter().try_for_each(|cell| allowance.spend(cell.capacity()))?;
+                    rows.push(row);
+                }
                 (b'Z', _) => return Ok(rows),
                 _ => {}
             }

@@ -1,31 +1,16 @@
 //! Providers that drip, cut off or never end their answer.
 
-use std::io::{BufRead, BufReader, Write};
-use std::net::TcpListener;
 use std::time::Duration;
 
 use super::{add_rule, devices_and_rules_work, for_each_seed};
-use crate::limits::capped;
+use crate::limits::{capped, talker};
 use crate::support::*;
 
 const HEAD: &str = "HTTP/1.1 200 X\r\n\r\n";
 
 /// Answers with `start`, and then with `filler` for ever, if there is any. Returns its `[[providers]]` entry.
 fn serve(start: String, filler: String, pause: Duration) -> String {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let section = format!("[[providers]]\nname = 'custom'\nurl = 'http://{}'\n", listener.local_addr().unwrap());
-    std::thread::spawn(move || {
-        let mut stream = listener.accept().unwrap().0;
-        let mut request = BufReader::new(stream.try_clone().unwrap());
-        request.fill_buf().unwrap();
-        std::thread::spawn(move || std::io::copy(&mut request, &mut std::io::sink()));
-        let _ = stream.write_all(start.as_bytes());
-        while !filler.is_empty() && stream.write_all(filler.as_bytes()).is_ok() {
-            std::thread::sleep(pause);
-        }
-        let _ = stream.shutdown(std::net::Shutdown::Write);
-    });
-    section
+    format!("[[providers]]\nname = 'custom'\nurl = 'http://{}'\n", talker(start, filler, pause))
 }
 
 fn delta(text: &str) -> String {
@@ -83,8 +68,7 @@ fn each_is_given_up_and_named_and_the_next_one_answers() {
 
 #[test]
 fn an_answer_that_goes_on_and_on_holds_up_no_device_and_ends_with_a_stop() {
-    let talker = serve(HEAD.into(), delta("and "), Duration::from_millis(20));
-    let home = Home::new(&talker);
+    let home = Home::new(&serve(HEAD.into(), delta("and "), Duration::from_millis(20)));
     add_rule(&home);
     let _daemon = home.daemon();
     let mut chat = home.start(&["agent"]);

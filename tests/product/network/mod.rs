@@ -7,7 +7,7 @@ mod mcp_server;
 #[cfg(feature = "push")]
 mod push;
 #[allow(dead_code, reason = "each feature's tests use a part of it")]
-mod rig;
+pub mod rig;
 #[cfg(all(feature = "push", feature = "web"))]
 mod users_text;
 #[cfg(feature = "weather")]

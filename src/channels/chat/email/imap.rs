@@ -1,5 +1,6 @@
 //! As much of IMAP as it takes to wait for mail and read it.
 
+use std::collections::BinaryHeap;
 use std::time::Duration;
 
 use super::super::Fault;
@@ -108,7 +109,7 @@ impl Imap {
 
     /// Reads to the end of the command. `more` is what to say if the server asks for more.
     fn finish(&mut self, mut more: Option<&str>) -> Result<Response, Fault> {
-        let (mut response, tag) = (Response::default(), format!("p{} ", self.commands));
+        let (mut response, mut taken, tag) = (Response::default(), 0_usize, format!("p{} ", self.commands));
         loop {
             let line = self.link.line(PATIENCE)?;
             if let Some(status) = line.strip_prefix(&tag) {
@@ -121,8 +122,11 @@ impl Imap {
             self.note(&line)?;
             response.text += &(line.to_ascii_uppercase() + "\n");
             let length = line.strip_suffix('}').and_then(|line| line.rsplit_once('{')?.1.parse::<usize>().ok());
-            if response.text.len().saturating_add(length.unwrap_or(0)) > MOST_KEPT {
-                return Err(Fault::Passing("the IMAP server sent more than was asked for".into()));
+            taken = taken.saturating_add(line.len() + 1).saturating_add(length.unwrap_or(0));
+            if taken > MOST_KEPT {
+                return Err(Fault::Passing(
+                    "the IMAP server's answer is over the limit of 1 MiB; check imap_url".into(),
+                ));
             }
             if let Some(length) = length {
                 response.literal = self.link.bytes(length)?;
@@ -160,10 +164,9 @@ impl Imap {
         self.has_news = false;
         let text = self.run(&format!("UID SEARCH {criteria}"))?.text;
         let words = text.lines().filter_map(|line| line.strip_prefix("* SEARCH")).flat_map(str::split_whitespace);
-        let mut uids = Vec::new();
-        for uid in words.filter_map(|word| word.parse().ok()) {
-            uids.insert(uids.partition_point(|other| *other < uid), uid);
-        }
+        // A heap takes far less code than a sort.
+        let mut uids = words.filter_map(|word| word.parse().ok()).collect::<BinaryHeap<u32>>().into_sorted_vec();
+        uids.dedup();
         Ok(uids)
     }
 
@@ -186,9 +189,10 @@ impl Imap {
             return Ok(());
         }
         self.begin("IDLE")?;
-        let mut line = String::from("*");
-        while line.starts_with('*') {
+        let (mut line, mut taken) = (String::from("*"), 0);
+        while line.starts_with('*') && taken < MOST_KEPT {
             line = self.link.line(PATIENCE)?;
+            taken += line.len();
             self.note(&line)?;
         }
         if !line.starts_with('+') {

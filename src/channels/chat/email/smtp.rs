@@ -9,10 +9,13 @@ use super::super::Fault;
 use super::super::api::{AFTER_BAD_TOKEN, reason};
 use super::super::link::{self, Endpoint, Link, Login, encoded_secret};
 use super::compose::Mail;
+use crate::base::text::truncate;
 
 /// A server may scan a mail before it accepts it, and to give up sooner would send it twice.
 const PATIENCE: Duration = Duration::from_secs(60);
 const MOST_LINES: usize = 100;
+/// What is kept of each, in bytes. RFC 5321 allows no more.
+const LONGEST_REPLY: usize = 512;
 /// The bytes that make one line of base64.
 const LINE: usize = 57;
 
@@ -61,7 +64,7 @@ impl Smtp {
         let mut text = String::new();
         for _ in 0..MOST_LINES {
             let line = self.0.line(PATIENCE)?;
-            text += &(line.get(4..).unwrap_or_default().to_ascii_uppercase() + "\n");
+            text += &(truncate(&line, LONGEST_REPLY).get(4..).unwrap_or_default().to_ascii_uppercase() + "\n");
             match line.get(..3).and_then(|code| code.parse::<u16>().ok()).map(|code| code / 100) {
                 Some(_) if line.get(3..4) == Some("-") => {}
                 Some(found) if found == class => return Ok(text),

@@ -13,6 +13,8 @@ use crate::base::text::truncate;
 /// A server may first look for an identd, which takes long where a firewall drops the request.
 const PATIENCE: Duration = Duration::from_secs(60);
 const MOST_NICKS: usize = 5;
+/// In bytes. IRCv3 allows 8,191 for the tags, and 512 for the rest.
+const LONGEST_LINE: usize = 16 * 1024;
 const SASL_PIECE: usize = 400;
 
 pub struct Welcome {
@@ -35,6 +37,7 @@ pub fn dismissed(line: &Line) -> Fault {
 
 impl Irc {
     pub(super) fn log_in(&self, link: &mut Link) -> Result<Welcome, Fault> {
+        link.longest_line = LONGEST_LINE;
         if let Some(password) = &self.password {
             link.say(&format!("PASS :{}", password.expose()))?;
         }
@@ -51,7 +54,7 @@ impl Irc {
                 ("PING", _) => link.say(&format!("PONG :{}", line.last()))?,
                 ("CAP", "LS") => {
                     let useful = ["account-tag", "server-time"].into_iter().chain(self.sasl.as_ref().map(|_| "sasl"));
-                    wanted.extend(useful.filter(|name| lists(name)));
+                    wanted = useful.filter(|name| lists(name) || wanted.contains(name)).collect();
                     match line.argument(2) {
                         "*" => {}
                         _ if !is_proven && !wanted.contains(&"sasl") => return Err(no_sasl()),

@@ -16,6 +16,8 @@ use crate::net::stream::Stream;
 const QUIET: Duration = Duration::from_secs(120);
 const PONG_DUE: Duration = Duration::from_secs(30);
 const MOST_EARLY: usize = 64;
+/// A server can put us in channels that we did not ask for.
+const MOST_JOINED: usize = 256;
 /// For how long a line from a person, or from the server, shows that they are there.
 pub const RECENT: Duration = Duration::from_secs(5);
 
@@ -99,7 +101,7 @@ impl Reader<'_> {
             },
             "JOIN" if is_me => self.share(&|session| {
                 leave(session);
-                session.joined.push(first.to_ascii_lowercase());
+                session.joined.extend((session.joined.len() < MOST_JOINED).then(|| first.to_ascii_lowercase()));
             }),
             "PART" if is_me => self.share(&leave),
             "KICK" if about.eq_ignore_ascii_case(&self.nick) => {

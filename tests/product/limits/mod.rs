@@ -1,10 +1,19 @@
 //! Inputs that are huge, endless or deeply nested, under a cap on memory and CPU time. docs/limits.md lists the limits.
 
+#[cfg(all(feature = "email", feature = "irc"))]
+mod chat;
+#[cfg(all(feature = "postgres", feature = "qdrant"))]
+mod memory;
+#[cfg(all(feature = "weather", feature = "web"))]
+mod web;
+
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Write};
+use std::net::{Shutdown, SocketAddr, TcpListener};
 use std::os::unix::fs::symlink;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
+use std::time::Duration;
 
 use rustix::fs::{CWD, FileType, Mode, mknodat};
 
@@ -19,6 +28,25 @@ fn capped_home(sections: &str) -> Home {
     let mut home = Home::new(sections);
     home.wrapper = capped();
     home
+}
+
+/// Says `start` to each who connects, whatever it is told, and then `filler` for ever, if there is any.
+pub fn talker(start: impl Into<Vec<u8>>, filler: impl Into<Vec<u8>>, pause: Duration) -> SocketAddr {
+    let (listener, start, filler) = (TcpListener::bind("127.0.0.1:0").unwrap(), start.into(), filler.into());
+    let address = listener.local_addr().unwrap();
+    std::thread::spawn(move || {
+        for mut stream in listener.incoming().flatten() {
+            // What is left unread would turn the close into a reset.
+            let mut heard = stream.try_clone().unwrap();
+            std::thread::spawn(move || std::io::copy(&mut heard, &mut std::io::sink()));
+            let _ = stream.write_all(&start);
+            while !filler.is_empty() && stream.write_all(&filler).is_ok() {
+                std::thread::sleep(pause);
+            }
+            let _ = stream.shutdown(Shutdown::Write);
+        }
+    });
+    address
 }
 
 pub fn make_pipe(path: &Path) {
