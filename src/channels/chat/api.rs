@@ -72,10 +72,17 @@ pub fn opaque_user(id: &str) -> Result<String, String> {
     }
 }
 
-/// An id in a service's JSON, whether it is a number or a string there.
+/// An id in a service's JSON, whether it is a number or a string there. It holds no space, as a conversation's name is
+/// made of ids with spaces between.
 pub fn id(value: &Json) -> Option<String> {
     let text = value.as_str().map(String::from).or_else(|| value.as_i64().map(|number| number.to_string()));
-    text.filter(|text| !text.is_empty())
+    text.filter(|text| !text.is_empty() && !text.contains(|c: char| c.is_whitespace() || c.is_control()))
+}
+
+/// Of the ids that a service gives for one person, the one on an allowlist, or else the first.
+pub fn listed(ids: &[&Json], admits: &dyn Fn(&str) -> bool) -> Option<String> {
+    let mut ids = ids.iter().filter_map(|value| id(value));
+    ids.clone().find(|id| admits(id)).or_else(|| ids.next())
 }
 
 pub fn text(value: &Json) -> &str {
@@ -169,4 +176,20 @@ pub fn beside(own: &Client, url: &str, domains: &[&str]) -> Result<(Client, Stri
 /// The body of a success.
 pub fn content(answer: Answer) -> Result<Vec<u8>, Fault> {
     if answer.status == 200 { Ok(answer.bytes) } else { Err(fault(&answer, "")) }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn an_id_cannot_pass_for_a_conversation() {
+        assert_eq!([json!(-5), json!("+mpi/E=")].map(|value| id(&value).unwrap()), ["-5", "+mpi/E="]);
+        assert_eq!(
+            [json!("11 in 5"), json!("11\n"), json!(""), json!(1.5)].map(|value| id(&value)),
+            [const { None }; 4]
+        );
+    }
 }

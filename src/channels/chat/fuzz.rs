@@ -1,6 +1,75 @@
-use super::Abilities;
+use std::time::Duration;
+
+use serde_json::Value as Json;
+
 use super::split::split;
+use super::{Abilities, Incoming};
+use crate::base::json::parse_json;
 use crate::base::mutator;
+use crate::base::text::json_text;
+use crate::net::address::Address;
+use crate::net::client::Client;
+use crate::net::http::Server;
+
+/// Stands in a sample wherever a person can write what they like.
+const WORDS: &str = "WORDS";
+
+/// It only tells the time, and is never called.
+pub fn clock() -> Client {
+    let address = Address::parse("http://127.0.0.1", &["http"], "").unwrap();
+    Client::new(Server { address, ca_file: None, timeout: Duration::ZERO })
+}
+
+/// A service's decoder, and what its documentation says of an event. Each place in one is a JSON pointer.
+pub struct Decoder<'a> {
+    pub decode: &'a dyn Fn(&Json, &Client) -> Option<Incoming>,
+    /// Where the service itself names the sender.
+    pub sender: &'a [&'a str],
+    pub chat: &'a [&'a str],
+    /// Each is a message.
+    pub samples: &'a [Json],
+    /// The service's own markup, for [`WORDS`].
+    pub words: &'a [&'a str],
+}
+
+impl Decoder<'_> {
+    /// Tries damaged events, and damaged words in sound ones. `holds` asserts what is special to the service.
+    pub fn check(&self, holds: impl Fn(&Json, &Incoming)) {
+        let clock = clock();
+        let decode = |event: &Json| {
+            (self.decode)(event, &clock).inspect(|message| {
+                self.check_origin(event, message);
+                holds(event, message);
+            })
+        };
+        let origin = |message: Incoming| (message.id, message.user, message.place, message.in_group, message.press);
+        let events: Vec<String> = self.samples.iter().map(Json::to_string).collect();
+        let origins: Vec<_> = self.samples.iter().map(|event| origin(decode(event).expect("a sample"))).collect();
+        let filled =
+            |event: &String, words: &str| event.replace(&format!("\"{WORDS}\""), &Json::from(words).to_string());
+        let whole = events.iter().zip(self.words.iter().cycle()).map(|(event, words)| filled(event, words));
+        let samples: Vec<String> = whole.chain(self.words.iter().map(|words| words.to_string())).collect();
+        mutator::text(1000, &samples, |text| {
+            if text.starts_with('{') {
+                return parse_json(text.as_bytes()).is_ok_and(|event| decode(&event).is_some());
+            }
+            let turn = text.len() % events.len();
+            let message = decode(&parse_json(filled(&events[turn], text).as_bytes()).unwrap());
+            message.map(|message| assert_eq!(origin(message), origins[turn], "words changed who sent them")).is_some()
+        });
+    }
+
+    fn check_origin(&self, event: &Json, Incoming { user, place, .. }: &Incoming) {
+        let is_at =
+            |places: &[&str], id: &str| places.iter().filter_map(|at| event.pointer(at)).any(|it| json_text(it) == id);
+        assert!(is_at(self.sender, user), "{user} is not the sender");
+        assert!(is_at(self.chat, &place.chat), "{} is not the chat", place.chat);
+        // A conversation's name is made of these, with spaces between.
+        for id in [user, &place.chat].into_iter().chain(&place.thread) {
+            assert!(!id.is_empty() && !id.contains(|c: char| c.is_whitespace() || c.is_control()), "{id:?} is no id");
+        }
+    }
+}
 
 #[test]
 fn a_split_reply_fits_and_loses_nothing() {

@@ -162,12 +162,6 @@ impl Inbox {
         self.0.desk.settings.role_of(user).is_some()
     }
 
-    /// Of the ids that a service gives for one person, the one on an allowlist, or else the first that is not empty.
-    pub fn listed(&self, ids: &[&str]) -> Option<String> {
-        let mut ids = ids.iter().copied().filter(|id| !id.is_empty());
-        ids.clone().find(|id| self.admits(id)).or_else(|| ids.next()).map(String::from)
-    }
-
     /// Sends words of the adapter's own, as a reply is sent. Never blocks.
     pub fn say(&self, to: Place, text: &str) {
         self.0.desk.outbox.say(Target::Place(to), text);

@@ -1,6 +1,8 @@
 //! Discord: messages arrive over its gateway, and go out by its REST API.
 
 mod decode;
+#[cfg(test)]
+mod fuzz;
 mod gateway;
 
 use std::sync::Mutex;

@@ -67,7 +67,7 @@ fn without_name(body: &str, html: &str, me: &str) -> Option<String> {
     let cut = |name: &str| {
         let mut halves = body.match_indices(name).filter_map(|(at, _)| body.get(..at).zip(body.get(at + name.len()..)));
         halves.find(|(before, after)| {
-            !before.ends_with(is_name) && !after.trim_start_matches(['.', ':']).starts_with(is_name)
+            !before.ends_with(is_name) && !after.strip_prefix(['.', ':']).unwrap_or(after).starts_with(is_name)
         })
     };
     // Like "pinward: pump on", which is how a name is completed in a terminal's client.
@@ -96,6 +96,9 @@ mod tests {
         ] {
             assert_eq!(without_name(body, &html, me).as_deref(), Some(" pump on"), "{body}");
         }
+        // The label is the sender's choice, and a search that began anew at each of these dots would take seconds.
+        let dots = ".".repeat(60_000);
+        assert_eq!(without_name(&format!(".{dots}a"), &pill(me, "."), me), Some(dots + "a"));
         for body in ["@pin:example.org.evil pump on", "@pin:other.org pump on", "@pin2 pump on", "pin 4 is loose"] {
             assert_eq!(without_name(body, "", me), None, "{body}");
         }

@@ -1,6 +1,8 @@
 //! Matrix, by its client-server API. It has no end-to-end encryption, and tells a room that has.
 
 mod decode;
+#[cfg(test)]
+mod fuzz;
 mod rooms;
 mod sync;
 

@@ -5,7 +5,7 @@ use serde_json::{Value as Json, json};
 use super::Matrix;
 use crate::base::sync::lock;
 use crate::channels::chat::Fault;
-use crate::channels::chat::api::{id, list, text};
+use crate::channels::chat::api::{list, text};
 use crate::net::address::escape;
 
 #[derive(Clone, Default)]
@@ -66,7 +66,9 @@ impl Matrix {
         let others: Vec<String> = list(&members["chunk"])
             .iter()
             .filter(|member| matches!(text(&member["content"]["membership"]), "join" | "invite"))
-            .filter_map(|member| id(&member["state_key"]).filter(|other| other != self.me()))
+            // However odd their id, as they can read the room.
+            .map(|member| text(&member["state_key"]).to_string())
+            .filter(|other| other != self.me())
             .collect();
         if let Some(now) = lock(&self.rooms).iter_mut().find(|now| now.id == room.id && now.changes == room.changes) {
             now.others = Some(others.clone());

@@ -1,6 +1,8 @@
 //! Telegram's Bot API, by long polling. Text goes out with no `parse_mode`, so `pump_1` stays as it is.
 
 mod decode;
+#[cfg(test)]
+mod fuzz;
 
 use std::sync::Mutex;
 use std::time::Duration;

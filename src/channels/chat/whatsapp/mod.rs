@@ -1,5 +1,8 @@
 //! WhatsApp's Cloud API: messages arrive at a webhook of the gateway, and go out by the Graph API.
 
+mod decode;
+#[cfg(test)]
+mod fuzz;
 mod webhook;
 mod window;
 

@@ -3,17 +3,16 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::Sender;
-use std::time::Duration;
 
 use ring::hmac;
-use serde_json::Value as Json;
 
 use super::WhatsApp;
+use super::decode::{changes, decode};
 use super::window::News;
 use crate::base::json::parse_json;
 use crate::base::text::from_hex;
-use crate::channels::chat::api::{id, list, text};
-use crate::channels::chat::{Attachment, Inbox, Incoming, Place};
+use crate::channels::chat::Inbox;
+use crate::channels::chat::api::{list, text};
 use crate::channels::gateway::{Call, Page};
 use crate::net::client::Client;
 
@@ -27,6 +26,10 @@ pub struct Webhook {
     inbox: Inbox,
     news: Sender<News>,
     has_warned: AtomicBool,
+}
+
+pub(super) fn is_signed(key: &hmac::Key, signature: &str, body: &[u8]) -> bool {
+    signature.strip_prefix("sha256=").and_then(from_hex).is_some_and(|tag| hmac::verify(key, body, &tag).is_ok())
 }
 
 impl Webhook {
@@ -64,8 +67,7 @@ impl Webhook {
     }
 
     fn receive(&self, call: &Call) -> Page {
-        let signature = call.header("x-hub-signature-256").and_then(|value| from_hex(value.strip_prefix("sha256=")?));
-        if hmac::verify(&self.key, &call.body, &signature.unwrap_or_default()).is_err() {
+        if !is_signed(&self.key, call.header("x-hub-signature-256").unwrap_or_default(), &call.body) {
             // Once, so that nobody can fill the log.
             if !self.has_warned.swap(true, Ordering::Relaxed) {
                 log::warn!(
@@ -77,13 +79,9 @@ impl Webhook {
         let Ok(body) = parse_json(&call.body) else {
             return Page::error(400, "the body is not JSON");
         };
-        let changes = list(&body["entry"]).iter().flat_map(|entry| list(&entry["changes"]));
-        // An app's webhook hears of all its numbers.
-        let is_ours = |change: &&Json| {
-            change["field"] == "messages" && change["value"]["metadata"]["phone_number_id"] == self.number
-        };
-        for value in changes.filter(is_ours).map(|change| &change["value"]) {
-            for message in list(&value["messages"]).iter().filter_map(|message| self.decode(message)) {
+        let decode = |message| decode(message, &|id| self.inbox.admits(id), &self.client);
+        for value in changes(&body, &self.number) {
+            for message in list(&value["messages"]).iter().filter_map(decode) {
                 let user = message.user.clone();
                 if self.inbox.deliver(message) {
                     let _ = self.news.send(News::Wrote(user));
@@ -94,38 +92,5 @@ impl Webhook {
             }
         }
         Page::new(200, "text/plain", "ok")
-    }
-
-    fn decode(&self, message: &Json) -> Option<Incoming> {
-        let (kind, mut attachments, mut press) = (text(&message["type"]), Vec::new(), None);
-        let (content, message_id) = (&message[kind], id(&message["id"]).filter(|_| message["group_id"].is_null())?);
-        let words = match kind {
-            "text" => text(&content["body"]),
-            "interactive" => {
-                press = Some(message_id.clone());
-                content["button_reply"]["id"].as_str()?
-            }
-            "document" | "image" | "audio" | "video" => {
-                // The size is not told. Only a document can be text, so the others are not worth fetching.
-                let bytes = if kind == "document" { 0 } else { u64::MAX };
-                let name = content["filename"].as_str().unwrap_or(kind).into();
-                attachments.push(Attachment { name, bytes, handle: id(&content["id"])? });
-                text(&content["caption"])
-            }
-            _ => return None,
-        };
-        let is_forwarded = ["forwarded", "frequently_forwarded"].iter().any(|mark| message["context"][mark] == true);
-        let user = self.inbox.listed(&[text(&message["from"]), text(&message["from_user_id"])])?;
-        Some(Incoming {
-            place: Place { chat: user.clone(), thread: None, reply_to: Some(message_id.clone()) },
-            id: message_id,
-            user,
-            text: if is_forwarded { "" } else { words }.into(),
-            quoted: (is_forwarded && !words.is_empty()).then(|| words.into()),
-            attachments,
-            age: self.client.age(Duration::from_secs(id(&message["timestamp"])?.parse().ok()?)),
-            press,
-            ..Incoming::default()
-        })
     }
 }

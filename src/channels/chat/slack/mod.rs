@@ -1,13 +1,18 @@
 //! Slack: events arrive by Socket Mode, so the board needs no public address, and replies go out by the Web API.
 
+mod decode;
+#[cfg(test)]
+mod fuzz;
+
 use serde_json::{Value as Json, json};
 
 use super::adapter::buttons;
-use super::api::{self, bearer, id, text};
-use super::{Abilities, Adapter, Attachment, Fault, File, Inbox, Incoming, MAX_AGE, Place, Service};
+use super::api::{self, bearer, text};
+use super::{Abilities, Adapter, Attachment, Fault, File, Inbox, MAX_AGE, Place, Service};
 use crate::config::{ConfigError, Home, Secret, Section};
 use crate::net::client::{Body, Client};
 use crate::net::websocket::{Heard, Socket};
+use decode::decode;
 
 pub const SERVICE: Service = Service {
     name: "slack",
@@ -85,63 +90,6 @@ impl Slack {
             error => Fault::Refused(error.into()),
         })
     }
-
-    fn decode(&self, envelope: &Json, me: &str) -> Option<Incoming> {
-        let payload = &envelope["payload"];
-        let from = |user: &Json, chat: &Json, message: &Json| {
-            let place = Place { chat: id(chat)?, thread: id(&message["thread_ts"]), reply_to: None };
-            let in_group = !place.chat.starts_with('D') && message["channel_type"] != "im";
-            Some(Incoming {
-                id: text(&payload["trigger_id"]).into(),
-                user: id(user)?,
-                place,
-                in_group,
-                ..Incoming::default()
-            })
-        };
-        let unescaped = |text: &str| {
-            ENTITIES.iter().rev().fold(text.to_string(), |text, (plain, escaped)| text.replace(escaped, plain))
-        };
-        match text(&envelope["type"]) {
-            "interactive" if payload["type"] == "block_actions" => {
-                let mut press = from(&payload["user"]["id"], &payload["channel"]["id"], &payload["message"])?;
-                // A message that has been replied to names itself as its thread.
-                press.place.thread.take_if(|thread| payload["message"]["ts"] == *thread);
-                Some(Incoming {
-                    text: text(&payload["actions"][0]["value"]).into(),
-                    press: Some(String::new()),
-                    ..press
-                })
-            }
-            "slash_commands" => {
-                let words = unescaped(&format!("{} {}", text(&payload["command"]), text(&payload["text"])));
-                Some(Incoming {
-                    text: words,
-                    mentioned: true,
-                    ..from(&payload["user_id"], &payload["channel_id"], &Json::Null)?
-                })
-            }
-            "events_api" => {
-                let event = &payload["event"];
-                let is_message = matches!(text(&event["type"]), "message" | "app_mention")
-                    && matches!(text(&event["subtype"]), "" | "file_share" | "thread_broadcast");
-                let is_human = event["bot_id"].is_null() && event["user"] != me && event["edited"].is_null();
-                let message = from(&event["user"], &event["channel"], event).filter(|_| is_message && is_human)?;
-                let (words, handle) = (text(&event["text"]), format!("<@{me}>"));
-                let sent = text(&event["ts"]).split('.').next()?.parse().ok()?;
-                Some(Incoming {
-                    // A mention comes as two events, which have only this in common.
-                    id: format!("{} {}", message.place.chat, text(&event["ts"])),
-                    mentioned: words.contains(&handle) || event["parent_user_id"] == me,
-                    text: unescaped(words.replace(&handle, "").trim_start_matches([',', ':', ' '])),
-                    attachments: api::attachments(&event["files"], "name", "url_private"),
-                    age: self.client.age(std::time::Duration::from_secs(sent)),
-                    ..message
-                })
-            }
-            _ => None,
-        }
-    }
 }
 
 impl Adapter for Slack {
@@ -160,7 +108,7 @@ impl Adapter for Slack {
             if let Some(id) = envelope.get("envelope_id") {
                 socket.send(&json!({"envelope_id": id})).map_err(Fault::Passing)?;
             }
-            match (text(&envelope["type"]), self.decode(&envelope, text(&me["user_id"]))) {
+            match (text(&envelope["type"]), decode(&envelope, text(&me["user_id"]), &self.client)) {
                 ("hello", _) => inbox.connected(),
                 ("disconnect", _) if envelope["reason"] == "link_disabled" => {
                     return Err(Fault::Wait(

@@ -1,6 +1,10 @@
 //! Signal, through the HTTP daemon of signal-cli, which holds the keys: JSON-RPC out, and an event stream in.
 //! A message can be edited only ten times, so there are no drafts.
 
+mod decode;
+#[cfg(test)]
+mod fuzz;
+
 use std::io::BufRead;
 use std::time::Duration;
 
@@ -9,7 +13,7 @@ use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value as Json, json};
 
 use super::api::{self, id, list, text};
-use super::{Abilities, Adapter, Attachment, Fault, File, Inbox, Incoming, MAX_AGE, Place, Service};
+use super::{Abilities, Adapter, Attachment, Fault, File, Inbox, MAX_AGE, Place, Service};
 use crate::base::json::parse_json;
 use crate::base::text::quoted;
 use crate::config::{ConfigError, Home, Section};
@@ -17,6 +21,7 @@ use crate::net::address::escape;
 use crate::net::client::{Body, Client};
 use crate::net::http::{HttpError, Server};
 use crate::net::sse;
+use decode::decode;
 
 pub const SERVICE: Service =
     Service { name: "signal", keys: &["account", "url", "ca_file"], user, max_age: MAX_AGE, open };
@@ -24,8 +29,6 @@ pub const SERVICE: Service =
 /// The stream has a sign of life every 15 s, and on a small board signal-cli can take long over a first message.
 const SILENCE: Duration = Duration::from_secs(60);
 const RATE_PAUSE_S: f64 = 60.0;
-/// What stands in the text where somebody is mentioned.
-const MENTION: char = '\u{fffc}';
 
 struct Signal {
     account: String,
@@ -131,7 +134,10 @@ impl Signal {
             while let Some(data) = sse::next_data(stream)? {
                 let event = parse_json(data.as_bytes()).unwrap_or_default();
                 match event["account"].as_str().filter(|account| *account != self.account) {
-                    None => drop(self.decode(&event["envelope"], inbox).map(|message| inbox.deliver(message))),
+                    None => {
+                        let message = decode(&event["envelope"], &self.account, &|id| inbox.admits(id), &self.client);
+                        message.map(|message| inbox.deliver(message));
+                    }
                     Some(_) if is_shared => {}
                     Some(other) => log::warn!("signal: ignored a message to {}; correct account", quoted(other)),
                 }
@@ -139,49 +145,6 @@ impl Signal {
             Ok(())
         };
         self.listener.stream(&path, inbox.closing(), &mut read).map_err(unreachable)
-    }
-
-    /// Receipts, reactions, edits and what the account's other devices send are no messages.
-    fn decode(&self, envelope: &Json, inbox: &Inbox) -> Option<Incoming> {
-        let data = &envelope["dataMessage"];
-        let attachment = |file: &Json| Attachment {
-            name: file["filename"].as_str().unwrap_or(text(&file["contentType"])).into(),
-            bytes: file["size"].as_u64().unwrap_or(0),
-            handle: text(&file["id"]).into(),
-        };
-        let attachments: Vec<Attachment> = list(&data["attachments"]).iter().map(attachment).collect();
-        if text(&data["message"]).is_empty() && attachments.is_empty() {
-            return None;
-        }
-        // People can hide their number, and then only the UUID is known.
-        let user = inbox.listed(["sourceNumber", "sourceUuid", "source"].map(|key| text(&envelope[key])).as_slice())?;
-        let is_us = |number: &Json| *number == self.account;
-        let (mentions, mut words, mut place) = (list(&data["mentions"]), String::new(), 0);
-        for letter in text(&data["message"]).chars() {
-            match mentions.iter().find(|mention| letter == MENTION && mention["start"] == place) {
-                Some(mention) if is_us(&mention["number"]) => {}
-                Some(mention) => words.extend(["@", text(&mention["name"])]),
-                None => words.push(letter),
-            }
-            place += letter.len_utf16();
-        }
-        let time = |key: &str| envelope[key].as_u64().filter(|&time| time > 0).map(Duration::from_millis);
-        let sent = time("serverReceivedTimestamp").or(time("timestamp"))?;
-        // By Signal's own clock, which tells of the wait even where signal-cli's is behind.
-        let queued = time("serverDeliveredTimestamp").unwrap_or_default().saturating_sub(sent);
-        let (group, answers_us) = (id(&data["groupInfo"]["groupId"]), is_us(&data["quote"]["authorNumber"]));
-        Some(Incoming {
-            id: format!("{user}:{}", envelope["timestamp"]),
-            in_group: group.is_some(),
-            place: Place { chat: group.unwrap_or_else(|| user.clone()), ..Place::default() },
-            user,
-            mentioned: answers_us || mentions.iter().any(|mention| is_us(&mention["number"])),
-            text: words.trim_start_matches([',', ':']).into(),
-            quoted: id(&data["quote"]["text"]).filter(|_| !answers_us),
-            attachments,
-            age: queued.max(self.client.age(sent)),
-            ..Incoming::default()
-        })
     }
 }
 

@@ -1,17 +1,21 @@
 //! Mattermost: posts arrive over its WebSocket, and go out by its REST API. Its buttons need a public address, so
 //! approvals are typed.
 
+mod decode;
+#[cfg(test)]
+mod fuzz;
+
 use std::sync::OnceLock;
 use std::time::Duration;
 
 use serde_json::{Value as Json, json};
 
 use super::api::{self, id, text};
-use super::{Abilities, Adapter, Attachment, Fault, File, Inbox, Incoming, MAX_AGE, Place, Service};
-use crate::base::json::parse_json;
+use super::{Abilities, Adapter, Attachment, Fault, File, Inbox, MAX_AGE, Place, Service};
 use crate::config::{ConfigError, Home, Secret, Section};
 use crate::net::client::{Answer, Body, Client};
 use crate::net::websocket::{Heard, Socket};
+use decode::decode;
 
 pub const SERVICE: Service =
     Service { name: "mattermost", keys: &["token", "url", "ca_file"], user: api::opaque_user, max_age: MAX_AGE, open };
@@ -42,14 +46,6 @@ fn harmless(words: &str) -> String {
     pieces.fold(first, |done, rest| done + if is_broadcast(rest) { "@\u{200b}" } else { "@" } + rest)
 }
 
-/// `None` unless `words` hold `handle` as a whole name.
-fn without_handle(words: &str, handle: &str) -> Option<String> {
-    let is_name = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '-');
-    let (before, after) = api::around(words, handle)
-        .find(|(before, after)| !before.ends_with(is_name) && !after.trim_start_matches('.').starts_with(is_name))?;
-    Some(format!("{before}{}", after.trim_start_matches([',', ':'])))
-}
-
 impl Mattermost {
     fn exchange(&self, method: &str, path: &str, body: &Body) -> Result<Answer, Fault> {
         let answer = self.client.call(method, path, &[("authorization", &api::bearer(&self.token))], body)?;
@@ -78,28 +74,6 @@ impl Mattermost {
         (post["channel_id"], post["root_id"]) = (to.chat.as_str().into(), to.thread.clone().unwrap_or_default().into());
         self.call("POST", "/posts", &post)
     }
-
-    fn decode(&self, data: &Json, (me, handle): &(String, String)) -> Option<Incoming> {
-        let post = parse_json(text(&data["post"]).as_bytes()).ok()?;
-        // A webhook posts under the id of whoever made it, for anybody who knows its address.
-        let is_automatic =
-            ["from_webhook", "from_bot", "from_plugin"].iter().any(|mark| post["props"].get(mark).is_some());
-        if is_automatic || post["user_id"] == *me || !text(&post["type"]).is_empty() {
-            return None;
-        }
-        let bare = without_handle(text(&post["message"]), handle);
-        Some(Incoming {
-            id: id(&post["id"])?,
-            user: id(&post["user_id"])?,
-            place: Place { chat: id(&post["channel_id"])?, thread: id(&post["root_id"]), reply_to: None },
-            in_group: data["channel_type"] != "D",
-            mentioned: bare.is_some(),
-            text: bare.unwrap_or_else(|| text(&post["message"]).into()),
-            attachments: api::attachments(&post["metadata"]["files"], "name", "id"),
-            age: self.client.age(Duration::from_millis(post["create_at"].as_u64()?)),
-            ..Incoming::default()
-        })
-    }
 }
 
 impl Adapter for Mattermost {
@@ -124,7 +98,7 @@ impl Adapter for Mattermost {
         while let Heard::Message(event) = socket.receive(None, inbox.closing()).map_err(Fault::Passing)? {
             match text(&event["event"]) {
                 "hello" => inbox.connected(),
-                "posted" => drop(self.decode(&event["data"], me).map(|message| inbox.deliver(message))),
+                "posted" => drop(decode(&event["data"], me, &self.client).map(|message| inbox.deliver(message))),
                 _ => {}
             }
         }
@@ -166,15 +140,6 @@ impl Adapter for Mattermost {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn only_the_whole_name_is_a_mention() {
-        assert_eq!(without_handle("@Pin: pump on", "@pin").as_deref(), Some(" pump on"));
-        assert_eq!(without_handle("pump on, @pin.", "@pin").as_deref(), Some("pump on, ."));
-        for words in ["@pin2 pump on", "@pin.other pump on", "me@pin"] {
-            assert_eq!(without_handle(words, "@pin"), None, "{words}");
-        }
-    }
 
     #[test]
     fn nobody_is_pinged_in_bulk() {

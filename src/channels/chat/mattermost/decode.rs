@@ -1,0 +1,53 @@
+//! A `posted` event, as a message.
+
+use std::time::Duration;
+
+use serde_json::Value as Json;
+
+use crate::base::json::parse_json;
+use crate::channels::chat::api::{self, id, text};
+use crate::channels::chat::{Incoming, Place};
+use crate::net::client::Client;
+
+pub fn decode(data: &Json, (me, handle): &(String, String), clock: &Client) -> Option<Incoming> {
+    let post = parse_json(text(&data["post"]).as_bytes()).ok()?;
+    // A webhook posts under the id of whoever made it, for anybody who knows its address.
+    let is_automatic = ["from_webhook", "from_bot", "from_plugin"].iter().any(|mark| post["props"].get(mark).is_some());
+    if is_automatic || post["user_id"] == *me || !text(&post["type"]).is_empty() {
+        return None;
+    }
+    let bare = without_handle(text(&post["message"]), handle);
+    Some(Incoming {
+        id: id(&post["id"])?,
+        user: id(&post["user_id"])?,
+        place: Place { chat: id(&post["channel_id"])?, thread: id(&post["root_id"]), reply_to: None },
+        in_group: data["channel_type"] != "D",
+        mentioned: bare.is_some(),
+        text: bare.unwrap_or_else(|| text(&post["message"]).into()),
+        attachments: api::attachments(&post["metadata"]["files"], "name", "id"),
+        age: clock.age(Duration::from_millis(post["create_at"].as_u64()?)),
+        ..Incoming::default()
+    })
+}
+
+/// `None` unless `words` hold `handle` as a whole name.
+fn without_handle(words: &str, handle: &str) -> Option<String> {
+    let is_name = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '-');
+    let (before, after) = api::around(words, handle)
+        .find(|(before, after)| !before.ends_with(is_name) && !after.trim_start_matches('.').starts_with(is_name))?;
+    Some(format!("{before}{}", after.trim_start_matches([',', ':'])))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_whole_name_is_a_mention() {
+        assert_eq!(without_handle("@Pin: pump on", "@pin").as_deref(), Some(" pump on"));
+        assert_eq!(without_handle("pump on, @pin.", "@pin").as_deref(), Some("pump on, ."));
+        for words in ["@pin2 pump on", "@pin.other pump on", "me@pin"] {
+            assert_eq!(without_handle(words, "@pin"), None, "{words}");
+        }
+    }
+}

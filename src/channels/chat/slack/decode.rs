@@ -1,0 +1,64 @@
+//! The envelopes that are somebody's message, command or press of a button.
+
+use std::time::Duration;
+
+use serde_json::Value as Json;
+
+use super::ENTITIES;
+use crate::channels::chat::api::{self, id, text};
+use crate::channels::chat::{Incoming, Place};
+use crate::net::client::Client;
+
+/// `me` is the bot's user id.
+pub fn decode(envelope: &Json, me: &str, clock: &Client) -> Option<Incoming> {
+    let payload = &envelope["payload"];
+    let from = |user: &Json, chat: &Json, message: &Json| {
+        let place = Place { chat: id(chat)?, thread: id(&message["thread_ts"]), reply_to: None };
+        let in_group = !place.chat.starts_with('D') && message["channel_type"] != "im";
+        Some(Incoming {
+            id: text(&payload["trigger_id"]).into(),
+            user: id(user)?,
+            place,
+            in_group,
+            ..Incoming::default()
+        })
+    };
+    let unescaped = |text: &str| {
+        ENTITIES.iter().rev().fold(text.to_string(), |text, (plain, escaped)| text.replace(escaped, plain))
+    };
+    match text(&envelope["type"]) {
+        "interactive" if payload["type"] == "block_actions" => {
+            let mut press = from(&payload["user"]["id"], &payload["channel"]["id"], &payload["message"])?;
+            // A message that has been replied to names itself as its thread.
+            press.place.thread.take_if(|thread| payload["message"]["ts"] == *thread);
+            Some(Incoming { text: text(&payload["actions"][0]["value"]).into(), press: Some(String::new()), ..press })
+        }
+        "slash_commands" => {
+            let words = unescaped(&format!("{} {}", text(&payload["command"]), text(&payload["text"])));
+            Some(Incoming {
+                text: words,
+                mentioned: true,
+                ..from(&payload["user_id"], &payload["channel_id"], &Json::Null)?
+            })
+        }
+        "events_api" => {
+            let event = &payload["event"];
+            let is_message = matches!(text(&event["type"]), "message" | "app_mention")
+                && matches!(text(&event["subtype"]), "" | "file_share" | "thread_broadcast");
+            let is_human = event["bot_id"].is_null() && event["user"] != me && event["edited"].is_null();
+            let message = from(&event["user"], &event["channel"], event).filter(|_| is_message && is_human)?;
+            let (words, handle) = (text(&event["text"]), format!("<@{me}>"));
+            let sent = text(&event["ts"]).split('.').next()?.parse().ok()?;
+            Some(Incoming {
+                // A mention comes as two events, which have only this in common.
+                id: format!("{} {}", message.place.chat, text(&event["ts"])),
+                mentioned: words.contains(&handle) || event["parent_user_id"] == me,
+                text: unescaped(words.replace(&handle, "").trim_start_matches([',', ':', ' '])),
+                attachments: api::attachments(&event["files"], "name", "url_private"),
+                age: clock.age(Duration::from_secs(sent)),
+                ..message
+            })
+        }
+        _ => None,
+    }
+}
