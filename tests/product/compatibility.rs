@@ -215,14 +215,15 @@ fn format_7_keeps_its_latch_its_marks_and_its_spent_code() {
     let (before, feeder) = (hours_up(), home.run("set feeder on"));
     home.run("sim soil 10").exits(0);
     let rules = || home.run("rule list").out;
-    let has_fired = || home.run("history pump 2026-03-02 --csv").out.contains("on,rule");
-    wait_for(rules, || (rules().contains("cooling down") || has_fired()).then_some(()));
+    let is_settled = |shown: &String| shown.contains("cooling down") || shown.contains("[active;");
+    let shown = wait_for(rules, || Some(rules()).filter(is_settled));
     if before >= 366 * 24 {
         feeder.exits(0);
-        until("the rule to fire", has_fired);
+        shown.has("[active;");
     } else if hours_up() < 366 * 24 - 1 {
         feeder.exits(1).err.has("min_off");
-        assert!(!has_fired() && home.value("pump") == "off");
+        shown.has("cooling down");
+        assert_eq!(home.value("pump"), "off");
     }
     home.run("set lamp on").exits(0);
     home.run("cron run 1").exits(0);
