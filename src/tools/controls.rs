@@ -171,13 +171,18 @@ impl Controls {
             verdict if coded || verdict == Verdict::Confirm => self.ask_first(device, setting, hold, coded, errand),
             _ => {
                 let order = Order { setting, hold, asked_at: errand.asked_at, by_rule: false };
+                // Asked first: a rule that this very change sets off does not give way to it.
+                let keeper = self.rules.keeper_of(&device.id);
                 match self.gate.set(device, &order, &errand.author()) {
                     Ok(grant) => {
+                        let rule = keeper.and_then(|keeper| keeper.yielding_to(grant));
+                        let aside = rule.map(|rule| format!("; this overrides {rule}")).unwrap_or_default();
                         if device.on_start == OnStart::Restore {
                             // A fault of the disk has raised its own alert.
                             let _ = self.gate.settle();
                         }
-                        (Fate::Done { hold: grant.hold() }, format!("{}: {}", device.title(), grant.describe(device)))
+                        let text = format!("{}: {}{aside}", device.title(), grant.describe(device));
+                        (Fate::Done { hold: grant.hold() }, text)
                     }
                     Err(refusal) => refused(refusal.to_string()),
                 }
@@ -194,11 +199,15 @@ impl Controls {
         coded: bool,
         errand: &Errand,
     ) -> (Fate, String) {
-        let change = match (setting, hold) {
-            (Setting::Press, _) => "press".into(),
-            (Setting::Level(level), None) => Grant::Held { level, limit: None }.describe(device),
-            (Setting::Level(level), Some(hold)) => Grant::Timed { level, hold, asked: hold }.describe(device),
+        let grant = match (setting, hold) {
+            (Setting::Press, _) => None,
+            (Setting::Level(level), None) => Some(Grant::Held { level, limit: None }),
+            (Setting::Level(level), Some(hold)) => Some(Grant::Timed { level, hold, asked: hold }),
         };
+        let mut change = grant.map_or("press".into(), |grant| grant.describe(device));
+        if let Some(rule) = grant.and_then(|grant| self.rules.keeper_of(&device.id)?.yielding_to(grant)) {
+            change += &format!(" (this overrides {rule})");
+        }
         let mut action =
             json!({"device": device.id, "value": device.setting_to_json(setting), "for": hold.map(duration::to_json)});
         if errand.manner == Manner::Control {

@@ -202,3 +202,16 @@ fn a_turn_that_a_rule_began_cannot_remove_a_schedule() {
     model.requests()[1].last().has("may not change schedules");
     home.run("cron list").out.has("fan off");
 }
+
+#[test]
+fn a_receipt_names_the_rule_that_it_overrides_and_for_how_long() {
+    let home = Home::new("[rules]\nvent = 'when air > 10 then fan 40'\nshut = 'when door is off then pump off'\n");
+    let _daemon = home.daemon();
+    home.await_value("fan", 40);
+    home.run("set fan 40").exits(0).out.lacks("overrides");
+    home.run("set fan 0").exits(0).out.has("fan: 0%; this overrides rule vent (when air > 10 then fan 40) for 1h");
+    home.run("set fan 90 --for 3h").exits(0).out.has("overrides rule vent").has(") for 3h");
+    home.run("set pump on").exits(0).out.has("overrides rule shut").has(") for 10m");
+    home.run("set pump off").exits(0).out.lacks("overrides");
+    home.run("set heater on").exits(0).out.lacks("overrides");
+}

@@ -48,6 +48,7 @@ fn branches(rule: &Rule) -> impl Iterator<Item = (bool, &Change)> {
 }
 
 fn fight(rule: &Rule, id: &str, other: &Rule, devices: &Devices) -> Option<String> {
+    let bars = |one: &Rule, other: &Rule| other.unless.as_ref().is_some_and(|bar| implies(&one.when, bar));
     for (is_then, ours) in branches(rule) {
         let device = devices.get(ours.device)?;
         for (their_then, theirs) in branches(other) {
@@ -55,12 +56,15 @@ fn fight(rule: &Rule, id: &str, other: &Rule, devices: &Devices) -> Option<Strin
             let differs = ours.device == theirs.device && ours.setting != theirs.setting;
             let collides =
                 device.limits.not_with.contains(&theirs.device) && ours.setting != off && theirs.setting != off;
-            if !differs && !collides {
+            if !differs && !collides || is_then && bars(rule, other) || their_then && bars(other, rule) {
                 continue;
             }
             if is_then && their_then && excludes(&rule.when, &other.when) {
-                let is_needless = |ends: &Change, keeps: &Change| ends.setting == safe && keeps.keeps.is_some();
-                if differs && (is_needless(ours, theirs) || is_needless(theirs, ours)) {
+                // One that also sends an alert is a guard, and not the other end of a band.
+                let is_needless = |by: &Rule, ends: &Change, keeps: &Change| {
+                    ends.setting == safe && keeps.keeps.is_some() && by.then.iter().all(|it| it.change().is_some())
+                };
+                if differs && (is_needless(rule, ours, theirs) || is_needless(other, theirs, ours)) {
                     return Some(format!(
                         "rule {id} sets {} too, but a level is only kept while its own condition holds; for a band, \
                          write one rule with \"until\"",
@@ -89,6 +93,23 @@ fn fight(rule: &Rule, id: &str, other: &Rule, devices: &Devices) -> Option<Strin
         }
     }
     None
+}
+
+/// Whether `other` holds whenever `one` does. In doubt, it does not.
+fn implies(one: &Condition, other: &Condition) -> bool {
+    use Condition::{All, Any, Is, Lasts, Threshold, Turns};
+    match (one, other) {
+        (Any(parts), _) => parts.iter().all(|part| implies(part, other)),
+        (_, Any(parts)) => parts.iter().any(|part| implies(one, part)),
+        (All(parts), _) => parts.iter().any(|part| implies(part, other)),
+        (Lasts(inner, _) | Turns(inner), _) => implies(inner, other),
+        (Is(device, value), Is(same, another)) => device == same && value == another,
+        (Threshold(one), Threshold(other)) if one.device == other.device && one.below == other.below => {
+            let is_within = |inner, outer| if one.below { inner <= outer } else { inner >= outer };
+            is_within(one.limit, other.limit) && is_within(one.release, other.release)
+        }
+        _ => false,
+    }
 }
 
 /// Whether the two can never hold at once. In doubt, they can.

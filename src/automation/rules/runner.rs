@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::{Map, Value as Json};
 
 use super::book::{Book, Entry, Rules};
-use super::engine::{Deed, Engine, Loaded};
+use super::engine::{Deed, Engine, Held, Keeper, Loaded};
 use super::saver::Saver;
 use crate::base::calendar;
 use crate::base::clock::{Moment, unix_time};
@@ -62,6 +62,16 @@ impl Rules {
     /// Names the rule that keeps the output `id` in its safe state now.
     pub fn guard_of(&self, id: &str) -> Option<String> {
         lock(&self.runner.get()?.engine).guard_of(id)
+    }
+
+    /// The rule that keeps the output `id` at some level now.
+    pub fn keeper_of(&self, id: &str) -> Option<Keeper> {
+        lock(&self.runner.get()?.engine).keeper_of(id)
+    }
+
+    /// The unknown devices that hold rules back.
+    pub fn held(&self) -> Vec<Held> {
+        self.runner.get().map(|runner| lock(&runner.engine).held(Moment::now())).unwrap_or_default()
     }
 }
 

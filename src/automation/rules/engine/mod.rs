@@ -21,7 +21,9 @@ use crate::base::clock::Moment;
 use crate::base::events::Event;
 use crate::devices::{Device, Devices, Order, Sight, Value};
 use firing::Running;
+pub use outputs::Keeper;
 use outputs::Output;
+pub use watch::Held;
 use watch::Watch;
 
 /// How long a sensor, a microcontroller or the calendar may take to be known at first.

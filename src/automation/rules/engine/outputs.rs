@@ -8,6 +8,7 @@ use super::{Deed, Engine, Job};
 use crate::base::clock::Moment;
 use crate::base::duration::show;
 use crate::base::events::Event;
+use crate::base::text::shorten;
 use crate::devices::{Device, Grant, Kind, Order, Refusal, Setting, Sight, Touch};
 
 /// The longest that a kept level gives way to a person. A heater that was switched off at noon is back before night.
@@ -44,7 +45,9 @@ pub(super) struct Output {
     /// What stands in the way now, for `rule list`.
     pub obstacle: Option<String>,
     kept: Option<(Rank, u8)>,
-    /// When `kept` last changed. What a person did before that no longer counts.
+    /// The rules that keep it in its safe state.
+    guards: Vec<String>,
+    /// When `kept` last changed, or a guard was added. What a person did before that no longer counts.
     since: Moment,
     /// An order is due even if the level is right, to end a timer. With nothing kept, it is for the safe state.
     due: bool,
@@ -118,7 +121,33 @@ fn claim(running: &Running, device: &Device) -> Option<(Rank, u8)> {
     }
 }
 
+/// The level that the rules keep an output at, and the rule that decides it.
+pub struct Keeper {
+    level: u8,
+    rule: String,
+}
+
+impl Keeper {
+    /// Like `rule 2 (when …) for 1h`, if it has to give way to a person's `grant`.
+    pub fn yielding_to(&self, grant: Grant) -> Option<String> {
+        let (level, span) = match grant {
+            Grant::Held { level, limit } => (level, limit.unwrap_or(OVERRIDE).min(OVERRIDE)),
+            Grant::Timed { level, hold, .. } => (level, hold),
+            _ => return None,
+        };
+        (level != self.level).then(|| format!("{} for {}", self.rule, show(span)))
+    }
+}
+
 impl Engine {
+    pub fn keeper_of(&self, id: &str) -> Option<Keeper> {
+        let device = self.devices.by_id(id)?;
+        let setters = self.outputs.get(device.index)?.setters.iter().filter_map(|&index| self.rules.get(index));
+        let claims = setters.filter_map(|running| Some((claim(running, device)?, running)));
+        let ((rank, level), Running { id, rule, .. }) = claims.max_by_key(|(claim, _)| *claim)?;
+        (rank != Rank::Doubt).then(|| Keeper { level, rule: format!("rule {id} ({})", shorten(&rule.text, 120)) })
+    }
+
     /// The rule that keeps this output in its safe state, or does not know yet whether it must.
     pub fn guard_of(&self, id: &str) -> Option<String> {
         let device = self.devices.by_id(id)?;
@@ -196,8 +225,12 @@ impl Engine {
     pub(super) fn settle(&mut self, device: &Device, sight: Sight, now: Moment) {
         let Some(output) = self.outputs.get_mut(device.index) else { return };
         let setters = output.setters.iter().filter_map(|&index| self.rules.get(index));
-        let strongest =
-            setters.filter_map(|running| Some((claim(running, device)?, running))).max_by_key(|(claim, _)| *claim);
+        let claims = setters.filter_map(|running| Some((claim(running, device)?, running)));
+        let guards = claims.clone().filter(|((rank, _), _)| *rank == Rank::Safe);
+        // Whoever overrode the low-water rule has not agreed to overheating too.
+        let newcomer = guards.clone().rfind(|(_, running)| !output.guards.contains(&running.id));
+        output.guards = guards.map(|(_, running)| running.id.clone()).collect();
+        let strongest = newcomer.or_else(|| claims.max_by_key(|(claim, _)| *claim));
         let rank = strongest.map(|((rank, _), _)| rank);
         let strongest = strongest.filter(|_| rank != Some(Rank::Doubt));
         let kept = strongest.map(|(claim, _)| claim);
@@ -206,7 +239,7 @@ impl Engine {
             output.by = (running.id.clone(), running.why(turn));
             output.urgent &= kept.is_some_and(|(_, level)| level == device.safe);
         }
-        if kept != output.kept {
+        if kept != output.kept || newcomer.is_some() {
             // What was only held at its safe state has nothing to go back from.
             output.due = output.due || kept.is_some() || output.kept.is_some_and(|(_, level)| level != device.safe);
             (output.kept, output.since) = (kept, now);

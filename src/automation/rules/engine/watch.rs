@@ -2,11 +2,21 @@
 
 use std::time::Duration;
 
+use super::firing::Phase;
 use super::{Deed, Engine, GRACE};
 use crate::base::clock::Moment;
 use crate::base::events::Event;
+use crate::devices::Device;
 
 const BETWEEN_ALERTS: Duration = Duration::from_secs(600);
+
+/// An unknown device, and the rules that cannot go on without it.
+pub struct Held {
+    pub device: String,
+    pub rules: Vec<String>,
+    /// It was known before, or has had its time for a first reading.
+    pub is_overdue: bool,
+}
 
 #[derive(Default)]
 pub(super) struct Watch {
@@ -33,6 +43,17 @@ impl Watch {
 }
 
 impl Engine {
+    pub fn held(&self, now: Moment) -> Vec<Held> {
+        let holds = |device: &Device| {
+            let missed = self.watches.get(device.index)?.missed?;
+            let readers = self.readers.get(device.index)?.iter().filter_map(|&index| self.rules.get(index));
+            let stuck = readers.filter(|running| matches!(running.phase, Phase::Starting(_) | Phase::Blind));
+            let rules: Vec<String> = stuck.map(|running| running.id.clone()).collect();
+            (!rules.is_empty()).then(|| Held { device: device.id.clone(), rules, is_overdue: missed <= now })
+        };
+        self.devices.iter().filter_map(holds).collect()
+    }
+
     pub(super) fn see(&mut self, index: usize, is_known: bool, now: Moment) {
         let Some(watch) = self.watches.get_mut(index).filter(|watch| watch.required) else { return };
         watch.missed = watch.missed.or(Some(now)).filter(|_| !is_known);
