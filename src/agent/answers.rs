@@ -9,12 +9,13 @@ use serde_json::Value as Json;
 use super::Reply;
 use crate::base::message::Outcome;
 use crate::base::sync::lock;
+use crate::base::text::json_text;
 use crate::store::Recent;
 
 const KEPT: Duration = Duration::from_secs(600);
-/// Stored before the request is acted on, and found only if the process died before it answered.
-const BEGUN: &str = "";
 const MOST_COPIES: usize = 8;
+/// The key under which a stored answer has its request's fingerprint.
+const ASKED: &str = "asked";
 
 pub enum Claim {
     New,
@@ -23,10 +24,24 @@ pub enum Claim {
     Answered(Json),
 }
 
+/// The key belongs to a request with other content.
+pub enum Taken {
+    AtWork,
+    Answered(Json),
+    /// It may be the same request after all: the version that stored this answer kept no fingerprint.
+    Perhaps(Json),
+}
+
+struct Begun {
+    fingerprint: String,
+    /// How many times its answer is owed.
+    copies: usize,
+    urgent: bool,
+}
+
 pub struct Answers {
     pub(super) recent: Arc<Recent>,
-    /// How many times each answer is owed.
-    in_progress: Mutex<BTreeMap<String, usize>>,
+    in_progress: Mutex<BTreeMap<String, Begun>>,
 }
 
 impl Answers {
@@ -34,33 +49,62 @@ impl Answers {
         Self { recent, in_progress: Mutex::default() }
     }
 
-    /// An `urgent` request is a stop, which may not wait for the disk and is harmless twice.
+    /// Goes by the key alone. An `urgent` request is a stop, which may not wait for the disk and is harmless twice.
     pub fn claim(&self, key: &str, urgent: bool) -> Claim {
-        {
-            let mut in_progress = lock(&self.in_progress);
-            let owed = in_progress.entry(key.into()).or_default();
-            *owed = MOST_COPIES.min(*owed + 1);
-            if *owed > 1 {
-                return Claim::InProgress;
+        self.claim_for(key, "", urgent).unwrap_or_else(|taken| match taken {
+            Taken::AtWork => Claim::InProgress,
+            Taken::Answered(answer) | Taken::Perhaps(answer) => Claim::Answered(answer),
+        })
+    }
+
+    /// As [`Self::claim`], for a request whose content has this `fingerprint`.
+    pub fn claim_for(&self, key: &str, fingerprint: &str, urgent: bool) -> Result<Claim, Taken> {
+        let stored = if urgent { None } else { self.recent.get(key) };
+        let mut in_progress = lock(&self.in_progress);
+        if let Some(begun) = in_progress.get_mut(key) {
+            if begun.fingerprint != fingerprint {
+                return Err(Taken::AtWork);
             }
+            begun.copies = MOST_COPIES.min(begun.copies + 1);
+            return Ok(Claim::InProgress);
         }
-        let Some(earlier) = (if urgent { self.recent.peek(key) } else { self.recent.get(key) }) else {
+        // It may have been settled since the look at the disk.
+        let Some(earlier) = self.recent.peek(key).or(stored) else {
+            in_progress.insert(key.into(), Begun { fingerprint: fingerprint.into(), copies: 1, urgent });
+            drop(in_progress);
             if !urgent {
-                self.recent.put(key, BEGUN, KEPT);
+                // A bare fingerprint is found only if the process died before it answered.
+                self.recent.put(key, fingerprint, KEPT);
             }
-            return Claim::New;
+            return Ok(Claim::New);
         };
-        lock(&self.in_progress).remove(key);
-        Claim::Answered(serde_json::from_str(&earlier).ok().filter(Json::is_object).unwrap_or_else(|| {
-            let text = "Pinward restarted during this request, so its outcome is unknown. It was not run again; \
-                        check the devices, and use a new id to repeat it.";
-            Outcome::from(Reply::failed(text)).json
-        }))
+        drop(in_progress);
+        let (asked, answer) = match serde_json::from_str(&earlier) {
+            Ok(Json::Object(mut answer)) => (answer.remove(ASKED).as_ref().map(json_text), answer.into()),
+            _ => {
+                let text = "Pinward restarted during this request, so its outcome is unknown. It was not run again; \
+                            check the devices, and use a new id to repeat it.";
+                (Some(earlier), Outcome::from(Reply::failed(text)).json)
+            }
+        };
+        match asked.unwrap_or_default().as_str() {
+            asked if asked == fingerprint => Ok(Claim::Answered(answer)),
+            "" => Err(Taken::Perhaps(answer)),
+            _ => Err(Taken::Answered(answer)),
+        }
     }
 
     /// Stores the answer to a [`Claim::New`], and returns how many times to send it.
     pub fn settle(&self, key: &str, answer: &Json) -> usize {
-        self.recent.put(key, &answer.to_string(), KEPT);
-        lock(&self.in_progress).remove(key).unwrap_or(1)
+        let begun = lock(&self.in_progress).get(key).map(|begun| (begun.fingerprint.clone(), begun.urgent));
+        let ((fingerprint, urgent), mut stored) = (begun.unwrap_or_default(), answer.clone());
+        if let Some(fields) = stored.as_object_mut().filter(|_| !fingerprint.is_empty()) {
+            fields.insert(ASKED.into(), fingerprint.into());
+        }
+        // A stop did not look at the disk, where its key may be another request's.
+        if !urgent || self.recent.get(key).is_none() {
+            self.recent.put(key, &stored.to_string(), KEPT);
+        }
+        lock(&self.in_progress).remove(key).map_or(1, |begun| begun.copies)
     }
 }

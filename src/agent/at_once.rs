@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use super::context::Context;
-use super::{Agent, Reply, Request, commands, direct, is_urgent, truth};
+use super::{Agent, Reply, Request, Wish, commands, direct, is_urgent, truth};
 use crate::base::message::Message;
 use crate::base::text::{MAX_MESSAGE, too_long};
 use crate::language::{Intent, Trust, Understanding};
@@ -13,6 +13,17 @@ use crate::tools::{Errand, Receipt};
 const LONGEST_CONVERSATION_ID: usize = 200;
 
 impl Agent {
+    /// Whether `text` is a plain order that only puts outputs into their safe state, for good.
+    pub fn only_makes_safe(&self, text: &str) -> bool {
+        let is_safe = |intent: &Intent| {
+            let Intent::Set { device, value, hold } = intent else { return false };
+            self.is_towards_safety(Wish { device: &device.id, value, hold: *hold })
+        };
+        self.settings().direct
+            && matches!(&self.hear(text.trim(), &Context::default()).understanding,
+                Understanding::Do { intents, trust: Trust::Plain } if intents.iter().all(is_safe))
+    }
+
     /// `None` if the request needs a turn.
     pub(super) fn answer_at_once(self: &Arc<Self>, request: &Request) -> Option<Reply> {
         let text = &request.text;

@@ -54,6 +54,26 @@ fn on_mqtt() {
 }
 
 #[test]
+fn on_mqtt_each_of_thousands_of_requests_gets_its_reply() {
+    let (broker, model, flood) = (Broker::new(), Model::new([(); 4].map(|()| Answer::Hang)), 6000);
+    let (home, heard) = (Home::new(&(broker.section() + &model.section("custom"))), broker.listen());
+    let daemon = home.daemon();
+    heard.expect("status", "online");
+    let ask = |id| format!("{}\n", json!({"id": id, "text": "tell a story", "conversation": id}));
+    // So that it all comes at once.
+    daemon.signal(Signal::STOP);
+    broker.publish_with(&["-l"], "ask", (0..flood).map(ask).collect::<String>());
+    broker.publish("ask", json!({"id": flood, "text": "/estop"}));
+    daemon.signal(Signal::CONT);
+    wait_for(|| format!("more than {}", heard.all("reply").len()), || (heard.all("reply").len() > flood).then_some(()));
+    let mut ids: Vec<_> = heard.all("reply").iter().map(|it| it.parse::<Json>().unwrap()["id"].as_u64()).collect();
+    ids.sort();
+    assert!(ids.into_iter().eq((0..=flood as u64).map(Some)));
+    let status = home.json("status");
+    assert_eq!((&status["estop"], &status["mqtt"]["dropped"]), (&json!(true), &Json::Null));
+}
+
+#[test]
 fn on_the_serial_console_even_if_its_output_is_stalled() {
     let terminal = Terminal::new();
     let line = File::from(

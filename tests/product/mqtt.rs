@@ -124,6 +124,54 @@ fn a_repeated_id_gets_the_first_answer_and_does_nothing_even_after_a_kill() {
 }
 
 #[test]
+fn a_reused_id_runs_only_what_makes_safe_and_says_so_of_the_rest() {
+    let Node { daemon, home, heard, broker } = Node::new("");
+    let count = std::cell::Cell::new(0);
+    let send = |topic: &str, mut request: Json| {
+        request["id"] = "1".into();
+        broker.publish(topic, request);
+        heard.nth(count.replace(count.get() + 1), "reply", "\"id\":\"1\"")
+    };
+    let (on, off) = (|| send("device/heater/set", json!({"value": "on"})), json!({"value": "off"}));
+    let first = on();
+    assert_eq!(send("device/heater/set", json!({"value": "ON"})), first);
+    let other = send("device/fan/set", json!({"value": "on"}));
+    other["error"].has("this id was used for another request").has("new id");
+    assert_eq!((&other["actions"], home.value("fan")), (&first["actions"], json!(0)));
+    assert_eq!(heard.expect("event", "new id")["device"], "fan");
+
+    let made_safe = send("device/heater/set", off.clone());
+    made_safe["reply"].has("✓ heater: off");
+    home.run("set heater on").exits(0);
+    assert_eq!((send("device/heater/set", off), home.value("heater")), (made_safe, json!("on")));
+    send("ask", json!({"text": "turn the heater off"}))["reply"].has("✓ heater: off");
+
+    daemon.end(Signal::KILL);
+    let _daemon = home.daemon();
+    heard.nth(1, "status", "online");
+    send("ask", json!({"text": "/estop"}))["reply"].has("Emergency stop");
+    home.run("estop resume").exits(0).out.has("is lifted");
+    send("ask", json!({"text": "fan on"}))["error"].has("new id");
+    assert_eq!((on(), home.value("heater")), (first, json!("off")));
+}
+
+#[test]
+fn an_answer_that_was_stored_with_no_fingerprint_is_still_given() {
+    let Node { daemon, home, heard, broker } = Node::new("");
+    let send = || broker.publish("ask", json!({"id": "old", "text": "fan 30%"}));
+    send();
+    let first = heard.reply("old");
+    daemon.end(Signal::TERM);
+    let strip = "UPDATE recent SET value = ? WHERE key = 'mqtt/old'";
+    let stored = json!({"reply": first["reply"], "via": "direct", "actions": first["actions"]}).to_string();
+    assert_eq!(rusqlite::Connection::open(home.file("pinward.db")).unwrap().execute(strip, [stored]), Ok(1));
+    let _daemon = home.daemon();
+    heard.nth(1, "status", "online");
+    send();
+    assert_eq!((heard.nth(1, "reply", "\"old\""), home.value("fan")), (first, json!(0)));
+}
+
+#[test]
 fn long_messages_pass_and_one_over_the_limit_gets_a_refusal() {
     let long = "All is well. ".repeat(2000);
     let model = Model::new([say(&long)]);

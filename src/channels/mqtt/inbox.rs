@@ -8,7 +8,7 @@ use serde_json::{Value as Json, json};
 
 use super::outbox::Outbox;
 use super::payload::{self, Command};
-use crate::agent::{Agent, Answers, Claim, Reply, Request, Wish, is_urgent};
+use crate::agent::{Agent, Answers, Claim, Reply, Request, Taken, Wish, is_urgent};
 use crate::base::cancel::Cancel;
 use crate::base::clock::Moment;
 use crate::base::events::Event;
@@ -19,11 +19,20 @@ use crate::channels::Services;
 use crate::policy::{Role, Sender};
 
 const QUEUE: usize = 256;
+const BUSY: &str = "Pinward is busy with a flood of messages; send this again later";
+const REUSED: &str =
+    "this id was used for another request within ten minutes, so this one was not run; send it with a new id";
 
 struct Letter {
     id: Option<Json>,
     command: Command,
     asked_at: Moment,
+}
+
+/// A request's id, and the key of its answer.
+struct Ticket {
+    id: Json,
+    key: String,
 }
 
 struct Desk {
@@ -91,11 +100,7 @@ impl Inbox {
             Err(TrySendError::Full(letter))
         };
         if let Err(TrySendError::Full(letter)) = overflow {
-            self.desk.refuse(
-                letter.id.as_ref(),
-                device,
-                "Pinward is busy with a flood of messages; send this again later".into(),
-            );
+            self.desk.refuse(letter.id.as_ref(), device, BUSY.into());
         }
     }
 
@@ -114,51 +119,88 @@ impl Desk {
         matches!(command, Command::Set { device, value, hold, .. } if self.agent.is_towards_safety(Wish { device, value, hold: *hold }))
     }
 
+    fn record_refusal(&self, device: Option<&str>, reason: &str) {
+        self.sender(None).audit(crate::policy::audit::Kind::Refusal, reason);
+        self.agent.controls.bus.emit(Event::Refused { device: device.map(String::from), reason: reason.into() });
+    }
+
     fn refuse(&self, id: Option<&Json>, device: Option<&str>, reason: String) {
-        self.sender(None).audit(crate::policy::audit::Kind::Refusal, &reason);
-        self.agent.controls.bus.emit(Event::Refused { device: device.map(String::from), reason: reason.clone() });
+        self.record_refusal(device, &reason);
         if id.is_some() || device.is_none() {
-            self.reply(id, Outcome::from(Reply::failed(reason)).json);
+            self.outbox.reply(id, Outcome::from(Reply::failed(reason)).json);
         }
     }
 
-    fn reply(&self, id: Option<&Json>, mut answer: Json) {
-        if let Some(id) = id {
-            answer["id"] = id.clone();
+    fn finish(&self, ticket: Option<&Ticket>, answer: &Json) {
+        for _ in 0..ticket.map_or(1, |ticket| self.answers.settle(&ticket.key, answer)) {
+            self.outbox.reply(ticket.map(|ticket| &ticket.id), answer.clone());
         }
-        self.outbox.send("reply", &answer);
     }
 
-    fn finish(&self, id: Option<&Json>, answer: &Json) {
-        for _ in 0..id.map_or(1, |id| self.answers.settle(&key(id), answer)) {
-            self.reply(id, answer.clone());
+    /// `None` if it must not run. It has then been answered, or will be with its twin.
+    fn claim(&self, id: Json, command: &Command, urgent: bool) -> Option<Ticket> {
+        let (mut key, fingerprint) = (format!("mqtt/{}", json_text(&id)), command.fingerprint());
+        let claim = match self.answers.claim_for(&key, &fingerprint, urgent) {
+            Ok(claim) => claim,
+            // Safety outranks the id. Under a key of its own, it too is done once.
+            Err(_) if urgent || self.makes_safe(command) => {
+                key = format!("mqtt-{fingerprint}/{}", json_text(&id));
+                self.answers.claim(&key, urgent)
+            }
+            Err(Taken::Perhaps(first)) => Claim::Answered(first),
+            Err(Taken::Answered(mut first)) => {
+                self.record_refusal(command.device(), REUSED);
+                first["error"] = REUSED.into();
+                Claim::Answered(first)
+            }
+            Err(Taken::AtWork) => {
+                self.refuse(Some(&id), command.device(), REUSED.into());
+                return None;
+            }
+        };
+        match claim {
+            Claim::New => return Some(Ticket { id, key }),
+            Claim::InProgress => {}
+            Claim::Answered(answer) => self.outbox.reply(Some(&id), answer),
         }
+        None
+    }
+
+    /// As [`Self::is_towards_safety`], but in words too, which the thread that polls has no time for.
+    fn makes_safe(&self, command: &Command) -> bool {
+        matches!(command, Command::Ask { text, .. } if self.agent.only_makes_safe(text))
+            || self.is_towards_safety(command)
     }
 
     fn handle(self: &Arc<Self>, Letter { id, command, asked_at }: Letter) {
         let urgent = matches!(&command, Command::Ask { text, .. } if is_urgent(text));
-        match id.as_ref().map_or(Claim::New, |id| self.answers.claim(&key(id), urgent)) {
-            Claim::New => {}
-            Claim::InProgress => return,
-            Claim::Answered(answer) => return self.reply(id.as_ref(), answer),
+        // What is run must not lose its reply. "Busy" takes next to no room.
+        let is_answered = id.is_some() || command.device().is_none();
+        if is_answered && !urgent && self.outbox.is_short_of_room() && !self.makes_safe(&command) {
+            return self.refuse(id.as_ref(), command.device(), BUSY.into());
         }
+        let ticket = match id.map(|id| self.claim(id, &command, urgent)) {
+            Some(None) => return,
+            claimed => claimed.flatten(),
+        };
         match command {
             Command::Set { device, value, hold, .. } => {
                 let reply = self.agent.set(self.sender(None), asked_at, Wish { device: &device, value: &value, hold });
-                if id.is_some() {
-                    self.finish(id.as_ref(), &Outcome::from(reply).json);
+                if ticket.is_some() {
+                    self.finish(ticket.as_ref(), &Outcome::from(reply).json);
                 }
             }
             Command::Ask { bot: Some(bot), .. } if !urgent && self.bot.as_ref().is_some_and(|only| *only != bot) => {
                 let reason = "this node's mqtt.bot names another bot; leave \"bot\" out";
-                self.finish(id.as_ref(), &Outcome::from(Reply::failed(reason)).json);
+                self.finish(ticket.as_ref(), &Outcome::from(Reply::failed(reason)).json);
             }
             Command::Ask { text, conversation, bot } => {
                 let sender = self.sender(conversation.as_deref()).to_bot(self.bot.as_deref().or(bot.as_deref()));
                 let desk = self.clone();
                 let respond = move |update| match update {
-                    Update::Done(outcome) => desk.finish(id.as_ref(), &outcome.json),
+                    Update::Done(outcome) => desk.finish(ticket.as_ref(), &outcome.json),
                     Update::Progress(Progress::Notice(text)) => {
+                        let id = ticket.as_ref().map(|ticket| &ticket.id);
                         desk.outbox.send("event", &json!({"type": "notice", "id": id, "text": text}))
                     }
                     Update::Progress(_) => {}
@@ -167,8 +209,4 @@ impl Desk {
             }
         }
     }
-}
-
-fn key(id: &Json) -> String {
-    format!("mqtt/{}", json_text(id))
 }

@@ -10,6 +10,7 @@ mod inbox;
 mod outbox;
 mod payload;
 mod probe;
+mod refusals;
 mod session;
 mod settings;
 
@@ -49,7 +50,7 @@ impl Channel for MqttSettings {
     }
 
     fn start(&self, services: Services, health: Arc<Health>) -> io::Result<Pin<Box<dyn Future<Output = ()> + Send>>> {
-        let outbox = Arc::new(Outbox::new(services.backlogs.of("mqtt", &services)));
+        let outbox = Arc::new(Outbox::new(services.backlogs.of("mqtt", &services), health.clone()));
         let listener = Arc::downgrade(&outbox);
         services.bus.listen(move |event| listener.upgrade().map(|outbox| outbox.announce(event)).is_some());
         let connection = Connection {

@@ -3,15 +3,20 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
-use serde_json::Value as Json;
+use serde_json::{Value as Json, json};
 use tokio::sync::Notify;
 
+use super::refusals::Refusals;
 use crate::base::events::Event;
 use crate::base::sync::lock;
+use crate::channels::Health;
 use crate::channels::backlog::Backlog;
 
 /// Up to here every change of state is sent. Past it, only the latest for each device.
 const BACKLOG: usize = 64;
+/// rumqttc sends nothing while 100 messages are unacknowledged, and a broker's acknowledgements queue behind a flood. So
+/// refusals leave the rest for replies, states and commands to devices.
+const WINDOW: u64 = 64;
 /// For replies, and events other than alerts. The oldest event goes first, and a reply only when there is none.
 const MOST_BYTES: usize = 512 * 1024;
 
@@ -28,6 +33,13 @@ struct Queue {
     posts: VecDeque<Post>,
     /// Of the posts that are not retained.
     bytes: usize,
+    /// The part of that which is replies.
+    reply_bytes: usize,
+    /// Those that came while the posts were behind. They go last.
+    refusals: Refusals,
+    /// Replies and events that found no room: in all, and as of the last alert.
+    dropped: [u64; 2],
+    reported: [u64; 2],
     /// On this connection. A broker acknowledges in order, so the two counts tell which alerts it has.
     sent: u64,
     acknowledged: u64,
@@ -37,6 +49,7 @@ struct Queue {
 pub struct Outbox {
     queue: Mutex<Queue>,
     alerts: Arc<Backlog>,
+    health: Arc<Health>,
     added: Notify,
 }
 
@@ -44,9 +57,22 @@ fn weight(post: &Post) -> usize {
     if post.retain { 0 } else { post.payload.len() + 128 }
 }
 
+impl Queue {
+    fn unacknowledged(&self) -> u64 {
+        self.sent.saturating_sub(self.acknowledged)
+    }
+
+    fn remove(&mut self, place: usize) -> Option<Post> {
+        let post = self.posts.remove(place)?;
+        self.bytes -= weight(&post);
+        self.reply_bytes -= if post.topic == "reply" { weight(&post) } else { 0 };
+        Some(post)
+    }
+}
+
 impl Outbox {
-    pub fn new(alerts: Arc<Backlog>) -> Self {
-        Self { alerts, ..Self::default() }
+    pub fn new(alerts: Arc<Backlog>, health: Arc<Health>) -> Self {
+        Self { alerts, health, ..Self::default() }
     }
 
     pub fn announce(&self, event: &Event) {
@@ -60,6 +86,7 @@ impl Outbox {
             Event::Publish { .. } => {}
             // The backlog hears these itself.
             Event::Alert { .. } => {}
+            Event::Refused { .. } if self.put_off("event", &event.to_json(), None) => {}
             other => self.send("event", &other.to_json()),
         }
     }
@@ -72,6 +99,58 @@ impl Outbox {
         self.add(Post { topic: topic.into(), payload: payload.to_string(), retain: false });
     }
 
+    pub fn reply(&self, id: Option<&Json>, mut answer: Json) {
+        let is_refusal = answer.get("error").is_some() && answer["actions"][0].is_null();
+        if is_refusal && self.put_off("reply", &answer, id) {
+            return;
+        }
+        if let Some(id) = id {
+            answer["id"] = id.clone();
+        }
+        self.send("reply", &answer);
+    }
+
+    /// Whether no more requests should be run. The other half is for those in progress, and for stops.
+    pub fn is_short_of_room(&self) -> bool {
+        lock(&self.queue).reply_bytes > MOST_BYTES / 2
+    }
+
+    /// Takes a refusal if the posts are behind.
+    fn put_off(&self, topic: &'static str, body: &Json, id: Option<&Json>) -> bool {
+        let mut queue = lock(&self.queue);
+        let is_behind = queue.posts.len() as u64 + queue.unacknowledged() >= WINDOW || queue.bytes > MOST_BYTES / 2;
+        if !is_behind && queue.refusals.is_empty() {
+            return false;
+        }
+        if !queue.refusals.add(topic, &body.to_string(), &id.map(Json::to_string).unwrap_or_default()) {
+            self.count_dropped(&mut queue, topic);
+        }
+        self.added.notify_one();
+        true
+    }
+
+    fn count_dropped(&self, queue: &mut Queue, topic: &str) {
+        let [replies, events] = &mut queue.dropped;
+        *if topic == "reply" { &mut *replies } else { &mut *events } += 1;
+        lock(&self.health.facts).insert("dropped".into(), json!({"replies": replies, "events": events}));
+    }
+
+    /// The text of an alert, if anything was dropped since the last and no refusal still waits.
+    pub fn losses(&self) -> Option<String> {
+        let queue = &mut *lock(&self.queue);
+        if !queue.refusals.is_empty() {
+            return None;
+        }
+        let before = std::mem::replace(&mut queue.reported, queue.dropped);
+        let (replies, events) = (queue.dropped[0] - before[0], queue.dropped[1] - before[1]);
+        (replies + events > 0).then(|| {
+            format!(
+                "mqtt: messages were dropped for lack of room (replies {replies}, events {events}), as the broker was \
+                 away or could not keep up; send requests more slowly"
+            )
+        })
+    }
+
     fn add(&self, post: Post) {
         let mut queue = lock(&self.queue);
         if post.retain && queue.posts.len() >= BACKLOG {
@@ -80,10 +159,11 @@ impl Outbox {
         while queue.bytes > MOST_BYTES {
             let oldest = |wanted: &dyn Fn(&Post) -> bool| queue.posts.iter().position(wanted);
             let place = oldest(&|post| post.topic == "event").or_else(|| oldest(&|post| !post.retain));
-            let Some(dropped) = place.and_then(|place| queue.posts.remove(place)) else { break };
-            queue.bytes -= weight(&dropped);
+            let Some(dropped) = place.and_then(|place| queue.remove(place)) else { break };
+            self.count_dropped(&mut queue, &dropped.topic);
         }
         queue.bytes += weight(&post);
+        queue.reply_bytes += if post.topic == "reply" { weight(&post) } else { 0 };
         queue.posts.push_back(post);
         self.added.notify_one();
     }
@@ -98,11 +178,20 @@ impl Outbox {
 
     pub fn take(&self) -> Option<Post> {
         let mut queue = lock(&self.queue);
-        let post = queue.posts.pop_front().inspect(|post| queue.bytes -= weight(post)).or_else(|| {
+        let post = queue.remove(0).or_else(|| {
             Some(Post { topic: "event".into(), payload: self.alerts.next(queue.sent + 1)?.to_string(), retain: false })
         })?;
         queue.sent += 1;
         Some(post)
+    }
+
+    /// One of those that were put off. [`Self::take`] leaves them out, so that nothing waits behind a flood.
+    pub fn take_refusal(&self) -> Option<Post> {
+        let mut queue = lock(&self.queue);
+        if queue.unacknowledged() >= WINDOW {
+            return None;
+        }
+        queue.refusals.take().inspect(|_| queue.sent += 1)
     }
 
     /// For messages to be acknowledged that did not come from [`Self::take`], or that came from it and were not sent.
@@ -115,6 +204,9 @@ impl Outbox {
         let mut queue = lock(&self.queue);
         queue.acknowledged = queue.sent.min(queue.acknowledged + 1);
         self.alerts.delivered(queue.acknowledged);
+        if !queue.refusals.is_empty() {
+            self.added.notify_one();
+        }
     }
 
     pub async fn added(&self) {
@@ -141,5 +233,33 @@ mod tests {
         let states: Vec<&str> = posts.iter().filter(|post| post.retain).map(|post| post.payload.as_str()).collect();
         assert_eq!((posts[0].topic.as_str(), states), ("reply", vec!["19999"]));
         assert!(posts.len() < 4000, "{}", posts.len());
+        assert!(outbox.losses().unwrap().contains(&format!("(replies 0, events {})", 20_002 - posts.len())));
+        assert_eq!(outbox.losses(), None);
+    }
+
+    #[test]
+    fn unacknowledged_refusals_leave_room_for_a_state() {
+        let (outbox, mut sent) = (Outbox::default(), 0);
+        for id in 0..500 {
+            outbox.reply(Some(&id.into()), json!({"error": "busy"}));
+            sent += outbox.take().or_else(|| outbox.take_refusal()).map_or(0, |_| 1);
+        }
+        outbox.retain("device/fan/state".into(), "0");
+        assert_eq!((sent, outbox.take().unwrap().retain), (WINDOW, true));
+    }
+
+    #[test]
+    fn each_refusal_of_a_flood_is_sent_with_its_id_or_counted() {
+        let (outbox, flood) = (Outbox::default(), 150_000);
+        let id = |number: u64| if number.is_multiple_of(2) { json!(number) } else { json!(format!("é\n{number}")) };
+        (0..flood).for_each(|number| outbox.reply(Some(&id(number)), json!({"error": "busy"})));
+        let mut sent = 0;
+        while let Some(post) = outbox.take().or_else(|| outbox.take_refusal()) {
+            assert_eq!(post.payload.parse::<Json>().unwrap(), json!({"error": "busy", "id": id(sent)}));
+            sent += 1;
+            outbox.acknowledged();
+        }
+        assert!((100_000..flood).contains(&sent), "{sent}");
+        assert_eq!(lock(&outbox.health.facts)["dropped"], json!({"replies": flood - sent, "events": 0}));
     }
 }

@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
+use ring::digest::{SHA256, digest};
 use serde_json::Value as Json;
 
 use crate::base::duration;
 use crate::base::json::parse_json;
-use crate::base::text::{MAX_MESSAGE, json_text, quoted, suggest, too_long};
+use crate::base::text::{MAX_MESSAGE, hex, json_text, quoted, suggest, too_long};
 
 const LONGEST_ID: usize = 200;
 
@@ -24,6 +25,23 @@ pub enum Command {
         hold: Option<Duration>,
         flaw: Option<String>,
     },
+}
+
+impl Command {
+    pub fn device(&self) -> Option<&str> {
+        if let Self::Set { device, .. } = self { Some(device) } else { None }
+    }
+
+    /// The same for two that ask the same, however their JSON is laid out.
+    pub fn fingerprint(&self) -> String {
+        let parts = match self {
+            Self::Ask { text, conversation, bot } => serde_json::json!(["ask", text.trim(), conversation, bot]),
+            Self::Set { device, value, hold, .. } => {
+                serde_json::json!(["set", device, value.to_lowercase(), hold.map(duration::to_json)])
+            }
+        };
+        hex(digest(&SHA256, parts.to_string().as_bytes()).as_ref().get(..8).unwrap_or_default())
+    }
 }
 
 /// The id comes apart from the command, so that a refusal can carry it too.

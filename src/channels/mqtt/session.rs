@@ -5,6 +5,7 @@ use tokio::sync::{Notify, mpsc};
 
 use super::GROUPS;
 use super::connection::{Connection, Fault, LARGEST_PACKET};
+use super::outbox::Post;
 use crate::base::sync::lock;
 use crate::base::text::MAX_MESSAGE;
 use crate::channels::Condition;
@@ -55,7 +56,11 @@ impl Connection {
                     gate.hear_topic(&message.topic, &String::from_utf8_lossy(payload), message.retain);
                 }
                 Event::Incoming(Packet::Publish(message)) if self.is_birth(&message) => introduce.notify_one(),
-                Event::Incoming(Packet::Publish(message)) => self.take_command(&message),
+                Event::Incoming(Packet::Publish(message)) => {
+                    self.take_command(&message);
+                    // In a flood there is always more to read, and little would be said until it ended.
+                    tokio::task::yield_now().await;
+                }
                 // The node's own topics come first. It can do without the others.
                 Event::Incoming(Packet::SubAck(ack))
                     if ack
@@ -182,7 +187,13 @@ impl Connection {
                 self.introduce(client, false).await?;
             }
             self.flush(client).await?;
+            // One a round, so that states, the latch and commands to devices overtake a flood's refusals.
+            let has_more = self.send_a_refusal(client).await?;
+            if let Some(text) = self.outbox.losses() {
+                self.services.bus.alert("mqtt", text);
+            }
             tokio::select! {
+                () = std::future::ready(()), if has_more => {}
                 () = self.outbox.added() => {}
                 () = introduce.notified() => self.introduce(client, true).await?,
                 Some((topic, payload)) = relayed.recv() => self.publish(client, topic, false, payload).await?,
@@ -195,31 +206,39 @@ impl Connection {
         // A clean disconnect sends no will.
         self.outbox.retain("status".into(), "offline");
         self.flush(client).await?;
+        while self.send_a_refusal(client).await? {}
         client.disconnect().await?;
         std::future::pending().await
     }
 
     async fn flush(&self, client: &AsyncClient) -> Result<(), rumqttc::ClientError> {
         while let Some(post) = self.outbox.take() {
-            let topic = self.topic(&post.topic);
-            if topic.len() + post.payload.len() + 16 > LARGEST_PACKET {
-                log::warn!(
-                    "mqtt: dropped a message of {} bytes for {topic}; it is too large to send",
-                    post.payload.len()
-                );
-                self.outbox.count_sent(-1);
-                continue;
-            }
-            // A state is sent again at each connection, so it needs no acknowledgement. Mosquitto would hold the next
-            // command behind one for 40 ms.
-            let is_state = post.topic.starts_with("device/");
-            if is_state {
-                self.outbox.count_sent(-1);
-            }
-            client
-                .publish(topic, if is_state { QoS::AtMostOnce } else { QoS::AtLeastOnce }, post.retain, post.payload)
-                .await?;
+            self.send(client, post).await?;
         }
         Ok(())
+    }
+
+    /// Whether there was one.
+    async fn send_a_refusal(&self, client: &AsyncClient) -> Result<bool, rumqttc::ClientError> {
+        let Some(post) = self.outbox.take_refusal() else { return Ok(false) };
+        self.send(client, post).await.map(|()| true)
+    }
+
+    async fn send(&self, client: &AsyncClient, post: Post) -> Result<(), rumqttc::ClientError> {
+        let topic = self.topic(&post.topic);
+        if topic.len() + post.payload.len() + 16 > LARGEST_PACKET {
+            log::warn!("mqtt: dropped a message of {} bytes for {topic}; it is too large to send", post.payload.len());
+            self.outbox.count_sent(-1);
+            return Ok(());
+        }
+        // A state is sent again at each connection, so it needs no acknowledgement. Mosquitto would hold the next
+        // command behind one for 40 ms.
+        let is_state = post.topic.starts_with("device/");
+        if is_state {
+            self.outbox.count_sent(-1);
+        }
+        client
+            .publish(topic, if is_state { QoS::AtMostOnce } else { QoS::AtLeastOnce }, post.retain, post.payload)
+            .await
     }
 }

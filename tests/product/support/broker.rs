@@ -43,8 +43,8 @@ impl Broker {
     pub fn start(&mut self, guarded: &str) {
         let host = &self.host;
         // As root it would become the user `mosquitto`, who cannot read this folder.
-        let mut config =
-            format!("per_listener_settings true\nuser root\nlistener {PORT} {host}\nallow_anonymous true\n");
+        let mut config = "per_listener_settings true\nuser root\nmax_queued_messages 100000\n".to_string();
+        config += &format!("listener {PORT} {host}\nallow_anonymous true\n");
         if !guarded.is_empty() {
             config += &format!("listener {} {host}\n{guarded}\n", PORT + 1);
         }
