@@ -9,10 +9,6 @@ use crate::base::message::ToolSpec;
 use crate::policy::Sender;
 
 impl Agent {
-    pub fn is_emergency_stop(text: &str) -> bool {
-        brake_in(text) == Some(Brake::EmergencyStop)
-    }
-
     /// Whether it asks to lift the emergency stop.
     pub fn is_resumption(text: &str) -> bool {
         brake_in(text) == Some(Brake::Resume)

@@ -1,10 +1,15 @@
 //! The emergency stop, as every channel uses it. Lifting it may need a one-time code.
 
 use super::Agent;
+use super::commands::{Brake, brake_in};
 use crate::policy::audit::{self, Kind};
 use crate::policy::{Role, Sender};
 
 impl Agent {
+    pub fn is_emergency_stop(text: &str) -> bool {
+        brake_in(text) == Some(Brake::EmergencyStop)
+    }
+
     /// Makes the outputs safe and interrupts every turn. It never blocks.
     pub fn emergency_stop(&self, by: &str) {
         self.controls.gate.stop(by);

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use rustix::fs::{FlockOperation, flock};
 
+use super::latch::Backstop;
 use super::{Command, Failure, control};
 use crate::base::clock::Moment;
 use crate::base::message::{Outcome, Update};
@@ -29,7 +30,7 @@ pub fn deliver(home: &Home, command: &Command, progress: &dyn Fn(Update)) -> Res
     };
     // The folder itself is the lock, which works when it is read-only and cannot be deleted by mistake.
     let folder = std::fs::create_dir_all(home.folder()).and_then(|()| File::open(home.folder())).map_err(unusable)?;
-    let deadline = Moment::now() + PATIENCE;
+    let (deadline, _backstop) = (Moment::now() + PATIENCE, Backstop::behind(command, home));
     while Moment::now() < deadline {
         if let Some(outcome) = control::call(home, command, PATIENCE, progress).map_err(Failure::Other)? {
             return Ok(Access::Served(outcome));

@@ -11,7 +11,7 @@ use super::HistoryCommand;
 use super::NoteCommand;
 use super::RuleCommand;
 use super::host::Host;
-use crate::agent::{Reply, Request, is_urgent};
+use crate::agent::{Agent, Reply, Request, is_urgent};
 use crate::base::cancel::Cancel;
 use crate::base::clock::Moment;
 use crate::base::events::Event;
@@ -100,6 +100,11 @@ impl Command {
     pub(super) fn is_urgent(&self) -> bool {
         matches!(self, Self::Stop | Self::Safe | Self::Mcp { is_stop: true, .. })
             || matches!(self, Self::Ask { text, .. } if is_urgent(text))
+    }
+
+    /// The owner's, so that it cannot be refused.
+    pub fn is_emergency_stop(&self) -> bool {
+        matches!(self, Self::Stop) || matches!(self, Self::Ask { text, .. } if Agent::is_emergency_stop(text))
     }
 
     pub(super) fn is_towards_safety(&self, host: &Host) -> bool {

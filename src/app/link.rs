@@ -8,8 +8,9 @@ use std::time::Duration;
 use super::access::{Access, deliver};
 use super::control::{self, PATIENCE, is_served};
 use super::host::Host;
+use super::latch::{self, Backstop};
 use super::settings::{Settings, Source};
-use super::{Command, Failure, GATE_FILE, status};
+use super::{Command, Failure, status};
 use crate::agent::Reply;
 use crate::base::cancel::Cancel;
 use crate::base::message::{Outcome, Respond, Update};
@@ -17,7 +18,6 @@ use crate::base::sync::{lock, spawn, spawn_with};
 use crate::base::text::{MAX_MESSAGE, too_long};
 use crate::base::zone::Zone;
 use crate::config::Home;
-use crate::gate;
 use crate::policy::audit;
 
 /// Between an open chat's looks for an owner to hear news from, while there is none.
@@ -55,7 +55,10 @@ impl Link {
 
     /// Runs one command that needs no model. Print the outcome, and then [`Self::close`] the link.
     pub fn call(&self, command: Command) -> Result<Outcome, Failure> {
+        // Even connecting blocks, once a hung daemon's socket is full.
+        let backstop = Backstop::behind(&command, &self.home);
         let is_ours_to_audit = command.is_audited() && !is_served(&self.home);
+        drop(backstop);
         let outcome = self.route(command)?;
         if is_ours_to_audit && self.host.get().is_none() && self.home.folder().exists() {
             super::audit::record(&outcome);
@@ -90,7 +93,7 @@ impl Link {
                     Access::Lock(_) => Ok(Outcome::failed(super::command::NO_DAEMON)),
                 }
             }
-            Command::Stop => self.reach(command).or_else(|failure| latch_for_later(home, failure)),
+            Command::Stop => self.reach(command).or_else(|failure| latch::for_later(home, failure)),
             _ => self.reach(command),
         }
     }
@@ -154,6 +157,14 @@ impl Link {
             });
             match host {
                 Some(Ok(host)) => command.run(host, Cancel::default(), respond),
+                Some(Err(failure)) if command.is_emergency_stop() => {
+                    let reply = match latch::for_later(&link.home, failure) {
+                        Ok(Outcome { ok: true, text, .. }) => Reply::plain(text),
+                        Ok(Outcome { text, .. }) => Reply::failed(text),
+                        Err(failure) => Reply::failed(failure.to_string()),
+                    };
+                    respond(Update::Done(reply.into()));
+                }
                 Some(Err(failure)) => fail(respond, failure.to_string()),
                 None => {}
             }
@@ -218,22 +229,4 @@ impl Link {
         }
         host.close();
     }
-}
-
-/// The least that an emergency stop can do: see that nothing comes on at the next start.
-fn latch_for_later(home: &Home, failure: Failure) -> Result<Outcome, Failure> {
-    if gate::latch(&home.file(GATE_FILE)).is_err() {
-        return Err(failure);
-    }
-    Ok(match failure {
-        // With no pin map, no config has ever run here, so no output was ever driven.
-        Failure::Config(error) => {
-            log::warn!("{error}");
-            let text = "The emergency stop is latched. No output is known, as no valid config has run here.";
-            Outcome::done(text, serde_json::json!({"ok": true, "estop": true, "saved": true, "reply": text}))
-        }
-        Failure::Other(reason) => Outcome::failed(format!(
-            "{reason}. The stop is latched for the next start, but outputs may still be ON: cut their power"
-        )),
-    })
 }

@@ -17,6 +17,7 @@ mod fuzz;
 mod gateway;
 mod history;
 mod host;
+mod latch;
 mod link;
 #[cfg(feature = "mcp")]
 mod mcp;
@@ -33,6 +34,7 @@ pub mod service;
 mod settings;
 mod status;
 mod transfer;
+mod unknowns;
 #[cfg(feature = "self-upgrade")]
 mod upgrade;
 mod visitors;

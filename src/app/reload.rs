@@ -34,12 +34,18 @@ pub fn run(host: &Arc<Host>) -> Outcome {
     }
 }
 
-fn apply(host: &Arc<Host>) -> Result<Vec<&'static str>, Failure> {
-    let mut running = lock(&host.reloading);
+/// The config as the file has it now.
+pub fn read(host: &Host) -> Result<Settings, ConfigError> {
     let new = Settings::load(&host.home)?;
     if matches!(new.source, Source::BuiltIn) && !host.is_built_in() {
-        return Err(ConfigError::new(host.home.file(CONFIG).display(), "is missing; put it back").into());
+        return Err(ConfigError::new(host.home.file(CONFIG).display(), "is missing; put it back"));
     }
+    Ok(new)
+}
+
+fn apply(host: &Arc<Host>) -> Result<Vec<&'static str>, Failure> {
+    let mut running = lock(&host.reloading);
+    let new = read(host)?;
     let changed = new.changes_from(&running);
     let has_changed = |keys: &[&str]| keys.iter().any(|key| changed.contains(key));
     let (agent, controls) = (&host.agent, &host.agent.controls);

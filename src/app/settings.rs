@@ -104,7 +104,13 @@ impl Settings {
     }
 
     pub fn load(home: &Home) -> Result<Self, ConfigError> {
-        let (document, built_in) = Self::document(home)?;
+        let found = Self::document(home);
+        if !found.as_ref().is_ok_and(|(document, _)| document.root().has("devices")) && was_wiped(home) {
+            let problem = "is empty, though it had devices when it last ran; a power cut during an edit can do that. \
+                           Put it back, or write a comment in it to run with no devices";
+            return Err(ConfigError::new(home.file(CONFIG).display(), problem));
+        }
+        let (document, built_in) = found?;
         Self::read(
             &document,
             if built_in { Source::BuiltIn } else { Source::File(document.extract(&Wiring::KEYS)) },
@@ -114,8 +120,7 @@ impl Settings {
 
     /// The devices that last ran, and defaults for the rest.
     pub fn from_pin_map(home: &Home) -> Option<Self> {
-        let map = serde_json::from_slice(&files::read(&home.file(PIN_MAP)).ok()?).ok()?;
-        Self::read(&Document::from_json(PIN_MAP, &map), Source::PinMap, home).ok()
+        Self::read(&Document::from_json(PIN_MAP, &pin_map(home)?), Source::PinMap, home).ok()
     }
 
     /// The top-level keys that differ from those of an earlier [`Self::document`].
@@ -184,6 +189,18 @@ impl Settings {
             toolkits,
         })
     }
+}
+
+fn pin_map(home: &Home) -> Option<Json> {
+    serde_json::from_slice(&files::read(&home.file(PIN_MAP)).ok()?).ok()
+}
+
+/// Whether the config is blank, and declared a device when it last ran. What a variable gave is no string in the map.
+fn was_wiped(home: &Home) -> bool {
+    let is_blank = |text: String| text.chars().all(|it| it.is_whitespace() || matches!(it, '\0' | '\u{feff}'));
+    let has_declared =
+        |map: Json| map["devices"].as_object().into_iter().flatten().any(|(_, it)| it["kind"].is_string());
+    files::read_text(&home.file(CONFIG)).is_ok_and(is_blank) && pin_map(home).is_some_and(has_declared)
 }
 
 fn read_node(root: &Section) -> Result<String, ConfigError> {

@@ -11,6 +11,7 @@ use crate::base::clock::{self, Moment};
 use crate::base::duration;
 use crate::base::events::Event;
 use crate::base::message::Outcome;
+use crate::base::secrets::scrub;
 use crate::base::text::json_text;
 use crate::channels::Condition;
 use crate::config::Home;
@@ -48,6 +49,9 @@ pub fn of(host: &Host) -> Outcome {
             problems.extend(undelivered.into_iter().flatten().map(crate::base::text::json_text));
         }
     }
+    if host.is_daemon {
+        problems.extend(super::unknowns::problems(controls));
+    }
     problems.extend(controls.gate.wiring().warnings());
     status["high_pins"] = controls.gate.high_pins().into();
     let mut starting = false;
@@ -63,7 +67,11 @@ pub fn of(host: &Host) -> Outcome {
     status["daemon"] = (host.is_daemon && !starting && host.closing.check().is_ok()).into();
     // A reload in progress is not waited for.
     let running = host.reloading.try_lock().ok().map(|running| running.clone());
-    status["config_differs"] = running.is_some_and(|running| Settings::file_differs(&host.home, &running)).into();
+    let differs = running.is_some_and(|running| Settings::file_differs(&host.home, &running));
+    let mistake = differs.then(|| super::reload::read(host).err()).flatten();
+    status["config_differs"] = differs.into();
+    status["config_broken"] = mistake.is_some().into();
+    problems.extend(mistake.map(|error| scrub(&format!("the config would fail at the next start: {error}"))));
     status["clock"] = clock_news(host).into();
     status["pid"] = std::process::id().into();
     status["uptime_s"] = Moment::now().since(host.started).as_secs().into();
@@ -75,9 +83,24 @@ pub fn of(host: &Host) -> Outcome {
         .iter()
         .map(|pending| json!({"id": pending.id, "text": pending.text, "action": pending.action}))
         .collect();
-    status["alerts"] = host.bus.alerts().iter().map(Event::to_json).collect();
+    status["alerts"] = host.bus.dated_alerts().iter().map(dated).collect();
     status["problems"] = problems.into();
     render(status)
+}
+
+fn dated((alert, raised): &(Event, Moment)) -> Json {
+    let mut json = alert.to_json();
+    json["age_s"] = Moment::now().since(*raised).as_secs().into();
+    json
+}
+
+/// Like `3d4h ago: ...`. A daemon of an earlier version gives no age.
+fn with_age(alert: &Json) -> String {
+    let age = alert["age_s"].as_u64().map(|age| {
+        let step = [(86_400, 3600), (120, 60)].iter().find(|(from, _)| age >= *from).map_or(1, |(_, step)| *step);
+        format!("{} ago: ", duration::show(Duration::from_secs((age - age % step).max(1))))
+    });
+    age.unwrap_or_default() + &json_text(&alert["text"])
 }
 
 /// It is not among the problems: a board with no battery starts like this every time, and only schedules mind.
@@ -146,12 +169,18 @@ fn render(status: Json) -> Outcome {
         ("devices", status["devices"].to_string()),
         ("estop", if status["estop"] == true { "ON; lift it with `pinward estop resume`" } else { "off" }.into()),
     ];
+    if status["daemon"] == true && status["config_differs"] == true && status["config_broken"] == false {
+        rows.insert(3, ("", "the file differs from what runs; apply it with `pinward reload`".into()));
+    }
     let channels = status.as_object().into_iter().flatten().map(|(name, link)| (name.as_str(), link));
     let peripherals = status["peripherals"].as_object().into_iter().flatten().map(|(name, link)| (name.as_str(), link));
     for (name, link) in channels.chain(peripherals) {
         rows.extend(
             link["connected"].as_bool().map(|up| (name, if up { "connected" } else { "not connected" }.into())),
         );
+    }
+    if let [Some(replies), Some(events)] = ["replies", "events"].map(|kind| status["mqtt"]["dropped"][kind].as_u64()) {
+        rows.push(("mqtt", format!("dropped since the start, for lack of room: replies {replies}, events {events}")));
     }
     let (gateway, tunnel) = (&status["gateway"], &status["gateway"]["tunnel"]);
     rows.extend(gateway["url"].as_str().map(|url| ("gateway", url.into())));
@@ -175,15 +204,15 @@ fn render(status: Json) -> Outcome {
         let sketch = pending["action"]["sketch"].as_str().unwrap_or_default();
         rows.extend(sketch.lines().map(|line| ("", format!("| {}", line.replace(char::is_control, " ")))));
     }
-    let mut alerts: Vec<String> = list("alerts").map(|alert| json_text(&alert["text"])).collect();
+    let mut alerts: Vec<&Json> = list("alerts").collect();
     for mut problem in list("problems").map(json_text) {
         // The alert with which a problem began says the same, and perhaps what follows from it.
-        while let Some(place) = alerts.iter().position(|alert| alert.starts_with(&problem)) {
-            problem = alerts.remove(place);
+        while let Some(place) = alerts.iter().position(|alert| json_text(&alert["text"]).starts_with(&problem)) {
+            problem = json_text(&alerts.remove(place)["text"]);
         }
         rows.push(("problem", problem));
     }
-    rows.extend(alerts.into_iter().map(|alert| ("earlier", alert)));
+    rows.extend(alerts.into_iter().map(|alert| ("earlier", with_age(alert))));
     let text = rows.iter().map(|(label, value)| format!("{label:<9} {value}")).collect::<Vec<_>>().join("\n");
     Outcome::done(text, status)
 }

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::{Value as Json, json};
 
+use super::clock::Moment;
 use super::secrets::scrub;
 use super::sync::lock;
 use super::text::{one_line, shorten};
@@ -141,7 +142,7 @@ type Listener = Box<dyn FnMut(&Event) -> bool + Send>;
 #[derive(Default)]
 struct Inner {
     listeners: Vec<Listener>,
-    alerts: VecDeque<Event>,
+    alerts: VecDeque<(Event, Moment)>,
 }
 
 #[derive(Clone, Default)]
@@ -168,7 +169,7 @@ impl Bus {
             if inner.alerts.len() == ALERTS_KEPT {
                 inner.alerts.pop_front();
             }
-            inner.alerts.push_back(event);
+            inner.alerts.push_back((event, Moment::now()));
         }
     }
 
@@ -178,6 +179,11 @@ impl Bus {
 
     /// The latest alerts, oldest first.
     pub fn alerts(&self) -> Vec<Event> {
+        self.dated_alerts().into_iter().map(|(alert, _)| alert).collect()
+    }
+
+    /// The same, with when each was raised.
+    pub fn dated_alerts(&self) -> Vec<(Event, Moment)> {
         lock(&self.0).alerts.iter().cloned().collect()
     }
 }

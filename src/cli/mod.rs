@@ -206,8 +206,12 @@ fn chat(home: &Home, json: bool, message: Option<String>, ask: &dyn Fn(String) -
     logger::start(if watching { LevelFilter::Off } else { LevelFilter::Warn });
     let (link, handle) = (Link::new(home), chat.handle());
     link.on_closing(move || handle.quit());
-    link.open()?;
-    link.notice().as_deref().map(remark);
+    // A stop must not wait for a hung daemon's greeting, nor fail for a broken config.
+    let is_stop = message.clone().is_some_and(|text| ask(text).is_emergency_stop());
+    if !is_stop {
+        link.open()?;
+        link.notice().as_deref().map(remark);
+    }
     let submit = |text: String, respond: Respond| link.send(ask(text), respond);
     if watching {
         print("Say what you want. /help shows examples, and Ctrl-D leaves.");
@@ -223,6 +227,7 @@ fn chat(home: &Home, json: bool, message: Option<String>, ask: &dyn Fn(String) -
         Some(text) => Ok(chat.once(text, &submit)),
         None => chat.run(home.file("history"), &submit).map(|()| true),
     };
+    link.notice().filter(|_| is_stop).as_deref().map(remark);
     link.close(remark);
     Ok(result?)
 }

@@ -28,6 +28,8 @@ pub struct Afar {
     pub retained: bool,
     /// When its value runs out.
     expires: Option<Moment>,
+    /// From when its having no value is a fault, and no longer a wait for its first message.
+    pub overdue: Option<Moment>,
 }
 
 impl Afar {
@@ -89,6 +91,7 @@ impl Gate {
         if watch.sample.is_none() {
             let silence =
                 format!("nothing has come on {} yet; check the topic, and that it is retained", remote.state_topic);
+            core.edit(device, |watch| watch.afar.overdue = remote.max_age.map(|age| now + age));
             self.lose_remote(core, device, if core.broker_is_up { silence } else { NO_BROKER.into() }, now);
         }
         match (owed, remote.query.clone()) {
@@ -133,6 +136,7 @@ impl Gate {
         if core.reading(device, now).value.is_some() {
             self.alert(device, &format!("unknown: {cause}"));
         }
+        core.edit(device, |watch| watch.afar.overdue = Some(now));
         self.lose_remote(core, device, cause, now);
     }
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::Gate;
-use super::core::{Away, Core};
+use super::core::{Away, Core, Watch};
 use crate::base::clock::Moment;
 use crate::base::events::Event;
 use crate::base::sync::{lock, wait_while};
@@ -21,6 +21,22 @@ impl Gate {
     pub fn read(&self, device: &Device) -> Reading {
         let core = lock(&self.core);
         self.current(device).map(|device| core.reading(device, Moment::now())).unwrap_or_default()
+    }
+
+    /// The sensors and inputs whose reading has failed or gone stale. Not among them are those that still have time for
+    /// their first, and those behind a microcontroller, a broker or a forecast that is away, which is a fault of its own.
+    pub fn failed_readings(&self) -> Vec<&Device> {
+        let (core, now) = (lock(&self.core), Moment::now());
+        let has_failed = |(device, watch): &(&Device, &Watch)| match self.hardware().simulator(device) {
+            Some(simulator) => simulator.has_failed(device),
+            None if self.wiring().remote(device).is_some() => {
+                core.broker_is_up && watch.afar.overdue.is_some_and(|at| at <= now)
+            }
+            None => watch.fault.is_some() || watch.unclaimed.is_some(),
+        };
+        let all = self.devices().iter().zip(&core.watches);
+        let unknown = all.filter(|(device, watch)| !device.kind.is_output() && watch.sample.is_none());
+        unknown.filter(has_failed).map(|(device, _)| device).collect()
     }
 
     pub fn sight(&self, device: &Device) -> Sight {
@@ -65,6 +81,10 @@ impl Gate {
         for device in self.devices().iter() {
             listener(&Event::State { device: device.id.clone(), state: core.reading(device, Moment::now()).state() });
         }
+    }
+
+    pub fn is_simulated(&self, device: &Device) -> bool {
+        self.hardware().simulator(device).is_some()
     }
 
     pub fn simulate(&self, device: &Device, value: Option<Value>) -> Result<(), String> {

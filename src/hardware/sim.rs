@@ -37,6 +37,11 @@ impl SimBoard {
         given.unwrap_or(device.sim_value.or((device.kind == Kind::Input).then_some(Value::Off)))
     }
 
+    /// Whether it was given `unknown`. One that has had no value yet has not failed.
+    pub fn has_failed(&self, device: &Device) -> bool {
+        lock(&self.state).inputs.get(&device.id).is_some_and(|word| word == "unknown")
+    }
+
     pub fn simulate(&self, device: &Device, value: Option<Value>) {
         let mut state = lock(&self.state);
         state.inputs.insert(device.id.clone(), value.map_or_else(|| "unknown".into(), |value| value.to_string()));

@@ -99,3 +99,30 @@ fn a_tz_that_names_the_system_s_own_zone_is_taken_for_that() {
         Home::new("").with_variable("TZ", name).run("status").exits(0);
     }
 }
+
+#[test]
+fn a_config_that_was_wiped_is_broken_and_the_pin_map_is_kept() {
+    let home = Home::new("").with_variable("PINWARD_BOARD", "sim");
+    home.run("get").exits(0);
+    let map = std::fs::read(home.file("pins.json")).unwrap();
+    for blank in ["", "\0\0\0\0", "\u{feff} \r\n\t"] {
+        home.write("config.toml", blank);
+        home.run("daemon").exits(2).err.has("config.toml: is empty, though it had devices");
+        home.run("doctor").exits(2).out.has("is empty");
+        home.run("safe").exits(0).out.has("pump");
+        home.run("estop").exits(0);
+        assert_eq!(std::fs::read(home.file("pins.json")).unwrap(), map);
+    }
+    home.write("config.toml", "# no devices\n");
+    home.run("get").exits(0);
+}
+
+#[test]
+fn an_empty_config_works_in_a_new_home_and_under_devices_from_variables() {
+    let mut home = Home::with_config("").with_variable("PINWARD_BOARD", "sim");
+    home.run("get").exits(0);
+    home = home.with_variable("PINWARD_DEVICES__LAMP__KIND", "switch");
+    assert_eq!([home.value("lamp"), home.value("lamp")], ["off", "off"]);
+    home.variables.pop();
+    home.run("status").exits(0);
+}

@@ -59,6 +59,7 @@ mod secrets;
 mod self_upgrade;
 mod serial;
 mod service;
+mod status;
 mod storage;
 mod supervision;
 mod support;

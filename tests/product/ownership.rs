@@ -63,6 +63,30 @@ fn a_frozen_daemon_runs_a_stop_late_and_nothing_else() {
 }
 
 #[test]
+fn a_stop_is_latched_before_its_sender_gives_up_on_a_frozen_daemon() {
+    let home = Home::new("");
+    for words in [&["estop"][..], &["agent", "-m", "/estop"]] {
+        let daemon = home.daemon();
+        daemon.signal(Signal::STOP);
+        let stop = home.start(words);
+        stop.expect("no answer yet. The stop is latched for the next start, but outputs may still be ON");
+        drop((stop, daemon));
+        assert_eq!(home.json("status")["estop"], true);
+        home.run("estop resume").exits(0);
+    }
+    // One that is answered late can be lifted for good.
+    let daemon = home.daemon();
+    daemon.signal(Signal::STOP);
+    let stop = home.start(&["estop"]);
+    stop.expect("no answer yet");
+    daemon.signal(Signal::CONT);
+    stop.finish().exits(0);
+    home.run("estop resume").exits(0).out.has("is lifted");
+    drop(daemon);
+    assert_eq!(home.json("status")["estop"], false);
+}
+
+#[test]
 fn the_daemon_is_reached_after_its_socket_file_is_deleted() {
     let home = Home::new("");
     let _daemon = home.daemon();
