@@ -1,5 +1,6 @@
 //! Each folder of `examples/` does what its README says.
 
+use std::process::Command;
 use std::time::Duration;
 
 use simboard::{Board, Level};
@@ -18,6 +19,45 @@ fn example(name: &str, board: Option<&Board>) -> Home {
         Some(board) => home.with_variable("PINWARD_PERIPHERALS__UNO__PORT", board.port().to_str().unwrap()),
         None => home,
     }
+}
+
+/// With nothing wired, by the `sed` script of its README. It must start with no warning and no problem.
+fn unwired(name: &str, edit: fn(String) -> String) -> (Process, Home) {
+    let folder = format!("{}/examples/{name}", env!("CARGO_MANIFEST_DIR"));
+    let readme = std::fs::read_to_string(format!("{folder}/README.md")).unwrap();
+    let script = readme.lines().find_map(|line| line.strip_prefix("sed '")?.split('\'').next()).unwrap();
+    let config = Process::start(Command::new("sed").args([script, &format!("{folder}/config.toml")])).finish().out;
+    let home = Home::with_config(edit(config)).with_variable("PINWARD_BOARD", "sim");
+    let daemon = home.daemon();
+    home.run("rule list").exits(0).out.lacks("Warning");
+    home.run("get").exits(0).out.lacks("unknown");
+    home.run("status").exits(0).out.lacks("problem").lacks("earlier");
+    (daemon, home)
+}
+
+#[test]
+fn the_aquarium_s_heater_overrides_a_rule_only_after_a_yes_and_not_the_next_rule() {
+    let (_daemon, home) = unwired("aquarium", |config| config);
+    home.run("sim float off").exits(0);
+    home.await_status("The water is low");
+    home.ask("turn on the heater")["reply"].has("? heater: on (this overrides rule low (when float is off");
+    assert_eq!(home.value("heater"), "off");
+    home.ask("yes")["reply"].has("✓ heater: on; max_on ends it in 3h; this overrides rule low (").has(") for 1h");
+    assert_eq!(home.value("heater"), "on");
+    home.run("sim water 35").exits(0);
+    home.await_value("heater", "off");
+    home.run("why heater").out.has("rule hot");
+}
+
+#[test]
+fn the_greenhouse_tells_of_a_stuck_probe_and_asks_before_a_dry_run() {
+    let (_daemon, home) = unwired("greenhouse", |config| config.replace("for 4h", "for 1s"));
+    home.run("sim soil 20").exits(0);
+    home.await_status("check the probe");
+    home.run("why pump").out.has("rule water");
+    home.run("sim tank off").exits(0);
+    home.await_status("The water tank is empty");
+    home.ask("water the tomatoes")["reply"].has("this overrides rule dry").has("needs your confirmation");
 }
 
 #[test]
@@ -43,6 +83,7 @@ fn the_greenhouse_waters_dry_soil_but_not_from_an_empty_tank() {
 fn the_garage_door_moves_only_after_a_yes_and_only_if_it_must() {
     let home = example("garage", None);
     let _daemon = home.daemon();
+    home.run("rule list").exits(0).out.lacks("Warning");
     home.run("sim contact off").exits(0);
     home.run("set door off").exits(0).out.has("already");
     home.ask("open the garage door")["reply"].has("? Garage door: on (open) needs your confirmation");
