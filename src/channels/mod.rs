@@ -39,7 +39,7 @@ pub struct Services {
     pub home: Home,
     pub node: String,
     /// As `pinward status`. It may block.
-    #[allow(dead_code, reason = "no channel of the default build asks")]
+    #[cfg_attr(not(feature = "full"), allow(dead_code, reason = "no channel of the default build asks"))]
     pub status: Arc<dyn Fn() -> Outcome + Send + Sync>,
     /// Turns true when the channel should say goodbye and end.
     pub closing: watch::Receiver<bool>,

@@ -166,7 +166,7 @@ impl<'a> Section<'a> {
     }
 
     /// The section, if it is there and does not say `enabled = false`.
-    #[allow(dead_code, reason = "only features can be switched")]
+    #[cfg_attr(not(feature = "full"), allow(dead_code, reason = "only features can be switched"))]
     pub fn switched_on(&self, key: &str) -> Result<Option<Section<'a>>> {
         let keys = self.section(key)?;
         Ok((self.has(key) && keys.flag("enabled")? != Some(false)).then_some(keys))

@@ -87,7 +87,7 @@ impl Approvals {
     }
 
     /// Replaces the one that is told of each change to the list. It must not block. An expiry is no change.
-    #[allow(dead_code, reason = "only the gateway watches")]
+    #[cfg_attr(not(feature = "full"), allow(dead_code, reason = "only the gateway watches"))]
     pub fn watch(&self, watcher: Box<dyn Fn() + Send>) {
         *lock(&self.watcher) = Some(watcher);
     }

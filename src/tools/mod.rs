@@ -7,7 +7,7 @@ mod cron;
 mod device;
 mod errand;
 #[cfg(any(feature = "files", feature = "git", feature = "shell", feature = "skills"))]
-#[allow(dead_code, reason = "each family uses a part of it")]
+#[cfg_attr(not(feature = "full"), allow(dead_code, reason = "each family uses a part of it"))]
 mod family;
 #[cfg(feature = "files")]
 pub mod files;
@@ -29,7 +29,7 @@ mod receipt;
 mod requests;
 mod rules;
 #[cfg(feature = "sandbox")]
-#[allow(dead_code, reason = "each feature that starts programs uses a part of it")]
+#[cfg_attr(not(feature = "full"), allow(dead_code, reason = "each feature that starts programs uses a part of it"))]
 pub mod sandbox;
 #[cfg(feature = "shell")]
 pub mod shell;

@@ -36,7 +36,7 @@ pub struct Need {
     always_asks: bool,
 }
 
-#[allow(dead_code, reason = "which of these are called depends on the features")]
+#[cfg_attr(not(feature = "full"), allow(dead_code, reason = "which of these are called depends on the features"))]
 impl Need {
     pub fn read(text: impl Into<String>) -> Self {
         let (text, detail) = (text.into(), String::new());

@@ -94,7 +94,7 @@ pub enum Receipt {
     },
     Remark(String),
     /// A file that goes with the reply. `json` has its name, path, bytes and mime.
-    #[allow(dead_code, reason = "only a feature sends files")]
+    #[cfg_attr(not(feature = "full"), allow(dead_code, reason = "only a feature sends files"))]
     File {
         json: Json,
         text: String,
