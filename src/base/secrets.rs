@@ -58,6 +58,10 @@ fn is_key(word: &str) -> bool {
 
 pub fn scrub(text: &str) -> String {
     let text = lock(&KNOWN).iter().fold(text.to_string(), |text, secret| text.replace(secret, MASK));
+    // Every reply and refusal comes through here, a flood's too, and few have a word that is long enough.
+    if text.as_bytes().split(|byte| !is_in_key(char::from(*byte))).all(|word| word.len() <= SHORTEST_TAIL) {
+        return text;
+    }
     let mut clean = String::with_capacity(text.len());
     for piece in text.split_inclusive(|letter| !is_in_key(letter)) {
         let word = piece.trim_end_matches(|letter| !is_in_key(letter));
