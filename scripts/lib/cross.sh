@@ -55,6 +55,8 @@ build_with_source() {
     export "$flags=${!flags} -Crelocation-model=static -Zplt=yes"
     # A panic still names its file and its cause, but not its line; and a derived `Debug` names a variant, but no field.
     export "$flags=${!flags} -Zlocation-detail=file -Zfmt-debug=shallow"
+    # That file is named from its crate, and not from the root of the machine that built it.
+    export CARGO_PROFILE_RELEASE_TRIM_PATHS=object
     # Repeated runs of instructions become functions. On x86-64 that needs the stack below the pointer to be free.
     TARGET_CFLAGS+=" -mno-red-zone -mllvm --enable-machine-outliner"
     export "$flags=${!flags} -Cno-redzone=yes"
@@ -62,7 +64,7 @@ build_with_source() {
   fi
   # A library built so has no start-up files for musl; with link-self-contained off, zig brings its own.
   RUSTC_BOOTSTRAP=1 __CARGO_TESTS_ONLY_SRC_ROOT=$library cargo_with_zig rustc --target "$@" \
-    -Zbuild-std=std,panic_abort -Zbuild-std-features=optimize_for_size -- "${linking[@]}"
+    -Ztrim-paths -Zbuild-std=std,panic_abort -Zbuild-std-features=optimize_for_size -- "${linking[@]}"
 }
 
 rustflags_variable() {
