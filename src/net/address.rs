@@ -29,9 +29,10 @@ impl Address {
         let scheme = uri.scheme_str().map(str::to_lowercase).filter(|scheme| schemes.contains(&scheme.as_str()));
         let (scheme, authority) = scheme.zip(uri.authority()).ok_or_else(invalid)?;
         let (login, place) = authority.as_str().rsplit_once('@').unwrap_or(("", authority.as_str()));
-        // `Uri` also takes brackets that are not round the whole host, and then cuts the host short.
+        // `Uri` also takes brackets that are not round the whole host, and then cuts the host short or lets more in.
         let inside = authority.host().strip_prefix('[').and_then(|host| host.strip_suffix(']'));
-        let has_stray_bracket = inside.unwrap_or(authority.host()).contains(['[', ']']);
+        let rest = place.strip_prefix(authority.host()).unwrap_or(place);
+        let has_stray_bracket = [inside.unwrap_or(authority.host()), rest].iter().any(|part| part.contains(['[', ']']));
         if authority.host().is_empty() || has_stray_bracket || uri.query().is_some() {
             return Err(invalid());
         }

@@ -23,7 +23,9 @@ fn events_are_the_same_however_the_stream_is_cut_and_whatever_ends_its_lines() {
 #[test]
 fn an_address_names_the_same_server_as_it_is_shown_and_shows_no_login() {
     let parse = |text: &str| Address::parse(text, &["http", "mqtts"], "");
-    assert!(parse("http://a[::1]:80").is_err() && parse("http://[::a@b]:80").is_err());
+    for stray in ["http://a[::1]:80", "http://[::a@b]:80", "http://[a@b%c:88::1]:80"] {
+        assert!(parse(stray).is_err(), "{stray}");
+    }
     mutator::text(
         1500,
         &["mqtts://ann:p%40s@Broker.local:8883", "http://[::1]:80/v1/", "http://10.0.0.7/a%20b"],

@@ -29,7 +29,8 @@ fn only_a_persons_own_words_are_theirs() {
     decoder.check(|update, message| {
         let sent = update.get("callback_query").unwrap_or(&update["message"]);
         assert_ne!(sent["from"]["is_bot"], true);
-        assert!(message.in_group || sent.get("message").unwrap_or(sent).to_string().contains("private"));
+        let chat = &update.get("callback_query").unwrap_or(update)["message"]["chat"];
+        assert!(message.in_group || chat["type"] == "private");
         assert!(message.press.is_some() || sent.get("forward_origin").is_none() || message.text.is_empty());
     });
 }
