@@ -19,6 +19,9 @@ use crate::policy::audit::Kind as Entry;
 use crate::policy::{Approvals, Autonomy, Bots, Manner, Otp, Sender, Terms, Verdict, is_listed};
 use crate::store::History;
 
+/// In a request's action: the rules that keep the output safe, and that its question has named.
+const OVERRIDES: &str = "overrides";
+
 /// A change as it was asked for, not yet checked.
 #[derive(Clone, Copy)]
 pub struct Wish<'a> {
@@ -116,6 +119,26 @@ impl Controls {
         self.record(action, errand)
     }
 
+    /// As [`Self::change`], after a yes to the question about `action`. A rule that has begun to keep the output safe since
+    /// then was no part of it.
+    pub(super) fn change_as_agreed(&self, wish: Wish, action: &Json, errand: &mut Errand) -> Action {
+        let Ok((device, setting)) = self.understand(wish) else { return self.change(wish, errand) };
+        let keeper = self
+            .rules
+            .keeper_of(&device.id)
+            .filter(|_| matches!(setting, Setting::Level(level) if level != device.safe));
+        let was_named = |id: &String| action[OVERRIDES].as_array().is_some_and(|named| named.iter().any(|it| it == id));
+        let Some(id) = keeper.and_then(|keeper| keeper.guards.into_iter().find(|id| !was_named(id))) else {
+            return self.change(wish, errand);
+        };
+        let text = format!(
+            "{}: since the question, rule {id} keeps it in its safe state; ask again to override that",
+            device.title()
+        );
+        let (value, fate) = (device.setting_to_json(setting), Fate::Refused { invalid: false });
+        self.record(Action { device: device.id.clone(), value, hold: wish.hold, fate, text }, errand)
+    }
+
     pub fn understand(&self, wish: Wish) -> Result<(&Device, Setting), String> {
         let device = self.devices().find(wish.device)?;
         let setting = device.parse_setting(wish.value).map_err(|problem| format!("{}: {problem}", device.title()))?;
@@ -205,14 +228,28 @@ impl Controls {
             (Setting::Level(level), Some(hold)) => Some(Grant::Timed { level, hold, asked: hold }),
         };
         let mut change = grant.map_or("press".into(), |grant| grant.describe(device));
-        if let Some(rule) = grant.and_then(|grant| self.rules.keeper_of(&device.id)?.yielding_to(grant)) {
-            change += &format!(" (this overrides {rule})");
-        }
         let mut action =
             json!({"device": device.id, "value": device.setting_to_json(setting), "for": hold.map(duration::to_json)});
+        if let Some((grant, keeper)) = grant.zip(self.rules.keeper_of(&device.id))
+            && let Some(rules) = keeper.yielding_to(within_max_on(grant, device))
+        {
+            change += &format!(" (this overrides {rules})");
+            action[OVERRIDES] = keeper.guards.into();
+        }
         if errand.manner == Manner::Control {
             action["control"] = true.into();
         }
         self.ask_on(Terms { for_owner: false, coded }, action, format!("{}: {change}", device.title()), errand)
+    }
+}
+
+/// What the gate will make of a run that is not yet granted.
+fn within_max_on(grant: Grant, device: &Device) -> Grant {
+    match (grant, device.limits.max_on) {
+        (Grant::Held { level: level @ 1.., .. }, limit) => Grant::Held { level, limit },
+        (Grant::Timed { level: level @ 1.., hold, asked }, Some(most)) => {
+            Grant::Timed { level, hold: hold.min(most), asked }
+        }
+        _ => grant,
     }
 }

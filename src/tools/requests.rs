@@ -124,7 +124,8 @@ impl Controls {
             _ => {
                 let (device, hold) =
                     (field("device").unwrap_or_default(), duration::from_json(&pending.action["for"]).ok());
-                self.change(Wish { device: &device, value: &value, hold }, &mut confirmed).is_done()
+                let wish = Wish { device: &device, value: &value, hold };
+                self.change_as_agreed(wish, &pending.action, &mut confirmed).is_done()
             }
         };
         errand.receipts.append(&mut confirmed.receipts);

@@ -38,8 +38,10 @@ fn unwired(name: &str, edit: fn(String) -> String) -> (Process, Home) {
 #[test]
 fn the_aquarium_s_heater_overrides_a_rule_only_after_a_yes_and_not_the_next_rule() {
     let (_daemon, home) = unwired("aquarium", |config| config);
+    home.ask("turn on the heater")["reply"].has("needs your confirmation").lacks("overrides");
     home.run("sim float off").exits(0);
     home.await_status("The water is low");
+    home.ask("yes")["reply"].has("since the question, rule low keeps it in its safe state");
     home.ask("turn on the heater")["reply"].has("? heater: on (this overrides rule low (when float is off");
     assert_eq!(home.value("heater"), "off");
     home.ask("yes")["reply"].has("✓ heater: on; max_on ends it in 3h; this overrides rule low (").has(") for 1h");
@@ -47,6 +49,7 @@ fn the_aquarium_s_heater_overrides_a_rule_only_after_a_yes_and_not_the_next_rule
     home.run("sim water 35").exits(0);
     home.await_value("heater", "off");
     home.run("why heater").out.has("rule hot");
+    home.ask("turn on the heater")["reply"].has("rule low (").has("rule hot (");
 }
 
 #[test]
@@ -57,7 +60,10 @@ fn the_greenhouse_tells_of_a_stuck_probe_and_asks_before_a_dry_run() {
     home.run("why pump").out.has("rule water");
     home.run("sim tank off").exits(0);
     home.await_status("The water tank is empty");
-    home.ask("water the tomatoes")["reply"].has("this overrides rule dry").has("needs your confirmation");
+    home.ask("water the tomatoes")["reply"]
+        .has("this overrides rule dry")
+        .has(") for 60s)")
+        .has("needs your confirmation");
 }
 
 #[test]

@@ -121,10 +121,12 @@ fn claim(running: &Running, device: &Device) -> Option<(Rank, u8)> {
     }
 }
 
-/// The level that the rules keep an output at, and the rule that decides it.
+/// The level that the rules keep an output at, and the rules that decide it.
 pub struct Keeper {
     level: u8,
-    rule: String,
+    rules: String,
+    /// The ids of those that keep the safe state.
+    pub guards: Vec<String>,
 }
 
 impl Keeper {
@@ -135,7 +137,7 @@ impl Keeper {
             Grant::Timed { level, hold, .. } => (level, hold),
             _ => return None,
         };
-        (level != self.level).then(|| format!("{} for {}", self.rule, show(span)))
+        (level != self.level).then(|| format!("{} for {}", self.rules, show(span)))
     }
 }
 
@@ -144,8 +146,13 @@ impl Engine {
         let device = self.devices.by_id(id)?;
         let setters = self.outputs.get(device.index)?.setters.iter().filter_map(|&index| self.rules.get(index));
         let claims = setters.filter_map(|running| Some((claim(running, device)?, running)));
-        let ((rank, level), Running { id, rule, .. }) = claims.max_by_key(|(claim, _)| *claim)?;
-        (rank != Rank::Doubt).then(|| Keeper { level, rule: format!("rule {id} ({})", shorten(&rule.text, 120)) })
+        let (rank, level) = claims.clone().map(|(claim, _)| claim).max().filter(|(rank, _)| *rank != Rank::Doubt)?;
+        let (mut names, mut guards) = (Vec::new(), Vec::new());
+        for (_, Running { id, rule, .. }) in claims.filter(|(claim, _)| *claim == (rank, level)) {
+            names.push(format!("rule {id} ({})", shorten(&rule.text, 120)));
+            guards.extend((rank == Rank::Safe).then(|| id.clone()));
+        }
+        Some(Keeper { level, rules: names.join(" and "), guards })
     }
 
     /// The rule that keeps this output in its safe state, or does not know yet whether it must.
