@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::{Value as Json, json};
 
 use super::host::Host;
-use super::settings::{CONFIG, Settings, Source};
+use super::settings::{CONFIG, PIN_MAP, Settings, Source};
 use super::{DATABASE, GATE_FILE};
 use crate::base::clock::{self, Moment};
 use crate::base::duration;
@@ -19,6 +19,8 @@ use crate::gate;
 use crate::hardware::Status;
 use crate::providers::{Usage, usage};
 
+/// The key of those problems that are about devices with no value.
+pub const UNKNOWN: &str = "unknown_devices";
 /// The longest that "ready" waits for the channels' first attempt to connect.
 const STARTUP: Duration = Duration::from_secs(2);
 /// And the longest that it is put off for a microcontroller, which restarts when its port is opened.
@@ -50,7 +52,13 @@ pub fn of(host: &Host) -> Outcome {
         }
     }
     if host.is_daemon {
-        problems.extend(super::unknowns::problems(controls));
+        let unknown = super::unknowns::problems(controls);
+        status[UNKNOWN] = unknown.as_slice().into();
+        problems.extend(unknown);
+        if host.is_built_in() && host.home.file(PIN_MAP).exists() && !host.home.file(CONFIG).exists() {
+            problems
+                .push(format!("{CONFIG} is missing, so none of its devices or rules runs; put it back, and restart"));
+        }
     }
     problems.extend(controls.gate.wiring().warnings());
     status["high_pins"] = controls.gate.high_pins().into();
@@ -71,7 +79,12 @@ pub fn of(host: &Host) -> Outcome {
     let mistake = differs.then(|| super::reload::read(host).err()).flatten();
     status["config_differs"] = differs.into();
     status["config_broken"] = mistake.is_some().into();
-    problems.extend(mistake.map(|error| scrub(&format!("the config would fail at the next start: {error}"))));
+    let effect = if host.home.file(CONFIG).exists() {
+        "the config would fail at the next start"
+    } else {
+        "the next start would run only the built-in simulated greenhouse"
+    };
+    problems.extend(mistake.map(|error| scrub(&format!("{effect}: {error}"))));
     status["clock"] = clock_news(host).into();
     status["pid"] = std::process::id().into();
     status["uptime_s"] = Moment::now().since(host.started).as_secs().into();

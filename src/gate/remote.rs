@@ -89,8 +89,8 @@ impl Gate {
         let Some(watch) = core.watches.get(device.index).filter(|watch| !watch.afar.offline) else { return };
         let owed = watch.afar.expected.filter(|&(level, _)| level == device.safe);
         if watch.sample.is_none() {
-            let silence =
-                format!("nothing has come on {} yet; check the topic, and that it is retained", remote.state_topic);
+            let retained = if device.kind.is_output() { ", and that it is retained" } else { "" };
+            let silence = format!("nothing has come on {} yet; check the topic{retained}", remote.state_topic);
             core.edit(device, |watch| watch.afar.overdue = remote.max_age.map(|age| now + age));
             self.lose_remote(core, device, if core.broker_is_up { silence } else { NO_BROKER.into() }, now);
         }

@@ -13,6 +13,7 @@ fn a_dead_sensor_is_named_with_the_rules_that_it_holds() {
     problems[0].has("Soil moisture: unknown").has("which holds rule water");
     problems[1].has("door: unknown").lacks("holds");
     problems.lacks("spare");
+    home.run("doctor").exits(0).out.has("no value for");
 
     let age = || home.json("status")["alerts"][0]["age_s"].as_u64();
     until("the alert to age", || age() >= Some(1));
@@ -56,7 +57,7 @@ fn a_config_that_would_not_start_is_a_problem_and_one_that_only_differs_is_not()
         home.run("status").exits(0).out.has(cause).lacks("pinward reload");
     }
     std::fs::remove_file(home.file("config.toml")).unwrap();
-    problems()[0].has("is missing");
+    problems()[0].has("only the built-in simulated greenhouse").has("is missing");
     home.write("config.toml", good.replace("10m", "9m"));
     assert_eq!(problems(), json!([]));
     home.run("status").out.has("the file differs from what runs");
@@ -65,4 +66,7 @@ fn a_config_that_would_not_start_is_a_problem_and_one_that_only_differs_is_not()
     daemon.end(Signal::TERM);
     home.write("config.toml", "typo = ");
     home.run("status").exits(2);
+    std::fs::remove_file(home.file("config.toml")).unwrap();
+    let _daemon = home.daemon();
+    problems()[0].has("config.toml is missing, so none of its devices");
 }

@@ -117,8 +117,10 @@ pub fn run(home: &Home) -> (Outcome, bool) {
     if let Ok(wiring) = Wiring::read(&root, home) {
         check_hardware(&mut findings, &wiring, home, &daemon);
     }
-    for problem in daemon["problems"].as_array().into_iter().flatten().map(json_text) {
-        findings.add_unless_found("daemon", problem);
+    // The check of the devices has warned of those that have no value.
+    let is_warned_of = |problem| daemon[super::status::UNKNOWN].as_array().is_some_and(|all| all.contains(problem));
+    for problem in daemon["problems"].as_array().into_iter().flatten().filter(|problem| !is_warned_of(*problem)) {
+        findings.add_unless_found("daemon", json_text(problem));
     }
 
     let checks = findings.finish();
