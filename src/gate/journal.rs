@@ -2,7 +2,7 @@
 //!
 //! A thread of its own writes it, so a slow SD card delays no timer. It is not in SQLite, which can be locked or damaged.
 
-use std::fs::OpenOptions;
+use std::fs::{self, OpenOptions};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Condvar, Mutex};
@@ -60,10 +60,11 @@ fn overwrite(path: &Path, mut bytes: Vec<u8>, stopped: bool) -> io::Result<()> {
     let mut file = OpenOptions::new().write(true).create(stopped).truncate(false).open(path)?;
     bytes.resize(bytes.len().max(file.metadata()?.len() as usize), b' ');
     let written = file.write_all(&bytes);
-    if !(stopped && file.metadata()?.len() == 0) {
-        written?;
+    match (file.metadata()?.len(), stopped) {
+        (0, true) => file.sync_all(),
+        (0, false) => fs::remove_file(path).and(written),
+        _ => written.and_then(|()| file.sync_all()),
     }
-    file.sync_all()
 }
 
 /// If not, the marks may be older than the last run's orders.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rusqlite::{Connection, params};
 
-use super::database::Access;
+use super::database::{Access, size};
 use super::{Database, StoreError};
 use crate::base::clock::unix_time;
 use crate::base::message::Message;
@@ -49,10 +49,9 @@ fn insert(connection: &Connection, conversation: &str, turn: TurnId, message: &M
 
 /// Drops the oldest messages until the rest have `most` bytes.
 fn trim(connection: &Connection, most: usize) -> Result<(), StoreError> {
-    let number = |sql| connection.query_row(sql, params![], |row| row.get::<_, i64>(0));
     let mut left = i64::try_from(most).unwrap_or(i64::MAX);
     // Adding them up reads the whole table.
-    if number("PRAGMA page_count")? * number("PRAGMA page_size")? <= left {
+    if size(connection)? <= left {
         return Ok(());
     }
     let mut sizes =

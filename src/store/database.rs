@@ -72,9 +72,6 @@ impl Database {
 
     fn run(&self, access: Access, work: Work) -> Result<(), StoreError> {
         let mut state = lock(&self.state);
-        if access != Access::Read && self.has_moved(&state) {
-            self.follow_move(&mut state);
-        }
         let mut result = self.attempt(&mut state, access, work);
         if result == Err(StoreError::Damaged) && self.replace_damaged(&mut state) {
             result = self.attempt(&mut state, access, work);
@@ -93,7 +90,8 @@ impl Database {
                     self.bus.alert("storage", text);
                 }
                 state.problem = Some(error.clone());
-                if *error != StoreError::Locked {
+                // The connection is all that is left of a deleted file.
+                if *error != StoreError::Locked && !self.has_moved(&state) {
                     state.connection = None;
                 }
             }
@@ -108,6 +106,9 @@ impl Database {
 
     fn attempt(&self, state: &mut State, access: Access, work: Work) -> Result<(), StoreError> {
         let patience = if state.problem == Some(StoreError::Locked) { Duration::ZERO } else { PATIENCE };
+        if access != Access::Read && self.has_moved(state) {
+            self.follow_move(state)?;
+        }
         let connection = self.connect(state, patience)?;
         connection.busy_timeout(patience)?;
         let behaviour =
@@ -145,9 +146,14 @@ impl Database {
         Ok(connection)
     }
 
-    /// Sets the damaged file aside, and starts a new one with what can be read of it.
+    /// Sets the damaged file aside, and starts a new one with what can be read of it. Until there is room for that, it
+    /// stays, and its sound tables go on working.
     fn replace_damaged(&self, state: &mut State) -> bool {
-        let Some(aside) = self.set_aside(state) else { return false };
+        let Some(aside) =
+            file::has_room_for_a_copy(&self.path, file::size(&self.path)).then(|| self.set_aside(state)).flatten()
+        else {
+            return false;
+        };
         let outcome = self.start_anew(state, file::open_as_it_lies(&aside));
         let text =
             format!("the database was damaged; it is kept as {} and a new one was started, {outcome}", aside.display());
@@ -169,8 +175,10 @@ impl Database {
         state.connection.is_some() && state.identity.is_some_and(differs)
     }
 
-    fn follow_move(&self, state: &mut State) {
-        let Some(old) = state.connection.take() else { return };
+    fn follow_move(&self, state: &mut State) -> Result<(), StoreError> {
+        let bytes = state.connection.as_ref().map_or(Ok(0), size)?;
+        let can_follow = self.path.exists() || file::has_room_for_a_copy(&self.path, bytes as u64);
+        let old = state.connection.take_if(|_| can_follow).ok_or(StoreError::Full)?;
         // Its log must not be taken for that of another file.
         let _ = old.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)");
         let news = if self.path.exists() {
@@ -181,14 +189,15 @@ impl Database {
             format!("deleted while in use, and is written again {outcome}. To start afresh, stop the daemon first")
         };
         self.bus.alert("storage", format!("{} was {news}", self.path.display()));
+        Ok(())
     }
 
     /// Says what the new database holds.
     fn start_anew(&self, state: &mut State, old: Result<Connection, StoreError>) -> String {
-        let remedy = "restore a backup, or `sqlite3 FILE .recover` may save more";
+        let remedy = "check them, or restore a backup";
         match old.and_then(|old| Ok(salvage::carry(&old, self.connect(state, PATIENCE)?))) {
             Ok(partial) if partial.is_empty() => "with all of its data".into(),
-            Ok(partial) => format!("with all but some of the {}; {remedy}", partial.join(", ")),
+            Ok(partial) => format!("but the {} could not be read whole; {remedy}", partial.join(", ")),
             Err(_) => format!("without its rules, schedules and notes; {remedy}"),
         }
     }
@@ -256,6 +265,12 @@ fn each_row(
         visit(row)?;
     }
     Ok(())
+}
+
+/// In bytes.
+pub(super) fn size(connection: &Connection) -> Result<i64, StoreError> {
+    let number = |sql| connection.query_row(sql, [], |row| row.get::<_, i64>(0));
+    Ok(number("PRAGMA page_count")? * number("PRAGMA page_size")?)
 }
 
 pub(super) fn quick_check(connection: &Connection) -> Result<(), StoreError> {

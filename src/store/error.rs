@@ -56,7 +56,10 @@ impl fmt::Display for StoreError {
             Self::ReadOnly => {
                 write!(out, "the database is read-only or cannot be opened; make pinward.db and its folder writable")
             }
-            Self::Damaged => write!(out, "the database is damaged and cannot be set aside; make its folder writable"),
+            Self::Damaged => write!(
+                out,
+                "the database is damaged and cannot be set aside; make its folder writable, with free space for twice the database"
+            ),
             Self::TooNew { found, known } => {
                 write!(out, "the database has format {found}, and this Pinward knows up to {known}; upgrade Pinward")
             }

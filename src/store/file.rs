@@ -6,17 +6,31 @@ use std::path::{Path, PathBuf};
 
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags};
+use rustix::fs::statvfs;
 
 use super::{StoreError, migrations};
 use crate::base::files::suffixed;
 
 const COMPANIONS: [&str; 2] = ["-wal", "-shm"];
+/// A new database and its log, before any row.
+const EMPTY_BYTES: u64 = 512 * 1024;
 
 /// The device and the inode.
 pub(super) type Identity = (u64, u64);
 
 pub(super) fn identity(path: &Path) -> std::io::Result<Identity> {
     fs::metadata(path).map(|file| (file.dev(), file.ino()))
+}
+
+/// In bytes, with its log.
+pub(super) fn size(path: &Path) -> u64 {
+    [path, &suffixed(path, "-wal")].into_iter().filter_map(|path| fs::metadata(path).ok()).map(|file| file.len()).sum()
+}
+
+/// Whether `bytes` can be copied into a new database at `path`. They pass through its log.
+pub(super) fn has_room_for_a_copy(path: &Path, bytes: u64) -> bool {
+    let disk = path.parent().and_then(|folder| statvfs(folder).ok());
+    disk.is_none_or(|disk| disk.f_bavail.saturating_mul(disk.f_frsize) >= 2 * bytes + EMPTY_BYTES)
 }
 
 /// Returns the new name.

@@ -77,9 +77,21 @@ pub fn save(database: &Path, to: &Path, files: &[SavedFile]) -> Result<(), Store
     quick_check(&backup)
 }
 
-/// Whether the home that `backup` was made of had a database.
-pub fn has_database(backup: &Path) -> bool {
-    open_as_it_lies(backup).is_ok_and(|backup| migrations::version(&backup) != Ok(0))
+/// How many notes, rules, schedules and pinned facts a database or a backup has ever been given. In one home that never
+/// falls, unless its database was lost.
+pub fn ids_given(path: &Path) -> i64 {
+    let total = |connection: Connection| {
+        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+        connection.busy_timeout(Duration::from_secs(5))?;
+        connection.query_row("SELECT sum(seq) FROM sqlite_sequence", [], |row| row.get(0))
+    };
+    let opened = (!is_stump(path)).then(|| Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE));
+    opened.and_then(|opened| opened.and_then(total).ok()).unwrap_or(0)
+}
+
+pub fn saved_file(backup: &Path, name: &str) -> Option<Vec<u8>> {
+    let sql = "SELECT contents FROM saved_files WHERE name = ?";
+    all_rows(&open_as_it_lies(backup).ok()?, sql, &[&name], |row| row.get(0)).ok()?.pop()
 }
 
 /// Checks a copy of a backup, or of a `pinward.db`, brings it up to this version's format, and returns its files.

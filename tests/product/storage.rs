@@ -60,17 +60,29 @@ fn has_a_little_of_everything(home: &Home) {
 #[test]
 fn a_damaged_page_costs_only_its_own_table() {
     let home = with_a_little_of_everything();
-    let sql = "SELECT rootpage FROM sqlite_schema WHERE name = 'messages'";
-    let page: u32 =
-        rusqlite::Connection::open(home.file("pinward.db")).unwrap().query_row(sql, [], |row| row.get(0)).unwrap();
-    let mut bytes = fs::read(home.file("pinward.db")).unwrap();
-    bytes[(page as usize - 1) * 4096..][..4096].fill(0);
-    home.write("pinward.db", &bytes);
+    home.zero_page(home.root_page("messages"));
     let daemon = home.daemon();
     home.ask("pump off");
-    home.await_status("with all but some of the conversations;");
+    home.await_status("but the conversations could not be read whole;");
     daemon.end(Signal::KILL);
     has_a_little_of_everything(&home);
+}
+
+#[test]
+fn the_rows_on_both_sides_of_a_damaged_page_are_carried() {
+    let home = Home::new("");
+    let notes: String =
+        (0..100).map(|n| json!({"text": format!("tray {n} {}", "of basil ".repeat(40))}).to_string() + "\n").collect();
+    home.write("notes.jsonl", notes);
+    home.run(&format!("memory import {}", home.file("notes.jsonl").display())).exits(0);
+    let bytes = fs::read(home.file("pinward.db")).unwrap();
+    // 13 begins a leaf of a table.
+    let has_it = |page: &[u8]| page[0] == 13 && page.windows(8).any(|bytes| bytes == b"tray 50 ");
+    home.zero_page(bytes.chunks(4096).position(has_it).unwrap() as u32 + 1);
+    let listed = home.run("--json memory list").exits(0);
+    listed.err.has("but the notes could not be read whole");
+    listed.out.has("tray 0 ").has("tray 99 ").lacks("tray 50 ");
+    assert!(listed.json().as_array().unwrap().len() >= 85);
 }
 
 #[test]

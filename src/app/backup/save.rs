@@ -56,8 +56,11 @@ fn keep_earlier(home: &Home, file: &Path) -> io::Result<Option<PathBuf>> {
         let changed = home.file(name).metadata().map(|aside| (aside.ctime(), aside.ctime_nsec()));
         changed.is_ok_and(|changed| changed >= (earlier.mtime(), earlier.mtime_nsec()))
     };
-    let is_lost = !home.file(DATABASE).exists() || damaged_databases(home).iter().any(is_later);
-    if !is_lost || !snapshot::has_database(file) {
+    let has_text = |config: Option<Vec<u8>>| config.is_some_and(|bytes| bytes.iter().any(u8::is_ascii_graphic));
+    let is_lost = snapshot::ids_given(file) > snapshot::ids_given(&home.file(DATABASE))
+        || damaged_databases(home).iter().any(is_later)
+        || has_text(snapshot::saved_file(file, CONFIG)) && !has_text(files::read(&home.file(CONFIG)).ok());
+    if !is_lost {
         return Ok(None);
     }
     let mut names = (1..).map(|number| suffixed(file, &format!(".before-loss-{number}")));
@@ -106,10 +109,7 @@ pub fn backup(home: &Home, file: Option<PathBuf>) -> Result<Outcome, Failure> {
         text += " There is no database yet, so it has no notes, rules or schedules.";
     }
     if let Some(kept) = earlier {
-        text += &format!(
-            " The database was damaged or lost after the earlier backup, which is kept as {}.",
-            kept.display()
-        );
+        text += &format!(" Data was damaged or lost after the earlier backup, which is kept as {}.", kept.display());
     }
     for name in named_personas(home).iter().filter(|name| !is_inside(name)) {
         text += &format!(" The persona {name} is not in it, as it is hidden or outside the home.");

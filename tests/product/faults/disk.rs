@@ -87,6 +87,36 @@ fn the_stop_the_rests_and_the_levels_to_restore_outlast_a_kill_on_a_full_disk() 
     disk.sh("rm gate.json; ! cat /dev/zero >> filler");
     home.run("estop").exits(0);
     assert_eq!(home.json("status")["estop"], true);
+    home.run("estop resume").exits(0);
+    assert_eq!(home.json("status")["estop"], false);
+}
+
+#[test]
+fn a_database_that_is_damaged_or_deleted_on_a_full_disk_is_carried_over_once_there_is_room() {
+    let damage = "dd if=/dev/zero of=pinward.db bs=4096 seek=PAGE count=1 conv=notrunc";
+    for is_deleted in [false, true] {
+        let disk = Disk::after(Signal::TERM);
+        if !is_deleted {
+            disk.sh(&damage.replace("PAGE", &(root_page("messages") - 1).to_string()));
+        }
+        let (home, daemon) = (&disk.home, disk.home.daemon());
+        home.run("memory store a second note").exits(0);
+        disk.sh(&format!("{FILL}; {}", if is_deleted { "rm pinward.db" } else { "true" }));
+        home.ask("fan 20");
+        home.json("status")["problems"].has("free");
+        disk.sh("rm filler");
+        home.ask("fan 30");
+        daemon.end(Signal::KILL);
+        home.run("rule list").out.has("when air > 30");
+        home.json("memory list").has("the first note").has("a second note");
+    }
+}
+
+/// In any database that this version has made.
+fn root_page(table: &str) -> u32 {
+    let home = Home::new("");
+    home.run("memory store a note").exits(0);
+    home.root_page(table)
 }
 
 #[test]

@@ -151,7 +151,13 @@ fn what_is_not_a_whole_backup_changes_nothing_and_a_damaged_database_can_be_rest
 
 #[test]
 fn the_last_backup_before_a_loss_is_not_written_over() {
-    let losses: [fn(&Home); 2] = [
+    let losses: [fn(&Home); 5] = [
+        |home| home.write("config.toml", ""),
+        |home| home.write("pinward.db", ""),
+        |home| {
+            fs::remove_file(home.file("pinward.db")).unwrap();
+            home.ask("pump off");
+        },
         |home| fs::remove_file(home.file("pinward.db")).unwrap(),
         |home| {
             home.write("pinward.db", "not a database at all");
@@ -163,9 +169,11 @@ fn the_last_backup_before_a_loss_is_not_written_over() {
         store(&home, "", "the basil likes sun");
         let backup = back_up(&home);
         home.run(&format!("backup {backup}")).exits(0).out.lacks("before-loss");
+        ["pinward.db-wal", "pinward.db-shm"].into_iter().for_each(|name| drop(fs::remove_file(home.file(name))));
         lose(&home);
         home.run(&format!("backup {backup}")).exits(0).out.has(".before-loss-1");
         home.run(&format!("backup {backup}")).exits(0).out.lacks("before-loss");
+        home.write("config.toml", "board = 'sim'");
         home.run(&format!("restore {backup}.before-loss-1")).exits(0);
         assert_eq!(texts(&home.json("memory list")), ["the basil likes sun"]);
     }

@@ -65,6 +65,18 @@ impl Home {
         self.folder.path().join(name)
     }
 
+    /// Of a table in the database, counted from 1.
+    pub fn root_page(&self, table: &str) -> u32 {
+        let connection = rusqlite::Connection::open(self.file("pinward.db")).unwrap();
+        connection.query_row("SELECT rootpage FROM sqlite_schema WHERE name = ?", [table], |row| row.get(0)).unwrap()
+    }
+
+    pub fn zero_page(&self, page: u32) {
+        let mut bytes = std::fs::read(self.file("pinward.db")).unwrap();
+        bytes[(page as usize - 1) * 4096..][..4096].fill(0);
+        self.write("pinward.db", bytes);
+    }
+
     pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
         std::fs::write(self.file(name), content).unwrap();
     }
