@@ -4,6 +4,7 @@
 //! that, and from what people have done, what to order next. So a refused order is not lost, and not repeated until
 //! something has changed that could let it pass.
 
+mod claims;
 mod firing;
 mod outputs;
 mod truth;
@@ -20,8 +21,8 @@ use super::rule::Rule;
 use crate::base::clock::Moment;
 use crate::base::events::Event;
 use crate::devices::{Device, Devices, Order, Sight, Value};
+pub use claims::Keeper;
 use firing::Running;
-pub use outputs::Keeper;
 use outputs::Output;
 pub use watch::Held;
 use watch::Watch;
