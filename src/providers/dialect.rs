@@ -129,18 +129,21 @@ impl Answer {
     /// Each call is marked as `author`'s, with what that wants back.
     pub fn complete(self, tools: &[ToolSpec], author: &str) -> Completion {
         let text = thinking::strip(&self.text);
+        // Even the whole calls: the one that was cut may have been the one that undoes them.
+        let unless_cut = |arguments| match self.out_of_tokens {
+            true => Err("the call was cut off by the token limit, so nothing ran; make it again".into()),
+            false => arguments,
+        };
         if self.calls.is_empty()
-            && let Some(proposals) = recovery::recover(&text, tools)
+            && let Some(written) = recovery::recover(&text, tools)
         {
+            let proposals =
+                written.into_iter().map(|call| Proposal { arguments: unless_cut(call.arguments), ..call }).collect();
             return Completion { text: String::new(), proposals };
         }
         let (mut proposals, mut message) = (Vec::new(), self.kept);
         for call in self.calls {
-            let arguments = match self.out_of_tokens {
-                // Even the whole calls: the one that was cut may have been the one that undoes them.
-                true => Err("the call was cut off by the token limit, so nothing ran; make it again".into()),
-                false => parse_arguments(&call.arguments),
-            };
+            let arguments = unless_cut(parse_arguments(&call.arguments));
             let mut opaque = json!({"by": author});
             if let Some(id) = call.id {
                 opaque["id"] = id.into();

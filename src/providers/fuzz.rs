@@ -61,6 +61,8 @@ fn an_openai_answer_is_the_same_however_it_is_cut() {
     ];
     let whole = r#"{"choices":[{"message":{"content":[{"text":"device_set(device='pump', for=20)"}]},"finish_reason":"stop"}],"note":"length"}"#;
     answers("openai", &events, whole);
+    let cut = whole.replace("stop", "length");
+    assert!(answer_in(&provider("openai"), cut.as_bytes()).unwrap().contains("cut off by the token limit"));
 }
 
 #[test]
