@@ -39,7 +39,7 @@ dry = "when soil < 30 then fan on"
 SAMPLES = 10
 # How much each may still grow over the last fifth of the run: a share, and an amount.
 SLACK = {"anonymous KiB": (0.1, 256), "threads": (0, 4), "descriptors": (0, 4), "disk KiB": (0.05, 0)}
-# The history of changes reaches its limit only in a run of about this many requests.
+# In a much shorter run, the tables and logs are still filling.
 FILLS_THE_DISK = 100_000
 # Requests a second, in such a run. Ids and topics are kept for ten minutes, so their table levels off only at a steady
 # rate and in a longer run than that.
