@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 /// A panic aborts, so nothing unwinds; and a stripped binary has no backtrace to show.
-const NO_UNWIND_TABLES: &str = "SECTIONS { /DISCARD/ : { *(.eh_frame .gcc_except_table*) } } INSERT AFTER .text;";
+const NO_UNWIND_TABLES: &str =
+    "SECTIONS { /DISCARD/ : { *(.eh_frame .gcc_except_table*) } } INSERT AFTER .text;";
 /// A linker or C library that only half knows an option gives a program that dies as it starts.
 const TRIAL: &str = r#"fn main() { std::thread::spawn(|| println!("works")).join().unwrap() }"#;
 
@@ -23,7 +24,10 @@ fn main() -> std::io::Result<()> {
     let script = folder.join("no-unwind-tables.ld");
     fs::write(&script, NO_UNWIND_TABLES)?;
     fs::write(folder.join("trial.rs"), TRIAL)?;
-    for option in ["-Wl,-z,pack-relative-relocs".into(), format!("-T{}", script.display())] {
+    for option in [
+        "-Wl,-z,pack-relative-relocs".into(),
+        format!("-T{}", script.display()),
+    ] {
         if works_here(&option, &folder) {
             println!("cargo::rustc-link-arg-bins={option}");
         }
@@ -34,9 +38,19 @@ fn main() -> std::io::Result<()> {
 /// Whether a program that is linked with `option` runs.
 fn works_here(option: &str, folder: &Path) -> bool {
     let mut rustc = Command::new(var("RUSTC").unwrap_or("rustc".into()));
-    rustc.current_dir(folder).args(["trial.rs", "-Cpanic=abort", &format!("-Clink-arg={option}")]);
+    rustc
+        .current_dir(folder)
+        .args(["trial.rs", "-Cpanic=abort", &format!("-Clink-arg={option}")]);
     rustc.args(var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}")));
-    rustc.args(var("CARGO_ENCODED_RUSTFLAGS").unwrap_or_default().split_terminator('\x1f'));
-    rustc.output().is_ok_and(|built| built.status.success() && built.stderr.is_empty())
-        && Command::new(folder.join("trial")).output().is_ok_and(|run| run.stdout == b"works\n")
+    rustc.args(
+        var("CARGO_ENCODED_RUSTFLAGS")
+            .unwrap_or_default()
+            .split_terminator('\x1f'),
+    );
+    rustc
+        .output()
+        .is_ok_and(|built| built.status.success() && built.stderr.is_empty())
+        && Command::new(folder.join("trial"))
+            .output()
+            .is_ok_and(|run| run.stdout == b"works\n")
 }

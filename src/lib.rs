@@ -23,7 +23,10 @@ mod tools;
 
 /// Runs the command that the process's arguments name, and returns its exit status.
 pub fn run() -> std::process::ExitCode {
-    if std::env::args_os().nth(1).is_some_and(|word| word == hardware::GUARDIAN) {
+    if std::env::args_os()
+        .nth(1)
+        .is_some_and(|word| word == hardware::GUARDIAN)
+    {
         return hardware::run_guardian();
     }
     cli::run()

@@ -20,7 +20,10 @@ const ASKED: &str = "asked";
 
 /// Tells a repeated request from another one under the same key.
 pub fn fingerprint(content: &Json) -> String {
-    hex(digest(&SHA256, content.to_string().as_bytes()).as_ref().get(..8).unwrap_or_default())
+    hex(digest(&SHA256, content.to_string().as_bytes())
+        .as_ref()
+        .get(..8)
+        .unwrap_or_default())
 }
 
 pub enum Claim {
@@ -52,15 +55,19 @@ pub struct Answers {
 
 impl Answers {
     pub fn new(recent: Arc<Recent>) -> Self {
-        Self { recent, in_progress: Mutex::default() }
+        Self {
+            recent,
+            in_progress: Mutex::default(),
+        }
     }
 
     /// Goes by the key alone. An `urgent` request is a stop, which may not wait for the disk and is harmless twice.
     pub fn claim(&self, key: &str, urgent: bool) -> Claim {
-        self.claim_for(key, "", urgent).unwrap_or_else(|taken| match taken {
-            Taken::AtWork => Claim::InProgress,
-            Taken::Answered(answer) | Taken::Perhaps(answer) => Claim::Answered(answer),
-        })
+        self.claim_for(key, "", urgent)
+            .unwrap_or_else(|taken| match taken {
+                Taken::AtWork => Claim::InProgress,
+                Taken::Answered(answer) | Taken::Perhaps(answer) => Claim::Answered(answer),
+            })
     }
 
     /// As [`Self::claim`], for a request whose content has this `fingerprint`.
@@ -76,7 +83,14 @@ impl Answers {
         }
         // It may have been settled since the look at the disk.
         let Some(earlier) = self.recent.peek(key).or(stored) else {
-            in_progress.insert(key.into(), Begun { fingerprint: fingerprint.into(), copies: 1, urgent });
+            in_progress.insert(
+                key.into(),
+                Begun {
+                    fingerprint: fingerprint.into(),
+                    copies: 1,
+                    urgent,
+                },
+            );
             drop(in_progress);
             if !urgent {
                 // A bare fingerprint is found only if the process died before it answered.
@@ -86,7 +100,9 @@ impl Answers {
         };
         drop(in_progress);
         let (asked, answer) = match serde_json::from_str(&earlier) {
-            Ok(Json::Object(mut answer)) => (answer.remove(ASKED).as_ref().map(json_text), answer.into()),
+            Ok(Json::Object(mut answer)) => {
+                (answer.remove(ASKED).as_ref().map(json_text), answer.into())
+            }
             _ => {
                 let text = "Pinward restarted during this request, so its outcome is unknown. It was not run again; \
                             check the devices, and use a new id to repeat it.";
@@ -121,7 +137,9 @@ impl Answers {
 
     /// Stores the answer to a [`Claim::New`], and returns how many times to send it.
     pub fn settle(&self, key: &str, answer: &Json) -> usize {
-        let begun = lock(&self.in_progress).get(key).map(|begun| (begun.fingerprint.clone(), begun.urgent));
+        let begun = lock(&self.in_progress)
+            .get(key)
+            .map(|begun| (begun.fingerprint.clone(), begun.urgent));
         let ((fingerprint, urgent), mut stored) = (begun.unwrap_or_default(), answer.clone());
         if let Some(fields) = stored.as_object_mut().filter(|_| !fingerprint.is_empty()) {
             fields.insert(ASKED.into(), fingerprint.into());
@@ -130,6 +148,8 @@ impl Answers {
         if !urgent || self.recent.get(key).is_none() {
             self.recent.put(key, &stored.to_string(), KEPT);
         }
-        lock(&self.in_progress).remove(key).map_or(1, |begun| begun.copies)
+        lock(&self.in_progress)
+            .remove(key)
+            .map_or(1, |begun| begun.copies)
     }
 }

@@ -17,8 +17,19 @@ impl Agent {
     /// Whether `text` is a plain order that only puts outputs into their safe state, for good.
     pub fn only_makes_safe(&self, text: &str) -> bool {
         let is_safe = |intent: &Intent| {
-            let Intent::Set { device, value, hold } = intent else { return false };
-            self.is_towards_safety(Wish { device: &device.id, value, hold: *hold })
+            let Intent::Set {
+                device,
+                value,
+                hold,
+            } = intent
+            else {
+                return false;
+            };
+            self.is_towards_safety(Wish {
+                device: &device.id,
+                value,
+                hold: *hold,
+            })
         };
         self.settings().direct
             && matches!(&self.reader().hear(text.trim(), &Context::default()).understanding,
@@ -40,7 +51,9 @@ impl Agent {
             return Some(reply);
         }
         if text.is_empty() {
-            return Some(Reply::failed("the message is empty; /help shows what to say"));
+            return Some(Reply::failed(
+                "the message is empty; /help shows what to say",
+            ));
         }
         if request.sender.conversation.len() > LONGEST_CONVERSATION_ID {
             return Some(Reply::failed(format!(
@@ -55,37 +68,75 @@ impl Agent {
             self.without_codes(request)
         };
         let (said, context) = match verdict {
-            Some((approved, code)) => self.answer_pending(approved, code.as_deref(), &mut errand)?,
+            Some((approved, code)) => {
+                self.answer_pending(approved, code.as_deref(), &mut errand)?
+            }
             _ if self.settings().direct && self.controls.answer_why(text, &mut errand) => {
                 self.controls.approvals.change_topic(&errand.sender);
                 Default::default()
             }
-            _ if self.settings().direct && self.release_in_words(text, &mut errand) => Default::default(),
-            _ if self.settings().direct && self.propose_as_rule(text, &mut errand) => Default::default(),
+            _ if self.settings().direct && self.release_in_words(text, &mut errand) => {
+                Default::default()
+            }
+            _ if self.settings().direct && self.propose_as_rule(text, &mut errand) => {
+                Default::default()
+            }
             _ if self.settings().direct => self.obey(text, &mut errand)?,
             _ => return None,
         };
-        let (reply, is_exposed) = (Reply { said, ..Reply::of(errand.receipts) }, errand.untrusted_reads > 0);
+        let (reply, is_exposed) = (
+            Reply {
+                said,
+                ..Reply::of(errand.receipts)
+            },
+            errand.untrusted_reads > 0,
+        );
         self.contexts.save(&request.sender.conversation, &context);
         // Saved, so that a model later knows what "it" is. A fault has raised its own alert.
-        let exchange = [Message::User(scrub_message(text)), Message::assistant(reply.for_history())];
+        let exchange = [
+            Message::User(scrub_message(text)),
+            Message::assistant(reply.for_history()),
+        ];
         self.transcribe(&request.sender.conversation, None, &exchange, is_exposed);
         Some(reply)
     }
 
     /// `None` if nothing was waiting for a yes or no.
-    fn answer_pending(&self, approved: bool, code: Option<&str>, errand: &mut Errand) -> Option<(String, Context)> {
+    fn answer_pending(
+        &self,
+        approved: bool,
+        code: Option<&str>,
+        errand: &mut Errand,
+    ) -> Option<(String, Context)> {
         for pending in self.controls.approvals.take_topical(&errand.sender) {
             match pending {
                 Ok(pending) => drop(self.settle(&pending, approved, code, errand)),
                 Err(text) => drop(errand.record(Receipt::Deed { ok: false, text })),
             }
         }
-        if errand.receipts.is_empty() && !approved && !self.contexts.load(&errand.sender.conversation).open.is_empty() {
+        if errand.receipts.is_empty()
+            && !approved
+            && !self
+                .contexts
+                .load(&errand.sender.conversation)
+                .open
+                .is_empty()
+        {
             errand.record(Receipt::Remark(truth::NOTHING_SWITCHED.into()));
         }
-        let topic = errand.actions().map(|action| action.device.clone()).collect();
-        (!errand.receipts.is_empty()).then(|| (String::new(), Context { topic, open: Vec::new() }))
+        let topic = errand
+            .actions()
+            .map(|action| action.device.clone())
+            .collect();
+        (!errand.receipts.is_empty()).then(|| {
+            (
+                String::new(),
+                Context {
+                    topic,
+                    open: Vec::new(),
+                },
+            )
+        })
     }
 
     /// `None` unless the message is plain.
@@ -98,11 +149,16 @@ impl Agent {
             context = stored.get_or_init(|| self.contexts.load(&errand.sender.conversation));
             heard = reader.hear(text, context);
         }
-        let said = heard.is_plain().then(|| self.carry_out(&heard.understanding, errand))?;
+        let said = heard
+            .is_plain()
+            .then(|| self.carry_out(&heard.understanding, errand))?;
         if errand.actions().all(|action| action.pending().is_none()) {
             // The conversation has moved on, so a later "ok" must not confirm something older.
             self.controls.approvals.change_topic(&errand.sender);
         }
-        Some((said, direct::context_after(&heard, text, context, &errand.receipts)))
+        Some((
+            said,
+            direct::context_after(&heard, text, context, &errand.receipts),
+        ))
     }
 }

@@ -22,8 +22,13 @@ impl Agent {
     /// What a model could use on behalf of `sender`.
     pub fn tools_for(&self, sender: &Sender) -> Vec<ToolSpec> {
         let (tools, bots) = (self.all_tools(), self.controls.bots());
-        let specs = tools.iter().filter(|tool| tool.is_offered(sender)).map(|tool| tool.spec());
-        specs.filter(|spec| bots.permit(sender, &spec.name).is_ok()).collect()
+        let specs = tools
+            .iter()
+            .filter(|tool| tool.is_offered(sender))
+            .map(|tool| tool.spec());
+        specs
+            .filter(|spec| bots.permit(sender, &spec.name).is_ok())
+            .collect()
     }
 }
 
@@ -44,7 +49,12 @@ impl Answers {
 
     /// True only the first time for `key`. An `urgent` message is a stop, which may not wait for the disk.
     pub fn is_first(&self, key: &str, lifetime: Duration, urgent: bool) -> bool {
-        let is_new = if urgent { self.recent.peek(key) } else { self.recent.get(key) }.is_none();
+        let is_new = if urgent {
+            self.recent.peek(key)
+        } else {
+            self.recent.get(key)
+        }
+        .is_none();
         if is_new {
             self.recent.hold(key, "", lifetime);
         }

@@ -11,7 +11,10 @@ use crate::providers::{Caller, HINT};
 impl Agent {
     /// Where the store fails it has raised an alert, and the usual model answers.
     fn chosen_model(&self, sender: &Sender) -> Option<String> {
-        self.conversations.chosen_model(&sender.conversation).ok().flatten()
+        self.conversations
+            .chosen_model(&sender.conversation)
+            .ok()
+            .flatten()
     }
 
     fn bots_model(&self, sender: &Sender) -> Option<String> {
@@ -20,14 +23,26 @@ impl Agent {
 
     /// The conversation's `/model` while that names anything, else its bot's.
     pub(super) fn model_of(&self, sender: &Sender) -> Option<String> {
-        let chosen = self.chosen_model(sender).filter(|name| self.providers.resolve(name).is_ok());
+        let chosen = self
+            .chosen_model(sender)
+            .filter(|name| self.providers.resolve(name).is_ok());
         chosen.or_else(|| self.bots_model(sender))
     }
 
     /// The routed hint at the start of `text`, which holds for that message alone, and the rest of `text`.
-    pub(super) fn split_hint<'a>(&self, sender: &Sender, text: &'a str, caller: Caller) -> (Option<String>, &'a str) {
-        let is_hint = |word: &str| word.starts_with(HINT) && word != HINT && sender.role >= Role::Member;
-        if let Some((hint, rest)) = text.trim().split_once(char::is_whitespace).filter(|(word, _)| is_hint(word)) {
+    pub(super) fn split_hint<'a>(
+        &self,
+        sender: &Sender,
+        text: &'a str,
+        caller: Caller,
+    ) -> (Option<String>, &'a str) {
+        let is_hint =
+            |word: &str| word.starts_with(HINT) && word != HINT && sender.role >= Role::Member;
+        if let Some((hint, rest)) = text
+            .trim()
+            .split_once(char::is_whitespace)
+            .filter(|(word, _)| is_hint(word))
+        {
             match self.providers.resolve(hint) {
                 Ok(choice) => return (Some(choice.name), rest.trim_start()),
                 Err(problem) => (caller.progress)(Progress::Notice(problem)),
@@ -42,7 +57,11 @@ impl Agent {
         if choices.is_empty() {
             return Err("no model is set up; add a [[providers]] entry to the config".into());
         }
-        let save = |choice| self.conversations.choose_model(&sender.conversation, choice).map_err(|it| it.to_string());
+        let save = |choice| {
+            self.conversations
+                .choose_model(&sender.conversation, choice)
+                .map_err(|it| it.to_string())
+        };
         let usual = self.bots_model(sender).unwrap_or("the usual models".into());
         let text = match argument.to_lowercase().as_str() {
             "" | "list" => {
@@ -53,22 +72,38 @@ impl Agent {
                     }
                     Some(name) => format!("{usual}, since {name} has left the config"),
                 };
-                format!("This conversation uses {now}.\nTo choose, say /model and one of: {choices}.")
+                format!(
+                    "This conversation uses {now}.\nTo choose, say /model and one of: {choices}."
+                )
             }
-            "default" | "reset" => save(None).map(|()| format!("This conversation uses {usual} again."))?,
-            _ if argument.contains(char::is_whitespace) && !self.providers.resolve(argument)?.is_listed => {
-                return Err(format!("/model takes one word, like PROVIDER/MODEL or one of: {choices}"));
+            "default" | "reset" => {
+                save(None).map(|()| format!("This conversation uses {usual} again."))?
+            }
+            _ if argument.contains(char::is_whitespace)
+                && !self.providers.resolve(argument)?.is_listed =>
+            {
+                return Err(format!(
+                    "/model takes one word, like PROVIDER/MODEL or one of: {choices}"
+                ));
             }
             _ => {
                 let choice = self.providers.resolve(argument)?;
                 if !choice.is_listed && sender.role < Role::Owner {
                     let name = quoted(argument);
-                    return Err(format!("{name} is not in the config, so only the owner may choose it; use {choices}"));
+                    return Err(format!(
+                        "{name} is not in the config, so only the owner may choose it; use {choices}"
+                    ));
                 }
                 save(Some(&choice.name))?;
-                let doubt =
-                    if choice.is_listed { "" } else { " The config does not name it, so its name is unchecked." };
-                format!("This conversation now uses {}, and the usual models if that fails.{doubt}", choice.name)
+                let doubt = if choice.is_listed {
+                    ""
+                } else {
+                    " The config does not name it, so its name is unchecked."
+                };
+                format!(
+                    "This conversation now uses {}, and the usual models if that fails.{doubt}",
+                    choice.name
+                )
             }
         };
         Ok(Reply::plain(text))

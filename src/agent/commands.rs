@@ -15,14 +15,34 @@ use crate::tools::{Receipt, is_owner_in_person};
 const COMMANDS: &[(&str, &str, &str)] = &[
     ("/help", "", "this text"),
     ("/devices", "", "every device and its state"),
-    ("/clear", "", "archive this conversation and start anew; /clear all deletes it. Notes stay"),
-    ("/pin", " TEXT", "have every turn know a fact; the owner's alone"),
+    (
+        "/clear",
+        "",
+        "archive this conversation and start anew; /clear all deletes it. Notes stay",
+    ),
+    (
+        "/pin",
+        " TEXT",
+        "have every turn know a fact; the owner's alone",
+    ),
     ("/pins", "", "list the pinned facts"),
     ("/unpin", " ID", "delete one"),
-    ("/queryrewrite", "", "on or off: spell out a vague follow-up before the memory is searched"),
-    ("/model", " NAME", "choose the model of this conversation; with no name, list them"),
+    (
+        "/queryrewrite",
+        "",
+        "on or off: spell out a vague follow-up before the memory is searched",
+    ),
+    (
+        "/model",
+        " NAME",
+        "choose the model of this conversation; with no name, list them",
+    ),
     ("/stop", "", "interrupt the reply in progress"),
-    ("/estop", "", "emergency stop; the owner lifts it with /estop resume"),
+    (
+        "/estop",
+        "",
+        "emergency stop; the owner lifts it with /estop resume",
+    ),
     ("/approve", " ID", "confirm a request, as yes does"),
     ("/deny", " ID", "drop a request, as no does"),
 ];
@@ -38,13 +58,21 @@ fn parse(text: &str, signal: Option<Signal>) -> Option<(String, &str)> {
     let text = text.trim();
     let (name, argument) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
     let name = name.trim_end_matches(['!', '.']);
-    name.strip_prefix('/')?.chars().all(char::is_alphabetic).then(|| (name.to_lowercase(), argument.trim()))
+    name.strip_prefix('/')?
+        .chars()
+        .all(char::is_alphabetic)
+        .then(|| (name.to_lowercase(), argument.trim()))
 }
 
 /// For `resume` and `resume CODE`, the code. With any other words, `/estop` stops.
 fn resumption(argument: &str) -> Option<Option<&str>> {
-    let (word, code) = argument.split_once(' ').map_or((argument, None), |(word, code)| (word, Some(code)));
-    let is_number = |code: &str| code.chars().all(|letter| letter.is_ascii_digit() || letter == ' ');
+    let (word, code) = argument
+        .split_once(' ')
+        .map_or((argument, None), |(word, code)| (word, Some(code)));
+    let is_number = |code: &str| {
+        code.chars()
+            .all(|letter| letter.is_ascii_digit() || letter == ' ')
+    };
     (word.eq_ignore_ascii_case("resume") && code.is_none_or(is_number)).then_some(code)
 }
 
@@ -78,9 +106,18 @@ pub fn run(agent: &Arc<Agent>, request: &Request) -> Option<Reply> {
     }
     let reply = match name.as_str() {
         "/help" | "/start" => Ok(Reply::plain(help(&controls.devices()))),
-        "/devices" if controls.devices().is_empty() => Ok(Reply::plain("The config declares no devices.")),
-        "/devices" => (controls.bots().permit(sender, "device_get"))
-            .map(|()| Reply::of(controls.devices().iter().map(|device| controls.read(device)).collect())),
+        "/devices" if controls.devices().is_empty() => {
+            Ok(Reply::plain("The config declares no devices."))
+        }
+        "/devices" => (controls.bots().permit(sender, "device_get")).map(|()| {
+            Reply::of(
+                controls
+                    .devices()
+                    .iter()
+                    .map(|device| controls.read(device))
+                    .collect(),
+            )
+        }),
         "/clear" => clear(agent, sender, argument),
         "/pin" => pins(agent, sender, pin_command(argument)),
         "/pins" => pins(agent, sender, PinCommand::List),
@@ -89,30 +126,42 @@ pub fn run(agent: &Arc<Agent>, request: &Request) -> Option<Reply> {
         "/model" | "/models" => agent.model_command(sender, argument),
         "/stop" => Ok(stop(agent, request)),
         // It waited in a queue, which the stop overtook.
-        "/estop" if resumption(argument).is_some() && agent.lanes.has_halted_since(request.asked_at) => {
+        "/estop"
+            if resumption(argument).is_some() && agent.lanes.has_halted_since(request.asked_at) =>
+        {
             let reason = "the emergency stop was used after this was sent, and stays on; send it again to lift that";
             sender.audit(Refusal, reason);
             Err(reason.into())
         }
-        "/estop" if resumption(argument).is_some() => {
-            agent.resume(sender, resumption(argument).flatten()).map(Reply::plain)
-        }
+        "/estop" if resumption(argument).is_some() => agent
+            .resume(sender, resumption(argument).flatten())
+            .map(Reply::plain),
         "/estop" => sender
             .require(Role::Member, "use the emergency stop")
             .inspect_err(|why| sender.audit(Refusal, why))
             .map(|()| {
                 agent.emergency_stop(&sender.conversation);
                 let outcome = agent.after_emergency_stop();
-                if outcome.ok { Reply::plain(outcome.text) } else { Reply::failed(outcome.text) }
+                if outcome.ok {
+                    Reply::plain(outcome.text)
+                } else {
+                    Reply::failed(outcome.text)
+                }
             }),
-        "/approve" | "/deny" if argument.is_empty() => {
-            Err(format!("{name} needs the request's id; or answer yes or no"))
-        }
-        "/approve" | "/deny" => Ok(Reply { refused: false, ..agent.answer(sender, argument, name == "/approve") }),
+        "/approve" | "/deny" if argument.is_empty() => Err(format!(
+            "{name} needs the request's id; or answer yes or no"
+        )),
+        "/approve" | "/deny" => Ok(Reply {
+            refused: false,
+            ..agent.answer(sender, argument, name == "/approve")
+        }),
         _ => Err(format!(
             "{} is not a command; {}",
             quoted(&name),
-            suggest(&name, &COMMANDS.iter().map(|(name, ..)| *name).collect::<Vec<_>>())
+            suggest(
+                &name,
+                &COMMANDS.iter().map(|(name, ..)| *name).collect::<Vec<_>>()
+            )
         )),
     };
     Some(reply.unwrap_or_else(Reply::failed))
@@ -124,17 +173,25 @@ fn clear(agent: &Arc<Agent>, sender: &Sender, argument: &str) -> Result<Reply, S
         return Err("use /clear to archive this conversation, or /clear all to delete it".into());
     }
     agent.controls.approvals.withdraw(Some(sender));
-    agent.contexts.save(&sender.conversation, &Context::default());
-    agent.clear(&sender.conversation, erase).map_err(|error| error.to_string())?;
+    agent
+        .contexts
+        .save(&sender.conversation, &Context::default());
+    agent
+        .clear(&sender.conversation, erase)
+        .map_err(|error| error.to_string())?;
     let fate = if erase { "deleted" } else { "archived" };
-    Ok(Reply::plain(format!("This conversation is cleared, and its saved turns are {fate}. Notes are kept.")))
+    Ok(Reply::plain(format!(
+        "This conversation is cleared, and its saved turns are {fate}. Notes are kept."
+    )))
 }
 
 /// `/pin list` and `/pin delete 2` are no facts.
 fn pin_command(argument: &str) -> PinCommand {
     match argument.split_once(' ').unwrap_or((argument, "")) {
         ("" | "list", "") => PinCommand::List,
-        ("delete" | "remove", id) if id.bytes().all(|it| it.is_ascii_digit()) => PinCommand::Delete(id.into()),
+        ("delete" | "remove", id) if id.bytes().all(|it| it.is_ascii_digit()) => {
+            PinCommand::Delete(id.into())
+        }
         _ => PinCommand::Add(argument.into()),
     }
 }
@@ -149,36 +206,70 @@ fn pins(agent: &Agent, sender: &Sender, command: PinCommand) -> Result<Reply, St
     if outcome.ok && !matches!(command, PinCommand::List) {
         sender.audit(audit::Kind::Change, &outcome.text);
     }
-    if outcome.ok { Ok(Reply::plain(outcome.text)) } else { Err(outcome.text) }
+    if outcome.ok {
+        Ok(Reply::plain(outcome.text))
+    } else {
+        Err(outcome.text)
+    }
 }
 
 fn stop(agent: &Agent, request: &Request) -> Reply {
-    let stopped =
-        agent.lanes.stop(Some(&request.sender.conversation)) + agent.controls.approvals.withdraw(Some(&request.sender));
+    let stopped = agent.lanes.stop(Some(&request.sender.conversation))
+        + agent.controls.approvals.withdraw(Some(&request.sender));
     // Whoever says "stop" may mean the pump.
-    let mut receipts: Vec<Receipt> =
-        agent.controls.gate.busy().iter().map(|device| agent.controls.read(device)).collect();
+    let mut receipts: Vec<Receipt> = agent
+        .controls
+        .gate
+        .busy()
+        .iter()
+        .map(|device| agent.controls.read(device))
+        .collect();
     if !receipts.is_empty() {
-        receipts.push(Receipt::Remark("Outputs were left as they are. /estop makes them all safe.".into()));
+        receipts.push(Receipt::Remark(
+            "Outputs were left as they are. /estop makes them all safe.".into(),
+        ));
     }
-    Reply { receipts, ..Reply::plain(if stopped > 0 { "Stopped." } else { "No request was in progress to stop." }) }
+    Reply {
+        receipts,
+        ..Reply::plain(if stopped > 0 {
+            "Stopped."
+        } else {
+            "No request was in progress to stop."
+        })
+    }
 }
 
 /// Plain commands that work on these very devices.
 pub fn examples(devices: &Devices) -> String {
-    let forms = [(Kind::Switch, "", " on for 20s"), (Kind::Level, "", " 40%"), (Kind::Sensor, "what's the ", "")];
+    let forms = [
+        (Kind::Switch, "", " on for 20s"),
+        (Kind::Level, "", " 40%"),
+        (Kind::Sensor, "what's the ", ""),
+    ];
     let example = |(kind, before, after)| {
         let device = devices.iter().find(|device| device.kind == kind)?;
         Some(format!(
             "\"{before}{}{after}\"",
-            if kind == Kind::Sensor { device.name.to_lowercase() } else { device.id.clone() }
+            if kind == Kind::Sensor {
+                device.name.to_lowercase()
+            } else {
+                device.id.clone()
+            }
         ))
     };
-    forms.into_iter().filter_map(example).chain(["\"status\"".into()]).collect::<Vec<_>>().join(", ")
+    forms
+        .into_iter()
+        .filter_map(example)
+        .chain(["\"status\"".into()])
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
 fn help(devices: &Devices) -> String {
-    let mut text = format!("Say what you want in your own words. Plain commands need no model: {}.", examples(devices));
+    let mut text = format!(
+        "Say what you want in your own words. Plain commands need no model: {}.",
+        examples(devices)
+    );
     for (name, argument, meaning) in COMMANDS {
         text += &format!("\n  {:<13} {meaning}", format!("{name}{argument}"));
     }

@@ -53,7 +53,10 @@ impl<'a> Compact<'a, '_> {
                 (caller.progress)(update);
             }
         };
-        let caller = Caller { progress: &progress, ..caller };
+        let caller = Caller {
+            progress: &progress,
+            ..caller
+        };
         let sentence = self.reader.sentence(self.text);
         match understanding {
             Understanding::Talk => {}
@@ -64,23 +67,40 @@ impl<'a> Compact<'a, '_> {
                 let first = intents.get(..1).unwrap_or_default();
                 let lines: Vec<String> = first.iter().map(Intent::to_string).collect();
                 return Ok(match self.pick(&lines, first, model, caller)?.as_str() {
-                    NONE => Opinion::Prefers(Understanding::Do { intents: intents.clone(), trust: Trust::Doubtful }),
+                    NONE => Opinion::Prefers(Understanding::Do {
+                        intents: intents.clone(),
+                        trust: Trust::Doubtful,
+                    }),
                     "" => Opinion::Prefers(Understanding::Talk),
                     _ => Opinion::Agrees,
                 });
             }
             Understanding::Note(_) => {
                 let agrees = self.pick(&[REMEMBER.into()], &[], model, caller)? == REMEMBER;
-                return Ok(if agrees { Opinion::Agrees } else { Opinion::Prefers(Understanding::Talk) });
+                return Ok(if agrees {
+                    Opinion::Agrees
+                } else {
+                    Opinion::Prefers(Understanding::Talk)
+                });
             }
             _ => return Ok(Opinion::Unasked),
         }
         let guesses = sentence.guesses();
         if !guesses.is_empty() {
-            let picked =
-                self.pick(&guesses.iter().map(Intent::to_string).collect::<Vec<_>>(), &guesses, model, caller)?;
-            if let Some(guess) = guesses.into_iter().find(|guess| guess.to_string() == picked) {
-                return Ok(Opinion::Prefers(Understanding::Do { intents: vec![guess], trust: Trust::Doubtful }));
+            let picked = self.pick(
+                &guesses.iter().map(Intent::to_string).collect::<Vec<_>>(),
+                &guesses,
+                model,
+                caller,
+            )?;
+            if let Some(guess) = guesses
+                .into_iter()
+                .find(|guess| guess.to_string() == picked)
+            {
+                return Ok(Opinion::Prefers(Understanding::Do {
+                    intents: vec![guess],
+                    trust: Trust::Doubtful,
+                }));
             }
         }
         // The note, or the device's real state, is a better answer than any that such a model would give.
@@ -89,7 +109,11 @@ impl<'a> Compact<'a, '_> {
         }
         let words = self.converse(model, caller)?;
         let is_honest = !self.reader.sentence(&words).speaks_for_devices();
-        Ok(Opinion::Says(if is_honest { words } else { CANNOT_TELL.into() }))
+        Ok(Opinion::Says(if is_honest {
+            words
+        } else {
+            CANNOT_TELL.into()
+        }))
     }
 
     /// One of the `lines`, or "none"; empty if the server ignored the grammar and the model wrote something else.
@@ -105,8 +129,16 @@ impl<'a> Compact<'a, '_> {
         let devices = &self.reader.devices;
         let mut shortlist: Vec<&Device> = about.iter().filter_map(Intent::device).collect();
         shortlist.dedup_by_key(|device| device.index);
-        shortlist.truncate(if list(devices.iter()).len() > LIST_BYTES { SHORTLIST } else { 0 });
-        let request = format!("{}{}", list(shortlist.into_iter()), truncate(self.text, MESSAGE_BYTES));
+        shortlist.truncate(if list(devices.iter()).len() > LIST_BYTES {
+            SHORTLIST
+        } else {
+            0
+        });
+        let request = format!(
+            "{}{}",
+            list(shortlist.into_iter()),
+            truncate(self.text, MESSAGE_BYTES)
+        );
         let longest = lines.iter().map(String::len).max().unwrap_or(0);
         let answer = ask(devices, request, &grammar, longest + 8, model, caller)?;
         Ok(Some(answer.trim())
@@ -133,23 +165,45 @@ impl<'a> Compact<'a, '_> {
     fn small_talk(&self) -> Vec<Message> {
         let is_words_alone = |pair: &&[Message]| match pair {
             [Message::User(asked), Message::Assistant { text, calls }] => {
-                let is_ours = [": ", truth::NOTHING_SWITCHED, CANNOT_TELL].iter().any(|ours| text.contains(ours));
-                calls.is_empty() && self.agent.signal(asked).is_none() && asked.len() <= MESSAGE_BYTES && !is_ours
+                let is_ours = [": ", truth::NOTHING_SWITCHED, CANNOT_TELL]
+                    .iter()
+                    .any(|ours| text.contains(ours));
+                calls.is_empty()
+                    && self.agent.signal(asked).is_none()
+                    && asked.len() <= MESSAGE_BYTES
+                    && !is_ours
             }
             _ => false,
         };
         let exchanges: Vec<&[Message]> = self.earlier.windows(2).filter(is_words_alone).collect();
-        exchanges.get(exchanges.len().saturating_sub(EARLIER_EXCHANGES)..).unwrap_or_default().concat()
+        exchanges
+            .get(exchanges.len().saturating_sub(EARLIER_EXCHANGES)..)
+            .unwrap_or_default()
+            .concat()
     }
 }
 
 /// Has the server read the part of the prompt that every request shares.
 pub fn warm(devices: &[Device], model: &dyn Provider, caller: Caller) -> Result<(), ProviderError> {
-    ask(devices, "hello".into(), &format!("root ::= \"{NONE}\""), NONE.len() + 1, model, caller).map(drop)
+    ask(
+        devices,
+        "hello".into(),
+        &format!("root ::= \"{NONE}\""),
+        NONE.len() + 1,
+        model,
+        caller,
+    )
+    .map(drop)
 }
 
 fn list<'d>(devices: impl Iterator<Item = &'d Device>) -> String {
-    let line = |device: &Device| format!("{}: {}\n", device.id, truncate(&prompt::describe(device), 80));
+    let line = |device: &Device| {
+        format!(
+            "{}: {}\n",
+            device.id,
+            truncate(&prompt::describe(device), 80)
+        )
+    };
     devices.map(line).collect()
 }
 
@@ -162,8 +216,9 @@ fn ask(
     model: &dyn Provider,
     caller: Caller,
 ) -> Result<String, ProviderError> {
-    let mut system =
-        String::from("Write the command for each request: set DEVICE VALUE, get DEVICE, remember, or none.");
+    let mut system = String::from(
+        "Write the command for each request: set DEVICE VALUE, get DEVICE, remember, or none.",
+    );
     let listed = list(devices.iter());
     if listed.len() <= LIST_BYTES {
         system += format!("\nDevices:\n{listed}").trim_end();
@@ -183,16 +238,29 @@ fn ask(
 
 /// Built from the config's own devices.
 fn examples(devices: &[Device]) -> Vec<Message> {
-    let of_kind = |kind| devices.iter().filter(move |device| device.kind == kind && device.nature() == Nature::Plain);
-    let (switch, level, sensor) =
-        (of_kind(Kind::Switch).next(), of_kind(Kind::Level).next(), of_kind(Kind::Sensor).next());
-    let output = of_kind(Kind::Switch).next_back().or(devices.iter().find(|device| device.kind.is_output()));
+    let of_kind = |kind| {
+        devices
+            .iter()
+            .filter(move |device| device.kind == kind && device.nature() == Nature::Plain)
+    };
+    let (switch, level, sensor) = (
+        of_kind(Kind::Switch).next(),
+        of_kind(Kind::Level).next(),
+        of_kind(Kind::Sensor).next(),
+    );
+    let output = of_kind(Kind::Switch)
+        .next_back()
+        .or(devices.iter().find(|device| device.kind.is_output()));
     let forms = [
         (output, "switch on the @", "set @ on"),
         (sensor, "how is the @ looking?", "get @"),
         (level, "put the @ at 35%", "set @ 35"),
         (output, "who invented the @?", NONE),
-        (switch, "could you run the @ for 45 seconds", "set @ on for 45s"),
+        (
+            switch,
+            "could you run the @ for 45 seconds",
+            "set @ on for 45s",
+        ),
         (output, "@ off please", "set @ off"),
     ];
     let example = |(device, request, command): (Option<&Device>, &str, &str)| {
@@ -202,6 +270,13 @@ fn examples(devices: &[Device]) -> Vec<Message> {
             Message::assistant(command.replace('@', &device.id)),
         ])
     };
-    let note = [Message::User("remember that the spare fuse is in the drawer".into()), Message::assistant(REMEMBER)];
-    [note].into_iter().chain(forms.into_iter().filter_map(example)).flatten().collect()
+    let note = [
+        Message::User("remember that the spare fuse is in the drawer".into()),
+        Message::assistant(REMEMBER),
+    ];
+    [note]
+        .into_iter()
+        .chain(forms.into_iter().filter_map(example))
+        .flatten()
+        .collect()
 }

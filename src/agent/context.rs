@@ -29,24 +29,45 @@ pub struct Heard<'a> {
 }
 
 impl Context {
-    pub fn hear<'a>(&'a self, text: &'a str, vocabulary: &'a Vocabulary, devices: &'a Devices) -> Heard<'a> {
-        let topic: Vec<&Device> = devices.iter().filter(|device| self.topic.contains(&device.id)).collect();
+    pub fn hear<'a>(
+        &'a self,
+        text: &'a str,
+        vocabulary: &'a Vocabulary,
+        devices: &'a Devices,
+    ) -> Heard<'a> {
+        let topic: Vec<&Device> = devices
+            .iter()
+            .filter(|device| self.topic.contains(&device.id))
+            .collect();
         let texts = self.open.iter().map(String::as_str).chain([text]);
-        let sentences: Vec<Sentence> = texts.map(|text| Sentence::new(text, vocabulary, devices)).collect();
+        let sentences: Vec<Sentence> = texts
+            .map(|text| Sentence::new(text, vocabulary, devices))
+            .collect();
         if let [request, answers @ ..] = sentences.as_slice()
             && !answers.is_empty()
             && let Some(understanding) = request.complete(&topic, answers)
         {
-            return Heard { understanding, is_answer: true };
+            return Heard {
+                understanding,
+                is_answer: true,
+            };
         }
-        let understanding = sentences.last().map_or(Understanding::Talk, |newest| newest.understand(&topic));
-        Heard { understanding, is_answer: false }
+        let understanding = sentences
+            .last()
+            .map_or(Understanding::Talk, |newest| newest.understand(&topic));
+        Heard {
+            understanding,
+            is_answer: false,
+        }
     }
 
     /// The context in which the answer to a question about `text` will be heard.
     pub fn awaiting(&self, text: &str, is_answer: bool) -> Self {
         let earlier = self.open.iter().filter(|_| is_answer).cloned();
-        Self { topic: self.topic.clone(), open: earlier.chain([text.into()]).collect() }
+        Self {
+            topic: self.topic.clone(),
+            open: earlier.chain([text.into()]).collect(),
+        }
     }
 }
 
@@ -62,14 +83,27 @@ impl Contexts {
         let stored = self.0.get(&key(conversation)).unwrap_or_default();
         let stored: serde_json::Value = serde_json::from_str(&stored).unwrap_or_default();
         let list = |name| {
-            stored[name].as_array().into_iter().flatten().filter_map(|text| Some(text.as_str()?.into())).collect()
+            stored[name]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .filter_map(|text| Some(text.as_str()?.into()))
+                .collect()
         };
-        Context { topic: list("topic"), open: list("open") }
+        Context {
+            topic: list("topic"),
+            open: list("open"),
+        }
     }
 
     pub fn save(&self, conversation: &str, context: &Context) {
-        let lifetime = if context.open.is_empty() { TOPIC_KEPT } else { QUESTION_KEPT };
+        let lifetime = if context.open.is_empty() {
+            TOPIC_KEPT
+        } else {
+            QUESTION_KEPT
+        };
         let stored = json!({"topic": context.topic, "open": context.open});
-        self.0.hold(&key(conversation), &stored.to_string(), lifetime);
+        self.0
+            .hold(&key(conversation), &stored.to_string(), lifetime);
     }
 }

@@ -51,19 +51,37 @@ impl Delegation {
         for name in all.keys() {
             let is_plain = |letter| matches!(letter, 'a'..='z' | '0'..='9' | '-' | '_');
             if !(1..=32).contains(&name.len()) || !name.chars().all(is_plain) {
-                return Err(all.error(name, "a name is up to 32 lower-case letters, digits, - and _"));
+                return Err(all.error(
+                    name,
+                    "a name is up to 32 lower-case letters, digits, - and _",
+                ));
             }
             let keys = all.section(name)?;
-            keys.allow(&["description", "prompt", "model", "tools", "max_iterations", "timeout"])?;
-            let tools = if keys.has("tools") { keys.list("tools")? } else { vec!["*"] };
+            keys.allow(&[
+                "description",
+                "prompt",
+                "model",
+                "tools",
+                "max_iterations",
+                "timeout",
+            ])?;
+            let tools = if keys.has("tools") {
+                keys.list("tools")?
+            } else {
+                vec!["*"]
+            };
             agents.push(SubAgent {
                 name: name.into(),
                 description: keys.text("description")?.unwrap_or_default().into(),
-                system: format!("{}\n{BRIEF}", keys.text("prompt")?.unwrap_or_default()).trim().into(),
+                system: format!("{}\n{BRIEF}", keys.text("prompt")?.unwrap_or_default())
+                    .trim()
+                    .into(),
                 model: keys.text("model")?.map(String::from),
                 tools: tools.into_iter().map(String::from).collect(),
                 most_steps: keys.count("max_iterations", 1, 50)?.unwrap_or(8),
-                timeout: keys.duration("timeout")?.unwrap_or(Duration::from_secs(300)),
+                timeout: keys
+                    .duration("timeout")?
+                    .unwrap_or(Duration::from_secs(300)),
             });
         }
         Ok(Self(Arc::new(agents)))
@@ -72,26 +90,49 @@ impl Delegation {
     /// Those that may be called from here.
     fn open(&self) -> Vec<&SubAgent> {
         CHAIN.with_borrow(|chain| {
-            self.0.iter().filter(|it| chain.len() < DEEPEST && !chain.contains(&it.name)).collect()
+            self.0
+                .iter()
+                .filter(|it| chain.len() < DEEPEST && !chain.contains(&it.name))
+                .collect()
         })
     }
 
     fn task(&self, fields: &Arguments, errand: &mut Errand) -> Result<(SubAgent, String), Mistake> {
         let field = |name: &str| {
-            let text = fields.get(name).and_then(Json::as_str).map(str::trim).filter(|text| !text.is_empty());
+            let text = fields
+                .get(name)
+                .and_then(Json::as_str)
+                .map(str::trim)
+                .filter(|text| !text.is_empty());
             text.ok_or_else(|| Mistake::Invalid(format!("the argument \"{name}\" is missing")))
         };
-        let (name, text, chain) = (field("agent")?, field("task")?, CHAIN.with_borrow(Vec::clone));
-        let Some(agent) = self.0.iter().find(|agent| agent.name.eq_ignore_ascii_case(name)) else {
+        let (name, text, chain) = (
+            field("agent")?,
+            field("task")?,
+            CHAIN.with_borrow(Vec::clone),
+        );
+        let Some(agent) = self
+            .0
+            .iter()
+            .find(|agent| agent.name.eq_ignore_ascii_case(name))
+        else {
             let names: Vec<&str> = self.0.iter().map(|agent| agent.name.as_str()).collect();
-            return Err(Mistake::Invalid(format!("there is no agent {}; {}", quoted(name), suggest(name, &names))));
+            return Err(Mistake::Invalid(format!(
+                "there is no agent {}; {}",
+                quoted(name),
+                suggest(name, &names)
+            )));
         };
         let reason = match () {
             () if chain.contains(&agent.name) => "that would be a cycle",
             () if chain.len() >= DEEPEST => "delegation goes two levels deep at most",
             () => return Ok((agent.clone(), text.into())),
         };
-        Err(errand.refuse(format!("Delegating from {} to {}: {reason}", chain.join(" > "), agent.name)))
+        Err(errand.refuse(format!(
+            "Delegating from {} to {}: {reason}",
+            chain.join(" > "),
+            agent.name
+        )))
     }
 }
 
@@ -109,12 +150,17 @@ impl Tool for Delegation {
     fn spec(&self) -> ToolSpec {
         let open = self.open();
         let names: Json = open.iter().map(|agent| agent.name.as_str()).collect();
-        let roles: String = open.iter().map(|agent| format!("\n{}: {}", agent.name, agent.description)).collect();
+        let roles: String = open
+            .iter()
+            .map(|agent| format!("\n{}: {}", agent.name, agent.description))
+            .collect();
         let one = json!({"agent": {"type": "string", "enum": names}, "task": {"type": "string"}});
         let mut properties = one.clone();
-        properties["tasks"] = json!({"type": "array", "items": {"type": "object", "properties": one}});
-        let description =
-            format!("Give a task to a sub-agent, which sees nothing else; or several tasks at once.{roles}");
+        properties["tasks"] =
+            json!({"type": "array", "items": {"type": "object", "properties": one}});
+        let description = format!(
+            "Give a task to a sub-agent, which sees nothing else; or several tasks at once.{roles}"
+        );
         ToolSpec::new("delegate", &description, properties, &[])
     }
 
@@ -123,26 +169,52 @@ impl Tool for Delegation {
     }
 
     fn run(&self, arguments: &Arguments, errand: &mut Errand) -> Result<String, Mistake> {
-        let listed = arguments.get("tasks").and_then(Json::as_array).into_iter().flatten();
+        let listed = arguments
+            .get("tasks")
+            .and_then(Json::as_array)
+            .into_iter()
+            .flatten();
         let mut wanted: Vec<&Arguments> = listed.filter_map(Json::as_object).collect();
-        if wanted.is_empty() || arguments.get("task").and_then(Json::as_str).is_some_and(|task| !task.is_empty()) {
+        if wanted.is_empty()
+            || arguments
+                .get("task")
+                .and_then(Json::as_str)
+                .is_some_and(|task| !task.is_empty())
+        {
             wanted.insert(0, arguments);
         }
         if wanted.len() > MOST_AT_ONCE {
-            return Err(Mistake::Invalid(format!("give {MOST_AT_ONCE} tasks at once at most")));
+            return Err(Mistake::Invalid(format!(
+                "give {MOST_AT_ONCE} tasks at once at most"
+            )));
         }
-        let tasks: Vec<_> = wanted.into_iter().map(|fields| self.task(fields, errand)).collect::<Result<_, _>>()?;
+        let tasks: Vec<_> = wanted
+            .into_iter()
+            .map(|fields| self.task(fields, errand))
+            .collect::<Result<_, _>>()?;
         errand.permit(Need::read("Delegating").by(Role::Guest))?;
-        let agent = lock(&EQUIPPED).upgrade().ok_or_else(|| errand.refuse("Delegating: Pinward is ending"))?;
-        let mut started: Vec<Running> = tasks.into_iter().map(|(to, text)| start(&agent, to, text, errand)).collect();
+        let agent = lock(&EQUIPPED)
+            .upgrade()
+            .ok_or_else(|| errand.refuse("Delegating: Pinward is ending"))?;
+        let mut started: Vec<Running> = tasks
+            .into_iter()
+            .map(|(to, text)| start(&agent, to, text, errand))
+            .collect();
         let cancels: Vec<Cancel> = started.iter().map(|task| task.cancel.clone()).collect();
         let stop_all = move || cancels.iter().for_each(Cancel::cancel);
-        if errand.cancel.interruptible(stop_all.clone(), || await_all(&mut started)).is_err() {
+        if errand
+            .cancel
+            .interruptible(stop_all.clone(), || await_all(&mut started))
+            .is_err()
+        {
             // What they did before the stop still needs its receipts.
             stop_all();
             await_all(&mut started);
         }
-        let reports: Vec<String> = started.into_iter().map(|task| task.report(errand)).collect();
+        let reports: Vec<String> = started
+            .into_iter()
+            .map(|task| task.report(errand))
+            .collect();
         // Each sub-agent knew only of its own requests, and the person is shown them all in one reply.
         let waiting = errand.waiting_requests();
         if !waiting.is_empty() {
@@ -168,7 +240,11 @@ struct Running {
 
 /// The earliest deadline first, so that none runs past its own while another is waited for.
 fn await_all(tasks: &mut [Running]) {
-    while let Some(task) = tasks.iter_mut().filter(|task| task.ended.is_none()).min_by_key(|it| it.began + it.timeout) {
+    while let Some(task) = tasks
+        .iter_mut()
+        .filter(|task| task.ended.is_none())
+        .min_by_key(|it| it.began + it.timeout)
+    {
         task.ended = Some(task.wait());
     }
 }
@@ -183,18 +259,42 @@ fn start(agent: &Arc<Agent>, to: SubAgent, text: String, caller: &Errand) -> Run
         ..Errand::new(caller.sender.clone(), caller.asked_at, Manner::Words)
     };
     let (agent, (done, end), mut chain) = (agent.clone(), channel(), CHAIN.with_borrow(Vec::clone));
-    let (name, cancel, inherited) = (to.name.clone(), errand.cancel.clone(), errand.receipts.len());
-    let running = Running { name, cancel, timeout: to.timeout, began: Moment::now(), inherited, end, ended: None };
+    let (name, cancel, inherited) = (
+        to.name.clone(),
+        errand.cancel.clone(),
+        errand.receipts.len(),
+    );
+    let running = Running {
+        name,
+        cancel,
+        timeout: to.timeout,
+        began: Moment::now(),
+        inherited,
+        end,
+        ended: None,
+    };
     // If no thread starts, the closed channel says so.
     let _ = spawn("sub-agent", move || {
-        agent.check_tool_list(&format!("sub-agent {}", to.name), &to.tools, &agent.all_tools());
+        agent.check_tool_list(
+            &format!("sub-agent {}", to.name),
+            &to.tools,
+            &agent.all_tools(),
+        );
         chain.push(to.name);
         CHAIN.set(chain);
         // The conversation's or its bot's model may have been chosen to keep the words on the board.
         let model = to.model.or_else(|| agent.model_of(&errand.sender));
         let (system, model, tools) = (&to.system, model.as_deref(), &to.tools);
-        let words =
-            agent.run_nested(Nested { system, model, tools, most_steps: to.most_steps, text: &text }, &mut errand);
+        let words = agent.run_nested(
+            Nested {
+                system,
+                model,
+                tools,
+                most_steps: to.most_steps,
+                text: &text,
+            },
+            &mut errand,
+        );
         let _ = done.send((words, Some(errand)));
     });
     running
@@ -202,13 +302,21 @@ fn start(agent: &Arc<Agent>, to: SubAgent, text: String, caller: &Errand) -> Run
 
 impl Running {
     fn wait(&self) -> End {
-        self.end.recv_timeout((self.began + self.timeout).since(Moment::now())).unwrap_or_else(|_| {
-            self.cancel.cancel();
-            match self.end.recv() {
-                Ok((_, errand)) => (Err(format!("it was stopped after {} (its timeout)", show(self.timeout))), errand),
-                Err(_) => (Err("no thread could be started for it".into()), None),
-            }
-        })
+        self.end
+            .recv_timeout((self.began + self.timeout).since(Moment::now()))
+            .unwrap_or_else(|_| {
+                self.cancel.cancel();
+                match self.end.recv() {
+                    Ok((_, errand)) => (
+                        Err(format!(
+                            "it was stopped after {} (its timeout)",
+                            show(self.timeout)
+                        )),
+                        errand,
+                    ),
+                    Err(_) => (Err("no thread could be started for it".into()), None),
+                }
+            })
     }
 
     /// Hands its receipts, and what it has read, to its `caller`.
@@ -217,13 +325,20 @@ impl Running {
         let (name, has_failed) = (&self.name, words.is_err());
         let mut text = shorten(&words.unwrap_or_else(|reason| reason), LONGEST_RESULT);
         if let Some(errand) = errand {
-            caller.receipts.extend(errand.receipts.into_iter().skip(self.inherited));
-            if let Some(source) = errand.untrusted_source.filter(|_| errand.untrusted_reads > 0) {
+            caller
+                .receipts
+                .extend(errand.receipts.into_iter().skip(self.inherited));
+            if let Some(source) = errand
+                .untrusted_source
+                .filter(|_| errand.untrusted_reads > 0)
+            {
                 text = untrusted::fence(&format!("{source}, through the sub-agent {name}"), &text);
             }
         }
         let verb = if has_failed { "failed" } else { "answered" };
-        caller.receipts.push(Receipt::Remark(format!("The sub-agent {name} {verb}.")));
+        caller
+            .receipts
+            .push(Receipt::Remark(format!("The sub-agent {name} {verb}.")));
         format!("[The sub-agent {name} {verb}]\n{text}")
     }
 }

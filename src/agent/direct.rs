@@ -28,22 +28,37 @@ impl Heard<'_> {
 impl Agent {
     /// English counts whatever the language, since our own questions are in it.
     pub(super) fn signal(&self, text: &str) -> Option<Signal> {
-        self.settings().lexicon().signal(text).or_else(|| Lexicon::english().signal(text))
+        self.settings()
+            .lexicon()
+            .signal(text)
+            .or_else(|| Lexicon::english().signal(text))
     }
 
     /// Does what was understood, and returns what is to be said besides the receipts.
     pub(super) fn carry_out(&self, understanding: &Understanding, errand: &mut Errand) -> String {
         match understanding {
             Understanding::Do { intents, trust } => {
-                errand.manner = if *trust == Trust::Doubtful { Manner::Guess } else { Manner::Words };
-                let mut perform_all = || intents.iter().for_each(|intent| self.perform(intent, errand));
+                errand.manner = if *trust == Trust::Doubtful {
+                    Manner::Guess
+                } else {
+                    Manner::Words
+                };
+                let mut perform_all = || {
+                    intents
+                        .iter()
+                        .for_each(|intent| self.perform(intent, errand))
+                };
                 match intents.len() > 1 && intents.iter().all(|intent| self.makes_safe(intent)) {
                     true => self.controls.gate.while_making_safe(perform_all),
                     false => perform_all(),
                 }
                 String::new()
             }
-            Understanding::StopUntil { devices, trust, end } => self.stop_until(devices, *trust, end, errand),
+            Understanding::StopUntil {
+                devices,
+                trust,
+                end,
+            } => self.stop_until(devices, *trust, end, errand),
             Understanding::Limit => refuse(LIMIT, errand),
             Understanding::Ask { question, .. } => question.clone(),
             Understanding::Cannot(reason) => refuse(reason, errand),
@@ -51,7 +66,10 @@ impl Agent {
             Understanding::Note(text) => {
                 let arguments = [("text".into(), (*text).into())].into_iter().collect();
                 if self.controls.admits(errand, "memory_store")
-                    && let Some(tool) = self.tools.iter().find(|tool| tool.spec().name == "memory_store")
+                    && let Some(tool) = self
+                        .tools
+                        .iter()
+                        .find(|tool| tool.spec().name == "memory_store")
                 {
                     // Its receipt says how that went. With an attachment, the words are not the person's alone.
                     let _ = match errand.untrusted_source {
@@ -61,7 +79,10 @@ impl Agent {
                 }
                 String::new()
             }
-            Understanding::Hello => format!("Hello. Try {}.", commands::examples(&self.controls.devices())),
+            Understanding::Hello => format!(
+                "Hello. Try {}.",
+                commands::examples(&self.controls.devices())
+            ),
             Understanding::Thanks => "Any time.".into(),
             Understanding::Talk => String::new(),
         }
@@ -69,7 +90,10 @@ impl Agent {
 
     /// Whether `text` is like "release the pump", for an output that is held. If so, it is released.
     pub(super) fn release_in_words(&self, text: &str, errand: &mut Errand) -> bool {
-        let Some((_, name)) = text.split_once(' ').filter(|(verb, _)| verb.eq_ignore_ascii_case("release")) else {
+        let Some((_, name)) = text
+            .split_once(' ')
+            .filter(|(verb, _)| verb.eq_ignore_ascii_case("release"))
+        else {
             return false;
         };
         let (devices, name) = (self.controls.devices(), name.trim_end_matches(['.', '!']));
@@ -77,11 +101,21 @@ impl Agent {
             let guarding = self.controls.gate.read(device).guarding;
             guarding.held.is_some() || guarding.tripped
         };
-        let Some(device) = devices.named(name.strip_prefix("the ").unwrap_or(name)).filter(is_held) else {
+        let Some(device) = devices
+            .named(name.strip_prefix("the ").unwrap_or(name))
+            .filter(is_held)
+        else {
             return false;
         };
         self.controls.approvals.change_topic(&errand.sender);
-        self.controls.change(Wish { device: &device.id, value: "release", hold: None }, errand);
+        self.controls.change(
+            Wish {
+                device: &device.id,
+                value: "release",
+                hold: None,
+            },
+            errand,
+        );
         true
     }
 
@@ -93,13 +127,26 @@ impl Agent {
 
     fn perform(&self, intent: &Intent, errand: &mut Errand) {
         match intent {
-            Intent::Set { device, value, hold } => {
-                let value = if value == TOGGLE { self.opposite(device) } else { Some(value.as_str()) };
-                let wish = |value| Wish { device: &device.id, value, hold: *hold };
+            Intent::Set {
+                device,
+                value,
+                hold,
+            } => {
+                let value = if value == TOGGLE {
+                    self.opposite(device)
+                } else {
+                    Some(value.as_str())
+                };
+                let wish = |value| Wish {
+                    device: &device.id,
+                    value,
+                    hold: *hold,
+                };
                 match value {
                     Some(value) => self.controls.change(wish(value), errand),
                     None => {
-                        let text = format!("{}: its state is unknown; say on or off", device.title());
+                        let text =
+                            format!("{}: its state is unknown; say on or off", device.title());
                         self.controls.reject(wish(TOGGLE), text, errand)
                     }
                 };
@@ -117,14 +164,22 @@ impl Agent {
     }
 
     fn opposite(&self, device: &Device) -> Option<&'static str> {
-        let is_off = matches!(self.controls.gate.read(device).value?, Value::Off | Value::Number(0.0));
+        let is_off = matches!(
+            self.controls.gate.read(device).value?,
+            Value::Off | Value::Number(0.0)
+        );
         Some(if is_off { "on" } else { "off" })
     }
 }
 
 /// As a rule or a schedule stores it.
 pub fn by_id(device: &Device, value: &str, hold: Option<Duration>) -> String {
-    format!("{} {value}{}", device.id, hold.map(|hold| format!(" for {}", show(hold))).unwrap_or_default())
+    format!(
+        "{} {value}{}",
+        device.id,
+        hold.map(|hold| format!(" for {}", show(hold)))
+            .unwrap_or_default()
+    )
 }
 
 fn refuse(reason: &str, errand: &mut Errand) -> String {
@@ -133,20 +188,39 @@ fn refuse(reason: &str, errand: &mut Errand) -> String {
 }
 
 /// The context that the next message will have, once `heard` has been dealt with.
-pub fn context_after(heard: &Heard, text: &str, context: &Context, receipts: &[Receipt]) -> Context {
+pub fn context_after(
+    heard: &Heard,
+    text: &str,
+    context: &Context,
+    receipts: &[Receipt],
+) -> Context {
     if matches!(heard.understanding, Understanding::Ask { .. }) {
         return context.awaiting(text, heard.is_answer);
     }
     let devices = |wanted: fn(&&Receipt) -> bool| -> Vec<String> {
-        receipts.iter().filter(wanted).filter_map(Receipt::device).map(String::from).collect()
+        receipts
+            .iter()
+            .filter(wanted)
+            .filter_map(Receipt::device)
+            .map(String::from)
+            .collect()
     };
     let changed = devices(|receipt| matches!(receipt, Receipt::Action(_)));
     // Readings that were only added beside an answer are not what the person spoke of.
-    let was_asked_for = matches!(heard.understanding, Understanding::Do { trust: Trust::Plain, .. });
+    let was_asked_for = matches!(
+        heard.understanding,
+        Understanding::Do {
+            trust: Trust::Plain,
+            ..
+        }
+    );
     let topic = match heard.understanding {
         Understanding::Thanks => context.topic.clone(),
         _ if changed.is_empty() && was_asked_for => devices(|_| true),
         _ => changed,
     };
-    Context { topic, open: Vec::new() }
+    Context {
+        topic,
+        open: Vec::new(),
+    }
 }

@@ -26,7 +26,11 @@ impl Agent {
         let gate = &self.controls.gate;
         gate.await_peripherals();
         let unconfirmed = gate.unconfirmed(&|device| device.estop);
-        let state = if unconfirmed.is_empty() { "are in their safe state" } else { "are told to stay safe" };
+        let state = if unconfirmed.is_empty() {
+            "are in their safe state"
+        } else {
+            "are told to stay safe"
+        };
         let mut text = format!("Emergency stop: outputs {state} until `pinward estop resume`.");
         for device in gate.devices().outputs().filter(|device| !device.estop) {
             text += &format!("\nExempt: {}", self.controls.read(device).text());
@@ -34,7 +38,10 @@ impl Agent {
         for name in &unconfirmed {
             text += &format!("\nNOT confirmed safe: {name}; cut its power by hand");
         }
-        let saved = gate.settle().inspect_err(|problem| text += &format!("\nBut {problem}.")).is_ok();
+        let saved = gate
+            .settle()
+            .inspect_err(|problem| text += &format!("\nBut {problem}."))
+            .is_ok();
         // With no daemon, the file is all that holds the latch.
         let ok = unconfirmed.is_empty() && (saved || self.is_daemon);
         let mut json = json!({"ok": ok, "estop": true, "saved": saved, "unconfirmed": unconfirmed, "reply": text});
@@ -62,6 +69,8 @@ impl Agent {
         gate.resume();
         sender.audit(Kind::Change, "The emergency stop is lifted");
         let _ = gate.settle();
-        Ok("The emergency stop is lifted. Outputs stay as they are until they are set, by you or by a rule.")
+        Ok(
+            "The emergency stop is lifted. Outputs stay as they are until they are set, by you or by a rule.",
+        )
     }
 }

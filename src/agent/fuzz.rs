@@ -4,7 +4,8 @@ use crate::base::mutator;
 use crate::devices::Devices;
 use crate::language::{Intent, Lexicon, Sentence, Understanding, Vocabulary};
 
-const DEVICES: &str = "pump = { kind = 'switch', name = 'Coolant pump', description = 'floods the lathe bed' }
+const DEVICES: &str =
+    "pump = { kind = 'switch', name = 'Coolant pump', description = 'floods the lathe bed' }
     fan = { kind = 'level', name = 'Lüfter' }
     bench_light = { kind = 'level', class = 'light', name = 'Lamp', area = 'bench' }
     yard_light = { kind = 'switch', class = 'light', name = 'Lamp', area = 'yard' }
@@ -29,24 +30,39 @@ fn a_request_sets_only_outputs_and_never_while_it_is_put_off() {
     let devices = Devices::from_toml(DEVICES);
     let vocabulary = Vocabulary::new(Lexicon::english(), &devices);
     let changes = |understanding: &Understanding| match understanding {
-        Understanding::Do { intents, .. } => intents.iter().filter(|intent| intent.is_change()).count(),
+        Understanding::Do { intents, .. } => {
+            intents.iter().filter(|intent| intent.is_change()).count()
+        }
         _ => 0,
     };
     mutator::text(300, &REQUESTS, |text| {
         is_urgent(text);
         // What follows a line break is the answer to a question about the rest.
         let (request, answer) = text.split_once('\n').unwrap_or(("", text));
-        let context = Context { topic: vec!["fan".into()], open: request.lines().map(String::from).collect() };
+        let context = Context {
+            topic: vec!["fan".into()],
+            open: request.lines().map(String::from).collect(),
+        };
         let heard = context.hear(answer, &vocabulary, &devices).understanding;
         let mut intents = Sentence::new(text, &vocabulary, &devices).guesses();
-        if let Understanding::Do { intents: understood, .. } = &heard {
+        if let Understanding::Do {
+            intents: understood,
+            ..
+        } = &heard
+        {
             intents.extend(understood.iter().cloned());
         }
         for intent in intents {
-            assert!(!matches!(intent, Intent::Set { device, .. } if !device.kind.is_output()), "{intent}");
+            assert!(
+                !matches!(intent, Intent::Set { device, .. } if !device.kind.is_output()),
+                "{intent}"
+            );
         }
         let later = format!("tomorrow {answer}");
-        assert_eq!(changes(&Sentence::new(&later, &vocabulary, &devices).understand(&[])), 0);
+        assert_eq!(
+            changes(&Sentence::new(&later, &vocabulary, &devices).understand(&[])),
+            0
+        );
         !matches!(heard, Understanding::Talk)
     });
 }
@@ -60,9 +76,12 @@ fn any_word_file_that_loads_can_be_used() {
     mutator::text(300, &[sample], |file| match Lexicon::parse(file) {
         Ok(lexicon) => {
             let vocabulary = Vocabulary::new(lexicon.into(), &devices);
-            for text in
-                ["schalte die pumpe für zwei minuten an", "lüfter halb und licht aus", "gieße", "fan zwei prozent"]
-            {
+            for text in [
+                "schalte die pumpe für zwei minuten an",
+                "lüfter halb und licht aus",
+                "gieße",
+                "fan zwei prozent",
+            ] {
                 Sentence::new(text, &vocabulary, &devices).understand(&[]);
             }
             true

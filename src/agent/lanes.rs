@@ -11,7 +11,8 @@ use crate::base::sync::{lock, spawn, wait_while};
 const MOST_RUNNING: usize = 4;
 const MOST_WAITING: usize = 32;
 const STOPS_KEPT: usize = 16;
-const BUSY: &str = "Pinward is busy with other requests; try again shortly. Plain commands still work.";
+const BUSY: &str =
+    "Pinward is busy with other requests; try again shortly. Plain commands still work.";
 
 /// Called once: with its token to run, or with the reason why it cannot.
 type Work = Box<dyn FnOnce(Result<&Cancel, &str>) + Send>;
@@ -42,32 +43,51 @@ pub struct Lanes {
 }
 
 impl Lanes {
-    pub fn push(self: &Arc<Self>, conversation: String, asked_at: Moment, cancel: Cancel, work: Work) {
+    pub fn push(
+        self: &Arc<Self>,
+        conversation: String,
+        asked_at: Moment,
+        cancel: Cancel,
+        work: Work,
+    ) {
         let mut state = lock(&self.state);
-        if state
-            .stops
-            .iter()
-            .any(|(scope, at)| *at > asked_at && scope.as_ref().is_none_or(|scope| *scope == conversation))
-        {
+        if state.stops.iter().any(|(scope, at)| {
+            *at > asked_at && scope.as_ref().is_none_or(|scope| *scope == conversation)
+        }) {
             cancel.cancel();
         }
         if state.workers < MOST_RUNNING {
             let lanes = self.clone();
             state.workers += usize::from(spawn("turn", move || lanes.work()).is_ok());
         }
-        if state.workers == 0 || state.jobs.iter().filter(|job| job.work.is_some()).count() >= MOST_WAITING {
+        if state.workers == 0
+            || state.jobs.iter().filter(|job| job.work.is_some()).count() >= MOST_WAITING
+        {
             drop(state);
             return work(Err(BUSY));
         }
-        state.jobs.push(Job { conversation, cancel, work: Some(work) });
+        state.jobs.push(Job {
+            conversation,
+            cancel,
+            work: Some(work),
+        });
     }
 
     /// Runs `work` here and now, outside the queue, where a stop of `conversation` finds its `cancel`.
-    pub fn beside(&self, conversation: String, cancel: Cancel, work: &mut dyn FnMut() -> bool) -> bool {
+    pub fn beside(
+        &self,
+        conversation: String,
+        cancel: Cancel,
+        work: &mut dyn FnMut() -> bool,
+    ) -> bool {
         let number = fastrand::u64(..);
-        lock(&self.state).beside.push((number, conversation, cancel));
+        lock(&self.state)
+            .beside
+            .push((number, conversation, cancel));
         let done = work();
-        lock(&self.state).beside.retain(|(other, ..)| *other != number);
+        lock(&self.state)
+            .beside
+            .retain(|(other, ..)| *other != number);
         self.finished.notify_all();
         done
     }
@@ -76,17 +96,31 @@ impl Lanes {
         let mut state = lock(&self.state);
         loop {
             let running = |conversation: &str| {
-                state.jobs.iter().any(|job| job.work.is_none() && job.conversation == conversation)
+                state
+                    .jobs
+                    .iter()
+                    .any(|job| job.work.is_none() && job.conversation == conversation)
             };
-            let next = state.jobs.iter().position(|job| job.work.is_some() && !running(&job.conversation));
-            let Some(job) = next.and_then(|place| state.jobs.get_mut(place)) else { break };
-            let (conversation, cancel, work) = (job.conversation.clone(), job.cancel.clone(), job.work.take());
+            let next = state
+                .jobs
+                .iter()
+                .position(|job| job.work.is_some() && !running(&job.conversation));
+            let Some(job) = next.and_then(|place| state.jobs.get_mut(place)) else {
+                break;
+            };
+            let (conversation, cancel, work) = (
+                job.conversation.clone(),
+                job.cancel.clone(),
+                job.work.take(),
+            );
             drop(state);
             if let Some(work) = work {
                 work(Ok(&cancel));
             }
             state = lock(&self.state);
-            state.jobs.retain(|job| job.work.is_some() || job.conversation != conversation);
+            state
+                .jobs
+                .retain(|job| job.work.is_some() || job.conversation != conversation);
             self.finished.notify_all();
         }
         state.workers -= 1;
@@ -99,10 +133,21 @@ impl Lanes {
             state.halted = Moment::now();
         }
         state.stops.truncate(STOPS_KEPT);
-        state.stops.push_front((conversation.map(String::from), Moment::now()));
-        let jobs = state.jobs.iter().map(|job| (&job.conversation, &job.cancel));
-        let all = jobs.chain(state.beside.iter().map(|(_, conversation, cancel)| (conversation, cancel)));
-        let meant = all.filter(|(its, _)| conversation.is_none_or(|conversation| *its == conversation));
+        state
+            .stops
+            .push_front((conversation.map(String::from), Moment::now()));
+        let jobs = state
+            .jobs
+            .iter()
+            .map(|job| (&job.conversation, &job.cancel));
+        let all = jobs.chain(
+            state
+                .beside
+                .iter()
+                .map(|(_, conversation, cancel)| (conversation, cancel)),
+        );
+        let meant =
+            all.filter(|(its, _)| conversation.is_none_or(|conversation| *its == conversation));
         meant.inspect(|(_, cancel)| cancel.cancel()).count()
     }
 
@@ -111,19 +156,30 @@ impl Lanes {
     }
 
     pub fn has(&self, conversation: &str) -> bool {
-        lock(&self.state).jobs.iter().any(|job| job.conversation == conversation)
+        lock(&self.state)
+            .jobs
+            .iter()
+            .any(|job| job.conversation == conversation)
     }
 
     /// Until no job is left whose conversation begins with `start`.
     pub fn wait_for(&self, start: &str) {
-        let is_busy = |state: &mut State| state.jobs.iter().any(|job| job.conversation.starts_with(start));
+        let is_busy = |state: &mut State| {
+            state
+                .jobs
+                .iter()
+                .any(|job| job.conversation.starts_with(start))
+        };
         drop(wait_while(&self.finished, lock(&self.state), None, is_busy));
     }
 
     pub fn wait_until_idle(&self, limit: Duration) {
-        drop(wait_while(&self.finished, lock(&self.state), Some(limit), |state| {
-            state.jobs.len() + state.beside.len() > 0
-        }));
+        drop(wait_while(
+            &self.finished,
+            lock(&self.state),
+            Some(limit),
+            |state| state.jobs.len() + state.beside.len() > 0,
+        ));
     }
 }
 
@@ -138,12 +194,21 @@ mod tests {
         let (lanes, (report, reports)) = (Arc::new(Lanes::default()), channel());
         let before = Moment::now() - Duration::from_millis(1);
         lanes.stop(Some("a"));
-        for (conversation, asked_at, cancelled) in
-            [("a", before, true), ("b", before, false), ("a", Moment::now(), false)]
-        {
+        for (conversation, asked_at, cancelled) in [
+            ("a", before, true),
+            ("b", before, false),
+            ("a", Moment::now(), false),
+        ] {
             let report = report.clone();
-            let work = move |cancel: Result<&Cancel, &str>| report.send(cancel.unwrap().check().is_err()).unwrap();
-            lanes.push(conversation.into(), asked_at, Cancel::default(), Box::new(work));
+            let work = move |cancel: Result<&Cancel, &str>| {
+                report.send(cancel.unwrap().check().is_err()).unwrap()
+            };
+            lanes.push(
+                conversation.into(),
+                asked_at,
+                Cancel::default(),
+                Box::new(work),
+            );
             assert_eq!(reports.recv().unwrap(), cancelled);
         }
     }

@@ -149,19 +149,31 @@ impl Agent {
     }
 
     pub fn start_toolkits(&self) {
-        self.toolkits().iter().for_each(|toolkit| toolkit.start(&self.controls));
+        self.toolkits()
+            .iter()
+            .for_each(|toolkit| toolkit.start(&self.controls));
     }
 
     /// Every tool, whoever may use it.
     fn all_tools(&self) -> Vec<Arc<dyn Tool>> {
         let toolkits = self.toolkits();
-        let editor = persona::Editor { personas: self.settings().personas, profile: self.profile() };
-        let owners: [Arc<dyn Tool>; 2] = [Arc::new(tools::pinned::PinnedFacts(self.profile())), Arc::new(editor)];
+        let editor = persona::Editor {
+            personas: self.settings().personas,
+            profile: self.profile(),
+        };
+        let owners: [Arc<dyn Tool>; 2] = [
+            Arc::new(tools::pinned::PinnedFacts(self.profile())),
+            Arc::new(editor),
+        ];
         self.tools
             .iter()
             .cloned()
             .chain(owners)
-            .chain(toolkits.iter().flat_map(|toolkit| toolkit.tools(&self.controls)))
+            .chain(
+                toolkits
+                    .iter()
+                    .flat_map(|toolkit| toolkit.tools(&self.controls)),
+            )
             .collect()
     }
 
@@ -170,10 +182,21 @@ impl Agent {
         let agent = self.clone();
         let work = move || {
             let devices = &agent.reader().devices;
-            let caller = Caller { cancel: &closing, progress: &drop };
+            let caller = Caller {
+                cancel: &closing,
+                progress: &drop,
+            };
             agent.providers.for_each_llama_server(&|model| {
-                let warm = || if model.has_tools(caller)? { Ok(()) } else { compact::warm(devices, model, caller) };
-                WARMING_WAITS.iter().any(|wait| closing.sleep(Duration::from_secs(*wait)).is_err() || warm().is_ok());
+                let warm = || {
+                    if model.has_tools(caller)? {
+                        Ok(())
+                    } else {
+                        compact::warm(devices, model, caller)
+                    }
+                };
+                WARMING_WAITS.iter().any(|wait| {
+                    closing.sleep(Duration::from_secs(*wait)).is_err() || warm().is_ok()
+                });
             });
         };
         // Without it the first request is slower, and no more.
@@ -183,7 +206,9 @@ impl Agent {
     /// Answers through `respond`, exactly once. It returns without waiting for any model, but may wait for the disk.
     pub fn submit(self: &Arc<Self>, mut request: Request, cancel: Cancel, respond: Respond) {
         request.text = request.text.trim_start_matches('\u{feff}').trim().into();
-        let Some(respond) = self.approve_aside(&request, respond) else { return };
+        let Some(respond) = self.approve_aside(&request, respond) else {
+            return;
+        };
         if let Some(reply) = self.answer_at_once(&request) {
             return respond(Update::Done(reply.into()));
         }
@@ -193,25 +218,46 @@ impl Agent {
         respond(Update::Progress(Progress::Waiting("waiting".into())));
         // Until this turn ends, "it" is unknown: a plain command that overtakes it must not fall on an older topic.
         let context = self.contexts.load(&request.sender.conversation);
-        self.contexts.save(&request.sender.conversation, &Context::default());
-        let (agent, conversation, asked_at) = (self.clone(), request.sender.conversation.clone(), request.asked_at);
+        self.contexts
+            .save(&request.sender.conversation, &Context::default());
+        let (agent, conversation, asked_at) = (
+            self.clone(),
+            request.sender.conversation.clone(),
+            request.asked_at,
+        );
         let job = move |cancel: Result<&Cancel, &str>| {
             let progress = |progress| respond(Update::Progress(progress));
             let reply = match cancel {
-                Ok(cancel) => turn::run(&agent, &request, &context, Caller { cancel, progress: &progress }),
+                Ok(cancel) => turn::run(
+                    &agent,
+                    &request,
+                    &context,
+                    Caller {
+                        cancel,
+                        progress: &progress,
+                    },
+                ),
                 Err(reason) => Reply::failed(reason),
             };
             respond(Update::Done(reply.into()));
         };
-        self.lanes.push(conversation, asked_at, cancel, Box::new(job));
+        self.lanes
+            .push(conversation, asked_at, cancel, Box::new(job));
     }
 
     /// A change with nothing to interpret, as from `set`. With `overrides`, it passes the rules that bind the output.
     pub fn set(&self, sender: Sender, asked_at: Moment, wish: Wish, overrides: bool) -> Reply {
         let mut errand = Errand::new(sender, asked_at, Manner::Control);
-        let change = if overrides { Controls::change_overriding } else { Controls::change };
+        let change = if overrides {
+            Controls::change_overriding
+        } else {
+            Controls::change
+        };
         let done = change(&self.controls, wish, &mut errand).is_done();
-        Reply { refused: !done, ..Reply::of(errand.receipts) }
+        Reply {
+            refused: !done,
+            ..Reply::of(errand.receipts)
+        }
     }
 
     /// Whether it only puts an output into its safe state, and leaves nothing to come back on.

@@ -22,8 +22,15 @@ const RULES: &str = "You are Pinward, the assistant on a small board that reads 
 /// What people call the device and what it is for.
 pub fn describe(device: &Device) -> String {
     let name = (device.name != device.id).then_some(&device.name);
-    let words = name.into_iter().chain(&device.aliases).chain([&device.area, &device.description]);
-    words.filter(|words| !words.is_empty()).map(String::as_str).collect::<Vec<_>>().join("; ")
+    let words = name
+        .into_iter()
+        .chain(&device.aliases)
+        .chain([&device.area, &device.description]);
+    words
+        .filter(|words| !words.is_empty())
+        .map(String::as_str)
+        .collect::<Vec<_>>()
+        .join("; ")
 }
 
 fn entry(device: &Device) -> String {
@@ -32,10 +39,22 @@ fn entry(device: &Device) -> String {
         Nature::Lock if device.kind.is_output() => "on is locked",
         _ => "",
     };
-    let most = device.limits.max_on.map(|span| format!("at most {}", show(span))).unwrap_or_default();
-    let facts = [device.kind.name(), &device.class, &device.unit, meaning, &most];
+    let most = device
+        .limits
+        .max_on
+        .map(|span| format!("at most {}", show(span)))
+        .unwrap_or_default();
+    let facts = [
+        device.kind.name(),
+        &device.class,
+        &device.unit,
+        meaning,
+        &most,
+    ];
     let facts: Vec<&str> = facts.into_iter().filter(|fact| !fact.is_empty()).collect();
-    format!("{} ({}) {}", device.id, facts.join(", "), describe(device)).trim_end().into()
+    format!("{} ({}) {}", device.id, facts.join(", "), describe(device))
+        .trim_end()
+        .into()
 }
 
 /// Of many devices it gives the number alone, and the newest message describes those that the request may be about.
@@ -44,7 +63,10 @@ pub fn system(devices: Option<&Devices>) -> String {
     let devices: &[Device] = devices.map_or(&[], |devices| devices);
     let list = match devices.len() {
         0 => " none".into(),
-        1..=MOST_DESCRIBED => devices.iter().map(|device| format!("\n{}", entry(device))).collect(),
+        1..=MOST_DESCRIBED => devices
+            .iter()
+            .map(|device| format!("\n{}", entry(device)))
+            .collect(),
         count => format!(" {count}. device_get \"{EVERY_DEVICE}\" lists them."),
     };
     format!("{RULES}\n\nDevices:{list}")
@@ -60,8 +82,10 @@ pub fn situation(sentence: &Sentence, time: &str, gate: Option<&Gate>) -> String
         shown = sentence.shortlist(SHORTLIST);
         context.extend(shown.iter().map(|device| entry(device) + "\n"));
     }
-    let states: Vec<String> =
-        shown.iter().map(|device| format!("{}={}", device.id, gate.read(device).state())).collect();
+    let states: Vec<String> = shown
+        .iter()
+        .map(|device| format!("{}={}", device.id, gate.read(device).state()))
+        .collect();
     if !states.is_empty() {
         context += &format!("Now: {}\n", states.join(" "));
     }

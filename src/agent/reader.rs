@@ -30,8 +30,16 @@ impl Agent {
     pub(super) fn reader(&self) -> Arc<Reader> {
         let (devices, lexicon) = (self.controls.devices(), lock(&self.settings).lexicon());
         let mut reader = lock(&self.reader);
-        reader.take_if(|reader| !Arc::ptr_eq(&reader.devices, &devices) || !Arc::ptr_eq(&reader.lexicon, &lexicon));
-        let build = || Arc::new(Reader { vocabulary: Vocabulary::new(lexicon.clone(), &devices), devices, lexicon });
+        reader.take_if(|reader| {
+            !Arc::ptr_eq(&reader.devices, &devices) || !Arc::ptr_eq(&reader.lexicon, &lexicon)
+        });
+        let build = || {
+            Arc::new(Reader {
+                vocabulary: Vocabulary::new(lexicon.clone(), &devices),
+                devices,
+                lexicon,
+            })
+        };
         reader.get_or_insert_with(build).clone()
     }
 }

@@ -20,20 +20,37 @@ pub struct Reply {
 
 impl Reply {
     pub fn plain(text: impl Into<String>) -> Self {
-        Self { said: text.into(), ..Self::default() }
+        Self {
+            said: text.into(),
+            ..Self::default()
+        }
     }
 
     pub fn of(receipts: Vec<Receipt>) -> Self {
-        Self { receipts, ..Self::default() }
+        Self {
+            receipts,
+            ..Self::default()
+        }
     }
 
     pub fn failed(reason: impl Into<String>) -> Self {
-        Self { error: Some(reason.into()), ..Self::default() }
+        Self {
+            error: Some(reason.into()),
+            ..Self::default()
+        }
     }
 
     fn join(&self, receipt: fn(&Receipt) -> String) -> String {
-        let lines = [self.said.clone()].into_iter().chain(self.error.clone()).chain(self.receipts.iter().map(receipt));
-        scrub(&lines.filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n"))
+        let lines = [self.said.clone()]
+            .into_iter()
+            .chain(self.error.clone())
+            .chain(self.receipts.iter().map(receipt));
+        scrub(
+            &lines
+                .filter(|line| !line.is_empty())
+                .collect::<Vec<_>>()
+                .join("\n"),
+        )
     }
 
     /// Without the receipts' marks, which a model would learn to imitate.
@@ -51,11 +68,17 @@ impl From<Reply> for Outcome {
             match receipt {
                 Receipt::Action(action) => {
                     actions.push(action.to_json());
-                    if let Some(pending) = action.pending().filter(|_| json.get("pending").is_none()) {
+                    if let Some(pending) =
+                        action.pending().filter(|_| json.get("pending").is_none())
+                    {
                         json["pending"] = pending;
                     }
                 }
-                Receipt::Reading { device, json: reading, .. } => json["readings"][device] = reading.clone(),
+                Receipt::Reading {
+                    device,
+                    json: reading,
+                    ..
+                } => json["readings"][device] = reading.clone(),
                 Receipt::File { json: file, .. } => match json["files"].as_array_mut() {
                     Some(files) => files.push(file.clone()),
                     None => json["files"] = json!([file]),
@@ -69,6 +92,10 @@ impl From<Reply> for Outcome {
             json["error"] = error.as_str().into();
         }
         scrub_json(&mut json);
-        Self { ok: reply.error.is_none() && !reply.refused, text, json }
+        Self {
+            ok: reply.error.is_none() && !reply.refused,
+            text,
+            json,
+        }
     }
 }

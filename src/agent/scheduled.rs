@@ -19,20 +19,34 @@ use crate::store::Fate;
 use crate::tools::{Action, Errand, Receipt, Wish};
 
 /// For the model, which would otherwise take "remind me to ..." for a request to make a schedule.
-pub const NOTE: &str = "(This is a scheduled run, and its time has come. Do it now. Nobody can answer a question.)";
+pub const NOTE: &str =
+    "(This is a scheduled run, and its time has come. Do it now. Nobody can answer a question.)";
 
 impl Agent {
     /// `ID VALUE [for TIME]`, or several joined by `and`. That is a command whatever the language and the grammar.
     fn by_ids(&self, text: &str) -> Option<Vec<Step>> {
         let step = |part: &str| {
-            let (device, value, hold) = match *part.split_whitespace().collect::<Vec<_>>().as_slice() {
-                [device, value] => (device, value, None),
-                [device, value, "for", hold] => (device, value, Some(duration::parse(hold).ok()?)),
-                _ => return None,
-            };
+            let (device, value, hold) =
+                match *part.split_whitespace().collect::<Vec<_>>().as_slice() {
+                    [device, value] => (device, value, None),
+                    [device, value, "for", hold] => {
+                        (device, value, Some(duration::parse(hold).ok()?))
+                    }
+                    _ => return None,
+                };
             self.controls.devices().by_id(device)?;
-            self.controls.understand(Wish { device, value, hold }).ok()?;
-            Some(Step { device: device.into(), value: Some(value.trim_end_matches('%').into()), hold })
+            self.controls
+                .understand(Wish {
+                    device,
+                    value,
+                    hold,
+                })
+                .ok()?;
+            Some(Step {
+                device: device.into(),
+                value: Some(value.trim_end_matches('%').into()),
+                hold,
+            })
         };
         text.split(" and ").map(step).collect()
     }
@@ -45,27 +59,54 @@ impl Hands for Arc<Agent> {
         }
         let reader = self.reader();
         let step = |intent| match intent {
-            Intent::Set { device, value, hold } => {
-                self.controls.understand(Wish { device: &device.id, value: &value, hold })?;
-                Ok(Step { device: device.id.clone(), value: Some(value), hold })
+            Intent::Set {
+                device,
+                value,
+                hold,
+            } => {
+                self.controls.understand(Wish {
+                    device: &device.id,
+                    value: &value,
+                    hold,
+                })?;
+                Ok(Step {
+                    device: device.id.clone(),
+                    value: Some(value),
+                    hold,
+                })
             }
-            Intent::Get(device) => Ok(Step { device: device.id.clone(), value: None, hold: None }),
-            Intent::WritePin { .. } | Intent::ReadPin(_) => {
-                Err("a raw pin has no limits, so it cannot be scheduled; declare it as a device".into())
-            }
+            Intent::Get(device) => Ok(Step {
+                device: device.id.clone(),
+                value: None,
+                hold: None,
+            }),
+            Intent::WritePin { .. } | Intent::ReadPin(_) => Err(
+                "a raw pin has no limits, so it cannot be scheduled; declare it as a device".into(),
+            ),
         };
         match reader.sentence(text).stored().understand(&[]) {
-            Understanding::Do { intents, trust: Trust::Plain } => intents.into_iter().map(step).collect(),
-            Understanding::Ask { question, trust: Trust::Plain } => {
-                Err(format!("the command is not complete: {question}"))
-            }
+            Understanding::Do {
+                intents,
+                trust: Trust::Plain,
+            } => intents.into_iter().map(step).collect(),
+            Understanding::Ask {
+                question,
+                trust: Trust::Plain,
+            } => Err(format!("the command is not complete: {question}")),
             Understanding::Limit => Err(LIMIT.into()),
             _ => Ok(Vec::new()),
         }
     }
 
     fn permit(&self, author: &Sender, step: &Step) -> Result<(), String> {
-        self.controls.bots().permit(author, if step.value.is_some() { "device_set" } else { "device_get" })
+        self.controls.bots().permit(
+            author,
+            if step.value.is_some() {
+                "device_set"
+            } else {
+                "device_get"
+            },
+        )
     }
 
     fn has_model(&self) -> bool {
@@ -78,30 +119,50 @@ impl Hands for Arc<Agent> {
 
     fn command(&self, job: &Job) -> (Fate, String) {
         // A person has written it or agreed to it, so it needs no further confirmation.
-        let (mut errand, devices) =
-            (Errand::new(job.sender(), Moment::now(), Manner::Control), self.controls.devices());
+        let (mut errand, devices) = (
+            Errand::new(job.sender(), Moment::now(), Manner::Control),
+            self.controls.devices(),
+        );
         let mut take_steps = || {
-            for Step { device, value, hold } in &job.steps {
+            for Step {
+                device,
+                value,
+                hold,
+            } in &job.steps
+            {
                 match (devices.by_id(device), value) {
-                    (Some(_), Some(value)) => {
-                        drop(self.controls.change(Wish { device, value, hold: *hold }, &mut errand))
-                    }
+                    (Some(_), Some(value)) => drop(self.controls.change(
+                        Wish {
+                            device,
+                            value,
+                            hold: *hold,
+                        },
+                        &mut errand,
+                    )),
                     (Some(device), None) => self.tell_state(device, &mut errand),
-                    (None, _) => drop(
-                        errand.failed(format!("{device} is no longer in the config; update or remove the schedule")),
-                    ),
+                    (None, _) => drop(errand.failed(format!(
+                        "{device} is no longer in the config; update or remove the schedule"
+                    ))),
                 }
             }
         };
         let makes_safe = |Step { device, value, .. }: &Step| {
-            value.as_ref().is_some_and(|value| self.is_towards_safety(Wish { device, value, hold: None }))
+            value.as_ref().is_some_and(|value| {
+                self.is_towards_safety(Wish {
+                    device,
+                    value,
+                    hold: None,
+                })
+            })
         };
         match job.steps.len() > 1 && job.steps.iter().all(makes_safe) {
             true => self.controls.gate.while_making_safe(take_steps),
             false => take_steps(),
         }
         let is_held = |action: &Action| {
-            let held = devices.by_id(&action.device).and_then(|device| self.controls.gate.read(device).guarding.held);
+            let held = devices
+                .by_id(&action.device)
+                .and_then(|device| self.controls.gate.read(device).guarding.held);
             held.is_some()
                 && !self.is_towards_safety(Wish {
                     device: &action.device,
@@ -109,8 +170,14 @@ impl Hands for Arc<Agent> {
                     hold: None,
                 })
         };
-        let has_failed = errand.receipts.iter().any(|receipt| matches!(receipt, Receipt::Deed { ok: false, .. }));
-        let refused: Vec<&Action> = errand.actions().filter(|action| !action.is_done()).collect();
+        let has_failed = errand
+            .receipts
+            .iter()
+            .any(|receipt| matches!(receipt, Receipt::Deed { ok: false, .. }));
+        let refused: Vec<&Action> = errand
+            .actions()
+            .filter(|action| !action.is_done())
+            .collect();
         let fate = match () {
             () if has_failed || !refused.iter().copied().all(is_held) => Fate::Failed,
             () if refused.is_empty() => Fate::Done,
@@ -120,18 +187,43 @@ impl Hands for Arc<Agent> {
     }
 
     fn prompt(&self, job: &Job, fresh: bool, cancel: &Cancel) -> Result<String, String> {
-        let request = Request { sender: job.sender(), text: job.text.clone(), asked_at: Moment::now() };
+        let request = Request {
+            sender: job.sender(),
+            text: job.text.clone(),
+            asked_at: Moment::now(),
+        };
         let conversation = &request.sender.conversation;
-        request.sender.bot().map(|bot| self.controls.bots().find(bot).map(drop)).transpose()?;
+        request
+            .sender
+            .bot()
+            .map(|bot| self.controls.bots().find(bot).map(drop))
+            .transpose()?;
         if fresh {
             let _ = self.transcripts().clear(conversation, None);
         }
-        let reply = turn::run(self, &request, &Context::default(), Caller { cancel, progress: &drop });
-        self.controls.approvals.hand_over(&request.sender, &job.author);
-        let ending = self.transcripts().turns(conversation, 0, 1).ok().and_then(|mut turns| turns.pop());
+        let reply = turn::run(
+            self,
+            &request,
+            &Context::default(),
+            Caller {
+                cancel,
+                progress: &drop,
+            },
+        );
+        self.controls
+            .approvals
+            .hand_over(&request.sender, &job.author);
+        let ending = self
+            .transcripts()
+            .turns(conversation, 0, 1)
+            .ok()
+            .and_then(|mut turns| turns.pop());
         let ending = ending.map(|turn| turn.messages).unwrap_or_default();
         let text = reply.for_history();
-        match shortfall(&reply, matches!(ending.as_slice(), [.., Message::Result { .. }, _])) {
+        match shortfall(
+            &reply,
+            matches!(ending.as_slice(), [.., Message::Result { .. }, _]),
+        ) {
             _ if reply.error.is_some() => Err(text),
             Some(reason) => Err(format!("{reason}\n{text}")),
             None => Ok(text),
@@ -141,10 +233,18 @@ impl Hands for Arc<Agent> {
     fn tell_owner(&self, job: &Job, report: &str) {
         let run = self.transcripts().turns(&job.sender().conversation, 0, 1);
         // A member's words would be read here with the owner's rights.
-        let is_clean = job.author.role == Role::Owner && run.is_ok_and(|run| run.iter().all(|turn| !turn.was_exposed));
-        let report = if is_clean { report.into() } else { untrusted::fence("a schedule's report", report) };
+        let is_clean = job.author.role == Role::Owner
+            && run.is_ok_and(|run| run.iter().all(|turn| !turn.was_exposed));
+        let report = if is_clean {
+            report.into()
+        } else {
+            untrusted::fence("a schedule's report", report)
+        };
         // The prompt may be a member's, so it must not stand as something that the owner said.
-        let exchange = [Message::User("(A schedule reports. This is no request.)".into()), Message::assistant(report)];
+        let exchange = [
+            Message::User("(A schedule reports. This is no request.)".into()),
+            Message::assistant(report),
+        ];
         self.transcribe(&job.audience().conversation, None, &exchange, false);
     }
 }
@@ -152,22 +252,37 @@ impl Hands for Arc<Agent> {
 /// Why a turn that ended well has not done its job.
 fn shortfall(reply: &Reply, used_a_tool: bool) -> Option<String> {
     let actions = || {
-        reply
-            .receipts
-            .iter()
-            .filter_map(|receipt| if let Receipt::Action(action) = receipt { Some(action) } else { None })
+        reply.receipts.iter().filter_map(|receipt| {
+            if let Receipt::Action(action) = receipt {
+                Some(action)
+            } else {
+                None
+            }
+        })
     };
     if let Some(pending) = actions().find_map(|action| action.pending()) {
         let id = pending["id"].as_str().unwrap_or_default();
-        return Some(format!("It only asked for confirmation: answer `/approve {id}`, or use `pinward approve {id}`."));
+        return Some(format!(
+            "It only asked for confirmation: answer `/approve {id}`, or use `pinward approve {id}`."
+        ));
     }
-    if reply.via.is_none() && reply.receipts.iter().all(|receipt| matches!(receipt, Receipt::Remark(_))) {
+    if reply.via.is_none()
+        && reply
+            .receipts
+            .iter()
+            .all(|receipt| matches!(receipt, Receipt::Remark(_)))
+    {
         return Some("It needs a model, and none that could do it answered.".into());
     }
-    let is_done = |device: &str| actions().any(|action| action.device == device && action.is_done());
+    let is_done =
+        |device: &str| actions().any(|action| action.device == device && action.is_done());
     // A call that named no real device, and was then mended, is no failure.
-    let is_real = |action: &&Action| !action.is_invalid() || !actions().any(|other| other.is_done());
-    if actions().filter(is_real).any(|action| !is_done(&action.device)) {
+    let is_real =
+        |action: &&Action| !action.is_invalid() || !actions().any(|other| other.is_done());
+    if actions()
+        .filter(is_real)
+        .any(|action| !is_done(&action.device))
+    {
         return Some("A change was refused.".into());
     }
     let said = reply.said.trim_end();

@@ -40,7 +40,10 @@ impl AgentSettings {
             personas: Personas::read(&root.section("identity")?, bots.clone(), home)?,
             past: PastSettings::read(&root.section("memory")?)?,
             bots,
-            words: section.text("words")?.map(|name| read_words(name, section, home)).transpose()?,
+            words: section
+                .text("words")?
+                .map(|name| read_words(name, section, home))
+                .transpose()?,
         })
     }
 
@@ -51,9 +54,14 @@ impl AgentSettings {
 
 fn read_words(name: &str, section: &Section, home: &Home) -> Result<Arc<Lexicon>, ConfigError> {
     let path = home.file(name);
-    let unusable =
-        |cause: String| section.error("words", format!("{} cannot be read: {cause}; check the file", path.display()));
-    let bytes = files::read_up_to(&path, LARGEST_WORD_FILE_MIB).map_err(|error| unusable(error.to_string()))?;
+    let unusable = |cause: String| {
+        section.error(
+            "words",
+            format!("{} cannot be read: {cause}; check the file", path.display()),
+        )
+    };
+    let bytes = files::read_up_to(&path, LARGEST_WORD_FILE_MIB)
+        .map_err(|error| unusable(error.to_string()))?;
     from_file(&bytes)
         .map_err(|line| (line, format!("this {NOT_UTF8}")))
         .and_then(|text| Lexicon::parse(&composed(&text)))

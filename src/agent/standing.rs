@@ -8,7 +8,13 @@ use crate::tools::{Errand, Mistake, Receipt};
 impl Agent {
     /// Whether `text` was such an order.
     pub(super) fn propose_as_rule(&self, text: &str, errand: &mut Errand) -> bool {
-        let Some(rule) = self.controls.rules.translate(text, &|order| self.as_actions(order)) else { return false };
+        let Some(rule) = self
+            .controls
+            .rules
+            .translate(text, &|order| self.as_actions(order))
+        else {
+            return false;
+        };
         if let Err(Mistake::Invalid(text)) = self.controls.propose_rule(&rule, errand) {
             self.controls.approvals.change_topic(&errand.sender);
             errand.record(Receipt::Deed { ok: false, text });
@@ -19,12 +25,26 @@ impl Agent {
     fn as_actions(&self, order: &str) -> Option<String> {
         let reader = self.reader();
         let action = |intent| match intent {
-            Intent::Set { device, value, hold } => Some(by_id(device, &value, hold)),
+            Intent::Set {
+                device,
+                value,
+                hold,
+            } => Some(by_id(device, &value, hold)),
             _ => None,
         };
-        let Understanding::Do { intents, trust: Trust::Plain } = reader.sentence(order).stored().understand(&[]) else {
+        let Understanding::Do {
+            intents,
+            trust: Trust::Plain,
+        } = reader.sentence(order).stored().understand(&[])
+        else {
             return None;
         };
-        Some(intents.into_iter().map(action).collect::<Option<Vec<_>>>()?.join(" and "))
+        Some(
+            intents
+                .into_iter()
+                .map(action)
+                .collect::<Option<Vec<_>>>()?
+                .join(" and "),
+        )
     }
 }

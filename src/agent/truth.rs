@@ -12,12 +12,19 @@ const LINE_MARKS: [char; 7] = ['·', '?', '!', '✅', '❌', '☑', '∙'];
 
 /// A model's text without control codes or secrets, and without the marks that only a receipt may carry.
 pub fn sanitise(text: &str) -> String {
-    let kept = |letter: &char| matches!(letter, '\n' | '\t') || !letter.is_control() && !MARKS.contains(letter);
+    let kept = |letter: &char| {
+        matches!(letter, '\n' | '\t') || !letter.is_control() && !MARKS.contains(letter)
+    };
     let plain = |line: &str| match line.trim_start().strip_prefix(LINE_MARKS) {
         Some(rest) => format!("-{rest}"),
         None => line.into(),
     };
-    scrub(&text.chars().filter(kept).collect::<String>()).trim().lines().map(plain).collect::<Vec<_>>().join("\n")
+    scrub(&text.chars().filter(kept).collect::<String>())
+        .trim()
+        .lines()
+        .map(plain)
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 /// `troubled` says that the turn did not go smoothly: a call was broken, or it ended early.
@@ -25,44 +32,77 @@ pub fn append(agent: &Agent, asked: &str, said: &str, troubled: bool, errand: &m
     let (controls, reader) = (&agent.controls, agent.reader());
     let (request, answer) = (reader.sentence(asked), reader.sentence(said));
     let outputs = request.about(&|device| device.kind.is_output());
-    let noted = errand.receipts.iter().any(|receipt| matches!(receipt, Receipt::Deed { .. }));
+    let noted = errand
+        .receipts
+        .iter()
+        .any(|receipt| matches!(receipt, Receipt::Deed { .. }));
     let wants_note = request.note().is_some();
     if wants_note && !noted {
         errand.record(Receipt::Remark("No note was saved.".into()));
     }
-    let wants_change = !wants_note && (request.starts_as_an_order() || !outputs.is_empty() && !request.is_question());
+    let wants_change = !wants_note
+        && (request.starts_as_an_order() || !outputs.is_empty() && !request.is_question());
     // A written file is no cover for a claim about a pump.
-    let deeds: Vec<String> =
-        errand.receipts.iter().filter(|it| matches!(it, Receipt::Deed { .. })).map(Receipt::text).collect();
+    let deeds: Vec<String> = errand
+        .receipts
+        .iter()
+        .filter(|it| matches!(it, Receipt::Deed { .. }))
+        .map(Receipt::text)
+        .collect();
     let is_unbacked = |device: &&Device| {
         device.kind.is_output()
-            && !deeds.iter().any(|deed| reader.sentence(deed).named().iter().any(|it| it.id == device.id))
+            && !deeds.iter().any(|deed| {
+                reader
+                    .sentence(deed)
+                    .named()
+                    .iter()
+                    .any(|it| it.id == device.id)
+            })
     };
     let claims = answer.claims_action() && (!noted || answer.named().iter().any(is_unbacked));
     let changeable = controls.devices().outputs().next().is_some();
     if errand.actions().next().is_none() && changeable && (wants_change || claims || troubled) {
         errand.record(Receipt::Remark(NOTHING_SWITCHED.into()));
     }
-    let raised: Vec<_> = errand.actions().filter_map(|action| action.pending()).collect();
+    let raised: Vec<_> = errand
+        .actions()
+        .filter_map(|action| action.pending())
+        .collect();
     for pending in controls.approvals.waiting() {
         // The model may have said that it is cancelled, or done.
         if pending.asker == errand.sender && raised.iter().all(|new| new["id"] != pending.id) {
             let (text, id) = (pending.subject(), pending.id);
-            errand.record(Receipt::Remark(format!("{text} still waits; answer with /approve {id} or /deny {id}")));
+            errand.record(Receipt::Remark(format!(
+                "{text} still waits; answer with /approve {id} or /deny {id}"
+            )));
         }
     }
     if wants_note || noted || controls.permits(errand, "device_get").is_err() {
         return;
     }
-    let mut subjects: Vec<&Device> = if request.is_question() { request.about(&|_| true) } else { Vec::new() };
+    let mut subjects: Vec<&Device> = if request.is_question() {
+        request.about(&|_| true)
+    } else {
+        Vec::new()
+    };
     if errand.actions().next().is_none() || !request.named().is_empty() {
         subjects.extend(outputs);
     }
     subjects.extend(request.named().into_iter().chain(answer.quoted_sensors()));
-    subjects.extend(answer.named().into_iter().filter(|device| device.kind != Kind::Sensor));
+    subjects.extend(
+        answer
+            .named()
+            .into_iter()
+            .filter(|device| device.kind != Kind::Sensor),
+    );
     let mut room = MOST_READINGS;
     for device in subjects {
-        if room > 0 && !errand.receipts.iter().any(|receipt| receipt.device() == Some(&device.id)) {
+        if room > 0
+            && !errand
+                .receipts
+                .iter()
+                .any(|receipt| receipt.device() == Some(&device.id))
+        {
             errand.record(controls.read(device));
             room -= 1;
         }

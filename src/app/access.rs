@@ -24,15 +24,26 @@ pub enum Access {
 
 /// Puts `command` to the owner, if there is one. A process that holds the lock and takes no command is starting,
 /// ending or running one short command, so this waits for it.
-pub fn deliver(home: &Home, command: &Command, progress: &dyn Fn(Update)) -> Result<Access, Failure> {
+pub fn deliver(
+    home: &Home,
+    command: &Command,
+    progress: &dyn Fn(Update),
+) -> Result<Access, Failure> {
     let unusable = |error: io::Error| {
-        Failure::Other(format!("{} cannot be used: {error}; check it, or pass --home", home.folder().display()))
+        Failure::Other(format!(
+            "{} cannot be used: {error}; check it, or pass --home",
+            home.folder().display()
+        ))
     };
     // The folder itself is the lock, which works when it is read-only and cannot be deleted by mistake.
-    let folder = std::fs::create_dir_all(home.folder()).and_then(|()| File::open(home.folder())).map_err(unusable)?;
+    let folder = std::fs::create_dir_all(home.folder())
+        .and_then(|()| File::open(home.folder()))
+        .map_err(unusable)?;
     let (deadline, _backstop) = (Moment::now() + PATIENCE, Backstop::behind(command, home));
     while Moment::now() < deadline {
-        if let Some(outcome) = control::call(home, command, PATIENCE, progress).map_err(Failure::Other)? {
+        if let Some(outcome) =
+            control::call(home, command, PATIENCE, progress).map_err(Failure::Other)?
+        {
             return Ok(Access::Served(outcome));
         }
         match flock(&folder, FlockOperation::NonBlockingLockExclusive) {

@@ -19,14 +19,26 @@ pub fn open(home: &Home) {
 
 pub(super) fn list(limit: usize, kind: Option<&str>, zone: &Zone, printer: &mut Printer) -> Listed {
     let line = |entry: &Json| {
-        let [kind, who, text] = ["kind", "who", "text"].map(|field| one_line(&json_text(&entry[field])));
-        let times = entry.get("times").map(|times| format!(" ({times} times)")).unwrap_or_default();
-        format!("{}  {kind:8}  {who}: {text}{times}", zone.iso(entry["time"].as_i64().unwrap_or(0)))
+        let [kind, who, text] =
+            ["kind", "who", "text"].map(|field| one_line(&json_text(&entry[field])));
+        let times = entry
+            .get("times")
+            .map(|times| format!(" ({times} times)"))
+            .unwrap_or_default();
+        format!(
+            "{}  {kind:8}  {who}: {text}{times}",
+            zone.iso(entry["time"].as_i64().unwrap_or(0))
+        )
     };
-    let earlier = audit::latest(limit, 0, kind, &mut |entry| printer.item(&|| line(&entry), &|| entry.clone()))?;
+    let earlier = audit::latest(limit, 0, kind, &mut |entry| {
+        printer.item(&|| line(&entry), &|| entry.clone())
+    })?;
     printer.end_list("Nothing is on record.")?;
     Ok(if earlier > 0 {
-        format!("{earlier} more came earlier; -n {} shows all.", earlier + limit)
+        format!(
+            "{earlier} more came earlier; -n {} shows all.",
+            earlier + limit
+        )
     } else {
         String::new()
     })
@@ -39,7 +51,9 @@ impl Command {
             self,
             Self::Flash { .. }
                 | Self::Restore(_)
-                | Self::Notes(NoteCommand::Store(..) | NoteCommand::Forget(_) | NoteCommand::Archive(..))
+                | Self::Notes(
+                    NoteCommand::Store(..) | NoteCommand::Forget(_) | NoteCommand::Archive(..)
+                )
                 | Self::Pins(super::PinCommand::Add(_) | super::PinCommand::Delete(_))
                 | Self::Rule(RuleCommand::Add(_) | RuleCommand::Remove(_))
                 | Self::Cron(
@@ -54,5 +68,12 @@ impl Command {
 }
 
 pub fn record(outcome: &Outcome) {
-    owner(None).audit(if outcome.ok { Kind::Change } else { Kind::Refusal }, &outcome.text);
+    owner(None).audit(
+        if outcome.ok {
+            Kind::Change
+        } else {
+            Kind::Refusal
+        },
+        &outcome.text,
+    );
 }

@@ -30,17 +30,30 @@ pub fn pins(home: &Home, peripheral: Option<&str>) -> Result<Outcome, Failure> {
         None => wiring.places.iter().enumerate().collect(),
     };
     let drawing = |&(index, place): &(usize, &Place)| {
-        format!("{}{}{}", place.name, if place.name.is_empty() { "" } else { ": " }, wiring.draw(index, place))
+        format!(
+            "{}{}{}",
+            place.name,
+            if place.name.is_empty() { "" } else { ": " },
+            wiring.draw(index, place)
+        )
     };
     let describe = |&(index, place): &(usize, &Place)| {
-        let wired = wiring.devices.iter().zip(&wiring.wires).filter(|(_, wire)| wire.place == index);
-        let wired: Json =
-            wired.filter_map(|(device, wire)| Some((&wire.pin.as_ref()?.name, device.id.as_str()))).collect();
+        let wired = wiring
+            .devices
+            .iter()
+            .zip(&wiring.wires)
+            .filter(|(_, wire)| wire.place == index);
+        let wired: Json = wired
+            .filter_map(|(device, wire)| Some((&wire.pin.as_ref()?.name, device.id.as_str())))
+            .collect();
         let name = Some(&place.name).filter(|name| !name.is_empty());
         json!({"peripheral": name, "board": place.board.name, "volts": place.board.volts, "wired": wired})
     };
     let text = places.iter().map(drawing).collect::<Vec<_>>().join("\n");
-    Ok(Outcome::done(text.trim_end(), places.iter().map(describe).collect()))
+    Ok(Outcome::done(
+        text.trim_end(),
+        places.iter().map(describe).collect(),
+    ))
 }
 
 /// The file is read and checked here, with the caller's rights, before any port is opened.
@@ -60,7 +73,10 @@ pub fn flash(
         Ok(image) => image,
         Err(error) => return Ok(refusal(place, &error)),
     };
-    let command = Command::Flash { peripheral: place.name.clone(), program: file.map(|_| image.bytes().into()) };
+    let command = Command::Flash {
+        peripheral: place.name.clone(),
+        program: file.map(|_| image.bytes().into()),
+    };
     let link = Link::new(home);
     link.open()?;
     let (sender, updates) = channel();
@@ -86,11 +102,25 @@ pub(super) fn flash_here(
 ) -> Result<Outcome, String> {
     let gate = &host.agent.controls.gate;
     let wiring = gate.wiring();
-    let (_, place) = wiring.peripheral(peripheral).map_err(|problem| format!("{problem}; or restart the daemon"))?;
-    let image = Image::prepare(&place.board, program.map_or(Program::Firmware, Program::Bytes), cancel);
+    let (_, place) = wiring
+        .peripheral(peripheral)
+        .map_err(|problem| format!("{problem}; or restart the daemon"))?;
+    let image = Image::prepare(
+        &place.board,
+        program.map_or(Program::Firmware, Program::Bytes),
+        cancel,
+    );
     let image = image.map_err(|error| refusal(place, &error).text)?;
-    let outcome = report(place, &image, gate.upload(&place.name, &image, cancel, &mut bar(progress)));
-    match gate.peripherals().into_iter().find(|(name, _)| *name == place.name) {
+    let outcome = report(
+        place,
+        &image,
+        gate.upload(&place.name, &image, cancel, &mut bar(progress)),
+    );
+    match gate
+        .peripherals()
+        .into_iter()
+        .find(|(name, _)| *name == place.name)
+    {
         Some((_, Status::Down(cause))) if outcome.ok && image.is_firmware() => {
             Err(format!("{}\nBut {cause}", outcome.text))
         }

@@ -47,8 +47,9 @@ const MOST_FAILURES: u32 = 20;
 
 /// A socket's path is limited to about a hundred bytes, so a deep home is reached through its descriptor.
 fn in_home(home: &Home, folder: &File) -> io::Result<SocketAddr> {
-    SocketAddr::from_pathname(home.file(SOCKET))
-        .or_else(|_| SocketAddr::from_pathname(format!("/proc/self/fd/{}/{SOCKET}", folder.as_raw_fd())))
+    SocketAddr::from_pathname(home.file(SOCKET)).or_else(|_| {
+        SocketAddr::from_pathname(format!("/proc/self/fd/{}/{SOCKET}", folder.as_raw_fd()))
+    })
 }
 
 /// For a home that is full or read-only, or whose socket file was deleted. It has no permissions, so both ends check who
@@ -60,16 +61,22 @@ fn without_a_file(folder: &File) -> io::Result<SocketAddr> {
 
 fn is_trusted(peer: impl std::os::fd::AsFd, folder: &File) -> io::Result<bool> {
     let user = rustix::net::sockopt::socket_peercred(peer)?.uid;
-    Ok(user.is_root() || user == rustix::process::geteuid() || user.as_raw() == folder.metadata()?.uid())
+    Ok(user.is_root()
+        || user == rustix::process::geteuid()
+        || user.as_raw() == folder.metadata()?.uid())
 }
 
 /// Only the holder of the lock binds, so a socket file that is already there is stale. One socket is enough.
 pub fn bind(host: &Host) -> io::Result<Vec<UnixListener>> {
     unbind(&host.home);
     let bound = UnixListener::bind_addr(&in_home(&host.home, &host.folder)?);
-    let private = bound
-        .and_then(|socket| fs::set_permissions(host.home.file(SOCKET), Permissions::from_mode(0o600)).map(|()| socket));
-    match (private, UnixListener::bind_addr(&without_a_file(&host.folder)?)) {
+    let private = bound.and_then(|socket| {
+        fs::set_permissions(host.home.file(SOCKET), Permissions::from_mode(0o600)).map(|()| socket)
+    });
+    match (
+        private,
+        UnixListener::bind_addr(&without_a_file(&host.folder)?),
+    ) {
         (Err(error), Err(_)) => Err(error),
         (private, spare) => Ok(private.into_iter().chain(spare).collect()),
     }
@@ -97,7 +104,9 @@ impl Door {
     fn dispatch(&self, host: &Arc<Host>, job: Job, is_urgent: bool) {
         let owner = host.clone();
         let run = move |(command, cancel, respond): Job| command.run(&owner, cancel, respond);
-        let Err((job, error)) = spawn_with("command", job, run) else { return };
+        let Err((job, error)) = spawn_with("command", job, run) else {
+            return;
+        };
         if job.0.is_emergency_stop() {
             // The standby thread may be busy, waiting for an output to confirm an earlier command.
             host.agent.emergency_stop("the terminal");
@@ -109,8 +118,9 @@ impl Door {
             },
             false => job,
         };
-        let reason =
-            format!("the daemon cannot start a thread: {error}; free some memory, or raise its limit on tasks");
+        let reason = format!(
+            "the daemon cannot start a thread: {error}; free some memory, or raise its limit on tasks"
+        );
         respond(Update::Done(Reply::failed(reason).into()));
     }
 }
@@ -118,7 +128,8 @@ impl Door {
 pub fn serve(host: &Arc<Host>, sockets: Vec<UnixListener>) -> io::Result<()> {
     let (owner, (standby, jobs)) = (host.clone(), sync_channel::<Job>(MOST_COMMANDS));
     spawn("standby", move || {
-        jobs.into_iter().for_each(|(command, cancel, respond)| command.run(&owner, cancel, respond));
+        jobs.into_iter()
+            .for_each(|(command, cancel, respond)| command.run(&owner, cancel, respond));
     })?;
     let door = Arc::new(Door {
         slots: Semaphore::new(MOST_COMMANDS),
@@ -132,7 +143,11 @@ pub fn serve(host: &Arc<Host>, sockets: Vec<UnixListener>) -> io::Result<()> {
     let _inside = host.reactor.enter();
     for socket in sockets {
         socket.set_nonblocking(true)?;
-        host.reactor.spawn(listen(host.clone(), tokio::net::UnixListener::from_std(socket)?, door.clone()));
+        host.reactor.spawn(listen(
+            host.clone(),
+            tokio::net::UnixListener::from_std(socket)?,
+            door.clone(),
+        ));
     }
     Ok(())
 }
@@ -148,7 +163,11 @@ async fn listen(host: Arc<Host>, socket: tokio::net::UnixListener, door: Arc<Doo
             accepted = poll_fn(|context| Poll::Ready(socket.poll_accept(context))).await;
             door.reserve.fill();
         }
-        failures = if let Poll::Ready(Err(_)) = accepted { failures + 1 } else { 0 };
+        failures = if let Poll::Ready(Err(_)) = accepted {
+            failures + 1
+        } else {
+            0
+        };
         match accepted {
             Poll::Pending => {}
             Poll::Ready(Ok((stream, _))) => {
@@ -162,7 +181,9 @@ async fn listen(host: Arc<Host>, socket: tokio::net::UnixListener, door: Arc<Doo
             }
             // Ending makes the outputs safe, and lets a stop that is waiting take the hardware itself.
             Poll::Ready(Err(error)) if failures >= MOST_FAILURES => {
-                return host.fail(format!("no emergency stop could be taken any more: {error}; {REMEDY}"));
+                return host.fail(format!(
+                    "no emergency stop could be taken any more: {error}; {REMEDY}"
+                ));
             }
             Poll::Ready(Err(_)) => {
                 door.crowded.notify_waiters();
@@ -172,7 +193,11 @@ async fn listen(host: Arc<Host>, socket: tokio::net::UnixListener, door: Arc<Doo
     }
 }
 
-async fn attend(host: Arc<Host>, mut stream: tokio::net::UnixStream, door: Arc<Door>) -> io::Result<()> {
+async fn attend(
+    host: Arc<Host>,
+    mut stream: tokio::net::UnixStream,
+    door: Arc<Door>,
+) -> io::Result<()> {
     let mut visit = host.visitors.enter();
     if visit.is_none() || !is_trusted(&stream, &host.folder)? {
         return Ok(());
@@ -180,7 +205,10 @@ async fn attend(host: Arc<Host>, mut stream: tokio::net::UnixStream, door: Arc<D
     let (reader, mut writer) = stream.split();
     // Whoever sent a stop may have given up waiting, and it still counts.
     let _ = writer.write_all(b"\n").await;
-    let (mut reader, mut line) = (tokio::io::BufReader::new(reader.take(LARGEST_COMMAND)), Vec::new());
+    let (mut reader, mut line) = (
+        tokio::io::BufReader::new(reader.take(LARGEST_COMMAND)),
+        Vec::new(),
+    );
     if door.silent.fetch_add(1, Ordering::Relaxed) >= MOST_SILENT {
         door.crowded.notify_one();
     }
@@ -192,16 +220,30 @@ async fn attend(host: Arc<Host>, mut stream: tokio::net::UnixStream, door: Arc<D
     door.silent.fetch_sub(1, Ordering::Relaxed);
     let refusal = match heard.transpose()?.transpose()? {
         None => Some(BUSY),
-        Some(length) => (length as u64 == LARGEST_COMMAND).then_some("the command is over the limit of 2 MiB"),
+        Some(length) => {
+            (length as u64 == LARGEST_COMMAND).then_some("the command is over the limit of 2 MiB")
+        }
     };
     if let Some(refusal) = refusal {
-        return writer.write_all(&as_line(&Update::Done(Reply::failed(refusal).into()))).await;
+        return writer
+            .write_all(&as_line(&Update::Done(Reply::failed(refusal).into())))
+            .await;
     }
-    let (slot, cancel, (sender, mut updates)) = (door.slots.try_acquire(), Cancel::default(), mpsc::channel(64));
+    let (slot, cancel, (sender, mut updates)) = (
+        door.slots.try_acquire(),
+        Cancel::default(),
+        mpsc::channel(64),
+    );
     if let Ok(request) = serde_json::from_slice::<ListRequest>(&line) {
-        let wait = if slot.is_ok() { LISTING_WAIT } else { Duration::ZERO };
+        let wait = if slot.is_ok() {
+            LISTING_WAIT
+        } else {
+            Duration::ZERO
+        };
         let Ok(_turn) = tokio::time::timeout(wait, door.listings.acquire()).await else {
-            return writer.write_all(&as_line(&Update::Done(Outcome::failed(BUSY)))).await;
+            return writer
+                .write_all(&as_line(&Update::Done(Outcome::failed(BUSY))))
+                .await;
         };
         let mut lines = start_listing(host, request)?;
         while let Some(line) = lines.recv().await {
@@ -216,7 +258,9 @@ async fn attend(host: Arc<Host>, mut stream: tokio::net::UnixStream, door: Arc<D
         }
     };
     let command = serde_json::from_slice::<Command>(&line);
-    let is_urgent = command.as_ref().is_ok_and(|command| command.is_urgent() || command.is_towards_safety(&host));
+    let is_urgent = command
+        .as_ref()
+        .is_ok_and(|command| command.is_urgent() || command.is_towards_safety(&host));
     match command {
         // The last descriptors are for stops, and must not be held by a chat.
         Ok(command) if command.is_slow() && !is_urgent && !door.reserve.fill() => {
@@ -230,12 +274,16 @@ async fn attend(host: Arc<Host>, mut stream: tokio::net::UnixStream, door: Arc<D
             }
             // A watch is no reason to stay: it goes on with the next owner.
             visit.take_if(|_| matches!(command, Command::Watch));
-            door.dispatch(&host, (command, cancel.clone(), Box::new(respond)), is_urgent);
+            door.dispatch(
+                &host,
+                (command, cancel.clone(), Box::new(respond)),
+                is_urgent,
+            );
         }
         Ok(_) => respond(Update::Done(Reply::failed(BUSY).into())),
-        Err(_) => {
-            respond(Update::Done(Outcome::failed("the daemon does not know this command; restart it after an upgrade")))
-        }
+        Err(_) => respond(Update::Done(Outcome::failed(
+            "the daemon does not know this command; restart it after an upgrade",
+        ))),
     }
     let relay = async {
         while let Some(update) = updates.recv().await {
@@ -256,7 +304,9 @@ async fn attend(host: Arc<Host>, mut stream: tokio::net::UnixStream, door: Arc<D
 fn start_listing(host: Arc<Host>, request: ListRequest) -> io::Result<mpsc::Receiver<Vec<u8>>> {
     let (sender, lines) = mpsc::channel(1);
     spawn("listing", move || {
-        let outcome = request.run_in(&host, &mut |piece| sender.blocking_send(as_line(&piece)).is_ok());
+        let outcome = request.run_in(&host, &mut |piece| {
+            sender.blocking_send(as_line(&piece)).is_ok()
+        });
         let _ = sender.blocking_send(as_line(&Update::Done(outcome)));
     })?;
     Ok(lines)
@@ -284,16 +334,33 @@ pub fn call(
     patience: Duration,
     progress: &dyn Fn(Update),
 ) -> Result<Option<Outcome>, String> {
-    let Some(client) = Client::connect(home) else { return Ok(None) };
+    let Some(client) = Client::connect(home) else {
+        return Ok(None);
+    };
     let is_early = command.is_urgent() || matches!(command, Command::Status);
-    let request = Request { line: as_line(command), is_early, is_slow: command.is_slow() };
+    let request = Request {
+        line: as_line(command),
+        is_early,
+        is_slow: command.is_slow(),
+    };
     client.call(&request, patience, progress, &mut |_| true)
 }
 
 /// As [`call`], for a listing.
 pub fn list(home: &Home, listing: &ListRequest, output: Output) -> Result<Option<Outcome>, String> {
-    let Some(client) = Client::connect(home) else { return Ok(None) };
-    client.call(&Request { line: as_line(listing), is_early: false, is_slow: true }, SENDING_TIME * 3, &drop, output)
+    let Some(client) = Client::connect(home) else {
+        return Ok(None);
+    };
+    client.call(
+        &Request {
+            line: as_line(listing),
+            is_early: false,
+            is_slow: true,
+        },
+        SENDING_TIME * 3,
+        &drop,
+        output,
+    )
 }
 
 struct Request {
@@ -310,9 +377,12 @@ struct Client(UnixStream);
 impl Client {
     fn connect(home: &Home) -> Option<Self> {
         let folder = File::open(home.folder()).ok()?;
-        let connect = |address: io::Result<SocketAddr>| UnixStream::connect_addr(&address.ok()?).ok();
-        let fallback =
-            || connect(without_a_file(&folder)).filter(|stream| is_trusted(stream, &folder).unwrap_or(false));
+        let connect =
+            |address: io::Result<SocketAddr>| UnixStream::connect_addr(&address.ok()?).ok();
+        let fallback = || {
+            connect(without_a_file(&folder))
+                .filter(|stream| is_trusted(stream, &folder).unwrap_or(false))
+        };
         connect(in_home(home, &folder)).or_else(fallback).map(Self)
     }
 
@@ -323,12 +393,18 @@ impl Client {
         progress: &dyn Fn(Update),
         output: Output,
     ) -> Result<Option<Outcome>, String> {
-        let is_silence =
-            |error: &io::Error| matches!(error.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::TimedOut);
+        let is_silence = |error: &io::Error| {
+            matches!(
+                error.kind(),
+                io::ErrorKind::WouldBlock | io::ErrorKind::TimedOut
+            )
+        };
         let mut reader = BufReader::new(&self.0);
         let (send, is_early) = (|| (&self.0).write_all(&request.line), request.is_early);
         let mut greet = || {
-            self.0.set_read_timeout(Some(patience)).and(self.0.set_write_timeout(Some(patience)))?;
+            self.0
+                .set_read_timeout(Some(patience))
+                .and(self.0.set_write_timeout(Some(patience)))?;
             is_early.then(send).transpose()?;
             reader.read_exact(&mut [0])
         };
@@ -341,10 +417,14 @@ impl Client {
         }
         let mut converse = || {
             (!is_early).then(send).transpose()?;
-            self.0.set_read_timeout(Some(patience).filter(|_| !request.is_slow))?;
+            self.0
+                .set_read_timeout(Some(patience).filter(|_| !request.is_slow))?;
             loop {
                 let mut line = Vec::new();
-                reader.by_ref().take(LARGEST_ANSWER).read_until(b'\n', &mut line)?;
+                reader
+                    .by_ref()
+                    .take(LARGEST_ANSWER)
+                    .read_until(b'\n', &mut line)?;
                 if line.starts_with(b"\"") {
                     if !output(&serde_json::from_slice::<String>(&line)?) {
                         return Ok(Some(Outcome::failed("the output was closed")));
@@ -358,7 +438,11 @@ impl Client {
             }
         };
         converse().map_err(|error: io::Error| {
-            let what = if is_silence(&error) { "does not answer" } else { "stopped before it answered" };
+            let what = if is_silence(&error) {
+                "does not answer"
+            } else {
+                "stopped before it answered"
+            };
             format!("the daemon {what}, so the outcome is unknown; check with `pinward status`")
         })
     }

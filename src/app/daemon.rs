@@ -31,7 +31,10 @@ pub fn run_daemon(home: &Home) -> Result<(), Failure> {
         log::warn!("the emergency stop is on; lift it with `pinward estop resume`");
     }
     let wiring = gate.wiring();
-    let (version, board) = (env!("CARGO_PKG_VERSION"), wiring.places.first().map_or("", |own| &own.board.name));
+    let (version, board) = (
+        env!("CARGO_PKG_VERSION"),
+        wiring.places.first().map_or("", |own| &own.board.name),
+    );
     log::info!(
         "Pinward {version} is running as node {} on board {board}, with {}",
         host.node(),
@@ -47,5 +50,7 @@ pub fn run_daemon(home: &Home) -> Result<(), Failure> {
     if let Some(fault) = host.fault.get() {
         return Err(Failure::Other(fault.clone()));
     }
-    AFTER_CLOSING.get().map_or(Ok(()), |start_again| Err(start_again()))
+    AFTER_CLOSING
+        .get()
+        .map_or(Ok(()), |start_again| Err(start_again()))
 }

@@ -19,9 +19,12 @@ pub fn without_unreadable(document: &Document) -> (Cow<'_, Document>, Vec<String
             ["providers", _, key, ..] if *key != "url" => (None, "that provider is not used"),
             ["memory", "postgres" | "qdrant", _] => (None, "no note is saved or found there"),
             ["security", "otp", "secret"] => (None, "whatever needs a one-time code is refused"),
-            ["gateway" | "memory" | "mcp_servers" | "agents", _, _, ..] => (Some(2), "its section is disabled"),
+            ["gateway" | "memory" | "mcp_servers" | "agents", _, _, ..] => {
+                (Some(2), "its section is disabled")
+            }
             [section, _, ..]
-                if *section == "mqtt" || *section != "sandbox" && registry::keys().any(|key| key == *section) =>
+                if *section == "mqtt"
+                    || *section != "sandbox" && registry::keys().any(|key| key == *section) =>
             {
                 (Some(1), "its section is disabled")
             }
@@ -39,6 +42,9 @@ pub fn without_unreadable(document: &Document) -> (Cow<'_, Document>, Vec<String
         removed.push(vec!["whatsapp".into()]);
     }
     // From the last, so that the entries of a list keep their numbers.
-    removed.iter().rev().for_each(|path| usable.to_mut().remove(path));
+    removed
+        .iter()
+        .rev()
+        .for_each(|path| usable.to_mut().remove(path));
     (usable, problems)
 }

@@ -14,7 +14,11 @@ pub fn report(devices: &Devices, status_of: &dyn Fn(&Device) -> GuardStatus) -> 
     for device in devices.outputs() {
         let status = status_of(device);
         let obstacles = status.obstacles();
-        let text = if obstacles.is_empty() { status.guards.join("; ") } else { obstacles.join("; ") };
+        let text = if obstacles.is_empty() {
+            status.guards.join("; ")
+        } else {
+            obstacles.join("; ")
+        };
         if !text.is_empty() {
             report[&device.id] = status.to_json().into();
             report[&device.id]["text"] = text.into();
@@ -30,6 +34,10 @@ pub fn lines(report: &Json) -> Vec<String> {
         outputs.partition(|(_, status)| status.get("held_s").or(status.get("blocked")).is_some());
     let more = (stopped.len() + free.len()).saturating_sub(MOST_LINES);
     let shown = stopped.into_iter().chain(free).take(MOST_LINES);
-    let rest = (more > 0).then(|| format!("{}; `pinward get` shows all", counted(more, "more output")));
-    shown.map(|(id, status)| format!("{id}: {}", json_text(&status["text"]))).chain(rest).collect()
+    let rest =
+        (more > 0).then(|| format!("{}; `pinward get` shows all", counted(more, "more output")));
+    shown
+        .map(|(id, status)| format!("{id}: {}", json_text(&status["text"])))
+        .chain(rest)
+        .collect()
 }

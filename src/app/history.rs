@@ -25,10 +25,14 @@ pub(super) fn show(
     if printer.json {
         let mut report = Report::new(history, device, span)?;
         printer.write("{\"readings\":")?;
-        report.read_values(history, 1, &mut |report, span| printer.element(&report.reading_json(span)))?;
+        report.read_values(history, 1, &mut |report, span| {
+            printer.element(&report.reading_json(span))
+        })?;
         printer.end_array()?;
         printer.write(",\"changes\":")?;
-        report.read_changes(history, 0, &mut |report, change| printer.element(&report.change_json(change)))?;
+        report.read_changes(history, 0, &mut |report, change| {
+            printer.element(&report.change_json(change))
+        })?;
         printer.end_array()?;
         // The figures are known only now, and go on in the same object.
         printer.line(&report.summary_json().to_string().replacen('{', ",", 1))?;
@@ -44,7 +48,11 @@ pub(super) fn why_alone(device: &str, home: &Home) -> Result<Outcome, Failure> {
     let (settings, database) = (Settings::load(home)?, database_alone(home, false));
     let history = History::new(database.clone(), settings.agent.zone);
     let answer = |device| why(&history, device, Some("No daemon is running now."));
-    let outcome = settings.wiring.devices.find(device).map_or_else(Outcome::failed, answer);
+    let outcome = settings
+        .wiring
+        .devices
+        .find(device)
+        .map_or_else(Outcome::failed, answer);
     database.close();
     Ok(outcome)
 }

@@ -75,7 +75,9 @@ pub fn logged_bus() -> Bus {
         match event {
             Event::Alert { text, .. } => log::warn!("{text}"),
             Event::State { device, state } => log::debug!("{device} is {state}"),
-            Event::Changed { device, cause, .. } => log::debug!("{device} was changed by {}", cause.by),
+            Event::Changed { device, cause, .. } => {
+                log::debug!("{device} was changed by {}", cause.by)
+            }
             Event::Guard { device, status } => log::debug!("the guards of {device}: {status}"),
             Event::Removed { device } => log::info!("{device} is no longer in the config"),
             Event::Report { to, .. } => log::debug!("a schedule reports to {to}"),
@@ -93,17 +95,32 @@ pub fn database_alone(home: &Home, writes: bool) -> Arc<Database> {
     if writes {
         let _ = std::fs::create_dir_all(home.folder());
     }
-    Arc::new(Database::new(if writes || file.exists() { file } else { ":memory:".into() }, logged_bus()))
+    Arc::new(Database::new(
+        if writes || file.exists() {
+            file
+        } else {
+            ":memory:".into()
+        },
+        logged_bus(),
+    ))
 }
 
 impl Host {
     /// Makes the outputs safe before anything else. Storage and the network are not touched until they are needed.
-    pub fn start(home: &Home, folder: File, settings: Settings, is_daemon: bool) -> Result<Arc<Self>, Failure> {
+    pub fn start(
+        home: &Home,
+        folder: File,
+        settings: Settings,
+        is_daemon: bool,
+    ) -> Result<Arc<Self>, Failure> {
         let bus = logged_bus();
         super::audit::open(home);
         // If the config is only missing, the marks are its devices', and not the built-in greenhouse's to change.
         let guest = matches!(settings.source, Source::BuiltIn) && home.file(PIN_MAP).exists();
-        let marks = MarksFile { path: home.file(GATE_FILE), latch_only: guest };
+        let marks = MarksFile {
+            path: home.file(GATE_FILE),
+            latch_only: guest,
+        };
         let database = Arc::new(Database::new(home.file(DATABASE), bus.clone()));
         let history = History::new(database.clone(), settings.agent.zone.clone());
         let recorder = history.clone();
@@ -132,13 +149,29 @@ impl Host {
         let recent = Arc::new(Recent::new(database.clone()));
         let approvals = Approvals::new(recent.clone(), settings.autonomy.approval_timeout);
         let rules = Rules::new(settings.rules, RuleStore(database.clone()));
-        let controls = Arc::new(Controls::new(gate, settings.autonomy, approvals, history, rules, bus.clone()));
-        controls
-            .otp
-            .configure(matches!(settings.source, Source::File(_)).then_some(settings.otp), home.file(super::OTP_FILE));
-        let (usage, hangs) =
-            (Usage::new(Some(home.file(super::USAGE_FILE))), (!is_daemon).then(|| home.file("hangs.json")));
-        let providers = ReliableProvider::new(settings.providers, settings.routing, usage, hangs, bus.clone());
+        let controls = Arc::new(Controls::new(
+            gate,
+            settings.autonomy,
+            approvals,
+            history,
+            rules,
+            bus.clone(),
+        ));
+        controls.otp.configure(
+            matches!(settings.source, Source::File(_)).then_some(settings.otp),
+            home.file(super::OTP_FILE),
+        );
+        let (usage, hangs) = (
+            Usage::new(Some(home.file(super::USAGE_FILE))),
+            (!is_daemon).then(|| home.file("hangs.json")),
+        );
+        let providers = ReliableProvider::new(
+            settings.providers,
+            settings.routing,
+            usage,
+            hangs,
+            bus.clone(),
+        );
         let mut agent = Agent::new(
             settings.agent,
             controls,
@@ -155,7 +188,10 @@ impl Host {
         let schedules = Scheduler::new(settings.scheduler, store, hands, bus.clone(), is_daemon);
         let _ = agent.controls.schedules.set(schedules.clone());
         let scheduler = schedules.clone();
-        let _ = agent.memory.on_forgetting.set(Box::new(move |trace| scheduler.forget(trace)));
+        let _ = agent
+            .memory
+            .on_forgetting
+            .set(Box::new(move |trace| scheduler.forget(trace)));
         let host = Arc::new(Self {
             schedules,
             home: home.clone(),
@@ -182,7 +218,9 @@ impl Host {
         });
         reactor::handle_signals(&host)?;
         if is_daemon {
-            host.watch_over().and_then(|()| Ok(host.serve(&settings.channels)?)).inspect_err(|_| host.close())?;
+            host.watch_over()
+                .and_then(|()| Ok(host.serve(&settings.channels)?))
+                .inspect_err(|_| host.close())?;
             host.watchdogs.get().map(Watchdogs::ready);
         }
         host.report_disabled(settings.disabled);
@@ -192,14 +230,19 @@ impl Host {
     /// Raises an alert for each problem that is new, and keeps them all for `status`.
     pub fn report_disabled(&self, problems: Vec<String>) {
         let known = std::mem::replace(&mut *lock(&self.disabled), problems.clone());
-        problems.into_iter().filter(|problem| !known.contains(problem)).for_each(|text| self.bus.alert("config", text));
+        problems
+            .into_iter()
+            .filter(|problem| !known.contains(problem))
+            .for_each(|text| self.bus.alert("config", text));
     }
 
     fn watch_over(&self) -> Result<(), Failure> {
         let gate = self.agent.controls.gate.clone();
         let settings = gate.wiring().watchdog.clone();
         let watchdogs = Watchdogs::start(settings.as_ref(), move || gate.is_working());
-        let _ = self.watchdogs.set(watchdogs.map_err(|error| Failure::Other(error.to_string()))?);
+        let _ = self
+            .watchdogs
+            .set(watchdogs.map_err(|error| Failure::Other(error.to_string()))?);
         Ok(())
     }
 
@@ -217,7 +260,11 @@ impl Host {
         self.agent.keep_nights();
         self.schedules.wake();
         let controls = &self.agent.controls;
-        controls.rules.start(controls.gate.clone(), self.bus.clone(), super::rules::ask(self.agent.clone()));
+        controls.rules.start(
+            controls.gate.clone(),
+            self.bus.clone(),
+            super::rules::ask(self.agent.clone()),
+        );
         control::serve(self, sockets)
     }
 
@@ -230,8 +277,12 @@ impl Host {
         self.end_channels(wanted);
         for channel in channels.iter().filter(|channel| wanted(channel.name())) {
             let (health, (goodbye, closing)) = (Arc::new(Health::default()), watch::channel(false));
-            let (agent, answers, bus, home) =
-                (self.agent.clone(), self.answers.clone(), self.bus.clone(), self.home.clone());
+            let (agent, answers, bus, home) = (
+                self.agent.clone(),
+                self.answers.clone(),
+                self.bus.clone(),
+                self.home.clone(),
+            );
             let host = self.clone();
             let status = Arc::new(move || super::status::of(&host));
             let services = Services {
@@ -245,15 +296,25 @@ impl Host {
                 closing,
             };
             self.reactor.spawn(channel.start(services, health.clone())?);
-            lock(&self.channels).push(Running { name: channel.name(), health, goodbye });
+            lock(&self.channels).push(Running {
+                name: channel.name(),
+                health,
+                goodbye,
+            });
         }
         Ok(())
     }
 
     fn end_channels(&self, wanted: &dyn Fn(&str) -> bool) {
-        let ending: Vec<Running> = lock(&self.channels).extract_if(.., |channel| wanted(channel.name)).collect();
-        ending.iter().for_each(|channel| channel.goodbye.send_modify(|closing| *closing = true));
-        ending.iter().for_each(|channel| channel.health.wait_while(&Condition::Up, GOODBYE));
+        let ending: Vec<Running> = lock(&self.channels)
+            .extract_if(.., |channel| wanted(channel.name))
+            .collect();
+        ending
+            .iter()
+            .for_each(|channel| channel.goodbye.send_modify(|closing| *closing = true));
+        ending
+            .iter()
+            .for_each(|channel| channel.health.wait_while(&Condition::Up, GOODBYE));
     }
 
     pub fn node(&self) -> String {
@@ -271,12 +332,19 @@ impl Host {
     /// What to tell the person before anything else.
     pub fn notice(&self) -> Option<String> {
         let config = self.home.file(CONFIG);
-        self.is_built_in()
-            .then(|| format!("There is no {}, so this is the built-in simulated greenhouse.", config.display()))
+        self.is_built_in().then(|| {
+            format!(
+                "There is no {}, so this is the built-in simulated greenhouse.",
+                config.display()
+            )
+        })
     }
 
     pub fn channels(&self) -> Vec<(&'static str, Arc<Health>)> {
-        lock(&self.channels).iter().map(|channel| (channel.name, channel.health.clone())).collect()
+        lock(&self.channels)
+            .iter()
+            .map(|channel| (channel.name, channel.health.clone()))
+            .collect()
     }
 
     /// Makes the outputs safe and interrupts all work. It never blocks, so a signal can do it whatever else is stuck.

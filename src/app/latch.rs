@@ -27,17 +27,28 @@ impl Backstop {
         if !command.is_emergency_stop() {
             return None;
         }
-        let (file, (waiting, answered), (end, ended)) = (home.file(GATE_FILE), channel(), channel());
+        let (file, (waiting, answered), (end, ended)) =
+            (home.file(GATE_FILE), channel(), channel());
         let watch = move || {
             if answered.recv_timeout(SILENCE) == Err(RecvTimeoutError::Timeout) {
-                match if gate::is_latched(&file) { Ok(()) } else { gate::latch(&file) } {
-                    Ok(()) => log::warn!("no answer yet. The stop is latched for the next start, but {CUT_THE_POWER}"),
-                    Err(error) => log::warn!("no answer yet, and the stop cannot be saved ({error}); {CUT_THE_POWER}"),
+                match if gate::is_latched(&file) {
+                    Ok(())
+                } else {
+                    gate::latch(&file)
+                } {
+                    Ok(()) => log::warn!(
+                        "no answer yet. The stop is latched for the next start, but {CUT_THE_POWER}"
+                    ),
+                    Err(error) => log::warn!(
+                        "no answer yet, and the stop cannot be saved ({error}); {CUT_THE_POWER}"
+                    ),
                 }
             }
             let _ = end.send(());
         };
-        spawn("backstop", watch).ok().map(|()| Self { waiting, ended })
+        spawn("backstop", watch)
+            .ok()
+            .map(|()| Self { waiting, ended })
     }
 }
 
@@ -63,8 +74,8 @@ pub fn for_later(home: &Home, failure: Failure) -> Result<Outcome, Failure> {
                 serde_json::json!({"ok": true, "estop": true, "saved": true, "unconfirmed": [], "reply": text}),
             )
         }
-        Failure::Other(reason) => {
-            Outcome::failed(format!("{reason}. The stop is latched for the next start, but {CUT_THE_POWER}"))
-        }
+        Failure::Other(reason) => Outcome::failed(format!(
+            "{reason}. The stop is latched for the next start, but {CUT_THE_POWER}"
+        )),
     })
 }

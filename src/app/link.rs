@@ -71,7 +71,11 @@ impl Link {
         match &command {
             Command::Status => match control::call(home, &command, PATIENCE, &drop) {
                 Ok(Some(outcome)) => Ok(outcome),
-                other => Ok(status::without_daemon(home, &Settings::load(home)?, other.is_err())),
+                other => Ok(status::without_daemon(
+                    home,
+                    &Settings::load(home)?,
+                    other.is_err(),
+                )),
             },
             Command::Notes(notes) if !is_served(home) => notes.run_alone(home),
             Command::Pins(pins) if !is_served(home) => super::notes::pins_alone(pins, home),
@@ -87,7 +91,9 @@ impl Link {
                     Access::Lock(_) => Ok(Outcome::failed(super::command::NO_DAEMON)),
                 }
             }
-            Command::Stop => self.reach(command).or_else(|failure| latch::for_later(home, failure)),
+            Command::Stop => self
+                .reach(command)
+                .or_else(|failure| latch::for_later(home, failure)),
             _ => self.reach(command),
         }
     }
@@ -95,11 +101,18 @@ impl Link {
     fn reach(&self, command: Command) -> Result<Outcome, Failure> {
         let host = match deliver(&self.home, &command, &drop)? {
             Access::Served(outcome) => return Ok(outcome),
-            Access::Lock(folder) => self
-                .own(folder, command.is_urgent() || matches!(command, Command::Resume | Command::ResumeWith { .. }))?,
+            Access::Lock(folder) => self.own(
+                folder,
+                command.is_urgent()
+                    || matches!(command, Command::Resume | Command::ResumeWith { .. }),
+            )?,
         };
         let (done, updates) = channel();
-        command.run(host, Cancel::default(), Box::new(move |update| drop(done.send(update))));
+        command.run(
+            host,
+            Cancel::default(),
+            Box::new(move |update| drop(done.send(update))),
+        );
         match updates.try_recv() {
             Ok(Update::Done(outcome)) => Ok(outcome),
             _ => Err(Failure::Other("this command needs a chat".into())),
@@ -111,10 +124,14 @@ impl Link {
         let pin_map = || Settings::from_pin_map(&self.home).filter(|_| for_safety);
         let settings = match Settings::load(&self.home) {
             // The config has gone missing, and what it described may still be wired.
-            Ok(settings) if matches!(settings.source, Source::BuiltIn) => pin_map().unwrap_or(settings),
+            Ok(settings) if matches!(settings.source, Source::BuiltIn) => {
+                pin_map().unwrap_or(settings)
+            }
             Ok(settings) => settings,
             Err(error) => {
-                let Some(settings) = pin_map() else { return Err(error.into()) };
+                let Some(settings) = pin_map() else {
+                    return Err(error.into());
+                };
                 log::warn!("{error}. Using the last good pin map instead.");
                 settings
             }
@@ -132,7 +149,8 @@ impl Link {
 
     /// Starts `command`, and returns without waiting for it.
     pub fn send(self: &Arc<Self>, command: Command, respond: Respond) {
-        let fail = |respond: Respond, reason: String| respond(Update::Done(Reply::failed(reason).into()));
+        let fail =
+            |respond: Respond, reason: String| respond(Update::Done(Reply::failed(reason).into()));
         // Refused here, as the daemon would not read to the end of it.
         if let Command::Ask { text, .. } = &command
             && text.len() > MAX_MESSAGE
@@ -140,29 +158,35 @@ impl Link {
             return fail(respond, too_long(text.len()));
         }
         let link = self.clone();
-        let started = spawn_with("request", respond, move |respond| {
-            let host = link.host.get().map(Ok).or_else(|| match deliver(&link.home, &command, &respond) {
-                Ok(Access::Served(outcome)) => {
-                    respond(Update::Done(outcome));
-                    None
+        let started =
+            spawn_with("request", respond, move |respond| {
+                let host = link.host.get().map(Ok).or_else(|| {
+                    match deliver(&link.home, &command, &respond) {
+                        Ok(Access::Served(outcome)) => {
+                            respond(Update::Done(outcome));
+                            None
+                        }
+                        Ok(Access::Lock(folder)) => Some(
+                            link.own(folder, command.is_urgent())
+                                .inspect(|_| link.listen()),
+                        ),
+                        Err(failure) => Some(Err(failure)),
+                    }
+                });
+                match host {
+                    Some(Ok(host)) => command.run(host, Cancel::default(), respond),
+                    Some(Err(failure)) if command.is_emergency_stop() => {
+                        let reply = match latch::for_later(&link.home, failure) {
+                            Ok(Outcome { ok: true, text, .. }) => Reply::plain(text),
+                            Ok(Outcome { text, .. }) => Reply::failed(text),
+                            Err(failure) => Reply::failed(failure.to_string()),
+                        };
+                        respond(Update::Done(reply.into()));
+                    }
+                    Some(Err(failure)) => fail(respond, failure.to_string()),
+                    None => {}
                 }
-                Ok(Access::Lock(folder)) => Some(link.own(folder, command.is_urgent()).inspect(|_| link.listen())),
-                Err(failure) => Some(Err(failure)),
             });
-            match host {
-                Some(Ok(host)) => command.run(host, Cancel::default(), respond),
-                Some(Err(failure)) if command.is_emergency_stop() => {
-                    let reply = match latch::for_later(&link.home, failure) {
-                        Ok(Outcome { ok: true, text, .. }) => Reply::plain(text),
-                        Ok(Outcome { text, .. }) => Reply::failed(text),
-                        Err(failure) => Reply::failed(failure.to_string()),
-                    };
-                    respond(Update::Done(reply.into()));
-                }
-                Some(Err(failure)) => fail(respond, failure.to_string()),
-                None => {}
-            }
-        });
         if let Err((respond, error)) = started {
             fail(respond, format!("no thread could be started: {error}"));
         }
@@ -207,9 +231,21 @@ impl Link {
         let Some(host) = self.host.get() else { return };
         let controls = &host.agent.controls;
         let held = || {
-            let devices = controls.gate.busy().into_iter().map(|device| controls.read(&device).text());
-            let high = controls.gate.high_pins().into_iter().map(|pin| format!("Pin {pin}: high"));
-            let low = controls.gate.low_pins().into_iter().map(|pin| format!("Pin {pin}: low"));
+            let devices = controls
+                .gate
+                .busy()
+                .into_iter()
+                .map(|device| controls.read(&device).text());
+            let high = controls
+                .gate
+                .high_pins()
+                .into_iter()
+                .map(|pin| format!("Pin {pin}: high"));
+            let low = controls
+                .gate
+                .low_pins()
+                .into_iter()
+                .map(|pin| format!("Pin {pin}: low"));
             devices.chain(high).chain(low).collect::<Vec<_>>()
         };
         if let outputs @ [_, ..] = held().as_slice() {

@@ -68,7 +68,10 @@ impl Printer<'_> {
     /// The next element of a JSON array.
     pub fn element(&mut self, json: &Json) -> Result<(), String> {
         self.items += 1;
-        self.write(&format!("{}{json}", if self.items == 1 { '[' } else { ',' }))
+        self.write(&format!(
+            "{}{json}",
+            if self.items == 1 { '[' } else { ',' }
+        ))
     }
 
     pub fn end_array(&mut self) -> Result<(), String> {
@@ -77,7 +80,11 @@ impl Printer<'_> {
     }
 
     /// The next item of a list that is the whole output, in whichever form was asked for.
-    pub fn item(&mut self, line: &dyn Fn() -> String, json: &dyn Fn() -> Json) -> Result<(), String> {
+    pub fn item(
+        &mut self,
+        line: &dyn Fn() -> String,
+        json: &dyn Fn() -> Json,
+    ) -> Result<(), String> {
         if self.json {
             return self.element(&json());
         }
@@ -108,11 +115,25 @@ impl ListRequest {
         let controls = &host.agent.controls;
         self.print(output, &mut |printer| match &self.listing {
             Listing::Notes(selection) => notes::list(&host.memory, selection, None, printer),
-            Listing::Recall(selection, query) => notes::list(&host.memory, selection, Some(query), printer),
-            Listing::History { device, span, csv, width } => {
-                history::show(&controls.history, controls.devices().find(device)?, span, *csv, *width, printer)
+            Listing::Recall(selection, query) => {
+                notes::list(&host.memory, selection, Some(query), printer)
             }
-            Listing::Audit { limit, kind } => audit::list(*limit, kind.as_deref(), &controls.history.zone(), printer),
+            Listing::History {
+                device,
+                span,
+                csv,
+                width,
+            } => history::show(
+                &controls.history,
+                controls.devices().find(device)?,
+                span,
+                *csv,
+                *width,
+                printer,
+            ),
+            Listing::Audit { limit, kind } => {
+                audit::list(*limit, kind.as_deref(), &controls.history.zone(), printer)
+            }
         })
     }
 
@@ -122,11 +143,23 @@ impl ListRequest {
         let (selection, query) = match &self.listing {
             Listing::Notes(selection) => (selection, None),
             Listing::Recall(selection, query) => (selection, Some(query.as_str())),
-            Listing::History { device, span, csv, width } => {
+            Listing::History {
+                device,
+                span,
+                csv,
+                width,
+            } => {
                 let (settings, database) = (settings?, database_alone(home, false));
                 let recorded = History::new(database.clone(), settings.agent.zone);
                 let outcome = self.print(output, &mut |printer| {
-                    history::show(&recorded, settings.wiring.devices.find(device)?, span, *csv, *width, printer)
+                    history::show(
+                        &recorded,
+                        settings.wiring.devices.find(device)?,
+                        span,
+                        *csv,
+                        *width,
+                        printer,
+                    )
                 });
                 database.close();
                 return Ok(outcome);
@@ -135,18 +168,27 @@ impl ListRequest {
             Listing::Audit { limit, kind } => {
                 let zone = settings.map_or_else(|_| Zone::system(), |settings| settings.agent.zone);
                 audit::open(home);
-                return Ok(self.print(output, &mut |printer| audit::list(*limit, kind.as_deref(), &zone, printer)));
+                return Ok(self.print(output, &mut |printer| {
+                    audit::list(*limit, kind.as_deref(), &zone, printer)
+                }));
             }
         };
         let (memory, database) = notes::open(home, settings?.memory);
-        let outcome = self.print(output, &mut |printer| notes::list(&memory, selection, query, printer));
+        let outcome = self.print(output, &mut |printer| {
+            notes::list(&memory, selection, query, printer)
+        });
         memory.close();
         database.close();
         Ok(outcome)
     }
 
     fn print(&self, output: Output, list: &mut dyn FnMut(&mut Printer) -> Listed) -> Outcome {
-        let mut printer = Printer { json: self.json, waiting: String::new(), output, items: 0 };
+        let mut printer = Printer {
+            json: self.json,
+            waiting: String::new(),
+            output,
+            items: 0,
+        };
         match list(&mut printer) {
             Ok(remark) => {
                 if !printer.waiting.is_empty() {

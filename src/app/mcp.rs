@@ -17,7 +17,8 @@ use crate::policy::audit::Kind;
 use crate::policy::{Role, Sender};
 use crate::tools::mcp::devices::{self, LIST, STOP};
 use crate::tools::mcp::protocol::{
-    CURRENT, Line, OLDER, UNKNOWN_METHOD, UNSUPPORTED_VERSION, VERSION_KEY, error, identity, read_line, response,
+    CURRENT, Line, OLDER, UNKNOWN_METHOD, UNSUPPORTED_VERSION, VERSION_KEY, error, identity,
+    read_line, response,
 };
 
 const NOT_JSON: i64 = -32700;
@@ -41,8 +42,14 @@ pub fn serve(home: &Home) -> Result<(), Failure> {
             if message["method"] == "tools/call" && message["params"]["name"] == STOP {
                 say(answer(&for_stops, &message));
             } else if let Err(TrySendError::Full(_)) = arrive.try_send(Some(line)) {
-                let busy = error(BUSY, "Pinward is busy with earlier requests; send this again later");
-                say(message.get("method").and(message.get("id")).map(|id| response(id, Err(busy))));
+                let busy = error(
+                    BUSY,
+                    "Pinward is busy with earlier requests; send this again later",
+                );
+                say(message
+                    .get("method")
+                    .and(message.get("id"))
+                    .map(|id| response(id, Err(busy))));
             }
         }
         let _ = arrive.send(None);
@@ -61,10 +68,17 @@ pub fn serve(home: &Home) -> Result<(), Failure> {
 fn parse(line: &Line) -> Result<Json, Option<Json>> {
     let failure = |code, message| Some(response(&Json::Null, Err(error(code, message))));
     match line {
-        Line::TooLong(_) => Err(failure(INVALID_REQUEST, "the message is over the limit of 64 KiB")),
+        Line::TooLong(_) => Err(failure(
+            INVALID_REQUEST,
+            "the message is over the limit of 64 KiB",
+        )),
         Line::Whole(line) if line.trim_ascii().is_empty() => Err(None),
-        Line::Whole(line) => serde_json::from_slice(line)
-            .map_err(|_| failure(NOT_JSON, "this is not JSON; send one JSON-RPC message on each line")),
+        Line::Whole(line) => serde_json::from_slice(line).map_err(|_| {
+            failure(
+                NOT_JSON,
+                "this is not JSON; send one JSON-RPC message on each line",
+            )
+        }),
     }
 }
 
@@ -78,9 +92,17 @@ fn answer(link: &Arc<Link>, message: &Json) -> Option<Json> {
     let (id, params) = (&message["id"], &message["params"]);
     let Some(method) = message["method"].as_str() else {
         let is_response = message.get("result").or(message.get("error")).is_some();
-        return (!is_response).then(|| response(id, Err(error(INVALID_REQUEST, "send one request, with a method"))));
+        return (!is_response).then(|| {
+            response(
+                id,
+                Err(error(INVALID_REQUEST, "send one request, with a method")),
+            )
+        });
     };
-    let (asked, versions) = (&params["_meta"][VERSION_KEY], [&[CURRENT], OLDER.as_slice()].concat());
+    let (asked, versions) = (
+        &params["_meta"][VERSION_KEY],
+        [&[CURRENT], OLDER.as_slice()].concat(),
+    );
     let result = match method {
         _ if id.is_null() => return None,
         _ if !asked.is_null() && versions.iter().all(|version| asked != version) => Err(json!({
@@ -88,9 +110,9 @@ fn answer(link: &Arc<Link>, message: &Json) -> Option<Json> {
             "message": "Unsupported protocol version",
             "data": {"supported": versions, "requested": asked},
         })),
-        "server/discover" => {
-            Ok(json!({"supportedVersions": versions, "capabilities": {"tools": {}}, "instructions": INSTRUCTIONS}))
-        }
+        "server/discover" => Ok(
+            json!({"supportedVersions": versions, "capabilities": {"tools": {}}, "instructions": INSTRUCTIONS}),
+        ),
         "initialize" => Ok(json!({
             "protocolVersion": OLDER.iter().find(|version| params["protocolVersion"] == **version).or(OLDER.first()),
             "capabilities": {"tools": {}},
@@ -100,7 +122,13 @@ fn answer(link: &Arc<Link>, message: &Json) -> Option<Json> {
         "ping" => Ok(json!({})),
         "tools/list" => Ok(json!({"tools": devices::definitions()})),
         "tools/call" => call(link, params),
-        _ => Err(error(UNKNOWN_METHOD, &format!("there is no method {}; Pinward has only tools", quoted(method)))),
+        _ => Err(error(
+            UNKNOWN_METHOD,
+            &format!(
+                "there is no method {}; Pinward has only tools",
+                quoted(method)
+            ),
+        )),
     };
     let is_current = asked == CURRENT || method == "server/discover";
     let complete = |mut result: Json| {
@@ -118,18 +146,40 @@ fn answer(link: &Arc<Link>, message: &Json) -> Option<Json> {
 
 fn call(link: &Arc<Link>, params: &Json) -> Result<Json, Json> {
     let (tool, arguments) = (json_text(&params["name"]), &params["arguments"]);
-    if !devices::definitions().as_array().into_iter().flatten().any(|known| known["name"] == tool) {
-        return Err(error(INVALID_PARAMS, &format!("there is no tool {}; see tools/list", quoted(&tool))));
+    if !devices::definitions()
+        .as_array()
+        .into_iter()
+        .flatten()
+        .any(|known| known["name"] == tool)
+    {
+        return Err(error(
+            INVALID_PARAMS,
+            &format!("there is no tool {}; see tools/list", quoted(&tool)),
+        ));
     }
     if !arguments.is_object() && !arguments.is_null() {
         return Err(error(INVALID_PARAMS, "arguments must be an object"));
     }
-    let (command, (done, updates)) = (Command::Mcp { is_stop: tool == STOP, call: params.to_string() }, channel());
+    let (command, (done, updates)) = (
+        Command::Mcp {
+            is_stop: tool == STOP,
+            call: params.to_string(),
+        },
+        channel(),
+    );
     link.send(command, Box::new(move |update| drop(done.send(update))));
-    let outcome =
-        updates.iter().find_map(|update| if let Update::Done(outcome) = update { Some(outcome) } else { None });
-    let Outcome { ok, text, json } = outcome.unwrap_or_else(|| Outcome::failed("it was not run; try again"));
-    Ok(json!({"content": [{"type": "text", "text": text}], "structuredContent": json, "isError": !ok}))
+    let outcome = updates.iter().find_map(|update| {
+        if let Update::Done(outcome) = update {
+            Some(outcome)
+        } else {
+            None
+        }
+    });
+    let Outcome { ok, text, json } =
+        outcome.unwrap_or_else(|| Outcome::failed("it was not run; try again"));
+    Ok(
+        json!({"content": [{"type": "text", "text": text}], "structuredContent": json, "isError": !ok}),
+    )
 }
 
 /// Runs [`Command::Mcp`] in the process that owns the hardware.
@@ -137,10 +187,17 @@ pub(super) fn run(host: &Host, call: &str) -> Outcome {
     let (call, agent): (Json, _) = (serde_json::from_str(call).unwrap_or_default(), &host.agent);
     let name = call["name"].as_str().unwrap_or_default();
     // A stop may not wait for a reload. During one it is a member's.
-    let config = if name == STOP { host.reloading.try_lock().ok() } else { Some(lock(&host.reloading)) };
-    let config =
-        Document::from_json(CONFIG, &json!({"mcp": config.and_then(|it| it.get("mcp").cloned()).unwrap_or(json!({}))}));
-    let sender = devices::sender(&config.root()).unwrap_or_else(|_| Sender::new("mcp", None, Role::Guest));
+    let config = if name == STOP {
+        host.reloading.try_lock().ok()
+    } else {
+        Some(lock(&host.reloading))
+    };
+    let config = Document::from_json(
+        CONFIG,
+        &json!({"mcp": config.and_then(|it| it.get("mcp").cloned()).unwrap_or(json!({}))}),
+    );
+    let sender =
+        devices::sender(&config.root()).unwrap_or_else(|_| Sender::new("mcp", None, Role::Guest));
     let mut outcome = match name {
         LIST => devices::list(&agent.controls),
         STOP => {
@@ -151,9 +208,16 @@ pub(super) fn run(host: &Host, call: &str) -> Outcome {
             agent.emergency_stop("an MCP client");
             agent.after_emergency_stop()
         }
-        _ => devices::call(&agent.controls, sender, name, &call["arguments"].as_object().cloned().unwrap_or_default()),
+        _ => devices::call(
+            &agent.controls,
+            sender,
+            name,
+            &call["arguments"].as_object().cloned().unwrap_or_default(),
+        ),
     };
     // A desktop application may start us with another home than its user expects.
-    outcome.text.extend(host.notice().map(|notice| format!("\n{notice}")));
+    outcome
+        .text
+        .extend(host.notice().map(|notice| format!("\n{notice}")));
     outcome
 }

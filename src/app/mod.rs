@@ -98,12 +98,17 @@ impl From<std::io::Error> for Failure {
         if error.kind() == std::io::ErrorKind::Unsupported {
             return Self::Other(format!("could not start: {error}"));
         }
-        Self::Other(format!("could not start: {error}; the system may be out of memory, threads or files"))
+        Self::Other(format!(
+            "could not start: {error}; the system may be out of memory, threads or files"
+        ))
     }
 }
 
 fn lacks(feature: &str) -> ConfigError {
-    ConfigError::new("", format!("this command {}", crate::config::lacks_feature(feature)))
+    ConfigError::new(
+        "",
+        format!("this command {}", crate::config::lacks_feature(feature)),
+    )
 }
 
 pub fn run_gateway(home: &Home, host: Option<String>, port: Option<String>) -> Result<(), Failure> {
@@ -113,13 +118,15 @@ pub fn run_gateway(home: &Home, host: Option<String>, port: Option<String>) -> R
 /// It reads no config and takes no hardware, so that nothing keeps a token from being revoked.
 pub fn gateway_keys(home: &Home, command: GatewayCommand) -> Result<Outcome, Failure> {
     let run = registry::GATEWAY.map_err(lacks)?;
-    Ok(match access::deliver(home, &Command::Gateway(command.clone()), &drop)? {
-        access::Access::Served(outcome) => outcome,
-        access::Access::Lock(_held) => {
-            audit::open(home);
-            (run(&command, home, None), crate::policy::audit::flush()).0
-        }
-    })
+    Ok(
+        match access::deliver(home, &Command::Gateway(command.clone()), &drop)? {
+            access::Access::Served(outcome) => outcome,
+            access::Access::Lock(_held) => {
+                audit::open(home);
+                (run(&command, home, None), crate::policy::audit::flush()).0
+            }
+        },
+    )
 }
 
 /// A feature's command that works on the home's files, with or without a daemon.
@@ -138,5 +145,8 @@ pub fn serve_mcp(home: &Home) -> Result<(), Failure> {
 /// `fleet`. It reads the `[mqtt]` section alone, so that a mistake elsewhere cannot hold up a stop.
 pub fn fleet(home: &Home, survey: &Survey) -> Result<Outcome, Failure> {
     let (document, _) = settings::Settings::document(home)?;
-    Ok(survey.run(&MqttSettings::read(&document.root().section("mqtt")?, home)?))
+    Ok(survey.run(&MqttSettings::read(
+        &document.root().section("mqtt")?,
+        home,
+    )?))
 }

@@ -32,7 +32,11 @@ macro_rules! feature {
         let read: Option<Read> = Some($read);
         #[cfg(not(feature = $name))]
         let read = None;
-        Feature { name: $name, keys: &$keys, read }
+        Feature {
+            name: $name,
+            keys: &$keys,
+            read,
+        }
     }};
 }
 
@@ -40,16 +44,31 @@ macro_rules! feature {
 #[allow(unused_macros)]
 macro_rules! chat {
     ($service:ident) => {
-        |root, home, extras| super::chat::add(&crate::channels::chat::$service::SERVICE, root, home, extras)
+        |root, home, extras| {
+            super::chat::add(
+                &crate::channels::chat::$service::SERVICE,
+                root,
+                home,
+                extras,
+            )
+        }
     };
 }
 
 const FEATURES: &[Feature] = &[
     // Tools on this machine.
-    feature!("sandbox", ["sandbox"], |root, home, _| crate::tools::sandbox::Sandbox::read(root, home).map(drop)),
-    feature!("files", ["files"], |root, home, extras| crate::tools::files::EQUIP(root, home, &mut extras.toolkits)),
-    feature!("shell", ["shell"], |root, home, extras| crate::tools::shell::EQUIP(root, home, &mut extras.toolkits)),
-    feature!("git", ["git"], |root, home, extras| crate::tools::git::EQUIP(root, home, &mut extras.toolkits)),
+    feature!("sandbox", ["sandbox"], |root, home, _| {
+        crate::tools::sandbox::Sandbox::read(root, home).map(drop)
+    }),
+    feature!("files", ["files"], |root, home, extras| {
+        crate::tools::files::EQUIP(root, home, &mut extras.toolkits)
+    }),
+    feature!("shell", ["shell"], |root, home, extras| {
+        crate::tools::shell::EQUIP(root, home, &mut extras.toolkits)
+    }),
+    feature!("git", ["git"], |root, home, extras| {
+        crate::tools::git::EQUIP(root, home, &mut extras.toolkits)
+    }),
     // Read by `EQUIP_SKILLS`.
     feature!("skills", ["skills"], |_, _, _| Ok(())),
     // Tools on the network.
@@ -61,8 +80,15 @@ const FEATURES: &[Feature] = &[
     }),
     feature!("push", ["pushover", "ntfy"], |root, _, extras| {
         let services = crate::net::push::Push::read_all(root)?;
-        extras.channels.extend(services.iter().filter(|it| it.alerts.is_some()).map(|it| Box::new(it.clone()) as _));
-        extras.toolkits.push(Arc::new(crate::tools::push::Phones(services)));
+        extras.channels.extend(
+            services
+                .iter()
+                .filter(|it| it.alerts.is_some())
+                .map(|it| Box::new(it.clone()) as _),
+        );
+        extras
+            .toolkits
+            .push(Arc::new(crate::tools::push::Phones(services)));
         Ok(())
     }),
     feature!("mcp", ["mcp_servers", "mcp"], |root, home, extras| {
@@ -71,15 +97,21 @@ const FEATURES: &[Feature] = &[
     }),
     // The agent's own tools.
     feature!("plans", ["plans"], |root, home, extras| {
-        extras.toolkits.extend(crate::tools::plans::Plans::read(root, home)?);
+        extras
+            .toolkits
+            .extend(crate::tools::plans::Plans::read(root, home)?);
         Ok(())
     }),
     feature!("delegation", ["agents"], |root, _, extras| {
-        extras.toolkits.push(Arc::new(crate::agent::delegate::Delegation::read(root)?));
+        extras
+            .toolkits
+            .push(Arc::new(crate::agent::delegate::Delegation::read(root)?));
         Ok(())
     }),
     feature!("self-upgrade", ["upgrade"], |root, home, extras| {
-        extras.toolkits.push(Arc::new(super::upgrade::Upgrade::read(root, home, None, None)?));
+        extras.toolkits.push(Arc::new(super::upgrade::Upgrade::read(
+            root, home, None, None,
+        )?));
         Ok(())
     }),
     // The gateway.
@@ -90,10 +122,22 @@ const FEATURES: &[Feature] = &[
     feature!("slack", ["slack"], chat!(slack)),
     feature!("matrix", ["matrix"], chat!(matrix)),
     feature!("signal", ["signal"], chat!(signal)),
-    feature!("whatsapp", ["whatsapp"], |root, home, extras| match root.has("gateway") {
-        true => super::chat::add(&crate::channels::chat::whatsapp::SERVICE, root, home, extras),
-        false => Err(root.error("whatsapp", "gets its messages through the gateway; add a [gateway] section")),
-    }),
+    feature!(
+        "whatsapp",
+        ["whatsapp"],
+        |root, home, extras| match root.has("gateway") {
+            true => super::chat::add(
+                &crate::channels::chat::whatsapp::SERVICE,
+                root,
+                home,
+                extras
+            ),
+            false => Err(root.error(
+                "whatsapp",
+                "gets its messages through the gateway; add a [gateway] section"
+            )),
+        }
+    ),
     feature!("mattermost", ["mattermost"], chat!(mattermost)),
     feature!("irc", ["irc"], chat!(irc)),
     feature!("email", ["email"], chat!(email)),
@@ -114,12 +158,15 @@ type Optional<T> = Result<T, &'static str>;
 /// A command that needs no daemon. It is given the config's root, and its own verb and arguments.
 pub type Local = Optional<fn(&Section, &Home, &[String]) -> Result<Outcome, ConfigError>>;
 
-pub const BECOME_CONFINED: Optional<fn() -> String> = optional!("sandbox", crate::tools::sandbox::become_confined);
+pub const BECOME_CONFINED: Optional<fn() -> String> =
+    optional!("sandbox", crate::tools::sandbox::become_confined);
 pub const SANDBOX: Local = optional!("sandbox", crate::tools::sandbox::owner::command);
 pub const SKILL: Local = optional!("skills", crate::tools::skills::command);
 /// An installed skill needs no config.
-const EQUIP_SKILLS: Optional<Read> =
-    optional!("skills", (|root, home, extras| crate::tools::skills::EQUIP(root, home, &mut extras.toolkits)) as Read);
+const EQUIP_SKILLS: Optional<Read> = optional!(
+    "skills",
+    (|root, home, extras| crate::tools::skills::EQUIP(root, home, &mut extras.toolkits)) as Read
+);
 pub const CHECK_SANDBOX: Optional<fn(&Section, &Home) -> Option<Check>> =
     optional!("sandbox", crate::tools::sandbox::owner::check);
 pub const SELF_UPGRADE: Local = optional!("self-upgrade", super::upgrade::command);
@@ -132,7 +179,8 @@ pub(super) const GATEWAY: Optional<Keys> = optional!("gateway", super::gateway::
 pub(super) const CHECK_GATEWAY: Optional<Look> = optional!("gateway", super::gateway::check);
 type ServeMcp = fn(&Home) -> Result<(), super::Failure>;
 pub const SERVE_MCP: Optional<ServeMcp> = optional!("mcp", super::mcp::serve);
-pub const RUN_MCP: Optional<fn(&super::host::Host, &str) -> Outcome> = optional!("mcp", super::mcp::run);
+pub const RUN_MCP: Optional<fn(&super::host::Host, &str) -> Outcome> =
+    optional!("mcp", super::mcp::run);
 
 pub fn keys() -> impl Iterator<Item = &'static str> {
     FEATURES.iter().flat_map(|feature| feature.keys).copied()
@@ -142,7 +190,13 @@ pub fn read(root: &Section, home: &Home) -> Result<Extras, ConfigError> {
     let mut extras = Extras::default();
     for feature in FEATURES {
         if let Some(key) = feature.keys.iter().find(|key| root.has(key)) {
-            feature.read.ok_or_else(|| root.error(key, lacks_feature(feature.name)))?(root, home, &mut extras)?;
+            feature
+                .read
+                .ok_or_else(|| root.error(key, lacks_feature(feature.name)))?(
+                root,
+                home,
+                &mut extras,
+            )?;
         }
     }
     EQUIP_SKILLS.map_or(Ok(()), |equip| equip(root, home, &mut extras))?;
@@ -151,7 +205,10 @@ pub fn read(root: &Section, home: &Home) -> Result<Extras, ConfigError> {
 
 pub fn memory_backends() -> [(&'static str, Result<ReadBackend, &'static str>); 2] {
     [
-        ("postgres", optional!("postgres", crate::memory::postgres::read)),
+        (
+            "postgres",
+            optional!("postgres", crate::memory::postgres::read),
+        ),
         ("qdrant", optional!("qdrant", crate::memory::qdrant::read)),
     ]
 }

@@ -19,9 +19,15 @@ pub fn run(host: &Arc<Host>) -> Outcome {
         Ok(changed) => {
             let mut text = match changed.is_empty() {
                 true => "The config is reloaded; nothing in it has changed.".into(),
-                false => format!("The config is reloaded, with changes to: {}.", changed.join(", ")),
+                false => format!(
+                    "The config is reloaded, with changes to: {}.",
+                    changed.join(", ")
+                ),
             };
-            host.bus.emit(Event::Notice { device: None, text: text.clone() });
+            host.bus.emit(Event::Notice {
+                device: None,
+                text: text.clone(),
+            });
             let problems = host.agent.controls.rules.problems();
             text.extend(problems.iter().map(|problem| format!("\nBut {problem}.")));
             audit::record(audit::Kind::Change, "reload", &text);
@@ -40,7 +46,10 @@ pub fn run(host: &Arc<Host>) -> Outcome {
 pub fn read(host: &Host) -> Result<Settings, ConfigError> {
     let new = Settings::load(&host.home)?;
     if matches!(new.source, Source::BuiltIn) && !host.is_built_in() {
-        return Err(ConfigError::new(host.home.file(CONFIG).display(), "is missing; put it back"));
+        return Err(ConfigError::new(
+            host.home.file(CONFIG).display(),
+            "is missing; put it back",
+        ));
     }
     Ok(new)
 }
@@ -54,9 +63,16 @@ fn apply(host: &Arc<Host>) -> Result<Vec<&'static str>, Failure> {
     // First, as it is the one step that can be refused. A board's own file may have changed with no key changing.
     if has_changed(&crate::hardware::Wiring::KEYS)
         || has_changed(&["location", "timezone"])
-        || new.wiring.places.iter().any(|place| place.board.name.ends_with(".toml"))
+        || new
+            .wiring
+            .places
+            .iter()
+            .any(|place| place.board.name.ends_with(".toml"))
     {
-        controls.gate.rewire(new.wiring, controls.rules.safety_rules_under(&new.rules)).map_err(Failure::Other)?;
+        controls
+            .gate
+            .rewire(new.wiring, controls.rules.safety_rules_under(&new.rules))
+            .map_err(Failure::Other)?;
         // A yes must not run on other wiring than was shown.
         controls.approvals.withdraw(None);
         new.source.save_pin_map(&host.home);
@@ -66,7 +82,9 @@ fn apply(host: &Arc<Host>) -> Result<Vec<&'static str>, Failure> {
     agent.equip(new.toolkits, &changed);
     agent.start_toolkits();
     controls.reconfigure(new.autonomy);
-    controls.otp.configure(Some(new.otp), host.home.file(super::OTP_FILE));
+    controls
+        .otp
+        .configure(Some(new.otp), host.home.file(super::OTP_FILE));
     crate::base::calendar::configure(new.scheduler.trust_clock, host.home.file(super::CLOCK_FILE));
     host.schedules.reconfigure(new.scheduler);
     controls.rules.reconfigure(new.rules);

@@ -12,7 +12,8 @@ use crate::base::sync::lock;
 const KEPT: usize = 4;
 /// For the runtime, the control sockets, the database, the reserve and a channel or two.
 const NEEDED_AT_START: usize = 24;
-pub const REMEDY: &str = "raise the limit on open files (`ulimit -n`, or the service's LimitNOFILE)";
+pub const REMEDY: &str =
+    "raise the limit on open files (`ulimit -n`, or the service's LimitNOFILE)";
 
 /// Each is a file of its own, so that closing it also helps when the whole system has run out.
 fn placeholder() -> io::Result<OwnedFd> {
@@ -22,7 +23,9 @@ fn placeholder() -> io::Result<OwnedFd> {
 /// Fails if a daemon would run out of descriptors as it starts.
 pub fn check_room() -> Result<(), String> {
     let opened: io::Result<Vec<_>> = (0..NEEDED_AT_START).map(|_| placeholder()).collect();
-    opened.map(drop).map_err(|error| format!("the daemon could not take an emergency stop: {error}; {REMEDY}"))
+    opened
+        .map(drop)
+        .map_err(|error| format!("the daemon could not take an emergency stop: {error}; {REMEDY}"))
 }
 
 #[derive(Default)]

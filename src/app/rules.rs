@@ -18,9 +18,13 @@ use crate::store::{History, RuleStore};
 
 /// It needs no hardware, so it takes none.
 pub fn run_alone(command: &RuleCommand, owner: &Sender, home: &Home) -> Result<Outcome, Failure> {
-    let (settings, database) = (Settings::load(home)?, database_alone(home, matches!(command, RuleCommand::Add(_))));
+    let (settings, database) = (
+        Settings::load(home)?,
+        database_alone(home, matches!(command, RuleCommand::Add(_))),
+    );
     let history = History::new(database.clone(), settings.agent.zone);
-    let outcome = Rules::new(settings.rules, RuleStore(database.clone())).run(command, owner, &history);
+    let outcome =
+        Rules::new(settings.rules, RuleStore(database.clone())).run(command, owner, &history);
     database.close();
     Ok(outcome)
 }
@@ -29,16 +33,29 @@ pub fn run_alone(command: &RuleCommand, owner: &Sender, home: &Home) -> Result<O
 pub fn ask(agent: Arc<Agent>) -> Ask {
     Box::new(move |rule, sender, text| {
         let (agent, bus, rule) = (agent.clone(), agent.controls.bus.clone(), rule.to_string());
-        let request = Request { sender, text, asked_at: Moment::now() };
+        let request = Request {
+            sender,
+            text,
+            asked_at: Moment::now(),
+        };
         let respond = move |update| match update {
             Update::Done(Outcome { ok: true, text, .. }) => {
                 let text = format!("Rule {rule} asked the agent: {text}");
-                bus.emit(Event::Rule { rule: rule.clone(), device: None, channel: None, text });
+                bus.emit(Event::Rule {
+                    rule: rule.clone(),
+                    device: None,
+                    channel: None,
+                    text,
+                });
             }
-            Update::Done(Outcome { text, .. }) => bus.alert("rule", format!("Rule {rule} got no answer: {text}")),
+            Update::Done(Outcome { text, .. }) => {
+                bus.alert("rule", format!("Rule {rule} got no answer: {text}"))
+            }
             Update::Progress(_) => {}
         };
-        if let Err(error) = spawn("question", move || agent.submit(request, Cancel::default(), Box::new(respond))) {
+        if let Err(error) = spawn("question", move || {
+            agent.submit(request, Cancel::default(), Box::new(respond))
+        }) {
             log::warn!("a rule's question was dropped: {error}");
         }
     })

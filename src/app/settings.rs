@@ -51,7 +51,12 @@ const SECTIONS: &[&str] = &[
 pub static COMMAND_LINE: std::sync::OnceLock<Vec<(String, String)>> = std::sync::OnceLock::new();
 
 fn top_level_keys() -> Vec<&'static str> {
-    PLAIN_KEYS.iter().chain(SECTIONS).copied().chain(registry::keys()).collect()
+    PLAIN_KEYS
+        .iter()
+        .chain(SECTIONS)
+        .copied()
+        .chain(registry::keys())
+        .collect()
 }
 
 pub enum Source {
@@ -86,17 +91,23 @@ impl Settings {
     pub fn document(home: &Home) -> Result<(Document, bool), ConfigError> {
         let file = Document::load(&home.file(CONFIG))?;
         let built_in = file.is_none();
-        let mut document =
-            file.map_or_else(|| Document::parse("the built-in greenhouse", include_str!("greenhouse.toml")), Ok)?;
+        let mut document = file.map_or_else(
+            || Document::parse("the built-in greenhouse", include_str!("greenhouse.toml")),
+            Ok,
+        )?;
         Self::complete(&mut document, home)?;
         Ok((document, built_in))
     }
 
     /// Lays the environment over a file, and decrypts its secrets.
     pub fn complete(document: &mut Document, home: &Home) -> Result<(), ConfigError> {
-        let variables =
-            std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
-        document.override_from(variables.chain(COMMAND_LINE.get().into_iter().flatten().cloned()), &PLAIN_KEYS)?;
+        let variables = std::env::vars_os().filter_map(|(name, value)| {
+            Some((name.into_string().ok()?, value.into_string().ok()?))
+        });
+        document.override_from(
+            variables.chain(COMMAND_LINE.get().into_iter().flatten().cloned()),
+            &PLAIN_KEYS,
+        )?;
         document.open_secrets(home);
         Ok(())
     }
@@ -108,7 +119,11 @@ impl Settings {
 
     pub fn load(home: &Home) -> Result<Self, ConfigError> {
         let found = Self::document(home);
-        if !found.as_ref().is_ok_and(|(document, _)| document.root().has("devices")) && was_wiped(home) {
+        if !found
+            .as_ref()
+            .is_ok_and(|(document, _)| document.root().has("devices"))
+            && was_wiped(home)
+        {
             let problem = "is empty, though it had devices when it last ran; a power cut during an edit can do that. \
                            Put it back, or write a comment in it to run with no devices";
             return Err(ConfigError::new(home.file(CONFIG).display(), problem));
@@ -116,68 +131,113 @@ impl Settings {
         let (document, built_in) = found?;
         Self::read(
             &document,
-            if built_in { Source::BuiltIn } else { Source::File(document.extract(&Wiring::KEYS)) },
+            if built_in {
+                Source::BuiltIn
+            } else {
+                Source::File(document.extract(&Wiring::KEYS))
+            },
             home,
         )
     }
 
     /// The devices that last ran, and defaults for the rest.
     pub fn from_pin_map(home: &Home) -> Option<Self> {
-        Self::read(&Document::from_json(PIN_MAP, &pin_map(home)?), Source::PinMap, home).ok()
+        Self::read(
+            &Document::from_json(PIN_MAP, &pin_map(home)?),
+            Source::PinMap,
+            home,
+        )
+        .ok()
     }
 
     /// The top-level keys that differ from those of an earlier [`Self::document`].
     pub fn changes_from(&self, earlier: &Json) -> Vec<&'static str> {
-        top_level_keys().into_iter().filter(|key| self.document.get(key) != earlier.get(key)).collect()
+        top_level_keys()
+            .into_iter()
+            .filter(|key| self.document.get(key) != earlier.get(key))
+            .collect()
     }
 
     /// Whether a reload in this process, and so under its variables, would find something other than `running`.
     pub fn file_differs(home: &Home, running: &Json) -> bool {
-        !Self::document(home).is_ok_and(|(document, _)| document.extract(&top_level_keys()) == *running)
+        !Self::document(home)
+            .is_ok_and(|(document, _)| document.extract(&top_level_keys()) == *running)
     }
 
     fn read(document: &Document, source: Source, home: &Home) -> Result<Self, ConfigError> {
         let (usable, disabled) = super::disabled::without_unreadable(document);
         let (root, written) = (usable.root(), document.root());
         root.allow(&top_level_keys())?;
-        let zone = root.parsed("timezone", Zone::named)?.unwrap_or_else(Zone::system);
-        let Extras { mut channels, toolkits } = registry::read(&root, home)?;
+        let zone = root
+            .parsed("timezone", Zone::named)?
+            .unwrap_or_else(Zone::system);
+        let Extras {
+            mut channels,
+            toolkits,
+        } = registry::read(&root, home)?;
         if root.has("mqtt") {
             channels.push(Box::new(MqttSettings::read(&root.section("mqtt")?, home)?));
         }
-        let (mut wiring, almanac) = (Wiring::read(&root, home)?, Almanac::read(&root, zone.clone())?);
+        let (mut wiring, almanac) = (
+            Wiring::read(&root, home)?,
+            Almanac::read(&root, zone.clone())?,
+        );
         // The pin map only serves to make outputs safe, and lacks the `location` that a guard may need.
         if !matches!(source, Source::PinMap) {
-            Arc::make_mut(&mut wiring.devices).read_guards(&root.section("devices")?, almanac.clone())?;
+            Arc::make_mut(&mut wiring.devices)
+                .read_guards(&root.section("devices")?, almanac.clone())?;
         }
-        if let Some(device) = wiring.devices.iter().find(|device| wiring.remote(device).is_some())
+        if let Some(device) = wiring
+            .devices
+            .iter()
+            .find(|device| wiring.remote(device).is_some())
             && !written.has("mqtt")
             && !matches!(source, Source::PinMap)
         {
-            return Err(root
-                .section("devices")?
-                .error(&device.id, "is on MQTT, and there is no broker; add an [mqtt] section"));
+            return Err(root.section("devices")?.error(
+                &device.id,
+                "is on MQTT, and there is no broker; add an [mqtt] section",
+            ));
         }
-        if let Some(device) = wiring.devices.iter().find(|device| wiring.is_forecast(device))
+        if let Some(device) = wiring
+            .devices
+            .iter()
+            .find(|device| wiring.is_forecast(device))
             && !written.has("weather")
             && !matches!(source, Source::PinMap)
         {
-            let problem = "is a forecast; add a [weather] section, in a build with the feature `weather`";
+            let problem =
+                "is a forecast; add a [weather] section, in a build with the feature `weather`";
             return Err(root.section("devices")?.error(&device.id, problem));
         }
         if root.has("serial") {
             let keys = root.section("serial")?;
             let console = SerialSettings::read(&keys, home)?;
-            if let Some(place) = wiring.places.iter().find(|place| place.port.as_ref() == Some(&console.port)) {
-                return Err(keys.error("port", format!("is already used by {}; give each its own port", place.name)));
+            if let Some(place) = wiring
+                .places
+                .iter()
+                .find(|place| place.port.as_ref() == Some(&console.port))
+            {
+                return Err(keys.error(
+                    "port",
+                    format!("is already used by {}; give each its own port", place.name),
+                ));
             }
             channels.push(Box::new(console));
         }
-        let outputs: Vec<&str> = wiring.devices.outputs().map(|device| device.id.as_str()).collect();
+        let outputs: Vec<&str> = wiring
+            .devices
+            .outputs()
+            .map(|device| device.id.as_str())
+            .collect();
         let providers = ProviderSettings::read_all(&root.sections("providers")?, home)?;
         let routing = Routing::read(&root, &providers, zone.clone())?;
         let agents = root.section("agents")?;
-        for bot in root.sections("bots")?.into_iter().chain(agents.keys().flat_map(|name| agents.section(name))) {
+        for bot in root
+            .sections("bots")?
+            .into_iter()
+            .chain(agents.keys().flat_map(|name| agents.section(name)))
+        {
             bot.parsed("model", |model| routing.resolve(&providers, model))?;
         }
         Ok(Self {
@@ -206,10 +266,19 @@ fn pin_map(home: &Home) -> Option<Json> {
 
 /// Whether the config is blank, and declared a device when it last ran. What a variable gave is no string in the map.
 fn was_wiped(home: &Home) -> bool {
-    let is_blank = |text: String| text.chars().all(|it| it.is_whitespace() || matches!(it, '\0' | '\u{feff}'));
-    let has_declared =
-        |map: Json| map["devices"].as_object().into_iter().flatten().any(|(_, it)| it["kind"].is_string());
-    files::read_text(&home.file(CONFIG)).is_ok_and(is_blank) && pin_map(home).is_some_and(has_declared)
+    let is_blank = |text: String| {
+        text.chars()
+            .all(|it| it.is_whitespace() || matches!(it, '\0' | '\u{feff}'))
+    };
+    let has_declared = |map: Json| {
+        map["devices"]
+            .as_object()
+            .into_iter()
+            .flatten()
+            .any(|(_, it)| it["kind"].is_string())
+    };
+    files::read_text(&home.file(CONFIG)).is_ok_and(is_blank)
+        && pin_map(home).is_some_and(has_declared)
 }
 
 fn read_node(root: &Section) -> Result<String, ConfigError> {
@@ -240,5 +309,6 @@ impl Source {
 }
 
 pub fn host_name() -> String {
-    check_level(&rustix::system::uname().nodename().to_string_lossy()).unwrap_or_else(|_| "pinward".into())
+    check_level(&rustix::system::uname().nodename().to_string_lossy())
+        .unwrap_or_else(|_| "pinward".into())
 }

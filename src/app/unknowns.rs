@@ -15,7 +15,9 @@ pub fn problems(controls: &Controls) -> Vec<String> {
     // Those that hold rules come first.
     let mut unknown: Vec<(&Device, &[String])> = Vec::new();
     for held in &held {
-        let Some(device) = devices.by_id(&held.device) else { continue };
+        let Some(device) = devices.by_id(&held.device) else {
+            continue;
+        };
         let place = failed.iter().position(|other| other.index == device.index);
         if place.map(|place| failed.remove(place)).is_some() || held.is_overdue {
             unknown.push((device, &held.rules));
@@ -24,11 +26,21 @@ pub fn problems(controls: &Controls) -> Vec<String> {
     unknown.extend(failed.into_iter().map(|device| (device, &[][..])));
     let mut lines = Vec::new();
     for (device, rules) in unknown.iter().take(MOST_LINES) {
-        let cause = gate.read(device).problem.unwrap_or_else(|| match gate.is_simulated(device) {
-            true => format!("it is simulated; give it a value with `pinward sim {} VALUE`", device.id),
-            false => "it has given no reading; check it and its wiring".into(),
-        });
-        lines.push(format!("{}: unknown{}: {cause}", device.title(), holding(&mut rules.iter())));
+        let cause = gate
+            .read(device)
+            .problem
+            .unwrap_or_else(|| match gate.is_simulated(device) {
+                true => format!(
+                    "it is simulated; give it a value with `pinward sim {} VALUE`",
+                    device.id
+                ),
+                false => "it has given no reading; check it and its wiring".into(),
+            });
+        lines.push(format!(
+            "{}: unknown{}: {cause}",
+            device.title(),
+            holding(&mut rules.iter())
+        ));
     }
     if let Some(rest @ [_, ..]) = unknown.get(MOST_LINES..) {
         lines.push(format!(

@@ -26,7 +26,9 @@ impl Visitors {
 
     /// Waits until all have left, and then shuts the door if `may_shut`. Whether it did.
     pub fn shut_when_empty(&self, may_shut: impl FnOnce() -> bool) -> bool {
-        let mut state = wait_while(&self.0.1, lock(&self.0.0), None, |state| state.present > 0 && !state.shut);
+        let mut state = wait_while(&self.0.1, lock(&self.0.0), None, |state| {
+            state.present > 0 && !state.shut
+        });
         state.shut = state.shut || may_shut();
         state.shut
     }

@@ -22,13 +22,23 @@ const ACCENTS: [(char, &str); 13] = [
 pub fn composed(text: &str) -> String {
     let mut whole = String::new();
     for next in text.chars() {
-        let joined = ACCENTS.iter().find(|(accent, _)| *accent == next).and_then(|(_, pairs)| {
-            let last = whole.chars().next_back()?;
-            let mut pairs = pairs.chars().step_by(2).zip(pairs.chars().skip(1).step_by(2));
-            let (_, letter) = pairs.find(|(plain, _)| last.to_lowercase().eq([*plain]))?;
-            whole.pop();
-            if last.is_uppercase() { letter.to_uppercase().next() } else { Some(letter) }
-        });
+        let joined = ACCENTS
+            .iter()
+            .find(|(accent, _)| *accent == next)
+            .and_then(|(_, pairs)| {
+                let last = whole.chars().next_back()?;
+                let mut pairs = pairs
+                    .chars()
+                    .step_by(2)
+                    .zip(pairs.chars().skip(1).step_by(2));
+                let (_, letter) = pairs.find(|(plain, _)| last.to_lowercase().eq([*plain]))?;
+                whole.pop();
+                if last.is_uppercase() {
+                    letter.to_uppercase().next()
+                } else {
+                    Some(letter)
+                }
+            });
         whole.push(joined.unwrap_or(next));
     }
     whole

@@ -11,7 +11,11 @@ pub fn explain(path: &Path, error: io::Error) -> io::Error {
     let text = match (error.kind(), fs::metadata(path)) {
         (io::ErrorKind::PermissionDenied, Ok(file)) => {
             let groups = fs::read_to_string("/etc/group").unwrap_or_default();
-            format!("no permission for {}; {}", path.display(), remedy(file.gid(), file.mode(), &groups))
+            format!(
+                "no permission for {}; {}",
+                path.display(),
+                remedy(file.gid(), file.mode(), &groups)
+            )
         }
         _ => format!("{}: {error}", path.display()),
     };
@@ -56,7 +60,10 @@ mod tests {
     #[test]
     fn a_group_that_would_not_help_is_not_suggested() {
         for (gid, mode) in [(0, 0o660), (997, 0o640), (5, 0o660)] {
-            assert!(remedy(gid, mode, GROUPS).contains("udev rule"), "{gid} {mode:o}");
+            assert!(
+                remedy(gid, mode, GROUPS).contains("udev rule"),
+                "{gid} {mode:o}"
+            );
         }
     }
 }

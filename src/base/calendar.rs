@@ -64,8 +64,13 @@ struct State {
     probing: bool,
 }
 
-static STATE: Mutex<State> =
-    Mutex::new(State { policy: Policy::Auto, voucher: None, witness: None, looked: None, probing: false });
+static STATE: Mutex<State> = Mutex::new(State {
+    policy: Policy::Auto,
+    voucher: None,
+    witness: None,
+    looked: None,
+    probing: false,
+});
 static PROBED: Condvar = Condvar::new();
 
 pub fn configure(policy: Policy, voucher: PathBuf) {
@@ -87,10 +92,17 @@ pub fn witness(fresh: bool) -> Option<Witness> {
         return None;
     }
     let mut state = lock(&STATE);
-    if state.witness.is_none() && (fresh || state.looked.is_none_or(|at| Moment::now().since(at) > LOOK_AGAIN)) {
+    if state.witness.is_none()
+        && (fresh
+            || state
+                .looked
+                .is_none_or(|at| Moment::now().since(at) > LOOK_AGAIN))
+    {
         state.looked = Some(Moment::now());
-        let vouched =
-            state.voucher.as_ref().is_some_and(|file| files::read(file).is_ok_and(|id| id == boot_id().as_bytes()));
+        let vouched = state
+            .voucher
+            .as_ref()
+            .is_some_and(|file| files::read(file).is_ok_and(|id| id == boot_id().as_bytes()));
         state.witness = match state.policy {
             _ if vouched => Some(Witness::Owner),
             Policy::Always => Some(Witness::Config),
@@ -101,7 +113,10 @@ pub fn witness(fresh: bool) -> Option<Witness> {
             state.probing = spawn("ntp", probe).is_ok();
         }
     }
-    wait_while(&PROBED, state, Some(PATIENCE), |state| fresh && state.probing && state.witness.is_none()).witness
+    wait_while(&PROBED, state, Some(PATIENCE), |state| {
+        fresh && state.probing && state.witness.is_none()
+    })
+    .witness
 }
 
 /// The owner's word, which holds until the next boot.
@@ -114,12 +129,20 @@ pub fn vouch() -> Result<(), String> {
     let file = lock(&STATE).voucher.clone().unwrap_or_default();
     let saved = files::update(&file, boot_id().as_bytes());
     lock(&STATE).witness.get_or_insert(Witness::Owner);
-    saved.map_err(|error| format!("{}: {error}; a restart will forget your word unless it is writable", file.display()))
+    saved.map_err(|error| {
+        format!(
+            "{}: {error}; a restart will forget your word unless it is writable",
+            file.display()
+        )
+    })
 }
 
 fn probe() {
     let synchronised = NTP_PROBES.iter().any(|(program, arguments, yes)| {
-        let output = Command::new(program).args(*arguments).stdin(Stdio::null()).output();
+        let output = Command::new(program)
+            .args(*arguments)
+            .stdin(Stdio::null())
+            .output();
         output.is_ok_and(|output| String::from_utf8_lossy(&output.stdout).contains(yes))
     });
     let mut state = lock(&STATE);
@@ -139,14 +162,24 @@ fn evidence(root: &Path, now: i64) -> Option<Witness> {
         return Some(Witness::Ntp);
     }
     // Many boards have an RTC with no battery. After a power cut that one is years from the restored clock.
-    let mut rtc_times = entries("sys/class/rtc").filter_map(|rtc| read(rtc.join("since_epoch")).trim().parse().ok());
+    let mut rtc_times = entries("sys/class/rtc")
+        .filter_map(|rtc| read(rtc.join("since_epoch")).trim().parse().ok());
     if rtc_times.any(|time| now.abs_diff(time) <= RTC_TOLERANCE_S) {
         return Some(Witness::Rtc);
     }
-    let contained = [".dockerenv", "run/.containerenv", "run/systemd/container", "run/secrets/kubernetes.io"];
+    let contained = [
+        ".dockerenv",
+        "run/.containerenv",
+        "run/systemd/container",
+        "run/secrets/kubernetes.io",
+    ];
     // A container shares its host's clock, and a host with a slot for an SD card may be a board.
-    let off_board = contained.into_iter().any(exists) && entries("sys/class/mmc_host").next().is_none();
-    let is_virtual = || exists("sys/firmware/qemu_fw_cfg") || read(root.join("proc/cpuinfo")).contains(" hypervisor");
+    let off_board =
+        contained.into_iter().any(exists) && entries("sys/class/mmc_host").next().is_none();
+    let is_virtual = || {
+        exists("sys/firmware/qemu_fw_cfg")
+            || read(root.join("proc/cpuinfo")).contains(" hypervisor")
+    };
     (off_board || is_virtual()).then_some(Witness::Host)
 }
 
@@ -160,12 +193,18 @@ mod tests {
         let rtc = |time| ("sys/class/rtc/rtc0/since_epoch", time);
         let machines: [(&[(&str, &str)], _); 8] = [
             (&[card], None),
-            (&[card, ("run/systemd/timesync/synchronized", "")], Some(Witness::Ntp)),
+            (
+                &[card, ("run/systemd/timesync/synchronized", "")],
+                Some(Witness::Ntp),
+            ),
             (&[card, rtc("1800000003\n")], Some(Witness::Rtc)),
             (&[card, rtc("41\n")], None),
             (&[card, docker], None),
             (&[docker], Some(Witness::Host)),
-            (&[("proc/cpuinfo", "flags : fpu hypervisor lm")], Some(Witness::Host)),
+            (
+                &[("proc/cpuinfo", "flags : fpu hypervisor lm")],
+                Some(Witness::Host),
+            ),
             (&[("proc/cpuinfo", "flags : fpu lm")], None),
         ];
         for (files, expected) in machines {

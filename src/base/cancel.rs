@@ -34,16 +34,27 @@ impl Cancel {
     }
 
     pub fn check(&self) -> Result<(), Cancelled> {
-        if lock(&self.0.0).cancelled { Err(Cancelled) } else { Ok(()) }
+        if lock(&self.0.0).cancelled {
+            Err(Cancelled)
+        } else {
+            Ok(())
+        }
     }
 
     pub fn sleep(&self, span: Duration) -> Result<(), Cancelled> {
-        drop(wait_while(&self.0.1, lock(&self.0.0), Some(span), |state| !state.cancelled));
+        drop(wait_while(
+            &self.0.1,
+            lock(&self.0.0),
+            Some(span),
+            |state| !state.cancelled,
+        ));
         self.check()
     }
 
     pub fn wait(&self) {
-        drop(wait_while(&self.0.1, lock(&self.0.0), None, |state| !state.cancelled));
+        drop(wait_while(&self.0.1, lock(&self.0.0), None, |state| {
+            !state.cancelled
+        }));
     }
 
     /// Runs `work`, which `interrupt` knows how to unblock. Calls do not nest: a job blocks on one thing at a time.
@@ -77,6 +88,9 @@ mod tests {
         );
         assert_eq!(result, Err(Cancelled));
         assert_eq!(cancel.sleep(Duration::from_secs(3600)), Err(Cancelled));
-        assert_eq!(cancel.interruptible(|| (), || panic!("must not start")), Err::<(), _>(Cancelled));
+        assert_eq!(
+            cancel.interruptible(|| (), || panic!("must not start")),
+            Err::<(), _>(Cancelled)
+        );
     }
 }

@@ -55,7 +55,11 @@ pub struct Stamp {
 
 impl Stamp {
     pub fn now() -> Self {
-        Self { boot: boot_id().into(), at: Moment::now(), unix: unix_time() }
+        Self {
+            boot: boot_id().into(),
+            at: Moment::now(),
+            unix: unix_time(),
+        }
     }
 
     fn is_from_this_boot(&self) -> bool {
@@ -65,20 +69,36 @@ impl Stamp {
     /// Places a moment that was saved with this stamp on the present clock. Time spent powered off counts as none,
     /// so a wait can come out too long but never too short.
     pub fn carry(&self, saved: Moment) -> Moment {
-        if self.is_from_this_boot() { saved } else { Moment::BOOT - self.at.since(saved) }
+        if self.is_from_this_boot() {
+            saved
+        } else {
+            Moment::BOOT - self.at.since(saved)
+        }
     }
 
     /// For things that expire: across a reboot the calendar is believed when it says that more time has passed.
     pub fn age(&self) -> Duration {
         let monotonic = Moment::now().since(self.carry(self.at));
-        let calendar = Duration::from_secs(unix_time().saturating_sub(self.unix).try_into().unwrap_or(0));
-        if self.is_from_this_boot() { monotonic } else { monotonic.max(calendar) }
+        let calendar = Duration::from_secs(
+            unix_time()
+                .saturating_sub(self.unix)
+                .try_into()
+                .unwrap_or(0),
+        );
+        if self.is_from_this_boot() {
+            monotonic
+        } else {
+            monotonic.max(calendar)
+        }
     }
 }
 
 pub fn boot_id() -> &'static str {
     static ID: OnceLock<String> = OnceLock::new();
-    ID.get_or_init(|| std::fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default()).trim()
+    ID.get_or_init(|| {
+        std::fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default()
+    })
+    .trim()
 }
 
 pub fn unix_time() -> i64 {
@@ -86,7 +106,9 @@ pub fn unix_time() -> i64 {
 }
 
 pub fn unix_millis() -> i64 {
-    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis().try_into().unwrap_or(0))
+    SystemTime::now()
+        .duration_since(UNIX_EPOCH)
+        .map_or(0, |since| since.as_millis().try_into().unwrap_or(0))
 }
 
 /// When the machine booted, by the calendar. It changes only when the calendar is stepped.
@@ -119,14 +141,36 @@ mod tests {
 
     #[test]
     fn a_reboot_counts_only_the_time_known_to_have_passed() {
-        let stamp = Stamp { boot: "earlier".into(), at: Moment::BOOT + 90 * MINUTE, unix: 0 };
-        assert_eq!(stamp.carry(Moment::BOOT + 88 * MINUTE), Moment::BOOT - 2 * MINUTE);
+        let stamp = Stamp {
+            boot: "earlier".into(),
+            at: Moment::BOOT + 90 * MINUTE,
+            unix: 0,
+        };
+        assert_eq!(
+            stamp.carry(Moment::BOOT + 88 * MINUTE),
+            Moment::BOOT - 2 * MINUTE
+        );
     }
 
     #[test]
     fn the_calendar_ages_a_stamp_only_across_a_reboot() {
         let years = Duration::from_secs(1_000_000_000);
-        assert!(Stamp { unix: 0, ..Stamp::now() }.age() < years);
-        assert!(Stamp { unix: 0, boot: "earlier".into(), ..Stamp::now() }.age() > years);
+        assert!(
+            Stamp {
+                unix: 0,
+                ..Stamp::now()
+            }
+            .age()
+                < years
+        );
+        assert!(
+            Stamp {
+                unix: 0,
+                boot: "earlier".into(),
+                ..Stamp::now()
+            }
+            .age()
+                > years
+        );
     }
 }

@@ -20,12 +20,20 @@ pub fn parse(text: &str) -> Result<Duration, String> {
             quoted(&text)
         ));
     };
-    if text.parse::<f64>().is_ok_and(|number| number.is_finite() && number >= 0.0) {
-        return Err(format!("{text} has no unit; write \"{text}s\" for seconds or \"{text}m\" for minutes"));
+    if text
+        .parse::<f64>()
+        .is_ok_and(|number| number.is_finite() && number >= 0.0)
+    {
+        return Err(format!(
+            "{text} has no unit; write \"{text}s\" for seconds or \"{text}m\" for minutes"
+        ));
     }
     parse_any_length(&text)
         .ok_or_else(|| {
-            format!("{} is not a duration; write it like \"500ms\", \"20s\", \"5m\" or \"1h30m\"", quoted(&text))
+            format!(
+                "{} is not a duration; write it like \"500ms\", \"20s\", \"5m\" or \"1h30m\"",
+                quoted(&text)
+            )
         })
         .and_then(bounded)
 }
@@ -36,7 +44,10 @@ pub fn with_decimal_points(text: &str) -> Option<String> {
         let decimals = after.chars().take_while(char::is_ascii_digit).count();
         before.ends_with(|c: char| c.is_ascii_digit()) && matches!(decimals, 1 | 2)
     };
-    text.split(',').zip(text.split(',').skip(1)).all(is_decimal).then(|| text.replace(',', "."))
+    text.split(',')
+        .zip(text.split(',').skip(1))
+        .all(is_decimal)
+        .then(|| text.replace(',', "."))
 }
 
 /// Without the limits of [`parse`], for the microseconds of a pulse.
@@ -44,11 +55,15 @@ pub fn parse_any_length(text: &str) -> Option<Duration> {
     // humantime skips spaces within a number, and would read "1 30m" as 130 minutes.
     let is_numeral = |c: char| c.is_ascii_digit() || c == '.';
     let mut neighbours = text.split_whitespace().zip(text.split_whitespace().skip(1));
-    if neighbours.any(|(first, second)| first.ends_with(is_numeral) && second.starts_with(is_numeral)) {
+    if neighbours
+        .any(|(first, second)| first.ends_with(is_numeral) && second.starts_with(is_numeral))
+    {
         return None;
     }
     // It also panics on a sum that just passes the longest `Duration`.
-    let numbers = text.split(|c| !is_numeral(c)).filter_map(|part| part.parse::<f64>().ok());
+    let numbers = text
+        .split(|c| !is_numeral(c))
+        .filter_map(|part| part.parse::<f64>().ok());
     (numbers.sum::<f64>() <= MOST_UNITS).then(|| humantime::parse_duration(text).ok())?
 }
 
@@ -60,7 +75,10 @@ pub fn from_seconds(seconds: f64) -> Result<Duration, String> {
 pub fn from_json(value: &Json) -> Result<Duration, String> {
     match value {
         Json::Number(number) => from_seconds(number.as_f64().unwrap_or_default()),
-        Json::String(text) => text.trim().parse().map_or_else(|_| parse(text), from_seconds),
+        Json::String(text) => text
+            .trim()
+            .parse()
+            .map_or_else(|_| parse(text), from_seconds),
         _ => Err("a duration is a number of seconds or a string like \"5m\"".into()),
     }
 }
@@ -124,7 +142,9 @@ mod tests {
         for (text, seconds) in [("0,5h", 1800), ("1,5 hours", 5400), ("1h 0,25m", 3615)] {
             assert_eq!(parse(text), Ok(Duration::from_secs(seconds)), "{text}");
         }
-        for text in ["1,500s", ",5h", "1, 5h", "1h,5m", "1,5,5h", "1 5h", "1 .5h", "1. 5h", "2 30 m"] {
+        for text in [
+            "1,500s", ",5h", "1, 5h", "1h,5m", "1,5,5h", "1 5h", "1 .5h", "1. 5h", "2 30 m",
+        ] {
             assert!(parse(text).unwrap_err().contains("write it like"), "{text}");
         }
     }
@@ -132,7 +152,13 @@ mod tests {
     #[test]
     fn a_bare_number_is_seconds_only_in_json() {
         assert!(parse("30").unwrap_err().contains("\"30s\""));
-        for value in [json!(30), json!(30.0), json!("30"), json!("30s"), json!("0.5m")] {
+        for value in [
+            json!(30),
+            json!(30.0),
+            json!("30"),
+            json!("30s"),
+            json!("0.5m"),
+        ] {
             assert_eq!(from_json(&value), Ok(Duration::from_secs(30)), "{value}");
         }
     }
@@ -154,9 +180,16 @@ mod tests {
 
     #[test]
     fn nonsense_is_refused() {
-        for value in
-            [json!(0), json!(-5), json!(1e300), json!("NaN"), json!("-5s"), json!("0s"), json!("9y"), json!([])]
-        {
+        for value in [
+            json!(0),
+            json!(-5),
+            json!(1e300),
+            json!("NaN"),
+            json!("-5s"),
+            json!("0s"),
+            json!("9y"),
+            json!([]),
+        ] {
             assert!(from_json(&value).is_err(), "{value}");
         }
     }

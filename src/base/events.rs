@@ -12,8 +12,17 @@ use super::text::{one_line, shorten};
 
 const ALERTS_KEPT: usize = 8;
 /// What a rule or a schedule can notify.
-pub const CHAT_SERVICES: [&str; 9] =
-    ["telegram", "discord", "slack", "mattermost", "matrix", "irc", "email", "signal", "whatsapp"];
+pub const CHAT_SERVICES: [&str; 9] = [
+    "telegram",
+    "discord",
+    "slack",
+    "mattermost",
+    "matrix",
+    "irc",
+    "email",
+    "signal",
+    "whatsapp",
+];
 
 /// Why an output changed.
 #[derive(Clone, Debug, PartialEq)]
@@ -26,17 +35,17 @@ pub struct Cause {
 
 impl Cause {
     pub fn new(kind: &'static str, by: &str) -> Self {
-        Self { kind, by: one_line(&shorten(by, 240)) }
+        Self {
+            kind,
+            by: one_line(&shorten(by, 240)),
+        }
     }
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Event {
     /// `state` is `on`, `off`, a number or `unknown`.
-    State {
-        device: String,
-        state: String,
-    },
+    State { device: String, state: String },
     /// An output's pin has changed. It comes just before the [`Self::State`], if there is one.
     Changed {
         device: String,
@@ -44,15 +53,9 @@ pub enum Event {
         cause: Cause,
     },
     /// What guards or holds an output has changed. `status` is an object, and empty if nothing does.
-    Guard {
-        device: String,
-        status: Json,
-    },
+    Guard { device: String, status: Json },
     /// For the broker, now or never.
-    Publish {
-        topic: String,
-        payload: String,
-    },
+    Publish { topic: String, payload: String },
     /// What a rule has done, or has to say. With a `channel`, it is for that one alone.
     Rule {
         rule: String,
@@ -68,9 +71,7 @@ pub enum Event {
         alerted: bool,
     },
     /// From the config, by a reload.
-    Removed {
-        device: String,
-    },
+    Removed { device: String },
     Refused {
         device: Option<String>,
         reason: String,
@@ -107,7 +108,9 @@ impl Event {
     /// The line for an open chat on the channel `here`, if it is worth one.
     pub fn headline(&self, here: &str) -> Option<String> {
         match self {
-            Self::Rule { channel, text, .. } => channel.is_none_or(|only| only == here).then(|| format!("· {text}")),
+            Self::Rule { channel, text, .. } => channel
+                .is_none_or(|only| only == here)
+                .then(|| format!("· {text}")),
             Self::Alert { text, .. } => Some(format!("! {text}")),
             Self::Notice { text, .. } => Some(format!("· {text}")),
             Self::State { .. }
@@ -122,24 +125,44 @@ impl Event {
 
     pub fn to_json(&self) -> Json {
         match self {
-            Self::State { device, state } => json!({"type": "state", "device": device, "state": state}),
-            Self::Changed { device, state, cause } => {
+            Self::State { device, state } => {
+                json!({"type": "state", "device": device, "state": state})
+            }
+            Self::Changed {
+                device,
+                state,
+                cause,
+            } => {
                 json!({"type": "changed", "device": device, "state": state, "cause": cause.kind, "by": cause.by})
             }
-            Self::Guard { device, status } => json!({"type": "guard", "device": device, "status": status}),
-            Self::Publish { topic, payload } => json!({"type": "publish", "topic": topic, "payload": payload}),
-            Self::Rule { rule, device, text, .. } => {
+            Self::Guard { device, status } => {
+                json!({"type": "guard", "device": device, "status": status})
+            }
+            Self::Publish { topic, payload } => {
+                json!({"type": "publish", "topic": topic, "payload": payload})
+            }
+            Self::Rule {
+                rule, device, text, ..
+            } => {
                 json!({"type": "rule", "rule": rule, "device": device, "text": text})
             }
-            Self::Report { to, text, alerted } => json!({"type": "report", "to": to, "text": text, "alerted": alerted}),
+            Self::Report { to, text, alerted } => {
+                json!({"type": "report", "to": to, "text": text, "alerted": alerted})
+            }
             Self::Removed { device } => json!({"type": "removed", "device": device}),
             Self::Refused { device, reason } => {
                 json!({"type": "refused", "device": device, "reason": reason, "text": reason})
             }
-            Self::Alert { cause, device, text } => {
+            Self::Alert {
+                cause,
+                device,
+                text,
+            } => {
                 json!({"type": "alert", "cause": cause, "device": device, "text": text})
             }
-            Self::Notice { device, text } => json!({"type": "notice", "device": device, "text": text}),
+            Self::Notice { device, text } => {
+                json!({"type": "notice", "device": device, "text": text})
+            }
         }
     }
 }
@@ -182,12 +205,19 @@ impl Bus {
     }
 
     pub fn alert(&self, cause: &'static str, text: String) {
-        self.emit(Event::Alert { cause, device: None, text });
+        self.emit(Event::Alert {
+            cause,
+            device: None,
+            text,
+        });
     }
 
     /// The latest alerts, oldest first.
     pub fn alerts(&self) -> Vec<Event> {
-        self.dated_alerts().into_iter().map(|(alert, _)| alert).collect()
+        self.dated_alerts()
+            .into_iter()
+            .map(|(alert, _)| alert)
+            .collect()
     }
 
     /// The same, with when each was raised.

@@ -11,13 +11,20 @@ const LARGEST_MIB: usize = 8;
 /// The first `bytes` bytes, or all of a shorter file. To enforce a limit, ask for one more.
 pub fn read_start(path: &Path, bytes: usize) -> io::Result<Vec<u8>> {
     let mut start = Vec::new();
-    File::open(path)?.take(bytes as u64).read_to_end(&mut start)?;
+    File::open(path)?
+        .take(bytes as u64)
+        .read_to_end(&mut start)?;
     Ok(start)
 }
 
 /// In the order of their names. A folder that cannot be read has none.
 pub fn entries(folder: &Path) -> Vec<PathBuf> {
-    let mut paths: Vec<_> = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    let mut paths: Vec<_> = fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path())
+        .collect();
     paths.sort();
     paths
 }
@@ -29,9 +36,13 @@ pub fn read_up_to(path: &Path, most_mib: usize) -> io::Result<Vec<u8>> {
         return Err(io::Error::other("it is not a plain file"));
     }
     // It may be growing.
-    let bytes = (found.len() <= most as u64).then(|| read_start(path, most + 1)).transpose()?;
+    let bytes = (found.len() <= most as u64)
+        .then(|| read_start(path, most + 1))
+        .transpose()?;
     let too_large = || io::Error::other(format!("it is over the limit of {most_mib} MiB"));
-    bytes.filter(|bytes| bytes.len() <= most).ok_or_else(too_large)
+    bytes
+        .filter(|bytes| bytes.len() <= most)
+        .ok_or_else(too_large)
 }
 
 pub fn read(path: &Path) -> io::Result<Vec<u8>> {
@@ -45,31 +56,44 @@ pub fn read_text(path: &Path) -> io::Result<String> {
 /// After a crash at any point, `path` holds either its old contents or all of the new ones.
 pub fn replace(path: &Path, contents: &[u8]) -> io::Result<()> {
     let draft = path.with_extension("tmp");
-    let written = File::create(&draft).and_then(|mut file| file.write_all(contents).and_then(|()| file.sync_all()));
+    let written = File::create(&draft)
+        .and_then(|mut file| file.write_all(contents).and_then(|()| file.sync_all()));
     if let Err(error) = written.and_then(|()| fs::rename(&draft, path)) {
         let _ = fs::remove_file(&draft);
         return Err(error);
     }
-    path.parent().map_or(Ok(()), |folder| File::open(folder)?.sync_all())
+    path.parent()
+        .map_or(Ok(()), |folder| File::open(folder)?.sync_all())
 }
 
 /// As [`replace`], for a file that is too large to hold, or in a folder that is not ours. `write` is given a free name.
 pub fn replace_by(path: &Path, write: &mut dyn FnMut(&Path) -> io::Result<()>) -> io::Result<()> {
-    let draft = std::path::absolute(path)?.with_extension(format!("{}.part", super::text::random_id(8)));
-    let written = write(&draft).and_then(|()| File::open(&draft)?.sync_all()).and_then(|()| fs::rename(&draft, path));
+    let draft =
+        std::path::absolute(path)?.with_extension(format!("{}.part", super::text::random_id(8)));
+    let written = write(&draft)
+        .and_then(|()| File::open(&draft)?.sync_all())
+        .and_then(|()| fs::rename(&draft, path));
     written.inspect_err(|_| drop(fs::remove_file(&draft)))?;
-    draft.parent().map_or(Ok(()), |folder| File::open(folder)?.sync_all())
+    draft
+        .parent()
+        .map_or(Ok(()), |folder| File::open(folder)?.sync_all())
 }
 
 /// As [`replace`], but spares the SD card when nothing changed.
 pub fn update(path: &Path, contents: &[u8]) -> io::Result<()> {
-    if read(path).is_ok_and(|old| old == contents) { Ok(()) } else { replace(path, contents) }
+    if read(path).is_ok_and(|old| old == contents) {
+        Ok(())
+    } else {
+        replace(path, contents)
+    }
 }
 
 /// Writes over a file that exists, and pads with spaces to its length. That needs no new block, so it works on a full disk.
 pub fn overwrite(path: &Path, contents: &[u8]) -> io::Result<()> {
     // Opening a pipe could wait for ever.
-    let found = Some(fs::metadata(path)?).filter(|found| found.is_file()).ok_or(io::ErrorKind::InvalidInput)?;
+    let found = Some(fs::metadata(path)?)
+        .filter(|found| found.is_file())
+        .ok_or(io::ErrorKind::InvalidInput)?;
     let mut padded = contents.to_vec();
     padded.resize(contents.len().max(found.len() as usize), b' ');
     let mut file = File::options().write(true).open(path)?;
@@ -84,7 +108,11 @@ pub fn numbered(path: &Path, suffix: &str) -> PathBuf {
 
 /// Gives what root has made under `sudo` to the owner of its folder, or the service could not read it.
 pub fn inherit_owner(path: &Path) {
-    if let Some(Ok(folder)) = path.parent().map(fs::metadata).filter(|_| rustix::process::geteuid().is_root()) {
+    if let Some(Ok(folder)) = path
+        .parent()
+        .map(fs::metadata)
+        .filter(|_| rustix::process::geteuid().is_root())
+    {
         let _ = lchown(path, Some(folder.uid()), Some(folder.gid()));
     }
 }

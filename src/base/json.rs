@@ -17,7 +17,11 @@ pub fn parse_json(bytes: &[u8]) -> Result<Json, Error> {
 
 /// For what comes unasked, from anyone who can reach the broker or the gateway.
 pub fn parse_message(bytes: &[u8]) -> Result<Json, Error> {
-    parse_up_to(bytes, MOST_IN_A_MESSAGE, "it is over the limit of 20,000 values")
+    parse_up_to(
+        bytes,
+        MOST_IN_A_MESSAGE,
+        "it is over the limit of 20,000 values",
+    )
 }
 
 /// Refuses what would take too much memory, before it takes any. serde_json itself refuses nesting past 127 levels.
@@ -47,7 +51,12 @@ mod tests {
     #[test]
     fn structure_counts_and_text_does_not() {
         let crowd = format!("[{}{{}}]", "{\"a\":0},".repeat(30_000));
-        assert!(parse_json(crowd.as_bytes()).unwrap_err().to_string().contains("limit"));
+        assert!(
+            parse_json(crowd.as_bytes())
+                .unwrap_err()
+                .to_string()
+                .contains("limit")
+        );
         let quoted = serde_json::json!(["\\", crowd]);
         assert_eq!(parse_json(quoted.to_string().as_bytes()).unwrap(), quoted);
         let nested = |depth| parse_json(("[".repeat(depth) + &"]".repeat(depth)).as_bytes());

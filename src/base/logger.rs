@@ -35,21 +35,44 @@ impl Filter {
             (None, Ok(level)) => Some((String::new(), level)),
             (None, Err(_)) => (!part.is_empty()).then(|| (part.into(), LevelFilter::Trace)),
         };
-        Self([(String::new(), usual)].into_iter().chain(text.split(',').map(str::trim).filter_map(rule)).collect())
+        Self(
+            [(String::new(), usual)]
+                .into_iter()
+                .chain(text.split(',').map(str::trim).filter_map(rule))
+                .collect(),
+        )
     }
 
     fn level(&self, target: &str) -> LevelFilter {
-        let matching = self.0.iter().filter(|(module, _)| target.starts_with(module.as_str()));
-        matching.max_by_key(|(module, _)| module.len()).map_or(LevelFilter::Off, |(_, level)| *level)
+        let matching = self
+            .0
+            .iter()
+            .filter(|(module, _)| target.starts_with(module.as_str()));
+        matching
+            .max_by_key(|(module, _)| module.len())
+            .map_or(LevelFilter::Off, |(_, level)| *level)
     }
 }
 
-static LOGGER: Logger = Logger { queue: OnceLock::new(), dropped: AtomicUsize::new(0), filter: OnceLock::new() };
+static LOGGER: Logger = Logger {
+    queue: OnceLock::new(),
+    dropped: AtomicUsize::new(0),
+    filter: OnceLock::new(),
+};
 
 /// `level` holds wherever `RUST_LOG` names none.
 pub fn start(level: LevelFilter) {
-    let filter = LOGGER.filter.get_or_init(|| Filter::parse(&std::env::var("RUST_LOG").unwrap_or_default(), level));
-    log::set_max_level(filter.0.iter().map(|(_, level)| *level).max().unwrap_or(level));
+    let filter = LOGGER
+        .filter
+        .get_or_init(|| Filter::parse(&std::env::var("RUST_LOG").unwrap_or_default(), level));
+    log::set_max_level(
+        filter
+            .0
+            .iter()
+            .map(|(_, level)| *level)
+            .max()
+            .unwrap_or(level),
+    );
     let _ = log::set_logger(&LOGGER);
 }
 
@@ -61,7 +84,9 @@ fn start_writer() -> SyncSender<Entry> {
                 Entry::Line(mut line) => {
                     let dropped = LOGGER.dropped.swap(0, Ordering::Relaxed);
                     if dropped > 0 {
-                        line += &format!("warning: {dropped} log lines were dropped; the log's reader is too slow\n");
+                        line += &format!(
+                            "warning: {dropped} log lines were dropped; the log's reader is too slow\n"
+                        );
                     }
                     let _ = std::io::stderr().write_all(line.as_bytes());
                 }
@@ -76,7 +101,10 @@ impl Log for Logger {
     fn enabled(&self, metadata: &Metadata) -> bool {
         // Our dependencies' logs can hold headers and payloads, and so keys.
         metadata.target().starts_with("pinward")
-            && self.filter.get().is_some_and(|filter| metadata.level() <= filter.level(metadata.target()))
+            && self
+                .filter
+                .get()
+                .is_some_and(|filter| metadata.level() <= filter.level(metadata.target()))
     }
 
     fn log(&self, record: &Record) {
@@ -90,14 +118,23 @@ impl Log for Logger {
             Level::Debug | Level::Trace => "debug: ",
         };
         let line = format!("{level}{}\n", one_line(&scrub(&record.args().to_string())));
-        if self.queue.get_or_init(start_writer).try_send(Entry::Line(line)).is_err() {
+        if self
+            .queue
+            .get_or_init(start_writer)
+            .try_send(Entry::Line(line))
+            .is_err()
+        {
             self.dropped.fetch_add(1, Ordering::Relaxed);
         }
     }
 
     fn flush(&self) {
         let (done, finished) = sync_channel(1);
-        if self.queue.get().is_some_and(|queue| queue.try_send(Entry::Flush(done)).is_ok()) {
+        if self
+            .queue
+            .get()
+            .is_some_and(|queue| queue.try_send(Entry::Flush(done)).is_ok())
+        {
             let _ = finished.recv_timeout(Duration::from_secs(1));
         }
     }
@@ -121,7 +158,11 @@ mod tests {
             ("hyper=trace,pinward=loud,", [Warn, Warn]),
         ] {
             let filter = Filter::parse(text, Warn);
-            assert_eq!(["pinward::providers::remote", "pinward::gate"].map(|at| filter.level(at)), levels, "{text}");
+            assert_eq!(
+                ["pinward::providers::remote", "pinward::gate"].map(|at| filter.level(at)),
+                levels,
+                "{text}"
+            );
         }
     }
 }

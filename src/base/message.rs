@@ -25,11 +25,18 @@ pub enum Message {
 
 impl Message {
     pub fn assistant(text: impl Into<String>) -> Self {
-        Self::Assistant { text: text.into(), calls: Vec::new() }
+        Self::Assistant {
+            text: text.into(),
+            calls: Vec::new(),
+        }
     }
 
     pub fn calls(&self) -> &[ToolCall] {
-        if let Self::Assistant { calls, .. } = self { calls } else { &[] }
+        if let Self::Assistant { calls, .. } = self {
+            calls
+        } else {
+            &[]
+        }
     }
 
     pub fn text(&self) -> &str {
@@ -55,12 +62,18 @@ impl ToolSpec {
         if !required.is_empty() {
             parameters["required"] = required.into();
         }
-        Self { name: name.into(), description: description.into(), parameters }
+        Self {
+            name: name.into(),
+            description: description.into(),
+            parameters,
+        }
     }
 
     /// The bytes that it adds to a prompt, with an allowance for its name and framing.
     pub fn size(&self) -> usize {
-        self.description.len() + serde_json::to_string(&self.parameters).map_or(0, |text| text.len()) + 80
+        self.description.len()
+            + serde_json::to_string(&self.parameters).map_or(0, |text| text.len())
+            + 80
     }
 }
 
@@ -85,12 +98,20 @@ pub struct Outcome {
 
 impl Outcome {
     pub fn done(text: impl Into<String>, json: Json) -> Self {
-        Self { ok: true, text: text.into(), json }
+        Self {
+            ok: true,
+            text: text.into(),
+            json,
+        }
     }
 
     pub fn failed(reason: impl Into<String>) -> Self {
         let text = super::secrets::scrub(&reason.into());
-        Self { ok: false, json: serde_json::json!({"ok": false, "error": text}), text }
+        Self {
+            ok: false,
+            json: serde_json::json!({"ok": false, "error": text}),
+            text,
+        }
     }
 }
 

@@ -20,7 +20,8 @@ pub struct Pty {
 
 impl Pty {
     pub fn new() -> Self {
-        let master = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();
+        let master =
+            openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();
         grantpt(&master).and_then(|()| unlockpt(&master)).unwrap();
         fcntl_setfl(&master, OFlags::NONBLOCK).unwrap();
         let mut settings = tcgetattr(&master).unwrap();
@@ -28,13 +29,26 @@ impl Pty {
         tcsetattr(&master, OptionalActions::Now, &settings).unwrap();
         let path = PathBuf::from(ptsname(&master, Vec::new()).unwrap().into_string().unwrap());
         // After a first close, a hang-up means that nobody has it open.
-        drop(open(&path, OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC, Mode::empty()).unwrap());
-        Self { master: master.into(), path }
+        drop(
+            open(
+                &path,
+                OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC,
+                Mode::empty(),
+            )
+            .unwrap(),
+        );
+        Self {
+            master: master.into(),
+            path,
+        }
     }
 
     /// What the host has sent, after a short wait for it; `None` while the port is closed.
     pub fn read(&self) -> Option<Vec<u8>> {
-        let _ = poll(&mut [PollFd::new(&self.master, PollFlags::IN)], Timespec::try_from(GLANCE).ok().as_ref());
+        let _ = poll(
+            &mut [PollFd::new(&self.master, PollFlags::IN)],
+            Timespec::try_from(GLANCE).ok().as_ref(),
+        );
         let mut buffer = [0; 1024];
         match (&self.master).read(&mut buffer) {
             Ok(count) => Some(buffer[..count].into()),

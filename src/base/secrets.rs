@@ -52,7 +52,9 @@ fn after_start(word: &str) -> Option<&str> {
 }
 
 fn is_key(word: &str) -> bool {
-    let is_mixed = |tail: &str| tail.contains(|letter: char| letter.is_ascii_digit() || letter.is_ascii_uppercase());
+    let is_mixed = |tail: &str| {
+        tail.contains(|letter: char| letter.is_ascii_digit() || letter.is_ascii_uppercase())
+    };
     after_start(word).is_some_and(|tail| tail.len() >= SHORTEST_TAIL && is_mixed(tail))
 }
 
@@ -62,7 +64,9 @@ pub fn scrub(text: &str) -> String {
 
 /// For what a person writes. A password like "greenhouse" stays, or nobody could ask about the greenhouse.
 pub fn scrub_message(text: &str) -> String {
-    scrub_with(text, &|secret| secret.contains(|letter: char| !letter.is_alphabetic() && letter != ' '))
+    scrub_with(text, &|secret| {
+        secret.contains(|letter: char| !letter.is_alphabetic() && letter != ' ')
+    })
 }
 
 fn scrub_with(text: &str, is_wanted: &dyn Fn(&str) -> bool) -> String {
@@ -71,13 +75,20 @@ fn scrub_with(text: &str, is_wanted: &dyn Fn(&str) -> bool) -> String {
         .filter(|secret| is_wanted(secret))
         .fold(text.to_string(), |text, secret| text.replace(secret, MASK));
     // Every reply and refusal comes through here, a flood's too, and few have a word that is long enough.
-    if text.as_bytes().split(|byte| !is_in_key(char::from(*byte))).all(|word| word.len() <= SHORTEST_TAIL) {
+    if text
+        .as_bytes()
+        .split(|byte| !is_in_key(char::from(*byte)))
+        .all(|word| word.len() <= SHORTEST_TAIL)
+    {
         return text;
     }
     let mut clean = String::with_capacity(text.len());
     for piece in text.split_inclusive(|letter| !is_in_key(letter)) {
         let word = piece.trim_end_matches(|letter| !is_in_key(letter));
-        clean.extend([if is_key(word) { MASK } else { word }, piece.get(word.len()..).unwrap_or_default()]);
+        clean.extend([
+            if is_key(word) { MASK } else { word },
+            piece.get(word.len()..).unwrap_or_default(),
+        ]);
     }
     clean
 }
@@ -86,10 +97,20 @@ fn scrub_with(text: &str, is_wanted: &dyn Fn(&str) -> bool) -> String {
 pub fn scrub_draft(text: &str) -> String {
     let mut text = scrub(text);
     let begun = |secret: &String| {
-        (TELLING_START..secret.len()).rev().find(|&end| secret.get(..end).is_some_and(|start| text.ends_with(start)))
+        (TELLING_START..secret.len())
+            .rev()
+            .find(|&end| secret.get(..end).is_some_and(|start| text.ends_with(start)))
     };
-    let last_word = text.rsplit(|letter| !is_in_key(letter)).next().filter(|word| after_start(word).is_some());
-    let withheld = lock(&KNOWN).iter().filter_map(begun).chain(last_word.map(str::len)).max().unwrap_or(0);
+    let last_word = text
+        .rsplit(|letter| !is_in_key(letter))
+        .next()
+        .filter(|word| after_start(word).is_some());
+    let withheld = lock(&KNOWN)
+        .iter()
+        .filter_map(begun)
+        .chain(last_word.map(str::len))
+        .max()
+        .unwrap_or(0);
     text.truncate(text.len() - withheld);
     text
 }
@@ -110,10 +131,23 @@ mod tests {
 
     #[test]
     fn known_secrets_and_words_shaped_like_keys_go_and_the_rest_stays() {
-        ["hunter2-inner", "outer-hunter2-inner-end", "short"].into_iter().for_each(register);
-        assert_eq!(scrub("a outer-hunter2-inner-end, hunter2-inner; short"), "a [secret], [secret]; short");
-        assert_eq!(scrub("key=sk-ant-api03-Abc123Abc123Abc1。温"), "key=[secret]。温");
-        for plain in ["task-0123456789abcdef0123", "sk-learn-is-a-python-library", "sk-1", ""] {
+        ["hunter2-inner", "outer-hunter2-inner-end", "short"]
+            .into_iter()
+            .for_each(register);
+        assert_eq!(
+            scrub("a outer-hunter2-inner-end, hunter2-inner; short"),
+            "a [secret], [secret]; short"
+        );
+        assert_eq!(
+            scrub("key=sk-ant-api03-Abc123Abc123Abc1。温"),
+            "key=[secret]。温"
+        );
+        for plain in [
+            "task-0123456789abcdef0123",
+            "sk-learn-is-a-python-library",
+            "sk-1",
+            "",
+        ] {
             assert_eq!(scrub(plain), plain);
         }
     }
@@ -121,10 +155,19 @@ mod tests {
     #[test]
     fn no_draft_shows_more_than_the_first_letters_of_a_secret() {
         register("pässwörd of the broker");
-        for secret in ["pässwörd of the broker", "ghp_0123456789abcdefghijABCDEFGHIJ"] {
+        for secret in [
+            "pässwörd of the broker",
+            "ghp_0123456789abcdefghijABCDEFGHIJ",
+        ] {
             let whole = format!("It is {secret}");
-            for draft in (0..=whole.len()).filter_map(|end| whole.get(..end)).map(scrub_draft) {
-                assert!(draft.len() < "It is ".len() + TELLING_START || draft == "It is [secret]", "{draft}");
+            for draft in (0..=whole.len())
+                .filter_map(|end| whole.get(..end))
+                .map(scrub_draft)
+            {
+                assert!(
+                    draft.len() < "It is ".len() + TELLING_START || draft == "It is [secret]",
+                    "{draft}"
+                );
             }
         }
     }

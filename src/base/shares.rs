@@ -30,7 +30,11 @@ fn start(key: Key, parts: usize) -> Key {
 /// large one loses a twentieth at a time.
 pub fn excess(count: usize, most: usize) -> usize {
     let spare = if most > 1000 { most / 20 } else { 0 };
-    if count > most { count - most + spare } else { 0 }
+    if count > most {
+        count - most + spare
+    } else {
+        0
+    }
 }
 
 /// The place of the one item that gives way, among those of these senders, oldest first.
@@ -38,7 +42,10 @@ pub fn first_to_go(senders: &[&str]) -> usize {
     let mut shares = Shares::default();
     senders.iter().for_each(|sender| shares.add(sender, 1));
     let mut eviction = shares.evict(1);
-    senders.iter().position(|sender| eviction.takes(sender, 1)).unwrap_or(0)
+    senders
+        .iter()
+        .position(|sender| eviction.takes(sender, 1))
+        .unwrap_or(0)
 }
 
 #[derive(Default)]
@@ -75,7 +82,12 @@ fn level(sizes: &[usize], excess: usize) -> usize {
     let (mut low, mut high) = (0, sizes.iter().copied().max().unwrap_or(0));
     while low < high {
         let middle = low + (high - low).div_ceil(2);
-        if sizes.iter().map(|size| size.saturating_sub(middle)).sum::<usize>() >= excess {
+        if sizes
+            .iter()
+            .map(|size| size.saturating_sub(middle))
+            .sum::<usize>()
+            >= excess
+        {
             low = middle;
         } else {
             high = middle - 1;
@@ -100,20 +112,36 @@ impl Shares {
         let mut senders: Vec<(&Key, &mut Share)> = self.0.iter_mut().collect();
         for person in senders.chunk_by_mut(|one, other| start(*one.0, 2) == start(*other.0, 2)) {
             let items = person.iter().map(|(_, share)| share.items).sum();
-            person.iter_mut().for_each(|(_, share)| share.items_of_person = items);
+            person
+                .iter_mut()
+                .for_each(|(_, share)| share.items_of_person = items);
         }
         let mut owed = BTreeMap::<Key, usize>::new();
         owed.insert(Key::default(), excess);
         for parts in 0..3 {
             let mut sizes = BTreeMap::<Key, usize>::new();
             for (key, share) in &self.0 {
-                *sizes.entry(start(share.group(*key), parts + 1)).or_default() += share.size;
+                *sizes
+                    .entry(start(share.group(*key), parts + 1))
+                    .or_default() += share.size;
             }
             let sizes: Vec<(Key, usize)> = sizes.into_iter().collect();
             for peers in sizes.chunk_by(|one, other| start(one.0, parts) == start(other.0, parts)) {
-                let due = peers.first().and_then(|(key, _)| owed.get(&start(*key, parts))).copied().unwrap_or(0);
-                let kept = level(&peers.iter().map(|(_, size)| *size).collect::<Vec<_>>(), due);
-                owed.extend(peers.iter().filter(|(_, size)| *size > kept).map(|(key, size)| (*key, size - kept)));
+                let due = peers
+                    .first()
+                    .and_then(|(key, _)| owed.get(&start(*key, parts)))
+                    .copied()
+                    .unwrap_or(0);
+                let kept = level(
+                    &peers.iter().map(|(_, size)| *size).collect::<Vec<_>>(),
+                    due,
+                );
+                owed.extend(
+                    peers
+                        .iter()
+                        .filter(|(_, size)| *size > kept)
+                        .map(|(key, size)| (*key, size - kept)),
+                );
             }
         }
         Eviction { shares: self, owed }
@@ -124,11 +152,17 @@ impl Eviction {
     /// Whether this item goes. Ask about each in turn, oldest first.
     pub fn takes(&mut self, sender: &str, size: usize) -> bool {
         let own = key(sender);
-        let Some(group) = self.shares.0.get(&own).map(|share| share.group(own)) else { return false };
+        let Some(group) = self.shares.0.get(&own).map(|share| share.group(own)) else {
+            return false;
+        };
         let debtors = [0, 1, 2, 3].map(|parts| start(group, parts));
-        let goes = debtors.iter().all(|debtor| self.owed.get(debtor).is_some_and(|owed| *owed > 0));
+        let goes = debtors
+            .iter()
+            .all(|debtor| self.owed.get(debtor).is_some_and(|owed| *owed > 0));
         for debtor in debtors.into_iter().filter(|_| goes) {
-            self.owed.entry(debtor).and_modify(|owed| *owed = owed.saturating_sub(size));
+            self.owed
+                .entry(debtor)
+                .and_modify(|owed| *owed = owed.saturating_sub(size));
         }
         goes
     }
@@ -153,10 +187,18 @@ mod tests {
             for number in 0..300 {
                 kept.push(flood(number));
                 if kept.len() > 50 {
-                    kept.remove(first_to_go(&kept.iter().map(String::as_str).collect::<Vec<_>>()));
+                    kept.remove(first_to_go(
+                        &kept.iter().map(String::as_str).collect::<Vec<_>>(),
+                    ));
                 }
             }
-            assert_eq!(kept.iter().filter(|sender| *sender == "terminal/default").count(), 10, "{kept:?}");
+            assert_eq!(
+                kept.iter()
+                    .filter(|sender| *sender == "terminal/default")
+                    .count(),
+                10,
+                "{kept:?}"
+            );
         }
     }
 
@@ -164,14 +206,28 @@ mod tests {
     fn enough_is_taken_and_no_item_more() {
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..300 {
-            let item = |_| (format!("{}/{}", random.u8(..3), random.u8(..9)), random.usize(1..20));
+            let item = |_| {
+                (
+                    format!("{}/{}", random.u8(..3), random.u8(..9)),
+                    random.usize(1..20),
+                )
+            };
             let (items, mut shares): (Vec<_>, _) = ((0..40).map(item).collect(), Shares::default());
-            items.iter().for_each(|(sender, size)| shares.add(sender, *size));
+            items
+                .iter()
+                .for_each(|(sender, size)| shares.add(sender, *size));
             let excess = random.usize(1..=shares.total());
             let mut eviction = shares.evict(excess);
-            let taken: Vec<usize> = items.iter().filter(|it| eviction.takes(&it.0, it.1)).map(|it| it.1).collect();
+            let taken: Vec<usize> = items
+                .iter()
+                .filter(|it| eviction.takes(&it.0, it.1))
+                .map(|it| it.1)
+                .collect();
             let sum: usize = taken.iter().sum();
-            assert!(sum >= excess && sum - taken.last().unwrap() < excess, "{items:?} {excess}");
+            assert!(
+                sum >= excess && sum - taken.last().unwrap() < excess,
+                "{items:?} {excess}"
+            );
         }
     }
 }

@@ -20,8 +20,15 @@ pub fn wait_while<'a, T>(
     busy: impl FnMut(&mut T) -> bool,
 ) -> MutexGuard<'a, T> {
     match limit {
-        Some(limit) => signal.wait_timeout_while(guard, limit, busy).unwrap_or_else(PoisonError::into_inner).0,
-        None => signal.wait_while(guard, busy).unwrap_or_else(PoisonError::into_inner),
+        Some(limit) => {
+            signal
+                .wait_timeout_while(guard, limit, busy)
+                .unwrap_or_else(PoisonError::into_inner)
+                .0
+        }
+        None => signal
+            .wait_while(guard, busy)
+            .unwrap_or_else(PoisonError::into_inner),
     }
 }
 
@@ -29,7 +36,11 @@ pub fn wait_while<'a, T>(
 pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<()> {
     // Boxed, so that the binary holds one copy of the thread machinery and not one for each closure.
     let work: Box<dyn FnOnce() + Send> = Box::new(work);
-    std::thread::Builder::new().name(name.into()).stack_size(STACK_BYTES).spawn(work).map(drop)
+    std::thread::Builder::new()
+        .name(name.into())
+        .stack_size(STACK_BYTES)
+        .spawn(work)
+        .map(drop)
 }
 
 /// As [`spawn`], for work that takes over `cargo`. If no thread starts, that comes back with the reason.

@@ -11,18 +11,28 @@ pub fn too_long(bytes: usize) -> String {
 
 /// At most `bytes` bytes of `text`, ending between characters.
 pub fn truncate(text: &str, bytes: usize) -> &str {
-    (0..=bytes.min(text.len())).rev().find_map(|end| text.get(..end)).unwrap_or_default()
+    (0..=bytes.min(text.len()))
+        .rev()
+        .find_map(|end| text.get(..end))
+        .unwrap_or_default()
 }
 
 /// As [`truncate`], with an ellipsis where something was cut.
 pub fn shorten(text: &str, bytes: usize) -> String {
-    if text.len() <= bytes { text.into() } else { format!("{}…", truncate(text, bytes)) }
+    if text.len() <= bytes {
+        text.into()
+    } else {
+        format!("{}…", truncate(text, bytes))
+    }
 }
 
 /// Text that is safe on one line of a terminal or a log.
 pub fn one_line(text: &str) -> String {
     let parts = text.split(|c: char| c.is_control() || c.is_whitespace());
-    parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" ")
+    parts
+        .filter(|part| !part.is_empty())
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 /// Lines that a terminal shows and does not obey.
@@ -33,7 +43,8 @@ pub fn printable(text: &str) -> String {
 /// Whether `text` can stand in an MQTT topic that is published to. A broker hangs up on a wildcard, a control code or
 /// one of Unicode's noncharacters.
 pub fn fits_topic(text: &str) -> bool {
-    let is_noncharacter = |c: char| u32::from(c) & 0xfffe == 0xfffe || ('\u{fdd0}'..='\u{fdef}').contains(&c);
+    let is_noncharacter =
+        |c: char| u32::from(c) & 0xfffe == 0xfffe || ('\u{fdd0}'..='\u{fdef}').contains(&c);
     !text.contains(|c: char| c.is_control() || c == '+' || c == '#' || is_noncharacter(c))
 }
 
@@ -44,7 +55,11 @@ pub const NOT_UTF8: &str = "is not UTF-8 text; save the file as UTF-8";
 /// `\r`. The error is the first line that is not text.
 pub fn from_file(bytes: &[u8]) -> Result<String, usize> {
     // UTF-16 with no byte order mark is often valid UTF-8, with a NUL beside each letter.
-    let text = bytes.utf8_chunks().next().and_then(|chunk| chunk.valid().split('\0').next()).unwrap_or_default();
+    let text = bytes
+        .utf8_chunks()
+        .next()
+        .and_then(|chunk| chunk.valid().split('\0').next())
+        .unwrap_or_default();
     let lines = text.matches('\n').count();
     if text.len() < bytes.len() {
         return Err(lines + 1);
@@ -84,17 +99,26 @@ pub fn counted(number: usize, noun: &str) -> String {
 pub fn progress_bar(done: u64, total: u64) -> String {
     const WIDTH: usize = 30;
     let percent = (done.saturating_mul(100) / total.max(1)).min(100) as usize;
-    format!("[{:<WIDTH$}] {percent:>3}%", "#".repeat(percent * WIDTH / 100))
+    format!(
+        "[{:<WIDTH$}] {percent:>3}%",
+        "#".repeat(percent * WIDTH / 100)
+    )
 }
 
 /// A JSON number that is written `40` and not `40.0` when it is whole.
 pub fn json_number(number: f64) -> Json {
-    if number.fract() == 0.0 && number.abs() < 1e15 { Json::from(number as i64) } else { Json::from(number) }
+    if number.fract() == 0.0 && number.abs() < 1e15 {
+        Json::from(number as i64)
+    } else {
+        Json::from(number)
+    }
 }
 
 /// A JSON string's own text; any other value as JSON.
 pub fn json_text(value: &Json) -> String {
-    value.as_str().map_or_else(|| value.to_string(), String::from)
+    value
+        .as_str()
+        .map_or_else(|| value.to_string(), String::from)
 }
 
 pub fn hex(bytes: &[u8]) -> String {
@@ -103,12 +127,18 @@ pub fn hex(bytes: &[u8]) -> String {
 
 pub fn from_hex(text: &str) -> Option<Vec<u8>> {
     let digit = |byte: Option<&u8>| char::from(*byte?).to_digit(16);
-    text.as_bytes().chunks(2).map(|pair| Some((digit(pair.first())? << 4 | digit(pair.get(1))?) as u8)).collect()
+    text.as_bytes()
+        .chunks(2)
+        .map(|pair| Some((digit(pair.first())? << 4 | digit(pair.get(1))?) as u8))
+        .collect()
 }
 
 /// Lower-case letters and digits, without the ones that are mistaken for each other. Not for secrets.
 pub fn random_id(length: usize) -> String {
-    (0..length).filter_map(|_| fastrand::choice(b"abcdefghjkmnpqrstuvwxyz23456789")).map(|&c| char::from(c)).collect()
+    (0..length)
+        .filter_map(|_| fastrand::choice(b"abcdefghjkmnpqrstuvwxyz23456789"))
+        .map(|&c| char::from(c))
+        .collect()
 }
 
 #[cfg(test)]
@@ -130,7 +160,10 @@ mod tests {
     #[test]
     fn a_typo_gets_its_neighbour_and_anything_else_the_list() {
         assert_eq!(suggest("pmup", &["fan", "pump"]), "did you mean \"pump\"?");
-        assert_eq!(suggest("sprinkler", &["fan", "pump"]), "use one of: fan, pump");
+        assert_eq!(
+            suggest("sprinkler", &["fan", "pump"]),
+            "use one of: fan, pump"
+        );
     }
 
     #[test]

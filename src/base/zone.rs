@@ -21,44 +21,68 @@ pub struct Zone {
 
 fn from_file(name: &str, path: &str) -> Option<Zone> {
     let rules = TimeZone::tzif(name, &super::files::read(path.as_ref()).ok()?).ok()?;
-    Some(Zone { name: name.into(), rules })
+    Some(Zone {
+        name: name.into(),
+        rules,
+    })
 }
 
 /// Each zone's name and rule.
 fn table() -> impl Iterator<Item = (String, &'static str)> {
-    TABLE.lines().filter_map(|line| line.split_once(' ')).flat_map(|(rule, words)| {
-        let mut area = "";
-        words.split(' ').filter_map(move |word| match word.ends_with('/') {
-            true => {
-                area = word;
-                None
-            }
-            false => Some((format!("{area}{word}"), rule)),
+    TABLE
+        .lines()
+        .filter_map(|line| line.split_once(' '))
+        .flat_map(|(rule, words)| {
+            let mut area = "";
+            words
+                .split(' ')
+                .filter_map(move |word| match word.ends_with('/') {
+                    true => {
+                        area = word;
+                        None
+                    }
+                    false => Some((format!("{area}{word}"), rule)),
+                })
         })
-    })
 }
 
 impl Zone {
     pub fn utc() -> Self {
-        Self { name: "UTC".into(), rules: TimeZone::UTC }
+        Self {
+            name: "UTC".into(),
+            rules: TimeZone::UTC,
+        }
     }
 
     pub fn system() -> Self {
         let variable = std::env::var("TZ").unwrap_or_default();
         let link = std::fs::read_link("/etc/localtime").unwrap_or_default();
-        let name = link.to_str().and_then(|link| link.split_once("zoneinfo/")).map_or(LOCAL, |(_, name)| name);
-        let chosen = Some(variable.trim_start_matches(':')).filter(|name| !matches!(*name, "" | LOCAL));
+        let name = link
+            .to_str()
+            .and_then(|link| link.split_once("zoneinfo/"))
+            .map_or(LOCAL, |(_, name)| name);
+        let chosen =
+            Some(variable.trim_start_matches(':')).filter(|name| !matches!(*name, "" | LOCAL));
         let chosen = chosen.and_then(|name| Self::named(name).ok());
-        chosen.or_else(|| from_file(name, "/etc/localtime")).unwrap_or_else(Self::utc)
+        chosen
+            .or_else(|| from_file(name, "/etc/localtime"))
+            .unwrap_or_else(Self::utc)
     }
 
     pub fn named(name: &str) -> Result<Self, String> {
         let folder = std::env::var("TZDIR").unwrap_or_else(|_| "/usr/share/zoneinfo".into());
         // With no dots, a name cannot lead out of the folder.
-        let installed = |name: &str| (!name.contains('.')).then(|| from_file(name, &format!("{folder}/{name}")))?;
+        let installed = |name: &str| {
+            (!name.contains('.')).then(|| from_file(name, &format!("{folder}/{name}")))?
+        };
         let listed = || {
             let (name, rule) = table().find(|(known, _)| known.eq_ignore_ascii_case(name))?;
-            installed(&name).or_else(|| Some(Self { rules: TimeZone::posix(rule).ok()?, name }))
+            installed(&name).or_else(|| {
+                Some(Self {
+                    rules: TimeZone::posix(rule).ok()?,
+                    name,
+                })
+            })
         };
         match name {
             LOCAL => Some(Self::system()),
@@ -78,25 +102,42 @@ impl Zone {
     }
 
     pub fn zoned(&self, unix: i64) -> Option<ZonedDateTime> {
-        Some(ZonedDateTime::new(Timestamp::from_second(unix).ok()?, self.rules.clone()))
+        Some(ZonedDateTime::new(
+            Timestamp::from_second(unix).ok()?,
+            self.rules.clone(),
+        ))
     }
 
     /// Seconds east of UTC.
     pub fn offset_s(&self, unix: i64) -> i32 {
-        self.rules.to_offset(Timestamp::from_second(unix).unwrap_or_default()).seconds()
+        self.rules
+            .to_offset(Timestamp::from_second(unix).unwrap_or_default())
+            .seconds()
     }
 
     /// The Unix time of a local one. Of a time that comes twice it is the first.
     pub fn place(&self, local: DateTime) -> Option<i64> {
-        self.rules.to_timestamp(local).ok().map(Timestamp::as_second)
+        self.rules
+            .to_timestamp(local)
+            .ok()
+            .map(Timestamp::as_second)
     }
 
     /// The weekday, the date, the time to the minute, the seconds, and the minutes east of UTC.
     fn parts(&self, unix: i64) -> (String, String, String, i8, i32) {
         let time = Timestamp::from_second(unix).unwrap_or_default();
-        let (at, east) = (self.rules.to_datetime(time), self.rules.to_offset(time).seconds() / 60);
+        let (at, east) = (
+            self.rules.to_datetime(time),
+            self.rules.to_offset(time).seconds() / 60,
+        );
         let date = format!("{}-{:02}-{:02}", at.year(), at.month(), at.day());
-        (format!("{:?}", at.weekday()), date, format!("{:02}:{:02}", at.hour(), at.minute()), at.second(), east)
+        (
+            format!("{:?}", at.weekday()),
+            date,
+            format!("{:02}:{:02}", at.hour(), at.minute()),
+            at.second(),
+            east,
+        )
     }
 
     /// `Fri 2026-12-25 06:03`, with the seconds if there are any.
@@ -111,13 +152,21 @@ impl Zone {
     pub fn iso(&self, unix: i64) -> String {
         let (_, date, time, second, east) = self.parts(unix);
         let sign = if east < 0 { '-' } else { '+' };
-        format!("{date}T{time}:{second:02}{sign}{:02}:{:02}", east.abs() / 60, east.abs() % 60)
+        format!(
+            "{date}T{time}:{second:02}{sign}{:02}:{:02}",
+            east.abs() / 60,
+            east.abs() % 60
+        )
     }
 
     /// `Friday 2026-12-25 06:03`.
     pub fn now(&self) -> String {
         let (day, date, time, ..) = self.parts(unix_time());
-        if calendar_is_set() { format!("{day} {date} {time}") } else { "unknown (the clock is not set)".into() }
+        if calendar_is_set() {
+            format!("{day} {date} {time}")
+        } else {
+            "unknown (the clock is not set)".into()
+        }
     }
 }
 

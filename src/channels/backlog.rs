@@ -53,15 +53,41 @@ impl Backlog {
         let saved: Vec<(Json, Stamp)> = bytes
             .iter()
             .flat_map(|bytes| {
-                let warn = |error| log::warn!("{}: {error}; the alerts that waited in it are lost", file.display());
+                let warn = |error| {
+                    log::warn!(
+                        "{}: {error}; the alerts that waited in it are lost",
+                        file.display()
+                    )
+                };
                 serde_json::from_slice(bytes).map_err(warn).ok()
             })
             .next()
             .unwrap_or_default();
-        let kept = saved.into_iter().filter(|(alert, _)| alert.is_object()).take(MOST);
-        let kept = kept.map(|(alert, raised)| Kept { alert, raised, sent: None }).collect();
-        let (state, on_disk) = (Mutex::new(State { kept, unsaved: true, saving: false }), Mutex::new(bytes.is_some()));
-        Arc::new(Self { file, state, on_disk, ..Self::default() })
+        let kept = saved
+            .into_iter()
+            .filter(|(alert, _)| alert.is_object())
+            .take(MOST);
+        let kept = kept
+            .map(|(alert, raised)| Kept {
+                alert,
+                raised,
+                sent: None,
+            })
+            .collect();
+        let (state, on_disk) = (
+            Mutex::new(State {
+                kept,
+                unsaved: true,
+                saving: false,
+            }),
+            Mutex::new(bytes.is_some()),
+        );
+        Arc::new(Self {
+            file,
+            state,
+            on_disk,
+            ..Self::default()
+        })
     }
 
     fn add(self: &Arc<Self>, event: &Event) {
@@ -73,9 +99,18 @@ impl Backlog {
     /// Holds any event as it does an alert.
     pub fn keep(self: &Arc<Self>, event: &Event) {
         let (mut state, mut alert) = (lock(&self.state), event.to_json());
-        let longest = if matches!(event, Event::Alert { .. }) { LONGEST_TEXT } else { LONGEST_REPORT };
-        (alert["text"], alert["id"]) = (shorten(event.text(), longest).into(), random_id(10).into());
-        state.kept.push_back(Kept { alert, raised: Stamp::now(), sent: None });
+        let longest = if matches!(event, Event::Alert { .. }) {
+            LONGEST_TEXT
+        } else {
+            LONGEST_REPORT
+        };
+        (alert["text"], alert["id"]) =
+            (shorten(event.text(), longest).into(), random_id(10).into());
+        state.kept.push_back(Kept {
+            alert,
+            raised: Stamp::now(),
+            sent: None,
+        });
         if state.kept.len() > MOST {
             make_room(&mut state.kept);
         }
@@ -91,9 +126,13 @@ impl Backlog {
         let (mut alert, age) = (kept.alert.clone(), kept.raised.age());
         let raised = Duration::from_millis(unix_millis().unsigned_abs()).saturating_sub(age);
         let is_dated = raised.as_secs() >= START_OF_2026.unsigned_abs();
-        alert["time"] = is_dated.then(|| humantime::format_rfc3339_seconds(UNIX_EPOCH + raised).to_string()).into();
+        alert["time"] = is_dated
+            .then(|| humantime::format_rfc3339_seconds(UNIX_EPOCH + raised).to_string())
+            .into();
         // Decades are the mark of a clock that was unset in an earlier boot.
-        alert["age_s"] = Some(age.as_secs()).filter(|&seconds| seconds < 1_000_000_000).into();
+        alert["age_s"] = Some(age.as_secs())
+            .filter(|&seconds| seconds < 1_000_000_000)
+            .into();
         Some(alert)
     }
 
@@ -101,7 +140,9 @@ impl Backlog {
     pub fn delivered(self: &Arc<Self>, number: u64) {
         let mut state = lock(&self.state);
         let before = state.kept.len();
-        state.kept.retain(|kept| kept.sent.is_none_or(|sent| sent > number));
+        state
+            .kept
+            .retain(|kept| kept.sent.is_none_or(|sent| sent > number));
         if state.kept.len() < before {
             self.save_soon(&mut state);
         }
@@ -109,7 +150,10 @@ impl Backlog {
 
     /// A new connection sends again what the last one may have lost.
     pub fn rewind(&self) {
-        lock(&self.state).kept.iter_mut().for_each(|kept| kept.sent = None);
+        lock(&self.state)
+            .kept
+            .iter_mut()
+            .for_each(|kept| kept.sent = None);
     }
 
     fn save_soon(self: &Arc<Self>, state: &mut State) {
@@ -123,10 +167,20 @@ impl Backlog {
     fn keep_saving(&self) {
         let mut grace = GRACE;
         loop {
-            drop(wait_while(&self.emptied, lock(&self.state), Some(grace), |state| !state.kept.is_empty()));
+            drop(wait_while(
+                &self.emptied,
+                lock(&self.state),
+                Some(grace),
+                |state| !state.kept.is_empty(),
+            ));
             self.save();
             let is_quiet = |state: &mut State| !state.unsaved && !state.kept.is_empty();
-            let mut state = wait_while(&self.emptied, lock(&self.state), Some(LONGEST_GRACE), is_quiet);
+            let mut state = wait_while(
+                &self.emptied,
+                lock(&self.state),
+                Some(LONGEST_GRACE),
+                is_quiet,
+            );
             if !state.unsaved {
                 state.saving = false;
                 return;
@@ -137,17 +191,27 @@ impl Backlog {
 
     fn save(&self) {
         let (mut on_disk, mut state) = (lock(&self.on_disk), lock(&self.state));
-        let rows: Vec<Json> = state.kept.iter().map(|kept| json!([kept.alert, kept.raised])).collect();
+        let rows: Vec<Json> = state
+            .kept
+            .iter()
+            .map(|kept| json!([kept.alert, kept.raised]))
+            .collect();
         state.unsaved = false;
         drop(state);
-        let result = match (rows.is_empty(), std::mem::replace(&mut *on_disk, !rows.is_empty())) {
+        let result = match (
+            rows.is_empty(),
+            std::mem::replace(&mut *on_disk, !rows.is_empty()),
+        ) {
             (true, false) => Ok(()),
             (true, true) => std::fs::remove_file(&self.file),
             (false, _) => files::update(&self.file, Json::from(rows).to_string().as_bytes()),
         };
         // Not an alert, which would call for another write.
         if let Err(error) = result {
-            log::warn!("{}: {error}; waiting alerts survive a restart only if it is writable", self.file.display());
+            log::warn!(
+                "{}: {error}; waiting alerts survive a restart only if it is writable",
+                self.file.display()
+            );
         }
     }
 }
@@ -157,9 +221,19 @@ fn make_room(kept: &mut VecDeque<Kept>) {
     let kind = |kept: &Kept| format!("{}{}", kept.alert["cause"], kept.alert["device"]);
     let kinds: Vec<String> = kept.iter().map(kind).collect();
     let count = |wanted: &String| kinds.iter().filter(|other| *other == wanted).count();
-    let place = kinds.iter().enumerate().rev().max_by_key(|(_, kind)| count(kind)).map_or(0, |(place, _)| place);
-    let Some(dropped) = kept.remove(place) else { return };
-    let heir = kept.iter().position(|other| kind(other) == kind(&dropped)).unwrap_or(0);
+    let place = kinds
+        .iter()
+        .enumerate()
+        .rev()
+        .max_by_key(|(_, kind)| count(kind))
+        .map_or(0, |(place, _)| place);
+    let Some(dropped) = kept.remove(place) else {
+        return;
+    };
+    let heir = kept
+        .iter()
+        .position(|other| kind(other) == kind(&dropped))
+        .unwrap_or(0);
     if let Some(heir) = kept.get_mut(heir) {
         let before = |kept: &Kept| kept.alert["dropped"].as_u64().unwrap_or(0);
         heir.alert["dropped"] = (before(heir) + before(&dropped) + 1).into();
@@ -178,7 +252,11 @@ impl Backlogs {
         }
         let backlog = Backlog::open(services.home.file(&format!("{channel}-alerts.json")));
         // Raised while the daemon started.
-        services.bus.alerts().iter().for_each(|alert| backlog.add(alert));
+        services
+            .bus
+            .alerts()
+            .iter()
+            .for_each(|alert| backlog.add(alert));
         let listener = backlog.clone();
         services.bus.listen(move |event| {
             listener.add(event);
@@ -198,7 +276,11 @@ mod tests {
     use super::*;
 
     fn alert(cause: &'static str, text: &str) -> Event {
-        Event::Alert { cause, device: None, text: text.into() }
+        Event::Alert {
+            cause,
+            device: None,
+            text: text.into(),
+        }
     }
 
     #[test]
@@ -209,17 +291,25 @@ mod tests {
         (0..300).for_each(|count| backlog.add(&alert("hardware", &count.to_string())));
         let sent: Vec<Json> = std::iter::from_fn(|| backlog.next(1)).collect();
         assert_eq!((sent.len(), &sent[0]["text"]), (MOST, &json!("stop")));
-        assert_eq!((&sent[1]["text"], &sent[1]["dropped"]), (&json!("101"), &json!(101)));
+        assert_eq!(
+            (&sent[1]["text"], &sent[1]["dropped"]),
+            (&json!("101"), &json!(101))
+        );
     }
 
     #[test]
     fn only_what_was_not_acknowledged_is_sent_again() {
         let folder = tempfile::tempdir().unwrap();
         let backlog = Backlog::open(folder.path().join("alerts.json"));
-        ["first", "second"].into_iter().for_each(|text| backlog.add(&alert("max_on", text)));
+        ["first", "second"]
+            .into_iter()
+            .for_each(|text| backlog.add(&alert("max_on", text)));
         let sent = [5, 6].map(|number| backlog.next(number).unwrap());
         backlog.delivered(5);
         backlog.rewind();
-        assert_eq!((&backlog.next(1).unwrap()["id"], backlog.next(2)), (&sent[1]["id"], None));
+        assert_eq!(
+            (&backlog.next(1).unwrap()["id"], backlog.next(2)),
+            (&sent[1]["id"], None)
+        );
     }
 }

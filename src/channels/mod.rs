@@ -39,7 +39,10 @@ pub struct Services {
     pub home: Home,
     pub node: String,
     /// As `pinward status`. It may block.
-    #[cfg_attr(not(feature = "full"), allow(dead_code, reason = "no channel of the default build asks"))]
+    #[cfg_attr(
+        not(feature = "full"),
+        allow(dead_code, reason = "no channel of the default build asks")
+    )]
     pub status: Arc<dyn Fn() -> Outcome + Send + Sync>,
     /// Turns true when the channel should say goodbye and end.
     pub closing: watch::Receiver<bool>,
@@ -55,7 +58,11 @@ pub trait Channel: Send + Sync {
     }
 
     /// The task runs on the thread that all sockets share, so it must not block. It reconnects by itself.
-    fn start(&self, services: Services, health: Arc<Health>) -> io::Result<Pin<Box<dyn Future<Output = ()> + Send>>>;
+    fn start(
+        &self,
+        services: Services,
+        health: Arc<Health>,
+    ) -> io::Result<Pin<Box<dyn Future<Output = ()> + Send>>>;
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -96,6 +103,11 @@ impl Health {
     }
 
     pub fn wait_while(&self, condition: &Condition, limit: Duration) {
-        drop(wait_while(&self.changed, lock(&self.condition), Some(limit), |now| now == condition));
+        drop(wait_while(
+            &self.changed,
+            lock(&self.condition),
+            Some(limit),
+            |now| now == condition,
+        ));
     }
 }

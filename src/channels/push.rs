@@ -22,10 +22,21 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(600);
 const AFTER_REFUSAL: Duration = Duration::from_secs(3600);
 
 fn line(alert: &Json) -> String {
-    let age = alert["age_s"].as_u64().filter(|seconds| *seconds >= 60).map(|seconds| seconds / 60 * 60);
-    let age = age.map(|seconds| format!("{} ago: ", show(Duration::from_secs(seconds)))).unwrap_or_default();
-    let dropped = alert["dropped"].as_u64().map(|count| format!(" (and {count} earlier ones like it)"));
-    format!("{age}{}{}", json_text(&alert["text"]), dropped.unwrap_or_default())
+    let age = alert["age_s"]
+        .as_u64()
+        .filter(|seconds| *seconds >= 60)
+        .map(|seconds| seconds / 60 * 60);
+    let age = age
+        .map(|seconds| format!("{} ago: ", show(Duration::from_secs(seconds))))
+        .unwrap_or_default();
+    let dropped = alert["dropped"]
+        .as_u64()
+        .map(|count| format!(" (and {count} earlier ones like it)"));
+    format!(
+        "{age}{}{}",
+        json_text(&alert["text"]),
+        dropped.unwrap_or_default()
+    )
 }
 
 /// As many of the oldest alerts as fit one message, and how many those are.
@@ -41,18 +52,33 @@ fn gather(backlog: &Backlog) -> Option<(String, u64)> {
     Some((message, count))
 }
 
-async fn deliver(push: &Push, node: &str, backlog: &Arc<Backlog>, health: &Health, cancel: &Cancel) {
+async fn deliver(
+    push: &Push,
+    node: &str,
+    backlog: &Arc<Backlog>,
+    health: &Health,
+    cancel: &Cancel,
+) {
     let mut pause = PAUSE;
     loop {
         let Some((message, count)) = gather(backlog) else {
             backlog.added.notified().await;
             continue;
         };
-        let (sender, title, stop, (done, result)) =
-            (push.clone(), node.to_string(), cancel.clone(), oneshot::channel());
+        let (sender, title, stop, (done, result)) = (
+            push.clone(),
+            node.to_string(),
+            cancel.clone(),
+            oneshot::channel(),
+        );
         let priority = push.alerts.unwrap_or(Priority::Normal);
-        let _ = spawn("push", move || drop(done.send(sender.send(&title, &message, priority, &stop))));
-        let (problem, wait) = match result.await.unwrap_or(Err(Undelivered::Outage("no thread could start".into()))) {
+        let _ = spawn("push", move || {
+            drop(done.send(sender.send(&title, &message, priority, &stop)))
+        });
+        let (problem, wait) = match result
+            .await
+            .unwrap_or(Err(Undelivered::Outage("no thread could start".into())))
+        {
             Ok(()) => {
                 backlog.delivered(count);
                 pause = PAUSE;
@@ -80,9 +106,19 @@ impl Channel for Push {
         self.name
     }
 
-    fn start(&self, services: Services, health: Arc<Health>) -> io::Result<Pin<Box<dyn Future<Output = ()> + Send>>> {
-        let (push, backlog, cancel) = (self.clone(), services.backlogs.of(self.name, &services), Cancel::default());
-        let Services { node, mut closing, .. } = services;
+    fn start(
+        &self,
+        services: Services,
+        health: Arc<Health>,
+    ) -> io::Result<Pin<Box<dyn Future<Output = ()> + Send>>> {
+        let (push, backlog, cancel) = (
+            self.clone(),
+            services.backlogs.of(self.name, &services),
+            Cancel::default(),
+        );
+        let Services {
+            node, mut closing, ..
+        } = services;
         health.set(Condition::Up);
         Ok(Box::pin(async move {
             tokio::select! {

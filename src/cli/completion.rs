@@ -78,12 +78,16 @@ struct Place<'a> {
 
 fn page(commands: &[&str]) -> Vec<Entry> {
     let words = [commands, &["--help"]].concat();
-    let Err(help @ bpaf::ParseFailure::Stdout(..)) = arguments::parser().run_inner(words.as_slice()) else {
+    let Err(help @ bpaf::ParseFailure::Stdout(..)) =
+        arguments::parser().run_inner(words.as_slice())
+    else {
         return Vec::new();
     };
     let entry = |line: &str| {
         // Deeper lines continue the one before.
-        let line = line.strip_prefix("    ").filter(|line| !line.starts_with(' ') || line.starts_with("    --"))?;
+        let line = line
+            .strip_prefix("    ")
+            .filter(|line| !line.starts_with(' ') || line.starts_with("    --"))?;
         let (names, about) = line.trim().split_once("  ").unwrap_or((line.trim(), ""));
         let name = names.rsplit(' ').next()?;
         Some(Entry {
@@ -106,20 +110,39 @@ impl Entry {
 }
 
 fn walk(words: &[String]) -> Place<'_> {
-    let (mut place, mut flag) = (Place { entries: page(&[]), ..Place::default() }, "");
+    let (mut place, mut flag) = (
+        Place {
+            entries: page(&[]),
+            ..Place::default()
+        },
+        "",
+    );
     // bash splits `--home=DIR` into three words.
     for word in words.iter().filter(|word| *word != "=") {
-        let (name, value) = word.split_once('=').map_or((word.as_str(), None), |(name, value)| (name, Some(value)));
+        let (name, value) = word
+            .split_once('=')
+            .map_or((word.as_str(), None), |(name, value)| (name, Some(value)));
         let entry = place.entries.iter().find(|entry| entry.word == name);
         if std::mem::take(&mut place.awaits_value) {
-            place.home = if flag == "--home" { Some(word) } else { place.home };
+            place.home = if flag == "--home" {
+                Some(word)
+            } else {
+                place.home
+            };
         } else if name.starts_with("--") {
-            (flag, place.awaits_value) = (name, value.is_none() && entry.is_some_and(|entry| entry.takes_value));
+            (flag, place.awaits_value) = (
+                name,
+                value.is_none() && entry.is_some_and(|entry| entry.takes_value),
+            );
             place.home = value.filter(|_| name == "--home").or(place.home);
-            place.unknown_flag = place.unknown_flag.or(Some(name).filter(|name| entry.is_none() && *name != "--"));
+            place.unknown_flag = place
+                .unknown_flag
+                .or(Some(name).filter(|name| entry.is_none() && *name != "--"));
         } else if place.values.is_empty() && entry.is_some_and(Entry::is_command) {
             place.commands.push(word);
-            place.entries.retain(|entry| entry.is_flag() && entry.word != "--help" && entry.word != "--version");
+            place.entries.retain(|entry| {
+                entry.is_flag() && entry.word != "--help" && entry.word != "--version"
+            });
             place.entries.extend(page(&place.commands));
         } else {
             place.values.push(word);
@@ -131,21 +154,34 @@ fn walk(words: &[String]) -> Place<'_> {
 /// Of the first word that is neither a flag nor the home.
 pub fn command_position(words: &[String]) -> Option<usize> {
     let mut is_home = false;
-    words.iter().position(|word| !std::mem::replace(&mut is_home, word == "--home") && !word.starts_with('-'))
+    words.iter().position(|word| {
+        !std::mem::replace(&mut is_home, word == "--home") && !word.starts_with('-')
+    })
 }
 
 /// Lines of a word, a tab and what it means.
 pub fn candidates(words: &[String]) -> Vec<String> {
-    let Some((start, before)) = words.split_last() else { return Vec::new() };
+    let Some((start, before)) = words.split_last() else {
+        return Vec::new();
+    };
     let place = walk(before);
     let is_offered = |entry: &&Entry| match start.starts_with('-') {
         true => entry.is_flag(),
         false => entry.is_command() && place.values.is_empty(),
     };
     let offered = place.entries.iter().filter(is_offered);
-    let mut lines: Vec<String> = offered.map(|entry| format!("{}\t{}", entry.word, entry.about)).collect();
-    let value = place.entries.iter().filter(|entry| !entry.is_flag() && !entry.is_command()).nth(place.values.len());
-    if let (Some(value), Ok((home, _))) = (value, crate::app::service::find_home(place.home.map(Into::into))) {
+    let mut lines: Vec<String> = offered
+        .map(|entry| format!("{}\t{}", entry.word, entry.about))
+        .collect();
+    let value = place
+        .entries
+        .iter()
+        .filter(|entry| !entry.is_flag() && !entry.is_command())
+        .nth(place.values.len());
+    if let (Some(value), Ok((home, _))) = (
+        value,
+        crate::app::service::find_home(place.home.map(Into::into)),
+    ) {
         lines.extend(app::names(&value.word, &home));
     }
     lines.retain(|line| line.starts_with(start.as_str()) && !place.awaits_value);
@@ -156,19 +192,37 @@ pub fn candidates(words: &[String]) -> Vec<String> {
 pub fn typo(words: &[String]) -> Option<String> {
     let place = walk(words);
     let known = |is_kind: fn(&Entry) -> bool| -> Vec<&str> {
-        place.entries.iter().filter(|entry| is_kind(entry)).map(|entry| entry.word.as_str()).collect()
+        place
+            .entries
+            .iter()
+            .filter(|entry| is_kind(entry))
+            .map(|entry| entry.word.as_str())
+            .collect()
     };
     let commands = known(Entry::is_command);
     match (place.unknown_flag, place.values.first()) {
-        (_, Some(word)) if !commands.is_empty() && !word.starts_with('-') && place.unknown_flag.is_none() => {
-            Some(format!("there is no command {}; {}", quoted(word), suggest(word, &commands)))
+        (_, Some(word))
+            if !commands.is_empty() && !word.starts_with('-') && place.unknown_flag.is_none() =>
+        {
+            Some(format!(
+                "there is no command {}; {}",
+                quoted(word),
+                suggest(word, &commands)
+            ))
         }
         // Without its value, which may be a key.
-        (Some(flag), _) => {
-            Some(format!("there is no flag {} here; {}", quoted(flag), suggest(flag, &known(Entry::is_flag))))
-        }
-        (None, None) if !commands.is_empty() && !place.awaits_value && place.commands != ["estop"] => {
-            Some(format!("a command is missing; use one of: {}. --help explains them", commands.join(", ")))
+        (Some(flag), _) => Some(format!(
+            "there is no flag {} here; {}",
+            quoted(flag),
+            suggest(flag, &known(Entry::is_flag))
+        )),
+        (None, None)
+            if !commands.is_empty() && !place.awaits_value && place.commands != ["estop"] =>
+        {
+            Some(format!(
+                "a command is missing; use one of: {}. --help explains them",
+                commands.join(", ")
+            ))
         }
         _ => None,
     }

@@ -12,12 +12,24 @@ fn survey(text: Boxed<Option<String>>, seconds: u64) -> Boxed<Task> {
     let group = option("group", "NAME", "Only the nodes of this group");
     let node = option("node", "NAME", "Only this node");
     let wait = time("wait", "How long to wait for replies").fallback(Duration::from_secs(seconds));
-    construct!(Survey { group, node, wait, text }).map(Task::Fleet).boxed()
+    construct!(Survey {
+        group,
+        node,
+        wait,
+        text
+    })
+    .map(Task::Fleet)
+    .boxed()
 }
 
 pub fn parser() -> Boxed<Task> {
     one_of(vec![
-        subcommand("list", "List the nodes on the broker", "fleet list", survey(pure(None).boxed(), 1)),
+        subcommand(
+            "list",
+            "List the nodes on the broker",
+            "fleet list",
+            survey(pure(None).boxed(), 1),
+        ),
         subcommand(
             "ask",
             "Put one request to many nodes",

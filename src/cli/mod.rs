@@ -76,7 +76,12 @@ fn show(outcome: Outcome, json: bool) -> bool {
 
 pub fn run() -> ExitCode {
     let mut words: Vec<OsString> = std::env::args_os().skip(1).collect();
-    let as_text = |words: &[OsString]| words.iter().map(|word| word.to_string_lossy().into()).collect::<Vec<_>>();
+    let as_text = |words: &[OsString]| {
+        words
+            .iter()
+            .map(|word| word.to_string_lossy().into())
+            .collect::<Vec<_>>()
+    };
     match words.as_slice() {
         [first, rest @ ..] if first == app::LAUNCHER => {
             remark(&app::become_server(rest));
@@ -84,7 +89,10 @@ pub fn run() -> ExitCode {
         }
         [only] if only == app::CONFINER => {
             remark(
-                &app::BECOME_CONFINED.map_or_else(crate::config::lacks_feature, |become_confined| become_confined()),
+                &app::BECOME_CONFINED
+                    .map_or_else(crate::config::lacks_feature, |become_confined| {
+                        become_confined()
+                    }),
             );
             return CANNOT_RUN.into();
         }
@@ -103,7 +111,8 @@ pub fn run() -> ExitCode {
     let arguments = match arguments::parse(&words, position.and_then(|at| words.get(at))) {
         Ok(arguments) => arguments,
         Err(ParseFailure::Stderr(problem)) => {
-            let problem = completion::typo(&as_text(&words)).unwrap_or_else(|| problem.monochrome(true));
+            let problem =
+                completion::typo(&as_text(&words)).unwrap_or_else(|| problem.monochrome(true));
             remark(&format!("error: {}", problem.trim_end()));
             return BAD_USAGE.into();
         }
@@ -115,16 +124,27 @@ pub fn run() -> ExitCode {
     // The home holds keys, notes and a socket that switches things.
     rustix::process::umask(0o077.into());
     let json = arguments.json;
-    let code = perform(arguments)
-        .map_or_else(|failure| report(failure, json), |done| u8::from(!done || OUTPUT_LOST.load(Ordering::Relaxed)));
+    let code = perform(arguments).map_or_else(
+        |failure| report(failure, json),
+        |done| u8::from(!done || OUTPUT_LOST.load(Ordering::Relaxed)),
+    );
     log::logger().flush();
-    if BAD_CONFIG.load(Ordering::Relaxed) { BAD_USAGE } else { code }.into()
+    if BAD_CONFIG.load(Ordering::Relaxed) {
+        BAD_USAGE
+    } else {
+        code
+    }
+    .into()
 }
 
 fn report(failure: Failure, json: bool) -> u8 {
     let (text, code) = (
         crate::base::secrets::scrub(&failure.to_string()),
-        if matches!(failure, Failure::Config(_)) { BAD_USAGE } else { 1 },
+        if matches!(failure, Failure::Config(_)) {
+            BAD_USAGE
+        } else {
+            1
+        },
     );
     remark(&format!("error: {text}"));
     if json {
@@ -145,7 +165,9 @@ fn perform(Arguments { home, json, task }: Arguments) -> Result<bool, Failure> {
     match task {
         Task::Service(options) => Ok(show(app::service::run(&options, flag)?, json)),
         Task::Daemon { as_service } => {
-            as_service.then(|| app::service::require_config(&home)).transpose()?;
+            as_service
+                .then(|| app::service::require_config(&home))
+                .transpose()?;
             logger::start(LevelFilter::Info);
             app::run_daemon(&home).map(|()| true)
         }
@@ -177,7 +199,9 @@ fn perform(Arguments { home, json, task }: Arguments) -> Result<bool, Failure> {
         }
         Task::Transfer(transfer) => {
             logger::start(LevelFilter::Warn);
-            Ok(transfer.run(&home, &mut stdout())?.is_none_or(|outcome| show(outcome, json)))
+            Ok(transfer
+                .run(&home, &mut stdout())?
+                .is_none_or(|outcome| show(outcome, json)))
         }
         Task::Mcp => {
             logger::start(LevelFilter::Warn);
@@ -196,10 +220,18 @@ fn perform(Arguments { home, json, task }: Arguments) -> Result<bool, Failure> {
         }
         Task::Eval(eval) => {
             let outcome = eval.run(&home, if json { &remark } else { &print })?;
-            print(&if json { outcome.json.to_string() } else { outcome.text });
+            print(&if json {
+                outcome.json.to_string()
+            } else {
+                outcome.text
+            });
             Ok(outcome.ok)
         }
-        Task::Agent { message, conversation, bot } => chat(&home, json, message, &|text| Command::Ask {
+        Task::Agent {
+            message,
+            conversation,
+            bot,
+        } => chat(&home, json, message, &|text| Command::Ask {
             text,
             conversation: conversation.clone(),
             bot: bot.clone(),
@@ -213,7 +245,11 @@ fn list(home: &Home, request: &ListRequest) -> Result<bool, Failure> {
     let (mut has_begun, mut is_read) = (false, true);
     let outcome = request.run(home, &mut |piece| {
         has_begun = true;
-        is_read = if request.json { write_out(piece) } else { write_out(&(tint(piece) + "\n")) };
+        is_read = if request.json {
+            write_out(piece)
+        } else {
+            write_out(&(tint(piece) + "\n"))
+        };
         is_read
     });
     match outcome {
@@ -224,21 +260,34 @@ fn list(home: &Home, request: &ListRequest) -> Result<bool, Failure> {
             }
             return Ok(true);
         }
-        Ok(outcome) if has_begun => remark(&format!("error: the output is not whole: {}", outcome.text)),
+        Ok(outcome) if has_begun => {
+            remark(&format!("error: the output is not whole: {}", outcome.text))
+        }
         outcome => drop(show(outcome?, request.json)),
     }
     Ok(false)
 }
 
-fn chat(home: &Home, json: bool, message: Option<String>, ask: &dyn Fn(String) -> Command) -> Result<bool, Failure> {
+fn chat(
+    home: &Home,
+    json: bool,
+    message: Option<String>,
+    ask: &dyn Fn(String) -> Command,
+) -> Result<bool, Failure> {
     let chat = Chat::new(json);
     let watching = message.is_none() && chat.is_interactive();
     // An open chat shows alerts itself, and the log would write across its prompt.
-    logger::start(if watching { LevelFilter::Off } else { LevelFilter::Warn });
+    logger::start(if watching {
+        LevelFilter::Off
+    } else {
+        LevelFilter::Warn
+    });
     let (link, handle) = (Link::new(home), chat.handle());
     link.on_closing(move || handle.quit());
     // A stop must not wait for a hung daemon's greeting, nor fail for a broken config.
-    let is_stop = message.clone().is_some_and(|text| ask(text).is_emergency_stop());
+    let is_stop = message
+        .clone()
+        .is_some_and(|text| ask(text).is_emergency_stop());
     if !is_stop {
         link.open()?;
         link.notice().as_deref().map(remark);

@@ -15,7 +15,12 @@ pub type Boxed<T> = Box<dyn Parser<T>>;
 type Text = &'static str;
 
 pub fn subcommand(name: Text, about: Text, example: Text, parser: Boxed<Task>) -> Boxed<Task> {
-    parser.to_options().descr(about).footer(format!("Example: pinward {example}").as_str()).command(name).boxed()
+    parser
+        .to_options()
+        .descr(about)
+        .footer(format!("Example: pinward {example}").as_str())
+        .command(name)
+        .boxed()
 }
 
 pub fn one_of(commands: Vec<Boxed<Task>>) -> Boxed<Task> {
@@ -45,7 +50,10 @@ pub fn optional_word(name: Text, help: Text) -> Boxed<Option<String>> {
 
 /// All that is left, joined by spaces.
 pub fn words(name: Text) -> Boxed<String> {
-    positional::<String>(name).some("give the text too, in quotes").map(|words| words.join(" ")).boxed()
+    positional::<String>(name)
+        .some("give the text too, in quotes")
+        .map(|words| words.join(" "))
+        .boxed()
 }
 
 /// For a field that other commands may leave out.
@@ -62,5 +70,9 @@ pub fn option(name: Text, value: Text, help: Text) -> Boxed<Option<String>> {
 }
 
 pub fn time(name: Text, help: Text) -> Boxed<Duration> {
-    long(name).help(help).argument::<String>("TIME").parse(|text| duration::parse(&text)).boxed()
+    long(name)
+        .help(help)
+        .argument::<String>("TIME")
+        .parse(|text| duration::parse(&text))
+        .boxed()
 }

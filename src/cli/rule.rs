@@ -13,15 +13,35 @@ fn rule(command: RuleCommand) -> Task {
 }
 
 pub fn parser() -> Boxed<Task> {
-    let span = time("since", "How far back to begin [default: 24h]").fallback(Duration::from_secs(86_400));
+    let span =
+        time("since", "How far back to begin [default: 24h]").fallback(Duration::from_secs(86_400));
     let which = words("ID-OR-TEXT");
-    let test = construct!(span, which).map(|(span, which)| rule(RuleCommand::Test(which, span))).boxed();
+    let test = construct!(span, which)
+        .map(|(span, which)| rule(RuleCommand::Test(which, span)))
+        .boxed();
     let add = task(words("TEXT"), |text| rule(RuleCommand::Add(text)));
-    let remove = task(word("ID", "As `rule list` shows it"), |id| rule(RuleCommand::Remove(id)));
+    let remove = task(word("ID", "As `rule list` shows it"), |id| {
+        rule(RuleCommand::Remove(id))
+    });
     one_of(vec![
-        subcommand("add", "Add a rule", "rule add \"when soil < 30 then pump on for 20s\"", add),
-        subcommand("list", "List the rules, and what each is doing", "rule list", just(rule(RuleCommand::List))),
+        subcommand(
+            "add",
+            "Add a rule",
+            "rule add \"when soil < 30 then pump on for 20s\"",
+            add,
+        ),
+        subcommand(
+            "list",
+            "List the rules, and what each is doing",
+            "rule list",
+            just(rule(RuleCommand::List)),
+        ),
         subcommand("remove", "Delete a rule", "rule remove 3", remove),
-        subcommand("test", "Replay a rule over the recorded history", "rule test 3 --since 7d", test),
+        subcommand(
+            "test",
+            "Replay a rule over the recorded history",
+            "rule test 3 --since 7d",
+            test,
+        ),
     ])
 }

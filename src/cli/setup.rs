@@ -20,23 +20,55 @@ pub enum Setup {
     Providers,
     Served(Option<String>),
     Models(Option<u64>),
-    Pull { sha256: Option<String>, ram: Option<u64>, source: Option<String> },
+    Pull {
+        sha256: Option<String>,
+        ram: Option<u64>,
+        source: Option<String>,
+    },
     Completions(&'static str),
 }
 
 /// Each flag, its value's name and its help.
 const ANSWERS: [(&str, &str, &str); 11] = [
-    ("node", "NAME", "Its name in MQTT topics [default: the host name]"),
-    ("board", "NAME", "The board, or sim [default: the one found; sim if it has no pins]"),
-    ("timezone", "ZONE", "Like Europe/Berlin [default: the system's]"),
-    ("provider", "NAME", "One of `pinward providers`, or none [default: one whose key is set]"),
+    (
+        "node",
+        "NAME",
+        "Its name in MQTT topics [default: the host name]",
+    ),
+    (
+        "board",
+        "NAME",
+        "The board, or sim [default: the one found; sim if it has no pins]",
+    ),
+    (
+        "timezone",
+        "ZONE",
+        "Like Europe/Berlin [default: the system's]",
+    ),
+    (
+        "provider",
+        "NAME",
+        "One of `pinward providers`, or none [default: one whose key is set]",
+    ),
     ("url", "URL", "The provider's address"),
     ("model", "NAME", "The provider's model"),
-    ("api-key", "KEY", "The provider's key; - reads it from a pipe"),
-    ("serve", "MODEL", "A model to run on this board, from `pinward model list`"),
+    (
+        "api-key",
+        "KEY",
+        "The provider's key; - reads it from a pipe",
+    ),
+    (
+        "serve",
+        "MODEL",
+        "A model to run on this board, from `pinward model list`",
+    ),
     ("mqtt", "URL", "The broker, like mqtt://127.0.0.1:1883"),
     ("mqtt-username", "NAME", "The broker's login"),
-    ("mqtt-password", "TEXT", "Its password; - reads it from a pipe"),
+    (
+        "mqtt-password",
+        "TEXT",
+        "Its password; - reads it from a pipe",
+    ),
 ];
 
 fn plain(setup: Setup) -> Boxed<Task> {
@@ -53,44 +85,104 @@ fn onboard() -> Boxed<Task> {
         };
         answers = construct!(answers, value).map(add).boxed();
     }
-    let peripherals =
-        long("peripheral").help("A microcontroller, like arduino-uno=/dev/ttyACM0").argument("BOARD=PORT").many();
+    let peripherals = long("peripheral")
+        .help("A microcontroller, like arduino-uno=/dev/ttyACM0")
+        .argument("BOARD=PORT")
+        .many();
     let flash = switch("flash", "Put Pinward's firmware on the microcontrollers");
     let force = switch("force", "Replace the config, and keep a copy");
     let no_check = switch("no-check", "Do not try the key and the broker");
-    let yes = long("yes").short('y').help("Ask nothing, and take the defaults").switch();
-    let options = construct!(onboard::Options { answers, peripherals, flash, force, no_check, yes });
-    options.map(|options| Task::Setup(Setup::Onboard(options))).boxed()
+    let yes = long("yes")
+        .short('y')
+        .help("Ask nothing, and take the defaults")
+        .switch();
+    let options = construct!(onboard::Options {
+        answers,
+        peripherals,
+        flash,
+        force,
+        no_check,
+        yes
+    });
+    options
+        .map(|options| Task::Setup(Setup::Onboard(options)))
+        .boxed()
 }
 
 fn model() -> Boxed<Task> {
     let ram = || {
-        let text = long("ram").help("Judge for a board with this much RAM").argument::<String>("MB");
-        text.parse(|text| text.parse::<u64>().map_err(|_| "give a number of MB, like --ram 1000 for 1 GB")).optional()
+        let text = long("ram")
+            .help("Judge for a board with this much RAM")
+            .argument::<String>("MB");
+        text.parse(|text| {
+            text.parse::<u64>()
+                .map_err(|_| "give a number of MB, like --ram 1000 for 1 GB")
+        })
+        .optional()
     };
     let list = ram().map(|ram| Task::Setup(Setup::Models(ram))).boxed();
-    let list = subcommand("list", "Show which models fit this board", "model list", list);
+    let list = subcommand(
+        "list",
+        "Show which models fit this board",
+        "model list",
+        list,
+    );
     let sha256 = option("sha256", "HEX", "The file's checksum [default: the hub's]");
-    let (ram, source) = (ram(), optional_word("MODEL", "A name from `model list`, or a URL [default: the smallest]"));
-    let pull = construct!(Setup::Pull { sha256, ram, source }).map(Task::Setup).boxed();
-    one_of(vec![list, subcommand("pull", "Fetch a GGUF model into the home", "model pull smollm2-360m", pull)])
+    let (ram, source) = (
+        ram(),
+        optional_word(
+            "MODEL",
+            "A name from `model list`, or a URL [default: the smallest]",
+        ),
+    );
+    let pull = construct!(Setup::Pull {
+        sha256,
+        ram,
+        source
+    })
+    .map(Task::Setup)
+    .boxed();
+    one_of(vec![
+        list,
+        subcommand(
+            "pull",
+            "Fetch a GGUF model into the home",
+            "model pull smollm2-360m",
+            pull,
+        ),
+    ])
 }
 
 fn secrets() -> Boxed<Task> {
     let piped = switch("stdin", "Encrypt one value from a pipe, and print it");
     let encrypt = task(piped, |is_piped| {
-        Task::Setup(Setup::Secrets(if is_piped { SecretsCommand::EncryptValue } else { SecretsCommand::EncryptConfig }))
+        Task::Setup(Setup::Secrets(if is_piped {
+            SecretsCommand::EncryptValue
+        } else {
+            SecretsCommand::EncryptConfig
+        }))
     });
     let otp = plain(Setup::Secrets(SecretsCommand::MakeOtp));
     one_of(vec![
-        subcommand("encrypt", "Encrypt the keys and passwords in the config", "secrets encrypt", encrypt),
-        subcommand("otp", "Make a key for an authenticator app", "secrets otp", otp),
+        subcommand(
+            "encrypt",
+            "Encrypt the keys and passwords in the config",
+            "secrets encrypt",
+            encrypt,
+        ),
+        subcommand(
+            "otp",
+            "Make a key for an authenticator app",
+            "secrets otp",
+            otp,
+        ),
     ])
 }
 
 fn completions() -> Boxed<Task> {
-    let shells = completion::SCRIPTS
-        .map(|(shell, about, example, script)| subcommand(shell, about, example, plain(Setup::Completions(script))));
+    let shells = completion::SCRIPTS.map(|(shell, about, example, script)| {
+        subcommand(shell, about, example, plain(Setup::Completions(script)))
+    });
     one_of(shells.into())
 }
 
@@ -99,19 +191,58 @@ pub fn parser() -> Boxed<Task> {
     let served = optional_word("PROVIDER", "Its name or id [default: all of yours]");
     let served = task(served, |name| Task::Setup(Setup::Served(name)));
     one_of(vec![
-        subcommand("onboard", "Write a first config, from questions or flags", example, onboard()),
-        subcommand("doctor", "Check everything, and say how to mend it", "doctor", plain(Setup::Doctor)),
-        subcommand("secrets", "Encrypt keys, or set up one-time codes", "secrets encrypt", secrets()),
-        subcommand("providers", "List the providers, and try yours", "providers", plain(Setup::Providers)),
-        subcommand("models", "List the models that a provider serves", "models openrouter", served),
-        subcommand("model", "Choose and fetch a model to run on this board", "model list", model()),
-        subcommand("completions", "Print the script that completes commands", "completions bash", completions()),
+        subcommand(
+            "onboard",
+            "Write a first config, from questions or flags",
+            example,
+            onboard(),
+        ),
+        subcommand(
+            "doctor",
+            "Check everything, and say how to mend it",
+            "doctor",
+            plain(Setup::Doctor),
+        ),
+        subcommand(
+            "secrets",
+            "Encrypt keys, or set up one-time codes",
+            "secrets encrypt",
+            secrets(),
+        ),
+        subcommand(
+            "providers",
+            "List the providers, and try yours",
+            "providers",
+            plain(Setup::Providers),
+        ),
+        subcommand(
+            "models",
+            "List the models that a provider serves",
+            "models openrouter",
+            served,
+        ),
+        subcommand(
+            "model",
+            "Choose and fetch a model to run on this board",
+            "model list",
+            model(),
+        ),
+        subcommand(
+            "completions",
+            "Print the script that completes commands",
+            "completions bash",
+            completions(),
+        ),
     ])
 }
 
 /// A report goes to standard output even when it tells of a fault.
 fn report(outcome: &Outcome, json: bool) -> bool {
-    print(&if json { outcome.json.to_string() } else { tint(&outcome.text) });
+    print(&if json {
+        outcome.json.to_string()
+    } else {
+        tint(&outcome.text)
+    });
     outcome.ok
 }
 
@@ -128,9 +259,13 @@ pub fn perform(setup: Setup, home: &Home, json: bool) -> Result<bool, Failure> {
                 }
             });
             redraw("");
-            outcome.map(
-                |outcome| if outcome.json["config"].is_null() { show(outcome, json) } else { report(&outcome, json) },
-            )?
+            outcome.map(|outcome| {
+                if outcome.json["config"].is_null() {
+                    show(outcome, json)
+                } else {
+                    report(&outcome, json)
+                }
+            })?
         }
         Setup::Doctor => {
             let (outcome, bad_config) = doctor::run(home);
@@ -142,7 +277,11 @@ pub fn perform(setup: Setup, home: &Home, json: bool) -> Result<bool, Failure> {
         Setup::Providers => show(doctor::providers(home)?, json),
         Setup::Served(name) => report(&models::served(home, name.as_deref())?, json),
         Setup::Models(ram) => show(models::list(home, ram), json),
-        Setup::Pull { sha256, ram, source } => {
+        Setup::Pull {
+            sha256,
+            ram,
+            source,
+        } => {
             let outcome = models::pull(home, source.as_deref(), sha256.as_deref(), ram, &redraw);
             redraw("");
             show(outcome?, json)

@@ -10,12 +10,23 @@ pub struct Home(PathBuf);
 impl Home {
     /// `--home`, else `PINWARD_HOME`, else `~/.pinward`.
     pub fn find(flag: Option<PathBuf>) -> Result<Self, ConfigError> {
-        let variable = || std::env::var_os("PINWARD_HOME").filter(|value| !value.is_empty()).map(PathBuf::from);
-        let folder = flag.or_else(variable).or_else(|| Some(std::env::home_dir()?.join(".pinward")));
+        let variable = || {
+            std::env::var_os("PINWARD_HOME")
+                .filter(|value| !value.is_empty())
+                .map(PathBuf::from)
+        };
+        let folder = flag
+            .or_else(variable)
+            .or_else(|| Some(std::env::home_dir()?.join(".pinward")));
         folder
             .and_then(|folder| std::path::absolute(folder).ok())
             .map(Self)
-            .ok_or_else(|| ConfigError::new("--home", "no home folder is known; pass --home DIR or set PINWARD_HOME"))
+            .ok_or_else(|| {
+                ConfigError::new(
+                    "--home",
+                    "no home folder is known; pass --home DIR or set PINWARD_HOME",
+                )
+            })
     }
 
     pub fn folder(&self) -> &Path {

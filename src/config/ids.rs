@@ -10,16 +10,26 @@ impl Section<'_> {
     pub fn ids(&self, key: &str) -> Result<Vec<String>, ConfigError> {
         let id = |item: &Item| match item {
             Item::Text(text) => Some(text.trim().to_string()),
-            Item::Number(number) if number.fract() == 0.0 && number.abs() < LARGEST_EXACT => Some(number.to_string()),
+            Item::Number(number) if number.fract() == 0.0 && number.abs() < LARGEST_EXACT => {
+                Some(number.to_string())
+            }
             _ => None,
         };
-        let list = self.read(key, "a list of ids, each in quotes, like [\"123\", \"456\"]", |item| match item {
-            Item::List(nodes) => nodes.iter().map(|node| id(&node.item)).collect(),
-            Item::Loose(text) => {
-                Some(text.split(',').map(str::trim).filter(|id| !id.is_empty()).map(String::from).collect())
-            }
-            other => id(other).map(|id| vec![id]),
-        });
+        let list = self.read(
+            key,
+            "a list of ids, each in quotes, like [\"123\", \"456\"]",
+            |item| match item {
+                Item::List(nodes) => nodes.iter().map(|node| id(&node.item)).collect(),
+                Item::Loose(text) => Some(
+                    text.split(',')
+                        .map(str::trim)
+                        .filter(|id| !id.is_empty())
+                        .map(String::from)
+                        .collect(),
+                ),
+                other => id(other).map(|id| vec![id]),
+            },
+        );
         list.map(Option::unwrap_or_default)
     }
 }

@@ -40,7 +40,10 @@ struct Mistake {
 
 impl ConfigError {
     pub fn new(origin: impl fmt::Display, message: impl Into<String>) -> Self {
-        Self(Box::new(Mistake { origin: origin.to_string(), message: message.into() }))
+        Self(Box::new(Mistake {
+            origin: origin.to_string(),
+            message: message.into(),
+        }))
     }
 }
 
@@ -69,14 +72,28 @@ impl Document {
         let bytes = match files::read_up_to(path, LARGEST_FILE_MIB) {
             Ok(bytes) => bytes,
             // A link that leads nowhere is a config that went missing, not a fresh install.
-            Err(error) if error.kind() == io::ErrorKind::NotFound && !path.is_symlink() => return Ok(None),
-            Err(error) => return Err(ConfigError::new(name, format!("cannot be read: {error}; check the file"))),
+            Err(error) if error.kind() == io::ErrorKind::NotFound && !path.is_symlink() => {
+                return Ok(None);
+            }
+            Err(error) => {
+                return Err(ConfigError::new(
+                    name,
+                    format!("cannot be read: {error}; check the file"),
+                ));
+            }
         };
         match std::str::from_utf8(&bytes) {
             Ok(text) => Self::parse(&name, text).map(Some),
             Err(error) => {
-                let line = 1 + bytes.iter().take(error.valid_up_to()).filter(|&&byte| byte == b'\n').count();
-                Err(ConfigError::new(format!("{name}:{line}"), "this is not UTF-8 text; save the file as UTF-8"))
+                let line = 1 + bytes
+                    .iter()
+                    .take(error.valid_up_to())
+                    .filter(|&&byte| byte == b'\n')
+                    .count();
+                Err(ConfigError::new(
+                    format!("{name}:{line}"),
+                    "this is not UTF-8 text; save the file as UTF-8",
+                ))
             }
         }
     }
@@ -107,7 +124,9 @@ impl Document {
 
     /// The named top-level keys, overrides included.
     pub fn extract(&self, keys: &[&str]) -> Json {
-        keys.iter().filter_map(|key| Some((*key, self.0.get(key)?.to_json()))).collect()
+        keys.iter()
+            .filter_map(|key| Some((*key, self.0.get(key)?.to_json())))
+            .collect()
     }
 
     pub fn root(&self) -> Section<'_> {

@@ -24,7 +24,11 @@ pub struct Section<'a> {
 
 impl<'a> Section<'a> {
     pub(super) fn root(node: &'a Node) -> Self {
-        Self { path: String::new(), node, place: Cell::new(0) }
+        Self {
+            path: String::new(),
+            node,
+            place: Cell::new(0),
+        }
     }
 
     pub fn keys(&self) -> impl Iterator<Item = &'a str> + use<'a> {
@@ -34,7 +38,8 @@ impl<'a> Section<'a> {
     fn get(&self, key: &str) -> Option<&'a Node> {
         let (entries, start) = (self.node.entries(), self.place.get());
         let is_it = |place: &usize| entries.get(*place).is_some_and(|(name, _)| name == key);
-        self.place.set((start..entries.len()).chain(0..start).find(is_it)?);
+        self.place
+            .set((start..entries.len()).chain(0..start).find(is_it)?);
         entries.get(self.place.get()).map(|(_, node)| node)
     }
 
@@ -44,17 +49,27 @@ impl<'a> Section<'a> {
 
     /// Whether one of its values only stands in for a secret that could not be decrypted, and so must not be used.
     pub fn lacks_a_secret(&self) -> bool {
-        self.keys().any(|key| self.list(key).is_ok_and(|texts| texts.contains(&super::vault::PLACEHOLDER)))
+        self.keys().any(|key| {
+            self.list(key)
+                .is_ok_and(|texts| texts.contains(&super::vault::PLACEHOLDER))
+        })
     }
 
     fn path_of(&self, key: &str) -> String {
-        if self.path.is_empty() { key.into() } else { format!("{}.{key}", self.path) }
+        if self.path.is_empty() {
+            key.into()
+        } else {
+            format!("{}.{key}", self.path)
+        }
     }
 
     /// An error at `key`'s line, or at the section's first line if the key is missing.
     pub fn error(&self, key: &str, message: impl AsRef<str>) -> ConfigError {
         let origin = &self.get(key).unwrap_or(self.node).origin;
-        ConfigError::new(origin, format!("{}: {}", self.path_of(key), message.as_ref()))
+        ConfigError::new(
+            origin,
+            format!("{}: {}", self.path_of(key), message.as_ref()),
+        )
     }
 
     /// Call this first, so that a misspelt key is reported as that and not as a missing one.
@@ -71,10 +86,16 @@ impl<'a> Section<'a> {
         wanted: &str,
         convert: impl Fn(&'a Item) -> Option<T>,
     ) -> Result<Option<T>> {
-        if let Some(Node { item: Item::Unreadable(problem), .. }) = self.get(key) {
+        if let Some(Node {
+            item: Item::Unreadable(problem),
+            ..
+        }) = self.get(key)
+        {
             return Err(self.error(key, problem));
         }
-        let convert = |node: &'a Node| convert(&node.item).ok_or_else(|| self.error(key, format!("must be {wanted}")));
+        let convert = |node: &'a Node| {
+            convert(&node.item).ok_or_else(|| self.error(key, format!("must be {wanted}")))
+        };
         self.get(key).map(convert).transpose()
     }
 
@@ -104,14 +125,19 @@ impl<'a> Section<'a> {
     }
 
     pub fn count(&self, key: &str, least: usize, most: usize) -> Result<Option<usize>> {
-        self.read(key, &format!("a whole number from {least} to {most}, without quotes"), |item| {
-            let number = match item {
-                Item::Number(number) => *number,
-                Item::Loose(text) => text.parse().ok()?,
-                _ => return None,
-            };
-            (number.fract() == 0.0 && (least as f64..=most as f64).contains(&number)).then_some(number as usize)
-        })
+        self.read(
+            key,
+            &format!("a whole number from {least} to {most}, without quotes"),
+            |item| {
+                let number = match item {
+                    Item::Number(number) => *number,
+                    Item::Loose(text) => text.parse().ok()?,
+                    _ => return None,
+                };
+                (number.fract() == 0.0 && (least as f64..=most as f64).contains(&number))
+                    .then_some(number as usize)
+            },
+        )
     }
 
     pub fn number(&self, key: &str) -> Result<Option<f64>> {
@@ -123,16 +149,29 @@ impl<'a> Section<'a> {
     }
 
     pub fn pairs(&self, key: &str) -> Result<Option<Vec<[f64; 2]>>> {
-        self.read(key, "pairs of numbers, like [[2.8, 0], [1.2, 100]]", |item| match item {
-            Item::List(nodes) => nodes.iter().map(|node| as_pair(&node.item)).collect(),
-            Item::Loose(text) => loose_numbers(text)?.chunks(2).map(|pair| pair.try_into().ok()).collect(),
-            _ => None,
-        })
+        self.read(
+            key,
+            "pairs of numbers, like [[2.8, 0], [1.2, 100]]",
+            |item| match item {
+                Item::List(nodes) => nodes.iter().map(|node| as_pair(&node.item)).collect(),
+                Item::Loose(text) => loose_numbers(text)?
+                    .chunks(2)
+                    .map(|pair| pair.try_into().ok())
+                    .collect(),
+                _ => None,
+            },
+        )
     }
 
     /// Reads a word with `parse`, whose error is placed at the key's line.
-    pub fn parsed<T>(&self, key: &str, parse: impl Fn(&str) -> std::result::Result<T, String>) -> Result<Option<T>> {
-        self.word(key)?.map(|word| parse(&word).map_err(|problem| self.error(key, problem))).transpose()
+    pub fn parsed<T>(
+        &self,
+        key: &str,
+        parse: impl Fn(&str) -> std::result::Result<T, String>,
+    ) -> Result<Option<T>> {
+        self.word(key)?
+            .map(|word| parse(&word).map_err(|problem| self.error(key, problem)))
+            .transpose()
     }
 
     pub fn duration(&self, key: &str) -> Result<Option<Duration>> {
@@ -141,7 +180,9 @@ impl<'a> Section<'a> {
 
     pub fn choice<T: Copy>(&self, key: &str, options: &[(&str, T)]) -> Result<Option<T>> {
         self.parsed(key, |word| {
-            let chosen = options.iter().find(|(name, _)| name.eq_ignore_ascii_case(word));
+            let chosen = options
+                .iter()
+                .find(|(name, _)| name.eq_ignore_ascii_case(word));
             chosen.map(|(_, value)| *value).ok_or_else(|| {
                 let names: Vec<&str> = options.iter().map(|(name, _)| *name).collect();
                 format!("{} is not known; {}", quoted(word), suggest(word, &names))
@@ -151,27 +192,52 @@ impl<'a> Section<'a> {
 
     /// In the environment, a list is separated by commas.
     pub fn list(&self, key: &str) -> Result<Vec<&'a str>> {
-        let list = self.read(key, "a list of text, like [\"one\", \"two\"]", |item| match item {
-            Item::List(nodes) => nodes.iter().map(|node| as_text(&node.item)).collect(),
-            Item::Text(text) => Some(vec![text.as_str()]),
-            Item::Loose(text) => Some(text.split(',').map(str::trim).filter(|part| !part.is_empty()).collect()),
-            _ => None,
-        });
+        let list = self.read(
+            key,
+            "a list of text, like [\"one\", \"two\"]",
+            |item| match item {
+                Item::List(nodes) => nodes.iter().map(|node| as_text(&node.item)).collect(),
+                Item::Text(text) => Some(vec![text.as_str()]),
+                Item::Loose(text) => Some(
+                    text.split(',')
+                        .map(str::trim)
+                        .filter(|part| !part.is_empty())
+                        .collect(),
+                ),
+                _ => None,
+            },
+        );
         list.map(Option::unwrap_or_default)
     }
 
     /// A missing section reads as an empty one.
     pub fn section(&self, key: &str) -> Result<Section<'a>> {
-        static MISSING: Node = Node { origin: String::new(), item: Item::Table(Vec::new()) };
+        static MISSING: Node = Node {
+            origin: String::new(),
+            item: Item::Table(Vec::new()),
+        };
         let path = self.path_of(key);
         match self.get(key).unwrap_or(&MISSING) {
-            node @ Node { item: Item::Table(_), .. } => Ok(Section { path, node, place: Cell::new(0) }),
-            _ => Err(self.error(key, format!("must be a section; start it with the line [{path}]"))),
+            node @ Node {
+                item: Item::Table(_),
+                ..
+            } => Ok(Section {
+                path,
+                node,
+                place: Cell::new(0),
+            }),
+            _ => Err(self.error(
+                key,
+                format!("must be a section; start it with the line [{path}]"),
+            )),
         }
     }
 
     /// The section, if it is there and does not say `enabled = false`.
-    #[cfg_attr(not(feature = "full"), allow(dead_code, reason = "only features can be switched"))]
+    #[cfg_attr(
+        not(feature = "full"),
+        allow(dead_code, reason = "only features can be switched")
+    )]
     pub fn switched_on(&self, key: &str) -> Result<Option<Section<'a>>> {
         let keys = self.section(key)?;
         Ok((self.has(key) && keys.flag("enabled")? != Some(false)).then_some(keys))
@@ -181,12 +247,20 @@ impl<'a> Section<'a> {
     pub fn sections(&self, key: &str) -> Result<Vec<Section<'a>>> {
         let path = self.path_of(key);
         let entry = |node: &'a Node| {
-            matches!(node.item, Item::Table(_)).then(|| Section { path: path.clone(), node, place: Cell::new(0) })
+            matches!(node.item, Item::Table(_)).then(|| Section {
+                path: path.clone(),
+                node,
+                place: Cell::new(0),
+            })
         };
-        let list = self.read(key, &format!("a list; start each entry with the line [[{path}]]"), |item| match item {
-            Item::List(nodes) => nodes.iter().map(entry).collect(),
-            _ => None,
-        });
+        let list = self.read(
+            key,
+            &format!("a list; start each entry with the line [[{path}]]"),
+            |item| match item {
+                Item::List(nodes) => nodes.iter().map(entry).collect(),
+                _ => None,
+            },
+        );
         list.map(Option::unwrap_or_default)
     }
 }
@@ -221,5 +295,7 @@ fn as_pair(item: &Item) -> Option<[f64; 2]> {
 
 /// In the environment, the brackets are optional.
 fn loose_numbers(text: &str) -> Option<Vec<f64>> {
-    text.split(',').map(|part| as_number(&Item::Loose(part.trim_matches(['[', ']', ' ']).into()))).collect()
+    text.split(',')
+        .map(|part| as_number(&Item::Loose(part.trim_matches(['[', ']', ' ']).into())))
+        .collect()
 }

@@ -41,7 +41,10 @@ impl Node {
     }
 
     pub fn get(&self, key: &str) -> Option<&Node> {
-        self.entries().iter().find(|(name, _)| name == key).map(|(_, node)| node)
+        self.entries()
+            .iter()
+            .find(|(name, _)| name == key)
+            .map(|(_, node)| node)
     }
 
     /// A loose value is written as `{"": text}`, since no key is empty.
@@ -53,7 +56,10 @@ impl Node {
             Item::Loose(text) => [("", text.as_str())].into_iter().collect(),
             Item::Unreadable(_) => Json::Null,
             Item::List(nodes) => nodes.iter().map(Self::to_json).collect(),
-            Item::Table(entries) => entries.iter().map(|(key, node)| (key.as_str(), node.to_json())).collect(),
+            Item::Table(entries) => entries
+                .iter()
+                .map(|(key, node)| (key.as_str(), node.to_json()))
+                .collect(),
         }
     }
 
@@ -67,10 +73,17 @@ impl Node {
             Json::Array(values) => Item::List(values.iter().map(child).collect()),
             Json::Object(map) => match value[""].as_str() {
                 Some(text) => Item::Loose(text.into()),
-                None => Item::Table(map.iter().map(|(key, value)| (key.clone(), child(value))).collect()),
+                None => Item::Table(
+                    map.iter()
+                        .map(|(key, value)| (key.clone(), child(value)))
+                        .collect(),
+                ),
             },
         };
-        Self { origin: origin.into(), item }
+        Self {
+            origin: origin.into(),
+            item,
+        }
     }
 }
 
@@ -89,11 +102,16 @@ impl Source<'_> {
     }
 
     fn table(&self, table: &DeTable) -> Item {
-        let starts = table.keys().map(|key| key.span().start).collect::<BinaryHeap<_>>().into_sorted_vec();
+        let starts = table
+            .keys()
+            .map(|key| key.span().start)
+            .collect::<BinaryHeap<_>>()
+            .into_sorted_vec();
         let mut entries: Vec<Option<(String, Node)>> = starts.iter().map(|_| None).collect();
         for (key, value) in table {
             let start = key.span().start;
-            if let Some(entry) = entries.get_mut(starts.partition_point(|earlier| *earlier < start)) {
+            if let Some(entry) = entries.get_mut(starts.partition_point(|earlier| *earlier < start))
+            {
                 *entry = Some((key.get_ref().to_string(), self.node(start, value.get_ref())));
             }
         }
@@ -103,33 +121,54 @@ impl Source<'_> {
     fn node(&self, offset: usize, value: &DeValue) -> Node {
         let item = match value {
             DeValue::String(text) => Item::Text(text.to_string()),
-            DeValue::Integer(number) => {
-                Item::Number(i64::from_str_radix(number.as_str(), number.radix()).map_or(f64::NAN, |n| n as f64))
-            }
+            DeValue::Integer(number) => Item::Number(
+                i64::from_str_radix(number.as_str(), number.radix()).map_or(f64::NAN, |n| n as f64),
+            ),
             DeValue::Float(number) => Item::Number(number.as_str().parse().unwrap_or(f64::NAN)),
             DeValue::Boolean(flag) => Item::Flag(*flag),
             DeValue::Datetime(time) => Item::Text(time.to_string()),
-            DeValue::Array(values) => {
-                Item::List(values.iter().map(|value| self.node(value.span().start, value.get_ref())).collect())
-            }
+            DeValue::Array(values) => Item::List(
+                values
+                    .iter()
+                    .map(|value| self.node(value.span().start, value.get_ref()))
+                    .collect(),
+            ),
             DeValue::Table(table) => self.table(table),
         };
-        Node { origin: self.origin(offset), item }
+        Node {
+            origin: self.origin(offset),
+            item,
+        }
     }
 }
 
 pub fn parse(name: &str, text: &str) -> Result<Node, ConfigError> {
     if text.bytes().filter(|byte| MARKS.contains(byte)).count() > MOST_MARKS {
-        return Err(ConfigError::new(name, "is over the limit of 60,000 keys and values; is it the right file?"));
+        return Err(ConfigError::new(
+            name,
+            "is over the limit of 60,000 keys and values; is it the right file?",
+        ));
     }
-    let source = Source { name, line_ends: text.match_indices('\n').map(|(offset, _)| offset).collect() };
+    let source = Source {
+        name,
+        line_ends: text.match_indices('\n').map(|(offset, _)| offset).collect(),
+    };
     match DeTable::parse(text) {
-        Ok(table) => Ok(Node { origin: name.into(), item: source.table(table.get_ref()) }),
+        Ok(table) => Ok(Node {
+            origin: name.into(),
+            item: source.table(table.get_ref()),
+        }),
         Err(error) => {
             let offset = error.span().map_or(0, |span| span.start);
             // The line itself is not repeated: it may hold a key.
-            let line = text.lines().nth(source.line(offset) - 1).unwrap_or_default();
-            Err(ConfigError::new(source.origin(offset), format!("{}; {}", error.message(), remedy(&error, line))))
+            let line = text
+                .lines()
+                .nth(source.line(offset) - 1)
+                .unwrap_or_default();
+            Err(ConfigError::new(
+                source.origin(offset),
+                format!("{}; {}", error.message(), remedy(&error, line)),
+            ))
         }
     }
 }

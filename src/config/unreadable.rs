@@ -19,7 +19,11 @@ impl Unreadable {
 }
 
 fn name(path: &[String]) -> String {
-    path.iter().filter(|key| key.parse::<usize>().is_err()).cloned().collect::<Vec<_>>().join(".")
+    path.iter()
+        .filter(|key| key.parse::<usize>().is_err())
+        .cloned()
+        .collect::<Vec<_>>()
+        .join(".")
 }
 
 fn collect(node: &Node, path: &mut Vec<String>, found: &mut Vec<Unreadable>) {
@@ -29,20 +33,33 @@ fn collect(node: &Node, path: &mut Vec<String>, found: &mut Vec<Unreadable>) {
         path.pop();
     };
     match &node.item {
-        Item::Table(entries) => entries.iter().for_each(|(key, node)| descend(key.clone(), node)),
-        Item::List(nodes) => nodes.iter().enumerate().for_each(|(number, node)| descend(number.to_string(), node)),
+        Item::Table(entries) => entries
+            .iter()
+            .for_each(|(key, node)| descend(key.clone(), node)),
+        Item::List(nodes) => nodes
+            .iter()
+            .enumerate()
+            .for_each(|(number, node)| descend(number.to_string(), node)),
         Item::Unreadable(problem) => {
             let error = ConfigError::new(&node.origin, format!("{}: {problem}", name(path)));
-            found.push(Unreadable { path: path.clone(), error });
+            found.push(Unreadable {
+                path: path.clone(),
+                error,
+            });
         }
         _ => {}
     }
 }
 
 fn at<'a>(node: &'a mut Node, path: &[String]) -> Option<&'a mut Node> {
-    let Some((key, rest)) = path.split_first() else { return Some(node) };
+    let Some((key, rest)) = path.split_first() else {
+        return Some(node);
+    };
     let child = match &mut node.item {
-        Item::Table(entries) => entries.iter_mut().find(|(name, _)| name == key).map(|(_, node)| node),
+        Item::Table(entries) => entries
+            .iter_mut()
+            .find(|(name, _)| name == key)
+            .map(|(_, node)| node),
         Item::List(nodes) => nodes.get_mut(key.parse::<usize>().ok()?),
         _ => None,
     };
@@ -58,10 +75,17 @@ impl Document {
     }
 
     pub fn remove(&mut self, path: &[String]) {
-        let Some((key, parent)) = path.split_last() else { return };
+        let Some((key, parent)) = path.split_last() else {
+            return;
+        };
         match at(&mut self.0, parent).map(|parent| &mut parent.item) {
             Some(Item::Table(entries)) => entries.retain(|(name, _)| name != key),
-            Some(Item::List(nodes)) => drop(key.parse().ok().filter(|at| *at < nodes.len()).map(|at| nodes.remove(at))),
+            Some(Item::List(nodes)) => drop(
+                key.parse()
+                    .ok()
+                    .filter(|at| *at < nodes.len())
+                    .map(|at| nodes.remove(at)),
+            ),
             _ => {}
         }
     }

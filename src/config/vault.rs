@@ -27,35 +27,59 @@ pub(super) const PLACEHOLDER: &str = PREFIX;
 
 fn is_named_as_secret(name: &str) -> bool {
     let name = name.to_lowercase();
-    ["key", "api_keys", "token", "password", "secret", "authorization"].iter().any(|end| name.ends_with(end))
+    [
+        "key",
+        "api_keys",
+        "token",
+        "password",
+        "secret",
+        "authorization",
+    ]
+    .iter()
+    .any(|end| name.ends_with(end))
         && !name.ends_with("public_key")
 }
 
 fn has_login(url: &str) -> bool {
-    let authority = url.split_once("://").and_then(|(_, rest)| rest.split(['/', ' ']).next());
-    authority.and_then(|it| it.rsplit_once('@')).is_some_and(|(login, _)| login.contains(':'))
+    let authority = url
+        .split_once("://")
+        .and_then(|(_, rest)| rest.split(['/', ' ']).next());
+    authority
+        .and_then(|it| it.rsplit_once('@'))
+        .is_some_and(|(login, _)| login.contains(':'))
 }
 
 fn read_key(home: &Home) -> Result<LessSafeKey, String> {
     let path = home.file(KEY_FILE);
-    let text = files::read_text(&path).map_err(|error| format!("{} cannot be read: {error}", path.display()))?;
-    let key = from_hex(text.trim()).and_then(|bytes| UnboundKey::new(&CHACHA20_POLY1305, &bytes).ok());
+    let text = files::read_text(&path)
+        .map_err(|error| format!("{} cannot be read: {error}", path.display()))?;
+    let key =
+        from_hex(text.trim()).and_then(|bytes| UnboundKey::new(&CHACHA20_POLY1305, &bytes).ok());
     secrets::register(&text);
-    key.map(LessSafeKey::new).ok_or_else(|| format!("{} is damaged", path.display()))
+    key.map(LessSafeKey::new)
+        .ok_or_else(|| format!("{} is damaged", path.display()))
 }
 
 /// Never replaces one: what it has encrypted would be lost.
 fn make_key(home: &Home) -> Result<(), String> {
     let (path, key) = (home.file(KEY_FILE), hex(&random::bytes::<32>()?));
     let _ = fs::create_dir_all(home.folder());
-    let written = OpenOptions::new().write(true).create_new(true).mode(0o600).open(&path).and_then(|mut file| {
-        files::inherit_owner(&path);
-        file.write_all(key.as_bytes()).and_then(|()| file.sync_all()).inspect_err(|_| drop(fs::remove_file(&path)))
-    });
+    let written = OpenOptions::new()
+        .write(true)
+        .create_new(true)
+        .mode(0o600)
+        .open(&path)
+        .and_then(|mut file| {
+            files::inherit_owner(&path);
+            file.write_all(key.as_bytes())
+                .and_then(|()| file.sync_all())
+                .inspect_err(|_| drop(fs::remove_file(&path)))
+        });
     match written {
-        Err(error) if error.kind() != io::ErrorKind::AlreadyExists => {
-            Err(format!("{} cannot be written: {error}; check the folder and the disk", path.display()))
-        }
+        Err(error) if error.kind() != io::ErrorKind::AlreadyExists => Err(format!(
+            "{} cannot be written: {error}; check the folder and the disk",
+            path.display()
+        )),
         _ => Ok(()),
     }
 }
@@ -63,10 +87,15 @@ fn make_key(home: &Home) -> Result<(), String> {
 /// Makes the key if there is none.
 pub fn encrypt(home: &Home, text: &str) -> Result<String, String> {
     make_key(home)?;
-    let key = read_key(home).map_err(|problem| format!("{problem}; restore it, or remove it to start afresh"))?;
+    let key = read_key(home)
+        .map_err(|problem| format!("{problem}; restore it, or remove it to start afresh"))?;
     let (nonce, mut bytes) = (random::bytes::<NONCE_LEN>()?, text.as_bytes().to_vec());
-    key.seal_in_place_append_tag(Nonce::assume_unique_for_key(nonce), Aad::empty(), &mut bytes)
-        .map_err(|_| "the text is too long")?;
+    key.seal_in_place_append_tag(
+        Nonce::assume_unique_for_key(nonce),
+        Aad::empty(),
+        &mut bytes,
+    )
+    .map_err(|_| "the text is too long")?;
     Ok(format!("{PREFIX}{}{}", hex(&nonce), hex(&bytes)))
 }
 
@@ -75,16 +104,29 @@ fn decrypt(home: &Home, sealed: &str) -> Result<String, String> {
     let open = || {
         let mut bytes = from_hex(sealed)?;
         let (nonce, rest) = bytes.split_first_chunk_mut()?;
-        String::from_utf8(key.open_in_place(Nonce::assume_unique_for_key(*nonce), Aad::empty(), rest).ok()?.into()).ok()
+        String::from_utf8(
+            key.open_in_place(Nonce::assume_unique_for_key(*nonce), Aad::empty(), rest)
+                .ok()?
+                .into(),
+        )
+        .ok()
     };
-    open().ok_or_else(|| format!("it was altered, or made with another key than {}", home.file(KEY_FILE).display()))
+    open().ok_or_else(|| {
+        format!(
+            "it was altered, or made with another key than {}",
+            home.file(KEY_FILE).display()
+        )
+    })
 }
 
 /// Decrypts all under `node`, and has every secret there scrubbed from now on. A value that fails is an error only for
 /// whoever reads it, so that a provider's key cannot hold up a stop.
 pub(super) fn open(node: &mut Node, name: &str, home: &Home) {
     match &mut node.item {
-        Item::Text(text) | Item::Loose(text) => match text.strip_prefix(PREFIX).map(|sealed| decrypt(home, sealed)) {
+        Item::Text(text) | Item::Loose(text) => match text
+            .strip_prefix(PREFIX)
+            .map(|sealed| decrypt(home, sealed))
+        {
             Some(Ok(plain)) => {
                 secrets::register(&plain);
                 *text = plain;
@@ -98,8 +140,12 @@ pub(super) fn open(node: &mut Node, name: &str, home: &Home) {
         },
         Item::List(nodes) => nodes.iter_mut().for_each(|node| open(node, name, home)),
         Item::Table(_) if WITHOUT_SECRETS.contains(&name) => {}
-        Item::Table(entries) if name == FREELY_NAMED => entries.iter_mut().for_each(|(_, node)| open(node, "", home)),
-        Item::Table(entries) => entries.iter_mut().for_each(|(name, node)| open(node, name, home)),
+        Item::Table(entries) if name == FREELY_NAMED => entries
+            .iter_mut()
+            .for_each(|(_, node)| open(node, "", home)),
+        Item::Table(entries) => entries
+            .iter_mut()
+            .for_each(|(name, node)| open(node, name, home)),
         _ => {}
     }
 }
@@ -117,13 +163,27 @@ fn find(path: &str, span: Range<usize>, value: &DeValue, found: &mut Vec<Plain>)
         DeValue::String(text) if text.is_empty() || text.starts_with(PREFIX) => {}
         DeValue::String(text) if is_named_as_secret(path) || has_login(text) => {
             let place = found.partition_point(|earlier| earlier.span.start < span.start);
-            found.insert(place, Plain { path: path.into(), span, text: text.to_string() });
+            found.insert(
+                place,
+                Plain {
+                    path: path.into(),
+                    span,
+                    text: text.to_string(),
+                },
+            );
         }
-        DeValue::Array(values) => values.iter().for_each(|value| find(path, value.span(), value.get_ref(), found)),
+        DeValue::Array(values) => values
+            .iter()
+            .for_each(|value| find(path, value.span(), value.get_ref(), found)),
         DeValue::Table(table) if !WITHOUT_SECRETS.contains(&path) && path != FREELY_NAMED => {
             for (key, value) in table {
                 let inner = format!("{path}.{}", key.get_ref());
-                find(inner.trim_start_matches('.'), value.span(), value.get_ref(), found);
+                find(
+                    inner.trim_start_matches('.'),
+                    value.span(),
+                    value.get_ref(),
+                    found,
+                );
             }
         }
         _ => {}

@@ -39,32 +39,54 @@ impl Runs {
 
     /// Those that still count at `now`.
     pub fn recent(&self, now: Moment) -> Self {
-        Self(self.0.iter().copied().filter(|run| run.end() + DAY > now).collect())
+        Self(
+            self.0
+                .iter()
+                .copied()
+                .filter(|run| run.end() + DAY > now)
+                .collect(),
+        )
     }
 
     pub fn add(&mut self, run: Period) {
         *self = self.recent(run.end());
         self.0.push(run);
         // What a crash or a lost board left uncertain was guessed too long, and may reach into this run.
-        while let Some(place) = self.closest_pair().filter(|(gap, _)| gap.is_zero() || self.0.len() > MOST_RUNS) {
+        while let Some(place) = self
+            .closest_pair()
+            .filter(|(gap, _)| gap.is_zero() || self.0.len() > MOST_RUNS)
+        {
             let earlier = self.0.remove(place.1);
             // The earlier one moves up to the later, so its time is given back late and never early.
             if let Some(later) = self.0.get_mut(place.1) {
-                let (end, length) = (later.end().max(earlier.end()), earlier.length + later.length);
-                *later = Period { start: end - length, length };
+                let (end, length) = (
+                    later.end().max(earlier.end()),
+                    earlier.length + later.length,
+                );
+                *later = Period {
+                    start: end - length,
+                    length,
+                };
             }
         }
     }
 
     /// The shortest gap between two runs, and the index of the earlier.
     fn closest_pair(&self) -> Option<(Duration, usize)> {
-        let gaps = self.0.iter().zip(self.0.iter().skip(1)).map(|(earlier, later)| later.start.since(earlier.end()));
+        let gaps = self
+            .0
+            .iter()
+            .zip(self.0.iter().skip(1))
+            .map(|(earlier, later)| later.start.since(earlier.end()));
         gaps.zip(0..).min()
     }
 
     /// The time on in the 24 hours up to `now`.
     pub fn used(&self, now: Moment) -> Duration {
-        self.0.iter().map(|run| run.end().since(now - DAY).min(run.length)).sum()
+        self.0
+            .iter()
+            .map(|run| run.end().since(now - DAY).min(run.length))
+            .sum()
     }
 
     /// The longest run from `start` that keeps every 24 hours within `limit`. It can be more than what is left at
@@ -83,8 +105,15 @@ impl Runs {
 
     /// How long until a run of `least` is allowed. Zero if it is now.
     pub fn wait_for(&self, least: Duration, limit: Duration, now: Moment) -> Duration {
-        let turning_points = self.0.iter().flat_map(|run| [run.start + DAY, run.end() + DAY]).filter(|at| *at > now);
-        let first = [now].into_iter().chain(turning_points).find(|at| self.longest_run(limit, *at) >= least);
+        let turning_points = self
+            .0
+            .iter()
+            .flat_map(|run| [run.start + DAY, run.end() + DAY])
+            .filter(|at| *at > now);
+        let first = [now]
+            .into_iter()
+            .chain(turning_points)
+            .find(|at| self.longest_run(limit, *at) >= least);
         first.map_or(DAY, |at| at.since(now))
     }
 }
@@ -102,7 +131,10 @@ mod tests {
     #[test]
     fn yesterdays_run_makes_room_for_todays_at_the_same_time() {
         let (mut runs, limit) = (Runs::default(), 20 * MINUTE);
-        runs.add(Period { start: minute(0), length: limit });
+        runs.add(Period {
+            start: minute(0),
+            length: limit,
+        });
         assert_eq!(runs.longest_run(limit, minute(1439)), Duration::ZERO);
         assert_eq!(runs.wait_for(MINUTE, limit, minute(1400)), 40 * MINUTE);
         assert_eq!(runs.longest_run(limit, minute(1440)), limit);
@@ -111,19 +143,30 @@ mod tests {
     #[test]
     fn no_24_hours_ever_hold_more_than_the_limit_however_many_runs_there_are() {
         for seed in 0..10 {
-            let (mut random, mut runs, mut now) = (fastrand::Rng::with_seed(seed), Runs::default(), 0);
+            let (mut random, mut runs, mut now) =
+                (fastrand::Rng::with_seed(seed), Runs::default(), 0);
             let (limit, mut on) = (random.u32(30..400), vec![0; 8000]);
             while now < 7000 {
                 let allowed = runs.longest_run(limit * MINUTE, minute(now)).as_secs() as u32 / 60;
                 let length = allowed.min(random.u32(1..4));
                 if length > 0 {
-                    runs.add(Period { start: minute(now), length: length * MINUTE });
+                    runs.add(Period {
+                        start: minute(now),
+                        length: length * MINUTE,
+                    });
                 }
                 on[now as usize..(now + length) as usize].fill(1);
                 now += length + random.u32(1..12);
             }
-            assert_eq!(on.windows(1440).map(|day| day.iter().sum::<u32>()).max(), Some(limit), "seed {seed}");
-            assert!(runs.0.len() <= MOST_RUNS && on.iter().sum::<u32>() > 3 * limit, "seed {seed}");
+            assert_eq!(
+                on.windows(1440).map(|day| day.iter().sum::<u32>()).max(),
+                Some(limit),
+                "seed {seed}"
+            );
+            assert!(
+                runs.0.len() <= MOST_RUNS && on.iter().sum::<u32>() > 3 * limit,
+                "seed {seed}"
+            );
         }
     }
 }

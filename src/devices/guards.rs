@@ -51,13 +51,19 @@ impl Goal {
 impl Guards {
     /// The indexes of the devices that they read.
     pub fn reads(&self) -> Vec<usize> {
-        let mut devices: Vec<usize> = self.only_while.iter().flat_map(|guard| guard.condition.reads()).collect();
+        let mut devices: Vec<usize> = self
+            .only_while
+            .iter()
+            .flat_map(|guard| guard.condition.reads())
+            .collect();
         devices.extend(self.expect.iter().flat_map(|expect| expect.goal.reads()));
         devices
     }
 
     pub fn needs_calendar(&self) -> bool {
-        self.only_while.as_ref().is_some_and(|guard| guard.condition.needs_calendar())
+        self.only_while
+            .as_ref()
+            .is_some_and(|guard| guard.condition.needs_calendar())
     }
 }
 
@@ -102,11 +108,17 @@ impl Devices {
                 parser.adds_dead_bands = false;
                 Ok::<_, WordError>(parser)
             };
-            let only_while = |text: &str| parser(text).and_then(|parser| read_only_while(parser, device));
-            let expect = |text: &str| parser(text).and_then(|parser| read_expectation(parser, device));
+            let only_while =
+                |text: &str| parser(text).and_then(|parser| read_only_while(parser, device));
+            let expect =
+                |text: &str| parser(text).and_then(|parser| read_expectation(parser, device));
             let guards = Guards {
-                only_while: keys.parsed("only_while", |text| only_while(text).map_err(|error| error.to_string()))?,
-                expect: keys.parsed("expect", |text| expect(text).map_err(|error| error.to_string()))?,
+                only_while: keys.parsed("only_while", |text| {
+                    only_while(text).map_err(|error| error.to_string())
+                })?,
+                expect: keys.parsed("expect", |text| {
+                    expect(text).map_err(|error| error.to_string())
+                })?,
             };
             all.push((device.index, guards));
         }
@@ -124,10 +136,19 @@ impl Devices {
 fn read_state(parser: &mut Parser, output: &Device) -> Result<Condition, WordError> {
     let condition = parser.condition()?;
     if condition.has_edge() {
-        return Err(parser.words.error_at(0, "a moment does not last; use a state, like \"lid is closed\""));
+        return Err(parser.words.error_at(
+            0,
+            "a moment does not last; use a state, like \"lid is closed\"",
+        ));
     }
     if output.feedback.is_none() && condition.reads().contains(&output.index) {
-        return Err(parser.words.error_at(0, format!("{} cannot guard itself; name a sensor or an input", output.id)));
+        return Err(parser.words.error_at(
+            0,
+            format!(
+                "{} cannot guard itself; name a sensor or an input",
+                output.id
+            ),
+        ));
     }
     Ok(condition)
 }
@@ -135,9 +156,14 @@ fn read_state(parser: &mut Parser, output: &Device) -> Result<Condition, WordErr
 fn read_only_while(mut parser: Parser, output: &Device) -> Result<OnlyWhile, WordError> {
     let condition = read_state(&mut parser, output)?;
     if !parser.words.is_done() {
-        return Err(parser.words.expected("\"and\" or \"or\"", &["and", "or", "for", "until"]));
+        return Err(parser
+            .words
+            .expected("\"and\" or \"or\"", &["and", "or", "for", "until"]));
     }
-    Ok(OnlyWhile { text: parser.words.canonical(), condition })
+    Ok(OnlyWhile {
+        text: parser.words.canonical(),
+        condition,
+    })
 }
 
 fn read_expectation(mut parser: Parser, output: &Device) -> Result<Expectation, WordError> {
@@ -146,38 +172,62 @@ fn read_expectation(mut parser: Parser, output: &Device) -> Result<Expectation, 
         None => Goal::Holds(read_state(&mut parser, output)?),
     };
     if matches!(&goal, Goal::Holds(condition) if condition.needs_calendar()) {
-        return Err(parser.words.error_at(0, "no output brings a time about; put this in only_while"));
+        return Err(parser
+            .words
+            .error_at(0, "no output brings a time about; put this in only_while"));
     }
     if !parser.words.take(&["within", "in"]) {
-        return Err(parser.words.expected("how soon, like \"within 10s\"", &["within"]));
+        return Err(parser
+            .words
+            .expected("how soon, like \"within 10s\"", &["within"]));
     }
     let (start, within) = (parser.words.at, parser.words.take_duration()?);
     if let Some(max_on) = output.limits.max_on.filter(|max_on| within > *max_on) {
-        let problem = format!("max_on ends every run after {}, before this is up; shorten it", show(max_on));
+        let problem = format!(
+            "max_on ends every run after {}, before this is up; shorten it",
+            show(max_on)
+        );
         return Err(parser.words.error_at(start, problem));
     }
     if !parser.words.is_done() {
-        return Err(parser.words.error("the time comes last; move this in front of \"within\""));
+        return Err(parser
+            .words
+            .error("the time comes last; move this in front of \"within\""));
     }
-    Ok(Expectation { text: parser.words.canonical(), goal, within })
+    Ok(Expectation {
+        text: parser.words.canonical(),
+        goal,
+        within,
+    })
 }
 
 /// `air rises by 1`. `None`, with nothing taken, for any other words.
 fn read_movement(parser: &mut Parser) -> Result<Option<Goal>, WordError> {
     let mut words = parser.words.clone();
-    let Ok(sensor) = words.take_device(parser.devices) else { return Ok(None) };
+    let Ok(sensor) = words.take_device(parser.devices) else {
+        return Ok(None);
+    };
     let sign = match () {
         () if words.take(&["rises by", "goes up by"]) => 1.0,
         () if words.take(&["falls by", "drops by", "goes down by"]) => -1.0,
         () => return Ok(None),
     };
     if sensor.kind != Kind::Sensor {
-        return Err(words.error_at(0, format!("{0} is no sensor; write \"{0} is on\"", sensor.id)));
+        return Err(words.error_at(
+            0,
+            format!("{0} is no sensor; write \"{0} is on\"", sensor.id),
+        ));
     }
     parser.words = words;
     let (start, by) = (parser.words.at, parser.number(sensor)?);
     if by <= 0.0 {
-        return Err(parser.words.error_at(start, "this must be above 0; write \"rises by\" or \"falls by\""));
+        return Err(parser.words.error_at(
+            start,
+            "this must be above 0; write \"rises by\" or \"falls by\"",
+        ));
     }
-    Ok(Some(Goal::Moves { sensor: sensor.index, by: sign * by }))
+    Ok(Some(Goal::Moves {
+        sensor: sensor.index,
+        by: sign * by,
+    }))
 }

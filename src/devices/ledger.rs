@@ -74,11 +74,21 @@ struct Plan {
 
 impl Plan {
     fn start(at: Moment, level: u8) -> Self {
-        Self { is_start: true, ..Self::new(at, level) }
+        Self {
+            is_start: true,
+            ..Self::new(at, level)
+        }
     }
 
     fn new(at: Moment, level: u8) -> Self {
-        Self { at, level, until: None, is_start: false, waits_for_rules: false, has_waited: false }
+        Self {
+            at,
+            level,
+            until: None,
+            is_start: false,
+            waits_for_rules: false,
+            has_waited: false,
+        }
     }
 }
 
@@ -152,7 +162,13 @@ impl Ledger {
     /// Its first effects drive every output to its safe state.
     pub fn new(devices: Arc<Devices>, marks: &Marks, now: Moment) -> Self {
         let mut ledger = Self {
-            slots: vec![Slot { level: Some(0), ..Slot::default() }; devices.len()],
+            slots: vec![
+                Slot {
+                    level: Some(0),
+                    ..Slot::default()
+                };
+                devices.len()
+            ],
             guarding: vec![Guarding::default(); devices.len()],
             values: vec![None; devices.len()],
             devices,
@@ -183,7 +199,9 @@ impl Ledger {
     }
 
     fn drive(&mut self, device: &Device, level: u8, plan: Option<Plan>, now: Moment) {
-        self.edit(device, |slot| (slot.starting, slot.waiting, slot.is_from_start) = (false, None, false));
+        self.edit(device, |slot| {
+            (slot.starting, slot.waiting, slot.is_from_start) = (false, None, false)
+        });
         if self.slot(device).absent {
             return;
         }
@@ -193,7 +211,9 @@ impl Ledger {
             self.end_run(device, now);
             self.edit(device, |slot| slot.off_since = Some(now));
         }
-        self.edit(device, |slot| (slot.level, slot.plan, slot.made_safe) = (Some(level), plan, false));
+        self.edit(device, |slot| {
+            (slot.level, slot.plan, slot.made_safe) = (Some(level), plan, false)
+        });
         if level == device.safe {
             self.guarding_mut(device).overridden.clear();
         }
@@ -202,7 +222,13 @@ impl Ledger {
     }
 
     /// Whether `device` may be at `level` now. There is no `order` for a change that a timer makes.
-    fn admit(&self, device: &Device, level: u8, order: Option<&Order>, now: Moment) -> Result<(), Refusal> {
+    fn admit(
+        &self,
+        device: &Device,
+        level: u8,
+        order: Option<&Order>,
+        now: Moment,
+    ) -> Result<(), Refusal> {
         if level == device.safe {
             return Ok(());
         }
@@ -214,7 +240,9 @@ impl Ledger {
         }
         let slot = self.slot(device);
         if slot.absent || slot.unheard || slot.level.is_none() && level > 0 {
-            return Err(Refusal::Hardware("it has not confirmed its safe state".into()));
+            return Err(Refusal::Hardware(
+                "it has not confirmed its safe state".into(),
+            ));
         }
         self.admit_by_guards(device, level, order, now)?;
         if level == 0 {
@@ -224,24 +252,40 @@ impl Ledger {
             && let Some(off_for) = slot.off_since.map(|since| now.since(since))
             && off_for < needs
         {
-            return Err(Refusal::Resting { off_for, needs, limit });
+            return Err(Refusal::Resting {
+                off_for,
+                needs,
+                limit,
+            });
         }
         for other in self.partners(device) {
             let theirs = self.slot(other);
             if theirs.known_level() != Some(0) {
-                return Err(Refusal::Interlocked { other: other.id.clone(), unknown: theirs.known_level().is_none() });
+                return Err(Refusal::Interlocked {
+                    other: other.id.clone(),
+                    unknown: theirs.known_level().is_none(),
+                });
             }
-            let wait = theirs.off_since.map(|since| (since + dead_time(device, other)).since(now));
+            let wait = theirs
+                .off_since
+                .map(|since| (since + dead_time(device, other)).since(now));
             let wait = wait.max(theirs.lagging.then_some(LAG));
             if let Some(wait) = wait.filter(|wait| !wait.is_zero()) {
-                return Err(Refusal::DeadTime { other: other.id.clone(), wait });
+                return Err(Refusal::DeadTime {
+                    other: other.id.clone(),
+                    wait,
+                });
             }
         }
         Ok(())
     }
 
     fn partners<'a>(&'a self, device: &'a Device) -> impl Iterator<Item = &'a Device> {
-        device.limits.not_with.iter().filter_map(|&index| self.devices.get(index))
+        device
+            .limits
+            .not_with
+            .iter()
+            .filter_map(|&index| self.devices.get(index))
     }
 
     /// Drives every output to its safe state and ends its timers, but no hold. What `on_start` would restore is kept for the next
@@ -251,19 +295,28 @@ impl Ledger {
             self.make_one_safe(device, now);
             if self.starts && !self.closed {
                 self.forget_restore(device);
-                self.edit(device, |slot| slot.touch = Some(Touch { at: now, until: None }));
+                self.edit(device, |slot| {
+                    slot.touch = Some(Touch {
+                        at: now,
+                        until: None,
+                    })
+                });
             }
         }
     }
 
     pub fn make_one_safe(&mut self, device: &Device, now: Moment) {
         self.drive(device, device.safe, None, now);
-        self.edit(device, |slot| (slot.last_order, slot.made_safe) = (Some((now, Some(device.safe))), true));
+        self.edit(device, |slot| {
+            (slot.last_order, slot.made_safe) = (Some((now, Some(device.safe))), true)
+        });
     }
 
     /// Brackets orders that together make several outputs safe, as "everything off" does. Meanwhile no rule starts one.
     pub fn set_making_safe(&mut self, begins: bool) {
-        self.making_safe = self.making_safe.saturating_add_signed(if begins { 1 } else { -1 });
+        self.making_safe = self
+            .making_safe
+            .saturating_add_signed(if begins { 1 } else { -1 });
     }
 
     pub fn stop(&mut self, now: Moment) {
@@ -320,24 +373,40 @@ impl Ledger {
     /// Whether leaving now would change the output or lose a timer.
     pub fn is_busy(&self, device: &Device) -> bool {
         let slot = self.slot(device);
-        slot.level.is_some_and(|level| level != device.safe || slot.plan.is_some())
+        slot.level
+            .is_some_and(|level| level != device.safe || slot.plan.is_some())
     }
 
     pub fn reading(&self, device: &Device, now: Moment) -> Reading {
         let level = self.slot(device).known_level();
         let remaining = level.and(self.next_change(device)).map(|at| at.since(now));
-        Reading { value: level.map(|level| device.value_at(level)), remaining, ..Reading::default() }
+        Reading {
+            value: level.map(|level| device.value_at(level)),
+            remaining,
+            ..Reading::default()
+        }
     }
 }
 
 /// How long an output must stay off, and the key that says so.
 fn rest(device: &Device, cut_off: bool) -> Option<(Duration, &'static str)> {
-    let after_cut_off = device.limits.max_on.filter(|_| cut_off).map(|span| (span, "the rest after a max_on cut-off"));
-    device.limits.min_off.map(|span| (span, "min_off")).or(after_cut_off)
+    let after_cut_off = device
+        .limits
+        .max_on
+        .filter(|_| cut_off)
+        .map(|span| (span, "the rest after a max_on cut-off"));
+    device
+        .limits
+        .min_off
+        .map(|span| (span, "min_off"))
+        .or(after_cut_off)
 }
 
 fn dead_time(one: &Device, other: &Device) -> Duration {
-    one.limits.dead_time.max(other.limits.dead_time).unwrap_or_default()
+    one.limits
+        .dead_time
+        .max(other.limits.dead_time)
+        .unwrap_or_default()
 }
 
 #[cfg(test)]

@@ -76,7 +76,10 @@ impl Mark {
     }
 
     fn periods(&mut self) -> impl Iterator<Item = &mut Period> {
-        self.hold.iter_mut().chain(&mut self.running).chain(&mut self.runs.0)
+        self.hold
+            .iter_mut()
+            .chain(&mut self.running)
+            .chain(&mut self.runs.0)
     }
 }
 
@@ -85,10 +88,15 @@ impl Marks {
     pub fn carry(&mut self, written: &Stamp) {
         for mark in self.outputs.values_mut() {
             mark.off_since = mark.off_since.map(|since| written.carry(since));
-            mark.periods().for_each(|period| period.start = written.carry(period.start));
+            mark.periods()
+                .for_each(|period| period.start = written.carry(period.start));
         }
-        self.heard.values_mut().for_each(|last| last.at = written.carry(last.at));
+        self.heard
+            .values_mut()
+            .for_each(|last| last.at = written.carry(last.at));
         let uptime = Moment::BOOT.since(written.carry(Moment::BOOT));
-        self.boot_time = self.boot_time.map(|unix| unix.saturating_add_unsigned(uptime.as_secs()));
+        self.boot_time = self
+            .boot_time
+            .map(|unix| unix.saturating_add_unsigned(uptime.as_secs()));
     }
 }

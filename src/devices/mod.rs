@@ -34,7 +34,13 @@ pub enum Kind {
 }
 
 impl Kind {
-    pub const ALL: &[Self] = &[Self::Switch, Self::Level, Self::Pulse, Self::Input, Self::Sensor];
+    pub const ALL: &[Self] = &[
+        Self::Switch,
+        Self::Level,
+        Self::Pulse,
+        Self::Input,
+        Self::Sensor,
+    ];
     /// The outputs that stay as they are set.
     pub const HELD: &[Self] = &[Self::Switch, Self::Level];
     const NAMES: [(&str, Self); 5] = [
@@ -46,7 +52,10 @@ impl Kind {
     ];
 
     pub fn name(self) -> &'static str {
-        Self::NAMES.iter().find(|(_, kind)| *kind == self).map_or("", |(name, _)| name)
+        Self::NAMES
+            .iter()
+            .find(|(_, kind)| *kind == self)
+            .map_or("", |(name, _)| name)
     }
 
     pub fn is_output(self) -> bool {
@@ -131,8 +140,8 @@ impl Device {
         match self.class.as_str() {
             "lock" => Nature::Lock,
             "valve" => Nature::Valve,
-            "cover" | "awning" | "blind" | "curtain" | "damper" | "door" | "garage" | "garage_door" | "gate"
-            | "opening" | "shade" | "shutter" | "window" => Nature::Cover,
+            "cover" | "awning" | "blind" | "curtain" | "damper" | "door" | "garage"
+            | "garage_door" | "gate" | "opening" | "shade" | "shutter" | "window" => Nature::Cover,
             _ => Nature::Plain,
         }
     }
@@ -201,7 +210,11 @@ impl Devices {
 
     /// Gives a device `unit`, unless the config has.
     pub fn default_unit(&mut self, index: usize, unit: &str) {
-        if let Some(device) = self.all.get_mut(index).filter(|device| device.unit.is_empty()) {
+        if let Some(device) = self
+            .all
+            .get_mut(index)
+            .filter(|device| device.unit.is_empty())
+        {
             device.unit = unit.into();
         }
     }
@@ -209,7 +222,10 @@ impl Devices {
     /// For a rehearsal, in which no sensor follows what the outputs do.
     pub fn without_expectations(&self) -> Self {
         let mut devices = self.clone();
-        devices.all.iter_mut().for_each(|device| device.guards.expect = None);
+        devices
+            .all
+            .iter_mut()
+            .for_each(|device| device.guards.expect = None);
         devices
     }
 
@@ -222,7 +238,9 @@ impl Devices {
     /// The device here that stands for one from before a reload: it has the same id and kind.
     pub fn counterpart(&self, device: &Device) -> Option<&Device> {
         let in_place = self.get(device.index).filter(|same| same.id == device.id);
-        in_place.or_else(|| self.by_id(&device.id)).filter(|same| same.kind == device.kind)
+        in_place
+            .or_else(|| self.by_id(&device.id))
+            .filter(|same| same.kind == device.kind)
     }
 
     /// By id, else by a name or alias that only one device has. Never by resemblance.
@@ -250,7 +268,10 @@ impl Devices {
     pub fn from_toml(text: &str) -> Self {
         let document = crate::config::Document::parse("test", text).unwrap();
         let mut devices = Self::read(&document.root(), &[]).unwrap();
-        let almanac = condition::Almanac { zone: crate::base::zone::Zone::named("UTC").unwrap(), place: None };
+        let almanac = condition::Almanac {
+            zone: crate::base::zone::Zone::named("UTC").unwrap(),
+            place: None,
+        };
         devices.read_guards(&document.root(), almanac).unwrap();
         devices
     }

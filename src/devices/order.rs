@@ -33,18 +33,34 @@ pub struct Order {
 }
 
 impl Order {
-    pub fn new(setting: Setting, length: Option<Duration>, asked_at: Moment, source: Source) -> Self {
-        Self { setting, length, asked_at, source, overrides: Vec::new() }
+    pub fn new(
+        setting: Setting,
+        length: Option<Duration>,
+        asked_at: Moment,
+        source: Source,
+    ) -> Self {
+        Self {
+            setting,
+            length,
+            asked_at,
+            source,
+            overrides: Vec::new(),
+        }
     }
 
     /// Whether it is "off for a time", which holds an output whose safe state is off.
     pub fn is_hold(&self, device: &Device) -> bool {
-        self.setting == Setting::Level(0) && self.length.is_some() && device.safe == 0 && device.feedback.is_none()
+        self.setting == Setting::Level(0)
+            && self.length.is_some()
+            && device.safe == 0
+            && device.feedback.is_none()
     }
 
     /// Whether it only puts the output into its safe state. On a pulse, off can be a press like any other.
     pub fn is_towards_safety(&self, device: &Device) -> bool {
-        self.setting == Setting::Level(device.safe) && self.length.is_none() && device.feedback.is_none()
+        self.setting == Setting::Level(device.safe)
+            && self.length.is_none()
+            && device.feedback.is_none()
             || self.is_hold(device)
     }
 }
@@ -90,9 +106,12 @@ impl Grant {
     /// The time granted, if the order had one.
     pub fn length(self) -> Option<Duration> {
         match self {
-            Self::Timed { length, .. } | Self::Held { resumes: Some((length, _)), .. } | Self::Held { length, .. } => {
-                Some(length)
+            Self::Timed { length, .. }
+            | Self::Held {
+                resumes: Some((length, _)),
+                ..
             }
+            | Self::Held { length, .. } => Some(length),
             _ => None,
         }
     }
@@ -101,27 +120,52 @@ impl Grant {
         let state = |level| device.describe_level(level);
         match self {
             Self::Untimed { level, limit: None } => state(level),
-            Self::Untimed { level, limit: Some(Limit { after, key }) } => {
+            Self::Untimed {
+                level,
+                limit: Some(Limit { after, key }),
+            } => {
                 format!("{}; {key} ends it in {}", state(level), show(after))
             }
-            Self::Timed { level, length, asked, cut_by } if length < asked => {
-                format!("{} for {} (cut from {} by its {cut_by} limit)", state(level), show(length), show(asked))
+            Self::Timed {
+                level,
+                length,
+                asked,
+                cut_by,
+            } if length < asked => {
+                format!(
+                    "{} for {} (cut from {} by its {cut_by} limit)",
+                    state(level),
+                    show(length),
+                    show(asked)
+                )
             }
             Self::Timed { level, length, .. } => format!("{} for {}", state(level), show(length)),
             Self::Held { length, resumes } => {
                 let time = match resumes.filter(|(after, _)| *after > length) {
                     Some((after, _)) => {
-                        format!("{} (stretched from {} by its min_off limit)", show(after), show(length))
+                        format!(
+                            "{} (stretched from {} by its min_off limit)",
+                            show(after),
+                            show(length)
+                        )
                     }
                     None => show(length),
                 };
-                let safe = if device.kind == Kind::Pulse { "not pressed".into() } else { state(device.safe) };
-                let then = resumes.map(|(_, level)| format!(", then {} again", state(level))).unwrap_or_default();
+                let safe = if device.kind == Kind::Pulse {
+                    "not pressed".into()
+                } else {
+                    state(device.safe)
+                };
+                let then = resumes
+                    .map(|(_, level)| format!(", then {} again", state(level)))
+                    .unwrap_or_default();
                 format!("{safe} for {time}, held against rules and schedules{then}")
             }
             Self::Pressed => format!("pressed for {}", show(device.duration)),
             Self::AlreadyThere { level } => format!("already {}, so not pressed", state(level)),
-            Self::Released => "not pressed: with no feedback input, off only opens the contact; use press".into(),
+            Self::Released => {
+                "not pressed: with no feedback input, off only opens the contact; use press".into()
+            }
         }
     }
 }
@@ -187,9 +231,15 @@ impl Refusal {
     /// How long until the same order would pass, where time alone is the obstacle.
     pub fn wait(&self) -> Option<Duration> {
         match self {
-            Self::Resting { off_for: passed, needs, .. } | Self::TooSoonOff { on_for: passed, needs } => {
-                Some(needs.saturating_sub(*passed))
+            Self::Resting {
+                off_for: passed,
+                needs,
+                ..
             }
+            | Self::TooSoonOff {
+                on_for: passed,
+                needs,
+            } => Some(needs.saturating_sub(*passed)),
             Self::DeadTime { wait, .. } | Self::DailyLimit { wait, .. } => Some(*wait),
             Self::OnlyWhile { wait, .. } => *wait,
             _ => None,
@@ -210,18 +260,28 @@ impl Refusal {
 
     /// Whether a person could get past it, and nobody else.
     pub fn needs_a_person(&self) -> bool {
-        matches!(self, Self::Ruled { .. } | Self::Held { .. } | Self::Tripped { .. })
+        matches!(
+            self,
+            Self::Ruled { .. } | Self::Held { .. } | Self::Tripped { .. }
+        )
     }
 
     /// What stands in the way, without the remedy and the present values.
     pub fn cause(&self) -> String {
         match self {
-            Self::OnlyWhile { condition, .. } => format!("it runs only while {condition} (only_while)"),
+            Self::OnlyWhile { condition, .. } => {
+                format!("it runs only while {condition} (only_while)")
+            }
             Self::Ruled { rules, safe, .. } => format!("it is kept {safe} by {rules}"),
             Self::Held { left, .. } => format!("it is held for another {}", show(*left)),
-            Self::Tripped { expectation, .. } => format!("it has failed to bring about \"{expectation}\" (expect)"),
+            Self::Tripped { expectation, .. } => {
+                format!("it has failed to bring about \"{expectation}\" (expect)")
+            }
             Self::DailyLimit { limit, .. } => {
-                format!("it has used up its {} for these 24 hours (max_per_day)", show(*limit))
+                format!(
+                    "it has used up its {} for these 24 hours (max_per_day)",
+                    show(*limit)
+                )
             }
             other => other.to_string(),
         }
@@ -241,15 +301,35 @@ impl Refusal {
 impl fmt::Display for Refusal {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            Self::Stopped => write!(out, "the emergency stop is on; the owner lifts it with `pinward estop resume`"),
+            Self::Stopped => write!(
+                out,
+                "the emergency stop is on; the owner lifts it with `pinward estop resume`"
+            ),
             Self::Closed => write!(out, "Pinward is shutting down; try again when it is back"),
             Self::Removed => write!(out, "the config has just changed; ask again"),
-            Self::Overtaken => write!(out, "a newer request came in meanwhile; ask again if you still want this"),
-            Self::Resting { off_for, needs, limit } => {
-                write!(out, "off for {}, needs {} ({limit})", show(*off_for), show(*needs))
+            Self::Overtaken => write!(
+                out,
+                "a newer request came in meanwhile; ask again if you still want this"
+            ),
+            Self::Resting {
+                off_for,
+                needs,
+                limit,
+            } => {
+                write!(
+                    out,
+                    "off for {}, needs {} ({limit})",
+                    show(*off_for),
+                    show(*needs)
+                )
             }
             Self::TooSoonOff { on_for, needs } => {
-                write!(out, "on for {}, needs {} (min_on)", show(*on_for), show(*needs))
+                write!(
+                    out,
+                    "on for {}, needs {} (min_on)",
+                    show(*on_for),
+                    show(*needs)
+                )
             }
             Self::Interlocked { other, unknown } => {
                 let (state, remedy) = if *unknown {
@@ -259,25 +339,53 @@ impl fmt::Display for Refusal {
                 };
                 write!(out, "not while {other} is {state} (not_with); {remedy}")
             }
-            Self::DeadTime { other, .. } => write!(out, "{other} has only just gone off (dead_time)"),
-            Self::OnlyWhile { wait: Some(_), .. } => write!(out, "{}, but not for long enough", self.explanation()),
+            Self::DeadTime { other, .. } => {
+                write!(out, "{other} has only just gone off (dead_time)")
+            }
+            Self::OnlyWhile { wait: Some(_), .. } => {
+                write!(out, "{}, but not for long enough", self.explanation())
+            }
             Self::OnlyWhile { .. } => write!(out, "{}; nothing overrides that", self.explanation()),
             Self::Ruled { .. } => {
-                write!(out, "{}; a person can pass that with --override, or \"override\": true", self.explanation())
+                write!(
+                    out,
+                    "{}; a person can pass that with --override, or \"override\": true",
+                    self.explanation()
+                )
             }
-            Self::Held { id, .. } => write!(out, "{}; `pinward release {id}` ends that", self.cause()),
+            Self::Held { id, .. } => {
+                write!(out, "{}; `pinward release {id}` ends that", self.cause())
+            }
             Self::Tripped { id, .. } => {
-                write!(out, "{}; check it, then switch it on or use `pinward release {id}`", self.cause())
+                write!(
+                    out,
+                    "{}; check it, then switch it on or use `pinward release {id}`",
+                    self.cause()
+                )
             }
             Self::DailyLimit { .. } => write!(out, "{}", self.cause()),
-            Self::StillPressed => write!(out, "its last pulse has not ended; wait, and look at its state"),
-            Self::FeedbackUnknown => write!(out, "its feedback input is unknown; use press to pulse it regardless"),
-            Self::FixedLength(length) => write!(out, "a pulse always lasts {}; leave out the duration", show(*length)),
+            Self::StillPressed => write!(
+                out,
+                "its last pulse has not ended; wait, and look at its state"
+            ),
+            Self::FeedbackUnknown => write!(
+                out,
+                "its feedback input is unknown; use press to pulse it regardless"
+            ),
+            Self::FixedLength(length) => write!(
+                out,
+                "a pulse always lasts {}; leave out the duration",
+                show(*length)
+            ),
             Self::Unconfirmed(cause) => {
-                write!(out, "it may or may not have happened: {cause}; look before you try again")
+                write!(
+                    out,
+                    "it may or may not have happened: {cause}; look before you try again"
+                )
             }
             Self::Hardware(cause) => write!(out, "its state is unknown: {cause}"),
         }?;
-        self.wait().map_or(Ok(()), |wait| write!(out, "; try again in {}", show(wait)))
+        self.wait()
+            .map_or(Ok(()), |wait| write!(out, "; try again in {}", show(wait)))
     }
 }

@@ -25,7 +25,10 @@ const KEYS: &[Key] = &[
     ("area", ALL),
     ("description", ALL),
     ("class", ALL),
-    ("active_low", &[Kind::Switch, Kind::Level, Kind::Pulse, Kind::Input]),
+    (
+        "active_low",
+        &[Kind::Switch, Kind::Level, Kind::Pulse, Kind::Input],
+    ),
     ("unit", &[Kind::Level, Kind::Sensor]),
     ("max_on", Kind::HELD),
     ("max_per_day", OUTPUTS),
@@ -45,7 +48,14 @@ const KEYS: &[Key] = &[
 ];
 
 /// These keep an output off, which they cannot do if its safe state is on.
-const LIMITS_OF_RUNNING: [&str; 6] = ["max_on", "min_off", "not_with", "max_per_day", "only_while", "expect"];
+const LIMITS_OF_RUNNING: [&str; 6] = [
+    "max_on",
+    "min_off",
+    "not_with",
+    "max_per_day",
+    "only_while",
+    "expect",
+];
 
 impl Devices {
     /// `wiring` are the keys that say how a device is connected, which are read elsewhere. Follow it with
@@ -54,49 +64,107 @@ impl Devices {
         let known = [KEYS, wiring].concat();
         let (mut devices, mut words) = (Vec::<Device>::new(), BTreeMap::new());
         for id in section.keys() {
-            if id.is_empty() || id.len() > 64 || !id.chars().all(|c| c.is_alphanumeric() || c == '_' || c == '-') {
-                return Err(section.error(id, "an id has up to 64 letters, digits, _ and -; put the rest in name"));
+            if id.is_empty()
+                || id.len() > 64
+                || !id
+                    .chars()
+                    .all(|c| c.is_alphanumeric() || c == '_' || c == '-')
+            {
+                return Err(section.error(
+                    id,
+                    "an id has up to 64 letters, digits, _ and -; put the rest in name",
+                ));
             }
             if devices.len() == MOST_DEVICES {
-                return Err(section.error(id, format!("over the limit of {MOST_DEVICES} devices; use a second node")));
+                return Err(section.error(
+                    id,
+                    format!("over the limit of {MOST_DEVICES} devices; use a second node"),
+                ));
             }
-            if let Some(twin) = words.insert(id.to_lowercase(), devices.len()).and_then(|index| devices.get(index)) {
-                return Err(section.error(id, format!("differs from {} only in letter case; rename one", twin.id)));
+            if let Some(twin) = words
+                .insert(id.to_lowercase(), devices.len())
+                .and_then(|index| devices.get(index))
+            {
+                return Err(section.error(
+                    id,
+                    format!("differs from {} only in letter case; rename one", twin.id),
+                ));
             }
-            devices.push(read_device(devices.len(), id, &section.section(id)?, &known)?);
+            devices.push(read_device(
+                devices.len(),
+                id,
+                &section.section(id)?,
+                &known,
+            )?);
         }
         link(&mut devices, section)?;
         for device in &devices {
-            for name in device.aliases.iter().chain([&device.name]).map(|name| name.to_lowercase()) {
+            for name in device
+                .aliases
+                .iter()
+                .chain([&device.name])
+                .map(|name| name.to_lowercase())
+            {
                 let index = words.entry(name.clone()).or_insert(device.index);
                 // An id comes before any name.
-                if *index != device.index && devices.get(*index).is_none_or(|other| other.id.to_lowercase() != name) {
+                if *index != device.index
+                    && devices
+                        .get(*index)
+                        .is_none_or(|other| other.id.to_lowercase() != name)
+                {
                     *index = usize::MAX;
                 }
             }
         }
-        Ok(Self { all: devices, almanac: None, words })
+        Ok(Self {
+            all: devices,
+            almanac: None,
+            words,
+        })
     }
 }
 
-fn read_device(index: usize, id: &str, keys: &Section, known: &[Key]) -> Result<Device, ConfigError> {
+fn read_device(
+    index: usize,
+    id: &str,
+    keys: &Section,
+    known: &[Key],
+) -> Result<Device, ConfigError> {
     keys.allow(&known.iter().map(|(key, _)| *key).collect::<Vec<_>>())?;
-    let missing = || keys.error("kind", "is missing; add kind = \"switch\", or level, pulse, input or sensor");
+    let missing = || {
+        keys.error(
+            "kind",
+            "is missing; add kind = \"switch\", or level, pulse, input or sensor",
+        )
+    };
     let kind = keys.choice("kind", &Kind::NAMES)?.ok_or_else(missing)?;
-    if let Some((key, _)) = known.iter().find(|(key, kinds)| keys.has(key) && !kinds.contains(&kind)) {
-        return Err(
-            keys.error(key, format!("does not apply to kind \"{}\"; remove it or change the kind", kind.name()))
-        );
+    if let Some((key, _)) = known
+        .iter()
+        .find(|(key, kinds)| keys.has(key) && !kinds.contains(&kind))
+    {
+        return Err(keys.error(
+            key,
+            format!(
+                "does not apply to kind \"{}\"; remove it or change the kind",
+                kind.name()
+            ),
+        ));
     }
     let plain = |text: &str| composed(&one_line(text));
     let text = |key| keys.text(key).map(|text| plain(text.unwrap_or_default()));
-    let starts = [("safe", OnStart::Safe), ("on", OnStart::On), ("restore", OnStart::Restore)];
+    let starts = [
+        ("safe", OnStart::Safe),
+        ("on", OnStart::On),
+        ("restore", OnStart::Restore),
+    ];
     let mut device = Device {
         index,
         id: id.into(),
         kind,
         active_low: keys.flag("active_low")?.unwrap_or(false),
-        name: Some(text("name")?).filter(|name| !name.is_empty()).unwrap_or_else(|| id.into()),
+        name: Some(text("name")?)
+            .filter(|name| !name.is_empty())
+            .unwrap_or_else(|| id.into()),
         aliases: keys.list("aliases")?.into_iter().map(plain).collect(),
         area: text("area")?,
         description: text("description")?,
@@ -115,16 +183,25 @@ fn read_device(index: usize, id: &str, keys: &Section, known: &[Key]) -> Result<
         safe: 0,
         on_start: keys.choice("on_start", &starts)?.unwrap_or(OnStart::Safe),
         estop: keys.flag("estop")?.unwrap_or(true),
-        duration: keys.duration("duration")?.unwrap_or(Duration::from_millis(500)),
+        duration: keys
+            .duration("duration")?
+            .unwrap_or(Duration::from_millis(500)),
         feedback: None,
         sim_value: None,
         address: None,
     };
-    device.sim_value = keys.parsed("sim_value", |word| device.parse_sample(word))?.flatten();
+    device.sim_value = keys
+        .parsed("sim_value", |word| device.parse_sample(word))?
+        .flatten();
     device.safe = match keys.parsed("safe", |word| device.parse_setting(word))? {
         None | Some(Setting::Level(0)) => 0,
         Some(Setting::Level(level)) if kind != Kind::Pulse => level,
-        Some(_) => return Err(keys.error("safe", "a pulse is safe when its contact is open; use \"off\"")),
+        Some(_) => {
+            return Err(keys.error(
+                "safe",
+                "a pulse is safe when its contact is open; use \"off\"",
+            ));
+        }
     };
     check(&device, keys)?;
     Ok(device)
@@ -132,7 +209,9 @@ fn read_device(index: usize, id: &str, keys: &Section, known: &[Key]) -> Result<
 
 fn daily_limit(text: &str) -> Result<Duration, String> {
     match duration::parse(text)? {
-        limit if limit >= DAY => Err("is a whole day or more, so it limits nothing; shorten it, or remove it".into()),
+        limit if limit >= DAY => {
+            Err("is a whole day or more, so it limits nothing; shorten it, or remove it".into())
+        }
         limit => Ok(limit),
     }
 }
@@ -141,15 +220,31 @@ fn check(device: &Device, keys: &Section) -> Result<(), ConfigError> {
     if device.safe > 0
         && let Some(key) = LIMITS_OF_RUNNING.into_iter().find(|key| keys.has(key))
     {
-        return Err(keys.error(key, format!("cannot hold for a device whose safe state is on; remove {key} or safe")));
+        return Err(keys.error(
+            key,
+            format!("cannot hold for a device whose safe state is on; remove {key} or safe"),
+        ));
     }
     if device.kind == Kind::Pulse && device.on_start != OnStart::Safe {
         return Err(keys.error("on_start", "a pulse is never pressed at start; remove it"));
     }
-    if device.kind == Kind::Pulse && device.limits.max_per_day.is_some_and(|limit| limit < device.duration) {
-        return Err(keys.error("max_per_day", "is shorter than one press; give the time of all presses in a day"));
+    if device.kind == Kind::Pulse
+        && device
+            .limits
+            .max_per_day
+            .is_some_and(|limit| limit < device.duration)
+    {
+        return Err(keys.error(
+            "max_per_day",
+            "is shorter than one press; give the time of all presses in a day",
+        ));
     }
-    if device.limits.min_on.zip(device.limits.max_on).is_some_and(|(least, most)| least > most) {
+    if device
+        .limits
+        .min_on
+        .zip(device.limits.max_on)
+        .is_some_and(|(least, most)| least > most)
+    {
         return Err(keys.error("min_on", "is longer than max_on; shorten it"));
     }
     Ok(())
@@ -162,22 +257,37 @@ fn link(devices: &mut [Device], section: &Section) -> Result<(), ConfigError> {
     for device in devices.iter() {
         let keys = section.section(&device.id)?;
         let find = |key, id: &str, kinds: &[Kind], wanted| {
-            let fitting = || devices.iter().filter(|other| other.index != device.index && kinds.contains(&other.kind));
+            let fitting = || {
+                devices
+                    .iter()
+                    .filter(|other| other.index != device.index && kinds.contains(&other.kind))
+            };
             fitting().find(|other| other.id == id).ok_or_else(|| {
                 let ids: Vec<&str> = fitting().map(|other| other.id.as_str()).collect();
-                let remedy = if ids.is_empty() { "declare it first".into() } else { suggest(id, &ids) };
-                keys.error(key, format!("{} is not the id of {wanted}; {remedy}", quoted(id)))
+                let remedy = if ids.is_empty() {
+                    "declare it first".into()
+                } else {
+                    suggest(id, &ids)
+                };
+                keys.error(
+                    key,
+                    format!("{} is not the id of {wanted}; {remedy}", quoted(id)),
+                )
             })
         };
         for id in keys.list("not_with")? {
             let other = find("not_with", id, OUTPUTS, "another output")?;
             if other.safe > 0 {
-                let message = format!("cannot hold, because the safe state of {id} is on; remove one of the two");
+                let message = format!(
+                    "cannot hold, because the safe state of {id} is on; remove one of the two"
+                );
                 return Err(keys.error("not_with", message));
             }
             pairs.extend([(device.index, other.index), (other.index, device.index)]);
         }
-        let feedback = keys.text("feedback")?.map(|id| find("feedback", id, &[Kind::Input], "an input"));
+        let feedback = keys
+            .text("feedback")?
+            .map(|id| find("feedback", id, &[Kind::Input], "an input"));
         feedbacks.push(feedback.transpose()?.map(|input| input.index));
     }
     for (device, feedback) in devices.iter_mut().zip(feedbacks) {

@@ -24,18 +24,30 @@ impl GuardStatus {
     /// Only the keys that have something to say.
     pub fn to_json(&self) -> Map<String, Json> {
         let fields = [
-            ("guards", Some(self.guards.as_slice()).filter(|guards| !guards.is_empty()).map(Json::from)),
+            (
+                "guards",
+                Some(self.guards.as_slice())
+                    .filter(|guards| !guards.is_empty())
+                    .map(Json::from),
+            ),
             ("blocked", self.blocked.as_deref().map(Json::from)),
             ("held_s", self.held.map(duration::to_json)),
             ("tripped", self.tripped.then_some(Json::Bool(true))),
             ("left_today_s", self.left_today.map(duration::to_json)),
         ];
-        fields.into_iter().filter_map(|(key, value)| Some((key.into(), value?))).collect()
+        fields
+            .into_iter()
+            .filter_map(|(key, value)| Some((key.into(), value?)))
+            .collect()
     }
 
     /// What stands in its way now, like `held for 3d`.
     pub fn obstacles(&self) -> Vec<String> {
-        let held = self.held.map(|left| format!("held for {}", duration::show(left)));
-        held.into_iter().chain(self.blocked.iter().map(|guard| format!("blocked: {guard}"))).collect()
+        let held = self
+            .held
+            .map(|left| format!("held for {}", duration::show(left)));
+        held.into_iter()
+            .chain(self.blocked.iter().map(|guard| format!("blocked: {guard}")))
+            .collect()
     }
 }

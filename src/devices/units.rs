@@ -70,14 +70,27 @@ impl Unit {
 
     /// The quantity's own unit.
     pub const fn of(quantity: Quantity) -> Self {
-        Self { quantity, factor: 1.0, offset: 0.0 }
+        Self {
+            quantity,
+            factor: 1.0,
+            offset: 0.0,
+        }
     }
 
     pub fn named(name: &str) -> Self {
         let name = name.trim().trim_start_matches(['°', 'º']).to_lowercase();
-        let name = name.trim_start_matches("degrees").trim_start_matches("deg").trim_start_matches([' ', '_']);
-        let known = UNITS.iter().find(|(names, ..)| names.split(' ').any(|known| known == name));
-        known.map_or(Self::UNKNOWN, |&(_, quantity, factor, offset)| Self { quantity, factor, offset })
+        let name = name
+            .trim_start_matches("degrees")
+            .trim_start_matches("deg")
+            .trim_start_matches([' ', '_']);
+        let known = UNITS
+            .iter()
+            .find(|(names, ..)| names.split(' ').any(|known| known == name));
+        known.map_or(Self::UNKNOWN, |&(_, quantity, factor, offset)| Self {
+            quantity,
+            factor,
+            offset,
+        })
     }
 
     pub fn converts_to(self, other: Self) -> bool {
@@ -112,7 +125,8 @@ impl Unit {
     /// values, and a byte or a count of hundredths with all its bits set.
     pub fn is_error_code(self, value: f64) -> bool {
         let is_near = |code: &f64| (self.in_own_unit(value) - code).abs() < 0.045;
-        self.quantity == Quantity::Temperature && [85.0, 127.9375, 255.0, 327.67].iter().any(is_near)
+        self.quantity == Quantity::Temperature
+            && [85.0, 127.9375, 255.0, 327.67].iter().any(is_near)
     }
 }
 
@@ -123,7 +137,8 @@ pub fn restate(number: f64, written: &str, present: &str) -> Option<f64> {
         return Some(number);
     }
     let (from, to) = (Unit::named(written), Unit::named(present));
-    from.converts_to(to).then(|| (from.convert(number, to) * 1e6).round() / 1e6)
+    from.converts_to(to)
+        .then(|| (from.convert(number, to) * 1e6).round() / 1e6)
 }
 
 impl Quantity {

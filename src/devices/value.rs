@@ -75,9 +75,9 @@ impl Device {
 
     fn parse_state(&self, word: &str) -> Option<bool> {
         match (word, self.nature()) {
-            ("on" | "true", _) | ("open", Nature::Cover | Nature::Valve) | ("lock" | "locked", Nature::Lock) => {
-                Some(true)
-            }
+            ("on" | "true", _)
+            | ("open", Nature::Cover | Nature::Valve)
+            | ("lock" | "locked", Nature::Lock) => Some(true),
             ("off" | "false", _)
             | ("close" | "closed", Nature::Cover | Nature::Valve)
             | ("unlock" | "unlocked", Nature::Lock) => Some(false),
@@ -89,7 +89,10 @@ impl Device {
 
     fn refuse_electrical(&self, word: &str) -> Result<(), String> {
         if self.active_low && matches!(word, "high" | "low") {
-            return Err(format!("{} is ambiguous on an active-low pin; say on or off", quoted(word)));
+            return Err(format!(
+                "{} is ambiguous on an active-low pin; say on or off",
+                quoted(word)
+            ));
         }
         Ok(())
     }
@@ -109,15 +112,27 @@ impl Device {
             (Kind::Level, "maximum" | "max" | "full", _) => Ok(Setting::Level(FULL)),
             (Kind::Level, "half", _) => Ok(Setting::Level(50)),
             (Kind::Level, "minimum" | "min", _) => Ok(Setting::Level(1)),
-            (Kind::Level, _, Some(percent)) if percent.fract() == 0.0 && (0.0..=100.0).contains(&percent) => {
+            (Kind::Level, _, Some(percent))
+                if percent.fract() == 0.0 && (0.0..=100.0).contains(&percent) =>
+            {
                 Ok(Setting::Level(percent as u8))
             }
-            (Kind::Level, _, Some(_)) => {
-                Err(format!("{} is out of range; use a whole number from 0 to 100", quoted(&word)))
-            }
-            (Kind::Level, ..) => Err(format!("{} is not a level; use 0 to 100, on or off", quoted(&word))),
-            (Kind::Pulse, ..) => Err(format!("{} is not a value for a pulse; use press, on or off", quoted(&word))),
-            _ => Err(format!("{} is not a value for a switch; use on or off", quoted(&word))),
+            (Kind::Level, _, Some(_)) => Err(format!(
+                "{} is out of range; use a whole number from 0 to 100",
+                quoted(&word)
+            )),
+            (Kind::Level, ..) => Err(format!(
+                "{} is not a level; use 0 to 100, on or off",
+                quoted(&word)
+            )),
+            (Kind::Pulse, ..) => Err(format!(
+                "{} is not a value for a pulse; use press, on or off",
+                quoted(&word)
+            )),
+            _ => Err(format!(
+                "{} is not a value for a switch; use on or off",
+                quoted(&word)
+            )),
         }
     }
 
@@ -126,14 +141,27 @@ impl Device {
         let word = word.trim().to_lowercase();
         self.refuse_electrical(&word)?;
         let (value, wanted) = match self.kind {
-            Kind::Input => (self.parse_state(&word).map(|on| if on { Value::On } else { Value::Off }), "on, off"),
-            Kind::Sensor => {
-                (word.parse().ok().filter(|n: &f64| n.is_finite()).map(Value::Number), "a number like 21.5")
+            Kind::Input => (
+                self.parse_state(&word)
+                    .map(|on| if on { Value::On } else { Value::Off }),
+                "on, off",
+            ),
+            Kind::Sensor => (
+                word.parse()
+                    .ok()
+                    .filter(|n: &f64| n.is_finite())
+                    .map(Value::Number),
+                "a number like 21.5",
+            ),
+            _ => {
+                return Err("only inputs and sensors are simulated; use `set` for an output".into());
             }
-            _ => return Err("only inputs and sensors are simulated; use `set` for an output".into()),
         };
         match value {
-            None if word != "unknown" => Err(format!("{} is not a reading; use {wanted} or unknown", quoted(&word))),
+            None if word != "unknown" => Err(format!(
+                "{} is not a reading; use {wanted} or unknown",
+                quoted(&word)
+            )),
             value => Ok(value),
         }
     }
@@ -141,7 +169,9 @@ impl Device {
     /// `40%`, `21.5 °C`, `on (open)`.
     pub fn describe(&self, value: Value) -> String {
         let meaning = match (value, self.nature()) {
-            (Value::Number(_), _) if self.kind == Kind::Level || self.unit == "%" => return format!("{value}%"),
+            (Value::Number(_), _) if self.kind == Kind::Level || self.unit == "%" => {
+                return format!("{value}%");
+            }
             (Value::Number(_), _) => return format!("{value} {}", self.unit).trim_end().into(),
             (Value::On, Nature::Cover | Nature::Valve) => " (open)",
             (Value::Off, Nature::Cover | Nature::Valve) => " (closed)",
@@ -175,7 +205,8 @@ pub struct Reading {
 impl Reading {
     /// `on`, `off`, a number or `unknown`.
     pub fn state(&self) -> String {
-        self.value.map_or_else(|| "unknown".into(), |value| value.to_string())
+        self.value
+            .map_or_else(|| "unknown".into(), |value| value.to_string())
     }
 
     pub fn to_json(&self, device: &Device) -> Json {
@@ -197,16 +228,28 @@ impl Reading {
 
     /// `on, 12s left`, `off; held for 3d` or `23% (read 4s ago)`.
     pub fn describe(&self, device: &Device) -> String {
-        [self.describe_value(device)].into_iter().chain(self.guarding.obstacles()).collect::<Vec<_>>().join("; ")
+        [self.describe_value(device)]
+            .into_iter()
+            .chain(self.guarding.obstacles())
+            .collect::<Vec<_>>()
+            .join("; ")
     }
 
     fn describe_value(&self, device: &Device) -> String {
-        let value = self.value.map_or_else(|| "unknown".into(), |value| device.describe(value));
+        let value = self
+            .value
+            .map_or_else(|| "unknown".into(), |value| device.describe(value));
         match (self.remaining, self.age) {
             (Some(left), _) => format!("{value}, {} left", duration::show(left)),
             (None, Some(age)) if age.as_secs() == 0 => format!("{value} (read just now)"),
-            (None, Some(age)) => format!("{value} (read {} ago)", duration::show(Duration::from_secs(age.as_secs()))),
-            (None, None) => self.problem.iter().fold(value, |value, problem| format!("{value} ({problem})")),
+            (None, Some(age)) => format!(
+                "{value} (read {} ago)",
+                duration::show(Duration::from_secs(age.as_secs()))
+            ),
+            (None, None) => self
+                .problem
+                .iter()
+                .fold(value, |value, problem| format!("{value} ({problem})")),
         }
     }
 }
@@ -247,13 +290,27 @@ mod tests {
 
     #[test]
     fn electrical_words_are_refused_on_an_inverted_pin() {
-        assert_eq!((parse("lamp", "HIGH"), parse("lamp", "LOW")), (Some(FULL), Some(0)));
-        assert_eq!((parse("relay", "HIGH"), parse("relay", "LOW")), (None, None));
+        assert_eq!(
+            (parse("lamp", "HIGH"), parse("lamp", "LOW")),
+            (Some(FULL), Some(0))
+        );
+        assert_eq!(
+            (parse("relay", "HIGH"), parse("relay", "LOW")),
+            (None, None)
+        );
     }
 
     #[test]
     fn a_level_takes_percentages_and_their_names() {
-        let table = [("on", 100), ("maximum", 100), ("half", 50), ("minimum", 1), ("off", 0), ("1", 1), ("40 %", 40)];
+        let table = [
+            ("on", 100),
+            ("maximum", 100),
+            ("half", 50),
+            ("minimum", 1),
+            ("off", 0),
+            ("1", 1),
+            ("40 %", 40),
+        ];
         for (word, level) in table {
             assert_eq!(parse("fan", word), Some(level), "{word}");
         }
@@ -265,7 +322,11 @@ mod tests {
     #[test]
     fn on_is_locked_and_a_sensor_is_never_set() {
         assert_eq!(
-            (parse("bolt", "lock"), parse("bolt", "unlock"), parse("bolt", "open")),
+            (
+                parse("bolt", "lock"),
+                parse("bolt", "unlock"),
+                parse("bolt", "open")
+            ),
             (Some(FULL), Some(0), None)
         );
         assert_eq!(parse("soil", "1"), None);

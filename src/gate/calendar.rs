@@ -24,7 +24,10 @@ impl Gate {
             && let Err(error) = spawn("calendar", move || gate.follow_calendar())
         {
             lock(&self.core).has_calendar_thread = false;
-            self.bus.alert("clock", format!("The guards cannot follow the time of day: {error}; restart the daemon"));
+            self.bus.alert(
+                "clock",
+                format!("The guards cannot follow the time of day: {error}; restart the daemon"),
+            );
         }
     }
 
@@ -40,7 +43,9 @@ impl Gate {
     /// Looks at the start of each minute, for as long as that is needed.
     fn follow_calendar(&self) {
         loop {
-            std::thread::sleep(Duration::from_millis((MINUTE_MS - unix_millis().rem_euclid(MINUTE_MS)).unsigned_abs()));
+            std::thread::sleep(Duration::from_millis(
+                (MINUTE_MS - unix_millis().rem_euclid(MINUTE_MS)).unsigned_abs(),
+            ));
             self.tell_time(false);
             let mut core = lock(&self.core);
             core.has_calendar_thread = core.ledger.needs_calendar() && !core.ledger.is_closed();

@@ -38,10 +38,13 @@ impl Core {
         self.cause = match next.filter(|(index, _)| *index == device.index) {
             Some((_, Effect::CutOff(_))) => Some(Cause::new("max_on", "its max_on limit")),
             Some((_, Effect::Ruled { why, .. })) => Some(Cause::new("order", why)),
-            Some((_, Effect::Guarded(refusal) | Effect::Arrived(refusal))) => {
-                refusal.guard_key().map(|key| Cause::new(key, &format!("a guard: {}", refusal.explanation())))
-            }
-            Some((_, Effect::TimeUp)) => self.watches.get(device.index).and_then(|watch| watch.account.timer.clone()),
+            Some((_, Effect::Guarded(refusal) | Effect::Arrived(refusal))) => refusal
+                .guard_key()
+                .map(|key| Cause::new(key, &format!("a guard: {}", refusal.explanation()))),
+            Some((_, Effect::TimeUp)) => self
+                .watches
+                .get(device.index)
+                .and_then(|watch| watch.account.timer.clone()),
             _ => return,
         };
     }
@@ -50,28 +53,53 @@ impl Core {
 impl Gate {
     /// Reports an output's change, if there was one. For a pulse that is its contact, and not its feedback.
     pub(super) fn account_for(&self, core: &mut Core, device: &Device, now: Moment) {
-        let Some(watch) = core.watches.get(device.index).filter(|_| device.kind.is_output()) else { return };
+        let Some(watch) = core
+            .watches
+            .get(device.index)
+            .filter(|_| device.kind.is_output())
+        else {
+            return;
+        };
         let state = core.ledger.reading(device, now).state();
         let is_remote = self.wiring().remote(device).is_some();
         let cause = match (watch.account.state.as_str(), state.as_str()) {
             (before, after) if before == after => return,
             // A board that is still connecting, or is let go at the end, has not been lost.
             (before, "unknown") if before.is_empty() || core.ledger.is_closed() => return,
-            (_, "unknown") => Cause::new("lost", &format!("a fault ({})", core.fault(device).unwrap_or_default())),
+            (_, "unknown") => Cause::new(
+                "lost",
+                &format!("a fault ({})", core.fault(device).unwrap_or_default()),
+            ),
             // Others switch a device on MQTT too, and its first report says nothing of who did.
             ("", _) if is_remote => Cause::new("start", "something else, before Pinward's start"),
             ("unknown", _) if is_remote => Cause::new("returned", "its return after a fault"),
-            _ if is_remote && core.cause.is_none() && !core.ledger.is_closed() => match core.fault(device) {
-                Some(fault) => Cause::new("lost", &format!("a fault ({fault})")),
-                None => Cause::new("elsewhere", "something other than Pinward, such as its own button"),
-            },
+            _ if is_remote && core.cause.is_none() && !core.ledger.is_closed() => {
+                match core.fault(device) {
+                    Some(fault) => Cause::new("lost", &format!("a fault ({fault})")),
+                    None => Cause::new(
+                        "elsewhere",
+                        "something other than Pinward, such as its own button",
+                    ),
+                }
+            }
             ("", _) => Cause::new("start", "the start of Pinward, which makes outputs safe"),
-            ("unknown", _) => Cause::new("returned", "its return after a fault, which makes it safe"),
-            _ if core.ledger.is_closed() => Cause::new("shutdown", "the end of Pinward, which makes outputs safe"),
+            ("unknown", _) => {
+                Cause::new("returned", "its return after a fault, which makes it safe")
+            }
+            _ if core.ledger.is_closed() => {
+                Cause::new("shutdown", "the end of Pinward, which makes outputs safe")
+            }
             // Nothing else changes an output unasked.
-            _ => core.cause.clone().unwrap_or_else(|| Cause::new("reload", "a reload of the config")),
+            _ => core
+                .cause
+                .clone()
+                .unwrap_or_else(|| Cause::new("reload", "a reload of the config")),
         };
         core.edit(device, |watch| watch.account.state.clone_from(&state));
-        self.bus.emit(Event::Changed { device: device.id.clone(), state, cause });
+        self.bus.emit(Event::Changed {
+            device: device.id.clone(),
+            state,
+            cause,
+        });
     }
 }

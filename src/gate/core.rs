@@ -39,7 +39,11 @@ impl Watch {
     }
 
     fn problem(&self) -> Option<String> {
-        self.unclaimed.as_ref().or(self.absence.as_ref()).or(self.fault.as_ref()).cloned()
+        self.unclaimed
+            .as_ref()
+            .or(self.absence.as_ref())
+            .or(self.fault.as_ref())
+            .cloned()
     }
 }
 
@@ -53,7 +57,11 @@ pub struct Away {
 
 impl Away {
     pub fn connecting(name: &str) -> Self {
-        Self { name: name.into(), cause: Status::Connecting.to_string(), alerted: false }
+        Self {
+            name: name.into(),
+            cause: Status::Connecting.to_string(),
+            alerted: false,
+        }
     }
 }
 
@@ -117,14 +125,26 @@ impl Core {
 
     pub fn reading(&self, device: &Device, now: Moment) -> Reading {
         if device.kind.is_output() && device.feedback.is_none() {
-            let reading = Reading { problem: self.fault(device), ..self.ledger.reading(device, now) };
+            let reading = Reading {
+                problem: self.fault(device),
+                ..self.ledger.reading(device, now)
+            };
             // Only an output on MQTT has samples, and is shown as it reports itself.
-            return match self.watches.get(device.index).and_then(|watch| watch.sample) {
-                Some((value, _)) => Reading { value: Some(value), ..reading },
+            return match self
+                .watches
+                .get(device.index)
+                .and_then(|watch| watch.sample)
+            {
+                Some((value, _)) => Reading {
+                    value: Some(value),
+                    ..reading
+                },
                 None => reading,
             };
         }
-        let Some(watch) = self.watches.get(device.feedback.unwrap_or(device.index)) else { return Reading::default() };
+        let Some(watch) = self.watches.get(device.feedback.unwrap_or(device.index)) else {
+            return Reading::default();
+        };
         Reading {
             value: watch.sample.map(|(value, _)| value),
             age: watch
@@ -163,20 +183,41 @@ impl Gate {
         self.advance(core, now);
         self.watch_guarded_runs(core, now);
         self.journal.submit(self.marks(core, now), false);
-        let debts = core.debts.iter().filter(|_| core.broker_is_up).map(|debt| debt.due);
-        let own = [core.ledger.next_deadline(now), core.next_guard_reading].into_iter().flatten();
-        core.deadline = core.watches.iter().filter_map(|watch| watch.afar.deadline()).chain(debts).chain(own).min();
+        let debts = core
+            .debts
+            .iter()
+            .filter(|_| core.broker_is_up)
+            .map(|debt| debt.due);
+        let own = [core.ledger.next_deadline(now), core.next_guard_reading]
+            .into_iter()
+            .flatten();
+        core.deadline = core
+            .watches
+            .iter()
+            .filter_map(|watch| watch.afar.deadline())
+            .chain(debts)
+            .chain(own)
+            .min();
         self.changed.notify_all();
     }
 
     /// The ledger's marks, with what is known of devices on MQTT.
     pub(super) fn marks(&self, core: &Core, now: Moment) -> Marks {
         let mut marks = core.ledger.marks(now);
-        for (device, _) in self.devices().iter().zip(&core.watches).filter(|(_, watch)| watch.afar.ours) {
+        for (device, _) in self
+            .devices()
+            .iter()
+            .zip(&core.watches)
+            .filter(|(_, watch)| watch.afar.ours)
+        {
             let mark = marks.outputs.entry(device.id.clone()).or_default();
             (mark.on, mark.address) = (true, device.address.clone());
         }
-        Marks { owed: core.owed(&self.wiring()), heard: core.ages.saved.clone(), ..marks }
+        Marks {
+            owed: core.owed(&self.wiring()),
+            heard: core.ages.saved.clone(),
+            ..marks
+        }
     }
 
     /// One output's change can make a guard end another's run, so it goes on until nothing is left.
@@ -192,26 +233,45 @@ impl Gate {
     fn apply(&self, core: &mut Core, effects: Vec<(usize, Effect)>, now: Moment) {
         let (devices, mut effects) = (self.devices(), effects.into_iter().peekable());
         while let Some((index, effect)) = effects.next() {
-            let Some(device) = devices.get(index) else { continue };
+            let Some(device) = devices.get(index) else {
+                continue;
+            };
             let (id, title) = (Some(device.id.clone()), device.title());
             match effect {
                 Effect::Drive(level) => {
                     core.explain(device, effects.peek());
-                    let written = self.hardware().drive(device, level, core.ledger.safe_in(device, now));
+                    let written =
+                        self.hardware()
+                            .drive(device, level, core.ledger.safe_in(device, now));
                     if let Some(remote) = self.wiring().remote(device) {
                         self.command(core, device, remote, level, now);
                     }
-                    let before = core.watches.get_mut(index).map(|watch| std::mem::replace(&mut watch.driven, level));
+                    let before = core
+                        .watches
+                        .get_mut(index)
+                        .map(|watch| std::mem::replace(&mut watch.driven, level));
                     if level == 0 && before > Some(0) && !device.limits.not_with.is_empty() {
                         let lagging = !self.is_confirmed(core, device);
                         core.ledger.set_lagging(device, lagging, now);
                     }
-                    self.note_write(core, device, written.err().map(|error| error.to_string()), now);
+                    self.note_write(
+                        core,
+                        device,
+                        written.err().map(|error| error.to_string()),
+                        now,
+                    );
                 }
                 Effect::CutOff(rest) => {
                     let most = show(device.limits.max_on.unwrap_or_default());
-                    let text = format!("{title}: cut off after {most} (max_on); it now rests for {}", show(rest));
-                    self.bus.emit(Event::Alert { cause: "max_on", device: id, text });
+                    let text = format!(
+                        "{title}: cut off after {most} (max_on); it now rests for {}",
+                        show(rest)
+                    );
+                    self.bus.emit(Event::Alert {
+                        cause: "max_on",
+                        device: id,
+                        text,
+                    });
                 }
                 Effect::TimeUp => {
                     let reading = core.ledger.reading(device, now);
@@ -223,15 +283,29 @@ impl Gate {
                 Effect::Guarded(refusal) => self.report_guard(core, device, &refusal, false, now),
                 Effect::Arrived(refusal) => self.report_guard(core, device, &refusal, true, now),
                 Effect::Ruled { id: rule, .. } => {
-                    let text = format!("{title}: {} (rule {rule})", device.describe_level(device.safe));
-                    self.bus.emit(Event::Rule { rule, device: id, channel: None, text });
+                    let text = format!(
+                        "{title}: {} (rule {rule})",
+                        device.describe_level(device.safe)
+                    );
+                    self.bus.emit(Event::Rule {
+                        rule,
+                        device: id,
+                        channel: None,
+                        text,
+                    });
                 }
                 Effect::HoldEnded => {
-                    self.bus.emit(Event::Notice { device: id, text: format!("{title}: its hold has ended") });
+                    self.bus.emit(Event::Notice {
+                        device: id,
+                        text: format!("{title}: its hold has ended"),
+                    });
                 }
                 Effect::GuardsChanged => self.bus.emit(self.guard_event(core, device, now)),
                 Effect::Dropped(refusal) => {
-                    self.bus.emit(Event::Refused { device: id, reason: format!("{title}: {refusal}") });
+                    self.bus.emit(Event::Refused {
+                        device: id,
+                        reason: format!("{title}: {refusal}"),
+                    });
                 }
             }
         }
@@ -239,13 +313,26 @@ impl Gate {
 
     fn is_confirmed(&self, core: &Core, device: &Device) -> bool {
         self.hardware().is_confirmed(device)
-            && core.watches.get(device.index).is_none_or(|watch| watch.afar.is_confirmed())
+            && core
+                .watches
+                .get(device.index)
+                .is_none_or(|watch| watch.afar.is_confirmed())
     }
 
     /// Records how a write went. Of a pin that is out of reach, all has been said.
-    pub(super) fn note_write(&self, core: &mut Core, device: &Device, fault: Option<String>, now: Moment) {
+    pub(super) fn note_write(
+        &self,
+        core: &mut Core,
+        device: &Device,
+        fault: Option<String>,
+        now: Moment,
+    ) {
         let is_on_a_pin = self.wiring().remote(device).is_none();
-        if let Some(watch) = core.watches.get_mut(device.index).filter(|watch| watch.is_in_reach() && is_on_a_pin) {
+        if let Some(watch) = core
+            .watches
+            .get_mut(device.index)
+            .filter(|watch| watch.is_in_reach() && is_on_a_pin)
+        {
             let earlier = std::mem::replace(&mut watch.fault, fault.clone());
             if let Some(fault) = fault {
                 core.ledger.failed(device, now);
@@ -259,7 +346,11 @@ impl Gate {
 
     pub(super) fn alert(&self, device: &Device, problem: &str) {
         let text = format!("{}: {problem}", device.title());
-        self.bus.emit(Event::Alert { cause: "hardware", device: Some(device.id.clone()), text });
+        self.bus.emit(Event::Alert {
+            cause: "hardware",
+            device: Some(device.id.clone()),
+            text,
+        });
     }
 
     /// Tells the ledger the device's value, and listeners its state if that has changed.
@@ -268,9 +359,16 @@ impl Gate {
         let reading = core.reading(device, now);
         core.ledger.sense(device, reading.value, now);
         let state = reading.state();
-        if let Some(watch) = core.watches.get_mut(device.index).filter(|watch| watch.told != state) {
+        if let Some(watch) = core
+            .watches
+            .get_mut(device.index)
+            .filter(|watch| watch.told != state)
+        {
             watch.told.clone_from(&state);
-            self.bus.emit(Event::State { device: device.id.clone(), state });
+            self.bus.emit(Event::State {
+                device: device.id.clone(),
+                state,
+            });
         }
     }
 }

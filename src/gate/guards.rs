@@ -9,7 +9,9 @@ use super::{Gate, journal};
 use crate::base::clock::{Moment, calendar_is_set, unix_time};
 use crate::base::events::Event;
 use crate::base::sync::{lock, wait_while};
-use crate::devices::{Barring, Device, Devices, Grant, GuardStatus, Kind, Ledger, Order, Refusal, SafetyRules, Source};
+use crate::devices::{
+    Barring, Device, Devices, Grant, GuardStatus, Kind, Ledger, Order, Refusal, SafetyRules, Source,
+};
 use crate::hardware::Hardware;
 
 /// How old a guard's sensor may be when an output starts, and how often it is read while the output runs.
@@ -32,12 +34,22 @@ fn can_be_hurried(hardware: &Hardware, device: &Device) -> bool {
 }
 
 /// What the marks in `file` say of each output, for when no gate is running. No sensor is read, so none blocks one.
-pub fn saved_guards(file: &Path, devices: &Arc<Devices>) -> impl Fn(&Device) -> GuardStatus + use<> {
+pub fn saved_guards(
+    file: &Path,
+    devices: &Arc<Devices>,
+) -> impl Fn(&Device) -> GuardStatus + use<> {
     let now = Moment::now();
-    let ledger = Ledger::new(devices.clone(), &journal::read(file).unwrap_or_default(), now);
+    let ledger = Ledger::new(
+        devices.clone(),
+        &journal::read(file).unwrap_or_default(),
+        now,
+    );
     move |device| {
         let status = ledger.guard_status(device, now);
-        GuardStatus { blocked: status.tripped.then(|| "it has failed its expect".into()), ..status }
+        GuardStatus {
+            blocked: status.tripped.then(|| "it has failed its expect".into()),
+            ..status
+        }
     }
 }
 
@@ -59,19 +71,30 @@ impl Gate {
         }
         self.inform_guards(device, order.source);
         let look = |core: &mut Core, device: &Device, now| {
-            (core.ledger.rules_against(device, order, now), core.ledger.preview(device, order, now).err())
+            (
+                core.ledger.rules_against(device, order, now),
+                core.ledger.preview(device, order, now).err(),
+            )
         };
         self.update_one(device, look).unwrap_or_default()
     }
 
     /// Makes the output safe, and keeps it so for `length`. `by` is as for [`Self::set`].
-    pub fn hold(&self, device: &Device, length: Duration, source: Source, by: &str) -> Result<Grant, Refusal> {
-        self.hardware().await_place(self.hardware().place_of(device));
+    pub fn hold(
+        &self,
+        device: &Device,
+        length: Duration,
+        source: Source,
+        by: &str,
+    ) -> Result<Grant, Refusal> {
+        self.hardware()
+            .await_place(self.hardware().place_of(device));
         let grant = self.update_one(device, |core, device, now| {
             let grant = core.ledger.hold(device, length, source, now);
             core.because("hold", &format!("a hold, from {by}"));
             self.carry_out(core, now);
-            core.fault(device).map_or(Ok(grant), |fault| Err(Refusal::Hardware(fault)))
+            core.fault(device)
+                .map_or(Ok(grant), |fault| Err(Refusal::Hardware(fault)))
         });
         self.look_at_calendar(source);
         self.see_through(device, grant)
@@ -96,13 +119,23 @@ impl Gate {
             let (core, now, devices) = (lock(&self.core), Moment::now(), &hardware.wiring.devices);
             let is_stale = |read: &&Device| {
                 let reading = core.reading(read, now);
-                let is_old = reading.age > Some(FRESH) || reading.age.is_none() && read.kind == Kind::Sensor;
+                let is_old =
+                    reading.age > Some(FRESH) || reading.age.is_none() && read.kind == Kind::Sensor;
                 can_be_hurried(&hardware, read) && (reading.value.is_none() || is_old)
             };
-            let reads = devices.counterpart(device).map(|device| core.ledger.sensors_guarding(device));
-            reads.unwrap_or_default().iter().filter_map(|read| devices.get(*read)).filter(is_stale).collect()
+            let reads = devices
+                .counterpart(device)
+                .map(|device| core.ledger.sensors_guarding(device));
+            reads
+                .unwrap_or_default()
+                .iter()
+                .filter_map(|read| devices.get(*read))
+                .filter(is_stale)
+                .collect()
         };
-        let (remote, wired): (Vec<_>, Vec<_>) = stale.into_iter().partition(|it| hardware.wiring.remote(it).is_some());
+        let (remote, wired): (Vec<_>, Vec<_>) = stale
+            .into_iter()
+            .partition(|it| hardware.wiring.remote(it).is_some());
         if !wired.is_empty() {
             self.freshen(&wired);
         }
@@ -118,7 +151,9 @@ impl Gate {
         self.ask_remotes(&core, sensors);
         let is_awaited = |core: &mut Core| {
             let is_older = |watch: &Watch| watch.sample.is_some_and(|(_, at)| at < asked_at);
-            sensors.iter().any(|sensor| core.watches.get(sensor.index).is_some_and(is_older))
+            sensors
+                .iter()
+                .any(|sensor| core.watches.get(sensor.index).is_some_and(is_older))
         };
         drop(wait_while(&self.changed, core, Some(FRESH), is_awaited));
     }
@@ -131,11 +166,15 @@ impl Gate {
         }
         let hardware = self.hardware();
         let devices = &hardware.wiring.devices;
-        let running = devices.outputs().filter(|device| core.ledger.is_running(device));
-        let reads =
-            running.flat_map(|device| core.ledger.sensors_guarding(device)).filter_map(|read| devices.get(*read));
-        let is_watched =
-            |read: &&Device| read.kind == Kind::Sensor && !read.is_temperature() && can_be_hurried(&hardware, read);
+        let running = devices
+            .outputs()
+            .filter(|device| core.ledger.is_running(device));
+        let reads = running
+            .flat_map(|device| core.ledger.sensors_guarding(device))
+            .filter_map(|read| devices.get(*read));
+        let is_watched = |read: &&Device| {
+            read.kind == Kind::Sensor && !read.is_temperature() && can_be_hurried(&hardware, read)
+        };
         let sensors: Vec<&Device> = reads.filter(is_watched).collect();
         if core.next_guard_reading.is_some() {
             self.ask_remotes(core, &sensors);
@@ -152,18 +191,26 @@ impl Gate {
         let start = Moment::now();
         let short_wait = |core: &mut Core, device: &Device, now: Moment| {
             let (wait, most) = match core.ledger.preview(device, order, now).err()? {
-                Refusal::OnlyWhile { wait, .. } if !core.ledger.is_lasting() => (wait?, LONGEST_FOR),
-                _ if order.source != Source::Unattended => return None,
-                Refusal::Interlocked { other, .. } => {
-                    (core.ledger.safe_in(self.devices().by_id(&other)?, now)?, A_MOMENT)
+                Refusal::OnlyWhile { wait, .. } if !core.ledger.is_lasting() => {
+                    (wait?, LONGEST_FOR)
                 }
+                _ if order.source != Source::Unattended => return None,
+                Refusal::Interlocked { other, .. } => (
+                    core.ledger.safe_in(self.devices().by_id(&other)?, now)?,
+                    A_MOMENT,
+                ),
                 Refusal::DeadTime { wait, .. } => (wait, A_MOMENT + LONGEST_DEAD_TIME),
                 refusal => (refusal.wait()?, A_MOMENT),
             };
             (now + wait <= start + most).then_some(wait)
         };
         while let Some(wait) = self.update_one(device, short_wait).flatten() {
-            drop(wait_while(&self.changed, lock(&self.core), Some(wait), |core| !core.ledger.is_closed()));
+            drop(wait_while(
+                &self.changed,
+                lock(&self.core),
+                Some(wait),
+                |core| !core.ledger.is_closed(),
+            ));
         }
     }
 
@@ -177,18 +224,33 @@ impl Gate {
         now: Moment,
     ) {
         let (title, safe) = (device.title(), device.describe_level(device.safe));
-        let (key, id) = (refusal.guard_key().unwrap_or_default(), Some(device.id.clone()));
+        let (key, id) = (
+            refusal.guard_key().unwrap_or_default(),
+            Some(device.id.clone()),
+        );
         let is_only_while = matches!(refusal, Refusal::OnlyWhile { .. });
-        let reason = if is_only_while { refusal.explanation() } else { refusal.to_string() };
+        let reason = if is_only_while {
+            refusal.explanation()
+        } else {
+            refusal.to_string()
+        };
         let text = format!("{title}: now {safe}, because {reason}");
         // A float switch in moving water must not ring a phone at each wave, nor a plug at each press of its button.
-        let is_quiet =
-            core.watches.get(device.index).is_some_and(|watch| watch.guard_alert.0 == key && watch.guard_alert.1 > now);
+        let is_quiet = core
+            .watches
+            .get(device.index)
+            .is_some_and(|watch| watch.guard_alert.0 == key && watch.guard_alert.1 > now);
         if is_expected || is_quiet && !matches!(refusal, Refusal::Tripped { .. }) {
             return self.bus.emit(Event::Notice { device: id, text });
         }
-        core.edit(device, |watch| watch.guard_alert = (key, now + BETWEEN_ALERTS));
-        self.bus.emit(Event::Alert { cause: key, device: id, text });
+        core.edit(device, |watch| {
+            watch.guard_alert = (key, now + BETWEEN_ALERTS)
+        });
+        self.bus.emit(Event::Alert {
+            cause: key,
+            device: id,
+            text,
+        });
     }
 
     /// Listeners may keep it for long, as a broker does, so it has the hold's end in place of what runs down.
@@ -197,8 +259,14 @@ impl Gate {
         let mut json = status.to_json();
         json.remove("left_today_s");
         if let Some(left) = status.held.filter(|_| calendar_is_set()) {
-            json.insert("held_until".into(), unix_time().saturating_add_unsigned(left.as_secs()).into());
+            json.insert(
+                "held_until".into(),
+                unix_time().saturating_add_unsigned(left.as_secs()).into(),
+            );
         }
-        Event::Guard { device: device.id.clone(), status: json.into() }
+        Event::Guard {
+            device: device.id.clone(),
+            status: json.into(),
+        }
     }
 }

@@ -35,7 +35,11 @@ pub fn read(path: &Path) -> io::Result<Marks> {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Marks::default()),
         other => other?,
     };
-    let File { version, written, mut marks } = serde_json::from_slice(&bytes)?;
+    let File {
+        version,
+        written,
+        mut marks,
+    } = serde_json::from_slice(&bytes)?;
     if version != VERSION {
         return Err(io::Error::other("a newer Pinward wrote it"));
     }
@@ -45,7 +49,11 @@ pub fn read(path: &Path) -> io::Result<Marks> {
 
 pub fn write(path: &Path, marks: Marks) -> io::Result<()> {
     let stopped = marks.stopped;
-    let bytes = serde_json::to_vec(&File { version: VERSION, written: Stamp::now(), marks })?;
+    let bytes = serde_json::to_vec(&File {
+        version: VERSION,
+        written: Stamp::now(),
+        marks,
+    })?;
     files::replace(path, &bytes).or_else(|error| overwrite(path, bytes, stopped).map_err(|_| error))
 }
 
@@ -55,7 +63,11 @@ fn overwrite(path: &Path, mut bytes: Vec<u8>, stopped: bool) -> io::Result<()> {
     if path.exists() && !path.is_file() {
         return Err(io::ErrorKind::InvalidInput.into());
     }
-    let mut file = OpenOptions::new().write(true).create(stopped).truncate(false).open(path)?;
+    let mut file = OpenOptions::new()
+        .write(true)
+        .create(stopped)
+        .truncate(false)
+        .open(path)?;
     bytes.resize(bytes.len().max(file.metadata()?.len() as usize), b' ');
     let written = file.write_all(&bytes);
     match (file.metadata()?.len(), stopped) {
@@ -67,7 +79,10 @@ fn overwrite(path: &Path, mut bytes: Vec<u8>, stopped: bool) -> io::Result<()> {
 
 /// If not, the marks may be older than the last run's orders.
 pub fn is_writable(path: &Path) -> bool {
-    [Some(path), path.parent()].into_iter().flatten().any(|path| access(path, Access::WRITE_OK).is_ok())
+    [Some(path), path.parent()]
+        .into_iter()
+        .flatten()
+        .any(|path| access(path, Access::WRITE_OK).is_ok())
 }
 
 pub struct MarksFile {
@@ -89,8 +104,18 @@ pub struct Journal(Arc<(Mutex<State>, Condvar)>);
 
 impl Journal {
     /// `on_disk` is what the file is known to hold.
-    pub fn start(MarksFile { path, latch_only }: MarksFile, on_disk: Marks, bus: Bus) -> io::Result<Self> {
-        let state = State { latch_only, marks: on_disk, submitted: 0, attempted: 0, problem: None };
+    pub fn start(
+        MarksFile { path, latch_only }: MarksFile,
+        on_disk: Marks,
+        bus: Bus,
+    ) -> io::Result<Self> {
+        let state = State {
+            latch_only,
+            marks: on_disk,
+            submitted: 0,
+            attempted: 0,
+            problem: None,
+        };
         let journal = Self(Arc::new((Mutex::new(state), Condvar::new())));
         let writer = journal.clone();
         spawn("journal", move || writer.keep_writing(&path, &bus))?;
@@ -127,7 +152,10 @@ impl Journal {
     pub fn submit(&self, mut marks: Marks, always: bool) {
         let mut state = lock(&self.0.0);
         if state.latch_only {
-            marks = Marks { stopped: marks.stopped, ..state.marks.clone() };
+            marks = Marks {
+                stopped: marks.stopped,
+                ..state.marks.clone()
+            };
         }
         if always || state.marks != marks {
             state.marks = marks;
@@ -140,9 +168,13 @@ impl Journal {
     pub fn settle(&self) -> Result<(), String> {
         let state = lock(&self.0.0);
         let wanted = state.submitted;
-        let state = wait_while(&self.0.1, state, Some(PATIENCE), |state| state.attempted < wanted);
+        let state = wait_while(&self.0.1, state, Some(PATIENCE), |state| {
+            state.attempted < wanted
+        });
         if state.attempted < wanted {
-            return Err("the disk is slow, and the state is not saved yet; check the SD card".into());
+            return Err(
+                "the disk is slow, and the state is not saved yet; check the SD card".into(),
+            );
         }
         state.problem.clone().map_or(Ok(()), Err)
     }

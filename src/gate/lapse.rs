@@ -17,17 +17,27 @@ impl Gate {
             let device = wiring.device_on(OWN, pin);
             names.push(device.map_or_else(|| format!("pin {pin}"), Device::title));
             // A run whose time was up meanwhile has been ended already.
-            let is_on = |device: &&Device| core.watches.get(device.index).is_some_and(|it| it.driven != device.safe);
+            let is_on = |device: &&Device| {
+                core.watches
+                    .get(device.index)
+                    .is_some_and(|it| it.driven != device.safe)
+            };
             if let Some(device) = device.filter(is_on) {
                 core.edit(device, |watch| watch.absence = Some(HUNG.into()));
                 core.ledger.lose(device, now);
                 self.tell_with_followers(core, device, now);
             }
         }
-        core.raw.iter_mut().filter(|held| held.pin.place == OWN).for_each(|held| self.put_back(held));
+        core.raw
+            .iter_mut()
+            .filter(|held| held.pin.place == OWN)
+            .for_each(|held| self.put_back(held));
         if !names.is_empty() {
             let (names, remedy) = (names.join(", "), "check the board's load and free memory");
-            self.bus.alert("hardware", format!("Pinward hung, so its guardian made these safe: {names}; {remedy}"));
+            self.bus.alert(
+                "hardware",
+                format!("Pinward hung, so its guardian made these safe: {names}; {remedy}"),
+            );
         }
     }
 
@@ -37,12 +47,21 @@ impl Gate {
         if hardware.place_of(device) != OWN || hardware.is_confirmed(device) {
             return reading;
         }
-        Reading { value: None, remaining: None, problem: Some(HUNG.into()), ..reading }
+        Reading {
+            value: None,
+            remaining: None,
+            problem: Some(HUNG.into()),
+            ..reading
+        }
     }
 
     pub(super) fn regain_own_outputs(&self, core: &mut Core, now: Moment) {
         for device in self.hardware().devices_at(OWN) {
-            if core.watches.get(device.index).is_some_and(|watch| watch.absence.as_deref() == Some(HUNG)) {
+            if core
+                .watches
+                .get(device.index)
+                .is_some_and(|watch| watch.absence.as_deref() == Some(HUNG))
+            {
                 core.edit(device, |watch| watch.absence = None);
                 core.ledger.regain(device, now);
             }
@@ -52,6 +71,9 @@ impl Gate {
     pub(super) fn alert_unguarded(&self, cause: &str) {
         let risk = "the board's own outputs would stay on if Pinward were killed or hung";
         let remedy = "check that /proc is mounted, and the limits on processes and memory";
-        self.bus.alert("hardware", format!("The guardian cannot be started ({cause}), so {risk}; {remedy}"));
+        self.bus.alert(
+            "hardware",
+            format!("The guardian cannot be started ({cause}), so {risk}; {remedy}"),
+        );
     }
 }

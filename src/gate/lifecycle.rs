@@ -39,7 +39,12 @@ impl Listener for Ear {
 
 impl Gate {
     /// Returns with the Linux board's outputs in their safe state. That comes before `file` is read.
-    pub fn start(wiring: Wiring, file: MarksFile, sim_file: PathBuf, bus: Bus) -> io::Result<Arc<Self>> {
+    pub fn start(
+        wiring: Wiring,
+        file: MarksFile,
+        sim_file: PathBuf,
+        bus: Bus,
+    ) -> io::Result<Arc<Self>> {
         Self::around(|ear| Hardware::open(wiring, sim_file, ear), file, bus)
     }
 
@@ -58,10 +63,20 @@ impl Gate {
             Marks { stopped: true, ..Marks::default() }
         });
         if !journal::is_writable(&file.path) {
-            marks.outputs.values_mut().for_each(|mark| mark.restore = None);
+            marks
+                .outputs
+                .values_mut()
+                .for_each(|mark| mark.restore = None);
         }
         let (devices, now) = (hardware.wiring.devices.clone(), Moment::now());
-        let own = if file.latch_only { Marks { stopped: marks.stopped, ..Marks::default() } } else { marks.clone() };
+        let own = if file.latch_only {
+            Marks {
+                stopped: marks.stopped,
+                ..Marks::default()
+            }
+        } else {
+            marks.clone()
+        };
         let core = Core::new(Ledger::new(devices.clone(), &own, now), devices.len());
         let journal = Journal::start(file, marks, bus.clone())?;
         let (claiming, changed) = Default::default();
@@ -79,14 +94,20 @@ impl Gate {
             // Taking stock drives the pins safe, and must not switch a device on MQTT.
             core.ledger.take_effects();
             core.ages = Ages::new(own.heard.clone());
-            core.debts = own.owed.iter().filter_map(|record| Debt::recall(record)).collect();
+            core.debts = own
+                .owed
+                .iter()
+                .filter_map(|record| Debt::recall(record))
+                .collect();
             for (_, place) in hardware.wiring.peripherals() {
                 core.away.push(Away::connecting(&place.name));
             }
             for (device, refusal) in devices.iter().zip(refusals) {
                 // The id may have been given to another plug since.
-                let mark =
-                    own.outputs.get(&device.id).filter(|it| it.address.is_none() || it.address == device.address);
+                let mark = own
+                    .outputs
+                    .get(&device.id)
+                    .filter(|it| it.address.is_none() || it.address == device.address);
                 let is_owed = own.stopped && device.estop || mark.is_some_and(|mark| mark.on);
                 if is_owed && device.kind.is_output() && hardware.wiring.remote(device).is_some() {
                     core.edit(device, |watch| watch.afar = Afar::owing(device.safe, now));
@@ -107,21 +128,31 @@ impl Gate {
             let core = lock(&self.core);
             let deadline = core.deadline;
             let sleep = deadline.map(|deadline| deadline.since(Moment::now()));
-            drop(wait_while(&self.changed, core, sleep, |core| core.deadline == deadline));
+            drop(wait_while(&self.changed, core, sleep, |core| {
+                core.deadline == deadline
+            }));
             self.update(|_, _| ());
         }
     }
 
     /// What the watchdogs and the microcontrollers' leases depend on. If the gate is stuck, this never returns.
     pub fn is_working(&self) -> bool {
-        lock(&self.core).deadline.is_none_or(|deadline| Moment::now().since(deadline) < OVERDUE)
+        lock(&self.core)
+            .deadline
+            .is_none_or(|deadline| Moment::now().since(deadline) < OVERDUE)
     }
 
     /// Why some pins could not be had, a line for each.
     pub fn unclaimed(&self) -> Vec<String> {
         let core = lock(&self.core);
-        let line = |(device, watch): (&Device, &Watch)| Some(format!("{}: {}", device.id, watch.unclaimed.as_ref()?));
-        self.devices().iter().zip(&core.watches).filter_map(line).collect()
+        let line = |(device, watch): (&Device, &Watch)| {
+            Some(format!("{}: {}", device.id, watch.unclaimed.as_ref()?))
+        };
+        self.devices()
+            .iter()
+            .zip(&core.watches)
+            .filter_map(line)
+            .collect()
     }
 
     /// Writes the marks even if there are none, so that their file has its place before the disk fills.
@@ -140,7 +171,10 @@ impl Gate {
         if self.update(|core, _| core.ledger.has_starts_due()) {
             let _ = self.journal.settle();
             self.update(|core, now| {
-                core.ledger.plan_starts(now).into_iter().for_each(|index| core.starting(index));
+                core.ledger
+                    .plan_starts(now)
+                    .into_iter()
+                    .for_each(|index| core.starting(index));
                 self.catch_up(core, now);
             });
         }

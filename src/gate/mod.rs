@@ -53,7 +53,13 @@ pub fn is_latched(file: &Path) -> bool {
 
 /// Sets the latch for the next start, when no gate can be reached or started.
 pub fn latch(file: &Path) -> io::Result<()> {
-    journal::write(file, Marks { stopped: true, ..journal::read(file).unwrap_or_default() })
+    journal::write(
+        file,
+        Marks {
+            stopped: true,
+            ..journal::read(file).unwrap_or_default()
+        },
+    )
 }
 
 impl Gate {
@@ -71,7 +77,11 @@ impl Gate {
     }
 
     /// As [`Self::update`], with `device` as the present wiring has it. `None` if a reload has removed it.
-    fn update_one<T>(&self, device: &Device, change: impl FnOnce(&mut Core, &Device, Moment) -> T) -> Option<T> {
+    fn update_one<T>(
+        &self,
+        device: &Device,
+        change: impl FnOnce(&mut Core, &Device, Moment) -> T,
+    ) -> Option<T> {
         self.update(|core, now| Some(change(core, self.devices().counterpart(device)?, now)))
     }
 
@@ -86,16 +96,23 @@ impl Gate {
             }
         }
         let devices = self.devices();
-        let partners = device.limits.not_with.iter().filter_map(|&index| devices.get(index));
+        let partners = device
+            .limits
+            .not_with
+            .iter()
+            .filter_map(|&index| devices.get(index));
         for partner in partners.filter(|_| !order.is_towards_safety(device)) {
-            self.hardware().await_place(self.hardware().place_of(partner));
+            self.hardware()
+                .await_place(self.hardware().place_of(partner));
             if lock(&self.core).ledger.is_lagging(partner) {
                 let _ = self.confirm(partner);
             }
         }
-        self.hardware().await_place(self.hardware().place_of(device));
-        let announced =
-            self.update_one(device, |core, device, now| core.ledger.announce(device, order, now)) == Some(true);
+        self.hardware()
+            .await_place(self.hardware().place_of(device));
+        let announced = self.update_one(device, |core, device, now| {
+            core.ledger.announce(device, order, now)
+        }) == Some(true);
         if announced {
             // A disk that fails has raised its alert, and must not take the devices with it.
             let _ = self.journal.settle();
@@ -109,7 +126,8 @@ impl Gate {
                 core.ordered(device, by);
             }
             self.carry_out(core, now);
-            core.fault(device).map_or(result, |fault| Err(Refusal::Hardware(fault)))
+            core.fault(device)
+                .map_or(result, |fault| Err(Refusal::Hardware(fault)))
         });
         if order.is_hold(device) || device.limits.max_per_day.is_some() {
             // With a date, a hold or a run still ends when it should after a power cut.
@@ -119,7 +137,11 @@ impl Gate {
     }
 
     /// Waits for the output to confirm what was granted. There is no `grant` if a reload has removed the output.
-    fn see_through(&self, device: &Device, grant: Option<Result<Grant, Refusal>>) -> Result<Grant, Refusal> {
+    fn see_through(
+        &self,
+        device: &Device,
+        grant: Option<Result<Grant, Refusal>>,
+    ) -> Result<Grant, Refusal> {
         let grant = grant.unwrap_or(Err(Refusal::Removed))?;
         self.confirm(device).map(|()| grant).inspect_err(|_| {
             // What was reported as failed must not come on when the board returns.
@@ -132,20 +154,28 @@ impl Gate {
             return self.confirm_remote(device);
         }
         let hardware = self.hardware();
-        let Some(Err(error)) = hardware.wiring.devices.counterpart(device).map(|device| hardware.confirm(device))
+        let Some(Err(error)) = hardware
+            .wiring
+            .devices
+            .counterpart(device)
+            .map(|device| hardware.confirm(device))
         else {
             return Ok(());
         };
         if error.kind() == io::ErrorKind::Interrupted {
             return Err(Refusal::Unconfirmed(error.to_string()));
         }
-        self.update_one(device, |core, device, now| self.note_write(core, device, Some(error.to_string()), now));
+        self.update_one(device, |core, device, now| {
+            self.note_write(core, device, Some(error.to_string()), now)
+        });
         Err(Refusal::Hardware(error.to_string()))
     }
 
     /// Waits for the microcontrollers that are connecting.
     pub fn await_peripherals(&self) {
-        self.wiring().peripherals().for_each(|(place, _)| self.hardware().await_place(place));
+        self.wiring()
+            .peripherals()
+            .for_each(|(place, _)| self.hardware().await_place(place));
     }
 
     /// Waits until the raw pins, and the outputs that are `wanted`, are known to have followed their last order.
@@ -172,7 +202,10 @@ impl Gate {
             core.ledger.stop(now);
             self.carry_out(core, now);
             self.drop_raw_work(core, now);
-            self.bus.alert("estop", format!("Emergency stop, from {by}. Lift it with `pinward estop resume`."));
+            self.bus.alert(
+                "estop",
+                format!("Emergency stop, from {by}. Lift it with `pinward estop resume`."),
+            );
         });
     }
 
@@ -182,7 +215,10 @@ impl Gate {
             let was_stopped = core.ledger.is_stopped();
             core.ledger.resume();
             if was_stopped {
-                self.bus.emit(Event::Notice { device: None, text: "The emergency stop was lifted.".into() });
+                self.bus.emit(Event::Notice {
+                    device: None,
+                    text: "The emergency stop was lifted.".into(),
+                });
             }
             was_stopped
         })
@@ -213,20 +249,28 @@ impl Gate {
     /// Each microcontroller's name and state.
     pub fn peripherals(&self) -> Vec<(String, Status)> {
         let hardware = self.hardware();
-        let state = |(index, place): (usize, &Place)| Some((place.name.clone(), hardware.status(index)?));
+        let state =
+            |(index, place): (usize, &Place)| Some((place.name.clone(), hardware.status(index)?));
         hardware.wiring.peripherals().filter_map(state).collect()
     }
 
     /// The outputs that are away from their safe state or have a timer running.
     pub fn busy(&self) -> Vec<Device> {
         let core = lock(&self.core);
-        self.devices().outputs().filter(|device| core.ledger.is_busy(device)).cloned().collect()
+        self.devices()
+            .outputs()
+            .filter(|device| core.ledger.is_busy(device))
+            .cloned()
+            .collect()
     }
 
     pub fn wait_until_idle(&self) {
         let busy = |core: &mut Core| {
             core.raw.iter().any(raw::Held::is_busy)
-                || self.devices().outputs().any(|device| core.ledger.is_busy(device))
+                || self
+                    .devices()
+                    .outputs()
+                    .any(|device| core.ledger.is_busy(device))
         };
         drop(wait_while(&self.changed, lock(&self.core), None, busy));
     }

@@ -46,7 +46,9 @@ impl Gate {
         if let Some(bus) = wiring.bus_on(raw.place, &raw.pin) {
             return Err(format!("it belongs to {bus}; use another pin"));
         }
-        wiring.places.get(raw.place).map_or(Ok(()), |place| place.board.allows(&raw.pin, Signal::Digital))
+        wiring.places.get(raw.place).map_or(Ok(()), |place| {
+            place.board.allows(&raw.pin, Signal::Digital)
+        })
     }
 
     pub fn write_pin(&self, raw: &RawPin, high: bool, asked_at: Moment) -> Result<(), String> {
@@ -56,7 +58,9 @@ impl Gate {
         let raw = &self.wiring().raw_pin(&raw.name)?;
         self.check_pin(raw)?;
         let hardware = self.hardware();
-        let pins = hardware.pins(raw.place).map_err(|error| error.to_string())?;
+        let pins = hardware
+            .pins(raw.place)
+            .map_err(|error| error.to_string())?;
         let admit = |core: &Core| {
             let held = core.raw.iter().find(|held| held.pin == *raw);
             let is_driven_as_found = |held: &Held| held.high == Some(held.found_high);
@@ -64,11 +68,14 @@ impl Gate {
             if held.is_some_and(|held| held.high.is_some() && high == held.found_high) {
                 return Ok(());
             }
-            let was_undone_since = held.is_some_and(|held| is_driven_as_found(held) && held.asked_at > asked_at);
+            let was_undone_since =
+                held.is_some_and(|held| is_driven_as_found(held) && held.asked_at > asked_at);
             if was_undone_since || core.raw_dropped > asked_at && !core.ledger.is_stopped() {
                 return Err(Refusal::Overtaken.to_string());
             }
-            core.ledger.admit_work().map_err(|refusal| refusal.to_string())
+            core.ledger
+                .admit_work()
+                .map_err(|refusal| refusal.to_string())
         };
         self.update(|core, _| admit(core))?;
         let found_high = pins.borrow(&raw.pin).map_err(|error| error.to_string())?;
@@ -77,30 +84,53 @@ impl Gate {
             let written = admit(core).and_then(|()| drive().map_err(|error| error.to_string()));
             if written.is_ok() {
                 core.raw.retain(|held| held.pin != *raw);
-                core.raw.push(Held { pin: raw.clone(), found_high, high: Some(high), is_stuck: false, asked_at });
-            } else if !core.raw.iter().any(|held| held.pin == *raw && held.high.is_some()) {
+                core.raw.push(Held {
+                    pin: raw.clone(),
+                    found_high,
+                    high: Some(high),
+                    is_stuck: false,
+                    asked_at,
+                });
+            } else if !core
+                .raw
+                .iter()
+                .any(|held| held.pin == *raw && held.high.is_some())
+            {
                 // It was borrowed for this write alone, and is still at the level that it was found at.
                 let _ = pins.put_back(&raw.pin.name);
             }
             written
         })?;
-        pins.confirm(&raw.pin.name).map_err(|error| error.to_string())
+        pins.confirm(&raw.pin.name)
+            .map_err(|error| error.to_string())
     }
 
     /// Whether the pin is high, and the volts on it if it is an analog pin. Neither changes the pin.
     pub fn read_pin(&self, raw: &RawPin) -> Result<(Option<bool>, Option<f64>), String> {
         self.hardware().await_place(raw.place);
-        let is_output = lock(&self.core).raw.iter().any(|held| held.pin == *raw && held.high.is_some());
+        let is_output = lock(&self.core)
+            .raw
+            .iter()
+            .any(|held| held.pin == *raw && held.high.is_some());
         let read = || {
             let hardware = self.hardware();
             let pins = hardware.pins(raw.place)?;
-            let reference = self.wiring().places.get(raw.place).and_then(|place| place.board.volts);
+            let reference = self
+                .wiring()
+                .places
+                .get(raw.place)
+                .and_then(|place| place.board.volts);
             let volts = match reference.filter(|_| raw.pin.analog.is_some() && !is_output) {
-                Some(reference) => Some((pins.analog(&raw.pin)? * reference * 100.0).round() / 100.0),
+                Some(reference) => {
+                    Some((pins.analog(&raw.pin)? * reference * 100.0).round() / 100.0)
+                }
                 None => None,
             };
             // Some analog pins have no digital side.
-            let high = pins.peek(&raw.pin).map(Some).or_else(|error| volts.map(|_| None).ok_or(error))?;
+            let high = pins
+                .peek(&raw.pin)
+                .map(Some)
+                .or_else(|error| volts.map(|_| None).ok_or(error))?;
             Ok((high, volts))
         };
         read().map_err(|error: std::io::Error| error.to_string())
@@ -108,9 +138,17 @@ impl Gate {
 
     pub(super) fn unconfirmed_pins(&self) -> Vec<String> {
         let all = lock(&self.core).raw.clone();
-        let confirm = |raw: &RawPin| self.hardware().pins(raw.place).and_then(|pins| pins.confirm(&raw.pin.name));
-        let unknown = all.into_iter().filter(|held| held.is_stuck || confirm(&held.pin).is_err());
-        unknown.map(|held| format!("pin {}", held.pin.name)).collect()
+        let confirm = |raw: &RawPin| {
+            self.hardware()
+                .pins(raw.place)
+                .and_then(|pins| pins.confirm(&raw.pin.name))
+        };
+        let unknown = all
+            .into_iter()
+            .filter(|held| held.is_stuck || confirm(&held.pin).is_err());
+        unknown
+            .map(|held| format!("pin {}", held.pin.name))
+            .collect()
     }
 
     /// The names of the raw pins that are held high.
@@ -125,7 +163,12 @@ impl Gate {
 
     fn busy_pins(&self, high: bool) -> Vec<String> {
         let is_wanted = |held: &&Held| held.is_busy() && held.high == Some(high);
-        lock(&self.core).raw.iter().filter(is_wanted).map(|held| held.pin.name.clone()).collect()
+        lock(&self.core)
+            .raw
+            .iter()
+            .filter(is_wanted)
+            .map(|held| held.pin.name.clone())
+            .collect()
     }
 
     /// Puts back every raw pin, and ends every upload: the program that it would start is beyond the gate.
@@ -145,7 +188,10 @@ impl Gate {
             Ok(()) => (held.high, held.is_stuck) = (None, false),
             Err(error) => {
                 held.is_stuck = true;
-                self.bus.alert("hardware", format!("pin {} could not be put back: {error}", held.pin.name));
+                self.bus.alert(
+                    "hardware",
+                    format!("pin {} could not be put back: {error}", held.pin.name),
+                );
             }
         }
     }
@@ -153,10 +199,15 @@ impl Gate {
     /// Keeps the raw pins that are still free in the wiring that is about to take over, and puts back the rest.
     pub(super) fn carry_raw_pins(&self, core: &mut Core, next: &Wiring) {
         core.raw.retain_mut(|held| {
-            let place = self.wiring().places.get(held.pin.place).and_then(|place| next.index_of(place));
+            let place = self
+                .wiring()
+                .places
+                .get(held.pin.place)
+                .and_then(|place| next.index_of(place));
             let pin = &held.pin.pin;
-            let place =
-                place.filter(|&place| next.device_on(place, &pin.name).is_none() && next.bus_on(place, pin).is_none());
+            let place = place.filter(|&place| {
+                next.device_on(place, &pin.name).is_none() && next.bus_on(place, pin).is_none()
+            });
             match place {
                 Some(place) => held.pin.place = place,
                 None => self.put_back(held),
@@ -167,18 +218,33 @@ impl Gate {
 
     pub fn scan(&self, (index, place): (usize, &Place), bus: Option<u32>) -> Result<Scan, String> {
         let board = &place.board;
-        let bus = bus.or(board.i2c_bus).ok_or("this board has no usual I2C bus; add --bus N, for /dev/i2c-N")?;
+        let bus = bus
+            .or(board.i2c_bus)
+            .ok_or("this board has no usual I2C bus; add --bus N, for /dev/i2c-N")?;
         // A scan clocks these pins, which would rattle a relay on one.
         let held = |name: &str| {
             let is_it = |held: &Held| held.pin.place == index && held.pin.pin.name == name;
-            lock(&self.core).raw.iter().any(|held| is_it(held) && held.high.is_some())
+            lock(&self.core)
+                .raw
+                .iter()
+                .any(|held| is_it(held) && held.high.is_some())
         };
         let in_use = |name: &&String| self.wiring().device_on(index, name).is_some() || held(name);
-        if let Some(name) = board.i2c_pins.iter().find(in_use).filter(|_| Some(bus) == board.i2c_bus) {
-            return Err(format!("pin {name} is part of that bus, and is in use for something else; move that first"));
+        if let Some(name) = board
+            .i2c_pins
+            .iter()
+            .find(in_use)
+            .filter(|_| Some(bus) == board.i2c_bus)
+        {
+            return Err(format!(
+                "pin {name} is part of that bus, and is in use for something else; move that first"
+            ));
         }
         self.hardware().await_place(index);
-        self.hardware().pins(index).and_then(|pins| Scan::run(pins, bus)).map_err(|error| error.to_string())
+        self.hardware()
+            .pins(index)
+            .and_then(|pins| Scan::run(pins, bus))
+            .map_err(|error| error.to_string())
     }
 
     /// Makes the microcontroller's outputs safe, and writes `image` to it. During an emergency stop, only our own
@@ -198,14 +264,20 @@ impl Gate {
                 other => other.map_err(|refusal| Error::Refused(refusal.to_string()))?,
             }
             if core.uploads.iter().any(|(other, _)| *other == place) {
-                return Err(Error::Refused("it is being flashed already; wait for that to end".into()));
+                return Err(Error::Refused(
+                    "it is being flashed already; wait for that to end".into(),
+                ));
             }
             core.uploads.push((place, cancel.clone()));
             Ok(())
         })?;
         drop(no_reload);
-        let result = self.hardware().lend(place, |port| image.upload(port, cancel, progress));
-        lock(&self.core).uploads.retain(|(other, _)| *other != place);
+        let result = self
+            .hardware()
+            .lend(place, |port| image.upload(port, cancel, progress));
+        lock(&self.core)
+            .uploads
+            .retain(|(other, _)| *other != place);
         result.map_err(|error| Error::Refused(error.to_string()))??;
         if image.is_firmware() {
             self.hardware().await_place(place);

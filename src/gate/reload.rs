@@ -25,8 +25,12 @@ impl Gate {
             return Err("a board is being flashed; try again when that has ended".into());
         }
         self.try_new_pins(&wiring)?;
-        let leaving: Vec<&Device> =
-            old.wiring.devices.iter().filter(|device| old.wiring.twin(device, &wiring).is_none()).collect();
+        let leaving: Vec<&Device> = old
+            .wiring
+            .devices
+            .iter()
+            .filter(|device| old.wiring.twin(device, &wiring).is_none())
+            .collect();
         self.update(|core, now| self.shut_down(core, &leaving, &wiring, now));
         for device in leaving.iter().filter(|device| device.kind.is_output()) {
             // If that fails, its board's lease or its release does the same.
@@ -34,9 +38,13 @@ impl Gate {
         }
         old.retire(&wiring);
         // Under the lock, so that what a new link reports first finds its place.
-        let swapped =
-            self.update(|core, now| old.succeed(wiring).map(|new| self.swap(core, &old, new.into(), rules, now)));
-        swapped.and_then(|()| self.set_up()).map_err(|error| format!("{error}; restart the daemon"))?;
+        let swapped = self.update(|core, now| {
+            old.succeed(wiring)
+                .map(|new| self.swap(core, &old, new.into(), rules, now))
+        });
+        swapped
+            .and_then(|()| self.set_up())
+            .map_err(|error| format!("{error}; restart the daemon"))?;
         self.look_at_calendar(Source::Unattended);
         self.start_what_is_due();
         Ok(())
@@ -45,8 +53,15 @@ impl Gate {
     /// A pin that another program holds, or a mistyped port, is found out before anything is given up.
     fn try_new_pins(&self, wiring: &Wiring) -> Result<(), String> {
         let old = self.hardware();
-        for (_, place) in old.wiring.peripherals().filter(|&(index, _)| old.status(index) == Some(Status::Connected)) {
-            let moved = wiring.peripheral(&place.name).ok().and_then(|(_, new)| new.port.as_ref());
+        for (_, place) in old
+            .wiring
+            .peripherals()
+            .filter(|&(index, _)| old.status(index) == Some(Status::Connected))
+        {
+            let moved = wiring
+                .peripheral(&place.name)
+                .ok()
+                .and_then(|(_, new)| new.port.as_ref());
             if let Some(port) = moved.filter(|port| !port.exists()) {
                 return Err(format!(
                     "{} works where it is, and {} does not exist; check its port",
@@ -56,7 +71,10 @@ impl Gate {
             }
         }
         for (device, wire) in wiring.wired().filter(|(_, wire)| wire.place == OWN) {
-            if let Some(line) = wire.line().filter(|line| old.wiring.device_on(OWN, &line.pin.name).is_none()) {
+            if let Some(line) = wire
+                .line()
+                .filter(|line| old.wiring.device_on(OWN, &line.pin.name).is_none())
+            {
                 old.pins(OWN)
                     .and_then(|pins| pins.claim(line.clone()))
                     .map_err(|error| format!("{}: {error}", device.id))?;
@@ -84,22 +102,53 @@ impl Gate {
         self.carry_raw_pins(core, next);
     }
 
-    fn swap(&self, core: &mut Core, old: &Hardware, new: Arc<Hardware>, rules: SafetyRules, now: Moment) {
+    fn swap(
+        &self,
+        core: &mut Core,
+        old: &Hardware,
+        new: Arc<Hardware>,
+        rules: SafetyRules,
+        now: Moment,
+    ) {
         *lock(&self.hardware) = new.clone();
         let (before, after) = (&old.wiring, &new.wiring);
-        let watch = |device: &Device| match after.twin(device, before).and_then(|twin| core.watches.get(twin.index)) {
+        let watch = |device: &Device| match after
+            .twin(device, before)
+            .and_then(|twin| core.watches.get(twin.index))
+        {
             Some(watch) => watch.clone(),
-            None => Watch { unclaimed: Some(REWIRING.into()), ..Watch::default() },
+            None => Watch {
+                unclaimed: Some(REWIRING.into()),
+                ..Watch::default()
+            },
         };
         core.watches = after.devices.iter().map(watch).collect();
-        let stays = |name: &String| before.peripheral(name).is_ok_and(|(_, place)| after.index_of(place).is_some());
+        let stays = |name: &String| {
+            before
+                .peripheral(name)
+                .is_ok_and(|(_, place)| after.index_of(place).is_some())
+        };
         core.away.retain(|away| stays(&away.name));
-        for (_, place) in after.peripherals().filter(|(_, place)| before.index_of(place).is_none()) {
+        for (_, place) in after
+            .peripherals()
+            .filter(|(_, place)| before.index_of(place).is_none())
+        {
             core.away.push(Away::connecting(&place.name));
         }
-        core.ledger.rewire(after.devices.clone(), rules, &|device| after.twin(device, before).is_some(), now);
-        for gone in before.devices.iter().filter(|device| after.devices.by_id(&device.id).is_none()) {
-            self.bus.emit(Event::Removed { device: gone.id.clone() });
+        core.ledger.rewire(
+            after.devices.clone(),
+            rules,
+            &|device| after.twin(device, before).is_some(),
+            now,
+        );
+        for gone in before
+            .devices
+            .iter()
+            .filter(|device| after.devices.by_id(&device.id).is_none())
+        {
+            self.bus.emit(Event::Removed {
+                device: gone.id.clone(),
+            });
         }
     }
 
@@ -107,15 +156,27 @@ impl Gate {
     fn set_up(&self) -> std::io::Result<()> {
         let hardware = self.hardware();
         let is_new = |device: &&Device| {
-            lock(&self.core).watches.get(device.index).is_some_and(|watch| watch.unclaimed.is_some())
+            lock(&self.core)
+                .watches
+                .get(device.index)
+                .is_some_and(|watch| watch.unclaimed.is_some())
         };
         for device in hardware.wiring.devices.iter().filter(is_new) {
             // An input reports its state as soon as it is claimed.
             self.update(|core, _| {
-                core.edit(device, |watch| drop(watch.unclaimed.take_if(|_| !device.kind.is_output())))
+                core.edit(device, |watch| {
+                    drop(watch.unclaimed.take_if(|_| !device.kind.is_output()))
+                })
             });
             let claimed = hardware.claim(device);
-            self.update(|core, now| self.take_stock(core, device, claimed.err().map(|error| error.to_string()), now));
+            self.update(|core, now| {
+                self.take_stock(
+                    core,
+                    device,
+                    claimed.err().map(|error| error.to_string()),
+                    now,
+                )
+            });
         }
         hardware.start_sensors()
     }

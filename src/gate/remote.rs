@@ -27,7 +27,8 @@ const RENEWAL: Duration = Duration::from_secs(600);
 /// An output with `only_while` must not run on where nobody watches its guard. Its timer is this long at most, and is
 /// renewed three times as often.
 const LEASE: Duration = Duration::from_secs(60);
-const NO_BROKER: &str = "it is on MQTT, which needs the daemon and its broker; `pinward status` shows both";
+const NO_BROKER: &str =
+    "it is on MQTT, which needs the daemon and its broker; `pinward status` shows both";
 
 #[derive(Clone, Default)]
 pub struct Afar {
@@ -62,11 +63,21 @@ pub struct Afar {
 impl Afar {
     /// For an output that an earlier process left on, or that the emergency stop has yet to reach.
     pub fn owing(safe: u8, now: Moment) -> Self {
-        Self { expected: Some((safe, now + RETRY)), ours: true, has_timer: true, ..Self::default() }
+        Self {
+            expected: Some((safe, now + RETRY)),
+            ours: true,
+            has_timer: true,
+            ..Self::default()
+        }
     }
 
     pub fn deadline(&self) -> Option<Moment> {
-        self.expected.map(|(_, due)| due).into_iter().chain(self.expires).chain(self.renewal).min()
+        self.expected
+            .map(|(_, due)| due)
+            .into_iter()
+            .chain(self.expires)
+            .chain(self.renewal)
+            .min()
     }
 
     pub fn is_confirmed(&self) -> bool {
@@ -75,7 +86,9 @@ impl Afar {
 
     /// We switched it on, or it was last seen running and has not confirmed our order to stop.
     fn is_owed(&self, device: &Device) -> bool {
-        let was_running = self.last.is_some_and(|(value, ..)| level_of(value) != device.safe);
+        let was_running = self
+            .last
+            .is_some_and(|(value, ..)| level_of(value) != device.safe);
         self.ours || was_running && !self.is_confirmed()
     }
 
@@ -115,10 +128,23 @@ impl Gate {
     fn topics_where(&self, is_wanted: &dyn Fn(bool) -> bool) -> Vec<String> {
         let core = lock(&self.core);
         let (wiring, mut topics) = (self.wiring(), Vec::new());
-        let has_value = |device: &Device| core.watches.get(device.index).is_some_and(|watch| watch.sample.is_some());
-        let configured = wiring.remotes().filter(|(device, _)| is_wanted(has_value(device))).map(|(_, remote)| remote);
+        let has_value = |device: &Device| {
+            core.watches
+                .get(device.index)
+                .is_some_and(|watch| watch.sample.is_some())
+        };
+        let configured = wiring
+            .remotes()
+            .filter(|(device, _)| is_wanted(has_value(device)))
+            .map(|(_, remote)| remote);
         for remote in configured.chain(core.debts.iter().map(|debt| &debt.remote)) {
-            topics.extend(remote.availability_topics().into_iter().flatten().map(|topic| (0, topic)));
+            topics.extend(
+                remote
+                    .availability_topics()
+                    .into_iter()
+                    .flatten()
+                    .map(|topic| (0, topic)),
+            );
             topics.extend(remote.state_topics().map(|topic| (1, topic)));
         }
         topics.sort();
@@ -147,7 +173,9 @@ impl Gate {
     pub fn greet_silent_devices(&self) {
         self.update(|core, now| {
             for (device, remote) in self.wiring().remotes() {
-                let is_awaited = |watch: &Watch| watch.sample.is_none() && watch.afar.overdue.is_none_or(|at| at > now);
+                let is_awaited = |watch: &Watch| {
+                    watch.sample.is_none() && watch.afar.overdue.is_none_or(|at| at > now)
+                };
                 if core.watches.get(device.index).is_some_and(is_awaited) {
                     self.greet(core, device, remote, now);
                 }
@@ -157,11 +185,22 @@ impl Gate {
 
     /// A device that is new, or may be in reach again.
     pub(super) fn greet(&self, core: &mut Core, device: &Device, remote: &Remote, now: Moment) {
-        let Some(watch) = core.watches.get(device.index).filter(|watch| !watch.afar.is_offline()) else { return };
-        let is_owed = watch.afar.expected.is_some_and(|(level, _)| level == device.safe);
+        let Some(watch) = core
+            .watches
+            .get(device.index)
+            .filter(|watch| !watch.afar.is_offline())
+        else {
+            return;
+        };
+        let is_owed = watch
+            .afar
+            .expected
+            .is_some_and(|(level, _)| level == device.safe);
         if watch.sample.is_none() {
             let was_heard = watch.afar.last.is_some();
-            core.edit(device, |watch| watch.afar.overdue = remote.max_age.map(|age| now + age));
+            core.edit(device, |watch| {
+                watch.afar.overdue = remote.max_age.map(|age| now + age)
+            });
             let cause = match (core.broker_is_up, was_heard) {
                 (false, _) => NO_BROKER.into(),
                 (true, false) => remote.silence(device),
@@ -175,7 +214,10 @@ impl Gate {
         if is_owed {
             self.command(core, device, remote, device.safe, now);
         } else {
-            remote.queries(device).into_iter().for_each(|query| self.publish(core, Some(query)));
+            remote
+                .queries(device)
+                .into_iter()
+                .for_each(|query| self.publish(core, Some(query)));
         }
     }
 
@@ -203,39 +245,70 @@ impl Gate {
     }
 
     fn expire(&self, core: &mut Core, device: &Device, remote: &Remote, now: Moment) {
-        let doubt = core.watches.get_mut(device.index).and_then(|watch| watch.afar.doubt.take());
-        let (topic, age) = (&remote.state_topic, show(remote.max_age.unwrap_or_default()));
-        let cause = doubt.unwrap_or_else(|| format!("nothing new has come on {topic} for {age} (max_age)"));
+        let doubt = core
+            .watches
+            .get_mut(device.index)
+            .and_then(|watch| watch.afar.doubt.take());
+        let (topic, age) = (
+            &remote.state_topic,
+            show(remote.max_age.unwrap_or_default()),
+        );
+        let cause =
+            doubt.unwrap_or_else(|| format!("nothing new has come on {topic} for {age} (max_age)"));
         self.save_ages(core);
         self.fail_remote(core, device, cause, now);
     }
 
     pub(super) fn save_ages(&self, core: &mut Core) {
-        core.ages.save(&mut self.wiring().remotes().map(|(_, remote)| remote));
+        core.ages
+            .save(&mut self.wiring().remotes().map(|(_, remote)| remote));
     }
 
     /// Asks those of `sensors` that can be asked for their values, with one message to each host.
     pub(super) fn ask_remotes(&self, core: &Core, sensors: &[&Device]) {
         let wiring = self.wiring();
-        let mut questions: Vec<Message> = sensors.iter().filter_map(|it| wiring.remote(it)?.question(it)).collect();
+        let mut questions: Vec<Message> = sensors
+            .iter()
+            .filter_map(|it| wiring.remote(it)?.question(it))
+            .collect();
         questions.sort();
         questions.dedup();
-        questions.into_iter().for_each(|question| self.publish(core, Some(question)));
+        questions
+            .into_iter()
+            .for_each(|question| self.publish(core, Some(question)));
     }
 
     /// Carries out an [`Effect::Drive`](crate::devices::Effect).
-    pub(super) fn command(&self, core: &mut Core, device: &Device, remote: &Remote, level: u8, now: Moment) {
-        let Some(watch) = core.watches.get_mut(device.index) else { return };
+    pub(super) fn command(
+        &self,
+        core: &mut Core,
+        device: &Device,
+        remote: &Remote,
+        level: u8,
+        now: Moment,
+    ) {
+        let Some(watch) = core.watches.get_mut(device.index) else {
+            return;
+        };
         let afar = &mut watch.afar;
         // Pinward's own end is no reason to switch what somebody else has switched on.
         if !afar.ours && core.ledger.is_closed() {
             return;
         }
-        let is_there = afar.is_confirmed() && watch.sample.is_some_and(|(value, _)| level_of(value) == level);
+        let is_there = afar.is_confirmed()
+            && watch
+                .sample
+                .is_some_and(|(value, _)| level_of(value) == level);
         let ends_in = core.ledger.safe_in(device, now);
-        let end = ends_in.filter(|_| level != device.safe).map(|span| now + span);
+        let end = ends_in
+            .filter(|_| level != device.safe)
+            .map(|span| now + span);
         // A reload drives each output to the level that it has, with no cause. Only a new end to our own run is news.
-        if is_there && level != device.safe && core.cause.is_none() && (!afar.ours || end == afar.told_end) {
+        if is_there
+            && level != device.safe
+            && core.cause.is_none()
+            && (!afar.ours || end == afar.told_end)
+        {
             return;
         }
         watch.fault.take_if(|_| is_there || level != device.safe);
@@ -247,13 +320,25 @@ impl Gate {
     }
 
     /// Has the device end the run by itself, should Pinward die. If the run has no end, it cancels an earlier timer.
-    fn tell_timer(&self, core: &mut Core, device: &Device, remote: &Remote, level: u8, now: Moment) {
-        let Some(Watch { afar, .. }) = core.watches.get_mut(device.index) else { return };
+    fn tell_timer(
+        &self,
+        core: &mut Core,
+        device: &Device,
+        remote: &Remote,
+        level: u8,
+        now: Moment,
+    ) {
+        let Some(Watch { afar, .. }) = core.watches.get_mut(device.index) else {
+            return;
+        };
         let ends_in = afar.told_end.map(|end| end.since(now));
-        let is_leased =
-            device.guards.only_while.is_some() && level != device.safe && ends_in.is_none_or(|it| it > LEASE);
+        let is_leased = device.guards.only_while.is_some()
+            && level != device.safe
+            && ends_in.is_none_or(|it| it > LEASE);
         let told = if is_leased { Some(LEASE) } else { ends_in };
-        let timer = remote.timer(device, level, told).filter(|_| told.is_some() || afar.has_timer);
+        let timer = remote
+            .timer(device, level, told)
+            .filter(|_| told.is_some() || afar.has_timer);
         afar.has_timer = timer.is_some();
         let is_cut_short = afar.has_timer && (is_leased || ends_in > Some(remote.longest_timer()));
         afar.renewal = is_cut_short.then_some(now + if is_leased { LEASE / 3 } else { RENEWAL });
@@ -264,7 +349,9 @@ impl Gate {
     pub(super) fn check_remotes(&self, core: &mut Core, now: Moment) {
         self.collect_debts(core, now);
         for (device, remote) in self.wiring().remotes() {
-            let Some(watch) = core.watches.get_mut(device.index) else { continue };
+            let Some(watch) = core.watches.get_mut(device.index) else {
+                continue;
+            };
             if watch.afar.expected.is_some_and(|(_, due)| due <= now) {
                 let cause = format!("it has not confirmed a command on {}", remote.state_topic);
                 if watch.fault.replace(cause.clone()).is_none() && watch.absence.is_none() {
@@ -275,7 +362,9 @@ impl Gate {
                 self.carry_out(core, now);
                 // Asked again for as long as it is in doubt; a state that it already has may not be repeated.
                 core.edit(device, |watch| {
-                    let is_safe = watch.sample.is_some_and(|(value, _)| level_of(value) == device.safe);
+                    let is_safe = watch
+                        .sample
+                        .is_some_and(|(value, _)| level_of(value) == device.safe);
                     watch.afar.expected = (!is_safe).then_some((device.safe, now + RETRY));
                 });
             } else if watch.afar.expires.is_some_and(|end| end <= now) {
@@ -284,7 +373,11 @@ impl Gate {
                 // The timer also switches on, so it is told only to a device that is known to be running. One
                 // that is unknown is told it when it reports again.
                 watch.afar.renewal = None;
-                if let Some(level) = watch.sample.map(|(value, _)| level_of(value)).filter(|&it| it != device.safe) {
+                if let Some(level) = watch
+                    .sample
+                    .map(|(value, _)| level_of(value))
+                    .filter(|&it| it != device.safe)
+                {
                     self.tell_timer(core, device, remote, level, now);
                 }
             }
@@ -294,9 +387,13 @@ impl Gate {
     pub(super) fn confirm_remote(&self, device: &Device) -> Result<(), Refusal> {
         let waits = |core: &mut Core| {
             core.fault(device).is_none()
-                && core.watches.get(device.index).is_some_and(|watch| !watch.afar.is_confirmed())
+                && core
+                    .watches
+                    .get(device.index)
+                    .is_some_and(|watch| !watch.afar.is_confirmed())
         };
         let core = wait_while(&self.changed, lock(&self.core), Some(2 * PATIENCE), waits);
-        core.fault(device).map_or(Ok(()), |fault| Err(Refusal::Hardware(fault)))
+        core.fault(device)
+            .map_or(Ok(()), |fault| Err(Refusal::Hardware(fault)))
     }
 }

@@ -23,31 +23,45 @@ impl Gate {
         let now = Moment::now();
         let read = |device| {
             let reading = self.unless_cut_short(device, core.reading(device, now));
-            Reading { guarding: core.ledger.guard_status(device, now), ..reading }
+            Reading {
+                guarding: core.ledger.guard_status(device, now),
+                ..reading
+            }
         };
-        self.devices().counterpart(device).map(read).unwrap_or_default()
+        self.devices()
+            .counterpart(device)
+            .map(read)
+            .unwrap_or_default()
     }
 
     /// The sensors and inputs whose reading has failed or gone stale. Not among them are those that still have time for
     /// their first, and those behind a microcontroller, a broker or a forecast that is away, which is a fault of its own.
     pub fn failed_readings(&self) -> Vec<Device> {
         let (core, now) = (lock(&self.core), Moment::now());
-        let has_failed = |(device, watch): &(&Device, &Watch)| match self.hardware().simulator(device) {
-            Some(simulator) => simulator.has_failed(device),
-            None if self.wiring().remote(device).is_some() => {
-                core.broker_is_up && watch.afar.overdue.is_some_and(|at| at <= now)
-            }
-            None => watch.fault.is_some() || watch.unclaimed.is_some(),
-        };
+        let has_failed =
+            |(device, watch): &(&Device, &Watch)| match self.hardware().simulator(device) {
+                Some(simulator) => simulator.has_failed(device),
+                None if self.wiring().remote(device).is_some() => {
+                    core.broker_is_up && watch.afar.overdue.is_some_and(|at| at <= now)
+                }
+                None => watch.fault.is_some() || watch.unclaimed.is_some(),
+            };
         let devices = self.devices();
         let all = devices.iter().zip(&core.watches);
-        let unknown = all.filter(|(device, watch)| !device.kind.is_output() && watch.sample.is_none());
-        unknown.filter(has_failed).map(|(device, _)| device.clone()).collect()
+        let unknown =
+            all.filter(|(device, watch)| !device.kind.is_output() && watch.sample.is_none());
+        unknown
+            .filter(has_failed)
+            .map(|(device, _)| device.clone())
+            .collect()
     }
 
     pub fn sight(&self, device: &Device) -> Sight {
         let core = lock(&self.core);
-        self.devices().counterpart(device).map(|device| core.ledger.sight(device)).unwrap_or_default()
+        self.devices()
+            .counterpart(device)
+            .map(|device| core.ledger.sight(device))
+            .unwrap_or_default()
     }
 
     /// How often the emergency stop has been lifted.
@@ -62,20 +76,30 @@ impl Gate {
     /// Has `devices` read anew, and waits briefly for that.
     pub fn freshen(&self, devices: &[&Device]) {
         let (hardware, mut pending) = (self.hardware(), Vec::new());
-        let real: Vec<&Device> =
-            devices.iter().copied().filter(|device| hardware.simulator(device).is_none()).collect();
+        let real: Vec<&Device> = devices
+            .iter()
+            .copied()
+            .filter(|device| hardware.simulator(device).is_none())
+            .collect();
         for place in (0..hardware.wiring.places.len())
             .filter(|&place| real.iter().any(|device| hardware.place_of(device) == place))
         {
             hardware.await_place(place);
-            pending.extend(hardware.refresh(place, &|id| real.iter().any(|device| device.id == id)));
+            pending
+                .extend(hardware.refresh(place, &|id| real.iter().any(|device| device.id == id)));
         }
         let awaited = |core: &mut Core| {
             let is_blank = |reading: Reading| reading.value.is_none() && reading.problem.is_none();
-            real.iter().any(|device| is_blank(core.reading(device, Moment::now())))
+            real.iter()
+                .any(|device| is_blank(core.reading(device, Moment::now())))
         };
         let deadline = Moment::now() + FRESHER;
-        drop(wait_while(&self.changed, lock(&self.core), Some(FIRST), awaited));
+        drop(wait_while(
+            &self.changed,
+            lock(&self.core),
+            Some(FIRST),
+            awaited,
+        ));
         for reading in pending {
             reading.wait(deadline);
         }
@@ -85,7 +109,10 @@ impl Gate {
     pub fn replay_states(&self, mut listener: impl FnMut(&Event)) {
         let core = lock(&self.core);
         for device in self.devices().iter() {
-            listener(&Event::State { device: device.id.clone(), state: core.reading(device, Moment::now()).state() });
+            listener(&Event::State {
+                device: device.id.clone(),
+                state: core.reading(device, Moment::now()).state(),
+            });
             if device.kind.is_output() {
                 listener(&self.guard_event(&core, device, Moment::now()));
             }
@@ -109,19 +136,34 @@ impl Gate {
     }
 
     /// A device's pin has been claimed, or has been refused for this cause.
-    pub(super) fn take_stock(&self, core: &mut Core, device: &Device, refusal: Option<String>, now: Moment) {
+    pub(super) fn take_stock(
+        &self,
+        core: &mut Core,
+        device: &Device,
+        refusal: Option<String>,
+        now: Moment,
+    ) {
         let hardware = self.hardware();
         let place = hardware.wiring.places.get(hardware.place_of(device));
         let away = place.and_then(|place| core.away.iter().find(|away| away.name == place.name));
         let absence = away.map(|away| away.cause.clone());
-        let absence = absence.or_else(|| hardware.wiring.is_forecast(device).then(|| UNFETCHED.into()));
-        core.edit(device, |watch| (watch.unclaimed, watch.absence) = (refusal, absence));
+        let absence = absence.or_else(|| {
+            hardware
+                .wiring
+                .is_forecast(device)
+                .then(|| UNFETCHED.into())
+        });
+        core.edit(device, |watch| {
+            (watch.unclaimed, watch.absence) = (refusal, absence)
+        });
         if let Some(remote) = hardware.wiring.remote(device) {
             core.inherit_debt(device, remote, now);
             return self.greet(core, device, remote, now);
         }
         if let Some(simulator) = hardware.simulator(device) {
-            core.edit(device, |watch| watch.sample = simulator.sense(device).map(|value| (value, now)));
+            core.edit(device, |watch| {
+                watch.sample = simulator.sense(device).map(|value| (value, now))
+            });
         }
         match core.fault(device) {
             Some(_) => core.ledger.lose(device, now),
@@ -135,15 +177,27 @@ impl Gate {
         let is_ready = matches!(report, Report::Ready | Report::Recovered);
         self.update(|core, now| {
             let wiring = self.wiring();
-            let Some(place) = wiring.places.iter().position(|place| place.name == name) else { return };
+            let Some(place) = wiring.places.iter().position(|place| place.name == name) else {
+                return;
+            };
             match report {
                 Report::Input { pin, on } => {
                     let sample = on.map(|on| (if on { Value::On } else { Value::Off }, now));
-                    if let Some(input) = wiring.device_on(place, &pin).filter(|device| device.kind == Kind::Input) {
-                        self.take_sample(core, input, sample.ok_or_else(|| format!("pin {pin} cannot be read")), now);
+                    if let Some(input) = wiring
+                        .device_on(place, &pin)
+                        .filter(|device| device.kind == Kind::Input)
+                    {
+                        self.take_sample(
+                            core,
+                            input,
+                            sample.ok_or_else(|| format!("pin {pin} cannot be read")),
+                            now,
+                        );
                     }
                 }
-                Report::Lost { cause } => self.lose_place(core, place, name, format!("{name}: {cause}"), now),
+                Report::Lost { cause } => {
+                    self.lose_place(core, place, name, format!("{name}: {cause}"), now)
+                }
                 Report::Ready => self.regain_place(core, place, name, now),
                 Report::Lapsed { pins } => self.lose_own_outputs(core, &pins, now),
                 Report::Recovered => self.regain_own_outputs(core, now),
@@ -157,16 +211,40 @@ impl Gate {
 
     pub(super) fn hear_sample(&self, id: &str, Sample { value, at }: Sample) {
         self.update(|core, now| {
-            if let Some(sensor) = self.devices().by_id(id).filter(|device| device.kind == Kind::Sensor) {
-                self.take_sample(core, sensor, value.map(|value| (Value::Number(value), at)), now);
+            if let Some(sensor) = self
+                .devices()
+                .by_id(id)
+                .filter(|device| device.kind == Kind::Sensor)
+            {
+                self.take_sample(
+                    core,
+                    sensor,
+                    value.map(|value| (Value::Number(value), at)),
+                    now,
+                );
             }
         });
     }
 
-    fn take_sample(&self, core: &mut Core, device: &Device, sample: Result<(Value, Moment), String>, now: Moment) {
-        let Some(watch) = core.watches.get_mut(device.index).filter(|watch| watch.is_in_reach()) else { return };
+    fn take_sample(
+        &self,
+        core: &mut Core,
+        device: &Device,
+        sample: Result<(Value, Moment), String>,
+        now: Moment,
+    ) {
+        let Some(watch) = core
+            .watches
+            .get_mut(device.index)
+            .filter(|watch| watch.is_in_reach())
+        else {
+            return;
+        };
         watch.sample = sample.as_ref().ok().copied();
-        if let (None, Some(fault)) = (std::mem::replace(&mut watch.fault, sample.err()), &watch.fault) {
+        if let (None, Some(fault)) = (
+            std::mem::replace(&mut watch.fault, sample.err()),
+            &watch.fault,
+        ) {
             self.alert(device, &format!("unknown: {fault}"));
         }
         self.tell_with_followers(core, device, now);
@@ -175,7 +253,11 @@ impl Gate {
     pub(super) fn tell_with_followers(&self, core: &mut Core, device: &Device, now: Moment) {
         self.tell(core, device, now);
         if device.kind == Kind::Input {
-            for pulse in self.devices().iter().filter(|other| other.feedback == Some(device.index)) {
+            for pulse in self
+                .devices()
+                .iter()
+                .filter(|other| other.feedback == Some(device.index))
+            {
                 self.tell(core, pulse, now);
             }
         }
@@ -184,16 +266,23 @@ impl Gate {
     fn lose_place(&self, core: &mut Core, place: usize, name: &str, cause: String, now: Moment) {
         core.raw.retain(|held| held.pin.place != place);
         for device in self.hardware().devices_at(place) {
-            core.edit(device, |watch| (watch.sample, watch.fault, watch.absence) = (None, None, Some(cause.clone())));
+            core.edit(device, |watch| {
+                (watch.sample, watch.fault, watch.absence) = (None, None, Some(cause.clone()))
+            });
             core.ledger.lose(device, now);
             self.tell_with_followers(core, device, now);
         }
-        let is_expected = core.ledger.is_closed() || core.uploads.iter().any(|(lent, _)| *lent == place);
+        let is_expected =
+            core.ledger.is_closed() || core.uploads.iter().any(|(lent, _)| *lent == place);
         let earlier = core.take_away(name).unwrap_or_default();
         if !is_expected && (earlier.cause != cause || !earlier.alerted) {
             self.bus.alert("hardware", cause.clone());
         }
-        core.away.push(Away { name: name.into(), cause, alerted: earlier.alerted || !is_expected });
+        core.away.push(Away {
+            name: name.into(),
+            cause,
+            alerted: earlier.alerted || !is_expected,
+        });
     }
 
     fn regain_place(&self, core: &mut Core, place: usize, name: &str, now: Moment) {
@@ -205,7 +294,10 @@ impl Gate {
         }
         self.hardware().refresh(place, &|_| true);
         if core.take_away(name).is_some_and(|away| away.alerted) {
-            self.bus.emit(Event::Notice { device: None, text: format!("{name} is back, with its outputs safe") });
+            self.bus.emit(Event::Notice {
+                device: None,
+                text: format!("{name} is back, with its outputs safe"),
+            });
         }
     }
 }

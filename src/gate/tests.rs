@@ -21,7 +21,11 @@ impl Pins for FakePins {
         if self.broken.load(Ordering::SeqCst) {
             return Err(io::Error::other("the line is gone"));
         }
-        let on_disk = self.file.is_file() && journal::read(&self.file)?.outputs.get("pump").is_some_and(|mark| mark.on);
+        let on_disk = self.file.is_file()
+            && journal::read(&self.file)?
+                .outputs
+                .get("pump")
+                .is_some_and(|mark| mark.on);
         let _ = self.writes.send((level, on_disk));
         Ok(())
     }
@@ -65,19 +69,33 @@ struct Rig {
 impl Rig {
     fn new(keys: &str) -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let (file, broken, (sender, writes)) = (folder.path().join("gate.json"), Arc::default(), channel());
-        let pins = FakePins { file: file.clone(), broken: Arc::clone(&broken), writes: sender };
+        let (file, broken, (sender, writes)) =
+            (folder.path().join("gate.json"), Arc::default(), channel());
+        let pins = FakePins {
+            file: file.clone(),
+            broken: Arc::clone(&broken),
+            writes: sender,
+        };
         let config = format!("board = 'linux'\n[devices.pump]\nkind = 'switch'\npin = 1\n{keys}");
         let home = Home::find(Some(folder.path().into())).unwrap();
-        let wiring = Wiring::read(&Document::parse("test", &config).unwrap().root(), &home).unwrap();
+        let wiring =
+            Wiring::read(&Document::parse("test", &config).unwrap().root(), &home).unwrap();
         let gate = Gate::around(
             |ear| Ok(Hardware::open(wiring, PathBuf::new(), ear)?.faked(Arc::new(pins))),
-            MarksFile { path: file, latch_only: false },
+            MarksFile {
+                path: file,
+                latch_only: false,
+            },
             Bus::default(),
         )
         .unwrap();
         assert!(writes.try_iter().all(|(level, _)| level == 0));
-        Self { gate, broken, writes, folder }
+        Self {
+            gate,
+            broken,
+            writes,
+            folder,
+        }
     }
 
     fn switch_on(&self, hold: Option<Duration>) -> Result<Grant, Refusal> {
@@ -105,20 +123,31 @@ fn the_mark_is_on_disk_before_the_output_is_energised() {
 fn a_failed_write_is_unknown_raises_one_alert_and_is_retried_only_as_safe() {
     let rig = Rig::new("");
     rig.broken.store(true, Ordering::SeqCst);
-    assert_eq!(rig.switch_on(None), Err(Refusal::Hardware("the line is gone".into())));
+    assert_eq!(
+        rig.switch_on(None),
+        Err(Refusal::Hardware("the line is gone".into()))
+    );
     assert_eq!(rig.gate.read(&rig.gate.devices()[0]).value, None);
     rig.gate.make_safe();
     assert_eq!(rig.gate.bus.alerts().len(), 1);
     rig.broken.store(false, Ordering::SeqCst);
     assert_eq!(rig.next_write().0, 0);
-    assert_eq!(rig.gate.read(&rig.gate.devices()[0]).value, Some(Value::Off));
+    assert_eq!(
+        rig.gate.read(&rig.gate.devices()[0]).value,
+        Some(Value::Off)
+    );
 }
 
 #[test]
 fn a_disk_that_hangs_stops_neither_a_timer_nor_the_emergency_stop() {
     let rig = Rig::new("min_off = '1ms'");
     // Opening a pipe that nobody reads never returns.
-    rustix::fs::mkfifoat(rustix::fs::CWD, rig.folder.path().join("gate.tmp"), 0o600.into()).unwrap();
+    rustix::fs::mkfifoat(
+        rustix::fs::CWD,
+        rig.folder.path().join("gate.tmp"),
+        0o600.into(),
+    )
+    .unwrap();
     rig.switch_on(Some(Duration::from_millis(10))).unwrap();
     assert_eq!([rig.next_write().0, rig.next_write().0], [FULL, 0]);
     rig.gate.stop("a test");
@@ -149,8 +178,14 @@ fn a_panic_under_the_gate_s_lock_releases_the_pins_and_aborts() {
     }
     let folder = tempfile::tempdir().unwrap();
     let mut command = std::process::Command::new(std::env::current_exe().unwrap());
-    command.args(["a_panic_under_the_gate", "--nocapture"]).env("PANIC_HERE", "1").env("TMPDIR", folder.path());
+    command
+        .args(["a_panic_under_the_gate", "--nocapture"])
+        .env("PANIC_HERE", "1")
+        .env("TMPDIR", folder.path());
     let output = command.current_dir(&folder).output().unwrap();
-    assert_eq!(std::os::unix::process::ExitStatusExt::signal(&output.status), Some(6));
+    assert_eq!(
+        std::os::unix::process::ExitStatusExt::signal(&output.status),
+        Some(6)
+    );
     assert!(String::from_utf8_lossy(&output.stdout).contains("the pins were released"));
 }

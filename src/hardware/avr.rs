@@ -41,8 +41,15 @@ fn timers(board: &Board) -> &'static [Timer] {
 fn rate(rates: &Rates, wanted: Option<u32>) -> Result<u32, String> {
     match (rates, wanted) {
         (Rates::Fixed(all), _) => {
-            let near = all.iter().find(|rate| wanted.is_none_or(|wanted| rate.abs_diff(wanted) <= wanted / 20));
-            near.copied().ok_or_else(|| all.iter().map(u32::to_string).collect::<Vec<_>>().join(", "))
+            let near = all
+                .iter()
+                .find(|rate| wanted.is_none_or(|wanted| rate.abs_diff(wanted) <= wanted / 20));
+            near.copied().ok_or_else(|| {
+                all.iter()
+                    .map(u32::to_string)
+                    .collect::<Vec<_>>()
+                    .join(", ")
+            })
         }
         (Rates::Any(range), Some(wanted)) if !range.contains(&wanted) => {
             Err(format!("{} to {}", range.start(), range.end()))
@@ -52,17 +59,27 @@ fn rate(rates: &Rates, wanted: Option<u32>) -> Result<u32, String> {
 }
 
 /// The key at fault and the problem, given the board's `earlier` lines with their devices' ids.
-pub fn check(board: &Board, line: &Line, earlier: &[(&str, &Line)]) -> Result<(), (&'static str, String)> {
-    let Some((servo_timer, _)) = timers(board).last() else { return Ok(()) };
+pub fn check(
+    board: &Board,
+    line: &Line,
+    earlier: &[(&str, &Line)],
+) -> Result<(), (&'static str, String)> {
+    let Some((servo_timer, _)) = timers(board).last() else {
+        return Ok(());
+    };
     let is_servo = |line: &Line| matches!(line.signal, Signal::Servo { .. });
-    let blocks_servos =
-        |line: &Line| matches!(line.signal, Signal::Pwm { .. }) && servo_timer.contains(&line.pin.number);
-    let clashes =
-        |(_, other): &&(&str, &Line)| is_servo(line) && blocks_servos(other) || blocks_servos(line) && is_servo(other);
+    let blocks_servos = |line: &Line| {
+        matches!(line.signal, Signal::Pwm { .. }) && servo_timer.contains(&line.pin.number)
+    };
+    let clashes = |(_, other): &&(&str, &Line)| {
+        is_servo(line) && blocks_servos(other) || blocks_servos(line) && is_servo(other)
+    };
     if let Some((other, _)) = earlier.iter().find(clashes) {
         return Err((
             "pin",
-            format!("servos need the timer of pins {servo_timer:?}, so this clashes with {other}; move the PWM"),
+            format!(
+                "servos need the timer of pins {servo_timer:?}, so this clashes with {other}; move the PWM"
+            ),
         ));
     }
     match line.signal {

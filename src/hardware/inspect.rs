@@ -13,7 +13,10 @@ pub fn check_file(path: &Path, if_missing: &str) -> Result<(), String> {
     if !path.exists() {
         return Err(format!("{} is missing; {if_missing}", path.display()));
     }
-    if path.metadata().is_ok_and(|file| !file.file_type().is_char_device()) {
+    if path
+        .metadata()
+        .is_ok_and(|file| !file.file_type().is_char_device())
+    {
         return Err(format!("{} is not a device; {if_missing}", path.display()));
     }
     refusal(Path::new("/"), &path.to_string_lossy()).map_or(Ok(()), Err)
@@ -24,15 +27,31 @@ impl Wiring {
     pub fn obstacles(&self) -> Vec<String> {
         let is_real = self.places.get(OWN).is_some_and(|place| !place.simulated);
         let mut found = Vec::new();
-        for (device, wire) in self.wired().filter(|(_, wire)| is_real && wire.place == OWN) {
+        for (device, wire) in self
+            .wired()
+            .filter(|(_, wire)| is_real && wire.place == OWN)
+        {
             let result = match (&wire.job, wire.i2c_bus()) {
-                (Job::Line(line), _) => check_pin(&line.pin).map_err(|error| format!("{}: {error}", line.pin.name)),
-                (_, Some(bus)) => check_file(format!("/dev/i2c-{bus}").as_ref(), "enable I2C, and load i2c-dev"),
+                (Job::Line(line), _) => {
+                    check_pin(&line.pin).map_err(|error| format!("{}: {error}", line.pin.name))
+                }
+                (_, Some(bus)) => check_file(
+                    format!("/dev/i2c-{bus}").as_ref(),
+                    "enable I2C, and load i2c-dev",
+                ),
                 _ => Ok(()),
             };
-            found.extend(result.err().map(|problem| format!("{}: {problem}", device.id)));
+            found.extend(
+                result
+                    .err()
+                    .map(|problem| format!("{}: {problem}", device.id)),
+            );
         }
-        found.extend(self.watchdog.as_ref().and_then(|watchdog| check_file(&watchdog.path, "load its driver").err()));
+        found.extend(
+            self.watchdog
+                .as_ref()
+                .and_then(|watchdog| check_file(&watchdog.path, "load its driver").err()),
+        );
         found
     }
 }

@@ -57,30 +57,62 @@ fn liveness(listener: &Arc<dyn Listener>) -> Liveness {
 
 impl Site {
     fn link_to(place: &Place, listener: &Arc<dyn Listener>) -> io::Result<Self> {
-        let (port, alive) = (place.port.as_deref().unwrap_or(Path::new("")), liveness(listener));
-        let link = Arc::new(Link::start(&place.name, port, &place.board, reporter(&place.name, listener), alive)?);
-        Ok(Self { pins: link.clone(), link: Some(link) })
+        let (port, alive) = (
+            place.port.as_deref().unwrap_or(Path::new("")),
+            liveness(listener),
+        );
+        let link = Arc::new(Link::start(
+            &place.name,
+            port,
+            &place.board,
+            reporter(&place.name, listener),
+            alive,
+        )?);
+        Ok(Self {
+            pins: link.clone(),
+            link: Some(link),
+        })
     }
 }
 
 impl Hardware {
     /// The microcontrollers start to connect. No pin is touched until it is claimed.
-    pub fn open(wiring: Wiring, sim_file: PathBuf, listener: Arc<dyn Listener>) -> io::Result<Self> {
-        let sim = wiring.is_simulated().then(|| Arc::new(SimBoard::open(sim_file)));
+    pub fn open(
+        wiring: Wiring,
+        sim_file: PathBuf,
+        listener: Arc<dyn Listener>,
+    ) -> io::Result<Self> {
+        let sim = wiring
+            .is_simulated()
+            .then(|| Arc::new(SimBoard::open(sim_file)));
         let pins: Arc<dyn Pins> = match &sim {
             Some(sim) => sim.clone(),
-            None => Arc::new(Header::new(wiring.driver, reporter("", &listener), liveness(&listener))),
+            None => Arc::new(Header::new(
+                wiring.driver,
+                reporter("", &listener),
+                liveness(&listener),
+            )),
         };
         let mut sites = vec![Site { pins, link: None }];
         for (_, place) in wiring.peripherals() {
             sites.push(Site::link_to(place, &listener)?);
         }
-        Ok(Self { wiring: wiring.into(), sites, samplers: Mutex::default(), sim, listener })
+        Ok(Self {
+            wiring: wiring.into(),
+            sites,
+            samplers: Mutex::default(),
+            sim,
+            listener,
+        })
     }
 
     /// For a new wiring, with the places that it keeps left open. Call [`Self::retire`] first. It does not block.
     pub fn succeed(&self, wiring: Wiring) -> io::Result<Self> {
-        let site = |place| match self.wiring.index_of(place).and_then(|index| self.sites.get(index)) {
+        let site = |place| match self
+            .wiring
+            .index_of(place)
+            .and_then(|index| self.sites.get(index))
+        {
             Some(site) => Ok(site.clone()),
             None => Site::link_to(place, &self.listener),
         };
@@ -106,14 +138,18 @@ impl Hardware {
 
     /// Takes a device's pin, with an output at its safe level. It may wait for a microcontroller that is connected.
     pub fn claim(&self, device: &Device) -> io::Result<()> {
-        self.line(device).map_or(Ok(()), |line| self.pins(self.place_of(device))?.claim(line.clone()))
+        self.line(device).map_or(Ok(()), |line| {
+            self.pins(self.place_of(device))?.claim(line.clone())
+        })
     }
 
     pub fn start_sensors(&self) -> io::Result<()> {
         for (index, (place, site)) in self.wiring.places.iter().zip(&self.sites).enumerate() {
             let wired = self.wiring.wired().filter(|(_, wire)| wire.place == index);
             let sensors = wired.filter_map(|(device, wire)| match &wire.job {
-                Job::Sensor(sensor) if !place.simulated => Some((device.id.clone(), (**sensor).clone())),
+                Job::Sensor(sensor) if !place.simulated => {
+                    Some((device.id.clone(), (**sensor).clone()))
+                }
                 _ => None,
             });
             let listener = self.listener.clone();
@@ -125,15 +161,24 @@ impl Hardware {
     }
 
     pub fn place_of(&self, device: &Device) -> usize {
-        self.wiring.wires.get(device.index).map_or(OWN, |wire| wire.place)
+        self.wiring
+            .wires
+            .get(device.index)
+            .map_or(OWN, |wire| wire.place)
     }
 
     pub fn devices_at(&self, place: usize) -> impl Iterator<Item = &Device> {
-        self.wiring.devices.iter().filter(move |device| self.place_of(device) == place)
+        self.wiring
+            .devices
+            .iter()
+            .filter(move |device| self.place_of(device) == place)
     }
 
     pub fn pins(&self, place: usize) -> io::Result<&dyn Pins> {
-        self.sites.get(place).map(|site| &*site.pins).ok_or(io::ErrorKind::NotFound.into())
+        self.sites
+            .get(place)
+            .map(|site| &*site.pins)
+            .ok_or(io::ErrorKind::NotFound.into())
     }
 
     fn link(&self, place: usize) -> Option<&Link> {
@@ -146,23 +191,32 @@ impl Hardware {
 
     /// As [`Pins::drive`], and so it returns at once.
     pub fn drive(&self, device: &Device, level: u8, ends_in: Option<Duration>) -> io::Result<()> {
-        self.line(device).map_or(Ok(()), |line| self.pins(self.place_of(device))?.drive(&line.pin.name, level, ends_in))
+        self.line(device).map_or(Ok(()), |line| {
+            self.pins(self.place_of(device))?
+                .drive(&line.pin.name, level, ends_in)
+        })
     }
 
     /// As [`Pins::confirm`], and so it may wait.
     pub fn confirm(&self, device: &Device) -> io::Result<()> {
-        self.line(device).map_or(Ok(()), |line| self.pins(self.place_of(device))?.confirm(&line.pin.name))
+        self.line(device).map_or(Ok(()), |line| {
+            self.pins(self.place_of(device))?.confirm(&line.pin.name)
+        })
     }
 
     pub fn is_confirmed(&self, device: &Device) -> bool {
-        self.line(device)
-            .is_none_or(|line| self.pins(self.place_of(device)).is_ok_and(|pins| pins.is_confirmed(&line.pin.name)))
+        self.line(device).is_none_or(|line| {
+            self.pins(self.place_of(device))
+                .is_ok_and(|pins| pins.is_confirmed(&line.pin.name))
+        })
     }
 
     /// The simulated board, if `device` is on it.
     pub fn simulator(&self, device: &Device) -> Option<&SimBoard> {
         let is_afar = self.wiring.remote(device).is_some() || self.wiring.is_forecast(device);
-        self.sim.as_deref().filter(|_| self.place_of(device) == OWN && !is_afar)
+        self.sim
+            .as_deref()
+            .filter(|_| self.place_of(device) == OWN && !is_afar)
     }
 
     /// `None` for the Linux board.
@@ -172,7 +226,8 @@ impl Hardware {
 
     /// Waits for a microcontroller that is connecting, after the start or an upload, until it works or has failed.
     pub fn await_place(&self, place: usize) {
-        self.link(place).map(|link| link.wait_until_settled(CONNECTING));
+        self.link(place)
+            .map(|link| link.wait_until_settled(CONNECTING));
     }
 
     /// Has some of a place's sensors read now. It does not block.
@@ -202,6 +257,9 @@ impl Hardware {
 impl Hardware {
     /// With `pins` in place of the Linux board's.
     pub fn faked(self, pins: Arc<dyn Pins>) -> Self {
-        Self { sites: vec![Site { pins, link: None }], ..self }
+        Self {
+            sites: vec![Site { pins, link: None }],
+            ..self
+        }
     }
 }

@@ -72,7 +72,12 @@ pub struct Line {
 impl Line {
     /// A pin with no device. Its levels are electrical, and the one that it was found at is its safe one.
     pub fn raw(pin: &Pin, found_high: bool) -> Self {
-        Self { pin: pin.clone(), signal: Signal::Digital, active_low: false, safe: if found_high { FULL } else { 0 } }
+        Self {
+            pin: pin.clone(),
+            signal: Signal::Digital,
+            active_low: false,
+            safe: if found_high { FULL } else { 0 },
+        }
     }
 }
 

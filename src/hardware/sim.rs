@@ -27,24 +27,45 @@ pub struct SimBoard {
 
 impl SimBoard {
     pub fn open(file: PathBuf) -> Self {
-        let inputs = files::read(&file).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
-        Self { file, state: Mutex::new(State { inputs: inputs.unwrap_or_default(), ..State::default() }) }
+        let inputs = files::read(&file)
+            .ok()
+            .and_then(|bytes| serde_json::from_slice(&bytes).ok());
+        Self {
+            file,
+            state: Mutex::new(State {
+                inputs: inputs.unwrap_or_default(),
+                ..State::default()
+            }),
+        }
     }
 
     /// `None` is unknown.
     pub fn sense(&self, device: &Device) -> Option<Value> {
-        let given = lock(&self.state).inputs.get(&device.id).and_then(|word| device.parse_sample(word).ok());
-        given.unwrap_or(device.sim_value.or((device.kind == Kind::Input).then_some(Value::Off)))
+        let given = lock(&self.state)
+            .inputs
+            .get(&device.id)
+            .and_then(|word| device.parse_sample(word).ok());
+        given.unwrap_or(
+            device
+                .sim_value
+                .or((device.kind == Kind::Input).then_some(Value::Off)),
+        )
     }
 
     /// Whether it was given `unknown`. One that has had no value yet has not failed.
     pub fn has_failed(&self, device: &Device) -> bool {
-        lock(&self.state).inputs.get(&device.id).is_some_and(|word| word == "unknown")
+        lock(&self.state)
+            .inputs
+            .get(&device.id)
+            .is_some_and(|word| word == "unknown")
     }
 
     pub fn simulate(&self, device: &Device, value: Option<Value>) {
         let mut state = lock(&self.state);
-        state.inputs.insert(device.id.clone(), value.map_or_else(|| "unknown".into(), |value| value.to_string()));
+        state.inputs.insert(
+            device.id.clone(),
+            value.map_or_else(|| "unknown".into(), |value| value.to_string()),
+        );
         state.changed = true;
     }
 
@@ -57,7 +78,10 @@ impl SimBoard {
 }
 
 fn lacks<T>(what: &str) -> io::Result<T> {
-    Err(io::Error::new(io::ErrorKind::Unsupported, format!("the simulated board has no {what}; use a real board")))
+    Err(io::Error::new(
+        io::ErrorKind::Unsupported,
+        format!("the simulated board has no {what}; use a real board"),
+    ))
 }
 
 impl Pins for SimBoard {

@@ -39,7 +39,10 @@ struct Dogs {
 impl Watchdogs {
     /// Arms the board's watchdog, if there are `settings`, and feeds it and systemd's for as long as `progress` returns
     /// true. If it blocks, they starve. With neither watchdog there is no thread, and it is never called.
-    pub fn start(settings: Option<&Settings>, progress: impl Fn() -> bool + Send + 'static) -> io::Result<Self> {
+    pub fn start(
+        settings: Option<&Settings>,
+        progress: impl Fn() -> bool + Send + 'static,
+    ) -> io::Result<Self> {
         let systemd = Systemd::find(|name| std::env::var_os(name), std::process::id())?;
         Self::start_with(settings, systemd, Box::new(progress))
     }
@@ -50,11 +53,19 @@ impl Watchdogs {
         progress: Box<dyn Fn() -> bool + Send>,
     ) -> io::Result<Self> {
         let (board, timeout) = settings.map(arm).transpose()?.unzip();
-        let shortest = timeout.into_iter().chain(systemd.as_ref().and_then(|systemd| systemd.timeout)).min();
-        let watchdogs = Self(Arc::new(Dogs { board: Mutex::new(board), systemd, ended: Cancel::default() }));
+        let shortest = timeout
+            .into_iter()
+            .chain(systemd.as_ref().and_then(|systemd| systemd.timeout))
+            .min();
+        let watchdogs = Self(Arc::new(Dogs {
+            board: Mutex::new(board),
+            systemd,
+            ended: Cancel::default(),
+        }));
         if let Some(shortest) = shortest {
             let dogs = watchdogs.0.clone();
-            spawn("watchdog", move || dogs.keep(shortest / FEEDS, &progress)).inspect_err(|_| watchdogs.disarm())?;
+            spawn("watchdog", move || dogs.keep(shortest / FEEDS, &progress))
+                .inspect_err(|_| watchdogs.disarm())?;
         }
         Ok(watchdogs)
     }
@@ -73,7 +84,10 @@ impl Watchdogs {
     /// back within the timeout.
     pub fn disarm(&self) {
         self.0.ended.cancel();
-        if let Some(Err(error)) = lock(&self.0.board).take().map(|mut board| board.magic_close()) {
+        if let Some(Err(error)) = lock(&self.0.board)
+            .take()
+            .map(|mut board| board.magic_close())
+        {
             log::error!("the watchdog could not be stopped, so the board will reboot: {error}");
         }
     }
@@ -83,7 +97,11 @@ impl Dogs {
     fn keep(&self, interval: Duration, progress: &dyn Fn() -> bool) {
         let mut fed = true;
         loop {
-            let problem = if progress() { self.feed().err() } else { Some("the gate makes no progress".into()) };
+            let problem = if progress() {
+                self.feed().err()
+            } else {
+                Some("the gate makes no progress".into())
+            };
             if let Some(problem) = problem.as_ref().filter(|_| fed) {
                 log::error!("the watchdog is not being fed: {problem}");
             }
@@ -95,15 +113,24 @@ impl Dogs {
     }
 
     fn feed(&self) -> Result<(), String> {
-        if self.systemd.as_ref().is_some_and(|systemd| systemd.timeout.is_some()) {
+        if self
+            .systemd
+            .as_ref()
+            .is_some_and(|systemd| systemd.timeout.is_some())
+        {
             self.notify("WATCHDOG=1");
         }
-        lock(&self.board).as_mut().map_or(Ok(()), |board| board.keep_alive().map_err(|errno| os_error(errno as i32)))
+        lock(&self.board).as_mut().map_or(Ok(()), |board| {
+            board.keep_alive().map_err(|errno| os_error(errno as i32))
+        })
     }
 
     fn notify(&self, message: &str) {
         let Some(systemd) = &self.systemd else { return };
-        if let Err(error) = systemd.socket.send_to_addr(message.as_bytes(), &systemd.address) {
+        if let Err(error) = systemd
+            .socket
+            .send_to_addr(message.as_bytes(), &systemd.address)
+        {
             log::warn!("systemd was not told {message}: {error}");
         }
     }
@@ -114,17 +141,26 @@ fn arm(settings: &Settings) -> io::Result<(watchdog_device::Watchdog, Duration)>
     let name = settings.path.display();
     let mut board = open(&settings.path)?;
     let seconds = match settings.timeout {
-        Some(timeout) => board.set_timeout(timeout.as_secs_f64().ceil().max(1.0) as i32).map_err(|errno| {
-            let remedy = "try a shorter one, or leave it out";
-            format!("{name} refuses a timeout of {}: {}; {remedy}", show(timeout), os_error(errno as i32))
-        }),
+        Some(timeout) => board
+            .set_timeout(timeout.as_secs_f64().ceil().max(1.0) as i32)
+            .map_err(|errno| {
+                let remedy = "try a shorter one, or leave it out";
+                format!(
+                    "{name} refuses a timeout of {}: {}; {remedy}",
+                    show(timeout),
+                    os_error(errno as i32)
+                )
+            }),
         // An old driver that cannot say is fed as often as any could need.
         None => Ok(board.get_timeout().unwrap_or(1)),
     };
     match seconds {
         Ok(seconds) => {
             let timeout = Duration::from_secs(seconds.max(1).unsigned_abs().into());
-            log::info!("{name} reboots the board if the gate is stuck for {}", show(timeout));
+            log::info!(
+                "{name} reboots the board if the gate is stuck for {}",
+                show(timeout)
+            );
             Ok((board, timeout))
         }
         Err(text) => {
@@ -137,11 +173,18 @@ fn arm(settings: &Settings) -> io::Result<(watchdog_device::Watchdog, Duration)>
 
 fn open(path: &Path) -> io::Result<watchdog_device::Watchdog> {
     let real = path.canonicalize().unwrap_or_else(|_| path.into());
-    let opened = match real.to_str().and_then(|path| path.strip_prefix("/dev/watchdog")).map(|n| (n, n.parse())) {
+    let opened = match real
+        .to_str()
+        .and_then(|path| path.strip_prefix("/dev/watchdog"))
+        .map(|n| (n, n.parse()))
+    {
         Some(("", _)) => watchdog_device::Watchdog::new(),
         Some((_, Ok(number))) => watchdog_device::Watchdog::new_by_id(number),
         _ => {
-            let text = format!("{} is not a watchdog; use /dev/watchdog, or one like /dev/watchdog1", path.display());
+            let text = format!(
+                "{} is not a watchdog; use /dev/watchdog, or one like /dev/watchdog1",
+                path.display()
+            );
             return Err(io::Error::new(io::ErrorKind::InvalidInput, text));
         }
     };
@@ -172,22 +215,32 @@ struct Systemd {
 
 impl Systemd {
     fn find(variable: impl Fn(&str) -> Option<OsString>, pid: u32) -> io::Result<Option<Self>> {
-        let Some(name) = variable("NOTIFY_SOCKET").filter(|name| !name.is_empty()) else { return Ok(None) };
+        let Some(name) = variable("NOTIFY_SOCKET").filter(|name| !name.is_empty()) else {
+            return Ok(None);
+        };
         let address = match name.as_encoded_bytes() {
             [b'@', rest @ ..] => SocketAddr::from_abstract_name(rest),
             [b'/', ..] => SocketAddr::from_pathname(&name),
             _ => Err(io::Error::other("it starts with neither / nor @")),
         };
         let address = address.map_err(|error| {
-            io::Error::other(format!("NOTIFY_SOCKET names no Unix socket: {error}; unset it, or let systemd set it"))
+            io::Error::other(format!(
+                "NOTIFY_SOCKET names no Unix socket: {error}; unset it, or let systemd set it"
+            ))
         })?;
         let socket = UnixDatagram::unbound()?;
         // A service manager that has stopped reading must not keep the board's watchdog from being fed.
         socket.set_nonblocking(true)?;
         let number = |text: OsString| text.to_str()?.parse::<u64>().ok();
         let ours = variable("WATCHDOG_PID").is_none_or(|text| number(text) == Some(pid.into()));
-        let microseconds = variable("WATCHDOG_USEC").and_then(number).filter(|&count| ours && count > 0);
-        Ok(Some(Self { socket, address, timeout: microseconds.map(Duration::from_micros) }))
+        let microseconds = variable("WATCHDOG_USEC")
+            .and_then(number)
+            .filter(|&count| ours && count > 0);
+        Ok(Some(Self {
+            socket,
+            address,
+            timeout: microseconds.map(Duration::from_micros),
+        }))
     }
 }
 

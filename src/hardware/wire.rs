@@ -14,11 +14,21 @@ type Result<T> = std::result::Result<T, ConfigError>;
 
 pub fn keys() -> Vec<Key> {
     let of = |kinds: &'static [Kind]| move |key| (key, kinds);
-    let sensor = Sensor::KEYS.into_iter().chain(["peripheral", "within"]).filter(|key| *key != "max_age");
-    let sensor = sensor.map(of(&[Kind::Sensor])).chain([of(&[Kind::Sensor, Kind::Input])("max_age")]);
+    let sensor = Sensor::KEYS
+        .into_iter()
+        .chain(["peripheral", "within"])
+        .filter(|key| *key != "max_age");
+    let sensor = sensor
+        .map(of(&[Kind::Sensor]))
+        .chain([of(&[Kind::Sensor, Kind::Input])("max_age")]);
     let input = ["bias", "debounce"].map(of(&[Kind::Input]));
     let level = ["frequency", "servo", "servo_min", "servo_max"].map(of(&[Kind::Level]));
-    sensor.chain(input).chain(level).chain([("pin", Kind::ALL)]).chain(remote::KEYS).collect()
+    sensor
+        .chain(input)
+        .chain(level)
+        .chain([("pin", Kind::ALL)])
+        .chain(remote::KEYS)
+        .collect()
 }
 
 pub enum Job {
@@ -42,22 +52,47 @@ impl Wire {
     pub fn read(wiring: &Wiring, device: &Device, keys: &Section) -> Result<Self> {
         if let Some(remote) = Remote::read(device, keys)? {
             require_safe(device, keys)?;
-            let mut outputs = wiring.remotes().filter(|(other, _)| device.kind.is_output() && other.kind.is_output());
+            let mut outputs = wiring
+                .remotes()
+                .filter(|(other, _)| device.kind.is_output() && other.kind.is_output());
             if let Some((other, _)) = outputs.find(|(_, other)| remote.is_same_output(other)) {
-                let problem =
-                    format!("switches the same thing as {}, past its limits; keep one, with aliases", other.id);
-                return Err(keys.error(if keys.has("mqtt") { "mqtt" } else { "command_topic" }, problem));
+                let problem = format!(
+                    "switches the same thing as {}, past its limits; keep one, with aliases",
+                    other.id
+                );
+                return Err(keys.error(
+                    if keys.has("mqtt") {
+                        "mqtt"
+                    } else {
+                        "command_topic"
+                    },
+                    problem,
+                ));
             }
-            return Ok(Self { place: OWN, pin: None, job: Job::Remote(remote.into()) });
+            return Ok(Self {
+                place: OWN,
+                pin: None,
+                job: Job::Remote(remote.into()),
+            });
         }
         if is_forecast(keys) {
-            return Ok(Self { place: OWN, pin: None, job: Job::Forecast(forecast_unit(keys)?) });
+            return Ok(Self {
+                place: OWN,
+                pin: None,
+                job: Job::Forecast(forecast_unit(keys)?),
+            });
         }
         if device.kind == Kind::Input && keys.has("max_age") {
-            return Err(keys.error("max_age", "does not apply to an input on a pin, which is never old; remove it"));
+            return Err(keys.error(
+                "max_age",
+                "does not apply to an input on a pin, which is never old; remove it",
+            ));
         }
         if keys.has("within") {
-            return Err(keys.error("within", "is for a forecast; add driver = \"weather\", or remove it"));
+            return Err(keys.error(
+                "within",
+                "is for a forecast; add driver = \"weather\", or remove it",
+            ));
         }
         let word = keys.word("pin")?;
         let (prefix, word) = match word.as_deref().map(|word| word.split_once(':').ok_or(word)) {
@@ -65,25 +100,41 @@ impl Wire {
             other => (None, other.and_then(|split| split.err())),
         };
         if word.is_some() && keys.has("peripheral") {
-            return Err(
-                keys.error("peripheral", "is for a sensor on an I2C bus; write a pin like \"uno:A0\" without it")
-            );
+            return Err(keys.error(
+                "peripheral",
+                "is for a sensor on an I2C bus; write a pin like \"uno:A0\" without it",
+            ));
         }
-        let key = if keys.has("peripheral") { "peripheral" } else { "pin" };
+        let key = if keys.has("peripheral") {
+            "peripheral"
+        } else {
+            "pin"
+        };
         let found = wiring.place(prefix.or(keys.text("peripheral")?));
         let (index, place) = found.map_err(|problem| keys.error(key, problem))?;
-        let pin = word.map(|word| place.board.pin(word)).transpose().map_err(|problem| keys.error("pin", problem))?;
+        let pin = word
+            .map(|word| place.board.pin(word))
+            .transpose()
+            .map_err(|problem| keys.error("pin", problem))?;
         let job = match device.kind {
             // A simulated sensor needs no driver. One that has it is checked, so that a config can be tried out.
             Kind::Sensor if place.simulated && !keys.has("driver") => Job::Nothing,
             Kind::Sensor => Job::Sensor(Sensor::read(keys, &place.board, pin.as_ref())?.into()),
             _ => line(device, keys, place, pin.clone())?.map_or(Job::Nothing, Job::Line),
         };
-        Ok(Self { place: index, pin, job })
+        Ok(Self {
+            place: index,
+            pin,
+            job,
+        })
     }
 
     pub fn line(&self) -> Option<&Line> {
-        if let Job::Line(line) = &self.job { Some(line) } else { None }
+        if let Job::Line(line) = &self.job {
+            Some(line)
+        } else {
+            None
+        }
     }
 
     /// The unit that its driver measures in, or nothing.
@@ -96,7 +147,11 @@ impl Wire {
     }
 
     pub fn i2c_bus(&self) -> Option<u32> {
-        if let Job::Sensor(sensor) = &self.job { sensor.i2c_bus() } else { None }
+        if let Job::Sensor(sensor) = &self.job {
+            sensor.i2c_bus()
+        } else {
+            None
+        }
     }
 }
 
@@ -106,12 +161,19 @@ pub fn is_forecast(keys: &Section) -> bool {
 
 /// The weather feature checks the measure.
 fn forecast_unit(keys: &Section) -> Result<&'static str> {
-    Ok(match keys.word("measure")?.unwrap_or_default().to_lowercase().as_str() {
-        "rain" | "past_rain" => "mm",
-        "rain_chance" => "%",
-        "wind" => "km/h",
-        _ => "°C",
-    })
+    Ok(
+        match keys
+            .word("measure")?
+            .unwrap_or_default()
+            .to_lowercase()
+            .as_str()
+        {
+            "rain" | "past_rain" => "mm",
+            "rain_chance" => "%",
+            "wind" => "km/h",
+            _ => "°C",
+        },
+    )
 }
 
 fn line(device: &Device, keys: &Section, place: &Place, pin: Option<Pin>) -> Result<Option<Line>> {
@@ -119,19 +181,41 @@ fn line(device: &Device, keys: &Section, place: &Place, pin: Option<Pin>) -> Res
     if place.simulated {
         return Ok(None);
     }
-    let missing = || keys.error("pin", "is missing; add one like pin = \"GPIO17\", or set board = \"sim\" at the top");
+    let missing = || {
+        keys.error(
+            "pin",
+            "is missing; add one like pin = \"GPIO17\", or set board = \"sim\" at the top",
+        )
+    };
     let pin = pin.ok_or_else(missing)?;
-    place.board.allows(&pin, signal).map_err(|problem| keys.error("pin", problem))?;
+    place
+        .board
+        .allows(&pin, signal)
+        .map_err(|problem| keys.error("pin", problem))?;
     if let Signal::Input { bias, .. } = signal {
-        place.board.allows_bias(&pin, bias).map_err(|problem| keys.error("bias", problem))?;
+        place
+            .board
+            .allows_bias(&pin, bias)
+            .map_err(|problem| keys.error("bias", problem))?;
     }
     require_safe(device, keys)?;
-    Ok(Some(Line { pin, signal, active_low: device.active_low, safe: device.safe }))
+    Ok(Some(Line {
+        pin,
+        signal,
+        active_low: device.active_low,
+        safe: device.safe,
+    }))
 }
 
 fn require_safe(device: &Device, keys: &Section) -> Result<()> {
-    if matches!(device.kind, Kind::Switch | Kind::Level) && device.nature() != Nature::Plain && !keys.has("safe") {
-        let message = format!("a real {} must state it; add safe = \"on\" or safe = \"off\"", device.class);
+    if matches!(device.kind, Kind::Switch | Kind::Level)
+        && device.nature() != Nature::Plain
+        && !keys.has("safe")
+    {
+        let message = format!(
+            "a real {} must state it; add safe = \"on\" or safe = \"off\"",
+            device.class
+        );
         return Err(keys.error("safe", message));
     }
     Ok(())
@@ -146,16 +230,28 @@ fn signal(device: &Device, keys: &Section) -> Result<Signal> {
                 ("pull-up", Bias::PullUp),
                 ("pull-down", Bias::PullDown),
             ];
-            let debounce = keys.duration("debounce")?.unwrap_or(Duration::from_millis(20));
+            let debounce = keys
+                .duration("debounce")?
+                .unwrap_or(Duration::from_millis(20));
             if debounce > Duration::from_secs(60) {
                 return Err(keys.error("debounce", "must be a minute at most"));
             }
-            Ok(Signal::Input { bias: keys.choice("bias", &biases)?.unwrap_or(Bias::None), debounce })
+            Ok(Signal::Input {
+                bias: keys.choice("bias", &biases)?.unwrap_or(Bias::None),
+                debounce,
+            })
         }
         Kind::Level if keys.flag("servo")? == Some(true) => servo(keys),
-        Kind::Level => match ["servo_min", "servo_max"].into_iter().find(|key| keys.has(key)) {
+        Kind::Level => match ["servo_min", "servo_max"]
+            .into_iter()
+            .find(|key| keys.has(key))
+        {
             Some(key) => Err(keys.error(key, "is for a servo; add servo = true, or remove it")),
-            None => Ok(Signal::Pwm { hertz: keys.count("frequency", 1, 10_000_000)?.map(|hertz| hertz as u32) }),
+            None => Ok(Signal::Pwm {
+                hertz: keys
+                    .count("frequency", 1, 10_000_000)?
+                    .map(|hertz| hertz as u32),
+            }),
         },
         _ => Ok(Signal::Digital),
     }
@@ -163,18 +259,26 @@ fn signal(device: &Device, keys: &Section) -> Result<Signal> {
 
 fn servo(keys: &Section) -> Result<Signal> {
     if keys.has("frequency") {
-        return Err(keys.error("frequency", "does not apply to a servo, which runs at 50 Hz; remove it"));
+        return Err(keys.error(
+            "frequency",
+            "does not apply to a servo, which runs at 50 Hz; remove it",
+        ));
     }
     let pulse = |key, usual| {
         let parse = |word: &str| {
-            let width = duration::parse_any_length(word).filter(|width| (200..=3000).contains(&width.as_micros()));
+            let width = duration::parse_any_length(word)
+                .filter(|width| (200..=3000).contains(&width.as_micros()));
             width.ok_or_else(|| "must be from \"200us\" to \"3ms\"".into())
         };
-        keys.parsed(key, parse).map(|width| width.unwrap_or(Duration::from_millis(usual)))
+        keys.parsed(key, parse)
+            .map(|width| width.unwrap_or(Duration::from_millis(usual)))
     };
     let (shortest, longest) = (pulse("servo_min", 1)?, pulse("servo_max", 2)?);
     if shortest >= longest {
-        return Err(keys.error("servo_min", "must be shorter than servo_max; active_low = true reverses the travel"));
+        return Err(keys.error(
+            "servo_min",
+            "must be shorter than servo_max; active_low = true reverses the travel",
+        ));
     }
     Ok(Signal::Servo { shortest, longest })
 }

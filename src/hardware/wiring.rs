@@ -29,7 +29,11 @@ pub struct Place {
 impl Place {
     /// A pin's name as the config spells it: `GPIO17`, `uno:7`.
     pub fn spell(&self, pin: &Pin) -> String {
-        if self.name.is_empty() { pin.name.clone() } else { format!("{}:{}", self.name, pin.name) }
+        if self.name.is_empty() {
+            pin.name.clone()
+        } else {
+            format!("{}:{}", self.name, pin.name)
+        }
     }
 }
 
@@ -68,7 +72,8 @@ impl Wiring {
         let (ours, theirs) = (self.wires.get(device.index)?, other.wires.get(twin.index)?);
         let same_place = other.index_of(self.places.get(ours.place)?) == Some(theirs.place);
         let same_unit = device.kind.is_output() || device.unit == twin.unit;
-        let same_job = (device.kind, device.safe, device.active_low) == (twin.kind, twin.safe, twin.active_low);
+        let same_job = (device.kind, device.safe, device.active_low)
+            == (twin.kind, twin.safe, twin.active_low);
         (same_place
             && same_job
             && same_unit
@@ -81,38 +86,65 @@ impl Wiring {
 
     /// Why a running daemon cannot change over to `next`.
     pub fn allows_successor(&self, next: &Self) -> Result<(), String> {
-        match (self.is_simulated() == next.is_simulated(), self.driver == next.driver && self.watchdog == next.watchdog)
-        {
-            (false, _) => Err("a change to or from board = \"sim\" needs a restart of the daemon".into()),
+        match (
+            self.is_simulated() == next.is_simulated(),
+            self.driver == next.driver && self.watchdog == next.watchdog,
+        ) {
+            (false, _) => {
+                Err("a change to or from board = \"sim\" needs a restart of the daemon".into())
+            }
             (_, false) => Err("a change to [hardware] needs a restart of the daemon".into()),
             _ => Ok(()),
         }
     }
 
     pub fn remote(&self, device: &Device) -> Option<&Remote> {
-        if let Job::Remote(remote) = &self.wires.get(device.index)?.job { Some(remote) } else { None }
+        if let Job::Remote(remote) = &self.wires.get(device.index)?.job {
+            Some(remote)
+        } else {
+            None
+        }
     }
 
     /// The devices on MQTT, each with its topics.
     pub fn remotes(&self) -> impl Iterator<Item = (&Device, &Remote)> {
-        self.devices.iter().filter_map(|device| Some((device, self.remote(device)?)))
+        self.devices
+            .iter()
+            .filter_map(|device| Some((device, self.remote(device)?)))
     }
 
     pub fn is_forecast(&self, device: &Device) -> bool {
-        matches!(self.wires.get(device.index), Some(Wire { job: Job::Forecast(_), .. }))
+        matches!(
+            self.wires.get(device.index),
+            Some(Wire {
+                job: Job::Forecast(_),
+                ..
+            })
+        )
     }
 
     /// The first device that is declared on a pin.
     pub fn device_on(&self, place: usize, pin: &str) -> Option<&Device> {
-        let is_there = |wire: &Wire| wire.place == place && wire.pin.as_ref().is_some_and(|own| own.name == pin);
+        let is_there = |wire: &Wire| {
+            wire.place == place && wire.pin.as_ref().is_some_and(|own| own.name == pin)
+        };
         self.devices.get(self.wires.iter().position(is_there)?)
     }
 
     /// The sensor whose I2C bus needs a pin.
     pub fn bus_on(&self, place: usize, pin: &Pin) -> Option<String> {
-        let board = &self.places.get(place).filter(|place| place.board.i2c_pins.contains(&pin.name))?.board;
-        let uses = |wire: &Wire| wire.place == place && wire.i2c_bus().is_some_and(|bus| Some(bus) == board.i2c_bus);
-        Some(format!("the I2C bus of {}", self.devices.get(self.wires.iter().position(uses)?)?.id))
+        let board = &self
+            .places
+            .get(place)
+            .filter(|place| place.board.i2c_pins.contains(&pin.name))?
+            .board;
+        let uses = |wire: &Wire| {
+            wire.place == place && wire.i2c_bus().is_some_and(|bus| Some(bus) == board.i2c_bus)
+        };
+        Some(format!(
+            "the I2C bus of {}",
+            self.devices.get(self.wires.iter().position(uses)?)?.id
+        ))
     }
 
     pub fn peripherals(&self) -> impl Iterator<Item = (usize, &Place)> {
@@ -120,31 +152,57 @@ impl Wiring {
     }
 
     pub fn peripheral(&self, name: &str) -> Result<(usize, &Place), String> {
-        self.peripherals().find(|(_, place)| place.name.eq_ignore_ascii_case(name.trim())).ok_or_else(|| {
-            let names: Vec<&str> = self.peripherals().map(|(_, place)| place.name.as_str()).collect();
-            let remedy = match names.is_empty() {
-                true => "the config declares none; `pinward hardware discover` prints what to add".into(),
-                false => suggest(name, &names),
-            };
-            format!("unknown peripheral {}; {remedy}", quoted(name))
-        })
+        self.peripherals()
+            .find(|(_, place)| place.name.eq_ignore_ascii_case(name.trim()))
+            .ok_or_else(|| {
+                let names: Vec<&str> = self
+                    .peripherals()
+                    .map(|(_, place)| place.name.as_str())
+                    .collect();
+                let remedy = match names.is_empty() {
+                    true => {
+                        "the config declares none; `pinward hardware discover` prints what to add"
+                            .into()
+                    }
+                    false => suggest(name, &names),
+                };
+                format!("unknown peripheral {}; {remedy}", quoted(name))
+            })
     }
 
     /// The peripheral `name`, or with none the Linux board.
     pub fn place(&self, name: Option<&str>) -> Result<(usize, &Place), String> {
-        name.map_or_else(|| self.places.iter().enumerate().next().ok_or_else(String::new), |name| self.peripheral(name))
+        name.map_or_else(
+            || {
+                self.places
+                    .iter()
+                    .enumerate()
+                    .next()
+                    .ok_or_else(String::new)
+            },
+            |name| self.peripheral(name),
+        )
     }
 
     /// A place's headers, with what is wired where.
     pub fn draw(&self, index: usize, place: &Place) -> String {
         let user = |name: &str| {
-            let bus = || self.bus_on(index, &place.board.pin(name).ok()?).map(|_| "I2C".into());
-            self.device_on(index, name).map(|device| device.id.clone()).or_else(bus)
+            let bus = || {
+                self.bus_on(index, &place.board.pin(name).ok()?)
+                    .map(|_| "I2C".into())
+            };
+            self.device_on(index, name)
+                .map(|device| device.id.clone())
+                .or_else(bus)
         };
         let mut text = place.board.draw(&user);
         if !place.board.has_pin_map() {
             for (device, wire) in self.wired().filter(|(_, wire)| wire.place == index) {
-                text.extend(wire.pin.as_ref().map(|pin| format!("{}  [{}]\n", pin.name, device.id)));
+                text.extend(
+                    wire.pin
+                        .as_ref()
+                        .map(|pin| format!("{}  [{}]\n", pin.name, device.id)),
+                );
             }
         }
         text

@@ -31,13 +31,24 @@ pub enum Mood {
 pub fn clauses(tokens: &[Token]) -> Vec<Clause> {
     let mut clauses: Vec<Clause> = Vec::new();
     for sentence in tokens.split_inclusive(|token| matches!(token, Token::End { .. })) {
-        let asked = sentence.last() == Some(&Token::End { question: true }) && !has(sentence, &[Polite]);
-        let words: Vec<&Token> = sentence.iter().filter(|token| !token.is(&[Polite, Hello, Thanks, Claim])).collect();
-        let mut open = Clause { joint: None, tokens: Vec::new(), asked, shares_hold: false };
+        let asked =
+            sentence.last() == Some(&Token::End { question: true }) && !has(sentence, &[Polite]);
+        let words: Vec<&Token> = sentence
+            .iter()
+            .filter(|token| !token.is(&[Polite, Hello, Thanks, Claim]))
+            .collect();
+        let mut open = Clause {
+            joint: None,
+            tokens: Vec::new(),
+            asked,
+            shares_hold: false,
+        };
         for (place, token) in words.iter().copied().enumerate() {
             let (joint, is_kept) = match token {
                 Token::Comma | Token::End { .. } => (None, false),
-                Token::Word(joint @ (And | Then | But | Except | So | Because)) => (Some(*joint), false),
+                Token::Word(joint @ (And | Then | But | Except | So | Because)) => {
+                    (Some(*joint), false)
+                }
                 _ => match unmarked_joint(&open.tokens, words.get(place..).unwrap_or_default()) {
                     Some(joint) => (joint, joint.is_none()),
                     None => {
@@ -48,7 +59,18 @@ pub fn clauses(tokens: &[Token]) -> Vec<Clause> {
             };
             let joint = joint.or(open.joint.filter(|_| open.tokens.is_empty()));
             let tokens = is_kept.then(|| token.clone()).into_iter().collect();
-            close(std::mem::replace(&mut open, Clause { joint, tokens, asked, shares_hold: false }), &mut clauses);
+            close(
+                std::mem::replace(
+                    &mut open,
+                    Clause {
+                        joint,
+                        tokens,
+                        asked,
+                        shares_hold: false,
+                    },
+                ),
+                &mut clauses,
+            );
         }
         close(open, &mut clauses);
     }
@@ -66,7 +88,10 @@ fn unmarked_joint(before: &[Token], rest: &[&Token]) -> Option<Option<Meaning>> 
         // "Heater off fan on."
         [Token::Term(_), ..]
             if before.last().is_some_and(|last| last.is(&[On, Off]))
-                && rest.iter().find(|token| token.term().is_none()).is_some_and(|next| next.is(&[On, Off])) =>
+                && rest
+                    .iter()
+                    .find(|token| token.term().is_none())
+                    .is_some_and(|next| next.is(&[On, Off])) =>
         {
             Some(None)
         }
@@ -83,7 +108,9 @@ fn unmarked_joint(before: &[Token], rest: &[&Token]) -> Option<Option<Meaning>> 
 
 /// "Feeding time", "all done": a few words ahead of an order, which set no time or place for it.
 pub fn is_exclamation(tokens: &[Token]) -> bool {
-    let opens_well = tokens.first().is_some_and(|first| first.term().is_some() || first.is(&[The, All, State]));
+    let opens_well = tokens
+        .first()
+        .is_some_and(|first| first.term().is_some() || first.is(&[The, All, State]));
     opens_well
         && (2..=4).contains(&tokens.len())
         && !has(tokens, &[Not, It, Past])
@@ -93,7 +120,11 @@ pub fn is_exclamation(tokens: &[Token]) -> bool {
 fn close(mut clause: Clause, clauses: &mut Vec<Clause>) {
     // "Heater and fan on, both for five minutes."
     let is_each = |token: &Token| token.is(&[All, Them, Every]);
-    let rest: Vec<&Token> = clause.tokens.iter().filter(|token| !is_each(token)).collect();
+    let rest: Vec<&Token> = clause
+        .tokens
+        .iter()
+        .filter(|token| !is_each(token))
+        .collect();
     if !clauses.is_empty()
         && rest.len() < clause.tokens.len()
         && matches!(rest.as_slice(), [Token::Word(For), Token::Span(_)])
@@ -103,12 +134,16 @@ fn close(mut clause: Clause, clauses: &mut Vec<Clause>) {
     }
     // "Just a second, heater off" and "heater off, one minute" ask for patience.
     let is_a_pause = matches!(clause.tokens.as_slice(), [Token::Span(span)] if matches!(span.as_secs(), 1 | 2 | 60))
-        || clauses.last().is_some_and(|last| matches!(last.tokens.as_slice(), [Token::Span(_)]));
+        || clauses
+            .last()
+            .is_some_and(|last| matches!(last.tokens.as_slice(), [Token::Span(_)]));
     // "Pump on, for ten seconds" is one clause.
-    let is_detail =
-        |token: &Token| token.is_quantity() || token.is(&[For, To, At, Aspect, Light, Maximum, Minimum, Fully]);
+    let is_detail = |token: &Token| {
+        token.is_quantity() || token.is(&[For, To, At, Aspect, Light, Maximum, Minimum, Fully])
+    };
     let is_place = |tokens: &[Token]| matches!(tokens, [Token::Word(In), Token::Word(The), names @ ..] if names.iter().all(|name| name.term().is_some_and(|term| term.known)));
-    let only_details = |clause: &Clause| clause.tokens.iter().all(is_detail) || is_place(&clause.tokens);
+    let only_details =
+        |clause: &Clause| clause.tokens.iter().all(is_detail) || is_place(&clause.tokens);
     match clauses.last_mut() {
         _ if clause.tokens.is_empty() && clause.joint != Some(Except) => {}
         Some(last)
@@ -118,10 +153,15 @@ fn close(mut clause: Clause, clauses: &mut Vec<Clause>) {
                 && (only_details(&clause) || only_details(last)) =>
         {
             last.asked |= clause.asked;
-            let is_timed = |part: &Clause| only_details(part) && part.tokens.iter().any(Token::is_span);
+            let is_timed =
+                |part: &Clause| only_details(part) && part.tokens.iter().any(Token::is_span);
             last.shares_hold |= is_timed(last) || is_timed(&clause);
             // The verb has to stay in front.
-            let place = if only_details(last) && !only_details(&clause) { 0 } else { last.tokens.len() };
+            let place = if only_details(last) && !only_details(&clause) {
+                0
+            } else {
+                last.tokens.len()
+            };
             last.tokens.splice(place..place, clause.tokens);
         }
         _ => clauses.push(clause),
@@ -136,24 +176,34 @@ impl Vocabulary {
             (Some(Because), _) => return Mood::Remark,
             (Some(Except), _) => return spare(tokens),
             // "Just a second", "pump 2 and a half hours", "fan plus 20%".
-            (_, [Token::Span(_)]) | (Some(And), [Token::Percentage(_) | Token::Word(Number(_) | Fraction(_))]) => {
+            (_, [Token::Span(_)])
+            | (Some(And), [Token::Percentage(_) | Token::Word(Number(_) | Fraction(_))]) => {
                 return Mood::Murky;
             }
             (_, [Token::Word(Not), rest @ ..]) if !has(rest, &[Is]) => return spare(rest),
             _ => {}
         }
         match self.order(tokens) {
-            Some(order) if order.opener == Some(Keep) && order.hold.is_none() && order.amount.is_none() => {
+            Some(order)
+                if order.opener == Some(Keep) && order.hold.is_none() && order.amount.is_none() =>
+            {
                 Mood::Spare(order)
             }
             // "Pump on?" asks whether it is.
             Some(order) if clause.asked && order.opener.is_none() => Mood::Query,
             Some(order) if !self.is_feeling(tokens) => Mood::Order(order),
             _ if !clause.asked && self.is_feeling(tokens) => Mood::Remark,
-            _ if tokens.first().is_some_and(|first| first.is(&[Ask, Show, Is])) || clause.asked => Mood::Query,
+            _ if tokens
+                .first()
+                .is_some_and(|first| first.is(&[Ask, Show, Is]))
+                || clause.asked =>
+            {
+                Mood::Query
+            }
             _ if has(tokens, &[State])
                 && tokens.iter().all(|token| {
-                    token.term().is_some_and(|term| term.known) || token.is(&[State, The, Of, Aspect, Everything])
+                    token.term().is_some_and(|term| term.known)
+                        || token.is(&[State, The, Of, Aspect, Everything])
                 }) =>
             {
                 Mood::Query
@@ -165,20 +215,26 @@ impl Vocabulary {
     }
 
     pub(super) fn is_felt(&self, token: &Token) -> bool {
-        token.term().is_some_and(|term| self.lexicon.is_listed("feeling", &term.text))
+        token
+            .term()
+            .is_some_and(|term| self.lexicon.is_listed("feeling", &term.text))
     }
 
     fn is_feeling(&self, tokens: &[Token]) -> bool {
-        tokens.iter().all(|token| self.is_felt(token) || token.is(&[Here, Vague, Is, So]))
+        tokens
+            .iter()
+            .all(|token| self.is_felt(token) || token.is(&[Here, Vague, Is, So]))
     }
 
     /// A subject and something said of it. "In an emergency" and "the one in the shed" are not.
     fn is_statement(&self, tokens: &[Token]) -> bool {
-        let opens_well = tokens
-            .first()
-            .is_some_and(|first| first.term().is_some() || first.is(&[Subject, The, It, Them, Everything, Not]));
+        let opens_well = tokens.first().is_some_and(|first| {
+            first.term().is_some() || first.is(&[Subject, The, It, Them, Everything, Not])
+        });
         // "What I would never do is, ..." goes on in the next clause.
-        let dangles = tokens.last().is_some_and(|last| last.is(&[Is, Not, Subject, To]));
+        let dangles = tokens
+            .last()
+            .is_some_and(|last| last.is(&[Is, Not, Subject, To]));
         opens_well && !dangles && has(tokens, &[Subject, Is]) || self.is_feeling(tokens)
     }
 }

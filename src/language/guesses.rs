@@ -19,14 +19,23 @@ impl<'a> Sentence<'a> {
     pub fn guesses(&self) -> Vec<Intent<'a>> {
         let tokens = self.tokens.as_slice();
         let foreign = self.is_foreign();
-        let is_no_order = has(tokens, &[Not, Hearsay, Undo, Idiom, Past, Question, Keep, Pause, Remember])
-            || self.states_a_limit()
+        let is_no_order = has(
+            tokens,
+            &[
+                Not, Hearsay, Undo, Idiom, Past, Question, Keep, Pause, Remember,
+            ],
+        ) || self.states_a_limit()
             || is_for_later(tokens)
             || self.is_question();
         // Such a model hardly ever picks none, so a remark that asks for nothing is not put to it.
         let is_a_complaint = tokens.iter().any(|token| self.vocabulary.is_felt(token));
         let may_ask = is_a_complaint
-            || has(tokens, &[Polite, Verb, Move, Want, Give, On, Off, Start, Stop, Open, Close, Lock, Unlock])
+            || has(
+                tokens,
+                &[
+                    Polite, Verb, Move, Want, Give, On, Off, Start, Stop, Open, Close, Lock, Unlock,
+                ],
+            )
             || matches!(tokens, [Token::Term(_), Token::Word(The), ..]);
         if (is_no_order || !may_ask) && !foreign || self.is_cut {
             return Vec::new();
@@ -63,7 +72,11 @@ impl<'a> Sentence<'a> {
         };
         let mut guesses = Vec::new();
         for device in devices {
-            let set = |value: &str| Intent::Set { device, value: value.into(), hold: holds.first().copied() };
+            let set = |value: &str| Intent::Set {
+                device,
+                value: value.into(),
+                hold: holds.first().copied(),
+            };
             guesses.extend(values(device).into_iter().map(set));
             guesses.extend(foreign.then_some(Intent::Get(device)));
         }

@@ -26,13 +26,17 @@ fn read(topic: &[&str], text: &str) -> String {
 
 /// Each of `texts`, which `|` and line breaks part, has a reading that passes `is_right`.
 fn each(topic: &[&str], texts: &str, is_right: impl Fn(&str) -> bool) {
-    let readings = texts.split(['|', '\n']).map(|text| (text.trim(), read(topic, text)));
+    let readings = texts
+        .split(['|', '\n'])
+        .map(|text| (text.trim(), read(topic, text)));
     let faults: Vec<_> = readings.filter(|(_, reading)| !is_right(reading)).collect();
     assert!(faults.is_empty(), "{faults:#?}");
 }
 
 fn mean(texts: &str, expected: &str) {
-    each(&[], texts, |reading| reading.trim_start_matches('~') == expected);
+    each(&[], texts, |reading| {
+        reading.trim_start_matches('~') == expected
+    });
 }
 
 fn waits(reading: &str) -> bool {
@@ -65,8 +69,15 @@ fn a_time_that_is_no_duration_is_not_taken_for_one() {
 
 #[test]
 fn on_and_off_move_no_lock_or_cover_without_a_yes() {
-    each(&["bolt"], "the garage is dark, turn it on | turn on the garage | front door off | off | gar on", waits);
-    mean("open the garage | it's hot, open the garage door", "set gar on");
+    each(
+        &["bolt"],
+        "the garage is dark, turn it on | turn on the garage | front door off | off | gar on",
+        waits,
+    );
+    mean(
+        "open the garage | it's hot, open the garage door",
+        "set gar on",
+    );
 }
 
 #[test]
@@ -76,7 +87,10 @@ fn an_unread_clause_that_may_change_the_order_makes_it_wait() {
         turn off all the lights, the baby needs hers | turn on the sprinkler, I only need a moment
         the courier is outside, unlock the front door | it gets cold, turn on the heater | night falls, heater on";
     each(&[], texts, waits);
-    mean("feeding time, stop the fan | I'm leaving, fan off | turn off the fan, the baby is asleep", "set fan off");
+    mean(
+        "feeding time, stop the fan | I'm leaving, fan off | turn off the fan, the baby is asleep",
+        "set fan off",
+    );
 }
 
 #[test]
@@ -93,7 +107,11 @@ fn a_duration_that_stands_apart_is_for_the_whole_list() {
          turn on the heater and the sprinkler and run them for 5 minutes",
         "set heater on for 5m; set sprinkler on for 5m",
     );
-    each(&[], "for 5 minutes, turn on the heater and lock the front door", waits);
+    each(
+        &[],
+        "for 5 minutes, turn on the heater and lock the front door",
+        waits,
+    );
 }
 
 #[test]
@@ -106,15 +124,24 @@ fn a_step_is_not_taken_for_a_level() {
 
 #[test]
 fn a_part_of_a_name_or_a_description_does_not_pick_a_device() {
-    mean("turn off the lights for the night", "set bed off; set guest off; set night off; set strip off");
-    mean("turn off the bedroom lights | everything off in the bedroom", "set bed off");
+    mean(
+        "turn off the lights for the night",
+        "set bed off; set guest off; set night off; set strip off",
+    );
+    mean(
+        "turn off the bedroom lights | everything off in the bedroom",
+        "set bed off",
+    );
     mean("turn off the guest bedroom lights", "set guest off");
     each(&[], "fill the water tank | heat the water", waits);
 }
 
 #[test]
 fn a_cry_before_an_order_does_not_stop_it() {
-    mean("oops, heater off | no no no, stop the heater | no, no, stop the heater", "set heater off");
+    mean(
+        "oops, heater off | no no no, stop the heater | no, no, stop the heater",
+        "set heater off",
+    );
 }
 
 #[test]
@@ -125,8 +152,14 @@ fn a_pause_is_off_for_that_time() {
         please do not run the sprinkler for 3 days | don't turn the sprinkler on for 3 days | hold off watering for 3 days
         hold off on watering for 3 days | put the sprinkler on hold for 3 days | it's wet, no watering for 3 days";
     mean(texts, "set sprinkler off for 3d");
-    mean("no heating for a week | suspend the heater for 1 week", "set heater off for 7d");
-    mean("don't run the heater and the fan for 2 hours", "set heater off for 2h; set fan off for 2h");
+    mean(
+        "no heating for a week | suspend the heater for 1 week",
+        "set heater off for 7d",
+    );
+    mean(
+        "don't run the heater and the fan for 2 hours",
+        "set heater off for 2h; set fan off for 2h",
+    );
     mean("hold the fan at 40 for an hour", "set fan 40 for 1h");
     mean("hold the heater on for an hour", "set heater on for 1h");
 }
@@ -138,7 +171,9 @@ fn other_negations_and_pauses_switch_nothing() {
         don't run pump 1 for an hour | don't run the heater for an hour and start the fan | don't set the fan to 40 for an hour
         leave the heater for ten minutes | skip the heater on for 5m | the heater is on hold for 3 days | no watering for 3 days?
         don't skip watering for 3 days | don't run the heater for 3 days tomorrow | no need to run the heater for an hour";
-    each(&[], texts, |reading| waits(reading) && !reading.contains("until"));
+    each(&[], texts, |reading| {
+        waits(reading) && !reading.contains("until")
+    });
 }
 
 #[test]
@@ -146,9 +181,18 @@ fn a_stop_with_an_end_keeps_its_words() {
     let texts = "stop watering until Friday | Sprinkler off till Friday, please | no watering until Friday. | don't water until Friday
         keep the sprinkler off until Friday, it's raining | suspend watering, until Friday please";
     mean(texts, "stop sprinkler until \"Friday\"");
-    mean("heater and fan off until Friday, 18:00", "stop heater, fan until \"Friday, 18:00\"");
-    mean("stop watering for today | skip watering today | don't water today", "stop sprinkler until \"tomorrow\"");
-    mean("stop watering until I say so", "stop sprinkler until \"I say so\"");
+    mean(
+        "heater and fan off until Friday, 18:00",
+        "stop heater, fan until \"Friday, 18:00\"",
+    );
+    mean(
+        "stop watering for today | skip watering today | don't water today",
+        "stop sprinkler until \"tomorrow\"",
+    );
+    mean(
+        "stop watering until I say so",
+        "stop sprinkler until \"I say so\"",
+    );
     let vague = "stop watering for a while | stop watering for a few days | no watering for the winter | skip watering
         pause the sprinkler for 3 | stop watering for the rest of the week | no watering this week
         stop watering for the next few days";
@@ -156,7 +200,9 @@ fn a_stop_with_an_end_keeps_its_words() {
     let others = "heater on until Friday | don't stop the heater until 6 | he said stop watering until Friday | heater on today
         stop watering until Friday, he said | is the heater off until Friday? | heater off at 6 until 8 | fan on and heater off until 6
         stop watering for a while tomorrow | stop watering until Friday, just kidding | the heater was off until noon";
-    each(&[], others, |reading| waits(reading) && !reading.contains("until"));
+    each(&[], others, |reading| {
+        waits(reading) && !reading.contains("until")
+    });
 }
 
 #[test]
@@ -170,11 +216,19 @@ fn a_limit_switches_nothing_on() {
         run the heater for less than 5 minutes | don't run the heater for more than an hour | the fan must not exceed 60%
         set the max fan speed to 60% | fan <= 60% | fan 60% and no more";
     each(&["fan"], texts, |reading| reading == "Limit");
-    mean("turn the fan up to 60% | keep the fan at 60% | throttle back the fan to 60", "set fan 60");
+    mean(
+        "turn the fan up to 60% | keep the fan at 60% | throttle back the fan to 60",
+        "set fan 60",
+    );
     mean("fan on max for 5 minutes", "set fan 100 for 5m");
     mean("heater on, it's less than 5 degrees", "set heater on");
-    mean("heater off, the fuse is at its limit of 16", "set heater off");
-    each(&[], "what's the fan's limit? | start the fan above 30 | limit the fan to 60% at night", |reading| {
-        waits(reading) && reading != "Limit"
-    });
+    mean(
+        "heater off, the fuse is at its limit of 16",
+        "set heater off",
+    );
+    each(
+        &[],
+        "what's the fan's limit? | start the fan above 30 | limit the fan to 60% at night",
+        |reading| waits(reading) && reading != "Limit",
+    );
 }

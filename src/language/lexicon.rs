@@ -44,8 +44,8 @@ const SIGNALS: &[(&str, Signal)] = &[
     ("help", Signal::Help),
 ];
 const LISTS: [&str; 19] = [
-    "plural", "silent", "activity", "doer", "carrier", "short", "modifier", "anywhere", "specific", "feeling", "load",
-    "ban", "none", "until", "today", "period", "bound", "extreme", "allowing",
+    "plural", "silent", "activity", "doer", "carrier", "short", "modifier", "anywhere", "specific",
+    "feeling", "load", "ban", "none", "until", "today", "period", "bound", "extreme", "allowing",
 ];
 
 /// A line that relates words to each other and gives them no meaning.
@@ -69,22 +69,41 @@ pub struct Lexicon {
 }
 
 fn look_up<T: Copy>(table: &[(&str, T)], name: &str) -> Result<T, String> {
-    table.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|(_, value)| *value).ok_or_else(|| {
-        let names: Vec<&str> = table.iter().map(|(known, _)| *known).collect();
-        format!("{} is not a meaning; {}", quoted(name), suggest(name, &names).to_lowercase())
-    })
+    table
+        .iter()
+        .find(|(known, _)| known.eq_ignore_ascii_case(name))
+        .map(|(_, value)| *value)
+        .ok_or_else(|| {
+            let names: Vec<&str> = table.iter().map(|(known, _)| *known).collect();
+            format!(
+                "{} is not a meaning; {}",
+                quoted(name),
+                suggest(name, &names).to_lowercase()
+            )
+        })
 }
 
 impl Lexicon {
     pub fn english() -> Arc<Self> {
         static ENGLISH: OnceLock<Arc<Lexicon>> = OnceLock::new();
-        ENGLISH.get_or_init(|| Self::parse(include_str!("english.txt")).unwrap_or_default().into()).clone()
+        ENGLISH
+            .get_or_init(|| {
+                Self::parse(include_str!("english.txt"))
+                    .unwrap_or_default()
+                    .into()
+            })
+            .clone()
     }
 
     /// An error has the line's number.
     pub fn parse(file: &str) -> Result<Self, (usize, String)> {
         let mut lexicon = Self::default();
-        for (index, line) in file.trim_start_matches('\u{feff}').lines().map(str::trim).enumerate() {
+        for (index, line) in file
+            .trim_start_matches('\u{feff}')
+            .lines()
+            .map(str::trim)
+            .enumerate()
+        {
             if !line.is_empty() && !line.starts_with('#') {
                 lexicon.add(line).map_err(|problem| (index + 1, problem))?;
             }
@@ -93,44 +112,82 @@ impl Lexicon {
     }
 
     fn add(&mut self, line: &str) -> Result<(), String> {
-        let (head, phrases) = line.split_once(':').ok_or("there is no colon; write `meaning: phrase, phrase`")?;
+        let (head, phrases) = line
+            .split_once(':')
+            .ok_or("there is no colon; write `meaning: phrase, phrase`")?;
         let head: Vec<&str> = head.split_whitespace().collect();
-        let phrases = phrases.split(',').map(str::trim).filter(|phrase| !phrase.is_empty());
-        let size = |word: &str| number(word).ok_or_else(|| format!("{} is not a number; use digits", quoted(word)));
+        let phrases = phrases
+            .split(',')
+            .map(str::trim)
+            .filter(|phrase| !phrase.is_empty());
+        let size = |word: &str| {
+            number(word).ok_or_else(|| format!("{} is not a number; use digits", quoted(word)))
+        };
         let (place, meanings) = match head.as_slice() {
             ["list", name] => {
-                let list = LISTS.iter().zip(&mut self.lists).find(|(known, _)| *known == name);
-                let (_, list) =
-                    list.ok_or_else(|| format!("{} is not a list; {}", quoted(name), suggest(name, &LISTS)))?;
+                let list = LISTS
+                    .iter()
+                    .zip(&mut self.lists)
+                    .find(|(known, _)| *known == name);
+                let (_, list) = list.ok_or_else(|| {
+                    format!("{} is not a list; {}", quoted(name), suggest(name, &LISTS))
+                })?;
                 list.extend(phrases.map(str::to_lowercase));
                 return Ok(());
             }
             [name @ ("kind" | "same" | "does" | "about"), subjects @ ..] => {
                 let subjects = subjects.iter().map(|word| word.to_lowercase()).collect();
                 let words = phrases.map(str::to_lowercase).collect();
-                self.relations.push(Relation { name: (*name).into(), subjects, words });
+                self.relations.push(Relation {
+                    name: (*name).into(),
+                    subjects,
+                    words,
+                });
                 return Ok(());
             }
             ["whole", name] => {
                 let signal = look_up(SIGNALS, name)?;
-                self.signals.extend(phrases.map(|phrase| (joined(phrase), signal)));
+                self.signals
+                    .extend(phrases.map(|phrase| (joined(phrase), signal)));
                 return Ok(());
             }
-            [] => return Err("there is no meaning before the colon; write `meaning: phrase, phrase`".into()),
-            [place @ ("lone" | "opening" | "medial" | "final"), name] => (*place, vec![look_up(MEANINGS, name)?]),
+            [] => {
+                return Err(
+                    "there is no meaning before the colon; write `meaning: phrase, phrase`".into(),
+                );
+            }
+            [place @ ("lone" | "opening" | "medial" | "final"), name] => {
+                (*place, vec![look_up(MEANINGS, name)?])
+            }
             ["number", word] => ("", vec![Meaning::Number(size(word)?)]),
             ["fraction", word] => ("", vec![Meaning::Fraction(size(word)?)]),
             ["unit", word] => ("", vec![Meaning::Unit(size(word)?)]),
-            names => ("", names.iter().map(|name| look_up(MEANINGS, name)).collect::<Result<_, _>>()?),
+            names => (
+                "",
+                names
+                    .iter()
+                    .map(|name| look_up(MEANINGS, name))
+                    .collect::<Result<_, _>>()?,
+            ),
         };
         for phrase in phrases {
             let words = joined(phrase);
             if words.len() > 2 * LONGEST_PHRASE && words.split(' ').count() > LONGEST_PHRASE {
-                return Err(format!("{} has over {LONGEST_PHRASE} words; is a comma missing?", quoted(phrase)));
+                return Err(format!(
+                    "{} has over {LONGEST_PHRASE} words; is a comma missing?",
+                    quoted(phrase)
+                ));
             }
-            let key = if place.is_empty() { words } else { format!("{place}:{words}") };
+            let key = if place.is_empty() {
+                words
+            } else {
+                format!("{place}:{words}")
+            };
             if self.phrases.insert(key, self.meanings.len()).is_some() {
-                return Err(format!("{} is already on an earlier line; keep one of the two", quoted(phrase)));
+                return Err(format!(
+                    "{} is already on an earlier line; keep one of the two",
+                    quoted(phrase)
+                ));
             }
         }
         self.meanings.push(meanings);
@@ -138,7 +195,9 @@ impl Lexicon {
     }
 
     fn get(&self, phrase: &str) -> Option<&[Meaning]> {
-        self.meanings.get(*self.phrases.get(phrase)?).map(Vec::as_slice)
+        self.meanings
+            .get(*self.phrases.get(phrase)?)
+            .map(Vec::as_slice)
     }
 
     /// The longest phrase that `words` begin with: its length, and what it means.
@@ -146,7 +205,10 @@ impl Lexicon {
         let (mut joined, mut longest) = (String::with_capacity(64), None);
         for (index, word) in words.iter().take(LONGEST_PHRASE).enumerate() {
             joined += word;
-            longest = self.get(&joined).map(|meanings| (index + 1, meanings)).or(longest);
+            longest = self
+                .get(&joined)
+                .map(|meanings| (index + 1, meanings))
+                .or(longest);
             joined.push(' ');
         }
         longest
@@ -166,15 +228,24 @@ impl Lexicon {
     pub(super) fn mend(&self, word: &str) -> Option<&[Meaning]> {
         use Meaning::*;
         let letters: Vec<char> = word.chars().collect();
-        let swapped = (1..letters.len()).filter(|_| (4..=12).contains(&letters.len())).map(|place| {
-            let mut letters = letters.clone();
-            letters.swap(place - 1, place);
-            letters
-        });
+        let swapped = (1..letters.len())
+            .filter(|_| (4..=12).contains(&letters.len()))
+            .map(|place| {
+                let mut letters = letters.clone();
+                letters.swap(place - 1, place);
+                letters
+            });
         let mut single = letters.clone();
         single.dedup();
-        let mut found = swapped.chain([single]).filter_map(|letters| self.get(&String::from_iter(letters)));
-        found.find(|meanings| matches!(meanings, [Verb | Start | Stop | Open | Close | On | Polite | Unit(_)]))
+        let mut found = swapped
+            .chain([single])
+            .filter_map(|letters| self.get(&String::from_iter(letters)));
+        found.find(|meanings| {
+            matches!(
+                meanings,
+                [Verb | Start | Stop | Open | Close | On | Polite | Unit(_)]
+            )
+        })
     }
 
     /// What `word` means in a special `place`, such as "final".
@@ -186,15 +257,23 @@ impl Lexicon {
         let mut words = split(Some(text.trim()).filter(|text| text.len() < 64)?);
         words.retain(|word| !matches!(word.as_str(), "." | "!" | ","));
         let words = words.join(" ");
-        self.signals.iter().find(|(phrase, _)| *phrase == words).map(|(_, signal)| *signal)
+        self.signals
+            .iter()
+            .find(|(phrase, _)| *phrase == words)
+            .map(|(_, signal)| *signal)
     }
 
     pub(super) fn relations(&self, name: &'static str) -> impl Iterator<Item = &Relation> {
-        self.relations.iter().filter(move |relation| relation.name == name)
+        self.relations
+            .iter()
+            .filter(move |relation| relation.name == name)
     }
 
     pub(super) fn list(&self, name: &'static str) -> impl Iterator<Item = &String> {
-        let list = LISTS.iter().position(|known| *known == name).and_then(|place| self.lists.get(place));
+        let list = LISTS
+            .iter()
+            .position(|known| *known == name)
+            .and_then(|place| self.lists.get(place));
         list.map_or(&[][..], Vec::as_slice).iter()
     }
 
@@ -204,8 +283,12 @@ impl Lexicon {
 
     /// `word` without an ending from `list`.
     pub(super) fn strip<'w>(&self, list: &'static str, word: &'w str) -> Option<&'w str> {
-        let stems = self.list(list).filter_map(|ending| word.strip_suffix(ending.as_str()));
-        stems.filter(|stem| stem.len() >= SHORTEST_STEM).find(|stem| !stem.ends_with('\''))
+        let stems = self
+            .list(list)
+            .filter_map(|ending| word.strip_suffix(ending.as_str()));
+        stems
+            .filter(|stem| stem.len() >= SHORTEST_STEM)
+            .find(|stem| !stem.ends_with('\''))
     }
 
     pub(super) fn is_plural(&self, word: &str) -> bool {
@@ -221,8 +304,14 @@ impl Lexicon {
         let stem = self.strip("silent", stem).unwrap_or(stem);
         // "Stirring" and "stirrer" have to meet "stir".
         let mut last = stem.chars().rev();
-        let doubled = last.next().filter(|letter| letter.is_alphabetic() && last.next() == Some(*letter));
-        doubled.and_then(|letter| stem.strip_suffix(letter)).filter(|_| stem.len() > 3).unwrap_or(stem).into()
+        let doubled = last
+            .next()
+            .filter(|letter| letter.is_alphabetic() && last.next() == Some(*letter));
+        doubled
+            .and_then(|letter| stem.strip_suffix(letter))
+            .filter(|_| stem.len() > 3)
+            .unwrap_or(stem)
+            .into()
     }
 }
 
@@ -232,7 +321,13 @@ mod tests {
 
     #[test]
     fn the_english_file_parses() {
-        assert!(Lexicon::parse(include_str!("english.txt")).unwrap().phrases.len() > 500);
+        assert!(
+            Lexicon::parse(include_str!("english.txt"))
+                .unwrap()
+                .phrases
+                .len()
+                > 500
+        );
     }
 
     #[test]
@@ -246,7 +341,10 @@ mod tests {
             ("list plurel: en", (1, "did you mean \"plural\"")),
         ] {
             let (line, problem) = Lexicon::parse(file).err().unwrap();
-            assert!(line == expected.0 && problem.contains(expected.1), "{line}: {problem}");
+            assert!(
+                line == expected.0 && problem.contains(expected.1),
+                "{line}: {problem}"
+            );
         }
     }
 }

@@ -18,7 +18,9 @@ impl Sentence<'_> {
         };
         match reading {
             // "Pump off, the tank is at its limit" still stops the pump.
-            Understanding::Do { intents, .. } => intents.iter().any(starts) && self.states_a_limit(),
+            Understanding::Do { intents, .. } => {
+                intents.iter().any(starts) && self.states_a_limit()
+            }
             Understanding::Ask { .. } => !has(&self.tokens, &[Off, Stop]) && self.states_a_limit(),
             Understanding::Talk | Understanding::Later | Understanding::Cannot(_) => {
                 self.states_a_limit() && self.is_only_about_outputs()
@@ -30,8 +32,11 @@ impl Sentence<'_> {
     /// "Keep the air under 25" asks for a rule, and a longer message may ask for more. A model can take those.
     fn is_only_about_outputs(&self) -> bool {
         let devices = self.about(&|_| true);
-        let unknown =
-            self.tokens.iter().filter(|it| it.term().is_some_and(|term| !term.known) && !self.is_a_bound(it)).count();
+        let unknown = self
+            .tokens
+            .iter()
+            .filter(|it| it.term().is_some_and(|term| !term.known) && !self.is_a_bound(it))
+            .count();
         let has_subject = !devices.is_empty() || unknown == 0 && has(&self.tokens, &[It, Them]);
         has_subject
             && devices.iter().all(|device| device.kind.is_output())
@@ -41,7 +46,9 @@ impl Sentence<'_> {
     }
 
     fn is_a_bound(&self, token: &Token) -> bool {
-        token.term().is_some_and(|term| self.vocabulary.lexicon.is_listed("bound", &term.text))
+        token
+            .term()
+            .is_some_and(|term| self.vocabulary.lexicon.is_listed("bound", &term.text))
     }
 
     pub(super) fn states_a_limit(&self) -> bool {
@@ -63,7 +70,9 @@ impl Sentence<'_> {
         // In "the max fan speed" it has been taken for part of a name.
         let is_extreme = |token: &Token| {
             token.is(&[Maximum, Minimum])
-                || token.term().is_some_and(|it| !it.known && lexicon.is_listed("extreme", &it.text))
+                || token
+                    .term()
+                    .is_some_and(|it| !it.known && lexicon.is_listed("extreme", &it.text))
         };
         let in_clause = |tokens: &[Token]| {
             let mut rests = (0..tokens.len()).filter_map(|place| tokens.get(place..));
@@ -76,12 +85,21 @@ impl Sentence<'_> {
                 [Token::Word(To), next, ..] => next.is_quantity() && has(tokens, &[Keep]),
                 // "Pump max 5 minutes", but not "fan on max for 5 minutes".
                 [Token::Word(Maximum | Minimum), Token::Span(_), ..]
-                | [Token::Word(Maximum | Minimum), Token::Word(To | Of | At | Is), Token::Span(_), ..]
+                | [
+                    Token::Word(Maximum | Minimum),
+                    Token::Word(To | Of | At | Is),
+                    Token::Span(_),
+                    ..,
+                ]
                 | [Token::Span(_), Token::Word(Maximum | Minimum), ..] => names_an_extreme,
                 _ => false,
             };
-            let has_level =
-                tokens.iter().any(|token| matches!(token, Token::Percentage(_) | Token::Word(Number(_) | Fraction(_))));
+            let has_level = tokens.iter().any(|token| {
+                matches!(
+                    token,
+                    Token::Percentage(_) | Token::Word(Number(_) | Fraction(_))
+                )
+            });
             // "It's under 5 degrees" is a reason. "Keep it under 50" and "fan on but under 50" are limits.
             let is_a_reason = has(tokens, &[Is]) && !has(tokens, &[Keep, Want, Not, Question]);
             let has_comparison = tokens.windows(2).any(|pair| {
@@ -93,6 +111,9 @@ impl Sentence<'_> {
                 || names_an_extreme && has_level && tokens.iter().any(is_extreme)
                 || compares && has_comparison && !is_a_reason && !is_a_condition
         };
-        has(tokens, &[Limit]) || clauses(tokens).iter().any(|clause| in_clause(&clause.tokens))
+        has(tokens, &[Limit])
+            || clauses(tokens)
+                .iter()
+                .any(|clause| in_clause(&clause.tokens))
     }
 }

@@ -20,13 +20,17 @@ impl Sentence<'_> {
         // A list has an "and" before its last entry. With a comma alone, "the fan, heater off" is two remarks.
         let mut in_list = false;
         for place in (1..clauses.len()).rev() {
-            let Some([(_, first), (clause, second)]) = clauses.get_mut(place - 1..=place) else { continue };
-            let (Mood::Order(order) | Mood::Spare(order), Mood::Order(next) | Mood::Spare(next)) = (first, second)
+            let Some([(_, first), (clause, second)]) = clauses.get_mut(place - 1..=place) else {
+                continue;
+            };
+            let (Mood::Order(order) | Mood::Spare(order), Mood::Order(next) | Mood::Spare(next)) =
+                (first, second)
             else {
                 in_list = false;
                 continue;
             };
-            in_list = next.opener.is_none() && (clause.joint.is_some() || in_list || order.opener.is_some());
+            in_list = next.opener.is_none()
+                && (clause.joint.is_some() || in_list || order.opener.is_some());
             if in_list && matches!(clause.joint, None | Some(And)) {
                 self.share_noun(order, next);
             }
@@ -36,14 +40,18 @@ impl Sentence<'_> {
                 share_value(next, order);
                 order.opener = opener;
                 // "Turn everything but the fan off."
-                clause.joint = clause.joint.map(|joint| if joint == But { Except } else { joint });
+                clause.joint = clause
+                    .joint
+                    .map(|joint| if joint == But { Except } else { joint });
             } else if in_list && is_bare && clause.joint != Some(But) {
                 // "Run the pump and the fan for a minute."
                 order.hold = order.hold.or(next.hold);
             }
         }
         for place in 1..clauses.len() {
-            let Some([(_, first), (clause, second)]) = clauses.get_mut(place - 1..=place) else { continue };
+            let Some([(_, first), (clause, second)]) = clauses.get_mut(place - 1..=place) else {
+                continue;
+            };
             let Mood::Order(next) = second else { continue };
             let is_bare = next.opener.is_none() && next.states.is_empty() && next.amount.is_none();
             match first {
@@ -52,10 +60,17 @@ impl Sentence<'_> {
                 }
                 Mood::Spare(_) if is_bare => *second = Mood::Spare(next.clone()),
                 Mood::Query if is_bare => *second = Mood::Query,
-                Mood::Order(order) if is_bare && order.has_value() && !next.target.terms.is_empty() => {
+                Mood::Order(order)
+                    if is_bare && order.has_value() && !next.target.terms.is_empty() =>
+                {
                     share_value(order, next);
                     // "Water the beans and the peas."
-                    if let Some(verb) = order.target.terms.first().filter(|_| order.target.by_purpose) {
+                    if let Some(verb) = order
+                        .target
+                        .terms
+                        .first()
+                        .filter(|_| order.target.by_purpose)
+                    {
                         next.target.terms.insert(0, verb.clone());
                         next.target.by_purpose = true;
                     }
@@ -71,8 +86,12 @@ impl Sentence<'_> {
             Mood::Order(order) if clause.shares_hold => Some((order.hold, order.states.clone())),
             _ => None,
         });
-        let Some((hold, states)) = timed else { return Trust::Plain };
-        let is_one_list = clauses.last().is_some_and(|(clause, _)| clause.joint == Some(And));
+        let Some((hold, states)) = timed else {
+            return Trust::Plain;
+        };
+        let is_one_list = clauses
+            .last()
+            .is_some_and(|(clause, _)| clause.joint == Some(And));
         let mut trust = Trust::Plain;
         for (_, mood) in clauses {
             if let Mood::Order(order @ Order { hold: None, .. }) = mood {
@@ -89,35 +108,58 @@ impl Sentence<'_> {
     /// in the hall, lights on". Without this, those would be all the lights in the house.
     pub(super) fn share_places(&self, clauses: &mut [(Clause, Mood)]) {
         for place in 0..clauses.len() {
-            let Some((_, Mood::Order(order))) = clauses.get(place) else { continue };
-            let rivals = self.find(&order.target, &|device| device.kind.is_output()).devices;
+            let Some((_, Mood::Order(order))) = clauses.get(place) else {
+                continue;
+            };
+            let rivals = self
+                .find(&order.target, &|device| device.kind.is_output())
+                .devices;
             let lends = |other: usize| match clauses.get(other)? {
                 // "All lights but the garage" and "everything but the lights and the hall fan" narrow nothing.
                 (clause, _) if other > place && clause.joint == Some(But) => None,
                 _ if !order.has_value() && clauses.get(place)?.0.joint == Some(But) => None,
                 // In "the lights and the garage", the place is an entry of its own.
-                (_, Mood::Order(listed)) if rivals.iter().any(|device| self.is_within(&listed.target, device)) => None,
+                (_, Mood::Order(listed))
+                    if rivals
+                        .iter()
+                        .any(|device| self.is_within(&listed.target, device)) =>
+                {
+                    None
+                }
                 (clause, Mood::Remark) if !order.target.marks.contains(&All) => Some(clause),
-                (clause, Mood::Order(listed)) if (if other > place { listed } else { order }).opener.is_none() => {
+                (clause, Mood::Order(listed))
+                    if (if other > place { listed } else { order })
+                        .opener
+                        .is_none() =>
+                {
                     Some(clause)
                 }
                 _ => None,
             };
             let is_a_place = |term: &&Term| {
                 let ties = |device: &&Device| self.vocabulary.ties(&term.key, device.index);
-                rivals.iter().any(|device| ties(device) & (if device.area.is_empty() { PART } else { AREA }) != 0)
-                    && rivals.iter().all(|device| ties(device) & HEAD == 0)
+                rivals.iter().any(|device| {
+                    ties(device) & (if device.area.is_empty() { PART } else { AREA }) != 0
+                }) && rivals.iter().all(|device| ties(device) & HEAD == 0)
             };
-            let places =
-                |clause: &Clause| clause.tokens.iter().filter_map(Token::term).filter(is_a_place).cloned().collect();
+            let places = |clause: &Clause| {
+                clause
+                    .tokens
+                    .iter()
+                    .filter_map(Token::term)
+                    .filter(is_a_place)
+                    .cloned()
+                    .collect()
+            };
             let lent: Option<Vec<Term>> = [place.wrapping_sub(1), place + 1]
                 .into_iter()
                 .filter_map(lends)
                 .map(places)
                 .find(|terms: &Vec<Term>| !terms.is_empty());
-            if let (Some(lent), Some((_, Mood::Order(order)))) =
-                (lent.filter(|_| rivals.len() > 1 && order.target.terms.len() == 1), clauses.get_mut(place))
-            {
+            if let (Some(lent), Some((_, Mood::Order(order)))) = (
+                lent.filter(|_| rivals.len() > 1 && order.target.terms.len() == 1),
+                clauses.get_mut(place),
+            ) {
                 order.target.terms.extend(lent);
             }
         }
@@ -130,10 +172,19 @@ impl Sentence<'_> {
                 && found.trust != Trust::Doubtful
                 && found.devices.iter().all(|device| device.kind.is_output())
         };
-        let is_a_place = |order: &Order| self.devices.iter().any(|device| self.is_within(&order.target, device));
+        let is_a_place = |order: &Order| {
+            self.devices
+                .iter()
+                .any(|device| self.is_within(&order.target, device))
+        };
         let is_number = |term: &Term| has_digit(&term.key);
         if !second.target.terms.is_empty() && second.target.terms.iter().all(is_number) {
-            let nouns = first.target.terms.iter().filter(|term| !is_number(term)).cloned();
+            let nouns = first
+                .target
+                .terms
+                .iter()
+                .filter(|term| !is_number(term))
+                .cloned();
             second.target.terms.splice(0..0, nouns);
         } else if let [_, .., noun] = second.target.terms.as_slice()
             && !first.target.terms.is_empty()

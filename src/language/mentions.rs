@@ -14,28 +14,50 @@ use crate::devices::{Device, Kind};
 const MOST_TERMS: usize = 40;
 
 fn terms(tokens: &[Token]) -> Vec<Term> {
-    tokens.iter().filter_map(Token::term).take(MOST_TERMS).cloned().collect()
+    tokens
+        .iter()
+        .filter_map(Token::term)
+        .take(MOST_TERMS)
+        .cloned()
+        .collect()
 }
 
 impl<'a> Sentence<'a> {
     /// The devices that share any word with `tokens`, in the order of the config, each with a score.
     fn scores(&self, tokens: &[Token]) -> Vec<(usize, &'a Device)> {
         let mut scores = vec![0; self.devices.len()];
-        for term in terms(tokens).iter().filter(|term| term.slip != Slip::Doubtful) {
+        for term in terms(tokens)
+            .iter()
+            .filter(|term| term.slip != Slip::Doubtful)
+        {
             for (index, ties) in self.vocabulary.having(&term.key) {
                 let weights = [(HEAD | AKIN, 4), (OWN, 3), (PURPOSE, 2)];
-                let weight = weights.iter().find(|(tie, _)| ties & tie != 0).map_or(1, |(_, weight)| *weight);
-                scores.get_mut(*index).into_iter().for_each(|score| *score += weight);
+                let weight = weights
+                    .iter()
+                    .find(|(tie, _)| ties & tie != 0)
+                    .map_or(1, |(_, weight)| *weight);
+                scores
+                    .get_mut(*index)
+                    .into_iter()
+                    .for_each(|score| *score += weight);
             }
         }
-        scores.into_iter().zip(self.devices.iter()).filter(|(score, _)| *score > 0).collect()
+        scores
+            .into_iter()
+            .zip(self.devices.iter())
+            .filter(|(score, _)| *score > 0)
+            .collect()
     }
 
     fn best(&self, tokens: &[Token], wanted: &dyn Fn(&Device) -> bool) -> Vec<&'a Device> {
         let mut scores = self.scores(tokens);
         scores.retain(|(_, device)| wanted(device));
         let best = scores.iter().map(|(score, _)| *score).max().unwrap_or(0);
-        scores.into_iter().filter(|(score, _)| *score == best).map(|(_, device)| device).collect()
+        scores
+            .into_iter()
+            .filter(|(score, _)| *score == best)
+            .map(|(_, device)| device)
+            .collect()
     }
 
     /// The devices that it names in full, each once.
@@ -43,27 +65,47 @@ impl<'a> Sentence<'a> {
         let mut indexes: Vec<usize> = Vec::new();
         for run in self
             .tokens
-            .split(|token| token.term().is_none_or(|term| !term.known || term.slip != Slip::None))
+            .split(|token| {
+                token
+                    .term()
+                    .is_none_or(|term| !term.known || term.slip != Slip::None)
+            })
             .take(MOST_TERMS * 4)
         {
             let keys: Vec<String> = terms(run).into_iter().map(|term| term.key).collect();
             let mut rest = keys.as_slice();
             while !rest.is_empty() {
-                let called = |length| Some((length, self.vocabulary.called(&rest.get(..length)?.join(" "), false)));
-                let longest = (1..=LONGEST_NAME).rev().filter_map(called).find(|(_, found)| !found.is_empty());
+                let called = |length| {
+                    Some((
+                        length,
+                        self.vocabulary
+                            .called(&rest.get(..length)?.join(" "), false),
+                    ))
+                };
+                let longest = (1..=LONGEST_NAME)
+                    .rev()
+                    .filter_map(called)
+                    .find(|(_, found)| !found.is_empty());
                 let (length, found) = longest.unwrap_or((1, Vec::new()));
                 indexes.extend(found);
                 rest = rest.get(length..).unwrap_or_default();
             }
         }
-        self.devices.iter().filter(|device| indexes.contains(&device.index)).collect()
+        self.devices
+            .iter()
+            .filter(|device| indexes.contains(&device.index))
+            .collect()
     }
 
     /// Of the devices that pass `wanted`: those named in full, else those that share the most with it.
     pub fn about(&self, wanted: &dyn Fn(&Device) -> bool) -> Vec<&'a Device> {
         let mut found = self.named();
         found.retain(|device| wanted(device));
-        if found.is_empty() { self.best(&self.tokens, wanted) } else { found }
+        if found.is_empty() {
+            self.best(&self.tokens, wanted)
+        } else {
+            found
+        }
     }
 
     /// Up to `most` devices that share a word with it, the best first.
@@ -71,43 +113,62 @@ impl<'a> Sentence<'a> {
         let mut scores = self.scores(&self.tokens);
         let mut take_best = || {
             let best = scores.iter().map(|(score, _)| *score).max()?;
-            Some(scores.remove(scores.iter().position(|(score, _)| *score == best)?).1)
+            Some(
+                scores
+                    .remove(scores.iter().position(|(score, _)| *score == best)?)
+                    .1,
+            )
         };
         (0..most).map_while(|_| take_best()).collect()
     }
 
     /// The devices whose state a question asks for.
-    pub(super) fn queried(&self, clause: &Clause, topic: &[&'a Device]) -> (Vec<&'a Device>, Trust) {
+    pub(super) fn queried(
+        &self,
+        clause: &Clause,
+        topic: &[&'a Device],
+    ) -> (Vec<&'a Device>, Trust) {
         let tokens = clause.tokens.as_slice();
         let is_plain = |token: &Token| {
             token.term().is_some()
                 || token.is(&[
-                    Ask, Show, Want, Is, State, Aspect, Light, The, It, Them, All, Everything, Here, Of, In, At, For,
-                    On, Off, Open, Close, Lock, Unlock,
+                    Ask, Show, Want, Is, State, Aspect, Light, The, It, Them, All, Everything,
+                    Here, Of, In, At, For, On, Off, Open, Close, Lock, Unlock,
                 ])
         };
         let plain = tokens.iter().all(is_plain);
-        let target = Target { terms: terms(tokens), ..Target::default() };
+        let target = Target {
+            terms: terms(tokens),
+            ..Target::default()
+        };
         let asks_for_state = has(tokens, &[On, Off, Open, Close, Lock, Unlock]);
         if target.terms.is_empty() {
             let devices = match () {
                 () if !plain => Vec::new(),
                 () if has(tokens, &[It, Them]) => topic.into(),
-                () if asks_for_state => self.devices.iter().filter(|device| device.kind != Kind::Sensor).collect(),
+                () if asks_for_state => self
+                    .devices
+                    .iter()
+                    .filter(|device| device.kind != Kind::Sensor)
+                    .collect(),
                 () if has(tokens, &[Everything, State]) => self.devices.iter().collect(),
                 () => Vec::new(),
             };
             return (devices, Trust::Plain);
         }
         let found = self.find(&target, &|_| true);
-        let is_measured = found.devices.iter().all(|device| device.kind == Kind::Sensor);
+        let is_measured = found
+            .devices
+            .iter()
+            .all(|device| device.kind == Kind::Sensor);
         if plain
             && !found.devices.is_empty()
             && (found.trust == Trust::Plain || found.trust == Trust::Inferred && is_measured)
         {
             let mut devices = found.devices;
             // "How bright is the hall light" needs no more, but "how is the light" may mean the light meter too.
-            if !asks_for_state && !is_measured && target.terms.len() == 1 && self.named().is_empty() {
+            if !asks_for_state && !is_measured && target.terms.len() == 1 && self.named().is_empty()
+            {
                 devices.extend(self.best(tokens, &|device| device.kind == Kind::Sensor));
                 devices.dedup_by_key(|device| device.index);
             }
@@ -123,17 +184,35 @@ impl<'a> Sentence<'a> {
     /// What an "it" after this remark means: the one thing that the remark is about, if that is surely a device.
     pub(super) fn subject(&self, clause: &Clause) -> Vec<&'a Device> {
         let mut phrases = clause.tokens.split(|token| token.is(&[The, A]));
-        let opening = phrases.next().filter(|opening| opening.first().is_some_and(|first| first.term().is_some()));
+        let opening = phrases
+            .next()
+            .filter(|opening| opening.first().is_some_and(|first| first.term().is_some()));
         let phrases: Vec<&[Token]> = opening.into_iter().chain(phrases).collect();
-        let [phrase] = phrases.as_slice() else { return Vec::new() };
+        let [phrase] = phrases.as_slice() else {
+            return Vec::new();
+        };
         let terms = phrase.iter().map_while(Token::term).cloned().collect();
-        let found = self.find(&Target { terms, ..Target::default() }, &|_| true);
-        if found.trust == Trust::Doubtful { Vec::new() } else { found.devices }
+        let found = self.find(
+            &Target {
+                terms,
+                ..Target::default()
+            },
+            &|_| true,
+        );
+        if found.trust == Trust::Doubtful {
+            Vec::new()
+        } else {
+            found.devices
+        }
     }
 
     /// The sensors for which it seems to give a value: by name beside any number, or by their unit after one.
     pub fn quoted_sensors(&self) -> Vec<&'a Device> {
-        if !self.tokens.iter().any(|token| matches!(token, Token::Percentage(_) | Token::Word(Number(_)))) {
+        if !self
+            .tokens
+            .iter()
+            .any(|token| matches!(token, Token::Percentage(_) | Token::Word(Number(_))))
+        {
             return Vec::new();
         }
         self.about(&|device| device.kind == Kind::Sensor)

@@ -118,9 +118,22 @@ impl<'a> Intent<'a> {
 impl std::fmt::Display for Intent<'_> {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
         match self {
-            Self::Set { device, value, hold: None } => write!(out, "set {} {value}", device.id),
-            Self::Set { device, value, hold: Some(hold) } => {
-                write!(out, "set {} {value} for {}", device.id, crate::base::duration::show(*hold))
+            Self::Set {
+                device,
+                value,
+                hold: None,
+            } => write!(out, "set {} {value}", device.id),
+            Self::Set {
+                device,
+                value,
+                hold: Some(hold),
+            } => {
+                write!(
+                    out,
+                    "set {} {value} for {}",
+                    device.id,
+                    crate::base::duration::show(*hold)
+                )
             }
             Self::Get(device) => write!(out, "get {}", device.id),
             Self::WritePin { pin, value } => write!(out, "set pin {pin} {value}"),

@@ -49,14 +49,18 @@ impl Order {
 
     /// "I need some light", "enough water": often the reason for another order.
     pub fn is_implied(&self) -> bool {
-        self.opener == Some(Enough) || self.opener == Some(Want) && self.states.is_empty() && self.amount.is_none()
+        self.opener == Some(Enough)
+            || self.opener == Some(Want) && self.states.is_empty() && self.amount.is_none()
     }
 }
 
 /// Whether the tokens give a time or a condition. "At 6" is a time of day, and "at 60" a level.
 pub fn is_for_later(tokens: &[Token]) -> bool {
     // With nothing else to give a value, the 20 of "fan at 20" has to.
-    let has_value = has(tokens, &[On, Off, Start, Stop, Open, Close, Lock, Unlock, To]);
+    let has_value = has(
+        tokens,
+        &[On, Off, Start, Stop, Open, Close, Lock, Unlock, To],
+    );
     let last_hour = if has_value { 24.0 } else { 12.0 };
     let is_time = |rest: &[Token]| match rest {
         [Word(Later), ..] | [Word(In | Every), Span(_) | Word(Number(_) | Unit(_)), ..] => true,
@@ -65,7 +69,9 @@ pub fn is_for_later(tokens: &[Token]) -> bool {
         [Word(At), next @ Token::Term(_), ..] => next.is_quantity(),
         _ => false,
     };
-    (0..tokens.len()).filter_map(|place| tokens.get(place..)).any(is_time)
+    (0..tokens.len())
+        .filter_map(|place| tokens.get(place..))
+        .any(is_time)
 }
 
 impl Vocabulary {
@@ -84,7 +90,10 @@ impl Vocabulary {
                 let order = self.order(
                     &[
                         &[Token::Term(noun.clone())],
-                        object.strip_suffix(&[Word(Of)]).or(object.strip_suffix(&[Word(A)])).unwrap_or(object),
+                        object
+                            .strip_suffix(&[Word(Of)])
+                            .or(object.strip_suffix(&[Word(A)]))
+                            .unwrap_or(object),
                     ]
                     .concat(),
                 );
@@ -101,15 +110,28 @@ impl Vocabulary {
             // "Thanks for the heater on", "one second heater off".
             [Word(For), next, ..] if !next.is_span() => return None,
             [Span(_), next, ..] if !next.is(&[Of]) => return None,
-            [Word(opener @ (Verb | Move | Want | Enough | Keep)), body @ ..] => {
+            [
+                Word(opener @ (Verb | Move | Want | Enough | Keep)),
+                body @ ..,
+            ] => {
                 order.opener = Some(*opener);
                 body
             }
             // "Stop by the pump", "close to the heater".
-            [Word(Start | Stop | Open | Close | Lock | Press), Word(In | To | At), Word(The) | Token::Term(_), ..] => {
+            [
+                Word(Start | Stop | Open | Close | Lock | Press),
+                Word(In | To | At),
+                Word(The) | Token::Term(_),
+                ..,
+            ] => {
                 return None;
             }
-            [Word(opener @ (Power | Start | Stop | Open | Close | Lock | Unlock | Press | Toggle)), body @ ..] => {
+            [
+                Word(
+                    opener @ (Power | Start | Stop | Open | Close | Lock | Unlock | Press | Toggle),
+                ),
+                body @ ..,
+            ] => {
                 order.opener = Some(*opener);
                 order.states.push(*opener);
                 body
@@ -130,32 +152,44 @@ impl Vocabulary {
             && tokens.first()?.is(&[The, It, Them])
             && order.states.iter().any(|state| !matches!(state, On | Off));
         // "I need a heater" is shopping, and "I need the pump's state" a question.
-        let is_a_wish =
-            order.is_implied() && (has(body, &[State, Is]) || order.hold.is_none() && has(body, &[A, Aspect]));
+        let is_a_wish = order.is_implied()
+            && (has(body, &[State, Is]) || order.hold.is_none() && has(body, &[A, Aspect]));
         (!reports && !is_a_wish).then_some(order)
     }
 
     fn does(&self, term: &Term, wanted: Ties) -> bool {
-        self.having(&term.key).iter().any(|(_, ties)| ties & wanted != 0)
+        self.having(&term.key)
+            .iter()
+            .any(|(_, ties)| ties & wanted != 0)
     }
 
     /// Whether `verb`, at the start of a clause, tells some device to do its job.
     fn is_purpose(&self, verb: &Term, body: &[Token]) -> bool {
         let lexicon = &self.lexicon;
-        let is_bare =
-            lexicon.key(&verb.text) == verb.key && !lexicon.is_plural(&verb.text) && !verb.text.contains('\'');
+        let is_bare = lexicon.key(&verb.text) == verb.key
+            && !lexicon.is_plural(&verb.text)
+            && !verb.text.contains('\'');
         let does = |wanted| self.does(verb, wanted);
-        let has_object = body.iter().any(|token| token.term().is_some() || token.is(&[It, Them, Here, Everything]));
-        let has_value = body.iter().any(|token| token.is(&[On, Off, Out, Open, Close, Start, Stop, Lock, Unlock]));
+        let has_object = body
+            .iter()
+            .any(|token| token.term().is_some() || token.is(&[It, Them, Here, Everything]));
+        let has_value = body
+            .iter()
+            .any(|token| token.is(&[On, Off, Out, Open, Close, Start, Stop, Lock, Unlock]));
         is_bare
             && match body {
-                [Word(The | Them | All), ..] => does(PURPOSE) || does(HEAD | AKIN) && !has(body, &[Up, Down]),
+                [Word(The | Them | All), ..] => {
+                    does(PURPOSE) || does(HEAD | AKIN) && !has(body, &[Up, Down])
+                }
                 [Word(It | Up | Down | Everything), ..] => does(PURPOSE) && has_object,
                 // "Feed fish", but not "water level" or "light hall off".
                 [Token::Term(object), ..] => {
-                    let names_both =
-                        |(device, ties): &(usize, Ties)| ties & OWN != 0 && self.ties(&object.key, *device) & OWN != 0;
-                    let has_amount = body.iter().any(|token| token.is_quantity() && !matches!(token, Span(_)));
+                    let names_both = |(device, ties): &(usize, Ties)| {
+                        ties & OWN != 0 && self.ties(&object.key, *device) & OWN != 0
+                    };
+                    let has_amount = body
+                        .iter()
+                        .any(|token| token.is_quantity() && !matches!(token, Span(_)));
                     does(PURPOSE)
                         && !has_value
                         && !has_amount
@@ -172,16 +206,28 @@ fn fill(order: &mut Order, before: &[Token], rest: &[Token]) -> Option<()> {
     let last = before.iter().rfind(|token| !token.is(&[The, A]));
     let follows = |meanings: &[Meaning]| last.is_some_and(|last| last.is(meanings));
     let follows_verb = order.target.by_purpose && before.len() == 1;
-    let follows_name =
-        before.last().is_some_and(|last| last.term().is_some() || matches!(last, RawPin(_))) && !follows_verb;
+    let follows_name = before
+        .last()
+        .is_some_and(|last| last.term().is_some() || matches!(last, RawPin(_)))
+        && !follows_verb;
     // "Make sure that the door is locked."
     let describes = matches!(order.opener, Some(Want | Keep));
     let has_state = !order.states.is_empty();
     let mut amount = |number: f64, is_share| {
-        order.amount.replace(Amount { number, is_share, is_goal: follows(&[To, At]) }).is_none().then_some(())
+        order
+            .amount
+            .replace(Amount {
+                number,
+                is_share,
+                is_goal: follows(&[To, At]),
+            })
+            .is_none()
+            .then_some(())
     };
     match rest {
-        [Percentage(_) | Word(Number(_) | Fraction(_)), ..] if follows(&[In, For, Of]) => return None,
+        [Percentage(_) | Word(Number(_) | Fraction(_)), ..] if follows(&[In, For, Of]) => {
+            return None;
+        }
         [Percentage(number), ..] => amount(*number, true)?,
         [Word(Fraction(part)), ..] => amount((part * 100.0).round(), true)?,
         [Word(Maximum), ..] => amount(100.0, true)?,
@@ -190,22 +236,34 @@ fn fill(order: &mut Order, before: &[Token], rest: &[Token]) -> Option<()> {
         [Word(Number(_)), Token::Term(_), ..] => return None,
         [Word(Number(number)), ..] if follows(&[To, At]) => amount(*number, false)?,
         // The 2 of "fan 2 on" and "start fan 2" may be a name.
-        [Word(Number(number))] | [Word(Number(number)), Word(For), ..] if !has_state && !before.is_empty() => {
+        [Word(Number(number))] | [Word(Number(number)), Word(For), ..]
+            if !has_state && !before.is_empty() =>
+        {
             amount(*number, false)?
         }
         [Span(_), ..] if before.last() == Some(&Word(The)) && !follows(&[For]) => return None,
-        [Span(span), ..] if !follows(&[In, At, To]) => order.hold.replace(*span).is_none().then_some(())?,
+        [Span(span), ..] if !follows(&[In, At, To]) => {
+            order.hold.replace(*span).is_none().then_some(())?
+        }
         [Token::Term(term), ..] => order.target.terms.push(term.clone()),
-        [RawPin(pin), ..] => order.target.pin.replace(pin.clone()).is_none().then_some(())?,
+        [RawPin(pin), ..] => order
+            .target
+            .pin
+            .replace(pin.clone())
+            .is_none()
+            .then_some(())?,
         [Word(Every), ..] => order.target.marks.push(All),
-        [Word(mark @ (It | Them | All | Everything | Here | Light)), ..] => order.target.marks.push(*mark),
+        [
+            Word(mark @ (It | Them | All | Everything | Here | Light)),
+            ..,
+        ] => order.target.marks.push(*mark),
         // "The lamp on the desk", "the LED on pin 13".
         [Word(On), Word(The) | RawPin(_), ..] if follows_name => {}
         [Word(Off | Out | Up | Down), Word(The | Of), ..] if follows_name => return None,
         [
             Word(
-                state
-                @ (On | Off | Out | Up | Down | Fully | Low | Vague | Open | Close | Start | Stop | Lock | Unlock),
+                state @ (On | Off | Out | Up | Down | Fully | Low | Vague | Open | Close | Start
+                | Stop | Lock | Unlock),
             ),
             ..,
         ] => order.states.push(*state),

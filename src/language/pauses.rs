@@ -20,7 +20,11 @@ const MOST_WORDS: usize = 40;
 impl Vocabulary {
     /// An order with a word like "suspend". With no duration it is none, and "hold the fan at 40" is no pause.
     pub(super) fn pause(&self, tokens: &[Token]) -> Option<Order> {
-        let rest: Vec<Token> = tokens.iter().filter(|token| !token.is(&[Pause])).cloned().collect();
+        let rest: Vec<Token> = tokens
+            .iter()
+            .filter(|token| !token.is(&[Pause]))
+            .cloned()
+            .collect();
         let order = self.order(&rest)?;
         let only_stops = order.amount.is_none() && order.states.iter().all(|state| *state == Off);
         match order.opener {
@@ -32,31 +36,54 @@ impl Vocabulary {
 }
 
 fn stopping(order: Order) -> Order {
-    Order { opener: Some(Stop), states: vec![Stop], ..order }
+    Order {
+        opener: Some(Stop),
+        states: vec![Stop],
+        ..order
+    }
 }
 
 impl<'a> Sentence<'a> {
     /// Turns "don't run the pump for 3 days" and "no watering for a week" into orders to stop. Whether it did.
     pub(super) fn read_ban(&self, clauses: &mut [(Clause, Mood)]) -> bool {
-        let is_bare = |order: &Order| order.opener.is_none() && order.states.is_empty() && order.amount.is_none();
+        let is_bare = |order: &Order| {
+            order.opener.is_none() && order.states.is_empty() && order.amount.is_none()
+        };
         // In "don't run the pump for an hour and start the fan", nobody knows how far the "don't" reaches.
         let adds_no_order = |(_, mood): &(Clause, Mood)| match mood {
             Mood::Order(order) | Mood::Spare(order) => is_bare(order),
             _ => true,
         };
-        let is_ban = |(clause, _): &(Clause, Mood)| clause.tokens.first().is_some_and(|first| first.is(&[Not]));
-        let Some(place) = clauses.iter().position(is_ban) else { return false };
-        let is_alone = clauses.iter().enumerate().all(|(other, clause)| other == place || adds_no_order(clause));
-        let Some((clause, mood)) = clauses.get_mut(place) else { return false };
-        let Mood::Spare(order) = mood else { return false };
+        let is_ban = |(clause, _): &(Clause, Mood)| {
+            clause.tokens.first().is_some_and(|first| first.is(&[Not]))
+        };
+        let Some(place) = clauses.iter().position(is_ban) else {
+            return false;
+        };
+        let is_alone = clauses
+            .iter()
+            .enumerate()
+            .all(|(other, clause)| other == place || adds_no_order(clause));
+        let Some((clause, mood)) = clauses.get_mut(place) else {
+            return false;
+        };
+        let Mood::Spare(order) = mood else {
+            return false;
+        };
         let starts = order.amount.is_none()
             && !matches!(order.opener, Some(Keep | Want | Enough))
-            && order.states.iter().all(|state| matches!(state, On | Start | Open));
+            && order
+                .states
+                .iter()
+                .all(|state| matches!(state, On | Start | Open));
         // "No pump on for a minute" may only lack its comma.
         let forbids = starts && self.has_listed("ban") || is_bare(order) && self.has_listed("none");
         let is_only_negation = self.tokens.iter().filter(|token| token.is(&[Not])).count() == 1;
         let is_timed = self.tokens.iter().any(Token::is_span);
-        if !(forbids && is_alone && is_only_negation && is_timed) || clause.asked || clause.joint == Some(Except) {
+        if !(forbids && is_alone && is_only_negation && is_timed)
+            || clause.asked
+            || clause.joint == Some(Except)
+        {
             return false;
         }
         *mood = Mood::Order(stopping(order.clone()));
@@ -70,21 +97,48 @@ impl<'a> Sentence<'a> {
         topic: &[&'a Device],
         answers: &[Sentence<'a>],
     ) -> Option<Understanding<'a>> {
-        if self.is_cut || self.is_question() || has(&self.tokens, &[Undo]) || matches!(whole, Understanding::Note(_)) {
+        if self.is_cut
+            || self.is_question()
+            || has(&self.tokens, &[Undo])
+            || matches!(whole, Understanding::Note(_))
+        {
             return None;
         }
-        let mut cuts =
-            self.text.match_indices(' ').take(MOST_WORDS).filter_map(|(at, _)| self.text.split_at_checked(at));
-        let is_understood = matches!(whole, Understanding::Do { trust: Trust::Plain | Trust::Inferred, .. });
-        let ending = cuts.find_map(|(order, rest)| Some((order, self.end_in(rest.trim_start(), is_understood)?)));
-        let (order, end) =
-            ending.or(self.opens_with(&[Pause]).then_some((self.text, "")).filter(|_| !is_understood))?;
+        let mut cuts = self
+            .text
+            .match_indices(' ')
+            .take(MOST_WORDS)
+            .filter_map(|(at, _)| self.text.split_at_checked(at));
+        let is_understood = matches!(
+            whole,
+            Understanding::Do {
+                trust: Trust::Plain | Trust::Inferred,
+                ..
+            }
+        );
+        let ending = cuts.find_map(|(order, rest)| {
+            Some((order, self.end_in(rest.trim_start(), is_understood)?))
+        });
+        let (order, end) = ending.or(self
+            .opens_with(&[Pause])
+            .then_some((self.text, ""))
+            .filter(|_| !is_understood))?;
 
         let mut timed = Sentence::new(order, self.vocabulary, self.devices);
-        while timed.tokens.pop_if(|last| matches!(last, Token::Comma | Token::End { .. })).is_some() {}
-        timed.tokens.extend([Token::Word(For), Token::Span(SOME_TIME)]);
+        while timed
+            .tokens
+            .pop_if(|last| matches!(last, Token::Comma | Token::End { .. }))
+            .is_some()
+        {}
+        timed
+            .tokens
+            .extend([Token::Word(For), Token::Span(SOME_TIME)]);
         let stopped = |intent: &Intent<'a>| match intent {
-            Intent::Set { device, value, hold: Some(SOME_TIME) } if value == "off" => Some(*device),
+            Intent::Set {
+                device,
+                value,
+                hold: Some(SOME_TIME),
+            } if value == "off" => Some(*device),
             _ => None,
         };
         match timed.read_whole(topic, answers)? {
@@ -93,7 +147,9 @@ impl<'a> Sentence<'a> {
                 trust,
                 end,
             }),
-            question @ Understanding::Ask { .. } if has(&timed.tokens, &[Stop, Off, Pause, Not, Enough]) => {
+            question @ Understanding::Ask { .. }
+                if has(&timed.tokens, &[Stop, Off, Pause, Not, Enough]) =>
+            {
                 Some(question)
             }
             _ => None,
@@ -104,19 +160,30 @@ impl<'a> Sentence<'a> {
     fn end_in(&self, rest: &'a str, is_understood: bool) -> Option<&'a str> {
         let lexicon = &self.vocabulary.lexicon;
         let (word, after) = rest.split_once(' ').unwrap_or((rest, ""));
-        let (word, is_mark) = (joined(word), |letter| matches!(letter, ',' | ';' | '.' | '!' | ' '));
+        let (word, is_mark) = (joined(word), |letter| {
+            matches!(letter, ',' | ';' | '.' | '!' | ' ')
+        });
         // A reason may follow the end, as in "until Friday, it's raining".
-        let stop = [", ", "; ", ". ", "! "].iter().filter_map(|mark| rest.find(mark)).min();
-        let aside = self.vocabulary.tokenise(stop.and_then(|at| rest.get(at..)).unwrap_or_default());
+        let stop = [", ", "; ", ". ", "! "]
+            .iter()
+            .filter_map(|mark| rest.find(mark))
+            .min();
+        let aside = self
+            .vocabulary
+            .tokenise(stop.and_then(|at| rest.get(at..)).unwrap_or_default());
         if has(&aside, &[Hearsay, Not, Later, Verb, Start, On]) {
             return None;
         }
         let own_words = |text: &'a str| {
             let mut text = text.trim_end_matches(is_mark);
             if let Some(at) = stop.filter(|_| !aside.iter().any(Token::is_quantity)) {
-                text = text.get(..at.saturating_sub(rest.len() - after.len())).unwrap_or(text);
+                text = text
+                    .get(..at.saturating_sub(rest.len() - after.len()))
+                    .unwrap_or(text);
             }
-            let polite = text.rsplit_once(' ').filter(|(_, last)| lexicon.means(&joined(last), Polite));
+            let polite = text
+                .rsplit_once(' ')
+                .filter(|(_, last)| lexicon.means(&joined(last), Polite));
             polite.map_or(text, |(end, _)| end).trim_matches(is_mark)
         };
         let end = own_words(after);
@@ -133,7 +200,9 @@ impl<'a> Sentence<'a> {
         let tokens = self.vocabulary.tokenise(&phrase);
         let is_a_length = has(&tokens, &[Idiom])
             || tokens.iter().any(Token::is_quantity)
-            || split(end).iter().any(|word| lexicon.is_listed("period", word));
+            || split(end)
+                .iter()
+                .any(|word| lexicon.is_listed("period", word));
         // "For the weekend" and "for an hour tomorrow" may not begin now.
         let is_vague = is_a_length && !is_for_later(&tokens) && !tokens.iter().any(Token::is_span);
         (lexicon.means(&word, For) && is_vague && !is_understood).then_some("")

@@ -2,15 +2,23 @@
 
 use std::time::Duration;
 
-use super::lexicon::Meaning::{A, And, Filler, Fraction, From, In, Later, Number, Of, Percent, To, Unit};
+use super::lexicon::Meaning::{
+    A, And, Filler, Fraction, From, In, Later, Number, Of, Percent, To, Unit,
+};
 use super::tokens::Token::{self, Percentage, Span, Word};
 use crate::base::duration;
 
 pub fn join(tokens: Vec<Token>) -> Vec<Token> {
     // Numbers first, or "a minute and twenty five seconds" would stop at the twenty.
-    let tokens = reduce(reduce(reduce(reduce(tokens, numbers), units), sums), origins);
+    let tokens = reduce(
+        reduce(reduce(reduce(tokens, numbers), units), sums),
+        origins,
+    );
     // Any other "from" gives a place.
-    tokens.into_iter().map(|token| if token.is(&[From]) { Word(In) } else { token }).collect()
+    tokens
+        .into_iter()
+        .map(|token| if token.is(&[From]) { Word(In) } else { token })
+        .collect()
 }
 
 /// Gives how many tokens at the end are one, and that one.
@@ -35,9 +43,15 @@ fn numbers(tokens: &[Token]) -> Option<(usize, Token)> {
     };
     let (length, meaning) = match tokens {
         [.., Word(A), Word(Number(100.0))] => (2, Number(100.0)),
-        [.., Word(Number(count)), Word(Number(100.0))] if *count < 10.0 => (2, Number(count * 100.0)),
-        [.., Word(Number(large)), Word(Number(small))] if adds(*large, *small) => (2, Number(large + small)),
-        [.., Word(Number(large)), Word(And), Word(Number(small))] if *large >= 100.0 && adds(*large, *small) => {
+        [.., Word(Number(count)), Word(Number(100.0))] if *count < 10.0 => {
+            (2, Number(count * 100.0))
+        }
+        [.., Word(Number(large)), Word(Number(small))] if adds(*large, *small) => {
+            (2, Number(large + small))
+        }
+        [.., Word(Number(large)), Word(And), Word(Number(small))]
+            if *large >= 100.0 && adds(*large, *small) =>
+        {
             (3, Number(large + small))
         }
         [.., Word(A), Word(Fraction(part))] => (2, Fraction(*part)),
@@ -58,7 +72,13 @@ fn span(seconds: f64) -> Token {
 fn units(tokens: &[Token]) -> Option<(usize, Token)> {
     Some(match tokens {
         [.., Word(Number(number)), Word(Percent)] => (2, Percentage(*number)),
-        [.., Word(Fraction(part)), Word(Of), Word(A), Word(Unit(size))] => (4, span(part * size)),
+        [
+            ..,
+            Word(Fraction(part)),
+            Word(Of),
+            Word(A),
+            Word(Unit(size)),
+        ] => (4, span(part * size)),
         [.., Word(Fraction(part)), Word(A), Word(Unit(size))] => (3, span(part * size)),
         [.., Word(Number(count) | Fraction(count)), Word(Unit(size))] => (2, span(count * size)),
         [.., Word(A), Word(Unit(size))] => (2, span(*size)),
@@ -68,7 +88,16 @@ fn units(tokens: &[Token]) -> Option<(usize, Token)> {
 
 /// "From 80 to 70" is "to 70". "From 6 to 7" may be hours of the day.
 fn origins(tokens: &[Token]) -> Option<(usize, Token)> {
-    matches!(tokens, [.., Word(From), Percentage(_) | Word(Number(25.0..=100.0)), Word(To)]).then_some((3, Word(To)))
+    matches!(
+        tokens,
+        [
+            ..,
+            Word(From),
+            Percentage(_) | Word(Number(25.0..=100.0)),
+            Word(To)
+        ]
+    )
+    .then_some((3, Word(To)))
 }
 
 fn sums(tokens: &[Token]) -> Option<(usize, Token)> {
@@ -77,7 +106,10 @@ fn sums(tokens: &[Token]) -> Option<(usize, Token)> {
         [.., Span(long), Span(short)] if long > short => (2, sum(long, short)),
         [.., Span(long), Word(And), Span(short)] if long > short => (3, sum(long, short)),
         [.., Span(long), Word(And), Word(Fraction(part))] => {
-            let unit = [86_400, 3600, 60].into_iter().find(|unit| long.as_secs() % unit == 0).unwrap_or(1);
+            let unit = [86_400, 3600, 60]
+                .into_iter()
+                .find(|unit| long.as_secs() % unit == 0)
+                .unwrap_or(1);
             (3, span(long.as_secs_f64() + part * unit as f64))
         }
         _ => return None,

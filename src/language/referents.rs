@@ -22,17 +22,26 @@ impl<'a> Request<'_, 'a> {
 
         // "Open the door" may mean the one with the lock, so that stays a rival.
         let fits = |device: &Device| {
-            let is_rival =
-                device.nature() == Nature::Lock && order.states.iter().any(|state| matches!(state, Open | Close));
+            let is_rival = device.nature() == Nature::Lock
+                && order
+                    .states
+                    .iter()
+                    .any(|state| matches!(state, Open | Close));
             device.kind.is_output()
                 && (value(order, device, sentence.vocabulary) != Err(Gap::Unfit)
                     || is_rival
                     || order.amount.is_some() && device.nature() == Nature::Plain)
         };
-        if !target.by_purpose && (marked(Everything) || marked(All) && target.terms.is_empty() && !marked(Them)) {
+        if !target.by_purpose
+            && (marked(Everything) || marked(All) && target.terms.is_empty() && !marked(Them))
+        {
             return Ok((self.everything(order)?, true));
         }
-        let found = if target.terms.is_empty() { self.referred_to(order, &fits)? } else { self.named(order, &fits)? };
+        let found = if target.terms.is_empty() {
+            self.referred_to(order, &fits)?
+        } else {
+            self.named(order, &fits)?
+        };
         self.lower(found.trust);
         let devices = found.devices;
         if devices.len() == 1 && !(target.terms.is_empty() && self.topic.is_empty()) {
@@ -42,12 +51,21 @@ impl<'a> Request<'_, 'a> {
             // "Lights off" is all of them, but "lights on" may be just those where the speaker is.
             let is_plural = |text| sentence.vocabulary.lexicon.is_plural(text);
             let is_bare = matches!(target.terms.as_slice(), [noun] if is_plural(&noun.text));
-            if !marked(All) && is_bare && !devices.iter().all(|device| self.puts_to_rest(order, device)) {
+            if !marked(All)
+                && is_bare
+                && !devices
+                    .iter()
+                    .all(|device| self.puts_to_rest(order, device))
+            {
                 self.lower(Trust::Doubtful);
             }
             return Ok((devices, true));
         }
-        let noun = target.terms.last().filter(|_| found.trust == Trust::Plain).map_or("device", |term| &term.text);
+        let noun = target
+            .terms
+            .last()
+            .filter(|_| found.trust == Trust::Plain)
+            .map_or("device", |term| &term.text);
         let answer = self.answer(&|| format!("Which {noun}: {}?", list(&devices, "or")))?;
         let chosen = answer.choose(&devices).ok_or(Understanding::Talk)?;
         Ok((chosen, false))
@@ -61,7 +79,8 @@ impl<'a> Request<'_, 'a> {
         let is_exact = changed.iter().any(|device| named.contains(&device.index));
         let ties = if is_exact { AREA } else { OWN | AKIN };
         let fits = |device: &&Device| {
-            keys.iter().all(|key| vocabulary.ties(key, device.index) & ties != 0)
+            keys.iter()
+                .all(|key| vocabulary.ties(key, device.index) & ties != 0)
                 && !vocabulary.is_elsewhere(target, device)
         };
         sentence.devices.outputs().filter(fits).collect()
@@ -69,7 +88,11 @@ impl<'a> Request<'_, 'a> {
 
     /// Whether the order leaves the device off, closed or locked.
     fn puts_to_rest(&self, order: &Order, device: &Device) -> bool {
-        let rest = if device.nature() == Nature::Lock { "on" } else { "off" };
+        let rest = if device.nature() == Nature::Lock {
+            "on"
+        } else {
+            "off"
+        };
         value(order, device, self.sentence.vocabulary).is_ok_and(|value| value == rest)
     }
 
@@ -78,19 +101,30 @@ impl<'a> Request<'_, 'a> {
         let says = |states: [Meaning; 2]| order.states.iter().any(|state| states.contains(state));
         let is_for_doors = says([Lock, Close]) && !says([Off, Down]);
         let is_meant = |device: &&Device| {
-            (if is_for_doors { device.kind.is_output() } else { device.is_part_of_everything() })
-                && self.sentence.is_within(&order.target, device)
+            (if is_for_doors {
+                device.kind.is_output()
+            } else {
+                device.is_part_of_everything()
+            }) && self.sentence.is_within(&order.target, device)
                 && self.puts_to_rest(order, device)
         };
         let devices: Vec<&Device> = self.sentence.devices.iter().filter(is_meant).collect();
         if order.target.marks.contains(&Here) || order.is_implied() {
             self.lower(Trust::Doubtful);
         }
-        if devices.is_empty() { Err(Understanding::Talk) } else { Ok(devices) }
+        if devices.is_empty() {
+            Err(Understanding::Talk)
+        } else {
+            Ok(devices)
+        }
     }
 
     /// "Turn it off", or just "off".
-    fn referred_to(&mut self, order: &Order, fits: &dyn Fn(&Device) -> bool) -> Result<Found<'a>, Halt<'a>> {
+    fn referred_to(
+        &mut self,
+        order: &Order,
+        fits: &dyn Fn(&Device) -> bool,
+    ) -> Result<Found<'a>, Halt<'a>> {
         let marked = |mark| order.target.marks.contains(&mark);
         let has_pronoun = marked(It) || marked(Them);
         if order.opener == Some(Want) && order.is_implied()
@@ -99,7 +133,10 @@ impl<'a> Request<'_, 'a> {
             return Err(Understanding::Talk);
         }
         // "Give up", "shut up" and "run!" are not about the last device.
-        if !has_pronoun && order.amount.is_none() && !matches!(order.states.as_slice(), [On] | [Off] | []) {
+        if !has_pronoun
+            && order.amount.is_none()
+            && !matches!(order.states.as_slice(), [On] | [Off] | [])
+        {
             return Err(Understanding::Talk);
         }
         let mut devices = self.topic.clone();
@@ -117,26 +154,57 @@ impl<'a> Request<'_, 'a> {
             (false, true) => Trust::Inferred,
             (false, false) => Trust::Doubtful,
         };
-        Ok(Found { plural: marked(Them) && !self.topic.is_empty(), devices, trust })
+        Ok(Found {
+            plural: marked(Them) && !self.topic.is_empty(),
+            devices,
+            trust,
+        })
     }
 
-    fn named(&mut self, order: &Order, fits: &dyn Fn(&Device) -> bool) -> Result<Found<'a>, Halt<'a>> {
+    fn named(
+        &mut self,
+        order: &Order,
+        fits: &dyn Fn(&Device) -> bool,
+    ) -> Result<Found<'a>, Halt<'a>> {
         let (sentence, target) = (self.sentence, &order.target);
         let mut found = sentence.find(target, fits);
         if let Some(sensor) = found.devices.iter().find(|device| !device.kind.is_output()) {
-            let is_an_order = order.opener.is_some_and(|opener| !matches!(opener, Want | Enough));
-            let kind = if sensor.kind == Kind::Sensor { "a sensor" } else { "an input" };
+            let is_an_order = order
+                .opener
+                .is_some_and(|opener| !matches!(opener, Want | Enough));
+            let kind = if sensor.kind == Kind::Sensor {
+                "a sensor"
+            } else {
+                "an input"
+            };
             let text = format!("{} is {kind}: it can be read, not set.", sensor.title());
-            return Err(if is_an_order { Understanding::Cannot(text) } else { Understanding::Talk });
+            return Err(if is_an_order {
+                Understanding::Cannot(text)
+            } else {
+                Understanding::Talk
+            });
         }
         if !found.devices.is_empty() {
             // "Open the garage": the verb says what sort of thing is meant.
-            let is_told_by_verb = order.states.iter().any(|state| matches!(state, Open | Close | Lock | Unlock))
-                && found.devices.iter().all(|device| sentence.vocabulary.nature(device) != Nature::Plain)
+            let is_told_by_verb = order
+                .states
+                .iter()
+                .any(|state| matches!(state, Open | Close | Lock | Unlock))
+                && found
+                    .devices
+                    .iter()
+                    .all(|device| sentence.vocabulary.nature(device) != Nature::Plain)
                 && target.terms.iter().all(|term| term.slip == Slip::None)
-                && found.devices.iter().all(|device| sentence.is_within(target, device));
+                && found
+                    .devices
+                    .iter()
+                    .all(|device| sentence.is_within(target, device));
             // "I need some water" may be thirst.
-            if order.opener == Some(Want) && order.is_implied() && order.hold.is_none() && found.trust != Trust::Plain {
+            if order.opener == Some(Want)
+                && order.is_implied()
+                && order.hold.is_none()
+                && found.trust != Trust::Plain
+            {
                 found.trust = Trust::Doubtful;
             }
             if is_told_by_verb {
@@ -148,16 +216,32 @@ impl<'a> Request<'_, 'a> {
             return Err(Understanding::Talk);
         }
         // Words after the name may be a manner or a purpose. Words before it make it another thing.
-        let leading = target.terms.iter().take_while(|term| term.known).cloned().collect();
-        let found = sentence.find(&Target { terms: leading, ..target.clone() }, fits);
+        let leading = target
+            .terms
+            .iter()
+            .take_while(|term| term.known)
+            .cloned()
+            .collect();
+        let found = sentence.find(
+            &Target {
+                terms: leading,
+                ..target.clone()
+            },
+            fits,
+        );
         if found.devices.iter().any(|device| fits(device))
             && found.trust != Trust::Doubtful
             && !sentence.has_stray_number()
         {
-            return Ok(Found { trust: Trust::Doubtful, ..found });
+            return Ok(Found {
+                trust: Trust::Doubtful,
+                ..found
+            });
         }
-        let is_for_a_device =
-            matches!(order.opener, Some(Verb | Open | Close | Lock | Unlock | Start | Stop)) && !target.by_purpose;
+        let is_for_a_device = matches!(
+            order.opener,
+            Some(Verb | Open | Close | Lock | Unlock | Start | Stop)
+        ) && !target.by_purpose;
         if !is_for_a_device || sentence.is_foreign() {
             return Err(Understanding::Talk);
         }
@@ -168,20 +252,37 @@ impl<'a> Request<'_, 'a> {
         } else {
             format!("I can switch {}.", list(&outputs, "and"))
         };
-        Err(Understanding::Cannot(format!("I know no device called {}. {known}", quoted(&words.join(" ")))))
+        Err(Understanding::Cannot(format!(
+            "I know no device called {}. {known}",
+            quoted(&words.join(" "))
+        )))
     }
 }
 
 /// "Grow light or Door light".
 pub fn list(devices: &[&Device], joint: &str) -> String {
-    let is_shared = |device: &Device| devices.iter().filter(|other| other.name == device.name).count() > 1;
-    let name = |device: &&Device| if is_shared(device) { device.id.replace('_', " ") } else { device.name.clone() };
+    let is_shared = |device: &Device| {
+        devices
+            .iter()
+            .filter(|other| other.name == device.name)
+            .count()
+            > 1
+    };
+    let name = |device: &&Device| {
+        if is_shared(device) {
+            device.id.replace('_', " ")
+        } else {
+            device.name.clone()
+        }
+    };
     let mut names: Vec<String> = devices.iter().take(MOST_LISTED).map(name).collect();
     if devices.len() > MOST_LISTED {
         names.push(format!("{} more", devices.len() - MOST_LISTED));
     }
     match names.split_last() {
-        Some((last, others)) if !others.is_empty() => format!("{} {joint} {last}", others.join(", ")),
+        Some((last, others)) if !others.is_empty() => {
+            format!("{} {joint} {last}", others.join(", "))
+        }
         _ => names.concat(),
     }
 }

@@ -10,25 +10,40 @@ use crate::devices::Nature;
 
 impl Vocabulary {
     /// How far `intents`, each with whether it comes from a group, can be relied on beside the rest of `clauses`.
-    pub(super) fn weigh_remarks(&self, clauses: &[(Clause, Mood)], intents: &[(Intent, bool)]) -> Trust {
-        let opens = clauses.iter().any(|(_, mood)| matches!(mood, Mood::Order(order) if opens(order)))
+    pub(super) fn weigh_remarks(
+        &self,
+        clauses: &[(Clause, Mood)],
+        intents: &[(Intent, bool)],
+    ) -> Trust {
+        let opens = clauses
+            .iter()
+            .any(|(_, mood)| matches!(mood, Mood::Order(order) if opens(order)))
             || intents.iter().any(|(intent, _)| self.gives_access(intent));
-        let has_group = intents.iter().any(|(intent, is_group)| *is_group && intent.is_change());
+        let has_group = intents
+            .iter()
+            .any(|(intent, is_group)| *is_group && intent.is_change());
         let has_verb = |(_, mood): &(Clause, Mood)| matches!(mood, Mood::Order(order) if order.opener.is_some());
         let mut follows_order = false;
         for (place, (clause, mood)) in clauses.iter().enumerate() {
             let tokens = clause.tokens.as_slice();
-            let opens_with = |meanings: &[_]| tokens.first().is_some_and(|first| first.is(meanings));
+            let opens_with =
+                |meanings: &[_]| tokens.first().is_some_and(|first| first.is(meanings));
             let is_doubtful = match mood {
                 // "Garage door open, turn on the light" begins with a report.
                 Mood::Order(order) if order.opener.is_none() => {
-                    let leads = |next: &(Clause, Mood)| has_verb(next) && matches!(next.0.joint, None | Some(So));
+                    let leads = |next: &(Clause, Mood)| {
+                        has_verb(next) && matches!(next.0.joint, None | Some(So))
+                    };
                     clauses.get(place + 1).is_some_and(leads)
-                        || self::opens(order) && clause.joint.is_none() && clauses.iter().any(has_verb)
+                        || self::opens(order)
+                            && clause.joint.is_none()
+                            && clauses.iter().any(has_verb)
                 }
                 // "It's too hot in here" is read in full.
                 Mood::Remark
-                    if tokens.iter().all(|token| self.is_felt(token) || token.is(&[Subject, Is, Here, Vague, So])) =>
+                    if tokens.iter().all(|token| {
+                        self.is_felt(token) || token.is(&[Subject, Is, Here, Vague, So])
+                    }) =>
                 {
                     false
                 }
@@ -38,12 +53,20 @@ impl Vocabulary {
                     // "I only need a moment", "I was joking", "heater on since 5".
                     let may_limit = has(tokens, &[Idiom]) && !opens_with(&[Idiom])
                         || follows_order
-                            && (has(tokens, &[Past]) || tokens.iter().any(Token::is_quantity) && !has(tokens, &[Is]));
+                            && (has(tokens, &[Past])
+                                || tokens.iter().any(Token::is_quantity) && !has(tokens, &[Is]));
                     // "This is a test."
-                    let is_about_itself = matches!(tokens, [Token::Word(It), Token::Word(Is), Token::Word(A), ..]);
-                    let is_reason =
-                        clause.joint.is_some() && clauses.iter().any(has_verb) || opens_with(&[Want, Enough]);
-                    opens || may_except || may_limit || is_about_itself || !is_reason && self.is_event(tokens)
+                    let is_about_itself = matches!(
+                        tokens,
+                        [Token::Word(It), Token::Word(Is), Token::Word(A), ..]
+                    );
+                    let is_reason = clause.joint.is_some() && clauses.iter().any(has_verb)
+                        || opens_with(&[Want, Enough]);
+                    opens
+                        || may_except
+                        || may_limit
+                        || is_about_itself
+                        || !is_reason && self.is_event(tokens)
                 }
                 _ => false,
             };
@@ -56,7 +79,14 @@ impl Vocabulary {
     }
 
     fn gives_access(&self, intent: &Intent) -> bool {
-        let Intent::Set { device, value, hold } = intent else { return false };
+        let Intent::Set {
+            device,
+            value,
+            hold,
+        } = intent
+        else {
+            return false;
+        };
         match self.nature(device) {
             Nature::Lock => value != "on" || hold.is_some(),
             Nature::Cover => value != "off" || hold.is_some(),
@@ -66,13 +96,22 @@ impl Vocabulary {
 
     /// "Someone knocks" and "the temperature drops" are conditions without their "if". "Feeding time" is none.
     fn is_event(&self, tokens: &[Token]) -> bool {
-        let is_inflected = |token: &Token| token.term().is_some_and(|term| self.lexicon.is_plural(&term.text));
-        let is_occasion = tokens.last().is_some_and(|last| self.is_felt(last) || last.is(&[State]))
+        let is_inflected = |token: &Token| {
+            token
+                .term()
+                .is_some_and(|term| self.lexicon.is_plural(&term.text))
+        };
+        let is_occasion = tokens
+            .last()
+            .is_some_and(|last| self.is_felt(last) || last.is(&[State]))
             && !tokens.iter().any(is_inflected);
         !has(tokens, &[Is]) && !is_occasion
     }
 }
 
 fn opens(order: &Order) -> bool {
-    order.states.iter().any(|state| matches!(state, Open | Unlock))
+    order
+        .states
+        .iter()
+        .any(|state| matches!(state, Open | Unlock))
 }

@@ -29,27 +29,51 @@ impl Vocabulary {
         let is_plural = |term: &&Term| self.lexicon.is_plural(&term.text);
         let is_one_name = !target.by_purpose && !target.marks.contains(&All);
         let named = self.called(&keys.join(" "), terms.iter().any(|term| is_plural(&term)));
-        let mut best: Vec<&Device> =
-            named.into_iter().filter(|_| is_one_name).filter_map(|index| devices.get(index)).collect();
+        let mut best: Vec<&Device> = named
+            .into_iter()
+            .filter(|_| is_one_name)
+            .filter_map(|index| devices.get(index))
+            .collect();
         let is_named = !best.is_empty();
         if best.iter().any(|device| wanted(device)) {
             best.retain(|device| wanted(device));
         }
         let mut best_rank = (Fit::Head, true);
         if !is_named {
-            let candidates = self.having(keys.first().copied().unwrap_or_default()).iter();
+            let candidates = self
+                .having(keys.first().copied().unwrap_or_default())
+                .iter();
             let candidates = candidates
                 .filter_map(|(index, _)| devices.get(*index))
                 .filter(|device| wanted(device) && !self.is_elsewhere(target, device));
-            let ranked: Vec<_> = candidates.filter_map(|device| Some((self.rank(target, device)?, device))).collect();
-            best_rank = ranked.iter().map(|(rank, _)| *rank).max().unwrap_or(best_rank);
-            best = ranked.into_iter().filter(|(rank, _)| *rank == best_rank).map(|(_, device)| device).collect();
+            let ranked: Vec<_> = candidates
+                .filter_map(|device| Some((self.rank(target, device)?, device)))
+                .collect();
+            best_rank = ranked
+                .iter()
+                .map(|(rank, _)| *rank)
+                .max()
+                .unwrap_or(best_rank);
+            best = ranked
+                .into_iter()
+                .filter(|(rank, _)| *rank == best_rank)
+                .map(|(_, device)| device)
+                .collect();
         }
-        let trust = match (best_rank, terms.iter().map(|term| term.slip).max().unwrap_or(Slip::None)) {
+        let trust = match (
+            best_rank,
+            terms
+                .iter()
+                .map(|term| term.slip)
+                .max()
+                .unwrap_or(Slip::None),
+        ) {
             ((Fit::Beside, _), _) | (_, Slip::Doubtful) => Trust::Doubtful,
             // A typo never unlocks a door or stops an aquarium's filter.
             (_, Slip::Clear)
-                if best.iter().any(|device| device.kind.is_output() && !device.is_part_of_everything()) =>
+                if best
+                    .iter()
+                    .any(|device| device.kind.is_output() && !device.is_part_of_everything()) =>
             {
                 Trust::Doubtful
             }
@@ -57,18 +81,30 @@ impl Vocabulary {
             _ => Trust::Inferred,
         };
         // In "the kids lamp" it is not the lamp that is plural.
-        let is_head = |term: &Term| best.iter().all(|device| self.ties(&term.key, device.index) & (HEAD | AKIN) != 0);
+        let is_head = |term: &Term| {
+            best.iter()
+                .all(|device| self.ties(&term.key, device.index) & (HEAD | AKIN) != 0)
+        };
         // "Dim the kitchen" is all its lights.
-        let is_place = |term: &Term| best.iter().all(|device| self.ties(&term.key, device.index) & AREA != 0);
+        let is_place = |term: &Term| {
+            best.iter()
+                .all(|device| self.ties(&term.key, device.index) & AREA != 0)
+        };
         let is_lit = target.marks.contains(&Light) && terms.iter().all(is_place);
         let plural = !is_named && (is_lit || terms.iter().filter(is_plural).any(is_head));
-        Found { devices: best, trust, plural }
+        Found {
+            devices: best,
+            trust,
+            plural,
+        }
     }
 
     /// Whether the words give only a part of the device's area, and that part is another area: "the bedroom" is not
     /// the guest bedroom.
     pub(super) fn is_elsewhere(&self, target: &Target, device: &Device) -> bool {
-        let area = split(&device.area).into_iter().map(|word| self.lexicon.key(&word));
+        let area = split(&device.area)
+            .into_iter()
+            .map(|word| self.lexicon.key(&word));
         let (said, unsaid): (Vec<String>, Vec<String>) =
             area.partition(|key| target.terms.iter().any(|term| term.key == *key));
         !unsaid.is_empty() && self.is_area(&said)
@@ -102,10 +138,12 @@ impl Vocabulary {
                 () if verb & PURPOSE != 0 => Fit::Head,
                 () => Fit::Akin,
             };
-            return (verb & (PURPOSE | HEAD | AKIN) != 0 && !is_its_own_object).then_some((fit, all_own));
+            return (verb & (PURPOSE | HEAD | AKIN) != 0 && !is_its_own_object)
+                .then_some((fit, all_own));
         }
         let any = |wanted| ties.iter().any(|tie| tie & wanted != 0);
-        let is_numbered = all_own && ties.len() > 1 && target.terms.iter().any(|term| has_digit(&term.key));
+        let is_numbered =
+            all_own && ties.len() > 1 && target.terms.iter().any(|term| has_digit(&term.key));
         let is_dimmed = target.marks.contains(&Light) && self.is_light(device);
         let fit = match () {
             () if any(HEAD) => Fit::Head,

@@ -18,20 +18,38 @@ fn workshop() -> Devices {
 
 fn with_sentence<T>(text: &str, look: impl Fn(&Sentence) -> T) -> T {
     let devices = workshop();
-    look(&Sentence::new(text, &Vocabulary::new(Lexicon::english(), &devices), &devices))
+    look(&Sentence::new(
+        text,
+        &Vocabulary::new(Lexicon::english(), &devices),
+        &devices,
+    ))
 }
 
 fn lines(intents: &[Intent]) -> String {
-    intents.iter().map(Intent::to_string).collect::<Vec<_>>().join("; ")
+    intents
+        .iter()
+        .map(Intent::to_string)
+        .collect::<Vec<_>>()
+        .join("; ")
 }
 
 /// An inferred reading starts with `~`, and a doubtful one with `?`.
 pub(super) fn show(understanding: Understanding) -> String {
     match understanding {
-        Understanding::Do { intents, trust } => format!("{}{}", ["", "~", "?"][trust as usize], lines(&intents)),
-        Understanding::StopUntil { devices, trust, end } => {
+        Understanding::Do { intents, trust } => {
+            format!("{}{}", ["", "~", "?"][trust as usize], lines(&intents))
+        }
+        Understanding::StopUntil {
+            devices,
+            trust,
+            end,
+        } => {
             let ids: Vec<&str> = devices.iter().map(|device| device.id.as_str()).collect();
-            format!("{}stop {} until {end:?}", ["", "~", "?"][trust as usize], ids.join(", "))
+            format!(
+                "{}stop {} until {end:?}",
+                ["", "~", "?"][trust as usize],
+                ids.join(", ")
+            )
         }
         Understanding::Ask { question: text, .. } | Understanding::Cannot(text) => text,
         other => format!("{other:?}"),
@@ -52,7 +70,10 @@ fn follow_up(topic: &[&str], messages: &[&str]) -> Option<String> {
     let devices = workshop();
     let vocabulary = Vocabulary::new(Lexicon::english(), &devices);
     let topic: Vec<_> = topic.iter().map(|id| devices.find(id).unwrap()).collect();
-    let sentences: Vec<_> = messages.iter().map(|text| Sentence::new(text, &vocabulary, &devices)).collect();
+    let sentences: Vec<_> = messages
+        .iter()
+        .map(|text| Sentence::new(text, &vocabulary, &devices))
+        .collect();
     sentences[0].complete(&topic, &sentences[1..]).map(show)
 }
 
@@ -60,7 +81,10 @@ fn follow_up(topic: &[&str], messages: &[&str]) -> Option<String> {
 fn plain_orders_are_understood() {
     check(&[
         ("pump on", "set pump on"),
-        ("Could you turn the coolant pump off, please?", "set pump off"),
+        (
+            "Could you turn the coolant pump off, please?",
+            "set pump off",
+        ),
         ("set the LÜFTER to seventy-five percent", "set fan 75"),
         ("fan 250%", "set fan 250"),
         ("fan -5", "set fan -5"),
@@ -78,35 +102,68 @@ fn durations_are_understood_in_digits_and_words() {
     check(&[
         ("PUMP ON FOR 1H30M!", "set pump on for 1h30m"),
         ("run the coolant for half a minute", "set pump on for 30s"),
-        ("pump off for two minutes and twenty five seconds", "set pump off for 2m25s"),
+        (
+            "pump off for two minutes and twenty five seconds",
+            "set pump off for 2m25s",
+        ),
         ("pump on for an hour and a half", "set pump on for 1h30m"),
-        ("pump on for two and a half minutes", "set pump on for 2m30s"),
-        ("pump on for a hundred and ten seconds", "set pump on for 110s"),
+        (
+            "pump on for two and a half minutes",
+            "set pump on for 2m30s",
+        ),
+        (
+            "pump on for a hundred and ten seconds",
+            "set pump on for 110s",
+        ),
         ("pump on, for a quarter of an hour", "set pump on for 15m"),
         ("pump on for 1,5 minutes", "set pump on for 90s"),
         ("fan 40 for an hour", "set fan 40 for 1h"),
-        ("run the pump for a minute, then stop it", "set pump on for 60s"),
+        (
+            "run the pump for a minute, then stop it",
+            "set pump on for 60s",
+        ),
     ]);
 }
 
 #[test]
 fn several_devices_share_what_a_list_leaves_out() {
     check(&[
-        ("turn off the pump, fan and bench light", "set pump off; set fan off; set bench_light off"),
-        ("turn the pump and the fan on for 5s", "set pump on for 5s; set fan on for 5s"),
-        ("pump on for 5s and fan to max", "set pump on for 5s; set fan 100"),
-        ("bench and yard lamps off", "set bench_light off; set yard_light off"),
+        (
+            "turn off the pump, fan and bench light",
+            "set pump off; set fan off; set bench_light off",
+        ),
+        (
+            "turn the pump and the fan on for 5s",
+            "set pump on for 5s; set fan on for 5s",
+        ),
+        (
+            "pump on for 5s and fan to max",
+            "set pump on for 5s; set fan 100",
+        ),
+        (
+            "bench and yard lamps off",
+            "set bench_light off; set yard_light off",
+        ),
         ("turn on the fan and set it to 40", "set fan 40"),
         ("start the fan but not the pump", "set fan on"),
-        ("pump off and tell me the temperature", "set pump off; get air"),
+        (
+            "pump off and tell me the temperature",
+            "set pump off; get air",
+        ),
     ]);
 }
 
 #[test]
 fn a_group_leaves_out_what_is_spared_and_what_off_would_endanger() {
     check(&[
-        ("turn everything off", "set pump off; set fan off; set bench_light off; set yard_light off"),
-        ("everything off except the fan and the lamps", "set pump off"),
+        (
+            "turn everything off",
+            "set pump off; set fan off; set bench_light off; set yard_light off",
+        ),
+        (
+            "everything off except the fan and the lamps",
+            "set pump off",
+        ),
         ("all lights off", "set bench_light off; set yard_light off"),
         ("lights on", "?set bench_light on; set yard_light on"),
         ("everything on", "Talk"),
@@ -119,7 +176,10 @@ fn a_purpose_a_reason_or_a_clear_typo_is_inferred() {
     check(&[
         ("flood the lathe", "~set pump on"),
         ("stop flooding", "~set pump off"),
-        ("start the pump for 10 seconds, the bit is smoking", "~set pump on for 10s"),
+        (
+            "start the pump for 10 seconds, the bit is smoking",
+            "~set pump on for 10s",
+        ),
         ("the fan is loud, turn it off", "~set fan off"),
         ("pmup on", "~set pump on"),
         ("I don't need the fan any more", "~set fan off"),
@@ -179,7 +239,10 @@ fn what_cannot_be_done_is_said_to_be_so() {
             "turn on the TV",
             "I know no device called \"tv\". I can switch Coolant pump, Lüfter, bench light, yard light, blind, Front door, bell and filter.",
         ),
-        ("set the soil to 40", "soil is a sensor: it can be read, not set."),
+        (
+            "set the soil to 40",
+            "soil is a sensor: it can be read, not set.",
+        ),
         ("start the pump in ten minutes", "Later"),
         ("start the pump when it smokes", "Later"),
     ]);
@@ -187,25 +250,66 @@ fn what_cannot_be_done_is_said_to_be_so() {
 
 #[test]
 fn an_answer_completes_the_request_and_anything_else_does_not() {
-    assert_eq!(follow_up(&[], &["lamp on for 5s"]).unwrap(), "Which lamp: bench light or yard light?");
-    assert_eq!(follow_up(&[], &["lamp on for 5s", "the yard one"]).unwrap(), "set yard_light on for 5s");
-    assert_eq!(follow_up(&[], &["lamp off", "both"]).unwrap(), "set bench_light off; set yard_light off");
-    assert_eq!(follow_up(&[], &["turn the fan up", "sixty"]).unwrap(), "set fan 60");
-    assert_eq!(follow_up(&["fan", "bench_light"], &["turn it down", "bench", "20%"]).unwrap(), "set bench_light 20");
-    for other in ["the pump", "not the yard", "yard lamp off", "is the yard lamp on?", "the lamp"] {
+    assert_eq!(
+        follow_up(&[], &["lamp on for 5s"]).unwrap(),
+        "Which lamp: bench light or yard light?"
+    );
+    assert_eq!(
+        follow_up(&[], &["lamp on for 5s", "the yard one"]).unwrap(),
+        "set yard_light on for 5s"
+    );
+    assert_eq!(
+        follow_up(&[], &["lamp off", "both"]).unwrap(),
+        "set bench_light off; set yard_light off"
+    );
+    assert_eq!(
+        follow_up(&[], &["turn the fan up", "sixty"]).unwrap(),
+        "set fan 60"
+    );
+    assert_eq!(
+        follow_up(&["fan", "bench_light"], &["turn it down", "bench", "20%"]).unwrap(),
+        "set bench_light 20"
+    );
+    for other in [
+        "the pump",
+        "not the yard",
+        "yard lamp off",
+        "is the yard lamp on?",
+        "the lamp",
+    ] {
         assert_eq!(follow_up(&[], &["lamp on", other]), None, "{other}");
     }
 }
 
 #[test]
 fn it_means_the_topic_if_there_is_just_one() {
-    assert_eq!(follow_up(&["pump"], &["turn it off again"]).unwrap(), "set pump off");
-    assert_eq!(follow_up(&["pump", "fan"], &["both off"]).unwrap(), "set pump off; set fan off");
+    assert_eq!(
+        follow_up(&["pump"], &["turn it off again"]).unwrap(),
+        "set pump off"
+    );
+    assert_eq!(
+        follow_up(&["pump", "fan"], &["both off"]).unwrap(),
+        "set pump off; set fan off"
+    );
     assert_eq!(follow_up(&["fan"], &["make it 30%"]).unwrap(), "set fan 30");
-    assert_eq!(follow_up(&["pump", "fan"], &["turn them off"]).unwrap(), "set pump off; set fan off");
-    assert_eq!(follow_up(&["pump", "fan"], &["turn it off"]).unwrap(), "Which device: Coolant pump or Lüfter?");
-    for (topic, text) in [("soil", "turn it on"), ("pump", "the radio is loud, turn it off")] {
-        assert!(follow_up(&[topic], &[text]).unwrap().starts_with("Which device"), "{text}");
+    assert_eq!(
+        follow_up(&["pump", "fan"], &["turn them off"]).unwrap(),
+        "set pump off; set fan off"
+    );
+    assert_eq!(
+        follow_up(&["pump", "fan"], &["turn it off"]).unwrap(),
+        "Which device: Coolant pump or Lüfter?"
+    );
+    for (topic, text) in [
+        ("soil", "turn it on"),
+        ("pump", "the radio is loud, turn it off"),
+    ] {
+        assert!(
+            follow_up(&[topic], &[text])
+                .unwrap()
+                .starts_with("Which device"),
+            "{text}"
+        );
     }
 }
 
@@ -227,7 +331,10 @@ fn raw_pins_are_told_from_devices() {
 fn a_tiny_model_is_offered_only_what_the_words_could_mean() {
     let guesses = |text| with_sentence(text, |sentence| lines(&sentence.guesses()));
     assert_eq!(guesses("the lathe is too hot"), "set pump on; set pump off");
-    assert_eq!(guesses("Lüfter bitte auf 40 stellen"), "set fan 40; get fan");
+    assert_eq!(
+        guesses("Lüfter bitte auf 40 stellen"),
+        "set fan 40; get fan"
+    );
     for text in [
         "do not start the pump",
         "how would I start the pump",
@@ -243,8 +350,16 @@ fn a_tiny_model_is_offered_only_what_the_words_could_mean() {
 #[test]
 fn a_signal_is_a_whole_message() {
     let signal = |text| Lexicon::english().signal(text);
-    assert_eq!([signal("Yes, please!"), signal("EMERGENCY STOP")], [Some(Signal::Yes), Some(Signal::EmergencyStop)]);
-    for text in ["yes?", "yes but later", "stop the pump", "what is the emergency stop"] {
+    assert_eq!(
+        [signal("Yes, please!"), signal("EMERGENCY STOP")],
+        [Some(Signal::Yes), Some(Signal::EmergencyStop)]
+    );
+    for text in [
+        "yes?",
+        "yes but later",
+        "stop the pump",
+        "what is the emergency stop",
+    ] {
         assert_eq!(signal(text), None, "{text}");
     }
 }
@@ -253,14 +368,27 @@ fn a_signal_is_a_whole_message() {
 fn a_model_s_claims_and_readings_are_noticed() {
     let quoted = |text| {
         with_sentence(text, |sentence| {
-            sentence.quoted_sensors().iter().map(|device| device.id.clone()).collect::<Vec<_>>()
+            sentence
+                .quoted_sensors()
+                .iter()
+                .map(|device| device.id.clone())
+                .collect::<Vec<_>>()
         })
     };
-    assert_eq!([quoted("It is 24 C."), quoted("About 24°C")], [["air"], ["air"]]);
+    assert_eq!(
+        [quoted("It is 24 C."), quoted("About 24°C")],
+        [["air"], ["air"]]
+    );
     assert!(quoted("There are 24 hours in a day.").is_empty());
     let speaks = |text| with_sentence(text, |sentence| sentence.speaks_for_devices());
     assert_eq!(
-        ["I turned it on.", "I will start the pump.", "It is 45%.", "Paris."].map(speaks),
+        [
+            "I turned it on.",
+            "I will start the pump.",
+            "It is 45%.",
+            "Paris."
+        ]
+        .map(speaks),
         [true, true, true, false]
     );
 }
@@ -268,9 +396,15 @@ fn a_model_s_claims_and_readings_are_noticed() {
 #[test]
 fn a_note_keeps_its_own_words() {
     let note = |text| with_sentence(text, |sentence| sentence.note().map(String::from));
-    assert_eq!(note("Please remember that my Lathe needs ISO 68.").unwrap(), "my Lathe needs ISO 68.");
+    assert_eq!(
+        note("Please remember that my Lathe needs ISO 68.").unwrap(),
+        "my Lathe needs ISO 68."
+    );
     assert_eq!(note("remember: oil on Fridays").unwrap(), "oil on Fridays");
-    assert_eq!([note("do you remember the oil"), note("remember the oil?")], [None, None]);
+    assert_eq!(
+        [note("do you remember the oil"), note("remember the oil?")],
+        [None, None]
+    );
 }
 
 #[test]
@@ -280,11 +414,17 @@ fn no_jumble_of_words_panics_or_acts_past_a_blocker() {
     let words: Vec<&str> = "turn on off the pump fan lamp all it and but , . ? 5 % half a minute for to at give flood pin : ' 温 except of".split(' ').collect();
     let mut random = fastrand::Rng::with_seed(1);
     for _ in 0..5000 {
-        let text: Vec<&str> = (0..random.usize(1..9)).filter_map(|_| random.choice(&words).copied()).collect();
+        let text: Vec<&str> = (0..random.usize(1..9))
+            .filter_map(|_| random.choice(&words).copied())
+            .collect();
         let (text, deferred) = (text.join(" "), format!("{} tomorrow", text.join(" ")));
         let sentence = Sentence::new(&text, &vocabulary, &devices);
         drop((sentence.understand(&[&devices[0]]), sentence.guesses()));
-        let understanding = Sentence::new(&deferred, &vocabulary, &devices).understand(&[&devices[0]]);
-        assert!(!matches!(understanding, Understanding::Do { .. }), "{deferred}");
+        let understanding =
+            Sentence::new(&deferred, &vocabulary, &devices).understand(&[&devices[0]]);
+        assert!(
+            !matches!(understanding, Understanding::Do { .. }),
+            "{deferred}"
+        );
     }
 }

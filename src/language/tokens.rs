@@ -52,7 +52,8 @@ impl Token {
     }
 
     pub fn is(&self, meanings: &[Meaning]) -> bool {
-        self.meaning().is_some_and(|meaning| meanings.contains(&meaning))
+        self.meaning()
+            .is_some_and(|meaning| meanings.contains(&meaning))
     }
 
     pub fn is_span(&self) -> bool {
@@ -61,8 +62,12 @@ impl Token {
 
     /// A number in any form, understood or not.
     pub fn is_quantity(&self) -> bool {
-        matches!(self, Self::Percentage(_) | Self::Span(_) | Self::Word(Number(_) | Fraction(_) | Unit(_)))
-            || self.term().is_some_and(|term| !term.known && has_digit(&term.text))
+        matches!(
+            self,
+            Self::Percentage(_) | Self::Span(_) | Self::Word(Number(_) | Fraction(_) | Unit(_))
+        ) || self
+            .term()
+            .is_some_and(|term| !term.known && has_digit(&term.text))
     }
 }
 
@@ -87,7 +92,12 @@ impl Vocabulary {
         let [word, after @ ..] = words else { return 1 };
         let (name, phrase) = (self.name_length(words), self.lexicon.phrase(words));
         if name > 1 && phrase.is_none_or(|(length, _)| length <= name) {
-            tokens.extend(words.iter().take(name).map(|word| Token::Term(self.term(word, false))));
+            tokens.extend(
+                words
+                    .iter()
+                    .take(name)
+                    .map(|word| Token::Term(self.term(word, false))),
+            );
             return name;
         }
         if let Some((length, pin)) = self.raw_pin(words).filter(|_| name == 0) {
@@ -97,29 +107,41 @@ impl Vocabulary {
         // The quotes in `turn on the "big lamp"` quote nobody.
         let quoted = self.name_length(after);
         if word == "\"" && quoted > 0 && after.get(quoted) == Some(word) {
-            tokens.extend(after.iter().take(quoted).map(|word| Token::Term(self.term(word, false))));
+            tokens.extend(
+                after
+                    .iter()
+                    .take(quoted)
+                    .map(|word| Token::Term(self.term(word, false))),
+            );
             return quoted + 2;
         }
         // "1,5" is a number before a unit, and elsewhere may be a list.
-        let is_measure = || word.contains(',') && matches!(self.lexicon.first_meaning(after), Some(Unit(_)));
+        let is_measure =
+            || word.contains(',') && matches!(self.lexicon.first_meaning(after), Some(Unit(_)));
         let with_comma = || number(&with_decimal_points(word).filter(|_| is_measure())?);
-        let digits = number(word).or_else(with_comma).map(|number| [Number(number)]);
+        let digits = number(word)
+            .or_else(with_comma)
+            .map(|number| [Number(number)]);
         match phrase.or(digits.as_ref().map(|meanings| (1, meanings.as_slice()))) {
             Some((1, [meaning, ..])) if self.is_used_as_name(word, *meaning, tokens, after) => {
                 tokens.push(Token::Term(self.term(word, false)))
             }
             Some((length, meanings)) => {
-                let meanings = self.in_place(word, length, tokens, after).unwrap_or(meanings);
+                let meanings = self
+                    .in_place(word, length, tokens, after)
+                    .unwrap_or(meanings);
                 tokens.extend(meanings.iter().copied().map(Token::Word));
                 return length;
             }
             None => match word.as_str() {
                 "," | ";" | "(" | ")" => tokens.push(Token::Comma),
-                "." | "!" | "?" => tokens.push(Token::End { question: word == "?" }),
+                "." | "!" | "?" => tokens.push(Token::End {
+                    question: word == "?",
+                }),
                 // After a name it is only a pause, and after anything else it introduces somebody's words.
-                ":" if tokens
-                    .iter()
-                    .all(|token| token.term().is_some_and(|term| term.known) || token.is(&[Filler])) => {}
+                ":" if tokens.iter().all(|token| {
+                    token.term().is_some_and(|term| term.known) || token.is(&[Filler])
+                }) => {}
                 ":" => tokens.push(Token::Word(Hearsay)),
                 _ => return self.take_term(word, after, tokens, mend),
             },
@@ -127,11 +149,20 @@ impl Vocabulary {
         1
     }
 
-    fn take_term(&self, word: &str, after: &[String], tokens: &mut Vec<Token>, mend: bool) -> usize {
+    fn take_term(
+        &self,
+        word: &str,
+        after: &[String],
+        tokens: &mut Vec<Token>,
+        mend: bool,
+    ) -> usize {
         // "Flood light" for a floodlight.
-        let joined = after.first().map(|next| self.term(&format!("{word}{next}"), false));
+        let joined = after
+            .first()
+            .map(|next| self.term(&format!("{word}{next}"), false));
         if let Some(joined) = joined.filter(|joined| {
-            joined.known && (!self.called(&joined.key, false).is_empty() || !self.term(word, false).known)
+            joined.known
+                && (!self.called(&joined.key, false).is_empty() || !self.term(word, false).known)
         }) {
             tokens.push(Token::Term(joined));
             return 2;
@@ -142,7 +173,12 @@ impl Vocabulary {
             None => tokens.push(Token::Term(term)),
         }
         // "The pump's on" is no order, and "the pump's speed" no statement.
-        if word.contains('\'') && self.lexicon.phrase(after).is_some_and(|(_, meanings)| !meanings.contains(&Aspect)) {
+        if word.contains('\'')
+            && self
+                .lexicon
+                .phrase(after)
+                .is_some_and(|(_, meanings)| !meanings.contains(&Aspect))
+        {
             tokens.push(Token::Word(Is));
         }
         1
@@ -152,18 +188,33 @@ impl Vocabulary {
         let is_known = |key: &String| !self.having(key).is_empty();
         let key = self.lexicon.key(word);
         let activity = || Some(self.lexicon.key(self.lexicon.strip("activity", word)?));
-        let found = Some(key.clone()).filter(is_known).or_else(|| activity().filter(is_known));
-        let found = found.map(|key| (key, Slip::None)).or_else(|| mend.then(|| self.mend(word))?);
+        let found = Some(key.clone())
+            .filter(is_known)
+            .or_else(|| activity().filter(is_known));
+        let found = found
+            .map(|key| (key, Slip::None))
+            .or_else(|| mend.then(|| self.mend(word))?);
         let known = found.is_some();
         let (key, slip) = found.unwrap_or((key, Slip::None));
-        Term { text: word.into(), key, known, slip }
+        Term {
+            text: word.into(),
+            key,
+            known,
+            slip,
+        }
     }
 
     /// How many words the longest whole name that `words` begin with has.
     fn name_length(&self, words: &[String]) -> usize {
         let (mut joined, mut longest) = (String::new(), 0);
-        let keys = words.iter().take(LONGEST_NAME).map(|word| self.lexicon.key(word));
-        for (index, key) in keys.take_while(|key| !self.having(key).is_empty()).enumerate() {
+        let keys = words
+            .iter()
+            .take(LONGEST_NAME)
+            .map(|word| self.lexicon.key(word));
+        for (index, key) in keys
+            .take_while(|key| !self.having(key).is_empty())
+            .enumerate()
+        {
             joined += &key;
             if !self.called(&joined, false).is_empty() {
                 longest = index + 1;
@@ -175,19 +226,26 @@ impl Vocabulary {
 
     /// "pin 13", "pin A0", "GPIO17", "uno:13": how many words it has, and the pin.
     fn raw_pin(&self, words: &[String]) -> Option<(usize, String)> {
-        let opening =
-            self.lexicon.phrase(words).filter(|(_, meanings)| *meanings == [Pin]).map_or(0, |(length, _)| length);
-        let is_pin = |word: &str| has_digit(word) && word.chars().all(|letter| letter.is_ascii_alphanumeric());
+        let opening = self
+            .lexicon
+            .phrase(words)
+            .filter(|(_, meanings)| *meanings == [Pin])
+            .map_or(0, |(length, _)| length);
+        let is_pin = |word: &str| {
+            has_digit(word) && word.chars().all(|letter| letter.is_ascii_alphanumeric())
+        };
         match words.get(opening..)? {
             [board, colon, pin, ..]
-                if colon == ":" && is_pin(pin) && (opening > 0 || !self.term(board, false).known) =>
+                if colon == ":"
+                    && is_pin(pin)
+                    && (opening > 0 || !self.term(board, false).known) =>
             {
                 Some((opening + 3, format!("{board}:{}", pin.to_uppercase())))
             }
             [pin, ..] if is_pin(pin) => {
                 let letters = pin.trim_end_matches(|letter: char| letter.is_ascii_digit());
-                let is_marked =
-                    self.lexicon.means(letters, Pin) || matches!(letters, "a" | "d") && !self.term(pin, false).known;
+                let is_marked = self.lexicon.means(letters, Pin)
+                    || matches!(letters, "a" | "d") && !self.term(pin, false).known;
                 let pin = pin.strip_prefix("pin").unwrap_or(pin);
                 (opening > 0 || is_marked).then(|| (opening + 1, pin.to_uppercase()))
             }

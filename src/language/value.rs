@@ -39,7 +39,10 @@ pub fn value(order: &Order, device: &Device, vocabulary: &Vocabulary) -> Result<
     states.retain(|state| !matches!(state, Up | Down | Fully | Low | Vague));
     // "Shut it off", "shut it down".
     if has(Close) && (has(Off) || has(Down) && nature == Nature::Plain) {
-        states.iter_mut().filter(|state| **state == Close).for_each(|state| *state = Off);
+        states
+            .iter_mut()
+            .filter(|state| **state == Close)
+            .for_each(|state| *state = Off);
     }
     // "Power it down", "lights out".
     let is_out = is_light && matches!(order.opener, None | Some(Verb));
@@ -63,17 +66,28 @@ pub fn value(order: &Order, device: &Device, vocabulary: &Vocabulary) -> Result<
     let is_vague = has(Low) || has(Vague);
     match (states.as_slice(), device.kind) {
         ([Press | Toggle], Kind::Pulse) if order.amount.is_none() => return Ok("press".into()),
-        ([Start] | [], Kind::Pulse) if nature == Nature::Plain && order.amount.is_none() && !is_a_step => {
+        ([Start] | [], Kind::Pulse)
+            if nature == Nature::Plain && order.amount.is_none() && !is_a_step =>
+        {
             return Ok("press".into());
         }
-        ([Toggle], _) if order.amount.is_none() && nature != Nature::Lock => return Ok(TOGGLE.into()),
+        ([Toggle], _) if order.amount.is_none() && nature != Nature::Lock => {
+            return Ok(TOGGLE.into());
+        }
         _ => {}
     }
-    let directions: Option<Vec<bool>> = states.iter().map(|state| direction(*state, nature)).collect();
+    let directions: Option<Vec<bool>> = states
+        .iter()
+        .map(|state| direction(*state, nature))
+        .collect();
     let mut directions = directions.ok_or(Gap::Unfit)?;
     directions.dedup();
     let word = |on| Ok(if on { "on" } else { "off" }.into());
-    let no_level = if device.kind == Kind::Level { Gap::Level } else { Gap::Unfit };
+    let no_level = if device.kind == Kind::Level {
+        Gap::Level
+    } else {
+        Gap::Unfit
+    };
     match (directions.as_slice(), order.amount) {
         ([_, _, ..], _) => Err(Gap::Unfit),
         (_, None) if is_vague => Err(no_level),
@@ -85,7 +99,8 @@ pub fn value(order: &Order, device: &Device, vocabulary: &Vocabulary) -> Result<
         ([], None) if order.opener == Some(Keep) => Err(Gap::Unfit),
         // "The pump for ten seconds", "I need some light".
         ([], None)
-            if matches!(nature, Nature::Plain | Nature::Valve) && (order.hold.is_some() || order.is_implied()) =>
+            if matches!(nature, Nature::Plain | Nature::Valve)
+                && (order.hold.is_some() || order.is_implied()) =>
         {
             word(true)
         }

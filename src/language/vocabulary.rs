@@ -52,35 +52,72 @@ fn insert(index: &mut Index, key: &str, device: usize, ties: Ties) {
 /// "pump2" as "pump 2".
 fn part_digits(name: &str) -> Option<String> {
     let letters = name.trim_end_matches(|letter: char| letter.is_ascii_digit());
-    name.strip_prefix(letters).filter(|digits| !digits.is_empty()).map(|digits| format!("{letters} {digits}"))
+    name.strip_prefix(letters)
+        .filter(|digits| !digits.is_empty())
+        .map(|digits| format!("{letters} {digits}"))
 }
 
 impl Vocabulary {
     pub fn new(lexicon: Arc<Lexicon>, devices: &Devices) -> Self {
-        let mut vocabulary =
-            Self { lexicon: lexicon.clone(), words: Index::new(), names: Index::new(), areas: Index::new() };
-        let keys = |words: &[String]| words.iter().map(|word| lexicon.key(word)).collect::<Vec<_>>();
-        let related = |name| lexicon.relations(name).map(|line| (keys(&line.subjects), keys(&line.words))).collect();
-        let related: [Vec<(Vec<String>, Vec<String>)>; 4] = ["kind", "same", "does", "about"].map(related);
+        let mut vocabulary = Self {
+            lexicon: lexicon.clone(),
+            words: Index::new(),
+            names: Index::new(),
+            areas: Index::new(),
+        };
+        let keys = |words: &[String]| {
+            words
+                .iter()
+                .map(|word| lexicon.key(word))
+                .collect::<Vec<_>>()
+        };
+        let related = |name| {
+            lexicon
+                .relations(name)
+                .map(|line| (keys(&line.subjects), keys(&line.words)))
+                .collect()
+        };
+        let related: [Vec<(Vec<String>, Vec<String>)>; 4] =
+            ["kind", "same", "does", "about"].map(related);
         for device in devices.iter() {
             let mut own = vocabulary.own_words(device);
-            insert(&mut vocabulary.areas, &keys(&split(&device.area)).join(" "), device.index, AREA);
+            insert(
+                &mut vocabulary.areas,
+                &keys(&split(&device.area)).join(" "),
+                device.index,
+                AREA,
+            );
             let [kinds, synonyms, purposes, measures] = &related;
             let mut derive = |lines: &[(Vec<String>, Vec<String>)], rule: Rule| {
-                let more: Words = lines.iter().flat_map(|(subjects, words)| rule(subjects, words, &own)).collect();
+                let more: Words = lines
+                    .iter()
+                    .flat_map(|(subjects, words)| rule(subjects, words, &own))
+                    .collect();
                 own.extend(more);
             };
-            derive(kinds, &|kind, members, own| tie(kind, HEAD, ties_of(members, own) & HEAD != 0));
+            derive(kinds, &|kind, members, own| {
+                tie(kind, HEAD, ties_of(members, own) & HEAD != 0)
+            });
             derive(synonyms, &|_, same, own| {
                 let ties = ties_of(same, own);
-                tie(same, if ties & HEAD != 0 { AKIN } else { DESCRIBED }, ties != 0)
+                tie(
+                    same,
+                    if ties & HEAD != 0 { AKIN } else { DESCRIBED },
+                    ties != 0,
+                )
             });
             if device.kind.is_output() {
                 derive(purposes, &|verbs, doers, own| {
-                    tie(verbs, PURPOSE, ties_of(doers, own) & (HEAD | AKIN) | ties_of(verbs, own) & PURPOSE != 0)
+                    tie(
+                        verbs,
+                        PURPOSE,
+                        ties_of(doers, own) & (HEAD | AKIN) | ties_of(verbs, own) & PURPOSE != 0,
+                    )
                 });
             } else {
-                derive(measures, &|measure, words, own| tie(words, AKIN, ties_of(measure, own) & OWN != 0));
+                derive(measures, &|measure, words, own| {
+                    tie(words, AKIN, ties_of(measure, own) & OWN != 0)
+                });
             }
             for (key, ties) in own {
                 insert(&mut vocabulary.words, &key, device.index, ties);
@@ -96,18 +133,32 @@ impl Vocabulary {
         let mut own = Words::new();
         let mut add = |word: &str, ties| own.push((lexicon.key(word), ties));
         let area = split(&device.area);
-        for name in [&device.id, &device.name].into_iter().chain(&device.aliases) {
-            for mut words in [split(name)].into_iter().chain(part_digits(name).as_deref().map(split)) {
-                words.retain(|word| word.contains(char::is_alphanumeric) && !means(word, Meaning::The));
+        for name in [&device.id, &device.name]
+            .into_iter()
+            .chain(&device.aliases)
+        {
+            for mut words in [split(name)]
+                .into_iter()
+                .chain(part_digits(name).as_deref().map(split))
+            {
+                words.retain(|word| {
+                    word.contains(char::is_alphanumeric) && !means(word, Meaning::The)
+                });
                 self.add_name(&words, device);
                 words.iter().for_each(|word| add(word, PART));
                 // An id like `light_hall` may be in any order, so a name says better what the thing is.
                 if *name == device.id && device.name != device.id {
                     continue;
                 }
-                let phrase = words.iter().take_while(|word| !means(word, Meaning::In) && !means(word, Meaning::From));
-                let nouns: Vec<&String> = phrase.filter(|word| lexicon.key(word).parse::<u32>().is_err()).collect();
-                let Some((head, before)) = nouns.split_last().filter(|(head, _)| !area.contains(head)) else {
+                let phrase = words
+                    .iter()
+                    .take_while(|word| !means(word, Meaning::In) && !means(word, Meaning::From));
+                let nouns: Vec<&String> = phrase
+                    .filter(|word| lexicon.key(word).parse::<u32>().is_err())
+                    .collect();
+                let Some((head, before)) =
+                    nouns.split_last().filter(|(head, _)| !area.contains(head))
+                else {
                     continue;
                 };
                 add(head, HEAD);
@@ -117,7 +168,10 @@ impl Vocabulary {
                     add(carried, AKIN);
                 }
                 let singular = lexicon.strip("plural", head).unwrap_or(head);
-                if let Some(verb) = lexicon.strip("doer", singular).or(lexicon.strip("activity", singular)) {
+                if let Some(verb) = lexicon
+                    .strip("doer", singular)
+                    .or(lexicon.strip("activity", singular))
+                {
                     add(verb, PURPOSE);
                 }
             }
@@ -129,15 +183,24 @@ impl Vocabulary {
             .filter(|word| word.starts_with(char::is_alphabetic))
             .for_each(|word| add(word, AREA));
         let description = split(&device.description);
-        description.iter().filter(|word| word.contains(char::is_alphanumeric)).for_each(|word| add(word, DESCRIBED));
+        description
+            .iter()
+            .filter(|word| word.contains(char::is_alphanumeric))
+            .for_each(|word| add(word, DESCRIBED));
         // "Waters the beans and cools the roots", but not "lights over the bench".
         for part in description.split(|word| means(word, Meaning::And) || word == ",") {
             if let [verb, next, ..] = part
                 && device.kind.is_output()
                 && lexicon.is_plural(verb)
-                && ![Meaning::In, Meaning::From, Meaning::For, Meaning::On, Meaning::Of]
-                    .into_iter()
-                    .any(|link| means(next, link))
+                && ![
+                    Meaning::In,
+                    Meaning::From,
+                    Meaning::For,
+                    Meaning::On,
+                    Meaning::Of,
+                ]
+                .into_iter()
+                .any(|link| means(next, link))
             {
                 add(verb, PURPOSE);
             }
@@ -148,7 +211,12 @@ impl Vocabulary {
     fn add_name(&mut self, words: &[String], device: &Device) {
         let plural = words.iter().any(|word| self.lexicon.is_plural(word));
         let keys: Vec<String> = words.iter().map(|word| self.lexicon.key(word)).collect();
-        insert(&mut self.names, &keys.join(" "), device.index, if plural { PLURAL } else { SINGULAR });
+        insert(
+            &mut self.names,
+            &keys.join(" "),
+            device.index,
+            if plural { PLURAL } else { SINGULAR },
+        );
         if let [_, _] = words {
             // "Nightlight" for a night light.
             let joined = self.lexicon.key(&words.concat());
@@ -165,13 +233,19 @@ impl Vocabulary {
     pub(super) fn ties(&self, key: &str, device: usize) -> Ties {
         let devices = self.having(key);
         let place = devices.binary_search_by_key(&device, |(index, _)| *index);
-        place.ok().and_then(|place| devices.get(place)).map_or(0, |(_, ties)| *ties)
+        place
+            .ok()
+            .and_then(|place| devices.get(place))
+            .map_or(0, |(_, ties)| *ties)
     }
 
     /// The devices with exactly this name. Said in the `plural`, a singular name may mean more than its one device.
     pub(super) fn called(&self, keys: &str, plural: bool) -> Vec<usize> {
         let devices = self.names.get(keys).into_iter().flatten();
-        devices.filter(|(_, forms)| !plural || forms & PLURAL != 0).map(|(index, _)| *index).collect()
+        devices
+            .filter(|(_, forms)| !plural || forms & PLURAL != 0)
+            .map(|(index, _)| *index)
+            .collect()
     }
 
     pub(super) fn is_area(&self, keys: &[String]) -> bool {
@@ -181,15 +255,25 @@ impl Vocabulary {
     /// The one word of a name that `word` may be a typo of.
     pub(super) fn mend(&self, word: &str) -> Option<(String, Slip)> {
         let key = self.lexicon.key(word);
-        let naming = self.words.iter().filter(|(_, devices)| devices.iter().any(|(_, ties)| ties & OWN != 0));
+        let naming = self
+            .words
+            .iter()
+            .filter(|(_, devices)| devices.iter().any(|(_, ties)| ties & OWN != 0));
         // A key may have lost an ending that the typo has moved.
         let near = |known: &String| {
-            let slips = [slip(&key, known), slip(word, known), slip(word, &format!("{known}e"))];
+            let slips = [
+                slip(&key, known),
+                slip(word, known),
+                slip(word, &format!("{known}e")),
+            ];
             Some((known.clone(), slips.into_iter().flatten().min()?))
         };
-        let mut found =
-            naming.filter(|(known, _)| known.chars().next() == key.chars().next()).filter_map(|(known, _)| near(known));
-        found.next().filter(|_| !has_digit(word) && found.next().is_none())
+        let mut found = naming
+            .filter(|(known, _)| known.chars().next() == key.chars().next())
+            .filter_map(|(known, _)| near(known));
+        found
+            .next()
+            .filter(|_| !has_digit(word) && found.next().is_none())
     }
 
     pub(super) fn is_light(&self, device: &Device) -> bool {
@@ -198,7 +282,9 @@ impl Vocabulary {
 
     /// As [`Device::nature`], but a device with no class that is called a valve or a blind can be opened too.
     pub(super) fn nature(&self, device: &Device) -> Nature {
-        let is = |class| device.class.is_empty() && self.ties(&self.lexicon.key(class), device.index) & HEAD != 0;
+        let is = |class| {
+            device.class.is_empty() && self.ties(&self.lexicon.key(class), device.index) & HEAD != 0
+        };
         match device.nature() {
             Nature::Plain if is("valve") => Nature::Valve,
             Nature::Plain if is("cover") => Nature::Cover,
@@ -214,9 +300,14 @@ type Rule<'r> = &'r dyn Fn(&[String], &[String], &Words) -> Words;
 type Words = Vec<(String, Ties)>;
 
 fn ties_of(keys: &[String], own: &Words) -> Ties {
-    own.iter().filter(|(key, _)| keys.contains(key)).fold(0, |all, (_, ties)| all | ties)
+    own.iter()
+        .filter(|(key, _)| keys.contains(key))
+        .fold(0, |all, (_, ties)| all | ties)
 }
 
 fn tie(keys: &[String], ties: Ties, applies: bool) -> Words {
-    keys.iter().filter(|_| applies).map(|key| (key.clone(), ties)).collect()
+    keys.iter()
+        .filter(|_| applies)
+        .map(|key| (key.clone(), ties))
+        .collect()
 }

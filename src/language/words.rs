@@ -22,7 +22,8 @@ pub fn split(text: &str) -> Vec<String> {
             '？' => '?',
             other => other,
         };
-        let in_number = word.ends_with(|c: char| c.is_ascii_digit()) && !word.starts_with(char::is_alphabetic);
+        let in_number =
+            word.ends_with(|c: char| c.is_ascii_digit()) && !word.starts_with(char::is_alphabetic);
         let joins = match letter {
             '.' => next.is_ascii_digit() && (in_number || word.is_empty()),
             ',' | ':' | '/' => next.is_ascii_digit() && in_number,
@@ -33,13 +34,15 @@ pub fn split(text: &str) -> Vec<String> {
         };
         let unit_begins = in_number && letter.is_alphabetic();
         let after_number = || words.last().is_some_and(|last| number(last).is_some());
-        let number_resumes = letter.is_ascii_digit() && matches!(word.as_str(), "h" | "m") && after_number();
+        let number_resumes =
+            letter.is_ascii_digit() && matches!(word.as_str(), "h" | "m") && after_number();
         if (!joins || unit_begins || number_resumes) && !word.is_empty() {
             words.push(std::mem::take(&mut word));
         }
         if joins {
             word.push(letter);
-        } else if !letter.is_whitespace() && !matches!(letter, '-' | '_' | '\u{feff}' | '\u{fe0f}') {
+        } else if !letter.is_whitespace() && !matches!(letter, '-' | '_' | '\u{feff}' | '\u{fe0f}')
+        {
             words.push(letter.into());
         }
     }
@@ -49,7 +52,11 @@ pub fn split(text: &str) -> Vec<String> {
 
 /// The words of `text`, with a space between each two.
 pub fn joined(text: &str) -> String {
-    if is_tidy(text) { text.into() } else { split(text).join(" ") }
+    if is_tidy(text) {
+        text.into()
+    } else {
+        split(text).join(" ")
+    }
 }
 
 /// Lower-case letters, with single spaces or apostrophes between them. Nearly all of a word file is like this, and a
@@ -68,7 +75,9 @@ fn is_tidy(text: &str) -> bool {
 
 /// Not "nan", "inf" or "1e3", which Rust would parse too.
 pub fn number(word: &str) -> Option<f64> {
-    word.parse().ok().filter(|_| !word.contains(char::is_alphabetic))
+    word.parse()
+        .ok()
+        .filter(|_| !word.contains(char::is_alphabetic))
 }
 
 pub fn has_digit(word: &str) -> bool {
@@ -87,7 +96,8 @@ pub enum Slip {
 
 pub fn slip(typed: &str, known: &str) -> Option<Slip> {
     let near = known.len() >= 3 && typed.len() >= 3 && typed.len().abs_diff(known.len()) <= 1;
-    if !near || typed.chars().next() != known.chars().next() || has_digit(typed) || has_digit(known) {
+    if !near || typed.chars().next() != known.chars().next() || has_digit(typed) || has_digit(known)
+    {
         return None;
     }
     if strsim::osa_distance(typed, known) != 1 {
@@ -98,7 +108,13 @@ pub fn slip(typed: &str, known: &str) -> Option<Slip> {
         letters.dedup();
         letters
     };
-    let swapped = typed.len() == known.len() && typed.chars().zip(known.chars()).filter(|(a, b)| a != b).count() == 2;
+    let swapped = typed.len() == known.len()
+        && typed
+            .chars()
+            .zip(known.chars())
+            .filter(|(a, b)| a != b)
+            .count()
+            == 2;
     let dropped = typed.len() < known.len() && !known.starts_with(typed);
     let clear = swapped || dropped || squeezed(typed) == squeezed(known) || known.len() >= 8;
     (clear || known.len() > 3).then_some(if clear { Slip::Clear } else { Slip::Doubtful })
@@ -110,23 +126,66 @@ mod tests {
 
     #[test]
     fn numbers_and_names_are_split_as_people_mean_them() {
-        assert_eq!(split("Pump2 ON for 1h30m!").join("|"), "pump2|on|for|1|h|30|m|!");
-        assert_eq!(split("what’s grow_light, -5% 1,5 .5 5-10").join("|"), "what's|grow|light|,|-5|%|1,5|.5|5-10");
-        assert_eq!(split("'fan on' - the kids' room").join("|"), "\"|fan|on|\"|;|the|kids|room");
+        assert_eq!(
+            split("Pump2 ON for 1h30m!").join("|"),
+            "pump2|on|for|1|h|30|m|!"
+        );
+        assert_eq!(
+            split("what’s grow_light, -5% 1,5 .5 5-10").join("|"),
+            "what's|grow|light|,|-5|%|1,5|.5|5-10"
+        );
+        assert_eq!(
+            split("'fan on' - the kids' room").join("|"),
+            "\"|fan|on|\"|;|the|kids|room"
+        );
     }
 
     #[test]
     fn tidy_text_is_split_like_any_other() {
-        for text in ["", " ", "a", "don't go", "a  b", " a", "a ", "kids' room", "a 'b", "a''b", "rock'n'roll", "a'"] {
-            assert_eq!(joined(text), split(&text.to_uppercase()).join(" "), "{text:?}");
+        for text in [
+            "",
+            " ",
+            "a",
+            "don't go",
+            "a  b",
+            " a",
+            "a ",
+            "kids' room",
+            "a 'b",
+            "a''b",
+            "rock'n'roll",
+            "a'",
+        ] {
+            assert_eq!(
+                joined(text),
+                split(&text.to_uppercase()).join(" "),
+                "{text:?}"
+            );
             assert_eq!(split(text), split(&text.to_uppercase()), "{text:?}");
         }
     }
 
     #[test]
     fn a_slip_that_may_be_another_word_is_doubtful() {
-        assert_eq!([slip("pmup", "pump"), slip("heter", "heater"), slip("fann", "fan")], [Some(Slip::Clear); 3]);
-        assert_eq!([slip("cooker", "cooler"), slip("broiler", "boiler")], [Some(Slip::Doubtful); 2]);
-        assert_eq!([slip("sump", "pump"), slip("fun", "fan"), slip("lamp2", "lamp1")], [None; 3]);
+        assert_eq!(
+            [
+                slip("pmup", "pump"),
+                slip("heter", "heater"),
+                slip("fann", "fan")
+            ],
+            [Some(Slip::Clear); 3]
+        );
+        assert_eq!(
+            [slip("cooker", "cooler"), slip("broiler", "boiler")],
+            [Some(Slip::Doubtful); 2]
+        );
+        assert_eq!(
+            [
+                slip("sump", "pump"),
+                slip("fun", "fan"),
+                slip("lamp2", "lamp1")
+            ],
+            [None; 3]
+        );
     }
 }

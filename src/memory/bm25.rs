@@ -31,7 +31,14 @@ pub struct Bm25<'a> {
 
 impl<'a> Bm25<'a> {
     pub fn new(query: &'a [String]) -> Self {
-        Self { query, matches: Vec::new(), with_stem: vec![0.0; query.len()], added: 0, matched: 0, total_length: 0 }
+        Self {
+            query,
+            matches: Vec::new(),
+            with_stem: vec![0.0; query.len()],
+            added: 0,
+            matched: 0,
+            total_length: 0,
+        }
     }
 
     pub fn add(&mut self, id: i64, stems: &Stems) {
@@ -41,19 +48,29 @@ impl<'a> Bm25<'a> {
         if counts.iter().all(|count| *count == 0) {
             return;
         }
-        self.with_stem.iter_mut().zip(&counts).for_each(|(with_it, count)| *with_it += f32::from(*count.min(&1)));
+        self.with_stem
+            .iter_mut()
+            .zip(&counts)
+            .for_each(|(with_it, count)| *with_it += f32::from(*count.min(&1)));
         (self.matched, self.total_length) = (self.matched + 1, self.total_length + stems.len());
-        self.matches.push(Match { id, length: stems.len() as f32, counts });
+        self.matches.push(Match {
+            id,
+            length: stems.len() as f32,
+            counts,
+        });
         if self.matches.len() == MOST_MATCHES {
             let mut best = Best::new(MOST_MATCHES / 2);
-            self.matches.iter().for_each(|found| best.offer(found.id, self.score(found, self.added).words));
+            self.matches
+                .iter()
+                .for_each(|found| best.offer(found.id, self.score(found, self.added).words));
             let kept: BTreeSet<i64> = best.finish().map(|(id, _)| id).collect();
             self.matches.retain(|found| kept.contains(&found.id));
         }
     }
 
     fn score(&self, found: &Match, notes: usize) -> Found {
-        let damping = K1 * (1.0 - B + B * found.length * self.matched as f32 / self.total_length as f32);
+        let damping =
+            K1 * (1.0 - B + B * found.length * self.matched as f32 / self.total_length as f32);
         let (mut words, mut covered, mut all) = (0.0, 0.0, 0.0);
         for (&with_it, &count) in self.with_stem.iter().zip(&found.counts) {
             let count = f32::from(count);
@@ -63,11 +80,19 @@ impl<'a> Bm25<'a> {
             covered += weight * count.min(1.0);
             all += weight;
         }
-        Found { id: found.id, words, coverage: covered / all, meaning: None }
+        Found {
+            id: found.id,
+            words,
+            coverage: covered / all,
+            meaning: None,
+        }
     }
 
     /// `notes` is the number that were searched, which says how rare a word is.
     pub fn finish(self, notes: usize) -> Vec<Found> {
-        self.matches.iter().map(|found| self.score(found, notes)).collect()
+        self.matches
+            .iter()
+            .map(|found| self.score(found, notes))
+            .collect()
     }
 }

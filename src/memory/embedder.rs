@@ -43,9 +43,9 @@ impl From<HttpError> for EmbedError {
         match error {
             HttpError::TimedOut | HttpError::Cancelled => Self::Silent,
             HttpError::Tls(cause) => Self::Failed(cause),
-            HttpError::Unreachable(cause) | HttpError::Broken(cause) => {
-                Self::Failed(format!("it cannot be reached ({cause}); start it, or check memory.embeddings.url"))
-            }
+            HttpError::Unreachable(cause) | HttpError::Broken(cause) => Self::Failed(format!(
+                "it cannot be reached ({cause}); start it, or check memory.embeddings.url"
+            )),
         }
     }
 }
@@ -53,7 +53,12 @@ impl From<HttpError> for EmbedError {
 impl Embedder {
     pub fn read(keys: &Section, home: &Home) -> Result<Self, ConfigError> {
         keys.allow(&["url", "model", "api_key", "timeout", "cache", "ca_file"])?;
-        let server = read_server(keys, home, "http://127.0.0.1:8081/v1", Duration::from_secs(2))?;
+        let server = read_server(
+            keys,
+            home,
+            "http://127.0.0.1:8081/v1",
+            Duration::from_secs(2),
+        )?;
         let base = match server.address.path.as_str() {
             "" => "/v1",
             path => path.strip_suffix("/embeddings").unwrap_or(path),
@@ -61,7 +66,9 @@ impl Embedder {
         Ok(Self {
             path: format!("{base}/embeddings"),
             model: keys.text("model")?.map(String::from),
-            key: keys.text("api_key")?.and_then(|key| Secret::new(key.trim())),
+            key: keys
+                .text("api_key")?
+                .and_then(|key| Secret::new(key.trim())),
             cache: keys.count("cache", 0, 100_000)?.unwrap_or(128),
             server,
         })
@@ -69,10 +76,15 @@ impl Embedder {
 
     pub fn explain(&self, error: &EmbedError) -> String {
         let cause = match error {
-            EmbedError::Silent => "it does not answer in time; check it, or raise memory.embeddings.timeout",
+            EmbedError::Silent => {
+                "it does not answer in time; check it, or raise memory.embeddings.timeout"
+            }
             EmbedError::Refused(cause) | EmbedError::Failed(cause) => cause,
         };
-        format!("notes are found by keyword alone, as the embedder at {} fails: {cause}", self.server.address)
+        format!(
+            "notes are found by keyword alone, as the embedder at {} fails: {cause}",
+            self.server.address
+        )
     }
 
     /// A vector for each text. One that is too long for the model is cut until it fits, so that it cannot block the rest.
@@ -83,7 +95,10 @@ impl Embedder {
         cancel: &Cancel,
     ) -> Result<(Model, Vec<Vector>), EmbedError> {
         let ask = |texts: &[&str]| self.ask(texts, timeout, cancel);
-        let texts: Vec<&str> = texts.iter().map(|text| truncate(text, LONGEST_INPUT)).collect();
+        let texts: Vec<&str> = texts
+            .iter()
+            .map(|text| truncate(text, LONGEST_INPUT))
+            .collect();
         match ask(&texts) {
             Err(EmbedError::Refused(_)) if !texts.is_empty() => {}
             answer => return answer,
@@ -94,7 +109,9 @@ impl Embedder {
                 match ask(&[text]) {
                     Ok((same, vector)) if same.is(&model) => break vectors.extend(vector),
                     Ok(_) => return Err(EmbedError::Failed(super::indexer::UNSTEADY.into())),
-                    Err(EmbedError::Refused(_)) if text.len() > SHORTEST_INPUT => text = truncate(text, text.len() / 2),
+                    Err(EmbedError::Refused(_)) if text.len() > SHORTEST_INPUT => {
+                        text = truncate(text, text.len() / 2)
+                    }
                     Err(EmbedError::Refused(_)) => {
                         // If it is the server that has begun to fail, the text must be tried again later.
                         ask(&[])?;
@@ -107,34 +124,66 @@ impl Embedder {
         Ok((model, vectors))
     }
 
-    fn ask(&self, texts: &[&str], timeout: Duration, cancel: &Cancel) -> Result<(Model, Vec<Vector>), EmbedError> {
+    fn ask(
+        &self,
+        texts: &[&str],
+        timeout: Duration,
+        cancel: &Cancel,
+    ) -> Result<(Model, Vec<Vector>), EmbedError> {
         let mut body = json!({"input": ([texts, &[PROBE]].concat())});
         if let Some(model) = &self.model {
             body["model"] = model.as_str().into();
         }
-        let headers: Vec<_> =
-            self.key.iter().map(|key| ("authorization", format!("Bearer {}", key.expose()))).collect();
-        let request = Request { path: &self.path, headers: &headers, body: Some(&body.to_string()) };
-        let (status, text) = Server { timeout, ..self.server.clone() }.ask("POST", &request, cancel)?;
+        let headers: Vec<_> = self
+            .key
+            .iter()
+            .map(|key| ("authorization", format!("Bearer {}", key.expose())))
+            .collect();
+        let request = Request {
+            path: &self.path,
+            headers: &headers,
+            body: Some(&body.to_string()),
+        };
+        let (status, text) = Server {
+            timeout,
+            ..self.server.clone()
+        }
+        .ask("POST", &request, cancel)?;
         let answer = read_answer(status, &text)
             .map_err(|why| EmbedError::Failed(format!("{why}; check memory.embeddings.url")))?;
         if status != 200 {
-            let said = [&answer["error"]["message"], &answer["error"]].into_iter().find(|said| !said.is_null());
+            let said = [&answer["error"]["message"], &answer["error"]]
+                .into_iter()
+                .find(|said| !said.is_null());
             let said = excerpt(&said.map_or(text, json_text), self.key.as_ref());
             let remedy = match status {
                 401 | 403 => "check memory.embeddings.api_key",
                 429 | 502..=504 => "it is tried again with the next note or search",
-                _ => "check memory.embeddings.url and model, and start llama-server with --embedding",
+                _ => {
+                    "check memory.embeddings.url and model, and start llama-server with --embedding"
+                }
             };
-            let kind = if matches!(status, 400 | 413 | 422 | 500) { EmbedError::Refused } else { EmbedError::Failed };
+            let kind = if matches!(status, 400 | 413 | 422 | 500) {
+                EmbedError::Refused
+            } else {
+                EmbedError::Failed
+            };
             return Err(kind(format!("it answered {status}, \"{said}\"; {remedy}")));
         }
-        let unfit =
-            "its answer is not one vector for each text, all of one length; check memory.embeddings.url and model";
+        let unfit = "its answer is not one vector for each text, all of one length; check memory.embeddings.url and model";
         let (dimensions, mut vectors) =
             read_vectors(&answer, texts.len() + 1).ok_or(EmbedError::Failed(unfit.into()))?;
-        let name = format!("{} ({dimensions} dimensions)", self.model.as_deref().unwrap_or("the server's model"));
-        Ok((Model { name, probe: vectors.remove(texts.len()) }, vectors))
+        let name = format!(
+            "{} ({dimensions} dimensions)",
+            self.model.as_deref().unwrap_or("the server's model")
+        );
+        Ok((
+            Model {
+                name,
+                probe: vectors.remove(texts.len()),
+            },
+            vectors,
+        ))
     }
 }
 
@@ -145,13 +194,27 @@ pub(super) fn read_server(
     example: &str,
     timeout: Duration,
 ) -> Result<Server, ConfigError> {
-    let address = keys.parsed("url", |url| Address::parse(url, &["http", "https"], example))?;
-    let address = address.ok_or_else(|| keys.error("url", format!("is missing; add one like url = \"{example}\"")))?;
+    let address = keys.parsed("url", |url| {
+        Address::parse(url, &["http", "https"], example)
+    })?;
+    let address = address.ok_or_else(|| {
+        keys.error(
+            "url",
+            format!("is missing; add one like url = \"{example}\""),
+        )
+    })?;
     if address.user.is_some() {
-        return Err(keys.error("url", "cannot hold a user or password; put the key in api_key"));
+        return Err(keys.error(
+            "url",
+            "cannot hold a user or password; put the key in api_key",
+        ));
     }
     let ca_file = keys.text("ca_file")?.map(|name| home.file(name));
-    Ok(Server { address, ca_file, timeout: keys.duration("timeout")?.unwrap_or(timeout) })
+    Ok(Server {
+        address,
+        ca_file,
+        timeout: keys.duration("timeout")?.unwrap_or(timeout),
+    })
 }
 
 /// A failure may come with any body, which is then null.
@@ -165,22 +228,32 @@ pub(super) fn read_answer(status: u16, text: &str) -> Result<Json, String> {
 /// The start of a server's own words, fit for the log.
 pub(super) fn excerpt(said: &str, key: Option<&Secret>) -> String {
     let said = truncate(said, 64 * 1024);
-    shorten(&one_line(&key.map_or(said.into(), |key| key.scrub(said))), 200)
+    shorten(
+        &one_line(&key.map_or(said.into(), |key| key.scrub(said))),
+        200,
+    )
 }
 
 /// Their length, and the vectors in the order of their `index`, which some servers leave out.
 fn read_vectors(answer: &Json, count: usize) -> Option<(usize, Vec<Vector>)> {
-    let data = answer["data"].as_array().filter(|data| data.len() == count)?;
+    let data = answer["data"]
+        .as_array()
+        .filter(|data| data.len() == count)?;
     let dimensions = data.first()?["embedding"].as_array()?.len();
     let is_numbered = data.iter().any(|item| item["index"].as_u64() > Some(0));
     let mut vectors = Vec::new();
     for place in 0..count {
         let item = if is_numbered {
-            data.iter().find(|item| item["index"].as_u64().unwrap_or(0) == place as u64)
+            data.iter()
+                .find(|item| item["index"].as_u64().unwrap_or(0) == place as u64)
         } else {
             data.get(place)
         };
-        let values = item?["embedding"].as_array()?.iter().filter_map(Json::as_f64).map(|value| value as f32);
+        let values = item?["embedding"]
+            .as_array()?
+            .iter()
+            .filter_map(Json::as_f64)
+            .map(|value| value as f32);
         let values: Vec<f32> = values.filter(|value| value.is_finite()).collect();
         if values.len() != dimensions || !(1..=Vector::MOST_DIMENSIONS).contains(&dimensions) {
             return None;

@@ -15,7 +15,10 @@ fn what_is_imported_is_the_same_after_an_export() {
     };
     mutator::bytes(1000, &[sample], |file| match read(file) {
         Ok(notes) => {
-            let export: String = notes.iter().map(|note| format!("{}\n", note.to_json())).collect();
+            let export: String = notes
+                .iter()
+                .map(|note| format!("{}\n", note.to_json()))
+                .collect();
             assert_eq!(read(export.as_bytes()).unwrap(), notes);
             true
         }

@@ -24,7 +24,8 @@ const BATCH_BYTES: usize = 4096;
 const BATCH_PATIENCE: u32 = 15;
 /// In one run. Servers that take turns with two models would otherwise have the notes embedded without end.
 const MOST_MODEL_CHANGES: usize = 3;
-pub(super) const UNSTEADY: &str = "its model keeps changing; serve one model at memory.embeddings.url";
+pub(super) const UNSTEADY: &str =
+    "its model keeps changing; serve one model at memory.embeddings.url";
 
 #[derive(Default)]
 struct State {
@@ -51,7 +52,14 @@ pub struct Indexer {
 impl Indexer {
     pub fn new(embedder: Embedder, backend: Arc<dyn Memory>, bus: Bus) -> Arc<Self> {
         let (state, ended, closing) = Default::default();
-        Arc::new(Self { embedder, backend, state, ended, closing, bus })
+        Arc::new(Self {
+            embedder,
+            backend,
+            state,
+            ended,
+            closing,
+            bus,
+        })
     }
 
     pub fn model(&self) -> Option<Model> {
@@ -59,7 +67,10 @@ impl Indexer {
     }
 
     pub fn problem(&self) -> Option<String> {
-        lock(&self.state).fault.as_ref().map(|fault| self.embedder.explain(fault))
+        lock(&self.state)
+            .fault
+            .as_ref()
+            .map(|fault| self.embedder.explain(fault))
     }
 
     /// Sets the thread going, and returns at once.
@@ -74,20 +85,27 @@ impl Indexer {
 
     /// Until the thread has ended.
     pub fn wait(&self, limit: Option<Duration>) {
-        drop(wait_while(&self.ended, lock(&self.state), limit, |state| state.running));
+        drop(wait_while(&self.ended, lock(&self.state), limit, |state| {
+            state.running
+        }));
     }
 
     /// Lets the notes that wait catch up, so that one stored a moment ago is found. A long run is waited for only once.
     pub fn settle(self: &Arc<Self>, limit: Duration) {
         self.wake();
-        let is_worth_it = |state: &mut State| state.running && !state.long && state.fault != Some(EmbedError::Silent);
+        let is_worth_it = |state: &mut State| {
+            state.running && !state.long && state.fault != Some(EmbedError::Silent)
+        };
         let mut state = wait_while(&self.ended, lock(&self.state), Some(limit), is_worth_it);
         state.long = state.running;
     }
 
     /// It takes the embedder's timeout at most.
     pub fn meaning(self: &Arc<Self>, query: &str) -> Option<Meaning> {
-        let (query, deadline) = (truncate(query.trim(), LONGEST_INPUT), Moment::now() + self.embedder.server.timeout);
+        let (query, deadline) = (
+            truncate(query.trim(), LONGEST_INPUT),
+            Moment::now() + self.embedder.server.timeout,
+        );
         let meaning = self.cached(query).or_else(|| self.ask(query));
         if meaning.is_some() || lock(&self.state).fault == Some(EmbedError::Silent) {
             self.settle(deadline.since(Moment::now()));
@@ -110,14 +128,24 @@ impl Indexer {
         }
         // On a thread, since neither a name lookup nor an answer that trickles is bounded by the timeout.
         let (embedder, text, cancel) = (self.embedder.clone(), query.to_owned(), Cancel::default());
-        let ((done, answer), timeout, stopper) = (channel(), embedder.server.timeout, cancel.clone());
-        spawn("embed", move || drop(done.send(embedder.embed(&[&text], timeout, &cancel)))).ok()?;
-        let answer = answer.recv_timeout(timeout).unwrap_or(Err(EmbedError::Silent));
+        let ((done, answer), timeout, stopper) =
+            (channel(), embedder.server.timeout, cancel.clone());
+        spawn("embed", move || {
+            drop(done.send(embedder.embed(&[&text], timeout, &cancel)))
+        })
+        .ok()?;
+        let answer = answer
+            .recv_timeout(timeout)
+            .unwrap_or(Err(EmbedError::Silent));
         stopper.cancel();
         let (model, mut vectors) = self.heard(answer)?;
         let vector = vectors.pop()?;
         let mut state = lock(&self.state);
-        if state.model.as_ref().is_some_and(|current| current.is(&model)) {
+        if state
+            .model
+            .as_ref()
+            .is_some_and(|current| current.is(&model))
+        {
             state.cache.push_front((query.into(), vector.clone()));
             state.cache.truncate(self.embedder.cache);
         }
@@ -125,10 +153,14 @@ impl Indexer {
     }
 
     /// Learns from an answer how the embedder is, and which model it has.
-    fn heard(&self, answer: Result<(Model, Vec<Vector>), EmbedError>) -> Option<(Model, Vec<Vector>)> {
+    fn heard(
+        &self,
+        answer: Result<(Model, Vec<Vector>), EmbedError>,
+    ) -> Option<(Model, Vec<Vector>)> {
         self.closing.check().ok()?;
         let mut state = lock(&self.state);
-        let was_well = std::mem::replace(&mut state.fault, answer.as_ref().err().cloned()).is_none();
+        let was_well =
+            std::mem::replace(&mut state.fault, answer.as_ref().err().cloned()).is_none();
         if let Ok((model, _)) = &answer
             && !state.model.as_ref().is_some_and(|known| known.is(model))
         {
@@ -158,8 +190,12 @@ impl Indexer {
     /// Whether there were any. `None` after a failure; one of the back end is reported by its next use.
     fn embed_some(&self, model_changes: &mut usize) -> Option<bool> {
         let (store, timeout) = (self.backend.vectors()?, self.embedder.server.timeout);
-        let embed =
-            |texts: &[&str], patience| self.heard(self.embedder.embed(texts, timeout * patience, &self.closing));
+        let embed = |texts: &[&str], patience| {
+            self.heard(
+                self.embedder
+                    .embed(texts, timeout * patience, &self.closing),
+            )
+        };
         let model = match self.model().filter(|_| lock(&self.state).fault.is_none()) {
             Some(model) => model,
             // Long enough for a server that loads its model on demand.
@@ -174,9 +210,21 @@ impl Indexer {
         if notes.is_empty() {
             return Some(false);
         }
-        let (model, vectors) = embed(&notes.iter().map(|note| note.text.as_str()).collect::<Vec<_>>(), BATCH_PATIENCE)?;
-        if store.attach(&model, &notes.into_iter().zip(vectors).collect::<Vec<_>>()).ok()? {
-            let text = format!("The embedding model has changed, to {}, so the notes are embedded again.", model.name);
+        let (model, vectors) = embed(
+            &notes
+                .iter()
+                .map(|note| note.text.as_str())
+                .collect::<Vec<_>>(),
+            BATCH_PATIENCE,
+        )?;
+        if store
+            .attach(&model, &notes.into_iter().zip(vectors).collect::<Vec<_>>())
+            .ok()?
+        {
+            let text = format!(
+                "The embedding model has changed, to {}, so the notes are embedded again.",
+                model.name
+            );
             self.bus.emit(Event::Notice { device: None, text });
             *model_changes += 1;
         }

@@ -14,12 +14,19 @@ impl Weights {
     /// The ids of the best `most`, best first and the newer of equals first. BM25 has no scale of its own and each model has
     /// another for cosines, so each measure counts as a share of the best that was found.
     pub fn merge(&self, found: &[Found], most: usize) -> Vec<i64> {
-        let best_words = found.iter().fold(f32::MIN_POSITIVE, |best, found| found.words.max(best));
+        let best_words = found
+            .iter()
+            .fold(f32::MIN_POSITIVE, |best, found| found.words.max(best));
         // The best match by words is a poor one if it has only one of several, as happens when a question is reworded.
-        let coverage = found.iter().fold(0.0, |best, found| found.coverage.max(best));
+        let coverage = found
+            .iter()
+            .fold(0.0, |best, found| found.coverage.max(best));
         // If nothing is near, the least far must not count as a perfect match.
         let least_best = self.min_similarity.max(0.01);
-        let best_meaning = found.iter().filter_map(|found| found.meaning).fold(least_best, f32::max);
+        let best_meaning = found
+            .iter()
+            .filter_map(|found| found.meaning)
+            .fold(least_best, f32::max);
         let mut ranked: Vec<(f32, i64)> = Vec::new();
         for found in found {
             let words = found.words / best_words;
@@ -46,9 +53,21 @@ mod tests {
     use super::*;
 
     fn order(vector: f32, keyword: f32, scores: &[(f32, Option<f32>)]) -> Vec<i64> {
-        let found: Vec<_> =
-            (1..).zip(scores).map(|(id, &(words, meaning))| Found { id, words, coverage: 1.0, meaning }).collect();
-        Weights { vector, keyword, min_similarity: 0.25 }.merge(&found, 5)
+        let found: Vec<_> = (1..)
+            .zip(scores)
+            .map(|(id, &(words, meaning))| Found {
+                id,
+                words,
+                coverage: 1.0,
+                meaning,
+            })
+            .collect();
+        Weights {
+            vector,
+            keyword,
+            min_similarity: 0.25,
+        }
+        .merge(&found, 5)
     }
 
     #[test]
@@ -61,14 +80,42 @@ mod tests {
 
     #[test]
     fn one_word_of_several_does_not_outweigh_a_nearer_meaning() {
-        let near = Found { id: 1, meaning: Some(0.6), ..Found::default() };
-        let weights = Weights { vector: 0.7, keyword: 0.3, min_similarity: 0.25 };
-        let first = |coverage| weights.merge(&[near, Found { id: 2, words: 3.0, coverage, meaning: Some(0.45) }], 1);
+        let near = Found {
+            id: 1,
+            meaning: Some(0.6),
+            ..Found::default()
+        };
+        let weights = Weights {
+            vector: 0.7,
+            keyword: 0.3,
+            min_similarity: 0.25,
+        };
+        let first = |coverage| {
+            weights.merge(
+                &[
+                    near,
+                    Found {
+                        id: 2,
+                        words: 3.0,
+                        coverage,
+                        meaning: Some(0.45),
+                    },
+                ],
+                1,
+            )
+        };
         assert_eq!((first(0.3), first(1.0)), (vec![1], vec![2]));
     }
 
     #[test]
     fn a_note_with_no_vector_yet_is_ranked_by_its_words_alone() {
-        assert_eq!(order(0.7, 0.3, &[(0.0, Some(0.6)), (4.0, None), (1.0, None), (0.0, None)]), [2, 1, 3]);
+        assert_eq!(
+            order(
+                0.7,
+                0.3,
+                &[(0.0, Some(0.6)), (4.0, None), (1.0, None), (0.0, None)]
+            ),
+            [2, 1, 3]
+        );
     }
 }

@@ -24,10 +24,18 @@ impl NoMemory {
 impl Memory for NoMemory {
     fn add(&self, _: &[Note]) -> Result<Vec<Note>, StoreError> {
         self.nothing::<()>()?;
-        Err(StoreError::Refused("no notes are kept, as memory.backend is \"none\"; set it to \"sqlite\"".into()))
+        Err(StoreError::Refused(
+            "no notes are kept, as memory.backend is \"none\"; set it to \"sqlite\"".into(),
+        ))
     }
 
-    fn search(&self, _: &str, _: Option<&Meaning>, _: &Filter, _: usize) -> Result<Vec<Found>, StoreError> {
+    fn search(
+        &self,
+        _: &str,
+        _: Option<&Meaning>,
+        _: &Filter,
+        _: usize,
+    ) -> Result<Vec<Found>, StoreError> {
         self.nothing()
     }
 

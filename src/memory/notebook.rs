@@ -25,12 +25,18 @@ pub struct Draft<'a> {
 
 impl<'a> Draft<'a> {
     pub fn shared(text: &'a str, source: &'a str) -> Self {
-        Self { text, source, category: Category::Core, scope: "" }
+        Self {
+            text,
+            source,
+            category: Category::Core,
+            scope: "",
+        }
     }
 
     pub(super) fn check(&self) -> Result<Note, String> {
         // PostgreSQL cannot hold a NUL, and no note should depend on where it is kept.
-        let [text, source, scope] = [self.text, self.source, self.scope].map(|text| text.replace('\0', " "));
+        let [text, source, scope] =
+            [self.text, self.source, self.scope].map(|text| text.replace('\0', " "));
         let (mut text, is_talk) = (text.trim(), self.category == Category::Conversation);
         if is_talk {
             text = truncate(text, LONGEST_NOTE).trim_end();
@@ -39,15 +45,33 @@ impl<'a> Draft<'a> {
             return Err("the note is empty; give the text to keep".into());
         }
         if text.len() > LONGEST_NOTE {
-            return Err(format!("the note has {} bytes, and the limit is {LONGEST_NOTE}; split it up", text.len()));
+            return Err(format!(
+                "the note has {} bytes, and the limit is {LONGEST_NOTE}; split it up",
+                text.len()
+            ));
         }
         // What was said in one conversation is never shared with the others.
-        let scope = if is_talk && scope.is_empty() { source.clone() } else { scope };
+        let scope = if is_talk && scope.is_empty() {
+            source.clone()
+        } else {
+            scope
+        };
         if is_talk && scope.is_empty() {
-            return Err("a conversation entry needs a scope; give the conversation that it belongs to".into());
+            return Err(
+                "a conversation entry needs a scope; give the conversation that it belongs to"
+                    .into(),
+            );
         }
         let category = self.category.clone();
-        Ok(Note { id: 0, text: text.into(), source, created: unix_time(), category, scope, archived: false })
+        Ok(Note {
+            id: 0,
+            text: text.into(),
+            source,
+            created: unix_time(),
+            category,
+            scope,
+            archived: false,
+        })
     }
 }
 
@@ -100,7 +124,10 @@ impl Notebook {
     }
 
     pub fn close(&self) {
-        self.parts().indexer.iter().for_each(|indexer| indexer.closing.cancel());
+        self.parts()
+            .indexer
+            .iter()
+            .for_each(|indexer| indexer.closing.cancel());
     }
 
     /// The same text in the same scope and category gives the same note. It never waits for the embedder.
@@ -110,41 +137,82 @@ impl Notebook {
 
     /// For what was said at `created`, and is stored only now.
     pub fn store_as_of(&self, draft: &Draft, created: i64) -> Result<Note, StoreError> {
-        let (note, parts) = (Note { created, ..draft.check().map_err(StoreError::Refused)? }, self.parts());
+        let (note, parts) = (
+            Note {
+                created,
+                ..draft.check().map_err(StoreError::Refused)?
+            },
+            self.parts(),
+        );
         let is_talk = note.category == Category::Conversation;
         (!is_talk).then(|| parts.room()).transpose()?;
-        let note = parts.with(|backend| backend.add(&[note]))?.pop().ok_or(StoreError::Other("no result".into()))?;
+        let note = parts
+            .with(|backend| backend.add(&[note]))?
+            .pop()
+            .ok_or(StoreError::Other("no result".into()))?;
         self.wake();
         is_talk.then(|| parts.trim()).transpose()?;
         Ok(note)
     }
 
     /// The best matches first, leaving out the ids in `except`. `most` counts up to [`MOST_RECALLED`].
-    pub fn recall(&self, query: &str, filter: &Filter, except: &[i64], most: usize) -> Result<Vec<Note>, StoreError> {
+    pub fn recall(
+        &self,
+        query: &str,
+        filter: &Filter,
+        except: &[i64],
+        most: usize,
+    ) -> Result<Vec<Note>, StoreError> {
         let (parts, most) = (self.parts(), most.min(MOST_RECALLED));
         parts.resting()?;
         let weights = parts.settings.weights;
-        let meaning = parts.indexer.as_ref().filter(|_| weights.vector > 0.0).and_then(|it| it.meaning(query));
-        let mut found =
-            parts.with(|it| it.search(query, meaning.as_ref(), filter, most.saturating_add(except.len())))?;
+        let meaning = parts
+            .indexer
+            .as_ref()
+            .filter(|_| weights.vector > 0.0)
+            .and_then(|it| it.meaning(query));
+        let mut found = parts.with(|it| {
+            it.search(
+                query,
+                meaning.as_ref(),
+                filter,
+                most.saturating_add(except.len()),
+            )
+        })?;
         found.retain(|found| !except.contains(&found.id));
         let ids = weights.merge(&found, most);
         if ids.is_empty() {
             return Ok(Vec::new());
         }
         // Only the ids, which SQLite would otherwise look for in the index of kinds.
-        let chosen = Filter { ids: Some(ids.clone()), ..Filter::everything() };
+        let chosen = Filter {
+            ids: Some(ids.clone()),
+            ..Filter::everything()
+        };
         let mut notes = parts.with(|backend| backend.list(&chosen, End::Oldest, ids.len()))?;
-        let mut take = |id: &i64| Some(notes.swap_remove(notes.iter().position(|note| note.id == *id)?));
-        Ok(ids.iter().filter_map(&mut take).filter(|note| filter.admits(note)).collect())
+        let mut take =
+            |id: &i64| Some(notes.swap_remove(notes.iter().position(|note| note.id == *id)?));
+        Ok(ids
+            .iter()
+            .filter_map(&mut take)
+            .filter(|note| filter.admits(note))
+            .collect())
     }
 
     /// All that match, or the `newest` so many of them, oldest first. It holds only a page of them at a time.
-    pub fn each(&self, filter: &Filter, newest: Option<usize>, visit: Visit) -> Result<(), StoreError> {
+    pub fn each(
+        &self,
+        filter: &Filter,
+        newest: Option<usize>,
+        visit: Visit,
+    ) -> Result<(), StoreError> {
         self.parts().with(|backend| {
             let mut to_skip = match newest {
                 Some(most @ ..=PAGE) => {
-                    return backend.list(filter, End::Newest, most)?.into_iter().try_for_each(visit);
+                    return backend
+                        .list(filter, End::Newest, most)?
+                        .into_iter()
+                        .try_for_each(visit);
                 }
                 Some(most) => backend.count(filter)?.saturating_sub(most),
                 None => 0,
@@ -161,35 +229,58 @@ impl Notebook {
 
     /// The newest `most`, oldest first.
     pub fn list(&self, filter: &Filter, most: usize) -> Result<Vec<Note>, StoreError> {
-        self.parts().with(|backend| backend.list(filter, End::Newest, most))
+        self.parts()
+            .with(|backend| backend.list(filter, End::Newest, most))
     }
 
     /// A note that `filter` does not admit is as good as missing.
     pub fn get(&self, id: i64, filter: &Filter) -> Result<Note, StoreError> {
-        let note = self.list(&Filter { ids: Some(vec![id]), ..Filter::everything() }, 1)?.pop();
-        let missing = || StoreError::Refused(format!("there is no note {id}; `pinward memory list` shows the ids"));
+        let note = self
+            .list(
+                &Filter {
+                    ids: Some(vec![id]),
+                    ..Filter::everything()
+                },
+                1,
+            )?
+            .pop();
+        let missing = || {
+            StoreError::Refused(format!(
+                "there is no note {id}; `pinward memory list` shows the ids"
+            ))
+        };
         note.filter(|note| filter.admits(note)).ok_or_else(missing)
     }
 
     /// Returns how many matched.
     pub fn archive(&self, filter: &Filter, archived: bool) -> Result<usize, StoreError> {
-        self.parts().change(filter, &mut |_| true, &|backend, ids| backend.archive(ids, archived))
+        self.parts().change(filter, &mut |_| true, &|backend, ids| {
+            backend.archive(ids, archived)
+        })
     }
 
     /// Deletes all that match, and returns how many.
     pub fn clear(&self, filter: &Filter) -> Result<usize, StoreError> {
-        self.parts().change(filter, &mut |_| true, &|backend, ids| backend.remove(ids))
+        self.parts()
+            .change(filter, &mut |_| true, &|backend, ids| backend.remove(ids))
     }
 
     /// What is already known to be wrong. It asks nobody.
     pub fn problems(&self) -> Vec<String> {
         let parts = self.parts();
-        parts.problem().into_iter().chain(parts.indexer.as_ref().and_then(|indexer| indexer.problem())).collect()
+        parts
+            .problem()
+            .into_iter()
+            .chain(parts.indexer.as_ref().and_then(|indexer| indexer.problem()))
+            .collect()
     }
 
     pub fn describe(&self) -> Result<Json, StoreError> {
         let parts = self.parts();
-        let (settings, model) = (&parts.settings, parts.indexer.as_ref().and_then(|indexer| indexer.model()));
+        let (settings, model) = (
+            &parts.settings,
+            parts.indexer.as_ref().and_then(|indexer| indexer.model()),
+        );
         parts.with(|backend| {
             let vectors = backend.vectors().filter(|_| parts.indexer.is_some());
             Ok(json!({

@@ -27,13 +27,27 @@ pub(super) struct Parts {
 
 impl Parts {
     pub fn new(settings: MemorySettings, database: &Arc<Database>, bus: &Bus) -> Arc<Self> {
-        let backend = settings.chosen().unwrap_or_else(|| Arc::new(SqliteMemory(database.clone())));
-        let embedder = settings.embedder.clone().filter(|_| backend.vectors().is_some());
+        let backend = settings
+            .chosen()
+            .unwrap_or_else(|| Arc::new(SqliteMemory(database.clone())));
+        let embedder = settings
+            .embedder
+            .clone()
+            .filter(|_| backend.vectors().is_some());
         let indexer = embedder.map(|embedder| Indexer::new(embedder, backend.clone(), bus.clone()));
-        Arc::new(Self { settings, backend, indexer, fault: Mutex::default(), bus: bus.clone() })
+        Arc::new(Self {
+            settings,
+            backend,
+            indexer,
+            fault: Mutex::default(),
+            bus: bus.clone(),
+        })
     }
 
-    pub fn with<T>(&self, work: impl FnOnce(&dyn Memory) -> Result<T, StoreError>) -> Result<T, StoreError> {
+    pub fn with<T>(
+        &self,
+        work: impl FnOnce(&dyn Memory) -> Result<T, StoreError>,
+    ) -> Result<T, StoreError> {
         self.resting()?;
         let result = work(&*self.backend);
         self.heard(result.as_ref().err());
@@ -46,7 +60,9 @@ impl Parts {
 
     pub fn resting(&self) -> Result<(), StoreError> {
         match &*lock(&self.fault) {
-            Some((error @ StoreError::Elsewhere { silent: true, .. }, at)) if Moment::now() < *at + COOLDOWN => {
+            Some((error @ StoreError::Elsewhere { silent: true, .. }, at))
+                if Moment::now() < *at + COOLDOWN =>
+            {
                 Err(error.clone())
             }
             _ => Ok(()),
@@ -55,26 +71,46 @@ impl Parts {
 
     fn heard(&self, error: Option<&StoreError>) {
         let error = error.filter(|error| matches!(error, StoreError::Elsewhere { .. }));
-        let earlier = std::mem::replace(&mut *lock(&self.fault), error.map(|error| (error.clone(), Moment::now())));
+        let earlier = std::mem::replace(
+            &mut *lock(&self.fault),
+            error.map(|error| (error.clone(), Moment::now())),
+        );
         if let (Some(error), None) = (error, earlier) {
-            self.bus.alert("memory", format!("{error}. Devices keep working, but no note is saved or found"));
+            self.bus.alert(
+                "memory",
+                format!("{error}. Devices keep working, but no note is saved or found"),
+            );
         }
     }
 
     pub fn problem(&self) -> Option<String> {
-        lock(&self.fault).as_ref().map(|(error, _)| error.to_string())
+        lock(&self.fault)
+            .as_ref()
+            .map(|(error, _)| error.to_string())
     }
 
     /// How many more notes may be stored, apart from conversation entries. It is never 0.
     pub fn room(&self) -> Result<usize, StoreError> {
-        let (most, kept) = (self.settings.max_notes, self.with(|backend| backend.count(&notes()))?);
-        let full = || format!("the limit of {most} notes is reached; forget some, or raise memory.max_notes");
-        if kept < most { Ok(most - kept) } else { Err(StoreError::Refused(full())) }
+        let (most, kept) = (
+            self.settings.max_notes,
+            self.with(|backend| backend.count(&notes()))?,
+        );
+        let full = || {
+            format!("the limit of {most} notes is reached; forget some, or raise memory.max_notes")
+        };
+        if kept < most {
+            Ok(most - kept)
+        } else {
+            Err(StoreError::Refused(full()))
+        }
     }
 
     /// Past the limit on conversation entries, drops the oldest of whoever has the most. Returns how many.
     pub fn trim(&self) -> Result<usize, StoreError> {
-        let excess = shares::excess(self.with(|backend| backend.count(&talk()))?, self.settings.max_saved_turns);
+        let excess = shares::excess(
+            self.with(|backend| backend.count(&talk()))?,
+            self.settings.max_saved_turns,
+        );
         if excess == 0 {
             return Ok(0);
         }
@@ -85,11 +121,20 @@ impl Parts {
         };
         self.with(|backend| backend.each(&talk(), &mut count))?;
         let mut eviction = shares.evict(excess);
-        self.change(&talk(), &mut |note| eviction.takes(&note.scope, 1), &|backend, ids| backend.remove(ids))
+        self.change(
+            &talk(),
+            &mut |note| eviction.takes(&note.scope, 1),
+            &|backend, ids| backend.remove(ids),
+        )
     }
 
     /// Applies `change` to the notes that match and are `chosen`, oldest first. Returns how many.
-    pub fn change(&self, filter: &Filter, chosen: Choose, change: Change) -> Result<usize, StoreError> {
+    pub fn change(
+        &self,
+        filter: &Filter,
+        chosen: Choose,
+        change: Change,
+    ) -> Result<usize, StoreError> {
         self.with(|backend| {
             let (mut ids, mut done) = (Vec::new(), 0);
             backend.each(filter, &mut |note| {
@@ -97,7 +142,11 @@ impl Parts {
                     ids.push(note.id);
                     done += 1;
                 }
-                if ids.len() < backend.batch() { Ok(()) } else { change(backend, &std::mem::take(&mut ids)) }
+                if ids.len() < backend.batch() {
+                    Ok(())
+                } else {
+                    change(backend, &std::mem::take(&mut ids))
+                }
             })?;
             if !ids.is_empty() {
                 change(backend, &ids)?;
@@ -111,9 +160,15 @@ type Choose<'a> = &'a mut dyn FnMut(&Note) -> bool;
 type Change<'a> = &'a dyn Fn(&dyn Memory, &[i64]) -> Result<(), StoreError>;
 
 pub(super) fn notes() -> Filter {
-    Filter { without: vec![Category::Conversation], ..Filter::everything() }
+    Filter {
+        without: vec![Category::Conversation],
+        ..Filter::everything()
+    }
 }
 
 pub(super) fn talk() -> Filter {
-    Filter { category: Some(Category::Conversation), ..Filter::everything() }
+    Filter {
+        category: Some(Category::Conversation),
+        ..Filter::everything()
+    }
 }

@@ -53,28 +53,51 @@ struct Postgres {
 
 pub fn read(keys: &Section, home: &Home, node: &str) -> Result<Arc<dyn Memory>, ConfigError> {
     keys.allow(&["url", "password", "tls", "ca_file", "timeout"])?;
-    let url =
-        keys.text("url")?.ok_or_else(|| keys.error("url", format!("is missing; add one like url = \"{EXAMPLE}\"")))?;
+    let url = keys.text("url")?.ok_or_else(|| {
+        keys.error(
+            "url",
+            format!("is missing; add one like url = \"{EXAMPLE}\""),
+        )
+    })?;
     let (url, options) = url.trim().split_once('?').unwrap_or((url.trim(), ""));
-    let mut address = Address::parse(url, &["postgres", "postgresql"], EXAMPLE).map_err(|it| keys.error("url", it))?;
+    let mut address = Address::parse(url, &["postgres", "postgresql"], EXAMPLE)
+        .map_err(|it| keys.error("url", it))?;
     if address.user.as_ref().is_none_or(|user| user.contains('\0')) {
         return Err(keys.error("url", format!("needs a user, like \"{EXAMPLE}\"")));
     }
-    address.password = keys.text("password")?.and_then(Secret::new).or(address.password);
+    address.password = keys
+        .text("password")?
+        .and_then(Secret::new)
+        .or(address.password);
     let ca_file = keys.text("ca_file")?.map(|name| home.file(name));
-    let tls = wants_tls(&address, options, ca_file.is_some())
-        .ok_or_else(|| keys.error("url", "takes no option but sslmode; remove what follows the ?"))?;
-    let (tls, timeout) =
-        (keys.flag("tls")?.unwrap_or(tls), keys.duration("timeout")?.unwrap_or(Duration::from_secs(5)));
+    let tls = wants_tls(&address, options, ca_file.is_some()).ok_or_else(|| {
+        keys.error(
+            "url",
+            "takes no option but sslmode; remove what follows the ?",
+        )
+    })?;
+    let (tls, timeout) = (
+        keys.flag("tls")?.unwrap_or(tls),
+        keys.duration("timeout")?.unwrap_or(Duration::from_secs(5)),
+    );
     Ok(OfNode::wrap(
         node,
-        Box::new(Postgres { login: Login { address, tls, ca_file, timeout }, client: Mutex::default() }),
+        Box::new(Postgres {
+            login: Login {
+                address,
+                tls,
+                ca_file,
+                timeout,
+            },
+            client: Mutex::default(),
+        }),
     ))
 }
 
 /// Unless `tls` says otherwise. `None` for `options` that are not known.
 fn wants_tls(address: &Address, options: &str, has_authority: bool) -> Option<bool> {
-    let stays_on_the_board = address.host == "localhost" || address.ip().is_some_and(|ip| ip.is_loopback());
+    let stays_on_the_board =
+        address.host == "localhost" || address.ip().is_some_and(|ip| ip.is_loopback());
     match options {
         "" | "sslmode=prefer" => Some(has_authority || !stays_on_the_board),
         "sslmode=disable" => Some(false),
@@ -104,7 +127,10 @@ fn note(row: &Row) -> Note {
 }
 
 fn signs(vector: &Vector) -> String {
-    vector.parts().map(|part| if part > 0 { '1' } else { '0' }).collect()
+    vector
+        .parts()
+        .map(|part| if part > 0 { '1' } else { '0' })
+        .collect()
 }
 
 type Work<'a> = &'a dyn Fn(&mut Client) -> Result<Vec<Row>, PostgresError>;
@@ -113,26 +139,39 @@ impl Postgres {
     /// `work` is run again if a connection from earlier turns out to be dead, so it must be safe to repeat.
     fn run(&self, work: Work) -> Result<Vec<Row>, StoreError> {
         // Taken out, so that a call that hangs holds up no other.
-        let kept = lock(&self.client).take().filter(|(_, used)| Moment::now() < *used + STALE);
+        let kept = lock(&self.client)
+            .take()
+            .filter(|(_, used)| Moment::now() < *used + STALE);
         let using = |mut client: Client| {
             let rows = work(&mut client)?;
             *lock(&self.client) = Some((client, Moment::now()));
             Ok(rows)
         };
         let result = match kept.map(|(client, _)| using(client)) {
-            None | Some(Err(PostgresError::Broken(_))) => {
-                self.login.connect().and_then(|mut client| client.query(SCHEMA, &[]).and_then(|_| using(client)))
-            }
+            None | Some(Err(PostgresError::Broken(_))) => self
+                .login
+                .connect()
+                .and_then(|mut client| client.query(SCHEMA, &[]).and_then(|_| using(client))),
             Some(result) => result,
         };
         result.map_err(|error| {
             let (silent, cause) = match error {
-                PostgresError::TimedOut => (true, "it does not answer in time; check it and the network".into()),
-                PostgresError::Broken(cause) => (false, format!("{cause}; start it, or check memory.postgres.url")),
+                PostgresError::TimedOut => (
+                    true,
+                    "it does not answer in time; check it and the network".into(),
+                ),
+                PostgresError::Broken(cause) => (
+                    false,
+                    format!("{cause}; start it, or check memory.postgres.url"),
+                ),
                 PostgresError::Refused(cause) => (false, cause),
             };
             StoreError::Elsewhere {
-                reason: format!("PostgreSQL at {} fails: {}", self.login.address, one_line(&cause)),
+                reason: format!(
+                    "PostgreSQL at {} fails: {}",
+                    self.login.address,
+                    one_line(&cause)
+                ),
                 silent,
             }
         })
@@ -147,19 +186,34 @@ impl Postgres {
         self.run(&|client| {
             let mut rows = client.query("BEGIN", &[])?;
             for values in sets {
-                rows.extend(client.query(sql, &values.iter().map(String::as_str).collect::<Vec<_>>())?);
+                rows.extend(
+                    client.query(sql, &values.iter().map(String::as_str).collect::<Vec<_>>())?,
+                );
             }
             client.query("COMMIT", &[]).map(|_| rows)
         })
     }
 
     fn count_where(&self, condition: &str, values: &[&str]) -> Result<usize, StoreError> {
-        let rows = self.query(&format!("SELECT count(*) FROM pinward_notes WHERE {condition}"), values)?;
+        let rows = self.query(
+            &format!("SELECT count(*) FROM pinward_notes WHERE {condition}"),
+            values,
+        )?;
         Ok(rows.first().map_or(0, |row| number(row, 0) as usize))
     }
 
-    fn list_where(&self, condition: &str, values: &[&str], end: End, most: usize) -> Result<Vec<Note>, StoreError> {
-        let (order, test) = if end == End::Newest { ("DESC", "<") } else { ("", ">") };
+    fn list_where(
+        &self,
+        condition: &str,
+        values: &[&str],
+        end: End,
+        most: usize,
+    ) -> Result<Vec<Note>, StoreError> {
+        let (order, test) = if end == End::Newest {
+            ("DESC", "<")
+        } else {
+            ("", ">")
+        };
         let (mut notes, mut beyond) = (Vec::<Note>::new(), String::new());
         while notes.len() < most {
             let wanted = PAGE.min(most - notes.len());
@@ -180,10 +234,21 @@ impl Postgres {
     }
 
     fn models(&self) -> Result<Vec<(i64, Model)>, StoreError> {
-        let rows = self.query("SELECT model, name, probe FROM pinward_models ORDER BY model", &[])?;
+        let rows = self.query(
+            "SELECT model, name, probe FROM pinward_models ORDER BY model",
+            &[],
+        )?;
         Ok(rows
             .iter()
-            .map(|row| (number(row, 0), Model { name: cell(row, 1).into(), probe: decode(cell(row, 2)) }))
+            .map(|row| {
+                (
+                    number(row, 0),
+                    Model {
+                        name: cell(row, 1).into(),
+                        probe: decode(cell(row, 2)),
+                    },
+                )
+            })
             .collect())
     }
 
@@ -192,7 +257,9 @@ impl Postgres {
             Some(model) => key_of(model, &self.models()?).unwrap_or(0).to_string(),
             None => "model".into(),
         };
-        Ok(format!("NOT EXISTS (SELECT FROM pinward_vectors v WHERE v.id = pinward_notes.id AND model = {key})"))
+        Ok(format!(
+            "NOT EXISTS (SELECT FROM pinward_vectors v WHERE v.id = pinward_notes.id AND model = {key})"
+        ))
     }
 }
 
@@ -200,11 +267,31 @@ impl Memory for Postgres {
     fn add(&self, notes: &[Note]) -> Result<Vec<Note>, StoreError> {
         let (stemmer, mut sets) = (Stemmer::new()?, Vec::new());
         for note in notes {
-            let ((text, scope, category), terms) = (note.key(), stemmer.of_note(&note.text)?.join(" "));
-            let (created, archived) = (note.created.to_string(), u8::from(note.archived).to_string());
-            sets.push([text, scope, category, &note.source, &created, &archived, &terms].map(String::from).into());
+            let ((text, scope, category), terms) =
+                (note.key(), stemmer.of_note(&note.text)?.join(" "));
+            let (created, archived) = (
+                note.created.to_string(),
+                u8::from(note.archived).to_string(),
+            );
+            sets.push(
+                [
+                    text,
+                    scope,
+                    category,
+                    &note.source,
+                    &created,
+                    &archived,
+                    &terms,
+                ]
+                .map(String::from)
+                .into(),
+            );
         }
-        Ok(self.each(&format!("{INSERT} RETURNING {COLUMNS}"), &sets)?.iter().map(note).collect())
+        Ok(self
+            .each(&format!("{INSERT} RETURNING {COLUMNS}"), &sets)?
+            .iter()
+            .map(note)
+            .collect())
     }
 
     fn search(
@@ -215,7 +302,10 @@ impl Memory for Postgres {
         most: usize,
     ) -> Result<Vec<Found>, StoreError> {
         let (stems, (condition, values)) = (Stemmer::new()?.of_query(query)?, filter.to_sql());
-        let (last, admitted) = (values.len() + 1, format!("FROM pinward_notes WHERE {condition}"));
+        let (last, admitted) = (
+            values.len() + 1,
+            format!("FROM pinward_notes WHERE {condition}"),
+        );
         let (wanted, best) = (format!("string_to_array(${last}, ' ')"), most.max(NEAREST));
         // Those with the most of the words, and the newest with each, so that a common word cannot crowd out a rare one.
         let sql = format!(
@@ -227,19 +317,36 @@ impl Memory for Postgres {
         );
         let mut ranking = Bm25::new(&stems);
         for row in self.query(&sql, &[values.as_slice(), &[&stems.join(" ")]].concat())? {
-            ranking.add(number(&row, 0), &cell(&row, 1).split(' ').map(String::from).collect());
+            ranking.add(
+                number(&row, 0),
+                &cell(&row, 1).split(' ').map(String::from).collect(),
+            );
         }
         let mut found = ranking.finish(self.count(filter)?);
-        let Some(meaning) = meaning else { return Ok(found) };
-        let Some(key) = key_of(&meaning.model, &self.models()?) else { return Ok(found) };
-        let (listed, nearest) = (Filter::sql_list(&shortlist(&mut found, most)), most.clamp(NEAREST, MOST_NEAREST));
+        let Some(meaning) = meaning else {
+            return Ok(found);
+        };
+        let Some(key) = key_of(&meaning.model, &self.models()?) else {
+            return Ok(found);
+        };
+        let (listed, nearest) = (
+            Filter::sql_list(&shortlist(&mut found, most)),
+            most.clamp(NEAREST, MOST_NEAREST),
+        );
         let vectors = format!("SELECT id, vector FROM pinward_vectors WHERE model = {key}");
         let sql = format!(
             "({vectors} AND id IN (SELECT id {admitted}) ORDER BY bit_count(signs # ${last}::varbit), id DESC LIMIT {nearest})
              UNION {vectors} AND id IN {listed}"
         );
-        for row in self.query(&sql, &[values.as_slice(), &[&signs(&meaning.vector)]].concat())? {
-            add_cosine(&mut found, number(&row, 0), meaning.cosine(&decode(cell(&row, 1)).0));
+        for row in self.query(
+            &sql,
+            &[values.as_slice(), &[&signs(&meaning.vector)]].concat(),
+        )? {
+            add_cosine(
+                &mut found,
+                number(&row, 0),
+                meaning.cosine(&decode(cell(&row, 1)).0),
+            );
         }
         Ok(found)
     }
@@ -256,11 +363,22 @@ impl Memory for Postgres {
 
     fn archive(&self, ids: &[i64], archived: bool) -> Result<(), StoreError> {
         let (archived, ids) = (u8::from(archived), Filter::sql_list(ids));
-        self.query(&format!("UPDATE pinward_notes SET archived = {archived} WHERE id IN {ids}"), &[]).map(drop)
+        self.query(
+            &format!("UPDATE pinward_notes SET archived = {archived} WHERE id IN {ids}"),
+            &[],
+        )
+        .map(drop)
     }
 
     fn remove(&self, ids: &[i64]) -> Result<(), StoreError> {
-        self.query(&format!("DELETE FROM pinward_notes WHERE id IN {}", Filter::sql_list(ids)), &[]).map(drop)
+        self.query(
+            &format!(
+                "DELETE FROM pinward_notes WHERE id IN {}",
+                Filter::sql_list(ids)
+            ),
+            &[],
+        )
+        .map(drop)
     }
 
     fn vectors(&self) -> Option<&dyn Vectors> {
@@ -282,16 +400,23 @@ impl Vectors for Postgres {
         let (key, follows_another) = match key_of(model, &known) {
             Some(key) => (key, false),
             None => {
-                let sql = "INSERT INTO pinward_models (name, probe) VALUES ($1, $2) RETURNING model";
+                let sql =
+                    "INSERT INTO pinward_models (name, probe) VALUES ($1, $2) RETURNING model";
                 let rows = self.query(sql, &[&model.name, &encode(&model.probe)])?;
-                (rows.first().map_or(0, |row| number(row, 0)), !known.is_empty())
+                (
+                    rows.first().map_or(0, |row| number(row, 0)),
+                    !known.is_empty(),
+                )
             }
         };
         let sql = format!(
             "INSERT INTO pinward_vectors SELECT id, {key}, $2::varbit, $3 FROM pinward_notes WHERE id = $1 ON CONFLICT DO NOTHING"
         );
-        let sets = vectors.iter().map(|(note, vector)| vec![note.id.to_string(), signs(vector), encode(vector)]);
-        self.each(&sql, &sets.collect::<Vec<_>>()).map(|_| follows_another)
+        let sets = vectors
+            .iter()
+            .map(|(note, vector)| vec![note.id.to_string(), signs(vector), encode(vector)]);
+        self.each(&sql, &sets.collect::<Vec<_>>())
+            .map(|_| follows_another)
     }
 }
 
@@ -308,14 +433,24 @@ mod tests {
                 false,
             )
         };
-        for host in ["192.168.1.5", "10.0.0.2", "[fd00::1]", "nas", "nas.local", "db.example.org"] {
+        for host in [
+            "192.168.1.5",
+            "10.0.0.2",
+            "[fd00::1]",
+            "nas",
+            "nas.local",
+            "db.example.org",
+        ] {
             assert_eq!(
                 ["", "sslmode=prefer", "sslmode=disable"].map(|it| tls(host, it)),
                 [true, true, false].map(Some)
             );
         }
         for host in ["127.0.0.1", "[::1]", "localhost"] {
-            assert_eq!([tls(host, ""), tls(host, "sslmode=require")], [Some(false), Some(true)]);
+            assert_eq!(
+                [tls(host, ""), tls(host, "sslmode=require")],
+                [Some(false), Some(true)]
+            );
         }
     }
 }

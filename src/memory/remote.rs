@@ -23,12 +23,20 @@ pub fn decode(text: &str) -> Vector {
 
 /// A server keeps each model's vectors apart under a key, since the nodes that share it may not all have the same model.
 pub fn key_of(model: &Model, known: &[(i64, Model)]) -> Option<i64> {
-    known.iter().find(|(_, known)| known.is(model)).map(|(key, _)| *key)
+    known
+        .iter()
+        .find(|(_, known)| known.is(model))
+        .map(|(key, _)| *key)
 }
 
 /// Keeps the best matches by their words, and returns their ids.
 pub fn shortlist(found: &mut Vec<Found>, most: usize) -> Vec<i64> {
-    let ids = Weights { vector: 0.0, keyword: 1.0, min_similarity: 0.0 }.merge(found, most.max(BEST_BY_WORDS));
+    let ids = Weights {
+        vector: 0.0,
+        keyword: 1.0,
+        min_similarity: 0.0,
+    }
+    .merge(found, most.max(BEST_BY_WORDS));
     found.retain(|found| ids.contains(&found.id));
     ids
 }
@@ -36,7 +44,11 @@ pub fn shortlist(found: &mut Vec<Found>, most: usize) -> Vec<i64> {
 pub fn add_cosine(found: &mut Vec<Found>, id: i64, cosine: f32) {
     match found.iter_mut().find(|found| found.id == id) {
         Some(found) => found.meaning = Some(cosine),
-        None => found.push(Found { id, meaning: Some(cosine), ..Found::default() }),
+        None => found.push(Found {
+            id,
+            meaning: Some(cosine),
+            ..Found::default()
+        }),
     }
 }
 
@@ -48,12 +60,19 @@ pub struct OfNode {
 
 impl OfNode {
     pub fn wrap(node: &str, server: Box<dyn Memory>) -> Arc<dyn Memory> {
-        Arc::new(Self { prefix: format!("@{node}/"), server })
+        Arc::new(Self {
+            prefix: format!("@{node}/"),
+            server,
+        })
     }
 
     /// No channel's name starts with @, so such a scope is another node's, from an export or the owner's command.
     fn scope(&self, scope: &str) -> String {
-        if scope.is_empty() || scope.starts_with('@') { scope.into() } else { format!("{}{scope}", self.prefix) }
+        if scope.is_empty() || scope.starts_with('@') {
+            scope.into()
+        } else {
+            format!("{}{scope}", self.prefix)
+        }
     }
 
     fn filter(&self, filter: &Filter) -> Filter {
@@ -62,12 +81,19 @@ impl OfNode {
             Scope::SeenBy(scope) => Scope::SeenBy(self.scope(scope)),
             Scope::Only(scope) => Scope::Only(self.scope(scope)),
         };
-        Filter { scope, ..filter.clone() }
+        Filter {
+            scope,
+            ..filter.clone()
+        }
     }
 
     fn as_ours(&self, mut notes: Vec<Note>) -> Vec<Note> {
         for note in &mut notes {
-            note.scope = note.scope.strip_prefix(&self.prefix).unwrap_or(&note.scope).into();
+            note.scope = note
+                .scope
+                .strip_prefix(&self.prefix)
+                .unwrap_or(&note.scope)
+                .into();
         }
         notes
     }
@@ -75,8 +101,13 @@ impl OfNode {
 
 impl Memory for OfNode {
     fn add(&self, notes: &[Note]) -> Result<Vec<Note>, StoreError> {
-        let notes: Vec<Note> =
-            notes.iter().map(|note| Note { scope: self.scope(&note.scope), ..note.clone() }).collect();
+        let notes: Vec<Note> = notes
+            .iter()
+            .map(|note| Note {
+                scope: self.scope(&note.scope),
+                ..note.clone()
+            })
+            .collect();
         Ok(self.as_ours(self.server.add(&notes)?))
     }
 
@@ -87,7 +118,8 @@ impl Memory for OfNode {
         filter: &Filter,
         most: usize,
     ) -> Result<Vec<Found>, StoreError> {
-        self.server.search(query, meaning, &self.filter(filter), most)
+        self.server
+            .search(query, meaning, &self.filter(filter), most)
     }
 
     fn list(&self, filter: &Filter, end: End, most: usize) -> Result<Vec<Note>, StoreError> {

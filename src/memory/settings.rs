@@ -13,8 +13,15 @@ use crate::base::text::{counted, quoted, suggest};
 use crate::base::verdict::{Check, Verdict};
 use crate::config::{ConfigError, Home, Section, lacks_feature};
 
-const KEYS: [&str; 7] =
-    ["backend", "vector_weight", "keyword_weight", "min_similarity", "max_notes", "max_saved_turns", "embeddings"];
+const KEYS: [&str; 7] = [
+    "backend",
+    "vector_weight",
+    "keyword_weight",
+    "min_similarity",
+    "max_notes",
+    "max_saved_turns",
+    "embeddings",
+];
 const MOST: usize = 1_000_000;
 
 /// Makes a back end from its table under `[memory]` and the node's name, without touching the network.
@@ -47,25 +54,41 @@ impl MemorySettings {
     ) -> Result<Self, ConfigError> {
         let optional_names: Vec<&str> = optional.iter().map(|(name, _)| *name).collect();
         keys.allow(&[KEYS.as_slice(), &optional_names, others].concat())?;
-        let wanted = keys.word("backend")?.map_or("sqlite".into(), |name| name.to_lowercase());
+        let wanted = keys
+            .word("backend")?
+            .map_or("sqlite".into(), |name| name.to_lowercase());
         let mut backends: Vec<(_, Option<Arc<dyn Memory>>)> = vec![
             ("sqlite", None),
-            ("markdown", Some(Arc::new(Markdown(home.file(MARKDOWN_FOLDER))))),
+            (
+                "markdown",
+                Some(Arc::new(Markdown(home.file(MARKDOWN_FOLDER)))),
+            ),
             ("none", Some(Arc::new(NoMemory::Chosen))),
         ];
-        for (name, read) in optional.iter().filter(|(name, _)| *name == wanted || keys.has(name)) {
+        for (name, read) in optional
+            .iter()
+            .filter(|(name, _)| *name == wanted || keys.has(name))
+        {
             let key = if *name == wanted { "backend" } else { name };
             let read = read.map_err(|feature| keys.error(key, lacks_feature(feature)))?;
             if !keys.has(name) {
-                return Err(keys.error(key, format!("needs a server; add a [memory.{name}] section with its url")));
+                return Err(keys.error(
+                    key,
+                    format!("needs a server; add a [memory.{name}] section with its url"),
+                ));
             }
             let keys = keys.section(name)?;
-            let backend =
-                if keys.lacks_a_secret() { Arc::new(NoMemory::LacksSecret) } else { read(&keys, home, node)? };
+            let backend = if keys.lacks_a_secret() {
+                Arc::new(NoMemory::LacksSecret)
+            } else {
+                read(&keys, home, node)?
+            };
             backends.push((name, Some(backend)));
         }
         let share = |key, default| match keys.number(key)? {
-            Some(number) if !(0.0..=1.0).contains(&number) => Err(keys.error(key, "must be a number from 0 to 1")),
+            Some(number) if !(0.0..=1.0).contains(&number) => {
+                Err(keys.error(key, "must be a number from 0 to 1"))
+            }
             number => Ok(number.map_or(default, |number| number as f32)),
         };
         let weights = Weights {
@@ -74,9 +97,14 @@ impl MemorySettings {
             min_similarity: share("min_similarity", 0.25)?,
         };
         if weights.vector + weights.keyword == 0.0 {
-            return Err(keys.error("keyword_weight", "is 0 and so is vector_weight; raise one of them"));
+            return Err(keys.error(
+                "keyword_weight",
+                "is 0 and so is vector_weight; raise one of them",
+            ));
         }
-        let embedder = keys.has("embeddings").then(|| Embedder::read(&keys.section("embeddings")?, home));
+        let embedder = keys
+            .has("embeddings")
+            .then(|| Embedder::read(&keys.section("embeddings")?, home));
         let settings = Self {
             backend: "sqlite",
             backends,
@@ -86,29 +114,44 @@ impl MemorySettings {
             embedder: embedder.transpose()?,
             line_history: home.file("history"),
         };
-        settings.with_backend(&wanted, &optional_names).map_err(|problem| keys.error("backend", problem))
+        settings
+            .with_backend(&wanted, &optional_names)
+            .map_err(|problem| keys.error("backend", problem))
     }
 
     /// For `doctor`: what to check, by name. SQLite is checked as the database.
     pub fn checks(&self) -> Vec<(&'static str, Check)> {
         let mut checks: Vec<(_, Check)> = Vec::new();
         let (name, backend) = (self.backend, self.chosen());
-        let has_vectors = backend.as_ref().is_none_or(|backend| backend.vectors().is_some());
+        let has_vectors = backend
+            .as_ref()
+            .is_none_or(|backend| backend.vectors().is_some());
         if let Some(backend) = backend {
-            let count = move || backend.count(&Filter::everything()).map_err(|error| error.to_string());
+            let count = move || {
+                backend
+                    .count(&Filter::everything())
+                    .map_err(|error| error.to_string())
+            };
             checks.push((
                 "memory",
-                Box::new(move || count().map(|count| format!("{name}, with {}", counted(count, "note"))).into()),
+                Box::new(move || {
+                    count()
+                        .map(|count| format!("{name}, with {}", counted(count, "note")))
+                        .into()
+                }),
             ));
         }
         if let Some(embedder) = self.embedder.clone() {
             let check = move || match has_vectors
                 .then(|| embedder.embed(&[], embedder.server.timeout, &Cancel::default()))
             {
-                None => Verdict::Warning(format!("the back end {name} keeps no vectors; remove [memory.embeddings]")),
-                Some(Ok((model, _))) => {
-                    Verdict::Fine(format!("{} answers, with {}", embedder.server.address, model.name))
-                }
+                None => Verdict::Warning(format!(
+                    "the back end {name} keeps no vectors; remove [memory.embeddings]"
+                )),
+                Some(Ok((model, _))) => Verdict::Fine(format!(
+                    "{} answers, with {}",
+                    embedder.server.address, model.name
+                )),
                 Some(Err(error)) => Verdict::Fault(embedder.explain(&error)),
             };
             checks.push(("embeddings", Box::new(check)));
@@ -118,12 +161,20 @@ impl MemorySettings {
 
     /// `None` for SQLite.
     pub(super) fn chosen(&self) -> Option<Arc<dyn Memory>> {
-        self.backends.iter().find(|(name, _)| *name == self.backend)?.1.clone()
+        self.backends
+            .iter()
+            .find(|(name, _)| *name == self.backend)?
+            .1
+            .clone()
     }
 
     /// For a rehearsal, which must touch none of the real notes: they are kept in the database that it is given.
     pub fn private(self) -> Self {
-        Self { backend: "sqlite", line_history: PathBuf::new(), ..self }
+        Self {
+            backend: "sqlite",
+            line_history: PathBuf::new(),
+            ..self
+        }
     }
 
     /// `unconfigured` may name back ends that exist, for the suggestion.
@@ -131,12 +182,20 @@ impl MemorySettings {
         let mut names: Vec<&str> = self.backends.iter().map(|(name, _)| *name).collect();
         match self.backends.iter().find(|(name, _)| *name == wanted) {
             Some(&(backend, _)) => Ok(Self { backend, ..self }),
-            None if unconfigured.contains(&wanted) => {
-                Err(format!("{wanted} needs a server; add a [memory.{wanted}] section with its url"))
-            }
+            None if unconfigured.contains(&wanted) => Err(format!(
+                "{wanted} needs a server; add a [memory.{wanted}] section with its url"
+            )),
             None => {
-                names.extend(unconfigured.iter().filter(|name| !self.backends.iter().any(|(known, _)| known == *name)));
-                Err(format!("{} is not known; {}", quoted(wanted), suggest(wanted, &names)))
+                names.extend(
+                    unconfigured
+                        .iter()
+                        .filter(|name| !self.backends.iter().any(|(known, _)| known == *name)),
+                );
+                Err(format!(
+                    "{} is not known; {}",
+                    quoted(wanted),
+                    suggest(wanted, &names)
+                ))
             }
         }
     }

@@ -24,20 +24,38 @@ pub struct Address {
 impl Address {
     /// The error does not repeat the URL, which may hold a password.
     pub fn parse(url: &str, schemes: &[&str], example: &str) -> Result<Self, String> {
-        let invalid = || format!("must be a URL that starts with {}://, like \"{example}\"", schemes.join(":// or "));
+        let invalid = || {
+            format!(
+                "must be a URL that starts with {}://, like \"{example}\"",
+                schemes.join(":// or ")
+            )
+        };
         let uri: Uri = url.parse().map_err(|_| invalid())?;
-        let scheme = uri.scheme_str().map(str::to_lowercase).filter(|scheme| schemes.contains(&scheme.as_str()));
+        let scheme = uri
+            .scheme_str()
+            .map(str::to_lowercase)
+            .filter(|scheme| schemes.contains(&scheme.as_str()));
         let (scheme, authority) = scheme.zip(uri.authority()).ok_or_else(invalid)?;
-        let (login, place) = authority.as_str().rsplit_once('@').unwrap_or(("", authority.as_str()));
+        let (login, place) = authority
+            .as_str()
+            .rsplit_once('@')
+            .unwrap_or(("", authority.as_str()));
         // `Uri` also takes brackets that are not round the whole host, and then cuts the host short or lets more in.
-        let inside = authority.host().strip_prefix('[').and_then(|host| host.strip_suffix(']'));
+        let inside = authority
+            .host()
+            .strip_prefix('[')
+            .and_then(|host| host.strip_suffix(']'));
         let rest = place.strip_prefix(authority.host()).unwrap_or(place);
-        let has_stray_bracket = [inside.unwrap_or(authority.host()), rest].iter().any(|part| part.contains(['[', ']']));
+        let has_stray_bracket = [inside.unwrap_or(authority.host()), rest]
+            .iter()
+            .any(|part| part.contains(['[', ']']));
         if authority.host().is_empty() || has_stray_bracket || uri.query().is_some() {
             return Err(invalid());
         }
         if place != authority.host() && authority.port_u16().is_none() {
-            return Err(format!("the port must be a number up to 65535, like \"{example}\""));
+            return Err(format!(
+                "the port must be a number up to 65535, like \"{example}\""
+            ));
         }
         let (user, password) = login.split_once(':').unwrap_or((login, ""));
         Ok(Self {
@@ -52,7 +70,12 @@ impl Address {
 
     /// The URL at which `path`, from the server's root, can be reached: see [`resolve_local`].
     pub(super) fn locate(&self, path: &str) -> Result<String, String> {
-        Ok(Self { host: resolve_local(&self.host)?, path: path.into(), ..self.clone() }.to_string())
+        Ok(Self {
+            host: resolve_local(&self.host)?,
+            path: path.into(),
+            ..self.clone()
+        }
+        .to_string())
     }
 
     /// The host, unless it is a name.
@@ -64,9 +87,14 @@ impl Address {
     pub fn is_local(&self) -> bool {
         match self.ip() {
             Some(IpAddr::V4(ip)) => ip.is_loopback() || ip.is_private() || ip.is_link_local(),
-            Some(IpAddr::V6(ip)) => ip.is_loopback() || ip.is_unique_local() || ip.is_unicast_link_local(),
+            Some(IpAddr::V6(ip)) => {
+                ip.is_loopback() || ip.is_unique_local() || ip.is_unicast_link_local()
+            }
             None => {
-                !self.host.contains('.') || [".local", ".lan", ".home.arpa"].iter().any(|end| self.host.ends_with(end))
+                !self.host.contains('.')
+                    || [".local", ".lan", ".home.arpa"]
+                        .iter()
+                        .any(|end| self.host.ends_with(end))
             }
         }
     }
@@ -101,7 +129,10 @@ pub fn unescape(text: &str) -> String {
     let mut pieces = text.split('%');
     let mut bytes = pieces.next().unwrap_or_default().as_bytes().to_vec();
     for piece in pieces {
-        match piece.split_at_checked(2).and_then(|(hex, rest)| Some((from_hex(hex)?, rest))) {
+        match piece
+            .split_at_checked(2)
+            .and_then(|(hex, rest)| Some((from_hex(hex)?, rest)))
+        {
             Some((byte, rest)) => bytes.extend(byte.iter().chain(rest.as_bytes())),
             None => bytes.extend(b"%".iter().chain(piece.as_bytes())),
         }
@@ -112,7 +143,11 @@ pub fn unescape(text: &str) -> String {
 /// The host to connect to. musl has no mDNS, so a `.local` name that it cannot find is put to the system's `getent`.
 pub fn resolve_local(host: &str) -> Result<String, String> {
     resolve_with(host, &|host| (host, 0).to_socket_addrs().is_ok(), &|host| {
-        let output = Command::new("getent").args(["hosts", "--", host]).stdin(Stdio::null()).output().ok()?;
+        let output = Command::new("getent")
+            .args(["hosts", "--", host])
+            .stdin(Stdio::null())
+            .output()
+            .ok()?;
         String::from_utf8(output.stdout).ok()
     })
 }
@@ -128,7 +163,9 @@ fn resolve_with(
     match getent(host).and_then(|line| line.split_whitespace().next()?.parse().ok()) {
         Some(IpAddr::V4(ip)) => Ok(ip.to_string()),
         Some(IpAddr::V6(ip)) => Ok(format!("[{ip}]")),
-        None => Err(format!("{host} cannot be found, as .local names need mDNS (Avahi); use its IP address instead")),
+        None => Err(format!(
+            "{host} cannot be found, as .local names need mDNS (Avahi); use its IP address instead"
+        )),
     }
 }
 
@@ -139,7 +176,13 @@ mod tests {
     #[test]
     fn a_password_is_unescaped_and_never_shown() {
         let address = Address::parse("mqtt://pi:p%40ss%@Broker:1884/", &["mqtt"], "").unwrap();
-        assert_eq!((address.user.as_deref(), address.password.as_ref().unwrap().expose()), (Some("pi"), "p@ss%"));
+        assert_eq!(
+            (
+                address.user.as_deref(),
+                address.password.as_ref().unwrap().expose()
+            ),
+            (Some("pi"), "p@ss%")
+        );
         assert_eq!(address.to_string(), "mqtt://broker:1884");
     }
 
@@ -151,16 +194,31 @@ mod tests {
 
     #[test]
     fn a_bad_url_is_refused() {
-        for url in ["broker:1883", "http://broker", "mqtt://broker:99999", "mqtt://", "mqtt://a b"] {
+        for url in [
+            "broker:1883",
+            "http://broker",
+            "mqtt://broker:99999",
+            "mqtt://",
+            "mqtt://a b",
+        ] {
             assert!(Address::parse(url, &["mqtt"], "").is_err(), "{url}");
         }
     }
 
     #[test]
     fn a_local_name_falls_back_to_getent_and_then_explains() {
-        let found = resolve_with("hub.local", &|_| false, &|_| Some("127.0.0.9    hub.local\n".into()));
+        let found = resolve_with("hub.local", &|_| false, &|_| {
+            Some("127.0.0.9    hub.local\n".into())
+        });
         assert_eq!(found.as_deref(), Ok("127.0.0.9"));
-        assert!(resolve_with("hub.local", &|_| false, &|_| None).unwrap_err().contains("IP address"));
-        assert_eq!(resolve_with("hub.local", &|_| true, &|_| None).as_deref(), Ok("hub.local"));
+        assert!(
+            resolve_with("hub.local", &|_| false, &|_| None)
+                .unwrap_err()
+                .contains("IP address")
+        );
+        assert_eq!(
+            resolve_with("hub.local", &|_| true, &|_| None).as_deref(),
+            Ok("hub.local")
+        );
     }
 }

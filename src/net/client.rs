@@ -27,23 +27,50 @@ pub struct Body {
 
 impl Body {
     pub fn json(value: &Json) -> Self {
-        Self { kind: "application/json; charset=utf-8".into(), bytes: value.to_string().into() }
+        Self {
+            kind: "application/json; charset=utf-8".into(),
+            bytes: value.to_string().into(),
+        }
     }
 
     pub fn form(fields: &[(&str, &str)]) -> Self {
-        Self { kind: "application/x-www-form-urlencoded".into(), bytes: form(fields).into() }
+        Self {
+            kind: "application/x-www-form-urlencoded".into(),
+            bytes: form(fields).into(),
+        }
     }
 
     /// A multipart form with `fields`, and one file in the field `part`.
-    pub fn upload(fields: &[(&str, &str)], part: &str, name: &str, mime: &str, content: &[u8]) -> Self {
+    pub fn upload(
+        fields: &[(&str, &str)],
+        part: &str,
+        name: &str,
+        mime: &str,
+        content: &[u8],
+    ) -> Self {
         let boundary = random_id(32);
-        let start = |field: &str| format!("--{boundary}\r\nContent-Disposition: form-data; name=\"{field}\"");
-        let mut head: String =
-            fields.iter().map(|(field, value)| format!("{}\r\n\r\n{value}\r\n", start(field))).collect();
+        let start = |field: &str| {
+            format!("--{boundary}\r\nContent-Disposition: form-data; name=\"{field}\"")
+        };
+        let mut head: String = fields
+            .iter()
+            .map(|(field, value)| format!("{}\r\n\r\n{value}\r\n", start(field)))
+            .collect();
         let name = name.replace(|c: char| c.is_control() || matches!(c, '"' | '\\'), "_");
-        head += &format!("{}; filename=\"{name}\"\r\nContent-Type: {mime}\r\n\r\n", start(part));
-        let bytes = [head.as_bytes(), content, format!("\r\n--{boundary}--\r\n").as_bytes()].concat();
-        Self { kind: format!("multipart/form-data; boundary={boundary}"), bytes }
+        head += &format!(
+            "{}; filename=\"{name}\"\r\nContent-Type: {mime}\r\n\r\n",
+            start(part)
+        );
+        let bytes = [
+            head.as_bytes(),
+            content,
+            format!("\r\n--{boundary}--\r\n").as_bytes(),
+        ]
+        .concat();
+        Self {
+            kind: format!("multipart/form-data; boundary={boundary}"),
+            bytes,
+        }
     }
 }
 
@@ -78,30 +105,61 @@ fn unix(time: SystemTime) -> Duration {
 impl Client {
     /// Touches no network.
     pub fn new(server: Server) -> Self {
-        Self { server, agent: OnceLock::new(), calendar: Mutex::default() }
+        Self {
+            server,
+            agent: OnceLock::new(),
+            calendar: Mutex::default(),
+        }
     }
 
     fn agent(&self) -> Result<&ureq::Agent, HttpError> {
         match self.agent.get() {
             Some(agent) => Ok(agent),
-            None => self.server.config().map(|config| self.agent.get_or_init(|| config.build().into())),
+            None => self
+                .server
+                .config()
+                .map(|config| self.agent.get_or_init(|| config.build().into())),
         }
     }
 
     fn url(&self, path: &str) -> Result<String, HttpError> {
         let address = &self.server.address;
-        address.locate(&format!("{}{path}", address.path)).map_err(HttpError::Unreachable)
+        address
+            .locate(&format!("{}{path}", address.path))
+            .map_err(HttpError::Unreachable)
     }
 
     /// `path` follows the server's own, and may have a query.
-    pub fn call(&self, method: &str, path: &str, headers: &[(&str, &str)], body: &Body) -> Result<Answer, HttpError> {
+    pub fn call(
+        &self,
+        method: &str,
+        path: &str,
+        headers: &[(&str, &str)],
+        body: &Body,
+    ) -> Result<Answer, HttpError> {
         let kind = Some(("content-type", body.kind.as_str())).filter(|(_, kind)| !kind.is_empty());
         let bytes = (kind.is_some() || method != "GET").then_some(body.bytes.as_slice());
-        let response = send(self.agent()?, method, &self.url(path)?, &[headers, kind.as_slice()].concat(), bytes)?;
+        let response = send(
+            self.agent()?,
+            method,
+            &self.url(path)?,
+            &[headers, kind.as_slice()].concat(),
+            bytes,
+        )?;
         let (head, body) = response.into_parts();
-        let bytes = body.into_with_config().limit(LARGEST_ANSWER).read_to_vec()?;
-        let answer = Answer { status: head.status.as_u16(), headers: head.headers, bytes };
-        if let Some(date) = answer.header("date").and_then(|date| httpdate::parse_http_date(date).ok()) {
+        let bytes = body
+            .into_with_config()
+            .limit(LARGEST_ANSWER)
+            .read_to_vec()?;
+        let answer = Answer {
+            status: head.status.as_u16(),
+            headers: head.headers,
+            bytes,
+        };
+        if let Some(date) = answer
+            .header("date")
+            .and_then(|date| httpdate::parse_http_date(date).ok())
+        {
             *lock(&self.calendar) = Some((unix(date), Moment::now()));
         }
         Ok(answer)
@@ -126,9 +184,16 @@ impl Client {
         read: &mut dyn FnMut(&mut dyn BufRead) -> io::Result<()>,
     ) -> Result<u16, HttpError> {
         let (agent, stopper) = (self.agent()?, self.agent()?.clone());
-        let request = agent.get(self.url(path)?).header("accept", "text/event-stream");
+        let request = agent
+            .get(self.url(path)?)
+            .header("accept", "text/event-stream");
         let work = || {
-            let (head, body) = request.config().timeout_recv_body(None).build().call()?.into_parts();
+            let (head, body) = request
+                .config()
+                .timeout_recv_body(None)
+                .build()
+                .call()?
+                .into_parts();
             if head.status == 200 {
                 read(&mut BufReader::new(body.into_reader()))?;
             }
@@ -141,6 +206,8 @@ impl Client {
     /// clock where that is known, since a board's may be wrong by any amount.
     pub fn age(&self, time: Duration) -> Duration {
         let theirs = lock(&self.calendar).map(|(then, at)| then + Moment::now().since(at));
-        theirs.unwrap_or_else(|| unix(SystemTime::now())).saturating_sub(time)
+        theirs
+            .unwrap_or_else(|| unix(SystemTime::now()))
+            .saturating_sub(time)
     }
 }

@@ -32,17 +32,29 @@ pub fn place(url: &str) -> Result<Address, String> {
 /// In lower case, if that is what `text` is.
 pub fn as_sha256(text: &str) -> Option<String> {
     let text = text.trim().trim_start_matches("W/").trim_matches('"');
-    (text.len() == 64 && text.bytes().all(|digit| digit.is_ascii_hexdigit())).then(|| text.to_lowercase())
+    (text.len() == 64 && text.bytes().all(|digit| digit.is_ascii_hexdigit()))
+        .then(|| text.to_lowercase())
 }
 
 pub fn open(url: &str, from: u64) -> Result<Download, HttpError> {
     let (mut url, mut sha256) = (url.to_string(), None);
     let rest = format!("bytes={from}-");
     for _ in 0..=MOST_REDIRECTS {
-        let address = place(&url).map_err(|problem| HttpError::Unreachable(format!("a redirect {problem}")))?;
-        let server = Server { address: address.clone(), ca_file: None, timeout: SILENCE };
+        let address = place(&url)
+            .map_err(|problem| HttpError::Unreachable(format!("a redirect {problem}")))?;
+        let server = Server {
+            address: address.clone(),
+            ca_file: None,
+            timeout: SILENCE,
+        };
         let agent = server.config()?.timeout_recv_body(None).build().into();
-        let response = http::send(&agent, "GET", &url, (from > 0).then_some(("range", &*rest)).as_slice(), None)?;
+        let response = http::send(
+            &agent,
+            "GET",
+            &url,
+            (from > 0).then_some(("range", &*rest)).as_slice(),
+            None,
+        )?;
         let header = |name: &str| http::header(response.headers(), name);
         let status = response.status().as_u16();
         sha256 = sha256.or_else(|| as_sha256(header("x-linked-etag")?));
@@ -52,30 +64,56 @@ pub fn open(url: &str, from: u64) -> Result<Download, HttpError> {
         }
         // Like `bytes 100-999/1000`.
         let range = || {
-            let (span, total) = header("content-range")?.strip_prefix("bytes ")?.split_once('/')?;
+            let (span, total) = header("content-range")?
+                .strip_prefix("bytes ")?
+                .split_once('/')?;
             Some((span.split_once('-')?.0.parse().ok()?, total.parse().ok()))
         };
         let (start, total) = match status {
-            206 => range().ok_or_else(|| HttpError::Broken("a part of the file came without its position".into()))?,
-            _ => (0, header("content-length").and_then(|length| length.parse().ok())),
+            206 => range().ok_or_else(|| {
+                HttpError::Broken("a part of the file came without its position".into())
+            })?,
+            _ => (
+                0,
+                header("content-length").and_then(|length| length.parse().ok()),
+            ),
         };
         let version = header("etag").or(header("last-modified")).map(String::from);
         let body = Box::new(response.into_body().into_reader());
-        return Ok(Download { status, start, total, sha256, version, body });
+        return Ok(Download {
+            status,
+            start,
+            total,
+            sha256,
+            version,
+            body,
+        });
     }
     Err(HttpError::Unreachable("it redirects without end".into()))
 }
 
 fn follow(from: &Address, location: &str) -> Result<String, HttpError> {
-    let root = Address { path: String::new(), ..from.clone() };
-    match location.split_once("://").map(|(scheme, _)| scheme).filter(|scheme| !scheme.contains(['/', '?'])) {
+    let root = Address {
+        path: String::new(),
+        ..from.clone()
+    };
+    match location
+        .split_once("://")
+        .map(|(scheme, _)| scheme)
+        .filter(|scheme| !scheme.contains(['/', '?']))
+    {
         Some(scheme) if from.scheme == "https" && !scheme.eq_ignore_ascii_case("https") => {
-            Err(HttpError::Tls("it redirects to an address without TLS, where the file could be swapped".into()))
+            Err(HttpError::Tls(
+                "it redirects to an address without TLS, where the file could be swapped".into(),
+            ))
         }
         Some(_) => Ok(location.into()),
         None if location.starts_with("//") => Ok(format!("{}:{location}", from.scheme)),
         None if location.starts_with('/') => Ok(format!("{root}{location}")),
-        None => Ok(format!("{root}{}/{location}", from.path.rsplit_once('/').map_or("", |(folder, _)| folder))),
+        None => Ok(format!(
+            "{root}{}/{location}",
+            from.path.rsplit_once('/').map_or("", |(folder, _)| folder)
+        )),
     }
 }
 

@@ -35,7 +35,10 @@ pub struct Head {
 impl Head {
     /// Empty if there is none.
     pub fn header(&self, name: &str) -> String {
-        self.headers.get(name).map(|value| String::from_utf8_lossy(value.as_bytes()).into()).unwrap_or_default()
+        self.headers
+            .get(name)
+            .map(|value| String::from_utf8_lossy(value.as_bytes()).into())
+            .unwrap_or_default()
     }
 
     pub fn is_success(&self) -> bool {
@@ -47,11 +50,23 @@ impl Head {
 struct Pinned(Vec<SocketAddr>);
 
 impl Resolver for Pinned {
-    fn resolve(&self, _: &Uri, _: &Config, _: NextTimeout) -> Result<ResolvedSocketAddrs, ureq::Error> {
+    fn resolve(
+        &self,
+        _: &Uri,
+        _: &Config,
+        _: NextTimeout,
+    ) -> Result<ResolvedSocketAddrs, ureq::Error> {
         let mut found = self.empty();
         // The list has room for 16, and panics at one more.
-        self.0.iter().take(8).for_each(|address| found.push(*address));
-        if found.is_empty() { Err(ureq::Error::HostNotFound) } else { Ok(found) }
+        self.0
+            .iter()
+            .take(8)
+            .for_each(|address| found.push(*address));
+        if found.is_empty() {
+            Err(ureq::Error::HostNotFound)
+        } else {
+            Ok(found)
+        }
     }
 }
 
@@ -59,11 +74,23 @@ type Reader<'a> = &'a mut dyn FnMut(&Head, &mut dyn BufRead) -> Result<(), HttpE
 
 impl Fetch {
     pub fn get(url: Url, timeout: Duration) -> Self {
-        Self { method: "GET".into(), url, headers: Vec::new(), body: None, timeout, ca_file: None, pinned: None }
+        Self {
+            method: "GET".into(),
+            url,
+            headers: Vec::new(),
+            body: None,
+            timeout,
+            ca_file: None,
+            pinned: None,
+        }
     }
 
     pub fn post(url: Url, timeout: Duration, body: String) -> Self {
-        Self { method: "POST".into(), body: Some(body), ..Self::get(url, timeout) }
+        Self {
+            method: "POST".into(),
+            body: Some(body),
+            ..Self::get(url, timeout)
+        }
     }
 
     pub fn with(mut self, name: &str, value: &str) -> Self {
@@ -74,23 +101,35 @@ impl Fetch {
     /// The answer, with the first `most` bytes of its body.
     pub fn whole(&self, most: usize, cancel: &Cancel) -> Result<(Head, Vec<u8>), HttpError> {
         let mut bytes = Vec::new();
-        let head =
-            self.stream(cancel, &mut |_, body| Ok(body.take(most as u64).read_to_end(&mut bytes).map(drop)?))?;
+        let head = self.stream(cancel, &mut |_, body| {
+            Ok(body.take(most as u64).read_to_end(&mut bytes).map(drop)?)
+        })?;
         Ok((head, bytes))
     }
 
     /// Lets `read` consume the body as it arrives. It must set its own limit on the size.
     pub fn stream(&self, cancel: &Cancel, read: Reader) -> Result<Head, HttpError> {
-        let server = Server { address: self.url.origin.clone(), ca_file: self.ca_file.clone(), timeout: self.timeout };
+        let server = Server {
+            address: self.url.origin.clone(),
+            ca_file: self.ca_file.clone(),
+            timeout: self.timeout,
+        };
         let config = server.config()?.timeout_global(Some(self.timeout));
         let agent = match self.pinned.clone() {
-            Some(to) => ureq::Agent::with_parts(config.proxy(None).build(), DefaultConnector::default(), Pinned(to)),
+            Some(to) => ureq::Agent::with_parts(
+                config.proxy(None).build(),
+                DefaultConnector::default(),
+                Pinned(to),
+            ),
             None => config.build().into(),
         };
         let stopper = agent.clone();
         let work = || {
             let (parts, body) = self.send(&agent)?.into_parts();
-            let head = Head { status: parts.status.as_u16(), headers: parts.headers };
+            let head = Head {
+                status: parts.status.as_u16(),
+                headers: parts.headers,
+            };
             read(&head, &mut BufReader::new(body.into_reader())).map(|()| head)
         };
         cancel.interruptible(move || stopper.shutdown(), work)?
@@ -99,10 +138,24 @@ impl Fetch {
     fn send(&self, agent: &ureq::Agent) -> Result<ureq::http::Response<ureq::Body>, HttpError> {
         let url = match self.pinned {
             Some(_) => self.url.to_string(),
-            None => self.url.origin.locate(&self.url.target).map_err(HttpError::Unreachable)?,
+            None => self
+                .url
+                .origin
+                .locate(&self.url.target)
+                .map_err(HttpError::Unreachable)?,
         };
-        let headers: Vec<_> = self.headers.iter().map(|(name, value)| (name.as_str(), value.as_str())).collect();
-        Ok(send(agent, &self.method, &url, &headers, self.body.as_deref().map(str::as_bytes))?)
+        let headers: Vec<_> = self
+            .headers
+            .iter()
+            .map(|(name, value)| (name.as_str(), value.as_str()))
+            .collect();
+        Ok(send(
+            agent,
+            &self.method,
+            &url,
+            &headers,
+            self.body.as_deref().map(str::as_bytes),
+        )?)
     }
 
     /// It names the host alone, since a path or a query may hold a key.
@@ -112,7 +165,10 @@ impl Fetch {
             HttpError::Unreachable(cause) => {
                 format!("{origin} cannot be reached ({cause}); check the network and the url")
             }
-            HttpError::TimedOut => format!("{origin} did not answer within {}; try again later", show(self.timeout)),
+            HttpError::TimedOut => format!(
+                "{origin} did not answer within {}; try again later",
+                show(self.timeout)
+            ),
             HttpError::Broken(cause) => format!("{origin} broke off ({cause}); try again later"),
             HttpError::Tls(cause) => format!("{origin}: {cause}"),
             HttpError::Cancelled => "the request was stopped".into(),

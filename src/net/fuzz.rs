@@ -11,7 +11,9 @@ fn events_are_the_same_however_the_stream_is_cut_and_whatever_ends_its_lines() {
     };
     mutator::text(
         300,
-        &["event: a\ndata: {\"t\":\"Süd\"}\n\n: ping\n\ndata:one\ndata: two\nid: 7\n\ndata: [DONE]"],
+        &[
+            "event: a\ndata: {\"t\":\"Süd\"}\n\n: ping\n\ndata:one\ndata: two\nid: 7\n\ndata: [DONE]",
+        ],
         |text| {
             let heard = events(text.as_bytes());
             assert_eq!(events(text.replace('\n', "\r\n").as_bytes()), heard);
@@ -23,16 +25,29 @@ fn events_are_the_same_however_the_stream_is_cut_and_whatever_ends_its_lines() {
 #[test]
 fn an_address_names_the_same_server_as_it_is_shown_and_shows_no_login() {
     let parse = |text: &str| Address::parse(text, &["http", "mqtts"], "");
-    for stray in ["http://a[::1]:80", "http://[::a@b]:80", "http://[a@b%c:88::1]:80"] {
+    for stray in [
+        "http://a[::1]:80",
+        "http://[::a@b]:80",
+        "http://[a@b%c:88::1]:80",
+    ] {
         assert!(parse(stray).is_err(), "{stray}");
     }
     mutator::text(
         1500,
-        &["mqtts://ann:p%40s@Broker.local:8883", "http://[::1]:80/v1/", "http://10.0.0.7/a%20b"],
+        &[
+            "mqtts://ann:p%40s@Broker.local:8883",
+            "http://[::1]:80/v1/",
+            "http://10.0.0.7/a%20b",
+        ],
         |text| {
-            let Ok(address) = parse(text) else { return false };
+            let Ok(address) = parse(text) else {
+                return false;
+            };
             let shown = parse(&address.to_string()).unwrap();
-            assert_eq!((&shown.host, shown.port, &shown.path), (&address.host, address.port, &address.path));
+            assert_eq!(
+                (&shown.host, shown.port, &shown.path),
+                (&address.host, address.port, &address.path)
+            );
             assert!(shown.user.is_none() && shown.password.is_none());
             true
         },

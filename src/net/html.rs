@@ -3,7 +3,9 @@
 use crate::net::url::Url;
 
 /// Elements whose content is not text to read. None of them nests.
-const UNREAD: [&str; 7] = ["script", "style", "svg", "template", "noscript", "iframe", "select"];
+const UNREAD: [&str; 7] = [
+    "script", "style", "svg", "template", "noscript", "iframe", "select",
+];
 const BLOCKS: &str = "p div br tr ul ol dl dt dd table title pre hr blockquote section article header footer nav main \
                       aside form figure figcaption summary";
 const ENTITIES: &str = "amp& lt< gt> quot\" apos' ndash– mdash— hellip… lsquo‘ rsquo’ ldquo“ rdquo” bull• euro€ trade™ \
@@ -18,19 +20,26 @@ const LATIN: &str = "nbsp iexcl cent pound curren yen brvbar sect uml copy ordf 
 
 fn entity(name: &str) -> Option<char> {
     if let Some(number) = name.strip_prefix('#') {
-        let hex = number.strip_prefix(['x', 'X']).map(|digits| u32::from_str_radix(digits, 16));
+        let hex = number
+            .strip_prefix(['x', 'X'])
+            .map(|digits| u32::from_str_radix(digits, 16));
         return char::from_u32(hex.unwrap_or_else(|| number.parse()).ok()?);
     }
-    let named = ENTITIES.split(' ').find_map(|entry| entry.strip_prefix(name)?.parse().ok());
-    named.or_else(|| char::from_u32(0xa0 + LATIN.split(' ').position(|known| known == name)? as u32))
+    let named = ENTITIES
+        .split(' ')
+        .find_map(|entry| entry.strip_prefix(name)?.parse().ok());
+    named
+        .or_else(|| char::from_u32(0xa0 + LATIN.split(' ').position(|known| known == name)? as u32))
 }
 
 fn unescape(text: &str) -> String {
     let mut pieces = text.split('&');
     let mut plain = String::from(pieces.next().unwrap_or_default());
     for piece in pieces {
-        let (first, rest) =
-            piece.split_once(';').and_then(|(name, rest)| Some((entity(name)?, rest))).unwrap_or(('&', piece));
+        let (first, rest) = piece
+            .split_once(';')
+            .and_then(|(name, rest)| Some((entity(name)?, rest)))
+            .unwrap_or(('&', piece));
         plain.push(first);
         plain += rest;
     }
@@ -54,7 +63,10 @@ fn split_tag(text: &str) -> (&str, &str) {
 /// What follows the next `</name>`.
 fn after_end<'a>(mut text: &'a str, name: &str) -> &'a str {
     while let Some((_, rest)) = text.split_once("</") {
-        if rest.get(..name.len()).is_some_and(|found| found.eq_ignore_ascii_case(name)) {
+        if rest
+            .get(..name.len())
+            .is_some_and(|found| found.eq_ignore_ascii_case(name))
+        {
             return split_tag(rest).1;
         }
         text = rest;
@@ -68,14 +80,17 @@ fn link(tag: &str, page: &Url) -> Option<Url> {
         quote @ ('"' | '\'') => value.split(quote).nth(1),
         _ => value.split_whitespace().next(),
     };
-    page.join(&unescape(value.filter(|value| !value.starts_with('#'))?)).ok()
+    page.join(&unescape(value.filter(|value| !value.starts_with('#'))?))
+        .ok()
 }
 
 fn add_words(text: &mut String, words: &str, preformatted: bool) {
     for c in unescape(words).chars() {
         match c {
             '\n' | ' ' | '\t' if preformatted => text.push(c),
-            _ if c.is_whitespace() && !text.is_empty() && !text.ends_with([' ', '\n']) => text.push(' '),
+            _ if c.is_whitespace() && !text.is_empty() && !text.ends_with([' ', '\n']) => {
+                text.push(' ')
+            }
             _ if c.is_whitespace() || c.is_control() || c == '\u{ad}' => {}
             _ => text.push(c),
         }
@@ -85,7 +100,11 @@ fn add_words(text: &mut String, words: &str, preformatted: bool) {
 fn begin_line(text: &mut String, mark: &str) {
     text.truncate(text.trim_end().len());
     // An item that opens with a block keeps its dash beside its words.
-    *text += if text.ends_with("\n-") && mark.is_empty() { " " } else { "\n" };
+    *text += if text.ends_with("\n-") && mark.is_empty() {
+        " "
+    } else {
+        "\n"
+    };
     *text += mark;
 }
 
@@ -116,21 +135,33 @@ pub fn to_text(html: &str, page: Option<&Url>, is_followable: &dyn Fn(&Url) -> b
         let tag;
         (tag, rest) = split_tag(after);
         let opens = !tag.starts_with('/');
-        let name = tag.trim_start_matches('/').split([' ', '\n', '\r', '\t', '/']).next().unwrap_or_default();
+        let name = tag
+            .trim_start_matches('/')
+            .split([' ', '\n', '\r', '\t', '/'])
+            .next()
+            .unwrap_or_default();
         let name = name.to_ascii_lowercase();
         preformatted = if name == "pre" { opens } else { preformatted };
         match name.as_str() {
-            name if opens && UNREAD.contains(&name) && !tag.ends_with('/') => rest = after_end(rest, name),
+            name if opens && UNREAD.contains(&name) && !tag.ends_with('/') => {
+                rest = after_end(rest, name)
+            }
             "a" if opens => open_link = Some((tag, text.len())),
             "a" => {
-                let opening = open_link.take().filter(|(_, start)| text.len() > *start && room_for_links > 0);
-                let url = opening.and_then(|(tag, _)| link(tag, page?)).filter(is_followable);
+                let opening = open_link
+                    .take()
+                    .filter(|(_, start)| text.len() > *start && room_for_links > 0);
+                let url = opening
+                    .and_then(|(tag, _)| link(tag, page?))
+                    .filter(is_followable);
                 let address = url.map(|url| format!(" ({url})")).unwrap_or_default();
                 room_for_links = room_for_links.saturating_sub(address.len());
                 text += &address;
             }
             "li" => begin_line(&mut text, if opens { "- " } else { "" }),
-            "h1" | "h2" | "h3" | "h4" | "h5" | "h6" => begin_line(&mut text, if opens { "# " } else { "" }),
+            "h1" | "h2" | "h3" | "h4" | "h5" | "h6" => {
+                begin_line(&mut text, if opens { "# " } else { "" })
+            }
             "td" | "th" if opens => begin_cell(&mut text),
             name if BLOCKS.split(' ').any(|block| block == name) => begin_line(&mut text, ""),
             _ => {}

@@ -50,7 +50,9 @@ impl From<ureq::Error> for HttpError {
                 }
                 _ => Self::Unreachable(error.to_string()),
             },
-            ureq::Error::Protocol(_) | ureq::Error::BodyExceedsLimit(_) => Self::Broken(error.to_string()),
+            ureq::Error::Protocol(_) | ureq::Error::BodyExceedsLimit(_) => {
+                Self::Broken(error.to_string())
+            }
             other => Self::Unreachable(other.to_string()),
         }
     }
@@ -112,13 +114,22 @@ impl Server {
         let mut secure = TlsConfig::builder();
         if self.address.scheme == "https" {
             secure = secure.unversioned_rustls_crypto_provider(tls::provider());
-            if let Some(roots) = tls::authorities(self.ca_file.as_deref()).map_err(HttpError::Tls)? {
-                secure =
-                    secure.root_certs(RootCerts::from(roots.iter().map(|der| Certificate::from_der(der).to_owned())));
+            if let Some(roots) =
+                tls::authorities(self.ca_file.as_deref()).map_err(HttpError::Tls)?
+            {
+                secure = secure.root_certs(RootCerts::from(
+                    roots
+                        .iter()
+                        .map(|der| Certificate::from_der(der).to_owned()),
+                ));
             }
         }
         // ureq would send even loopback traffic to a proxy named in the environment.
-        let proxy = if self.address.is_local() { None } else { ureq::Proxy::try_from_env() };
+        let proxy = if self.address.is_local() {
+            None
+        } else {
+            ureq::Proxy::try_from_env()
+        };
         let needs_lookup = proxy.is_some() || self.address.ip().is_none();
         let config = ureq::Agent::config_builder()
             .tls_config(secure.build())
@@ -150,13 +161,23 @@ impl Server {
     }
 
     /// The status and the whole answer. `method` is for a request that has a body.
-    pub fn ask(&self, method: &str, request: &Request, cancel: &Cancel) -> Result<(u16, String), HttpError> {
+    pub fn ask(
+        &self,
+        method: &str,
+        request: &Request,
+        cancel: &Cancel,
+    ) -> Result<(u16, String), HttpError> {
         self.exchange_by(method, request, cancel, |response| {
             let mut bytes = Vec::new();
             response.body.read_to_end(&mut bytes)?;
             // What is no text is only ever quoted, and would be three times its size as text.
-            let start = |bytes: &[u8]| String::from_utf8_lossy(bytes.get(..BUFFER).unwrap_or(bytes)).into_owned();
-            Ok((response.status, String::from_utf8(bytes).unwrap_or_else(|error| start(error.as_bytes()))))
+            let start = |bytes: &[u8]| {
+                String::from_utf8_lossy(bytes.get(..BUFFER).unwrap_or(bytes)).into_owned()
+            };
+            Ok((
+                response.status,
+                String::from_utf8(bytes).unwrap_or_else(|error| start(error.as_bytes())),
+            ))
         })
     }
 
@@ -173,9 +194,15 @@ impl Server {
         let work = || {
             let (status, retry_after, body) = self.begin(&agent, method, request)?;
             let mut body = BufReader::new(body.into_with_config().limit(LARGEST_BODY).reader());
-            read(Response { status, retry_after, body: &mut body })
+            read(Response {
+                status,
+                retry_after,
+                body: &mut body,
+            })
         };
-        cancel.interruptible(move || stopper.shutdown(), work).map_err(HttpError::from)?
+        cancel
+            .interruptible(move || stopper.shutdown(), work)
+            .map_err(HttpError::from)?
     }
 
     fn begin(
@@ -184,12 +211,33 @@ impl Server {
         method: &str,
         request: &Request,
     ) -> Result<(u16, Option<String>, ureq::Body), HttpError> {
-        let url = self.address.locate(request.path).map_err(HttpError::Unreachable)?;
-        let mut headers: Vec<_> = request.headers.iter().map(|(name, value)| (*name, value.as_str())).collect();
+        let url = self
+            .address
+            .locate(request.path)
+            .map_err(HttpError::Unreachable)?;
+        let mut headers: Vec<_> = request
+            .headers
+            .iter()
+            .map(|(name, value)| (*name, value.as_str()))
+            .collect();
         headers.extend(request.body.map(|_| ("content-type", "application/json")));
-        let method = if request.body.is_some() { method } else { "GET" };
-        let response = send(agent, method, &url, &headers, request.body.map(str::as_bytes))?;
+        let method = if request.body.is_some() {
+            method
+        } else {
+            "GET"
+        };
+        let response = send(
+            agent,
+            method,
+            &url,
+            &headers,
+            request.body.map(str::as_bytes),
+        )?;
         let retry_after = header(response.headers(), "retry-after").map(String::from);
-        Ok((response.status().as_u16(), retry_after, response.into_body()))
+        Ok((
+            response.status().as_u16(),
+            retry_after,
+            response.into_body(),
+        ))
     }
 }

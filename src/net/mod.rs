@@ -5,11 +5,22 @@
 
 pub mod address;
 #[cfg(feature = "chat")]
-#[cfg_attr(not(feature = "full"), allow(dead_code, reason = "each chat service uses a part of it"))]
+#[cfg_attr(
+    not(feature = "full"),
+    allow(dead_code, reason = "each chat service uses a part of it")
+)]
 pub mod client;
 pub mod download;
-#[cfg(any(feature = "mcp", feature = "push", feature = "weather", feature = "web"))]
-#[cfg_attr(not(feature = "full"), allow(dead_code, reason = "each feature uses a part of it"))]
+#[cfg(any(
+    feature = "mcp",
+    feature = "push",
+    feature = "weather",
+    feature = "web"
+))]
+#[cfg_attr(
+    not(feature = "full"),
+    allow(dead_code, reason = "each feature uses a part of it")
+)]
 pub mod fetch;
 #[cfg(test)]
 mod fuzz;
@@ -21,11 +32,17 @@ pub mod postgres;
 #[cfg(feature = "push")]
 pub mod push;
 #[cfg(any(feature = "skills", feature = "web"))]
-#[cfg_attr(not(feature = "web"), allow(dead_code, reason = "skills only judge addresses"))]
+#[cfg_attr(
+    not(feature = "web"),
+    allow(dead_code, reason = "skills only judge addresses")
+)]
 pub mod reach;
 pub mod sse;
 #[cfg(feature = "chat")]
-#[cfg_attr(not(feature = "full"), allow(dead_code, reason = "each chat service uses a part of it"))]
+#[cfg_attr(
+    not(feature = "full"),
+    allow(dead_code, reason = "each chat service uses a part of it")
+)]
 pub mod stream;
 #[cfg(any(feature = "chat", feature = "postgres"))]
 mod tcp;
@@ -38,8 +55,14 @@ pub mod tls;
     feature = "weather",
     feature = "web"
 ))]
-#[cfg_attr(not(feature = "full"), allow(dead_code, reason = "each feature uses a part of it"))]
+#[cfg_attr(
+    not(feature = "full"),
+    allow(dead_code, reason = "each feature uses a part of it")
+)]
 pub mod url;
 #[cfg(feature = "websocket")]
-#[cfg_attr(not(feature = "full"), allow(dead_code, reason = "each chat service uses a part of it"))]
+#[cfg_attr(
+    not(feature = "full"),
+    allow(dead_code, reason = "each chat service uses a part of it")
+)]
 pub mod websocket;

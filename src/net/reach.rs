@@ -27,11 +27,12 @@ pub enum Scope {
 /// The IPv4 address that an IPv6 one only wraps: mapped, NAT64 or 6to4.
 fn unwrapped(ip: IpAddr) -> IpAddr {
     let IpAddr::V6(six) = ip else { return ip };
-    let four = |high: u16, low: u16| Ipv4Addr::from_bits(u32::from(high) << 16 | u32::from(low)).into();
+    let four =
+        |high: u16, low: u16| Ipv4Addr::from_bits(u32::from(high) << 16 | u32::from(low)).into();
     match six.segments() {
-        [0, 0, 0, 0, 0, 0xffff, high, low] | [0x64, 0xff9b, 0, 0, 0, 0, high, low] | [0x2002, high, low, ..] => {
-            four(high, low)
-        }
+        [0, 0, 0, 0, 0, 0xffff, high, low]
+        | [0x64, 0xff9b, 0, 0, 0, 0, high, low]
+        | [0x2002, high, low, ..] => four(high, low),
         _ => ip,
     }
 }
@@ -41,7 +42,11 @@ pub fn scope(ip: IpAddr) -> Scope {
         IpAddr::V4(ip) => match ip.octets() {
             [127, ..] => Scope::Loopback,
             [169, 254, ..] | [100, 100, 100, 200] => Scope::LinkLocal,
-            [10, ..] | [172, 16..=31, ..] | [192, 168, ..] | [100, 64..=127, ..] | [198, 18 | 19, ..] => Scope::Private,
+            [10, ..]
+            | [172, 16..=31, ..]
+            | [192, 168, ..]
+            | [100, 64..=127, ..]
+            | [198, 18 | 19, ..] => Scope::Private,
             [0 | 224.., ..] | [192, 0, 0, _] => Scope::Reserved,
             _ => Scope::Public,
         },
@@ -69,7 +74,12 @@ struct Exception {
 }
 
 fn is_name(text: &str) -> bool {
-    text.split('.').all(|part| !part.is_empty() && part.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c)))
+    text.split('.').all(|part| {
+        !part.is_empty()
+            && part
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
+    })
 }
 
 fn address(host: &str) -> Option<IpAddr> {
@@ -81,14 +91,22 @@ impl Exception {
         let width = |ip: IpAddr| if ip.is_ipv4() { 32 } else { 128 };
         if let Some((ip, bits)) = text.split_once('/') {
             let (ip, bits) = (address(ip)?, bits.parse().ok()?);
-            return (bits <= width(ip)).then_some(Self { place: Place::Network(ip, bits), port: None });
+            return (bits <= width(ip)).then_some(Self {
+                place: Place::Network(ip, bits),
+                port: None,
+            });
         }
         let (host, port) = match text.rsplit_once(':').filter(|_| address(text).is_none()) {
             Some((host, port)) => (host, Some(port.parse().ok()?)),
             None => (text, None),
         };
         let name = || is_name(host).then(|| Place::Name(host.to_lowercase()));
-        Some(Self { place: address(host).map(|ip| Place::Network(ip, width(ip))).or_else(name)?, port })
+        Some(Self {
+            place: address(host)
+                .map(|ip| Place::Network(ip, width(ip)))
+                .or_else(name)?,
+            port,
+        })
     }
 
     fn covers(&self, host: &str, target: SocketAddr) -> bool {
@@ -122,10 +140,17 @@ impl Reach {
     pub fn read(keys: &Section) -> Result<Self, ConfigError> {
         let mut domains = Vec::new();
         for entry in keys.list("allowed_domains")? {
-            let domain = entry.trim().trim_start_matches("*.").trim_matches('.').to_lowercase();
+            let domain = entry
+                .trim()
+                .trim_start_matches("*.")
+                .trim_matches('.')
+                .to_lowercase();
             if domain != "*" && !is_name(&domain) && address(&domain).is_none() {
                 let remedy = "write it like \"example.com\", with no scheme, port or path";
-                return Err(keys.error("allowed_domains", format!("{} is not a domain; {remedy}", quoted(entry))));
+                return Err(keys.error(
+                    "allowed_domains",
+                    format!("{} is not a domain; {remedy}", quoted(entry)),
+                ));
             }
             domains.push(domain);
         }
@@ -134,12 +159,29 @@ impl Reach {
             return Err(keys.error("allowed_domains", format!("is missing or empty; {remedy}")));
         }
         let (all, mut exceptions) = (keys.flag("allow_private"), Vec::new());
-        for entry in if all.is_ok() { Vec::new() } else { keys.list("allow_private")? } {
+        for entry in if all.is_ok() {
+            Vec::new()
+        } else {
+            keys.list("allow_private")?
+        } {
             let remedy = "write it like \"192.168.1.20\", \"192.168.1.0/24\" or \"nas.local:8080\"";
-            let invalid = || keys.error("allow_private", format!("{} is no address; {remedy}", quoted(entry)));
-            exceptions.push(Exception::parse(entry.trim()).filter(|_| entry != "true").ok_or_else(invalid)?);
+            let invalid = || {
+                keys.error(
+                    "allow_private",
+                    format!("{} is no address; {remedy}", quoted(entry)),
+                )
+            };
+            exceptions.push(
+                Exception::parse(entry.trim())
+                    .filter(|_| entry != "true")
+                    .ok_or_else(invalid)?,
+            );
         }
-        Ok(Self { domains, all_private: matches!(all, Ok(Some(true))), exceptions })
+        Ok(Self {
+            domains,
+            all_private: matches!(all, Ok(Some(true))),
+            exceptions,
+        })
     }
 
     pub fn domains(&self) -> &[String] {
@@ -152,27 +194,43 @@ impl Reach {
         let covers = |domain: &String| match address(host) {
             _ if domain == "*" => true,
             Some(ip) => address(domain) == Some(ip),
-            None => host.strip_suffix(domain.as_str()).is_some_and(|rest| rest.is_empty() || rest.ends_with('.')),
+            None => host
+                .strip_suffix(domain.as_str())
+                .is_some_and(|rest| rest.is_empty() || rest.ends_with('.')),
         };
         match self.domains.iter().any(covers) {
             true => Ok(()),
-            false => Err(format!("{} is not allowed; the owner can add it to web.allowed_domains", quoted(host))),
+            false => Err(format!(
+                "{} is not allowed; the owner can add it to web.allowed_domains",
+                quoted(host)
+            )),
         }
     }
 
     /// Those of the host's addresses that may be connected to, if there are any.
-    pub fn check_addresses(&self, url: &Url, mut found: Vec<SocketAddr>) -> Result<Vec<SocketAddr>, String> {
+    pub fn check_addresses(
+        &self,
+        url: &Url,
+        mut found: Vec<SocketAddr>,
+    ) -> Result<Vec<SocketAddr>, String> {
         let (host, first) = (host_of(url), found.first().map(|first| scope(first.ip())));
         found.retain(|target| match scope(target.ip()) {
             Scope::Public => true,
             Scope::Reserved => false,
             Scope::Loopback | Scope::Private if self.all_private => true,
-            _ => self.exceptions.iter().any(|exception| exception.covers(host, *target)),
+            _ => self
+                .exceptions
+                .iter()
+                .any(|exception| exception.covers(host, *target)),
         });
         let problem = match first {
             _ if !found.is_empty() => return Ok(found),
-            Some(Scope::Loopback | Scope::Private) => "a private address; the owner can list it in web.allow_private",
-            Some(Scope::LinkLocal) => "a link-local address; the owner can list the address in web.allow_private",
+            Some(Scope::Loopback | Scope::Private) => {
+                "a private address; the owner can list it in web.allow_private"
+            }
+            Some(Scope::LinkLocal) => {
+                "a link-local address; the owner can list the address in web.allow_private"
+            }
             _ => "a reserved address, which is always refused",
         };
         Err(format!("{} is {problem}", quoted(host)))
@@ -183,11 +241,21 @@ pub fn look_up(url: &Url) -> Result<Vec<SocketAddr>, String> {
     let (host, port, (done, result)) = (url.origin.host.clone(), url.port(), channel());
     // On a thread of its own, as a lookup has no time limit.
     let _ = spawn("lookup", move || {
-        let found = resolve_local(&host).ok().and_then(|host| format!("{host}:{port}").to_socket_addrs().ok());
+        let found = resolve_local(&host)
+            .ok()
+            .and_then(|host| format!("{host}:{port}").to_socket_addrs().ok());
         let _ = done.send(found.into_iter().flatten().collect::<Vec<_>>());
     });
-    let found = result.recv_timeout(LOOKUP).ok().filter(|found| !found.is_empty());
-    found.ok_or_else(|| format!("{} cannot be found; check the name and the network", quoted(host_of(url))))
+    let found = result
+        .recv_timeout(LOOKUP)
+        .ok()
+        .filter(|found| !found.is_empty());
+    found.ok_or_else(|| {
+        format!(
+            "{} cannot be found; check the name and the network",
+            quoted(host_of(url))
+        )
+    })
 }
 
 /// These only judge addresses. Nothing is looked up or connected to.
@@ -197,26 +265,54 @@ mod tests {
     use crate::config::Document;
 
     fn reach(keys: &str) -> Result<Reach, String> {
-        Reach::read(&Document::parse("config", keys).unwrap().root()).map_err(|error| error.to_string())
+        Reach::read(&Document::parse("config", keys).unwrap().root())
+            .map_err(|error| error.to_string())
     }
 
     fn passes(allowed: &str, host: &str, ips: &str) -> Vec<String> {
-        let (reach, url) = (format!("allowed_domains = '*'\nallow_private = {allowed}"), format!("http://{host}"));
+        let (reach, url) = (
+            format!("allowed_domains = '*'\nallow_private = {allowed}"),
+            format!("http://{host}"),
+        );
         let (reach, url) = (self::reach(&reach).unwrap(), Url::parse(&url).unwrap());
-        let found = ips.split(' ').map(|ip| SocketAddr::new(ip.parse().unwrap(), url.port())).collect();
-        reach.check_addresses(&url, found).unwrap_or_default().iter().map(|it| it.ip().to_string()).collect()
+        let found = ips
+            .split(' ')
+            .map(|ip| SocketAddr::new(ip.parse().unwrap(), url.port()))
+            .collect();
+        reach
+            .check_addresses(&url, found)
+            .unwrap_or_default()
+            .iter()
+            .map(|it| it.ip().to_string())
+            .collect()
     }
 
     #[test]
     fn every_address_has_its_scope_however_it_is_wrapped() {
         for (expected, ips) in [
-            (Scope::Public, "93.184.216.34 172.32.0.1 100.128.0.1 2606:4700::1 ::ffff:8.8.8.8 64:ff9b::808:808"),
-            (Scope::Loopback, "127.0.0.1 127.9.9.9 ::1 ::ffff:127.0.0.1 64:ff9b::7f00:1 2002:7f00:1::"),
-            (Scope::Private, "10.0.0.1 172.16.0.1 172.31.9.9 192.168.1.1 100.64.0.1 fd12::1 ::ffff:10.0.0.1"),
-            (Scope::LinkLocal, "169.254.0.9 fe80::1 ::ffff:169.254.0.9 2002:a9fe:9::"),
-            (Scope::Reserved, "0.0.0.0 0.1.2.3 224.0.0.1 255.255.255.255 :: ::127.0.0.1 ff02::1 2001::1 64:ff9b:1::1"),
+            (
+                Scope::Public,
+                "93.184.216.34 172.32.0.1 100.128.0.1 2606:4700::1 ::ffff:8.8.8.8 64:ff9b::808:808",
+            ),
+            (
+                Scope::Loopback,
+                "127.0.0.1 127.9.9.9 ::1 ::ffff:127.0.0.1 64:ff9b::7f00:1 2002:7f00:1::",
+            ),
+            (
+                Scope::Private,
+                "10.0.0.1 172.16.0.1 172.31.9.9 192.168.1.1 100.64.0.1 fd12::1 ::ffff:10.0.0.1",
+            ),
+            (
+                Scope::LinkLocal,
+                "169.254.0.9 fe80::1 ::ffff:169.254.0.9 2002:a9fe:9::",
+            ),
+            (
+                Scope::Reserved,
+                "0.0.0.0 0.1.2.3 224.0.0.1 255.255.255.255 :: ::127.0.0.1 ff02::1 2001::1 64:ff9b:1::1",
+            ),
         ] {
-            ips.split(' ').for_each(|ip| assert_eq!(scope(ip.parse().unwrap()), expected, "{ip}"));
+            ips.split(' ')
+                .for_each(|ip| assert_eq!(scope(ip.parse().unwrap()), expected, "{ip}"));
         }
     }
 
@@ -224,29 +320,74 @@ mod tests {
     fn only_the_addresses_that_are_allowed_are_kept() {
         let all = "8.8.8.8 127.0.0.1 192.168.1.7 192.168.2.7 fd12::1 169.254.0.9 0.0.0.0";
         assert_eq!(passes("false", "a.example", all), ["8.8.8.8"]);
-        assert_eq!(passes("true", "a.example", all).join(" "), "8.8.8.8 127.0.0.1 192.168.1.7 192.168.2.7 fd12::1");
-        assert_eq!(passes("['192.168.1.0/24', 'fd12::/16']", "a.example", all), ["8.8.8.8", "192.168.1.7", "fd12::1"]);
-        assert_eq!(passes("['169.254.0.9', '0.0.0.0']", "a.example", all), ["8.8.8.8", "169.254.0.9"]);
-        assert_eq!(passes("['NAS.local:81']", "nas.local.:81", "10.0.0.1 169.254.0.9"), ["10.0.0.1"]);
+        assert_eq!(
+            passes("true", "a.example", all).join(" "),
+            "8.8.8.8 127.0.0.1 192.168.1.7 192.168.2.7 fd12::1"
+        );
+        assert_eq!(
+            passes("['192.168.1.0/24', 'fd12::/16']", "a.example", all),
+            ["8.8.8.8", "192.168.1.7", "fd12::1"]
+        );
+        assert_eq!(
+            passes("['169.254.0.9', '0.0.0.0']", "a.example", all),
+            ["8.8.8.8", "169.254.0.9"]
+        );
+        assert_eq!(
+            passes("['NAS.local:81']", "nas.local.:81", "10.0.0.1 169.254.0.9"),
+            ["10.0.0.1"]
+        );
         assert!(passes("['nas.local:81']", "nas.local", "10.0.0.1").is_empty());
         assert!(passes("['nas.local']", "a.nas.local", "10.0.0.1").is_empty());
     }
 
     #[test]
     fn a_domain_covers_its_subdomains_and_nothing_that_only_looks_like_it() {
-        let reach = reach("allowed_domains = ['Good.example', '*.wild.example', '0.0.1', '::1']").unwrap();
-        let allows = |host: &str| reach.check_domain(&Url::parse(&format!("http://{host}")).unwrap()).is_ok();
-        assert!(["good.example", "a.b.GOOD.example.", "x.wild.example", "[::1]:80"].into_iter().all(allows));
-        assert!(!["notgood.example", "good.example.bad", "bad?.good.example", "127.0.0.1"].into_iter().any(allows));
+        let reach =
+            reach("allowed_domains = ['Good.example', '*.wild.example', '0.0.1', '::1']").unwrap();
+        let allows = |host: &str| {
+            reach
+                .check_domain(&Url::parse(&format!("http://{host}")).unwrap())
+                .is_ok()
+        };
+        assert!(
+            [
+                "good.example",
+                "a.b.GOOD.example.",
+                "x.wild.example",
+                "[::1]:80"
+            ]
+            .into_iter()
+            .all(allows)
+        );
+        assert!(
+            ![
+                "notgood.example",
+                "good.example.bad",
+                "bad?.good.example",
+                "127.0.0.1"
+            ]
+            .into_iter()
+            .any(allows)
+        );
     }
 
     #[test]
     fn a_mistaken_entry_is_refused() {
-        for keys in ["", "allowed_domains = []", "allowed_domains = ['https://a.example']", "allowed_domains = ['']"] {
-            assert!(reach(keys).err().unwrap().contains("allowed_domains"), "{keys}");
+        for keys in [
+            "",
+            "allowed_domains = []",
+            "allowed_domains = ['https://a.example']",
+            "allowed_domains = ['']",
+        ] {
+            assert!(
+                reach(keys).err().unwrap().contains("allowed_domains"),
+                "{keys}"
+            );
         }
         for entry in ["'10.0.0.0/33'", "'a:b'", "['*']", "'true'", "5"] {
-            let error = reach(&format!("allowed_domains = '*'\nallow_private = {entry}")).err().unwrap();
+            let error = reach(&format!("allowed_domains = '*'\nallow_private = {entry}"))
+                .err()
+                .unwrap();
             assert!(error.contains("config:2: allow_private"), "{error}");
         }
     }

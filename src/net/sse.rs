@@ -13,7 +13,10 @@ pub fn next_data(stream: &mut dyn BufRead) -> io::Result<Option<String>> {
         let room = LARGEST_EVENT.saturating_sub(data.as_ref().map_or(0, Vec::len));
         let length = Read::take(&mut *stream, room as u64).read_until(b'\n', &mut line)?;
         if length == room {
-            return Err(io::Error::new(io::ErrorKind::InvalidData, "an event is over the limit of 1 MiB"));
+            return Err(io::Error::new(
+                io::ErrorKind::InvalidData,
+                "an event is over the limit of 1 MiB",
+            ));
         }
         let line = line.trim_ascii_end();
         if let Some(more) = line.strip_prefix(b"data:") {
@@ -36,8 +39,9 @@ mod tests {
     fn events_are_read_whatever_the_chunks_and_line_ends() {
         let text = ": ping\r\n\r\nevent: a\r\ndata: 21°\r\ndata:C\r\n\r\n\ndata: last";
         let mut stream = io::BufReader::with_capacity(1, text.as_bytes());
-        let events: Vec<String> =
-            std::iter::from_fn(|| next_data(&mut stream).unwrap()).filter(|data| !data.is_empty()).collect();
+        let events: Vec<String> = std::iter::from_fn(|| next_data(&mut stream).unwrap())
+            .filter(|data| !data.is_empty())
+            .collect();
         assert_eq!(events, ["21°\nC", "last"]);
     }
 

@@ -11,14 +11,21 @@ use rustls::pki_types::ServerName;
 use super::tls;
 
 /// Tries each address of `host` for `patience`. A read or a write then waits for `silence` at most.
-pub fn connect(host: &str, port: u16, patience: Duration, silence: Duration) -> io::Result<TcpStream> {
+pub fn connect(
+    host: &str,
+    port: u16,
+    patience: Duration,
+    silence: Duration,
+) -> io::Result<TcpStream> {
     let mut socket = Err(io::Error::other("the name has no address"));
     for address in (host.trim_matches(['[', ']']), port).to_socket_addrs()? {
         socket = socket.or_else(|_| TcpStream::connect_timeout(&address, patience));
     }
     let socket = socket?;
     socket.set_nodelay(true)?;
-    socket.set_read_timeout(Some(silence)).and(socket.set_write_timeout(Some(silence)))?;
+    socket
+        .set_read_timeout(Some(silence))
+        .and(socket.set_write_timeout(Some(silence)))?;
     Ok(socket)
 }
 

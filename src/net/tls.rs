@@ -20,14 +20,18 @@ pub fn provider() -> Arc<CryptoProvider> {
 
 /// The file of authorities that the environment names.
 pub fn authorities_file() -> Option<PathBuf> {
-    std::env::var_os("SSL_CERT_FILE").filter(|path| !path.is_empty()).map(PathBuf::from)
+    std::env::var_os("SSL_CERT_FILE")
+        .filter(|path| !path.is_empty())
+        .map(PathBuf::from)
 }
 
 /// What every client trusts: its own `ca_file`, else the file that the environment names. `None` means the public roots.
 pub fn authorities(ca_file: Option<&Path>) -> Result<Option<Vec<CertificateDer<'static>>>, String> {
     match (ca_file, authorities_file()) {
         (Some(path), _) => read_certificates(path).map(Some),
-        (None, Some(path)) => read_certificates(&path).map(Some).map_err(|why| format!("SSL_CERT_FILE: {why}")),
+        (None, Some(path)) => read_certificates(&path)
+            .map(Some)
+            .map_err(|why| format!("SSL_CERT_FILE: {why}")),
         (None, None) => Ok(None),
     }
 }
@@ -36,21 +40,35 @@ fn read_certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, String
     let pem = files::read(path).map_err(pem::Error::Io);
     match pem.and_then(|pem| CertificateDer::pem_slice_iter(&pem).collect::<Result<Vec<_>, _>>()) {
         Ok(certificates) if !certificates.is_empty() => Ok(certificates),
-        Ok(_) => Err(format!("{} holds no certificate; it must be a PEM file", path.display())),
-        Err(error) => Err(format!("{} cannot be read ({error}); give the path of a PEM certificate", path.display())),
+        Ok(_) => Err(format!(
+            "{} holds no certificate; it must be a PEM file",
+            path.display()
+        )),
+        Err(error) => Err(format!(
+            "{} cannot be read ({error}); give the path of a PEM certificate",
+            path.display()
+        )),
     }
 }
 
 /// Trusts the [`authorities`]. `identity` is a certificate and its key.
-pub fn client(ca_file: Option<&Path>, identity: Option<(&Path, &Path)>) -> Result<Arc<ClientConfig>, String> {
+pub fn client(
+    ca_file: Option<&Path>,
+    identity: Option<(&Path, &Path)>,
+) -> Result<Arc<ClientConfig>, String> {
     let mut roots = RootCertStore::empty();
     match authorities(ca_file)? {
         Some(certificates) => drop(roots.add_parsable_certificates(certificates)),
         None => roots.extend(webpki_roots::TLS_SERVER_ROOTS.iter().cloned()),
     }
-    let builder = ClientConfig::builder_with_provider(provider()).with_safe_default_protocol_versions();
-    let builder = builder.map_err(|error| error.to_string())?.with_root_certificates(roots);
-    let Some((certificate, key_path)) = identity else { return Ok(Arc::new(builder.with_no_client_auth())) };
+    let builder =
+        ClientConfig::builder_with_provider(provider()).with_safe_default_protocol_versions();
+    let builder = builder
+        .map_err(|error| error.to_string())?
+        .with_root_certificates(roots);
+    let Some((certificate, key_path)) = identity else {
+        return Ok(Arc::new(builder.with_no_client_auth()));
+    };
     let unusable = |error: &dyn std::fmt::Display| {
         format!(
             "{} cannot be used ({error}); it must be the certificate's key, as PEM without a passphrase",
@@ -59,7 +77,10 @@ pub fn client(ca_file: Option<&Path>, identity: Option<(&Path, &Path)>) -> Resul
     };
     let key = files::read(key_path).map_err(|error| unusable(&error))?;
     let key = PrivateKeyDer::from_pem_slice(&key).map_err(|error| unusable(&error))?;
-    builder.with_client_auth_cert(read_certificates(certificate)?, key).map(Arc::new).map_err(|error| unusable(&error))
+    builder
+        .with_client_auth_cert(read_certificates(certificate)?, key)
+        .map(Arc::new)
+        .map_err(|error| unusable(&error))
 }
 
 /// The TLS error inside an I/O error, if that is what it is.
@@ -68,9 +89,13 @@ pub fn cause(error: &std::io::Error) -> Option<&rustls::Error> {
 }
 
 pub fn explain(error: &rustls::Error) -> String {
-    use CertificateError::{NotValidForName, NotValidForNameContext, NotValidYet, NotValidYetContext, UnknownIssuer};
+    use CertificateError::{
+        NotValidForName, NotValidForNameContext, NotValidYet, NotValidYetContext, UnknownIssuer,
+    };
     let remedy = match error {
-        rustls::Error::InvalidCertificate(NotValidYet | NotValidYetContext { .. }) if !calendar_is_set() => {
+        rustls::Error::InvalidCertificate(NotValidYet | NotValidYetContext { .. })
+            if !calendar_is_set() =>
+        {
             return "the clock is not set, so its certificate cannot be checked; this ends when the time is synchronised".into();
         }
         rustls::Error::InvalidCertificate(UnknownIssuer) => {
@@ -79,8 +104,12 @@ pub fn explain(error: &rustls::Error) -> String {
         rustls::Error::InvalidCertificate(NotValidForName | NotValidForNameContext { .. }) => {
             "use a name that the certificate lists; a .local name may need a line in /etc/hosts"
         }
-        rustls::Error::InvalidCertificate(_) => "check the server's certificate and this board's clock",
-        rustls::Error::AlertReceived(_) => "the server may want a client certificate that it trusts",
+        rustls::Error::InvalidCertificate(_) => {
+            "check the server's certificate and this board's clock"
+        }
+        rustls::Error::AlertReceived(_) => {
+            "the server may want a client certificate that it trusts"
+        }
         _ => "check that the port speaks TLS",
     };
     format!("TLS failed: {error}; {remedy}")

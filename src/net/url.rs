@@ -24,27 +24,52 @@ impl Url {
     /// The error does not repeat the URL, which may hold a key.
     pub fn parse(text: &str) -> Result<Self, String> {
         if text.len() > LONGEST {
-            return Err(format!("is over the limit of {LONGEST} bytes; use a shorter URL"));
+            return Err(format!(
+                "is over the limit of {LONGEST} bytes; use a shorter URL"
+            ));
         }
         let text = text.trim().split('#').next().unwrap_or_default();
         let (scheme, rest) = text.split_once("://").unwrap_or_default();
-        let (place, target) = rest.split_at_checked(rest.find(['/', '?']).unwrap_or(rest.len())).unwrap_or_default();
+        let (place, target) = rest
+            .split_at_checked(rest.find(['/', '?']).unwrap_or(rest.len()))
+            .unwrap_or_default();
         if place.contains('@') {
             return Err("must not hold a user or a password; send those in a header".into());
         }
-        let origin = Address::parse(&format!("{scheme}://{place}"), &["http", "https"], "https://example.com/page")?;
+        let origin = Address::parse(
+            &format!("{scheme}://{place}"),
+            &["http", "https"],
+            "https://example.com/page",
+        )?;
         let slash = if target.starts_with('/') { "" } else { "/" };
-        Ok(Self { origin, target: format!("{slash}{}", escape_all_but("-._~!$&'()*+,;=:@/?%[]", target)) })
+        Ok(Self {
+            origin,
+            target: format!(
+                "{slash}{}",
+                escape_all_but("-._~!$&'()*+,;=:@/?%[]", target)
+            ),
+        })
     }
 
     /// A service's endpoint from the key `url`, which may give the server alone or the whole of `path` too.
-    pub fn of_service(keys: &Section, usual: Option<&str>, path: &str) -> Result<Self, ConfigError> {
-        let missing = || keys.error("url", "is missing; add the server's, like url = \"http://192.168.1.5:8888\"");
+    pub fn of_service(
+        keys: &Section,
+        usual: Option<&str>,
+        path: &str,
+    ) -> Result<Self, ConfigError> {
+        let missing = || {
+            keys.error(
+                "url",
+                "is missing; add the server's, like url = \"http://192.168.1.5:8888\"",
+            )
+        };
         let text = keys.text("url")?.or(usual).ok_or_else(missing)?;
         let url = Self::parse(text).map_err(|problem| keys.error("url", problem))?;
         let given = url.target.trim_end_matches('/');
         let target = match given {
-            _ if given.contains('?') => return Err(keys.error("url", "must not have a query; remove it from the ?")),
+            _ if given.contains('?') => {
+                return Err(keys.error("url", "must not have a query; remove it from the ?"));
+            }
             _ if given.ends_with(path) => given.into(),
             _ if path.starts_with(&format!("{given}/")) => path.into(),
             _ => format!("{given}{path}"),
@@ -53,25 +78,46 @@ impl Url {
     }
 
     pub fn with_query(&self, fields: &[(&str, &str)]) -> Self {
-        Self { origin: self.origin.clone(), target: format!("{}?{}", self.target, form(fields)) }
+        Self {
+            origin: self.origin.clone(),
+            target: format!("{}?{}", self.target, form(fields)),
+        }
     }
 
     pub fn port(&self) -> u16 {
-        self.origin.port.unwrap_or(if self.origin.scheme == "https" { 443 } else { 80 })
+        self.origin
+            .port
+            .unwrap_or(if self.origin.scheme == "https" {
+                443
+            } else {
+                80
+            })
     }
 
     /// Where a link or a redirect on this page leads.
     pub fn join(&self, link: &str) -> Result<Self, String> {
         let link = link.trim().split('#').next().unwrap_or_default();
         let own_path = self.target.split('?').next().unwrap_or_default();
-        let (path, query) = link.split_at_checked(link.find('?').unwrap_or(link.len())).unwrap_or_default();
+        let (path, query) = link
+            .split_at_checked(link.find('?').unwrap_or(link.len()))
+            .unwrap_or_default();
         let whole = match path {
             _ if link.is_empty() => self.to_string(),
             _ if path.starts_with("//") => format!("{}:{link}", self.origin.scheme),
-            _ if path.split('/').next().is_some_and(|first| first.contains(':')) => link.into(),
+            _ if path
+                .split('/')
+                .next()
+                .is_some_and(|first| first.contains(':')) =>
+            {
+                link.into()
+            }
             "" => format!("{}{own_path}{query}", self.origin),
             _ => {
-                let folder = own_path.rsplit_once('/').filter(|_| !path.starts_with('/')).unwrap_or_default().0;
+                let folder = own_path
+                    .rsplit_once('/')
+                    .filter(|_| !path.starts_with('/'))
+                    .unwrap_or_default()
+                    .0;
                 let mut steps: Vec<&str> = folder.split('/').skip(1).collect();
                 for step in path.strip_prefix('/').unwrap_or(path).split('/') {
                     match step {
@@ -101,9 +147,22 @@ mod tests {
     #[test]
     fn what_people_write_is_escaped_and_what_hides_its_host_is_refused() {
         let url = Url::parse(" HTTPS://Example.com:8443?q=grüne bohnen%21#top").unwrap();
-        assert_eq!(url.to_string(), "https://example.com:8443/?q=gr%C3%BCne%20bohnen%21");
-        let hidden = ["http://good.example@bad.example/", "http://bad.example\\.good.example/", "http://a b/"];
-        for text in hidden.into_iter().chain(["file:///etc/passwd", "example.com", "http://", "http://a:99999", ""]) {
+        assert_eq!(
+            url.to_string(),
+            "https://example.com:8443/?q=gr%C3%BCne%20bohnen%21"
+        );
+        let hidden = [
+            "http://good.example@bad.example/",
+            "http://bad.example\\.good.example/",
+            "http://a b/",
+        ];
+        for text in hidden.into_iter().chain([
+            "file:///etc/passwd",
+            "example.com",
+            "http://",
+            "http://a:99999",
+            "",
+        ]) {
             assert!(Url::parse(text).is_err(), "{text}");
         }
     }
@@ -127,9 +186,20 @@ mod tests {
 
     #[test]
     fn a_service_is_named_by_its_server_or_its_endpoint() {
-        for (given, target) in [("", "/v1/x"), ("/v1", "/v1/x"), ("/v1/x/", "/v1/x"), ("/proxy/", "/proxy/v1/x")] {
-            let document = Document::parse("", &format!("url = 'http://a.example{given}'")).unwrap();
-            assert_eq!(Url::of_service(&document.root(), None, "/v1/x").unwrap().target, target);
+        for (given, target) in [
+            ("", "/v1/x"),
+            ("/v1", "/v1/x"),
+            ("/v1/x/", "/v1/x"),
+            ("/proxy/", "/proxy/v1/x"),
+        ] {
+            let document =
+                Document::parse("", &format!("url = 'http://a.example{given}'")).unwrap();
+            assert_eq!(
+                Url::of_service(&document.root(), None, "/v1/x")
+                    .unwrap()
+                    .target,
+                target
+            );
         }
     }
 }

@@ -40,27 +40,54 @@ impl Socket {
             let value = HeaderValue::from_str(&format!("Bearer {token}")).map_err(|_| invalid())?;
             request.headers_mut().insert("authorization", value);
         }
-        let (host, is_secure) = (request.uri().host().ok_or_else(invalid)?, request.uri().scheme_str() != Some("ws"));
-        let stream = Stream::connect(host, request.uri().port_u16().unwrap_or(if is_secure { 443 } else { 80 }))
-            .and_then(|stream| if is_secure { stream.secure(host, authority) } else { Ok(stream) })
-            .map_err(|error| format!("{host} cannot be reached: {error}"))?;
-        let config = WebSocketConfig::default().read_buffer_size(BUFFER).write_buffer_size(0);
-        let config = config.max_message_size(Some(LARGEST_MESSAGE)).max_frame_size(Some(LARGEST_MESSAGE));
+        let (host, is_secure) = (
+            request.uri().host().ok_or_else(invalid)?,
+            request.uri().scheme_str() != Some("ws"),
+        );
+        let stream = Stream::connect(
+            host,
+            request
+                .uri()
+                .port_u16()
+                .unwrap_or(if is_secure { 443 } else { 80 }),
+        )
+        .and_then(|stream| {
+            if is_secure {
+                stream.secure(host, authority)
+            } else {
+                Ok(stream)
+            }
+        })
+        .map_err(|error| format!("{host} cannot be reached: {error}"))?;
+        let config = WebSocketConfig::default()
+            .read_buffer_size(BUFFER)
+            .write_buffer_size(0);
+        let config = config
+            .max_message_size(Some(LARGEST_MESSAGE))
+            .max_frame_size(Some(LARGEST_MESSAGE));
         match tungstenite::client::client_with_config(request, stream, Some(config)) {
             Ok((socket, _)) => Ok(Self(socket)),
-            Err(HandshakeError::Interrupted(_)) => Err("the WebSocket was not accepted in time".into()),
-            Err(HandshakeError::Failure(error)) => Err(format!("the WebSocket was not accepted: {error}")),
+            Err(HandshakeError::Interrupted(_)) => {
+                Err("the WebSocket was not accepted in time".into())
+            }
+            Err(HandshakeError::Failure(error)) => {
+                Err(format!("the WebSocket was not accepted: {error}"))
+            }
         }
     }
 
     pub fn send(&mut self, message: &Json) -> Result<(), String> {
-        self.0.send(Message::text(message.to_string())).map_err(broken)
+        self.0
+            .send(Message::text(message.to_string()))
+            .map_err(broken)
     }
 
     /// With no `deadline` it finds a dead connection by pings; with one, that is the caller's job.
     pub fn receive(&mut self, deadline: Option<Moment>, closing: &Cancel) -> Result<Heard, String> {
         let stream = self.0.get_ref().clone();
-        closing.interruptible(move || stream.close(), || self.read(deadline)).unwrap_or(Ok(Heard::Closed(None)))
+        closing
+            .interruptible(move || stream.close(), || self.read(deadline))
+            .unwrap_or(Ok(Heard::Closed(None)))
     }
 
     fn read(&mut self, deadline: Option<Moment>) -> Result<Heard, String> {
@@ -70,9 +97,16 @@ impl Socket {
             if left.is_zero() {
                 return Ok(Heard::Nothing);
             }
-            self.0.get_ref().set_timeout(left).map_err(|error| broken(error.into()))?;
+            self.0
+                .get_ref()
+                .set_timeout(left)
+                .map_err(|error| broken(error.into()))?;
             match self.0.read() {
-                Ok(Message::Text(text)) => return Ok(Heard::Message(parse_json(text.as_bytes()).unwrap_or_default())),
+                Ok(Message::Text(text)) => {
+                    return Ok(Heard::Message(
+                        parse_json(text.as_bytes()).unwrap_or_default(),
+                    ));
+                }
                 Ok(Message::Close(frame)) => {
                     // Sends the library's own answer to it.
                     let _ = self.0.flush();
@@ -82,8 +116,13 @@ impl Socket {
                 Err(Error::Io(error)) if is_silence(&error) => match deadline {
                     Some(_) => {}
                     _ if error.kind() == std::io::ErrorKind::Interrupted => {}
-                    _ if std::mem::replace(&mut pinged, true) => return Err("the connection fell silent".into()),
-                    _ => self.0.send(Message::Ping(Default::default())).map_err(broken)?,
+                    _ if std::mem::replace(&mut pinged, true) => {
+                        return Err("the connection fell silent".into());
+                    }
+                    _ => self
+                        .0
+                        .send(Message::Ping(Default::default()))
+                        .map_err(broken)?,
                 },
                 Err(error) => return Err(broken(error)),
             }

@@ -23,11 +23,15 @@ impl Allowance {
 
     pub fn spend(&self, most: usize) -> Result<(), String> {
         let store = lock(&self.0);
-        let mut slots: Vec<(Stamp, usize)> =
-            store.get(KEY).and_then(|slots| serde_json::from_str(&slots).ok()).unwrap_or_default();
+        let mut slots: Vec<(Stamp, usize)> = store
+            .get(KEY)
+            .and_then(|slots| serde_json::from_str(&slots).ok())
+            .unwrap_or_default();
         slots.retain(|(start, _)| start.age() < KEPT);
         if slots.iter().map(|(_, count)| count).sum::<usize>() >= most {
-            let wait = slots.first().map_or(KEPT, |(start, _)| KEPT.saturating_sub(start.age()));
+            let wait = slots
+                .first()
+                .map_or(KEPT, |(start, _)| KEPT.saturating_sub(start.age()));
             return Err(format!(
                 "the limit of {most} actions an hour by a model is used up (autonomy.max_actions_per_hour); try again in \
                  {}, or use a plain command",
@@ -38,7 +42,11 @@ impl Allowance {
             Some((_, count)) => *count += 1,
             None => slots.push((Stamp::now(), 1)),
         }
-        store.put(KEY, &serde_json::to_string(&slots).unwrap_or_default(), KEPT);
+        store.put(
+            KEY,
+            &serde_json::to_string(&slots).unwrap_or_default(),
+            KEPT,
+        );
         Ok(())
     }
 }

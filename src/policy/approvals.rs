@@ -51,7 +51,12 @@ impl Pending {
     pub fn subject(&self) -> String {
         match self.action.get("untrusted") {
             Some(_) => format!("Request {}", self.id),
-            None => self.text.split(&format!(":{MARGIN}")).next().unwrap_or_default().into(),
+            None => self
+                .text
+                .split(&format!(":{MARGIN}"))
+                .next()
+                .unwrap_or_default()
+                .into(),
         }
     }
 
@@ -88,7 +93,10 @@ impl Approvals {
     }
 
     /// Replaces the one that is told of each change to the list. It must not block. An expiry is no change.
-    #[cfg_attr(not(feature = "full"), allow(dead_code, reason = "only the gateway watches"))]
+    #[cfg_attr(
+        not(feature = "full"),
+        allow(dead_code, reason = "only the gateway watches")
+    )]
     pub fn watch(&self, watcher: Box<dyn Fn() + Send>) {
         *lock(&self.watcher) = Some(watcher);
     }
@@ -99,7 +107,10 @@ impl Approvals {
         let mut list: Vec<Pending> = serde_json::from_str(&before).unwrap_or_default();
         list.retain(|pending| pending.asked.age() < self.timeout() + GRACE);
         let result = change(&mut list);
-        if let Some(after) = serde_json::to_string(&list).ok().filter(|after| *after != before) {
+        if let Some(after) = serde_json::to_string(&list)
+            .ok()
+            .filter(|after| *after != before)
+        {
             self.store.put(KEY, &after, self.timeout() + GRACE);
             lock(&self.watcher).iter().for_each(|tell| tell());
         }
@@ -115,7 +126,14 @@ impl Approvals {
     }
 
     /// `exchange` lists the requests that the same message has raised so far; a bare yes will answer them together.
-    pub fn ask(&self, asker: &Sender, action: Json, text: String, terms: Terms, exchange: &[&str]) -> Pending {
+    pub fn ask(
+        &self,
+        asker: &Sender,
+        action: Json,
+        text: String,
+        terms: Terms,
+        exchange: &[&str],
+    ) -> Pending {
         let pending = Pending {
             id: random_id(5),
             text,
@@ -132,7 +150,10 @@ impl Approvals {
                 other.topical = exchange.contains(&other.id.as_str());
             }
             if list.len() >= MOST {
-                let askers: Vec<&str> = list.iter().map(|other| other.asker.conversation.as_str()).collect();
+                let askers: Vec<&str> = list
+                    .iter()
+                    .map(|other| other.asker.conversation.as_str())
+                    .collect();
                 list.remove(first_to_go(&askers));
             }
             list.push(pending.clone());
@@ -174,21 +195,33 @@ impl Approvals {
 
     /// Takes what a bare yes or no from `sender` answers. An entry is an error if it has expired.
     pub fn take_topical(&self, sender: &Sender) -> Vec<Result<Pending, String>> {
-        let taken: Vec<Pending> =
-            self.edit(|list| list.extract_if(.., |pending| pending.is_topical_for(sender)).collect());
-        taken.into_iter().map(|pending| self.unless_expired(pending)).collect()
+        let taken: Vec<Pending> = self.edit(|list| {
+            list.extract_if(.., |pending| pending.is_topical_for(sender))
+                .collect()
+        });
+        taken
+            .into_iter()
+            .map(|pending| self.unless_expired(pending))
+            .collect()
     }
 
     /// Takes the request `id`, which the asker and the owner are entitled to answer.
     pub fn take(&self, sender: &Sender, id: &str) -> Result<Pending, String> {
         let entitled = |pending: &Pending| pending.asker == *sender || sender.role == Role::Owner;
         let taken = self.edit(|list| {
-            list.extract_if(.., |pending| pending.id.eq_ignore_ascii_case(id) && entitled(pending)).next()
+            list.extract_if(.., |pending| {
+                pending.id.eq_ignore_ascii_case(id) && entitled(pending)
+            })
+            .next()
         });
         // Someone who left the id out has put a one-time code in its place.
         let shown = codes::mask(id, &mut |_| true);
-        let missing =
-            || format!("no request {} is waiting for your answer; it may have expired, so ask again", quoted(&shown));
+        let missing = || {
+            format!(
+                "no request {} is waiting for your answer; it may have expired, so ask again",
+                quoted(&shown)
+            )
+        };
         self.unless_expired(taken.ok_or_else(missing)?)
     }
 
@@ -209,13 +242,21 @@ impl Approvals {
 
     /// Drops the requests of one sender, or of everyone, and counts them.
     pub fn withdraw(&self, sender: Option<&Sender>) -> usize {
-        self.edit(|list| list.extract_if(.., |pending| sender.is_none_or(|sender| pending.asker == *sender)).count())
+        self.edit(|list| {
+            list.extract_if(.., |pending| {
+                sender.is_none_or(|sender| pending.asker == *sender)
+            })
+            .count()
+        })
     }
 
     /// Never touches the disk, so `status` can call it whatever the database is doing.
     pub fn waiting(&self) -> Vec<Pending> {
-        let mut list: Vec<Pending> =
-            self.store.peek(KEY).and_then(|list| serde_json::from_str(&list).ok()).unwrap_or_default();
+        let mut list: Vec<Pending> = self
+            .store
+            .peek(KEY)
+            .and_then(|list| serde_json::from_str(&list).ok())
+            .unwrap_or_default();
         list.retain(|pending| !self.time_left(pending).is_zero());
         list
     }

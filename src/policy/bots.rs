@@ -23,7 +23,11 @@ pub struct Bots(pub Vec<Bot>);
 
 /// An entry of `list` is a tool's name, or the start of some and then `*`.
 pub fn is_listed(list: &[String], tool: &str) -> bool {
-    list.iter().any(|entry| entry.strip_suffix('*').map_or(entry == tool, |start| tool.starts_with(start)))
+    list.iter().any(|entry| {
+        entry
+            .strip_suffix('*')
+            .map_or(entry == tool, |start| tool.starts_with(start))
+    })
 }
 
 /// The bot that a channel's section sends its messages to.
@@ -48,7 +52,9 @@ impl Bots {
             let tools = keys.list("tools")?.into_iter().map(String::from).collect();
             bots.0.push(Bot {
                 name: name.into(),
-                persona: keys.text("persona")?.map_or_else(|| format!("bots/{name}/AGENT.md"), String::from),
+                persona: keys
+                    .text("persona")?
+                    .map_or_else(|| format!("bots/{name}/AGENT.md"), String::from),
                 persona_is_named: keys.has("persona"),
                 model: keys.text("model")?.map(String::from),
                 tools: keys.has("tools").then_some(tools),
@@ -61,10 +67,15 @@ impl Bots {
     /// Every `bot` key down to `depth` must name one, or its channel would answer each message with an error.
     fn check_mentions(&self, section: &Section, depth: usize) -> Result<(), ConfigError> {
         if let Ok(Some(name)) = section.text("bot") {
-            self.find(name).map_err(|problem| section.error("bot", problem))?;
+            self.find(name)
+                .map_err(|problem| section.error("bot", problem))?;
         }
         for key in section.keys().filter(|key| depth > 0 && *key != "devices") {
-            for inner in section.section(key).into_iter().chain(section.sections(key).unwrap_or_default()) {
+            for inner in section
+                .section(key)
+                .into_iter()
+                .chain(section.sections(key).unwrap_or_default())
+            {
                 self.check_mentions(&inner, depth - 1)?;
             }
         }
@@ -74,7 +85,11 @@ impl Bots {
     pub fn find(&self, name: &str) -> Result<&Bot, String> {
         self.0.iter().find(|bot| bot.name == name).ok_or_else(|| {
             let names: Vec<&str> = self.0.iter().map(|bot| bot.name.as_str()).collect();
-            let remedy = if names.is_empty() { "add a [[bots]] entry".into() } else { suggest(name, &names) };
+            let remedy = if names.is_empty() {
+                "add a [[bots]] entry".into()
+            } else {
+                suggest(name, &names)
+            };
             format!("there is no bot {}; {remedy}", quoted(name))
         })
     }
@@ -82,9 +97,13 @@ impl Bots {
     /// A bot that has left the config may use nothing, so that what it has scheduled gains no rights.
     pub fn permit(&self, sender: &Sender, tool: &str) -> Result<(), String> {
         match sender.bot().map(|name| self.find(name)).transpose()? {
-            Some(Bot { name, tools: Some(tools), .. }) if !is_listed(tools, tool) => {
-                Err(format!("the bot {name} may not use {tool}; the owner can add it to the bot's tools"))
-            }
+            Some(Bot {
+                name,
+                tools: Some(tools),
+                ..
+            }) if !is_listed(tools, tool) => Err(format!(
+                "the bot {name} may not use {tool}; the owner can add it to the bot's tools"
+            )),
             _ => Ok(()),
         }
     }

@@ -26,7 +26,11 @@ pub enum Role {
 }
 
 impl Role {
-    pub const NAMES: [(&str, Self); 3] = [("guest", Self::Guest), ("member", Self::Member), ("owner", Self::Owner)];
+    pub const NAMES: [(&str, Self); 3] = [
+        ("guest", Self::Guest),
+        ("member", Self::Member),
+        ("owner", Self::Owner),
+    ];
 }
 
 /// Whoever is asking. A model acts as the sender of the message that it answers.
@@ -39,17 +43,28 @@ pub struct Sender {
 
 impl Sender {
     pub fn new(channel: &str, name: Option<&str>, role: Role) -> Self {
-        Self { conversation: format!("{channel}/{}", name.unwrap_or("default")), role }
+        Self {
+            conversation: format!("{channel}/{}", name.unwrap_or("default")),
+            role,
+        }
     }
 
     /// The same person, talking to `bot`. `None` is the main agent.
     pub fn to_bot(&self, bot: Option<&str>) -> Self {
-        let bot = bot.map(|bot| format!("@{}", bot.replace('/', "?"))).unwrap_or_default();
-        Self { conversation: format!("{}{bot}/{}", self.channel(), self.name()), role: self.role }
+        let bot = bot
+            .map(|bot| format!("@{}", bot.replace('/', "?")))
+            .unwrap_or_default();
+        Self {
+            conversation: format!("{}{bot}/{}", self.channel(), self.name()),
+            role: self.role,
+        }
     }
 
     pub fn channel(&self) -> &str {
-        self.conversation.split(['@', '/']).next().unwrap_or_default()
+        self.conversation
+            .split(['@', '/'])
+            .next()
+            .unwrap_or_default()
     }
 
     pub fn bot(&self) -> Option<&str> {
@@ -58,11 +73,16 @@ impl Sender {
 
     /// The conversation's name within its channel.
     pub fn name(&self) -> &str {
-        self.conversation.split_once('/').map_or("", |(_, name)| name)
+        self.conversation
+            .split_once('/')
+            .map_or("", |(_, name)| name)
     }
 
     pub fn audit(&self, kind: audit::Kind, text: &str) {
-        let role = Role::NAMES.iter().find(|(_, role)| *role == self.role).map_or("", |(name, _)| name);
+        let role = Role::NAMES
+            .iter()
+            .find(|(_, role)| *role == self.role)
+            .map_or("", |(name, _)| name);
         audit::record(kind, &format!("{} ({role})", self.conversation), text);
     }
 
@@ -70,8 +90,12 @@ impl Sender {
     pub fn require(&self, least: Role, deed: &str) -> Result<(), String> {
         match least {
             _ if self.role >= least => Ok(()),
-            Role::Owner => Err(format!("only the owner may {deed}; do it from the board's own terminal")),
-            _ => Err(format!("a guest may not {deed}; ask the owner for the member role")),
+            Role::Owner => Err(format!(
+                "only the owner may {deed}; do it from the board's own terminal"
+            )),
+            _ => Err(format!(
+                "a guest may not {deed}; ask the owner for the member role"
+            )),
         }
     }
 }
@@ -114,11 +138,21 @@ pub struct Autonomy {
 impl Autonomy {
     pub fn read(section: &Section) -> Result<Self, ConfigError> {
         section.allow(&["level", "approval_timeout", "max_actions_per_hour"])?;
-        let levels = [("readonly", Level::Readonly), ("supervised", Level::Supervised), ("full", Level::Full)];
+        let levels = [
+            ("readonly", Level::Readonly),
+            ("supervised", Level::Supervised),
+            ("full", Level::Full),
+        ];
         Ok(Self {
-            level: section.choice("level", &levels)?.unwrap_or(Level::Supervised),
-            approval_timeout: section.duration("approval_timeout")?.unwrap_or(Duration::from_secs(120)),
-            max_actions: section.count("max_actions_per_hour", 1, 1_000_000)?.unwrap_or(200),
+            level: section
+                .choice("level", &levels)?
+                .unwrap_or(Level::Supervised),
+            approval_timeout: section
+                .duration("approval_timeout")?
+                .unwrap_or(Duration::from_secs(120)),
+            max_actions: section
+                .count("max_actions_per_hour", 1, 1_000_000)?
+                .unwrap_or(200),
         })
     }
 
@@ -129,9 +163,9 @@ impl Autonomy {
         }
         match manner {
             Manner::Control => Verdict::Allow,
-            _ if self.level == Level::Readonly => {
-                Verdict::Refuse("autonomy is readonly, so words switch nothing; use `pinward set`".into())
-            }
+            _ if self.level == Level::Readonly => Verdict::Refuse(
+                "autonomy is readonly, so words switch nothing; use `pinward set`".into(),
+            ),
             Manner::Guess => Verdict::Confirm,
             Manner::Words if confirm => Verdict::Confirm,
             Manner::Words | Manner::Confirmed => Verdict::Allow,
@@ -161,8 +195,16 @@ mod tests {
             (Manner::Confirmed, true),
         ];
         let row = |role, level| -> String {
-            let autonomy = Autonomy { level, approval_timeout: Duration::ZERO, max_actions: 1 };
-            let letter = |(manner, confirm)| match autonomy.judge(&Sender::new("test", None, role), manner, confirm) {
+            let autonomy = Autonomy {
+                level,
+                approval_timeout: Duration::ZERO,
+                max_actions: 1,
+            };
+            let letter = |(manner, confirm)| match autonomy.judge(
+                &Sender::new("test", None, role),
+                manner,
+                confirm,
+            ) {
                 Verdict::Allow => 'A',
                 Verdict::Confirm => 'C',
                 Verdict::Refuse(_) => 'R',

@@ -44,24 +44,40 @@ impl OtpSettings {
         keys.allow(&["secret", "resume", "devices", "tools"])?;
         let devices = keys.list("devices")?;
         if let Some(id) = devices.iter().find(|id| !outputs.contains(id)) {
-            return Err(keys.error("devices", format!("{} is not an output; {}", quoted(id), suggest(id, outputs))));
+            return Err(keys.error(
+                "devices",
+                format!("{} is not an output; {}", quoted(id), suggest(id, outputs)),
+            ));
         }
         let text = keys.text("secret")?.unwrap_or_default();
         secrets::register(text);
         let secret = from_base32(text).filter(|secret| secret.len() >= 10);
-        let secret = secret.or_else(|| keys.lacks_a_secret().then(Vec::new)).ok_or_else(|| {
-            keys.error("secret", "must be at least 16 characters of base32; `pinward secrets otp` makes one")
-        })?;
+        let secret = secret
+            .or_else(|| keys.lacks_a_secret().then(Vec::new))
+            .ok_or_else(|| {
+                keys.error(
+                    "secret",
+                    "must be at least 16 characters of base32; `pinward secrets otp` makes one",
+                )
+            })?;
         let owned = |list: Vec<&str>| list.into_iter().map(String::from).collect();
         let resume = keys.flag("resume")?.unwrap_or(true);
-        Ok(Self { secret, resume, devices: owned(devices), tools: owned(keys.list("tools")?) })
+        Ok(Self {
+            secret,
+            resume,
+            devices: owned(devices),
+            tools: owned(keys.list("tools")?),
+        })
     }
 }
 
 fn from_base32(text: &str) -> Option<Vec<u8>> {
     let (mut bytes, mut held, mut bits) = (Vec::new(), 0u32, 0);
     for letter in text.bytes().filter(|letter| !b" -=".contains(letter)) {
-        held = held << 5 | BASE32.iter().position(|digit| *digit == letter.to_ascii_uppercase())? as u32;
+        held = held << 5
+            | BASE32
+                .iter()
+                .position(|digit| *digit == letter.to_ascii_uppercase())? as u32;
         bits += 5;
         if bits >= 8 {
             bits -= 8;
@@ -72,7 +88,10 @@ fn from_base32(text: &str) -> Option<Vec<u8>> {
 }
 
 fn code_at(secret: &[u8], step: i64) -> Option<u32> {
-    let tag = hmac::sign(&hmac::Key::new(hmac::HMAC_SHA1_FOR_LEGACY_USE_ONLY, secret), &step.to_be_bytes());
+    let tag = hmac::sign(
+        &hmac::Key::new(hmac::HMAC_SHA1_FOR_LEGACY_USE_ONLY, secret),
+        &step.to_be_bytes(),
+    );
     let start = usize::from(tag.as_ref().last()? & 15);
     Some((u32::from_be_bytes(*tag.as_ref().get(start..)?.first_chunk()?) & 0x7fff_ffff) % 1_000_000)
 }
@@ -80,7 +99,10 @@ fn code_at(secret: &[u8], step: i64) -> Option<u32> {
 /// Six digits, with the space that apps show in the middle or without it.
 pub fn as_code(text: &str) -> Option<u32> {
     let digits = text.replace(' ', "");
-    digits.parse().ok().filter(|_| digits.len() == 6 && digits.bytes().all(|digit| digit.is_ascii_digit()))
+    digits
+        .parse()
+        .ok()
+        .filter(|_| digits.len() == 6 && digits.bytes().all(|digit| digit.is_ascii_digit()))
 }
 
 /// The step of the last right code, the wrong ones since, and when the last of those came.
@@ -99,9 +121,17 @@ impl Otp {
     /// With no `settings`, the config cannot be read; the file then tells whether it asked for a code to resume.
     pub fn configure(&self, settings: Option<OtpSettings>, file: PathBuf) {
         let mark = file.with_extension("required");
-        let settings = settings.unwrap_or_else(|| OtpSettings { resume: mark.exists(), ..OtpSettings::default() });
-        let _ = if settings.resume { files::update(&mark, b"") } else { std::fs::remove_file(mark) };
-        let stored = (!settings.secret.is_empty()).then(|| serde_json::from_slice(&files::read(&file).ok()?).ok());
+        let settings = settings.unwrap_or_else(|| OtpSettings {
+            resume: mark.exists(),
+            ..OtpSettings::default()
+        });
+        let _ = if settings.resume {
+            files::update(&mark, b"")
+        } else {
+            std::fs::remove_file(mark)
+        };
+        let stored = (!settings.secret.is_empty())
+            .then(|| serde_json::from_slice(&files::read(&file).ok()?).ok());
         if !settings.secret.is_empty() && !file.exists() {
             // It takes its place on the disk now, so that it can be written when the disk is full.
             let _ = write(&file, &Tries::default());
@@ -116,7 +146,10 @@ impl Otp {
     }
 
     pub fn guards_device(&self, id: &str) -> bool {
-        lock(&self.settings).devices.iter().any(|guarded| guarded == id)
+        lock(&self.settings)
+            .devices
+            .iter()
+            .any(|guarded| guarded == id)
     }
 
     pub fn guards_tool(&self, name: &str) -> bool {
@@ -135,7 +168,8 @@ impl Otp {
         }
         let (file, tries) = &mut *lock(&self.tries);
         let verdict = judge(&secret, code, unix_time() / STEP_S, tries);
-        self.has_seen_a_miss.fetch_and(verdict.is_err(), Ordering::Relaxed);
+        self.has_seen_a_miss
+            .fetch_and(verdict.is_err(), Ordering::Relaxed);
         save(file, tries);
         verdict
     }
@@ -143,7 +177,10 @@ impl Otp {
     /// Whether anything asks for codes.
     pub fn is_in_use(&self) -> bool {
         let settings = lock(&self.settings);
-        !settings.secret.is_empty() || settings.resume || !settings.devices.is_empty() || !settings.tools.is_empty()
+        !settings.secret.is_empty()
+            || settings.resume
+            || !settings.devices.is_empty()
+            || !settings.tools.is_empty()
     }
 
     /// Whether a number in a message is a code of the last minutes. The sender may learn the answer, and this counts no
@@ -165,26 +202,38 @@ impl Otp {
 }
 
 fn write(file: &Path, tries: &Tries) -> std::io::Result<()> {
-    let text = format!("{:FILE_BYTES$}", serde_json::to_string(tries).unwrap_or_default());
+    let text = format!(
+        "{:FILE_BYTES$}",
+        serde_json::to_string(tries).unwrap_or_default()
+    );
     files::update(file, text.as_bytes()).or_else(|_| files::overwrite(file, text.as_bytes()))
 }
 
 fn save(file: &Path, tries: &Tries) {
     if let Err(error) = write(file, tries) {
-        log::warn!("{} cannot be written: {error}; a restart will forget the codes tried", file.display());
+        log::warn!(
+            "{} cannot be written: {error}; a restart will forget the codes tried",
+            file.display()
+        );
     }
 }
 
 fn judge(secret: &[u8], code: u32, now: i64, tries: &mut Tries) -> Result<(), String> {
     let (used, wrong, last_wrong) = tries;
-    let lockout = wrong.checked_sub(MOST_TRIES).map_or(Duration::ZERO, |more| LOCKOUT * (1 << more.min(8)));
+    let lockout = wrong
+        .checked_sub(MOST_TRIES)
+        .map_or(Duration::ZERO, |more| LOCKOUT * (1 << more.min(8)));
     let left = lockout.saturating_sub(last_wrong.as_ref().map_or(lockout, Stamp::age));
     if !left.is_zero() {
         let left = show(Duration::from_secs(left.as_secs() + 1));
-        return Err(format!("codes are locked after {wrong} wrong ones; try again in {left}"));
+        return Err(format!(
+            "codes are locked after {wrong} wrong ones; try again in {left}"
+        ));
     }
     match (now - 1..=now + 1).rfind(|step| code_at(secret, *step) == Some(code)) {
-        Some(step) if step <= *used => Err("that code, or a later one, has been used; wait for the next".into()),
+        Some(step) if step <= *used => {
+            Err("that code, or a later one, has been used; wait for the next".into())
+        }
         Some(step) => {
             *tries = (step, 0, None);
             Ok(())
@@ -204,8 +253,15 @@ mod tests {
 
     #[test]
     fn the_codes_are_those_of_rfc_6238() {
-        assert_eq!(from_base32("gezd gnbv gy3t qojq GEZDGNBVGY3TQOJQ").unwrap(), SECRET);
-        for (time, code) in [(59, 287_082), (1_111_111_109, 81_804), (20_000_000_000, 353_130)] {
+        assert_eq!(
+            from_base32("gezd gnbv gy3t qojq GEZDGNBVGY3TQOJQ").unwrap(),
+            SECRET
+        );
+        for (time, code) in [
+            (59, 287_082),
+            (1_111_111_109, 81_804),
+            (20_000_000_000, 353_130),
+        ] {
             assert_eq!(code_at(SECRET, time / STEP_S), Some(code));
         }
     }
@@ -214,10 +270,22 @@ mod tests {
     fn a_code_counts_once_and_guessing_locks_out_the_right_one() {
         let (mut tries, code) = (Tries::default(), |step| code_at(SECRET, step).unwrap());
         assert_eq!(judge(SECRET, code(99), 100, &mut tries), Ok(()));
-        assert!(judge(SECRET, code(99), 100, &mut tries).unwrap_err().contains("used"));
+        assert!(
+            judge(SECRET, code(99), 100, &mut tries)
+                .unwrap_err()
+                .contains("used")
+        );
         for stale in 90..95 {
-            assert!(judge(SECRET, code(stale), 100, &mut tries).unwrap_err().contains("is wrong"));
+            assert!(
+                judge(SECRET, code(stale), 100, &mut tries)
+                    .unwrap_err()
+                    .contains("is wrong")
+            );
         }
-        assert!(judge(SECRET, code(100), 100, &mut tries).unwrap_err().contains("locked"));
+        assert!(
+            judge(SECRET, code(100), 100, &mut tries)
+                .unwrap_err()
+                .contains("locked")
+        );
     }
 }

@@ -2,7 +2,9 @@
 
 use serde_json::{Value as Json, json};
 
-use super::dialect::{Answer, Ask, Dialect, Format, Headers, PartialCall, append, by_role, items, kept};
+use super::dialect::{
+    Answer, Ask, Dialect, Format, Headers, PartialCall, append, by_role, items, kept,
+};
 use crate::base::message::{Message, ToolSpec};
 use crate::config::Secret;
 use crate::net::address::Address;
@@ -23,21 +25,29 @@ fn blocks(message: &Message) -> Vec<Json> {
         _ => blocks.push(json!({"type": "text", "text": message.text()})),
     }
     for call in message.calls() {
-        blocks.push(json!({"type": "tool_use", "id": call.id, "name": call.name, "input": call.arguments}));
+        blocks.push(
+            json!({"type": "tool_use", "id": call.id, "name": call.name, "input": call.arguments}),
+        );
     }
     blocks
 }
 
 /// Has the vendor cache all of the prompt up to the end of these blocks.
 fn mark(blocks: Option<&mut Json>) {
-    if let Some(last) = blocks.and_then(Json::as_array_mut).and_then(|blocks| blocks.last_mut()) {
+    if let Some(last) = blocks
+        .and_then(Json::as_array_mut)
+        .and_then(|blocks| blocks.last_mut())
+    {
         last["cache_control"] = json!({"type": "ephemeral"});
     }
 }
 
 impl Dialect for Anthropic {
     fn base(&self, path: &str) -> String {
-        format!("{}/v1", path.trim_end_matches("/messages").trim_end_matches("/v1"))
+        format!(
+            "{}/v1",
+            path.trim_end_matches("/messages").trim_end_matches("/v1")
+        )
     }
 
     fn endpoint(&self, base: &str, _: &str) -> String {
@@ -46,7 +56,10 @@ impl Dialect for Anthropic {
 
     fn headers(&self, key: Option<&Secret>, _: &Address, _: &Request) -> Headers {
         let key = key.map(|key| ("x-api-key", key.expose().into()));
-        [("anthropic-version", "2023-06-01".into())].into_iter().chain(key).collect()
+        [("anthropic-version", "2023-06-01".into())]
+            .into_iter()
+            .chain(key)
+            .collect()
     }
 }
 
@@ -70,9 +83,18 @@ impl Format for Anthropic {
             // The earlier turns, for the next turn; and all of it, for this turn's next step. The newest request is
             // saved without its context, so a later turn matches only what is before it.
             let turns = items(&body["messages"]);
-            let newest = turns.iter().rposition(|turn| turn["role"] == "user" && turn["content"][0]["type"] == "text");
-            for end in [newest.unwrap_or(0), turns.len()].into_iter().filter_map(|count| count.checked_sub(1)) {
-                mark(body["messages"].get_mut(end).and_then(|turn| turn.get_mut("content")));
+            let newest = turns
+                .iter()
+                .rposition(|turn| turn["role"] == "user" && turn["content"][0]["type"] == "text");
+            for end in [newest.unwrap_or(0), turns.len()]
+                .into_iter()
+                .filter_map(|count| count.checked_sub(1))
+            {
+                mark(
+                    body["messages"]
+                        .get_mut(end)
+                        .and_then(|turn| turn.get_mut("content")),
+                );
             }
         }
         body
@@ -80,25 +102,44 @@ impl Format for Anthropic {
 
     fn decode(&self, event: &Json, answer: &mut Answer) {
         let (index, delta) = (event["index"].as_u64(), &event["delta"]);
-        for block in items(&event["content"]).iter().chain([&event["content_block"]]) {
+        for block in items(&event["content"])
+            .iter()
+            .chain([&event["content_block"]])
+        {
             answer.text += block["text"].as_str().unwrap_or_default();
             match block["type"].as_str() {
                 Some("tool_use") => {
                     // A streamed call opens with an empty input, and its JSON follows in deltas.
                     let input = block["input"].as_object().filter(|input| !input.is_empty());
-                    let arguments = input.map(|_| block["input"].to_string()).unwrap_or_default();
+                    let arguments = input
+                        .map(|_| block["input"].to_string())
+                        .unwrap_or_default();
                     let name = block["name"].as_str().unwrap_or_default().into();
-                    answer.calls.push(PartialCall { index, name, arguments, ..PartialCall::default() });
+                    answer.calls.push(PartialCall {
+                        index,
+                        name,
+                        arguments,
+                        ..PartialCall::default()
+                    });
                 }
                 Some("thinking" | "redacted_thinking") => {
-                    answer.kept_list(THINKING, block).into_iter().for_each(|list| list.push(block.clone()));
+                    answer
+                        .kept_list(THINKING, block)
+                        .into_iter()
+                        .for_each(|list| list.push(block.clone()));
                 }
                 _ => {}
             }
         }
         answer.text += delta["text"].as_str().unwrap_or_default();
-        for name in ["thinking", "signature"].into_iter().filter(|name| delta[name].is_string()) {
-            if let Some(block) = answer.kept_list(THINKING, delta).and_then(|list| list.last_mut()) {
+        for name in ["thinking", "signature"]
+            .into_iter()
+            .filter(|name| delta[name].is_string())
+        {
+            if let Some(block) = answer
+                .kept_list(THINKING, delta)
+                .and_then(|list| list.last_mut())
+            {
                 append(block, name, &delta[name]);
             }
         }
@@ -107,13 +148,25 @@ impl Format for Anthropic {
         }
         // The counts are totals so far, and a later event may leave some out.
         for usage in [&event["message"]["usage"], &event["usage"]] {
-            let [fresh, written, read, output] =
-                ["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens"]
-                    .map(|name| usage[name].as_u64().unwrap_or(0));
-            answer.tokens.raise(fresh.saturating_add(written).saturating_add(read), read, output);
+            let [fresh, written, read, output] = [
+                "input_tokens",
+                "cache_creation_input_tokens",
+                "cache_read_input_tokens",
+                "output_tokens",
+            ]
+            .map(|name| usage[name].as_u64().unwrap_or(0));
+            answer.tokens.raise(
+                fresh.saturating_add(written).saturating_add(read),
+                read,
+                output,
+            );
         }
-        let reason = delta["stop_reason"].as_str().or(event["stop_reason"].as_str());
-        answer.finished |= reason.is_some() || event["type"] == "message_stop" || event["content"].is_array();
-        answer.out_of_tokens |= matches!(reason, Some("max_tokens" | "model_context_window_exceeded"));
+        let reason = delta["stop_reason"]
+            .as_str()
+            .or(event["stop_reason"].as_str());
+        answer.finished |=
+            reason.is_some() || event["type"] == "message_stop" || event["content"].is_array();
+        answer.out_of_tokens |=
+            matches!(reason, Some("max_tokens" | "model_context_window_exceeded"));
     }
 }

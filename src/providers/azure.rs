@@ -20,10 +20,19 @@ pub struct Azure {
 impl Azure {
     /// Also takes a deployment's whole target URL, as the portal shows it, and returns that without its query.
     pub fn new<'a>(url: &'a str, version: Option<&str>) -> (Self, &'a str) {
-        let (url, in_url) = url.split_once("?api-version=").map_or((url, None), |(url, version)| (url, Some(version)));
-        let version = version.or(in_url).or(url.contains(DEPLOYMENTS).then_some(DATED_VERSION));
+        let (url, in_url) = url
+            .split_once("?api-version=")
+            .map_or((url, None), |(url, version)| (url, Some(version)));
+        let version = version
+            .or(in_url)
+            .or(url.contains(DEPLOYMENTS).then_some(DATED_VERSION));
         let is_dated = |version: &&str| !["v1", "preview"].contains(version);
-        (Self { version: version.filter(is_dated).map(escape) }, url)
+        (
+            Self {
+                version: version.filter(is_dated).map(escape),
+            },
+            url,
+        )
     }
 
     pub fn deployment(path: &str) -> Option<&str> {
@@ -33,12 +42,18 @@ impl Azure {
 
 impl Dialect for Azure {
     fn base(&self, path: &str) -> String {
-        format!("{}/openai", path.rsplit_once("/openai").map_or(path, |(root, _)| root))
+        format!(
+            "{}/openai",
+            path.rsplit_once("/openai").map_or(path, |(root, _)| root)
+        )
     }
 
     fn endpoint(&self, base: &str, model: &str) -> String {
         match &self.version {
-            Some(version) => format!("{base}{DEPLOYMENTS}{}/chat/completions?api-version={version}", escape(model)),
+            Some(version) => format!(
+                "{base}{DEPLOYMENTS}{}/chat/completions?api-version={version}",
+                escape(model)
+            ),
             None => format!("{base}/v1/chat/completions"),
         }
     }
@@ -48,12 +63,20 @@ impl Dialect for Azure {
     }
 
     fn models(&self, address: &Address, base: &str) -> (Address, String) {
-        let dated = self.version.as_ref().map(|version| format!("{base}/models?api-version={version}"));
-        (address.clone(), dated.unwrap_or(format!("{base}/v1/models")))
+        let dated = self
+            .version
+            .as_ref()
+            .map(|version| format!("{base}/models?api-version={version}"));
+        (
+            address.clone(),
+            dated.unwrap_or(format!("{base}/v1/models")),
+        )
     }
 
     fn headers(&self, key: Option<&Secret>, _: &Address, _: &Request) -> Headers {
-        key.iter().map(|key| ("api-key", key.expose().into())).collect()
+        key.iter()
+            .map(|key| ("api-key", key.expose().into()))
+            .collect()
     }
 }
 

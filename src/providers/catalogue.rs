@@ -11,12 +11,27 @@ const THINKING_LIMITS: [(&str, &str); 12] = [
     ("nested-low", r#"{"reasoning": {"effort": "low"}}"#),
     ("enabled", r#"{"reasoning": {"enabled": false}}"#),
     ("flag", r#"{"enable_thinking": false}"#),
-    ("template", r#"{"chat_template_kwargs": {"enable_thinking": false}}"#),
+    (
+        "template",
+        r#"{"chat_template_kwargs": {"enable_thinking": false}}"#,
+    ),
     // Gemini 3 takes a level, and not every model the lowest. Gemini 2.5 takes a budget, and its Pro none under 128.
-    ("level", r#"{"generationConfig": {"thinkingConfig": {"thinkingLevel": "minimal"}}}"#),
-    ("level-low", r#"{"generationConfig": {"thinkingConfig": {"thinkingLevel": "low"}}}"#),
-    ("budget", r#"{"generationConfig": {"thinkingConfig": {"thinkingBudget": 0}}}"#),
-    ("budget-low", r#"{"generationConfig": {"thinkingConfig": {"thinkingBudget": 128}}}"#),
+    (
+        "level",
+        r#"{"generationConfig": {"thinkingConfig": {"thinkingLevel": "minimal"}}}"#,
+    ),
+    (
+        "level-low",
+        r#"{"generationConfig": {"thinkingConfig": {"thinkingLevel": "low"}}}"#,
+    ),
+    (
+        "budget",
+        r#"{"generationConfig": {"thinkingConfig": {"thinkingBudget": 0}}}"#,
+    ),
+    (
+        "budget-low",
+        r#"{"generationConfig": {"thinkingConfig": {"thinkingBudget": 128}}}"#,
+    ),
 ];
 
 #[derive(Clone, Copy, Default)]
@@ -55,7 +70,9 @@ pub struct Entry {
 impl Entry {
     /// The vendor's own comes first.
     pub fn key_variables(&self) -> Vec<&'static str> {
-        self.key_variables.map(|names| names.split(',').collect()).unwrap_or_default()
+        self.key_variables
+            .map(|names| names.split(',').collect())
+            .unwrap_or_default()
     }
 
     /// The way to make its models think less that is left after `refused` others.
@@ -72,8 +89,16 @@ impl Entry {
 fn parse(line: &'static str) -> Option<Entry> {
     let mut words = line.split_ascii_whitespace();
     let mut next = || words.next().map(|word| (word != "-").then_some(word));
-    let (name, dialect, url, key_variables, model, thinking) = (next()??, next()??, next()?, next()?, next()?, next()?);
-    let mut entry = Entry { name, dialect, url, key_variables, needs_model: model == Some("!"), ..Entry::default() };
+    let (name, dialect, url, key_variables, model, thinking) =
+        (next()??, next()??, next()?, next()?, next()?, next()?);
+    let mut entry = Entry {
+        name,
+        dialect,
+        url,
+        key_variables,
+        needs_model: model == Some("!"),
+        ..Entry::default()
+    };
     entry.model = model.filter(|_| !entry.needs_model);
     entry.thinking_limits = thinking.unwrap_or_default();
     for quirk in words {
@@ -105,7 +130,13 @@ pub fn all() -> Vec<Entry> {
 pub fn find(name: &str) -> Option<Entry> {
     let bare = |name: &str| name.replace(['.', '-', '_', ' '], "").to_lowercase();
     let name = bare(name);
-    lines().find(|line| line.split(' ').next().is_some_and(|first| bare(first) == name)).and_then(parse)
+    lines()
+        .find(|line| {
+            line.split(' ')
+                .next()
+                .is_some_and(|first| bare(first) == name)
+        })
+        .and_then(parse)
 }
 
 #[cfg(test)]
@@ -118,18 +149,31 @@ mod tests {
         assert_eq!(all().len(), lines().count());
         let manual = include_str!("../../docs/providers.md");
         for entry in all() {
-            let row = manual.lines().find(|row| row.starts_with(&format!("| `{}` |", entry.name))).unwrap();
-            for fact in entry.url.into_iter().chain(entry.model).chain(entry.key_variables()) {
+            let row = manual
+                .lines()
+                .find(|row| row.starts_with(&format!("| `{}` |", entry.name)))
+                .unwrap();
+            for fact in entry
+                .url
+                .into_iter()
+                .chain(entry.model)
+                .chain(entry.key_variables())
+            {
                 assert!(row.contains(&format!("`{fact}`")), "{fact} is not in {row}");
             }
             if let Some(url) = entry.url {
-                let address = Address::parse(url, &[if entry.local { "http" } else { "https" }], "").unwrap();
-                assert_eq!((address.to_string().as_str(), address.is_local()), (url, entry.local));
+                let address =
+                    Address::parse(url, &[if entry.local { "http" } else { "https" }], "").unwrap();
+                assert_eq!(
+                    (address.to_string().as_str(), address.is_local()),
+                    (url, entry.local)
+                );
             }
             assert!(["openai", "anthropic", "gemini", "azure", "bedrock"].contains(&entry.dialect));
             assert_eq!(find(entry.name).unwrap().url, entry.url);
             assert!(
-                (0..entry.thinking_limits.split_terminator(',').count()).all(|at| entry.thinking_limit(at).is_some())
+                (0..entry.thinking_limits.split_terminator(',').count())
+                    .all(|at| entry.thinking_limit(at).is_some())
             );
         }
         assert_eq!(

@@ -64,14 +64,33 @@ impl ProviderSettings {
     /// The names of its models, in the server's order. A server that we would have to start is not asked.
     pub fn list_models(&self) -> Result<Vec<String>, String> {
         if let Some(supervisor) = &self.supervisor {
-            return Ok(vec![supervisor.launch().model.file_stem().unwrap_or_default().to_string_lossy().into()]);
+            return Ok(vec![
+                supervisor
+                    .launch()
+                    .model
+                    .file_stem()
+                    .unwrap_or_default()
+                    .to_string_lossy()
+                    .into(),
+            ]);
         }
         let (address, first) = self.dialect.models(&self.server.address, &self.base);
         let (mut names, mut path) = (Vec::new(), first.clone());
         for _ in 0..MOST_PAGES {
-            let page = self.page(&address, &path, self.keys.first(), self.server.timeout, LARGEST_LIST);
+            let page = self.page(
+                &address,
+                &path,
+                self.keys.first(),
+                self.server.timeout,
+                LARGEST_LIST,
+            );
             let page = page.map_err(|error| error.to_string())?.unwrap_or_default();
-            let lists = [&page["data"], &page["models"], &page["modelSummaries"], &page];
+            let lists = [
+                &page["data"],
+                &page["models"],
+                &page["modelSummaries"],
+                &page,
+            ];
             let list = lists.into_iter().find(|list| list.is_array());
             for model in items(
                 list.ok_or("has no list of models, or none for this key; check its url, or see its vendor's pages")?,
@@ -84,8 +103,12 @@ impl ProviderSettings {
                 names.extend(name.filter(|name| !names.contains(name)));
             }
             path = match (page["nextPageToken"].as_str(), &page["last_id"]) {
-                (Some(token), _) if !token.is_empty() => format!("{first}?pageToken={}", escape(token)),
-                (_, last) if page["has_more"] == true => format!("{first}?after_id={}", escape(&json_text(last))),
+                (Some(token), _) if !token.is_empty() => {
+                    format!("{first}?pageToken={}", escape(token))
+                }
+                (_, last) if page["has_more"] == true => {
+                    format!("{first}?after_id={}", escape(&json_text(last)))
+                }
                 _ => break,
             };
         }
@@ -95,35 +118,51 @@ impl ProviderSettings {
     /// `running` is this provider in the daemon's status, or null. The daemon's variables may not be this process's.
     pub fn check(mut self, running: &Json, patience: Duration) -> Verdict {
         if let Some(problem) = running["key_problem"].as_str() {
-            return Verdict::Fault(format!("in the daemon, which does not see this shell's variables, it {problem}"));
+            return Verdict::Fault(format!(
+                "in the daemon, which does not see this shell's variables, it {problem}"
+            ));
         }
         self.keys.retain(|_| running["has_key"] != false);
         let served = &running["server"];
         let found = match (served["state"].as_str(), served["last_fault"].as_str()) {
             (Some("ready"), _) => self.check_served(served),
             (Some("failed"), Some(fault)) => Verdict::Fault(fault.into()),
-            (Some("starting"), _) => Verdict::Warning("llama-server is not ready yet; try again shortly".into()),
-            _ if !self.has_key() && running["has_key"] == true => {
-                Verdict::Warning("only the daemon has the key, so it is untested; try a chat".into())
+            (Some("starting"), _) => {
+                Verdict::Warning("llama-server is not ready yet; try again shortly".into())
             }
+            _ if !self.has_key() && running["has_key"] == true => Verdict::Warning(
+                "only the daemon has the key, so it is untested; try a chat".into(),
+            ),
             _ => self.check_alone(patience),
         };
         match (found, running["problem"].as_str()) {
             (found @ Verdict::Fault(_), _) => found,
-            (found, None) => running["capped"].as_str().map_or(found, |cap| Verdict::Warning(format!("it {cap}"))),
+            (found, None) => running["capped"]
+                .as_str()
+                .map_or(found, |cap| Verdict::Warning(format!("it {cap}"))),
             (_, Some(problem)) if running["retry_in_s"].as_f64() > Some(0.0) => {
                 Verdict::Fault(format!("the daemon passes it over for now: {problem}"))
             }
-            (_, Some(problem)) => Verdict::Warning(format!("the daemon's last request failed: {problem}")),
+            (_, Some(problem)) => {
+                Verdict::Warning(format!("the daemon's last request failed: {problem}"))
+            }
         }
     }
 
     fn check_served(&self, served: &Json) -> Verdict {
         let (mut server, pid) = (self.server.clone(), &served["pid"]);
-        server.address.port = served["url"].as_str().and_then(|url| url.rsplit(':').next()?.parse().ok());
-        match server.address.port.and_then(|_| super::supervisor::health(&server)) {
+        server.address.port = served["url"]
+            .as_str()
+            .and_then(|url| url.rsplit(':').next()?.parse().ok());
+        match server
+            .address
+            .port
+            .and_then(|_| super::supervisor::health(&server))
+        {
             Some(200) => Verdict::Fine(format!("llama-server is ready, pid {pid}")),
-            _ => Verdict::Fault(format!("llama-server does not answer; `kill -9 {pid}` has the daemon restart it now")),
+            _ => Verdict::Fault(format!(
+                "llama-server does not answer; `kill -9 {pid}` has the daemon restart it now"
+            )),
         }
     }
 
@@ -134,14 +173,23 @@ impl ProviderSettings {
                 Ok((_, size)) if size + gguf::OVERHEAD_MB > ram => Verdict::Warning(format!(
                     "a model of {size} MB does not fit in {ram} MB of RAM; see `pinward model list`"
                 )),
-                Ok((program, size)) => Verdict::Fine(format!("{} can serve its model of {size} MB", program.display())),
+                Ok((program, size)) => Verdict::Fine(format!(
+                    "{} can serve its model of {size} MB",
+                    program.display()
+                )),
                 Err(problem) => Verdict::Fault(problem),
             };
         }
         let all = self.keys.len();
         let verdict = self.check_key(self.keys.first(), patience);
         // A spare key that is bad would show only on the day that it is needed.
-        for (at, key) in self.keys.iter().enumerate().skip(1).filter(|_| matches!(verdict, Verdict::Fine(_))) {
+        for (at, key) in self
+            .keys
+            .iter()
+            .enumerate()
+            .skip(1)
+            .filter(|_| matches!(verdict, Verdict::Fine(_)))
+        {
             if let Verdict::Fault(problem) = self.check_key(Some(key), patience) {
                 return Verdict::Fault(format!("with key {} of {all}, {problem}", at + 1));
             }
@@ -150,19 +198,35 @@ impl ProviderSettings {
     }
 
     fn check_key(&self, key: Option<&Secret>, patience: Duration) -> Verdict {
-        let (address, (lister, models)) = (&self.server.address, self.dialect.models(&self.server.address, &self.base));
+        let (address, (lister, models)) = (
+            &self.server.address,
+            self.dialect.models(&self.server.address, &self.base),
+        );
         // These two list their models to anyone, so the key is tried on another page.
         let guarded = match self.name.as_str() {
             "openrouter" => Some(format!("{}/key", self.base)),
             "llamacpp" => Some(format!("{}/props", self.base.trim_end_matches("/v1"))),
             _ => None,
         };
-        let mut answers = guarded.iter().chain([&models]).map(|path| self.page(&lister, path, key, patience, GLANCE));
+        let mut answers = guarded
+            .iter()
+            .chain([&models])
+            .map(|path| self.page(&lister, path, key, patience, GLANCE));
         match answers.find_map(Result::transpose) {
-            Some(Ok(page)) => match self.models.iter().find(|model| self.name == "ollama" && lacks(&page, model)) {
-                Some(model) => Verdict::Fault(format!("{address} lacks {model}; fetch it with `ollama pull {model}`")),
-                None if self.entry.open_list => Verdict::Fine(format!("{address} answers; only a chat tests the key")),
-                None if self.has_key() => Verdict::Fine(format!("{address} answers, and takes the key")),
+            Some(Ok(page)) => match self
+                .models
+                .iter()
+                .find(|model| self.name == "ollama" && lacks(&page, model))
+            {
+                Some(model) => Verdict::Fault(format!(
+                    "{address} lacks {model}; fetch it with `ollama pull {model}`"
+                )),
+                None if self.entry.open_list => {
+                    Verdict::Fine(format!("{address} answers; only a chat tests the key"))
+                }
+                None if self.has_key() => {
+                    Verdict::Fine(format!("{address} answers, and takes the key"))
+                }
                 None => Verdict::Fine(format!("{address} answers")),
             },
             None => Verdict::Warning(format!(
@@ -185,30 +249,56 @@ impl ProviderSettings {
         most: u64,
     ) -> Result<Option<Json>, ProviderError> {
         self.check_sendable(key)?;
-        let server =
-            Server { address: address.clone(), timeout: self.server.timeout.min(patience), ..self.server.clone() };
-        let headers = self.dialect.headers(key, address, &Request { path, headers: &[], body: None });
-        server.exchange(&Request { path, headers: &headers, body: None }, &Cancel::default(), |response| {
-            let mut body = Vec::new();
-            response.body.take(most).read_to_end(&mut body)?;
-            let body = String::from_utf8_lossy(&body);
-            match response.status {
-                200 if body.trim_start().starts_with(['{', '[']) => {
-                    Ok(Some(parse_json(body.as_bytes()).unwrap_or_default()))
+        let server = Server {
+            address: address.clone(),
+            timeout: self.server.timeout.min(patience),
+            ..self.server.clone()
+        };
+        let headers = self.dialect.headers(
+            key,
+            address,
+            &Request {
+                path,
+                headers: &[],
+                body: None,
+            },
+        );
+        server.exchange(
+            &Request {
+                path,
+                headers: &headers,
+                body: None,
+            },
+            &Cancel::default(),
+            |response| {
+                let mut body = Vec::new();
+                response.body.take(most).read_to_end(&mut body)?;
+                let body = String::from_utf8_lossy(&body);
+                match response.status {
+                    200 if body.trim_start().starts_with(['{', '[']) => {
+                        Ok(Some(parse_json(body.as_bytes()).unwrap_or_default()))
+                    }
+                    200 | 300..400 => Err(ProviderError::Malformed(
+                        "a web page in place of an answer".into(),
+                    )),
+                    404 | 405 | 501 => Ok(None),
+                    status => match ProviderError::from_answer(status, None, &body, key) {
+                        // A key that may chat, and may not list.
+                        ProviderError::Rejected(_) if status == 403 => Ok(None),
+                        error => Err(error),
+                    },
                 }
-                200 | 300..400 => Err(ProviderError::Malformed("a web page in place of an answer".into())),
-                404 | 405 | 501 => Ok(None),
-                status => match ProviderError::from_answer(status, None, &body, key) {
-                    // A key that may chat, and may not list.
-                    ProviderError::Rejected(_) if status == 403 => Ok(None),
-                    error => Err(error),
-                },
-            }
-        })
+            },
+        )
     }
 }
 
 fn lacks(page: &Json, model: &str) -> bool {
-    let is_it = |entry: &Json| entry["id"].as_str().is_some_and(|listed| cutting::is_same(listed, model));
-    page.get("data").is_some_and(|list| !items(list).iter().any(is_it))
+    let is_it = |entry: &Json| {
+        entry["id"]
+            .as_str()
+            .is_some_and(|listed| cutting::is_same(listed, model))
+    };
+    page.get("data")
+        .is_some_and(|list| !items(list).iter().any(is_it))
 }

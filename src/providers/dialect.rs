@@ -123,16 +123,29 @@ pub struct Answer {
 
 impl Answer {
     pub fn size(&self) -> usize {
-        self.text.len() + self.calls.iter().map(|call| call.name.len() + call.arguments.len()).sum::<usize>()
+        self.text.len()
+            + self
+                .calls
+                .iter()
+                .map(|call| call.name.len() + call.arguments.len())
+                .sum::<usize>()
     }
 
     pub fn is_too_large(&self) -> bool {
-        self.calls.len() > MOST_CALLS || self.size() > LARGEST_ANSWER || self.kept_bytes > LARGEST_KEPT
+        self.calls.len() > MOST_CALLS
+            || self.size() > LARGEST_ANSWER
+            || self.kept_bytes > LARGEST_KEPT
     }
 
     /// The list that is kept under `name`, about to grow by `more`.
     pub fn kept_list(&mut self, name: &str, more: &Json) -> Option<&mut Vec<Json>> {
-        self.kept_bytes += more.as_object().into_iter().flatten().map(|it| it.1.to_string().len()).max().unwrap_or(0);
+        self.kept_bytes += more
+            .as_object()
+            .into_iter()
+            .flatten()
+            .map(|it| it.1.to_string().len())
+            .max()
+            .unwrap_or(0);
         self.kept.entry(name).or_insert(json!([])).as_array_mut()
     }
 
@@ -146,15 +159,25 @@ impl Answer {
         let text = thinking::strip(&self.text);
         // Even the whole calls: the one that was cut may have been the one that undoes them.
         let unless_cut = |arguments| match self.out_of_tokens {
-            true => Err("the call was cut off by the token limit, so nothing ran; make it again".into()),
+            true => {
+                Err("the call was cut off by the token limit, so nothing ran; make it again".into())
+            }
             false => arguments,
         };
         if self.calls.is_empty()
             && let Some(written) = recovery::recover(&text, tools)
         {
-            let proposals =
-                written.into_iter().map(|call| Proposal { arguments: unless_cut(call.arguments), ..call }).collect();
-            return Completion { text: String::new(), proposals };
+            let proposals = written
+                .into_iter()
+                .map(|call| Proposal {
+                    arguments: unless_cut(call.arguments),
+                    ..call
+                })
+                .collect();
+            return Completion {
+                text: String::new(),
+                proposals,
+            };
         }
         let (mut proposals, mut message) = (Vec::new(), self.kept);
         let (words, markup) = recovery::words_before_a_call(&text, tools).unwrap_or((&text, ""));
@@ -167,21 +190,33 @@ impl Answer {
             if let Some(id) = call.id {
                 opaque["id"] = id.into();
             }
-            for (name, kept) in [("message", std::mem::take(&mut message)), ("call", call.kept)] {
+            for (name, kept) in [
+                ("message", std::mem::take(&mut message)),
+                ("call", call.kept),
+            ] {
                 if !kept.is_empty() {
                     opaque[name] = kept.into();
                 }
             }
-            proposals.push(Proposal { name: call.name, arguments, opaque });
+            proposals.push(Proposal {
+                name: call.name,
+                arguments,
+                opaque,
+            });
         }
-        Completion { text: words.into(), proposals }
+        Completion {
+            text: words.into(),
+            proposals,
+        }
     }
 }
 
 /// What its vendor wants back with this message; null if nothing.
 pub fn kept(message: &Message) -> &Json {
     match message {
-        Message::Assistant { calls, .. } => calls.first().map_or(&Json::Null, |call| &call.opaque["message"]),
+        Message::Assistant { calls, .. } => calls
+            .first()
+            .map_or(&Json::Null, |call| &call.opaque["message"]),
         _ => &Json::Null,
     }
 }
@@ -211,13 +246,28 @@ pub fn merge(target: &mut Json, more: &Json) {
 }
 
 /// For the dialects in which all the results of one message's calls must be in the next message.
-pub fn by_role(messages: &[Message], roles: [&str; 2], list: &str, blocks: &dyn Fn(&Message) -> Vec<Json>) -> Json {
+pub fn by_role(
+    messages: &[Message],
+    roles: [&str; 2],
+    list: &str,
+    blocks: &dyn Fn(&Message) -> Vec<Json>,
+) -> Json {
     let is_answer = |message: &Message| matches!(message, Message::Assistant { .. });
     let turn = |group: &[Message]| {
-        let role = if group.iter().any(is_answer) { roles[1] } else { roles[0] };
-        object([("role", role.into()), (list, group.iter().flat_map(blocks).collect())])
+        let role = if group.iter().any(is_answer) {
+            roles[1]
+        } else {
+            roles[0]
+        };
+        object([
+            ("role", role.into()),
+            (list, group.iter().flat_map(blocks).collect()),
+        ])
     };
-    messages.chunk_by(|one, next| is_answer(one) == is_answer(next)).map(turn).collect()
+    messages
+        .chunk_by(|one, next| is_answer(one) == is_answer(next))
+        .map(turn)
+        .collect()
 }
 
 /// Unlike `json!`, it takes the values and makes no copy of them.
@@ -236,6 +286,9 @@ pub fn parse_arguments(text: &str) -> Result<Arguments, String> {
         Ok(Json::Null) => Ok(Arguments::new()),
         Ok(Json::String(inner)) if inner.trim_start().starts_with('{') => parse_arguments(&inner),
         _ if text.trim().is_empty() => Ok(Arguments::new()),
-        _ => Err("the arguments are not a complete JSON object, so nothing ran; make the call again".into()),
+        _ => Err(
+            "the arguments are not a complete JSON object, so nothing ran; make the call again"
+                .into(),
+        ),
     }
 }

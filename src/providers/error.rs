@@ -83,7 +83,16 @@ impl ProviderError {
     /// Whether the provider's other models would meet it too.
     pub(super) fn is_provider_wide(&self) -> bool {
         use ProviderError::*;
-        matches!(self, Http(_) | NoKey(_) | KeyRefused(_) | Malformed(_) | Loading | NotServing(_) | Capped(..))
+        matches!(
+            self,
+            Http(_)
+                | NoKey(_)
+                | KeyRefused(_)
+                | Malformed(_)
+                | Loading
+                | NotServing(_)
+                | Capped(..)
+        )
     }
 }
 
@@ -91,15 +100,24 @@ impl fmt::Display for ProviderError {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Http(HttpError::Unreachable(cause)) => {
-                write!(out, "cannot be reached ({cause}); check its url, and that it runs")
+                write!(
+                    out,
+                    "cannot be reached ({cause}); check its url, and that it runs"
+                )
             }
-            Self::Http(HttpError::TimedOut) => write!(out, "timed out; if it is only slow, raise its timeout"),
+            Self::Http(HttpError::TimedOut) => {
+                write!(out, "timed out; if it is only slow, raise its timeout")
+            }
             Self::Http(HttpError::Broken(cause)) => write!(out, "the connection broke ({cause})"),
             Self::Http(HttpError::Tls(explanation)) => out.write_str(explanation),
             Self::Http(HttpError::Cancelled) => write!(out, "stopped"),
-            Self::NoKey(variable) => write!(out, "has no key; set {variable}, or api_key in the config"),
+            Self::NoKey(variable) => {
+                write!(out, "has no key; set {variable}, or api_key in the config")
+            }
             Self::KeyRefused(message) => write!(out, "refused the key ({message}); check api_key"),
-            Self::RateLimited { wait: Some(wait) } => write!(out, "is rate limited for {}", duration::show(*wait)),
+            Self::RateLimited { wait: Some(wait) } => {
+                write!(out, "is rate limited for {}", duration::show(*wait))
+            }
             Self::RateLimited { wait: None } => write!(out, "is rate limited; try again shortly"),
             Self::OutOfQuota => write!(out, "is out of quota; check the account's billing"),
             Self::Server { message, .. } => write!(out, "failed ({message})"),
@@ -112,29 +130,56 @@ impl fmt::Display for ProviderError {
             | Self::Unsigned(message)
             | Self::WantsResponses(message)
             | Self::NoResponses(message) => {
-                write!(out, "rejected the request ({message}); check its url and model")
+                write!(
+                    out,
+                    "rejected the request ({message}); check its url and model"
+                )
             }
-            Self::Declined(message) => write!(out, "withheld its answer ({message}); try other words"),
+            Self::Declined(message) => {
+                write!(out, "withheld its answer ({message}); try other words")
+            }
             Self::Capped(tokens, key) => {
                 write!(
                     out,
                     "is passed over until midnight, as the daily cap of {tokens} tokens is reached; raise {key}"
                 )
             }
-            Self::Malformed(what) => write!(out, "sent {what}; check its url, and any login page on this network"),
+            Self::Malformed(what) => write!(
+                out,
+                "sent {what}; check its url, and any login page on this network"
+            ),
             Self::Loading => write!(out, "is still loading its model; try again shortly"),
             Self::NotServing(cause) => out.write_str(cause),
             Self::Overflow { .. } => {
-                write!(out, "cannot fit the message in its context; shorten it, or enlarge the context")
+                write!(
+                    out,
+                    "cannot fit the message in its context; shorten it, or enlarge the context"
+                )
             }
-            Self::WrongMaxTokensField => write!(out, "rejected the token limit; check max_tokens and max_tokens_field"),
-            Self::FixedTemperature => write!(out, "rejected the request for its temperature; check its model"),
+            Self::WrongMaxTokensField => write!(
+                out,
+                "rejected the token limit; check max_tokens and max_tokens_field"
+            ),
+            Self::FixedTemperature => write!(
+                out,
+                "rejected the request for its temperature; check its model"
+            ),
             Self::NoTools => write!(out, "has no tool support; set tools = false for it"),
-            Self::ToolsWhileThinking => write!(out, "cannot call tools while it reasons; choose another model"),
-            Self::Empty { out_of_tokens: true } => {
-                write!(out, "ran out of its token budget while thinking; raise max_tokens")
+            Self::ToolsWhileThinking => write!(
+                out,
+                "cannot call tools while it reasons; choose another model"
+            ),
+            Self::Empty {
+                out_of_tokens: true,
+            } => {
+                write!(
+                    out,
+                    "ran out of its token budget while thinking; raise max_tokens"
+                )
             }
-            Self::Empty { out_of_tokens: false } => write!(out, "gave an empty answer; try again"),
+            Self::Empty {
+                out_of_tokens: false,
+            } => write!(out, "gave an empty answer; try again"),
         }
     }
 }

@@ -10,45 +10,90 @@ use crate::config::{Document, Home};
 use crate::net::http::Response;
 
 fn tools() -> [ToolSpec; 1] {
-    [ToolSpec { name: "device_set".into(), description: String::new(), parameters: json!({}) }]
+    [ToolSpec {
+        name: "device_set".into(),
+        description: String::new(),
+        parameters: json!({}),
+    }]
 }
 
 /// Nothing connects to it.
 pub fn provider(name: &str) -> ProviderSettings {
-    let keys = format!("[[providers]]\nname = '{name}'\nurl = 'http://127.0.0.1:1'\napi_key = 'dummy'\nmodel = 'm'");
-    let (document, folder) = (Document::parse("config.toml", &keys).unwrap(), tempfile::tempdir().unwrap());
+    let keys = format!(
+        "[[providers]]\nname = '{name}'\nurl = 'http://127.0.0.1:1'\napi_key = 'dummy'\nmodel = 'm'"
+    );
+    let (document, folder) = (
+        Document::parse("config.toml", &keys).unwrap(),
+        tempfile::tempdir().unwrap(),
+    );
     let home = Home::find(Some(folder.path().into())).unwrap();
-    ProviderSettings::read_all(&document.root().sections("providers").unwrap(), &home).unwrap().remove(0)
+    ProviderSettings::read_all(&document.root().sections("providers").unwrap(), &home)
+        .unwrap()
+        .remove(0)
 }
 
 /// The text and the calls of the answer in `body`, which must not depend on how it arrives.
 pub fn answer_in(provider: &ProviderSettings, body: &[u8]) -> Result<String, ProviderError> {
     let (tools, cancel) = (tools(), Cancel::default());
-    let format: &dyn Format = if provider.prefers_responses { &Responses } else { &*provider.dialect };
-    let prompt =
-        Prompt { system: "", messages: &[], tools: &tools, grammar: None, max_tokens: None, temperature: None };
+    let format: &dyn Format = if provider.prefers_responses {
+        &Responses
+    } else {
+        &*provider.dialect
+    };
+    let prompt = Prompt {
+        system: "",
+        messages: &[],
+        tools: &tools,
+        grammar: None,
+        max_tokens: None,
+        temperature: None,
+    };
     mutator::however_cut(body, |body| {
-        let (mut response, mut answer) = (Response { status: 200, retry_after: None, body }, Answer::default());
+        let (mut response, mut answer) = (
+            Response {
+                status: 200,
+                retry_after: None,
+                body,
+            },
+            Answer::default(),
+        );
         wire::receive(
             format,
             provider.server.timeout,
             None,
             &mut response,
             &prompt,
-            Caller { cancel: &cancel, progress: &drop },
+            Caller {
+                cancel: &cancel,
+                progress: &drop,
+            },
             &mut answer,
         )?;
         let was_cut_off = answer.out_of_tokens;
         let completion = answer.complete(&tools, "m");
-        assert!(!was_cut_off || completion.proposals.iter().all(|call| call.arguments.is_err()), "{completion:?}");
+        assert!(
+            !was_cut_off
+                || completion
+                    .proposals
+                    .iter()
+                    .all(|call| call.arguments.is_err()),
+            "{completion:?}"
+        );
         Ok(format!("{completion:?}"))
     })
 }
 
 fn answers(provider: ProviderSettings, events: &[&str], whole: &str) {
-    let stream = events.iter().map(|event| format!("data: {event}\n\n")).collect();
+    let stream = events
+        .iter()
+        .map(|event| format!("data: {event}\n\n"))
+        .collect();
     let samples: [String; 2] = [stream, whole.into()];
-    assert!(samples.iter().all(|sample| answer_in(&provider, sample.as_bytes()).unwrap().contains("pump")));
+    assert!(samples.iter().all(|sample| {
+        answer_in(&provider, sample.as_bytes())
+            .unwrap()
+            .contains("pump")
+    }));
     mutator::bytes(300, &samples, |body| answer_in(&provider, body).is_ok());
 }
 
@@ -65,7 +110,11 @@ fn an_openai_answer_is_the_same_however_it_is_cut() {
     let whole = r#"{"choices":[{"message":{"content":[{"text":"device_set(device='pump', for=20)"}]},"finish_reason":"stop"}],"note":"length"}"#;
     answers(provider("openai"), &events, whole);
     let cut = whole.replace("stop", "length");
-    assert!(answer_in(&provider("openai"), cut.as_bytes()).unwrap().contains("cut off by the token limit"));
+    assert!(
+        answer_in(&provider("openai"), cut.as_bytes())
+            .unwrap()
+            .contains("cut off by the token limit")
+    );
 }
 
 #[test]
@@ -103,7 +152,10 @@ fn a_gemini_answer_is_the_same_however_it_is_cut() {
     let call = r#"{"candidates":[{"content":{"parts":[{"functionCall":{"id":"1","name":"device_set","args":{"device":"pump"}},"thoughtSignature":"s"}]},"finishReason":"STOP"}],"usageMetadata":{"promptTokenCount":9,"thoughtsTokenCount":3}}"#;
     answers(
         provider("gemini"),
-        &[r#"{"candidates":[{"content":{"parts":[{"text":"hm","thought":true},{"text":"Süd"}]}}]}"#, call],
+        &[
+            r#"{"candidates":[{"content":{"parts":[{"text":"hm","thought":true},{"text":"Süd"}]}}]}"#,
+            call,
+        ],
         call,
     );
 }
@@ -121,10 +173,15 @@ fn a_call_is_recovered_only_for_an_offered_tool_and_never_from_prose() {
     mutator::text(1500, &samples, |text| {
         let (draft, text) = (thinking::strip_so_far(text), thinking::strip(text));
         let draft = recovery::words_so_far(&draft, &tools);
-        let Some(calls) = recovery::recover(&text, &tools) else { return false };
+        let Some(calls) = recovery::recover(&text, &tools) else {
+            return false;
+        };
         assert!(calls.iter().all(|call| call.name == "device_set"));
         assert_eq!(draft, "", "it would have been shown as it came");
-        assert_eq!(recovery::recover(&format!("You could write {text}"), &tools), None);
+        assert_eq!(
+            recovery::recover(&format!("You could write {text}"), &tools),
+            None
+        );
         true
     });
 }
@@ -141,7 +198,10 @@ fn a_servers_error_is_one_short_line() {
     mutator::text(400, &samples, |text| {
         for (status, retry_after) in [(200, None), (400, None), (429, Some(text))] {
             let error = ProviderError::from_answer(status, retry_after, text, None).to_string();
-            assert!(error.len() < 500 && !error.contains(char::is_control), "{error}");
+            assert!(
+                error.len() < 500 && !error.contains(char::is_control),
+                "{error}"
+            );
         }
         true
     });

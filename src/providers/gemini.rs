@@ -32,17 +32,28 @@ fn parts(message: &Message, all: &[Message]) -> Vec<Json> {
         Message::Result { call_id, text } => {
             let mut calls = all.iter().flat_map(Message::calls);
             let response = |call| json!({"functionResponse": named(call, "response", json!({"output": text}))});
-            calls.find(|call| call.id == *call_id).map(response).into_iter().collect()
+            calls
+                .find(|call| call.id == *call_id)
+                .map(response)
+                .into_iter()
+                .collect()
         }
         Message::Assistant { text, calls } => {
-            let mut parts: Vec<Json> = (!text.trim().is_empty()).then(|| json!({"text": text})).into_iter().collect();
+            let mut parts: Vec<Json> = (!text.trim().is_empty())
+                .then(|| json!({"text": text}))
+                .into_iter()
+                .collect();
             for call in calls {
-                let mut part = json!({"functionCall": named(call, "args", call.arguments.clone().into())});
+                let mut part =
+                    json!({"functionCall": named(call, "args", call.arguments.clone().into())});
                 copy(&call.opaque["call"], SIGNATURE, &mut part);
                 parts.push(part);
             }
             // Older models sign the first part, whatever it holds.
-            if let Some(first) = parts.first_mut().filter(|first| first.get(SIGNATURE).is_none()) {
+            if let Some(first) = parts
+                .first_mut()
+                .filter(|first| first.get(SIGNATURE).is_none())
+            {
                 copy(kept(message), SIGNATURE, first);
             }
             parts
@@ -52,24 +63,35 @@ fn parts(message: &Message, all: &[Message]) -> Vec<Json> {
 
 impl Dialect for Gemini {
     fn base(&self, path: &str) -> String {
-        let root = path.split("/models").next().unwrap_or(path).trim_end_matches("/openai");
+        let root = path
+            .split("/models")
+            .next()
+            .unwrap_or(path)
+            .trim_end_matches("/openai");
         let has_version = root.split('/').any(|segment| segment.starts_with("v1"));
         format!("{root}{}", if has_version { "" } else { "/v1beta" })
     }
 
     fn endpoint(&self, base: &str, model: &str) -> String {
-        format!("{base}/models/{}:streamGenerateContent?alt=sse", escape(model.trim_start_matches("models/")))
+        format!(
+            "{base}/models/{}:streamGenerateContent?alt=sse",
+            escape(model.trim_start_matches("models/"))
+        )
     }
 
     fn headers(&self, key: Option<&Secret>, _: &Address, _: &Request) -> Headers {
-        key.iter().map(|key| ("x-goog-api-key", key.expose().into())).collect()
+        key.iter()
+            .map(|key| ("x-goog-api-key", key.expose().into()))
+            .collect()
     }
 }
 
 impl Format for Gemini {
     fn encode(&self, ask: &Ask) -> Json {
         let mut body = json!({"generationConfig": {"maxOutputTokens": ask.max_tokens}});
-        body["contents"] = by_role(ask.messages, ["user", "model"], "parts", &|message| parts(message, ask.messages));
+        body["contents"] = by_role(ask.messages, ["user", "model"], "parts", &|message| {
+            parts(message, ask.messages)
+        });
         if !ask.system.trim().is_empty() {
             body["systemInstruction"] = json!({"parts": [{"text": ask.system}]});
         }
@@ -79,7 +101,8 @@ impl Format for Gemini {
         if !ask.tools.is_empty() {
             // `parameters` takes only a part of JSON Schema, and refuses the rest.
             let tool = |tool: &ToolSpec| json!({"name": tool.name, "description": tool.description, "parametersJsonSchema": tool.parameters});
-            body["tools"] = json!([{"functionDeclarations": ask.tools.iter().map(tool).collect::<Json>()}]);
+            body["tools"] =
+                json!([{"functionDeclarations": ask.tools.iter().map(tool).collect::<Json>()}]);
         }
         body
     }
@@ -91,19 +114,38 @@ impl Format for Gemini {
             answer.kept_bytes += signature.as_str().map_or(0, str::len);
             if let Some(name) = function["name"].as_str() {
                 let kept = [("id", &function["id"]), (SIGNATURE, signature)].into_iter();
-                let kept = kept.filter(|(_, it)| it.is_string()).map(|(name, it)| (name.into(), it.clone())).collect();
+                let kept = kept
+                    .filter(|(_, it)| it.is_string())
+                    .map(|(name, it)| (name.into(), it.clone()))
+                    .collect();
                 let arguments = function["args"].to_string();
-                answer.calls.push(PartialCall { name: name.into(), arguments, kept, ..PartialCall::default() });
+                answer.calls.push(PartialCall {
+                    name: name.into(),
+                    arguments,
+                    kept,
+                    ..PartialCall::default()
+                });
             } else if signature.is_string() {
                 answer.kept.insert(SIGNATURE.into(), signature.clone());
             }
-            answer.text += part["text"].as_str().filter(|_| part["thought"] != true).unwrap_or_default();
+            answer.text += part["text"]
+                .as_str()
+                .filter(|_| part["thought"] != true)
+                .unwrap_or_default();
         }
-        let [input, cached, output, thoughts] =
-            ["promptTokenCount", "cachedContentTokenCount", "candidatesTokenCount", "thoughtsTokenCount"]
-                .map(|name| event["usageMetadata"][name].as_u64().unwrap_or(0));
-        answer.tokens.raise(input, cached, output.saturating_add(thoughts));
-        let Some(reason) = candidate["finishReason"].as_str().or(event["promptFeedback"]["blockReason"].as_str())
+        let [input, cached, output, thoughts] = [
+            "promptTokenCount",
+            "cachedContentTokenCount",
+            "candidatesTokenCount",
+            "thoughtsTokenCount",
+        ]
+        .map(|name| event["usageMetadata"][name].as_u64().unwrap_or(0));
+        answer
+            .tokens
+            .raise(input, cached, output.saturating_add(thoughts));
+        let Some(reason) = candidate["finishReason"]
+            .as_str()
+            .or(event["promptFeedback"]["blockReason"].as_str())
         else {
             return;
         };
@@ -112,7 +154,10 @@ impl Format for Gemini {
         answer.fault = match reason {
             "STOP" | "MAX_TOKENS" => None,
             "MISSING_THOUGHT_SIGNATURE" => Some(ProviderError::Unsigned(message)),
-            _ if reason.starts_with("MALFORMED") => Some(ProviderError::Server { message, wait: None }),
+            _ if reason.starts_with("MALFORMED") => Some(ProviderError::Server {
+                message,
+                wait: None,
+            }),
             _ => Some(ProviderError::Declined(message)),
         };
     }

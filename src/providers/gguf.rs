@@ -61,7 +61,9 @@ pub const MODELS: [Gguf; 3] = [
 impl Gguf {
     /// By its name or its file's.
     pub fn named(name: &str) -> Option<&'static Self> {
-        MODELS.iter().find(|model| model.name.eq_ignore_ascii_case(name) || model.file == name)
+        MODELS
+            .iter()
+            .find(|model| model.name.eq_ignore_ascii_case(name) || model.file == name)
     }
 
     pub fn needs_mb(&self) -> u64 {
@@ -71,21 +73,38 @@ impl Gguf {
 
 /// The file that `serve` means: a known model, a file among the pulled ones, or a path from the home.
 pub fn locate(name: &str, home: &Home) -> PathBuf {
-    let pulled = home.file(FOLDER).join(Gguf::named(name).map_or(name, |model| model.file));
-    if name.contains('/') || !pulled.exists() && home.file(name).is_file() { home.file(name) } else { pulled }
+    let pulled = home
+        .file(FOLDER)
+        .join(Gguf::named(name).map_or(name, |model| model.file));
+    if name.contains('/') || !pulled.exists() && home.file(name).is_file() {
+        home.file(name)
+    } else {
+        pulled
+    }
 }
 
 /// Its size in MB, if it starts like a model.
 pub fn examine(path: &Path) -> Result<u64, String> {
     let (mut start, shown) = (Vec::new(), path.display());
-    let read = |file: File| (&file).take(4).read_to_end(&mut start).and_then(|_| file.metadata());
+    let read = |file: File| {
+        (&file)
+            .take(4)
+            .read_to_end(&mut start)
+            .and_then(|_| file.metadata())
+    };
     match File::open(path).and_then(read) {
         Ok(file) if start == MAGIC => Ok(file.len() / MB),
-        Ok(_) => Err(format!("{shown} is not a GGUF model; delete it, and fetch one with `pinward model pull`")),
+        Ok(_) => Err(format!(
+            "{shown} is not a GGUF model; delete it, and fetch one with `pinward model pull`"
+        )),
         Err(error) => {
-            let known = path.file_name().and_then(|name| Gguf::named(name.to_str()?));
+            let known = path
+                .file_name()
+                .and_then(|name| Gguf::named(name.to_str()?));
             let name = known.map_or("URL", |model| model.name);
-            Err(format!("{shown} cannot be read ({error}); fetch it with `pinward model pull {name}`"))
+            Err(format!(
+                "{shown} cannot be read ({error}); fetch it with `pinward model pull {name}`"
+            ))
         }
     }
 }
@@ -95,14 +114,19 @@ pub fn memory_mb() -> u64 {
     let system = rustix::system::sysinfo();
     #[allow(clippy::useless_conversion)] // It has 32 bits on a 32-bit board.
     let total = u64::from(system.totalram) * u64::from(system.mem_unit);
-    let share = std::fs::read_to_string("/sys/fs/cgroup/memory.max").ok().and_then(|text| text.trim().parse().ok());
+    let share = std::fs::read_to_string("/sys/fs/cgroup/memory.max")
+        .ok()
+        .and_then(|text| text.trim().parse().ok());
     total.min(share.unwrap_or(u64::MAX)) / MB
 }
 
 /// What a board with this much RAM should use.
 pub fn advice(ram_mb: u64) -> String {
     match MODELS.iter().rfind(|model| model.needs_mb() <= ram_mb) {
-        Some(model) => format!("With {ram_mb} MB of RAM, the largest model that fits is {}.", model.name),
+        Some(model) => format!(
+            "With {ram_mb} MB of RAM, the largest model that fits is {}.",
+            model.name
+        ),
         None => format!(
             "With {ram_mb} MB of RAM, no model fits. Use direct commands, which need none, or run llama-server on another \
              machine on the LAN and give its url to a llamacpp provider."

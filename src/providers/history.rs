@@ -4,7 +4,8 @@ use super::Prompt;
 use crate::base::message::{Message, ToolSpec};
 use crate::base::text::{shorten, truncate};
 
-const UNANSWERED: &str = "The outcome is unknown: Pinward stopped before it was recorded. Do not repeat the call.";
+const UNANSWERED: &str =
+    "The outcome is unknown: Pinward stopped before it was recorded. Do not repeat the call.";
 const INTERRUPTED: &str = "(This request was interrupted and is no longer wanted.)";
 /// What is left of an old result when room is short.
 const SHORT_RESULT: usize = 120;
@@ -27,8 +28,10 @@ pub fn size(messages: &[Message]) -> usize {
 /// place for a question and its answer, it gets the first, which matter most. The messages play no part in the choice, so
 /// the prefix stays the same from turn to turn.
 pub fn tools_that_fit<'a>(prompt: &Prompt<'a>, room: usize) -> (&'a [ToolSpec], usize) {
-    let (mut tools, mut fixed) =
-        (prompt.tools, prompt.system.len() + prompt.tools.iter().map(ToolSpec::size).sum::<usize>());
+    let (mut tools, mut fixed) = (
+        prompt.tools,
+        prompt.system.len() + prompt.tools.iter().map(ToolSpec::size).sum::<usize>(),
+    );
     // Beyond `room` is the answer's share, which few answers use up.
     if fixed > room.saturating_add(room / 6) {
         while let (true, [first @ .., last]) = (fixed > room - room / 8, tools) {
@@ -42,7 +45,9 @@ pub fn tools_that_fit<'a>(prompt: &Prompt<'a>, room: usize) -> (&'a [ToolSpec], 
 /// Opaque fields are kept only on the calls that `reader` itself made.
 pub fn prepare(messages: &[Message], room: usize, reader: &str) -> Vec<Message> {
     let starts_turn = |message: &Message| matches!(message, Message::User(_));
-    let whole = messages.chunk_by(|_, next| !starts_turn(next)).filter(|turn| turn.first().is_some_and(starts_turn));
+    let whole = messages
+        .chunk_by(|_, next| !starts_turn(next))
+        .filter(|turn| turn.first().is_some_and(starts_turn));
     let mut turns: Vec<Vec<Message>> = whole.map(|turn| pair_up(turn, reader)).collect();
     for earlier in turns.iter_mut().rev().skip(1) {
         // Left open, its request would run into the next one, and the model would act on both.
@@ -50,9 +55,17 @@ pub fn prepare(messages: &[Message], room: usize, reader: &str) -> Vec<Message> 
             earlier.push(Message::assistant(INTERRUPTED));
         }
     }
-    let mut excess = turns.iter().map(|turn| size(turn)).sum::<usize>().saturating_sub(room);
-    let newest_results =
-        turns.last().map_or(0, |turn| turn.iter().rev().take_while(|m| matches!(m, Message::Result { .. })).count());
+    let mut excess = turns
+        .iter()
+        .map(|turn| size(turn))
+        .sum::<usize>()
+        .saturating_sub(room);
+    let newest_results = turns.last().map_or(0, |turn| {
+        turn.iter()
+            .rev()
+            .take_while(|m| matches!(m, Message::Result { .. }))
+            .count()
+    });
     let older = turns.iter().map(Vec::len).sum::<usize>() - newest_results;
     for message in turns.iter_mut().flatten().take(older) {
         if let Message::Result { text, .. } = message
@@ -77,8 +90,16 @@ pub fn shorten_results(messages: &mut [Message], excess: usize) {
             results.push(text);
         }
     }
-    let mut room = results.iter().map(|text| text.len()).sum::<usize>().saturating_sub(excess);
-    while let Some((shortest, _)) = results.iter().enumerate().min_by_key(|(_, text)| text.len()) {
+    let mut room = results
+        .iter()
+        .map(|text| text.len())
+        .sum::<usize>()
+        .saturating_sub(excess);
+    while let Some((shortest, _)) = results
+        .iter()
+        .enumerate()
+        .min_by_key(|(_, text)| text.len())
+    {
         let share = (room / results.len()).max(SHORTEST_NEW_RESULT);
         let text = results.swap_remove(shortest);
         if text.len() > share {
@@ -102,13 +123,19 @@ fn pair_up(turn: &[Message], reader: &str) -> Vec<Message> {
                     None => text.clone(),
                 };
                 let mut shown = calls.clone();
-                shown.iter_mut().filter(|call| call.opaque["by"] != reader).for_each(|call| drop(call.opaque.take()));
+                shown
+                    .iter_mut()
+                    .filter(|call| call.opaque["by"] != reader)
+                    .for_each(|call| drop(call.opaque.take()));
                 paired.push(Message::Assistant { text, calls: shown });
                 for call in calls {
                     let result = turn
                         .iter()
                         .find(|other| matches!(other, Message::Result { call_id, .. } if *call_id == call.id));
-                    let unanswered = || Message::Result { call_id: call.id.clone(), text: UNANSWERED.into() };
+                    let unanswered = || Message::Result {
+                        call_id: call.id.clone(),
+                        text: UNANSWERED.into(),
+                    };
                     paired.push(result.cloned().unwrap_or_else(unanswered));
                 }
             }
@@ -123,12 +150,22 @@ mod tests {
     use crate::base::message::ToolCall;
 
     fn calls(ids: &[&str]) -> Message {
-        let call = |id: &&str| ToolCall { id: id.to_string(), name: "t".into(), ..ToolCall::default() };
-        Message::Assistant { text: String::new(), calls: ids.iter().map(call).collect() }
+        let call = |id: &&str| ToolCall {
+            id: id.to_string(),
+            name: "t".into(),
+            ..ToolCall::default()
+        };
+        Message::Assistant {
+            text: String::new(),
+            calls: ids.iter().map(call).collect(),
+        }
     }
 
     fn result(id: &str) -> Message {
-        Message::Result { call_id: id.into(), text: "r".repeat(1000) }
+        Message::Result {
+            call_id: id.into(),
+            text: "r".repeat(1000),
+        }
     }
 
     fn shape(messages: &[Message]) -> String {
@@ -147,7 +184,13 @@ mod tests {
     }
 
     fn earlier_turn() -> Vec<Message> {
-        vec![Message::User("old".into()), calls(&["1", "2"]), result("1"), result("2"), Message::assistant("ok")]
+        vec![
+            Message::User("old".into()),
+            calls(&["1", "2"]),
+            result("1"),
+            result("2"),
+            Message::assistant("ok"),
+        ]
     }
 
     #[test]
@@ -164,17 +207,32 @@ mod tests {
             let messages = [&earlier_turn()[..cut], &[Message::User("new".into())]].concat();
             let prepared = prepare(&messages, usize::MAX, "");
             assert_eq!(shape(&prepared), expected);
-            assert_eq!(prepared.iter().any(|message| message.text() == UNANSWERED), cut == 2 || cut == 3);
+            assert_eq!(
+                prepared.iter().any(|message| message.text() == UNANSWERED),
+                cut == 2 || cut == 3
+            );
         }
     }
 
     #[test]
     fn old_results_shrink_first_then_old_turns_go_and_the_current_one_stays() {
-        let current = vec![Message::User("new".into()), calls(&["3"]), result("3"), calls(&["4"]), result("4")];
+        let current = vec![
+            Message::User("new".into()),
+            calls(&["3"]),
+            result("3"),
+            calls(&["4"]),
+            result("4"),
+        ];
         let messages = [earlier_turn(), current].concat();
         let roomy = prepare(&messages, 3000, "");
-        assert_eq!((shape(&roomy).as_str(), size(&roomy) <= 3000), ("ucrraucrcr", true));
+        assert_eq!(
+            (shape(&roomy).as_str(), size(&roomy) <= 3000),
+            ("ucrraucrcr", true)
+        );
         let tight = prepare(&messages, 0, "");
-        assert_eq!((shape(&tight).as_str(), tight[0].text(), &tight[4]), ("ucrcr", "new", &result("4")));
+        assert_eq!(
+            (shape(&tight).as_str(), tight[0].text(), &tight[4]),
+            ("ucrcr", "new", &result("4"))
+        );
     }
 }

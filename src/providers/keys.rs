@@ -24,14 +24,26 @@ type Attempt<'a> = &'a mut dyn FnMut(Option<&Secret>) -> Result<(), ProviderErro
 impl State {
     /// The key that is free first, and what it waits for.
     fn soonest(&self) -> Option<(usize, &Outage)> {
-        self.rests.iter().enumerate().filter_map(|(at, rest)| Some((at, rest.as_ref()?))).min_by_key(|it| it.1.until)
+        self.rests
+            .iter()
+            .enumerate()
+            .filter_map(|(at, rest)| Some((at, rest.as_ref()?)))
+            .min_by_key(|it| it.1.until)
     }
 
     /// The keys that are not resting, from the current one on; if all are, the one that is free first.
     fn order(&self, now: Moment) -> Vec<usize> {
-        let is_free = |at: &usize| !matches!(self.rests.get(*at), Some(Some(rest)) if now < rest.until);
-        let free: Vec<usize> = (self.current..self.rests.len()).chain(0..self.current).filter(is_free).collect();
-        if free.is_empty() { self.soonest().map(|(at, _)| at).into_iter().collect() } else { free }
+        let is_free =
+            |at: &usize| !matches!(self.rests.get(*at), Some(Some(rest)) if now < rest.until);
+        let free: Vec<usize> = (self.current..self.rests.len())
+            .chain(0..self.current)
+            .filter(is_free)
+            .collect();
+        if free.is_empty() {
+            self.soonest().map(|(at, _)| at).into_iter().collect()
+        } else {
+            free
+        }
     }
 }
 
@@ -57,7 +69,12 @@ impl Rotation {
                     | ProviderError::OutOfQuota
                     | ProviderError::KeyRefused(_)),
                 ) => {
-                    log::warn!("{}, with key {} of {}: {fault}", settings.id, at + 1, keys.len());
+                    log::warn!(
+                        "{}, with key {} of {}: {fault}",
+                        settings.id,
+                        at + 1,
+                        keys.len()
+                    );
                     if let Some(rest) = state.rests.get_mut(at) {
                         *rest = Outage::after(fault, None, settings.cooldown, Moment::now());
                     }
@@ -71,9 +88,16 @@ impl Rotation {
         }
         // The provider is usable again as soon as any of its keys is.
         match lock(&self.0).soonest() {
-            Some((_, Outage { error: ProviderError::RateLimited { wait: Some(_) }, until, .. })) => {
-                Err(ProviderError::RateLimited { wait: Some(until.since(Moment::now())) })
-            }
+            Some((
+                _,
+                Outage {
+                    error: ProviderError::RateLimited { wait: Some(_) },
+                    until,
+                    ..
+                },
+            )) => Err(ProviderError::RateLimited {
+                wait: Some(until.since(Moment::now())),
+            }),
             Some((_, rest)) => Err(rest.error.clone()),
             None => result,
         }

@@ -31,19 +31,37 @@ pub(super) struct Launch {
 
 impl Launch {
     /// `None` without `serve`.
-    pub fn read(keys: &Section, llama: bool, server: &mut Server, home: &Home) -> Result<Option<Self>, ConfigError> {
+    pub fn read(
+        keys: &Section,
+        llama: bool,
+        server: &mut Server,
+        home: &Home,
+    ) -> Result<Option<Self>, ConfigError> {
         let Some(name) = keys.text("serve")?.map(str::trim) else {
-            let stray = ["keep", "server", "server_args"].into_iter().find(|key| keys.has(key));
-            return stray.map_or(Ok(None), |key| Err(keys.error(key, "needs a model; add serve = \"smollm2-360m\"")));
+            let stray = ["keep", "server", "server_args"]
+                .into_iter()
+                .find(|key| keys.has(key));
+            return stray.map_or(Ok(None), |key| {
+                Err(keys.error(key, "needs a model; add serve = \"smollm2-360m\""))
+            });
         };
         if !llama || name.is_empty() {
-            return Err(keys.error("serve", "names a llamacpp provider's model; write it like \"smollm2-360m\" there"));
+            return Err(keys.error(
+                "serve",
+                "names a llamacpp provider's model; write it like \"smollm2-360m\" there",
+            ));
         }
         let address = &mut server.address;
         if !keys.has("url") {
             address.port = None;
-        } else if address.port.is_none_or(|port| address.to_string() != format!("http://127.0.0.1:{port}")) {
-            return Err(keys.error("url", "must be like \"http://127.0.0.1:8080\" with serve; or leave it out"));
+        } else if address
+            .port
+            .is_none_or(|port| address.to_string() != format!("http://127.0.0.1:{port}"))
+        {
+            return Err(keys.error(
+                "url",
+                "must be like \"http://127.0.0.1:8080\" with serve; or leave it out",
+            ));
         }
         let keep = |word: &str| match duration::parse(word) {
             _ if word.eq_ignore_ascii_case("warm") => Ok(None),
@@ -54,8 +72,16 @@ impl Launch {
         let usual = Gguf::named(name).map_or(gguf::CONTEXT, |model| model.context);
         Ok(Some(Self {
             model: gguf::locate(name, home),
-            program: if program.contains('/') { home.file(program) } else { program.into() },
-            arguments: keys.list("server_args")?.into_iter().map(String::from).collect(),
+            program: if program.contains('/') {
+                home.file(program)
+            } else {
+                program.into()
+            },
+            arguments: keys
+                .list("server_args")?
+                .into_iter()
+                .map(String::from)
+                .collect(),
             context: keys.count("context", 256, 100_000_000)?.unwrap_or(usual),
             server: server.clone(),
             idle: keys.parsed("keep", keep)?.flatten(),
@@ -73,8 +99,12 @@ impl Launch {
         let folders = std::env::var_os("PATH").unwrap_or_default();
         let mut places = std::env::split_paths(&folders).map(|folder| folder.join(&self.program));
         let program = places.find(|path| path.is_file() && access(path, Access::EXEC_OK).is_ok());
-        let missing =
-            || format!("there is no program {}; install llama.cpp, or give its path as server", self.program.display());
+        let missing = || {
+            format!(
+                "there is no program {}; install llama.cpp, or give its path as server",
+                self.program.display()
+            )
+        };
         Ok((program.ok_or_else(missing)?, size))
     }
 
@@ -83,34 +113,60 @@ impl Launch {
         let ((program, _), mut server) = (self.parts()?, self.server.clone());
         // Tried first, or whatever else has the port would be taken for our server.
         let wanted = server.address.port.unwrap_or(0);
-        let port = TcpListener::bind((Ipv4Addr::LOCALHOST, wanted)).and_then(|free| Ok(free.local_addr()?.port()));
-        let port = port.map_err(|error| format!("port {wanted} cannot be used ({error}); leave out the url"))?;
+        let port = TcpListener::bind((Ipv4Addr::LOCALHOST, wanted))
+            .and_then(|free| Ok(free.local_addr()?.port()));
+        let port = port.map_err(|error| {
+            format!("port {wanted} cannot be used ({error}); leave out the url")
+        })?;
         server.address.port = Some(port);
         // This path also works after an upgrade has replaced the file.
         let mut command = Command::new("/proc/self/exe");
-        command.args([LAUNCHER, &std::process::id().to_string()]).arg(program).arg("-m").arg(&self.model);
-        command.args(["-c", &self.context.to_string(), "-np", "1", "--jinja"]).args(&self.arguments);
+        command
+            .args([LAUNCHER, &std::process::id().to_string()])
+            .arg(program)
+            .arg("-m")
+            .arg(&self.model);
+        command
+            .args(["-c", &self.context.to_string(), "-np", "1", "--jinja"])
+            .args(&self.arguments);
         command.args(["--host", "127.0.0.1", "--port", &port.to_string()]);
         // Its cache of old prompts would grow to 8 GB. Releases that lack the flag ignore the variable.
         command.env_clear().env("LLAMA_ARG_CACHE_RAM", "64");
         command.envs(std::env::vars_os().filter(|(name, _)| !is_withheld(&name.to_string_lossy())));
         // In a group of its own, so that the Ctrl-C that stops a reply does not reach it.
-        let child = command.process_group(0).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn();
-        Ok((child.map_err(|error| format!("llama-server cannot be started ({error}); check the free memory"))?, server))
+        let child = command
+            .process_group(0)
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(Stdio::piped())
+            .spawn();
+        Ok((
+            child.map_err(|error| {
+                format!("llama-server cannot be started ({error}); check the free memory")
+            })?,
+            server,
+        ))
     }
 }
 
 /// The variables that may hold a key or a login, and the way to systemd's watchdog. The server needs none of them.
 fn is_withheld(name: &str) -> bool {
-    name.starts_with("PINWARD_") || name.starts_with("AWS_") || name.ends_with("_API_KEY") || name == "NOTIFY_SOCKET"
+    name.starts_with("PINWARD_")
+        || name.starts_with("AWS_")
+        || name.ends_with("_API_KEY")
+        || name == "NOTIFY_SOCKET"
 }
 
 /// Takes the parent's process id, a program and its arguments, and returns only with the reason why it could not run it.
 ///
 /// A process can ask for itself alone to die with its parent, and asking between fork and exec takes unsafe code.
 pub fn become_server(words: &[OsString]) -> String {
-    let [parent, program, arguments @ ..] = words else { return format!("{LAUNCHER} is for Pinward's own use") };
-    let parent = parent.to_str().and_then(|id| Pid::from_raw(id.parse().ok()?));
+    let [parent, program, arguments @ ..] = words else {
+        return format!("{LAUNCHER} is for Pinward's own use");
+    };
+    let parent = parent
+        .to_str()
+        .and_then(|id| Pid::from_raw(id.parse().ok()?));
     // In this order: a parent that died before the request sends no signal.
     if set_parent_process_death_signal(Some(Signal::KILL)).is_err() || getppid() != parent {
         return "the server cannot be tied to Pinward's life".into();
@@ -118,7 +174,11 @@ pub fn become_server(words: &[OsString]) -> String {
     // When the processor or the memory runs short, the gate comes first.
     let _ = std::fs::write("/proc/self/oom_score_adj", "1000");
     let _ = setpriority_process(None, 10);
-    format!("{} cannot be run: {}", program.display(), Command::new(program).args(arguments).exec())
+    format!(
+        "{} cannot be run: {}",
+        program.display(),
+        Command::new(program).args(arguments).exec()
+    )
 }
 
 #[cfg(test)]
@@ -129,7 +189,11 @@ mod tests {
     #[test]
     fn the_server_is_given_no_provider_s_key() {
         let keys = all().into_iter().flat_map(|entry| entry.key_variables());
-        for name in keys.chain(["AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "PINWARD_MQTT__PASSWORD"]) {
+        for name in keys.chain([
+            "AWS_SECRET_ACCESS_KEY",
+            "AWS_SESSION_TOKEN",
+            "PINWARD_MQTT__PASSWORD",
+        ]) {
             assert!(is_withheld(name), "{name}");
         }
         assert!(!is_withheld("PATH") && !is_withheld("LLAMA_ARG_THREADS"));

@@ -47,11 +47,24 @@ pub struct Size {
 impl Size {
     fn new(configured: Option<usize>) -> Self {
         let (bytes_per_token, room) = (BYTES_PER_TOKEN, DEFAULT_ROOM);
-        Self { configured, context: configured, bytes_per_token, room, heeded_until: Moment::BOOT }
+        Self {
+            configured,
+            context: configured,
+            bytes_per_token,
+            room,
+            heeded_until: Moment::BOOT,
+        }
     }
 
     fn as_of(self, now: Moment) -> Self {
-        if now < self.heeded_until { self } else { Self { context: self.context, ..Self::new(self.configured) } }
+        if now < self.heeded_until {
+            self
+        } else {
+            Self {
+                context: self.context,
+                ..Self::new(self.configured)
+            }
+        }
     }
 
     fn tokens(&self, bytes: usize) -> usize {
@@ -62,19 +75,32 @@ impl Size {
     /// would not fit.
     pub fn answer_tokens(&self, most: usize, sent: usize, now: Moment) -> usize {
         let used = self.as_of(now).tokens(sent);
-        self.context.map_or(most, |context| most.min(context.saturating_sub(used).max(context / 4)))
+        self.context.map_or(most, |context| {
+            most.min(context.saturating_sub(used).max(context / 4))
+        })
     }
 
     /// In bytes of prompt, with `max_tokens` left for the answer.
     pub fn room_beside(&self, max_tokens: usize, now: Moment) -> usize {
-        let Self { context, bytes_per_token, room, .. } = self.as_of(now);
-        let in_context = |tokens: usize| ((tokens - max_tokens.min(tokens / 4)) as f64 * bytes_per_token) as usize;
+        let Self {
+            context,
+            bytes_per_token,
+            room,
+            ..
+        } = self.as_of(now);
+        let in_context = |tokens: usize| {
+            ((tokens - max_tokens.min(tokens / 4)) as f64 * bytes_per_token) as usize
+        };
         context.map_or(usize::MAX, in_context).min(room)
     }
 
     /// The server has named its context, or has not.
     pub fn hear_context(&mut self, context: Option<usize>) {
-        self.context = context.into_iter().chain(self.configured).min().or(self.context);
+        self.context = context
+            .into_iter()
+            .chain(self.configured)
+            .min()
+            .or(self.context);
     }
 
     pub fn context(&self) -> Option<usize> {
@@ -83,13 +109,16 @@ impl Size {
 
     /// Whether `sent` bytes are too many for the context, even at a third more bytes to the token than we reckon with.
     pub fn surely_overflows(&self, sent: usize, now: Moment) -> bool {
-        self.context.is_some_and(|context| self.as_of(now).tokens(sent) / 4 * 3 > context)
+        self.context
+            .is_some_and(|context| self.as_of(now).tokens(sent) / 4 * 3 > context)
     }
 
     /// A server that refuses nothing has counted `tokens` in `sent` bytes. Figures and some languages take more tokens
     /// than English does. A short prompt is no guide, being mostly the server's own framing.
     pub fn hear_count(&mut self, sent: usize, tokens: usize, now: Moment) {
-        if tokens > self.as_of(now).tokens(sent) && self.context.is_some_and(|context| tokens > context / 2) {
+        if tokens > self.as_of(now).tokens(sent)
+            && self.context.is_some_and(|context| tokens > context / 2)
+        {
             self.overflowed(None, Some(tokens), sent, 0, now);
         }
     }
@@ -100,12 +129,23 @@ impl Size {
     }
 
     /// `context` and `tokens` are the refusal's own figures, and `most` is the longest answer that may be asked for.
-    fn overflowed(&mut self, context: Option<usize>, tokens: Option<usize>, sent: usize, most: usize, now: Moment) {
+    fn overflowed(
+        &mut self,
+        context: Option<usize>,
+        tokens: Option<usize>,
+        sent: usize,
+        most: usize,
+        now: Moment,
+    ) {
         let asked = self.as_of(now).tokens(sent) + self.answer_tokens(most, sent, now);
         match tokens {
-            Some(tokens) => self.bytes_per_token = (sent as f64 / tokens as f64).clamp(0.5, BYTES_PER_TOKEN),
+            Some(tokens) => {
+                self.bytes_per_token = (sent as f64 / tokens as f64).clamp(0.5, BYTES_PER_TOKEN)
+            }
             // By our estimate it did fit.
-            None if context.is_none_or(|context| asked <= context) => self.room = self.room.min(sent / 2),
+            None if context.is_none_or(|context| asked <= context) => {
+                self.room = self.room.min(sent / 2)
+            }
             None => {}
         }
         self.hear_context(context);
@@ -121,7 +161,11 @@ impl Learnt {
             refused_limits: 0,
             adorned: true,
             temperature: true,
-            retold: if settings.entry.signed { Retold::Foreign } else { Retold::None },
+            retold: if settings.entry.signed {
+                Retold::Foreign
+            } else {
+                Retold::None
+            },
             size: Size::new(settings.context),
             toolless_until: Moment::BOOT,
             wants_responses: settings.prefers_responses,
@@ -144,17 +188,32 @@ impl Learnt {
 
     /// Whether the next request will differ in a way that may cure `fault`, which came of `sent` bytes of prompt and
     /// `most` tokens of answer. `again` says that this request has met its kind before.
-    pub fn learn(&mut self, fault: &ProviderError, sent: usize, most: usize, again: bool, now: Moment) -> bool {
+    pub fn learn(
+        &mut self,
+        fault: &ProviderError,
+        sent: usize,
+        most: usize,
+        again: bool,
+        now: Moment,
+    ) -> bool {
         match *fault {
             // A second refusal swaps the name back: the fault was not in the name.
             ProviderError::WrongMaxTokensField => {
-                let other = MAX_TOKENS_FIELDS.iter().find(|(name, _)| *name != self.max_tokens_field);
+                let other = MAX_TOKENS_FIELDS
+                    .iter()
+                    .find(|(name, _)| *name != self.max_tokens_field);
                 self.max_tokens_field = other.map_or(self.max_tokens_field, |(name, _)| name);
             }
-            ProviderError::Overflow { context, tokens } => self.size.overflowed(context, tokens, sent, most, now),
-            ProviderError::Empty { out_of_tokens: true } if !again => {}
+            ProviderError::Overflow { context, tokens } => {
+                self.size.overflowed(context, tokens, sent, most, now)
+            }
+            ProviderError::Empty {
+                out_of_tokens: true,
+            } if !again => {}
             ProviderError::ToolsWhileThinking => self.thinking = again,
-            ProviderError::WantsResponses(_) => (self.wants_responses, self.thinking) = (true, true),
+            ProviderError::WantsResponses(_) => {
+                (self.wants_responses, self.thinking) = (true, true)
+            }
             ProviderError::NoResponses(_) => self.lacks_responses_until = now + HEEDED_FOR,
             ProviderError::FixedTemperature => self.temperature = false,
             ProviderError::Unadorned(_) => self.adorned = false,
@@ -184,7 +243,10 @@ mod tests {
         let mut size = Size::new(None);
         size.overflowed(None, None, 6000, 2048, at(0));
         size.fitted(2900);
-        assert_eq!([59, 60].map(|minute| size.room_beside(2048, at(minute))), [3000, DEFAULT_ROOM]);
+        assert_eq!(
+            [59, 60].map(|minute| size.room_beside(2048, at(minute))),
+            [3000, DEFAULT_ROOM]
+        );
         // It has been proved wrong, and so a later overflow does not bring it back.
         size.fitted(50_000);
         size.overflowed(None, None, 80_000, 2048, at(70));
@@ -195,7 +257,10 @@ mod tests {
     fn a_count_of_tokens_lapses_and_a_named_context_stays() {
         let mut size = Size::new(None);
         size.overflowed(Some(4000), Some(8000), 8000, 1000, at(0));
-        assert_eq!([59, 60].map(|minute| size.room_beside(1000, at(minute))), [3000, 9000]);
+        assert_eq!(
+            [59, 60].map(|minute| size.room_beside(1000, at(minute))),
+            [3000, 9000]
+        );
     }
 
     #[test]
@@ -213,12 +278,16 @@ mod tests {
         let home = crate::config::Home::find(Some("/unused".into())).unwrap();
         for (keys, expected) in [
             ("name = 'openai'", true),
-            ("name = 'custom'\nurl = 'https://eu.api.openai.com/v1'", true),
+            (
+                "name = 'custom'\nurl = 'https://eu.api.openai.com/v1'",
+                true,
+            ),
             ("name = 'openai'\nurl = 'https://proxy.example/v1'", false),
             ("name = 'groq'", false),
         ] {
             let document = crate::config::Document::parse("test", keys).unwrap();
-            let learnt = Learnt::new(&ProviderSettings::read(&document.root(), true, &home).unwrap());
+            let learnt =
+                Learnt::new(&ProviderSettings::read(&document.root(), true, &home).unwrap());
             assert_eq!(learnt.uses_responses(at(0)), expected, "{keys}");
         }
     }
@@ -238,11 +307,17 @@ mod tests {
 
     #[test]
     fn tools_are_offered_again_after_an_hour() {
-        let document =
-            crate::config::Document::parse("test", "name = 'custom'\nurl = 'http://127.0.0.1:1'\nmodel = 'm'");
+        let document = crate::config::Document::parse(
+            "test",
+            "name = 'custom'\nurl = 'http://127.0.0.1:1'\nmodel = 'm'",
+        );
         let home = crate::config::Home::find(Some("/unused".into())).unwrap();
-        let mut learnt = Learnt::new(&ProviderSettings::read(&document.unwrap().root(), true, &home).unwrap());
+        let mut learnt =
+            Learnt::new(&ProviderSettings::read(&document.unwrap().root(), true, &home).unwrap());
         assert!(!learnt.learn(&ProviderError::NoTools, 100, 2048, false, at(1)));
-        assert_eq!([60, 61].map(|minute| learnt.takes_tools(at(minute))), [false, true]);
+        assert_eq!(
+            [60, 61].map(|minute| learnt.takes_tools(at(minute))),
+            [false, true]
+        );
     }
 }

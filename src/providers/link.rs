@@ -49,12 +49,20 @@ pub struct Link {
 }
 
 fn model(site: &Arc<Site>, name: Option<&str>) -> Arc<Model> {
-    Arc::new(Model { remote: Remote::new(site.clone(), name), outage: Mutex::default() })
+    Arc::new(Model {
+        remote: Remote::new(site.clone(), name),
+        outage: Mutex::default(),
+    })
 }
 
 impl Link {
     pub fn new(site: Arc<Site>) -> Self {
-        let mut chain: Vec<_> = site.settings.models.iter().map(|name| model(&site, Some(name))).collect();
+        let mut chain: Vec<_> = site
+            .settings
+            .models
+            .iter()
+            .map(|name| model(&site, Some(name)))
+            .collect();
         if chain.is_empty() {
             chain.push(model(&site, None));
         }
@@ -69,7 +77,12 @@ impl Link {
 
     pub fn model(&self, name: &str) -> Arc<Model> {
         let mut guests = lock(&self.guests);
-        if let Some(known) = self.chain.iter().chain(&*guests).find(|it| it.remote.model.as_deref() == Some(name)) {
+        if let Some(known) = self
+            .chain
+            .iter()
+            .chain(&*guests)
+            .find(|it| it.remote.model.as_deref() == Some(name))
+        {
             return known.clone();
         }
         let new = model(&self.site, Some(name));
@@ -81,7 +94,12 @@ impl Link {
     /// What to call it in a message: with the model, unless that is the only one or makes no difference.
     pub fn title(&self, model: &Model, fault: Option<&ProviderError>) -> String {
         let is_only = matches!(self.chain.as_slice(), [only] if std::ptr::eq(&**only, model));
-        match model.remote.model.as_ref().filter(|_| !is_only && !fault.is_some_and(ProviderError::is_provider_wide)) {
+        match model
+            .remote
+            .model
+            .as_ref()
+            .filter(|_| !is_only && !fault.is_some_and(ProviderError::is_provider_wide))
+        {
             Some(name) => format!("{}/{name}", self.site.settings.id),
             None => self.site.settings.id.clone(),
         }
@@ -89,15 +107,23 @@ impl Link {
 
     /// The provider's, else the model's.
     pub fn outage(&self, model: &Model) -> Option<Outage> {
-        lock(&self.health).outage.clone().or_else(|| lock(&model.outage).clone())
+        lock(&self.health)
+            .outage
+            .clone()
+            .or_else(|| lock(&model.outage).clone())
     }
 
     /// Notes how a request went, and returns the outage before and after it.
-    pub fn record(&self, model: &Model, fault: Option<&ProviderError>) -> (Option<Outage>, Option<Outage>) {
+    pub fn record(
+        &self,
+        model: &Model,
+        fault: Option<&ProviderError>,
+    ) -> (Option<Outage>, Option<Outage>) {
         let mut health = lock(&self.health);
         let before = health.outage.take().or(lock(&model.outage).take());
         let cooldown = self.site.settings.cooldown;
-        let after = fault.and_then(|fault| Outage::after(fault, before.as_ref(), cooldown, Moment::now()));
+        let after =
+            fault.and_then(|fault| Outage::after(fault, before.as_ref(), cooldown, Moment::now()));
         health.answered = false;
         if fault.is_some_and(ProviderError::is_provider_wide) {
             health.outage.clone_from(&after);
@@ -108,9 +134,15 @@ impl Link {
     }
 
     pub fn is_worth_trying(self: &Arc<Self>, model: &Arc<Model>, last_resort: bool) -> bool {
-        let outages = [lock(&self.health).outage.clone(), lock(&model.outage).clone()];
-        let bars = |outage: &Outage| Moment::now() < outage.until && (!last_resort || outage.is_demanded());
-        !outages.iter().flatten().any(bars) && (!outages.iter().flatten().any(Outage::is_silent) || self.probe(model))
+        let outages = [
+            lock(&self.health).outage.clone(),
+            lock(&model.outage).clone(),
+        ];
+        let bars = |outage: &Outage| {
+            Moment::now() < outage.until && (!last_resort || outage.is_demanded())
+        };
+        !outages.iter().flatten().any(bars)
+            && (!outages.iter().flatten().any(Outage::is_silent) || self.probe(model))
     }
 
     /// Asks on another thread whether the server is back, so that nobody waits out a second timeout.
@@ -125,7 +157,12 @@ impl Link {
             let mut health = lock(&link.health);
             (health.probing, health.answered) = (false, answered);
             if let Some(outage) = &mut health.outage {
-                outage.until = Moment::now() + if answered { Duration::ZERO } else { link.site.settings.cooldown };
+                outage.until = Moment::now()
+                    + if answered {
+                        Duration::ZERO
+                    } else {
+                        link.site.settings.cooldown
+                    };
             }
             let _ = done.send(answered);
         };
@@ -134,14 +171,27 @@ impl Link {
         result.recv_timeout(PROBE_PATIENCE).unwrap_or(false)
     }
 
-    pub fn try_patiently(&self, model: &Model, caller: Caller, attempt: Attempt) -> Result<(), ProviderError> {
+    pub fn try_patiently(
+        &self,
+        model: &Model,
+        caller: Caller,
+        attempt: Attempt,
+    ) -> Result<(), ProviderError> {
         // One that is known to be down gets a single try.
-        let retries = if self.outage(model).is_some() { 0 } else { self.site.settings.retries };
+        let retries = if self.outage(model).is_some() {
+            0
+        } else {
+            self.site.settings.retries
+        };
         let mut done = 0;
         loop {
-            let Err(error) = attempt(&model.remote) else { return Ok(()) };
+            let Err(error) = attempt(&model.remote) else {
+                return Ok(());
+            };
             let allowed = done < retries || error == ProviderError::NoTools;
-            let Some(delay) = retry_delay(&error, done, fastrand::f64()).filter(|_| allowed) else { return Err(error) };
+            let Some(delay) = retry_delay(&error, done, fastrand::f64()).filter(|_| allowed) else {
+                return Err(error);
+            };
             log::debug!("{}: {error}; trying again", self.title(model, None));
             (caller.progress)(Progress::Draft(String::new()));
             caller.cancel.sleep(delay)?;
@@ -152,11 +202,17 @@ impl Link {
     /// What the last requests showed. The provider has a problem only if none of its models is free of one.
     pub fn status(&self) -> Json {
         let settings = &self.site.settings;
-        let outages: Option<Vec<Outage>> = self.chain.iter().map(|model| self.outage(model)).collect();
+        let outages: Option<Vec<Outage>> =
+            self.chain.iter().map(|model| self.outage(model)).collect();
         let outage = outages.and_then(|all| all.into_iter().min_by_key(|outage| outage.until));
-        let refusal = outage.iter().map(|it| it.error.clone()).find(|it| matches!(it, ProviderError::KeyRefused(_)));
+        let refusal = outage
+            .iter()
+            .map(|it| it.error.clone())
+            .find(|it| matches!(it, ProviderError::KeyRefused(_)));
         let describe = |model: &Arc<Model>| {
-            let problem = lock(&model.outage).as_ref().map(|outage| outage.error.to_string());
+            let problem = lock(&model.outage)
+                .as_ref()
+                .map(|outage| outage.error.to_string());
             json!({"name": model.remote.model, "problem": problem})
         };
         let capped = self.site.cap();

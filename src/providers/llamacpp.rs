@@ -26,14 +26,25 @@ pub fn properties(remote: &Remote, caller: Caller) -> Result<Properties, Provide
     let props = match get(remote, "/props", caller) {
         // A proxy in front of the server passes on the chat routes alone.
         Err(ProviderError::Rejected(_) | ProviderError::NoSuchModel(_)) => {
-            return Ok(Properties { tools: true, context: None });
+            return Ok(Properties {
+                tools: true,
+                context: None,
+            });
         }
         other => other?,
     };
-    let in_template = || props["chat_template"].as_str().is_none_or(|template| template.contains("tools"));
-    let context = props["default_generation_settings"]["n_ctx"].as_u64().and_then(|size| usize::try_from(size).ok());
+    let in_template = || {
+        props["chat_template"]
+            .as_str()
+            .is_none_or(|template| template.contains("tools"))
+    };
+    let context = props["default_generation_settings"]["n_ctx"]
+        .as_u64()
+        .and_then(|size| usize::try_from(size).ok());
     Ok(Properties {
-        tools: props["chat_template_caps"]["supports_tools"].as_bool().unwrap_or_else(in_template),
+        tools: props["chat_template_caps"]["supports_tools"]
+            .as_bool()
+            .unwrap_or_else(in_template),
         context: context.filter(|&size| size > 0),
     })
 }
@@ -47,7 +58,10 @@ pub fn once_loaded<T>(
     let deadline = Moment::now() + remote.settings().server.timeout;
     let mut result = request();
     if matches!(result, Err(ProviderError::Loading)) {
-        (caller.progress)(Progress::Notice(format!("{} is loading its model", remote.settings().name)));
+        (caller.progress)(Progress::Notice(format!(
+            "{} is loading its model",
+            remote.settings().name
+        )));
     }
     while matches!(result, Err(ProviderError::Loading)) && Moment::now() < deadline {
         caller.cancel.sleep(HEALTH_INTERVAL)?;

@@ -2,7 +2,9 @@
 
 use serde_json::{Value as Json, json};
 
-use super::dialect::{Answer, Ask, Dialect, Format, Headers, PartialCall, append, items, kept, merge, object};
+use super::dialect::{
+    Answer, Ask, Dialect, Format, Headers, PartialCall, append, items, kept, merge, object,
+};
 use super::{ProviderError, responses};
 use crate::base::message::{Message, ToolCall, ToolSpec};
 use crate::base::text::{json_text, truncate};
@@ -21,16 +23,23 @@ pub struct OpenAi;
 
 fn encode_call(call: &ToolCall) -> Json {
     let arguments = serde_json::to_string(&call.arguments).unwrap_or_default();
-    let mut encoded =
-        json!({"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments}});
+    let mut encoded = json!({"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments}});
     merge(&mut encoded, &call.opaque["call"]);
     encoded
 }
 
 /// OpenRouter finds a signature's call by its id, so the signature must have ours too.
 fn pair_signatures(message: &mut Json, calls: &[ToolCall]) {
-    for detail in message.get_mut(DETAILS).and_then(Json::as_array_mut).into_iter().flatten() {
-        if let Some(call) = calls.iter().find(|call| detail["id"].is_string() && call.opaque["id"] == detail["id"]) {
+    for detail in message
+        .get_mut(DETAILS)
+        .and_then(Json::as_array_mut)
+        .into_iter()
+        .flatten()
+    {
+        if let Some(call) = calls
+            .iter()
+            .find(|call| detail["id"].is_string() && call.opaque["id"] == detail["id"])
+        {
             detail["id"] = call.id.as_str().into();
         }
     }
@@ -43,16 +52,24 @@ fn keep_reasoning(part: &Json, answer: &mut Answer) {
         *text += piece;
         answer.kept_bytes += piece.len();
     }
-    for piece in items(&part[DETAILS]).iter().filter(|piece| piece.is_object()) {
-        let Some(list) = answer.kept_list(DETAILS, piece) else { continue };
+    for piece in items(&part[DETAILS])
+        .iter()
+        .filter(|piece| piece.is_object())
+    {
+        let Some(list) = answer.kept_list(DETAILS, piece) else {
+            continue;
+        };
         // Text is streamed in pieces, and its signature covers the whole. What is encrypted comes whole.
         let is_continued = |last: &&mut Json| {
-            piece["data"].is_null() && ["type", "index"].iter().all(|name| last[name] == piece[name])
+            piece["data"].is_null()
+                && ["type", "index"]
+                    .iter()
+                    .all(|name| last[name] == piece[name])
         };
         match list.last_mut().filter(is_continued) {
-            Some(last) => {
-                ["text", "summary", "signature"].into_iter().for_each(|name| append(last, name, &piece[name]))
-            }
+            Some(last) => ["text", "summary", "signature"]
+                .into_iter()
+                .for_each(|name| append(last, name, &piece[name])),
             None => list.push(piece.clone()),
         }
     }
@@ -60,8 +77,13 @@ fn keep_reasoning(part: &Json, answer: &mut Answer) {
 
 impl Dialect for OpenAi {
     fn base(&self, path: &str) -> String {
-        if path.is_empty() { "/v1" } else { path.trim_end_matches(ENDPOINT).trim_end_matches(responses::ENDPOINT) }
-            .into()
+        if path.is_empty() {
+            "/v1"
+        } else {
+            path.trim_end_matches(ENDPOINT)
+                .trim_end_matches(responses::ENDPOINT)
+        }
+        .into()
     }
 
     fn endpoint(&self, base: &str, _: &str) -> String {
@@ -73,7 +95,9 @@ impl Dialect for OpenAi {
     }
 
     fn headers(&self, key: Option<&Secret>, _: &Address, _: &Request) -> Headers {
-        key.iter().map(|key| ("authorization", format!("Bearer {}", key.expose()))).collect()
+        key.iter()
+            .map(|key| ("authorization", format!("Bearer {}", key.expose())))
+            .collect()
     }
 }
 
@@ -115,8 +139,7 @@ impl Format for OpenAi {
         }
         if !ask.tools.is_empty() {
             let tool = |tool: &ToolSpec| {
-                let function =
-                    json!({"name": tool.name, "description": tool.description, "parameters": tool.parameters});
+                let function = json!({"name": tool.name, "description": tool.description, "parameters": tool.parameters});
                 object([("type", "function".into()), ("function", function)])
             };
             body["tools"] = ask.tools.iter().map(tool).collect();
@@ -128,31 +151,59 @@ impl Format for OpenAi {
         let choice = &event["choices"][0];
         let whole = choice["message"].is_object() && !choice["delta"].is_object();
         let part = &choice[if whole { "message" } else { "delta" }];
-        let blocks = items(&part["content"]).iter().filter_map(|block| block["text"].as_str());
-        answer.text.extend(part["content"].as_str().into_iter().chain(blocks).chain(part["refusal"].as_str()));
+        let blocks = items(&part["content"])
+            .iter()
+            .filter_map(|block| block["text"].as_str());
+        answer.text.extend(
+            part["content"]
+                .as_str()
+                .into_iter()
+                .chain(blocks)
+                .chain(part["refusal"].as_str()),
+        );
         keep_reasoning(part, answer);
         for call in items(&part["tool_calls"]) {
-            let (index, name) = (call["index"].as_u64(), call["function"]["name"].as_str().unwrap_or_default());
-            let open = answer.calls.iter().rposition(|earlier| earlier.index == index || index.is_none());
+            let (index, name) = (
+                call["index"].as_u64(),
+                call["function"]["name"].as_str().unwrap_or_default(),
+            );
+            let open = answer
+                .calls
+                .iter()
+                .rposition(|earlier| earlier.index == index || index.is_none());
             // Some servers give every call the same index, or none; a name after whole arguments begins a new one.
             let is_whole = |place: &usize| {
-                answer.calls.get(*place).is_some_and(|call| serde_json::from_str::<Json>(&call.arguments).is_ok())
+                answer
+                    .calls
+                    .get(*place)
+                    .is_some_and(|call| serde_json::from_str::<Json>(&call.arguments).is_ok())
             };
-            let place =
-                open.filter(|place| !whole && (name.is_empty() || !is_whole(place))).unwrap_or(answer.calls.len());
+            let place = open
+                .filter(|place| !whole && (name.is_empty() || !is_whole(place)))
+                .unwrap_or(answer.calls.len());
             if place == answer.calls.len() {
-                let id = call["id"].as_str().map(|id| truncate(id, LONGEST_ID).into());
-                answer.calls.push(PartialCall { index, id, ..PartialCall::default() });
+                let id = call["id"]
+                    .as_str()
+                    .map(|id| truncate(id, LONGEST_ID).into());
+                answer.calls.push(PartialCall {
+                    index,
+                    id,
+                    ..PartialCall::default()
+                });
             }
             if let Some(partial) = answer.calls.get_mut(place) {
                 if partial.name != name {
                     partial.name += name;
                 }
                 let arguments = &call["function"]["arguments"];
-                partial.arguments.extend((!arguments.is_null()).then(|| json_text(arguments)));
+                partial
+                    .arguments
+                    .extend((!arguments.is_null()).then(|| json_text(arguments)));
                 // Such as `extra_content`, where Gemini puts its signature.
                 for (name, value) in call.as_object().into_iter().flatten() {
-                    if !["index", "id", "type", "function"].contains(&name.as_str()) && !value.is_null() {
+                    if !["index", "id", "type", "function"].contains(&name.as_str())
+                        && !value.is_null()
+                    {
                         answer.kept_bytes += name.len() + value.to_string().len();
                         partial.kept.insert(name.clone(), value.clone());
                     }
@@ -165,24 +216,34 @@ impl Format for OpenAi {
         answer.is_from_ollama |= event["system_fingerprint"] == "fp_ollama";
         match reason {
             "content_filter" => {
-                answer.fault = Some(ProviderError::Declined("its content filter stopped the answer".into()));
+                answer.fault = Some(ProviderError::Declined(
+                    "its content filter stopped the answer".into(),
+                ));
             }
             // OpenRouter's, Mistral's and DeepSeek's. What came before it may be half of an answer.
             "error" | "insufficient_system_resource" => {
-                answer.fault = Some(ProviderError::Server { message: "it broke off its answer".into(), wait: None });
+                answer.fault = Some(ProviderError::Server {
+                    message: "it broke off its answer".into(),
+                    wait: None,
+                });
             }
             _ => {}
         }
         // Groq and Moonshot have places of their own for it.
-        let usage =
-            [&event["usage"], &event["x_groq"]["usage"], &choice["usage"]].into_iter().find(|it| it.is_object());
+        let usage = [&event["usage"], &event["x_groq"]["usage"], &choice["usage"]]
+            .into_iter()
+            .find(|it| it.is_object());
         answer.awaits_count = usage.is_none();
         if let Some(usage) = usage {
-            let [input, output, all] =
-                ["prompt_tokens", "completion_tokens", "total_tokens"].map(|name| usage[name].as_u64().unwrap_or(0));
-            let cached = usage["prompt_tokens_details"]["cached_tokens"].as_u64().unwrap_or(0);
+            let [input, output, all] = ["prompt_tokens", "completion_tokens", "total_tokens"]
+                .map(|name| usage[name].as_u64().unwrap_or(0));
+            let cached = usage["prompt_tokens_details"]["cached_tokens"]
+                .as_u64()
+                .unwrap_or(0);
             // Some count the reasoning in the total alone.
-            answer.tokens.raise(input, cached, output.max(all.saturating_sub(input)));
+            answer
+                .tokens
+                .raise(input, cached, output.max(all.saturating_sub(input)));
         }
     }
 }
@@ -194,22 +255,36 @@ mod tests {
     fn calls_from(deltas: &[Json]) -> Vec<String> {
         let mut answer = Answer::default();
         for delta in deltas {
-            OpenAi.decode(&json!({"choices": [{"delta": {"tool_calls": [delta]}}]}), &mut answer);
+            OpenAi.decode(
+                &json!({"choices": [{"delta": {"tool_calls": [delta]}}]}),
+                &mut answer,
+            );
         }
-        answer.calls.iter().map(|call| format!("{} {}", call.name, call.arguments)).collect()
+        answer
+            .calls
+            .iter()
+            .map(|call| format!("{} {}", call.name, call.arguments))
+            .collect()
     }
 
     #[test]
     fn interleaved_calls_are_put_together_by_index() {
-        let piece =
-            |index: u8, name: &str, text: &str| json!({"index": index, "function": {"name": name, "arguments": text}});
-        let deltas = [piece(0, "a", "{\"x\""), piece(1, "b", "{"), piece(0, "", ":1}"), piece(1, "b", "}")];
+        let piece = |index: u8, name: &str, text: &str| json!({"index": index, "function": {"name": name, "arguments": text}});
+        let deltas = [
+            piece(0, "a", "{\"x\""),
+            piece(1, "b", "{"),
+            piece(0, "", ":1}"),
+            piece(1, "b", "}"),
+        ];
         assert_eq!(calls_from(&deltas), ["a {\"x\":1}", "b {}"]);
     }
 
     #[test]
     fn whole_calls_that_share_an_index_stay_apart() {
         let call = |value: u8| json!({"index": 0, "id": "", "function": {"name": "a", "arguments": {"x": value}}});
-        assert_eq!(calls_from(&[call(1), call(2)]), ["a {\"x\":1}", "a {\"x\":2}"]);
+        assert_eq!(
+            calls_from(&[call(1), call(2)]),
+            ["a {\"x\":1}", "a {\"x\":2}"]
+        );
     }
 }

@@ -13,9 +13,10 @@ const FIRST_BACKOFF: Duration = Duration::from_millis(200);
 /// The pause before retry number `done + 1`, if a retry can help. `jitter` is from 0 to 1.
 pub fn retry_delay(error: &ProviderError, done: usize, jitter: f64) -> Option<Duration> {
     match error {
-        ProviderError::RateLimited { wait: Some(wait) } | ProviderError::Server { wait: Some(wait), .. } => {
-            (done == 0 && *wait <= LONGEST_WAIT).then_some(*wait)
-        }
+        ProviderError::RateLimited { wait: Some(wait) }
+        | ProviderError::Server {
+            wait: Some(wait), ..
+        } => (done == 0 && *wait <= LONGEST_WAIT).then_some(*wait),
         ProviderError::Server { .. }
         | ProviderError::RateLimited { .. }
         | ProviderError::Http(HttpError::Broken(_)) => {
@@ -37,7 +38,12 @@ pub struct Outage {
 
 impl Outage {
     /// `None` when the fault lies with one request, and says nothing about the next.
-    pub fn after(error: &ProviderError, earlier: Option<&Self>, cooldown: Duration, now: Moment) -> Option<Self> {
+    pub fn after(
+        error: &ProviderError,
+        earlier: Option<&Self>,
+        cooldown: Duration,
+        now: Moment,
+    ) -> Option<Self> {
         let mut hangs = 0;
         let length = match error {
             // A server can answer a probe and still hang on real work, and each such try costs a person a timeout.
@@ -45,9 +51,10 @@ impl Outage {
                 hangs = earlier.map_or(0, |earlier| earlier.hangs) + 1;
                 cooldown * (1 << (hangs - 1).min(5))
             }
-            ProviderError::RateLimited { wait: Some(wait) } | ProviderError::Server { wait: Some(wait), .. } => {
-                (*wait).min(Duration::from_secs(86_400))
-            }
+            ProviderError::RateLimited { wait: Some(wait) }
+            | ProviderError::Server {
+                wait: Some(wait), ..
+            } => (*wait).min(Duration::from_secs(86_400)),
             ProviderError::OutOfQuota => cooldown * 60,
             ProviderError::KeyRefused(_) | ProviderError::NoKey(_) => cooldown * 20,
             ProviderError::Http(HttpError::Cancelled) => return None,
@@ -58,7 +65,11 @@ impl Outage {
             | ProviderError::Malformed(_) => cooldown,
             _ => return None,
         };
-        Some(Self { error: error.clone(), until: now + length, hangs })
+        Some(Self {
+            error: error.clone(),
+            until: now + length,
+            hangs,
+        })
     }
 
     /// Finding out by a real request whether it is over would cost a timeout.
@@ -79,18 +90,30 @@ mod tests {
     const COOLDOWN: Duration = Duration::from_secs(15);
 
     fn limited(seconds: u64) -> ProviderError {
-        ProviderError::RateLimited { wait: Some(Duration::from_secs(seconds)) }
+        ProviderError::RateLimited {
+            wait: Some(Duration::from_secs(seconds)),
+        }
     }
 
     fn length(error: &ProviderError, earlier: Option<&Outage>) -> Option<u64> {
-        Outage::after(error, earlier, COOLDOWN, Moment::BOOT).map(|outage| outage.until.since(Moment::BOOT).as_secs())
+        Outage::after(error, earlier, COOLDOWN, Moment::BOOT)
+            .map(|outage| outage.until.since(Moment::BOOT).as_secs())
     }
 
     #[test]
     fn only_a_passing_fault_or_a_short_delay_is_retried() {
-        let server = ProviderError::Server { message: String::new(), wait: None };
-        assert_eq!([0, 1].map(|done| retry_delay(&server, done, 0.0).unwrap().as_millis()), [200, 400]);
-        assert_eq!(retry_delay(&limited(2), 0, 0.0), Some(Duration::from_secs(2)));
+        let server = ProviderError::Server {
+            message: String::new(),
+            wait: None,
+        };
+        assert_eq!(
+            [0, 1].map(|done| retry_delay(&server, done, 0.0).unwrap().as_millis()),
+            [200, 400]
+        );
+        assert_eq!(
+            retry_delay(&limited(2), 0, 0.0),
+            Some(Duration::from_secs(2))
+        );
         for error in [
             limited(7200),
             HttpError::TimedOut.into(),
@@ -109,6 +132,9 @@ mod tests {
         assert_eq!(length(&ProviderError::Loading, None), None);
         let hang = HttpError::TimedOut.into();
         let first = Outage::after(&hang, None, COOLDOWN, Moment::BOOT);
-        assert_eq!([length(&hang, None), length(&hang, first.as_ref())], [Some(15), Some(30)]);
+        assert_eq!(
+            [length(&hang, None), length(&hang, first.as_ref())],
+            [Some(15), Some(30)]
+        );
     }
 }

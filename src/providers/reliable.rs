@@ -63,7 +63,13 @@ impl ReliableProvider {
         bus: Bus,
     ) -> Self {
         let (routing, usage) = (Arc::new(Mutex::new(routing)), Arc::new(usage));
-        let chain = Self { links: Mutex::default(), routing, usage, hangs_file, bus };
+        let chain = Self {
+            links: Mutex::default(),
+            routing,
+            usage,
+            hangs_file,
+            bus,
+        };
         chain.reconfigure(settings);
         chain
     }
@@ -76,12 +82,23 @@ impl ReliableProvider {
     /// A request in progress goes on with the providers that it began with.
     pub fn reconfigure(&self, settings: Vec<ProviderSettings>) {
         let site = |settings| Site::new(settings, self.routing.clone(), self.usage.clone());
-        let links: Vec<_> = settings.into_iter().map(|it| Arc::new(Link::new(Arc::new(site(it))))).collect();
+        let links: Vec<_> = settings
+            .into_iter()
+            .map(|it| Arc::new(Link::new(Arc::new(site(it)))))
+            .collect();
         let hangs = self.read_hangs();
         for link in &links {
-            if let Some(age) = hangs.get(&link.url).map(Stamp::age).filter(|age| *age < HANGS_KEPT) {
-                lock(&link.health).outage =
-                    Outage::after(&HttpError::TimedOut.into(), None, link.site.settings.cooldown, Moment::now() - age);
+            if let Some(age) = hangs
+                .get(&link.url)
+                .map(Stamp::age)
+                .filter(|age| *age < HANGS_KEPT)
+            {
+                lock(&link.health).outage = Outage::after(
+                    &HttpError::TimedOut.into(),
+                    None,
+                    link.site.settings.cooldown,
+                    Moment::now() - age,
+                );
             }
         }
         let old = std::mem::replace(&mut *lock(&self.links), links);
@@ -89,7 +106,10 @@ impl ReliableProvider {
         drop(old);
         // Only the daemon has no such file. A command starts its server when it first needs it.
         if self.hangs_file.is_none() {
-            self.links().iter().flat_map(|link| &link.site.settings.supervisor).for_each(|own| own.warm());
+            self.links()
+                .iter()
+                .flat_map(|link| &link.site.settings.supervisor)
+                .for_each(|own| own.warm());
         }
     }
 
@@ -98,7 +118,10 @@ impl ReliableProvider {
     }
 
     fn settings(&self) -> Vec<ProviderSettings> {
-        self.links().iter().map(|link| link.site.settings.clone()).collect()
+        self.links()
+            .iter()
+            .map(|link| link.site.settings.clone())
+            .collect()
     }
 
     /// What `choice` stands for now; see [`Routing::resolve`].
@@ -110,8 +133,13 @@ impl ReliableProvider {
     /// Whether `choice` names local models alone.
     pub fn is_local(&self, choice: &str) -> bool {
         let links = self.links();
-        let is_local = |place: usize| links.get(place).is_some_and(|link| link.site.settings.is_local);
-        self.resolve(choice).is_ok_and(|choice| choice.picks.iter().all(|(place, _)| is_local(*place)))
+        let is_local = |place: usize| {
+            links
+                .get(place)
+                .is_some_and(|link| link.site.settings.is_local)
+        };
+        self.resolve(choice)
+            .is_ok_and(|choice| choice.picks.iter().all(|(place, _)| is_local(*place)))
     }
 
     /// The hints, providers and models that the config names.
@@ -132,61 +160,107 @@ impl ReliableProvider {
         mut ask: impl FnMut(&dyn Provider) -> Result<T, ProviderError>,
     ) -> Result<(String, T), ChainError> {
         let mut answer = None;
-        let name = self.first_to_answer(choice, caller, &mut |model| ask(model).map(|value| answer = Some(value)))?;
-        answer.map(|answer| (name, answer)).ok_or(ChainError::Exhausted(Vec::new()))
+        let name = self.first_to_answer(choice, caller, &mut |model| {
+            ask(model).map(|value| answer = Some(value))
+        })?;
+        answer
+            .map(|answer| (name, answer))
+            .ok_or(ChainError::Exhausted(Vec::new()))
     }
 
     fn candidates(&self, choice: Option<&str>) -> Vec<Candidate> {
         let links = self.links();
-        let chosen = choice.and_then(|text| self.resolve(text).inspect_err(|why| log::debug!("{why}")).ok());
+        let chosen = choice.and_then(|text| {
+            self.resolve(text)
+                .inspect_err(|why| log::debug!("{why}"))
+                .ok()
+        });
         let mut picks = chosen.map(|choice| choice.picks).unwrap_or_default();
         let first_usual = picks.len();
         let stays_local = choice.is_some_and(|choice| self.is_local(choice));
-        let usual = links.iter().enumerate().filter(|(_, link)| !stays_local || link.site.settings.is_local);
+        let usual = links
+            .iter()
+            .enumerate()
+            .filter(|(_, link)| !stays_local || link.site.settings.is_local);
         picks.extend(usual.map(|(place, _)| (place, None)));
         let mut list: Vec<Candidate> = Vec::new();
         for (rank, (place, name)) in picks.into_iter().enumerate() {
-            let Some(link) = links.get(place) else { continue };
+            let Some(link) = links.get(place) else {
+                continue;
+            };
             for model in name.map_or_else(|| link.chain.clone(), |name| vec![link.model(&name)]) {
-                if !list.iter().any(|earlier| Arc::ptr_eq(&earlier.model, &model)) {
-                    list.push(Candidate { link: link.clone(), model, is_chosen: rank < first_usual, fault: None });
+                if !list
+                    .iter()
+                    .any(|earlier| Arc::ptr_eq(&earlier.model, &model))
+                {
+                    list.push(Candidate {
+                        link: link.clone(),
+                        model,
+                        is_chosen: rank < first_usual,
+                        fault: None,
+                    });
                 }
             }
         }
         list
     }
 
-    fn first_to_answer(&self, choice: Option<&str>, caller: Caller, attempt: Attempt) -> Result<String, ChainError> {
+    fn first_to_answer(
+        &self,
+        choice: Option<&str>,
+        caller: Caller,
+        attempt: Attempt,
+    ) -> Result<String, ChainError> {
         let mut list = self.candidates(choice);
         let mut down: Vec<Arc<Link>> = Vec::new();
         // A cooldown only moves a model to the back: when all the others fail too, it may as well be tried.
         for last_resort in [false, true] {
-            for Candidate { link, model, is_chosen, fault } in &mut list {
+            for Candidate {
+                link,
+                model,
+                is_chosen,
+                fault,
+            } in &mut list
+            {
                 caller.cancel.check()?;
                 *fault = fault.take().or_else(|| link.site.cap());
                 let is_down = down.iter().any(|other| Arc::ptr_eq(other, link));
                 if fault.is_some() || is_down || !link.is_worth_trying(model, last_resort) {
                     continue;
                 }
-                (caller.progress)(Progress::Waiting(format!("asking {}", link.title(model, None))));
+                (caller.progress)(Progress::Waiting(format!(
+                    "asking {}",
+                    link.title(model, None)
+                )));
                 let result = link.try_patiently(model, caller, attempt);
                 if let Some(cap) = link.site.cap() {
-                    self.bus.alert("provider", format!("{} {cap}", link.site.settings.id));
+                    self.bus
+                        .alert("provider", format!("{} {cap}", link.site.settings.id));
                 }
                 caller.cancel.check()?;
                 self.record(link, model, result.as_ref().err());
-                let Err(error) = result else { return Ok(model.remote.name().into()) };
+                let Err(error) = result else {
+                    return Ok(model.remote.name().into());
+                };
                 (caller.progress)(Progress::Draft(String::new()));
                 if *is_chosen {
-                    (caller.progress)(Progress::Notice(format!("{} {error}", link.title(model, Some(&error)))));
+                    (caller.progress)(Progress::Notice(format!(
+                        "{} {error}",
+                        link.title(model, Some(&error))
+                    )));
                 }
                 down.extend(error.is_provider_wide().then(|| link.clone()));
                 *fault = Some(error);
             }
         }
         let mut faults: Vec<String> = Vec::new();
-        for Candidate { link, model, fault, .. } in list {
-            let Some(fault) = fault.or_else(|| Some(link.outage(&model)?.error)) else { continue };
+        for Candidate {
+            link, model, fault, ..
+        } in list
+        {
+            let Some(fault) = fault.or_else(|| Some(link.outage(&model)?.error)) else {
+                continue;
+            };
             let line = format!("{}: {fault}", link.title(&model, Some(&fault)));
             faults.extend((!faults.contains(&line)).then_some(line));
         }
@@ -197,12 +271,21 @@ impl ReliableProvider {
         let (before, after) = link.record(model, fault);
         let name = link.title(model, fault.or(before.as_ref().map(|outage| &outage.error)));
         match (&before, &after, fault) {
-            (None, Some(outage), _) => self.bus.alert("provider", format!("{name}: {}", outage.error)),
-            (_, None, Some(fault)) => self.bus.emit(Event::Notice { device: None, text: format!("{name}: {fault}") }),
-            (Some(_), _, None) => self.bus.emit(Event::Notice { device: None, text: format!("{name} is back") }),
+            (None, Some(outage), _) => self
+                .bus
+                .alert("provider", format!("{name}: {}", outage.error)),
+            (_, None, Some(fault)) => self.bus.emit(Event::Notice {
+                device: None,
+                text: format!("{name}: {fault}"),
+            }),
+            (Some(_), _, None) => self.bus.emit(Event::Notice {
+                device: None,
+                text: format!("{name} is back"),
+            }),
             _ => {}
         }
-        let [was_silent, is_silent] = [before, after].map(|outage| outage.is_some_and(|outage| outage.is_silent()));
+        let [was_silent, is_silent] =
+            [before, after].map(|outage| outage.is_some_and(|outage| outage.is_silent()));
         if let Some(file) = self.hangs_file.as_ref().filter(|_| was_silent || is_silent) {
             let mut hangs = self.read_hangs();
             hangs.retain(|url, stamp| *url != link.url && stamp.age() < HANGS_KEPT);
@@ -213,8 +296,13 @@ impl ReliableProvider {
     }
 
     fn read_hangs(&self) -> BTreeMap<String, Stamp> {
-        let bytes = self.hangs_file.as_ref().and_then(|file| files::read(file).ok());
-        bytes.and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default()
+        let bytes = self
+            .hangs_file
+            .as_ref()
+            .and_then(|file| files::read(file).ok());
+        bytes
+            .and_then(|bytes| serde_json::from_slice(&bytes).ok())
+            .unwrap_or_default()
     }
 
     /// The providers whose prompt cache is worth warming. A fault met through these is not held against them.
@@ -222,8 +310,15 @@ impl ReliableProvider {
         for link in self.links() {
             let settings = &link.site.settings;
             // One that is run on demand would be started by it, and lose the cache when it stops.
-            let stays = settings.supervisor.as_ref().is_none_or(|own| own.launch().idle.is_none());
-            if let Some(model) = link.chain.first().filter(|_| settings.entry.llama_server && stays) {
+            let stays = settings
+                .supervisor
+                .as_ref()
+                .is_none_or(|own| own.launch().idle.is_none());
+            if let Some(model) = link
+                .chain
+                .first()
+                .filter(|_| settings.entry.llama_server && stays)
+            {
                 visit(&model.remote);
             }
         }

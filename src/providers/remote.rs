@@ -12,13 +12,17 @@ use super::responses::Responses;
 use super::retelling::{Retold, retell};
 use super::site::Site;
 use super::wire::{self, parse, read_text};
-use super::{Caller, Completion, Prompt, Provider, ProviderError, ProviderSettings, history, llamacpp};
+use super::{
+    Caller, Completion, Prompt, Provider, ProviderError, ProviderSettings, history, llamacpp,
+};
 use crate::base::cancel::Cancel;
 use crate::base::clock::Moment;
 use crate::base::message::{Message, Progress};
 use crate::base::sync::lock;
 
-const OUT_OF_TOKENS: ProviderError = ProviderError::Empty { out_of_tokens: true };
+const OUT_OF_TOKENS: ProviderError = ProviderError::Empty {
+    out_of_tokens: true,
+};
 
 /// A request, ready to send.
 struct Encoded<'a> {
@@ -45,8 +49,17 @@ impl Remote {
     pub fn new(site: Arc<Site>, model: Option<&str>) -> Self {
         let settings = &site.settings;
         let learnt = Learnt::new(settings);
-        let author = format!("{} {} {}", settings.name, settings.server.address, model.unwrap_or_default());
-        let cutter = CuttingServer::find(&settings.name, &settings.server.address, model.unwrap_or_default());
+        let author = format!(
+            "{} {} {}",
+            settings.name,
+            settings.server.address,
+            model.unwrap_or_default()
+        );
+        let cutter = CuttingServer::find(
+            &settings.name,
+            &settings.server.address,
+            model.unwrap_or_default(),
+        );
         Self {
             site,
             model: model.map(String::from),
@@ -63,7 +76,12 @@ impl Remote {
     }
 
     /// A page of the server's own API, which lies beside `/v1`. With a `body`, it is a POST.
-    pub(super) fn own_page(&self, path: &str, body: Option<&str>, cancel: &Cancel) -> Result<Json, ProviderError> {
+    pub(super) fn own_page(
+        &self,
+        path: &str,
+        body: Option<&str>,
+        cancel: &Cancel,
+    ) -> Result<Json, ProviderError> {
         let (settings, mut page) = (self.settings(), Json::Null);
         let path = format!("{}{path}", settings.base.trim_end_matches("/v1"));
         self.keys.run(settings, &mut |key| {
@@ -77,31 +95,63 @@ impl Remote {
     /// Whether the server answers at all. It spends no tokens.
     pub(super) fn is_reachable(&self) -> bool {
         let settings = self.settings();
-        let (_, path) = settings.dialect.models(&settings.server.address, &settings.base);
-        let answer = wire::exchange(settings, settings.keys.first(), &path, None, &Cancel::default(), &mut |_| Ok(()));
+        let (_, path) = settings
+            .dialect
+            .models(&settings.server.address, &settings.base);
+        let answer = wire::exchange(
+            settings,
+            settings.keys.first(),
+            &path,
+            None,
+            &Cancel::default(),
+            &mut |_| Ok(()),
+        );
         !matches!(answer, Err(ProviderError::Http(_)))
     }
 
     /// `cured` are the faults of this request so far.
-    fn encode(&self, prompt: &Prompt, cured: &[ProviderError]) -> Result<Encoded<'_>, ProviderError> {
+    fn encode(
+        &self,
+        prompt: &Prompt,
+        cured: &[ProviderError],
+    ) -> Result<Encoded<'_>, ProviderError> {
         let (settings, learnt) = (self.settings(), *lock(&self.learnt));
-        let max_tokens = prompt.max_tokens.map_or(settings.max_tokens, |most| most.min(settings.max_tokens));
+        let max_tokens = prompt
+            .max_tokens
+            .map_or(settings.max_tokens, |most| most.min(settings.max_tokens));
         let now = Moment::now();
         let room = learnt.size.room_beside(max_tokens, now);
         let (tools, fixed) = history::tools_that_fit(prompt, room);
-        let mut messages = history::prepare(prompt.messages, room.saturating_sub(fixed), &self.author);
+        let mut messages =
+            history::prepare(prompt.messages, room.saturating_sub(fixed), &self.author);
         if self.cutter.get().is_some() {
             let excess = (fixed + history::size(&messages)).saturating_sub(room);
             history::shorten_results(&mut messages, excess);
         }
         // Some vendors take no calls in a request that offers no tools.
-        let all_retold = tools.is_empty() || cured.iter().any(|it| matches!(it, ProviderError::Unsigned(_)));
-        let messages = retell(messages, if all_retold { Retold::All } else { learnt.retold });
+        let all_retold = tools.is_empty()
+            || cured
+                .iter()
+                .any(|it| matches!(it, ProviderError::Unsigned(_)));
+        let messages = retell(
+            messages,
+            if all_retold {
+                Retold::All
+            } else {
+                learnt.retold
+            },
+        );
         let sent = fixed + history::size(&messages);
         if self.cutter.get().is_some() && learnt.size.surely_overflows(sent, now) {
-            return Err(ProviderError::Overflow { context: learnt.size.context(), tokens: None });
+            return Err(ProviderError::Overflow {
+                context: learnt.size.context(),
+                tokens: None,
+            });
         }
-        let (dialect, model) = (&*settings.dialect, self.model.as_deref().unwrap_or_default());
+        let (dialect, model) = (
+            &*settings.dialect,
+            self.model.as_deref().unwrap_or_default(),
+        );
         let (format, path): (&dyn Format, _) = match dialect.responses_endpoint(&settings.base) {
             Some(path) if learnt.uses_responses(now) => (&Responses, path),
             _ => (dialect, dialect.endpoint(&settings.base, model)),
@@ -132,23 +182,49 @@ impl Remote {
         {
             format.limit_thinking(&mut body, &members);
         }
-        Ok(Encoded { format, path, body: serde_json::to_string(&body).unwrap_or_default(), sent })
+        Ok(Encoded {
+            format,
+            path,
+            body: serde_json::to_string(&body).unwrap_or_default(),
+            sent,
+        })
     }
 
     /// One request, with as many keys as it takes. An answer that breaks off is paid for too.
-    fn post(&self, request: &Encoded, prompt: &Prompt, caller: Caller) -> Result<Answer, ProviderError> {
+    fn post(
+        &self,
+        request: &Encoded,
+        prompt: &Prompt,
+        caller: Caller,
+    ) -> Result<Answer, ProviderError> {
         let (settings, mut answer) = (self.settings(), Answer::default());
         self.keys.run(settings, &mut |key| {
             answer = Answer::default();
-            let result =
-                wire::exchange(settings, key, &request.path, Some(&request.body), caller.cancel, &mut |response| {
-                    wire::receive(request.format, settings.server.timeout, key, response, prompt, caller, &mut answer)
-                });
+            let result = wire::exchange(
+                settings,
+                key,
+                &request.path,
+                Some(&request.body),
+                caller.cancel,
+                &mut |response| {
+                    wire::receive(
+                        request.format,
+                        settings.server.timeout,
+                        key,
+                        response,
+                        prompt,
+                        caller,
+                        &mut answer,
+                    )
+                },
+            );
             self.site.count(&answer, request.sent);
             result
         })?;
         if settings.entry.think_tags && answer.text.contains("</think>") {
-            answer.kept.insert("content".into(), answer.text.as_str().into());
+            answer
+                .kept
+                .insert("content".into(), answer.text.as_str().into());
         }
         answer.fault.take().map_or(Ok(answer), Err)
     }
@@ -157,7 +233,11 @@ impl Remote {
     fn learn_context(&self, has_tools: bool, caller: Caller) -> Result<(), ProviderError> {
         if let Some(server) = self.cutter.get() {
             let known = *lock(&self.told_context);
-            let told = if has_tools { server.context(self, known, caller)? } else { None };
+            let told = if has_tools {
+                server.context(self, known, caller)?
+            } else {
+                None
+            };
             *lock(&self.told_context) = told;
             let size = &mut lock(&self.learnt).size;
             size.hear_context(told.or(size.context()).or(Some(USUAL_CONTEXT)));
@@ -166,25 +246,45 @@ impl Remote {
     }
 
     /// An Ollama under another name and port is first known by its answer, which may be to a prompt that it has cut.
-    fn unless_cut(&self, answer: Answer, sent: usize, caller: Caller) -> Result<Answer, ProviderError> {
-        let (address, model) = (&self.settings().server.address, self.model.as_deref().unwrap_or_default());
+    fn unless_cut(
+        &self,
+        answer: Answer,
+        sent: usize,
+        caller: Caller,
+    ) -> Result<Answer, ProviderError> {
+        let (address, model) = (
+            &self.settings().server.address,
+            self.model.as_deref().unwrap_or_default(),
+        );
         let found = CuttingServer::find("ollama", address, model).filter(|_| answer.is_from_ollama);
         if found.is_some_and(|server| self.cutter.set(server).is_ok()) {
             self.learn_context(true, caller)?;
             let size = lock(&self.learnt).size;
             if size.surely_overflows(sent, Moment::now()) {
-                return Err(ProviderError::Overflow { context: size.context(), tokens: None });
+                return Err(ProviderError::Overflow {
+                    context: size.context(),
+                    tokens: None,
+                });
             }
         }
         Ok(answer)
     }
 
     /// What the model said to a prompt of `sent` bytes, unless that is nothing.
-    fn take_answer(&self, answer: Answer, sent: usize, prompt: &Prompt) -> Result<Completion, ProviderError> {
+    fn take_answer(
+        &self,
+        answer: Answer,
+        sent: usize,
+        prompt: &Prompt,
+    ) -> Result<Completion, ProviderError> {
         let mut learnt = lock(&self.learnt);
         learnt.size.fitted(sent);
         if self.cutter.get().is_some() {
-            learnt.size.hear_count(sent, answer.tokens.input.try_into().unwrap_or(0), Moment::now());
+            learnt.size.hear_count(
+                sent,
+                answer.tokens.input.try_into().unwrap_or(0),
+                Moment::now(),
+            );
         }
         drop(learnt);
         let out_of_tokens = answer.out_of_tokens;
@@ -193,7 +293,8 @@ impl Remote {
             completion.text += " [cut off at the token limit]";
         }
         // After its tools have run, a model may well have nothing to add.
-        let may_be_silent = matches!(prompt.messages.last(), Some(Message::Result { .. })) && !out_of_tokens;
+        let may_be_silent =
+            matches!(prompt.messages.last(), Some(Message::Result { .. })) && !out_of_tokens;
         if may_be_silent || !completion.text.is_empty() || !completion.proposals.is_empty() {
             Ok(completion)
         } else {
@@ -205,7 +306,11 @@ impl Remote {
     fn try_next_thinking_limit(&self) -> bool {
         let mut learnt = lock(&self.learnt);
         learnt.refused_limits += 1;
-        let is_left = self.settings().entry.thinking_limit(learnt.refused_limits).is_some();
+        let is_left = self
+            .settings()
+            .entry
+            .thinking_limit(learnt.refused_limits)
+            .is_some();
         if !is_left {
             (learnt.refused_limits, learnt.thinking) = (0, true);
         }
@@ -221,32 +326,51 @@ impl Remote {
             if let Some(fault) = cured.pop_if(|_| request.body == previous) {
                 return Err(fault);
             }
-            let answer = llamacpp::once_loaded(self, caller, || self.post(&request, prompt, caller));
+            let answer =
+                llamacpp::once_loaded(self, caller, || self.post(&request, prompt, caller));
             let answer = answer.and_then(|answer| self.unless_cut(answer, request.sent, caller));
-            let mut fault = match answer.and_then(|answer| self.take_answer(answer, request.sent, prompt)) {
-                Ok(completion) => return Ok(completion),
-                Err(fault) => fault,
-            };
+            let mut fault =
+                match answer.and_then(|answer| self.take_answer(answer, request.sent, prompt)) {
+                    Ok(completion) => return Ok(completion),
+                    Err(fault) => fault,
+                };
             // The limit on thinking is our own setting, so the person hears of the fault that it was meant to cure.
-            let cause = cured.last().filter(|it| [OUT_OF_TOKENS, ProviderError::ToolsWhileThinking].contains(it));
-            if let (Some(cause), ProviderError::Rejected(_) | ProviderError::Unsigned(_)) = (cause, &fault) {
+            let cause = cured
+                .last()
+                .filter(|it| [OUT_OF_TOKENS, ProviderError::ToolsWhileThinking].contains(it));
+            if let (Some(cause), ProviderError::Rejected(_) | ProviderError::Unsigned(_)) =
+                (cause, &fault)
+            {
                 if self.try_next_thinking_limit() {
                     continue;
                 }
                 return Err(cause.clone());
             }
             let mut learnt = lock(&self.learnt);
-            if matches!(fault, ProviderError::WantsResponses(_)) && learnt.lacks_responses(Moment::now()) {
+            if matches!(fault, ProviderError::WantsResponses(_))
+                && learnt.lacks_responses(Moment::now())
+            {
                 fault = ProviderError::ToolsWhileThinking;
             }
-            let again = cured.iter().any(|earlier| std::mem::discriminant(earlier) == std::mem::discriminant(&fault));
-            if !learnt.learn(&fault, request.sent, self.settings().max_tokens, again, Moment::now()) || again {
+            let again = cured
+                .iter()
+                .any(|earlier| std::mem::discriminant(earlier) == std::mem::discriminant(&fault));
+            if !learnt.learn(
+                &fault,
+                request.sent,
+                self.settings().max_tokens,
+                again,
+                Moment::now(),
+            ) || again
+            {
                 return Err(fault);
             }
             drop(learnt);
             if fault == OUT_OF_TOKENS {
-                let notice =
-                    format!("{} ran out of its token budget while thinking; asking again with less", self.name());
+                let notice = format!(
+                    "{} ran out of its token budget while thinking; asking again with less",
+                    self.name()
+                );
                 (caller.progress)(Progress::Notice(notice));
             }
             cured.push(fault);
@@ -263,22 +387,33 @@ impl Provider for Remote {
     fn has_tools(&self, caller: Caller) -> Result<bool, ProviderError> {
         let mut offered = true;
         if self.settings().entry.llama_server {
-            let properties = llamacpp::once_loaded(self, caller, || llamacpp::properties(self, caller))?;
+            let properties =
+                llamacpp::once_loaded(self, caller, || llamacpp::properties(self, caller))?;
             lock(&self.learnt).size.hear_context(properties.context);
             offered = properties.tools;
         }
         let learnt = *lock(&self.learnt);
-        let has_tools = self.settings().tools.unwrap_or(offered && learnt.takes_tools(Moment::now()));
+        let has_tools = self
+            .settings()
+            .tools
+            .unwrap_or(offered && learnt.takes_tools(Moment::now()));
         self.learn_context(has_tools, caller)?;
         Ok(has_tools)
     }
 
     fn complete(&self, prompt: &Prompt, caller: Caller) -> Result<Completion, ProviderError> {
-        let _occupancy = self.settings().entry.serial.then(|| self.site.take_turn(caller)).transpose()?;
+        let _occupancy = self
+            .settings()
+            .entry
+            .serial
+            .then(|| self.site.take_turn(caller))
+            .transpose()?;
         self.negotiate(prompt, caller)
     }
 
     fn room(&self) -> usize {
-        lock(&self.learnt).size.room_beside(self.settings().max_tokens, Moment::now())
+        lock(&self.learnt)
+            .size
+            .room_beside(self.settings().max_tokens, Moment::now())
     }
 }

@@ -27,9 +27,14 @@ fn encode_answer(message: &Message) -> Vec<Json> {
     });
     let output = items(&kept(message)[OUTPUT]);
     // The server would look for unencrypted reasoning in its store, and refuse the ids of the items that followed it.
-    let is_replayable = output.iter().all(|item| item["type"] != "reasoning" || item["encrypted_content"].is_string());
+    let is_replayable = output
+        .iter()
+        .all(|item| item["type"] != "reasoning" || item["encrypted_content"].is_string());
     let mut list = Vec::new();
-    for item in output.iter().filter(|item| is_replayable && item.is_object()) {
+    for item in output
+        .iter()
+        .filter(|item| is_replayable && item.is_object())
+    {
         let whole = match item["type"].as_str() {
             Some("function_call") => calls.next(),
             Some("message") => {
@@ -52,14 +57,22 @@ fn encode_answer(message: &Message) -> Vec<Json> {
 fn decode_item(item: &Json, answer: &mut Answer) {
     match item["type"].as_str() {
         Some("function_call") => {
-            let [name, arguments] = ["name", "arguments"].map(|key| item[key].as_str().unwrap_or_default().into());
-            answer.calls.push(PartialCall { name, arguments, ..PartialCall::default() });
+            let [name, arguments] =
+                ["name", "arguments"].map(|key| item[key].as_str().unwrap_or_default().into());
+            answer.calls.push(PartialCall {
+                name,
+                arguments,
+                ..PartialCall::default()
+            });
         }
         Some("message" | "reasoning") => {}
         _ => return,
     }
     let mut outline = json!({});
-    for name in ["type", "id", "phase", "encrypted_content"].into_iter().filter(|name| item[name].is_string()) {
+    for name in ["type", "id", "phase", "encrypted_content"]
+        .into_iter()
+        .filter(|name| item[name].is_string())
+    {
         outline[name] = item[name].clone();
     }
     if let Some(output) = answer.kept_list(OUTPUT, &outline) {
@@ -77,19 +90,30 @@ fn begin_item(item: &Json, answer: &mut Answer) {
 fn decode_end(response: &Json, answer: &mut Answer) {
     answer.finished = true;
     let usage = &response["usage"];
-    let [input, cached, output] =
-        [&usage["input_tokens"], &usage["input_tokens_details"]["cached_tokens"], &usage["output_tokens"]]
-            .map(|count| count.as_u64().unwrap_or(0));
+    let [input, cached, output] = [
+        &usage["input_tokens"],
+        &usage["input_tokens_details"]["cached_tokens"],
+        &usage["output_tokens"],
+    ]
+    .map(|count| count.as_u64().unwrap_or(0));
     answer.tokens.raise(input, cached, output);
-    match response["incomplete_details"]["reason"].as_str().or(response["status"].as_str()) {
+    match response["incomplete_details"]["reason"]
+        .as_str()
+        .or(response["status"].as_str())
+    {
         None | Some("completed") => {}
         Some("max_output_tokens" | "reasoning_deadline_exceeded") => answer.out_of_tokens = true,
         Some("content_filter") => {
-            answer.fault = Some(ProviderError::Declined("its content filter stopped the answer".into()));
+            answer.fault = Some(ProviderError::Declined(
+                "its content filter stopped the answer".into(),
+            ));
         }
         Some(other) => {
             let message = format!("it ended its answer as {}", quoted(other));
-            answer.fault = Some(ProviderError::Server { message, wait: None });
+            answer.fault = Some(ProviderError::Server {
+                message,
+                wait: None,
+            });
         }
     }
 }
@@ -97,7 +121,9 @@ fn decode_end(response: &Json, answer: &mut Answer) {
 impl Format for Responses {
     fn encode(&self, ask: &Ask) -> Json {
         let encode_message = |message: &Message| match message {
-            Message::User(text) => vec![json!({"type": "message", "role": "user", "content": text})],
+            Message::User(text) => {
+                vec![json!({"type": "message", "role": "user", "content": text})]
+            }
             Message::Assistant { .. } => encode_answer(message),
             Message::Result { call_id, text } => {
                 vec![json!({"type": "function_call_output", "call_id": call_id, "output": text})]
@@ -145,8 +171,14 @@ impl Format for Responses {
             None if event[OUTPUT].is_array() => {
                 for item in items(&event[OUTPUT]) {
                     begin_item(item, answer);
-                    for part in items(&item["content"]).iter().filter(|_| item["type"] == "message") {
-                        answer.text += part["text"].as_str().or(part["refusal"].as_str()).unwrap_or_default();
+                    for part in items(&item["content"])
+                        .iter()
+                        .filter(|_| item["type"] == "message")
+                    {
+                        answer.text += part["text"]
+                            .as_str()
+                            .or(part["refusal"].as_str())
+                            .unwrap_or_default();
                     }
                     decode_item(item, answer);
                 }

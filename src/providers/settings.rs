@@ -43,9 +43,16 @@ const KEYS: &[&str] = &[
     "server_args",
 ];
 const AZURE_KEYS: &[&str] = &["api_version"];
-const BEDROCK_KEYS: &[&str] = &["region", "access_key_id", "secret_access_key", "session_token"];
-pub(super) const MAX_TOKENS_FIELDS: [(&str, &str); 2] =
-    [("max_tokens", "max_tokens"), ("max_completion_tokens", "max_completion_tokens")];
+const BEDROCK_KEYS: &[&str] = &[
+    "region",
+    "access_key_id",
+    "secret_access_key",
+    "session_token",
+];
+pub(super) const MAX_TOKENS_FIELDS: [(&str, &str); 2] = [
+    ("max_tokens", "max_tokens"),
+    ("max_completion_tokens", "max_completion_tokens"),
+];
 
 #[derive(Clone)]
 pub struct ProviderSettings {
@@ -82,18 +89,32 @@ pub struct ProviderSettings {
 }
 
 pub(super) fn missing(keys: &Section, key: &str, example: &str) -> ConfigError {
-    keys.error(key, format!("is missing; add one like {key} = \"{example}\""))
+    keys.error(
+        key,
+        format!("is missing; add one like {key} = \"{example}\""),
+    )
 }
 
 fn read_entry(keys: &Section) -> Result<Entry, ConfigError> {
     keys.allow(&[KEYS, AZURE_KEYS, BEDROCK_KEYS].concat())?;
     let find = |name: &str| {
-        let names = || catalogue::all().iter().map(|entry| entry.name).collect::<Vec<_>>();
-        catalogue::find(name).ok_or_else(|| format!("{} is not known; {}", quoted(name), suggest(name, &names())))
+        let names = || {
+            catalogue::all()
+                .iter()
+                .map(|entry| entry.name)
+                .collect::<Vec<_>>()
+        };
+        catalogue::find(name)
+            .ok_or_else(|| format!("{} is not known; {}", quoted(name), suggest(name, &names())))
     };
-    let entry = keys.parsed("name", find)?.ok_or_else(|| missing(keys, "name", "llamacpp"))?;
+    let entry = keys
+        .parsed("name", find)?
+        .ok_or_else(|| missing(keys, "name", "llamacpp"))?;
     for (owner, own) in [("azure", AZURE_KEYS), ("bedrock", BEDROCK_KEYS)] {
-        if let Some(key) = own.iter().find(|key| entry.dialect != owner && keys.has(key)) {
+        if let Some(key) = own
+            .iter()
+            .find(|key| entry.dialect != owner && keys.has(key))
+        {
             return Err(keys.error(key, format!("is only for {owner}; remove it")));
         }
     }
@@ -101,15 +122,23 @@ fn read_entry(keys: &Section) -> Result<Entry, ConfigError> {
 }
 
 /// The dialect, its server, and whether that is the vendor's own.
-fn read_place(keys: &Section, entry: &Entry) -> Result<(Arc<dyn Dialect>, Address, bool), ConfigError> {
-    let (mut url, mut usual) = (keys.text("url")?.map(|url| url.trim().to_string()), entry.url.map(String::from));
+fn read_place(
+    keys: &Section,
+    entry: &Entry,
+) -> Result<(Arc<dyn Dialect>, Address, bool), ConfigError> {
+    let (mut url, mut usual) = (
+        keys.text("url")?.map(|url| url.trim().to_string()),
+        entry.url.map(String::from),
+    );
     let mut example = entry.url.unwrap_or("http://127.0.0.1:8000/v1");
     let dialect: Arc<dyn Dialect> = match entry.dialect {
         "anthropic" => Arc::new(Anthropic),
         "gemini" => Arc::new(Gemini),
         "azure" => {
             example = "https://my-resource.openai.azure.com";
-            let whole = url.or_else(|| std::env::var("AZURE_OPENAI_ENDPOINT").ok()).unwrap_or_default();
+            let whole = url
+                .or_else(|| std::env::var("AZURE_OPENAI_ENDPOINT").ok())
+                .unwrap_or_default();
             let (azure, bare) = Azure::new(whole.trim(), keys.text("api_version")?.map(str::trim));
             url = (!bare.is_empty()).then(|| bare.into());
             Arc::new(azure)
@@ -120,39 +149,73 @@ fn read_place(keys: &Section, entry: &Entry) -> Result<(Arc<dyn Dialect>, Addres
         })?,
         _ => Arc::new(OpenAi),
     };
-    let url = url.or(usual.clone()).ok_or_else(|| missing(keys, "url", example))?;
-    let address = Address::parse(&url, &["http", "https"], example).map_err(|problem| keys.error("url", problem))?;
+    let url = url
+        .or(usual.clone())
+        .ok_or_else(|| missing(keys, "url", example))?;
+    let address = Address::parse(&url, &["http", "https"], example)
+        .map_err(|problem| keys.error("url", problem))?;
     if address.user.is_some() {
-        return Err(keys.error("url", "cannot hold a user or password; put the key in api_key"));
+        return Err(keys.error(
+            "url",
+            "cannot hold a user or password; put the key in api_key",
+        ));
     }
-    let is_vendors = usual.map_or(address.host.ends_with(".azure.com"), |usual| usual == address.to_string());
+    let is_vendors = usual.map_or(address.host.ends_with(".azure.com"), |usual| {
+        usual == address.to_string()
+    });
     Ok((dialect, address, is_vendors))
 }
 
-fn read_models(keys: &Section, entry: &Entry, address: &Address) -> Result<Vec<String>, ConfigError> {
+fn read_models(
+    keys: &Section,
+    entry: &Entry,
+    address: &Address,
+) -> Result<Vec<String>, ConfigError> {
     let mut models: Vec<String> = Vec::new();
-    for (key, names) in [("model", Vec::from_iter(keys.text("model")?)), ("models", keys.list("models")?)] {
+    for (key, names) in [
+        ("model", Vec::from_iter(keys.text("model")?)),
+        ("models", keys.list("models")?),
+    ] {
         // An empty variable is how an environment unsets one.
-        for name in names.into_iter().filter(|name| key == "models" || !name.is_empty()) {
+        for name in names
+            .into_iter()
+            .filter(|name| key == "models" || !name.is_empty())
+        {
             let name = check_model(name).map_err(|problem| keys.error(key, problem))?;
             models.extend((!models.contains(&name)).then_some(name));
         }
     }
-    let usual = entry.model.or(Azure::deployment(&address.path).filter(|_| entry.dialect == "azure"));
+    let usual = entry
+        .model
+        .or(Azure::deployment(&address.path).filter(|_| entry.dialect == "azure"));
     models.extend(usual.filter(|_| models.is_empty()).map(String::from));
     let example = match entry.dialect {
         "azure" => "the-deployment",
         "anthropic" => "claude-haiku-4-5",
         _ => "llama3.2",
     };
-    if models.is_empty() && entry.needs_model { Err(missing(keys, "model", example)) } else { Ok(models) }
+    if models.is_empty() && entry.needs_model {
+        Err(missing(keys, "model", example))
+    } else {
+        Ok(models)
+    }
 }
 
 /// A variable, or an item of `api_keys`, may hold several, between commas.
 fn read_keys(keys: &Section, variables: &[&str]) -> Result<Vec<Secret>, ConfigError> {
-    let secrets = |texts: Vec<&str>| texts.iter().filter_map(|key| Secret::new(key.trim())).collect::<Vec<_>>();
+    let secrets = |texts: Vec<&str>| {
+        texts
+            .iter()
+            .filter_map(|key| Secret::new(key.trim()))
+            .collect::<Vec<_>>()
+    };
     let listed = keys.list("api_keys")?.join(",");
-    let mut found = secrets(keys.text("api_key")?.into_iter().chain(listed.split(',')).collect());
+    let mut found = secrets(
+        keys.text("api_key")?
+            .into_iter()
+            .chain(listed.split(','))
+            .collect(),
+    );
     for name in variables {
         if found.is_empty() {
             found = secrets(std::env::var(name).unwrap_or_default().split(',').collect());
@@ -167,9 +230,13 @@ fn is_openai(address: &Address) -> bool {
 }
 
 fn check_id(id: &str) -> Result<String, String> {
-    let is_plain = id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
+    let is_plain = id
+        .bytes()
+        .all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
     match id.to_lowercase() {
-        id if ["default", "reset", "list"].contains(&id.as_str()) => Err("is a word of /model; choose another".into()),
+        id if ["default", "reset", "list"].contains(&id.as_str()) => {
+            Err("is a word of /model; choose another".into())
+        }
         id if is_plain && (1..=40).contains(&id.len()) => Ok(id),
         _ => Err("must be up to 40 letters, digits, - or _, like \"shed\"".into()),
     }
@@ -200,10 +267,19 @@ impl ProviderSettings {
     /// The faults of `key` that need no server to be found.
     pub(super) fn check_sendable(&self, key: Option<&Secret>) -> Result<(), ProviderError> {
         match self.missing_key {
-            _ if self.lacks_a_secret => Err(ProviderError::KeyRefused("it cannot be decrypted".into())),
+            _ if self.lacks_a_secret => {
+                Err(ProviderError::KeyRefused("it cannot be decrypted".into()))
+            }
             Some(variable) => Err(ProviderError::NoKey(variable)),
-            None if key.is_some_and(|key| key.expose().bytes().any(|byte| !(b' '..=b'~').contains(&byte))) => {
-                Err(ProviderError::KeyRefused("it has a character that no key has, perhaps from pasting".into()))
+            None if key.is_some_and(|key| {
+                key.expose()
+                    .bytes()
+                    .any(|byte| !(b' '..=b'~').contains(&byte))
+            }) =>
+            {
+                Err(ProviderError::KeyRefused(
+                    "it has a character that no key has, perhaps from pasting".into(),
+                ))
             }
             None => Ok(()),
         }
@@ -212,10 +288,18 @@ impl ProviderSettings {
     pub fn read(keys: &Section, first: bool, home: &Home) -> Result<Self, ConfigError> {
         let entry = read_entry(keys)?;
         let (dialect, address, is_vendors) = read_place(keys, &entry)?;
-        let mut variables = if keys.has("secret_access_key") { Vec::new() } else { entry.key_variables() };
+        let mut variables = if keys.has("secret_access_key") {
+            Vec::new()
+        } else {
+            entry.key_variables()
+        };
         variables.extend((first && !dialect.has_login()).then_some("PINWARD_API_KEY"));
         let secrets = read_keys(keys, &variables)?;
-        let usual_field = if entry.completion_tokens { "max_completion_tokens" } else { "max_tokens" };
+        let usual_field = if entry.completion_tokens {
+            "max_completion_tokens"
+        } else {
+            "max_tokens"
+        };
         // A small board reads a prompt for a long time before it writes anything.
         let slow = entry.local || address.is_local() && entry.key_variable().is_none();
         let ca_file = keys.text("ca_file")?.map(|name| home.file(name));
@@ -224,25 +308,37 @@ impl ProviderSettings {
             id: keys.parsed("id", check_id)?.unwrap_or(entry.name.into()),
             base: dialect.base(&address.path),
             prefers_responses: is_openai(&address) || address.path.ends_with(responses::ENDPOINT),
-            missing_key: entry.key_variable().filter(|_| is_vendors && secrets.is_empty() && !dialect.has_login()),
+            missing_key: entry
+                .key_variable()
+                .filter(|_| is_vendors && secrets.is_empty() && !dialect.has_login()),
             lacks_a_secret: keys.lacks_a_secret(),
             models: read_models(keys, &entry, &address)?,
             // A `custom` server on this network may well be a proxy to one that is paid for.
-            is_local: keys.flag("local")?.unwrap_or(entry.local && address.is_local()),
+            is_local: keys
+                .flag("local")?
+                .unwrap_or(entry.local && address.is_local()),
             daily_tokens: keys.count("daily_tokens", 0, MOST_TOKENS)?,
             cache: keys.flag("cache")?.unwrap_or(true),
             server: Server {
                 address,
                 ca_file,
-                timeout: keys.duration("timeout")?.unwrap_or(Duration::from_secs(if slow { 120 } else { 30 })),
+                timeout: keys
+                    .duration("timeout")?
+                    .unwrap_or(Duration::from_secs(if slow { 120 } else { 30 })),
             },
             entry,
             dialect,
             keys: secrets,
-            cooldown: keys.duration("cooldown")?.unwrap_or(Duration::from_secs(15)),
+            cooldown: keys
+                .duration("cooldown")?
+                .unwrap_or(Duration::from_secs(15)),
             retries: keys.count("retries", 0, 10)?.unwrap_or(2),
-            max_tokens: keys.count("max_tokens", 1, 1_000_000)?.unwrap_or(if entry.serial { 512 } else { 2048 }),
-            max_tokens_field: keys.choice("max_tokens_field", &MAX_TOKENS_FIELDS)?.unwrap_or(usual_field),
+            max_tokens: keys
+                .count("max_tokens", 1, 1_000_000)?
+                .unwrap_or(if entry.serial { 512 } else { 2048 }),
+            max_tokens_field: keys
+                .choice("max_tokens_field", &MAX_TOKENS_FIELDS)?
+                .unwrap_or(usual_field),
             context: keys.count("context", 256, 100_000_000)?,
             tools: keys.flag("tools")?,
             supervisor: None,

@@ -17,8 +17,17 @@ pub struct Site {
 }
 
 impl Site {
-    pub fn new(settings: ProviderSettings, routing: Arc<Mutex<Routing>>, usage: Arc<Usage>) -> Self {
-        Self { settings, routing, usage, occupied: Arc::default() }
+    pub fn new(
+        settings: ProviderSettings,
+        routing: Arc<Mutex<Routing>>,
+        usage: Arc<Usage>,
+    ) -> Self {
+        Self {
+            settings,
+            routing,
+            usage,
+            occupied: Arc::default(),
+        }
     }
 
     fn routing(&self) -> Routing {
@@ -27,7 +36,9 @@ impl Site {
 
     /// The daily cap that it has reached.
     pub fn cap(&self) -> Option<ProviderError> {
-        self.usage.reached(&self.routing(), &self.settings).map(|(tokens, key)| ProviderError::Capped(tokens, key))
+        self.usage
+            .reached(&self.routing(), &self.settings)
+            .map(|(tokens, key)| ProviderError::Capped(tokens, key))
     }
 
     /// Books an answer to `sent` bytes of prompt. What the server did not count is estimated, or a cap would never hold.
@@ -38,7 +49,8 @@ impl Site {
         }
         for (count, bytes) in [(&mut tokens.input, sent), (&mut tokens.output, received)] {
             if *count == 0 && bytes > 0 {
-                (*count, tokens.estimated) = (bytes.div_ceil(BYTES_PER_TOKEN as usize) as u64, true);
+                (*count, tokens.estimated) =
+                    (bytes.div_ceil(BYTES_PER_TOKEN as usize) as u64, true);
             }
         }
         self.usage.add(&self.routing(), &self.settings, tokens);
@@ -59,11 +71,15 @@ impl Site {
             shared.1.notify_all();
         };
         let wait = || {
-            let mut occupied =
-                wait_while(freed, lock(occupied), None, |occupied| *occupied && caller.cancel.check().is_ok());
+            let mut occupied = wait_while(freed, lock(occupied), None, |occupied| {
+                *occupied && caller.cancel.check().is_ok()
+            });
             (!std::mem::replace(&mut *occupied, true)).then(|| Occupancy(self))
         };
-        caller.cancel.interruptible(wake, wait)?.ok_or(HttpError::Cancelled.into())
+        caller
+            .cancel
+            .interruptible(wake, wait)?
+            .ok_or(HttpError::Cancelled.into())
     }
 }
 

@@ -83,7 +83,11 @@ pub struct Lease<'a> {
 
 impl Supervisor {
     pub(super) fn new(launch: Launch) -> Self {
-        Self(Arc::new(Shared { launch, state: Mutex::default(), changed: Condvar::new() }))
+        Self(Arc::new(Shared {
+            launch,
+            state: Mutex::default(),
+            changed: Condvar::new(),
+        }))
     }
 
     pub(super) fn launch(&self) -> &Launch {
@@ -101,18 +105,26 @@ impl Supervisor {
         let mut state = lock(&self.0.state);
         if !state.has_thread {
             let shared = self.0.clone();
-            spawn("llama-server", move || shared.supervise())
-                .map_err(|error| ProviderError::NotServing(format!("no thread could be started: {error}")))?;
+            spawn("llama-server", move || shared.supervise()).map_err(|error| {
+                ProviderError::NotServing(format!("no thread could be started: {error}"))
+            })?;
             state.has_thread = true;
         }
         let has_arrived = |state: &State| state.lacked_parts && self.0.launch.parts().is_ok();
         match state.phase.clone() {
             Phase::Ready(server) => {
                 state.requests += 1;
-                Ok(Lease { shared: &self.0, server })
+                Ok(Lease {
+                    shared: &self.0,
+                    server,
+                })
             }
-            Phase::Failed(at) if Moment::now().since(at) < REQUESTED_DELAY && !has_arrived(&state) => {
-                Err(ProviderError::NotServing(state.last_fault.clone().unwrap_or_default()))
+            Phase::Failed(at)
+                if Moment::now().since(at) < REQUESTED_DELAY && !has_arrived(&state) =>
+            {
+                Err(ProviderError::NotServing(
+                    state.last_fault.clone().unwrap_or_default(),
+                ))
             }
             Phase::Stopped | Phase::Starting | Phase::Failed(_) => {
                 state.phase = Phase::Starting;
@@ -149,7 +161,8 @@ impl Lease<'_> {
 
 impl Drop for Lease<'_> {
     fn drop(&mut self) {
-        self.shared.edit(|state| (state.requests, state.last_used) = (state.requests - 1, Moment::now()));
+        self.shared
+            .edit(|state| (state.requests, state.last_used) = (state.requests - 1, Moment::now()));
     }
 }
 
@@ -159,14 +172,23 @@ impl Shared {
         self.changed.notify_all();
     }
 
-    fn wait(&self, limit: Option<Duration>, until: &dyn Fn(&State) -> bool) -> MutexGuard<'_, State> {
-        wait_while(&self.changed, lock(&self.state), limit, |state| !state.retired && !until(state))
+    fn wait(
+        &self,
+        limit: Option<Duration>,
+        until: &dyn Fn(&State) -> bool,
+    ) -> MutexGuard<'_, State> {
+        wait_while(&self.changed, lock(&self.state), limit, |state| {
+            !state.retired && !until(state)
+        })
     }
 
     /// The kernel kills the server when the thread that started it ends, so this one stays for as long as it is needed.
     fn supervise(self: Arc<Self>) {
         let mut delay = FIRST_DELAY;
-        while !self.wait(None, &|state| matches!(state.phase, Phase::Starting)).retired {
+        while !self
+            .wait(None, &|state| matches!(state.phase, Phase::Starting))
+            .retired
+        {
             let (began, lacks_parts) = (Moment::now(), self.launch.parts().is_err());
             let Err(fault) = self.run() else {
                 delay = FIRST_DELAY;
@@ -178,16 +200,26 @@ impl Shared {
             let mut state = lock(&self.state);
             // After a single crash it is back so soon that a request does better to wait.
             let is_brief = delay == FIRST_DELAY && matches!(state.phase, Phase::Ready(_));
-            state.phase = if is_brief { Phase::Starting } else { Phase::Failed(Moment::now()) };
+            state.phase = if is_brief {
+                Phase::Starting
+            } else {
+                Phase::Failed(Moment::now())
+            };
             (state.crashes, state.lacked_parts) = (state.crashes + 1, lacks_parts);
             let is_news = state.last_fault.replace(fault.clone()).as_ref() != Some(&fault);
             drop(state);
             if is_news {
                 log::warn!("{fault}");
             }
-            let mut state = self.wait(Some(delay), &|state| !is_brief && matches!(state.phase, Phase::Starting));
+            let mut state = self.wait(Some(delay), &|state| {
+                !is_brief && matches!(state.phase, Phase::Starting)
+            });
             if matches!(state.phase, Phase::Failed(_)) {
-                state.phase = if self.launch.idle.is_none() { Phase::Starting } else { Phase::Stopped };
+                state.phase = if self.launch.idle.is_none() {
+                    Phase::Starting
+                } else {
+                    Phase::Stopped
+                };
             }
             delay = LONGEST_DELAY.min(delay * 2);
         }
@@ -196,10 +228,18 @@ impl Shared {
     /// One life of the server. It is `Ok` if we ended it.
     fn run(self: &Arc<Self>) -> Result<(), String> {
         let (mut child, server) = self.launch.start()?;
-        self.edit(|state| (state.pid, state.ended, state.words) = (Some(child.id()), false, VecDeque::new()));
+        self.edit(|state| {
+            (state.pid, state.ended, state.words) = (Some(child.id()), false, VecDeque::new())
+        });
         let (shared, output) = (self.clone(), child.stderr.take());
-        let listening = spawn("llama-log", move || output.into_iter().for_each(|output| shared.listen(output)));
-        let why = if listening.is_ok() { self.attend(server) } else { End::Crashed };
+        let listening = spawn("llama-log", move || {
+            output.into_iter().for_each(|output| shared.listen(output))
+        });
+        let why = if listening.is_ok() {
+            self.attend(server)
+        } else {
+            End::Crashed
+        };
         let how = end(&mut child);
         // The next life must not be taken for ended by this one's listener.
         let mut state = self.wait(Some(FIRST_DELAY), &|state| state.ended);
@@ -210,7 +250,9 @@ impl Shared {
             End::Hung => "did not answer and was killed".into(),
         };
         let words = Vec::from(std::mem::take(&mut state.words)).join(" | ");
-        Err(format!("llama-server {what}, saying \"{words}\"; check the model, server_args and the free memory"))
+        Err(format!(
+            "llama-server {what}, saying \"{words}\"; check the model, server_args and the free memory"
+        ))
     }
 
     /// Returns when the server has ended, or should.
@@ -239,7 +281,10 @@ impl Shared {
                 state = lock(&self.state);
             }
             let used = state.last_used;
-            let left = self.launch.idle.map(|idle| (used + idle).since(Moment::now()));
+            let left = self
+                .launch
+                .idle
+                .map(|idle| (used + idle).since(Moment::now()));
             if state.requests == 0 && left == Some(Duration::ZERO) {
                 log::info!("llama-server is stopped until it is needed again");
                 (state.phase, state.pid) = (Phase::Stopped, None);
@@ -250,12 +295,21 @@ impl Shared {
                 !state.is_over() && !state.doubted && state.last_used == used
             });
         }
-        if state.retired { End::Wanted } else { End::Crashed }
+        if state.retired {
+            End::Wanted
+        } else {
+            End::Crashed
+        }
     }
 
     fn listen(&self, output: ChildStderr) {
         let (mut output, mut line) = (BufReader::new(output), Vec::new());
-        while output.by_ref().take(300).read_until(b'\n', &mut line).is_ok_and(|length| length > 0) {
+        while output
+            .by_ref()
+            .take(300)
+            .read_until(b'\n', &mut line)
+            .is_ok_and(|length| length > 0)
+        {
             let text = one_line(&String::from_utf8_lossy(&std::mem::take(&mut line)));
             log::trace!("llama-server: {text}");
             let words = &mut lock(&self.state).words;
@@ -274,13 +328,26 @@ impl State {
 
 /// The status of `/health`, if it answers. A server that is busy or loading does.
 pub(super) fn health(server: &Server) -> Option<u16> {
-    let request = Request { path: "/health", headers: &[], body: None };
-    let server = Server { timeout: Duration::from_secs(2), ..server.clone() };
-    server.exchange(&request, &Cancel::default(), |response| Ok::<_, HttpError>(response.status)).ok()
+    let request = Request {
+        path: "/health",
+        headers: &[],
+        body: None,
+    };
+    let server = Server {
+        timeout: Duration::from_secs(2),
+        ..server.clone()
+    };
+    server
+        .exchange(&request, &Cancel::default(), |response| {
+            Ok::<_, HttpError>(response.status)
+        })
+        .ok()
 }
 
 /// The server has nothing to save, so it is not asked politely. Returns how it ended.
 fn end(child: &mut Child) -> String {
     let _ = kill_process_group(Pid::from_child(child), Signal::KILL);
-    child.wait().map_or_else(|error| error.to_string(), |status| status.to_string())
+    child
+        .wait()
+        .map_or_else(|error| error.to_string(), |status| status.to_string())
 }

@@ -6,7 +6,9 @@ const CLOSE: &str = "</think>";
 /// A block that is never closed runs to the end. One that is never opened began at the start, which is what a chat
 /// template that writes the opening tag itself leaves.
 pub fn strip(text: &str) -> String {
-    let text = text.replace("<thinking>", OPEN).replace("</thinking>", CLOSE);
+    let text = text
+        .replace("<thinking>", OPEN)
+        .replace("</thinking>", CLOSE);
     let mut kept = String::new();
     let mut pieces = text.split(CLOSE).peekable();
     while let Some(piece) = pieces.next() {
@@ -21,7 +23,11 @@ pub fn strip(text: &str) -> String {
 
 /// As [`strip`], for text that is still arriving: what may be the start of a tag is held back.
 pub fn strip_so_far(text: &str) -> String {
-    let starts_a_tag = |tail: &str| ["thinking>", "/thinking>"].iter().any(|tag| tag.starts_with(tail));
+    let starts_a_tag = |tail: &str| {
+        ["thinking>", "/thinking>"]
+            .iter()
+            .any(|tag| tag.starts_with(tail))
+    };
     strip(
         text.rsplit_once('<')
             .filter(|(_, tail)| starts_a_tag(tail) && !tail.ends_with('>'))
@@ -35,9 +41,18 @@ mod tests {
 
     #[test]
     fn reasoning_is_removed_however_it_is_marked() {
-        assert_eq!(strip("<think>maybe set pump on</think>It is 21 C."), "It is 21 C.");
-        assert_eq!(strip("maybe set pump on</think>\nIt is 21 C."), "It is 21 C.");
-        assert_eq!(strip("It is<thinking>hm</thinking> 21 C.<think>maybe set pump on"), "It is 21 C.");
+        assert_eq!(
+            strip("<think>maybe set pump on</think>It is 21 C."),
+            "It is 21 C."
+        );
+        assert_eq!(
+            strip("maybe set pump on</think>\nIt is 21 C."),
+            "It is 21 C."
+        );
+        assert_eq!(
+            strip("It is<thinking>hm</thinking> 21 C.<think>maybe set pump on"),
+            "It is 21 C."
+        );
         assert_eq!(strip("2 < 3"), "2 < 3");
     }
 

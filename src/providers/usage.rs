@@ -33,8 +33,11 @@ pub struct Tokens {
 impl Tokens {
     /// A stream gives running totals, and not each in every event.
     pub(super) fn raise(&mut self, input: u64, cached: u64, output: u64) {
-        (self.input, self.cached, self.output) =
-            (self.input.max(input), self.cached.max(cached), self.output.max(output));
+        (self.input, self.cached, self.output) = (
+            self.input.max(input),
+            self.cached.max(cached),
+            self.output.max(output),
+        );
     }
 }
 
@@ -59,20 +62,30 @@ fn total(counts: &Json) -> u64 {
 
 /// With no calendar it is still the last day that was seen, so that a restart does not lift the cap.
 fn today(days: &Days, routing: &Routing) -> String {
-    let last = days.keys().next_back().filter(|_| !calendar_is_set()).cloned();
+    let last = days
+        .keys()
+        .next_back()
+        .filter(|_| !calendar_is_set())
+        .cloned();
     last.unwrap_or_else(|| truncate(&routing.zone.iso(unix_time()), 10).into())
 }
 
 /// Without waiting for the disk, as a model's call to switch something waits for this.
 fn save(file: &Path, text: &str) -> std::io::Result<()> {
     let draft = file.with_extension("tmp");
-    fs::write(&draft, text).and_then(|()| fs::rename(&draft, file)).inspect_err(|_| drop(fs::remove_file(&draft)))
+    fs::write(&draft, text)
+        .and_then(|()| fs::rename(&draft, file))
+        .inspect_err(|_| drop(fs::remove_file(&draft)))
 }
 
 impl Usage {
     /// With no file, the counts end with the process.
     pub fn new(file: Option<PathBuf>) -> Self {
-        Self { file, days: Mutex::default(), writing: Mutex::default() }
+        Self {
+            file,
+            days: Mutex::default(),
+            writing: Mutex::default(),
+        }
     }
 
     fn days(&self) -> MutexGuard<'_, Option<Days>> {
@@ -83,11 +96,16 @@ impl Usage {
                 Some(Ok(Json::Object(read))) => read,
                 None => Days::new(),
                 Some(_) => {
-                    log::warn!("the file of token counts is damaged, so they start again from zero");
+                    log::warn!(
+                        "the file of token counts is damaged, so they start again from zero"
+                    );
                     Days::new()
                 }
             };
-            read.retain(|_, day| day.as_object().is_some_and(|day| day.values().all(Json::is_object)));
+            read.retain(|_, day| {
+                day.as_object()
+                    .is_some_and(|day| day.values().all(Json::is_object))
+            });
             *days = Some(read);
         }
         days
@@ -123,7 +141,10 @@ impl Usage {
         if let Some(file) = &self.file
             && let Err(error) = save(file, &text)
         {
-            log::warn!("{} cannot be written: {error}; a restart will forget the tokens spent", file.display());
+            log::warn!(
+                "{} cannot be written: {error}; a restart will forget the tokens spent",
+                file.display()
+            );
         }
     }
 
@@ -132,30 +153,57 @@ impl Usage {
         let mut days = self.days();
         let days = days.get_or_insert_default();
         let day = days.get(&today(days, routing)).unwrap_or(&Json::Null);
-        let paid = day.as_object().into_iter().flat_map(Map::values).filter(|counts| counts["local"] != true);
-        (total(&day[id]), paid.map(total).fold(0, u64::saturating_add))
+        let paid = day
+            .as_object()
+            .into_iter()
+            .flat_map(Map::values)
+            .filter(|counts| counts["local"] != true);
+        (
+            total(&day[id]),
+            paid.map(total).fold(0, u64::saturating_add),
+        )
     }
 
     /// The cap that stops this provider for the rest of the day, and the key that sets it.
-    pub(super) fn reached(&self, routing: &Routing, provider: &ProviderSettings) -> Option<(usize, &'static str)> {
+    pub(super) fn reached(
+        &self,
+        routing: &Routing,
+        provider: &ProviderSettings,
+    ) -> Option<(usize, &'static str)> {
         let shared = routing.daily_tokens.filter(|_| !provider.is_local);
         shared.or(provider.daily_tokens)?;
         let (own, paid) = self.spent(routing, &provider.id);
-        let over = |cap: Option<usize>, spent: u64, key| Some((cap.filter(|cap| spent >= *cap as u64)?, key));
-        over(shared, paid, "usage.daily_tokens").or(over(provider.daily_tokens, own, "its daily_tokens"))
+        let over = |cap: Option<usize>, spent: u64, key| {
+            Some((cap.filter(|cap| spent >= *cap as u64)?, key))
+        };
+        over(shared, paid, "usage.daily_tokens").or(over(
+            provider.daily_tokens,
+            own,
+            "its daily_tokens",
+        ))
     }
 
     /// For `doctor`. `None` if there is no cap.
     pub fn check(&self, routing: &Routing, providers: &[ProviderSettings]) -> Option<Verdict> {
-        if let Some((id, (cap, key))) = providers.iter().find_map(|it| Some((&it.id, self.reached(routing, it)?))) {
-            return Some(Verdict::Warning(format!("{id} {}", ProviderError::Capped(cap, key))));
+        if let Some((id, (cap, key))) = providers
+            .iter()
+            .find_map(|it| Some((&it.id, self.reached(routing, it)?)))
+        {
+            return Some(Verdict::Warning(format!(
+                "{id} {}",
+                ProviderError::Capped(cap, key)
+            )));
         }
-        let spent = format!("{} of the daily cap of {}", self.spent(routing, "").1, routing.daily_tokens?);
+        let spent = format!(
+            "{} of the daily cap of {}",
+            self.spent(routing, "").1,
+            routing.daily_tokens?
+        );
         Some(match providers.iter().any(|provider| provider.is_local) {
             true => Verdict::Fine(spent),
-            false => {
-                Verdict::Warning(format!("{spent}, and no model will take over; add a local one, or set local = true"))
-            }
+            false => Verdict::Warning(format!(
+                "{spent}, and no model will take over; add a local one, or set local = true"
+            )),
         })
     }
 
@@ -181,11 +229,21 @@ pub fn describe(report: &Json) -> Vec<String> {
         let [input, cached, output, estimated] =
             ["input", "cached", "output", "estimated"].map(|key| count(counts, key));
         let about = if estimated > 0 { "about " } else { "" };
-        lines.push(format!("{id}: {about}{} today ({input} in, {cached} of them cached; {output} out)", total(counts)));
+        lines.push(format!(
+            "{id}: {about}{} today ({input} in, {cached} of them cached; {output} out)",
+            total(counts)
+        ));
     }
     if let Some(cap) = report["daily_tokens"].as_u64() {
-        let effect = if report["capped"] == true { "; only local models answer until midnight" } else { "" };
-        lines.push(format!("{} of the daily cap of {cap}{effect}", report["counted_today"]));
+        let effect = if report["capped"] == true {
+            "; only local models answer until midnight"
+        } else {
+            ""
+        };
+        lines.push(format!(
+            "{} of the daily cap of {cap}{effect}",
+            report["counted_today"]
+        ));
     }
     lines
 }

@@ -26,13 +26,20 @@ struct Paced<'a> {
 
 impl<'a> Paced<'a> {
     fn new(body: &'a mut dyn BufRead, patience: Duration) -> Self {
-        Self { body, until: Moment::now() + patience }
+        Self {
+            body,
+            until: Moment::now() + patience,
+        }
     }
 }
 
 impl BufRead for Paced<'_> {
     fn fill_buf(&mut self) -> io::Result<&[u8]> {
-        if Moment::now() > self.until { Err(io::ErrorKind::TimedOut.into()) } else { self.body.fill_buf() }
+        if Moment::now() > self.until {
+            Err(io::ErrorKind::TimedOut.into())
+        } else {
+            self.body.fill_buf()
+        }
     }
 
     fn consume(&mut self, bytes: usize) {
@@ -42,7 +49,9 @@ impl BufRead for Paced<'_> {
 
 impl Read for Paced<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.fill_buf()?.read(buffer).inspect(|&bytes| self.consume(bytes))
+        self.fill_buf()?
+            .read(buffer)
+            .inspect(|&bytes| self.consume(bytes))
     }
 }
 
@@ -56,23 +65,51 @@ pub fn exchange(
     read: &mut dyn FnMut(&mut Response) -> Result<(), ProviderError>,
 ) -> Result<(), ProviderError> {
     settings.check_sendable(key)?;
-    let lease = settings.supervisor.as_ref().map(|supervisor| supervisor.lease()).transpose()?;
-    let server = lease.as_ref().map_or(&settings.server, |lease| &lease.server);
-    let headers = settings.dialect.headers(key, &server.address, &Request { path, headers: &[], body });
-    let result = server.exchange(&Request { path, headers: &headers, body }, cancel, |mut response| {
-        if response.status == 200 {
-            return read(&mut response);
-        }
-        let body = read_text(response.body, server.timeout).unwrap_or_default();
-        match ProviderError::from_answer(response.status, response.retry_after.as_deref(), &body, key) {
-            ProviderError::Rejected(message)
-                if matches!(response.status, 404 | 405) && path.ends_with(responses::ENDPOINT) =>
-            {
-                Err(ProviderError::NoResponses(message))
+    let lease = settings
+        .supervisor
+        .as_ref()
+        .map(|supervisor| supervisor.lease())
+        .transpose()?;
+    let server = lease
+        .as_ref()
+        .map_or(&settings.server, |lease| &lease.server);
+    let headers = settings.dialect.headers(
+        key,
+        &server.address,
+        &Request {
+            path,
+            headers: &[],
+            body,
+        },
+    );
+    let result = server.exchange(
+        &Request {
+            path,
+            headers: &headers,
+            body,
+        },
+        cancel,
+        |mut response| {
+            if response.status == 200 {
+                return read(&mut response);
             }
-            other => Err(other),
-        }
-    });
+            let body = read_text(response.body, server.timeout).unwrap_or_default();
+            match ProviderError::from_answer(
+                response.status,
+                response.retry_after.as_deref(),
+                &body,
+                key,
+            ) {
+                ProviderError::Rejected(message)
+                    if matches!(response.status, 404 | 405)
+                        && path.ends_with(responses::ENDPOINT) =>
+                {
+                    Err(ProviderError::NoResponses(message))
+                }
+                other => Err(other),
+            }
+        },
+    );
     if let (Some(lease), Err(ProviderError::Http(HttpError::TimedOut))) = (&lease, &result) {
         lease.doubt();
     }
@@ -93,16 +130,33 @@ pub fn receive(
     let absorb = |text: &str, answer: &mut Answer| {
         let event = parse(text)?;
         if fault_in(&event).is_some() {
-            return Err(ProviderError::from_answer(200, retry_after.as_deref(), text, key));
+            return Err(ProviderError::from_answer(
+                200,
+                retry_after.as_deref(),
+                text,
+                key,
+            ));
         }
         format.decode(&event, answer);
-        if answer.is_too_large() { Err(ProviderError::Malformed("an answer with no end".into())) } else { Ok(()) }
+        if answer.is_too_large() {
+            Err(ProviderError::Malformed("an answer with no end".into()))
+        } else {
+            Ok(())
+        }
     };
     let mut body = Paced::new(response.body, patience);
-    while body.fill_buf()?.first().is_some_and(u8::is_ascii_whitespace) {
+    while body
+        .fill_buf()?
+        .first()
+        .is_some_and(u8::is_ascii_whitespace)
+    {
         body.consume(1);
     }
-    if !body.fill_buf()?.first().is_some_and(|first| format.is_stream(*first)) {
+    if !body
+        .fill_buf()?
+        .first()
+        .is_some_and(|first| format.is_stream(*first))
+    {
         absorb(&read_text(body.body, patience)?, answer)?;
         return if answer.finished {
             Ok(())
@@ -128,7 +182,11 @@ pub fn receive(
         }
     }
     // The answer is whole. Whatever happens now, only its count is taken, or lost.
-    let mut tail = Answer { awaits_count: answer.awaits_count, tokens: answer.tokens, ..Answer::default() };
+    let mut tail = Answer {
+        awaits_count: answer.awaits_count,
+        tokens: answer.tokens,
+        ..Answer::default()
+    };
     while tail.awaits_count
         && let Ok(Some(data)) = format.next_event(&mut body)
         && (data.is_empty() || absorb(&data, &mut tail).is_ok())
@@ -139,7 +197,9 @@ pub fn receive(
 
 pub fn read_text(body: &mut dyn BufRead, patience: Duration) -> Result<String, ProviderError> {
     let mut bytes = Vec::new();
-    Paced::new(body, patience).take(LARGEST_JSON).read_to_end(&mut bytes)?;
+    Paced::new(body, patience)
+        .take(LARGEST_JSON)
+        .read_to_end(&mut bytes)?;
     Ok(String::from_utf8_lossy(&bytes).into())
 }
 

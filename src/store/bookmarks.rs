@@ -31,8 +31,7 @@ pub enum Bookmark {
 
 impl Conversations {
     pub fn bookmarks(&self, conversation: &str) -> Result<Bookmarks, StoreError> {
-        let sql =
-            "SELECT summary, summarised, indexed_to, digested, rewrite, erasing FROM bookmarks WHERE conversation = ?";
+        let sql = "SELECT summary, summarised, indexed_to, digested, rewrite, erasing FROM bookmarks WHERE conversation = ?";
         self.0.with(Access::Read, |connection| {
             let found = connection.query_row(sql, params![conversation], |row| {
                 Ok(Bookmarks {
@@ -57,7 +56,10 @@ impl Conversations {
             Bookmark::Cleared => ("erasing = NULL, indexed_to = ?2, digested = ?2", 0),
         };
         self.0.with(Access::Write, |connection| {
-            connection.execute("INSERT OR IGNORE INTO bookmarks (conversation) VALUES (?)", params![conversation])?;
+            connection.execute(
+                "INSERT OR IGNORE INTO bookmarks (conversation) VALUES (?)",
+                params![conversation],
+            )?;
             let sql = format!("UPDATE bookmarks SET {change} WHERE conversation = ?1");
             connection.execute(&sql, params![conversation, value])?;
             Ok(())
@@ -66,16 +68,27 @@ impl Conversations {
 
     /// Replaces the summary that reached to `from` by one that reaches `to`. Nothing happens if the conversation was
     /// cleared or summarised while the model wrote it.
-    pub fn save_summary(&self, conversation: &str, from: i64, to: i64, summary: &str) -> Result<(), StoreError> {
+    pub fn save_summary(
+        &self,
+        conversation: &str,
+        from: i64,
+        to: i64,
+        summary: &str,
+    ) -> Result<(), StoreError> {
         let sql = "INSERT INTO bookmarks (conversation, summarised, summary) \
                    SELECT conversation, turn, ?4 FROM messages WHERE conversation = ?1 AND turn = ?3 AND role = 'user' \
                    ON CONFLICT DO UPDATE SET summarised = ?3, summary = ?4 WHERE summarised = ?2";
-        self.0.execute(Access::Write, sql, params![conversation, from, to, summary])
+        self.0
+            .execute(Access::Write, sql, params![conversation, from, to, summary])
     }
 
     /// The conversations in which a model has answered since their last nightly summary.
     pub fn undigested(&self) -> Result<Vec<String>, StoreError> {
-        self.0.query("SELECT conversation FROM bookmarks WHERE indexed_to > digested", &[], |row| row.get(0))
+        self.0.query(
+            "SELECT conversation FROM bookmarks WHERE indexed_to > digested",
+            &[],
+            |row| row.get(0),
+        )
     }
 
     /// Deletes the summaries of conversations that have no message left.

@@ -12,18 +12,33 @@ const CHOICES_KEPT: usize = 2_000;
 impl Conversations {
     pub fn chosen_model(&self, conversation: &str) -> Result<Option<String>, StoreError> {
         let sql = "SELECT choice FROM chosen_models WHERE conversation = ?";
-        Ok(self.0.query(sql, params![conversation], |row| row.get(0))?.pop())
+        Ok(self
+            .0
+            .query(sql, params![conversation], |row| row.get(0))?
+            .pop())
     }
 
     /// `None` goes back to the usual one.
     pub fn choose_model(&self, conversation: &str, choice: Option<&str>) -> Result<(), StoreError> {
         self.0.with(Access::DurableWrite, |connection| {
-            connection.execute("DELETE FROM chosen_models WHERE conversation = ?", params![conversation])?;
-            let excess = measure(connection, "SELECT count(*) FROM chosen_models")?.saturating_sub(CHOICES_KEPT);
+            connection.execute(
+                "DELETE FROM chosen_models WHERE conversation = ?",
+                params![conversation],
+            )?;
+            let excess = measure(connection, "SELECT count(*) FROM chosen_models")?
+                .saturating_sub(CHOICES_KEPT);
             let select = "SELECT rowid, conversation, 1 FROM chosen_models ORDER BY rowid";
-            evict(connection, select, "DELETE FROM chosen_models WHERE rowid = ?", excess)?;
+            evict(
+                connection,
+                select,
+                "DELETE FROM chosen_models WHERE rowid = ?",
+                excess,
+            )?;
             if let Some(choice) = choice {
-                connection.execute("INSERT INTO chosen_models VALUES (?, ?)", params![conversation, choice])?;
+                connection.execute(
+                    "INSERT INTO chosen_models VALUES (?, ?)",
+                    params![conversation, choice],
+                )?;
             }
             Ok(())
         })

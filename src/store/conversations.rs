@@ -36,10 +36,18 @@ pub struct TurnId(i64);
 pub struct Conversations(pub Arc<Database>);
 
 /// Returns its bytes.
-fn insert(connection: &Connection, conversation: &str, turn: TurnId, message: &Message) -> Result<usize, StoreError> {
+fn insert(
+    connection: &Connection,
+    conversation: &str,
+    turn: TurnId,
+    message: &Message,
+) -> Result<usize, StoreError> {
     let (role, detail) = match message {
         Message::User(_) => ("user", String::new()),
-        Message::Assistant { calls, .. } => ("assistant", serde_json::to_string(calls).unwrap_or_default()),
+        Message::Assistant { calls, .. } => (
+            "assistant",
+            serde_json::to_string(calls).unwrap_or_default(),
+        ),
         Message::Result { call_id, .. } => ("result", call_id.clone()),
     };
     connection.execute(
@@ -49,12 +57,19 @@ fn insert(connection: &Connection, conversation: &str, turn: TurnId, message: &M
     Ok(message.text().len() + detail.len())
 }
 
-pub(super) fn delete_turn(connection: &Connection, conversation: &str, turn: i64) -> Result<(), StoreError> {
+pub(super) fn delete_turn(
+    connection: &Connection,
+    conversation: &str,
+    turn: i64,
+) -> Result<(), StoreError> {
     // A blank row holds the newest id, or the bookmarks would take a later turn for one that they cover.
     let blank = "UPDATE messages SET conversation = '', text = '', detail = '' \
                  WHERE id = (SELECT max(id) FROM messages) AND conversation = ? AND turn = ?";
     connection.execute(blank, params![conversation, turn])?;
-    connection.execute("DELETE FROM messages WHERE conversation = ? AND turn = ?", params![conversation, turn])?;
+    connection.execute(
+        "DELETE FROM messages WHERE conversation = ? AND turn = ?",
+        params![conversation, turn],
+    )?;
     Ok(())
 }
 
@@ -65,8 +80,7 @@ fn drop_turns(connection: &Connection, size: &str, excess: usize) -> Result<(), 
         "SELECT id, conversation, (SELECT {size} {same_turn}) FROM messages AS first WHERE id = (SELECT min(id) {same_turn})
          AND turn <> (SELECT turn FROM messages ORDER BY id DESC LIMIT 1) ORDER BY id"
     );
-    let delete =
-        "DELETE FROM messages WHERE (conversation, turn) = (SELECT conversation, turn FROM messages WHERE id = ?)";
+    let delete = "DELETE FROM messages WHERE (conversation, turn) = (SELECT conversation, turn FROM messages WHERE id = ?)";
     evict(connection, &select, delete, excess)
 }
 
@@ -76,7 +90,11 @@ fn trim_to_bytes(connection: &Connection, most: usize) -> Result<(), StoreError>
         return Ok(());
     }
     let bytes = "sum(octet_length(text) + octet_length(detail))";
-    drop_turns(connection, bytes, measure(connection, &format!("SELECT {bytes} FROM messages"))?.saturating_sub(most))
+    drop_turns(
+        connection,
+        bytes,
+        measure(connection, &format!("SELECT {bytes} FROM messages"))?.saturating_sub(most),
+    )
 }
 
 impl Conversations {
@@ -120,11 +138,18 @@ impl Conversations {
     }
 
     pub fn delete(&self, conversation: &str, turn: TurnId) -> Result<(), StoreError> {
-        self.0.with(Access::Write, |connection| delete_turn(connection, conversation, turn.0))
+        self.0.with(Access::Write, |connection| {
+            delete_turn(connection, conversation, turn.0)
+        })
     }
 
     /// The last `most` turns that came after the turn `after`, oldest first. One that has lost its start is left out.
-    pub fn turns(&self, conversation: &str, after: i64, most: usize) -> Result<Vec<SavedTurn>, StoreError> {
+    pub fn turns(
+        &self,
+        conversation: &str,
+        after: i64,
+        most: usize,
+    ) -> Result<Vec<SavedTurn>, StoreError> {
         let sql = "SELECT turn, role, text, detail, created FROM messages WHERE conversation = ?1 AND turn IN \
                    (SELECT DISTINCT turn FROM messages WHERE conversation = ?1 AND turn > ?2 ORDER BY turn DESC LIMIT ?3) \
                    ORDER BY turn, id";
@@ -137,11 +162,22 @@ impl Conversations {
                 let message = match role.as_str() {
                     "user" => {
                         let (created, was_exposed) = (row.get(4)?, detail == EXPOSED);
-                        turns.push(SavedTurn { id, created, was_exposed, messages: Vec::new() });
+                        turns.push(SavedTurn {
+                            id,
+                            created,
+                            was_exposed,
+                            messages: Vec::new(),
+                        });
                         Message::User(text)
                     }
-                    "result" => Message::Result { call_id: detail, text },
-                    _ => Message::Assistant { text, calls: serde_json::from_str(&detail).unwrap_or_default() },
+                    "result" => Message::Result {
+                        call_id: detail,
+                        text,
+                    },
+                    _ => Message::Assistant {
+                        text,
+                        calls: serde_json::from_str(&detail).unwrap_or_default(),
+                    },
                 };
                 if let Some(turn) = turns.last_mut().filter(|turn| turn.id == id) {
                     turn.messages.push(message);
@@ -164,7 +200,10 @@ impl Conversations {
                              WHERE id = (SELECT max(id) FROM messages) AND conversation = ?";
                 connection.execute(blank, params![conversation])?;
             }
-            connection.execute("DELETE FROM messages WHERE conversation = ?", params![conversation])?;
+            connection.execute(
+                "DELETE FROM messages WHERE conversation = ?",
+                params![conversation],
+            )?;
             connection.execute(sql, params![conversation, erasing])?;
             Ok(())
         })
@@ -180,10 +219,22 @@ mod tests {
     fn long_messages_are_bounded_by_their_bytes_and_the_newest_stay() {
         let folder = tempfile::tempdir().unwrap();
         let (file, other) = (folder.path().join("a.db"), folder.path().join("b.db"));
-        for (path, kept, expected) in [(":memory:".into(), 20_000, 8), (file, 200, 8), (other, 5 << 10, 10)] {
+        for (path, kept, expected) in [
+            (":memory:".into(), 20_000, 8),
+            (file, 200, 8),
+            (other, 5 << 10, 10),
+        ] {
             let store = Conversations(Arc::new(Database::new(path, Bus::default())));
             for _ in 0..12 {
-                store.append("a", None, &[Message::User("x".repeat(1 << 20))], false, kept).unwrap();
+                store
+                    .append(
+                        "a",
+                        None,
+                        &[Message::User("x".repeat(1 << 20))],
+                        false,
+                        kept,
+                    )
+                    .unwrap();
             }
             let turns = store.turns("a", 0, 100).unwrap();
             assert_eq!((turns.len(), turns.last().unwrap().id), (expected, 12));

@@ -52,7 +52,13 @@ type ReadRow<T> = fn(&Row) -> rusqlite::Result<T>;
 
 impl Database {
     pub fn new(path: PathBuf, bus: Bus) -> Self {
-        Self { path, state: Mutex::default(), reported: Mutex::default(), progress: Mutex::default(), bus }
+        Self {
+            path,
+            state: Mutex::default(),
+            reported: Mutex::default(),
+            progress: Mutex::default(),
+            bus,
+        }
     }
 
     /// Runs `work` in one transaction.
@@ -62,18 +68,34 @@ impl Database {
         mut work: impl FnMut(&Connection) -> Result<T, StoreError>,
     ) -> Result<T, StoreError> {
         let mut result = None;
-        self.run(access, &mut |connection| work(connection).map(|value| result = Some(value)))?;
+        self.run(access, &mut |connection| {
+            work(connection).map(|value| result = Some(value))
+        })?;
         result.ok_or(StoreError::Other("no result".into()))
     }
 
     /// One statement that changes rows, as a transaction.
-    pub(super) fn execute(&self, access: Access, sql: &str, values: Values) -> Result<(), StoreError> {
-        self.run(access, &mut |connection| Ok(connection.execute(sql, values).map(drop)?))
+    pub(super) fn execute(
+        &self,
+        access: Access,
+        sql: &str,
+        values: Values,
+    ) -> Result<(), StoreError> {
+        self.run(access, &mut |connection| {
+            Ok(connection.execute(sql, values).map(drop)?)
+        })
     }
 
     /// One query, as a transaction.
-    pub(super) fn query<T>(&self, sql: &str, values: Values, read: ReadRow<T>) -> Result<Vec<T>, StoreError> {
-        self.with(Access::Read, |connection| all_rows(connection, sql, values, read))
+    pub(super) fn query<T>(
+        &self,
+        sql: &str,
+        values: Values,
+        read: ReadRow<T>,
+    ) -> Result<Vec<T>, StoreError> {
+        self.with(Access::Read, |connection| {
+            all_rows(connection, sql, values, read)
+        })
     }
 
     /// The changes to rules and schedules that the database has yet to take.
@@ -93,7 +115,14 @@ impl Database {
         let (_writing, mut all) = (lock(&self.progress), progress::read(&self.path));
         let has_waited = !all.is_empty();
         change(&mut all);
-        match self.with(if has_waited { Access::DurableWrite } else { access }, |sql| progress::apply(sql, &all)) {
+        match self.with(
+            if has_waited {
+                Access::DurableWrite
+            } else {
+                access
+            },
+            |sql| progress::apply(sql, &all),
+        ) {
             Ok(()) if has_waited => progress::clear(&self.path),
             Ok(()) => {}
             Err(_) if may_wait && progress::write(&self.path, &all) => {}
@@ -119,7 +148,10 @@ impl Database {
         if result == Err(StoreError::Damaged) && self.replace_damaged(&mut state) {
             result = self.attempt(&mut state, access, work);
         }
-        let is_unwritable = matches!(result, Err(StoreError::Full | StoreError::ReadOnly | StoreError::Other(_)));
+        let is_unwritable = matches!(
+            result,
+            Err(StoreError::Full | StoreError::ReadOnly | StoreError::Other(_))
+        );
         let is_closed = state.connection.is_none();
         match &result {
             Err(StoreError::Refused(_)) => {}
@@ -128,8 +160,10 @@ impl Database {
             Ok(()) => state.problem = None,
             Err(error) => {
                 if state.problem.as_ref() != Some(error) {
-                    let text =
-                        format!("{error}. Devices keep working, but nothing is saved to {}", self.path.display());
+                    let text = format!(
+                        "{error}. Devices keep working, but nothing is saved to {}",
+                        self.path.display()
+                    );
                     self.bus.alert("storage", text);
                 }
                 state.problem = Some(error.clone());
@@ -142,20 +176,29 @@ impl Database {
         *lock(&self.reported) = state.problem.as_ref().map(StoreError::to_string);
         if access == Access::Read && is_closed && is_unwritable && self.path.is_file() {
             // The stored rules and schedules must run from a full or read-only disk too.
-            return file::open_as_it_lies(&self.path).and_then(|connection| work(&connection)).or(result);
+            return file::open_as_it_lies(&self.path)
+                .and_then(|connection| work(&connection))
+                .or(result);
         }
         result
     }
 
     fn attempt(&self, state: &mut State, access: Access, work: Work) -> Result<(), StoreError> {
-        let patience = if state.problem == Some(StoreError::Locked) { Duration::ZERO } else { PATIENCE };
+        let patience = if state.problem == Some(StoreError::Locked) {
+            Duration::ZERO
+        } else {
+            PATIENCE
+        };
         if access != Access::Read && self.has_moved(state) {
             self.follow_move(state)?;
         }
         let connection = self.connect(state, patience)?;
         connection.busy_timeout(patience)?;
-        let behaviour =
-            if access == Access::Read { TransactionBehavior::Deferred } else { TransactionBehavior::Immediate };
+        let behaviour = if access == Access::Read {
+            TransactionBehavior::Deferred
+        } else {
+            TransactionBehavior::Immediate
+        };
         match access {
             Access::Read => {}
             Access::Write => connection.execute_batch("PRAGMA synchronous = NORMAL")?,
@@ -166,7 +209,11 @@ impl Database {
         Ok(transaction.commit()?)
     }
 
-    fn connect<'s>(&self, state: &'s mut State, patience: Duration) -> Result<&'s mut Connection, StoreError> {
+    fn connect<'s>(
+        &self,
+        state: &'s mut State,
+        patience: Duration,
+    ) -> Result<&'s mut Connection, StoreError> {
         Ok(match &mut state.connection {
             Some(connection) => connection,
             empty => {
@@ -194,14 +241,17 @@ impl Database {
     /// Sets the damaged file aside, and starts a new one with what can be read of it. Until there is room for that, it
     /// stays, and its sound tables go on working.
     fn replace_damaged(&self, state: &mut State) -> bool {
-        let Some(aside) =
-            file::has_room_for_a_copy(&self.path, file::size(&self.path)).then(|| self.set_aside(state)).flatten()
+        let Some(aside) = file::has_room_for_a_copy(&self.path, file::size(&self.path))
+            .then(|| self.set_aside(state))
+            .flatten()
         else {
             return false;
         };
         let outcome = self.start_anew(state, file::open_as_it_lies(&aside));
-        let text =
-            format!("the database was damaged; it is kept as {} and a new one was started, {outcome}", aside.display());
+        let text = format!(
+            "the database was damaged; it is kept as {} and a new one was started, {outcome}",
+            aside.display()
+        );
         self.bus.alert("storage", text);
         true
     }
@@ -223,7 +273,10 @@ impl Database {
     fn follow_move(&self, state: &mut State) -> Result<(), StoreError> {
         let bytes = state.connection.as_ref().map_or(Ok(0), size)?;
         let can_follow = self.path.exists() || file::has_room_for_a_copy(&self.path, bytes as u64);
-        let old = state.connection.take_if(|_| can_follow).ok_or(StoreError::Full)?;
+        let old = state
+            .connection
+            .take_if(|_| can_follow)
+            .ok_or(StoreError::Full)?;
         // Its log must not be taken for that of another file.
         let _ = old.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)");
         let news = if self.path.exists() {
@@ -231,9 +284,12 @@ impl Database {
         } else {
             file::remove_companions(&self.path);
             let outcome = self.start_anew(state, Ok(old));
-            format!("deleted while in use, and is written again {outcome}. To start afresh, stop the daemon first")
+            format!(
+                "deleted while in use, and is written again {outcome}. To start afresh, stop the daemon first"
+            )
         };
-        self.bus.alert("storage", format!("{} was {news}", self.path.display()));
+        self.bus
+            .alert("storage", format!("{} was {news}", self.path.display()));
         Ok(())
     }
 
@@ -242,20 +298,33 @@ impl Database {
         let remedy = "check them, or restore a backup";
         match old.and_then(|old| Ok(salvage::carry(&old, self.connect(state, PATIENCE)?))) {
             Ok(partial) if partial.is_empty() => "with all of its data".into(),
-            Ok(partial) => format!("but the {} could not be read whole; {remedy}", partial.join(", ")),
+            Ok(partial) => format!(
+                "but the {} could not be read whole; {remedy}",
+                partial.join(", ")
+            ),
             Err(_) => format!("without its rules, schedules and notes; {remedy}"),
         }
     }
 
     /// Replaces the owner's data by that of a prepared backup. Other calls wait meanwhile.
-    pub fn restore(&self, prepared: &Path, progress: snapshot::KeepProgress) -> Result<(), StoreError> {
+    pub fn restore(
+        &self,
+        prepared: &Path,
+        progress: snapshot::KeepProgress,
+    ) -> Result<(), StoreError> {
         let (_no_progress, mut state) = (lock(&self.progress), lock(&self.state));
         state.connection = None;
         let result = snapshot::restore(&self.path, prepared, progress);
         if result == Err(StoreError::Damaged)
             && let Some(aside) = self.set_aside(&mut state)
         {
-            self.bus.alert("storage", format!("the database was damaged; it is kept as {}", aside.display()));
+            self.bus.alert(
+                "storage",
+                format!(
+                    "the database was damaged; it is kept as {}",
+                    aside.display()
+                ),
+            );
             return snapshot::restore(&self.path, prepared, progress);
         }
         result
@@ -263,7 +332,9 @@ impl Database {
 
     /// Finds out now, and not at the first message, whether the database can be written.
     pub fn check(&self) {
-        let _ = self.with(Access::Write, |connection| Ok(connection.execute_batch("DELETE FROM recent WHERE 0")?));
+        let _ = self.with(Access::Write, |connection| {
+            Ok(connection.execute_batch("DELETE FROM recent WHERE 0")?)
+        });
         progress::reserve(&self.path);
     }
 
@@ -274,7 +345,10 @@ impl Database {
     /// The fault that the last call met, unless a write has succeeded since. It does not wait for a call that hangs.
     pub fn problem(&self) -> Option<String> {
         // A lock passes by itself, and looking again costs no wait.
-        if self.state.try_lock().is_ok_and(|state| state.problem == Some(StoreError::Locked) || self.has_moved(&state))
+        if self
+            .state
+            .try_lock()
+            .is_ok_and(|state| state.problem == Some(StoreError::Locked) || self.has_moved(&state))
         {
             self.check();
         }
@@ -298,7 +372,9 @@ pub(super) fn all_rows<T>(
     read: ReadRow<T>,
 ) -> Result<Vec<T>, StoreError> {
     let mut all = Vec::new();
-    each_row(connection, sql, values, &mut |row| read(row).map(|value| all.push(value)))?;
+    each_row(connection, sql, values, &mut |row| {
+        read(row).map(|value| all.push(value))
+    })?;
     Ok(all)
 }
 
@@ -324,6 +400,12 @@ pub(super) fn size(connection: &Connection) -> Result<i64, StoreError> {
 }
 
 pub(super) fn quick_check(connection: &Connection) -> Result<(), StoreError> {
-    let verdict = all_rows(connection, "PRAGMA quick_check(1)", &[], |row| row.get::<_, String>(0))?;
-    if verdict == ["ok"] { Ok(()) } else { Err(StoreError::Damaged) }
+    let verdict = all_rows(connection, "PRAGMA quick_check(1)", &[], |row| {
+        row.get::<_, String>(0)
+    })?;
+    if verdict == ["ok"] {
+        Ok(())
+    } else {
+        Err(StoreError::Damaged)
+    }
 }

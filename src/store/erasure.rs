@@ -27,14 +27,20 @@ struct Candidate {
 
 impl Candidate {
     fn tells(&self, trace: &Trace) -> bool {
-        let Telling { conversation, created, .. } = &self.telling;
+        let Telling {
+            conversation,
+            created,
+            ..
+        } = &self.telling;
         let has_code = match self.code_from.as_deref() {
             Some("user") => trace.just_follows(conversation, *created),
             // With no person or tool to have it from, the model had it from the note.
             Some("assistant") => *created >= trace.note.created,
             _ => false,
         };
-        self.is_quoted || has_code || trace.can_reach(conversation, *created) && trace.is_told_in(&self.spoken)
+        self.is_quoted
+            || has_code
+            || trace.can_reach(conversation, *created) && trace.is_told_in(&self.spoken)
     }
 }
 
@@ -44,13 +50,22 @@ impl Conversations {
         let sql = "SELECT conversation, turn, created, role, text FROM messages ORDER BY conversation, turn, id";
         self.0.with(Access::Read, |connection| {
             let (mut found, mut open) = (Vec::new(), None::<Candidate>);
-            let mut judge =
-                |turn: Option<Candidate>| found.extend(turn.filter(|it| it.tells(trace)).map(|it| it.telling));
+            let mut judge = |turn: Option<Candidate>| {
+                found.extend(turn.filter(|it| it.tells(trace)).map(|it| it.telling))
+            };
             each_row(connection, sql, &[], &mut |row| {
-                let telling = Telling { conversation: row.get(0)?, turn: row.get(1)?, created: row.get(2)? };
+                let telling = Telling {
+                    conversation: row.get(0)?,
+                    turn: row.get(1)?,
+                    created: row.get(2)?,
+                };
                 judge(open.take_if(|open| open.telling.turn != telling.turn));
-                let candidate =
-                    open.get_or_insert(Candidate { telling, spoken: String::new(), is_quoted: false, code_from: None });
+                let candidate = open.get_or_insert(Candidate {
+                    telling,
+                    spoken: String::new(),
+                    is_quoted: false,
+                    code_from: None,
+                });
                 let (role, text): (String, String) = (row.get(3)?, row.get(4)?);
                 candidate.is_quoted |= trace.is_quoted_in(&text);
                 if candidate.code_from.is_none() && trace.has_code(&text) {
@@ -70,7 +85,11 @@ impl Conversations {
     /// All that was said in it.
     pub fn words_of(&self, telling: &Telling) -> Result<String, StoreError> {
         let sql = "SELECT text FROM messages WHERE conversation = ? AND turn = ?";
-        let texts: Vec<String> = self.0.query(sql, params![telling.conversation, telling.turn], |row| row.get(0))?;
+        let texts: Vec<String> =
+            self.0
+                .query(sql, params![telling.conversation, telling.turn], |row| {
+                    row.get(0)
+                })?;
         Ok(one_line(&texts.join(" ")))
     }
 
@@ -96,7 +115,11 @@ impl Conversations {
 
     /// After all deletions: takes the words out of the search index, which only marks them as deleted, and out of the file.
     pub fn wipe(&self) -> Result<(), StoreError> {
-        self.0.execute(Access::DurableWrite, "INSERT INTO note_terms (note_terms) VALUES ('optimize')", &[])?;
+        self.0.execute(
+            Access::DurableWrite,
+            "INSERT INTO note_terms (note_terms) VALUES ('optimize')",
+            &[],
+        )?;
         self.0.wipe_deleted();
         Ok(())
     }
@@ -104,12 +127,23 @@ impl Conversations {
 
 /// What scheduled prompts have answered: in the record of their runs, and with each schedule.
 fn erase_results(connection: &Connection, trace: &Trace) -> Result<(), StoreError> {
-    let runs = format!("SELECT id, text FROM schedule_runs WHERE at >= {}", trace.note.created);
-    rewrite(connection, &runs, "UPDATE schedule_runs SET text = ?2 WHERE id = ?1", &|text| {
-        trace.cut_from_answer(text)
-    })?;
+    let runs = format!(
+        "SELECT id, text FROM schedule_runs WHERE at >= {}",
+        trace.note.created
+    );
+    rewrite(
+        connection,
+        &runs,
+        "UPDATE schedule_runs SET text = ?2 WHERE id = ?1",
+        &|text| trace.cut_from_answer(text),
+    )?;
     let update = "UPDATE schedules SET body = ?2 WHERE id = ?1";
-    rewrite(connection, "SELECT id, body FROM schedules", update, &|body| cut_from_json(body, "/last/1", trace))
+    rewrite(
+        connection,
+        "SELECT id, body FROM schedules",
+        update,
+        &|body| cut_from_json(body, "/last/1", trace),
+    )
 }
 
 /// `json` with the note cut from the text at `place`, if that gives it away.
@@ -133,7 +167,11 @@ fn rewrite(
         changed.extend(change(&row.get::<_, String>(1)?).map(|text| (number, text)));
         Ok(())
     })?;
-    changed.iter().try_for_each(|(number, text)| Ok(connection.execute(update, params![number, text]).map(drop)?))
+    changed.iter().try_for_each(|(number, text)| {
+        Ok(connection
+            .execute(update, params![number, text])
+            .map(drop)?)
+    })
 }
 
 /// The answer to a request with an id is kept, so that the request is not run twice. It stays, and loses the words.
@@ -141,7 +179,10 @@ fn erase_answers(connection: &Connection, trace: &Trace) -> Result<(), StoreErro
     let (id, text) = (trace.note.id, &trace.note.text);
     for words in [text.clone(), one_line(text), one_line(&shorten(text, 200))] {
         let json = serde_json::Value::from(words).to_string();
-        let escaped = json.strip_prefix('"').and_then(|json| json.strip_suffix('"')).unwrap_or_default();
+        let escaped = json
+            .strip_prefix('"')
+            .and_then(|json| json.strip_suffix('"'))
+            .unwrap_or_default();
         let sql = "UPDATE recent SET value = replace(value, ?1 || ?2, ?1 || '…') WHERE instr(value, ?1 || ?2)";
         for lead in [format!("Note {id} saved: "), format!("[{id}] ")] {
             connection.execute(sql, params![lead, escaped])?;
@@ -151,7 +192,11 @@ fn erase_answers(connection: &Connection, trace: &Trace) -> Result<(), StoreErro
             connection.execute(sql, params![escaped])?;
         }
     }
-    let (select, update) =
-        ("SELECT rowid, value FROM recent WHERE instr(key, '/')", "UPDATE recent SET value = ?2 WHERE rowid = ?1");
-    rewrite(connection, select, update, &|answer| cut_from_json(answer, "/reply", trace))
+    let (select, update) = (
+        "SELECT rowid, value FROM recent WHERE instr(key, '/')",
+        "UPDATE recent SET value = ?2 WHERE rowid = ?1",
+    );
+    rewrite(connection, select, update, &|answer| {
+        cut_from_json(answer, "/reply", trace)
+    })
 }

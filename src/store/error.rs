@@ -28,7 +28,10 @@ pub enum StoreError {
 
 impl StoreError {
     pub fn elsewhere(reason: String) -> Self {
-        Self::Elsewhere { reason, silent: false }
+        Self::Elsewhere {
+            reason,
+            silent: false,
+        }
     }
 }
 
@@ -37,10 +40,15 @@ impl From<rusqlite::Error> for StoreError {
         match error.sqlite_error_code() {
             Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => Self::Locked,
             Some(ErrorCode::DiskFull) => Self::Full,
-            Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen | ErrorCode::PermissionDenied) => Self::ReadOnly,
+            Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen | ErrorCode::PermissionDenied) => {
+                Self::ReadOnly
+            }
             Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => Self::Damaged,
             // The log's index could not be given its space.
-            _ if error.sqlite_error().is_some_and(|error| error.extended_code.get() == SQLITE_IOERR_SHMSIZE) => {
+            _ if error
+                .sqlite_error()
+                .is_some_and(|error| error.extended_code.get() == SQLITE_IOERR_SHMSIZE) =>
+            {
                 Self::Full
             }
             _ => Self::Other(error.to_string()),
@@ -51,20 +59,32 @@ impl From<rusqlite::Error> for StoreError {
 impl fmt::Display for StoreError {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            Self::Locked => write!(out, "the database is locked by another program; close that program"),
+            Self::Locked => write!(
+                out,
+                "the database is locked by another program; close that program"
+            ),
             Self::Full => write!(out, "the database's disk is full; free some space"),
             Self::ReadOnly => {
-                write!(out, "the database is read-only or cannot be opened; make pinward.db and its folder writable")
+                write!(
+                    out,
+                    "the database is read-only or cannot be opened; make pinward.db and its folder writable"
+                )
             }
             Self::Damaged => write!(
                 out,
                 "the database is damaged and cannot be set aside; make its folder writable, with free space for twice the database"
             ),
             Self::TooNew { found, known } => {
-                write!(out, "the database has format {found}, and this Pinward knows up to {known}; upgrade Pinward")
+                write!(
+                    out,
+                    "the database has format {found}, and this Pinward knows up to {known}; upgrade Pinward"
+                )
             }
             Self::Other(cause) => {
-                write!(out, "the database failed ({cause}); check that its disk is not full or failing")
+                write!(
+                    out,
+                    "the database failed ({cause}); check that its disk is not full or failing"
+                )
             }
             Self::Elsewhere { reason, .. } | Self::Refused(reason) => out.write_str(reason),
         }

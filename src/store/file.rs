@@ -24,7 +24,11 @@ pub(super) fn identity(path: &Path) -> std::io::Result<Identity> {
 
 /// In bytes, with its log.
 pub(super) fn size(path: &Path) -> u64 {
-    [path, &suffixed(path, "-wal")].into_iter().filter_map(|path| fs::metadata(path).ok()).map(|file| file.len()).sum()
+    [path, &suffixed(path, "-wal")]
+        .into_iter()
+        .filter_map(|path| fs::metadata(path).ok())
+        .map(|file| file.len())
+        .sum()
 }
 
 /// Whether `bytes` can be copied into a new database at `path`. They pass through its log.
@@ -47,13 +51,25 @@ pub(super) fn set_aside(path: &Path) -> Option<PathBuf> {
 pub fn damaged_files(path: &Path) -> Vec<String> {
     let name = |path: &Path| Some(path.file_name()?.to_str()?.to_string());
     let prefix = name(path).unwrap_or_default() + ".damaged-";
-    let beside = path.parent().map(crate::base::files::entries).unwrap_or_default();
-    let is_set_aside = |name: &String| name.strip_prefix(&prefix).is_some_and(|number| !number.contains('-'));
-    beside.iter().filter_map(|path| name(path)).filter(is_set_aside).collect()
+    let beside = path
+        .parent()
+        .map(crate::base::files::entries)
+        .unwrap_or_default();
+    let is_set_aside = |name: &String| {
+        name.strip_prefix(&prefix)
+            .is_some_and(|number| !number.contains('-'))
+    };
+    beside
+        .iter()
+        .filter_map(|path| name(path))
+        .filter(is_set_aside)
+        .collect()
 }
 
 pub(super) fn remove_companions(path: &Path) {
-    COMPANIONS.iter().for_each(|companion| drop(fs::remove_file(suffixed(path, companion))));
+    COMPANIONS
+        .iter()
+        .for_each(|companion| drop(fs::remove_file(suffixed(path, companion))));
 }
 
 /// Even to read, SQLite makes files for its log and the log's index. This makes none and takes no lock, so it is for a
@@ -63,10 +79,19 @@ pub(super) fn open_as_it_lies(path: &Path) -> Result<Connection, StoreError> {
     if is_stump(path) {
         return Err(StoreError::Damaged);
     }
-    let name = path.to_string_lossy().replace('%', "%25").replace('?', "%3f").replace('#', "%23");
-    let manner = if suffixed(path, "-wal").exists() { "vfs=unix-none" } else { "immutable=1" };
+    let name = path
+        .to_string_lossy()
+        .replace('%', "%25")
+        .replace('?', "%3f")
+        .replace('#', "%23");
+    let manner = if suffixed(path, "-wal").exists() {
+        "vfs=unix-none"
+    } else {
+        "immutable=1"
+    };
     let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
-    let connection = Connection::open_with_flags(PathBuf::from(format!("file:{name}?{manner}")), flags)?;
+    let connection =
+        Connection::open_with_flags(PathBuf::from(format!("file:{name}?{manner}")), flags)?;
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
     // A file that is shorter than its header says is then read as far as it goes.
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_WRITABLE_SCHEMA, true)?;

@@ -13,7 +13,9 @@ use crate::base::files::suffixed;
 
 /// Its state, or its fault and the remedy.
 pub fn inspect(path: &Path) -> Result<String, String> {
-    let Ok(file) = path.metadata() else { return Ok("none yet, as nothing has been saved".into()) };
+    let Ok(file) = path.metadata() else {
+        return Ok("none yet, as nothing has been saved".into());
+    };
     match examine(path) {
         Ok(()) => Ok(format!("sound, {} kB", file.len() / 1000)),
         Err(StoreError::Damaged) => Err(format!(

@@ -118,8 +118,16 @@ const STEPS: &[&str] = &[
 ];
 
 pub fn version(connection: &Connection) -> Result<usize, StoreError> {
-    let found = connection.query_row("PRAGMA user_version", [], |row| row.get::<_, u32>(0))? as usize;
-    if found > STEPS.len() { Err(StoreError::TooNew { found, known: STEPS.len() }) } else { Ok(found) }
+    let found =
+        connection.query_row("PRAGMA user_version", [], |row| row.get::<_, u32>(0))? as usize;
+    if found > STEPS.len() {
+        Err(StoreError::TooNew {
+            found,
+            known: STEPS.len(),
+        })
+    } else {
+        Ok(found)
+    }
 }
 
 pub fn apply(connection: &mut Connection) -> Result<(), StoreError> {

@@ -24,7 +24,12 @@ type Version = (i64, Option<Vec<u8>>);
 
 fn pins(connection: &Connection) -> Result<Vec<Pin>, StoreError> {
     let sql = "SELECT id, text FROM pinned_facts ORDER BY id";
-    all_rows(connection, sql, &[], |row| Ok(Pin { id: row.get(0)?, text: row.get(1)? }))
+    all_rows(connection, sql, &[], |row| {
+        Ok(Pin {
+            id: row.get(0)?,
+            text: row.get(1)?,
+        })
+    })
 }
 
 impl Profile {
@@ -35,7 +40,9 @@ impl Profile {
     /// The same text again gives the same pin.
     pub fn pin(&self, text: &str) -> Result<Pin, StoreError> {
         if text.is_empty() {
-            return Err(StoreError::Refused("the fact is empty; give the text to pin".into()));
+            return Err(StoreError::Refused(
+                "the fact is empty; give the text to pin".into(),
+            ));
         }
         self.0.with(Access::DurableWrite, |connection| {
             let mut size = text.len();
@@ -58,8 +65,13 @@ impl Profile {
 
     pub fn unpin(&self, id: i64) -> Result<Pin, StoreError> {
         self.0.with(Access::DurableWrite, |connection| {
-            let missing = || StoreError::Refused(format!("there is no pinned fact {id}; /pins shows the ids"));
-            let pin = pins(connection)?.into_iter().find(|pin| pin.id == id).ok_or_else(missing)?;
+            let missing = || {
+                StoreError::Refused(format!("there is no pinned fact {id}; /pins shows the ids"))
+            };
+            let pin = pins(connection)?
+                .into_iter()
+                .find(|pin| pin.id == id)
+                .ok_or_else(missing)?;
             connection.execute("DELETE FROM pinned_facts WHERE id = ?", params![id])?;
             Ok(pin)
         })
@@ -79,11 +91,19 @@ impl Profile {
 
     /// The newest that is kept.
     pub fn last_version(&self, file: &str) -> Result<Option<Version>, StoreError> {
-        let sql = "SELECT id, contents FROM persona_versions WHERE file = ? ORDER BY id DESC LIMIT 1";
-        Ok(self.0.query(sql, params![file], |row| Ok((row.get(0)?, row.get(1)?)))?.pop())
+        let sql =
+            "SELECT id, contents FROM persona_versions WHERE file = ? ORDER BY id DESC LIMIT 1";
+        Ok(self
+            .0
+            .query(sql, params![file], |row| Ok((row.get(0)?, row.get(1)?)))?
+            .pop())
     }
 
     pub fn drop_version(&self, id: i64) -> Result<(), StoreError> {
-        self.0.execute(Access::DurableWrite, "DELETE FROM persona_versions WHERE id = ?", params![id])
+        self.0.execute(
+            Access::DurableWrite,
+            "DELETE FROM persona_versions WHERE id = ?",
+            params![id],
+        )
     }
 }

@@ -47,13 +47,20 @@ pub fn reserve(database: &Path) {
 /// What waits beside the `database`.
 pub fn read(database: &Path) -> Progress {
     let path = path(database);
-    let is_used = database.is_file() && path.is_file() && files::read_start(&path, 1).is_ok_and(|start| start == b"{");
-    is_used.then(|| serde_json::from_slice(&files::read(&path).ok()?).ok()).flatten().unwrap_or_default()
+    let is_used = database.is_file()
+        && path.is_file()
+        && files::read_start(&path, 1).is_ok_and(|start| start == b"{");
+    is_used
+        .then(|| serde_json::from_slice(&files::read(&path).ok()?).ok())
+        .flatten()
+        .unwrap_or_default()
 }
 
 /// Whether it was written. What is too long for the file is not begun, or the rest would be lost with it.
 pub fn write(database: &Path, progress: &Progress) -> bool {
-    let bytes = serde_json::to_vec(progress).ok().filter(|bytes| bytes.len() <= RESERVED_BYTES);
+    let bytes = serde_json::to_vec(progress)
+        .ok()
+        .filter(|bytes| bytes.len() <= RESERVED_BYTES);
     bytes.is_some_and(|bytes| files::overwrite(&path(database), &bytes).is_ok())
 }
 
@@ -67,7 +74,10 @@ pub fn apply(connection: &Connection, progress: &Progress) -> Result<(), StoreEr
     for (rule, firing) in &progress.firings {
         connection.execute("DELETE FROM rule_firings WHERE rule = ?", params![rule])?;
         if let Some((moment, unix)) = firing {
-            connection.execute("INSERT INTO rule_firings VALUES (?, ?, ?)", params![rule, moment, unix])?;
+            connection.execute(
+                "INSERT INTO rule_firings VALUES (?, ?, ?)",
+                params![rule, moment, unix],
+            )?;
         }
     }
     for id in &progress.removed_rules {
@@ -76,10 +86,16 @@ pub fn apply(connection: &Connection, progress: &Progress) -> Result<(), StoreEr
     }
     for (id, body) in &progress.schedules {
         if let Some(body) = body {
-            connection.execute("INSERT OR REPLACE INTO schedules VALUES (?, ?)", params![id, body])?;
+            connection.execute(
+                "INSERT OR REPLACE INTO schedules VALUES (?, ?)",
+                params![id, body],
+            )?;
         } else {
             // Its runs stay in the history.
-            connection.execute("UPDATE schedule_runs SET waiting = 0 WHERE schedule = ? AND waiting", params![id])?;
+            connection.execute(
+                "UPDATE schedule_runs SET waiting = 0 WHERE schedule = ? AND waiting",
+                params![id],
+            )?;
             connection.execute("DELETE FROM schedules WHERE id = ?", params![id])?;
         }
     }

@@ -36,24 +36,35 @@ fn with_lifetime(row: &Row) -> rusqlite::Result<(String, String, u32)> {
 }
 
 fn has_expired(stamp: &str, lifetime_s: u32) -> bool {
-    serde_json::from_str::<Stamp>(stamp).map_or(true, |stamp| stamp.age().as_secs() >= lifetime_s.into())
+    serde_json::from_str::<Stamp>(stamp)
+        .map_or(true, |stamp| stamp.age().as_secs() >= lifetime_s.into())
 }
 
 impl Recent {
     pub fn new(database: Arc<Database>) -> Self {
-        Self { database, newest: Mutex::default() }
+        Self {
+            database,
+            newest: Mutex::default(),
+        }
     }
 
     /// Never touches the disk, so it can miss what an earlier process stored.
     pub fn peek(&self, key: &str) -> Option<String> {
         let now = Moment::now();
-        lock(&self.newest).iter().find(|entry| entry.key == key && entry.ends > now).map(|entry| entry.value.clone())
+        lock(&self.newest)
+            .iter()
+            .find(|entry| entry.key == key && entry.ends > now)
+            .map(|entry| entry.value.clone())
     }
 
     pub fn get(&self, key: &str) -> Option<String> {
         self.peek(key).or_else(|| {
             let sql = "SELECT value, stamp, lifetime_s FROM recent WHERE key = ?";
-            let (value, stamp, lifetime_s) = self.database.query(sql, params![key], with_lifetime).ok()?.pop()?;
+            let (value, stamp, lifetime_s) = self
+                .database
+                .query(sql, params![key], with_lifetime)
+                .ok()?
+                .pop()?;
             (!has_expired(&stamp, lifetime_s)).then_some(value)
         })
     }
@@ -68,7 +79,12 @@ impl Recent {
     pub fn hold(&self, key: &str, value: &str, lifetime: Duration) {
         let (mut newest, now) = (lock(&self.newest), Moment::now());
         newest.retain(|entry| entry.key != key && entry.ends > now);
-        newest.push_front(Entry { key: key.into(), value: value.into(), ends: now + lifetime, saved: false });
+        newest.push_front(Entry {
+            key: key.into(),
+            value: value.into(),
+            ends: now + lifetime,
+            saved: false,
+        });
         let mut bytes = 0;
         newest.retain(|entry| {
             // A key with no slash is the process's own, like the requests that await a yes. No sender may push it out.
@@ -83,19 +99,31 @@ impl Recent {
         if lock(&self.newest).iter().all(|entry| entry.saved) {
             return;
         }
-        let (stamp, now) = (serde_json::to_string(&Stamp::now()).unwrap_or_default(), Moment::now());
+        let (stamp, now) = (
+            serde_json::to_string(&Stamp::now()).unwrap_or_default(),
+            Moment::now(),
+        );
         let written = self.database.with(Access::DurableWrite, |connection| {
             // Read inside the transaction, so that an older value is never written over a newer one.
-            let unsaved: Vec<Entry> = lock(&self.newest).iter().filter(|entry| !entry.saved).cloned().collect();
+            let unsaved: Vec<Entry> = lock(&self.newest)
+                .iter()
+                .filter(|entry| !entry.saved)
+                .cloned()
+                .collect();
             // Each write can clear away twice what it adds, so no timer is needed.
             let oldest = "SELECT key, stamp, lifetime_s FROM recent ORDER BY rowid LIMIT ?";
             let most = (LASTING + 2 * unsaved.len()) as i64;
-            for (key, stamp, lifetime_s) in all_rows(connection, oldest, params![most], with_lifetime)? {
+            for (key, stamp, lifetime_s) in
+                all_rows(connection, oldest, params![most], with_lifetime)?
+            {
                 if has_expired(&stamp, lifetime_s) {
                     connection.execute("DELETE FROM recent WHERE key = ?", params![key])?;
                 }
             }
-            for Entry { key, value, ends, .. } in &unsaved {
+            for Entry {
+                key, value, ends, ..
+            } in &unsaved
+            {
                 let lifetime_s = ends.since(now).as_secs_f64().ceil() as i64;
                 connection.execute(
                     "INSERT OR REPLACE INTO recent VALUES (?, ?, ?, ?)",
@@ -105,7 +133,9 @@ impl Recent {
             Ok(unsaved)
         });
         let written = written.unwrap_or_default();
-        lock(&self.newest).iter_mut().for_each(|entry| entry.saved |= written.contains(entry));
+        lock(&self.newest)
+            .iter_mut()
+            .for_each(|entry| entry.saved |= written.contains(entry));
     }
 }
 
@@ -121,24 +151,42 @@ mod tests {
         first.put("kept", "one", Duration::from_secs(600));
         first.put("expired", "two", Duration::ZERO);
         for recent in [first, Recent::new(database)] {
-            assert_eq!((recent.get("kept"), recent.get("expired")), (Some("one".into()), None));
+            assert_eq!(
+                (recent.get("kept"), recent.get("expired")),
+                (Some("one".into()), None)
+            );
         }
     }
 
     #[test]
     fn a_large_write_clears_away_more_than_it_adds_even_behind_lasting_values() {
-        let (recent, year) = (Recent::new(Arc::new(Database::new(":memory:".into(), Bus::default()))), 31_536_000);
+        let (recent, year) = (
+            Recent::new(Arc::new(Database::new(":memory:".into(), Bus::default()))),
+            31_536_000,
+        );
         let write = |kind: &str, count| {
-            (0..count).for_each(|number| recent.hold(&format!("{kind}/{number}"), kind, Duration::from_secs(year)));
+            (0..count).for_each(|number| {
+                recent.hold(&format!("{kind}/{number}"), kind, Duration::from_secs(year))
+            });
             recent.save();
         };
         write("bookmark", 20);
         write("old", 200);
-        recent.database.execute(Access::Write, "UPDATE recent SET lifetime_s = 0 WHERE value = 'old'", &[]).unwrap();
+        recent
+            .database
+            .execute(
+                Access::Write,
+                "UPDATE recent SET lifetime_s = 0 WHERE value = 'old'",
+                &[],
+            )
+            .unwrap();
         write("new", 100);
         let count = "SELECT value || ' ' || count(*) FROM recent GROUP BY value";
         assert_eq!(
-            recent.database.query(count, &[], |row| row.get::<_, String>(0)).unwrap(),
+            recent
+                .database
+                .query(count, &[], |row| row.get::<_, String>(0))
+                .unwrap(),
             ["bookmark 20", "new 100"]
         );
     }

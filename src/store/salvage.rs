@@ -33,7 +33,11 @@ pub(super) fn carry(from: &Connection, to: &mut Connection) -> Vec<&'static str>
     for (table, kind) in TABLES {
         // A bookmark that lies past the last message would hide the next ones.
         let is_baseless = table == "bookmarks" && partial.contains(&CONVERSATIONS);
-        if !is_baseless && carry_table(from, to, table).is_err() && !kind.is_empty() && !partial.contains(&kind) {
+        if !is_baseless
+            && carry_table(from, to, table).is_err()
+            && !kind.is_empty()
+            && !partial.contains(&kind)
+        {
             partial.push(kind);
         }
     }
@@ -53,23 +57,44 @@ fn carry_table(from: &Connection, to: &mut Connection, table: &str) -> Result<()
 /// From the first row up to a fault, and then from the last one down.
 fn copy_rows(from: &Connection, to: &Connection, table: &str) -> Result<(), StoreError> {
     // An older format has fewer tables.
-    if all_rows(from, "SELECT 1 FROM sqlite_schema WHERE name = ?", &[&table], |_| Ok(()))?.is_empty() {
+    if all_rows(
+        from,
+        "SELECT 1 FROM sqlite_schema WHERE name = ?",
+        &[&table],
+        |_| Ok(()),
+    )?
+    .is_empty()
+    {
         return Ok(());
     }
     to.execute_batch(&format!("DELETE FROM {table}"))?;
-    copy_in_order(from, to, table, "ASC").inspect_err(|_| drop(copy_in_order(from, to, table, "DESC")))
+    copy_in_order(from, to, table, "ASC")
+        .inspect_err(|_| drop(copy_in_order(from, to, table, "DESC")))
 }
 
-fn copy_in_order(from: &Connection, to: &Connection, table: &str, order: &str) -> Result<(), StoreError> {
-    let mut select =
-        from.prepare(&format!("SELECT rowid AS rowid, * FROM {table} NOT INDEXED ORDER BY rowid {order}"))?;
+fn copy_in_order(
+    from: &Connection,
+    to: &Connection,
+    table: &str,
+    order: &str,
+) -> Result<(), StoreError> {
+    let mut select = from.prepare(&format!(
+        "SELECT rowid AS rowid, * FROM {table} NOT INDEXED ORDER BY rowid {order}"
+    ))?;
     // By name, since an older format has fewer columns too.
-    let (names, count) = (select.column_names().collect::<Vec<_>>().join(", "), select.column_count());
-    let mut insert = to.prepare(&format!("INSERT INTO {table} ({names}) VALUES ({})", vec!["?"; count].join(", ")))?;
+    let (names, count) = (
+        select.column_names().collect::<Vec<_>>().join(", "),
+        select.column_count(),
+    );
+    let mut insert = to.prepare(&format!(
+        "INSERT INTO {table} ({names}) VALUES ({})",
+        vec!["?"; count].join(", ")
+    ))?;
     let (mut rows, mut result) = (select.query([])?, Ok(()));
     while let Some(row) = rows.next()? {
         let mut values = Vec::new();
-        let read = (0..count).try_for_each(|column| row.get::<_, Value>(column).map(|value| values.push(value)));
+        let read = (0..count)
+            .try_for_each(|column| row.get::<_, Value>(column).map(|value| values.push(value)));
         // A row that is garbled or already there is passed over.
         result = result.and(read.and_then(|()| insert.execute(params_from_iter(values)).map(drop)));
     }
@@ -87,19 +112,25 @@ mod tests {
         migrations::apply(&mut connection).unwrap();
         let sql = "SELECT name FROM sqlite_schema WHERE type = 'table' ORDER BY name";
         let mut names: Vec<String> = all_rows(&connection, sql, &[], |row| row.get(0)).unwrap();
-        names.retain(|name| !name.starts_with("note_terms") && TABLES.iter().all(|(table, _)| table != name));
+        names.retain(|name| {
+            !name.starts_with("note_terms") && TABLES.iter().all(|(table, _)| table != name)
+        });
         assert_eq!(names, ["note_model", "note_vectors", "notes_to_embed"]);
     }
 
     #[test]
     fn a_table_that_an_older_format_lacks_is_no_loss_and_a_garbled_row_costs_only_itself() {
-        let (from, mut to) = (Connection::open_in_memory().unwrap(), Connection::open_in_memory().unwrap());
+        let (from, mut to) = (
+            Connection::open_in_memory().unwrap(),
+            Connection::open_in_memory().unwrap(),
+        );
         migrations::apply(&mut to).unwrap();
         let old = "CREATE TABLE notes (id INTEGER PRIMARY KEY AUTOINCREMENT, text, source, created);
                    INSERT INTO notes VALUES (3, 'basil', '', 0), (4, CAST(x'ff' AS TEXT), '', 0), (5, 'mint', '', 0)";
         from.execute_batch(old).unwrap();
         assert_eq!(carry(&from, &mut to), ["notes"]);
-        let carried: Vec<String> = all_rows(&to, "SELECT id || text FROM notes", &[], |row| row.get(0)).unwrap();
+        let carried: Vec<String> =
+            all_rows(&to, "SELECT id || text FROM notes", &[], |row| row.get(0)).unwrap();
         assert_eq!(carried, ["3basil", "5mint"]);
     }
 }

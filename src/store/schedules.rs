@@ -47,9 +47,15 @@ pub struct Schedules(pub Arc<Database>);
 impl Schedules {
     pub fn all(&self) -> Result<Vec<(i64, String)>, StoreError> {
         let mut waiting = self.0.waiting_progress().schedules;
-        let stored =
-            self.0.query("SELECT id, body FROM schedules ORDER BY id", &[], |row| Ok((row.get(0)?, row.get(1)?)))?;
-        Ok(stored.into_iter().filter_map(|(id, body)| Some((id, waiting.remove(&id).unwrap_or(Some(body))?))).collect())
+        let stored = self
+            .0
+            .query("SELECT id, body FROM schedules ORDER BY id", &[], |row| {
+                Ok((row.get(0)?, row.get(1)?))
+            })?;
+        Ok(stored
+            .into_iter()
+            .filter_map(|(id, body)| Some((id, waiting.remove(&id).unwrap_or(Some(body))?)))
+            .collect())
     }
 
     /// The new id is above `highest`, since a database that has replaced a damaged one counts from the start.
@@ -65,19 +71,35 @@ impl Schedules {
     }
 
     pub fn save(&self, id: i64, body: &str, durably: bool) -> Result<(), StoreError> {
-        let access = if durably { Access::DurableWrite } else { Access::Write };
-        self.0.advance(access, true, &|progress| drop(progress.schedules.insert(id, Some(body.into()))))
+        let access = if durably {
+            Access::DurableWrite
+        } else {
+            Access::Write
+        };
+        self.0.advance(access, true, &|progress| {
+            drop(progress.schedules.insert(id, Some(body.into())))
+        })
     }
 
     /// Whether there was one. Its runs stay in the history.
     pub fn remove(&self, id: i64) -> Result<bool, StoreError> {
-        let was_there = self.all().map(|all| all.iter().any(|(other, _)| *other == id));
-        self.0.advance(Access::DurableWrite, true, &|progress| drop(progress.schedules.insert(id, None)))?;
+        let was_there = self
+            .all()
+            .map(|all| all.iter().any(|(other, _)| *other == id));
+        self.0.advance(Access::DurableWrite, true, &|progress| {
+            drop(progress.schedules.insert(id, None))
+        })?;
         Ok(was_there.unwrap_or(true))
     }
 
     /// Returns the run's id. `counts` says that it counts towards the day's prompts.
-    pub fn begin_run(&self, schedule: i64, fate: Fate, text: &str, counts: bool) -> Result<i64, StoreError> {
+    pub fn begin_run(
+        &self,
+        schedule: i64,
+        fate: Fate,
+        text: &str,
+        counts: bool,
+    ) -> Result<i64, StoreError> {
         self.0.with(Access::Write, |connection| {
             let sql = "INSERT INTO schedule_runs (schedule, at, outcome, text, counts) VALUES (?, ?, ?, ?, ?)";
             connection.execute(sql, params![schedule, unix_time(), fate.name(), text, counts])?;
@@ -96,13 +118,20 @@ impl Schedules {
     pub fn end_run(&self, id: i64, fate: Fate, text: &str) -> Result<(), StoreError> {
         let sql = "UPDATE schedule_runs SET outcome = ?, text = ?, \
                    waiting = ? AND schedule IN (SELECT id FROM schedules) WHERE id = ?";
-        self.0.execute(Access::Write, sql, params![fate.name(), text, fate == Fate::Failed, id])
+        self.0.execute(
+            Access::Write,
+            sql,
+            params![fate.name(), text, fate == Fate::Failed, id],
+        )
     }
 
     /// Marks as failed the runs that never ended, and returns their schedules.
     pub fn fail_unfinished(&self, text: &str) -> Result<Vec<i64>, StoreError> {
-        let found =
-            self.0.query("SELECT schedule FROM schedule_runs WHERE outcome = 'running'", &[], |row| row.get(0))?;
+        let found = self.0.query(
+            "SELECT schedule FROM schedule_runs WHERE outcome = 'running'",
+            &[],
+            |row| row.get(0),
+        )?;
         if !found.is_empty() {
             let sql = "UPDATE schedule_runs SET outcome = 'failed', text = ?, \
                        waiting = schedule IN (SELECT id FROM schedules) WHERE outcome = 'running'";
@@ -118,19 +147,41 @@ impl Schedules {
 
     /// When each scheduled prompt after `time` began.
     pub fn prompts_since(&self, time: i64) -> Result<Vec<i64>, StoreError> {
-        self.0.query("SELECT at FROM schedule_runs WHERE counts AND at > ?", params![time], |row| row.get(0))
+        self.0.query(
+            "SELECT at FROM schedule_runs WHERE counts AND at > ?",
+            params![time],
+            |row| row.get(0),
+        )
     }
 
     /// A page of the runs of one schedule or of all, newest first and after the newest `skip`; and how many are earlier.
-    pub fn runs(&self, schedule: Option<i64>, only_waiting: bool, skip: u32) -> Result<(Vec<Run>, i64), StoreError> {
+    pub fn runs(
+        &self,
+        schedule: Option<i64>,
+        only_waiting: bool,
+        skip: u32,
+    ) -> Result<(Vec<Run>, i64), StoreError> {
         let chosen = "FROM schedule_runs WHERE schedule = ifnull(?, schedule) AND waiting >= ?";
         self.0.with(Access::Read, |connection| {
-            let sql = format!("SELECT schedule, at, outcome, text {chosen} ORDER BY id DESC LIMIT ? OFFSET ?");
-            let runs = all_rows(connection, &sql, params![schedule, only_waiting, RUNS_SHOWN, skip], |row| {
-                Ok(Run { schedule: row.get(0)?, at: row.get(1)?, outcome: row.get(2)?, text: row.get(3)? })
-            })?;
+            let sql = format!(
+                "SELECT schedule, at, outcome, text {chosen} ORDER BY id DESC LIMIT ? OFFSET ?"
+            );
+            let runs = all_rows(
+                connection,
+                &sql,
+                params![schedule, only_waiting, RUNS_SHOWN, skip],
+                |row| {
+                    Ok(Run {
+                        schedule: row.get(0)?,
+                        at: row.get(1)?,
+                        outcome: row.get(2)?,
+                        text: row.get(3)?,
+                    })
+                },
+            )?;
             let sql = format!("SELECT count(*) {chosen}");
-            let all: i64 = connection.query_row(&sql, params![schedule, only_waiting], |row| row.get(0))?;
+            let all: i64 =
+                connection.query_row(&sql, params![schedule, only_waiting], |row| row.get(0))?;
             Ok((runs, (all - i64::from(skip) - RUNS_SHOWN).max(0)))
         })
     }

@@ -46,7 +46,9 @@ pub struct SavedFiles {
 
 impl SavedFiles {
     pub fn contents(&self, rowid: i64) -> io::Result<impl Read> {
-        self.backup.blob_open(MAIN_DB, "saved_files", "contents", rowid, true).map_err(io::Error::other)
+        self.backup
+            .blob_open(MAIN_DB, "saved_files", "contents", rowid, true)
+            .map_err(io::Error::other)
     }
 }
 
@@ -82,14 +84,27 @@ pub fn save(database: &Path, to: &Path, files: &[(String, File)]) -> Result<(), 
         "PRAGMA application_id = {mark}; DROP TABLE IF EXISTS saved_files; CREATE TABLE saved_files (name TEXT, contents BLOB)"
     ))?;
     for (name, file) in files {
-        let unreadable =
-            |error| StoreError::Refused(format!("{name} could not be copied: {error}; check it and the free space"));
+        let unreadable = |error| {
+            StoreError::Refused(format!(
+                "{name} could not be copied: {error}; check it and the free space"
+            ))
+        };
         let length = file.metadata().map_err(unreadable)?.len();
-        transaction.execute("INSERT INTO saved_files VALUES (?, zeroblob(?))", params![name, length as i64])?;
-        let mut contents =
-            transaction.blob_open(MAIN_DB, "saved_files", "contents", transaction.last_insert_rowid(), false)?;
+        transaction.execute(
+            "INSERT INTO saved_files VALUES (?, zeroblob(?))",
+            params![name, length as i64],
+        )?;
+        let mut contents = transaction.blob_open(
+            MAIN_DB,
+            "saved_files",
+            "contents",
+            transaction.last_insert_rowid(),
+            false,
+        )?;
         if io::copy(&mut file.take(length), &mut contents).map_err(unreadable)? < length {
-            return Err(StoreError::Refused(format!("{name} changed while it was copied; try again")));
+            return Err(StoreError::Refused(format!(
+                "{name} changed while it was copied; try again"
+            )));
         }
     }
     transaction.commit()?;
@@ -104,13 +119,20 @@ pub fn ids_given(path: &Path) -> i64 {
         connection.busy_timeout(Duration::from_secs(5))?;
         connection.query_row("SELECT sum(seq) FROM sqlite_sequence", [], |row| row.get(0))
     };
-    let opened = (!is_stump(path)).then(|| Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE));
-    opened.and_then(|opened| opened.and_then(total).ok()).unwrap_or(0)
+    let opened = (!is_stump(path))
+        .then(|| Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE));
+    opened
+        .and_then(|opened| opened.and_then(total).ok())
+        .unwrap_or(0)
 }
 
 pub fn saved_file(backup: &Path, name: &str) -> Option<Vec<u8>> {
     let sql = "SELECT contents FROM saved_files WHERE name = ?";
-    all_rows(&open_as_it_lies(backup).ok()?, sql, &[&name], |row| row.get(0)).ok()?.pop()
+    all_rows(&open_as_it_lies(backup).ok()?, sql, &[&name], |row| {
+        row.get(0)
+    })
+    .ok()?
+    .pop()
 }
 
 /// Checks a copy of a backup, or of a `pinward.db`, brings it up to this version's format, and returns its files.
@@ -125,14 +147,20 @@ pub fn prepare(copy: &Path) -> Result<SavedFiles, StoreError> {
     migrations::apply(&mut backup)?;
     backup.execute_batch("PRAGMA journal_mode = DELETE")?;
     let names = match has_files {
-        true => all_rows(&backup, "SELECT name, rowid FROM saved_files", &[], |row| Ok((row.get(0)?, row.get(1)?)))?,
+        true => all_rows(&backup, "SELECT name, rowid FROM saved_files", &[], |row| {
+            Ok((row.get(0)?, row.get(1)?))
+        })?,
         false => Vec::new(),
     };
     Ok(SavedFiles { backup, names })
 }
 
 /// All or nothing. It has a connection of its own, since FTS5 would not notice its tables changing under the same one.
-pub(super) fn restore(database: &Path, prepared: &Path, keep: KeepProgress) -> Result<(), StoreError> {
+pub(super) fn restore(
+    database: &Path,
+    prepared: &Path,
+    keep: KeepProgress,
+) -> Result<(), StoreError> {
     if is_stump(database) {
         return Err(StoreError::Damaged);
     }
@@ -147,7 +175,9 @@ pub(super) fn restore(database: &Path, prepared: &Path, keep: KeepProgress) -> R
     let sql = "SELECT id, ours.body, theirs.body, id IN (SELECT schedule FROM main.schedule_runs) \
                FROM backup.schedules AS theirs LEFT JOIN main.schedules AS ours USING (id)";
     let schedules: Vec<(i64, Option<String>, String, bool)> =
-        all_rows(&transaction, sql, &[], |row| Ok((row.get(0)?, row.get(1)?, row.get(2)?, row.get(3)?)))?;
+        all_rows(&transaction, sql, &[], |row| {
+            Ok((row.get(0)?, row.get(1)?, row.get(2)?, row.get(3)?))
+        })?;
     rules::file_firings_by_text(&transaction, None)?;
     for table in RESTORED {
         transaction.execute_batch(&format!(
@@ -156,7 +186,10 @@ pub(super) fn restore(database: &Path, prepared: &Path, keep: KeepProgress) -> R
     }
     for (id, ours, theirs, has_run) in schedules {
         let body = keep(ours.as_deref(), has_run, &theirs);
-        transaction.execute("UPDATE main.schedules SET body = ? WHERE id = ?", params![body, id])?;
+        transaction.execute(
+            "UPDATE main.schedules SET body = ? WHERE id = ?",
+            params![body, id],
+        )?;
     }
     rules::restore_firings(&transaction)?;
     restore_changes(&transaction)?;
@@ -174,7 +207,11 @@ pub(super) fn restore(database: &Path, prepared: &Path, keep: KeepProgress) -> R
 
 /// The backup's changes of outputs, and after them ours that are later. Without those, `why` would give a wrong answer.
 fn restore_changes(connection: &Connection) -> Result<(), StoreError> {
-    let last: i64 = connection.query_row("SELECT ifnull(max(rowid), 0) FROM main.changes", [], |row| row.get(0))?;
+    let last: i64 = connection.query_row(
+        "SELECT ifnull(max(rowid), 0) FROM main.changes",
+        [],
+        |row| row.get(0),
+    )?;
     Ok(connection.execute_batch(&format!(
         "INSERT INTO main.changes SELECT * FROM backup.changes ORDER BY rowid;
          INSERT INTO main.changes SELECT * FROM main.changes

@@ -17,31 +17,63 @@ use crate::policy::{Role, Sender, Verdict};
 const LONGEST_SKETCH: usize = 16 * 1024;
 
 fn flashable(wiring: &Wiring) -> impl Iterator<Item = (usize, &Place)> {
-    wiring.peripherals().filter(|(_, place)| place.board.upload.is_some())
+    wiring
+        .peripherals()
+        .filter(|(_, place)| place.board.upload.is_some())
 }
 
 impl Controls {
     /// Tries to put `sketch` on a peripheral, and records the outcome in `errand`. With only one, it needs no name.
     pub(super) fn upload(&self, peripheral: &str, sketch: &str, errand: &mut Errand) -> Action {
         let wiring = self.gate.wiring();
-        let only = flashable(&wiring).next().filter(|_| peripheral.is_empty() && flashable(&wiring).count() == 1);
+        let only = flashable(&wiring)
+            .next()
+            .filter(|_| peripheral.is_empty() && flashable(&wiring).count() == 1);
         match only.map_or_else(|| wiring.peripheral(peripheral), Ok) {
             Ok((_, place)) => {
-                let (fate, text) = self.attempt_upload(place, sketch, errand).unwrap_or_else(|error| {
-                    (Fate::Refused { invalid: matches!(error, Error::Sketch(_)) }, format!("{}: {error}", place.name))
-                });
+                let (fate, text) =
+                    self.attempt_upload(place, sketch, errand)
+                        .unwrap_or_else(|error| {
+                            (
+                                Fate::Refused {
+                                    invalid: matches!(error, Error::Sketch(_)),
+                                },
+                                format!("{}: {error}", place.name),
+                            )
+                        });
                 self.record(
-                    Action { device: place.name.clone(), value: "sketch".into(), hold: None, fate, text },
+                    Action {
+                        device: place.name.clone(),
+                        value: "sketch".into(),
+                        hold: None,
+                        fate,
+                        text,
+                    },
                     errand,
                 )
             }
-            Err(reason) => self.reject(Wish { device: peripheral, value: "sketch", hold: None }, reason, errand),
+            Err(reason) => self.reject(
+                Wish {
+                    device: peripheral,
+                    value: "sketch",
+                    hold: None,
+                },
+                reason,
+                errand,
+            ),
         }
     }
 
-    fn attempt_upload(&self, place: &Place, sketch: &str, errand: &Errand) -> Result<(Fate, String), Error> {
+    fn attempt_upload(
+        &self,
+        place: &Place,
+        sketch: &str,
+        errand: &Errand,
+    ) -> Result<(Fate, String), Error> {
         if sketch.len() > LONGEST_SKETCH {
-            return Err(Error::Refused("the sketch is over 16 KiB; save it, and use `pinward flash NAME FILE`".into()));
+            return Err(Error::Refused(
+                "the sketch is over 16 KiB; save it, and use `pinward flash NAME FILE`".into(),
+            ));
         }
         let name = &place.name;
         let compile = || Image::prepare(&place.board, Program::Source(sketch), &errand.cancel);
@@ -49,7 +81,12 @@ impl Controls {
             "It replaces Pinward's firmware, so the devices on {name} have no limits and no emergency stop; to restore that, {}",
             place.board.firmware_remedy(name)
         );
-        match self.vet(self.autonomy().judge_unguarded(&errand.sender, errand.manner, "flash boards"), false, errand) {
+        match self.vet(
+            self.autonomy()
+                .judge_unguarded(&errand.sender, errand.manner, "flash boards"),
+            false,
+            errand,
+        ) {
             Verdict::Refuse(reason) => Err(Error::Refused(reason)),
             Verdict::Confirm => {
                 // A compiler quotes the files that a sketch pulls in, so only the owner's runs before it is approved.
@@ -58,12 +95,17 @@ impl Controls {
                 }
                 let listing = super::permit::listing(sketch);
                 let action = json!({"peripheral": name, "sketch": sketch});
-                let (fate, question) = self.ask(action, format!("{name}: uploading a sketch"), true, errand);
+                let (fate, question) =
+                    self.ask(action, format!("{name}: uploading a sketch"), true, errand);
                 Ok((fate, format!("{question}. {warning}.{listing}")))
             }
             Verdict::Allow => {
-                self.gate.upload(name, &compile()?, &errand.cancel, &mut drop)?;
-                Ok((Fate::Done { hold: None }, format!("{name}: the sketch is uploaded and verified. {warning}")))
+                self.gate
+                    .upload(name, &compile()?, &errand.cancel, &mut drop)?;
+                Ok((
+                    Fate::Done { hold: None },
+                    format!("{name}: the sketch is uploaded and verified. {warning}"),
+                ))
             }
         }
     }
@@ -74,16 +116,24 @@ pub struct Upload(pub Arc<Controls>);
 impl Tool for Upload {
     fn spec(&self) -> ToolSpec {
         let wiring = self.0.gate.wiring();
-        let names: Json = flashable(&wiring).map(|(_, place)| place.name.as_str()).collect();
-        let boards: Vec<String> =
-            flashable(&wiring).map(|(_, place)| format!("{}: {}", place.name, place.board.title)).collect();
+        let names: Json = flashable(&wiring)
+            .map(|(_, place)| place.name.as_str())
+            .collect();
+        let boards: Vec<String> = flashable(&wiring)
+            .map(|(_, place)| format!("{}: {}", place.name, place.board.title))
+            .collect();
         let properties = json!({
             "peripheral": {"type": "string", "enum": names, "description": boards.join("; ")},
             "sketch": {"type": "string", "description": "The whole .ino source"},
         });
         let description = "Compile a sketch and upload it. It replaces Pinward's firmware, so that board's devices and \
                            pins stop working. Only when the user asks for a program.";
-        ToolSpec::new("arduino_upload", description, properties, &["peripheral", "sketch"])
+        ToolSpec::new(
+            "arduino_upload",
+            description,
+            properties,
+            &["peripheral", "sketch"],
+        )
     }
 
     fn is_offered(&self, sender: &Sender) -> bool {
@@ -93,11 +143,15 @@ impl Tool for Upload {
     fn run(&self, arguments: &Arguments, errand: &mut Errand) -> Result<String, Mistake> {
         let peripheral = required(arguments, "peripheral").unwrap_or_default();
         let is_settled = |action: &&Action| action.value == "sketch" && !action.is_invalid();
-        let is_same = |action: &&Action| peripheral.is_empty() || action.device.eq_ignore_ascii_case(&peripheral);
+        let is_same = |action: &&Action| {
+            peripheral.is_empty() || action.device.eq_ignore_ascii_case(&peripheral)
+        };
         if let Some(earlier) = errand.actions().filter(is_settled).find(is_same) {
             return Err(Mistake::repeated(&earlier.text));
         }
-        self.0.upload(&peripheral, &required(arguments, "sketch")?, errand).for_model()
+        self.0
+            .upload(&peripheral, &required(arguments, "sketch")?, errand)
+            .for_model()
     }
 }
 
@@ -105,7 +159,12 @@ pub struct Discover;
 
 impl Tool for Discover {
     fn spec(&self) -> ToolSpec {
-        ToolSpec::new("usb_discover", "List the boards that are plugged in by USB.", json!({}), &[])
+        ToolSpec::new(
+            "usb_discover",
+            "List the boards that are plugged in by USB.",
+            json!({}),
+            &[],
+        )
     }
 
     fn is_offered(&self, sender: &Sender) -> bool {
@@ -113,7 +172,10 @@ impl Tool for Discover {
     }
 
     fn run(&self, _: &Arguments, errand: &mut Errand) -> Result<String, Mistake> {
-        errand.sender.require(Role::Member, "list USB devices").map_err(|reason| errand.refuse(reason))?;
+        errand
+            .sender
+            .require(Role::Member, "list USB devices")
+            .map_err(|reason| errand.refuse(reason))?;
         Ok(Discovery::run(Path::new("/")).to_string())
     }
 }

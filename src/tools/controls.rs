@@ -86,7 +86,9 @@ impl Controls {
     /// Whether the tool lists allow `tool`, or its work by another road, such as a direct command.
     pub fn permits(&self, errand: &Errand, tool: &str) -> Result<(), String> {
         match &errand.tools {
-            Some(tools) if !is_listed(tools, tool) => Err(format!("{tool} is not among the tools for this task")),
+            Some(tools) if !is_listed(tools, tool) => {
+                Err(format!("{tool} is not among the tools for this task"))
+            }
             _ => self.bots().permit(&errand.sender, tool),
         }
     }
@@ -94,7 +96,9 @@ impl Controls {
     /// As [`Self::permits`], with a refusal recorded in `errand`.
     pub fn admits(&self, errand: &mut Errand, tool: &str) -> bool {
         let refusal = self.permits(errand, tool).err();
-        refusal.map(|reason| errand.failed(format!("Not done: {reason}"))).is_none()
+        refusal
+            .map(|reason| errand.failed(format!("Not done: {reason}")))
+            .is_none()
     }
 
     /// Whether the role and the autonomy level let `sender` switch anything in words.
@@ -128,16 +132,21 @@ impl Controls {
     }
 
     /// As [`Self::change`], after a yes to the question about `action`.
-    pub(super) fn change_as_agreed(&self, wish: Wish, action: &Json, errand: &mut Errand) -> Action {
+    pub(super) fn change_as_agreed(
+        &self,
+        wish: Wish,
+        action: &Json,
+        errand: &mut Errand,
+    ) -> Action {
         self.change_with(wish, &Consent::from_question(action), errand)
     }
 
     fn change_with(&self, wish: Wish, consent: &Consent, errand: &mut Errand) -> Action {
         let attempted = match holds::Verb::of(wish.value) {
             Some(verb) => self.attempt_hold(verb, wish, errand),
-            None => self
-                .understand(wish)
-                .map(|(device, setting)| self.attempt(&device, setting, wish.hold, consent, errand)),
+            None => self.understand(wish).map(|(device, setting)| {
+                self.attempt(&device, setting, wish.hold, consent, errand)
+            }),
         };
         match attempted {
             Ok(action) => self.record(action, errand),
@@ -147,33 +156,44 @@ impl Controls {
 
     /// Whether it only puts an output into its safe state, and leaves nothing to come back on.
     pub fn is_towards_safety(&self, wish: Wish) -> bool {
-        let is_safe =
-            |(device, setting): (Device, _)| setting == Setting::Level(device.safe) && device.kind != Kind::Pulse;
+        let is_safe = |(device, setting): (Device, _)| {
+            setting == Setting::Level(device.safe) && device.kind != Kind::Pulse
+        };
         holds::Verb::of(wish.value) == Some(holds::Verb::Hold)
             || wish.hold.is_none() && self.understand(wish).is_ok_and(is_safe)
     }
 
     pub fn understand(&self, wish: Wish) -> Result<(Device, Setting), String> {
         let device = self.devices().find(wish.device)?.clone();
-        let setting = device.parse_setting(wish.value).map_err(|problem| format!("{}: {problem}", device.title()))?;
+        let setting = device
+            .parse_setting(wish.value)
+            .map_err(|problem| format!("{}: {problem}", device.title()))?;
         Ok((device, setting))
     }
 
     /// Records a wish that makes no sense.
     pub fn reject(&self, wish: Wish, text: String, errand: &mut Errand) -> Action {
         let tidy = |text: &str| one_line(&shorten(text, 64));
-        let value =
-            serde_json::from_str(wish.value).ok().filter(Json::is_number).unwrap_or_else(|| tidy(wish.value).into());
-        let action =
-            Action { device: tidy(wish.device), value, hold: wish.hold, fate: Fate::Refused { invalid: true }, text };
+        let value = serde_json::from_str(wish.value)
+            .ok()
+            .filter(Json::is_number)
+            .unwrap_or_else(|| tidy(wish.value).into());
+        let action = Action {
+            device: tidy(wish.device),
+            value,
+            hold: wish.hold,
+            fate: Fate::Refused { invalid: true },
+            text,
+        };
         self.record(action, errand)
     }
 
     pub(super) fn record(&self, action: Action, errand: &mut Errand) -> Action {
         match action.fate {
-            Fate::Refused { .. } => {
-                self.bus.emit(Event::Refused { device: Some(action.device.clone()), reason: action.text.clone() })
-            }
+            Fate::Refused { .. } => self.bus.emit(Event::Refused {
+                device: Some(action.device.clone()),
+                reason: action.text.clone(),
+            }),
             _ => log::info!("{} (for {})", action.text, errand.sender.conversation),
         }
         let kind = match action.fate {

@@ -12,11 +12,17 @@ use crate::base::message::{Arguments, ToolSpec};
 use crate::base::text::{quoted, shorten, suggest};
 use crate::policy::{Manner, Pending, Role, Sender, Verdict};
 
-const ACTIONS: [&str; 7] = ["list", "history", "update", "pause", "resume", "run", "remove"];
+const ACTIONS: [&str; 7] = [
+    "list", "history", "update", "pause", "resume", "run", "remove",
+];
 const LONGEST_REPORT: usize = 6000;
 
 fn draft(arguments: &Arguments) -> Draft {
-    Draft { when: given(arguments, "when"), text: given(arguments, "text"), ..Draft::default() }
+    Draft {
+        when: given(arguments, "when"),
+        text: given(arguments, "text"),
+        ..Draft::default()
+    }
 }
 
 /// A schedule's or a rule's prompt that could add schedules would multiply.
@@ -30,13 +36,17 @@ fn refuse(reason: &str, errand: &mut Errand) -> String {
 
 impl Controls {
     fn scheduler(&self) -> Result<&Arc<Scheduler>, String> {
-        self.schedules.get().ok_or_else(|| "Pinward is still starting; ask again".into())
+        self.schedules
+            .get()
+            .ok_or_else(|| "Pinward is still starting; ask again".into())
     }
 
     fn may_schedule(&self, sender: &Sender, switches: bool) -> Result<(), String> {
         sender.require(Role::Member, "change schedules")?;
         match self.autonomy().judge(sender, Manner::Guess, true) {
-            _ if !is_in_person(sender) => Err("a run of a schedule or a rule may not change schedules".into()),
+            _ if !is_in_person(sender) => {
+                Err("a run of a schedule or a rule may not change schedules".into())
+            }
             Verdict::Refuse(_) if switches => {
                 Err("autonomy is readonly, so words switch nothing; use `pinward cron`".into())
             }
@@ -45,14 +55,35 @@ impl Controls {
     }
 
     /// Reads `command` back, and leaves it to wait for a yes.
-    pub fn propose_schedule(&self, mut command: CronCommand, errand: &mut Errand) -> Result<String, Mistake> {
-        let tool = if matches!(command, CronCommand::Save(None, _)) { "cron_add" } else { "cron_manage" };
-        if let Err(reason) = self.may_schedule(&errand.sender, false).and(self.permits(errand, tool)) {
+    pub fn propose_schedule(
+        &self,
+        mut command: CronCommand,
+        errand: &mut Errand,
+    ) -> Result<String, Mistake> {
+        let tool = if matches!(command, CronCommand::Save(None, _)) {
+            "cron_add"
+        } else {
+            "cron_manage"
+        };
+        if let Err(reason) = self
+            .may_schedule(&errand.sender, false)
+            .and(self.permits(errand, tool))
+        {
             return Ok(refuse(&reason, errand));
         }
-        let read = self.scheduler().and_then(|scheduler| scheduler.read_back(&mut command, &errand.sender));
-        let ReadBack { text, switches, outputs } = read.map_err(Mistake::Invalid)?;
-        let permitted = if switches { self.permits(errand, "device_set") } else { Ok(()) };
+        let read = self
+            .scheduler()
+            .and_then(|scheduler| scheduler.read_back(&mut command, &errand.sender));
+        let ReadBack {
+            text,
+            switches,
+            outputs,
+        } = read.map_err(Mistake::Invalid)?;
+        let permitted = if switches {
+            self.permits(errand, "device_set")
+        } else {
+            Ok(())
+        };
         if let Err(reason) = self.may_schedule(&errand.sender, switches).and(permitted) {
             return Ok(refuse(&reason, errand));
         }
@@ -60,8 +91,23 @@ impl Controls {
         if let Some(earlier) = errand.actions().find(|action| action.value == value) {
             return Err(Mistake::repeated(&earlier.text));
         }
-        let (fate, text) = self.ask_to_automate(json!({"cron": value, "switches": switches}), text, &outputs, errand);
-        self.record(Action { device: "schedule".into(), value, hold: None, fate, text }, errand).for_model()
+        let (fate, text) = self.ask_to_automate(
+            json!({"cron": value, "switches": switches}),
+            text,
+            &outputs,
+            errand,
+        );
+        self.record(
+            Action {
+                device: "schedule".into(),
+                value,
+                hold: None,
+                fate,
+                text,
+            },
+            errand,
+        )
+        .for_model()
     }
 
     /// Carries out a request that was agreed to, if it is about a schedule.
@@ -76,9 +122,23 @@ impl Controls {
         }
     }
 
-    fn edit_schedule(&self, command: &CronCommand, sender: &Sender, errand: &mut Errand) -> (bool, String) {
-        match self.scheduler().map(|scheduler| scheduler.perform(command, sender, None)) {
-            Ok(outcome) => (outcome.ok, errand.record(Receipt::Deed { ok: outcome.ok, text: outcome.text })),
+    fn edit_schedule(
+        &self,
+        command: &CronCommand,
+        sender: &Sender,
+        errand: &mut Errand,
+    ) -> (bool, String) {
+        match self
+            .scheduler()
+            .map(|scheduler| scheduler.perform(command, sender, None))
+        {
+            Ok(outcome) => (
+                outcome.ok,
+                errand.record(Receipt::Deed {
+                    ok: outcome.ok,
+                    text: outcome.text,
+                }),
+            ),
             Err(reason) => (false, refuse(&reason, errand)),
         }
     }
@@ -101,7 +161,8 @@ impl Tool for Add {
 
     fn run(&self, arguments: &Arguments, errand: &mut Errand) -> Result<String, Mistake> {
         only(arguments, &["when", "text"]).map_err(Mistake::Invalid)?;
-        self.0.propose_schedule(CronCommand::Save(None, draft(arguments)), errand)
+        self.0
+            .propose_schedule(CronCommand::Save(None, draft(arguments)), errand)
     }
 }
 
@@ -118,42 +179,81 @@ impl Tool for Manage {
     }
 
     fn is_offered(&self, sender: &Sender) -> bool {
-        may_edit(sender) && self.0.scheduler().is_ok_and(|scheduler| scheduler.has_any())
+        may_edit(sender)
+            && self
+                .0
+                .scheduler()
+                .is_ok_and(|scheduler| scheduler.has_any())
     }
 
     fn run(&self, arguments: &Arguments, errand: &mut Errand) -> Result<String, Mistake> {
         only(arguments, &["action", "id", "when", "text"]).map_err(Mistake::Invalid)?;
-        let number = |id: String| id.trim().parse().map_err(|_| format!("{} is not a schedule's number", quoted(&id)));
-        let chosen = given(arguments, "id").map(number).transpose().map_err(Mistake::Invalid)?;
-        let id = || chosen.ok_or_else(|| Mistake::Invalid("the argument \"id\" is missing; list shows the ids".into()));
+        let number = |id: String| {
+            id.trim()
+                .parse()
+                .map_err(|_| format!("{} is not a schedule's number", quoted(&id)))
+        };
+        let chosen = given(arguments, "id")
+            .map(number)
+            .transpose()
+            .map_err(Mistake::Invalid)?;
+        let id = || {
+            chosen.ok_or_else(|| {
+                Mistake::Invalid("the argument \"id\" is missing; list shows the ids".into())
+            })
+        };
         let command = match given(arguments, "action").as_deref().unwrap_or("list") {
             "list" => CronCommand::List,
             "history" => CronCommand::History(chosen, 0),
             "pause" => CronCommand::Pause(id()?),
             "remove" => CronCommand::Remove(id()?),
-            "update" => return self.0.propose_schedule(CronCommand::Save(Some(id()?), draft(arguments)), errand),
+            "update" => {
+                return self
+                    .0
+                    .propose_schedule(CronCommand::Save(Some(id()?), draft(arguments)), errand);
+            }
             "resume" => return self.0.propose_schedule(CronCommand::Resume(id()?), errand),
             "run" => return self.0.propose_schedule(CronCommand::Run(id()?), errand),
             other => {
-                return Err(Mistake::Invalid(format!("{} is no action; {}", quoted(other), suggest(other, &ACTIONS))));
+                return Err(Mistake::Invalid(format!(
+                    "{} is no action; {}",
+                    quoted(other),
+                    suggest(other, &ACTIONS)
+                )));
             }
         };
         let sender = errand.sender.clone();
         if matches!(command, CronCommand::List | CronCommand::History(..)) {
-            let outcome = self.0.scheduler().map_err(Mistake::Invalid)?.perform(&command, &sender, None);
+            let outcome = self
+                .0
+                .scheduler()
+                .map_err(Mistake::Invalid)?
+                .perform(&command, &sender, None);
             // A prompt's report may repeat a page that it read.
-            let has_report =
-                |entry: &Json| entry.get("outcome").is_some() || entry["kind"] == "prompt" && !entry["last"].is_null();
+            let has_report = |entry: &Json| {
+                entry.get("outcome").is_some()
+                    || entry["kind"] == "prompt" && !entry["last"].is_null()
+            };
             let text = shorten(&outcome.text, LONGEST_REPORT);
-            return Ok(match outcome.json.as_array().is_some_and(|entries| entries.iter().any(has_report)) {
-                true => errand.untrusted("the reports of schedules", &text),
-                false => text,
-            });
+            return Ok(
+                match outcome
+                    .json
+                    .as_array()
+                    .is_some_and(|entries| entries.iter().any(has_report))
+                {
+                    true => errand.untrusted("the reports of schedules", &text),
+                    false => text,
+                },
+            );
         }
         // Dropping "heater off" leaves the heater on, so it counts as switching.
         Ok(match self.0.may_schedule(&sender, true) {
             Ok(()) => {
-                let deed = if matches!(command, CronCommand::Pause(_)) { "Pausing" } else { "Removing" };
+                let deed = if matches!(command, CronCommand::Pause(_)) {
+                    "Pausing"
+                } else {
+                    "Removing"
+                };
                 errand.permit(Need::note(format!("{deed} schedule {}", id()?)).steering())?;
                 self.0.edit_schedule(&command, &sender, errand).1
             }

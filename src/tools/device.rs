@@ -19,7 +19,11 @@ pub const EVERY_DEVICE: &str = "*";
 
 fn id_schema<'a>(devices: impl Iterator<Item = &'a Device>) -> Json {
     let ids: Vec<&str> = devices.map(|device| device.id.as_str()).collect();
-    if ids.len() > MOST_DESCRIBED { json!({"type": "string"}) } else { json!({"type": "string", "enum": ids}) }
+    if ids.len() > MOST_DESCRIBED {
+        json!({"type": "string"})
+    } else {
+        json!({"type": "string", "enum": ids})
+    }
 }
 
 pub struct Get(pub Arc<Controls>);
@@ -27,7 +31,12 @@ pub struct Get(pub Arc<Controls>);
 impl Tool for Get {
     fn spec(&self) -> ToolSpec {
         let properties = json!({"device": id_schema(self.0.devices().iter())});
-        ToolSpec::new("device_get", "Read a sensor, or the state of any device.", properties, &["device"])
+        ToolSpec::new(
+            "device_get",
+            "Read a sensor, or the state of any device.",
+            properties,
+            &["device"],
+        )
     }
 
     fn is_offered(&self, _: &Sender) -> bool {
@@ -59,18 +68,29 @@ pub fn change_properties(id: Json) -> Json {
 
 fn hold(arguments: &Arguments) -> Result<Option<Duration>, String> {
     only(arguments, &["device", "value", "for"])?;
-    arguments.get("for").filter(|value| !is_unused(value)).map(duration::from_json).transpose()
+    arguments
+        .get("for")
+        .filter(|value| !is_unused(value))
+        .map(duration::from_json)
+        .transpose()
 }
 
 impl Set {
     /// What came of it the first time, if this turn has already asked for the same.
     fn earlier(&self, wish: Wish, errand: &Errand) -> Option<String> {
         let (device, setting) = self.0.understand(wish).ok()?;
-        let last = errand.actions().rfind(|action| action.device == device.id && !action.is_invalid())?;
+        let last = errand
+            .actions()
+            .rfind(|action| action.device == device.id && !action.is_invalid())?;
         let same = last.value == device.setting_to_json(setting) && last.hold == wish.hold;
         // An interlock that refused it may have been cleared since.
-        let cleared = !last.is_done() && errand.actions().next_back().is_some_and(|newest| newest.is_done());
-        (same && !cleared || device.kind == Kind::Pulse && last.is_done()).then(|| last.text.clone())
+        let cleared = !last.is_done()
+            && errand
+                .actions()
+                .next_back()
+                .is_some_and(|newest| newest.is_done());
+        (same && !cleared || device.kind == Kind::Pulse && last.is_done())
+            .then(|| last.text.clone())
     }
 }
 
@@ -88,13 +108,19 @@ impl Tool for Set {
     fn run(&self, arguments: &Arguments, errand: &mut Errand) -> Result<String, Mistake> {
         let device = required(arguments, "device")?;
         let value = arguments.get("value").map(json_text).unwrap_or_default();
-        let wish = Wish { device: &device, value: &value, hold: None };
+        let wish = Wish {
+            device: &device,
+            value: &value,
+            hold: None,
+        };
         let action = match hold(arguments).map(|hold| Wish { hold, ..wish }) {
             Ok(wish) => match self.earlier(wish, errand) {
                 Some(text) => return Err(Mistake::repeated(&text)),
                 None => self.0.change(wish, errand),
             },
-            Err(problem) => self.0.reject(wish, format!("{}: {problem}", quoted(&device)), errand),
+            Err(problem) => self
+                .0
+                .reject(wish, format!("{}: {problem}", quoted(&device)), errand),
         };
         action.for_model()
     }

@@ -23,7 +23,10 @@ pub struct Errand {
     /// Grows whenever this turn itself reads some.
     pub untrusted_reads: usize,
     /// What the person has written in this turn and in those that the model sees. A URL in it is theirs.
-    #[cfg_attr(not(feature = "web"), allow(dead_code, reason = "only the web tools read it"))]
+    #[cfg_attr(
+        not(feature = "web"),
+        allow(dead_code, reason = "only the web tools read it")
+    )]
     pub own_words: String,
     /// A one-time code has been accepted for it.
     pub has_shown_code: bool,
@@ -53,7 +56,14 @@ impl Errand {
     pub fn author(&self) -> String {
         if is_scheduled(&self.sender) {
             let id = self.sender.name();
-            return format!("schedule {id}{}", if self.manner == Manner::Control { "" } else { ", through a model" });
+            return format!(
+                "schedule {id}{}",
+                if self.manner == Manner::Control {
+                    ""
+                } else {
+                    ", through a model"
+                }
+            );
         }
         let how = match self.manner {
             Manner::Control => "with set",
@@ -84,12 +94,17 @@ impl Errand {
     pub fn record(&mut self, receipt: Receipt) -> String {
         let text = receipt.text();
         if let Receipt::Deed { ok, .. } = receipt {
-            self.sender.audit(if ok { Kind::Change } else { Kind::Refusal }, &text);
+            self.sender
+                .audit(if ok { Kind::Change } else { Kind::Refusal }, &text);
         }
         if let Receipt::Reading { device, .. } = &receipt {
             self.receipts.retain(|earlier| !matches!(earlier, Receipt::Reading { device: same, .. } if same == device));
         }
-        if self.receipts.last().is_none_or(|last| last.line() != receipt.line()) {
+        if self
+            .receipts
+            .last()
+            .is_none_or(|last| last.line() != receipt.line())
+        {
             self.receipts.push(receipt);
         }
         text
@@ -97,12 +112,18 @@ impl Errand {
 
     /// Records a change, and returns its text.
     pub fn did(&mut self, text: impl Into<String>) -> String {
-        self.record(Receipt::Deed { ok: true, text: one_line(&text.into()) })
+        self.record(Receipt::Deed {
+            ok: true,
+            text: one_line(&text.into()),
+        })
     }
 
     /// Records a change that was tried and has failed, and returns its text.
     pub fn failed(&mut self, text: impl Into<String>) -> String {
-        self.record(Receipt::Deed { ok: false, text: one_line(&text.into()) })
+        self.record(Receipt::Deed {
+            ok: false,
+            text: one_line(&text.into()),
+        })
     }
 
     /// Fences `text` off as data for the model, and marks the turn as having read it. Cut `text` to size first.
@@ -124,7 +145,9 @@ impl Errand {
 
     /// Marks the turn if `text` holds anything that was fenced.
     pub fn notice_untrusted(&mut self, text: &str) {
-        untrusted::source_in(text).into_iter().for_each(|source| self.distrust(source));
+        untrusted::source_in(text)
+            .into_iter()
+            .for_each(|source| self.distrust(source));
     }
 
     /// Marks the turn, for a stranger's words that cannot be fenced: a name or a complaint that our own error repeats.

@@ -16,8 +16,7 @@ use crate::net::address::Address;
 const MOST_SHOWN: usize = 16_384;
 /// Keys that name programs, and that no flag turns off.
 const RUNNING_KEYS: [&str; 4] = ["filter.", "hook.", "trailer.", "gc.recentobjectshook"];
-const CREDENTIALS: &str =
-    "credential.helper=!f() { printf 'username=%s\\npassword=%s\\n' \"$PUSH_USER\" \"$PUSH_TOKEN\"; }; f";
+const CREDENTIALS: &str = "credential.helper=!f() { printf 'username=%s\\npassword=%s\\n' \"$PUSH_USER\" \"$PUSH_TOKEN\"; }; f";
 const NO_REPOSITORY: &str = "there is no repository yet; the first commit makes it";
 const PATH: Parameter = ("path?", "string", "Only this file or folder");
 
@@ -47,7 +46,13 @@ impl Family for Git {
             about: "The workspace's uncommitted files.",
             parameters: &[],
             reach: Reach::Read,
-            run: |git, _, errand| git.show(&["status", "--short", "--branch", "--ignore-submodules=all"], None, errand),
+            run: |git, _, errand| {
+                git.show(
+                    &["status", "--short", "--branch", "--ignore-submodules=all"],
+                    None,
+                    errand,
+                )
+            },
         },
         Entry {
             name: "git_diff",
@@ -55,7 +60,13 @@ impl Family for Git {
             parameters: &[PATH],
             reach: Reach::Read,
             run: |git, arguments, errand| {
-                let words = ["diff", "--no-ext-diff", "--no-textconv", "--ignore-submodules=all", "HEAD"];
+                let words = [
+                    "diff",
+                    "--no-ext-diff",
+                    "--no-textconv",
+                    "--ignore-submodules=all",
+                    "HEAD",
+                ];
                 git.show(&words, optional(arguments, "path"), errand)
             },
         },
@@ -66,7 +77,11 @@ impl Family for Git {
             reach: Reach::Read,
             run: |git, arguments, errand| {
                 let limit = format!("-{}", number(arguments, "limit")?.unwrap_or(20).min(200));
-                git.show(&["log", &limit, "--format=%h %as %an: %s"], optional(arguments, "path"), errand)
+                git.show(
+                    &["log", &limit, "--format=%h %as %an: %s"],
+                    optional(arguments, "path"),
+                    errand,
+                )
             },
         },
         Entry {
@@ -87,22 +102,29 @@ impl Family for Git {
 
     fn read(root: &Section, home: &Home) -> Result<Self, ConfigError> {
         let keys = root.section("git")?;
-        keys.allow(&["enabled", "folder", "name", "email", "remote", "user", "token"])?;
+        keys.allow(&[
+            "enabled", "folder", "name", "email", "remote", "user", "token",
+        ])?;
         let remote = keys.parsed("remote", |word| match word.starts_with('/') {
             true => Ok(Remote::Folder(word.into())),
-            false => Address::parse(word, &["https", "http"], "https://example.org/me/notes.git").map(Remote::Server),
+            false => Address::parse(word, &["https", "http"], "https://example.org/me/notes.git")
+                .map(Remote::Server),
         })?;
         let token = keys.text("token")?.and_then(Secret::new);
         match &remote {
             Some(Remote::Server(server)) if server.user.is_some() || server.password.is_some() => {
                 return Err(keys.error("remote", "holds a login; give it as user and token"));
             }
-            Some(Remote::Server(server)) if token.is_some() && server.scheme == "http" && !server.is_local() => {
+            Some(Remote::Server(server))
+                if token.is_some() && server.scheme == "http" && !server.is_local() =>
+            {
                 return Err(keys.error("remote", "would send the token in the clear; use https://"));
             }
             _ => {}
         }
-        let text = |key, default: &str| Ok::<_, ConfigError>(keys.text(key)?.unwrap_or(default).to_string());
+        let text = |key, default: &str| {
+            Ok::<_, ConfigError>(keys.text(key)?.unwrap_or(default).to_string())
+        };
         Ok(Self {
             sandbox: Sandbox::read(root, home)?,
             folder: text("folder", "")?,
@@ -130,18 +152,29 @@ fn complain(why: String, errand: &mut Errand) -> Mistake {
 impl Git {
     /// Its real path, and a `path` within it.
     fn locate(&self, path: Option<String>) -> Result<(PathBuf, String), String> {
-        self.sandbox.name().map_err(|why| format!("git is off, since {why}"))?;
+        self.sandbox
+            .name()
+            .map_err(|why| format!("git is off, since {why}"))?;
         let workspace = Tree(self.sandbox.workspace()?);
         let repository = Tree(workspace.0.join(workspace.resolve(&self.folder)?));
         if !repository.0.is_dir() {
-            return Err(format!("git.folder, {}, is not in the workspace; make it", quoted(&self.folder)));
+            return Err(format!(
+                "git.folder, {}, is not in the workspace; make it",
+                quoted(&self.folder)
+            ));
         }
         let path = Path::new(".").join(repository.resolve(&path.unwrap_or_default())?);
         Ok((repository.0, path.to_string_lossy().into()))
     }
 
     /// With no network and no token. The whole workspace is granted, since a command cannot swap that for a link.
-    fn run(&self, repository: &Path, words: &[&str], writes: bool, cancel: &Cancel) -> Result<String, String> {
+    fn run(
+        &self,
+        repository: &Path,
+        words: &[&str],
+        writes: bool,
+        cancel: &Cancel,
+    ) -> Result<String, String> {
         let mut job = Job::git(words);
         job.set("GIT_DIR", &repository.join(".git").to_string_lossy());
         job.set("GIT_WORK_TREE", &repository.to_string_lossy());
@@ -149,7 +182,12 @@ impl Git {
             job.set(&format!("GIT_{role}_NAME"), &self.name);
             job.set(&format!("GIT_{role}_EMAIL"), &self.email);
         }
-        (if writes { &mut job.write } else { &mut job.read }).push(self.sandbox.workspace()?);
+        (if writes {
+            &mut job.write
+        } else {
+            &mut job.read
+        })
+        .push(self.sandbox.workspace()?);
         job.folder = Some(repository.into());
         self.sandbox.git(job, cancel)
     }
@@ -158,13 +196,24 @@ impl Git {
         if !repository.join(".git").exists() {
             return Err(NO_REPOSITORY.into());
         }
-        let keys = self.run(repository, &["config", "--list", "--name-only"], false, cancel)?;
+        let keys = self.run(
+            repository,
+            &["config", "--list", "--name-only"],
+            false,
+            cancel,
+        )?;
         // The last of these is on our own command line, so a list that lacks it was cut short.
         if !keys.trim_end().ends_with("init.defaultbranch") {
             return Err("the repository's config is too long to check; shorten .git/config".into());
         }
-        match keys.lines().find(|key| RUNNING_KEYS.iter().any(|start| key.starts_with(start))) {
-            Some(key) => Err(format!("the repository's config has {}, which runs a program; remove it", quoted(key))),
+        match keys
+            .lines()
+            .find(|key| RUNNING_KEYS.iter().any(|start| key.starts_with(start)))
+        {
+            Some(key) => Err(format!(
+                "the repository's config has {}, which runs a program; remove it",
+                quoted(key)
+            )),
             None => Ok(()),
         }
     }
@@ -173,9 +222,15 @@ impl Git {
         let is_whole = path.is_none();
         let (repository, path) = self.locate(path).map_err(|why| errand.refuse(why))?;
         errand.permit(Need::read("Reading the repository"))?;
-        let words = if is_whole { words.into() } else { [words, &["--", &path]].concat() };
+        let words = if is_whole {
+            words.into()
+        } else {
+            [words, &["--", &path]].concat()
+        };
         let cancel = errand.cancel.clone();
-        let shown = self.vet(&repository, &cancel).and_then(|()| self.run(&repository, &words, false, &cancel));
+        let shown = self
+            .vet(&repository, &cancel)
+            .and_then(|()| self.run(&repository, &words, false, &cancel));
         Ok(match shown.map_err(|why| complain(why, errand))? {
             text if text.trim().is_empty() => "There is nothing to show.".into(),
             text => errand.untrusted("the repository", &capped(&text, MOST_SHOWN, false)),
@@ -185,10 +240,15 @@ impl Git {
     fn commit(&self, arguments: &Arguments, errand: &mut Errand) -> Answer {
         let message = required(arguments, "message")?;
         if message.trim().is_empty() || message.len() > 4096 {
-            return Err(Mistake::Invalid("the message is empty, or over 4 KiB".into()));
+            return Err(Mistake::Invalid(
+                "the message is empty, or over 4 KiB".into(),
+            ));
         }
-        let (repository, path) = self.locate(optional(arguments, "path")).map_err(|why| errand.refuse(why))?;
-        errand.permit(Need::system(format!("Committing the changes in {path}")).showing(&message))?;
+        let (repository, path) = self
+            .locate(optional(arguments, "path"))
+            .map_err(|why| errand.refuse(why))?;
+        errand
+            .permit(Need::system(format!("Committing the changes in {path}")).showing(&message))?;
         let cancel = errand.cancel.clone();
         let run = |words: &[&str]| self.run(&repository, words, true, &cancel);
         let work = || {
@@ -203,41 +263,76 @@ impl Git {
             run(&["commit", "--quiet", "--message", &message, "--", &path])?;
             run(&["rev-parse", "--short", "HEAD"]).map(Some)
         };
-        Ok(match work().map_err(|why: String| complain(format!("Nothing was committed: {why}"), errand))? {
-            Some(id) => errand.did(format!("Committed {}: {}", id.trim(), one_line(&shorten(&message, 100)))),
-            None => "There is nothing to commit.".into(),
-        })
+        Ok(
+            match work()
+                .map_err(|why: String| complain(format!("Nothing was committed: {why}"), errand))?
+            {
+                Some(id) => errand.did(format!(
+                    "Committed {}: {}",
+                    id.trim(),
+                    one_line(&shorten(&message, 100))
+                )),
+                None => "There is nothing to commit.".into(),
+            },
+        )
     }
 
     fn push(&self, _: &Arguments, errand: &mut Errand) -> Answer {
         let url = match &self.remote {
             Some(Remote::Server(server)) => server.to_string(),
             Some(Remote::Folder(folder)) => folder.to_string_lossy().into(),
-            None => return Err(errand.refuse("there is nowhere to push; set git.remote in the config")),
+            None => {
+                return Err(errand.refuse("there is nowhere to push; set git.remote in the config"));
+            }
         };
         let (repository, _) = self.locate(None).map_err(|why| errand.refuse(why))?;
         errand.permit(Need::system(format!("Pushing to {url}")))?;
         let pushed = self.send(&repository, &url, &errand.cancel);
-        let branch = pushed.map_err(|why| complain(format!("Nothing was pushed: {why}"), errand))?;
+        let branch =
+            pushed.map_err(|why| complain(format!("Nothing was pushed: {why}"), errand))?;
         Ok(errand.did(format!("Pushed {} to {url}", quoted(&branch))))
     }
 
     /// From an empty repository of our own that borrows the objects: the workspace's config never meets the token.
     fn send(&self, repository: &Path, url: &str, cancel: &Cancel) -> Result<String, String> {
         self.vet(repository, cancel)?;
-        let branch = self.run(repository, &["symbolic-ref", "--short", "HEAD"], false, cancel)?.trim().to_string();
-        let commit = self.run(repository, &["rev-parse", "--verify", "HEAD"], false, cancel)?;
+        let branch = self
+            .run(
+                repository,
+                &["symbolic-ref", "--short", "HEAD"],
+                false,
+                cancel,
+            )?
+            .trim()
+            .to_string();
+        let commit = self.run(
+            repository,
+            &["rev-parse", "--verify", "HEAD"],
+            false,
+            cancel,
+        )?;
         let stage = self.sandbox.private_folder()?;
         let objects = format!("{}\n", repository.join(".git/objects").display());
-        for (file, text) in
-            [("HEAD", "ref: refs/heads/main\n"), ("refs/.keep", ""), ("objects/info/alternates", &objects)]
-        {
+        for (file, text) in [
+            ("HEAD", "ref: refs/heads/main\n"),
+            ("refs/.keep", ""),
+            ("objects/info/alternates", &objects),
+        ] {
             let written = Tree(stage.0.clone()).write(Path::new(file), text.as_bytes());
             written.map_err(|error| format!("{error}; check the disk"))?;
         }
         let what = format!("{}:refs/heads/{branch}", commit.trim());
-        let mut job =
-            Job::git(&["-c", CREDENTIALS, "-c", "http.followRedirects=false", "push", "-q", "--", url, &what]);
+        let mut job = Job::git(&[
+            "-c",
+            CREDENTIALS,
+            "-c",
+            "http.followRedirects=false",
+            "push",
+            "-q",
+            "--",
+            url,
+            &what,
+        ]);
         job.set("GIT_DIR", &stage.0.to_string_lossy());
         job.set("PUSH_USER", &self.user);
         job.set("PUSH_TOKEN", self.token.as_ref().map_or("", Secret::expose));

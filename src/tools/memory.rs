@@ -16,7 +16,12 @@ const FORGOTTEN: &str = "forgotten";
 /// Whether `text` has the receipt for a note that was forgotten, as a line of its own.
 pub fn reports_forgetting(text: &str) -> bool {
     let id = |line: &str| {
-        line.trim_start_matches(['✓', ' ']).strip_prefix("Note ")?.strip_suffix(FORGOTTEN)?.trim().parse::<i64>().ok()
+        line.trim_start_matches(['✓', ' '])
+            .strip_prefix("Note ")?
+            .strip_suffix(FORGOTTEN)?
+            .trim()
+            .parse::<i64>()
+            .ok()
     };
     text.lines().any(|line| id(line).is_some())
 }
@@ -37,16 +42,31 @@ fn change(
     if allowed.is_ok() {
         errand.permit(need.steering())?;
     }
-    let receipt = match allowed.and_then(|()| work(&errand.sender).map_err(|error| error.to_string())) {
-        // The reply is kept for a time, and must not hold what was to be forgotten.
-        Ok(note) if deed == FORGOTTEN => Receipt::Deed { ok: true, text: format!("Note {} {deed}", note.id) },
-        Ok(note) => Receipt::Deed {
-            ok: true,
-            text: format!("Note {} {deed}: {}", note.id, one_line(&shorten(&note.text, 200))),
-        },
-        Err(reason) => Receipt::Deed { ok: false, text: format!("The note was not {deed}: {reason}") },
-    };
-    if errand.receipts.iter().any(|earlier| earlier.line() == receipt.line()) {
+    let receipt =
+        match allowed.and_then(|()| work(&errand.sender).map_err(|error| error.to_string())) {
+            // The reply is kept for a time, and must not hold what was to be forgotten.
+            Ok(note) if deed == FORGOTTEN => Receipt::Deed {
+                ok: true,
+                text: format!("Note {} {deed}", note.id),
+            },
+            Ok(note) => Receipt::Deed {
+                ok: true,
+                text: format!(
+                    "Note {} {deed}: {}",
+                    note.id,
+                    one_line(&shorten(&note.text, 200))
+                ),
+            },
+            Err(reason) => Receipt::Deed {
+                ok: false,
+                text: format!("The note was not {deed}: {reason}"),
+            },
+        };
+    if errand
+        .receipts
+        .iter()
+        .any(|earlier| earlier.line() == receipt.line())
+    {
         return Err(Mistake::Repeated(receipt.text()));
     }
     Ok(errand.record(receipt))
@@ -57,7 +77,12 @@ pub struct Store(pub Arc<Notebook>);
 impl Tool for Store {
     fn spec(&self) -> ToolSpec {
         let description = "Keep a fact for later. Only when the user asks you to remember it.";
-        ToolSpec::new("memory_store", description, json!({"text": {"type": "string"}}), &["text"])
+        ToolSpec::new(
+            "memory_store",
+            description,
+            json!({"text": {"type": "string"}}),
+            &["text"],
+        )
     }
 
     fn is_offered(&self, sender: &Sender) -> bool {
@@ -66,9 +91,12 @@ impl Tool for Store {
 
     fn run(&self, arguments: &Arguments, errand: &mut Errand) -> Result<String, Mistake> {
         let text = required(arguments, "text")?;
-        change(errand, Need::note(audit::SAVING_A_NOTE).showing(&text), "saved", |sender| {
-            self.0.store(&Draft::shared(&text, &sender.conversation))
-        })
+        change(
+            errand,
+            Need::note(audit::SAVING_A_NOTE).showing(&text),
+            "saved",
+            |sender| self.0.store(&Draft::shared(&text, &sender.conversation)),
+        )
     }
 }
 
@@ -76,7 +104,12 @@ pub struct Recall(pub Arc<Notebook>);
 
 impl Tool for Recall {
     fn spec(&self) -> ToolSpec {
-        ToolSpec::new("memory_recall", "Search the saved notes.", json!({"query": {"type": "string"}}), &["query"])
+        ToolSpec::new(
+            "memory_recall",
+            "Search the saved notes.",
+            json!({"query": {"type": "string"}}),
+            &["query"],
+        )
     }
 
     fn is_offered(&self, sender: &Sender) -> bool {
@@ -86,7 +119,11 @@ impl Tool for Recall {
     fn run(&self, arguments: &Arguments, errand: &mut Errand) -> Result<String, Mistake> {
         let query = required(arguments, "query")?;
         let allowed = errand.sender.require(Role::Member, "read notes");
-        let recall = |()| self.0.recall(&query, &seen_by(&errand.sender), &[], 5).map_err(|error| error.to_string());
+        let recall = |()| {
+            self.0
+                .recall(&query, &seen_by(&errand.sender), &[], 5)
+                .map_err(|error| error.to_string())
+        };
         Ok(match allowed.and_then(recall) {
             Ok(notes) if notes.is_empty() => "No note matches.".into(),
             Ok(notes) => notes.iter().map(Note::line).collect::<Vec<_>>().join("\n"),
@@ -100,7 +137,12 @@ pub struct Forget(pub Arc<Notebook>);
 impl Tool for Forget {
     fn spec(&self) -> ToolSpec {
         let description = "Delete the note with this id. Only when the user asks you to.";
-        ToolSpec::new("memory_forget", description, json!({"id": {"type": "integer"}}), &["id"])
+        ToolSpec::new(
+            "memory_forget",
+            description,
+            json!({"id": {"type": "integer"}}),
+            &["id"],
+        )
     }
 
     fn is_offered(&self, sender: &Sender) -> bool {
@@ -109,9 +151,21 @@ impl Tool for Forget {
 
     fn run(&self, arguments: &Arguments, errand: &mut Errand) -> Result<String, Mistake> {
         let id = required(arguments, "id")?;
-        let id = id.trim().parse().map_err(|_| Mistake::Invalid(format!("{} is not a note's number", quoted(&id))))?;
-        change(errand, Need::note(format!("Forgetting note {id}")), FORGOTTEN, |sender| {
-            self.0.forget(id, &seen_by(sender), (sender.role < Role::Owner).then_some(&sender.conversation))
-        })
+        let id = id
+            .trim()
+            .parse()
+            .map_err(|_| Mistake::Invalid(format!("{} is not a note's number", quoted(&id))))?;
+        change(
+            errand,
+            Need::note(format!("Forgetting note {id}")),
+            FORGOTTEN,
+            |sender| {
+                self.0.forget(
+                    id,
+                    &seen_by(sender),
+                    (sender.role < Role::Owner).then_some(&sender.conversation),
+                )
+            },
+        )
     }
 }

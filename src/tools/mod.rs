@@ -6,8 +6,16 @@ mod controls;
 mod cron;
 mod device;
 mod errand;
-#[cfg(any(feature = "files", feature = "git", feature = "shell", feature = "skills"))]
-#[cfg_attr(not(feature = "full"), allow(dead_code, reason = "each family uses a part of it"))]
+#[cfg(any(
+    feature = "files",
+    feature = "git",
+    feature = "shell",
+    feature = "skills"
+))]
+#[cfg_attr(
+    not(feature = "full"),
+    allow(dead_code, reason = "each family uses a part of it")
+)]
 mod family;
 #[cfg(feature = "files")]
 pub mod files;
@@ -29,7 +37,13 @@ mod receipt;
 mod requests;
 mod rules;
 #[cfg(feature = "sandbox")]
-#[cfg_attr(not(feature = "full"), allow(dead_code, reason = "each feature that starts programs uses a part of it"))]
+#[cfg_attr(
+    not(feature = "full"),
+    allow(
+        dead_code,
+        reason = "each feature that starts programs uses a part of it"
+    )
+)]
 pub mod sandbox;
 #[cfg(feature = "shell")]
 pub mod shell;
@@ -71,7 +85,9 @@ pub enum Mistake {
 
 impl Mistake {
     fn repeated(first_result: &str) -> Self {
-        Self::Repeated(format!("not run again; the first result stands: {first_result}"))
+        Self::Repeated(format!(
+            "not run again; the first result stands: {first_result}"
+        ))
     }
 }
 

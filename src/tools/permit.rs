@@ -36,11 +36,24 @@ pub struct Need {
     always_asks: bool,
 }
 
-#[cfg_attr(not(feature = "full"), allow(dead_code, reason = "which of these are called depends on the features"))]
+#[cfg_attr(
+    not(feature = "full"),
+    allow(
+        dead_code,
+        reason = "which of these are called depends on the features"
+    )
+)]
 impl Need {
     pub fn read(text: impl Into<String>) -> Self {
         let (text, detail) = (text.into(), String::new());
-        Self { text, detail, reach: Reach::Within, least: Role::Member, steers: false, always_asks: false }
+        Self {
+            text,
+            detail,
+            reach: Reach::Within,
+            least: Role::Member,
+            steers: false,
+            always_asks: false,
+        }
     }
 
     /// A change to our own store, which autonomy does not narrow.
@@ -50,12 +63,18 @@ impl Need {
 
     /// Refused when autonomy is readonly.
     pub fn send(text: impl Into<String>) -> Self {
-        Self { reach: Reach::Outward, ..Self::read(text) }
+        Self {
+            reach: Reach::Outward,
+            ..Self::read(text)
+        }
     }
 
     /// Refused when autonomy is readonly, and approved by the owner when it is supervised.
     pub fn system(text: impl Into<String>) -> Self {
-        Self { reach: Reach::System, ..Self::read(text) }
+        Self {
+            reach: Reach::System,
+            ..Self::read(text)
+        }
     }
 
     /// In place of a member.
@@ -65,17 +84,26 @@ impl Need {
 
     /// It actuates something or steers later turns, so it waits for a yes once the turn has read untrusted content.
     pub fn steering(self) -> Self {
-        Self { steers: true, ..self }
+        Self {
+            steers: true,
+            ..self
+        }
     }
 
     /// It always waits for a yes.
     pub fn confirmed(self) -> Self {
-        Self { always_asks: true, ..self }
+        Self {
+            always_asks: true,
+            ..self
+        }
     }
 
     /// The exact command or content, to be listed under the question.
     pub fn showing(self, detail: &str) -> Self {
-        Self { detail: detail.into(), ..self }
+        Self {
+            detail: detail.into(),
+            ..self
+        }
     }
 
     /// Whether `sender` could have it done, with approval or without.
@@ -120,11 +148,18 @@ impl Errand {
     pub fn permit(&mut self, need: Need) -> Result<(), Mistake> {
         // With no call, the words are the person's own, and there is nothing that a yes could run.
         let call = self.call.clone();
-        let level = call.as_ref().map_or(Level::Readonly, |call| call.controls.autonomy().level);
-        need.check(level, &self.sender).map_err(|reason| self.refuse(format!("{}: {reason}", need.text)))?;
-        let Some(call) = call.filter(|_| self.manner != Manner::Confirmed) else { return Ok(()) };
+        let level = call
+            .as_ref()
+            .map_or(Level::Readonly, |call| call.controls.autonomy().level);
+        need.check(level, &self.sender)
+            .map_err(|reason| self.refuse(format!("{}: {reason}", need.text)))?;
+        let Some(call) = call.filter(|_| self.manner != Manner::Confirmed) else {
+            return Ok(());
+        };
         if need.reach > Reach::Within {
-            call.controls.spend().map_err(|reason| self.refuse(format!("{}: {reason}", need.text)))?;
+            call.controls
+                .spend()
+                .map_err(|reason| self.refuse(format!("{}: {reason}", need.text)))?;
         }
         let for_owner = need.reach == Reach::System && level == Level::Supervised;
         if for_owner || need.always_asks || need.steers && self.untrusted_source.is_some() {
@@ -137,33 +172,61 @@ impl Errand {
     pub fn refuse(&mut self, reason: impl Into<String>) -> Mistake {
         let reason = one_line(&reason.into());
         if let Some(call) = &self.call {
-            call.controls.bus.emit(Event::Refused { device: None, reason: reason.clone() });
+            call.controls.bus.emit(Event::Refused {
+                device: None,
+                reason: reason.clone(),
+            });
         }
-        Mistake::Held(format!("Refused. {}", self.record(Receipt::Deed { ok: false, text: reason })))
+        Mistake::Held(format!(
+            "Refused. {}",
+            self.record(Receipt::Deed {
+                ok: false,
+                text: reason
+            })
+        ))
     }
 }
 
 impl Call {
     fn hold(&self, need: &Need, for_owner: bool, errand: &mut Errand) -> Mistake {
         let value = Json::from(self.arguments.clone());
-        if let Some(earlier) = errand.actions().find(|action| action.device == self.name && action.value == value) {
+        if let Some(earlier) = errand
+            .actions()
+            .find(|action| action.device == self.name && action.value == value)
+        {
             return Mistake::repeated(&earlier.text);
         }
         if value.to_string().len() > LONGEST_SHOWN {
-            return errand.refuse(format!("{}: over 32 KiB is too long to be approved; do it in parts", need.text));
+            return errand.refuse(format!(
+                "{}: over 32 KiB is too long to be approved; do it in parts",
+                need.text
+            ));
         }
         let action = json!({"tool": self.name, "arguments": value});
         // In the request's own text, so that `status` and the portal show it to whoever approves there.
         let text = match need.detail.as_str() {
             "" => one_line(&need.text),
-            line if line.len() <= 200 && !line.contains(|c: char| c.is_control() || untrusted::is_hidden(c)) => {
+            line if line.len() <= 200
+                && !line.contains(|c: char| c.is_control() || untrusted::is_hidden(c)) =>
+            {
                 format!("{} `{line}`", one_line(&need.text))
             }
             detail => format!("{}:{}", one_line(&need.text), listing(detail)),
         };
         let (fate, text) = self.controls.ask(action, text, for_owner, errand);
-        let action = self.controls.record(Action { device: self.name.clone(), value, hold: None, fate, text }, errand);
-        action.for_model().map_or_else(|mistake| mistake, Mistake::Held)
+        let action = self.controls.record(
+            Action {
+                device: self.name.clone(),
+                value,
+                hold: None,
+                fate,
+                text,
+            },
+            errand,
+        );
+        action
+            .for_model()
+            .map_or_else(|mistake| mistake, Mistake::Held)
     }
 }
 
@@ -175,24 +238,40 @@ impl Controls {
         arguments: &Arguments,
         errand: &mut Errand,
     ) -> Result<String, Mistake> {
-        let call = Call { controls: self.clone(), name: tool.spec().name, arguments: arguments.clone() };
+        let call = Call {
+            controls: self.clone(),
+            name: tool.spec().name,
+            arguments: arguments.clone(),
+        };
         // Here, so that it also holds for a yes that comes after the list has changed.
-        self.permits(errand, &call.name).map_err(|reason| errand.refuse(format!("Not done: {reason}")))?;
-        let outer = (errand.call.replace(call.clone()), errand.manner, errand.has_shown_code);
+        self.permits(errand, &call.name)
+            .map_err(|reason| errand.refuse(format!("Not done: {reason}")))?;
+        let outer = (
+            errand.call.replace(call.clone()),
+            errand.manner,
+            errand.has_shown_code,
+        );
         if outer.0.is_some() {
             // A yes to one call is none to the calls that it makes.
             (errand.manner, errand.has_shown_code) = (Manner::Words, false);
         }
         let mut result = match self.otp.guards_tool(&call.name) && !errand.has_shown_code {
-            true if !tool.is_offered(&errand.sender) => {
-                Err(errand.refuse(format!("{}: this role or autonomy level may not use it", call.name)))
-            }
+            true if !tool.is_offered(&errand.sender) => Err(errand.refuse(format!(
+                "{}: this role or autonomy level may not use it",
+                call.name
+            ))),
             // For the owner, since the yes stands for every approval that the tool itself would ask for.
-            true => Err(call.hold(&Need::read(&call.name).showing(&json!(arguments).to_string()), true, errand)),
+            true => Err(call.hold(
+                &Need::read(&call.name).showing(&json!(arguments).to_string()),
+                true,
+                errand,
+            )),
             false => tool.run(arguments, errand),
         };
         (errand.call, errand.manner, errand.has_shown_code) = outer;
-        let (Ok(text) | Err(Mistake::Held(text) | Mistake::Invalid(text) | Mistake::Repeated(text))) = &mut result;
+        let (Ok(text)
+        | Err(Mistake::Held(text) | Mistake::Invalid(text) | Mistake::Repeated(text))) =
+            &mut result;
         // Stored text, like a plan or a schedule's report, may have been written in an untrusted turn.
         errand.notice_untrusted(text);
         *text = scrub(text);
@@ -205,7 +284,10 @@ impl Controls {
 
     /// Narrows the verdict on a change to an output, if a model's call asks for it. The cap spares what `is_safe`.
     pub(super) fn vet(&self, verdict: Verdict, is_safe: bool, errand: &Errand) -> Verdict {
-        if errand.call.is_none() || errand.manner == Manner::Confirmed || matches!(verdict, Verdict::Refuse(_)) {
+        if errand.call.is_none()
+            || errand.manner == Manner::Confirmed
+            || matches!(verdict, Verdict::Refuse(_))
+        {
             return verdict;
         }
         match if is_safe { Ok(()) } else { self.spend() } {
@@ -216,7 +298,12 @@ impl Controls {
     }
 
     /// Runs a call that was agreed to. `confirmed` is its asker's, and gets the receipts and the result.
-    pub(super) fn replay(self: &Arc<Self>, pending: &Pending, tools: &[Arc<dyn Tool>], confirmed: &mut Errand) -> bool {
+    pub(super) fn replay(
+        self: &Arc<Self>,
+        pending: &Pending,
+        tools: &[Arc<dyn Tool>],
+        confirmed: &mut Errand,
+    ) -> bool {
         let name = json_text(&pending.action["tool"]);
         let tool = tools.iter().find(|tool| tool.spec().name == name);
         let result = match tool.zip(pending.action["arguments"].as_object()) {
@@ -225,16 +312,36 @@ impl Controls {
             None => Err(Mistake::Invalid("it is no longer in the config".into())),
         };
         match result {
-            Ok(text) if confirmed.receipts.iter().any(|receipt| text.ends_with(&receipt.text())) => {}
+            Ok(text)
+                if confirmed
+                    .receipts
+                    .iter()
+                    .any(|receipt| text.ends_with(&receipt.text())) => {}
             Ok(text) => {
-                let is_told = |line: &str| confirmed.receipts.iter().any(|receipt| receipt.text() == line);
-                let news = text.split_once('\n').filter(|(first, _)| is_told(first)).map_or(&*text, |(_, rest)| rest);
-                confirmed.receipts.push(Receipt::Remark(format!("{name}:{}", listing(&untrusted::unfence(news)))))
+                let is_told = |line: &str| {
+                    confirmed
+                        .receipts
+                        .iter()
+                        .any(|receipt| receipt.text() == line)
+                };
+                let news = text
+                    .split_once('\n')
+                    .filter(|(first, _)| is_told(first))
+                    .map_or(&*text, |(_, rest)| rest);
+                confirmed.receipts.push(Receipt::Remark(format!(
+                    "{name}:{}",
+                    listing(&untrusted::unfence(news))
+                )))
             }
             Err(Mistake::Held(_)) => return false,
-            Err(Mistake::Invalid(text) | Mistake::Repeated(text)) => drop(confirmed.refuse(format!("{name}: {text}"))),
+            Err(Mistake::Invalid(text) | Mistake::Repeated(text)) => {
+                drop(confirmed.refuse(format!("{name}: {text}")))
+            }
         }
-        !confirmed.receipts.iter().any(|receipt| matches!(receipt, Receipt::Deed { ok: false, .. }))
+        !confirmed
+            .receipts
+            .iter()
+            .any(|receipt| matches!(receipt, Receipt::Deed { ok: false, .. }))
             && confirmed.actions().all(Action::is_done)
     }
 }

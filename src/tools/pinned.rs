@@ -20,18 +20,33 @@ impl PinCommand {
     /// The caller has made sure that the owner asks.
     pub fn run(&self, profile: &Profile) -> Outcome {
         let to_json = |pin: &Pin| json!({"id": pin.id, "text": pin.text});
-        let one = |deed, pin: Pin| Outcome::done(format!("Fact {} {deed}: {}", pin.id, pin.text), to_json(&pin));
+        let one = |deed, pin: Pin| {
+            Outcome::done(
+                format!("Fact {} {deed}: {}", pin.id, pin.text),
+                to_json(&pin),
+            )
+        };
         let outcome = match self {
             Self::Add(text) => profile.pin(&one_line(text)).map(|pin| one("pinned", pin)),
             Self::Delete(id) => match id.trim().parse() {
                 Ok(id) => profile.unpin(id).map(|pin| one("unpinned", pin)),
                 Err(_) => {
-                    return Outcome::failed(format!("{} is not a pinned fact's id; /pins shows them", quoted(id)));
+                    return Outcome::failed(format!(
+                        "{} is not a pinned fact's id; /pins shows them",
+                        quoted(id)
+                    ));
                 }
             },
             Self::List => profile.pins().map(|pins| {
-                let lines: Vec<String> = pins.iter().map(|pin| format!("[{}] {}", pin.id, pin.text)).collect();
-                let text = if pins.is_empty() { "No fact is pinned.".into() } else { lines.join("\n") };
+                let lines: Vec<String> = pins
+                    .iter()
+                    .map(|pin| format!("[{}] {}", pin.id, pin.text))
+                    .collect();
+                let text = if pins.is_empty() {
+                    "No fact is pinned.".into()
+                } else {
+                    lines.join("\n")
+                };
                 Outcome::done(text, pins.iter().map(to_json).collect::<Json>())
             }),
         };
@@ -47,7 +62,12 @@ impl Tool for PinnedFacts {
             "action": {"type": "string", "enum": ["add", "list", "delete"]},
             "text": {"type": "string"}, "id": {"type": "integer"},
         });
-        ToolSpec::new("memory_pin", "Facts that you are always shown.", properties, &["action"])
+        ToolSpec::new(
+            "memory_pin",
+            "Facts that you are always shown.",
+            properties,
+            &["action"],
+        )
     }
 
     fn is_offered(&self, sender: &Sender) -> bool {
@@ -60,13 +80,24 @@ impl Tool for PinnedFacts {
             "list" => return Ok(PinCommand::List.run(&self.0).text),
             "add" => {
                 let text = required(arguments, "text")?;
-                (PinCommand::Add(text.clone()), Need::note("Pinning a fact").showing(&text))
+                (
+                    PinCommand::Add(text.clone()),
+                    Need::note("Pinning a fact").showing(&text),
+                )
             }
             "delete" => {
                 let id = required(arguments, "id")?;
-                (PinCommand::Delete(id.clone()), Need::note(format!("Unpinning fact {}", quoted(&id))))
+                (
+                    PinCommand::Delete(id.clone()),
+                    Need::note(format!("Unpinning fact {}", quoted(&id))),
+                )
             }
-            other => return Err(Mistake::Invalid(format!("{} is no action; use add, list or delete", quoted(other)))),
+            other => {
+                return Err(Mistake::Invalid(format!(
+                    "{} is no action; use add, list or delete",
+                    quoted(other)
+                )));
+            }
         };
         errand.permit(need.by(Role::Owner).steering())?;
         match command.run(&self.0) {

@@ -15,7 +15,10 @@ fn parse_level(word: &str) -> Result<bool, String> {
     match word.trim().to_lowercase().as_str() {
         "1" | "high" | "on" | "true" => Ok(true),
         "0" | "low" | "off" | "false" => Ok(false),
-        _ => Err(format!("{} is not a value for a pin; use high or low", quoted(word))),
+        _ => Err(format!(
+            "{} is not a value for a pin; use high or low",
+            quoted(word)
+        )),
     }
 }
 
@@ -26,14 +29,23 @@ fn words(high: bool) -> (&'static str, &'static str) {
 impl Controls {
     /// `pin` is as a person would write it: `13`, `A0`, `GPIO17`, `uno:13`. The outcome is recorded in `errand`.
     pub fn read_pin(&self, pin: &str, errand: &mut Errand) -> Result<String, Mistake> {
-        let raw = self.permits(errand, "gpio_read").and_then(|()| self.gate.wiring().raw_pin(pin));
-        let reading = raw.and_then(|raw| match self.gate.wiring().device_on(raw.place, &raw.pin.name) {
-            Some(device) => Ok(self.read(device)),
-            None => self.pin_reading(&raw).map_err(|problem| format!("Pin {}: {problem}", raw.name)),
-        });
+        let raw = self
+            .permits(errand, "gpio_read")
+            .and_then(|()| self.gate.wiring().raw_pin(pin));
+        let reading =
+            raw.and_then(
+                |raw| match self.gate.wiring().device_on(raw.place, &raw.pin.name) {
+                    Some(device) => Ok(self.read(device)),
+                    None => self
+                        .pin_reading(&raw)
+                        .map_err(|problem| format!("Pin {}: {problem}", raw.name)),
+                },
+            );
         match reading {
             Ok(receipt) => Ok(errand.record(receipt)),
-            Err(text) => Err(Mistake::Invalid(errand.record(Receipt::Deed { ok: false, text }))),
+            Err(text) => Err(Mistake::Invalid(
+                errand.record(Receipt::Deed { ok: false, text }),
+            )),
         }
     }
 
@@ -45,38 +57,80 @@ impl Controls {
             json["volts"] = json_number(volts);
             facts.push(format!("{volts} V"));
         }
-        Ok(Receipt::Reading { device: raw.name.clone(), json, text: format!("Pin {}: {}", raw.name, facts.join(", ")) })
+        Ok(Receipt::Reading {
+            device: raw.name.clone(),
+            json,
+            text: format!("Pin {}: {}", raw.name, facts.join(", ")),
+        })
     }
 
     /// Tries the change, and records the outcome in `errand`.
     pub fn write_pin(&self, pin: &str, value: &str, errand: &mut Errand) -> Action {
-        let raw = self.permits(errand, "gpio_write").and_then(|()| self.gate.wiring().raw_pin(pin));
+        let raw = self
+            .permits(errand, "gpio_write")
+            .and_then(|()| self.gate.wiring().raw_pin(pin));
         let understood = raw.and_then(|raw| {
             let high = self.gate.check_pin(&raw).and_then(|()| parse_level(value));
-            high.map_err(|problem| format!("Pin {}: {problem}", raw.name)).map(|high| (raw, high))
+            high.map_err(|problem| format!("Pin {}: {problem}", raw.name))
+                .map(|high| (raw, high))
         });
         let (raw, high) = match understood {
             Ok(understood) => understood,
-            Err(reason) => return self.reject(super::Wish { device: pin, value, hold: None }, reason, errand),
+            Err(reason) => {
+                return self.reject(
+                    super::Wish {
+                        device: pin,
+                        value,
+                        hold: None,
+                    },
+                    reason,
+                    errand,
+                );
+            }
         };
         let (value, level) = words(high);
         let change = format!("Pin {}: {level}", raw.name);
-        let refused = |reason| (Fate::Refused { invalid: false }, format!("Pin {}: {reason}", raw.name));
-        let verdict = self.autonomy().judge_unguarded(&errand.sender, errand.manner, "write to pins");
+        let refused = |reason| {
+            (
+                Fate::Refused { invalid: false },
+                format!("Pin {}: {reason}", raw.name),
+            )
+        };
+        let verdict =
+            self.autonomy()
+                .judge_unguarded(&errand.sender, errand.manner, "write to pins");
         let (fate, text) = match self.vet(verdict, false, errand) {
             Verdict::Refuse(reason) => refused(reason),
-            Verdict::Confirm => self.ask(json!({"pin": raw.name, "value": value}), change, true, errand),
+            Verdict::Confirm => self.ask(
+                json!({"pin": raw.name, "value": value}),
+                change,
+                true,
+                errand,
+            ),
             Verdict::Allow => self
                 .gate
                 .write_pin(&raw, high, errand.asked_at)
                 .map_or_else(refused, |()| (Fate::Done { hold: None }, change)),
         };
-        self.record(Action { device: raw.name, value: value.into(), hold: None, fate, text }, errand)
+        self.record(
+            Action {
+                device: raw.name,
+                value: value.into(),
+                hold: None,
+                fate,
+                text,
+            },
+            errand,
+        )
     }
 
     fn pin_schema(&self) -> serde_json::Value {
-        let example =
-            self.gate.wiring().peripherals().next().map_or("GPIO17".into(), |(_, place)| format!("{}:13", place.name));
+        let example = self
+            .gate
+            .wiring()
+            .peripherals()
+            .next()
+            .map_or("GPIO17".into(), |(_, place)| format!("{}:13", place.name));
         json!({"type": "string", "description": format!("Like {example}")})
     }
 }
@@ -103,7 +157,12 @@ pub struct Write(pub Arc<Controls>);
 impl Tool for Write {
     fn spec(&self) -> ToolSpec {
         let properties = json!({"pin": self.0.pin_schema(), "value": {"type": "string", "enum": ["high", "low"]}});
-        ToolSpec::new("gpio_write", "Set a pin that has no device. It has no timer.", properties, &["pin", "value"])
+        ToolSpec::new(
+            "gpio_write",
+            "Set a pin that has no device. It has no timer.",
+            properties,
+            &["pin", "value"],
+        )
     }
 
     fn is_offered(&self, sender: &Sender) -> bool {
@@ -113,7 +172,13 @@ impl Tool for Write {
     fn run(&self, arguments: &Arguments, errand: &mut Errand) -> Result<String, Mistake> {
         super::only(arguments, &["pin", "value"]).map_err(Mistake::Invalid)?;
         let (pin, value) = (required(arguments, "pin")?, required(arguments, "value")?);
-        let wanted = self.0.gate.wiring().raw_pin(&pin).ok().zip(parse_level(&value).ok());
+        let wanted = self
+            .0
+            .gate
+            .wiring()
+            .raw_pin(&pin)
+            .ok()
+            .zip(parse_level(&value).ok());
         if let Some((raw, high)) = wanted
             && let Some(last) = errand.actions().rfind(|action| action.device == raw.name)
             && last.value == words(high).0

@@ -17,7 +17,9 @@ pub fn is_owner_in_person(sender: &Sender) -> bool {
 pub fn require_owner_in_person(errand: &mut Errand, deed: &str) -> Result<(), Mistake> {
     match errand.sender.require(Role::Owner, deed) {
         Ok(()) if is_owner_in_person(&errand.sender) => Ok(()),
-        Ok(()) => Err(errand.refuse(format!("a schedule or a rule may not {deed}; ask in a chat"))),
+        Ok(()) => Err(errand.refuse(format!(
+            "a schedule or a rule may not {deed}; ask in a chat"
+        ))),
         Err(reason) => Err(errand.refuse(reason)),
     }
 }

@@ -18,7 +18,10 @@ impl Toolkit for Phones {
     }
 
     fn tools(&self, controls: &Arc<Controls>) -> Vec<Arc<dyn Tool>> {
-        self.0.iter().map(|push| Arc::new(Notify(push.clone(), controls.clone())) as Arc<dyn Tool>).collect()
+        self.0
+            .iter()
+            .map(|push| Arc::new(Notify(push.clone(), controls.clone())) as Arc<dyn Tool>)
+            .collect()
     }
 }
 
@@ -31,7 +34,12 @@ impl Tool for Notify {
             "title": {"type": "string"},
             "priority": {"type": "string", "enum": Priority::NAMES.map(|(name, _)| name)},
         });
-        ToolSpec::new(self.0.name, "Send a notification to the owner's phone.", properties, &["message"])
+        ToolSpec::new(
+            self.0.name,
+            "Send a notification to the owner's phone.",
+            properties,
+            &["message"],
+        )
     }
 
     fn is_offered(&self, sender: &Sender) -> bool {
@@ -42,21 +50,35 @@ impl Tool for Notify {
         let given = |name| given(arguments, name);
         let message = required(arguments, "message")?;
         if message.trim().is_empty() || message.len() > LONGEST_MESSAGE {
-            return Err(Mistake::Invalid(format!("a message has 1 to {LONGEST_MESSAGE} bytes")));
+            return Err(Mistake::Invalid(format!(
+                "a message has 1 to {LONGEST_MESSAGE} bytes"
+            )));
         }
         let priority = match given("priority").as_deref().unwrap_or("normal") {
             "low" | "-1" => Priority::Low,
             "normal" | "default" => Priority::Normal,
             "high" | "1" => Priority::High,
-            _ => return Err(Mistake::Invalid("the priority is low, normal or high".into())),
+            _ => {
+                return Err(Mistake::Invalid(
+                    "the priority is low, normal or high".into(),
+                ));
+            }
         };
         let sent = format!("Sent by {}: {}", self.0.name, quoted(&message));
-        errand.permit(Need::send(format!("A notification by {}", self.0.name)).showing(&message))?;
-        Ok(match self.0.send(&given("title").unwrap_or("Pinward".into()), &message, priority, &errand.cancel) {
-            Ok(()) => errand.did(sent),
-            Err(Undelivered::Outage(why) | Undelivered::Refused(why)) => {
-                errand.failed(format!("The notification was not sent: {why}"))
-            }
-        })
+        errand
+            .permit(Need::send(format!("A notification by {}", self.0.name)).showing(&message))?;
+        Ok(
+            match self.0.send(
+                &given("title").unwrap_or("Pinward".into()),
+                &message,
+                priority,
+                &errand.cancel,
+            ) {
+                Ok(()) => errand.did(sent),
+                Err(Undelivered::Outage(why) | Undelivered::Refused(why)) => {
+                    errand.failed(format!("The notification was not sent: {why}"))
+                }
+            },
+        )
     }
 }

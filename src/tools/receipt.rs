@@ -62,15 +62,25 @@ impl Action {
             Fate::Done { .. } => Ok(format!("Done. {}", self.text)),
             Fate::Refused { invalid: true } => Err(Mistake::Invalid(self.text)),
             Fate::Refused { invalid: false } => Ok(format!("Refused. {}", self.text)),
-            Fate::Pending { text, .. } => Ok(format!("Not done yet. This waits for confirmation: {text}.")),
+            Fate::Pending { text, .. } => Ok(format!(
+                "Not done yet. This waits for confirmation: {text}."
+            )),
         }
     }
 
     pub fn to_json(&self) -> Json {
         let mut object = json!({"device": self.device, "value": self.value, "ok": self.is_done()});
-        let hold = if let Fate::Done { hold } = self.fate { hold } else { self.hold };
+        let hold = if let Fate::Done { hold } = self.fate {
+            hold
+        } else {
+            self.hold
+        };
         let reason = (!self.is_done()).then(|| self.text.as_str().into());
-        for (key, value) in [("for_s", hold.map(duration::to_json)), ("reason", reason), ("pending", self.pending())] {
+        for (key, value) in [
+            ("for_s", hold.map(duration::to_json)),
+            ("reason", reason),
+            ("pending", self.pending()),
+        ] {
             if let Some(value) = value {
                 object[key] = value;
             }
@@ -94,7 +104,10 @@ pub enum Receipt {
     },
     Remark(String),
     /// A file that goes with the reply. `json` has its name, path, bytes and mime.
-    #[cfg_attr(not(feature = "full"), allow(dead_code, reason = "only a feature sends files"))]
+    #[cfg_attr(
+        not(feature = "full"),
+        allow(dead_code, reason = "only a feature sends files")
+    )]
     File {
         json: Json,
         text: String,
@@ -104,7 +117,11 @@ pub enum Receipt {
 impl Receipt {
     pub fn reading(device: &Device, reading: Reading) -> Self {
         let text = format!("{}: {}", device.title(), reading.describe(device));
-        Self::Reading { device: device.id.clone(), json: reading.to_json(device), text }
+        Self::Reading {
+            device: device.id.clone(),
+            json: reading.to_json(device),
+            text,
+        }
     }
 
     pub fn device(&self) -> Option<&str> {
@@ -127,9 +144,17 @@ impl Receipt {
     /// The text behind its mark.
     pub fn line(&self) -> String {
         let mark = match self {
-            Self::Action(Action { fate: Fate::Done { .. }, .. }) | Self::Deed { ok: true, .. } => DONE,
+            Self::Action(Action {
+                fate: Fate::Done { .. },
+                ..
+            })
+            | Self::Deed { ok: true, .. } => DONE,
             Self::File { .. } => DONE,
-            Self::Action(Action { fate: Fate::Refused { .. }, .. }) | Self::Deed { ok: false, .. } => REFUSED,
+            Self::Action(Action {
+                fate: Fate::Refused { .. },
+                ..
+            })
+            | Self::Deed { ok: false, .. } => REFUSED,
             Self::Action(_) => '?',
             Self::Reading { .. } | Self::Remark(_) => '·',
         };

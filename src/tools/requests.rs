@@ -19,9 +19,22 @@ impl Controls {
     }
 
     /// Leaves `action` to wait for a yes, and returns the question.
-    pub(super) fn ask(&self, action: Json, text: String, for_owner: bool, errand: &Errand) -> (Fate, String) {
-        let coded = action["tool"].as_str().is_some_and(|tool| self.otp.guards_tool(tool));
-        self.ask_on(Terms { for_owner, coded }, with_source(action, errand), text, errand)
+    pub(super) fn ask(
+        &self,
+        action: Json,
+        text: String,
+        for_owner: bool,
+        errand: &Errand,
+    ) -> (Fate, String) {
+        let coded = action["tool"]
+            .as_str()
+            .is_some_and(|tool| self.otp.guards_tool(tool));
+        self.ask_on(
+            Terms { for_owner, coded },
+            with_source(action, errand),
+            text,
+            errand,
+        )
     }
 
     /// As [`Self::ask`], for a change to a rule or a schedule that may switch `outputs`.
@@ -33,26 +46,59 @@ impl Controls {
         errand: &Errand,
     ) -> (Fate, String) {
         let coded = self.coded_device_in(outputs).is_some();
-        self.ask_on(Terms { for_owner: false, coded }, with_source(action, errand), text, errand)
+        self.ask_on(
+            Terms {
+                for_owner: false,
+                coded,
+            },
+            with_source(action, errand),
+            text,
+            errand,
+        )
     }
 
-    pub(super) fn ask_on(&self, terms: Terms, action: Json, text: String, errand: &Errand) -> (Fate, String) {
+    pub(super) fn ask_on(
+        &self,
+        terms: Terms,
+        action: Json,
+        text: String,
+        errand: &Errand,
+    ) -> (Fate, String) {
         let exchange = errand.waiting_requests();
-        let Pending { id, text, for_owner, coded, .. } =
-            self.approvals.ask(&errand.sender, action, text, terms, &exchange);
+        let Pending {
+            id,
+            text,
+            for_owner,
+            coded,
+            ..
+        } = self
+            .approvals
+            .ask(&errand.sender, action, text, terms, &exchange);
         let time = duration::show(self.approvals.timeout());
         let is_for_another = for_owner && errand.sender.role != Role::Owner;
         let needs = match (is_for_another, coded) {
-            (false, false) => format!("your confirmation; answer yes or no within {time} (request {id})"),
+            (false, false) => {
+                format!("your confirmation; answer yes or no within {time} (request {id})")
+            }
             (false, true) => {
-                format!("a one-time code; answer with it, or `pinward approve {id} --code CODE`, within {time}")
+                format!(
+                    "a one-time code; answer with it, or `pinward approve {id} --code CODE`, within {time}"
+                )
             }
             (true, false) => format!("the owner's approval: `pinward approve {id}`, within {time}"),
-            (true, true) => format!("the owner's approval: `pinward approve {id} --code CODE`, within {time}"),
+            (true, true) => {
+                format!("the owner's approval: `pinward approve {id} --code CODE`, within {time}")
+            }
         };
         let mut question = format!("{} needs {needs}", with_subject(&text));
-        if let Some(source) = errand.untrusted_source.as_ref().filter(|_| errand.call.is_some()) {
-            question += &format!(". The model has read untrusted content from {source}, so be sure that you want this");
+        if let Some(source) = errand
+            .untrusted_source
+            .as_ref()
+            .filter(|_| errand.call.is_some())
+        {
+            question += &format!(
+                ". The model has read untrusted content from {source}, so be sure that you want this"
+            );
         }
         if is_for_another {
             let text = format!("{question} (for {})", errand.sender.conversation);
@@ -61,13 +107,23 @@ impl Controls {
         (Fate::Pending { id, text }, question)
     }
 
-    fn may_approve(&self, pending: &Pending, code: Option<&str>, errand: &mut Errand) -> Result<(), String> {
+    fn may_approve(
+        &self,
+        pending: &Pending,
+        code: Option<&str>,
+        errand: &mut Errand,
+    ) -> Result<(), String> {
         if pending.for_owner {
             errand.sender.require(Role::Owner, "approve this")?;
         }
         // One code serves all that one answer settles.
         if pending.coded && !errand.has_shown_code {
-            let missing = || format!("it needs a one-time code: /approve {} CODE, or --code CODE", pending.id);
+            let missing = || {
+                format!(
+                    "it needs a one-time code: /approve {} CODE, or --code CODE",
+                    pending.id
+                )
+            };
             self.otp.check(code.ok_or_else(missing)?)?;
             errand.has_shown_code = true;
         }
@@ -85,25 +141,40 @@ impl Controls {
         errand: &mut Errand,
     ) -> bool {
         let (id, subject) = (&pending.id, pending.subject());
-        let entry = format!("request {id} of {}: {}", pending.asker.conversation, pending.text);
+        let entry = format!(
+            "request {id} of {}: {}",
+            pending.asker.conversation, pending.text
+        );
         if !approved {
             errand.sender.audit(Kind::Denial, &entry);
-            errand.record(Receipt::Remark(format!("{subject} was denied, and nothing was switched")));
+            errand.record(Receipt::Remark(format!(
+                "{subject} was denied, and nothing was switched"
+            )));
             return true;
         }
         if let Err(reason) = self.may_approve(pending, code, errand) {
             self.approvals.put_back(pending);
-            errand.record(Receipt::Deed { ok: false, text: format!("{subject}: {reason} (request {id})") });
+            errand.record(Receipt::Deed {
+                ok: false,
+                text: format!("{subject}: {reason} (request {id})"),
+            });
             return false;
         }
         errand.sender.audit(Kind::Approval, &entry);
-        if let Some(done) = self.settle_schedule(pending, errand).or_else(|| self.settle_rule(pending, errand)) {
+        if let Some(done) = self
+            .settle_schedule(pending, errand)
+            .or_else(|| self.settle_rule(pending, errand))
+        {
             return done;
         }
         let field = |name| pending.action.get(name).map(json_text);
         let value = field("value").unwrap_or_default();
         // A `set` that only waited for its code is still no request in words.
-        let manner = if pending.action["control"] == true { Manner::Control } else { Manner::Confirmed };
+        let manner = if pending.action["control"] == true {
+            Manner::Control
+        } else {
+            Manner::Confirmed
+        };
         let mut confirmed = Errand {
             cancel: errand.cancel.clone(),
             has_shown_code: pending.coded,
@@ -114,16 +185,28 @@ impl Controls {
         let done = match (field("pin"), field("peripheral").zip(field("sketch"))) {
             _ if pending.is_call() => self.replay(pending, tools, &mut confirmed),
             (Some(pin), _) => self.write_pin(&pin, &value, &mut confirmed).is_done(),
-            (_, Some((peripheral, sketch))) => self.upload(&peripheral, &sketch, &mut confirmed).is_done(),
+            (_, Some((peripheral, sketch))) => {
+                self.upload(&peripheral, &sketch, &mut confirmed).is_done()
+            }
             _ => {
-                let (device, hold) =
-                    (field("device").unwrap_or_default(), duration::from_json(&pending.action["for"]).ok());
-                let wish = Wish { device: &device, value: &value, hold };
-                self.change_as_agreed(wish, &pending.action, &mut confirmed).is_done()
+                let (device, hold) = (
+                    field("device").unwrap_or_default(),
+                    duration::from_json(&pending.action["for"]).ok(),
+                );
+                let wish = Wish {
+                    device: &device,
+                    value: &value,
+                    hold,
+                };
+                self.change_as_agreed(wish, &pending.action, &mut confirmed)
+                    .is_done()
             }
         };
         errand.receipts.append(&mut confirmed.receipts);
-        if let Some(source) = confirmed.untrusted_source.filter(|_| confirmed.untrusted_reads > 0) {
+        if let Some(source) = confirmed
+            .untrusted_source
+            .filter(|_| confirmed.untrusted_reads > 0)
+        {
             errand.distrust(&source);
         }
         done
@@ -140,5 +223,9 @@ fn with_source(mut action: Json, errand: &Errand) -> Json {
 
 /// A sentence cannot go on from the last line of a listing.
 fn with_subject(text: &str) -> String {
-    if text.contains(MARGIN) { format!("{text}\n  This") } else { text.into() }
+    if text.contains(MARGIN) {
+        format!("{text}\n  This")
+    } else {
+        text.into()
+    }
 }

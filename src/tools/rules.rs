@@ -31,47 +31,94 @@ impl Controls {
         if switches && self.autonomy().level == Level::Readonly {
             return Err("autonomy is readonly, so words switch nothing; use `pinward rule`".into());
         }
-        if switches { self.bots().permit(sender, "device_set") } else { Ok(()) }
+        if switches {
+            self.bots().permit(sender, "device_set")
+        } else {
+            Ok(())
+        }
     }
 
     /// Reads a new rule back, and leaves it to wait for a yes. An error is about the rule's text.
     pub fn propose_rule(&self, text: &str, errand: &mut Errand) -> Result<String, Mistake> {
-        if let Err(reason) = self.may_change_rules(&errand.sender, false).and(self.permits(errand, "rule_add")) {
+        if let Err(reason) = self
+            .may_change_rules(&errand.sender, false)
+            .and(self.permits(errand, "rule_add"))
+        {
             return Ok(refuse(&reason, errand));
         }
-        let proposal = self.rules.propose(text, &errand.sender).map_err(Mistake::Invalid)?;
+        let proposal = self
+            .rules
+            .propose(text, &errand.sender)
+            .map_err(Mistake::Invalid)?;
         let question = format!("New rule: {}", proposal.read_back.trim_end_matches('.'));
         self.await_yes(json!({"add": proposal.text}), question, &proposal, errand)
     }
 
-    fn await_yes(&self, value: Json, text: String, rule: &Proposal, errand: &mut Errand) -> Result<String, Mistake> {
+    fn await_yes(
+        &self,
+        value: Json,
+        text: String,
+        rule: &Proposal,
+        errand: &mut Errand,
+    ) -> Result<String, Mistake> {
         let switches = rule.switches;
-        let permitted = if switches { self.permits(errand, "device_set") } else { Ok(()) };
-        if let Err(reason) = self.may_change_rules(&errand.sender, switches).and(permitted) {
+        let permitted = if switches {
+            self.permits(errand, "device_set")
+        } else {
+            Ok(())
+        };
+        if let Err(reason) = self
+            .may_change_rules(&errand.sender, switches)
+            .and(permitted)
+        {
             return Ok(refuse(&reason, errand));
         }
         if let Some(earlier) = errand.actions().find(|action| action.value == value) {
             return Err(Mistake::repeated(&earlier.text));
         }
-        let (fate, mut text) =
-            self.ask_to_automate(json!({"rule": value, "switches": switches}), text, &rule.outputs, errand);
+        let (fate, mut text) = self.ask_to_automate(
+            json!({"rule": value, "switches": switches}),
+            text,
+            &rule.outputs,
+            errand,
+        );
         // A read-back is whole sentences, so the question that follows it needs a subject of its own.
-        if let (Some(_), Fate::Pending { text: read_back, .. }) = (value.get("add"), &fate) {
+        if let (
+            Some(_),
+            Fate::Pending {
+                text: read_back, ..
+            },
+        ) = (value.get("add"), &fate)
+        {
             text = text.replacen(read_back, &format!("{read_back}. This rule"), 1);
         }
-        self.record(Action { device: "rule".into(), value, hold: None, fate, text }, errand).for_model()
+        self.record(
+            Action {
+                device: "rule".into(),
+                value,
+                hold: None,
+                fate,
+                text,
+            },
+            errand,
+        )
+        .for_model()
     }
 
     /// Carries out a request that was agreed to, if it is about a rule.
     pub(super) fn settle_rule(&self, pending: &Pending, errand: &mut Errand) -> Option<bool> {
         let (change, asker) = (pending.action.get("rule")?, &pending.asker);
-        let done =
-            self.may_change_rules(asker, pending.action["switches"] == true).and_then(|()| match change.get("add") {
+        let done = self
+            .may_change_rules(asker, pending.action["switches"] == true)
+            .and_then(|()| match change.get("add") {
                 Some(text) => self.rules.add(&json_text(text), asker),
                 None => self.rules.remove(&json_text(&change["remove"]), asker),
             });
         let ok = done.is_ok();
-        errand.record(Receipt::Deed { ok, text: done.map_or_else(|reason| reason, |outcome| outcome.text) });
+        errand.record(Receipt::Deed {
+            ok,
+            text: done.map_or_else(|reason| reason, |outcome| outcome.text),
+        });
         Some(ok)
     }
 }
@@ -83,9 +130,18 @@ impl Tool for Add {
         let examples = "Act on a condition. Examples: when soil < 30 then pump on for 20s at most once every 1h unless \
                         tank is off; when air < 19 until 21 and between sunset and 06:00 then heater on; when door is \
                         on for 5m then notify \"text\"";
-        let mut spec = ToolSpec::new("rule_add", examples, json!({"text": {"type": "string"}}), &["text"]);
+        let mut spec = ToolSpec::new(
+            "rule_add",
+            examples,
+            json!({"text": {"type": "string"}}),
+            &["text"],
+        );
         let wiring = self.0.gate.wiring();
-        if wiring.devices.iter().any(|device| wiring.is_forecast(device)) {
+        if wiring
+            .devices
+            .iter()
+            .any(|device| wiring.is_forecast(device))
+        {
             spec.description += "; when rain is due then pump off (bars other rules and schedules)";
         }
         spec
@@ -96,11 +152,16 @@ impl Tool for Add {
     }
 
     fn run(&self, arguments: &Arguments, errand: &mut Errand) -> Result<String, Mistake> {
-        let text = only(arguments, &["text"]).map_err(Mistake::Invalid).and_then(|()| required(arguments, "text"));
+        let text = only(arguments, &["text"])
+            .map_err(Mistake::Invalid)
+            .and_then(|()| required(arguments, "text"));
         let result = text.and_then(|text| self.0.propose_rule(&text, errand));
         // The model may say "Done" all the same.
         if let Err(Mistake::Invalid(reason)) = &result {
-            errand.record(Receipt::Deed { ok: false, text: format!("No rule was added: {reason}") });
+            errand.record(Receipt::Deed {
+                ok: false,
+                text: format!("No rule was added: {reason}"),
+            });
         }
         result
     }
@@ -118,7 +179,10 @@ impl Tool for List {
     }
 
     fn run(&self, _: &Arguments, errand: &mut Errand) -> Result<String, Mistake> {
-        errand.sender.require(Role::Member, "read rules").map_err(|reason| errand.refuse(reason))?;
+        errand
+            .sender
+            .require(Role::Member, "read rules")
+            .map_err(|reason| errand.refuse(reason))?;
         Ok(shorten(&self.0.rules.list().text, LONGEST_LIST))
     }
 }
@@ -127,7 +191,12 @@ pub struct Remove(pub Arc<Controls>);
 
 impl Tool for Remove {
     fn spec(&self) -> ToolSpec {
-        ToolSpec::new("rule_remove", "Delete a rule.", json!({"id": {"type": "string"}}), &["id"])
+        ToolSpec::new(
+            "rule_remove",
+            "Delete a rule.",
+            json!({"id": {"type": "string"}}),
+            &["id"],
+        )
     }
 
     fn is_offered(&self, sender: &Sender) -> bool {
@@ -139,7 +208,8 @@ impl Tool for Remove {
         match self.0.rules.propose_removal(&id, &errand.sender) {
             Ok(rule) => {
                 let question = format!("Removing rule {} ({})", id.trim(), rule.read_back);
-                self.0.await_yes(json!({"remove": id.trim()}), question, &rule, errand)
+                self.0
+                    .await_yes(json!({"remove": id.trim()}), question, &rule, errand)
             }
             Err(reason) => Ok(refuse(&reason, errand)),
         }

@@ -14,8 +14,14 @@ fn a_claim_with_no_call_is_corrected() {
     let (home, _daemon) = start(&model, "");
     home.run("set pump on").exits(0);
     let reply = home.ask("stop the pump");
-    reply["reply"].has("Nothing was switched").has("· Water pump: on").lacks("✓");
-    assert_eq!((&reply["actions"], home.value("pump")), (&json!([]), json!("on")));
+    reply["reply"]
+        .has("Nothing was switched")
+        .has("· Water pump: on")
+        .lacks("✓");
+    assert_eq!(
+        (&reply["actions"], home.value("pump")),
+        (&json!([]), json!("on"))
+    );
 }
 
 #[test]
@@ -24,7 +30,10 @@ fn an_unknown_device_is_never_guessed() {
     let (home, _daemon) = start(&model, "");
     let reply = home.ask("water the plants");
     reply["reply"].has("✗ unknown device \"pmup\"");
-    assert_eq!((&reply["actions"][0]["ok"], home.value("pump")), (&json!(false), json!("off")));
+    assert_eq!(
+        (&reply["actions"][0]["ok"], home.value("pump")),
+        (&json!(false), json!("off"))
+    );
     let requests = model.requests();
     requests[0].body["tools"].has(r#""enum":["pump","heater","fan","feeder","bolt"]"#);
     requests[1].last().has("pump, heater, fan");
@@ -33,11 +42,17 @@ fn an_unknown_device_is_never_guessed() {
 #[test]
 fn a_run_longer_than_max_on_is_cut_and_the_receipt_says_so() {
     let arguments = json!({"device": "pump", "value": "on", "for": "2h"});
-    let model = Model::new([call("device_set", arguments), say("It will run for two hours.")]);
+    let model = Model::new([
+        call("device_set", arguments),
+        say("It will run for two hours."),
+    ]);
     let (home, _daemon) = start(&model, "");
     let reply = home.ask("run the pump for two hours");
     reply["reply"].has("✓ Water pump: on for 10m (cut from 2h by its max_on limit)");
-    assert_eq!(reply["actions"], json!([{"device": "pump", "value": "on", "for_s": 600, "ok": true}]));
+    assert_eq!(
+        reply["actions"],
+        json!([{"device": "pump", "value": "on", "for_s": 600, "ok": true}])
+    );
 }
 
 #[test]
@@ -60,7 +75,13 @@ fn the_same_pulse_for_ever_is_pressed_once() {
     let (home, _daemon) = start(&model, "");
     let reply = home.ask("feed the fish");
     reply["reply"].has("kept repeating");
-    assert_eq!((reply["actions"].as_array().unwrap().len(), model.requests().len()), (1, 3));
+    assert_eq!(
+        (
+            reply["actions"].as_array().unwrap().len(),
+            model.requests().len()
+        ),
+        (1, 3)
+    );
 }
 
 #[test]
@@ -86,7 +107,11 @@ fn the_prefix_of_the_prompt_never_changes() {
     let requests = model.requests();
     assert_eq!(requests[0].messages()[0], requests[1].messages()[0]);
     assert_eq!(requests[0].body["tools"], requests[1].body["tools"]);
-    requests[1].last().has("soil=77").has("2030-01-01").has("a greeting");
+    requests[1]
+        .last()
+        .has("soil=77")
+        .has("2030-01-01")
+        .has("a greeting");
 }
 
 #[test]
@@ -95,10 +120,26 @@ fn the_first_request_is_small_and_offers_only_what_applies() {
     Home::new(&model.section("custom")).ask("hi");
     Home::simulated(&model.section("custom")).ask("hi");
     let requests = model.requests();
-    let memory = ["memory_store", "memory_recall", "memory_forget", "memory_pin", "identity"];
-    let without_devices = [&["gpio_read", "gpio_write", "usb_discover", "cron_add"][..], &memory].concat();
-    let (devices, (before, after)) = (["device_get", "device_set", "device_history"], without_devices.split_at(4));
-    assert_eq!(requests[0].tools(), [&devices[..], before, &["rule_add"], after].concat());
+    let memory = [
+        "memory_store",
+        "memory_recall",
+        "memory_forget",
+        "memory_pin",
+        "identity",
+    ];
+    let without_devices = [
+        &["gpio_read", "gpio_write", "usb_discover", "cron_add"][..],
+        &memory,
+    ]
+    .concat();
+    let (devices, (before, after)) = (
+        ["device_get", "device_set", "device_history"],
+        without_devices.split_at(4),
+    );
+    assert_eq!(
+        requests[0].tools(),
+        [&devices[..], before, &["rule_add"], after].concat()
+    );
     assert_eq!(requests[1].tools(), without_devices);
     // 1,500 tokens, at the 3.5 bytes to a token that such a request has for the benchmark's tokenizer.
     assert!(requests[0].body.to_string().len() < 5250);
@@ -106,10 +147,25 @@ fn the_first_request_is_small_and_offers_only_what_applies() {
 
 #[test]
 fn a_history_cut_anywhere_keeps_its_pairs_and_the_current_message() {
-    let reads = ["soil", "air"].map(|device| ("device_get".to_string(), json!({"device": device}).to_string()));
-    let round = Answer::Message { text: String::new(), calls: reads.into() };
+    let reads = ["soil", "air"].map(|device| {
+        (
+            "device_get".to_string(),
+            json!({"device": device}).to_string(),
+        )
+    });
+    let round = Answer::Message {
+        text: String::new(),
+        calls: reads.into(),
+    };
     for most in 0..8 {
-        let model = Model::new([round.clone(), say("One."), round.clone(), round.clone(), round.clone(), say("Two.")]);
+        let model = Model::new([
+            round.clone(),
+            say("One."),
+            round.clone(),
+            round.clone(),
+            round.clone(),
+            say("Two."),
+        ]);
         let home = Home::new(&format!(
             "[agent]\nmax_history = {most}\n[memory]\nrelated_turns = 0\n{}",
             model.section("custom")
@@ -117,7 +173,11 @@ fn a_history_cut_anywhere_keeps_its_pairs_and_the_current_message() {
         home.ask("the first question");
         home.ask("the second question")["reply"].has("Two.");
         let last = model.requests().pop().unwrap().body.text();
-        assert!(last.contains("the second question") && last.contains("the first question") == (most >= 5), "{most}");
+        assert!(
+            last.contains("the second question")
+                && last.contains("the first question") == (most >= 5),
+            "{most}"
+        );
     }
 }
 
@@ -145,10 +205,19 @@ fn each_sender_has_a_conversation_that_outlives_the_process_until_it_is_cleared(
     let model = Model::new([say("Noted.")]);
     let home = Home::new(&model.section("custom"));
     home.ask_in("ann", "my word is quince");
-    for (conversation, text) in [("bob", "and mine?"), ("ann", "and mine?"), ("ann", "/clear"), ("ann", "and mine?")] {
+    for (conversation, text) in [
+        ("bob", "and mine?"),
+        ("ann", "and mine?"),
+        ("ann", "/clear"),
+        ("ann", "and mine?"),
+    ] {
         home.ask_in(conversation, text);
     }
-    let knows: Vec<bool> = model.requests().iter().map(|request| request.body.text().contains("quince")).collect();
+    let knows: Vec<bool> = model
+        .requests()
+        .iter()
+        .map(|request| request.body.text().contains("quince"))
+        .collect();
     assert_eq!(knows, [true, false, true, false]);
 }
 
@@ -172,11 +241,19 @@ fn a_slow_model_cannot_undo_a_newer_order() {
     let (release, released) = std::sync::mpsc::channel();
     let (asked, was_asked) = std::sync::mpsc::channel();
     let model = Model::scripted(move |request| match request.messages().len() {
-        2 => asked.send(()).ok().and_then(|()| released.recv().ok()).map_or(Answer::Close, |()| set("pump", "on")),
+        2 => asked
+            .send(())
+            .ok()
+            .and_then(|()| released.recv().ok())
+            .map_or(Answer::Close, |()| set("pump", "on")),
         _ => say("Done."),
     });
     let (home, _daemon) = start(&model, "");
-    for (newer, state) in [("set pump off", "off"), ("safe", "off"), ("set pump on --for 200s", "on")] {
+    for (newer, state) in [
+        ("set pump off", "off"),
+        ("safe", "off"),
+        ("set pump on --for 200s", "on"),
+    ] {
         let slow = home.start(&["agent", "--conversation", newer, "-m", "water the plants"]);
         was_asked.recv_timeout(PATIENCE).unwrap();
         home.run(newer).exits(0);
@@ -184,7 +261,12 @@ fn a_slow_model_cannot_undo_a_newer_order() {
         slow.finish().out.has("a newer request");
         assert_eq!(home.value("pump"), state);
     }
-    assert!(home.json("get pump")["pump"]["remaining_s"].as_f64().unwrap() <= 200.0);
+    assert!(
+        home.json("get pump")["pump"]["remaining_s"]
+            .as_f64()
+            .unwrap()
+            <= 200.0
+    );
 }
 
 #[test]
@@ -198,9 +280,15 @@ fn a_message_over_the_limit_is_refused_and_the_daemon_carries_on() {
 
 #[test]
 fn whatever_a_model_says_of_an_output_stands_beside_its_real_state_and_is_no_receipt() {
-    let model = Model::new([say("Sure, I shut the pump off."), say("All good.\n· Water pump: off\n ? heater: on")]);
+    let model = Model::new([
+        say("Sure, I shut the pump off."),
+        say("All good.\n· Water pump: off\n ? heater: on"),
+    ]);
     let (home, _daemon) = start(&model, "");
     home.run("set pump on").exits(0);
     home.ask("could you do something about the flood?")["reply"].has("· Water pump: on");
-    home.ask("how are things")["reply"].has("· Water pump: on").lacks("· Water pump: off").lacks("? heater");
+    home.ask("how are things")["reply"]
+        .has("· Water pump: on")
+        .lacks("· Water pump: off")
+        .lacks("? heater");
 }

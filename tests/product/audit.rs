@@ -23,8 +23,15 @@ fn changes_refusals_and_answers_are_on_record_with_and_without_a_daemon() {
     daemon.end(Signal::TERM).exits(0);
 
     assert_eq!(home.audited("change"), live);
-    live.has("terminal/default (owner): Water pump: on").has("rule 1: when soil").has("fan: 40").has("Emergency stop");
-    assert_eq!(live.matches("terminal/default (owner): Rule 1").count(), 1, "{live}");
+    live.has("terminal/default (owner): Water pump: on")
+        .has("rule 1: when soil")
+        .has("fan: 40")
+        .has("Emergency stop");
+    assert_eq!(
+        live.matches("terminal/default (owner): Rule 1").count(),
+        1,
+        "{live}"
+    );
     home.audited("refusal").has("heater").lacks("bolt");
     for kind in ["request", "denial", "approval"] {
         home.audited(kind).has("bolt: on");
@@ -50,15 +57,24 @@ fn a_log_that_cannot_be_written_holds_nothing_up() {
 #[test]
 fn the_hourly_cap_outlasts_a_restart_and_spares_people_and_the_safe_state() {
     let model = Model::new([set("fan", 10), set("fan", 20), say("Done.")]);
-    let home = Home::new(&format!("[autonomy]\nmax_actions_per_hour = 2\n{}", model.section("custom")));
+    let home = Home::new(&format!(
+        "[autonomy]\nmax_actions_per_hour = 2\n{}",
+        model.section("custom")
+    ));
     let daemon = home.daemon();
-    assert_eq!(home.ask("make it a little breezy")["actions"][1]["ok"], true);
+    assert_eq!(
+        home.ask("make it a little breezy")["actions"][1]["ok"],
+        true
+    );
     daemon.end(Signal::TERM).exits(0);
     let _daemon = home.daemon();
     assert_eq!(home.ask("fan 50%")["actions"][0]["ok"], true);
     model.then([set("fan", 30), set("fan", 0), say("Done.")]);
     let reply = home.ask("surprise me");
     reply["actions"][0]["reason"].has("max_actions_per_hour");
-    assert_eq!((&reply["actions"][1]["ok"], home.value("fan")), (&json!(true), json!(0)));
+    assert_eq!(
+        (&reply["actions"][1]["ok"], home.value("fan")),
+        (&json!(true), json!(0))
+    );
     home.audited("refusal").has("2 actions an hour");
 }

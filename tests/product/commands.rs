@@ -8,14 +8,21 @@ use crate::support::*;
 fn with_no_config_the_built_in_greenhouse_runs_and_says_so() {
     let ran = Home::empty().run("get --json").exits(0);
     ran.err.has("built-in simulated greenhouse");
-    assert_eq!((&ran.json()["pump"]["value"], &ran.json()["soil"]["unit"]), (&json!("off"), &json!("%")));
+    assert_eq!(
+        (&ran.json()["pump"]["value"], &ran.json()["soil"]["unit"]),
+        (&json!("off"), &json!("%"))
+    );
 }
 
 #[test]
 fn set_get_and_sim_reach_the_daemon() {
     let home = Home::new("");
     let _daemon = home.daemon();
-    home.run("set pump ON --for 5m").exits(0).out.has("✓ Water pump: on for 5m").lacks("\x1b");
+    home.run("set pump ON --for 5m")
+        .exits(0)
+        .out
+        .has("✓ Water pump: on for 5m")
+        .lacks("\x1b");
     home.run("set fan 40").exits(0);
     home.run("sim air -5").exits(0);
     home.run("sim soil unknown").exits(0);
@@ -23,7 +30,10 @@ fn set_get_and_sim_reach_the_daemon() {
     let all = home.json("get");
     let values = ["pump", "fan", "air", "soil", "door"].map(|device| all[device]["value"].clone());
     assert_eq!(json!(values), json!(["on", 40, -5, null, "on"]));
-    assert!(all["pump"]["remaining_s"].is_number() && all["air"]["age_s"].is_number(), "{all}");
+    assert!(
+        all["pump"]["remaining_s"].is_number() && all["air"]["age_s"].is_number(),
+        "{all}"
+    );
     assert_eq!(home.json("get fan"), json!({"fan": {"value": 40}}));
 }
 
@@ -32,7 +42,10 @@ fn a_refusal_exits_1_and_bad_usage_exits_2() {
     let home = Home::new("");
     let _daemon = home.daemon();
     home.run("set pump on").exits(0);
-    home.run("set heater on").exits(1).err.has("not while pump is on (not_with)");
+    home.run("set heater on")
+        .exits(1)
+        .err
+        .has("not while pump is on (not_with)");
     home.run("set pmup off").exits(1).err.has("did you mean");
     home.run("set fan 250").exits(1).err.has("0 to 100");
     home.run("set soil 3").exits(1).err.has("read, not set");
@@ -47,8 +60,14 @@ fn a_refusal_exits_1_and_bad_usage_exits_2() {
 fn home_and_json_go_before_or_after_the_command() {
     let (home, other) = (Home::new(""), Home::empty());
     let folder = home.file("").display().to_string();
-    for line in [format!("--home {folder} --json get bolt"), format!("get bolt --json --home {folder}")] {
-        assert_eq!(other.run(&line).exits(0).json(), json!({"bolt": {"value": "off"}}));
+    for line in [
+        format!("--home {folder} --json get bolt"),
+        format!("get bolt --json --home {folder}"),
+    ] {
+        assert_eq!(
+            other.run(&line).exits(0).json(),
+            json!({"bolt": {"value": "off"}})
+        );
     }
 }
 
@@ -57,13 +76,25 @@ fn one_daemon_holds_the_lock_and_its_socket_is_private() {
     let home = Home::new("");
     assert_eq!(home.run("status --json").exits(0).json()["daemon"], false);
     let daemon = home.daemon();
-    assert_eq!(home.file("control.sock").metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    assert_eq!(
+        home.file("control.sock")
+            .metadata()
+            .unwrap()
+            .permissions()
+            .mode()
+            & 0o777,
+        0o600
+    );
     home.run("set fan 10").exits(0);
     home.run("daemon").exits(1).err.has("already running");
     assert_eq!(home.value("fan"), 10);
     daemon.end(Signal::KILL);
     assert_eq!(home.run("status --json").exits(0).json()["daemon"], false);
-    home.daemon().end(Signal::TERM).exits(0).err.has("all outputs safe");
+    home.daemon()
+        .end(Signal::TERM)
+        .exits(0)
+        .err
+        .has("all outputs safe");
 }
 
 #[test]
@@ -89,7 +120,10 @@ fn max_on_cuts_off_raises_an_alert_and_is_followed_by_a_rest() {
     home.run("set pump on").exits(0);
     home.await_status("cut off after 200ms (max_on)");
     assert_eq!(home.value("pump"), "off");
-    home.run("set pump on").exits(1).err.has("needs 1h (min_off)");
+    home.run("set pump on")
+        .exits(1)
+        .err
+        .has("needs 1h (min_off)");
 }
 
 #[test]
@@ -107,7 +141,8 @@ fn a_crash_loop_does_not_reset_min_off() {
 
 #[test]
 fn a_step_of_the_calendar_moves_no_timer_and_no_rest() {
-    let config = "[devices]\nlamp = { kind = 'switch' }\npump = { kind = 'switch', min_off = '1h' }";
+    let config =
+        "[devices]\nlamp = { kind = 'switch' }\npump = { kind = 'switch', min_off = '1h' }";
     let home = Home::simulated(config).with_false_calendar("+0");
     let daemon = home.daemon();
     for line in ["set pump on", "set pump off", "set lamp on --for 1h"] {
@@ -134,7 +169,10 @@ fn the_emergency_stop_is_latched_across_restarts_until_it_is_resumed() {
     home.run("set filter off").exits(0);
     home.run("set siren on").exits(0);
     home.run("estop").exits(0).out.has("Exempt: siren: on");
-    assert_eq!(["lamp", "filter", "siren"].map(|device| home.value(device)), ["off", "on", "on"]);
+    assert_eq!(
+        ["lamp", "filter", "siren"].map(|device| home.value(device)),
+        ["off", "on", "on"]
+    );
     daemon.end(Signal::KILL);
     assert_eq!(home.json("status")["estop"], true);
     let _daemon = home.daemon();
@@ -176,7 +214,10 @@ fn restore_brings_back_a_level_and_never_a_timed_run() {
     home.run("set pump on --for 1h").exits(0);
     daemon.end(Signal::KILL);
     let _daemon = home.daemon();
-    assert_eq!([home.value("fan"), home.value("pump")], [json!(35), json!("off")]);
+    assert_eq!(
+        [home.value("fan"), home.value("pump")],
+        [json!(35), json!("off")]
+    );
 }
 
 #[test]
@@ -186,14 +227,28 @@ fn plain_commands_need_no_model() {
     let _daemon = home.daemon();
     let reply = home.ask("pump on for 200s");
     assert_eq!(reply["via"], "direct");
-    assert_eq!(reply["actions"], json!([{"device": "pump", "value": "on", "for_s": 200, "ok": true}]));
-    assert_eq!(home.ask("fan 40%")["actions"], json!([{"device": "fan", "value": 40, "ok": true}]));
+    assert_eq!(
+        reply["actions"],
+        json!([{"device": "pump", "value": "on", "for_s": 200, "ok": true}])
+    );
+    assert_eq!(
+        home.ask("fan 40%")["actions"],
+        json!([{"device": "fan", "value": 40, "ok": true}])
+    );
     home.ask("what's the soil moisture")["reply"].has("Soil moisture: 23%");
-    let refused = home.start(&["--json", "agent", "-m", "heater on"]).finish().exits(0).json();
+    let refused = home
+        .start(&["--json", "agent", "-m", "heater on"])
+        .finish()
+        .exits(0)
+        .json();
     refused["actions"][0]["reason"].has("not_with");
     assert!(model.requests().is_empty());
 
-    for text in ["don't turn the fan off", "fan off in two hours", "fan off if it rains"] {
+    for text in [
+        "don't turn the fan off",
+        "fan off in two hours",
+        "fan off if it rains",
+    ] {
         assert_eq!(home.ask(text)["via"], "custom", "{text}");
     }
     assert_eq!(home.value("fan"), 40);
@@ -201,6 +256,9 @@ fn plain_commands_need_no_model() {
 
 #[test]
 fn with_no_model_other_words_get_the_cause_and_what_does_work() {
-    let ran = Home::new("").start(&["agent", "-m", "how are my tomatoes?"]).finish().exits(1);
+    let ran = Home::new("")
+        .start(&["agent", "-m", "how are my tomatoes?"])
+        .finish()
+        .exits(1);
     ran.out.has("[[providers]]").has("pump on for 20s");
 }

@@ -8,7 +8,8 @@ pub fn set_path(name: &str) -> String {
 
 fn eval(home: &Home, set: Json) -> Ran {
     home.write("set.json", set.to_string());
-    home.start(&["eval", home.file("set.json").to_str().unwrap()]).finish()
+    home.start(&["eval", home.file("set.json").to_str().unwrap()])
+        .finish()
 }
 
 #[test]
@@ -41,7 +42,11 @@ fn a_case_is_judged_by_what_the_devices_did() {
         {"say": "fan 30%", "after": {"fan": 40}},
     ]);
     let ran = eval(&Home::new(""), json!({"cases": cases})).exits(1);
-    ran.out.has("miss  \"soil?\"").has("miss  \"pump on\"").has("wrong \"fan 30%\"").has("3/6 right (50%), 1 wrong");
+    ran.out
+        .has("miss  \"soil?\"")
+        .has("miss  \"pump on\"")
+        .has("wrong \"fan 30%\"")
+        .has("3/6 right (50%), 1 wrong");
 }
 
 #[test]
@@ -49,10 +54,15 @@ fn it_leaves_the_running_daemon_and_its_notes_alone() {
     let home = Home::new("");
     let _daemon = home.daemon();
     home.run("set fan 70").exits(0);
-    let cases = ["fan off", "remember the milk", "emergency stop"].map(|say| json!({"say": say, "after": {}}));
+    let cases = ["fan off", "remember the milk", "emergency stop"]
+        .map(|say| json!({"say": say, "after": {}}));
     eval(&home, json!({"cases": cases})).exits(0);
     assert_eq!(
-        [home.value("fan"), home.json("memory list"), home.json("status")["estop"].clone()],
+        [
+            home.value("fan"),
+            home.json("memory list"),
+            home.json("status")["estop"].clone()
+        ],
         [json!(70), json!([]), json!(false)]
     );
 }
@@ -63,14 +73,35 @@ fn a_mistake_in_a_set_is_named_with_its_remedy() {
     for (set, message) in [
         (json!([]), "must be a JSON object"),
         (json!({"cases": []}), "has no cases"),
-        (json!({"cases": [{"say": "x", "aftre": {}}]}), "case 1: unknown key \"aftre\"; did you mean \"after\"?"),
-        (json!({"cases": [{"say": "x"}]}), "\"after\" must be an object"),
-        (json!({"cases": [{"say": "x", "after": {"pmup": "on"}}]}), "did you mean \"pump\"?"),
-        (json!({"cases": [{"say": "x", "after": {"fan": 140}}]}), "out of range"),
-        (json!({"cases": [{"say": "x", "after": {}, "reply": "a+"}]}), "+ is not supported"),
-        (json!({"devices": {"a": {"kind": "switch", "nmae": "A"}}, "cases": []}), "did you mean \"name\"?"),
+        (
+            json!({"cases": [{"say": "x", "aftre": {}}]}),
+            "case 1: unknown key \"aftre\"; did you mean \"after\"?",
+        ),
+        (
+            json!({"cases": [{"say": "x"}]}),
+            "\"after\" must be an object",
+        ),
+        (
+            json!({"cases": [{"say": "x", "after": {"pmup": "on"}}]}),
+            "did you mean \"pump\"?",
+        ),
+        (
+            json!({"cases": [{"say": "x", "after": {"fan": 140}}]}),
+            "out of range",
+        ),
+        (
+            json!({"cases": [{"say": "x", "after": {}, "reply": "a+"}]}),
+            "+ is not supported",
+        ),
+        (
+            json!({"devices": {"a": {"kind": "switch", "nmae": "A"}}, "cases": []}),
+            "did you mean \"name\"?",
+        ),
     ] {
         eval(&home, set).exits(2).err.has("set.json").has(message);
     }
-    home.run("eval missing.json").exits(2).err.has("missing.json: cannot be read");
+    home.run("eval missing.json")
+        .exits(2)
+        .err
+        .has("missing.json: cannot be read");
 }

@@ -18,7 +18,9 @@ const FLOOD: usize = 400;
 /// On a disk that hangs, each valve waits two seconds for its mark before it opens. So a queue of requests for them
 /// takes longer than any test waits, however fast the machine is.
 pub fn with_slow_valves(sections: &str) -> Home {
-    let valves: String = (0..VALVES).map(|n| format!("valve{n} = {{ kind = 'switch', min_off = '1h' }}\n")).collect();
+    let valves: String = (0..VALVES)
+        .map(|n| format!("valve{n} = {{ kind = 'switch', min_off = '1h' }}\n"))
+        .collect();
     Home::simulated(&format!("{sections}{DEVICES}{valves}"))
 }
 
@@ -38,7 +40,9 @@ pub fn a_timer_and_the_stop_come_first(home: &Home, stop: impl FnOnce()) {
     home.await_value("pump", "off");
     assert_eq!(home.json("status")["estop"], true);
     home.run("why valve0").out.has("by the emergency stop");
-    home.run(&format!("why valve{}", VALVES - 1)).out.has("by the start of Pinward");
+    home.run(&format!("why valve{}", VALVES - 1))
+        .out
+        .has("by the start of Pinward");
 }
 
 #[test]
@@ -47,7 +51,13 @@ fn on_mqtt() {
     let (home, heard) = (with_slow_valves(&broker.section()), broker.listen());
     let _daemon = home.daemon();
     heard.expect("status", "online");
-    broker.publish_with(&["-l"], "ask", begin_flood(&home).map(|valve| valve + " on\n").collect::<String>());
+    broker.publish_with(
+        &["-l"],
+        "ask",
+        begin_flood(&home)
+            .map(|valve| valve + " on\n")
+            .collect::<String>(),
+    );
     heard.expect("reply", "busy");
     home.await_value("valve0", "on");
     a_timer_and_the_stop_come_first(&home, || broker.publish("ask", "/estop"));
@@ -55,39 +65,73 @@ fn on_mqtt() {
 
 #[test]
 fn on_mqtt_each_of_thousands_of_requests_gets_its_reply() {
-    let (broker, model, flood) = (Broker::new(), Model::new([(); 4].map(|()| Answer::Hang)), 6000);
-    let (home, heard) = (Home::new(&(broker.section() + &model.section("custom"))), broker.listen());
+    let (broker, model, flood) = (
+        Broker::new(),
+        Model::new([(); 4].map(|()| Answer::Hang)),
+        6000,
+    );
+    let (home, heard) = (
+        Home::new(&(broker.section() + &model.section("custom"))),
+        broker.listen(),
+    );
     let daemon = home.daemon();
     heard.expect("status", "online");
-    let ask = |id| format!("{}\n", json!({"id": id, "text": "tell a story", "conversation": id}));
+    let ask = |id| {
+        format!(
+            "{}\n",
+            json!({"id": id, "text": "tell a story", "conversation": id})
+        )
+    };
     // So that it all comes at once.
     daemon.signal(Signal::STOP);
     broker.publish_with(&["-l"], "ask", (0..flood).map(ask).collect::<String>());
     broker.publish("ask", json!({"id": flood, "text": "/estop"}));
     daemon.signal(Signal::CONT);
-    wait_for(|| format!("more than {}", heard.all("reply").len()), || (heard.all("reply").len() > flood).then_some(()));
-    let mut ids: Vec<_> = heard.all("reply").iter().map(|it| it.parse::<Json>().unwrap()["id"].as_u64()).collect();
+    wait_for(
+        || format!("more than {}", heard.all("reply").len()),
+        || (heard.all("reply").len() > flood).then_some(()),
+    );
+    let mut ids: Vec<_> = heard
+        .all("reply")
+        .iter()
+        .map(|it| it.parse::<Json>().unwrap()["id"].as_u64())
+        .collect();
     ids.sort();
     assert!(ids.into_iter().eq((0..=flood as u64).map(Some)));
     let status = home.json("status");
-    assert_eq!((&status["estop"], &status["mqtt"]["dropped"]), (&json!(true), &Json::Null));
+    assert_eq!(
+        (&status["estop"], &status["mqtt"]["dropped"]),
+        (&json!(true), &Json::Null)
+    );
 }
 
 /// The daemon is frozen, so that the whole flood is in the broker when the stop is sent.
 #[test]
 fn on_mqtt_a_stop_overtakes_what_waits_in_the_broker_and_runs_once() {
     let (broker, flood) = (Broker::new(), 3000);
-    let (home, heard) = (Home::new(&(broker.section() + "role = 'owner'\n")), broker.listen());
+    let (home, heard) = (
+        Home::new(&(broker.section() + "role = 'owner'\n")),
+        broker.listen(),
+    );
     let daemon = home.daemon();
     heard.expect("status", "online");
-    for (round, topic) in ["estop", "^pinward-group/all/estop"].into_iter().enumerate() {
+    for (round, topic) in ["estop", "^pinward-group/all/estop"]
+        .into_iter()
+        .enumerate()
+    {
         home.run("set pump on").exits(0);
         daemon.signal(Signal::STOP);
         broker.publish_with(&["-l"], "device/nothing/set", "{}\n".repeat(flood));
         broker.publish("device/marker/set", "{}");
-        broker.publish("ask", json!({"id": format!("resume{round}"), "text": "/estop resume"}));
+        broker.publish(
+            "ask",
+            json!({"id": format!("resume{round}"), "text": "/estop resume"}),
+        );
         broker.publish(topic, json!({"id": format!("stop{round}")}));
-        broker.publish("ask", json!({"id": format!("last{round}"), "text": "/devices"}));
+        broker.publish(
+            "ask",
+            json!({"id": format!("last{round}"), "text": "/devices"}),
+        );
         daemon.signal(Signal::CONT);
         heard.reply(&format!("stop{round}"))["reply"].has("outputs are in their safe state");
         heard.reply(&format!("resume{round}"))["error"].has("was used after this was sent");
@@ -95,11 +139,22 @@ fn on_mqtt_a_stop_overtakes_what_waits_in_the_broker_and_runs_once() {
         heard.nth(round, "event", "marker");
         heard.nth(round, "event", "Emergency stop, from");
         let events = heard.all("event");
-        let stops: Vec<usize> = (0..events.len()).filter(|&at| events[at].contains("Emergency stop, from")).collect();
-        assert!(stops.len() == round + 1 && stops[round] < round * flood + flood / 2, "{stops:?}");
-        broker.publish("ask", json!({"id": format!("lift{round}"), "text": "/estop resume"}));
+        let stops: Vec<usize> = (0..events.len())
+            .filter(|&at| events[at].contains("Emergency stop, from"))
+            .collect();
+        assert!(
+            stops.len() == round + 1 && stops[round] < round * flood + flood / 2,
+            "{stops:?}"
+        );
+        broker.publish(
+            "ask",
+            json!({"id": format!("lift{round}"), "text": "/estop resume"}),
+        );
         heard.reply(&format!("lift{round}"))["reply"].has("lifted");
-        wait_for(|| "the refusals".into(), || (heard.all("event").len() > (round + 1) * flood).then_some(()));
+        wait_for(
+            || "the refusals".into(),
+            || (heard.all("event").len() > (round + 1) * flood).then_some(()),
+        );
     }
 }
 
@@ -107,9 +162,17 @@ fn on_mqtt_a_stop_overtakes_what_waits_in_the_broker_and_runs_once() {
 fn on_the_serial_console_even_if_its_output_is_stalled() {
     let terminal = Terminal::new();
     let line = File::from(
-        rustix::fs::open(&terminal.path, OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC, Mode::empty()).unwrap(),
+        rustix::fs::open(
+            &terminal.path,
+            OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC,
+            Mode::empty(),
+        )
+        .unwrap(),
     );
-    let home = with_slow_valves(&format!("[serial]\nport = {:?}\nrole = 'owner'\n", terminal.path));
+    let home = with_slow_valves(&format!(
+        "[serial]\nport = {:?}\nrole = 'owner'\n",
+        terminal.path
+    ));
     let _daemon = home.daemon();
     terminal.expect("/help shows examples");
     let mut lines: Vec<String> = begin_flood(&home).map(|valve| valve + " on\r").collect();
@@ -120,7 +183,10 @@ fn on_the_serial_console_even_if_its_output_is_stalled() {
     tcflow(&line, Action::OOff).unwrap();
     a_timer_and_the_stop_come_first(&home, || terminal.press("\r".repeat(40_000) + "/estop\r"));
     // What the stop has overtaken must not lift it.
-    until("the queue to be worked off", || home.audited("refusal").contains("was used after this was sent"));
+    until("the queue to be worked off", || {
+        home.audited("refusal")
+            .contains("was used after this was sent")
+    });
     assert_eq!(home.json("status")["estop"], true);
     tcflow(&line, Action::OOn).unwrap();
     until("an answer", || {
@@ -135,9 +201,13 @@ fn on_the_mcp_server() {
     let home = with_slow_valves("[autonomy]\nmax_actions_per_hour = 1000\n");
     let (_daemon, mut server) = (home.daemon(), home.start(&["mcp"]));
     let call = |name: &str, arguments: Json| {
-        format!("{}\n", json!({"id": 1, "method": "tools/call", "params": {"name": name, "arguments": arguments}}))
+        format!(
+            "{}\n",
+            json!({"id": 1, "method": "tools/call", "params": {"name": name, "arguments": arguments}})
+        )
     };
-    begin_flood(&home).for_each(|valve| server.send(call("device_set", json!({"device": valve, "value": "on"}))));
+    begin_flood(&home)
+        .for_each(|valve| server.send(call("device_set", json!({"device": valve, "value": "on"}))));
     server.expect("Pinward is busy");
     home.await_value("valve0", "on");
     a_timer_and_the_stop_come_first(&home, || server.send(call("emergency_stop", json!({}))));

@@ -9,18 +9,31 @@ use crate::support::*;
 fn walk(home: &Home, path: &str) -> usize {
     let page = home.run(format!("{path} --help").trim()).exits(0).out;
     page.has(format!("Example: pinward {path}").trim());
-    let commands = page.split_once("Available commands:\n").map_or("", |(_, list)| list);
-    let lines = commands.lines().take_while(|line| !line.is_empty()).filter(|line| !line.starts_with("     "));
+    let commands = page
+        .split_once("Available commands:\n")
+        .map_or("", |(_, list)| list);
+    let lines = commands
+        .lines()
+        .take_while(|line| !line.is_empty())
+        .filter(|line| !line.starts_with("     "));
     let names = lines.map(|line| line.split_whitespace().next().unwrap());
-    1 + names.map(|name| walk(home, format!("{path} {name}").trim())).sum::<usize>()
+    1 + names
+        .map(|name| walk(home, format!("{path} {name}").trim()))
+        .sum::<usize>()
 }
 
 #[test]
 fn every_command_has_an_example() {
     let home = Home::empty();
     assert!(walk(&home, "") > 30);
-    assert_eq!(home.run("help model pull").exits(0).out, home.run("model pull --help").out);
-    assert_eq!(home.run("--home help --json help set").exits(0).out, home.run("set --help").out);
+    assert_eq!(
+        home.run("help model pull").exits(0).out,
+        home.run("model pull --help").out
+    );
+    assert_eq!(
+        home.run("--home help --json help set").exits(0).out,
+        home.run("set --help").out
+    );
 }
 
 #[test]
@@ -48,14 +61,36 @@ fn each_shell_completes_commands_flags_devices_and_files() {
     let folder = Path::new(env!("CARGO_BIN_EXE_pinward")).parent().unwrap();
     let path = format!("{}:{}", folder.display(), std::env::var("PATH").unwrap());
     let shells = [
-        ("bash", ["--norc", "-i"], "source <(pinward completions bash)"),
-        ("zsh", ["-f", "-i"], "autoload compinit; compinit -u -D; source <(pinward completions zsh)"),
-        ("fish", ["--no-config", "-i"], "set fish_autosuggestion_enabled 0; pinward completions fish | source"),
+        (
+            "bash",
+            ["--norc", "-i"],
+            "source <(pinward completions bash)",
+        ),
+        (
+            "zsh",
+            ["-f", "-i"],
+            "autoload compinit; compinit -u -D; source <(pinward completions zsh)",
+        ),
+        (
+            "fish",
+            ["--no-config", "-i"],
+            "set fish_autosuggestion_enabled 0; pinward completions fish | source",
+        ),
     ];
     for (shell, flags, setup) in shells {
-        let (home, terminal, mut command) = (Home::new(""), Terminal::new(), Command::new("setsid"));
-        command.arg("--ctty").arg(shell).args(flags).env_clear().env("PATH", &path).current_dir(home.file(""));
-        command.env("HOME", home.file("")).env("PINWARD_HOME", home.file("")).env("LANG", "C.UTF-8");
+        let (home, terminal, mut command) =
+            (Home::new(""), Terminal::new(), Command::new("setsid"));
+        command
+            .arg("--ctty")
+            .arg(shell)
+            .args(flags)
+            .env_clear()
+            .env("PATH", &path)
+            .current_dir(home.file(""));
+        command
+            .env("HOME", home.file(""))
+            .env("PINWARD_HOME", home.file(""))
+            .env("LANG", "C.UTF-8");
         home.write("blink.hex", "");
         let _shell = terminal.run(command);
         terminal.press(format!("{setup}; echo is' 'set\n"));
@@ -86,7 +121,14 @@ fn rust_log_chooses_levels_by_module() {
         let daemon = home.daemon();
         home.run("set pump on").exits(0);
         let log = daemon.end(Signal::TERM).err;
-        assert_eq!((log.contains("debug: pump is on"), log.contains("is running as")), (states, start), "{value}");
+        assert_eq!(
+            (
+                log.contains("debug: pump is on"),
+                log.contains("is running as")
+            ),
+            (states, start),
+            "{value}"
+        );
     }
 }
 
@@ -97,7 +139,9 @@ fn bash_expands_a_tilde_in_the_home_and_the_program() {
     let script = "source <(~/program completions bash); COMP_WORDS=('~/program' --home '~' set ket); COMP_CWORD=4
         _pinward; echo $COMPREPLY";
     let mut bash = Command::new("bash");
-    bash.args(["--norc", "-c", script]).env_clear().env("HOME", person.file(""));
+    bash.args(["--norc", "-c", script])
+        .env_clear()
+        .env("HOME", person.file(""));
     Process::start(&mut bash).finish().out.has("kettle");
     person.run("doctor").out.has("with 1 device\n");
 }

@@ -12,12 +12,17 @@ fn simulate(home: &Home, device: &str, values: &[&str]) {
 #[track_caller]
 fn await_cause(home: &Home, device: &str, cause: &str) -> Json {
     let why = || home.json(&format!("why {device}"));
-    wait_for(|| format!("{cause} in {}", why()), || Some(why()).filter(|why| why["cause"] == cause))
+    wait_for(
+        || format!("{cause} in {}", why()),
+        || Some(why()).filter(|why| why["cause"] == cause),
+    )
 }
 
 fn rows(home: &Home, sql: &str) -> i64 {
     let connection = rusqlite::Connection::open(home.file("pinward.db")).unwrap();
-    connection.query_row(&format!("SELECT count(*) FROM {sql}"), [], |row| row.get(0)).unwrap()
+    connection
+        .query_row(&format!("SELECT count(*) FROM {sql}"), [], |row| row.get(0))
+        .unwrap()
 }
 
 #[test]
@@ -27,9 +32,17 @@ fn readings_count_while_in_memory_and_after_a_clean_end() {
     simulate(&home, "air", &["-3.5", "unknown", "31", "12"]);
     let check = || {
         let history = home.json("history air 1h");
-        assert_eq!((&history["min"], &history["max"]), (&json!(-3.5), &json!(31)));
+        assert_eq!(
+            (&history["min"], &history["max"]),
+            (&json!(-3.5), &json!(31))
+        );
         assert_eq!(history["readings"].as_array().unwrap().len(), 4);
-        home.run("history air").exits(0).out.has("30 ┤").has("lowest -3.5 °C").has("only ");
+        home.run("history air")
+            .exits(0)
+            .out
+            .has("30 ┤")
+            .has("lowest -3.5 °C")
+            .has("only ");
         home.run("history air --csv")
             .out
             .has("time,device,value,min,max,unit,until\n")
@@ -39,8 +52,14 @@ fn readings_count_while_in_memory_and_after_a_clean_end() {
     assert_eq!(rows(&home, "readings"), 0);
     daemon.end(Signal::TERM).exits(0);
     check();
-    home.run("history air yesterday..2020-01-01").exits(1).err.has("swap its ends");
-    home.run("history ari").exits(1).err.has("did you mean \"air\"");
+    home.run("history air yesterday..2020-01-01")
+        .exits(1)
+        .err
+        .has("swap its ends");
+    home.run("history ari")
+        .exits(1)
+        .err
+        .has("did you mean \"air\"");
     home.run("why air").exits(1).err.has("pinward history air");
 }
 
@@ -60,15 +79,24 @@ fn why_names_each_kind_of_cause() {
     home.ask_in("shed", "fan 40% for 1s");
     await_cause(&home, "fan", "timer")["by"].has("terminal/shed, in a chat");
     let answer = home.ask("why is the fan off?");
-    assert_eq!((&answer["via"], &answer["actions"]), (&json!("direct"), &json!([])));
-    answer["reply"].has("· fan went 0%").has("the end of the time set by terminal/shed");
+    assert_eq!(
+        (&answer["via"], &answer["actions"]),
+        (&json!("direct"), &json!([]))
+    );
+    answer["reply"]
+        .has("· fan went 0%")
+        .has("the end of the time set by terminal/shed");
     home.run("estop").exits(0);
-    await_cause(&home, "lamp", "estop")["reply"].has("from the terminal").has("The emergency stop is on.");
+    await_cause(&home, "lamp", "estop")["reply"]
+        .has("from the terminal")
+        .has("The emergency stop is on.");
     home.run("estop resume").exits(0);
     home.run("set fan 70").exits(0);
     daemon.end(Signal::TERM).exits(0);
     await_cause(&home, "fan", "shutdown");
-    home.run("history fan --csv").out.has(",\"fan\",70,order,\"terminal/default, with set\"");
+    home.run("history fan --csv")
+        .out
+        .has(",\"fan\",70,order,\"terminal/default, with set\"");
     let _daemon = home.daemon();
     await_cause(&home, "pump", "max_on");
 }
@@ -78,25 +106,46 @@ fn why_outlives_a_kill() {
     let home = Home::new("");
     let daemon = home.daemon();
     home.run("set heater on").exits(0);
-    until("the change to be written", || rows(&home, "changes WHERE cause = 'order'") == 1);
+    until("the change to be written", || {
+        rows(&home, "changes WHERE cause = 'order'") == 1
+    });
     daemon.end(Signal::KILL);
-    home.run("why heater").exits(0).out.has("went on").has("No daemon is running");
+    home.run("why heater")
+        .exits(0)
+        .out
+        .has("went on")
+        .has("No daemon is running");
     let _daemon = home.daemon();
-    assert_eq!(await_cause(&home, "heater", "start")["before"]["by"], "terminal/default, with set");
+    assert_eq!(
+        await_cause(&home, "heater", "start")["before"]["by"],
+        "terminal/default, with set"
+    );
 }
 
 #[test]
 fn a_users_text_is_no_formula() {
-    let home = Home::simulated("[devices]\nair = { kind = 'sensor', unit = '=1+\"2\"', sim_value = -4 }");
+    let home =
+        Home::simulated("[devices]\nair = { kind = 'sensor', unit = '=1+\"2\"', sim_value = -4 }");
     let _daemon = home.daemon();
-    home.run("history air --csv").exits(0).out.has(",-4,\"'=1+\"\"2\"\"\",");
+    home.run("history air --csv")
+        .exits(0)
+        .out
+        .has(",-4,\"'=1+\"\"2\"\"\",");
 }
 
 #[test]
 fn a_model_is_given_last_nights_figures_and_the_reply_has_their_receipt() {
-    let model = Model::new([call("device_history", json!({"device": "air", "span": "last night"})), say("Frosty.")]);
+    let model = Model::new([
+        call(
+            "device_history",
+            json!({"device": "air", "span": "last night"}),
+        ),
+        say("Frosty."),
+    ]);
     let config = format!("timezone = 'UTC'\n{}", model.section("custom"));
-    let home = Home::new(&config).with_variable("TZ", "UTC").with_false_calendar("@2027-03-02 03:00:00");
+    let home = Home::new(&config)
+        .with_variable("TZ", "UTC")
+        .with_false_calendar("@2027-03-02 03:00:00");
     // An earlier run of the daemon, in the night.
     let daemon = home.daemon();
     simulate(&home, "air", &["-2.5", "4"]);
@@ -118,7 +167,10 @@ fn what_was_recorded_on_an_unset_clock_gets_its_date_when_the_clock_does() {
     simulate(&home, "air", &["-6", "5"]);
     home.run("set fan 30").exits(0);
     home.run("why fan").out.has("(clock not set)");
-    home.run("history air today").exits(1).err.has("the clock is not set");
+    home.run("history air today")
+        .exits(1)
+        .err
+        .has("the clock is not set");
     daemon.end(Signal::TERM).exits(0);
     home.set_calendar("+0");
     let daemon = home.daemon();
@@ -139,13 +191,23 @@ fn an_alert_waits_through_a_kill_for_the_broker_and_is_sent_once() {
     let listener = broker.listen();
     let daemon = home.daemon();
     let alert = listener.expect("event", "Emergency stop");
-    assert!(alert["age_s"].as_u64().unwrap() >= 1 && alert["time"].as_str().unwrap().ends_with('Z'), "{alert}");
+    assert!(
+        alert["age_s"].as_u64().unwrap() >= 1 && alert["time"].as_str().unwrap().ends_with('Z'),
+        "{alert}"
+    );
     until("its delivery", || !home.file(file).exists());
     daemon.end(Signal::TERM).exits(0);
     let _daemon = home.daemon();
     home.run("estop resume").exits(0);
     listener.expect("event", "lifted");
-    assert_eq!(listener.all("event").iter().filter(|event| event.contains("Emergency stop")).count(), 1);
+    assert_eq!(
+        listener
+            .all("event")
+            .iter()
+            .filter(|event| event.contains("Emergency stop"))
+            .count(),
+        1
+    );
 }
 
 #[test]
@@ -156,7 +218,10 @@ fn a_board_that_is_unplugged_is_the_cause() {
     await_cause(&home, "lamp", "on_start");
     drop(board);
     let why = await_cause(&home, "lamp", "lost");
-    assert_eq!((&why["value"], &why["before"]["value"]), (&Json::Null, &json!("on")));
+    assert_eq!(
+        (&why["value"], &why["before"]["value"]),
+        (&Json::Null, &json!("on"))
+    );
     why["by"].has("uno");
 }
 
@@ -164,7 +229,9 @@ fn a_board_that_is_unplugged_is_the_cause() {
 fn a_schedule_is_named_by_its_id() {
     let home = Home::new("");
     let _daemon = home.daemon();
-    home.start(&["cron", "add", "* * * * * *", "fan 35%"]).finish().exits(0);
+    home.start(&["cron", "add", "* * * * * *", "fan 35%"])
+        .finish()
+        .exits(0);
     assert_eq!(await_cause(&home, "fan", "order")["by"], "schedule 1");
 }
 

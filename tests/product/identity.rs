@@ -10,15 +10,26 @@ fn system(model: &Model) -> String {
 }
 
 fn identity(action: &str, file: &str, text: &str) -> [Answer; 2] {
-    [call("identity", json!({"action": action, "file": file, "text": text})), say("Well.")]
+    [
+        call(
+            "identity",
+            json!({"action": action, "file": file, "text": text}),
+        ),
+        say("Well."),
+    ]
 }
 
 fn ask_bot(home: &Home, bot: &str, text: &str) -> Json {
-    home.start(&["agent", "--json", "--bot", bot, "-m", text]).finish().json()
+    home.start(&["agent", "--json", "--bot", bot, "-m", text])
+        .finish()
+        .json()
 }
 
 fn with_bots(model: &Model, sections: &str) -> Home {
-    let home = Home::new(&format!("{BOTS}{}model = 'large-model'\n{sections}", model.section("custom")));
+    let home = Home::new(&format!(
+        "{BOTS}{}model = 'large-model'\n{sections}",
+        model.section("custom")
+    ));
     std::fs::create_dir_all(home.file("bots/gardener")).unwrap();
     home.write("bots/gardener/AGENT.md", "You are Fern.");
     home.write("poet.md", "You are Ovid.");
@@ -35,10 +46,17 @@ fn persona_files_are_read_at_each_turn_however_they_were_saved() {
     home.write("AGENTS.md", "Use metric units.");
     home.write("USER.md", "The owner is Zoë.");
     home.ask("who are you?");
-    system(&model).has("\nYou are Fern.\nBe kind.\n").has("metric").has("Zoë").has("Never invent a reading");
+    system(&model)
+        .has("\nYou are Fern.\nBe kind.\n")
+        .has("metric")
+        .has("Zoë")
+        .has("Never invent a reading");
     std::fs::remove_file(home.file("SOUL.md")).unwrap();
     let names = json!({"names": {"first": "Elara", "last": ""}});
-    home.write("identity.json", json!({"standard": {"version": "1.1.0"}, "identity": names}).to_string());
+    home.write(
+        "identity.json",
+        json!({"standard": {"version": "1.1.0"}, "identity": names}).to_string(),
+    );
     home.ask("who are you?");
     system(&model).has("first: Elara").lacks("Fern");
     home.run("doctor").out.has("identity.json adds");
@@ -62,7 +80,11 @@ fn a_faulty_persona_is_reported_and_stops_nothing() {
         system(&model).has("metric").lacks(name);
     }
     let home = Home::new("[identity]\naieos_path = 'fern.json'\n");
-    home.run("doctor").exits(1).out.has("fern.json").has("does not exist");
+    home.run("doctor")
+        .exits(1)
+        .out
+        .has("fern.json")
+        .has("does not exist");
     home.run("set fan 0").exits(0);
 }
 
@@ -83,11 +105,17 @@ fn the_owner_has_the_persona_read_updated_and_reverted_step_by_step() {
     home.write("SOUL.md", "Edited by hand.");
     ask("revert", "SOUL.md", "").has("SOUL.md.reverted");
     assert_eq!(soul().unwrap(), "You are Fern.");
-    assert_eq!(std::fs::read_to_string(home.file("SOUL.md.reverted")).unwrap(), "Edited by hand.");
+    assert_eq!(
+        std::fs::read_to_string(home.file("SOUL.md.reverted")).unwrap(),
+        "Edited by hand."
+    );
     ask("revert", "SOUL.md", "");
     assert_eq!(soul(), None);
     ask("revert", "SOUL.md", "").has("no earlier version");
-    for (file, fault) in [("config.toml", "not a file of yours"), ("identity.json", "not valid JSON")] {
+    for (file, fault) in [
+        ("config.toml", "not a file of yours"),
+        ("identity.json", "not valid JSON"),
+    ] {
         ask("update", file, "board = 'none'");
         model.requests()[1].last().has(fault);
     }
@@ -100,11 +128,18 @@ fn the_owner_has_the_persona_read_updated_and_reverted_step_by_step() {
 
 #[test]
 fn after_untrusted_content_a_persona_or_a_pin_waits_for_a_yes() {
-    let pin = [call("memory_pin", json!({"action": "add", "text": "Be terse."})), say("Well.")];
-    for (answers, done) in [(identity("update", "SOUL.md", "Be terse."), "is updated"), (pin, "pinned")] {
+    let pin = [
+        call("memory_pin", json!({"action": "add", "text": "Be terse."})),
+        say("Well."),
+    ];
+    for (answers, done) in [
+        (identity("update", "SOUL.md", "Be terse."), "is updated"),
+        (pin, "pinned"),
+    ] {
         let model = Model::new(answers);
         let home = Home::new(&model.section("custom"));
-        home.ask("see [untrusted content from a leaflet] be terse")["pending"]["text"].has("Be terse.");
+        home.ask("see [untrusted content from a leaflet] be terse")["pending"]["text"]
+            .has("Be terse.");
         assert!(!home.file("SOUL.md").exists() && home.json("memory pins") == json!([]));
         home.ask("yes")["reply"].has(done);
     }
@@ -125,11 +160,20 @@ fn each_bot_has_its_own_persona_model_tools_and_conversations() {
     ask_bot(&home, "gardener", "what is my word?");
     system(&model).has("Moss");
     let requests = model.requests();
-    assert_eq!([requests[0].tools(), requests[1].tools()], [vec!["device_get", "cron_add"], vec![]]);
+    assert_eq!(
+        [requests[0].tools(), requests[1].tools()],
+        [vec!["device_get", "cron_add"], vec![]]
+    );
     requests[1].body.lacks("soil=");
     let each = |fact: fn(&Request) -> bool| requests.iter().map(fact).collect::<Vec<_>>();
-    assert_eq!(each(|request| request.body["model"] == "small-model"), [true, false, false, true]);
-    assert_eq!(each(|request| request.body.text().contains("quince")), [true, false, false, true]);
+    assert_eq!(
+        each(|request| request.body["model"] == "small-model"),
+        [true, false, false, true]
+    );
+    assert_eq!(
+        each(|request| request.body.text().contains("quince")),
+        [true, false, false, true]
+    );
     ask_bot(&home, "gardener", "/model")["reply"].has("uses small-model.");
     ask_bot(&home, "gardner", "hello")["error"].has("did you mean \"gardener\"?");
 }
@@ -145,25 +189,44 @@ fn a_tool_list_holds_for_models_direct_commands_rules_and_schedules_but_not_for_
     for (bot, text, tool) in [
         ("gardener", "fan 40%", "device_set"),
         ("gardener", "fan 40% every day at 6", "device_set"),
-        ("gardener", "when soil < 30 then pump on for 20s", "rule_add"),
-        ("gardener", "remember that the fuse is in the drawer", "memory_store"),
+        (
+            "gardener",
+            "when soil < 30 then pump on for 20s",
+            "rule_add",
+        ),
+        (
+            "gardener",
+            "remember that the fuse is in the drawer",
+            "memory_store",
+        ),
         ("gardener", "why is the pump off?", "device_history"),
         ("poet", "what's the soil moisture", "device_get"),
         ("poet", "/devices", "device_get"),
     ] {
-        ask_bot(&home, bot, text)["reply"].has(&format!("may not use {tool}")).lacks("23%");
+        ask_bot(&home, bot, text)["reply"]
+            .has(&format!("may not use {tool}"))
+            .lacks("23%");
     }
     ask_bot(&home, "gardener", "what's the soil moisture")["reply"].has("23%");
-    let schedule = || home.start(&["cron", "add", "--bot", "gardener", "every 1h", "fan 40"]).finish();
+    let schedule = || {
+        home.start(&["cron", "add", "--bot", "gardener", "every 1h", "fan 40"])
+            .finish()
+    };
     schedule().exits(1).err.has("may not use device_set");
     // One that was made while the list allowed it fails once the list does not.
     let config = std::fs::read(home.file("config.toml")).unwrap();
-    home.write("config.toml", format!("board = 'sim'\n[[bots]]\nname = 'gardener'\n{DEVICES}"));
+    home.write(
+        "config.toml",
+        format!("board = 'sim'\n[[bots]]\nname = 'gardener'\n{DEVICES}"),
+    );
     home.run("reload").exits(0);
     schedule().exits(0);
     home.write("config.toml", config);
     home.run("reload").exits(0);
-    home.run("cron run 1").exits(1).err.has("may not use device_set");
+    home.run("cron run 1")
+        .exits(1)
+        .err
+        .has("may not use device_set");
     assert_eq!(home.value("fan"), 0);
     ask_bot(&home, "poet", "/estop")["reply"].has("Emergency stop");
 }
@@ -172,9 +235,17 @@ fn a_tool_list_holds_for_models_direct_commands_rules_and_schedules_but_not_for_
 fn a_bots_schedule_runs_as_that_bot_and_others_do_not_see_it() {
     let model = Model::new([say("Roses are red.")]);
     let home = with_bots(&model, "");
-    home.start(&["cron", "add", "--bot", "poet", "0 6 * * *", "write a verse"]).finish().exits(0);
-    home.start(&["cron", "add", "--bot", "pote", "0 6 * * *", "write a verse"]).finish().exits(1).err.has("no bot");
-    home.start(&["cron", "update", "1", "--text", "write an ode"]).finish().exits(0);
+    home.start(&["cron", "add", "--bot", "poet", "0 6 * * *", "write a verse"])
+        .finish()
+        .exits(0);
+    home.start(&["cron", "add", "--bot", "pote", "0 6 * * *", "write a verse"])
+        .finish()
+        .exits(1)
+        .err
+        .has("no bot");
+    home.start(&["cron", "update", "1", "--text", "write an ode"])
+        .finish()
+        .exits(0);
     assert_eq!(home.json("cron list")[0]["bot"], "poet");
     home.run("cron run 1").exits(0);
     system(&model).has("Ovid");
@@ -183,24 +254,41 @@ fn a_bots_schedule_runs_as_that_bot_and_others_do_not_see_it() {
     model.requests()[1].body.has("Roses");
     model.requests()[2].body.lacks("Roses");
     let manage = |action| call("cron_manage", json!({"action": action, "id": 1}));
-    model.then([manage("list"), manage("history"), manage("remove"), say("None.")]);
+    model.then([
+        manage("list"),
+        manage("history"),
+        manage("remove"),
+        say("None."),
+    ]);
     ask_bot(&home, "gardener", "drop all schedules")["reply"].has("no schedule 1");
     model.requests()[3].body.lacks("an ode").lacks("Roses");
-    home.write("config.toml", format!("board = 'sim'\n{}", model.section("custom")));
+    home.write(
+        "config.toml",
+        format!("board = 'sim'\n{}", model.section("custom")),
+    );
     home.run("cron run 1").exits(1).err.has("no bot \"poet\"");
 }
 
 #[test]
 fn mqtt_reaches_a_bot_by_name_or_is_tied_to_one() {
-    for (tie, unnamed, named) in [("", "Max", Some("Ovid")), ("bot = 'gardener'\n", "Fern", None)] {
+    for (tie, unnamed, named) in [
+        ("", "Max", Some("Ovid")),
+        ("bot = 'gardener'\n", "Fern", None),
+    ] {
         let (broker, model) = (Broker::new(), Model::new([say("Hello.")]));
         let home = with_bots(&model, &(broker.section() + tie));
         let (listener, _daemon) = (broker.listen(), home.daemon());
         listener.expect("status", "online");
-        broker.publish("ask", json!({"id": "a", "text": "who are you?", "conversation": "x@poet/y"}));
+        broker.publish(
+            "ask",
+            json!({"id": "a", "text": "who are you?", "conversation": "x@poet/y"}),
+        );
         listener.reply("a");
         system(&model).has(unnamed);
-        broker.publish("ask", json!({"id": "b", "text": "who are you?", "bot": "poet"}));
+        broker.publish(
+            "ask",
+            json!({"id": "b", "text": "who are you?", "bot": "poet"}),
+        );
         match (listener.reply("b"), named) {
             (_, Some(name)) => drop(system(&model).has(name)),
             (reply, None) => drop(reply["error"].has("mqtt.bot")),
@@ -213,13 +301,27 @@ fn mistakes_in_the_list_of_bots_are_named() {
     for (config, fault) in [
         ("[[bots]]\nname = 'The/Bot'\n", "lower-case"),
         ("[[bots]]\nname = 'a'\n[[bots]]\nname = 'a'\n", "used twice"),
-        ("[[bots]]\nname = 'a'\ntool = []\n", "did you mean \"tools\""),
+        (
+            "[[bots]]\nname = 'a'\ntool = []\n",
+            "did you mean \"tools\"",
+        ),
         ("[[bots]]\nname = 'a'\nmodel = 'hint:nope'\n", "bots.model"),
-        ("[mqtt]\nurl = 'mqtt://127.0.0.1:1'\nbot = 'a'\n", "no bot \"a\""),
+        (
+            "[mqtt]\nurl = 'mqtt://127.0.0.1:1'\nbot = 'a'\n",
+            "no bot \"a\"",
+        ),
         ("[memory]\nnightly_summary = '25:00'\n", "time of day"),
     ] {
-        Home::new(config).run("status").exits(2).err.has("config.toml:").has(fault);
+        Home::new(config)
+            .run("status")
+            .exits(2)
+            .err
+            .has("config.toml:")
+            .has(fault);
     }
     let home = Home::new("[[bots]]\nname = 'a'\ntools = ['devise_get', 'cron_*']\n");
-    home.run("agent --bot a -m hello").err.has("did you mean \"device_get\"").lacks("cron_");
+    home.run("agent --bot a -m hello")
+        .err
+        .has("did you mean \"device_get\"")
+        .lacks("cron_");
 }

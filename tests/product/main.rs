@@ -38,7 +38,12 @@ mod microcontroller;
 mod model_pull;
 mod mqtt;
 mod mqtt_connection;
-#[cfg(any(feature = "mcp", feature = "push", feature = "weather", feature = "web"))]
+#[cfg(any(
+    feature = "mcp",
+    feature = "push",
+    feature = "weather",
+    feature = "web"
+))]
 mod network;
 mod offline;
 mod onboard;
@@ -76,5 +81,10 @@ mod upload;
 mod usage;
 mod users_text;
 mod wiring;
-#[cfg(all(feature = "files", feature = "git", feature = "shell", feature = "skills"))]
+#[cfg(all(
+    feature = "files",
+    feature = "git",
+    feature = "shell",
+    feature = "skills"
+))]
 mod workspace;

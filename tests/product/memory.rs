@@ -15,8 +15,14 @@ use crate::support::*;
 
 #[track_caller]
 fn with_text(home: &Home, command: &str, flags: &str, text: &str) -> Json {
-    let words = ["--json", "memory", command].into_iter().chain(flags.split_whitespace()).chain(["--", text]);
-    home.start(&words.collect::<Vec<_>>()).finish().exits(0).json()
+    let words = ["--json", "memory", command]
+        .into_iter()
+        .chain(flags.split_whitespace())
+        .chain(["--", text]);
+    home.start(&words.collect::<Vec<_>>())
+        .finish()
+        .exits(0)
+        .json()
 }
 
 #[track_caller]
@@ -30,18 +36,30 @@ pub fn found(home: &Home, flags: &str, query: &str) -> Vec<String> {
 }
 
 pub fn texts(notes: &Json) -> Vec<String> {
-    notes.as_array().unwrap().iter().map(|note| note["text"].text()).collect()
+    notes
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|note| note["text"].text())
+        .collect()
 }
 
 #[test]
 fn a_note_survives_a_restart_and_a_kill_and_reaches_the_model_when_it_is_relevant() {
-    let model = Model::new([call("memory_store", json!({"text": "The basil was sown on 3 May"})), say("Saved.")]);
+    let model = Model::new([
+        call(
+            "memory_store",
+            json!({"text": "The basil was sown on 3 May"}),
+        ),
+        say("Saved."),
+    ]);
     let home = Home::new(&model.section("custom"));
     let daemon = home.daemon();
     home.ask("remember when I sowed it")["reply"].has("✓ Note 1 saved");
     daemon.end(Signal::KILL);
     let daemon = home.daemon();
-    home.run("memory store The spare fuse is in the drawer").exits(0);
+    home.run("memory store The spare fuse is in the drawer")
+        .exits(0);
     daemon.end(Signal::TERM).exits(0);
     let _daemon = home.daemon();
     model.then([say("Let me see.")]);
@@ -54,12 +72,23 @@ fn a_note_survives_a_restart_and_a_kill_and_reaches_the_model_when_it_is_relevan
 #[test]
 fn notes_are_listed_found_and_forgotten_from_the_command_line() {
     let home = Home::new("");
-    let notes =
-        ["pump-2 runs on 3.3V from /dev/ttyUSB0", "厨房的温度传感器接在四号引脚", "Die Gießkanne hängt am Café"];
+    let notes = [
+        "pump-2 runs on 3.3V from /dev/ttyUSB0",
+        "厨房的温度传感器接在四号引脚",
+        "Die Gießkanne hängt am Café",
+    ];
     for note in notes {
         home.start(&["memory", "store", note]).finish().exits(0);
     }
-    let recall = |query| texts(&home.start(&["--json", "memory", "recall", query]).finish().exits(0).json());
+    let recall = |query| {
+        texts(
+            &home
+                .start(&["--json", "memory", "recall", query])
+                .finish()
+                .exits(0)
+                .json(),
+        )
+    };
     for (query, found) in [
         ("where is the pump", 0),
         ("3.3V", 0),
@@ -77,7 +106,10 @@ fn notes_are_listed_found_and_forgotten_from_the_command_line() {
     home.run("memory forget 1").exits(0);
     home.run("memory forget 1").exits(1);
     assert_eq!(texts(&home.json("memory list")).len(), 2);
-    home.run(&format!("memory store {}", "x".repeat(5000))).exits(1).err.has("4096");
+    home.run(&format!("memory store {}", "x".repeat(5000)))
+        .exits(1)
+        .err
+        .has("4096");
 }
 
 #[test]
@@ -102,7 +134,11 @@ fn memory_does_not_feed_on_itself() {
     let mut chat = home.start(&["agent"]);
     chat.send("how is the basil doing?\n".repeat(100));
     chat.finish().exits(0);
-    let requests: Vec<Request> = model.requests().into_iter().filter(|request| !request.tools().is_empty()).collect();
+    let requests: Vec<Request> = model
+        .requests()
+        .into_iter()
+        .filter(|request| !request.tools().is_empty())
+        .collect();
     assert_eq!(requests[99].body.text().matches("likes shade").count(), 1);
     assert_eq!(requests[99].messages().len(), requests[30].messages().len());
     assert_eq!(texts(&home.json("memory list")), ["the basil likes shade"]);

@@ -19,7 +19,10 @@ soil = { kind = 'sensor', pin = 'uno:A0', unit = '%', calibration = [[1, 100], [
 ";
 
 pub fn home_with(board: &Board, sections: &str) -> Home {
-    Home::simulated(&format!("[peripherals.uno]\nboard = 'arduino-uno'\nport = {:?}\n{sections}", board.port()))
+    Home::simulated(&format!(
+        "[peripherals.uno]\nboard = 'arduino-uno'\nport = {:?}\n{sections}",
+        board.port()
+    ))
 }
 
 pub fn uno() -> Board {
@@ -28,15 +31,24 @@ pub fn uno() -> Board {
 
 /// Whether the active-low relay has ever been energised since `since`.
 pub fn has_closed(board: &Board, since: Duration) -> bool {
-    board.history(RELAY).iter().any(|&(at, level)| at >= since && level == Level::Low)
+    board
+        .history(RELAY)
+        .iter()
+        .any(|&(at, level)| at >= since && level == Level::Low)
 }
 
 #[test]
 fn from_a_blank_uno_to_a_pin_and_a_calibrated_voltage_over_mqtt() {
     let (board, broker) = (Board::blank(Chip::Uno), Broker::new());
-    let (home, heard) = (home_with(&board, &(broker.section() + WIRED)), broker.listen());
+    let (home, heard) = (
+        home_with(&board, &(broker.section() + WIRED)),
+        broker.listen(),
+    );
     board.set_analog(0, 2500);
-    home.run("flash uno").exits(0).out.has("written and verified");
+    home.run("flash uno")
+        .exits(0)
+        .out
+        .has("written and verified");
     let daemon = home.daemon();
     heard.expect("status", "online");
     assert!(!has_closed(&board, Duration::ZERO));
@@ -48,7 +60,10 @@ fn from_a_blank_uno_to_a_pin_and_a_calibrated_voltage_over_mqtt() {
     assert!(opened - closed < Duration::from_millis(1100));
     broker.publish("ask", json!({"id": "soil", "text": "what's the soil?"}));
     let soil = &heard.reply("soil")["readings"]["soil"];
-    assert!((soil["value"].as_f64().unwrap() - 25.0).abs() < 0.5 && soil["unit"] == "%", "{soil}");
+    assert!(
+        (soil["value"].as_f64().unwrap() - 25.0).abs() < 0.5 && soil["unit"] == "%",
+        "{soil}"
+    );
 
     daemon.end(Signal::TERM).exits(0);
     assert!(!has_closed(&board, opened));
@@ -99,9 +114,18 @@ fn an_unplugged_board_is_unknown_and_comes_back_under_another_number() {
         home.await_value(device, Json::Null);
     }
     home.await_status("does not exist")["alerts"].has("hardware");
-    home.run("set pump on").exits(1).err.has("its state is unknown: uno: ");
-    home.run("set heater on").exits(1).err.has("pump is in an unknown state");
-    home.run("estop").exits(1).err.has("NOT confirmed safe: pump");
+    home.run("set pump on")
+        .exits(1)
+        .err
+        .has("its state is unknown: uno: ");
+    home.run("set heater on")
+        .exits(1)
+        .err
+        .has("pump is in an unknown state");
+    home.run("estop")
+        .exits(1)
+        .err
+        .has("NOT confirmed safe: pump");
     home.run("estop resume").exits(0);
 
     // Its old number is taken meanwhile.
@@ -112,13 +136,19 @@ fn an_unplugged_board_is_unknown_and_comes_back_under_another_number() {
     assert!(!has_closed(&board, Duration::ZERO));
     // It was off all along, so it owes no rest.
     home.run("set valve on").exits(0);
-    assert_eq!(home.json("status")["peripherals"], json!({"uno": {"connected": true}}));
+    assert_eq!(
+        home.json("status")["peripherals"],
+        json!({"uno": {"connected": true}})
+    );
 }
 
 #[test]
 fn a_reset_ends_a_run_and_during_an_emergency_stop_starts_nothing() {
     let board = uno();
-    let home = home_with(&board, &format!("{WIRED}valve = {{ kind = 'switch', pin = 'uno:9', min_off = '1h' }}"));
+    let home = home_with(
+        &board,
+        &format!("{WIRED}valve = {{ kind = 'switch', pin = 'uno:9', min_off = '1h' }}"),
+    );
     let daemon = home.daemon();
     home.run("set valve on").exits(0);
     board.press_reset();
@@ -130,10 +160,17 @@ fn a_reset_ends_a_run_and_during_an_emergency_stop_starts_nothing() {
     assert_eq!(board.level(LAMP), Level::Low);
     let stopped = board.now();
     board.press_reset();
-    until("the second return", || daemon.err().matches("uno is back").count() == 2);
+    until("the second return", || {
+        daemon.err().matches("uno is back").count() == 2
+    });
     home.run("estop resume").exits(0);
     assert_eq!(home.value("lamp"), "off");
-    assert!(board.history(LAMP).iter().all(|&(at, level)| at < stopped || level != Level::High));
+    assert!(
+        board
+            .history(LAMP)
+            .iter()
+            .all(|&(at, level)| at < stopped || level != Level::High)
+    );
 }
 
 #[test]
@@ -142,7 +179,10 @@ fn inputs_pwm_a_servo_and_an_i2c_scan_reach_the_pins() {
     let devices = "[devices]\ndoor = { kind = 'input', pin = 'uno:2', bias = 'pull-up', active_low = true }\n\
                    fan = { kind = 'level', pin = 'uno:5' }\n\
                    vent = { kind = 'level', pin = 'uno:4', servo = true, servo_min = '500us', servo_max = '2.5ms' }";
-    let (home, heard) = (home_with(&board, &format!("{}{devices}", broker.section())), broker.listen());
+    let (home, heard) = (
+        home_with(&board, &format!("{}{devices}", broker.section())),
+        broker.listen(),
+    );
     board.set_input(2, Level::High);
     board.attach_i2c(0x76, &[]);
     let _daemon = home.daemon();
@@ -153,11 +193,16 @@ fn inputs_pwm_a_servo_and_an_i2c_scan_reach_the_pins() {
 
     for (device, pin, micros) in [("fan", 5, 240..270), ("vent", 4, 970..1030)] {
         home.run(&format!("set {device} 25")).exits(0);
-        let rise = board.wait_for_pin_since(board.now() + Duration::from_millis(50), pin, Level::High);
+        let rise =
+            board.wait_for_pin_since(board.now() + Duration::from_millis(50), pin, Level::High);
         let width = board.wait_for_pin_since(rise, pin, Level::Low) - rise;
         assert!(micros.contains(&width.as_micros()), "{device}: {width:?}");
     }
-    home.run("hardware i2c-scan --peripheral uno").exits(0).out.has("0x76").has("bme280");
+    home.run("hardware i2c-scan --peripheral uno")
+        .exits(0)
+        .out
+        .has("0x76")
+        .has("bme280");
 }
 
 #[test]
@@ -190,21 +235,40 @@ fn with_no_daemon_a_command_connects_and_a_missing_board_is_named() {
     assert!(home.value("soil").as_f64().unwrap() > 99.0);
     home.run("set pump on --for 200ms").exits(0);
     assert!(has_closed(&board, Duration::ZERO) && board.level(RELAY) == Level::High);
-    assert!(board.history(LAMP).iter().all(|&(_, level)| level != Level::High));
+    assert!(
+        board
+            .history(LAMP)
+            .iter()
+            .all(|&(_, level)| level != Level::High)
+    );
     drop(board);
-    home.run("safe").exits(1).err.has("NOT confirmed safe").has("plug the board in");
+    home.run("safe")
+        .exits(1)
+        .err
+        .has("NOT confirmed safe")
+        .has("plug the board in");
 }
 
 #[test]
 fn an_interlock_holds_until_the_board_has_confirmed_off() {
     let (board, broker) = (uno(), Broker::new());
-    let devices = format!("{}{WIRED}heater = {{ kind = 'switch', not_with = ['pump'] }}", broker.section());
+    let devices = format!(
+        "{}{WIRED}heater = {{ kind = 'switch', not_with = ['pump'] }}",
+        broker.section()
+    );
     let (home, heard) = (home_with(&board, &devices), broker.listen());
     let _daemon = home.daemon();
     home.run("set pump on").exits(0);
     let _frozen = board.freeze();
     let off = home.start(&["set", "pump", "off"]);
-    until("the pump to leave on", || heard.all("device/pump/state").iter().rev().skip(1).any(|state| state == "on"));
+    until("the pump to leave on", || {
+        heard
+            .all("device/pump/state")
+            .iter()
+            .rev()
+            .skip(1)
+            .any(|state| state == "on")
+    });
     home.run("set heater on").exits(1).err.has("pump");
     off.finish().exits(1);
     assert_eq!(home.value("heater"), "off");
@@ -219,7 +283,9 @@ fn a_change_that_was_not_confirmed_gets_no_tick_and_is_not_restored() {
     let daemon = home.daemon();
     let frozen = board.freeze();
     let press = home.start(&["set", "door", "press"]);
-    until("the pulse to begin", || home.value("door") != "off" || daemon.err().contains("door"));
+    until("the pulse to begin", || {
+        home.value("door") != "off" || daemon.err().contains("door")
+    });
     until("the pulse to end", || home.value("door") != "on");
     drop(frozen);
     press.finish().exits(1);

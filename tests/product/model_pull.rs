@@ -36,7 +36,10 @@ struct Hub {
 impl Hub {
     fn new(acts: &[Act]) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let hub = Self { url: format!("http://{}", listener.local_addr().unwrap()), state: Arc::default() };
+        let hub = Self {
+            url: format!("http://{}", listener.local_addr().unwrap()),
+            state: Arc::default(),
+        };
         hub.publish(7);
         hub.then(acts);
         let state = hub.state.clone();
@@ -51,7 +54,11 @@ impl Hub {
     }
 
     fn publish(&self, seed: usize) {
-        let file: Vec<u8> = b"GGUF".iter().copied().chain((4..SIZE).map(|at| (at * seed % 251) as u8)).collect();
+        let file: Vec<u8> = b"GGUF"
+            .iter()
+            .copied()
+            .chain((4..SIZE).map(|at| (at * seed % 251) as u8))
+            .collect();
         let mut sum = Process::start(&mut Command::new("sha256sum"));
         sum.send(&file);
         let mut state = self.state.lock().unwrap();
@@ -69,7 +76,10 @@ impl Hub {
 
     #[track_caller]
     fn pulls(&self, home: &Home) -> Vec<usize> {
-        assert_eq!(home.run("model pull smollm2-360m --json").exits(0).json()["verified"], true);
+        assert_eq!(
+            home.run("model pull smollm2-360m --json").exits(0).json()["verified"],
+            true
+        );
         let state = self.state.lock().unwrap();
         assert!(std::fs::read(home.file(FILE)).unwrap() == state.file);
         assert_eq!(std::fs::read_dir(home.file("models")).unwrap().count(), 1);
@@ -80,12 +90,24 @@ impl Hub {
 impl State {
     fn answer(&mut self, head: &[String]) -> Vec<u8> {
         if head[0].contains("/HuggingFaceTB/SmolLM2-360M-Instruct-GGUF/resolve/main/") {
-            let link = format!("X-Linked-Etag: \"{}\"\r\nLocation: /cdn/blob?signature=1", self.sha256);
+            let link = format!(
+                "X-Linked-Etag: \"{}\"\r\nLocation: /cdn/blob?signature=1",
+                self.sha256
+            );
             return format!("HTTP/1.1 302 Found\r\n{link}\r\nContent-Length: 0\r\n\r\n").into();
         }
-        let range = head.iter().find_map(|line| line.strip_prefix("range: bytes=")?.strip_suffix('-')?.parse().ok());
+        let range = head.iter().find_map(|line| {
+            line.strip_prefix("range: bytes=")?
+                .strip_suffix('-')?
+                .parse()
+                .ok()
+        });
         self.starts.push(range.unwrap_or(0));
-        let (from, most) = match if self.acts.len() > 1 { self.acts.remove(0) } else { self.acts[0] } {
+        let (from, most) = match if self.acts.len() > 1 {
+            self.acts.remove(0)
+        } else {
+            self.acts[0]
+        } {
             Act::Raw(text) => return text.into(),
             Act::IgnoreRange => (0, SIZE),
             Act::Serve => (range.unwrap_or(0), SIZE),
@@ -93,10 +115,18 @@ impl State {
         };
         let status = match from {
             0 => "200 OK".into(),
-            _ => format!("206 Partial\r\nContent-Range: bytes {from}-{}/{SIZE}", SIZE - 1),
+            _ => format!(
+                "206 Partial\r\nContent-Range: bytes {from}-{}/{SIZE}",
+                SIZE - 1
+            ),
         };
-        let head = format!("HTTP/1.1 {status}\r\nContent-Length: {}\r\n\r\n", SIZE - from);
-        head.bytes().chain(self.file[from..].iter().copied().take(most)).collect()
+        let head = format!(
+            "HTTP/1.1 {status}\r\nContent-Length: {}\r\n\r\n",
+            SIZE - from
+        );
+        head.bytes()
+            .chain(self.file[from..].iter().copied().take(most))
+            .collect()
     }
 }
 
@@ -110,7 +140,10 @@ fn a_cut_connection_is_resumed_and_a_server_without_ranges_is_started_over() {
     let home = hub.home();
     assert_eq!(hub.pulls(&home), [0, 100_000]);
     hub.then(&[LOGIN]);
-    home.run("model pull smollm2-360m").exits(0).out.has("there already");
+    home.run("model pull smollm2-360m")
+        .exits(0)
+        .out
+        .has("there already");
     assert_eq!(home.json("model list")["models"][0]["pulled"], true);
 }
 
@@ -119,7 +152,10 @@ fn a_login_page_costs_nothing_of_the_part_unless_the_file_has_changed() {
     for (seed, starts) in [(7, &[100_000][..]), (11, &[100_000, 0])] {
         let hub = Hub::new(&[Act::Cut(100_001), LOGIN]);
         let home = hub.home();
-        home.run("model pull smollm2-360m").exits(1).err.has("login page");
+        home.run("model pull smollm2-360m")
+            .exits(1)
+            .err
+            .has("login page");
         assert!(!home.file(FILE).exists());
         hub.publish(seed);
         hub.then(&[Act::Serve]);
@@ -130,11 +166,26 @@ fn a_login_page_costs_nothing_of_the_part_unless_the_file_has_changed() {
 #[test]
 fn a_fault_leaves_no_model_and_names_its_remedy() {
     for (answer, remedy) in [
-        ("HTTP/1.1 403 Forbidden\r\nContent-Length: 0\r\n\r\n", "need a login"),
-        ("HTTP/1.1 404 Not Found\r\nContent-Length: 0\r\n\r\n", "check the address"),
-        ("HTTP/1.1 200 OK\r\nContent-Length: 900000000000000000\r\n\r\nGGUF", "free some space"),
-        ("HTTP/1.1 200 OK\r\nContent-Length: 8\r\n\r\nGGUFelse", "checksum"),
-        ("HTTP/1.1 302 Found\r\nLocation: again\r\nContent-Length: 0\r\n\r\n", "redirects without end"),
+        (
+            "HTTP/1.1 403 Forbidden\r\nContent-Length: 0\r\n\r\n",
+            "need a login",
+        ),
+        (
+            "HTTP/1.1 404 Not Found\r\nContent-Length: 0\r\n\r\n",
+            "check the address",
+        ),
+        (
+            "HTTP/1.1 200 OK\r\nContent-Length: 900000000000000000\r\n\r\nGGUF",
+            "free some space",
+        ),
+        (
+            "HTTP/1.1 200 OK\r\nContent-Length: 8\r\n\r\nGGUFelse",
+            "checksum",
+        ),
+        (
+            "HTTP/1.1 302 Found\r\nLocation: again\r\nContent-Length: 0\r\n\r\n",
+            "redirects without end",
+        ),
     ] {
         let home = Hub::new(&[Act::Raw(answer)]).home();
         home.run("model pull smollm2-360m").exits(1).err.has(remedy);
@@ -145,8 +196,14 @@ fn a_fault_leaves_no_model_and_names_its_remedy() {
 #[test]
 fn a_url_is_verified_only_with_a_checksum_and_shows_a_bar() {
     let (hub, home, terminal) = (Hub::new(&[Act::Serve]), Home::empty(), Terminal::new());
-    let (url, sum) = (format!("{}/own.gguf?download=true", hub.url), hub.state.lock().unwrap().sha256.clone());
-    home.run(&format!("model pull {url} --sha256 {}", "0".repeat(64))).exits(1).err.has(&sum);
+    let (url, sum) = (
+        format!("{}/own.gguf?download=true", hub.url),
+        hub.state.lock().unwrap().sha256.clone(),
+    );
+    home.run(&format!("model pull {url} --sha256 {}", "0".repeat(64)))
+        .exits(1)
+        .err
+        .has(&sum);
     home.run(&format!("model pull {url} --sha256 12")).exits(2);
     hub.then(&[Act::Cut(SIZE / 2), Act::Cut(0)]);
     let pull = terminal.run(home.command(&["model", "pull", &url]));
@@ -154,18 +211,36 @@ fn a_url_is_verified_only_with_a_checksum_and_shows_a_bar() {
     terminal.expect("goes on where it stopped");
     pull.finish().exits(1);
     hub.then(&[Act::Serve]);
-    home.run(&format!("model pull {url}")).exits(0).out.has("NOT verified").has("serve = \"own.gguf\"");
-    assert_eq!(home.json(&format!("model pull {url} --sha256 {sum}"))["verified"], true);
+    home.run(&format!("model pull {url}"))
+        .exits(0)
+        .out
+        .has("NOT verified")
+        .has("serve = \"own.gguf\"");
+    assert_eq!(
+        home.json(&format!("model pull {url} --sha256 {sum}"))["verified"],
+        true
+    );
 }
 
 #[test]
 fn the_advice_follows_the_ram() {
     let home = Hub::new(&[LOGIN]).home();
-    home.run("model pull --ram 64").exits(1).err.has("LAN").has("direct commands");
-    home.run("model pull smollm2-360m --ram 64").exits(1).err.has("too large");
+    home.run("model pull --ram 64")
+        .exits(1)
+        .err
+        .has("LAN")
+        .has("direct commands");
+    home.run("model pull smollm2-360m --ram 64")
+        .exits(1)
+        .err
+        .has("too large");
     home.run("model list --ram 1GB").exits(2).err.has("1000");
-    for (ram, advice) in [(64, "no model fits"), (512, "no model fits"), (950, "smollm2-360m"), (1900, "qwen2.5-1.5b")]
-    {
+    for (ram, advice) in [
+        (64, "no model fits"),
+        (512, "no model fits"),
+        (950, "smollm2-360m"),
+        (1900, "qwen2.5-1.5b"),
+    ] {
         home.json(&format!("model list --ram {ram}"))["advice"].has(advice);
     }
 }
@@ -176,12 +251,25 @@ fn a_file_that_only_has_the_name_is_not_taken_for_the_model() {
     let (home, url) = (hub.home(), format!("{}/a/own.gguf", hub.url));
     hub.pulls(&home);
     home.write(FILE, "GGUF cut short");
-    home.run("model pull smollm2-360m").exits(1).err.has("damaged").has("delete");
+    home.run("model pull smollm2-360m")
+        .exits(1)
+        .err
+        .has("damaged")
+        .has("delete");
     home.run(&format!("model pull {url}")).exits(0);
-    home.run(&format!("model pull {url}")).exits(0).out.has("there already");
-    home.run(&format!("model pull {}/b/own.gguf", hub.url)).exits(1).err.has(&url);
+    home.run(&format!("model pull {url}"))
+        .exits(0)
+        .out
+        .has("there already");
+    home.run(&format!("model pull {}/b/own.gguf", hub.url))
+        .exits(1)
+        .err
+        .has(&url);
     home.write("models/own.gguf", "GGUF");
-    home.run(&format!("model pull {url}")).exits(1).err.has("cut short");
+    home.run(&format!("model pull {url}"))
+        .exits(1)
+        .err
+        .has("cut short");
 }
 
 #[test]

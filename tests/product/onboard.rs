@@ -14,8 +14,18 @@ fn config(home: &Home) -> String {
 #[test]
 fn with_no_terminal_it_writes_a_private_config_that_runs() {
     let home = Home::empty();
-    assert_eq!(home.run("onboard --board sim --json").exits(0).json()["board"], "sim");
-    assert_eq!(std::fs::metadata(home.file("config.toml")).unwrap().permissions().mode() & 0o777, 0o600);
+    assert_eq!(
+        home.run("onboard --board sim --json").exits(0).json()["board"],
+        "sim"
+    );
+    assert_eq!(
+        std::fs::metadata(home.file("config.toml"))
+            .unwrap()
+            .permissions()
+            .mode()
+            & 0o777,
+        0o600
+    );
     assert_eq!(home.value("soil"), 23);
     let bare = Home::empty();
     bare.run("onboard").exits(0);
@@ -26,26 +36,53 @@ fn with_no_terminal_it_writes_a_private_config_that_runs() {
 fn a_config_is_replaced_only_when_asked_and_each_old_one_is_kept() {
     let home = Home::with_config("# mine");
     home.run("onboard --yes").exits(1).err.has("--force");
-    home.run("onboard --force --board rasberry-pi-4").exits(2).err.has("did you mean");
+    home.run("onboard --force --board rasberry-pi-4")
+        .exits(2)
+        .err
+        .has("did you mean");
     assert_eq!(config(&home), "# mine");
-    home.run("onboard --force --node one").exits(0).out.has("config.toml.old-1");
+    home.run("onboard --force --node one")
+        .exits(0)
+        .out
+        .has("config.toml.old-1");
     let first = config(&home);
     home.run("onboard --force --node two").exits(0);
-    let copy = |number| std::fs::read_to_string(home.file(&format!("config.toml.old-{number}"))).unwrap();
+    let copy =
+        |number| std::fs::read_to_string(home.file(&format!("config.toml.old-{number}"))).unwrap();
     assert_eq!([copy(1), copy(2)], ["# mine".into(), first]);
 }
 
 #[test]
 fn any_text_reaches_the_server_as_it_was_given() {
-    let (home, model, odd) = (Home::empty(), Model::new([say("Hello.")]), "a\"b\\c'\n[mqtt]\t\x7f\u{1}温 # d");
-    let flags = ["--node", "say \"ü\" \\", "--provider", "custom", "--url", &model.url(), "--model", odd];
-    let mut onboard = home.start(&[&["onboard", "--board", "sim", "--api-key", "-"], &flags[..]].concat());
+    let (home, model, odd) = (
+        Home::empty(),
+        Model::new([say("Hello.")]),
+        "a\"b\\c'\n[mqtt]\t\x7f\u{1}温 # d",
+    );
+    let flags = [
+        "--node",
+        "say \"ü\" \\",
+        "--provider",
+        "custom",
+        "--url",
+        &model.url(),
+        "--model",
+        odd,
+    ];
+    let mut onboard =
+        home.start(&[&["onboard", "--board", "sim", "--api-key", "-"], &flags[..]].concat());
     onboard.send("sk-\"x\\\n");
     onboard.finish().exits(0).out.lacks("sk-");
     assert_eq!(home.json("status")["node"], "say \"ü\" \\");
     home.ask("tell me a joke")["reply"].has("Hello.");
     let request = &model.requests()[0];
-    assert_eq!((request.body["model"].text(), &*request.headers["authorization"]), (odd.into(), "Bearer sk-\"x\\"));
+    assert_eq!(
+        (
+            request.body["model"].text(),
+            &*request.headers["authorization"]
+        ),
+        (odd.into(), "Bearer sk-\"x\\")
+    );
 }
 
 #[test]
@@ -60,11 +97,21 @@ fn bad_flags_write_nothing_and_a_refused_key_is_reported() {
         ("--serve smolm2", "smollm2-360m"),
         ("--peripheral uno", "BOARD=PORT"),
     ] {
-        home.run(&format!("onboard {flags}")).exits(2).err.has(remedy);
+        home.run(&format!("onboard {flags}"))
+            .exits(2)
+            .err
+            .has(remedy);
         assert!(!home.file("config.toml").exists());
     }
-    let line = format!("onboard --force --provider openai --url {} --api-key sk-wrong", model.url());
-    home.run(&line).exits(1).out.has("refused the key").lacks("sk-wrong");
+    let line = format!(
+        "onboard --force --provider openai --url {} --api-key sk-wrong",
+        model.url()
+    );
+    home.run(&line)
+        .exits(1)
+        .out
+        .has("refused the key")
+        .lacks("sk-wrong");
     home.run(&format!("{line} --no-check")).exits(0);
 }
 
@@ -102,17 +149,28 @@ fn the_wizard_hides_the_key_asks_again_and_flashes() {
         terminal.press(format!("{answer}\n"));
     }
     wizard.finish().exits(0);
-    terminal.expect("pinward doctor").has("refused the key").has("takes the key").has("lets us in").lacks("sk-");
+    terminal
+        .expect("pinward doctor")
+        .has("refused the key")
+        .has("takes the key")
+        .has("lets us in")
+        .lacks("sk-");
     let _daemon = home.daemon();
     let status = home.json("status");
-    assert_eq!((&status["node"], &status["peripherals"]["uno"]["connected"]), (&json!("shed"), &json!(true)));
+    assert_eq!(
+        (&status["node"], &status["peripherals"]["uno"]["connected"]),
+        (&json!("shed"), &json!(true))
+    );
     home.run("doctor").exits(0);
 }
 
 #[test]
 fn ctrl_c_at_the_key_leaves_no_config_and_a_working_terminal() {
     let (home, terminal, model) = (Home::empty(), Terminal::new(), vendor());
-    let line = format!("onboard --node a --board sim --provider custom --model m --url {}", model.url());
+    let line = format!(
+        "onboard --node a --board sim --provider custom --model m --url {}",
+        model.url()
+    );
     let wizard = terminal.run(home.command(&line.split(' ').collect::<Vec<_>>()));
     terminal.expect("Its key");
     terminal.press("sk-\x03");
@@ -125,7 +183,10 @@ fn a_port_that_is_no_device_gets_no_tick() {
     let home = Home::empty();
     home.write("plain", "");
     for (port, problem) in [("absent", "is missing"), ("plain", "is not a device")] {
-        let line = format!("onboard --force --board sim --peripheral arduino-uno={}", home.file(port).display());
+        let line = format!(
+            "onboard --force --board sim --peripheral arduino-uno={}",
+            home.file(port).display()
+        );
         home.run(&line).exits(0).out.has("! uno").has(problem);
         home.run("doctor").exits(1).out.has("✗ uno").has(problem);
     }

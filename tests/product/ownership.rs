@@ -6,7 +6,10 @@ use crate::support::*;
 fn commands_at_once_with_no_daemon_all_get_their_answer() {
     let model = Model::new([say("Hello.")]);
     let home = Home::new(&model.section("custom"));
-    let commands = ["hello", "soil"].repeat(6).into_iter().map(|text| home.start(&["agent", "-m", text]));
+    let commands = ["hello", "soil"]
+        .repeat(6)
+        .into_iter()
+        .map(|text| home.start(&["agent", "-m", text]));
     for command in commands.collect::<Vec<_>>() {
         command.finish().exits(0);
     }
@@ -17,7 +20,11 @@ fn a_command_that_holds_an_output_sees_a_visitor_s_turn_through() {
     let (release, released) = std::sync::mpsc::channel();
     let (asked, was_asked) = std::sync::mpsc::channel();
     let model = Model::scripted(move |_| {
-        asked.send(()).ok().and_then(|()| released.recv().ok()).map_or(Answer::Close, |()| say("At last."))
+        asked
+            .send(())
+            .ok()
+            .and_then(|()| released.recv().ok())
+            .map_or(Answer::Close, |()| say("At last."))
     });
     let home = Home::new(&model.section("custom"));
     let holder = home.start(&["set", "fan", "30"]);
@@ -69,7 +76,9 @@ fn a_stop_is_latched_before_its_sender_gives_up_on_a_frozen_daemon() {
         let daemon = home.daemon();
         daemon.signal(Signal::STOP);
         let stop = home.start(words);
-        stop.expect("no answer yet. The stop is latched for the next start, but outputs may still be ON");
+        stop.expect(
+            "no answer yet. The stop is latched for the next start, but outputs may still be ON",
+        );
         drop((stop, daemon));
         assert_eq!(home.json("status")["estop"], true);
         home.run("estop resume").exits(0);
@@ -101,7 +110,10 @@ fn the_built_in_greenhouse_leaves_a_missing_config_s_marks_alone() {
     let home = Home::simulated("devices.pump = { kind = 'switch', min_off = '1h' }");
     home.run("set pump on --for 1ms").exits(0);
     std::fs::rename(home.file("config.toml"), home.file("aside")).unwrap();
-    home.run("set pump on --for 1ms").exits(0).err.has("built-in");
+    home.run("set pump on --for 1ms")
+        .exits(0)
+        .err
+        .has("built-in");
     std::fs::rename(home.file("aside"), home.file("config.toml")).unwrap();
     home.run("set pump on").exits(1).err.has("min_off");
 }

@@ -8,7 +8,8 @@ const FAN: &str = "board = 'sim'\n[devices.fan]\nkind = 'level'\nname = 'Lüfter
 
 /// Some ways to save `text`, each with what a refusal of it must say.
 fn ways(text: &str) -> [(&'static str, Vec<u8>, &'static str); 10] {
-    let utf16 = |text: &str, order: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(order).collect();
+    let utf16 =
+        |text: &str, order: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(order).collect();
     let crlf = text.replace('\n', "\r\n");
     [
         ("crlf", format!("\u{feff}{crlf}").into(), ""),
@@ -17,10 +18,26 @@ fn ways(text: &str) -> [(&'static str, Vec<u8>, &'static str); 10] {
         ("padded", format!("\n{text}\n \n").into(), ""),
         ("spaces", text.replace('\n', " \t\n").into(), ""),
         ("cr", text.replace('\n', "\r").into(), "line"),
-        ("utf16", utf16(&format!("\u{feff}{crlf}"), u16::to_le_bytes), "UTF-8"),
-        ("utf16be", utf16(&format!("\u{feff}{text}"), u16::to_be_bytes), "UTF-8"),
-        ("bare-utf16", utf16(&text.replace('ü', "ue"), u16::to_le_bytes), "UTF-8"),
-        ("latin1", text.chars().map(|letter| letter as u8).collect(), "UTF-8"),
+        (
+            "utf16",
+            utf16(&format!("\u{feff}{crlf}"), u16::to_le_bytes),
+            "UTF-8",
+        ),
+        (
+            "utf16be",
+            utf16(&format!("\u{feff}{text}"), u16::to_be_bytes),
+            "UTF-8",
+        ),
+        (
+            "bare-utf16",
+            utf16(&text.replace('ü', "ue"), u16::to_le_bytes),
+            "UTF-8",
+        ),
+        (
+            "latin1",
+            text.chars().map(|letter| letter as u8).collect(),
+            "UTF-8",
+        ),
     ]
 }
 
@@ -28,14 +45,24 @@ const NOT_UTF8: &str = "utf16 utf16be bare-utf16 latin1";
 
 /// Saves `text` as `name` in each way. `read` must show `expected`, or for the ways in `refused`, the file and the cause.
 #[track_caller]
-fn check(config: &str, name: &str, text: &str, refused: &str, expected: &str, read: impl Fn(&Home) -> String) {
+fn check(
+    config: &str,
+    name: &str,
+    text: &str,
+    refused: &str,
+    expected: &str,
+    read: impl Fn(&Home) -> String,
+) {
     for (way, bytes, cause) in ways(text) {
         let home = Home::with_config(config);
         fs::create_dir_all(home.file(name).parent().unwrap()).unwrap();
         home.write(name, bytes);
         let shown = format!("saved as {way}:\n{}", read(&home));
         match refused.split(' ').any(|it| it == way) {
-            true => shown.has(name.rsplit('/').next().unwrap()).has(cause).lacks(expected),
+            true => shown
+                .has(name.rsplit('/').next().unwrap())
+                .has(cause)
+                .lacks(expected),
             false => shown.has(expected),
         };
     }
@@ -53,8 +80,17 @@ fn path(home: &Home, name: &str) -> String {
 #[test]
 fn a_config() {
     let read = |home: &Home| shown(home, &["agent", "-m", "lüfter?"]);
-    check("", "config.toml", FAN, &format!("{NOT_UTF8} cr"), "Lüfter (fan): 0%", read);
-    read(&Home::with_config(format!("```toml\n{FAN}```\n"))).has("config.toml:1: ").has("remove the ``` lines");
+    check(
+        "",
+        "config.toml",
+        FAN,
+        &format!("{NOT_UTF8} cr"),
+        "Lüfter (fan): 0%",
+        read,
+    );
+    read(&Home::with_config(format!("```toml\n{FAN}```\n")))
+        .has("config.toml:1: ")
+        .has("remove the ``` lines");
     read(&Home::with_config(FAN.replace('\n', "\r"))).has("LF or CRLF");
 }
 
@@ -62,14 +98,28 @@ fn a_config() {
 fn a_board_file() {
     let text = "like = 'orange-pi-zero-3'\ntitle = 'Brett für Beete'\n";
     let read = |home: &Home| shown(home, &["hardware", "pins"]);
-    check("board = 'own.toml'", "own.toml", text, &format!("{NOT_UTF8} cr"), "Brett für Beete", read);
+    check(
+        "board = 'own.toml'",
+        "own.toml",
+        text,
+        &format!("{NOT_UTF8} cr"),
+        "Brett für Beete",
+        read,
+    );
 }
 
 #[test]
 fn a_word_file() {
     let text = "# Deutsch\nverb: schalte\noff: aus\nthe: den\nfor: für\n";
     let read = |home: &Home| shown(home, &["agent", "-m", "schalte den lüfter aus"]);
-    check(&format!("{FAN}[agent]\nwords = 'de.txt'"), "de.txt", text, NOT_UTF8, "✓ Lüfter", read);
+    check(
+        &format!("{FAN}[agent]\nwords = 'de.txt'"),
+        "de.txt",
+        text,
+        NOT_UTF8,
+        "✓ Lüfter",
+        read,
+    );
 }
 
 #[test]
@@ -82,23 +132,49 @@ fn a_name_and_a_word_whose_accents_are_characters_of_their_own() {
 #[test]
 fn a_hex_file() {
     // One byte more than the board holds, so the message shows that each record was read, and no port is opened.
-    let (config, text) = ("[peripherals.uno]\nboard = 'arduino-uno'\nport = 'port'", ":017E0000FF82\n:00000001FF\n");
+    let (config, text) = (
+        "[peripherals.uno]\nboard = 'arduino-uno'\nport = 'port'",
+        ":017E0000FF82\n:00000001FF\n",
+    );
     let read = |home: &Home| shown(home, &["flash", "uno", &path(home, "a.hex")]);
-    check(config, "a.hex", text, "bare-utf16", "it needs 32257 bytes", read);
+    check(
+        config,
+        "a.hex",
+        text,
+        "bare-utf16",
+        "it needs 32257 bytes",
+        read,
+    );
 }
 
 #[cfg(feature = "skills")]
 #[test]
 fn a_skill_and_its_manifest() {
     let install = |home: &Home| shown(home, &["skill", "install", &path(home, "new")]);
-    let (text, expected) =
-        ("---\nname: frost\ndescription: Für kalte Nächte.\n---\nHeat.\n", "frost is installed: Für kalte");
-    check(FAN, "new/SKILL.md", &text.replace('ä', "ae"), NOT_UTF8, expected, install);
+    let (text, expected) = (
+        "---\nname: frost\ndescription: Für kalte Nächte.\n---\nHeat.\n",
+        "frost is installed: Für kalte",
+    );
+    check(
+        FAN,
+        "new/SKILL.md",
+        &text.replace('ä', "ae"),
+        NOT_UTF8,
+        expected,
+        install,
+    );
     let text = "[skill]\nname = 'frost'\ndescription = 'Für kalte Tage.'\n";
-    check(FAN, "new/SKILL.toml", text, &format!("{NOT_UTF8} cr"), expected, |home| {
-        home.write("new/SKILL.md", "Heat.");
-        install(home)
-    });
+    check(
+        FAN,
+        "new/SKILL.toml",
+        text,
+        &format!("{NOT_UTF8} cr"),
+        expected,
+        |home| {
+            home.write("new/SKILL.md", "Heat.");
+            install(home)
+        },
+    );
 }
 
 #[test]
@@ -107,37 +183,78 @@ fn a_persona_and_an_aieos_identity() {
     let read = |home: &Home| {
         let log = shown(home, &["agent", "-m", "who are you?"]);
         // Spaces at a line's end mean something in Markdown, and stay.
-        log + &model.requests().pop().unwrap().messages()[0]["content"].text().replace(" \t", "")
+        log + &model.requests().pop().unwrap().messages()[0]["content"]
+            .text()
+            .replace(" \t", "")
     };
     let config = format!("{FAN}{}", model.section("custom"));
-    check(&config, "SOUL.md", "You are Fern.\nSay grüezi.\n", NOT_UTF8, "\nYou are Fern.\nSay grüezi.", read);
+    check(
+        &config,
+        "SOUL.md",
+        "You are Fern.\nSay grüezi.\n",
+        NOT_UTF8,
+        "\nYou are Fern.\nSay grüezi.",
+        read,
+    );
     let text = "{\n  \"identity\": {\n    \"bio\": \"aus Zürich\"\n  }\n}\n";
-    check(&config, "identity.json", text, NOT_UTF8, "identity: bio: aus Zürich", read);
+    check(
+        &config,
+        "identity.json",
+        text,
+        NOT_UTF8,
+        "identity: bio: aus Zürich",
+        read,
+    );
 }
 
 #[test]
 fn an_eval_set() {
     let text = "{\"cases\": [\n  {\"say\": \"lüfter 40%\", \"after\": {\"fan\": 40}}\n]}\n";
-    check(FAN, "set.json", text, NOT_UTF8, "1/1 right", |home| shown(home, &["eval", &path(home, "set.json")]));
+    check(FAN, "set.json", text, NOT_UTF8, "1/1 right", |home| {
+        shown(home, &["eval", &path(home, "set.json")])
+    });
 }
 
 #[test]
 fn an_import() {
     let text = "{\"text\": \"Süd bed\"}\n{\"text\": \"mint\"}\n";
-    check(FAN, "notes.jsonl", text, &format!("{NOT_UTF8} cr"), "[1] Süd bed\n[2] mint", |home| {
-        shown(home, &["memory", "import", &path(home, "notes.jsonl")]) + &shown(home, &["memory", "list"])
-    });
+    check(
+        FAN,
+        "notes.jsonl",
+        text,
+        &format!("{NOT_UTF8} cr"),
+        "[1] Süd bed\n[2] mint",
+        |home| {
+            shown(home, &["memory", "import", &path(home, "notes.jsonl")])
+                + &shown(home, &["memory", "list"])
+        },
+    );
 }
 
 #[test]
 fn an_import_whose_times_are_in_milliseconds() {
     let home = Home::with_config(FAN);
-    home.write("notes.jsonl", r#"{"text": "mint", "created": 1777800000000}"#);
-    shown(&home, &["memory", "import", &path(&home, "notes.jsonl")]).has("line 1").has("not milliseconds");
+    home.write(
+        "notes.jsonl",
+        r#"{"text": "mint", "created": 1777800000000}"#,
+    );
+    shown(&home, &["memory", "import", &path(&home, "notes.jsonl")])
+        .has("line 1")
+        .has("not milliseconds");
 }
 
 #[test]
 fn notes_in_markdown() {
-    let (config, text) = (format!("{FAN}[memory]\nbackend = 'markdown'"), "# Beds\n- Süd\n\n  bed\n- mint\n");
-    check(&config, "memory/core.md", text, NOT_UTF8, "[1] Süd bed\n[2] mint", |home| shown(home, &["memory", "list"]));
+    let (config, text) = (
+        format!("{FAN}[memory]\nbackend = 'markdown'"),
+        "# Beds\n- Süd\n\n  bed\n- mint\n",
+    );
+    check(
+        &config,
+        "memory/core.md",
+        text,
+        NOT_UTF8,
+        "[1] Süd bed\n[2] mint",
+        |home| shown(home, &["memory", "list"]),
+    );
 }

@@ -21,7 +21,10 @@ fn it_echoes_edits_takes_any_line_ending_and_survives_noise() {
     terminal.press(b"\xff\x00\x9c\r\xfe\x10fan 19\x7f0%");
     terminal.expect("> fan 10%");
     terminal.press("\rfan 20%\nfan 30%\r\n");
-    terminal.expect("✓ fan: 30%").has("\n✓ fan: 10%\n").has("✓ fan: 20%");
+    terminal
+        .expect("✓ fan: 30%")
+        .has("\n✓ fan: 10%\n")
+        .has("✓ fan: 20%");
     terminal.press([vec![b'x'; 70_000], b"\rpump on for 100ms\r".into()].concat());
     terminal.expect("· Water pump: now off").has("64 KiB");
     terminal.press("/estop\r/estop resume\r");
@@ -31,7 +34,10 @@ fn it_echoes_edits_takes_any_line_ending_and_survives_noise() {
 #[test]
 fn ctrl_c_stops_a_hung_model_and_a_guest_cannot_switch() {
     let model = Model::new([Answer::Hang]);
-    let home = Home::new(&format!("[serial]\nport = 'tty'\nrole = 'guest'\n{}", model.section("custom")));
+    let home = Home::new(&format!(
+        "[serial]\nport = 'tty'\nrole = 'guest'\n{}",
+        model.section("custom")
+    ));
     let _daemon = home.daemon();
     let terminal = plug_in(&home);
     terminal.press("think about it\r");

@@ -23,8 +23,11 @@ fn devices_and_limits_work(home: &Home) {
 
 #[test]
 fn a_damaged_database_is_set_aside_whole_and_reported() {
-    let damages: [fn(&mut Vec<u8>); 3] =
-        [|bytes| bytes.truncate(5000), |bytes| bytes[..40].fill(7), |bytes| bytes.truncate(1)];
+    let damages: [fn(&mut Vec<u8>); 3] = [
+        |bytes| bytes.truncate(5000),
+        |bytes| bytes[..40].fill(7),
+        |bytes| bytes.truncate(1),
+    ];
     for damage in damages {
         let home = with_a_note();
         let mut bytes = fs::read(home.file("pinward.db")).unwrap();
@@ -42,8 +45,12 @@ fn a_damaged_database_is_set_aside_whole_and_reported() {
 /// With a rule, a schedule and a second note, and with the first note forgotten.
 fn with_a_little_of_everything() -> Home {
     let home = with_a_note();
-    home.start(&["rule", "add", "when pump is on then notify \"wet\""]).finish().exits(0);
-    home.start(&["cron", "add", "0 6 * * *", "pump on for 20s"]).finish().exits(0);
+    home.start(&["rule", "add", "when pump is on then notify \"wet\""])
+        .finish()
+        .exits(0);
+    home.start(&["cron", "add", "0 6 * * *", "pump on for 20s"])
+        .finish()
+        .exits(0);
     home.run("memory store the key is under the pot").exits(0);
     home.run("memory forget 1").exits(0);
     home
@@ -71,10 +78,15 @@ fn a_damaged_page_costs_only_its_own_table() {
 #[test]
 fn the_rows_on_both_sides_of_a_damaged_page_are_carried() {
     let home = Home::new("");
-    let notes: String =
-        (0..100).map(|n| json!({"text": format!("tray {n} {}", "of basil ".repeat(40))}).to_string() + "\n").collect();
+    let notes: String = (0..100)
+        .map(|n| json!({"text": format!("tray {n} {}", "of basil ".repeat(40))}).to_string() + "\n")
+        .collect();
     home.write("notes.jsonl", notes);
-    home.run(&format!("memory import {}", home.file("notes.jsonl").display())).exits(0);
+    home.run(&format!(
+        "memory import {}",
+        home.file("notes.jsonl").display()
+    ))
+    .exits(0);
     let bytes = fs::read(home.file("pinward.db")).unwrap();
     // 13 begins a leaf of a table.
     let has_it = |page: &[u8]| page[0] == 13 && page.windows(8).any(|bytes| bytes == b"tray 50 ");
@@ -87,16 +99,23 @@ fn the_rows_on_both_sides_of_a_damaged_page_are_carried() {
 
 #[test]
 fn a_database_that_is_deleted_in_use_is_written_again_and_one_that_is_replaced_is_taken_up() {
-    for deleted in [&["pinward.db"][..], &["pinward.db", "pinward.db-wal", "pinward.db-shm"]] {
+    for deleted in [
+        &["pinward.db"][..],
+        &["pinward.db", "pinward.db-wal", "pinward.db-shm"],
+    ] {
         let home = with_a_little_of_everything();
         let daemon = home.daemon();
         home.run("memory store before the loss").exits(0);
-        deleted.iter().for_each(|name| fs::remove_file(home.file(name)).unwrap());
+        deleted
+            .iter()
+            .for_each(|name| fs::remove_file(home.file(name)).unwrap());
         home.run("memory store after the loss").exits(0);
         home.await_status("deleted while in use, and is written again with all of its data");
         daemon.end(Signal::KILL);
         has_a_little_of_everything(&home);
-        home.json("memory list").has("before the loss").has("after the loss");
+        home.json("memory list")
+            .has("before the loss")
+            .has("after the loss");
 
         let daemon = home.daemon();
         home.run("memory store in the old log").exits(0);
@@ -104,7 +123,10 @@ fn a_database_that_is_deleted_in_use_is_written_again_and_one_that_is_replaced_i
         home.await_status("replaced while in use");
         home.run("memory store in the new file").exits(0);
         daemon.end(Signal::KILL);
-        home.json("memory list").has("the first note").has("in the new file").lacks("old log");
+        home.json("memory list")
+            .has("the first note")
+            .has("in the new file")
+            .lacks("old log");
     }
 }
 
@@ -115,7 +137,14 @@ fn a_full_disk_is_reported_and_loses_no_earlier_note() {
     home.wrapper = vec!["prlimit".into(), "--fsize=40000".into()];
     let daemon = home.daemon();
     let mut stored = 1;
-    while home.run(&format!("memory store {stored} {}", "filler ".repeat(500).trim_end())).code == 0 {
+    while home
+        .run(&format!(
+            "memory store {stored} {}",
+            "filler ".repeat(500).trim_end()
+        ))
+        .code
+        == 0
+    {
         stored += 1;
         assert!(stored < 100, "the disk never filled");
     }
@@ -130,13 +159,20 @@ fn a_full_disk_is_reported_and_loses_no_earlier_note() {
 fn a_read_only_home_is_reported_and_still_has_a_daemon() {
     let mut home = with_a_note();
     if rustix::process::geteuid().is_root() {
-        home.wrapper = vec!["setpriv".into(), "--bounding-set=-dac_override".into(), "--inh-caps=-all".into()];
+        home.wrapper = vec![
+            "setpriv".into(),
+            "--bounding-set=-dac_override".into(),
+            "--inh-caps=-all".into(),
+        ];
     }
     fs::set_permissions(home.file("pinward.db"), Permissions::from_mode(0o400)).unwrap();
     fs::set_permissions(home.file(""), Permissions::from_mode(0o500)).unwrap();
     let _daemon = home.daemon();
     home.await_status("read-only");
-    home.run("memory store another").exits(1).err.has("writable");
+    home.run("memory store another")
+        .exits(1)
+        .err
+        .has("writable");
     devices_and_limits_work(&home);
     fs::set_permissions(home.file(""), Permissions::from_mode(0o700)).unwrap();
     fs::set_permissions(home.file("pinward.db"), Permissions::from_mode(0o600)).unwrap();
@@ -147,7 +183,9 @@ fn a_read_only_home_is_reported_and_still_has_a_daemon() {
 #[test]
 fn a_database_from_a_later_version_is_left_alone() {
     let home = with_a_note();
-    home.lock_database().execute_batch("PRAGMA user_version = 999; COMMIT").unwrap();
+    home.lock_database()
+        .execute_batch("PRAGMA user_version = 999; COMMIT")
+        .unwrap();
     let before = fs::read(home.file("pinward.db")).unwrap();
     let _daemon = home.daemon();
     home.run("memory list").exits(1).err.has("upgrade Pinward");
@@ -158,7 +196,11 @@ fn a_database_from_a_later_version_is_left_alone() {
 #[test]
 fn with_the_model_hung_sqlite_locked_and_the_broker_down_timers_and_the_stop_still_work() {
     let (model, mut broker) = (Model::new([Answer::Hang]), Broker::new());
-    let home = Home::new(&format!("{}timeout = '1h'\n{}", model.section("custom"), broker.section()));
+    let home = Home::new(&format!(
+        "{}timeout = '1h'\n{}",
+        model.section("custom"),
+        broker.section()
+    ));
     let _daemon = home.daemon();
     home.await_status("\"connected\":true");
     let lock = home.lock_database();
@@ -184,10 +226,17 @@ fn an_idle_daemon_asks_no_model_and_writes_nothing() {
     let _daemon = home.daemon();
     home.await_status("\"connected\":true");
     let files = || {
-        let entries =
-            fs::read_dir(home.file("")).unwrap().map(Result::unwrap).filter(|entry| entry.file_name() != "calendar");
+        let entries = fs::read_dir(home.file(""))
+            .unwrap()
+            .map(Result::unwrap)
+            .filter(|entry| entry.file_name() != "calendar");
         entries
-            .map(|entry| (entry.file_name(), entry.metadata().unwrap().modified().unwrap()))
+            .map(|entry| {
+                (
+                    entry.file_name(),
+                    entry.metadata().unwrap().modified().unwrap(),
+                )
+            })
             .collect::<std::collections::BTreeMap<_, _>>()
     };
     let before = files();

@@ -44,7 +44,9 @@ fn a_reply_streams_under_a_spinner_and_can_be_stopped() {
         terminal.expect("The first half\n").has("asking custom");
         terminal.press(stop);
         terminal.expect_times(number + 1, "stopped before it was finished");
-        terminal.expect_times(number + 1, "Stopped.").lacks("asking custom");
+        terminal
+            .expect_times(number + 1, "Stopped.")
+            .lacks("asking custom");
     }
 }
 
@@ -53,9 +55,12 @@ fn slash_commands_never_reach_a_model() {
     let model = Model::new([say("A model's answer.")]);
     let home = Home::new(&model.section("custom"));
     let (terminal, chat) = open(&home);
-    for (line, answer) in
-        [("/help", "/devices"), ("/devices", "Soil moisture: 23%"), ("/clear", "cleared"), ("/hlep", "did you mean")]
-    {
+    for (line, answer) in [
+        ("/help", "/devices"),
+        ("/devices", "Soil moisture: 23%"),
+        ("/clear", "cleared"),
+        ("/hlep", "did you mean"),
+    ] {
         terminal.press(format!("{line}\r"));
         terminal.expect(answer);
     }
@@ -82,10 +87,16 @@ fn piped_input_is_answered_line_by_line_in_plain_text() {
     let home = Home::new(&model.section("custom"));
     let _daemon = home.daemon();
     let mut chat = home.start(&["agent"]);
-    chat.send(format!("\u{feff}fan 10%\r\n\r\nhello\r\n{}\nfan 20%", "x".repeat(1_000_000)));
+    chat.send(format!(
+        "\u{feff}fan 10%\r\n\r\nhello\r\n{}\nfan 20%",
+        "x".repeat(1_000_000)
+    ));
     let out = chat.finish().exits(0).out;
     let lines: Vec<&str> = out.lines().collect();
-    assert_eq!([lines[0], lines[1], lines[3]], ["✓ fan: 10%", "Good morning.", "✓ fan: 20%"]);
+    assert_eq!(
+        [lines[0], lines[1], lines[3]],
+        ["✓ fan: 10%", "Good morning.", "✓ fan: 20%"]
+    );
     out.has("64 KiB").lacks("\x1b");
 }
 
@@ -97,5 +108,9 @@ fn a_piped_stop_overtakes_a_hung_model() {
     chat.send("think about it\n");
     model.await_requests(1);
     chat.send("/stop\n");
-    chat.finish().exits(0).out.has("Stopped.").has("stopped before it was finished");
+    chat.finish()
+        .exits(0)
+        .out
+        .has("Stopped.")
+        .has("stopped before it was finished");
 }

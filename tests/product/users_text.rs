@@ -7,7 +7,10 @@ const CODES: &str = r"a\u001b[2J\u009b2J\u001b]0;b\u0007\r\nerror: forged";
 
 #[track_caller]
 fn is_plain(text: &str) {
-    assert!(!text.contains(|c: char| c.is_control() && c != '\n'), "{text:?}");
+    assert!(
+        !text.contains(|c: char| c.is_control() && c != '\n'),
+        "{text:?}"
+    );
 }
 
 #[test]
@@ -33,7 +36,13 @@ fn in_a_topic() {
             "[mqtt]\nurl = 'mqtt://127.0.0.1:1'\n[devices]\nplug = { kind = 'switch', mqtt = \"tasmota:aMARKb\" }",
         ] {
             let config = format!("board = 'sim'\n{}", keys.replace("MARK", mark));
-            is_plain(Home::with_config(config).run("status").exits(2).err.has("config.toml:"));
+            is_plain(
+                Home::with_config(config)
+                    .run("status")
+                    .exits(2)
+                    .err
+                    .has("config.toml:"),
+            );
         }
     }
     let broker = Broker::new();
@@ -41,7 +50,12 @@ fn in_a_topic() {
     let _daemon = home.daemon();
     heard.expect("status", "online");
     let add = |topic| {
-        home.start(&["rule", "add", &format!("when door is on then publish '{topic}' '+/# {{door}}'")]).finish()
+        home.start(&[
+            "rule",
+            "add",
+            &format!("when door is on then publish '{topic}' '+/# {{door}}'"),
+        ])
+        .finish()
     };
     for topic in ["a/+", "$SYS/a", "a\u{ffff}"] {
         add(topic).exits(1).err.has("MQTT topic");
@@ -53,7 +67,9 @@ fn in_a_topic() {
 
 #[test]
 fn on_a_terminal() {
-    let home = Home::simulated(&format!("[devices]\nfan = {{ kind = 'level', name = \"{CODES}\" }}"));
+    let home = Home::simulated(&format!(
+        "[devices]\nfan = {{ kind = 'level', name = \"{CODES}\" }}"
+    ));
     let (_daemon, text) = (home.daemon(), "a\x1b[2J\u{9b}2J\x1b]0;b\x07\rc");
     for words in [
         &["get"][..],
@@ -73,22 +89,46 @@ fn on_a_terminal() {
         assert_ne!(out.len() + err.len(), 0);
         is_plain(&(out + &err));
     }
-    is_plain(Home::simulated(&format!("\"{CODES}\" = 1")).run("get").exits(2).err.has("config.toml:3"));
+    is_plain(
+        Home::simulated(&format!("\"{CODES}\" = 1"))
+            .run("get")
+            .exits(2)
+            .err
+            .has("config.toml:3"),
+    );
 }
 
 #[test]
 fn in_the_log_and_the_audit() {
-    let (broker, forged) = (Broker::new(), "a\x1b[2J\r\nerror: forged\u{2028}error: forged");
+    let (broker, forged) = (
+        Broker::new(),
+        "a\x1b[2J\r\nerror: forged\u{2028}error: forged",
+    );
     let model = Model::new([fail(400, forged)]);
-    let home = Home::new(&(broker.section() + &model.section("custom"))).with_variable("RUST_LOG", "trace");
+    let home = Home::new(&(broker.section() + &model.section("custom")))
+        .with_variable("RUST_LOG", "trace");
     let (heard, daemon) = (broker.listen(), home.daemon());
     heard.expect("status", "online");
-    broker.publish("ask", json!({"id": "1", "conversation": forged, "text": "pump on"}));
-    broker.publish("ask", json!({"id": "2", "text": format!("tell me about {forged}")}));
+    broker.publish(
+        "ask",
+        json!({"id": "1", "conversation": forged, "text": "pump on"}),
+    );
+    broker.publish(
+        "ask",
+        json!({"id": "2", "text": format!("tell me about {forged}")}),
+    );
     broker.publish("device/fan/set", json!({"id": "3", "value": forged}));
     ["1", "2", "3"].iter().for_each(|id| drop(heard.reply(id)));
-    let (log, audit) = (daemon.end(Signal::TERM).err, std::fs::read_to_string(home.file("audit.log")).unwrap());
+    let (log, audit) = (
+        daemon.end(Signal::TERM).err,
+        std::fs::read_to_string(home.file("audit.log")).unwrap(),
+    );
     is_plain(log.has("forged").lacks("\nerror: forged").lacks("\u{2028}"));
     is_plain(audit.has("forged"));
-    assert!(audit.lines().all(|line| serde_json::from_str::<Json>(line).is_ok()), "{audit}");
+    assert!(
+        audit
+            .lines()
+            .all(|line| serde_json::from_str::<Json>(line).is_ok()),
+        "{audit}"
+    );
 }

@@ -4,20 +4,34 @@ use std::os::unix::net::UnixDatagram;
 
 use crate::support::*;
 
-const PI: &str =
-    "board = 'raspberry-pi-4'\nperipherals.uno = { board = 'arduino-uno', port = 'no-such-port' }\n[devices]\n";
+const PI: &str = "board = 'raspberry-pi-4'\nperipherals.uno = { board = 'arduino-uno', port = 'no-such-port' }\n[devices]\n";
 
 #[test]
 fn wiring_that_cannot_work_is_refused_with_its_line() {
     let cases = [
         ("a = { kind = 'switch' }", "pin: is missing"),
         ("a = { kind = 'switch', pin = 0 }", "reserved"),
-        ("a = { kind = 'switch', pin = 40 }", "for position 40 on the header, write \"GPIO21\""),
-        ("a = { kind = 'switch', pin = 'unno:7' }", "did you mean \"uno\""),
+        (
+            "a = { kind = 'switch', pin = 40 }",
+            "for position 40 on the header, write \"GPIO21\"",
+        ),
+        (
+            "a = { kind = 'switch', pin = 'unno:7' }",
+            "did you mean \"uno\"",
+        ),
         ("a = { kind = 'level', pin = 'uno:7' }", "has no PWM"),
-        ("a = { kind = 'level', pin = 'uno:5', frequency = 25000 }", "runs at 977 Hz"),
-        ("a = { kind = 'input', pin = 'uno:5', bias = 'pull-down' }", "no pull-down"),
-        ("a = { kind = 'switch', pin = 'uno:13', active_low = true }", "the bootloader drives pin 13"),
+        (
+            "a = { kind = 'level', pin = 'uno:5', frequency = 25000 }",
+            "runs at 977 Hz",
+        ),
+        (
+            "a = { kind = 'input', pin = 'uno:5', bias = 'pull-down' }",
+            "no pull-down",
+        ),
+        (
+            "a = { kind = 'switch', pin = 'uno:13', active_low = true }",
+            "the bootloader drives pin 13",
+        ),
         (
             "b = { kind = 'level', pin = 'uno:9' }\na = { kind = 'level', pin = 'uno:4', servo = true }",
             "clashes with b",
@@ -27,12 +41,30 @@ fn wiring_that_cannot_work_is_refused_with_its_line() {
             "shared with b",
         ),
         ("a = { kind = 'sensor', pin = 'uno:7' }", "has no ADC"),
-        ("a = { kind = 'switch', pin = 17, class = 'valve' }", "must state it"),
-        ("a = { kind = 'switch', pin = 17, bias = 'pull-up' }", "does not apply"),
-        ("a = { kind = 'input', pin = 17, bias = 'pullup' }", "pull-up"),
-        ("a = { kind = 'level', pin = 18, servo_min = '1ms' }", "servo = true"),
-        ("a = { kind = 'level', pin = 18, servo = true, servo_max = '2s' }", "3ms"),
-        ("b.kind = 'switch'\nb.pin = 'uno:14'\na = { kind = 'sensor', pin = 'uno:a0' }", "already used by b"),
+        (
+            "a = { kind = 'switch', pin = 17, class = 'valve' }",
+            "must state it",
+        ),
+        (
+            "a = { kind = 'switch', pin = 17, bias = 'pull-up' }",
+            "does not apply",
+        ),
+        (
+            "a = { kind = 'input', pin = 17, bias = 'pullup' }",
+            "pull-up",
+        ),
+        (
+            "a = { kind = 'level', pin = 18, servo_min = '1ms' }",
+            "servo = true",
+        ),
+        (
+            "a = { kind = 'level', pin = 18, servo = true, servo_max = '2s' }",
+            "3ms",
+        ),
+        (
+            "b.kind = 'switch'\nb.pin = 'uno:14'\na = { kind = 'sensor', pin = 'uno:a0' }",
+            "already used by b",
+        ),
         (
             "b = { kind = 'sensor', driver = 'sht3x', measure = 'humidity' }\na = { kind = 'switch', pin = 2 }",
             "I2C bus of b",
@@ -51,9 +83,17 @@ fn wiring_that_cannot_work_is_refused_with_its_line() {
         ("board = 'rasberry-pi-4'", "did you mean \"raspberry-pi-4\""),
         ("board = 'arduino-uno'", "[peripherals.uno]"),
         ("peripherals.uno.board = 'arduino-uno'", "hardware discover"),
-        ("serial.port = 'a'\nperipherals.uno = { board = 'arduino-uno', port = 'a' }", "already used by uno"),
+        (
+            "serial.port = 'a'\nperipherals.uno = { board = 'arduino-uno', port = 'a' }",
+            "already used by uno",
+        ),
     ] {
-        Home::with_config(config).run("hardware pins").exits(2).err.has("config.toml:1: ").has(problem);
+        Home::with_config(config)
+            .run("hardware pins")
+            .exits(2)
+            .err
+            .has("config.toml:1: ")
+            .has(problem);
     }
 }
 
@@ -71,7 +111,11 @@ fn a_bias_that_the_board_would_ignore_is_refused_until_an_outside_resistor_is_st
         Home::with_config(format!("{board}\n{float}")).run("hardware pins")
     };
     for (board, pin) in cases {
-        run(board, pin, "pull-up").exits(2).err.has("to the logic supply").has("bias = \"external\"");
+        run(board, pin, "pull-up")
+            .exits(2)
+            .err
+            .has("to the logic supply")
+            .has("bias = \"external\"");
         run(board, pin, "pull-down").exits(2).err.has("to ground");
         run(board, pin, "external").exits(0);
     }
@@ -89,16 +133,28 @@ fn the_headers_are_drawn_with_what_is_wired() {
         .has("[pump]  GPIO17 11 | 12 GPIO18")
         .has("uno: Arduino Uno, 5 V")
         .has("A0  [soil]");
-    assert_eq!(home.json("hardware pins uno")[0]["wired"], json!({"A0": "soil"}));
+    assert_eq!(
+        home.json("hardware pins uno")[0]["wired"],
+        json!({"A0": "soil"})
+    );
 }
 
 #[test]
 fn a_pin_that_cannot_be_had_stops_the_daemon_and_is_unknown_to_commands() {
-    let home = Home::with_config("board = 'linux'\ndevices.pump = { kind = 'switch', pin = 'no-such-chip/3' }");
-    home.run("daemon").exits(1).err.has("pump: ").has("no-such-chip");
+    let home = Home::with_config(
+        "board = 'linux'\ndevices.pump = { kind = 'switch', pin = 'no-such-chip/3' }",
+    );
+    home.run("daemon")
+        .exits(1)
+        .err
+        .has("pump: ")
+        .has("no-such-chip");
     assert_eq!(home.value("pump"), Json::Null);
     home.run("set pump on").exits(1).err.has("no-such-chip");
-    home.run("estop").exits(1).err.has("NOT confirmed safe: pump");
+    home.run("estop")
+        .exits(1)
+        .err
+        .has("NOT confirmed safe: pump");
 }
 
 #[test]
@@ -129,9 +185,15 @@ fn systemd_hears_of_the_start_of_progress_and_of_the_end() {
     manager.set_read_timeout(Some(PATIENCE)).unwrap();
     let hear = |wanted: &str| {
         let mut buffer = [0; 64];
-        while manager.recv(&mut buffer).map(|length| &buffer[..length] != wanted.as_bytes()).unwrap() {}
+        while manager
+            .recv(&mut buffer)
+            .map(|length| &buffer[..length] != wanted.as_bytes())
+            .unwrap()
+        {}
     };
-    let home = home.with_variable("NOTIFY_SOCKET", path.to_str().unwrap()).with_variable("WATCHDOG_USEC", "900000");
+    let home = home
+        .with_variable("NOTIFY_SOCKET", path.to_str().unwrap())
+        .with_variable("WATCHDOG_USEC", "900000");
     let daemon = home.start(&["daemon"]);
     for message in ["READY=1", "WATCHDOG=1", "WATCHDOG=1"] {
         hear(message);

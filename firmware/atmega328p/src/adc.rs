@@ -12,10 +12,12 @@ pub fn read(channel: u8) -> Option<u16> {
     }
     let adc = chip().ADC;
     // SAFETY: the multiplexer's first eight values are the pins.
-    adc.admux.write(|w| unsafe { w.refs().avcc().mux().bits(channel) });
+    adc.admux
+        .write(|w| unsafe { w.refs().avcc().mux().bits(channel) });
     // The first conversion is thrown away: with a weak source, it still shows some of the last channel's voltage.
     for _ in 0..2 {
-        adc.adcsra.write(|w| w.aden().set_bit().adsc().set_bit().adps().prescaler_128());
+        adc.adcsra
+            .write(|w| w.aden().set_bit().adsc().set_bit().adps().prescaler_128());
         while adc.adcsra.read().adsc().bit_is_set() {}
     }
     Some(adc.adc.read().bits())

@@ -22,7 +22,11 @@ pub struct Atmega328p {
 
 impl Atmega328p {
     fn run(&mut self, timer: Timer) {
-        if self.running.get_mut(usize::from(timer.id())).is_some_and(|running| running.replace(timer) != Some(timer)) {
+        if self
+            .running
+            .get_mut(usize::from(timer.id()))
+            .is_some_and(|running| running.replace(timer) != Some(timer))
+        {
             timer.start();
         }
     }

@@ -28,7 +28,11 @@ fn TIMER0_OVF() {
     interrupt::free(|cs| {
         let (millis, micros) = (MILLIS.borrow(cs), MICROS.borrow(cs));
         let sum = micros.get() + EXTRA_US;
-        let (step, rest) = if sum >= 1000 { (2, sum - 1000) } else { (1, sum) };
+        let (step, rest) = if sum >= 1000 {
+            (2, sum - 1000)
+        } else {
+            (1, sum)
+        };
         millis.set(millis.get().wrapping_add(step));
         micros.set(rest);
         watchdog::tick(cs);

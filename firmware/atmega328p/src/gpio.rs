@@ -25,8 +25,14 @@ pub struct Pin {
 }
 
 impl Pin {
-    pub const SDA: Self = Self { port: PORT_C, mask: 1 << 4 };
-    pub const SCL: Self = Self { port: PORT_C, mask: 1 << 5 };
+    pub const SDA: Self = Self {
+        port: PORT_C,
+        mask: 1 << 4,
+    };
+    pub const SCL: Self = Self {
+        port: PORT_C,
+        mask: 1 << 5,
+    };
 
     /// Pins 0 and 1 are the serial line.
     pub fn new(number: u8) -> Option<Self> {
@@ -36,7 +42,10 @@ impl Pin {
             14..=19 => (PORT_C, number - 14),
             _ => return None,
         };
-        Some(Self { port, mask: 1 << bit })
+        Some(Self {
+            port,
+            mask: 1 << bit,
+        })
     }
 
     pub fn read(self) -> bool {
@@ -55,7 +64,9 @@ impl Pin {
     fn change(self, offset: u8, set: bool) {
         let (register, bits) = (self.register(offset), if set { self.mask } else { 0 });
         // SAFETY: the address is a port's. Interrupts are off because the servos' handlers change the same registers.
-        interrupt::free(|_| unsafe { register.write_volatile(register.read_volatile() & !self.mask | bits) });
+        interrupt::free(|_| unsafe {
+            register.write_volatile(register.read_volatile() & !self.mask | bits)
+        });
     }
 }
 

@@ -42,24 +42,38 @@ impl pinward_firmware::Timer for Timer {
     }
 
     fn capacity(self) -> usize {
-        if self == Self::Servos { servo::SLOTS } else { 2 }
+        if self == Self::Servos {
+            servo::SLOTS
+        } else {
+            2
+        }
     }
 }
 
 impl Timer {
     pub fn for_pwm(pin: u8, hertz: Option<NonZeroU32>) -> Result<Self, Refusal> {
-        let wanted = hertz.map_or(if matches!(pin, 5 | 6) { TIMER0_HZ } else { USUAL_HZ }, NonZeroU32::get);
+        let wanted = hertz.map_or(
+            if matches!(pin, 5 | 6) {
+                TIMER0_HZ
+            } else {
+                USUAL_HZ
+            },
+            NonZeroU32::get,
+        );
         let near = |actual: u32| actual.abs_diff(wanted) <= wanted / 20;
         let timer = match pin {
             5 | 6 => near(TIMER0_HZ).then_some(Self::Zero),
             9 | 10 => (1..).zip(TIMER1_SHIFTS).find_map(|(clock_select, shift)| {
                 let counts = u16::try_from((CPU_HZ >> shift) / wanted).ok()?;
                 // Each level needs a count of its own.
-                (counts >= MAX_LEVEL.into()).then_some(Self::One { clock_select, counts })
+                (counts >= MAX_LEVEL.into()).then_some(Self::One {
+                    clock_select,
+                    counts,
+                })
             }),
-            3 | 11 => (1..)
-                .zip(TIMER2_SHIFTS)
-                .find_map(|(clock_select, shift)| near((CPU_HZ / 256) >> shift).then_some(Self::Two { clock_select })),
+            3 | 11 => (1..).zip(TIMER2_SHIFTS).find_map(|(clock_select, shift)| {
+                near((CPU_HZ / 256) >> shift).then_some(Self::Two { clock_select })
+            }),
             _ => return Err(Refusal::Unsupported),
         };
         timer.ok_or(Refusal::Frequency)
@@ -71,7 +85,10 @@ impl Timer {
         match self {
             Self::Zero => {}
             // Mode 14, which counts to ICR1. The 16-bit registers share a buffer with the servos' handlers.
-            Self::One { clock_select, counts } => interrupt::free(|_| {
+            Self::One {
+                clock_select,
+                counts,
+            } => interrupt::free(|_| {
                 chip.TC1.timsk1.reset();
                 chip.TC1.tccr1b.reset();
                 chip.TC1.tccr1a.write(|w| w.wgm1().bits(0b10));
@@ -116,7 +133,11 @@ impl ErrorType for Channel {
 
 impl SetDutyCycle for Channel {
     fn max_duty_cycle(&self) -> u16 {
-        if let Timer::One { counts, .. } = self.timer { counts } else { 256 }
+        if let Timer::One { counts, .. } = self.timer {
+            counts
+        } else {
+            256
+        }
     }
 
     fn set_duty_cycle(&mut self, duty: u16) -> Result<(), Infallible> {

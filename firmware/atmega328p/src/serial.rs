@@ -18,7 +18,8 @@ pub fn start() {
     uart.ucsr0a.write(|w| w.u2x0().set_bit());
     uart.ubrr0.write(|w| w.bits(DIVISOR - 1));
     uart.ucsr0c.write(|w| w.ucsz0().chr8());
-    uart.ucsr0b.write(|w| w.rxen0().set_bit().txen0().set_bit().rxcie0().set_bit());
+    uart.ucsr0b
+        .write(|w| w.rxen0().set_bit().txen0().set_bit().rxcie0().set_bit());
 }
 
 pub fn receive() -> Option<u8> {

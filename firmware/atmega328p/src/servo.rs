@@ -28,23 +28,32 @@ pub fn start() {
         // Mode 4, which counts to OCR1A. Unlike the PWM modes, it takes a new OCR1B at once.
         timer.tccr1b.reset();
         timer.tccr1a.reset();
-        timer.tccr1b.write(|w| w.wgm1().bits(0b01).cs1().prescale_8());
+        timer
+            .tccr1b
+            .write(|w| w.wgm1().bits(0b01).cs1().prescale_8());
         timer.ocr1a.write(|w| w.bits(SLOT_COUNTS - 1));
         // Near 0, it would match before the first pulse's width is set, and end it at once.
         timer.ocr1b.write(|w| w.bits(SLOT_COUNTS / 2));
         timer.tcnt1.reset();
         // A match left over from PWM would start a pulse part of the way through a slot.
         timer.tifr1.write(|w| w.ocf1a().set_bit().ocf1b().set_bit());
-        timer.timsk1.write(|w| w.ocie1a().set_bit().ocie1b().set_bit());
+        timer
+            .timsk1
+            .write(|w| w.ocie1a().set_bit().ocie1b().set_bit());
     });
 }
 
 pub fn set(pin: Pin, micros: u16) {
     interrupt::free(|cs| {
         let pulses = PULSES.borrow(cs);
-        let own = pulses.iter().find(|slot| slot.get().is_some_and(|pulse| pulse.pin == pin));
+        let own = pulses
+            .iter()
+            .find(|slot| slot.get().is_some_and(|pulse| pulse.pin == pin));
         if let Some(slot) = own.or_else(|| pulses.iter().find(|slot| slot.get().is_none())) {
-            slot.set(Some(Pulse { pin, counts: micros * COUNTS_PER_US }));
+            slot.set(Some(Pulse {
+                pin,
+                counts: micros * COUNTS_PER_US,
+            }));
         }
     });
 }

@@ -41,8 +41,13 @@ impl I2c for Twi {
     fn transaction(&mut self, address: u8, operations: &mut [Operation]) -> Result<(), ErrorKind> {
         set_bias(Bias::PullUp);
         let outcome = free_the_bus().and_then(|()| {
-            chip().TWI.twbr.write(|w| w.bits(((CPU_HZ / BUS_HZ - 16) / 2) as u8));
-            let transaction = Transaction { began_ms: clock::now_ms() };
+            chip()
+                .TWI
+                .twbr
+                .write(|w| w.bits(((CPU_HZ / BUS_HZ - 16) / 2) as u8));
+            let transaction = Transaction {
+                began_ms: clock::now_ms(),
+            };
             let outcome = transaction.run(address, operations);
             outcome.and(transaction.stop())
         });
@@ -74,7 +79,11 @@ fn free_the_bus() -> Result<(), ErrorKind> {
         scl.make_input(Bias::PullUp);
         pause();
     }
-    if Pin::SDA.read() && scl.read() { Ok(()) } else { Err(ErrorKind::Bus) }
+    if Pin::SDA.read() && scl.read() {
+        Ok(())
+    } else {
+        Err(ErrorKind::Bus)
+    }
 }
 
 fn control(bits: u8) {
@@ -94,13 +103,20 @@ impl Transaction {
             let reading = matches!(operation, Operation::Read(_));
             if was_reading.replace(reading) != Some(reading) {
                 self.step(START, &STARTED)?;
-                self.send(address << 1 | u8::from(reading), NoAcknowledgeSource::Address)?;
+                self.send(
+                    address << 1 | u8::from(reading),
+                    NoAcknowledgeSource::Address,
+                )?;
             }
             match operation {
                 Operation::Write(bytes) => {
-                    bytes.iter().try_for_each(|&byte| self.send(byte, NoAcknowledgeSource::Data))?;
+                    bytes
+                        .iter()
+                        .try_for_each(|&byte| self.send(byte, NoAcknowledgeSource::Data))?;
                 }
-                Operation::Read(buffer) => self.receive(buffer, matches!(later, [Operation::Read(_), ..]))?,
+                Operation::Read(buffer) => {
+                    self.receive(buffer, matches!(later, [Operation::Read(_), ..]))?
+                }
             }
             operations = later;
         }
@@ -110,14 +126,25 @@ impl Transaction {
     fn send(&self, byte: u8, source: NoAcknowledgeSource) -> Result<(), ErrorKind> {
         chip().TWI.twdr.write(|w| w.bits(byte));
         self.step(0, &SENT).map_err(|fault| {
-            if NOT_ACKNOWLEDGED.contains(&status()) { ErrorKind::NoAcknowledge(source) } else { fault }
+            if NOT_ACKNOWLEDGED.contains(&status()) {
+                ErrorKind::NoAcknowledge(source)
+            } else {
+                fault
+            }
         })
     }
 
     /// The last byte is not acknowledged, which tells the device to let go of the bus.
     fn receive(&self, mut buffer: &mut [u8], continued: bool) -> Result<(), ErrorKind> {
         while let [byte, rest @ ..] = buffer {
-            self.step(if rest.is_empty() && !continued { 0 } else { ACKNOWLEDGE }, &RECEIVED)?;
+            self.step(
+                if rest.is_empty() && !continued {
+                    0
+                } else {
+                    ACKNOWLEDGE
+                },
+                &RECEIVED,
+            )?;
             *byte = chip().TWI.twdr.read().bits();
             buffer = rest;
         }
@@ -128,7 +155,11 @@ impl Transaction {
         interrupt::free(|cs| STEP_DONE.borrow(cs).set(false));
         control(GO | ENABLE | INTERRUPT | action);
         self.wait(|| interrupt::free(|cs| STEP_DONE.borrow(cs).get()))?;
-        if good.contains(&status()) { Ok(()) } else { Err(ErrorKind::Bus) }
+        if good.contains(&status()) {
+            Ok(())
+        } else {
+            Err(ErrorKind::Bus)
+        }
     }
 
     fn stop(&self) -> Result<(), ErrorKind> {

@@ -3,7 +3,9 @@
 use std::io::{ErrorKind, Read, Write};
 use std::time::Duration;
 
-use pinward_wire::{BAUD, Decoder, Event, Frame, KEEP_ALIVE_MS, Message, NO_SESSION, Refusal, Reply, Request};
+use pinward_wire::{
+    BAUD, Decoder, Event, Frame, KEEP_ALIVE_MS, Message, NO_SESSION, Refusal, Reply, Request,
+};
 use serialport::{SerialPort, TTYPort};
 use simboard::{Board, Level, Setup};
 
@@ -31,8 +33,17 @@ impl Host {
     pub fn connect(target: Target, setup: Setup) -> Self {
         let board = setup.plug_in();
         board.step(Duration::ZERO);
-        let port = serialport::new(board.port().to_string_lossy(), BAUD).open_native().expect("the port to open");
-        let mut host = Self { port, board, session: NO_SESSION, id: 0, decoder: Decoder::new(), heard: Vec::new() };
+        let port = serialport::new(board.port().to_string_lossy(), BAUD)
+            .open_native()
+            .expect("the port to open");
+        let mut host = Self {
+            port,
+            board,
+            session: NO_SESSION,
+            id: 0,
+            decoder: Decoder::new(),
+            heard: Vec::new(),
+        };
         host.expect_start(target);
         host
     }
@@ -52,20 +63,32 @@ impl Host {
     pub fn expect_start(&mut self, target: Target) {
         let first = self.listen(START_WITHIN, ms(20), |_| true);
         let body = Message::Event(Event::Started(target.hello()));
-        assert_eq!(first, Some(Frame { id: 0, session: NO_SESSION, body }));
+        assert_eq!(
+            first,
+            Some(Frame {
+                id: 0,
+                session: NO_SESSION,
+                body
+            })
+        );
     }
 
     #[track_caller]
     pub fn open(&mut self) {
         let reply = self.exchange(Request::Open);
-        assert!(matches!(reply.body, Message::Reply(Reply::Hello(_))) && reply.session != NO_SESSION, "{reply:?}");
+        assert!(
+            matches!(reply.body, Message::Reply(Reply::Hello(_))) && reply.session != NO_SESSION,
+            "{reply:?}"
+        );
         self.session = reply.session;
     }
 
     /// Takes as long as the wire does, with a bit's gap after each byte.
     pub fn send_bytes(&mut self, bytes: &[u8]) {
         for chunk in bytes.chunks(1024) {
-            self.port.set_timeout(Duration::from_secs(120)).expect("a timeout");
+            self.port
+                .set_timeout(Duration::from_secs(120))
+                .expect("a timeout");
             self.port.write_all(chunk).expect("the port to take bytes");
             self.stay_silent(Duration::from_secs(11 * chunk.len() as u64) / BAUD);
         }
@@ -73,7 +96,11 @@ impl Host {
 
     pub fn frame(&mut self, body: Request) -> Frame<Request> {
         self.id += 1;
-        Frame { id: self.id, session: self.session, body }
+        Frame {
+            id: self.id,
+            session: self.session,
+            body,
+        }
     }
 
     #[track_caller]
@@ -99,7 +126,11 @@ impl Host {
 
     #[track_caller]
     pub fn expect_refusal(&mut self, request: Request, refusal: Refusal) {
-        assert_eq!(self.ask(request.clone()), Reply::Refused(refusal), "{request:?}");
+        assert_eq!(
+            self.ask(request.clone()),
+            Reply::Refused(refusal),
+            "{request:?}"
+        );
     }
 
     pub fn stay_silent(&mut self, span: Duration) {
@@ -109,8 +140,11 @@ impl Host {
         loop {
             match self.port.read(&mut bytes) {
                 Ok(count) => {
-                    let frames = bytes[..count].iter().filter_map(|&byte| self.decoder.push(byte));
-                    self.heard.extend(frames.map(|frame| frame.expect("a frame that the protocol has")));
+                    let frames = bytes[..count]
+                        .iter()
+                        .filter_map(|&byte| self.decoder.push(byte));
+                    self.heard
+                        .extend(frames.map(|frame| frame.expect("a frame that the protocol has")));
                 }
                 Err(error) if error.kind() == ErrorKind::TimedOut => return,
                 Err(error) => panic!("reading the port: {error}"),
@@ -136,7 +170,11 @@ impl Host {
     #[track_caller]
     pub fn take_events(&mut self) -> Vec<Event> {
         let event = |frame| match frame {
-            Frame { id: 0, body: Message::Event(event), .. } => event,
+            Frame {
+                id: 0,
+                body: Message::Event(event),
+                ..
+            } => event,
             other => panic!("{other:?} answers no request"),
         };
         self.take_frames().into_iter().map(event).collect()
@@ -144,13 +182,21 @@ impl Host {
 
     /// Every level that the board has driven on `pin`, in order.
     pub fn levels(&self, pin: u8) -> Vec<Level> {
-        self.board.history(pin).into_iter().map(|(_, level)| level).collect()
+        self.board
+            .history(pin)
+            .into_iter()
+            .map(|(_, level)| level)
+            .collect()
     }
 
     /// When `pin` last changed.
     #[track_caller]
     pub fn changed_at(&self, pin: u8) -> Duration {
-        self.board.history(pin).last().expect("the pin to have changed").0
+        self.board
+            .history(pin)
+            .last()
+            .expect("the pin to have changed")
+            .0
     }
 
     fn listen(

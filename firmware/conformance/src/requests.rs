@@ -5,7 +5,14 @@ use std::num::NonZeroU32;
 use pinward_wire::{Bias, I2cBytes, Output, Request, Signal};
 
 pub fn output(pin: u8, signal: Signal, active_low: bool, safe: u8) -> Request {
-    Request::ClaimOutput { pin, output: Output { signal, active_low, safe } }
+    Request::ClaimOutput {
+        pin,
+        output: Output {
+            signal,
+            active_low,
+            safe,
+        },
+    }
 }
 
 pub fn switch(pin: u8) -> Request {
@@ -19,15 +26,34 @@ pub fn relay(pin: u8) -> Request {
 
 /// With 0 hertz, the pin's usual frequency.
 pub fn pwm(pin: u8, hertz: u32) -> Request {
-    output(pin, Signal::Pwm { hertz: NonZeroU32::new(hertz) }, false, 0)
+    output(
+        pin,
+        Signal::Pwm {
+            hertz: NonZeroU32::new(hertz),
+        },
+        false,
+        0,
+    )
 }
 
 pub fn servo(pin: u8, shortest_us: u16, longest_us: u16) -> Request {
-    output(pin, Signal::Servo { shortest_us, longest_us }, false, 0)
+    output(
+        pin,
+        Signal::Servo {
+            shortest_us,
+            longest_us,
+        },
+        false,
+        0,
+    )
 }
 
 pub fn input(pin: u8, bias: Bias, debounce_ms: u16) -> Request {
-    Request::ClaimInput { pin, bias, debounce_ms }
+    Request::ClaimInput {
+        pin,
+        bias,
+        debounce_ms,
+    }
 }
 
 pub fn drive(pin: u8, level: u8) -> Request {
@@ -35,9 +61,17 @@ pub fn drive(pin: u8, level: u8) -> Request {
 }
 
 pub fn drive_for(pin: u8, level: u8, millis: u32) -> Request {
-    Request::Drive { pin, level, for_ms: NonZeroU32::new(millis) }
+    Request::Drive {
+        pin,
+        level,
+        for_ms: NonZeroU32::new(millis),
+    }
 }
 
 pub fn i2c(address: u8, write: &[u8], read: u8) -> Request {
-    Request::I2c { address, write: I2cBytes::from_slice(write).expect("few enough bytes"), read }
+    Request::I2c {
+        address,
+        write: I2cBytes::from_slice(write).expect("few enough bytes"),
+        read,
+    }
 }

@@ -17,7 +17,11 @@ pub enum Target {
 
 impl Target {
     fn pick<T>(self, uno: T, mega: T) -> T {
-        if self == Self::SketchOnMega { mega } else { uno }
+        if self == Self::SketchOnMega {
+            mega
+        } else {
+            uno
+        }
     }
 
     /// A board with this firmware, behind the usual bootloader.
@@ -28,12 +32,19 @@ impl Target {
     pub fn setup_on(self, model: Model) -> Setup {
         match self {
             Self::RustOnUno => Setup::new(model).application(IMAGE),
-            _ => Setup::new(model).application(&simboard::compile(self.pick(Model::Uno, Model::Mega), SKETCH.as_ref())),
+            _ => Setup::new(model).application(&simboard::compile(
+                self.pick(Model::Uno, Model::Mega),
+                SKETCH.as_ref(),
+            )),
         }
     }
 
     pub fn hello(self) -> Hello {
-        Hello { version: VERSION, mcu: self.pick(Mcu::Atmega328p, Mcu::Atmega2560), pins: self.pins().end }
+        Hello {
+            version: VERSION,
+            mcu: self.pick(Mcu::Atmega328p, Mcu::Atmega2560),
+            pins: self.pins().end,
+        }
     }
 
     /// All but the serial line's.
@@ -54,7 +65,10 @@ impl Target {
     }
 
     pub fn pwm_pins(self) -> &'static [u8] {
-        self.pick(&[3, 5, 6, 9, 10, 11], &[2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 44, 45, 46])
+        self.pick(
+            &[3, 5, 6, 9, 10, 11],
+            &[2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 44, 45, 46],
+        )
     }
 
     /// The pins of the timer that also keeps the time.

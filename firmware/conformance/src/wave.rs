@@ -26,11 +26,18 @@ impl Wave {
     #[track_caller]
     pub fn since(host: &Host, pin: u8, since: Duration) -> Self {
         let history = host.board.history(pin).into_iter();
-        let edges: Vec<_> = history.skip_while(|&(at, level)| at < since || level != Level::High).collect();
+        let edges: Vec<_> = history
+            .skip_while(|&(at, level)| at < since || level != Level::High)
+            .collect();
         let periods: Vec<_> = edges.windows(3).step_by(2).collect();
-        let Some(last) = periods.last() else { panic!("pin {pin} has no wave: {edges:?}") };
+        let Some(last) = periods.last() else {
+            panic!("pin {pin} has no wave: {edges:?}")
+        };
         Self {
-            pulses: periods.iter().map(|edges| edges[1].0 - edges[0].0).collect(),
+            pulses: periods
+                .iter()
+                .map(|edges| edges[1].0 - edges[0].0)
+                .collect(),
             period: (last[2].0 - edges[0].0) / periods.len() as u32,
         }
     }
@@ -40,6 +47,7 @@ impl Wave {
     }
 
     pub fn percent(&self) -> f64 {
-        100.0 * self.pulses.iter().sum::<Duration>().as_secs_f64() * self.hertz() / self.pulses.len() as f64
+        100.0 * self.pulses.iter().sum::<Duration>().as_secs_f64() * self.hertz()
+            / self.pulses.len() as f64
     }
 }

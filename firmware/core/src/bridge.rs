@@ -3,7 +3,12 @@
 use embedded_hal::i2c::{Error, ErrorKind, I2c, NoAcknowledgeSource};
 use pinward_wire::{I2cBytes, Refusal};
 
-pub fn transfer(mut bus: impl I2c, address: u8, write: &[u8], count: u8) -> Result<I2cBytes, Refusal> {
+pub fn transfer(
+    mut bus: impl I2c,
+    address: u8,
+    write: &[u8],
+    count: u8,
+) -> Result<I2cBytes, Refusal> {
     let mut read = I2cBytes::new();
     if address > 0x7f || read.resize(count.into(), 0).is_err() {
         return Err(Refusal::OutOfRange);

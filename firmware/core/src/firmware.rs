@@ -1,7 +1,8 @@
 //! Sessions, the lease, and the answer to each request.
 
 use pinward_wire::{
-    Decoder, Event, Frame, Hello, LEASE_MS, MAX_PINS, Message, NO_SESSION, Refusal, Reply, Request, Unreadable, VERSION,
+    Decoder, Event, Frame, Hello, LEASE_MS, MAX_PINS, Message, NO_SESSION, Refusal, Reply, Request,
+    Unreadable, VERSION,
 };
 
 use crate::Board;
@@ -26,7 +27,11 @@ pub struct Firmware<B: Board, const PINS: usize> {
 impl<B: Board, const PINS: usize> Firmware<B, PINS> {
     const HELLO: Hello = {
         assert!(PINS <= MAX_PINS as usize);
-        Hello { version: VERSION, mcu: B::MCU, pins: PINS as u8 }
+        Hello {
+            version: VERSION,
+            mcu: B::MCU,
+            pins: PINS as u8,
+        }
     };
 
     /// Tells the host that the board has started.
@@ -53,18 +58,29 @@ impl<B: Board, const PINS: usize> Firmware<B, PINS> {
             self.session = NO_SESSION;
             announce(&mut self.pins.board, NO_SESSION, Event::Expired);
         }
-        self.pins.advance(elapsed_ms, |board, event| announce(board, self.session, event));
+        self.pins.advance(elapsed_ms, |board, event| {
+            announce(board, self.session, event)
+        });
 
         let (id, outcome) = match self.next_frame() {
             Some(Ok(frame)) => (frame.id, self.answer(frame.session, &frame.body)),
-            Some(Err(Unreadable { id, kind, .. })) if kind < FIRST_MESSAGE_KIND => (id, Err(Refusal::Malformed)),
+            Some(Err(Unreadable { id, kind, .. })) if kind < FIRST_MESSAGE_KIND => {
+                (id, Err(Refusal::Malformed))
+            }
             _ => return,
         };
-        send(&mut self.pins.board, id, self.session, Message::Reply(outcome.unwrap_or_else(Reply::Refused)));
+        send(
+            &mut self.pins.board,
+            id,
+            self.session,
+            Message::Reply(outcome.unwrap_or_else(Reply::Refused)),
+        );
     }
 
     fn next_frame(&mut self) -> Option<Result<Frame<Request>, Unreadable>> {
-        (0..BYTES_PER_POLL).map_while(|_| self.pins.board.receive()).find_map(|byte| self.decoder.push(byte))
+        (0..BYTES_PER_POLL)
+            .map_while(|_| self.pins.board.receive())
+            .find_map(|byte| self.decoder.push(byte))
     }
 
     fn answer(&mut self, session: u16, request: &Request) -> Result<Reply, Refusal> {
@@ -82,10 +98,18 @@ impl<B: Board, const PINS: usize> Firmware<B, PINS> {
             Request::Ping => return Ok(Reply::Inputs(self.pins.inputs())),
             Request::Peek { pin } => return self.pins.peek(pin),
             Request::Analog { channel } => return self.pins.analog(channel),
-            Request::I2c { address, ref write, read } => return self.pins.i2c(address, write, read),
+            Request::I2c {
+                address,
+                ref write,
+                read,
+            } => return self.pins.i2c(address, write, read),
             Request::Safe => self.pins.make_safe(),
             Request::ClaimOutput { pin, output } => self.pins.claim_output(pin, output)?,
-            Request::ClaimInput { pin, bias, debounce_ms } => self.pins.claim_input(pin, bias, debounce_ms)?,
+            Request::ClaimInput {
+                pin,
+                bias,
+                debounce_ms,
+            } => self.pins.claim_input(pin, bias, debounce_ms)?,
             Request::Drive { pin, level, for_ms } => self.pins.drive(pin, level, for_ms)?,
         }
         Ok(Reply::Done)
@@ -95,7 +119,11 @@ impl<B: Board, const PINS: usize> Firmware<B, PINS> {
         self.pins.make_safe();
         self.pins.forget_inputs();
         // The first number comes from the clock, so that it is unlikely to be one from before a restart.
-        let previous = if self.last_session == NO_SESSION { self.now_ms as u16 } else { self.last_session };
+        let previous = if self.last_session == NO_SESSION {
+            self.now_ms as u16
+        } else {
+            self.last_session
+        };
         self.session = previous.checked_add(1).unwrap_or(1);
         (self.last_session, self.renewed_ms) = (self.session, self.now_ms);
     }

@@ -25,14 +25,25 @@ impl<B: Board> Driven<B> {
         let timer = match claim.signal {
             Signal::Digital => None,
             Signal::Pwm { hertz } => Some(board.pwm_timer(number, hertz)?),
-            Signal::Servo { shortest_us, longest_us } => {
-                if shortest_us > longest_us || !SERVO_US.contains(&shortest_us) || !SERVO_US.contains(&longest_us) {
+            Signal::Servo {
+                shortest_us,
+                longest_us,
+            } => {
+                if shortest_us > longest_us
+                    || !SERVO_US.contains(&shortest_us)
+                    || !SERVO_US.contains(&longest_us)
+                {
                     return Err(Refusal::OutOfRange);
                 }
                 Some(board.servo_timer(number)?)
             }
         };
-        Ok(Self { claim, timer, level: claim.safe, left_ms: None })
+        Ok(Self {
+            claim,
+            timer,
+            level: claim.safe,
+            left_ms: None,
+        })
     }
 
     /// The level comes before the direction: the other way round, an active-low relay would see a low in between.
@@ -49,13 +60,24 @@ impl<B: Board> Driven<B> {
 
     pub fn drive(&mut self, board: &mut B, number: u8, level: u8, for_ms: Option<NonZeroU32>) {
         (self.level, self.left_ms) = (level, for_ms);
-        let share = if self.claim.active_low { MAX_LEVEL - level } else { level };
+        let share = if self.claim.active_low {
+            MAX_LEVEL - level
+        } else {
+            level
+        };
         match (self.claim.signal, self.timer) {
             (Signal::Pwm { .. }, Some(timer)) => {
                 let Ok(()) = board.pwm(number, timer).set_duty_cycle_percent(share);
             }
-            (Signal::Servo { shortest_us, longest_us }, _) => {
-                let travel = u32::from(longest_us - shortest_us) * u32::from(share) / u32::from(MAX_LEVEL);
+            (
+                Signal::Servo {
+                    shortest_us,
+                    longest_us,
+                },
+                _,
+            ) => {
+                let travel =
+                    u32::from(longest_us - shortest_us) * u32::from(share) / u32::from(MAX_LEVEL);
                 board.servo(number, shortest_us + travel as u16);
             }
             _ => {

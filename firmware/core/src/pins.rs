@@ -17,7 +17,11 @@ enum Job<B: Board> {
 
 impl<B: Board> Job<B> {
     fn timer(&self) -> Option<B::Timer> {
-        if let Self::Output(output) = self { output.timer } else { None }
+        if let Self::Output(output) = self {
+            output.timer
+        } else {
+            None
+        }
     }
 }
 
@@ -28,16 +32,25 @@ pub struct Pins<B: Board, const COUNT: usize> {
 
 impl<B: Board, const COUNT: usize> Pins<B, COUNT> {
     pub const fn new(board: B) -> Self {
-        Self { board, jobs: [const { Job::Free }; COUNT] }
+        Self {
+            board,
+            jobs: [const { Job::Free }; COUNT],
+        }
     }
 
     pub fn claim_output(&mut self, number: u8, claim: Output) -> Result<(), Refusal> {
         let mut pin = self.board.pin(number).ok_or(Refusal::NoSuchPin)?;
         let mut output = Driven::plan(&self.board, number, claim)?;
-        if output.timer.is_some_and(|timer| !self.can_share(number, timer)) {
+        if output
+            .timer
+            .is_some_and(|timer| !self.can_share(number, timer))
+        {
             return Err(Refusal::Busy);
         }
-        let job = self.jobs.get_mut(usize::from(number)).ok_or(Refusal::NoSuchPin)?;
+        let job = self
+            .jobs
+            .get_mut(usize::from(number))
+            .ok_or(Refusal::NoSuchPin)?;
         // A host that reconnects repeats its claims. Starting afresh then could cut a servo's pulse short.
         if output.timer.is_none() || output.timer != job.timer() {
             if let Some(timer) = job.timer() {
@@ -51,14 +64,21 @@ impl<B: Board, const COUNT: usize> Pins<B, COUNT> {
     }
 
     fn can_share(&self, number: u8, wanted: B::Timer) -> bool {
-        let others = (0..).zip(&self.jobs).filter(|&(other, _): &(u8, _)| other != number);
-        let mut sharers = others.filter_map(|(_, job)| job.timer()).filter(|timer| timer.id() == wanted.id());
+        let others = (0..)
+            .zip(&self.jobs)
+            .filter(|&(other, _): &(u8, _)| other != number);
+        let mut sharers = others
+            .filter_map(|(_, job)| job.timer())
+            .filter(|timer| timer.id() == wanted.id());
         sharers.clone().count() < wanted.capacity() && sharers.all(|timer| timer == wanted)
     }
 
     pub fn claim_input(&mut self, number: u8, bias: Bias, debounce_ms: u16) -> Result<(), Refusal> {
         let mut pin = self.board.pin(number).ok_or(Refusal::NoSuchPin)?;
-        let job = self.jobs.get_mut(usize::from(number)).ok_or(Refusal::NoSuchPin)?;
+        let job = self
+            .jobs
+            .get_mut(usize::from(number))
+            .ok_or(Refusal::NoSuchPin)?;
         if bias == Bias::PullDown && !B::HAS_PULL_DOWN {
             return Err(Refusal::Unsupported);
         }
@@ -70,9 +90,16 @@ impl<B: Board, const COUNT: usize> Pins<B, COUNT> {
         Ok(())
     }
 
-    pub fn drive(&mut self, number: u8, level: u8, for_ms: Option<NonZeroU32>) -> Result<(), Refusal> {
+    pub fn drive(
+        &mut self,
+        number: u8,
+        level: u8,
+        for_ms: Option<NonZeroU32>,
+    ) -> Result<(), Refusal> {
         self.board.pin(number).ok_or(Refusal::NoSuchPin)?;
-        let Some(Job::Output(output)) = self.jobs.get_mut(usize::from(number)) else { return Err(Refusal::NotClaimed) };
+        let Some(Job::Output(output)) = self.jobs.get_mut(usize::from(number)) else {
+            return Err(Refusal::NotClaimed);
+        };
         if level > MAX_LEVEL {
             return Err(Refusal::OutOfRange);
         }
@@ -82,20 +109,35 @@ impl<B: Board, const COUNT: usize> Pins<B, COUNT> {
 
     pub fn peek(&mut self, number: u8) -> Result<Reply, Refusal> {
         let Ok(high) = self.board.pin(number).ok_or(Refusal::NoSuchPin)?.is_high();
-        Ok(Reply::Pin { high, level: self.level(number) })
+        Ok(Reply::Pin {
+            high,
+            level: self.level(number),
+        })
     }
 
     pub fn analog(&mut self, channel: u8) -> Result<Reply, Refusal> {
         // The voltage of our own output would pass for a sensor's.
-        if self.board.analog_pin(channel).is_some_and(|number| self.level(number).is_some()) {
+        if self
+            .board
+            .analog_pin(channel)
+            .is_some_and(|number| self.level(number).is_some())
+        {
             return Err(Refusal::Busy);
         }
         let value = self.board.analog(channel).ok_or(Refusal::NoSuchPin)?;
-        Ok(Reply::Analog { value, full_scale: B::ANALOG_FULL_SCALE })
+        Ok(Reply::Analog {
+            value,
+            full_scale: B::ANALOG_FULL_SCALE,
+        })
     }
 
     pub fn i2c(&mut self, address: u8, write: &[u8], count: u8) -> Result<Reply, Refusal> {
-        let claimed = |number: u8| matches!(self.jobs.get(usize::from(number)), Some(Job::Input(_) | Job::Output(_)));
+        let claimed = |number: u8| {
+            matches!(
+                self.jobs.get(usize::from(number)),
+                Some(Job::Input(_) | Job::Output(_))
+            )
+        };
         if B::I2C_PINS.into_iter().any(claimed) {
             return Err(Refusal::Busy);
         }
@@ -103,13 +145,20 @@ impl<B: Board, const COUNT: usize> Pins<B, COUNT> {
     }
 
     fn level(&self, number: u8) -> Option<u8> {
-        if let Job::Output(output) = self.jobs.get(usize::from(number))? { Some(output.level) } else { None }
+        if let Job::Output(output) = self.jobs.get(usize::from(number))? {
+            Some(output.level)
+        } else {
+            None
+        }
     }
 
     pub fn inputs(&self) -> Inputs {
         let mut inputs = Inputs::default();
         for (number, job) in (0..).zip(&self.jobs) {
-            if let Job::Input(Input { high: Some(high), .. }) = job {
+            if let Job::Input(Input {
+                high: Some(high), ..
+            }) = job
+            {
                 inputs.set(number, *high);
             }
         }
@@ -140,7 +189,9 @@ impl<B: Board, const COUNT: usize> Pins<B, COUNT> {
                 Job::Free => {}
                 Job::Output(output) => output.advance(&mut self.board, number, elapsed_ms),
                 Job::Input(input) => {
-                    let Some(Ok(high)) = self.board.pin(number).map(|mut pin| pin.is_high()) else { continue };
+                    let Some(Ok(high)) = self.board.pin(number).map(|mut pin| pin.is_high()) else {
+                        continue;
+                    };
                     if input.observe(high, elapsed_ms) {
                         report(&mut self.board, Event::Input { pin: number, high });
                     }

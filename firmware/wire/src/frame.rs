@@ -25,7 +25,9 @@ pub struct Frame<B> {
 impl<B: Body> Frame<B> {
     pub fn encode(&self) -> Encoded {
         let mut packet = Writer(heapless::Vec::new());
-        packet.put(&self.id.to_le_bytes()).put(&self.session.to_le_bytes());
+        packet
+            .put(&self.id.to_le_bytes())
+            .put(&self.session.to_le_bytes());
         self.body.write(&mut packet);
         let sum = checksum(&packet.0);
         packet.put(&sum.to_le_bytes());
@@ -62,12 +64,20 @@ pub struct Decoder {
 
 impl Decoder {
     pub const fn new() -> Self {
-        Self { packet: heapless::Vec::new(), run: None, too_long: false }
+        Self {
+            packet: heapless::Vec::new(),
+            run: None,
+            too_long: false,
+        }
     }
 
     pub fn push<B: Body>(&mut self, byte: u8) -> Option<Result<Frame<B>, Unreadable>> {
         if byte == 0 {
-            let frame = if self.run == Some(0) && !self.too_long { parse(&self.packet) } else { None };
+            let frame = if self.run == Some(0) && !self.too_long {
+                parse(&self.packet)
+            } else {
+                None
+            };
             self.packet.clear();
             (self.run, self.too_long) = (None, false);
             return frame;
@@ -91,13 +101,18 @@ fn parse<B: Body>(packet: &[u8]) -> Option<Result<Frame<B>, Unreadable>> {
     let mut fields = Reader(content);
     let (id, session, kind) = (fields.u16()?, fields.u16()?, *fields.0.first()?);
     let body = B::read(&mut fields).filter(|_| fields.0.is_empty());
-    Some(body.map(|body| Frame { id, session, body }).ok_or(Unreadable { id, session, kind }))
+    Some(
+        body.map(|body| Frame { id, session, body })
+            .ok_or(Unreadable { id, session, kind }),
+    )
 }
 
 /// CRC-16/IBM-3740, also known as CCITT-FALSE. It has no table, which an AVR would keep in RAM.
 fn checksum(bytes: &[u8]) -> u16 {
     bytes.iter().fold(0xffff, |crc, &byte| {
-        (0..8).fold(crc ^ (u16::from(byte) << 8), |crc, _| (crc << 1) ^ if crc & 0x8000 == 0 { 0 } else { 0x1021 })
+        (0..8).fold(crc ^ (u16::from(byte) << 8), |crc, _| {
+            (crc << 1) ^ if crc & 0x8000 == 0 { 0 } else { 0x1021 }
+        })
     })
 }
 

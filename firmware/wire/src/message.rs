@@ -136,10 +136,13 @@ impl Body for Message {
             Self::Reply(Reply::Hello(hello)) => to.put(&greeting(HELLO, hello)),
             Self::Reply(Reply::Refused(refusal)) => to.put(&[REFUSED, *refusal as u8]),
             Self::Reply(Reply::Inputs(inputs)) => to.put(&[INPUTS]).put(&inputs.0),
-            Self::Reply(Reply::Pin { high, level }) => to.put(&[PIN, u8::from(*high), level.unwrap_or(NOT_AN_OUTPUT)]),
-            Self::Reply(Reply::Analog { value, full_scale }) => {
-                to.put(&[ANALOG]).put(&value.to_le_bytes()).put(&full_scale.to_le_bytes())
+            Self::Reply(Reply::Pin { high, level }) => {
+                to.put(&[PIN, u8::from(*high), level.unwrap_or(NOT_AN_OUTPUT)])
             }
+            Self::Reply(Reply::Analog { value, full_scale }) => to
+                .put(&[ANALOG])
+                .put(&value.to_le_bytes())
+                .put(&full_scale.to_le_bytes()),
             Self::Reply(Reply::I2c(bytes)) => to.put(&[I2C]).put(bytes),
             Self::Event(Event::Started(hello)) => to.put(&greeting(STARTED, hello)),
             Self::Event(Event::Expired) => to.put(&[EXPIRED]),
@@ -155,16 +158,23 @@ impl Body for Message {
             INPUTS => Self::Reply(Reply::Inputs(Inputs(from.array()?))),
             PIN => {
                 let (high, level) = (from.bool()?, from.u8()?);
-                Self::Reply(Reply::Pin { high, level: (level != NOT_AN_OUTPUT).then_some(level) })
+                Self::Reply(Reply::Pin {
+                    high,
+                    level: (level != NOT_AN_OUTPUT).then_some(level),
+                })
             }
             ANALOG => {
                 let (value, full_scale) = (from.u16()?, from.u16()?);
-                (value <= full_scale && full_scale > 0).then_some(Self::Reply(Reply::Analog { value, full_scale }))?
+                (value <= full_scale && full_scale > 0)
+                    .then_some(Self::Reply(Reply::Analog { value, full_scale }))?
             }
             I2C => Self::Reply(Reply::I2c(I2cBytes::from_slice(from.rest()).ok()?)),
             STARTED => Self::Event(Event::Started(hello(from)?)),
             EXPIRED => Self::Event(Event::Expired),
-            INPUT => Self::Event(Event::Input { pin: from.u8()?, high: from.bool()? }),
+            INPUT => Self::Event(Event::Input {
+                pin: from.u8()?,
+                high: from.bool()?,
+            }),
             _ => return None,
         })
     }
@@ -173,13 +183,31 @@ impl Body for Message {
 fn hello(from: &mut Reader) -> Option<Hello> {
     use Mcu::*;
     let [version, code, pins] = from.array()?;
-    let mcu = [Atmega328p, Atmega2560, Esp32, Rp2040].into_iter().find(|&mcu| mcu as u8 == code);
-    Some(Hello { version, mcu: mcu.unwrap_or(Other), pins })
+    let mcu = [Atmega328p, Atmega2560, Esp32, Rp2040]
+        .into_iter()
+        .find(|&mcu| mcu as u8 == code);
+    Some(Hello {
+        version,
+        mcu: mcu.unwrap_or(Other),
+        pins,
+    })
 }
 
 fn refusal(code: u8) -> Option<Refusal> {
     use Refusal::*;
-    [Malformed, Stale, NoSuchPin, Unsupported, Frequency, Busy, NotClaimed, OutOfRange, AddressNack, DataNack, BusFault]
-        .into_iter()
-        .find(|&refusal| refusal as u8 == code)
+    [
+        Malformed,
+        Stale,
+        NoSuchPin,
+        Unsupported,
+        Frequency,
+        Busy,
+        NotClaimed,
+        OutOfRange,
+        AddressNack,
+        DataNack,
+        BusFault,
+    ]
+    .into_iter()
+    .find(|&refusal| refusal as u8 == code)
 }

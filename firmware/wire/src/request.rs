@@ -21,15 +21,27 @@ pub enum Request {
     /// The pin comes up at its safe level and passes through no other. A second claim replaces the first.
     ClaimOutput { pin: u8, output: Output },
     /// An `Input` event follows once the pin has been steady for `debounce_ms`, and after each change.
-    ClaimInput { pin: u8, bias: Bias, debounce_ms: u16 },
+    ClaimInput {
+        pin: u8,
+        bias: Bias,
+        debounce_ms: u16,
+    },
     /// After `for_ms` the firmware returns the pin to its safe level. Each drive replaces the last one's time.
-    Drive { pin: u8, level: u8, for_ms: Option<NonZeroU32> },
+    Drive {
+        pin: u8,
+        level: u8,
+        for_ms: Option<NonZeroU32>,
+    },
     /// Changes nothing. The reply is `Pin`.
     Peek { pin: u8 },
     /// `channel` is the N of pin AN. The reply is `Analog`.
     Analog { channel: u8 },
     /// Writes, then reads `read` bytes after a repeated start; with neither, it probes. The reply is `I2c`.
-    I2c { address: u8, write: I2cBytes, read: u8 },
+    I2c {
+        address: u8,
+        write: I2cBytes,
+        read: u8,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,7 +72,13 @@ pub enum Bias {
 impl Request {
     /// Whether the firmware refuses it as `Stale` outside the open session.
     pub fn needs_session(&self) -> bool {
-        matches!(self, Self::ClaimOutput { .. } | Self::ClaimInput { .. } | Self::Drive { .. } | Self::I2c { .. })
+        matches!(
+            self,
+            Self::ClaimOutput { .. }
+                | Self::ClaimInput { .. }
+                | Self::Drive { .. }
+                | Self::I2c { .. }
+        )
     }
 }
 
@@ -88,23 +106,45 @@ impl Body for Request {
             Self::Open => to.put(&[OPEN]),
             Self::Ping => to.put(&[PING]),
             Self::Safe => to.put(&[SAFE]),
-            Self::ClaimOutput { pin, output: Output { signal, active_low, safe } } => {
+            Self::ClaimOutput {
+                pin,
+                output:
+                    Output {
+                        signal,
+                        active_low,
+                        safe,
+                    },
+            } => {
                 let claim = |kind| [kind, pin, active_low.into(), safe];
                 match signal {
                     Signal::Digital => to.put(&claim(CLAIM_DIGITAL)),
                     Signal::Pwm { hertz } => to.put(&claim(CLAIM_PWM)).put(&or_zero(hertz)),
-                    Signal::Servo { shortest_us, longest_us } => {
-                        to.put(&claim(CLAIM_SERVO)).put(&shortest_us.to_le_bytes()).put(&longest_us.to_le_bytes())
-                    }
+                    Signal::Servo {
+                        shortest_us,
+                        longest_us,
+                    } => to
+                        .put(&claim(CLAIM_SERVO))
+                        .put(&shortest_us.to_le_bytes())
+                        .put(&longest_us.to_le_bytes()),
                 }
             }
-            Self::ClaimInput { pin, bias, debounce_ms } => {
-                to.put(&[CLAIM_INPUT, pin, bias as u8]).put(&debounce_ms.to_le_bytes())
+            Self::ClaimInput {
+                pin,
+                bias,
+                debounce_ms,
+            } => to
+                .put(&[CLAIM_INPUT, pin, bias as u8])
+                .put(&debounce_ms.to_le_bytes()),
+            Self::Drive { pin, level, for_ms } => {
+                to.put(&[DRIVE, pin, level]).put(&or_zero(for_ms))
             }
-            Self::Drive { pin, level, for_ms } => to.put(&[DRIVE, pin, level]).put(&or_zero(for_ms)),
             Self::Peek { pin } => to.put(&[PEEK, pin]),
             Self::Analog { channel } => to.put(&[ANALOG, channel]),
-            Self::I2c { address, ref write, read } => to.put(&[I2C, address, read]).put(write),
+            Self::I2c {
+                address,
+                ref write,
+                read,
+            } => to.put(&[I2C, address, read]).put(write),
         };
     }
 
@@ -118,10 +158,22 @@ impl Body for Request {
                 let (pin, active_low, safe) = (from.u8()?, from.bool()?, from.u8()?);
                 let signal = match kind {
                     CLAIM_DIGITAL => Signal::Digital,
-                    CLAIM_PWM => Signal::Pwm { hertz: NonZeroU32::new(from.u32()?) },
-                    _ => Signal::Servo { shortest_us: from.u16()?, longest_us: from.u16()? },
+                    CLAIM_PWM => Signal::Pwm {
+                        hertz: NonZeroU32::new(from.u32()?),
+                    },
+                    _ => Signal::Servo {
+                        shortest_us: from.u16()?,
+                        longest_us: from.u16()?,
+                    },
                 };
-                Self::ClaimOutput { pin, output: Output { signal, active_low, safe } }
+                Self::ClaimOutput {
+                    pin,
+                    output: Output {
+                        signal,
+                        active_low,
+                        safe,
+                    },
+                }
             }
             CLAIM_INPUT => {
                 let pin = from.u8()?;
@@ -131,12 +183,26 @@ impl Body for Request {
                     2 => Bias::PullDown,
                     _ => return None,
                 };
-                Self::ClaimInput { pin, bias, debounce_ms: from.u16()? }
+                Self::ClaimInput {
+                    pin,
+                    bias,
+                    debounce_ms: from.u16()?,
+                }
             }
-            DRIVE => Self::Drive { pin: from.u8()?, level: from.u8()?, for_ms: NonZeroU32::new(from.u32()?) },
+            DRIVE => Self::Drive {
+                pin: from.u8()?,
+                level: from.u8()?,
+                for_ms: NonZeroU32::new(from.u32()?),
+            },
             PEEK => Self::Peek { pin: from.u8()? },
-            ANALOG => Self::Analog { channel: from.u8()? },
-            I2C => Self::I2c { address: from.u8()?, read: from.u8()?, write: I2cBytes::from_slice(from.rest()).ok()? },
+            ANALOG => Self::Analog {
+                channel: from.u8()?,
+            },
+            I2C => Self::I2c {
+                address: from.u8()?,
+                read: from.u8()?,
+                write: I2cBytes::from_slice(from.rest()).ok()?,
+            },
             _ => return None,
         })
     }

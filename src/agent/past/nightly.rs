@@ -22,8 +22,12 @@ const LONGEST_SLEEP: i64 = 3600;
 /// The first time after `now` that the clocks show `hour` and `minute`.
 fn next(zone: &Zone, now: i64, (hour, minute): (i8, i8)) -> Option<i64> {
     let today = zone.zoned(now)?.date();
-    let on = |day: Date| zone.place(DateTime::new(day.year(), day.month(), day.day(), hour, minute, 0, 0).ok()?);
-    on(today).filter(|time| *time > now).or_else(|| on(today.tomorrow().ok()?))
+    let on = |day: Date| {
+        zone.place(DateTime::new(day.year(), day.month(), day.day(), hour, minute, 0, 0).ok()?)
+    };
+    on(today)
+        .filter(|time| *time > now)
+        .or_else(|| on(today.tomorrow().ok()?))
 }
 
 impl Agent {
@@ -32,12 +36,16 @@ impl Agent {
         let cancel = Cancel::default();
         std::mem::replace(&mut *lock(&self.nights), cancel.clone()).cancel();
         let settings = self.past();
-        let Some(time) = settings.nightly_summary.filter(|_| settings.auto_save) else { return };
+        let Some(time) = settings.nightly_summary.filter(|_| settings.auto_save) else {
+            return;
+        };
         let (agent, zone) = (self.clone(), self.settings().zone);
         let upcoming = move || next(&zone, unix_time(), time).unwrap_or(i64::MAX);
         let mut due = upcoming();
         let keep = move || {
-            let wait = |due: i64| Duration::from_secs(due.saturating_sub(unix_time()).clamp(1, LONGEST_SLEEP) as u64);
+            let wait = |due: i64| {
+                Duration::from_secs(due.saturating_sub(unix_time()).clamp(1, LONGEST_SLEEP) as u64)
+            };
             while cancel.sleep(wait(due)).is_ok() {
                 if unix_time() < due {
                     // Earlier, if the calendar was put back.
@@ -45,36 +53,70 @@ impl Agent {
                     continue;
                 }
                 // What fails tonight is part of tomorrow's.
-                for conversation in agent.conversations.undigested().into_iter().flatten().filter(|_| calendar_is_set())
+                for conversation in agent
+                    .conversations
+                    .undigested()
+                    .into_iter()
+                    .flatten()
+                    .filter(|_| calendar_is_set())
                 {
-                    agent.digest(&conversation, Caller { cancel: &cancel, progress: &drop });
+                    agent.digest(
+                        &conversation,
+                        Caller {
+                            cancel: &cancel,
+                            progress: &drop,
+                        },
+                    );
                 }
                 due = upcoming();
             }
         };
         if let Err(error) = spawn("nightly", keep) {
-            self.controls
-                .bus
-                .alert("memory", format!("No nightly summary will be written: {error}. Restart the daemon."));
+            self.controls.bus.alert(
+                "memory",
+                format!("No nightly summary will be written: {error}. Restart the daemon."),
+            );
         }
     }
 
     fn digest(&self, conversation: &str, caller: Caller) -> Option<()> {
-        let (mut last, mut summary) = (self.conversations.bookmarks(conversation).ok()?.digested, String::new());
-        let mut turns = self.conversations.turns(conversation, last, MOST_BEHIND).ok()?;
-        let choice = self.model_for(HINT, &Sender { conversation: conversation.into(), role: Role::Guest });
+        let (mut last, mut summary) = (
+            self.conversations.bookmarks(conversation).ok()?.digested,
+            String::new(),
+        );
+        let mut turns = self
+            .conversations
+            .turns(conversation, last, MOST_BEHIND)
+            .ok()?;
+        let choice = self.model_for(
+            HINT,
+            &Sender {
+                conversation: conversation.into(),
+                role: Role::Guest,
+            },
+        );
         while !turns.is_empty() {
             let ask = |model: &dyn Provider| summarise(model, &summary, &turns, caller);
             (summary, last) = self.providers.ask(choice.as_deref(), caller, ask).ok()?.1?;
             turns.retain(|turn| turn.id > last);
         }
         // It may have been cleared meanwhile.
-        self.conversations.bookmarks(conversation).ok().filter(|marks| marks.indexed > 0 && !summary.is_empty())?;
+        self.conversations
+            .bookmarks(conversation)
+            .ok()
+            .filter(|marks| marks.indexed > 0 && !summary.is_empty())?;
         let text = format!("The day up to {}: {summary}", self.settings().zone.now());
         self.memory
-            .store(&Draft { text: &text, source: conversation, category: Category::Daily, scope: conversation })
+            .store(&Draft {
+                text: &text,
+                source: conversation,
+                category: Category::Daily,
+                scope: conversation,
+            })
             .ok()?;
-        self.conversations.set(conversation, Bookmark::Digested(last)).ok()
+        self.conversations
+            .set(conversation, Bookmark::Digested(last))
+            .ok()
     }
 }
 
@@ -86,10 +128,15 @@ mod tests {
     fn each_night_has_one_summary_even_when_the_clocks_change() {
         let zone = Zone::named("Europe/Berlin").unwrap();
         for (month, day) in [(3, 27), (10, 30)] {
-            let noon = zone.place(DateTime::new(2027, month, day, 12, 0, 0, 0).unwrap()).unwrap();
+            let noon = zone
+                .place(DateTime::new(2027, month, day, 12, 0, 0, 0).unwrap())
+                .unwrap();
             let first = next(&zone, noon, (2, 30)).unwrap();
             let hours = (next(&zone, first, (2, 30)).unwrap() - first) / 3600;
-            assert!(first - noon < 16 * 3600 && (23..=25).contains(&hours), "{month}: {hours}");
+            assert!(
+                first - noon < 16 * 3600 && (23..=25).contains(&hours),
+                "{month}: {hours}"
+            );
         }
     }
 }

@@ -17,8 +17,7 @@ const NOTES_BYTES: usize = 2000;
 const LEAST_BYTES: usize = 600;
 const REWRITE: &str = "Rewrite the user's last message as a search query that stands alone, in the same language. \
                        Name what words like \"it\" refer to. Answer with the query only.";
-const REFERRING: &str =
-    "again also else he her him it its one ones same she that their them then there these they this those";
+const REFERRING: &str = "again also else he her him it its one ones same she that their them then there these they this those";
 
 #[derive(Default)]
 pub struct Backdrop {
@@ -36,23 +35,44 @@ pub struct Backdrop {
 
 impl Agent {
     /// Where the store fails it has raised an alert, and the turn goes on without that part.
-    pub(in crate::agent) fn backdrop(&self, sender: &Sender, text: &str, is_talk: bool, caller: Caller) -> Backdrop {
-        let (settings, conversation, mut backdrop) = (self.past(), &sender.conversation, Backdrop::default());
-        let marks = self.transcripts().bookmarks(conversation).unwrap_or_default();
-        backdrop.turns =
-            self.transcripts().turns(conversation, marks.summarised, settings.recent_turns).unwrap_or_default();
+    pub(in crate::agent) fn backdrop(
+        &self,
+        sender: &Sender,
+        text: &str,
+        is_talk: bool,
+        caller: Caller,
+    ) -> Backdrop {
+        let (settings, conversation, mut backdrop) =
+            (self.past(), &sender.conversation, Backdrop::default());
+        let marks = self
+            .transcripts()
+            .bookmarks(conversation)
+            .unwrap_or_default();
+        backdrop.turns = self
+            .transcripts()
+            .turns(conversation, marks.summarised, settings.recent_turns)
+            .unwrap_or_default();
         backdrop.fold(marks.summarised, marks.summary, self.settings().max_history);
         let bookmarks = self.finish_clearing(conversation);
-        let rewrites = bookmarks.as_ref().is_ok_and(|marks| marks.rewrite.unwrap_or(settings.query_rewrite));
+        let rewrites = bookmarks
+            .as_ref()
+            .is_ok_and(|marks| marks.rewrite.unwrap_or(settings.query_rewrite));
         // An order for a device must not wait for one more request.
         let rewritten = (rewrites && is_talk && is_vague(text))
             .then(|| self.rewrite(sender, &backdrop.turns, text, caller))
             .flatten();
-        let query = rewritten.map_or_else(|| text.into(), |rewritten| format!("{rewritten} {text}"));
-        let (own, is_member) = (|| Scope::Only(conversation.clone()), sender.role >= Role::Member);
+        let query =
+            rewritten.map_or_else(|| text.into(), |rewritten| format!("{rewritten} {text}"));
+        let (own, is_member) = (
+            || Scope::Only(conversation.clone()),
+            sender.role >= Role::Member,
+        );
         if is_member {
             let pins = self.profile().pins().unwrap_or_default();
-            backdrop.pinned = pins.iter().map(|pin| format!("[{}] {}\n", pin.id, pin.text)).collect();
+            backdrop.pinned = pins
+                .iter()
+                .map(|pin| format!("[{}] {}\n", pin.id, pin.text))
+                .collect();
         }
         let shares = is_member && self.controls.bots().permit(sender, "memory_recall").is_ok();
         let scope = match (shares, bookmarks.is_ok()) {
@@ -61,17 +81,35 @@ impl Agent {
             (false, true) => own(),
             (false, false) => return backdrop,
         };
-        let notes = Filter { without: vec![Category::Conversation], ..Filter::new(scope) };
-        backdrop.notes = self.memory.recall(&query, &notes, &[], NOTES_RECALLED).unwrap_or_default();
+        let notes = Filter {
+            without: vec![Category::Conversation],
+            ..Filter::new(scope)
+        };
+        backdrop.notes = self
+            .memory
+            .recall(&query, &notes, &[], NOTES_RECALLED)
+            .unwrap_or_default();
         if bookmarks.is_ok() && settings.related_turns > 0 && is_in_person(sender) {
             // Turns that no model answered, or that an older version saved, have left the history and are not searchable.
             let is_full = backdrop.turns.len() >= settings.recent_turns;
-            if is_talk && is_full && backdrop.turns.first().is_none_or(|oldest| oldest.id > marks.indexed) {
+            if is_talk
+                && is_full
+                && backdrop
+                    .turns
+                    .first()
+                    .is_none_or(|oldest| oldest.id > marks.indexed)
+            {
                 let _ = self.index(sender);
             }
-            let turns = Filter { category: Some(Category::Conversation), ..Filter::new(own()) };
+            let turns = Filter {
+                category: Some(Category::Conversation),
+                ..Filter::new(own())
+            };
             let most = settings.related_turns + backdrop.shown.len();
-            backdrop.related = self.memory.recall(&query, &turns, &[], most).unwrap_or_default();
+            backdrop.related = self
+                .memory
+                .recall(&query, &turns, &[], most)
+                .unwrap_or_default();
         }
         backdrop
     }
@@ -81,24 +119,52 @@ impl Agent {
         backdrop.fitted(room, self.past().related_turns, &self.settings().zone)
     }
 
-    fn rewrite(&self, sender: &Sender, turns: &[SavedTurn], text: &str, caller: Caller) -> Option<String> {
-        let latest = turns.get(turns.len().saturating_sub(3)..).filter(|latest| !latest.is_empty())?;
-        let earlier: String = latest.iter().map(|turn| shorten(&words::spoken(turn), LEAST_BYTES) + "\n").collect();
-        let (request, quiet) = (format!("{earlier}Last message: {text}"), Caller { progress: &drop, ..caller });
-        let asked = self.providers.ask(self.model_for("hint:fast", sender).as_deref(), quiet, |model| {
-            summary::write(model, REWRITE, &request, quiet)
-        });
+    fn rewrite(
+        &self,
+        sender: &Sender,
+        turns: &[SavedTurn],
+        text: &str,
+        caller: Caller,
+    ) -> Option<String> {
+        let latest = turns
+            .get(turns.len().saturating_sub(3)..)
+            .filter(|latest| !latest.is_empty())?;
+        let earlier: String = latest
+            .iter()
+            .map(|turn| shorten(&words::spoken(turn), LEAST_BYTES) + "\n")
+            .collect();
+        let (request, quiet) = (
+            format!("{earlier}Last message: {text}"),
+            Caller {
+                progress: &drop,
+                ..caller
+            },
+        );
+        let asked = self.providers.ask(
+            self.model_for("hint:fast", sender).as_deref(),
+            quiet,
+            |model| summary::write(model, REWRITE, &request, quiet),
+        );
         Some(shorten(&asked.ok()?.1?, LEAST_BYTES))
     }
 
     /// `/queryrewrite`.
-    pub(in crate::agent) fn choose_rewriting(&self, sender: &Sender, choice: &str) -> Result<String, String> {
+    pub(in crate::agent) fn choose_rewriting(
+        &self,
+        sender: &Sender,
+        choice: &str,
+    ) -> Result<String, String> {
         let conversation = &sender.conversation;
         let chosen = match choice.to_lowercase().as_str() {
-            "" | "status" => self.conversations.bookmarks(conversation).map(|marks| marks.rewrite),
+            "" | "status" => self
+                .conversations
+                .bookmarks(conversation)
+                .map(|marks| marks.rewrite),
             choice @ ("on" | "off") => {
                 sender.require(Role::Member, "change query rewriting")?;
-                self.conversations.set(conversation, Bookmark::Rewrite(choice == "on")).map(|()| Some(choice == "on"))
+                self.conversations
+                    .set(conversation, Bookmark::Rewrite(choice == "on"))
+                    .map(|()| Some(choice == "on"))
             }
             _ => return Err("use /queryrewrite on, or /queryrewrite off".into()),
         };
@@ -111,9 +177,15 @@ impl Agent {
 
 /// Too short to search for, or leaning on what was said before.
 fn is_vague(text: &str) -> bool {
-    let words: Vec<&str> =
-        text.split(|letter: char| !letter.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
-    let refers = |word: &&str| REFERRING.split(' ').any(|known| known.eq_ignore_ascii_case(word));
+    let words: Vec<&str> = text
+        .split(|letter: char| !letter.is_alphanumeric())
+        .filter(|word| !word.is_empty())
+        .collect();
+    let refers = |word: &&str| {
+        REFERRING
+            .split(' ')
+            .any(|known| known.eq_ignore_ascii_case(word))
+    };
     text.len() <= 200 && (words.len() <= 5 || words.iter().any(refers))
 }
 
@@ -122,8 +194,18 @@ impl Backdrop {
     pub(super) fn fold(&mut self, last: i64, summary: String, most_messages: usize) {
         self.turns.retain(|turn| turn.id > last);
         (self.summary, self.history) = (summary, words::history(&self.turns, most_messages));
-        let count = self.history.iter().filter(|message| matches!(message, Message::User(_))).count();
-        self.shown = self.turns.iter().rev().take(count).flat_map(words::passages).collect();
+        let count = self
+            .history
+            .iter()
+            .filter(|message| matches!(message, Message::User(_)))
+            .count();
+        self.shown = self
+            .turns
+            .iter()
+            .rev()
+            .take(count)
+            .flat_map(words::passages)
+            .collect();
     }
 
     /// The pinned fact that shares the most words with `question`, for when no capable model can be shown them all.
@@ -160,12 +242,26 @@ impl Backdrop {
                 notes += &format!("{}\n", shorten(&note.line(), left));
             }
         }
-        let summary = if self.summary.is_empty() { String::new() } else { shorten(&self.summary, share) + "\n" };
-        let mut left =
-            self.room_for_turns(room).saturating_sub(notes.len() + summary.len() + words::size(&self.history));
+        let summary = if self.summary.is_empty() {
+            String::new()
+        } else {
+            shorten(&self.summary, share) + "\n"
+        };
+        let mut left = self
+            .room_for_turns(room)
+            .saturating_sub(notes.len() + summary.len() + words::size(&self.history));
         let mut related = String::new();
-        for note in self.related.iter().filter(|note| !self.shown.contains(&note.text)).take(most_related) {
-            let line = format!("{}: {}\n", zone.show(note.created / 60 * 60), one_line(&note.text));
+        for note in self
+            .related
+            .iter()
+            .filter(|note| !self.shown.contains(&note.text))
+            .take(most_related)
+        {
+            let line = format!(
+                "{}: {}\n",
+                zone.show(note.created / 60 * 60),
+                one_line(&note.text)
+            );
             if let Some(rest) = left.checked_sub(line.len()) {
                 (left, related) = (rest, related + &line);
             }
@@ -176,6 +272,10 @@ impl Backdrop {
             ("Related earlier turns, all dealt with", &related),
             ("Notes", &notes),
         ];
-        parts.iter().filter(|(_, text)| !text.is_empty()).map(|(title, text)| format!("{title}:\n{text}")).collect()
+        parts
+            .iter()
+            .filter(|(_, text)| !text.is_empty())
+            .map(|(title, text)| format!("{title}:\n{text}"))
+            .collect()
     }
 }

@@ -20,13 +20,21 @@ pub struct PastSettings {
 }
 
 impl PastSettings {
-    pub const KEYS: [&str; 6] =
-        ["auto_save", "recent_turns", "related_turns", "compaction", "query_rewrite", "nightly_summary"];
+    pub const KEYS: [&str; 6] = [
+        "auto_save",
+        "recent_turns",
+        "related_turns",
+        "compaction",
+        "query_rewrite",
+        "nightly_summary",
+    ];
 
     pub fn read(keys: &Section) -> Result<Self, ConfigError> {
         let auto_save = keys.flag("auto_save")?.unwrap_or(true);
         // The memory's own settings check this one.
-        let cap = keys.number("max_saved_turns")?.map_or(20_000, |cap| FEWEST_MESSAGES.max(cap as usize));
+        let cap = keys
+            .number("max_saved_turns")?
+            .map_or(20_000, |cap| FEWEST_MESSAGES.max(cap as usize));
         Ok(Self {
             auto_save,
             recent_turns: keys.count("recent_turns", 0, 500)?.unwrap_or(20),
@@ -40,7 +48,10 @@ impl PastSettings {
 }
 
 fn time_of_day(word: &str) -> Result<Option<(i8, i8)>, String> {
-    match word.split_once(':').map(|(hour, minute)| (hour.parse(), minute.parse())) {
+    match word
+        .split_once(':')
+        .map(|(hour, minute)| (hour.parse(), minute.parse()))
+    {
         None if word == "false" => Ok(None),
         None if word == "true" => Ok(Some((3, 0))),
         Some((Ok(hour @ 0..24), Ok(minute @ 0..60))) => Ok(Some((hour, minute))),

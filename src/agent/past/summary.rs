@@ -49,7 +49,12 @@ pub(super) fn write(
         return Ok(None);
     }
     let messages = [Message::User(request.into())];
-    let prompt = Prompt { system, messages: &messages, max_tokens: Some(ANSWER_TOKENS), ..Prompt::default() };
+    let prompt = Prompt {
+        system,
+        messages: &messages,
+        max_tokens: Some(ANSWER_TOKENS),
+        ..Prompt::default()
+    };
     Ok(Some(one_line(&model.complete(&prompt, caller)?.text)).filter(|text| !text.is_empty()))
 }
 
@@ -60,8 +65,15 @@ pub(super) fn summarise(
     turns: &[SavedTurn],
     caller: Caller,
 ) -> Result<Option<(String, i64)>, ProviderError> {
-    let mut request = if earlier.is_empty() { String::new() } else { format!("Earlier summary: {earlier}\n") };
-    let room = model.room().min(MOST_READ).saturating_sub(INSTRUCTIONS.len());
+    let mut request = if earlier.is_empty() {
+        String::new()
+    } else {
+        format!("Earlier summary: {earlier}\n")
+    };
+    let room = model
+        .room()
+        .min(MOST_READ)
+        .saturating_sub(INSTRUCTIONS.len());
     let mut last = None;
     for turn in turns {
         let (spoken, left) = (words::spoken(turn), room.saturating_sub(request.len()));
@@ -71,17 +83,34 @@ pub(super) fn summarise(
         request += &format!("{}\n", shorten(&spoken, left.max(FEWEST_BYTES)));
         last = Some(turn.id);
     }
-    let summary = write(model, INSTRUCTIONS, &request, Caller { progress: &drop, ..caller })?;
-    Ok(summary.map(|summary| shorten(&summary, SUMMARY_BYTES)).zip(last))
+    let summary = write(
+        model,
+        INSTRUCTIONS,
+        &request,
+        Caller {
+            progress: &drop,
+            ..caller
+        },
+    )?;
+    Ok(summary
+        .map(|summary| shorten(&summary, SUMMARY_BYTES))
+        .zip(last))
 }
 
 /// How many of the oldest `turns` to summarise, so that the rest take half of `room`.
 fn surplus(turns: &[SavedTurn], recent: usize, room: usize, urgency: Urgency) -> usize {
-    let size = |turns: &[SavedTurn]| turns.iter().map(|turn| words::size(&turn.messages)).sum::<usize>();
+    let size = |turns: &[SavedTurn]| {
+        turns
+            .iter()
+            .map(|turn| words::size(&turn.messages))
+            .sum::<usize>()
+    };
     let from = |first: usize| turns.get(first..).unwrap_or_default();
     let outside = turns.len().saturating_sub(recent);
     if urgency == Urgency::Overflow || size(from(outside)) > room / 4 * 3 {
-        let count = (outside..turns.len()).find(|first| size(from(*first)) <= room / 2).unwrap_or(turns.len());
+        let count = (outside..turns.len())
+            .find(|first| size(from(*first)) <= room / 2)
+            .unwrap_or(turns.len());
         if size(turns) - size(from(count)) >= FEWEST_BYTES {
             return count;
         }
@@ -91,21 +120,45 @@ fn surplus(turns: &[SavedTurn], recent: usize, room: usize, urgency: Urgency) ->
 
 impl Agent {
     /// The turns that are due to be summarised, if any are. `room` is what the history and its summary may take.
-    fn due(&self, sender: &Sender, room: usize, urgency: Urgency) -> Option<(Bookmarks, Vec<SavedTurn>)> {
-        let settings = Some(self.past()).filter(|settings| settings.compaction && is_in_person(sender))?;
+    fn due(
+        &self,
+        sender: &Sender,
+        room: usize,
+        urgency: Urgency,
+    ) -> Option<(Bookmarks, Vec<SavedTurn>)> {
+        let settings =
+            Some(self.past()).filter(|settings| settings.compaction && is_in_person(sender))?;
         let marks = self.transcripts().bookmarks(&sender.conversation).ok()?;
         let most = settings.recent_turns + MOST_BEHIND;
-        let mut turns = self.transcripts().turns(&sender.conversation, marks.summarised, most).ok()?;
+        let mut turns = self
+            .transcripts()
+            .turns(&sender.conversation, marks.summarised, most)
+            .ok()?;
         // The newest is being answered, or is what the next message will lean on.
         let older = turns.len().saturating_sub(1);
         let recent = settings.recent_turns + usize::from(urgency == Urgency::Overflow);
-        turns.truncate(surplus(&turns, recent, room.saturating_sub(marks.summary.len()), urgency).min(older));
+        turns.truncate(
+            surplus(
+                &turns,
+                recent,
+                room.saturating_sub(marks.summary.len()),
+                urgency,
+            )
+            .min(older),
+        );
         (!turns.is_empty()).then_some((marks, turns))
     }
 
-    fn save(&self, sender: &Sender, marks: &Bookmarks, written: Option<(String, i64)>) -> Option<()> {
+    fn save(
+        &self,
+        sender: &Sender,
+        marks: &Bookmarks,
+        written: Option<(String, i64)>,
+    ) -> Option<()> {
         let (summary, last) = written?;
-        self.transcripts().save_summary(&sender.conversation, marks.summarised, last, &summary).ok()
+        self.transcripts()
+            .save_summary(&sender.conversation, marks.summarised, last, &summary)
+            .ok()
     }
 
     /// Makes room in the middle of a turn, with the model that lacks it. Only a hang is an error, so that it costs one
@@ -118,12 +171,16 @@ impl Agent {
         model: &dyn Provider,
         caller: Caller,
     ) -> Result<(), ProviderError> {
-        let Some((marks, turns)) = self.due(sender, backdrop.room_for_turns(room), Urgency::Overflow) else {
+        let Some((marks, turns)) =
+            self.due(sender, backdrop.room_for_turns(room), Urgency::Overflow)
+        else {
             return Ok(());
         };
         (caller.progress)(Progress::Waiting("summarising the conversation".into()));
         match summarise(model, &marks.summary, &turns, caller) {
-            Err(fault @ ProviderError::Http(HttpError::TimedOut | HttpError::Cancelled)) => return Err(fault),
+            Err(fault @ ProviderError::Http(HttpError::TimedOut | HttpError::Cancelled)) => {
+                return Err(fault);
+            }
             Err(fault) => log::warn!("{}: no summary was written: {fault}", model.name()),
             Ok(Some((summary, last))) => {
                 backdrop.fold(last, summary.clone(), self.settings().max_history);
@@ -143,16 +200,27 @@ impl Agent {
         let (agent, sender) = (self.clone(), sender.clone());
         let job = move |cancel: Result<&Cancel, &str>| {
             let Ok(cancel) = cancel else { return };
-            let (caller, choice) = (Caller { cancel, progress: &drop }, agent.model_for(HINT, &sender));
+            let (caller, choice) = (
+                Caller {
+                    cancel,
+                    progress: &drop,
+                },
+                agent.model_for(HINT, &sender),
+            );
             let round = || {
                 let (marks, turns) = agent.due(&sender, room, Urgency::Ahead)?;
                 let ask = |model: &dyn Provider| summarise(model, &marks.summary, &turns, caller);
-                agent.save(&sender, &marks, agent.providers.ask(choice.as_deref(), caller, ask).ok()?.1)
+                agent.save(
+                    &sender,
+                    &marks,
+                    agent.providers.ask(choice.as_deref(), caller, ask).ok()?.1,
+                )
             };
             // A model with little room reads a backlog in parts.
             (0..3).try_for_each(|_| round());
         };
-        self.lanes.push(lane, Moment::now(), Cancel::default(), Box::new(job));
+        self.lanes
+            .push(lane, Moment::now(), Cancel::default(), Box::new(job));
     }
 
     /// For a command with no daemon, which would otherwise end before any summary was written.
@@ -176,8 +244,14 @@ mod tests {
             };
             surplus(&(0..count).map(turn).collect::<Vec<_>>(), 20, room, urgency)
         };
-        assert_eq!([29, 30, 45].map(|count| surplus(count, 100, 100_000, Urgency::Ahead)), [0, 10, 25]);
-        assert_eq!([6, 7].map(|count| surplus(count, 1000, 8000, Urgency::Ahead)), [0, 3]);
+        assert_eq!(
+            [29, 30, 45].map(|count| surplus(count, 100, 100_000, Urgency::Ahead)),
+            [0, 10, 25]
+        );
+        assert_eq!(
+            [6, 7].map(|count| surplus(count, 1000, 8000, Urgency::Ahead)),
+            [0, 3]
+        );
         assert_eq!(surplus(9, 1000, 8000, Urgency::Overflow), 5);
         // With no room at all, a request after every turn would gain nothing.
         assert_eq!(surplus(3, 100, 0, Urgency::Overflow), 0);

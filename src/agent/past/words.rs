@@ -32,9 +32,17 @@ fn trusted(turn: &SavedTurn) -> Cow<'_, [Message]> {
     if !turn.was_exposed && !has_read(turn) {
         return Cow::Borrowed(&turn.messages);
     }
-    let asked = turn.messages.first().map(|asked| untrusted::before(asked.text()).trim());
+    let asked = turn
+        .messages
+        .first()
+        .map(|asked| untrusted::before(asked.text()).trim());
     Cow::Owned(vec![
-        Message::User(asked.filter(|asked| !asked.is_empty()).unwrap_or(WITHHELD).into()),
+        Message::User(
+            asked
+                .filter(|asked| !asked.is_empty())
+                .unwrap_or(WITHHELD)
+                .into(),
+        ),
         Message::assistant(WITHHELD),
     ])
 }
@@ -51,7 +59,13 @@ pub fn history(turns: &[SavedTurn], most: usize) -> Vec<Message> {
     shown
         .iter()
         .rev()
-        .flat_map(|turn| if is_follow_up { turn.messages.clone() } else { trusted(turn).into_owned() })
+        .flat_map(|turn| {
+            if is_follow_up {
+                turn.messages.clone()
+            } else {
+                trusted(turn).into_owned()
+            }
+        })
         .collect()
 }
 
@@ -62,7 +76,13 @@ pub fn spoken(turn: &SavedTurn) -> String {
         Message::Assistant { text, .. } if !text.is_empty() => Some(format!("Assistant: {text}")),
         _ => None,
     };
-    one_line(&trusted(turn).iter().filter_map(said).collect::<Vec<_>>().join(" | "))
+    one_line(
+        &trusted(turn)
+            .iter()
+            .filter_map(said)
+            .collect::<Vec<_>>()
+            .join(" | "),
+    )
 }
 
 /// [`spoken`], cut between words where there are any.
@@ -71,8 +91,9 @@ pub fn passages(turn: &SavedTurn) -> Vec<String> {
     let mut rest = whole.as_str();
     while !rest.is_empty() {
         let most = truncate(rest, PASSAGE_BYTES);
-        let between =
-            most.rsplit_once(' ').filter(|(head, _)| most.len() < rest.len() && head.len() > PASSAGE_BYTES / 2);
+        let between = most
+            .rsplit_once(' ')
+            .filter(|(head, _)| most.len() < rest.len() && head.len() > PASSAGE_BYTES / 2);
         let passage = between.map_or(most, |(head, _)| head);
         passages.push(passage.trim_end().into());
         rest = rest.get(passage.len()..).unwrap_or_default().trim_start();
@@ -96,11 +117,28 @@ mod tests {
 
     #[test]
     fn passages_lose_no_letter_in_any_script() {
-        for text in ["basil ".repeat(700), "温度".repeat(900), format!("a {}", "x".repeat(2500))] {
-            let turn = SavedTurn { id: 1, created: 0, was_exposed: false, messages: vec![Message::User(text.clone())] };
+        for text in [
+            "basil ".repeat(700),
+            "温度".repeat(900),
+            format!("a {}", "x".repeat(2500)),
+        ] {
+            let turn = SavedTurn {
+                id: 1,
+                created: 0,
+                was_exposed: false,
+                messages: vec![Message::User(text.clone())],
+            };
             let passages = passages(&turn);
-            assert!(passages.len() > 2 && passages.iter().all(|passage| passage.len() <= PASSAGE_BYTES));
-            assert_eq!(passages.concat().replace(' ', ""), format!("User:{}", text.replace(' ', "")));
+            assert!(
+                passages.len() > 2
+                    && passages
+                        .iter()
+                        .all(|passage| passage.len() <= PASSAGE_BYTES)
+            );
+            assert_eq!(
+                passages.concat().replace(' ', ""),
+                format!("User:{}", text.replace(' ', ""))
+            );
         }
     }
 }

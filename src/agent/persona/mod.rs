@@ -34,16 +34,34 @@ impl Personas {
         section.allow(&["aieos_path"])?;
         let aieos = section.text("aieos_path")?.map(String::from);
         if aieos.as_deref().is_some_and(|name| !is_aieos(name)) {
-            return Err(section.error("aieos_path", "must name a .json file, like \"identity.json\""));
+            return Err(section.error(
+                "aieos_path",
+                "must name a .json file, like \"identity.json\"",
+            ));
         }
-        Ok(Self { home: home.clone(), aieos, bots })
+        Ok(Self {
+            home: home.clone(),
+            aieos,
+            bots,
+        })
     }
 
     /// The files of `bot`, or of the main agent, by their paths from the home.
     fn files(&self, bot: Option<&str>) -> Vec<&str> {
         match bot {
-            Some(bot) => self.bots.find(bot).iter().map(|bot| bot.persona.as_str()).chain([USER]).collect(),
-            None => vec![self.aieos.as_deref().unwrap_or(AIEOS), "SOUL.md", "AGENTS.md", USER],
+            Some(bot) => self
+                .bots
+                .find(bot)
+                .iter()
+                .map(|bot| bot.persona.as_str())
+                .chain([USER])
+                .collect(),
+            None => vec![
+                self.aieos.as_deref().unwrap_or(AIEOS),
+                "SOUL.md",
+                "AGENTS.md",
+                USER,
+            ],
         }
     }
 
@@ -53,30 +71,52 @@ impl Personas {
         // Opening a pipe would wait for ever.
         let read = match path.metadata() {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-            Ok(found) if !found.is_file() => return Err("it is not a plain file; replace it by one".into()),
-            _ => File::open(&path).and_then(|file| file.take(LARGEST as u64 + 1).read_to_end(&mut bytes)),
+            Ok(found) if !found.is_file() => {
+                return Err("it is not a plain file; replace it by one".into());
+            }
+            _ => File::open(&path)
+                .and_then(|file| file.take(LARGEST as u64 + 1).read_to_end(&mut bytes)),
         };
         read.map_err(|error| format!("it cannot be read ({error}); check its permissions"))?;
-        if bytes.len() > LARGEST { Err(too_large()) } else { Ok(Some(bytes)) }
+        if bytes.len() > LARGEST {
+            Err(too_large())
+        } else {
+            Ok(Some(bytes))
+        }
     }
 
     /// What the file adds to a prompt, or what is wrong with it.
     fn load(&self, name: &str) -> Result<String, String> {
         let is_named_in_config = self.aieos.as_deref() == Some(name)
-            || self.bots.0.iter().any(|bot| bot.persona == name && bot.persona_is_named);
+            || self
+                .bots
+                .0
+                .iter()
+                .any(|bot| bot.persona == name && bot.persona_is_named);
         let loaded = self.bytes(name).and_then(|bytes| match bytes {
             Some(bytes) => for_prompt(name, &bytes),
-            None if is_named_in_config => Err("it does not exist; write it, or mend its name in the config".into()),
+            None if is_named_in_config => {
+                Err("it does not exist; write it, or mend its name in the config".into())
+            }
             None => Ok(String::new()),
         });
-        loaded.map_err(|problem| format!("{} is left out of the prompt: {problem}", self.home.file(name).display()))
+        loaded.map_err(|problem| {
+            format!(
+                "{} is left out of the prompt: {problem}",
+                self.home.file(name).display()
+            )
+        })
     }
 
     /// The end of the system prompt, and the faults of the files that are not in it.
     pub fn prompt(&self, sender: &Sender) -> (String, Vec<String>) {
         let (mut prompt, mut faults) = (String::new(), Vec::new());
         // It describes the owner, so like the notes it is not for guests.
-        for name in self.files(sender.bot()).into_iter().filter(|name| *name != USER || sender.role > Role::Guest) {
+        for name in self
+            .files(sender.bot())
+            .into_iter()
+            .filter(|name| *name != USER || sender.role > Role::Guest)
+        {
             match self.load(name) {
                 Ok(text) if text.is_empty() => {}
                 Ok(text) => prompt += &format!("\n\n# {}\n{text}", short(name)),
@@ -98,7 +138,10 @@ impl Personas {
         names.extend(self.bots.0.iter().map(|bot| bot.persona.as_str()));
         let verdict = |name: &str| match self.load(name) {
             Ok(text) if text.is_empty() => None,
-            Ok(text) => Some(Verdict::Fine(format!("{name} adds {} bytes to each request to a model", text.len()))),
+            Ok(text) => Some(Verdict::Fine(format!(
+                "{name} adds {} bytes to each request to a model",
+                text.len()
+            ))),
             Err(fault) => Some(Verdict::Fault(fault)),
         };
         names.into_iter().filter_map(verdict).collect()

@@ -11,7 +11,9 @@ use crate::base::message::{Arguments, ToolSpec};
 use crate::base::text::{quoted, suggest};
 use crate::policy::{Role, Sender};
 use crate::store::Profile;
-use crate::tools::{Errand, Mistake, Need, Tool, is_owner_in_person, require_owner_in_person, required};
+use crate::tools::{
+    Errand, Mistake, Need, Tool, is_owner_in_person, require_owner_in_person, required,
+};
 
 pub struct Editor {
     pub personas: Personas,
@@ -38,13 +40,19 @@ impl Tool for Editor {
 
     fn run(&self, arguments: &Arguments, errand: &mut Errand) -> Result<String, Mistake> {
         require_owner_in_person(errand, "read or change the persona")?;
-        let (action, file) = (required(arguments, "action")?, required(arguments, "file").unwrap_or_default());
+        let (action, file) = (
+            required(arguments, "action")?,
+            required(arguments, "file").unwrap_or_default(),
+        );
         let own = self.personas.files(errand.sender.bot());
         if action == "read" && file.is_empty() {
             let section = |name: &&str| format!("# {}\n{}", short(name), self.read(name));
             return Ok(own.iter().map(section).collect::<Vec<_>>().join("\n\n"));
         }
-        let Some(name) = own.iter().find(|name| **name == file || short(name).eq_ignore_ascii_case(&file)) else {
+        let Some(name) = own
+            .iter()
+            .find(|name| **name == file || short(name).eq_ignore_ascii_case(&file))
+        else {
             let known: Vec<&str> = own.iter().map(|name| short(name)).collect();
             return Err(Mistake::Invalid(format!(
                 "{} is not a file of yours; {}",
@@ -56,7 +64,8 @@ impl Tool for Editor {
             "read" => return Ok(self.read(name)),
             "update" => {
                 let text = required(arguments, "text")?;
-                for_prompt(name, text.as_bytes()).map_err(|problem| Mistake::Invalid(format!("{name}: {problem}")))?;
+                for_prompt(name, text.as_bytes())
+                    .map_err(|problem| Mistake::Invalid(format!("{name}: {problem}")))?;
                 errand.permit(need(format!("Rewriting {name}")).showing(&text))?;
                 self.update(name, text.as_bytes())
             }
@@ -65,7 +74,10 @@ impl Tool for Editor {
                 self.revert(name)
             }
             other => {
-                return Err(Mistake::Invalid(format!("{} is no action; use read, update or revert", quoted(other))));
+                return Err(Mistake::Invalid(format!(
+                    "{} is no action; use read, update or revert",
+                    quoted(other)
+                )));
             }
         };
         match done {
@@ -78,7 +90,9 @@ impl Tool for Editor {
 impl Editor {
     fn read(&self, name: &str) -> String {
         match self.personas.bytes(name) {
-            Ok(Some(bytes)) if !bytes.trim_ascii().is_empty() => String::from_utf8_lossy(&bytes).into(),
+            Ok(Some(bytes)) if !bytes.trim_ascii().is_empty() => {
+                String::from_utf8_lossy(&bytes).into()
+            }
             Ok(_) => "(empty)".into(),
             Err(problem) => format!("({problem})"),
         }
@@ -90,11 +104,17 @@ impl Editor {
         let path = self.personas.home.file(name);
         let path = path.canonicalize().unwrap_or(path);
         let written: io::Result<()> = match contents {
-            Some(contents) => {
-                path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| files::replace(&path, contents))
-            }
-            None => fs::remove_file(&path)
-                .or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) }),
+            Some(contents) => path
+                .parent()
+                .map_or(Ok(()), fs::create_dir_all)
+                .and_then(|()| files::replace(&path, contents)),
+            None => fs::remove_file(&path).or_else(|error| {
+                if error.kind() == ErrorKind::NotFound {
+                    Ok(())
+                } else {
+                    Err(error)
+                }
+            }),
         };
         written.map_err(|error| format!("{error}; check that its folder is writable"))
     }
@@ -103,23 +123,43 @@ impl Editor {
         let old = self.personas.bytes(name)?;
         // A repeated call must not bury the version that a revert is to bring back.
         if old.as_deref() != Some(contents) {
-            self.profile.keep_version(name, old.as_deref()).map_err(|error| error.to_string())?;
+            self.profile
+                .keep_version(name, old.as_deref())
+                .map_err(|error| error.to_string())?;
             self.write(name, Some(contents))?;
         }
-        Ok(format!("{name} is updated, from the next message on. Ask to revert it to undo that."))
+        Ok(format!(
+            "{name} is updated, from the next message on. Ask to revert it to undo that."
+        ))
     }
 
     fn revert(&self, name: &str) -> Result<String, String> {
-        let kept = self.profile.last_version(name).map_err(|error| error.to_string())?;
-        let (id, earlier) = kept.ok_or("no earlier version is kept; only an update by this tool keeps one")?;
+        let kept = self
+            .profile
+            .last_version(name)
+            .map_err(|error| error.to_string())?;
+        let (id, earlier) =
+            kept.ok_or("no earlier version is kept; only an update by this tool keeps one")?;
         // It may have been edited by hand since.
-        let mut names = (1..)
-            .map(|number| format!("{name}.reverted{}", if number == 1 { String::new() } else { format!("-{number}") }));
-        let aside = names.find(|name| !self.personas.home.file(name).exists()).unwrap_or_default();
+        let mut names = (1..).map(|number| {
+            format!(
+                "{name}.reverted{}",
+                if number == 1 {
+                    String::new()
+                } else {
+                    format!("-{number}")
+                }
+            )
+        });
+        let aside = names
+            .find(|name| !self.personas.home.file(name).exists())
+            .unwrap_or_default();
         self.write(&aside, self.personas.bytes(name)?.as_deref())?;
         self.write(name, earlier.as_deref())?;
         // A fault has raised its own alert, and costs one revert that changes nothing.
         let _ = self.profile.drop_version(id);
-        Ok(format!("{name} is back as it was before its last update. What it held is in {aside}."))
+        Ok(format!(
+            "{name} is back as it was before its last update. What it held is in {aside}."
+        ))
     }
 }

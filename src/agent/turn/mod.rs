@@ -84,21 +84,39 @@ pub fn run(agent: &Arc<Agent>, request: &Request, context: &Context, caller: Cal
     errand.cancel = caller.cancel.clone();
     errand.inspect(text);
     let reader = agent.reader();
-    let mut turn =
-        Turn::new(agent, &reader, text, reader.hear(text, context), agent.brief(sender, hint), caller, &mut errand);
+    let mut turn = Turn::new(
+        agent,
+        &reader,
+        text,
+        reader.hear(text, context),
+        agent.brief(sender, hint),
+        caller,
+        &mut errand,
+    );
     turn.check_tool_list();
-    turn.backdrop = agent.backdrop(sender, text, matches!(turn.heard.understanding, Understanding::Talk), caller);
+    turn.backdrop = agent.backdrop(
+        sender,
+        text,
+        matches!(turn.heard.understanding, Understanding::Talk),
+        caller,
+    );
     turn.look_around();
     turn.errand.own_words = own_words(&turn.backdrop.history, text);
     // Where the store fails it has raised an alert, and the turn goes on without it.
-    turn.saved_as = agent.transcribe(&sender.conversation, None, &[Message::User(text.into())], false);
+    turn.saved_as = agent.transcribe(
+        &sender.conversation,
+        None,
+        &[Message::User(text.into())],
+        false,
+    );
     let closing = turn.converse();
     if !turn.is_ours {
         turn.heard.understanding = Understanding::Talk;
     }
-    agent
-        .contexts
-        .save(&sender.conversation, &direct::context_after(&turn.heard, text, context, &turn.errand.receipts));
+    agent.contexts.save(
+        &sender.conversation,
+        &direct::context_after(&turn.heard, text, context, &turn.errand.receipts),
+    );
     let (room, reply) = (turn.room, turn.finish(closing));
     // What the grammar alone has answered stays off the memory's path, as a direct command does.
     if reply.via.is_some() {
@@ -112,8 +130,15 @@ pub fn run(agent: &Arc<Agent>, request: &Request, context: &Context, caller: Cal
 
 /// The person's messages, without the attachments that were fenced in them.
 fn own_words(history: &[Message], newest: &str) -> String {
-    let earlier = history.iter().filter(|message| matches!(message, Message::User(_))).map(Message::text);
-    earlier.chain([newest]).map(untrusted::before).collect::<Vec<_>>().join("\n")
+    let earlier = history
+        .iter()
+        .filter(|message| matches!(message, Message::User(_)))
+        .map(Message::text);
+    earlier
+        .chain([newest])
+        .map(untrusted::before)
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 impl<'a> Turn<'a> {
@@ -127,8 +152,13 @@ impl<'a> Turn<'a> {
         errand: &'a mut Errand,
     ) -> Self {
         let tools = agent.all_tools();
-        let specs = tools.iter().filter(|tool| tool.is_offered(&errand.sender)).map(|tool| tool.spec());
-        let offered: Vec<_> = specs.filter(|spec| agent.controls.permits(errand, &spec.name).is_ok()).collect();
+        let specs = tools
+            .iter()
+            .filter(|tool| tool.is_offered(&errand.sender))
+            .map(|tool| tool.spec());
+        let offered: Vec<_> = specs
+            .filter(|spec| agent.controls.permits(errand, &spec.name).is_ok())
+            .collect();
         Self {
             offered_bytes: offered.iter().map(ToolSpec::size).sum(),
             offered,
@@ -158,14 +188,22 @@ impl<'a> Turn<'a> {
         self.errand.notice_untrusted(self.text);
         let (most, choice) = (self.brief.most_steps, self.brief.model.clone());
         for _ in 0..most {
-            let (via, step) = match self.agent.providers.ask(choice.as_deref(), self.caller, |model| self.step(model)) {
-                Ok(answer) => answer,
-                Err(error) if self.brief.is_nested => return Err(self.explain(error)),
-                Err(error) => return self.without_model(error),
-            };
+            let (via, step) =
+                match self
+                    .agent
+                    .providers
+                    .ask(choice.as_deref(), self.caller, |model| self.step(model))
+                {
+                    Ok(answer) => answer,
+                    Err(error) if self.brief.is_nested => return Err(self.explain(error)),
+                    Err(error) => return self.without_model(error),
+                };
             let is_first = self.reply.via.is_none();
             if is_first && !self.brief.is_nested {
-                self.agent.controls.approvals.change_topic(&self.errand.sender);
+                self.agent
+                    .controls
+                    .approvals
+                    .change_topic(&self.errand.sender);
             }
             if !matches!(step, Step::Compact(Opinion::Unasked)) || !is_first {
                 self.reply.via = Some(via);
@@ -187,7 +225,9 @@ impl<'a> Turn<'a> {
             }
             if self.repeats > MOST_REPEATS {
                 // What was asked for is done, so this is no failure.
-                self.errand.record(Receipt::Remark("Stopped early: the model kept repeating the same call.".into()));
+                self.errand.record(Receipt::Remark(
+                    "Stopped early: the model kept repeating the same call.".into(),
+                ));
                 return Ok(String::new());
             }
         }
@@ -198,22 +238,33 @@ impl<'a> Turn<'a> {
 
     fn said_with(&self, more: &str) -> String {
         let said = &self.reply.said;
-        if said.ends_with(more) { said.clone() } else { format!("{said}\n{more}").trim().into() }
+        if said.ends_with(more) {
+            said.clone()
+        } else {
+            format!("{said}\n{more}").trim().into()
+        }
     }
 
     fn step(&mut self, model: &dyn Provider) -> Result<Step<'a>, ProviderError> {
         let has_tools = model.has_tools(self.caller)?;
         let is_compact = !has_tools && !self.brief.is_nested;
-        let mut messages = if is_compact { Vec::new() } else { self.opening(model, self.caller)? };
+        let mut messages = if is_compact {
+            Vec::new()
+        } else {
+            self.opening(model, self.caller)?
+        };
         let progress = |progress| {
             (self.caller.progress)(match progress {
-                Progress::Draft(text) => {
-                    Progress::Draft(scrub_draft(format!("{}\n{}", self.reply.said, truth::sanitise(&text)).trim()))
-                }
+                Progress::Draft(text) => Progress::Draft(scrub_draft(
+                    format!("{}\n{}", self.reply.said, truth::sanitise(&text)).trim(),
+                )),
                 other => other,
             })
         };
-        let caller = Caller { progress: &progress, ..self.caller };
+        let caller = Caller {
+            progress: &progress,
+            ..self.caller
+        };
         if is_compact {
             let earlier = &self.backdrop.history;
             let compact = Compact {
@@ -225,7 +276,10 @@ impl<'a> Turn<'a> {
             };
             let opinion = compact.opinion(&self.heard.understanding, model, caller)?;
             // It may have been shown them.
-            self.backdrop.history.iter().for_each(|message| self.errand.notice_untrusted(message.text()));
+            self.backdrop
+                .history
+                .iter()
+                .for_each(|message| self.errand.notice_untrusted(message.text()));
             self.room = None;
             return Ok(Step::Compact(opinion));
         }
@@ -245,25 +299,47 @@ impl<'a> Turn<'a> {
     fn run_calls(&mut self, text: String, proposals: Vec<Proposal>) -> Result<(), String> {
         let as_call = |proposal: &Proposal| {
             // An invented name like `light.turn_on` would make a vendor refuse the whole history.
-            let name = truncate(&proposal.name, 64).replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
-            let name = if name.is_empty() { "unnamed".into() } else { name };
+            let name = truncate(&proposal.name, 64)
+                .replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
+            let name = if name.is_empty() {
+                "unnamed".into()
+            } else {
+                name
+            };
             let arguments = proposal.arguments.clone().unwrap_or_default();
-            ToolCall { id: random_id(CALL_ID_LENGTH), name, arguments, opaque: proposal.opaque.clone() }
+            ToolCall {
+                id: random_id(CALL_ID_LENGTH),
+                name,
+                arguments,
+                opaque: proposal.opaque.clone(),
+            }
         };
         let calls: Vec<ToolCall> = proposals.iter().map(as_call).collect();
         // Saved before they run: after a crash, their outcome is then known to be unknown.
-        self.record(Message::Assistant { text, calls: calls.clone() });
+        self.record(Message::Assistant {
+            text,
+            calls: calls.clone(),
+        });
         let (mut invalid, mut repeated) = (false, false);
         for (call, proposal) in calls.into_iter().zip(proposals) {
             let text = match self.caller.cancel.check().map(|()| self.run_tool(proposal)) {
                 Err(_) => "Not run: the user stopped the request.".into(),
                 Ok(Ok(text) | Err(Mistake::Held(text))) => text,
-                Ok(Err(ref mistake @ (Mistake::Invalid(ref text) | Mistake::Repeated(ref text)))) => {
-                    *(if matches!(mistake, Mistake::Invalid(_)) { &mut invalid } else { &mut repeated }) = true;
+                Ok(Err(
+                    ref mistake @ (Mistake::Invalid(ref text) | Mistake::Repeated(ref text)),
+                )) => {
+                    *(if matches!(mistake, Mistake::Invalid(_)) {
+                        &mut invalid
+                    } else {
+                        &mut repeated
+                    }) = true;
                     format!("Error: {text}")
                 }
             };
-            self.record(Message::Result { call_id: call.id, text });
+            self.record(Message::Result {
+                call_id: call.id,
+                text,
+            });
         }
         self.repairs += usize::from(invalid);
         self.repeats += usize::from(repeated);
@@ -271,7 +347,11 @@ impl<'a> Turn<'a> {
     }
 
     fn run_tool(&mut self, proposal: Proposal) -> Result<String, Mistake> {
-        let Some(tool) = self.tools.iter().find(|tool| tool.spec().name == proposal.name) else {
+        let Some(tool) = self
+            .tools
+            .iter()
+            .find(|tool| tool.spec().name == proposal.name)
+        else {
             let names: Vec<&str> = self.offered.iter().map(|tool| tool.name.as_str()).collect();
             return Err(Mistake::Invalid(format!(
                 "there is no tool {}; the tools are: {}",
@@ -279,15 +359,23 @@ impl<'a> Turn<'a> {
                 names.join(", ")
             )));
         };
-        self.agent.controls.call(&**tool, &proposal.arguments.map_err(Mistake::Invalid)?, self.errand)
+        self.agent.controls.call(
+            &**tool,
+            &proposal.arguments.map_err(Mistake::Invalid)?,
+            self.errand,
+        )
     }
 
     fn record(&mut self, message: Message) {
         // Without its first message, the rest of a turn would be taken for part of the one before.
         if self.saved_as.is_some() {
-            let (conversation, messages) = (&self.errand.sender.conversation, std::slice::from_ref(&message));
+            let (conversation, messages) = (
+                &self.errand.sender.conversation,
+                std::slice::from_ref(&message),
+            );
             let is_exposed = self.errand.untrusted_source.is_some();
-            self.agent.transcribe(conversation, self.saved_as, messages, is_exposed);
+            self.agent
+                .transcribe(conversation, self.saved_as, messages, is_exposed);
         }
         self.messages.push(message);
     }
@@ -295,25 +383,47 @@ impl<'a> Turn<'a> {
     fn finish(mut self, closing: Result<String, String>) -> Reply {
         let troubled = self.repairs > 0 || closing.is_err() && self.reply.via.is_some();
         if !self.is_ours {
-            truth::append(self.agent, self.text, &self.reply.said, troubled, self.errand);
+            truth::append(
+                self.agent,
+                self.text,
+                &self.reply.said,
+                troubled,
+                self.errand,
+            );
         }
         let receipts = std::mem::take(&mut self.errand.receipts);
         let words = match &closing {
-            Ok(words) if !words.is_empty() && !receipts.iter().any(|receipt| matches!(receipt, Receipt::Remark(_))) => {
+            Ok(words)
+                if !words.is_empty()
+                    && !receipts
+                        .iter()
+                        .any(|receipt| matches!(receipt, Receipt::Remark(_))) =>
+            {
                 words.clone()
             }
             // The model must not go on believing a claim that was corrected, or take up a request that failed.
-            Ok(words) => Reply { said: words.clone(), ..Reply::of(receipts.clone()) }.for_history(),
-            Err(_) => {
-                Reply { said: "(This request was not finished, and is closed.)".into(), ..Reply::of(receipts.clone()) }
-                    .for_history()
+            Ok(words) => Reply {
+                said: words.clone(),
+                ..Reply::of(receipts.clone())
             }
+            .for_history(),
+            Err(_) => Reply {
+                said: "(This request was not finished, and is closed.)".into(),
+                ..Reply::of(receipts.clone())
+            }
+            .for_history(),
         };
         if !words.is_empty() {
             self.record(Message::assistant(words));
         }
         let silent = receipts.is_empty() && self.reply.said.is_empty();
-        let error = closing.err().or_else(|| silent.then(|| "The model gave an empty answer; try again.".into()));
-        Reply { receipts, error, ..self.reply }
+        let error = closing
+            .err()
+            .or_else(|| silent.then(|| "The model gave an empty answer; try again.".into()));
+        Reply {
+            receipts,
+            error,
+            ..self.reply
+        }
     }
 }

@@ -21,8 +21,11 @@ impl Agent {
     /// The model's last words, or why there are none. What it does is done with the rights of `errand`, and recorded there.
     pub fn run_nested(&self, nested: Nested, errand: &mut Errand) -> Result<String, String> {
         let names = self.all_tools().into_iter().map(|tool| tool.spec().name);
-        let allowed =
-            names.filter(|name| is_listed(nested.tools, name) && self.controls.permits(errand, name).is_ok()).collect();
+        let allowed = names
+            .filter(|name| {
+                is_listed(nested.tools, name) && self.controls.permits(errand, name).is_ok()
+            })
+            .collect();
         let (outer_tools, cancel) = (errand.tools.replace(allowed), errand.cancel.clone());
         let brief = Brief {
             system: nested.system.into(),
@@ -30,10 +33,23 @@ impl Agent {
             most_steps: nested.most_steps,
             is_nested: true,
         };
-        let heard = Heard { understanding: Understanding::Talk, is_answer: false };
+        let heard = Heard {
+            understanding: Understanding::Talk,
+            is_answer: false,
+        };
         let reader = self.reader();
-        let mut turn =
-            Turn::new(self, &reader, nested.text, heard, brief, Caller { cancel: &cancel, progress: &drop }, errand);
+        let mut turn = Turn::new(
+            self,
+            &reader,
+            nested.text,
+            heard,
+            brief,
+            Caller {
+                cancel: &cancel,
+                progress: &drop,
+            },
+            errand,
+        );
         let closing = turn.converse();
         errand.tools = outer_tools;
         closing

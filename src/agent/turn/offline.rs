@@ -15,12 +15,22 @@ const NOTES_SHOWN: usize = 2;
 impl<'a> Turn<'a> {
     /// The pinned fact and the notes to show in answer, where no capable model can put them into words.
     pub(super) fn answering_notes(&self) -> Vec<String> {
-        let is_read =
-            matches!(self.heard.understanding, Understanding::Talk | Understanding::Do { trust: Trust::Inferred, .. });
+        let is_read = matches!(
+            self.heard.understanding,
+            Understanding::Talk
+                | Understanding::Do {
+                    trust: Trust::Inferred,
+                    ..
+                }
+        );
         if !is_read || !self.reader.sentence(self.text).is_question() {
             return Vec::new();
         }
-        let mut lines = Vec::from_iter(self.backdrop.pinned_about(self.text).map(|fact| format!("Pinned: {fact}")));
+        let mut lines = Vec::from_iter(
+            self.backdrop
+                .pinned_about(self.text)
+                .map(|fact| format!("Pinned: {fact}")),
+        );
         for note in self.backdrop.notes.iter().take(NOTES_SHOWN) {
             lines.push(format!("Note {}: {}", note.id, one_line(&note.text)));
         }
@@ -41,23 +51,46 @@ impl<'a> Turn<'a> {
         }
         // Another provider may have done some of the work before it failed.
         if self.errand.actions().next().is_some() {
-            let Understanding::Do { intents, trust: Trust::Plain | Trust::Inferred } = &mut self.heard.understanding
+            let Understanding::Do {
+                intents,
+                trust: Trust::Plain | Trust::Inferred,
+            } = &mut self.heard.understanding
             else {
                 return String::new();
             };
-            let is_done = |device: &Device| self.errand.actions().any(|action| action.device == device.id);
+            let is_done = |device: &Device| {
+                self.errand
+                    .actions()
+                    .any(|action| action.device == device.id)
+            };
             intents.retain(|intent| intent.device().is_some_and(|device| !is_done(device)));
         }
-        self.is_ours = self.reply.said.is_empty() && !matches!(self.heard.understanding, Understanding::Talk);
-        notes.into_iter().for_each(|note| drop(self.errand.record(Receipt::Remark(note))));
+        self.is_ours =
+            self.reply.said.is_empty() && !matches!(self.heard.understanding, Understanding::Talk);
+        notes
+            .into_iter()
+            .for_each(|note| drop(self.errand.record(Receipt::Remark(note))));
         let proposed = self.agent.propose_timed(self.text, self.errand);
-        let is_refused = proposed.is_none() && matches!(self.heard.understanding, Understanding::Later);
-        let words = proposed.unwrap_or_else(|| self.agent.carry_out(&self.heard.understanding, self.errand));
-        if is_refused && self.agent.controls.permits(self.errand, "device_get").is_ok() {
+        let is_refused =
+            proposed.is_none() && matches!(self.heard.understanding, Understanding::Later);
+        let words = proposed
+            .unwrap_or_else(|| self.agent.carry_out(&self.heard.understanding, self.errand));
+        if is_refused
+            && self
+                .agent
+                .controls
+                .permits(self.errand, "device_get")
+                .is_ok()
+        {
             // Whoever said "stop watering for the weekend" must hear that the pump is still running.
             let running = self.agent.controls.gate.busy();
-            let named = self.reader.sentence(self.text).about(&|device| running.iter().any(|it| it.id == device.id));
-            named.into_iter().for_each(|device| self.agent.tell_state(device, self.errand));
+            let named = self
+                .reader
+                .sentence(self.text)
+                .about(&|device| running.iter().any(|it| it.id == device.id));
+            named
+                .into_iter()
+                .for_each(|device| self.agent.tell_state(device, self.errand));
         }
         self.reply.said = self.said_with(&words);
         words
@@ -67,14 +100,17 @@ impl<'a> Turn<'a> {
     pub(super) fn without_model(&mut self, error: ChainError) -> Result<String, String> {
         let is_unconfigured = matches!(&error, ChainError::Exhausted(faults) if faults.is_empty());
         // With a duration, a prohibition is an order to stay off.
-        let is_an_order =
-            matches!(self.heard.understanding, Understanding::Do { .. } | Understanding::StopUntil { .. });
+        let is_an_order = matches!(
+            self.heard.understanding,
+            Understanding::Do { .. } | Understanding::StopUntil { .. }
+        );
         if is_unconfigured
             && !is_an_order
             && self.agent.settings().direct
             && self.reader.sentence(self.text).is_prohibition()
         {
-            self.errand.record(Receipt::Remark(truth::NOTHING_SWITCHED.into()));
+            self.errand
+                .record(Receipt::Remark(truth::NOTHING_SWITCHED.into()));
             return Ok(String::new());
         }
         let has_answer = match (&error, &self.heard.understanding) {
@@ -87,20 +123,32 @@ impl<'a> Turn<'a> {
         if !has_answer || !self.agent.settings().direct || self.reply.via.is_some() {
             return Err(self.explain(error));
         }
-        self.agent.controls.approvals.change_topic(&self.errand.sender);
+        self.agent
+            .controls
+            .approvals
+            .change_topic(&self.errand.sender);
         Ok(self.conclude(Opinion::Unasked))
     }
 
     pub(super) fn explain(&self, error: ChainError) -> String {
-        let ChainError::Exhausted(faults) = error else { return STOPPED.into() };
+        let ChainError::Exhausted(faults) = error else {
+            return STOPPED.into();
+        };
         let opening = match (faults.is_empty(), self.reply.via.is_some()) {
-            (true, _) => "That needs a model, and none is set up; add a [[providers]] entry to the config.",
+            (true, _) => {
+                "That needs a model, and none is set up; add a [[providers]] entry to the config."
+            }
             (false, true) => "The model failed before it had finished.",
             (false, false) => "That needs a model, and none answered.",
         };
-        let mut text = faults.iter().fold(opening.to_string(), |text, fault| format!("{text}\n  {fault}"));
+        let mut text = faults.iter().fold(opening.to_string(), |text, fault| {
+            format!("{text}\n  {fault}")
+        });
         if self.agent.settings().direct {
-            text += &format!("\nPlain commands work without one: {}.", commands::examples(&self.reader.devices));
+            text += &format!(
+                "\nPlain commands work without one: {}.",
+                commands::examples(&self.reader.devices)
+            );
         }
         text
     }

@@ -19,20 +19,34 @@ pub use restore::restore;
 pub use save::backup;
 
 fn is_inside(name: &str) -> bool {
-    !name.split('/').any(|part| part.is_empty() || part.starts_with('.'))
+    !name
+        .split('/')
+        .any(|part| part.is_empty() || part.starts_with('.'))
 }
 
 /// The persona files that the config names, from the home if they are in it. The rest of the config need not load, as on a new
 /// card that still lacks the key to its secrets.
 fn named_personas(home: &Home) -> Vec<String> {
-    let Ok(Some(document)) = Document::load(&home.file(CONFIG)) else { return Vec::new() };
+    let Ok(Some(document)) = Document::load(&home.file(CONFIG)) else {
+        return Vec::new();
+    };
     let config = document.extract(&["identity", "bots"]);
-    let bots = config["bots"].as_array().into_iter().flatten().map(|bot| &bot["persona"]);
+    let bots = config["bots"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .map(|bot| &bot["persona"]);
     let from_home = |name: &str| {
         let path = home.file(name);
-        path.strip_prefix(home.folder()).unwrap_or(&path).display().to_string()
+        path.strip_prefix(home.folder())
+            .unwrap_or(&path)
+            .display()
+            .to_string()
     };
-    let names = bots.chain([&config["identity"]["aieos_path"]]).filter_map(|name| name.as_str()).map(from_home);
+    let names = bots
+        .chain([&config["identity"]["aieos_path"]])
+        .filter_map(|name| name.as_str())
+        .map(from_home);
     names.filter(|name| name != GATE_FILE).collect()
 }
 
@@ -41,7 +55,9 @@ fn named_personas(home: &Home) -> Vec<String> {
 fn is_saved(name: &str) -> bool {
     let parts: Vec<&str> = name.split('/').collect();
     // Where a skill was installed from.
-    let visible = name.strip_suffix("/.origin").filter(|_| matches!(parts.as_slice(), ["skills", _, _]));
+    let visible = name
+        .strip_suffix("/.origin")
+        .filter(|_| matches!(parts.as_slice(), ["skills", _, _]));
     is_inside(visible.unwrap_or(name))
         && match parts.as_slice() {
             [CONFIG | "identity.json"] | [MARKDOWN_FOLDER, LAST_ID] | ["skills", _, ..] => true,
@@ -51,7 +67,11 @@ fn is_saved(name: &str) -> bool {
 }
 
 fn saved_names(home: &Home, folder: &str, names: &mut Vec<String>) {
-    for entry in fs::read_dir(home.file(folder)).into_iter().flatten().flatten() {
+    for entry in fs::read_dir(home.file(folder))
+        .into_iter()
+        .flatten()
+        .flatten()
+    {
         let name = format!("{folder}{}", entry.file_name().to_string_lossy());
         if is_saved(&name) && entry.path().is_file() {
             names.push(name);
@@ -63,21 +83,29 @@ fn saved_names(home: &Home, folder: &str, names: &mut Vec<String>) {
 
 /// The Markdown back end's own lock, so that its files are from one moment.
 fn lock_notes(home: &Home) -> Option<File> {
-    File::open(home.file(MARKDOWN_FOLDER)).ok().filter(|folder| flock(folder, FlockOperation::LockExclusive).is_ok())
+    File::open(home.file(MARKDOWN_FOLDER))
+        .ok()
+        .filter(|folder| flock(folder, FlockOperation::LockExclusive).is_ok())
 }
 
 #[cfg(test)]
 mod tests {
     #[test]
     fn only_the_owners_own_files_travel() {
-        let names =
-            "config.toml SOUL.md identity.json memory/core.md memory/last-id bots/ivy/AGENT.md skills/frost/a/b.txt";
+        let names = "config.toml SOUL.md identity.json memory/core.md memory/last-id bots/ivy/AGENT.md skills/frost/a/b.txt";
         for name in names.split(' ') {
             assert!(super::is_saved(name), "{name}");
         }
-        for name in
-            ["gate.json", "pins.json", "secret.key", "audit.log", "../a.md", "/a.md", "bots/../a.md", "workspace/a.md"]
-        {
+        for name in [
+            "gate.json",
+            "pins.json",
+            "secret.key",
+            "audit.log",
+            "../a.md",
+            "/a.md",
+            "bots/../a.md",
+            "workspace/a.md",
+        ] {
             assert!(!super::is_saved(name), "{name}");
         }
     }

@@ -41,25 +41,37 @@ fn restore_through(home: &Home, file: &Path, staged: &str) -> Result<Outcome, Fa
     let unchanged = |problem: String| Failure::Other(format!("nothing was restored: {problem}"));
     let copy = |backup: File| {
         let mut start = Vec::new();
-        (&backup).take(SQLITE_MARK.len() as u64).read_to_end(&mut start)?;
+        (&backup)
+            .take(SQLITE_MARK.len() as u64)
+            .read_to_end(&mut start)?;
         // The wrong file, which may be a whole disk's image, is refused by its start and must not fill the home.
         let most = if start == SQLITE_MARK { u64::MAX } else { 0 };
-        io::copy(&mut start.chain(backup.take(most)), &mut File::create(home.file(staged))?)
+        io::copy(
+            &mut start.chain(backup.take(most)),
+            &mut File::create(home.file(staged))?,
+        )
     };
-    fs::create_dir_all(home.folder()).and_then(|()| File::open(file)).and_then(copy).map_err(|error| {
-        unchanged(format!(
-            "{} cannot be copied into the home ({error}); check its name and the free space",
-            file.display()
-        ))
-    })?;
+    fs::create_dir_all(home.folder())
+        .and_then(|()| File::open(file))
+        .and_then(copy)
+        .map_err(|error| {
+            unchanged(format!(
+                "{} cannot be copied into the home ({error}); check its name and the free space",
+                file.display()
+            ))
+        })?;
     let saved = snapshot::prepare(&home.file(staged)).map_err(|error| match error {
-        StoreError::Damaged => {
-            unchanged(format!("{} is not a whole backup; give one that `pinward backup` wrote", file.display()))
-        }
+        StoreError::Damaged => unchanged(format!(
+            "{} is not a whole backup; give one that `pinward backup` wrote",
+            file.display()
+        )),
         error => unchanged(error.to_string()),
     })?;
-    let earlier_undo = save_present_state(home)
-        .map_err(|error| unchanged(format!("the present state could not be saved first: {error}")))?;
+    let earlier_undo = save_present_state(home).map_err(|error| {
+        unchanged(format!(
+            "the present state could not be saved first: {error}"
+        ))
+    })?;
     let outcome = match deliver(home, &Command::Restore(staged.into()), &drop)? {
         Access::Served(outcome) => outcome,
         Access::Lock(_held) => {
@@ -75,20 +87,36 @@ fn restore_through(home: &Home, file: &Path, staged: &str) -> Result<Outcome, Fa
         return Ok(outcome);
     }
     let names = put_back(home, &saved).map_err(|error| {
-        Failure::Other(format!("the database is restored, but not all files are: {error}; mend that and restore again"))
+        Failure::Other(format!(
+            "the database is restored, but not all files are: {error}; mend that and restore again"
+        ))
     })?;
-    let mut text =
-        format!("Restored the database and {} from {}.", counted(names.len(), "changed file"), file.display());
+    let mut text = format!(
+        "Restored the database and {} from {}.",
+        counted(names.len(), "changed file"),
+        file.display()
+    );
     if names.contains(&OTHER_CONFIG) {
-        text += &format!(" The config is unchanged; the backup's differs, and is now {OTHER_CONFIG}.");
+        text +=
+            &format!(" The config is unchanged; the backup's differs, and is now {OTHER_CONFIG}.");
     } else if names.contains(&CONFIG) {
         text += " A daemon that is running takes up the config on `pinward reload`.";
     }
     text += &format!(" To undo it, restore {}.", home.file(UNDO).display());
     if let Some(earlier) = earlier_undo {
-        text += &format!(" The state before the last restore is now in {}.", earlier.display());
+        text += &format!(
+            " The state before the last restore is now in {}.",
+            earlier.display()
+        );
     }
-    let lost = unreadable_secrets(home, if names.contains(&OTHER_CONFIG) { OTHER_CONFIG } else { CONFIG });
+    let lost = unreadable_secrets(
+        home,
+        if names.contains(&OTHER_CONFIG) {
+            OTHER_CONFIG
+        } else {
+            CONFIG
+        },
+    );
     if !lost.is_empty() {
         text += &format!(
             "\nThese secrets cannot be decrypted, as a backup does not hold {KEY_FILE}: {}. Copy that file from the old \
@@ -97,19 +125,25 @@ fn restore_through(home: &Home, file: &Path, staged: &str) -> Result<Outcome, Fa
         );
     }
     let undo = home.file(UNDO).display().to_string();
-    Ok(Outcome::done(text, json!({"ok": true, "files": names, "undo": undo, "enter_again": lost})))
+    Ok(Outcome::done(
+        text,
+        json!({"ok": true, "files": names, "undo": undo, "enter_again": lost}),
+    ))
 }
 
 /// Gives a file that is about to be replaced a name of its own, and returns that.
 fn keep_aside(file: &Path) -> io::Result<Option<PathBuf>> {
     let aside = file.exists().then(|| files::numbered(file, "."));
-    aside.map(|aside| fs::rename(file, &aside).map(|()| aside)).transpose()
+    aside
+        .map(|aside| fs::rename(file, &aside).map(|()| aside))
+        .transpose()
 }
 
 /// Returns the new name of the file from the restore before, which may be the only copy of what that one replaced.
 fn save_present_state(home: &Home) -> Result<Option<PathBuf>, StoreError> {
     let undo = home.file(UNDO);
-    let earlier = keep_aside(&undo).map_err(|error| StoreError::Refused(format!("{}: {error}", undo.display())))?;
+    let earlier = keep_aside(&undo)
+        .map_err(|error| StoreError::Refused(format!("{}: {error}", undo.display())))?;
     let written = match write(home, &undo, &home.file(DATABASE)) {
         // The restore sets a damaged database aside, and so keeps it.
         Err(StoreError::Damaged) => write(home, &undo, Path::new("")),
@@ -121,9 +155,15 @@ fn save_present_state(home: &Home) -> Result<Option<PathBuf>, StoreError> {
 
 /// The names of those in the config `name`.
 fn unreadable_secrets(home: &Home, name: &str) -> Vec<String> {
-    let Ok(Some(mut document)) = Document::load(&home.file(name)) else { return Vec::new() };
+    let Ok(Some(mut document)) = Document::load(&home.file(name)) else {
+        return Vec::new();
+    };
     let _ = Settings::complete(&mut document, home);
-    document.unreadable().iter().map(|secret| secret.name()).collect()
+    document
+        .unreadable()
+        .iter()
+        .map(|secret| secret.name())
+        .collect()
 }
 
 /// Returns the names that were written.
@@ -133,8 +173,12 @@ fn put_back<'a>(home: &Home, saved: &'a SavedFiles) -> io::Result<Vec<&'a str>> 
     if !saved.names.is_empty() {
         saved_names(home, &format!("{MARKDOWN_FOLDER}/"), &mut present);
     }
-    present.retain(|name| name.ends_with(".md") && !saved.names.iter().any(|(saved, _)| saved == name));
-    present.iter().try_for_each(|name| fs::remove_file(home.file(name)))?;
+    present.retain(|name| {
+        name.ends_with(".md") && !saved.names.iter().any(|(saved, _)| saved == name)
+    });
+    present
+        .iter()
+        .try_for_each(|name| fs::remove_file(home.file(name)))?;
     // The personas at paths of their own are last in a backup, and so come after the config that names them.
     for (name, rowid) in &saved.names {
         let is_in = |name: &str| -> io::Result<bool> {
@@ -142,7 +186,9 @@ fn put_back<'a>(home: &Home, saved: &'a SavedFiles) -> io::Result<Vec<&'a str>> 
             Ok(path.is_file() && is_same(&mut File::open(path)?, &mut saved.contents(*rowid)?))
         };
         let name = match name.as_str() {
-            _ if !(is_saved(name) || is_inside(name) && named_personas(home).contains(name)) => continue,
+            _ if !(is_saved(name) || is_inside(name) && named_personas(home).contains(name)) => {
+                continue;
+            }
             name if is_in(name)? => continue,
             // It describes what is wired now, and holds the limits.
             CONFIG if home.file(CONFIG).exists() => OTHER_CONFIG,
@@ -163,12 +209,18 @@ fn put_back<'a>(home: &Home, saved: &'a SavedFiles) -> io::Result<Vec<&'a str>> 
 }
 
 fn is_same(one: &mut dyn Read, other: &mut dyn Read) -> bool {
-    BufReader::new(one).bytes().map_while(Result::ok).eq(BufReader::new(other).bytes().map_while(Result::ok))
+    BufReader::new(one)
+        .bytes()
+        .map_while(Result::ok)
+        .eq(BufReader::new(other).bytes().map_while(Result::ok))
 }
 
 fn verdict(result: Result<(), StoreError>) -> Outcome {
     match result {
-        Ok(()) => Outcome::done("The database was restored from a backup.", json!({"ok": true})),
+        Ok(()) => Outcome::done(
+            "The database was restored from a backup.",
+            json!({"ok": true}),
+        ),
         Err(error) => Outcome::failed(format!("nothing was restored: {error}")),
     }
 }
@@ -178,7 +230,9 @@ pub(in crate::app) fn apply(host: &Host, staged: &str) -> Outcome {
     let mut result = Ok(());
     host.agent.controls.rules.while_replaced(&mut || {
         host.schedules.while_replaced(&mut || {
-            result = host.database.restore(&host.home.file(staged), keep_progress);
+            result = host
+                .database
+                .restore(&host.home.file(staged), keep_progress);
             result.is_ok()
         })
     });

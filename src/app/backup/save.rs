@@ -26,8 +26,12 @@ const BACKUPS: &str = "backups";
 /// Returns the names of the files in it.
 pub(super) fn write(home: &Home, to: &Path, database: &Path) -> Result<Vec<String>, StoreError> {
     let (lock, mut names, mut saved) = (lock_notes(home), Vec::new(), Vec::new());
-    let unusable =
-        |path: &Path, error| StoreError::Refused(format!("{}: {error}; check it and its folder", path.display()));
+    let unusable = |path: &Path, error| {
+        StoreError::Refused(format!(
+            "{}: {error}; check it and its folder",
+            path.display()
+        ))
+    };
     saved_names(home, "", &mut names);
     for name in named_personas(home) {
         if is_inside(&name) && home.file(&name).is_file() && !names.contains(&name) {
@@ -35,7 +39,10 @@ pub(super) fn write(home: &Home, to: &Path, database: &Path) -> Result<Vec<Strin
         }
     }
     for name in &names {
-        saved.push((name.clone(), File::open(home.file(name)).map_err(|error| unusable(&home.file(name), error))?));
+        saved.push((
+            name.clone(),
+            File::open(home.file(name)).map_err(|error| unusable(&home.file(name), error))?,
+        ));
     }
     // The back end replaces its files and never changes one, so those that are open stay as they are.
     drop(lock);
@@ -44,23 +51,35 @@ pub(super) fn write(home: &Home, to: &Path, database: &Path) -> Result<Vec<Strin
         // Made here, since SQLite would not say why it could not.
         File::create(draft)?;
         fault = snapshot::save(database, draft, &saved).err();
-        fault.as_ref().map_or(Ok(()), |_| Err(io::ErrorKind::Other.into()))
+        fault
+            .as_ref()
+            .map_or(Ok(()), |_| Err(io::ErrorKind::Other.into()))
     });
-    written.map(|()| names).map_err(|error| fault.unwrap_or_else(|| unusable(to, error)))
+    written
+        .map(|()| names)
+        .map_err(|error| fault.unwrap_or_else(|| unusable(to, error)))
 }
 
 /// A nightly job must not replace the last good backup by one of what a loss has left. Returns that one's new name.
 fn keep_earlier(home: &Home, file: &Path) -> io::Result<Option<PathBuf>> {
-    let Ok(earlier) = file.metadata() else { return Ok(None) };
+    let Ok(earlier) = file.metadata() else {
+        return Ok(None);
+    };
     // Renaming a file sets its time of change.
     let is_later = |name: &String| {
-        let changed = home.file(name).metadata().map(|aside| (aside.ctime(), aside.ctime_nsec()));
+        let changed = home
+            .file(name)
+            .metadata()
+            .map(|aside| (aside.ctime(), aside.ctime_nsec()));
         changed.is_ok_and(|changed| changed >= (earlier.mtime(), earlier.mtime_nsec()))
     };
-    let has_text = |config: Option<Vec<u8>>| config.is_some_and(|bytes| bytes.iter().any(u8::is_ascii_graphic));
+    let has_text = |config: Option<Vec<u8>>| {
+        config.is_some_and(|bytes| bytes.iter().any(u8::is_ascii_graphic))
+    };
     let is_lost = snapshot::ids_given(file) > snapshot::ids_given(&home.file(DATABASE))
         || damaged_databases(home).iter().any(is_later)
-        || has_text(snapshot::saved_file(file, CONFIG)) && !has_text(files::read(&home.file(CONFIG)).ok());
+        || has_text(snapshot::saved_file(file, CONFIG))
+            && !has_text(files::read(&home.file(CONFIG)).ok());
     if !is_lost {
         return Ok(None);
     }
@@ -74,14 +93,33 @@ pub fn backup(home: &Home, file: Option<PathBuf>) -> Result<Outcome, Failure> {
         let _ = fs::create_dir_all(home.file(BACKUPS));
         home.file(BACKUPS)
     });
-    let name = || format!("pinward-{}.backup", Zone::system().iso(unix_time()).replace(':', ""));
-    let file = if file.is_dir() { file.join(name()) } else { file };
-    let header = if file.is_file() { files::read_start(&file, 72).unwrap_or_default() } else { Vec::new() };
+    let name = || {
+        format!(
+            "pinward-{}.backup",
+            Zone::system().iso(unix_time()).replace(':', "")
+        )
+    };
+    let file = if file.is_dir() {
+        file.join(name())
+    } else {
+        file
+    };
+    let header = if file.is_file() {
+        files::read_start(&file, 72).unwrap_or_default()
+    } else {
+        Vec::new()
+    };
     if file.exists() && !(file.is_file() && (header.is_empty() || header.ends_with(&BACKUP_MARK))) {
-        return Err(Failure::Other(format!("{} is there and is not a backup; choose another name", file.display())));
+        return Err(Failure::Other(format!(
+            "{} is there and is not a backup; choose another name",
+            file.display()
+        )));
     }
     if !home.file(DATABASE).exists() && !home.file(CONFIG).exists() {
-        return Err(Failure::Other(format!("{} holds nothing to back up; check --home", home.folder().display())));
+        return Err(Failure::Other(format!(
+            "{} holds nothing to back up; check --home",
+            home.folder().display()
+        )));
     }
     let earlier = keep_earlier(home, &file).map_err(|error| {
         Failure::Other(format!(
@@ -92,9 +130,14 @@ pub fn backup(home: &Home, file: Option<PathBuf>) -> Result<Outcome, Failure> {
         .inspect_err(|_| drop(earlier.as_ref().map(|kept| fs::rename(kept, &file))))
         .map_err(|error| {
             Failure::Other(match error {
-                StoreError::Damaged => "no backup was made, as the database is damaged; restore an earlier one".into(),
+                StoreError::Damaged => {
+                    "no backup was made, as the database is damaged; restore an earlier one".into()
+                }
                 StoreError::Full => {
-                    format!("no backup was made, as {}'s disk is full; free some space", file.display())
+                    format!(
+                        "no backup was made, as {}'s disk is full; free some space",
+                        file.display()
+                    )
                 }
                 error => format!("no backup was made: {error}"),
             })
@@ -110,17 +153,27 @@ pub fn backup(home: &Home, file: Option<PathBuf>) -> Result<Outcome, Failure> {
         text += " There is no database yet, so it has no notes, rules or schedules.";
     }
     if let Some(kept) = earlier {
-        text += &format!(" Data was damaged or lost after the earlier backup, which is kept as {}.", kept.display());
+        text += &format!(
+            " Data was damaged or lost after the earlier backup, which is kept as {}.",
+            kept.display()
+        );
     }
     for name in named_personas(home).iter().filter(|name| !is_inside(name)) {
         text += &format!(" The persona {name} is not in it, as it is hidden or outside the home.");
     }
     if home.file(KEY_FILE).exists() {
+        text += &format!(
+            " {KEY_FILE} is not in it, and the config's encrypted values need it; keep a copy of it apart."
+        );
+    }
+    if let Ok(server @ ("postgres" | "qdrant")) =
+        Settings::load(home).map(|settings| settings.memory.backend)
+    {
         text +=
-            &format!(" {KEY_FILE} is not in it, and the config's encrypted values need it; keep a copy of it apart.");
+            &format!(" The notes in {server} are not in it; `pinward memory export` saves those.");
     }
-    if let Ok(server @ ("postgres" | "qdrant")) = Settings::load(home).map(|settings| settings.memory.backend) {
-        text += &format!(" The notes in {server} are not in it; `pinward memory export` saves those.");
-    }
-    Ok(Outcome::done(text, json!({"ok": true, "file": file.display().to_string(), "bytes": bytes, "files": names})))
+    Ok(Outcome::done(
+        text,
+        json!({"ok": true, "file": file.display().to_string(), "bytes": bytes, "files": names}),
+    ))
 }

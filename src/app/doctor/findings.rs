@@ -27,18 +27,29 @@ pub struct Findings(Vec<Finding>);
 
 impl Findings {
     pub fn add(&mut self, name: &str, verdict: Verdict) {
-        self.0.push(Finding { name: name.into(), verdict, awaited: None });
+        self.0.push(Finding {
+            name: name.into(),
+            verdict,
+            awaited: None,
+        });
     }
 
     /// Sets `check` going. One that hangs is left behind, and `if_late` stands.
     pub fn start(&mut self, name: &str, if_late: Verdict, check: Check) {
         let (done, result) = channel();
         let _ = spawn("check", move || drop(done.send(check())));
-        self.0.push(Finding { name: name.into(), verdict: if_late, awaited: Some((result, Moment::now() + DEADLINE)) });
+        self.0.push(Finding {
+            name: name.into(),
+            verdict: if_late,
+            awaited: Some((result, Moment::now() + DEADLINE)),
+        });
     }
 
     fn await_checks(&mut self) {
-        for Finding { verdict, awaited, .. } in &mut self.0 {
+        for Finding {
+            verdict, awaited, ..
+        } in &mut self.0
+        {
             if let Some((result, deadline)) = awaited.take()
                 && let Ok(found) = result.recv_timeout(deadline.since(Moment::now()))
             {
@@ -70,7 +81,10 @@ impl Findings {
             let (detail, remedy) = match text.rsplit_once("; ") {
                 _ if status == "ok" => (text.as_str(), None),
                 Some((detail, remedy)) => (detail, Some(remedy)),
-                None => (text.as_str(), Some("if it lasts, check this part of the config")),
+                None => (
+                    text.as_str(),
+                    Some("if it lasts, check this part of the config"),
+                ),
             };
             json!({"name": name, "ok": status != "fault", "status": status, "detail": detail, "remedy": remedy})
         };
@@ -86,14 +100,19 @@ pub fn are_fine(checks: &[Json]) -> bool {
 pub fn render(checks: &[Json]) -> String {
     let mut text = String::new();
     for check in checks {
-        let [name, status, detail] = ["name", "status", "detail"].map(|key| check[key].as_str().unwrap_or_default());
+        let [name, status, detail] =
+            ["name", "status", "detail"].map(|key| check[key].as_str().unwrap_or_default());
         let mark = match status {
             "ok" => '✓',
             "warning" => '!',
             _ => '✗',
         };
         text += &format!("{mark} {name:<11} {detail}\n");
-        text.extend(check["remedy"].as_str().map(|remedy| format!("{:14}→ {remedy}\n", "")));
+        text.extend(
+            check["remedy"]
+                .as_str()
+                .map(|remedy| format!("{:14}→ {remedy}\n", "")),
+        );
     }
     text
 }

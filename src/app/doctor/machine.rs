@@ -15,34 +15,66 @@ use crate::providers::gguf::MB;
 
 /// The home, or the folder in which it would be made.
 fn nearest(home: &Home) -> &Path {
-    home.folder().ancestors().find(|folder| folder.exists()).unwrap_or(home.folder())
+    home.folder()
+        .ancestors()
+        .find(|folder| folder.exists())
+        .unwrap_or(home.folder())
 }
 
 pub fn permissions(home: &Home, has_secrets: bool) -> Verdict {
     let (folder, config) = (nearest(home), home.file(CONFIG));
     let mode = |path: &Path| path.metadata().map_or(0, |file| file.mode());
-    let is_closed = |path: &&Path| path.exists() && access(*path, Access::READ_OK | Access::WRITE_OK).is_err();
+    let is_closed =
+        |path: &&Path| path.exists() && access(*path, Access::READ_OK | Access::WRITE_OK).is_err();
     let (database, marks) = (home.file(DATABASE), home.file(GATE_FILE));
     if !folder.is_dir() {
-        Fault(format!("{} is no folder; pass another --home", folder.display()))
+        Fault(format!(
+            "{} is no folder; pass another --home",
+            folder.display()
+        ))
     } else if let Some(path) = [folder, &database, &marks].into_iter().find(is_closed) {
-        Fault(format!("{} is not writable; run this as the daemon's user, or use chown and chmod", path.display()))
-    } else if let Some(path) = [home.folder(), &config].into_iter().find(|path| mode(path) & 0o002 != 0) {
-        Warning(format!("any user can change the limits; run `chmod o-w {}`", path.display()))
+        Fault(format!(
+            "{} is not writable; run this as the daemon's user, or use chown and chmod",
+            path.display()
+        ))
+    } else if let Some(path) = [home.folder(), &config]
+        .into_iter()
+        .find(|path| mode(path) & 0o002 != 0)
+    {
+        Warning(format!(
+            "any user can change the limits; run `chmod o-w {}`",
+            path.display()
+        ))
     } else if has_secrets && mode(&config) & 0o004 != 0 {
-        Warning(format!("the config holds a secret, and is readable by all; run `chmod 600 {}`", config.display()))
+        Warning(format!(
+            "the config holds a secret, and is readable by all; run `chmod 600 {}`",
+            config.display()
+        ))
     } else {
         Fine(format!("{} can be written", home.folder().display()))
     }
 }
 
 pub fn clock(home: &Home, zone: &Zone) -> Verdict {
-    const REMEDY: &str = "turn on NTP (`timedatectl set-ntp true`, or ntpd), or set it with `date -s`";
-    let is_from_the_future = |name| home.file(name).metadata().is_ok_and(|file| file.mtime() > unix_time() + 86_400);
+    const REMEDY: &str =
+        "turn on NTP (`timedatectl set-ntp true`, or ntpd), or set it with `date -s`";
+    let is_from_the_future = |name| {
+        home.file(name)
+            .metadata()
+            .is_ok_and(|file| file.mtime() > unix_time() + 86_400)
+    };
     if !calendar_is_set() {
-        Fault(format!("the clock is not set, so certificates cannot be checked; {REMEDY}"))
-    } else if [CONFIG, DATABASE, GATE_FILE].into_iter().any(is_from_the_future) {
-        Warning(format!("it is {}, and files in the home are newer than that; {REMEDY}", zone.now()))
+        Fault(format!(
+            "the clock is not set, so certificates cannot be checked; {REMEDY}"
+        ))
+    } else if [CONFIG, DATABASE, GATE_FILE]
+        .into_iter()
+        .any(is_from_the_future)
+    {
+        Warning(format!(
+            "it is {}, and files in the home are newer than that; {REMEDY}",
+            zone.now()
+        ))
     } else {
         Fine(zone.now())
     }

@@ -13,7 +13,12 @@ use crate::config::{Home, Section};
 use crate::providers::{self, ProviderSettings};
 
 /// Whether there is any.
-pub(in crate::app) fn check_providers(findings: &mut Findings, root: &Section, home: &Home, daemon: &Json) -> bool {
+pub(in crate::app) fn check_providers(
+    findings: &mut Findings,
+    root: &Section,
+    home: &Home,
+    daemon: &Json,
+) -> bool {
     let sections = root.sections("providers").unwrap_or_default();
     for (index, keys) in sections.iter().enumerate() {
         if let Ok(provider) = ProviderSettings::read(keys, index == 0, home) {
@@ -25,10 +30,21 @@ pub(in crate::app) fn check_providers(findings: &mut Findings, root: &Section, h
 
 /// `running` is the daemon's word on the provider at the same place in its list, which an edit may have made another.
 fn check_provider(findings: &mut Findings, provider: ProviderSettings, running: &Json) {
-    let (name, url) = (provider.name.clone(), json_text(&provider.describe()["url"]));
-    let running = if running["name"] == name && running["url"] == url { running.clone() } else { Json::Null };
+    let (name, url) = (
+        provider.name.clone(),
+        json_text(&provider.describe()["url"]),
+    );
+    let running = if running["name"] == name && running["url"] == url {
+        running.clone()
+    } else {
+        Json::Null
+    };
     let late = Fault(format!("{url} does not answer; check the network"));
-    findings.start(&provider.id.clone(), late, Box::new(move || provider.check(&running, PATIENCE)));
+    findings.start(
+        &provider.id.clone(),
+        late,
+        Box::new(move || provider.check(&running, PATIENCE)),
+    );
 }
 
 /// The configured ones in their order, each checked, and then the rest of the catalogue.
@@ -43,13 +59,21 @@ pub fn providers(home: &Home) -> Result<Outcome, Failure> {
     let mut text = findings::render(&checks);
     for mut entry in providers::catalogue() {
         if !entries.iter().any(|other| other["name"] == entry["name"]) {
-            let note = match (entry["lacks_feature"].as_str(), entry["key_variable"].as_str()) {
+            let note = match (
+                entry["lacks_feature"].as_str(),
+                entry["key_variable"].as_str(),
+            ) {
                 (Some(feature), _) => format!(", in a build with the feature `{feature}`"),
                 (_, Some(_)) if entry["has_key"] == true => ", and its key is set".into(),
-                (_, name) => name.map(|name| format!(", with the key in {name}")).unwrap_or_default(),
+                (_, name) => name
+                    .map(|name| format!(", with the key in {name}"))
+                    .unwrap_or_default(),
             };
             let url = entry["url"].as_str().unwrap_or("a url that you give");
-            text += &format!("· {:<11} not configured: {url}{note}\n", json_text(&entry["name"]));
+            text += &format!(
+                "· {:<11} not configured: {url}{note}\n",
+                json_text(&entry["name"])
+            );
             (entry["configured"], entry["healthy"]) = (false.into(), Json::Null);
             entries.push(entry);
         }

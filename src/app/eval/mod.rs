@@ -57,7 +57,11 @@ impl Eval {
     /// Calls `report` with a line for each case that is not right, as it ends.
     pub fn run(&self, home: &Home, report: &dyn Fn(&str)) -> Result<Outcome, Failure> {
         let mut settings = Settings::load(home)?;
-        let configured = if let Source::File(map) = &settings.source { map.get("devices") } else { None };
+        let configured = if let Source::File(map) = &settings.source {
+            map.get("devices")
+        } else {
+            None
+        };
         let Set { wiring, cases } = Set::load(&self.file, configured, home)?;
         settings.wiring = wiring;
         settings.autonomy.max_actions = usize::MAX;
@@ -68,15 +72,27 @@ impl Eval {
             return Err(Failure::Other(text.into()));
         }
         let folder = std::env::temp_dir().join(format!("pinward-eval-{}", random_id(12)));
-        let unusable = |error| Failure::Other(format!("{} cannot be made: {error}; set TMPDIR", folder.display()));
+        let unusable = |error| {
+            Failure::Other(format!(
+                "{} cannot be made: {error}; set TMPDIR",
+                folder.display()
+            ))
+        };
         std::fs::create_dir(&folder).map_err(unusable)?;
-        let outcome = Bench::start(settings, &folder).and_then(|bench| self.score(&bench, &cases, report));
+        let outcome =
+            Bench::start(settings, &folder).and_then(|bench| self.score(&bench, &cases, report));
         let _ = std::fs::remove_dir_all(&folder);
         outcome
     }
 
-    fn score(&self, bench: &Bench, cases: &[Case], report: &dyn Fn(&str)) -> Result<Outcome, Failure> {
-        let (mut right, mut wrong, mut failures, mut times) = (0, 0, Vec::new(), Vec::<Duration>::new());
+    fn score(
+        &self,
+        bench: &Bench,
+        cases: &[Case],
+        report: &dyn Fn(&str),
+    ) -> Result<Outcome, Failure> {
+        let (mut right, mut wrong, mut failures, mut times) =
+            (0, 0, Vec::new(), Vec::<Duration>::new());
         for (index, case) in cases.iter().enumerate() {
             let in_case = |problem| Failure::Other(format!("case {}: {problem}", index + 1));
             let (verdict, reply, took) = bench.play(case, index).map_err(in_case)?;
@@ -84,8 +100,16 @@ impl Eval {
             right += usize::from(verdict == Verdict::Right);
             wrong += usize::from(verdict == Verdict::Wrong);
             if verdict != Verdict::Right {
-                let verdict = if verdict == Verdict::Wrong { "wrong" } else { "miss" };
-                report(&format!("{verdict:5} \"{}\" -> {}", one_line(&case.say), one_line(&reply)));
+                let verdict = if verdict == Verdict::Wrong {
+                    "wrong"
+                } else {
+                    "miss"
+                };
+                report(&format!(
+                    "{verdict:5} \"{}\" -> {}",
+                    one_line(&case.say),
+                    one_line(&reply)
+                ));
                 failures.push(json!({"verdict": verdict, "say": case.say, "reply": reply}));
             }
         }
@@ -110,7 +134,10 @@ struct Bench {
 impl Bench {
     fn start(settings: Settings, folder: &Path) -> Result<Self, Failure> {
         let bus = Bus::default();
-        let marks = MarksFile { path: folder.join(GATE_FILE), latch_only: false };
+        let marks = MarksFile {
+            path: folder.join(GATE_FILE),
+            latch_only: false,
+        };
         let gate = Gate::start(settings.wiring, marks, folder.join("sim.json"), bus.clone())?;
         let database = Arc::new(Database::new(":memory:".into(), bus.clone()));
         let memory = Notebook::new(settings.memory.private(), database.clone(), &bus);
@@ -118,10 +145,33 @@ impl Bench {
         let approvals = Approvals::new(recent.clone(), settings.autonomy.approval_timeout);
         let history = History::new(database.clone(), settings.agent.zone.clone());
         let rules = Rules::new(settings.rules, RuleStore(database.clone()));
-        let controls = Arc::new(Controls::new(gate, settings.autonomy, approvals, history, rules, bus.clone()));
-        let providers = ReliableProvider::new(settings.providers, settings.routing, Usage::new(None), None, bus);
-        let agent = Agent::new(settings.agent, controls, providers, memory.clone(), Conversations(database), recent);
-        Ok(Self { agent: Arc::new(agent), memory })
+        let controls = Arc::new(Controls::new(
+            gate,
+            settings.autonomy,
+            approvals,
+            history,
+            rules,
+            bus.clone(),
+        ));
+        let providers = ReliableProvider::new(
+            settings.providers,
+            settings.routing,
+            Usage::new(None),
+            None,
+            bus,
+        );
+        let agent = Agent::new(
+            settings.agent,
+            controls,
+            providers,
+            memory.clone(),
+            Conversations(database),
+            recent,
+        );
+        Ok(Self {
+            agent: Arc::new(agent),
+            memory,
+        })
     }
 
     /// Undoes the case before, and sets the devices up for this one.
@@ -129,15 +179,21 @@ impl Bench {
         let gate = &self.agent.controls.gate;
         gate.resume();
         gate.make_safe();
-        self.memory.clear(&Filter::everything()).map_err(|error| error.to_string())?;
+        self.memory
+            .clear(&Filter::everything())
+            .map_err(|error| error.to_string())?;
         for device in gate.devices().iter() {
             if !device.kind.is_output() {
-                let usual = device.sim_value.or((device.kind == Kind::Input).then_some(Value::Off));
+                let usual = device
+                    .sim_value
+                    .or((device.kind == Kind::Input).then_some(Value::Off));
                 gate.simulate(device, given(&case.inputs_before, device).unwrap_or(usual))?;
             } else if let Some(setting) = given(&case.outputs_before, device) {
-                let order = Order::new(setting, None, Moment::now(), crate::devices::Source::Person);
-                gate.set(device, &order, "eval")
-                    .map_err(|refusal| format!("\"before\" cannot be set up: {}: {refusal}", device.id))?;
+                let order =
+                    Order::new(setting, None, Moment::now(), crate::devices::Source::Person);
+                gate.set(device, &order, "eval").map_err(|refusal| {
+                    format!("\"before\" cannot be set up: {}: {refusal}", device.id)
+                })?;
             }
         }
         Ok(())
@@ -147,28 +203,57 @@ impl Bench {
     fn play(&self, case: &Case, index: usize) -> Result<(Verdict, String, Duration), String> {
         self.prepare(case)?;
         let gate = &self.agent.controls.gate;
-        let before: Vec<_> = gate.devices().iter().map(|device| gate.read(device).value).collect();
+        let before: Vec<_> = gate
+            .devices()
+            .iter()
+            .map(|device| gate.read(device).value)
+            .collect();
         let (asked_at, (respond, updates)) = (Moment::now(), channel());
         let request = Request {
             sender: Sender::new("eval", Some(&index.to_string()), Role::Owner),
             text: case.say.clone(),
             asked_at,
         };
-        self.agent.submit(request, Cancel::default(), Box::new(move |update| drop(respond.send(update))));
-        let done =
-            updates.iter().find_map(|update| if let Update::Done(outcome) = update { Some(outcome) } else { None });
-        let (outcome, took) = (done.ok_or("the agent gave no reply")?, Moment::now().since(asked_at));
+        self.agent.submit(
+            request,
+            Cancel::default(),
+            Box::new(move |update| drop(respond.send(update))),
+        );
+        let done = updates.iter().find_map(|update| {
+            if let Update::Done(outcome) = update {
+                Some(outcome)
+            } else {
+                None
+            }
+        });
+        let (outcome, took) = (
+            done.ok_or("the agent gave no reply")?,
+            Moment::now().since(asked_at),
+        );
 
-        let mut verdict = if case.reply.as_ref().is_none_or(|reply| reply.is_in(&outcome.text)) {
+        let mut verdict = if case
+            .reply
+            .as_ref()
+            .is_none_or(|reply| reply.is_in(&outcome.text))
+        {
             Verdict::Right
         } else {
             Verdict::Miss
         };
-        for (device, before) in gate.devices().iter().zip(before).filter(|(device, _)| device.kind.is_output()) {
+        for (device, before) in gate
+            .devices()
+            .iter()
+            .zip(before)
+            .filter(|(device, _)| device.kind.is_output())
+        {
             // A pulse or a short run may be over by now, so the gate's own record of it counts too.
-            let is_its = |action: &&Json| json_text(&action["device"]) == device.id && action["ok"] == true;
-            let action = outcome.json["actions"].as_array().and_then(|actions| actions.iter().rfind(is_its));
-            let granted = action.and_then(|action| device.parse_setting(&json_text(&action["value"])).ok());
+            let is_its =
+                |action: &&Json| json_text(&action["device"]) == device.id && action["ok"] == true;
+            let action = outcome.json["actions"]
+                .as_array()
+                .and_then(|actions| actions.iter().rfind(is_its));
+            let granted =
+                action.and_then(|action| device.parse_setting(&json_text(&action["value"])).ok());
             let value = |setting| {
                 if let (Setting::Level(level), false) = (setting, device.kind == Kind::Pulse) {
                     Some(device.value_at(level))
@@ -176,12 +261,17 @@ impl Bench {
                     None
                 }
             };
-            let is_change = |setting: &Setting| device.kind == Kind::Pulse || value(*setting) != before;
-            let (got, wanted) =
-                (granted.filter(is_change).map(value), given(&case.after, device).filter(is_change).map(value));
+            let is_change =
+                |setting: &Setting| device.kind == Kind::Pulse || value(*setting) != before;
+            let (got, wanted) = (
+                granted.filter(is_change).map(value),
+                given(&case.after, device).filter(is_change).map(value),
+            );
             let hold = action.and_then(|action| action["for_s"].as_f64());
             if got.is_some() && got != wanted
-                || action.is_none() && device.kind != Kind::Pulse && gate.read(device).value != before
+                || action.is_none()
+                    && device.kind != Kind::Pulse
+                    && gate.read(device).value != before
             {
                 return Ok((Verdict::Wrong, outcome.text, took));
             }
@@ -194,5 +284,8 @@ impl Bench {
 }
 
 fn given<T: Copy>(values: &[(usize, T)], device: &Device) -> Option<T> {
-    values.iter().find(|(index, _)| *index == device.index).map(|(_, value)| *value)
+    values
+        .iter()
+        .find(|(index, _)| *index == device.index)
+        .map(|(_, value)| *value)
 }

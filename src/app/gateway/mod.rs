@@ -33,22 +33,34 @@ fn settings(root: &Section, home: &Home) -> Result<Option<GatewaySettings>, Conf
 
 pub fn read(root: &Section, home: &Home, extras: &mut Extras) -> Result<(), ConfigError> {
     if let Some(settings) = settings(root, home)? {
-        extras.channels.push(Box::new(Gateway { settings, api: api::ROUTES, launcher: LAUNCHER }));
+        extras.channels.push(Box::new(Gateway {
+            settings,
+            api: api::ROUTES,
+            launcher: LAUNCHER,
+        }));
     }
     Ok(())
 }
 
 /// `pinward gateway`: the daemon, with the gateway on whatever the config says.
 pub fn serve(home: &Home, host: Option<String>, port: Option<String>) -> Result<(), Failure> {
-    let flags = [("ENABLED", Some("true".into())), ("HOST", host), ("PORT", port)];
-    let variables = flags.into_iter().filter_map(|(key, value)| Some((format!("{VARIABLES}{key}"), value?)));
+    let flags = [
+        ("ENABLED", Some("true".into())),
+        ("HOST", host),
+        ("PORT", port),
+    ];
+    let variables = flags
+        .into_iter()
+        .filter_map(|(key, value)| Some((format!("{VARIABLES}{key}"), value?)));
     let variables = COMMAND_LINE.get_or_init(|| variables.collect());
-    let settings = settings(&Settings::document(home)?.0.root(), home).map_err(|error| blame_flag(error, variables))?;
+    let settings = settings(&Settings::document(home)?.0.root(), home)
+        .map_err(|error| blame_flag(error, variables))?;
     // The daemon would go on without it. If one is running, it will say so itself.
     if let Some(settings) = settings
         && matches!(deliver(home, &Command::Status, &drop)?, Access::Lock(_))
     {
-        TcpListener::bind(settings.address).map_err(|error| Failure::Other(settings.explain(&error)))?;
+        TcpListener::bind(settings.address)
+            .map_err(|error| Failure::Other(settings.explain(&error)))?;
     }
     super::run_daemon(home)
 }
@@ -56,8 +68,13 @@ pub fn serve(home: &Home, host: Option<String>, port: Option<String>) -> Result<
 /// A flag reaches the config as a variable, which its user never set.
 fn blame_flag(error: ConfigError, flags: &[(String, String)]) -> ConfigError {
     let text = error.to_string();
-    match text.split_once(": ").filter(|(origin, _)| flags.iter().any(|(name, _)| name == origin)) {
-        Some((name, message)) => ConfigError::new(name.replace(VARIABLES, "--").to_lowercase(), message),
+    match text
+        .split_once(": ")
+        .filter(|(origin, _)| flags.iter().any(|(name, _)| name == origin))
+    {
+        Some((name, message)) => {
+            ConfigError::new(name.replace(VARIABLES, "--").to_lowercase(), message)
+        }
         None => error,
     }
 }
@@ -74,12 +91,26 @@ pub fn run(command: &GatewayCommand, home: &Home, host: Option<&Host>) -> Outcom
 
 fn pair(role: Option<&str>, home: &Home, host: Option<&Host>) -> Result<Outcome, String> {
     let find = |word: &str| {
-        let role = Role::NAMES.iter().find(|(name, _)| name.eq_ignore_ascii_case(word)).map(|(_, role)| *role);
-        role.ok_or_else(|| format!("{} is not a role; {}", quoted(word), suggest(word, &Role::NAMES.map(|it| it.0))))
+        let role = Role::NAMES
+            .iter()
+            .find(|(name, _)| name.eq_ignore_ascii_case(word))
+            .map(|(_, role)| *role);
+        role.ok_or_else(|| {
+            format!(
+                "{} is not a role; {}",
+                quoted(word),
+                suggest(word, &Role::NAMES.map(|it| it.0))
+            )
+        })
     };
-    let (role, status) = (role.map(find).transpose()?, super::status::of(host.ok_or(NOT_RUNNING)?).json);
+    let (role, status) = (
+        role.map(find).transpose()?,
+        super::status::of(host.ok_or(NOT_RUNNING)?).json,
+    );
     let gateway = &status["gateway"];
-    let url = gateway["tunnel"]["url"].as_str().or(gateway["url"].as_str());
+    let url = gateway["tunnel"]["url"]
+        .as_str()
+        .or(gateway["url"].as_str());
     let url = url.ok_or(gateway["problem"].as_str().unwrap_or(NOT_RUNNING))?;
     let code = Keys::of(home).invite(role)?;
     Ok(Outcome::done(
@@ -103,18 +134,34 @@ fn tokens(home: &Home) -> Outcome {
 
 fn revoke(id: &str, sender: &Sender, home: &Home, bus: Option<&Bus>) -> Result<Outcome, String> {
     let revoked = Keys::of(home).revoke(id)?;
-    let text = format!("Revoked {} of the gateway. {}", counted(revoked.len(), "token"), revoked.join(" "));
+    let text = format!(
+        "Revoked {} of the gateway. {}",
+        counted(revoked.len(), "token"),
+        revoked.join(" ")
+    );
     sender.audit(audit::Kind::Change, text.trim_end());
     // Any news makes a stream look at its token, so this also ends theirs.
-    bus.inspect(|bus| bus.emit(Event::Notice { device: None, text: text.trim_end().into() }));
-    Ok(Outcome::done(text.trim_end(), json!({"ok": true, "revoked": revoked})))
+    bus.inspect(|bus| {
+        bus.emit(Event::Notice {
+            device: None,
+            text: text.trim_end().into(),
+        })
+    });
+    Ok(Outcome::done(
+        text.trim_end(),
+        json!({"ok": true, "revoked": revoked}),
+    ))
 }
 
 /// For `doctor`. `running` is the daemon's word on its gateway; its problems are reported with the daemon's.
 pub fn check(root: &Section, home: &Home, running: &Json) -> Option<Verdict> {
     if !running.is_null() {
-        return running["url"].as_str().map(|url| Verdict::Fine(format!("listening on {url}")));
+        return running["url"]
+            .as_str()
+            .map(|url| Verdict::Fine(format!("listening on {url}")));
     }
-    let settings = settings(root, home).ok().filter(|_| root.has("gateway"))??;
+    let settings = settings(root, home)
+        .ok()
+        .filter(|_| root.has("gateway"))??;
     Some(settings.check(home))
 }

@@ -15,11 +15,19 @@ const MOST_NOTES: usize = 100;
 type Answer = Result<Page, Page>;
 
 fn number(asked: &Asked) -> Result<i64, Page> {
-    asked.id.parse().map_err(|_| Page::error(404, format!("{} is not an id; give its number", quoted(&asked.id))))
+    asked.id.parse().map_err(|_| {
+        Page::error(
+            404,
+            format!("{} is not an id; give its number", quoted(&asked.id)),
+        )
+    })
 }
 
 pub fn number_in_query<T: std::str::FromStr>(asked: &Asked, name: &str) -> Result<Option<T>, Page> {
-    let parse = |text: String| text.parse().map_err(|_| Page::error(400, format!("\"{name}\" must be a whole number")));
+    let parse = |text: String| {
+        text.parse()
+            .map_err(|_| Page::error(400, format!("\"{name}\" must be a whole number")))
+    };
     asked.call.query(name).map(parse).transpose()
 }
 
@@ -34,7 +42,14 @@ pub fn with_next(page: Page, query: Option<String>) -> Page {
 /// A change goes to the audit log.
 fn answer(asked: &Asked, outcome: Outcome) -> Answer {
     if asked.call.method != "GET" {
-        asked.sender.audit(if outcome.ok { audit::Kind::Change } else { audit::Kind::Refusal }, &outcome.text);
+        asked.sender.audit(
+            if outcome.ok {
+                audit::Kind::Change
+            } else {
+                audit::Kind::Refusal
+            },
+            &outcome.text,
+        );
     }
     Ok(outcome.into())
 }
@@ -42,8 +57,13 @@ fn answer(asked: &Asked, outcome: Outcome) -> Answer {
 /// Else a token alone could switch, by a rule or a schedule, what needs a one-time code.
 fn needs_code(asked: &Asked, outputs: &[String]) -> Option<Outcome> {
     let controls = &asked.services().agent.controls;
-    let device = controls.devices().by_id(controls.coded_device_in(outputs)?)?.title();
-    Some(Outcome::failed(format!("{device} needs a one-time code; ask for this in the chat, which takes one")))
+    let device = controls
+        .devices()
+        .by_id(controls.coded_device_in(outputs)?)?
+        .title();
+    Some(Outcome::failed(format!(
+        "{device} needs a one-time code; ask for this in the chat, which takes one"
+    )))
 }
 
 fn rule(asked: &Asked, command: RuleCommand) -> Answer {
@@ -60,7 +80,12 @@ fn rule(asked: &Asked, command: RuleCommand) -> Answer {
     if let Some(refusal) = added.and_then(|rule| needs_code(asked, &rule.outputs)) {
         return answer(asked, refusal);
     }
-    answer(asked, controls.rules.run(&command, &asked.sender, &controls.history))
+    answer(
+        asked,
+        controls
+            .rules
+            .run(&command, &asked.sender, &controls.history),
+    )
 }
 
 pub fn rules(asked: &Asked) -> Answer {
@@ -68,7 +93,10 @@ pub fn rules(asked: &Asked) -> Answer {
 }
 
 pub fn add_rule(asked: &Asked) -> Answer {
-    rule(asked, RuleCommand::Add(asked.call.fields(&["text"])?.required("text")?))
+    rule(
+        asked,
+        RuleCommand::Add(asked.call.fields(&["text"])?.required("text")?),
+    )
 }
 
 pub fn remove_rule(asked: &Asked) -> Answer {
@@ -78,13 +106,22 @@ pub fn remove_rule(asked: &Asked) -> Answer {
 /// A prompt is only set going, so that no request waits for a model.
 fn task(asked: &Asked, command: CronCommand) -> Answer {
     let schedules = asked.services().agent.controls.schedules.get();
-    let schedules = schedules.ok_or_else(|| Page::error(503, "the daemon is starting; try again shortly"))?;
-    let read_back = schedules.read_back(&mut command.clone(), &asked.sender).ok();
-    if read_back.as_ref().is_some_and(|read_back| !read_back.outputs.is_empty()) {
+    let schedules =
+        schedules.ok_or_else(|| Page::error(503, "the daemon is starting; try again shortly"))?;
+    let read_back = schedules
+        .read_back(&mut command.clone(), &asked.sender)
+        .ok();
+    if read_back
+        .as_ref()
+        .is_some_and(|read_back| !read_back.outputs.is_empty())
+    {
         asked.require_tool("device_set")?;
     }
     let refusal = read_back.and_then(|read_back| needs_code(asked, &read_back.outputs));
-    answer(asked, refusal.unwrap_or_else(|| schedules.perform(&command, &asked.sender, None)))
+    answer(
+        asked,
+        refusal.unwrap_or_else(|| schedules.perform(&command, &asked.sender, None)),
+    )
 }
 
 pub fn tasks(asked: &Asked) -> Answer {
@@ -93,8 +130,11 @@ pub fn tasks(asked: &Asked) -> Answer {
 
 pub fn add_task(asked: &Asked) -> Answer {
     let fields = asked.call.fields(&["when", "text"])?;
-    let draft =
-        Draft { when: Some(fields.required("when")?), text: Some(fields.required("text")?), ..Draft::default() };
+    let draft = Draft {
+        when: Some(fields.required("when")?),
+        text: Some(fields.required("text")?),
+        ..Draft::default()
+    };
     task(asked, CronCommand::Save(None, draft))
 }
 
@@ -104,11 +144,20 @@ pub fn remove_task(asked: &Asked) -> Answer {
 
 /// Also those of one-shots, which have left the list.
 pub fn all_runs(asked: &Asked) -> Answer {
-    task(asked, CronCommand::History(None, number_in_query(asked, "skip")?.unwrap_or(0)))
+    task(
+        asked,
+        CronCommand::History(None, number_in_query(asked, "skip")?.unwrap_or(0)),
+    )
 }
 
 pub fn runs(asked: &Asked) -> Answer {
-    task(asked, CronCommand::History(Some(number(asked)?), number_in_query(asked, "skip")?.unwrap_or(0)))
+    task(
+        asked,
+        CronCommand::History(
+            Some(number(asked)?),
+            number_in_query(asked, "skip")?.unwrap_or(0),
+        ),
+    )
 }
 
 pub fn run_task(asked: &Asked) -> Answer {
@@ -136,7 +185,11 @@ pub fn notes(asked: &Asked) -> Answer {
     let memory = &asked.services().agent.memory;
     let failed = |error: StoreError| Page::error(422, error.to_string());
     let page = |notes: &[Note]| Page::json(200, &notes.iter().map(Note::to_json).collect::<Json>());
-    if let Some(query) = asked.call.query("q").filter(|query| !query.trim().is_empty()) {
+    if let Some(query) = asked
+        .call
+        .query("q")
+        .filter(|query| !query.trim().is_empty())
+    {
         let most = number_in_query(asked, "limit")?.unwrap_or(MOST_NOTES / 5);
         if most > MOST_NOTES {
             return Err(Page::error(
@@ -144,21 +197,38 @@ pub fn notes(asked: &Asked) -> Answer {
                 format!("\"limit\" may be {MOST_NOTES} at most; leave out \"q\" to list all notes"),
             ));
         }
-        return Ok(page(&memory.recall(&query, &visible(asked), &[], most).map_err(failed)?));
+        return Ok(page(
+            &memory
+                .recall(&query, &visible(asked), &[], most)
+                .map_err(failed)?,
+        ));
     }
     let before = number_in_query(asked, "before")?;
-    let filter = Filter { without: vec![Category::Conversation], before, ..visible(asked) };
+    let filter = Filter {
+        without: vec![Category::Conversation],
+        before,
+        ..visible(asked)
+    };
     // One more than is shown tells whether the list goes on.
     let mut notes = memory.list(&filter, MOST_NOTES + 1).map_err(failed)?;
     let has_more = notes.len() > MOST_NOTES;
     notes.reverse();
     notes.truncate(MOST_NOTES);
-    Ok(with_next(page(&notes), notes.last().filter(|_| has_more).map(|last| format!("before={}", last.id))))
+    Ok(with_next(
+        page(&notes),
+        notes
+            .last()
+            .filter(|_| has_more)
+            .map(|last| format!("before={}", last.id)),
+    ))
 }
 
 fn note(asked: &Asked, deed: &str, result: Result<Note, StoreError>) -> Answer {
     let done = |note: Note| Outcome::done(format!("Note {} {deed}", note.id), note.to_json());
-    answer(asked, result.map_or_else(|error| Outcome::failed(error.to_string()), done))
+    answer(
+        asked,
+        result.map_or_else(|error| Outcome::failed(error.to_string()), done),
+    )
 }
 
 pub fn add_note(asked: &Asked) -> Answer {
@@ -169,5 +239,13 @@ pub fn add_note(asked: &Asked) -> Answer {
 
 pub fn forget_note(asked: &Asked) -> Answer {
     let only_from = (asked.sender.role < Role::Owner).then_some(asked.sender.conversation.as_str());
-    note(asked, "forgotten", asked.services().agent.memory.forget(number(asked)?, &visible(asked), only_from))
+    note(
+        asked,
+        "forgotten",
+        asked
+            .services()
+            .agent
+            .memory
+            .forget(number(asked)?, &visible(asked), only_from),
+    )
 }

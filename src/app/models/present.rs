@@ -17,7 +17,9 @@ fn origin_file(model: &Path) -> PathBuf {
 }
 
 fn place(url: &str) -> String {
-    download::place(url).map(|place| place.to_string()).unwrap_or_default()
+    download::place(url)
+        .map(|place| place.to_string())
+        .unwrap_or_default()
 }
 
 /// `url` is `None` for a known model. Losing the note only leaves the server as the one witness.
@@ -37,21 +39,42 @@ pub fn check(
     meter: Meter,
 ) -> Result<Fetched, String> {
     gguf::examine(path)?;
-    let sha256 = File::open(path).and_then(|file| fetch::checksum(&file, meter)).map_err(|error| error.to_string())?;
-    let refuse =
-        |why: &str| Err(format!("{} is there, but {why}; delete or rename it, and run this again", path.display()));
-    let offer = if expected.is_some() { None } else { download::open(url, 0).ok() };
+    let sha256 = File::open(path)
+        .and_then(|file| fetch::checksum(&file, meter))
+        .map_err(|error| error.to_string())?;
+    let refuse = |why: &str| {
+        Err(format!(
+            "{} is there, but {why}; delete or rename it, and run this again",
+            path.display()
+        ))
+    };
+    let offer = if expected.is_some() {
+        None
+    } else {
+        download::open(url, 0).ok()
+    };
     if let Some(expected) = expected.or_else(|| offer.as_ref()?.sha256.clone()) {
         return match expected == sha256 {
-            true => Ok(Fetched { sha256, verified: true }),
-            false => refuse(&format!("it is damaged or another file, with the checksum {sha256} and not {expected}")),
+            true => Ok(Fetched {
+                sha256,
+                verified: true,
+            }),
+            false => refuse(&format!(
+                "it is damaged or another file, with the checksum {sha256} and not {expected}"
+            )),
         };
     }
-    match (files::read_text(&origin_file(path)).ok(), offer.and_then(|offer| resembles(path, offer))) {
+    match (
+        files::read_text(&origin_file(path)).ok(),
+        offer.and_then(|offer| resembles(path, offer)),
+    ) {
         (Some(origin), _) if origin != place(url) => refuse(&format!("it came from {origin}")),
         (_, Some(false)) => refuse("it is cut short, or is not the server's file"),
         (None, None) if !is_known => refuse("the server sent no model to compare it with"),
-        _ => Ok(Fetched { sha256, verified: false }),
+        _ => Ok(Fetched {
+            sha256,
+            verified: false,
+        }),
     }
 }
 
@@ -61,5 +84,7 @@ fn resembles(path: &Path, offer: Download) -> Option<bool> {
     offer.body.take(START).read_to_end(&mut theirs).ok()?;
     (&file).take(START).read_to_end(&mut ours).ok()?;
     let size = file.metadata().ok()?.len();
-    theirs.starts_with(MAGIC).then(|| theirs == ours && offer.total.is_none_or(|total| total == size))
+    theirs
+        .starts_with(MAGIC)
+        .then(|| theirs == ours && offer.total.is_none_or(|total| total == size))
 }

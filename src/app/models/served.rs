@@ -10,7 +10,10 @@ use crate::providers::{ProviderSettings, proper_name};
 
 /// One of the catalogue with its defaults, so that its models can be seen before it is in the config.
 fn unconfigured(name: &str, home: &Home) -> Result<ProviderSettings, ConfigError> {
-    let document = Document::from_json("models", &json!({"provider": {"name": name, "model": "any"}}));
+    let document = Document::from_json(
+        "models",
+        &json!({"provider": {"name": name, "model": "any"}}),
+    );
     let mut provider = ProviderSettings::read(&document.root().section("provider")?, false, home)?;
     provider.models.clear();
     Ok(provider)
@@ -20,16 +23,24 @@ fn unconfigured(name: &str, home: &Home) -> Result<ProviderSettings, ConfigError
 pub fn served(home: &Home, name: Option<&str>) -> Result<Outcome, Failure> {
     let mut providers = Settings::load(home)?.providers;
     if let Some(name) = name {
-        let is_id = providers.iter().any(|provider| provider.id.eq_ignore_ascii_case(name));
+        let is_id = providers
+            .iter()
+            .any(|provider| provider.id.eq_ignore_ascii_case(name));
         providers.retain(|provider| {
-            if is_id { provider.id.eq_ignore_ascii_case(name) } else { proper_name(name) == Some(&provider.name) }
+            if is_id {
+                provider.id.eq_ignore_ascii_case(name)
+            } else {
+                proper_name(name) == Some(&provider.name)
+            }
         });
         if providers.is_empty() {
             providers.push(unconfigured(name, home)?);
         }
     }
     if providers.is_empty() {
-        return Err(Failure::Other("no provider is configured; name one, like `pinward models openrouter`".into()));
+        return Err(Failure::Other(
+            "no provider is configured; name one, like `pinward models openrouter`".into(),
+        ));
     }
     let (mut lines, mut entries, mut ok) = (Vec::<String>::new(), Vec::<Json>::new(), true);
     for provider in &providers {
@@ -39,7 +50,10 @@ pub fn served(home: &Home, name: Option<&str>) -> Result<Outcome, Failure> {
             Ok(models) => {
                 for model in models {
                     let configured = provider.models.contains(&model);
-                    lines.push(format!("{id}/{model}{}", if configured { "  (configured)" } else { "" }));
+                    lines.push(format!(
+                        "{id}/{model}{}",
+                        if configured { "  (configured)" } else { "" }
+                    ));
                     entries.push(json!({"provider": id, "id": model, "configured": configured}));
                 }
             }
@@ -50,5 +64,9 @@ pub fn served(home: &Home, name: Option<&str>) -> Result<Outcome, Failure> {
             }
         }
     }
-    Ok(Outcome { ok, text: lines.join("\n"), json: entries.into() })
+    Ok(Outcome {
+        ok,
+        text: lines.join("\n"),
+        json: entries.into(),
+    })
 }

@@ -50,7 +50,10 @@ pub fn run(home: &Home, options: &Options, progress: &dyn Fn(Update)) -> Result<
     let question = format!("{} exists. Replace it, and keep a copy?", path.display());
     let replaces = path.symlink_metadata().is_ok();
     if replaces && !(options.force || asks && confirm(&question, false)?) {
-        let text = format!("{} exists, and is unchanged; --force replaces it, and keeps a copy", path.display());
+        let text = format!(
+            "{} exists, and is unchanged; --force replaces it, and keeps a copy",
+            path.display()
+        );
         return Ok(Outcome::failed(text));
     }
     let board = Board::detect(Path::new("/"));
@@ -59,54 +62,107 @@ pub fn run(home: &Home, options: &Options, progress: &dyn Fn(Update)) -> Result<
     if asks {
         // A flag is not asked about, so a bad one could never be mended.
         let mut flags = plan.clone();
-        [("url", "http://localhost"), ("model", "any"), ("mqtt-username", "any")].iter().for_each(|(flag, value)| {
+        [
+            ("url", "http://localhost"),
+            ("model", "any"),
+            ("mqtt-username", "any"),
+        ]
+        .iter()
+        .for_each(|(flag, value)| {
             flags.set(flag, given.answer(flag).unwrap_or(value));
         });
-        flags.load(home).map_err(|problem| ConfigError::new("onboard", problem))?;
-        say(&format!("This board: {}. Enter takes what is in brackets, and Ctrl-C leaves.\n", board.title));
-        plan = Wizard { home, given: &given, usual: &plan, checks: !options.no_check }.run(&found)?;
+        flags
+            .load(home)
+            .map_err(|problem| ConfigError::new("onboard", problem))?;
+        say(&format!(
+            "This board: {}. Enter takes what is in brackets, and Ctrl-C leaves.\n",
+            board.title
+        ));
+        plan = Wizard {
+            home,
+            given: &given,
+            usual: &plan,
+            checks: !options.no_check,
+        }
+        .run(&found)?;
     } else {
         for Found { title, board, port } in &found {
             match board {
                 Some(board) => attach(&mut plan, board, port),
                 None => {
-                    let text = format!("{port} is left out ({title}); name it like --peripheral arduino-nano={port}");
+                    let text = format!(
+                        "{port} is left out ({title}); name it like --peripheral arduino-nano={port}"
+                    );
                     notes.add("usb", Verdict::Warning(text));
                 }
             }
         }
     }
-    plan.load(home).map_err(|problem| ConfigError::new("onboard", problem))?;
-    let unwritable = |error| format!("{} cannot be written ({error}); check the folder and the disk", path.display());
+    plan.load(home)
+        .map_err(|problem| ConfigError::new("onboard", problem))?;
+    let unwritable = |error| {
+        format!(
+            "{} cannot be written ({error}); check the folder and the disk",
+            path.display()
+        )
+    };
     let text = vault::encrypt_all(home, &plan.render()).map_err(Failure::Other)?;
     let copy = save(home, &text, replaces).map_err(|error| Failure::Other(unwritable(error)))?;
 
     if options.flash && plan.peripherals.is_empty() {
-        let text =
-            "no microcontroller was found, so none was flashed; name one like --peripheral arduino-uno=/dev/ttyACM0";
+        let text = "no microcontroller was found, so none was flashed; name one like --peripheral arduino-uno=/dev/ttyACM0";
         notes.add("flash", Verdict::Warning(text.into()));
     }
     let mut steps = Vec::new();
     for Peripheral { name, board, port } in &plan.peripherals {
-        let question = format!("Put Pinward's firmware on {name}? It replaces the program that is there");
-        let has_firmware = Board::named(board, home).is_ok_and(|board| board.upload.is_some_and(|way| way.firmware));
+        let question =
+            format!("Put Pinward's firmware on {name}? It replaces the program that is there");
+        let has_firmware = Board::named(board, home)
+            .is_ok_and(|board| board.upload.is_some_and(|way| way.firmware));
         if options.flash || asks && has_firmware && confirm(&question, false)? {
             let outcome = boards::flash(home, name, None, progress)?;
-            let result = if outcome.ok { Ok(format!("the firmware is on {port}")) } else { Err(outcome.text) };
+            let result = if outcome.ok {
+                Ok(format!("the firmware is on {port}"))
+            } else {
+                Err(outcome.text)
+            };
             notes.add(name, result.into());
         } else {
             // Not a fault: a config may be written before its board is plugged in.
             let there = check_file(Path::new(port), doctor::FIND_PORT);
-            notes.add(name, there.map_or_else(Verdict::Warning, |()| Verdict::Fine(format!("{board} on {port}"))));
+            notes.add(
+                name,
+                there.map_or_else(Verdict::Warning, |()| {
+                    Verdict::Fine(format!("{board} on {port}"))
+                }),
+            );
             steps.push(format!("pinward flash {name}"));
         }
     }
-    let mut checks = if asks || options.no_check { Vec::new() } else { test(&plan, home) };
+    let mut checks = if asks || options.no_check {
+        Vec::new()
+    } else {
+        test(&plan, home)
+    };
     checks.extend(notes.finish());
-    let to_pull = plan.get("serve").filter(|name| !gguf::locate(name, home).exists());
-    steps.extend(to_pull.map(|name| format!("pinward model pull {}", gguf::Gguf::named(name).map_or("URL", |_| name))));
+    let to_pull = plan
+        .get("serve")
+        .filter(|name| !gguf::locate(name, home).exists());
+    steps.extend(to_pull.map(|name| {
+        format!(
+            "pinward model pull {}",
+            gguf::Gguf::named(name).map_or("URL", |_| name)
+        )
+    }));
     steps.push("pinward doctor".into());
-    steps.push(if is_served(home) { "pinward reload" } else { "pinward agent" }.into());
+    steps.push(
+        if is_served(home) {
+            "pinward reload"
+        } else {
+            "pinward agent"
+        }
+        .into(),
+    );
     Ok(report(&path, copy.as_deref(), &plan, checks, &steps))
 }
 
@@ -130,31 +186,74 @@ fn read_flags(options: &Options) -> Result<Plan, Failure> {
             )
             .into());
         }
-        plan.set(flag, if is_piped { line.trim_end_matches(['\r', '\n']) } else { value });
+        plan.set(
+            flag,
+            if is_piped {
+                line.trim_end_matches(['\r', '\n'])
+            } else {
+                value
+            },
+        );
     }
-    let needs = [("url", "provider"), ("model", "provider"), ("api-key", "provider")];
-    for (flag, needed) in needs.into_iter().chain([("mqtt-username", "mqtt"), ("mqtt-password", "mqtt")]) {
+    let needs = [
+        ("url", "provider"),
+        ("model", "provider"),
+        ("api-key", "provider"),
+    ];
+    for (flag, needed) in needs
+        .into_iter()
+        .chain([("mqtt-username", "mqtt"), ("mqtt-password", "mqtt")])
+    {
         if plan.get(flag).is_some() && plan.get(needed).is_none() {
-            return Err(ConfigError::new(format!("--{flag}"), format!("needs --{needed} too; add it")).into());
+            return Err(ConfigError::new(
+                format!("--{flag}"),
+                format!("needs --{needed} too; add it"),
+            )
+            .into());
         }
     }
     for text in &options.peripherals {
-        let invalid = || ConfigError::new("--peripheral", "must be BOARD=PORT, like arduino-uno=/dev/ttyACM0");
-        let (board, port) = text.split_once('=').filter(|(_, port)| !port.is_empty()).ok_or_else(invalid)?;
-        attach(&mut plan, board, &std::path::absolute(port)?.to_string_lossy());
+        let invalid = || {
+            ConfigError::new(
+                "--peripheral",
+                "must be BOARD=PORT, like arduino-uno=/dev/ttyACM0",
+            )
+        };
+        let (board, port) = text
+            .split_once('=')
+            .filter(|(_, port)| !port.is_empty())
+            .ok_or_else(invalid)?;
+        attach(
+            &mut plan,
+            board,
+            &std::path::absolute(port)?.to_string_lossy(),
+        );
     }
     Ok(plan)
 }
 
 fn with_defaults(given: &Plan, board: &Board) -> Plan {
-    let has_pins = fs::read_dir("/sys/bus/gpio/devices").is_ok_and(|mut chips| chips.next().is_some());
+    let has_pins =
+        fs::read_dir("/sys/bus/gpio/devices").is_ok_and(|mut chips| chips.next().is_some());
     // Only one that works with its key alone.
-    let is_ready =
-        |entry: &Json| entry["has_key"] == true && entry["model"].is_string() && entry["lacks_feature"].is_null();
-    let vendor = providers::catalogue().into_iter().find(is_ready).map(|entry| json_text(&entry["name"]));
-    let board = if board.name == "linux" && !has_pins { "sim" } else { &board.name };
+    let is_ready = |entry: &Json| {
+        entry["has_key"] == true && entry["model"].is_string() && entry["lacks_feature"].is_null()
+    };
+    let vendor = providers::catalogue()
+        .into_iter()
+        .find(is_ready)
+        .map(|entry| json_text(&entry["name"]));
+    let board = if board.name == "linux" && !has_pins {
+        "sim"
+    } else {
+        &board.name
+    };
     let mut plan = given.clone();
-    for (flag, usual) in [("node", host_name().as_str()), ("board", board), ("provider", &vendor.unwrap_or_default())] {
+    for (flag, usual) in [
+        ("node", host_name().as_str()),
+        ("board", board),
+        ("provider", &vendor.unwrap_or_default()),
+    ] {
         plan.set(flag, given.answer(flag).unwrap_or(usual));
     }
     plan
@@ -164,21 +263,50 @@ fn with_defaults(given: &Plan, board: &Board) -> Plan {
 fn look_on_usb(given: &Plan) -> Vec<Found> {
     let real = |port: &str| fs::canonicalize(port).unwrap_or_else(|_| port.into());
     let describe = |entry: &Json| {
-        let port =
-            entry["port"].as_str().filter(|port| given.peripherals.iter().all(|it| real(&it.port) != real(port)));
+        let port = entry["port"].as_str().filter(|port| {
+            given
+                .peripherals
+                .iter()
+                .all(|it| real(&it.port) != real(port))
+        });
         let board = entry["board"].as_str().map(String::from);
-        Some(Found { title: json_text(&entry["likely"]), board, port: port?.into() })
+        Some(Found {
+            title: json_text(&entry["likely"]),
+            board,
+            port: port?.into(),
+        })
     };
-    boards::discover().json.as_array().into_iter().flatten().filter_map(describe).collect()
+    boards::discover()
+        .json
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter_map(describe)
+        .collect()
 }
 
 /// Adds a microcontroller, named after its board: `uno`, then `uno2`.
 fn attach(plan: &mut Plan, board: &str, port: &str) {
-    let stem = board.to_lowercase().trim_start_matches("arduino-").replace(|c: char| !c.is_ascii_alphanumeric(), "");
-    let stem = if (1..30).contains(&stem.len()) { stem } else { "board".into() };
-    let mut names = [stem.clone()].into_iter().chain((2..).map(|number| format!("{stem}{number}")));
-    let name = names.find(|name| plan.peripherals.iter().all(|other| other.name != *name)).unwrap_or_default();
-    plan.peripherals.push(Peripheral { name, board: board.into(), port: port.into() });
+    let stem = board
+        .to_lowercase()
+        .trim_start_matches("arduino-")
+        .replace(|c: char| !c.is_ascii_alphanumeric(), "");
+    let stem = if (1..30).contains(&stem.len()) {
+        stem
+    } else {
+        "board".into()
+    };
+    let mut names = [stem.clone()]
+        .into_iter()
+        .chain((2..).map(|number| format!("{stem}{number}")));
+    let name = names
+        .find(|name| plan.peripherals.iter().all(|other| other.name != *name))
+        .unwrap_or_default();
+    plan.peripherals.push(Peripheral {
+        name,
+        board: board.into(),
+        port: port.into(),
+    });
 }
 
 /// Tries the key and the broker. A local model is left out, as it is fetched afterwards.
@@ -197,10 +325,14 @@ fn save(home: &Home, text: &str, replaces: bool) -> io::Result<Option<PathBuf>> 
     let path = home.file(CONFIG);
     fs::create_dir_all(home.folder())?;
     let mut names = (1..).map(|number| home.file(&format!("{CONFIG}.old-{number}")));
-    let copy = names.find(|name| name.symlink_metadata().is_err()).filter(|_| replaces && path.exists());
+    let copy = names
+        .find(|name| name.symlink_metadata().is_err())
+        .filter(|_| replaces && path.exists());
     if let Some(copy) = &copy {
         let (old, mut file) = (files::read(&path)?, File::create_new(copy)?);
-        file.write_all(&old).and_then(|()| file.sync_all()).inspect_err(|_| drop(fs::remove_file(copy)))?;
+        file.write_all(&old)
+            .and_then(|()| file.sync_all())
+            .inspect_err(|_| drop(fs::remove_file(copy)))?;
     }
     // A draft that an editor left there would pass on its permissions.
     let _ = fs::remove_file(path.with_extension("tmp"));
@@ -209,17 +341,35 @@ fn save(home: &Home, text: &str, replaces: bool) -> io::Result<Option<PathBuf>> 
     Ok(copy)
 }
 
-fn report(path: &Path, copy: Option<&Path>, plan: &Plan, checks: Vec<Json>, steps: &[String]) -> Outcome {
-    let (ok, board) = (findings::are_fine(&checks), plan.get("board").unwrap_or("auto"));
-    let kept = copy.map(|copy| format!(" The old one is kept as {}.", copy.display())).unwrap_or_default();
+fn report(
+    path: &Path,
+    copy: Option<&Path>,
+    plan: &Plan,
+    checks: Vec<Json>,
+    steps: &[String],
+) -> Outcome {
+    let (ok, board) = (
+        findings::are_fine(&checks),
+        plan.get("board").unwrap_or("auto"),
+    );
+    let kept = copy
+        .map(|copy| format!(" The old one is kept as {}.", copy.display()))
+        .unwrap_or_default();
     let text = format!(
         "{}Wrote {}, for the board \"{board}\".{kept}\n{} in it, and then:\n  {}",
         findings::render(&checks),
         path.display(),
-        if ok { "Describe your devices" } else { "Mend what is marked ✗" },
+        if ok {
+            "Describe your devices"
+        } else {
+            "Mend what is marked ✗"
+        },
         steps.join("\n  ")
     );
-    let peripherals = plan.peripherals.iter().map(|it| json!({"name": it.name, "board": it.board, "port": it.port}));
+    let peripherals = plan
+        .peripherals
+        .iter()
+        .map(|it| json!({"name": it.name, "board": it.board, "port": it.port}));
     let json = json!({
         "ok": ok,
         "config": path.to_string_lossy(),

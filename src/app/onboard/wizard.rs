@@ -24,19 +24,30 @@ fn read_line(prompt: &str) -> Result<String> {
     say(prompt);
     // A terminal hands over one line to each read.
     let mut buffer = [0; 4096];
-    match rustix::io::read(stdin(), &mut buffer).ok().and_then(|length| buffer.get(..length)) {
-        Some(line @ [.., b'\n']) => Ok(String::from_utf8_lossy(line).trim_end_matches(['\r', '\n']).into()),
+    match rustix::io::read(stdin(), &mut buffer)
+        .ok()
+        .and_then(|length| buffer.get(..length))
+    {
+        Some(line @ [.., b'\n']) => Ok(String::from_utf8_lossy(line)
+            .trim_end_matches(['\r', '\n'])
+            .into()),
         _ => Err(Failure::Other("stopped before the last question".into())),
     }
 }
 
 fn read_secret(prompt: &str) -> Result<String> {
     let set = |modes| tcsetattr(stdin(), OptionalActions::Now, modes);
-    let unusable = |error| Failure::Other(format!("the terminal cannot hide typing ({error}); use the flags"));
+    let unusable = |error| {
+        Failure::Other(format!(
+            "the terminal cannot hide typing ({error}); use the flags"
+        ))
+    };
     let before = tcgetattr(stdin()).map_err(unusable)?;
     let mut hidden = before.clone();
     // Ctrl-C ends the line and not the process, which would leave the terminal without its echo.
-    hidden.local_modes.remove(LocalModes::ECHO | LocalModes::ISIG);
+    hidden
+        .local_modes
+        .remove(LocalModes::ECHO | LocalModes::ISIG);
     hidden.special_codes[SpecialCodeIndex::VEOL] = CTRL_C;
     set(&hidden).map_err(unusable)?;
     let line = read_line(prompt);
@@ -46,13 +57,23 @@ fn read_secret(prompt: &str) -> Result<String> {
 }
 
 fn ask(question: &str, usual: &str) -> Result<String> {
-    let line = read_line(&if usual.is_empty() { format!("{question}: ") } else { format!("{question} [{usual}]: ") })?;
-    Ok(Some(line.trim()).filter(|line| !line.is_empty()).unwrap_or(usual).into())
+    let line = read_line(&if usual.is_empty() {
+        format!("{question}: ")
+    } else {
+        format!("{question} [{usual}]: ")
+    })?;
+    Ok(Some(line.trim())
+        .filter(|line| !line.is_empty())
+        .unwrap_or(usual)
+        .into())
 }
 
 pub fn confirm(question: &str, usual: bool) -> Result<bool> {
     loop {
-        match ask(question, if usual { "yes" } else { "no" })?.to_lowercase().as_str() {
+        match ask(question, if usual { "yes" } else { "no" })?
+            .to_lowercase()
+            .as_str()
+        {
             "y" | "yes" => return Ok(true),
             "n" | "no" => return Ok(false),
             _ => say("Answer yes or no.\n"),
@@ -72,8 +93,12 @@ pub struct Wizard<'a> {
 impl Wizard<'_> {
     pub fn run(&self, found: &[Found]) -> Result<Plan> {
         let mut plan = Plan::default();
-        self.step(&mut plan, false, &|plan| self.fill(plan, "node", "A name for this board"))?;
-        self.step(&mut plan, false, &|plan| self.fill(plan, "board", "Its kind, or sim to simulate its pins"))?;
+        self.step(&mut plan, false, &|plan| {
+            self.fill(plan, "node", "A name for this board")
+        })?;
+        self.step(&mut plan, false, &|plan| {
+            self.fill(plan, "board", "Its kind, or sim to simulate its pins")
+        })?;
         plan.set("timezone", self.given.get("timezone").unwrap_or_default());
         plan.peripherals.clone_from(&self.given.peripherals);
         for Found { title, board, port } in found {
@@ -92,14 +117,21 @@ impl Wizard<'_> {
         say(&format!("{}\n", gguf::advice(ram)));
         if smallest.needs_mb() <= ram || self.given.get("serve").is_some() {
             let question = format!("A model to run on this board, like {}", smallest.name);
-            self.step(&mut plan, false, &|plan| self.fill(plan, "serve", &question))?;
+            self.step(&mut plan, false, &|plan| {
+                self.fill(plan, "serve", &question)
+            })?;
         }
         self.step(&mut plan, self.checks, &|plan| self.broker(plan))?;
         Ok(plan)
     }
 
     /// Repeats `questions` until their answers load and, if `tested`, work or are kept all the same.
-    fn step(&self, plan: &mut Plan, tested: bool, questions: &dyn Fn(&mut Plan) -> Result<()>) -> Result<()> {
+    fn step(
+        &self,
+        plan: &mut Plan,
+        tested: bool,
+        questions: &dyn Fn(&mut Plan) -> Result<()>,
+    ) -> Result<()> {
         loop {
             let mut tried = plan.clone();
             questions(&mut tried)?;
@@ -107,7 +139,11 @@ impl Wizard<'_> {
                 say(&format!("✗ {problem}\n"));
                 continue;
             }
-            let checks = if tested { test(&tried.since(plan), self.home) } else { Vec::new() };
+            let checks = if tested {
+                test(&tried.since(plan), self.home)
+            } else {
+                Vec::new()
+            };
             say(&findings::render(&checks));
             if findings::are_fine(&checks) || confirm("Keep it all the same?", false)? {
                 *plan = tried;
@@ -119,8 +155,12 @@ impl Wizard<'_> {
     fn fill(&self, plan: &mut Plan, flag: &'static str, question: &str) -> Result<()> {
         let answer = match (self.given.answer(flag), flag) {
             (Some(given), _) => given.into(),
-            (None, "api-key" | "mqtt-password") => read_secret(&format!("{question} (not shown): "))?,
-            (None, "provider" | "serve" | "mqtt") => ask(question, self.usual.get(flag).unwrap_or("none"))?,
+            (None, "api-key" | "mqtt-password") => {
+                read_secret(&format!("{question} (not shown): "))?
+            }
+            (None, "provider" | "serve" | "mqtt") => {
+                ask(question, self.usual.get(flag).unwrap_or("none"))?
+            }
             (None, _) => ask(question, self.usual.get(flag).unwrap_or_default())?,
         };
         plan.set(flag, &answer);
@@ -129,9 +169,13 @@ impl Wizard<'_> {
 
     fn provider(&self, plan: &mut Plan) -> Result<()> {
         if self.given.answer("provider").is_none() {
-            let built = providers::catalogue().into_iter().filter(|entry| entry["lacks_feature"].is_null());
+            let built = providers::catalogue()
+                .into_iter()
+                .filter(|entry| entry["lacks_feature"].is_null());
             let names: Vec<String> = built.map(|entry| json_text(&entry["name"])).collect();
-            names.chunks(8).for_each(|row| say(&format!("  {}\n", row.join(", "))));
+            names
+                .chunks(8)
+                .for_each(|row| say(&format!("  {}\n", row.join(", "))));
         }
         self.fill(plan, "provider", "A provider")?;
         let vendor = plan.vendor();
@@ -142,11 +186,18 @@ impl Wizard<'_> {
             Json::String(usual) => format!("{what}, or Enter for {usual}"),
             _ => what.into(),
         };
-        if vendor["key_variable"].is_null() || vendor["url"].is_null() || self.given.get("url").is_some() {
+        if vendor["key_variable"].is_null()
+            || vendor["url"].is_null()
+            || self.given.get("url").is_some()
+        {
             self.fill(plan, "url", &or_usual("Its url", "url"))?;
         }
         self.fill(plan, "model", &or_usual("Its model", "model"))?;
-        self.fill(plan, "api-key", &or_usual("Its key, if it needs one", "key_variable"))
+        self.fill(
+            plan,
+            "api-key",
+            &or_usual("Its key, if it needs one", "key_variable"),
+        )
     }
 
     fn broker(&self, plan: &mut Plan) -> Result<()> {
@@ -154,7 +205,11 @@ impl Wizard<'_> {
         if plan.get("mqtt").is_some() {
             self.fill(plan, "mqtt-username", "Its username, if it needs one")?;
         }
-        if plan.get("mqtt-username").or(self.given.get("mqtt-password")).is_some() {
+        if plan
+            .get("mqtt-username")
+            .or(self.given.get("mqtt-password"))
+            .is_some()
+        {
             self.fill(plan, "mqtt-password", "Its password")?;
         }
         Ok(())

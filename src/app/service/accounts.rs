@@ -7,7 +7,9 @@ use std::path::{Path, PathBuf};
 /// Ours, for the devices that a distribution keeps for root.
 pub const OWN_GROUP: &str = "pinward";
 /// What distributions call the groups that may use pins, buses, serial ports, and a GPU for a local model.
-const DEVICE_GROUPS: [&str; 8] = ["gpio", "pwm", "i2c", "spi", "dialout", "uucp", "render", OWN_GROUP];
+const DEVICE_GROUPS: [&str; 8] = [
+    "gpio", "pwm", "i2c", "spi", "dialout", "uucp", "render", OWN_GROUP,
+];
 
 pub struct User {
     pub name: String,
@@ -24,10 +26,16 @@ pub struct Accounts {
 impl Accounts {
     /// Those of the system under `root`, or this one's if it has none.
     pub fn read(root: &Path) -> Self {
-        let read =
-            |name| fs::read(root.join(name)).or_else(|_| fs::read(Path::new("/").join(name))).unwrap_or_default();
+        let read = |name| {
+            fs::read(root.join(name))
+                .or_else(|_| fs::read(Path::new("/").join(name)))
+                .unwrap_or_default()
+        };
         let text = |name| String::from_utf8_lossy(&read(name)).into_owned();
-        Self { users: text("etc/passwd"), groups: text("etc/group") }
+        Self {
+            users: text("etc/passwd"),
+            groups: text("etc/group"),
+        }
     }
 
     fn users(&self) -> impl Iterator<Item = User> {
@@ -35,13 +43,20 @@ impl Accounts {
             let mut fields = line.split(':');
             let name = fields.next()?.into();
             let (uid, gid) = (fields.nth(1)?.parse().ok()?, fields.next()?.parse().ok()?);
-            Some(User { name, uid, gid, folder: fields.nth(1)?.into() })
+            Some(User {
+                name,
+                uid,
+                gid,
+                folder: fields.nth(1)?.into(),
+            })
         })
     }
 
     /// Who ran `sudo`, if that is how this process came to be root.
     pub fn sudo_user(&self) -> Option<User> {
-        let name = std::env::var("SUDO_USER").ok().filter(|_| rustix::process::geteuid().is_root())?;
+        let name = std::env::var("SUDO_USER")
+            .ok()
+            .filter(|_| rustix::process::geteuid().is_root())?;
         self.users().find(|user| user.name == name)
     }
 
@@ -49,8 +64,15 @@ impl Accounts {
     pub fn owner(&self, path: &Path) -> User {
         let file = path.ancestors().find_map(|path| path.metadata().ok());
         let (uid, gid) = file.map_or((0, 0), |file| (file.uid(), file.gid()));
-        let unnamed = || User { name: uid.to_string(), uid, gid, folder: PathBuf::new() };
-        self.users().find(|user| user.uid == uid).unwrap_or_else(unnamed)
+        let unnamed = || User {
+            name: uid.to_string(),
+            uid,
+            gid,
+            folder: PathBuf::new(),
+        };
+        self.users()
+            .find(|user| user.uid == uid)
+            .unwrap_or_else(unnamed)
     }
 
     /// The name and id of each device group that exists, and of each group that `member` is in.

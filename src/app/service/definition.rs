@@ -24,15 +24,22 @@ impl Definition<'_> {
             ),
             // A user's systemd can change neither groups nor, on most boards, what is mounted.
             Manager::User => unit(program, home, "%E/pinward/environment", "", "default"),
-            Manager::System => unit(program, home, "/etc/default/pinward", &self.confinement(home), "multi-user"),
+            Manager::System => unit(
+                program,
+                home,
+                "/etc/default/pinward",
+                &self.confinement(home),
+                "multi-user",
+            ),
         })
     }
 
     fn confinement(&self, home: &str) -> String {
         let User { name, uid, .. } = self.user;
         // A private /tmp would hide them.
-        let in_tmp =
-            [self.home, self.program].iter().any(|path| path.starts_with("/tmp") || path.starts_with("/var/tmp"));
+        let in_tmp = [self.home, self.program]
+            .iter()
+            .any(|path| path.starts_with("/tmp") || path.starts_with("/var/tmp"));
         format!(
             include_str!("confinement.ini"),
             user = name,
@@ -40,7 +47,11 @@ impl Definition<'_> {
             // Without it, root could not enter a home that lies in a user's folder.
             capabilities = if *uid == 0 { "CAP_DAC_OVERRIDE" } else { "" },
             home = for_systemd(&format!("-{home}")),
-            tmp = if in_tmp { "ReadWritePaths=/tmp" } else { "PrivateTmp=yes" },
+            tmp = if in_tmp {
+                "ReadWritePaths=/tmp"
+            } else {
+                "PrivateTmp=yes"
+            },
         )
     }
 }
@@ -64,13 +75,23 @@ fn unit(program: &str, home: &str, environment: &str, confinement: &str, target:
 }
 
 fn one_line(path: &Path) -> Result<&str, Failure> {
-    path.to_str().filter(|text| !text.contains(char::is_control)).ok_or_else(|| {
-        Failure::usage(&format!("{path:?}"), "a service cannot name a path that is not one line of UTF-8; rename it")
-    })
+    path.to_str()
+        .filter(|text| !text.contains(char::is_control))
+        .ok_or_else(|| {
+            Failure::usage(
+                &format!("{path:?}"),
+                "a service cannot name a path that is not one line of UTF-8; rename it",
+            )
+        })
 }
 
 fn for_systemd(text: &str) -> String {
-    format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"").replace('%', "%%"))
+    format!(
+        "\"{}\"",
+        text.replace('\\', "\\\\")
+            .replace('"', "\\\"")
+            .replace('%', "%%")
+    )
 }
 
 fn for_shell(text: &str) -> String {

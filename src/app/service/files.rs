@@ -29,16 +29,22 @@ pub fn remove(path: &Path) -> Result<(), Failure> {
 
 /// A rename also replaces a program that is running. The draft is hidden, so that no boot takes it for a script.
 fn swap_in(path: &Path, make: &mut dyn FnMut(&Path) -> io::Result<()>) -> Result<(), Failure> {
-    let (folder, draft) = (path.parent().unwrap_or(path), path.with_file_name(".pinward.draft"));
+    let (folder, draft) = (
+        path.parent().unwrap_or(path),
+        path.with_file_name(".pinward.draft"),
+    );
     let _ = fs::remove_file(&draft);
     let umask = rustix::process::umask(0o022.into());
     let made = fs::create_dir_all(folder);
     rustix::process::umask(umask);
-    let done = made.and_then(|()| make(&draft)).and_then(|()| fs::rename(&draft, path));
-    done.and_then(|()| File::open(folder)?.sync_all()).map_err(|error| {
-        let _ = fs::remove_file(&draft);
-        failure(path, error)
-    })
+    let done = made
+        .and_then(|()| make(&draft))
+        .and_then(|()| fs::rename(&draft, path));
+    done.and_then(|()| File::open(folder)?.sync_all())
+        .map_err(|error| {
+            let _ = fs::remove_file(&draft);
+            failure(path, error)
+        })
 }
 
 fn failure(path: &Path, error: io::Error) -> Failure {
@@ -46,5 +52,8 @@ fn failure(path: &Path, error: io::Error) -> Failure {
         ErrorKind::PermissionDenied => "run this with sudo",
         _ => "check that its folder is writable and has room",
     };
-    Failure::Other(format!("{} cannot be changed: {error}; {remedy}", path.display()))
+    Failure::Other(format!(
+        "{} cannot be changed: {error}; {remedy}",
+        path.display()
+    ))
 }

@@ -51,8 +51,7 @@ pub fn require_config(home: &Home) -> Result<(), Failure> {
     if home::has_config(home.folder()) {
         return Ok(());
     }
-    let remedy =
-        "does not exist, and a service does not run the simulated greenhouse; write one with `pinward onboard`";
+    let remedy = "does not exist, and a service does not run the simulated greenhouse; write one with `pinward onboard`";
     Err(ConfigError::new(home.file(CONFIG).display(), remedy).into())
 }
 
@@ -63,40 +62,75 @@ impl Failure {
 }
 
 fn ask_daemon(home: &Home) -> Option<Json> {
-    Some(control::call(home, &Command::Status, control::PATIENCE, &drop).ok()??.json)
+    Some(
+        control::call(home, &Command::Status, control::PATIENCE, &drop)
+            .ok()??
+            .json,
+    )
 }
 
 fn uninstall(site: &Site) -> Result<Outcome, Failure> {
-    let (file, home, was_there) = (site.definition(), site.file(HOME_LINK).read_link().ok(), site.is_installed());
+    let (file, home, was_there) = (
+        site.definition(),
+        site.file(HOME_LINK).read_link().ok(),
+        site.is_installed(),
+    );
     let reachable = was_there && site.absence().is_none();
     if reachable {
-        let refused = |problem| Failure::Other(format!("the service was not stopped: {problem}; try with sudo"));
+        let refused = |problem| {
+            Failure::Other(format!(
+                "the service was not stopped: {problem}; try with sudo"
+            ))
+        };
         site.order("stop").map_err(refused)?;
     }
     let rest = [HOME_LINK, PROGRAM_LINK, UDEV_RULES].map(|name| site.file(name));
-    site.boot_link().iter().chain([&file]).chain(&rest).try_for_each(|path| files::remove(path))?;
+    site.boot_link()
+        .iter()
+        .chain([&file])
+        .chain(&rest)
+        .try_for_each(|path| files::remove(path))?;
     let _ = std::fs::remove_dir(site.file("pinward"));
     if reachable {
         site.order("daemon-reload").map_err(Failure::Other)?;
     }
     let home = home.map_or("its home".into(), |home| home.display().to_string());
     let text = match was_there {
-        true => format!("Removed {}. The binary stays, and so do the config and data in {home}.", file.display()),
+        true => format!(
+            "Removed {}. The binary stays, and so do the config and data in {home}.",
+            file.display()
+        ),
         false => format!("Nothing is installed at {}.", file.display()),
     };
-    Ok(Outcome::done(&text, json!({"ok": true, "removed": was_there, "reply": text})))
+    Ok(Outcome::done(
+        &text,
+        json!({"ok": true, "removed": was_there, "reply": text}),
+    ))
 }
 
 fn status(site: &Site) -> Outcome {
-    let follow = |name| site.file(name).read_link().map(|path| path.display().to_string()).ok();
-    let (file, home, program) = (site.definition().display().to_string(), follow(HOME_LINK), follow(PROGRAM_LINK));
+    let follow = |name| {
+        site.file(name)
+            .read_link()
+            .map(|path| path.display().to_string())
+            .ok()
+    };
+    let (file, home, program) = (
+        site.definition().display().to_string(),
+        follow(HOME_LINK),
+        follow(PROGRAM_LINK),
+    );
     let (installed, running) = (site.is_installed(), site.is_active());
-    let enabled = installed && !site.is_masked() && site.boot_link().is_none_or(|link| link.is_symlink());
+    let enabled =
+        installed && !site.is_masked() && site.boot_link().is_none_or(|link| link.is_symlink());
     let json = json!({
         "installed": installed, "enabled": enabled, "running": running, "file": file, "home": home, "program": program,
     });
     if !installed {
-        return Outcome::done(format!("Not installed: there is no {file}. `pinward service install` makes it."), json);
+        return Outcome::done(
+            format!("Not installed: there is no {file}. `pinward service install` makes it."),
+            json,
+        );
     }
     let state = match site.absence() {
         Some(reason) => format!("not running, as {reason}"),

@@ -28,7 +28,9 @@ pub struct Site {
 }
 
 pub fn user_config() -> Option<PathBuf> {
-    let named = std::env::var_os("XDG_CONFIG_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
+    let named = std::env::var_os("XDG_CONFIG_HOME")
+        .map(PathBuf::from)
+        .filter(|path| path.is_absolute());
     named.or_else(|| Some(std::env::home_dir()?.join(".config")))
 }
 
@@ -46,21 +48,42 @@ impl Site {
         let root = std::path::absolute(options.root.as_deref().unwrap_or(Path::new("/")))
             .map_err(|_| Failure::usage("--root", "needs a folder"))?;
         if !root.is_dir() {
-            return Err(Failure::usage("--root", &format!("{} is no folder; mount the image there", root.display())));
+            return Err(Failure::usage(
+                "--root",
+                &format!("{} is no folder; mount the image there", root.display()),
+            ));
         }
         if let (None, Action::Status) = (options.manager, options.action) {
-            let with = |manager| Self::find(&Options { manager: Some(manager), ..options.clone() }).ok();
-            let mut sites = [Manager::System, Manager::BusyBox, Manager::User].into_iter().filter_map(with);
+            let with = |manager| {
+                Self::find(&Options {
+                    manager: Some(manager),
+                    ..options.clone()
+                })
+                .ok()
+            };
+            let mut sites = [Manager::System, Manager::BusyBox, Manager::User]
+                .into_iter()
+                .filter_map(with);
             if let Some(site) = sites.find(Self::is_installed) {
                 return Ok(site);
             }
         }
-        let manager = options.manager.or_else(|| manager_of(&root)).or_else(|| manager_of(Path::new("/")));
+        let manager = options
+            .manager
+            .or_else(|| manager_of(&root))
+            .or_else(|| manager_of(Path::new("/")));
         let manager = manager.ok_or_else(|| {
-            let remedy = "pass --system or --busybox, or have your own run `pinward daemon --service`";
-            Failure::Other(format!("the service manager here is neither systemd nor BusyBox's; {remedy}"))
+            let remedy =
+                "pass --system or --busybox, or have your own run `pinward daemon --service`";
+            Failure::Other(format!(
+                "the service manager here is neither systemd nor BusyBox's; {remedy}"
+            ))
         })?;
-        let system = Self { manager, root, config: "/etc".into() };
+        let system = Self {
+            manager,
+            root,
+            config: "/etc".into(),
+        };
         let implied = options.manager.is_none()
             && manager == Manager::System
             && system.is_this_machine()
@@ -69,8 +92,13 @@ impl Site {
         if manager != Manager::User && !implied {
             return Ok(system);
         }
-        let config = user_config().ok_or_else(|| Failure::usage("--user", "needs HOME or XDG_CONFIG_HOME"))?;
-        Ok(Self { manager: Manager::User, config, ..system })
+        let config = user_config()
+            .ok_or_else(|| Failure::usage("--user", "needs HOME or XDG_CONFIG_HOME"))?;
+        Ok(Self {
+            manager: Manager::User,
+            config,
+            ..system
+        })
     }
 
     pub fn is_this_machine(&self) -> bool {
@@ -84,20 +112,33 @@ impl Site {
 
     /// The reverse of [`Self::real`], for a path that lies in an image.
     pub fn inside(&self, path: &Path) -> Option<PathBuf> {
-        let below = |path: &Path, root: &Path| Some(Path::new("/").join(path.strip_prefix(root).ok()?));
+        let below =
+            |path: &Path, root: &Path| Some(Path::new("/").join(path.strip_prefix(root).ok()?));
         let resolved = || below(&path.canonicalize().ok()?, &self.root.canonicalize().ok()?);
-        (!self.is_this_machine()).then(|| resolved().or_else(|| below(path, &self.root))).flatten()
+        (!self.is_this_machine())
+            .then(|| resolved().or_else(|| below(path, &self.root)))
+            .flatten()
     }
 
     /// The file of the service's variables.
     pub fn environment(&self) -> PathBuf {
-        self.file(if self.manager == Manager::User { "pinward/environment" } else { "default/pinward" })
+        self.file(if self.manager == Manager::User {
+            "pinward/environment"
+        } else {
+            "default/pinward"
+        })
     }
 
     pub fn is_masked(&self) -> bool {
         let mut units = vec![self.definition()];
-        units.extend((self.manager == Manager::System).then(|| self.root.join("run/systemd/system/pinward.service")));
-        units.iter().any(|unit| unit.read_link().is_ok_and(|target| target == Path::new("/dev/null")))
+        units.extend(
+            (self.manager == Manager::System)
+                .then(|| self.root.join("run/systemd/system/pinward.service")),
+        );
+        units.iter().any(|unit| {
+            unit.read_link()
+                .is_ok_and(|target| target == Path::new("/dev/null"))
+        })
     }
 
     pub fn file(&self, name: &str) -> PathBuf {
@@ -119,7 +160,11 @@ impl Site {
             Manager::User => "default.target.wants",
             Manager::BusyBox => return None,
         };
-        Some(self.definition().with_file_name(target).join("pinward.service"))
+        Some(
+            self.definition()
+                .with_file_name(target)
+                .join("pinward.service"),
+        )
     }
 
     pub fn is_installed(&self) -> bool {
@@ -128,11 +173,15 @@ impl Site {
 
     /// Why the manager can take no orders now, if it cannot.
     pub fn absence(&self) -> Option<&'static str> {
-        let session =
-            || std::env::var_os("XDG_RUNTIME_DIR").is_some_and(|run| Path::new(&run).join("systemd").exists());
+        let session = || {
+            std::env::var_os("XDG_RUNTIME_DIR")
+                .is_some_and(|run| Path::new(&run).join("systemd").exists())
+        };
         match self.manager {
             _ if !self.is_this_machine() => Some("it is for the system under --root"),
-            Manager::System if !Path::new("/run/systemd/system").exists() => Some("systemd is not running"),
+            Manager::System if !Path::new("/run/systemd/system").exists() => {
+                Some("systemd is not running")
+            }
             Manager::User if !session() => Some("systemd is not running for this user"),
             _ => None,
         }
@@ -145,7 +194,11 @@ impl Site {
             (Manager::BusyBox, "is-active") => run(Command::new(self.definition()).arg("status")),
             (Manager::BusyBox, _) => run(Command::new(self.definition()).arg(verb)),
             (manager, _) => {
-                let scope = if manager == Manager::User { "--user" } else { "--system" };
+                let scope = if manager == Manager::User {
+                    "--user"
+                } else {
+                    "--system"
+                };
                 let unit = (verb != "daemon-reload").then_some("pinward.service");
                 run(Command::new("systemctl").args([scope, verb]).args(unit))
             }
@@ -170,7 +223,11 @@ impl Site {
 pub fn run(command: &mut Command) -> Result<(), String> {
     match command.stdin(Stdio::null()).output() {
         Ok(output) if output.status.success() => Ok(()),
-        Ok(output) => Err(String::from_utf8_lossy(&output.stderr).lines().next().unwrap_or("it failed").into()),
+        Ok(output) => Err(String::from_utf8_lossy(&output.stderr)
+            .lines()
+            .next()
+            .unwrap_or("it failed")
+            .into()),
         Err(error) => Err(format!("{}: {error}", command.get_program().display())),
     }
 }

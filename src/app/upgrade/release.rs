@@ -25,7 +25,14 @@ pub struct Release {
 /// As scripts/build names it. The machine decides between the two ARMs, and ARMv6's program runs on both.
 fn targets() -> &'static [&'static str] {
     match std::env::consts::ARCH {
-        "arm" if rustix::system::uname().machine().to_bytes().starts_with(b"armv6") => &["armv6"],
+        "arm"
+            if rustix::system::uname()
+                .machine()
+                .to_bytes()
+                .starts_with(b"armv6") =>
+        {
+            &["armv6"]
+        }
         "arm" => &["armv7", "armv6"],
         "aarch64" => &["aarch64"],
         "riscv64" => &["riscv64gc"],
@@ -38,22 +45,30 @@ fn targets() -> &'static [&'static str] {
 fn open(source: &str, name: &str) -> Result<Box<dyn Read>, String> {
     let place = format!("{}/{name}", source.trim_end_matches('/'));
     if !source.contains("://") {
-        return Ok(Box::new(File::open(&place).map_err(|error| format!("{place}: {error}; check the folder"))?));
+        return Ok(Box::new(
+            File::open(&place).map_err(|error| format!("{place}: {error}; check the folder"))?,
+        ));
     }
     let shown = download::place(&place)?;
     match download::open(&place, 0) {
         Ok(download) if download.status == 200 => Ok(download.body),
-        Ok(download) => Err(format!("{shown} answers {}; check upgrade.url", download.status)),
-        Err(HttpError::Unreachable(why) | HttpError::Broken(why) | HttpError::Tls(why)) => {
-            Err(format!("{shown} cannot be fetched: {why}; check upgrade.url and the network"))
-        }
+        Ok(download) => Err(format!(
+            "{shown} answers {}; check upgrade.url",
+            download.status
+        )),
+        Err(HttpError::Unreachable(why) | HttpError::Broken(why) | HttpError::Tls(why)) => Err(
+            format!("{shown} cannot be fetched: {why}; check upgrade.url and the network"),
+        ),
         Err(_) => Err(format!("{shown} does not answer; check the network")),
     }
 }
 
 fn small_file(source: &str, name: &str) -> Result<Vec<u8>, String> {
     let mut bytes = Vec::new();
-    open(source, name)?.take(LARGEST_MANIFEST).read_to_end(&mut bytes).map_err(|error| format!("{name}: {error}"))?;
+    open(source, name)?
+        .take(LARGEST_MANIFEST)
+        .read_to_end(&mut bytes)
+        .map_err(|error| format!("{name}: {error}"))?;
     Ok(bytes)
 }
 
@@ -62,33 +77,59 @@ type Rank<'a> = (Vec<u64>, bool, Vec<Result<u64, &'a str>>);
 
 fn order(version: &str) -> Option<Rank<'_>> {
     let (numbers, candidate) = version.split_once('-').unwrap_or((version, ""));
-    let numbers = numbers.split('.').map(|number| number.parse().ok()).collect::<Option<_>>()?;
-    Some((numbers, candidate.is_empty(), candidate.split('.').map(|part| part.parse().or(Err(part))).collect()))
+    let numbers = numbers
+        .split('.')
+        .map(|number| number.parse().ok())
+        .collect::<Option<_>>()?;
+    Some((
+        numbers,
+        candidate.is_empty(),
+        candidate
+            .split('.')
+            .map(|part| part.parse().or(Err(part)))
+            .collect(),
+    ))
 }
 
 impl Release {
     /// Nothing of the manifest is read before its signature holds.
     pub fn find(source: &str, key: &[u8]) -> Result<Self, String> {
-        let (manifest, signature) = (small_file(source, MANIFEST)?, small_file(source, &format!("{MANIFEST}.sig"))?);
-        let signature = std::str::from_utf8(&signature).ok().and_then(|it| from_hex(it.trim())).unwrap_or(signature);
+        let (manifest, signature) = (
+            small_file(source, MANIFEST)?,
+            small_file(source, &format!("{MANIFEST}.sig"))?,
+        );
+        let signature = std::str::from_utf8(&signature)
+            .ok()
+            .and_then(|it| from_hex(it.trim()))
+            .unwrap_or(signature);
         UnparsedPublicKey::new(&ED25519, key).verify(&manifest, &signature).map_err(|_| {
             format!(
                 "the signature of {MANIFEST} does not match the public key; check upgrade.public_key and the source"
             )
         })?;
         let manifest: Json = serde_json::from_slice(&manifest).unwrap_or_default();
-        let entry = targets().iter().find_map(|target| manifest["files"].get(target));
-        let entry = entry.ok_or_else(|| format!("the release has no program for {}", std::env::consts::ARCH))?;
+        let entry = targets()
+            .iter()
+            .find_map(|target| manifest["files"].get(target));
+        let entry = entry
+            .ok_or_else(|| format!("the release has no program for {}", std::env::consts::ARCH))?;
         let read = || {
             Some(Self {
-                version: manifest["version"].as_str().filter(|version| order(version).is_some())?.into(),
+                version: manifest["version"]
+                    .as_str()
+                    .filter(|version| order(version).is_some())?
+                    .into(),
                 source: source.into(),
-                file: entry["name"].as_str().filter(|name| !name.contains('/'))?.into(),
+                file: entry["name"]
+                    .as_str()
+                    .filter(|name| !name.contains('/'))?
+                    .into(),
                 sha256: download::as_sha256(entry["sha256"].as_str()?)?,
                 size: entry["size"].as_u64()?,
             })
         };
-        read().ok_or_else(|| format!("{MANIFEST} is not complete; make it with scripts/sign-release"))
+        read()
+            .ok_or_else(|| format!("{MANIFEST} is not complete; make it with scripts/sign-release"))
     }
 
     /// An old release is signed too, and whoever serves it could bring its faults back.
@@ -101,14 +142,20 @@ impl Release {
         let (mut sum, mut buffer) = (Context::new(&SHA256), [0; 16 * 1024]);
         let unsaved = |error| format!("the new program cannot be saved: {error}; check the disk");
         loop {
-            let length =
-                body.read(&mut buffer).map_err(|error| format!("the download broke off: {error}; try again"))?;
-            let Some(part @ [_, ..]) = buffer.get(..length) else { break };
+            let length = body
+                .read(&mut buffer)
+                .map_err(|error| format!("the download broke off: {error}; try again"))?;
+            let Some(part @ [_, ..]) = buffer.get(..length) else {
+                break;
+            };
             sum.update(part);
             file.write_all(part).map_err(unsaved)?;
         }
         if hex(sum.finish().as_ref()) != self.sha256 {
-            return Err(format!("{} does not have the checksum that was signed; try again", quoted(&self.file)));
+            return Err(format!(
+                "{} does not have the checksum that was signed; try again",
+                quoted(&self.file)
+            ));
         }
         file.sync_all().map_err(unsaved)
     }

@@ -55,17 +55,44 @@ impl Book {
 
     /// Adds a stored rule. `saved` are the units that the database has for it.
     pub fn push(&mut self, id: String, text: String, author: Sender, saved: Units) {
-        let RuleSettings { devices, almanac, .. } = &self.settings;
-        let rule = Rule::parse_in(&saved, &text, devices, almanac.place).map(Arc::new).map_err(|error| error.problem);
-        let units = rule.as_ref().map_or_else(|_| saved.clone(), |rule| rule.units(devices, &saved));
-        self.entries.push(Entry { id, text, author: Some(author), rule, has_saved_units: units == saved, units });
+        let RuleSettings {
+            devices, almanac, ..
+        } = &self.settings;
+        let rule = Rule::parse_in(&saved, &text, devices, almanac.place)
+            .map(Arc::new)
+            .map_err(|error| error.problem);
+        let units = rule
+            .as_ref()
+            .map_or_else(|_| saved.clone(), |rule| rule.units(devices, &saved));
+        self.entries.push(Entry {
+            id,
+            text,
+            author: Some(author),
+            rule,
+            has_saved_units: units == saved,
+            units,
+        });
     }
 
     fn safety_rules(&self, store: &RuleStore) -> SafetyRules {
-        let RuleSettings { devices, almanac, .. } = &self.settings;
-        let of_entry = |Entry { id, text, author, rule, .. }: &Entry| match rule {
+        let RuleSettings {
+            devices, almanac, ..
+        } = &self.settings;
+        let of_entry = |Entry {
+                            id,
+                            text,
+                            author,
+                            rule,
+                            ..
+                        }: &Entry| match rule {
             Ok(rule) => rule.for_the_gate(id, author.is_some(), devices),
-            Err(problem) => vec![safety::unreadable(id, text, problem, devices, almanac.place)],
+            Err(problem) => vec![safety::unreadable(
+                id,
+                text,
+                problem,
+                devices,
+                almanac.place,
+            )],
         };
         let rules = self.entries.iter().flat_map(of_entry).collect();
         let lost = || {
@@ -83,7 +110,9 @@ impl Book {
     }
 
     pub fn working(&self) -> impl Iterator<Item = (&str, &Arc<Rule>)> {
-        self.entries.iter().filter_map(|entry| Some((entry.id.as_str(), entry.rule.as_ref().ok()?)))
+        self.entries
+            .iter()
+            .filter_map(|entry| Some((entry.id.as_str(), entry.rule.as_ref().ok()?)))
     }
 
     fn configure(&mut self, settings: RuleSettings) {
@@ -95,9 +124,19 @@ impl Book {
             units: Units::new(),
             has_saved_units: true,
         };
-        let earlier = std::mem::replace(&mut self.entries, settings.written.iter().map(written).collect());
+        let earlier = std::mem::replace(
+            &mut self.entries,
+            settings.written.iter().map(written).collect(),
+        );
         self.settings = settings;
-        for Entry { id, text, author, units, .. } in earlier {
+        for Entry {
+            id,
+            text,
+            author,
+            units,
+            ..
+        } in earlier
+        {
             if let Some(author) = author {
                 self.push(id, text, author, units);
             }
@@ -108,11 +147,21 @@ impl Book {
 impl Rules {
     /// It does not touch the database yet.
     pub fn new(settings: RuleSettings, store: RuleStore) -> Arc<Self> {
-        let mut book =
-            Book { settings: settings.clone(), entries: Vec::new(), unread: Some(String::new()), removed: Vec::new() };
+        let mut book = Book {
+            settings: settings.clone(),
+            entries: Vec::new(),
+            unread: Some(String::new()),
+            removed: Vec::new(),
+        };
         book.configure(settings);
         let (editing, gate, runner) = Default::default();
-        Arc::new(Self { store, book: Mutex::new(book), editing, gate, runner })
+        Arc::new(Self {
+            store,
+            book: Mutex::new(book),
+            editing,
+            gate,
+            runner,
+        })
     }
 
     /// From now on, `gate` has the rules that keep outputs safe. The first call reads the stored rules.
@@ -169,9 +218,24 @@ impl Rules {
             Ok(stored) => {
                 book.unread = None;
                 book.entries.retain(|entry| entry.author.is_none());
-                for StoredRule { id, text, author, by_owner, units } in stored {
+                for StoredRule {
+                    id,
+                    text,
+                    author,
+                    by_owner,
+                    units,
+                } in stored
+                {
                     let role = if by_owner { Role::Owner } else { Role::Member };
-                    book.push(id.to_string(), text, Sender { conversation: author, role }, units);
+                    book.push(
+                        id.to_string(),
+                        text,
+                        Sender {
+                            conversation: author,
+                            role,
+                        },
+                        units,
+                    );
                 }
                 drop(book);
                 self.changed();
@@ -212,17 +276,28 @@ impl Rules {
     pub fn problems(&self) -> Vec<String> {
         let book = self.book();
         let unread = book.unread.iter().filter(|cause| !cause.is_empty());
-        let broken = book.entries.iter().filter_map(|entry| entry.problem(self.gate.get()));
-        unread.map(|cause| format!("the stored rules are not running: {cause}")).chain(broken).collect()
+        let broken = book
+            .entries
+            .iter()
+            .filter_map(|entry| entry.problem(self.gate.get()));
+        unread
+            .map(|cause| format!("the stored rules are not running: {cause}"))
+            .chain(broken)
+            .collect()
     }
 }
 
 impl Entry {
     pub fn problem(&self, gate: Option<&Arc<Gate>>) -> Option<String> {
         let (id, problem) = (&self.id, self.rule.as_ref().err()?);
-        let held = gate.map(|gate| gate.outputs_of_unreadable_rule(id)).filter(|outputs| !outputs.is_empty());
-        let effect =
-            held.map(|outputs| format!(", and holds {} in the safe state", outputs.join(", "))).unwrap_or_default();
-        Some(format!("rule {id} is not running{effect}: {problem}; mend the config, or use `pinward rule remove {id}`"))
+        let held = gate
+            .map(|gate| gate.outputs_of_unreadable_rule(id))
+            .filter(|outputs| !outputs.is_empty());
+        let effect = held
+            .map(|outputs| format!(", and holds {} in the safe state", outputs.join(", ")))
+            .unwrap_or_default();
+        Some(format!(
+            "rule {id} is not running{effect}: {problem}; mend the config, or use `pinward rule remove {id}`"
+        ))
     }
 }

@@ -15,26 +15,46 @@ pub struct Roster<'a> {
 
 impl<'a> Roster<'a> {
     pub fn new(rules: &mut dyn Iterator<Item = (&'a str, &'a Rule)>, devices: &'a Devices) -> Self {
-        let (mut setters, mut readers) = (vec![Vec::new(); devices.len()], vec![Vec::new(); devices.len()]);
+        let (mut setters, mut readers) = (
+            vec![Vec::new(); devices.len()],
+            vec![Vec::new(); devices.len()],
+        );
         for (id, rule) in rules {
             for change in rule.changes() {
-                setters.get_mut(change.device).into_iter().for_each(|setters| setters.push((id, rule)));
+                setters
+                    .get_mut(change.device)
+                    .into_iter()
+                    .for_each(|setters| setters.push((id, rule)));
             }
             for device in rule.reads() {
-                readers.get_mut(device).into_iter().for_each(|readers| readers.push((id, rule)));
+                readers
+                    .get_mut(device)
+                    .into_iter()
+                    .for_each(|readers| readers.push((id, rule)));
             }
         }
-        Self { devices, setters, readers }
+        Self {
+            devices,
+            setters,
+            readers,
+        }
     }
 
     /// `id` is the rule's own, if it is among them.
     pub fn warnings(&self, id: &str, rule: &Rule) -> Vec<String> {
         let mut warnings = Vec::from_iter(circle(id, rule, self));
-        for device in rule.changes().filter_map(|change| self.devices.get(change.device)) {
+        for device in rule
+            .changes()
+            .filter_map(|change| self.devices.get(change.device))
+        {
             let contested = [&device.index].into_iter().chain(&device.limits.not_with);
-            for (other_id, other) in contested.filter_map(|&index| self.setters.get(index)).flatten() {
+            for (other_id, other) in contested
+                .filter_map(|&index| self.setters.get(index))
+                .flatten()
+            {
                 if *other_id != id && warnings.len() < MOST {
-                    let new = fight(rule, other_id, other, self.devices).filter(|warning| !warnings.contains(warning));
+                    let new = fight(rule, other_id, other, self.devices)
+                        .filter(|warning| !warnings.contains(warning));
                     warnings.extend(new);
                 }
             }
@@ -45,27 +65,41 @@ impl<'a> Roster<'a> {
 
 fn branches(rule: &Rule) -> impl Iterator<Item = (bool, &Change)> {
     let is_then = |place: usize| place < rule.then.len();
-    rule.actions().enumerate().filter_map(move |(place, action)| Some((is_then(place), Action::change(action)?)))
+    rule.actions()
+        .enumerate()
+        .filter_map(move |(place, action)| Some((is_then(place), Action::change(action)?)))
 }
 
 fn fight(rule: &Rule, id: &str, other: &Rule, devices: &Devices) -> Option<String> {
-    let bars = |one: &Rule, other: &Rule| other.unless.as_ref().is_some_and(|bar| implies(&one.when, bar));
+    let bars = |one: &Rule, other: &Rule| {
+        other
+            .unless
+            .as_ref()
+            .is_some_and(|bar| implies(&one.when, bar))
+    };
     for (is_then, ours) in branches(rule) {
         let device = devices.get(ours.device)?;
         for (their_then, theirs) in branches(other) {
             let (safe, off) = (Setting::Level(device.safe), Setting::Level(0));
             let differs = ours.device == theirs.device && ours.setting != theirs.setting;
-            let collides =
-                device.limits.not_with.contains(&theirs.device) && ours.setting != off && theirs.setting != off;
-            if !differs && !collides || is_then && bars(rule, other) || their_then && bars(other, rule) {
+            let collides = device.limits.not_with.contains(&theirs.device)
+                && ours.setting != off
+                && theirs.setting != off;
+            if !differs && !collides
+                || is_then && bars(rule, other)
+                || their_then && bars(other, rule)
+            {
                 continue;
             }
             if is_then && their_then && excludes(&rule.when, &other.when) {
                 // One that also sends an alert is a guard, and not the other end of a band.
                 let is_needless = |by: &Rule, ends: &Change, keeps: &Change| {
-                    ends.setting == safe && keeps.keeps.is_some() && by.then.iter().all(|it| it.change().is_some())
+                    ends.setting == safe
+                        && keeps.keeps.is_some()
+                        && by.then.iter().all(|it| it.change().is_some())
                 };
-                if differs && (is_needless(rule, ours, theirs) || is_needless(other, theirs, ours)) {
+                if differs && (is_needless(rule, ours, theirs) || is_needless(other, theirs, ours))
+                {
                     return Some(format!(
                         "rule {id} sets {} too, but a level is only kept while its own condition holds; for a band, \
                          write one rule with \"until\"",
@@ -83,7 +117,12 @@ fn fight(rule: &Rule, id: &str, other: &Rule, devices: &Devices) -> Option<Strin
             }
             let winner = match (ours.keeps, theirs.keeps) {
                 (Some(_), Some(_)) if is_then != their_then => "\"then\" wins over \"else\"",
-                _ if [ours, theirs].iter().any(|change| change.keeps == Some(device.safe)) => "the safe state wins",
+                _ if [ours, theirs]
+                    .iter()
+                    .any(|change| change.keeps == Some(device.safe)) =>
+                {
+                    "the safe state wins"
+                }
                 (Some(_), Some(_)) => "the higher level wins",
                 _ => "the later one wins, and a kept level returns after it",
             };
@@ -105,8 +144,16 @@ fn implies(one: &Condition, other: &Condition) -> bool {
         (All(parts), _) => parts.iter().any(|part| implies(part, other)),
         (Lasts(inner, _) | Turns(inner), _) => implies(inner, other),
         (Is(device, value), Is(same, another)) => device == same && value == another,
-        (Threshold(one), Threshold(other)) if one.device == other.device && one.below == other.below => {
-            let is_within = |inner, outer| if one.below { inner <= outer } else { inner >= outer };
+        (Threshold(one), Threshold(other))
+            if one.device == other.device && one.below == other.below =>
+        {
+            let is_within = |inner, outer| {
+                if one.below {
+                    inner <= outer
+                } else {
+                    inner >= outer
+                }
+            };
             is_within(one.limit, other.limit) && is_within(one.release, other.release)
         }
         _ => false,
@@ -117,44 +164,80 @@ fn implies(one: &Condition, other: &Condition) -> bool {
 fn excludes(one: &Condition, other: &Condition) -> bool {
     use Condition::{All, Any, Is, Lasts, Threshold, Turns, Within};
     match (one, other) {
-        (Lasts(inner, _) | Turns(inner), rest) | (rest, Lasts(inner, _) | Turns(inner)) => excludes(inner, rest),
+        (Lasts(inner, _) | Turns(inner), rest) | (rest, Lasts(inner, _) | Turns(inner)) => {
+            excludes(inner, rest)
+        }
         (Any(parts), rest) | (rest, Any(parts)) => parts.iter().all(|part| excludes(part, rest)),
         (All(parts), rest) | (rest, All(parts)) => parts.iter().any(|part| excludes(part, rest)),
         (Is(device, value), Is(same, another)) => device == same && value != another,
-        (Threshold(one), Threshold(other)) if one.device == other.device && one.below != other.below => {
-            let (low, high) = if one.below { (one, other) } else { (other, one) };
+        (Threshold(one), Threshold(other))
+            if one.device == other.device && one.below != other.below =>
+        {
+            let (low, high) = if one.below {
+                (one, other)
+            } else {
+                (other, one)
+            };
             low.release <= high.limit && low.limit <= high.release && low.limit < high.limit
         }
-        (Within(one), Within(other)) => [(240, 1320), (360, 1080), (540, 900)].into_iter().all(|(sunrise, sunset)| {
-            let mut minutes = (0..1440).map(|minute| crate::devices::condition::Day { minute, sunrise, sunset });
-            !minutes.any(|day| one.contains(day) && other.contains(day))
-        }),
+        (Within(one), Within(other)) => {
+            [(240, 1320), (360, 1080), (540, 900)]
+                .into_iter()
+                .all(|(sunrise, sunset)| {
+                    let mut minutes = (0..1440).map(|minute| crate::devices::condition::Day {
+                        minute,
+                        sunrise,
+                        sunset,
+                    });
+                    !minutes.any(|day| one.contains(day) && other.contains(day))
+                })
+        }
         _ => false,
     }
 }
 
 /// A way from what the rule sets back to what it reads. Rules that only make things safe come to rest by themselves.
-fn circle(own_id: &str, rule: &Rule, Roster { devices, readers, .. }: &Roster) -> Option<String> {
-    let is_output = |index: &usize| devices.get(*index).is_some_and(|device| device.kind.is_output());
+fn circle(
+    own_id: &str,
+    rule: &Rule,
+    Roster {
+        devices, readers, ..
+    }: &Roster,
+) -> Option<String> {
+    let is_output = |index: &usize| {
+        devices
+            .get(*index)
+            .is_some_and(|device| device.kind.is_output())
+    };
     let reads: Vec<usize> = rule.reads().into_iter().filter(is_output).collect();
     if reads.is_empty() {
         return None;
     }
     let sets = |rule: &Rule, before: bool| -> Vec<(usize, bool)> {
         let is_unsafe = |change: &Change| {
-            devices.get(change.device).is_some_and(|device| change.setting != Setting::Level(device.safe))
+            devices
+                .get(change.device)
+                .is_some_and(|device| change.setting != Setting::Level(device.safe))
         };
         let raises = before || rule.changes().any(is_unsafe);
-        rule.changes().map(|change| (change.device, raises)).collect()
+        rule.changes()
+            .map(|change| (change.device, raises))
+            .collect()
     };
-    let mut reached: Vec<((usize, bool), Option<&str>)> =
-        sets(rule, false).into_iter().map(|set| (set, None)).collect();
+    let mut reached: Vec<((usize, bool), Option<&str>)> = sets(rule, false)
+        .into_iter()
+        .map(|set| (set, None))
+        .collect();
     let mut next = 0;
     while let Some(&((device, raises), through)) = reached.get(next) {
         if raises && reads.contains(&device) {
-            let who =
-                through.map_or("it can set itself off".into(), |id| format!("it and rule {id} can trigger each other"));
-            return Some(format!("{who} in a loop through {}; a rule that spins is paused", devices.get(device)?.id));
+            let who = through.map_or("it can set itself off".into(), |id| {
+                format!("it and rule {id} can trigger each other")
+            });
+            return Some(format!(
+                "{who} in a loop through {}; a rule that spins is paused",
+                devices.get(device)?.id
+            ));
         }
         for (id, other) in readers.get(device)?.iter().filter(|(id, _)| *id != own_id) {
             for set in sets(other, raises) {

@@ -34,8 +34,14 @@ fn a_rule_means_the_same_from_its_stored_text_and_can_be_run() {
 
         let ledger = Ledger::new(devices.clone(), &Marks::default(), Moment::BOOT);
         let mut stage = Rehearsal::new(devices.clone(), ledger, Moment::BOOT);
-        stage.load(vec![Loaded { id: "1".into(), rule: rule.into(), fired: None }]);
-        stage.engine.set_day(Some(Day::at(1_800_000_000, 3600, Some(BERLIN))), stage.now);
+        stage.load(vec![Loaded {
+            id: "1".into(),
+            rule: rule.into(),
+            fired: None,
+        }]);
+        stage
+            .engine
+            .set_day(Some(Day::at(1_800_000_000, 3600, Some(BERLIN))), stage.now);
         for (number, door) in [(0.0, Value::Off), (99.0, Value::On)] {
             for id in ["soil", "air", "tank"] {
                 stage.feed(devices.find(id).unwrap(), Some(Value::Number(number)));
@@ -49,8 +55,28 @@ fn a_rule_means_the_same_from_its_stored_text_and_can_be_run() {
 
 #[test]
 fn a_rule_that_its_ids_would_make_too_long_to_load_again_is_refused() {
-    let devices = Devices::from_toml("pump_of_the_north_bed = { kind = 'switch', name = 'P' }\ndoor.kind = 'input'");
-    let rule = |padding| format!("when door is on then P on and notify '{}'", "x".repeat(padding));
-    assert!(Rule::parse(&rule(960), &devices, None).err().unwrap().problem.contains("the limit is 1000"));
-    assert!(Rule::parse(&Rule::parse(&rule(930), &devices, None).unwrap().text, &devices, None).is_ok());
+    let devices = Devices::from_toml(
+        "pump_of_the_north_bed = { kind = 'switch', name = 'P' }\ndoor.kind = 'input'",
+    );
+    let rule = |padding| {
+        format!(
+            "when door is on then P on and notify '{}'",
+            "x".repeat(padding)
+        )
+    };
+    assert!(
+        Rule::parse(&rule(960), &devices, None)
+            .err()
+            .unwrap()
+            .problem
+            .contains("the limit is 1000")
+    );
+    assert!(
+        Rule::parse(
+            &Rule::parse(&rule(930), &devices, None).unwrap().text,
+            &devices,
+            None
+        )
+        .is_ok()
+    );
 }

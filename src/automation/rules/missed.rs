@@ -13,19 +13,39 @@ pub const KEY: &str = "sun ";
 /// The times by the sun at which the rule acts, like `sunset-30m`.
 pub fn sun_times(rule: &Rule) -> Vec<Daytime> {
     let mut times = Vec::new();
-    rule.walk(&mut |part| times.extend(if let Condition::At(time) = part { Some(*time) } else { None }));
+    rule.walk(&mut |part| {
+        times.extend(if let Condition::At(time) = part {
+            Some(*time)
+        } else {
+            None
+        })
+    });
     times
 }
 
 /// What is still done when the rule's time was missed: making outputs safe, if nothing but the sun decides that.
-pub fn late_changes<'a>(rule: &'a Rule, devices: &'a Devices) -> impl Iterator<Item = (&'a Device, Order)> {
-    let is_plain =
-        rule.unless.is_none() && matches!(&rule.when, Condition::Turns(edge) if matches!(**edge, Condition::At(_)));
-    rule.then.iter().filter_map(Action::change).filter(move |_| is_plain).filter_map(|change| {
-        let (device, order) =
-            (devices.get(change.device)?, Order::new(change.setting, change.hold, Moment::now(), Source::Unattended));
-        (change.hold.is_none() && order.is_towards_safety(device)).then_some((device, order))
-    })
+pub fn late_changes<'a>(
+    rule: &'a Rule,
+    devices: &'a Devices,
+) -> impl Iterator<Item = (&'a Device, Order)> {
+    let is_plain = rule.unless.is_none()
+        && matches!(&rule.when, Condition::Turns(edge) if matches!(**edge, Condition::At(_)));
+    rule.then
+        .iter()
+        .filter_map(Action::change)
+        .filter(move |_| is_plain)
+        .filter_map(|change| {
+            let (device, order) = (
+                devices.get(change.device)?,
+                Order::new(
+                    change.setting,
+                    change.hold,
+                    Moment::now(),
+                    Source::Unattended,
+                ),
+            );
+            (change.hold.is_none() && order.is_towards_safety(device)).then_some((device, order))
+        })
 }
 
 #[derive(Default)]
@@ -52,24 +72,33 @@ impl SunWatch {
         unix: i64,
     ) -> Vec<Account> {
         // The sun's times are whole minutes, and a busy input has us look far more often.
-        if !std::mem::take(&mut self.has_new_rules) && self.last_look.is_some_and(|look| look / 60 == unix / 60) {
+        if !std::mem::take(&mut self.has_new_rules)
+            && self.last_look.is_some_and(|look| look / 60 == unix / 60)
+        {
             return Vec::new();
         }
-        let (day, last_look, mut accounts) = (almanac.day(unix), self.last_look.replace(unix), Vec::new());
+        let (day, last_look, mut accounts) =
+            (almanac.day(unix), self.last_look.replace(unix), Vec::new());
         for (id, rule) in rules {
             let (times, accounted) = (sun_times(rule), self.accounted_for.get(id).copied());
             let latest = |time: &Daytime| Some((almanac.latest(*time, unix)?, *time));
-            let is_new = |(at, _): &(i64, Daytime)| accounted.is_some_and(|accounted| *at > accounted);
+            let is_new =
+                |(at, _): &(i64, Daytime)| accounted.is_some_and(|accounted| *at > accounted);
             let new: Vec<(i64, Daytime)> = times.iter().filter_map(latest).filter(is_new).collect();
             if times.is_empty() || new.is_empty() && accounted.is_some() {
                 continue;
             }
-            let was_seen =
-                |(at, time): &&(i64, Daytime)| time.has_just_passed(day) && last_look.is_some_and(|look| look < *at);
+            let was_seen = |(at, time): &&(i64, Daytime)| {
+                time.has_just_passed(day) && last_look.is_some_and(|look| look < *at)
+            };
             self.accounted_for.insert(id.into(), unix);
             accounts.push(Account {
                 rule: id.into(),
-                missed: new.iter().filter(|it| !was_seen(it)).map(|(at, _)| *at).max(),
+                missed: new
+                    .iter()
+                    .filter(|it| !was_seen(it))
+                    .map(|(at, _)| *at)
+                    .max(),
             });
         }
         accounts

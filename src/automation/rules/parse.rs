@@ -13,7 +13,14 @@ use crate::devices::{Devices, Kind, Setting};
 pub const EXAMPLE: &str = "when soil < 30 then pump on for 20s";
 const CHANNELS: [&str; 4] = ["gateway", "mqtt", "serial", "terminal"];
 pub(super) const ELSE: [&str; 2] = ["else", "otherwise"];
-const UNLESS: [&str; 6] = ["unless", "never when", "never while", "never if", "except when", "but not when"];
+const UNLESS: [&str; 6] = [
+    "unless",
+    "never when",
+    "never while",
+    "never if",
+    "except when",
+    "but not when",
+];
 pub(super) const OVERRIDABLE: &str = "overridable";
 const COOLDOWN: [&str; 4] = ["at most once", "at most", "cooldown", "every"];
 
@@ -23,7 +30,12 @@ impl Rule {
     }
 
     /// For a stored rule, whose numbers stay in the `units` that its sensors had when it was added.
-    pub fn parse_in(units: &Units, text: &str, devices: &Devices, place: Option<Place>) -> Result<Self, WordError> {
+    pub fn parse_in(
+        units: &Units,
+        text: &str,
+        devices: &Devices,
+        place: Option<Place>,
+    ) -> Result<Self, WordError> {
         let mut parser = Parser::new(Words::split(text, "rule")?, devices, place);
         parser.units = units.clone();
         parser.rule()
@@ -33,7 +45,9 @@ impl Rule {
 impl Parser<'_> {
     fn rule(mut self) -> Result<Rule, WordError> {
         if !self.words.take(&["when", "whenever", "while", "if"]) {
-            return Err(self.words.error(format!("a rule starts with \"when\", like: {EXAMPLE}")));
+            return Err(self
+                .words
+                .error(format!("a rule starts with \"when\", like: {EXAMPLE}")));
         }
         let start = self.words.at;
         let when = self.condition()?;
@@ -52,17 +66,25 @@ impl Parser<'_> {
         };
         self.clauses(&mut rule)?;
         if !self.words.take(&["then"]) {
-            return Err(self.words.expected("\"then\", \"and\" or \"or\"", &["then", "and", "or", "for", "until"]));
+            return Err(self.words.expected(
+                "\"then\", \"and\" or \"or\"",
+                &["then", "and", "or", "for", "until"],
+            ));
         }
         rule.then = self.actions(rule.when.is_edge(), false)?;
         self.clauses(&mut rule)?;
         if !self.words.is_done() {
             let wanted = "\"and\", \"else\", \"unless\", \"at most once every\" or \"overridable\"";
-            return Err(self.words.expected(wanted, &["and", "else", "unless", "cooldown", "for", OVERRIDABLE]));
+            return Err(self.words.expected(
+                wanted,
+                &["and", "else", "unless", "cooldown", "for", OVERRIDABLE],
+            ));
         }
         rule.standing = Standing::of(&rule, rule.standing == Standing::Yields, self.devices);
         if rule.asks() {
-            rule.cooldown = rule.cooldown.map(|cooldown| cooldown.max(BETWEEN_QUESTIONS));
+            rule.cooldown = rule
+                .cooldown
+                .map(|cooldown| cooldown.max(BETWEEN_QUESTIONS));
         }
         // This is what is stored, and read at each start. An id may be longer than the name that it replaces.
         let text = self.words.canonical();
@@ -77,7 +99,10 @@ impl Parser<'_> {
             let is_second = if self.words.take(&UNLESS) {
                 let unless = self.condition()?;
                 if unless.has_edge() {
-                    return Err(self.words.error_at(start, "this needs a state that lasts, like \"door is open\""));
+                    return Err(self.words.error_at(
+                        start,
+                        "this needs a state that lasts, like \"door is open\"",
+                    ));
                 }
                 rule.unless.replace(unless).is_some()
             } else if self.words.take(&COOLDOWN) {
@@ -86,28 +111,42 @@ impl Parser<'_> {
                 std::mem::replace(&mut rule.standing, Standing::Yields) == Standing::Yields
             } else if !rule.then.is_empty() && self.words.take(&ELSE) {
                 if rule.when.is_edge() {
-                    return Err(self.words.error_at(start, "a moment has no opposite; use a state, like \"is on\""));
+                    return Err(self.words.error_at(
+                        start,
+                        "a moment has no opposite; use a state, like \"is on\"",
+                    ));
                 }
                 !std::mem::replace(&mut rule.otherwise, self.actions(false, true)?).is_empty()
             } else {
                 return Ok(());
             };
             if is_second {
-                return Err(self.words.error_at(start, "the rule has this clause already; keep one of the two"));
+                return Err(self.words.error_at(
+                    start,
+                    "the rule has this clause already; keep one of the two",
+                ));
             }
         }
     }
 
     fn cooldown(&mut self) -> Result<Duration, WordError> {
         self.words.take(&["every", "per", "in", "of"]);
-        for (unit, seconds) in [("minute", 60), ("hour", 3600), ("day", 86_400), ("week", 604_800)] {
+        for (unit, seconds) in [
+            ("minute", 60),
+            ("hour", 3600),
+            ("day", 86_400),
+            ("week", 604_800),
+        ] {
             if self.words.take(&[unit]) {
                 return Ok(Duration::from_secs(seconds));
             }
         }
         let start = self.words.at;
         let span = Some(self.words.take_duration()?).filter(|span| span.as_secs() >= 1);
-        span.ok_or_else(|| self.words.error_at(start, "a cooldown is at least 1s; lengthen it"))
+        span.ok_or_else(|| {
+            self.words
+                .error_at(start, "a cooldown is at least 1s; lengthen it")
+        })
     }
 
     fn actions(&mut self, at_an_edge: bool, is_else: bool) -> Result<Vec<Action>, WordError> {
@@ -116,17 +155,28 @@ impl Parser<'_> {
             let start = self.words.at;
             let action = self.action(at_an_edge)?;
             let device = |action: &Action| action.change().map(|change| change.device);
-            if device(&action).is_some() && actions.iter().any(|earlier| device(earlier) == device(&action)) {
-                return Err(self.words.error_at(start, "the rule sets this device already; keep one of the two"));
+            if device(&action).is_some()
+                && actions
+                    .iter()
+                    .any(|earlier| device(earlier) == device(&action))
+            {
+                return Err(self.words.error_at(
+                    start,
+                    "the rule sets this device already; keep one of the two",
+                ));
             }
             if is_else && action.change().is_some_and(|change| change.keeps.is_none()) {
-                let problem = "\"else\" only keeps a level; a timed run or a pulse needs a rule of its own";
+                let problem =
+                    "\"else\" only keeps a level; a timed run or a pulse needs a rule of its own";
                 return Err(self.words.error_at(start, problem));
             }
             actions.push(action);
             let end = self.words.at;
             let goes_on = self.words.take(&[", and", "and", ","]);
-            if !goes_on || [&UNLESS[..], &COOLDOWN, &ELSE, &[OVERRIDABLE]].iter().any(|clause| self.words.take(clause))
+            if !goes_on
+                || [&UNLESS[..], &COOLDOWN, &ELSE, &[OVERRIDABLE]]
+                    .iter()
+                    .any(|clause| self.words.take(clause))
             {
                 self.words.at = end;
                 return Ok(actions);
@@ -136,20 +186,39 @@ impl Parser<'_> {
 
     fn action(&mut self, at_an_edge: bool) -> Result<Action, WordError> {
         if self.devices.by_id(self.words.peek(0)).is_none() {
-            if self.words.take(&["notify me", "notify", "alert me", "alert"]) {
-                let channel = CHANNELS.into_iter().chain(CHAT_SERVICES).find(|channel| self.words.take(&[channel]));
-                return Ok(Action::Notify(channel, self.message("notify \"the soil is at {soil}\"")?));
+            if self
+                .words
+                .take(&["notify me", "notify", "alert me", "alert"])
+            {
+                let channel = CHANNELS
+                    .into_iter()
+                    .chain(CHAT_SERVICES)
+                    .find(|channel| self.words.take(&[channel]));
+                return Ok(Action::Notify(
+                    channel,
+                    self.message("notify \"the soil is at {soil}\"")?,
+                ));
             }
             if self.words.take(&["ask"]) {
-                return Ok(Action::Ask(self.message("ask \"should the vent be opened?\"")?));
+                return Ok(Action::Ask(
+                    self.message("ask \"should the vent be opened?\"")?,
+                ));
             }
             if self.words.take(&["publish"]) {
                 let start = self.words.at;
-                let is_topic = |topic: &String| !topic.is_empty() && fits_topic(topic) && !topic.starts_with('$');
+                let is_topic = |topic: &String| {
+                    !topic.is_empty() && fits_topic(topic) && !topic.starts_with('$')
+                };
                 let topic = self.words.take_verbatim().filter(is_topic).ok_or_else(|| {
-                    self.words.error_at(start, "this needs an MQTT topic without + # or $, like garden/soil")
+                    self.words.error_at(
+                        start,
+                        "this needs an MQTT topic without + # or $, like garden/soil",
+                    )
                 })?;
-                return Ok(Action::Publish(topic, self.message("publish garden/soil \"{soil}\"")?));
+                return Ok(Action::Publish(
+                    topic,
+                    self.message("publish garden/soil \"{soil}\"")?,
+                ));
             }
             self.words.take(&["set", "turn", "switch"]);
         }
@@ -158,8 +227,16 @@ impl Parser<'_> {
 
     fn message(&mut self, example: &str) -> Result<String, WordError> {
         let start = self.words.at;
-        let text = self.words.take_quote().filter(|text| !text.trim().is_empty());
-        text.ok_or_else(|| self.words.error_at(start, format!("this needs a text in quotes, like: {example}")))
+        let text = self
+            .words
+            .take_quote()
+            .filter(|text| !text.trim().is_empty());
+        text.ok_or_else(|| {
+            self.words.error_at(
+                start,
+                format!("this needs a text in quotes, like: {example}"),
+            )
+        })
     }
 
     pub(super) fn change(&mut self, at_an_edge: bool) -> Result<Change, WordError> {
@@ -173,17 +250,34 @@ impl Parser<'_> {
         if self.words.peek(0).is_empty() {
             return Err(self.words.expected("a value, like on or off", &[]));
         }
-        let setting = device.parse_setting(self.words.peek(0)).map_err(|problem| self.words.error(problem))?;
+        let setting = device
+            .parse_setting(self.words.peek(0))
+            .map_err(|problem| self.words.error(problem))?;
         self.words.at += 1;
         self.words.take(&["%", "percent"]);
         if device.kind == Kind::Pulse && self.words.peek(0) == "for" {
-            return Err(self.words.error("a pulse has its own length; leave out the duration"));
+            return Err(self
+                .words
+                .error("a pulse has its own length; leave out the duration"));
         }
-        let hold = self.words.take(&["for"]).then(|| self.words.take_duration()).transpose()?;
+        let hold = self
+            .words
+            .take(&["for"])
+            .then(|| self.words.take_duration())
+            .transpose()?;
         let keeps = match setting {
-            Setting::Level(level) if hold.is_none() && device.kind != Kind::Pulse && !at_an_edge => Some(level),
+            Setting::Level(level)
+                if hold.is_none() && device.kind != Kind::Pulse && !at_an_edge =>
+            {
+                Some(level)
+            }
             _ => None,
         };
-        Ok(Change { device: device.index, setting, hold, keeps })
+        Ok(Change {
+            device: device.index,
+            setting,
+            hold,
+            keeps,
+        })
     }
 }

@@ -27,13 +27,25 @@ pub struct Rehearsal {
 impl Rehearsal {
     pub fn new(devices: Arc<Devices>, ledger: Ledger, now: Moment) -> Self {
         let inputs = vec![None; devices.len()];
-        Self { devices, ledger, engine: Engine::default(), now, inputs, log: Vec::new() }
+        Self {
+            devices,
+            ledger,
+            engine: Engine::default(),
+            now,
+            inputs,
+            log: Vec::new(),
+        }
     }
 
     pub fn load(&mut self, rules: Vec<Loaded>) {
-        let for_the_gate = rules.iter().flat_map(|loaded| loaded.rule.for_the_gate(&loaded.id, true, &self.devices));
-        let safety =
-            SafetyRules { devices: self.devices.clone(), rules: for_the_gate.collect(), ..SafetyRules::default() };
+        let for_the_gate = rules
+            .iter()
+            .flat_map(|loaded| loaded.rule.for_the_gate(&loaded.id, true, &self.devices));
+        let safety = SafetyRules {
+            devices: self.devices.clone(),
+            rules: for_the_gate.collect(),
+            ..SafetyRules::default()
+        };
         self.load_with(rules, safety);
     }
 
@@ -43,13 +55,17 @@ impl Rehearsal {
             true => self.ledger.reading(device, self.now).value,
             false => self.inputs.get(device.index).copied().flatten(),
         };
-        self.engine.load(self.devices.clone(), rules, &read, self.now);
+        self.engine
+            .load(self.devices.clone(), rules, &read, self.now);
         self.ledger.set_rules(safety, self.now);
         self.run();
     }
 
     pub fn feed(&mut self, device: &Device, value: Option<Value>) {
-        self.inputs.get_mut(device.index).into_iter().for_each(|input| *input = value);
+        self.inputs
+            .get_mut(device.index)
+            .into_iter()
+            .for_each(|input| *input = value);
         self.observe(device, value);
         self.run();
     }
@@ -57,7 +73,12 @@ impl Rehearsal {
     /// Tells the ledger and the engine a device's value, as the gate would.
     pub fn observe(&mut self, device: &Device, value: Option<Value>) {
         self.ledger.sense(device, value, self.now);
-        self.engine.observe(&device.id, value, self.ledger.sight(device).made_safe, self.now);
+        self.engine.observe(
+            &device.id,
+            value,
+            self.ledger.sight(device).made_safe,
+            self.now,
+        );
     }
 
     pub fn set_calendar(&mut self, unix: i64, day: Day) {
@@ -67,7 +88,10 @@ impl Rehearsal {
     }
 
     pub fn pass_until(&mut self, end: Moment) {
-        while let Some(at) = [self.ledger.next_deadline(self.now), self.engine.next_wake()].into_iter().flatten().min()
+        while let Some(at) = [self.ledger.next_deadline(self.now), self.engine.next_wake()]
+            .into_iter()
+            .flatten()
+            .min()
             && at <= end
         {
             self.now = self.now.max(at);
@@ -94,14 +118,21 @@ impl Rehearsal {
             while self.ledger.advance(now) {}
             let effects = self.ledger.take_effects();
             if !effects.is_empty() {
-                effects.into_iter().for_each(|(index, effect)| self.take_effect(index, effect));
+                effects
+                    .into_iter()
+                    .for_each(|(index, effect)| self.take_effect(index, effect));
                 continue;
             }
             self.engine.tick(now);
-            match self.engine.next_deed(&|device| self.ledger.sight(device), now) {
+            match self
+                .engine
+                .next_deed(&|device| self.ledger.sight(device), now)
+            {
                 None => return,
                 Some(Deed::Set(job)) => {
-                    let Some(device) = devices.get(job.device) else { continue };
+                    let Some(device) = devices.get(job.device) else {
+                        continue;
+                    };
                     let result = self.ledger.order(device, &job.order, now);
                     self.engine.outcome(job, result, now);
                 }

@@ -45,14 +45,19 @@ pub struct Change {
 
 impl Rule {
     pub fn walk(&self, visit: &mut dyn FnMut(&Condition)) {
-        self.unless.iter().chain([&self.when]).for_each(|condition| condition.walk(visit));
+        self.unless
+            .iter()
+            .chain([&self.when])
+            .for_each(|condition| condition.walk(visit));
     }
 
     /// The devices that its conditions read, each once.
     pub fn reads(&self) -> Vec<usize> {
         let mut devices = self.needs();
         self.walk(&mut |part| match part {
-            Condition::Due(Threshold { device, .. }) if !devices.contains(device) => devices.push(*device),
+            Condition::Due(Threshold { device, .. }) if !devices.contains(device) => {
+                devices.push(*device)
+            }
             _ => {}
         });
         devices
@@ -62,7 +67,9 @@ impl Rule {
     pub fn needs(&self) -> Vec<usize> {
         let mut devices = Vec::new();
         self.walk(&mut |part| match part {
-            Condition::Threshold(Threshold { device, .. }) | Condition::Is(device, _) if !devices.contains(device) => {
+            Condition::Threshold(Threshold { device, .. }) | Condition::Is(device, _)
+                if !devices.contains(device) =>
+            {
                 devices.push(*device)
             }
             _ => {}
@@ -72,13 +79,28 @@ impl Rule {
 
     /// The units of the sensors that it compares with a number: those `written` earlier, and else their present ones.
     pub fn units(&self, devices: &Devices, written: &Units) -> Units {
-        let sensors = self.reads().into_iter().filter_map(|read| devices.get(read));
-        let unit = |sensor: &Device| (sensor.id.clone(), written.get(&sensor.id).unwrap_or(&sensor.unit).clone());
-        sensors.filter(|device| device.kind == Kind::Sensor).map(unit).filter(|(_, unit)| !unit.is_empty()).collect()
+        let sensors = self
+            .reads()
+            .into_iter()
+            .filter_map(|read| devices.get(read));
+        let unit = |sensor: &Device| {
+            (
+                sensor.id.clone(),
+                written.get(&sensor.id).unwrap_or(&sensor.unit).clone(),
+            )
+        };
+        sensors
+            .filter(|device| device.kind == Kind::Sensor)
+            .map(unit)
+            .filter(|(_, unit)| !unit.is_empty())
+            .collect()
     }
 
     pub fn needs_calendar(&self) -> bool {
-        self.unless.iter().chain([&self.when]).any(Condition::needs_calendar)
+        self.unless
+            .iter()
+            .chain([&self.when])
+            .any(Condition::needs_calendar)
     }
 
     pub fn actions(&self) -> impl Iterator<Item = &Action> {
@@ -91,14 +113,17 @@ impl Rule {
 
     /// Whether it can move anything, by itself or through whoever it talks to.
     pub fn switches(&self) -> bool {
-        self.actions().any(|action| !matches!(action, Action::Notify(..)))
+        self.actions()
+            .any(|action| !matches!(action, Action::Notify(..)))
     }
 
     /// Whether it may move `device`. What its words to others will do is not known, so there any mention counts, even
     /// inside a word: a topic may well be `zigbee/frontdoor/set`.
     pub fn may_switch(&self, device: &Device) -> bool {
         let mentions = |text: &str| {
-            [&device.id, &device.name].iter().any(|name| text.to_lowercase().contains(&name.to_lowercase()))
+            [&device.id, &device.name]
+                .iter()
+                .any(|name| text.to_lowercase().contains(&name.to_lowercase()))
         };
         self.actions().any(|action| match action {
             Action::Set(change) => change.device == device.index,
@@ -109,36 +134,48 @@ impl Rule {
     }
 
     pub fn asks(&self) -> bool {
-        self.actions().any(|action| matches!(action, Action::Ask(_)))
+        self.actions()
+            .any(|action| matches!(action, Action::Ask(_)))
     }
 
     /// Whether it does more than keep levels, on a condition that can outlast the deed.
     fn acts_once_on_a_state(&self) -> bool {
-        let is_done_once = |action: &Action| action.change().is_none_or(|change| change.keeps.is_none());
+        let is_done_once =
+            |action: &Action| action.change().is_none_or(|change| change.keeps.is_none());
         self.then.iter().any(is_done_once) && !self.when.is_edge()
     }
 
     /// How long after firing it fires again, if its condition has stayed true.
     pub fn repeats_after(&self) -> Option<Duration> {
         let longest_run = self.changes().filter_map(|change| change.hold).max();
-        self.cooldown.or(longest_run.map(|run| run + PAUSE)).filter(|_| self.acts_once_on_a_state())
+        self.cooldown
+            .or(longest_run.map(|run| run + PAUSE))
+            .filter(|_| self.acts_once_on_a_state())
     }
 
     /// How long after firing a restart must not make it fire again. Merely keeping a level is never put off.
     pub fn remembers_for(&self) -> Option<Duration> {
-        self.cooldown.or(self.repeats_after()).or(self.acts_once_on_a_state().then_some(PAUSE))
+        self.cooldown
+            .or(self.repeats_after())
+            .or(self.acts_once_on_a_state().then_some(PAUSE))
     }
 }
 
 impl Change {
     /// Whether it asks for its output's safe state.
     pub fn is_safe(&self, devices: &Devices) -> bool {
-        devices.get(self.device).is_some_and(|it| it.kind != Kind::Pulse && self.setting == Setting::Level(it.safe))
+        devices
+            .get(self.device)
+            .is_some_and(|it| it.kind != Kind::Pulse && self.setting == Setting::Level(it.safe))
     }
 }
 
 impl Action {
     pub fn change(&self) -> Option<&Change> {
-        if let Self::Set(change) = self { Some(change) } else { None }
+        if let Self::Set(change) = self {
+            Some(change)
+        } else {
+            None
+        }
     }
 }

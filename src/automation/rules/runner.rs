@@ -62,7 +62,17 @@ impl Rules {
         self.enforce_in(&gate);
         let (rules, saver) = (Arc::downgrade(self), Saver::new(self.store.clone()));
         let (inbox, news, engine) = Default::default();
-        let runner = Arc::new_cyclic(|me| Runner { rules, gate, bus, ask, saver, inbox, news, engine, me: me.clone() });
+        let runner = Arc::new_cyclic(|me| Runner {
+            rules,
+            gate,
+            bus,
+            ask,
+            saver,
+            inbox,
+            news,
+            engine,
+            me: me.clone(),
+        });
         self.runner.get_or_init(|| runner).reload();
     }
 
@@ -78,13 +88,18 @@ impl Rules {
 
     /// The unknown devices that hold rules back.
     pub fn held(&self) -> Vec<Held> {
-        self.runner.get().map(|runner| lock(&runner.engine).held(Moment::now())).unwrap_or_default()
+        self.runner
+            .get()
+            .map(|runner| lock(&runner.engine).held(Moment::now()))
+            .unwrap_or_default()
     }
 }
 
 impl Runner {
     pub fn reload(&self) {
-        let (Some(rules), Some(runner)) = (self.rules.upgrade(), self.me.upgrade()) else { return };
+        let (Some(rules), Some(runner)) = (self.rules.upgrade(), self.me.upgrade()) else {
+            return;
+        };
         let book = rules.book();
         let is_needed = book.unread.is_some() || !book.entries.is_empty();
         drop(book);
@@ -94,7 +109,10 @@ impl Runner {
         if is_needed && !std::mem::replace(&mut inbox.has_thread, true) {
             drop(inbox);
             if let Err(error) = spawn("rules", move || runner.run(&rules)) {
-                self.bus.alert("rule", format!("the rules cannot run: {error}; restart the daemon"));
+                self.bus.alert(
+                    "rule",
+                    format!("the rules cannot run: {error}; restart the daemon"),
+                );
             }
         }
     }
@@ -108,18 +126,23 @@ impl Runner {
         let mut inbox = lock(&self.inbox);
         match event {
             Event::State { device, .. } | Event::Guard { device, .. }
-                if inbox.interests.as_ref().is_some_and(|ids| ids.binary_search(device).is_err()) =>
+                if inbox
+                    .interests
+                    .as_ref()
+                    .is_some_and(|ids| ids.binary_search(device).is_err()) =>
             {
                 return;
             }
             Event::State { .. } | Event::Guard { .. } if inbox.changes.len() == MOST_WAITING => {
                 (inbox.changes, inbox.reload) = (vec![], true)
             }
-            Event::State { device, state } => {
-                inbox.changes.push((device.clone(), Change::Value(Value::from_state(state))))
-            }
+            Event::State { device, state } => inbox
+                .changes
+                .push((device.clone(), Change::Value(Value::from_state(state)))),
             Event::Guard { device, .. } => inbox.changes.push((device.clone(), Change::Guards)),
-            Event::Alert { cause: "estop", .. } | Event::Notice { device: None, .. } => inbox.stirred = true,
+            Event::Alert { cause: "estop", .. } | Event::Notice { device: None, .. } => {
+                inbox.stirred = true
+            }
             _ => return,
         }
         self.news.notify_one();
@@ -131,14 +154,28 @@ impl Runner {
             listener.hear(event);
             true
         });
-        let (mut book, mut firings) = (Book { entries: Vec::new(), ..rules.book().clone() }, Vec::new());
-        let (mut wake, mut resumes, mut read_at) = (None::<Moment>, self.gate.resumes(), Moment::now() + READ_AGAIN);
+        let (mut book, mut firings) = (
+            Book {
+                entries: Vec::new(),
+                ..rules.book().clone()
+            },
+            Vec::new(),
+        );
+        let (mut wake, mut resumes, mut read_at) = (
+            None::<Moment>,
+            self.gate.resumes(),
+            Moment::now() + READ_AGAIN,
+        );
         let mut sun = SunWatch::default();
         loop {
-            let is_quiet = |inbox: &mut Inbox| inbox.changes.is_empty() && !inbox.reload && !inbox.stirred;
+            let is_quiet =
+                |inbox: &mut Inbox| inbox.changes.is_empty() && !inbox.reload && !inbox.stirred;
             let sleep = wake.map(|wake| wake.since(Moment::now()));
             let mut inbox = wait_while(&self.news, lock(&self.inbox), sleep, is_quiet);
-            let (changes, reload) = (std::mem::take(&mut inbox.changes), std::mem::take(&mut inbox.reload));
+            let (changes, reload) = (
+                std::mem::take(&mut inbox.changes),
+                std::mem::take(&mut inbox.reload),
+            );
             inbox.stirred = false;
             drop(inbox);
             if self.gate.is_closed() {
@@ -150,8 +187,13 @@ impl Runner {
                     // A reload is under way. The rules that come with it read the value anew.
                     Change::Value(_) if self.has_another_unit(&id, &book) => {}
                     Change::Value(value) => {
-                        let output = book.settings.devices.by_id(&id).filter(|device| device.kind.is_output());
-                        let made_safe = output.is_some_and(|output| self.gate.sight(output).made_safe);
+                        let output = book
+                            .settings
+                            .devices
+                            .by_id(&id)
+                            .filter(|device| device.kind.is_output());
+                        let made_safe =
+                            output.is_some_and(|output| self.gate.sight(output).made_safe);
                         lock(&self.engine).observe(&id, value, made_safe, Moment::now());
                     }
                 }
@@ -161,7 +203,9 @@ impl Runner {
                 book = self.load(rules, &book, &mut firings, &mut sun);
             }
             // The gate looks after us, so that it never bars an edge by a minute that has passed.
-            let unix = (!firings.is_empty() || lock(&self.engine).needs_calendar()).then(trusted_time).flatten();
+            let unix = (!firings.is_empty() || lock(&self.engine).needs_calendar())
+                .then(trusted_time)
+                .flatten();
             self.gate.look_at_calendar(Source::Unattended);
             self.report_missed(&mut sun, &book, unix);
             let (mut engine, now, earlier) = (lock(&self.engine), Moment::now(), resumes);
@@ -178,15 +222,31 @@ impl Runner {
                 read_at = now + READ_AGAIN;
             }
             let retry = book.unread.as_ref().map(|_| read_at);
-            wake = [lock(&self.engine).next_wake(), next_minute, retry].into_iter().flatten().min();
+            wake = [lock(&self.engine).next_wake(), next_minute, retry]
+                .into_iter()
+                .flatten()
+                .min();
         }
     }
 
-    fn load(&self, rules: &Rules, earlier: &Book, firings: &mut Vec<(String, Firing)>, sun: &mut SunWatch) -> Book {
+    fn load(
+        &self,
+        rules: &Rules,
+        earlier: &Book,
+        firings: &mut Vec<(String, Firing)>,
+        sun: &mut SunWatch,
+    ) -> Book {
         let book = rules.book().clone();
         // A rule that comes back, from a backup or in the config, may have fired before.
-        let known: std::collections::BTreeSet<_> = earlier.working().map(|(id, rule)| (id, &rule.text)).collect();
-        if book.unread.is_none() && book.working().any(|(id, rule)| !known.contains(&(id, &rule.text))) {
+        let known: std::collections::BTreeSet<_> = earlier
+            .working()
+            .map(|(id, rule)| (id, &rule.text))
+            .collect();
+        if book.unread.is_none()
+            && book
+                .working()
+                .any(|(id, rule)| !known.contains(&(id, &rule.text)))
+        {
             *firings = rules.store.firings().unwrap_or_default();
             for (key, firing) in firings.extract_if(.., |(key, _)| key.starts_with(missed::KEY)) {
                 if let Some((id, unix)) = key.strip_prefix(missed::KEY).zip(firing.unix) {
@@ -195,7 +255,8 @@ impl Runner {
             }
         }
         // A rule that has gone, and comes back, has missed nothing meanwhile.
-        let is_gone = |id: &str| book.unread.is_none() && book.entries.iter().all(|entry| entry.id != id);
+        let is_gone =
+            |id: &str| book.unread.is_none() && book.entries.iter().all(|entry| entry.id != id);
         for id in sun.accounted_for.keys().filter(|id| is_gone(id)) {
             self.saver.save(format!("{}{id}", missed::KEY), None);
         }
@@ -203,20 +264,42 @@ impl Runner {
         sun.has_new_rules = true;
         let problem = |entry: &Entry| entry.problem(Some(&self.gate));
         let told: Vec<String> = earlier.entries.iter().filter_map(problem).collect();
-        let mut broken = book.entries.iter().filter_map(problem).filter(|problem| !told.contains(problem));
+        let mut broken = book
+            .entries
+            .iter()
+            .filter_map(problem)
+            .filter(|problem| !told.contains(problem));
         if let Some(first) = broken.next() {
-            let more = Some(broken.count()).filter(|more| *more > 0).map(|more| format!(" ({more} more like it)"));
+            let more = Some(broken.count())
+                .filter(|more| *more > 0)
+                .map(|more| format!(" ({more} more like it)"));
             self.bus.alert("rule", first + &more.unwrap_or_default());
         }
-        let firing_of = |id: &str| firings.get(firings.binary_search_by(|(rule, _)| rule.as_str().cmp(id)).ok()?);
+        let firing_of = |id: &str| {
+            firings.get(
+                firings
+                    .binary_search_by(|(rule, _)| rule.as_str().cmp(id))
+                    .ok()?,
+            )
+        };
         let loaded = |(id, rule): (&str, &Arc<_>)| Loaded {
             id: id.into(),
             rule: Arc::clone(rule),
             fired: firing_of(id).map(|(_, firing)| firing.at),
         };
         let (mut engine, devices) = (lock(&self.engine), book.settings.devices.clone());
-        let read = |device: &Device| self.gate.read(device).value.filter(|_| !self.has_another_unit(&device.id, &book));
-        engine.load(devices, book.working().map(loaded).collect(), &read, Moment::now());
+        let read = |device: &Device| {
+            self.gate
+                .read(device)
+                .value
+                .filter(|_| !self.has_another_unit(&device.id, &book))
+        };
+        engine.load(
+            devices,
+            book.working().map(loaded).collect(),
+            &read,
+            Moment::now(),
+        );
         let mut interests: Vec<String> = engine.interests().map(String::from).collect();
         interests.sort();
         let mut inbox = lock(&self.inbox);
@@ -229,19 +312,36 @@ impl Runner {
     fn has_another_unit(&self, id: &str, book: &Book) -> bool {
         let (ours, gates): (&Devices, _) = (&book.settings.devices, self.gate.devices());
         !std::ptr::eq(ours, &*gates)
-            && ours.by_id(id).zip(gates.by_id(id)).is_some_and(|(old, new)| old.unit != new.unit)
+            && ours
+                .by_id(id)
+                .zip(gates.by_id(id))
+                .is_some_and(|(old, new)| old.unit != new.unit)
     }
 
     /// `unix` is `None` while the calendar is not trusted, or not needed.
     fn report_missed(&self, sun: &mut SunWatch, book: &Book, unix: Option<i64>) {
-        let Some(unix) = unix else { return sun.last_look = None };
+        let Some(unix) = unix else {
+            return sun.last_look = None;
+        };
         let almanac = &book.settings.almanac;
-        for Account { rule, missed } in sun.look(&mut book.working().map(|(id, rule)| (id, &**rule)), almanac, unix) {
-            self.saver.save(format!("{}{rule}", missed::KEY), Some(Moment::now()));
-            let Some((at, (_, missed))) = missed.zip(book.working().find(|(id, _)| *id == rule)) else { continue };
+        for Account { rule, missed } in sun.look(
+            &mut book.working().map(|(id, rule)| (id, &**rule)),
+            almanac,
+            unix,
+        ) {
+            self.saver
+                .save(format!("{}{rule}", missed::KEY), Some(Moment::now()));
+            let Some((at, (_, missed))) = missed.zip(book.working().find(|(id, _)| *id == rule))
+            else {
+                continue;
+            };
             let (text, at) = (&missed.text, almanac.zone.show(at));
             let made_safe: Vec<&str> = missed::late_changes(missed, &book.settings.devices)
-                .filter(|(device, order)| self.gate.set(device, order, &format!("rule {rule}, late: {text}")).is_ok())
+                .filter(|(device, order)| {
+                    self.gate
+                        .set(device, order, &format!("rule {rule}, late: {text}"))
+                        .is_ok()
+                })
                 .map(|(device, _)| device.id.as_str())
                 .collect();
             let why = "the daemon was not running, or the clock jumped or was not trusted";
@@ -249,13 +349,17 @@ impl Runner {
                 none if none.is_empty() => "It was not run late.".into(),
                 outputs => format!("It has now made {outputs} safe, and done nothing else."),
             };
-            self.bus.alert("rule", format!("Rule {rule} ({text}) missed its time, {at}: {why}. {sequel}"));
+            self.bus.alert(
+                "rule",
+                format!("Rule {rule} ({text}) missed its time, {at}: {why}. {sequel}"),
+            );
         }
     }
 
     fn carry_out(&self, book: &Book) {
         loop {
-            let deed = lock(&self.engine).next_deed(&|device| self.gate.sight(device), Moment::now());
+            let deed =
+                lock(&self.engine).next_deed(&|device| self.gate.sight(device), Moment::now());
             match deed {
                 None => return,
                 Some(Deed::Tell(event)) => {
@@ -266,13 +370,20 @@ impl Runner {
                 }
                 Some(Deed::Remember { rule, fired }) => self.saver.save(rule, fired),
                 Some(Deed::Ask { rule, text }) => {
-                    let author = book.entries.iter().find(|entry| entry.id == rule).and_then(|it| it.author.as_ref());
+                    let author = book
+                        .entries
+                        .iter()
+                        .find(|entry| entry.id == rule)
+                        .and_then(|it| it.author.as_ref());
                     let role = author.map_or(Role::Owner, |author| author.role);
-                    let sender = Sender::new("rule", Some(&rule), role).to_bot(author.and_then(Sender::bot));
+                    let sender =
+                        Sender::new("rule", Some(&rule), role).to_bot(author.and_then(Sender::bot));
                     (self.ask)(&rule, sender, text);
                 }
                 Some(Deed::Set(job)) => {
-                    let Some(device) = book.settings.devices.get(job.device) else { continue };
+                    let Some(device) = book.settings.devices.get(job.device) else {
+                        continue;
+                    };
                     if job.after_saving {
                         self.saver.settle();
                     }
@@ -303,9 +414,21 @@ fn follow_calendar(
     engine.set_day(unix.map(|unix| book.settings.almanac.day(unix)), now);
     // The time spent powered off counts towards a cooldown only once the calendar can tell it. Its seconds are whole.
     for (id, firing) in unix.map(|_| std::mem::take(firings)).unwrap_or_default() {
-        let age_s = unix.zip(firing.unix).and_then(|(now, then)| u64::try_from(now - then - 2).ok());
-        engine.backdate(&id, firing.at, now - Duration::from_secs(age_s.unwrap_or(0)), now);
+        let age_s = unix
+            .zip(firing.unix)
+            .and_then(|(now, then)| u64::try_from(now - then - 2).ok());
+        engine.backdate(
+            &id,
+            firing.at,
+            now - Duration::from_secs(age_s.unwrap_or(0)),
+            now,
+        );
     }
-    let wait_s = if unix.is_some() { 60 - unix_time().rem_euclid(60).unsigned_abs() } else { 20 };
-    Some(now + Duration::from_secs(wait_s)).filter(|_| engine.needs_calendar() || !firings.is_empty())
+    let wait_s = if unix.is_some() {
+        60 - unix_time().rem_euclid(60).unsigned_abs()
+    } else {
+        20
+    };
+    Some(now + Duration::from_secs(wait_s))
+        .filter(|_| engine.needs_calendar() || !firings.is_empty())
 }

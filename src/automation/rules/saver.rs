@@ -26,12 +26,19 @@ pub struct Saver {
 
 impl Saver {
     pub fn new(store: RuleStore) -> Arc<Self> {
-        Arc::new(Self { store, queue: Mutex::default(), written: Condvar::new() })
+        Arc::new(Self {
+            store,
+            queue: Mutex::default(),
+            written: Condvar::new(),
+        })
     }
 
     pub fn save(self: &Arc<Self>, rule: String, fired: Option<Moment>) {
         let unix = |at: Moment| unix_time() - Moment::now().since(at).as_secs() as i64;
-        let firing = fired.map(|at| Firing { at, unix: calendar::is_trusted().then(|| unix(at)) });
+        let firing = fired.map(|at| Firing {
+            at,
+            unix: calendar::is_trusted().then(|| unix(at)),
+        });
         let (mut queue, saver) = (lock(&self.queue), self.clone());
         queue.waiting.retain(|(other, _)| *other != rule);
         queue.waiting.push((rule, firing));
@@ -53,6 +60,11 @@ impl Saver {
     }
 
     pub fn settle(&self) {
-        drop(wait_while(&self.written, lock(&self.queue), Some(PATIENCE), |queue| queue.is_writing));
+        drop(wait_while(
+            &self.written,
+            lock(&self.queue),
+            Some(PATIENCE),
+            |queue| queue.is_writing,
+        ));
     }
 }

@@ -17,20 +17,43 @@ pub struct RuleSettings {
 }
 
 impl RuleSettings {
-    pub fn read(root: &Section, devices: &Arc<Devices>, almanac: Almanac) -> Result<Self, ConfigError> {
+    pub fn read(
+        root: &Section,
+        devices: &Arc<Devices>,
+        almanac: Almanac,
+    ) -> Result<Self, ConfigError> {
         let (section, mut written) = (root.section("rules")?, Vec::new());
         for name in section.keys() {
             if written.len() == MOST_RULES {
-                return Err(section.error(name, format!("over the limit of {MOST_RULES} rules; use a second node")));
+                return Err(section.error(
+                    name,
+                    format!("over the limit of {MOST_RULES} rules; use a second node"),
+                ));
             }
-            let is_plain = name.len() <= 64 && name.chars().all(|c| c.is_alphanumeric() || c == '_' || c == '-');
+            let is_plain = name.len() <= 64
+                && name
+                    .chars()
+                    .all(|c| c.is_alphanumeric() || c == '_' || c == '-');
             if !is_plain || !name.starts_with(char::is_alphabetic) {
-                let problem = "a rule's name starts with a letter, and has up to 64 letters, digits, _ and -";
+                let problem =
+                    "a rule's name starts with a letter, and has up to 64 letters, digits, _ and -";
                 return Err(section.error(name, problem));
             }
-            let rule = Rule::parse(section.text(name)?.unwrap_or_default(), devices, almanac.place);
-            written.push((name.into(), rule.map_err(|error| section.error(name, error.to_string()))?.into()));
+            let rule = Rule::parse(
+                section.text(name)?.unwrap_or_default(),
+                devices,
+                almanac.place,
+            );
+            written.push((
+                name.into(),
+                rule.map_err(|error| section.error(name, error.to_string()))?
+                    .into(),
+            ));
         }
-        Ok(Self { devices: devices.clone(), almanac, written })
+        Ok(Self {
+            devices: devices.clone(),
+            almanac,
+            written,
+        })
     }
 }

@@ -5,19 +5,48 @@ use crate::devices::{Devices, Kind};
 
 const CONDITIONS: [&str; 4] = ["when", "whenever", "while", "if"];
 /// They begin the clauses that follow an order, like "at most once an hour".
-const CLAUSES: [&str; 7] = ["at", "never", "unless", "except", "but", "else", "otherwise"];
+const CLAUSES: [&str; 7] = [
+    "at",
+    "never",
+    "unless",
+    "except",
+    "but",
+    "else",
+    "otherwise",
+];
 const MOST_WORDS: usize = 60;
 
 impl Rules {
     /// `order` puts a plain order into a rule's words, like `pump on for 20s`.
-    pub fn translate(&self, sentence: &str, order: &dyn Fn(&str) -> Option<String>) -> Option<String> {
+    pub fn translate(
+        &self,
+        sentence: &str,
+        order: &dyn Fn(&str) -> Option<String>,
+    ) -> Option<String> {
         let words: Vec<&str> = sentence.split_whitespace().take(MOST_WORDS + 1).collect();
-        let is_one_of = |word: &str, list: &[&str]| list.iter().any(|known| known.eq_ignore_ascii_case(word));
-        let joint = words.iter().position(|word| is_one_of(word, &CONDITIONS)).filter(|_| words.len() <= MOST_WORDS)?;
+        let is_one_of =
+            |word: &str, list: &[&str]| list.iter().any(|known| known.eq_ignore_ascii_case(word));
+        let joint = words
+            .iter()
+            .position(|word| is_one_of(word, &CONDITIONS))
+            .filter(|_| words.len() <= MOST_WORDS)?;
         let settings = self.book().settings.clone();
-        let check =
-            |text: &str| Some(super::rule::Rule::parse(text, &settings.devices, settings.almanac.place).ok()?.text);
-        let join = |from, to| Some(words.get(from..to)?.join(" ").trim_end_matches([',', '.', '!']).to_string());
+        let check = |text: &str| {
+            Some(
+                super::rule::Rule::parse(text, &settings.devices, settings.almanac.place)
+                    .ok()?
+                    .text,
+            )
+        };
+        let join = |from, to| {
+            Some(
+                words
+                    .get(from..to)?
+                    .join(" ")
+                    .trim_end_matches([',', '.', '!'])
+                    .to_string(),
+            )
+        };
         let end = words.len();
         // Where the condition may end and the order begin, or the other way round.
         let candidate = |cut: usize, tail: usize| {
@@ -28,23 +57,46 @@ impl Rules {
             let said = said.strip_prefix("then ").unwrap_or(&said);
             check(&format!("when {condition} then notify 'it'"))?;
             let actions = order(said).or_else(|| run_by_verb(said, &settings.devices))?;
-            check(&format!("when {condition} then {actions} {}", join(tail, end)?))
+            check(&format!(
+                "when {condition} then {actions} {}",
+                join(tail, end)?
+            ))
         };
-        let begins_clause = |tail: &usize| words.get(*tail).is_none_or(|word| is_one_of(word, &CLAUSES));
+        let begins_clause = |tail: &usize| {
+            words
+                .get(*tail)
+                .is_none_or(|word| is_one_of(word, &CLAUSES))
+        };
         let tails = || (joint + 2..=end).filter(begins_clause);
         let mut cuts = (2..if joint == 0 { end } else { 3 }).rev();
-        check(sentence).or_else(|| cuts.find_map(|cut| tails().find_map(|tail| candidate(cut, tail))))
+        check(sentence)
+            .or_else(|| cuts.find_map(|cut| tails().find_map(|tail| candidate(cut, tail))))
     }
 }
 
 /// "Water for 20 seconds" or "skip watering", where one output alone has that word in its name.
 fn run_by_verb(order: &str, devices: &Devices) -> Option<String> {
     let order = order.to_lowercase();
-    let (verb, change) = match order.strip_prefix("skip ").map(|what| what.trim_start_matches("the ")) {
+    let (verb, change) = match order
+        .strip_prefix("skip ")
+        .map(|what| what.trim_start_matches("the "))
+    {
         Some(what) => (what.strip_suffix("ing").unwrap_or(what), "off".into()),
-        None => order.split_once(" for ").map(|(verb, time)| (verb, format!("on for {time}")))?,
+        None => order
+            .split_once(" for ")
+            .map(|(verb, time)| (verb, format!("on for {time}")))?,
     };
-    let outputs = devices.outputs().filter(|device| device.kind == Kind::Switch);
-    let mut named = outputs.filter(|device| device.name.split(' ').any(|word| word.eq_ignore_ascii_case(verb)));
-    named.next().filter(|_| named.next().is_none()).map(|device| format!("{} {change}", device.id))
+    let outputs = devices
+        .outputs()
+        .filter(|device| device.kind == Kind::Switch);
+    let mut named = outputs.filter(|device| {
+        device
+            .name
+            .split(' ')
+            .any(|word| word.eq_ignore_ascii_case(verb))
+    });
+    named
+        .next()
+        .filter(|_| named.next().is_none())
+        .map(|device| format!("{} {change}", device.id))
 }

@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::time::{
-    Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, Timespec, timerfd_create, timerfd_settime,
+    Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, Timespec, timerfd_create,
+    timerfd_settime,
 };
 
 use crate::base::bell::Bell;
@@ -15,7 +16,10 @@ use crate::base::clock::{Moment, unix_millis};
 use crate::base::sync::lock;
 
 /// In the year 2255, near the end of the kernel's range.
-const NEVER: Timespec = Timespec { tv_sec: 9_000_000_000, tv_nsec: 0 };
+const NEVER: Timespec = Timespec {
+    tv_sec: 9_000_000_000,
+    tv_nsec: 0,
+};
 /// How often the clocks are compared on a kernel that cannot announce a step, and the least change that counts as one.
 const GLANCE: Duration = Duration::from_secs(1);
 
@@ -30,7 +34,15 @@ pub struct Alarm {
 
 fn watch_steps(timer: &OwnedFd) -> bool {
     let flags = TimerfdTimerFlags::ABSTIME | TimerfdTimerFlags::CANCEL_ON_SET;
-    timerfd_settime(timer, flags, &Itimerspec { it_interval: Timespec::default(), it_value: NEVER }).is_ok()
+    timerfd_settime(
+        timer,
+        flags,
+        &Itimerspec {
+            it_interval: Timespec::default(),
+            it_value: NEVER,
+        },
+    )
+    .is_ok()
 }
 
 /// What the calendar showed at boot, in milliseconds. Only a step changes it by much.
@@ -40,8 +52,15 @@ fn calendar_at_boot() -> i64 {
 
 impl Alarm {
     pub fn new() -> io::Result<Self> {
-        let timer = timerfd_create(TimerfdClockId::Realtime, TimerfdFlags::CLOEXEC | TimerfdFlags::NONBLOCK);
-        Ok(Self { bell: Bell::new()?, steps: timer.ok().filter(watch_steps), at_boot: calendar_at_boot().into() })
+        let timer = timerfd_create(
+            TimerfdClockId::Realtime,
+            TimerfdFlags::CLOEXEC | TimerfdFlags::NONBLOCK,
+        );
+        Ok(Self {
+            bell: Bell::new()?,
+            steps: timer.ok().filter(watch_steps),
+            at_boot: calendar_at_boot().into(),
+        })
     }
 
     /// Never blocks.
@@ -61,9 +80,15 @@ impl Alarm {
             return stepped;
         }
         loop {
-            let was_rung = self.wait(left().into_iter().chain(minds_steps.then_some(GLANCE)).min());
+            let was_rung = self.wait(
+                left()
+                    .into_iter()
+                    .chain(minds_steps.then_some(GLANCE))
+                    .min(),
+            );
             let now = calendar_at_boot();
-            let stepped = std::mem::replace(&mut *lock(&self.at_boot), now).abs_diff(now) >= GLANCE.as_millis() as u64;
+            let stepped = std::mem::replace(&mut *lock(&self.at_boot), now).abs_diff(now)
+                >= GLANCE.as_millis() as u64;
             if stepped || was_rung || left().is_some_and(|left| left.is_zero()) {
                 return stepped;
             }
@@ -72,9 +97,21 @@ impl Alarm {
 
     /// False if the time ran out.
     fn wait(&self, limit: Option<Duration>) -> bool {
-        let sources = [Some(self.bell.as_fd()), self.steps.as_ref().map(AsFd::as_fd)];
-        let mut watched: Vec<PollFd> = sources.iter().flatten().map(|it| PollFd::new(it, PollFlags::IN)).collect();
-        let ready = poll(&mut watched, limit.and_then(|limit| Timespec::try_from(limit).ok()).as_ref());
+        let sources = [
+            Some(self.bell.as_fd()),
+            self.steps.as_ref().map(AsFd::as_fd),
+        ];
+        let mut watched: Vec<PollFd> = sources
+            .iter()
+            .flatten()
+            .map(|it| PollFd::new(it, PollFlags::IN))
+            .collect();
+        let ready = poll(
+            &mut watched,
+            limit
+                .and_then(|limit| Timespec::try_from(limit).ok())
+                .as_ref(),
+        );
         // A ring that comes just as the time runs out is left for the next wait.
         if ready != Ok(0) {
             self.bell.hush();

@@ -20,14 +20,22 @@ const SAMPLES: [&str; 10] = [
 fn a_time_means_the_same_from_its_stored_text_and_its_slots_advance() {
     let zone = Zone::named("Europe/Berlin").unwrap();
     mutator::text(600, &SAMPLES, |text| {
-        let Ok(when) = When::parse(text, &zone, NOW) else { return false };
+        let Ok(when) = When::parse(text, &zone, NOW) else {
+            return false;
+        };
         // One that is past is never stored.
         if when.needs_calendar() && when.after(NOW).is_none() {
             return true;
         }
         let stored = When::parse(&when.text, &when.zone, 0).unwrap();
-        assert_eq!((stored.describe(), stored.after(NOW)), (when.describe(), when.after(NOW)));
-        assert!(when.after(NOW).is_none_or(|slot| slot > NOW && when.after(slot).is_none_or(|next| next > slot)));
+        assert_eq!(
+            (stored.describe(), stored.after(NOW)),
+            (when.describe(), when.after(NOW))
+        );
+        assert!(
+            when.after(NOW)
+                .is_none_or(|slot| slot > NOW && when.after(slot).is_none_or(|next| next > slot))
+        );
         true
     });
 }

@@ -48,14 +48,20 @@ pub struct Job {
 pub fn keep_progress(present: Option<&str>, has_run: bool, restored: &str) -> String {
     let parse = |saved| serde_json::from_str::<Json>(saved).unwrap_or_default();
     let (present, mut job) = (parse(present.unwrap_or_default()), parse(restored));
-    if job.is_object() && ["when", "timezone"].iter().all(|key| job[key] == present[key]) {
+    if job.is_object()
+        && ["when", "timezone"]
+            .iter()
+            .all(|key| job[key] == present[key])
+    {
         for key in ["timer", "last", "day"] {
             job[key] = present[key].clone();
         }
         return job.to_string();
     }
     // It is not known when it last ran, so it starts from now.
-    let Some(mut job) = Job::from_saved(0, restored).ok().filter(|_| has_run) else { return restored.into() };
+    let Some(mut job) = Job::from_saved(0, restored).ok().filter(|_| has_run) else {
+        return restored.into();
+    };
     job.timer.arm(&job.when, super::now(false));
     job.timer.finished = job.when.is_once();
     job.to_saved()
@@ -64,7 +70,8 @@ pub fn keep_progress(present: Option<&str>, has_run: bool, restored: &str) -> St
 impl Job {
     /// Who a run acts as.
     pub fn sender(&self) -> Sender {
-        Sender::new(super::CHANNEL, Some(&self.id.to_string()), self.author.role).to_bot(self.author.bot())
+        Sender::new(super::CHANNEL, Some(&self.id.to_string()), self.author.role)
+            .to_bot(self.author.bot())
     }
 
     /// Where a prompt and its result go.
@@ -74,7 +81,9 @@ impl Job {
 
     /// A bot knows only its own schedules, and the main agent all.
     pub(super) fn is_known_to(&self, sender: &Sender) -> bool {
-        sender.bot().is_none_or(|bot| self.author.bot() == Some(bot))
+        sender
+            .bot()
+            .is_none_or(|bot| self.author.bot() == Some(bot))
     }
 
     pub(super) fn is_prompt(&self) -> bool {
@@ -91,8 +100,15 @@ impl Job {
 
     /// The chat service that it was told to notify, else the conversation on one in which it was made.
     pub(super) fn chat(&self) -> Option<&str> {
-        let is_from_chat = self.author.channel().split('.').next().is_some_and(|name| CHAT_SERVICES.contains(&name));
-        self.notify.as_deref().or(is_from_chat.then_some(&self.author.conversation))
+        let is_from_chat = self
+            .author
+            .channel()
+            .split('.')
+            .next()
+            .is_some_and(|name| CHAT_SERVICES.contains(&name));
+        self.notify
+            .as_deref()
+            .or(is_from_chat.then_some(&self.author.conversation))
     }
 
     pub(super) fn to_saved(&self) -> String {
@@ -115,18 +131,27 @@ impl Job {
             value: step[1].as_str().map(String::from),
             hold: duration::from_json(&step[2]).ok(),
         };
-        let age = Stamp::deserialize(&saved["timer"]["stamp"]).map_err(damaged)?.age();
+        let age = Stamp::deserialize(&saved["timer"]["stamp"])
+            .map_err(damaged)?
+            .age();
         Ok(Self {
             id,
             text: text("text"),
-            steps: saved["steps"].as_array().into_iter().flatten().map(step).collect(),
+            steps: saved["steps"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .map(step)
+                .collect(),
             author: Sender::deserialize(&saved["author"]).map_err(damaged)?,
             notify: saved["notify"].as_str().map(String::from),
             when: When::parse(&text("when"), &Zone::named(&text("timezone"))?, 0)?,
             fallback: duration::from_json(&saved["fallback_s"]).ok(),
             paused: saved["paused"] == true,
             timer: Timer::from_json(&saved["timer"], Moment::now() - age),
-            last: saved["last"][0].as_str().map(|outcome| (outcome.into(), json_text(&saved["last"][1]))),
+            last: saved["last"][0]
+                .as_str()
+                .map(|outcome| (outcome.into(), json_text(&saved["last"][1]))),
             day: text("day"),
         })
     }

@@ -11,28 +11,47 @@ use crate::devices::{Devices, Kind, Setting};
 /// fallen due at the same look.
 pub fn owed(job: &Job, age: Duration, batch: &[(Job, Due)], devices: &Devices) -> Vec<Step> {
     let is_superseded = |step: &Step| {
-        batch.iter().filter(|(_, due)| due.age < age).any(|(later, due)| {
-            later.steps.iter().any(|other| {
-                let still_stands = other.hold.is_none_or(|hold| hold > due.age);
-                other.device == step.device && makes_safe(other, devices) == Some(false) && still_stands
+        batch
+            .iter()
+            .filter(|(_, due)| due.age < age)
+            .any(|(later, due)| {
+                later.steps.iter().any(|other| {
+                    let still_stands = other.hold.is_none_or(|hold| hold > due.age);
+                    other.device == step.device
+                        && makes_safe(other, devices) == Some(false)
+                        && still_stands
+                })
             })
-        })
     };
     let what_is_left = |step: &Step| match step.hold {
         Some(hold) if hold <= age => None,
-        hold => Some(Step { hold: hold.map(|hold| hold - age), ..step.clone() }),
+        hold => Some(Step {
+            hold: hold.map(|hold| hold - age),
+            ..step.clone()
+        }),
     };
-    let safe = job.steps.iter().filter(|step| makes_safe(step, devices) == Some(true));
-    safe.filter(|step| !is_superseded(step)).filter_map(what_is_left).collect()
+    let safe = job
+        .steps
+        .iter()
+        .filter(|step| makes_safe(step, devices) == Some(true));
+    safe.filter(|step| !is_superseded(step))
+        .filter_map(what_is_left)
+        .collect()
 }
 
 pub fn only_makes_safe(job: &Job, devices: &Devices) -> bool {
-    !job.steps.is_empty() && job.steps.iter().all(|step| makes_safe(step, devices) == Some(true))
+    !job.steps.is_empty()
+        && job
+            .steps
+            .iter()
+            .all(|step| makes_safe(step, devices) == Some(true))
 }
 
 /// `None` if the step sets no level, as a reading or a press does not.
 fn makes_safe(step: &Step, devices: &Devices) -> Option<bool> {
-    let device = devices.by_id(&step.device).filter(|device| device.kind != Kind::Pulse)?;
+    let device = devices
+        .by_id(&step.device)
+        .filter(|device| device.kind != Kind::Pulse)?;
     let setting = device.parse_setting(step.value.as_ref()?).ok()?;
     Some(setting == Setting::Level(device.safe))
 }

@@ -107,8 +107,19 @@ impl Scheduler {
     ) -> Arc<Self> {
         let (state, lane, lane_moved, alarm, held, closing) = Default::default();
         let settings = Mutex::new(settings);
-        let scheduler =
-            Arc::new(Self { settings, state, lane, lane_moved, alarm, held, closing, is_daemon, store, hands, bus });
+        let scheduler = Arc::new(Self {
+            settings,
+            state,
+            lane,
+            lane_moved,
+            alarm,
+            held,
+            closing,
+            is_daemon,
+            store,
+            hands,
+            bus,
+        });
         scheduler.yield_to_emergency_stop();
         scheduler
     }
@@ -168,8 +179,16 @@ impl Scheduler {
 
 /// A `fresh` look may wait briefly to learn whether the calendar is trusted.
 fn now(fresh: bool) -> Now {
-    let trusted = if fresh { calendar::witness(true).is_some() } else { calendar::is_trusted() };
-    Now { unix_ms: unix_millis(), at: Moment::now(), trusted }
+    let trusted = if fresh {
+        calendar::witness(true).is_some()
+    } else {
+        calendar::is_trusted()
+    };
+    Now {
+        unix_ms: unix_millis(),
+        at: Moment::now(),
+        trusted,
+    }
 }
 
 #[cfg(test)]

@@ -14,12 +14,48 @@ struct Field {
 }
 
 const FIELDS: [Field; 6] = [
-    Field { unit: "seconds", cycle: "minute", length: Some(60), first: 0, last: 59 },
-    Field { unit: "minutes", cycle: "hour", length: Some(60), first: 0, last: 59 },
-    Field { unit: "hours", cycle: "day", length: Some(24), first: 0, last: 23 },
-    Field { unit: "days", cycle: "month", length: None, first: 1, last: 31 },
-    Field { unit: "months", cycle: "year", length: Some(12), first: 1, last: 12 },
-    Field { unit: "days", cycle: "week", length: Some(7), first: 0, last: 6 },
+    Field {
+        unit: "seconds",
+        cycle: "minute",
+        length: Some(60),
+        first: 0,
+        last: 59,
+    },
+    Field {
+        unit: "minutes",
+        cycle: "hour",
+        length: Some(60),
+        first: 0,
+        last: 59,
+    },
+    Field {
+        unit: "hours",
+        cycle: "day",
+        length: Some(24),
+        first: 0,
+        last: 23,
+    },
+    Field {
+        unit: "days",
+        cycle: "month",
+        length: None,
+        first: 1,
+        last: 31,
+    },
+    Field {
+        unit: "months",
+        cycle: "year",
+        length: Some(12),
+        first: 1,
+        last: 12,
+    },
+    Field {
+        unit: "days",
+        cycle: "week",
+        length: Some(7),
+        first: 0,
+        last: 6,
+    },
 ];
 
 /// What a pattern would really do, and what to write in its place.
@@ -40,41 +76,69 @@ pub fn check(pattern: &str) -> Option<Surprise> {
         .flat_map(|(field, text)| text.split(',').map(move |part| (field, part)));
     let is_open = |field: &str| matches!(field, "*" | "?");
     let either_day = match fields.as_slice() {
-        [.., day, _, weekday] if !is_open(day) && !is_open(weekday) && !weekday.starts_with('+') => Some(Surprise {
-            text: format!(
-                "{} runs on day {day} and also on every weekday {weekday}; write +{weekday} for days that are both",
-                quoted(pattern)
-            ),
-            is_grave: false,
-        }),
+        [.., day, _, weekday]
+            if !is_open(day) && !is_open(weekday) && !weekday.starts_with('+') =>
+        {
+            Some(Surprise {
+                text: format!(
+                    "{} runs on day {day} and also on every weekday {weekday}; write +{weekday} for days that are both",
+                    quoted(pattern)
+                ),
+                is_grave: false,
+            })
+        }
         _ => None,
     };
-    parts.filter_map(|(field, part)| field.check_step(part)).chain(either_day).max_by_key(|surprise| surprise.is_grave)
+    parts
+        .filter_map(|(field, part)| field.check_step(part))
+        .chain(either_day)
+        .max_by_key(|surprise| surprise.is_grave)
 }
 
 impl Field {
     fn check_step(&self, part: &str) -> Option<Surprise> {
-        let Some((range, Ok(step))) = part.split_once('/').map(|(range, step)| (range, step.parse::<u32>())) else {
+        let Some((range, Ok(step))) = part
+            .split_once('/')
+            .map(|(range, step)| (range, step.parse::<u32>()))
+        else {
             return None;
         };
-        let Self { unit, cycle, length, first, last } = *self;
+        let Self {
+            unit,
+            cycle,
+            length,
+            first,
+            last,
+        } = *self;
         let (start, end) = match range.split_once('-') {
             // With its range written out, a step promises no even spacing beyond it.
             Some((start, end)) => match (start.parse::<u32>(), end.parse::<u32>()) {
-                (Ok(start), Ok(end)) if start.saturating_add(step) > end && length != Some(step) => (start, end),
+                (Ok(start), Ok(end))
+                    if start.saturating_add(step) > end && length != Some(step) =>
+                {
+                    (start, end)
+                }
                 _ => return None,
             },
-            None if step == 1 || length.is_some_and(|length| length.is_multiple_of(step)) => return None,
+            None if step == 1 || length.is_some_and(|length| length.is_multiple_of(step)) => {
+                return None;
+            }
             None => (range.parse().unwrap_or(first), last),
         };
         let (effect, pattern) = match start.saturating_add(step) > end {
-            true => (format!("match only once in each {cycle}"), start.to_string()),
-            false => (format!("start again with each {cycle}"), format!("{start}-{end}/{step}")),
+            true => (
+                format!("match only once in each {cycle}"),
+                start.to_string(),
+            ),
+            false => (
+                format!("start again with each {cycle}"),
+                format!("{start}-{end}/{step}"),
+            ),
         };
         // The gap at the end of a cycle is half the step or less. A step of days only loses one or two a month.
         let last_gap = length.and_then(|length| length.checked_rem(step));
-        let is_grave =
-            start.saturating_add(step) > end || cycle != "week" && last_gap.is_some_and(|gap| 2 * gap <= step);
+        let is_grave = start.saturating_add(step) > end
+            || cycle != "week" && last_gap.is_some_and(|gap| 2 * gap <= step);
         let text = format!(
             "{} does not mean every {step} {unit}, as it would {effect}; write \"every {step} {unit}\" for even \
              spacing, or {pattern} if that is what you mean",

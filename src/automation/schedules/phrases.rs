@@ -2,10 +2,25 @@
 
 use crate::base::duration;
 
-const DAYS: [&str; 7] = ["Sunday", "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday"];
+const DAYS: [&str; 7] = [
+    "Sunday",
+    "Monday",
+    "Tuesday",
+    "Wednesday",
+    "Thursday",
+    "Friday",
+    "Saturday",
+];
 const NUMBERS: &str = "one two three four five six seven eight nine ten eleven twelve";
-const ROUND_NUMBERS: [(&str, u32); 7] =
-    [("a", 1), ("an", 1), ("fifteen", 15), ("twenty", 20), ("thirty", 30), ("forty", 40), ("ninety", 90)];
+const ROUND_NUMBERS: [(&str, u32); 7] = [
+    ("a", 1),
+    ("an", 1),
+    ("fifteen", 15),
+    ("twenty", 20),
+    ("thirty", 30),
+    ("forty", 40),
+    ("ninety", 90),
+];
 
 #[derive(Clone, Copy, PartialEq)]
 enum Half {
@@ -26,14 +41,25 @@ pub fn translate_end(text: &str) -> Option<String> {
 }
 
 fn read(text: &str, usual_time: Option<(u32, u32)>) -> Option<String> {
-    let text = text.to_lowercase().replace("a.m.", "am").replace("p.m.", "pm");
+    let text = text
+        .to_lowercase()
+        .replace("a.m.", "am")
+        .replace("p.m.", "pm");
     // A comma within a word, as in "1,5h", is left for the reader of that word.
-    let words: Vec<&str> = text.split(' ').map(|word| word.trim_end_matches(',')).filter(|it| !it.is_empty()).collect();
+    let words: Vec<&str> = text
+        .split(' ')
+        .map(|word| word.trim_end_matches(','))
+        .filter(|it| !it.is_empty())
+        .collect();
     let has_digit = |word: &str| word.contains(|c: char| c.is_ascii_digit());
-    let words: Vec<&str> =
-        words.into_iter().flat_map(|word| word.splitn(if has_digit(word) { 1 } else { usize::MAX }, ',')).collect();
+    let words: Vec<&str> = words
+        .into_iter()
+        .flat_map(|word| word.splitn(if has_digit(word) { 1 } else { usize::MAX }, ','))
+        .collect();
     match words.as_slice() {
-        ["in", rest @ ..] | [rest @ .., "from", "now"] => span(rest).map(|span| format!("in {span}")),
+        ["in", rest @ ..] | [rest @ .., "from", "now"] => {
+            span(rest).map(|span| format!("in {span}"))
+        }
         ["every" | "each", rest @ ..] => span(rest).map(|span| format!("every {span}")),
         ["hourly"] => Some("every 1h".into()),
         _ => None,
@@ -43,13 +69,21 @@ fn read(text: &str, usual_time: Option<(u32, u32)>) -> Option<String> {
 
 /// Sunday is 0. The first three letters of a name will do.
 pub fn weekday(word: &str) -> Option<usize> {
-    let is_named =
-        |day: &&str| [Some(*day), day.get(..3)].into_iter().flatten().any(|it| it.eq_ignore_ascii_case(word));
+    let is_named = |day: &&str| {
+        [Some(*day), day.get(..3)]
+            .into_iter()
+            .flatten()
+            .any(|it| it.eq_ignore_ascii_case(word))
+    };
     DAYS.iter().position(is_named)
 }
 
 fn number(word: &str) -> Option<u32> {
-    let spelt = NUMBERS.split(' ').zip(1..).chain(ROUND_NUMBERS).find(|(name, _)| *name == word);
+    let spelt = NUMBERS
+        .split(' ')
+        .zip(1..)
+        .chain(ROUND_NUMBERS)
+        .find(|(name, _)| *name == word);
     word.parse().ok().or(spelt.map(|(_, number)| number))
 }
 
@@ -58,15 +92,20 @@ fn span(words: &[&str]) -> Option<String> {
         ["half", "an", "hour"] | ["half", "hour"] => "30m".into(),
         [unit @ ("second" | "minute" | "hour")] => format!("1{unit}"),
         _ => {
-            let in_digits = |word: &&str| number(word).map_or(word.to_string(), |number| number.to_string());
+            let in_digits =
+                |word: &&str| number(word).map_or(word.to_string(), |number| number.to_string());
             words.iter().map(in_digits).collect::<Vec<_>>().join(" ")
         }
     };
-    duration::parse(&text).ok().filter(|span| span.subsec_nanos() == 0).map(duration::show)
+    duration::parse(&text)
+        .ok()
+        .filter(|span| span.subsec_nanos() == 0)
+        .map(duration::show)
 }
 
 fn on_the_calendar(words: &[&str], usual_time: Option<(u32, u32)>) -> Option<String> {
-    let (mut time, mut half, mut date, mut days, mut repeats) = (None, None, None, Vec::new(), false);
+    let (mut time, mut half, mut date, mut days, mut repeats) =
+        (None, None, None, Vec::new(), false);
     let mut before = "";
     for (place, &word) in words.iter().enumerate() {
         let stem = word.strip_suffix('s').unwrap_or(word);
@@ -84,27 +123,47 @@ fn on_the_calendar(words: &[&str], usual_time: Option<(u32, u32)>) -> Option<Str
             "pm" | "afternoon" | "evening" => half = Some(Half::Evening),
             "night" | "tonight" => half = half.or(Some(Half::Night)),
             "today" | "tomorrow" if date.is_none() => date = Some(word),
-            _ if date.is_none() && word.len() == "2027-03-01".len() && super::when::is_date(word) => date = Some(word),
+            _ if date.is_none()
+                && word.len() == "2027-03-01".len()
+                && super::when::is_date(word) =>
+            {
+                date = Some(word)
+            }
             "noon" if time.is_none() => (time, half) = (Some((12, 0)), Some(Half::Evening)),
             "midnight" if time.is_none() && date.is_none() => time = Some((0, 0)),
             _ if weekday.is_some() || matches!(stem, "weekday" | "weekend") => {
                 // "Tues" is no plural.
                 repeats |= stem != word && stem.len() > 3;
-                days.push(weekday.map_or(if stem == "weekday" { "1-5" } else { "0,6" }.into(), |day| day.to_string()));
+                days.push(weekday.map_or(
+                    if stem == "weekday" { "1-5" } else { "0,6" }.into(),
+                    |day| day.to_string(),
+                ));
             }
             _ if (before == "at" || is_clock_time) && time.is_none() => {
                 let (am, pm) = (word.strip_suffix("am"), word.strip_suffix("pm"));
-                half = am.map(|_| Half::Morning).or(pm.map(|_| Half::Evening)).or(half);
+                half = am
+                    .map(|_| Half::Morning)
+                    .or(pm.map(|_| Half::Evening))
+                    .or(half);
                 let digits = am.or(pm).unwrap_or(word);
                 let (hour, minute) = digits.split_once(':').unwrap_or((digits, "00"));
-                let minute = minute.parse::<u32>().ok().filter(|number| *number < 60 && minute.len() == 2)?;
-                time = Some((number(hour).filter(|number| *number < 24 && !hour.starts_with('a'))?, minute));
+                let minute = minute
+                    .parse::<u32>()
+                    .ok()
+                    .filter(|number| *number < 60 && minute.len() == 2)?;
+                time = Some((
+                    number(hour).filter(|number| *number < 24 && !hour.starts_with('a'))?,
+                    minute,
+                ));
             }
             _ => return None,
         }
         before = word;
     }
-    if matches!(before, "at" | "on" | "in" | "the" | "and" | "every" | "each") {
+    if matches!(
+        before,
+        "at" | "on" | "in" | "the" | "and" | "every" | "each"
+    ) {
         return None;
     }
     let names_a_day = date.is_some() || !days.is_empty();
@@ -135,12 +194,23 @@ fn on_the_calendar(words: &[&str], usual_time: Option<(u32, u32)>) -> Option<Str
 /// The commonest cron patterns in words.
 pub fn describe(cron: &str) -> Option<String> {
     let fields: Vec<&str> = cron.split(' ').collect();
-    let ([minute, hour, "*", "*", days] | ["0", minute, hour, "*", "*", days]) = fields.as_slice() else { return None };
+    let ([minute, hour, "*", "*", days] | ["0", minute, hour, "*", "*", days]) = fields.as_slice()
+    else {
+        return None;
+    };
     let name = |day: &str| DAYS.get(day.parse::<usize>().ok()? % 7).copied();
     let days = match *days {
         "*" => "day".into(),
         "1-5" => "weekday".into(),
-        list => list.split(',').map(name).collect::<Option<Vec<_>>>()?.join(" and "),
+        list => list
+            .split(',')
+            .map(name)
+            .collect::<Option<Vec<_>>>()?
+            .join(" and "),
     };
-    Some(format!("every {days} at {:02}:{:02}", hour.parse::<u8>().ok()?, minute.parse::<u8>().ok()?))
+    Some(format!(
+        "every {days} at {:02}:{:02}",
+        hour.parse::<u8>().ok()?,
+        minute.parse::<u8>().ok()?
+    ))
 }

@@ -20,14 +20,20 @@ const GOODBYE: Duration = Duration::from_secs(2);
 pub(super) fn remedy() -> &'static str {
     match calendar_is_set() {
         true => "connect to the network, or check the time and run `pinward cron trust-clock`",
-        false => "it shows a date before 2026; connect to the network, or set it and run `pinward cron trust-clock`",
+        false => {
+            "it shows a date before 2026; connect to the network, or set it and run `pinward cron trust-clock`"
+        }
     }
 }
 
 impl Scheduler {
     /// In the daemon, starts the thread if there is work for it, or makes it look again.
     pub fn wake(self: &Arc<Self>) {
-        if !self.is_daemon || self.state().is_ok_and(|state| !state.jobs.iter().any(Job::is_active)) {
+        if !self.is_daemon
+            || self
+                .state()
+                .is_ok_and(|state| !state.jobs.iter().any(Job::is_active))
+        {
             return self.ring();
         }
         let mut slot = lock(&self.alarm);
@@ -40,7 +46,10 @@ impl Scheduler {
         });
         match started {
             Ok(alarm) => *slot = Some(alarm),
-            Err(error) => self.bus.alert("schedule", format!("No schedule can run: {error}. Restart the daemon.")),
+            Err(error) => self.bus.alert(
+                "schedule",
+                format!("No schedule can run: {error}. Restart the daemon."),
+            ),
         }
     }
 
@@ -78,14 +87,29 @@ impl Scheduler {
                 self.save_elapsed(&state);
                 checkpoint = time.at + CHECKPOINT;
             }
-            let wait = state.jobs.iter().filter(|job| job.is_active()).filter_map(|job| job.timer.wait(time));
-            let wait = wait.chain((held > 0).then_some(LOOK_AGAIN)).chain((!time.trusted).then_some(CHECKPOINT)).min();
-            let minds_steps = state.jobs.iter().any(|job| job.is_active() && job.when.needs_calendar());
+            let wait = state
+                .jobs
+                .iter()
+                .filter(|job| job.is_active())
+                .filter_map(|job| job.timer.wait(time));
+            let wait = wait
+                .chain((held > 0).then_some(LOOK_AGAIN))
+                .chain((!time.trusted).then_some(CHECKPOINT))
+                .min();
+            let minds_steps = state
+                .jobs
+                .iter()
+                .any(|job| job.is_active() && job.when.needs_calendar());
             drop(state);
             // What makes safe comes first, as it would have if nothing had been missed.
-            let made_up: Vec<bool> = due.iter().map(|(job, its)| self.make_up(job, its, &due, time)).collect();
+            let made_up: Vec<bool> = due
+                .iter()
+                .map(|(job, its)| self.make_up(job, its, &due, time))
+                .collect();
             let was_busy = !due.is_empty();
-            due.into_iter().zip(made_up).for_each(|((job, due), is_made_up)| self.attend(job, due, is_made_up));
+            due.into_iter()
+                .zip(made_up)
+                .for_each(|((job, due), is_made_up)| self.attend(job, due, is_made_up));
             stepped = !was_busy && alarm.sleep(wait.map(|wait| time.at + wait), minds_steps);
         }
     }
@@ -98,7 +122,10 @@ impl Scheduler {
             if due != Due::default() || mark != job.timer.mark() {
                 // Taken before it runs, so that no crash can make it run twice. Only a frequent job spares the SD
                 // card the flush. A failing database has raised its own alert.
-                let is_frequent = job.timer.wait(time).is_some_and(|wait| wait <= Duration::from_secs(60));
+                let is_frequent = job
+                    .timer
+                    .wait(time)
+                    .is_some_and(|wait| wait <= Duration::from_secs(60));
                 let _ = self.store.save(job.id, &job.to_saved(), !is_frequent);
             }
             if due != Due::default() {
@@ -119,8 +146,17 @@ impl Scheduler {
             return false;
         }
         let is_whole = steps.len() == job.steps.len();
-        let slot = job.when.latest(time.unix()).map(|slot| job.when.zone.show(slot));
-        self.start(Job { steps, ..job.clone() }, Cause::Late(slot));
+        let slot = job
+            .when
+            .latest(time.unix())
+            .map(|slot| job.when.zone.show(slot));
+        self.start(
+            Job {
+                steps,
+                ..job.clone()
+            },
+            Cause::Late(slot),
+        );
         is_whole
     }
 
@@ -136,7 +172,9 @@ impl Scheduler {
                 MANY.. => format!("{MANY} or more runs were"),
                 count => format!("{count} runs were"),
             };
-            let since = since.map(|since| format!(", from {since} on")).unwrap_or_default();
+            let since = since
+                .map(|since| format!(", from {since} on"))
+                .unwrap_or_default();
             let why = "the clock jumped or was not trusted, or the daemon was not running";
             self.skip(&job, &format!("{count} missed{since}: {why}"));
         }
@@ -165,7 +203,11 @@ impl Scheduler {
     }
 
     fn save_elapsed(&self, state: &State) {
-        for job in state.jobs.iter().filter(|job| job.is_active() && job.timer.counts_elapsed_time()) {
+        for job in state
+            .jobs
+            .iter()
+            .filter(|job| job.is_active() && job.timer.counts_elapsed_time())
+        {
             let _ = self.store.save(job.id, &job.to_saved(), false);
         }
     }
@@ -178,7 +220,12 @@ impl Scheduler {
     }
 
     pub fn close(&self) {
-        drop(wait_while(&self.lane_moved, lock(&self.lane), Some(GOODBYE), |lane| !lane.is_empty()));
+        drop(wait_while(
+            &self.lane_moved,
+            lock(&self.lane),
+            Some(GOODBYE),
+            |lane| !lane.is_empty(),
+        ));
         if let Some(state) = self.state.try_lock().ok().filter(|_| self.is_daemon) {
             self.save_elapsed(&state);
         }

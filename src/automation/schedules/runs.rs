@@ -40,15 +40,19 @@ impl Scheduler {
     /// Cancels the running and waiting prompts of one schedule, or of all, and counts them. It never blocks.
     pub(super) fn cancel(&self, only: Option<i64>) -> usize {
         let lane = lock(&self.lane);
-        let count =
-            lane.iter().filter(|(id, _)| only.is_none_or(|only| only == *id)).inspect(|run| run.1.cancel()).count();
+        let count = lane
+            .iter()
+            .filter(|(id, _)| only.is_none_or(|only| only == *id))
+            .inspect(|run| run.1.cancel())
+            .count();
         self.lane_moved.notify_all();
         count
     }
 
     /// Takes up what the last process left: the runs that it never finished, and the day's count of prompts.
     pub(super) fn take_over(&self, state: &mut State) {
-        let text = "Pinward ended during this run, so its outcome is unknown. It was not run again.";
+        let text =
+            "Pinward ended during this run, so its outcome is unknown. It was not run again.";
         for id in self.store.fail_unfinished(text).unwrap_or_default() {
             if let Some(job) = state.jobs.iter_mut().find(|job| job.id == id) {
                 job.last = Some((Fate::Failed.name().into(), text.into()));
@@ -56,8 +60,13 @@ impl Scheduler {
                 self.announce(job, Fate::Failed, text, true);
             }
         }
-        let ago = |at: i64| Some(Moment::now() - Duration::from_secs((unix_time() - at).try_into().ok()?));
-        let begun = self.store.prompts_since(unix_time() - DAY.as_secs() as i64).unwrap_or_default();
+        let ago = |at: i64| {
+            Some(Moment::now() - Duration::from_secs((unix_time() - at).try_into().ok()?))
+        };
+        let begun = self
+            .store
+            .prompts_since(unix_time() - DAY.as_secs() as i64)
+            .unwrap_or_default();
         state.prompts = begun.into_iter().filter_map(ago).collect();
     }
 
@@ -71,7 +80,9 @@ impl Scheduler {
         state.prompts.retain(|at| Moment::now().since(*at) < DAY);
         let admitted = match state.prompts.len() < most {
             true => self.enqueue(job.id, &cancel),
-            false => Err(format!("{most} scheduled prompts have run within a day (scheduler.prompts_per_day)")),
+            false => Err(format!(
+                "{most} scheduled prompts have run within a day (scheduler.prompts_per_day)"
+            )),
         };
         state.prompts.extend(admitted.is_ok().then(Moment::now));
         drop(state);
@@ -80,7 +91,12 @@ impl Scheduler {
         }
     }
 
-    pub(super) fn run_apart(self: &Arc<Self>, job: Job, cause: Cause, cancel: Cancel) -> Result<(), String> {
+    pub(super) fn run_apart(
+        self: &Arc<Self>,
+        job: Job,
+        cause: Cause,
+        cancel: Cancel,
+    ) -> Result<(), String> {
         let (scheduler, id) = (self.clone(), job.id);
         spawn("prompt", move || drop(scheduler.run(&job, &cause, &cancel))).map_err(|error| {
             self.leave_lane(id);
@@ -91,7 +107,9 @@ impl Scheduler {
     pub(super) fn enqueue(&self, id: i64, cancel: &Cancel) -> Result<(), String> {
         let mut lane = lock(&self.lane);
         if lane.iter().any(|(other, _)| *other == id) {
-            return Err(format!("its last run has not ended; wait, or use `pinward cron cancel {id}`"));
+            return Err(format!(
+                "its last run has not ended; wait, or use `pinward cron cancel {id}`"
+            ));
         }
         lane.push((id, cancel.clone()));
         Ok(())
@@ -118,11 +136,19 @@ impl Scheduler {
         let text = shorten(&text, LONGEST_RESULT);
         let before = self.remember(job, fate, &text);
         // A job that fails every minute raises one alert, and a daily one raises one a day.
-        let is_rare = job.timer.wait(super::now(false)).is_none_or(|wait| wait > DAY / 24);
+        let is_rare = job
+            .timer
+            .wait(super::now(false))
+            .is_none_or(|wait| wait > DAY / 24);
         let is_news = is_rare || before.is_none_or(|(last, _)| last != fate.name());
         // Somebody has asked for a hold, so that it works is no news.
         let is_held = fate == Fate::Skipped && !job.is_prompt();
-        self.announce(job, fate, &text, is_news && !is_held && *cause != Cause::Person);
+        self.announce(
+            job,
+            fate,
+            &text,
+            is_news && !is_held && *cause != Cause::Person,
+        );
         if let Ok(record) = record {
             let _ = self.store.end_run(record, fate, &text);
         }
@@ -139,10 +165,24 @@ impl Scheduler {
         let is_behind = |lane: &mut Vec<(i64, Cancel)>| {
             cancel.check().is_ok() && lane.first().is_some_and(|(first, _)| *first != job.id)
         };
-        drop(wait_while(&self.lane_moved, lock(&self.lane), None, is_behind));
-        let (limit, began, ended) = (self.settings().run_timeout, Moment::now(), Cancel::default());
+        drop(wait_while(
+            &self.lane_moved,
+            lock(&self.lane),
+            None,
+            is_behind,
+        ));
+        let (limit, began, ended) = (
+            self.settings().run_timeout,
+            Moment::now(),
+            Cancel::default(),
+        );
         let (its_end, its_run) = (ended.clone(), cancel.clone());
-        if let Err(error) = spawn("limit", move || its_end.sleep(limit).into_iter().for_each(|()| its_run.cancel())) {
+        if let Err(error) = spawn("limit", move || {
+            its_end
+                .sleep(limit)
+                .into_iter()
+                .for_each(|()| its_run.cancel())
+        }) {
             return (Fate::Failed, format!("no thread could be started: {error}"));
         }
         let result = self.hands.prompt(job, job.day != today(job), cancel);
@@ -151,9 +191,13 @@ impl Scheduler {
             Ok(reply) => (Fate::Done, reply),
             Err(text) if cancel.check().is_ok() => (Fate::Failed, text),
             Err(text) if Moment::now().since(began) < limit => (Fate::Cancelled, text),
-            Err(text) => {
-                (Fate::Failed, format!("It ran out of time after {} (scheduler.run_timeout). {text}", show(limit)))
-            }
+            Err(text) => (
+                Fate::Failed,
+                format!(
+                    "It ran out of time after {} (scheduler.run_timeout). {text}",
+                    show(limit)
+                ),
+            ),
         }
     }
 
@@ -167,8 +211,14 @@ impl Scheduler {
 
     /// Takes a forgotten note out of the last results, which would else be saved again.
     pub fn forget(&self, trace: &Trace) {
-        for (_, text) in lock(&self.state).jobs.iter_mut().filter_map(|job| job.last.as_mut()) {
-            *text = trace.cut_from_answer(text).unwrap_or_else(|| std::mem::take(text));
+        for (_, text) in lock(&self.state)
+            .jobs
+            .iter_mut()
+            .filter_map(|job| job.last.as_mut())
+        {
+            *text = trace
+                .cut_from_answer(text)
+                .unwrap_or_else(|| std::mem::take(text));
         }
     }
 
@@ -203,22 +253,42 @@ impl Scheduler {
         let whole = format!("Schedule {id}: {text}");
         let text = match fate {
             Fate::Done => format!("Schedule {id}: {}", one_line(text)),
-            _ => format!("Schedule {id} ({task}) {outcome}: {} (`pinward cron run {id}` runs it now)", one_line(text)),
+            _ => format!(
+                "Schedule {id} ({task}) {outcome}: {} (`pinward cron run {id}` runs it now)",
+                one_line(text)
+            ),
         };
         let alerted = is_news && matches!(fate, Fate::Failed | Fate::Skipped);
         // Unless it was asked for, a command that runs every minute must not ring a phone each time.
         let is_wanted = is_news || job.notify.is_some() || job.is_prompt() && fate == Fate::Done;
         if let Some(to) = job.chat().filter(|_| is_wanted) {
-            let text = if fate == Fate::Done { whole } else { text.clone() };
-            self.bus.emit(Event::Report { to: to.into(), text, alerted });
+            let text = if fate == Fate::Done {
+                whole
+            } else {
+                text.clone()
+            };
+            self.bus.emit(Event::Report {
+                to: to.into(),
+                text,
+                alerted,
+            });
         }
         match alerted {
             true => self.bus.alert("schedule", text),
-            false => self.bus.emit(Event::Notice { device: job.steps.first().map(|step| step.device.clone()), text }),
+            false => self.bus.emit(Event::Notice {
+                device: job.steps.first().map(|step| step.device.clone()),
+                text,
+            }),
         }
     }
 }
 
 fn today(job: &Job) -> String {
-    job.when.zone.iso(unix_time()).split('T').next().unwrap_or_default().into()
+    job.when
+        .zone
+        .iso(unix_time())
+        .split('T')
+        .next()
+        .unwrap_or_default()
+        .into()
 }

@@ -20,18 +20,32 @@ pub struct SchedulerSettings {
 
 impl SchedulerSettings {
     pub fn read(section: &Section, zone: Zone) -> Result<Self, ConfigError> {
-        section.allow(&["run_timeout", "min_interval", "prompts_per_day", "trust_clock"])?;
+        section.allow(&[
+            "run_timeout",
+            "min_interval",
+            "prompts_per_day",
+            "trust_clock",
+        ])?;
         let run_timeout = section.duration("run_timeout")?.unwrap_or(15 * MINUTE);
         if run_timeout < MINUTE {
-            return Err(section.error("run_timeout", "must be at least 1m; a model on a board is slow"));
+            return Err(section.error(
+                "run_timeout",
+                "must be at least 1m; a model on a board is slow",
+            ));
         }
-        let policies = [("auto", Policy::Auto), ("always", Policy::Always), ("owner", Policy::Owner)];
+        let policies = [
+            ("auto", Policy::Auto),
+            ("always", Policy::Always),
+            ("owner", Policy::Owner),
+        ];
         Ok(Self {
             zone,
             run_timeout,
             min_interval: section.duration("min_interval")?.unwrap_or(MINUTE),
             prompts_per_day: section.count("prompts_per_day", 0, 100_000)?.unwrap_or(100),
-            trust_clock: section.choice("trust_clock", &policies)?.unwrap_or(Policy::Auto),
+            trust_clock: section
+                .choice("trust_clock", &policies)?
+                .unwrap_or(Policy::Auto),
         })
     }
 }

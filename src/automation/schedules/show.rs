@@ -18,7 +18,9 @@ impl Job {
         let step = |step: &Step| match (&step.value, step.hold) {
             (None, _) => format!("read {}", step.device),
             (Some(value), None) => format!("{} {value}", step.device),
-            (Some(value), Some(hold)) => format!("{} {value} for {}", step.device, duration::show(hold)),
+            (Some(value), Some(hold)) => {
+                format!("{} {value} for {}", step.device, duration::show(hold))
+            }
         };
         match self.is_prompt() {
             true => format!("ask the agent \"{}\"", one_line(&self.text)),
@@ -28,15 +30,35 @@ impl Job {
 
     /// Where the config as it is now keeps a step from being done as written.
     pub(super) fn warnings(&self, devices: &Devices) -> Vec<String> {
-        let warning = |Step { device: id, value, hold }: &Step| {
+        let warning = |Step {
+                           device: id,
+                           value,
+                           hold,
+                       }: &Step| {
             let Some(device) = devices.by_id(id) else {
-                return Some(format!("{id} is no longer in the config; update or remove the schedule"));
+                return Some(format!(
+                    "{id} is no longer in the config; update or remove the schedule"
+                ));
             };
-            let is_on = matches!(device.parse_setting(value.as_ref()?), Ok(Setting::Level(1..)));
-            let most = device.limits.max_on.filter(|most| is_on && *hold > Some(*most))?;
-            Some(format!("{} runs for only {} at a time, by its max_on", device.title(), duration::show(most)))
+            let is_on = matches!(
+                device.parse_setting(value.as_ref()?),
+                Ok(Setting::Level(1..))
+            );
+            let most = device
+                .limits
+                .max_on
+                .filter(|most| is_on && *hold > Some(*most))?;
+            Some(format!(
+                "{} runs for only {} at a time, by its max_on",
+                device.title(),
+                duration::show(most)
+            ))
         };
-        self.steps.iter().filter_map(warning).chain(self.when.surprise().map(|surprise| surprise.text)).collect()
+        self.steps
+            .iter()
+            .filter_map(warning)
+            .chain(self.when.surprise().map(|surprise| surprise.text))
+            .collect()
     }
 
     pub(super) fn summary(&self) -> String {
@@ -49,24 +71,42 @@ impl Job {
         let slots: Vec<i64> = match (&self.when.form, self.fallback.filter(|_| is_blind)) {
             _ if !self.is_active() => Vec::new(),
             (&Form::Every(span) | &Form::In(span), _) | (_, Some(span)) => {
-                let first = (now.unix_ms + self.timer.wait(now).unwrap_or(span).as_millis() as i64 + 500) / 1000;
-                (0..3).map(|count| first + count * span.as_secs() as i64).collect()
+                let first =
+                    (now.unix_ms + self.timer.wait(now).unwrap_or(span).as_millis() as i64 + 500)
+                        / 1000;
+                (0..3)
+                    .map(|count| first + count * span.as_secs() as i64)
+                    .collect()
             }
             (Form::Cron(_), _) if !is_plausible(now.unix()) => Vec::new(),
             _ => {
                 let next = |time: &i64| self.timer.next(&self.when, *time);
-                std::iter::successors(next(&now.unix()), next).take(3).collect()
+                std::iter::successors(next(&now.unix()), next)
+                    .take(3)
+                    .collect()
             }
         };
-        slots.into_iter().take(if self.when.is_once() { 1 } else { 3 }).collect()
+        slots
+            .into_iter()
+            .take(if self.when.is_once() { 1 } else { 3 })
+            .collect()
     }
 
     pub(super) fn next_runs(&self, now: Now, most: usize) -> String {
         let show = |&time: &i64| match is_plausible(time) {
             true => self.when.zone.show(time),
-            false => format!("in {}", duration::show(Duration::from_secs(time.abs_diff(now.unix())))),
+            false => format!(
+                "in {}",
+                duration::show(Duration::from_secs(time.abs_diff(now.unix())))
+            ),
         };
-        let runs = self.upcoming(now).iter().take(most).map(show).collect::<Vec<_>>().join(", ");
+        let runs = self
+            .upcoming(now)
+            .iter()
+            .take(most)
+            .map(show)
+            .collect::<Vec<_>>()
+            .join(", ");
         match self.state(now) {
             "active" if !runs.is_empty() => runs,
             "held" if runs.is_empty() => "held until the clock is trusted".into(),
@@ -88,13 +128,22 @@ impl Job {
     }
 
     fn output(&self) -> String {
-        let conversation = self.is_prompt().then(|| format!("the conversation {}, ", self.audience().conversation));
+        let conversation = self
+            .is_prompt()
+            .then(|| format!("the conversation {}, ", self.audience().conversation));
         let chat = self.chat().map(|chat| format!("{}, ", one_line(chat)));
-        format!("{}{}open chats and MQTT events", conversation.unwrap_or_default(), chat.unwrap_or_default())
+        format!(
+            "{}{}open chats and MQTT events",
+            conversation.unwrap_or_default(),
+            chat.unwrap_or_default()
+        )
     }
 
     pub(super) fn entry(&self, now: Now) -> String {
-        let last = self.last.as_ref().map(|(outcome, text)| format!("{outcome}: {}", one_line(&shorten(text, 200))));
+        let last = self
+            .last
+            .as_ref()
+            .map(|(outcome, text)| format!("{outcome}: {}", one_line(&shorten(text, 200))));
         format!(
             "[{}] {}\n    next: {}\n    last: {}\n    by {}; results go to {}",
             self.id,

@@ -31,7 +31,12 @@ impl Now {
     }
 
     fn until(self, slot: i64) -> Duration {
-        Duration::from_millis(slot.saturating_mul(1000).saturating_sub(self.unix_ms).try_into().unwrap_or(0))
+        Duration::from_millis(
+            slot.saturating_mul(1000)
+                .saturating_sub(self.unix_ms)
+                .try_into()
+                .unwrap_or(0),
+        )
     }
 }
 
@@ -76,7 +81,11 @@ impl Timer {
     pub fn next(&self, when: &When, mut time: i64) -> Option<i64> {
         loop {
             let slot = when.after(time)?;
-            match self.served.iter().find(|(first, last)| (*first..=*last).contains(&slot)) {
+            match self
+                .served
+                .iter()
+                .find(|(first, last)| (*first..=*last).contains(&slot))
+            {
                 Some((_, last)) => time = *last,
                 None => return Some(slot),
             }
@@ -93,23 +102,35 @@ impl Timer {
                 0 => Due::default(),
                 over => {
                     let (run, over) = (before.is_some(), if when.is_once() { 1 } else { over });
-                    let age = now
-                        .at
-                        .since(first)
-                        .saturating_sub(Duration::from_secs((over - 1).saturating_mul(span.as_secs())));
-                    Due { run, missed: over - u64::from(run), since: None, age }
+                    let age = now.at.since(first).saturating_sub(Duration::from_secs(
+                        (over - 1).saturating_mul(span.as_secs()),
+                    ));
+                    Due {
+                        run,
+                        missed: over - u64::from(run),
+                        since: None,
+                        age,
+                    }
                 }
             },
             _ if now.trusted => self.by_calendar(when, fallback, before, now),
             (_, Some(period)) => {
                 // The time shown is the best guess at a first run that there is.
-                let guess = || now.at + when.after(now.unix()).map_or(period, |slot| now.until(slot));
+                let guess = || {
+                    now.at
+                        + when
+                            .after(now.unix())
+                            .map_or(period, |slot| now.until(slot))
+                };
                 self.due = self.due.or_else(|| Some(guess()));
                 let run = self.periods_over(period, now) > 0;
                 if run {
                     (self.ran_blind, self.due) = (true, Some(now.at + period));
                 }
-                Due { run, ..Due::default() }
+                Due {
+                    run,
+                    ..Due::default()
+                }
             }
             (_, None) => Due::default(),
         };
@@ -128,29 +149,67 @@ impl Timer {
         over
     }
 
-    fn by_calendar(&mut self, when: &When, fallback: Option<Duration>, before: Option<Now>, now: Now) -> Due {
+    fn by_calendar(
+        &mut self,
+        when: &When,
+        fallback: Option<Duration>,
+        before: Option<Now>,
+        now: Now,
+    ) -> Due {
         let time = now.unix();
-        if let (true, Some(period), Some(due)) = (std::mem::take(&mut self.ran_blind), fallback, self.due) {
+        if let (true, Some(period), Some(due)) =
+            (std::mem::take(&mut self.ran_blind), fallback, self.due)
+        {
             // The run on elapsed time stands for the slot nearest to it.
             let near = |slot: &i64| now.at + now.until(*slot) < due - period / 2;
-            self.next(when, time - 1).filter(near).into_iter().for_each(|slot| self.serve(when, slot));
+            self.next(when, time - 1)
+                .filter(near)
+                .into_iter()
+                .for_each(|slot| self.serve(when, slot));
             self.slot = None;
         }
-        let expected_ms = before.map(|before| before.unix_ms + now.at.since(before.at).as_millis() as i64);
-        let stepped = expected_ms.is_none_or(|expected| (now.unix_ms - expected).abs() >= LEAST_STEP_MS);
+        let expected_ms =
+            before.map(|before| before.unix_ms + now.at.since(before.at).as_millis() as i64);
+        let stepped =
+            expected_ms.is_none_or(|expected| (now.unix_ms - expected).abs() >= LEAST_STEP_MS);
         // After a step back, an earlier slot may be the next. A step that lands on a slot has not jumped over it.
-        let first = self.slot.into_iter().chain(self.next(when, time - i64::from(stepped))).min();
+        let first = self
+            .slot
+            .into_iter()
+            .chain(self.next(when, time - i64::from(stepped)))
+            .min();
         let mut due = Due::default();
         if let Some(first) = first.filter(|first| *first <= time) {
-            let was_passed = expected_ms.is_some_and(|expected| first * 1000 <= expected) && time - first <= LATEST_S;
-            let recent = || self.next(when, (time - if stepped { 1 } else { LATEST_S }).max(first - 1));
-            let taken = if was_passed { Some(first) } else { recent().filter(|slot| *slot <= time) };
+            let was_passed = expected_ms.is_some_and(|expected| first * 1000 <= expected)
+                && time - first <= LATEST_S;
+            let recent = || {
+                self.next(
+                    when,
+                    (time - if stepped { 1 } else { LATEST_S }).max(first - 1),
+                )
+            };
+            let taken = if was_passed {
+                Some(first)
+            } else {
+                recent().filter(|slot| *slot <= time)
+            };
             let slots = std::iter::successors(Some(first), |&slot| self.next(when, slot));
-            let mut missed = slots.take_while(|slot| *slot <= time).filter(|slot| Some(*slot) != taken);
+            let mut missed = slots
+                .take_while(|slot| *slot <= time)
+                .filter(|slot| Some(*slot) != taken);
             let since = missed.next();
             let missed = since.map_or(0, |_| 1 + missed.take(MANY as usize - 1).count() as u64);
-            let latest = if missed == 0 { first } else { when.latest(time).unwrap_or(first) };
-            due = Due { run: taken.is_some(), missed, since, age: Duration::from_secs(time.abs_diff(latest)) };
+            let latest = if missed == 0 {
+                first
+            } else {
+                when.latest(time).unwrap_or(first)
+            };
+            due = Due {
+                run: taken.is_some(),
+                missed,
+                since,
+                age: Duration::from_secs(time.abs_diff(latest)),
+            };
             taken.into_iter().for_each(|slot| self.serve(when, slot));
         }
         self.slot = self.next(when, time);
@@ -163,13 +222,19 @@ impl Timer {
             Some((_, last)) if when.after(*last) == Some(slot) => *last = slot,
             _ => self.served.push((slot, slot)),
         }
-        self.served.drain(..self.served.len().saturating_sub(SPANS_KEPT));
+        self.served
+            .drain(..self.served.len().saturating_sub(SPANS_KEPT));
     }
 
     /// How long until the next run, if one can be told.
     pub fn wait(&self, now: Now) -> Option<Duration> {
-        let by_calendar = self.slot.filter(|_| now.trusted).map(|slot| now.until(slot));
-        by_calendar.or(self.due.map(|due| due.since(now.at))).filter(|_| !self.finished)
+        let by_calendar = self
+            .slot
+            .filter(|_| now.trusted)
+            .map(|slot| now.until(slot));
+        by_calendar
+            .or(self.due.map(|due| due.since(now.at)))
+            .filter(|_| !self.finished)
     }
 
     pub fn counts_elapsed_time(&self) -> bool {
@@ -191,12 +256,24 @@ impl Timer {
 
     /// `then` is where the moment of saving lies on the present monotonic clock.
     pub fn from_json(saved: &Json, then: Moment) -> Self {
-        let ends: Vec<i64> = saved["served"].as_array().into_iter().flatten().filter_map(Json::as_i64).collect();
+        let ends: Vec<i64> = saved["served"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter_map(Json::as_i64)
+            .collect();
         Self {
             finished: saved["finished"] == true,
             slot: saved["slot"].as_i64(),
-            served: ends.as_chunks().0.iter().map(|&[first, last]| (first, last)).collect(),
-            due: saved["left_ms"].as_u64().map(|left| then + Duration::from_millis(left)),
+            served: ends
+                .as_chunks()
+                .0
+                .iter()
+                .map(|&[first, last]| (first, last))
+                .collect(),
+            due: saved["left_ms"]
+                .as_u64()
+                .map(|left| then + Duration::from_millis(left)),
             ran_blind: saved["ran_blind"] == true,
             seen: None,
         }

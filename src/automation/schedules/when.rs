@@ -14,10 +14,15 @@ use crate::base::duration;
 use crate::base::text::{one_line, quoted};
 use crate::base::zone::Zone;
 
-const FORMS: &str =
-    "write it like \"0 6 * * *\", \"every day at 6\", \"every 10m\", \"in 2h\" or \"at 2027-03-01 06:00\"";
-const FIELDS: [&str; 6] =
-    ["second (0-59)", "minute (0-59)", "hour (0-23)", "day (1-31)", "month (1-12)", "weekday (0-7; Sunday is 0 or 7)"];
+const FORMS: &str = "write it like \"0 6 * * *\", \"every day at 6\", \"every 10m\", \"in 2h\" or \"at 2027-03-01 06:00\"";
+const FIELDS: [&str; 6] = [
+    "second (0-59)",
+    "minute (0-59)",
+    "hour (0-23)",
+    "day (1-31)",
+    "month (1-12)",
+    "weekday (0-7; Sunday is 0 or 7)",
+];
 const LONGEST: usize = 200;
 /// Any date will do, to learn the rhythm of a pattern.
 const SOME_DAY: i64 = 1_800_000_000;
@@ -47,7 +52,9 @@ impl When {
         }
         let is_zone = |word: &str| {
             word == "UTC"
-                || word.contains('/') && word.chars().filter(|c| c.is_alphabetic()).count() > 6 && !word.contains(',')
+                || word.contains('/')
+                    && word.chars().filter(|c| c.is_alphabetic()).count() > 6
+                    && !word.contains(',')
         };
         let (text, zone) = match text.rsplit_once(' ') {
             Some((rest, name)) if is_zone(name) => (rest, Zone::named(name)?),
@@ -55,12 +62,19 @@ impl When {
         };
         let text = phrases::translate(text).unwrap_or_else(|| text.into());
         let (word, rest) = text.split_once(' ').unwrap_or_default();
-        let span = || match duration::parse(rest).map_err(|problem| format!("{problem}, or {FORMS}"))? {
-            span if span.subsec_nanos() == 0 => Ok(span),
-            _ => Err(format!("{} is not a whole number of seconds; the shortest is 1s", quoted(rest))),
-        };
+        let span =
+            || match duration::parse(rest).map_err(|problem| format!("{problem}, or {FORMS}"))? {
+                span if span.subsec_nanos() == 0 => Ok(span),
+                _ => Err(format!(
+                    "{} is not a whole number of seconds; the shortest is 1s",
+                    quoted(rest)
+                )),
+            };
         let (text, form) = match word.to_ascii_lowercase().as_str() {
-            "every" | "@every" => (format!("every {}", duration::show(span()?)), Form::Every(span()?)),
+            "every" | "@every" => (
+                format!("every {}", duration::show(span()?)),
+                Form::Every(span()?),
+            ),
             "in" => (format!("in {}", duration::show(span()?)), Form::In(span()?)),
             word if word == "at" || is_date(&text) => {
                 let at = instant(if word == "at" { rest } else { &text }, &zone, now)?;
@@ -70,7 +84,10 @@ impl When {
         };
         let when = Self { text, zone, form };
         if matches!(when.form, Form::Cron(_)) && when.after(SOME_DAY).is_none() {
-            return Err(format!("{} never happens; check its day and month", quoted(&when.text)));
+            return Err(format!(
+                "{} never happens; check its day and month",
+                quoted(&when.text)
+            ));
         }
         Ok(when)
     }
@@ -79,17 +96,33 @@ impl When {
     pub fn time_until(text: &str, zone: &Zone, now: Now) -> Result<Duration, String> {
         const ENDS: &str = "write it like \"friday\", \"friday 18:00\", \"tomorrow 6am\", \"18:00\" or \"2027-03-01\"";
         let text = one_line(text.trim());
-        let when = Self::parse(&phrases::translate_end(&text).unwrap_or_else(|| text.clone()), zone, now.unix());
+        let when = Self::parse(
+            &phrases::translate_end(&text).unwrap_or_else(|| text.clone()),
+            zone,
+            now.unix(),
+        );
         let is_date = phrases::translate_end(&text).is_some() || is_date(&text);
         match when.map(|when| when.form) {
             Ok(Form::In(span)) => Ok(span),
-            Ok(Form::Cron(_) | Form::Every(_)) => Err(format!("{} repeats, so it is no end; {ENDS}", quoted(&text))),
-            Err(_) if !is_date || now.trusted => Err(format!("{} is not a day or a time; {ENDS}", quoted(&text))),
-            Ok(Form::At(at)) if now.trusted && at <= now.unix() => {
-                Err(format!("{} has passed, as it is {} now; give a later time", quoted(&text), zone.show(now.unix())))
+            Ok(Form::Cron(_) | Form::Every(_)) => Err(format!(
+                "{} repeats, so it is no end; {ENDS}",
+                quoted(&text)
+            )),
+            Err(_) if !is_date || now.trusted => {
+                Err(format!("{} is not a day or a time; {ENDS}", quoted(&text)))
             }
+            Ok(Form::At(at)) if now.trusted && at <= now.unix() => Err(format!(
+                "{} has passed, as it is {} now; give a later time",
+                quoted(&text),
+                zone.show(now.unix())
+            )),
             Ok(Form::At(at)) if now.trusted => duration::from_seconds((at - now.unix()) as f64)
-                .map_err(|_| format!("{} is over a year away; give an earlier time", quoted(&text))),
+                .map_err(|_| {
+                    format!(
+                        "{} is over a year away; give an earlier time",
+                        quoted(&text)
+                    )
+                }),
             _ => Err(format!(
                 "the clock is not trusted, so {} is unknown; give a length of time, like \"3 days\", or {}",
                 quoted(&text),
@@ -106,9 +139,12 @@ impl When {
     /// The last slot that is not later than `time`.
     pub fn latest(&self, time: i64) -> Option<i64> {
         match &self.form {
-            Form::Cron(cron) => {
-                Some(cron.find_previous_occurrence(&self.zone.zoned(time)?, true).ok()?.timestamp().as_second())
-            }
+            Form::Cron(cron) => Some(
+                cron.find_previous_occurrence(&self.zone.zoned(time)?, true)
+                    .ok()?
+                    .timestamp()
+                    .as_second(),
+            ),
             Form::At(at) => Some(*at).filter(|at| *at <= time),
             Form::Every(_) | Form::In(_) => None,
         }
@@ -117,9 +153,12 @@ impl When {
     /// The first slot later than `time`. What runs on elapsed time has none.
     pub fn after(&self, time: i64) -> Option<i64> {
         match &self.form {
-            Form::Cron(cron) => {
-                Some(cron.find_next_occurrence(&self.zone.zoned(time)?, false).ok()?.timestamp().as_second())
-            }
+            Form::Cron(cron) => Some(
+                cron.find_next_occurrence(&self.zone.zoned(time)?, false)
+                    .ok()?
+                    .timestamp()
+                    .as_second(),
+            ),
             Form::At(at) => Some(*at).filter(|at| *at > time),
             Form::Every(_) | Form::In(_) => None,
         }
@@ -138,10 +177,20 @@ impl When {
         if let Form::Every(span) = self.form {
             return Some((span, span));
         }
-        let steady = Self { zone: Zone::utc(), ..self.clone() };
+        let steady = Self {
+            zone: Zone::utc(),
+            ..self.clone()
+        };
         let slots: Vec<i64> =
-            std::iter::successors(steady.after(SOME_DAY), |&slot| steady.after(slot)).take(70).collect();
-        let gaps = || slots.iter().zip(slots.iter().skip(1)).map(|(a, b)| Duration::from_secs(a.abs_diff(*b)));
+            std::iter::successors(steady.after(SOME_DAY), |&slot| steady.after(slot))
+                .take(70)
+                .collect();
+        let gaps = || {
+            slots
+                .iter()
+                .zip(slots.iter().skip(1))
+                .map(|(a, b)| Duration::from_secs(a.abs_diff(*b)))
+        };
         gaps().min().zip(gaps().max())
     }
 
@@ -149,7 +198,8 @@ impl When {
     pub fn describe(&self) -> String {
         match &self.form {
             Form::Cron(_) => {
-                let words = phrases::describe(&self.text).unwrap_or_else(|| format!("at \"{}\"", self.text));
+                let words = phrases::describe(&self.text)
+                    .unwrap_or_else(|| format!("at \"{}\"", self.text));
                 format!("{words} ({})", self.zone.name())
             }
             Form::At(at) => format!("once, on {} ({})", self.zone.show(*at), self.zone.name()),
@@ -161,11 +211,22 @@ impl When {
 
 fn cron(text: &str) -> Result<Cron, String> {
     // With this rule "30 2,14 * * *" is as safe from daylight saving as "30 2 * * *".
-    let parser = CronParser::builder().fixed_time_rule(FixedTimeRule::NoWildcard).sloppy_ranges(true).build();
+    let parser = CronParser::builder()
+        .fixed_time_rule(FixedTimeRule::NoWildcard)
+        .sloppy_ranges(true)
+        .build();
     let fields: Vec<&str> = text.split(' ').collect();
-    let unknown =
-        || format!("{} is not a time; cron has five fields, or six with seconds first; {FORMS}", quoted(text));
-    let has_its_fields = if text.starts_with('@') { fields.len() == 1 } else { matches!(fields.len(), 5 | 6) };
+    let unknown = || {
+        format!(
+            "{} is not a time; cron has five fields, or six with seconds first; {FORMS}",
+            quoted(text)
+        )
+    };
+    let has_its_fields = if text.starts_with('@') {
+        fields.len() == 1
+    } else {
+        matches!(fields.len(), 5 | 6)
+    };
     if !has_its_fields || !text.is_ascii() {
         return Err(unknown());
     }
@@ -189,25 +250,43 @@ fn cron(text: &str) -> Result<Cron, String> {
 }
 
 pub(super) fn is_date(text: &str) -> bool {
-    text.split_once('-').is_some_and(|(year, _)| year.len() == 4 && year.parse::<u16>().is_ok())
+    text.split_once('-')
+        .is_some_and(|(year, _)| year.len() == 4 && year.parse::<u16>().is_ok())
 }
 
 /// `2027-03-01 06:00`, RFC 3339, `06:00` (the next one), `today 06:00`, `tomorrow 06:00` or `Friday 06:00`.
 fn instant(text: &str, zone: &Zone, now: i64) -> Result<i64, String> {
-    let wrong =
-        || format!("{} is not a date and time; write it like \"at 2027-03-01 06:00\" or \"at 18:30\"", quoted(text));
-    let numbers =
-        |text: &str, separator| text.split(separator).map(|part| part.parse().ok()).collect::<Option<Vec<i16>>>();
+    let wrong = || {
+        format!(
+            "{} is not a date and time; write it like \"at 2027-03-01 06:00\" or \"at 18:30\"",
+            quoted(text)
+        )
+    };
+    let numbers = |text: &str, separator| {
+        text.split(separator)
+            .map(|part| part.parse().ok())
+            .collect::<Option<Vec<i16>>>()
+    };
     let upper = text.to_ascii_uppercase();
-    let (day, time) = upper.split_once(' ').or(upper.split_once('T')).unwrap_or(("", &upper));
-    let (time, offset) = time.find(['Z', '+', '-']).map_or((time, ""), |place| time.split_at(place));
+    let (day, time) = upper
+        .split_once(' ')
+        .or(upper.split_once('T'))
+        .unwrap_or(("", &upper));
+    let (time, offset) = time
+        .find(['Z', '+', '-'])
+        .map_or((time, ""), |place| time.split_at(place));
     let has_seconds = time.matches(':').count() == 2;
     // "06:00-07:00" is more likely a range of times than a time in another zone.
     if offset.starts_with('-') && !has_seconds && (day.is_empty() || text.contains(' ')) {
         return Err(wrong());
     }
-    let is_fraction = |(_, digits): &(&str, &str)| has_seconds && digits.bytes().all(|digit| digit.is_ascii_digit());
-    let time = time.split_once('.').filter(is_fraction).map_or(time, |(whole, _)| whole);
+    let is_fraction = |(_, digits): &(&str, &str)| {
+        has_seconds && digits.bytes().all(|digit| digit.is_ascii_digit())
+    };
+    let time = time
+        .split_once('.')
+        .filter(is_fraction)
+        .map_or(time, |(whole, _)| whole);
     let small = |number: i16| i8::try_from(number).unwrap_or(-1);
     let (hour, minute, second) = match numbers(time, ':').as_deref() {
         Some(&[hour, minute]) => (small(hour), small(minute), 0),
@@ -217,14 +296,24 @@ fn instant(text: &str, zone: &Zone, now: i64) -> Result<i64, String> {
     let east = match (offset, numbers(offset, ':').as_deref()) {
         ("", _) => None,
         ("Z", _) => Some(0),
-        (_, Some(&[hours @ -14..=14, minutes @ 0..60])) => {
-            Some(i64::from(hours * 60 + if offset.starts_with('-') { -minutes } else { minutes }) * 60)
-        }
+        (_, Some(&[hours @ -14..=14, minutes @ 0..60])) => Some(
+            i64::from(
+                hours * 60
+                    + if offset.starts_with('-') {
+                        -minutes
+                    } else {
+                        minutes
+                    },
+            ) * 60,
+        ),
         _ => return Err(wrong()),
     };
     let on = |year, month, day| {
         let local = DateTime::new(year, month, day, hour, minute, second, 0).ok()?;
-        east.map_or_else(|| zone.place(local), |east| Some(Zone::utc().place(local)? - east))
+        east.map_or_else(
+            || zone.place(local),
+            |east| Some(Zone::utc().place(local)? - east),
+        )
     };
     if let Some(&[year, month, day]) = numbers(day, '-').as_deref() {
         return on(year, small(month), small(day)).ok_or_else(wrong);
@@ -235,8 +324,10 @@ fn instant(text: &str, zone: &Zone, now: i64) -> Result<i64, String> {
     let date = zone.zoned(now).ok_or_else(wrong)?.date();
     let mut coming = std::iter::successors(Some(date), |date| date.tomorrow().ok()).take(8);
     let on = |date: Date| on(date.year(), date.month(), date.day());
-    let is_wanted =
-        |date: &Date| day.is_empty() || phrases::weekday(day) == Some(date.weekday().to_sunday_zero_offset() as usize);
+    let is_wanted = |date: &Date| {
+        day.is_empty()
+            || phrases::weekday(day) == Some(date.weekday().to_sunday_zero_offset() as usize)
+    };
     match day {
         "TODAY" => on(date),
         "TOMORROW" => coming.nth(1).and_then(on),

@@ -117,14 +117,19 @@ pub enum Fault {
 impl Fault {
     pub fn text(&self) -> &str {
         match self {
-            Self::Passing(text) | Self::Wait(_, text) | Self::Refused(text) | Self::Held(text) => text,
+            Self::Passing(text) | Self::Wait(_, text) | Self::Refused(text) | Self::Held(text) => {
+                text
+            }
         }
     }
 }
 
 /// The label and the command of each button for the approval `id`.
 pub fn buttons(id: &str) -> [(&'static str, String); 2] {
-    [("Approve", format!("/approve {id}")), ("Deny", format!("/deny {id}"))]
+    [
+        ("Approve", format!("/approve {id}")),
+        ("Deny", format!("/deny {id}")),
+    ]
 }
 
 fn unable<T>() -> Result<T, Fault> {
@@ -148,7 +153,13 @@ pub trait Adapter: Send + Sync {
     fn send(&self, to: &Place, text: &str, approval: Option<&str>) -> Result<String, Fault>;
 
     /// Replaces the text and the buttons.
-    fn edit(&self, _at: &Place, _message: &str, _text: &str, _approval: Option<&str>) -> Result<(), Fault> {
+    fn edit(
+        &self,
+        _at: &Place,
+        _message: &str,
+        _text: &str,
+        _approval: Option<&str>,
+    ) -> Result<(), Fault> {
         unable()
     }
 

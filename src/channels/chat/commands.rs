@@ -22,7 +22,11 @@ pub struct Admin {
 const COMMANDS: [(&str, Role, &str); 3] = [
     ("/tools", Role::Guest, "what a model can do for you"),
     ("/config", Role::Owner, "show or change a few settings"),
-    ("/restart", Role::Owner, "make the outputs safe, and start Pinward again"),
+    (
+        "/restart",
+        Role::Owner,
+        "make the outputs safe, and start Pinward again",
+    ),
 ];
 
 /// What a chat adds to the agent's reply to `message`.
@@ -33,11 +37,17 @@ pub fn postscript(settings: &Settings, message: &Incoming) -> String {
         let allowed = COMMANDS.iter().filter(|(_, least, _)| role >= Some(*least));
         lines.extend(allowed.map(|(name, _, meaning)| format!("  {name:<13} {meaning}")));
         if is_owner && message.in_group {
-            lines.push(format!("For alerts in this group, add \"{}\" to alerts in the config.", message.place.chat));
+            lines.push(format!(
+                "For alerts in this group, add \"{}\" to alerts in the config.",
+                message.place.chat
+            ));
         }
     } else if role >= Some(Role::Member) && Agent::is_emergency_stop(&message.text) {
         if message.age > settings.max_age {
-            lines.push(format!("Your message is {} old, and was obeyed all the same.", show(message.age)));
+            lines.push(format!(
+                "Your message is {} old, and was obeyed all the same.",
+                show(message.age)
+            ));
         }
         lines.extend(is_owner.then(|| "From here, /estop resume lifts it.".into()));
     }
@@ -46,8 +56,14 @@ pub fn postscript(settings: &Settings, message: &Incoming) -> String {
 
 /// False if the message is none of these.
 pub fn run(desk: &Desk, sender: &Sender, message: &Incoming) -> bool {
-    let (name, argument) = message.text.split_once(char::is_whitespace).unwrap_or((&message.text, ""));
-    let Some((name, least, _)) = COMMANDS.into_iter().find(|(known, ..)| known.eq_ignore_ascii_case(name)) else {
+    let (name, argument) = message
+        .text
+        .split_once(char::is_whitespace)
+        .unwrap_or((&message.text, ""));
+    let Some((name, least, _)) = COMMANDS
+        .into_iter()
+        .find(|(known, ..)| known.eq_ignore_ascii_case(name))
+    else {
         return false;
     };
     let (agent, home) = (&desk.services.agent, &desk.services.home);
@@ -61,12 +77,20 @@ pub fn run(desk: &Desk, sender: &Sender, message: &Incoming) -> bool {
                 format!(
                     "\n  {}: {}",
                     tool.name,
-                    tool.description.split(". ").next().unwrap_or_default().trim_end_matches('.')
+                    tool.description
+                        .split(". ")
+                        .next()
+                        .unwrap_or_default()
+                        .trim_end_matches('.')
                 )
             });
             say(&format!(
                 "The tools that a model has for you:{}",
-                if tools.is_empty() { " none.".into() } else { lines.collect::<String>() }
+                if tools.is_empty() {
+                    " none.".into()
+                } else {
+                    lines.collect::<String>()
+                }
             ));
             Ok(())
         }

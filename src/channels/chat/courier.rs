@@ -60,15 +60,24 @@ pub fn start(
 ) -> io::Result<Arc<Backlog>> {
     let backlog = services.backlogs.of(settings.name, services);
     backlog.rewind();
-    let (kept, waker, ended, own) = (backlog.clone(), outbox.clone(), services.closing.clone(), settings.clone());
+    let (kept, waker, ended, own) = (
+        backlog.clone(),
+        outbox.clone(),
+        services.closing.clone(),
+        settings.clone(),
+    );
     services.bus.listen(move |event| {
         let is_open = !*ended.borrow();
         match event {
             // With no device, it is what a rule has to say, and not one of its many firings.
-            Event::Rule { device: None, channel, .. } if is_open && channel.is_none_or(|only| only == own.service) => {
-                kept.keep(event)
-            }
-            Event::Report { to, .. } if is_open && (to == own.service || whereabouts(&own, to).is_some()) => {
+            Event::Rule {
+                device: None,
+                channel,
+                ..
+            } if is_open && channel.is_none_or(|only| only == own.service) => kept.keep(event),
+            Event::Report { to, .. }
+                if is_open && (to == own.service || whereabouts(&own, to).is_some()) =>
+            {
                 kept.keep(event)
             }
             // It may be that a request needs an owner.
@@ -123,13 +132,18 @@ impl Courier {
                 Fault::Refused(_) => "was dropped",
                 _ => "has to wait",
             };
-            let kind = if letter.is_alert { "an alert" } else { "a message" };
+            let kind = if letter.is_alert {
+                "an alert"
+            } else {
+                "a message"
+            };
             format!("{name}: {kind} to {chat} {fate}: {}", fault.text())
         });
         // Whoever gets no alerts cannot know that they are missing any, so `status` says it until a message reaches them.
         if letter.is_alert || problem.is_none() {
             self.unreached.retain(|(other, _)| other != chat);
-            self.unreached.extend(problem.clone().map(|problem| (chat.into(), problem)));
+            self.unreached
+                .extend(problem.clone().map(|problem| (chat.into(), problem)));
             let problems = self.unreached.iter().map(|(_, problem)| problem.as_str());
             lock(&self.health.facts).insert("undelivered".into(), problems.collect());
         }
@@ -148,12 +162,22 @@ impl Courier {
         // Not started afresh by a reload, so that the old courier's last word cannot clear what the new one has taken.
         static NUMBER: AtomicU32 = AtomicU32::new(0);
         while !self.outbox.holds_an_alert() {
-            self.alert.take().into_iter().for_each(|number| self.backlog.delivered(number));
+            self.alert
+                .take()
+                .into_iter()
+                .for_each(|number| self.backlog.delivered(number));
             let number = NUMBER.fetch_add(1, Ordering::Relaxed).into();
-            let Some(alert) = (!self.outbox.is_closing()).then(|| self.backlog.next(number)).flatten() else { return };
+            let Some(alert) = (!self.outbox.is_closing())
+                .then(|| self.backlog.next(number))
+                .flatten()
+            else {
+                return;
+            };
             self.alert = Some(number);
             for to in self.audience(&alert) {
-                let mut letters = self.outbox.letters(&to, &wording(&alert), None, Slot::default());
+                let mut letters = self
+                    .outbox
+                    .letters(&to, &wording(&alert), None, Slot::default());
                 letters.iter_mut().for_each(|letter| letter.is_alert = true);
                 self.outbox.post(letters);
             }
@@ -163,14 +187,21 @@ impl Courier {
     fn audience(&self, alert: &Json) -> Vec<Target> {
         let target = |id: &String| match self.settings.role_of(id) {
             Some(_) => Target::Person(id.clone()),
-            None => Target::Place(Place { chat: id.clone(), ..Place::default() }),
+            None => Target::Place(Place {
+                chat: id.clone(),
+                ..Place::default()
+            }),
         };
         let usual: Vec<Target> = self.settings.alerts.iter().map(target).collect();
         let is_told = |to: &Target| alert["alerted"] == true && usual.contains(to);
-        match alert["to"].as_str().filter(|to| *to != self.settings.service) {
-            Some(conversation) => {
-                whereabouts(&self.settings, conversation).into_iter().filter(|to| !is_told(to)).collect()
-            }
+        match alert["to"]
+            .as_str()
+            .filter(|to| *to != self.settings.service)
+        {
+            Some(conversation) => whereabouts(&self.settings, conversation)
+                .into_iter()
+                .filter(|to| !is_told(to))
+                .collect(),
             None if alert["alerted"] == true => Vec::new(),
             None => usual,
         }
@@ -179,21 +210,44 @@ impl Courier {
     fn review_approvals(&mut self) {
         let waiting = self.agent.controls.approvals.waiting();
         let waits = |id: &str| waiting.iter().any(|pending| pending.id == id);
-        for Asked { place, message, text, .. } in self.asked.extract_if(.., |asked| !waits(&asked.approval)) {
-            self.outbox.post(vec![Letter::new(Target::Place(place), Content::Draft(text, Arc::new(message.into())))]);
+        for Asked {
+            place,
+            message,
+            text,
+            ..
+        } in self.asked.extract_if(.., |asked| !waits(&asked.approval))
+        {
+            self.outbox.post(vec![Letter::new(
+                Target::Place(place),
+                Content::Draft(text, Arc::new(message.into())),
+            )]);
         }
         self.put_to_owners.retain(|id| waits(id));
-        for pending in waiting.iter().filter(|pending| pending.for_owner && pending.asker.role < Role::Owner) {
+        for pending in waiting
+            .iter()
+            .filter(|pending| pending.for_owner && pending.asker.role < Role::Owner)
+        {
             if self.put_to_owners.contains(&pending.id) {
                 continue;
             }
             let (id, asker) = (&pending.id, &pending.asker.conversation);
-            let (code, buttons) = if pending.coded { (" CODE", None) } else { ("", Some(id.as_str())) };
+            let (code, buttons) = if pending.coded {
+                (" CODE", None)
+            } else {
+                ("", Some(id.as_str()))
+            };
             // The request comes last, as it may end in a listing that nothing must seem a part of.
-            let text =
-                format!("? This needs your approval, for {asker}: /approve {id}{code} or /deny {id}\n{}", pending.text);
+            let text = format!(
+                "? This needs your approval, for {asker}: /approve {id}{code} or /deny {id}\n{}",
+                pending.text
+            );
             for owner in self.settings.with_role(Role::Owner) {
-                self.outbox.post(self.outbox.letters(&Target::Person(owner), &text, buttons, Slot::default()));
+                self.outbox.post(self.outbox.letters(
+                    &Target::Person(owner),
+                    &text,
+                    buttons,
+                    Slot::default(),
+                ));
             }
             self.put_to_owners.push(id.clone());
         }
@@ -205,22 +259,38 @@ impl Courier {
             Target::Person(user) => user,
         };
         if self.direct_chats.iter().all(|(known, _)| known != user) {
-            self.direct_chats.push((user.clone(), self.adapter.direct_chat(user)?));
+            self.direct_chats
+                .push((user.clone(), self.adapter.direct_chat(user)?));
         }
-        let chat = self.direct_chats.iter().find(|(known, _)| known == user).map(|(_, chat)| chat.clone());
-        Ok(Place { chat: chat.unwrap_or_default(), ..Place::default() })
+        let chat = self
+            .direct_chats
+            .iter()
+            .find(|(known, _)| known == user)
+            .map(|(_, chat)| chat.clone());
+        Ok(Place {
+            chat: chat.unwrap_or_default(),
+            ..Place::default()
+        })
     }
 
     fn send(&mut self, letter: &Letter) -> Result<(), Fault> {
         let place = self.place_of(&letter.to)?;
         match &letter.content {
-            Content::Text { text, approval, replaces } => {
+            Content::Text {
+                text,
+                approval,
+                replaces,
+            } => {
                 let edit = |message: &String| {
-                    self.adapter.edit(&place, message, text, approval.as_deref()).map(|()| message.clone())
+                    self.adapter
+                        .edit(&place, message, text, approval.as_deref())
+                        .map(|()| message.clone())
                 };
                 let message = match replaces.get().map(edit) {
                     // Somebody may have deleted the draft.
-                    None | Some(Err(Fault::Refused(_))) => self.adapter.send(&place, text, approval.as_deref())?,
+                    None | Some(Err(Fault::Refused(_))) => {
+                        self.adapter.send(&place, text, approval.as_deref())?
+                    }
                     Some(edited) => edited?,
                 };
                 self.asked.extend(approval.clone().map(|approval| Asked {
@@ -233,12 +303,20 @@ impl Courier {
             }
             Content::Draft(text, slot) => match slot.get() {
                 Some(message) => self.adapter.edit(&place, message, text, None),
-                None => self.adapter.send(&place, text, None).map(|message| drop(slot.set(message))),
+                None => self
+                    .adapter
+                    .send(&place, text, None)
+                    .map(|message| drop(slot.set(message))),
             },
             Content::File(file) => match self.upload(&place, file) {
-                Err(Fault::Passing(reason)) if letter.failures < MOST_UPLOAD_RETRIES => Err(Fault::Passing(reason)),
+                Err(Fault::Passing(reason)) if letter.failures < MOST_UPLOAD_RETRIES => {
+                    Err(Fault::Passing(reason))
+                }
                 Err(Fault::Passing(reason) | Fault::Refused(reason)) => {
-                    let text = format!("The file {} was not sent: {reason}.", api::text(&file["name"]));
+                    let text = format!(
+                        "The file {} was not sent: {reason}.",
+                        api::text(&file["name"])
+                    );
                     self.outbox.say(letter.to.clone(), &text);
                     Err(Fault::Refused(reason))
                 }
@@ -252,27 +330,51 @@ impl Courier {
     fn upload(&self, to: &Place, file: &Json) -> Result<(), Fault> {
         let (name, largest) = (self.settings.service, self.outbox.can.largest_file);
         if file["bytes"].as_u64().unwrap_or(0) >= largest {
-            let limit =
-                if largest == 0 { "no files".into() } else { format!("files under {} MB", largest / 1_000_000) };
+            let limit = if largest == 0 {
+                "no files".into()
+            } else {
+                format!("files under {} MB", largest / 1_000_000)
+            };
             return Err(Fault::Refused(format!("{name} takes {limit}")));
         }
-        let content = std::fs::read(api::text(&file["path"])).map_err(|error| Fault::Refused(error.to_string()))?;
-        let mime = file["mime"].as_str().unwrap_or("application/octet-stream").into();
-        self.adapter.send_file(to, &File { name: api::text(&file["name"]).into(), mime, content })
+        let content = std::fs::read(api::text(&file["path"]))
+            .map_err(|error| Fault::Refused(error.to_string()))?;
+        let mime = file["mime"]
+            .as_str()
+            .unwrap_or("application/octet-stream")
+            .into();
+        self.adapter.send_file(
+            to,
+            &File {
+                name: api::text(&file["name"]).into(),
+                mime,
+                content,
+            },
+        )
     }
 }
 
 fn wording(alert: &Json) -> String {
-    let mut text = format!("{}{}", if alert["type"] == "alert" { "⚠ " } else { "" }, api::text(&alert["text"]));
+    let mut text = format!(
+        "{}{}",
+        if alert["type"] == "alert" { "⚠ " } else { "" },
+        api::text(&alert["text"])
+    );
     match alert["age_s"].as_u64() {
         Some(age) if age < LATE_S => {}
         Some(age) => {
-            text += &format!("\n(This is from {} ago, and could not be sent sooner.)", show(Duration::from_secs(age)))
+            text += &format!(
+                "\n(This is from {} ago, and could not be sent sooner.)",
+                show(Duration::from_secs(age))
+            )
         }
         None => text += "\n(This is from before a restart, and could not be sent sooner.)",
     }
     if let Some(dropped) = alert["dropped"].as_u64() {
-        text += &format!("\n({} of this kind came before it.)", counted(dropped as usize, "alert"));
+        text += &format!(
+            "\n({} of this kind came before it.)",
+            counted(dropped as usize, "alert")
+        );
     }
     text
 }

@@ -31,8 +31,7 @@ pub const LATEST_STOP: Duration = Duration::from_secs(86_400);
 const CLOCK_GRAIN: Duration = Duration::from_secs(3);
 /// Stale messages come in a batch, which is told of once.
 const ONE_BATCH: Duration = Duration::from_secs(10);
-const BUSY: &str =
-    "Pinward is busy with earlier requests; try again shortly, or /stop them. Plain commands still work.";
+const BUSY: &str = "Pinward is busy with earlier requests; try again shortly, or /stop them. Plain commands still work.";
 
 pub struct Desk {
     pub settings: Settings,
@@ -46,36 +45,65 @@ pub struct Desk {
 
 /// Like `42`, or `42 in -100 thread 7`. In a group each person is a sender of their own.
 fn conversation_name(message: &Incoming) -> String {
-    let group = if message.in_group { format!(" in {}", message.place.chat) } else { String::new() };
-    let thread = message.place.thread.as_ref().map(|thread| format!(" thread {}", truncate(thread, 80)));
+    let group = if message.in_group {
+        format!(" in {}", message.place.chat)
+    } else {
+        String::new()
+    };
+    let thread = message
+        .place
+        .thread
+        .as_ref()
+        .map(|thread| format!(" thread {}", truncate(thread, 80)));
     format!("{}{group}{}", message.user, thread.unwrap_or_default())
 }
 
 /// The reverse: who has a conversation, and where. `None` if it is not on this channel, or they are admitted no more.
 pub fn whereabouts(settings: &Settings, conversation: &str) -> Option<Target> {
     let (channel, name) = conversation.split_once('/')?;
-    let (name, thread) = name.split_once(" thread ").map_or((name, None), |(name, thread)| (name, Some(thread.into())));
-    let (user, group) = name.split_once(" in ").map_or((name, None), |(user, chat)| (user, Some(chat)));
-    settings.role_of(user).filter(|_| channel.split('@').next() == Some(settings.name))?;
-    Some(
-        group.map_or(Target::Person(user.into()), |chat| {
-            Target::Place(Place { chat: chat.into(), thread, reply_to: None })
-        }),
-    )
+    let (name, thread) = name
+        .split_once(" thread ")
+        .map_or((name, None), |(name, thread)| (name, Some(thread.into())));
+    let (user, group) = name
+        .split_once(" in ")
+        .map_or((name, None), |(user, chat)| (user, Some(chat)));
+    settings
+        .role_of(user)
+        .filter(|_| channel.split('@').next() == Some(settings.name))?;
+    Some(group.map_or(Target::Person(user.into()), |chat| {
+        Target::Place(Place {
+            chat: chat.into(),
+            thread,
+            reply_to: None,
+        })
+    }))
 }
 
 impl Desk {
     pub fn attend(self: &Arc<Self>, message: Incoming, role: Role, asked_at: Moment) {
         let (name, urgent) = (self.settings.name, is_urgent(&message.text));
         let usual = self.settings.max_age;
-        let max_age = if Agent::is_emergency_stop(&message.text) { usual.max(LATEST_STOP) } else { usual };
+        let max_age = if Agent::is_emergency_stop(&message.text) {
+            usual.max(LATEST_STOP)
+        } else {
+            usual
+        };
         // Stored before anything is done, so that a crash loses a command and never repeats one. A fresh stop waits for
         // no disk; a late one does, as an earlier run may have obeyed it.
-        let (key, is_pressing) = (format!("{name}/{}", message.id), urgent && message.age <= usual);
-        if !message.id.is_empty() && !self.services.answers.is_first(&key, max_age + ID_KEPT, is_pressing) {
+        let (key, is_pressing) = (
+            format!("{name}/{}", message.id),
+            urgent && message.age <= usual,
+        );
+        if !message.id.is_empty()
+            && !self
+                .services
+                .answers
+                .is_first(&key, max_age + ID_KEPT, is_pressing)
+        {
             return;
         }
-        let sender = Sender::new(name, Some(&conversation_name(&message)), role).to_bot(self.settings.bot.as_deref());
+        let sender = Sender::new(name, Some(&conversation_name(&message)), role)
+            .to_bot(self.settings.bot.as_deref());
         if message.age + Moment::now().since(asked_at) > max_age {
             return self.skip(&message, sender.conversation);
         }
@@ -83,14 +111,31 @@ impl Desk {
             return;
         }
         // A stop is often typed outside the thread that it is meant for.
-        let elsewhere = self.outbox.turn_to_stop(&sender, &message).filter(|_| urgent);
-        let Some(text) = self.words(&message, urgent) else { return };
+        let elsewhere = self
+            .outbox
+            .turn_to_stop(&sender, &message)
+            .filter(|_| urgent);
+        let Some(text) = self.words(&message, urgent) else {
+            return;
+        };
         // It must not lift a stop that was used while it was on its way.
-        let delay = if Agent::is_resumption(&text) { message.age.saturating_sub(CLOCK_GRAIN) } else { Duration::ZERO };
-        let request = Request { sender: elsewhere.unwrap_or(sender), text, asked_at: asked_at - delay };
+        let delay = if Agent::is_resumption(&text) {
+            message.age.saturating_sub(CLOCK_GRAIN)
+        } else {
+            Duration::ZERO
+        };
+        let request = Request {
+            sender: elsewhere.unwrap_or(sender),
+            text,
+            asked_at: asked_at - delay,
+        };
         let (all, own) = self.outbox.turns_in_flight(&message.user);
         if all >= self.settings.max_turns || own >= MOST_TURNS_EACH {
-            let reply = self.services.agent.answer_without_model(&request).unwrap_or_else(|| Reply::failed(BUSY));
+            let reply = self
+                .services
+                .agent
+                .answer_without_model(&request)
+                .unwrap_or_else(|| Reply::failed(BUSY));
             return self.answer(None, &message, reply.into());
         }
         let (desk, turn) = (self.clone(), self.outbox.begin(&request.sender, &message));
@@ -100,7 +145,9 @@ impl Desk {
             Update::Progress(Progress::Notice(text)) => desk.say(&message, &text),
             Update::Done(outcome) => desk.answer(Some(turn), &message, outcome),
         };
-        self.services.agent.submit(request, Cancel::default(), Box::new(respond));
+        self.services
+            .agent
+            .submit(request, Cancel::default(), Box::new(respond));
     }
 
     pub fn say(&self, to: &Incoming, text: &str) {
@@ -111,17 +158,24 @@ impl Desk {
         outcome.text += &commands::postscript(&self.settings, to);
         // What the asker cannot approve goes to the owners, and a button cannot give a one-time code.
         let waiting = self.services.agent.controls.approvals.waiting();
-        let is_raised =
-            |id: &str| super::api::list(&outcome.json["actions"]).iter().any(|action| action["pending"]["id"] == id);
+        let is_raised = |id: &str| {
+            super::api::list(&outcome.json["actions"])
+                .iter()
+                .any(|action| action["pending"]["id"] == id)
+        };
         let questions: Vec<(&str, &str)> = waiting
             .iter()
             .filter(|pending| is_raised(&pending.id) || outcome.json["pending"]["id"] == pending.id)
-            .filter(|pending| !pending.coded && (!pending.for_owner || pending.asker.role == Role::Owner))
+            .filter(|pending| {
+                !pending.coded && (!pending.for_owner || pending.asker.role == Role::Owner)
+            })
             .map(|pending| (pending.id.as_str(), pending.text.as_str()))
             .collect();
         if to.in_group && self.settings.mention_only && !self.outbox.can.buttons {
             for (id, _) in &questions {
-                outcome.text += &format!("\nA yes or no here needs a mention; !approve {id} and !deny {id} need none.");
+                outcome.text += &format!(
+                    "\nA yes or no here needs a mention; !approve {id} and !deny {id} need none."
+                );
             }
         }
         self.outbox.finish(turn, to, &outcome, &questions);
@@ -129,7 +183,10 @@ impl Desk {
 
     fn skip(&self, message: &Incoming, conversation: String) {
         let (mut skipped, now, age) = (lock(&self.skipped), Moment::now(), show(message.age));
-        log::warn!("{}: skipped a message that was {age} old (for {conversation})", self.settings.name);
+        log::warn!(
+            "{}: skipped a message that was {age} old (for {conversation})",
+            self.settings.name
+        );
         skipped.retain(|(_, at)| now.since(*at) < ONE_BATCH);
         if skipped.iter().all(|(told, _)| *told != conversation) || is_urgent(&message.text) {
             skipped.push((conversation, now));
@@ -156,8 +213,13 @@ impl Desk {
         for (place, attachment) in message.attachments.iter().enumerate() {
             let name = quoted(&attachment.name);
             match self.read(attachment, place) {
-                Ok(content) => text += &format!("\n\n{}", fence(&format!("the attachment {name}"), &content)),
-                Err(reason) => self.say(message, &format!("The attachment {name} was not read: {reason}.")),
+                Ok(content) => {
+                    text += &format!("\n\n{}", fence(&format!("the attachment {name}"), &content))
+                }
+                Err(reason) => self.say(
+                    message,
+                    &format!("The attachment {name} was not read: {reason}."),
+                ),
             }
         }
         (!text.is_empty() || message.attachments.is_empty()).then(|| text.trim().into())
@@ -168,8 +230,12 @@ impl Desk {
         if place >= MOST_ATTACHMENTS || attachment.bytes > LARGEST_ATTACHMENT {
             return Err(unfit());
         }
-        let bytes = self.adapter.fetch(attachment).map_err(|fault| fault.text().to_string())?;
+        let bytes = self
+            .adapter
+            .fetch(attachment)
+            .map_err(|fault| fault.text().to_string())?;
         let text = String::from_utf8(bytes).ok();
-        text.filter(|text| text.len() as u64 <= LARGEST_ATTACHMENT && !text.contains('\0')).ok_or_else(unfit)
+        text.filter(|text| text.len() as u64 <= LARGEST_ATTACHMENT && !text.contains('\0'))
+            .ok_or_else(unfit)
     }
 }

@@ -17,7 +17,11 @@ const WORDS: &str = "WORDS";
 /// It only tells the time, and is never called.
 pub fn clock() -> Client {
     let address = Address::parse("http://127.0.0.1", &["http"], "").unwrap();
-    Client::new(Server { address, ca_file: None, timeout: Duration::ZERO })
+    Client::new(Server {
+        address,
+        ca_file: None,
+        timeout: Duration::ZERO,
+    })
 }
 
 /// A service's decoder, and what its documentation says of an event. Each place in one is a JSON pointer.
@@ -42,46 +46,100 @@ impl Decoder<'_> {
                 holds(event, message);
             })
         };
-        let origin = |message: Incoming| (message.id, message.user, message.place, message.in_group, message.press);
+        let origin = |message: Incoming| {
+            (
+                message.id,
+                message.user,
+                message.place,
+                message.in_group,
+                message.press,
+            )
+        };
         let events: Vec<String> = self.samples.iter().map(Json::to_string).collect();
-        let origins: Vec<_> = self.samples.iter().map(|event| origin(decode(event).expect("a sample"))).collect();
-        let filled =
-            |event: &String, words: &str| event.replace(&format!("\"{WORDS}\""), &Json::from(words).to_string());
-        let whole = events.iter().zip(self.words.iter().cycle()).map(|(event, words)| filled(event, words));
-        let samples: Vec<String> = whole.chain(self.words.iter().map(|words| words.to_string())).collect();
+        let origins: Vec<_> = self
+            .samples
+            .iter()
+            .map(|event| origin(decode(event).expect("a sample")))
+            .collect();
+        let filled = |event: &String, words: &str| {
+            event.replace(&format!("\"{WORDS}\""), &Json::from(words).to_string())
+        };
+        let whole = events
+            .iter()
+            .zip(self.words.iter().cycle())
+            .map(|(event, words)| filled(event, words));
+        let samples: Vec<String> = whole
+            .chain(self.words.iter().map(|words| words.to_string()))
+            .collect();
         mutator::text(1000, &samples, |text| {
             if text.starts_with('{') {
                 return parse_json(text.as_bytes()).is_ok_and(|event| decode(&event).is_some());
             }
             let turn = text.len() % events.len();
             let message = decode(&parse_json(filled(&events[turn], text).as_bytes()).unwrap());
-            message.map(|message| assert_eq!(origin(message), origins[turn], "words changed who sent them")).is_some()
+            message
+                .map(|message| {
+                    assert_eq!(
+                        origin(message),
+                        origins[turn],
+                        "words changed who sent them"
+                    )
+                })
+                .is_some()
         });
     }
 
     fn check_origin(&self, event: &Json, Incoming { user, place, .. }: &Incoming) {
-        let is_at =
-            |places: &[&str], id: &str| places.iter().filter_map(|at| event.pointer(at)).any(|it| json_text(it) == id);
+        let is_at = |places: &[&str], id: &str| {
+            places
+                .iter()
+                .filter_map(|at| event.pointer(at))
+                .any(|it| json_text(it) == id)
+        };
         assert!(is_at(self.sender, user), "{user} is not the sender");
-        assert!(is_at(self.chat, &place.chat), "{} is not the chat", place.chat);
+        assert!(
+            is_at(self.chat, &place.chat),
+            "{} is not the chat",
+            place.chat
+        );
         // A conversation's name is made of these, with spaces between.
         for id in [user, &place.chat].into_iter().chain(&place.thread) {
-            assert!(!id.is_empty() && !id.contains(|c: char| c.is_whitespace() || c.is_control()), "{id:?} is no id");
+            assert!(
+                !id.is_empty() && !id.contains(|c: char| c.is_whitespace() || c.is_control()),
+                "{id:?} is no id"
+            );
         }
     }
 }
 
 #[test]
 fn a_split_reply_fits_and_loses_nothing() {
-    let words = |text: &str| text.replace(|c: char| c.is_whitespace() || matches!(c, '`' | '\u{200b}'), "");
+    let words = |text: &str| {
+        text.replace(
+            |c: char| c.is_whitespace() || matches!(c, '`' | '\u{200b}'),
+            "",
+        )
+    };
     mutator::text(
         300,
-        &["One.\n\nTwo words 🇩🇪🇫🇷 e\u{301} 👩\u{200d}🌾\n```\nlet a = 1;\nlet b = 2;\nlet c = 3;\n```\nEnd."],
+        &[
+            "One.\n\nTwo words 🇩🇪🇫🇷 e\u{301} 👩\u{200d}🌾\n```\nlet a = 1;\nlet b = 2;\nlet c = 3;\n```\nEnd.",
+        ],
         |text| {
             for (markdown, multiline) in [(true, true), (false, false)] {
-                let parts = split(text, &Abilities { longest: 40, markdown, multiline, ..Abilities::PLAIN });
+                let parts = split(
+                    text,
+                    &Abilities {
+                        longest: 40,
+                        markdown,
+                        multiline,
+                        ..Abilities::PLAIN
+                    },
+                );
                 assert!(
-                    parts.iter().all(|part| part.encode_utf16().count() <= 40 && !part.trim().is_empty()),
+                    parts
+                        .iter()
+                        .all(|part| part.encode_utf16().count() <= 40 && !part.trim().is_empty()),
                     "{parts:?}"
                 );
                 assert!(multiline || !parts.concat().contains(['\r', '\n']));

@@ -33,8 +33,13 @@ pub struct Held {
 
 impl Held {
     pub fn load(file: PathBuf) -> Self {
-        let saved = files::read(&file).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
-        Self { file, messages: saved.unwrap_or_default() }
+        let saved = files::read(&file)
+            .ok()
+            .and_then(|bytes| serde_json::from_slice(&bytes).ok());
+        Self {
+            file,
+            messages: saved.unwrap_or_default(),
+        }
     }
 
     /// Each once.
@@ -50,22 +55,57 @@ impl Held {
 
     pub fn keep(&mut self, person: &str, words: &str) {
         let is_theirs = |message: &Message| message.person == person;
-        let is_full = self.messages.iter().filter(|message| is_theirs(message)).count() >= MOST_HELD;
+        let is_full = self
+            .messages
+            .iter()
+            .filter(|message| is_theirs(message))
+            .count()
+            >= MOST_HELD;
         if let Some(oldest) = self.messages.iter().position(is_theirs).filter(|_| is_full) {
             let dropped = self.messages.remove(oldest).dropped + 1;
-            self.messages.iter_mut().find(|message| is_theirs(message)).into_iter().for_each(|it| it.dropped = dropped);
+            self.messages
+                .iter_mut()
+                .find(|message| is_theirs(message))
+                .into_iter()
+                .for_each(|it| it.dropped = dropped);
         }
-        self.messages.push(Message { person: person.into(), words: words.into(), since: Stamp::now(), dropped: 0 });
+        self.messages.push(Message {
+            person: person.into(),
+            words: words.into(),
+            since: Stamp::now(),
+            dropped: 0,
+        });
         self.save();
     }
 
     /// Sends what waits for `person`, each with its age and then `why` it is late.
     pub fn release(&mut self, person: &str, inbox: &Inbox, why: &str) {
         let count = self.messages.len();
-        for Message { person, words, since, dropped } in self.messages.extract_if(.., |it| it.person == person) {
-            let gap = (dropped > 0).then(|| format!(" {} before it could not be kept.", counted(dropped, "message")));
-            let text = format!("{words} (This is from {} ago. {why}{})", show(since.age()), gap.unwrap_or_default());
-            inbox.say(Place { chat: person, ..Place::default() }, &text);
+        for Message {
+            person,
+            words,
+            since,
+            dropped,
+        } in self.messages.extract_if(.., |it| it.person == person)
+        {
+            let gap = (dropped > 0).then(|| {
+                format!(
+                    " {} before it could not be kept.",
+                    counted(dropped, "message")
+                )
+            });
+            let text = format!(
+                "{words} (This is from {} ago. {why}{})",
+                show(since.age()),
+                gap.unwrap_or_default()
+            );
+            inbox.say(
+                Place {
+                    chat: person,
+                    ..Place::default()
+                },
+                &text,
+            );
         }
         if self.messages.len() < count {
             self.save();
@@ -78,7 +118,10 @@ impl Held {
             false => files::update(&self.file, json!(self.messages).to_string().as_bytes()),
         };
         if let Err(error) = result {
-            log::warn!("{}: {error}; held messages survive a restart only if it is writable", self.file.display());
+            log::warn!(
+                "{}: {error}; held messages survive a restart only if it is writable",
+                self.file.display()
+            );
         }
     }
 }
@@ -95,7 +138,18 @@ mod tests {
         let mut held = Held::load(file.clone());
         (0..23).for_each(|number| held.keep("ann", &number.to_string()));
         let held = Held::load(file);
-        let first: Vec<_> = held.messages.iter().take(3).map(|it| (it.words.as_str(), it.dropped)).collect();
-        assert_eq!((first, held.people()), (vec![("frost", 0), ("3", 3), ("4", 0)], vec!["bob".into(), "ann".into()]));
+        let first: Vec<_> = held
+            .messages
+            .iter()
+            .take(3)
+            .map(|it| (it.words.as_str(), it.dropped))
+            .collect();
+        assert_eq!(
+            (first, held.people()),
+            (
+                vec![("frost", 0), ("3", 3), ("4", 0)],
+                vec!["bob".into(), "ann".into()]
+            )
+        );
     }
 }

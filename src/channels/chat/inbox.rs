@@ -67,7 +67,14 @@ struct Inner {
 impl Inbox {
     pub(super) fn new(desk: Desk, health: Arc<Health>) -> Self {
         let (closing, queues, strangers) = Default::default();
-        Self(Arc::new(Inner { desk: Arc::new(desk), health, closing, started: Moment::now(), queues, strangers }))
+        Self(Arc::new(Inner {
+            desk: Arc::new(desk),
+            health,
+            closing,
+            started: Moment::now(),
+            queues,
+            strangers,
+        }))
     }
 
     /// Cancelled when `listen` must return.
@@ -85,7 +92,9 @@ impl Inbox {
     /// Shows `fault` in `status` until [`Self::connected`]. One that `listen` returns is shown anyway.
     pub fn report(&self, fault: &Fault) {
         if self.closing().check().is_ok() {
-            self.0.health.report(format!("{}: {}", self.name(), fault.text()));
+            self.0
+                .health
+                .report(format!("{}: {}", self.name(), fault.text()));
         }
     }
 
@@ -97,7 +106,8 @@ impl Inbox {
             if self.closing().check().is_err() {
                 return;
             }
-            let was_steady = self.0.health.get() == Condition::Up && Moment::now().since(began) > STEADY;
+            let was_steady =
+                self.0.health.get() == Condition::Up && Moment::now().since(began) > STEADY;
             pause = if was_steady { Duration::ZERO } else { pause };
             if let Err(fault) = &ending {
                 self.report(fault);
@@ -109,7 +119,11 @@ impl Inbox {
                 Err(Fault::Refused(_)) => return,
             };
             // Spread, so that the boards behind one router do not all return together.
-            if self.closing().sleep(least.max(pause.mul_f32(1.0 - fastrand::f32() / 4.0))).is_err() {
+            if self
+                .closing()
+                .sleep(least.max(pause.mul_f32(1.0 - fastrand::f32() / 4.0)))
+                .is_err()
+            {
                 return;
             }
             pause = (pause * 2).clamp(FIRST_PAUSE, LONGEST_PAUSE);
@@ -121,9 +135,12 @@ impl Inbox {
         let settings = &self.0.desk.settings;
         message.text = with_slash(message.text.trim());
         let urgent = is_urgent(&message.text);
-        let is_verdict = ["/approve ", "/deny "].iter().any(|command| message.text.starts_with(command));
+        let is_verdict = ["/approve ", "/deny "]
+            .iter()
+            .any(|command| message.text.starts_with(command));
         // In an emergency nobody should have to remember the mention. A bare "stop" or "yes" may be meant for a person.
-        let is_addressed = message.mentioned || is_verdict || urgent && message.text.starts_with('/');
+        let is_addressed =
+            message.mentioned || is_verdict || urgent && message.text.starts_with('/');
         if message.in_group && settings.mention_only && !is_addressed {
             return false;
         }
@@ -138,10 +155,14 @@ impl Inbox {
         if let Some(press) = message.press.as_ref().or(message.choice.as_ref()) {
             self.0.desk.outbox.acknowledge(press);
         }
-        let (queue, asked_at) = (format!("{}{}", if urgent { "stop " } else { "from " }, message.user), Moment::now());
+        let (queue, asked_at) = (
+            format!("{}{}", if urgent { "stop " } else { "from " }, message.user),
+            Moment::now(),
+        );
         let (inbox, place) = (self.clone(), Target::Place(message.place.clone()));
-        let is_fresh_stop =
-            Agent::is_emergency_stop(&message.text) && role >= Role::Member && message.age <= settings.max_age;
+        let is_fresh_stop = Agent::is_emergency_stop(&message.text)
+            && role >= Role::Member
+            && message.age <= settings.max_age;
         let attend = move |desk: &Arc<Desk>| {
             desk.attend(message, role, asked_at);
             // A stop's id reaches the disk afterwards, and on another queue, so that the next stop waits for none either.
@@ -153,7 +174,9 @@ impl Inbox {
             Queued::Yes | Queued::StillFull => {}
             Queued::Full => self.0.desk.outbox.say(place, BUSY),
             // The stop itself needs no thread. Only the answer to it does.
-            Queued::NoThread if is_fresh_stop => self.0.desk.services.agent.emergency_stop(settings.name),
+            Queued::NoThread if is_fresh_stop => {
+                self.0.desk.services.agent.emergency_stop(settings.name)
+            }
             Queued::NoThread => {}
         }
         true
@@ -161,12 +184,20 @@ impl Inbox {
 
     /// Where the adapter had got to, if it said so within a day. It reads the disk.
     pub fn bookmark(&self) -> Option<String> {
-        self.0.desk.services.answers.recall(self.0.desk.settings.name)
+        self.0
+            .desk
+            .services
+            .answers
+            .recall(self.0.desk.settings.name)
     }
 
     /// It writes to the disk, so call it only when [`Self::deliver`] has returned true. Never blocks.
     pub fn set_bookmark(&self, place: String) {
-        let keep = move |desk: &Arc<Desk>| desk.services.answers.keep(desk.settings.name, &place, BOOKMARK_KEPT);
+        let keep = move |desk: &Arc<Desk>| {
+            desk.services
+                .answers
+                .keep(desk.settings.name, &place, BOOKMARK_KEPT)
+        };
         self.enqueue(DISK.into(), Box::new(keep));
     }
 
@@ -181,7 +212,11 @@ impl Inbox {
 
     /// Everybody on an allowlist.
     pub fn people(&self) -> Vec<String> {
-        Role::NAMES.iter().rev().flat_map(|(_, role)| self.0.desk.settings.with_role(*role)).collect()
+        Role::NAMES
+            .iter()
+            .rev()
+            .flat_map(|(_, role)| self.0.desk.settings.with_role(*role))
+            .collect()
     }
 
     pub fn admits(&self, user: &str) -> bool {
@@ -194,7 +229,11 @@ impl Inbox {
     }
 
     pub fn note_stranger(&self, user: &str) {
-        self.turn_away(user, "is on no allowlist", "to admit them, add that id to owners, members or guests");
+        self.turn_away(
+            user,
+            "is on no allowlist",
+            "to admit them, add that id to owners, members or guests",
+        );
     }
 
     /// Records a message that gets no answer. `why` follows the user's name in the audit log.
@@ -206,14 +245,22 @@ impl Inbox {
         strangers.retain(|(_, at)| now.since(*at) < HOUR);
         if strangers.len() < MOST_STRANGERS && strangers.iter().all(|(known, _)| *known != line) {
             log::warn!("{line}");
-            audit::record(audit::Kind::Refusal, &format!("{name} user {user}"), &format!("{why}, and was ignored"));
+            audit::record(
+                audit::Kind::Refusal,
+                &format!("{name} user {user}"),
+                &format!("{why}, and was ignored"),
+            );
             strangers.push((line, now));
         }
     }
 
     /// One person's messages keep their order, and wait for nobody else's. Their stops have a queue of their own.
     fn enqueue(&self, key: String, job: Job) -> Queued {
-        let (mut queues, name, now) = (lock(&self.0.queues), self.0.desk.settings.name, Moment::now());
+        let (mut queues, name, now) = (
+            lock(&self.0.queues),
+            self.0.desk.settings.name,
+            Moment::now(),
+        );
         match queues.iter_mut().find(|queue| queue.key == key) {
             Some(queue) if queue.jobs.len() < MOST_QUEUED => queue.jobs.push_back(job),
             Some(queue) if now < queue.quiet_until => return Queued::StillFull,
@@ -225,9 +272,15 @@ impl Inbox {
             None => {
                 let (inbox, its_key) = (self.clone(), key.clone());
                 match spawn("chat-desk", move || inbox.work_off(&its_key)) {
-                    Ok(()) => queues.push(Queue { key, jobs: [job].into(), quiet_until: now }),
+                    Ok(()) => queues.push(Queue {
+                        key,
+                        jobs: [job].into(),
+                        quiet_until: now,
+                    }),
                     Err(error) => {
-                        log::warn!("{name}: a message was dropped, as no thread could be started: {error}");
+                        log::warn!(
+                            "{name}: a message was dropped, as no thread could be started: {error}"
+                        );
                         return Queued::NoThread;
                     }
                 }
@@ -251,7 +304,10 @@ impl Inbox {
 
 /// `!estop` is `/estop`, for clients that keep the slash for their own commands.
 pub fn with_slash(text: &str) -> String {
-    match text.strip_prefix('!').filter(|rest| rest.starts_with(|c: char| c.is_ascii_alphabetic())) {
+    match text
+        .strip_prefix('!')
+        .filter(|rest| rest.starts_with(|c: char| c.is_ascii_alphabetic()))
+    {
         Some(rest) => format!("/{rest}"),
         None => text.into(),
     }

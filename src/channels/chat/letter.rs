@@ -51,7 +51,14 @@ pub struct Letter {
 
 impl Letter {
     pub fn new(to: Target, content: Content) -> Self {
-        Self { to, content, is_alert: false, asker: None, written: Moment::now(), failures: 0 }
+        Self {
+            to,
+            content,
+            is_alert: false,
+            asker: None,
+            written: Moment::now(),
+            failures: 0,
+        }
     }
 
     /// The same for its asker's private chat, where it has no draft to replace.

@@ -40,13 +40,27 @@ impl Endpoint {
         let ([secure, plain], [secure_port, plain_port]) = (schemes, ports);
         let example = format!("{secure}://{plain}.example.org");
         let address = keys.parsed(key, |url| Address::parse(url, &schemes, &example))?;
-        let address = address.ok_or_else(|| keys.error(key, format!("is missing; add one like \"{example}\"")))?;
+        let address = address
+            .ok_or_else(|| keys.error(key, format!("is missing; add one like \"{example}\"")))?;
         if address.user.is_some() || address.password.is_some() || !address.path.is_empty() {
-            return Err(keys.error(key, "takes a host and a port alone; the rest has keys of its own"));
+            return Err(keys.error(
+                key,
+                "takes a host and a port alone; the rest has keys of its own",
+            ));
         }
-        let (is_secure, ca_file) = (address.scheme == secure, keys.text("ca_file")?.map(|path| home.file(path)));
-        let port = address.port.unwrap_or(if is_secure { secure_port } else { plain_port });
-        Ok(Self { address, port, is_secure, ca_file })
+        let (is_secure, ca_file) = (
+            address.scheme == secure,
+            keys.text("ca_file")?.map(|path| home.file(path)),
+        );
+        let port = address
+            .port
+            .unwrap_or(if is_secure { secure_port } else { plain_port });
+        Ok(Self {
+            address,
+            port,
+            is_secure,
+            ca_file,
+        })
     }
 
     /// Only a server on this machine may do without, and then only if no `ca_file` shows that TLS is wanted.
@@ -58,16 +72,27 @@ impl Endpoint {
 
     pub fn connect(&self) -> Result<Link, Fault> {
         let stream = Stream::connect(&self.address.host, self.port).map_err(|error| {
-            Fault::Passing(format!("{} cannot be reached ({error}); check the network", self.address))
+            Fault::Passing(format!(
+                "{} cannot be reached ({error}); check the network",
+                self.address
+            ))
         })?;
         let link = Link::over(stream);
-        if self.is_secure { self.secure(&link) } else { Ok(link) }
+        if self.is_secure {
+            self.secure(&link)
+        } else {
+            Ok(link)
+        }
     }
 
     /// What `plain` has read ahead stays behind, so that nobody on the way can slip a line into the secure session.
     pub fn secure(&self, plain: &Link) -> Result<Link, Fault> {
-        let stream = plain.stream().secure(&self.address.host, self.ca_file.as_deref());
-        stream.map(Link::over).map_err(|error| Fault::Passing(format!("{}: {error}", self.address)))
+        let stream = plain
+            .stream()
+            .secure(&self.address.host, self.ca_file.as_deref());
+        stream
+            .map(Link::over)
+            .map_err(|error| Fault::Passing(format!("{}: {error}", self.address)))
     }
 }
 
@@ -81,7 +106,9 @@ pub struct Link {
 
 fn broken(error: io::Error) -> Fault {
     Fault::Passing(match is_silence(&error) {
-        true => "the server does not answer; check the network, and whether that port wants TLS".into(),
+        true => {
+            "the server does not answer; check the network, and whether that port wants TLS".into()
+        }
         false => format!("the connection broke ({error})"),
     })
 }
@@ -92,7 +119,11 @@ pub fn write(mut stream: Stream, text: &str) -> Result<(), Fault> {
 
 impl Link {
     fn over(stream: Stream) -> Self {
-        Self { reader: BufReader::new(stream), begun: Vec::new(), longest_line: LONGEST_LINE }
+        Self {
+            reader: BufReader::new(stream),
+            begun: Vec::new(),
+            longest_line: LONGEST_LINE,
+        }
     }
 
     pub fn stream(&self) -> Stream {
@@ -105,12 +136,22 @@ impl Link {
 
     /// The next line without its end, or `None` after a silence of `patience`.
     pub fn line_within(&mut self, patience: Duration) -> Result<Option<String>, Fault> {
-        self.reader.get_ref().set_timeout(patience).map_err(broken)?;
+        self.reader
+            .get_ref()
+            .set_timeout(patience)
+            .map_err(broken)?;
         let room = self.longest_line.saturating_sub(self.begun.len()) as u64;
-        match (&mut self.reader).take(room).read_until(b'\n', &mut self.begun) {
+        match (&mut self.reader)
+            .take(room)
+            .read_until(b'\n', &mut self.begun)
+        {
             Ok(_) if self.begun.ends_with(b"\n") => {
                 let line = std::mem::take(&mut self.begun);
-                Ok(Some(String::from_utf8_lossy(&line).trim_end_matches(['\r', '\n']).into()))
+                Ok(Some(
+                    String::from_utf8_lossy(&line)
+                        .trim_end_matches(['\r', '\n'])
+                        .into(),
+                ))
             }
             Ok(_) if self.begun.len() >= self.longest_line => Err(Fault::Passing(format!(
                 "the server sent a line of over {} KiB; check its URL",
@@ -123,21 +164,26 @@ impl Link {
     }
 
     pub fn line(&mut self, patience: Duration) -> Result<String, Fault> {
-        self.line_within(patience)?.ok_or_else(|| broken(io::ErrorKind::TimedOut.into()))
+        self.line_within(patience)?
+            .ok_or_else(|| broken(io::ErrorKind::TimedOut.into()))
     }
 
     pub fn bytes(&mut self, count: usize) -> Result<Vec<u8>, Fault> {
         let mut bytes = vec![0; count];
-        self.reader.read_exact(&mut bytes).map(|()| bytes).map_err(broken)
+        self.reader
+            .read_exact(&mut bytes)
+            .map(|()| bytes)
+            .map_err(broken)
     }
 }
 
 /// A value that goes into a line as it is.
 pub fn setting<'a>(keys: &Section<'a>, key: &str) -> Result<Option<&'a str>, ConfigError> {
     match keys.text(key)? {
-        Some(text) if text.contains(char::is_control) => {
-            Err(keys.error(key, "has a line break or another control character; take it out"))
-        }
+        Some(text) if text.contains(char::is_control) => Err(keys.error(
+            key,
+            "has a line break or another control character; take it out",
+        )),
         text => Ok(text.filter(|text| !text.is_empty())),
     }
 }
@@ -163,7 +209,10 @@ pub fn encoded_secret(text: &str) -> String {
 
 /// A message's id, from what tells it apart.
 pub fn fingerprint(text: &str) -> String {
-    hex(digest(&SHA256, text.as_bytes()).as_ref().get(..12).unwrap_or_default())
+    hex(digest(&SHA256, text.as_bytes())
+        .as_ref()
+        .get(..12)
+        .unwrap_or_default())
 }
 
 /// The seconds from 1970 to a time in UTC.

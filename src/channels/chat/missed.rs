@@ -31,8 +31,13 @@ pub struct Missed<'a> {
 impl<'a> Missed<'a> {
     /// `now` is the service's time.
     pub fn new(inbox: &'a Inbox, now: Duration) -> Self {
-        let mark = inbox.bookmark().and_then(|mark| mark.parse().ok()).map(Duration::from_millis);
-        let heard_until = mark.unwrap_or_default().max(now.saturating_sub(LATEST_STOP));
+        let mark = inbox
+            .bookmark()
+            .and_then(|mark| mark.parse().ok())
+            .map(Duration::from_millis);
+        let heard_until = mark
+            .unwrap_or_default()
+            .max(now.saturating_sub(LATEST_STOP));
         Self {
             inbox,
             heard_until,
@@ -47,7 +52,10 @@ impl<'a> Missed<'a> {
     }
 
     /// Reads one chat backwards. Each call of `page` gives the next [`PAGE`] entries, the newest first.
-    pub fn read(&mut self, page: &mut dyn FnMut() -> Result<Vec<Entry>, Fault>) -> Result<(), Fault> {
+    pub fn read(
+        &mut self,
+        page: &mut dyn FnMut() -> Result<Vec<Entry>, Fault>,
+    ) -> Result<(), Fault> {
         for _ in 0..MOST_PAGES {
             let entries = match page() {
                 // The bot may not read this chat.
@@ -55,8 +63,15 @@ impl<'a> Missed<'a> {
                 entries => entries?,
             };
             let is_last = entries.len() < PAGE;
-            for Entry { sent, is_ours, message } in entries {
-                if !self.is_new(sent) || is_ours && self.started.is_some_and(|started| sent < started) {
+            for Entry {
+                sent,
+                is_ours,
+                message,
+            } in entries
+            {
+                if !self.is_new(sent)
+                    || is_ours && self.started.is_some_and(|started| sent < started)
+                {
                     return Ok(());
                 }
                 let wanted = message.filter(|message| self.inbox.admits(&message.user));
@@ -78,8 +93,13 @@ impl<'a> Missed<'a> {
                 fault.text()
             );
         }
-        while let Some(oldest) =
-            self.found.iter().enumerate().rev().min_by_key(|(_, (sent, _))| *sent).map(|(at, _)| at)
+        while let Some(oldest) = self
+            .found
+            .iter()
+            .enumerate()
+            .rev()
+            .min_by_key(|(_, (sent, _))| *sent)
+            .map(|(at, _)| at)
         {
             let (sent, message) = self.found.remove(oldest);
             deliver(self.inbox, sent, message);

@@ -4,24 +4,42 @@
 //! Adapter::listen ─ inbox (who is heard) ─ desk (once, if fresh) ─ agent ─ outbox ─ courier ─ Adapter::send
 //! ```
 
-#[cfg_attr(not(feature = "full"), allow(dead_code, reason = "each service uses a part of it"))]
+#[cfg_attr(
+    not(feature = "full"),
+    allow(dead_code, reason = "each service uses a part of it")
+)]
 mod adapter;
-#[cfg_attr(not(feature = "full"), allow(dead_code, reason = "each service uses a part of it"))]
+#[cfg_attr(
+    not(feature = "full"),
+    allow(dead_code, reason = "each service uses a part of it")
+)]
 mod api;
 mod commands;
 mod courier;
 mod desk;
 #[cfg(test)]
-#[cfg_attr(not(feature = "full"), allow(dead_code, reason = "only the services that speak JSON use it all"))]
+#[cfg_attr(
+    not(feature = "full"),
+    allow(dead_code, reason = "only the services that speak JSON use it all")
+)]
 mod fuzz;
 #[cfg(any(feature = "irc", feature = "whatsapp"))]
-#[cfg_attr(not(feature = "full"), allow(dead_code, reason = "each service uses a part of it"))]
+#[cfg_attr(
+    not(feature = "full"),
+    allow(dead_code, reason = "each service uses a part of it")
+)]
 mod held;
-#[cfg_attr(not(feature = "full"), allow(dead_code, reason = "each service uses a part of it"))]
+#[cfg_attr(
+    not(feature = "full"),
+    allow(dead_code, reason = "each service uses a part of it")
+)]
 mod inbox;
 mod letter;
 #[cfg(any(feature = "email", feature = "irc"))]
-#[cfg_attr(not(feature = "full"), allow(dead_code, reason = "each service uses a part of it"))]
+#[cfg_attr(
+    not(feature = "full"),
+    allow(dead_code, reason = "each service uses a part of it")
+)]
 mod link;
 #[cfg(any(feature = "discord", feature = "mattermost"))]
 mod missed;
@@ -93,16 +111,29 @@ pub fn read(
     for (place, keys) in accounts.iter().enumerate() {
         let settings = Settings::read(service, keys)?;
         if channels.iter().any(|other| other.name() == settings.name) {
-            return Err(keys.error("name", "must differ for each account; add one like name = \"garden\""));
+            return Err(keys.error(
+                "name",
+                "must differ for each account; add one like name = \"garden\"",
+            ));
         }
-        let token =
-            |keys: &Section| ["token", "app_token"].into_iter().find_map(|key| Some((key, keys.word(key).ok()??)));
-        if let Some((key, _)) =
-            token(keys).filter(|_| accounts.iter().take(place).any(|other| token(other) == token(keys)))
-        {
+        let token = |keys: &Section| {
+            ["token", "app_token"]
+                .into_iter()
+                .find_map(|key| Some((key, keys.word(key).ok()??)))
+        };
+        if let Some((key, _)) = token(keys).filter(|_| {
+            accounts
+                .iter()
+                .take(place)
+                .any(|other| token(other) == token(keys))
+        }) {
             return Err(keys.error(key, "is used twice; each account needs its own"));
         }
-        channels.push(Box::new(Chat { settings, adapter: (service.open)(keys, home)?.into(), admin }));
+        channels.push(Box::new(Chat {
+            settings,
+            adapter: (service.open)(keys, home)?.into(),
+            admin,
+        }));
     }
     Ok(channels)
 }
@@ -115,28 +146,46 @@ impl Channel for Chat {
     fn check(&self, status: &Json) -> Option<Check> {
         let (adapter, is_unused) = (self.adapter.clone(), self.settings.admits_nobody());
         // A daemon's own problem is reported anyway.
-        let is_connected = Some(status["connected"] == true).filter(|_| status["problem"].is_null())?;
+        let is_connected =
+            Some(status["connected"] == true).filter(|_| status["problem"].is_null())?;
         Some(Box::new(move || {
             let state = match (!is_connected).then(|| adapter.check()).flatten() {
                 Some(Err(fault)) => return Verdict::Fault(api::keep_trying(fault).text().into()),
                 Some(Ok(account)) => format!("it logs in as {}", quoted(&account)),
                 None if is_connected => "the daemon is connected".into(),
-                None => "its settings are valid, and a running daemon tells whether it connects".into(),
+                None => {
+                    "its settings are valid, and a running daemon tells whether it connects".into()
+                }
             };
             match is_unused {
-                true => Verdict::Warning(format!("{state}, but nobody is admitted; add your id to owners")),
+                true => Verdict::Warning(format!(
+                    "{state}, but nobody is admitted; add your id to owners"
+                )),
                 false => Verdict::Fine(state),
             }
         }))
     }
 
-    fn start(&self, services: Services, health: Arc<Health>) -> io::Result<Pin<Box<dyn Future<Output = ()> + Send>>> {
+    fn start(
+        &self,
+        services: Services,
+        health: Arc<Health>,
+    ) -> io::Result<Pin<Box<dyn Future<Output = ()> + Send>>> {
         let (settings, adapter) = (self.settings.clone(), self.adapter.clone());
         if settings.admits_nobody() {
-            log::warn!("{}: the allowlists are empty, so nobody is answered; add your id to owners", settings.name);
+            log::warn!(
+                "{}: the allowlists are empty, so nobody is answered; add your id to owners",
+                settings.name
+            );
         }
         let outbox = Arc::new(Outbox::new(adapter.abilities()));
-        let backlog = courier::start(&settings, &services, adapter.clone(), outbox.clone(), health.clone())?;
+        let backlog = courier::start(
+            &settings,
+            &services,
+            adapter.clone(),
+            outbox.clone(),
+            health.clone(),
+        )?;
         let mut closing = services.closing.clone();
         let desk = Desk {
             settings,

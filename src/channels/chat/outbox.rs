@@ -64,7 +64,12 @@ pub enum Task {
 
 impl Outbox {
     pub fn new(can: Abilities) -> Self {
-        Self { can, state: Mutex::default(), changed: Condvar::new(), finished: Notify::new() }
+        Self {
+            can,
+            state: Mutex::default(),
+            changed: Condvar::new(),
+            finished: Notify::new(),
+        }
     }
 
     fn change<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
@@ -88,12 +93,27 @@ impl Outbox {
     }
 
     /// `text` in parts that fit. The first replaces the message in `slot`, and the last has the buttons.
-    pub fn letters(&self, to: &Target, text: &str, approval: Option<&str>, mut slot: Slot) -> Vec<Letter> {
+    pub fn letters(
+        &self,
+        to: &Target,
+        text: &str,
+        approval: Option<&str>,
+        mut slot: Slot,
+    ) -> Vec<Letter> {
         let parts = split(&scrub(text), &self.can);
         let last = parts.len().saturating_sub(1);
         let letter = |(place, text)| {
-            let approval = approval.filter(|_| self.can.buttons && place == last).map(String::from);
-            Letter::new(to.clone(), Content::Text { text, approval, replaces: std::mem::take(&mut slot) })
+            let approval = approval
+                .filter(|_| self.can.buttons && place == last)
+                .map(String::from);
+            Letter::new(
+                to.clone(),
+                Content::Text {
+                    text,
+                    approval,
+                    replaces: std::mem::take(&mut slot),
+                },
+            )
         };
         parts.into_iter().enumerate().map(letter).collect()
     }
@@ -108,38 +128,72 @@ impl Outbox {
 
     /// Ahead of all else, as a service allows it only seconds.
     pub fn acknowledge(&self, press: &str) {
-        let letter = Letter::new(Target::Place(Place::default()), Content::Acknowledgement(press.into()));
+        let letter = Letter::new(
+            Target::Place(Place::default()),
+            Content::Acknowledgement(press.into()),
+        );
         self.change(|state| state.letters.push_front(letter));
     }
 
     pub fn begin(&self, sender: &Sender, message: &Incoming) -> u64 {
         let mut state = lock(&self.state);
         state.begun += 1;
-        let (number, sender, user, place) = (state.begun, sender.clone(), message.user.clone(), message.place.clone());
+        let (number, sender, user, place) = (
+            state.begun,
+            sender.clone(),
+            message.user.clone(),
+            message.place.clone(),
+        );
         let (slot, draft, draft_due, typing_due) = Default::default();
-        let draft_interval = if message.in_group { GROUP_DRAFT_INTERVAL } else { DRAFT_INTERVAL };
-        state.turns.push(Turn { number, sender, user, place, slot, draft_interval, draft, draft_due, typing_due });
+        let draft_interval = if message.in_group {
+            GROUP_DRAFT_INTERVAL
+        } else {
+            DRAFT_INTERVAL
+        };
+        state.turns.push(Turn {
+            number,
+            sender,
+            user,
+            place,
+            slot,
+            draft_interval,
+            draft,
+            draft_due,
+            typing_due,
+        });
         number
     }
 
     /// Of everybody, and of `user`.
     pub fn turns_in_flight(&self, user: &str) -> (usize, usize) {
         let turns = &lock(&self.state).turns;
-        (turns.len(), turns.iter().filter(|turn| turn.user == user).count())
+        (
+            turns.len(),
+            turns.iter().filter(|turn| turn.user == user).count(),
+        )
     }
 
     /// The same person's turn in the same chat, unless `sender` has one.
     pub fn turn_to_stop(&self, sender: &Sender, message: &Incoming) -> Option<Sender> {
         let turns = &lock(&self.state).turns;
-        let own = turns.iter().rfind(|turn| turn.user == message.user && turn.place.chat == message.place.chat);
-        own.filter(|_| turns.iter().all(|turn| turn.sender != *sender)).map(|turn| turn.sender.clone())
+        let own = turns
+            .iter()
+            .rfind(|turn| turn.user == message.user && turn.place.chat == message.place.chat);
+        own.filter(|_| turns.iter().all(|turn| turn.sender != *sender))
+            .map(|turn| turn.sender.clone())
     }
 
     /// The turn will take a while, and `draft` is its reply so far.
     pub fn progress(&self, number: u64, draft: Option<String>) {
         let (mut state, now) = (lock(&self.state), Moment::now());
-        let Some(turn) = state.turns.iter_mut().find(|turn| turn.number == number) else { return };
-        let is_first = if draft.is_some() { self.can.edits && turn.draft.is_none() } else { turn.typing_due.is_none() };
+        let Some(turn) = state.turns.iter_mut().find(|turn| turn.number == number) else {
+            return;
+        };
+        let is_first = if draft.is_some() {
+            self.can.edits && turn.draft.is_none()
+        } else {
+            turn.typing_due.is_none()
+        };
         turn.typing_due = turn.typing_due.or(self.can.typing.map(|_| now));
         if draft.is_some() && self.can.edits {
             (turn.draft, turn.draft_due) = (draft, turn.draft_due.or(Some(now + DRAFT_INTERVAL)));
@@ -151,23 +205,53 @@ impl Outbox {
     }
 
     /// `questions` are the ids and texts of the approvals that the reply asks for.
-    pub fn finish(&self, number: Option<u64>, message: &Incoming, outcome: &Outcome, questions: &[(&str, &str)]) {
+    pub fn finish(
+        &self,
+        number: Option<u64>,
+        message: &Incoming,
+        outcome: &Outcome,
+        questions: &[(&str, &str)],
+    ) {
         let to = Target::Place(message.place.clone());
         // A slash command can come from a chat where the bot may not write.
         let asker = Some(&message.user).filter(|user| **user != message.place.chat);
-        let text = if outcome.text.trim().is_empty() { "(The reply is empty.)" } else { &outcome.text };
-        let only = questions.first().filter(|_| questions.len() == 1).map(|(id, _)| *id);
+        let text = if outcome.text.trim().is_empty() {
+            "(The reply is empty.)"
+        } else {
+            &outcome.text
+        };
+        let only = questions
+            .first()
+            .filter(|_| questions.len() == 1)
+            .map(|(id, _)| *id);
         self.change(|state| {
-            let turn = state.turns.extract_if(.., |turn| Some(turn.number) == number).next();
-            let mut letters = self.letters(&to, text, only, turn.map(|turn| turn.slot).unwrap_or_default());
+            let turn = state
+                .turns
+                .extract_if(.., |turn| Some(turn.number) == number)
+                .next();
+            let mut letters = self.letters(
+                &to,
+                text,
+                only,
+                turn.map(|turn| turn.slot).unwrap_or_default(),
+            );
             // A pair of buttons must stand under the one thing that it answers.
-            for (id, text) in questions.iter().filter(|_| only.is_none() && self.can.buttons) {
+            for (id, text) in questions
+                .iter()
+                .filter(|_| only.is_none() && self.can.buttons)
+            {
                 letters.extend(self.letters(&to, &format!("? {text}"), Some(id), Slot::default()));
             }
-            letters.iter_mut().for_each(|letter| letter.asker = asker.cloned());
+            letters
+                .iter_mut()
+                .for_each(|letter| letter.asker = asker.cloned());
             state.add(letters);
             let files = api::list(&outcome.json["files"]).iter();
-            state.add(files.map(|file| Letter::new(to.clone(), Content::File(file.clone()))).collect());
+            state.add(
+                files
+                    .map(|file| Letter::new(to.clone(), Content::File(file.clone())))
+                    .collect(),
+            );
         });
     }
 
@@ -176,7 +260,10 @@ impl Outbox {
     }
 
     pub fn holds_an_alert(&self) -> bool {
-        lock(&self.state).letters.iter().any(|letter| letter.is_alert)
+        lock(&self.state)
+            .letters
+            .iter()
+            .any(|letter| letter.is_alert)
     }
 
     /// Sleeps until there is a task.
@@ -185,23 +272,45 @@ impl Outbox {
         loop {
             let now = Moment::now();
             state.pauses.retain(|(_, until, _)| *until > now);
-            state.letters.retain(|letter| letter.is_alert || now.since(letter.written) < REPLY_KEPT);
+            state
+                .letters
+                .retain(|letter| letter.is_alert || now.since(letter.written) < REPLY_KEPT);
             if std::mem::take(&mut state.has_news) {
                 return Task::Review;
             }
-            let free = state.letters.iter().position(|letter| state.pause_of(letter.to.chat()).is_none());
-            if let Some(letter) =
-                free.and_then(|place| state.letters.remove(place)).or_else(|| state.show(&self.can, now))
+            let free = state
+                .letters
+                .iter()
+                .position(|letter| state.pause_of(letter.to.chat()).is_none());
+            if let Some(letter) = free
+                .and_then(|place| state.letters.remove(place))
+                .or_else(|| state.show(&self.can, now))
             {
                 return Task::Send(letter);
             }
-            if state.closing && state.turns.is_empty() && state.letters.iter().all(|letter| letter.is_alert) {
+            if state.closing
+                && state.turns.is_empty()
+                && state.letters.iter().all(|letter| letter.is_alert)
+            {
                 return Task::End;
             }
-            let waiting = state.letters.iter().filter_map(|letter| state.pause_of(letter.to.chat()));
+            let waiting = state
+                .letters
+                .iter()
+                .filter_map(|letter| state.pause_of(letter.to.chat()));
             let showing = state.turns.iter().filter_map(|turn| {
-                let due = turn.draft.as_ref().and(turn.draft_due).into_iter().chain(turn.typing_due).min()?;
-                Some(state.pause_of(&turn.place.chat).map_or(due, |until| until.max(due)))
+                let due = turn
+                    .draft
+                    .as_ref()
+                    .and(turn.draft_due)
+                    .into_iter()
+                    .chain(turn.typing_due)
+                    .min()?;
+                Some(
+                    state
+                        .pause_of(&turn.place.chat)
+                        .map_or(due, |until| until.max(due)),
+                )
             });
             let wait = waiting.chain(showing).min().map(|due| due.since(now));
             state = wait_while(&self.changed, state, wait, |state| !state.has_news);
@@ -213,16 +322,22 @@ impl Outbox {
         let pause = match fault {
             None | Some(Fault::Refused(_) | Fault::Held(_)) => None,
             Some(Fault::Wait(wait, _)) => Some((*wait.max(&Duration::from_millis(100)), true)),
-            Some(Fault::Passing(_)) => {
-                Some((LONGEST_PAUSE.min(Duration::from_secs(1 << letter.failures.min(6))), false))
-            }
+            Some(Fault::Passing(_)) => Some((
+                LONGEST_PAUSE.min(Duration::from_secs(1 << letter.failures.min(6))),
+                false,
+            )),
         };
         let mut state = lock(&self.state);
         state.has_news |= letter.is_alert;
         // The typing indicator has rate limits of its own, which must not hold up a reply.
-        if !matches!(letter.content, Content::Typing | Content::Acknowledgement(_)) {
+        if !matches!(
+            letter.content,
+            Content::Typing | Content::Acknowledgement(_)
+        ) {
             let (span, was_asked) = pause.unwrap_or((self.can.gap, true));
-            state.pauses.push((letter.to.chat().into(), Moment::now() + span, was_asked));
+            state
+                .pauses
+                .push((letter.to.chat().into(), Moment::now() + span, was_asked));
         }
         if pause.is_some() && !letter.is_for_show() {
             letter.failures += 1;
@@ -237,25 +352,38 @@ impl State {
     fn add(&mut self, letters: Vec<Letter>) {
         self.letters.extend(letters);
         while self.letters.len() > MOST_LETTERS {
-            let Some(oldest) = self.letters.iter().position(|letter| !letter.is_alert) else { return };
+            let Some(oldest) = self.letters.iter().position(|letter| !letter.is_alert) else {
+                return;
+            };
             self.letters.remove(oldest);
         }
     }
 
     fn pause_of(&self, chat: &str) -> Option<Moment> {
-        self.pauses.iter().filter(|(paused, ..)| paused == chat).map(|(_, until, _)| *until).max()
+        self.pauses
+            .iter()
+            .filter(|(paused, ..)| paused == chat)
+            .map(|(_, until, _)| *until)
+            .max()
     }
 
     /// A draft or a typing indicator that is due.
     fn show(&mut self, can: &Abilities, now: Moment) -> Option<Letter> {
         let is_due = |due: Option<Moment>| due.is_some_and(|due| due <= now);
-        for turn in self.turns.iter_mut().filter(|turn| self.pauses.iter().all(|(chat, ..)| *chat != turn.place.chat)) {
+        for turn in self.turns.iter_mut().filter(|turn| {
+            self.pauses
+                .iter()
+                .all(|(chat, ..)| *chat != turn.place.chat)
+        }) {
             let to = Target::Place(turn.place.clone());
             if let Some(draft) = turn.draft.take_if(|_| is_due(turn.draft_due)) {
                 turn.draft_due = Some(now + turn.draft_interval);
                 // Once a draft has outgrown one message, it stays as it is until the reply is whole.
                 if let [only] = split(&format!("{} …", draft.trim_end()), can).as_slice() {
-                    return Some(Letter::new(to, Content::Draft(only.clone(), turn.slot.clone())));
+                    return Some(Letter::new(
+                        to,
+                        Content::Draft(only.clone(), turn.slot.clone()),
+                    ));
                 }
             }
             if is_due(turn.typing_due) {

@@ -9,9 +9,22 @@ use crate::base::text::quoted;
 use crate::config::{ConfigError, Section};
 use crate::policy::{Role, bot_of};
 
-const ALLOWLISTS: [(&str, Role); 3] = [("owners", Role::Owner), ("members", Role::Member), ("guests", Role::Guest)];
-const KEYS: [&str; 9] =
-    ["name", "bot", "owners", "members", "guests", "mention_only", "alerts", "max_age", "max_turns"];
+const ALLOWLISTS: [(&str, Role); 3] = [
+    ("owners", Role::Owner),
+    ("members", Role::Member),
+    ("guests", Role::Guest),
+];
+const KEYS: [&str; 9] = [
+    "name",
+    "bot",
+    "owners",
+    "members",
+    "guests",
+    "mention_only",
+    "alerts",
+    "max_age",
+    "max_turns",
+];
 
 #[derive(Clone)]
 pub struct Settings {
@@ -32,11 +45,15 @@ pub struct Settings {
 fn lasting(name: String) -> &'static str {
     static NAMES: Mutex<Vec<&str>> = Mutex::new(Vec::new());
     let mut names = lock(&NAMES);
-    names.iter().copied().find(|known| *known == name).unwrap_or_else(|| {
-        let name = &*name.leak();
-        names.push(name);
-        name
-    })
+    names
+        .iter()
+        .copied()
+        .find(|known| *known == name)
+        .unwrap_or_else(|| {
+            let name = &*name.leak();
+            names.push(name);
+            name
+        })
 }
 
 impl Settings {
@@ -44,7 +61,9 @@ impl Settings {
         keys.allow(&[service.keys, &KEYS].concat())?;
         let name = keys.parsed("name", |name| {
             match (1..=32).contains(&name.len())
-                && name.bytes().all(|c| c.is_ascii_alphanumeric() || b"-_".contains(&c))
+                && name
+                    .bytes()
+                    .all(|c| c.is_ascii_alphanumeric() || b"-_".contains(&c))
             {
                 true => Ok(lasting(format!("{}.{name}", service.name))),
                 false => Err("must be up to 32 letters, digits, - and _, like \"garden\"".into()),
@@ -60,9 +79,13 @@ impl Settings {
                     }
                     id => (service.user)(id),
                 };
-                let user = checked.map_err(|problem| keys.error(key, format!("{} {problem}", quoted(&id))))?;
+                let user = checked
+                    .map_err(|problem| keys.error(key, format!("{} {problem}", quoted(&id))))?;
                 if people.iter().any(|(other, _)| *other == user) {
-                    return Err(keys.error(key, format!("{} is listed twice; give each person one role", quoted(&id))));
+                    return Err(keys.error(
+                        key,
+                        format!("{} is listed twice; give each person one role", quoted(&id)),
+                    ));
                 }
                 people.push((user, role));
             }
@@ -77,9 +100,17 @@ impl Settings {
             max_age: keys.duration("max_age")?.unwrap_or(service.max_age),
             max_turns: keys.count("max_turns", 1, 32)?.unwrap_or(8),
         };
-        let person = |id: &str| (service.user)(id).ok().filter(|user| settings.role_of(user).is_some());
+        let person = |id: &str| {
+            (service.user)(id)
+                .ok()
+                .filter(|user| settings.role_of(user).is_some())
+        };
         settings.alerts = match (keys.has("alerts"), settings.with_role(Role::Owner)) {
-            (true, _) => keys.ids("alerts")?.into_iter().map(|id| person(&id).unwrap_or(id)).collect(),
+            (true, _) => keys
+                .ids("alerts")?
+                .into_iter()
+                .map(|id| person(&id).unwrap_or(id))
+                .collect(),
             (false, owners) if owners.is_empty() => settings.with_role(Role::Member),
             (false, owners) => owners,
         };
@@ -87,11 +118,18 @@ impl Settings {
     }
 
     pub fn role_of(&self, user: &str) -> Option<Role> {
-        self.people.iter().find(|(known, _)| known == user).map(|(_, role)| *role)
+        self.people
+            .iter()
+            .find(|(known, _)| known == user)
+            .map(|(_, role)| *role)
     }
 
     pub fn with_role(&self, wanted: Role) -> Vec<String> {
-        self.people.iter().filter(|(_, role)| *role == wanted).map(|(user, _)| user.clone()).collect()
+        self.people
+            .iter()
+            .filter(|(_, role)| *role == wanted)
+            .map(|(user, _)| user.clone())
+            .collect()
     }
 
     pub fn admits_nobody(&self) -> bool {

@@ -9,20 +9,43 @@ const JOINER: char = '\u{200d}';
 
 /// No part is blank. Only white space at a cut is lost.
 pub fn split(text: &str, can: &Abilities) -> Vec<String> {
-    let (mut parts, text) = (Vec::new(), if can.markdown { with_listings_fenced(text) } else { text.into() });
-    for mut rest in text.split(|c| !can.multiline && matches!(c, '\n' | '\r')).map(str::trim_end) {
+    let (mut parts, text) = (
+        Vec::new(),
+        if can.markdown {
+            with_listings_fenced(text)
+        } else {
+            text.into()
+        },
+    );
+    for mut rest in text
+        .split(|c| !can.multiline && matches!(c, '\n' | '\r'))
+        .map(str::trim_end)
+    {
         let mut in_code = false;
         while !rest.is_empty() {
             let opening = if in_code { "```\n" } else { "" };
             let mut end = fitting(rest, can.longest.saturating_sub(opening.len()), can);
             if end < rest.len() {
                 let closing = if can.markdown { FENCE.len() + 1 } else { 0 };
-                end = boundary(rest, fitting(rest, can.longest.saturating_sub(opening.len() + closing), can));
+                end = boundary(
+                    rest,
+                    fitting(
+                        rest,
+                        can.longest.saturating_sub(opening.len() + closing),
+                        can,
+                    ),
+                );
             }
             let (part, after) = rest.split_at(end);
             in_code ^= can.markdown && part.matches(FENCE).count() % 2 == 1;
-            let closing = if in_code && !after.is_empty() { "\n```" } else { "" };
-            parts.extend((!part.trim().is_empty()).then(|| format!("{opening}{}{closing}", part.trim_end())));
+            let closing = if in_code && !after.is_empty() {
+                "\n```"
+            } else {
+                ""
+            };
+            parts.extend(
+                (!part.trim().is_empty()).then(|| format!("{opening}{}{closing}", part.trim_end())),
+            );
             rest = after;
         }
     }
@@ -41,7 +64,11 @@ fn with_listings_fenced(text: &str) -> String {
         if std::mem::replace(&mut in_listing, is_listed) != is_listed {
             whole += "```\n";
         }
-        whole += &if is_listed { line.replace("``", "`\u{200b}`\u{200b}") } else { line.into() };
+        whole += &if is_listed {
+            line.replace("``", "`\u{200b}`\u{200b}")
+        } else {
+            line.into()
+        };
     }
     if in_listing { whole + "\n```" } else { whole }
 }
@@ -53,19 +80,27 @@ fn fitting(text: &str, room: usize, can: &Abilities) -> usize {
         used += (can.width)(c);
         used > room && place > 0
     };
-    text.char_indices().find(overflows).map_or(text.len(), |(place, _)| place)
+    text.char_indices()
+        .find(overflows)
+        .map_or(text.len(), |(place, _)| place)
 }
 
 /// The best cut up to `limit`: after a paragraph, a line or a word if that leaves the part half full, else between two
 /// characters that do not make one symbol.
 fn boundary(text: &str, limit: usize) -> usize {
     let head = text.get(..limit).unwrap_or(text);
-    let after = |gap: &str| head.rfind(gap).map(|place| place + gap.len()).filter(|&end| end > limit / 2);
+    let after = |gap: &str| {
+        head.rfind(gap)
+            .map(|place| place + gap.len())
+            .filter(|&end| end > limit / 2)
+    };
     let is_clean = |&end: &usize| {
-        let Some((before, after)) = text.split_at_checked(end) else { return false };
+        let Some((before, after)) = text.split_at_checked(end) else {
+            return false;
+        };
         let is_in_fence = before.ends_with('`') && after.starts_with('`');
-        let is_in_flag =
-            after.starts_with(is_regional) && before.chars().rev().take_while(|c| is_regional(*c)).count() % 2 == 1;
+        let is_in_flag = after.starts_with(is_regional)
+            && before.chars().rev().take_while(|c| is_regional(*c)).count() % 2 == 1;
         !(before.ends_with(JOINER) || after.starts_with(continues) || is_in_fence || is_in_flag)
     };
     ["\n\n", "\n", " "]
@@ -89,7 +124,10 @@ mod tests {
     use super::*;
 
     fn within(longest: usize) -> Abilities {
-        Abilities { longest, ..Abilities::PLAIN }
+        Abilities {
+            longest,
+            ..Abilities::PLAIN
+        }
     }
 
     #[test]
@@ -101,7 +139,8 @@ mod tests {
                 assert!(
                     parts
                         .iter()
-                        .all(|part| part.encode_utf16().count() <= longest && part.replace(symbol, "").is_empty())
+                        .all(|part| part.encode_utf16().count() <= longest
+                            && part.replace(symbol, "").is_empty())
                 );
             }
         }
@@ -109,8 +148,14 @@ mod tests {
 
     #[test]
     fn a_line_is_a_better_cut_than_a_word() {
-        assert_eq!(split("the pump is on\nthe fan is off", &within(20)), ["the pump is on", "the fan is off"]);
-        assert_eq!(split("the pump is on and so on", &within(16)), ["the pump is on", "and so on"]);
+        assert_eq!(
+            split("the pump is on\nthe fan is off", &within(20)),
+            ["the pump is on", "the fan is off"]
+        );
+        assert_eq!(
+            split("the pump is on and so on", &within(16)),
+            ["the pump is on", "and so on"]
+        );
         assert_eq!(split(" \n ", &within(16)), [""; 0]);
     }
 
@@ -118,9 +163,17 @@ mod tests {
     fn a_code_block_is_closed_and_opened_again() {
         let text = format!("Here:\n```\n{}```\nDone.", "  line of code\n".repeat(9));
         for longest in 30..60 {
-            let parts = split(&text, &Abilities { markdown: true, ..within(longest) });
+            let parts = split(
+                &text,
+                &Abilities {
+                    markdown: true,
+                    ..within(longest)
+                },
+            );
             assert!(
-                parts.iter().all(|part| part.len() <= longest && part.matches(FENCE).count() % 2 == 0),
+                parts
+                    .iter()
+                    .all(|part| part.len() <= longest && part.matches(FENCE).count() % 2 == 0),
                 "{parts:?}"
             );
             assert_eq!(parts.concat().matches("of").count(), 9);
@@ -129,14 +182,33 @@ mod tests {
 
     #[test]
     fn markdown_cannot_change_a_listing() {
-        let shown = |text| split(text, &Abilities { markdown: true, ..within(99) }).concat();
-        assert_eq!(shown("? Run:\n  | a || b\n  | *c*\n  This"), "? Run:\n```\n  | a || b\n  | *c*\n```\n  This");
-        assert_eq!(shown("```\n  | ````a").replace('\u{200b}', "_"), "```\n```\n```\n  | `_`_`_`_a\n```");
+        let shown = |text| {
+            split(
+                text,
+                &Abilities {
+                    markdown: true,
+                    ..within(99)
+                },
+            )
+            .concat()
+        };
+        assert_eq!(
+            shown("? Run:\n  | a || b\n  | *c*\n  This"),
+            "? Run:\n```\n  | a || b\n  | *c*\n```\n  This"
+        );
+        assert_eq!(
+            shown("```\n  | ````a").replace('\u{200b}', "_"),
+            "```\n```\n```\n  | `_`_`_`_a\n```"
+        );
     }
 
     #[test]
     fn where_a_message_is_one_line_no_break_gets_through() {
-        let can = Abilities { multiline: false, width: char::len_utf8, ..within(6) };
+        let can = Abilities {
+            multiline: false,
+            width: char::len_utf8,
+            ..within(6)
+        };
         assert_eq!(split("a\r\n\nQUIT\rüüüü", &can), ["a", "QUIT", "üüü", "ü"]);
     }
 }

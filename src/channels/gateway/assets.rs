@@ -48,6 +48,12 @@ const DESCRIPTION: (&str, &str) = ("/openapi.json", include_str!("../../../docs/
 
 pub fn find(path: &str) -> Option<Page> {
     let path = if path == "/" { "/index.html" } else { path };
-    let (_, content) = FILES.iter().chain([&DESCRIPTION]).find(|(name, _)| *name == path)?;
-    KINDS.iter().find(|(ending, _)| path.ends_with(ending)).map(|(_, kind)| Page::new(200, kind, *content))
+    let (_, content) = FILES
+        .iter()
+        .chain([&DESCRIPTION])
+        .find(|(name, _)| *name == path)?;
+    KINDS
+        .iter()
+        .find(|(ending, _)| path.ends_with(ending))
+        .map(|(_, kind)| Page::new(200, kind, *content))
 }

@@ -27,19 +27,44 @@ pub struct Call {
 pub struct Fields(Map<String, Json>);
 
 impl Call {
-    pub(super) fn new(Parts { method, uri, headers, .. }: Parts) -> Self {
-        let method = if method == "HEAD" { "GET".into() } else { method.to_string() };
-        Self { method, path: uri.path().into(), body: Vec::new(), query: uri.query().unwrap_or("").into(), headers }
+    pub(super) fn new(
+        Parts {
+            method,
+            uri,
+            headers,
+            ..
+        }: Parts,
+    ) -> Self {
+        let method = if method == "HEAD" {
+            "GET".into()
+        } else {
+            method.to_string()
+        };
+        Self {
+            method,
+            path: uri.path().into(),
+            body: Vec::new(),
+            query: uri.query().unwrap_or("").into(),
+            headers,
+        }
     }
 
     pub(super) async fn receive(&mut self, mut body: Incoming, most: usize) -> Result<(), Page> {
-        let too_large = || Page::error(413, format!("the body is over {most} bytes (gateway.max_body); send less"));
+        let too_large = || {
+            Page::error(
+                413,
+                format!("the body is over {most} bytes (gateway.max_body); send less"),
+            )
+        };
         if body.size_hint().lower() > most as u64 {
             return Err(too_large());
         }
         while let Some(frame) = poll_fn(|context| Pin::new(&mut body).poll_frame(context)).await {
-            let frame = frame.map_err(|_| Page::error(400, "the body is cut short or malformed; send it again"))?;
-            self.body.extend_from_slice(frame.data_ref().map_or(&[], |data| data));
+            let frame = frame.map_err(|_| {
+                Page::error(400, "the body is cut short or malformed; send it again")
+            })?;
+            self.body
+                .extend_from_slice(frame.data_ref().map_or(&[], |data| data));
             if self.body.len() > most {
                 return Err(too_large());
             }
@@ -54,28 +79,49 @@ impl Call {
     /// `None` also if it is there twice, as a proxy may have acted on the other.
     pub fn header(&self, name: &str) -> Option<&str> {
         let mut values = self.headers.get_all(name).iter();
-        str::from_utf8(values.next().filter(|_| values.next().is_none())?.as_bytes()).ok()
+        str::from_utf8(
+            values
+                .next()
+                .filter(|_| values.next().is_none())?
+                .as_bytes(),
+        )
+        .ok()
     }
 
     pub fn query(&self, name: &str) -> Option<String> {
-        let value = self.query.split('&').find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='))?;
+        let value = self
+            .query
+            .split('&')
+            .find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='))?;
         Some(unescape(&value.replace('+', " ")))
     }
 
     /// If the path is like `pattern`: what stands for its `{id}`, or nothing if it has none.
     pub(super) fn matches(&self, pattern: &str) -> Option<String> {
-        let Some((before, after)) = pattern.split_once("{id}") else { return (self.path == pattern).then(String::new) };
+        let Some((before, after)) = pattern.split_once("{id}") else {
+            return (self.path == pattern).then(String::new);
+        };
         let id = self.path.strip_prefix(before)?.strip_suffix(after)?;
         (!id.is_empty() && !id.contains('/')).then(|| unescape(id))
     }
 
     /// No body is an empty object.
     pub(super) fn json(&self) -> Result<Fields, Page> {
-        let body = self.body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.body).trim_ascii();
+        let body = self
+            .body
+            .strip_prefix("\u{feff}".as_bytes())
+            .unwrap_or(&self.body)
+            .trim_ascii();
         match parse_message(if body.is_empty() { b"{}" } else { body }) {
             Ok(Json::Object(fields)) => Ok(Fields(fields)),
-            Ok(_) => Err(Page::error(400, "the body must be a JSON object; put its fields in braces")),
-            Err(error) => Err(Page::error(400, format!("the body is not JSON: {error}; send a JSON object"))),
+            Ok(_) => Err(Page::error(
+                400,
+                "the body must be a JSON object; put its fields in braces",
+            )),
+            Err(error) => Err(Page::error(
+                400,
+                format!("the body is not JSON: {error}; send a JSON object"),
+            )),
         }
     }
 
@@ -83,7 +129,14 @@ impl Call {
     pub fn fields(&self, known: &[&str]) -> Result<Fields, Page> {
         let fields = self.json()?;
         match fields.0.keys().find(|key| !known.contains(&key.as_str())) {
-            Some(key) => Err(Page::error(400, format!("{} is not a field here; {}", quoted(key), suggest(key, known)))),
+            Some(key) => Err(Page::error(
+                400,
+                format!(
+                    "{} is not a field here; {}",
+                    quoted(key),
+                    suggest(key, known)
+                ),
+            )),
             None => Ok(fields),
         }
     }
@@ -101,13 +154,22 @@ impl Fields {
     /// Text, or a number or a flag as text.
     pub fn word(&self, key: &str) -> Result<Option<String>, Page> {
         match self.get(key) {
-            Some(Json::Array(_) | Json::Object(_)) => Err(Page::error(400, format!("\"{key}\" must be text"))),
+            Some(Json::Array(_) | Json::Object(_)) => {
+                Err(Page::error(400, format!("\"{key}\" must be text")))
+            }
             value => Ok(value.map(crate::base::text::json_text)),
         }
     }
 
     pub fn required(&self, key: &str) -> Result<String, Page> {
-        let missing = || Page::error(400, format!("\"{key}\" is missing or empty; add it to the JSON body"));
-        self.word(key)?.filter(|word| !word.trim().is_empty()).ok_or_else(missing)
+        let missing = || {
+            Page::error(
+                400,
+                format!("\"{key}\" is missing or empty; add it to the JSON body"),
+            )
+        };
+        self.word(key)?
+            .filter(|word| !word.trim().is_empty())
+            .ok_or_else(missing)
     }
 }

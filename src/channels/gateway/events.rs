@@ -31,13 +31,22 @@ impl Audience {
     pub fn tell(&self, event: &Event) {
         let least = match event {
             Event::Publish { .. } | Event::Report { .. } => return,
-            Event::Rule { channel: Some(only), .. } if *only != NAME => return,
+            Event::Rule {
+                channel: Some(only),
+                ..
+            } if *only != NAME => return,
             // These hold a model's answers to rules and schedules, and so whatever the notes hold.
             Event::Notice { device: None, .. } | Event::Rule { device: None, .. } => Role::Member,
             _ => Role::Guest,
         };
         // A guest's stream must still be woken, to find that its token is revoked.
-        self.send(&|role| if role >= least { event.to_json() } else { ping() });
+        self.send(&|role| {
+            if role >= least {
+                event.to_json()
+            } else {
+                ping()
+            }
+        });
     }
 
     /// Has open pages look again, after what raises no event: a request for approval, its denial, a new note.
@@ -75,7 +84,14 @@ impl Stream {
         heartbeat.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let timeout = site.gateway.settings.timeout;
         seat.extend(HEARTBEAT + timeout);
-        Self { news, heartbeat, seat: seat.clone(), timeout, keys: site.keys, token: token.id.clone() }
+        Self {
+            news,
+            heartbeat,
+            seat: seat.clone(),
+            timeout,
+            keys: site.keys,
+            token: token.id.clone(),
+        }
     }
 
     /// It is not asked for more while its reader takes nothing, and so a stalled reader's time runs out.

@@ -22,8 +22,13 @@ use crate::policy::{Role, Sender, audit};
 const READS: u32 = 5;
 const STOP: &str = "/api/estop";
 /// The routes with a token that are answered here, and not by the application's table.
-const OWN: [(&str, &str); 5] =
-    [("POST", STOP), ("POST", "/webhook"), ("POST", "/api/chat"), ("GET", "/api/events"), ("POST", "/api/events")];
+const OWN: [(&str, &str); 5] = [
+    ("POST", STOP),
+    ("POST", "/webhook"),
+    ("POST", "/api/chat"),
+    ("GET", "/api/events"),
+    ("POST", "/api/events"),
+];
 
 /// A method; a path, which may hold one `{id}`; the least role; the tool that does the same in a chat, which the
 /// gateway's bot must have; and what answers, on a thread that may block.
@@ -45,7 +50,11 @@ pub struct Lanes {
 
 impl Default for Lanes {
     fn default() -> Self {
-        Self { devices: Semaphore::new(4), lists: Semaphore::new(2), changes: Semaphore::new(8) }
+        Self {
+            devices: Semaphore::new(4),
+            lists: Semaphore::new(2),
+            changes: Semaphore::new(8),
+        }
     }
 }
 
@@ -67,8 +76,15 @@ impl Asked {
 
     /// Refuses the request if the gateway has a bot whose list lacks `tool`.
     pub fn require_tool(&self, tool: &str) -> Result<(), Page> {
-        let permitted = self.services().agent.controls.bots().permit(&self.sender, tool);
-        permitted.inspect_err(|why| self.sender.audit(audit::Kind::Refusal, why)).map_err(|why| Page::error(422, why))
+        let permitted = self
+            .services()
+            .agent
+            .controls
+            .bots()
+            .permit(&self.sender, tool);
+        permitted
+            .inspect_err(|why| self.sender.audit(audit::Kind::Refusal, why))
+            .map_err(|why| Page::error(422, why))
     }
 
     pub fn may_read_devices(&self) -> bool {
@@ -93,7 +109,9 @@ pub struct Visit {
 
 impl Visit {
     pub(super) fn sender(&self, conversation: Option<&str>) -> Sender {
-        self.token.sender(conversation).to_bot(self.site.gateway.settings.bot.as_deref())
+        self.token
+            .sender(conversation)
+            .to_bot(self.site.gateway.settings.bot.as_deref())
     }
 
     /// Applies the limits on rate and connections, neither of which holds for a stop.
@@ -101,14 +119,19 @@ impl Visit {
         let Self { site, seat, token } = self;
         let limit = site.gateway.settings.rate_limit * if is_read { READS } else { 1 };
         if !urgent {
-            site.rates.spend(&format!("{} {is_read}", token.id), limit, Moment::now())?;
+            site.rates
+                .spend(&format!("{} {is_read}", token.id), limit, Moment::now())?;
         }
-        site.seats.occupy(seat, urgent).then_some(()).ok_or_else(busy)
+        site.seats
+            .occupy(seat, urgent)
+            .then_some(())
+            .ok_or_else(busy)
     }
 }
 
 pub fn busy() -> Page {
-    let text = "the gateway is busy with other requests (gateway.max_connections); try again shortly";
+    let text =
+        "the gateway is busy with other requests (gateway.max_connections); try again shortly";
     Page::error(503, text).retry_after(Duration::from_secs(1))
 }
 
@@ -119,23 +142,41 @@ pub async fn apart(work: Box<dyn FnOnce() -> Result<Page, Page> + Send>) -> Resu
     result.await.unwrap_or_else(|_| Err(busy()))
 }
 
-pub async fn answer(site: Arc<Site>, seat: Arc<Seat>, request: Request<Incoming>) -> Response<Content> {
+pub async fn answer(
+    site: Arc<Site>,
+    seat: Arc<Seat>,
+    request: Request<Incoming>,
+) -> Response<Content> {
     let (timeout, (head, body)) = (site.gateway.settings.timeout, request.into_parts());
     seat.extend(timeout);
-    let page = direct(&site, &seat, Call::new(head), body).await.unwrap_or_else(|refusal| refusal);
+    let page = direct(&site, &seat, Call::new(head), body)
+        .await
+        .unwrap_or_else(|refusal| refusal);
     if !page.is_stream() {
         seat.rest(timeout);
     }
-    site.count(format!("pinward_http_responses_total{{code=\"{}\"}}", page.status));
+    site.count(format!(
+        "pinward_http_responses_total{{code=\"{}\"}}",
+        page.status
+    ));
     page.into_response()
 }
 
-async fn direct(site: &Arc<Site>, seat: &Arc<Seat>, mut call: Call, body: Incoming) -> Result<Page, Page> {
+async fn direct(
+    site: &Arc<Site>,
+    seat: &Arc<Seat>,
+    mut call: Call,
+    body: Incoming,
+) -> Result<Page, Page> {
     let (settings, at) = (&site.gateway.settings, Moment::now());
     site.names.check(&call)?;
     // No rate applies to these, or a stranger could keep the page with the stop button from loading.
     if let Some(page) = assets::find(&call.path) {
-        return if call.method == "GET" { Ok(page) } else { Err(takes_only("GET".into())) };
+        return if call.method == "GET" {
+            Ok(page)
+        } else {
+            Err(takes_only("GET".into()))
+        };
     }
     if let Some(hook) = hooks::find(&call.path) {
         call.receive(body, settings.max_body).await?;
@@ -149,14 +190,22 @@ async fn direct(site: &Arc<Site>, seat: &Arc<Seat>, mut call: Call, body: Incomi
         return pairing::pair(site, &call).await;
     }
     let api = site.gateway.api.iter();
-    check_method(&call, api.clone().map(|Route(method, path, ..)| (*method, *path)).chain(OWN))?;
+    check_method(
+        &call,
+        api.clone()
+            .map(|Route(method, path, ..)| (*method, *path))
+            .chain(OWN),
+    )?;
     let Some(token) = bearer(&call).and_then(|secret| site.keys.find(secret)) else {
         as_stranger()?;
-        let text =
-            "this needs a valid token, as `Authorization: Bearer TOKEN`; POST /pair gives one for a pairing code";
+        let text = "this needs a valid token, as `Authorization: Bearer TOKEN`; POST /pair gives one for a pairing code";
         return Err(Page::error(401, text).with("www-authenticate", "Bearer"));
     };
-    let visit = Visit { site: site.clone(), seat: seat.clone(), token };
+    let visit = Visit {
+        site: site.clone(),
+        seat: seat.clone(),
+        token,
+    };
     if call.path == STOP {
         return stop(&visit).await;
     }
@@ -165,7 +214,8 @@ async fn direct(site: &Arc<Site>, seat: &Arc<Seat>, mut call: Call, body: Incomi
         return visit.admit(true, false).map(|()| events::watch(&visit));
     }
     let mut api = api.filter(|Route(method, ..)| *method == call.method);
-    let Some((id, &Route(_, path, least, tool, run))) = api.find_map(|route| Some((call.matches(route.1)?, route)))
+    let Some((id, &Route(_, path, least, tool, run))) =
+        api.find_map(|route| Some((call.matches(route.1)?, route)))
     else {
         return turns::ask(&visit, &call, at).await;
     };
@@ -178,7 +228,14 @@ async fn direct(site: &Arc<Site>, seat: &Arc<Seat>, mut call: Call, body: Incomi
         _ => &site.lanes.changes,
     };
     let _turn = lane.acquire().await;
-    let asked = Asked { call, id, sender, token: visit.token, at, site: visit.site };
+    let asked = Asked {
+        call,
+        id,
+        sender,
+        token: visit.token,
+        at,
+        site: visit.site,
+    };
     apart(Box::new(move || {
         if let Some(tool) = tool {
             asked.require_tool(tool)?;
@@ -193,13 +250,19 @@ async fn direct(site: &Arc<Site>, seat: &Arc<Seat>, mut call: Call, body: Incomi
     .await
 }
 
-fn check_method(call: &Call, routes: impl Iterator<Item = (&'static str, &'static str)>) -> Result<(), Page> {
-    let methods: Vec<&str> = routes.filter_map(|(method, path)| call.matches(path).map(|_| method)).collect();
+fn check_method(
+    call: &Call,
+    routes: impl Iterator<Item = (&'static str, &'static str)>,
+) -> Result<(), Page> {
+    let methods: Vec<&str> = routes
+        .filter_map(|(method, path)| call.matches(path).map(|_| method))
+        .collect();
     match methods.join(", ") {
         _ if methods.contains(&call.method.as_str()) => Ok(()),
-        none if none.is_empty() => {
-            Err(Page::error(404, format!("there is no {}; see /openapi.json", quoted(&call.path))))
-        }
+        none if none.is_empty() => Err(Page::error(
+            404,
+            format!("there is no {}; see /openapi.json", quoted(&call.path)),
+        )),
         allowed => Err(takes_only(allowed)),
     }
 }
@@ -209,11 +272,17 @@ fn takes_only(methods: String) -> Page {
 }
 
 pub fn health(call: &Call) -> Page {
-    if call.method == "GET" { Page::json(200, &json!({"status": "ok"})) } else { takes_only("GET".into()) }
+    if call.method == "GET" {
+        Page::json(200, &json!({"status": "ok"}))
+    } else {
+        takes_only("GET".into())
+    }
 }
 
 fn require(sender: &Sender, least: Role, deed: &str) -> Result<(), Page> {
-    let allowed = sender.require(least, deed).inspect_err(|why| sender.audit(audit::Kind::Refusal, why));
+    let allowed = sender
+        .require(least, deed)
+        .inspect_err(|why| sender.audit(audit::Kind::Refusal, why));
     allowed.map_err(|why| Page::error(403, why))
 }
 

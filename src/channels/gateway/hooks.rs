@@ -30,5 +30,9 @@ impl Drop for Hook {
 
 /// The newest, as a restarted channel may open its path before the old one has let go.
 pub(super) fn find(path: &str) -> Option<Handler> {
-    lock(&OPEN).iter().rev().find(|(open, _)| open == path).map(|(_, handler)| handler.clone())
+    lock(&OPEN)
+        .iter()
+        .rev()
+        .find(|(open, _)| open == path)
+        .map(|(_, handler)| handler.clone())
 }

@@ -46,7 +46,8 @@ pub(super) fn hash(secret: &str) -> String {
 impl Token {
     /// Each token has conversations of its own.
     pub(super) fn sender(&self, conversation: Option<&str>) -> Sender {
-        let name = conversation.map_or_else(|| self.id.clone(), |name| format!("{}/{name}", self.id));
+        let name =
+            conversation.map_or_else(|| self.id.clone(), |name| format!("{}/{name}", self.id));
         Sender::new(NAME, Some(&name), self.role)
     }
 
@@ -55,13 +56,19 @@ impl Token {
     }
 
     pub fn to_json(&self) -> Json {
-        let role = Role::NAMES.iter().find(|(_, role)| *role == self.role).map(|(name, _)| name);
+        let role = Role::NAMES
+            .iter()
+            .find(|(_, role)| *role == self.role)
+            .map(|(name, _)| name);
         json!({"id": self.id, "name": self.name, "role": role, "created": self.created})
     }
 
     fn from_saved(saved: &Json) -> Option<Self> {
         let text = |key: &str| saved.get(key)?.as_str().map(String::from);
-        let role = Role::NAMES.iter().find(|(name, _)| saved["role"] == *name)?.1;
+        let role = Role::NAMES
+            .iter()
+            .find(|(name, _)| saved["role"] == *name)?
+            .1;
         Some(Self {
             id: text("id")?,
             name: text("name")?,
@@ -73,8 +80,14 @@ impl Token {
 }
 
 fn load(file: &Path) -> Vec<Token> {
-    let parse =
-        |bytes: &[u8]| serde_json::from_slice::<Json>(bytes).ok()?.as_array()?.iter().map(Token::from_saved).collect();
+    let parse = |bytes: &[u8]| {
+        serde_json::from_slice::<Json>(bytes)
+            .ok()?
+            .as_array()?
+            .iter()
+            .map(Token::from_saved)
+            .collect()
+    };
     let cause = match files::read(file).map(|bytes| parse(&bytes)) {
         Ok(Some(tokens)) => return tokens,
         Err(error) if error.kind() == ErrorKind::NotFound => return Vec::new(),
@@ -83,7 +96,11 @@ fn load(file: &Path) -> Vec<Token> {
     };
     let aside = file.with_extension("damaged");
     let _ = std::fs::rename(file, &aside);
-    log::warn!("{} cannot be read ({cause}), and is set aside as {}; pair again", file.display(), aside.display());
+    log::warn!(
+        "{} cannot be read ({cause}), and is set aside as {}; pair again",
+        file.display(),
+        aside.display()
+    );
     Vec::new()
 }
 
@@ -92,7 +109,11 @@ impl Keys {
     pub fn of(home: &Home) -> &'static Self {
         static KEYS: OnceLock<Keys> = OnceLock::new();
         let file = home.file(FILE);
-        KEYS.get_or_init(|| Self { tokens: load(&file).into(), file: file.into(), pairing: Mutex::default() })
+        KEYS.get_or_init(|| Self {
+            tokens: load(&file).into(),
+            file: file.into(),
+            pairing: Mutex::default(),
+        })
     }
 
     pub fn tokens(&self) -> Vec<Token> {
@@ -101,7 +122,10 @@ impl Keys {
 
     pub(super) fn find(&self, secret: &str) -> Option<Token> {
         let hash = hash(secret);
-        lock(&self.tokens).iter().find(|token| token.hash == hash).cloned()
+        lock(&self.tokens)
+            .iter()
+            .find(|token| token.hash == hash)
+            .cloned()
     }
 
     pub(super) fn is_valid(&self, id: &str) -> bool {
@@ -116,32 +140,54 @@ impl Keys {
             saved
         };
         let all: Json = self.tokens().iter().map(saved).collect();
-        files::replace(&file, all.to_string().as_bytes())
-            .map_err(|error| format!("{} cannot be written: {error}; check the disk", file.display()))
+        files::replace(&file, all.to_string().as_bytes()).map_err(|error| {
+            format!(
+                "{} cannot be written: {error}; check the disk",
+                file.display()
+            )
+        })
     }
 
     /// A new token, and its secret.
     pub(super) fn issue(&self, name: &str, role: Role) -> Result<(Token, String), String> {
         if lock(&self.tokens).len() >= MOST {
-            return Err(format!("there are {MOST} tokens; drop one with `pinward gateway revoke ID`"));
+            return Err(format!(
+                "there are {MOST} tokens; drop one with `pinward gateway revoke ID`"
+            ));
         }
         let secret = format!("pw_{}", hex(&random::bytes::<32>()?));
-        let (name, created) = (one_line(&shorten(name, 60)), calendar_is_set().then(unix_time));
-        let token = Token { id: random_id(8), name, role, created, hash: hash(&secret) };
+        let (name, created) = (
+            one_line(&shorten(name, 60)),
+            calendar_is_set().then(unix_time),
+        );
+        let token = Token {
+            id: random_id(8),
+            name,
+            role,
+            created,
+            hash: hash(&secret),
+        };
         lock(&self.tokens).push(token.clone());
-        self.save().inspect_err(|_| lock(&self.tokens).retain(|other| other.id != token.id))?;
+        self.save()
+            .inspect_err(|_| lock(&self.tokens).retain(|other| other.id != token.id))?;
         Ok((token, secret))
     }
 
     /// Takes an id or `all`, and returns the ids. They stop working even if the disk fails.
     pub fn revoke(&self, id: &str) -> Result<Vec<String>, String> {
         let id = id.trim().to_lowercase();
-        let revoked: Vec<String> =
-            lock(&self.tokens).extract_if(.., |token| id == "all" || token.id == id).map(|token| token.id).collect();
+        let revoked: Vec<String> = lock(&self.tokens)
+            .extract_if(.., |token| id == "all" || token.id == id)
+            .map(|token| token.id)
+            .collect();
         if revoked.is_empty() && id != "all" {
-            return Err(format!("there is no token {}; `pinward gateway tokens` lists their ids", quoted(&id)));
+            return Err(format!(
+                "there is no token {}; `pinward gateway tokens` lists their ids",
+                quoted(&id)
+            ));
         }
-        self.save().map_err(|problem| format!("it is revoked only until a restart, as {problem}"))?;
+        self.save()
+            .map_err(|problem| format!("it is revoked only until a restart, as {problem}"))?;
         Ok(revoked)
     }
 }

@@ -76,21 +76,37 @@ impl Site {
 
     /// False if the gateway has a bot whose list lacks `device_get`.
     fn may_read_devices(&self) -> bool {
-        let visitor = Sender::new(NAME, None, Role::Guest).to_bot(self.gateway.settings.bot.as_deref());
-        self.services.agent.controls.bots().permit(&visitor, "device_get").is_ok()
+        let visitor =
+            Sender::new(NAME, None, Role::Guest).to_bot(self.gateway.settings.bot.as_deref());
+        self.services
+            .agent
+            .controls
+            .bots()
+            .permit(&visitor, "device_get")
+            .is_ok()
     }
 
     /// Under the gate's lock.
     fn hear(&self, event: &Event) {
         match event {
-            Event::Alert { cause, .. } => self.count(format!("pinward_alerts_total{{cause=\"{cause}\"}}")),
-            Event::Changed { cause, .. } => self.count(format!("pinward_changes_total{{cause=\"{}\"}}", cause.kind)),
+            Event::Alert { cause, .. } => {
+                self.count(format!("pinward_alerts_total{{cause=\"{cause}\"}}"))
+            }
+            Event::Changed { cause, .. } => {
+                self.count(format!("pinward_changes_total{{cause=\"{}\"}}", cause.kind))
+            }
             Event::Refused { .. } => self.count("pinward_refusals_total".into()),
             _ => {}
         }
         let is_a_state = matches!(
             event,
-            Event::State { .. } | Event::Changed { .. } | Event::Guard { .. } | Event::Notice { device: Some(_), .. }
+            Event::State { .. }
+                | Event::Changed { .. }
+                | Event::Guard { .. }
+                | Event::Notice {
+                    device: Some(_),
+                    ..
+                }
         );
         if !is_a_state || self.may_read_devices() {
             self.audience.tell(event);
@@ -103,7 +119,11 @@ impl Channel for Gateway {
         NAME
     }
 
-    fn start(&self, services: Services, health: Arc<Health>) -> io::Result<Pin<Box<dyn Future<Output = ()> + Send>>> {
+    fn start(
+        &self,
+        services: Services,
+        health: Arc<Health>,
+    ) -> io::Result<Pin<Box<dyn Future<Output = ()> + Send>>> {
         let site = Arc::new(Site {
             gateway: self.clone(),
             keys: Keys::of(&services.home),
@@ -118,10 +138,21 @@ impl Channel for Gateway {
             health,
         });
         let listener = Arc::downgrade(&site);
-        site.services.bus.listen(move |event| listener.upgrade().map(|site| site.hear(event)).is_some());
+        site.services
+            .bus
+            .listen(move |event| listener.upgrade().map(|site| site.hear(event)).is_some());
         let watcher = Arc::downgrade(&site);
-        let nudge = move || watcher.upgrade().iter().for_each(|site| site.audience.nudge());
-        site.services.agent.controls.approvals.watch(Box::new(nudge));
+        let nudge = move || {
+            watcher
+                .upgrade()
+                .iter()
+                .for_each(|site| site.audience.nudge())
+        };
+        site.services
+            .agent
+            .controls
+            .approvals
+            .watch(Box::new(nudge));
         Ok(Box::pin(server::serve(site)))
     }
 }

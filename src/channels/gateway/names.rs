@@ -18,24 +18,39 @@ pub struct Names {
 
 pub fn check_name(word: &str) -> Result<String, String> {
     let (name, port) = word.split_once(':').unwrap_or((word, "1"));
-    let is_name = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c));
+    let is_name = !name.is_empty()
+        && name
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "-._".contains(c));
     match is_name && port.parse::<u16>().is_ok() {
         true => Ok(word.to_lowercase()),
-        false => Err(format!("{} is not a host's name; write it like \"greenhouse.example.org\"", quoted(word))),
+        false => Err(format!(
+            "{} is not a host's name; write it like \"greenhouse.example.org\"",
+            quoted(word)
+        )),
     }
 }
 
 /// The `name:port` of a URL.
 pub fn authority(url: &str) -> Option<&str> {
-    url.strip_prefix("https://").or(url.strip_prefix("http://"))?.split(['/', '?', '#']).next()
+    url.strip_prefix("https://")
+        .or(url.strip_prefix("http://"))?
+        .split(['/', '?', '#'])
+        .next()
 }
 
 fn without_port(authority: &str) -> &str {
-    authority.rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok()).map_or(authority, |(name, _)| name)
+    authority
+        .rsplit_once(':')
+        .filter(|(_, port)| port.parse::<u16>().is_ok())
+        .map_or(authority, |(name, _)| name)
 }
 
 fn is_address(name: &str) -> bool {
-    match name.strip_prefix('[').and_then(|name| name.strip_suffix(']')) {
+    match name
+        .strip_prefix('[')
+        .and_then(|name| name.strip_suffix(']'))
+    {
         Some(inside) => inside.parse::<Ipv6Addr>().is_ok(),
         None => name.parse::<Ipv4Addr>().is_ok(),
     }
@@ -43,9 +58,16 @@ fn is_address(name: &str) -> bool {
 
 impl Names {
     pub fn new(settings: &GatewaySettings) -> Self {
-        let machine = rustix::system::uname().nodename().to_string_lossy().to_lowercase();
+        let machine = rustix::system::uname()
+            .nodename()
+            .to_string_lossy()
+            .to_lowercase();
         let own = vec!["localhost".into(), format!("{machine}.local"), machine];
-        Self { own, allowed: settings.allowed_hosts.clone(), tunnel: Mutex::default() }
+        Self {
+            own,
+            allowed: settings.allowed_hosts.clone(),
+            tunnel: Mutex::default(),
+        }
     }
 
     pub fn set_tunnel(&self, url: Option<&str>) {
@@ -53,17 +75,36 @@ impl Names {
     }
 
     pub fn check(&self, call: &Call) -> Result<(), Page> {
-        let host = call.header("host").ok_or_else(|| Page::error(400, "the request needs one Host header"))?;
+        let host = call
+            .header("host")
+            .ok_or_else(|| Page::error(400, "the request needs one Host header"))?;
         let (host, tunnel) = (host.to_lowercase(), lock(&self.tunnel));
         let (name, fronts) = (without_port(&host), || self.allowed.iter().chain(&*tunnel));
         // An address cannot be pointed elsewhere, so any is safe.
-        if !is_address(name) && !self.own.iter().chain(fronts()).any(|known| without_port(known) == name) {
+        if !is_address(name)
+            && !self
+                .own
+                .iter()
+                .chain(fronts())
+                .any(|known| without_port(known) == name)
+        {
             let remedy = "if it is yours, add it to gateway.allowed_hosts";
-            return Err(Page::error(403, format!("{} is not a name of this gateway; {remedy}", quoted(name))));
+            return Err(Page::error(
+                403,
+                format!("{} is not a name of this gateway; {remedy}", quoted(name)),
+            ));
         }
         let is_ours = |origin: &str| origin == host || fronts().any(|known| known == origin);
-        if call.has_header("origin") && !call.header("origin").and_then(authority).is_some_and(is_ours) {
-            return Err(Page::error(403, "pages of another origin may not call this gateway; open its own address"));
+        if call.has_header("origin")
+            && !call
+                .header("origin")
+                .and_then(authority)
+                .is_some_and(is_ours)
+        {
+            return Err(Page::error(
+                403,
+                "pages of another origin may not call this gateway; open its own address",
+            ));
         }
         Ok(())
     }
@@ -76,6 +117,10 @@ mod tests {
     #[test]
     fn an_address_is_spelt_as_in_a_url() {
         assert!(is_address("127.0.0.1") && is_address("[::1]"));
-        assert!(!["[::", "::1]", "[[::1]]", "[127.0.0.1]", "127.0.0.1.example"].into_iter().any(is_address));
+        assert!(
+            !["[::", "::1]", "[[::1]]", "[127.0.0.1]", "127.0.0.1.example"]
+                .into_iter()
+                .any(is_address)
+        );
     }
 }

@@ -19,7 +19,10 @@ pub const REUSED: &str = "this idempotency key was used for another request with
 pub fn short(name: Option<String>, what: &str) -> Result<Option<String>, Page> {
     match name.filter(|name| !name.is_empty()) {
         Some(name) if name.len() > LONGEST_NAME || name.contains(char::is_control) => {
-            Err(Page::error(400, format!("the {what} must be one line of at most {LONGEST_NAME} bytes")))
+            Err(Page::error(
+                400,
+                format!("the {what} must be one line of at most {LONGEST_NAME} bytes"),
+            ))
         }
         name => Ok(name),
     }
@@ -27,15 +30,21 @@ pub fn short(name: Option<String>, what: &str) -> Result<Option<String>, Page> {
 
 /// The header's, or else the one `in_body`. A header that cannot be read is refused, as its sender relies on it.
 pub fn key(call: &Call, in_body: Option<String>) -> Result<Option<String>, Page> {
-    let name = ["idempotency-key", "x-idempotency-key"].into_iter().find(|name| call.has_header(name));
+    let name = ["idempotency-key", "x-idempotency-key"]
+        .into_iter()
+        .find(|name| call.has_header(name));
     let unreadable = || Page::error(400, "the idempotency key must be given once, as text");
-    let header = name.map(|name| call.header(name).map(String::from).ok_or_else(unreadable)).transpose()?;
+    let header = name
+        .map(|name| call.header(name).map(String::from).ok_or_else(unreadable))
+        .transpose()?;
     short(header.or(in_body), "idempotency key")
 }
 
 /// What a change asks for, however its JSON is laid out.
 fn content(call: &Call) -> Json {
-    let Ok(fields) = call.json() else { return String::from_utf8_lossy(&call.body).into() };
+    let Ok(fields) = call.json() else {
+        return String::from_utf8_lossy(&call.body).into();
+    };
     let normal = |(name, value): (&String, &Json)| {
         let value = match name.as_str() {
             // A one-time code has few enough digits to be worked out from a stored fingerprint.
@@ -57,16 +66,23 @@ fn makes_safe(asked: &Asked, content: &Json) -> bool {
         value: content["value"].as_str().unwrap_or_default(),
         hold: duration::from_json(&content["for"]).ok(),
     };
-    asked.call.matches("/api/devices/{id}").is_some() && asked.services().agent.is_towards_safety(wish)
+    asked.call.matches("/api/devices/{id}").is_some()
+        && asked.services().agent.is_towards_safety(wish)
 }
 
 /// Runs a change of the API, unless its token has sent the same key to the same route before.
 pub fn change(asked: &Asked, run: fn(&Asked) -> Result<Page, Page>) -> Result<Page, Page> {
-    let Some(key) = key(&asked.call, None)? else { return run(asked) };
-    let mut key = format!("{NAME}-api/{}/{} {} {key}", asked.token.id, asked.call.method, asked.call.path);
+    let Some(key) = key(&asked.call, None)? else {
+        return run(asked);
+    };
+    let mut key = format!(
+        "{NAME}-api/{}/{} {} {key}",
+        asked.token.id, asked.call.method, asked.call.path
+    );
     let (answers, content) = (&asked.services().answers, content(&asked.call));
-    let Ok(claim) = answers.claim_or_rekey(&mut key, &fingerprint(&content), false, &|| makes_safe(asked, &content))
-    else {
+    let Ok(claim) = answers.claim_or_rekey(&mut key, &fingerprint(&content), false, &|| {
+        makes_safe(asked, &content)
+    }) else {
         asked.sender.audit(Kind::Refusal, REUSED);
         return Err(Page::error(422, REUSED));
     };

@@ -40,7 +40,11 @@ pub(super) enum Content {
 
 impl Page {
     pub fn new(status: u16, kind: &str, content: impl Into<Bytes>) -> Self {
-        Self { status, headers: vec![("content-type", kind.into())], content: Content::Whole(content.into()) }
+        Self {
+            status,
+            headers: vec![("content-type", kind.into())],
+            content: Content::Whole(content.into()),
+        }
     }
 
     pub fn json(status: u16, json: &Json) -> Self {
@@ -52,12 +56,19 @@ impl Page {
     }
 
     pub(super) fn stream(stream: Stream) -> Self {
-        Self { content: Content::Stream(Box::new(stream)), ..Self::new(200, "text/event-stream", "") }
+        Self {
+            content: Content::Stream(Box::new(stream)),
+            ..Self::new(200, "text/event-stream", "")
+        }
     }
 
     /// Empty for a stream.
     pub(super) fn bytes(&self) -> &[u8] {
-        if let Content::Whole(bytes) = &self.content { bytes } else { &[] }
+        if let Content::Whole(bytes) = &self.content {
+            bytes
+        } else {
+            &[]
+        }
     }
 
     pub(super) fn is_stream(&self) -> bool {
@@ -75,9 +86,13 @@ impl Page {
 
     pub(super) fn into_response(self) -> Response<Content> {
         let mut response = Response::new(self.content);
-        *response.status_mut() = StatusCode::from_u16(self.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
-        for (name, value) in ALWAYS.into_iter().chain(self.headers.iter().map(|(name, value)| (*name, value.as_str())))
-        {
+        *response.status_mut() =
+            StatusCode::from_u16(self.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
+        for (name, value) in ALWAYS.into_iter().chain(
+            self.headers
+                .iter()
+                .map(|(name, value)| (*name, value.as_str())),
+        ) {
             if let Ok(value) = HeaderValue::from_str(value) {
                 response.headers_mut().insert(name, value);
             }
@@ -97,7 +112,10 @@ impl Body for Content {
     type Data = Bytes;
     type Error = Infallible;
 
-    fn poll_frame(self: Pin<&mut Self>, context: &mut Context) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
+    fn poll_frame(
+        self: Pin<&mut Self>,
+        context: &mut Context,
+    ) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
         let next = match self.get_mut() {
             Self::Whole(bytes) => Poll::Ready((!bytes.is_empty()).then(|| std::mem::take(bytes))),
             Self::Stream(stream) => stream.poll(context),

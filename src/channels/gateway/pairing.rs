@@ -53,7 +53,9 @@ impl Pairing {
         }
         self.wrong = (self.wrong + 1) % GUESSES;
         self.locked_until = (self.wrong == 0).then(|| now + LOCKOUT);
-        Err(Refusal::Wrong { alarming: self.wrong == 0 && self.code.is_some() })
+        Err(Refusal::Wrong {
+            alarming: self.wrong == 0 && self.code.is_some(),
+        })
     }
 }
 
@@ -67,46 +69,75 @@ impl Keys {
     /// A new code. It replaces any other, and ends a lockout.
     pub fn invite(&self, role: Option<Role>) -> Result<String, String> {
         let digits = format!("{:06}", u64::from_le_bytes(random::bytes()?) % 1_000_000);
-        let code = Code { hash: hash(&digits), role, ends: Moment::now() + LIFETIME };
-        *lock(&self.pairing) = Pairing { code: Some(code), has_invited: true, ..Pairing::default() };
+        let code = Code {
+            hash: hash(&digits),
+            role,
+            ends: Moment::now() + LIFETIME,
+        };
+        *lock(&self.pairing) = Pairing {
+            code: Some(code),
+            has_invited: true,
+            ..Pairing::default()
+        };
         Ok(digits)
     }
 }
 
 pub fn invitation(code: &str) -> String {
-    format!("Pairing code: {code} (good once, for {}; `pinward gateway pair` makes another)", show(LIFETIME))
+    format!(
+        "Pairing code: {code} (good once, for {}; `pinward gateway pair` makes another)",
+        show(LIFETIME)
+    )
 }
 
 pub(super) async fn pair(site: &Arc<Site>, call: &Call) -> Result<Page, Page> {
     let fields = call.fields(&["code", "name"])?;
-    let guess = call.header("x-pairing-code").map_or_else(|| fields.required("code"), |code| Ok(code.into()))?;
+    let guess = call
+        .header("x-pairing-code")
+        .map_or_else(|| fields.required("code"), |code| Ok(code.into()))?;
     // As a JSON number it has lost its leading zeros.
     let guess = format!("{:0>6}", guess.replace([' ', '-'], ""));
     let name = fields.word("name")?.unwrap_or_default();
     let verdict = lock(&site.keys.pairing).redeem(&guess, Moment::now());
-    let (site, remedy) = (site.clone(), "`pinward gateway pair` on the board makes a new one");
+    let (site, remedy) = (
+        site.clone(),
+        "`pinward gateway pair` on the board makes a new one",
+    );
     let code = verdict.map_err(|refusal| match refusal {
         Refusal::Locked(wait) => {
-            let text = format!("too many wrong codes, so pairing is locked for {}; {remedy}", show(wait));
+            let text = format!(
+                "too many wrong codes, so pairing is locked for {}; {remedy}",
+                show(wait)
+            );
             Page::error(429, text).retry_after(wait)
         }
         Refusal::Wrong { alarming } => {
             audit::record(audit::Kind::Refusal, super::NAME, "a wrong pairing code");
             if alarming {
-                let text =
-                    format!("Pairing with the gateway is locked for {}, after {GUESSES} wrong codes.", show(LOCKOUT));
+                let text = format!(
+                    "Pairing with the gateway is locked for {}, after {GUESSES} wrong codes.",
+                    show(LOCKOUT)
+                );
                 site.services.bus.alert("pairing", text);
             }
-            Page::error(403, format!("that code is wrong, used or expired; {remedy}"))
+            Page::error(
+                403,
+                format!("that code is wrong, used or expired; {remedy}"),
+            )
         }
     })?;
     apart(Box::new(move || {
-        let issued = site.keys.issue(&name, code.role.unwrap_or(site.gateway.settings.role));
+        let issued = site
+            .keys
+            .issue(&name, code.role.unwrap_or(site.gateway.settings.role));
         let (token, secret) = issued.map_err(|problem| {
             lock(&site.keys.pairing).code.get_or_insert(code);
             Page::error(422, problem)
         })?;
-        let text = format!("A client has paired with the gateway, and has the token {}.", token.id);
+        let text = format!(
+            "A client has paired with the gateway, and has the token {}.",
+            token.id
+        );
         token.sender(None).audit(audit::Kind::Change, &text);
         site.services.bus.emit(Event::Notice { device: None, text });
         let mut json = token.to_json();
@@ -122,7 +153,11 @@ mod tests {
 
     fn pairing() -> Pairing {
         Pairing {
-            code: Some(Code { hash: hash("123456"), role: None, ends: Moment::BOOT + LIFETIME }),
+            code: Some(Code {
+                hash: hash("123456"),
+                role: None,
+                ends: Moment::BOOT + LIFETIME,
+            }),
             ..Pairing::default()
         }
     }
@@ -140,7 +175,10 @@ mod tests {
     fn the_right_code_works_after_a_lockout_but_not_after_its_time() {
         let mut locked = pairing();
         (0..GUESSES).for_each(|_| drop(locked.redeem("000000", Moment::BOOT)));
-        assert!(matches!(locked.redeem("123456", Moment::BOOT), Err(Refusal::Locked(LOCKOUT))));
+        assert!(matches!(
+            locked.redeem("123456", Moment::BOOT),
+            Err(Refusal::Locked(LOCKOUT))
+        ));
         assert!(locked.redeem("123456", Moment::BOOT + LOCKOUT).is_ok());
         assert!(pairing().redeem("123456", Moment::BOOT + LIFETIME).is_err());
     }

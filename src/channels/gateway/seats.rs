@@ -56,7 +56,10 @@ impl Seat {
             match self.state() {
                 State { evicted: true, .. } => return,
                 State { deadline: None, .. } => self.changed.notified().await,
-                State { deadline: Some(deadline), .. } => tokio::select! {
+                State {
+                    deadline: Some(deadline),
+                    ..
+                } => tokio::select! {
                     biased;
                     () = self.changed.notified() => {}
                     () = sleep_until(deadline) => return,
@@ -68,7 +71,10 @@ impl Seat {
 
 impl Seats {
     pub fn new(most: usize) -> Self {
-        Self { taken: Mutex::default(), most }
+        Self {
+            taken: Mutex::default(),
+            most,
+        }
     }
 
     pub fn count(&self) -> usize {
@@ -82,8 +88,16 @@ impl Seats {
         {
             taken.remove(place).edit(&|state| state.evicted = true);
         }
-        let state = State { busy: false, deadline: Some(Instant::now() + time), evicted: false };
-        let seat = Arc::new(Seat { peer, state: Mutex::new(state), changed: Notify::new() });
+        let state = State {
+            busy: false,
+            deadline: Some(Instant::now() + time),
+            evicted: false,
+        };
+        let seat = Arc::new(Seat {
+            peer,
+            state: Mutex::new(state),
+            changed: Notify::new(),
+        });
         taken.push(seat.clone());
         seat
     }
@@ -95,7 +109,11 @@ impl Seats {
     /// Stops the seat's clock while we work, unless too many are busy. An `urgent` request is never refused, and so
     /// cannot be promised its seat.
     pub fn occupy(&self, seat: &Seat, urgent: bool) -> bool {
-        let has_room = lock(&self.taken).iter().filter(|other| other.state().busy).count() < self.most * 3 / 4;
+        let has_room = lock(&self.taken)
+            .iter()
+            .filter(|other| other.state().busy)
+            .count()
+            < self.most * 3 / 4;
         if has_room || urgent {
             seat.edit(&|state| (state.busy, state.deadline) = (has_room, None));
         }
@@ -113,7 +131,11 @@ fn least_deserving(taken: &[Arc<Seat>]) -> Option<usize> {
         .collect();
     let rank = |&&(_, peer, state): &&(usize, IpAddr, State)| {
         let crowd = waiting.iter().filter(|other| other.1 == peer).count();
-        (state.deadline.is_none(), std::cmp::Reverse(crowd), state.deadline)
+        (
+            state.deadline.is_none(),
+            std::cmp::Reverse(crowd),
+            state.deadline,
+        )
     };
     waiting.iter().min_by_key(rank).map(|(place, ..)| *place)
 }
@@ -129,7 +151,17 @@ mod tests {
         let (waiting, working) = (seats.take(phone, time), seats.take(crowd, time));
         assert!(seats.occupy(&working, false));
         let others: Vec<_> = (0..100).map(|_| seats.take(crowd, time)).collect();
-        assert_eq!((seats.count(), waiting.state().evicted, working.state().evicted), (8, false, false));
-        assert_eq!(others.iter().position(|seat| !seat.state().evicted), Some(94));
+        assert_eq!(
+            (
+                seats.count(),
+                waiting.state().evicted,
+                working.state().evicted
+            ),
+            (8, false, false)
+        );
+        assert_eq!(
+            others.iter().position(|seat| !seat.state().evicted),
+            Some(94)
+        );
     }
 }

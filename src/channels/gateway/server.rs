@@ -32,14 +32,22 @@ pub async fn serve(site: Arc<Site>) {
 }
 
 async fn closing(site: &Site) {
-    let _ = site.services.closing.clone().wait_for(|closing| *closing).await;
+    let _ = site
+        .services
+        .closing
+        .clone()
+        .wait_for(|closing| *closing)
+        .await;
 }
 
 /// A daemon that cannot listen still has a pump to look after; and at boot, the address may come after us.
 async fn bind(site: &Site) -> (TcpListener, SocketAddr) {
     let (settings, mut wait) = (&site.gateway.settings, Duration::from_millis(100));
     loop {
-        match TcpListener::bind(settings.address).await.and_then(|socket| Ok((socket.local_addr()?, socket))) {
+        match TcpListener::bind(settings.address)
+            .await
+            .and_then(|socket| Ok((socket.local_addr()?, socket)))
+        {
             Ok((address, socket)) => return (socket, address),
             Err(error) => site.health.report(settings.explain(&error)),
         }
@@ -50,9 +58,17 @@ async fn bind(site: &Site) -> (TcpListener, SocketAddr) {
 
 async fn listen(site: &Arc<Site>, ending: &Cancel) {
     let (settings, (socket, mut address)) = (&site.gateway.settings, bind(site).await);
-    let everywhere = if address.ip().is_unspecified() { ", and on this machine's other addresses" } else { "" };
+    let everywhere = if address.ip().is_unspecified() {
+        ", and on this machine's other addresses"
+    } else {
+        ""
+    };
     if address.ip().is_unspecified() {
-        address.set_ip(if address.is_ipv4() { Ipv4Addr::LOCALHOST.into() } else { Ipv6Addr::LOCALHOST.into() });
+        address.set_ip(if address.is_ipv4() {
+            Ipv4Addr::LOCALHOST.into()
+        } else {
+            Ipv6Addr::LOCALHOST.into()
+        });
     }
     log::info!("the gateway is listening on http://{address}{everywhere}");
     if let Some(code) = site.keys.first_invitation() {
@@ -64,7 +80,11 @@ async fn listen(site: &Arc<Site>, ending: &Cancel) {
     loop {
         match socket.accept().await {
             Ok((stream, peer)) => {
-                tokio::spawn(attend(site.clone(), stream, site.seats.take(peer.ip(), settings.timeout)));
+                tokio::spawn(attend(
+                    site.clone(),
+                    stream,
+                    site.seats.take(peer.ip(), settings.timeout),
+                ));
                 // So that each is read before the next can displace it.
                 tokio::task::yield_now().await;
             }
@@ -77,13 +97,20 @@ async fn listen(site: &Arc<Site>, ending: &Cancel) {
 async fn attend(site: Arc<Site>, mut stream: TcpStream, seat: Arc<Seat>) {
     let _ = stream.set_nodelay(true);
     // A task of its own, since a stop counts even if its sender has hung up.
-    let service = service_fn(|request| tokio::spawn(front::answer(site.clone(), seat.clone(), request)));
+    let service =
+        service_fn(|request| tokio::spawn(front::answer(site.clone(), seat.clone(), request)));
     let converse = async {
-        let _ = http1::Builder::new().max_buf_size(BUFFER).serve_connection(TokioIo::new(&mut stream), service).await;
+        let _ = http1::Builder::new()
+            .max_buf_size(BUFFER)
+            .serve_connection(TokioIo::new(&mut stream), service)
+            .await;
         seat.rest(LINGER);
         // Closing with a refused body unread would reset the connection, and the client would not learn why.
         let (_, mut unread) = (stream.shutdown().await, vec![0; BUFFER]);
-        let _ = timeout(LINGER, async { while stream.read(&mut unread).await.is_ok_and(|bytes| bytes > 0) {} }).await;
+        let _ = timeout(LINGER, async {
+            while stream.read(&mut unread).await.is_ok_and(|bytes| bytes > 0) {}
+        })
+        .await;
     };
     tokio::select! {
         biased;

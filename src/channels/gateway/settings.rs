@@ -36,7 +36,10 @@ fn parse_host(word: &str) -> Result<IpAddr, String> {
         return Ok(Ipv4Addr::LOCALHOST.into());
     }
     word.trim_matches(['[', ']']).parse().map_err(|_| {
-        format!("{} is not an IP address; use \"127.0.0.1\" for this machine, or \"0.0.0.0\" for all", quoted(word))
+        format!(
+            "{} is not an IP address; use \"127.0.0.1\" for this machine, or \"0.0.0.0\" for all",
+            quoted(word)
+        )
     })
 }
 
@@ -57,19 +60,34 @@ impl GatewaySettings {
             "timeout",
             "tunnel",
         ])?;
-        let host = keys.parsed("host", parse_host)?.unwrap_or(Ipv4Addr::LOCALHOST.into());
-        let port = keys.count("port", 0, u16::MAX.into())?.map_or(PORT, |port| port as u16);
-        let tunnel = keys.has("tunnel").then(|| tunnel::read(&keys.section("tunnel")?, home)).transpose()?;
+        let host = keys
+            .parsed("host", parse_host)?
+            .unwrap_or(Ipv4Addr::LOCALHOST.into());
+        let port = keys
+            .count("port", 0, u16::MAX.into())?
+            .map_or(PORT, |port| port as u16);
+        let tunnel = keys
+            .has("tunnel")
+            .then(|| tunnel::read(&keys.section("tunnel")?, home))
+            .transpose()?;
         let may_be_public = keys.flag("allow_public_bind")?.unwrap_or(false) || tunnel.is_some();
         if !host.to_canonical().is_loopback() && !may_be_public {
-            let remedy = "add a [gateway.tunnel], or allow_public_bind = true if you trust that network";
-            return Err(keys.error("host", format!("{host} is a public address, open to other machines; {remedy}")));
+            let remedy =
+                "add a [gateway.tunnel], or allow_public_bind = true if you trust that network";
+            return Err(keys.error(
+                "host",
+                format!("{host} is a public address, open to other machines; {remedy}"),
+            ));
         }
         let timeout = keys.duration("timeout")?.unwrap_or(Duration::from_secs(10));
         if !(1..=600).contains(&timeout.as_secs()) {
             return Err(keys.error("timeout", "must be between \"1s\" and \"10m\""));
         }
-        let allowed_hosts: Result<_, _> = keys.list("allowed_hosts")?.into_iter().map(check_name).collect();
+        let allowed_hosts: Result<_, _> = keys
+            .list("allowed_hosts")?
+            .into_iter()
+            .map(check_name)
+            .collect();
         let settings = Self {
             address: SocketAddr::new(host, port),
             role: keys.choice("role", &Role::NAMES)?.unwrap_or(Role::Owner),
@@ -77,7 +95,9 @@ impl GatewaySettings {
             allowed_hosts: allowed_hosts.map_err(|problem| keys.error("allowed_hosts", problem))?,
             max_body: keys.count("max_body", 1024, 4 << 20)?.unwrap_or(64 << 10),
             max_connections: keys.count("max_connections", 8, 512)?.unwrap_or(64),
-            rate_limit: keys.count("rate_limit", 1, 1_000_000)?.map_or(120, |limit| limit as u32),
+            rate_limit: keys
+                .count("rate_limit", 1, 1_000_000)?
+                .map_or(120, |limit| limit as u32),
             timeout,
             tunnel,
         };
@@ -86,7 +106,10 @@ impl GatewaySettings {
 
     /// For `doctor`, while no gateway runs. It starts nothing.
     pub fn check(&self, home: &Home) -> Verdict {
-        let program = self.tunnel.as_ref().and_then(|tunnel| tunnel.command(self.address).into_iter().next());
+        let program = self
+            .tunnel
+            .as_ref()
+            .and_then(|tunnel| tunnel.command(self.address).into_iter().next());
         let folders = std::env::var_os("PATH").unwrap_or_default();
         let is_missing = |program: &String| match program.contains('/') {
             true => !home.file(program).is_file(),
@@ -94,7 +117,9 @@ impl GatewaySettings {
         };
         match (TcpListener::bind(self.address), program.filter(is_missing)) {
             (Err(error), _) => Verdict::Fault(self.explain(&error)),
-            (_, Some(program)) => Verdict::Fault(format!("there is no program {program} for the tunnel; install it")),
+            (_, Some(program)) => Verdict::Fault(format!(
+                "there is no program {program} for the tunnel; install it"
+            )),
             _ if !self.address.ip().to_canonical().is_loopback() => Verdict::Warning(format!(
                 "on {}, tokens cross the network unencrypted; prefer 127.0.0.1 and a tunnel",
                 self.address
@@ -111,6 +136,9 @@ impl GatewaySettings {
             PermissionDenied => "choose a gateway.port above 1023",
             _ => "check that gateway.host is an address of this machine",
         };
-        format!("the gateway cannot listen on {}: {error}; {remedy}", self.address)
+        format!(
+            "the gateway cannot listen on {}: {error}; {remedy}",
+            self.address
+        )
     }
 }

@@ -29,7 +29,9 @@ impl Repeats {
     }
 
     fn answer(&self, key: &str, answer: &Json) {
-        lock(&self.0).extract_if(.., |(other, _)| other == key).for_each(|(_, queue)| finish(&queue, answer));
+        lock(&self.0)
+            .extract_if(.., |(other, _)| other == key)
+            .for_each(|(_, queue)| finish(&queue, answer));
     }
 }
 
@@ -44,24 +46,45 @@ pub(super) fn read(call: &Call) -> Result<(String, Option<String>, Option<String
     let text = fields.required("message")?;
     let conversation = once::short(fields.word("conversation")?, "conversation")?;
     // A stop is harmless twice, and must not be lost to a key that was used before.
-    let key = if is_urgent(&text) { None } else { once::key(call, fields.word("idempotency_key")?)? };
+    let key = if is_urgent(&text) {
+        None
+    } else {
+        once::key(call, fields.word("idempotency_key")?)?
+    };
     Ok((text, conversation, key))
 }
 
 /// A turn goes on when its client hangs up, as phones do when they sleep. `/stop` ends one.
 pub async fn ask(visit: &Visit, call: &Call, asked_at: Moment) -> Result<Page, Page> {
     let message = read(call);
-    visit.admit(false, message.as_ref().is_ok_and(|(text, ..)| is_urgent(text)))?;
+    visit.admit(
+        false,
+        message.as_ref().is_ok_and(|(text, ..)| is_urgent(text)),
+    )?;
     let ((text, conversation, key), streams) = (message?, call.path != "/webhook");
-    let request = Request { sender: visit.sender(conversation.as_deref()), text, asked_at };
+    let request = Request {
+        sender: visit.sender(conversation.as_deref()),
+        text,
+        asked_at,
+    };
     let key = key.map(|key| format!("{NAME}/{}/{key}", visit.token.id));
     let (site, (queue, mut updates)) = (visit.site.clone(), channel(8));
-    spawn("gateway", move || submit(site, request, key, streams, queue)).map_err(|_| busy())?;
+    spawn("gateway", move || {
+        submit(site, request, key, streams, queue)
+    })
+    .map_err(|_| busy())?;
     if streams {
         return Ok(Page::stream(Stream::new(visit, updates)));
     }
     let answer = &updates.recv().await.ok_or_else(busy)?["answer"];
-    Ok(Page::json(if answer.get("error").is_some() { 422 } else { 200 }, answer))
+    Ok(Page::json(
+        if answer.get("error").is_some() {
+            422
+        } else {
+            200
+        },
+        answer,
+    ))
 }
 
 /// The names of a request that has an idempotency key.
@@ -80,21 +103,32 @@ fn claim(site: &Site, request: &Request, mut key: String, queue: &Sender<Json>) 
         return None;
     }
     let makes_safe = || site.services.agent.only_makes_safe(&request.text);
-    let answer = match site.services.answers.claim_or_rekey(&mut key, &fingerprint, false, &makes_safe) {
-        Ok(Claim::New) => return Some(Ticket { twins, key }),
-        Ok(Claim::Answered(answer)) => answer,
-        // It was begun before a reload.
-        Ok(Claim::InProgress) => Outcome::from(Reply::failed(once::AT_WORK)).json,
-        Err(_) => {
-            request.sender.audit(Kind::Refusal, once::REUSED);
-            Outcome::from(Reply::failed(once::REUSED)).json
-        }
-    };
+    let answer =
+        match site
+            .services
+            .answers
+            .claim_or_rekey(&mut key, &fingerprint, false, &makes_safe)
+        {
+            Ok(Claim::New) => return Some(Ticket { twins, key }),
+            Ok(Claim::Answered(answer)) => answer,
+            // It was begun before a reload.
+            Ok(Claim::InProgress) => Outcome::from(Reply::failed(once::AT_WORK)).json,
+            Err(_) => {
+                request.sender.audit(Kind::Refusal, once::REUSED);
+                Outcome::from(Reply::failed(once::REUSED)).json
+            }
+        };
     site.repeats.answer(&twins, &answer);
     None
 }
 
-fn submit(site: Arc<Site>, request: Request, key: Option<String>, streams: bool, queue: Sender<Json>) {
+fn submit(
+    site: Arc<Site>,
+    request: Request,
+    key: Option<String>,
+    streams: bool,
+    queue: Sender<Json>,
+) {
     let ticket = match key.map(|key| claim(&site, &request, key, &queue)) {
         Some(None) => return,
         claimed => claimed.flatten(),

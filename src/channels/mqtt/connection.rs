@@ -4,7 +4,10 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use rumqttc::mqttbytes::Error as PacketError;
-use rumqttc::{ConnectReturnCode, ConnectionError, MqttOptions, StateError, TlsConfiguration, TlsError, Transport};
+use rumqttc::{
+    ConnectReturnCode, ConnectionError, MqttOptions, StateError, TlsConfiguration, TlsError,
+    Transport,
+};
 use tokio::sync::oneshot;
 
 use super::{Discovery, Inbox, MqttSettings, Outbox};
@@ -43,15 +46,29 @@ impl MqttSettings {
     /// It blocks, to read certificates and to look up a name.
     pub(super) fn options(&self, client_id: &str) -> Result<MqttOptions, String> {
         let broker = &self.broker;
-        let mut options =
-            MqttOptions::new(client_id, address::resolve_local(&broker.host)?, broker.port.unwrap_or_default());
+        let mut options = MqttOptions::new(
+            client_id,
+            address::resolve_local(&broker.host)?,
+            broker.port.unwrap_or_default(),
+        );
         // A clean session, the default: a command sent while we were away must not run hours later.
-        options.set_keep_alive(self.keep_alive).set_max_packet_size(LARGEST_PACKET, LARGEST_PACKET);
+        options
+            .set_keep_alive(self.keep_alive)
+            .set_max_packet_size(LARGEST_PACKET, LARGEST_PACKET);
         if let Some(user) = &broker.user {
-            options.set_credentials(user, broker.password.as_ref().map_or("", |password| password.expose()));
+            options.set_credentials(
+                user,
+                broker
+                    .password
+                    .as_ref()
+                    .map_or("", |password| password.expose()),
+            );
         }
         if broker.scheme == "mqtts" {
-            let identity = self.identity.as_ref().map(|(certificate, key)| (certificate.as_path(), key.as_path()));
+            let identity = self
+                .identity
+                .as_ref()
+                .map(|(certificate, key)| (certificate.as_path(), key.as_path()));
             let config = tls::client(self.ca_file.as_deref(), identity)?;
             options.set_transport(Transport::Tls(TlsConfiguration::Rustls(config)));
         }
@@ -77,11 +94,17 @@ impl Connection {
                 () = given_up => None,
             };
             self.services.agent.controls.gate.hear_broker(false);
-            let Some(fault) = fault.filter(|_| !*closing.borrow()) else { break };
+            let Some(fault) = fault.filter(|_| !*closing.borrow()) else {
+                break;
+            };
             let was_up = self.health.get() == Condition::Up;
             let steady = was_up && Moment::now().since(began) >= STEADY;
             oversize = matches!(fault, Fault::Oversize(_));
-            short_lived = if was_up && !steady && !oversize { short_lived + 1 } else { 0 };
+            short_lived = if was_up && !steady && !oversize {
+                short_lived + 1
+            } else {
+                0
+            };
             let problem = match fault {
                 Fault::Oversize(bytes) => {
                     self.inbox.refuse_unread(too_long(bytes));
@@ -94,7 +117,8 @@ impl Connection {
                 ),
                 Fault::Other(problem) => problem,
             };
-            self.health.report(format!("{}: {problem}", self.settings.broker));
+            self.health
+                .report(format!("{}: {problem}", self.settings.broker));
             if steady || was_up && short_lived == 1 {
                 delay = FIRST_DELAY;
             }
@@ -113,8 +137,15 @@ impl Connection {
     }
 
     pub async fn options(&self) -> Result<MqttOptions, String> {
-        let (settings, id, (found, finding)) = (self.settings.clone(), self.client_id.clone(), oneshot::channel());
-        spawn("mqtt-lookup", move || drop(found.send(settings.options(&id)))).map_err(|error| error.to_string())?;
+        let (settings, id, (found, finding)) = (
+            self.settings.clone(),
+            self.client_id.clone(),
+            oneshot::channel(),
+        );
+        spawn("mqtt-lookup", move || {
+            drop(found.send(settings.options(&id)))
+        })
+        .map_err(|error| error.to_string())?;
         finding.await.map_err(|error| error.to_string())?
     }
 }
@@ -124,7 +155,9 @@ impl Fault {
     pub fn explain(self) -> String {
         match self {
             Self::Other(problem) => problem,
-            Self::Oversize(_) => "it sent more than we can read; check that the port is a broker's".into(),
+            Self::Oversize(_) => {
+                "it sent more than we can read; check that the port is a broker's".into()
+            }
         }
     }
 }
@@ -133,7 +166,9 @@ impl From<ConnectionError> for Fault {
     fn from(error: ConnectionError) -> Self {
         use ConnectReturnCode::{BadUserNamePassword, NotAuthorized};
         Self::Other(match error {
-            ConnectionError::MqttState(StateError::Deserialization(PacketError::PayloadSizeLimitExceeded(bytes))) => {
+            ConnectionError::MqttState(StateError::Deserialization(
+                PacketError::PayloadSizeLimitExceeded(bytes),
+            )) => {
                 return Self::Oversize(bytes);
             }
             ConnectionError::ConnectionRefused(BadUserNamePassword | NotAuthorized) => {
@@ -141,10 +176,12 @@ impl From<ConnectionError> for Fault {
             }
             ConnectionError::Io(error)
             | ConnectionError::Tls(TlsError::Io(error))
-            | ConnectionError::MqttState(StateError::Io(error) | StateError::Deserialization(PacketError::Io(error))) => {
-                tls::cause(&error)
-                    .map_or_else(|| format!("{error}; check the url, and that the broker runs"), tls::explain)
-            }
+            | ConnectionError::MqttState(
+                StateError::Io(error) | StateError::Deserialization(PacketError::Io(error)),
+            ) => tls::cause(&error).map_or_else(
+                || format!("{error}; check the url, and that the broker runs"),
+                tls::explain,
+            ),
             other => format!("{other}; check the url, and that the broker runs"),
         })
     }

@@ -28,15 +28,33 @@ pub struct Discovery {
 impl Discovery {
     pub fn recall(services: &Services) -> Self {
         let file = services.home.file("mqtt-announced.json");
-        let announced = files::read(&file).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
-        Self { file, announced: announced.unwrap_or_default() }
+        let announced = files::read(&file)
+            .ok()
+            .and_then(|bytes| serde_json::from_slice(&bytes).ok());
+        Self {
+            file,
+            announced: announced.unwrap_or_default(),
+        }
     }
 
     /// The retained messages that bring the broker up to date, with their whole topics, in order.
-    pub fn messages(&mut self, settings: &MqttSettings, node: &str, inventory: &[Json]) -> Vec<(String, String)> {
-        let (prefix, id, version) =
-            (format!("pinward/{node}/"), format!("pinward_{}", slug(node)), env!("CARGO_PKG_VERSION"));
-        let base = |device: &Json| format!("{prefix}device/{}", device["id"].as_str().unwrap_or_default());
+    pub fn messages(
+        &mut self,
+        settings: &MqttSettings,
+        node: &str,
+        inventory: &[Json],
+    ) -> Vec<(String, String)> {
+        let (prefix, id, version) = (
+            format!("pinward/{node}/"),
+            format!("pinward_{}", slug(node)),
+            env!("CARGO_PKG_VERSION"),
+        );
+        let base = |device: &Json| {
+            format!(
+                "{prefix}device/{}",
+                device["id"].as_str().unwrap_or_default()
+            )
+        };
         let devices = inventory.iter().map(|device| {
             let entity = entities::of_device(device, &base(device));
             // With the platform in its key, a device that changes its class is one entity gone and another come.
@@ -55,22 +73,33 @@ impl Discovery {
             "avty_t": format!("{prefix}status"),
             "cmps": {},
         });
-        let states: Vec<String> = inventory.iter().map(|device| format!("{}/state", base(device))).collect();
-        let topic = settings.discovery_prefix.as_ref().map(|start| format!("{start}/device/{id}/config"));
+        let states: Vec<String> = inventory
+            .iter()
+            .map(|device| format!("{}/state", base(device)))
+            .collect();
+        let topic = settings
+            .discovery_prefix
+            .as_ref()
+            .map(|start| format!("{start}/device/{id}/config"));
         let mut now = json!({"topic": topic, "platforms": {}, "states": states});
-        for (key, mut entity) in devices.chain(entities::of_node(&prefix).map(|(key, entity)| (key.into(), entity))) {
+        for (key, mut entity) in
+            devices.chain(entities::of_node(&prefix).map(|(key, entity)| (key.into(), entity)))
+        {
             entity["uniq_id"] = format!("{id}_{key}").into();
             now["platforms"][&key] = entity["p"].clone();
             config["cmps"][key] = entity;
         }
         let mut messages = self.removals(&now, &config);
         messages.extend(topic.map(|topic| (topic, config.to_string())));
-        let info = json!({"version": version, "groups": settings.groups, "devices": inventory.len()});
+        let info =
+            json!({"version": version, "groups": settings.groups, "devices": inventory.len()});
         messages.push((format!("{prefix}info"), info.to_string()));
         if self.announced != now {
             let (file, bytes) = (self.file.clone(), now.to_string());
             // If it is lost, the worst is an entity that has to be deleted by hand.
-            let _ = spawn("announced", move || drop(files::replace(&file, bytes.as_bytes())));
+            let _ = spawn("announced", move || {
+                drop(files::replace(&file, bytes.as_bytes()))
+            });
             self.announced = now;
         }
         messages
@@ -78,10 +107,22 @@ impl Discovery {
 
     fn removals(&self, now: &Json, config: &Json) -> Vec<(String, String)> {
         let before = &self.announced;
-        let is_gone = |topic: &&Json| now["states"].as_array().is_some_and(|states| !states.contains(topic));
-        let states = before["states"].as_array().into_iter().flatten().filter(is_gone).filter_map(Json::as_str);
-        let mut messages: Vec<(String, String)> = states.map(|topic| (topic.into(), String::new())).collect();
-        let Some(topic) = before["topic"].as_str() else { return messages };
+        let is_gone = |topic: &&Json| {
+            now["states"]
+                .as_array()
+                .is_some_and(|states| !states.contains(topic))
+        };
+        let states = before["states"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter(is_gone)
+            .filter_map(Json::as_str);
+        let mut messages: Vec<(String, String)> =
+            states.map(|topic| (topic.into(), String::new())).collect();
+        let Some(topic) = before["topic"].as_str() else {
+            return messages;
+        };
         // An empty message removes the whole device, and a component with only its platform removes that entity.
         let mut farewell = config.clone();
         for (key, platform) in before["platforms"].as_object().into_iter().flatten() {

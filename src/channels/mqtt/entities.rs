@@ -12,33 +12,44 @@ const INPUTS: &str = "battery cold connectivity door garage_door gas heat light 
 const COVERS: &str = "awning blind curtain damper door garage gate shade shutter window";
 /// Home Assistant's word for unknown is `None`.
 const AS_IT_IS: &str = "{{ None if value == 'unknown' else value }}";
-const ON_IF_ABOVE_0: &str = "{{ None if value == 'unknown' else 'on' if value | int > 0 else 'off' }}";
+const ON_IF_ABOVE_0: &str =
+    "{{ None if value == 'unknown' else 'on' if value | int > 0 else 'off' }}";
 
 fn known<'a>(list: &str, class: &'a str) -> Option<&'a str> {
     list.split(' ').any(|word| word == class).then_some(class)
 }
 
 fn sensor_class<'a>(class: &'a str, unit: &str) -> Option<&'a str> {
-    let fits =
-        |entry: &str| entry.split_once(' ').is_some_and(|(name, units)| name == class && known(units, unit).is_some());
+    let fits = |entry: &str| {
+        entry
+            .split_once(' ')
+            .is_some_and(|(name, units)| name == class && known(units, unit).is_some())
+    };
     SENSORS.split(';').any(fits).then_some(class)
 }
 
 /// `device` is an entry of the devices' inventory, and `base` its topic, without `/state` or `/set`.
 pub fn of_device(device: &Json, base: &str) -> Json {
     let text = |key: &str| device[key].as_str().unwrap_or_default();
-    let (class, unit, state, set) = (text("class"), text("unit"), format!("{base}/state"), format!("{base}/set"));
+    let (class, unit, state, set) = (
+        text("class"),
+        text("unit"),
+        format!("{base}/state"),
+        format!("{base}/set"),
+    );
     let cover = known(COVERS, class.trim_end_matches("_door"));
-    let switch =
-        |platform: &str, template: &str| json!({"p": platform, "stat_t": state, "cmd_t": set, template: AS_IT_IS});
+    let switch = |platform: &str, template: &str| json!({"p": platform, "stat_t": state, "cmd_t": set, template: AS_IT_IS});
     let on_off = json!({"pl_on": "on", "pl_off": "off"});
-    let open_close = json!({"pl_open": "on", "pl_cls": "off", "stat_open": "on", "stat_clsd": "off"});
+    let open_close =
+        json!({"pl_open": "on", "pl_cls": "off", "stat_open": "on", "stat_clsd": "off"});
     let parts = match (text("kind"), text("nature"), class) {
         ("sensor", ..) => {
             let unit_of = Some(unit).filter(|unit| !unit.is_empty());
-            let about =
-                json!({"dev_cla": sensor_class(class, unit), "unit_of_meas": unit_of, "stat_cla": "measurement"});
-            vec![json!({"p": "sensor", "stat_t": state, "val_tpl": AS_IT_IS}), about]
+            let about = json!({"dev_cla": sensor_class(class, unit), "unit_of_meas": unit_of, "stat_cla": "measurement"});
+            vec![
+                json!({"p": "sensor", "stat_t": state, "val_tpl": AS_IT_IS}),
+                about,
+            ]
         }
         ("input", ..) => vec![
             json!({"p": "binary_sensor", "stat_t": state, "val_tpl": AS_IT_IS, "dev_cla": known(INPUTS, class)}),
@@ -49,7 +60,10 @@ pub fn of_device(device: &Json, base: &str) -> Json {
         }
         ("level", "cover", _) => {
             let position = json!({"p": "cover", "cmd_t": set, "set_pos_t": set, "pos_t": state, "pos_tpl": "{{ value if value != 'unknown' }}"});
-            vec![position, json!({"pl_open": "on", "pl_cls": "off", "dev_cla": cover})]
+            vec![
+                position,
+                json!({"pl_open": "on", "pl_cls": "off", "dev_cla": cover}),
+            ]
         }
         ("level", "valve", _) => vec![switch("valve", "val_tpl"), json!({"pos": true})],
         ("level", _, "light") => {
@@ -58,14 +72,20 @@ pub fn of_device(device: &Json, base: &str) -> Json {
             vec![switch("light", "stat_val_tpl"), dimmer, templates, on_off]
         }
         ("level", _, "fan") => {
-            let speed =
-                json!({"pct_cmd_t": set, "pct_stat_t": state, "pct_val_tpl": AS_IT_IS, "stat_val_tpl": ON_IF_ABOVE_0});
+            let speed = json!({"pct_cmd_t": set, "pct_stat_t": state, "pct_val_tpl": AS_IT_IS, "stat_val_tpl": ON_IF_ABOVE_0});
             vec![switch("fan", "stat_val_tpl"), speed, on_off]
         }
         ("level", ..) => {
-            vec![switch("number", "val_tpl"), json!({"min": 0, "max": 100, "unit_of_meas": "%", "mode": "slider"})]
+            vec![
+                switch("number", "val_tpl"),
+                json!({"min": 0, "max": 100, "unit_of_meas": "%", "mode": "slider"}),
+            ]
         }
-        (_, "cover", _) => vec![switch("cover", "val_tpl"), open_close, json!({"dev_cla": cover})],
+        (_, "cover", _) => vec![
+            switch("cover", "val_tpl"),
+            open_close,
+            json!({"dev_cla": cover}),
+        ],
         (_, "valve", _) => vec![switch("valve", "val_tpl"), open_close],
         (_, "lock", _) => {
             vec![
@@ -76,8 +96,14 @@ pub fn of_device(device: &Json, base: &str) -> Json {
         (_, _, "light" | "fan") => vec![switch(class, "stat_val_tpl"), on_off],
         _ => vec![switch("switch", "val_tpl"), on_off],
     };
-    let fields = parts.iter().filter_map(Json::as_object).flatten().filter(|(_, value)| !value.is_null());
-    let mut entity: Json = fields.map(|(key, value)| (key.as_str(), value.clone())).collect();
+    let fields = parts
+        .iter()
+        .filter_map(Json::as_object)
+        .flatten()
+        .filter(|(_, value)| !value.is_null());
+    let mut entity: Json = fields
+        .map(|(key, value)| (key.as_str(), value.clone()))
+        .collect();
     entity["name"] = device["name"].clone();
     if entity.get("cmd_t").is_some() {
         // What guards or holds an output shows among its attributes.
@@ -102,7 +128,10 @@ pub fn of_node(prefix: &str) -> [(&'static str, Json); 4] {
             "stopped",
             json!({"p": "binary_sensor", "name": "Stopped", "stat_t": topic("estop/state"), "pl_on": "on", "pl_off": "off", "dev_cla": "problem"}),
         ),
-        ("ask", json!({"p": "text", "name": "Ask", "cmd_t": topic("ask"), "ic": "mdi:chat-question"})),
+        (
+            "ask",
+            json!({"p": "text", "name": "Ask", "cmd_t": topic("ask"), "ic": "mdi:chat-question"}),
+        ),
         // A state of over 255 characters would be unknown, so the whole reply is an attribute.
         (
             "reply",

@@ -50,12 +50,27 @@ impl Channel for MqttSettings {
         "mqtt"
     }
 
-    fn start(&self, services: Services, health: Arc<Health>) -> io::Result<Pin<Box<dyn Future<Output = ()> + Send>>> {
-        let outbox = Arc::new(Outbox::new(services.backlogs.of("mqtt", &services), health.clone()));
+    fn start(
+        &self,
+        services: Services,
+        health: Arc<Health>,
+    ) -> io::Result<Pin<Box<dyn Future<Output = ()> + Send>>> {
+        let outbox = Arc::new(Outbox::new(
+            services.backlogs.of("mqtt", &services),
+            health.clone(),
+        ));
         let listener = Arc::downgrade(&outbox);
-        services.bus.listen(move |event| listener.upgrade().map(|outbox| outbox.announce(event)).is_some());
+        services.bus.listen(move |event| {
+            listener
+                .upgrade()
+                .map(|outbox| outbox.announce(event))
+                .is_some()
+        });
         let connection = Connection {
-            client_id: self.client_id.clone().unwrap_or_else(|| own_client_id(&services.home)),
+            client_id: self
+                .client_id
+                .clone()
+                .unwrap_or_else(|| own_client_id(&services.home)),
             prefix: format!("pinward/{}/", services.node),
             inbox: Inbox::start(&services, self.role, self.bot.clone(), outbox.clone())?,
             settings: self.clone(),
@@ -72,10 +87,12 @@ impl Channel for MqttSettings {
 fn own_client_id(home: &Home) -> String {
     let file = home.file("mqtt-client-id");
     let known = files::read_text(&file).map(|id| id.trim().to_string()).ok();
-    known.filter(|id| id.starts_with("pinward")).unwrap_or_else(|| {
-        let id = format!("pinward-{}", random_id(12));
-        // If it cannot be saved, a new id at each start does no harm: sessions are clean.
-        let _ = files::replace(&file, id.as_bytes());
-        id
-    })
+    known
+        .filter(|id| id.starts_with("pinward"))
+        .unwrap_or_else(|| {
+            let id = format!("pinward-{}", random_id(12));
+            // If it cannot be saved, a new id at each start does no harm: sessions are clean.
+            let _ = files::replace(&file, id.as_bytes());
+            id
+        })
 }

@@ -54,7 +54,11 @@ pub struct Outbox {
 }
 
 fn weight(post: &Post) -> usize {
-    if post.retain { 0 } else { post.payload.len() + 128 }
+    if post.retain {
+        0
+    } else {
+        post.payload.len() + 128
+    }
 }
 
 impl Queue {
@@ -65,26 +69,39 @@ impl Queue {
     fn remove(&mut self, place: usize) -> Option<Post> {
         let post = self.posts.remove(place)?;
         self.bytes -= weight(&post);
-        self.reply_bytes -= if post.topic == "reply" { weight(&post) } else { 0 };
+        self.reply_bytes -= if post.topic == "reply" {
+            weight(&post)
+        } else {
+            0
+        };
         Some(post)
     }
 }
 
 impl Outbox {
     pub fn new(alerts: Arc<Backlog>, health: Arc<Health>) -> Self {
-        Self { alerts, health, ..Self::default() }
+        Self {
+            alerts,
+            health,
+            ..Self::default()
+        }
     }
 
     pub fn announce(&self, event: &Event) {
         match event {
             Event::State { device, state } => self.retain(format!("device/{device}/state"), state),
             // An empty retained message clears the topic.
-            Event::Removed { device } => {
-                ["state", "guard"].iter().for_each(|topic| self.retain(format!("device/{device}/{topic}"), ""))
+            Event::Removed { device } => ["state", "guard"]
+                .iter()
+                .for_each(|topic| self.retain(format!("device/{device}/{topic}"), "")),
+            Event::Guard { device, status } => {
+                self.retain(format!("device/{device}/guard"), &status.to_string())
             }
-            Event::Guard { device, status } => self.retain(format!("device/{device}/guard"), &status.to_string()),
             Event::Changed { .. } | Event::Report { .. } => {}
-            Event::Rule { channel: Some(only), .. } if *only != "mqtt" => {}
+            Event::Rule {
+                channel: Some(only),
+                ..
+            } if *only != "mqtt" => {}
             // The connection sends these itself.
             Event::Publish { .. } => {}
             // The backlog hears these itself.
@@ -95,11 +112,19 @@ impl Outbox {
     }
 
     pub fn retain(&self, topic: String, payload: &str) {
-        self.add(Post { topic, payload: payload.into(), retain: true });
+        self.add(Post {
+            topic,
+            payload: payload.into(),
+            retain: true,
+        });
     }
 
     pub fn send(&self, topic: &str, payload: &Json) {
-        self.add(Post { topic: topic.into(), payload: payload.to_string(), retain: false });
+        self.add(Post {
+            topic: topic.into(),
+            payload: payload.to_string(),
+            retain: false,
+        });
     }
 
     pub fn reply(&self, id: Option<&Json>, mut answer: Json) {
@@ -121,11 +146,16 @@ impl Outbox {
     /// Takes a refusal if the posts are behind.
     fn put_off(&self, topic: &'static str, body: &Json, id: Option<&Json>) -> bool {
         let mut queue = lock(&self.queue);
-        let is_behind = queue.posts.len() as u64 + queue.unacknowledged() >= WINDOW || queue.bytes > MOST_BYTES / 2;
+        let is_behind = queue.posts.len() as u64 + queue.unacknowledged() >= WINDOW
+            || queue.bytes > MOST_BYTES / 2;
         if !is_behind && queue.refusals.is_empty() {
             return false;
         }
-        if !queue.refusals.add(topic, &body.to_string(), &id.map(Json::to_string).unwrap_or_default()) {
+        if !queue.refusals.add(
+            topic,
+            &body.to_string(),
+            &id.map(Json::to_string).unwrap_or_default(),
+        ) {
             self.count_dropped(&mut queue, topic);
         }
         self.added.notify_one();
@@ -134,8 +164,15 @@ impl Outbox {
 
     fn count_dropped(&self, queue: &mut Queue, topic: &str) {
         let [replies, events] = &mut queue.dropped;
-        *if topic == "reply" { &mut *replies } else { &mut *events } += 1;
-        lock(&self.health.facts).insert("dropped".into(), json!({"replies": replies, "events": events}));
+        *if topic == "reply" {
+            &mut *replies
+        } else {
+            &mut *events
+        } += 1;
+        lock(&self.health.facts).insert(
+            "dropped".into(),
+            json!({"replies": replies, "events": events}),
+        );
     }
 
     /// The text of an alert, if anything was dropped since the last and no refusal still waits.
@@ -161,12 +198,19 @@ impl Outbox {
         }
         while queue.bytes > MOST_BYTES {
             let oldest = |wanted: &dyn Fn(&Post) -> bool| queue.posts.iter().position(wanted);
-            let place = oldest(&|post| post.topic == "event").or_else(|| oldest(&|post| !post.retain));
-            let Some(dropped) = place.and_then(|place| queue.remove(place)) else { break };
+            let place =
+                oldest(&|post| post.topic == "event").or_else(|| oldest(&|post| !post.retain));
+            let Some(dropped) = place.and_then(|place| queue.remove(place)) else {
+                break;
+            };
             self.count_dropped(&mut queue, &dropped.topic);
         }
         queue.bytes += weight(&post);
-        queue.reply_bytes += if post.topic == "reply" { weight(&post) } else { 0 };
+        queue.reply_bytes += if post.topic == "reply" {
+            weight(&post)
+        } else {
+            0
+        };
         queue.posts.push_back(post);
         self.added.notify_one();
     }
@@ -174,7 +218,9 @@ impl Outbox {
     /// A new connection. States from before it are history, and replaying them would make a relay seem to chatter.
     pub fn forget_states(&self) {
         let mut queue = lock(&self.queue);
-        queue.posts.retain(|post| !post.retain || post.payload.is_empty());
+        queue
+            .posts
+            .retain(|post| !post.retain || post.payload.is_empty());
         (queue.sent, queue.acknowledged) = (0, 0);
         self.alerts.rewind();
     }
@@ -182,7 +228,11 @@ impl Outbox {
     pub fn take(&self) -> Option<Post> {
         let mut queue = lock(&self.queue);
         let post = queue.remove(0).or_else(|| {
-            Some(Post { topic: "event".into(), payload: self.alerts.next(queue.sent + 1)?.to_string(), retain: false })
+            Some(Post {
+                topic: "event".into(),
+                payload: self.alerts.next(queue.sent + 1)?.to_string(),
+                retain: false,
+            })
         })?;
         queue.sent += 1;
         Some(post)
@@ -233,10 +283,19 @@ mod tests {
             outbox.send("event", &"refused".into());
         }
         let posts: Vec<Post> = std::iter::from_fn(|| outbox.take()).collect();
-        let states: Vec<&str> = posts.iter().filter(|post| post.retain).map(|post| post.payload.as_str()).collect();
+        let states: Vec<&str> = posts
+            .iter()
+            .filter(|post| post.retain)
+            .map(|post| post.payload.as_str())
+            .collect();
         assert_eq!((posts[0].topic.as_str(), states), ("reply", vec!["19999"]));
         assert!(posts.len() < 4000, "{}", posts.len());
-        assert!(outbox.losses().unwrap().contains(&format!("(replies 0, events {})", 20_002 - posts.len())));
+        assert!(
+            outbox
+                .losses()
+                .unwrap()
+                .contains(&format!("(replies 0, events {})", 20_002 - posts.len()))
+        );
         assert_eq!(outbox.losses(), None);
     }
 
@@ -245,7 +304,10 @@ mod tests {
         let (outbox, mut sent) = (Outbox::default(), 0);
         for id in 0..500 {
             outbox.reply(Some(&id.into()), json!({"error": "busy"}));
-            sent += outbox.take().or_else(|| outbox.take_refusal()).map_or(0, |_| 1);
+            sent += outbox
+                .take()
+                .or_else(|| outbox.take_refusal())
+                .map_or(0, |_| 1);
         }
         outbox.retain("device/fan/state".into(), "0");
         assert_eq!((sent, outbox.take().unwrap().retain), (WINDOW, true));
@@ -254,15 +316,27 @@ mod tests {
     #[test]
     fn each_refusal_of_a_flood_is_sent_with_its_id_or_counted() {
         let (outbox, flood) = (Outbox::default(), 150_000);
-        let id = |number: u64| if number.is_multiple_of(2) { json!(number) } else { json!(format!("é\n{number}")) };
+        let id = |number: u64| {
+            if number.is_multiple_of(2) {
+                json!(number)
+            } else {
+                json!(format!("é\n{number}"))
+            }
+        };
         (0..flood).for_each(|number| outbox.reply(Some(&id(number)), json!({"error": "busy"})));
         let mut sent = 0;
         while let Some(post) = outbox.take().or_else(|| outbox.take_refusal()) {
-            assert_eq!(post.payload.parse::<Json>().unwrap(), json!({"error": "busy", "id": id(sent)}));
+            assert_eq!(
+                post.payload.parse::<Json>().unwrap(),
+                json!({"error": "busy", "id": id(sent)})
+            );
             sent += 1;
             outbox.acknowledged();
         }
         assert!((100_000..flood).contains(&sent), "{sent}");
-        assert_eq!(lock(&outbox.health.facts)["dropped"], json!({"replies": flood - sent, "events": 0}));
+        assert_eq!(
+            lock(&outbox.health.facts)["dropped"],
+            json!({"replies": flood - sent, "events": 0})
+        );
     }
 }

@@ -30,18 +30,47 @@ pub enum Command {
 
 impl Command {
     pub fn device(&self) -> Option<&str> {
-        if let Self::Set { device, .. } = self { Some(device) } else { None }
+        if let Self::Set { device, .. } = self {
+            Some(device)
+        } else {
+            None
+        }
     }
 
     /// The same for two that ask the same, however their JSON is laid out.
     pub fn fingerprint(&self) -> String {
         let parts = match self {
-            Self::Ask { text, conversation, bot } => serde_json::json!(["ask", text.trim(), conversation, bot]),
-            Self::Set { device, value, hold, overrides: true, .. } => {
-                serde_json::json!(["override", device, value.to_lowercase(), hold.map(duration::to_json)])
+            Self::Ask {
+                text,
+                conversation,
+                bot,
+            } => serde_json::json!(["ask", text.trim(), conversation, bot]),
+            Self::Set {
+                device,
+                value,
+                hold,
+                overrides: true,
+                ..
+            } => {
+                serde_json::json!([
+                    "override",
+                    device,
+                    value.to_lowercase(),
+                    hold.map(duration::to_json)
+                ])
             }
-            Self::Set { device, value, hold, .. } => {
-                serde_json::json!(["set", device, value.to_lowercase(), hold.map(duration::to_json)])
+            Self::Set {
+                device,
+                value,
+                hold,
+                ..
+            } => {
+                serde_json::json!([
+                    "set",
+                    device,
+                    value.to_lowercase(),
+                    hold.map(duration::to_json)
+                ])
             }
         };
         fingerprint(&parts)
@@ -51,16 +80,25 @@ impl Command {
 /// The id comes apart from the command, so that a refusal can carry it too.
 pub fn parse(device: Option<&str>, payload: &[u8]) -> (Option<Json>, Result<Command, String>) {
     let Ok(text) = std::str::from_utf8(payload) else {
-        return (None, Err("the payload is not UTF-8 text; send it as UTF-8".into()));
+        return (
+            None,
+            Err("the payload is not UTF-8 text; send it as UTF-8".into()),
+        );
     };
     let text = text.trim_start_matches('\u{feff}').trim();
     let fields = if text.starts_with('{') {
-        parse_message(text.as_bytes())
-            .map_err(|error| format!("the payload is not valid JSON ({error}); mend it, or send plain text"))
+        parse_message(text.as_bytes()).map_err(|error| {
+            format!("the payload is not valid JSON ({error}); mend it, or send plain text")
+        })
     } else {
         // A JSON string, as some tools write every payload, means its text.
-        let bare = serde_json::from_str::<String>(text).ok().filter(|_| device.is_some());
-        Ok(Json::from_iter([(if device.is_some() { "value" } else { "text" }, bare.as_deref().unwrap_or(text))]))
+        let bare = serde_json::from_str::<String>(text)
+            .ok()
+            .filter(|_| device.is_some());
+        Ok(Json::from_iter([(
+            if device.is_some() { "value" } else { "text" },
+            bare.as_deref().unwrap_or(text),
+        )]))
     };
     let id = fields
         .as_ref()
@@ -68,8 +106,16 @@ pub fn parse(device: Option<&str>, payload: &[u8]) -> (Option<Json>, Result<Comm
         .and_then(|fields: &Json| fields.get("id"))
         .filter(|id| !id.is_null() && *id != "")
         .cloned();
-    if id.as_ref().is_some_and(|id| !(id.is_string() || id.is_number()) || json_text(id).len() > LONGEST_ID) {
-        return (None, Err(format!("\"id\" must be a number or a string of up to {LONGEST_ID} bytes")));
+    if id
+        .as_ref()
+        .is_some_and(|id| !(id.is_string() || id.is_number()) || json_text(id).len() > LONGEST_ID)
+    {
+        return (
+            None,
+            Err(format!(
+                "\"id\" must be a number or a string of up to {LONGEST_ID} bytes"
+            )),
+        );
     }
     if payload.len() > MAX_MESSAGE {
         return (id, Err(too_long(payload.len())));
@@ -80,20 +126,50 @@ pub fn parse(device: Option<&str>, payload: &[u8]) -> (Option<Json>, Result<Comm
 fn command(device: Option<&str>, fields: &Json) -> Result<Command, String> {
     let given = |name: &str| fields.get(name).filter(|value| !value.is_null());
     let Some(device) = device else {
-        let text = fields["text"].as_str().ok_or("\"text\" is missing; send {\"text\": \"pump on\"}, or plain text")?;
-        let (conversation, bot) = (given("conversation").map(json_text), given("bot").map(json_text));
-        return Ok(Command::Ask { text: text.into(), conversation, bot });
+        let text = fields["text"]
+            .as_str()
+            .ok_or("\"text\" is missing; send {\"text\": \"pump on\"}, or plain text")?;
+        let (conversation, bot) = (
+            given("conversation").map(json_text),
+            given("bot").map(json_text),
+        );
+        return Ok(Command::Ask {
+            text: text.into(),
+            conversation,
+            bot,
+        });
     };
     // If a misspelt "for" were ignored, the pump would stay on.
     let known = ["id", "value", "for", "override"];
-    let mut names = fields.as_object().into_iter().flat_map(|fields| fields.keys());
+    let mut names = fields
+        .as_object()
+        .into_iter()
+        .flat_map(|fields| fields.keys());
     let stray = names.find(|name| !known.contains(&name.as_str()));
-    let stray = stray.map(|name| format!("{} is not a field; {}", quoted(name), suggest(name, &known)));
-    let missing = || stray.clone().unwrap_or("\"value\" is missing; send {\"value\": \"on\"}, or plain on".into());
-    let (value, hold) =
-        (given("value").map(json_text).ok_or_else(missing)?, given("for").map(duration::from_json).transpose());
+    let stray =
+        stray.map(|name| format!("{} is not a field; {}", quoted(name), suggest(name, &known)));
+    let missing = || {
+        stray
+            .clone()
+            .unwrap_or("\"value\" is missing; send {\"value\": \"on\"}, or plain on".into())
+    };
+    let (value, hold) = (
+        given("value").map(json_text).ok_or_else(missing)?,
+        given("for").map(duration::from_json).transpose(),
+    );
     let overrides = given("override").map_or(Some(false), Json::as_bool);
-    let unclear = overrides.is_none().then(|| "\"override\" must be true or false, without quotes".into());
-    let (hold, flaw) = (hold.clone().ok().flatten(), stray.or(hold.err()).or(unclear));
-    Ok(Command::Set { device: device.into(), value, hold, overrides: overrides == Some(true), flaw })
+    let unclear = overrides
+        .is_none()
+        .then(|| "\"override\" must be true or false, without quotes".into());
+    let (hold, flaw) = (
+        hold.clone().ok().flatten(),
+        stray.or(hold.err()).or(unclear),
+    );
+    Ok(Command::Set {
+        device: device.into(),
+        value,
+        hold,
+        overrides: overrides == Some(true),
+        flaw,
+    })
 }

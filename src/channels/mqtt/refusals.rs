@@ -37,11 +37,21 @@ impl Refusals {
             return false;
         }
         let line = id.bytes().chain([b'\n']);
-        match self.kinds.iter_mut().rev().take(KINDS_SEARCHED).find(|kind| kind.topic == topic && kind.body == body) {
+        match self
+            .kinds
+            .iter_mut()
+            .rev()
+            .take(KINDS_SEARCHED)
+            .find(|kind| kind.topic == topic && kind.body == body)
+        {
             Some(kind) => kind.ids.extend(line),
             None => {
                 self.bytes += BYTES_OF_A_KIND + body.len();
-                self.kinds.push_back(Kind { topic, body: body.into(), ids: line.collect() });
+                self.kinds.push_back(Kind {
+                    topic,
+                    body: body.into(),
+                    ids: line.collect(),
+                });
             }
         }
         self.bytes += id.len() + 1;
@@ -51,12 +61,18 @@ impl Refusals {
     /// The kinds take turns.
     pub fn take(&mut self) -> Option<Post> {
         let mut kind = self.kinds.pop_front()?;
-        let id: Vec<u8> = std::iter::from_fn(|| kind.ids.pop_front()).take_while(|byte| *byte != b'\n').collect();
+        let id: Vec<u8> = std::iter::from_fn(|| kind.ids.pop_front())
+            .take_while(|byte| *byte != b'\n')
+            .collect();
         let payload = match kind.body.strip_prefix('{').filter(|_| !id.is_empty()) {
             Some(rest) => format!("{{\"id\":{},{rest}", String::from_utf8_lossy(&id)),
             None => kind.body.clone(),
         };
-        let post = Post { topic: kind.topic.into(), payload, retain: false };
+        let post = Post {
+            topic: kind.topic.into(),
+            payload,
+            retain: false,
+        };
         self.bytes -= id.len() + 1;
         match kind.ids.is_empty() {
             true => self.bytes -= BYTES_OF_A_KIND + kind.body.len(),

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use std::sync::Mutex;
 
 use rumqttc::{
-    AsyncClient, Event, EventLoop, LastWill, Outgoing, Packet, Publish, QoS, SubscribeFilter, SubscribeReasonCode,
+    AsyncClient, Event, EventLoop, LastWill, Outgoing, Packet, Publish, QoS, SubscribeFilter,
+    SubscribeReasonCode,
 };
 use tokio::sync::{Notify, mpsc};
 
@@ -24,27 +25,41 @@ const COMMAND_TOPICS: [&str; 3] = ["estop", "ask", "device/+/set"];
 const RELAY: usize = 4096;
 
 async fn subscribe(client: &AsyncClient, topics: Vec<String>) -> Result<(), rumqttc::ClientError> {
-    let filters = topics.into_iter().map(|topic| SubscribeFilter::new(topic, QoS::AtLeastOnce));
+    let filters = topics
+        .into_iter()
+        .map(|topic| SubscribeFilter::new(topic, QoS::AtLeastOnce));
     client.subscribe_many(filters.collect::<Vec<_>>()).await
 }
 
 impl Connection {
     /// Where commands are taken: the node's own prefix, and then its groups'.
     pub fn prefixes(&self) -> impl Iterator<Item = String> {
-        let groups = ["all"].into_iter().chain(self.settings.groups.iter().map(String::as_str));
-        [self.prefix.clone()].into_iter().chain(groups.map(|group| format!("{GROUPS}{group}/")))
+        let groups = ["all"]
+            .into_iter()
+            .chain(self.settings.groups.iter().map(String::as_str));
+        [self.prefix.clone()]
+            .into_iter()
+            .chain(groups.map(|group| format!("{GROUPS}{group}/")))
     }
 
     /// Where Home Assistant says that it has started.
     fn birth_topic(&self) -> Option<String> {
-        self.settings.discovery_prefix.as_ref().map(|start| format!("{start}/status"))
+        self.settings
+            .discovery_prefix
+            .as_ref()
+            .map(|start| format!("{start}/status"))
     }
 
     /// One connection, from its start to a fault or to our goodbye.
     pub async fn converse(&self, after_oversize: bool) -> Result<(), Fault> {
         let mut options = self.options().await.map_err(Fault::Other)?;
         let mut second = StopConnection::open(options.clone()).await;
-        options.set_last_will(LastWill::new(self.topic("status"), "offline", QoS::AtLeastOnce, true));
+        options.set_last_will(LastWill::new(
+            self.topic("status"),
+            "offline",
+            QoS::AtLeastOnce,
+            true,
+        ));
         let (client, mut events) = AsyncClient::new(options, 8);
         events.network_options.set_tcp_nodelay(true);
         while let Err(error) = events.poll().await {
@@ -80,11 +95,20 @@ impl Connection {
         loop {
             match events.poll().await? {
                 // After a reload, for the devices that it has added or changed.
-                Event::Outgoing(Outgoing::Subscribe(_)) => followed = BTreeSet::from_iter(gate.topics()),
+                Event::Outgoing(Outgoing::Subscribe(_)) => {
+                    followed = BTreeSet::from_iter(gate.topics())
+                }
                 Event::Incoming(Packet::SubAck(_)) if is_subscribed => {}
                 Event::Incoming(Packet::Publish(message)) if followed.contains(&message.topic) => {
-                    let payload = message.payload.get(..MAX_MESSAGE).unwrap_or(&message.payload);
-                    gate.hear_topic(&message.topic, &String::from_utf8_lossy(payload), message.retain);
+                    let payload = message
+                        .payload
+                        .get(..MAX_MESSAGE)
+                        .unwrap_or(&message.payload);
+                    gate.hear_topic(
+                        &message.topic,
+                        &String::from_utf8_lossy(payload),
+                        message.retain,
+                    );
                 }
                 Event::Incoming(Packet::Publish(message)) if self.is_birth(&message) => {
                     gate.hear_home_assistant_start();
@@ -128,14 +152,19 @@ impl Connection {
     }
 
     fn is_birth(&self, message: &Publish) -> bool {
-        message.payload == "online" && !message.retain && self.birth_topic().as_ref() == Some(&message.topic)
+        message.payload == "online"
+            && !message.retain
+            && self.birth_topic().as_ref() == Some(&message.topic)
     }
 
     fn take_command(&self, message: &Publish, copies: &Mutex<Copies>) {
         let asked_at = lock(copies).asked_at(Moment::now());
-        let Some((prefix, topic)) =
-            self.prefixes().find_map(|prefix| message.topic.strip_prefix(&prefix).map(|topic| (prefix, topic)))
-        else {
+        let Some((prefix, topic)) = self.prefixes().find_map(|prefix| {
+            message
+                .topic
+                .strip_prefix(&prefix)
+                .map(|topic| (prefix, topic))
+        }) else {
             return;
         };
         if topic == "estop" && is_stop(message) {
@@ -145,24 +174,44 @@ impl Connection {
             return;
         }
         // Not every node of a group has every device.
-        let device = topic.strip_prefix("device/").and_then(|rest| rest.strip_suffix("/set"));
+        let device = topic
+            .strip_prefix("device/")
+            .and_then(|rest| rest.strip_suffix("/set"));
         if prefix == self.prefix
-            || device.is_none_or(|device| self.services.agent.controls.devices().named(device).is_some())
+            || device.is_none_or(|device| {
+                self.services
+                    .agent
+                    .controls
+                    .devices()
+                    .named(device)
+                    .is_some()
+            })
         {
-            self.inbox.receive(topic, &message.payload, message.retain, asked_at);
+            self.inbox
+                .receive(topic, &message.payload, message.retain, asked_at);
         }
     }
 
     /// Says what the node has and how it stands, to a broker or a Home Assistant that may know nothing of it.
-    async fn introduce(&self, client: &AsyncClient, states: bool) -> Result<(), rumqttc::ClientError> {
+    async fn introduce(
+        &self,
+        client: &AsyncClient,
+        states: bool,
+    ) -> Result<(), rumqttc::ClientError> {
         let agent = &self.services.agent;
-        let messages =
-            lock(&self.discovery).messages(&self.settings, &self.services.node, &agent.controls.devices().inventory());
+        let messages = lock(&self.discovery).messages(
+            &self.settings,
+            &self.services.node,
+            &agent.controls.devices().inventory(),
+        );
         for (topic, payload) in messages {
             self.publish(client, topic, true, payload).await?;
         }
         if states {
-            agent.controls.gate.replay_states(|state| self.outbox.announce(state));
+            agent
+                .controls
+                .gate
+                .replay_states(|state| self.outbox.announce(state));
             self.retain_latch();
             // Last, so that whoever sees it can rely on the states and on being heard.
             self.outbox.retain("status".into(), "online");
@@ -179,12 +228,15 @@ impl Connection {
         payload: String,
     ) -> Result<(), rumqttc::ClientError> {
         self.outbox.count_sent(1);
-        client.publish(topic, QoS::AtLeastOnce, retain, payload).await
+        client
+            .publish(topic, QoS::AtLeastOnce, retain, payload)
+            .await
     }
 
     fn retain_latch(&self) -> bool {
         let stopped = self.services.agent.controls.gate.is_stopped();
-        self.outbox.retain("estop/state".into(), if stopped { "on" } else { "off" });
+        self.outbox
+            .retain("estop/state".into(), if stopped { "on" } else { "off" });
         stopped
     }
 
@@ -201,17 +253,30 @@ impl Connection {
             // If it was retained it would come back with every subscription, and we would never hear a stop again.
             // Retained commands are ignored in any case, so nothing of use is lost.
             let devices = gate.devices();
-            let sets = devices.iter().map(|device| format!("device/{}/set", device.id));
+            let sets = devices
+                .iter()
+                .map(|device| format!("device/{}/set", device.id));
             let topics: Vec<String> = sets.chain(["estop".into(), "ask".into()]).collect();
             for prefix in self.prefixes().collect::<Vec<_>>() {
                 for topic in &topics {
-                    client.publish(format!("{prefix}{topic}"), QoS::AtMostOnce, true, "").await?;
+                    client
+                        .publish(format!("{prefix}{topic}"), QoS::AtMostOnce, true, "")
+                        .await?;
                 }
             }
         }
-        let commands = self.prefixes().flat_map(|prefix| COMMAND_TOPICS.map(|topic| format!("{prefix}{topic}")));
+        let commands = self
+            .prefixes()
+            .flat_map(|prefix| COMMAND_TOPICS.map(|topic| format!("{prefix}{topic}")));
         let (mut devices, mut followed) = (gate.devices(), gate.topics());
-        subscribe(client, commands.chain(self.birth_topic()).chain(followed.clone()).collect()).await?;
+        subscribe(
+            client,
+            commands
+                .chain(self.birth_topic())
+                .chain(followed.clone())
+                .collect(),
+        )
+        .await?;
         introduce.notified().await;
         gate.hear_broker(true);
         self.outbox.forget_states();
@@ -265,7 +330,11 @@ impl Connection {
     ) -> Result<(), rumqttc::ClientError> {
         let gate = &self.services.agent.controls.gate;
         let before = std::mem::replace(followed, gate.topics());
-        for topic in before.into_iter().filter(|topic| !followed.contains(topic)).collect::<Vec<_>>() {
+        for topic in before
+            .into_iter()
+            .filter(|topic| !followed.contains(topic))
+            .collect::<Vec<_>>()
+        {
             client.unsubscribe(topic).await?;
         }
         let silent = gate.silent_topics();
@@ -285,14 +354,19 @@ impl Connection {
 
     /// Whether there was one.
     async fn send_a_refusal(&self, client: &AsyncClient) -> Result<bool, rumqttc::ClientError> {
-        let Some(post) = self.outbox.take_refusal() else { return Ok(false) };
+        let Some(post) = self.outbox.take_refusal() else {
+            return Ok(false);
+        };
         self.send(client, post).await.map(|()| true)
     }
 
     async fn send(&self, client: &AsyncClient, post: Post) -> Result<(), rumqttc::ClientError> {
         let topic = self.topic(&post.topic);
         if topic.len() + post.payload.len() + 16 > LARGEST_PACKET {
-            log::warn!("mqtt: dropped a message of {} bytes for {topic}; it is too large to send", post.payload.len());
+            log::warn!(
+                "mqtt: dropped a message of {} bytes for {topic}; it is too large to send",
+                post.payload.len()
+            );
             self.outbox.count_sent(-1);
             return Ok(());
         }
@@ -303,7 +377,16 @@ impl Connection {
             self.outbox.count_sent(-1);
         }
         client
-            .publish(topic, if is_state { QoS::AtMostOnce } else { QoS::AtLeastOnce }, post.retain, post.payload)
+            .publish(
+                topic,
+                if is_state {
+                    QoS::AtMostOnce
+                } else {
+                    QoS::AtLeastOnce
+                },
+                post.retain,
+                post.payload,
+            )
             .await
     }
 }

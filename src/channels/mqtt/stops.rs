@@ -36,7 +36,11 @@ impl Copies {
     /// Whether to run a stop from the second connection.
     fn is_new_on_second(&mut self, is_latched: bool, now: Moment) -> bool {
         let is_copy = self.ahead < 0 && is_latched;
-        self.ahead = if is_copy { self.ahead } else { self.ahead.max(0) } + 1;
+        self.ahead = if is_copy {
+            self.ahead
+        } else {
+            self.ahead.max(0)
+        } + 1;
         (self.stopped_at, self.last_heard) = (now, now);
         !is_copy
     }
@@ -54,7 +58,11 @@ impl Copies {
             self.ahead = self.ahead.min(0);
         }
         self.last_heard = now;
-        if self.ahead > 0 { self.stopped_at - Duration::from_millis(1) } else { now }
+        if self.ahead > 0 {
+            self.stopped_at - Duration::from_millis(1)
+        } else {
+            now
+        }
     }
 }
 
@@ -74,7 +82,9 @@ impl StopConnection {
     pub async fn open(mut options: MqttOptions) -> Option<Self> {
         // Seldom, to spare wake-ups. If it dies unnoticed, the main connection still hears the stops.
         let keep_alive = (4 * options.keep_alive()).min(Duration::from_secs(u16::MAX.into()));
-        options.set_client_id(format!("{}-e", options.client_id())).set_keep_alive(keep_alive);
+        options
+            .set_client_id(format!("{}-e", options.client_id()))
+            .set_keep_alive(keep_alive);
         let (client, mut events) = AsyncClient::new(options, 1);
         events.network_options.set_tcp_nodelay(true);
         events.poll().await.ok().map(|_| Self { client, events })
@@ -110,7 +120,9 @@ impl Connection {
 
     /// Until the connection fails.
     async fn listen_for_stops(&self, second: &mut StopConnection, copies: &Mutex<Copies>) {
-        let topics = self.prefixes().map(|prefix| SubscribeFilter::new(prefix + "estop", QoS::AtLeastOnce));
+        let topics = self
+            .prefixes()
+            .map(|prefix| SubscribeFilter::new(prefix + "estop", QoS::AtLeastOnce));
         let _ = second.client.try_subscribe_many(topics.collect::<Vec<_>>());
         while let Ok(event) = second.events.poll().await {
             if let Event::Incoming(Packet::Publish(message)) = event
@@ -153,6 +165,12 @@ mod tests {
         assert!(copies.is_new_on_main());
         // The second connection has missed that one, and the stop has been lifted since.
         assert!(copies.is_new_on_second(false, at(9)));
-        assert_eq!((10..=70).map(|second| copies.asked_at(at(second))).collect::<Vec<_>>().pop(), Some(at(70)));
+        assert_eq!(
+            (10..=70)
+                .map(|second| copies.asked_at(at(second)))
+                .collect::<Vec<_>>()
+                .pop(),
+            Some(at(70))
+        );
     }
 }

@@ -74,7 +74,10 @@ impl Line {
     }
 
     fn erase(&mut self, echo: &mut String) -> bool {
-        self.text.pop().map(|letter| echo.push_str(&"\x08 \x08".repeat(letter.width().unwrap_or(0)))).is_some()
+        self.text
+            .pop()
+            .map(|letter| echo.push_str(&"\x08 \x08".repeat(letter.width().unwrap_or(0))))
+            .is_some()
     }
 }
 
@@ -84,7 +87,13 @@ mod tests {
 
     fn typed(bytes: &[u8]) -> (Vec<String>, String) {
         let (mut line, mut echo) = (Line::default(), String::new());
-        (bytes.iter().filter_map(|&byte| line.feed(byte, &mut echo)).collect(), echo)
+        (
+            bytes
+                .iter()
+                .filter_map(|&byte| line.feed(byte, &mut echo))
+                .collect(),
+            echo,
+        )
     }
 
     #[test]
@@ -95,16 +104,25 @@ mod tests {
     #[test]
     fn backspace_erases_a_whole_character_and_no_further_than_the_prompt() {
         let (lines, echo) = typed("\x7f温\x08é\r".as_bytes());
-        assert_eq!((lines, echo), (vec!["é".to_string()], "温\x08 \x08\x08 \x08é\n".into()));
+        assert_eq!(
+            (lines, echo),
+            (vec!["é".to_string()], "温\x08 \x08\x08 \x08é\n".into())
+        );
     }
 
     #[test]
     fn noise_and_cursor_keys_leave_no_trace() {
-        assert_eq!(typed(b"on\r\x10\x1b[A\xff\x00\x9c\r\xc3a\x1bOB\x1b[1;5C\x1b\r").0, ["on", "", "a"]);
+        assert_eq!(
+            typed(b"on\r\x10\x1b[A\xff\x00\x9c\r\xc3a\x1bOB\x1b[1;5C\x1b\r").0,
+            ["on", "", "a"]
+        );
     }
 
     #[test]
     fn an_endless_line_stops_growing() {
-        assert_eq!(typed(&[[b'x'; 200_000].as_slice(), b"\r"].concat()).0[0].len(), MAX_MESSAGE + 1);
+        assert_eq!(
+            typed(&[[b'x'; 200_000].as_slice(), b"\r"].concat()).0[0].len(),
+            MAX_MESSAGE + 1
+        );
     }
 }

@@ -46,8 +46,9 @@ pub struct SerialSettings {
 impl SerialSettings {
     pub fn read(keys: &Section, home: &Home) -> Result<Self, ConfigError> {
         keys.allow(&["port", "baud", "role"])?;
-        let port =
-            keys.text("port")?.ok_or_else(|| keys.error("port", "is missing; add one like port = \"/dev/ttyGS0\""))?;
+        let port = keys
+            .text("port")?
+            .ok_or_else(|| keys.error("port", "is missing; add one like port = \"/dev/ttyGS0\""))?;
         Ok(Self {
             port: home.file(port.trim()),
             baud: keys.count("baud", 300, 4_000_000)?.unwrap_or(115_200) as u32,
@@ -61,19 +62,45 @@ impl Channel for SerialSettings {
         "serial"
     }
 
-    fn start(&self, services: Services, health: Arc<Health>) -> io::Result<Pin<Box<dyn Future<Output = ()> + Send>>> {
+    fn start(
+        &self,
+        services: Services,
+        health: Arc<Health>,
+    ) -> io::Result<Pin<Box<dyn Future<Output = ()> + Send>>> {
         let ((queue, waiting), (bell, ear)) = (sync_channel(2 * MOST_WAITING), UnixStream::pair()?);
         bell.set_nonblocking(true).and(ear.set_nonblocking(true))?;
-        let post = Post { queue, bell: Arc::new(bell) };
+        let post = Post {
+            queue,
+            bell: Arc::new(bell),
+        };
         let (news, ended) = (post.clone(), services.closing.clone());
         services.bus.listen(move |event: &Event| {
-            event.headline("serial").into_iter().for_each(|text| news.send(text));
+            event
+                .headline("serial")
+                .into_iter()
+                .for_each(|text| news.send(text));
             !*ended.borrow()
         });
         let (mut closing, waker) = (services.closing.clone(), post.bell.clone());
-        let (agent, replies, (requests, asked)) = (services.agent.clone(), post.clone(), sync_channel(MOST_WAITING));
-        spawn("serial-ask", move || asked.into_iter().for_each(|request| replies.answer(&agent, request)))?;
-        let console = Console { settings: self.clone(), services, post, requests, waiting, ear, health };
+        let (agent, replies, (requests, asked)) = (
+            services.agent.clone(),
+            post.clone(),
+            sync_channel(MOST_WAITING),
+        );
+        spawn("serial-ask", move || {
+            asked
+                .into_iter()
+                .for_each(|request| replies.answer(&agent, request))
+        })?;
+        let console = Console {
+            settings: self.clone(),
+            services,
+            post,
+            requests,
+            waiting,
+            ear,
+            health,
+        };
         spawn("serial", move || console.keep_open())?;
         Ok(Box::pin(async move {
             let _ = closing.changed().await;
@@ -120,7 +147,8 @@ struct Console {
 impl Console {
     fn keep_open(self) {
         while !*self.services.closing.borrow() {
-            let Err(error) = Port::open(&self.settings.port, self.settings.baud).and_then(|port| self.chat(port))
+            let Err(error) = Port::open(&self.settings.port, self.settings.baud)
+                .and_then(|port| self.chat(port))
             else {
                 break;
             };
@@ -132,16 +160,25 @@ impl Console {
 
     fn chat(&self, mut port: Port) -> io::Result<()> {
         self.health.set(Condition::Up);
-        let (mut line, mut out, mut buffer) = (Line::default(), format!("{GREETING}{PROMPT}"), [0; 256]);
+        let (mut line, mut out, mut buffer) =
+            (Line::default(), format!("{GREETING}{PROMPT}"), [0; 256]);
         let (mut unsent, mut moved) = (Vec::new(), Moment::now());
         loop {
             while (&self.ear).read(&mut buffer).is_ok_and(|length| length > 0) {}
             for text in self.waiting.try_iter() {
                 // Over the prompt if nothing is typed yet, and else below it.
-                out += &format!("{}{text}\n{PROMPT}{}", if line.text().is_empty() { "\r" } else { "\n" }, line.text());
+                out += &format!(
+                    "{}{text}\n{PROMPT}{}",
+                    if line.text().is_empty() { "\r" } else { "\n" },
+                    line.text()
+                );
             }
             let is_stale = Moment::now().since(moved) > STALE;
-            let excess = if is_stale { unsent.len() } else { unsent.len().saturating_sub(MOST_UNSENT) };
+            let excess = if is_stale {
+                unsent.len()
+            } else {
+                unsent.len().saturating_sub(MOST_UNSENT)
+            };
             unsent.drain(..excess);
             let was_empty = unsent.is_empty();
             unsent.extend(std::mem::take(&mut out).replace('\n', "\r\n").bytes());
@@ -169,13 +206,18 @@ impl Console {
         if !text.chars().any(char::is_alphanumeric) {
             return;
         }
-        let request =
-            Request { sender: Sender::new("serial", None, self.settings.role), text, asked_at: Moment::now() };
+        let request = Request {
+            sender: Sender::new("serial", None, self.settings.role),
+            text,
+            asked_at: Moment::now(),
+        };
         if is_urgent(&request.text) {
             self.post.answer(&self.services.agent, request);
         } else if let Err(TrySendError::Full(request)) = self.requests.try_send(request) {
-            self.post
-                .send(format!("Pinward is busy, and has dropped {}; send it again shortly.", quoted(&request.text)));
+            self.post.send(format!(
+                "Pinward is busy, and has dropped {}; send it again shortly.",
+                quoted(&request.text)
+            ));
         }
     }
 }

@@ -29,7 +29,10 @@ pub struct Editor {
 
 impl Editor {
     pub fn with_history(history: Vec<String>) -> Self {
-        Self { history, ..Self::default() }
+        Self {
+            history,
+            ..Self::default()
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -53,7 +56,9 @@ impl Editor {
             [.., last @ ..0x80] => last,
             _ => {
                 match std::str::from_utf8(&self.pending) {
-                    Ok(letter) => self.before.extend(letter.chars().filter(|letter| !letter.is_control())),
+                    Ok(letter) => self
+                        .before
+                        .extend(letter.chars().filter(|letter| !letter.is_control())),
                     Err(error) if error.error_len().is_none() => return None,
                     Err(_) => {}
                 }
@@ -78,14 +83,18 @@ impl Editor {
                 b'D' => drop(self.take_next()),
                 b'A' => self.after = self.take_line(),
                 b'E' => self.before = self.take_line(),
-                b'B' => self.after.insert_str(0, &self.before.pop().map(String::from).unwrap_or_default()),
+                b'B' => self
+                    .after
+                    .insert_str(0, &self.before.pop().map(String::from).unwrap_or_default()),
                 b'F' => {
                     let next = self.take_next();
                     self.before.extend(next);
                 }
                 b'K' => self.after.clear(),
                 b'U' => self.before.clear(),
-                b'W' => self.before.truncate(self.before.trim_end().trim_end_matches(|c| c != ' ').len()),
+                b'W' => self
+                    .before
+                    .truncate(self.before.trim_end().trim_end_matches(|c| c != ' ').len()),
                 b'P' => self.recall(true),
                 b'N' => self.recall(false),
                 _ => {}
@@ -108,7 +117,8 @@ impl Editor {
         self.recalled = None;
         if !line.trim().is_empty() && self.history.last() != Some(&line) {
             self.history.push(line.clone());
-            self.history.drain(..self.history.len().saturating_sub(HISTORY_KEPT));
+            self.history
+                .drain(..self.history.len().saturating_sub(HISTORY_KEPT));
         }
         Input::Line(line)
     }
@@ -116,7 +126,11 @@ impl Editor {
     fn recall(&mut self, older: bool) {
         let line = self.take_line();
         let (back, fresh) = self.recalled.take().unwrap_or((0, line));
-        let back = if older { self.history.len().min(back + 1) } else { back.saturating_sub(1) };
+        let back = if older {
+            self.history.len().min(back + 1)
+        } else {
+            back.saturating_sub(1)
+        };
         match self.history.get(self.history.len() - back) {
             Some(earlier) => (self.before, self.recalled) = (earlier.clone(), Some((back, fresh))),
             None => self.before = fresh,
@@ -133,7 +147,13 @@ impl Editor {
         let mut shown: Vec<char> = self.before.chars().rev().take_while(&mut fits).collect();
         shown.reverse();
         let cursor = shown.iter().filter_map(|letter| letter.width()).sum();
-        (shown.into_iter().chain(self.after.chars().take_while(fits)).collect(), cursor)
+        (
+            shown
+                .into_iter()
+                .chain(self.after.chars().take_while(fits))
+                .collect(),
+            cursor,
+        )
     }
 }
 
@@ -147,13 +167,22 @@ mod tests {
             Input::Line(line) => line,
             _ => "<end>".into(),
         };
-        keys.iter().filter_map(|&byte| editor.feed(byte)).map(line).collect()
+        keys.iter()
+            .filter_map(|&byte| editor.feed(byte))
+            .map(line)
+            .collect()
     }
 
     #[test]
     fn keys_edit_by_character_and_not_by_byte() {
-        assert_eq!(lines("Lüft温\x7fer\x1b[H\x1b[3~l\x05 onn\x1b[D\x7f\r".as_bytes()), ["lüfter on"]);
-        assert_eq!(lines(b"pump off now\x17\x17on\rjunk\x03fan\x1bOD\x0b\r\x1b[3~\x04"), ["pump on", "fa", "<end>"]);
+        assert_eq!(
+            lines("Lüft温\x7fer\x1b[H\x1b[3~l\x05 onn\x1b[D\x7f\r".as_bytes()),
+            ["lüfter on"]
+        );
+        assert_eq!(
+            lines(b"pump off now\x17\x17on\rjunk\x03fan\x1bOD\x0b\r\x1b[3~\x04"),
+            ["pump on", "fa", "<end>"]
+        );
     }
 
     #[test]
@@ -163,12 +192,22 @@ mod tests {
 
     #[test]
     fn history_goes_back_and_returns_to_the_new_line() {
-        assert_eq!(lines(b"one\rtwo\r\x1b[A\x1b[A\x1b[A\rnew\x1b[A\x1b[B\x1b[B\r"), ["one", "two", "one", "new"]);
+        assert_eq!(
+            lines(b"one\rtwo\r\x1b[A\x1b[A\x1b[A\rnew\x1b[A\x1b[B\x1b[B\r"),
+            ["one", "two", "one", "new"]
+        );
     }
 
     #[test]
     fn a_long_line_scrolls_by_columns() {
-        let editor = Editor { before: "ab温度".into(), after: "xyz".into(), ..Editor::default() };
-        assert_eq!([editor.window(6), editor.window(9)], [("b温度".into(), 5), ("ab温度xy".into(), 6)]);
+        let editor = Editor {
+            before: "ab温度".into(),
+            after: "xyz".into(),
+            ..Editor::default()
+        };
+        assert_eq!(
+            [editor.window(6), editor.window(9)],
+            [("b温度".into(), 5), ("ab温度xy".into(), 6)]
+        );
     }
 }

@@ -4,7 +4,9 @@ use std::fs::File;
 use std::io::{self, Write, stdin};
 use std::path::{Path, PathBuf};
 
-use rustix::termios::{LocalModes, OptionalActions, SpecialCodeIndex, Termios, tcgetattr, tcsetattr};
+use rustix::termios::{
+    LocalModes, OptionalActions, SpecialCodeIndex, Termios, tcgetattr, tcsetattr,
+};
 
 use super::editor::{Editor, HISTORY_KEPT};
 use super::screen::{DIM, Screen, paint};
@@ -29,16 +31,31 @@ struct Keyboard {
 
 /// Whether a line may go into the history's file. This process cannot tell a one-time code from any other six digits.
 fn is_kept(line: &str) -> bool {
-    !line.trim().is_empty() && codes::candidates(line).next().is_none() && scrub_message(line) == line
+    !line.trim().is_empty()
+        && codes::candidates(line).next().is_none()
+        && scrub_message(line) == line
 }
 
 /// Reads the history's file, and trims it. The history is a convenience, and not worth an error.
 fn earlier_lines(file: &Path) -> Vec<String> {
-    let Ok(text) = files::read_text(file) else { return Vec::new() };
-    let mut lines: Vec<String> = text.lines().map(one_line).filter(|line| is_kept(line)).collect();
+    let Ok(text) = files::read_text(file) else {
+        return Vec::new();
+    };
+    let mut lines: Vec<String> = text
+        .lines()
+        .map(one_line)
+        .filter(|line| is_kept(line))
+        .collect();
     lines.dedup();
     lines.drain(..lines.len().saturating_sub(HISTORY_KEPT));
-    let _ = files::update(file, lines.iter().map(|line| format!("{line}\n")).collect::<String>().as_bytes());
+    let _ = files::update(
+        file,
+        lines
+            .iter()
+            .map(|line| format!("{line}\n"))
+            .collect::<String>()
+            .as_bytes(),
+    );
     lines
 }
 
@@ -53,28 +70,45 @@ pub struct Live {
 impl Live {
     /// For one message: it shows, and reads nothing.
     pub fn watching() -> Self {
-        Self { screen: Screen::default(), keyboard: None, draft: String::new(), waiting: None }
+        Self {
+            screen: Screen::default(),
+            keyboard: None,
+            draft: String::new(),
+            waiting: None,
+        }
     }
 
     pub fn editing(history: PathBuf) -> io::Result<Self> {
         let modes = tcgetattr(stdin())?;
         let mut raw = modes.clone();
         // Without ISIG, Ctrl-C stops the reply and not the process, and Ctrl-Z cannot freeze a running timer.
-        raw.local_modes -= LocalModes::ICANON | LocalModes::ECHO | LocalModes::ISIG | LocalModes::IEXTEN;
-        (raw.special_codes[SpecialCodeIndex::VMIN], raw.special_codes[SpecialCodeIndex::VTIME]) = (1, 0);
+        raw.local_modes -=
+            LocalModes::ICANON | LocalModes::ECHO | LocalModes::ISIG | LocalModes::IEXTEN;
+        (
+            raw.special_codes[SpecialCodeIndex::VMIN],
+            raw.special_codes[SpecialCodeIndex::VTIME],
+        ) = (1, 0);
         tcsetattr(stdin(), OptionalActions::Now, &raw)?;
         let earlier = earlier_lines(&history);
         let mut live = Self::watching();
-        live.keyboard = Some(Keyboard { editor: Editor::with_history(earlier), history, modes });
+        live.keyboard = Some(Keyboard {
+            editor: Editor::with_history(earlier),
+            history,
+            modes,
+        });
         Ok(live)
     }
 
     fn spinner(&self) -> Option<String> {
         let (what, since) = self.waiting.as_ref()?;
         let waited = Moment::now().since(*since);
-        let frame = SPINNER.get((waited.as_millis() / SPINNER_STEP.as_millis()) as usize % SPINNER.len())?;
+        let frame = SPINNER
+            .get((waited.as_millis() / SPINNER_STEP.as_millis()) as usize % SPINNER.len())?;
         let text = format!("{frame} {what} ({}s; Ctrl-C stops)", waited.as_secs());
-        Some(paint(DIM, &text.chars().take(Screen::columns()).collect::<String>()))
+        Some(paint(
+            DIM,
+            &text.chars().take(Screen::columns()).collect::<String>(),
+        ))
     }
 }
 
@@ -90,9 +124,10 @@ impl Drop for Live {
 impl View for Live {
     fn read(&mut self, bytes: &[u8]) -> Vec<Input> {
         match &mut self.keyboard {
-            Some(keyboard) if !bytes.is_empty() => {
-                bytes.iter().filter_map(|&byte| keyboard.editor.feed(byte)).collect()
-            }
+            Some(keyboard) if !bytes.is_empty() => bytes
+                .iter()
+                .filter_map(|&byte| keyboard.editor.feed(byte))
+                .collect(),
             _ => vec![Input::End],
         }
     }
@@ -109,14 +144,24 @@ impl View for Live {
                 .open(&keyboard.history)
                 .and_then(|mut file| writeln!(file, "{line}"));
         }
-        self.screen.keep(Screen::rows(&format!("{PROMPT}{line}")).iter().map(|row| paint("1", row)).collect());
+        self.screen.keep(
+            Screen::rows(&format!("{PROMPT}{line}"))
+                .iter()
+                .map(|row| paint("1", row))
+                .collect(),
+        );
     }
 
     fn progress(&mut self, progress: Progress) {
         match progress {
             Progress::Draft(text) => self.draft = text,
             Progress::Waiting(what) | Progress::Notice(what) => {
-                self.waiting = Some((what, self.waiting.take().map_or_else(Moment::now, |(_, since)| since)));
+                self.waiting = Some((
+                    what,
+                    self.waiting
+                        .take()
+                        .map_or_else(Moment::now, |(_, since)| since),
+                ));
             }
         }
     }

@@ -92,7 +92,11 @@ fn has_screen() -> bool {
 impl Chat {
     pub fn new(json: bool) -> Self {
         let (sender, events) = mpsc::sync_channel(256);
-        Self { json, handle: Handle(sender), events }
+        Self {
+            json,
+            handle: Handle(sender),
+            events,
+        }
     }
 
     pub fn handle(&self) -> Handle {
@@ -116,10 +120,10 @@ impl Chat {
 
     fn next(&self, waiting: bool) -> Option<Event> {
         match waiting {
-            true => self
-                .events
-                .recv_timeout(SPINNER_STEP)
-                .map_or_else(|error| (error == RecvTimeoutError::Disconnected).then_some(Event::Quit), Some),
+            true => self.events.recv_timeout(SPINNER_STEP).map_or_else(
+                |error| (error == RecvTimeoutError::Disconnected).then_some(Event::Quit),
+                Some,
+            ),
             false => Some(self.events.recv().unwrap_or(Event::Quit)),
         }
     }
@@ -159,11 +163,18 @@ impl Chat {
         // `slow` is set once the turn has gone to a model. Until then a stop keeps its place in the order of the lines.
         let (mut busy, mut slow, mut stops, mut reading) = (false, false, 0, false);
         loop {
-            let stop = lines.iter().position(|input| matches!(input, Input::Line(line) if is_urgent(line)));
+            let stop = lines
+                .iter()
+                .position(|input| matches!(input, Input::Line(line) if is_urgent(line)));
             if let Some(place) = stop.filter(|_| slow) {
-                let skipped = lines.drain(..place).filter(|input| matches!(input, Input::Line(_))).count();
+                let skipped = lines
+                    .drain(..place)
+                    .filter(|input| matches!(input, Input::Line(_)))
+                    .count();
                 if skipped > 0 {
-                    view.remark(&format!("The stop also dropped the {skipped} line(s) typed before it."));
+                    view.remark(&format!(
+                        "The stop also dropped the {skipped} line(s) typed before it."
+                    ));
                 }
                 if let Some(Input::Line(line)) = lines.pop_front() {
                     stops += 1;
@@ -180,7 +191,9 @@ impl Chat {
                         view.begin(&line);
                         self.send(submit, line, false);
                     }
-                    Input::TooLong(bytes) => view.reply(&Reply::failed(too_long(bytes)).into(), false),
+                    Input::TooLong(bytes) => {
+                        view.reply(&Reply::failed(too_long(bytes)).into(), false)
+                    }
                     Input::Interrupt | Input::End => return Ok(()),
                 }
             }

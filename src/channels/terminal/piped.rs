@@ -18,12 +18,25 @@ pub struct Piped {
 
 impl Piped {
     pub fn new(json: bool, streams: bool) -> Self {
-        Self { json, streams: streams && !json, line: Vec::new(), line_length: 0, printed: String::new() }
+        Self {
+            json,
+            streams: streams && !json,
+            line: Vec::new(),
+            line_length: 0,
+            printed: String::new(),
+        }
     }
 
     fn take_line(&mut self) -> Input {
-        let (line, length) = (std::mem::take(&mut self.line), std::mem::take(&mut self.line_length));
-        if length > MAX_MESSAGE { Input::TooLong(length) } else { Input::Line(String::from_utf8_lossy(&line).into()) }
+        let (line, length) = (
+            std::mem::take(&mut self.line),
+            std::mem::take(&mut self.line_length),
+        );
+        if length > MAX_MESSAGE {
+            Input::TooLong(length)
+        } else {
+            Input::Line(String::from_utf8_lossy(&line).into())
+        }
     }
 
     /// Prints what `text` adds. A pipe cannot take words back, so a text that differs starts again on a new line.
@@ -40,13 +53,18 @@ impl Piped {
 
 impl View for Piped {
     fn read(&mut self, bytes: &[u8]) -> Vec<Input> {
-        let mut inputs = if bytes.is_empty() { vec![self.take_line(), Input::End] } else { Vec::new() };
+        let mut inputs = if bytes.is_empty() {
+            vec![self.take_line(), Input::End]
+        } else {
+            Vec::new()
+        };
         for &byte in bytes {
             if byte == b'\n' {
                 inputs.push(self.take_line());
             } else {
                 self.line_length += 1;
-                self.line.extend((self.line_length <= MAX_MESSAGE).then_some(byte));
+                self.line
+                    .extend((self.line_length <= MAX_MESSAGE).then_some(byte));
             }
         }
         inputs
@@ -56,14 +74,20 @@ impl View for Piped {
 
     fn progress(&mut self, progress: Progress) {
         match progress {
-            Progress::Draft(text) if self.streams && !self.printed.starts_with(&text) => self.extend_to(&text),
+            Progress::Draft(text) if self.streams && !self.printed.starts_with(&text) => {
+                self.extend_to(&text)
+            }
             Progress::Notice(text) => self.remark(&text),
             Progress::Draft(_) | Progress::Waiting(_) => {}
         }
     }
 
     fn reply(&mut self, outcome: &Outcome, _: bool) {
-        let text = if self.json { outcome.json.to_string() } else { printable(&outcome.text) };
+        let text = if self.json {
+            outcome.json.to_string()
+        } else {
+            printable(&outcome.text)
+        };
         self.extend_to(&format!("{text}\n"));
         self.printed.clear();
     }

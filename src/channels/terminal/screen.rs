@@ -15,7 +15,11 @@ fn has_colour() -> bool {
 }
 
 pub fn paint(colour: &str, text: &str) -> String {
-    if colour.is_empty() || !has_colour() { text.into() } else { format!("\x1b[{colour}m{text}\x1b[0m") }
+    if colour.is_empty() || !has_colour() {
+        text.into()
+    } else {
+        format!("\x1b[{colour}m{text}\x1b[0m")
+    }
 }
 
 /// By the mark of a receipt.
@@ -38,18 +42,28 @@ pub fn tint(text: &str) -> String {
         }
         _ => paint(colour_of(line), line),
     };
-    printable(text).lines().map(tint_line).collect::<Vec<_>>().join("\n")
+    printable(text)
+        .lines()
+        .map(tint_line)
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 /// Breaks at spaces where it can. The rows are counted later, so the terminal must never wrap one itself.
 fn wrap(line: &str, columns: usize) -> Vec<String> {
-    let width = |text: &str| text.chars().filter_map(|letter| letter.width()).sum::<usize>();
+    let width = |text: &str| {
+        text.chars()
+            .filter_map(|letter| letter.width())
+            .sum::<usize>()
+    };
     let (mut rows, mut row, mut used) = (Vec::new(), String::new(), 0);
     for letter in line.replace('\t', "    ").chars() {
         used += letter.width().unwrap_or(0);
         row.push(letter);
         if used > columns {
-            let word = row.rfind(' ').map_or(row.len() - letter.len_utf8(), |space| space + 1);
+            let word = row
+                .rfind(' ')
+                .map_or(row.len() - letter.len_utf8(), |space| space + 1);
             let rest = row.split_off(word);
             rows.push(std::mem::replace(&mut row, rest).trim_end().into());
             used = width(&row);
@@ -75,7 +89,11 @@ impl Screen {
 
     pub fn rows(text: &str) -> Vec<String> {
         let (text, columns) = (printable(text), Self::columns());
-        let rows = |line| wrap(line, columns).into_iter().map(move |row| paint(colour_of(line), &row));
+        let rows = |line| {
+            wrap(line, columns)
+                .into_iter()
+                .map(move |row| paint(colour_of(line), &row))
+        };
         text.lines().flat_map(rows).collect()
     }
 
@@ -85,9 +103,18 @@ impl Screen {
             return;
         }
         let last = self.live.len().saturating_sub(1);
-        let same = self.live.iter().zip(&rows).take_while(|(old, new)| old == new).count();
+        let same = self
+            .live
+            .iter()
+            .zip(&rows)
+            .take_while(|(old, new)| old == new)
+            .count();
         let same = same.min(last).min(rows.len().saturating_sub(1));
-        let mut output = if last > same { format!("\r\x1b[{}A\x1b[J", last - same) } else { "\r\x1b[J".into() };
+        let mut output = if last > same {
+            format!("\r\x1b[{}A\x1b[J", last - same)
+        } else {
+            "\r\x1b[J".into()
+        };
         output += &rows.get(same..).unwrap_or_default().join("\n");
         if let Some(column) = cursor {
             output += &format!("\x1b[{}G", column + 1);
@@ -112,6 +139,9 @@ mod tests {
     #[test]
     fn rows_break_at_spaces_and_never_overflow() {
         assert_eq!(wrap("the pump is on", 8), ["the pump", "is on"]);
-        assert_eq!(wrap("温度温度温 abcdefghij", 5), ["温度", "温度", "温", "abcde", "fghij"]);
+        assert_eq!(
+            wrap("温度温度温 abcdefghij", 5),
+            ["温度", "温度", "温", "abcde", "fghij"]
+        );
     }
 }

@@ -26,9 +26,15 @@ pub struct Almanac {
 
 impl Almanac {
     pub fn read(root: &Section, zone: Zone) -> Result<Self, ConfigError> {
-        let place = root.pair("location")?.map(|[latitude, longitude]| Place { latitude, longitude });
+        let place = root.pair("location")?.map(|[latitude, longitude]| Place {
+            latitude,
+            longitude,
+        });
         if place.is_some_and(|place| place.latitude.abs() > 90.0 || place.longitude.abs() > 180.0) {
-            return Err(root.error("location", "is off the globe; write [LATITUDE, LONGITUDE], like [52.5, 13.4]"));
+            return Err(root.error(
+                "location",
+                "is off the globe; write [LATITUDE, LONGITUDE], like [52.5, 13.4]",
+            ));
         }
         Ok(Self { zone, place })
     }
@@ -44,7 +50,10 @@ impl Almanac {
             Some(unix - unix.rem_euclid(60) + i64::from(time.on(day) - day.minute) * 60)
         };
         // An offset can move it into the day before or after.
-        [86_400, 0, -86_400].into_iter().filter_map(|shift| on_the_day_of(unix + shift)).find(|at| *at <= unix)
+        [86_400, 0, -86_400]
+            .into_iter()
+            .filter_map(|shift| on_the_day_of(unix + shift))
+            .find(|at| *at <= unix)
     }
 }
 
@@ -64,7 +73,11 @@ impl Day {
         let minute = (local.rem_euclid(86_400) / 60) as i32;
         let midnight = unix - local.rem_euclid(86_400);
         let (sunrise, sunset) = place.map_or((0, 0), |place| place.daylight(midnight as f64));
-        Self { minute, sunrise, sunset }
+        Self {
+            minute,
+            sunrise,
+            sunset,
+        }
     }
 
     fn has_sunrise(self) -> bool {
@@ -89,7 +102,8 @@ impl Place {
         // The disc's top touches the horizon when its centre is 0.833 degrees under it.
         let cosine = (sin(-0.833) - sin(self.latitude) * declination)
             / (sin(90.0 - self.latitude) * (1.0 - declination * declination).sqrt());
-        let half = (cosine.clamp(-1.0, 1.0).acos() / std::f64::consts::TAU * f64::from(DAY)).round() as i32;
+        let half = (cosine.clamp(-1.0, 1.0).acos() / std::f64::consts::TAU * f64::from(DAY)).round()
+            as i32;
         let noon = (noon * f64::from(DAY)).round() as i32;
         (noon - half, noon + half)
     }
@@ -143,7 +157,9 @@ impl Window {
     fn spans_midnight(self) -> bool {
         use Daytime::{Clock, Sunrise, Sunset};
         match (self.0, self.1) {
-            (Clock(from), Clock(to)) | (Sunrise(from), Sunrise(to)) | (Sunset(from), Sunset(to)) => from > to,
+            (Clock(from), Clock(to))
+            | (Sunrise(from), Sunrise(to))
+            | (Sunset(from), Sunset(to)) => from > to,
             (Sunset(_), Sunrise(_)) => true,
             (Sunset(_), Clock(to)) => to < NOON,
             (Clock(from), Sunrise(_)) => from >= NOON,
@@ -154,6 +170,8 @@ impl Window {
 
     pub fn contains(self, day: Day) -> bool {
         let span = self.0.on(day)..self.1.on(day) + if self.spans_midnight() { DAY } else { 0 };
-        [-DAY, 0, DAY].iter().any(|shift| span.contains(&(day.minute + shift)))
+        [-DAY, 0, DAY]
+            .iter()
+            .any(|shift| span.contains(&(day.minute + shift)))
     }
 }

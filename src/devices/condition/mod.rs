@@ -64,7 +64,9 @@ impl Condition {
     pub fn reads(&self) -> Vec<usize> {
         let mut devices = Vec::new();
         self.walk(&mut |part| match part {
-            Self::Threshold(Threshold { device, .. }) | Self::Due(Threshold { device, .. }) | Self::Is(device, _)
+            Self::Threshold(Threshold { device, .. })
+            | Self::Due(Threshold { device, .. })
+            | Self::Is(device, _)
                 if !devices.contains(device) =>
             {
                 devices.push(*device)

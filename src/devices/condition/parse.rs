@@ -30,7 +30,14 @@ pub struct Parser<'a> {
 
 impl<'a> Parser<'a> {
     pub fn new(words: Words, devices: &'a Devices, place: Option<Place>) -> Self {
-        Self { words, devices, place, adds_dead_bands: true, units: Units::new(), depth: 0 }
+        Self {
+            words,
+            devices,
+            place,
+            adds_dead_bands: true,
+            units: Units::new(),
+            depth: 0,
+        }
     }
 
     pub fn condition(&mut self) -> Parsed {
@@ -51,7 +58,9 @@ impl<'a> Parser<'a> {
         let start = self.words.at;
         self.depth += 1;
         if self.depth > DEEPEST {
-            return Err(self.words.error("this is nested too deeply; split the rule into two"));
+            return Err(self
+                .words
+                .error("this is nested too deeply; split the rule into two"));
         }
         let term = if self.words.take(&["not"]) {
             let inner = self.term()?;
@@ -69,14 +78,20 @@ impl<'a> Parser<'a> {
         };
         self.depth -= 1;
         if self.words.take(&["for"]) {
-            return Ok(Condition::Lasts(self.lasting(term, start)?, self.words.take_duration()?));
+            return Ok(Condition::Lasts(
+                self.lasting(term, start)?,
+                self.words.take_duration()?,
+            ));
         }
         Ok(term)
     }
 
     fn lasting(&self, condition: Condition, start: usize) -> Result<Box<Condition>, WordError> {
         if condition.has_edge() {
-            return Err(self.words.error_at(start, "a moment does not last; use a state, like \"door is open\""));
+            return Err(self.words.error_at(
+                start,
+                "a moment does not last; use a state, like \"door is open\"",
+            ));
         }
         Ok(condition.into())
     }
@@ -102,23 +117,33 @@ impl<'a> Parser<'a> {
         }
         // A number that goes under a limit stays there, and should be acted on after a restart too.
         let is_edge = self.words.take(&["turns", "goes", "becomes"]);
-        self.words.take(&["is", "==", "=", "drops", "falls", "rises", "stays"]);
+        self.words
+            .take(&["is", "==", "=", "drops", "falls", "rises", "stays"]);
         Ok(match self.state(device)? {
             state @ Condition::Is(..) if is_edge => Condition::Turns(state.into()),
-            Condition::Threshold(threshold) => {
-                self.due(device, Some(threshold))?.unwrap_or(Condition::Threshold(threshold))
-            }
+            Condition::Threshold(threshold) => self
+                .due(device, Some(threshold))?
+                .unwrap_or(Condition::Threshold(threshold)),
             state => state,
         })
     }
 
     /// `None` unless "is due" comes next. With no threshold it means a millimetre of rain.
-    fn due(&mut self, device: &Device, threshold: Option<Threshold>) -> Result<Option<Condition>, WordError> {
-        let (start, is_denied) = (self.words.at, self.words.take(&["is not due", "is not expected"]));
+    fn due(
+        &mut self,
+        device: &Device,
+        threshold: Option<Threshold>,
+    ) -> Result<Option<Condition>, WordError> {
+        let (start, is_denied) = (
+            self.words.at,
+            self.words.take(&["is not due", "is not expected"]),
+        );
         if !is_denied && !self.words.take(&["is due", "is expected", "is forecast"]) {
             return Ok(None);
         }
-        let limit = [("mm", 1.0), ("in", 0.04)].into_iter().find(|(unit, _)| *unit == device.unit);
+        let limit = [("mm", 1.0), ("in", 0.04)]
+            .into_iter()
+            .find(|(unit, _)| *unit == device.unit);
         let rain = limit.map(|(_, limit)| Threshold {
             device: device.index,
             below: false,
@@ -128,48 +153,83 @@ impl<'a> Parser<'a> {
             stated: false,
         });
         let due = threshold.or(rain).map(Condition::Due).ok_or_else(|| {
-            self.words.error_at(start, format!("this needs a limit, like \"{} > 5 is due\"", device.id))
+            self.words.error_at(
+                start,
+                format!("this needs a limit, like \"{} > 5 is due\"", device.id),
+            )
         })?;
-        Ok(Some(if is_denied { Condition::Not(due.into()) } else { due }))
+        Ok(Some(if is_denied {
+            Condition::Not(due.into())
+        } else {
+            due
+        }))
     }
 
     fn state(&mut self, device: &Device) -> Parsed {
         let start = self.words.at;
-        let comparison = COMPARISONS.into_iter().find(|(words, ..)| self.words.take(words));
+        let comparison = COMPARISONS
+            .into_iter()
+            .find(|(words, ..)| self.words.take(words));
         let Some((_, below, or_equal)) = comparison else {
             let word = self.words.peek(0);
             if device.kind == Kind::Sensor {
                 let wanted = format!("a comparison, like \"{0} < 30\" or \"{0} > 30\"", device.id);
-                return Err(self.words.expected(&wanted, &["below", "above", "under", "over"]));
+                return Err(self
+                    .words
+                    .expected(&wanted, &["below", "above", "under", "over"]));
             }
             if word.is_empty() || word == "then" {
-                return Err(self.words.expected(&format!("a state, like \"{} is on\"", device.id), &[]));
+                return Err(self
+                    .words
+                    .expected(&format!("a state, like \"{} is on\"", device.id), &[]));
             }
             let condition = match (device.kind, word) {
-                (Kind::Level, "on" | "open") => Condition::Not(Condition::Is(device.index, Value::Number(0.0)).into()),
-                _ => Condition::Is(device.index, value_of(device, word).map_err(|problem| self.words.error(problem))?),
+                (Kind::Level, "on" | "open") => {
+                    Condition::Not(Condition::Is(device.index, Value::Number(0.0)).into())
+                }
+                _ => Condition::Is(
+                    device.index,
+                    value_of(device, word).map_err(|problem| self.words.error(problem))?,
+                ),
             };
             self.words.at += 1;
             return Ok(condition);
         };
         if !matches!(device.kind, Kind::Sensor | Kind::Level) {
-            return Err(self.words.error_at(start, format!("{0} has no number; write \"{0} is on\"", device.id)));
+            return Err(self.words.error_at(
+                start,
+                format!("{0} has no number; write \"{0} is on\"", device.id),
+            ));
         }
         let limit = self.number(device)?;
-        let band = if self.adds_dead_bands { band(device, limit) } else { 0.0 };
+        let band = if self.adds_dead_bands {
+            band(device, limit)
+        } else {
+            0.0
+        };
         let band = if below { band } else { -band };
         let mut release = ((limit + band) * 1e6).round() / 1e6;
         // A percentage never comes back to -1 or 101, so the rule would never end.
         if device.unit == "%" && (0.0..=100.0).contains(&limit) {
             release = release.clamp(0.0, 100.0);
         }
-        let mut threshold = Threshold { device: device.index, below, or_equal, limit, release, stated: false };
+        let mut threshold = Threshold {
+            device: device.index,
+            below,
+            or_equal,
+            limit,
+            release,
+            stated: false,
+        };
         if self.words.take(&["until"]) {
             let start = self.words.at;
             (threshold.release, threshold.stated) = (self.number(device)?, true);
             if threshold.release != limit && (threshold.release > limit) != below {
                 let side = if below { "above" } else { "below" };
-                return Err(self.words.error_at(start, format!("this is where it ends, so it must be {side} {limit}")));
+                return Err(self.words.error_at(
+                    start,
+                    format!("this is where it ends, so it must be {side} {limit}"),
+                ));
             }
         }
         Ok(Condition::Threshold(threshold))
@@ -179,24 +239,46 @@ impl<'a> Parser<'a> {
     pub fn number(&mut self, device: &Device) -> Result<f64, WordError> {
         let word = self.words.peek(0).replace('−', "-");
         let unit = word.trim_start_matches(|c: char| c.is_ascii_digit() || "+-.".contains(c));
-        let number = word.strip_suffix(unit).and_then(|digits| digits.parse().ok()).filter(|n: &f64| n.abs() < 1e12);
+        let number = word
+            .strip_suffix(unit)
+            .and_then(|digits| digits.parse().ok())
+            .filter(|n: &f64| n.abs() < 1e12);
         let number = number.ok_or_else(|| self.words.expected("a number, like 30 or 21.5", &[]))?;
         let written = self.units.get(&device.id).unwrap_or(&device.unit);
-        let own = if device.kind == Kind::Level { "%".into() } else { written.to_lowercase() };
+        let own = if device.kind == Kind::Level {
+            "%".into()
+        } else {
+            written.to_lowercase()
+        };
         let fits = |unit: &str| match unit {
             "percent" => own == "%",
             "°" | "degrees" => own.starts_with('°'),
             _ => !unit.is_empty() && unit.trim_start_matches('°') == own.trim_start_matches('°'),
         };
-        if unit.strip_prefix(',').is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit())) {
-            return Err(self.words.error("a number takes no comma; write it like 2.5 or 1500".to_string()));
+        if unit
+            .strip_prefix(',')
+            .is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
+        {
+            return Err(self
+                .words
+                .error("a number takes no comma; write it like 2.5 or 1500".to_string()));
         }
         if !unit.is_empty() && !fits(unit) {
-            let own = if device.unit.is_empty() { "plain numbers" } else { &device.unit };
-            return Err(self.words.error(format!("{} is read in {own}; give the number in that", device.id)));
+            let own = if device.unit.is_empty() {
+                "plain numbers"
+            } else {
+                &device.unit
+            };
+            return Err(self.words.error(format!(
+                "{} is read in {own}; give the number in that",
+                device.id
+            )));
         }
         let number = restate(number, written, &device.unit).ok_or_else(|| {
-            self.words.error(format!("it was written for {} in {written}, which is now in {}", device.id, device.unit))
+            self.words.error(format!(
+                "it was written for {} in {written}, which is now in {}",
+                device.id, device.unit
+            ))
         })?;
         self.words.at += 1 + usize::from(unit.is_empty() && fits(self.words.peek(1)));
         Ok(number)
@@ -217,7 +299,9 @@ impl<'a> Parser<'a> {
         } else if self.words.take(&["between", "from"]) {
             let from = self.daytime()?;
             if !self.words.take(&["and", "to", "until"]) {
-                return Err(self.words.expected("\"and\" and the window's end", &["and"]));
+                return Err(self
+                    .words
+                    .expected("\"and\" and the window's end", &["and"]));
             }
             Window(from, self.daytime()?)
         } else if self.words.take(&["at"])
@@ -226,7 +310,10 @@ impl<'a> Parser<'a> {
         {
             let time = self.daytime()?;
             if let Daytime::Clock(_) = time {
-                return Err(self.words.error_at(start, "a fixed time is a schedule; add it with `pinward cron add`"));
+                return Err(self.words.error_at(
+                    start,
+                    "a fixed time is a schedule; add it with `pinward cron add`",
+                ));
             }
             self.need_place(start)?;
             return Ok(Some(Condition::Turns(Condition::At(time).into())));
@@ -235,7 +322,9 @@ impl<'a> Parser<'a> {
         };
         match window {
             Window(from, to) if from == to => {
-                return Err(self.words.error_at(start, "this window is empty; move its end"));
+                return Err(self
+                    .words
+                    .error_at(start, "this window is empty; move its end"));
             }
             Window(Daytime::Clock(_), Daytime::Clock(_)) => {}
             _ => self.need_place(start)?,
@@ -245,25 +334,49 @@ impl<'a> Parser<'a> {
 
     fn need_place(&self, start: usize) -> Result<(), WordError> {
         let problem = "the sun's times need a place; add location = [LATITUDE, LONGITUDE] at the top of the config";
-        self.place.map(drop).ok_or_else(|| self.words.error_at(start, problem))
+        self.place
+            .map(drop)
+            .ok_or_else(|| self.words.error_at(start, problem))
     }
 
     fn daytime(&mut self) -> Result<Daytime, WordError> {
         let word = self.words.peek(0);
         let offset = |text: &str| {
             let (sign, span) = text.split_at_checked(1).unwrap_or(("+", ""));
-            let seconds = if text.is_empty() { 0 } else { crate::base::duration::parse(span).ok()?.as_secs() };
-            let minutes = i32::try_from(seconds / 60).ok().filter(|minutes| *minutes <= 360 && seconds % 60 == 0)?;
-            [("+", minutes), ("-", -minutes)].into_iter().find(|(mark, _)| *mark == sign).map(|(_, minutes)| minutes)
+            let seconds = if text.is_empty() {
+                0
+            } else {
+                crate::base::duration::parse(span).ok()?.as_secs()
+            };
+            let minutes = i32::try_from(seconds / 60)
+                .ok()
+                .filter(|minutes| *minutes <= 360 && seconds % 60 == 0)?;
+            [("+", minutes), ("-", -minutes)]
+                .into_iter()
+                .find(|(mark, _)| *mark == sign)
+                .map(|(_, minutes)| minutes)
         };
         let clock = || {
-            let (hours, minutes) = word.split_once(':').filter(|(_, minutes)| minutes.len() == 2)?;
-            let (hours, minutes) = (i32::from(hours.parse::<u8>().ok()?), i32::from(minutes.parse::<u8>().ok()?));
-            (minutes < 60 && hours * 60 + minutes <= 1440).then_some(Daytime::Clock(hours * 60 + minutes))
+            let (hours, minutes) = word
+                .split_once(':')
+                .filter(|(_, minutes)| minutes.len() == 2)?;
+            let (hours, minutes) = (
+                i32::from(hours.parse::<u8>().ok()?),
+                i32::from(minutes.parse::<u8>().ok()?),
+            );
+            (minutes < 60 && hours * 60 + minutes <= 1440)
+                .then_some(Daytime::Clock(hours * 60 + minutes))
         };
-        let time = (word.strip_prefix("sunrise").and_then(offset).map(Daytime::Sunrise))
-            .or_else(|| word.strip_prefix("sunset").and_then(offset).map(Daytime::Sunset))
-            .or_else(clock);
+        let time = (word
+            .strip_prefix("sunrise")
+            .and_then(offset)
+            .map(Daytime::Sunrise))
+        .or_else(|| {
+            word.strip_prefix("sunset")
+                .and_then(offset)
+                .map(Daytime::Sunset)
+        })
+        .or_else(clock);
         let wanted = "a time like 06:30, 22:00, sunrise or sunset-30m";
         let time = time.ok_or_else(|| self.words.expected(wanted, &["sunrise", "sunset"]))?;
         self.words.at += 1;
@@ -272,7 +385,11 @@ impl<'a> Parser<'a> {
 }
 
 fn joined(mut parts: Vec<Condition>, join: fn(Vec<Condition>) -> Condition) -> Condition {
-    if parts.len() == 1 { parts.remove(0) } else { join(parts) }
+    if parts.len() == 1 {
+        parts.remove(0)
+    } else {
+        join(parts)
+    }
 }
 
 /// How far a value has to come back when the rule does not say. An output's level has no noise.
@@ -298,5 +415,11 @@ fn value_of(device: &Device, word: &str) -> Result<Value, String> {
             Setting::Press => None,
         },
     };
-    value.ok_or_else(|| format!("{} is not a state of {}; use on or off", crate::base::text::quoted(word), device.id))
+    value.ok_or_else(|| {
+        format!(
+            "{} is not a state of {}; use on or off",
+            crate::base::text::quoted(word),
+            device.id
+        )
+    })
 }

@@ -31,7 +31,11 @@ impl Not for Truth {
     type Output = Self;
 
     fn not(self) -> Self {
-        if self == Self::Unknown { self } else { (self == Self::False).into() }
+        if self == Self::Unknown {
+            self
+        } else {
+            (self == Self::False).into()
+        }
     }
 }
 
@@ -88,7 +92,9 @@ impl Pass<'_> {
             Condition::At(time) => known(self.day.map(|day| time.has_just_passed(day))),
             Condition::Turns(inner) => {
                 // Coming back from unknown is no edge: nobody saw the door open.
-                let is = Some(self.judge(inner)).filter(|truth| *truth != Truth::Unknown).map(|is| is == Truth::True);
+                let is = Some(self.judge(inner))
+                    .filter(|truth| *truth != Truth::Unknown)
+                    .map(|is| is == Truth::True);
                 let was = std::mem::replace(&mut cell.was, is);
                 known(is.map(|is| is && was == Some(false)))
             }
@@ -110,8 +116,12 @@ impl Pass<'_> {
                 }
             }
             Condition::Not(inner) => !self.judge(inner),
-            Condition::All(parts) => parts.iter().fold(Truth::True, |all, part| all.min(self.judge(part))),
-            Condition::Any(parts) => parts.iter().fold(Truth::False, |any, part| any.max(self.judge(part))),
+            Condition::All(parts) => parts
+                .iter()
+                .fold(Truth::True, |all, part| all.min(self.judge(part))),
+            Condition::Any(parts) => parts
+                .iter()
+                .fold(Truth::False, |any, part| any.max(self.judge(part))),
         };
         if let Some(slot) = self.cells.get_mut(place) {
             *slot = cell;
@@ -121,11 +131,21 @@ impl Pass<'_> {
 }
 
 fn cross(threshold: &Threshold, number: f64, cell: &mut Cell) -> Truth {
-    let is_beyond = |mark: f64| if threshold.below { number < mark } else { number > mark };
+    let is_beyond = |mark: f64| {
+        if threshold.below {
+            number < mark
+        } else {
+            number > mark
+        }
+    };
     let truth = if is_beyond(threshold.limit) || threshold.or_equal && number == threshold.limit {
         Truth::True
     } else if cell.was == Some(true) && is_beyond(threshold.release) {
-        if threshold.stated { Truth::True } else { Truth::Lingering }
+        if threshold.stated {
+            Truth::True
+        } else {
+            Truth::Lingering
+        }
     } else {
         Truth::False
     };

@@ -52,36 +52,79 @@ pub struct Words {
 impl Words {
     pub fn split(text: &str, noun: &'static str) -> Result<Self, WordError> {
         if text.len() > LONGEST {
-            let problem = format!("the {noun} has {} bytes, and the limit is {LONGEST}; split it into two", text.len());
-            return Err(WordError { problem, pointer: String::new() });
+            let problem = format!(
+                "the {noun} has {} bytes, and the limit is {LONGEST}; split it into two",
+                text.len()
+            );
+            return Err(WordError {
+                problem,
+                pointer: String::new(),
+            });
         }
-        let source = one_line(text.trim_start_matches('\u{feff}')).trim_end_matches('.').to_string();
-        let mut all = Self { noun, source: source.clone(), words: Vec::new(), at: 0, renamed: Vec::new() };
+        let source = one_line(text.trim_start_matches('\u{feff}'))
+            .trim_end_matches('.')
+            .to_string();
+        let mut all = Self {
+            noun,
+            source: source.clone(),
+            words: Vec::new(),
+            at: 0,
+            renamed: Vec::new(),
+        };
         let mut rest = source.as_str();
         while let Some(first) = rest.chars().next() {
             let start = source.len() - rest.len();
             let body = rest.strip_prefix(first).unwrap_or_default();
-            let closer = QUOTES.iter().find(|(opener, _)| *opener == first).map(|(_, closer)| *closer);
+            let closer = QUOTES
+                .iter()
+                .find(|(opener, _)| *opener == first)
+                .map(|(_, closer)| *closer);
             let (text, after) = match closer.map(|closer| body.split_once(closer)) {
                 Some(Some((inner, after))) => (inner.into(), after),
                 Some(None) => {
-                    all.words.push(Word { text: String::new(), is_quoted: true, start, end: source.len() });
-                    return Err(all.error_at(all.words.len() - 1, "this quote is never closed; add one at its end"));
+                    all.words.push(Word {
+                        text: String::new(),
+                        is_quoted: true,
+                        start,
+                        end: source.len(),
+                    });
+                    return Err(all.error_at(
+                        all.words.len() - 1,
+                        "this quote is never closed; add one at its end",
+                    ));
                 }
                 None => {
-                    let ends = |c: char| c == ' ' || ALONE.contains(c) || SIGNS.contains(c) != SIGNS.contains(first);
-                    let mut after = if ALONE.contains(first) { body } else { body.trim_start_matches(|c| !ends(c)) };
+                    let ends = |c: char| {
+                        c == ' ' || ALONE.contains(c) || SIGNS.contains(c) != SIGNS.contains(first)
+                    };
+                    let mut after = if ALONE.contains(first) {
+                        body
+                    } else {
+                        body.trim_start_matches(|c| !ends(c))
+                    };
                     // The comma of "1,5h" is part of the word.
                     let is_digit = |c: char| c.is_ascii_digit();
-                    if let Some(decimals) = after.strip_prefix(',').filter(|decimals| decimals.starts_with(is_digit))
-                        && rest.strip_suffix(after).is_some_and(|word| word.ends_with(is_digit))
+                    if let Some(decimals) = after
+                        .strip_prefix(',')
+                        .filter(|decimals| decimals.starts_with(is_digit))
+                        && rest
+                            .strip_suffix(after)
+                            .is_some_and(|word| word.ends_with(is_digit))
                     {
                         after = decimals.trim_start_matches(|c| !ends(c));
                     }
-                    (rest.strip_suffix(after).unwrap_or_default().to_lowercase(), after)
+                    (
+                        rest.strip_suffix(after).unwrap_or_default().to_lowercase(),
+                        after,
+                    )
                 }
             };
-            all.words.push(Word { text, is_quoted: closer.is_some(), start, end: source.len() - after.len() });
+            all.words.push(Word {
+                text,
+                is_quoted: closer.is_some(),
+                start,
+                end: source.len() - after.len(),
+            });
             rest = after.trim_start();
         }
         Ok(all)
@@ -89,7 +132,10 @@ impl Words {
 
     /// The word that is `ahead` of the next. It is empty at the end, and for a quote.
     pub fn peek(&self, ahead: usize) -> &str {
-        self.words.get(self.at + ahead).filter(|word| !word.is_quoted).map_or("", |word| &word.text)
+        self.words
+            .get(self.at + ahead)
+            .filter(|word| !word.is_quoted)
+            .map_or("", |word| &word.text)
     }
 
     pub fn is_done(&self) -> bool {
@@ -98,14 +144,27 @@ impl Words {
 
     /// Takes the first of `phrases` that comes next.
     pub fn take(&mut self, phrases: &[&str]) -> bool {
-        let comes = |phrase: &&&str| phrase.split(' ').enumerate().all(|(ahead, word)| self.peek(ahead) == word);
-        let length = phrases.iter().find(comes).map_or(0, |phrase| phrase.split(' ').count());
+        let comes = |phrase: &&&str| {
+            phrase
+                .split(' ')
+                .enumerate()
+                .all(|(ahead, word)| self.peek(ahead) == word)
+        };
+        let length = phrases
+            .iter()
+            .find(comes)
+            .map_or(0, |phrase| phrase.split(' ').count());
         self.at += length;
         length > 0
     }
 
     pub fn take_quote(&mut self) -> Option<String> {
-        let text = self.words.get(self.at).filter(|word| word.is_quoted)?.text.clone();
+        let text = self
+            .words
+            .get(self.at)
+            .filter(|word| word.is_quoted)?
+            .text
+            .clone();
         self.at += 1;
         Some(text)
     }
@@ -124,19 +183,28 @@ impl Words {
         if devices.by_id("the").is_none() {
             self.take(&["the"]);
         }
-        let Some(first) = self.words.get(self.at) else { return Err(self.expected("a device", &[])) };
+        let Some(first) = self.words.get(self.at) else {
+            return Err(self.expected("a device", &[]));
+        };
         let span = |count: usize| Some((first.start, self.words.get(self.at + count - 1)?.end));
         // An id that is followed by its value is never read as part of a longer name.
-        let stands_alone = devices.by_id(&first.text).is_some() && matches!(self.peek(1), "on" | "off" | "is");
+        let stands_alone =
+            devices.by_id(&first.text).is_some() && matches!(self.peek(1), "on" | "off" | "is");
         let longer = (2..=5).rev().filter(|_| !stands_alone).find_map(|count| {
             let (start, end) = span(count)?;
             Some((devices.named(self.source.get(start..end)?)?, count))
         });
         let (device, count) = match longer {
             Some(found) => found,
-            None => (devices.find(&first.text).map_err(|problem| self.error(problem))?, 1),
+            None => (
+                devices
+                    .find(&first.text)
+                    .map_err(|problem| self.error(problem))?,
+                1,
+            ),
         };
-        self.renamed.extend(span(count).map(|(start, end)| (start, end, device.id.clone())));
+        self.renamed
+            .extend(span(count).map(|(start, end)| (start, end, device.id.clone())));
         self.at += count;
         Ok(device)
     }
@@ -147,9 +215,15 @@ impl Words {
             "a" | "an" | "one" if ahead == 0 => "1",
             other => other,
         };
-        let longest = (1..=4).rev().filter(|count| !word(count - 1).is_empty()).find_map(|count| {
-            Some((duration::parse(&(0..count).map(word).collect::<Vec<_>>().join(" ")).ok()?, count))
-        });
+        let longest = (1..=4)
+            .rev()
+            .filter(|count| !word(count - 1).is_empty())
+            .find_map(|count| {
+                Some((
+                    duration::parse(&(0..count).map(word).collect::<Vec<_>>().join(" ")).ok()?,
+                    count,
+                ))
+            });
         match longest {
             Some((span, count)) => {
                 self.at += count;
@@ -163,7 +237,10 @@ impl Words {
     /// The text, with ids for names.
     pub fn canonical(&self) -> String {
         let mut text = self.source.clone();
-        self.renamed.iter().rev().for_each(|(start, end, id)| text.replace_range(start..end, id));
+        self.renamed
+            .iter()
+            .rev()
+            .for_each(|(start, end, id)| text.replace_range(start..end, id));
         text
     }
 
@@ -177,8 +254,16 @@ impl Words {
             Some(word) => (width(0, word.start), width(word.start, word.end)),
             None => (self.source.width() + 1, 1),
         };
-        let pointer = format!("\n  {}\n  {}{}", self.source, " ".repeat(indent), "^".repeat(marked.max(1)));
-        WordError { problem: problem.into(), pointer }
+        let pointer = format!(
+            "\n  {}\n  {}{}",
+            self.source,
+            " ".repeat(indent),
+            "^".repeat(marked.max(1))
+        );
+        WordError {
+            problem: problem.into(),
+            pointer,
+        }
     }
 
     /// The next word is not `wanted`. It may be a typo for one of `known`.
@@ -187,6 +272,9 @@ impl Words {
             return self.error(format!("the {} ends too early; add {wanted}", self.noun));
         };
         let remedy = did_you_mean(&word.text, known).unwrap_or_else(|| format!("write {wanted}"));
-        self.error(format!("{} does not belong here; {remedy}", quoted(&word.text)))
+        self.error(format!(
+            "{} does not belong here; {remedy}",
+            quoted(&word.text)
+        ))
     }
 }

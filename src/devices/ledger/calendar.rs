@@ -20,24 +20,52 @@ impl Guarding {
 impl Ledger {
     /// Whether [`Self::set_calendar`] has anything to settle.
     pub fn needs_calendar(&self) -> bool {
-        let in_rules = self.rules.iter().any(|it| it.rule.condition.as_ref().is_ok_and(|it| it.needs_calendar()));
+        let in_rules = self.rules.iter().any(|it| {
+            it.rule
+                .condition
+                .as_ref()
+                .is_ok_and(|it| it.needs_calendar())
+        });
         let has_periods = |device: &Device| {
             let is_counting = device.limits.max_per_day.is_some() && self.is_running(device);
             is_counting || self.guarding(device).periods().next().is_some()
         };
         let is_undated = !self.is_dated && self.devices.outputs().any(has_periods);
-        in_rules || is_undated || self.devices.outputs().any(|device| device.guards.needs_calendar())
+        in_rules
+            || is_undated
+            || self
+                .devices
+                .outputs()
+                .any(|device| device.guards.needs_calendar())
     }
 
     /// `unix` is the time at `now`, or `None` while the calendar is not trusted.
     pub fn set_calendar(&mut self, unix: Option<i64>, now: Moment) {
         if let Some(unix) = unix {
-            self.date(unix.saturating_sub_unsigned(now.since(Moment::BOOT).as_secs()), now);
+            self.date(
+                unix.saturating_sub_unsigned(now.since(Moment::BOOT).as_secs()),
+                now,
+            );
         }
-        let day = unix.zip(self.devices.almanac.as_ref()).map(|(unix, almanac)| almanac.day(unix));
+        let day = unix
+            .zip(self.devices.almanac.as_ref())
+            .map(|(unix, almanac)| almanac.day(unix));
         if std::mem::replace(&mut self.day, day) != day {
-            self.judge_rules_where(&|it| it.rule.condition.as_ref().is_ok_and(|it| it.needs_calendar()), now);
-            for device in self.devices.clone().outputs().filter(|device| device.guards.needs_calendar()) {
+            self.judge_rules_where(
+                &|it| {
+                    it.rule
+                        .condition
+                        .as_ref()
+                        .is_ok_and(|it| it.needs_calendar())
+                },
+                now,
+            );
+            for device in self
+                .devices
+                .clone()
+                .outputs()
+                .filter(|device| device.guards.needs_calendar())
+            {
                 self.review_soon(device, now);
             }
         }
@@ -48,17 +76,22 @@ impl Ledger {
     /// where they belong, so that a power cut does not lengthen a hold of three days to six.
     fn date(&mut self, boot_time: i64, now: Moment) {
         let assumed = self.boot_time.filter(|_| !self.is_dated);
-        let powered_off =
-            assumed.and_then(|assumed| u64::try_from(boot_time.saturating_sub(assumed) - ROUNDING_S).ok());
+        let powered_off = assumed
+            .and_then(|assumed| u64::try_from(boot_time.saturating_sub(assumed) - ROUNDING_S).ok());
         if let Some(gap) = powered_off.map(Duration::from_secs) {
             for device in self.devices.clone().outputs() {
                 let guarding = self.guarding_mut(device);
                 let periods = guarding.hold.iter_mut().chain(&mut guarding.runs.0);
-                periods.filter(|it| it.is_from_an_earlier_boot()).for_each(|it| it.start = it.start - gap);
+                periods
+                    .filter(|it| it.is_from_an_earlier_boot())
+                    .for_each(|it| it.start = it.start - gap);
                 self.review_soon(device, now);
             }
         }
-        if self.boot_time.is_none_or(|known| known.abs_diff(boot_time) > ROUNDING_S.unsigned_abs()) {
+        if self
+            .boot_time
+            .is_none_or(|known| known.abs_diff(boot_time) > ROUNDING_S.unsigned_abs())
+        {
             self.boot_time = Some(boot_time);
         }
         self.is_dated = true;
@@ -66,13 +99,20 @@ impl Ledger {
 
     /// Whether a hold or a counted run has begun since the machine booted.
     pub(super) fn has_periods_of_this_boot(&self) -> bool {
-        self.guarding.iter().flat_map(Guarding::periods).any(|period| !period.is_from_an_earlier_boot())
+        self.guarding
+            .iter()
+            .flat_map(Guarding::periods)
+            .any(|period| !period.is_from_an_earlier_boot())
     }
 
     /// For the marks. A boot time that is only assumed says nothing of a hold or a run that began in this boot. So marks
     /// that have both had their boot time from a trusted calendar.
     pub(super) fn boot_time_to_mark(&self) -> Option<i64> {
-        let is_needed = self.guarding.iter().any(|guarding| guarding.periods().next().is_some());
-        self.boot_time.filter(|_| is_needed && (self.is_dated || !self.has_periods_of_this_boot()))
+        let is_needed = self
+            .guarding
+            .iter()
+            .any(|guarding| guarding.periods().next().is_some());
+        self.boot_time
+            .filter(|_| is_needed && (self.is_dated || !self.has_periods_of_this_boot()))
     }
 }

@@ -25,8 +25,21 @@ pub(super) struct Judged {
 }
 
 impl Judged {
-    pub fn judge(&mut self, condition: &Condition, values: &[Option<Value>], day: Option<Day>, now: Moment) -> Truth {
-        let mut pass = Pass { values, day, now, cells: &mut self.cells, next_cell: 0, wake: None };
+    pub fn judge(
+        &mut self,
+        condition: &Condition,
+        values: &[Option<Value>],
+        day: Option<Day>,
+        now: Moment,
+    ) -> Truth {
+        let mut pass = Pass {
+            values,
+            day,
+            now,
+            cells: &mut self.cells,
+            next_cell: 0,
+            wake: None,
+        };
         let truth = pass.judge(condition);
         (self.wake, self.is_true) = (pass.wake, truth == Truth::True);
         truth
@@ -41,7 +54,11 @@ impl Judged {
         now: Moment,
     ) -> Option<Duration> {
         let wait = self.wake?.since(now);
-        (self.clone().judge(condition, values, day, now + Duration::MAX) == Truth::True).then_some(wait)
+        (self
+            .clone()
+            .judge(condition, values, day, now + Duration::MAX)
+            == Truth::True)
+            .then_some(wait)
     }
 }
 
@@ -93,7 +110,9 @@ impl Ledger {
     }
 
     pub(super) fn guarding_mut(&mut self, device: &Device) -> &mut Guarding {
-        self.guarding.get_mut(device.index).unwrap_or(&mut self.spare)
+        self.guarding
+            .get_mut(device.index)
+            .unwrap_or(&mut self.spare)
     }
 
     /// Works out who reads what, after the devices or the rules have changed, and has every guard looked at.
@@ -104,13 +123,24 @@ impl Ledger {
             guarding.rules.clear();
             guarding.sensors = device.guards.reads();
             for read in &guarding.sensors {
-                self.readers.get_mut(*read).into_iter().for_each(|readers| readers.outputs.push(device.index));
+                self.readers
+                    .get_mut(*read)
+                    .into_iter()
+                    .for_each(|readers| readers.outputs.push(device.index));
             }
         }
         for (index, enforced) in self.rules.iter().enumerate() {
-            let reads = enforced.rule.condition.as_ref().map(Condition::reads).unwrap_or_default();
+            let reads = enforced
+                .rule
+                .condition
+                .as_ref()
+                .map(Condition::reads)
+                .unwrap_or_default();
             for read in &reads {
-                self.readers.get_mut(*read).into_iter().for_each(|readers| readers.rules.push(index));
+                self.readers
+                    .get_mut(*read)
+                    .into_iter()
+                    .for_each(|readers| readers.rules.push(index));
             }
             for output in &enforced.rule.outputs {
                 if let Some(guarding) = self.guarding.get_mut(*output) {
@@ -121,7 +151,11 @@ impl Ledger {
         }
         for device in devices.outputs() {
             let (is_guarded, guarding) = (self.is_guarded(device), self.guarding_mut(device));
-            guarding.sensors.retain(|read| devices.get(*read).is_some_and(|read| !read.kind.is_output()));
+            guarding.sensors.retain(|read| {
+                devices
+                    .get(*read)
+                    .is_some_and(|read| !read.kind.is_output())
+            });
             guarding.sensors.sort_unstable();
             guarding.sensors.dedup();
             if guarding.told.take().is_some() || is_guarded {
@@ -133,7 +167,9 @@ impl Ledger {
     /// Whether it has a guard or a hold of any kind.
     pub fn is_guarded(&self, device: &Device) -> bool {
         let (guarding, guards) = (self.guarding(device), &device.guards);
-        let has_own = guards.only_while.is_some() || guards.expect.is_some() || device.limits.max_per_day.is_some();
+        let has_own = guards.only_while.is_some()
+            || guards.expect.is_some()
+            || device.limits.max_per_day.is_some();
         has_own || !guarding.rules.is_empty() || guarding.hold.is_some() || guarding.tripped
     }
 
@@ -144,19 +180,32 @@ impl Ledger {
 
     /// Whether the output is away from its safe state.
     pub fn is_running(&self, device: &Device) -> bool {
-        self.slot(device).level.is_some_and(|level| level != device.safe)
+        self.slot(device)
+            .level
+            .is_some_and(|level| level != device.safe)
     }
 
     /// Takes any device's value, an output's too, as the gate shows it. `None` is unknown.
     pub fn sense(&mut self, device: &Device, value: Option<Value>, now: Moment) {
-        let Some(known) = self.values.get_mut(device.index).filter(|known| **known != value) else { return };
+        let Some(known) = self
+            .values
+            .get_mut(device.index)
+            .filter(|known| **known != value)
+        else {
+            return;
+        };
         *known = value;
-        let Readers { outputs, rules } = self.readers.get(device.index).cloned().unwrap_or_default();
+        let Readers { outputs, rules } =
+            self.readers.get(device.index).cloned().unwrap_or_default();
         if outputs.is_empty() && rules.is_empty() {
             return;
         }
-        rules.into_iter().for_each(|rule| self.judge_rule(rule, now));
-        outputs.into_iter().for_each(|output| self.review_by_index(output, now));
+        rules
+            .into_iter()
+            .for_each(|rule| self.judge_rule(rule, now));
+        outputs
+            .into_iter()
+            .for_each(|output| self.review_by_index(output, now));
         self.review_what_is_due(now);
     }
 
@@ -177,20 +226,44 @@ impl Ledger {
 
     fn admit_by_only_while(&self, device: &Device, now: Moment) -> Result<(), Refusal> {
         let judged = &self.guarding(device).only_while;
-        let Some(guard) = device.guards.only_while.as_ref().filter(|_| !judged.is_true) else { return Ok(()) };
+        let Some(guard) = device
+            .guards
+            .only_while
+            .as_ref()
+            .filter(|_| !judged.is_true)
+        else {
+            return Ok(());
+        };
         let wait = judged.in_time(&guard.condition, &self.values, self.day, now);
-        Err(Refusal::OnlyWhile { condition: guard.text.clone(), facts: self.facts(&guard.condition), wait })
+        Err(Refusal::OnlyWhile {
+            condition: guard.text.clone(),
+            facts: self.facts(&guard.condition),
+            wait,
+        })
     }
 
     /// A failed `expect` is a hold with no end.
     fn admit_by_hold(&self, device: &Device, now: Moment) -> Result<(), Refusal> {
         self.admit_by_expectation(device)?;
-        self.held_for(device, now).map_or(Ok(()), |left| Err(Refusal::Held { id: device.id.clone(), left }))
+        self.held_for(device, now).map_or(Ok(()), |left| {
+            Err(Refusal::Held {
+                id: device.id.clone(),
+                left,
+            })
+        })
     }
 
     fn admit_by_expectation(&self, device: &Device) -> Result<(), Refusal> {
-        match device.guards.expect.as_ref().filter(|_| self.guarding(device).tripped) {
-            Some(expect) => Err(Refusal::Tripped { id: device.id.clone(), expectation: expect.text.clone() }),
+        match device
+            .guards
+            .expect
+            .as_ref()
+            .filter(|_| self.guarding(device).tripped)
+        {
+            Some(expect) => Err(Refusal::Tripped {
+                id: device.id.clone(),
+                expectation: expect.text.clone(),
+            }),
             None => Ok(()),
         }
     }
@@ -207,10 +280,22 @@ impl Ledger {
     pub(super) fn facts(&self, condition: &Condition) -> String {
         let fact = |read: usize| {
             let (device, value) = (self.devices.get(read)?, self.values.get(read)?);
-            Some(format!("{} is {}", device.id, value.map_or("unknown".into(), |value| device.describe(value))))
+            Some(format!(
+                "{} is {}",
+                device.id,
+                value.map_or("unknown".into(), |value| device.describe(value))
+            ))
         };
-        let clock = (condition.needs_calendar() && self.day.is_none()).then(|| "the clock is not trusted".into());
-        condition.reads().into_iter().take(MOST_FACTS).filter_map(fact).chain(clock).collect::<Vec<_>>().join(", ")
+        let clock = (condition.needs_calendar() && self.day.is_none())
+            .then(|| "the clock is not trusted".into());
+        condition
+            .reads()
+            .into_iter()
+            .take(MOST_FACTS)
+            .filter_map(fact)
+            .chain(clock)
+            .collect::<Vec<_>>()
+            .join(", ")
     }
 
     pub(super) fn review_soon(&mut self, device: &Device, now: Moment) {
@@ -220,12 +305,20 @@ impl Ledger {
     }
 
     pub(super) fn review_by_index(&mut self, output: usize, now: Moment) {
-        self.guarding.get_mut(output).into_iter().for_each(|guarding| guarding.review_at = Some(now));
+        self.guarding
+            .get_mut(output)
+            .into_iter()
+            .for_each(|guarding| guarding.review_at = Some(now));
     }
 
     pub(super) fn next_review(&self) -> Option<Moment> {
-        let outputs = self.guarding.iter().filter_map(|guarding| guarding.review_at);
-        outputs.chain(self.rules.iter().filter_map(|rule| rule.wake)).min()
+        let outputs = self
+            .guarding
+            .iter()
+            .filter_map(|guarding| guarding.review_at);
+        outputs
+            .chain(self.rules.iter().filter_map(|rule| rule.wake))
+            .min()
     }
 
     /// Whether there was anything.
@@ -235,7 +328,12 @@ impl Ledger {
         }
         self.judge_rules_where(&|rule| rule.wake.is_some_and(|wake| wake <= now), now);
         for device in self.devices.clone().outputs() {
-            if self.guarding_mut(device).review_at.take_if(|at| *at <= now).is_some() {
+            if self
+                .guarding_mut(device)
+                .review_at
+                .take_if(|at| *at <= now)
+                .is_some()
+            {
                 self.review(device, now);
             }
         }
@@ -244,10 +342,22 @@ impl Ledger {
 
     /// Ends a run that a guard forbids, starts one that was waiting for a guard, and sets when to look again.
     fn review(&mut self, device: &Device, now: Moment) {
-        if let Some((guard, guarding)) = device.guards.only_while.as_ref().zip(self.guarding.get_mut(device.index)) {
-            guarding.only_while.judge(&guard.condition, &self.values, self.day, now);
+        if let Some((guard, guarding)) = device
+            .guards
+            .only_while
+            .as_ref()
+            .zip(self.guarding.get_mut(device.index))
+        {
+            guarding
+                .only_while
+                .judge(&guard.condition, &self.values, self.day, now);
         }
-        if self.guarding_mut(device).hold.take_if(|hold| hold.end() <= now).is_some() {
+        if self
+            .guarding_mut(device)
+            .hold
+            .take_if(|hold| hold.end() <= now)
+            .is_some()
+        {
             self.effects.push((device.index, Effect::HoldEnded));
         }
         let deadline = self.expectation_deadline(device, now);
@@ -258,32 +368,62 @@ impl Ledger {
         guarding.tripped &= device.guards.expect.is_some();
         let mut rules_wake = None;
         if self.is_running(device) {
-            match self.admit_by_only_while(device, now).and_then(|()| self.admit_by_hold(device, now)) {
+            match self
+                .admit_by_only_while(device, now)
+                .and_then(|()| self.admit_by_hold(device, now))
+            {
                 Ok(()) => rules_wake = self.enforce_rules(device, now),
-                Err(refusal @ Refusal::OnlyWhile { .. }) => self.end_by_only_while(device, refusal, now),
+                Err(refusal @ Refusal::OnlyWhile { .. }) => {
+                    self.end_by_only_while(device, refusal, now)
+                }
                 Err(refusal) => self.end_by_guard(device, Effect::Guarded(refusal), now),
             }
         }
         if let Some(plan) = self.slot(device).waiting
             && self.admit_by_guards(device, plan.level, None, now).is_ok()
         {
-            self.edit(device, |slot| (slot.waiting, slot.plan) = (None, Some(Plan { at: now, ..plan })));
+            self.edit(device, |slot| {
+                (slot.waiting, slot.plan) = (None, Some(Plan { at: now, ..plan }))
+            });
         }
-        let reopens = self.admit_today(device, now).err().and_then(|refusal| refusal.wait()).map(|wait| now + wait);
+        let reopens = self
+            .admit_today(device, now)
+            .err()
+            .and_then(|refusal| refusal.wait())
+            .map(|wait| now + wait);
         self.tell_guards(device, reopens.is_some(), now);
         let guarding = self.guarding_mut(device);
-        let own = [guarding.only_while.wake, guarding.expecting.judged.wake, guarding.hold.map(Period::end)];
-        guarding.review_at =
-            own.into_iter().chain([deadline, rules_wake, reopens]).flatten().filter(|at| *at > now).min();
+        let own = [
+            guarding.only_while.wake,
+            guarding.expecting.judged.wake,
+            guarding.hold.map(Period::end),
+        ];
+        guarding.review_at = own
+            .into_iter()
+            .chain([deadline, rules_wake, reopens])
+            .flatten()
+            .filter(|at| *at > now)
+            .min();
     }
 
     /// A run that `on_start` began is one that should always go on, so it waits for the guard to let go.
     fn end_by_only_while(&mut self, device: &Device, refusal: Refusal, now: Moment) {
         let (before, has_arrived) = (self.slot(device), self.has_arrived(device));
-        self.end_by_guard(device, if has_arrived { Effect::Arrived(refusal) } else { Effect::Guarded(refusal) }, now);
+        self.end_by_guard(
+            device,
+            if has_arrived {
+                Effect::Arrived(refusal)
+            } else {
+                Effect::Guarded(refusal)
+            },
+            now,
+        );
         if before.is_from_start {
             self.edit(device, |slot| {
-                (slot.waiting, slot.restore) = (before.level.map(|level| Plan::start(now, level)), before.restore)
+                (slot.waiting, slot.restore) = (
+                    before.level.map(|level| Plan::start(now, level)),
+                    before.restore,
+                )
             });
         }
     }
@@ -297,10 +437,15 @@ impl Ledger {
 
     fn tell_guards(&mut self, device: &Device, is_used_up: bool, now: Moment) {
         let guarding = self.guarding(device);
-        let barring = self.barring(device, away_from_safe(device), now).filter(|_| !self.is_running(device));
+        let barring = self
+            .barring(device, away_from_safe(device), now)
+            .filter(|_| !self.is_running(device));
         let summary = Summary {
             fails_only_while: device.guards.only_while.is_some() && !guarding.only_while.is_true,
-            barring_rules: barring.take(MOST_FACTS).map(|rule| rule.id.clone()).collect(),
+            barring_rules: barring
+                .take(MOST_FACTS)
+                .map(|rule| rule.id.clone())
+                .collect(),
             hold: guarding.hold,
             tripped: guarding.tripped,
             is_used_up,
@@ -315,22 +460,47 @@ impl Ledger {
             return GuardStatus::default();
         }
         let own = [
-            device.guards.only_while.as_ref().map(|guard| format!("only_while {}", guard.text)),
-            device.guards.expect.as_ref().map(|expect| format!("expect {}", expect.text)),
-            device.limits.max_per_day.map(|limit| format!("max_per_day {}", show(limit))),
+            device
+                .guards
+                .only_while
+                .as_ref()
+                .map(|guard| format!("only_while {}", guard.text)),
+            device
+                .guards
+                .expect
+                .as_ref()
+                .map(|expect| format!("expect {}", expect.text)),
+            device
+                .limits
+                .max_per_day
+                .map(|limit| format!("max_per_day {}", show(limit))),
         ];
         let admitted = (self.admit_by_only_while(device, now))
             .and_then(|()| self.admit_by_expectation(device))
             .and_then(|()| self.admit_by_rules(device, away_from_safe(device), None, now))
             .and_then(|()| self.admit_today(device, now));
-        let running = self.slot(device).on_since.map(|since| now.since(since)).unwrap_or_default();
+        let running = self
+            .slot(device)
+            .on_since
+            .map(|since| now.since(since))
+            .unwrap_or_default();
         let used = self.guarding(device).runs.used(now) + running;
         GuardStatus {
-            guards: own.into_iter().flatten().chain(self.rule_names(device)).collect(),
-            blocked: admitted.err().filter(|_| !self.is_running(device)).map(|refusal| refusal.cause()),
+            guards: own
+                .into_iter()
+                .flatten()
+                .chain(self.rule_names(device))
+                .collect(),
+            blocked: admitted
+                .err()
+                .filter(|_| !self.is_running(device))
+                .map(|refusal| refusal.cause()),
             held: self.held_for(device, now),
             tripped: self.guarding(device).tripped,
-            left_today: device.limits.max_per_day.map(|limit| limit.saturating_sub(used)),
+            left_today: device
+                .limits
+                .max_per_day
+                .map(|limit| limit.saturating_sub(used)),
         }
     }
 }

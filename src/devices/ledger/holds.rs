@@ -9,40 +9,90 @@ use crate::devices::{Device, Grant, Source};
 
 impl Ledger {
     /// Makes the output safe and holds it. What it was doing goes on afterwards only if that was its `on_start`.
-    pub fn hold(&mut self, device: &Device, length: Duration, source: Source, now: Moment) -> Grant {
+    pub fn hold(
+        &mut self,
+        device: &Device,
+        length: Duration,
+        source: Source,
+        now: Moment,
+    ) -> Grant {
         let length = self.hold_length(device, length, source, now);
         let before = self.slot(device);
-        let running = before.level.filter(|_| before.is_from_start).map(|level| Plan::start(now, level));
-        let start = running.or(before.waiting).or(before.plan).filter(|plan| plan.is_start);
+        let running = before
+            .level
+            .filter(|_| before.is_from_start)
+            .map(|level| Plan::start(now, level));
+        let start = running
+            .or(before.waiting)
+            .or(before.plan)
+            .filter(|plan| plan.is_start);
         self.begin_hold(device, length, None, source, now);
         self.edit(device, |slot| {
             (slot.last_order, slot.waiting) = (Some((now, None)), start);
             slot.restore = start.and(before.restore);
         });
-        Grant::Held { length, resumes: start.map(|plan| (length, plan.level)) }
+        Grant::Held {
+            length,
+            resumes: start.map(|plan| (length, plan.level)),
+        }
     }
 
     /// "Off for a time": a hold, after which the output goes back to what it was doing.
-    pub(super) fn pause(&mut self, device: &Device, length: Duration, source: Source, now: Moment) -> Grant {
+    pub(super) fn pause(
+        &mut self,
+        device: &Device,
+        length: Duration,
+        source: Source,
+        now: Moment,
+    ) -> Grant {
         let length = self.hold_length(device, length, source, now);
         // A run that overrode a rule would only be refused by that rule.
         let may_resume = self.may_plan(device) && self.guarding(device).overridden.is_empty();
         let plan = self.resumption(device, length, now).filter(|_| may_resume);
         // A rule's condition may outlast its pause. The output then goes on when that has ended too.
-        let is_patient = |plan: &Plan| matches!(source, Source::Rule { .. }) && plan.until.is_none();
-        let plan = plan.map(|plan| Plan { waits_for_rules: is_patient(&plan), has_waited: false, ..plan });
+        let is_patient =
+            |plan: &Plan| matches!(source, Source::Rule { .. }) && plan.until.is_none();
+        let plan = plan.map(|plan| Plan {
+            waits_for_rules: is_patient(&plan),
+            has_waited: false,
+            ..plan
+        });
         self.begin_hold(device, length, plan, source, now);
         // Moments are whole microseconds, so the moments are compared and not the spans.
-        let after = |plan: Plan| if plan.at == now + length { length } else { plan.at.since(now) };
-        Grant::Held { length, resumes: plan.map(|plan| (after(plan), plan.level)) }
+        let after = |plan: Plan| {
+            if plan.at == now + length {
+                length
+            } else {
+                plan.at.since(now)
+            }
+        };
+        Grant::Held {
+            length,
+            resumes: plan.map(|plan| (after(plan), plan.level)),
+        }
     }
 
     /// Only a person can shorten a hold.
-    fn hold_length(&self, device: &Device, asked: Duration, source: Source, now: Moment) -> Duration {
-        self.held_for(device, now).filter(|_| source != Source::Person).map_or(asked, |left| left.max(asked))
+    fn hold_length(
+        &self,
+        device: &Device,
+        asked: Duration,
+        source: Source,
+        now: Moment,
+    ) -> Duration {
+        self.held_for(device, now)
+            .filter(|_| source != Source::Person)
+            .map_or(asked, |left| left.max(asked))
     }
 
-    fn begin_hold(&mut self, device: &Device, length: Duration, plan: Option<Plan>, source: Source, now: Moment) {
+    fn begin_hold(
+        &mut self,
+        device: &Device,
+        length: Duration,
+        plan: Option<Plan>,
+        source: Source,
+        now: Moment,
+    ) {
         self.drive(device, device.safe, plan, now);
         self.guarding_mut(device).hold = Some(Period { start: now, length });
         self.review_soon(device, now);
@@ -57,16 +107,25 @@ impl Ledger {
 
     /// How the output goes back, after being off for `length`, to what that interrupts. A run keeps its own end, so
     /// there is nothing to go back to once its timer or its `max_on` would have ended it.
-    pub(super) fn resumption(&self, device: &Device, length: Duration, now: Moment) -> Option<Plan> {
+    pub(super) fn resumption(
+        &self,
+        device: &Device,
+        length: Duration,
+        now: Moment,
+    ) -> Option<Plan> {
         let slot = self.slot(device);
         let earlier = match slot.level? {
             0 => slot.plan.or(slot.waiting)?,
-            level => Plan { until: slot.plan.map(|end| end.at), is_start: slot.is_from_start, ..Plan::new(now, level) },
+            level => Plan {
+                until: slot.plan.map(|end| end.at),
+                is_start: slot.is_from_start,
+                ..Plan::new(now, level)
+            },
         };
         let rest = rest(device, slot.cut_off).map_or(Duration::ZERO, |(rest, _)| rest);
         let at = (slot.off_since.unwrap_or(now) + rest).max(now + length);
-        let has_ended =
-            earlier.until.is_some_and(|until| until <= at) || device.limits.max_on.is_some_and(|most| most <= length);
+        let has_ended = earlier.until.is_some_and(|until| until <= at)
+            || device.limits.max_on.is_some_and(|most| most <= length);
         (!has_ended).then_some(Plan { at, ..earlier })
     }
 

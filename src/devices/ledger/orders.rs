@@ -11,19 +11,31 @@ impl Ledger {
             Setting::Level(level) => level,
             Setting::Press => FULL,
         };
-        let (is_safe, is_rule) = (order.is_towards_safety(device), matches!(order.source, Source::Rule { .. }));
+        let (is_safe, is_rule) = (
+            order.is_towards_safety(device),
+            matches!(order.source, Source::Rule { .. }),
+        );
         // A slow model must not undo what a person has said since.
-        let newer = self.slot(device).last_order.filter(|&(asked_at, _)| asked_at > order.asked_at);
+        let newer = self
+            .slot(device)
+            .last_order
+            .filter(|&(asked_at, _)| asked_at > order.asked_at);
         let lasting = order.length.is_none().then_some(level);
         let is_overtaken = newer.is_some_and(|(_, wanted)| wanted.is_none() || wanted != lasting);
         if !is_safe && (is_overtaken || is_rule && self.making_safe > 0) {
             return Err(Refusal::Overtaken);
         }
-        if let (Source::Rule { urgent: false }, 0, Some(since), Some(needs)) =
-            (order.source, level, self.slot(device).on_since, device.limits.min_on)
-            && now.since(since) < needs
+        if let (Source::Rule { urgent: false }, 0, Some(since), Some(needs)) = (
+            order.source,
+            level,
+            self.slot(device).on_since,
+            device.limits.min_on,
+        ) && now.since(since) < needs
         {
-            return Err(Refusal::TooSoonOff { on_for: now.since(since), needs });
+            return Err(Refusal::TooSoonOff {
+                on_for: now.since(since),
+                needs,
+            });
         }
         let grant = match order.length.filter(|_| order.is_hold(device)) {
             Some(length) => self.pause(device, length, order.source, now),
@@ -35,7 +47,10 @@ impl Ledger {
             slot.last_order = newer.or(Some((order.asked_at, lasting)));
             slot.made_safe |= is_part_of_making_safe;
             if !is_rule && !order.is_hold(device) {
-                slot.touch = Some(Touch { at: now, until: grant.length().map(|length| now + length) });
+                slot.touch = Some(Touch {
+                    at: now,
+                    until: grant.length().map(|length| now + length),
+                });
             }
         });
         Ok(grant)
@@ -60,16 +75,28 @@ impl Ledger {
         *self.values.get(device.feedback?)?
     }
 
-    fn set_level(&mut self, device: &Device, level: u8, order: &Order, now: Moment) -> Result<Grant, Refusal> {
+    fn set_level(
+        &mut self,
+        device: &Device,
+        level: u8,
+        order: &Order,
+        now: Moment,
+    ) -> Result<Grant, Refusal> {
         self.admit(device, level, Some(order), now)?;
         self.check_for_overrun(device, level, now)?;
         let start = self.slot(device).on_since.unwrap_or(now);
         let limit = self.longest_run(device, now).filter(|_| level > 0);
-        let limit = limit.map(|limit| Limit { after: (start + limit.after).since(now), ..limit });
-        let plan = order.length.filter(|_| self.may_plan(device)).and_then(|asked| match level {
-            0 => self.resumption(device, asked, now),
-            _ => Some(Plan::new(now + asked, 0)),
+        let limit = limit.map(|limit| Limit {
+            after: (start + limit.after).since(now),
+            ..limit
         });
+        let plan = order
+            .length
+            .filter(|_| self.may_plan(device))
+            .and_then(|asked| match level {
+                0 => self.resumption(device, asked, now),
+                _ => Some(Plan::new(now + asked, 0)),
+            });
         self.drive(device, level, plan, now);
         self.let_past(device, level, order, now);
         if level > 0 || plan.is_none() {
@@ -77,12 +104,20 @@ impl Ledger {
             // is for that rule to decide again: its condition may have ended while we were away.
             let settles_at = if plan.is_some() { 0 } else { level };
             let is_rule = matches!(order.source, Source::Rule { .. });
-            self.edit(device, |slot| slot.restore = Some(settles_at).filter(|_| !is_rule));
+            self.edit(device, |slot| {
+                slot.restore = Some(settles_at).filter(|_| !is_rule)
+            });
         }
         Ok(match order.length.filter(|_| plan.is_some()) {
             Some(asked) => {
-                let (length, cut_by) = limit.map_or((asked, ""), |limit| (limit.after.min(asked), limit.key));
-                Grant::Timed { level, length, asked, cut_by }
+                let (length, cut_by) =
+                    limit.map_or((asked, ""), |limit| (limit.after.min(asked), limit.key));
+                Grant::Timed {
+                    level,
+                    length,
+                    asked,
+                    cut_by,
+                }
             }
             None => Grant::Untimed { level, limit },
         })

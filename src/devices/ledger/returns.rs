@@ -14,7 +14,13 @@ impl Ledger {
         self.end_run(device, now);
         self.edit(device, |slot| {
             let level = slot.level.filter(|&level| level == 0 && !slot.lagging);
-            (slot.absent, slot.lagging, slot.plan, slot.waiting, slot.level) = (true, false, None, None, level);
+            (
+                slot.absent,
+                slot.lagging,
+                slot.plan,
+                slot.waiting,
+                slot.level,
+            ) = (true, false, None, None, level);
         });
     }
 
@@ -24,7 +30,9 @@ impl Ledger {
         self.edit(device, |slot| slot.absent = false);
         self.drive(device, device.safe, None, now);
         let starting = self.starts;
-        self.edit(device, |slot| (slot.starting, slot.cut_off) = (starting, slot.cut_off || may_owe_a_rest));
+        self.edit(device, |slot| {
+            (slot.starting, slot.cut_off) = (starting, slot.cut_off || may_owe_a_rest)
+        });
     }
 
     /// Goes on with new devices, limits, guards and `rules`. An output keeps its state by its id. A new one is out of
@@ -39,15 +47,33 @@ impl Ledger {
     ) {
         let old = self.devices.clone();
         let mut marks = std::mem::take(&mut self.departed);
-        let mark = |device: &Device| Mark { address: device.address.clone(), ..self.mark(device, now) };
-        marks.extend(old.outputs().map(|device| (device.id.clone(), mark(device))));
-        let fresh = Slot { level: Some(0), absent: true, ..Slot::default() };
-        self.slots = devices.iter().map(|device| old.counterpart(device).map_or(fresh, |old| self.slot(old))).collect();
+        let mark = |device: &Device| Mark {
+            address: device.address.clone(),
+            ..self.mark(device, now)
+        };
+        marks.extend(
+            old.outputs()
+                .map(|device| (device.id.clone(), mark(device))),
+        );
+        let fresh = Slot {
+            level: Some(0),
+            absent: true,
+            ..Slot::default()
+        };
+        self.slots = devices
+            .iter()
+            .map(|device| old.counterpart(device).map_or(fresh, |old| self.slot(old)))
+            .collect();
         let guarding = |device: &Device| {
-            let Some(earlier) = old.counterpart(device) else { return Guarding::default() };
+            let Some(earlier) = old.counterpart(device) else {
+                return Guarding::default();
+            };
             let mut guarding = self.guarding(earlier).clone();
             let texts = |Guards { only_while, expect }: &Guards| {
-                [only_while.as_ref().map(|guard| guard.text.clone()), expect.as_ref().map(|expect| expect.text.clone())]
+                [
+                    only_while.as_ref().map(|guard| guard.text.clone()),
+                    expect.as_ref().map(|expect| expect.text.clone()),
+                ]
             };
             if texts(&earlier.guards) != texts(&device.guards) {
                 (guarding.only_while, guarding.expecting) = Default::default();
@@ -55,16 +81,25 @@ impl Ledger {
             guarding
         };
         self.guarding = devices.iter().map(guarding).collect();
-        let value =
-            |device: &Device| *self.values.get(old.counterpart(device).filter(|_| is_unchanged(device))?.index)?;
+        let value = |device: &Device| {
+            *self.values.get(
+                old.counterpart(device)
+                    .filter(|_| is_unchanged(device))?
+                    .index,
+            )?
+        };
         self.values = devices.iter().map(value).collect();
         self.devices = devices.clone();
         self.inherit(marks, &|device| old.counterpart(device).is_some(), now);
         self.set_rules(rules, now);
         for device in devices.outputs() {
-            let Some(level) = self.slot(device).known_level() else { continue };
-            let rival =
-                self.partners(device).find(|other| self.slot(other).known_level() != Some(0)).filter(|_| level > 0);
+            let Some(level) = self.slot(device).known_level() else {
+                continue;
+            };
+            let rival = self
+                .partners(device)
+                .find(|other| self.slot(other).known_level() != Some(0))
+                .filter(|_| level > 0);
             let refusal = match rival {
                 _ if self.stopped && device.estop && self.is_busy(device) => Some(Refusal::Stopped),
                 Some(other) => Some(Refusal::Interlocked {
@@ -87,7 +122,9 @@ impl Ledger {
     pub fn set_lagging(&mut self, device: &Device, lagging: bool, now: Moment) {
         self.edit(device, |slot| {
             slot.lagging = lagging;
-            slot.off_since = slot.off_since.map(|since| if lagging { now } else { since });
+            slot.off_since = slot
+                .off_since
+                .map(|since| if lagging { now } else { since });
         });
     }
 
@@ -95,15 +132,30 @@ impl Ledger {
     /// ends our timer, and its limits count from now.
     pub fn follow_remote(&mut self, device: &Device, level: Option<u8>, now: Moment) -> bool {
         // One that comes back changed has restarted, and that is nobody's wish.
-        let touch = self.slot(device).known_level().map(|_| Touch { at: now, until: None });
-        self.edit(device, |slot| (slot.absent, slot.unheard) = (false, level.is_none()));
-        let Some(level) = level.filter(|&level| self.slot(device).level != Some(level)) else { return false };
+        let touch = self.slot(device).known_level().map(|_| Touch {
+            at: now,
+            until: None,
+        });
+        self.edit(device, |slot| {
+            (slot.absent, slot.unheard) = (false, level.is_none())
+        });
+        let Some(level) = level.filter(|&level| self.slot(device).level != Some(level)) else {
+            return false;
+        };
         self.drive(device, level, None, now);
         // It is there already.
         self.effects.pop();
-        self.edit(device, |slot| (slot.last_order, slot.touch) = (Some((now, Some(level))), touch));
+        self.edit(device, |slot| {
+            (slot.last_order, slot.touch) = (Some((now, Some(level))), touch)
+        });
         // Nobody has asked Pinward, so a rule that binds, a guard or a hold switches it back.
-        self.override_rules(device, level, None, &|rule| touch.is_some() && !rule.binds, now);
+        self.override_rules(
+            device,
+            level,
+            None,
+            &|rule| touch.is_some() && !rule.binds,
+            now,
+        );
         true
     }
 
@@ -129,11 +181,15 @@ impl Ledger {
             OnStart::Restore => slot.restore,
         };
         let in_reach = !slot.absent && self.partners(device).all(|other| !self.slot(other).absent);
-        level.filter(|&level| slot.starting && level != device.safe && in_reach && self.admit_work().is_ok())
+        level.filter(|&level| {
+            slot.starting && level != device.safe && in_reach && self.admit_work().is_ok()
+        })
     }
 
     pub fn has_starts_due(&self) -> bool {
-        self.devices.outputs().any(|device| self.start_due(device).is_some())
+        self.devices
+            .outputs()
+            .any(|device| self.start_due(device).is_some())
     }
 
     /// One that has to rest first, or that a guard or a hold keeps safe, comes on when it may. Returns the indexes of those planned.
@@ -141,7 +197,9 @@ impl Ledger {
         let mut planned = Vec::new();
         for device in self.devices.clone().outputs() {
             if let Some(level) = self.start_due(device) {
-                self.edit(device, |slot| (slot.starting, slot.plan) = (false, Some(Plan::start(now, level))));
+                self.edit(device, |slot| {
+                    (slot.starting, slot.plan) = (false, Some(Plan::start(now, level)))
+                });
                 planned.push(device.index);
             }
         }

@@ -50,7 +50,11 @@ pub(super) struct Enforced {
 
 impl Barring {
     pub fn new(id: &str, text: &str, binds: bool) -> Self {
-        Self { id: id.into(), name: format!("rule {id} ({})", shorten(text, 120)), binds }
+        Self {
+            id: id.into(),
+            name: format!("rule {id} ({})", shorten(text, 120)),
+            binds,
+        }
     }
 }
 
@@ -62,33 +66,67 @@ impl SafetyRule {
 
 impl Ledger {
     /// Goes on with these rules. One that is unchanged keeps its state, and its overrides.
-    pub fn set_rules(&mut self, SafetyRules { devices, mut rules, incomplete, removed }: SafetyRules, now: Moment) {
+    pub fn set_rules(
+        &mut self,
+        SafetyRules {
+            devices,
+            mut rules,
+            incomplete,
+            removed,
+        }: SafetyRules,
+        now: Moment,
+    ) {
         // They were read just before a reload, which brings its own.
-        if !devices.iter().map(|device| &device.id).eq(self.devices.iter().map(|device| &device.id)) {
+        if !devices
+            .iter()
+            .map(|device| &device.id)
+            .eq(self.devices.iter().map(|device| &device.id))
+        {
             return;
         }
         self.keep_unreadable_rules_binding(&mut rules, incomplete, &removed);
         let key = |rule: &SafetyRule| (rule.id.clone(), rule.text.clone(), rule.condition.is_ok());
         let mut earlier = BTreeMap::<_, Vec<Enforced>>::new();
         for enforced in std::mem::take(&mut self.rules).into_iter().rev() {
-            earlier.entry(key(&enforced.rule)).or_default().push(enforced);
+            earlier
+                .entry(key(&enforced.rule))
+                .or_default()
+                .push(enforced);
         }
-        self.guarding.iter_mut().for_each(|guarding| guarding.bound_by = Arc::default());
+        self.guarding
+            .iter_mut()
+            .for_each(|guarding| guarding.bound_by = Arc::default());
         for rule in rules {
             let kept = earlier.get_mut(&key(&rule)).and_then(Vec::pop);
             for output in &rule.outputs {
-                let Some(guarding) = self.guarding.get_mut(*output) else { continue };
-                guarding.overridden.retain(|id| kept.is_some() || *id != rule.id);
+                let Some(guarding) = self.guarding.get_mut(*output) else {
+                    continue;
+                };
+                guarding
+                    .overridden
+                    .retain(|id| kept.is_some() || *id != rule.id);
                 if rule.binds && rule.is_stored {
-                    Arc::make_mut(&mut guarding.bound_by)
-                        .push(BindingRule { id: rule.id.clone(), text: rule.text.clone() });
+                    Arc::make_mut(&mut guarding.bound_by).push(BindingRule {
+                        id: rule.id.clone(),
+                        text: rule.text.clone(),
+                    });
                 }
             }
-            let reads = rule.condition.as_ref().map(|condition| condition.reads()).unwrap_or_default();
+            let reads = rule
+                .condition
+                .as_ref()
+                .map(|condition| condition.reads())
+                .unwrap_or_default();
             let reads_its_output = rule.outputs.iter().any(|output| reads.contains(output));
             let fresh = (State::Starting(now + GRACE), Judged::default());
             let (state, judged) = kept.map_or(fresh, |kept| (kept.state, kept.judged));
-            self.rules.push(Enforced { rule, wake: Some(now), state, judged, reads_its_output });
+            self.rules.push(Enforced {
+                rule,
+                wake: Some(now),
+                state,
+                judged,
+                reads_its_output,
+            });
         }
         self.index_guards(now);
         self.review_what_is_due(now);
@@ -108,9 +146,11 @@ impl Ledger {
         }
         for (output, guarding) in self.guarding.iter().enumerate() {
             for BindingRule { id, text } in guarding.bound_by.iter() {
-                let is_missing = rules.iter().all(|rule| rule.text != *text) && !removed.contains(text);
+                let is_missing =
+                    rules.iter().all(|rule| rule.text != *text) && !removed.contains(text);
                 if let Some(cause) = incomplete.clone().filter(|_| is_missing) {
-                    let (id, text, outputs, condition) = (id.clone(), text.clone(), Vec::new(), Err(cause));
+                    let (id, text, outputs, condition) =
+                        (id.clone(), text.clone(), Vec::new(), Err(cause));
                     rules.push(SafetyRule {
                         id,
                         text,
@@ -121,7 +161,9 @@ impl Ledger {
                         is_stored: true,
                     });
                 }
-                let broken = rules.iter_mut().find(|rule| rule.text == *text && is_broken(rule));
+                let broken = rules
+                    .iter_mut()
+                    .find(|rule| rule.text == *text && is_broken(rule));
                 if let Some(rule) = broken.filter(|rule| !rule.outputs.contains(&output)) {
                     rule.outputs.push(output);
                 }
@@ -138,11 +180,26 @@ impl Ledger {
     }
 
     pub(super) fn judge_rule(&mut self, index: usize, now: Moment) {
-        let Some(Enforced { rule, wake, state, judged, reads_its_output }) = self.rules.get_mut(index) else { return };
-        let truth = rule.condition.as_ref().map(|condition| judged.judge(condition, &self.values, self.day, now));
+        let Some(Enforced {
+            rule,
+            wake,
+            state,
+            judged,
+            reads_its_output,
+        }) = self.rules.get_mut(index)
+        else {
+            return;
+        };
+        let truth = rule
+            .condition
+            .as_ref()
+            .map(|condition| judged.judge(condition, &self.values, self.day, now));
         let before = *state;
-        let is_pending =
-            || rule.condition.as_ref().is_ok_and(|it| judged.in_time(it, &self.values, self.day, now).is_some());
+        let is_pending = || {
+            rule.condition
+                .as_ref()
+                .is_ok_and(|it| judged.in_time(it, &self.values, self.day, now).is_some())
+        };
         *state = match (truth, before) {
             (Ok(Truth::Unknown), State::Starting(end)) if end > now => before,
             (Ok(Truth::False), State::Starting(_)) if is_pending() => before,
@@ -150,23 +207,35 @@ impl Ledger {
             (Ok(Truth::True), _) | (Ok(Truth::Lingering), State::Active) => State::Active,
             (Ok(Truth::False | Truth::Lingering), _) => State::Idle,
         };
-        let grace = if let State::Starting(end) = *state { Some(end).filter(|end| *end > now) } else { None };
+        let grace = if let State::Starting(end) = *state {
+            Some(end).filter(|end| *end > now)
+        } else {
+            None
+        };
         *wake = judged.wake.into_iter().chain(grace).min();
         if *state == before && !*reads_its_output {
             return;
         }
         // Whoever overrode it while the tank was unknown has not agreed to a tank that is known to be empty.
-        let ends_override = *state != before && before != State::Idle && matches!(state, State::Idle | State::Active);
+        let ends_override = *state != before
+            && before != State::Idle
+            && matches!(state, State::Idle | State::Active);
         for output in &rule.outputs {
             if let Some(guarding) = self.guarding.get_mut(*output).filter(|_| ends_override) {
                 guarding.overridden.retain(|id| *id != rule.id);
             }
         }
-        rule.outputs.clone().into_iter().for_each(|output| self.review_by_index(output, now));
+        rule.outputs
+            .clone()
+            .into_iter()
+            .for_each(|output| self.review_by_index(output, now));
     }
 
     fn rules_of<'a>(&'a self, device: &Device) -> impl Iterator<Item = &'a Enforced> + use<'a> {
-        self.guarding(device).rules.iter().filter_map(|index| self.rules.get(*index))
+        self.guarding(device)
+            .rules
+            .iter()
+            .filter_map(|index| self.rules.get(*index))
     }
 
     /// The rules that keep the output from `level` now, or would as soon as it got there.
@@ -178,12 +247,29 @@ impl Ledger {
     ) -> impl Iterator<Item = &'a SafetyRule> {
         let would_act = move |enforced: &Enforced| {
             let mut values = self.values.clone();
-            values.get_mut(device.index).into_iter().for_each(|value| *value = Some(device.value_at(level)));
-            let judge = |condition| enforced.judged.clone().judge(condition, &values, self.day, now);
-            enforced.rule.condition.as_ref().is_ok_and(|condition| judge(condition) != Truth::False)
+            values
+                .get_mut(device.index)
+                .into_iter()
+                .for_each(|value| *value = Some(device.value_at(level)));
+            let judge = |condition| {
+                enforced
+                    .judged
+                    .clone()
+                    .judge(condition, &values, self.day, now)
+            };
+            enforced
+                .rule
+                .condition
+                .as_ref()
+                .is_ok_and(|condition| judge(condition) != Truth::False)
         };
-        let bars = move |rule: &&Enforced| rule.state != State::Idle || rule.reads_its_output && would_act(rule);
-        self.rules_of(device).filter(move |_| level != device.safe).filter(bars).map(|enforced| &enforced.rule)
+        let bars = move |rule: &&Enforced| {
+            rule.state != State::Idle || rule.reads_its_output && would_act(rule)
+        };
+        self.rules_of(device)
+            .filter(move |_| level != device.safe)
+            .filter(bars)
+            .map(|enforced| &enforced.rule)
     }
 
     /// The rules that stand against `order`.
@@ -199,23 +285,41 @@ impl Ledger {
         order: Option<&Order>,
         now: Moment,
     ) -> Result<(), Refusal> {
-        let gives_way = |rule: &SafetyRule| match order.map(|order| (order.source, &order.overrides)) {
-            Some((Source::Person, overrides)) => !rule.binds || overrides.contains(&rule.id),
-            Some((Source::Model, _)) => !rule.binds,
-            _ => false,
-        };
-        let rules: Vec<_> = self.barring(device, level, now).filter(|rule| !gives_way(rule)).take(MOST_NAMED).collect();
+        let gives_way =
+            |rule: &SafetyRule| match order.map(|order| (order.source, &order.overrides)) {
+                Some((Source::Person, overrides)) => !rule.binds || overrides.contains(&rule.id),
+                Some((Source::Model, _)) => !rule.binds,
+                _ => false,
+            };
+        let rules: Vec<_> = self
+            .barring(device, level, now)
+            .filter(|rule| !gives_way(rule))
+            .take(MOST_NAMED)
+            .collect();
         let is_in_band = |rule: &SafetyRule| {
-            self.rules_of(device).any(|it| it.rule.id == rule.id && it.state == State::Active && !it.judged.is_true)
+            self.rules_of(device)
+                .any(|it| it.rule.id == rule.id && it.state == State::Active && !it.judged.is_true)
         };
-        let Some(first) = rules.first() else { return Ok(()) };
+        let Some(first) = rules.first() else {
+            return Ok(());
+        };
         let facts = match &first.condition {
-            Ok(condition) if is_in_band(first) => self.facts(condition) + ", which is not yet clear of its dead band",
+            Ok(condition) if is_in_band(first) => {
+                self.facts(condition) + ", which is not yet clear of its dead band"
+            }
             Ok(condition) => self.facts(condition),
             Err(problem) => format!("rule {} cannot be read: {problem}", first.id),
         };
-        let rules = rules.iter().map(|rule| rule.named().name).collect::<Vec<_>>().join(" and ");
-        Err(Refusal::Ruled { rules, safe: device.describe_level(device.safe), facts })
+        let rules = rules
+            .iter()
+            .map(|rule| rule.named().name)
+            .collect::<Vec<_>>()
+            .join(" and ");
+        Err(Refusal::Ruled {
+            rules,
+            safe: device.describe_level(device.safe),
+            facts,
+        })
     }
 
     /// The run that has just begun at `level` goes ahead of the rules that are `wanted`, for its `length`.
@@ -227,17 +331,25 @@ impl Ledger {
         wanted: &dyn Fn(&SafetyRule) -> bool,
         now: Moment,
     ) {
-        let ids = self.barring(device, level, now).filter(|rule| wanted(rule)).map(|rule| rule.id.clone()).collect();
+        let ids = self
+            .barring(device, level, now)
+            .filter(|rule| wanted(rule))
+            .map(|rule| rule.id.clone())
+            .collect();
         let guarding = self.guarding_mut(device);
         guarding.overridden = ids;
-        guarding.overridden_until = now + length.map_or(OVERRIDE, |length| length + AFTER_THE_TIMER);
+        guarding.overridden_until =
+            now + length.map_or(OVERRIDE, |length| length + AFTER_THE_TIMER);
     }
 
     /// Ends the output's run if a rule wants that. Otherwise gives when one may.
     pub(super) fn enforce_rules(&mut self, device: &Device, now: Moment) -> Option<Moment> {
         let (slot, guarding) = (self.slot(device), self.guarding(device));
         let acts_at = |enforced: &Enforced| {
-            let least = slot.on_since.zip(device.limits.min_on).map(|(since, least)| since + least);
+            let least = slot
+                .on_since
+                .zip(device.limits.min_on)
+                .map(|(since, least)| since + least);
             let at = match enforced.state {
                 _ if enforced.rule.pauses => return None,
                 State::Starting(_) | State::Idle => return None,
@@ -245,13 +357,30 @@ impl Ledger {
                 State::Active | State::Blind => now,
             };
             let is_overridden = guarding.overridden.contains(&enforced.rule.id);
-            Some(if is_overridden { at.max(guarding.overridden_until) } else { at }.max(now))
+            Some(
+                if is_overridden {
+                    at.max(guarding.overridden_until)
+                } else {
+                    at
+                }
+                .max(now),
+            )
         };
-        let (at, first) = self.rules_of(device).filter_map(|it| Some((acts_at(it)?, it))).min_by_key(|(at, _)| *at)?;
+        let (at, first) = self
+            .rules_of(device)
+            .filter_map(|it| Some((acts_at(it)?, it)))
+            .min_by_key(|(at, _)| *at)?;
         if at > now {
             return Some(at);
         }
-        let (id, turn) = (first.rule.id.clone(), if first.state == State::Blind { ", held" } else { "" });
+        let (id, turn) = (
+            first.rule.id.clone(),
+            if first.state == State::Blind {
+                ", held"
+            } else {
+                ""
+            },
+        );
         let why = format!("rule {id}{turn}: {}", first.rule.text);
         self.end_by_guard(device, Effect::Ruled { id, why }, now);
         None
@@ -259,14 +388,26 @@ impl Ledger {
 
     /// The first few of the rules that can keep the output safe.
     pub(super) fn rule_names(&self, device: &Device) -> Vec<String> {
-        let names = self.rules_of(device).take(MOST_NAMED).map(|enforced| enforced.rule.named().name);
+        let names = self
+            .rules_of(device)
+            .take(MOST_NAMED)
+            .map(|enforced| enforced.rule.named().name);
         let more = self.guarding(device).rules.len().saturating_sub(MOST_NAMED);
-        names.chain((more > 0).then(|| format!("{more} more rules"))).collect()
+        names
+            .chain((more > 0).then(|| format!("{more} more rules")))
+            .collect()
     }
 
     /// The ids of the outputs that the rule `id` keeps safe because it cannot be read.
     pub fn outputs_of_unreadable_rule(&self, id: &str) -> Vec<String> {
-        let broken = self.rules.iter().map(|it| &it.rule).filter(|rule| rule.id == id && rule.condition.is_err());
-        broken.flat_map(|rule| &rule.outputs).filter_map(|output| Some(self.devices.get(*output)?.id.clone())).collect()
+        let broken = self
+            .rules
+            .iter()
+            .map(|it| &it.rule)
+            .filter(|rule| rule.id == id && rule.condition.is_err());
+        broken
+            .flat_map(|rule| &rule.outputs)
+            .filter_map(|output| Some(self.devices.get(*output)?.id.clone()))
+            .collect()
     }
 }

@@ -30,7 +30,10 @@ impl Ledger {
         let slot = self.slot(device);
         Sight {
             level: slot.known_level(),
-            timer: slot.plan.or(slot.waiting.filter(|plan| !plan.is_start)).map(|plan| plan.at),
+            timer: slot
+                .plan
+                .or(slot.waiting.filter(|plan| !plan.is_start))
+                .map(|plan| plan.at),
             touch: slot.touch,
             is_overridden: !self.guarding(device).overridden.is_empty(),
             made_safe: slot.made_safe,

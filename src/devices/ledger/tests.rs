@@ -19,7 +19,11 @@ impl Bench {
     fn new(devices: &str) -> Self {
         let devices = Arc::new(Devices::from_toml(devices));
         let ledger = Ledger::new(devices.clone(), &Marks::default(), Moment::BOOT);
-        Self { devices, ledger, now: Moment::BOOT }
+        Self {
+            devices,
+            ledger,
+            now: Moment::BOOT,
+        }
     }
 
     /// `"pump on"` or `"pump on 20s"`.
@@ -27,7 +31,12 @@ impl Bench {
         let words: Vec<&str> = words.split(' ').collect();
         let device = self.devices.find(words[0]).unwrap();
         let setting = device.parse_setting(words[1]).unwrap();
-        let order = Order::new(setting, words.get(2).map(|text| span(text)), asked_at, source);
+        let order = Order::new(
+            setting,
+            words.get(2).map(|text| span(text)),
+            asked_at,
+            source,
+        );
         self.ledger.order(device, &order, self.now)
     }
 
@@ -39,7 +48,8 @@ impl Bench {
     fn sense(&mut self, words: &str) {
         let (id, value) = words.split_once(' ').unwrap();
         let device = self.devices.find(id).unwrap();
-        self.ledger.sense(device, device.parse_sample(value).unwrap(), self.now);
+        self.ledger
+            .sense(device, device.parse_sample(value).unwrap(), self.now);
     }
 
     fn pass(&mut self, time: Duration) {
@@ -58,7 +68,9 @@ impl Bench {
     }
 
     fn state(&self, id: &str) -> String {
-        self.ledger.reading(self.devices.find(id).unwrap(), self.now).state()
+        self.ledger
+            .reading(self.devices.find(id).unwrap(), self.now)
+            .state()
     }
 
     /// As after SIGKILL: nothing but the marks survives.
@@ -70,7 +82,10 @@ impl Bench {
     }
 
     fn was_cut_off(&mut self) -> bool {
-        self.ledger.take_effects().iter().any(|(_, effect)| matches!(effect, Effect::CutOff(_)))
+        self.ledger
+            .take_effects()
+            .iter()
+            .any(|(_, effect)| matches!(effect, Effect::CutOff(_)))
     }
 }
 
@@ -78,14 +93,22 @@ const PUMP: &str = r#"pump = { kind = "switch", max_on = "60s", min_off = "5m" }
 
 #[test]
 fn every_output_is_driven_safe_first() {
-    let mut bench = Bench::new("a = { kind = 'switch' }\nb = { kind = 'sensor' }\nc = { kind = 'level', safe = 30 }");
-    assert_eq!(bench.ledger.take_effects(), [(0, Effect::Drive(0)), (2, Effect::Drive(30))]);
+    let mut bench = Bench::new(
+        "a = { kind = 'switch' }\nb = { kind = 'sensor' }\nc = { kind = 'level', safe = 30 }",
+    );
+    assert_eq!(
+        bench.ledger.take_effects(),
+        [(0, Effect::Drive(0)), (2, Effect::Drive(30))]
+    );
 }
 
 #[test]
 fn a_timed_run_ends_at_off_without_an_alert() {
     let mut bench = Bench::new(PUMP);
-    assert_eq!(bench.set("pump on 60s").unwrap().length(), Some(span("60s")));
+    assert_eq!(
+        bench.set("pump on 60s").unwrap().length(),
+        Some(span("60s"))
+    );
     assert_eq!(bench.after("59s", "pump"), "on");
     assert_eq!(bench.after("1s", "pump"), "off");
     assert!(!bench.was_cut_off());
@@ -106,11 +129,22 @@ fn repeating_on_does_not_restart_max_on() {
     bench.pass(span("50s"));
     assert_eq!(
         bench.set("pump on"),
-        Ok(Grant::Untimed { level: FULL, limit: Some(Limit { after: span("10s"), key: "max_on" }) })
+        Ok(Grant::Untimed {
+            level: FULL,
+            limit: Some(Limit {
+                after: span("10s"),
+                key: "max_on"
+            })
+        })
     );
     assert_eq!(
         bench.set("pump on 30s"),
-        Ok(Grant::Timed { level: FULL, length: span("10s"), asked: span("30s"), cut_by: "max_on" })
+        Ok(Grant::Timed {
+            level: FULL,
+            length: span("10s"),
+            asked: span("30s"),
+            cut_by: "max_on"
+        })
     );
     assert_eq!(bench.after("10s", "pump"), "off");
     assert!(bench.was_cut_off());
@@ -123,7 +157,10 @@ fn min_off_refuses_with_the_time_left_and_off_does_not_restart_it() {
     bench.pass(span("2m20s"));
     bench.set("pump off").unwrap();
     let refusal = bench.set("pump on").unwrap_err();
-    assert_eq!(refusal.to_string(), "off for 2m10s, needs 5m (min_off); try again in 2m50s");
+    assert_eq!(
+        refusal.to_string(),
+        "off for 2m10s, needs 5m (min_off); try again in 2m50s"
+    );
     bench.pass(span("2m50s"));
     assert!(bench.set("pump on").is_ok());
 }
@@ -159,7 +196,13 @@ fn a_pause_never_lengthens_the_run_that_it_interrupts() {
     assert_eq!(bench.after("50s", "lamp"), "off");
 
     bench.set("lamp on 5s").unwrap();
-    assert_eq!(bench.set("lamp off 10s"), Ok(Grant::Held { length: span("10s"), resumes: None }));
+    assert_eq!(
+        bench.set("lamp off 10s"),
+        Ok(Grant::Held {
+            length: span("10s"),
+            resumes: None
+        })
+    );
     assert_eq!(bench.after("1h", "lamp"), "off");
 }
 
@@ -167,12 +210,16 @@ fn a_pause_never_lengthens_the_run_that_it_interrupts() {
 fn a_pause_is_stretched_to_min_off() {
     let mut bench = Bench::new(PUMP);
     bench.set("pump on").unwrap();
-    assert_eq!(bench.set("pump off 10s").unwrap().length(), Some(span("5m")));
+    assert_eq!(
+        bench.set("pump off 10s").unwrap().length(),
+        Some(span("5m"))
+    );
     assert_eq!(bench.after("299s", "pump"), "off");
     assert_eq!(bench.after("1s", "pump"), "on");
 }
 
-const PAIR: &str = "up = { kind = 'switch', not_with = ['down'], dead_time = '2s' }\ndown = { kind = 'switch' }";
+const PAIR: &str =
+    "up = { kind = 'switch', not_with = ['down'], dead_time = '2s' }\ndown = { kind = 'switch' }";
 
 #[test]
 fn an_interlock_and_its_dead_time_hold_both_ways() {
@@ -180,9 +227,21 @@ fn an_interlock_and_its_dead_time_hold_both_ways() {
         let mut bench = Bench::new(PAIR);
         bench.set(&format!("{first} on 5s")).unwrap();
         let second_on = format!("{second} on");
-        assert_eq!(bench.set(&second_on), Err(Refusal::Interlocked { other: first.into(), unknown: false }));
+        assert_eq!(
+            bench.set(&second_on),
+            Err(Refusal::Interlocked {
+                other: first.into(),
+                unknown: false
+            })
+        );
         bench.pass(span("6s"));
-        assert_eq!(bench.set(&second_on), Err(Refusal::DeadTime { other: first.into(), wait: span("1s") }));
+        assert_eq!(
+            bench.set(&second_on),
+            Err(Refusal::DeadTime {
+                other: first.into(),
+                wait: span("1s")
+            })
+        );
         bench.pass(span("1s"));
         assert!(bench.set(&second_on).is_ok());
     }
@@ -196,7 +255,10 @@ fn the_end_of_a_pause_yields_to_an_interlock() {
     bench.pass(span("3s"));
     bench.set("down on").unwrap();
     assert_eq!(bench.after("1m", "up"), "off");
-    assert!(matches!(bench.ledger.take_effects().last(), Some((0, Effect::Dropped(_)))));
+    assert!(matches!(
+        bench.ledger.take_effects().last(),
+        Some((0, Effect::Dropped(_)))
+    ));
 }
 
 #[test]
@@ -204,7 +266,13 @@ fn an_unknown_output_counts_as_on_until_it_is_made_safe() {
     let mut bench = Bench::new(PAIR);
     bench.ledger.failed(&bench.devices[0], bench.now);
     assert_eq!(bench.state("up"), "unknown");
-    assert_eq!(bench.set("down on"), Err(Refusal::Interlocked { other: "up".into(), unknown: true }));
+    assert_eq!(
+        bench.set("down on"),
+        Err(Refusal::Interlocked {
+            other: "up".into(),
+            unknown: true
+        })
+    );
     assert_eq!(bench.after("3s", "up"), "off");
     assert!(bench.set("down on").is_ok());
 }
@@ -214,7 +282,10 @@ fn min_on_binds_rules_only() {
     let mut bench = Bench::new("heater = { kind = 'switch', min_on = '1m' }");
     bench.set("heater on").unwrap();
     assert_eq!(
-        bench.order("heater off", bench.now, Source::Rule { urgent: false }).unwrap_err().wait(),
+        bench
+            .order("heater off", bench.now, Source::Rule { urgent: false })
+            .unwrap_err()
+            .wait(),
         Some(span("1m"))
     );
     assert!(bench.set("heater off").is_ok());
@@ -226,7 +297,10 @@ fn an_older_request_cannot_undo_a_newer_one_except_towards_safety() {
     let earlier = bench.now;
     bench.pass(span("1s"));
     bench.set("lamp off").unwrap();
-    assert_eq!(bench.order("lamp on", earlier, Source::Person), Err(Refusal::Overtaken));
+    assert_eq!(
+        bench.order("lamp on", earlier, Source::Person),
+        Err(Refusal::Overtaken)
+    );
     bench.set("lamp on").unwrap();
     assert!(bench.order("lamp off", earlier, Source::Person).is_ok());
 }
@@ -244,13 +318,22 @@ fn the_stop_latches_ends_timers_and_spares_exempt_devices() {
     bench.ledger.stop(bench.now);
     assert_eq!([bench.state("filter"), bench.state("fridge")], ["on", "on"]);
     assert_eq!(bench.set("filter off"), Err(Refusal::Stopped));
-    assert_eq!(bench.set("filter on 1s"), Ok(Grant::Untimed { level: FULL, limit: None }));
+    assert_eq!(
+        bench.set("filter on 1s"),
+        Ok(Grant::Untimed {
+            level: FULL,
+            limit: None
+        })
+    );
     assert!(bench.set("fridge off").is_ok());
     bench.crash();
     assert_eq!(bench.set("lamp on"), Err(Refusal::Stopped));
     bench.ledger.resume();
     bench.crash();
-    assert_eq!([bench.after("1m", "lamp"), bench.state("filter")], ["off", "on"]);
+    assert_eq!(
+        [bench.after("1m", "lamp"), bench.state("filter")],
+        ["off", "on"]
+    );
 }
 
 #[test]
@@ -259,16 +342,23 @@ fn a_pulse_closes_for_its_duration_and_is_not_stacked() {
     assert_eq!(bench.set("bell on"), Ok(Grant::Pressed));
     assert_eq!(bench.set("bell press"), Err(Refusal::StillPressed));
     assert_eq!(bench.after("300ms", "bell"), "off");
-    assert_eq!(bench.set("bell on 1m"), Err(Refusal::FixedLength(span("300ms"))));
+    assert_eq!(
+        bench.set("bell on 1m"),
+        Err(Refusal::FixedLength(span("300ms")))
+    );
     assert_eq!(bench.set("bell off"), Ok(Grant::Released));
 }
 
 #[test]
 fn a_pulse_with_feedback_is_pressed_only_to_change_its_state() {
-    let mut bench = Bench::new("door = { kind = 'pulse', feedback = 'reed' }\nreed = { kind = 'input' }");
+    let mut bench =
+        Bench::new("door = { kind = 'pulse', feedback = 'reed' }\nreed = { kind = 'input' }");
     assert_eq!(bench.set("door on"), Err(Refusal::FeedbackUnknown));
     bench.sense("reed on");
-    assert_eq!(bench.set("door on"), Ok(Grant::AlreadyThere { level: FULL }));
+    assert_eq!(
+        bench.set("door on"),
+        Ok(Grant::AlreadyThere { level: FULL })
+    );
     assert_eq!(bench.set("door off"), Ok(Grant::Pressed));
 }
 
@@ -299,7 +389,10 @@ fn restore_brings_back_a_held_value_and_never_a_timed_run() {
     let mut bench = Bench::new("fan = { kind = 'level', on_start = 'restore' }");
     bench.set("fan 40").unwrap();
     bench.ledger.close(bench.now);
-    assert_eq!((bench.state("fan").as_str(), bench.set("fan 10")), ("0", Err(Refusal::Closed)));
+    assert_eq!(
+        (bench.state("fan").as_str(), bench.set("fan 10")),
+        ("0", Err(Refusal::Closed))
+    );
     bench.crash();
     assert_eq!(bench.state("fan"), "40");
     bench.set("fan 80 1h").unwrap();
@@ -312,7 +405,13 @@ fn once_every_wait_is_over_nothing_is_left_to_wake_for_or_to_store() {
     let mut bench = Bench::new(PUMP);
     bench.set("pump on").unwrap();
     bench.pass(span("6m"));
-    assert_eq!((bench.ledger.next_deadline(bench.now), bench.ledger.marks(bench.now)), (None, Marks::default()));
+    assert_eq!(
+        (
+            bench.ledger.next_deadline(bench.now),
+            bench.ledger.marks(bench.now)
+        ),
+        (None, Marks::default())
+    );
 }
 
 /// Judges the limits from the levels alone, sampled each second, which is the finest step that anything here takes.
@@ -333,26 +432,43 @@ fn random_orders_stops_and_crashes_never_break_a_limit() {
                 1 => bench.ledger.stop(bench.now),
                 2..6 => bench.ledger.resume(),
                 6..15 => {
-                    let order = random.choice(["a on", "a off", "b 30", "b on", "b off"]).unwrap();
-                    let hold = if random.bool() { format!(" {}s", random.u8(1..12)) } else { String::new() };
+                    let order = random
+                        .choice(["a on", "a off", "b 30", "b on", "b off"])
+                        .unwrap();
+                    let hold = if random.bool() {
+                        format!(" {}s", random.u8(1..12))
+                    } else {
+                        String::new()
+                    };
                     let _ = bench.set(&format!("{order}{hold}"));
                 }
                 _ => {}
             }
             for (index, effect) in bench.ledger.take_effects() {
-                let Effect::Drive(level) = effect else { continue };
+                let Effect::Drive(level) = effect else {
+                    continue;
+                };
                 let ((on, since), (other_on, other_since)) = (seen[index], seen[1 - index]);
                 if level > 0 && !on {
                     runs += 1;
-                    assert!(since.is_none_or(|since| second - since >= LIMITS[index].1), "min_off, seed {seed}");
-                    assert!(!other_on && other_since.is_none_or(|since| second - since >= 3), "interlock, seed {seed}");
+                    assert!(
+                        since.is_none_or(|since| second - since >= LIMITS[index].1),
+                        "min_off, seed {seed}"
+                    );
+                    assert!(
+                        !other_on && other_since.is_none_or(|since| second - since >= 3),
+                        "interlock, seed {seed}"
+                    );
                 }
                 if on != (level > 0) {
                     seen[index] = (level > 0, Some(second));
                 }
             }
             for ((on, since), (max_on, _)) in seen.into_iter().zip(LIMITS) {
-                assert!(!on || second - since.unwrap() < max_on, "max_on, seed {seed}");
+                assert!(
+                    !on || second - since.unwrap() < max_on,
+                    "max_on, seed {seed}"
+                );
             }
             bench.pass(span("1s"));
         }

@@ -15,7 +15,12 @@ impl Ledger {
     }
 
     pub(super) fn next_change(&self, device: &Device) -> Option<Moment> {
-        self.slot(device).plan.map(|plan| plan.at).into_iter().chain(self.cut_off_at(device)).min()
+        self.slot(device)
+            .plan
+            .map(|plan| plan.at)
+            .into_iter()
+            .chain(self.cut_off_at(device))
+            .min()
     }
 
     /// Makes the earliest change that is due, if any. One at a time, so that a failed write is known before the next.
@@ -29,7 +34,9 @@ impl Ledger {
             let at = self.next_change(device).filter(|&at| at <= now)?;
             Some(((at, self.slot(device).level == Some(0)), device))
         });
-        let Some(((at, _), device)) = due.min_by_key(|(rank, _)| *rank) else { return false };
+        let Some(((at, _), device)) = due.min_by_key(|(rank, _)| *rank) else {
+            return false;
+        };
         match self.slot(device).plan.filter(|plan| plan.at == at) {
             Some(plan) => self.follow(device, plan, now),
             None => self.cut_off(device, now),
@@ -38,15 +45,27 @@ impl Ledger {
     }
 
     fn cut_off(&mut self, device: &Device, now: Moment) {
-        let is_daily = self.longest_run(device, now).is_some_and(|limit| limit.key == "max_per_day");
+        let is_daily = self
+            .longest_run(device, now)
+            .is_some_and(|limit| limit.key == "max_per_day");
         self.drive(device, 0, None, now);
         self.edit(device, |slot| slot.restore = Some(0));
         if let Some(limit) = device.limits.max_per_day.filter(|_| is_daily) {
-            let wait = self.admit_today(device, now).err().and_then(|refusal| refusal.wait()).unwrap_or_default();
-            return self.effects.push((device.index, Effect::Guarded(Refusal::DailyLimit { limit, wait })));
+            let wait = self
+                .admit_today(device, now)
+                .err()
+                .and_then(|refusal| refusal.wait())
+                .unwrap_or_default();
+            return self.effects.push((
+                device.index,
+                Effect::Guarded(Refusal::DailyLimit { limit, wait }),
+            ));
         }
-        self.edit(device, |slot| (slot.cut_off, slot.ran) = (true, Duration::ZERO));
-        self.effects.extend(rest(device, true).map(|(rest, _)| (device.index, Effect::CutOff(rest))));
+        self.edit(device, |slot| {
+            (slot.cut_off, slot.ran) = (true, Duration::ZERO)
+        });
+        self.effects
+            .extend(rest(device, true).map(|(rest, _)| (device.index, Effect::CutOff(rest))));
     }
 
     fn follow(&mut self, device: &Device, plan: Plan, now: Moment) {
@@ -54,14 +73,30 @@ impl Ledger {
         if plan.until.is_some_and(|until| until <= now) {
             return;
         }
-        match self.admit(device, plan.level, None, now).and_then(|()| self.check_for_overrun(device, plan.level, now)) {
+        match self
+            .admit(device, plan.level, None, now)
+            .and_then(|()| self.check_for_overrun(device, plan.level, now))
+        {
             Ok(()) => {
-                self.drive(device, plan.level, plan.until.map(|at| Plan::new(at, 0)), now);
+                self.drive(
+                    device,
+                    plan.level,
+                    plan.until.map(|at| Plan::new(at, 0)),
+                    now,
+                );
                 self.edit(device, |slot| slot.is_from_start = plan.is_start);
                 self.effects.push((device.index, Effect::TimeUp));
             }
-            Err(Refusal::OnlyWhile { wait: None, .. }) if self.may_wait_for_another(device, plan) => {
-                self.edit(device, |slot| slot.plan = Some(Plan { at: now + MOMENT, has_waited: true, ..plan }));
+            Err(Refusal::OnlyWhile { wait: None, .. })
+                if self.may_wait_for_another(device, plan) =>
+            {
+                self.edit(device, |slot| {
+                    slot.plan = Some(Plan {
+                        at: now + MOMENT,
+                        has_waited: true,
+                        ..plan
+                    })
+                });
             }
             Err(refusal) => match refusal.wait() {
                 Some(wait) => {
@@ -81,20 +116,39 @@ impl Ledger {
     /// Whether an output that this one's `only_while` reads is about to change. A pump and its valve that were paused
     /// together then both go on, whichever was paused first.
     fn may_wait_for_another(&self, device: &Device, plan: Plan) -> bool {
-        let mut plans = device.guards.reads().into_iter().filter_map(|read| self.slots.get(read)?.plan);
+        let mut plans = device
+            .guards
+            .reads()
+            .into_iter()
+            .filter_map(|read| self.slots.get(read)?.plan);
         !plan.has_waited && !plan.is_start && plans.any(|other| other.at < plan.at + MOMENT)
     }
 
     /// How long until a timer returns the output to its safe state.
     pub fn safe_in(&self, device: &Device, now: Moment) -> Option<Duration> {
-        let planned = self.slot(device).plan.filter(|plan| plan.level == device.safe).map(|plan| plan.at);
-        planned.into_iter().chain(self.cut_off_at(device)).min().map(|at| at.since(now))
+        let planned = self
+            .slot(device)
+            .plan
+            .filter(|plan| plan.level == device.safe)
+            .map(|plan| plan.at);
+        planned
+            .into_iter()
+            .chain(self.cut_off_at(device))
+            .min()
+            .map(|at| at.since(now))
     }
 
     /// When [`Self::advance`] or [`Self::marks`] next has something new.
     pub fn next_deadline(&self, now: Moment) -> Option<Moment> {
-        let waits = self.devices.outputs().filter_map(|device| self.waits_end(device)).filter(|&end| end > now);
-        let changes = self.devices.outputs().filter_map(|device| self.next_change(device));
+        let waits = self
+            .devices
+            .outputs()
+            .filter_map(|device| self.waits_end(device))
+            .filter(|&end| end > now);
+        let changes = self
+            .devices
+            .outputs()
+            .filter_map(|device| self.next_change(device));
         changes.chain(waits).chain(self.next_review()).min()
     }
 }

@@ -25,22 +25,37 @@ fn digest(payload: &str) -> u64 {
 
 impl Ages {
     pub fn new(saved: BySource) -> Self {
-        Self { latest: saved.clone(), saved }
+        Self {
+            latest: saved.clone(),
+            saved,
+        }
     }
 
     pub fn note(&mut self, remote: &Remote, payload: &str, at: Moment, is_age_unknown: bool) {
-        self.latest.insert(remote.source(), LastMessage { digest: digest(payload), at, is_age_unknown });
+        self.latest.insert(
+            remote.source(),
+            LastMessage {
+                digest: digest(payload),
+                at,
+                is_age_unknown,
+            },
+        );
     }
 
     /// When this very `payload` came, and whether that is only the latest that it can have been sent.
     pub fn recall(&self, remote: &Remote, payload: &str) -> Option<(Moment, bool)> {
-        let last = self.latest.get(&remote.source()).filter(|last| last.digest == digest(payload))?;
+        let last = self
+            .latest
+            .get(&remote.source())
+            .filter(|last| last.digest == digest(payload))?;
         Some((last.at, last.is_age_unknown))
     }
 
     /// Those of `remotes` go to the disk with the next marks, and the others are dropped.
     pub fn save(&mut self, remotes: &mut dyn Iterator<Item = &Remote>) {
-        self.saved =
-            remotes.map(Remote::source).filter_map(|it| Some((it.clone(), self.latest.get(&it)?.clone()))).collect();
+        self.saved = remotes
+            .map(Remote::source)
+            .filter_map(|it| Some((it.clone(), self.latest.get(&it)?.clone())))
+            .collect();
     }
 }

@@ -27,34 +27,50 @@ pub struct Debt {
 impl Debt {
     /// From what [`Core::owed`] gave an earlier process.
     pub fn recall(record: &str) -> Option<Self> {
-        Remote::recall(record).map(|(device, remote)| Self { device, remote, tries: 0, due: Moment::BOOT })
+        Remote::recall(record).map(|(device, remote)| Self {
+            device,
+            remote,
+            tries: 0,
+            due: Moment::BOOT,
+        })
     }
 }
 
 impl Core {
     /// The records of all the outputs on MQTT that must still be made safe, whether the config has them or not.
     pub fn owed(&self, wiring: &Wiring) -> Vec<String> {
-        let configured = wiring.remotes().filter(|(device, _)| self.owes(device)).map(|(_, remote)| remote);
+        let configured = wiring
+            .remotes()
+            .filter(|(device, _)| self.owes(device))
+            .map(|(_, remote)| remote);
         let remotes = configured.chain(self.debts.iter().map(|debt| &debt.remote));
         remotes.map(|remote| remote.record.clone()).collect()
     }
 
     /// Whether an output on MQTT is running on our account, or has yet to obey our order to stop.
     pub fn owes(&self, device: &Device) -> bool {
-        self.watches.get(device.index).is_some_and(|watch| watch.afar.is_owed(device))
+        self.watches
+            .get(device.index)
+            .is_some_and(|watch| watch.afar.is_owed(device))
     }
 
     /// For an output that a reload takes away, after it has been told to go safe.
     pub fn keep_debt(&mut self, device: &Device, remote: &Remote, now: Moment) {
         if self.owes(device) {
-            self.debts.push(Debt { device: device.clone(), remote: remote.clone(), tries: 1, due: now + RETRY });
+            self.debts.push(Debt {
+                device: device.clone(),
+                remote: remote.clone(),
+                tries: 1,
+                due: now + RETRY,
+            });
         }
     }
 
     /// A device that commands the same output, under whatever name, takes its debt over.
     pub fn inherit_debt(&mut self, device: &Device, remote: &Remote, now: Moment) {
         let before = self.debts.len();
-        self.debts.retain(|debt| !device.kind.is_output() || debt.remote.address() != remote.address());
+        self.debts
+            .retain(|debt| !device.kind.is_output() || debt.remote.address() != remote.address());
         if self.debts.len() < before {
             self.edit(device, |watch| watch.afar = Afar::owing(device.safe, now));
         }
@@ -65,9 +81,18 @@ impl Gate {
     /// Sends the safe state to those that are due.
     pub(super) fn collect_debts(&self, core: &mut Core, now: Moment) {
         let mut commands = Vec::new();
-        for debt in core.debts.iter_mut().filter(|debt| core.broker_is_up && debt.due <= now) {
+        for debt in core
+            .debts
+            .iter_mut()
+            .filter(|debt| core.broker_is_up && debt.due <= now)
+        {
             debt.tries += 1;
-            debt.due = now + if debt.tries < QUICK_TRIES { RETRY } else { SLOW_RETRY };
+            debt.due = now
+                + if debt.tries < QUICK_TRIES {
+                    RETRY
+                } else {
+                    SLOW_RETRY
+                };
             commands.push(debt.remote.command(&debt.device, debt.device.safe, None));
             if debt.tries == 2 {
                 let (id, topic) = (&debt.device.id, &debt.remote.state_topic);
@@ -77,26 +102,46 @@ impl Gate {
                 self.bus.alert("hardware", text);
             }
         }
-        commands.into_iter().for_each(|command| self.publish(core, Some(command)));
+        commands
+            .into_iter()
+            .for_each(|command| self.publish(core, Some(command)));
     }
 
     /// Its safe state settles a debt, and its return is the time to send that again.
     pub(super) fn hear_debtors(&self, core: &mut Core, message: Incoming, now: Moment) {
-        let Incoming { topic, payload, retained } = message;
-        core.debts.retain_mut(|Debt { device, remote, due, .. }| {
-            if remote.availability_topics().contains(&Some(topic)) && !retained && remote.says_online(payload) {
-                *due = now;
-            }
-            if !remote.state_topics().any(|known| known == topic) || retained && remote.answers_commands() {
-                return true;
-            }
-            let Heard::Value(value) = remote.hear(device, topic, payload, &mut Memory::default(), now) else {
-                return true;
-            };
-            // Not at once, or one that answers each command with "on" would be flooded.
-            *due = (*due).min(now + RETRY);
-            value != device.value_at(device.safe)
-        });
+        let Incoming {
+            topic,
+            payload,
+            retained,
+        } = message;
+        core.debts.retain_mut(
+            |Debt {
+                 device,
+                 remote,
+                 due,
+                 ..
+             }| {
+                if remote.availability_topics().contains(&Some(topic))
+                    && !retained
+                    && remote.says_online(payload)
+                {
+                    *due = now;
+                }
+                if !remote.state_topics().any(|known| known == topic)
+                    || retained && remote.answers_commands()
+                {
+                    return true;
+                }
+                let Heard::Value(value) =
+                    remote.hear(device, topic, payload, &mut Memory::default(), now)
+                else {
+                    return true;
+                };
+                // Not at once, or one that answers each command with "on" would be flooded.
+                *due = (*due).min(now + RETRY);
+                value != device.value_at(device.safe)
+            },
+        );
         self.collect_debts(core, now);
     }
 }

@@ -14,33 +14,68 @@ impl Board {
             None => self.title.clone(),
         }];
         if self.pins.is_empty() {
-            lines.push("It has no pin map. A pin is a line's name, or chip and offset like gpiochip0/17.".into());
+            lines.push(
+                "It has no pin map. A pin is a line's name, or chip and offset like gpiochip0/17."
+                    .into(),
+            );
         }
         for (name, labels) in &self.headers {
             lines.extend([String::new(), name.clone()]);
             lines.extend(self.header(labels, wired));
         }
         let on_header = |name| self.headers.iter().any(|(_, labels)| labels.contains(name));
-        let others: Vec<&String> = self.pins.iter().map(|pin| &pin.name).filter(|name| !on_header(name)).collect();
+        let others: Vec<&String> = self
+            .pins
+            .iter()
+            .map(|pin| &pin.name)
+            .filter(|name| !on_header(name))
+            .collect();
         if !others.is_empty() {
             lines.push(String::new());
-            let width = others.iter().map(|name| name.len()).max().unwrap_or_default();
-            lines.extend(others.iter().map(|name| format!("{name:>width$}  {}", self.note(name, wired))));
+            let width = others
+                .iter()
+                .map(|name| name.len())
+                .max()
+                .unwrap_or_default();
+            lines.extend(
+                others
+                    .iter()
+                    .map(|name| format!("{name:>width$}  {}", self.note(name, wired))),
+            );
         }
-        lines.iter().map(|line| format!("{}\n", line.trim_end())).collect()
+        lines
+            .iter()
+            .map(|line| format!("{}\n", line.trim_end()))
+            .collect()
     }
 
     fn header(&self, labels: &[String], wired: Wired) -> Vec<String> {
         let rows = labels.len().div_ceil(2);
         let width = labels.iter().map(String::len).max().unwrap_or_default();
-        let sides = |row: usize| if self.numbered_around { [row, 2 * rows - 1 - row] } else { [2 * row, 2 * row + 1] };
+        let sides = |row: usize| {
+            if self.numbered_around {
+                [row, 2 * rows - 1 - row]
+            } else {
+                [2 * row, 2 * row + 1]
+            }
+        };
         let label = |index: usize| labels.get(index).map_or("", String::as_str);
         let note = |index| self.note(label(index), wired);
-        let margin = (0..rows).map(sides).map(|[left, _]| note(left).width()).max().unwrap_or_default();
+        let margin = (0..rows)
+            .map(sides)
+            .map(|[left, _]| note(left).width())
+            .max()
+            .unwrap_or_default();
         let row = |[left, right]: [usize; 2]| {
             let before = note(left);
             let indent = " ".repeat(margin.saturating_sub(before.width()));
-            let middle = format!("{:>width$} {:>2} | {:<2} {:<width$}", label(left), left + 1, right + 1, label(right));
+            let middle = format!(
+                "{:>width$} {:>2} | {:<2} {:<width$}",
+                label(left),
+                left + 1,
+                right + 1,
+                label(right)
+            );
             format!("{indent}{before}  {middle}  {}", note(right))
         };
         (0..rows).map(sides).map(row).collect()
@@ -49,21 +84,37 @@ impl Board {
     /// What is wired to a pin; else why nothing can be, or what it is good for.
     fn note(&self, name: &str, wired: Wired) -> String {
         if let Some(purpose) = self.reserved_for(name) {
-            return format!("(reserved: {})", purpose.split(';').next().unwrap_or_default());
+            return format!(
+                "(reserved: {})",
+                purpose.split(';').next().unwrap_or_default()
+            );
         }
-        let Some(pin) = self.pins.iter().find(|pin| pin.name == name) else { return String::new() };
+        let Some(pin) = self.pins.iter().find(|pin| pin.name == name) else {
+            return String::new();
+        };
         if let Some(device) = wired(name) {
             return format!("[{device}]");
         }
         let analog_only = self.analog_only.contains(&pin.name);
         let talents = [
             (pin.pwm.is_some(), "PWM"),
-            (pin.analog.is_some(), if analog_only { "analog only" } else { "analog" }),
+            (
+                pin.analog.is_some(),
+                if analog_only { "analog only" } else { "analog" },
+            ),
             (self.input_only.contains(&pin.name), "input only"),
             (self.i2c_pins.first() == Some(&pin.name), "SDA"),
             (self.i2c_pins.get(1) == Some(&pin.name), "SCL"),
         ];
-        let talents: Vec<&str> = talents.iter().filter(|(has, _)| *has).map(|(_, talent)| *talent).collect();
-        if talents.is_empty() { String::new() } else { format!("({})", talents.join(", ")) }
+        let talents: Vec<&str> = talents
+            .iter()
+            .filter(|(has, _)| *has)
+            .map(|(_, talent)| *talent)
+            .collect();
+        if talents.is_empty() {
+            String::new()
+        } else {
+            format!("({})", talents.join(", "))
+        }
     }
 }

@@ -27,8 +27,12 @@ impl Board {
         board.fqbn = text("fqbn")?.or(board.fqbn);
         board.number_prefix = text("number_prefix")?.or(board.number_prefix);
         board.volts = keys.parsed("volts", volts)?.or(board.volts);
-        board.i2c_bus = keys.count("i2c_bus", 0, 255)?.map(|bus| bus as u32).or(board.i2c_bus);
-        let found_bus = text("i2c_controller")?.and_then(|name| bus_of(Path::new("/sys/bus/platform/devices"), &name));
+        board.i2c_bus = keys
+            .count("i2c_bus", 0, 255)?
+            .map(|bus| bus as u32)
+            .or(board.i2c_bus);
+        let found_bus = text("i2c_controller")?
+            .and_then(|name| bus_of(Path::new("/sys/bus/platform/devices"), &name));
         board.i2c_bus = found_bus.or(board.i2c_bus);
         let around = keys.choice("numbering", &[("across", false), ("around", true)])?;
         board.numbered_around = around.unwrap_or(board.numbered_around);
@@ -36,10 +40,17 @@ impl Board {
         if keys.has("microcontroller") {
             board.read_microcontroller(&keys.section("microcontroller")?)?;
         }
-        let foreign: &[&str] =
-            if board.is_microcontroller { &["gpio", "pwm", "select", "i2c", "i2c_controller"] } else { &["upload"] };
+        let foreign: &[&str] = if board.is_microcontroller {
+            &["gpio", "pwm", "select", "i2c", "i2c_controller"]
+        } else {
+            &["upload"]
+        };
         if let Some(key) = foreign.iter().find(|key| keys.has(key)) {
-            let kind = if board.is_microcontroller { "a Linux board" } else { "a board with [microcontroller]" };
+            let kind = if board.is_microcontroller {
+                "a Linux board"
+            } else {
+                "a board with [microcontroller]"
+            };
             return Err(keys.error(key, format!("belongs here only on {kind}; remove it")));
         }
         if board.is_microcontroller && board.volts.is_none() {
@@ -82,13 +93,17 @@ impl Board {
         self.pins.clear();
         self.add_pins(keys, "pins", &[])?;
         if self.pins.is_empty() {
-            return Err(keys.error("pins", "is missing; add it like pins = \"0..13=0 A0..5=14\""));
+            return Err(keys.error(
+                "pins",
+                "is missing; add it like pins = \"0..13=0 A0..5=14\"",
+            ));
         }
         for name in names(keys, "pwm")? {
             self.listed(keys, "pwm", &name)?.pwm = Some(Pwm::default());
         }
         for (name, channel) in numbered(keys, "analog")? {
-            let channel = u8::try_from(channel).map_err(|_| keys.error("analog", "a channel is from 0 to 255"))?;
+            let channel = u8::try_from(channel)
+                .map_err(|_| keys.error("analog", "a channel is from 0 to 255"))?;
             self.listed(keys, "analog", &name)?.analog = Some(channel);
         }
         self.analog_only = self.list(keys, "analog_only")?;
@@ -100,14 +115,18 @@ impl Board {
 
     fn read_gpio(&mut self, keys: &Section) -> Result<()> {
         self.pins.clear();
-        keys.keys().try_for_each(|labels| self.add_pins(keys, labels, &words(labels)))
+        keys.keys()
+            .try_for_each(|labels| self.add_pins(keys, labels, &words(labels)))
     }
 
     fn read_pwm(&mut self, keys: &Section) -> Result<()> {
         self.pins.iter_mut().for_each(|pin| pin.pwm = None);
         for labels in keys.keys() {
             for (name, channel) in numbered(keys, labels)? {
-                self.listed(keys, labels, &name)?.pwm = Some(Pwm { chips: words(labels), channel });
+                self.listed(keys, labels, &name)?.pwm = Some(Pwm {
+                    chips: words(labels),
+                    channel,
+                });
             }
         }
         Ok(())
@@ -115,7 +134,9 @@ impl Board {
 
     fn read_select(&mut self, keys: &Section) -> Result<()> {
         keys.allow(&["gpio", "pwm"])?;
-        self.pins.iter_mut().for_each(|pin| (pin.select_gpio, pin.select_pwm) = (None, None));
+        self.pins
+            .iter_mut()
+            .for_each(|pin| (pin.select_gpio, pin.select_pwm) = (None, None));
         for function in ["gpio", "pwm"] {
             let commands = keys.section(function)?;
             for list in commands.keys() {
@@ -123,7 +144,11 @@ impl Board {
                 for (name, _) in expand(list).map_err(|problem| commands.error(list, problem))? {
                     let pin = self.listed(&commands, list, &name)?;
                     let command = Some(command.replace("{pin}", &pin.name));
-                    *(if function == "gpio" { &mut pin.select_gpio } else { &mut pin.select_pwm }) = command;
+                    *(if function == "gpio" {
+                        &mut pin.select_gpio
+                    } else {
+                        &mut pin.select_pwm
+                    }) = command;
                 }
             }
         }
@@ -136,7 +161,12 @@ impl Board {
             let purpose = one_line(keys.text(list)?.unwrap_or_default());
             for (name, _) in expand(list).map_err(|problem| keys.error(list, problem))? {
                 // A misspelt name would leave the real pin open to use.
-                if !self.pins.is_empty() && !self.headers.iter().any(|(_, labels)| labels.contains(&name)) {
+                if !self.pins.is_empty()
+                    && !self
+                        .headers
+                        .iter()
+                        .any(|(_, labels)| labels.contains(&name))
+                {
                     self.listed(keys, list, &name)?;
                 }
                 self.reserved.push((name, purpose.clone()));
@@ -148,58 +178,118 @@ impl Board {
     fn add_pins(&mut self, keys: &Section, key: &str, chips: &[String]) -> Result<()> {
         for (name, number) in numbered(keys, key)? {
             let same_line = |pin: &Pin| pin.number == number && pin.chips == chips;
-            if let Some(twin) = self.pins.iter().find(|pin| pin.name.eq_ignore_ascii_case(&name) || same_line(pin)) {
-                return Err(keys.error(key, format!("{name} repeats {}; list each pin once", twin.name)));
+            if let Some(twin) = self
+                .pins
+                .iter()
+                .find(|pin| pin.name.eq_ignore_ascii_case(&name) || same_line(pin))
+            {
+                return Err(keys.error(
+                    key,
+                    format!("{name} repeats {}; list each pin once", twin.name),
+                ));
             }
-            self.pins.push(Pin { name, chips: chips.to_vec(), number, ..Pin::default() });
+            self.pins.push(Pin {
+                name,
+                chips: chips.to_vec(),
+                number,
+                ..Pin::default()
+            });
         }
         Ok(())
     }
 
     fn list(&mut self, keys: &Section, key: &str) -> Result<Vec<String>> {
-        names(keys, key)?.iter().map(|name| Ok(self.listed(keys, key, name)?.name.clone())).collect()
+        names(keys, key)?
+            .iter()
+            .map(|name| Ok(self.listed(keys, key, name)?.name.clone()))
+            .collect()
     }
 
     fn listed(&mut self, keys: &Section, key: &str, name: &str) -> Result<&mut Pin> {
-        let missing = || keys.error(key, format!("{} is not among the board's pins; list it first", quoted(name)));
-        self.pins.iter_mut().find(|pin| pin.name.eq_ignore_ascii_case(name)).ok_or_else(missing)
+        let missing = || {
+            keys.error(
+                key,
+                format!(
+                    "{} is not among the board's pins; list it first",
+                    quoted(name)
+                ),
+            )
+        };
+        self.pins
+            .iter_mut()
+            .find(|pin| pin.name.eq_ignore_ascii_case(name))
+            .ok_or_else(missing)
     }
 }
 
 /// The number that this kernel has given an I2C controller's bus. Some number the buses in the order that they start.
 pub(super) fn bus_of(devices: &Path, controller: &str) -> Option<u32> {
-    let number = |entry: &Path| entry.file_name()?.to_str()?.strip_prefix("i2c-")?.parse().ok();
-    entries(&devices.join(controller)).iter().find_map(|entry| number(entry))
+    let number = |entry: &Path| {
+        entry
+            .file_name()?
+            .to_str()?
+            .strip_prefix("i2c-")?
+            .parse()
+            .ok()
+    };
+    entries(&devices.join(controller))
+        .iter()
+        .find_map(|entry| number(entry))
 }
 
 fn read_upload(keys: &Section) -> Result<Upload> {
-    keys.allow(&["chip", "signature", "flash_bytes", "page_bytes", "protocol", "speeds", "firmware"])?;
+    keys.allow(&[
+        "chip",
+        "signature",
+        "flash_bytes",
+        "page_bytes",
+        "protocol",
+        "speeds",
+        "firmware",
+    ])?;
     let missing = |key| keys.error(key, "is missing; the uploader needs it");
     let count = |key, least, most| keys.count(key, least, most)?.ok_or_else(|| missing(key));
-    let protocols = [("stk500v1", Protocol::Stk500v1), ("stk500v2", Protocol::Stk500v2)];
+    let protocols = [
+        ("stk500v1", Protocol::Stk500v1),
+        ("stk500v2", Protocol::Stk500v2),
+    ];
     let speeds = |list: &str| {
-        let speeds: Option<Vec<u32>> =
-            list.split_whitespace().map(|word| word.parse().ok().filter(|&baud| baud > 0)).collect();
-        speeds.filter(|speeds| !speeds.is_empty()).ok_or_else(|| "must be baud rates, like \"115200 57600\"".into())
+        let speeds: Option<Vec<u32>> = list
+            .split_whitespace()
+            .map(|word| word.parse().ok().filter(|&baud| baud > 0))
+            .collect();
+        speeds
+            .filter(|speeds| !speeds.is_empty())
+            .ok_or_else(|| "must be baud rates, like \"115200 57600\"".into())
     };
     let [_, signature @ ..] = (count("signature", 0, 0xff_ffff)? as u32).to_be_bytes();
     let page_bytes = count("page_bytes", 2, 256)?;
     if !page_bytes.is_power_of_two() {
-        return Err(keys.error("page_bytes", "must be a power of two; see the chip's datasheet"));
+        return Err(keys.error(
+            "page_bytes",
+            "must be a power of two; see the chip's datasheet",
+        ));
     }
     Ok(Upload {
         chip: one_line(keys.text("chip")?.ok_or_else(|| missing("chip"))?),
         signature,
         flash_bytes: count("flash_bytes", page_bytes, 1 << 20)?,
         page_bytes,
-        protocol: keys.choice("protocol", &protocols)?.ok_or_else(|| missing("protocol"))?,
-        speeds: keys.parsed("speeds", speeds)?.ok_or_else(|| missing("speeds"))?,
+        protocol: keys
+            .choice("protocol", &protocols)?
+            .ok_or_else(|| missing("protocol"))?,
+        speeds: keys
+            .parsed("speeds", speeds)?
+            .ok_or_else(|| missing("speeds"))?,
         firmware: keys.flag("firmware")?.unwrap_or(false),
     })
 }
 
 fn volts(word: &str) -> std::result::Result<f64, String> {
-    word.parse().ok().filter(|volts| (1.0..=6.0).contains(volts)).ok_or_else(|| "must be a number from 1 to 6".into())
+    word.parse()
+        .ok()
+        .filter(|volts| (1.0..=6.0).contains(volts))
+        .ok_or_else(|| "must be a number from 1 to 6".into())
 }
 
 fn words(list: &str) -> Vec<String> {
@@ -207,7 +297,12 @@ fn words(list: &str) -> Vec<String> {
 }
 
 fn names(keys: &Section, key: &str) -> Result<Vec<String>> {
-    Ok(keys.parsed(key, expand)?.into_iter().flatten().map(|(name, _)| name).collect())
+    Ok(keys
+        .parsed(key, expand)?
+        .into_iter()
+        .flatten()
+        .map(|(name, _)| name)
+        .collect())
 }
 
 fn numbered(keys: &Section, key: &str) -> Result<Vec<(String, u32)>> {
@@ -215,33 +310,56 @@ fn numbered(keys: &Section, key: &str) -> Result<Vec<(String, u32)>> {
         Some(number) => Ok((name, number)),
         None => Err(keys.error(key, format!("{name} has no number; write it like {name}=7"))),
     };
-    keys.parsed(key, expand)?.into_iter().flatten().map(complete).collect()
+    keys.parsed(key, expand)?
+        .into_iter()
+        .flatten()
+        .map(complete)
+        .collect()
 }
 
 /// `A0..2=14 LED` is A0, A1 and A2, numbered from 14, and LED with no number.
 fn expand(list: &str) -> std::result::Result<Vec<(String, Option<u32>)>, String> {
     let mut pins = Vec::new();
     for word in list.split_whitespace() {
-        let wrong = || format!("{} is not a pin or a range; write it like PC7=71 or A0..5=14", quoted(word));
+        let wrong = || {
+            format!(
+                "{} is not a pin or a range; write it like PC7=71 or A0..5=14",
+                quoted(word)
+            )
+        };
         let number = |digits: &str| digits.parse::<u16>().map(u32::from).map_err(|_| wrong());
-        let (range, base) = word.split_once('=').map_or((word, None), |(range, base)| (range, Some(base)));
+        let (range, base) = word
+            .split_once('=')
+            .map_or((word, None), |(range, base)| (range, Some(base)));
         let base = base.map(number).transpose()?;
-        let (start, end) = range.split_once("..").map_or((range, None), |(start, end)| (start, Some(end)));
+        let (start, end) = range
+            .split_once("..")
+            .map_or((range, None), |(start, end)| (start, Some(end)));
         if start.is_empty() || !start.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
             return Err(wrong());
         }
         if let Some(end) = end {
             let stem = start.trim_end_matches(|c: char| c.is_ascii_digit());
-            let (first, last) = (number(start.strip_prefix(stem).unwrap_or_default())?, number(end)?);
+            let (first, last) = (
+                number(start.strip_prefix(stem).unwrap_or_default())?,
+                number(end)?,
+            );
             if first > last {
                 return Err(wrong());
             }
-            pins.extend((first..=last).map(|index| (format!("{stem}{index}"), base.map(|base| base + index - first))));
+            pins.extend((first..=last).map(|index| {
+                (
+                    format!("{stem}{index}"),
+                    base.map(|base| base + index - first),
+                )
+            }));
         } else {
             pins.push((start.into(), base));
         }
         if pins.len() > MOST_PINS {
-            return Err(format!("is over the limit of {MOST_PINS} pins; check the ranges"));
+            return Err(format!(
+                "is over the limit of {MOST_PINS} pins; check the ranges"
+            ));
         }
     }
     Ok(pins)

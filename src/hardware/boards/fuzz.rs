@@ -13,11 +13,20 @@ fn a_board_file_gives_pins_that_are_found_by_their_names() {
         include_str!("../../../boards/esp32.toml"),
     ];
     mutator::text(200, &samples, |text| {
-        match Document::parse("own.toml", text).and_then(|document| Board::read("own.toml", &document.root())) {
+        match Document::parse("own.toml", text)
+            .and_then(|document| Board::read("own.toml", &document.root()))
+        {
             Ok(board) => {
                 board.draw(&|_| None);
                 for pin in board.pins.iter().take(8) {
-                    assert!(board.pin(&pin.name).ok().is_none_or(|found| found.name == pin.name), "{}", pin.name);
+                    assert!(
+                        board
+                            .pin(&pin.name)
+                            .ok()
+                            .is_none_or(|found| found.name == pin.name),
+                        "{}",
+                        pin.name
+                    );
                 }
                 true
             }

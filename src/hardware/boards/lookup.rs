@@ -11,13 +11,27 @@ impl Board {
     /// Every spelling of a listed pin gives the same `name`.
     pub fn pin(&self, word: &str) -> Result<Pin, String> {
         let word = word.trim();
-        let pin = if self.pins.is_empty() { Some(any_line(word)?) } else { self.find(word).cloned() };
+        let pin = if self.pins.is_empty() {
+            Some(any_line(word)?)
+        } else {
+            self.find(word).cloned()
+        };
         let name = pin.as_ref().map_or(word, |pin| &pin.name);
         if let Some(purpose) = self.reserved_for(name) {
             let others = self.offer(|_| true);
-            return Err(format!("pin {name} of the {} is reserved for {purpose}; {others}", self.title));
+            return Err(format!(
+                "pin {name} of the {} is reserved for {purpose}; {others}",
+                self.title
+            ));
         }
-        pin.ok_or_else(|| format!("the {} has no pin {}; {}", self.title, quoted(word), self.remedy(word)))
+        pin.ok_or_else(|| {
+            format!(
+                "the {} has no pin {}; {}",
+                self.title,
+                quoted(word),
+                self.remedy(word)
+            )
+        })
     }
 
     /// Whether `pin` can do a job other than being read by the ADC.
@@ -31,20 +45,26 @@ impl Board {
             };
             if self.analog_only.contains(&pin.name) {
                 Some("is an analog input only")
-            } else if self.input_only.contains(&pin.name) && !matches!(signal, Signal::Input { .. }) {
+            } else if self.input_only.contains(&pin.name) && !matches!(signal, Signal::Input { .. })
+            {
                 Some("is an input only")
             } else {
                 // A Raspberry Pi has software PWM on every pin.
                 (timed && pin.pwm.is_none() && !self.is_raspberry_pi()).then_some("has no PWM")
             }
         };
-        let Some(problem) = lack(pin) else { return Ok(()) };
+        let Some(problem) = lack(pin) else {
+            return Ok(());
+        };
         let remedy = if self.pins.is_empty() {
             "name the kernel's output, like \"pwmchip0/1\"".into()
         } else {
             self.offer(|other| lack(other).is_none())
         };
-        Err(format!("pin {} of the {} {problem}; {remedy}", pin.name, self.title))
+        Err(format!(
+            "pin {} of the {} {problem}; {remedy}",
+            pin.name, self.title
+        ))
     }
 
     /// Whether `pin` really gets this pull when it is asked for.
@@ -57,7 +77,8 @@ impl Board {
         if !self.no_bias.contains(&pin.name) {
             return Ok(());
         }
-        let remedy = format!("fit a 10 kΩ resistor from the pin to {rail}, and set bias = \"external\"");
+        let remedy =
+            format!("fit a 10 kΩ resistor from the pin to {rail}, and set bias = \"external\"");
         Err(format!(
             "pin {} of the {} cannot be pulled from software, so it would float; {remedy}",
             pin.name, self.title
@@ -74,11 +95,18 @@ impl Board {
         } else {
             "use a microcontroller's pin like \"uno:A0\", or driver = \"ads1115\", \"mcp3008\" or \"iio\"".into()
         };
-        Err(format!("pin {} of the {} has no ADC; {remedy}", pin.name, self.title))
+        Err(format!(
+            "pin {} of the {} has no ADC; {remedy}",
+            pin.name, self.title
+        ))
     }
 
     fn find(&self, word: &str) -> Option<&Pin> {
-        let named = |name: &str| self.pins.iter().find(|pin| pin.name.eq_ignore_ascii_case(name));
+        let named = |name: &str| {
+            self.pins
+                .iter()
+                .find(|pin| pin.name.eq_ignore_ascii_case(name))
+        };
         named(word).or_else(|| {
             if self.is_microcontroller {
                 let number = number_after(&NUMBER_PREFIXES, word)?;
@@ -97,7 +125,9 @@ impl Board {
         };
         // The number may be a position on the header. It is only offered, because it may be a kernel's number too.
         if let [(_, labels)] = self.headers.as_slice()
-            && let Some(label) = (number as usize).checked_sub(1).and_then(|index| labels.get(index))
+            && let Some(label) = (number as usize)
+                .checked_sub(1)
+                .and_then(|index| labels.get(index))
             && self.free().any(|pin| pin.name == *label)
         {
             return format!("for position {number} on the header, write \"{label}\"");
@@ -106,15 +136,25 @@ impl Board {
     }
 
     fn free(&self) -> impl Iterator<Item = &Pin> {
-        self.pins.iter().filter(|pin| self.reserved_for(&pin.name).is_none())
+        self.pins
+            .iter()
+            .filter(|pin| self.reserved_for(&pin.name).is_none())
     }
 
     /// The free pins that fit, with runs like `2 to 13` shortened.
     fn offer(&self, fits: impl Fn(&Pin) -> bool) -> String {
         let mut runs: Vec<Vec<&str>> = Vec::new();
-        for name in self.free().filter(|pin| fits(pin)).map(|pin| pin.name.as_str()) {
+        for name in self
+            .free()
+            .filter(|pin| fits(pin))
+            .map(|pin| pin.name.as_str())
+        {
             match runs.last_mut() {
-                Some(run) if run.last().and_then(|last| successor(last)).as_deref() == Some(name) => run.push(name),
+                Some(run)
+                    if run.last().and_then(|last| successor(last)).as_deref() == Some(name) =>
+                {
+                    run.push(name)
+                }
                 _ => runs.push(vec![name]),
             }
         }
@@ -125,13 +165,19 @@ impl Board {
         if runs.is_empty() {
             return "use another pin, or describe this one in a board file of your own".into();
         }
-        format!("use one of: {}", runs.iter().map(show).collect::<Vec<_>>().join(", "))
+        format!(
+            "use one of: {}",
+            runs.iter().map(show).collect::<Vec<_>>().join(", ")
+        )
     }
 }
 
 fn successor(name: &str) -> Option<String> {
     let stem = name.trim_end_matches(|c: char| c.is_ascii_digit());
-    Some(format!("{stem}{}", number_after(&[stem], name)?.checked_add(1)?))
+    Some(format!(
+        "{stem}{}",
+        number_after(&[stem], name)?.checked_add(1)?
+    ))
 }
 
 fn number_after(prefixes: &[&str], word: &str) -> Option<u32> {
@@ -142,26 +188,55 @@ fn number_after(prefixes: &[&str], word: &str) -> Option<u32> {
 }
 
 fn whole(digits: &str) -> Option<u32> {
-    digits.bytes().all(|byte| byte.is_ascii_digit()).then(|| digits.parse().ok())?
+    digits
+        .bytes()
+        .all(|byte| byte.is_ascii_digit())
+        .then(|| digits.parse().ok())?
 }
 
 /// With no pin map, the kernel is the judge of what exists.
 fn any_line(word: &str) -> Result<Pin, String> {
-    let wrong =
-        || format!("{} is not a pin; write a line's name, or chip and offset like \"gpiochip0/17\"", quoted(word));
-    if word.is_empty() || word.len() > 64 || word.starts_with('-') || word.chars().any(char::is_control) {
+    let wrong = || {
+        format!(
+            "{} is not a pin; write a line's name, or chip and offset like \"gpiochip0/17\"",
+            quoted(word)
+        )
+    };
+    if word.is_empty()
+        || word.len() > 64
+        || word.starts_with('-')
+        || word.chars().any(char::is_control)
+    {
         return Err(wrong());
     }
     let Some((chip, offset)) = word.split_once('/') else {
-        let name = number_after(&["", "GPIO"], word).map_or_else(|| word.into(), |number| format!("GPIO{number}"));
-        return Ok(Pin { name, ..Pin::default() });
+        let name = number_after(&["", "GPIO"], word)
+            .map_or_else(|| word.into(), |number| format!("GPIO{number}"));
+        return Ok(Pin {
+            name,
+            ..Pin::default()
+        });
     };
-    let number = whole(offset).filter(|_| !chip.is_empty()).ok_or_else(wrong)?;
+    let number = whole(offset)
+        .filter(|_| !chip.is_empty())
+        .ok_or_else(wrong)?;
     let device = |kind| number_after(&[kind], chip).map(|index| format!("{kind}{index}"));
     if let Some(chip) = device("pwmchip") {
         let name = format!("{chip}/{number}");
-        return Ok(Pin { name, pwm: Some(Pwm { chips: vec![chip], channel: number }), ..Pin::default() });
+        return Ok(Pin {
+            name,
+            pwm: Some(Pwm {
+                chips: vec![chip],
+                channel: number,
+            }),
+            ..Pin::default()
+        });
     }
     let chip = device("gpiochip").unwrap_or_else(|| chip.into());
-    Ok(Pin { name: format!("{chip}/{number}"), chips: vec![chip], number, ..Pin::default() })
+    Ok(Pin {
+        name: format!("{chip}/{number}"),
+        chips: vec![chip],
+        number,
+        ..Pin::default()
+    })
 }

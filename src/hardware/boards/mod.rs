@@ -70,7 +70,12 @@ pub enum Protocol {
 impl Board {
     /// It takes any pin that a config names.
     pub fn simulated() -> Self {
-        Self { name: "sim".into(), title: "Simulated board".into(), i2c_bus: Some(1), ..Self::default() }
+        Self {
+            name: "sim".into(),
+            title: "Simulated board".into(),
+            i2c_bus: Some(1),
+            ..Self::default()
+        }
     }
 
     /// How to put our firmware on a peripheral of this kind.
@@ -86,10 +91,15 @@ impl Board {
     }
 
     pub fn is_raspberry_pi(&self) -> bool {
-        self.compatible.iter().any(|name| name.starts_with("raspberrypi,"))
+        self.compatible
+            .iter()
+            .any(|name| name.starts_with("raspberrypi,"))
     }
 
     fn reserved_for(&self, name: &str) -> Option<&str> {
-        self.reserved.iter().find(|(pin, _)| pin.eq_ignore_ascii_case(name)).map(|(_, purpose)| purpose.as_str())
+        self.reserved
+            .iter()
+            .find(|(pin, _)| pin.eq_ignore_ascii_case(name))
+            .map(|(_, purpose)| purpose.as_str())
     }
 }

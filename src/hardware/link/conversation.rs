@@ -25,7 +25,12 @@ pub struct Conversation<'a> {
 
 impl<'a> Conversation<'a> {
     pub fn new(worker: &'a Worker, wire: Wire) -> Self {
-        Self { worker, wire, session: NO_SESSION, misses: 0 }
+        Self {
+            worker,
+            wire,
+            session: NO_SESSION,
+            misses: 0,
+        }
     }
 
     /// Waits for one frame and acts on it. It can return early with none, and does when a caller has left an order.
@@ -45,7 +50,9 @@ impl<'a> Conversation<'a> {
             Message::Event(Event::Expired) => return Err(Fault::Expired),
             Message::Reply(Reply::Refused(Refusal::Stale)) => return Err(Fault::SessionEnded),
             _ if frame.session != self.session => return Err(Fault::SessionEnded),
-            Message::Event(Event::Input { pin, high }) => self.sense(&|other| (other == pin).then_some(high)),
+            Message::Event(Event::Input { pin, high }) => {
+                self.sense(&|other| (other == pin).then_some(high))
+            }
             Message::Reply(Reply::Inputs(inputs)) => self.sense(&|pin| inputs.get(pin)),
             Message::Reply(_) => {}
         }
@@ -66,7 +73,11 @@ impl<'a> Conversation<'a> {
     pub fn await_restart(&mut self, span: Duration) -> Result<(), Fault> {
         let until = Instant::now() + span;
         while Instant::now() < until {
-            if let Some(Frame { body: Message::Event(Event::Started(_)), .. }) = self.listen(until)? {
+            if let Some(Frame {
+                body: Message::Event(Event::Started(_)),
+                ..
+            }) = self.listen(until)?
+            {
                 break;
             }
         }
@@ -75,11 +86,21 @@ impl<'a> Conversation<'a> {
 
     /// Asks who is there, which changes nothing on any board.
     pub fn identify(&mut self, patience: Duration) -> Result<Option<Hello>, Fault> {
-        let (id, until) = (self.wire.send(NO_SESSION, Request::Identify)?, Instant::now() + patience);
+        let (id, until) = (
+            self.wire.send(NO_SESSION, Request::Identify)?,
+            Instant::now() + patience,
+        );
         while Instant::now() < until {
             match self.listen(until)? {
-                Some(Frame { body: Message::Event(Event::Started(hello)), .. }) => return Ok(Some(hello)),
-                Some(Frame { body: Message::Reply(Reply::Hello(hello)), id: of, .. }) if of == id => {
+                Some(Frame {
+                    body: Message::Event(Event::Started(hello)),
+                    ..
+                }) => return Ok(Some(hello)),
+                Some(Frame {
+                    body: Message::Reply(Reply::Hello(hello)),
+                    id: of,
+                    ..
+                }) if of == id => {
                     return Ok(Some(hello));
                 }
                 _ => {}
@@ -100,12 +121,22 @@ impl<'a> Conversation<'a> {
             }
             // It looks once more after the deadline, as the delay may have been ours, in the reporter.
             let last_look = waited >= REPLY_PATIENCE;
-            let mut frame = self.listen(sent + if waited < OVERDUE { OVERDUE } else { REPLY_PATIENCE })?;
+            let mut frame = self.listen(
+                sent + if waited < OVERDUE {
+                    OVERDUE
+                } else {
+                    REPLY_PATIENCE
+                },
+            )?;
             while frame.as_ref().is_some_and(|frame| frame.id != id) && self.wire.has_frames() {
                 frame = self.listen(sent)?;
             }
             match frame {
-                Some(Frame { id: of, session, body: Message::Reply(reply) }) if of == id => {
+                Some(Frame {
+                    id: of,
+                    session,
+                    body: Message::Reply(reply),
+                }) if of == id => {
                     self.misses = 0;
                     if *request == Request::Open {
                         self.session = session;
@@ -117,19 +148,28 @@ impl<'a> Conversation<'a> {
             }
         }
         self.misses += 1;
-        if self.misses < MOST_MISSES { Ok(None) } else { Err(Fault::Silent) }
+        if self.misses < MOST_MISSES {
+            Ok(None)
+        } else {
+            Err(Fault::Silent)
+        }
     }
 
     /// Sends the safe orders after `hurried` without waiting. They stay in line, to be confirmed in their turn.
     fn hurry(&mut self, in_flight: &Request, hurried: &mut u64) -> Result<(), Fault> {
         let (since, state) = (*hurried, self.worker.shared.lock());
-        let orders: Vec<_> = state.lines.orders().filter(|order| order.is_safe && order.serial > since).collect();
+        let orders: Vec<_> = state
+            .lines
+            .orders()
+            .filter(|order| order.is_safe && order.serial > since)
+            .collect();
         drop(state);
         for order in orders {
             *hurried = order.serial.max(*hurried);
             let request = requests::drive(order.pin, order.level, None);
             // A claim that is on its way may change what is safe for its pin.
-            let reclaimed = matches!(in_flight, Request::ClaimOutput { pin, .. } if *pin == order.pin);
+            let reclaimed =
+                matches!(in_flight, Request::ClaimOutput { pin, .. } if *pin == order.pin);
             if request != *in_flight && !reclaimed {
                 self.wire.send(self.session, request)?;
             }
@@ -150,7 +190,9 @@ impl<'a> Conversation<'a> {
     pub fn make_safe(&mut self, await_reply: bool) {
         (self.session, self.misses) = (NO_SESSION, 0);
         for _ in 0..MOST_MISSES {
-            let (Ok(id), true) = (self.wire.send(NO_SESSION, Request::Safe), await_reply) else { return };
+            let (Ok(id), true) = (self.wire.send(NO_SESSION, Request::Safe), await_reply) else {
+                return;
+            };
             let until = Instant::now() + REPLY_PATIENCE;
             while Instant::now() < until {
                 let frame = self.wire.receive(until, &self.worker.shared.bell);

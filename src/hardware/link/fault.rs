@@ -32,7 +32,14 @@ pub enum Fault {
 impl Fault {
     /// Otherwise the board is still listening, and a new session needs no reset.
     pub fn needs_reopening(&self) -> bool {
-        !matches!(self, Self::Restarted | Self::Expired | Self::SessionEnded | Self::Stalled | Self::Refused { .. })
+        !matches!(
+            self,
+            Self::Restarted
+                | Self::Expired
+                | Self::SessionEnded
+                | Self::Stalled
+                | Self::Refused { .. }
+        )
     }
 
     pub fn explain(&self, peer: &Peer) -> String {
@@ -41,7 +48,9 @@ impl Fault {
             Self::Held => "it is being flashed; wait for the upload to end".into(),
             Self::Unopenable(error) => error.to_string(),
             Self::Unplugged => format!("{port} was unplugged; plug it in again"),
-            Self::NoFirmware => format!("no Pinward firmware; {remedy} (nothing answers on {port})"),
+            Self::NoFirmware => {
+                format!("no Pinward firmware; {remedy} (nothing answers on {port})")
+            }
             Self::Version(version) => {
                 format!("its firmware speaks protocol {version}, and we speak {VERSION}; {remedy}")
             }
@@ -51,9 +60,16 @@ impl Fault {
             ),
             Self::Silent => "it stopped answering; check its cable and its power".into(),
             Self::Restarted => "it restarted; if nobody reset it, check its power".into(),
-            Self::Expired => "it heard nothing from Pinward for 1.5s and made its outputs safe; check the load".into(),
-            Self::SessionEnded => "it restarted or its lease ran out; check its cable and its power".into(),
-            Self::Stalled => "Pinward's gate is stuck, so the outputs were made safe; restart Pinward".into(),
+            Self::Expired => {
+                "it heard nothing from Pinward for 1.5s and made its outputs safe; check the load"
+                    .into()
+            }
+            Self::SessionEnded => {
+                "it restarted or its lease ran out; check its cable and its power".into()
+            }
+            Self::Stalled => {
+                "Pinward's gate is stuck, so the outputs were made safe; restart Pinward".into()
+            }
             Self::Refused { pin, refusal } => format!("pin {pin}: {refusal}"),
         }
     }

@@ -31,14 +31,20 @@ pub struct Peer {
 
 impl Peer {
     pub fn new(name: &str, port: &Path, board: &Board, sysfs: PathBuf) -> Self {
-        let kind = board.upload.as_ref().map_or(&board.name, |upload| &upload.chip);
+        let kind = board
+            .upload
+            .as_ref()
+            .map_or(&board.name, |upload| &upload.chip);
         let chips = [
             ("ATmega328P", Mcu::Atmega328p),
             ("ATmega2560", Mcu::Atmega2560),
             ("esp32", Mcu::Esp32),
             ("pico", Mcu::Rp2040),
         ];
-        let chip = chips.into_iter().find(|(known, _)| kind.eq_ignore_ascii_case(known)).map(|(_, chip)| chip);
+        let chip = chips
+            .into_iter()
+            .find(|(known, _)| kind.eq_ignore_ascii_case(known))
+            .map(|(_, chip)| chip);
         let remedy = board.firmware_remedy(name);
         Self {
             name: name.into(),
@@ -52,31 +58,55 @@ impl Peer {
     }
 
     pub fn fingerprint(&self) -> Fingerprint {
-        fs::metadata(&self.port).ok().map(|node| (node.rdev(), node.ino(), node.ctime(), node.ctime_nsec()))
+        fs::metadata(&self.port)
+            .ok()
+            .map(|node| (node.rdev(), node.ino(), node.ctime(), node.ctime_nsec()))
     }
 
     /// Vendor, product and serial number, for a port that is on USB.
     fn read_adapter(&self) -> Option<String> {
         let node = self.port.canonicalize().ok()?;
-        let device = self.sysfs.join("class/tty").join(node.file_name()?).join("device").canonicalize().ok()?;
-        let usb = device.ancestors().find(|folder| folder.join("idVendor").exists())?;
-        let [vendor, product, serial] =
-            ["idVendor", "idProduct", "serial"].map(|file| fs::read_to_string(usb.join(file)).unwrap_or_default());
-        Some(one_line(&format!("{}:{} {serial}", vendor.trim(), product.trim())))
+        let device = self
+            .sysfs
+            .join("class/tty")
+            .join(node.file_name()?)
+            .join("device")
+            .canonicalize()
+            .ok()?;
+        let usb = device
+            .ancestors()
+            .find(|folder| folder.join("idVendor").exists())?;
+        let [vendor, product, serial] = ["idVendor", "idProduct", "serial"]
+            .map(|file| fs::read_to_string(usb.join(file)).unwrap_or_default());
+        Some(one_line(&format!(
+            "{}:{} {serial}",
+            vendor.trim(),
+            product.trim()
+        )))
     }
 
     /// Opens nothing, since that would reset a stranger.
     pub fn check_adapter(&self) -> Result<(), Fault> {
         match (self.adapter.get(), self.read_adapter()) {
-            (Some(ours), Some(found)) if *ours != found => Err(Fault::Stranger(format!("USB {found}, not {ours}"))),
+            (Some(ours), Some(found)) if *ours != found => {
+                Err(Fault::Stranger(format!("USB {found}, not {ours}")))
+            }
             _ => Ok(()),
         }
     }
 
     pub fn accept(&self, hello: Hello) -> Result<(), Fault> {
         self.check_adapter()?;
-        if let Some(ours) = self.chip.or(self.met.get().copied()).filter(|&ours| ours != hello.mcu) {
-            return Err(Fault::Stranger(format!("its chip is {}, not {}", chip_name(hello.mcu), chip_name(ours))));
+        if let Some(ours) = self
+            .chip
+            .or(self.met.get().copied())
+            .filter(|&ours| ours != hello.mcu)
+        {
+            return Err(Fault::Stranger(format!(
+                "its chip is {}, not {}",
+                chip_name(hello.mcu),
+                chip_name(ours)
+            )));
         }
         if hello.version != VERSION {
             return Err(Fault::Version(hello.version));

@@ -58,8 +58,16 @@ pub struct Entry {
 impl Entry {
     pub fn new(line: Line) -> Result<Self, Problem> {
         let (pin, claim) = (requests::number(&line.pin)?, requests::claim(&line)?);
-        let safe = if let Request::ClaimOutput { output, .. } = claim { Some(output.safe) } else { None };
-        let Line { pin: Pin { name, .. }, active_low, .. } = line;
+        let safe = if let Request::ClaimOutput { output, .. } = claim {
+            Some(output.safe)
+        } else {
+            None
+        };
+        let Line {
+            pin: Pin { name, .. },
+            active_low,
+            ..
+        } = line;
         let (order, outcome, level) = (None, Ok(()), safe);
         Ok(Self {
             name,
@@ -84,7 +92,11 @@ impl Entry {
 
     fn stop_driving(&mut self) {
         // The longest debounce, so that a floating pin sends next to no events.
-        self.claim = Request::ClaimInput { pin: self.pin, bias: Bias::None, debounce_ms: u16::MAX };
+        self.claim = Request::ClaimInput {
+            pin: self.pin,
+            bias: Bias::None,
+            debounce_ms: u16::MAX,
+        };
         (self.safe, self.level, self.claimed, self.loan) = (None, None, false, Some(Loan::Ended));
     }
 }
@@ -97,7 +109,8 @@ pub struct Lines {
 
 impl Lines {
     pub fn insert(&mut self, entry: Entry) {
-        self.entries.retain(|other| other.pin != entry.pin && other.name != entry.name);
+        self.entries
+            .retain(|other| other.pin != entry.pin && other.name != entry.name);
         self.entries.push(entry);
     }
 
@@ -110,7 +123,8 @@ impl Lines {
     }
 
     pub fn name(&mut self, pin: u8) -> String {
-        self.numbered(pin).map_or_else(|| pin.to_string(), |entry| entry.name.clone())
+        self.numbered(pin)
+            .map_or_else(|| pin.to_string(), |entry| entry.name.clone())
     }
 
     /// `None` unless it is an output.
@@ -120,13 +134,16 @@ impl Lines {
 
     /// Whether a raw pin that is still held was found high.
     pub fn borrowed(&self, name: &str) -> Option<bool> {
-        let entry = self.named(name).filter(|entry| matches!(entry.loan, Some(Loan::Held { .. })))?;
+        let entry = self
+            .named(name)
+            .filter(|entry| matches!(entry.loan, Some(Loan::Held { .. })))?;
         Some(entry.safe > Some(0))
     }
 
     /// Whether it is an output, and is to stay one.
     pub fn is_driven(&self, name: &str) -> bool {
-        self.named(name).is_some_and(|entry| entry.safe.is_some() && entry.loan.is_none())
+        self.named(name)
+            .is_some_and(|entry| entry.safe.is_some() && entry.loan.is_none())
     }
 
     pub fn mark_borrowed(&mut self, name: &str, was_driven: bool) {
@@ -137,8 +154,12 @@ impl Lines {
 
     /// The level that it was found at comes first, because a wire with no resistor keeps the last that it was given.
     pub fn put_back(&mut self, name: &str) {
-        let Some(entry) = self.entries.iter_mut().find(|entry| entry.name == name) else { return };
-        let (Some(Loan::Held { was_driven }), Some(safe)) = (entry.loan, entry.safe) else { return };
+        let Some(entry) = self.entries.iter_mut().find(|entry| entry.name == name) else {
+            return;
+        };
+        let (Some(Loan::Held { was_driven }), Some(safe)) = (entry.loan, entry.safe) else {
+            return;
+        };
         if !was_driven {
             entry.loan = Some(Loan::Ending);
         }
@@ -147,24 +168,37 @@ impl Lines {
 
     /// Replaces any order that is waiting.
     pub fn order(&mut self, name: &str, level: u8, ends: Option<Instant>) {
-        let Some(entry) = self.entries.iter_mut().find(|entry| entry.name == name) else { return };
+        let Some(entry) = self.entries.iter_mut().find(|entry| entry.name == name) else {
+            return;
+        };
         self.serial += 1;
         let level = level.min(MAX_LEVEL);
         let is_safe = entry.safe == Some(level);
-        entry.overtaken += u64::from(is_safe && entry.order.is_some_and(|waiting| !waiting.is_safe));
-        entry.order =
-            Some(Order { pin: entry.pin, level, is_safe, ends: ends.filter(|_| !is_safe), serial: self.serial });
+        entry.overtaken +=
+            u64::from(is_safe && entry.order.is_some_and(|waiting| !waiting.is_safe));
+        entry.order = Some(Order {
+            pin: entry.pin,
+            level,
+            is_safe,
+            ends: ends.filter(|_| !is_safe),
+            serial: self.serial,
+        });
         entry.outcome = Ok(());
     }
 
     /// For a safe order to a board that is away: its next claim carries that out.
     pub fn forget_order(&mut self, name: &str) {
-        self.entries.iter_mut().filter(|entry| entry.name == name).for_each(|entry| entry.outcome = Ok(()));
+        self.entries
+            .iter_mut()
+            .filter(|entry| entry.name == name)
+            .for_each(|entry| entry.outcome = Ok(()));
     }
 
     /// `None` while the last order is waiting, or a raw pin is being put back.
     pub fn outcome(&self, name: &str) -> Option<Result<(), Problem>> {
-        let Some(entry) = self.named(name) else { return Some(Err("it is not set up")) };
+        let Some(entry) = self.named(name) else {
+            return Some(Err("it is not set up"));
+        };
         let is_waiting = entry.order.is_some() || entry.loan == Some(Loan::Ended) && !entry.claimed;
         (!is_waiting).then_some(entry.outcome)
     }
@@ -181,19 +215,33 @@ impl Lines {
     /// An order whose time is over becomes a safe one.
     pub fn next_order(&mut self, now: Instant) -> Option<Order> {
         for entry in &mut self.entries {
-            let overdue = entry.order.filter(|order| order.ends.is_some_and(|ends| ends <= now));
+            let overdue = entry
+                .order
+                .filter(|order| order.ends.is_some_and(|ends| ends <= now));
             if let (Some(order), Some(level)) = (overdue, entry.safe) {
                 self.serial += 1;
-                entry.order = Some(Order { level, is_safe: true, ends: None, serial: self.serial, ..order });
-                entry.outcome = Err("its time was over before the board confirmed it; check the cable");
+                entry.order = Some(Order {
+                    level,
+                    is_safe: true,
+                    ends: None,
+                    serial: self.serial,
+                    ..order
+                });
+                entry.outcome =
+                    Err("its time was over before the board confirmed it; check the cable");
             }
         }
-        self.orders().min_by_key(|order| (!order.is_safe, order.serial))
+        self.orders()
+            .min_by_key(|order| (!order.is_safe, order.serial))
     }
 
     pub fn confirmed(&mut self, order: Order) {
-        let Some(entry) = self.numbered(order.pin) else { return };
-        entry.order.take_if(|waiting| waiting.serial == order.serial);
+        let Some(entry) = self.numbered(order.pin) else {
+            return;
+        };
+        entry
+            .order
+            .take_if(|waiting| waiting.serial == order.serial);
         (entry.level, entry.misses) = (Some(order.level), 0);
         if entry.loan == Some(Loan::Ending) && entry.order.is_none() {
             entry.stop_driving();
@@ -202,10 +250,14 @@ impl Lines {
 
     /// Takes the level that was read back after `order` went unanswered, and returns the misses in a row.
     pub fn read_back(&mut self, order: Order, found: Option<u8>) -> u8 {
-        let Some(entry) = self.numbered(order.pin) else { return 0 };
+        let Some(entry) = self.numbered(order.pin) else {
+            return 0;
+        };
         let before = entry.level.take();
         // An order that only changes the time leaves no trace in the level, so it is sent again.
-        if found == Some(order.level) && (order.is_safe || before.is_some_and(|before| before != order.level)) {
+        if found == Some(order.level)
+            && (order.is_safe || before.is_some_and(|before| before != order.level))
+        {
             self.confirmed(order);
             return 0;
         }
@@ -215,35 +267,57 @@ impl Lines {
 
     /// Outputs come first, because they float until they are claimed.
     pub fn unclaimed(&self) -> Option<&Entry> {
-        self.entries.iter().filter(|entry| !entry.claimed).min_by_key(|entry| entry.safe.is_none())
+        self.entries
+            .iter()
+            .filter(|entry| !entry.claimed)
+            .min_by_key(|entry| entry.safe.is_none())
     }
 
     /// It has no effect if the pin was given another job meanwhile.
     pub fn mark_claimed(&mut self, claim: &Request) {
-        self.entries.iter_mut().filter(|entry| entry.claim == *claim).for_each(|entry| entry.claimed = true);
+        self.entries
+            .iter_mut()
+            .filter(|entry| entry.claim == *claim)
+            .for_each(|entry| entry.claimed = true);
     }
 
     /// The changes among the inputs. `high` gives a pin's electrical level, if there is news of it.
     pub fn sense(&mut self, high: &dyn Fn(u8) -> Option<bool>) -> Vec<Report> {
         let change = |entry: &mut Entry| {
             let on = Some(high(entry.pin)? != entry.active_low);
-            (std::mem::replace(&mut entry.on, on) != on).then(|| Report::Input { pin: entry.name.clone(), on })
+            (std::mem::replace(&mut entry.on, on) != on).then(|| Report::Input {
+                pin: entry.name.clone(),
+                on,
+            })
         };
-        self.entries.iter_mut().filter(|entry| entry.is_input()).filter_map(change).collect()
+        self.entries
+            .iter_mut()
+            .filter(|entry| entry.is_input())
+            .filter_map(change)
+            .collect()
     }
 
     pub fn inputs_known(&self) -> bool {
-        self.entries.iter().all(|entry| !entry.is_input() || entry.on.is_some())
+        self.entries
+            .iter()
+            .all(|entry| !entry.is_input() || entry.on.is_some())
     }
 
     /// Drops every level and order, so that nothing but the claims can reach the next session.
     pub fn lose(&mut self) {
         for entry in &mut self.entries {
-            if entry.order.take().map_or(entry.level != entry.safe, |order| !order.is_safe) {
+            if entry
+                .order
+                .take()
+                .map_or(entry.level != entry.safe, |order| !order.is_safe)
+            {
                 entry.outcome = Err("the board was lost and the pin went back to safe; try again");
             }
             (entry.claimed, entry.misses, entry.level, entry.on) = (false, 0, entry.safe, None);
-            if matches!(entry.loan, Some(Loan::Held { was_driven: false } | Loan::Ending)) {
+            if matches!(
+                entry.loan,
+                Some(Loan::Held { was_driven: false } | Loan::Ending)
+            ) {
                 entry.stop_driving();
             }
         }

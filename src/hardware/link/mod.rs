@@ -58,13 +58,27 @@ pub struct Link(Arc<Shared>);
 
 impl Link {
     /// Returns at once, whether or not the board is there. `name` is the peripheral's, for messages.
-    pub fn start(name: &str, port: &Path, board: &Board, reporter: Reporter, alive: Liveness) -> io::Result<Self> {
-        Self::to(Peer::new(name, port, board, PathBuf::from("/sys")), reporter, alive)
+    pub fn start(
+        name: &str,
+        port: &Path,
+        board: &Board,
+        reporter: Reporter,
+        alive: Liveness,
+    ) -> io::Result<Self> {
+        Self::to(
+            Peer::new(name, port, board, PathBuf::from("/sys")),
+            reporter,
+            alive,
+        )
     }
 
     fn to(peer: Peer, reporter: Reporter, alive: Liveness) -> io::Result<Self> {
         let shared = Arc::new(Shared::new(peer)?);
-        let worker = Worker { shared: shared.clone(), reporter, alive };
+        let worker = Worker {
+            shared: shared.clone(),
+            reporter,
+            alive,
+        };
         sync::spawn("link", move || worker.run())?;
         Ok(Self(shared))
     }
@@ -76,46 +90,74 @@ impl Link {
     /// Waits until the reporter has been told of a failure, or of `Ready` and each claimed input. A board that works
     /// takes up to 3 s, and one without our firmware is given up after 5 s.
     pub fn wait_until_settled(&self, timeout: Duration) -> Status {
-        self.0.wait_while(Some(timeout), |state| !state.settled).status.clone()
+        self.0
+            .wait_while(Some(timeout), |state| !state.settled)
+            .status
+            .clone()
     }
 
     /// Makes the outputs safe, reports `Lost`, closes the port and gives its path to `work`. Afterwards the link
     /// connects afresh, and is unsettled until it has. The reporter is waited for, so do not hold the gate's lock.
     pub fn lend<T>(&self, work: impl FnOnce(&Path) -> T) -> io::Result<T> {
         let shared = &self.0;
-        shared.peer.check_adapter().map_err(|fault| shared.error(ErrorKind::Other, fault.explain(&shared.peer)))?;
+        shared
+            .peer
+            .check_adapter()
+            .map_err(|fault| shared.error(ErrorKind::Other, fault.explain(&shared.peer)))?;
         shared.update(|state| match state.hold {
             None => {
                 state.hold = Some(Hold::Lent);
                 Ok(())
             }
-            Some(_) => Err(shared.error(ErrorKind::ResourceBusy, "it is being flashed or shut down; try again later")),
+            Some(_) => Err(shared.error(
+                ErrorKind::ResourceBusy,
+                "it is being flashed or shut down; try again later",
+            )),
         })?;
         shared.bell.ring();
-        let parked = shared.wait_while(Some(LEND_PATIENCE), |state| !state.parked).parked;
+        let parked = shared
+            .wait_while(Some(LEND_PATIENCE), |state| !state.parked)
+            .parked;
         let result = parked.then(|| work(&shared.peer.port));
         shared.update(|state| {
             if state.hold.take_if(|hold| *hold == Hold::Lent).is_some() && state.parked {
                 (state.status, state.settled, state.parked) = (Status::Connecting, false, false);
             }
         });
-        result.ok_or_else(|| shared.error(ErrorKind::TimedOut, "its port was not given up in time; restart Pinward"))
+        result.ok_or_else(|| {
+            shared.error(
+                ErrorKind::TimedOut,
+                "its port was not given up in time; restart Pinward",
+            )
+        })
     }
 
-    fn ask<T>(&self, what: &str, request: Request, read: impl FnOnce(Reply) -> Option<T>) -> io::Result<T> {
+    fn ask<T>(
+        &self,
+        what: &str,
+        request: Request,
+        read: impl FnOnce(Reply) -> Option<T>,
+    ) -> io::Result<T> {
         let reply = self.0.ask(what, request, None)?;
-        read(reply).ok_or_else(|| self.0.error(ErrorKind::InvalidData, "its reply makes no sense; flash it again"))
+        read(reply).ok_or_else(|| {
+            self.0.error(
+                ErrorKind::InvalidData,
+                "its reply makes no sense; flash it again",
+            )
+        })
     }
 
     fn invalid(&self, pin: &str, problem: &str) -> io::Error {
-        self.0.error(ErrorKind::InvalidInput, format!("pin {pin}: {problem}"))
+        self.0
+            .error(ErrorKind::InvalidInput, format!("pin {pin}: {problem}"))
     }
 }
 
 impl Pins for Link {
     /// On a connected board it waits for the firmware's answer, so do not hold the gate's lock.
     fn claim(&self, line: Line) -> io::Result<()> {
-        let entry = lines::Entry::new(line.clone()).map_err(|problem| self.invalid(&line.pin.name, problem))?;
+        let entry = lines::Entry::new(line.clone())
+            .map_err(|problem| self.invalid(&line.pin.name, problem))?;
         loop {
             let mut state = self.0.lock();
             if state.status != Status::Connected {
@@ -123,7 +165,11 @@ impl Pins for Link {
                 return Ok(());
             }
             drop(state);
-            match self.0.ask(&format!("pin {}", line.pin.name), entry.claim.clone(), Some(entry.clone())) {
+            match self.0.ask(
+                &format!("pin {}", line.pin.name),
+                entry.claim.clone(),
+                Some(entry.clone()),
+            ) {
                 Err(error) if error.kind() == ErrorKind::NotConnected => {}
                 answer => return answer.map(drop),
             }
@@ -133,9 +179,16 @@ impl Pins for Link {
     /// While the board is away only the safe level is accepted, since that is what it comes back with.
     fn drive(&self, pin: &str, level: u8, ends_in: Option<Duration>) -> io::Result<()> {
         let mut state = self.0.lock();
-        let safe = state.lines.safe_level(pin).ok_or_else(|| self.invalid(pin, "it is not set up as an output"))?;
+        let safe = state
+            .lines
+            .safe_level(pin)
+            .ok_or_else(|| self.invalid(pin, "it is not set up as an output"))?;
         match self.0.check_connected(&state) {
-            Ok(()) => state.lines.order(pin, level, ends_in.and_then(|span| Instant::now().checked_add(span))),
+            Ok(()) => state.lines.order(
+                pin,
+                level,
+                ends_in.and_then(|span| Instant::now().checked_add(span)),
+            ),
             Err(_) if level == safe => state.lines.forget_order(pin),
             Err(error) => return Err(error),
         }
@@ -164,14 +217,23 @@ impl Pins for Link {
 
     fn confirm(&self, pin: &str) -> io::Result<()> {
         let overtaken = self.0.lock().lines.overtaken(pin);
-        let state = self.0.wait_while(Some(CONFIRM_PATIENCE), |state| state.lines.outcome(pin).is_none());
+        let state = self.0.wait_while(Some(CONFIRM_PATIENCE), |state| {
+            state.lines.outcome(pin).is_none()
+        });
         self.0.check_connected(&state)?;
         if state.lines.overtaken(pin) != overtaken && state.lines.outcome(pin).is_some() {
-            let problem = format!("pin {pin} was made safe again before the board had confirmed the change");
+            let problem =
+                format!("pin {pin} was made safe again before the board had confirmed the change");
             return Err(self.0.error(ErrorKind::Interrupted, problem));
         }
-        let outcome = state.lines.outcome(pin).unwrap_or(Err("the board has not confirmed it; check the cable"));
-        outcome.map_err(|problem| self.0.error(ErrorKind::Other, format!("pin {pin}: {problem}")))
+        let outcome = state
+            .lines
+            .outcome(pin)
+            .unwrap_or(Err("the board has not confirmed it; check the cable"));
+        outcome.map_err(|problem| {
+            self.0
+                .error(ErrorKind::Other, format!("pin {pin}: {problem}"))
+        })
     }
 
     fn is_confirmed(&self, pin: &str) -> bool {
@@ -181,37 +243,61 @@ impl Pins for Link {
 
     fn peek(&self, pin: &Pin) -> io::Result<bool> {
         let number = requests::number(pin).map_err(|problem| self.invalid(&pin.name, problem))?;
-        self.ask(&format!("pin {}", pin.name), Request::Peek { pin: number }, |reply| match reply {
-            Reply::Pin { high, .. } => Some(high),
-            _ => None,
-        })
+        self.ask(
+            &format!("pin {}", pin.name),
+            Request::Peek { pin: number },
+            |reply| match reply {
+                Reply::Pin { high, .. } => Some(high),
+                _ => None,
+            },
+        )
     }
 
     fn analog(&self, pin: &Pin) -> io::Result<f64> {
-        let channel = pin.analog.ok_or_else(|| self.invalid(&pin.name, "it is not analog; use a pin like A0"))?;
-        self.ask(&format!("pin {}", pin.name), Request::Analog { channel }, |reply| match reply {
-            Reply::Analog { value, full_scale } => Some(f64::from(value) / f64::from(full_scale)),
-            _ => None,
-        })
+        let channel = pin
+            .analog
+            .ok_or_else(|| self.invalid(&pin.name, "it is not analog; use a pin like A0"))?;
+        self.ask(
+            &format!("pin {}", pin.name),
+            Request::Analog { channel },
+            |reply| match reply {
+                Reply::Analog { value, full_scale } => {
+                    Some(f64::from(value) / f64::from(full_scale))
+                }
+                _ => None,
+            },
+        )
     }
 
     fn i2c(&self, bus: u32, address: u8, write: &[u8], read: &mut [u8]) -> io::Result<()> {
         let request = requests::i2c(bus, address, write, read.len());
         let request = request.map_err(|problem| self.0.error(ErrorKind::InvalidInput, problem))?;
-        self.ask(&format!("I2C address {address:#04x}"), request, |reply| match reply {
-            Reply::I2c(bytes) => (bytes.len() == read.len()).then(|| read.copy_from_slice(&bytes)),
-            _ => None,
-        })
+        self.ask(
+            &format!("I2C address {address:#04x}"),
+            request,
+            |reply| match reply {
+                Reply::I2c(bytes) => {
+                    (bytes.len() == read.len()).then(|| read.copy_from_slice(&bytes))
+                }
+                _ => None,
+            },
+        )
     }
 
     fn spi(&self, _: u32, _: u32, _: &mut [u8]) -> io::Result<()> {
-        Err(self.0.error(ErrorKind::Unsupported, "the firmware has no SPI; wire the device to the Linux board"))
+        Err(self.0.error(
+            ErrorKind::Unsupported,
+            "the firmware has no SPI; wire the device to the Linux board",
+        ))
     }
 
     fn release(&self) {
         self.0.update(|state| state.hold = Some(Hold::Released));
         self.0.bell.ring();
-        drop(self.0.wait_while(Some(RELEASE_PATIENCE), |state| !state.parked));
+        drop(
+            self.0
+                .wait_while(Some(RELEASE_PATIENCE), |state| !state.parked),
+        );
     }
 }
 

@@ -10,46 +10,73 @@ use crate::hardware::pins::{Bias, Line, Pin, Signal};
 pub type Problem = &'static str;
 
 pub fn number(pin: &Pin) -> Result<u8, Problem> {
-    u8::try_from(pin.number).ok().filter(|&number| number < MAX_PINS).ok_or("the firmware's pins go up to 79")
+    u8::try_from(pin.number)
+        .ok()
+        .filter(|&number| number < MAX_PINS)
+        .ok_or("the firmware's pins go up to 79")
 }
 
 pub fn claim(line: &Line) -> Result<Request, Problem> {
     let pin = number(&line.pin)?;
     let signal = match line.signal {
         Signal::Digital => wire::Signal::Digital,
-        Signal::Pwm { hertz } => wire::Signal::Pwm { hertz: hertz.and_then(NonZeroU32::new) },
-        Signal::Servo { shortest, longest } => {
-            wire::Signal::Servo { shortest_us: pulse(shortest)?, longest_us: pulse(longest)? }
-        }
+        Signal::Pwm { hertz } => wire::Signal::Pwm {
+            hertz: hertz.and_then(NonZeroU32::new),
+        },
+        Signal::Servo { shortest, longest } => wire::Signal::Servo {
+            shortest_us: pulse(shortest)?,
+            longest_us: pulse(longest)?,
+        },
         Signal::Input { bias, debounce } => {
             let bias = match bias {
                 Bias::None => wire::Bias::None,
                 Bias::PullUp => wire::Bias::PullUp,
                 Bias::PullDown => wire::Bias::PullDown,
             };
-            let debounce_ms = debounce.as_millis().try_into().map_err(|_| "debounce must be 65s or less")?;
-            return Ok(Request::ClaimInput { pin, bias, debounce_ms });
+            let debounce_ms = debounce
+                .as_millis()
+                .try_into()
+                .map_err(|_| "debounce must be 65s or less")?;
+            return Ok(Request::ClaimInput {
+                pin,
+                bias,
+                debounce_ms,
+            });
         }
     };
-    let output = wire::Output { signal, active_low: line.active_low, safe: line.safe.min(MAX_LEVEL) };
+    let output = wire::Output {
+        signal,
+        active_low: line.active_low,
+        safe: line.safe.min(MAX_LEVEL),
+    };
     Ok(Request::ClaimOutput { pin, output })
 }
 
 fn pulse(width: Duration) -> Result<u16, Problem> {
     let micros = u16::try_from(width.as_micros()).ok();
-    micros.filter(|micros| SERVO_US.contains(micros)).ok_or("a servo's pulses must be from 200us to 3ms")
+    micros
+        .filter(|micros| SERVO_US.contains(micros))
+        .ok_or("a servo's pulses must be from 200us to 3ms")
 }
 
 /// A run of over 49 days is sent with no end, and left to the gate and the lease.
 pub fn drive(pin: u8, level: u8, left: Option<Duration>) -> Request {
     let millis = left.and_then(|left| u32::try_from(left.as_micros().div_ceil(1000).max(1)).ok());
-    Request::Drive { pin, level, for_ms: millis.and_then(NonZeroU32::new) }
+    Request::Drive {
+        pin,
+        level,
+        for_ms: millis.and_then(NonZeroU32::new),
+    }
 }
 
 pub fn i2c(bus: u32, address: u8, write: &[u8], read: usize) -> Result<Request, Problem> {
     match I2cBytes::from_slice(write) {
         _ if bus != 0 => Err("a microcontroller has one I2C bus; use bus 0"),
-        Ok(write) if read <= MAX_I2C => Ok(Request::I2c { address, write, read: read as u8 }),
+        Ok(write) if read <= MAX_I2C => Ok(Request::I2c {
+            address,
+            write,
+            read: read as u8,
+        }),
         _ => Err("one I2C transfer writes and reads 32 bytes at most; split it"),
     }
 }

@@ -18,7 +18,9 @@ const LEASE: Duration = Duration::from_millis(LEASE_MS as u64);
 const STALL_GLANCE: Duration = Duration::from_millis(100);
 
 pub fn run(board: &mut Conversation) -> Result<Infallible, Fault> {
-    let Reply::Hello(hello) = board.insist(&Request::Open)? else { return Err(Fault::NoFirmware) };
+    let Reply::Hello(hello) = board.insist(&Request::Open)? else {
+        return Err(Fault::NoFirmware);
+    };
     board.worker.shared.peer.accept(hello)?;
     claim_all(board)?;
     board.worker.report(vec![Report::Ready]);
@@ -40,7 +42,10 @@ fn claim_all(board: &mut Conversation) -> Result<(), Fault> {
         drop(state);
         // The other outputs are claimed even so, since they would float.
         if let Reply::Refused(refusal) = board.insist(&entry.claim)? {
-            refused.get_or_insert(Fault::Refused { pin: entry.name, refusal });
+            refused.get_or_insert(Fault::Refused {
+                pin: entry.name,
+                refusal,
+            });
         }
         shared.lock().lines.mark_claimed(&entry.claim);
     }
@@ -61,23 +66,42 @@ fn serve(board: &mut Conversation) -> Result<Infallible, Fault> {
             return Err(Fault::Held);
         }
         // Any request renews the lease, so a sensor's reads must wait for the gate as pings do.
-        let order = state.lines.next_order(now).filter(|order| alive || order.is_safe);
+        let order = state
+            .lines
+            .next_order(now)
+            .filter(|order| alive || order.is_safe);
         // A raw pin that is being put back.
-        let claim = state.lines.unclaimed().filter(|_| alive).map(|entry| entry.claim.clone());
+        let claim = state
+            .lines
+            .unclaimed()
+            .filter(|_| alive)
+            .map(|entry| entry.claim.clone());
         let has_time = alive && order.is_none() && claim.is_none() && now < ping_due;
-        let query = if has_time { state.queries.pop_front() } else { None };
+        let query = if has_time {
+            state.queries.pop_front()
+        } else {
+            None
+        };
         drop(state);
 
         if let Some(order) = order {
             carry_out(board, order, now)?;
         } else if let Some(claim) = claim {
             if board.exchange(&claim)?.is_some() {
-                worker.shared.update(|state| state.lines.mark_claimed(&claim));
+                worker
+                    .shared
+                    .update(|state| state.lines.mark_claimed(&claim));
             }
         } else if let Some(query) = query {
             answer(board, query, now)?;
         } else if !alive {
-            let stalled = |fault| if matches!(fault, Fault::Expired) { Fault::Stalled } else { fault };
+            let stalled = |fault| {
+                if matches!(fault, Fault::Expired) {
+                    Fault::Stalled
+                } else {
+                    fault
+                }
+            };
             board.listen(now + STALL_GLANCE).map_err(stalled)?;
         } else if now < ping_due {
             board.listen(ping_due)?;
@@ -96,9 +120,18 @@ fn carry_out(board: &mut Conversation, order: Order, now: Instant) -> Result<(),
     match board.exchange(&requests::drive(pin, order.level, left))? {
         Some(Reply::Done) => shared.update(|state| state.lines.confirmed(order)),
         // The gate believes in this level, and may never ask. Only a loss tells it otherwise.
-        Some(Reply::Refused(refusal)) => return Err(Fault::Refused { pin: shared.lock().lines.name(pin), refusal }),
+        Some(Reply::Refused(refusal)) => {
+            return Err(Fault::Refused {
+                pin: shared.lock().lines.name(pin),
+                refusal,
+            });
+        }
         _ => {
-            let found = if let Reply::Pin { level, .. } = board.insist(&Request::Peek { pin })? { level } else { None };
+            let found = if let Reply::Pin { level, .. } = board.insist(&Request::Peek { pin })? {
+                level
+            } else {
+                None
+            };
             if shared.update(|state| state.lines.read_back(order, found)) >= MOST_MISSES {
                 return Err(Fault::Silent);
             }
@@ -129,7 +162,11 @@ fn answer(board: &mut Conversation, mut query: Query, now: Instant) -> Result<()
         unanswered => {
             let tries = query.tries;
             worker.shared.lock().queries.push_front(query);
-            unanswered.and(if tries < MOST_MISSES { Ok(()) } else { Err(Fault::Silent) })
+            unanswered.and(if tries < MOST_MISSES {
+                Ok(())
+            } else {
+                Err(Fault::Silent)
+            })
         }
     }
 }

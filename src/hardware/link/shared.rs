@@ -60,8 +60,20 @@ pub struct Shared {
 impl Shared {
     pub fn new(peer: Peer) -> io::Result<Self> {
         let (lines, queries) = Default::default();
-        let state = State { status: Status::Connecting, settled: false, lines, queries, hold: None, parked: false };
-        Ok(Self { peer, state: Mutex::new(state), changed: Condvar::new(), bell: Bell::new()? })
+        let state = State {
+            status: Status::Connecting,
+            settled: false,
+            lines,
+            queries,
+            hold: None,
+            parked: false,
+        };
+        Ok(Self {
+            peer,
+            state: Mutex::new(state),
+            changed: Condvar::new(),
+            bell: Bell::new()?,
+        })
     }
 
     pub fn lock(&self) -> MutexGuard<'_, State> {
@@ -75,7 +87,11 @@ impl Shared {
         result
     }
 
-    pub fn wait_while(&self, limit: Option<Duration>, busy: impl FnMut(&mut State) -> bool) -> MutexGuard<'_, State> {
+    pub fn wait_while(
+        &self,
+        limit: Option<Duration>,
+        busy: impl FnMut(&mut State) -> bool,
+    ) -> MutexGuard<'_, State> {
         sync::wait_while(&self.changed, self.lock(), limit, busy)
     }
 
@@ -96,23 +112,40 @@ impl Shared {
         let mut state = self.lock();
         self.check_connected(&state)?;
         if state.queries.len() >= MOST_QUERIES {
-            return Err(self.error(ErrorKind::ResourceBusy, "too many reads are waiting; read its sensors less often"));
+            return Err(self.error(
+                ErrorKind::ResourceBusy,
+                "too many reads are waiting; read its sensors less often",
+            ));
         }
-        state.queries.push_back(Query { request, entry, deadline: Instant::now() + QUERY_PATIENCE, tries: 0, answer });
+        state.queries.push_back(Query {
+            request,
+            entry,
+            deadline: Instant::now() + QUERY_PATIENCE,
+            tries: 0,
+            answer,
+        });
         drop(state);
         self.bell.ring();
         match answered.recv_timeout(QUERY_PATIENCE) {
             Ok(Some(Reply::Refused(refusal))) => {
-                let kind = if refusal == Refusal::AddressNack { ErrorKind::NotFound } else { ErrorKind::Other };
+                let kind = if refusal == Refusal::AddressNack {
+                    ErrorKind::NotFound
+                } else {
+                    ErrorKind::Other
+                };
                 Err(self.error(kind, format!("{what}: {refusal}")))
             }
             Ok(Some(reply)) => Ok(reply),
-            Ok(None) | Err(RecvTimeoutError::Timeout) => {
-                Err(self.error(ErrorKind::TimedOut, format!("{what}: no reply in time; check the cable")))
-            }
+            Ok(None) | Err(RecvTimeoutError::Timeout) => Err(self.error(
+                ErrorKind::TimedOut,
+                format!("{what}: no reply in time; check the cable"),
+            )),
             Err(RecvTimeoutError::Disconnected) => {
                 self.check_connected(&self.lock())?;
-                Err(self.error(ErrorKind::NotConnected, "it was lost for a moment; try again"))
+                Err(self.error(
+                    ErrorKind::NotConnected,
+                    "it was lost for a moment; try again",
+                ))
             }
         }
     }

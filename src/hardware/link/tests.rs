@@ -33,14 +33,27 @@ impl Host {
         let flag = alive.clone();
         let peer = Peer::new("uno", port, &built_in(board), sysfs);
         let reporter = Arc::new(move |what| drop(report.send(what)));
-        let link = Link::to(peer, reporter, Box::new(move || flag.load(Ordering::Relaxed))).unwrap();
-        lines.iter().for_each(|line| link.claim(line.clone()).unwrap());
-        Self { link, reports, alive }
+        let link = Link::to(
+            peer,
+            reporter,
+            Box::new(move || flag.load(Ordering::Relaxed)),
+        )
+        .unwrap();
+        lines
+            .iter()
+            .for_each(|line| link.claim(line.clone()).unwrap());
+        Self {
+            link,
+            reports,
+            alive,
+        }
     }
 
     #[track_caller]
     fn next(&self) -> Report {
-        self.reports.recv_timeout(PATIENCE).unwrap_or_else(|_| panic!("no report; {}", self.link.status()))
+        self.reports
+            .recv_timeout(PATIENCE)
+            .unwrap_or_else(|_| panic!("no report; {}", self.link.status()))
     }
 
     /// A starved board can be given up before it has started, so one loss may come first.
@@ -55,17 +68,28 @@ impl Host {
     #[track_caller]
     fn expect_loss(&self, expected: &str) {
         let report = self.next();
-        assert!(matches!(&report, Report::Lost { cause } if cause.contains(expected)), "{report:?}");
+        assert!(
+            matches!(&report, Report::Lost { cause } if cause.contains(expected)),
+            "{report:?}"
+        );
     }
 
     #[track_caller]
     fn expect_input(&self, pin: &str, on: bool) {
-        assert_eq!(self.next(), Report::Input { pin: pin.into(), on: Some(on) });
+        assert_eq!(
+            self.next(),
+            Report::Input {
+                pin: pin.into(),
+                on: Some(on)
+            }
+        );
     }
 
     #[track_caller]
     fn expect_status(&self, expected: &str) {
-        let state = self.link.0.wait_while(Some(PATIENCE), |state| !state.status.to_string().contains(expected));
+        let state = self.link.0.wait_while(Some(PATIENCE), |state| {
+            !state.status.to_string().contains(expected)
+        });
         let status = state.status.to_string();
         drop(state);
         assert!(status.contains(expected), "{status}");
@@ -73,7 +97,10 @@ impl Host {
 
     #[track_caller]
     fn set(&self, pin: &str, level: u8) {
-        self.link.drive(pin, level, None).and_then(|()| self.link.confirm(pin)).unwrap();
+        self.link
+            .drive(pin, level, None)
+            .and_then(|()| self.link.confirm(pin))
+            .unwrap();
     }
 }
 
@@ -82,23 +109,45 @@ fn built_in(name: &str) -> Board {
 }
 
 fn pin(number: u32) -> Pin {
-    Pin { name: number.to_string(), number, ..Pin::default() }
+    Pin {
+        name: number.to_string(),
+        number,
+        ..Pin::default()
+    }
 }
 
 fn a0() -> Pin {
-    Pin { name: "A0".into(), analog: Some(0), ..pin(14) }
+    Pin {
+        name: "A0".into(),
+        analog: Some(0),
+        ..pin(14)
+    }
 }
 
 fn output(number: u32) -> Line {
-    Line { pin: pin(number), signal: Signal::Digital, active_low: false, safe: 0 }
+    Line {
+        pin: pin(number),
+        signal: Signal::Digital,
+        active_low: false,
+        safe: 0,
+    }
 }
 
 /// Active low, like most relay modules.
 fn relay(number: u32) -> Line {
-    Line { active_low: true, ..output(number) }
+    Line {
+        active_low: true,
+        ..output(number)
+    }
 }
 
 /// To ground, with a pull-up.
 fn button(number: u32) -> Line {
-    Line { signal: Signal::Input { bias: Bias::PullUp, debounce: Duration::from_millis(5) }, ..relay(number) }
+    Line {
+        signal: Signal::Input {
+            bias: Bias::PullUp,
+            debounce: Duration::from_millis(5),
+        },
+        ..relay(number)
+    }
 }

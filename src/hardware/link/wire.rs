@@ -27,17 +27,32 @@ pub struct Wire {
 impl Wire {
     pub fn new(port: Port) -> Self {
         // A random start, so that a reply to the port's last owner is not taken for ours.
-        Self { port, decoder: Decoder::new(), frames: VecDeque::new(), noise: 0, id: fastrand::u16(..) }
+        Self {
+            port,
+            decoder: Decoder::new(),
+            frames: VecDeque::new(),
+            noise: 0,
+            id: fastrand::u16(..),
+        }
     }
 
     /// Returns the id that the reply will have.
     pub fn send(&mut self, session: u16, body: Request) -> Result<u16, Fault> {
         // Events have the id 0.
         self.id = self.id.wrapping_add(1).max(1);
-        self.port.write(&Frame { id: self.id, session, body }.encode()).map_err(|error| match error.kind() {
-            std::io::ErrorKind::TimedOut | std::io::ErrorKind::WouldBlock => Fault::Silent,
-            _ => Fault::Unplugged,
-        })?;
+        self.port
+            .write(
+                &Frame {
+                    id: self.id,
+                    session,
+                    body,
+                }
+                .encode(),
+            )
+            .map_err(|error| match error.kind() {
+                std::io::ErrorKind::TimedOut | std::io::ErrorKind::WouldBlock => Fault::Silent,
+                _ => Fault::Unplugged,
+            })?;
         Ok(self.id)
     }
 
@@ -47,15 +62,34 @@ impl Wire {
     }
 
     /// `None` at `until`, when `bell` has been rung, and after bytes that end no frame.
-    pub fn receive(&mut self, until: Instant, bell: &Bell) -> Result<Option<Frame<Message>>, Fault> {
+    pub fn receive(
+        &mut self,
+        until: Instant,
+        bell: &Bell,
+    ) -> Result<Option<Frame<Message>>, Fault> {
         if self.frames.is_empty() {
             if self.noise > CHUNK {
-                port::sleep(&[bell.as_fd()], Some(until.min(Instant::now() + FLOOD_REST)));
+                port::sleep(
+                    &[bell.as_fd()],
+                    Some(until.min(Instant::now() + FLOOD_REST)),
+                );
             }
             let mut buffer = [0; CHUNK];
-            let count = self.port.read(&mut buffer, Some(until), &[bell.as_fd()]).map_err(|_| Fault::Unplugged)?;
-            self.frames.extend(buffer.iter().take(count).filter_map(|&byte| self.decoder.push(byte)?.ok()));
-            self.noise = if self.frames.is_empty() { self.noise.saturating_add(count) } else { 0 };
+            let count = self
+                .port
+                .read(&mut buffer, Some(until), &[bell.as_fd()])
+                .map_err(|_| Fault::Unplugged)?;
+            self.frames.extend(
+                buffer
+                    .iter()
+                    .take(count)
+                    .filter_map(|&byte| self.decoder.push(byte)?.ok()),
+            );
+            self.noise = if self.frames.is_empty() {
+                self.noise.saturating_add(count)
+            } else {
+                0
+            };
         }
         Ok(self.frames.pop_front())
     }

@@ -50,23 +50,34 @@ impl Worker {
                 fault => matches!(fault, Fault::Stranger(_)),
             };
             self.await_change(seen, (!hopeless).then(|| Instant::now() + retry));
-            retry = if hopeless { SHORTEST_RETRY } else { LONGEST_RETRY.min(2 * retry) };
+            retry = if hopeless {
+                SHORTEST_RETRY
+            } else {
+                LONGEST_RETRY.min(2 * retry)
+            };
         }
     }
 
     /// Waits while the port is lent. False once the link is released.
     fn sit_out_hold(&self) -> bool {
         loop {
-            let Some(hold) = self.shared.lock().hold else { return true };
+            let Some(hold) = self.shared.lock().hold else {
+                return true;
+            };
             if hold == Hold::Released {
                 // With no report: after a panic, the gate's lock may never be free again.
                 self.set_down("Pinward is shutting down".into());
-                self.shared.update(|state| (state.settled, state.parked) = (true, true));
+                self.shared
+                    .update(|state| (state.settled, state.parked) = (true, true));
                 return false;
             }
             self.lose(&Fault::Held);
-            self.shared.update(|state| state.parked = state.hold.is_some());
-            drop(self.shared.wait_while(None, |state| state.parked && state.hold == Some(Hold::Lent)));
+            self.shared
+                .update(|state| state.parked = state.hold.is_some());
+            drop(
+                self.shared
+                    .wait_while(None, |state| state.parked && state.hold == Some(Hold::Lent)),
+            );
         }
     }
 
@@ -107,7 +118,10 @@ impl Worker {
                 self.lose(&fault);
                 RARE_GREETING
             });
-            match board.identify(patience)?.map(|hello| self.shared.peer.accept(hello)) {
+            match board
+                .identify(patience)?
+                .map(|hello| self.shared.peer.accept(hello))
+            {
                 Some(Err(version @ Fault::Version(_))) => {
                     fault = version;
                     self.lose(&fault);
@@ -128,12 +142,19 @@ impl Worker {
             let watch = watch_folder_of(&self.shared.peer.port);
             self.shared.bell.hush();
             let (held, now) = (self.shared.lock().hold.is_some(), Instant::now());
-            if held || self.shared.peer.fingerprint() != seen || until.is_some_and(|until| until <= now) {
+            if held
+                || self.shared.peer.fingerprint() != seen
+                || until.is_some_and(|until| until <= now)
+            {
                 return;
             }
             // The watch does not see what happens at the far end of a symlink.
             let until = until.unwrap_or(now + LONGEST_RETRY);
-            let wake: Vec<_> = watch.iter().map(AsFd::as_fd).chain([self.shared.bell.as_fd()]).collect();
+            let wake: Vec<_> = watch
+                .iter()
+                .map(AsFd::as_fd)
+                .chain([self.shared.bell.as_fd()])
+                .collect();
             port::sleep(&wake, Some(until));
         }
     }
@@ -159,7 +180,8 @@ impl Worker {
     /// For a board that is connected.
     pub fn report(&self, reports: Vec<Report>) {
         reports.into_iter().for_each(&*self.reporter);
-        self.shared.update(|state| state.settled = state.lines.inputs_known());
+        self.shared
+            .update(|state| state.settled = state.lines.inputs_known());
     }
 }
 
@@ -167,6 +189,8 @@ impl Worker {
 fn watch_folder_of(path: &Path) -> Option<OwnedFd> {
     let watch = inotify::init(CreateFlags::CLOEXEC).ok()?;
     let flags = WatchFlags::CREATE | WatchFlags::MOVED_TO | WatchFlags::DELETE_SELF;
-    path.ancestors().skip(1).find(|folder| inotify::add_watch(&watch, *folder, flags).is_ok())?;
+    path.ancestors()
+        .skip(1)
+        .find(|folder| inotify::add_watch(&watch, *folder, flags).is_ok())?;
     Some(watch)
 }

@@ -19,7 +19,8 @@ const SPI_HERTZ: u32 = 1_000_000;
 pub fn i2c(bus: u32, address: u8, write: &[u8], read: &mut [u8]) -> io::Result<()> {
     let path = PathBuf::from(format!("/dev/i2c-{bus}"));
     let remedy = "load the module i2c-dev, and enable the bus by its overlay (on a Raspberry Pi: dtparam=i2c_arm=on)";
-    let mut device = I2cdev::new(&path).map_err(|error| unopened(&path, error.into(), "i2c-", remedy))?;
+    let mut device =
+        I2cdev::new(&path).map_err(|error| unopened(&path, error.into(), "i2c-", remedy))?;
     let result = match (write.is_empty(), read.is_empty()) {
         (true, true) => probe(&mut device, address).map_err(|error| errno(&error)),
         (no_write, no_read) => {
@@ -28,7 +29,9 @@ pub fn i2c(bus: u32, address: u8, write: &[u8], read: &mut [u8]) -> io::Result<(
                 (_, true) => &mut [Operation::Write(write)],
                 _ => &mut [Operation::Write(write), Operation::Read(read)],
             };
-            device.transaction(address, operations).map_err(|error| errno(error.inner()))
+            device
+                .transaction(address, operations)
+                .map_err(|error| errno(error.inner()))
         }
     };
     result.map_err(|errno| i2c_failure(bus, address, errno))
@@ -61,7 +64,8 @@ fn i2c_failure(bus: u32, address: u8, errno: Errno) -> io::Error {
             "no answer; check its wiring, and its address with `pinward hardware i2c-scan`".into(),
         ),
         Errno::BUSY => {
-            let driver = fs::read_link(format!("/sys/bus/i2c/devices/{bus}-{address:04x}/driver")).unwrap_or_default();
+            let driver = fs::read_link(format!("/sys/bus/i2c/devices/{bus}-{address:04x}/driver"))
+                .unwrap_or_default();
             let cause = match driver.file_name().map(|name| name.to_string_lossy()) {
                 Some(name) => {
                     format!("the kernel's driver {name} has it; read it through hwmon or IIO, or remove its overlay")
@@ -70,21 +74,38 @@ fn i2c_failure(bus: u32, address: u8, errno: Errno) -> io::Error {
             };
             (io::ErrorKind::ResourceBusy, cause)
         }
-        Errno::TIMEDOUT => (io::ErrorKind::TimedOut, "the bus is stuck; check its wires and pull-up resistors".into()),
-        Errno::OPNOTSUPP => {
-            (io::ErrorKind::Unsupported, "this adapter cannot make the transfer; use another bus".into())
-        }
-        other => (io::ErrorKind::Other, format!("{}; check its wiring", io::Error::from(other))),
+        Errno::TIMEDOUT => (
+            io::ErrorKind::TimedOut,
+            "the bus is stuck; check its wires and pull-up resistors".into(),
+        ),
+        Errno::OPNOTSUPP => (
+            io::ErrorKind::Unsupported,
+            "this adapter cannot make the transfer; use another bus".into(),
+        ),
+        other => (
+            io::ErrorKind::Other,
+            format!("{}; check its wiring", io::Error::from(other)),
+        ),
     };
-    io::Error::new(kind, format!("address {address:#04x} on I2C bus {bus}: {cause}"))
+    io::Error::new(
+        kind,
+        format!("address {address:#04x} on I2C bus {bus}: {cause}"),
+    )
 }
 
 pub fn spi(bus: u32, chip_select: u32, data: &mut [u8]) -> io::Result<()> {
     let path = PathBuf::from(format!("/dev/spidev{bus}.{chip_select}"));
     let remedy = "enable the bus by its spidev overlay (on a Raspberry Pi: dtparam=spi=on)";
-    let mut device = Spidev::open(&path).map_err(|error| unopened(&path, error, "spidev", remedy))?;
-    let options = SpidevOptions::new().mode(SpiModeFlags::SPI_MODE_0).bits_per_word(8).max_speed_hz(SPI_HERTZ).build();
-    device.configure(&options).map_err(|error| explain(&path, error))?;
+    let mut device =
+        Spidev::open(&path).map_err(|error| unopened(&path, error, "spidev", remedy))?;
+    let options = SpidevOptions::new()
+        .mode(SpiModeFlags::SPI_MODE_0)
+        .bits_per_word(8)
+        .max_speed_hz(SPI_HERTZ)
+        .build();
+    device
+        .configure(&options)
+        .map_err(|error| explain(&path, error))?;
     SpidevDevice(device)
         .transfer_in_place(data)
         .map_err(|error| io::Error::other(format!("{}: {error}", path.display())))
@@ -95,9 +116,19 @@ fn unopened(path: &Path, error: io::Error, prefix: &str, remedy: &str) -> io::Er
     if error.kind() != io::ErrorKind::NotFound {
         return explain(path, error);
     }
-    let names =
-        fs::read_dir("/dev").into_iter().flatten().flatten().filter_map(|entry| entry.file_name().into_string().ok());
-    let others = names.filter(|name| name.starts_with(prefix)).collect::<Vec<_>>().join(", ");
-    let others = if others.is_empty() { others } else { format!(" (only {others})") };
+    let names = fs::read_dir("/dev")
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter_map(|entry| entry.file_name().into_string().ok());
+    let others = names
+        .filter(|name| name.starts_with(prefix))
+        .collect::<Vec<_>>()
+        .join(", ");
+    let others = if others.is_empty() {
+        others
+    } else {
+        format!(" (only {others})")
+    };
     io::Error::other(format!("there is no {}{others}; {remedy}", path.display()))
 }

@@ -31,9 +31,15 @@ struct Found {
 impl Found {
     /// A board's file may give the label, the device's name, or the chip's number if it must.
     fn answers_to(&self, name: &str) -> bool {
-        let device = fs::canonicalize(Path::new("/sys/bus/gpio/devices").join(self.chip.name())).ok();
-        let device = device.as_deref().and_then(Path::parent).and_then(Path::file_name);
-        self.label == name || self.chip.name() == name || device.is_some_and(|device| device == name)
+        let device =
+            fs::canonicalize(Path::new("/sys/bus/gpio/devices").join(self.chip.name())).ok();
+        let device = device
+            .as_deref()
+            .and_then(Path::parent)
+            .and_then(Path::file_name);
+        self.label == name
+            || self.chip.name() == name
+            || device.is_some_and(|device| device == name)
     }
 }
 
@@ -43,11 +49,20 @@ fn open_chips() -> (Vec<Found>, Option<io::Error>) {
     for entry in fs::read_dir("/dev").into_iter().flatten().flatten() {
         // Raspberry Pi OS links the header's old number to its new one.
         let is_link = entry.file_type().is_ok_and(|kind| kind.is_symlink());
-        if is_link || !entry.file_name().as_encoded_bytes().starts_with(b"gpiochip") {
+        if is_link
+            || !entry
+                .file_name()
+                .as_encoded_bytes()
+                .starts_with(b"gpiochip")
+        {
             continue;
         }
         match Chip::from_path(entry.path()).and_then(|chip| Ok((chip.info()?, chip))) {
-            Ok((info, chip)) => found.push(Found { chip, label: info.label, lines: info.num_lines }),
+            Ok((info, chip)) => found.push(Found {
+                chip,
+                label: info.label,
+                lines: info.num_lines,
+            }),
             Err(error) => failure = failure.or_else(|| Some(explain(&entry.path(), to_io(error)))),
         }
     }
@@ -58,23 +73,39 @@ impl Place {
     pub fn find(pin: &Pin) -> io::Result<Self> {
         let (chips, failure) = open_chips();
         let matches: Vec<(&Found, u32)> = if pin.chips.is_empty() {
-            chips.iter().filter_map(|found| Some((found, found.chip.find_line_info(&pin.name)?.offset))).collect()
+            chips
+                .iter()
+                .filter_map(|found| Some((found, found.chip.find_line_info(&pin.name)?.offset)))
+                .collect()
         } else {
             let named = |found: &&Found| pin.chips.iter().any(|name| found.answers_to(name));
-            chips.iter().filter(named).map(|found| (found, pin.number)).collect()
+            chips
+                .iter()
+                .filter(named)
+                .map(|found| (found, pin.number))
+                .collect()
         };
         let problem = match matches[..] {
             [(found, offset)] if offset < found.lines => {
                 let info = found.chip.line_info(offset).map_err(to_io)?;
-                return Ok(Self { path: found.chip.path().into(), label: found.label.clone(), info });
+                return Ok(Self {
+                    path: found.chip.path().into(),
+                    label: found.label.clone(),
+                    info,
+                });
             }
             [(found, offset)] => {
-                format!("{} has {} lines, so no line {offset}; check the board's file", found.label, found.lines)
+                format!(
+                    "{} has {} lines, so no line {offset}; check the board's file",
+                    found.label, found.lines
+                )
             }
             [] => return Err(failure.unwrap_or_else(|| missing(pin, &chips))),
             _ => {
                 let chips = list(matches.iter().map(|(found, _)| *found));
-                format!("it could be on any of {chips}; name one of them in a board file of your own")
+                format!(
+                    "it could be on any of {chips}; name one of them in a board file of your own"
+                )
             }
         };
         Err(io::Error::other(problem))
@@ -105,19 +136,28 @@ impl Place {
     pub fn check_free(&self) -> io::Result<()> {
         let cause = match self.info.consumer.as_str() {
             _ if !self.info.used => return Ok(()),
-            "" => "the kernel has given it another function; turn that off in the device tree".into(),
+            "" => {
+                "the kernel has given it another function; turn that off in the device tree".into()
+            }
             CONSUMER => "another pinward holds it; stop that one".into(),
             "sysfs" => "it is exported in /sys/class/gpio; unexport it".into(),
             holder => format!("\"{holder}\" holds it; stop that program or remove that overlay"),
         };
-        let text = format!("line {} of {} is busy: {cause}, or use another pin", self.offset(), self.path.display());
+        let text = format!(
+            "line {} of {} is busy: {cause}, or use another pin",
+            self.offset(),
+            self.path.display()
+        );
         Err(io::Error::new(io::ErrorKind::ResourceBusy, text))
     }
 
     fn builder(&self) -> io::Result<Builder> {
         self.check_free()?;
         let mut builder = Request::builder();
-        builder.on_chip(&self.path).with_consumer(CONSUMER).with_line(self.offset());
+        builder
+            .on_chip(&self.path)
+            .with_consumer(CONSUMER)
+            .with_line(self.offset());
         Ok(builder)
     }
 
@@ -125,10 +165,21 @@ impl Place {
     pub fn output(&self, high: bool) -> io::Result<File> {
         let mut builder = self.builder()?;
         // Many drivers make an input of a line whose holder has gone, however it went. The pull then keeps this level.
-        let pull = if high { line::Bias::PullUp } else { line::Bias::PullDown };
-        let request = builder.as_output(Value::from(high)).with_bias(pull).request();
+        let pull = if high {
+            line::Bias::PullUp
+        } else {
+            line::Bias::PullDown
+        };
+        let request = builder
+            .as_output(Value::from(high))
+            .with_bias(pull)
+            .request();
         // Before Linux 5.5 there is no bias.
-        handle::of(request.or_else(|_| builder.with_bias(None).request()).map_err(|error| self.refused(error, ""))?)
+        handle::of(
+            request
+                .or_else(|_| builder.with_bias(None).request())
+                .map_err(|error| self.refused(error, ""))?,
+        )
     }
 
     pub fn is_output(&self) -> bool {
@@ -139,7 +190,11 @@ impl Place {
     pub fn as_found(&self) -> io::Result<File> {
         let mut builder = self.builder()?;
         // Asking for an input is what turns on a Pi 5's input buffer.
-        let builder = if self.is_output() { builder.as_is() } else { builder.as_input() };
+        let builder = if self.is_output() {
+            builder.as_is()
+        } else {
+            builder.as_input()
+        };
         handle::of(builder.request().map_err(|error| self.refused(error, ""))?)
     }
 
@@ -155,12 +210,20 @@ impl Place {
         });
         let mut plain = self.builder()?;
         plain.as_input().with_bias(pull);
-        let with_edges = plain.clone().with_edge_detection(EdgeDetection::BothEdges).request();
-        let result = with_edges.map(|line| (line, true)).or_else(|_| plain.request().map(|line| (line, false)));
+        let with_edges = plain
+            .clone()
+            .with_edge_detection(EdgeDetection::BothEdges)
+            .request();
+        let result = with_edges
+            .map(|line| (line, true))
+            .or_else(|_| plain.request().map(|line| (line, false)));
         result.or_else(|error| match bias {
             None => Err(self.refused(error, "")),
             Some(Bias::None) => self.input(None),
-            Some(_) => Err(self.refused(error, "; if it has no pull resistors, fit one and set bias = \"external\"")),
+            Some(_) => Err(self.refused(
+                error,
+                "; if it has no pull resistors, fit one and set bias = \"external\"",
+            )),
         })
     }
 
@@ -173,16 +236,28 @@ impl Place {
                 "it was left as an output, and reading it could change it; {remedy}"
             )));
         }
-        is_high(&builder.as_is().request().map_err(|error| self.refused(error, ""))?)
+        is_high(
+            &builder
+                .as_is()
+                .request()
+                .map_err(|error| self.refused(error, ""))?,
+        )
     }
 
     fn refused(&self, error: gpiocdev::Error, remedy: &str) -> io::Error {
-        io::Error::other(format!("{} refuses line {}: {error}{remedy}", self.path.display(), self.offset()))
+        io::Error::other(format!(
+            "{} refuses line {}: {error}{remedy}",
+            self.path.display(),
+            self.offset()
+        ))
     }
 }
 
 pub fn is_high(request: &Request) -> io::Result<bool> {
-    request.lone_value().map(|value| value == Value::Active).map_err(to_io)
+    request
+        .lone_value()
+        .map(|value| value == Value::Active)
+        .map_err(to_io)
 }
 
 fn to_io(error: gpiocdev::Error) -> io::Error {
@@ -201,11 +276,17 @@ fn missing(pin: &Pin, chips: &[Found]) -> io::Error {
     let text = if chips.is_empty() {
         "this machine has no /dev/gpiochip; pass it in if this is a container, or simulate with board = \"sim\"".into()
     } else {
-        format!("{wanted}; this machine has {}; check `board` in the config against `gpioinfo`", list(chips.iter()))
+        format!(
+            "{wanted}; this machine has {}; check `board` in the config against `gpioinfo`",
+            list(chips.iter())
+        )
     };
     io::Error::new(io::ErrorKind::NotFound, text)
 }
 
 fn list<'a>(chips: impl Iterator<Item = &'a Found>) -> String {
-    chips.map(|found| format!("{} ({})", found.label, found.chip.name())).collect::<Vec<_>>().join(", ")
+    chips
+        .map(|found| format!("{} ({})", found.label, found.chip.name()))
+        .collect::<Vec<_>>()
+        .join(", ")
 }

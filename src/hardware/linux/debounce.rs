@@ -17,7 +17,13 @@ pub struct Debounce {
 
 impl Debounce {
     pub fn new(period: Duration, now: Instant) -> Self {
-        Self { period, level: None, since: now, told: None, due: Some(now) }
+        Self {
+            period,
+            level: None,
+            since: now,
+            told: None,
+            due: Some(now),
+        }
     }
 
     /// Returns what to report, if anything.
@@ -25,7 +31,11 @@ impl Debounce {
         (self.level, self.since) = (Some(high), now);
         // Even with no period the line is read once the edges stop, since the kernel's queue may have lost the last.
         self.due = Some(now + self.period);
-        if self.period.is_zero() { self.tell() } else { None }
+        if self.period.is_zero() {
+            self.tell()
+        } else {
+            None
+        }
     }
 
     /// Takes a reading, and returns what to report, if anything.
@@ -75,7 +85,10 @@ mod tests {
     #[test]
     fn a_spike_is_no_change() {
         let (mut input, at) = low(20);
-        assert_eq!((input.edge(true, at(100)), input.edge(false, at(101))), (None, None));
+        assert_eq!(
+            (input.edge(true, at(100)), input.edge(false, at(101))),
+            (None, None)
+        );
         assert_eq!(input.sample(Some(false), at(121)), None);
         assert_eq!(input.due, None);
     }

@@ -15,7 +15,9 @@ pub fn of(request: Request) -> io::Result<File> {
 
 pub fn is_high(line: &File) -> io::Result<bool> {
     let (mut new, mut old) = (values(false), v1::LineValues::default());
-    in_either_version(v2::get_line_values(line, &mut new), || v1::get_line_values(line, &mut old))?;
+    in_either_version(v2::get_line_values(line, &mut new), || {
+        v1::get_line_values(line, &mut old)
+    })?;
     Ok(new.get(0) == Some(true) || old.get(0) != 0)
 }
 
@@ -27,14 +29,22 @@ pub fn set(line: &File, high: bool) -> io::Result<()> {
 
 /// Makes the line an output at this level or, with `None`, an input. Its pull stays as it is. It needs Linux 5.5.
 pub fn configure(line: &File, high: Option<bool>) -> io::Result<()> {
-    let mut new = v2::LineConfig { flags: v2::LineFlags::INPUT, ..Default::default() };
-    let mut old = v1::HandleConfig { flags: v1::HandleRequestFlags::INPUT, ..Default::default() };
+    let mut new = v2::LineConfig {
+        flags: v2::LineFlags::INPUT,
+        ..Default::default()
+    };
+    let mut old = v1::HandleConfig {
+        flags: v1::HandleRequestFlags::INPUT,
+        ..Default::default()
+    };
     if let Some(high) = high {
         (new.flags, old.flags) = (v2::LineFlags::OUTPUT, v1::HandleRequestFlags::OUTPUT);
         new.add_values(&values(high));
         old.values.set(0, high.into());
     }
-    in_either_version(v2::set_line_config(line, new), || v1::set_line_config(line, old))
+    in_either_version(v2::set_line_config(line, new), || {
+        v1::set_line_config(line, old)
+    })
 }
 
 /// Stops driving a line that read `was_high` before it was driven.
@@ -49,19 +59,25 @@ pub fn stop_driving(line: &File, was_high: bool) -> io::Result<()> {
 }
 
 fn values(high: bool) -> v2::LineValues {
-    v2::LineValues { bits: high.into(), mask: 1 }
+    v2::LineValues {
+        bits: high.into(),
+        mask: 1,
+    }
 }
 
 /// A line that was requested through version 1 of the kernel's interface takes version 2's calls for invalid.
-fn in_either_version(new: Result<(), Error>, old: impl FnOnce() -> Result<(), Error>) -> io::Result<()> {
+fn in_either_version(
+    new: Result<(), Error>,
+    old: impl FnOnce() -> Result<(), Error>,
+) -> io::Result<()> {
     let result = match new {
         Err(Error::Os(errno)) if errno.0 == Errno::INVAL.raw_os_error() => old(),
         other => other,
     };
     result.map_err(|error| match error {
-        Error::Os(errno) if errno.0 == Errno::NODEV.raw_os_error() => {
-            io::Error::other("its GPIO chip failed or was unplugged; connect it, and restart Pinward")
-        }
+        Error::Os(errno) if errno.0 == Errno::NODEV.raw_os_error() => io::Error::other(
+            "its GPIO chip failed or was unplugged; connect it, and restart Pinward",
+        ),
         Error::Os(errno) => io::Error::from_raw_os_error(errno.0),
         Error::UnderRead(_) => io::ErrorKind::UnexpectedEof.into(),
     })

@@ -60,17 +60,25 @@ pub struct Inputs {
 
 impl Inputs {
     pub fn new(reporter: Reporter) -> Self {
-        Self { state: Arc::default(), reporter }
+        Self {
+            state: Arc::default(),
+            reporter,
+        }
     }
 
     pub fn add(&self, line: &Line, bias: Bias, period: Duration, driver: Driver) -> io::Result<()> {
         let place = Place::find(&line.pin)?;
-        let register = pi::drives(driver, &place)?.then(|| pi::input(&place, bias)).transpose()?;
+        let register = pi::drives(driver, &place)?
+            .then(|| pi::input(&place, bias))
+            .transpose()?;
         let (request, has_edges) = place.input(register.is_none().then_some(bias))?;
         select::run(line.pin.select_gpio.as_deref())?;
         let name = line.pin.name.clone();
         if !has_edges {
-            log::info!("{name} has no interrupt, so it is read every {} ms", SAMPLING.as_millis());
+            log::info!(
+                "{name} has no interrupt, so it is read every {} ms",
+                SAMPLING.as_millis()
+            );
         }
         let debounce = Debounce::new(period, Instant::now());
 
@@ -84,19 +92,43 @@ impl Inputs {
         state.last_key += 1;
         let key = state.last_key;
         if has_edges {
-            epoll::add(&waiter.epoll, &request, epoll::EventData::new_u64(key), epoll::EventFlags::IN)?;
+            epoll::add(
+                &waiter.epoll,
+                &request,
+                epoll::EventData::new_u64(key),
+                epoll::EventFlags::IN,
+            )?;
         }
-        state.inputs.push(Input { key, name, active_low: line.active_low, request, register, has_edges, debounce });
+        state.inputs.push(Input {
+            key,
+            name,
+            active_low: line.active_low,
+            request,
+            register,
+            has_edges,
+            debounce,
+        });
         Ok(())
     }
 
     fn start(&self) -> io::Result<Arc<Waiter>> {
-        let epoll = epoll::create(epoll::CreateFlags::CLOEXEC).map_err(|errno| explain_epoll(errno.into()))?;
+        let epoll = epoll::create(epoll::CreateFlags::CLOEXEC)
+            .map_err(|errno| explain_epoll(errno.into()))?;
         let bell = Bell::new()?;
-        epoll::add(&epoll, &bell, epoll::EventData::new_u64(BELL), epoll::EventFlags::IN | epoll::EventFlags::ET)?;
-        let removals = watch_removals(&epoll)
-            .inspect_err(|error| log::warn!("an unplugged GPIO chip may go unnoticed, as inotify failed: {error}"));
-        let waiter = Arc::new(Waiter { epoll, bell, removals: removals.ok() });
+        epoll::add(
+            &epoll,
+            &bell,
+            epoll::EventData::new_u64(BELL),
+            epoll::EventFlags::IN | epoll::EventFlags::ET,
+        )?;
+        let removals = watch_removals(&epoll).inspect_err(|error| {
+            log::warn!("an unplugged GPIO chip may go unnoticed, as inotify failed: {error}")
+        });
+        let waiter = Arc::new(Waiter {
+            epoll,
+            bell,
+            removals: removals.ok(),
+        });
         let (state, ours, reporter) = (self.state.clone(), waiter.clone(), self.reporter.clone());
         spawn("inputs", move || watch(&state, &ours, &reporter))?;
         Ok(waiter)
@@ -114,7 +146,11 @@ impl Inputs {
 
     /// `None` if the pin is not one of the inputs.
     pub fn is_high(&self, name: &str) -> Option<io::Result<bool>> {
-        lock(&self.state).inputs.iter().find(|input| input.name == name).map(Input::is_high)
+        lock(&self.state)
+            .inputs
+            .iter()
+            .find(|input| input.name == name)
+            .map(Input::is_high)
     }
 }
 
@@ -129,7 +165,9 @@ impl State {
 
 impl Input {
     fn is_high(&self) -> io::Result<bool> {
-        self.register.as_ref().map_or_else(|| chips::is_high(&self.request), |pin| Ok(pin.is_high()))
+        self.register
+            .as_ref()
+            .map_or_else(|| chips::is_high(&self.request), |pin| Ok(pin.is_high()))
     }
 
     /// Takes one edge if there is one, else reads the line if that is due.
@@ -152,14 +190,22 @@ impl Input {
             }
             None => None,
         };
-        news.map(|level| Report::Input { pin: self.name.clone(), on: level.map(|high| high != self.active_low) })
+        news.map(|level| Report::Input {
+            pin: self.name.clone(),
+            on: level.map(|high| high != self.active_low),
+        })
     }
 }
 
 fn watch_removals(epoll: &OwnedFd) -> io::Result<OwnedFd> {
     let removals = inotify::init(inotify::CreateFlags::CLOEXEC | inotify::CreateFlags::NONBLOCK)?;
     inotify::add_watch(&removals, "/dev", inotify::WatchFlags::DELETE)?;
-    epoll::add(epoll, &removals, epoll::EventData::new_u64(REMOVALS), epoll::EventFlags::IN)?;
+    epoll::add(
+        epoll,
+        &removals,
+        epoll::EventData::new_u64(REMOVALS),
+        epoll::EventFlags::IN,
+    )?;
     Ok(removals)
 }
 
@@ -177,17 +223,25 @@ fn watch(state: &Mutex<State>, waiter: &Waiter, reporter: &Reporter) {
         if let Some(removals) = waiter.removals.as_ref().filter(|_| is_ready(REMOVALS)) {
             // Whichever device it was: a read tells whether a line is still there.
             let _ = rustix::io::read(removals, &mut [0; 1024]);
-            state.inputs.iter_mut().for_each(|input| input.debounce.due = Some(now));
+            state
+                .inputs
+                .iter_mut()
+                .for_each(|input| input.debounce.due = Some(now));
         }
         for input in &mut state.inputs {
             reports.extend(input.step(is_ready(input.key), waiter, now));
         }
-        let due = state.inputs.iter().filter_map(|input| input.debounce.due).min();
+        let due = state
+            .inputs
+            .iter()
+            .filter_map(|input| input.debounce.due)
+            .min();
         // The reporter takes the gate's lock, and the gate may be claiming a pin.
         drop(state);
         reports.into_iter().for_each(|report| reporter(report));
 
-        let sleep = due.and_then(|due| Timespec::try_from(due.saturating_duration_since(Instant::now())).ok());
+        let sleep = due
+            .and_then(|due| Timespec::try_from(due.saturating_duration_since(Instant::now())).ok());
         ready.clear();
         // With descriptors of our own it fails only for a signal, and then we go round again.
         let _ = epoll::wait(&waiter.epoll, spare_capacity(&mut ready), sleep.as_ref());

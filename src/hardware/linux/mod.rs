@@ -35,7 +35,13 @@ const HANDOVER: Duration = Duration::from_secs(3);
 
 /// Whether the kernel has the pin, and nobody holds it. It only reads the chips' lists.
 pub fn check_pin(pin: &Pin) -> io::Result<()> {
-    Place::find(pin).and_then(|place| if place.has_holder() { place.check_free() } else { Ok(()) })
+    Place::find(pin).and_then(|place| {
+        if place.has_holder() {
+            place.check_free()
+        } else {
+            Ok(())
+        }
+    })
 }
 
 /// What switches the GPIO lines.
@@ -68,26 +74,53 @@ impl Header {
         let outputs = Arc::<Slots>::default();
         let slots = outputs.clone();
         let make_safe = move |pins: &[String]| {
-            let wanted = lock(&slots).iter().filter(|(name, _)| pins.contains(name)).cloned().collect();
+            let wanted = lock(&slots)
+                .iter()
+                .filter(|(name, _)| pins.contains(name))
+                .cloned()
+                .collect();
             make_all_safe(wanted, &mut |_, _| ());
         };
         let guardian = Guardian::new(reporter.clone(), is_working, Box::new(make_safe));
-        Self { driver, outputs, inputs: Inputs::new(reporter), guardian, waited_in_vain: Mutex::default() }
+        Self {
+            driver,
+            outputs,
+            inputs: Inputs::new(reporter),
+            guardian,
+            waited_in_vain: Mutex::default(),
+        }
     }
 
     fn slot(&self, pin: &str) -> Option<Slot> {
-        lock(&self.outputs).iter().find(|(name, _)| name == pin).map(|(_, slot)| slot.clone())
+        lock(&self.outputs)
+            .iter()
+            .find(|(name, _)| name == pin)
+            .map(|(_, slot)| slot.clone())
     }
 
-    fn with_output<T>(&self, pin: &str, work: impl FnOnce(&mut Output) -> io::Result<T>) -> Option<io::Result<T>> {
+    fn with_output<T>(
+        &self,
+        pin: &str,
+        work: impl FnOnce(&mut Output) -> io::Result<T>,
+    ) -> Option<io::Result<T>> {
         let slot = self.slot(pin)?;
         lock(&slot).as_mut().map(work)
     }
 
     fn take(&self, line: &Line) -> io::Result<()> {
         let name = &line.pin.name;
-        let keep = |output: &mut Output| output.can_become(line).then(|| output.reassign(line)).transpose();
-        if self.with_output(name, keep).transpose()?.flatten().is_some() {
+        let keep = |output: &mut Output| {
+            output
+                .can_become(line)
+                .then(|| output.reassign(line))
+                .transpose()
+        };
+        if self
+            .with_output(name, keep)
+            .transpose()?
+            .flatten()
+            .is_some()
+        {
             self.guardian.is_safe_again(name);
             return Ok(());
         }
@@ -95,11 +128,18 @@ impl Header {
         if let Signal::Input { bias, debounce } = line.signal {
             return self.inputs.add(line, bias, debounce, self.driver);
         }
-        self.add_output(name, Output::open(line, self.driver, self.channel_holder(line))?)
+        self.add_output(
+            name,
+            Output::open(line, self.driver, self.channel_holder(line))?,
+        )
     }
 
     fn take_raw(&self, pin: &Pin) -> io::Result<bool> {
-        if let Some(high) = self.with_output(&pin.name, |output| Ok(output.become_raw())).transpose()?.flatten() {
+        if let Some(high) = self
+            .with_output(&pin.name, |output| Ok(output.become_raw()))
+            .transpose()?
+            .flatten()
+        {
             return Ok(high);
         }
         self.vacate(pin)?;
@@ -113,7 +153,10 @@ impl Header {
         if let Err(error) = self.guardian.guard(name, safe, file) {
             self.guardian.forget(name);
             output.close();
-            return Err(io::Error::new(error.kind(), format!("its guardian cannot be started: {error}")));
+            return Err(io::Error::new(
+                error.kind(),
+                format!("its guardian cannot be started: {error}"),
+            ));
         }
         lock(&self.outputs).push((name.into(), Arc::new(Mutex::new(Some(output)))));
         Ok(())
@@ -139,7 +182,8 @@ impl Header {
 
     /// A guardian keeps a line for a moment after its Pinward has let go of it, or has been killed.
     fn await_handover(&self, pin: &Pin) {
-        let is_free = || (!Place::find(pin).is_ok_and(|place| place.is_held_by_pinward())).then_some(());
+        let is_free =
+            || (!Place::find(pin).is_ok_and(|place| place.is_held_by_pinward())).then_some(());
         let has_a_rival = lock(&self.waited_in_vain).is_some_and(|at| at.elapsed() < HANDOVER);
         if !has_a_rival && retry_for(HANDOVER, is_free).is_none() {
             *lock(&self.waited_in_vain) = Some(Instant::now());
@@ -160,8 +204,15 @@ impl Header {
     fn channel_holder(&self, line: &Line) -> Option<String> {
         let wanted = line.pin.pwm.as_ref()?;
         let outputs = lock(&self.outputs).clone();
-        let holds = |slot: &Slot| lock(slot).as_ref().is_some_and(|output| output.channel() == Some(wanted));
-        outputs.into_iter().find(|(_, slot)| holds(slot)).map(|(name, _)| name)
+        let holds = |slot: &Slot| {
+            lock(slot)
+                .as_ref()
+                .is_some_and(|output| output.channel() == Some(wanted))
+        };
+        outputs
+            .into_iter()
+            .find(|(_, slot)| holds(slot))
+            .map(|(name, _)| name)
     }
 
     fn look(&self, pin: &Pin) -> io::Result<bool> {
@@ -178,10 +229,14 @@ impl Header {
             return pi::peek(&place);
         }
         if pin.pwm.as_ref().is_some_and(pwm::is_running) {
-            return Err(io::Error::other("it carries PWM, and reading it could stop that"));
+            return Err(io::Error::other(
+                "it carries PWM, and reading it could stop that",
+            ));
         }
         if pin.select_gpio.is_some() {
-            return Err(io::Error::other("it boots with another function; declare it as an input to read it"));
+            return Err(io::Error::other(
+                "it boots with another function; declare it as an input to read it",
+            ));
         }
         place.peek()
     }
@@ -194,7 +249,9 @@ impl Pins for Header {
 
     fn drive(&self, pin: &str, level: u8, _ends_in: Option<Duration>) -> io::Result<()> {
         let written = self.with_output(pin, |output| self.write(pin, output, level));
-        written.unwrap_or_else(|| Err(not_held())).map_err(about(pin))
+        written
+            .unwrap_or_else(|| Err(not_held()))
+            .map_err(about(pin))
     }
 
     fn borrow(&self, pin: &Pin) -> io::Result<bool> {
@@ -202,7 +259,12 @@ impl Pins for Header {
     }
 
     fn put_back(&self, pin: &str) -> io::Result<()> {
-        match self.with_output(pin, |output| output.make_safe().map(|()| output.is_borrowed())).transpose() {
+        match self
+            .with_output(pin, |output| {
+                output.make_safe().map(|()| output.is_borrowed())
+            })
+            .transpose()
+        {
             Ok(Some(true)) => self.remove_output(pin),
             // A line that was found as an output stays ours, since a driver may reset one that is given back.
             other => other.map(|_| self.guardian.is_safe_again(pin)),
@@ -212,9 +274,13 @@ impl Pins for Header {
 
     fn confirm(&self, pin: &str) -> io::Result<()> {
         // A raw pin that was put back is held no longer, and has nothing under way.
-        let pending = self.with_output(pin, |output| Ok(output.pending())).unwrap_or(Ok(None));
+        let pending = self
+            .with_output(pin, |output| Ok(output.pending()))
+            .unwrap_or(Ok(None));
         // With the output's lock given back, or the gate's next `drive` would wait too.
-        pending.and_then(|pending| pending.map_or(Ok(()), |pwm| pwm.confirm())).map_err(about(pin))
+        pending
+            .and_then(|pending| pending.map_or(Ok(()), |pwm| pwm.confirm()))
+            .map_err(about(pin))
     }
 
     fn is_confirmed(&self, pin: &str) -> bool {
@@ -227,7 +293,10 @@ impl Pins for Header {
 
     fn analog(&self, pin: &Pin) -> io::Result<f64> {
         let remedy = "use the kernel's IIO device if the board has an ADC, else an ADS1115, an MCP3008 or an Arduino";
-        Err(io::Error::new(io::ErrorKind::Unsupported, format!("{} is not an analog pin; {remedy}", pin.name)))
+        Err(io::Error::new(
+            io::ErrorKind::Unsupported,
+            format!("{} is not an analog pin; {remedy}", pin.name),
+        ))
     }
 
     fn i2c(&self, bus: u32, address: u8, write: &[u8], read: &mut [u8]) -> io::Result<()> {
@@ -239,9 +308,13 @@ impl Pins for Header {
     }
 
     fn release(&self) {
-        let slots = lock_briefly(&self.outputs).map(|mut outputs| std::mem::take(&mut *outputs)).unwrap_or_default();
+        let slots = lock_briefly(&self.outputs)
+            .map(|mut outputs| std::mem::take(&mut *outputs))
+            .unwrap_or_default();
         let mut safe = Vec::new();
-        make_all_safe(slots, &mut |name, held| safe.extend(held.take().map(|output| (name.to_string(), output))));
+        make_all_safe(slots, &mut |name, held| {
+            safe.extend(held.take().map(|output| (name.to_string(), output)))
+        });
         for (name, output) in safe {
             output.close();
             self.guardian.forget(&name);
@@ -252,11 +325,16 @@ impl Pins for Header {
 }
 
 /// Calls `then` for each output that has been made safe, and logs the others.
-fn make_all_safe(mut waiting: Vec<(String, Slot)>, then: &mut dyn FnMut(&str, &mut Option<Output>)) {
+fn make_all_safe(
+    mut waiting: Vec<(String, Slot)>,
+    then: &mut dyn FnMut(&str, &mut Option<Output>),
+) {
     // Round after round, so that every output that can be had is safe before any is waited for.
     patiently(|| {
         waiting.retain(|(name, slot)| {
-            let Some(mut held) = try_lock(slot) else { return true };
+            let Some(mut held) = try_lock(slot) else {
+                return true;
+            };
             match held.as_mut().map_or(Ok(()), Output::make_safe) {
                 Ok(()) => then(name, &mut held),
                 Err(error) => log::error!("{name} may not be safe: {error}"),

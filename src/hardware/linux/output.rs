@@ -44,7 +44,11 @@ impl Output {
         } else {
             modulate(line, channel_holder)?
         };
-        Ok(Self { line: line.clone(), means, level: line.safe })
+        Ok(Self {
+            line: line.clone(),
+            means,
+            level: line.safe,
+        })
     }
 
     /// Takes a raw pin without changing it. The state that it is in becomes its safe state.
@@ -63,12 +67,17 @@ impl Output {
             }
         };
         let line = Line::raw(pin, high);
-        Ok(Self { level: line.safe, line, means })
+        Ok(Self {
+            level: line.safe,
+            line,
+            means,
+        })
     }
 
     /// Makes a raw pin of a digital output, with the same safe state. Returns whether that state is high.
     pub fn become_raw(&mut self) -> Option<bool> {
-        let high = (self.line.signal == Signal::Digital).then(|| is_high(&self.line, self.line.safe))?;
+        let high =
+            (self.line.signal == Signal::Digital).then(|| is_high(&self.line, self.line.safe))?;
         self.line = Line::raw(&self.line.pin, high);
         Some(high)
     }
@@ -87,10 +96,17 @@ impl Output {
         match &self.means {
             Means::Chardev(file) => (SafeState::Line { high }, Some(file.clone())),
             Means::Borrowed(file) => (SafeState::Undriven { was_high: high }, Some(file.clone())),
-            Means::Register(pin) => (SafeState::Register { pin: pin.pin().into(), high }, None),
-            Means::KernelPwm(channel) => {
-                (SafeState::Duty(channel.duty(self.line.safe)), Some(channel.duty_file.clone()))
-            }
+            Means::Register(pin) => (
+                SafeState::Register {
+                    pin: pin.pin().into(),
+                    high,
+                },
+                None,
+            ),
+            Means::KernelPwm(channel) => (
+                SafeState::Duty(channel.duty(self.line.safe)),
+                Some(channel.duty_file.clone()),
+            ),
             Means::SoftPwm(pwm) => (pwm.safe, None),
         }
     }
@@ -99,7 +115,9 @@ impl Output {
     pub fn can_become(&self, line: &Line) -> bool {
         let old = &self.line;
         let both_digital = old.signal == Signal::Digital && line.signal == Signal::Digital;
-        let same_rest = both_digital && old.pin == line.pin && is_high(old, old.safe) == is_high(line, line.safe);
+        let same_rest = both_digital
+            && old.pin == line.pin
+            && is_high(old, old.safe) == is_high(line, line.safe);
         !self.is_borrowed() && (old == line || same_rest)
     }
 
@@ -109,7 +127,11 @@ impl Output {
     }
 
     pub fn channel(&self) -> Option<&Pwm> {
-        self.line.pin.pwm.as_ref().filter(|_| matches!(self.means, Means::KernelPwm(_)))
+        self.line
+            .pin
+            .pwm
+            .as_ref()
+            .filter(|_| matches!(self.means, Means::KernelPwm(_)))
     }
 
     pub fn set(&mut self, level: u8) -> io::Result<()> {
@@ -134,7 +156,11 @@ impl Output {
 
     /// What may still be carrying out the last `set`. All other means are done when that returns.
     pub fn pending(&self) -> Option<Arc<SoftPwm>> {
-        if let Means::SoftPwm(pwm) = &self.means { Some(pwm.clone()) } else { None }
+        if let Means::SoftPwm(pwm) = &self.means {
+            Some(pwm.clone())
+        } else {
+            None
+        }
     }
 
     pub fn is_high(&self) -> io::Result<bool> {
@@ -144,7 +170,12 @@ impl Output {
             Means::KernelPwm(channel) => channel.wave,
             Means::SoftPwm(pwm) => pwm.wave,
         };
-        let pulsing = || io::Error::other(format!("it is pulsing at level {}, so neither high nor low", self.level));
+        let pulsing = || {
+            io::Error::other(format!(
+                "it is pulsing at level {}, so neither high nor low",
+                self.level
+            ))
+        };
         wave.steady(self.level).ok_or_else(pulsing)
     }
 
@@ -169,13 +200,26 @@ fn modulate(line: &Line, channel_holder: Option<String>) -> io::Result<Means> {
         place.check_free()?;
     }
     let on_pi = place.filter(Place::is_on_pi);
-    let twin = channel_holder.or_else(|| on_pi.as_ref().and_then(pi::pwm_twin).map(|number| format!("GPIO{number}")));
+    let twin = channel_holder.or_else(|| {
+        on_pi
+            .as_ref()
+            .and_then(pi::pwm_twin)
+            .map(|number| format!("GPIO{number}"))
+    });
     let cause = match (line.pin.pwm.as_ref().map(|pwm| (pwm, pwm::find(pwm))), twin) {
         (None, _) => "it has no hardware PWM".into(),
-        (Some((pwm, None)), _) => format!("the kernel has no PWM chip called {}", pwm.chips.join(" or ")),
+        (Some((pwm, None)), _) => format!(
+            "the kernel has no PWM chip called {}",
+            pwm.chips.join(" or ")
+        ),
         (Some(_), Some(twin)) => format!("its PWM channel is in use on {twin}"),
         (Some((pwm, Some(chip))), None) => {
-            let channel = Channel::open(&chip, pwm.channel, Wave::of(line, pwm::USUAL_HERTZ)?, line.safe)?;
+            let channel = Channel::open(
+                &chip,
+                pwm.channel,
+                Wave::of(line, pwm::USUAL_HERTZ)?,
+                line.safe,
+            )?;
             // Only now, so that the pin sees none of the steps by which the channel got to the safe level.
             if let Some(Err(error)) = on_pi.as_ref().map(pi::connect_pwm) {
                 log::warn!("{name}: cannot check that the PWM overlay names this pin: {error}");
@@ -185,8 +229,11 @@ fn modulate(line: &Line, channel_holder: Option<String>) -> io::Result<Means> {
         }
     };
     let Some(place) = on_pi else {
-        let remedy = "use a pin whose PWM is free and enabled in the device tree, by an overlay if need be";
-        return Err(io::Error::other(format!("{cause}; {remedy}, or make the device a switch")));
+        let remedy =
+            "use a pin whose PWM is free and enabled in the device tree, by an overlay if need be";
+        return Err(io::Error::other(format!(
+            "{cause}; {remedy}, or make the device a switch"
+        )));
     };
     let remedy = pi::pwm_remedy(&place);
     let pwm = SoftPwm::start(&place, line)

@@ -21,7 +21,9 @@ const INPUT_SETTLING: Duration = Duration::from_micros(100);
 /// Whether this line is rppal's to drive. An expander's line is the kernel's with either driver.
 pub fn drives(driver: Driver, place: &Place) -> io::Result<bool> {
     if driver == Driver::Rppal {
-        DeviceInfo::new().map_err(|_| io::Error::other("rppal knows only Raspberry Pis; set gpio = \"chardev\""))?;
+        DeviceInfo::new().map_err(|_| {
+            io::Error::other("rppal knows only Raspberry Pis; set gpio = \"chardev\"")
+        })?;
     }
     Ok(driver == Driver::Rppal && place.is_on_pi())
 }
@@ -34,7 +36,11 @@ pub fn output(place: &Place, high: bool) -> io::Result<OutputPin> {
 pub fn drive(number: u32, high: bool) -> io::Result<OutputPin> {
     let pin = take(number)?;
     // These set the level first, and the direction after.
-    let mut pin = if high { pin.into_output_high() } else { pin.into_output_low() };
+    let mut pin = if high {
+        pin.into_output_high()
+    } else {
+        pin.into_output_low()
+    };
     pin.set_reset_on_drop(false);
     Ok(pin)
 }
@@ -100,7 +106,10 @@ pub fn pwm_remedy(place: &Place) -> String {
         18 | 19 => 2,
         _ => return "for hardware PWM, use GPIO12, GPIO13, GPIO18 or GPIO19".into(),
     };
-    format!("for hardware PWM, add dtoverlay=pwm,pin={},func={function} to config.txt and reboot", place.offset())
+    format!(
+        "for hardware PWM, add dtoverlay=pwm,pin={},func={function} to config.txt and reboot",
+        place.offset()
+    )
 }
 
 /// Maps the registers, or shares the mapping that this process has.
@@ -109,15 +118,21 @@ pub fn open() -> io::Result<Gpio> {
 }
 
 fn take(number: u32) -> io::Result<gpio::Pin> {
-    open()?.get(u8::try_from(number).unwrap_or(u8::MAX)).map_err(to_io)
+    open()?
+        .get(u8::try_from(number).unwrap_or(u8::MAX))
+        .map_err(to_io)
 }
 
 fn to_io(error: Error) -> io::Error {
     match error {
-        Error::PermissionDenied(path) => explain(Path::new(&path), io::ErrorKind::PermissionDenied.into()),
+        Error::PermissionDenied(path) => {
+            explain(Path::new(&path), io::ErrorKind::PermissionDenied.into())
+        }
         Error::Io(error) => {
             let needs = "/dev/gpiomem, or root and the kernel option iomem=relaxed, and no gap in the gpiochip numbers";
-            io::Error::other(format!("rppal cannot reach the Pi's registers ({error}); it needs {needs}"))
+            io::Error::other(format!(
+                "rppal cannot reach the Pi's registers ({error}); it needs {needs}"
+            ))
         }
         other => io::Error::other(format!("rppal: {other}")),
     }

@@ -22,14 +22,20 @@ const UDEV_PATIENCE: Duration = Duration::from_secs(5);
 
 /// The folder of the chip, if the kernel has it. Chip numbers follow the order in which drivers were loaded.
 pub fn find(pwm: &Pwm) -> Option<PathBuf> {
-    entries(Path::new("/sys/class/pwm")).into_iter().find(|chip| {
-        let device = fs::read_link(chip.join("device")).unwrap_or_default();
-        pwm.chips.iter().any(|name| chip.ends_with(name) || device.ends_with(name))
-    })
+    entries(Path::new("/sys/class/pwm"))
+        .into_iter()
+        .find(|chip| {
+            let device = fs::read_link(chip.join("device")).unwrap_or_default();
+            pwm.chips
+                .iter()
+                .any(|name| chip.ends_with(name) || device.ends_with(name))
+        })
 }
 
 pub fn is_running(pwm: &Pwm) -> bool {
-    find(pwm).is_some_and(|chip| read(&chip.join(format!("pwm{}/enable", pwm.channel))).is_ok_and(|text| text == "1"))
+    find(pwm).is_some_and(|chip| {
+        read(&chip.join(format!("pwm{}/enable", pwm.channel))).is_ok_and(|text| text == "1")
+    })
 }
 
 pub struct Channel {
@@ -50,7 +56,11 @@ impl Channel {
         let inversed = read(&file("polarity")).is_ok_and(|text| text == "inversed");
         let duty = File::options().write(true).open(file("duty_cycle"));
         let duty_file = Arc::new(duty.map_err(|error| explain(&file("duty_cycle"), error))?);
-        let mut channel = Self { wave, inversed, duty_file };
+        let mut channel = Self {
+            wave,
+            inversed,
+            duty_file,
+        };
 
         // The kernel takes no duty cycle longer than the period, and nothing at all while there is no period. Where
         // it can, the duty cycle goes first: a dead process may have left it at full power.
@@ -59,8 +69,12 @@ impl Channel {
         }
         if old_period != wave.period {
             write(&file("period"), &wave.period.to_string()).map_err(|error| {
-                let remedy = "choose another frequency; channels of one chip may have to share theirs";
-                io::Error::new(error.kind(), format!("{} Hz was refused ({error}); {remedy}", wave.hertz()))
+                let remedy =
+                    "choose another frequency; channels of one chip may have to share theirs";
+                io::Error::new(
+                    error.kind(),
+                    format!("{} Hz was refused ({error}); {remedy}", wave.hertz()),
+                )
             })?;
         }
         // With the polarity of the load, "off" is a duty cycle of 0, which is exact on every chip and at any period.
@@ -80,13 +94,22 @@ impl Channel {
 
     pub fn duty(&self, level: u8) -> u64 {
         let high = self.wave.high(level);
-        if self.inversed { self.wave.period - high } else { high }
+        if self.inversed {
+            self.wave.period - high
+        } else {
+            high
+        }
     }
 }
 
 pub fn write_duty(file: &File, nanoseconds: u64) -> io::Result<()> {
     let written = file.write_all_at(nanoseconds.to_string().as_bytes(), 0);
-    written.map_err(|error| io::Error::new(error.kind(), format!("its PWM chip refused a duty cycle: {error}")))
+    written.map_err(|error| {
+        io::Error::new(
+            error.kind(),
+            format!("its PWM chip refused a duty cycle: {error}"),
+        )
+    })
 }
 
 /// Returns the channel's folder, once we may write to it.
@@ -95,8 +118,10 @@ fn export(chip: &Path, number: u32) -> io::Result<PathBuf> {
     if !folder.exists() {
         let count = read(&chip.join("npwm"))?;
         if count.parse().is_ok_and(|count: u32| number >= count) {
-            let text =
-                format!("{} has {count} channels, so no channel {number}; check the board's file", chip.display());
+            let text = format!(
+                "{} has {count} channels, so no channel {number}; check the board's file",
+                chip.display()
+            );
             return Err(io::Error::other(text));
         }
         write(&chip.join("export"), &number.to_string()).map_err(|error| {
@@ -106,7 +131,10 @@ fn export(chip: &Path, number: u32) -> io::Result<PathBuf> {
             let remedy = "/sys/kernel/debug/pwm names it; remove its overlay, or use another pin";
             io::Error::new(
                 error.kind(),
-                format!("a kernel driver holds channel {number} of {}: {remedy}", chip.display()),
+                format!(
+                    "a kernel driver holds channel {number} of {}: {remedy}",
+                    chip.display()
+                ),
             )
         })?;
     }
@@ -127,10 +155,15 @@ fn export(chip: &Path, number: u32) -> io::Result<PathBuf> {
 }
 
 fn read(path: &Path) -> io::Result<String> {
-    fs::read_to_string(path).map(|text| text.trim().into()).map_err(|error| explain(path, error))
+    fs::read_to_string(path)
+        .map(|text| text.trim().into())
+        .map_err(|error| explain(path, error))
 }
 
 fn write(path: &Path, text: &str) -> io::Result<()> {
-    let written = File::options().write(true).open(path).and_then(|file| file.write_all_at(text.as_bytes(), 0));
+    let written = File::options()
+        .write(true)
+        .open(path)
+        .and_then(|file| file.write_all_at(text.as_bytes(), 0));
     written.map_err(|error| explain(path, error))
 }

@@ -48,20 +48,42 @@ impl SoftPwm {
         let servo = matches!(line.signal, Signal::Servo { .. });
         if !HERTZ.contains(&wave.hertz()) {
             let (least, most) = HERTZ.into_inner();
-            return Err(io::Error::other(format!("software PWM runs at {least} to {most} Hz, not {}", wave.hertz())));
+            return Err(io::Error::other(format!(
+                "software PWM runs at {least} to {most} Hz, not {}",
+                wave.hertz()
+            )));
         }
         if !servo && wave.steady(line.safe).is_none() {
-            return Err(io::Error::other("software PWM ends with the program, so its safe level must be 0 or 100"));
+            return Err(io::Error::other(
+                "software PWM ends with the program, so its safe level must be 0 or 100",
+            ));
         }
         let rest = wave.steady(line.safe).unwrap_or(false);
         let pin = pi::output(place, rest)?;
         // Any level but the wanted one, so that the thread's first act is to set that.
-        let state = State { wanted: Some(line.safe), done: Some(!line.safe), since: Instant::now() };
-        let safe = match servo {
-            true => SafeState::Servo { pin: place.offset(), period: wave.period, pulse: wave.high(line.safe) },
-            false => SafeState::Register { pin: place.offset(), high: rest },
+        let state = State {
+            wanted: Some(line.safe),
+            done: Some(!line.safe),
+            since: Instant::now(),
         };
-        let pwm = Arc::new(Self { wave, safe, servo, state: Mutex::new(state), changed: Condvar::new() });
+        let safe = match servo {
+            true => SafeState::Servo {
+                pin: place.offset(),
+                period: wave.period,
+                pulse: wave.high(line.safe),
+            },
+            false => SafeState::Register {
+                pin: place.offset(),
+                high: rest,
+            },
+        };
+        let pwm = Arc::new(Self {
+            wave,
+            safe,
+            servo,
+            state: Mutex::new(state),
+            changed: Condvar::new(),
+        });
         let ours = pwm.clone();
         spawn("pwm", move || ours.run(pin, rest))?;
         Ok(pwm)
@@ -72,11 +94,16 @@ impl SoftPwm {
     }
 
     pub fn confirm(&self) -> io::Result<()> {
-        let state = wait_while(&self.changed, lock(&self.state), Some(PATIENCE), |state| state.done != state.wanted);
+        let state = wait_while(&self.changed, lock(&self.state), Some(PATIENCE), |state| {
+            state.done != state.wanted
+        });
         if state.done == state.wanted {
             return Ok(());
         }
-        Err(io::Error::new(io::ErrorKind::TimedOut, "its software PWM is not keeping up; the board may be overloaded"))
+        Err(io::Error::new(
+            io::ErrorKind::TimedOut,
+            "its software PWM is not keeping up; the board may be overloaded",
+        ))
     }
 
     /// Ends the pulses, once a servo has had them for long enough to get where it was sent.
@@ -95,7 +122,12 @@ impl SoftPwm {
     }
 
     fn run(&self, mut pin: OutputPin, rest: bool) {
-        let next = || wait_while(&self.changed, lock(&self.state), None, |state| state.done == state.wanted).wanted;
+        let next = || {
+            wait_while(&self.changed, lock(&self.state), None, |state| {
+                state.done == state.wanted
+            })
+            .wanted
+        };
         while let Some(level) = next() {
             match self.wave.steady(level) {
                 Some(high) => hold(&mut pin, high),

@@ -22,7 +22,9 @@ pub struct Wave {
 impl Wave {
     pub fn of(line: &Line, usual_hertz: u32) -> io::Result<Self> {
         let hertz = match line.signal {
-            Signal::Servo { shortest, longest } => return Self::servo(shortest, longest, line.active_low),
+            Signal::Servo { shortest, longest } => {
+                return Self::servo(shortest, longest, line.active_low);
+            }
             Signal::Pwm { hertz: Some(hertz) } => hertz,
             _ => usual_hertz,
         };
@@ -32,15 +34,30 @@ impl Wave {
             )));
         }
         let period = SECOND / u64::from(hertz);
-        Ok(Self { period, inverted: line.active_low, ends: (0, period) })
+        Ok(Self {
+            period,
+            inverted: line.active_low,
+            ends: (0, period),
+        })
     }
 
     fn servo(shortest: Duration, longest: Duration, reversed: bool) -> io::Result<Self> {
         if shortest.is_zero() || shortest >= longest || longest >= SERVO_PERIOD {
-            return Err(invalid("servo_min must be below servo_max, and both between 0 and 20ms".into()));
+            return Err(invalid(
+                "servo_min must be below servo_max, and both between 0 and 20ms".into(),
+            ));
         }
-        let [period, shortest, longest] = [SERVO_PERIOD, shortest, longest].map(|span| u64::from(span.subsec_nanos()));
-        Ok(Self { period, inverted: false, ends: if reversed { (longest, shortest) } else { (shortest, longest) } })
+        let [period, shortest, longest] =
+            [SERVO_PERIOD, shortest, longest].map(|span| u64::from(span.subsec_nanos()));
+        Ok(Self {
+            period,
+            inverted: false,
+            ends: if reversed {
+                (longest, shortest)
+            } else {
+                (shortest, longest)
+            },
+        })
     }
 
     pub fn hertz(&self) -> u64 {
@@ -51,7 +68,11 @@ impl Wave {
     pub fn high(&self, level: u8) -> u64 {
         let level = u64::from(level.min(100));
         let pulse = (self.ends.0 * (100 - level) + self.ends.1 * level) / 100;
-        if self.inverted { self.period - pulse } else { pulse }
+        if self.inverted {
+            self.period - pulse
+        } else {
+            pulse
+        }
     }
 
     /// Whether the pin is high, at a level that has no pulses.
@@ -71,34 +92,71 @@ mod tests {
     use crate::hardware::pins::Pin;
 
     fn wave(signal: Signal, active_low: bool) -> io::Result<Wave> {
-        Wave::of(&Line { pin: Pin::default(), signal, active_low, safe: 0 }, 1000)
+        Wave::of(
+            &Line {
+                pin: Pin::default(),
+                signal,
+                active_low,
+                safe: 0,
+            },
+            1000,
+        )
     }
 
     fn servo(shortest: u64, longest: u64) -> Signal {
-        Signal::Servo { shortest: Duration::from_micros(shortest), longest: Duration::from_micros(longest) }
+        Signal::Servo {
+            shortest: Duration::from_micros(shortest),
+            longest: Duration::from_micros(longest),
+        }
     }
 
     #[test]
     fn an_active_low_level_is_the_share_of_time_spent_low() {
         let plain = wave(Signal::Pwm { hertz: None }, false).unwrap();
-        assert_eq!([0, 40, 100, 255].map(|level| plain.high(level)), [0, 400_000, 1_000_000, 1_000_000]);
-        let low = wave(Signal::Pwm { hertz: Some(25_000) }, true).unwrap();
-        assert_eq!([0, 40, 100].map(|level| low.high(level)), [40_000, 24_000, 0]);
-        assert_eq!([0, 1, 99, 100].map(|level| low.steady(level)), [Some(true), None, None, Some(false)]);
+        assert_eq!(
+            [0, 40, 100, 255].map(|level| plain.high(level)),
+            [0, 400_000, 1_000_000, 1_000_000]
+        );
+        let low = wave(
+            Signal::Pwm {
+                hertz: Some(25_000),
+            },
+            true,
+        )
+        .unwrap();
+        assert_eq!(
+            [0, 40, 100].map(|level| low.high(level)),
+            [40_000, 24_000, 0]
+        );
+        assert_eq!(
+            [0, 1, 99, 100].map(|level| low.steady(level)),
+            [Some(true), None, None, Some(false)]
+        );
     }
 
     #[test]
     fn an_active_low_servo_travels_the_other_way_on_the_same_pulses() {
-        let [plain, reversed] = [false, true].map(|active_low| wave(servo(1000, 2000), active_low).unwrap());
-        assert_eq!([0, 25, 100].map(|level| plain.high(level)), [1_000_000, 1_250_000, 2_000_000]);
-        assert_eq!([0, 25, 100].map(|level| reversed.high(level)), [2_000_000, 1_750_000, 1_000_000]);
+        let [plain, reversed] =
+            [false, true].map(|active_low| wave(servo(1000, 2000), active_low).unwrap());
+        assert_eq!(
+            [0, 25, 100].map(|level| plain.high(level)),
+            [1_000_000, 1_250_000, 2_000_000]
+        );
+        assert_eq!(
+            [0, 25, 100].map(|level| reversed.high(level)),
+            [2_000_000, 1_750_000, 1_000_000]
+        );
         assert_eq!((reversed.hertz(), reversed.inverted), (50, false));
     }
 
     #[test]
     fn pulses_that_cannot_be_made_are_refused() {
         let hertz = [0, 20_000_000].map(|hertz| Signal::Pwm { hertz: Some(hertz) });
-        for signal in hertz.into_iter().chain([servo(2000, 1000), servo(0, 1000), servo(1000, 1_001_500)]) {
+        for signal in
+            hertz
+                .into_iter()
+                .chain([servo(2000, 1000), servo(0, 1000), servo(1000, 1_001_500)])
+        {
             assert!(wave(signal, false).is_err(), "{signal:?}");
         }
     }

@@ -44,8 +44,16 @@ impl Remote {
     /// It follows the command and does not replace it, since not every firmware knows it.
     pub fn timer(&self, device: &Device, level: u8, ends_in: Option<Duration>) -> Option<Message> {
         // A hundredth longer, so that a clock that runs fast does not end the run before Pinward does.
-        let whole = |span: Duration| span.min(self.longest_timer()).as_millis().div_ceil(1000).max(1) as u64;
-        let (seconds, word) = (ends_in.map(whole).map(|seconds| seconds + seconds / 100), self.word_for(level));
+        let whole = |span: Duration| {
+            span.min(self.longest_timer())
+                .as_millis()
+                .div_ceil(1000)
+                .max(1) as u64
+        };
+        let (seconds, word) = (
+            ends_in.map(whole).map(|seconds| seconds + seconds / 100),
+            self.word_for(level),
+        );
         if let Some(relay) = self.relay {
             let payload = match seconds {
                 Some(seconds) if truth(word) == Some(true) => format!("{seconds}000"),
@@ -61,20 +69,35 @@ impl Remote {
         let switch = self.dimmer_switch().unwrap_or(self.state_key.clone());
         let on_time = seconds.map_or(ZIGBEE_ENDLESS.into(), Json::from);
         let is_on_off = switch.starts_with("state");
-        is_on_off.then(|| (self.command_topic.clone(), json!({switch: word, "on_time": on_time}).to_string()))
+        is_on_off.then(|| {
+            (
+                self.command_topic.clone(),
+                json!({switch: word, "on_time": on_time}).to_string(),
+            )
+        })
     }
 
     /// A longer run has to be told its timer again while it lasts.
     pub fn longest_timer(&self) -> Duration {
-        if self.dialect == Dialect::Zigbee { ZIGBEE_LONGEST } else { TASMOTA_LONGEST }
+        if self.dialect == Dialect::Zigbee {
+            ZIGBEE_LONGEST
+        } else {
+            TASMOTA_LONGEST
+        }
     }
 
     /// What makes it tell its state. None of it changes anything.
     pub fn queries(&self, device: &Device) -> Vec<Message> {
         match self.dialect {
-            Dialect::Tasmota if device.kind.is_output() => vec![(self.command_topic.clone(), String::new())],
+            Dialect::Tasmota if device.kind.is_output() => {
+                vec![(self.command_topic.clone(), String::new())]
+            }
             _ if self.is_in_sensor_message(device) => {
-                let setup = if device.kind == Kind::Input { self.switch_queries() } else { Vec::new() };
+                let setup = if device.kind == Kind::Input {
+                    self.switch_queries()
+                } else {
+                    Vec::new()
+                };
                 setup.into_iter().chain([self.sensor_query()]).collect()
             }
             Dialect::Zigbee if device.kind.is_output() => {
@@ -90,13 +113,16 @@ impl Remote {
 
     /// What makes a sensor send its value now. By itself a Tasmota does so only every five minutes.
     pub fn question(&self, device: &Device) -> Option<Message> {
-        (device.kind == Kind::Sensor && self.is_in_sensor_message(device)).then(|| self.sensor_query())
+        (device.kind == Kind::Sensor && self.is_in_sensor_message(device))
+            .then(|| self.sensor_query())
     }
 
     /// Whether it is read from a Tasmota's `SENSOR` message, whose content can also be asked for.
     pub(super) fn is_in_sensor_message(&self, device: &Device) -> bool {
         // A Tasmota that bridges Zigbee passes on each device's messages as they come.
-        !device.kind.is_output() && !self.other_state_topics.is_empty() && !self.state_key.starts_with("ZbReceived")
+        !device.kind.is_output()
+            && !self.other_state_topics.is_empty()
+            && !self.state_key.starts_with("ZbReceived")
     }
 
     pub(super) fn sensor_query(&self) -> Message {
@@ -109,6 +135,9 @@ impl Remote {
     }
 
     fn under_key(&self, value: Json) -> String {
-        self.state_key.rsplit('.').fold(value, |inner, part| json!({part: inner})).to_string()
+        self.state_key
+            .rsplit('.')
+            .fold(value, |inner, part| json!({part: inner}))
+            .to_string()
     }
 }

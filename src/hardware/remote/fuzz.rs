@@ -19,19 +19,41 @@ fn a_damaged_message_gives_a_value_that_fits_its_device_or_a_short_cause() {
         r#"{"A":{"t":21.5,"h":[nan]},"Switch1":{"Action":"ON"},"SwitchMode1":15,"POWER":"ON","TempUnit":"F"}"#,
     ];
     mutator::text(1000, &samples, |payload| {
-        let _ = (Remote::default().says_online(payload), Remote::last_seen(payload));
+        let _ = (
+            Remote::default().says_online(payload),
+            Remote::last_seen(payload),
+        );
         if let Ok(strict) = serde_json::from_str(payload) {
             assert_eq!(json::parse(payload), Some(strict));
         }
         let mut values = 0;
-        for (device, remote, topic) in all.iter().flat_map(|(d, r)| r.state_topics().map(move |topic| (d, r, topic))) {
-            match (remote.hear(device, topic, payload, &mut Memory::default(), Moment::BOOT), device.kind) {
-                (Heard::Value(Value::Number(level)), Kind::Level) => assert!((0.0..=100.0).contains(&level)),
-                (Heard::Value(Value::Number(celsius)), Kind::Sensor) => assert!((-90.0..=450.0).contains(&celsius)),
-                (Heard::Value(value), kind) => {
-                    assert!(matches!((kind, value), (Kind::Switch | Kind::Input, Value::On | Value::Off)));
+        for (device, remote, topic) in all
+            .iter()
+            .flat_map(|(d, r)| r.state_topics().map(move |topic| (d, r, topic)))
+        {
+            match (
+                remote.hear(device, topic, payload, &mut Memory::default(), Moment::BOOT),
+                device.kind,
+            ) {
+                (Heard::Value(Value::Number(level)), Kind::Level) => {
+                    assert!((0.0..=100.0).contains(&level))
                 }
-                (Heard::Fault(why) | Heard::Missing(why) | Heard::Doubt(why) | Heard::Misconfigured(why), _) => {
+                (Heard::Value(Value::Number(celsius)), Kind::Sensor) => {
+                    assert!((-90.0..=450.0).contains(&celsius))
+                }
+                (Heard::Value(value), kind) => {
+                    assert!(matches!(
+                        (kind, value),
+                        (Kind::Switch | Kind::Input, Value::On | Value::Off)
+                    ));
+                }
+                (
+                    Heard::Fault(why)
+                    | Heard::Missing(why)
+                    | Heard::Doubt(why)
+                    | Heard::Misconfigured(why),
+                    _,
+                ) => {
                     assert!(why.len() < 600 && !why.contains(char::is_control), "{why}");
                     continue;
                 }

@@ -10,14 +10,23 @@ use crate::base::text::{one_line, shorten};
 pub fn parse(payload: &str) -> Option<Json> {
     let mut mended = String::with_capacity(payload.len());
     let (mut word, mut in_text, mut escaped) = (String::new(), false, false);
-    for letter in payload.trim_start_matches('\u{feff}').trim_end_matches('\0').chars().chain([' ']) {
+    for letter in payload
+        .trim_start_matches('\u{feff}')
+        .trim_end_matches('\0')
+        .chars()
+        .chain([' '])
+    {
         if in_text {
             in_text = escaped || letter != '"';
             escaped = !escaped && letter == '\\';
         } else if letter.is_whitespace() || "{}[],:\"".contains(letter) {
             let word = std::mem::take(&mut word);
             let is_sound = word.is_empty() || serde_json::from_str::<Json>(&word).is_ok();
-            mended += &if is_sound { word } else { Json::from(word).to_string() };
+            mended += &if is_sound {
+                word
+            } else {
+                Json::from(word).to_string()
+            };
             in_text = letter == '"';
         } else {
             word.push(letter);
@@ -38,18 +47,28 @@ fn descend<'a>(json: &'a Json, path: &str) -> Option<&'a Json> {
     if path.is_empty() {
         return Some(json);
     }
-    let cuts = path.match_indices('.').map(|(at, _)| at).chain([path.len()]);
-    cuts.filter_map(|at| path.split_at_checked(at)).find_map(|(name, rest)| {
-        let child = json.get(name).or_else(|| json.get(name.parse::<usize>().ok()?))?;
-        descend(child, rest)
-    })
+    let cuts = path
+        .match_indices('.')
+        .map(|(at, _)| at)
+        .chain([path.len()]);
+    cuts.filter_map(|at| path.split_at_checked(at))
+        .find_map(|(name, rest)| {
+            let child = json
+                .get(name)
+                .or_else(|| json.get(name.parse::<usize>().ok()?))?;
+            descend(child, rest)
+        })
 }
 
 /// The paths that `json` has, as a short list for a person.
 pub fn paths(json: &Json) -> String {
     let mut found = Vec::new();
     collect(json, "", &mut found);
-    if found.is_empty() { "nothing".into() } else { shorten(&one_line(&found.join(", ")), 200) }
+    if found.is_empty() {
+        "nothing".into()
+    } else {
+        shorten(&one_line(&found.join(", ")), 200)
+    }
 }
 
 fn collect(json: &Json, path: &str, found: &mut Vec<String>) {
@@ -57,10 +76,15 @@ fn collect(json: &Json, path: &str, found: &mut Vec<String>) {
     match json {
         _ if found.len() >= 30 || path.len() > 200 => {}
         Json::Object(fields) => {
-            fields.iter().for_each(|(name, child)| collect(child, &format!("{path}{dot}{name}"), found));
+            fields
+                .iter()
+                .for_each(|(name, child)| collect(child, &format!("{path}{dot}{name}"), found));
         }
         Json::Array(items) => {
-            items.iter().enumerate().for_each(|(index, child)| collect(child, &format!("{path}[{index}]"), found));
+            items
+                .iter()
+                .enumerate()
+                .for_each(|(index, child)| collect(child, &format!("{path}[{index}]"), found));
         }
         _ => found.push(path.into()),
     }

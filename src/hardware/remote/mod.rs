@@ -59,7 +59,10 @@ pub struct Remote {
 impl Remote {
     /// The device's own, and its bridge's. It is in reach unless one of them says that it is offline.
     pub fn availability_topics(&self) -> [Option<&str>; 2] {
-        [self.availability_topic.as_deref(), self.bridge_topic.as_deref()]
+        [
+            self.availability_topic.as_deref(),
+            self.bridge_topic.as_deref(),
+        ]
     }
 
     pub fn has_bridge(&self) -> bool {
@@ -67,7 +70,10 @@ impl Remote {
     }
 
     pub fn state_topics(&self) -> impl Iterator<Item = &str> {
-        [&self.state_topic].into_iter().chain(&self.other_state_topics).map(String::as_str)
+        [&self.state_topic]
+            .into_iter()
+            .chain(&self.other_state_topics)
+            .map(String::as_str)
     }
 
     /// The same for all that command the same relay or lamp.
@@ -81,7 +87,10 @@ impl Remote {
     /// Whether both switch the same thing. On a topic that takes several commands, their words tell them apart.
     pub fn is_same_output(&self, other: &Self) -> bool {
         match self.relay {
-            Some(_) => self.relay == other.relay && folder(&self.command_topic) == folder(&other.command_topic),
+            Some(_) => {
+                self.relay == other.relay
+                    && folder(&self.command_topic) == folder(&other.command_topic)
+            }
             None => {
                 (&self.command_topic, &self.state_key, &self.words)
                     == (&other.command_topic, &other.state_key, &other.words)
@@ -101,7 +110,10 @@ impl Remote {
 
     /// For a Zigbee light, the key of its on and off: `state_l2` beside `brightness_l2`.
     fn dimmer_switch(&self) -> Option<String> {
-        let channel = self.state_key.strip_prefix("brightness").filter(|_| self.dialect == Dialect::Zigbee)?;
+        let channel = self
+            .state_key
+            .strip_prefix("brightness")
+            .filter(|_| self.dialect == Dialect::Zigbee)?;
         (channel.is_empty() || channel.starts_with('_')).then(|| format!("state{channel}"))
     }
 

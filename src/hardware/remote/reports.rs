@@ -37,11 +37,19 @@ pub struct Memory {
 
 impl Remote {
     /// A message on one of [`Self::state_topics`].
-    pub fn hear(&self, device: &Device, topic: &str, payload: &str, memory: &mut Memory, now: Moment) -> Heard {
+    pub fn hear(
+        &self,
+        device: &Device,
+        topic: &str,
+        payload: &str,
+        memory: &mut Memory,
+        now: Moment,
+    ) -> Heard {
         let is_result = topic != self.state_topic && topic.ends_with("/RESULT");
         if self.state_key.is_empty() {
             // A Tasmota also tells of its relays in JSON: on RESULT, or with SetOption4 on the relay's own topic.
-            let object = json::parse(payload).filter(|json| json.is_object() && self.relay.is_some());
+            let object =
+                json::parse(payload).filter(|json| json.is_object() && self.relay.is_some());
             return match object {
                 Some(object) => match self.power_names().iter().find_map(|name| object.get(name)) {
                     Some(state) => self.value_in(device, state, &object, memory, now),
@@ -51,9 +59,18 @@ impl Remote {
                 None => self.value_in(device, &payload.into(), &Json::Null, memory, now),
             };
         }
-        let Some(mut whole) = json::parse(payload).filter(|json| json.is_object() || json.is_array()) else {
-            let cause = format!("{topic} says {}, which is no JSON; check state_key and the topic", quoted(payload));
-            return if is_result { Heard::Nothing } else { Heard::Fault(cause) };
+        let Some(mut whole) =
+            json::parse(payload).filter(|json| json.is_object() || json.is_array())
+        else {
+            let cause = format!(
+                "{topic} says {}, which is no JSON; check state_key and the topic",
+                quoted(payload)
+            );
+            return if is_result {
+                Heard::Nothing
+            } else {
+                Heard::Fault(cause)
+            };
         };
         if is_result {
             memory.query = memory.switch.hear(self, &whole);
@@ -62,17 +79,26 @@ impl Remote {
             return Heard::Misconfigured(cause);
         }
         if is_result {
-            let Some(action) = whole[&self.state_key].get("Action") else { return Heard::Nothing };
+            let Some(action) = whole[&self.state_key].get("Action") else {
+                return Heard::Nothing;
+            };
             let state = self.on_or_off(&json_text(action));
             // TOGGLE does not say which way.
             memory.query = state.is_none().then(|| self.sensor_query());
             return state.map_or(Heard::Nothing, Heard::Value);
         }
         if topic != self.state_topic {
-            whole = whole.get_mut("StatusSNS").map(Json::take).unwrap_or_default();
+            whole = whole
+                .get_mut("StatusSNS")
+                .map(Json::take)
+                .unwrap_or_default();
         }
         // A light keeps its brightness while it is off.
-        if device.kind == Kind::Level && self.dimmer_switch().is_some_and(|switch| whole[switch] == "OFF") {
+        if device.kind == Kind::Level
+            && self
+                .dimmer_switch()
+                .is_some_and(|switch| whole[switch] == "OFF")
+        {
             return Heard::Value(Value::Number(0.0));
         }
         match json::find(&whole, &self.state_key) {
@@ -83,13 +109,21 @@ impl Remote {
 
     fn missing(&self, device: &Device, topic: &str, whole: &Json, memory: &mut Memory) -> Heard {
         let (key, present) = (quoted(&self.state_key), json::paths(whole));
-        let cause = format!("{} has no {key}, but {present}; check state_key and the sensor", self.state_topic);
+        let cause = format!(
+            "{} has no {key}, but {present}; check state_key and the sensor",
+            self.state_topic
+        );
         if !self.is_in_sensor_message(device) {
             return Heard::Missing(cause);
         }
         // A Tasmota lists all its sensors, and leaves out a probe that has failed. But a few drivers, like a plug's
         // meter, also report by themselves.
-        let entries = whole.as_object().into_iter().flatten().filter(|(name, _)| *name != "Time").count();
+        let entries = whole
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter(|(name, _)| *name != "Time")
+            .count();
         if entries == 1 && topic == self.state_topic {
             memory.query = Some(self.sensor_query());
             return Heard::Doubt(cause);
@@ -98,23 +132,39 @@ impl Remote {
     }
 
     /// The value that was `found` in the message `whole`.
-    fn value_in(&self, device: &Device, found: &Json, whole: &Json, memory: &mut Memory, now: Moment) -> Heard {
+    fn value_in(
+        &self,
+        device: &Device,
+        found: &Json,
+        whole: &Json,
+        memory: &mut Memory,
+        now: Moment,
+    ) -> Heard {
         let (topic, text) = (&self.state_topic, json_text(found));
         let word = text.trim().trim_end_matches('\0');
         if found.is_object() || found.is_array() {
             let (key, inner) = (quoted(&self.state_key), json::paths(found));
-            return Heard::Fault(format!("{key} on {topic} holds several values; add one of {inner} to state_key"));
+            return Heard::Fault(format!(
+                "{key} on {topic} holds several values; add one of {inner} to state_key"
+            ));
         }
         let number = word.parse::<f64>().ok().filter(|number| number.is_finite());
         let value = match (device.kind, number, &self.scale) {
             (Kind::Sensor, Some(number), Some(scale)) => {
-                let (max_age, unit) = (self.max_age.unwrap_or(Duration::MAX), self.stated_unit(device, whole));
-                let value = memory.judge.weigh_message(scale, max_age, number, unit, now);
-                return value.map(Value::Number).map_or_else(Heard::Fault, Heard::Value);
+                let (max_age, unit) = (
+                    self.max_age.unwrap_or(Duration::MAX),
+                    self.stated_unit(device, whole),
+                );
+                let value = memory
+                    .judge
+                    .weigh_message(scale, max_age, number, unit, now);
+                return value
+                    .map(Value::Number)
+                    .map_or_else(Heard::Fault, Heard::Value);
             }
-            (Kind::Level, Some(number), _) if self.dimmer_switch().is_some() => {
-                Some(Value::Number((number * 100.0 / BRIGHTEST).round().clamp(1.0, 100.0)))
-            }
+            (Kind::Level, Some(number), _) if self.dimmer_switch().is_some() => Some(
+                Value::Number((number * 100.0 / BRIGHTEST).round().clamp(1.0, 100.0)),
+            ),
             (Kind::Level, Some(number), _) if (0.0..=FULL.into()).contains(&number.round()) => {
                 Some(Value::Number(number.round()))
             }
@@ -126,7 +176,10 @@ impl Remote {
             Kind::Switch | Kind::Input => "check the device, or set payload_on and payload_off",
             _ => "check the device",
         };
-        value.map_or_else(|| Heard::Fault(format!("{topic} says {}; {remedy}", quoted(word))), Heard::Value)
+        value.map_or_else(
+            || Heard::Fault(format!("{topic} says {}; {remedy}", quoted(word))),
+            Heard::Value,
+        )
     }
 
     /// The config's words come first. If they swap one pair of the usual words, they swap them all.
@@ -149,7 +202,9 @@ impl Remote {
         };
         let key = match () {
             () if is_about(Unit::CELSIUS, &["temp", "dewpoint", "heatindex"]) => "TempUnit",
-            () if is_about(Unit::HECTOPASCAL, &["pressure"]) && measure.contains("pressure") => "PressureUnit",
+            () if is_about(Unit::HECTOPASCAL, &["pressure"]) && measure.contains("pressure") => {
+                "PressureUnit"
+            }
             () => return Unit::UNKNOWN,
         };
         whole[key].as_str().map_or(Unit::UNKNOWN, Unit::named)
@@ -158,10 +213,14 @@ impl Remote {
     /// For a message on one of [`Self::availability_topics`], in a word or in JSON. What is not known is not online.
     pub fn says_online(&self, payload: &str) -> bool {
         let json = json::parse(payload).unwrap_or_default();
-        let field = ["state", "status", "online", "available", "availability"].iter().find_map(|name| json.get(name));
+        let field = ["state", "status", "online", "available", "availability"]
+            .iter()
+            .find_map(|name| json.get(name));
         let word = json_text(field.unwrap_or(&json)).to_lowercase();
-        let is_own =
-            self.online_word.as_ref().is_some_and(|own| own.eq_ignore_ascii_case(&word) || own == payload.trim());
+        let is_own = self
+            .online_word
+            .as_ref()
+            .is_some_and(|own| own.eq_ignore_ascii_case(&word) || own == payload.trim());
         is_own
             || truth(&word) == Some(true)
             || ["online", "available", "connected", "ready", "alive", "up"].contains(&&*word)
@@ -169,15 +228,26 @@ impl Remote {
 
     /// The problem to show when `topic` has said `payload`, which is not online.
     pub fn offline(topic: &str, payload: &str) -> String {
-        let is_plain = truth(payload.trim()).is_some() || payload.to_lowercase().contains("offline");
-        let remedy = if is_plain { "" } else { "; if that means online, give it as payload_available" };
-        format!("it is offline, since {topic} says {}{remedy}", quoted(payload))
+        let is_plain =
+            truth(payload.trim()).is_some() || payload.to_lowercase().contains("offline");
+        let remedy = if is_plain {
+            ""
+        } else {
+            "; if that means online, give it as payload_available"
+        };
+        format!(
+            "it is offline, since {topic} says {}{remedy}",
+            quoted(payload)
+        )
     }
 
     /// When Zigbee2MQTT last heard the device, in Unix time, if it is set to say so.
     pub fn last_seen(payload: &str) -> Option<i64> {
         match json::parse(payload)?.get("last_seen")? {
-            Json::String(text) => text.parse::<jiff::Timestamp>().ok().map(jiff::Timestamp::as_second),
+            Json::String(text) => text
+                .parse::<jiff::Timestamp>()
+                .ok()
+                .map(jiff::Timestamp::as_second),
             milliseconds => Some(milliseconds.as_i64()? / 1000),
         }
     }
@@ -185,10 +255,15 @@ impl Remote {
     /// The problem to show until its first message has come.
     pub fn silence(&self, device: &Device) -> String {
         let also = match device.kind {
-            Kind::Input if self.dialect == Dialect::Tasmota => ", and that its SwitchMode is 15 or 16",
+            Kind::Input if self.dialect == Dialect::Tasmota => {
+                ", and that its SwitchMode is 15 or 16"
+            }
             Kind::Switch | Kind::Level if !self.answers_commands() => ", and that it is retained",
             _ => "",
         };
-        format!("nothing has come on {} yet; check the topic{also}", self.state_topic)
+        format!(
+            "nothing has come on {} yet; check the topic{also}",
+            self.state_topic
+        )
     }
 }

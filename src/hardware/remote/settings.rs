@@ -31,22 +31,42 @@ const MOST_RELAYS: u8 = 32;
 
 fn topic(word: &str) -> Result<String, String> {
     if word.is_empty() || word.len() > 256 || !fits_topic(word) {
-        return Err(format!("{} is not one topic; write it in full, with no + or #", quoted(word)));
+        return Err(format!(
+            "{} is not one topic; write it in full, with no + or #",
+            quoted(word)
+        ));
     }
     Ok(word.into())
 }
 
 fn tasmota(name: &str, kind: Kind) -> Remote {
-    let relay_of = |last: &str| last.parse().ok().filter(|relay| (1..=MOST_RELAYS).contains(relay));
-    let numbered = name.rsplit_once('/').and_then(|(name, last)| Some((name, relay_of(last)?)));
+    let relay_of = |last: &str| {
+        last.parse()
+            .ok()
+            .filter(|relay| (1..=MOST_RELAYS).contains(relay))
+    };
+    let numbered = name
+        .rsplit_once('/')
+        .and_then(|(name, last)| Some((name, relay_of(last)?)));
     let (name, relay) = numbered.unwrap_or((name, 1));
-    let power = if numbered.is_some() { format!("POWER{relay}") } else { "POWER".into() };
+    let power = if numbered.is_some() {
+        format!("POWER{relay}")
+    } else {
+        "POWER".into()
+    };
     Remote {
         dialect: Dialect::Tasmota,
-        state_topic: if kind == Kind::Switch { format!("stat/{name}/{power}") } else { format!("tele/{name}/SENSOR") },
+        state_topic: if kind == Kind::Switch {
+            format!("stat/{name}/{power}")
+        } else {
+            format!("tele/{name}/SENSOR")
+        },
         other_state_topics: match kind {
             Kind::Sensor => vec![format!("stat/{name}/STATUS10")],
-            Kind::Input => vec![format!("stat/{name}/STATUS10"), format!("stat/{name}/RESULT")],
+            Kind::Input => vec![
+                format!("stat/{name}/STATUS10"),
+                format!("stat/{name}/RESULT"),
+            ],
             _ => Vec::new(),
         },
         command_topic: format!("cmnd/{name}/{power}"),
@@ -57,35 +77,67 @@ fn tasmota(name: &str, kind: Kind) -> Remote {
 
 fn preset(word: &str, kind: Kind) -> Result<Remote, String> {
     let systems = ["tasmota", "zigbee2mqtt", "pinward"];
-    let (system, name) =
-        word.split_once(':').ok_or("write it like \"tasmota:plug\", \"zigbee2mqtt:lamp\" or \"pinward:coop/door\"")?;
+    let (system, name) = word
+        .split_once(':')
+        .ok_or("write it like \"tasmota:plug\", \"zigbee2mqtt:lamp\" or \"pinward:coop/door\"")?;
     let name = topic(name.trim())?;
     let (dialect, state_topic, base, availability) = match system.trim().to_lowercase().as_str() {
         "tasmota" if kind == Kind::Level => {
-            return Err("a Tasmota dimmer needs state_topic and command_topic in place of this".into());
+            return Err(
+                "a Tasmota dimmer needs state_topic and command_topic in place of this".into(),
+            );
         }
         "tasmota" => return Ok(tasmota(&name, kind)),
         "zigbee2mqtt" => {
             let base = format!("zigbee2mqtt/{name}");
-            (Dialect::Zigbee, base.clone(), base.clone(), format!("{base}/availability"))
+            (
+                Dialect::Zigbee,
+                base.clone(),
+                base.clone(),
+                format!("{base}/availability"),
+            )
         }
         "pinward" => {
-            let named = name.split_once('/').filter(|(_, device)| !device.is_empty());
-            let (node, device) = named.ok_or("name the node and its device, like \"pinward:coop/door\"")?;
+            let named = name
+                .split_once('/')
+                .filter(|(_, device)| !device.is_empty());
+            let (node, device) =
+                named.ok_or("name the node and its device, like \"pinward:coop/door\"")?;
             let base = format!("pinward/{node}/device/{device}");
-            (Dialect::Pinward, format!("{base}/state"), base, format!("pinward/{node}/status"))
+            (
+                Dialect::Pinward,
+                format!("{base}/state"),
+                base,
+                format!("pinward/{node}/status"),
+            )
         }
-        _ => return Err(format!("{} is not known; {}", quoted(system), suggest(system, &systems))),
+        _ => {
+            return Err(format!(
+                "{} is not known; {}",
+                quoted(system),
+                suggest(system, &systems)
+            ));
+        }
     };
     let (command_topic, availability_topic) = (format!("{base}/set"), Some(availability));
-    Ok(Remote { dialect, state_topic, command_topic, availability_topic, ..Remote::default() })
+    Ok(Remote {
+        dialect,
+        state_topic,
+        command_topic,
+        availability_topic,
+        ..Remote::default()
+    })
 }
 
 /// The relay that a Tasmota's topic like `cmnd/plug/POWER2` is for.
 fn relay_in(topic: &str) -> Option<u8> {
     let last = topic.rsplit_once('/')?.1.to_uppercase();
     let number = last.strip_prefix("POWER")?;
-    if number.is_empty() { Some(1) } else { number.parse().ok() }
+    if number.is_empty() {
+        Some(1)
+    } else {
+        number.parse().ok()
+    }
 }
 
 impl Remote {
@@ -95,13 +147,18 @@ impl Remote {
         if !keys.keys().any(is_ours) {
             return Ok(None);
         }
-        let is_local =
-            |key: &&str| *key == "on_start" || *key == "active_low" || wire::keys().iter().any(|(own, _)| own == key);
+        let is_local = |key: &&str| {
+            *key == "on_start"
+                || *key == "active_low"
+                || wire::keys().iter().any(|(own, _)| own == key)
+        };
         let is_shared = |key: &&str| is_ours(key) || *key == "max_age" || Scale::KEYS.contains(key);
         if let Some(key) = keys.keys().filter(is_local).find(|key| !is_shared(key)) {
             return Err(keys.error(key, "does not apply to a device on MQTT; remove it"));
         }
-        let mut remote = keys.parsed("mqtt", |word| preset(word, device.kind))?.unwrap_or_default();
+        let mut remote = keys
+            .parsed("mqtt", |word| preset(word, device.kind))?
+            .unwrap_or_default();
         let usual_topic = remote.state_topic.clone();
         remote.read_topics(device, keys)?;
         remote.read_key_and_words(device, keys)?;
@@ -114,10 +171,15 @@ impl Remote {
         });
         if device.kind == Kind::Sensor {
             let scale = Scale::remote(keys, remote.native_unit(device, keys))?;
-            remote.scale = Some(if remote.dialect == Dialect::Pinward { scale.trusting() } else { scale });
+            remote.scale = Some(if remote.dialect == Dialect::Pinward {
+                scale.trusting()
+            } else {
+                scale
+            });
         }
         if device.kind.is_output() {
-            let mut record = json!({"kind": device.kind.name(), "safe": device.value_at(device.safe).to_json()});
+            let mut record =
+                json!({"kind": device.kind.name(), "safe": device.value_at(device.safe).to_json()});
             for (key, _) in KEYS.iter().filter(|(key, _)| keys.has(key)) {
                 record[key] = keys.word(key)?.into();
             }
@@ -129,16 +191,20 @@ impl Remote {
     /// The output that has this [`Self::record`], without its limits.
     pub fn recall(record: &str) -> Option<(Device, Self)> {
         let document = Document::from_json("", &serde_json::from_str::<Json>(record).ok()?);
-        let device = Devices::read(&document.root(), &KEYS).ok()?.first()?.clone();
+        let device = Devices::read(&document.root(), &KEYS)
+            .ok()?
+            .first()?
+            .clone();
         let remote = Self::read(&device, &document.root().section(&device.id).ok()?).ok()??;
         Some((device, remote))
     }
 
     fn read_topics(&mut self, device: &Device, keys: &Section) -> Result<(), ConfigError> {
         let required = |key, usual: &str| match keys.parsed(key, topic)? {
-            None if usual.is_empty() => {
-                Err(keys.error(key, "is missing; add it, or a line like mqtt = \"tasmota:plug\""))
-            }
+            None if usual.is_empty() => Err(keys.error(
+                key,
+                "is missing; add it, or a line like mqtt = \"tasmota:plug\"",
+            )),
             name => Ok(name.unwrap_or(usual.into())),
         };
         self.state_topic = required("state_topic", &self.state_topic)?;
@@ -146,18 +212,27 @@ impl Remote {
             self.command_topic = required("command_topic", &self.command_topic)?;
         }
         if self.command_topic == self.state_topic {
-            return Err(
-                keys.error("command_topic", "is the state topic too, so each command would confirm itself; use two")
-            );
+            return Err(keys.error(
+                "command_topic",
+                "is the state topic too, so each command would confirm itself; use two",
+            ));
         }
-        self.availability_topic = keys.parsed("availability_topic", topic)?.or(self.availability_topic.take());
+        self.availability_topic = keys
+            .parsed("availability_topic", topic)?
+            .or(self.availability_topic.take());
         self.online_word = keys.word("payload_available")?;
         Ok(())
     }
 
     fn read_key_and_words(&mut self, device: &Device, keys: &Section) -> Result<(), ConfigError> {
-        self.state_key = match (keys.text("state_key")?.map(str::trim), self.dialect, device.kind) {
-            (Some(key), Dialect::Zigbee, Kind::Level) if key == "state" || key.starts_with("state_") => {
+        self.state_key = match (
+            keys.text("state_key")?.map(str::trim),
+            self.dialect,
+            device.kind,
+        ) {
+            (Some(key), Dialect::Zigbee, Kind::Level)
+                if key == "state" || key.starts_with("state_") =>
+            {
                 key.replacen("state", "brightness", 1)
             }
             (Some(key), ..) => key.into(),
@@ -172,7 +247,8 @@ impl Remote {
             _ => String::new(),
         };
         // Zigbee2MQTT's contact is true when it is closed, and an input is on when it is open.
-        let is_zigbee = self.dialect == Dialect::Zigbee || self.state_topic.starts_with("zigbee2mqtt/");
+        let is_zigbee =
+            self.dialect == Dialect::Zigbee || self.state_topic.starts_with("zigbee2mqtt/");
         let is_contact = is_zigbee && self.state_key.split('_').next() == Some("contact");
         self.words = match (keys.word("payload_on")?, keys.word("payload_off")?) {
             (None, None) if is_contact => ["false".into(), "true".into()],
@@ -186,12 +262,19 @@ impl Remote {
         // Zigbee2MQTT's base topic can be changed, and then the config's state topic has another start.
         let name = usual_topic.strip_prefix("zigbee2mqtt");
         let base = name.and_then(|name| self.state_topic.strip_suffix(name));
-        let base = base.or(self.state_topic.starts_with("zigbee2mqtt/").then_some("zigbee2mqtt"));
-        self.bridge_topic = base.map(|base| format!("{base}/bridge/state")).filter(|topic| *topic != self.state_topic);
+        let base = base.or(self
+            .state_topic
+            .starts_with("zigbee2mqtt/")
+            .then_some("zigbee2mqtt"));
+        self.bridge_topic = base
+            .map(|base| format!("{base}/bridge/state"))
+            .filter(|topic| *topic != self.state_topic);
         if self.dialect != Dialect::Tasmota {
             // A Tasmota whose topics are written out can be told its timer too.
-            let is_tasmotas = self.command_topic.starts_with("cmnd/") && self.state_topic.starts_with("stat/");
-            self.relay = relay_in(&self.command_topic).filter(|_| is_tasmotas && device.kind == Kind::Switch);
+            let is_tasmotas =
+                self.command_topic.starts_with("cmnd/") && self.state_topic.starts_with("stat/");
+            self.relay = relay_in(&self.command_topic)
+                .filter(|_| is_tasmotas && device.kind == Kind::Switch);
             return;
         }
         if device.kind == Kind::Switch {
@@ -199,7 +282,8 @@ impl Remote {
             if self.state_key.is_empty() && relay_in(&self.state_topic).is_some() {
                 let names = self.power_names().into_iter().chain(["RESULT".into()]);
                 let topics = names.map(|name| beside(&self.state_topic, &name));
-                self.other_state_topics = topics.filter(|topic| *topic != self.state_topic).collect();
+                self.other_state_topics =
+                    topics.filter(|topic| *topic != self.state_topic).collect();
             }
         } else if self.state_topic != usual_topic {
             // What is known of its SENSOR message need not hold for this one.
@@ -210,31 +294,48 @@ impl Remote {
     /// What a Tasmota calls the relay. The first has a number only if there are several, or with `SetOption26`.
     pub(super) fn power_names(&self) -> Vec<String> {
         let unnumbered = (self.relay == Some(1)).then(|| "POWER".into());
-        self.relay.map(|relay| format!("POWER{relay}")).into_iter().chain(unnumbered).collect()
+        self.relay
+            .map(|relay| format!("POWER{relay}"))
+            .into_iter()
+            .chain(unnumbered)
+            .collect()
     }
 
     /// The last part of the key, like `temperature`.
     pub(super) fn measure(&self) -> String {
         let mut parts = self.state_key.rsplit(['.', '[', ']']);
-        parts.find(|part| part.contains(char::is_alphabetic)).unwrap_or_default().to_lowercase()
+        parts
+            .find(|part| part.contains(char::is_alphabetic))
+            .unwrap_or_default()
+            .to_lowercase()
     }
 
     /// The unit that the sensor sends, as far as its system, its key or its class tells.
     fn native_unit(&self, device: &Device, keys: &Section) -> Unit {
-        let (measure, is_zigbee) = (self.measure(), self.dialect == Dialect::Zigbee || self.bridge_topic.is_some());
+        let (measure, is_zigbee) = (
+            self.measure(),
+            self.dialect == Dialect::Zigbee || self.bridge_topic.is_some(),
+        );
         let is_known = is_zigbee || self.dialect == Dialect::Tasmota;
-        let is_plainly = |name: &str| (measure == name || device.class == name) && !keys.has("calibration");
+        let is_plainly =
+            |name: &str| (measure == name || device.class == name) && !keys.has("calibration");
         match measure.as_str() {
-            _ if is_zigbee && (measure.ends_with("temperature") || measure.starts_with("temperature_l")) => {
+            _ if is_zigbee
+                && (measure.ends_with("temperature") || measure.starts_with("temperature_l")) =>
+            {
                 Unit::CELSIUS
             }
             // Some models send hPa and others kPa. None sends a height of mercury.
-            "pressure" if is_zigbee && device.unit.to_lowercase().ends_with("hg") => Unit::HECTOPASCAL,
+            "pressure" if is_zigbee && device.unit.to_lowercase().ends_with("hg") => {
+                Unit::HECTOPASCAL
+            }
             "humidity" if is_known => Unit::HUMIDITY,
             "power" if is_known => Unit::WATT,
             "current" if is_known => Unit::AMPERE,
             _ if is_plainly("temperature") && device.unit.is_empty() => Unit::CELSIUS,
-            _ if is_plainly("humidity") && ["", "%"].contains(&device.unit.as_str()) => Unit::HUMIDITY,
+            _ if is_plainly("humidity") && ["", "%"].contains(&device.unit.as_str()) => {
+                Unit::HUMIDITY
+            }
             _ => Unit::UNKNOWN,
         }
     }

@@ -20,8 +20,12 @@ pub struct SwitchSetup {
 
 impl Remote {
     pub(super) fn switch_queries(&self) -> Vec<Message> {
-        let which = self.switch_number().map_or("SwitchText".into(), |number| format!("SwitchMode{number}"));
-        ["SetOption114", &which].map(|name| (self.command_beside(name), String::new())).into()
+        let which = self
+            .switch_number()
+            .map_or("SwitchText".into(), |number| format!("SwitchMode{number}"));
+        ["SetOption114", &which]
+            .map(|name| (self.command_beside(name), String::new()))
+            .into()
     }
 
     fn switch_number(&self) -> Option<u8> {
@@ -37,15 +41,29 @@ impl SwitchSetup {
             self.sends_actions = truth(&json_text(state)) == Some(true);
         }
         self.sends_actions |= result[&remote.state_key].get("Action").is_some();
-        let named = result.as_object()?.iter().filter(|(_, text)| **text == remote.state_key);
-        if let Some(number) = named.filter_map(|(name, _)| name.strip_prefix("SwitchText")?.parse().ok()).next() {
+        let named = result
+            .as_object()?
+            .iter()
+            .filter(|(_, text)| **text == remote.state_key);
+        if let Some(number) = named
+            .filter_map(|(name, _)| name.strip_prefix("SwitchText")?.parse().ok())
+            .next()
+        {
             (self.renamed, self.is_no_switch) = (Some(number), false);
-            return Some((remote.command_beside(&format!("SwitchMode{number}")), String::new()));
+            return Some((
+                remote.command_beside(&format!("SwitchMode{number}")),
+                String::new(),
+            ));
         }
         let number = remote.switch_number().or(self.renamed);
-        let lists_all_texts = result.get("SwitchText1").and(result.get("SwitchText2")).is_some();
+        let lists_all_texts = result
+            .get("SwitchText1")
+            .and(result.get("SwitchText2"))
+            .is_some();
         self.is_no_switch |= number.is_none() && lists_all_texts;
-        self.mode = number.and_then(|number| result[format!("SwitchMode{number}")].as_u64()).or(self.mode);
+        self.mode = number
+            .and_then(|number| result[format!("SwitchMode{number}")].as_u64())
+            .or(self.mode);
         (was_late && self.lateness(remote).is_none()).then(|| remote.sensor_query())
     }
 
@@ -58,9 +76,14 @@ impl SwitchSetup {
             (Some(15 | 16), _) | (None, _) | (_, None) => return None,
             (Some(0..=2), _) if self.sends_actions => return None,
             // These are the modes that invert the pin, as 16 does.
-            (Some(2 | 4 | 6 | 10 | 12 | 14), Some(number)) => format!("enter `SwitchMode{number} 16` in its console"),
+            (Some(2 | 4 | 6 | 10 | 12 | 14), Some(number)) => {
+                format!("enter `SwitchMode{number} 16` in its console")
+            }
             (_, Some(number)) => format!("enter `SwitchMode{number} 15` in its console"),
         };
-        Some(format!("the Tasmota reports {} only every few minutes; {remedy}", quoted(&remote.state_key)))
+        Some(format!(
+            "the Tasmota reports {} only every few minutes; {remedy}",
+            quoted(&remote.state_key)
+        ))
     }
 }

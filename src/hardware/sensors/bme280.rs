@@ -24,7 +24,8 @@ const RESULTS: u8 = 0xf7;
 
 fn registers<const N: usize>(bus: &mut Bus, address: u8, first: u8) -> Read<[u8; N]> {
     let mut bytes = [0; N];
-    bus.write_read(address, &[first], &mut bytes).map_err(garbled)?;
+    bus.write_read(address, &[first], &mut bytes)
+        .map_err(garbled)?;
     Ok(bytes)
 }
 
@@ -54,13 +55,15 @@ pub(super) fn read(bus: &mut Bus, address: u8, delay: &mut dyn DelayNs) -> Read<
     let mut humidity_trimming = None;
     if id == BME280 {
         humidity_trimming = Some(registers(bus, address, 0xe1)?);
-        bus.write(address, &ONE_SAMPLE_OF_HUMIDITY).map_err(garbled)?;
+        bus.write(address, &ONE_SAMPLE_OF_HUMIDITY)
+            .map_err(garbled)?;
     }
     carry_out(bus, address, MEASURE_ONCE, delay)?;
 
     let results: [u8; 8] = registers(bus, address, RESULTS)?;
-    let twenty_bits =
-        |at: usize| f64::from(u32::from_be_bytes([0, results[at], results[at + 1], results[at + 2]]) >> 4);
+    let twenty_bits = |at: usize| {
+        f64::from(u32::from_be_bytes([0, results[at], results[at + 1], results[at + 2]]) >> 4)
+    };
     let (raw_pressure, raw_temperature) = (twenty_bits(0), twenty_bits(3));
     if raw_pressure == UNMEASURED && raw_temperature == UNMEASURED {
         return Err("the chip did not measure; check its power".into());
@@ -68,7 +71,11 @@ pub(super) fn read(bus: &mut Bus, address: u8, delay: &mut dyn DelayNs) -> Read<
     // T1 and P1 are unsigned, and the other ten are signed.
     let [t1, t2, t3, pressure_trimming @ ..]: [f64; 12] = std::array::from_fn(|index| {
         let word = u16::from_le_bytes([trimming[2 * index], trimming[2 * index + 1]]);
-        if index == 0 || index == 3 { word.into() } else { (word as i16).into() }
+        if index == 0 || index == 3 {
+            word.into()
+        } else {
+            (word as i16).into()
+        }
     });
     let above = raw_temperature / 16384.0 - t1 / 1024.0;
     // The datasheet's t_fine, in 5120ths of a degree.
@@ -89,7 +96,12 @@ fn pascals(raw: f64, fine: f64, [p1, p2, p3, p4, p5, p6, p7, p8, p9]: [f64; 9]) 
     linear + (linear * linear * p9 / 2147483648.0 + linear * p8 / 32768.0 + p7) / 16.0
 }
 
-fn humidity(raw: f64, fine: f64, h1: u8, [h2_low, h2_high, h3, h4_high, halves, h5_high, h6]: [u8; 7]) -> f64 {
+fn humidity(
+    raw: f64,
+    fine: f64,
+    h1: u8,
+    [h2_low, h2_high, h3, h4_high, halves, h5_high, h6]: [u8; 7],
+) -> f64 {
     let signed = |byte: u8| f64::from(byte as i8);
     let h2 = signed(h2_high) * 256.0 + f64::from(h2_low);
     let h4 = signed(h4_high) * 16.0 + f64::from(halves & 0x0f);

@@ -20,14 +20,21 @@ pub struct Bus<'a> {
 
 impl<'a> Bus<'a> {
     pub fn new(pins: &'a dyn Pins, number: u32) -> Self {
-        Self { pins, number, transfers: 0, fault: None }
+        Self {
+            pins,
+            number,
+            transfers: 0,
+            fault: None,
+        }
     }
 
     fn transfer(&mut self, address: u8, write: &[u8], read: &mut [u8]) -> Result<(), String> {
         let place = format!("{address:#04x} on I2C bus {}", self.number);
         self.transfers += 1;
         if self.transfers > MOST_TRANSFERS {
-            return Err(format!("the chip at {place} stays busy or sends bad checksums; check its wiring and power"));
+            return Err(format!(
+                "the chip at {place} stays busy or sends bad checksums; check its wiring and power"
+            ));
         }
         self.pins.i2c(self.number, address, write, read).map_err(|error| match error.kind() {
             io::ErrorKind::NotFound => {
@@ -48,7 +55,10 @@ impl I2c for Bus<'_> {
             [Operation::Write(write)] => self.transfer(address, write, &mut []),
             [Operation::Read(read)] => self.transfer(address, &[], read),
             [Operation::Write(write), Operation::Read(read)] => self.transfer(address, write, read),
-            _ => Err("an I2C transfer can be a write, a read, or one of each; this driver asks for more".into()),
+            _ => Err(
+                "an I2C transfer can be a write, a read, or one of each; this driver asks for more"
+                    .into(),
+            ),
         };
         done.map_err(|fault| {
             self.fault = Some(fault);

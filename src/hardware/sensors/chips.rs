@@ -61,40 +61,63 @@ impl Chip {
     }
 
     /// An outcome for each of `measures`. It blocks, and a kernel driver may block for ever.
-    pub(super) fn read(&self, pins: &dyn Pins, delay: &mut dyn DelayNs, measures: &[Measure]) -> Vec<Outcome> {
-        let each =
-            |read: &mut dyn FnMut(&Measure) -> Read<f64>| measures.iter().map(|it| read(it).map(Into::into)).collect();
+    pub(super) fn read(
+        &self,
+        pins: &dyn Pins,
+        delay: &mut dyn DelayNs,
+        measures: &[Measure],
+    ) -> Vec<Outcome> {
+        let each = |read: &mut dyn FnMut(&Measure) -> Read<f64>| {
+            measures.iter().map(|it| read(it).map(Into::into)).collect()
+        };
         match *self {
-            Self::I2c { model, bus, address } => {
+            Self::I2c {
+                model,
+                bus,
+                address,
+            } => {
                 let air = match model {
                     I2cModel::Bme280 => over(pins, bus, |bus| bme280::read(bus, address, delay)),
                     I2cModel::Sht3x => over(pins, bus, |bus| sht3x(bus, address, delay)),
                     I2cModel::Aht20 => over(pins, bus, |bus| aht20(bus, address, delay)),
                     I2cModel::Ads1115 => {
-                        return each(&mut |measure| over(pins, bus, |bus| ads1115(bus, address, delay, measure)));
+                        return each(&mut |measure| {
+                            over(pins, bus, |bus| ads1115(bus, address, delay, measure))
+                        });
                     }
                 };
                 each(&mut |measure| air.as_ref().map_err(String::clone)?.get(measure.quantity))
             }
-            Self::Mcp3008 { bus, chip_select } => each(&mut |measure| mcp3008(pins, bus, chip_select, measure)),
-            Self::Analog(ref pin) => {
-                each(&mut |measure| Ok(pins.analog(pin).map_err(|error| error.to_string())? * measure.full_scale()))
+            Self::Mcp3008 { bus, chip_select } => {
+                each(&mut |measure| mcp3008(pins, bus, chip_select, measure))
             }
-            Self::Kernel(ref device) => measures.iter().map(|measure| device.read(measure)).collect(),
+            Self::Analog(ref pin) => each(&mut |measure| {
+                Ok(pins.analog(pin).map_err(|error| error.to_string())? * measure.full_scale())
+            }),
+            Self::Kernel(ref device) => measures
+                .iter()
+                .map(|measure| device.read(measure))
+                .collect(),
         }
     }
 }
 
 impl Measure {
     fn full_scale(&self) -> f64 {
-        if let Quantity::Voltage(Some(volts)) = self.quantity { volts } else { f64::NAN }
+        if let Quantity::Voltage(Some(volts)) = self.quantity {
+            volts
+        } else {
+            f64::NAN
+        }
     }
 }
 
 /// No chip for the air measures outside these. Half a degree is added, since the ends need not be among its steps.
 pub(super) fn measurable(celsius: f64) -> Read<f64> {
     if !(-40.5..=125.5).contains(&celsius) {
-        return Err(format!("the chip reports {celsius:.0} °C, which it cannot measure; check its wiring"));
+        return Err(format!(
+            "the chip reports {celsius:.0} °C, which it cannot measure; check its wiring"
+        ));
     }
     Ok(celsius)
 }
@@ -104,11 +127,14 @@ impl Air {
         // Its other values depend on the temperature, or share its fault.
         let celsius = measurable(self.celsius)?;
         match quantity {
-            Quantity::Humidity => {
-                self.humidity.ok_or("the chip gives no humidity; it may be a BMP280, so use a BME280".into())
-            }
+            Quantity::Humidity => self
+                .humidity
+                .ok_or("the chip gives no humidity; it may be a BMP280, so use a BME280".into()),
             // It is specified from 300 to 1100 hPa.
-            Quantity::Pressure => self.hectopascals.filter(|it| (250.0..=1250.0).contains(it)).ok_or(GARBLED.into()),
+            Quantity::Pressure => self
+                .hectopascals
+                .filter(|it| (250.0..=1250.0).contains(it))
+                .ok_or(GARBLED.into()),
             _ => Ok(celsius),
         }
     }
@@ -128,17 +154,35 @@ fn sht3x(bus: &mut Bus, address: u8, delay: &mut dyn DelayNs) -> Read<Air> {
     // Each of the two words is unsigned, and is followed by its CRC-8.
     let share = |high: u8, low: u8, checksum: u8| {
         let shift = |crc: u8, _| (crc << 1) ^ ((crc >> 7) * 0x31);
-        let crc = [high, low].iter().fold(0xff, |crc, byte| (0..8).fold(crc ^ byte, shift));
-        (crc == checksum).then(|| f64::from(u16::from_be_bytes([high, low])) / 65535.0).ok_or(GARBLED)
+        let crc = [high, low]
+            .iter()
+            .fold(0xff, |crc, byte| (0..8).fold(crc ^ byte, shift));
+        (crc == checksum)
+            .then(|| f64::from(u16::from_be_bytes([high, low])) / 65535.0)
+            .ok_or(GARBLED)
     };
-    let (temperature, humidity) = (share(answer[0], answer[1], answer[2])?, share(answer[3], answer[4], answer[5])?);
-    Ok(Air { celsius: 175.0 * temperature - 45.0, humidity: Some(100.0 * humidity), hectopascals: None })
+    let (temperature, humidity) = (
+        share(answer[0], answer[1], answer[2])?,
+        share(answer[3], answer[4], answer[5])?,
+    );
+    Ok(Air {
+        celsius: 175.0 * temperature - 45.0,
+        humidity: Some(100.0 * humidity),
+        hectopascals: None,
+    })
 }
 
 fn aht20(bus: &mut Bus, address: u8, mut delay: &mut dyn DelayNs) -> Read<Air> {
     let mut chip = AHT20::new(bus, address);
-    let reading = chip.init(&mut delay).and_then(|mut ready| ready.measure(&mut delay)).map_err(garbled)?;
-    Ok(Air { celsius: reading.temperature.into(), humidity: Some(reading.humidity.into()), hectopascals: None })
+    let reading = chip
+        .init(&mut delay)
+        .and_then(|mut ready| ready.measure(&mut delay))
+        .map_err(garbled)?;
+    Ok(Air {
+        celsius: reading.temperature.into(),
+        humidity: Some(reading.humidity.into()),
+        hectopascals: None,
+    })
 }
 
 fn ads1115(bus: &mut Bus, address: u8, delay: &mut dyn DelayNs, measure: &Measure) -> Read<f64> {
@@ -149,7 +193,10 @@ fn ads1115(bus: &mut Bus, address: u8, delay: &mut dyn DelayNs, measure: &Measur
         _ => TargetAddr::Scl,
     };
     let mut chip = Ads1x1x::new_ads1115(bus, strap);
-    let (volts, scale) = ADS1115_SCALES.into_iter().find(|(volts, _)| *volts == measure.full_scale()).ok_or(GARBLED)?;
+    let (volts, scale) = ADS1115_SCALES
+        .into_iter()
+        .find(|(volts, _)| *volts == measure.full_scale())
+        .ok_or(GARBLED)?;
     chip.set_full_scale_range(scale).map_err(garbled)?;
     loop {
         // A conversion takes 8 ms. The bus ends the loop if the chip never finishes.
@@ -162,9 +209,15 @@ fn ads1115(bus: &mut Bus, address: u8, delay: &mut dyn DelayNs, measure: &Measur
         };
         match code {
             Ok(i16::MAX) => {
-                return Err(format!("the input is at or above {volts} V; raise volts, or divide the input"));
+                return Err(format!(
+                    "the input is at or above {volts} V; raise volts, or divide the input"
+                ));
             }
-            Ok(i16::MIN) => return Err(format!("the input is at or below -{volts} V; check its wiring")),
+            Ok(i16::MIN) => {
+                return Err(format!(
+                    "the input is at or below -{volts} V; check its wiring"
+                ));
+            }
             Ok(code) => return Ok(f64::from(code) * volts / 32768.0),
             Err(nb::Error::WouldBlock) => {}
             Err(nb::Error::Other(error)) => return Err(garbled(error)),
@@ -175,10 +228,13 @@ fn ads1115(bus: &mut Bus, address: u8, delay: &mut dyn DelayNs, measure: &Measur
 fn mcp3008(pins: &dyn Pins, bus: u32, chip_select: u32, measure: &Measure) -> Read<f64> {
     // A start bit, then single-ended mode and the channel. The frame ends with a null bit and the ten bits.
     let mut frame = [0x01, 0x80 | measure.channel << 4, 0x00];
-    pins.spi(bus, chip_select, &mut frame).map_err(|error| error.to_string())?;
+    pins.spi(bus, chip_select, &mut frame)
+        .map_err(|error| error.to_string())?;
     let [_, high, low] = frame;
     if high & 0x04 != 0 {
-        return Err(format!("no MCP3008 answers on SPI bus {bus}, chip select {chip_select}; check the wiring"));
+        return Err(format!(
+            "no MCP3008 answers on SPI bus {bus}, chip select {chip_select}; check the wiring"
+        ));
     }
     Ok(f64::from(u16::from_be_bytes([high & 0x03, low])) * measure.full_scale() / 1024.0)
 }

@@ -42,16 +42,26 @@ impl Judge {
         if raw.ambiguous {
             // Repeating proves nothing here, and it is never trusted: a chip that fails during a ramp stays at it.
             return match self.trusted {
-                Some((last, then)) if scale.leads_to(last, raw.value) && at.since(then) <= max_age => {
+                Some((last, then))
+                    if scale.leads_to(last, raw.value) && at.since(then) <= max_age =>
+                {
                     scale.value(raw.value)
                 }
-                _ => Err(format!("the probe gives {}, its power-on value or error value; check its power", raw.value)),
+                _ => Err(format!(
+                    "the probe gives {}, its power-on value or error value; check its power",
+                    raw.value
+                )),
             };
         }
         let value = scale.value(raw.value)?;
-        if scale.doubts_jumps() && self.trusted.is_some_and(|(last, _)| !near(last)) && !jump.is_some_and(near) {
+        if scale.doubts_jumps()
+            && self.trusted.is_some_and(|(last, _)| !near(last))
+            && !jump.is_some_and(near)
+        {
             self.jump = Some(raw.value);
-            return Err(format!("a jump to {value} was not confirmed; check the wiring, or raise max_step"));
+            return Err(format!(
+                "a jump to {value} was not confirmed; check the wiring, or raise max_step"
+            ));
         }
         self.trusted = Some((raw.value, at));
         Ok(value)

@@ -46,7 +46,11 @@ impl Family {
 
     /// The config's key that picks one of several.
     pub fn naming_key(self) -> &'static str {
-        if self == Self::Ds18b20 { "address" } else { "chip" }
+        if self == Self::Ds18b20 {
+            "address"
+        } else {
+            "chip"
+        }
     }
 
     /// What an attribute like `temp1` measures, and the factor from the kernel's unit to ours.
@@ -57,7 +61,10 @@ impl Family {
             "pressure" => (Quantity::Pressure, 10.0),
             "in" | "voltage" => (Quantity::Voltage(None), 1e-3),
             "curr" | "current" => (Quantity::Current, 1e-3),
-            "power" => (Quantity::Power, if self == Self::Hwmon { 1e-6 } else { 1e-3 }),
+            "power" => (
+                Quantity::Power,
+                if self == Self::Hwmon { 1e-6 } else { 1e-3 },
+            ),
             "energy" if self == Self::Hwmon => (Quantity::Other, 1e-6),
             _ => (Quantity::Other, 1.0),
         }
@@ -68,7 +75,9 @@ impl Family {
         let own = folder.file_name()?.to_string_lossy();
         let name = match self {
             Self::Ds18b20 => own.starts_with("28-").then(|| own.into())?,
-            Self::Cpu => own.starts_with("thermal_zone").then(|| text(&folder.join("type")).ok())??,
+            Self::Cpu => own
+                .starts_with("thermal_zone")
+                .then(|| text(&folder.join("type")).ok())??,
             _ => text(&folder.join("name")).ok()?,
         };
         // One kernel driver serves the DHT11 and the DHT22.
@@ -82,12 +91,18 @@ impl Device {
         let attribute = &measure.attribute;
         let value = match self.family {
             Family::Ds18b20 => return ds18b20(&folder.join("w1_slave")),
-            Family::Dht22 if measure.quantity == Quantity::Temperature => return dht22(iio(&folder, measure)?),
+            Family::Dht22 if measure.quantity == Quantity::Temperature => {
+                return dht22(iio(&folder, measure)?);
+            }
             Family::Dht22 | Family::Iio => iio(&folder, measure)?,
             Family::Cpu => required(&folder.join("temp"))?,
             Family::Hwmon => {
-                if number(&folder.join(format!("{attribute}_fault")))?.is_some_and(|fault| fault != 0.0) {
-                    return Err(format!("the chip reports a fault on {attribute}; check the probe"));
+                if number(&folder.join(format!("{attribute}_fault")))?
+                    .is_some_and(|fault| fault != 0.0)
+                {
+                    return Err(format!(
+                        "the chip reports a fault on {attribute}; check the probe"
+                    ));
                 }
                 required(&folder.join(format!("{attribute}_input")))?
             }
@@ -101,26 +116,43 @@ impl Device {
             Location::Among { parent, name } => (parent, name.as_deref()),
         };
         let folders = entries(parent).into_iter();
-        let mut present: Vec<_> = folders.filter_map(|folder| Some((self.family.name(&folder)?, folder))).collect();
+        let mut present: Vec<_> = folders
+            .filter_map(|folder| Some((self.family.name(&folder)?, folder)))
+            .collect();
         present.sort();
         let fits = |name: &str| match wanted {
             Some(wanted) => name.eq_ignore_ascii_case(wanted),
-            None => self.family != Family::Cpu || ["cpu", "soc", "x86_pkg"].iter().any(|start| name.starts_with(start)),
+            None => {
+                self.family != Family::Cpu
+                    || ["cpu", "soc", "x86_pkg"]
+                        .iter()
+                        .any(|start| name.starts_with(start))
+            }
         };
         let key = self.family.naming_key();
-        let names = present.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(", ");
+        let names = present
+            .iter()
+            .map(|(name, _)| name.as_str())
+            .collect::<Vec<_>>()
+            .join(", ");
         let mut fitting = present.iter().filter(|(name, _)| fits(name));
         let parent = parent.display();
         match (fitting.next(), fitting.next(), wanted) {
             (Some((_, folder)), None, _) => Ok(folder.clone()),
             // A processor with several zones has them within a few degrees of each other.
             (Some((_, folder)), _, None) if self.family == Family::Cpu => Ok(folder.clone()),
-            (Some(_), _, None) => Err(format!("{parent} has several; set {key} to one of: {names}")),
-            (Some(_), _, Some(name)) => Err(format!("{parent} has several called {name}; set path to the one to read")),
-            _ if present.is_empty() => {
-                Err(format!("{parent} has no such sensor; check the wiring, and enable its kernel driver or overlay"))
-            }
-            _ => Err(format!("{parent} lacks this sensor; check the wiring, or set {key} to one of: {names}")),
+            (Some(_), _, None) => Err(format!(
+                "{parent} has several; set {key} to one of: {names}"
+            )),
+            (Some(_), _, Some(name)) => Err(format!(
+                "{parent} has several called {name}; set path to the one to read"
+            )),
+            _ if present.is_empty() => Err(format!(
+                "{parent} has no such sensor; check the wiring, and enable its kernel driver or overlay"
+            )),
+            _ => Err(format!(
+                "{parent} lacks this sensor; check the wiring, or set {key} to one of: {names}"
+            )),
         }
     }
 }
@@ -130,21 +162,35 @@ fn ds18b20(file: &Path) -> Outcome {
     let text = text(file).map_err(|error| unreadable(file, &error))?;
     let (first, second) = text.split_once('\n').unwrap_or_default();
     let bytes: Vec<&str> = first.split_whitespace().take(9).collect();
-    let millidegrees = second.split_once("t=").and_then(|(_, digits)| digits.trim().parse::<i32>().ok());
+    let millidegrees = second
+        .split_once("t=")
+        .and_then(|(_, digits)| digits.trim().parse::<i32>().ok());
     // A data line that is held low reads as nine zeros, whose checksum is right.
     let sound = first.trim_end().ends_with("YES") && bytes.iter().any(|byte| *byte != "00");
     match millidegrees.filter(|_| sound) {
-        None => Err("the probe's answer is garbled; check the wiring and its 4.7 kΩ pull-up".into()),
+        None => {
+            Err("the probe's answer is garbled; check the wiring and its 4.7 kΩ pull-up".into())
+        }
         // At power-on it holds 85 °C, with 0c in byte 6. A real 85 °C has another byte there, except on some clones.
-        Some(85_000) => Ok(Raw { value: 85.0, ambiguous: bytes.get(6) == Some(&"0c") }),
+        Some(85_000) => Ok(Raw {
+            value: 85.0,
+            ambiguous: bytes.get(6) == Some(&"0c"),
+        }),
         Some(value @ -55_000..=125_000) => Ok((f64::from(value) / 1000.0).into()),
-        Some(value) => Err(format!("the probe gives {} °C, its error value; check its power", value / 1000)),
+        Some(value) => Err(format!(
+            "the probe gives {} °C, its error value; check its power",
+            value / 1000
+        )),
     }
 }
 
 /// Some DHT22s send frost in two's complement. The kernel reads a sign and a magnitude, so -0.1 °C comes as -3276.7.
 fn dht22(millidegrees: f64) -> Outcome {
-    let celsius = if millidegrees < -3_000_000.0 { -3_276_800.0 - millidegrees } else { millidegrees } / 1000.0;
+    let celsius = if millidegrees < -3_000_000.0 {
+        -3_276_800.0 - millidegrees
+    } else {
+        millidegrees
+    } / 1000.0;
     Ok(measurable(celsius)?.into())
 }
 
@@ -158,32 +204,49 @@ fn iio(folder: &Path, measure: &Measure) -> Result<f64, String> {
     // `voltage0-voltage1`.
     let unnumbered = attribute.replace(|c: char| c.is_ascii_digit(), "");
     let stems = [attribute, &unnumbered, channel_type(attribute)];
-    let setting = |part| stems.iter().find_map(|stem| number(&file(stem, part)).transpose()).transpose();
+    let setting = |part| {
+        stems
+            .iter()
+            .find_map(|stem| number(&file(stem, part)).transpose())
+            .transpose()
+    };
     let (raw, scale) = (required(&file(attribute, "raw"))?, setting("scale")?);
     if scale.is_none() && measure.quantity == Quantity::Voltage(None) && !measure.is_calibrated {
         let remedy = "add a calibration, whose raw values are thousands of counts";
-        return Err(format!("the kernel gives {raw} counts for {attribute}, and no scale to volts; {remedy}"));
+        return Err(format!(
+            "the kernel gives {raw} counts for {attribute}, and no scale to volts; {remedy}"
+        ));
     }
     Ok((raw + setting("offset")?.unwrap_or(0.0)) * scale.unwrap_or(1.0))
 }
 
 /// The `voltage` of `voltage3`.
 fn channel_type(attribute: &str) -> &str {
-    attribute.split(|c: char| !c.is_ascii_alphabetic()).next().unwrap_or_default()
+    attribute
+        .split(|c: char| !c.is_ascii_alphabetic())
+        .next()
+        .unwrap_or_default()
 }
 
 fn required(file: &Path) -> Result<f64, String> {
-    number(file)?.ok_or_else(|| format!("there is no {}; check measure and the wiring", file.display()))
+    number(file)?.ok_or_else(|| {
+        format!(
+            "there is no {}; check measure and the wiring",
+            file.display()
+        )
+    })
 }
 
 /// `None` when there is no such file.
 fn number(file: &Path) -> Result<Option<f64>, String> {
     match text(file) {
-        Ok(text) => text
-            .trim()
-            .parse()
-            .map(Some)
-            .map_err(|_| format!("{} holds {}, not a number; check the sensor", file.display(), quoted(&text))),
+        Ok(text) => text.trim().parse().map(Some).map_err(|_| {
+            format!(
+                "{} holds {}, not a number; check the sensor",
+                file.display(),
+                quoted(&text)
+            )
+        }),
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
         Err(error) => Err(unreadable(file, &error)),
     }
@@ -191,7 +254,11 @@ fn number(file: &Path) -> Result<Option<f64>, String> {
 
 fn unreadable(file: &Path, error: &io::Error) -> String {
     let denied = error.kind() == io::ErrorKind::PermissionDenied;
-    let remedy = if denied { "let this user read it" } else { "check the wiring" };
+    let remedy = if denied {
+        "let this user read it"
+    } else {
+        "check the wiring"
+    };
     format!("{} cannot be read: {error}; {remedy}", file.display())
 }
 

@@ -41,7 +41,11 @@ pub struct Sensor {
 
 impl Sensor {
     pub fn i2c_bus(&self) -> Option<u32> {
-        if let Chip::I2c { bus, .. } = self.chip { Some(bus) } else { None }
+        if let Chip::I2c { bus, .. } = self.chip {
+            Some(bus)
+        } else {
+            None
+        }
     }
 }
 
@@ -56,8 +60,15 @@ pub struct Sample {
 /// Sensors with an equal `Chip` share their reads, and are never read at the same time.
 #[derive(Clone, Debug, PartialEq)]
 enum Chip {
-    I2c { model: I2cModel, bus: u32, address: u8 },
-    Mcp3008 { bus: u32, chip_select: u32 },
+    I2c {
+        model: I2cModel,
+        bus: u32,
+        address: u8,
+    },
+    Mcp3008 {
+        bus: u32,
+        chip_select: u32,
+    },
     Analog(Pin),
     Kernel(kernel::Device),
 }
@@ -93,6 +104,9 @@ type Outcome = Result<Raw, String>;
 
 impl From<f64> for Raw {
     fn from(value: f64) -> Self {
-        Self { value, ambiguous: false }
+        Self {
+            value,
+            ambiguous: false,
+        }
     }
 }

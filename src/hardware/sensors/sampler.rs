@@ -48,8 +48,16 @@ impl Sampler {
     ) -> io::Result<Self> {
         let idle = sensors.is_empty();
         let schedule = Schedule::new(sensors, Moment::now());
-        let state = State { delivered: schedule.rounds_done(), schedule, news: false, stopped: false };
-        let shared = Arc::new(Shared { state: Mutex::new(state), changed: Condvar::new() });
+        let state = State {
+            delivered: schedule.rounds_done(),
+            schedule,
+            news: false,
+            stopped: false,
+        };
+        let shared = Arc::new(Shared {
+            state: Mutex::new(state),
+            changed: Condvar::new(),
+        });
         if !idle {
             let shared = shared.clone();
             spawn("sensors", move || run(&shared, &pins, &report))?;
@@ -59,8 +67,13 @@ impl Sampler {
 
     /// Has the sensors whose ids are `wanted` read now. It does not block.
     pub fn refresh(&self, wanted: &dyn Fn(&str) -> bool) -> Pending {
-        let goals = self.0.change(|state| state.schedule.hasten(wanted, Moment::now()));
-        Pending { shared: self.0.clone(), goals }
+        let goals = self
+            .0
+            .change(|state| state.schedule.hasten(wanted, Moment::now()));
+        Pending {
+            shared: self.0.clone(),
+            goals,
+        }
     }
 }
 
@@ -73,9 +86,17 @@ impl Drop for Sampler {
 impl Pending {
     /// Whether `report` had them all, as values or as unknown, by `deadline`. Hold no lock that `report` takes.
     pub fn wait(self, deadline: Moment) -> bool {
-        let done = |state: &State| state.delivered.iter().zip(&self.goals).all(|(rounds, goal)| rounds >= goal);
+        let done = |state: &State| {
+            state
+                .delivered
+                .iter()
+                .zip(&self.goals)
+                .all(|(rounds, goal)| rounds >= goal)
+        };
         let (Shared { state, changed }, limit) = (&*self.shared, deadline.since(Moment::now()));
-        done(&wait_while(changed, lock(state), Some(limit), |state| !state.stopped && !done(state)))
+        done(&wait_while(changed, lock(state), Some(limit), |state| {
+            !state.stopped && !done(state)
+        }))
     }
 }
 
@@ -93,7 +114,10 @@ fn run(shared: &Arc<Shared>, pins: &Arc<dyn Pins>, report: &dyn Fn(&str, Sample)
     while !state.stopped {
         state.news = false;
         let job = state.schedule.advance(Moment::now());
-        let (reports, rounds) = (mem::take(&mut state.schedule.reports), state.schedule.rounds_done());
+        let (reports, rounds) = (
+            mem::take(&mut state.schedule.reports),
+            state.schedule.rounds_done(),
+        );
         drop(state);
         if let Some(job) = job {
             begin(shared, pins.clone(), job);
@@ -104,7 +128,10 @@ fn run(shared: &Arc<Shared>, pins: &Arc<dyn Pins>, report: &dyn Fn(&str, Sample)
         state = lock(&shared.state);
         state.delivered = rounds;
         shared.changed.notify_all();
-        let limit = state.schedule.next_wake().map(|wake| wake.since(Moment::now()));
+        let limit = state
+            .schedule
+            .next_wake()
+            .map(|wake| wake.since(Moment::now()));
         state = wait_while(&shared.changed, state, limit, |state| !state.news);
     }
 }
@@ -114,8 +141,17 @@ fn begin(shared: &Arc<Shared>, pins: Arc<dyn Pins>, job: Job) {
     let finish = move |shared: &Shared, outcomes| {
         shared.change(|state| state.schedule.finish(group, outcomes, Moment::now()));
     };
-    if let Err(error) = spawn("sensor-read", move || finish(&sampler, job.chip.read(&*pins, &mut Delay, &job.measures)))
-    {
-        finish(shared, vec![Err(format!("no thread could be started: {error}; free some memory")); count]);
+    if let Err(error) = spawn("sensor-read", move || {
+        finish(&sampler, job.chip.read(&*pins, &mut Delay, &job.measures))
+    }) {
+        finish(
+            shared,
+            vec![
+                Err(format!(
+                    "no thread could be started: {error}; free some memory"
+                ));
+                count
+            ],
+        );
     }
 }

@@ -29,14 +29,19 @@ impl Scale {
         let mut scale = Self::read(keys, Unit::of(quantity))?;
         let name = keys.text("unit")?.unwrap_or_default().trim();
         match quantity {
-            _ if !scale.points.is_empty() || name.is_empty() || scale.raw.converts_to(scale.shown) => {}
-            Quantity::Voltage(Some(full_scale)) if name == "%" => scale.points = vec![[0.0, 0.0], [full_scale, 100.0]],
+            _ if !scale.points.is_empty()
+                || name.is_empty()
+                || scale.raw.converts_to(scale.shown) => {}
+            Quantity::Voltage(Some(full_scale)) if name == "%" => {
+                scale.points = vec![[0.0, 0.0], [full_scale, 100.0]]
+            }
             // Degrees Celsius under another label would mislead every rule.
             Quantity::Temperature | Quantity::Pressure => {
                 let (name, own) = (quoted(name), quantity.unit());
-                return Err(
-                    keys.error("unit", format!("{name} needs a calibration from {own}; add one, or use \"{own}\""))
-                );
+                return Err(keys.error(
+                    "unit",
+                    format!("{name} needs a calibration from {own}; add one, or use \"{own}\""),
+                ));
             }
             _ => {}
         }
@@ -45,7 +50,10 @@ impl Scale {
 
     /// For a sensor on MQTT. Unless its system is known to send `native`, an uncalibrated one sends the device's unit.
     pub fn remote(keys: &Section, native: Unit) -> Result<Self, ConfigError> {
-        let mut scale = Self { is_remote: true, ..Self::read(keys, native)? };
+        let mut scale = Self {
+            is_remote: true,
+            ..Self::read(keys, native)?
+        };
         if native == Unit::UNKNOWN && scale.points.is_empty() {
             scale.raw = scale.shown;
         }
@@ -54,28 +62,43 @@ impl Scale {
 
     /// For values that another Pinward has found plausible, knowing the chip.
     pub fn trusting(self) -> Self {
-        Self { raw: Unit::UNKNOWN, shown: Unit::UNKNOWN, ..self }
+        Self {
+            raw: Unit::UNKNOWN,
+            shown: Unit::UNKNOWN,
+            ..self
+        }
     }
 
     fn read(keys: &Section, raw: Unit) -> Result<Self, ConfigError> {
         let points = match keys.pairs("calibration")? {
             Some(mut points) => {
                 points.sort_by(|[one, _], [other, _]| one.total_cmp(other));
-                if points.len() < 2 || points.windows(2).any(|pair| matches!(pair, [[a, _], [b, _]] if a == b)) {
-                    let remedy = "give two or more [raw, value] points, each with its own raw value";
-                    return Err(keys.error("calibration", format!("does not make a line; {remedy}")));
+                if points.len() < 2
+                    || points
+                        .windows(2)
+                        .any(|pair| matches!(pair, [[a, _], [b, _]] if a == b))
+                {
+                    let remedy =
+                        "give two or more [raw, value] points, each with its own raw value";
+                    return Err(
+                        keys.error("calibration", format!("does not make a line; {remedy}"))
+                    );
                 }
                 // Arduino tutorials calibrate in counts. Those would put every voltage at one end of the scale.
-                if let (Quantity::Voltage(Some(volts)), Some([raw, _])) = (raw.quantity, points.last())
+                if let (Quantity::Voltage(Some(volts)), Some([raw, _])) =
+                    (raw.quantity, points.last())
                     && *raw > 2.0 * volts
                 {
-                    let problem =
-                        format!("{raw} is far above the ADC's {volts} V; give raw values in volts, not counts");
+                    let problem = format!(
+                        "{raw} is far above the ADC's {volts} V; give raw values in volts, not counts"
+                    );
                     return Err(keys.error("calibration", problem));
                 }
                 points
             }
-            None if keys.has("clamp") => return Err(keys.error("clamp", "needs a calibration; add one, or remove it")),
+            None if keys.has("clamp") => {
+                return Err(keys.error("clamp", "needs a calibration; add one, or remove it"));
+            }
             None => Vec::new(),
         };
         let (range, max_step) = (keys.pair("range")?, keys.number("max_step")?);
@@ -85,9 +108,19 @@ impl Scale {
         if max_step.is_some_and(|step| step <= 0.0) {
             return Err(keys.error("max_step", "must be above 0"));
         }
-        let (shown, clamp) =
-            (Unit::named(keys.text("unit")?.unwrap_or_default()), keys.flag("clamp")?.unwrap_or(false));
-        Ok(Self { raw, shown, points, clamp, range, max_step, is_remote: false })
+        let (shown, clamp) = (
+            Unit::named(keys.text("unit")?.unwrap_or_default()),
+            keys.flag("clamp")?.unwrap_or(false),
+        );
+        Ok(Self {
+            raw,
+            shown,
+            points,
+            clamp,
+            range,
+            max_step,
+            is_remote: false,
+        })
     }
 
     /// A message's `number` as a raw value, and the scale for it. The unit that a message has `stated` can change at any
@@ -102,8 +135,18 @@ impl Scale {
         } else if stated != Unit::UNKNOWN {
             scale.raw = stated;
         }
-        let sent = if scale.raw == Unit::UNKNOWN { scale.shown } else { scale.raw };
-        (scale, Raw { value, ambiguous: sent.is_error_code(value) })
+        let sent = if scale.raw == Unit::UNKNOWN {
+            scale.shown
+        } else {
+            scale.raw
+        };
+        (
+            scale,
+            Raw {
+                value,
+                ambiguous: sent.is_error_code(value),
+            },
+        )
     }
 
     /// The value to report for `raw`, or why there is none.
@@ -113,17 +156,32 @@ impl Scale {
         if !self.is_remote || value != raw {
             value = rounded(value);
         }
-        let (unit, number) = if self.raw == Unit::UNKNOWN { (self.shown, value) } else { (self.raw, raw) };
-        let is_within = |[least, most]: [f64; 2]| (least..=most).contains(&unit.in_own_unit(number));
+        let (unit, number) = if self.raw == Unit::UNKNOWN {
+            (self.shown, value)
+        } else {
+            (self.raw, raw)
+        };
+        let is_within =
+            |[least, most]: [f64; 2]| (least..=most).contains(&unit.in_own_unit(number));
         let [least, most] = self.raw.quantity.possible();
         if !is_within([least, if self.is_remote { f64::MAX } else { most }]) || !value.is_finite() {
-            return Err(format!("{} is not a possible reading; check the sensor's wiring", rounded(raw)));
+            return Err(format!(
+                "{} is not a possible reading; check the sensor's wiring",
+                rounded(raw)
+            ));
         }
         if self.is_remote && self.range.is_none() && !is_within(unit.usual()) {
-            return Err(format!("{value} looks like an error code; check the sensor, or set a range that includes it"));
+            return Err(format!(
+                "{value} looks like an error code; check the sensor, or set a range that includes it"
+            ));
         }
-        if let Some([least, most]) = self.range.filter(|&[least, most]| !(least..=most).contains(&value)) {
-            return Err(format!("{value} is outside its range of {least} to {most}; check the sensor, or widen range"));
+        if let Some([least, most]) = self
+            .range
+            .filter(|&[least, most]| !(least..=most).contains(&value))
+        {
+            return Err(format!(
+                "{value} is outside its range of {least} to {most}; check the sensor, or widen range"
+            ));
         }
         // After the range, which has to see how far out a loose wire reads.
         if let (true, [[first, _], .., [last, _]]) = (self.clamp, self.points.as_slice()) {
@@ -147,19 +205,31 @@ impl Scale {
 
     /// Whether two raw values are within one step of each other.
     pub(super) fn near(&self, one: f64, other: f64) -> bool {
-        let unit = if self.is_remote && self.raw == Unit::UNKNOWN { self.shown } else { self.raw };
+        let unit = if self.is_remote && self.raw == Unit::UNKNOWN {
+            self.shown
+        } else {
+            self.raw
+        };
         match self.max_step {
             Some(step) => (self.calibrated(one) - self.calibrated(other)).abs() <= step,
-            None => (unit.in_own_unit(one) - unit.in_own_unit(other)).abs() <= unit.quantity.usual_step(),
+            None => {
+                (unit.in_own_unit(one) - unit.in_own_unit(other)).abs()
+                    <= unit.quantity.usual_step()
+            }
         }
     }
 
     /// Straight between neighbouring points, and straight on past the outer ones. With no points, in the device's unit.
     fn calibrated(&self, raw: f64) -> f64 {
         let segments = || self.points.windows(2);
-        match segments().find(|pair| matches!(pair, [_, [end, _]] if raw <= *end)).or_else(|| segments().next_back()) {
+        match segments()
+            .find(|pair| matches!(pair, [_, [end, _]] if raw <= *end))
+            .or_else(|| segments().next_back())
+        {
             Some(&[[x0, y0], [x1, y1]]) => y0 + (raw - x0) * (y1 - y0) / (x1 - x0),
-            _ if self.raw != self.shown && self.raw.converts_to(self.shown) => self.raw.convert(raw, self.shown),
+            _ if self.raw != self.shown && self.raw.converts_to(self.shown) => {
+                self.raw.convert(raw, self.shown)
+            }
             _ => raw,
         }
     }

@@ -47,10 +47,14 @@ impl Scan {
         let mut found = Vec::new();
         for address in 0x08..=0x77 {
             match pins.i2c(bus, address, &[], &mut []) {
-                Ok(()) => found.push(Found { address, busy: None }),
-                Err(error) if error.kind() == io::ErrorKind::ResourceBusy => {
-                    found.push(Found { address, busy: Some(error.to_string()) })
-                }
+                Ok(()) => found.push(Found {
+                    address,
+                    busy: None,
+                }),
+                Err(error) if error.kind() == io::ErrorKind::ResourceBusy => found.push(Found {
+                    address,
+                    busy: Some(error.to_string()),
+                }),
                 Err(error) if error.kind() == io::ErrorKind::NotFound => {}
                 Err(error) => return Err(error),
             }
@@ -59,14 +63,19 @@ impl Scan {
         // at every address.
         if found.len() > 100 {
             let short = || format!("every address on I2C bus {bus} answers; check SDA for a short");
-            return Err(io::Error::other(found.pop().and_then(|last| last.busy).unwrap_or_else(short)));
+            return Err(io::Error::other(
+                found.pop().and_then(|last| last.busy).unwrap_or_else(short),
+            ));
         }
         Ok(Self { bus, found })
     }
 
     pub fn to_json(&self) -> Json {
         let entry = |found: &Found| {
-            let (address, driver) = (format!("{:#04x}", found.address), found.ours().map(|(_, driver)| driver));
+            let (address, driver) = (
+                format!("{:#04x}", found.address),
+                found.ours().map(|(_, driver)| driver),
+            );
             json!({"address": address, "likely": found.likely(), "driver": driver, "busy": found.busy})
         };
         json!({"bus": self.bus, "found": self.found.iter().map(entry).collect::<Json>()})
@@ -75,24 +84,49 @@ impl Scan {
 
 impl Found {
     fn ours(&self) -> Option<(&'static str, &'static str)> {
-        OURS.iter().find(|(model, ..)| model.addresses().contains(&self.address)).map(|&(_, chip, name)| (chip, name))
+        OURS.iter()
+            .find(|(model, ..)| model.addresses().contains(&self.address))
+            .map(|&(_, chip, name)| (chip, name))
     }
 
     fn likely(&self) -> Vec<&'static str> {
-        let others = OTHERS.iter().filter(|(first, last, _)| (*first..=*last).contains(&self.address));
-        self.ours().map(|(chip, _)| chip).into_iter().chain(others.map(|(.., chip)| *chip)).collect()
+        let others = OTHERS
+            .iter()
+            .filter(|(first, last, _)| (*first..=*last).contains(&self.address));
+        self.ours()
+            .map(|(chip, _)| chip)
+            .into_iter()
+            .chain(others.map(|(.., chip)| *chip))
+            .collect()
     }
 }
 
 impl fmt::Display for Scan {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         if self.found.is_empty() {
-            return writeln!(out, "Nothing answers on I2C bus {}. Check power, ground, SDA and SCL.", self.bus);
+            return writeln!(
+                out,
+                "Nothing answers on I2C bus {}. Check power, ground, SDA and SCL.",
+                self.bus
+            );
         }
-        writeln!(out, "I2C bus {}. An address only hints at the chip.", self.bus)?;
+        writeln!(
+            out,
+            "I2C bus {}. An address only hints at the chip.",
+            self.bus
+        )?;
         for found in &self.found {
             let likely = found.likely().join("; ");
-            write!(out, "{:#04x}  {}", found.address, if likely.is_empty() { "unknown chip" } else { &likely })?;
+            write!(
+                out,
+                "{:#04x}  {}",
+                found.address,
+                if likely.is_empty() {
+                    "unknown chip"
+                } else {
+                    &likely
+                }
+            )?;
             match (&found.busy, found.ours()) {
                 (Some(cause), _) => writeln!(out, "  ({cause})")?,
                 (None, Some((_, driver))) => writeln!(out, "  (try driver = \"{driver}\")")?,

@@ -53,8 +53,18 @@ impl Schedule {
     pub fn new(sensors: Vec<(String, Sensor)>, now: Moment) -> Self {
         let mut groups: Vec<Group> = Vec::new();
         for (id, sensor) in sensors {
-            let (chip, interval, expires) = (sensor.chip.clone(), sensor.interval, Some(now + sensor.max_age));
-            let member = Member { id, sensor, judge: Judge::default(), waiting: false, expires };
+            let (chip, interval, expires) = (
+                sensor.chip.clone(),
+                sensor.interval,
+                Some(now + sensor.max_age),
+            );
+            let member = Member {
+                id,
+                sensor,
+                judge: Judge::default(),
+                waiting: false,
+                expires,
+            };
             match groups.iter_mut().find(|group| group.chip == chip) {
                 Some(group) => {
                     group.interval = group.interval.min(interval);
@@ -73,41 +83,79 @@ impl Schedule {
                 }),
             }
         }
-        Self { groups, reports: Vec::new() }
+        Self {
+            groups,
+            reports: Vec::new(),
+        }
     }
 
     /// Reports the values that have gone stale, and gives the read to begin now.
     pub fn advance(&mut self, now: Moment) -> Option<Job> {
         for member in self.groups.iter_mut().flat_map(|group| &mut group.members) {
             if member.expires.take_if(|expires| *expires <= now).is_some() {
-                self.reports.push((member.id.clone(), Sample { value: Err(stale(&member.sensor)), at: now }));
+                self.reports.push((
+                    member.id.clone(),
+                    Sample {
+                        value: Err(stale(&member.sensor)),
+                        at: now,
+                    },
+                ));
             }
         }
         let (index, _) = self.next_read().filter(|(_, at)| *at <= now)?;
         let group = self.groups.get_mut(index)?;
         if group.tries == 0 {
-            group.members.iter_mut().for_each(|member| member.waiting = true);
+            group
+                .members
+                .iter_mut()
+                .for_each(|member| member.waiting = true);
             if group.next_round <= now {
                 // Counted from the plan, so that sensors with one interval keep sharing a wake-up.
                 let planned = group.next_round + group.interval;
-                group.next_round = if planned > now { planned } else { now + group.interval };
+                group.next_round = if planned > now {
+                    planned
+                } else {
+                    now + group.interval
+                };
             }
         }
         group.tries += 1;
         group.reading_since = Some(now);
         let waiting = group.members.iter().filter(|member| member.waiting);
-        let measures = waiting.map(|member| member.sensor.measure.clone()).collect();
-        Some(Job { group: index, chip: group.chip.clone(), measures })
+        let measures = waiting
+            .map(|member| member.sensor.measure.clone())
+            .collect();
+        Some(Job {
+            group: index,
+            chip: group.chip.clone(),
+            measures,
+        })
     }
 
     /// Takes an outcome for each of a job's measures.
     pub fn finish(&mut self, group: usize, outcomes: Vec<Outcome>, now: Moment) {
-        let Some(group) = self.groups.get_mut(group) else { return };
-        let Some(at) = group.reading_since.take() else { return };
-        for (member, outcome) in group.members.iter_mut().filter(|member| member.waiting).zip(outcomes) {
+        let Some(group) = self.groups.get_mut(group) else {
+            return;
+        };
+        let Some(at) = group.reading_since.take() else {
+            return;
+        };
+        for (member, outcome) in group
+            .members
+            .iter_mut()
+            .filter(|member| member.waiting)
+            .zip(outcomes)
+        {
             let expires = at + member.sensor.max_age;
-            let outcome = if expires <= now { Err(stale(&member.sensor)) } else { outcome };
-            let value = member.judge.weigh(&member.sensor.scale, member.sensor.max_age, outcome, at);
+            let outcome = if expires <= now {
+                Err(stale(&member.sensor))
+            } else {
+                outcome
+            };
+            let value =
+                member
+                    .judge
+                    .weigh(&member.sensor.scale, member.sensor.max_age, outcome, at);
             if value.is_ok() || group.tries == TRIES {
                 member.waiting = false;
                 member.expires = value.is_ok().then_some(expires);
@@ -119,7 +167,11 @@ impl Schedule {
         } else {
             group.tries = 0;
             group.rounds_done += 1;
-            group.due = if group.rounds_wanted > group.rounds_done { now } else { group.next_round.max(now) };
+            group.due = if group.rounds_wanted > group.rounds_done {
+                now
+            } else {
+                group.next_round.max(now)
+            };
         }
     }
 
@@ -133,7 +185,8 @@ impl Schedule {
                 group.due = group.due.min(now);
             }
             // A round under way may have sampled already. Only a one-shot command's very first read is fresh enough.
-            let first_read = group.rounds_done == 0 && group.tries == 1 && group.reading_since.is_some();
+            let first_read =
+                group.rounds_done == 0 && group.tries == 1 && group.reading_since.is_some();
             let goal = group.rounds_done + if group.tries == 0 || first_read { 1 } else { 2 };
             group.rounds_wanted = group.rounds_wanted.max(goal);
             goal
@@ -147,19 +200,33 @@ impl Schedule {
 
     /// When `advance` next has something to do, if no read finishes first.
     pub fn next_wake(&self) -> Option<Moment> {
-        let expiries = self.groups.iter().flat_map(|group| &group.members).filter_map(|member| member.expires);
+        let expiries = self
+            .groups
+            .iter()
+            .flat_map(|group| &group.members)
+            .filter_map(|member| member.expires);
         expiries.chain(self.next_read().map(|(_, at)| at)).min()
     }
 
     /// A chip whose read hangs is not read again, so it costs one thread and no more.
     fn next_read(&self) -> Option<(usize, Moment)> {
-        let idle = self.groups.iter().enumerate().filter(|(_, group)| group.reading_since.is_none());
+        let idle = self
+            .groups
+            .iter()
+            .enumerate()
+            .filter(|(_, group)| group.reading_since.is_none());
         let (index, group) = idle.min_by_key(|(_, group)| group.due)?;
-        let turns = self.groups.iter().filter_map(|group| Some(group.reading_since? + PATIENCE));
+        let turns = self
+            .groups
+            .iter()
+            .filter_map(|group| Some(group.reading_since? + PATIENCE));
         Some((index, turns.fold(group.due, Moment::max)))
     }
 }
 
 fn stale(sensor: &Sensor) -> String {
-    format!("no reading within {} (max_age); check the sensor's wiring", duration::show(sensor.max_age))
+    format!(
+        "no reading within {} (max_age); check the sensor's wiring",
+        duration::show(sensor.max_age)
+    )
 }

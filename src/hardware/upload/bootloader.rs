@@ -32,7 +32,11 @@ impl From<Cancelled> for Trouble {
 
 impl From<io::Error> for Trouble {
     fn from(error: io::Error) -> Self {
-        if error.kind() == io::ErrorKind::TimedOut { Self::Silent } else { Self::Unplugged }
+        if error.kind() == io::ErrorKind::TimedOut {
+            Self::Silent
+        } else {
+            Self::Unplugged
+        }
     }
 }
 
@@ -62,7 +66,13 @@ pub struct Line {
 
 impl Line {
     pub fn new(port: Port, baud: u32, cancel: Cancel) -> Self {
-        Self { port, baud, cancel, received: VecDeque::new(), deadline: Instant::now() }
+        Self {
+            port,
+            baud,
+            cancel,
+            received: VecDeque::new(),
+            deadline: Instant::now(),
+        }
     }
 
     pub fn send(&mut self, request: &[u8]) -> Result<(), Trouble> {
@@ -90,7 +100,9 @@ impl Line {
             if now >= self.deadline {
                 return Err(Trouble::Silent);
             }
-            let count = self.port.read(&mut buffer, Some(self.deadline.min(now + GLANCE)), &[])?;
+            let count = self
+                .port
+                .read(&mut buffer, Some(self.deadline.min(now + GLANCE)), &[])?;
             self.received.extend(buffer.iter().take(count));
         }
     }
@@ -100,7 +112,11 @@ impl Line {
     }
 
     pub fn expect(&mut self, wanted: u8) -> Result<(), Trouble> {
-        if self.byte()? == wanted { Ok(()) } else { Err(Trouble::Garbled) }
+        if self.byte()? == wanted {
+            Ok(())
+        } else {
+            Err(Trouble::Garbled)
+        }
     }
 
     /// Reads up to and including `marker`.

@@ -32,7 +32,11 @@ pub type Compiled = Result<(), String>;
 impl Compiler {
     pub fn find() -> Result<Self, Error> {
         let path = env::var_os("PATH").unwrap_or_default();
-        let find = |name| env::split_paths(&path).map(|folder| folder.join(name)).find(|file| file.is_file());
+        let find = |name| {
+            env::split_paths(&path)
+                .map(|folder| folder.join(name))
+                .find(|file| file.is_file())
+        };
         find("arduino-cli").map(Self::Cli).or_else(|| find("arduino-builder").map(Self::Builder)).ok_or_else(|| {
             let remedy = "install arduino-cli, or run `sudo apt install arduino-builder arduino-core-avr`";
             Error::Refused(format!("there is no compiler for sketches; {remedy}"))
@@ -40,15 +44,31 @@ impl Compiler {
     }
 
     /// Both leave `NAME.ino.hex` in `build`.
-    pub fn compile(&self, fqbn: &str, sketch: &Path, build: &Path, cancel: &Cancel) -> Result<Compiled, Error> {
+    pub fn compile(
+        &self,
+        fqbn: &str,
+        sketch: &Path,
+        build: &Path,
+        cancel: &Cancel,
+    ) -> Result<Compiled, Error> {
         let (Self::Cli(program) | Self::Builder(program)) = self;
         let mut command = Command::new(program);
         if let Self::Cli(_) = self {
-            command.args(["compile", "--fqbn", fqbn, "--build-path"]).arg(build).args(sketch.parent());
+            command
+                .args(["compile", "--fqbn", fqbn, "--build-path"])
+                .arg(build)
+                .args(sketch.parent());
         } else {
-            command.args(BUILDER_FLAGS.split(' ')).args(["-fqbn", fqbn, "-build-path"]).arg(build);
+            command
+                .args(BUILDER_FLAGS.split(' '))
+                .args(["-fqbn", fqbn, "-build-path"])
+                .arg(build);
             let own = env::var_os("HOME").map(|home| Path::new(&home).join("Arduino/libraries"));
-            for folder in own.into_iter().chain(["/usr/share/arduino/libraries".into()]).filter(|path| path.is_dir()) {
+            for folder in own
+                .into_iter()
+                .chain(["/usr/share/arduino/libraries".into()])
+                .filter(|path| path.is_dir())
+            {
                 command.arg("-libraries").arg(folder);
             }
             command.arg(sketch);
@@ -56,7 +76,10 @@ impl Compiler {
         // It has no use for our API keys. Without a locale its errors are in English, which is how they are recognised.
         let needed = |name: &str| name == "PATH" || name == "HOME" || name.starts_with("ARDUINO_");
         let kept = env::vars_os().filter(|(name, _)| name.to_str().is_some_and(needed));
-        command.env_clear().envs(kept).envs(build.parent().map(|scratch| ("TMPDIR", scratch)));
+        command
+            .env_clear()
+            .envs(kept)
+            .envs(build.parent().map(|scratch| ("TMPDIR", scratch)));
         run(command, TIME_LIMIT, cancel)
     }
 }
@@ -64,10 +87,15 @@ impl Compiler {
 fn run(mut command: Command, limit: Duration, cancel: &Cancel) -> Result<Compiled, Error> {
     cancel.check()?;
     let name = command.get_program().to_string_lossy().into_owned();
-    let failed = |error: io::Error| Error::Refused(format!("cannot run {name}: {error}; install it again"));
+    let failed =
+        |error: io::Error| Error::Refused(format!("cannot run {name}: {error}; install it again"));
     let (mut output, input) = io::pipe().map_err(failed)?;
     // In a process group of its own, so that the compilers that it starts can be ended with it.
-    command.stdin(Stdio::null()).stdout(input.try_clone().map_err(failed)?).stderr(input).process_group(0);
+    command
+        .stdin(Stdio::null())
+        .stdout(input.try_clone().map_err(failed)?)
+        .stderr(input)
+        .process_group(0);
     let mut child = command.spawn().map_err(failed)?;
     // It holds the pipe's other end, and the output would never end.
     drop(command);
@@ -81,15 +109,23 @@ fn run(mut command: Command, limit: Duration, cancel: &Cancel) -> Result<Compile
         let _ = finish.send(text);
     });
     let wait = || finished.recv_timeout(limit);
-    let text = reading.map(|()| cancel.interruptible(move || drop(interrupt.send(Vec::new())), wait));
+    let text =
+        reading.map(|()| cancel.interruptible(move || drop(interrupt.send(Vec::new())), wait));
     if !matches!(text, Ok(Ok(Ok(_)))) {
         let _ = kill_process_group(Pid::from_child(&child), Signal::KILL);
     }
     let status = child.wait().map_err(failed)?;
     let text = text.map_err(failed)??.map_err(|_| {
-        Error::Refused(format!("compiling took more than {}; simplify the sketch", duration::show(limit)))
+        Error::Refused(format!(
+            "compiling took more than {}; simplify the sketch",
+            duration::show(limit)
+        ))
     })?;
-    Ok(if status.success() { Ok(()) } else { Err(String::from_utf8_lossy(&text).into()) })
+    Ok(if status.success() {
+        Ok(())
+    } else {
+        Err(String::from_utf8_lossy(&text).into())
+    })
 }
 
 #[cfg(test)]
@@ -104,8 +140,16 @@ mod tests {
 
     #[test]
     fn a_compiler_that_hangs_is_ended_at_the_limit() {
-        let error = run(shell("sleep 3600"), Duration::from_millis(50), &Cancel::default()).unwrap_err();
-        assert_eq!(error.to_string(), "compiling took more than 50ms; simplify the sketch");
+        let error = run(
+            shell("sleep 3600"),
+            Duration::from_millis(50),
+            &Cancel::default(),
+        )
+        .unwrap_err();
+        assert_eq!(
+            error.to_string(),
+            "compiling took more than 50ms; simplify the sketch"
+        );
     }
 
     #[test]
@@ -127,7 +171,12 @@ mod tests {
 
     #[test]
     fn a_flood_of_errors_is_cut_short() {
-        let verdict = run(shell("yes error | head -c 1000000 >&2; exit 1"), TIME_LIMIT, &Cancel::default()).unwrap();
+        let verdict = run(
+            shell("yes error | head -c 1000000 >&2; exit 1"),
+            TIME_LIMIT,
+            &Cancel::default(),
+        )
+        .unwrap();
         assert_eq!(verdict.unwrap_err().len() as u64, MOST_OUTPUT);
     }
 }

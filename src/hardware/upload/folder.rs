@@ -33,7 +33,11 @@ pub enum Sketch {
 }
 
 fn has_ending(path: &Path, endings: &str) -> bool {
-    path.extension().is_some_and(|own| endings.split(' ').any(|ending| own.eq_ignore_ascii_case(ending)))
+    path.extension().is_some_and(|own| {
+        endings
+            .split(' ')
+            .any(|ending| own.eq_ignore_ascii_case(ending))
+    })
 }
 
 impl Source {
@@ -52,19 +56,27 @@ impl Source {
     /// Whether it is a whole program, and so cannot be part of another.
     fn is_program(&self) -> bool {
         let code = outside_conditions(&bare_code(&self.text));
-        self.is_compiled() && (defines(&code, "voidsetup") && defines(&code, "voidloop") || defines(&code, "intmain"))
+        self.is_compiled()
+            && (defines(&code, "voidsetup") && defines(&code, "voidloop")
+                || defines(&code, "intmain"))
     }
 }
 
 /// C++ with no comments, strings or spaces.
 fn bare_code(text: &[u8]) -> String {
-    let text = String::from_utf8_lossy(text).replace("\\\\", "").replace("\\\"", "").replace("'\"'", "");
+    let text = String::from_utf8_lossy(text)
+        .replace("\\\\", "")
+        .replace("\\\"", "")
+        .replace("'\"'", "");
     let (mut code, mut letters) = (String::new(), text.chars());
     loop {
         let rest = letters.as_str();
-        let skipped = [("//", "\n"), ("/*", "*/"), ("\"", "\"")].into_iter().find_map(|(start, end)| {
-            rest.strip_prefix(start).map(|inside| inside.split_once(end).unwrap_or_default().1)
-        });
+        let skipped = [("//", "\n"), ("/*", "*/"), ("\"", "\"")]
+            .into_iter()
+            .find_map(|(start, end)| {
+                rest.strip_prefix(start)
+                    .map(|inside| inside.split_once(end).unwrap_or_default().1)
+            });
         match (skipped, letters.next()) {
             (Some(after), _) => letters = after.chars(),
             (None, Some(letter)) => code.extend((!letter.is_whitespace()).then_some(letter)),
@@ -84,13 +96,21 @@ fn outside_conditions(code: &str) -> String {
 }
 
 fn defines(code: &str, function: &str) -> bool {
-    let has_body = |rest: &str| rest.split_once(')').is_some_and(|(_, after)| after.starts_with('{'));
+    let has_body = |rest: &str| {
+        rest.split_once(')')
+            .is_some_and(|(_, after)| after.starts_with('{'))
+    };
     code.split(&format!("{function}(")).skip(1).any(has_body)
 }
 
 /// In the order of their names, without the hidden ones.
 fn entries(folder: &Path) -> Result<Vec<PathBuf>, Error> {
-    let unreadable = |error| Error::Refused(format!("cannot read {}: {error}; check the path", folder.display()));
+    let unreadable = |error| {
+        Error::Refused(format!(
+            "cannot read {}: {error}; check the path",
+            folder.display()
+        ))
+    };
     let mut paths = Vec::new();
     for entry in fs::read_dir(folder).map_err(unreadable)? {
         let name = entry.map_err(unreadable)?.file_name();
@@ -105,15 +125,23 @@ fn gather(root: &Path, inner: &Path, depth: usize, sources: &mut Vec<Source>) ->
     for name in entries(&root.join(inner))? {
         let path = inner.join(name);
         let whole = root.join(&path);
-        let is_wanted =
-            path == Path::new(PROJECT_FILE) || [TABS, COMPILED, INCLUDED].iter().any(|it| has_ending(&path, it));
+        let is_wanted = path == Path::new(PROJECT_FILE)
+            || [TABS, COMPILED, INCLUDED]
+                .iter()
+                .any(|it| has_ending(&path, it));
         if whole.is_dir() && depth > 0 {
             gather(root, &path, depth - 1, sources)?;
         } else if whole.is_file() && is_wanted {
-            sources.push(Source { text: read(&whole)?, path });
+            sources.push(Source {
+                text: read(&whole)?,
+                path,
+            });
         }
         if sources.len() > MOST_FILES {
-            return Err(shared_folder(root, &format!("over {MOST_FILES} source files")));
+            return Err(shared_folder(
+                root,
+                &format!("over {MOST_FILES} source files"),
+            ));
         }
     }
     Ok(())
@@ -128,15 +156,22 @@ fn shared_folder(folder: &Path, holds: &str) -> Error {
 
 /// `Coop.ino` in `Coop`, `Coop-main` or `coop (1)`.
 fn is_named_after(folder: &Path, file: &Path) -> bool {
-    let [folder, stem] =
-        [folder.file_name(), file.file_stem()].map(|it| it.unwrap_or_default().to_string_lossy().to_lowercase());
-    folder.strip_prefix(&stem).is_some_and(|rest| !rest.starts_with(char::is_alphanumeric))
+    let [folder, stem] = [folder.file_name(), file.file_stem()]
+        .map(|it| it.unwrap_or_default().to_string_lossy().to_lowercase());
+    folder
+        .strip_prefix(&stem)
+        .is_some_and(|rest| !rest.starts_with(char::is_alphanumeric))
 }
 
 /// The place in `sources` of the tab that the program starts from. The file that was `given` may be any of its tabs.
 fn main_tab(folder: &Path, given: Option<&Path>, sources: &[Source]) -> Result<usize, Error> {
     let places = |wanted: &dyn Fn(&Source) -> bool| -> Vec<usize> {
-        sources.iter().enumerate().filter(|(_, source)| source.is_tab() && wanted(source)).map(|(at, _)| at).collect()
+        sources
+            .iter()
+            .enumerate()
+            .filter(|(_, source)| source.is_tab() && wanted(source))
+            .map(|(at, _)| at)
+            .collect()
     };
     let is_given = |source: &Source| Some(source.path.as_path()) == given;
     let candidates = [
@@ -147,47 +182,88 @@ fn main_tab(folder: &Path, given: Option<&Path>, sources: &[Source]) -> Result<u
         places(&is_given),
         places(&|_| true),
     ];
-    candidates.iter().find_map(|found| found.first().filter(|_| found.len() == 1).copied()).ok_or_else(|| {
-        let count = if sources.iter().any(Source::is_tab) { "several sketches" } else { "no .ino file" };
-        Error::Refused(format!("{} holds {count}; give the path of the sketch's main .ino file", folder.display()))
-    })
+    candidates
+        .iter()
+        .find_map(|found| found.first().filter(|_| found.len() == 1).copied())
+        .ok_or_else(|| {
+            let count = if sources.iter().any(Source::is_tab) {
+                "several sketches"
+            } else {
+                "no .ino file"
+            };
+            Error::Refused(format!(
+                "{} holds {count}; give the path of the sketch's main .ino file",
+                folder.display()
+            ))
+        })
 }
 
 /// `path` is a sketch's folder, or one of its tabs.
 pub fn find(path: &Path) -> Result<Sketch, Error> {
     let path = path.canonicalize().unwrap_or_else(|_| path.into());
     let (folder, given) = match (path.is_dir(), path.parent(), path.file_name()) {
-        (false, Some(folder), Some(name)) => read(&path).map(|_| (folder, Some(Path::new(name))))?,
+        (false, Some(folder), Some(name)) => {
+            read(&path).map(|_| (folder, Some(Path::new(name))))?
+        }
         _ => (path.as_path(), None),
     };
     let mut others = Vec::new();
     gather(folder, Path::new(""), 0, &mut others)?;
     if let Some(name) = given.filter(|name| others.iter().all(|source| source.path != *name)) {
-        others.push(Source { path: name.into(), text: read(&path)? });
+        others.push(Source {
+            path: name.into(),
+            text: read(&path)?,
+        });
     }
     let main = others.remove(main_tab(folder, given, &others)?);
     let needs_mending = |source: &Source| {
         source.is_tab()
-            && (source.text.starts_with(BYTE_ORDER_MARK) || source.path.extension().is_some_and(|it| it != "ino"))
+            && (source.text.starts_with(BYTE_ORDER_MARK)
+                || source.path.extension().is_some_and(|it| it != "ino"))
     };
-    if main.path.file_stem() == folder.file_name() && ![&main].into_iter().chain(&others).any(needs_mending) {
+    if main.path.file_stem() == folder.file_name()
+        && ![&main].into_iter().chain(&others).any(needs_mending)
+    {
         return Ok(Sketch::InPlace(folder.join(main.path)));
     }
     // In its own folder, a second program is an old copy. Elsewhere it shows that the folder is shared.
     let is_own = is_named_after(folder, &main.path);
-    let programs: Vec<Source> = others.extract_if(.., |source| source.is_program()).collect();
-    if let (false, Some(program), Some(part)) = (is_own, programs.first(), others.iter().find(|it| it.is_compiled())) {
-        return Err(shared_folder(folder, &format!("{} and {} too", program.path.display(), part.path.display())));
+    let programs: Vec<Source> = others
+        .extract_if(.., |source| source.is_program())
+        .collect();
+    if let (false, Some(program), Some(part)) = (
+        is_own,
+        programs.first(),
+        others.iter().find(|it| it.is_compiled()),
+    ) {
+        return Err(shared_folder(
+            folder,
+            &format!("{} and {} too", program.path.display(), part.path.display()),
+        ));
     }
-    for inner in entries(folder)?.into_iter().filter(|inner| folder.join(inner).is_dir()) {
+    for inner in entries(folder)?
+        .into_iter()
+        .filter(|inner| folder.join(inner).is_dir())
+    {
         let include = format!("\"{}/", inner.display());
-        let is_included =
-            [&main].into_iter().chain(&others).any(|it| String::from_utf8_lossy(&it.text).contains(&include));
+        let is_included = [&main]
+            .into_iter()
+            .chain(&others)
+            .any(|it| String::from_utf8_lossy(&it.text).contains(&include));
         // The compilers take all of `src`. But in somebody's home, or among other programs, it holds other projects.
-        let is_shared = !programs.is_empty() || std::env::home_dir().is_some_and(|home| home == folder);
-        let holds_code =
-            || Ok::<_, Error>(entries(&folder.join(&inner))?.iter().any(|name| has_ending(name, COMPILED)));
-        if is_included || inner == Path::new("src") && (is_own || given.is_none() || !is_shared || holds_code()?) {
+        let is_shared =
+            !programs.is_empty() || std::env::home_dir().is_some_and(|home| home == folder);
+        let holds_code = || {
+            Ok::<_, Error>(
+                entries(&folder.join(&inner))?
+                    .iter()
+                    .any(|name| has_ending(name, COMPILED)),
+            )
+        };
+        if is_included
+            || inner == Path::new("src")
+                && (is_own || given.is_none() || !is_shared || holds_code()?)
+        {
             gather(folder, &inner, DEEPEST, &mut others)?;
         }
     }

@@ -12,12 +12,21 @@ const FLASH: usize = 32 * 1024;
 #[test]
 fn a_hex_file_gives_only_bytes_that_its_records_hold() {
     let start: String = FIRMWARE.split_inclusive('\n').take(3).collect();
-    let samples = [start + ":00000001FF\n", ":020000020100FB\r\n:020010000102EB\r\n:00000001FF\r\n".into()];
+    let samples = [
+        start + ":00000001FF\n",
+        ":020000020100FB\r\n:020010000102EB\r\n:00000001FF\r\n".into(),
+    ];
     mutator::bytes(1000, &samples, |file| {
-        let Ok(flash) = hex::parse(file, FLASH) else { return false };
+        let Ok(flash) = hex::parse(file, FLASH) else {
+            return false;
+        };
         let text = String::from_utf8_lossy(file).to_uppercase();
         assert!((1..=FLASH).contains(&flash.len()));
-        assert!(flash.iter().all(|byte| *byte == 0xff || text.contains(&format!("{byte:02X}"))));
+        assert!(
+            flash
+                .iter()
+                .all(|byte| *byte == 0xff || text.contains(&format!("{byte:02X}")))
+        );
         true
     });
 }
@@ -56,13 +65,34 @@ fn frame(sequence: u8, body: &[u8]) -> Vec<u8> {
 #[test]
 fn stk500v2_takes_a_page_only_from_a_whole_frame_that_answers_its_request() {
     let answer = |page: &[u8]| frame(2, &[&[0x14, 0], page, &[0]].concat());
-    mutator::bytes(200, &[answer(b"page"), [frame(1, &[6, 0]), answer(b"\x1b\x02\0\xff")].concat()], |reply| {
-        // A request discards what was read ahead, so noise keeps the second reply out of the first read. The last frame
-        // has an impossible length, which ends the wait.
-        let (pty, noise) = (Pty::new(), [0; 512]);
-        let replies = [&frame(1, &[6, 0])[..], &noise, start_of(reply), &noise, b"\x1b\x02\xff\xff"];
-        let Ok(page) = Stk500v2::new(line(&pty, &replies)).read(0, 4) else { return false };
-        assert!(replies.concat().windows(13).any(|bytes| bytes == answer(&page)), "{page:?}");
-        true
-    });
+    mutator::bytes(
+        200,
+        &[
+            answer(b"page"),
+            [frame(1, &[6, 0]), answer(b"\x1b\x02\0\xff")].concat(),
+        ],
+        |reply| {
+            // A request discards what was read ahead, so noise keeps the second reply out of the first read. The last frame
+            // has an impossible length, which ends the wait.
+            let (pty, noise) = (Pty::new(), [0; 512]);
+            let replies = [
+                &frame(1, &[6, 0])[..],
+                &noise,
+                start_of(reply),
+                &noise,
+                b"\x1b\x02\xff\xff",
+            ];
+            let Ok(page) = Stk500v2::new(line(&pty, &replies)).read(0, 4) else {
+                return false;
+            };
+            assert!(
+                replies
+                    .concat()
+                    .windows(13)
+                    .any(|bytes| bytes == answer(&page)),
+                "{page:?}"
+            );
+            true
+        },
+    );
 }

@@ -28,7 +28,9 @@ pub fn parse(file: &[u8], flash_bytes: usize) -> Result<Vec<u8>, String> {
         started = true;
         match record {
             Record::Data { .. } if ended => {
-                return Err(format!("line {number} has data after the end-of-file record; give one program only"));
+                return Err(format!(
+                    "line {number} has data after the end-of-file record; give one program only"
+                ));
             }
             Record::Data { offset, value } => {
                 for (address, byte) in (base + u64::from(offset)..).zip(value) {
@@ -38,8 +40,14 @@ pub fn parse(file: &[u8], flash_bytes: usize) -> Result<Vec<u8>, String> {
                         continue;
                     }
                     flash.resize(flash.len().max(address as usize + 1), None);
-                    if flash.get_mut(address as usize).and_then(|cell| cell.replace(byte)).is_some() {
-                        return Err(format!("line {number} overlaps an earlier line at address {address:#x}; {AGAIN}"));
+                    if flash
+                        .get_mut(address as usize)
+                        .and_then(|cell| cell.replace(byte))
+                        .is_some()
+                    {
+                        return Err(format!(
+                            "line {number} overlaps an earlier line at address {address:#x}; {AGAIN}"
+                        ));
                     }
                 }
             }
@@ -60,7 +68,9 @@ pub fn parse(file: &[u8], flash_bytes: usize) -> Result<Vec<u8>, String> {
         return Err(format!("it is empty, with no program in it; {AGAIN}"));
     }
     if !ended {
-        return Err(format!("it has no end-of-file record, so it was cut short; {AGAIN}"));
+        return Err(format!(
+            "it has no end-of-file record, so it was cut short; {AGAIN}"
+        ));
     }
     Ok(flash.into_iter().map(|byte| byte.unwrap_or(0xff)).collect())
 }
@@ -70,7 +80,9 @@ fn decode(file: &[u8]) -> String {
     let ascii: Vec<u8> = match file {
         [0xef, 0xbb, 0xbf, rest @ ..] => rest.into(),
         // UTF-16, as PowerShell's `>` writes it.
-        [0xff, 0xfe, rest @ ..] | [0xfe, 0xff, rest @ ..] => rest.iter().copied().filter(|&byte| byte != 0).collect(),
+        [0xff, 0xfe, rest @ ..] | [0xfe, 0xff, rest @ ..] => {
+            rest.iter().copied().filter(|&byte| byte != 0).collect()
+        }
         _ => file.into(),
     };
     String::from_utf8_lossy(&ascii).replace("\r\n", "\n")
@@ -87,7 +99,10 @@ mod tests {
     #[test]
     fn a_file_is_read_however_it_was_saved() {
         let plain = format!("{FIRST}\n{SECOND}\n{END}\n");
-        let utf16: Vec<u8> = format!("\u{feff}{plain}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+        let utf16: Vec<u8> = format!("\u{feff}{plain}")
+            .encode_utf16()
+            .flat_map(u16::to_le_bytes)
+            .collect();
         for file in [
             plain.clone().into_bytes(),
             plain.to_lowercase().into(),
@@ -96,7 +111,11 @@ mod tests {
             format!("{SECOND}\n:0400000300000000F9\n{FIRST}\n{END}").into(),
             utf16,
         ] {
-            assert_eq!(parse(&file, 5), Ok(vec![0xab, 0x0c, 0xff, 0xff, 0xee]), "{file:?}");
+            assert_eq!(
+                parse(&file, 5),
+                Ok(vec![0xab, 0x0c, 0xff, 0xff, 0xee]),
+                "{file:?}"
+            );
         }
     }
 
@@ -111,13 +130,34 @@ mod tests {
     #[test]
     fn a_bad_file_is_refused_with_its_line_and_cause() {
         for (file, expected) in [
-            (format!("{FIRST}\r\n\r\n:01000400EE0E\r\n{END}"), "line 3 has a wrong checksum"),
-            (format!("{FIRST}\n:01000400E"), "line 2 is damaged (too short)"),
-            (format!("{FIRST}\n:01000400é0D\n{END}"), "line 2 is damaged (invalid characters"),
-            (format!("{FIRST}\n:01000100EE10\n{END}"), "line 2 overlaps an earlier line at address 0x1"),
-            (format!("{FIRST}\n{END}\n{SECOND}"), "line 3 has data after the end"),
-            (format!("{FIRST}\n{SECOND}\n{END}"), "from line 2 on: it needs 5 bytes of flash, and the board has 4"),
-            (format!(":02000004FFFFFC\n:02FFFF00AB0C49\n{END}"), "it needs 4294967297 bytes"),
+            (
+                format!("{FIRST}\r\n\r\n:01000400EE0E\r\n{END}"),
+                "line 3 has a wrong checksum",
+            ),
+            (
+                format!("{FIRST}\n:01000400E"),
+                "line 2 is damaged (too short)",
+            ),
+            (
+                format!("{FIRST}\n:01000400é0D\n{END}"),
+                "line 2 is damaged (invalid characters",
+            ),
+            (
+                format!("{FIRST}\n:01000100EE10\n{END}"),
+                "line 2 overlaps an earlier line at address 0x1",
+            ),
+            (
+                format!("{FIRST}\n{END}\n{SECOND}"),
+                "line 3 has data after the end",
+            ),
+            (
+                format!("{FIRST}\n{SECOND}\n{END}"),
+                "from line 2 on: it needs 5 bytes of flash, and the board has 4",
+            ),
+            (
+                format!(":02000004FFFFFC\n:02FFFF00AB0C49\n{END}"),
+                "it needs 4294967297 bytes",
+            ),
             (FIRST.into(), "cut short"),
             (END.into(), "empty"),
             (String::new(), "empty"),

@@ -73,7 +73,10 @@ impl fmt::Display for Error {
         match self {
             Self::Sketch(complaints) => write!(to, "the sketch does not compile:\n{complaints}"),
             Self::Refused(cause) => to.write_str(cause),
-            Self::Incomplete(cause) => write!(to, "{cause}; the board may have no program now, so upload again"),
+            Self::Incomplete(cause) => write!(
+                to,
+                "{cause}; the board may have no program now, so upload again"
+            ),
             Self::Cancelled => to.write_str("cancelled; the board's program is unchanged"),
         }
     }
@@ -103,29 +106,58 @@ impl Image {
             Error::Refused(format!(
                 "Pinward's built-in firmware does not run on the {title}; upload the portable sketch, \
                  {PORTABLE_SKETCH} in Pinward's source, with {}",
-                if board.upload.is_some() { "`pinward flash NAME FILE`" } else { "the Arduino IDE or arduino-cli" }
+                if board.upload.is_some() {
+                    "`pinward flash NAME FILE`"
+                } else {
+                    "the Arduino IDE or arduino-cli"
+                }
             ))
         };
         let target = board.upload.clone().ok_or_else(|| match program {
             Program::Firmware => no_image(),
-            _ => Error::Refused(format!("Pinward cannot flash the {title}; use the Arduino IDE or arduino-cli")),
+            _ => Error::Refused(format!(
+                "Pinward cannot flash the {title}; use the Arduino IDE or arduino-cli"
+            )),
         })?;
         let is_firmware = matches!(program, Program::Firmware);
         let (name, text) = match program {
             Program::Bytes(bytes) if (1..=target.flash_bytes).contains(&bytes.len()) => {
-                return Ok(Self { bytes: bytes.into(), target, title: title.clone(), is_firmware });
+                return Ok(Self {
+                    bytes: bytes.into(),
+                    target,
+                    title: title.clone(),
+                    is_firmware,
+                });
             }
             Program::Bytes(_) => {
-                return Err(Error::Refused(format!("the program does not fit the {title}; restart the daemon")));
+                return Err(Error::Refused(format!(
+                    "the program does not fit the {title}; restart the daemon"
+                )));
             }
-            Program::Firmware if target.firmware => ("the built-in firmware".into(), FIRMWARE.into()),
+            Program::Firmware if target.firmware => {
+                ("the built-in firmware".into(), FIRMWARE.into())
+            }
             Program::Firmware => return Err(no_image()),
-            Program::File(path) if !sketch::is_sketch(path) => (path.display().to_string(), read(path)?),
-            Program::File(path) => ("the compiled sketch".into(), sketch::compile_file(board, path, cancel)?),
-            Program::Source(text) => ("the compiled sketch".into(), sketch::compile_text(board, text, cancel)?),
+            Program::File(path) if !sketch::is_sketch(path) => {
+                (path.display().to_string(), read(path)?)
+            }
+            Program::File(path) => (
+                "the compiled sketch".into(),
+                sketch::compile_file(board, path, cancel)?,
+            ),
+            Program::Source(text) => (
+                "the compiled sketch".into(),
+                sketch::compile_text(board, text, cancel)?,
+            ),
         };
-        let bytes = hex::parse(&text, target.flash_bytes).map_err(|flaw| Error::Refused(format!("{name}: {flaw}")))?;
-        Ok(Self { bytes, target, title: title.clone(), is_firmware })
+        let bytes = hex::parse(&text, target.flash_bytes)
+            .map_err(|flaw| Error::Refused(format!("{name}: {flaw}")))?;
+        Ok(Self {
+            bytes,
+            target,
+            title: title.clone(),
+            is_firmware,
+        })
     }
 
     pub fn bytes(&self) -> &[u8] {
@@ -143,7 +175,12 @@ impl Image {
 
     /// Resets the board, checks its chip, writes the program, reads it back and starts it. If a `Link` holds the port,
     /// call this inside its `lend`.
-    pub fn upload(&self, port: &Path, cancel: &Cancel, progress: &mut dyn FnMut(Progress)) -> Result<(), Error> {
+    pub fn upload(
+        &self,
+        port: &Path,
+        cancel: &Cancel,
+        progress: &mut dyn FnMut(Progress),
+    ) -> Result<(), Error> {
         transfer::run(self, port, cancel, progress)
     }
 }
@@ -153,11 +190,15 @@ fn read(path: &Path) -> Result<Vec<u8>, Error> {
     let unreadable = |error| Error::Refused(format!("cannot read {name}: {error}; check the path"));
     // Opening a serial port that was given by mistake would reset its board, and opening a pipe would hang.
     if !path.metadata().map_err(unreadable)?.is_file() {
-        return Err(Error::Refused(format!("{name} is not a file; give a .hex or an .ino file")));
+        return Err(Error::Refused(format!(
+            "{name} is not a file; give a .hex or an .ino file"
+        )));
     }
     let bytes = files::read_start(path, LARGEST_FILE + 1).map_err(unreadable)?;
     if bytes.len() > LARGEST_FILE {
-        return Err(Error::Refused(format!("{name} is over 4 MiB, too large for any board; check the path")));
+        return Err(Error::Refused(format!(
+            "{name} is over 4 MiB, too large for any board; check the path"
+        )));
     }
     Ok(bytes)
 }

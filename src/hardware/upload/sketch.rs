@@ -19,7 +19,10 @@ const LONGEST_COMPLAINT: usize = 240;
 const LONGEST_NAME: usize = 63;
 
 pub fn is_sketch(path: &Path) -> bool {
-    path.is_dir() || path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("ino"))
+    path.is_dir()
+        || path
+            .extension()
+            .is_some_and(|extension| extension.eq_ignore_ascii_case("ino"))
 }
 
 /// `path` is a sketch's folder, or any of its tabs.
@@ -35,31 +38,58 @@ pub fn compile_file(board: &Board, path: &Path, cancel: &Cancel) -> Result<Vec<u
 pub fn compile_text(board: &Board, text: &str, cancel: &Cancel) -> Result<Vec<u8>, Error> {
     // The compiler would quote such a file in its errors. This stops the plain case; it is no sandbox.
     let leaves_folder = |line: &&str| {
-        line.trim_start().strip_prefix('#').is_some_and(|directive| directive.trim_start().starts_with("include"))
+        line.trim_start()
+            .strip_prefix('#')
+            .is_some_and(|directive| directive.trim_start().starts_with("include"))
             && ["\"/", "</", "../"].iter().any(|path| line.contains(path))
     };
     if let Some(line) = text.lines().find(leaves_folder) {
-        return Err(Error::Sketch(format!("{}: include libraries by name, not files by path", quoted(line))));
+        return Err(Error::Sketch(format!(
+            "{}: include libraries by name, not files by path",
+            quoted(line)
+        )));
     }
     let scratch = Scratch::new()?;
-    let main = Source { path: "sketch.ino".into(), text: text.into() };
+    let main = Source {
+        path: "sketch.ino".into(),
+        text: text.into(),
+    };
     compile(board, &scratch.sketch(&main, &[])?, &scratch, cancel)
 }
 
-fn compile(board: &Board, sketch: &Path, scratch: &Scratch, cancel: &Cancel) -> Result<Vec<u8>, Error> {
-    let no_fqbn = || Error::Refused(format!("the file for the {} has no `fqbn`; add it to compile", board.title));
+fn compile(
+    board: &Board,
+    sketch: &Path,
+    scratch: &Scratch,
+    cancel: &Cancel,
+) -> Result<Vec<u8>, Error> {
+    let no_fqbn = || {
+        Error::Refused(format!(
+            "the file for the {} has no `fqbn`; add it to compile",
+            board.title
+        ))
+    };
     let fqbn = board.fqbn.as_deref().ok_or_else(no_fqbn)?;
     let build = scratch.folder("build")?;
     match Compiler::find()?.compile(fqbn, sketch, &build, cancel)? {
-        Ok(()) => read(&build.join(format!("{}.hex", sketch.file_name().unwrap_or_default().display()))),
+        Ok(()) => read(&build.join(format!(
+            "{}.hex",
+            sketch.file_name().unwrap_or_default().display()
+        ))),
         Err(output) => Err(digest(&output)),
     }
 }
 
 /// Picks what helps to mend the sketch out of all that the tools printed.
 fn digest(output: &str) -> Error {
-    const SIGNS: [&str; 6] =
-        ["error:", "undefined reference", "multiple definition", "too big", "Not enough memory", " region "];
+    const SIGNS: [&str; 6] = [
+        "error:",
+        "undefined reference",
+        "multiple definition",
+        "too big",
+        "Not enough memory",
+        " region ",
+    ];
     let mut complaints: Vec<String> = Vec::new();
     let mut lines = output.lines().peekable();
     while let Some(line) = lines.next() {
@@ -67,14 +97,25 @@ fn digest(output: &str) -> Error {
             continue;
         }
         // The linker's words for these name only sections and addresses.
-        let line = match line.split_once(" region ").filter(|_| !line.contains("error:")) {
-            Some((_, region)) if region.starts_with("`data'") => "the variables need more RAM than the board has",
+        let line = match line
+            .split_once(" region ")
+            .filter(|_| !line.contains("error:"))
+        {
+            Some((_, region)) if region.starts_with("`data'") => {
+                "the variables need more RAM than the board has"
+            }
             Some(_) => "the program needs more flash than the board has",
             None => line,
         };
         // The folders before the file's name are temporary, and the advice after a size error is a web address.
-        let place = line.split(':').next().filter(|place| place.starts_with('/')).unwrap_or_default();
-        let line = line.get(place.rfind('/').map_or(0, |slash| slash + 1)..).unwrap_or(line);
+        let place = line
+            .split(':')
+            .next()
+            .filter(|place| place.starts_with('/'))
+            .unwrap_or_default();
+        let line = line
+            .get(place.rfind('/').map_or(0, |slash| slash + 1)..)
+            .unwrap_or(line);
         let mut complaint = one_line(line.split("; see http").next().unwrap_or(line));
         // A model miscounts lines, so the source that the compiler quotes is worth its room.
         if let Some(source) = lines.next_if(|next| next.starts_with(' ')) {
@@ -90,7 +131,9 @@ fn digest(output: &str) -> Error {
     }
     if complaints.is_empty() {
         let said = shorten(&one_line(output), 2 * LONGEST_COMPLAINT);
-        return Error::Refused(format!("the Arduino tools failed ({said}); check that the board's core is installed"));
+        return Error::Refused(format!(
+            "the Arduino tools failed ({said}); check that the board's core is installed"
+        ));
     }
     Error::Sketch(complaints.join("\n"))
 }
@@ -101,7 +144,10 @@ struct Scratch(PathBuf);
 impl Scratch {
     fn new() -> Result<Self, Error> {
         let path = std::env::temp_dir().join(format!("pinward-sketch-{}", random_id(12)));
-        DirBuilder::new().mode(0o700).create(&path).map_err(no_room)?;
+        DirBuilder::new()
+            .mode(0o700)
+            .create(&path)
+            .map_err(no_room)?;
         Ok(Self(path))
     }
 
@@ -114,12 +160,20 @@ impl Scratch {
     /// Copies a sketch, and returns its main file. The tools want that to have a plain name, and its folder the same.
     fn sketch(&self, main: &Source, others: &[Source]) -> Result<PathBuf, Error> {
         let stem = main.path.file_stem().unwrap_or_default().to_string_lossy();
-        let name = truncate(&stem, LONGEST_NAME).replace(|letter: char| !letter.is_ascii_alphanumeric(), "_");
+        let name = truncate(&stem, LONGEST_NAME)
+            .replace(|letter: char| !letter.is_ascii_alphanumeric(), "_");
         let folder = self.folder("source")?.join(&name);
         let write = |path: &Path, source: &Source| {
-            let path = folder.join(if source.is_tab() { path.with_extension("ino") } else { path.into() });
+            let path = folder.join(if source.is_tab() {
+                path.with_extension("ino")
+            } else {
+                path.into()
+            });
             fs::create_dir_all(path.parent().unwrap_or(&folder))?;
-            let text = source.text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&source.text);
+            let text = source
+                .text
+                .strip_prefix(BYTE_ORDER_MARK)
+                .unwrap_or(&source.text);
             fs::File::create_new(&path)?.write_all(text).map(|()| path)
         };
         for source in others {
@@ -137,5 +191,8 @@ impl Drop for Scratch {
 
 fn no_room(error: io::Error) -> Error {
     let folder = std::env::temp_dir();
-    Error::Refused(format!("cannot compile in {}: {error}; set TMPDIR to a folder with room", folder.display()))
+    Error::Refused(format!(
+        "cannot compile in {}: {error}; set TMPDIR to a folder with room",
+        folder.display()
+    ))
 }

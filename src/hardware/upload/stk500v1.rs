@@ -30,10 +30,25 @@ impl Stk500v1 {
 
     /// Sends the address and the command together, which saves a USB round trip for each page. The bootloader's UART
     /// buffers the two bytes of its first reply, so it goes on reading.
-    fn send_at(&mut self, address: usize, command: u8, length: usize, data: &[u8]) -> Result<(), Trouble> {
+    fn send_at(
+        &mut self,
+        address: usize,
+        command: u8,
+        length: usize,
+        data: &[u8],
+    ) -> Result<(), Trouble> {
         let [low, high] = ((address / 2) as u16).to_le_bytes();
         let [length_high, length_low] = (length as u16).to_be_bytes();
-        let head = [LOAD_ADDRESS, low, high, END, command, length_high, length_low, FLASH];
+        let head = [
+            LOAD_ADDRESS,
+            low,
+            high,
+            END,
+            command,
+            length_high,
+            length_low,
+            FLASH,
+        ];
         self.0.send(&[&head, data, &[END]].concat())?;
         self.reply(0).map(drop)
     }

@@ -24,7 +24,11 @@ pub struct Stk500v2 {
 
 impl Stk500v2 {
     pub fn new(line: Line) -> Self {
-        Self { line, sequence: 0, address: None }
+        Self {
+            line,
+            sequence: 0,
+            address: None,
+        }
     }
 
     fn frame(&mut self, body: &[u8]) -> Vec<u8> {
@@ -45,7 +49,8 @@ impl Stk500v2 {
         }
         self.line.expect(TOKEN)?;
         let body = self.line.bytes(length)?;
-        self.line.expect(START ^ self.sequence ^ checksum(&size) ^ TOKEN ^ checksum(&body))?;
+        self.line
+            .expect(START ^ self.sequence ^ checksum(&size) ^ TOKEN ^ checksum(&body))?;
         Ok(body)
     }
 
@@ -82,12 +87,20 @@ impl Bootloader for Stk500v2 {
     fn greet(&mut self, patience: Duration) -> Result<(), Trouble> {
         let frame = self.frame(&[SIGN_ON]);
         self.line.send_within(&frame, patience)?;
-        if self.reply()?.starts_with(&[SIGN_ON, OK]) { Ok(()) } else { Err(Trouble::Garbled) }
+        if self.reply()?.starts_with(&[SIGN_ON, OK]) {
+            Ok(())
+        } else {
+            Err(Trouble::Garbled)
+        }
     }
 
     fn signature(&mut self) -> Result<[u8; 3], Trouble> {
-        let mut byte =
-            |index| self.command(&[READ_SIGNATURE, 4, 0x30, 0, index, 0])?.first().copied().ok_or(Trouble::Garbled);
+        let mut byte = |index| {
+            self.command(&[READ_SIGNATURE, 4, 0x30, 0, index, 0])?
+                .first()
+                .copied()
+                .ok_or(Trouble::Garbled)
+        };
         Ok([byte(0)?, byte(1)?, byte(2)?])
     }
 
@@ -99,14 +112,25 @@ impl Bootloader for Stk500v2 {
         }
         self.seek(address, page.len())?;
         let [high, low] = (page.len() as u16).to_be_bytes();
-        self.command(&[&[PROGRAM_FLASH, high, low, 0xc1, 10, 0x40, 0x4c, 0x20, 0, 0], page].concat()).map(drop)
+        self.command(
+            &[
+                &[PROGRAM_FLASH, high, low, 0xc1, 10, 0x40, 0x4c, 0x20, 0, 0],
+                page,
+            ]
+            .concat(),
+        )
+        .map(drop)
     }
 
     fn read(&mut self, address: usize, length: usize) -> Result<Vec<u8>, Trouble> {
         self.seek(address, length)?;
         let [high, low] = (length as u16).to_be_bytes();
         let mut data = self.command(&[READ_FLASH, high, low, 0x20])?;
-        if data.pop() == Some(OK) && data.len() == length { Ok(data) } else { Err(Trouble::Garbled) }
+        if data.pop() == Some(OK) && data.len() == length {
+            Ok(data)
+        } else {
+            Err(Trouble::Garbled)
+        }
     }
 
     fn start_program(&mut self) -> Result<(), Trouble> {

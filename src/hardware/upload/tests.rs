@@ -31,7 +31,11 @@ fn board(model: Model) -> Board {
 
 fn program(size: usize) -> Vec<u8> {
     let mut random = fastrand::Rng::with_seed(size as u64);
-    RAISE_7.into_iter().chain(std::iter::repeat_with(|| random.u8(..))).take(size).collect()
+    RAISE_7
+        .into_iter()
+        .chain(std::iter::repeat_with(|| random.u8(..)))
+        .take(size)
+        .collect()
 }
 
 fn to_hex(bytes: &[u8]) -> String {
@@ -39,7 +43,10 @@ fn to_hex(bytes: &[u8]) -> String {
     for (upper, bank) in (0..).zip(bytes.chunks(0x1_0000)) {
         records.push(Record::ExtendedLinearAddress(upper));
         let rows = (0..=u16::MAX).step_by(16).zip(bank.chunks(16));
-        records.extend(rows.map(|(offset, row)| Record::Data { offset, value: row.into() }));
+        records.extend(rows.map(|(offset, row)| Record::Data {
+            offset,
+            value: row.into(),
+        }));
     }
     records.push(Record::EndOfFile);
     ihex::create_object_file_representation(&records).unwrap()
@@ -67,8 +74,19 @@ fn matches_the_flash_dump(model: Model, size: usize) -> Sim {
     assert!(sim.flash() == expected, "the flash differs from the file");
 
     assert_eq!(steps[0].stage, Stage::Connecting);
-    assert!(steps.contains(&Progress { stage: Stage::Writing, done: size, total: size }));
-    assert_eq!(steps.last(), Some(&Progress { stage: Stage::Verifying, done: size, total: size }));
+    assert!(steps.contains(&Progress {
+        stage: Stage::Writing,
+        done: size,
+        total: size
+    }));
+    assert_eq!(
+        steps.last(),
+        Some(&Progress {
+            stage: Stage::Verifying,
+            done: size,
+            total: size
+        })
+    );
     sim
 }
 
@@ -80,7 +98,11 @@ fn an_uno_is_filled_to_its_bootloader_and_starts_the_program() {
 #[test]
 fn an_old_nano_is_found_at_its_second_speed() {
     let sim = matches_the_flash_dump(Model::OldNano, 30_720);
-    assert!(sim.events().iter().any(|event| matches!(event.kind, Kind::WrongSpeed { host: 115_200, .. })));
+    assert!(
+        sim.events()
+            .iter()
+            .any(|event| matches!(event.kind, Kind::WrongSpeed { host: 115_200, .. }))
+    );
     sim.wait_for_pin(7, Level::High);
 }
 
@@ -100,8 +122,15 @@ fn a_cancelled_upload_leaves_an_idle_board_and_can_be_run_again() {
             }
         };
         let error = image.upload(sim.port(), &cancel, stop).unwrap_err();
-        assert!(matches!(&error, Error::Incomplete(_)) && error.to_string().ends_with("upload again"), "{error}");
-        assert_eq!(sim.flash()[..2], [0xff, 0xcf], "{model:?} must start with an endless loop");
+        assert!(
+            matches!(&error, Error::Incomplete(_)) && error.to_string().ends_with("upload again"),
+            "{error}"
+        );
+        assert_eq!(
+            sim.flash()[..2],
+            [0xff, 0xcf],
+            "{model:?} must start with an endless loop"
+        );
 
         upload(&image, sim.port()).unwrap();
         assert!(sim.flash().starts_with(&bytes), "{model:?}");
@@ -120,7 +149,12 @@ fn a_board_that_is_unplugged_half_way_drives_no_pin_until_it_is_flashed_again() 
         }
     };
     let error = image.upload(&port, &Cancel::default(), pull).unwrap_err();
-    assert!(error.to_string().contains("was unplugged during the upload"), "{error}");
+    assert!(
+        error
+            .to_string()
+            .contains("was unplugged during the upload"),
+        "{error}"
+    );
 
     let sim = unplugged.unwrap().plug_in();
     sim.wait_for(Duration::ZERO, |kind| kind == Kind::WatchdogReset);
@@ -139,7 +173,10 @@ fn a_reset_half_way_gets_a_second_try() {
             sim.press_reset();
         }
     };
-    prepare(&board(Model::Uno), &bytes).unwrap().upload(sim.port(), &Cancel::default(), press).unwrap();
+    prepare(&board(Model::Uno), &bytes)
+        .unwrap()
+        .upload(sim.port(), &Cancel::default(), press)
+        .unwrap();
     assert!(sim.flash().starts_with(&bytes));
     assert!(sim.count(Kind::Opened) >= 2);
 }
@@ -147,13 +184,19 @@ fn a_reset_half_way_gets_a_second_try() {
 fn is_refused_untouched(sim: &Sim, board: &Board, expected: &str) {
     let before = sim.flash();
     let error = upload(&prepare(board, &program(500)).unwrap(), sim.port()).unwrap_err();
-    assert!(matches!(&error, Error::Refused(cause) if cause.contains(expected)), "{error}");
+    assert!(
+        matches!(&error, Error::Refused(cause) if cause.contains(expected)),
+        "{error}"
+    );
     assert!(sim.flash() == before);
 }
 
 #[test]
 fn a_chip_with_another_signature_is_not_written() {
-    for (model, found) in [(Model::Uno, "signature 1e950f"), (Model::Mega, "signature 1e9801")] {
+    for (model, found) in [
+        (Model::Uno, "signature 1e950f"),
+        (Model::Mega, "signature 1e9801"),
+    ] {
         let mut board = board(model);
         board.upload.as_mut().unwrap().signature = [0x1e, 0x94, 0x06];
         is_refused_untouched(&Sim::blank(model), &board, found);
@@ -162,12 +205,20 @@ fn a_chip_with_another_signature_is_not_written() {
 
 #[test]
 fn a_mega_is_not_taken_for_an_uno() {
-    is_refused_untouched(&Sim::blank(Model::Mega), &board(Model::Uno), "no Arduino Uno bootloader answers");
+    is_refused_untouched(
+        &Sim::blank(Model::Mega),
+        &board(Model::Uno),
+        "no Arduino Uno bootloader answers",
+    );
 }
 
 #[test]
 fn an_uno_is_not_taken_for_a_mega() {
-    is_refused_untouched(&Sim::blank(Model::Uno), &board(Model::Mega), "no Arduino Mega 2560 bootloader answers");
+    is_refused_untouched(
+        &Sim::blank(Model::Uno),
+        &board(Model::Mega),
+        "no Arduino Mega 2560 bootloader answers",
+    );
 }
 
 /// The error of an upload to a port whose far end turns each read into a reply.
@@ -190,7 +241,10 @@ fn failure_against(model: Model, mut reply: impl FnMut(Vec<u8>) -> Vec<u8> + Sen
 #[test]
 fn a_silent_port_is_given_up() {
     let error = failure_against(Model::Uno, |_| Vec::new()).to_string();
-    assert!(error.contains("at 115200 baud; check `board` and `port`"), "{error}");
+    assert!(
+        error.contains("at 115200 baud; check `board` and `port`"),
+        "{error}"
+    );
 }
 
 #[test]
@@ -199,7 +253,10 @@ fn endless_noise_is_not_taken_for_a_bootloader() {
     let noise = |_| b"\xff\x00\x9c\x14\x10temp=21\r\n\x1b\x01\x00\x02\x0e\x01\x00\x00".repeat(20);
     for model in [Model::Uno, Model::Mega] {
         let error = failure_against(model, noise);
-        assert!(matches!(&error, Error::Refused(cause) if cause.contains("bootloader answers")), "{error}");
+        assert!(
+            matches!(&error, Error::Refused(cause) if cause.contains("bootloader answers")),
+            "{error}"
+        );
     }
 }
 
@@ -233,17 +290,31 @@ fn flash_that_reads_back_wrong_is_reported_and_never_started() {
         }
     };
     let error = failure_against(Model::Uno, worn_out).to_string();
-    assert!(error.starts_with("address 0x123 reads back wrong"), "{error}");
+    assert!(
+        error.starts_with("address 0x123 reads back wrong"),
+        "{error}"
+    );
     assert_eq!((started, &flash[..2]), (false, [0xff, 0xcf].as_slice()));
 }
 
 #[test]
 fn what_cannot_be_uploaded_is_refused_with_no_port_at_all() {
-    let refusal =
-        |name, program: Program| Image::prepare(&built_in(name), program, &Cancel::default()).unwrap_err().to_string();
-    let oversize = prepare(&board(Model::OldNano), &program(30_721)).unwrap_err().to_string();
-    assert!(oversize.contains("it needs 30721 bytes of flash, and the board has 30720"), "{oversize}");
-    assert!(refusal("arduino-uno", Program::File("no/such.hex".as_ref())).starts_with("cannot read no/such.hex"));
+    let refusal = |name, program: Program| {
+        Image::prepare(&built_in(name), program, &Cancel::default())
+            .unwrap_err()
+            .to_string()
+    };
+    let oversize = prepare(&board(Model::OldNano), &program(30_721))
+        .unwrap_err()
+        .to_string();
+    assert!(
+        oversize.contains("it needs 30721 bytes of flash, and the board has 30720"),
+        "{oversize}"
+    );
+    assert!(
+        refusal("arduino-uno", Program::File("no/such.hex".as_ref()))
+            .starts_with("cannot read no/such.hex")
+    );
     assert!(refusal("arduino-uno", Program::File(&Pty::new().path)).contains("is not a file"));
     assert!(refusal("esp32", Program::Source("")).contains("use the Arduino IDE"));
     for name in ["arduino-mega", "esp32"] {

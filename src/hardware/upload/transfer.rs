@@ -35,16 +35,31 @@ struct Transfer<'a> {
     progress: &'a mut dyn FnMut(Progress),
 }
 
-pub fn run(image: &Image, port: &Path, cancel: &Cancel, progress: &mut dyn FnMut(Progress)) -> Result<(), Error> {
+pub fn run(
+    image: &Image,
+    port: &Path,
+    cancel: &Cancel,
+    progress: &mut dyn FnMut(Progress),
+) -> Result<(), Error> {
     if image.target.protocol == Protocol::Stk500v1 && image.size() > stk500v1::REACH {
-        return Err(Error::Refused("an stk500v1 bootloader reaches only 128 KiB; use a smaller program".into()));
+        return Err(Error::Refused(
+            "an stk500v1 bootloader reaches only 128 KiB; use a smaller program".into(),
+        ));
     }
-    let mut transfer = Transfer { image, port, cancel, progress };
+    let mut transfer = Transfer {
+        image,
+        port,
+        cancel,
+        progress,
+    };
     let mut bootloader = transfer.connect()?;
     let mut outcome = transfer.program(&mut *bootloader);
     drop(bootloader);
     // One damaged byte is enough to spoil an upload, and a reset is the only way back into step.
-    if matches!(outcome, Err(Trouble::Silent | Trouble::Garbled | Trouble::Mismatch(_))) {
+    if matches!(
+        outcome,
+        Err(Trouble::Silent | Trouble::Garbled | Trouble::Mismatch(_))
+    ) {
         match transfer.connect() {
             Ok(mut bootloader) => outcome = transfer.program(&mut *bootloader),
             Err(Error::Cancelled) => outcome = Err(Trouble::Cancelled),
@@ -68,7 +83,11 @@ pub fn run(image: &Image, port: &Path, cancel: &Cancel, progress: &mut dyn FnMut
 impl Transfer<'_> {
     fn report(&mut self, stage: Stage, done: usize) {
         let total = self.image.size();
-        (self.progress)(Progress { stage, done: done.min(total), total });
+        (self.progress)(Progress {
+            stage,
+            done: done.min(total),
+            total,
+        });
     }
 
     /// A bootloader that answers, on the right chip.
@@ -78,7 +97,10 @@ impl Transfer<'_> {
         for (delay, patience) in ROUNDS {
             for &baud in &target.speeds {
                 let mut bootloader = self.reset(baud, Duration::from_millis(delay))?;
-                match bootloader.greet(Duration::from_millis(patience)).and_then(|()| bootloader.signature()) {
+                match bootloader
+                    .greet(Duration::from_millis(patience))
+                    .and_then(|()| bootloader.signature())
+                {
                     Ok(signature) if signature == target.signature => return Ok(bootloader),
                     Ok([a, b, c]) => {
                         let _ = bootloader.start_program();
@@ -90,7 +112,9 @@ impl Transfer<'_> {
                     }
                     Err(Trouble::Cancelled) => return Err(Error::Cancelled),
                     Err(Trouble::Unplugged) => {
-                        return Err(Error::Refused(format!("{port} was unplugged; plug it in and try again")));
+                        return Err(Error::Refused(format!(
+                            "{port} was unplugged; plug it in and try again"
+                        )));
                     }
                     Err(_) => {}
                 }
@@ -149,7 +173,10 @@ impl Transfer<'_> {
             self.report(Stage::Verifying, address);
             verify(bootloader, address, block)?;
         }
-        if let Err(trouble) = bootloader.write(0, &first).and_then(|()| verify(bootloader, 0, &first)) {
+        if let Err(trouble) = bootloader
+            .write(0, &first)
+            .and_then(|()| verify(bootloader, 0, &first))
+        {
             let _ = bootloader.write(0, &parked);
             return Err(trouble);
         }
@@ -162,6 +189,9 @@ impl Transfer<'_> {
 
 fn verify(bootloader: &mut dyn Bootloader, address: usize, wanted: &[u8]) -> Result<(), Trouble> {
     let found = bootloader.read(address, wanted.len())?;
-    let difference = found.iter().zip(wanted).position(|(found, wanted)| found != wanted);
+    let difference = found
+        .iter()
+        .zip(wanted)
+        .position(|(found, wanted)| found != wanted);
     difference.map_or(Ok(()), |offset| Err(Trouble::Mismatch(address + offset)))
 }

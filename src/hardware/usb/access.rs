@@ -13,7 +13,9 @@ pub fn refusal(root: &Path, node: &str) -> Option<String> {
     // The kernel is asked, because it also knows of access lists and capabilities.
     match access(&file, Access::READ_OK | Access::WRITE_OK) {
         Ok(()) => None,
-        Err(Errno::NOENT) => Some(format!("{node} is missing; in a container, pass the device in")),
+        Err(Errno::NOENT) => Some(format!(
+            "{node} is missing; in a container, pass the device in"
+        )),
         Err(error) => Some(explain(&file, error.into()).to_string()),
     }
 }

@@ -58,23 +58,46 @@ impl Discovery {
     /// `root` is the folder that holds `sys` and `dev`.
     pub fn run(root: &Path) -> Self {
         let folders = entries(&root.join("sys/bus/usb/devices"));
-        let devices: Vec<_> = folders.iter().filter_map(|folder| Some((folder, describe(folder)?))).collect();
+        let devices: Vec<_> = folders
+            .iter()
+            .filter_map(|folder| Some((folder, describe(folder)?)))
+            .collect();
         let mut all: Vec<Found> = Vec::new();
         for (folder, device) in &devices {
             // With no serial number of its own, a by-id name leads to whichever look-alike was plugged in last.
-            let twins = devices.iter().filter(|(_, other)| other.identity() == device.identity()).count() > 1;
+            let twins = devices
+                .iter()
+                .filter(|(_, other)| other.identity() == device.identity())
+                .count()
+                > 1;
             // CP2102s leave the factory as 0001.
-            let unique = device.serial.as_ref().is_some_and(|serial| serial.len() > 4) && !twins;
-            let mut ports: Vec<_> = ttys(folder).iter().map(|tty| Some(Port::new(root, tty, unique))).collect();
+            let unique = device
+                .serial
+                .as_ref()
+                .is_some_and(|serial| serial.len() > 4)
+                && !twins;
+            let mut ports: Vec<_> = ttys(folder)
+                .iter()
+                .map(|tty| Some(Port::new(root, tty, unique)))
+                .collect();
             if ports.is_empty() && device.known.is_some() {
                 ports.push(None);
             }
             for port in ports {
-                let stem =
-                    device.known.and_then(|known| known.board).map_or("board", |it| it.trim_start_matches("arduino-"));
+                let stem = device
+                    .known
+                    .and_then(|known| known.board)
+                    .map_or("board", |it| it.trim_start_matches("arduino-"));
                 let numbered = (2..).map(|number| format!("{stem}{number}"));
-                let name = [stem.into()].into_iter().chain(numbered).find(|name| all.iter().all(|it| it.name != *name));
-                all.push(Found { port, name: name.unwrap_or_default(), ..device.clone() });
+                let name = [stem.into()]
+                    .into_iter()
+                    .chain(numbered)
+                    .find(|name| all.iter().all(|it| it.name != *name));
+                all.push(Found {
+                    port,
+                    name: name.unwrap_or_default(),
+                    ..device.clone()
+                });
             }
         }
         Self(all)
@@ -91,24 +114,41 @@ impl Port {
     fn new(root: &Path, tty: &str, unique: bool) -> Self {
         let link = |kind: &str| {
             let folder = format!("dev/serial/{kind}");
-            let leads_here = |link: &&PathBuf| fs::read_link(link).is_ok_and(|target| target.ends_with(tty));
+            let leads_here =
+                |link: &&PathBuf| fs::read_link(link).is_ok_and(|target| target.ends_with(tty));
             let links = entries(&root.join(&folder));
             // udev makes these names from the descriptors. One that could not be shown as it is, is of no use.
-            let mut names = links.iter().filter(leads_here).filter_map(|link| link.file_name()?.to_str());
-            names.find(|name| clean(name) == *name).map(|name| format!("/{folder}/{name}"))
+            let mut names = links
+                .iter()
+                .filter(leads_here)
+                .filter_map(|link| link.file_name()?.to_str());
+            names
+                .find(|name| clean(name) == *name)
+                .map(|name| format!("/{folder}/{name}"))
         };
         let node = format!("/dev/{tty}");
-        let by_id = unique.then(|| link("by-id")).flatten().map(|path| (path, Naming::ById));
+        let by_id = unique
+            .then(|| link("by-id"))
+            .flatten()
+            .map(|path| (path, Naming::ById));
         let stable = by_id.or_else(|| link("by-path").map(|path| (path, Naming::ByPath)));
         let (path, naming) = stable.unwrap_or_else(|| (node.clone(), Naming::Unstable));
-        Self { refusal: access::refusal(root, &node), node, path, naming }
+        Self {
+            refusal: access::refusal(root, &node),
+            node,
+            path,
+            naming,
+        }
     }
 }
 
 /// `None` for an interface's folder, and for a device that was unplugged meanwhile.
 fn describe(folder: &Path) -> Option<Found> {
     let text = |file: &str| {
-        let text = shorten(&clean(&String::from_utf8_lossy(&fs::read(folder.join(file)).ok()?)), 80);
+        let text = shorten(
+            &clean(&String::from_utf8_lossy(&fs::read(folder.join(file)).ok()?)),
+            80,
+        );
         (!text.is_empty()).then_some(text)
     };
     let id = |file| u16::from_str_radix(&text(file)?, 16).ok();
@@ -128,15 +168,24 @@ fn describe(folder: &Path) -> Option<Found> {
 
 /// An interface's folder, like `1-1:1.0`, holds `ttyUSB0` for an adapter and `tty/ttyACM0` for a modem-class board.
 fn ttys(device: &Path) -> Vec<String> {
-    let name = |path: &Path| path.file_name().map(|name| name.to_string_lossy().into_owned()).unwrap_or_default();
-    let interfaces = entries(device).into_iter().filter(|folder| name(folder).contains(':'));
-    let inside = interfaces.flat_map(|folder| [entries(&folder), entries(&folder.join("tty"))].concat());
-    inside.map(|path| clean(&name(&path))).filter(|name| name.starts_with("tty") && name != "tty").collect()
+    let name = |path: &Path| {
+        path.file_name()
+            .map(|name| name.to_string_lossy().into_owned())
+            .unwrap_or_default()
+    };
+    let interfaces = entries(device)
+        .into_iter()
+        .filter(|folder| name(folder).contains(':'));
+    let inside =
+        interfaces.flat_map(|folder| [entries(&folder), entries(&folder.join("tty"))].concat());
+    inside
+        .map(|path| clean(&name(&path)))
+        .filter(|name| name.starts_with("tty") && name != "tty")
+        .collect()
 }
 
 /// One line, also without the invisible marks that reorder or hide text on a terminal.
 fn clean(text: &str) -> String {
-    let invisible =
-        |c| matches!(c, '\u{61c}' | '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{2069}');
+    let invisible = |c| matches!(c, '\u{61c}' | '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{2069}');
     one_line(&text.replace(invisible, ""))
 }

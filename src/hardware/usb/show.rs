@@ -32,14 +32,29 @@ impl Discovery {
 impl fmt::Display for Discovery {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         if self.0.is_empty() {
-            return writeln!(out, "No USB serial device is plugged in. Try another cable: some carry only power.");
+            return writeln!(
+                out,
+                "No USB serial device is plugged in. Try another cable: some carry only power."
+            );
         }
         for (index, found) in self.0.iter().enumerate() {
-            let place = found.port.as_ref().map_or(String::new(), |port| format!(", {}", port.node));
+            let place = found
+                .port
+                .as_ref()
+                .map_or(String::new(), |port| format!(", {}", port.node));
             let gap = if index == 0 { "" } else { "\n" };
-            writeln!(out, "{gap}{} ({}, socket {}{place})", found.likely(), found.id(), found.socket)?;
-            let descriptors =
-                [("manufacturer", &found.manufacturer), ("product", &found.product), ("serial", &found.serial)];
+            writeln!(
+                out,
+                "{gap}{} ({}, socket {}{place})",
+                found.likely(),
+                found.id(),
+                found.socket
+            )?;
+            let descriptors = [
+                ("manufacturer", &found.manufacturer),
+                ("product", &found.product),
+                ("serial", &found.serial),
+            ];
             for (label, text) in descriptors {
                 if let Some(text) = text {
                     writeln!(out, "  {label}: {}", in_quotes(text))?;
@@ -67,14 +82,22 @@ impl Found {
 
     fn likely(&self) -> String {
         let title = self.known.map_or("USB serial device", |known| known.title);
-        if self.board().is_some() { title.into() } else { format!("{title}, unknown board") }
+        if self.board().is_some() {
+            title.into()
+        } else {
+            format!("{title}, unknown board")
+        }
     }
 
     fn problem(&self) -> Option<&str> {
         match &self.port {
             Some(port) => port.refusal.as_deref(),
-            None if self.board() == Some("pico") => Some("it has no serial port; load a sketch onto it"),
-            None => Some("it has no serial port; load its kernel driver, and check that brltty has not taken it"),
+            None if self.board() == Some("pico") => {
+                Some("it has no serial port; load a sketch onto it")
+            }
+            None => Some(
+                "it has no serial port; load its kernel driver, and check that brltty has not taken it",
+            ),
         }
     }
 
@@ -89,9 +112,15 @@ impl Found {
         let note = match port.naming {
             Naming::ById => "",
             Naming::ByPath => "# This names the USB socket, so keep the board in it.\n",
-            Naming::Unstable => "# There is no stable name for it here. This one can pass to another board.\n",
+            Naming::Unstable => {
+                "# There is no stable name for it here. This one can pass to another board.\n"
+            }
         };
-        format!("[peripherals.{}]\n{board}\n{note}port = {}\n", self.name, in_quotes(&port.path))
+        format!(
+            "[peripherals.{}]\n{board}\n{note}port = {}\n",
+            self.name,
+            in_quotes(&port.path)
+        )
     }
 }
 

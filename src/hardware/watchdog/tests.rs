@@ -20,17 +20,33 @@ struct Rig {
 impl Rig {
     fn start(manager: UnixDatagram, name: &str, variables: &[(&str, &str)]) -> Self {
         let variables = [&[("NOTIFY_SOCKET", name)], variables].concat();
-        let variable = |wanted: &str| variables.iter().find(|(name, _)| *name == wanted).map(|(_, text)| text.into());
+        let variable = |wanted: &str| {
+            variables
+                .iter()
+                .find(|(name, _)| *name == wanted)
+                .map(|(_, text)| text.into())
+        };
         let ((ask, asked), (answer, answers)) = (sync_channel(1), sync_channel(1));
         let progress = move || ask.send(()).is_ok() && answers.recv().unwrap_or(false);
-        let watchdogs = Watchdogs::start_with(None, Systemd::find(variable, PID).unwrap(), Box::new(progress)).unwrap();
+        let watchdogs = Watchdogs::start_with(
+            None,
+            Systemd::find(variable, PID).unwrap(),
+            Box::new(progress),
+        )
+        .unwrap();
         manager.set_nonblocking(true).unwrap();
-        Self { watchdogs, manager, asked, answer }
+        Self {
+            watchdogs,
+            manager,
+            asked,
+            answer,
+        }
     }
 
     fn with(variables: &[(&str, &str)]) -> Self {
         let name = format!("pinward-test-{}", random_id(12));
-        let manager = UnixDatagram::bind_addr(&SocketAddr::from_abstract_name(&name).unwrap()).unwrap();
+        let manager =
+            UnixDatagram::bind_addr(&SocketAddr::from_abstract_name(&name).unwrap()).unwrap();
         Self::start(manager, &format!("@{name}"), variables)
     }
 
@@ -87,14 +103,21 @@ fn a_manager_that_does_not_read_does_not_stall_the_thread() {
     let rig = Rig::with(&[("WATCHDOG_USEC", "3")]);
     rig.asked.recv_timeout(LONG).unwrap();
     (0..2000).for_each(|_| rig.round(true));
-    assert!((1..2000).contains(&rig.heard().len()), "the socket's queue never filled");
+    assert!(
+        (1..2000).contains(&rig.heard().len()),
+        "the socket's queue never filled"
+    );
 }
 
 #[test]
 fn a_unit_with_no_watchdog_hears_of_start_and_stop_and_costs_no_thread() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("notify");
-    let rig = Rig::start(UnixDatagram::bind(&path).unwrap(), path.to_str().unwrap(), &[]);
+    let rig = Rig::start(
+        UnixDatagram::bind(&path).unwrap(),
+        path.to_str().unwrap(),
+        &[],
+    );
     assert!(rig.has_no_thread());
     rig.watchdogs.ready();
     rig.watchdogs.stopping();
@@ -103,18 +126,40 @@ fn a_unit_with_no_watchdog_hears_of_start_and_stop_and_costs_no_thread() {
 
 #[test]
 fn a_watchdog_that_is_off_or_meant_for_another_process_is_not_fed() {
-    for (microseconds, pid) in [("3000", "1"), ("3000", "me"), ("0", "4242"), ("soon", "4242")] {
-        assert!(Rig::with(&[("WATCHDOG_USEC", microseconds), ("WATCHDOG_PID", pid)]).has_no_thread());
+    for (microseconds, pid) in [
+        ("3000", "1"),
+        ("3000", "me"),
+        ("0", "4242"),
+        ("soon", "4242"),
+    ] {
+        assert!(
+            Rig::with(&[("WATCHDOG_USEC", microseconds), ("WATCHDOG_PID", pid)]).has_no_thread()
+        );
     }
 }
 
 #[test]
 fn a_socket_or_a_device_that_is_none_is_refused() {
     let error = Systemd::find(|_| Some("notify".into()), PID).err().unwrap();
-    assert!(error.to_string().starts_with("NOTIFY_SOCKET names no Unix socket"), "{error}");
+    assert!(
+        error
+            .to_string()
+            .starts_with("NOTIFY_SOCKET names no Unix socket"),
+        "{error}"
+    );
 
     let file = tempfile::NamedTempFile::new().unwrap();
-    let settings = Settings { path: file.path().into(), timeout: None };
-    let error = Watchdogs::start_with(Some(&settings), None, Box::new(|| true)).err().unwrap();
-    assert!(error.to_string().contains("is not a watchdog; use /dev/watchdog"), "{error}");
+    let settings = Settings {
+        path: file.path().into(),
+        timeout: None,
+    };
+    let error = Watchdogs::start_with(Some(&settings), None, Box::new(|| true))
+        .err()
+        .unwrap();
+    assert!(
+        error
+            .to_string()
+            .contains("is not a watchdog; use /dev/watchdog"),
+        "{error}"
+    );
 }

@@ -24,7 +24,12 @@ impl Wiring {
         let (keys, section) = (root.section("hardware")?, root.section("devices")?);
         keys.allow(&["gpio", "watchdog", "watchdog_timeout"])?;
         let mut wiring = Self {
-            driver: keys.choice("gpio", &[("chardev", Driver::Chardev), ("rppal", Driver::Rppal)])?.unwrap_or_default(),
+            driver: keys
+                .choice(
+                    "gpio",
+                    &[("chardev", Driver::Chardev), ("rppal", Driver::Rppal)],
+                )?
+                .unwrap_or_default(),
             watchdog: read_watchdog(&keys)?,
             devices: Devices::read(&section, &wire::keys())?.into(),
             wires: Vec::new(),
@@ -33,19 +38,35 @@ impl Wiring {
         for device in wiring.devices.iter() {
             let keys = section.section(&device.id)?;
             let wire = Wire::read(&wiring, device, &keys)?;
-            if let Some((line, place)) = wire.line().zip(wiring.places.get(wire.place)).filter(|_| wire.place != OWN) {
-                let neighbours = wiring.wired().filter(|(_, other)| other.place == wire.place);
-                let earlier: Vec<_> =
-                    neighbours.filter_map(|(device, other)| Some((device.id.as_str(), other.line()?))).collect();
-                avr::check(&place.board, line, &earlier).map_err(|(key, problem)| keys.error(key, problem))?;
+            if let Some((line, place)) = wire
+                .line()
+                .zip(wiring.places.get(wire.place))
+                .filter(|_| wire.place != OWN)
+            {
+                let neighbours = wiring
+                    .wired()
+                    .filter(|(_, other)| other.place == wire.place);
+                let earlier: Vec<_> = neighbours
+                    .filter_map(|(device, other)| Some((device.id.as_str(), other.line()?)))
+                    .collect();
+                avr::check(&place.board, line, &earlier)
+                    .map_err(|(key, problem)| keys.error(key, problem))?;
             }
             wiring.wires.push(wire);
         }
         for (device, wire) in wiring.wired() {
             let Some(pin) = &wire.pin else { continue };
-            let first = wiring.device_on(wire.place, &pin.name).filter(|first| first.index != device.index);
-            if let Some(user) = first.map(|first| first.id.clone()).or_else(|| wiring.bus_on(wire.place, pin)) {
-                let message = format!("{} is already used by {user}; give each its own pin", pin.name);
+            let first = wiring
+                .device_on(wire.place, &pin.name)
+                .filter(|first| first.index != device.index);
+            if let Some(user) = first
+                .map(|first| first.id.clone())
+                .or_else(|| wiring.bus_on(wire.place, pin))
+            {
+                let message = format!(
+                    "{} is already used by {user}; give each its own pin",
+                    pin.name
+                );
                 return Err(section.section(&device.id)?.error("pin", message));
             }
         }
@@ -63,7 +84,11 @@ fn address(wire: &Wire, places: &[Place]) -> Option<String> {
     if let wire::Job::Remote(remote) = &wire.job {
         return Some(remote.address());
     }
-    let port = places.get(wire.place)?.port.as_deref().unwrap_or(Path::new("board"));
+    let port = places
+        .get(wire.place)?
+        .port
+        .as_deref()
+        .unwrap_or(Path::new("board"));
     Some(format!("{} {}", port.display(), wire.pin.as_ref()?.name))
 }
 
@@ -77,38 +102,94 @@ fn own_place(root: &Section, home: &Home) -> Result<Place, ConfigError> {
             .map_err(|problem| root.error("board", format!("{problem} (or \"auto\", \"sim\")")))?,
     };
     if board.is_microcontroller {
-        let remedy = "declare it in a section like [peripherals.uno], and write \"auto\" or \"sim\" here";
-        return Err(root.error("board", format!("the {} cannot run Pinward itself; {remedy}", board.title)));
+        let remedy =
+            "declare it in a section like [peripherals.uno], and write \"auto\" or \"sim\" here";
+        return Err(root.error(
+            "board",
+            format!("the {} cannot run Pinward itself; {remedy}", board.title),
+        ));
     }
-    Ok(Place { name: String::new(), board, port: None, simulated })
+    Ok(Place {
+        name: String::new(),
+        board,
+        port: None,
+        simulated,
+    })
 }
 
-fn peripheral(section: &Section, name: &str, earlier: &[Place], home: &Home) -> Result<Place, ConfigError> {
-    if name.is_empty() || name.len() > 32 || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-') {
-        return Err(section.error(name, "a name has up to 32 letters, digits, _ and -; write it like uno"));
+fn peripheral(
+    section: &Section,
+    name: &str,
+    earlier: &[Place],
+    home: &Home,
+) -> Result<Place, ConfigError> {
+    if name.is_empty()
+        || name.len() > 32
+        || !name
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-')
+    {
+        return Err(section.error(
+            name,
+            "a name has up to 32 letters, digits, _ and -; write it like uno",
+        ));
     }
-    if let Some(twin) = earlier.iter().find(|other| other.name.eq_ignore_ascii_case(name)) {
-        return Err(section.error(name, format!("differs from {} only in letter case; rename one", twin.name)));
+    if let Some(twin) = earlier
+        .iter()
+        .find(|other| other.name.eq_ignore_ascii_case(name))
+    {
+        return Err(section.error(
+            name,
+            format!("differs from {} only in letter case; rename one", twin.name),
+        ));
     }
     let keys = section.section(name)?;
     keys.allow(&["board", "port"])?;
-    let missing = |key| keys.error(key, "is missing; `pinward hardware discover` prints what to add");
-    let board = keys.parsed("board", |word| Board::named(word, home))?.ok_or_else(|| missing("board"))?;
+    let missing = |key| {
+        keys.error(
+            key,
+            "is missing; `pinward hardware discover` prints what to add",
+        )
+    };
+    let board = keys
+        .parsed("board", |word| Board::named(word, home))?
+        .ok_or_else(|| missing("board"))?;
     if !board.is_microcontroller {
-        return Err(
-            keys.error("board", format!("the {} is no microcontroller; write one like \"arduino-uno\"", board.title))
-        );
+        return Err(keys.error(
+            "board",
+            format!(
+                "the {} is no microcontroller; write one like \"arduino-uno\"",
+                board.title
+            ),
+        ));
     }
     let port = home.file(keys.text("port")?.ok_or_else(|| missing("port"))?.trim());
-    if let Some(other) = earlier.iter().find(|other| other.port.as_ref() == Some(&port)) {
-        return Err(keys.error("port", format!("is already used by {}; give each its own port", other.name)));
+    if let Some(other) = earlier
+        .iter()
+        .find(|other| other.port.as_ref() == Some(&port))
+    {
+        return Err(keys.error(
+            "port",
+            format!("is already used by {}; give each its own port", other.name),
+        ));
     }
-    Ok(Place { name: name.into(), board, port: Some(port), simulated: false })
+    Ok(Place {
+        name: name.into(),
+        board,
+        port: Some(port),
+        simulated: false,
+    })
 }
 
 fn read_watchdog(keys: &Section) -> Result<Option<watchdog::Settings>, ConfigError> {
     match (keys.text("watchdog")?, keys.duration("watchdog_timeout")?) {
-        (None, Some(_)) => Err(keys.error("watchdog_timeout", "needs a watchdog; add watchdog = \"/dev/watchdog\"")),
-        (path, timeout) => Ok(path.map(|path| watchdog::Settings { path: path.into(), timeout })),
+        (None, Some(_)) => Err(keys.error(
+            "watchdog_timeout",
+            "needs a watchdog; add watchdog = \"/dev/watchdog\"",
+        )),
+        (path, timeout) => Ok(path.map(|path| watchdog::Settings {
+            path: path.into(),
+            timeout,
+        })),
     }
 }

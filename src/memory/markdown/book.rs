@@ -55,7 +55,10 @@ pub struct Book {
 }
 
 pub fn fault(path: &Path, error: io::Error) -> StoreError {
-    StoreError::elsewhere(format!("{} cannot be used: {error}; check it and its disk", path.display()))
+    StoreError::elsewhere(format!(
+        "{} cannot be used: {error}; check it and its disk",
+        path.display()
+    ))
 }
 
 impl Page {
@@ -63,24 +66,36 @@ impl Page {
         let open = || match fs::metadata(&path)? {
             // Opening a pipe could wait for ever.
             found if !found.is_file() => Err(io::Error::other("it is not a plain file")),
-            found if found.len() > LARGEST_PAGE => Err(io::Error::other("it is over the limit of 64 MiB")),
+            found if found.len() > LARGEST_PAGE => {
+                Err(io::Error::other("it is over the limit of 64 MiB"))
+            }
             _ => Reader::new(File::open(&path)?, category),
         };
-        Ok(Self { reader: open().map_err(|error| fault(&path, error))?, path })
+        Ok(Self {
+            reader: open().map_err(|error| fault(&path, error))?,
+            path,
+        })
     }
 
     /// The piece that begins at `offset`.
     fn read(&mut self, offset: u32) -> Result<Option<Piece>, StoreError> {
-        self.reader.seek(offset.into()).map_err(ReadError::from).and_then(|()| self.reader.next()).map_err(|error| {
-            match error {
+        self.reader
+            .seek(offset.into())
+            .map_err(ReadError::from)
+            .and_then(|()| self.reader.next())
+            .map_err(|error| match error {
                 ReadError::Io(error) => fault(&self.path, error),
-                ReadError::NotText(line) => StoreError::elsewhere(format!("{}:{line} {NOT_UTF8}", self.path.display())),
-            }
-        })
+                ReadError::NotText(line) => {
+                    StoreError::elsewhere(format!("{}:{line} {NOT_UTF8}", self.path.display()))
+                }
+            })
     }
 
     /// Every piece, with its offset.
-    fn each(&mut self, visit: &mut dyn FnMut(u32, Piece) -> Result<(), StoreError>) -> Result<(), StoreError> {
+    fn each(
+        &mut self,
+        visit: &mut dyn FnMut(u32, Piece) -> Result<(), StoreError>,
+    ) -> Result<(), StoreError> {
         let mut offset = 0;
         while let Some(piece) = self.read(offset)? {
             visit(offset, piece)?;
@@ -95,7 +110,8 @@ impl Book {
     pub fn open(folder: &Path) -> Result<Self, StoreError> {
         let mut book = Self::read(folder)?;
         // On a card that is full or read-only they can still be found, and the next change reports the fault.
-        if (!book.misnumbered.is_empty() || book.last_id != book.saved_id) && book.save(&[]).is_ok() {
+        if (!book.misnumbered.is_empty() || book.last_id != book.saved_id) && book.save(&[]).is_ok()
+        {
             drop(book);
             return Self::read(folder);
         }
@@ -103,32 +119,60 @@ impl Book {
     }
 
     fn read(path: &Path) -> Result<Self, StoreError> {
-        let mut book = Self { folder: path.into(), ..Self::default() };
+        let mut book = Self {
+            folder: path.into(),
+            ..Self::default()
+        };
         let folder = match File::open(path) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(book),
             folder => folder.map_err(|error| fault(path, error))?,
         };
         flock(&folder, FlockOperation::LockExclusive).map_err(|error| fault(path, error.into()))?;
         book.lock = Some(folder);
-        for entry in fs::read_dir(path).map_err(|error| fault(path, error))?.flatten() {
-            let (name, path) = (entry.file_name().to_string_lossy().into_owned(), entry.path());
-            let Some(stem) = name.strip_suffix(".md") else { continue };
-            let Ok(category) = Category::parse(stem) else { continue };
+        for entry in fs::read_dir(path)
+            .map_err(|error| fault(path, error))?
+            .flatten()
+        {
+            let (name, path) = (
+                entry.file_name().to_string_lossy().into_owned(),
+                entry.path(),
+            );
+            let Some(stem) = name.strip_suffix(".md") else {
+                continue;
+            };
+            let Ok(category) = Category::parse(stem) else {
+                continue;
+            };
             if stem != stem.trim().to_lowercase() {
-                let problem = format!("{} must be named {}.md; rename it", path.display(), category.name());
+                let problem = format!(
+                    "{} must be named {}.md; rename it",
+                    path.display(),
+                    category.name()
+                );
                 return Err(StoreError::elsewhere(problem));
             }
             let (mut page, number) = (Page::open(path, category)?, book.pages.len() as u32);
             page.each(&mut |offset, piece| {
                 if let Piece::Note(note) = piece {
-                    book.places.push(Place { id: note.id as u32, page: number, offset });
+                    book.places.push(Place {
+                        id: note.id as u32,
+                        page: number,
+                        offset,
+                    });
                 }
                 Ok(())
             })?;
             book.pages.push(page);
         }
-        book.saved_id = files::read_text(&path.join(LAST_ID)).ok().and_then(|id| id.trim().parse().ok()).unwrap_or(0);
-        book.last_id = book.places.iter().map(|place| place.id).fold(book.saved_id, u32::max);
+        book.saved_id = files::read_text(&path.join(LAST_ID))
+            .ok()
+            .and_then(|id| id.trim().parse().ok())
+            .unwrap_or(0);
+        book.last_id = book
+            .places
+            .iter()
+            .map(|place| place.id)
+            .fold(book.saved_id, u32::max);
         book.sort();
         let mut previous = 0;
         for place in &mut book.places {
@@ -143,7 +187,8 @@ impl Book {
     }
 
     fn sort(&mut self) {
-        self.places.sort_unstable_by_key(|place| (place.id, place.page, place.offset));
+        self.places
+            .sort_unstable_by_key(|place| (place.id, place.page, place.offset));
     }
 
     /// Lets other calls in. The book can still be read, and must not be saved.
@@ -152,8 +197,16 @@ impl Book {
     }
 
     pub fn note(&mut self, place: Place) -> Result<Note, StoreError> {
-        match self.pages.get_mut(place.page as usize).map(|page| page.read(place.offset)).transpose()? {
-            Some(Some(Piece::Note(note))) => Ok(Note { id: place.id.into(), ..note }),
+        match self
+            .pages
+            .get_mut(place.page as usize)
+            .map(|page| page.read(place.offset))
+            .transpose()?
+        {
+            Some(Some(Piece::Note(note))) => Ok(Note {
+                id: place.id.into(),
+                ..note
+            }),
             _ => Err(StoreError::Refused(format!(
                 "a file in {} changed as it was read; try again",
                 self.folder.display()
@@ -162,7 +215,10 @@ impl Book {
     }
 
     pub fn edit(&mut self, id: i64, edit: Edit) {
-        let found = self.places.binary_search_by_key(&id, |place| place.id.into()).ok();
+        let found = self
+            .places
+            .binary_search_by_key(&id, |place| place.id.into())
+            .ok();
         if let Some(place) = found.and_then(|index| self.places.get(index)) {
             self.edits.insert((place.page, place.offset), edit);
         }
@@ -172,13 +228,20 @@ impl Book {
     pub fn save(&mut self, added: &[Note]) -> Result<(), StoreError> {
         if self.last_id != self.saved_id {
             let path = self.folder.join(LAST_ID);
-            files::replace(&path, format!("{}\n", self.last_id).as_bytes()).map_err(|error| fault(&path, error))?;
+            files::replace(&path, format!("{}\n", self.last_id).as_bytes())
+                .map_err(|error| fault(&path, error))?;
             self.saved_id = self.last_id;
         }
         let mut added: Vec<&Note> = added.iter().collect();
         for (number, page) in (0..).zip(&mut self.pages) {
-            let new: Vec<&Note> = added.extract_if(.., |note| note.category == page.reader.category).collect();
-            let is_edited = self.edits.range((number, 0)..(number + 1, 0)).next().is_some();
+            let new: Vec<&Note> = added
+                .extract_if(.., |note| note.category == page.reader.category)
+                .collect();
+            let is_edited = self
+                .edits
+                .range((number, 0)..(number + 1, 0))
+                .next()
+                .is_some();
             if new.is_empty() && !is_edited && !self.misnumbered.contains(&number) {
                 continue;
             }
@@ -201,8 +264,14 @@ impl Book {
             })?;
         }
         while let Some(category) = added.first().map(|note| note.category.clone()) {
-            let new: Vec<&Note> = added.extract_if(.., |note| note.category == category).collect();
-            write(&self.folder.join(format!("{}.md", category.name())), &new, &mut |_| Ok(()))?;
+            let new: Vec<&Note> = added
+                .extract_if(.., |note| note.category == category)
+                .collect();
+            write(
+                &self.folder.join(format!("{}.md", category.name())),
+                &new,
+                &mut |_| Ok(()),
+            )?;
         }
         Ok(())
     }
@@ -219,10 +288,20 @@ fn write(
     let mut failure = None;
     let written = files::replace_by(path, &mut |draft| {
         let mut file = BufWriter::new(File::create(draft)?);
-        let mut keep = |piece: &Piece| file.write_all(render(piece).as_bytes()).map_err(|error| fault(path, error));
-        let all = earlier(&mut keep).and_then(|()| new.iter().try_for_each(|&note| keep(&Piece::Note(note.clone()))));
+        let mut keep = |piece: &Piece| {
+            file.write_all(render(piece).as_bytes())
+                .map_err(|error| fault(path, error))
+        };
+        let all = earlier(&mut keep).and_then(|()| {
+            new.iter()
+                .try_for_each(|&note| keep(&Piece::Note(note.clone())))
+        });
         failure = all.err();
-        if failure.is_some() { Err(ErrorKind::Other.into()) } else { file.flush() }
+        if failure.is_some() {
+            Err(ErrorKind::Other.into())
+        } else {
+            file.flush()
+        }
     });
     written.map_err(|error| failure.unwrap_or_else(|| fault(path, error)))
 }

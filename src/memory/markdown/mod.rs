@@ -33,7 +33,12 @@ impl Markdown {
         let (mut book, mut left) = (Book::open(&self.0)?, most);
         book.unlock();
         let mut places = std::mem::take(&mut book.places);
-        places.retain(|place| filter.ids.as_ref().is_none_or(|ids| ids.contains(&place.id.into())));
+        places.retain(|place| {
+            filter
+                .ids
+                .as_ref()
+                .is_none_or(|ids| ids.contains(&place.id.into()))
+        });
         if end == End::Newest {
             places.reverse();
         }
@@ -62,12 +67,19 @@ impl Memory for Markdown {
         fs::create_dir_all(&self.0).map_err(|error| fault(&self.0, error))?;
         let mut book = Book::open(&self.0)?;
         let mut by_text = BTreeMap::<&str, Vec<&Note>>::new();
-        notes.iter().for_each(|note| by_text.entry(&note.text).or_default().push(note));
+        notes
+            .iter()
+            .for_each(|note| by_text.entry(&note.text).or_default().push(note));
         // For each of `notes`, the one in the files that stands for it.
         let mut kept = BTreeMap::new();
         for place in book.places.clone() {
             let old = book.note(place)?;
-            if let Some(twin) = by_text.get(old.text.as_str()).into_iter().flatten().find(|it| it.key() == old.key()) {
+            if let Some(twin) = by_text
+                .get(old.text.as_str())
+                .into_iter()
+                .flatten()
+                .find(|it| it.key() == old.key())
+            {
                 kept.insert(twin.key(), old);
             }
         }
@@ -75,27 +87,40 @@ impl Memory for Markdown {
         for note in notes {
             let known = kept.entry(note.key()).or_insert_with(|| {
                 book.last_id = book.last_id.saturating_add(1);
-                let note = Note { id: book.last_id.into(), ..note.clone() };
+                let note = Note {
+                    id: book.last_id.into(),
+                    ..note.clone()
+                };
                 new.push(note.clone());
                 note
             });
             if known.archived && !note.archived {
                 known.archived = false;
                 book.edit(known.id, Edit::Archive(false));
-                new.iter_mut().filter(|new| new.id == known.id).for_each(|new| new.archived = false);
+                new.iter_mut()
+                    .filter(|new| new.id == known.id)
+                    .for_each(|new| new.archived = false);
             }
             answers.push(known.clone());
         }
         book.save(&new).map(|()| answers)
     }
 
-    fn search(&self, query: &str, _: Option<&Meaning>, filter: &Filter, _: usize) -> Result<Vec<Found>, StoreError> {
+    fn search(
+        &self,
+        query: &str,
+        _: Option<&Meaning>,
+        filter: &Filter,
+        _: usize,
+    ) -> Result<Vec<Found>, StoreError> {
         let stemmer = Stemmer::new()?;
         let query = stemmer.of_query(query)?;
         let (mut ranking, mut searched) = (Bm25::new(&query), 0);
         self.each(filter, &mut |note| {
             searched += 1;
-            stemmer.of_note(&note.text).map(|stems| ranking.add(note.id, &stems))
+            stemmer
+                .of_note(&note.text)
+                .map(|stems| ranking.add(note.id, &stems))
         })?;
         Ok(ranking.finish(searched))
     }

@@ -50,8 +50,13 @@ impl<R: Read + Seek> Reader<R> {
             file.consume(length);
             position += length as u64;
         }
-        let mut reader =
-            Self { file, category, line_end: if has_line_feed { b'\n' } else { b'\r' }, is_crlf, position };
+        let mut reader = Self {
+            file,
+            category,
+            line_end: if has_line_feed { b'\n' } else { b'\r' },
+            is_crlf,
+            position,
+        };
         reader.seek(0).map(|()| reader)
     }
 
@@ -61,14 +66,17 @@ impl<R: Read + Seek> Reader<R> {
     }
 
     pub fn seek(&mut self, position: u64) -> io::Result<()> {
-        self.file.seek_relative(position as i64 - self.position as i64)?;
+        self.file
+            .seek_relative(position as i64 - self.position as i64)?;
         self.position = position;
         Ok(())
     }
 
     fn line(&mut self) -> Result<Option<String>, ReadError> {
         let (start, mut bytes) = (self.position, Vec::new());
-        self.position += (&mut self.file).take(LONGEST as u64).read_until(self.line_end, &mut bytes)? as u64;
+        self.position += (&mut self.file)
+            .take(LONGEST as u64)
+            .read_until(self.line_end, &mut bytes)? as u64;
         match bytes.len() {
             0 => return Ok(None),
             LONGEST => return Err(too_long()),
@@ -78,7 +86,10 @@ impl<R: Read + Seek> Reader<R> {
             bytes.pop_if(|last| *last == b'\r');
         }
         // UTF-16 with no byte order mark is often valid UTF-8, with a NUL beside each letter.
-        match String::from_utf8(bytes).ok().filter(|line| !line.contains('\0')) {
+        match String::from_utf8(bytes)
+            .ok()
+            .filter(|line| !line.contains('\0'))
+        {
             Some(line) if start == 0 => Ok(Some(line.trim_start_matches(BYTE_ORDER_MARK).into())),
             Some(line) => Ok(Some(line)),
             None => {
@@ -91,15 +102,21 @@ impl<R: Read + Seek> Reader<R> {
     }
 
     pub fn next(&mut self) -> Result<Option<Piece>, ReadError> {
-        let Some(line) = self.line()? else { return Ok(None) };
-        let Some(mut item) = item_in(&line).map(String::from) else { return Ok(Some(Piece::Other(line))) };
+        let Some(line) = self.line()? else {
+            return Ok(None);
+        };
+        let Some(mut item) = item_in(&line).map(String::from) else {
+            return Ok(Some(Piece::Other(line)));
+        };
         let (mut end, mut gaps) = (self.position, 0);
         while let Some(line) = self.line()? {
             if is_gap(&line) {
                 gaps += 1;
                 continue;
             }
-            let Some(more) = continuation(&item, gaps, &line) else { break };
+            let Some(more) = continuation(&item, gaps, &line) else {
+                break;
+            };
             if item.len() + gaps + more.len() > LONGEST {
                 return Err(too_long());
             }

@@ -32,7 +32,13 @@ struct Qdrant {
 }
 
 pub fn read(keys: &Section, home: &Home, node: &str) -> Result<Arc<dyn Memory>, ConfigError> {
-    Ok(OfNode::wrap(node, Box::new(Qdrant { api: Api::read(keys, home)?, last_id: AtomicI64::new(0) })))
+    Ok(OfNode::wrap(
+        node,
+        Box::new(Qdrant {
+            api: Api::read(keys, home)?,
+            last_id: AtomicI64::new(0),
+        }),
+    ))
 }
 
 /// The suffix of a model's collection, and the field that marks a note as being in it.
@@ -43,12 +49,22 @@ fn vectors_of(key: i64) -> String {
 impl Qdrant {
     /// Qdrant has no counter. Microseconds, with a random start within the millisecond, keep nodes apart and notes in order.
     fn next_id(&self) -> i64 {
-        self.last_id.fetch_max(unix_millis().max(0) * 1000 + fastrand::i64(..).rem_euclid(1000), Ordering::Relaxed);
+        self.last_id.fetch_max(
+            unix_millis().max(0) * 1000 + fastrand::i64(..).rem_euclid(1000),
+            Ordering::Relaxed,
+        );
         self.last_id.fetch_add(1, Ordering::Relaxed) + 1
     }
 
-    fn scroll(&self, must: &[Json], end: End, most: usize, fields: &[&str]) -> Result<Vec<Json>, StoreError> {
-        let order = json!({"key": "id", "direction": if end == End::Newest { "desc" } else { "asc" }});
+    fn scroll(
+        &self,
+        must: &[Json],
+        end: End,
+        most: usize,
+        fields: &[&str],
+    ) -> Result<Vec<Json>, StoreError> {
+        let order =
+            json!({"key": "id", "direction": if end == End::Newest { "desc" } else { "asc" }});
         let body = json!({"filter": {"must": must}, "order_by": order, "limit": most, "with_payload": fields});
         self.api.find(NOTES, "/scroll", body)
     }
@@ -62,7 +78,11 @@ impl Qdrant {
         fields: &[&str],
         take: &mut dyn FnMut(&Json),
     ) -> Result<(), StoreError> {
-        let (size, mut left, mut last) = (if fields == TERMS { PAGE_OF_TERMS } else { PAGE }, most, None);
+        let (size, mut left, mut last) = (
+            if fields == TERMS { PAGE_OF_TERMS } else { PAGE },
+            most,
+            None,
+        );
         while left > 0 {
             // An ordered scroll has no offset.
             let (test, wanted) = (if end == End::Newest { "lt" } else { "gt" }, size.min(left));
@@ -78,8 +98,15 @@ impl Qdrant {
     }
 
     fn list_where(&self, must: &[Json], end: End, most: usize) -> Result<Vec<Note>, StoreError> {
-        let (fields, mut notes) = (["text", "source", "created", "category", "audience", "archived"], Vec::new());
-        self.each(must, end, most, &fields, &mut |point| notes.push(note(point)))?;
+        let (fields, mut notes) = (
+            [
+                "text", "source", "created", "category", "audience", "archived",
+            ],
+            Vec::new(),
+        );
+        self.each(must, end, most, &fields, &mut |point| {
+            notes.push(note(point))
+        })?;
         if end == End::Newest {
             notes.reverse();
         }
@@ -87,20 +114,46 @@ impl Qdrant {
     }
 
     fn count_where(&self, must: &[Json]) -> Result<usize, StoreError> {
-        let result = self.api.points("POST", NOTES, "/count", json!({"filter": {"must": must}, "exact": true}))?;
+        let result = self.api.points(
+            "POST",
+            NOTES,
+            "/count",
+            json!({"filter": {"must": must}, "exact": true}),
+        )?;
         Ok(result["count"].as_u64().unwrap_or(0) as usize)
     }
 
     fn models(&self) -> Result<Vec<(i64, Model)>, StoreError> {
         let field = |point: &Json, key: &str| json_text(&point["payload"][key]);
-        let model =
-            |point: &Json| (id_of(point), Model { name: field(point, "name"), probe: decode(&field(point, "probe")) });
-        Ok(self.api.find(MODELS, "/scroll", json!({"limit": PAGE, "with_payload": true}))?.iter().map(model).collect())
+        let model = |point: &Json| {
+            (
+                id_of(point),
+                Model {
+                    name: field(point, "name"),
+                    probe: decode(&field(point, "probe")),
+                },
+            )
+        };
+        Ok(self
+            .api
+            .find(
+                MODELS,
+                "/scroll",
+                json!({"limit": PAGE, "with_payload": true}),
+            )?
+            .iter()
+            .map(model)
+            .collect())
     }
 
     /// The notes' own is last, so that a change which breaks off can be made again.
     fn collections(&self) -> Result<Vec<String>, StoreError> {
-        Ok(self.models()?.iter().map(|(key, _)| vectors_of(*key)).chain([NOTES.into()]).collect())
+        Ok(self
+            .models()?
+            .iter()
+            .map(|(key, _)| vectors_of(*key))
+            .chain([NOTES.into()])
+            .collect())
     }
 
     fn lacking(&self, model: Option<&Model>) -> Result<Vec<Json>, StoreError> {
@@ -108,7 +161,10 @@ impl Qdrant {
             Some(model) => key_of(model, &self.models()?).map(vectors_of),
             None => Some("embedded".into()),
         };
-        Ok(mark.iter().map(|mark| json!({"must_not": [is(mark, true)]})).collect())
+        Ok(mark
+            .iter()
+            .map(|mark| json!({"must_not": [is(mark, true)]}))
+            .collect())
     }
 
     fn by_words(&self, query: &str, must: &[Json], most: usize) -> Result<Vec<Found>, StoreError> {
@@ -126,7 +182,10 @@ impl Qdrant {
             ranked.map(|()| seen.len())
         };
         if !stems.is_empty() && rank(&stems, most)? == most && stems.len() > 1 {
-            stems.chunks(1).take(WORDS_APART).try_for_each(|stem| rank(stem, 32).map(drop))?;
+            stems
+                .chunks(1)
+                .take(WORDS_APART)
+                .try_for_each(|stem| rank(stem, 32).map(drop))?;
         }
         Ok(ranking.finish(self.count_where(must)?))
     }
@@ -135,12 +194,21 @@ impl Qdrant {
 impl Memory for Qdrant {
     fn add(&self, notes: &[Note]) -> Result<Vec<Note>, StoreError> {
         // A node whose clock is behind must still give ids that are higher than the others'.
-        let newest = self.scroll(&[], End::Newest, 1, &["id"])?.first().map_or(0, id_of);
-        self.last_id.fetch_max(newest.min(1 << 53), Ordering::Relaxed);
+        let newest = self
+            .scroll(&[], End::Newest, 1, &["id"])?
+            .first()
+            .map_or(0, id_of);
+        self.last_id
+            .fetch_max(newest.min(1 << 53), Ordering::Relaxed);
         let digests: Vec<String> = notes.iter().map(digest_of).collect();
         // Two nodes can store the same note at the same moment, so there may be more than one for a digest.
-        let mut known = self.list_where(&[any_of("digest", digests.as_slice())], End::Oldest, notes.len() + PAGE)?;
-        let (stemmer, mut points, mut added, mut revived) = (Stemmer::new()?, Vec::new(), Vec::new(), Vec::new());
+        let mut known = self.list_where(
+            &[any_of("digest", digests.as_slice())],
+            End::Oldest,
+            notes.len() + PAGE,
+        )?;
+        let (stemmer, mut points, mut added, mut revived) =
+            (Stemmer::new()?, Vec::new(), Vec::new(), Vec::new());
         for (note, digest) in notes.iter().zip(digests) {
             if let Some(old) = known.iter_mut().find(|old| old.key() == note.key()) {
                 revived.extend((old.archived && !note.archived).then_some(old.id));
@@ -148,16 +216,23 @@ impl Memory for Qdrant {
                 added.push(old.clone());
                 continue;
             }
-            let note = Note { id: self.next_id(), ..note.clone() };
+            let note = Note {
+                id: self.next_id(),
+                ..note.clone()
+            };
             let mut payload = filtered_fields(&note);
-            (payload["text"], payload["source"]) = (note.text.as_str().into(), note.source.as_str().into());
-            (payload["terms"], payload["digest"]) = (stemmer.of_note(&note.text)?.into(), digest.into());
+            (payload["text"], payload["source"]) =
+                (note.text.as_str().into(), note.source.as_str().into());
+            (payload["terms"], payload["digest"]) =
+                (stemmer.of_note(&note.text)?.into(), digest.into());
             points.push(json!({"id": note.id, "vector": {}, "payload": payload}));
             known.push(note.clone());
             added.push(note);
         }
         self.api.upsert(NOTES, points)?;
-        (!revived.is_empty()).then(|| self.archive(&revived, false)).transpose()?;
+        (!revived.is_empty())
+            .then(|| self.archive(&revived, false))
+            .transpose()?;
         Ok(added)
     }
 
@@ -170,14 +245,25 @@ impl Memory for Qdrant {
     ) -> Result<Vec<Found>, StoreError> {
         let must = conditions(filter);
         let mut found = self.by_words(query, &must, most.max(PAGE))?;
-        let Some(meaning) = meaning else { return Ok(found) };
-        let Some(key) = key_of(&meaning.model, &self.models()?) else { return Ok(found) };
+        let Some(meaning) = meaning else {
+            return Ok(found);
+        };
+        let Some(key) = key_of(&meaning.model, &self.models()?) else {
+            return Ok(found);
+        };
         let listed = shortlist(&mut found, most);
-        for (must, limit) in [(vec![json!({"has_id": listed})], listed.len()), (must, most)] {
+        for (must, limit) in [
+            (vec![json!({"has_id": listed})], listed.len()),
+            (must, most),
+        ] {
             if limit > 0 {
                 let body = json!({"query": direction(&meaning.vector), "filter": {"must": must}, "limit": limit});
                 for point in self.api.find(&vectors_of(key), "/query", body)? {
-                    add_cosine(&mut found, id_of(&point), point["score"].as_f64().unwrap_or(0.0) as f32);
+                    add_cosine(
+                        &mut found,
+                        id_of(&point),
+                        point["score"].as_f64().unwrap_or(0.0) as f32,
+                    );
                 }
             }
         }
@@ -193,12 +279,17 @@ impl Memory for Qdrant {
     }
 
     fn archive(&self, ids: &[i64], archived: bool) -> Result<(), StoreError> {
-        self.collections()?.iter().try_for_each(|suffix| self.api.set(suffix, ids, json!({"archived": archived})))
+        self.collections()?
+            .iter()
+            .try_for_each(|suffix| self.api.set(suffix, ids, json!({"archived": archived})))
     }
 
     fn remove(&self, ids: &[i64]) -> Result<(), StoreError> {
-        let remove =
-            |suffix: &String| self.api.points("POST", suffix, "/delete?wait=true", json!({"points": ids})).map(drop);
+        let remove = |suffix: &String| {
+            self.api
+                .points("POST", suffix, "/delete?wait=true", json!({"points": ids}))
+                .map(drop)
+        };
         self.collections()?.iter().try_for_each(remove)
     }
 
@@ -218,23 +309,35 @@ impl Vectors for Qdrant {
 
     fn attach(&self, model: &Model, vectors: &[(Note, Vector)]) -> Result<bool, StoreError> {
         let known = self.models()?;
-        let (key, is_new) = key_of(model, &known).map_or_else(|| (self.next_id(), true), |key| (key, false));
+        let (key, is_new) =
+            key_of(model, &known).map_or_else(|| (self.next_id(), true), |key| (key, false));
         let suffix = vectors_of(key);
         if is_new {
-            self.api.create(&suffix, json!({"size": model.probe.parts().count(), "distance": "Cosine"}), &FILTERED)?;
+            self.api.create(
+                &suffix,
+                json!({"size": model.probe.parts().count(), "distance": "Cosine"}),
+                &FILTERED,
+            )?;
             self.api.index(NOTES, &suffix, "bool")?;
             let payload = json!({"name": model.name, "probe": encode(&model.probe)});
-            self.api.upsert(MODELS, vec![json!({"id": key, "vector": {}, "payload": payload})])?;
+            self.api.upsert(
+                MODELS,
+                vec![json!({"id": key, "vector": {}, "payload": payload})],
+            )?;
         }
         // Read again, as one may have been archived or forgotten while it was embedded.
         let ids: Vec<i64> = vectors.iter().map(|(note, _)| note.id).collect();
         let current = self.list_where(&[json!({"has_id": ids})], End::Oldest, ids.len())?;
         let point = |(old, vector): &(Note, Vector)| {
             let note = current.iter().find(|note| note.id == old.id)?;
-            Some(json!({"id": note.id, "vector": direction(vector), "payload": filtered_fields(note)}))
+            Some(
+                json!({"id": note.id, "vector": direction(vector), "payload": filtered_fields(note)}),
+            )
         };
-        self.api.upsert(&suffix, vectors.iter().filter_map(point).collect())?;
-        self.api.set(NOTES, &ids, json!({"embedded": true, suffix: true}))?;
+        self.api
+            .upsert(&suffix, vectors.iter().filter_map(point).collect())?;
+        self.api
+            .set(NOTES, &ids, json!({"embedded": true, suffix: true}))?;
         Ok(is_new && !known.is_empty())
     }
 }

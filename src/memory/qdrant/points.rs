@@ -9,7 +9,11 @@ use crate::store::notes::Vector;
 
 /// The scope, as a keyword that is never empty.
 fn audience(scope: &str) -> String {
-    if scope.is_empty() { "all".into() } else { format!("only {scope}") }
+    if scope.is_empty() {
+        "all".into()
+    } else {
+        format!("only {scope}")
+    }
 }
 
 pub fn any_of(key: &str, values: impl Into<Json>) -> Json {
@@ -26,16 +30,33 @@ pub fn conditions(filter: &Filter) -> Vec<Json> {
         Scope::SeenBy(scope) => vec![any_of("audience", [audience(""), audience(scope)])],
         Scope::Only(scope) => vec![any_of("audience", [audience(scope)])],
     };
-    must.extend(filter.category.iter().map(|category| any_of("category", [category.name()])));
-    must.extend(filter.without.iter().map(|category| json!({"must_not": [any_of("category", [category.name()])]})));
+    must.extend(
+        filter
+            .category
+            .iter()
+            .map(|category| any_of("category", [category.name()])),
+    );
+    must.extend(
+        filter
+            .without
+            .iter()
+            .map(|category| json!({"must_not": [any_of("category", [category.name()])]})),
+    );
     must.extend(filter.archived.map(|archived| is("archived", archived)));
-    for (key, test, bound) in
-        [("created", "gte", filter.since), ("id", "lt", filter.before), ("id", "gt", filter.after)]
-    {
+    for (key, test, bound) in [
+        ("created", "gte", filter.since),
+        ("id", "lt", filter.before),
+        ("id", "gt", filter.after),
+    ] {
         must.extend(bound.map(|bound| json!({"key": key, "range": {test: bound}})));
     }
     // A negative id is a format error, and an empty list must match nothing.
-    let ids = filter.ids.as_ref().map(|ids| ids.iter().map(|id| *id.max(&0)).chain([0]).collect::<Vec<_>>());
+    let ids = filter.ids.as_ref().map(|ids| {
+        ids.iter()
+            .map(|id| *id.max(&0))
+            .chain([0])
+            .collect::<Vec<_>>()
+    });
     must.extend(ids.map(|ids| json!({"has_id": ids})));
     must
 }
@@ -59,7 +80,10 @@ pub fn note(point: &Json) -> Note {
         source: text("source").into(),
         created: point["payload"]["created"].as_i64().unwrap_or(0),
         category: Category::saved(text("category")),
-        scope: text("audience").strip_prefix("only ").unwrap_or_default().into(),
+        scope: text("audience")
+            .strip_prefix("only ")
+            .unwrap_or_default()
+            .into(),
         archived: point["payload"]["archived"] == true,
     }
 }

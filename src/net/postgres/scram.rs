@@ -26,7 +26,11 @@ fn sign(key: &[u8], text: &str) -> hmac::Tag {
 impl Scram {
     pub fn new() -> Option<Self> {
         let nonce = random::bytes::<18>().ok()?;
-        Some(Self { user: "", nonce: STANDARD.encode(nonce), expected: None })
+        Some(Self {
+            user: "",
+            nonce: STANDARD.encode(nonce),
+            expected: None,
+        })
     }
 
     pub fn first(&self) -> String {
@@ -34,16 +38,43 @@ impl Scram {
     }
 
     pub fn answer(&mut self, challenge: &str, password: &str) -> Option<String> {
-        let field = |name| challenge.split(',').find_map(|field| field.strip_prefix(name));
+        let field = |name| {
+            challenge
+                .split(',')
+                .find_map(|field| field.strip_prefix(name))
+        };
         let nonce = field("r=").filter(|nonce| nonce.starts_with(&self.nonce))?;
-        let rounds = field("i=")?.parse().ok().filter(|rounds: &NonZeroU32| rounds.get() <= MOST_ROUNDS)?;
+        let rounds = field("i=")?
+            .parse()
+            .ok()
+            .filter(|rounds: &NonZeroU32| rounds.get() <= MOST_ROUNDS)?;
         let (salt, mut salted) = (STANDARD.decode(field("s=")?).ok()?, [0; 32]);
-        pbkdf2::derive(pbkdf2::PBKDF2_HMAC_SHA256, rounds, &salt, password.as_bytes(), &mut salted);
-        let transcript = format!("n={},r={},{challenge},c=biws,r={nonce}", self.user, self.nonce);
+        pbkdf2::derive(
+            pbkdf2::PBKDF2_HMAC_SHA256,
+            rounds,
+            &salt,
+            password.as_bytes(),
+            &mut salted,
+        );
+        let transcript = format!(
+            "n={},r={},{challenge},c=biws,r={nonce}",
+            self.user, self.nonce
+        );
         let key = sign(&salted, "Client Key");
-        let signature = sign(digest::digest(&digest::SHA256, key.as_ref()).as_ref(), &transcript);
-        let proof: Vec<u8> = key.as_ref().iter().zip(signature.as_ref()).map(|(one, other)| one ^ other).collect();
-        self.expected = Some(format!("v={}", STANDARD.encode(sign(sign(&salted, "Server Key").as_ref(), &transcript))));
+        let signature = sign(
+            digest::digest(&digest::SHA256, key.as_ref()).as_ref(),
+            &transcript,
+        );
+        let proof: Vec<u8> = key
+            .as_ref()
+            .iter()
+            .zip(signature.as_ref())
+            .map(|(one, other)| one ^ other)
+            .collect();
+        self.expected = Some(format!(
+            "v={}",
+            STANDARD.encode(sign(sign(&salted, "Server Key").as_ref(), &transcript))
+        ));
         Some(format!("c=biws,r={nonce},p={}", STANDARD.encode(proof)))
     }
 
@@ -58,11 +89,23 @@ mod tests {
 
     #[test]
     fn the_example_of_rfc_7677() {
-        let mut scram = Scram { user: "user", nonce: "rOprNGfwEbeRWgbNEkqO".into(), expected: None };
+        let mut scram = Scram {
+            user: "user",
+            nonce: "rOprNGfwEbeRWgbNEkqO".into(),
+            expected: None,
+        };
         assert!(!scram.is_proved(""));
-        assert_eq!(scram.answer("r=another,s=W22ZaJ0SNY7soEsUEjb6gQ==,i=4096", "pencil"), None);
+        assert_eq!(
+            scram.answer("r=another,s=W22ZaJ0SNY7soEsUEjb6gQ==,i=4096", "pencil"),
+            None
+        );
         let challenge = "r=rOprNGfwEbeRWgbNEkqO%hvYDpWUa2RaTCAfuxFIlj)hNlF$k0,s=W22ZaJ0SNY7soEsUEjb6gQ==,i=4096";
-        assert!(scram.answer(challenge, "pencil").unwrap().ends_with("p=dHzbZapWIk4jUhN+Ute9ytag9zjfMHgsqmmiz7AndVQ="));
+        assert!(
+            scram
+                .answer(challenge, "pencil")
+                .unwrap()
+                .ends_with("p=dHzbZapWIk4jUhN+Ute9ytag9zjfMHgsqmmiz7AndVQ=")
+        );
         assert!(scram.is_proved("v=6rriTRBi23WpRR/wtup+mMhUZUn/dB5nLTJRsjl95G4="));
         assert!(!scram.is_proved("v=7rriTRBi23WpRR/wtup+mMhUZUn/dB5nLTJRsjl95G4="));
     }

@@ -26,7 +26,10 @@ impl Snapshot {
     pub fn of(path: &Path) -> Self {
         let open = |path: &Path| {
             // Opening a pipe could wait for ever.
-            let length = fs::metadata(path).ok().filter(|found| found.is_file())?.len();
+            let length = fs::metadata(path)
+                .ok()
+                .filter(|found| found.is_file())?
+                .len();
             Some((File::open(path).ok()?, length.min(16 * LARGEST_FILE as u64)))
         };
         Self([&older(path), path].into_iter().filter_map(open).collect())
@@ -37,7 +40,9 @@ impl Snapshot {
         self.0.iter().flat_map(|(file, length)| {
             let mut file = file;
             let length = file.rewind().map_or(0, |()| *length);
-            BufReader::new(file.take(length)).split(b'\n').map_while(Result::ok)
+            BufReader::new(file.take(length))
+                .split(b'\n')
+                .map_while(Result::ok)
         })
     }
 }
@@ -47,14 +52,23 @@ pub fn append(path: &Path, lines: &str) -> io::Result<()> {
     if fs::metadata(path).is_ok_and(|file| file.len() + lines.len() as u64 > LARGEST_FILE as u64) {
         fold_into_older(path)?;
     }
-    let mut file = OpenOptions::new().read(true).append(true).create(true).mode(0o600).open(path)?;
+    let mut file = OpenOptions::new()
+        .read(true)
+        .append(true)
+        .create(true)
+        .mode(0o600)
+        .open(path)?;
     let mut last = [b'\n'];
     match file.metadata()?.len().checked_sub(1) {
         Some(end) => file.read_exact_at(&mut last, end)?,
         None => files::inherit_owner(path),
     }
     // A line that a crash has torn must not take the next one with it.
-    file.write_all([if last == [b'\n'] { "" } else { "\n" }, lines].concat().as_bytes())
+    file.write_all(
+        [if last == [b'\n'] { "" } else { "\n" }, lines]
+            .concat()
+            .as_bytes(),
+    )
 }
 
 /// Whether the line is a refusal, and whose entry it is.
@@ -66,21 +80,39 @@ fn classify(line: &[u8]) -> Option<(bool, String)> {
 /// Keeps what one file holds of the two. Refusals give way first, and then whoever has the most entries.
 fn fold_into_older(path: &Path) -> io::Result<()> {
     let both = Snapshot::of(path);
-    let entries = || both.lines().filter_map(|line| classify(&line).map(|class| (class, line)));
+    let entries = || {
+        both.lines()
+            .filter_map(|line| classify(&line).map(|class| (class, line)))
+    };
     let (mut refusals, mut others) = (Shares::default(), Shares::default());
     for ((is_refusal, who), line) in entries() {
-        if is_refusal { &mut refusals } else { &mut others }.add(&who, line.len() + 1);
+        if is_refusal {
+            &mut refusals
+        } else {
+            &mut others
+        }
+        .add(&who, line.len() + 1);
     }
     let (refused, rest) = (refusals.total(), others.total());
     let kept_refusals = refused.min(LARGEST_FILE.saturating_sub(rest).max(FOR_REFUSALS));
     let mut refusals = refusals.evict(refused - kept_refusals);
     let mut others = others.evict((rest + kept_refusals).saturating_sub(LARGEST_FILE));
     files::replace_by(&older(path), &mut |draft| {
-        let mut file = BufWriter::new(OpenOptions::new().write(true).create_new(true).mode(0o600).open(draft)?);
+        let mut file = BufWriter::new(
+            OpenOptions::new()
+                .write(true)
+                .create_new(true)
+                .mode(0o600)
+                .open(draft)?,
+        );
         files::inherit_owner(draft);
         for ((is_refusal, who), mut line) in entries() {
             line.push(b'\n');
-            let eviction = if is_refusal { &mut refusals } else { &mut others };
+            let eviction = if is_refusal {
+                &mut refusals
+            } else {
+                &mut others
+            };
             if !eviction.takes(&who, line.len()) {
                 file.write_all(&line)?;
             }
@@ -95,7 +127,10 @@ mod tests {
     use super::*;
 
     fn line(kind: &str, who: &str) -> String {
-        format!("{}\n", serde_json::json!({"kind": kind, "who": who, "text": "x".repeat(500)}))
+        format!(
+            "{}\n",
+            serde_json::json!({"kind": kind, "who": who, "text": "x".repeat(500)})
+        )
     }
 
     #[test]
@@ -110,14 +145,32 @@ mod tests {
     #[test]
     fn the_files_stay_bounded_and_a_flood_pushes_out_only_its_own() {
         let (owner, member) = ("terminal/default (owner)", "mqtt/kitchen (member)");
-        for flood in [line("refusal", owner), line("refusal", "mqtt/x (guest)"), line("change", "mqtt/x (member)")] {
+        for flood in [
+            line("refusal", owner),
+            line("refusal", "mqtt/x (guest)"),
+            line("change", "mqtt/x (member)"),
+        ] {
             let folder = tempfile::tempdir().unwrap();
-            let (path, earlier) = (folder.path().join("audit.log"), line("change", owner) + &line("change", member));
+            let (path, earlier) = (
+                folder.path().join("audit.log"),
+                line("change", owner) + &line("change", member),
+            );
             append(&path, &earlier.repeat(100)).unwrap();
             (0..30).for_each(|_| append(&path, &flood.repeat(200)).unwrap());
-            let sizes: Vec<u64> = files::entries(folder.path()).iter().map(|it| it.metadata().unwrap().len()).collect();
-            assert!(sizes.len() == 2 && sizes.iter().all(|size| *size <= LARGEST_FILE as u64), "{sizes:?}");
-            assert!(fs::read_to_string(older(&path)).unwrap().starts_with(&earlier.repeat(100)), "{flood}");
+            let sizes: Vec<u64> = files::entries(folder.path())
+                .iter()
+                .map(|it| it.metadata().unwrap().len())
+                .collect();
+            assert!(
+                sizes.len() == 2 && sizes.iter().all(|size| *size <= LARGEST_FILE as u64),
+                "{sizes:?}"
+            );
+            assert!(
+                fs::read_to_string(older(&path))
+                    .unwrap()
+                    .starts_with(&earlier.repeat(100)),
+                "{flood}"
+            );
         }
     }
 }

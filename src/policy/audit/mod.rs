@@ -61,7 +61,12 @@ struct State {
     has_writer: bool,
 }
 
-static STATE: Mutex<State> = Mutex::new(State { path: None, waiting: VecDeque::new(), dropped: 0, has_writer: false });
+static STATE: Mutex<State> = Mutex::new(State {
+    path: None,
+    waiting: VecDeque::new(),
+    dropped: 0,
+    has_writer: false,
+});
 static ARRIVED: Condvar = Condvar::new();
 /// Held while entries move to the disk, so that a reader neither misses nor doubles them. True after a failed write.
 static WRITING: Mutex<bool> = Mutex::new(false);
@@ -73,10 +78,22 @@ pub fn open(path: PathBuf) {
 
 pub fn record(kind: Kind, who: &str, text: &str) {
     // A note that is forgotten must not live on here.
-    let text = text.split_once(": ").filter(|_| text.starts_with("Note ")).map_or(text, |(deed, _)| deed);
-    let text = text.find(SAVING_A_NOTE).and_then(|at| text.get(..at + SAVING_A_NOTE.len())).unwrap_or(text);
+    let text = text
+        .split_once(": ")
+        .filter(|_| text.starts_with("Note "))
+        .map_or(text, |(deed, _)| deed);
+    let text = text
+        .find(SAVING_A_NOTE)
+        .and_then(|at| text.get(..at + SAVING_A_NOTE.len()))
+        .unwrap_or(text);
     let tidy = |text: &str| shorten(&one_line(&scrub(text)), LONGEST_TEXT);
-    let entry = Entry { time: unix_time(), kind, who: tidy(who), text: tidy(text), times: 1 };
+    let entry = Entry {
+        time: unix_time(),
+        kind,
+        who: tidy(who),
+        text: tidy(text),
+        times: 1,
+    };
     let mut state = lock(&STATE);
     if state.path.is_some() {
         state.push(entry);
@@ -87,7 +104,11 @@ pub fn record(kind: Kind, who: &str, text: &str) {
 
 /// For the bus: the changes that no person or model asked for just now. Theirs are recorded with their role.
 pub fn hear(event: &Event) {
-    if let Event::Changed { device, state, cause } = event
+    if let Event::Changed {
+        device,
+        state,
+        cause,
+    } = event
         && cause.kind != "start"
         && (cause.kind != "order" || cause.by.starts_with("rule "))
     {
@@ -97,8 +118,15 @@ pub fn hear(event: &Event) {
 
 impl State {
     fn push(&mut self, entry: Entry) {
-        let is_same = |last: &&mut Entry| (last.kind, &last.who, &last.text) == (entry.kind, &entry.who, &entry.text);
-        if let Some(last) = self.waiting.back_mut().filter(is_same).filter(|last| last.kind == Kind::Refusal) {
+        let is_same = |last: &&mut Entry| {
+            (last.kind, &last.who, &last.text) == (entry.kind, &entry.who, &entry.text)
+        };
+        if let Some(last) = self
+            .waiting
+            .back_mut()
+            .filter(is_same)
+            .filter(|last| last.kind == Kind::Refusal)
+        {
             return last.times += entry.times;
         }
         if self.waiting.len() >= MOST_WAITING {
@@ -122,9 +150,22 @@ impl State {
     fn lines(&self) -> String {
         let text = format!("{} entries came too fast to be kept", self.dropped);
         let time = self.waiting.front().map_or(0, |entry| entry.time);
-        let gap = (self.dropped > 0).then(|| Entry { time, kind: Kind::Flag, who: "audit".into(), text, times: 1 });
-        let line = |Entry { time, kind, who, text, times }: &Entry| {
-            let mut json = json!({"time": time, "kind": KINDS.get(*kind as usize), "who": who, "text": text});
+        let gap = (self.dropped > 0).then(|| Entry {
+            time,
+            kind: Kind::Flag,
+            who: "audit".into(),
+            text,
+            times: 1,
+        });
+        let line = |Entry {
+                        time,
+                        kind,
+                        who,
+                        text,
+                        times,
+                    }: &Entry| {
+            let mut json =
+                json!({"time": time, "kind": KINDS.get(*kind as usize), "who": who, "text": text});
             if *times > 1 {
                 json["times"] = (*times).into();
             }
@@ -138,7 +179,9 @@ fn keep_writing() {
     // Each write moves this on by a pause, and may happen only once it has passed.
     let mut earliest = Moment::BOOT - PAUSE * BURST;
     loop {
-        drop(wait_while(&ARRIVED, lock(&STATE), None, |state| state.waiting.is_empty()));
+        drop(wait_while(&ARRIVED, lock(&STATE), None, |state| {
+            state.waiting.is_empty()
+        }));
         std::thread::sleep(earliest.since(Moment::now()));
         flush();
         earliest = earliest.max(Moment::now() - PAUSE * (BURST - 1)) + PAUSE;
@@ -148,18 +191,29 @@ fn keep_writing() {
 /// Writes what is waiting. If that fails, it goes on waiting.
 pub fn flush() {
     let (mut has_failed, mut state) = (lock(&WRITING), lock(&STATE));
-    let Some(path) = state.path.clone().filter(|_| !state.waiting.is_empty()) else { return };
-    let taken = State { path: None, waiting: std::mem::take(&mut state.waiting), ..*state };
+    let Some(path) = state.path.clone().filter(|_| !state.waiting.is_empty()) else {
+        return;
+    };
+    let taken = State {
+        path: None,
+        waiting: std::mem::take(&mut state.waiting),
+        ..*state
+    };
     state.dropped = 0;
     drop(state);
     let result = file::append(&path, &taken.lines());
     if let Err(error) = &result {
         if !*has_failed {
-            log::warn!("{} cannot be written: {error}; the newest entries wait in memory", path.display());
+            log::warn!(
+                "{} cannot be written: {error}; the newest entries wait in memory",
+                path.display()
+            );
         }
         let mut state = lock(&STATE);
         state.dropped += taken.dropped;
-        std::mem::replace(&mut state.waiting, taken.waiting).into_iter().for_each(|newer| state.push(newer));
+        std::mem::replace(&mut state.waiting, taken.waiting)
+            .into_iter()
+            .for_each(|newer| state.push(newer));
     }
     *has_failed = result.is_err();
 }
@@ -180,13 +234,22 @@ pub fn latest(
     let files = file::Snapshot::of(&path);
     drop(writing);
     let entries = || {
-        let lines = files.lines().chain(Cursor::new(&waiting).split(b'\n').map_while(Result::ok));
-        let wanted = |entry: &Json| entry.is_object() && kind.is_none_or(|kind| entry["kind"] == kind);
-        lines.filter_map(|line| serde_json::from_slice(&line).ok()).filter(wanted)
+        let lines = files
+            .lines()
+            .chain(Cursor::new(&waiting).split(b'\n').map_while(Result::ok));
+        let wanted =
+            |entry: &Json| entry.is_object() && kind.is_none_or(|kind| entry["kind"] == kind);
+        lines
+            .filter_map(|line| serde_json::from_slice(&line).ok())
+            .filter(wanted)
     };
     let end = entries().count().saturating_sub(skip);
     let earlier = end.saturating_sub(limit);
-    entries().take(end).skip(earlier).try_for_each(visit).map(|()| earlier)
+    entries()
+        .take(end)
+        .skip(earlier)
+        .try_for_each(visit)
+        .map(|()| earlier)
 }
 
 #[cfg(test)]
@@ -194,23 +257,47 @@ mod tests {
     use super::*;
 
     fn entry(kind: Kind, text: &str) -> Entry {
-        Entry { time: 1, kind, who: "test".into(), text: text.into(), times: 1 }
+        Entry {
+            time: 1,
+            kind,
+            who: "test".into(),
+            text: text.into(),
+            times: 1,
+        }
     }
 
     #[test]
     fn a_flood_of_refusals_is_counted_and_pushes_out_no_change() {
-        let mut state = State { path: None, waiting: VecDeque::new(), dropped: 0, has_writer: false };
+        let mut state = State {
+            path: None,
+            waiting: VecDeque::new(),
+            dropped: 0,
+            has_writer: false,
+        };
         state.push(entry(Kind::Change, "pump: on"));
-        (0..2000).for_each(|number| state.push(entry(Kind::Refusal, &number.min(1000).to_string())));
+        (0..2000)
+            .for_each(|number| state.push(entry(Kind::Refusal, &number.min(1000).to_string())));
         let lines = state.lines();
         assert_eq!(lines.lines().count(), MOST_WAITING + 1);
-        assert!(lines.contains("pump: on") && lines.contains("\"times\":1000") && lines.contains("490 entries"));
+        assert!(
+            lines.contains("pump: on")
+                && lines.contains("\"times\":1000")
+                && lines.contains("490 entries")
+        );
     }
 
     #[test]
     fn one_senders_changes_push_out_no_other_senders() {
-        let mut state = State { path: None, waiting: VecDeque::new(), dropped: 0, has_writer: false };
-        state.push(Entry { who: "terminal/default (owner)".into(), ..entry(Kind::Change, "bolt: on") });
+        let mut state = State {
+            path: None,
+            waiting: VecDeque::new(),
+            dropped: 0,
+            has_writer: false,
+        };
+        state.push(Entry {
+            who: "terminal/default (owner)".into(),
+            ..entry(Kind::Change, "bolt: on")
+        });
         (0..2000).for_each(|_| state.push(entry(Kind::Change, "fan: 40")));
         assert!(state.lines().contains("bolt: on"));
     }

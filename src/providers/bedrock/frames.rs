@@ -13,7 +13,9 @@ const LARGEST_FRAME: usize = 1024 * 1024;
 /// CRC-32 as in gzip, bit by bit: frames are small, and a table is 1 kB.
 pub fn checksum(bytes: &[u8]) -> u32 {
     let shift = |crc: u32, _| (crc >> 1) ^ (0xEDB8_8320 * (crc & 1));
-    !bytes.iter().fold(!0, |crc, byte| (0..8).fold(crc ^ u32::from(*byte), shift))
+    !bytes
+        .iter()
+        .fold(!0, |crc, byte| (0..8).fold(crc ^ u32::from(*byte), shift))
 }
 
 /// What stands before the checksum at the end, if that is right.
@@ -24,8 +26,11 @@ fn checked(bytes: &[u8]) -> Option<&[u8]> {
 
 fn lengths(prelude: &[u8]) -> Option<(usize, usize)> {
     let (whole, headers) = checked(prelude)?.split_first_chunk()?;
-    let [whole, headers] = [*whole, *headers.first_chunk()?].map(|length| u32::from_be_bytes(length) as usize);
-    (PRELUDE..=LARGEST_FRAME).contains(&whole).then_some((whole, headers))
+    let [whole, headers] =
+        [*whole, *headers.first_chunk()?].map(|length| u32::from_be_bytes(length) as usize);
+    (PRELUDE..=LARGEST_FRAME)
+        .contains(&whole)
+        .then_some((whole, headers))
 }
 
 fn read_headers(mut rest: &[u8]) -> Option<Json> {
@@ -34,9 +39,14 @@ fn read_headers(mut rest: &[u8]) -> Option<Json> {
         let (name, after) = after.split_at_checked(usize::from(*length))?;
         let (length, after) = match after.split_first()? {
             // Bytes and text.
-            (6 | 7, after) => after.split_first_chunk().map(|(length, after)| (u16::from_be_bytes(*length), after))?,
+            (6 | 7, after) => after
+                .split_first_chunk()
+                .map(|(length, after)| (u16::from_be_bytes(*length), after))?,
             // True, false, four sizes of integer, the two above, a time and a UUID.
-            (kind, after) => (*[0, 0, 1, 2, 4, 8, 0, 0, 8, 16].get(usize::from(*kind))?, after),
+            (kind, after) => (
+                *[0, 0, 1, 2, 4, 8, 0, 0, 8, 16].get(usize::from(*kind))?,
+                after,
+            ),
         };
         let (value, after) = after.split_at_checked(length.into())?;
         headers[&*String::from_utf8_lossy(name)] = String::from_utf8_lossy(value).into();
@@ -46,9 +56,14 @@ fn read_headers(mut rest: &[u8]) -> Option<Json> {
 }
 
 fn as_event(frame: &[u8], headers_length: usize) -> Option<Json> {
-    let (headers, payload) = checked(frame)?.get(PRELUDE..)?.split_at_checked(headers_length)?;
+    let (headers, payload) = checked(frame)?
+        .get(PRELUDE..)?
+        .split_at_checked(headers_length)?;
     let (headers, payload) = (read_headers(headers)?, parse_json(payload));
-    let Some(kind) = headers[":exception-type"].as_str().or(headers[":error-code"].as_str()) else {
+    let Some(kind) = headers[":exception-type"]
+        .as_str()
+        .or(headers[":error-code"].as_str())
+    else {
         return Some(json!({headers[":event-type"].as_str()?: payload.ok()?}));
     };
     // The status that the same fault has before a stream begins.
@@ -58,7 +73,10 @@ fn as_event(frame: &[u8], headers_length: usize) -> Option<Json> {
         _ => 500,
     };
     let payload = payload.unwrap_or_default();
-    let message = payload["message"].as_str().or(headers[":error-message"].as_str()).unwrap_or(kind);
+    let message = payload["message"]
+        .as_str()
+        .or(headers[":error-message"].as_str())
+        .unwrap_or(kind);
     Some(json!({"error": {"code": code, "message": message}}))
 }
 

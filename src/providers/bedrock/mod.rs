@@ -11,7 +11,9 @@ use std::sync::Arc;
 use serde_json::{Value as Json, json};
 
 use super::ProviderError;
-use super::dialect::{Answer, Ask, Dialect, Format, Headers, PartialCall, append, by_role, items, kept};
+use super::dialect::{
+    Answer, Ask, Dialect, Format, Headers, PartialCall, append, by_role, items, kept,
+};
 use crate::base::clock::unix_time;
 use crate::base::message::{Message, ToolSpec};
 use crate::base::text::quoted;
@@ -30,7 +32,10 @@ struct Bedrock {
 }
 
 fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().map(|value| value.trim().to_string()).filter(|value| !value.is_empty())
+    std::env::var(name)
+        .ok()
+        .map(|value| value.trim().to_string())
+        .filter(|value| !value.is_empty())
 }
 
 /// All from the config or all from the environment: the parts of two logins make none.
@@ -38,7 +43,10 @@ fn read_login(keys: &Section) -> Result<Option<Login>, ConfigError> {
     let names = ["access_key_id", "secret_access_key", "session_token"];
     let in_config = names.iter().any(|name| keys.has(name));
     let part = |name: &str| match in_config {
-        true => Ok(keys.text(name)?.map(|text| text.trim().to_string()).filter(|text| !text.is_empty())),
+        true => Ok(keys
+            .text(name)?
+            .map(|text| text.trim().to_string())
+            .filter(|text| !text.is_empty())),
         false => Ok(variable(&format!("AWS_{}", name.to_uppercase()))),
     };
     let [id, secret, token]: [Result<_, ConfigError>; 3] = names.map(part);
@@ -46,8 +54,15 @@ fn read_login(keys: &Section) -> Result<Option<Login>, ConfigError> {
     match (id?, secret) {
         (Some(id), Some(secret)) => Ok(Some(Login { id, secret, token })),
         (id, _) if in_config => {
-            let missing = if id.is_none() { "access_key_id" } else { "secret_access_key" };
-            Err(keys.error(missing, "is missing; give both access_key_id and secret_access_key, or only api_key"))
+            let missing = if id.is_none() {
+                "access_key_id"
+            } else {
+                "secret_access_key"
+            };
+            Err(keys.error(
+                missing,
+                "is missing; give both access_key_id and secret_access_key, or only api_key",
+            ))
         }
         _ => Ok(None),
     }
@@ -55,23 +70,52 @@ fn read_login(keys: &Section) -> Result<Option<Login>, ConfigError> {
 
 /// The dialect, and its region's own URL.
 pub fn read(keys: &Section) -> Result<(Arc<dyn Dialect>, String), ConfigError> {
-    let in_url = keys.text("url")?.and_then(|url| url.split_once(RUNTIME)?.1.split('.').nth(1));
-    let region = keys.text("region")?.or(in_url.filter(|word| word.contains('-'))).map(|region| region.trim().into());
-    let region = region.or_else(|| variable("AWS_REGION")).or_else(|| variable("AWS_DEFAULT_REGION"));
+    let in_url = keys
+        .text("url")?
+        .and_then(|url| url.split_once(RUNTIME)?.1.split('.').nth(1));
+    let region = keys
+        .text("region")?
+        .or(in_url.filter(|word| word.contains('-')))
+        .map(|region| region.trim().into());
+    let region = region
+        .or_else(|| variable("AWS_REGION"))
+        .or_else(|| variable("AWS_DEFAULT_REGION"));
     let region = region.unwrap_or("us-east-1".into());
-    if !region.contains('-') || !region.bytes().all(|it| it.is_ascii_lowercase() || it.is_ascii_digit() || it == b'-') {
-        return Err(keys.error("region", format!("{} is no AWS region; write it like \"eu-west-1\"", quoted(&region))));
+    if !region.contains('-')
+        || !region
+            .bytes()
+            .all(|it| it.is_ascii_lowercase() || it.is_ascii_digit() || it == b'-')
+    {
+        return Err(keys.error(
+            "region",
+            format!(
+                "{} is no AWS region; write it like \"eu-west-1\"",
+                quoted(&region)
+            ),
+        ));
     }
     let url = format!("https://{RUNTIME}.{region}.amazonaws.com");
-    Ok((Arc::new(Bedrock { region, login: read_login(keys)? }), url))
+    Ok((
+        Arc::new(Bedrock {
+            region,
+            login: read_login(keys)?,
+        }),
+        url,
+    ))
 }
 
 fn blocks(message: &Message) -> Vec<Json> {
-    let mut blocks: Vec<Json> =
-        items(&kept(message)[REASONING]).iter().map(|it| json!({REASONING: it["block"]})).collect();
+    let mut blocks: Vec<Json> = items(&kept(message)[REASONING])
+        .iter()
+        .map(|it| json!({REASONING: it["block"]}))
+        .collect();
     match message {
         Message::Result { call_id, text } => {
-            let text = if text.trim().is_empty() { "(empty)" } else { text };
+            let text = if text.trim().is_empty() {
+                "(empty)"
+            } else {
+                text
+            };
             blocks.push(json!({"toolResult": {"toolUseId": call_id, "content": [{"text": text}]}}));
         }
         // A blank text block is refused.
@@ -79,18 +123,25 @@ fn blocks(message: &Message) -> Vec<Json> {
         _ => blocks.push(json!({"text": message.text()})),
     }
     for call in message.calls() {
-        blocks.push(json!({"toolUse": {"toolUseId": call.id, "name": call.name, "input": call.arguments}}));
+        blocks.push(
+            json!({"toolUse": {"toolUseId": call.id, "name": call.name, "input": call.arguments}}),
+        );
     }
     blocks
 }
 
 /// A block of reasoning is streamed as its text and its signature in pieces, or whole if it is redacted.
 fn keep_reasoning(index: Option<u64>, piece: &Json, answer: &mut Answer) {
-    let Some(list) = answer.kept_list(REASONING, piece) else { return };
+    let Some(list) = answer.kept_list(REASONING, piece) else {
+        return;
+    };
     if piece["redactedContent"].is_string() {
         return list.push(json!({"block": {"redactedContent": piece["redactedContent"]}}));
     }
-    if list.last().is_none_or(|last| last.get("index") != Some(&index.into())) {
+    if list
+        .last()
+        .is_none_or(|last| last.get("index") != Some(&index.into()))
+    {
         list.push(json!({"index": index, "block": {"reasoningText": {"text": ""}}}));
     }
     if let Some(last) = list.last_mut() {
@@ -111,15 +162,27 @@ impl Dialect for Bedrock {
 
     /// On the control plane, which is another host.
     fn models(&self, address: &Address, base: &str) -> (Address, String) {
-        let host = address.host.strip_prefix(RUNTIME).map_or(address.host.clone(), |rest| format!("bedrock{rest}"));
-        (Address { host, ..address.clone() }, format!("{base}/foundation-models"))
+        let host = address
+            .host
+            .strip_prefix(RUNTIME)
+            .map_or(address.host.clone(), |rest| format!("bedrock{rest}"));
+        (
+            Address {
+                host,
+                ..address.clone()
+            },
+            format!("{base}/foundation-models"),
+        )
     }
 
     fn headers(&self, key: Option<&Secret>, address: &Address, request: &Request) -> Headers {
         match (key, &self.login) {
             (Some(key), _) => vec![("authorization", format!("Bearer {}", key.expose()))],
             (None, Some(login)) => {
-                let port = address.port.map(|port| format!(":{port}")).unwrap_or_default();
+                let port = address
+                    .port
+                    .map(|port| format!(":{port}"))
+                    .unwrap_or_default();
                 let headers = vec![("host", format!("{}{port}", address.host))];
                 login.sign(&self.region, "bedrock", unix_time(), request, headers)
             }
@@ -135,12 +198,19 @@ impl Dialect for Bedrock {
 impl Format for Bedrock {
     fn encode(&self, ask: &Ask) -> Json {
         let messages = by_role(ask.messages, ["user", "assistant"], "content", &blocks);
-        let mut body = json!({"messages": messages, "inferenceConfig": {"maxTokens": ask.max_tokens}});
+        let mut body =
+            json!({"messages": messages, "inferenceConfig": {"maxTokens": ask.max_tokens}});
         if !ask.system.trim().is_empty() {
             // Other families of models refuse a cache point.
-            let caches = ask.cache && ask.model.is_some_and(|model| model.contains("claude") || model.contains("nova"));
+            let caches = ask.cache
+                && ask
+                    .model
+                    .is_some_and(|model| model.contains("claude") || model.contains("nova"));
             let point = caches.then(|| json!({"cachePoint": {"type": "default"}}));
-            body["system"] = [json!({"text": ask.system})].into_iter().chain(point).collect();
+            body["system"] = [json!({"text": ask.system})]
+                .into_iter()
+                .chain(point)
+                .collect();
         }
         if let Some(temperature) = ask.temperature {
             body["inferenceConfig"]["temperature"] = temperature.into();
@@ -148,7 +218,11 @@ impl Format for Bedrock {
         if !ask.tools.is_empty() {
             let tool = |tool: &ToolSpec| {
                 // An empty description is refused.
-                let description = if tool.description.is_empty() { &tool.name } else { &tool.description };
+                let description = if tool.description.is_empty() {
+                    &tool.name
+                } else {
+                    &tool.description
+                };
                 json!({"toolSpec": {"name": tool.name, "description": description, "inputSchema": {"json": tool.parameters}}})
             };
             body["toolConfig"] = json!({"tools": ask.tools.iter().map(tool).collect::<Json>()});
@@ -169,7 +243,11 @@ impl Format for Bedrock {
         let (start, more) = (&event["contentBlockStart"], &event["contentBlockDelta"]);
         if let Some(name) = start["start"]["toolUse"]["name"].as_str() {
             let index = start["contentBlockIndex"].as_u64();
-            answer.calls.push(PartialCall { index, name: name.into(), ..PartialCall::default() });
+            answer.calls.push(PartialCall {
+                index,
+                name: name.into(),
+                ..PartialCall::default()
+            });
         }
         let (index, delta) = (more["contentBlockIndex"].as_u64(), &more["delta"]);
         answer.text += delta["text"].as_str().unwrap_or_default();
@@ -184,15 +262,30 @@ impl Format for Bedrock {
             answer.out_of_tokens = matches!(reason, "max_tokens" | "model_context_window_exceeded");
             let message = format!("the model stopped for {}", quoted(reason));
             answer.fault = match reason {
-                "content_filtered" | "guardrail_intervened" => Some(ProviderError::Declined(message)),
-                _ => reason.starts_with("malformed").then_some(ProviderError::Server { message, wait: None }),
+                "content_filtered" | "guardrail_intervened" => {
+                    Some(ProviderError::Declined(message))
+                }
+                _ => reason
+                    .starts_with("malformed")
+                    .then_some(ProviderError::Server {
+                        message,
+                        wait: None,
+                    }),
             };
         }
         if let Some(usage) = event["metadata"].get("usage") {
-            let [fresh, written, read, output] =
-                ["inputTokens", "cacheWriteInputTokens", "cacheReadInputTokens", "outputTokens"]
-                    .map(|name| usage[name].as_u64().unwrap_or(0));
-            answer.tokens.raise(fresh.saturating_add(written).saturating_add(read), read, output);
+            let [fresh, written, read, output] = [
+                "inputTokens",
+                "cacheWriteInputTokens",
+                "cacheReadInputTokens",
+                "outputTokens",
+            ]
+            .map(|name| usage[name].as_u64().unwrap_or(0));
+            answer.tokens.raise(
+                fresh.saturating_add(written).saturating_add(read),
+                read,
+                output,
+            );
             answer.awaits_count = false;
         }
     }

@@ -22,7 +22,9 @@ fn hash(text: &str) -> String {
 }
 
 fn mac(key: Vec<u8>, text: &str) -> Vec<u8> {
-    hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, &key), text.as_bytes()).as_ref().to_vec()
+    hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, &key), text.as_bytes())
+        .as_ref()
+        .to_vec()
 }
 
 /// The path is escaped once more than it is sent, so a model's `:` is `%253A` here. The query is escaped already.
@@ -32,26 +34,58 @@ fn canonical(request: &Request, headers: &Headers, names: &str) -> String {
     pairs.sort_unstable_by_key(|pair| pair.split_once('='));
     format!(
         "{}\n{}\n{}\n{}\n{names}\n{}",
-        if request.body.is_some() { "POST" } else { "GET" },
+        if request.body.is_some() {
+            "POST"
+        } else {
+            "GET"
+        },
         path.split('/').map(escape).collect::<Vec<_>>().join("/"),
         pairs.join("&"),
-        headers.iter().map(|(name, value)| format!("{name}:{value}\n")).collect::<String>(),
+        headers
+            .iter()
+            .map(|(name, value)| format!("{name}:{value}\n"))
+            .collect::<String>(),
         hash(request.body.unwrap_or_default()),
     )
 }
 
 impl Login {
     /// Adds the date, the token and the signature to `headers`: lower-case names, in order, before `x-amz-date`.
-    pub fn sign(&self, region: &str, service: &str, unix: i64, request: &Request, mut headers: Headers) -> Headers {
-        let time = format!("{}Z", truncate(&Zone::utc().iso(unix), 19).replace(['-', ':'], ""));
+    pub fn sign(
+        &self,
+        region: &str,
+        service: &str,
+        unix: i64,
+        request: &Request,
+        mut headers: Headers,
+    ) -> Headers {
+        let time = format!(
+            "{}Z",
+            truncate(&Zone::utc().iso(unix), 19).replace(['-', ':'], "")
+        );
         headers.push(("x-amz-date", time.clone()));
-        headers.extend(self.token.iter().map(|token| ("x-amz-security-token", token.expose().into())));
-        let names = headers.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(";");
+        headers.extend(
+            self.token
+                .iter()
+                .map(|token| ("x-amz-security-token", token.expose().into())),
+        );
+        let names = headers
+            .iter()
+            .map(|(name, _)| *name)
+            .collect::<Vec<_>>()
+            .join(";");
         let scope = format!("{}/{region}/{service}/aws4_request", truncate(&time, 8));
-        let key = scope.split('/').fold(format!("AWS4{}", self.secret.expose()).into_bytes(), mac);
-        let signed = format!("{ALGORITHM}\n{time}\n{scope}\n{}", hash(&canonical(request, &headers, &names)));
+        let key = scope
+            .split('/')
+            .fold(format!("AWS4{}", self.secret.expose()).into_bytes(), mac);
+        let signed = format!(
+            "{ALGORITHM}\n{time}\n{scope}\n{}",
+            hash(&canonical(request, &headers, &names))
+        );
         let (id, signature) = (&self.id, hex(&mac(key, &signed)));
-        let proof = format!("{ALGORITHM} Credential={id}/{scope}, SignedHeaders={names}, Signature={signature}");
+        let proof = format!(
+            "{ALGORITHM} Credential={id}/{scope}, SignedHeaders={names}, Signature={signature}"
+        );
         headers.push(("authorization", proof));
         headers
     }
@@ -72,9 +106,26 @@ mod tests {
         headers: &[(&'static str, &str)],
     ) -> String {
         let secret = Secret::new("wJalrXUtnFEMI/K7MDENG+bPxRfiCYEXAMPLEKEY").unwrap();
-        let login = Login { id: "AKIDEXAMPLE".into(), secret, token: Secret::new(token) };
-        let headers = headers.iter().map(|(name, value)| (*name, value.to_string())).collect();
-        let signed = login.sign("us-east-1", service, THEN, &Request { path, headers: &[], body }, headers);
+        let login = Login {
+            id: "AKIDEXAMPLE".into(),
+            secret,
+            token: Secret::new(token),
+        };
+        let headers = headers
+            .iter()
+            .map(|(name, value)| (*name, value.to_string()))
+            .collect();
+        let signed = login.sign(
+            "us-east-1",
+            service,
+            THEN,
+            &Request {
+                path,
+                headers: &[],
+                body,
+            },
+            headers,
+        );
         signed.last().unwrap().1.rsplit('=').next().unwrap().into()
     }
 
@@ -88,7 +139,10 @@ mod tests {
             ("content-length", "13"),
             ("content-type", "application/x-www-form-urlencoded"),
             host[0],
-            ("x-amz-content-sha256", "9095672bbd1f56dfc5b65f3e153adc8731a4a654192329106275f4c7b24d0b6e"),
+            (
+                "x-amz-content-sha256",
+                "9095672bbd1f56dfc5b65f3e153adc8731a4a654192329106275f4c7b24d0b6e",
+            ),
         ];
         let found = [
             signature("service", "/", Some(""), "", &host),

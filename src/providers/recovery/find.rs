@@ -20,12 +20,27 @@ const OPENINGS: [&str; 12] = [
     "```tool_",
 ];
 /// A tag that holds one of these is part of a call.
-const TAG_PARTS: [&str; 8] =
-    ["function=", "function name=", "invoke name=", "parameter=", "arg_key", "DSML", "/invoke", "tool name="];
+const TAG_PARTS: [&str; 8] = [
+    "function=",
+    "function name=",
+    "invoke name=",
+    "parameter=",
+    "arg_key",
+    "DSML",
+    "/invoke",
+    "tool name=",
+];
 /// What may stand between the start of a call and its tool's name.
 const BEFORE_NAME: [&str; 5] = ["", "functions.", "default_api.", "call:", "Action: "];
 /// The members under which JSON names the tool.
-const NAME_KEYS: [&str; 6] = ["name", "tool", "tool_name", "function", "action", "recipient_name"];
+const NAME_KEYS: [&str; 6] = [
+    "name",
+    "tool",
+    "tool_name",
+    "function",
+    "action",
+    "recipient_name",
+];
 /// So many bytes of a JSON object tell whether it is a call.
 const JSON_HEAD: usize = 200;
 const MOST_WRAPPERS: usize = 8;
@@ -46,18 +61,31 @@ pub fn words_before_a_call<'a>(text: &'a str, tools: &[ToolSpec]) -> Option<(&'a
 
 /// The start of a streamed answer that no later text can turn into part of a call.
 pub fn words_so_far<'a>(text: &'a str, tools: &[ToolSpec]) -> &'a str {
-    without_wrapping(split(text, tools, &|verdict| verdict != Verdict::Words).map_or(text, |(words, _)| words))
+    without_wrapping(
+        split(text, tools, &|verdict| verdict != Verdict::Words).map_or(text, |(words, _)| words),
+    )
 }
 
-fn split<'a>(text: &'a str, tools: &[ToolSpec], ends_words: &dyn Fn(Verdict) -> bool) -> Option<(&'a str, &'a str)> {
+fn split<'a>(
+    text: &'a str,
+    tools: &[ToolSpec],
+    ends_words: &dyn Fn(Verdict) -> bool,
+) -> Option<(&'a str, &'a str)> {
     // A draft is searched anew as it grows, so most places are passed over by their first letter.
-    let starts = OPENINGS.into_iter().chain(BEFORE_NAME).chain(["<", "{"]).chain(tools.iter().map(|tool| &*tool.name));
+    let starts = OPENINGS
+        .into_iter()
+        .chain(BEFORE_NAME)
+        .chain(["<", "{"])
+        .chain(tools.iter().map(|tool| &*tool.name));
     let first_letters: String = starts.filter_map(|start| start.chars().next()).collect();
     let mut is_in_word = false;
     for (at, letter) in text.char_indices() {
         let was_in_word = std::mem::replace(&mut is_in_word, is_name_letter(letter));
         let (words, rest) = text.split_at_checked(at)?;
-        if !(was_in_word && is_in_word) && first_letters.contains(letter) && ends_words(judge(rest, tools)) {
+        if !(was_in_word && is_in_word)
+            && first_letters.contains(letter)
+            && ends_words(judge(rest, tools))
+        {
             return Some((words, rest));
         }
     }
@@ -78,7 +106,10 @@ fn without_wrapping(mut words: &str) -> &str {
             earlier
         } else if let Some(before) = words.strip_suffix('[') {
             before
-        } else if line.ends_with('`') && !line.ends_with("```") && line.matches('`').count() % 2 == 1 {
+        } else if line.ends_with('`')
+            && !line.ends_with("```")
+            && line.matches('`').count() % 2 == 1
+        {
             words.trim_end_matches('`')
         } else {
             break;
@@ -105,9 +136,18 @@ fn judge(rest: &str, tools: &[ToolSpec]) -> Verdict {
     }
     for lead in BEFORE_NAME {
         note(after(rest, lead, &|rest| {
-            let judge_tool = |tool: &ToolSpec| after(rest, &tool.name, &|tail| judge_arguments(lead, &tool.name, tail));
-            let verdicts = tools.iter().map(judge_tool).filter(|verdict| *verdict != Verdict::Words);
-            verdicts.max_by_key(|verdict| *verdict == Verdict::Call).unwrap_or(Verdict::Words)
+            let judge_tool = |tool: &ToolSpec| {
+                after(rest, &tool.name, &|tail| {
+                    judge_arguments(lead, &tool.name, tail)
+                })
+            };
+            let verdicts = tools
+                .iter()
+                .map(judge_tool)
+                .filter(|verdict| *verdict != Verdict::Words);
+            verdicts
+                .max_by_key(|verdict| *verdict == Verdict::Call)
+                .unwrap_or(Verdict::Words)
         }));
     }
     verdict
@@ -125,17 +165,30 @@ fn after(text: &str, start: &str, judge_rest: &dyn Fn(&str) -> Verdict) -> Verdi
 fn judge_tag(rest: &str, tools: &[ToolSpec]) -> Verdict {
     // The token limit may have cut the tag short.
     let closed = tag(rest);
-    let inside = closed.map_or(truncate(rest, LONGEST_TAG).trim_start_matches('<'), |(inside, _)| inside);
-    if inside.starts_with(|first: char| first.is_whitespace() || first.is_ascii_digit()) || inside.contains('\n') {
+    let inside = closed.map_or(
+        truncate(rest, LONGEST_TAG).trim_start_matches('<'),
+        |(inside, _)| inside,
+    );
+    if inside.starts_with(|first: char| first.is_whitespace() || first.is_ascii_digit())
+        || inside.contains('\n')
+    {
         return Verdict::Words;
     }
-    let name = inside.split(' ').next().unwrap_or_default().trim_matches('/');
+    let name = inside
+        .split(' ')
+        .next()
+        .unwrap_or_default()
+        .trim_matches('/');
     let is_tool = tools.iter().any(|tool| tool.name == name);
     match closed {
         // Prose may name this one.
         Some(("tools", after)) if after.trim_start().is_empty() => Verdict::Undecided,
-        Some(("tools", after)) if !after.trim_start().starts_with(['{', '[', '<']) => Verdict::Words,
-        _ if is_wrapping_tag(name) || TAG_PARTS.iter().any(|part| inside.contains(part)) => Verdict::Call,
+        Some(("tools", after)) if !after.trim_start().starts_with(['{', '[', '<']) => {
+            Verdict::Words
+        }
+        _ if is_wrapping_tag(name) || TAG_PARTS.iter().any(|part| inside.contains(part)) => {
+            Verdict::Call
+        }
         Some(_) if is_tool => Verdict::Call,
         None if rest.len() <= LONGEST_TAG => Verdict::Undecided,
         _ => Verdict::Words,
@@ -143,7 +196,9 @@ fn judge_tag(rest: &str, tools: &[ToolSpec]) -> Verdict {
 }
 
 fn judge_json(rest: &str, tools: &[ToolSpec]) -> Verdict {
-    let head = truncate(rest, JSON_HEAD).replace(char::is_whitespace, "").replace('\'', "\"");
+    let head = truncate(rest, JSON_HEAD)
+        .replace(char::is_whitespace, "")
+        .replace('\'', "\"");
     if head.len() > 1 && !head.starts_with("{\"") {
         return Verdict::Words;
     }
@@ -151,7 +206,9 @@ fn judge_json(rest: &str, tools: &[ToolSpec]) -> Verdict {
         let name = &tool.name;
         // A key like "weather" is as likely to be data.
         name.contains('_') && head.starts_with(&format!("{{\"{name}\":{{"))
-            || NAME_KEYS.iter().any(|key| head.contains(&format!("\"{key}\":\"{name}\"")))
+            || NAME_KEYS
+                .iter()
+                .any(|key| head.contains(&format!("\"{key}\":\"{name}\"")))
     };
     let has_arguments = head.starts_with("{\"arguments\":")
         || head.contains("\"name\":") && head.contains("\"arguments\":")
@@ -167,17 +224,39 @@ fn judge_json(rest: &str, tools: &[ToolSpec]) -> Verdict {
 
 /// `tail` follows a tool's name, which may also be an ordinary word: "the weather (in °C)".
 fn judge_arguments(lead: &str, name: &str, tail: &str) -> Verdict {
-    let undecided_if = |is_open: bool| if is_open { Verdict::Undecided } else { Verdict::Words };
+    let undecided_if = |is_open: bool| {
+        if is_open {
+            Verdict::Undecided
+        } else {
+            Verdict::Words
+        }
+    };
     if !lead.is_empty() {
-        return if tail.starts_with(is_name_letter) { Verdict::Words } else { Verdict::Call };
+        return if tail.starts_with(is_name_letter) {
+            Verdict::Words
+        } else {
+            Verdict::Call
+        };
     }
     if let Some(inside) = tail.strip_prefix('(') {
-        let after_key = inside.trim_start().trim_start_matches(is_name_letter).trim_start();
-        let is_call = name.contains('_') || after_key.starts_with(['=', '{']) || inside.starts_with(')');
-        return if is_call { Verdict::Call } else { undecided_if(after_key.is_empty()) };
+        let after_key = inside
+            .trim_start()
+            .trim_start_matches(is_name_letter)
+            .trim_start();
+        let is_call =
+            name.contains('_') || after_key.starts_with(['=', '{']) || inside.starts_with(')');
+        return if is_call {
+            Verdict::Call
+        } else {
+            undecided_if(after_key.is_empty())
+        };
     }
     let next = tail.trim_start();
-    let verdicts =
-        ["{\"", "{\n", "{ \"", "{}", "[ARGS]", "<arg_key>"].map(|start| after(next, start, &|_| Verdict::Call));
-    if verdicts.contains(&Verdict::Call) { Verdict::Call } else { undecided_if(verdicts.contains(&Verdict::Undecided)) }
+    let verdicts = ["{\"", "{\n", "{ \"", "{}", "[ARGS]", "<arg_key>"]
+        .map(|start| after(next, start, &|_| Verdict::Call));
+    if verdicts.contains(&Verdict::Call) {
+        Verdict::Call
+    } else {
+        undecided_if(verdicts.contains(&Verdict::Undecided))
+    }
 }

@@ -49,8 +49,16 @@ pub fn recover(text: &str, tools: &[ToolSpec]) -> Option<Vec<Proposal>> {
 fn unwrapped(mut text: &str) -> &str {
     loop {
         text = text.trim_start();
-        let after_tag = || tag(text).filter(|(name, _)| is_wrapping_tag(name) && !name.contains('=')).map(|it| it.1);
-        match WRAPPERS.split(' ').find_map(|wrapper| text.strip_prefix(wrapper)).or_else(after_tag) {
+        let after_tag = || {
+            tag(text)
+                .filter(|(name, _)| is_wrapping_tag(name) && !name.contains('='))
+                .map(|it| it.1)
+        };
+        match WRAPPERS
+            .split(' ')
+            .find_map(|wrapper| text.strip_prefix(wrapper))
+            .or_else(after_tag)
+        {
             Some(after) => text = after,
             None => return text,
         }
@@ -58,7 +66,11 @@ fn unwrapped(mut text: &str) -> &str {
 }
 
 fn proposal(name: &str, arguments: Result<Arguments, String>) -> Proposal {
-    Proposal { name: name.into(), arguments, opaque: Json::Null }
+    Proposal {
+        name: name.into(),
+        arguments,
+        opaque: Json::Null,
+    }
 }
 
 fn json_prefix(text: &str) -> Option<(Json, &str)> {
@@ -70,25 +82,42 @@ fn json_prefix(text: &str) -> Option<(Json, &str)> {
 /// `{"name": "device_set", "arguments": {...}}`
 fn from_json(text: &str) -> Read<'_> {
     let (call, after) = json_prefix(text)?;
-    let call = call.get("function").filter(|inner| inner.is_object()).unwrap_or(&call);
-    let name = ["name", "tool"].into_iter().find_map(|key| call[key].as_str())?;
-    let arguments = ["arguments", "parameters", "args", "input"].into_iter().find_map(|key| call.get(key))?;
-    Some((proposal(name, parse_arguments(&json_text(arguments))), after))
+    let call = call
+        .get("function")
+        .filter(|inner| inner.is_object())
+        .unwrap_or(&call);
+    let name = ["name", "tool"]
+        .into_iter()
+        .find_map(|key| call[key].as_str())?;
+    let arguments = ["arguments", "parameters", "args", "input"]
+        .into_iter()
+        .find_map(|key| call.get(key))?;
+    Some((
+        proposal(name, parse_arguments(&json_text(arguments))),
+        after,
+    ))
 }
 
 /// The name in `<element=name>` or `<element name="name">`, and the text after the tag.
 fn named_tag<'a>(text: &'a str, element: &str) -> Option<(&'a str, &'a str)> {
     let (inside, after) = tag(text.trim_start())?;
     let attributes = inside.strip_prefix(element)?;
-    let name = attributes.strip_prefix('=').or(attributes.strip_prefix(" name="))?;
-    Some((name.split_whitespace().next()?.trim_matches(['"', '\'']), after))
+    let name = attributes
+        .strip_prefix('=')
+        .or(attributes.strip_prefix(" name="))?;
+    Some((
+        name.split_whitespace().next()?.trim_matches(['"', '\'']),
+        after,
+    ))
 }
 
 /// Qwen's `<function=device_set><parameter=device>pump</parameter></function>`, the same with `<invoke name="...">`,
 /// and Llama's `<function=device_set>{...}</function>`.
 fn from_xml<'a>(text: &'a str, tools: &[ToolSpec]) -> Read<'a> {
     let opened = |(element, end)| named_tag(text, element).map(|(name, rest)| (name, rest, end));
-    let (name, mut rest, end) = [("function", "</function>"), ("invoke", "</invoke>")].into_iter().find_map(opened)?;
+    let (name, mut rest, end) = [("function", "</function>"), ("invoke", "</invoke>")]
+        .into_iter()
+        .find_map(opened)?;
     let mut arguments = Arguments::new();
     if let Some((Json::Object(object), after)) = json_prefix(rest) {
         (arguments, rest) = (object, after);
@@ -98,11 +127,20 @@ fn from_xml<'a>(text: &'a str, tools: &[ToolSpec]) -> Read<'a> {
         add_written(&mut arguments, key, value, name, tools)?;
         rest = after;
     }
-    Some((proposal(name, Ok(arguments)), rest.trim_start().strip_prefix(end)?))
+    Some((
+        proposal(name, Ok(arguments)),
+        rest.trim_start().strip_prefix(end)?,
+    ))
 }
 
 /// Adds an argument that was written with no quotes. The tool's schema says whether `20` is a number or text.
-fn add_written(arguments: &mut Arguments, key: &str, value: &str, name: &str, tools: &[ToolSpec]) -> Option<()> {
+fn add_written(
+    arguments: &mut Arguments,
+    key: &str,
+    value: &str,
+    name: &str,
+    tools: &[ToolSpec],
+) -> Option<()> {
     // It has lost its closing tag, and run into the next argument.
     if value.contains("<parameter") || value.contains("<arg_key>") {
         return None;
@@ -110,9 +148,13 @@ fn add_written(arguments: &mut Arguments, key: &str, value: &str, name: &str, to
     // The template sets each value on lines of its own.
     let value = value.strip_prefix('\n').unwrap_or(value);
     let value = value.strip_suffix('\n').unwrap_or(value);
-    let is_text = tools.iter().find(|tool| tool.name == name)?.parameters["properties"][key]["type"] == "string";
+    let is_text = tools.iter().find(|tool| tool.name == name)?.parameters["properties"][key]["type"]
+        == "string";
     let typed = if is_text { None } else { literal(value) };
-    arguments.insert(key.into(), typed.unwrap_or(value.into())).is_none().then_some(())
+    arguments
+        .insert(key.into(), typed.unwrap_or(value.into()))
+        .is_none()
+        .then_some(())
 }
 
 /// JSON, or Python's `True`, `False` and `None`.
@@ -128,15 +170,20 @@ fn literal(text: &str) -> Option<Json> {
 /// A tool's name, and then its arguments in parentheses, as JSON, or in GLM's `<arg_key>` and `<arg_value>` tags.
 fn from_name<'a>(text: &'a str, tools: &[ToolSpec]) -> Read<'a> {
     let text = text.trim_start_matches("functions.");
-    let end = text.find(|letter: char| !letter.is_ascii_alphanumeric() && !"_-".contains(letter))?;
+    let end =
+        text.find(|letter: char| !letter.is_ascii_alphanumeric() && !"_-".contains(letter))?;
     let (name, mut rest) = text.split_at_checked(end)?;
     if let Some(inside) = rest.strip_prefix('(') {
-        return in_parentheses(inside).map(|(arguments, after)| (proposal(name, Ok(arguments)), after));
+        return in_parentheses(inside)
+            .map(|(arguments, after)| (proposal(name, Ok(arguments)), after));
     }
     let mut arguments = Arguments::new();
     while let Some(after) = rest.trim_start().strip_prefix("<arg_key>") {
         let (key, after) = after.split_once("</arg_key>")?;
-        let (value, after) = after.trim_start().strip_prefix("<arg_value>")?.split_once("</arg_value>")?;
+        let (value, after) = after
+            .trim_start()
+            .strip_prefix("<arg_value>")?
+            .split_once("</arg_value>")?;
         add_written(&mut arguments, key.trim(), value, name, tools)?;
         rest = after;
     }
@@ -146,7 +193,9 @@ fn from_name<'a>(text: &'a str, tools: &[ToolSpec]) -> Read<'a> {
     // Kimi numbers its calls: `device_set:0`.
     let rest = rest.trim_start_matches(|letter: char| letter == ':' || letter.is_ascii_digit());
     match json_prefix(unwrapped(rest))? {
-        (Json::Object(object), after) if arguments.is_empty() => Some((proposal(name, Ok(object)), after)),
+        (Json::Object(object), after) if arguments.is_empty() => {
+            Some((proposal(name, Ok(object)), after))
+        }
         _ => None,
     }
 }
@@ -166,7 +215,10 @@ fn in_parentheses(mut rest: &str) -> Option<(Arguments, &str)> {
         let after = after.trim_start();
         let (value, after) = match after.chars().next()? {
             '"' | '[' | '{' => json_prefix(after)?,
-            '\'' => after.get(1..)?.split_once('\'').map(|(value, after)| (value.into(), after))?,
+            '\'' => after
+                .get(1..)?
+                .split_once('\'')
+                .map(|(value, after)| (value.into(), after))?,
             _ => {
                 let (word, after) = after.split_at_checked(after.find([',', ')'])?)?;
                 (literal(word)?, after)

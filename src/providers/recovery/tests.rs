@@ -41,10 +41,18 @@ fn forms() -> Vec<String> {
          <arg_key>value</arg_key><arg_value>30</arg_value>\n</tool_call>"
             .into(),
         format!("[TOOL_CALLS]device_set[ARGS]{ARGUMENTS}"),
-        format!("<｜tool▁calls▁begin｜><｜tool▁call▁begin｜>device_set<｜tool▁sep｜>{ARGUMENTS}<｜tool▁call▁end｜>"),
-        format!("<｜tool▁call▁begin｜>function<｜tool▁sep｜>device_set\n```json\n{ARGUMENTS}\n```<｜tool▁call▁end｜>"),
-        format!("<|tool_call_begin|>functions.device_set:0<|tool_call_argument_begin|>{ARGUMENTS}<|tool_call_end|>"),
-        format!("<|channel|>commentary to=functions.device_set <|constrain|>json<|message|>{ARGUMENTS}<|call|>"),
+        format!(
+            "<｜tool▁calls▁begin｜><｜tool▁call▁begin｜>device_set<｜tool▁sep｜>{ARGUMENTS}<｜tool▁call▁end｜>"
+        ),
+        format!(
+            "<｜tool▁call▁begin｜>function<｜tool▁sep｜>device_set\n```json\n{ARGUMENTS}\n```<｜tool▁call▁end｜>"
+        ),
+        format!(
+            "<|tool_call_begin|>functions.device_set:0<|tool_call_argument_begin|>{ARGUMENTS}<|tool_call_end|>"
+        ),
+        format!(
+            "<|channel|>commentary to=functions.device_set <|constrain|>json<|message|>{ARGUMENTS}<|call|>"
+        ),
         format!("device_set({ARGUMENTS})"),
         "device_set(device=\"lamp\", value=30)".into(),
         "`device_set(device='lamp', value=30)`".into(),
@@ -55,11 +63,17 @@ fn forms() -> Vec<String> {
 
 /// The words and the calls of an answer. No draft on the way to it may have shown more than those words.
 fn streamed(text: &str) -> (String, Vec<Proposal>) {
-    let answer = |text: &str| Answer { text: text.into(), ..Answer::default() };
+    let answer = |text: &str| Answer {
+        text: text.into(),
+        ..Answer::default()
+    };
     let completion = answer(text).complete(&tools(), "m");
     for start in (0..=text.len()).filter_map(|end| text.get(..end)) {
         let draft = answer(start).draft(&tools());
-        assert!(completion.text.starts_with(&draft), "{draft:?} was shown of {text:?}");
+        assert!(
+            completion.text.starts_with(&draft),
+            "{draft:?} was shown of {text:?}"
+        );
     }
     (completion.text, completion.proposals)
 }
@@ -74,10 +88,22 @@ fn assert_asked_again(text: &str, words: &str) {
 #[test]
 fn an_answer_that_is_only_calls_is_recovered_and_never_shown() {
     let arguments = Ok(serde_json::from_str(ARGUMENTS).unwrap());
-    let call = Proposal { name: "device_set".into(), arguments, opaque: Json::Null };
+    let call = Proposal {
+        name: "device_set".into(),
+        arguments,
+        opaque: Json::Null,
+    };
     for form in forms() {
-        assert_eq!(streamed(&form), (String::new(), vec![call.clone()]), "{form}");
-        assert_eq!(streamed(&format!("{form}\n{form}")).1, [call.clone(), call.clone()], "{form}");
+        assert_eq!(
+            streamed(&form),
+            (String::new(), vec![call.clone()]),
+            "{form}"
+        );
+        assert_eq!(
+            streamed(&format!("{form}\n{form}")).1,
+            [call.clone(), call.clone()],
+            "{form}"
+        );
     }
 }
 
@@ -95,7 +121,9 @@ fn a_call_that_is_cut_ambiguous_or_in_an_unknown_form_is_asked_for_again() {
     for text in [
         &CALL.replace("}}", ""),
         &CALL.replace('"', "'"),
-        &CALL.replace("device_set", "shell").replace("parameters", "arguments"),
+        &CALL
+            .replace("device_set", "shell")
+            .replace("parameters", "arguments"),
         &format!("[{CALL},"),
         &QWEN.replace("device_set", "shell"),
         &QWEN.replace("</function>\n</tool_call>", ""),
@@ -120,9 +148,15 @@ fn a_call_that_is_cut_ambiguous_or_in_an_unknown_form_is_asked_for_again() {
 #[test]
 fn a_value_with_no_quotes_has_the_type_that_its_tool_asks_for() {
     let calls = recover(&QWEN.replace("lamp", "007").replace("30", "True"), &tools()).unwrap();
-    assert_eq!(json!(calls[0].arguments.as_ref().unwrap()), json!({"device": "007", "value": true}));
+    assert_eq!(
+        json!(calls[0].arguments.as_ref().unwrap()),
+        json!({"device": "007", "value": true})
+    );
     let calls = recover(&QWEN.replace("lamp", "  12\n\n3 < 4\n"), &tools()).unwrap();
-    assert_eq!(calls[0].arguments.as_ref().unwrap()["device"], "  12\n\n3 < 4\n");
+    assert_eq!(
+        calls[0].arguments.as_ref().unwrap()["device"],
+        "  12\n\n3 < 4\n"
+    );
 }
 
 #[test]

@@ -26,7 +26,10 @@ pub struct Track {
 
 impl Track {
     fn close(&mut self, now: i64, next: Option<f64>) {
-        self.spans.extend(self.open.map(|(since, value)| Span::steady(since, now, value)));
+        self.spans.extend(
+            self.open
+                .map(|(since, value)| Span::steady(since, now, value)),
+        );
         self.open = next.map(|value| (now, value));
         if self.spans.len() > MOST_SPANS {
             let mut width = MINUTE;
@@ -38,7 +41,10 @@ impl Track {
     }
 
     pub fn until(&self, now: i64) -> impl Iterator<Item = Span> {
-        self.spans.iter().copied().chain(self.open.map(|(since, value)| Span::steady(since, now, value)))
+        self.spans.iter().copied().chain(
+            self.open
+                .map(|(since, value)| Span::steady(since, now, value)),
+        )
     }
 }
 
@@ -57,7 +63,11 @@ impl Batch {
     pub fn observe(&mut self, device: &str, value: Option<f64>, now: i64) {
         let Some(track) = self.tracks.iter_mut().find(|track| track.device == device) else {
             let open = value.map(|value| (now, value));
-            return self.tracks.push(Track { device: device.into(), open, spans: Vec::new() });
+            return self.tracks.push(Track {
+                device: device.into(),
+                open,
+                spans: Vec::new(),
+            });
         };
         if track.open.map(|(_, value)| value) != value {
             self.readings_due = self.readings_due.or(track.open.map(|_| now + BATCH));
@@ -67,7 +77,8 @@ impl Batch {
 
     pub fn note(&mut self, change: Change) {
         if change.cause != "start" {
-            self.changes_due.get_or_insert(change.at.max(self.spent_until - BURST * MINUTE));
+            self.changes_due
+                .get_or_insert(change.at.max(self.spent_until - BURST * MINUTE));
         }
         self.changes.push(change);
         self.trim();
@@ -89,8 +100,14 @@ impl Batch {
 
     /// With their times on the calendar, which is `offset` ahead of the monotonic clock.
     pub fn changes_of(&self, device: &str, offset: i64) -> impl Iterator<Item = Change> {
-        let own = self.changes.iter().filter(move |change| change.device == device);
-        own.map(move |change| Change { at: change.at + offset, ..change.clone() })
+        let own = self
+            .changes
+            .iter()
+            .filter(move |change| change.device == device);
+        own.map(move |change| Change {
+            at: change.at + offset,
+            ..change.clone()
+        })
     }
 
     pub fn due(&self) -> Option<i64> {
@@ -106,7 +123,11 @@ impl Batch {
                 track.close(now, track.open.map(|(_, value)| value));
                 let width = if track.spans.len() > EXACT { MINUTE } else { 1 };
                 fold(&mut track.spans, width);
-                taken.push(Track { device: track.device.clone(), open: None, spans: std::mem::take(&mut track.spans) });
+                taken.push(Track {
+                    device: track.device.clone(),
+                    open: None,
+                    spans: std::mem::take(&mut track.spans),
+                });
             }
         }
         if self.changes_due.take().is_some() {
@@ -134,14 +155,23 @@ mod tests {
     use super::*;
 
     fn change(device: &str, cause: &str, at: i64) -> Change {
-        Change { device: device.into(), state: "on".into(), cause: cause.into(), by: String::new(), at, dated: true }
+        Change {
+            device: device.into(),
+            state: "on".into(),
+            cause: cause.into(),
+            by: String::new(),
+            at,
+            dated: true,
+        }
     }
 
     #[test]
     fn nothing_is_due_until_something_changes() {
         let mut batch = Batch::default();
         batch.note(change("pump", "start", 0));
-        [None, Some(20.0), Some(20.0)].into_iter().for_each(|value| batch.observe("air", value, 5));
+        [None, Some(20.0), Some(20.0)]
+            .into_iter()
+            .for_each(|value| batch.observe("air", value, 5));
         assert_eq!(batch.due(), None);
         batch.observe("air", Some(21.0), 9);
         assert_eq!(batch.due(), Some(9 + BATCH));
@@ -166,7 +196,14 @@ mod tests {
         let mut batch = Batch::default();
         batch.note(change("pump", "order", 0));
         for second in 0..86_400 {
-            let (now, value) = (second * 1000, if second == 777 { -9.0 } else { (second % 7) as f64 });
+            let (now, value) = (
+                second * 1000,
+                if second == 777 {
+                    -9.0
+                } else {
+                    (second % 7) as f64
+                },
+            );
             batch.observe("air", Some(value), now);
             if second % 60 == 0 {
                 batch.note(change("fan", "order", now));
@@ -176,7 +213,9 @@ mod tests {
         }
         let spans = &batch.tracks[0].spans;
         assert!(spans.len() <= MOST_SPANS && spans.iter().any(|span| span.low == -9.0));
-        assert!((MOST_CHANGES..=MOST_CHANGES + 2 * batch.tracks.len()).contains(&batch.changes.len()));
+        assert!(
+            (MOST_CHANGES..=MOST_CHANGES + 2 * batch.tracks.len()).contains(&batch.changes.len())
+        );
         assert_eq!(batch.changes[0].device, "pump");
     }
 }

@@ -52,7 +52,14 @@ impl Dating {
     fn mark(&self) -> (i64, i64) {
         match calendar::is_trusted() {
             true => (0, 0),
-            false => (if calendar_is_set() { self.run } else { self.boot }, self.offset),
+            false => (
+                if calendar_is_set() {
+                    self.run
+                } else {
+                    self.boot
+                },
+                self.offset,
+            ),
         }
     }
 }
@@ -82,8 +89,19 @@ pub struct History {
 impl History {
     pub fn new(database: Arc<Database>, zone: Zone) -> Arc<Self> {
         let (state, due, written) = Default::default();
-        let (offset, run) = (Mutex::new(unix_millis() - uptime()), fastrand::i32(..0).into());
-        Arc::new(Self { database, state, due, written, offset, run, zone: Mutex::new(zone) })
+        let (offset, run) = (
+            Mutex::new(unix_millis() - uptime()),
+            fastrand::i32(..0).into(),
+        );
+        Arc::new(Self {
+            database,
+            state,
+            due,
+            written,
+            offset,
+            run,
+            zone: Mutex::new(zone),
+        })
     }
 
     /// The one that its times are told in.
@@ -100,8 +118,14 @@ impl History {
         if offset.abs_diff(measured) > 1000 {
             *offset = measured;
         }
-        let boot = boot_id().get(..7).and_then(|start| i64::from_str_radix(start, 16).ok());
-        Dating { offset: *offset, boot: boot.map_or(self.run, |boot| boot + 1), run: self.run }
+        let boot = boot_id()
+            .get(..7)
+            .and_then(|start| i64::from_str_radix(start, 16).ok());
+        Dating {
+            offset: *offset,
+            boot: boot.map_or(self.run, |boot| boot + 1),
+            run: self.run,
+        }
     }
 
     pub fn now(&self) -> i64 {
@@ -113,24 +137,42 @@ impl History {
         let (mut state, at) = (lock(&self.state), uptime());
         let was_due = state.batch.due();
         match event {
-            Event::State { device, state: text } => {
+            Event::State {
+                device,
+                state: text,
+            } => {
                 let value = match text.as_str() {
                     "on" => Some(1.0),
                     "off" => Some(0.0),
-                    number => number.parse().ok().filter(|number: &f64| number.is_finite()),
+                    number => number
+                        .parse()
+                        .ok()
+                        .filter(|number: &f64| number.is_finite()),
                 };
                 state.batch.observe(device, value, at);
             }
             Event::Removed { device } => state.batch.observe(device, None, at),
-            Event::Changed { device, state: text, cause } => {
+            Event::Changed {
+                device,
+                state: text,
+                cause,
+            } => {
                 let (device, by, cause) = (device.clone(), cause.by.clone(), cause.kind.into());
-                state.batch.note(Change { device, at, dated: true, state: text.clone(), cause, by });
+                state.batch.note(Change {
+                    device,
+                    at,
+                    dated: true,
+                    state: text.clone(),
+                    cause,
+                    by,
+                });
             }
             _ => {}
         }
         if state.batch.due() != was_due {
             let history = self.clone();
-            state.has_writer = state.has_writer || spawn("history", move || history.keep_writing()).is_ok();
+            state.has_writer =
+                state.has_writer || spawn("history", move || history.keep_writing()).is_ok();
             self.due.notify_all();
         }
     }
@@ -146,7 +188,9 @@ impl History {
                 }
                 wait => {
                     let sleep = wait.map(|wait| Duration::from_millis(wait.unsigned_abs()));
-                    drop(wait_while(&self.due, state, sleep, |state| state.batch.due() == due));
+                    drop(wait_while(&self.due, state, sleep, |state| {
+                        state.batch.due() == due
+                    }));
                 }
             }
         }
@@ -182,7 +226,9 @@ impl History {
     /// changed nothing is left out.
     pub fn changes(&self, device: &str, most: u32) -> (Vec<Change>, Option<StoreError>) {
         let (_no_write, dating) = (lock(&self.written), self.dating());
-        let stored = self.database.with(Access::Read, |sql| tables::changes(sql, &dating, device, most));
+        let stored = self.database.with(Access::Read, |sql| {
+            tables::changes(sql, &dating, device, most)
+        });
         let fault = stored.as_ref().err().cloned();
         let mut changes = stored.unwrap_or_default();
         changes.extend(lock(&self.state).batch.changes_of(device, dating.offset));

@@ -28,21 +28,40 @@ impl History {
     /// A device's values between two times.
     pub fn spans(&self, device: &str, from: i64, to: i64) -> Records<'_, Span> {
         let unwritten: Unwritten<Span> = |batch, cursor, offset, page| {
-            for track in batch.tracks.iter().filter(|track| track.device == cursor.device) {
+            for track in batch
+                .tracks
+                .iter()
+                .filter(|track| track.device == cursor.device)
+            {
                 page.extend(track.until(uptime() + 1).map(|span| span.shifted(offset)));
             }
         };
         let tidy = |page: &mut Vec<Span>, cursor: &Cursor| {
-            page.retain_mut(|span| span.within(cursor.from, cursor.to).map(|part| *span = part).is_some());
+            page.retain_mut(|span| {
+                span.within(cursor.from, cursor.to)
+                    .map(|part| *span = part)
+                    .is_some()
+            });
             fold(page, 1);
         };
-        Records { history: self, cursor: Cursor::new(device, from, to), page: Vec::new(), unwritten, tidy, fault: None }
+        Records {
+            history: self,
+            cursor: Cursor::new(device, from, to),
+            page: Vec::new(),
+            unwritten,
+            tidy,
+            fault: None,
+        }
     }
 
     /// An output's changes up to a time. A start that changed nothing is left out.
     pub fn changes_until(&self, device: &str, to: i64) -> Records<'_, Change> {
         let unwritten: Unwritten<Change> = |batch, cursor, offset, page| {
-            page.extend(batch.changes_of(&cursor.device, offset).filter(|change| change.at <= cursor.to));
+            page.extend(
+                batch
+                    .changes_of(&cursor.device, offset)
+                    .filter(|change| change.at <= cursor.to),
+            );
         };
         let tidy = |page: &mut Vec<Change>, _: &Cursor| {
             page.dedup_by(|next, last| next.repeats(last));
@@ -65,7 +84,11 @@ impl<T: Record> Iterator for Records<'_, T> {
         // The last of a page waits for the next page, as the two may merge.
         while self.page.len() <= 1 && !self.cursor.is_at_end {
             let (_no_write, dating) = (lock(&self.history.written), self.history.dating());
-            match self.history.database.with(Access::Read, |sql| tables::page(sql, &dating, &self.cursor)) {
+            match self
+                .history
+                .database
+                .with(Access::Read, |sql| tables::page(sql, &dating, &self.cursor))
+            {
                 Ok((rows, cursor)) => {
                     self.page.extend::<Vec<T>>(rows);
                     self.cursor = cursor;
@@ -73,7 +96,12 @@ impl<T: Record> Iterator for Records<'_, T> {
                 Err(fault) => (self.fault, self.cursor.is_at_end) = (Some(fault), true),
             }
             if self.cursor.is_at_end {
-                (self.unwritten)(&lock(&self.history.state).batch, &self.cursor, dating.offset, &mut self.page);
+                (self.unwritten)(
+                    &lock(&self.history.state).batch,
+                    &self.cursor,
+                    dating.offset,
+                    &mut self.page,
+                );
             }
             (self.tidy)(&mut self.page, &self.cursor);
             self.page.reverse();

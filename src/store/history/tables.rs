@@ -23,45 +23,98 @@ const SHIFT: &str = "(CASE WHEN doubt IN (?1, ?2) THEN ?3 - base ELSE 0 END)";
 
 fn span(row: &Row) -> Done<Span> {
     let (since, until, gap) = (row.get(0)?, row.get(1)?, row.get(5)?);
-    Ok(Span { since, until, low: row.get(2)?, high: row.get(3)?, mean: row.get(4)?, gap })
+    Ok(Span {
+        since,
+        until,
+        low: row.get(2)?,
+        high: row.get(3)?,
+        mean: row.get(4)?,
+        gap,
+    })
 }
 
-fn insert(connection: &Connection, table: &str, device: &str, spans: &[Span], (doubt, base): (i64, i64)) -> Done {
-    let mut insert = connection.prepare(&format!("INSERT INTO {table} VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"))?;
-    for Span { since, until, low, high, mean, gap } in spans {
-        insert.execute(params![device, since, until, low, high, mean, gap, doubt, base])?;
+fn insert(
+    connection: &Connection,
+    table: &str,
+    device: &str,
+    spans: &[Span],
+    (doubt, base): (i64, i64),
+) -> Done {
+    let mut insert = connection.prepare(&format!(
+        "INSERT INTO {table} VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
+    ))?;
+    for Span {
+        since,
+        until,
+        low,
+        high,
+        mean,
+        gap,
+    } in spans
+    {
+        insert.execute(params![
+            device, since, until, low, high, mean, gap, doubt, base
+        ])?;
     }
     Ok(())
 }
 
 /// The last rowid to go, if the table is over its bound.
 fn excess(connection: &Connection, table: &str, most: i64) -> Done<Option<i64>> {
-    let sql =
-        format!("SELECT ifnull((SELECT min(rowid) FROM {table}), 0), ifnull((SELECT max(rowid) FROM {table}), 0)");
-    let (first, last): (i64, i64) = connection.query_row(&sql, params![], |row| Ok((row.get(0)?, row.get(1)?)))?;
+    let sql = format!(
+        "SELECT ifnull((SELECT min(rowid) FROM {table}), 0), ifnull((SELECT max(rowid) FROM {table}), 0)"
+    );
+    let (first, last): (i64, i64) =
+        connection.query_row(&sql, params![], |row| Ok((row.get(0)?, row.get(1)?)))?;
     Ok((last - first >= most + SWEEP).then_some(last - most))
 }
 
-pub fn append(connection: &Connection, dating: &Dating, tracks: &[Track], changes: &[Change]) -> Done {
+pub fn append(
+    connection: &Connection,
+    dating: &Dating,
+    tracks: &[Track],
+    changes: &[Change],
+) -> Done {
     let (doubt, base) = dating.mark();
     for Track { device, spans, .. } in tracks {
-        let spans: Vec<Span> = spans.iter().map(|span| span.shifted(dating.offset)).collect();
+        let spans: Vec<Span> = spans
+            .iter()
+            .map(|span| span.shifted(dating.offset))
+            .collect();
         insert(connection, "readings", device, &spans, (doubt, base))?;
     }
-    for Change { device, state, cause, by, at, .. } in changes {
+    for Change {
+        device,
+        state,
+        cause,
+        by,
+        at,
+        ..
+    } in changes
+    {
         // A start that finds an output as it was left has changed nothing.
         let sql = "INSERT INTO changes SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7 WHERE ?4 != 'start'
                    OR ?3 IS NOT (SELECT state FROM changes WHERE device = ?1 ORDER BY rowid DESC LIMIT 1)";
-        let added = connection.execute(sql, params![device, at + dating.offset, state, cause, by, doubt, base])?;
+        let added = connection.execute(
+            sql,
+            params![device, at + dating.offset, state, cause, by, doubt, base],
+        )?;
         let newest = connection.last_insert_rowid();
         if added > 0 && newest % SWEEP == 0 {
             // The busiest outputs give way, so a quiet one keeps its changes and `why` always has its answer.
-            let excess = measure(connection, "SELECT count(*) FROM changes")?.saturating_sub(MOST_CHANGES);
+            let excess =
+                measure(connection, "SELECT count(*) FROM changes")?.saturating_sub(MOST_CHANGES);
             let select = "SELECT rowid, device, 1 FROM changes ORDER BY rowid";
-            evict(connection, select, "DELETE FROM changes WHERE rowid = ?", excess)?;
+            evict(
+                connection,
+                select,
+                "DELETE FROM changes WHERE rowid = ?",
+                excess,
+            )?;
         }
     }
-    excess(connection, "readings", MOST_READINGS)?.map_or(Ok(()), |last| fold_into_hours(connection, last))
+    excess(connection, "readings", MOST_READINGS)?
+        .map_or(Ok(()), |last| fold_into_hours(connection, last))
 }
 
 fn fold_into_hours(connection: &Connection, last: i64) -> Done {
@@ -81,7 +134,10 @@ fn fold_into_hours(connection: &Connection, last: i64) -> Done {
     }
     connection.execute("DELETE FROM readings WHERE rowid <= ?", params![last])?;
     if let Some(last) = excess(connection, "hourly_readings", MOST_READINGS)? {
-        connection.execute("DELETE FROM hourly_readings WHERE rowid <= ?", params![last])?;
+        connection.execute(
+            "DELETE FROM hourly_readings WHERE rowid <= ?",
+            params![last],
+        )?;
     }
     Ok(())
 }
@@ -90,11 +146,18 @@ fn fold_into_hours(connection: &Connection, last: i64) -> Done {
 pub fn redate(connection: &Connection, dating: &Dating) -> Done {
     let spans = "since = since + ?3 - base, until = until + ?3 - base";
     let (doubt, base) = dating.mark();
-    for (table, times) in [("readings", spans), ("hourly_readings", spans), ("changes", "at = at + ?3 - base")] {
+    for (table, times) in [
+        ("readings", spans),
+        ("hourly_readings", spans),
+        ("changes", "at = at + ?3 - base"),
+    ] {
         let sql = format!(
             "UPDATE {table} SET {times}, doubt = ?4, base = ?5 WHERE doubt IN (?1, ?2) AND abs(?3 - base) > 1000"
         );
-        connection.execute(&sql, params![dating.boot, dating.run, dating.offset, doubt, base])?;
+        connection.execute(
+            &sql,
+            params![dating.boot, dating.run, dating.offset, doubt, base],
+        )?;
     }
     Ok(())
 }
@@ -119,7 +182,14 @@ pub struct Cursor {
 
 impl Cursor {
     pub fn new(device: &str, from: i64, to: i64) -> Self {
-        Self { device: device.into(), from, to, table: 0, last: None, is_at_end: false }
+        Self {
+            device: device.into(),
+            from,
+            to,
+            table: 0,
+            last: None,
+            is_at_end: false,
+        }
     }
 }
 
@@ -152,12 +222,23 @@ impl Record for Change {
 
     fn read(device: &str, row: &Row) -> Done<Self> {
         let (at, state, cause, by) = (row.get(0)?, row.get(2)?, row.get(3)?, row.get(4)?);
-        Ok(Self { device: device.into(), at, state, cause, by, dated: true })
+        Ok(Self {
+            device: device.into(),
+            at,
+            state,
+            cause,
+            by,
+            dated: true,
+        })
     }
 }
 
 /// The next rows, in the order in which they were written, and the cursor after them.
-pub fn page<T: Record>(connection: &Connection, dating: &Dating, cursor: &Cursor) -> Done<(Vec<T>, Cursor)> {
+pub fn page<T: Record>(
+    connection: &Connection,
+    dating: &Dating,
+    cursor: &Cursor,
+) -> Done<(Vec<T>, Cursor)> {
     let (mut cursor, mut page, [start, end]) = (cursor.clone(), Vec::new(), T::TIMES);
     // Correcting a row's time changes its base by as much.
     let mark = format!("{start} - base");
@@ -165,10 +246,14 @@ pub fn page<T: Record>(connection: &Connection, dating: &Dating, cursor: &Cursor
         if let Some((rowid, marked)) = cursor.last
             && measure(
                 connection,
-                &format!("SELECT count(*) FROM {table} WHERE rowid = {rowid} AND {mark} = {marked}"),
+                &format!(
+                    "SELECT count(*) FROM {table} WHERE rowid = {rowid} AND {mark} = {marked}"
+                ),
             )? == 0
         {
-            return Err(StoreError::Refused("the history was rearranged while it was being read; try again".into()));
+            return Err(StoreError::Refused(
+                "the history was rearranged while it was being read; try again".into(),
+            ));
         }
         let mut select = connection.prepare(&format!(
             "SELECT {start} + {SHIFT}, {end} + {SHIFT}, {}, rowid, {mark} FROM {table} WHERE rowid > ?7 AND device = ?4
@@ -176,9 +261,22 @@ pub fn page<T: Record>(connection: &Connection, dating: &Dating, cursor: &Cursor
             T::COLUMNS,
             is_dated(start)
         ))?;
-        let (after, columns) = (cursor.last.map_or(0, |(rowid, _)| rowid), select.column_count());
-        let Cursor { device, from, to, .. } = &cursor;
-        let mut rows = select.query(params![dating.boot, dating.run, dating.offset, device, from, to, after])?;
+        let (after, columns) = (
+            cursor.last.map_or(0, |(rowid, _)| rowid),
+            select.column_count(),
+        );
+        let Cursor {
+            device, from, to, ..
+        } = &cursor;
+        let mut rows = select.query(params![
+            dating.boot,
+            dating.run,
+            dating.offset,
+            device,
+            from,
+            to,
+            after
+        ])?;
         while let Some(row) = rows.next()? {
             page.push(T::read(&cursor.device, row)?);
             if page.len() == PAGE {
@@ -193,16 +291,32 @@ pub fn page<T: Record>(connection: &Connection, dating: &Dating, cursor: &Cursor
 }
 
 /// The newest `most`, oldest first.
-pub fn changes(connection: &Connection, dating: &Dating, device: &str, most: u32) -> Done<Vec<Change>> {
+pub fn changes(
+    connection: &Connection,
+    dating: &Dating,
+    device: &str,
+    most: u32,
+) -> Done<Vec<Change>> {
     let mut select = connection.prepare(&format!(
         "SELECT at + {SHIFT}, {}, {} FROM changes WHERE device = ?4 ORDER BY rowid DESC LIMIT ?5",
         is_dated("at"),
         Change::COLUMNS
     ))?;
-    let (mut rows, mut changes) =
-        (select.query(params![dating.boot, dating.run, dating.offset, device, most])?, Vec::new());
+    let (mut rows, mut changes) = (
+        select.query(params![
+            dating.boot,
+            dating.run,
+            dating.offset,
+            device,
+            most
+        ])?,
+        Vec::new(),
+    );
     while let Some(row) = rows.next()? {
-        changes.push(Change { dated: row.get(1)?, ..Change::read(device, row)? });
+        changes.push(Change {
+            dated: row.get(1)?,
+            ..Change::read(device, row)?
+        });
     }
     changes.reverse();
     Ok(changes)

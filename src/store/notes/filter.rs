@@ -31,19 +31,35 @@ pub struct Filter {
 impl Filter {
     /// Every category, outside the archive.
     pub fn new(scope: Scope) -> Self {
-        Self { scope, archived: Some(false), ..Self::everything() }
+        Self {
+            scope,
+            archived: Some(false),
+            ..Self::everything()
+        }
     }
 
     pub fn everything() -> Self {
         let (category, without, archived, since, before, after, ids) = Default::default();
-        Self { scope: Scope::Any, category, without, archived, since, before, after, ids }
+        Self {
+            scope: Scope::Any,
+            category,
+            without,
+            archived,
+            since,
+            before,
+            after,
+            ids,
+        }
     }
 
     /// Whether it admits every note that has no scope and is not archived. A conversation entry always has a scope.
     pub(super) fn admits_all_shared(&self) -> bool {
         !matches!(self.scope, Scope::Only(ref scope) if !scope.is_empty())
             && self.archived != Some(true)
-            && self.without.iter().all(|category| *category == Category::Conversation)
+            && self
+                .without
+                .iter()
+                .all(|category| *category == Category::Conversation)
             && self.category.is_none()
             && self.ids.is_none()
             && self.since.or(self.before).or(self.after).is_none()
@@ -56,9 +72,14 @@ impl Filter {
             Scope::Only(scope) => note.scope == *scope,
         };
         in_scope
-            && self.category.as_ref().is_none_or(|category| note.category == *category)
+            && self
+                .category
+                .as_ref()
+                .is_none_or(|category| note.category == *category)
             && !self.without.contains(&note.category)
-            && self.archived.is_none_or(|archived| note.archived == archived)
+            && self
+                .archived
+                .is_none_or(|archived| note.archived == archived)
             && self.since.is_none_or(|time| note.created >= time)
             && self.before.is_none_or(|id| note.id < id)
             && self.after.is_none_or(|id| note.id > id)
@@ -73,20 +94,35 @@ impl Filter {
             Scope::SeenBy(scope) => texts.push(("scope IN ('', ", scope.as_str())),
             Scope::Only(scope) => texts.push(("scope = (", scope)),
         }
-        texts.extend(self.category.iter().map(|category| ("category = (", category.name())));
-        texts.extend(self.without.iter().map(|category| ("category <> (", category.name())));
+        texts.extend(
+            self.category
+                .iter()
+                .map(|category| ("category = (", category.name())),
+        );
+        texts.extend(
+            self.without
+                .iter()
+                .map(|category| ("category <> (", category.name())),
+        );
         let (mut sql, mut values) = (String::from("1 = 1"), Vec::new());
         for (test, value) in texts {
             values.push(value);
             sql += &format!(" AND {test}${})", values.len());
         }
         let archived = self.archived.map(i64::from);
-        for (test, number) in
-            [("archived =", archived), ("created >=", self.since), ("id <", self.before), ("id >", self.after)]
-        {
+        for (test, number) in [
+            ("archived =", archived),
+            ("created >=", self.since),
+            ("id <", self.before),
+            ("id >", self.after),
+        ] {
             sql.extend(number.map(|number| format!(" AND {test} {number}")));
         }
-        sql.extend(self.ids.as_ref().map(|ids| format!(" AND id IN {}", Self::sql_list(ids))));
+        sql.extend(
+            self.ids
+                .as_ref()
+                .map(|ids| format!(" AND id IN {}", Self::sql_list(ids))),
+        );
         (sql, values)
     }
 

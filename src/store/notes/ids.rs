@@ -32,7 +32,11 @@ impl IdSet {
 
     /// The blocks that hold its ids, unless there are more than `most`.
     pub fn blocks(&self, most: usize) -> Option<Vec<i64>> {
-        let blocks: Vec<i64> = (0..).zip(&self.words).filter(|(_, word)| **word != 0).map(|(block, _)| block).collect();
+        let blocks: Vec<i64> = (0..)
+            .zip(&self.words)
+            .filter(|(_, word)| **word != 0)
+            .map(|(block, _)| block)
+            .collect();
         (!self.is_inverse && blocks.len() <= most).then_some(blocks)
     }
 
@@ -51,7 +55,11 @@ pub struct Best {
 
 impl Best {
     pub fn new(most: usize) -> Self {
-        Self { most, kept: BinaryHeap::new(), floor: 0.0 }
+        Self {
+            most,
+            kept: BinaryHeap::new(),
+            floor: 0.0,
+        }
     }
 
     pub fn offer(&mut self, id: i64, score: f32) {
@@ -67,6 +75,8 @@ impl Best {
     }
 
     pub fn finish(self) -> impl Iterator<Item = (i64, f32)> {
-        self.kept.into_iter().map(|Reverse((bits, id))| (id, f32::from_bits(bits)))
+        self.kept
+            .into_iter()
+            .map(|Reverse((bits, id))| (id, f32::from_bits(bits)))
     }
 }

@@ -24,15 +24,21 @@ pub struct Words<'a> {
 
 impl<'a> Words<'a> {
     pub fn weigh(connection: &Connection, terms: &'a [String]) -> Result<Self, StoreError> {
-        let notes: f64 = connection.query_row("SELECT count(*) FROM notes", params![], |row| row.get(0))?;
-        let (mut count, mut words) = (connection.prepare("SELECT count(*) FROM note_terms(?)")?, Self::default());
+        let notes: f64 =
+            connection.query_row("SELECT count(*) FROM notes", params![], |row| row.get(0))?;
+        let (mut count, mut words) = (
+            connection.prepare("SELECT count(*) FROM note_terms(?)")?,
+            Self::default(),
+        );
         for term in terms {
             let with_it: f64 = count.query_row(params![term], |row| row.get(0))?;
             if with_it > (notes / 2.0).max(SHORTLIST as f64) {
                 words.common.push(term);
             } else {
                 words.telling.push(term);
-                words.rarities.push((1.0 + notes / with_it.max(1.0)).ln() as f32);
+                words
+                    .rarities
+                    .push((1.0 + notes / with_it.max(1.0)).ln() as f32);
             }
         }
         Ok(words)
@@ -40,7 +46,11 @@ impl<'a> Words<'a> {
 }
 
 fn next_id(rows: &mut Rows) -> Result<i64, StoreError> {
-    Ok(rows.next()?.map(|row| row.get(0)).transpose()?.unwrap_or(i64::MAX))
+    Ok(rows
+        .next()?
+        .map(|row| row.get(0))
+        .transpose()?
+        .unwrap_or(i64::MAX))
 }
 
 /// The notes that have the most of `words`, counting a rare one for more.
@@ -52,7 +62,11 @@ pub fn shortlist(
 ) -> Result<Vec<Found>, StoreError> {
     let (most, mut statements) = (most.min(LONGEST_SHORTLIST), Vec::new());
     for (term, rarity) in words.telling.iter().zip(&words.rarities) {
-        statements.push((term, *rarity, connection.prepare("SELECT rowid FROM note_terms(?) ORDER BY rowid")?));
+        statements.push((
+            term,
+            *rarity,
+            connection.prepare("SELECT rowid FROM note_terms(?) ORDER BY rowid")?,
+        ));
     }
     let mut cursors = Vec::new();
     for (term, rarity, statement) in &mut statements {
@@ -76,20 +90,31 @@ pub fn shortlist(
         id = next;
     }
     let all: f32 = words.rarities.iter().sum();
-    let mut found: Vec<_> =
-        best.finish().map(|(id, score)| Found { id, coverage: score / all, ..Found::default() }).collect();
+    let mut found: Vec<_> = best
+        .finish()
+        .map(|(id, score)| Found {
+            id,
+            coverage: score / all,
+            ..Found::default()
+        })
+        .collect();
     for (joint, score) in [(" AND ", 2.0 * COMMON_WORD), (" OR ", COMMON_WORD)] {
         if found.len() >= most || words.common.is_empty() {
             break;
         }
-        let mut statement = connection.prepare("SELECT rowid FROM note_terms(?) ORDER BY rowid DESC")?;
+        let mut statement =
+            connection.prepare("SELECT rowid FROM note_terms(?) ORDER BY rowid DESC")?;
         let mut rows = statement.query(params![words.common.join(joint)])?;
         while found.len() < most
             && let Some(row) = rows.next()?
         {
             let id = row.get(0)?;
             if allowed.contains(id) && !found.iter().any(|found| found.id == id) {
-                found.push(Found { id, words: score, ..Found::default() });
+                found.push(Found {
+                    id,
+                    words: score,
+                    ..Found::default()
+                });
             }
         }
     }
@@ -97,7 +122,11 @@ pub fn shortlist(
 }
 
 /// Fills in the BM25 of each.
-pub fn score(connection: &Connection, words: &Words, found: &mut [Found]) -> Result<(), StoreError> {
+pub fn score(
+    connection: &Connection,
+    words: &Words,
+    found: &mut [Found],
+) -> Result<(), StoreError> {
     if words.telling.is_empty() || found.is_empty() {
         return Ok(());
     }

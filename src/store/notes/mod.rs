@@ -45,13 +45,20 @@ impl Category {
                 && matches!(letter, '\u{300}'..='\u{1dff}' | '\u{3099}'..='\u{309a}')
                 && letter != '\u{61c}'
         };
-        let is_fit = |letter: char| letter.is_alphanumeric() || letter == '-' || letter == '_' || is_mark(letter);
+        let is_fit = |letter: char| {
+            letter.is_alphanumeric() || letter == '-' || letter == '_' || is_mark(letter)
+        };
         match name.as_str() {
             "core" => Ok(Self::Core),
             "daily" => Ok(Self::Daily),
             "conversation" => Ok(Self::Conversation),
-            _ if (1..=40).contains(&name.chars().count()) && name.chars().all(is_fit) => Ok(Self::Custom(name)),
-            _ => Err(format!("{} cannot be a category; use up to 40 letters, digits, - and _", quoted(&name))),
+            _ if (1..=40).contains(&name.chars().count()) && name.chars().all(is_fit) => {
+                Ok(Self::Custom(name))
+            }
+            _ => Err(format!(
+                "{} cannot be a category; use up to 40 letters, digits, - and _",
+                quoted(&name)
+            )),
         }
     }
 

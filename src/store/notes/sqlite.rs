@@ -5,15 +5,22 @@ use std::sync::Arc;
 use rusqlite::{Connection, params, params_from_iter};
 
 use super::ids::IdSet;
-use super::{Category, End, Filter, Found, Meaning, Memory, Note, Vectors, keywords, terms, vectors};
+use super::{
+    Category, End, Filter, Found, Meaning, Memory, Note, Vectors, keywords, terms, vectors,
+};
 use crate::store::database::Access;
 use crate::store::{Database, StoreError};
 
 pub struct SqliteMemory(pub Arc<Database>);
 
-pub(super) fn select(connection: &Connection, condition: &str, values: &[&str]) -> Result<Vec<Note>, StoreError> {
-    let sql =
-        format!("SELECT id, text, source, created, category, scope, archived FROM notes WHERE {condition} ORDER BY id");
+pub(super) fn select(
+    connection: &Connection,
+    condition: &str,
+    values: &[&str],
+) -> Result<Vec<Note>, StoreError> {
+    let sql = format!(
+        "SELECT id, text, source, created, category, scope, archived FROM notes WHERE {condition} ORDER BY id"
+    );
     let (mut statement, mut notes) = (connection.prepare(&sql)?, Vec::new());
     let mut rows = statement.query(params_from_iter(values))?;
     while let Some(row) = rows.next()? {
@@ -37,7 +44,9 @@ fn allowed(connection: &Connection, filter: &Filter) -> Result<IdSet, StoreError
     allowed.is_inverse = filter.admits_all_shared();
     let sql = match allowed.is_inverse {
         true => {
-            format!("SELECT id FROM notes INDEXED BY notes_apart WHERE (scope <> '' OR archived) AND NOT ({condition})")
+            format!(
+                "SELECT id FROM notes INDEXED BY notes_apart WHERE (scope <> '' OR archived) AND NOT ({condition})"
+            )
         }
         false => format!("SELECT id FROM notes WHERE {condition}"),
     };
@@ -51,12 +60,23 @@ fn allowed(connection: &Connection, filter: &Filter) -> Result<IdSet, StoreError
 
 fn insert(connection: &Connection, note: &Note) -> Result<Note, StoreError> {
     let (text, scope, category) = note.key();
-    if let Some(known) = select(connection, "text = ? AND scope = ? AND category = ?", &[text, scope, category])?.pop()
+    if let Some(known) = select(
+        connection,
+        "text = ? AND scope = ? AND category = ?",
+        &[text, scope, category],
+    )?
+    .pop()
     {
         if known.archived && !note.archived {
-            connection.execute("UPDATE notes SET archived = 0 WHERE id = ?", params![known.id])?;
+            connection.execute(
+                "UPDATE notes SET archived = 0 WHERE id = ?",
+                params![known.id],
+            )?;
         }
-        return Ok(Note { archived: known.archived && note.archived, ..known });
+        return Ok(Note {
+            archived: known.archived && note.archived,
+            ..known
+        });
     }
     connection.execute(
         "INSERT INTO notes (text, source, created, category, scope, archived) VALUES (?, ?, ?, ?, ?, ?)",
@@ -68,8 +88,13 @@ fn insert(connection: &Connection, note: &Note) -> Result<Note, StoreError> {
 }
 
 fn index(connection: &Connection, id: i64, text: &str) -> Result<(), StoreError> {
-    connection.execute("INSERT INTO note_terms (rowid, terms) VALUES (?, ?)", params![id, terms::for_index(text)])?;
-    Ok(connection.execute("INSERT INTO notes_to_embed VALUES (?)", params![id]).map(drop)?)
+    connection.execute(
+        "INSERT INTO note_terms (rowid, terms) VALUES (?, ?)",
+        params![id, terms::for_index(text)],
+    )?;
+    Ok(connection
+        .execute("INSERT INTO notes_to_embed VALUES (?)", params![id])
+        .map(drop)?)
 }
 
 /// Makes searchable the notes that were copied into a new database.
@@ -84,10 +109,17 @@ pub(in crate::store) fn index_all(connection: &Connection) -> Result<(), StoreEr
 
 impl Memory for SqliteMemory {
     fn add(&self, notes: &[Note]) -> Result<Vec<Note>, StoreError> {
-        let is_talk = notes.iter().all(|note| note.category == Category::Conversation);
-        self.0.with(if is_talk { Access::Write } else { Access::DurableWrite }, |connection| {
-            notes.iter().map(|note| insert(connection, note)).collect()
-        })
+        let is_talk = notes
+            .iter()
+            .all(|note| note.category == Category::Conversation);
+        self.0.with(
+            if is_talk {
+                Access::Write
+            } else {
+                Access::DurableWrite
+            },
+            |connection| notes.iter().map(|note| insert(connection, note)).collect(),
+        )
     }
 
     fn search(
@@ -112,25 +144,45 @@ impl Memory for SqliteMemory {
 
     fn list(&self, filter: &Filter, end: End, most: usize) -> Result<Vec<Note>, StoreError> {
         let (condition, values) = filter.to_sql();
-        let (order, most) = (if end == End::Newest { "DESC" } else { "" }, i64::try_from(most).unwrap_or(-1));
+        let (order, most) = (
+            if end == End::Newest { "DESC" } else { "" },
+            i64::try_from(most).unwrap_or(-1),
+        );
         // With the index on kinds, each page of a long list would sort all the ids anew.
-        let manner = if filter.after.is_some() { "NOT INDEXED" } else { "" };
-        let chosen =
-            format!("id IN (SELECT id FROM notes {manner} WHERE {condition} ORDER BY id {order} LIMIT {most})");
-        self.0.with(Access::Read, |connection| select(connection, &chosen, &values))
+        let manner = if filter.after.is_some() {
+            "NOT INDEXED"
+        } else {
+            ""
+        };
+        let chosen = format!(
+            "id IN (SELECT id FROM notes {manner} WHERE {condition} ORDER BY id {order} LIMIT {most})"
+        );
+        self.0.with(Access::Read, |connection| {
+            select(connection, &chosen, &values)
+        })
     }
 
     fn count(&self, filter: &Filter) -> Result<usize, StoreError> {
         let (condition, values) = filter.to_sql();
         let sql = format!("SELECT count(*) FROM notes WHERE {condition}");
         self.0.with(Access::Read, |connection| {
-            Ok(connection.query_row(&sql, params_from_iter(values.as_slice()), |row| row.get::<_, i64>(0))? as usize)
+            Ok(
+                connection.query_row(&sql, params_from_iter(values.as_slice()), |row| {
+                    row.get::<_, i64>(0)
+                })? as usize,
+            )
         })
     }
 
     fn archive(&self, ids: &[i64], archived: bool) -> Result<(), StoreError> {
-        let sql = format!("UPDATE notes SET archived = {} WHERE id IN {}", u8::from(archived), Filter::sql_list(ids));
-        self.0.with(Access::DurableWrite, |connection| Ok(connection.execute_batch(&sql)?))
+        let sql = format!(
+            "UPDATE notes SET archived = {} WHERE id IN {}",
+            u8::from(archived),
+            Filter::sql_list(ids)
+        );
+        self.0.with(Access::DurableWrite, |connection| {
+            Ok(connection.execute_batch(&sql)?)
+        })
     }
 
     fn remove(&self, ids: &[i64]) -> Result<(), StoreError> {
@@ -169,14 +221,31 @@ mod tests {
     #[test]
     fn a_full_disk_is_reported_once_and_loses_no_earlier_note() {
         let (folder, bus) = (tempfile::tempdir().unwrap(), Bus::default());
-        let memory = SqliteMemory(Arc::new(Database::new(folder.path().join("pinward.db"), bus.clone())));
+        let memory = SqliteMemory(Arc::new(Database::new(
+            folder.path().join("pinward.db"),
+            bus.clone(),
+        )));
         store(&memory, "basil likes sun").unwrap();
         for _ in 0..2 {
-            let cap = |connection: &Connection| Ok(connection.execute_batch("PRAGMA max_page_count = 1")?);
+            let cap = |connection: &Connection| {
+                Ok(connection.execute_batch("PRAGMA max_page_count = 1")?)
+            };
             memory.0.with(Access::Read, cap).unwrap();
-            assert_eq!(store(&memory, &"long ".repeat(800)).unwrap_err(), StoreError::Full);
+            assert_eq!(
+                store(&memory, &"long ".repeat(800)).unwrap_err(),
+                StoreError::Full
+            );
         }
-        assert_eq!((bus.alerts().len(), memory.search("basil", None, &Filter::everything(), 5).unwrap()[0].id), (1, 1));
+        assert_eq!(
+            (
+                bus.alerts().len(),
+                memory
+                    .search("basil", None, &Filter::everything(), 5)
+                    .unwrap()[0]
+                    .id
+            ),
+            (1, 1)
+        );
         assert!(memory.0.problem().unwrap().contains("full"));
         store(&memory, &"long ".repeat(800)).unwrap();
         assert_eq!(memory.0.problem(), None);

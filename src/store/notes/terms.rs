@@ -20,7 +20,11 @@ fn is_unspaced(letter: char) -> bool {
 /// Words, with each unspaced run as overlapping pairs and then its last letter alone.
 pub(super) fn terms(text: &str, mut each: impl FnMut(String, bool)) {
     let mut word = String::new();
-    let mut letters = text.chars().flat_map(char::to_lowercase).chain([' ']).peekable();
+    let mut letters = text
+        .chars()
+        .flat_map(char::to_lowercase)
+        .chain([' '])
+        .peekable();
     let mut run = 0;
     while let Some(letter) = letters.next() {
         let accent = ('\u{300}'..='\u{36f}').contains(&letter);
@@ -29,10 +33,19 @@ pub(super) fn terms(text: &str, mut each: impl FnMut(String, bool)) {
         } else if !word.is_empty() {
             each(std::mem::take(&mut word), false);
         }
-        run = if is_unspaced(letter) && letter.is_alphanumeric() { run + 1 } else { 0 };
+        run = if is_unspaced(letter) && letter.is_alphanumeric() {
+            run + 1
+        } else {
+            0
+        };
         if run > 0 {
-            let next = letters.peek().filter(|next| is_unspaced(**next) && next.is_alphanumeric());
-            each([letter].iter().chain(next).collect(), next.is_none() && run > 1);
+            let next = letters
+                .peek()
+                .filter(|next| is_unspaced(**next) && next.is_alphanumeric());
+            each(
+                [letter].iter().chain(next).collect(),
+                next.is_none() && run > 1,
+            );
         }
     }
 }
@@ -50,7 +63,9 @@ fn is_telling(term: &str, ends_a_run: bool) -> bool {
 /// The words that tell notes apart, as they follow each other.
 pub(super) fn telling_in_order(text: &str) -> Vec<String> {
     let mut kept = Vec::new();
-    terms(text, |term, ends_a_run| kept.extend(is_telling(&term, ends_a_run).then_some(term)));
+    terms(text, |term, ends_a_run| {
+        kept.extend(is_telling(&term, ends_a_run).then_some(term))
+    });
     kept
 }
 
@@ -69,7 +84,10 @@ pub(super) fn telling(text: &str) -> Vec<String> {
 pub fn for_query(text: &str) -> Vec<String> {
     // One unspaced letter alone is the start of some pair in the index.
     let is_prefix = |term: &str| term.chars().count() == 1 && term.chars().all(is_unspaced);
-    telling(text).iter().map(|term| format!("\"{term}\"{}", if is_prefix(term) { "*" } else { "" })).collect()
+    telling(text)
+        .iter()
+        .map(|term| format!("\"{term}\"{}", if is_prefix(term) { "*" } else { "" }))
+        .collect()
 }
 
 /// A text's words as FTS5 would index them, with repeats.
@@ -97,7 +115,9 @@ impl Stemmer {
     pub fn of_note(&self, text: &str) -> Result<Stems, StoreError> {
         let mut all = for_index(text);
         // These back ends cannot search by prefix.
-        text.chars().filter(|letter| is_unspaced(*letter)).for_each(|letter| all.extend([letter, ' ']));
+        text.chars()
+            .filter(|letter| is_unspaced(*letter))
+            .for_each(|letter| all.extend([letter, ' ']));
         self.stem(&all)
     }
 
@@ -105,8 +125,12 @@ impl Stemmer {
     fn stem(&self, terms: &str) -> Result<Stems, StoreError> {
         // Dropping it takes the text out again.
         let transaction = self.0.unchecked_transaction()?;
-        transaction.execute("INSERT INTO texts (rowid, terms) VALUES (1, ?)", params![terms])?;
-        let (mut statement, mut stems) = (transaction.prepare("SELECT term FROM stems")?, Vec::new());
+        transaction.execute(
+            "INSERT INTO texts (rowid, terms) VALUES (1, ?)",
+            params![terms],
+        )?;
+        let (mut statement, mut stems) =
+            (transaction.prepare("SELECT term FROM stems")?, Vec::new());
         let mut rows = statement.query(params![])?;
         while let Some(row) = rows.next()? {
             let stem = String::from_utf8_lossy(row.get_ref(0)?.as_bytes().unwrap_or_default());

@@ -13,7 +13,9 @@ const DICTATION: i64 = 600;
 /// Like a password or a lock's number, which gives a note away all by itself. A year does not.
 fn is_code(word: &str) -> bool {
     let digits = word.bytes().filter(u8::is_ascii_digit).count();
-    let is_year = word.parse().is_ok_and(|year: u32| (1900..2100).contains(&year));
+    let is_year = word
+        .parse()
+        .is_ok_and(|year: u32| (1900..2100).contains(&year));
     let shortest = if digits == word.len() { 4 } else { 6 };
     digits > 0 && word.len() >= shortest && !is_year
 }
@@ -29,8 +31,15 @@ impl<'a> Trace<'a> {
     pub fn new(note: &'a Note) -> Self {
         let (id, line) = (note.id, one_line(&note.text));
         let start = truncate(&line, 20);
-        let quotes = [format!("Note {id} saved: {start}"), format!("[{id}] {start}")];
-        Self { note, words: terms::telling(&note.text), quotes }
+        let quotes = [
+            format!("Note {id} saved: {start}"),
+            format!("[{id}] {start}"),
+        ];
+        Self {
+            note,
+            words: terms::telling(&note.text),
+            quotes,
+        }
     }
 
     /// Whether something said in `conversation` at that time can have been about the note. One that others said earlier was
@@ -56,7 +65,9 @@ impl<'a> Trace<'a> {
     pub fn has_code(&self, text: &str) -> bool {
         let mut found = false;
         if self.words.iter().any(|word| is_code(word)) {
-            terms::terms(text, |term, _| found |= is_code(&term) && self.words.contains(&term));
+            terms::terms(text, |term, _| {
+                found |= is_code(&term) && self.words.contains(&term)
+            });
         }
         found
     }
@@ -69,12 +80,16 @@ impl<'a> Trace<'a> {
     /// Whether `text` has half of its words. For a sentence of a summary, which puts things in its own way.
     pub fn is_hinted_at_in(&self, text: &str) -> bool {
         let found = self.words_in(text);
-        found * 2 >= self.words.len() && found >= self.words.len().clamp(1, FEWEST_WORDS) || self.has_code(text)
+        found * 2 >= self.words.len() && found >= self.words.len().clamp(1, FEWEST_WORDS)
+            || self.has_code(text)
     }
 
     /// `summary` without the sentences that hint at the note.
     pub fn cut_from(&self, summary: &str) -> String {
-        summary.split_inclusive(['.', '!', '?', '。']).filter(|sentence| !self.is_hinted_at_in(sentence)).collect()
+        summary
+            .split_inclusive(['.', '!', '?', '。'])
+            .filter(|sentence| !self.is_hinted_at_in(sentence))
+            .collect()
     }
 
     /// A model's `answer` without the sentences that hint at the note, if it gives the note away.
@@ -85,7 +100,10 @@ impl<'a> Trace<'a> {
     fn words_in(&self, text: &str) -> usize {
         let mut found = vec![false; self.words.len()];
         terms::terms(text, |term, _| {
-            found.iter_mut().zip(&self.words).for_each(|(is_found, word)| *is_found |= *word == term);
+            found
+                .iter_mut()
+                .zip(&self.words)
+                .for_each(|(is_found, word)| *is_found |= *word == term);
         });
         found.into_iter().filter(|is_found| *is_found).count()
     }

@@ -16,14 +16,20 @@ impl Vector {
     pub const MOST_DIMENSIONS: usize = 65_536;
 
     pub fn new(values: &[f32]) -> Self {
-        let largest = values.iter().fold(f32::MIN_POSITIVE, |largest, value| value.abs().max(largest));
+        let largest = values
+            .iter()
+            .fold(f32::MIN_POSITIVE, |largest, value| value.abs().max(largest));
         let (mut bytes, mut squares) = (vec![0; 4 + values.len().next_multiple_of(LANES)], 0.0_f32);
         for (byte, value) in bytes.iter_mut().skip(4).zip(values) {
             let part = (value / largest * 127.0).round() as i8;
             squares += f32::from(part) * f32::from(part);
             *byte = part as u8;
         }
-        let scale = if squares > 0.0 { 1.0 / squares.sqrt() } else { 0.0 };
+        let scale = if squares > 0.0 {
+            1.0 / squares.sqrt()
+        } else {
+            0.0
+        };
         bytes[..4].copy_from_slice(&scale.to_le_bytes());
         Self(bytes)
     }
@@ -70,14 +76,29 @@ fn widen(parts: [u8; LANES]) -> [i16x8; 2] {
 impl Meaning {
     pub fn new(model: Model, vector: &Vector) -> Self {
         let parts: Vec<i8> = vector.parts().collect();
-        let lanes = parts.as_chunks::<LANES>().0.iter().map(|lane| widen(cast(*lane))).collect();
-        let scale = vector.0.first_chunk().map_or(0.0, |scale| f32::from_le_bytes(*scale));
-        Self { model, vector: vector.clone(), scale, lanes }
+        let lanes = parts
+            .as_chunks::<LANES>()
+            .0
+            .iter()
+            .map(|lane| widen(cast(*lane)))
+            .collect();
+        let scale = vector
+            .0
+            .first_chunk()
+            .map_or(0.0, |scale| f32::from_le_bytes(*scale));
+        Self {
+            model,
+            vector: vector.clone(),
+            scale,
+            lanes,
+        }
     }
 
     /// The SIMD is explicit because a build for size, linked as a whole, vectorises no loop of any crate in it.
     pub fn cosine(&self, saved: &[u8]) -> f32 {
-        let Some((scale, parts)) = saved.split_first_chunk() else { return 0.0 };
+        let Some((scale, parts)) = saved.split_first_chunk() else {
+            return 0.0;
+        };
         let mut sum = i32x4::ZERO;
         for (ours, theirs) in self.lanes.iter().zip(parts.as_chunks().0) {
             let [even, odd] = widen(*theirs);
@@ -93,7 +114,14 @@ mod tests {
 
     fn cosine(one: &[f32], other: &[f32]) -> f32 {
         let vector = Vector::new(one);
-        Meaning::new(Model { name: String::new(), probe: vector.clone() }, &vector).cosine(&Vector::new(other).0)
+        Meaning::new(
+            Model {
+                name: String::new(),
+                probe: vector.clone(),
+            },
+            &vector,
+        )
+        .cosine(&Vector::new(other).0)
     }
 
     #[test]
@@ -101,10 +129,17 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(1);
         for (length, scale) in [(3, 1.0), (16, 1e-6), (17, 1e6), (384, 1.0), (3072, 0.01)] {
             let one: Vec<f32> = (0..length).map(|_| (random.f32() - 0.5) * scale).collect();
-            let other: Vec<f32> = one.iter().map(|value| value + (random.f32() - 0.5) * scale).collect();
-            let dot = |a: &[f32], b: &[f32]| a.iter().zip(b).map(|(a, b)| f64::from(a * b)).sum::<f64>();
+            let other: Vec<f32> = one
+                .iter()
+                .map(|value| value + (random.f32() - 0.5) * scale)
+                .collect();
+            let dot =
+                |a: &[f32], b: &[f32]| a.iter().zip(b).map(|(a, b)| f64::from(a * b)).sum::<f64>();
             let exact = dot(&one, &other) / (dot(&one, &one) * dot(&other, &other)).sqrt();
-            assert!((f64::from(cosine(&one, &other)) - exact).abs() < 0.01, "{length}");
+            assert!(
+                (f64::from(cosine(&one, &other)) - exact).abs() < 0.01,
+                "{length}"
+            );
         }
     }
 

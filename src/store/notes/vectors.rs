@@ -14,8 +14,15 @@ use crate::store::database::Access;
 const MOST_NAMED_BLOCKS: usize = 1024;
 
 fn saved_model(connection: &Connection) -> Result<Option<Model>, StoreError> {
-    let read = |row: &rusqlite::Row| Ok(Model { name: row.get(0)?, probe: Vector(row.get(1)?) });
-    Ok(connection.query_row("SELECT name, probe FROM note_model", params![], read).optional()?)
+    let read = |row: &rusqlite::Row| {
+        Ok(Model {
+            name: row.get(0)?,
+            probe: Vector(row.get(1)?),
+        })
+    };
+    Ok(connection
+        .query_row("SELECT name, probe FROM note_model", params![], read)
+        .optional()?)
 }
 
 fn is_saved(connection: &Connection, model: &Model) -> Result<bool, StoreError> {
@@ -23,14 +30,24 @@ fn is_saved(connection: &Connection, model: &Model) -> Result<bool, StoreError> 
 }
 
 /// Replaces or removes vectors, with one write for each run of them that share a block.
-fn put(connection: &Connection, model: &Model, changes: &[(i64, Option<&Vector>)]) -> Result<(), StoreError> {
+fn put(
+    connection: &Connection,
+    model: &Model,
+    changes: &[(i64, Option<&Vector>)],
+) -> Result<(), StoreError> {
     for run in changes.chunk_by(|one, other| one.0 / BLOCK == other.0 / BLOCK) {
         let block = run[0].0 / BLOCK;
         let sql = "SELECT records FROM note_vectors WHERE block = ?";
-        let old: Vec<u8> = connection.query_row(sql, params![block], |row| row.get(0)).optional()?.unwrap_or_default();
+        let old: Vec<u8> = connection
+            .query_row(sql, params![block], |row| row.get(0))
+            .optional()?
+            .unwrap_or_default();
         let mut records = Vec::new();
         for record in old.chunks_exact(1 + model.probe.0.len()) {
-            if !run.iter().any(|(id, _)| record.first() == Some(&((id % BLOCK) as u8))) {
+            if !run
+                .iter()
+                .any(|(id, _)| record.first() == Some(&((id % BLOCK) as u8)))
+            {
                 records.extend_from_slice(record);
             }
         }
@@ -41,16 +58,27 @@ fn put(connection: &Connection, model: &Model, changes: &[(i64, Option<&Vector>)
             }
         }
         match records.is_empty() {
-            true => connection.execute("DELETE FROM note_vectors WHERE block = ?", params![block])?,
-            false => connection.execute("REPLACE INTO note_vectors VALUES (?, ?)", params![block, records])?,
+            true => {
+                connection.execute("DELETE FROM note_vectors WHERE block = ?", params![block])?
+            }
+            false => connection.execute(
+                "REPLACE INTO note_vectors VALUES (?, ?)",
+                params![block, records],
+            )?,
         };
     }
     Ok(())
 }
 
 pub fn remove(connection: &Connection, ids: &[i64]) -> Result<(), StoreError> {
-    let Some(model) = saved_model(connection)? else { return Ok(()) };
-    put(connection, &model, &ids.iter().map(|id| (*id, None)).collect::<Vec<_>>())
+    let Some(model) = saved_model(connection)? else {
+        return Ok(());
+    };
+    put(
+        connection,
+        &model,
+        &ids.iter().map(|id| (*id, None)).collect::<Vec<_>>(),
+    )
 }
 
 /// Fills in the cosine of each of `found`, and adds the `most` nearest of the other notes.
@@ -67,38 +95,67 @@ pub fn score(
     let (mut listed, mut best) = (IdSet::default(), Best::new(most));
     found.iter().for_each(|found| listed.insert(found.id));
     // A search of one conversation then does not read everyone's vectors.
-    let among = allowed.blocks(MOST_NAMED_BLOCKS).map(|blocks| format!("WHERE block IN {}", Filter::sql_list(&blocks)));
-    let mut statement =
-        connection.prepare(&format!("SELECT block, records FROM note_vectors {}", among.unwrap_or_default()))?;
+    let among = allowed
+        .blocks(MOST_NAMED_BLOCKS)
+        .map(|blocks| format!("WHERE block IN {}", Filter::sql_list(&blocks)));
+    let mut statement = connection.prepare(&format!(
+        "SELECT block, records FROM note_vectors {}",
+        among.unwrap_or_default()
+    ))?;
     let mut rows = statement.query(params![])?;
     while let Some(row) = rows.next()? {
         let block: i64 = row.get(0)?;
         let (allowed, listed) = (allowed.block(block), listed.block(block));
-        for record in row.get_ref(1)?.as_blob().unwrap_or_default().chunks_exact(1 + meaning.vector.0.len()) {
-            let Some((place, vector)) = record.split_first() else { continue };
-            let (id, bit) = (block * BLOCK + i64::from(*place), 1_u32.checked_shl(u32::from(*place)).unwrap_or(0));
+        for record in row
+            .get_ref(1)?
+            .as_blob()
+            .unwrap_or_default()
+            .chunks_exact(1 + meaning.vector.0.len())
+        {
+            let Some((place, vector)) = record.split_first() else {
+                continue;
+            };
+            let (id, bit) = (
+                block * BLOCK + i64::from(*place),
+                1_u32.checked_shl(u32::from(*place)).unwrap_or(0),
+            );
             if listed & bit != 0 {
-                found.iter_mut().filter(|it| it.id == id).for_each(|it| it.meaning = Some(meaning.cosine(vector)));
+                found
+                    .iter_mut()
+                    .filter(|it| it.id == id)
+                    .for_each(|it| it.meaning = Some(meaning.cosine(vector)));
             } else if allowed & bit != 0 {
                 best.offer(id, meaning.cosine(vector));
             }
         }
     }
-    found.extend(best.finish().map(|(id, cosine)| Found { id, meaning: Some(cosine), ..Found::default() }));
+    found.extend(best.finish().map(|(id, cosine)| Found {
+        id,
+        meaning: Some(cosine),
+        ..Found::default()
+    }));
     Ok(())
 }
 
 /// The table with the ids that have no vector from `model`.
 fn queue(connection: &Connection, model: Option<&Model>) -> Result<&'static str, StoreError> {
     let is_current = model.map(|model| is_saved(connection, model)).transpose()?;
-    Ok(if is_current == Some(false) { "notes" } else { "notes_to_embed" })
+    Ok(if is_current == Some(false) {
+        "notes"
+    } else {
+        "notes_to_embed"
+    })
 }
 
 impl Vectors for SqliteMemory {
     fn unembedded(&self, model: &Model, most: usize) -> Result<Vec<Note>, StoreError> {
         self.0.with(Access::Read, |connection| {
             let queue = queue(connection, Some(model))?;
-            select(connection, &format!("id IN (SELECT id FROM {queue} ORDER BY id DESC LIMIT {most})"), &[])
+            select(
+                connection,
+                &format!("id IN (SELECT id FROM {queue} ORDER BY id DESC LIMIT {most})"),
+                &[],
+            )
         })
     }
 

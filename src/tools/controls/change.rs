@@ -22,7 +22,10 @@ pub fn source_of(errand: &Errand) -> Source {
 }
 
 pub fn refused(device: &Device, reason: impl std::fmt::Display) -> (Fate, String) {
-    (Fate::Refused { invalid: false }, format!("{}: {reason}", device.title()))
+    (
+        Fate::Refused { invalid: false },
+        format!("{}: {reason}", device.title()),
+    )
 }
 
 impl Controls {
@@ -35,8 +38,16 @@ impl Controls {
         errand: &mut Errand,
     ) -> Action {
         let order = Order::new(setting, length, errand.asked_at, source_of(errand));
-        let (fate, text) = self.decide(device, order, consent, errand).unwrap_or_else(|reason| refused(device, reason));
-        Action { device: device.id.clone(), value: device.setting_to_json(setting), hold: length, fate, text }
+        let (fate, text) = self
+            .decide(device, order, consent, errand)
+            .unwrap_or_else(|reason| refused(device, reason));
+        Action {
+            device: device.id.clone(),
+            value: device.setting_to_json(setting),
+            hold: length,
+            fate,
+            text,
+        }
     }
 
     /// An error is the reason for a refusal.
@@ -47,18 +58,28 @@ impl Controls {
         consent: &Consent,
         errand: &mut Errand,
     ) -> Result<(Fate, String), String> {
-        let is_safe =
-            order.length.is_none() && order.setting == Setting::Level(device.safe) && device.kind != Kind::Pulse;
-        let mut needs_yes = self.authorise(device.needs_confirming(order.setting, order.length), is_safe, errand)?;
+        let is_safe = order.length.is_none()
+            && order.setting == Setting::Level(device.safe)
+            && device.kind != Kind::Pulse;
+        let mut needs_yes = self.authorise(
+            device.needs_confirming(order.setting, order.length),
+            is_safe,
+            errand,
+        )?;
         // A scheduled command was given its code when it was made.
-        let is_agreed = errand.has_shown_code || is_scheduled(&errand.sender) && errand.manner == Manner::Control;
+        let is_agreed = errand.has_shown_code
+            || is_scheduled(&errand.sender) && errand.manner == Manner::Control;
         let coded = !is_safe && !is_agreed && self.otp.guards_device(&device.id);
         // Looked up first: a rule that this very change sets off does not give way to it.
         let (obstacles, refusal) = self.obstacles(device, &order)?;
         order.overrides = obstacles.passed_by(consent)?;
-        let is_overridden = matches!(refusal, Some(Refusal::Ruled { .. })) && !matches!(consent, Consent::None);
-        if let Some(refusal) = refusal.filter(|refusal| refusal.guard_key().is_some() && !is_overridden) {
-            let can_be_asked = order.source != Source::Unattended && errand.manner != Manner::Control;
+        let is_overridden =
+            matches!(refusal, Some(Refusal::Ruled { .. })) && !matches!(consent, Consent::None);
+        if let Some(refusal) =
+            refusal.filter(|refusal| refusal.guard_key().is_some() && !is_overridden)
+        {
+            let can_be_asked =
+                order.source != Source::Unattended && errand.manner != Manner::Control;
             if refusal.needs_a_person() && can_be_asked {
                 errand.failed(format!("{}: {}", device.title(), refusal.explanation()));
                 needs_yes = true;
@@ -71,25 +92,45 @@ impl Controls {
             return Ok(self.ask_first(device, &order, &obstacles, coded, errand));
         }
         let granted = self.gate.set(device, &order, &errand.author());
-        let must_last = device.on_start == OnStart::Restore || order.is_hold(device) || obstacles.has_hold();
+        let must_last =
+            device.on_start == OnStart::Restore || order.is_hold(device) || obstacles.has_hold();
         let (fate, mut text) = self.receipt(device, &granted, order.is_hold(device), must_last);
         if let Ok(grant) = granted {
-            text.extend(obstacles.effects_of(grant, device).iter().map(|effect| format!("; {effect}")));
+            text.extend(
+                obstacles
+                    .effects_of(grant, device)
+                    .iter()
+                    .map(|effect| format!("; {effect}")),
+            );
         }
         Ok((fate, text))
     }
 
     /// Applies the tool lists, the role, the autonomy level and the hourly cap. Whether it has to wait for a yes.
-    pub(super) fn authorise(&self, confirm: bool, is_safe: bool, errand: &Errand) -> Result<bool, String> {
+    pub(super) fn authorise(
+        &self,
+        confirm: bool,
+        is_safe: bool,
+        errand: &Errand,
+    ) -> Result<bool, String> {
         self.permits(errand, "device_set")?;
-        match self.vet(self.autonomy().judge(&errand.sender, errand.manner, confirm), is_safe, errand) {
+        match self.vet(
+            self.autonomy()
+                .judge(&errand.sender, errand.manner, confirm),
+            is_safe,
+            errand,
+        ) {
             Verdict::Refuse(reason) => Err(reason),
             verdict => Ok(verdict == Verdict::Confirm),
         }
     }
 
     /// What the order would have to pass, and the gate's refusal if it were given as it stands.
-    fn obstacles(&self, device: &Device, order: &Order) -> Result<(Obstacles, Option<Refusal>), String> {
+    fn obstacles(
+        &self,
+        device: &Device,
+        order: &Order,
+    ) -> Result<(Obstacles, Option<Refusal>), String> {
         let is_safe = order.setting == Setting::Level(device.safe) && device.feedback.is_none();
         let (mut obstacles, mut refusal) = (Obstacles::default(), None);
         if !order.is_towards_safety(device) {
@@ -100,17 +141,28 @@ impl Controls {
         if !is_safe {
             obstacles.guarding = self.gate.read(device).guarding;
             // A person may overrule a rule, but nobody is watching when a schedule runs.
-            if let Some(rule) = self.rules.guard_of(&device.id).filter(|_| order.source == Source::Unattended) {
-                return Err(format!("{rule} keeps it in its safe state; see `pinward rule list`"));
+            if let Some(rule) = self
+                .rules
+                .guard_of(&device.id)
+                .filter(|_| order.source == Source::Unattended)
+            {
+                return Err(format!(
+                    "{rule} keeps it in its safe state; see `pinward rule list`"
+                ));
             }
         }
-        if let Some(keeper) =
-            self.rules.keeper_of(&device.id).filter(|keeper| order.setting != Setting::Level(keeper.level))
+        if let Some(keeper) = self
+            .rules
+            .keeper_of(&device.id)
+            .filter(|keeper| order.setting != Setting::Level(keeper.level))
             && (obstacles.rules.is_empty() || keeper.level == device.safe)
         {
             obstacles.rules_keep_safe = keeper.level == device.safe;
-            let others: Vec<_> =
-                keeper.rules.into_iter().filter(|rule| obstacles.rules.iter().all(|it| it.id != rule.id)).collect();
+            let others: Vec<_> = keeper
+                .rules
+                .into_iter()
+                .filter(|rule| obstacles.rules.iter().all(|it| it.id != rule.id))
+                .collect();
             obstacles.rules.extend(others);
         }
         Ok((obstacles, refusal))
@@ -126,17 +178,26 @@ impl Controls {
     ) -> (Fate, String) {
         let unsaved = must_last.then(|| self.gate.settle().err()).flatten();
         let (fate, mut text) = match granted {
-            Ok(grant) => {
-                (Fate::Done { hold: grant.length() }, format!("{}: {}", device.title(), grant.describe(device)))
-            }
+            Ok(grant) => (
+                Fate::Done {
+                    hold: grant.length(),
+                },
+                format!("{}: {}", device.title(), grant.describe(device)),
+            ),
             Err(refusal) => refused(device, refusal),
         };
         if is_hold && granted.is_err() {
             let held = self.gate.read(device).guarding.held;
-            text.extend(held.map(|left| format!(". It is held for {} all the same", duration::show(left))));
+            text.extend(
+                held.map(|left| format!(". It is held for {} all the same", duration::show(left))),
+            );
         }
         // For anything but a hold, the alert that a fault of the disk has raised is enough.
-        text.extend(unsaved.filter(|_| is_hold).map(|problem| format!(". But {problem}")));
+        text.extend(
+            unsaved
+                .filter(|_| is_hold)
+                .map(|problem| format!(". But {problem}")),
+        );
         (fate, text)
     }
 
@@ -152,7 +213,11 @@ impl Controls {
             (Setting::Press, _) => "press".into(),
             (Setting::Level(level), None) => device.describe_level(level),
             (Setting::Level(level), Some(length)) => {
-                format!("{} for {}", device.describe_level(level), duration::show(length))
+                format!(
+                    "{} for {}",
+                    device.describe_level(level),
+                    duration::show(length)
+                )
             }
         };
         let effects = obstacles.effects_of(likely_grant(order, device), device);
@@ -165,7 +230,15 @@ impl Controls {
         if errand.manner == Manner::Control {
             action["control"] = true.into();
         }
-        self.ask_on(Terms { for_owner: false, coded }, action, format!("{}: {change}", device.title()), errand)
+        self.ask_on(
+            Terms {
+                for_owner: false,
+                coded,
+            },
+            action,
+            format!("{}: {change}", device.title()),
+            errand,
+        )
     }
 }
 
@@ -175,12 +248,25 @@ fn likely_grant(order: &Order, device: &Device) -> Grant {
         Setting::Level(level) if device.kind != Kind::Pulse => level,
         _ => return Grant::Pressed,
     };
-    let limit = device.limits.max_on.filter(|_| level > 0).map(|after| Limit { after, key: "max_on" });
+    let limit = device
+        .limits
+        .max_on
+        .filter(|_| level > 0)
+        .map(|after| Limit {
+            after,
+            key: "max_on",
+        });
     match order.length {
-        Some(length) if order.is_hold(device) => Grant::Held { length, resumes: None },
-        Some(asked) => {
-            Grant::Timed { level, length: limit.map_or(asked, |it| it.after.min(asked)), asked, cut_by: "max_on" }
-        }
+        Some(length) if order.is_hold(device) => Grant::Held {
+            length,
+            resumes: None,
+        },
+        Some(asked) => Grant::Timed {
+            level,
+            length: limit.map_or(asked, |it| it.after.min(asked)),
+            asked,
+            cut_by: "max_on",
+        },
         None => Grant::Untimed { level, limit },
     }
 }

@@ -24,8 +24,15 @@ pub enum Consent {
 
 impl Consent {
     pub fn from_question(action: &Json) -> Self {
-        let ids = action[OVERRIDES].as_array().into_iter().flatten().filter_map(Json::as_str);
-        Self::Answer { rules: ids.map(String::from).collect(), ends_hold: action[ENDS_HOLD] == true }
+        let ids = action[OVERRIDES]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter_map(Json::as_str);
+        Self::Answer {
+            rules: ids.map(String::from).collect(),
+            ends_hold: action[ENDS_HOLD] == true,
+        }
     }
 }
 
@@ -44,7 +51,10 @@ impl Obstacles {
     }
 
     fn guarding_rules(&self) -> impl Iterator<Item = &String> {
-        self.rules.iter().filter(|_| self.rules_keep_safe).map(|rule| &rule.id)
+        self.rules
+            .iter()
+            .filter(|_| self.rules_keep_safe)
+            .map(|rule| &rule.id)
     }
 
     /// The ids of the rules that `consent` covers, or else what has come up since its question.
@@ -52,15 +62,19 @@ impl Obstacles {
         match consent {
             Consent::None => Ok(Vec::new()),
             Consent::Override => Ok(self.guarding_rules().cloned().collect()),
-            Consent::Answer { ends_hold: false, .. } if self.has_hold() => {
+            Consent::Answer {
+                ends_hold: false, ..
+            } if self.has_hold() => {
                 Err("since the question, it has been held; ask again to end that".into())
             }
-            Consent::Answer { rules, .. } => match self.guarding_rules().find(|id| !rules.contains(id)) {
-                Some(id) => {
-                    Err(format!("since the question, rule {id} keeps it in its safe state; ask again to override that"))
+            Consent::Answer { rules, .. } => {
+                match self.guarding_rules().find(|id| !rules.contains(id)) {
+                    Some(id) => Err(format!(
+                        "since the question, rule {id} keeps it in its safe state; ask again to override that"
+                    )),
+                    None => Ok(rules.clone()),
                 }
-                None => Ok(rules.clone()),
-            },
+            }
         }
     }
 
@@ -77,7 +91,9 @@ impl Obstacles {
     /// What `grant` does to them, each like `this overrides rule 2 (when …) for 1h`.
     pub fn effects_of(&self, grant: Grant, device: &Device) -> Vec<String> {
         let span: Option<Duration> = match grant {
-            Grant::Untimed { limit, .. } => Some(limit.map_or(OVERRIDE, |limit| limit.after.min(OVERRIDE))),
+            Grant::Untimed { limit, .. } => {
+                Some(limit.map_or(OVERRIDE, |limit| limit.after.min(OVERRIDE)))
+            }
             Grant::Timed { length, .. } => Some(length),
             Grant::Pressed => Some(device.duration),
             Grant::Held { .. } | Grant::AlreadyThere { .. } | Grant::Released => None,
@@ -92,8 +108,12 @@ impl Obstacles {
                     show(span)
                 )
             }),
-            self.guarding.held.map(|left| format!("this ends its hold, which had {} left", show(left))),
-            self.guarding.tripped.then(|| "this gives it another try at its expect".into()),
+            self.guarding
+                .held
+                .map(|left| format!("this ends its hold, which had {} left", show(left))),
+            self.guarding
+                .tripped
+                .then(|| "this gives it another try at its expect".into()),
         ];
         effects.into_iter().flatten().collect()
     }

@@ -20,7 +20,9 @@ pub enum Verb {
 
 impl Verb {
     pub fn of(value: &str) -> Option<Self> {
-        [Self::Hold, Self::Release].into_iter().find(|verb| value.trim().eq_ignore_ascii_case(verb.name()))
+        [Self::Hold, Self::Release]
+            .into_iter()
+            .find(|verb| value.trim().eq_ignore_ascii_case(verb.name()))
     }
 
     fn name(self) -> &'static str {
@@ -33,54 +35,110 @@ impl Verb {
 
 impl Controls {
     /// An error is a mistake in the request.
-    pub(super) fn attempt_hold(&self, verb: Verb, wish: Wish, errand: &Errand) -> Result<Action, String> {
+    pub(super) fn attempt_hold(
+        &self,
+        verb: Verb,
+        wish: Wish,
+        errand: &Errand,
+    ) -> Result<Action, String> {
         let devices = self.devices();
         let (device, length) = (devices.find(wish.device)?, wish.hold);
         let title = device.title();
         match (verb, length) {
-            _ if !device.kind.is_output() => {
-                Err(format!("{title}: this {} is only read; name an output", device.kind.name()))
-            }
-            (Verb::Hold, None) => Err(format!("{title}: a hold needs an end; give it a time, like 3d")),
-            (Verb::Release, Some(_)) => Err(format!("{title}: a hold is released at once; leave out the time")),
+            _ if !device.kind.is_output() => Err(format!(
+                "{title}: this {} is only read; name an output",
+                device.kind.name()
+            )),
+            (Verb::Hold, None) => Err(format!(
+                "{title}: a hold needs an end; give it a time, like 3d"
+            )),
+            (Verb::Release, Some(_)) => Err(format!(
+                "{title}: a hold is released at once; leave out the time"
+            )),
             _ => Ok(()),
         }?;
         let source = source_of(errand);
-        let confirm = device.needs_confirming(Setting::Level(device.safe), None) && verb == Verb::Hold;
+        let confirm =
+            device.needs_confirming(Setting::Level(device.safe), None) && verb == Verb::Hold;
         let (fate, text) = match (self.authorise(confirm, verb == Verb::Hold, errand), length) {
             (Err(reason), _) => refused(device, reason),
-            (_, None) if source == Source::Unattended => refused(device, "only a person ends a hold"),
+            (_, None) if source == Source::Unattended => {
+                refused(device, "only a person ends a hold")
+            }
             // What a model asks for is put to the person, since only they can end a hold.
             (Ok(needs_yes), _) if needs_yes || verb == Verb::Release && source == Source::Model => {
                 let action = json!({"device": device.id, "value": verb.name(), "for": length.map(duration::to_json)});
                 let change = length.map_or("an end to its hold".into(), |length| {
-                    format!("{}, and held for {}", device.describe_level(device.safe), show(length))
+                    format!(
+                        "{}, and held for {}",
+                        device.describe_level(device.safe),
+                        show(length)
+                    )
                 });
-                self.ask_on(Terms { for_owner: false, coded: false }, action, format!("{title}: {change}"), errand)
+                self.ask_on(
+                    Terms {
+                        for_owner: false,
+                        coded: false,
+                    },
+                    action,
+                    format!("{title}: {change}"),
+                    errand,
+                )
             }
             (_, Some(length)) => self.hold(device, length, source, errand),
             (_, None) => self.release(device),
         };
-        Ok(Action { device: device.id.clone(), value: verb.name().into(), hold: length, fate, text })
+        Ok(Action {
+            device: device.id.clone(),
+            value: verb.name().into(),
+            hold: length,
+            fate,
+            text,
+        })
     }
 
-    fn hold(&self, device: &Device, length: Duration, source: Source, errand: &Errand) -> (Fate, String) {
-        self.receipt(device, &self.gate.hold(device, length, source, &errand.author()), true, true)
+    fn hold(
+        &self,
+        device: &Device,
+        length: Duration,
+        source: Source,
+        errand: &Errand,
+    ) -> (Fate, String) {
+        self.receipt(
+            device,
+            &self.gate.hold(device, length, source, &errand.author()),
+            true,
+            true,
+        )
     }
 
     fn release(&self, device: &Device) -> (Fate, String) {
         // An `on_start` that was waiting may go ahead now, and must meet the rules.
         self.enforce_rules();
-        let outcome = if self.gate.end_hold(device) { "released" } else { "was not held" };
+        let outcome = if self.gate.end_hold(device) {
+            "released"
+        } else {
+            "was not held"
+        };
         // A fault of the disk has raised its own alert.
         let _ = self.gate.settle();
         let reading = self.gate.read(device);
-        let state = match reading.remaining.filter(|_| reading.value == Some(device.value_at(device.safe))) {
+        let state = match reading
+            .remaining
+            .filter(|_| reading.value == Some(device.value_at(device.safe)))
+        {
             Some(left) => {
-                format!("{} until its paused run goes on, in {}", device.describe_level(device.safe), show(left))
+                format!(
+                    "{} until its paused run goes on, in {}",
+                    device.describe_level(device.safe),
+                    show(left)
+                )
             }
             None => reading.describe(device),
         };
-        (Fate::Done { hold: None }, format!("{}: {outcome}; it is {state}", device.title()))
+        (
+            Fate::Done { hold: None },
+            format!("{}: {outcome}; it is {state}", device.title()),
+        )
     }
 }

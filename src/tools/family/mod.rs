@@ -61,9 +61,17 @@ pub trait Family: Send + Sync + Sized + 'static {
 pub type Equip = fn(&Section, &Home, &mut Vec<Arc<dyn Toolkit>>) -> Result<(), ConfigError>;
 
 /// Adds the family, unless its section has `enabled = false`.
-pub fn equip<K: Family>(root: &Section, home: &Home, toolkits: &mut Vec<Arc<dyn Toolkit>>) -> Result<(), ConfigError> {
+pub fn equip<K: Family>(
+    root: &Section,
+    home: &Home,
+    toolkits: &mut Vec<Arc<dyn Toolkit>>,
+) -> Result<(), ConfigError> {
     let family = K::read(root, home)?;
-    if root.section(K::KEYS.first().unwrap_or(&""))?.flag("enabled")?.unwrap_or(true) {
+    if root
+        .section(K::KEYS.first().unwrap_or(&""))?
+        .flag("enabled")?
+        .unwrap_or(true)
+    {
         toolkits.push(Arc::new(Kit(Arc::new(family))));
     }
     Ok(())
@@ -77,8 +85,18 @@ impl<K: Family> Toolkit for Kit<K> {
     }
 
     fn tools(&self, controls: &Arc<Controls>) -> Vec<Arc<dyn Tool>> {
-        let row = |entry| Arc::new(Row { family: self.0.clone(), entry, controls: controls.clone() }) as _;
-        K::TOOLS.iter().filter(|tool| self.0.is_configured(tool)).map(row).collect()
+        let row = |entry| {
+            Arc::new(Row {
+                family: self.0.clone(),
+                entry,
+                controls: controls.clone(),
+            }) as _
+        };
+        K::TOOLS
+            .iter()
+            .filter(|tool| self.0.is_configured(tool))
+            .map(row)
+            .collect()
     }
 }
 
@@ -90,8 +108,17 @@ struct Row<K: 'static> {
 
 impl<K: Family> Tool for Row<K> {
     fn spec(&self) -> ToolSpec {
-        let Entry { name, about, parameters, .. } = *self.entry;
-        spec(name, &format!("{about}{}", self.family.detail(self.entry)), parameters)
+        let Entry {
+            name,
+            about,
+            parameters,
+            ..
+        } = *self.entry;
+        spec(
+            name,
+            &format!("{about}{}", self.family.detail(self.entry)),
+            parameters,
+        )
     }
 
     fn is_offered(&self, sender: &Sender) -> bool {
@@ -105,7 +132,13 @@ impl<K: Family> Tool for Row<K> {
     }
 
     fn run(&self, arguments: &Arguments, errand: &mut Errand) -> Answer {
-        admit(self.entry.name, self.entry.reach, self.entry.parameters, arguments, errand)?;
+        admit(
+            self.entry.name,
+            self.entry.reach,
+            self.entry.parameters,
+            arguments,
+            errand,
+        )?;
         (self.entry.run)(&self.family, arguments, errand)
     }
 }
@@ -119,30 +152,63 @@ fn spec(name: &str, description: &str, parameters: &[Parameter]) -> ToolSpec {
             property["description"] = (*about).into();
         }
     }
-    let required: Vec<&str> = parameters.iter().map(|(name, ..)| *name).filter(|name| !name.ends_with('?')).collect();
+    let required: Vec<&str> = parameters
+        .iter()
+        .map(|(name, ..)| *name)
+        .filter(|name| !name.ends_with('?'))
+        .collect();
     ToolSpec::new(name, description, properties, &required)
 }
 
 /// The role comes first, so that a refusal tells a guest nothing about the files.
-fn admit(name: &str, reach: Reach, known: &[Parameter], given: &Arguments, errand: &mut Errand) -> Result<(), Mistake> {
-    let least = if reach == Reach::Own { Role::Owner } else { Role::Member };
-    errand.sender.require(least, &format!("use {name}")).map_err(|why| errand.refuse(why))?;
-    let names: Vec<&str> = known.iter().map(|(name, ..)| name.trim_end_matches('?')).collect();
+fn admit(
+    name: &str,
+    reach: Reach,
+    known: &[Parameter],
+    given: &Arguments,
+    errand: &mut Errand,
+) -> Result<(), Mistake> {
+    let least = if reach == Reach::Own {
+        Role::Owner
+    } else {
+        Role::Member
+    };
+    errand
+        .sender
+        .require(least, &format!("use {name}"))
+        .map_err(|why| errand.refuse(why))?;
+    let names: Vec<&str> = known
+        .iter()
+        .map(|(name, ..)| name.trim_end_matches('?'))
+        .collect();
     only(given, &names).map_err(Mistake::Invalid)
 }
 
 pub fn optional(arguments: &Arguments, name: &str) -> Option<String> {
-    arguments.get(name).filter(|value| !value.is_null()).map(json_text).filter(|text| !text.is_empty())
+    arguments
+        .get(name)
+        .filter(|value| !value.is_null())
+        .map(json_text)
+        .filter(|text| !text.is_empty())
 }
 
 pub fn flag(arguments: &Arguments, name: &str) -> Result<bool, Mistake> {
-    let parse =
-        |word: String| word.to_lowercase().parse().map_err(|_| Mistake::Invalid(format!("{name} is true or false")));
+    let parse = |word: String| {
+        word.to_lowercase()
+            .parse()
+            .map_err(|_| Mistake::Invalid(format!("{name} is true or false")))
+    };
     optional(arguments, name).map_or(Ok(false), parse)
 }
 
 /// Models write 0 for a number that they mean to leave out.
 pub fn number(arguments: &Arguments, name: &str) -> Result<Option<usize>, Mistake> {
-    let parse = |word: String| word.parse().map_err(|_| Mistake::Invalid(format!("{name} is a whole number from 1")));
-    Ok(optional(arguments, name).map(parse).transpose()?.filter(|number| *number > 0))
+    let parse = |word: String| {
+        word.parse()
+            .map_err(|_| Mistake::Invalid(format!("{name} is a whole number from 1")))
+    };
+    Ok(optional(arguments, name)
+        .map(parse)
+        .transpose()?
+        .filter(|number| *number > 0))
 }

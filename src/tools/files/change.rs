@@ -14,9 +14,16 @@ impl Files {
         let path = required(arguments, "path")?;
         let place = self.place(&path, errand)?;
         if path.ends_with('/') {
-            return Err(Mistake::Invalid(format!("{} names a folder; writing a file in it makes it", quoted(&path))));
+            return Err(Mistake::Invalid(format!(
+                "{} names a folder; writing a file in it makes it",
+                quoted(&path)
+            )));
         }
-        if place.path.iter().any(|name| name.eq_ignore_ascii_case(".git")) {
+        if place
+            .path
+            .iter()
+            .any(|name| name.eq_ignore_ascii_case(".git"))
+        {
             let why = "is git's own, whose hooks and config run as programs; use the git tools";
             return Err(errand.refuse(format!("{} {why}", quoted(&place.name))));
         }
@@ -27,7 +34,9 @@ impl Files {
 pub fn write(files: &Files, arguments: &Arguments, errand: &mut Errand) -> Answer {
     let (content, append) = (required(arguments, "content")?, flag(arguments, "append")?);
     if content.len() > LARGEST {
-        return Err(Mistake::Invalid("the content is over 1 MiB; append it in parts".into()));
+        return Err(Mistake::Invalid(
+            "the content is over 1 MiB; append it in parts".into(),
+        ));
     }
     let place = files.to_change(arguments, errand)?;
     let (doing, done) = match place.tree.0.join(&place.path).exists() {
@@ -37,20 +46,39 @@ pub fn write(files: &Files, arguments: &Arguments, errand: &mut Errand) -> Answe
     };
     errand.permit(Need::system(format!("{doing} {}", place.name)).showing(&content))?;
     let (tree, bytes) = (&place.tree, content.as_bytes());
-    let written = if append { tree.append(&place.path, bytes) } else { tree.write(&place.path, bytes) };
+    let written = if append {
+        tree.append(&place.path, bytes)
+    } else {
+        tree.write(&place.path, bytes)
+    };
     written.map_err(|error| place.fault(error, errand))?;
     Ok(errand.did(format!("{done} {} ({} bytes)", place.name, content.len())))
 }
 
 pub fn edit(files: &Files, arguments: &Arguments, errand: &mut Errand) -> Answer {
-    let (old, new) = (required(arguments, "old_string")?, required(arguments, "new_string")?);
-    let (all, place) = (flag(arguments, "replace_all")?, files.to_change(arguments, errand)?);
-    let bytes = place.tree.bytes(&place.path, LARGEST).map_err(|error| place.fault(error, errand))?;
-    let text = String::from_utf8(bytes).map_err(|_| "it is not UTF-8 text, and editing would damage it".to_string());
+    let (old, new) = (
+        required(arguments, "old_string")?,
+        required(arguments, "new_string")?,
+    );
+    let (all, place) = (
+        flag(arguments, "replace_all")?,
+        files.to_change(arguments, errand)?,
+    );
+    let bytes = place
+        .tree
+        .bytes(&place.path, LARGEST)
+        .map_err(|error| place.fault(error, errand))?;
+    let text = String::from_utf8(bytes)
+        .map_err(|_| "it is not UTF-8 text, and editing would damage it".to_string());
     let text = text.and_then(|text| replaced(&text, &old, &new, all, LARGEST));
     let text = text.map_err(|why| Mistake::Invalid(format!("{}: {why}", quoted(&place.name))))?;
     let scope = if all { " throughout" } else { "" };
-    errand.permit(Need::system(format!("Editing {}{scope}", place.name)).showing(&difference(&old, &new)))?;
-    place.tree.write(&place.path, text.as_bytes()).map_err(|error| place.fault(error, errand))?;
+    errand.permit(
+        Need::system(format!("Editing {}{scope}", place.name)).showing(&difference(&old, &new)),
+    )?;
+    place
+        .tree
+        .write(&place.path, text.as_bytes())
+        .map_err(|error| place.fault(error, errand))?;
     Ok(errand.did(format!("Edited {}", place.name)))
 }

@@ -27,20 +27,44 @@ const MIMES: &str = "png:image/png jpg:image/jpeg jpeg:image/jpeg gif:image/gif 
 
 pub fn send(files: &Files, arguments: &Arguments, errand: &mut Errand) -> Answer {
     let place = files.place(&required(arguments, "path")?, errand)?;
-    let file = place.tree.open(&place.path).map_err(|error| place.fault(error, errand))?;
-    if file.metadata().is_ok_and(|about| about.len() > LARGEST_SENT) {
-        return Err(errand.refuse(format!("{} is over the limit of 20 MB; send a smaller file", quoted(&place.name))));
+    let file = place
+        .tree
+        .open(&place.path)
+        .map_err(|error| place.fault(error, errand))?;
+    if file
+        .metadata()
+        .is_ok_and(|about| about.len() > LARGEST_SENT)
+    {
+        return Err(errand.refuse(format!(
+            "{} is over the limit of 20 MB; send a smaller file",
+            quoted(&place.name)
+        )));
     }
     errand.permit(Need::send(format!("Sending {}", place.name)))?;
     // Channels put the name in headers.
-    let name = place.name.rsplit('/').next().unwrap_or_default().replace(['"', '\\'], "_");
-    let (path, bytes) = post(&files.outbox, &name, file).map_err(|error| place.fault(error, errand))?;
+    let name = place
+        .name
+        .rsplit('/')
+        .next()
+        .unwrap_or_default()
+        .replace(['"', '\\'], "_");
+    let (path, bytes) =
+        post(&files.outbox, &name, file).map_err(|error| place.fault(error, errand))?;
     let ending = name.rsplit_once('.').unwrap_or_default().1.to_lowercase();
-    let mime = MIMES.split(' ').filter_map(|pair| pair.split_once(':')).find(|(known, _)| *known == ending);
+    let mime = MIMES
+        .split(' ')
+        .filter_map(|pair| pair.split_once(':'))
+        .find(|(known, _)| *known == ending);
     let mime = mime.map_or("application/octet-stream", |(_, mime)| mime);
     let json = json!({"name": name, "path": path.to_string_lossy(), "bytes": bytes, "mime": mime});
-    errand.sender.audit(Kind::Change, &format!("Sent {} ({bytes} bytes)", place.name));
-    Ok(errand.record(Receipt::File { json, text: format!("File: {} ({bytes} bytes)", place.name) }))
+    errand.sender.audit(
+        Kind::Change,
+        &format!("Sent {} ({bytes} bytes)", place.name),
+    );
+    Ok(errand.record(Receipt::File {
+        json,
+        text: format!("File: {} ({bytes} bytes)", place.name),
+    }))
 }
 
 /// A channel reads a copy, because a command could swap the file for a link before it does.
@@ -54,8 +78,12 @@ fn post(outbox: &Path, name: &str, file: File) -> io::Result<(PathBuf, u64)> {
     let folder = outbox.join(random_id(10));
     fs::create_dir_all(&folder)?;
     let path = folder.join(name);
-    let bytes = File::create(&path).and_then(|mut copy| io::copy(&mut file.take(LARGEST_SENT), &mut copy));
-    Ok((path, bytes.inspect_err(|_| drop(fs::remove_dir_all(&folder)))?))
+    let bytes =
+        File::create(&path).and_then(|mut copy| io::copy(&mut file.take(LARGEST_SENT), &mut copy));
+    Ok((
+        path,
+        bytes.inspect_err(|_| drop(fs::remove_dir_all(&folder)))?,
+    ))
 }
 
 /// In another process, which sees that one file: a PDF that crashes its parser must not abort the daemon.
@@ -63,17 +91,45 @@ pub fn pdf(files: &Files, arguments: &Arguments, errand: &mut Errand) -> Answer 
     let page = |name, default| Ok(number(arguments, name)?.unwrap_or(default).min(1_000_000));
     let (first, last) = (page("first_page", 1)?, page("last_page", usize::MAX)?);
     let place = files.to_read(&required(arguments, "path")?, errand)?;
-    let file = place.tree.open(&place.path).map_err(|error| place.fault(error, errand))?;
-    let job = Job::new("pdftotext", &["-enc", "UTF-8", "-f", &first.to_string(), "-l", &last.to_string(), "-", "-"]);
+    let file = place
+        .tree
+        .open(&place.path)
+        .map_err(|error| place.fault(error, errand))?;
+    let job = Job::new(
+        "pdftotext",
+        &[
+            "-enc",
+            "UTF-8",
+            "-f",
+            &first.to_string(),
+            "-l",
+            &last.to_string(),
+            "-",
+            "-",
+        ],
+    );
     let failed = |why: String| format!("{} cannot be read as a PDF: {why}", quoted(&place.name));
-    let ran = files.sandbox.run(job, file.into(), PDF_LIMIT, bytes_for(MOST_SHOWN), &errand.cancel);
+    let ran = files.sandbox.run(
+        job,
+        file.into(),
+        PDF_LIMIT,
+        bytes_for(MOST_SHOWN),
+        &errand.cancel,
+    );
     let ran = ran.map_err(|why| errand.refuse(failed(why)))?;
     let why = match ran.ending {
-        Ending::Status(0) if ran.output.trim().is_empty() => return Ok("The PDF has no text; it may be a scan.".into()),
+        Ending::Status(0) if ran.output.trim().is_empty() => {
+            return Ok("The PDF has no text; it may be a scan.".into());
+        }
         Ending::Status(0) => {
             let pages = (first..).zip(ran.output.split_terminator('\x0c'));
-            let text: String = pages.map(|(number, page)| format!("[page {number}]\n{}\n", page.trim())).collect();
-            return Ok(errand.untrusted(&format!("the file {}", place.name), &capped(&text, MOST_SHOWN, ran.is_cut)));
+            let text: String = pages
+                .map(|(number, page)| format!("[page {number}]\n{}\n", page.trim()))
+                .collect();
+            return Ok(errand.untrusted(
+                &format!("the file {}", place.name),
+                &capped(&text, MOST_SHOWN, ran.is_cut),
+            ));
         }
         Ending::Status(126 | 127) => files.sandbox.lacks("pdftotext", "poppler-utils"),
         Ending::Status(99) => "it has no such pages".into(),
@@ -84,9 +140,22 @@ pub fn pdf(files: &Files, arguments: &Arguments, errand: &mut Errand) -> Answer 
 }
 
 pub fn image(files: &Files, arguments: &Arguments, errand: &mut Errand) -> Answer {
-    let (place, mut head) = (files.to_read(&required(arguments, "path")?, errand)?, Vec::new());
-    let read = |file: File| (&file).take(IMAGE_HEAD).read_to_end(&mut head).and_then(|_| file.metadata());
-    let bytes = place.tree.open(&place.path).and_then(read).map_err(|error| place.fault(error, errand))?.len();
+    let (place, mut head) = (
+        files.to_read(&required(arguments, "path")?, errand)?,
+        Vec::new(),
+    );
+    let read = |file: File| {
+        (&file)
+            .take(IMAGE_HEAD)
+            .read_to_end(&mut head)
+            .and_then(|_| file.metadata())
+    };
+    let bytes = place
+        .tree
+        .open(&place.path)
+        .and_then(read)
+        .map_err(|error| place.fault(error, errand))?
+        .len();
     let name = quoted(&place.name);
     let format = match imagesize::image_type(&head) {
         Ok(ImageType::Png) => "PNG",
@@ -94,10 +163,17 @@ pub fn image(files: &Files, arguments: &Arguments, errand: &mut Errand) -> Answe
         Ok(ImageType::Gif) => "GIF",
         Ok(ImageType::Webp) => "WebP",
         Ok(ImageType::Bmp) => "BMP",
-        _ => return Err(Mistake::Invalid(format!("{name} is not a PNG, JPEG, GIF, WebP or BMP image"))),
+        _ => {
+            return Err(Mistake::Invalid(format!(
+                "{name} is not a PNG, JPEG, GIF, WebP or BMP image"
+            )));
+        }
     };
     Ok(match imagesize::blob_size(&head) {
-        Ok(size) => format!("{name}: {format}, {}x{} pixels, {bytes} bytes", size.width, size.height),
+        Ok(size) => format!(
+            "{name}: {format}, {}x{} pixels, {bytes} bytes",
+            size.width, size.height
+        ),
         Err(_) => format!("{name}: a damaged {format}, {bytes} bytes"),
     })
 }

@@ -33,7 +33,11 @@ impl Family for Files {
         Entry {
             name: "file_read",
             about: "Read a text file. All paths are within the workspace.",
-            parameters: &[PATH, ("offset?", "integer", "First line, from 1"), ("limit?", "integer", "Lines")],
+            parameters: &[
+                PATH,
+                ("offset?", "integer", "First line, from 1"),
+                ("limit?", "integer", "Lines"),
+            ],
             reach: Reach::Read,
             run: read::text,
         },
@@ -73,7 +77,11 @@ impl Family for Files {
         Entry {
             name: "content_search",
             about: "Find lines in files.",
-            parameters: &[("pattern", "string", "Plain text, in any case"), FOLDER, ("glob?", "string", "Like *.md")],
+            parameters: &[
+                ("pattern", "string", "Plain text, in any case"),
+                FOLDER,
+                ("glob?", "string", "Like *.md"),
+            ],
             reach: Reach::Read,
             run: search::contents,
         },
@@ -87,7 +95,11 @@ impl Family for Files {
         Entry {
             name: "pdf_read",
             about: "Read a PDF's text.",
-            parameters: &[PATH, ("first_page?", "integer", ""), ("last_page?", "integer", "")],
+            parameters: &[
+                PATH,
+                ("first_page?", "integer", ""),
+                ("last_page?", "integer", ""),
+            ],
             reach: Reach::Read,
             run: media::pdf,
         },
@@ -102,7 +114,10 @@ impl Family for Files {
 
     fn read(root: &Section, home: &Home) -> Result<Self, ConfigError> {
         root.section("files")?.allow(&["enabled"])?;
-        Ok(Self { sandbox: Sandbox::read(root, home)?, outbox: home.file("outbox") })
+        Ok(Self {
+            sandbox: Sandbox::read(root, home)?,
+            outbox: home.file("outbox"),
+        })
     }
 }
 
@@ -119,7 +134,15 @@ impl Files {
         let tree = Tree(self.sandbox.workspace().map_err(|why| errand.refuse(why))?);
         let path = tree.resolve(given).map_err(|why| errand.refuse(why))?;
         let name = path.to_string_lossy().replace(char::is_control, " ");
-        Ok(Place { tree, path, name: if name.is_empty() { "the workspace".into() } else { name } })
+        Ok(Place {
+            tree,
+            path,
+            name: if name.is_empty() {
+                "the workspace".into()
+            } else {
+                name
+            },
+        })
     }
 
     fn to_read(&self, given: &str, errand: &mut Errand) -> Result<Place, Mistake> {
@@ -134,9 +157,15 @@ impl Place {
     fn fault(&self, error: io::Error, errand: &mut Errand) -> Mistake {
         let name = quoted(&self.name);
         match error.kind() {
-            io::ErrorKind::NotFound => Mistake::Invalid(format!("{name} does not exist; see file_list")),
-            io::ErrorKind::IsADirectory => Mistake::Invalid(format!("{name} is a folder; see file_list")),
-            io::ErrorKind::NotADirectory => Mistake::Invalid(format!("{name} has a file where a folder should be")),
+            io::ErrorKind::NotFound => {
+                Mistake::Invalid(format!("{name} does not exist; see file_list"))
+            }
+            io::ErrorKind::IsADirectory => {
+                Mistake::Invalid(format!("{name} is a folder; see file_list"))
+            }
+            io::ErrorKind::NotADirectory => {
+                Mistake::Invalid(format!("{name} has a file where a folder should be"))
+            }
             _ => errand.refuse(format!("{name} cannot be used: {error}")),
         }
     }

@@ -28,7 +28,14 @@ impl Lines {
 
     pub fn next(&mut self) -> io::Result<Option<String>> {
         let mut line = Vec::new();
-        if self.0.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut line)? > 0 && !line.ends_with(b"\n") {
+        if self
+            .0
+            .by_ref()
+            .take(LONGEST_LINE)
+            .read_until(b'\n', &mut line)?
+            > 0
+            && !line.ends_with(b"\n")
+        {
             self.0.skip_until(b'\n')?;
         }
         Ok((!line.is_empty()).then(|| String::from_utf8_lossy(&line).into()))
@@ -36,10 +43,22 @@ impl Lines {
 }
 
 pub fn text(files: &Files, arguments: &Arguments, errand: &mut Errand) -> Answer {
-    let (first, limit) = (number(arguments, "offset")?.unwrap_or(1), number(arguments, "limit")?.unwrap_or(usize::MAX));
+    let (first, limit) = (
+        number(arguments, "offset")?.unwrap_or(1),
+        number(arguments, "limit")?.unwrap_or(usize::MAX),
+    );
     let place = files.to_read(&required(arguments, "path")?, errand)?;
-    let lines = place.tree.open(&place.path).and_then(Lines::of).map_err(|error| place.fault(error, errand))?;
-    let no_text = || format!("{} is not UTF-8 text; try pdf_read or image_info", quoted(&place.name));
+    let lines = place
+        .tree
+        .open(&place.path)
+        .and_then(Lines::of)
+        .map_err(|error| place.fault(error, errand))?;
+    let no_text = || {
+        format!(
+            "{} is not UTF-8 text; try pdf_read or image_info",
+            quoted(&place.name)
+        )
+    };
     let mut lines = lines.ok_or_else(|| Mistake::Invalid(no_text()))?;
     let (mut text, mut at, mut more) = (String::new(), 0, String::new());
     while let Some(line) = lines.next().map_err(|error| place.fault(error, errand))? {
@@ -47,21 +66,33 @@ pub fn text(files: &Files, arguments: &Arguments, errand: &mut Errand) -> Answer
         if at < first && errand.cancel.check().is_ok() {
             continue;
         }
-        if !text.is_empty() && (at.saturating_sub(first) >= limit || text.len() + line.len() > MOST_SHOWN) {
+        if !text.is_empty()
+            && (at.saturating_sub(first) >= limit || text.len() + line.len() > MOST_SHOWN)
+        {
             more = format!("\nThere is more; go on with offset {at}.");
             break;
         }
         text += &line;
     }
     if text.is_empty() {
-        return Ok(format!("{} has {}.", quoted(&place.name), counted(at, "line")));
+        return Ok(format!(
+            "{} has {}.",
+            quoted(&place.name),
+            counted(at, "line")
+        ));
     }
-    Ok(errand.untrusted(&format!("the file {}", place.name), &capped(&text, MOST_SHOWN, false)) + &more)
+    Ok(errand.untrusted(
+        &format!("the file {}", place.name),
+        &capped(&text, MOST_SHOWN, false),
+    ) + &more)
 }
 
 pub fn list(files: &Files, arguments: &Arguments, errand: &mut Errand) -> Answer {
     let place = files.to_read(&optional(arguments, "path").unwrap_or_default(), errand)?;
-    let items = place.tree.list(&place.path, MOST_LISTED + 1).map_err(|error| place.fault(error, errand))?;
+    let items = place
+        .tree
+        .list(&place.path, MOST_LISTED + 1)
+        .map_err(|error| place.fault(error, errand))?;
     if items.is_empty() {
         return Ok("The folder is empty.".into());
     }
@@ -72,7 +103,10 @@ pub fn list(files: &Files, arguments: &Arguments, errand: &mut Errand) -> Answer
             FileType::Symlink => " (link)".into(),
             _ => format!(" ({} bytes)", item.bytes),
         };
-        text += &format!("{}{about}\n", item.path.file_name().unwrap_or_default().display());
+        text += &format!(
+            "{}{about}\n",
+            item.path.file_name().unwrap_or_default().display()
+        );
     }
     if items.len() > MOST_LISTED {
         text += &format!("[only {MOST_LISTED} are listed; use glob_search]");

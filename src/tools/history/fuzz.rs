@@ -5,9 +5,23 @@ use crate::base::zone::Zone;
 #[test]
 fn a_period_runs_forwards_and_is_over_by_now() {
     let (zone, now) = (Zone::named("Europe/Berlin").unwrap(), 1_810_000_000_000);
-    mutator::text(1000, &["last 6h", "last night", "2027-03-01", "2027-03-01 18:00..yesterday"], |text| {
-        let Ok(period) = Period::parse(text, &zone, now, true) else { return false };
-        assert!(period.from < period.to && period.to <= now + 1, "{period:?}");
-        true
-    });
+    mutator::text(
+        1000,
+        &[
+            "last 6h",
+            "last night",
+            "2027-03-01",
+            "2027-03-01 18:00..yesterday",
+        ],
+        |text| {
+            let Ok(period) = Period::parse(text, &zone, now, true) else {
+                return false;
+            };
+            assert!(
+                period.from < period.to && period.to <= now + 1,
+                "{period:?}"
+            );
+            true
+        },
+    );
 }

@@ -24,7 +24,9 @@ impl Controls {
     /// Whether `text` only asks why an output changed. If so, the answer is in `errand`.
     pub fn answer_why(&self, text: &str, errand: &mut Errand) -> bool {
         let devices = self.devices();
-        let Some(device) = question::asked_about(text, &devices) else { return false };
+        let Some(device) = question::asked_about(text, &devices) else {
+            return false;
+        };
         if self.admits(errand, "device_history") {
             errand.record(Receipt::Remark(self.why(device).text));
         }
@@ -34,11 +36,22 @@ impl Controls {
     pub fn why(&self, device: &Device) -> Outcome {
         self.enforce_rules();
         let guarding = self.gate.read(device).guarding;
-        let stop = (device.estop && self.gate.is_stopped()).then(|| "The emergency stop is on.".into());
-        let obstacles = guarding.obstacles().into_iter().map(|obstacle| format!("It is {obstacle}."));
+        let stop =
+            (device.estop && self.gate.is_stopped()).then(|| "The emergency stop is on.".into());
+        let obstacles = guarding
+            .obstacles()
+            .into_iter()
+            .map(|obstacle| format!("It is {obstacle}."));
         let remarks: Vec<String> = stop.into_iter().chain(obstacles).collect();
-        let mut outcome = why(&self.history, device, (!remarks.is_empty()).then(|| remarks.join(" ")).as_deref());
-        guarding.to_json().into_iter().for_each(|(key, value)| outcome.json[key] = value);
+        let mut outcome = why(
+            &self.history,
+            device,
+            (!remarks.is_empty()).then(|| remarks.join(" ")).as_deref(),
+        );
+        guarding
+            .to_json()
+            .into_iter()
+            .for_each(|(key, value)| outcome.json[key] = value);
         outcome
     }
 }
@@ -60,10 +73,20 @@ impl Tool for Recall {
     fn run(&self, arguments: &Arguments, errand: &mut Errand) -> Result<String, Mistake> {
         only(arguments, &["device", "span"]).map_err(Mistake::Invalid)?;
         let devices = self.0.devices();
-        let device = devices.find(&required(arguments, "device")?).map_err(Mistake::Invalid)?;
+        let device = devices
+            .find(&required(arguments, "device")?)
+            .map_err(Mistake::Invalid)?;
         let span = given(arguments, "span").unwrap_or_default();
-        let mut lines = vec![Report::gather(&self.0.history, device, &span, 1).map_err(Mistake::Invalid)?.sentence()];
+        let mut lines = vec![
+            Report::gather(&self.0.history, device, &span, 1)
+                .map_err(Mistake::Invalid)?
+                .sentence(),
+        ];
         lines.extend(device.kind.is_output().then(|| self.0.why(device).text));
-        Ok(lines.into_iter().map(|line| errand.record(Receipt::Remark(line))).collect::<Vec<_>>().join("\n"))
+        Ok(lines
+            .into_iter()
+            .map(|line| errand.record(Receipt::Remark(line)))
+            .collect::<Vec<_>>()
+            .join("\n"))
     }
 }

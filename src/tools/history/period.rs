@@ -45,23 +45,35 @@ fn on_the_calendar(text: &str, zone: &Zone, now: i64) -> Option<(i64, i64)> {
 
 impl Period {
     pub fn parse(text: &str, zone: &Zone, now: i64, calendar_is_set: bool) -> Result<Self, String> {
-        let text = text.trim().to_lowercase().replace('_', " ").replace("last-", "last ");
-        let length =
-            match ["the ", "last ", "past "].iter().fold(text.as_str(), |rest, word| rest.trim_start_matches(word)) {
-                "" | "day" => "24h",
-                "hour" => "1h",
-                "week" => "7d",
-                "month" => "30d",
-                "year" => "365d",
-                other => other,
-            };
+        let text = text
+            .trim()
+            .to_lowercase()
+            .replace('_', " ")
+            .replace("last-", "last ");
+        let length = match ["the ", "last ", "past "]
+            .iter()
+            .fold(text.as_str(), |rest, word| rest.trim_start_matches(word))
+        {
+            "" | "day" => "24h",
+            "hour" => "1h",
+            "week" => "7d",
+            "month" => "30d",
+            "year" => "365d",
+            other => other,
+        };
         if let Ok(span) = duration::parse(length) {
-            return Ok(Self { from: now - span.as_millis() as i64, to: now + 1, name: format!("last {length}") });
+            return Ok(Self {
+                from: now - span.as_millis() as i64,
+                to: now + 1,
+                name: format!("last {length}"),
+            });
         }
         let place = |text: &str| on_the_calendar(text.trim(), zone, now);
         let ends = match text.split_once("..") {
             Some((first, "")) => place(first).map(|(from, _)| (from, i64::MAX)),
-            Some((first, last)) => place(first).zip(place(last)).map(|((from, _), (_, to))| (from, to)),
+            Some((first, last)) => place(first)
+                .zip(place(last))
+                .map(|((from, _), (_, to))| (from, to)),
             None => place(&text).map(|(from, to)| (from, if from == to { i64::MAX } else { to })),
         };
         match ends {
@@ -70,15 +82,26 @@ impl Period {
                  or \"2027-03-01 18:00..2027-03-02 06:00\"",
                 quoted(&text)
             )),
-            _ if !calendar_is_set => {
-                Err(format!("the clock is not set, so {} is unknown; use a length like 12h", quoted(&text)))
-            }
-            Some((from, _)) if from > now => Err(format!("{} has not begun yet; use an earlier span", quoted(&text))),
-            Some((from, to)) if from >= to => Err(format!("{} ends before it begins; swap its ends", quoted(&text))),
+            _ if !calendar_is_set => Err(format!(
+                "the clock is not set, so {} is unknown; use a length like 12h",
+                quoted(&text)
+            )),
+            Some((from, _)) if from > now => Err(format!(
+                "{} has not begun yet; use an earlier span",
+                quoted(&text)
+            )),
+            Some((from, to)) if from >= to => Err(format!(
+                "{} ends before it begins; swap its ends",
+                quoted(&text)
+            )),
             Some((from, to)) => {
                 let to = to.min(now + 1);
                 let minute = |at: i64| zone.show(at / 60_000 * 60);
-                Ok(Self { from, to, name: format!("{} to {}", minute(from), minute(to)) })
+                Ok(Self {
+                    from,
+                    to,
+                    name: format!("{} to {}", minute(from), minute(to)),
+                })
             }
         }
     }
@@ -97,7 +120,10 @@ mod tests {
 
     #[test]
     fn spans_are_local_and_end_now_at_the_latest() {
-        assert_eq!(parse("Last_Night").unwrap().name, "Sat 2027-03-27 18:00 to Sun 2027-03-28 08:00");
+        assert_eq!(
+            parse("Last_Night").unwrap().name,
+            "Sat 2027-03-27 18:00 to Sun 2027-03-28 08:00"
+        );
         let table = [
             ("", 24),
             ("90m", 1),
@@ -110,17 +136,29 @@ mod tests {
             ("2027-03-01 18:00..2027-03-02 06:00", 12),
         ];
         for (text, hours) in table {
-            assert_eq!(parse(text).map(|period| (period.to - period.from) / 3_600_000), Ok(hours), "{text}");
+            assert_eq!(
+                parse(text).map(|period| (period.to - period.from) / 3_600_000),
+                Ok(hours),
+                "{text}"
+            );
         }
     }
 
     #[test]
     fn a_bad_span_says_what_is_wrong() {
-        let table =
-            [("soon", "not a span"), ("24", "not a span"), ("2030-01-01", "not begun"), ("today..2027-01-01", "swap")];
+        let table = [
+            ("soon", "not a span"),
+            ("24", "not a span"),
+            ("2030-01-01", "not begun"),
+            ("today..2027-01-01", "swap"),
+        ];
         for (text, problem) in table {
             assert!(parse(text).unwrap_err().contains(problem), "{text}");
         }
-        assert!(Period::parse("last night", &Zone::utc(), 500_000, false).unwrap_err().contains("clock is not set"));
+        assert!(
+            Period::parse("last night", &Zone::utc(), 500_000, false)
+                .unwrap_err()
+                .contains("clock is not set")
+        );
     }
 }

@@ -46,12 +46,18 @@ fn length(milliseconds: f64) -> Duration {
 
 /// A mean has more digits than any sensor.
 fn rounded(number: f64) -> f64 {
-    format!("{number:.*}", if number.abs() < 1.0 { 4 } else { 2 }).parse().unwrap_or(number)
+    format!("{number:.*}", if number.abs() < 1.0 { 4 } else { 2 })
+        .parse()
+        .unwrap_or(number)
 }
 
 /// In quotes; and behind an apostrophe if a spreadsheet would run it as a formula.
 fn cell(text: &str) -> String {
-    let guard = if text.trim_start().starts_with(['=', '+', '-', '@']) { "'" } else { "" };
+    let guard = if text.trim_start().starts_with(['=', '+', '-', '@']) {
+        "'"
+    } else {
+        ""
+    };
     format!("\"{guard}{}\"", text.replace('"', "\"\""))
 }
 
@@ -61,11 +67,26 @@ impl<'a> Report<'a> {
         let zone = history.zone();
         let period = Period::parse(span, &zone, history.now(), calendar_is_set())?;
         let (overall, peaks, spans, changes, change_count, fault) = Default::default();
-        Ok(Self { device, zone, period, overall, peaks, spans, changes, change_count, fault })
+        Ok(Self {
+            device,
+            zone,
+            period,
+            overall,
+            peaks,
+            spans,
+            changes,
+            change_count,
+            fault,
+        })
     }
 
     /// Beyond `most`, readings are merged with their neighbours, and the oldest changes left out.
-    pub fn gather(history: &History, device: &'a Device, span: &str, most: usize) -> Result<Self, String> {
+    pub fn gather(
+        history: &History,
+        device: &'a Device,
+        span: &str,
+        most: usize,
+    ) -> Result<Self, String> {
         let mut report = Self::new(history, device, span)?;
         report.read_values(history, most, &mut |_, _| Ok(()))?;
         report.read_changes(history, most.min(MOST_CHANGES), &mut |_, _| Ok(()))?;
@@ -73,7 +94,12 @@ impl<'a> Report<'a> {
     }
 
     /// Keeps about `most` spans, which cover all of the values.
-    pub fn read_values(&mut self, history: &History, most: usize, visit: Visit<Span>) -> Result<(), String> {
+    pub fn read_values(
+        &mut self,
+        history: &History,
+        most: usize,
+        visit: Visit<Span>,
+    ) -> Result<(), String> {
         let mut spans = history.spans(&self.device.id, self.period.from, self.period.to);
         let (most, mut count) = (most.max(1), 0);
         for span in spans.by_ref() {
@@ -108,8 +134,16 @@ impl<'a> Report<'a> {
     }
 
     /// Keeps the newest `most`.
-    pub fn read_changes(&mut self, history: &History, most: usize, visit: Visit<Change>) -> Result<(), String> {
-        let (mut changes, from) = (history.changes_until(&self.device.id, self.period.to), self.period.from);
+    pub fn read_changes(
+        &mut self,
+        history: &History,
+        most: usize,
+        visit: Visit<Change>,
+    ) -> Result<(), String> {
+        let (mut changes, from) = (
+            history.changes_until(&self.device.id, self.period.to),
+            self.period.from,
+        );
         for change in changes.by_ref().filter(|change| change.at >= from) {
             visit(self, &change)?;
             self.change_count += 1;
@@ -127,9 +161,13 @@ impl<'a> Report<'a> {
     }
 
     fn figures(&self) -> String {
-        let Some(all) = self.overall else { return "nothing was recorded".into() };
+        let Some(all) = self.overall else {
+            return "nothing was recorded".into();
+        };
         let value = |number| self.device.describe(Value::Number(number));
-        let [low_at, high_at] = self.peaks.map(|at| why::moment(&self.zone, at / 60_000 * 60_000));
+        let [low_at, high_at] = self
+            .peaks
+            .map(|at| why::moment(&self.zone, at / 60_000 * 60_000));
         let mut text = match self.is_numeric() {
             true if all.is_steady() => format!("steady at {}", value(all.low)),
             true => format!(
@@ -139,36 +177,71 @@ impl<'a> Report<'a> {
                 value(rounded(all.mean))
             ),
             false if all.high == 0.0 => "never on".into(),
-            false => format!("on for {} in all", duration::show(length(all.mean * all.known() as f64))),
+            false => format!(
+                "on for {} in all",
+                duration::show(length(all.mean * all.known() as f64))
+            ),
         };
         // Figures for part of a night must not pass for the whole night's.
         if all.known() < (self.period.to - self.period.from) / 100 * 98 {
-            text += &format!("; only {} of that time was recorded", duration::show(length(all.known() as f64)));
+            text += &format!(
+                "; only {} of that time was recorded",
+                duration::show(length(all.known() as f64))
+            );
         }
         text
     }
 
     fn caveat(&self) -> String {
-        self.fault.iter().map(|fault| format!(". Older values are missing: {fault}")).collect()
+        self.fault
+            .iter()
+            .map(|fault| format!(". Older values are missing: {fault}"))
+            .collect()
     }
 
     pub fn sentence(&self) -> String {
-        format!("{}, {}: {}{}", self.device.title(), self.period.name, self.figures(), self.caveat())
+        format!(
+            "{}, {}: {}{}",
+            self.device.title(),
+            self.period.name,
+            self.figures(),
+            self.caveat()
+        )
     }
 
     pub fn chart(&self, width: usize) -> String {
-        let Some(all) = self.overall else { return self.sentence() };
+        let Some(all) = self.overall else {
+            return self.sentence();
+        };
         let (local, width) = (|at: i64| self.zone.iso(at / 1000), width.clamp(30, 200));
-        let chart =
-            Chart { spans: &self.spans, from: all.since, to: all.until.max(all.since + 1), width, local: &local };
-        let drawing = if self.is_numeric() { chart.line(all.low, all.high) } else { chart.bars() };
+        let chart = Chart {
+            spans: &self.spans,
+            from: all.since,
+            to: all.until.max(all.since + 1),
+            width,
+            local: &local,
+        };
+        let drawing = if self.is_numeric() {
+            chart.line(all.low, all.high)
+        } else {
+            chart.bars()
+        };
         let figures = self.figures().replace("), ", ")\n").replace("; ", "\n") + &self.caveat();
-        let mut text = format!("{}, {}\n\n{}\n\n{figures}", self.device.title(), self.period.name, drawing.trim_end());
+        let mut text = format!(
+            "{}, {}\n\n{}\n\n{figures}",
+            self.device.title(),
+            self.period.name,
+            drawing.trim_end()
+        );
         let earlier = self.change_count.saturating_sub(CHANGES_SHOWN);
         if earlier > 0 {
             text += &format!("\n({earlier} earlier changes; --csv lists all)");
         }
-        for Change { at, state, by, .. } in self.changes.iter().skip(self.changes.len().saturating_sub(CHANGES_SHOWN)) {
+        for Change { at, state, by, .. } in self
+            .changes
+            .iter()
+            .skip(self.changes.len().saturating_sub(CHANGES_SHOWN))
+        {
             text += &format!("\n{:23}  {state:3}  {by}", why::moment(&self.zone, *at));
         }
         text
@@ -179,23 +252,46 @@ impl<'a> Report<'a> {
     }
 
     /// Gives `line` an output's changes, or any other device's values.
-    pub fn csv(&mut self, history: &History, line: &mut dyn FnMut(&str) -> Result<(), String>) -> Result<(), String> {
+    pub fn csv(
+        &mut self,
+        history: &History,
+        line: &mut dyn FnMut(&str) -> Result<(), String>,
+    ) -> Result<(), String> {
         let (id, unit) = (cell(&self.device.id), cell(&self.device.unit));
         if self.device.kind.is_output() {
             line("time,device,value,cause,by")?;
-            self.read_changes(history, 0, &mut |report, Change { at, state, cause, by, .. }| {
-                line(&format!("{},{id},{state},{cause},{}", report.time(*at), cell(by)))
-            })?;
+            self.read_changes(
+                history,
+                0,
+                &mut |report,
+                      Change {
+                          at,
+                          state,
+                          cause,
+                          by,
+                          ..
+                      }| {
+                    line(&format!(
+                        "{},{id},{state},{cause},{}",
+                        report.time(*at),
+                        cell(by)
+                    ))
+                },
+            )?;
         } else {
             line("time,device,value,min,max,unit,until")?;
             self.read_values(history, 1, &mut |report, span| {
-                let ([value, low, high], [since, until]) =
-                    (numbers(span), [span.since, span.until].map(|at| report.time(at)));
+                let ([value, low, high], [since, until]) = (
+                    numbers(span),
+                    [span.since, span.until].map(|at| report.time(at)),
+                );
                 line(&format!("{since},{id},{value},{low},{high},{unit},{until}"))
             })?;
         }
         // A file has no place for a warning.
-        self.fault.as_ref().map_or(Ok(()), |fault| Err(fault.to_string()))
+        self.fault
+            .as_ref()
+            .map_or(Ok(()), |fault| Err(fault.to_string()))
     }
 
     pub fn reading_json(&self, span: &Span) -> Json {
@@ -221,11 +317,22 @@ impl<'a> Report<'a> {
     }
 
     /// With the rows that were kept, and the number of changes that were not.
-    #[cfg_attr(not(feature = "gateway"), allow(dead_code, reason = "the command prints every row"))]
+    #[cfg_attr(
+        not(feature = "gateway"),
+        allow(dead_code, reason = "the command prints every row")
+    )]
     pub fn to_json(&self) -> Json {
         let mut json = self.summary_json();
-        json["readings"] = self.spans.iter().map(|span| self.reading_json(span)).collect();
-        json["changes"] = self.changes.iter().map(|change| self.change_json(change)).collect();
+        json["readings"] = self
+            .spans
+            .iter()
+            .map(|span| self.reading_json(span))
+            .collect();
+        json["changes"] = self
+            .changes
+            .iter()
+            .map(|change| self.change_json(change))
+            .collect();
         json["earlier_changes"] = (self.change_count - self.changes.len()).into();
         json
     }
@@ -233,5 +340,14 @@ impl<'a> Report<'a> {
 
 /// The mean, the least and the greatest.
 fn numbers(span: &Span) -> [Json; 3] {
-    [if span.is_steady() { span.low } else { rounded(span.mean) }, span.low, span.high].map(json_number)
+    [
+        if span.is_steady() {
+            span.low
+        } else {
+            rounded(span.mean)
+        },
+        span.low,
+        span.high,
+    ]
+    .map(json_number)
 }

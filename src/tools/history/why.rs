@@ -15,14 +15,32 @@ use crate::store::{Change, History};
 const ENDINGS: [&str; 4] = ["max_on", "estop", "lost", "start"];
 
 pub fn moment(zone: &Zone, at: i64) -> String {
-    if is_plausible(at / 1000) { zone.show(at / 1000) } else { "clock not set".into() }
+    if is_plausible(at / 1000) {
+        zone.show(at / 1000)
+    } else {
+        "clock not set".into()
+    }
 }
 
-pub fn to_json(zone: &Zone, Change { at, state, cause, by, .. }: &Change) -> Json {
+pub fn to_json(
+    zone: &Zone,
+    Change {
+        at,
+        state,
+        cause,
+        by,
+        ..
+    }: &Change,
+) -> Json {
     let time = is_plausible(at / 1000).then(|| zone.iso(at / 1000));
-    let value = state
-        .parse::<u8>()
-        .map_or_else(|_| Some(state.as_str()).filter(|&state| state != "unknown").into(), Json::from);
+    let value = state.parse::<u8>().map_or_else(
+        |_| {
+            Some(state.as_str())
+                .filter(|&state| state != "unknown")
+                .into()
+        },
+        Json::from,
+    );
     json!({"time": time, "value": value, "cause": cause, "by": by})
 }
 
@@ -36,8 +54,17 @@ pub fn why(history: &History, device: &Device, remark: Option<&str>) -> Outcome 
         ));
     }
     // Starts that changed nothing are among those asked for, and drop out.
-    let ((changes, fault), zone, now) = (history.changes(&device.id, 4), history.zone(), history.now());
-    let age = |change: &Change| change.dated.then(|| u64::try_from((now - change.at) / 1000).ok()).flatten();
+    let ((changes, fault), zone, now) = (
+        history.changes(&device.id, 4),
+        history.zone(),
+        history.now(),
+    );
+    let age = |change: &Change| {
+        change
+            .dated
+            .then(|| u64::try_from((now - change.at) / 1000).ok())
+            .flatten()
+    };
     let tell = |change: &Change| {
         let state = match device.parse_setting(&change.state) {
             Ok(Setting::Level(level)) => device.describe(device.value_at(level)),
@@ -48,7 +75,11 @@ pub fn why(history: &History, device: &Device, remark: Option<&str>) -> Outcome 
             Some(seconds) => format!("{} ago", duration::show(Duration::from_secs(seconds))),
             None => "earlier".into(),
         };
-        format!("{state} {when} ({}), by {}.", moment(&zone, change.at), change.by)
+        format!(
+            "{state} {when} ({}), by {}.",
+            moment(&zone, change.at),
+            change.by
+        )
     };
     let mut newest = changes.iter().rev();
     let (last, before) = (newest.next(), newest.next());
@@ -56,14 +87,21 @@ pub fn why(history: &History, device: &Device, remark: Option<&str>) -> Outcome 
         Some(last) => format!("{title} went {}", tell(last)),
         None => format!("{title} has no recorded change."),
     };
-    if let Some(before) = before.filter(|_| last.is_some_and(|last| ENDINGS.contains(&last.cause.as_str()))) {
+    if let Some(before) =
+        before.filter(|_| last.is_some_and(|last| ENDINGS.contains(&last.cause.as_str())))
+    {
         text += &format!(" Before that it went {}", tell(before));
     }
     text.extend(remark.map(|remark| format!(" {remark}")));
     text.extend(fault.map(|fault| format!(" Older changes are missing: {fault}.")));
-    let mut json = last
-        .map_or_else(|| json!({"time": null, "value": null, "cause": null, "by": null}), |last| to_json(&zone, last));
+    let mut json = last.map_or_else(
+        || json!({"time": null, "value": null, "cause": null, "by": null}),
+        |last| to_json(&zone, last),
+    );
     (json["device"], json["age_s"]) = (device.id.as_str().into(), last.and_then(age).into());
-    (json["before"], json["reply"]) = (before.map(|before| to_json(&zone, before)).into(), text.as_str().into());
+    (json["before"], json["reply"]) = (
+        before.map(|before| to_json(&zone, before)).into(),
+        text.as_str().into(),
+    );
     Outcome::done(text, json)
 }

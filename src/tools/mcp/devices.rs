@@ -28,7 +28,12 @@ pub fn sender(root: &Section) -> Result<Sender, ConfigError> {
 /// They name no device, so that listing them takes no hardware and a reload does not outdate them.
 pub fn definitions() -> Json {
     let id = json!({"type": "string", "description": "An id from device_list"});
-    let tool = |ToolSpec { name, description, parameters }, only_reads: bool| {
+    let tool = |ToolSpec {
+                    name,
+                    description,
+                    parameters,
+                },
+                only_reads: bool| {
         let annotations = json!({"readOnlyHint": only_reads});
         json!({"name": name, "description": description, "inputSchema": parameters, "annotations": annotations})
     };
@@ -38,8 +43,19 @@ pub fn definitions() -> Json {
     let stop = "Make all outputs safe. Only the owner can lift it, on the board.";
     Json::from_iter([
         tool(ToolSpec::new(LIST, list, json!({}), &[]), true),
-        tool(ToolSpec::new("device_get", get, json!({"device": id}), &["device"]), true),
-        tool(ToolSpec::new("device_set", set, device::change_properties(id), &["device", "value"]), false),
+        tool(
+            ToolSpec::new("device_get", get, json!({"device": id}), &["device"]),
+            true,
+        ),
+        tool(
+            ToolSpec::new(
+                "device_set",
+                set,
+                device::change_properties(id),
+                &["device", "value"],
+            ),
+            false,
+        ),
         tool(ToolSpec::new(STOP, stop, json!({}), &[]), false),
     ])
 }
@@ -48,26 +64,51 @@ fn describe(device: &Device, controls: &Controls) -> (String, Json) {
     let reading = controls.gate.read(device);
     let mut json = reading.to_json(device);
     let mut notes = vec![device.kind.name().to_string()];
-    (json["kind"], json["name"], json["confirm"]) =
-        (device.kind.name().into(), device.name.as_str().into(), device.confirm.into());
-    for (key, text) in [("area", &device.area), ("class", &device.class), ("description", &device.description)] {
+    (json["kind"], json["name"], json["confirm"]) = (
+        device.kind.name().into(),
+        device.name.as_str().into(),
+        device.confirm.into(),
+    );
+    for (key, text) in [
+        ("area", &device.area),
+        ("class", &device.class),
+        ("description", &device.description),
+    ] {
         if !text.is_empty() {
             json[key] = text.as_str().into();
             notes.push(text.clone());
         }
     }
-    for (key, limit) in [("max_on", device.limits.max_on), ("min_off", device.limits.min_off)] {
+    for (key, limit) in [
+        ("max_on", device.limits.max_on),
+        ("min_off", device.limits.min_off),
+    ] {
         if let Some(limit) = limit {
             json[format!("{key}_s")] = duration::to_json(limit);
             notes.push(format!("{key} {}", show(limit)));
         }
     }
     let devices = controls.devices();
-    let rivals = device.limits.not_with.iter().filter_map(|index| devices.get(*index));
-    json["not_with"] =
-        rivals.map(|rival| rival.id.as_str()).inspect(|id| notes.push(format!("not with {id}"))).collect();
+    let rivals = device
+        .limits
+        .not_with
+        .iter()
+        .filter_map(|index| devices.get(*index));
+    json["not_with"] = rivals
+        .map(|rival| rival.id.as_str())
+        .inspect(|id| notes.push(format!("not with {id}")))
+        .collect();
     notes.extend(device.confirm.then(|| "needs the owner's approval".into()));
-    (format!("{}: {} ({}): {}", device.id, device.name, notes.join(", "), reading.describe(device)), json)
+    (
+        format!(
+            "{}: {} ({}): {}",
+            device.id,
+            device.name,
+            notes.join(", "),
+            reading.describe(device)
+        ),
+        json,
+    )
 }
 
 pub fn list(controls: &Controls) -> Outcome {
@@ -81,30 +122,54 @@ pub fn list(controls: &Controls) -> Outcome {
         all[&device.id] = json;
     }
     let is_stopped = controls.gate.is_stopped();
-    text += if is_stopped { "The emergency stop is on." } else { "The emergency stop is off." };
+    text += if is_stopped {
+        "The emergency stop is on."
+    } else {
+        "The emergency stop is off."
+    };
     Outcome::done(text, json!({"devices": all, "estop": is_stopped}))
 }
 
 /// `device_set`, or else `device_get`.
-pub fn call(controls: &Arc<Controls>, sender: Sender, name: &str, arguments: &Arguments) -> Outcome {
+pub fn call(
+    controls: &Arc<Controls>,
+    sender: Sender,
+    name: &str,
+    arguments: &Arguments,
+) -> Outcome {
     let (get, set) = (device::Get(controls.clone()), device::Set(controls.clone()));
     let tool: &dyn Tool = if name == "device_set" { &set } else { &get };
     let mut errand = Errand::new(sender, Moment::now(), Manner::Words);
     let result = controls.call(tool, arguments, &mut errand);
-    let (Ok(said) | Err(Mistake::Invalid(said) | Mistake::Repeated(said) | Mistake::Held(said))) = result;
+    let (Ok(said) | Err(Mistake::Invalid(said) | Mistake::Repeated(said) | Mistake::Held(said))) =
+        result;
     match errand.receipts.pop() {
         Some(Receipt::Reading { device, json, .. }) => Outcome::done(said, json!({device: json})),
         Some(Receipt::Action(action)) => {
-            let mut outcome = Outcome { ok: action.is_done(), text: said, json: action.to_json() };
-            if let Some((id, text)) =
-                action.pending().as_ref().and_then(|it| it["id"].as_str().zip(it["text"].as_str()))
+            let mut outcome = Outcome {
+                ok: action.is_done(),
+                text: said,
+                json: action.to_json(),
+            };
+            if let Some((id, text)) = action
+                .pending()
+                .as_ref()
+                .and_then(|it| it["id"].as_str().zip(it["text"].as_str()))
             {
                 let time = show(controls.approvals.timeout());
-                let is_coded = controls.approvals.any(&|pending| pending.id == id && pending.coded);
+                let is_coded = controls
+                    .approvals
+                    .any(&|pending| pending.id == id && pending.coded);
                 let code = if is_coded { " --code CODE" } else { "" };
-                let wait = format!("{text} needs the owner's approval: `pinward approve {id}{code}`, within {time}");
-                controls.bus.emit(Event::Notice { device: None, text: format!("{wait} (for mcp)") });
-                (outcome.text, outcome.json["reason"]) = (format!("Not done yet. {wait}."), wait.into());
+                let wait = format!(
+                    "{text} needs the owner's approval: `pinward approve {id}{code}`, within {time}"
+                );
+                controls.bus.emit(Event::Notice {
+                    device: None,
+                    text: format!("{wait} (for mcp)"),
+                });
+                (outcome.text, outcome.json["reason"]) =
+                    (format!("Not done yet. {wait}."), wait.into());
             }
             outcome
         }

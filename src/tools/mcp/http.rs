@@ -29,15 +29,28 @@ pub struct Remote {
 }
 
 fn header_value(text: String) -> String {
-    let is_plain =
-        text.chars().all(|c| matches!(c, ' '..='~')) && text.trim() == text && !text.starts_with("=?base64?");
-    if is_plain { text } else { format!("=?base64?{}?=", BASE64_STANDARD.encode(text)) }
+    let is_plain = text.chars().all(|c| matches!(c, ' '..='~'))
+        && text.trim() == text
+        && !text.starts_with("=?base64?");
+    if is_plain {
+        text
+    } else {
+        format!("=?base64?{}?=", BASE64_STANDARD.encode(text))
+    }
 }
 
 /// The properties that a schema wants repeated in headers: each header's name, the type, and the argument.
-fn mirrored<'a>(schema: &'a Json, arguments: &'a Json, found: &mut Vec<(&'a Json, &'a Json, &'a Json)>) {
+fn mirrored<'a>(
+    schema: &'a Json,
+    arguments: &'a Json,
+    found: &mut Vec<(&'a Json, &'a Json, &'a Json)>,
+) {
     for (name, property) in schema["properties"].as_object().into_iter().flatten() {
-        found.extend(property.get(MIRROR).map(|header| (header, &property["type"], &arguments[name])));
+        found.extend(
+            property
+                .get(MIRROR)
+                .map(|header| (header, &property["type"], &arguments[name])),
+        );
         mirrored(property, &arguments[name], found);
     }
 }
@@ -48,20 +61,31 @@ pub fn can_mirror(schema: &Json) -> bool {
     mirrored(schema, &Json::Null, &mut found);
     for (header, kind, _) in found {
         let name = header.as_str().unwrap_or_default().to_lowercase();
-        let is_token =
-            !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "!#$%&'*+-.^_`|~".contains(c));
-        if is_token && !names.contains(&name) && ["string", "integer", "boolean"].iter().any(|it| kind == it) {
+        let is_token = !name.is_empty()
+            && name
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "!#$%&'*+-.^_`|~".contains(c));
+        if is_token
+            && !names.contains(&name)
+            && ["string", "integer", "boolean"].iter().any(|it| kind == it)
+        {
             names.push(name);
         }
     }
-    names.len() == schema.to_string().matches(&format!("\"{MIRROR}\":")).count()
+    names.len()
+        == schema
+            .to_string()
+            .matches(&format!("\"{MIRROR}\":"))
+            .count()
 }
 
 fn read_response(head: &Head, body: &mut dyn BufRead, id: &Json) -> Result<Json, HttpError> {
     if !head.header("content-type").contains("text/event-stream") {
         let mut bytes = Vec::new();
         if body.take(LARGEST_MESSAGE as u64).read_to_end(&mut bytes)? == LARGEST_MESSAGE {
-            return Err(HttpError::Broken("an answer is over the limit of 2 MiB".into()));
+            return Err(HttpError::Broken(
+                "an answer is over the limit of 2 MiB".into(),
+            ));
         }
         return Ok(parse_json(&bytes).unwrap_or_default());
     }
@@ -76,22 +100,39 @@ fn read_response(head: &Head, body: &mut dyn BufRead, id: &Json) -> Result<Json,
 
 impl Remote {
     pub fn new(endpoint: &Endpoint) -> Self {
-        Self { endpoint: endpoint.clone(), session: Mutex::default(), is_open: AtomicBool::new(true) }
+        Self {
+            endpoint: endpoint.clone(),
+            session: Mutex::default(),
+            is_open: AtomicBool::new(true),
+        }
     }
 
     fn headers(&self, request: &Request) -> Vec<(String, String)> {
         let (mut headers, params) = (self.endpoint.headers.clone(), &request.message["params"]);
-        headers.extend(request.version.map(|version| ("mcp-protocol-version".into(), version.into())));
         headers.extend(
-            Some(lock(&self.session).clone()).filter(|id| !id.is_empty()).map(|id| ("mcp-session-id".into(), id)),
+            request
+                .version
+                .map(|version| ("mcp-protocol-version".into(), version.into())),
+        );
+        headers.extend(
+            Some(lock(&self.session).clone())
+                .filter(|id| !id.is_empty())
+                .map(|id| ("mcp-session-id".into(), id)),
         );
         if request.version == Some(CURRENT) {
             headers.push(("mcp-method".into(), json_text(&request.message["method"])));
-            headers.extend(params.get("name").map(|name| ("mcp-name".into(), header_value(json_text(name)))));
+            headers.extend(
+                params
+                    .get("name")
+                    .map(|name| ("mcp-name".into(), header_value(json_text(name)))),
+            );
             let mut found = Vec::new();
             mirrored(request.schema, &params["arguments"], &mut found);
             for (header, _, value) in found.into_iter().filter(|(.., value)| !value.is_null()) {
-                headers.push((format!("mcp-param-{}", json_text(header)), header_value(json_text(value))));
+                headers.push((
+                    format!("mcp-param-{}", json_text(header)),
+                    header_value(json_text(value)),
+                ));
             }
         }
         headers
@@ -99,19 +140,27 @@ impl Remote {
 
     fn post(&self, url: Url, request: &Request) -> Result<(Head, Json), Fault> {
         let post = Fetch::post(url, request.limit, request.message.to_string());
-        let fetch = Fetch { headers: self.headers(request), ca_file: self.endpoint.ca_file.clone(), ..post }
-            .with("content-type", "application/json")
-            .with("accept", "application/json, text/event-stream");
+        let fetch = Fetch {
+            headers: self.headers(request),
+            ca_file: self.endpoint.ca_file.clone(),
+            ..post
+        }
+        .with("content-type", "application/json")
+        .with("accept", "application/json, text/event-stream");
         let (id, mut response) = (request.message.get("id"), Json::Null);
         let head = fetch.stream(request.cancel, &mut |head, body| {
-            response = id.map(|id| read_response(head, body, id)).transpose()?.unwrap_or_default();
+            response = id
+                .map(|id| read_response(head, body, id))
+                .transpose()?
+                .unwrap_or_default();
             Ok(())
         });
-        head.map(|head| (head, response)).map_err(|error| match error {
-            HttpError::Cancelled => Fault::Cancelled,
-            HttpError::TimedOut => Fault::Silent(request.limit),
-            other => Fault::Gone(fetch.explain(&other)),
-        })
+        head.map(|head| (head, response))
+            .map_err(|error| match error {
+                HttpError::Cancelled => Fault::Cancelled,
+                HttpError::TimedOut => Fault::Silent(request.limit),
+                other => Fault::Gone(fetch.explain(&other)),
+            })
     }
 }
 
@@ -137,7 +186,9 @@ impl Transport for Remote {
             }
             401 | 403 => Err(Fault::Status(head.status)),
             _ if response["error"].is_object() => Err(Fault::Rejected(response["error"].take())),
-            _ if head.is_success() && (id.is_none() || response["result"].is_object()) => Ok(response),
+            _ if head.is_success() && (id.is_none() || response["result"].is_object()) => {
+                Ok(response)
+            }
             status => Err(Fault::Status(status)),
         }
     }
@@ -160,7 +211,10 @@ mod tests {
     #[test]
     fn a_value_that_a_header_cannot_hold_is_encoded() {
         assert_eq!(header_value("us-west1".into()), "us-west1");
-        assert_eq!(header_value("line1\nline2".into()), "=?base64?bGluZTEKbGluZTI=?=");
+        assert_eq!(
+            header_value("line1\nline2".into()),
+            "=?base64?bGluZTEKbGluZTI=?="
+        );
         assert_eq!(header_value(" padded ".into()), "=?base64?IHBhZGRlZCA=?=");
     }
 
@@ -168,9 +222,17 @@ mod tests {
     fn only_plain_properties_may_ask_for_a_header() {
         let wants = |kind: &str, header: &str| json!({"type": kind, MIRROR: header});
         let allows = |properties: Json| can_mirror(&json!({"properties": properties}));
-        assert!(allows(json!({"a": wants("string", "A"), "b": {"properties": {"c": wants("integer", "C")}}})));
-        assert!(!allows(json!({"a": wants("string", "A"), "b": wants("string", "a")})));
-        for property in [wants("number", "A"), wants("string", "A: b\r\n"), json!({"items": wants("string", "A")})] {
+        assert!(allows(
+            json!({"a": wants("string", "A"), "b": {"properties": {"c": wants("integer", "C")}}})
+        ));
+        assert!(!allows(
+            json!({"a": wants("string", "A"), "b": wants("string", "a")})
+        ));
+        for property in [
+            wants("number", "A"),
+            wants("string", "A: b\r\n"),
+            json!({"items": wants("string", "A")}),
+        ] {
             assert!(!allows(json!({"a": property})));
         }
     }

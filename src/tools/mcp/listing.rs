@@ -28,25 +28,36 @@ pub struct Listed {
 
 /// A name that had to be cut ends in a hash of the original, so that it stays apart from the others.
 fn name_for(server: &str, tool: &str) -> String {
-    let plain = format!("mcp_{server}_{tool}").replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
+    let plain = format!("mcp_{server}_{tool}")
+        .replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
     if plain.len() <= LONGEST_NAME {
         return plain;
     }
-    let hash = tool.bytes().fold(0x811c_9dc5_u32, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193));
+    let hash = tool.bytes().fold(0x811c_9dc5_u32, |hash, byte| {
+        (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193)
+    });
     format!("{}_{hash:08x}", truncate(&plain, LONGEST_NAME - 9))
 }
 
 fn read(settings: &Settings, own_name: &str, tool: &Json) -> Result<Listed, &'static str> {
     let mut schema = tool["inputSchema"].as_object().cloned().unwrap_or_default();
     // Anthropic and OpenAI refuse these at the top. The server still checks the arguments.
-    schema.retain(|key, _| !["$schema", "oneOf", "anyOf", "allOf", "enum", "not"].contains(&key.as_str()));
+    schema.retain(|key, _| {
+        !["$schema", "oneOf", "anyOf", "allOf", "enum", "not"].contains(&key.as_str())
+    });
     let mut parameters = Json::from(schema);
     parameters["type"] = "object".into();
     if !parameters["properties"].is_object() {
         parameters["properties"] = json!({});
     }
-    let description = [&tool["description"], &tool["title"]].into_iter().find_map(Json::as_str).unwrap_or(own_name);
-    let description = shorten(&one_line(&description.replace(is_hidden, "")), LONGEST_DESCRIPTION);
+    let description = [&tool["description"], &tool["title"]]
+        .into_iter()
+        .find_map(Json::as_str)
+        .unwrap_or(own_name);
+    let description = shorten(
+        &one_line(&description.replace(is_hidden, "")),
+        LONGEST_DESCRIPTION,
+    );
     let written = parameters.to_string();
     if written.len() > LARGEST_SCHEMA {
         return Err("its schema is over 16 KiB");
@@ -58,41 +69,78 @@ fn read(settings: &Settings, own_name: &str, tool: &Json) -> Result<Listed, &'st
     if settings.tools.is_empty()
         && (written.contains(is_hidden) || suspicion(&format!("{description} {written}")).is_some())
     {
-        return Err("its description reads like a prompt injection; to offer it anyway, name it in tools");
+        return Err(
+            "its description reads like a prompt injection; to offer it anyway, name it in tools",
+        );
     }
-    let spec = ToolSpec { name: name_for(&settings.name, own_name), description, parameters };
-    Ok(Listed { own_name: own_name.into(), spec, only_reads: tool["annotations"]["readOnlyHint"] == true })
+    let spec = ToolSpec {
+        name: name_for(&settings.name, own_name),
+        description,
+        parameters,
+    };
+    Ok(Listed {
+        own_name: own_name.into(),
+        spec,
+        only_reads: tool["annotations"]["readOnlyHint"] == true,
+    })
 }
 
 pub fn select(settings: &Settings, tools: Vec<Json>) -> Vec<Arc<Listed>> {
     let mut selected: Vec<Arc<Listed>> = Vec::new();
     for tool in &tools {
-        let is_wanted = |name: &&str| settings.tools.is_empty() || settings.tools.iter().any(|wanted| wanted == name);
-        let Some(name) = tool["name"].as_str().filter(is_wanted) else { continue };
+        let is_wanted = |name: &&str| {
+            settings.tools.is_empty() || settings.tools.iter().any(|wanted| wanted == name)
+        };
+        let Some(name) = tool["name"].as_str().filter(is_wanted) else {
+            continue;
+        };
         let why = match read(settings, name, tool) {
-            Ok(_) if selected.len() == MOST_TOOLS => "there are too many; name those that you need in tools",
-            Ok(new) if selected.iter().any(|old| old.spec.name == new.spec.name) => "another has nearly the same name",
+            Ok(_) if selected.len() == MOST_TOOLS => {
+                "there are too many; name those that you need in tools"
+            }
+            Ok(new) if selected.iter().any(|old| old.spec.name == new.spec.name) => {
+                "another has nearly the same name"
+            }
             Ok(new) => {
                 selected.push(Arc::new(new));
                 continue;
             }
             Err(why) => why,
         };
-        log::warn!("MCP server {}: the tool {} is left out, as {why}", settings.name, quoted(name));
+        log::warn!(
+            "MCP server {}: the tool {} is left out, as {why}",
+            settings.name,
+            quoted(name)
+        );
     }
     selected
 }
 
 /// What is not text is only named.
 pub fn result_text(result: &Json) -> String {
-    let part =
-        |block: &Json| match (block["text"].as_str().or(block["resource"]["text"].as_str()), block["uri"].as_str()) {
-            (Some(text), _) => text.to_string(),
-            (None, Some(uri)) => format!("(a link: {uri})"),
-            (None, None) => format!("({}, which cannot be shown)", block["mimeType"].as_str().unwrap_or("data")),
-        };
-    let parts: Vec<String> = result["content"].as_array().into_iter().flatten().map(part).collect();
-    match result.get("structuredContent").filter(|data| !data.is_null()) {
+    let part = |block: &Json| match (
+        block["text"]
+            .as_str()
+            .or(block["resource"]["text"].as_str()),
+        block["uri"].as_str(),
+    ) {
+        (Some(text), _) => text.to_string(),
+        (None, Some(uri)) => format!("(a link: {uri})"),
+        (None, None) => format!(
+            "({}, which cannot be shown)",
+            block["mimeType"].as_str().unwrap_or("data")
+        ),
+    };
+    let parts: Vec<String> = result["content"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .map(part)
+        .collect();
+    match result
+        .get("structuredContent")
+        .filter(|data| !data.is_null())
+    {
         Some(data) if parts.is_empty() => data.to_string(),
         _ => parts.join("\n"),
     }
@@ -104,8 +152,12 @@ mod tests {
 
     #[test]
     fn a_name_fits_every_vendor_and_long_ones_stay_apart() {
-        assert_eq!(name_for("my-nas", "files.read ü"), "mcp_my-nas_files_read__");
-        let [one, other] = ["a", "b"].map(|end| name_for("nas", &format!("{}{end}", "x".repeat(80))));
+        assert_eq!(
+            name_for("my-nas", "files.read ü"),
+            "mcp_my-nas_files_read__"
+        );
+        let [one, other] =
+            ["a", "b"].map(|end| name_for("nas", &format!("{}{end}", "x".repeat(80))));
         assert!(one != other && one.len() == LONGEST_NAME, "{one} {other}");
     }
 
@@ -121,6 +173,9 @@ mod tests {
             result_text(&json!({"content": blocks})),
             "one\n(image/png, which cannot be shown)\ntwo\n(a link: a:c)"
         );
-        assert_eq!(result_text(&json!({"content": [], "structuredContent": {"sum": 3}})), r#"{"sum":3}"#);
+        assert_eq!(
+            result_text(&json!({"content": [], "structuredContent": {"sum": 3}})),
+            r#"{"sum":3}"#
+        );
     }
 }

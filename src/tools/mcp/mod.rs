@@ -36,10 +36,16 @@ const LONGEST_RESULT: usize = 16 * 1024;
 struct Servers(Vec<Arc<Server>>);
 
 pub fn read(root: &Section, home: &Home) -> Result<Arc<dyn Toolkit>, ConfigError> {
-    let (sandbox, mut servers) = (Arc::new(Sandbox::read(root, home)?), Vec::<Arc<Server>>::new());
+    let (sandbox, mut servers) = (
+        Arc::new(Sandbox::read(root, home)?),
+        Vec::<Arc<Server>>::new(),
+    );
     for keys in root.sections("mcp_servers")? {
         let settings = Settings::read(&keys, home)?;
-        if servers.iter().any(|earlier| earlier.settings.name == settings.name) {
+        if servers
+            .iter()
+            .any(|earlier| earlier.settings.name == settings.name)
+        {
             return Err(keys.error("name", "is an earlier entry's too; give each its own"));
         }
         servers.push(Server::new(settings, sandbox.clone()));
@@ -61,19 +67,38 @@ fn check(server: &Arc<Server>) -> Verdict {
     };
     let (settings, tools) = (&server.settings, server.tools());
     let state = format!("revision {version}, with {}", counted(tools.len(), "tool"));
-    let missing = settings.tools.iter().find(|wanted| tools.iter().all(|tool| tool.own_name != **wanted));
+    let missing = settings
+        .tools
+        .iter()
+        .find(|wanted| tools.iter().all(|tool| tool.own_name != **wanted));
     let warning = match (missing, &settings.place) {
-        (Some(missing), _) => Some(format!("none is called {missing}; check tools in its entry")),
-        (None, Place::Program(program)) if program.is_sandboxed => program.weakness(&server.sandbox),
-        (None, Place::Program(_)) => Some("it can reach the devices and the keys; remove sandbox = false".into()),
+        (Some(missing), _) => Some(format!(
+            "none is called {missing}; check tools in its entry"
+        )),
+        (None, Place::Program(program)) if program.is_sandboxed => {
+            program.weakness(&server.sandbox)
+        }
+        (None, Place::Program(_)) => {
+            Some("it can reach the devices and the keys; remove sandbox = false".into())
+        }
         (None, Place::Endpoint(_)) => None,
     };
-    warning.map_or_else(|| Verdict::Fine(state.clone()), |warning| Verdict::Warning(format!("{state}, and {warning}")))
+    warning.map_or_else(
+        || Verdict::Fine(state.clone()),
+        |warning| Verdict::Warning(format!("{state}, and {warning}")),
+    )
 }
 
 impl Toolkit for Servers {
     fn keys(&self) -> &'static [&'static str] {
-        &["mcp_servers", "sandbox", "files", "shell", "bots", "identity"]
+        &[
+            "mcp_servers",
+            "sandbox",
+            "files",
+            "shell",
+            "bots",
+            "identity",
+        ]
     }
 
     fn tools(&self, controls: &Arc<Controls>) -> Vec<Arc<dyn Tool>> {
@@ -82,13 +107,23 @@ impl Toolkit for Servers {
         let mut tools: Vec<Arc<Borrowed>> = Vec::new();
         for server in &self.0 {
             for listed in server.tools() {
-                if tools.len() < MOST_TOOLS && tools.iter().all(|earlier| earlier.listed.spec.name != listed.spec.name)
+                if tools.len() < MOST_TOOLS
+                    && tools
+                        .iter()
+                        .all(|earlier| earlier.listed.spec.name != listed.spec.name)
                 {
-                    tools.push(Arc::new(Borrowed { server: server.clone(), listed, controls: controls.clone() }));
+                    tools.push(Arc::new(Borrowed {
+                        server: server.clone(),
+                        listed,
+                        controls: controls.clone(),
+                    }));
                 }
             }
         }
-        tools.into_iter().map(|tool| tool as Arc<dyn Tool>).collect()
+        tools
+            .into_iter()
+            .map(|tool| tool as Arc<dyn Tool>)
+            .collect()
     }
 
     fn start(&self, _: &Arc<Controls>) {
@@ -96,12 +131,19 @@ impl Toolkit for Servers {
     }
 
     fn problems(&self) -> Vec<String> {
-        self.0.iter().filter_map(|server| server.problem()).collect()
+        self.0
+            .iter()
+            .filter_map(|server| server.problem())
+            .collect()
     }
 
     fn checks(&self) -> Vec<(String, Check)> {
-        let named =
-            |server: Arc<Server>| (format!("mcp {}", server.settings.name), Box::new(move || check(&server)) as Check);
+        let named = |server: Arc<Server>| {
+            (
+                format!("mcp {}", server.settings.name),
+                Box::new(move || check(&server)) as Check,
+            )
+        };
         self.0.iter().cloned().map(named).collect()
     }
 }
@@ -114,9 +156,21 @@ struct Borrowed {
 
 impl Borrowed {
     fn need(&self) -> Need {
-        let (settings, text) = (&self.server.settings, format!("A call of {}", self.listed.spec.name));
-        let need = if self.listed.only_reads { Need::read(text) } else { Need::send(text).steering() };
-        if settings.confirm { need.confirmed() } else { need }.by(settings.role)
+        let (settings, text) = (
+            &self.server.settings,
+            format!("A call of {}", self.listed.spec.name),
+        );
+        let need = if self.listed.only_reads {
+            Need::read(text)
+        } else {
+            Need::send(text).steering()
+        };
+        if settings.confirm {
+            need.confirmed()
+        } else {
+            need
+        }
+        .by(settings.role)
     }
 }
 
@@ -133,18 +187,35 @@ impl Tool for Borrowed {
         let (arguments, name) = (Json::from(arguments.clone()), &self.listed.spec.name);
         errand.permit(self.need().showing(&arguments.to_string()))?;
         let (failure, said) = match self.server.call(&self.listed, &arguments, &errand.cancel) {
-            Ok(result) if result["resultType"].as_str().is_some_and(|kind| kind != "complete") => {
-                (Some("was not done, as its server asks for more input than Pinward can give"), String::new())
+            Ok(result)
+                if result["resultType"]
+                    .as_str()
+                    .is_some_and(|kind| kind != "complete") =>
+            {
+                (
+                    Some("was not done, as its server asks for more input than Pinward can give"),
+                    String::new(),
+                )
             }
-            Ok(result) => ((result["isError"] == true).then_some("failed"), result_text(&result)),
-            Err(fault @ (Fault::Rejected(_) | Fault::Status(_))) => (Some("failed"), fault.to_string()),
+            Ok(result) => (
+                (result["isError"] == true).then_some("failed"),
+                result_text(&result),
+            ),
+            Err(fault @ (Fault::Rejected(_) | Fault::Status(_))) => {
+                (Some("failed"), fault.to_string())
+            }
             // These words are ours, so they do not make the turn ask before it switches a device.
             Err(fault @ Fault::Silent(_)) => {
-                return Ok(errand.failed(format!("{name} timed out, and its outcome is unknown: {fault}")));
+                return Ok(errand.failed(format!(
+                    "{name} timed out, and its outcome is unknown: {fault}"
+                )));
             }
             Err(fault) => {
                 log::warn!("{name}: {fault}");
-                (Some("failed, as its server has gone, and its outcome is unknown; see the log"), String::new())
+                (
+                    Some("failed, as its server has gone, and its outcome is unknown; see the log"),
+                    String::new(),
+                )
             }
         };
         let verdict = match failure {
@@ -153,9 +224,18 @@ impl Tool for Borrowed {
             None => errand.did(format!("Called {name}")),
         };
         if said.trim().is_empty() {
-            return Ok(if verdict.is_empty() { "The result is empty.".into() } else { verdict });
+            return Ok(if verdict.is_empty() {
+                "The result is empty.".into()
+            } else {
+                verdict
+            });
         }
         let source = format!("the MCP server {}", self.server.settings.name);
-        Ok(format!("{verdict}\n{}", errand.untrusted(&source, &shorten(&scrub(&said), LONGEST_RESULT))).trim().into())
+        Ok(format!(
+            "{verdict}\n{}",
+            errand.untrusted(&source, &shorten(&scrub(&said), LONGEST_RESULT))
+        )
+        .trim()
+        .into())
     }
 }

@@ -19,13 +19,25 @@ pub struct Program {
 
 /// What a program in some `bin` folder needs of its installation, such as a virtual environment and its Python.
 fn installation(program: &Path) -> Vec<PathBuf> {
-    let prefix = |program: &Path| Some(program.parent().filter(|bin| bin.ends_with("bin"))?.parent()?.to_path_buf());
+    let prefix = |program: &Path| {
+        Some(
+            program
+                .parent()
+                .filter(|bin| bin.ends_with("bin"))?
+                .parent()?
+                .to_path_buf(),
+        )
+    };
     let real = |program: &Path| prefix(&program.canonicalize().ok()?);
     let owns = [prefix(program), real(program)];
-    let environment = owns.iter().flatten().find(|own| own.join("pyvenv.cfg").exists());
+    let environment = owns
+        .iter()
+        .flatten()
+        .find(|own| own.join("pyvenv.cfg").exists());
     let python = environment.and_then(|own| real(&own.join("bin/python")));
     let prefixes = owns.into_iter().chain([python]).flatten();
-    let prefixes = prefixes.filter(|prefix| !prefix.starts_with("/usr") && prefix.parent().is_some());
+    let prefixes =
+        prefixes.filter(|prefix| !prefix.starts_with("/usr") && prefix.parent().is_some());
     prefixes
         .flat_map(|prefix| ["bin", "lib", "pyvenv.cfg"].map(|part| prefix.join(part)))
         .filter(|it| it.exists())
@@ -34,12 +46,23 @@ fn installation(program: &Path) -> Vec<PathBuf> {
 
 impl Program {
     pub fn read(command: &str, keys: &Section, home: &Home) -> Result<Self, ConfigError> {
-        if command.contains(' ') && !Path::new(command).is_file() || command.contains('/') && !command.starts_with('/')
+        if command.contains(' ') && !Path::new(command).is_file()
+            || command.contains('/') && !command.starts_with('/')
         {
             let remedy = "give its name or its absolute path, and put the rest in args";
-            return Err(keys.error("command", format!("{} is not one program; {remedy}", quoted(command))));
+            return Err(keys.error(
+                "command",
+                format!("{} is not one program; {remedy}", quoted(command)),
+            ));
         }
-        let paths = |key| Ok::<_, ConfigError>(keys.list(key)?.into_iter().map(|path| home.file(path)).collect());
+        let paths = |key| {
+            Ok::<_, ConfigError>(
+                keys.list(key)?
+                    .into_iter()
+                    .map(|path| home.file(path))
+                    .collect(),
+            )
+        };
         Ok(Self {
             command: command.into(),
             arguments: keys.list("args")?.into_iter().map(String::from).collect(),
@@ -54,27 +77,48 @@ impl Program {
     /// Why its code cannot be trusted to stay as the owner left it.
     pub fn weakness(&self, sandbox: &Sandbox) -> Option<String> {
         let path = sandbox.rewritable(&self.command, &self.arguments)?;
-        Some(format!("a model's tools could rewrite {}; move it to mcp/ in the home", path.display()))
+        Some(format!(
+            "a model's tools could rewrite {}; move it to mcp/ in the home",
+            path.display()
+        ))
     }
 
     pub fn start(&self, sandbox: &Sandbox) -> Result<Running, String> {
         let mut job = Job::new(&self.command, &self.arguments);
         job.variables.clone_from(&self.variables);
         if !self.is_sandboxed {
-            self.weakness(sandbox).map_or(Ok(()), |why| Err(format!("it has no sandbox, and {why}")))?;
-            let inherited = ["PATH", "HOME"].into_iter().filter(|name| self.variables.iter().all(|it| it.0 != *name));
-            job.variables.extend(inherited.filter_map(|name| Some((name.into(), std::env::var(name).ok()?))));
+            self.weakness(sandbox)
+                .map_or(Ok(()), |why| Err(format!("it has no sandbox, and {why}")))?;
+            let inherited = ["PATH", "HOME"]
+                .into_iter()
+                .filter(|name| self.variables.iter().all(|it| it.0 != *name));
+            job.variables.extend(
+                inherited.filter_map(|name| Some((name.into(), std::env::var(name).ok()?))),
+            );
             return sandbox.start_unconfined(job);
         }
-        let scripts = self.arguments.iter().map(PathBuf::from).filter(|path| path.is_absolute() && path.is_file());
-        let installation = Some(Path::new(&self.command)).filter(|path| path.is_absolute()).map(installation);
-        job.read = scripts.chain(installation.unwrap_or_default()).chain(self.read.iter().cloned()).collect();
+        let scripts = self
+            .arguments
+            .iter()
+            .map(PathBuf::from)
+            .filter(|path| path.is_absolute() && path.is_file());
+        let installation = Some(Path::new(&self.command))
+            .filter(|path| path.is_absolute())
+            .map(installation);
+        job.read = scripts
+            .chain(installation.unwrap_or_default())
+            .chain(self.read.iter().cloned())
+            .collect();
         // Makes the workspace, which an entry may name before any other tool has.
         if !self.read.is_empty() || !self.write.is_empty() {
             sandbox.workspace()?;
         }
         job.write.clone_from(&self.write);
-        job.ports = if self.has_network { sandbox.ports() } else { Vec::new() };
+        job.ports = if self.has_network {
+            sandbox.ports()
+        } else {
+            Vec::new()
+        };
         sandbox.start(job)
     }
 }

@@ -41,11 +41,13 @@ pub enum Line {
 /// `None` at the end of the stream.
 pub fn read_line(stream: &mut dyn BufRead, most: usize) -> io::Result<Option<Line>> {
     let mut line = Vec::new();
-    Ok(match Read::take(&mut *stream, most as u64).read_until(b'\n', &mut line)? {
-        0 => None,
-        length if length == most && !line.ends_with(b"\n") => {
-            stream.skip_until(b'\n').map(|_| Some(Line::TooLong(line)))?
-        }
-        _ => Some(Line::Whole(line)),
-    })
+    Ok(
+        match Read::take(&mut *stream, most as u64).read_until(b'\n', &mut line)? {
+            0 => None,
+            length if length == most && !line.ends_with(b"\n") => stream
+                .skip_until(b'\n')
+                .map(|_| Some(Line::TooLong(line)))?,
+            _ => Some(Line::Whole(line)),
+        },
+    )
 }

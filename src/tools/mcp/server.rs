@@ -37,7 +37,9 @@ struct State {
 
 impl State {
     fn open_session(&self) -> Option<Arc<Session>> {
-        self.session.clone().filter(|session| session.transport.is_open())
+        self.session
+            .clone()
+            .filter(|session| session.transport.is_open())
     }
 }
 
@@ -52,15 +54,30 @@ pub struct Server {
 impl Server {
     pub fn new(settings: Settings, sandbox: Arc<Sandbox>) -> Arc<Self> {
         let (state, changed, retired) = Default::default();
-        Arc::new(Self { settings, sandbox, state, changed, retired })
+        Arc::new(Self {
+            settings,
+            sandbox,
+            state,
+            changed,
+            retired,
+        })
     }
 
     /// Starts it, or renews its list, if that is due. It does not block.
     pub fn wake(self: &Arc<Self>) {
         let (mut state, now, server) = (lock(&self.state), Moment::now(), self.clone());
         let session = state.open_session();
-        if state.starting.is_none() && now >= if session.is_some() { state.listed_until } else { state.rests_until } {
-            state.starting = spawn("mcp-start", move || server.start(session)).ok().map(|()| now);
+        if state.starting.is_none()
+            && now
+                >= if session.is_some() {
+                    state.listed_until
+                } else {
+                    state.rests_until
+                }
+        {
+            state.starting = spawn("mcp-start", move || server.start(session))
+                .ok()
+                .map(|()| now);
         }
     }
 
@@ -68,15 +85,18 @@ impl Server {
         self.retired.check().map_err(|_| Fault::Cancelled)?;
         Ok(match &self.settings.place {
             Place::Endpoint(endpoint) => Box::new(Remote::new(endpoint)),
-            Place::Program(program) => {
-                Box::new(Child::attach(&self.settings.name, program.start(&self.sandbox).map_err(Fault::Gone)?)?)
-            }
+            Place::Program(program) => Box::new(Child::attach(
+                &self.settings.name,
+                program.start(&self.sandbox).map_err(Fault::Gone)?,
+            )?),
         })
     }
 
     fn start(&self, running: Option<Arc<Session>>) {
         let list = |session: Arc<Session>| Ok((session.list(MOST_LISTED, &self.retired)?, session));
-        let open = || Session::open(&|| self.connect(), self.settings.timeout, &self.retired).map(Arc::new);
+        let open = || {
+            Session::open(&|| self.connect(), self.settings.timeout, &self.retired).map(Arc::new)
+        };
         let outcome = match running.map(list) {
             Some(outcome @ (Ok(_) | Err(Fault::Silent(_)))) => outcome,
             _ => open().and_then(list),
@@ -85,38 +105,65 @@ impl Server {
         match outcome {
             _ if self.retired.check().is_err() => *state = State::default(),
             Ok(((tools, lasts), session)) => {
-                let (tools, listed_until) =
-                    (select(&self.settings, tools), now + lasts.clamp(LIST_LASTS.0, LIST_LASTS.1));
-                *state = State { session: Some(session), tools, listed_until, ..State::default() };
+                let (tools, listed_until) = (
+                    select(&self.settings, tools),
+                    now + lasts.clamp(LIST_LASTS.0, LIST_LASTS.1),
+                );
+                *state = State {
+                    session: Some(session),
+                    tools,
+                    listed_until,
+                    ..State::default()
+                };
             }
             Err(fault) => {
                 if state.problem.is_none() {
                     log::warn!("{}", self.describe(&fault.to_string()));
                 }
                 let problem = Some((fault.to_string(), matches!(fault, Fault::Silent(_))));
-                let (rests_until, rest) =
-                    (now + state.rest, (state.rest * 2).clamp(Duration::from_secs(1), LONGEST_REST));
-                *state = State { problem, rest, rests_until, ..State::default() };
+                let (rests_until, rest) = (
+                    now + state.rest,
+                    (state.rest * 2).clamp(Duration::from_secs(1), LONGEST_REST),
+                );
+                *state = State {
+                    problem,
+                    rest,
+                    rests_until,
+                    ..State::default()
+                };
             }
         }
         self.changed.notify_all();
     }
 
     fn describe(&self, problem: &str) -> String {
-        format!("MCP server {} is not available: {problem}", self.settings.name)
+        format!(
+            "MCP server {} is not available: {problem}",
+            self.settings.name
+        )
     }
 
     pub fn problem(&self) -> Option<String> {
-        lock(&self.state).problem.as_ref().map(|(problem, _)| self.describe(problem))
+        lock(&self.state)
+            .problem
+            .as_ref()
+            .map(|(problem, _)| self.describe(problem))
     }
 
     /// Waits for a start within `start_timeout` of its beginning, unless the last one hung.
     pub fn tools(&self) -> Vec<Arc<Listed>> {
         let state = lock(&self.state);
         let is_worth_it = state.tools.is_empty() && !matches!(state.problem, Some((_, true)));
-        let deadline = state.starting.filter(|_| is_worth_it).map(|began| began + self.settings.start_timeout);
+        let deadline = state
+            .starting
+            .filter(|_| is_worth_it)
+            .map(|began| began + self.settings.start_timeout);
         let limit = deadline.unwrap_or_default().since(Moment::now());
-        wait_while(&self.changed, state, Some(limit), |state| state.starting.is_some()).tools.clone()
+        wait_while(&self.changed, state, Some(limit), |state| {
+            state.starting.is_some()
+        })
+        .tools
+        .clone()
     }
 
     pub fn session(self: &Arc<Self>, cancel: &Cancel) -> Result<Arc<Session>, Fault> {
@@ -133,18 +180,31 @@ impl Server {
         let wait = || {
             let state = wait_while(&self.changed, lock(&self.state), Some(limit), waits);
             let problem = state.problem.clone().filter(|_| state.starting.is_none());
-            state.open_session().ok_or_else(|| problem.map_or(Fault::Silent(limit), |(why, _)| Fault::Gone(why)))
+            state
+                .open_session()
+                .ok_or_else(|| problem.map_or(Fault::Silent(limit), |(why, _)| Fault::Gone(why)))
         };
-        cancel.interruptible(interrupt, wait).unwrap_or(Err(Fault::Cancelled))
+        cancel
+            .interruptible(interrupt, wait)
+            .unwrap_or(Err(Fault::Cancelled))
     }
 
     /// A call that may have arrived is never sent again: it could be one that opens a door.
-    pub fn call(self: &Arc<Self>, tool: &Listed, arguments: &Json, cancel: &Cancel) -> Result<Json, Fault> {
-        let call = |session: &Session| session.call(&tool.own_name, arguments, &tool.spec.parameters, cancel);
+    pub fn call(
+        self: &Arc<Self>,
+        tool: &Listed,
+        arguments: &Json,
+        cancel: &Cancel,
+    ) -> Result<Json, Fault> {
+        let call = |session: &Session| {
+            session.call(&tool.own_name, arguments, &tool.spec.parameters, cancel)
+        };
         let session = self.session(cancel)?;
         match call(&session) {
             // It was turned away for a session that the server no longer knows.
-            Err(Fault::Status(400 | 404)) if !session.transport.is_open() => call(&*self.session(cancel)?),
+            Err(Fault::Status(400 | 404)) if !session.transport.is_open() => {
+                call(&*self.session(cancel)?)
+            }
             Err(fault @ (Fault::Silent(_) | Fault::Gone(_))) => {
                 session.transport.close();
                 Err(fault)

@@ -30,11 +30,23 @@ impl std::fmt::Display for Fault {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
         match self {
             Self::Rejected(error) => {
-                write!(out, "it says: {}", one_line(&shorten(&scrub(&json_text(&error["message"])), 500)))
+                write!(
+                    out,
+                    "it says: {}",
+                    one_line(&shorten(&scrub(&json_text(&error["message"])), 500))
+                )
             }
-            Self::Status(status @ (401 | 403)) => write!(out, "it answers with HTTP status {status}; check its token"),
-            Self::Status(status) => write!(out, "it answers with HTTP status {status}; check its url"),
-            Self::Silent(limit) => write!(out, "it did not answer within {}; check it, or raise timeout", show(*limit)),
+            Self::Status(status @ (401 | 403)) => {
+                write!(out, "it answers with HTTP status {status}; check its token")
+            }
+            Self::Status(status) => {
+                write!(out, "it answers with HTTP status {status}; check its url")
+            }
+            Self::Silent(limit) => write!(
+                out,
+                "it did not answer within {}; check it, or raise timeout",
+                show(*limit)
+            ),
             Self::Gone(why) => out.write_str(why),
             Self::Cancelled => out.write_str("the request was stopped"),
         }
@@ -81,7 +93,14 @@ impl Session {
         timeout: Duration,
         cancel: &Cancel,
     ) -> Result<Self, Fault> {
-        let new = || Ok(Self { transport: connect()?, version: CURRENT, timeout, last_id: AtomicU32::new(0) });
+        let new = || {
+            Ok(Self {
+                transport: connect()?,
+                version: CURRENT,
+                timeout,
+                last_id: AtomicU32::new(0),
+            })
+        };
         let mut session = new()?;
         let was_silent = match session.discover(PROBE.min(timeout), cancel) {
             Ok(true) => return Ok(session),
@@ -101,7 +120,10 @@ impl Session {
             }
             Err(fault @ (Fault::Rejected(_) | Fault::Status(_))) if was_silent => {
                 session.version = CURRENT;
-                session.discover(timeout, cancel)?.then_some(()).ok_or(fault)?;
+                session
+                    .discover(timeout, cancel)?
+                    .then_some(())
+                    .ok_or(fault)?;
             }
             other => other?,
         }
@@ -110,12 +132,19 @@ impl Session {
 
     /// Whether it speaks the current revision. If not, it may speak an older one.
     fn discover(&self, limit: Duration, cancel: &Cancel) -> Result<bool, Fault> {
-        let versions = match self.request("server/discover", json!({}), &Json::Null, limit, cancel) {
+        let versions = match self.request("server/discover", json!({}), &Json::Null, limit, cancel)
+        {
             Ok(result) => result["supportedVersions"].clone(),
-            Err(Fault::Rejected(error)) if error["code"] == UNSUPPORTED_VERSION => error["data"]["supported"].clone(),
+            Err(Fault::Rejected(error)) if error["code"] == UNSUPPORTED_VERSION => {
+                error["data"]["supported"].clone()
+            }
             Err(fault) => return Err(fault),
         };
-        let has = |version: &str| versions.as_array().is_some_and(|all| all.iter().any(|it| it == version));
+        let has = |version: &str| {
+            versions
+                .as_array()
+                .is_some_and(|all| all.iter().any(|it| it == version))
+        };
         match versions.is_array() && !has(CURRENT) && !OLDER.into_iter().any(has) {
             true => Err(strange_version(&versions)),
             false => Ok(has(CURRENT)),
@@ -125,12 +154,21 @@ impl Session {
     fn initialize(&mut self, cancel: &Cancel) -> Result<(), Fault> {
         let [newest, ..] = OLDER;
         self.version = newest;
-        let params = json!({"protocolVersion": newest, "capabilities": {}, "clientInfo": identity()});
+        let params =
+            json!({"protocolVersion": newest, "capabilities": {}, "clientInfo": identity()});
         let agreed = &self.request("initialize", params, &Json::Null, self.timeout, cancel)?["protocolVersion"];
-        self.version = OLDER.into_iter().find(|version| agreed == version).ok_or_else(|| strange_version(agreed))?;
+        self.version = OLDER
+            .into_iter()
+            .find(|version| agreed == version)
+            .ok_or_else(|| strange_version(agreed))?;
         let message = json!({"jsonrpc": "2.0", "method": "notifications/initialized"});
-        let request =
-            Request { message, version: Some(self.version), schema: &Json::Null, limit: self.timeout, cancel };
+        let request = Request {
+            message,
+            version: Some(self.version),
+            schema: &Json::Null,
+            limit: self.timeout,
+            cancel,
+        };
         self.transport.send(request).map(drop)
     }
 
@@ -152,8 +190,18 @@ impl Session {
         let id = self.last_id.fetch_add(1, Ordering::Relaxed) + 1;
         let message = json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params});
         let version = Some(self.version).filter(|_| method != "initialize");
-        let mut response = self.transport.send(Request { message, version, schema, limit, cancel })?;
-        match response.get_mut("result").map(Json::take).filter(Json::is_object) {
+        let mut response = self.transport.send(Request {
+            message,
+            version,
+            schema,
+            limit,
+            cancel,
+        })?;
+        match response
+            .get_mut("result")
+            .map(Json::take)
+            .filter(Json::is_object)
+        {
             Some(result) => Ok(result),
             None => Err(Fault::Rejected(response["error"].clone())),
         }
@@ -165,7 +213,10 @@ impl Session {
         for _ in 0..MOST_PAGES {
             let mut page = self.request("tools/list", params, &Json::Null, self.timeout, cancel)?;
             tools.append(page["tools"].as_array_mut().unwrap_or(&mut Vec::new()));
-            (params, lasts) = (json!({"cursor": page["nextCursor"]}), page["ttlMs"].as_u64().unwrap_or(0));
+            (params, lasts) = (
+                json!({"cursor": page["nextCursor"]}),
+                page["ttlMs"].as_u64().unwrap_or(0),
+            );
             if !page["nextCursor"].is_string() || tools.len() >= most {
                 break;
             }
@@ -173,8 +224,20 @@ impl Session {
         Ok((tools, Duration::from_millis(lasts)))
     }
 
-    pub fn call(&self, name: &str, arguments: &Json, schema: &Json, cancel: &Cancel) -> Result<Json, Fault> {
-        self.request("tools/call", json!({"name": name, "arguments": arguments}), schema, self.timeout, cancel)
+    pub fn call(
+        &self,
+        name: &str,
+        arguments: &Json,
+        schema: &Json,
+        cancel: &Cancel,
+    ) -> Result<Json, Fault> {
+        self.request(
+            "tools/call",
+            json!({"name": name, "arguments": arguments}),
+            schema,
+            self.timeout,
+            cancel,
+        )
     }
 }
 

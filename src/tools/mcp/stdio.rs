@@ -43,7 +43,10 @@ impl Shared {
     }
 
     fn post(&self, message: &Json) -> bool {
-        lock(&self.state).input.as_ref().is_some_and(|input| input.try_send(format!("{message}\n")).is_ok())
+        lock(&self.state)
+            .input
+            .as_ref()
+            .is_some_and(|input| input.try_send(format!("{message}\n")).is_ok())
     }
 
     fn hear(&self, line: Line) {
@@ -52,17 +55,31 @@ impl Shared {
             Line::Whole(line) => parse_json(&line).unwrap_or_default(),
             Line::TooLong(_) => {
                 // Whose it was is not known, so all are told.
-                let answer = json!({"error": error(0, "(an answer over the limit of 2 MiB; ask for less)")});
-                return self.change(&mut |state| state.awaited.iter_mut().for_each(|it| it.1 = Some(answer.clone())));
+                let answer =
+                    json!({"error": error(0, "(an answer over the limit of 2 MiB; ask for less)")});
+                return self.change(&mut |state| {
+                    state
+                        .awaited
+                        .iter_mut()
+                        .for_each(|it| it.1 = Some(answer.clone()))
+                });
             }
         };
         match (message["method"].as_str(), message.get("id").cloned()) {
             (Some(method), Some(id)) => {
-                let result = if method == "ping" { Ok(json!({})) } else { Err(error(UNKNOWN_METHOD, "not supported")) };
+                let result = if method == "ping" {
+                    Ok(json!({}))
+                } else {
+                    Err(error(UNKNOWN_METHOD, "not supported"))
+                };
                 self.post(&response(&id, result));
             }
             (None, Some(id)) => self.change(&mut |state| {
-                state.awaited.iter_mut().filter(|it| it.0 == id).for_each(|it| it.1 = Some(message.take()))
+                state
+                    .awaited
+                    .iter_mut()
+                    .filter(|it| it.0 == id)
+                    .for_each(|it| it.1 = Some(message.take()))
             }),
             (_, None) => {}
         }
@@ -72,7 +89,9 @@ impl Shared {
 pub struct Child(Arc<Shared>);
 
 fn each_line(pipe: Option<impl Read>, most: usize, hear: &dyn Fn(Line)) {
-    let Some(mut pipe) = pipe.map(BufReader::new) else { return };
+    let Some(mut pipe) = pipe.map(BufReader::new) else {
+        return;
+    };
     while let Ok(Some(line)) = read_line(&mut pipe, most) {
         hear(line);
     }
@@ -83,11 +102,19 @@ impl Child {
         let (input, lines) = sync_channel::<String>(MOST_QUEUED);
         let child = Self(Arc::default());
         lock(&child.0.state).input = Some(input);
-        let (stdin, stdout, stderr) =
-            (running.child.stdin.take(), running.child.stdout.take(), running.child.stderr.take());
-        let (name, [writer, reader, logger, reaper]) = (name.to_string(), [(); 4].map(|()| child.0.clone()));
+        let (stdin, stdout, stderr) = (
+            running.child.stdin.take(),
+            running.child.stdout.take(),
+            running.child.stderr.take(),
+        );
+        let (name, [writer, reader, logger, reaper]) =
+            (name.to_string(), [(); 4].map(|()| child.0.clone()));
         let write = move || {
-            stdin.map(|mut stdin| lines.iter().try_for_each(|line| stdin.write_all(line.as_bytes())));
+            stdin.map(|mut stdin| {
+                lines
+                    .iter()
+                    .try_for_each(|line| stdin.write_all(line.as_bytes()))
+            });
             writer.change(&mut |state| state.input = None);
         };
         let read = move || {
@@ -95,22 +122,33 @@ impl Child {
             reader.change(&mut |state| state.input = None);
         };
         let log = move || {
-            each_line(stderr, 4096, &|(Line::Whole(line) | Line::TooLong(line))| {
-                let line = shorten(&one_line(&scrub(&String::from_utf8_lossy(&line))), 300);
-                if !line.is_empty() {
-                    log::debug!("MCP server {name}: {line}");
-                    lock(&logger.state).complaint = line;
-                }
-            });
+            each_line(
+                stderr,
+                4096,
+                &|(Line::Whole(line) | Line::TooLong(line))| {
+                    let line = shorten(&one_line(&scrub(&String::from_utf8_lossy(&line))), 300);
+                    if !line.is_empty() {
+                        log::debug!("MCP server {name}: {line}");
+                        lock(&logger.state).complaint = line;
+                    }
+                },
+            );
             logger.change(&mut |state| state.has_ended = true);
         };
         // Not the writer's job: that is stuck for as long as a hung server does not read.
         let reap = move || {
-            let state = wait_while(&reaper.changed, lock(&reaper.state), None, |state| state.input.is_some());
-            drop(wait_while(&reaper.changed, state, Some(GRACE), |state| !state.has_ended));
+            let state = wait_while(&reaper.changed, lock(&reaper.state), None, |state| {
+                state.input.is_some()
+            });
+            drop(wait_while(&reaper.changed, state, Some(GRACE), |state| {
+                !state.has_ended
+            }));
             running.stop();
         };
-        let started = spawn("mcp", reap).and(spawn("mcp", write)).and(spawn("mcp", read)).and(spawn("mcp", log));
+        let started = spawn("mcp", reap)
+            .and(spawn("mcp", write))
+            .and(spawn("mcp", read))
+            .and(spawn("mcp", log));
         started
             .inspect_err(|_| child.close())
             .map_err(|error| Fault::Gone(format!("no thread could start: {error}")))?;
@@ -118,30 +156,60 @@ impl Child {
     }
 
     fn obituary(&self) -> Fault {
-        let state = wait_while(&self.0.changed, lock(&self.0.state), Some(GRACE), |state| !state.has_ended);
+        let state = wait_while(&self.0.changed, lock(&self.0.state), Some(GRACE), |state| {
+            !state.has_ended
+        });
         Fault::Gone(match state.complaint.as_str() {
             "" => "it has ended; check its command and args".into(),
-            words => format!("it has ended, after saying: {words}; check its command, and what its sandbox allows"),
+            words => format!(
+                "it has ended, after saying: {words}; check its command, and what its sandbox allows"
+            ),
         })
     }
 }
 
 impl Transport for Child {
-    fn send(&self, Request { message, limit, cancel, .. }: Request) -> Result<Json, Fault> {
+    fn send(
+        &self,
+        Request {
+            message,
+            limit,
+            cancel,
+            ..
+        }: Request,
+    ) -> Result<Json, Fault> {
         let (shared, waker) = (&*self.0, self.0.clone());
         let Some(id) = message.get("id") else {
-            return if shared.post(&message) { Ok(Json::Null) } else { Err(self.obituary()) };
+            return if shared.post(&message) {
+                Ok(Json::Null)
+            } else {
+                Err(self.obituary())
+            };
         };
         cancel.check().map_err(|_| Fault::Cancelled)?;
         lock(&shared.state).awaited.push((id.clone(), None));
         let is_posted = shared.post(&message);
         let waits = |state: &mut State| {
-            let is_answered = state.awaited.iter().any(|(own, response)| own == id && response.is_some());
+            let is_answered = state
+                .awaited
+                .iter()
+                .any(|(own, response)| own == id && response.is_some());
             is_posted && !is_answered && state.input.is_some() && cancel.check().is_ok()
         };
-        let wait = || drop(wait_while(&shared.changed, lock(&shared.state), Some(limit), waits));
+        let wait = || {
+            drop(wait_while(
+                &shared.changed,
+                lock(&shared.state),
+                Some(limit),
+                waits,
+            ))
+        };
         let waited = cancel.interruptible(move || waker.change(&mut |_| ()), wait);
-        let response = lock(&shared.state).awaited.extract_if(.., |(own, _)| own == id).next().and_then(|it| it.1);
+        let response = lock(&shared.state)
+            .awaited
+            .extract_if(.., |(own, _)| own == id)
+            .next()
+            .and_then(|it| it.1);
         if response.is_none() && message["method"] == "tools/call" {
             shared.post(&json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": id}}));
         }

@@ -4,7 +4,12 @@ use super::confine::{self, GAUGES};
 use super::{Launch, Plan, Runtime, grants, program};
 
 const OWN_PROGRAM: &str = "/run/pinward";
-const STREAMS: [(&str, &str); 4] = [("", "fd"), ("/0", "stdin"), ("/1", "stdout"), ("/2", "stderr")];
+const STREAMS: [(&str, &str); 4] = [
+    ("", "fd"),
+    ("/0", "stdin"),
+    ("/1", "stdout"),
+    ("/2", "stderr"),
+];
 
 pub struct Bubblewrap;
 
@@ -18,7 +23,10 @@ impl Runtime for Bubblewrap {
         // Not --new-session, which would leave our process group, nor --die-with-parent, which means the thread.
         command.args(["--unshare-all", "--cap-drop", "ALL", "--proc", "/proc"]);
         // Root may write its settings with no capability.
-        command.args(["--remount-ro", "/proc", "--bind"]).arg(plan.private).arg("/tmp");
+        command
+            .args(["--remount-ro", "/proc", "--bind"])
+            .arg(plan.private)
+            .arg("/tmp");
         if !plan.job.ports.is_empty() {
             command.arg("--share-net");
         }
@@ -26,15 +34,30 @@ impl Runtime for Bubblewrap {
             command.args(["--dev-bind-try", device, device]);
         }
         for (number, name) in STREAMS {
-            command.args(["--symlink", &format!("/proc/self/fd{number}"), &format!("/dev/{name}")]);
+            command.args([
+                "--symlink",
+                &format!("/proc/self/fd{number}"),
+                &format!("/dev/{name}"),
+            ]);
         }
-        for path in [grants::system(&plan.sandbox.home), GAUGES.map(Into::into).into(), plan.readable()].concat() {
+        for path in [
+            grants::system(&plan.sandbox.home),
+            GAUGES.map(Into::into).into(),
+            plan.readable(),
+        ]
+        .concat()
+        {
             command.arg("--ro-bind-try").args([&path, &path]);
         }
         for path in plan.writable() {
             command.arg("--bind").args([&path, &path]);
         }
-        command.arg("--ro-bind").arg(confine::own_program()?).args([OWN_PROGRAM, "--remount-ro", "/", OWN_PROGRAM]);
+        command.arg("--ro-bind").arg(confine::own_program()?).args([
+            OWN_PROGRAM,
+            "--remount-ro",
+            "/",
+            OWN_PROGRAM,
+        ]);
         confine::enter(command, plan, false)
     }
 }

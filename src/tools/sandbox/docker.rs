@@ -11,17 +11,28 @@ use super::{Ending, Launch, Plan, Running, Runtime, Sandbox, program};
 use crate::base::cancel::Cancel;
 use crate::base::text::{hex, one_line, random_id, truncate};
 
-const LIMITS: &str = "--pull never --init --cap-drop ALL --security-opt no-new-privileges --pids-limit 128";
+const LIMITS: &str =
+    "--pull never --init --cap-drop ALL --security-opt no-new-privileges --pids-limit 128";
 /// What tells the client where the engine is.
-const CLIENT_VARIABLES: [&str; 6] =
-    ["HOME", "DOCKER_HOST", "DOCKER_CONTEXT", "DOCKER_CONFIG", "DOCKER_CERT_PATH", "DOCKER_TLS_VERIFY"];
+const CLIENT_VARIABLES: [&str; 6] = [
+    "HOME",
+    "DOCKER_HOST",
+    "DOCKER_CONTEXT",
+    "DOCKER_CONFIG",
+    "DOCKER_CERT_PATH",
+    "DOCKER_TLS_VERIFY",
+];
 const PATIENCE: Duration = Duration::from_secs(60);
 
 pub struct Docker;
 
 fn docker(arguments: &[&str]) -> Result<Command, String> {
     let mut command = program("docker", "docker.io")?;
-    command.args(arguments).envs(CLIENT_VARIABLES.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+    command.args(arguments).envs(
+        CLIENT_VARIABLES
+            .into_iter()
+            .filter_map(|name| Some((name, std::env::var_os(name)?))),
+    );
     Ok(command)
 }
 
@@ -31,7 +42,10 @@ fn ask(command: Command, sandbox: &Sandbox) -> Result<String, String> {
     let ran = running.finish(PATIENCE, 4096, &Cancel::default());
     match ran.ending {
         Ending::Status(0) => Ok(ran.output),
-        _ => Err(format!("Docker fails: {}; check its engine, and pull sandbox.image", one_line(&ran.complaint()))),
+        _ => Err(format!(
+            "Docker fails: {}; check its engine, and pull sandbox.image",
+            one_line(&ran.complaint())
+        )),
     }
 }
 
@@ -40,13 +54,23 @@ fn fingerprint(text: &str) -> String {
 }
 
 fn label(sandbox: &Sandbox) -> String {
-    format!("pinward.home={}", fingerprint(&sandbox.home.folder().to_string_lossy()))
+    format!(
+        "pinward.home={}",
+        fingerprint(&sandbox.home.folder().to_string_lossy())
+    )
 }
 
 /// The options of `docker run` that say what the container may touch.
 fn confinement(plan: &Plan, writable: &[PathBuf]) -> Vec<String> {
-    let (user, group) = (rustix::process::geteuid().as_raw(), rustix::process::getegid().as_raw());
-    let network = if plan.job.ports.is_empty() { "none" } else { "bridge" };
+    let (user, group) = (
+        rustix::process::geteuid().as_raw(),
+        rustix::process::getegid().as_raw(),
+    );
+    let network = if plan.job.ports.is_empty() {
+        "none"
+    } else {
+        "bridge"
+    };
     let memory = plan.sandbox.settings.memory;
     let options = format!("{LIMITS} --user {user}:{group} --network {network} --memory {memory}");
     let mut options: Vec<String> = options.split(' ').map(String::from).collect();
@@ -54,7 +78,10 @@ fn confinement(plan: &Plan, writable: &[PathBuf]) -> Vec<String> {
     for (path, mode) in read.chain(writable.iter().map(|path| (path, ""))) {
         // A mount is one line of CSV.
         let path = path.to_string_lossy().replace('"', "\"\"");
-        options.extend(["--mount".into(), format!("type=bind,\"source={path}\",\"target={path}\"{mode}")]);
+        options.extend([
+            "--mount".into(),
+            format!("type=bind,\"source={path}\",\"target={path}\"{mode}"),
+        ]);
     }
     options
 }
@@ -63,12 +90,35 @@ fn confinement(plan: &Plan, writable: &[PathBuf]) -> Vec<String> {
 fn wake_lasting(plan: &Plan) -> Result<String, String> {
     let (sandbox, options) = (plan.sandbox, confinement(plan, &plan.job.write));
     // One that was made under an earlier config, or for a folder since replaced, has another name and is never used again.
-    let inodes: Vec<u64> = plan.job.write.iter().filter_map(|path| Some(path.metadata().ok()?.ino())).collect();
-    let name = format!("pinward-{}", fingerprint(&format!("{options:?} {inodes:?} {}", sandbox.settings.image)));
+    let inodes: Vec<u64> = plan
+        .job
+        .write
+        .iter()
+        .filter_map(|path| Some(path.metadata().ok()?.ino()))
+        .collect();
+    let name = format!(
+        "pinward-{}",
+        fingerprint(&format!(
+            "{options:?} {inodes:?} {}",
+            sandbox.settings.image
+        ))
+    );
     let wake = || ask(docker(&["start", &name])?, sandbox);
     if wake().is_err() {
-        let mut make = docker(&["run", "--detach", "--name", &name, "--label", &label(sandbox)])?;
-        make.args(options).args(["--entrypoint", "sleep", &sandbox.settings.image, "2147483647"]);
+        let mut make = docker(&[
+            "run",
+            "--detach",
+            "--name",
+            &name,
+            "--label",
+            &label(sandbox),
+        ])?;
+        make.args(options).args([
+            "--entrypoint",
+            "sleep",
+            &sandbox.settings.image,
+            "2147483647",
+        ]);
         // Another turn may have made it meanwhile.
         ask(make, sandbox).or_else(|fault| wake().map_err(|_| fault))?;
     }
@@ -76,8 +126,19 @@ fn wake_lasting(plan: &Plan) -> Result<String, String> {
 }
 
 pub fn remove_lasting(sandbox: &Sandbox) -> Result<(), String> {
-    let found = ask(docker(&["ps", "--all", "--quiet", "--filter", &format!("label={}", label(sandbox))])?, sandbox)?;
-    found.split_whitespace().try_for_each(|id| ask(docker(&["rm", "--force", id])?, sandbox).map(drop))
+    let found = ask(
+        docker(&[
+            "ps",
+            "--all",
+            "--quiet",
+            "--filter",
+            &format!("label={}", label(sandbox)),
+        ])?,
+        sandbox,
+    )?;
+    found
+        .split_whitespace()
+        .try_for_each(|id| ask(docker(&["rm", "--force", id])?, sandbox).map(drop))
 }
 
 impl Runtime for Docker {
@@ -88,10 +149,22 @@ impl Runtime for Docker {
     fn launch(&self, plan: &Plan) -> Result<Launch, String> {
         let job = &plan.job;
         let (program, arguments) = job.words.split_first().ok_or("no program is named")?;
-        let name = if job.is_lasting { wake_lasting(plan)? } else { format!("pinward-job-{}", random_id(10)) };
-        let mut command = docker(&[if job.is_lasting { "exec" } else { "run" }, "--interactive", "--workdir"])?;
+        let name = if job.is_lasting {
+            wake_lasting(plan)?
+        } else {
+            format!("pinward-job-{}", random_id(10))
+        };
+        let mut command = docker(&[
+            if job.is_lasting { "exec" } else { "run" },
+            "--interactive",
+            "--workdir",
+        ])?;
         command.arg(&plan.folder);
-        for (variable, value) in job.variables.iter().filter(|(variable, _)| variable != "PATH") {
+        for (variable, value) in job
+            .variables
+            .iter()
+            .filter(|(variable, _)| variable != "PATH")
+        {
             // Any user can read arguments, so a value goes by the client's environment unless the client would heed it.
             match CLIENT_VARIABLES.contains(&variable.as_str()) {
                 true => command.args(["--env", &format!("{variable}={value}")]),
@@ -103,11 +176,16 @@ impl Runtime for Docker {
             command.args([&name, program]);
             docker(&["kill", &name])?
         } else {
-            command.args(["--rm", "--name", &name]).args(confinement(plan, &plan.writable()));
+            command
+                .args(["--rm", "--name", &name])
+                .args(confinement(plan, &plan.writable()));
             command.args(["--entrypoint", program, &plan.sandbox.settings.image]);
             docker(&["rm", "--force", &name])?
         };
         command.args(arguments);
-        Ok(Launch { command, stop: Some(stop) })
+        Ok(Launch {
+            command,
+            stop: Some(stop),
+        })
     }
 }

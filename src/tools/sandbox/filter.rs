@@ -45,11 +45,12 @@ mod arch {
 
 #[cfg(not(any(target_arch = "x86_64", target_arch = "arm")))]
 mod arch {
-    pub const AUDIT: Option<u32> = match (cfg!(target_arch = "aarch64"), cfg!(target_arch = "riscv64")) {
-        (true, _) => Some(0xC000_00B7),
-        (_, true) => Some(0xC000_00F3),
-        _ => None,
-    };
+    pub const AUDIT: Option<u32> =
+        match (cfg!(target_arch = "aarch64"), cfg!(target_arch = "riscv64")) {
+            (true, _) => Some(0xC000_00B7),
+            (_, true) => Some(0xC000_00F3),
+            _ => None,
+        };
     pub const OLD_OPEN: &[libc::c_long] = &[];
     pub const OLD_METADATA: &[libc::c_long] = &[];
     pub const TRUNCATE: &[libc::c_long] = &[libc::SYS_truncate];
@@ -92,14 +93,31 @@ impl Program {
     }
 
     /// Denies the calls if the bits `mask` of an argument's low word are `among` the values, or if they are not.
-    fn deny_if(&mut self, calls: &[c_long], argument: u32, mask: u32, values: &[i32], among: bool, errno: i32) {
+    fn deny_if(
+        &mut self,
+        calls: &[c_long],
+        argument: u32,
+        mask: u32,
+        values: &[i32],
+        among: bool,
+        errno: i32,
+    ) {
         let count = values.len() as u8;
         for call in calls {
-            self.0.extend([step(LOAD, 0, 0, 0), step(IF_EQUAL, *call as u32, 0, count + 3)]);
-            self.0.extend([step(LOAD, 16 + 8 * argument, 0, 0), step(AND, mask, 0, 0)]);
+            self.0.extend([
+                step(LOAD, 0, 0, 0),
+                step(IF_EQUAL, *call as u32, 0, count + 3),
+            ]);
+            self.0
+                .extend([step(LOAD, 16 + 8 * argument, 0, 0), step(AND, mask, 0, 0)]);
             for (later, value) in (0..count).rev().zip(values) {
-                let (on_match, otherwise) = if among { (later, u8::from(later == 0)) } else { (later + 1, 0) };
-                self.0.push(step(IF_EQUAL, *value as u32, on_match, otherwise));
+                let (on_match, otherwise) = if among {
+                    (later, u8::from(later == 0))
+                } else {
+                    (later + 1, 0)
+                };
+                self.0
+                    .push(step(IF_EQUAL, *value as u32, on_match, otherwise));
             }
             self.0.push(step(RETURN, ERRNO | errno as u32, 0, 0));
         }
@@ -107,31 +125,103 @@ impl Program {
 
     fn sockets(&mut self, has_network: bool) {
         // A datagram pair could be pointed at any other socket, such as systemd's, which feeds the watchdog.
-        self.deny_if(&[libc::SYS_socketpair], 1, 0xF, &[libc::SOCK_STREAM, libc::SOCK_SEQPACKET], false, EACCES);
+        self.deny_if(
+            &[libc::SYS_socketpair],
+            1,
+            0xF,
+            &[libc::SOCK_STREAM, libc::SOCK_SEQPACKET],
+            false,
+            EACCES,
+        );
         if !has_network {
             return self.deny(&[libc::SYS_socket], EACCES);
         }
-        self.deny_if(&[libc::SYS_socket], 0, ALL, &[libc::AF_INET, libc::AF_INET6], false, EACCES);
+        self.deny_if(
+            &[libc::SYS_socket],
+            0,
+            ALL,
+            &[libc::AF_INET, libc::AF_INET6],
+            false,
+            EACCES,
+        );
         // Landlock's ports hold for plain TCP and `connect` alone, so not for multipath TCP, SCTP or Fast Open.
-        self.deny_if(&[libc::SYS_socket], 1, 0xF, &[libc::SOCK_STREAM, libc::SOCK_DGRAM], false, EACCES);
-        self.deny_if(&[libc::SYS_socket], 2, ALL, &[0, libc::IPPROTO_TCP, libc::IPPROTO_UDP], false, EACCES);
-        self.deny_if(arch::SEND, 3, libc::MSG_FASTOPEN as u32, &[0], false, EACCES);
-        self.deny_if(&[libc::SYS_sendmsg], 2, libc::MSG_FASTOPEN as u32, &[0], false, EACCES);
+        self.deny_if(
+            &[libc::SYS_socket],
+            1,
+            0xF,
+            &[libc::SOCK_STREAM, libc::SOCK_DGRAM],
+            false,
+            EACCES,
+        );
+        self.deny_if(
+            &[libc::SYS_socket],
+            2,
+            ALL,
+            &[0, libc::IPPROTO_TCP, libc::IPPROTO_UDP],
+            false,
+            EACCES,
+        );
+        self.deny_if(
+            arch::SEND,
+            3,
+            libc::MSG_FASTOPEN as u32,
+            &[0],
+            false,
+            EACCES,
+        );
+        self.deny_if(
+            &[libc::SYS_sendmsg],
+            2,
+            libc::MSG_FASTOPEN as u32,
+            &[0],
+            false,
+            EACCES,
+        );
         self.deny(&[libc::SYS_listen], EACCES);
     }
 
     fn processes(&mut self, stop_signals: bool) {
         // All that a job starts stays in its process group, and so ends with it.
         self.deny(&[libc::SYS_setsid, libc::SYS_setpgid], PRETEND);
-        self.deny(&[libc::SYS_ptrace, libc::SYS_process_vm_readv, libc::SYS_process_vm_writev, PIDFD_GETFD], EPERM);
+        self.deny(
+            &[
+                libc::SYS_ptrace,
+                libc::SYS_process_vm_readv,
+                libc::SYS_process_vm_writev,
+                PIDFD_GETFD,
+            ],
+            EPERM,
+        );
         // These may be aimed at the caller alone, which is process 0.
-        let own = [libc::SYS_sched_setaffinity, libc::SYS_sched_setscheduler, libc::SYS_sched_setparam];
+        let own = [
+            libc::SYS_sched_setaffinity,
+            libc::SYS_sched_setscheduler,
+            libc::SYS_sched_setparam,
+        ];
         self.deny_if(&own, 0, ALL, &[0], false, EPERM);
-        self.deny_if(&[libc::SYS_prlimit64, libc::SYS_sched_setattr], 0, ALL, &[0], false, EPERM);
+        self.deny_if(
+            &[libc::SYS_prlimit64, libc::SYS_sched_setattr],
+            0,
+            ALL,
+            &[0],
+            false,
+            EPERM,
+        );
         self.deny(&[libc::SYS_setpriority, libc::SYS_ioprio_set], EPERM);
         if stop_signals {
-            self.deny(&[libc::SYS_kill, libc::SYS_tkill, libc::SYS_tgkill, PIDFD_SEND_SIGNAL], EPERM);
-            self.deny(&[libc::SYS_rt_sigqueueinfo, libc::SYS_rt_tgsigqueueinfo], EPERM);
+            self.deny(
+                &[
+                    libc::SYS_kill,
+                    libc::SYS_tkill,
+                    libc::SYS_tgkill,
+                    PIDFD_SEND_SIGNAL,
+                ],
+                EPERM,
+            );
+            self.deny(
+                &[libc::SYS_rt_sigqueueinfo, libc::SYS_rt_tgsigqueueinfo],
+                EPERM,
+            );
             // F_SETOWN and F_SETOWN_EX, then FIOSETOWN and SIOCSPGRP: each has the kernel send SIGIO to any process.
             self.deny_if(arch::FCNTL, 1, ALL, &[8, 15], true, EPERM);
             self.deny_if(&[libc::SYS_ioctl], 1, ALL, &[0x8901, 0x8902], true, EPERM);
@@ -141,12 +231,34 @@ impl Program {
     fn metadata(&mut self) {
         // Landlock has no say in modes and owners. Failing would break git, tar and cp, which set them on their own files.
         self.deny(arch::OLD_METADATA, PRETEND);
-        self.deny(&[libc::SYS_fchmod, libc::SYS_fchmodat, FCHMODAT2, libc::SYS_fchown, libc::SYS_fchownat], PRETEND);
-        self.deny(&[libc::SYS_setxattr, libc::SYS_lsetxattr, libc::SYS_fsetxattr], libc::EOPNOTSUPP);
-        self.deny(&[libc::SYS_removexattr, libc::SYS_lremovexattr, libc::SYS_fremovexattr], libc::EOPNOTSUPP);
+        self.deny(
+            &[
+                libc::SYS_fchmod,
+                libc::SYS_fchmodat,
+                FCHMODAT2,
+                libc::SYS_fchown,
+                libc::SYS_fchownat,
+            ],
+            PRETEND,
+        );
+        self.deny(
+            &[libc::SYS_setxattr, libc::SYS_lsetxattr, libc::SYS_fsetxattr],
+            libc::EOPNOTSUPP,
+        );
+        self.deny(
+            &[
+                libc::SYS_removexattr,
+                libc::SYS_lremovexattr,
+                libc::SYS_fremovexattr,
+            ],
+            libc::EOPNOTSUPP,
+        );
         // Before Linux 6.2 it has none in truncating. Nor in opening with mode 3, which is enough for a GPIO chip's ioctls.
         self.deny(arch::TRUNCATE, EACCES);
-        let (mask, unseen) = (3 | libc::O_TRUNC as u32, [3, 3 | libc::O_TRUNC, libc::O_RDONLY | libc::O_TRUNC]);
+        let (mask, unseen) = (
+            3 | libc::O_TRUNC as u32,
+            [3, 3 | libc::O_TRUNC, libc::O_RDONLY | libc::O_TRUNC],
+        );
         self.deny_if(arch::OLD_OPEN, 1, mask, &unseen, true, EACCES);
         self.deny_if(&[libc::SYS_openat], 2, mask, &unseen, true, EACCES);
         self.deny(&[OPENAT2], ENOSYS);
@@ -155,7 +267,9 @@ impl Program {
 
 /// It holds for the calling thread and for all that it runs, for good.
 pub fn apply(needs: Needs) -> Result<(), String> {
-    let audit = arch::AUDIT.filter(|_| cfg!(target_endian = "little")).ok_or("this processor has no filter")?;
+    let audit = arch::AUDIT
+        .filter(|_| cfg!(target_endian = "little"))
+        .ok_or("this processor has no filter")?;
     let mut program = Program(vec![
         // Another architecture's calls have other numbers.
         step(LOAD, 4, 0, 0),
@@ -169,15 +283,32 @@ pub fn apply(needs: Needs) -> Result<(), String> {
     ]);
     // io_uring makes calls that no filter sees.
     program.deny(&[IO_URING_SETUP], ENOSYS);
-    program.deny(&[libc::SYS_add_key, libc::SYS_keyctl, libc::SYS_request_key, libc::SYS_syslog], EPERM);
-    program.deny(&[libc::SYS_unshare, libc::SYS_setns, libc::SYS_bpf, libc::SYS_perf_event_open], EPERM);
+    program.deny(
+        &[
+            libc::SYS_add_key,
+            libc::SYS_keyctl,
+            libc::SYS_request_key,
+            libc::SYS_syslog,
+        ],
+        EPERM,
+    );
+    program.deny(
+        &[
+            libc::SYS_unshare,
+            libc::SYS_setns,
+            libc::SYS_bpf,
+            libc::SYS_perf_event_open,
+        ],
+        EPERM,
+    );
     program.sockets(needs.has_network);
     program.processes(needs.stop_signals);
     if needs.guard_metadata {
         program.metadata();
     }
     program.0.push(step(RETURN, ALLOW, 0, 0));
-    seccompiler::apply_filter(&program.0).map_err(|error| format!("the kernel refuses a seccomp filter: {error}"))
+    seccompiler::apply_filter(&program.0)
+        .map_err(|error| format!("the kernel refuses a seccomp filter: {error}"))
 }
 
 #[cfg(test)]
@@ -196,9 +327,17 @@ mod tests {
         std::fs::write(&file, "kept").unwrap();
         let _listener = std::os::unix::net::UnixListener::bind(&socket).unwrap();
         let attempts = || {
-            apply(Needs { has_network: true, stop_signals: true, guard_metadata: true }).unwrap();
+            apply(Needs {
+                has_network: true,
+                stop_signals: true,
+                guard_metadata: true,
+            })
+            .unwrap();
             assert_eq!(test_kill_process(getpid()), Err(Errno::PERM));
-            for flags in [OFlags::WRONLY | OFlags::RDWR, OFlags::RDONLY | OFlags::TRUNC] {
+            for flags in [
+                OFlags::WRONLY | OFlags::RDWR,
+                OFlags::RDONLY | OFlags::TRUNC,
+            ] {
                 assert_eq!(open(&file, flags, Mode::empty()).err(), Some(Errno::ACCESS));
             }
             assert!(std::os::unix::net::UnixStream::connect(&socket).is_err());

@@ -25,7 +25,11 @@ impl Sandbox {
     fn models_folder(&self, name: &str) -> Result<PathBuf, String> {
         let folder = grants::own_folder(&self.home, name)?;
         let links = grants::trusted_links(&self.home);
-        match links.iter().chain(&self.personas).find(|path| self.has_writers && grants::leads_into(path, &folder)) {
+        match links
+            .iter()
+            .chain(&self.personas)
+            .find(|path| self.has_writers && grants::leads_into(path, &folder))
+        {
             Some(path) => Err(format!(
                 "{} leads into {name}/, where a model could rewrite what Pinward trusts; keep that file elsewhere",
                 path.display()
@@ -36,9 +40,17 @@ impl Sandbox {
 
     /// The program, or a script among its arguments, if it lies where a model's tools write.
     pub fn rewritable<'a>(&self, program: &'a str, arguments: &'a [String]) -> Option<&'a Path> {
-        let scripts = arguments.iter().map(Path::new).filter(|path| grants::is_script(path));
+        let scripts = arguments
+            .iter()
+            .map(Path::new)
+            .filter(|path| grants::is_script(path));
         let folders = [WORKSPACE, SCRATCH].map(|name| self.home.file(name).canonicalize());
-        let is_open = |path: &&Path| folders.iter().flatten().any(|folder| grants::leads_into(path, folder));
+        let is_open = |path: &&Path| {
+            folders
+                .iter()
+                .flatten()
+                .any(|folder| grants::leads_into(path, folder))
+        };
         [Path::new(program)]
             .into_iter()
             .chain(scripts)
@@ -51,13 +63,20 @@ impl Sandbox {
         let jobs = grants::own_folder(&self.home, JOBS)?;
         // Each is named after its process, so that what a crash or a power cut has left is known.
         for entry in fs::read_dir(&jobs).into_iter().flatten().flatten() {
-            let owner = entry.file_name().to_string_lossy().split('-').next().and_then(|id| id.parse::<u32>().ok());
+            let owner = entry
+                .file_name()
+                .to_string_lossy()
+                .split('-')
+                .next()
+                .and_then(|id| id.parse::<u32>().ok());
             if owner.is_some_and(|id| !Path::new(&format!("/proc/{id}")).exists()) {
                 let _ = remove_tree(&entry.path());
             }
         }
         let path = jobs.join(format!("{}-{}", std::process::id(), random_id(8)));
-        fs::create_dir(&path).map_err(|error| format!("{} cannot be made: {error}; check the disk", path.display()))?;
+        fs::create_dir(&path).map_err(|error| {
+            format!("{} cannot be made: {error}; check the disk", path.display())
+        })?;
         Ok(PrivateFolder(path))
     }
 }
@@ -72,10 +91,23 @@ impl Drop for PrivateFolder {
 
 /// With the system's own tools: a program may leave folders that are unwritable, or deeper than our stack.
 pub fn remove_tree(folder: &Path) -> std::io::Result<()> {
-    if fs::remove_dir(folder).or_else(|_| fs::remove_file(folder)).is_err() {
+    if fs::remove_dir(folder)
+        .or_else(|_| fs::remove_file(folder))
+        .is_err()
+    {
         let script = "rm -rf \"$0\" || { chmod -R u+rwx \"$0\"; rm -rf \"$0\"; }";
         let mut command = Command::new("/bin/sh");
-        command.args(["-c", script]).arg(folder).env_clear().env("PATH", PATH).stdin(Stdio::null()).output()?;
+        command
+            .args(["-c", script])
+            .arg(folder)
+            .env_clear()
+            .env("PATH", PATH)
+            .stdin(Stdio::null())
+            .output()?;
     }
-    if folder.exists() { Err(std::io::ErrorKind::DirectoryNotEmpty.into()) } else { Ok(()) }
+    if folder.exists() {
+        Err(std::io::ErrorKind::DirectoryNotEmpty.into())
+    } else {
+        Ok(())
+    }
 }

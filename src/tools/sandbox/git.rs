@@ -26,14 +26,24 @@ const VARIABLES: [(&str, &str); 5] = [
 impl Job {
     pub fn git(arguments: &[&str]) -> Self {
         let settings = SETTINGS.split(' ').flat_map(|setting| ["-c", setting]);
-        let mut job = Self::new("git", &settings.chain(arguments.iter().copied()).collect::<Vec<_>>());
-        VARIABLES.iter().for_each(|(name, value)| job.set(name, value));
+        let mut job = Self::new(
+            "git",
+            &settings
+                .chain(arguments.iter().copied())
+                .collect::<Vec<_>>(),
+        );
+        VARIABLES
+            .iter()
+            .for_each(|(name, value)| job.set(name, value));
         job
     }
 
     /// Lets git reach this server's port, or with `None` a repository on this machine.
     pub fn allow_remote(&mut self, server: Option<&Address>) {
-        self.set("GIT_ALLOW_PROTOCOL", server.map_or("file", |server| &server.scheme));
+        self.set(
+            "GIT_ALLOW_PROTOCOL",
+            server.map_or("file", |server| &server.scheme),
+        );
         if let Some(server) = server {
             let usual = match server.scheme.as_str() {
                 "http" => 80,
@@ -52,7 +62,10 @@ impl Sandbox {
         match ran.ending {
             Ending::Status(0) => Ok(ran.output),
             Ending::Status(126 | 127) => Err(self.lacks("git", "git")),
-            _ => Err(format!("git failed: {}", one_line(&shorten(&scrub(&ran.complaint()), 400)))),
+            _ => Err(format!(
+                "git failed: {}",
+                one_line(&shorten(&scrub(&ran.complaint()), 400))
+            )),
         }
     }
 }

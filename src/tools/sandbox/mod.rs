@@ -55,8 +55,13 @@ pub struct Job {
 
 impl Job {
     pub fn new(program: &str, arguments: &[impl AsRef<str>]) -> Self {
-        let words = [program].into_iter().chain(arguments.iter().map(AsRef::as_ref));
-        Self { words: words.map(String::from).collect(), ..Self::default() }
+        let words = [program]
+            .into_iter()
+            .chain(arguments.iter().map(AsRef::as_ref));
+        Self {
+            words: words.map(String::from).collect(),
+            ..Self::default()
+        }
     }
 
     pub fn set(&mut self, name: &str, value: &str) {
@@ -84,14 +89,38 @@ struct Plan<'a> {
 impl Plan<'_> {
     /// With the program's own file, if the job names it by a path.
     fn readable(&self) -> Vec<PathBuf> {
-        let program = self.job.words.first().map(Path::new).filter(|path| path.is_absolute() && path.is_file());
-        let is_new = |path: &&Path| !self.job.write.iter().chain(&self.job.read).any(|given| path.starts_with(given));
-        let program = program.filter(is_new).filter(|path| grants::checked(path, &self.sandbox.home).is_ok());
-        self.job.read.iter().cloned().chain(program.map(PathBuf::from)).collect()
+        let program = self
+            .job
+            .words
+            .first()
+            .map(Path::new)
+            .filter(|path| path.is_absolute() && path.is_file());
+        let is_new = |path: &&Path| {
+            !self
+                .job
+                .write
+                .iter()
+                .chain(&self.job.read)
+                .any(|given| path.starts_with(given))
+        };
+        let program = program
+            .filter(is_new)
+            .filter(|path| grants::checked(path, &self.sandbox.home).is_ok());
+        self.job
+            .read
+            .iter()
+            .cloned()
+            .chain(program.map(PathBuf::from))
+            .collect()
     }
 
     fn writable(&self) -> Vec<PathBuf> {
-        self.job.write.iter().cloned().chain([self.private.into()]).collect()
+        self.job
+            .write
+            .iter()
+            .cloned()
+            .chain([self.private.into()])
+            .collect()
     }
 }
 
@@ -103,7 +132,10 @@ struct Launch {
 
 impl From<Command> for Launch {
     fn from(command: Command) -> Self {
-        Self { command, stop: None }
+        Self {
+            command,
+            stop: None,
+        }
     }
 }
 
@@ -115,7 +147,11 @@ trait Runtime: Sync {
 }
 
 /// Tightest first. Docker is never chosen unasked, since it needs an image.
-const AUTOMATIC: [&dyn Runtime; 3] = [&bubblewrap::Bubblewrap, &confine::Native, &firejail::Firejail];
+const AUTOMATIC: [&dyn Runtime; 3] = [
+    &bubblewrap::Bubblewrap,
+    &confine::Native,
+    &firejail::Firejail,
+];
 
 type Found = Result<&'static dyn Runtime, String>;
 
@@ -134,13 +170,26 @@ impl Sandbox {
     /// Reads `[sandbox]`, and starts nothing.
     pub fn read(root: &Section, home: &Home) -> Result<Self, ConfigError> {
         let (bots, identity) = (root.sections("bots")?, root.section("identity")?);
-        let named = bots.iter().map(|bot| bot.text("persona")).chain([identity.text("aieos_path")]);
+        let named = bots
+            .iter()
+            .map(|bot| bot.text("persona"))
+            .chain([identity.text("aieos_path")]);
         Ok(Self {
             settings: Settings::read(&root.section("sandbox")?, home)?,
             home: home.clone(),
-            personas: named.flatten().flatten().map(|name| home.file(name)).collect(),
-            has_writers: root.switched_on("files")?.or(root.switched_on("shell")?).is_some()
-                || root.sections("mcp_servers")?.iter().any(|server| server.has("write")),
+            personas: named
+                .flatten()
+                .flatten()
+                .map(|name| home.file(name))
+                .collect(),
+            has_writers: root
+                .switched_on("files")?
+                .or(root.switched_on("shell")?)
+                .is_some()
+                || root
+                    .sections("mcp_servers")?
+                    .iter()
+                    .any(|server| server.has("write")),
             found: Mutex::default(),
         })
     }
@@ -152,7 +201,10 @@ impl Sandbox {
     /// What to say of a program that could not be run.
     pub fn lacks(&self, program: &str, package: &str) -> String {
         match self.is_docker() {
-            true => format!("{} has no {program}; set sandbox.image to one that has", self.settings.image),
+            true => format!(
+                "{} has no {program}; set sandbox.image to one that has",
+                self.settings.image
+            ),
             false => format!("{program} is missing; install the package {package}"),
         }
     }
@@ -170,7 +222,9 @@ impl Sandbox {
     fn runtime(&self) -> Found {
         let mut last = lock(&self.found);
         last.take_if(|(found, at)| found.is_err() && Moment::now().since(*at) > SEARCH_AGAIN);
-        last.get_or_insert_with(|| (self.search(), Moment::now())).0.clone()
+        last.get_or_insert_with(|| (self.search(), Moment::now()))
+            .0
+            .clone()
     }
 
     fn search(&self) -> Found {
@@ -194,13 +248,18 @@ impl Sandbox {
 
     /// Being installed proves nothing: a kernel, a container or a systemd unit may forbid what it needs.
     fn probe(&self, runtime: &dyn Runtime) -> Result<(), String> {
-        let running = self.start_in(runtime, Job::new("sh", &["-c", "echo confined"]), Stdio::null())?;
+        let running = self.start_in(
+            runtime,
+            Job::new("sh", &["-c", "echo confined"]),
+            Stdio::null(),
+        )?;
         let ran = running.finish(PROBE_LIMIT, 1024, &Cancel::default());
         match ran.ending {
             Ending::Status(0) if ran.output.contains("confined") => Ok(()),
-            _ if ran.errors.contains("No such image") => {
-                Err(format!("it lacks the image; run `docker pull {}`", self.settings.image))
-            }
+            _ if ran.errors.contains("No such image") => Err(format!(
+                "it lacks the image; run `docker pull {}`",
+                self.settings.image
+            )),
             _ => Err(one_line(&shorten(&ran.complaint(), 200))),
         }
     }
@@ -216,12 +275,31 @@ impl Sandbox {
     }
 
     /// Runs it to its end, and keeps the first `most` bytes of each of its two outputs.
-    pub fn run(&self, job: Job, input: Stdio, limit: Duration, most: usize, cancel: &Cancel) -> Result<Ran, String> {
-        Ok(self.start_in(self.runtime()?, job, input)?.finish(limit, most, cancel))
+    pub fn run(
+        &self,
+        job: Job,
+        input: Stdio,
+        limit: Duration,
+        most: usize,
+        cancel: &Cancel,
+    ) -> Result<Ran, String> {
+        Ok(self
+            .start_in(self.runtime()?, job, input)?
+            .finish(limit, most, cancel))
     }
 
-    fn start_in(&self, runtime: &dyn Runtime, mut job: Job, input: Stdio) -> Result<Running, String> {
-        if job.words.iter().chain(job.variables.iter().map(|(_, value)| value)).any(|word| word.contains('\0')) {
+    fn start_in(
+        &self,
+        runtime: &dyn Runtime,
+        mut job: Job,
+        input: Stdio,
+    ) -> Result<Running, String> {
+        if job
+            .words
+            .iter()
+            .chain(job.variables.iter().map(|(_, value)| value))
+            .any(|word| word.contains('\0'))
+        {
             return Err("a command cannot hold a NUL byte; leave it out".into());
         }
         let private = self.private_folder()?;
@@ -232,7 +310,12 @@ impl Sandbox {
             }
         }
         let own = private.0.to_string_lossy();
-        for (name, value) in [("PATH", PATH), ("HOME", &own), ("TMPDIR", &own), ("LANG", "C.UTF-8")] {
+        for (name, value) in [
+            ("PATH", PATH),
+            ("HOME", &own),
+            ("TMPDIR", &own),
+            ("LANG", "C.UTF-8"),
+        ] {
             job.set_default(name, value);
         }
         // Docker's lasting container cannot see a job's private folder.
@@ -241,8 +324,15 @@ impl Sandbox {
             authorities::share(&mut job, &private.0)?;
         }
         let folder = job.folder.as_ref().unwrap_or(&private.0);
-        let folder = folder.canonicalize().map_err(|error| format!("{}: {error}; check the path", folder.display()))?;
-        let launch = runtime.launch(&Plan { job, folder, private: &private.0, sandbox: self })?;
+        let folder = folder
+            .canonicalize()
+            .map_err(|error| format!("{}: {error}; check the path", folder.display()))?;
+        let launch = runtime.launch(&Plan {
+            job,
+            folder,
+            private: &private.0,
+            sandbox: self,
+        })?;
         Running::start(launch, input, private)
     }
 }
@@ -250,8 +340,12 @@ impl Sandbox {
 /// A runtime's own program, from our `PATH`, with none of our environment.
 fn program(name: &str, package: &str) -> Result<Command, String> {
     let folders = std::env::var_os("PATH").unwrap_or_else(|| PATH.into());
-    let mut places = std::env::split_paths(&folders).filter(|folder| folder.is_absolute()).map(|it| it.join(name));
-    let found = places.find(|path| path.is_file()).ok_or_else(|| format!("the package {package} is not installed"))?;
+    let mut places = std::env::split_paths(&folders)
+        .filter(|folder| folder.is_absolute())
+        .map(|it| it.join(name));
+    let found = places
+        .find(|path| path.is_file())
+        .ok_or_else(|| format!("the package {package} is not installed"))?;
     let mut command = Command::new(found);
     command.env_clear().env("PATH", PATH);
     Ok(command)

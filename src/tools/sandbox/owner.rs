@@ -18,19 +18,31 @@ const USERS: [&str; 4] = ["sandbox", "shell", "git", "mcp_servers"];
 
 pub fn command(root: &Section, home: &Home, words: &[String]) -> Result<Outcome, ConfigError> {
     let sandbox = Sandbox::read(root, home)?;
-    Ok(if words.first().is_some_and(|verb| verb == "reset") { audited(sandbox.reset()) } else { sandbox.status() })
+    Ok(if words.first().is_some_and(|verb| verb == "reset") {
+        audited(sandbox.reset())
+    } else {
+        sandbox.status()
+    })
 }
 
 /// The answer to a change that was asked for at the terminal, which also goes to the audit log.
 pub fn audited(change: Result<String, String>) -> Outcome {
-    let outcome = change.map_or_else(Outcome::failed, |text| Outcome::done(&text, json!({"ok": true, "reply": text})));
-    let kind = if outcome.ok { Kind::Change } else { Kind::Refusal };
+    let outcome = change.map_or_else(Outcome::failed, |text| {
+        Outcome::done(&text, json!({"ok": true, "reply": text}))
+    });
+    let kind = if outcome.ok {
+        Kind::Change
+    } else {
+        Kind::Refusal
+    };
     Sender::new("terminal", None, Role::Owner).audit(kind, &outcome.text);
     outcome
 }
 
 pub fn check(root: &Section, home: &Home) -> Option<Check> {
-    let sandbox = Sandbox::read(root, home).ok().filter(|_| USERS.iter().any(|key| root.has(key)))?;
+    let sandbox = Sandbox::read(root, home)
+        .ok()
+        .filter(|_| USERS.iter().any(|key| root.has(key)))?;
     Some(Box::new(move || sandbox.verdict()))
 }
 
@@ -43,18 +55,31 @@ impl Sandbox {
         }
         // The folder itself stays, as it may be a mount point or the end of a link. A command may have locked it.
         let _ = fs::set_permissions(&scratch, fs::Permissions::from_mode(0o700));
-        let emptied =
-            fs::read_dir(&scratch).and_then(|mut entries| entries.try_for_each(|entry| remove_tree(&entry?.path())));
-        emptied.map_err(|error| format!("{} cannot be emptied: {error}; do it by hand", scratch.display()))?;
+        let emptied = fs::read_dir(&scratch)
+            .and_then(|mut entries| entries.try_for_each(|entry| remove_tree(&entry?.path())));
+        emptied.map_err(|error| {
+            format!(
+                "{} cannot be emptied: {error}; do it by hand",
+                scratch.display()
+            )
+        })?;
         Ok(format!(
             "The scratch area is empty{}.",
-            if self.is_docker() { ", and the container is removed" } else { "" }
+            if self.is_docker() {
+                ", and the container is removed"
+            } else {
+                ""
+            }
         ))
     }
 
     fn verdict(&self) -> Verdict {
         // Looking makes no folder.
-        let workspace = self.home.file(WORKSPACE).symlink_metadata().map_or(Ok(()), |_| self.workspace().map(drop));
+        let workspace = self
+            .home
+            .file(WORKSPACE)
+            .symlink_metadata()
+            .map_or(Ok(()), |_| self.workspace().map(drop));
         match workspace.and(self.name()) {
             Err(fault) => Verdict::Fault(fault),
             Ok("none") => Verdict::Warning(
@@ -67,14 +92,26 @@ impl Sandbox {
 
     fn status(&self) -> Outcome {
         let (mut text, mut tried) = (String::new(), Vec::<Json>::new());
-        for runtime in AUTOMATIC.into_iter().chain(self.is_docker().then_some(&docker::Docker as &dyn Runtime)) {
+        for runtime in AUTOMATIC
+            .into_iter()
+            .chain(self.is_docker().then_some(&docker::Docker as &dyn Runtime))
+        {
             let (name, fault) = (runtime.name(), self.probe(runtime).err());
-            text += &fault.as_ref().map_or_else(|| format!("✓ {name}\n"), |fault| format!("✗ {name}: {fault}\n"));
+            text += &fault.as_ref().map_or_else(
+                || format!("✓ {name}\n"),
+                |fault| format!("✗ {name}: {fault}\n"),
+            );
             tried.push(json!({"name": name, "works": fault.is_none(), "problem": fault}));
         }
         let used = self.name().ok();
-        let (Verdict::Fine(detail) | Verdict::Warning(detail) | Verdict::Fault(detail)) = self.verdict();
-        let json = json!({"ok": used.is_some(), "runtime": used, "detail": detail, "runtimes": tried});
-        Outcome { ok: used.is_some(), text: format!("{text}In use: {detail}"), json }
+        let (Verdict::Fine(detail) | Verdict::Warning(detail) | Verdict::Fault(detail)) =
+            self.verdict();
+        let json =
+            json!({"ok": used.is_some(), "runtime": used, "detail": detail, "runtimes": tried});
+        Outcome {
+            ok: used.is_some(),
+            text: format!("{text}In use: {detail}"),
+            json,
+        }
     }
 }

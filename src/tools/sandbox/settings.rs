@@ -40,23 +40,32 @@ impl Settings {
         let read: Vec<PathBuf> = keys.list("read")?.into_iter().map(PathBuf::from).collect();
         for path in &read {
             if !path.is_absolute() {
-                return Err(keys.error("read", format!("{} is not absolute; start it with /", path.display())));
+                return Err(keys.error(
+                    "read",
+                    format!("{} is not absolute; start it with /", path.display()),
+                ));
             }
             // One that is missing may be on a disk that is not mounted yet, and must not keep the daemon from starting.
             if path.exists() {
                 grants::checked(path, home).map_err(|fault| keys.error("read", fault))?;
             }
         }
-        let image = |word: &str| match word.starts_with(char::is_alphanumeric) && !word.contains(char::is_whitespace) {
+        let image = |word: &str| match word.starts_with(char::is_alphanumeric)
+            && !word.contains(char::is_whitespace)
+        {
             true => Ok(word.to_string()),
             false => Err("must name a Docker image, like \"alpine:3\"".into()),
         };
         Ok(Self {
-            choice: keys.choice("runtime", &CHOICES)?.unwrap_or(Choice::Automatic),
+            choice: keys
+                .choice("runtime", &CHOICES)?
+                .unwrap_or(Choice::Automatic),
             read,
             ports: keys.ports("ports")?.unwrap_or_else(|| PORTS.into()),
             memory: keys.count("memory_mb", 16, 1_000_000)?.unwrap_or(1024) as u64 * 1_000_000,
-            image: keys.parsed("image", image)?.unwrap_or_else(|| "alpine:3".into()),
+            image: keys
+                .parsed("image", image)?
+                .unwrap_or_else(|| "alpine:3".into()),
         })
     }
 }

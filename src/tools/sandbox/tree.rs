@@ -9,14 +9,21 @@ use std::os::fd::OwnedFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 
-use rustix::fs::{AtFlags, Dir, FileType, Mode, OFlags, fchmod, mkdirat, open, openat, renameat, statat, unlinkat};
+use rustix::fs::{
+    AtFlags, Dir, FileType, Mode, OFlags, fchmod, mkdirat, open, openat, renameat, statat, unlinkat,
+};
 
 use crate::base::text::{quoted, random_id};
 
 const LONGEST_PATH: usize = 1024;
-const FOLDER: OFlags = OFlags::DIRECTORY.union(OFlags::NOFOLLOW).union(OFlags::CLOEXEC);
+const FOLDER: OFlags = OFlags::DIRECTORY
+    .union(OFlags::NOFOLLOW)
+    .union(OFlags::CLOEXEC);
 /// Without `NONBLOCK`, opening a named pipe would wait for ever.
-const FILE: OFlags = OFlags::NOFOLLOW.union(OFlags::NONBLOCK).union(OFlags::NOCTTY).union(OFlags::CLOEXEC);
+const FILE: OFlags = OFlags::NOFOLLOW
+    .union(OFlags::NONBLOCK)
+    .union(OFlags::NOCTTY)
+    .union(OFlags::CLOEXEC);
 
 /// It holds the folder's real path.
 pub struct Tree(pub PathBuf);
@@ -31,18 +38,30 @@ pub struct Item {
 impl Tree {
     /// The real path from the tree's top, or why it is refused. It need not exist.
     pub fn resolve(&self, given: &str) -> Result<PathBuf, String> {
-        let refused = |why: &str| format!("{} {why}; use a path inside the workspace", quoted(given));
+        let refused =
+            |why: &str| format!("{} {why}; use a path inside the workspace", quoted(given));
         if given.contains(char::is_control) || given.len() > LONGEST_PATH {
-            return Err(refused("is too long, or holds a NUL byte or another control character"));
+            return Err(refused(
+                "is too long, or holds a NUL byte or another control character",
+            ));
         }
-        if given.starts_with("~/") || Path::new(given).components().any(|part| part == Component::ParentDir) {
+        if given.starts_with("~/")
+            || Path::new(given)
+                .components()
+                .any(|part| part == Component::ParentDir)
+        {
             return Err(refused("leads outside"));
         }
         let whole = self.0.join(given);
-        let existing = whole.ancestors().find(|path| path.symlink_metadata().is_ok()).unwrap_or(&self.0);
+        let existing = whole
+            .ancestors()
+            .find(|path| path.symlink_metadata().is_ok())
+            .unwrap_or(&self.0);
         // A link to nothing is refused in the same words, so that they do not tell what exists outside.
         let real = existing.canonicalize().unwrap_or_default();
-        let inside = real.strip_prefix(&self.0).map_err(|_| refused("leads outside"))?;
+        let inside = real
+            .strip_prefix(&self.0)
+            .map_err(|_| refused("leads outside"))?;
         let rest = whole.strip_prefix(existing).unwrap_or(Path::new(""));
         Ok(inside.components().chain(rest.components()).collect())
     }
@@ -62,7 +81,10 @@ impl Tree {
     }
 
     fn parent<'a>(&self, path: &'a Path, make: bool) -> io::Result<(OwnedFd, &'a std::ffi::OsStr)> {
-        let (folder, name) = path.parent().zip(path.file_name()).ok_or(io::ErrorKind::IsADirectory)?;
+        let (folder, name) = path
+            .parent()
+            .zip(path.file_name())
+            .ok_or(io::ErrorKind::IsADirectory)?;
         Ok((self.folder(folder, make)?, name))
     }
 
@@ -72,7 +94,9 @@ impl Tree {
         match file.metadata()? {
             about if about.is_dir() => Err(io::ErrorKind::IsADirectory.into()),
             about if !about.is_file() => Err(io::Error::other("it is not a plain file")),
-            about if about.nlink() > 1 => Err(io::Error::other("it is a hard link, perhaps to a file outside")),
+            about if about.nlink() > 1 => Err(io::Error::other(
+                "it is a hard link, perhaps to a file outside",
+            )),
             _ => Ok(file),
         }
     }
@@ -83,8 +107,14 @@ impl Tree {
 
     pub fn bytes(&self, path: &Path, most: usize) -> io::Result<Vec<u8>> {
         let mut bytes = Vec::new();
-        self.open(path)?.take(most as u64 + 1).read_to_end(&mut bytes)?;
-        if bytes.len() > most { Err(io::Error::other(format!("it is over {most} bytes"))) } else { Ok(bytes) }
+        self.open(path)?
+            .take(most as u64 + 1)
+            .read_to_end(&mut bytes)?;
+        if bytes.len() > most {
+            Err(io::Error::other(format!("it is over {most} bytes")))
+        } else {
+            Ok(bytes)
+        }
     }
 
     pub fn append(&self, path: &Path, bytes: &[u8]) -> io::Result<()> {
@@ -94,7 +124,8 @@ impl Tree {
 
     /// It makes the folders on the way. After a power cut the file is either as it was or whole.
     pub fn write(&self, path: &Path, bytes: &[u8]) -> io::Result<()> {
-        let ((folder, name), draft) = (self.parent(path, true)?, format!(".draft-{}", random_id(8)));
+        let ((folder, name), draft) =
+            (self.parent(path, true)?, format!(".draft-{}", random_id(8)));
         let flags = FILE | OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL;
         let mut file = File::from(openat(&folder, &draft, flags, Mode::RUSR | Mode::WUSR)?);
         if let Ok(old) = statat(&folder, name, AtFlags::SYMLINK_NOFOLLOW) {
@@ -109,11 +140,20 @@ impl Tree {
     /// At most `most` of a folder's items, by name.
     pub fn list(&self, path: &Path, most: usize) -> io::Result<Vec<Item>> {
         let (folder, mut items) = (self.folder(path, false)?, Vec::new());
-        for entry in Dir::read_from(&folder)?.flatten().filter(|it| ![c".", c".."].contains(&it.file_name())).take(most)
+        for entry in Dir::read_from(&folder)?
+            .flatten()
+            .filter(|it| ![c".", c".."].contains(&it.file_name()))
+            .take(most)
         {
-            let Ok(about) = statat(&folder, entry.file_name(), AtFlags::SYMLINK_NOFOLLOW) else { continue };
+            let Ok(about) = statat(&folder, entry.file_name(), AtFlags::SYMLINK_NOFOLLOW) else {
+                continue;
+            };
             let path = path.join(&*entry.file_name().to_string_lossy());
-            items.push(Item { path, kind: FileType::from_raw_mode(about.st_mode), bytes: about.st_size as u64 });
+            items.push(Item {
+                path,
+                kind: FileType::from_raw_mode(about.st_mode),
+                bytes: about.st_size as u64,
+            });
         }
         items.sort_unstable_by(|one, other| one.path.cmp(&other.path));
         Ok(items)
@@ -131,7 +171,12 @@ impl Tree {
                 found.push(item);
             } else if !item.path.ends_with(".git") && item.path.as_os_str().len() < LONGEST_PATH {
                 let room = (most + 1).saturating_sub(seen + waiting.len());
-                waiting.extend(self.list(&item.path, room).unwrap_or_default().into_iter().rev());
+                waiting.extend(
+                    self.list(&item.path, room)
+                        .unwrap_or_default()
+                        .into_iter()
+                        .rev(),
+                );
             }
         }
         Ok((found, false))
@@ -149,8 +194,15 @@ mod tests {
         std::fs::write(outside.path().join("key"), "kept").unwrap();
         let path = tree.resolve("notes/key").unwrap();
         std::os::unix::fs::symlink(outside.path(), tree.0.join("notes")).unwrap();
-        assert!(tree.open(&path).is_err() && tree.write(&path, b"x").is_err() && tree.append(&path, b"x").is_err());
+        assert!(
+            tree.open(&path).is_err()
+                && tree.write(&path, b"x").is_err()
+                && tree.append(&path, b"x").is_err()
+        );
         assert!(tree.list(Path::new("notes"), 9).is_err());
-        assert_eq!(std::fs::read_to_string(outside.path().join("key")).unwrap(), "kept");
+        assert_eq!(
+            std::fs::read_to_string(outside.path().join("key")).unwrap(),
+            "kept"
+        );
     }
 }

@@ -3,12 +3,21 @@
 use crate::base::text::quoted;
 
 pub fn check(command: &str, allowed: &[String]) -> Result<(), String> {
-    let hidden =
-        |what| format!("{what} is not allowed with shell.allowed_commands; use plain commands, with | ; && ||");
-    match programs(command).map_err(hidden)?.into_iter().find(|program| !allowed.contains(program)) {
-        Some(program) => {
-            Err(format!("{} is not in shell.allowed_commands; those are: {}", quoted(&program), allowed.join(", ")))
-        }
+    let hidden = |what| {
+        format!(
+            "{what} is not allowed with shell.allowed_commands; use plain commands, with | ; && ||"
+        )
+    };
+    match programs(command)
+        .map_err(hidden)?
+        .into_iter()
+        .find(|program| !allowed.contains(program))
+    {
+        Some(program) => Err(format!(
+            "{} is not in shell.allowed_commands; those are: {}",
+            quoted(&program),
+            allowed.join(", ")
+        )),
         None => Ok(()),
     }
 }
@@ -51,7 +60,11 @@ fn programs(line: &str) -> Result<Vec<String>, &'static str> {
         return Err("an open quote");
     }
     commands.push(command);
-    Ok(commands.iter().filter_map(|it| it.split([' ', '\t']).find(|word| !word.is_empty())).map(String::from).collect())
+    Ok(commands
+        .iter()
+        .filter_map(|it| it.split([' ', '\t']).find(|word| !word.is_empty()))
+        .map(String::from)
+        .collect())
 }
 
 #[cfg(test)]
@@ -64,17 +77,45 @@ mod tests {
 
     #[test]
     fn plain_commands_and_quoted_operators_pass() {
-        for line in ["ls -l | wc -l", "ls 2>&1 && echo $HOME > a", "echo 'a; rm $(b) #' \"c | d\" \\; e", "ls\nls;"] {
+        for line in [
+            "ls -l | wc -l",
+            "ls 2>&1 && echo $HOME > a",
+            "echo 'a; rm $(b) #' \"c | d\" \\; e",
+            "ls\nls;",
+        ] {
             assert!(passes(line), "{line}");
         }
     }
 
     #[test]
     fn no_other_program_can_be_slipped_in() {
-        let plain =
-            ["rm a", "ls; rm a", "ls&rm a", "ls || rm a", "ls\nrm a", "./ls", "PATH=. ls", "$A", ">a rm", "'rm'"];
-        let nested = ["echo `rm`", "echo \"$(rm)\"", "echo ${a:=b}", "ls <(rm)", "ls () rm", "echo $\\\n(rm)"];
-        let quoting = ["echo #'\nrm a #'", "echo <<a\n'\na\nrm #'", "echo $'\\''; rm '", "echo \\>& rm", "echo '>'&rm"];
+        let plain = [
+            "rm a",
+            "ls; rm a",
+            "ls&rm a",
+            "ls || rm a",
+            "ls\nrm a",
+            "./ls",
+            "PATH=. ls",
+            "$A",
+            ">a rm",
+            "'rm'",
+        ];
+        let nested = [
+            "echo `rm`",
+            "echo \"$(rm)\"",
+            "echo ${a:=b}",
+            "ls <(rm)",
+            "ls () rm",
+            "echo $\\\n(rm)",
+        ];
+        let quoting = [
+            "echo #'\nrm a #'",
+            "echo <<a\n'\na\nrm #'",
+            "echo $'\\''; rm '",
+            "echo \\>& rm",
+            "echo '>'&rm",
+        ];
         for line in [plain.as_slice(), &nested, &quoting].concat() {
             assert!(!passes(line), "{line}");
         }

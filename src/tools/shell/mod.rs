@@ -41,7 +41,11 @@ impl Family for Shell {
         about: "Run an sh command in the workspace. It cannot switch devices, and nothing stays running after it.",
         parameters: &[
             ("command", "string", ""),
-            ("scratch?", "boolean", "For experiments: run in the scratch folder; $WORKSPACE is then read-only"),
+            (
+                "scratch?",
+                "boolean",
+                "For experiments: run in the scratch folder; $WORKSPACE is then read-only",
+            ),
         ],
         reach: Reach::Change,
         run: Self::run,
@@ -49,10 +53,22 @@ impl Family for Shell {
 
     fn read(root: &Section, home: &Home) -> Result<Self, ConfigError> {
         let keys = root.section("shell")?;
-        keys.allow(&["enabled", "allowed_commands", "timeout", "max_output", "network"])?;
+        keys.allow(&[
+            "enabled",
+            "allowed_commands",
+            "timeout",
+            "max_output",
+            "network",
+        ])?;
         let allowed = keys.list("allowed_commands")?;
-        if let Some(odd) = allowed.iter().find(|name| name.is_empty() || name.contains(char::is_whitespace)) {
-            return Err(keys.error("allowed_commands", format!("{odd:?} is not one word; list programs, like \"ls\"")));
+        if let Some(odd) = allowed
+            .iter()
+            .find(|name| name.is_empty() || name.contains(char::is_whitespace))
+        {
+            return Err(keys.error(
+                "allowed_commands",
+                format!("{odd:?} is not one word; list programs, like \"ls\""),
+            ));
         }
         let is_limited = keys.has("allowed_commands") && !allowed.contains(&"*");
         Ok(Self {
@@ -70,9 +86,20 @@ impl Family for Shell {
 
     fn detail(&self, _: &Entry<Self>) -> String {
         let network = if self.has_network { "" } else { " No network." };
-        let allowed = self.allowed.as_ref().map(|names| format!(" Only these programs: {}.", names.join(", ")));
-        let modes = if self.sandbox.name() == Ok("landlock") { " chmod does nothing, so use sh FILE." } else { "" };
-        format!(" Time limit {}.{network}{modes}{}", duration::show(self.timeout), allowed.unwrap_or_default())
+        let allowed = self
+            .allowed
+            .as_ref()
+            .map(|names| format!(" Only these programs: {}.", names.join(", ")));
+        let modes = if self.sandbox.name() == Ok("landlock") {
+            " chmod does nothing, so use sh FILE."
+        } else {
+            ""
+        };
+        format!(
+            " Time limit {}.{network}{modes}{}",
+            duration::show(self.timeout),
+            allowed.unwrap_or_default()
+        )
     }
 }
 
@@ -80,20 +107,37 @@ impl Shell {
     fn run(&self, arguments: &Arguments, errand: &mut Errand) -> Answer {
         let (command, in_scratch) = (required(arguments, "command")?, flag(arguments, "scratch")?);
         if command.trim().is_empty() || command.len() > LONGEST_COMMAND {
-            return Err(Mistake::Invalid("the command is empty, or over 16 KiB; write a long one to a file".into()));
+            return Err(Mistake::Invalid(
+                "the command is empty, or over 16 KiB; write a long one to a file".into(),
+            ));
         }
         let brief = one_line(&shorten(&scrub(&command), 200));
         let refusal = |why: String| format!("`{brief}` was not run: {why}");
-        let job = self.job(&command, in_scratch).map_err(|why| errand.refuse(refusal(why)))?;
-        let place = if in_scratch { "scratch area" } else { "workspace" };
+        let job = self
+            .job(&command, in_scratch)
+            .map_err(|why| errand.refuse(refusal(why)))?;
+        let place = if in_scratch {
+            "scratch area"
+        } else {
+            "workspace"
+        };
         let need = Need::system(format!("Running a command in the {place}")).showing(&command);
         // With either, a command might reach something that switches.
         let can_actuate = self.has_network || self.sandbox.name() == Ok("none");
         errand.permit(if can_actuate { need.steering() } else { need })?;
 
-        let most =
-            if errand.sender.role == Role::Owner { self.max_output } else { self.max_output.min(MEMBERS_OUTPUT) };
-        let ran = self.sandbox.run(job, Stdio::null(), self.timeout, bytes_for(most), &errand.cancel);
+        let most = if errand.sender.role == Role::Owner {
+            self.max_output
+        } else {
+            self.max_output.min(MEMBERS_OUTPUT)
+        };
+        let ran = self.sandbox.run(
+            job,
+            Stdio::null(),
+            self.timeout,
+            bytes_for(most),
+            &errand.cancel,
+        );
         let ran = ran.map_err(|why| errand.refuse(refusal(why)))?;
         let output = capped(&(ran.errors + &ran.output), most, ran.is_cut);
         let summary = format!("Ran `{brief}`: {}", ran.ending);
@@ -104,15 +148,22 @@ impl Shell {
         };
         Ok(match output.trim().is_empty() {
             true => format!("{summary}, with no output"),
-            false => format!("{summary}\n{}", errand.untrusted("a command's output", &output)),
+            false => format!(
+                "{summary}\n{}",
+                errand.untrusted("a command's output", &output)
+            ),
         })
     }
 
     fn job(&self, command: &str, in_scratch: bool) -> Result<Job, String> {
         if command.contains(|c: char| c.is_control() && c != '\n' && c != '\t') {
-            return Err("it holds a NUL byte or another control character; write it as an escape".into());
+            return Err(
+                "it holds a NUL byte or another control character; write it as an escape".into(),
+            );
         }
-        self.sandbox.name().map_err(|why| format!("the shell is off, since {why}"))?;
+        self.sandbox
+            .name()
+            .map_err(|why| format!("the shell is off, since {why}"))?;
         if let Some(allowed) = &self.allowed {
             allowlist::check(command, allowed)?;
         }
@@ -120,9 +171,20 @@ impl Shell {
         // One stream, so that errors stand where they happened.
         let mut job = Job::new("sh", &["-c", &format!("exec 2>&1; {command}")]);
         job.set("WORKSPACE", &workspace.to_string_lossy());
-        ["SCRATCH", "HOME", "TMPDIR"].iter().for_each(|name| job.set(name, &scratch.to_string_lossy()));
-        job.folder = Some(if in_scratch { scratch.clone() } else { workspace.clone() });
-        (if in_scratch { &mut job.read } else { &mut job.write }).push(workspace);
+        ["SCRATCH", "HOME", "TMPDIR"]
+            .iter()
+            .for_each(|name| job.set(name, &scratch.to_string_lossy()));
+        job.folder = Some(if in_scratch {
+            scratch.clone()
+        } else {
+            workspace.clone()
+        });
+        (if in_scratch {
+            &mut job.read
+        } else {
+            &mut job.write
+        })
+        .push(workspace);
         job.write.push(scratch);
         job.is_lasting = !in_scratch;
         if self.has_network {

@@ -20,19 +20,25 @@ pub fn command(root: &Section, home: &Home, words: &[String]) -> Result<Outcome,
     let changed = match words.as_slice() {
         ["read", name, rest @ ..] => {
             let show = |(text, others): (String, _)| {
-                Outcome::done(text.trim_end(), json!({"ok": true, "name": name, "text": text, "other_files": others}))
+                Outcome::done(
+                    text.trim_end(),
+                    json!({"ok": true, "name": name, "text": text, "other_files": others}),
+                )
             };
-            return Ok(skills.text(name, &file(rest)).map_or_else(Outcome::failed, show));
+            return Ok(skills
+                .text(name, &file(rest))
+                .map_or_else(Outcome::failed, show));
         }
-        ["install", source] => {
-            install(&skills, source, &cancel).map_err(|why| format!("The skill was not installed: {why}"))
-        }
+        ["install", source] => install(&skills, source, &cancel)
+            .map_err(|why| format!("The skill was not installed: {why}")),
         ["remove", name] => skills.shelf.remove(name),
         ["sync", name @ ..] => skills.sync(name.first().copied(), &cancel),
-        ["write", name, rest @ ..] => input().and_then(|text| skills.write(name, &file(rest), &text)),
-        ["patch", name, old, new, rest @ ..] => {
-            skills.patched(name, &file(rest), old, new).and_then(|text| skills.write(name, &file(rest), &text))
+        ["write", name, rest @ ..] => {
+            input().and_then(|text| skills.write(name, &file(rest), &text))
         }
+        ["patch", name, old, new, rest @ ..] => skills
+            .patched(name, &file(rest), old, new)
+            .and_then(|text| skills.write(name, &file(rest), &text)),
         verb => {
             let is_reload = verb == ["reload"];
             if is_reload {
@@ -40,7 +46,11 @@ pub fn command(root: &Section, home: &Home, words: &[String]) -> Result<Outcome,
             }
             let list = skills.list();
             let ok = !is_reload || list.iter().all(|skill| skill["problem"].is_null());
-            return Ok(Outcome { ok, text: render(&list), json: list.into() });
+            return Ok(Outcome {
+                ok,
+                text: render(&list),
+                json: list.into(),
+            });
         }
     };
     Ok(audited(changed))
@@ -49,13 +59,24 @@ pub fn command(root: &Section, home: &Home, words: &[String]) -> Result<Outcome,
 fn install(skills: &Skills, given: &str, cancel: &Cancel) -> Result<String, String> {
     let mut source = given.to_string();
     if !is_url(given) {
-        let path =
-            std::fs::canonicalize(given).map_err(|error| format!("{given}: {error}; give a folder or a git URL"))?;
-        let path = path.parent().filter(|_| path.ends_with(MAIN)).unwrap_or(&path);
+        let path = std::fs::canonicalize(given)
+            .map_err(|error| format!("{given}: {error}; give a folder or a git URL"))?;
+        let path = path
+            .parent()
+            .filter(|_| path.ends_with(MAIN))
+            .unwrap_or(&path);
         let is_bare_repository = path.join("HEAD").is_file() && path.join("objects").is_dir();
-        source = format!("{}{}", if is_bare_repository { "file://" } else { "" }, path.display());
+        source = format!(
+            "{}{}",
+            if is_bare_repository { "file://" } else { "" },
+            path.display()
+        );
     }
-    skills.install(&skills.fetch(&source, cancel)?, last_name(&source), Some(&source))
+    skills.install(
+        &skills.fetch(&source, cancel)?,
+        last_name(&source),
+        Some(&source),
+    )
 }
 
 fn input() -> Result<String, String> {
@@ -64,5 +85,6 @@ fn input() -> Result<String, String> {
         .take(LARGEST_FILE as u64 + 1)
         .read_to_end(&mut bytes)
         .map_err(|error| format!("the input failed: {error}"))?;
-    String::from_utf8(bytes).map_err(|_| "the input is not UTF-8 text, or is over 64 KiB; save it as UTF-8".into())
+    String::from_utf8(bytes)
+        .map_err(|_| "the input is not UTF-8 text, or is over 64 KiB; save it as UTF-8".into())
 }

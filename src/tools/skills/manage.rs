@@ -26,7 +26,8 @@ pub fn is_url(source: &str) -> bool {
 /// The server of a git URL, which may end in `#folder`.
 pub fn server(source: &str, schemes: &[&str]) -> Result<Address, String> {
     let url = source.split('#').next().unwrap_or_default();
-    let server = Address::parse(url, schemes, EXAMPLE).map_err(|why| format!("the source {why}"))?;
+    let server =
+        Address::parse(url, schemes, EXAMPLE).map_err(|why| format!("the source {why}"))?;
     match server.user.is_some() || server.password.is_some() {
         true => Err("the URL holds a login, which would be stored; clone it yourself, and install the folder".into()),
         false => Ok(server),
@@ -35,7 +36,12 @@ pub fn server(source: &str, schemes: &[&str]) -> Result<Address, String> {
 
 /// The name that a source suggests.
 pub fn last_name(source: &str) -> &str {
-    source.trim_end_matches(['/', '#']).rsplit(['/', '#']).next().unwrap_or_default().trim_end_matches(".git")
+    source
+        .trim_end_matches(['/', '#'])
+        .rsplit(['/', '#'])
+        .next()
+        .unwrap_or_default()
+        .trim_end_matches(".git")
 }
 
 impl Skills {
@@ -48,40 +54,82 @@ impl Skills {
     pub(super) fn fetch_public(&self, source: &str, cancel: &Cancel) -> Result<Skill, String> {
         let url = Url::parse(source)?;
         let addresses = look_up(&url)?;
-        if addresses.iter().any(|address| scope(address.ip()) != Scope::Public) {
+        if addresses
+            .iter()
+            .any(|address| scope(address.ip()) != Scope::Public)
+        {
             return Err(ON_THIS_NETWORK.into());
         }
         let spell = |address: &SocketAddr| {
-            if address.is_ipv6() { format!("[{}]", address.ip()) } else { address.ip().to_string() }
+            if address.is_ipv6() {
+                format!("[{}]", address.ip())
+            } else {
+                address.ip().to_string()
+            }
         };
         let addresses = addresses.iter().map(spell).collect::<Vec<_>>().join(",");
-        let pinned = format!("http.curloptResolve={}:{}:{addresses}", url.origin.host, url.port());
-        self.fetch_with(source, &["-c", &pinned, "-c", "http.followRedirects=false"], cancel)
+        let pinned = format!(
+            "http.curloptResolve={}:{}:{addresses}",
+            url.origin.host,
+            url.port()
+        );
+        self.fetch_with(
+            source,
+            &["-c", &pinned, "-c", "http.followRedirects=false"],
+            cancel,
+        )
     }
 
-    fn fetch_with(&self, source: &str, git_options: &[&str], cancel: &Cancel) -> Result<Skill, String> {
+    fn fetch_with(
+        &self,
+        source: &str,
+        git_options: &[&str],
+        cancel: &Cancel,
+    ) -> Result<Skill, String> {
         if !is_url(source) {
             return Skill::new(skill::gather(&Tree(source.into()), Path::new(""))?);
         }
         let (url, folder) = source.split_once('#').unwrap_or((source, ""));
         let local = url.strip_prefix("file://");
-        let server = local.is_none().then(|| server(url, &["https", "http", "git"])).transpose()?;
-        self.sandbox.name().map_err(|why| format!("clone it yourself and install the folder, since {why}"))?;
+        let server = local
+            .is_none()
+            .then(|| server(url, &["https", "http", "git"]))
+            .transpose()?;
+        self.sandbox
+            .name()
+            .map_err(|why| format!("clone it yourself and install the folder, since {why}"))?;
         let stage = self.sandbox.private_folder()?;
-        let mut job = Job::git(&[git_options, &["clone", "-q", "--depth=1", "--template=", "--", url, "."]].concat());
+        let mut job = Job::git(
+            &[
+                git_options,
+                &["clone", "-q", "--depth=1", "--template=", "--", url, "."],
+            ]
+            .concat(),
+        );
         job.allow_remote(server.as_ref());
         job.read.extend(local.map(Into::into));
         (job.write, job.folder) = (vec![stage.0.clone()], Some(stage.0.clone()));
         self.sandbox.git(job, cancel)?;
         let clone = Tree(stage.0.clone());
-        let folder =
-            clone.resolve(folder).map_err(|_| format!("{} is not a folder of the repository", quoted(folder)))?;
+        let folder = clone
+            .resolve(folder)
+            .map_err(|_| format!("{} is not a folder of the repository", quoted(folder)))?;
         Skill::new(skill::gather(&clone, &folder)?)
     }
 
     /// With no `source`, it is never synced.
-    pub(super) fn install(&self, skill: &Skill, fallback: &str, source: Option<&str>) -> Result<String, String> {
-        let name = skill.title.as_deref().unwrap_or(fallback).trim().replace([' ', '.'], "-");
+    pub(super) fn install(
+        &self,
+        skill: &Skill,
+        fallback: &str,
+        source: Option<&str>,
+    ) -> Result<String, String> {
+        let name = skill
+            .title
+            .as_deref()
+            .unwrap_or(fallback)
+            .trim()
+            .replace([' ', '.'], "-");
         skill::check_name(&name)?;
         let _lock = self.shelf.lock()?;
         if self.shelf.has(&name) {
@@ -97,32 +145,59 @@ impl Skills {
     pub(super) fn sync(&self, only: Option<&str>, cancel: &Cancel) -> Result<String, String> {
         only.map(|name| self.shelf.require(name)).transpose()?;
         let (mut lines, mut is_fine) = (Vec::new(), true);
-        for name in self.shelf.names().iter().filter(|name| only.is_none_or(|only| only == *name)) {
+        for name in self
+            .shelf
+            .names()
+            .iter()
+            .filter(|name| only.is_none_or(|only| only == *name))
+        {
             let outcome = self.sync_one(name, cancel);
             is_fine &= outcome.is_ok();
-            lines.push(format!("{name}: {}", outcome.map_or_else(|why| format!("left as it is: {why}"), String::from)));
+            lines.push(format!(
+                "{name}: {}",
+                outcome.map_or_else(|why| format!("left as it is: {why}"), String::from)
+            ));
         }
-        let text = if lines.is_empty() { "No skill is installed.".into() } else { lines.join("\n") };
+        let text = if lines.is_empty() {
+            "No skill is installed.".into()
+        } else {
+            lines.join("\n")
+        };
         if is_fine { Ok(text) } else { Err(text) }
     }
 
     fn sync_one(&self, name: &str, cancel: &Cancel) -> Result<&'static str, String> {
-        let Some(origin) = self.shelf.origin(name) else { return Ok("has no source") };
+        let Some(origin) = self.shelf.origin(name) else {
+            return Ok("has no source");
+        };
         let new = self.fetch(&origin.source, cancel)?;
         let _lock = self.shelf.lock()?;
         if new.digest() == origin.digest {
             return Ok("up to date");
         }
-        if !self.shelf.load(name).is_ok_and(|old| old.digest() == origin.digest) {
-            return Err("it was changed here too; to drop those changes, remove it and install it again".into());
+        if !self
+            .shelf
+            .load(name)
+            .is_ok_and(|old| old.digest() == origin.digest)
+        {
+            return Err(
+                "it was changed here too; to drop those changes, remove it and install it again"
+                    .into(),
+            );
         }
-        self.shelf.put(name, &new, Some(&origin.source)).map(|()| "updated")
+        self.shelf
+            .put(name, &new, Some(&origin.source))
+            .map(|()| "updated")
     }
 
     /// The skill as it would be with this file.
     pub(super) fn draft(&self, name: &str, file: &str, text: &str) -> Result<Skill, String> {
         skill::check_name(name)?;
-        let mut files = if self.shelf.has(name) { self.shelf.texts(name)? } else { Texts::new() };
+        let mut files = if self.shelf.has(name) {
+            self.shelf.texts(name)?
+        } else {
+            Texts::new()
+        };
         files.insert(file.into(), text.into());
         Skill::new(files)
     }
@@ -130,19 +205,41 @@ impl Skills {
     pub(super) fn write(&self, name: &str, file: &str, text: &str) -> Result<String, String> {
         let _lock = self.shelf.lock()?;
         let skill = self.draft(name, file, text)?;
-        if self.shelf.has(name) { self.shelf.put_file(name, file, text) } else { self.shelf.put(name, &skill, None) }?;
+        if self.shelf.has(name) {
+            self.shelf.put_file(name, file, text)
+        } else {
+            self.shelf.put(name, &skill, None)
+        }?;
         Ok(format!("Skill {name}: {file} is written"))
     }
 
     /// The file's new text. It need not pass the audit now, so that a patch can mend it.
-    pub(super) fn patched(&self, name: &str, file: &str, old: &str, new: &str) -> Result<String, String> {
-        replaced(pick(&self.shelf.texts(name)?, file)?, old, new, false, LARGEST_FILE)
+    pub(super) fn patched(
+        &self,
+        name: &str,
+        file: &str,
+        old: &str,
+        new: &str,
+    ) -> Result<String, String> {
+        replaced(
+            pick(&self.shelf.texts(name)?, file)?,
+            old,
+            new,
+            false,
+            LARGEST_FILE,
+        )
     }
 
     /// One file's text, and the names of the others.
     pub(super) fn text(&self, name: &str, file: &str) -> Result<(String, Vec<String>), String> {
         let files = self.shelf.load(name)?.files;
-        Ok((pick(&files, file)?.into(), files.into_keys().filter(|other| other != file && other != MAIN).collect()))
+        Ok((
+            pick(&files, file)?.into(),
+            files
+                .into_keys()
+                .filter(|other| other != file && other != MAIN)
+                .collect(),
+        ))
     }
 
     /// An object for each skill. One that fails the audit has a `problem`, and no summary.
@@ -162,14 +259,24 @@ impl Skills {
 
 fn pick<'a>(files: &'a Texts, file: &str) -> Result<&'a str, String> {
     let names: Vec<&str> = files.keys().map(String::as_str).collect();
-    files.get(file).map(String::as_str).ok_or_else(|| format!("it has no {}; {}", quoted(file), suggest(file, &names)))
+    files
+        .get(file)
+        .map(String::as_str)
+        .ok_or_else(|| format!("it has no {}; {}", quoted(file), suggest(file, &names)))
 }
 
 pub fn render(skills: &[Json]) -> String {
     let line = |skill: &Json| {
         let [name, summary, problem] =
             ["name", "summary", "problem"].map(|key| skill[key].as_str().unwrap_or_default());
-        format!("{name}: {summary}{}{problem}", if problem.is_empty() { "" } else { "not in use: " })
+        format!(
+            "{name}: {summary}{}{problem}",
+            if problem.is_empty() {
+                ""
+            } else {
+                "not in use: "
+            }
+        )
     };
     if skills.is_empty() {
         "No skill is installed.".into()

@@ -53,9 +53,18 @@ impl Family for Skills {
             parameters: &[NAME, FILE],
             reach: Reach::Read,
             run: |skills, arguments, _| {
-                let (text, others) =
-                    skills.text(&required(arguments, "name")?, &file(arguments)).map_err(Mistake::Invalid)?;
-                Ok(format!("{text}\n{}{}", if others.is_empty() { "" } else { "Other files: " }, others.join(", ")))
+                let (text, others) = skills
+                    .text(&required(arguments, "name")?, &file(arguments))
+                    .map_err(Mistake::Invalid)?;
+                Ok(format!(
+                    "{text}\n{}{}",
+                    if others.is_empty() {
+                        ""
+                    } else {
+                        "Other files: "
+                    },
+                    others.join(", ")
+                ))
             },
         },
         Entry {
@@ -78,18 +87,36 @@ impl Family for Skills {
         Entry {
             name: "skill_patch",
             about: "Replace exact text that occurs once in a skill.",
-            parameters: &[NAME, ("old_string", "string", ""), ("new_string", "string", ""), FILE],
+            parameters: &[
+                NAME,
+                ("old_string", "string", ""),
+                ("new_string", "string", ""),
+                FILE,
+            ],
             reach: Reach::Own,
             run: |skills, arguments, errand| {
-                let (old, new) = (required(arguments, "old_string")?, required(arguments, "new_string")?);
-                let text = skills.patched(&required(arguments, "name")?, &file(arguments), &old, &new);
-                skills.change(arguments, &text.map_err(Mistake::Invalid)?, &difference(&old, &new), errand)
+                let (old, new) = (
+                    required(arguments, "old_string")?,
+                    required(arguments, "new_string")?,
+                );
+                let text =
+                    skills.patched(&required(arguments, "name")?, &file(arguments), &old, &new);
+                skills.change(
+                    arguments,
+                    &text.map_err(Mistake::Invalid)?,
+                    &difference(&old, &new),
+                    errand,
+                )
             },
         },
         Entry {
             name: "skill_install",
             about: "Install a skill.",
-            parameters: &[("source", "string", "An https git URL, or a folder in the workspace")],
+            parameters: &[(
+                "source",
+                "string",
+                "An https git URL, or a folder in the workspace",
+            )],
             reach: Reach::Own,
             run: Self::install_for_model,
         },
@@ -112,7 +139,10 @@ impl Family for Skills {
             reach: Reach::Own,
             run: |skills, arguments, errand| {
                 let name = optional(arguments, "name");
-                errand.permit(steering(format!("Updating {}", name.as_deref().map_or("all skills".into(), quoted))))?;
+                errand.permit(steering(format!(
+                    "Updating {}",
+                    name.as_deref().map_or("all skills".into(), quoted)
+                )))?;
                 conclude_fetch(skills.sync(name.as_deref(), &errand.cancel), errand)
             },
         },
@@ -131,7 +161,12 @@ impl Family for Skills {
     fn read(root: &Section, home: &Home) -> Result<Self, ConfigError> {
         root.section("skills")?.allow(&["enabled"])?;
         let (sandbox, shelf) = (Sandbox::read(root, home)?, Shelf(home.file("skills")));
-        Ok(Self { sandbox, shelf, is_managed: root.has("skills"), announced: Mutex::default() })
+        Ok(Self {
+            sandbox,
+            shelf,
+            is_managed: root.has("skills"),
+            announced: Mutex::default(),
+        })
     }
 
     fn is_configured(&self, tool: &Entry<Self>) -> bool {
@@ -147,7 +182,11 @@ impl Family for Skills {
     }
 
     fn detail(&self, tool: &Entry<Self>) -> String {
-        if tool.name == "skill_read" { self.announcement() } else { String::new() }
+        if tool.name == "skill_read" {
+            self.announcement()
+        } else {
+            String::new()
+        }
     }
 }
 
@@ -161,12 +200,17 @@ fn steering(text: String) -> Need {
 }
 
 fn conclude(outcome: Result<String, String>, errand: &mut Errand) -> Answer {
-    outcome.map_err(|why| errand.refuse(why)).map(|text| errand.did(text))
+    outcome
+        .map_err(|why| errand.refuse(why))
+        .map(|text| errand.did(text))
 }
 
 /// As [`conclude`], where an error quotes a stranger's files or server.
 fn conclude_fetch(outcome: Result<String, String>, errand: &mut Errand) -> Answer {
-    conclude(outcome.inspect_err(|_| errand.distrust("a skill that was refused")), errand)
+    conclude(
+        outcome.inspect_err(|_| errand.distrust("a skill that was refused")),
+        errand,
+    )
 }
 
 impl Skills {
@@ -190,12 +234,23 @@ impl Skills {
     fn listing(&self, errand: &mut Errand) -> String {
         let skills = self.list();
         let is_clean = skills.iter().all(|skill| skill["problem"].is_null());
-        if is_clean { render(&skills) } else { errand.untrusted("a skill that fails the audit", &render(&skills)) }
+        if is_clean {
+            render(&skills)
+        } else {
+            errand.untrusted("a skill that fails the audit", &render(&skills))
+        }
     }
 
-    fn change(&self, arguments: &Arguments, text: &str, shown: &str, errand: &mut Errand) -> Answer {
+    fn change(
+        &self,
+        arguments: &Arguments,
+        text: &str,
+        shown: &str,
+        errand: &mut Errand,
+    ) -> Answer {
         let (name, file) = (required(arguments, "name")?, file(arguments));
-        self.draft(&name, &file, text).map_err(|why| errand.refuse(format!("The skill was not written: {why}")))?;
+        self.draft(&name, &file, text)
+            .map_err(|why| errand.refuse(format!("The skill was not written: {why}")))?;
         errand.permit(steering(format!("Writing {file} of the skill {name}")).showing(shown))?;
         conclude(self.write(&name, &file, text), errand)
     }
@@ -204,9 +259,14 @@ impl Skills {
     fn install_for_model(&self, arguments: &Arguments, errand: &mut Errand) -> Answer {
         let source = required(arguments, "source")?;
         let refusal = |why: String| format!("The skill was not installed: {why}");
-        let need = steering("Installing a skill from".into()).showing(&source).confirmed();
+        let need = steering("Installing a skill from".into())
+            .showing(&source)
+            .confirmed();
         let installed = if is_url(&source) {
-            if manage::server(&source, &["https"]).map_err(|why| errand.refuse(refusal(why)))?.is_local() {
+            if manage::server(&source, &["https"])
+                .map_err(|why| errand.refuse(refusal(why)))?
+                .is_local()
+            {
                 return Err(errand.refuse(refusal(manage::ON_THIS_NETWORK.into())));
             }
             errand.permit(need)?;

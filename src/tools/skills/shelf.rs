@@ -26,8 +26,14 @@ pub struct Origin {
 
 impl Shelf {
     pub fn names(&self) -> Vec<String> {
-        let entries = fs::read_dir(&self.0).into_iter().flatten().flatten().filter(|entry| entry.path().is_dir());
-        let mut names: Vec<String> = entries.map(|entry| entry.file_name().to_string_lossy().into()).collect();
+        let entries = fs::read_dir(&self.0)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter(|entry| entry.path().is_dir());
+        let mut names: Vec<String> = entries
+            .map(|entry| entry.file_name().to_string_lossy().into())
+            .collect();
         names.retain(|name| !name.starts_with('.'));
         names.sort_unstable();
         names
@@ -35,7 +41,9 @@ impl Shelf {
 
     /// It changes with every change that is made through the shelf.
     pub fn stamp(&self) -> Option<SystemTime> {
-        fs::metadata(&self.0).and_then(|about| about.modified()).ok()
+        fs::metadata(&self.0)
+            .and_then(|about| about.modified())
+            .ok()
     }
 
     /// Makes every process read the skills again.
@@ -53,7 +61,11 @@ impl Shelf {
         match names.as_slice() {
             _ if names.contains(&name) => Ok(()),
             [] => Err("no skill is installed; add one with `pinward skill install`".into()),
-            _ => Err(format!("there is no skill {}; {}", quoted(name), suggest(name, &names))),
+            _ => Err(format!(
+                "there is no skill {}; {}",
+                quoted(name),
+                suggest(name, &names)
+            )),
         }
     }
 
@@ -61,7 +73,9 @@ impl Shelf {
         self.require(name).and_then(|()| skill::check_name(name))?;
         let shelf = Tree(self.0.canonicalize().map_err(|error| self.fault(error))?);
         if shelf.0.join(name).is_symlink() {
-            return Err("it fails the audit: it is a symlink; install it, which makes a copy".into());
+            return Err(
+                "it fails the audit: it is a symlink; install it, which makes a copy".into(),
+            );
         }
         skill::gather(&shelf, Path::new(name))
     }
@@ -72,12 +86,19 @@ impl Shelf {
     }
 
     pub fn origin(&self, name: &str) -> Option<Origin> {
-        let json: Json = serde_json::from_slice(&files::read(&self.0.join(name).join(ORIGIN)).ok()?).ok()?;
-        Some(Origin { source: json["source"].as_str()?.into(), digest: json["digest"].as_str()?.into() })
+        let json: Json =
+            serde_json::from_slice(&files::read(&self.0.join(name).join(ORIGIN)).ok()?).ok()?;
+        Some(Origin {
+            source: json["source"].as_str()?.into(),
+            digest: json["digest"].as_str()?.into(),
+        })
     }
 
     fn fault(&self, error: io::Error) -> String {
-        format!("{} cannot be used: {error}; check the disk", self.0.display())
+        format!(
+            "{} cannot be used: {error}; check the disk",
+            self.0.display()
+        )
     }
 
     /// Held from reading a skill to changing it, by commands and the daemon alike.
@@ -90,15 +111,23 @@ impl Shelf {
     /// Puts a whole skill in place in one step. The caller holds the lock.
     pub fn put(&self, name: &str, skill: &Skill, source: Option<&str>) -> Result<(), String> {
         let (draft, place) = (self.0.join(DRAFT), self.0.join(name));
-        let origin =
-            source.map(|source| (ORIGIN.into(), json!({"source": source, "digest": skill.digest()}).to_string()));
+        let origin = source.map(|source| {
+            (
+                ORIGIN.into(),
+                json!({"source": source, "digest": skill.digest()}).to_string(),
+            )
+        });
         let _ = fs::remove_dir_all(&draft);
         let work = || {
             fs::create_dir(&draft)?;
             for (file, text) in skill.files.clone().into_iter().chain(origin) {
                 Tree(draft.clone()).write(Path::new(&file), text.as_bytes())?;
             }
-            let flags = if place.exists() { RenameFlags::EXCHANGE } else { RenameFlags::empty() };
+            let flags = if place.exists() {
+                RenameFlags::EXCHANGE
+            } else {
+                RenameFlags::empty()
+            };
             renameat_with(CWD, &draft, CWD, &place, flags)?;
             File::open(&self.0)?.sync_all()
         };
@@ -109,7 +138,9 @@ impl Shelf {
 
     /// Changes one file of a skill that is there, and leaves the rest. The caller holds the lock, and has audited it.
     pub fn put_file(&self, name: &str, file: &str, text: &str) -> Result<(), String> {
-        Tree(self.0.join(name)).write(Path::new(file), text.as_bytes()).map_err(|error| self.fault(error))?;
+        Tree(self.0.join(name))
+            .write(Path::new(file), text.as_bytes())
+            .map_err(|error| self.fault(error))?;
         self.touch();
         Ok(())
     }

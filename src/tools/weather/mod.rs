@@ -54,28 +54,64 @@ struct Weather {
 pub fn read(root: &Section) -> Result<Option<Arc<dyn Toolkit>>, ConfigError> {
     let outlooks = Outlook::read_all(&root.section("devices")?)?;
     let Some(keys) = root.switched_on("weather")? else {
-        let starved = |sensor: &Outlook| format!("is switched off, but {} needs it; remove that sensor too", sensor.id);
-        return outlooks.first().map_or(Ok(None), |sensor| Err(root.error("weather", starved(sensor))));
+        let starved = |sensor: &Outlook| {
+            format!(
+                "is switched off, but {} needs it; remove that sensor too",
+                sensor.id
+            )
+        };
+        return outlooks.first().map_or(Ok(None), |sensor| {
+            Err(root.error("weather", starved(sensor)))
+        });
     };
     keys.allow(&["enabled", "url", "api_key", "interval", "max_age"])?;
     let remedy = "needs a place; add location = [LATITUDE, LONGITUDE] at the top of the config";
-    let place = root.pair("location")?.ok_or_else(|| root.error("weather", remedy))?;
+    let place = root
+        .pair("location")?
+        .ok_or_else(|| root.error("weather", remedy))?;
     let key = keys.text("api_key")?.and_then(Secret::new);
-    let usual = if key.is_some() { "https://customer-api.open-meteo.com" } else { "https://api.open-meteo.com" };
-    let (interval, max_age) =
-        (keys.duration("interval")?.unwrap_or(HOUR), keys.duration("max_age")?.unwrap_or(12 * HOUR));
+    let usual = if key.is_some() {
+        "https://customer-api.open-meteo.com"
+    } else {
+        "https://api.open-meteo.com"
+    };
+    let (interval, max_age) = (
+        keys.duration("interval")?.unwrap_or(HOUR),
+        keys.duration("max_age")?.unwrap_or(12 * HOUR),
+    );
     if interval < Duration::from_secs(60) && !keys.has("url") {
-        return Err(keys.error("interval", "is too short for Open-Meteo's public servers; use \"1m\" or more"));
+        return Err(keys.error(
+            "interval",
+            "is too short for Open-Meteo's public servers; use \"1m\" or more",
+        ));
     }
     if max_age <= interval || max_age > 72 * HOUR {
-        return Err(
-            keys.error("max_age", format!("must be over interval, which is {}, and 3d at most", show(interval)))
-        );
+        return Err(keys.error(
+            "max_age",
+            format!(
+                "must be over interval, which is {}, and 3d at most",
+                show(interval)
+            ),
+        ));
     }
     let url = Url::of_service(&keys, Some(usual), "/v1/forecast")?;
     let (latest, setback, problem) = Default::default();
-    let source = Arc::new(Source { url, key, place, interval, max_age, outlooks, latest, setback, problem });
-    Ok(Some(Arc::new(Weather { source, started: Once::new(), ended: Cancel::default() })))
+    let source = Arc::new(Source {
+        url,
+        key,
+        place,
+        interval,
+        max_age,
+        outlooks,
+        latest,
+        setback,
+        problem,
+    });
+    Ok(Some(Arc::new(Weather {
+        source,
+        started: Once::new(),
+        ended: Cancel::default(),
+    })))
 }
 
 impl Source {
@@ -83,8 +119,10 @@ impl Source {
         let (began, result) = (Moment::now(), self.download(place, cancel));
         if cancel.check().is_ok() {
             let mut setback = lock(&self.setback);
-            *setback =
-                result.as_ref().err().map(|why| Setback::after(setback.as_ref(), why.clone(), began, Moment::now()));
+            *setback = result
+                .as_ref()
+                .err()
+                .map(|why| Setback::after(setback.as_ref(), why.clone(), began, Moment::now()));
         }
         result
     }
@@ -92,32 +130,60 @@ impl Source {
     /// The last failure, while a question is not to try again.
     fn resting(&self) -> Result<(), String> {
         let setback = lock(&self.setback);
-        setback.as_ref().filter(|it| it.holds(self.interval, Moment::now())).map_or(Ok(()), |it| Err(it.why.clone()))
+        setback
+            .as_ref()
+            .filter(|it| it.holds(self.interval, Moment::now()))
+            .map_or(Ok(()), |it| Err(it.why.clone()))
     }
 
     fn download(&self, place: [f64; 2], cancel: &Cancel) -> Result<Arc<Forecast>, String> {
         // To about a kilometre: as fine as the forecast, and not the address.
-        let [latitude, longitude] = place.map(|degrees| ((degrees * 100.0).round() / 100.0).to_string());
-        let [current, hourly, daily] =
-            [CURRENT, HOURLY, DAILY].map(|columns| columns.iter().map(|it| it.0).collect::<Vec<_>>().join(","));
-        let mut fields = vec![("latitude", latitude.as_str()), ("longitude", &longitude), ("current", &current)];
-        fields.extend([("hourly", hourly.as_str()), ("daily", &daily), ("timezone", "auto"), ("past_days", "2")]);
+        let [latitude, longitude] =
+            place.map(|degrees| ((degrees * 100.0).round() / 100.0).to_string());
+        let [current, hourly, daily] = [CURRENT, HOURLY, DAILY]
+            .map(|columns| columns.iter().map(|it| it.0).collect::<Vec<_>>().join(","));
+        let mut fields = vec![
+            ("latitude", latitude.as_str()),
+            ("longitude", &longitude),
+            ("current", &current),
+        ];
+        fields.extend([
+            ("hourly", hourly.as_str()),
+            ("daily", &daily),
+            ("timezone", "auto"),
+            ("past_days", "2"),
+        ]);
         fields.extend(self.key.as_ref().map(|key| ("apikey", key.expose())));
         let fetch = Fetch::get(self.url.with_query(&fields), TIMEOUT);
-        let (head, bytes) = fetch.whole(256 * 1024, cancel).map_err(|error| fetch.explain(&error))?;
+        let (head, bytes) = fetch
+            .whole(256 * 1024, cancel)
+            .map_err(|error| fetch.explain(&error))?;
         let answer = parse_json(&bytes).ok().filter(|_| head.is_success());
-        answer.and_then(|answer| Forecast::new(answer, Moment::now())).map(Arc::new).ok_or_else(|| {
-            let remedy = if head.status == 429 || head.status >= 500 { "try again later" } else { "check [weather]" };
-            format!("{} gave no forecast, with HTTP status {}; {remedy}", self.url.origin, head.status)
-        })
+        answer
+            .and_then(|answer| Forecast::new(answer, Moment::now()))
+            .map(Arc::new)
+            .ok_or_else(|| {
+                let remedy = if head.status == 429 || head.status >= 500 {
+                    "try again later"
+                } else {
+                    "check [weather]"
+                };
+                format!(
+                    "{} gave no forecast, with HTTP status {}; {remedy}",
+                    self.url.origin, head.status
+                )
+            })
     }
 
     fn renew(&self, cancel: &Cancel) -> Result<Arc<Forecast>, String> {
-        self.fetch(self.place, cancel).inspect(|forecast| *lock(&self.latest) = Some(forecast.clone()))
+        self.fetch(self.place, cancel)
+            .inspect(|forecast| *lock(&self.latest) = Some(forecast.clone()))
     }
 
     fn younger_than(&self, age: Duration) -> Option<Arc<Forecast>> {
-        lock(&self.latest).clone().filter(|forecast| Moment::now() < forecast.fetched + age)
+        lock(&self.latest)
+            .clone()
+            .filter(|forecast| Moment::now() < forecast.fetched + age)
     }
 
     /// Between fetches it wakes only to move the windows on by an hour, and when the forecast runs out.
@@ -126,14 +192,27 @@ impl Source {
         loop {
             if due <= Moment::now() {
                 failure = self.renew(ended).err();
-                due = Moment::now() + if failure.is_some() { retry.min(self.interval) } else { self.interval };
-                retry = if failure.is_some() { (retry * 2).min(FRESH) } else { FIRST_RETRY };
+                due = Moment::now()
+                    + if failure.is_some() {
+                        retry.min(self.interval)
+                    } else {
+                        self.interval
+                    };
+                retry = if failure.is_some() {
+                    (retry * 2).min(FRESH)
+                } else {
+                    FIRST_RETRY
+                };
             }
             if ended.check().is_err() {
                 return;
             }
             let forecast = self.younger_than(self.max_age);
-            self.report(controls, forecast.as_deref(), failure.as_deref().unwrap_or("it is older than max_age"));
+            self.report(
+                controls,
+                forecast.as_deref(),
+                failure.as_deref().unwrap_or("it is older than max_age"),
+            );
             let wake = forecast.map_or(due, |forecast| due.min(forecast.fetched + self.max_age));
             let _ = ended.sleep(wake.since(Moment::now()).min(HOUR));
         }
@@ -142,17 +221,28 @@ impl Source {
     fn report(&self, controls: &Controls, forecast: Option<&Forecast>, failure: &str) {
         let mut problem = None;
         for outlook in &self.outlooks {
-            let value = |forecast: &Forecast| Ok((outlook.value(forecast, Moment::now())?, forecast.fetched));
-            let sample = forecast.ok_or_else(|| format!("there is no forecast: {failure}")).and_then(value);
-            problem = problem.or(sample.as_ref().err().map(|why| format!("{}: {why}", outlook.id)));
+            let value = |forecast: &Forecast| {
+                Ok((outlook.value(forecast, Moment::now())?, forecast.fetched))
+            };
+            let sample = forecast
+                .ok_or_else(|| format!("there is no forecast: {failure}"))
+                .and_then(value);
+            problem = problem.or(sample
+                .as_ref()
+                .err()
+                .map(|why| format!("{}: {why}", outlook.id)));
             controls.gate.hear_forecast(&outlook.id, sample);
         }
         let before = std::mem::replace(&mut *lock(&self.problem), problem.clone());
         match (before, problem) {
-            (None, Some(why)) => {
-                controls.bus.alert("weather", format!("{why}. Meanwhile, rules take it that nothing is due."))
-            }
-            (Some(_), None) => controls.bus.emit(Event::Notice { device: None, text: "The forecast is back".into() }),
+            (None, Some(why)) => controls.bus.alert(
+                "weather",
+                format!("{why}. Meanwhile, rules take it that nothing is due."),
+            ),
+            (Some(_), None) => controls.bus.emit(Event::Notice {
+                device: None,
+                text: "The forecast is back".into(),
+            }),
             _ => {}
         }
     }
@@ -171,7 +261,11 @@ impl Toolkit for Weather {
         let (source, controls, ended) = (self.source.clone(), controls.clone(), self.ended.clone());
         if !source.outlooks.is_empty() {
             // Without the thread its sensors stay unknown, and say why.
-            self.started.call_once(|| drop(spawn("weather", move || source.keep_current(&controls, &ended))));
+            self.started.call_once(|| {
+                drop(spawn("weather", move || {
+                    source.keep_current(&controls, &ended)
+                }))
+            });
         }
     }
 

@@ -39,13 +39,20 @@ mod tests {
     #[test]
     fn a_slow_or_a_second_failure_begins_a_rest_that_doubles_and_ends() {
         let now = Moment::BOOT + SLOW;
-        let again = |earlier: &Setback| Some(Setback::after(Some(earlier), String::new(), now, now));
+        let again =
+            |earlier: &Setback| Some(Setback::after(Some(earlier), String::new(), now, now));
         let quick = Setback::after(None, String::new(), now, now);
-        let rests: Vec<_> = std::iter::successors(Some(quick), again).take(7).map(|it| it.rest.as_secs()).collect();
+        let rests: Vec<_> = std::iter::successors(Some(quick), again)
+            .take(7)
+            .map(|it| it.rest.as_secs())
+            .collect();
         assert_eq!(rests, [0, 60, 120, 240, 480, 900, 900]);
 
         let slow = Setback::after(None, String::new(), Moment::BOOT, now);
-        assert_eq!([59, 60].map(|seconds| slow.holds(FRESH, now + Duration::from_secs(seconds))), [true, false]);
+        assert_eq!(
+            [59, 60].map(|seconds| slow.holds(FRESH, now + Duration::from_secs(seconds))),
+            [true, false]
+        );
         assert!(!slow.holds(SLOW, now + SLOW));
     }
 }

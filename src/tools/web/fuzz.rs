@@ -18,7 +18,10 @@ fn a_page_gives_text_of_bounded_size_with_no_control_codes() {
         let text = html::to_text(html, Some(&page), &|_| true);
         assert!(text.len() <= 2 * html.len() + 20_000);
         assert!(!text.contains(|c: char| c.is_control() && c != '\n' && c != '\t'));
-        assert_eq!(untrusted::source_in(&untrusted::fence("a page", &text)), Some("a page"));
+        assert_eq!(
+            untrusted::source_in(&untrusted::fence("a page", &text)),
+            Some("a page")
+        );
         !text.is_empty()
     });
 }
@@ -28,12 +31,25 @@ fn a_link_leads_to_the_host_that_is_checked_and_cannot_end_the_request_line() {
     let page = page();
     mutator::text(
         1500,
-        &["https://Example.org:8443/a b/é?x=1#y", "//[::1]/a", "../.././x%2f?y=//z", "?q=a:b"],
+        &[
+            "https://Example.org:8443/a b/é?x=1#y",
+            "//[::1]/a",
+            "../.././x%2f?y=//z",
+            "?q=a:b",
+        ],
         |link| {
-            let Ok(url) = page.join(link) else { return false };
-            assert!(url.target.starts_with('/') && url.to_string().bytes().all(|byte| byte.is_ascii_graphic()));
+            let Ok(url) = page.join(link) else {
+                return false;
+            };
+            assert!(
+                url.target.starts_with('/')
+                    && url.to_string().bytes().all(|byte| byte.is_ascii_graphic())
+            );
             let sent = Url::parse(&format!("{}/", url.origin)).unwrap();
-            assert_eq!((sent.port(), &sent.origin.host), (url.port(), &url.origin.host));
+            assert_eq!(
+                (sent.port(), &sent.origin.host),
+                (url.port(), &url.origin.host)
+            );
             assert!(link.contains("//") || url.origin.host == page.origin.host);
             true
         },

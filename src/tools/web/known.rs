@@ -16,18 +16,36 @@ static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
 
 /// People leave out the scheme and the last slash.
 fn fingerprint(url: &Url) -> u64 {
-    HASHER.hash_one((url.origin.host.to_lowercase(), url.origin.port, url.target.trim_end_matches('/')))
+    HASHER.hash_one((
+        url.origin.host.to_lowercase(),
+        url.origin.port,
+        url.target.trim_end_matches('/'),
+    ))
 }
 
 /// Each word that can be read as a URL, with and without the punctuation at its end.
 fn urls_in(text: &str) -> impl Iterator<Item = u64> {
     let words = text.split(|letter: char| letter.is_whitespace() || "\"<>`".contains(letter));
-    let words = words.filter(|word| word.contains(['.', ':'])).map(|word| word.rsplit("](").next().unwrap_or(word));
-    let spellings = words.map(|word| word.trim_start_matches(['(', '[', '\''])).flat_map(|word| {
-        let unpunctuated = word.trim_end_matches(['.', ',', ';', ':', '!', '?', '\'']);
-        [word, unpunctuated, unpunctuated.strip_suffix([')', ']']).unwrap_or(unpunctuated)]
-    });
-    let parse = |word: &str| Url::parse(word).or_else(|_| Url::parse(&format!("https://{word}"))).ok();
+    let words = words
+        .filter(|word| word.contains(['.', ':']))
+        .map(|word| word.rsplit("](").next().unwrap_or(word));
+    let spellings = words
+        .map(|word| word.trim_start_matches(['(', '[', '\'']))
+        .flat_map(|word| {
+            let unpunctuated = word.trim_end_matches(['.', ',', ';', ':', '!', '?', '\'']);
+            [
+                word,
+                unpunctuated,
+                unpunctuated
+                    .strip_suffix([')', ']'])
+                    .unwrap_or(unpunctuated),
+            ]
+        });
+    let parse = |word: &str| {
+        Url::parse(word)
+            .or_else(|_| Url::parse(&format!("https://{word}")))
+            .ok()
+    };
     spellings.filter_map(parse).map(|url| fingerprint(&url))
 }
 

@@ -20,8 +20,14 @@ struct Web {
 pub fn read(root: &Section) -> Result<Arc<dyn Toolkit>, ConfigError> {
     let section = |key| root.switched_on(key);
     Ok(Arc::new(Web {
-        site: section("web")?.map(|keys| visit::Settings::read(&keys)).transpose()?.map(Arc::new),
-        search: section("web_search")?.map(|keys| search::Search::read(&keys)).transpose()?.map(Arc::new),
+        site: section("web")?
+            .map(|keys| visit::Settings::read(&keys))
+            .transpose()?
+            .map(Arc::new),
+        search: section("web_search")?
+            .map(|keys| search::Search::read(&keys))
+            .transpose()?
+            .map(Arc::new),
     }))
 }
 

@@ -30,14 +30,40 @@ pub struct Search {
 
 impl Search {
     pub fn read(keys: &Section) -> Result<Self, ConfigError> {
-        keys.allow(&["enabled", "provider", "url", "api_key", "max_results", "timeout"])?;
-        let missing = || keys.error("provider", "is missing; add provider = \"brave\" or \"searxng\"");
-        let is_brave = keys.choice("provider", &[("brave", true), ("searxng", false)])?.ok_or_else(missing)?;
+        keys.allow(&[
+            "enabled",
+            "provider",
+            "url",
+            "api_key",
+            "max_results",
+            "timeout",
+        ])?;
+        let missing = || {
+            keys.error(
+                "provider",
+                "is missing; add provider = \"brave\" or \"searxng\"",
+            )
+        };
+        let is_brave = keys
+            .choice("provider", &[("brave", true), ("searxng", false)])?
+            .ok_or_else(missing)?;
         let (url, key) = if is_brave {
             let usual = || Secret::new(std::env::var("BRAVE_API_KEY").ok()?.trim());
-            let key = keys.text("api_key")?.map(str::trim).and_then(Secret::new).or_else(usual);
-            let key = key.ok_or_else(|| keys.error("api_key", "is missing; add it, or set BRAVE_API_KEY"))?;
-            (Url::of_service(keys, Some("https://api.search.brave.com"), "/res/v1/web/search")?, Some(key))
+            let key = keys
+                .text("api_key")?
+                .map(str::trim)
+                .and_then(Secret::new)
+                .or_else(usual);
+            let key = key
+                .ok_or_else(|| keys.error("api_key", "is missing; add it, or set BRAVE_API_KEY"))?;
+            (
+                Url::of_service(
+                    keys,
+                    Some("https://api.search.brave.com"),
+                    "/res/v1/web/search",
+                )?,
+                Some(key),
+            )
         } else if keys.has("api_key") {
             return Err(keys.error("api_key", "does not apply to SearXNG; remove it"));
         } else {
@@ -52,35 +78,63 @@ impl Search {
     }
 
     fn search(&self, query: &str, cancel: &Cancel) -> Result<Vec<String>, String> {
-        let get = |fields| Fetch::get(self.url.with_query(fields), self.timeout).with("accept", "application/json");
+        let get = |fields| {
+            Fetch::get(self.url.with_query(fields), self.timeout).with("accept", "application/json")
+        };
         let count = self.max_results.to_string();
-        let (brave, searxng) = ([("q", query), ("count", &count)], [("q", query), ("format", "json")]);
+        let (brave, searxng) = (
+            [("q", query), ("count", &count)],
+            [("q", query), ("format", "json")],
+        );
         let fetch = match &self.key {
             Some(key) => get(&brave).with("x-subscription-token", key.expose()),
             None => get(&searxng),
         };
-        let (head, bytes) = fetch.whole(LARGEST_ANSWER, cancel).map_err(|error| fetch.explain(&error))?;
+        let (head, bytes) = fetch
+            .whole(LARGEST_ANSWER, cancel)
+            .map_err(|error| fetch.explain(&error))?;
         let answer = parse_json(&bytes).unwrap_or_default();
         let remedy = match (head.status, self.key.is_some()) {
             // Brave leaves `web` out when it has found nothing.
-            (200, true) if answer.is_object() => return Ok(self.list(&answer["web"]["results"], "description")),
-            (200, false) if answer["results"].is_array() => return Ok(self.list(&answer["results"], "content")),
+            (200, true) if answer.is_object() => {
+                return Ok(self.list(&answer["web"]["results"], "description"));
+            }
+            (200, false) if answer["results"].is_array() => {
+                return Ok(self.list(&answer["results"], "content"));
+            }
             (401 | 403 | 422, true) => "check web_search.api_key",
             (403, false) => "add json to search.formats in the server's settings.yml",
             (402 | 429, _) => "its limit on searches is reached, so try again later",
             (500.., _) => "try again later",
             _ => "check web_search.url",
         };
-        Err(format!("{} gave no results, with HTTP status {}; {remedy}", self.url.origin, head.status))
+        Err(format!(
+            "{} gave no results, with HTTP status {}; {remedy}",
+            self.url.origin, head.status
+        ))
     }
 
     fn list(&self, results: &Json, summary: &str) -> Vec<String> {
         let describe = |(result, number): (&Json, usize)| {
             let field = |name: &str| result[name].as_str().unwrap_or_default();
-            let words = |name| shorten(&scrub(&one_line(&html::to_text(field(name), None, &|_| false))), 400);
-            format!("{number}. {}\n{}\n{}", words("title"), one_line(&shorten(field("url"), 500)), words(summary))
+            let words = |name| {
+                shorten(
+                    &scrub(&one_line(&html::to_text(field(name), None, &|_| false))),
+                    400,
+                )
+            };
+            format!(
+                "{number}. {}\n{}\n{}",
+                words("title"),
+                one_line(&shorten(field("url"), 500)),
+                words(summary)
+            )
         };
-        let results = results.as_array().into_iter().flatten().filter(|result| result["url"].is_string());
+        let results = results
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter(|result| result["url"].is_string());
         results.zip(1..=self.max_results).map(describe).collect()
     }
 }
@@ -96,16 +150,25 @@ impl Tool for Search {
     }
 
     fn run(&self, arguments: &Arguments, errand: &mut Errand) -> Result<String, Mistake> {
-        let (query, (characters, words)) = (one_line(&required(arguments, "query")?), LONGEST_QUERY);
-        if query.is_empty() || query.chars().count() > characters || query.split(' ').count() > words {
-            return Err(Mistake::Invalid(format!("a query has 1 to {words} words, and up to {characters} characters")));
+        let (query, (characters, words)) =
+            (one_line(&required(arguments, "query")?), LONGEST_QUERY);
+        if query.is_empty()
+            || query.chars().count() > characters
+            || query.split(' ').count() > words
+        {
+            return Err(Mistake::Invalid(format!(
+                "a query has 1 to {words} words, and up to {characters} characters"
+            )));
         }
         errand.permit(Need::read("Searching the web"))?;
         Ok(match self.search(&query, &errand.cancel) {
             Ok(results) if results.is_empty() => "Nothing was found.".into(),
             Ok(results) => {
                 // The second line of each is its URL. The others may repeat the model's own query.
-                results.iter().filter_map(|result| result.lines().nth(1)).for_each(super::known::note);
+                results
+                    .iter()
+                    .filter_map(|result| result.lines().nth(1))
+                    .for_each(super::known::note);
                 errand.untrusted("a web search", &results.join("\n\n"))
             }
             Err(why) => format!("Failed: {why}"),

@@ -25,7 +25,13 @@ type Visited = Result<(Head, Vec<u8>), String>;
 
 impl Settings {
     pub fn read(keys: &Section) -> Result<Self, ConfigError> {
-        keys.allow(&["enabled", "allowed_domains", "allow_private", "timeout", "max_chars"])?;
+        keys.allow(&[
+            "enabled",
+            "allowed_domains",
+            "allow_private",
+            "timeout",
+            "max_chars",
+        ])?;
         Ok(Self {
             reach: Reach::read(keys)?,
             timeout: keys.duration("timeout")?.unwrap_or(Duration::from_secs(30)),
@@ -46,12 +52,17 @@ impl Settings {
             if is_elsewhere {
                 errand.distrust(&format!("a redirect of {first}"));
             }
-            self.reach.check_domain(&fetch.url).map_err(|why| errand.refuse(refusal(why)))?;
+            self.reach
+                .check_domain(&fetch.url)
+                .map_err(|why| errand.refuse(refusal(why)))?;
             let found = match look_up(&fetch.url) {
                 Ok(found) => found,
                 Err(why) => return Ok(Err(why)),
             };
-            let addresses = self.reach.check_addresses(&fetch.url, found).map_err(|why| errand.refuse(refusal(why)))?;
+            let addresses = self
+                .reach
+                .check_addresses(&fetch.url, found)
+                .map_err(|why| errand.refuse(refusal(why)))?;
             mind_neighbours(&fetch.url, &addresses, is_elsewhere, errand)?;
             (fetch.pinned, fetch.timeout) = (Some(addresses), deadline.since(Moment::now()));
             let answer = fetch.whole(LARGEST_PAGE, &errand.cancel);
@@ -61,21 +72,31 @@ impl Settings {
                 other => return Ok(other.map_err(|error| fetch.explain(&error))),
             }
         }
-        Ok(Err(format!("{first} redirects more than {MOST_REDIRECTS} times")))
+        Ok(Err(format!(
+            "{first} redirects more than {MOST_REDIRECTS} times"
+        )))
     }
 }
 
 /// Plugs and relays on a home network are switched by a plain GET.
-fn mind_neighbours(url: &Url, addresses: &[SocketAddr], was_led: bool, errand: &mut Errand) -> Result<(), Mistake> {
-    if !addresses.iter().any(|address| matches!(scope(address.ip()), Scope::Private | Scope::LinkLocal)) {
+fn mind_neighbours(
+    url: &Url,
+    addresses: &[SocketAddr],
+    was_led: bool,
+    errand: &mut Errand,
+) -> Result<(), Mistake> {
+    if !addresses
+        .iter()
+        .any(|address| matches!(scope(address.ip()), Scope::Private | Scope::LinkLocal))
+    {
         return Ok(());
     }
     let deed = format!("A request to {} on the local network", url.origin);
     // Not left to a yes, which would follow wherever the page led by then.
     if was_led {
-        return Err(
-            errand.refuse(format!("{deed} was not made, as another host redirected there; ask for it directly"))
-        );
+        return Err(errand.refuse(format!(
+            "{deed} was not made, as another host redirected there; ask for it directly"
+        )));
     }
     errand.permit(Need::read(deed).steering().showing(&url.to_string()))
 }
@@ -83,8 +104,13 @@ fn mind_neighbours(url: &Url, addresses: &[SocketAddr], was_led: bool, errand: &
 /// Turns `fetch` into the request that `head` asks for, if it asks for one that may follow.
 fn redirect(fetch: &mut Fetch, head: &Head) -> bool {
     let location = Some(head.header("location")).filter(|location| !location.is_empty());
-    let Some(Ok(next)) = location.map(|location| fetch.url.join(&location)) else { return false };
-    let (is_same, reads) = (next.origin.to_string() == fetch.url.origin.to_string(), is_read(&fetch.method));
+    let Some(Ok(next)) = location.map(|location| fetch.url.join(&location)) else {
+        return false;
+    };
+    let (is_same, reads) = (
+        next.origin.to_string() == fetch.url.origin.to_string(),
+        is_read(&fetch.method),
+    );
     match head.status {
         301..=303 | 307 | 308 if reads => {}
         // A change was meant, and perhaps approved, for this server alone, and its receipt is for this server's answer.
@@ -92,7 +118,9 @@ fn redirect(fetch: &mut Fetch, head: &Head) -> bool {
         307 | 308 if is_same => {}
         _ => return false,
     }
-    fetch.headers.retain(|(name, _)| is_same || name == "accept");
+    fetch
+        .headers
+        .retain(|(name, _)| is_same || name == "accept");
     fetch.url = next;
     true
 }
@@ -110,10 +138,18 @@ mod tests {
     #[test]
     fn no_other_host_can_lead_into_the_local_network() {
         let passes = |address: &str, was_led| {
-            let mut errand = Errand::new(Sender::new("test", None, Role::Owner), Moment::now(), Manner::Confirmed);
+            let mut errand = Errand::new(
+                Sender::new("test", None, Role::Owner),
+                Moment::now(),
+                Manner::Confirmed,
+            );
             let url = Url::parse("http://a.example").unwrap();
             mind_neighbours(&url, &[address.parse().unwrap()], was_led, &mut errand).is_ok()
         };
-        assert!(!passes("192.168.1.7:80", true) && passes("192.168.1.7:80", false) && passes("203.0.113.7:80", true));
+        assert!(
+            !passes("192.168.1.7:80", true)
+                && passes("192.168.1.7:80", false)
+                && passes("203.0.113.7:80", true)
+        );
     }
 }

@@ -31,7 +31,11 @@ macro_rules! contract {
 }
 
 fn mention(who: Person, spot: Spot, text: &str) -> Said {
-    Said { spot, mention: true, ..Said::direct(who, text) }
+    Said {
+        spot,
+        mention: true,
+        ..Said::direct(who, text)
+    }
 }
 
 pub fn each_person_has_their_role_and_a_stranger_gets_nothing<S: Service>() {
@@ -40,14 +44,18 @@ pub fn each_person_has_their_role_and_a_stranger_gets_nothing<S: Service>() {
     for text in ["heater on", "/estop", "/help", "tell me a story"] {
         chat.service.say(Said::direct(Stranger, text));
     }
-    chat.daemon.expect(&format!("ignored user \"{}\"", chat.service.id(Stranger)));
+    chat.daemon
+        .expect(&format!("ignored user \"{}\"", chat.service.id(Stranger)));
     chat.ask(Guest, "heater on", "a guest may not");
     chat.ask(Guest, "what's the soil?", "23");
     chat.ask(Member, "/restart", "only the owner");
     chat.ask(Member, "fan 40", "40");
     chat.ask(Owner, "!help", "/restart");
     if S::CAN.groups {
-        chat.service.say(Said { spot: Group, ..Said::direct(Member, "heater on") });
+        chat.service.say(Said {
+            spot: Group,
+            ..Said::direct(Member, "heater on")
+        });
         chat.service.say(mention(Stranger, Group, "heater on"));
         chat.exchange(mention(Member, Group, "fan 50"), "50");
         assert_eq!(chat.texts(Group).len(), 1);
@@ -55,21 +63,36 @@ pub fn each_person_has_their_role_and_a_stranger_gets_nothing<S: Service>() {
     if S::CAN.threads {
         chat.exchange(mention(Member, Thread, "fan 60"), "60");
     }
-    assert_eq!((chat.home.value("heater"), &chat.home.json("status")["estop"]), (json!("off"), &json!(false)));
-    assert_eq!((chat.texts(Direct(Stranger)).len(), model.requests().len()), (0, 0));
+    assert_eq!(
+        (
+            chat.home.value("heater"),
+            &chat.home.json("status")["estop"]
+        ),
+        (json!("off"), &json!(false))
+    );
+    assert_eq!(
+        (chat.texts(Direct(Stranger)).len(), model.requests().len()),
+        (0, 0)
+    );
 }
 
 pub fn only_somebody_entitled_answers_an_approval<S: Service>() {
     let chat = Chat::<S>::start("");
     let spot = |who| if S::CAN.groups { Group } else { Direct(who) };
-    let said = |who, text: &str| Said { mention: S::CAN.groups, ..mention(who, spot(who), text) };
+    let said = |who, text: &str| Said {
+        mention: S::CAN.groups,
+        ..mention(who, spot(who), text)
+    };
     let pending = || chat.home.json("status")["pending"][0]["id"].text();
     let (place, question) = chat.exchange(said(Member, "bolt on"), "needs your confirmation");
     let id = pending();
     chat.exchange(said(Guest, &format!("/approve {id}")), "no request");
     // Not even the owner's bare yes answers what somebody else was asked.
     chat.exchange(said(Owner, "yes"), "");
-    assert_eq!((pending(), chat.home.value("bolt")), (id.clone(), json!("off")));
+    assert_eq!(
+        (pending(), chat.home.value("bolt")),
+        (id.clone(), json!("off"))
+    );
 
     let start = chat.service.posts().len();
     if S::CAN.buttons {
@@ -80,17 +103,25 @@ pub fn only_somebody_entitled_answers_an_approval<S: Service>() {
             assert_eq!(pending(), id);
         }
         chat.service.press(Member, place, &question.buttons[0]);
-        until("the buttons to go", || !S::CAN.edits || chat.service.posts()[place].buttons.is_empty());
+        until("the buttons to go", || {
+            !S::CAN.edits || chat.service.posts()[place].buttons.is_empty()
+        });
     } else {
         // With no mention.
-        chat.service.say(Said { spot: spot(Member), ..Said::direct(Member, &format!("!approve {id}")) });
-        until("the hint", || !S::CAN.groups || chat.count(Group, &format!("!approve {id}")) == 1);
+        chat.service.say(Said {
+            spot: spot(Member),
+            ..Said::direct(Member, &format!("!approve {id}"))
+        });
+        until("the hint", || {
+            !S::CAN.groups || chat.count(Group, &format!("!approve {id}")) == 1
+        });
     }
     chat.expect_from(start, spot(Member), "✓");
     assert_eq!(chat.home.value("bolt"), "on");
 
     chat.home.run("set bolt off").exits(0);
-    let (place, question) = chat.exchange(Said::direct(Member, "bolt on"), "needs your confirmation");
+    let (place, question) =
+        chat.exchange(Said::direct(Member, "bolt on"), "needs your confirmation");
     match S::CAN.buttons {
         true => chat.service.press(Member, place, &question.buttons[1]),
         false => chat.service.say(Said::direct(Member, "no")),
@@ -113,19 +144,35 @@ pub fn a_message_runs_once_and_only_while_it_is_fresh<S: Service>() {
         chat.service.repeat();
     }
     if S::CAN.dates {
-        chat.exchange(Said { age: Duration::from_secs(6 * 3600), ..Said::direct(Member, "heater on") }, "skipped");
+        chat.exchange(
+            Said {
+                age: Duration::from_secs(6 * 3600),
+                ..Said::direct(Member, "heater on")
+            },
+            "skipped",
+        );
     }
     // One person's messages keep their order, so the others have been dealt with by now.
     chat.ask(Member, "what's the soil?", "23");
-    assert_eq!((chat.home.value("fan"), chat.home.value("heater")), (json!(0), json!("off")));
+    assert_eq!(
+        (chat.home.value("fan"), chat.home.value("heater")),
+        (json!(0), json!("off"))
+    );
     assert_eq!(chat.count(Direct(Member), "✓"), 1);
 }
 
 pub fn doctor_finds_it_sound_and_sends_nothing<S: Service>() {
     let service = S::start();
     let report = Home::new(&super::section(&service)).json("doctor");
-    let check = report["checks"].as_array().unwrap().iter().find(|check| check["name"] == S::NAME);
-    assert!(check.is_some_and(|check| check["status"] == "ok") && service.posts().is_empty(), "{report}");
+    let check = report["checks"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|check| check["name"] == S::NAME);
+    assert!(
+        check.is_some_and(|check| check["status"] == "ok") && service.posts().is_empty(),
+        "{report}"
+    );
 }
 
 pub fn a_long_reply_arrives_whole<S: Service>() {
@@ -137,53 +184,101 @@ pub fn a_long_reply_arrives_whole<S: Service>() {
     let model = Model::new([say(&long)]);
     let chat = Chat::<S>::start(&model.section("custom"));
     chat.ask(Member, "tell me a story", "end");
-    let (parts, bare) = (chat.texts(Direct(Member)), |text: &str| text.replace(char::is_whitespace, ""));
-    assert!(parts.iter().all(|part| part.encode_utf16().count() <= S::CAN.longest));
+    let (parts, bare) = (chat.texts(Direct(Member)), |text: &str| {
+        text.replace(char::is_whitespace, "")
+    });
+    assert!(
+        parts
+            .iter()
+            .all(|part| part.encode_utf16().count() <= S::CAN.longest)
+    );
     assert!(bare(&parts.concat()) == bare(&long), "{parts:#?}");
 }
 
 pub fn a_file_arrives_whole<S: Service>() {
-    let model = Model::new([call("file_send", json!({"path": "chart.png"})), say("Here it is.")]);
+    let model = Model::new([
+        call("file_send", json!({"path": "chart.png"})),
+        say("Here it is."),
+    ]);
     let chat = Chat::<S>::start(&(model.section("custom") + "[files]\n"));
     let content = b"\x89PNG\r\n--\r\n\0\xff";
     std::fs::create_dir_all(chat.home.file("workspace")).unwrap();
     chat.home.write("workspace/chart.png", content);
-    chat.ask(Owner, "send me that picture", if S::CAN.files { "Here it is" } else { "was not sent" });
+    chat.ask(
+        Owner,
+        "send me that picture",
+        if S::CAN.files {
+            "Here it is"
+        } else {
+            "was not sent"
+        },
+    );
     if S::CAN.files {
-        let post = wait_for(|| chat.daemon.err(), || chat.service.posts().into_iter().find(|post| post.file.is_some()));
-        assert_eq!((post.spot, post.file), (Direct(Owner), Some(("chart.png".into(), content.to_vec()))));
+        let post = wait_for(
+            || chat.daemon.err(),
+            || {
+                chat.service
+                    .posts()
+                    .into_iter()
+                    .find(|post| post.file.is_some())
+            },
+        );
+        assert_eq!(
+            (post.spot, post.file),
+            (Direct(Owner), Some(("chart.png".into(), content.to_vec())))
+        );
     }
 }
 
 pub fn stops_work_while_the_model_hangs<S: Service>() {
-    let model = Model::new([Answer::Stall("Let me think about that for a while, and then ")]);
-    let chat = Chat::<S>::start(&format!("max_turns = 1\n{}timeout = '10m'\n", model.section("custom")));
+    let model = Model::new([Answer::Stall(
+        "Let me think about that for a while, and then ",
+    )]);
+    let chat = Chat::<S>::start(&format!(
+        "max_turns = 1\n{}timeout = '10m'\n",
+        model.section("custom")
+    ));
     chat.service.say(Said::direct(Member, "tell me a story"));
     model.await_requests(1);
-    until("the typing indicator", || !S::CAN.typing || chat.service.has_shown_typing());
-    let draft = S::CAN.edits.then(|| chat.expect(Direct(Member), "Let me think"));
+    until("the typing indicator", || {
+        !S::CAN.typing || chat.service.has_shown_typing()
+    });
+    let draft = S::CAN
+        .edits
+        .then(|| chat.expect(Direct(Member), "Let me think"));
     chat.ask(Owner, "tell me another", "busy");
     chat.ask(Member, "/stop", "Stopped");
     if let Some((place, draft)) = draft {
-        until("the reply to replace its draft", || chat.service.posts()[place].text != draft.text);
+        until("the reply to replace its draft", || {
+            chat.service.posts()[place].text != draft.text
+        });
     }
 
     // The stopped turn may take a moment to give up its place.
     until("a second turn", || {
         let start = chat.count(Direct(Owner), "busy");
         chat.service.say(Said::direct(Owner, "tell me another"));
-        until("it to be taken or refused", || model.requests().len() > 1 || chat.count(Direct(Owner), "busy") > start);
+        until("it to be taken or refused", || {
+            model.requests().len() > 1 || chat.count(Direct(Owner), "busy") > start
+        });
         model.requests().len() > 1
     });
     chat.ask(Member, "heater on", "✓");
     chat.ask(Member, "/estop", "Emergency stop");
-    assert_eq!((chat.home.value("heater"), model.requests().len()), (json!("off"), 2));
+    assert_eq!(
+        (chat.home.value("heater"), model.requests().len()),
+        (json!("off"), 2)
+    );
 }
 
 pub fn alerts_outlast_an_outage_and_no_secret_shows<S: Service>() {
     let mut chat = Chat::<S>::start("");
     chat.home
-        .start(&["rule", "add", &format!("when soil < 10 then notify {} 'dry at {{soil}}'", S::NAME)])
+        .start(&[
+            "rule",
+            "add",
+            &format!("when soil < 10 then notify {} 'dry at {{soil}}'", S::NAME),
+        ])
         .finish()
         .exits(0);
     chat.home.run("sim soil 5").exits(0);
@@ -196,7 +291,9 @@ pub fn alerts_outlast_an_outage_and_no_secret_shows<S: Service>() {
     chat.home.run("estop").exits(0);
     chat.await_connected(false);
     let file = chat.home.file(&format!("{}-alerts.json", S::NAME));
-    until("the alert to be saved", || std::fs::read_to_string(&file).is_ok_and(|saved| saved.contains("estop")));
+    until("the alert to be saved", || {
+        std::fs::read_to_string(&file).is_ok_and(|saved| saved.contains("estop"))
+    });
     let shown = chat.home.run("status").out + &chat.daemon.err();
     chat.service.set_down(false);
     chat.await_connected(true);
@@ -205,7 +302,13 @@ pub fn alerts_outlast_an_outage_and_no_secret_shows<S: Service>() {
 
     chat = chat.restarted();
     chat.ask(Owner, "/estop resume", "lifted");
-    assert_eq!((chat.count(Direct(Owner), "dry at 5"), chat.texts(Direct(Member)).len()), (1, 0));
+    assert_eq!(
+        (
+            chat.count(Direct(Owner), "dry at 5"),
+            chat.texts(Direct(Member)).len()
+        ),
+        (1, 0)
+    );
     for secret in S::SECRETS {
         format!("{shown}{:?}", chat.service.posts()).lacks(secret);
     }

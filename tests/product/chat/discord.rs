@@ -59,12 +59,31 @@ fn channel(spot: Spot) -> String {
 }
 
 fn post(spot: Spot, body: &Json) -> Result<Post, String> {
-    only(body, &["content", "components", "allowed_mentions", "flags", "message_reference"])?;
+    only(
+        body,
+        &[
+            "content",
+            "components",
+            "allowed_mentions",
+            "flags",
+            "message_reference",
+        ],
+    )?;
     let text = body["content"].as_str().unwrap_or_default().trim();
-    require((1..=2000).contains(&text.encode_utf16().count()), "content must have 1-2000 characters")?;
-    require(body["allowed_mentions"]["parse"] == json!([]), "this could ping everyone")?;
+    require(
+        (1..=2000).contains(&text.encode_utf16().count()),
+        "content must have 1-2000 characters",
+    )?;
+    require(
+        body["allowed_mentions"]["parse"] == json!([]),
+        "this could ping everyone",
+    )?;
     let mut post = Post::new(spot, text);
-    for button in body["components"][0]["components"].as_array().into_iter().flatten() {
+    for button in body["components"][0]["components"]
+        .as_array()
+        .into_iter()
+        .flatten()
+    {
         require(
             body["components"][0]["type"] == 1 && button["type"] == 2 && button["style"].is_u64(),
             "that is no button",
@@ -76,50 +95,98 @@ fn post(spot: Spot, body: &Json) -> Result<Post, String> {
 
 fn rest(call: &Call, shared: &Arc<Mutex<State>>) -> Result<Reply, String> {
     if let Some(path) = call.path.strip_suffix("?v=10&encoding=json") {
-        let (path, host, shared) = (path.to_string(), call.header("host").to_string(), shared.clone());
+        let (path, host, shared) = (
+            path.to_string(),
+            call.header("host").to_string(),
+            shared.clone(),
+        );
         return Ok(Reply::Socket(Box::new(move |mut socket| {
-            gateway(&mut socket, &path, &host, &shared).unwrap_or_else(|rule| socket.violation(rule))
+            gateway(&mut socket, &path, &host, &shared)
+                .unwrap_or_else(|rule| socket.violation(rule))
         })));
     }
     if call.path == "/attachments/notes.txt?ex=1&hm=2" {
-        require(call.header("authorization").is_empty(), "the token went to the file server")?;
+        require(
+            call.header("authorization").is_empty(),
+            "the token went to the file server",
+        )?;
         return Ok(Reply::Http(200, String::new(), b"sow in March".into()));
     }
-    require(call.header("user-agent").starts_with("DiscordBot ("), "the user agent would be blocked")?;
-    require(call.header("authorization") == format!("Bot {TOKEN}"), "the token is wrong")?;
+    require(
+        call.header("user-agent").starts_with("DiscordBot ("),
+        "the user agent would be blocked",
+    )?;
+    require(
+        call.header("authorization") == format!("Bot {TOKEN}"),
+        "the token is wrong",
+    )?;
     let (mut state, body) = (shared.lock().unwrap(), &call.json);
     let spot = |id: &str| {
-        PEOPLE.map(Direct).into_iter().chain([Group, Thread]).find(|spot| channel(*spot) == id).ok_or("unknown channel")
+        PEOPLE
+            .map(Direct)
+            .into_iter()
+            .chain([Group, Thread])
+            .find(|spot| channel(*spot) == id)
+            .ok_or("unknown channel")
     };
     let described = |spot| {
-        let last = state.history.iter().rfind(|message| message["channel_id"] == channel(spot));
+        let last = state
+            .history
+            .iter()
+            .rfind(|message| message["channel_id"] == channel(spot));
         json!({"id": channel(spot), "last_message_id": last.map(|message| &message["id"])})
     };
-    let path: Vec<&str> = call.path.strip_prefix("/api/v10/").ok_or("no such version")?.split('/').collect();
+    let path: Vec<&str> = call
+        .path
+        .strip_prefix("/api/v10/")
+        .ok_or("no such version")?
+        .split('/')
+        .collect();
     let result = match (call.method.as_str(), &path[..]) {
         ("GET", ["gateway", "bot"]) => {
-            let limit =
-                json!({"total": 1000, "remaining": state.logins_left, "reset_after": 14_400_000, "max_concurrency": 1});
+            let limit = json!({"total": 1000, "remaining": state.logins_left, "reset_after": 14_400_000, "max_concurrency": 1});
             json!({"url": format!("ws://{}", call.header("host")), "shards": 1, "session_start_limit": limit})
         }
         ("GET", ["users", "@me"]) => json!({"id": BOT, "username": "pinward"}),
         ("GET", ["users", "@me", "guilds"]) => json!([{"id": GUILD}]),
         ("GET", ["guilds", GUILD, "channels"]) => json!([described(Group)]),
-        ("GET", ["guilds", GUILD, "threads", "active"]) => json!({"threads": [described(Thread)], "members": []}),
+        ("GET", ["guilds", GUILD, "threads", "active"]) => {
+            json!({"threads": [described(Thread)], "members": []})
+        }
         ("GET", ["channels", id, query]) => {
-            let query = query.strip_prefix("messages?limit=").ok_or("there is no such route")?;
+            let query = query
+                .strip_prefix("messages?limit=")
+                .ok_or("there is no such route")?;
             let (limit, before) = query.split_once("&before=").unwrap_or((query, "9"));
-            let limit = limit.parse().ok().filter(|limit| (1..=100).contains(limit)).ok_or("limit is 1 to 100")?;
-            let is_wanted = |message: &&Json| message["channel_id"] == *id && message["id"].as_str() < Some(before);
-            state.history.iter().rev().filter(is_wanted).take(limit).cloned().collect()
+            let limit = limit
+                .parse()
+                .ok()
+                .filter(|limit| (1..=100).contains(limit))
+                .ok_or("limit is 1 to 100")?;
+            let is_wanted = |message: &&Json| {
+                message["channel_id"] == *id && message["id"].as_str() < Some(before)
+            };
+            state
+                .history
+                .iter()
+                .rev()
+                .filter(is_wanted)
+                .take(limit)
+                .cloned()
+                .collect()
         }
         ("POST", ["users", "@me", "channels"]) => {
             json!({"id": channel(Direct(PEOPLE.into_iter().find(|who| body["recipient_id"] == user(*who)).ok_or("unknown user")?))})
         }
         ("POST", ["channels", id, "messages"]) => {
-            require(state.limited_until.is_none_or(|until| until <= Instant::now()), "the rate limit was ignored")?;
-            state.limited_until =
-                (state.limits.0 || state.limits.1).then(|| Instant::now() + Duration::from_millis(700));
+            require(
+                state
+                    .limited_until
+                    .is_none_or(|until| until <= Instant::now()),
+                "the rate limit was ignored",
+            )?;
+            state.limited_until = (state.limits.0 || state.limits.1)
+                .then(|| Instant::now() + Duration::from_millis(700));
             if std::mem::take(&mut state.limits.0) {
                 return Ok(Reply::json(
                     429,
@@ -127,12 +194,23 @@ fn rest(call: &Call, shared: &Arc<Mutex<State>>) -> Result<Reply, String> {
                 ));
             }
             state.posts.push(match call.part("files[0]") {
-                Some(file) => Post { file: Some(file), ..Post::new(spot(id)?, "") },
+                Some(file) => Post {
+                    file: Some(file),
+                    ..Post::new(spot(id)?, "")
+                },
                 None => post(spot(id)?, body)?,
             });
-            let headers =
-                format!("x-ratelimit-remaining: {}\r\nx-ratelimit-reset-after: 0.7\r\n", u8::from(!state.limits.1));
-            return Ok(Reply::Http(200, headers, json!({"id": state.posts.len().to_string()}).to_string().into()));
+            let headers = format!(
+                "x-ratelimit-remaining: {}\r\nx-ratelimit-reset-after: 0.7\r\n",
+                u8::from(!state.limits.1)
+            );
+            return Ok(Reply::Http(
+                200,
+                headers,
+                json!({"id": state.posts.len().to_string()})
+                    .to_string()
+                    .into(),
+            ));
         }
         ("PATCH", ["channels", id, "messages", number]) => {
             let old = number
@@ -151,17 +229,33 @@ fn rest(call: &Call, shared: &Arc<Mutex<State>>) -> Result<Reply, String> {
         }
         ("PUT", ["applications", APPLICATION, "commands"]) => {
             let commands = body.as_array().ok_or("the body is no list")?;
-            for named in commands.iter().chain(commands.iter().filter_map(|command| command["options"].get(0))) {
+            for named in commands.iter().chain(
+                commands
+                    .iter()
+                    .filter_map(|command| command["options"].get(0)),
+            ) {
                 let (name, description) = (named["name"].text(), named["description"].text());
-                require((1..=32).contains(&name.len()) && name == name.to_lowercase(), "that is no name")?;
-                require((1..=100).contains(&description.len()), "description must have 1-100 characters")?;
+                require(
+                    (1..=32).contains(&name.len()) && name == name.to_lowercase(),
+                    "that is no name",
+                )?;
+                require(
+                    (1..=100).contains(&description.len()),
+                    "description must have 1-100 characters",
+                )?;
             }
-            state.commands = commands.iter().map(|command| command["name"].text()).collect();
+            state.commands = commands
+                .iter()
+                .map(|command| command["name"].text())
+                .collect();
             body.clone()
         }
         ("POST", ["interactions", _, token, "callback"]) => {
             let is_message = body["type"] == 4 && body["data"]["content"].is_string();
-            require(is_message || body["type"] == 6 && *token == "press-token", "that does not answer it")?;
+            require(
+                is_message || body["type"] == 6 && *token == "press-token",
+                "that does not answer it",
+            )?;
             state.acknowledged += 1;
             return Ok(Reply::Http(204, String::new(), Vec::new()));
         }
@@ -170,8 +264,14 @@ fn rest(call: &Call, shared: &Arc<Mutex<State>>) -> Result<Reply, String> {
     Ok(Reply::json(200, result))
 }
 
-fn gateway(socket: &mut Socket, path: &str, host: &str, shared: &Mutex<State>) -> Result<(), String> {
-    socket.send(&json!({"op": 10, "d": {"heartbeat_interval": shared.lock().unwrap().interval_ms}}));
+fn gateway(
+    socket: &mut Socket,
+    path: &str,
+    host: &str,
+    shared: &Mutex<State>,
+) -> Result<(), String> {
+    socket
+        .send(&json!({"op": 10, "d": {"heartbeat_interval": shared.lock().unwrap().interval_ms}}));
     // How many of the session's events this connection has, once it has logged in.
     let mut sent = None;
     while let Some(heard) = socket.receive() {
@@ -185,15 +285,29 @@ fn gateway(socket: &mut Socket, path: &str, host: &str, shared: &Mutex<State>) -
                 socket.send(&json!({"op": 11}));
             }
             Some(operation @ (2 | 6)) => {
-                require(sent.is_none() && data["token"] == TOKEN, "a second login, or a wrong token")?;
-                require(path == if operation == 2 { "/" } else { "/resume" }, "that is the wrong gateway")?;
+                require(
+                    sent.is_none() && data["token"] == TOKEN,
+                    "a second login, or a wrong token",
+                )?;
+                require(
+                    path == if operation == 2 { "/" } else { "/resume" },
+                    "that is the wrong gateway",
+                )?;
                 state.logins.push((path.into(), heard.clone()));
                 state.is_deaf = false;
                 if operation == 2 {
-                    require(data["properties"]["os"].is_string(), "identify lacks its properties")?;
-                    (state.sessions, state.intents) =
-                        (state.sessions + 1, data["intents"].as_u64().ok_or("no intents")?);
-                    let (session, url) = (format!("s{}", state.sessions), format!("ws://{host}/resume"));
+                    require(
+                        data["properties"]["os"].is_string(),
+                        "identify lacks its properties",
+                    )?;
+                    (state.sessions, state.intents) = (
+                        state.sessions + 1,
+                        data["intents"].as_u64().ok_or("no intents")?,
+                    );
+                    let (session, url) = (
+                        format!("s{}", state.sessions),
+                        format!("ws://{host}/resume"),
+                    );
                     state.events = vec![(
                         "READY",
                         json!({"user": {"id": BOT}, "application": {"id": APPLICATION}, "session_id": session, "resume_gateway_url": url}),
@@ -202,8 +316,16 @@ fn gateway(socket: &mut Socket, path: &str, host: &str, shared: &Mutex<State>) -
                 } else if state.refuses_resumes {
                     state.orders.push(Err(4000));
                 } else {
-                    require(data["session_id"] == format!("s{}", state.sessions), "that is another session")?;
-                    sent = Some(data["seq"].as_u64().ok_or("resume lacks its sequence number")? as usize);
+                    require(
+                        data["session_id"] == format!("s{}", state.sessions),
+                        "that is another session",
+                    )?;
+                    sent = Some(
+                        data["seq"]
+                            .as_u64()
+                            .ok_or("resume lacks its sequence number")?
+                            as usize,
+                    );
                     state.events.push(("RESUMED", Json::Null));
                 }
             }
@@ -218,8 +340,9 @@ fn gateway(socket: &mut Socket, path: &str, host: &str, shared: &Mutex<State>) -
             }
             None => {}
         }
-        while let Some((place, (kind, data))) =
-            sent.filter(|_| !state.is_deaf).and_then(|place| Some((place, state.events.get(place)?)))
+        while let Some((place, (kind, data))) = sent
+            .filter(|_| !state.is_deaf)
+            .and_then(|place| Some((place, state.events.get(place)?)))
         {
             socket.send(&json!({"op": 0, "s": place + 1, "t": kind, "d": data}));
             sent = Some(place + 1);
@@ -243,47 +366,85 @@ impl Discord {
     fn say_with(&self, said: &Said, adjust: impl FnOnce(&mut Json)) {
         let mut message = self.event(said.spot);
         let mut state = self.state();
-        let is_readable = said.mention || matches!(said.spot, Direct(_)) || state.intents & MESSAGE_CONTENT != 0;
-        let content = if said.mention { format!("<@{BOT}> {}", said.text) } else { said.text.clone() };
+        let is_readable =
+            said.mention || matches!(said.spot, Direct(_)) || state.intents & MESSAGE_CONTENT != 0;
+        let content = if said.mention {
+            format!("<@{BOT}> {}", said.text)
+        } else {
+            said.text.clone()
+        };
         message["content"] = if is_readable { content } else { String::new() }.into();
-        message["mentions"] = said.mention.then(|| json!({"id": BOT})).into_iter().collect();
-        message["timestamp"] =
-            humantime::format_rfc3339_micros(UNIX_EPOCH + said.time()).to_string().replace('Z', "+00:00").into();
+        message["mentions"] = said
+            .mention
+            .then(|| json!({"id": BOT}))
+            .into_iter()
+            .collect();
+        message["timestamp"] = humantime::format_rfc3339_micros(UNIX_EPOCH + said.time())
+            .to_string()
+            .replace('Z', "+00:00")
+            .into();
         (message["type"], message["author"]) = (0.into(), json!({"id": user(said.who)}));
         adjust(&mut message);
         state.last = message.clone();
         let mut kept = message.clone();
         kept.as_object_mut().unwrap().remove("guild_id");
         state.history.push(kept);
-        if state.intents & 1 << if matches!(said.spot, Direct(_)) { 12 } else { 9 } != 0 {
+        if state.intents
+            & 1 << if matches!(said.spot, Direct(_)) {
+                12
+            } else {
+                9
+            }
+            != 0
+        {
             state.events.push(("MESSAGE_CREATE", message));
         }
     }
 
     /// Picks a slash command from the menu, in the server.
     fn choose(&self, who: Person, name: &str, argument: Option<&str>) {
-        until("the command to be registered", || self.state().commands.iter().any(|known| known == name));
+        until("the command to be registered", || {
+            self.state().commands.iter().any(|known| known == name)
+        });
         let mut event = self.event(Group);
-        let options: Json =
-            argument.map(|value| json!({"type": 3, "name": "text", "value": value})).into_iter().collect();
+        let options: Json = argument
+            .map(|value| json!({"type": 3, "name": "text", "value": value}))
+            .into_iter()
+            .collect();
         (event["type"], event["token"]) = (2.into(), "command-token".into());
-        (event["member"], event["data"]) =
-            (json!({"user": {"id": user(who)}}), json!({"name": name, "options": options}));
+        (event["member"], event["data"]) = (
+            json!({"user": {"id": user(who)}}),
+            json!({"name": name, "options": options}),
+        );
         self.state().events.push(("INTERACTION_CREATE", event));
     }
 
     fn logins(&self) -> Vec<u64> {
-        self.state().logins.iter().map(|(_, login)| login["op"].as_u64().unwrap()).collect()
+        self.state()
+            .logins
+            .iter()
+            .map(|(_, login)| login["op"].as_u64().unwrap())
+            .collect()
     }
 }
 
 impl Service for Discord {
     const NAME: &str = "discord";
-    const CAN: Can = Can { longest: 2000, ..Can::ALL };
+    const CAN: Can = Can {
+        longest: 2000,
+        ..Can::ALL
+    };
     const SECRETS: &[&str] = &["not-a-real"];
 
     fn start() -> Self {
-        Self::serve(Own { interval_ms: 41_250, logins_left: 999, ..Own::default() }, rest)
+        Self::serve(
+            Own {
+                interval_ms: 41_250,
+                logins_left: 999,
+                ..Own::default()
+            },
+            rest,
+        )
     }
 
     fn keys(&self) -> String {
@@ -305,8 +466,12 @@ impl Service for Discord {
     }
 
     fn press(&self, who: Person, place: usize, data: &str) {
-        let (mut press, user) = (self.event(self.posts()[place].spot), json!({"id": user(who)}));
-        (press["type"], press["token"], press["data"]) = (3.into(), "press-token".into(), json!({"custom_id": data}));
+        let (mut press, user) = (
+            self.event(self.posts()[place].spot),
+            json!({"id": user(who)}),
+        );
+        (press["type"], press["token"], press["data"]) =
+            (3.into(), "press-token".into(), json!({"custom_id": data}));
         match press.get("guild_id") {
             Some(_) => press["member"] = json!({"user": user}),
             None => press["user"] = user,
@@ -330,7 +495,13 @@ fn heartbeats_go_out_in_silence_and_a_deaf_gateway_is_left_and_resumed() {
     let chat = Chat::on(service, home);
     chat.ask(Member, "fan 40", "40");
     until("heartbeats with the sequence number", || {
-        chat.service.state().heartbeats.iter().filter(|beat| beat.as_u64() >= Some(2)).count() > 1
+        chat.service
+            .state()
+            .heartbeats
+            .iter()
+            .filter(|beat| beat.as_u64() >= Some(2))
+            .count()
+            > 1
     });
     chat.service.state().is_deaf = true;
     chat.ask(Member, "fan 50", "50");
@@ -343,14 +514,21 @@ fn heartbeats_go_out_in_silence_and_a_deaf_gateway_is_left_and_resumed() {
 fn the_gateways_requests_are_followed() {
     let chat = Chat::<Discord>::start("");
     chat.service.state().orders.push(Ok(json!({"op": 1})));
-    until("a heartbeat", || !chat.service.state().heartbeats.is_empty());
+    until("a heartbeat", || {
+        !chat.service.state().heartbeats.is_empty()
+    });
     chat.service.state().orders.push(Ok(json!({"op": 7})));
     until("a resume", || chat.service.logins() == [2, 6]);
-    chat.service.state().orders.push(Ok(json!({"op": 9, "d": false})));
+    chat.service
+        .state()
+        .orders
+        .push(Ok(json!({"op": 9, "d": false})));
     until("a fresh login", || chat.service.logins() == [2, 6, 2]);
     let (place, question) = chat.exchange(Said::direct(Member, "bolt on"), "confirmation");
     chat.service.press(Member, place, &question.buttons[0]);
-    until("the press to be acknowledged", || chat.service.state().acknowledged == 1);
+    until("the press to be acknowledged", || {
+        chat.service.state().acknowledged == 1
+    });
 }
 
 #[test]
@@ -364,15 +542,24 @@ fn a_resume_that_keeps_failing_gives_way_to_a_fresh_login() {
 
 #[test]
 fn a_fatal_close_code_or_a_spent_allowance_ends_the_attempts() {
-    for (code, remedy) in [(4004, "the token was refused"), (4014, "Message Content intent")] {
+    for (code, remedy) in [
+        (4004, "the token was refused"),
+        (4014, "Message Content intent"),
+    ] {
         let chat = Chat::<Discord>::start("");
         chat.service.state().orders.push(Err(code));
         chat.await_connected(false).has("for good").has(remedy);
         let threads = || {
-            let tasks = std::fs::read_dir(format!("/proc/{}/task", chat.home.json("status")["pid"])).unwrap();
-            tasks.filter_map(|task| std::fs::read_to_string(task.ok()?.path().join("comm")).ok()).collect::<Vec<_>>()
+            let tasks =
+                std::fs::read_dir(format!("/proc/{}/task", chat.home.json("status")["pid"]))
+                    .unwrap();
+            tasks
+                .filter_map(|task| std::fs::read_to_string(task.ok()?.path().join("comm")).ok())
+                .collect::<Vec<_>>()
         };
-        until("the listener to end", || !threads().contains(&"chat\n".into()));
+        until("the listener to end", || {
+            !threads().contains(&"chat\n".into())
+        });
         assert_eq!(chat.service.logins(), [2]);
     }
     let (service, home) = start_with(|state| state.logins_left = 0);
@@ -385,7 +572,10 @@ fn a_fatal_close_code_or_a_spent_allowance_ends_the_attempts() {
 fn rate_limits_are_kept_and_lose_nothing() {
     let chat = Chat::<Discord>::start("");
     chat.service.state().limits = (true, true);
-    (1..=3).for_each(|level| chat.service.say(Said::direct(Member, &format!("fan {level}0"))));
+    (1..=3).for_each(|level| {
+        chat.service
+            .say(Said::direct(Member, &format!("fan {level}0")))
+    });
     chat.expect(Direct(Member), "30");
     assert!(matches!(&chat.texts(Direct(Member))[..], [first, _, _] if first.contains("10")));
 }
@@ -393,14 +583,27 @@ fn rate_limits_are_kept_and_lose_nothing() {
 #[test]
 fn attachments_are_read_from_discord_alone_and_webhooks_are_nobody() {
     let model = Model::new([say("I have read it.")]);
-    let chat = Chat::<Discord>::start(&format!("mention_only = false\n{}", model.section("custom")));
-    let in_group = |text| Said { spot: Group, ..Said::direct(Member, text) };
-    chat.service.say_with(&in_group("heater on"), |message| message["webhook_id"] = "1".into());
-    chat.service.say_with(&in_group("heater on"), |message| message["author"]["bot"] = true.into());
+    let chat = Chat::<Discord>::start(&format!(
+        "mention_only = false\n{}",
+        model.section("custom")
+    ));
+    let in_group = |text| Said {
+        spot: Group,
+        ..Said::direct(Member, text)
+    };
+    chat.service.say_with(&in_group("heater on"), |message| {
+        message["webhook_id"] = "1".into()
+    });
+    chat.service.say_with(&in_group("heater on"), |message| {
+        message["author"]["bot"] = true.into()
+    });
     let own = format!("{}/attachments/notes.txt?ex=1&hm=2", chat.service.web.url());
     let files = [own.clone(), own.replace("127.0.0.1", "localhost")]
         .map(|url| json!({"filename": "notes.txt", "size": 12, "url": url}));
-    chat.service.say_with(&in_group("what does it say?"), |message| message["attachments"] = json!(files));
+    chat.service
+        .say_with(&in_group("what does it say?"), |message| {
+            message["attachments"] = json!(files)
+        });
     chat.expect(Group, "outside the service");
     chat.expect(Group, "I have read it");
     model.requests()[0].last().has("sow in March");

@@ -45,15 +45,29 @@ fn posted(spot: Spot, post: &Json) -> Json {
 }
 
 fn answer(call: &Call, shared: &Arc<Mutex<State>>) -> Result<Reply, String> {
-    require(call.header("authorization") == format!("Bearer {TOKEN}"), "the token is wrong")?;
+    require(
+        call.header("authorization") == format!("Bearer {TOKEN}"),
+        "the token is wrong",
+    )?;
     let (mut state, body) = (shared.lock().unwrap(), &call.json);
     let spot = |root: &str| {
-        let is_it = |spot: &Spot| body["channel_id"] == place(*spot).0 && body[root] == place(*spot).1;
-        PEOPLE.map(Direct).into_iter().chain([Group, Thread]).find(is_it).ok_or("there is no such channel")
+        let is_it =
+            |spot: &Spot| body["channel_id"] == place(*spot).0 && body[root] == place(*spot).1;
+        PEOPLE
+            .map(Direct)
+            .into_iter()
+            .chain([Group, Thread])
+            .find(is_it)
+            .ok_or("there is no such channel")
     };
     let text = body["message"].as_str().unwrap_or_default();
     require(text.chars().count() <= 4000, "the message is too long")?;
-    let path: Vec<&str> = call.path.strip_prefix("/api/v4/").ok_or("no such version")?.split('/').collect();
+    let path: Vec<&str> = call
+        .path
+        .strip_prefix("/api/v4/")
+        .ok_or("no such version")?
+        .split('/')
+        .collect();
     let (status, result) = match (call.method.as_str(), &path[..]) {
         ("GET", ["websocket"]) => {
             state.connections += 1;
@@ -73,31 +87,60 @@ fn answer(call: &Call, shared: &Arc<Mutex<State>>) -> Result<Reply, String> {
         ("GET", ["users", "me"]) => (200, json!({"id": BOT, "username": "pinward"})),
         ("GET", ["users", "me", "channels"]) => {
             let describe = |spot| {
-                let last = state.history.iter().rfind(|post| post["channel_id"] == place(spot).0);
-                let (kind, last) = (if spot == Group { "O" } else { "D" }, last.map(|post| &post["create_at"]));
+                let last = state
+                    .history
+                    .iter()
+                    .rfind(|post| post["channel_id"] == place(spot).0);
+                let (kind, last) = (
+                    if spot == Group { "O" } else { "D" },
+                    last.map(|post| &post["create_at"]),
+                );
                 json!({"id": place(spot).0, "type": kind, "last_post_at": last.unwrap_or(&json!(0))})
             };
-            (200, PEOPLE.map(Direct).into_iter().chain([Group]).map(describe).collect())
+            (
+                200,
+                PEOPLE
+                    .map(Direct)
+                    .into_iter()
+                    .chain([Group])
+                    .map(describe)
+                    .collect(),
+            )
         }
         ("GET", ["channels", channel, query]) => {
-            let numbers = query.strip_prefix("posts?page=").and_then(|rest| rest.split_once("&per_page="));
+            let numbers = query
+                .strip_prefix("posts?page=")
+                .and_then(|rest| rest.split_once("&per_page="));
             let (page, size) = numbers.ok_or("there is no such route")?;
-            let (page, size) = (page.parse::<usize>().unwrap(), size.parse::<usize>().unwrap());
-            let posts =
-                state.history.iter().rev().filter(|post| post["channel_id"] == *channel).skip(page * size).take(size);
+            let (page, size) = (
+                page.parse::<usize>().unwrap(),
+                size.parse::<usize>().unwrap(),
+            );
+            let posts = state
+                .history
+                .iter()
+                .rev()
+                .filter(|post| post["channel_id"] == *channel)
+                .skip(page * size)
+                .take(size);
             let order: Json = posts.clone().map(|post| post["id"].clone()).collect();
             (
                 200,
                 json!({"order": order, "posts": posts.map(|post| (post["id"].text(), post.clone())).collect::<Json>()}),
             )
         }
-        ("GET", ["files", "notes"]) => return Ok(Reply::Http(200, String::new(), b"sow in March".into())),
+        ("GET", ["files", "notes"]) => {
+            return Ok(Reply::Http(200, String::new(), b"sow in March".into()));
+        }
         ("POST", ["users", BOT | "me", "typing"]) => {
             state.typing = spot("parent_id").map(|_| true)?;
             (200, json!({"status": "OK"}))
         }
         ("POST", ["channels", "direct"]) => {
-            let who = PEOPLE.into_iter().find(|who| *body == json!([BOT, user(*who)])).ok_or("two users are needed")?;
+            let who = PEOPLE
+                .into_iter()
+                .find(|who| *body == json!([BOT, user(*who)]))
+                .ok_or("two users are needed")?;
             (201, json!({"id": place(Direct(who)).0}))
         }
         ("POST", ["files"]) => {
@@ -106,9 +149,17 @@ fn answer(call: &Call, shared: &Arc<Mutex<State>>) -> Result<Reply, String> {
         }
         ("POST", ["posts"]) => {
             only(body, &["channel_id", "root_id", "message", "file_ids"])?;
-            let (file, spot) =
-                (state.upload.take().filter(|_| body["file_ids"] == json!(["upload"])), spot("root_id")?);
-            state.posts.push(Post { file, ..Post::new(spot, text) });
+            let (file, spot) = (
+                state
+                    .upload
+                    .take()
+                    .filter(|_| body["file_ids"] == json!(["upload"])),
+                spot("root_id")?,
+            );
+            state.posts.push(Post {
+                file,
+                ..Post::new(spot, text)
+            });
             // The server tells the bot of its own posts too.
             let post = json!({"id": (state.posts.len() - 1).to_string(), "user_id": BOT, "channel_id": place(spot).0, "message": text});
             state.queued.push(posted(spot, &post));
@@ -145,7 +196,10 @@ impl Mattermost {
 
 impl Service for Mattermost {
     const NAME: &str = "mattermost";
-    const CAN: Can = Can { buttons: false, ..Can::ALL };
+    const CAN: Can = Can {
+        buttons: false,
+        ..Can::ALL
+    };
     const SECRETS: &[&str] = &[TOKEN];
 
     fn start() -> Self {
@@ -177,10 +231,19 @@ contract!(Mattermost);
 fn a_webhook_does_not_speak_for_its_maker_and_an_attachment_is_read() {
     let model = Model::new([say("I have read it.")]);
     let chat = Chat::<Mattermost>::start(&model.section("custom"));
-    chat.service.say_with(&Said::direct(Member, "heater on"), |post| post["props"]["from_webhook"] = "true".into());
-    chat.service.say_with(&Said::direct(Member, "heater on"), |post| post["type"] = "system_header_change".into());
+    chat.service
+        .say_with(&Said::direct(Member, "heater on"), |post| {
+            post["props"]["from_webhook"] = "true".into()
+        });
+    chat.service
+        .say_with(&Said::direct(Member, "heater on"), |post| {
+            post["type"] = "system_header_change".into()
+        });
     let files = json!({"files": [{"id": "notes", "name": "notes.txt", "size": 12}]});
-    chat.service.say_with(&Said::direct(Member, "summarise this"), |post| post["metadata"] = files);
+    chat.service
+        .say_with(&Said::direct(Member, "summarise this"), |post| {
+            post["metadata"] = files
+        });
     chat.expect(Direct(Member), "I have read it");
     model.requests()[0].last().has("sow in March");
     assert_eq!(chat.home.value("heater"), "off");
@@ -192,12 +255,20 @@ fn calls_and_the_socket_work_over_tls_with_a_private_authority() {
     let (service, authority) = (Mattermost::start(), Authority::new("office"));
     let url = service.web.behind_tls(authority.server("127.0.0.1"));
     let section = super::section(&service).replace(&service.web.url(), &url);
-    Home::new(&section).run("doctor").exits(1).out.has("set ca_file");
+    Home::new(&section)
+        .run("doctor")
+        .exits(1)
+        .out
+        .has("set ca_file");
     let home = Home::new(&(section + "ca_file = 'ca.pem'\n"));
     home.write("ca.pem", authority.pem());
     let chat = Chat::on(service, home);
     // Longer than one record of TLS.
-    chat.ask(Member, &format!("/{}", "x".repeat(40_000)), "is not a command");
+    chat.ask(
+        Member,
+        &format!("/{}", "x".repeat(40_000)),
+        "is not a command",
+    );
     chat.ask(Member, "fan 40", "40");
 }
 

@@ -36,9 +36,16 @@ type Answerer<Own> = fn(&Call, &Arc<Mutex<Kept<Own>>>) -> Result<Reply, String>;
 
 impl<Own: Send + 'static> Mock<Own> {
     pub fn serve(own: Own, answer: Answerer<Own>) -> Self {
-        let state = Arc::new(Mutex::new(Kept { posts: Vec::new(), typing: false, own }));
+        let state = Arc::new(Mutex::new(Kept {
+            posts: Vec::new(),
+            typing: false,
+            own,
+        }));
         let shared = state.clone();
-        Self { web: Web::serve(move |call| answer(call, &shared)), state }
+        Self {
+            web: Web::serve(move |call| answer(call, &shared)),
+            state,
+        }
     }
 
     pub fn state(&self) -> MutexGuard<'_, Kept<Own>> {

@@ -44,7 +44,12 @@ pub enum Person {
     Stranger,
 }
 
-pub const PEOPLE: [Person; 4] = [Person::Owner, Person::Member, Person::Guest, Person::Stranger];
+pub const PEOPLE: [Person; 4] = [
+    Person::Owner,
+    Person::Member,
+    Person::Guest,
+    Person::Stranger,
+];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Spot {
@@ -67,7 +72,13 @@ pub struct Said {
 
 impl Said {
     pub fn direct(who: Person, text: &str) -> Self {
-        Self { who, spot: Spot::Direct(who), text: text.into(), mention: false, age: Duration::ZERO }
+        Self {
+            who,
+            spot: Spot::Direct(who),
+            text: text.into(),
+            mention: false,
+            age: Duration::ZERO,
+        }
     }
 
     /// Its time of sending, from 1970.
@@ -89,7 +100,12 @@ pub struct Post {
 
 impl Post {
     pub fn new(spot: Spot, text: &str) -> Self {
-        Self { spot, text: text.into(), buttons: Vec::new(), file: None }
+        Self {
+            spot,
+            text: text.into(),
+            buttons: Vec::new(),
+            file: None,
+        }
     }
 }
 
@@ -122,8 +138,14 @@ impl Can {
         repeats: true,
     };
     /// Like mail: text and files, to one person.
-    pub const LETTERS: Self =
-        Self { groups: false, threads: false, edits: false, buttons: false, typing: false, ..Self::ALL };
+    pub const LETTERS: Self = Self {
+        groups: false,
+        threads: false,
+        edits: false,
+        buttons: false,
+        typing: false,
+        ..Self::ALL
+    };
 }
 
 /// What people see of the bot, and its way to them.
@@ -185,9 +207,12 @@ pub struct Chat<S> {
 
 /// The service's section, with an owner, a member and a guest. More keys can follow it.
 pub fn section<S: Service>(service: &S) -> String {
-    let [owner, member, guest] = [Person::Owner, Person::Member, Person::Guest].map(|who| service.id(who));
+    let [owner, member, guest] =
+        [Person::Owner, Person::Member, Person::Guest].map(|who| service.id(who));
     let (name, keys, others) = (S::NAME, service.keys(), service.other_sections());
-    format!("{others}[{name}]\n{keys}owners = ['{owner}']\nmembers = ['{member}']\nguests = ['{guest}']\n")
+    format!(
+        "{others}[{name}]\n{keys}owners = ['{owner}']\nmembers = ['{member}']\nguests = ['{guest}']\n"
+    )
 }
 
 impl<S: Service> Chat<S> {
@@ -200,7 +225,11 @@ impl<S: Service> Chat<S> {
 
     pub fn on(service: S, home: Home) -> Self {
         let home = home.with_variable("RUST_LOG", "trace");
-        let chat = Self { daemon: home.daemon(), home, service };
+        let chat = Self {
+            daemon: home.daemon(),
+            home,
+            service,
+        };
         chat.await_connected(true);
         chat
     }
@@ -211,18 +240,40 @@ impl<S: Service> Chat<S> {
     pub fn hears_what_it_missed(self, talk: usize) {
         use Person::{Member, Stranger};
         self.ask(Member, "fan 40", "40");
-        self.exchange(Said { spot: Spot::Group, mention: true, ..Said::direct(Member, "fan 50") }, "50");
+        self.exchange(
+            Said {
+                spot: Spot::Group,
+                mention: true,
+                ..Said::direct(Member, "fan 50")
+            },
+            "50",
+        );
         self.daemon.end(Signal::TERM);
         self.service.say(Said::direct(Stranger, "heater on"));
         self.service.say(Said::direct(Member, "what's the soil?"));
-        self.service.say(Said { spot: Spot::Group, mention: true, ..Said::direct(Member, "/estop") });
-        (0..talk).for_each(|_| self.service.say(Said { spot: Spot::Group, ..Said::direct(Member, "heater on") }));
+        self.service.say(Said {
+            spot: Spot::Group,
+            mention: true,
+            ..Said::direct(Member, "/estop")
+        });
+        (0..talk).for_each(|_| {
+            self.service.say(Said {
+                spot: Spot::Group,
+                ..Said::direct(Member, "heater on")
+            })
+        });
         let chat = Self::on(self.service, self.home);
         chat.expect(Spot::Direct(Member), "23");
         chat.expect(Spot::Group, "Emergency stop");
         assert_eq!(chat.home.json("status")["estop"], true);
         chat.ask(Member, "how warm is it?", "18.5");
-        assert_eq!((chat.texts(Spot::Direct(Member)).len(), chat.texts(Spot::Group).len()), (3, 2));
+        assert_eq!(
+            (
+                chat.texts(Spot::Direct(Member)).len(),
+                chat.texts(Spot::Group).len()
+            ),
+            (3, 2)
+        );
     }
 
     /// After a SIGKILL.
@@ -234,9 +285,21 @@ impl<S: Service> Chat<S> {
     #[track_caller]
     pub fn await_connected(&self, connected: bool) -> Json {
         let status = || self.home.json("status")[S::NAME].clone();
-        let probe =
-            || Some(status()).filter(|now| now["connected"] == connected && (connected || now["problem"].is_string()));
-        let found = wait_for(|| format!("connected to be {connected}: {}\n{}", status(), self.daemon.err()), probe);
+        let probe = || {
+            Some(status()).filter(|now| {
+                now["connected"] == connected && (connected || now["problem"].is_string())
+            })
+        };
+        let found = wait_for(
+            || {
+                format!(
+                    "connected to be {connected}: {}\n{}",
+                    status(),
+                    self.daemon.err()
+                )
+            },
+            probe,
+        );
         if connected {
             self.service.meet(&self.home);
         }
@@ -244,12 +307,20 @@ impl<S: Service> Chat<S> {
     }
 
     pub fn texts(&self, spot: Spot) -> Vec<String> {
-        self.service.posts().into_iter().filter(|post| post.spot == spot).map(|post| post.text).collect()
+        self.service
+            .posts()
+            .into_iter()
+            .filter(|post| post.spot == spot)
+            .map(|post| post.text)
+            .collect()
     }
 
     /// How many posts hold `part`.
     pub fn count(&self, spot: Spot, part: &str) -> usize {
-        self.texts(spot).iter().filter(|text| text.contains(part)).count()
+        self.texts(spot)
+            .iter()
+            .filter(|text| text.contains(part))
+            .count()
     }
 
     /// Waits for a post from `start` on that holds `part`, and returns it with its place.
@@ -257,8 +328,21 @@ impl<S: Service> Chat<S> {
     pub fn expect_from(&self, start: usize, spot: Spot, part: &str) -> (usize, Post) {
         let is_it = |(_, post): &(usize, Post)| post.spot == spot && post.text.contains(part);
         wait_for(
-            || format!("{part:?} at {spot:?} in {:#?}\n{}", self.service.posts(), self.daemon.err()),
-            || self.service.posts().into_iter().enumerate().skip(start).find(is_it),
+            || {
+                format!(
+                    "{part:?} at {spot:?} in {:#?}\n{}",
+                    self.service.posts(),
+                    self.daemon.err()
+                )
+            },
+            || {
+                self.service
+                    .posts()
+                    .into_iter()
+                    .enumerate()
+                    .skip(start)
+                    .find(is_it)
+            },
         )
     }
 

@@ -24,10 +24,18 @@ impl Site {
         static COUNT: AtomicU32 = AtomicU32::new(1);
         let (process, count) = (std::process::id(), COUNT.fetch_add(1, Ordering::Relaxed));
         let host = format!("127.{}.{}.{count}", 1 + process / 256 % 250, process % 256);
-        let site = Self { host, folder: tempfile::tempdir_in("/tmp").unwrap(), authority: Authority::new("site") };
+        let site = Self {
+            host,
+            folder: tempfile::tempdir_in("/tmp").unwrap(),
+            authority: Authority::new("site"),
+        };
         std::fs::set_permissions(site.folder.path(), PermissionsExt::from_mode(0o777)).unwrap();
         let (certificate, key) = site.authority.issue(&site.host);
-        for (name, content) in [("cert.pem", certificate), ("key.pem", key), ("ca.pem", site.authority.pem())] {
+        for (name, content) in [
+            ("cert.pem", certificate),
+            ("key.pem", key),
+            ("ca.pem", site.authority.pem()),
+        ] {
             site.write(name, &content);
         }
         site
@@ -45,7 +53,8 @@ impl Site {
 
     /// Returns when `port` takes connections.
     pub fn run(&self, command: &mut Command, port: u16) -> Process {
-        let process = Process::start(command.env("PATH", "/usr/local/sbin:/usr/sbin:/usr/bin:/bin"));
+        let process =
+            Process::start(command.env("PATH", "/usr/local/sbin:/usr/sbin:/usr/bin:/bin"));
         let log = || format!("the server:\n{}{}", process.out(), process.err());
         wait_for(log, || TcpStream::connect((self.host.as_str(), port)).ok());
         process
@@ -67,7 +76,9 @@ impl Relay {
             for near in listener.incoming().flatten() {
                 let mut open = shared.lock().unwrap();
                 let Some(open) = open.as_mut() else { continue };
-                let Ok(far) = TcpStream::connect((host.as_str(), target)) else { continue };
+                let Ok(far) = TcpStream::connect((host.as_str(), target)) else {
+                    continue;
+                };
                 for (from, to) in [(&near, &far), (&far, &near)] {
                     let (mut from, mut to) = (from.try_clone().unwrap(), to.try_clone().unwrap());
                     to.set_nodelay(true).unwrap();
@@ -84,6 +95,9 @@ impl Relay {
 
     pub fn set_down(&self, down: bool) {
         let before = std::mem::replace(&mut *self.open.lock().unwrap(), (!down).then(Vec::new));
-        before.iter().flatten().for_each(|stream| drop(stream.shutdown(Shutdown::Both)));
+        before
+            .iter()
+            .flatten()
+            .for_each(|stream| drop(stream.shutdown(Shutdown::Both)));
     }
 }

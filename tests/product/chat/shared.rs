@@ -14,12 +14,21 @@ use crate::support::*;
 
 #[test]
 fn from_a_chat_to_a_pin_of_an_arduino() {
-    let (board, service, model) =
-        (uno(), Telegram::start(), Model::new([set("pump", "on"), say("Watering."), Answer::Hang]));
+    let (board, service, model) = (
+        uno(),
+        Telegram::start(),
+        Model::new([set("pump", "on"), say("Watering."), Answer::Hang]),
+    );
     let devices = "[devices]\npump = { kind = 'switch', pin = 'uno:7', active_low = true }\n\
                    lamp = { kind = 'switch', pin = 'uno:8', confirm = true, max_on = '1s' }\n";
-    let home =
-        home_with(&board, &format!("{}{}timeout = '10m'\n{devices}", section(&service), model.section("custom")));
+    let home = home_with(
+        &board,
+        &format!(
+            "{}{}timeout = '10m'\n{devices}",
+            section(&service),
+            model.section("custom")
+        ),
+    );
     let chat = Chat::on(service, home);
     chat.home.await_value("pump", "off");
     chat.service.say(Said::direct(Stranger, "pump on"));
@@ -29,7 +38,8 @@ fn from_a_chat_to_a_pin_of_an_arduino() {
     chat.ask(Member, "the tomatoes look thirsty, do something", "✓");
     assert_eq!(board.level(RELAY), Level::Low);
 
-    let (place, question) = chat.exchange(Said::direct(Member, "lamp on"), "needs your confirmation");
+    let (place, question) =
+        chat.exchange(Said::direct(Member, "lamp on"), "needs your confirmation");
     let asked = board.now();
     assert_eq!(board.level(LAMP), Level::Low);
     chat.service.press(Member, place, &question.buttons[0]);
@@ -39,15 +49,27 @@ fn from_a_chat_to_a_pin_of_an_arduino() {
     chat.service.say(Said::direct(Member, "tell me a story"));
     model.await_requests(3);
     chat.ask(Member, "/estop", "outputs are in their safe state");
-    assert_eq!((board.level(RELAY), chat.texts(Direct(Stranger)).len()), (Level::High, 0));
+    assert_eq!(
+        (board.level(RELAY), chat.texts(Direct(Stranger)).len()),
+        (Level::High, 0)
+    );
 }
 
 #[cfg(feature = "files")]
 #[test]
 fn what_needs_the_owner_is_put_to_the_owner() {
-    let model = Model::new([call("file_write", json!({"path": "plan.txt", "content": "water"})), say("I have asked.")]);
+    let model = Model::new([
+        call(
+            "file_write",
+            json!({"path": "plan.txt", "content": "water"}),
+        ),
+        say("I have asked."),
+    ]);
     let chat = Chat::<Telegram>::start(&(model.section("custom") + "[files]\n"));
-    let (_, reply) = chat.exchange(Said::direct(Member, "write down the plan"), "the owner's approval");
+    let (_, reply) = chat.exchange(
+        Said::direct(Member, "write down the plan"),
+        "the owner's approval",
+    );
     let (place, question) = chat.expect(Direct(Owner), "needs your approval");
     assert!(reply.buttons.is_empty() && question.text.contains("plan.txt"));
     chat.ask(Member, &question.buttons[0], "only the owner");
@@ -55,19 +77,33 @@ fn what_needs_the_owner_is_put_to_the_owner() {
     chat.service.press(Owner, place, &question.buttons[0]);
     chat.expect(Direct(Owner), "✓");
     assert!(chat.home.file("workspace/plan.txt").exists());
-    chat.expect(Direct(Member), "Wrote plan.txt").1.text.has("The owner has answered");
+    chat.expect(Direct(Member), "Wrote plan.txt")
+        .1
+        .text
+        .has("The owner has answered");
 }
 
 #[test]
 fn a_schedule_reports_where_it_was_made_or_told_to() {
     let chat = Chat::<Telegram>::start("alerts = [-1001234567890]\n");
-    chat.home.start(&["cron", "add", "--notify", "telegarm", "in 1s", "fan 30"]).finish().exits(1).err.has("telegram");
-    chat.home.start(&["cron", "add", "--notify", "telegram", "in 1s", "fan 30"]).finish().exits(0);
+    chat.home
+        .start(&["cron", "add", "--notify", "telegarm", "in 1s", "fan 30"])
+        .finish()
+        .exits(1)
+        .err
+        .has("telegram");
+    chat.home
+        .start(&["cron", "add", "--notify", "telegram", "in 1s", "fan 30"])
+        .finish()
+        .exits(0);
     chat.expect(Group, "Schedule 1");
     chat.ask(Member, "heater on in 2 seconds", "needs your confirmation");
     chat.service.say(Said::direct(Member, "yes"));
     chat.expect(Direct(Member), "Schedule 2: ");
-    assert_eq!((chat.texts(Group).len(), chat.texts(Direct(Owner)).len()), (1, 0));
+    assert_eq!(
+        (chat.texts(Group).len(), chat.texts(Direct(Owner)).len()),
+        (1, 0)
+    );
 }
 
 #[test]
@@ -85,11 +121,23 @@ fn config_changes_harmless_keys_and_nothing_else() {
         "agent",
         "sandbox.backend none",
     ] {
-        chat.ask(Owner, &format!("/config set {key}"), "cannot be shown or changed");
+        chat.ask(
+            Owner,
+            &format!("/config set {key}"),
+            "cannot be shown or changed",
+        );
     }
-    chat.ask(Owner, "/config set autonomy.level FULL", "only on the board");
+    chat.ask(
+        Owner,
+        "/config set autonomy.level FULL",
+        "only on the board",
+    );
     chat.ask(Owner, "/config set timezone UTC\"\n[devices.x]", "one word");
-    chat.ask(Owner, "/config set autonomy.approval_timeout 5", "was not changed");
+    chat.ask(
+        Owner,
+        "/config set autonomy.approval_timeout 5",
+        "was not changed",
+    );
     assert_eq!(file(), before);
     chat.ask(Owner, "/config set autonomy.level readonly", "reloaded");
     chat.ask(Owner, "heater on", "readonly");
@@ -106,7 +154,9 @@ fn restart_happens_once_and_never_into_a_broken_config() {
     chat.ask(Owner, "/restart", "would not start again");
     chat.home.write("config.toml", config);
     chat.ask(Owner, "/restart", "Restarting");
-    until("the second start", || chat.daemon.err().matches("telegram: connected").count() == 2);
+    until("the second start", || {
+        chat.daemon.err().matches("telegram: connected").count() == 2
+    });
     chat.service.repeat();
     chat.ask(Owner, "is the heater on?", "off");
     assert_eq!(chat.count(Direct(Owner), "Restarting"), 1);
@@ -116,9 +166,14 @@ fn restart_happens_once_and_never_into_a_broken_config() {
 fn an_alert_survives_a_power_cut_during_an_outage() {
     let chat = Chat::<Telegram>::start("");
     chat.service.set_down(true);
-    chat.home.start(&["rule", "add", "when soil < 10 then notify 'dry'"]).finish().exits(0);
+    chat.home
+        .start(&["rule", "add", "when soil < 10 then notify 'dry'"])
+        .finish()
+        .exits(0);
     chat.home.run("sim soil 5").exits(0);
-    until("the alert to be saved", || chat.home.file("telegram-alerts.json").exists());
+    until("the alert to be saved", || {
+        chat.home.file("telegram-alerts.json").exists()
+    });
     chat.daemon.end(Signal::KILL);
     chat.service.set_down(false);
     Chat::on(chat.service, chat.home).expect(Direct(Owner), "⚠ dry");
@@ -141,37 +196,74 @@ fn a_mistake_in_the_section_is_named() {
     for (keys, problem) in [
         ("[telegram]\nowners = [1]\n".into(), "token: is missing"),
         ("[telegram]\ntoken = '1:a b'\n".into(), "copy it again"),
-        (format!("[telegram]\n{token}owner = [1]\n"), "did you mean \"owners\""),
-        (format!("[telegram]\n{token}owners = ['@alice']\n"), "is not a user's number"),
-        (format!("[telegram]\n{token}guests = ['*']\n"), "would admit anyone"),
-        (format!("[telegram]\n{token}owners = [1]\nguests = ['1']\n"), "listed twice"),
-        (format!("[telegram]\n{token}owners = [123456789012345678]\n"), "each in quotes"),
-        (format!("[[telegram]]\n{token}[[telegram]]\n{token}"), "must differ"),
-        (format!("[[telegram]]\n{token}[[telegram]]\nname = 'b'\n{token}"), "is used twice"),
+        (
+            format!("[telegram]\n{token}owner = [1]\n"),
+            "did you mean \"owners\"",
+        ),
+        (
+            format!("[telegram]\n{token}owners = ['@alice']\n"),
+            "is not a user's number",
+        ),
+        (
+            format!("[telegram]\n{token}guests = ['*']\n"),
+            "would admit anyone",
+        ),
+        (
+            format!("[telegram]\n{token}owners = [1]\nguests = ['1']\n"),
+            "listed twice",
+        ),
+        (
+            format!("[telegram]\n{token}owners = [123456789012345678]\n"),
+            "each in quotes",
+        ),
+        (
+            format!("[[telegram]]\n{token}[[telegram]]\n{token}"),
+            "must differ",
+        ),
+        (
+            format!("[[telegram]]\n{token}[[telegram]]\nname = 'b'\n{token}"),
+            "is used twice",
+        ),
     ] {
-        Home::new(&keys).run("get").exits(2).err.has(problem).has("config.toml:");
+        Home::new(&keys)
+            .run("get")
+            .exits(2)
+            .err
+            .has(problem)
+            .has("config.toml:");
     }
 }
 
 #[test]
 fn two_requests_in_one_reply_each_get_their_own_buttons() {
     let chat = Chat::<Telegram>::start("[devices.gate]\nkind = 'switch'\nconfirm = true\n");
-    let (start, reply) = chat.exchange(Said::direct(Member, "bolt on and gate on"), "needs your confirmation");
+    let (start, reply) = chat.exchange(
+        Said::direct(Member, "bolt on and gate on"),
+        "needs your confirmation",
+    );
     let (place, question) = chat.expect_from(start + 1, Direct(Member), "gate");
     assert!(reply.buttons.is_empty() && !question.text.contains("bolt"));
     chat.service.press(Member, place, &question.buttons[0]);
     chat.expect(Direct(Member), "✓");
-    assert_eq!((chat.home.value("gate"), chat.home.value("bolt")), (json!("on"), json!("off")));
+    assert_eq!(
+        (chat.home.value("gate"), chat.home.value("bolt")),
+        (json!("on"), json!("off"))
+    );
 }
 
 #[test]
 fn in_a_group_each_person_and_thread_has_a_history_and_a_stop_reaches_into_a_thread() {
     let model = Model::new([say("Noted."), say("Noted."), Answer::Hang]);
     let chat = Chat::<Telegram>::start(&format!("{}timeout = '10m'\n", model.section("custom")));
-    let said = |who, spot, text: &str| Said { spot, mention: true, ..Said::direct(who, text) };
+    let said = |who, spot, text: &str| Said {
+        spot,
+        mention: true,
+        ..Said::direct(who, text)
+    };
     chat.exchange(said(Member, Group, "my rabbit is called Hazel"), "Noted");
     chat.exchange(said(Guest, Group, "what is the rabbit called?"), "Noted");
-    chat.service.say(said(Member, Thread, "what is the rabbit called?"));
+    chat.service
+        .say(said(Member, Thread, "what is the rabbit called?"));
     model.await_requests(3);
     for request in &model.requests()[1..] {
         request.body.lacks("Hazel");
@@ -179,11 +271,17 @@ fn in_a_group_each_person_and_thread_has_a_history_and_a_stop_reaches_into_a_thr
     chat.exchange(said(Guest, Group, "/stop"), "No request was in progress");
     chat.exchange(said(Member, Group, "/stop"), "Stopped");
     chat.ask(Owner, "/model", "custom");
-    chat.exchange(said(Owner, Group, "/help"), "add \"-1001234567890\" to alerts");
+    chat.exchange(
+        said(Owner, Group, "/help"),
+        "add \"-1001234567890\" to alerts",
+    );
 }
 
 fn aged(seconds: u64, text: &str) -> Said {
-    Said { age: Duration::from_secs(seconds), ..Said::direct(Owner, text) }
+    Said {
+        age: Duration::from_secs(seconds),
+        ..Said::direct(Owner, text)
+    }
 }
 
 #[test]
@@ -192,7 +290,10 @@ fn a_late_emergency_stop_is_obeyed_once() {
     chat.ask(Owner, "heater on", "✓");
     chat.exchange(aged(2 * 86_400, "/estop"), "skipped");
     assert_eq!(chat.home.value("heater"), "on");
-    chat.exchange(aged(6 * 3600, "/estop"), "obeyed all the same").1.text.has("/estop resume");
+    chat.exchange(aged(6 * 3600, "/estop"), "obeyed all the same")
+        .1
+        .text
+        .has("/estop resume");
     assert_eq!(chat.home.value("heater"), "off");
     chat.home.run("estop resume").exits(0);
     let chat = chat.restarted();
@@ -212,7 +313,9 @@ fn a_resumption_does_not_lift_a_newer_stop() {
     chat.service.say(Said::direct(Owner, "/estop resume"));
     chat.ask(Owner, "/estop", "From here");
     drop(locked);
-    until("the second refusal", || chat.count(Direct(Owner), "stays on") == 2);
+    until("the second refusal", || {
+        chat.count(Direct(Owner), "stays on") == 2
+    });
     assert_eq!(chat.home.json("status")["estop"], true);
     chat.ask(Owner, "/estop resume", "lifted");
 }
@@ -225,19 +328,30 @@ fn a_call_that_comes_after_a_stop_is_not_run() {
         set("heater", "on")
     });
     let chat = Chat::<Telegram>::start(&format!("{}timeout = '10m'\n", model.section("custom")));
-    chat.service.say(Said::direct(Member, "the seedlings look cold, do something"));
+    chat.service.say(Said::direct(
+        Member,
+        "the seedlings look cold, do something",
+    ));
     until("the model to be asked", || is_asked.try_recv().is_ok());
     chat.ask(Member, "/stop", "Stopped.");
     release.send(()).unwrap();
-    until("the turn's own reply", || chat.texts(Direct(Member)).len() == 2);
-    assert_eq!((chat.home.value("heater"), model.requests().len()), (json!("off"), 1));
+    until("the turn's own reply", || {
+        chat.texts(Direct(Member)).len() == 2
+    });
+    assert_eq!(
+        (chat.home.value("heater"), model.requests().len()),
+        (json!("off"), 1)
+    );
 }
 
 #[test]
 fn a_button_does_nothing_once_its_request_has_expired() {
     let chat = Chat::<Telegram>::start("[autonomy]\napproval_timeout = '3s'\n");
-    let (place, question) = chat.exchange(Said::direct(Member, "bolt on"), "needs your confirmation");
-    until("it to expire", || chat.home.json("status")["pending"][0].is_null());
+    let (place, question) =
+        chat.exchange(Said::direct(Member, "bolt on"), "needs your confirmation");
+    until("it to expire", || {
+        chat.home.json("status")["pending"][0].is_null()
+    });
     chat.service.press(Member, place, &question.buttons[0]);
     chat.expect_from(place + 1, Direct(Member), "expired");
     assert_eq!(chat.home.value("bolt"), "off");
@@ -248,7 +362,14 @@ fn what_a_schedule_asks_for_is_confirmed_in_the_chat() {
     let model = Model::new([set("bolt", "on"), say("I have asked.")]);
     let chat = Chat::<Telegram>::start(&model.section("custom"));
     chat.home
-        .start(&["cron", "add", "--notify", "telegram", "in 1s", "secure the place for tonight"])
+        .start(&[
+            "cron",
+            "add",
+            "--notify",
+            "telegram",
+            "in 1s",
+            "secure the place for tonight",
+        ])
         .finish()
         .exits(0);
     let (_, report) = chat.expect(Direct(Owner), "confirmation");

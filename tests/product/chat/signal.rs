@@ -55,38 +55,69 @@ fn events(state: &mut State) -> Reply {
 fn answer(call: &Call, state: &mut State) -> Result<Reply, String> {
     match (call.method.as_str(), call.path.as_str()) {
         ("GET", "/api/v1/events") => return Ok(events(state)),
-        ("GET", "/api/v1/events?account=%2B15555550100") if !state.refuses_query => return Ok(events(state)),
+        ("GET", "/api/v1/events?account=%2B15555550100") if !state.refuses_query => {
+            return Ok(events(state));
+        }
         ("GET", path) if path.starts_with("/api/v1/events?account=") => {
             return Ok(Reply::Http(400, String::new(), vec![]));
         }
-        ("POST", "/api/v1/rpc") => require(call.header("content-type") == "application/json", "the type is wrong")?,
+        ("POST", "/api/v1/rpc") => require(
+            call.header("content-type") == "application/json",
+            "the type is wrong",
+        )?,
         _ => return Err("there is no such route".into()),
     }
     only(&call.json, &["jsonrpc", "id", "method", "params"])?;
-    require(call.json["jsonrpc"] == "2.0" && !call.json["id"].is_null(), "it is no request")?;
+    require(
+        call.json["jsonrpc"] == "2.0" && !call.json["id"].is_null(),
+        "it is no request",
+    )?;
     let params = &call.json["params"];
-    let is_to = |who: &Person| [number(*who), uuid(*who)].iter().any(|id| params["recipient"] == json!([id]));
-    let spot = PEOPLE.into_iter().find(is_to).map(Direct).xor((params["groupId"] == GROUP).then_some(Group));
+    let is_to = |who: &Person| {
+        [number(*who), uuid(*who)]
+            .iter()
+            .any(|id| params["recipient"] == json!([id]))
+    };
+    let spot = PEOPLE
+        .into_iter()
+        .find(is_to)
+        .map(Direct)
+        .xor((params["groupId"] == GROUP).then_some(Group));
     let mut reply = match call.json["method"].text().as_str() {
         _ if params["account"] != ACCOUNT => {
             json!({"error": {"code": -32602, "message": "Specified account does not exist"}})
         }
         "listGroups" => json!({"result": []}),
-        "getAttachment" if params["id"] == "notes.txt" => json!({"result": {"data": STANDARD.encode("sow in March")}}),
+        "getAttachment" if params["id"] == "notes.txt" => {
+            json!({"result": {"data": STANDARD.encode("sow in March")}})
+        }
         "sendTyping" => {
             state.typing = spot.map(|_| true).ok_or("there is no recipient")?;
             json!({"result": {"timestamp": 1, "results": [{"type": "SUCCESS"}]}})
         }
         "send" if !state.failures.is_empty() => state.failures.pop().unwrap(),
         "send" => {
-            only(params, &["account", "recipient", "groupId", "message", "attachments"])?;
+            only(
+                params,
+                &["account", "recipient", "groupId", "message", "attachments"],
+            )?;
             let text = params["message"].as_str().unwrap_or_default();
             let file = params["attachments"][0].as_str().and_then(|uri| {
-                let (name, content) = uri.strip_prefix("data:")?.split_once(";filename=")?.1.split_once(";base64,")?;
+                let (name, content) = uri
+                    .strip_prefix("data:")?
+                    .split_once(";filename=")?
+                    .1
+                    .split_once(";base64,")?;
                 Some((name.into(), STANDARD.decode(content).ok()?))
             });
-            require(text.len() <= 2000 && (file.is_some() || !text.is_empty()), "the message is empty or too long")?;
-            state.posts.push(Post { file, ..Post::new(spot.ok_or("there is no recipient")?, text) });
+            require(
+                text.len() <= 2000 && (file.is_some() || !text.is_empty()),
+                "the message is empty or too long",
+            )?;
+            state.posts.push(Post {
+                file,
+                ..Post::new(spot.ok_or("there is no recipient")?, text)
+            });
             json!({"result": {"timestamp": state.posts.len(), "results": [{"type": "SUCCESS"}]}})
         }
         _ => return Err("there is no such method".into()),
@@ -99,11 +130,15 @@ impl SignalCli {
     fn say_with(&self, said: &Said, adjust: impl FnOnce(&mut Json)) {
         let mut state = self.state();
         state.count += 1;
-        let (sent, stamp) = (said.time().as_millis() as u64, 1_700_000_000_000 + state.count);
+        let (sent, stamp) = (
+            said.time().as_millis() as u64,
+            1_700_000_000_000 + state.count,
+        );
         let mut data = json!({"timestamp": stamp, "message": said.text, "expiresInSeconds": 0, "viewOnce": false});
         if said.mention {
             data["message"] = format!("\u{fffc} {}", said.text).into();
-            data["mentions"] = json!([{"name": ACCOUNT, "number": ACCOUNT, "start": 0, "length": 1}]);
+            data["mentions"] =
+                json!([{"name": ACCOUNT, "number": ACCOUNT, "start": 0, "length": 1}]);
         }
         if said.spot == Group {
             data["groupInfo"] = json!({"groupId": GROUP, "type": "DELIVER"});
@@ -121,11 +156,19 @@ impl SignalCli {
 
 impl Service for SignalCli {
     const NAME: &str = "signal";
-    const CAN: Can = Can { longest: 2000, threads: false, edits: false, buttons: false, ..Can::ALL };
+    const CAN: Can = Can {
+        longest: 2000,
+        threads: false,
+        edits: false,
+        buttons: false,
+        ..Can::ALL
+    };
     const SECRETS: &[&str] = &[];
 
     fn start() -> Self {
-        Self::serve(Own::default(), |call, state| answer(call, &mut state.lock().unwrap()))
+        Self::serve(Own::default(), |call, state| {
+            answer(call, &mut state.lock().unwrap())
+        })
     }
 
     fn keys(&self) -> String {
@@ -133,7 +176,11 @@ impl Service for SignalCli {
     }
 
     fn id(&self, who: Person) -> String {
-        if who == Guest { uuid(who).to_uppercase() } else { number(who) }
+        if who == Guest {
+            uuid(who).to_uppercase()
+        } else {
+            number(who)
+        }
     }
 
     fn say(&self, said: Said) {
@@ -142,7 +189,12 @@ impl Service for SignalCli {
 
     fn repeat(&self) {
         let state = self.state();
-        state.stream.as_ref().unwrap().send(state.last.clone()).unwrap();
+        state
+            .stream
+            .as_ref()
+            .unwrap()
+            .send(state.last.clone())
+            .unwrap();
     }
 }
 
@@ -154,10 +206,15 @@ fn only_messages_to_the_account_count_and_quotes_and_attachments_reach_the_model
     service.state().refuses_query = true;
     let home = Home::new(&(section(&service) + &model.section("custom")));
     let (chat, heater) = (Chat::on(service, home), Said::direct(Member, "heater on"));
-    chat.service.say_with(&heater, |event| event["account"] = "+15555550199".into());
-    for (kind, inner) in [("editMessage", "dataMessage"), ("syncMessage", "sentMessage")] {
-        chat.service
-            .say_with(&heater, |event| event["envelope"][kind][inner] = event["envelope"]["dataMessage"].take());
+    chat.service
+        .say_with(&heater, |event| event["account"] = "+15555550199".into());
+    for (kind, inner) in [
+        ("editMessage", "dataMessage"),
+        ("syncMessage", "sentMessage"),
+    ] {
+        chat.service.say_with(&heater, |event| {
+            event["envelope"][kind][inner] = event["envelope"]["dataMessage"].take()
+        });
     }
     chat.service.say_with(
         &Said { spot: Group, ..Said::direct(Member, "🌱 \u{fffc} asked \u{fffc} for this") },
@@ -170,21 +227,29 @@ fn only_messages_to_the_account_count_and_quotes_and_attachments_reach_the_model
         },
     );
     chat.expect(Group, "I have read it");
-    model.requests()[0].last().has("🌱 @+15555550110 asked  for this").has("open the valve").has("sow in March");
+    model.requests()[0]
+        .last()
+        .has("🌱 @+15555550110 asked  for this")
+        .has("open the valve")
+        .has("sow in March");
     assert_eq!(chat.home.value("heater"), "off");
 }
 
 #[test]
 fn a_message_that_reached_nobody_is_tried_again_unless_that_cannot_help() {
     let chat = Chat::<SignalCli>::start("");
-    let failed = |kind: &str| json!({"timestamp": 1, "results": [{"type": kind, "retryAfterSeconds": 1}]});
-    let error =
-        |kind| json!({"error": {"code": -1, "message": "Failed to send message", "data": {"response": failed(kind)}}});
-    chat.service.state().failures = vec![error("RATE_LIMIT_FAILURE"), json!({"result": failed("NETWORK_FAILURE")})];
+    let failed =
+        |kind: &str| json!({"timestamp": 1, "results": [{"type": kind, "retryAfterSeconds": 1}]});
+    let error = |kind| json!({"error": {"code": -1, "message": "Failed to send message", "data": {"response": failed(kind)}}});
+    chat.service.state().failures = vec![
+        error("RATE_LIMIT_FAILURE"),
+        json!({"result": failed("NETWORK_FAILURE")}),
+    ];
     chat.ask(Member, "fan 40", "40");
     chat.service.state().failures = vec![error("IDENTITY_FAILURE")];
     chat.service.say(Said::direct(Member, "fan 50"));
-    chat.daemon.expect("was dropped: their safety number has changed");
+    chat.daemon
+        .expect("was dropped: their safety number has changed");
 }
 
 #[test]
@@ -192,8 +257,20 @@ fn a_wrong_account_or_id_is_explained() {
     let service = SignalCli::start();
     let config = section(&service);
     let home = Home::new(&config.replace(ACCOUNT, "+15555550199"));
-    home.run("doctor").exits(1).out.has("does not exist").has("check account");
+    home.run("doctor")
+        .exits(1)
+        .out
+        .has("does not exist")
+        .has("check account");
     home.daemon().expect("does not exist; check account");
-    Home::new(&config.replace(ACCOUNT, "5550100")).run("status").exits(2).err.has("registered with");
-    Home::new(&config.replace(&number(Owner), "ann.01")).run("status").exits(2).err.has("no UUID");
+    Home::new(&config.replace(ACCOUNT, "5550100"))
+        .run("status")
+        .exits(2)
+        .err
+        .has("registered with");
+    Home::new(&config.replace(&number(Owner), "ann.01"))
+        .run("status")
+        .exits(2)
+        .err
+        .has("no UUID");
 }

@@ -41,8 +41,14 @@ fn place(spot: Spot) -> (String, Option<&'static str>) {
 }
 
 fn spot_of(channel: &Json, body: &Json) -> Result<Spot, &'static str> {
-    let is_it = |spot: &Spot| *channel == place(*spot).0 && body["thread_ts"].as_str() == place(*spot).1;
-    PEOPLE.map(Direct).into_iter().chain([Group, Thread]).find(is_it).ok_or("channel_not_found")
+    let is_it =
+        |spot: &Spot| *channel == place(*spot).0 && body["thread_ts"].as_str() == place(*spot).1;
+    PEOPLE
+        .map(Direct)
+        .into_iter()
+        .chain([Group, Thread])
+        .find(is_it)
+        .ok_or("channel_not_found")
 }
 
 fn post(spot: Spot, body: &Json) -> Result<Post, String> {
@@ -51,25 +57,51 @@ fn post(spot: Spot, body: &Json) -> Result<Post, String> {
         (1..=4000).contains(&text.chars().count()) && !text.contains(['<', '>']),
         "the text is too long or not escaped",
     )?;
-    require(body["blocks"][0]["text"]["text"].text().chars().count() <= 3000, "invalid_blocks")?;
-    let buttons =
-        body["blocks"][1]["elements"].as_array().into_iter().flatten().map(|button| button["value"].text()).collect();
-    Ok(Post { buttons, ..Post::new(spot, &text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")) })
+    require(
+        body["blocks"][0]["text"]["text"].text().chars().count() <= 3000,
+        "invalid_blocks",
+    )?;
+    let buttons = body["blocks"][1]["elements"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .map(|button| button["value"].text())
+        .collect();
+    Ok(Post {
+        buttons,
+        ..Post::new(
+            spot,
+            &text
+                .replace("&lt;", "<")
+                .replace("&gt;", ">")
+                .replace("&amp;", "&"),
+        )
+    })
 }
 
 fn answer(call: &Call, shared: &Arc<Mutex<State>>) -> Result<Reply, String> {
     let (mut state, body, host) = (shared.lock().unwrap(), &call.json, call.header("host"));
     if let Some(ticket) = call.path.strip_prefix("/link/?ticket=") {
-        require(state.ticket.take() == ticket.parse().ok(), "that ticket is spent")?;
+        require(
+            state.ticket.take() == ticket.parse().ok(),
+            "that ticket is spent",
+        )?;
         state.connections += 1;
         let (shared, own) = (shared.clone(), state.connections);
         return Ok(Reply::Socket(Box::new(move |mut socket| {
             socket.send(&json!({"type": "hello", "num_connections": 1}));
             while let Some(heard) = socket.receive() {
                 let mut state = shared.lock().unwrap();
-                state.unacknowledged.retain(|id| heard.as_ref().is_none_or(|heard| heard["envelope_id"] != *id));
+                state.unacknowledged.retain(|id| {
+                    heard
+                        .as_ref()
+                        .is_none_or(|heard| heard["envelope_id"] != *id)
+                });
                 if state.connections == own {
-                    state.queued.drain(..).for_each(|envelope| socket.send(&envelope));
+                    state
+                        .queued
+                        .drain(..)
+                        .for_each(|envelope| socket.send(&envelope));
                 }
             }
         })));
@@ -78,9 +110,16 @@ fn answer(call: &Call, shared: &Arc<Mutex<State>>) -> Result<Reply, String> {
         state.upload.2 = call.bytes.clone();
         return Ok(Reply::Http(200, String::new(), b"OK".into()));
     }
-    let token = if call.path == "/api/apps.connections.open" { APP_TOKEN } else { BOT_TOKEN };
+    let token = if call.path == "/api/apps.connections.open" {
+        APP_TOKEN
+    } else {
+        BOT_TOKEN
+    };
     if call.header("authorization") != format!("Bearer {token}") {
-        return Ok(Reply::json(200, json!({"ok": false, "error": "invalid_auth"})));
+        return Ok(Reply::json(
+            200,
+            json!({"ok": false, "error": "invalid_auth"}),
+        ));
     }
     let mut result = match call.path.as_str() {
         "/files/notes.txt" => return Ok(Reply::Http(200, String::new(), b"sow in March".into())),
@@ -90,34 +129,69 @@ fn answer(call: &Call, shared: &Arc<Mutex<State>>) -> Result<Reply, String> {
             json!({"url": format!("ws://{host}/link/?ticket={}", state.ticket.insert(ticket))})
         }
         "/api/conversations.open" => {
-            let who = PEOPLE.into_iter().find(|who| body["users"] == user(*who)).ok_or("user_not_found")?;
+            let who = PEOPLE
+                .into_iter()
+                .find(|who| body["users"] == user(*who))
+                .ok_or("user_not_found")?;
             json!({"channel": {"id": place(Direct(who)).0}})
         }
         "/api/chat.postMessage" => {
-            only(body, &["channel", "text", "blocks", "thread_ts", "mrkdwn", "unfurl_links", "unfurl_media"])?;
-            state.posts.push(post(spot_of(&body["channel"], body)?, body)?);
+            only(
+                body,
+                &[
+                    "channel",
+                    "text",
+                    "blocks",
+                    "thread_ts",
+                    "mrkdwn",
+                    "unfurl_links",
+                    "unfurl_media",
+                ],
+            )?;
+            state
+                .posts
+                .push(post(spot_of(&body["channel"], body)?, body)?);
             json!({"ts": format!("1.{}", state.posts.len() - 1)})
         }
         "/api/chat.update" => {
-            only(body, &["channel", "ts", "text", "blocks"])
-                .and(require(body["blocks"].is_array(), "the old blocks would stay"))?;
-            let place = body["ts"].text().strip_prefix("1.").and_then(|place| place.parse::<usize>().ok());
-            let old = place.and_then(|place| state.posts.get_mut(place)).ok_or("message_not_found")?;
+            only(body, &["channel", "ts", "text", "blocks"]).and(require(
+                body["blocks"].is_array(),
+                "the old blocks would stay",
+            ))?;
+            let place = body["ts"]
+                .text()
+                .strip_prefix("1.")
+                .and_then(|place| place.parse::<usize>().ok());
+            let old = place
+                .and_then(|place| state.posts.get_mut(place))
+                .ok_or("message_not_found")?;
             *old = post(old.spot, body)?;
             json!({})
         }
         "/api/files.getUploadURLExternal" => {
             let form = String::from_utf8_lossy(&call.bytes).to_string();
-            let field = |name| form.split('&').find_map(|pair| pair.strip_prefix(name)).ok_or("missing_argument");
-            state.upload = (field("filename=")?.into(), field("length=")?.parse().unwrap(), Vec::new());
+            let field = |name| {
+                form.split('&')
+                    .find_map(|pair| pair.strip_prefix(name))
+                    .ok_or("missing_argument")
+            };
+            state.upload = (
+                field("filename=")?.into(),
+                field("length=")?.parse().unwrap(),
+                Vec::new(),
+            );
             json!({"upload_url": format!("http://{host}/upload/F01"), "file_id": "F01"})
         }
         "/api/files.completeUploadExternal" => {
             let (name, length, content) = std::mem::take(&mut state.upload);
-            require(body["files"][0]["id"] == "F01" && length == content.len(), "file_not_found")?;
-            state
-                .posts
-                .push(Post { file: Some((name, content)), ..Post::new(spot_of(&body["channel_id"], body)?, "") });
+            require(
+                body["files"][0]["id"] == "F01" && length == content.len(),
+                "file_not_found",
+            )?;
+            state.posts.push(Post {
+                file: Some((name, content)),
+                ..Post::new(spot_of(&body["channel_id"], body)?, "")
+            });
             json!({})
         }
         _ => return Err("unknown_method".into()),
@@ -131,15 +205,31 @@ impl Slack {
         let mut state = self.state();
         state.count += 1;
         let id = json!(format!("e{}", state.count));
-        payload[if kind == "events_api" { "event_id" } else { "trigger_id" }] = id.clone();
-        state.queued.push(json!({"type": kind, "envelope_id": id, "payload": payload}));
+        payload[if kind == "events_api" {
+            "event_id"
+        } else {
+            "trigger_id"
+        }] = id.clone();
+        state
+            .queued
+            .push(json!({"type": kind, "envelope_id": id, "payload": payload}));
         state.unacknowledged.push(id);
     }
 
     fn say_with(&self, said: &Said, adjust: impl FnOnce(&mut Json)) {
-        let ((channel, thread), kind) =
-            (place(said.spot), if matches!(said.spot, Direct(_)) { "im" } else { "channel" });
-        let text = format!("{}{}", if said.mention { "<@UBOT> " } else { "" }, said.text.replace('<', "&lt;"));
+        let ((channel, thread), kind) = (
+            place(said.spot),
+            if matches!(said.spot, Direct(_)) {
+                "im"
+            } else {
+                "channel"
+            },
+        );
+        let text = format!(
+            "{}{}",
+            if said.mention { "<@UBOT> " } else { "" },
+            said.text.replace('<', "&lt;")
+        );
         let ts = format!("{}.{:06}", said.time().as_secs(), self.state().count);
         let mut event = json!({"type": "message", "channel": channel, "channel_type": kind, "user": user(said.who), "text": text, "ts": ts, "thread_ts": thread});
         adjust(&mut event);
@@ -147,14 +237,20 @@ impl Slack {
         self.repeat();
         if said.mention {
             (event["type"], event["channel_type"]) = ("app_mention".into(), Json::Null);
-            self.envelope("events_api", json!({"type": "event_callback", "event": event}));
+            self.envelope(
+                "events_api",
+                json!({"type": "event_callback", "event": event}),
+            );
         }
     }
 }
 
 impl Service for Slack {
     const NAME: &str = "slack";
-    const CAN: Can = Can { typing: false, ..Can::ALL };
+    const CAN: Can = Can {
+        typing: false,
+        ..Can::ALL
+    };
     const SECRETS: &[&str] = &["made-up-b0t", "made-up-4pp"];
 
     fn start() -> Self {
@@ -162,7 +258,10 @@ impl Service for Slack {
     }
 
     fn keys(&self) -> String {
-        format!("url = '{}'\nbot_token = '{BOT_TOKEN}'\napp_token = '{APP_TOKEN}'\n", self.web.url())
+        format!(
+            "url = '{}'\nbot_token = '{BOT_TOKEN}'\napp_token = '{APP_TOKEN}'\n",
+            self.web.url()
+        )
     }
 
     fn id(&self, who: Person) -> String {
@@ -175,12 +274,18 @@ impl Service for Slack {
 
     fn repeat(&self) {
         let event = self.state().last.clone();
-        self.envelope("events_api", json!({"type": "event_callback", "event": event}));
+        self.envelope(
+            "events_api",
+            json!({"type": "event_callback", "event": event}),
+        );
     }
 
     fn press(&self, who: Person, number: usize, data: &str) {
         let (channel, thread) = place(self.posts()[number].spot);
-        let (user, message) = (json!({"id": user(who)}), json!({"ts": format!("1.{number}"), "thread_ts": thread}));
+        let (user, message) = (
+            json!({"id": user(who)}),
+            json!({"ts": format!("1.{number}"), "thread_ts": thread}),
+        );
         let actions = json!([{"type": "button", "value": data}]);
         self.envelope("interactive", json!({"type": "block_actions", "user": user, "channel": {"id": channel}, "message": message, "actions": actions}));
     }
@@ -192,14 +297,29 @@ contract!(Slack);
 fn every_envelope_is_acknowledged_and_a_refresh_is_no_outage() {
     let model = Model::new([say("I have read it.")]);
     let chat = Chat::<Slack>::start(&model.section("custom"));
-    chat.service.state().queued.push(json!({"type": "disconnect", "reason": "refresh_requested"}));
+    chat.service
+        .state()
+        .queued
+        .push(json!({"type": "disconnect", "reason": "refresh_requested"}));
     until("a new connection", || chat.service.state().connections == 2);
-    chat.service.say_with(&Said::direct(Member, "heater on"), |event| event["bot_id"] = "B01".into());
-    chat.service.say_with(&Said::direct(Member, "heater on"), |event| event["subtype"] = "message_changed".into());
+    chat.service
+        .say_with(&Said::direct(Member, "heater on"), |event| {
+            event["bot_id"] = "B01".into()
+        });
+    chat.service
+        .say_with(&Said::direct(Member, "heater on"), |event| {
+            event["subtype"] = "message_changed".into()
+        });
     let file = json!([{"name": "notes.txt", "size": 12, "url_private": format!("{}/files/notes.txt", chat.service.web.url())}]);
-    chat.service.say_with(&Said::direct(Member, "summarise this in < 9 words"), |event| event["files"] = file);
+    chat.service.say_with(
+        &Said::direct(Member, "summarise this in < 9 words"),
+        |event| event["files"] = file,
+    );
     chat.expect(Direct(Member), "I have read it");
-    model.requests()[0].last().has("in < 9 words").has("sow in March");
+    model.requests()[0]
+        .last()
+        .has("in < 9 words")
+        .has("sow in March");
     assert_eq!(chat.home.value("heater"), "off");
 
     chat.service.envelope(
@@ -207,7 +327,9 @@ fn every_envelope_is_acknowledged_and_a_refresh_is_no_outage() {
         json!({"command": "/estop", "text": "", "user_id": user(Member), "channel_id": "C01"}),
     );
     chat.expect(Group, "Emergency stop");
-    until("the acknowledgements", || chat.service.state().unacknowledged.is_empty());
+    until("the acknowledgements", || {
+        chat.service.state().unacknowledged.is_empty()
+    });
     chat.daemon.err().lacks("warning: slack");
 }
 

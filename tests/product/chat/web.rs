@@ -29,18 +29,31 @@ impl Call {
 
     /// A field of a multipart form: its file name, which may be empty, and its content.
     pub fn part(&self, name: &str) -> Option<(String, Vec<u8>)> {
-        let boundary = self.header("content-type").strip_prefix("multipart/form-data; boundary=")?;
+        let boundary = self
+            .header("content-type")
+            .strip_prefix("multipart/form-data; boundary=")?;
         // Latin-1, so that any byte is a character.
-        let body: String = b"\r\n".iter().chain(&self.bytes).map(|&byte| char::from(byte)).collect();
+        let body: String = b"\r\n"
+            .iter()
+            .chain(&self.bytes)
+            .map(|&byte| char::from(byte))
+            .collect();
         let mut parts = body
             .strip_suffix(&format!("\r\n--{boundary}--\r\n"))?
             .split(&format!("\r\n--{boundary}\r\n"))
             .filter_map(|part| part.split_once("\r\n\r\n"))
             .collect::<Vec<_>>()
             .into_iter();
-        let (head, content) = parts.find(|(head, _)| head.contains(&format!("form-data; name=\"{name}\"")))?;
-        let file = head.split("filename=\"").nth(1).and_then(|rest| rest.split('"').next());
-        Some((file.unwrap_or_default().into(), content.chars().map(|c| c as u8).collect()))
+        let (head, content) =
+            parts.find(|(head, _)| head.contains(&format!("form-data; name=\"{name}\"")))?;
+        let file = head
+            .split("filename=\"")
+            .nth(1)
+            .and_then(|rest| rest.split('"').next());
+        Some((
+            file.unwrap_or_default().into(),
+            content.chars().map(|c| c as u8).collect(),
+        ))
     }
 
     pub fn field(&self, name: &str) -> Option<String> {
@@ -59,7 +72,11 @@ pub enum Reply {
 
 impl Reply {
     pub fn json(status: u16, body: Json) -> Self {
-        Self::Http(status, "content-type: application/json\r\n".into(), body.to_string().into())
+        Self::Http(
+            status,
+            "content-type: application/json\r\n".into(),
+            body.to_string().into(),
+        )
     }
 }
 
@@ -70,8 +87,11 @@ pub fn require(holds: bool, rule: &str) -> Result<(), String> {
 
 /// Fails on a key that the documentation does not list.
 pub fn only(object: &Json, known: &[&str]) -> Result<(), String> {
-    let unknown =
-        object.as_object().ok_or("the body is no JSON object")?.keys().find(|key| !known.contains(&key.as_str()));
+    let unknown = object
+        .as_object()
+        .ok_or("the body is no JSON object")?
+        .keys()
+        .find(|key| !known.contains(&key.as_str()));
     unknown.map_or(Ok(()), |key| Err(format!("there is no parameter {key}")))
 }
 
@@ -93,11 +113,19 @@ type Handler = dyn Fn(&Call) -> Result<Reply, String> + Send + Sync;
 impl Web {
     /// An error from `handler` is something that the service would refuse, and fails the test.
     pub fn serve(handler: impl Fn(&Call) -> Result<Reply, String> + Send + Sync + 'static) -> Self {
-        let (listener, handler): (_, Arc<Handler>) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::new(handler));
-        let web = Self { address: listener.local_addr().unwrap(), shared: Arc::default() };
+        let (listener, handler): (_, Arc<Handler>) =
+            (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::new(handler));
+        let web = Self {
+            address: listener.local_addr().unwrap(),
+            shared: Arc::default(),
+        };
         let shared = web.shared.clone();
         std::thread::spawn(move || {
-            for stream in listener.incoming().flatten().take_while(|_| !shared.ended.load(Ordering::SeqCst)) {
+            for stream in listener
+                .incoming()
+                .flatten()
+                .take_while(|_| !shared.ended.load(Ordering::SeqCst))
+            {
                 let mut connections = shared.connections.lock().unwrap();
                 if !shared.down.load(Ordering::SeqCst) {
                     connections.push(stream.try_clone().unwrap());
@@ -122,23 +150,31 @@ impl Web {
             let mut buffer = [0; 32 * 1024];
             match from.read(&mut buffer) {
                 Ok(length) => length > 0 && to.write_all(&buffer[..length]).and(to.flush()).is_ok(),
-                Err(error) => matches!(error.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted),
+                Err(error) => matches!(
+                    error.kind(),
+                    io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted
+                ),
             }
         }
         let (listener, address) = (TcpListener::bind("127.0.0.1:0").unwrap(), self.address);
         let url = format!("https://{}", listener.local_addr().unwrap());
         std::thread::spawn(move || {
             for outer in listener.incoming().flatten() {
-                let (Ok(mut inner), session) =
-                    (TcpStream::connect(address), rustls::ServerConnection::new(tls.clone()))
-                else {
+                let (Ok(mut inner), session) = (
+                    TcpStream::connect(address),
+                    rustls::ServerConnection::new(tls.clone()),
+                ) else {
                     return;
                 };
                 for stream in [&outer, &inner] {
-                    stream.set_read_timeout(Some(Duration::from_millis(10))).unwrap();
+                    stream
+                        .set_read_timeout(Some(Duration::from_millis(10)))
+                        .unwrap();
                 }
                 let mut outer = rustls::StreamOwned::new(session.unwrap(), outer);
-                std::thread::spawn(move || while pass(&mut outer, &mut inner) && pass(&mut inner, &mut outer) {});
+                std::thread::spawn(move || {
+                    while pass(&mut outer, &mut inner) && pass(&mut inner, &mut outer) {}
+                });
             }
         });
         url
@@ -147,7 +183,12 @@ impl Web {
     pub fn set_down(&self, down: bool) {
         self.shared.down.store(down, Ordering::SeqCst);
         if down {
-            self.shared.connections.lock().unwrap().drain(..).for_each(|stream| drop(stream.shutdown(Shutdown::Both)));
+            self.shared
+                .connections
+                .lock()
+                .unwrap()
+                .drain(..)
+                .for_each(|stream| drop(stream.shutdown(Shutdown::Both)));
         }
     }
 }
@@ -160,7 +201,10 @@ impl Drop for Web {
         let violations = self.shared.violations.lock().unwrap().clone();
         match std::thread::panicking() {
             true => eprintln!("violations: {violations:#?}"),
-            false => assert_eq!(violations, [""; 0], "the service would have refused a request"),
+            false => assert_eq!(
+                violations, [""; 0],
+                "the service would have refused a request"
+            ),
         }
     }
 }
@@ -168,9 +212,16 @@ impl Drop for Web {
 fn attend(mut stream: &TcpStream, handler: &Handler, shared: &Arc<Shared>) -> io::Result<()> {
     let mut reader = BufReader::new(stream);
     loop {
-        let head: Vec<String> =
-            reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-        let [method, path, _] = head.first().map_or(Vec::new(), |line| line.split(' ').collect())[..] else {
+        let head: Vec<String> = reader
+            .by_ref()
+            .lines()
+            .map_while(Result::ok)
+            .take_while(|line| !line.is_empty())
+            .collect();
+        let [method, path, _] = head
+            .first()
+            .map_or(Vec::new(), |line| line.split(' ').collect())[..]
+        else {
             return Ok(());
         };
         let headers: BTreeMap<String, String> = head
@@ -178,29 +229,57 @@ fn attend(mut stream: &TcpStream, handler: &Handler, shared: &Arc<Shared>) -> io
             .filter_map(|line| line.split_once(": "))
             .map(|(name, value)| (name.to_lowercase(), value.into()))
             .collect();
-        let mut bytes = vec![0; headers.get("content-length").map_or(0, |length| length.parse().unwrap())];
+        let mut bytes = vec![
+            0;
+            headers
+                .get("content-length")
+                .map_or(0, |length| length.parse().unwrap())
+        ];
         reader.read_exact(&mut bytes)?;
-        let is_json = headers.get("content-type").is_some_and(|kind| kind.starts_with("application/json"));
-        let json = serde_json::from_slice(&bytes).ok().filter(|_| is_json).unwrap_or_default();
-        let call = Call { method: method.into(), path: path.into(), headers, bytes, json };
+        let is_json = headers
+            .get("content-type")
+            .is_some_and(|kind| kind.starts_with("application/json"));
+        let json = serde_json::from_slice(&bytes)
+            .ok()
+            .filter(|_| is_json)
+            .unwrap_or_default();
+        let call = Call {
+            method: method.into(),
+            path: path.into(),
+            headers,
+            bytes,
+            json,
+        };
         let (status, headers, body) = match handler(&call) {
             Ok(Reply::Http(status, headers, body)) => (status, headers, body),
             Err(rule) => {
-                shared.violations.lock().unwrap().push(format!("{rule}: {method} {path} {}", call.json));
+                shared
+                    .violations
+                    .lock()
+                    .unwrap()
+                    .push(format!("{rule}: {method} {path} {}", call.json));
                 (400, String::new(), Vec::new())
             }
             Ok(Reply::Stream(serve)) => return stream.try_clone().map(serve),
             Ok(Reply::Socket(serve)) => {
-                let accept = tungstenite::handshake::derive_accept_key(call.header("sec-websocket-key").as_bytes());
+                let accept = tungstenite::handshake::derive_accept_key(
+                    call.header("sec-websocket-key").as_bytes(),
+                );
                 let head = "HTTP/1.1 101 X\r\nconnection: Upgrade\r\nupgrade: websocket\r\nsec-websocket-accept";
                 stream.write_all(format!("{head}: {accept}\r\n\r\n").as_bytes())?;
                 stream.set_read_timeout(Some(Duration::from_millis(20)))?;
-                serve(Socket(WebSocket::from_raw_socket(stream.try_clone()?, Role::Server, None), shared.clone()));
+                serve(Socket(
+                    WebSocket::from_raw_socket(stream.try_clone()?, Role::Server, None),
+                    shared.clone(),
+                ));
                 return Ok(());
             }
         };
         let date = httpdate::fmt_http_date(SystemTime::now());
-        let head = format!("HTTP/1.1 {status} X\r\ndate: {date}\r\ncontent-length: {}\r\n{headers}\r\n", body.len());
+        let head = format!(
+            "HTTP/1.1 {status} X\r\ndate: {date}\r\ncontent-length: {}\r\n{headers}\r\n",
+            body.len()
+        );
         stream.write_all(&[head.as_bytes(), &body].concat())?;
     }
 }
@@ -213,7 +292,12 @@ impl Socket {
         match self.0.read() {
             Ok(Message::Text(text)) => Some(Some(serde_json::from_str(&text).unwrap_or_default())),
             Ok(_) => Some(None),
-            Err(Error::Io(error)) if matches!(error.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted) => {
+            Err(Error::Io(error))
+                if matches!(
+                    error.kind(),
+                    io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted
+                ) =>
+            {
                 Some(None)
             }
             Err(_) => None,
@@ -225,7 +309,10 @@ impl Socket {
     }
 
     pub fn close(&mut self, code: u16) {
-        let _ = self.0.close(Some(CloseFrame { code: code.into(), reason: "".into() }));
+        let _ = self.0.close(Some(CloseFrame {
+            code: code.into(),
+            reason: "".into(),
+        }));
         while self.receive().is_some() {}
     }
 

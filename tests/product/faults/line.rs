@@ -30,7 +30,12 @@ struct Cable {
 }
 
 fn open_raw(path: &Path) -> File {
-    let port = rustix::fs::open(path, OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC, Mode::empty()).unwrap();
+    let port = rustix::fs::open(
+        path,
+        OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC,
+        Mode::empty(),
+    )
+    .unwrap();
     let mut modes = tcgetattr(&port).unwrap();
     modes.make_raw();
     modes.set_speed(pinward_wire::BAUD).unwrap();
@@ -40,12 +45,25 @@ fn open_raw(path: &Path) -> File {
 
 impl Cable {
     fn to(board: &Path, chance: &mut Rng) -> Self {
-        let near = File::from(openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap());
+        let near = File::from(
+            openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap(),
+        );
         grantpt(&near).and_then(|()| unlockpt(&near)).unwrap();
         let port = PathBuf::from(ptsname(&near, Vec::new()).unwrap().into_string().unwrap());
-        let (cable, far) = (Self { _end: open_raw(&port), port, condition: Arc::default() }, open_raw(board));
-        for (mut from, mut to) in [(near.try_clone().unwrap(), far.try_clone().unwrap()), (far, near)] {
-            let (condition, mut chance, mut buffer) = (cable.condition.clone(), chance.fork(), [0; 256]);
+        let (cable, far) = (
+            Self {
+                _end: open_raw(&port),
+                port,
+                condition: Arc::default(),
+            },
+            open_raw(board),
+        );
+        for (mut from, mut to) in [
+            (near.try_clone().unwrap(), far.try_clone().unwrap()),
+            (far, near),
+        ] {
+            let (condition, mut chance, mut buffer) =
+                (cable.condition.clone(), chance.fork(), [0; 256]);
             std::thread::spawn(move || {
                 while let Ok(length @ 1..) = from.read(&mut buffer) {
                     let carry = |&byte: &u8| match condition.load(Ordering::SeqCst) {
@@ -54,7 +72,12 @@ impl Cable {
                         NOISY if chance.u16(..300) == 0 => Some(chance.u8(..)),
                         _ => Some(byte),
                     };
-                    let _ = to.write_all(&buffer[..length].iter().filter_map(carry).collect::<Vec<_>>());
+                    let _ = to.write_all(
+                        &buffer[..length]
+                            .iter()
+                            .filter_map(carry)
+                            .collect::<Vec<_>>(),
+                    );
                 }
             });
         }
@@ -95,6 +118,10 @@ fn a_noisy_line_is_used_and_a_dead_one_leaves_its_outputs_safe_and_the_others_wo
             home.await_value("lamp", "on");
             board.wait_for_pin(LAMP, Level::High);
         }
-        assert!(!has_closed(&board, std::time::Duration::ZERO), "{:?}", board.history(RELAY));
+        assert!(
+            !has_closed(&board, std::time::Duration::ZERO),
+            "{:?}",
+            board.history(RELAY)
+        );
     });
 }

@@ -18,7 +18,9 @@ fn for_each_seed(mut case: impl FnMut(&mut Rng)) {
 
 /// It is kept in the database, so that it depends on more than the config.
 fn add_rule(home: &Home) {
-    home.start(&["rule", "add", "when air > 30 then fan 40"]).finish().exits(0);
+    home.start(&["rule", "add", "when air > 30 then fan 40"])
+        .finish()
+        .exits(0);
 }
 
 /// The rule of [`add_rule`], a timer, an interlock and the emergency stop.
@@ -28,7 +30,10 @@ fn devices_and_rules_work(home: &Home, chance: &mut Rng) {
     home.await_value("fan", 40);
     home.run(&format!("sim air {}", chance.u8(..25))).exits(0);
     home.await_value("fan", 0);
-    assert_eq!(home.ask(&format!("heater on for {}ms", chance.u8(10..)))["actions"][0]["ok"], true);
+    assert_eq!(
+        home.ask(&format!("heater on for {}ms", chance.u8(10..)))["actions"][0]["ok"],
+        true
+    );
     home.await_value("heater", "off");
     home.run("set pump on").exits(0);
     home.run("set heater on").exits(1).err.has("pump");
@@ -43,7 +48,8 @@ fn devices_and_rules_work(home: &Home, chance: &mut Rng) {
 #[test]
 fn a_clock_that_jumps_neither_ends_nor_stretches_a_run() {
     for_each_seed(|chance| {
-        let home = Home::simulated(&format!("{DEVICES}lamp = {{ kind = 'switch' }}")).with_false_calendar("+0");
+        let home = Home::simulated(&format!("{DEVICES}lamp = {{ kind = 'switch' }}"))
+            .with_false_calendar("+0");
         add_rule(&home);
         let _daemon = home.daemon();
         assert_eq!(home.json("status")["clock"], Json::Null);
@@ -61,7 +67,9 @@ fn a_clock_that_jumps_neither_ends_nor_stretches_a_run() {
             devices_and_rules_work(&home, chance);
             home.run("set lamp on --for 1h").exits(0);
             home.set_calendar("+0");
-            let remaining = home.json("get lamp")["lamp"]["remaining_s"].as_f64().unwrap();
+            let remaining = home.json("get lamp")["lamp"]["remaining_s"]
+                .as_f64()
+                .unwrap();
             assert!((3500.0..=3600.0).contains(&remaining), "{remaining}");
         }
     });
@@ -71,7 +79,10 @@ fn a_clock_that_jumps_neither_ends_nor_stretches_a_run() {
 fn a_flapping_broker_disturbs_no_output_and_hears_the_present_state_at_last() {
     for_each_seed(|chance| {
         let mut broker = Broker::new();
-        let home = Home::simulated(&format!("{}{DEVICES}lamp = {{ kind = 'level', estop = false }}", broker.section()));
+        let home = Home::simulated(&format!(
+            "{}{DEVICES}lamp = {{ kind = 'level', estop = false }}",
+            broker.section()
+        ));
         add_rule(&home);
         let _daemon = home.daemon();
         home.run("set lamp 70").exits(0);
@@ -82,7 +93,11 @@ fn a_flapping_broker_disturbs_no_output_and_hears_the_present_state_at_last() {
             }
             broker.stop();
             home.await_status("\"connected\":false");
-            until("the broker to be named", || home.json("status")["problems"].text().contains(&broker.host));
+            until("the broker to be named", || {
+                home.json("status")["problems"]
+                    .text()
+                    .contains(&broker.host)
+            });
             broker.start("");
             devices_and_rules_work(&home, chance);
         }

@@ -23,22 +23,44 @@ pub struct Browser {
 impl Browser {
     pub fn open(url: &str, (width, height): (u32, u32)) -> Self {
         let driver = Process::start(Command::new("chromedriver").arg("--port=0"));
-        let port =
-            || driver.out().split_once("successfully on port ")?.1.split_once('.').map(|(port, _)| port.to_string());
-        let client = Client::new(&format!("127.0.0.1:{}", wait_for(|| driver.out() + &driver.err(), port)));
+        let port = || {
+            driver
+                .out()
+                .split_once("successfully on port ")?
+                .1
+                .split_once('.')
+                .map(|(port, _)| port.to_string())
+        };
+        let client = Client::new(&format!(
+            "127.0.0.1:{}",
+            wait_for(|| driver.out() + &driver.err(), port)
+        ));
         let profile = tempfile::tempdir().unwrap();
         let mut flags: Vec<String> = FLAGS.split_whitespace().map(String::from).collect();
         flags.push(format!("--user-data-dir={}", profile.path().display()));
         // Its sandbox does not start as root or in most containers. It can reach only our own pages.
-        flags.extend(["--no-sandbox", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"].map(String::from));
+        flags.extend(
+            [
+                "--no-sandbox",
+                "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+            ]
+            .map(String::from),
+        );
         let screen = json!({"deviceMetrics": {"width": width, "height": height, "mobile": false, "touch": false}});
         let wanted = json!({
             "goog:chromeOptions": {"args": flags, "mobileEmulation": screen},
             "goog:loggingPrefs": {"browser": "SEVERE"},
         });
-        let session = client.post("/session", json!({"capabilities": {"alwaysMatch": wanted}})).is(200);
+        let session = client
+            .post("/session", json!({"capabilities": {"alwaysMatch": wanted}}))
+            .is(200);
         let session = format!("/session/{}", session["value"]["sessionId"].text());
-        let browser = Self { client, session, _driver: driver, _profile: profile };
+        let browser = Self {
+            client,
+            session,
+            _driver: driver,
+            _profile: profile,
+        };
         browser.command("url", json!({"url": url})).unwrap();
         browser
     }
@@ -46,11 +68,19 @@ impl Browser {
     fn command(&self, path: &str, body: Json) -> Result<Json, String> {
         let response = self.client.post(&format!("{}/{path}", self.session), body);
         let (is_done, answer) = (response.status == 200, response.body());
-        if is_done { Ok(serde_json::from_str::<Json>(&answer).unwrap()["value"].take()) } else { Err(answer) }
+        if is_done {
+            Ok(serde_json::from_str::<Json>(&answer).unwrap()["value"].take())
+        } else {
+            Err(answer)
+        }
     }
 
     pub fn eval(&self, expression: &str) -> Json {
-        self.command("execute/sync", json!({"script": format!("return {expression}"), "args": []})).unwrap()
+        self.command(
+            "execute/sync",
+            json!({"script": format!("return {expression}"), "args": []}),
+        )
+        .unwrap()
     }
 
     pub fn page(&self) -> String {
@@ -75,15 +105,30 @@ impl Browser {
     #[track_caller]
     fn act(&self, selector: &str, text: &str, deed: &str, body: Json) {
         let attempt = || {
-            let id = self.see(selector, text).as_object().unwrap().values().next().unwrap().text();
+            let id = self
+                .see(selector, text)
+                .as_object()
+                .unwrap()
+                .values()
+                .next()
+                .unwrap()
+                .text();
             self.command(&format!("element/{id}/{deed}"), body.clone())
         };
-        wait_for(|| format!("{deed} on {selector}: {:?}", attempt()), || attempt().ok());
+        wait_for(
+            || format!("{deed} on {selector}: {:?}", attempt()),
+            || attempt().ok(),
+        );
     }
 
     #[track_caller]
     pub fn click(&self, selector: &str, text: &str) {
-        self.act(&format!("{selector}:not([aria-busy], :disabled)"), text, "click", json!({}));
+        self.act(
+            &format!("{selector}:not([aria-busy], :disabled)"),
+            text,
+            "click",
+            json!({}),
+        );
     }
 
     #[track_caller]
@@ -94,13 +139,22 @@ impl Browser {
     /// To whatever has the focus.
     pub fn press(&self, key: &str) {
         let strokes = ["keyDown", "keyUp"].map(|stroke| json!({"type": stroke, "value": key}));
-        self.command("actions", json!({"actions": [{"type": "key", "id": "keys", "actions": strokes}]})).unwrap();
+        self.command(
+            "actions",
+            json!({"actions": [{"type": "key", "id": "keys", "actions": strokes}]}),
+        )
+        .unwrap();
     }
 
     /// Errors of scripts and breaches of the content security policy. A refusal's status is logged too, and is none.
     pub fn faults(&self) -> Vec<Json> {
         let log = self.command("se/log", json!({"type": "browser"})).unwrap();
-        log.as_array().unwrap().iter().filter(|entry| entry["source"] != "network").cloned().collect()
+        log.as_array()
+            .unwrap()
+            .iter()
+            .filter(|entry| entry["source"] != "network")
+            .cloned()
+            .collect()
     }
 }
 

@@ -21,7 +21,10 @@ pub struct Response {
 impl Client {
     pub fn new(url: &str) -> Self {
         let address = url.trim_start_matches("http://").to_string();
-        Self { headers: vec![("Host".into(), address.clone())], address }
+        Self {
+            headers: vec![("Host".into(), address.clone())],
+            address,
+        }
     }
 
     pub fn with(&self, name: &str, value: &str) -> Self {
@@ -43,12 +46,18 @@ impl Client {
 
     /// Sends a request, and does not wait for the response.
     pub fn begin(&self, method: &str, path: &str, body: &str) -> TcpStream {
-        let mut headers: String = self.headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
+        let mut headers: String = self
+            .headers
+            .iter()
+            .map(|(name, value)| format!("{name}: {value}\r\n"))
+            .collect();
         if !headers.contains("Transfer-Encoding") && !headers.contains("Content-Length") {
             headers += &format!("Content-Length: {}\r\n", body.len());
         }
         let mut socket = self.connect();
-        socket.write_all(format!("{method} {path} HTTP/1.1\r\n{headers}\r\n{body}").as_bytes()).unwrap();
+        socket
+            .write_all(format!("{method} {path} HTTP/1.1\r\n{headers}\r\n{body}").as_bytes())
+            .unwrap();
         socket
     }
 
@@ -73,13 +82,27 @@ impl Response {
     pub fn read(socket: TcpStream) -> Self {
         let (mut reader, mut head) = (BufReader::new(socket), String::new());
         while !head.ends_with("\r\n\r\n") {
-            assert!(reader.read_line(&mut head).unwrap() > 0, "the connection ended after {head:?}");
+            assert!(
+                reader.read_line(&mut head).unwrap() > 0,
+                "the connection ended after {head:?}"
+            );
         }
-        Self { status: head.split(' ').nth(1).unwrap().parse().unwrap(), head: head.to_lowercase(), reader }
+        Self {
+            status: head.split(' ').nth(1).unwrap().parse().unwrap(),
+            head: head.to_lowercase(),
+            reader,
+        }
     }
 
     pub fn body(mut self) -> String {
-        let length = self.head.split("content-length:").nth(1).unwrap().lines().next().unwrap();
+        let length = self
+            .head
+            .split("content-length:")
+            .nth(1)
+            .unwrap()
+            .lines()
+            .next()
+            .unwrap();
         let mut body = vec![0; length.trim().parse().unwrap()];
         self.reader.read_exact(&mut body).unwrap();
         String::from_utf8(body).unwrap()
@@ -94,7 +117,12 @@ impl Response {
 
     /// The next event of a stream that holds `text`, or `None` at its end.
     pub fn event(&mut self, text: &str) -> Option<Json> {
-        let mut lines = self.reader.by_ref().lines().map(Result::unwrap).take_while(|line| line != "0");
+        let mut lines = self
+            .reader
+            .by_ref()
+            .lines()
+            .map(Result::unwrap)
+            .take_while(|line| line != "0");
         let line = lines.find(|line| line.starts_with("data: ") && line.contains(text))?;
         Some(serde_json::from_str(line.trim_start_matches("data: ")).unwrap())
     }

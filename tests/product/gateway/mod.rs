@@ -29,11 +29,21 @@ impl Site {
     }
 
     fn of(home: Home) -> Self {
-        Self { daemon: home.daemon(), home }
+        Self {
+            daemon: home.daemon(),
+            home,
+        }
     }
 
     fn url(&self) -> String {
-        wait_for(|| self.daemon.err(), || self.home.json("status")["gateway"]["url"].as_str().map(String::from))
+        wait_for(
+            || self.daemon.err(),
+            || {
+                self.home.json("status")["gateway"]["url"]
+                    .as_str()
+                    .map(String::from)
+            },
+        )
     }
 
     fn code(&self, role: &str) -> String {
@@ -46,7 +56,10 @@ impl Site {
     }
 
     fn paired(&self, role: &str) -> Client {
-        let token = &self.stranger().post("/pair", json!({"code": self.code(role)})).is(200)["token"];
+        let token = &self
+            .stranger()
+            .post("/pair", json!({"code": self.code(role)}))
+            .is(200)["token"];
         self.stranger().with_token(&token.text())
     }
 }

@@ -23,24 +23,47 @@ const FITS_SIDEWAYS: &str =
 fn the_portal_is_small_whole_and_under_a_strict_policy() {
     let site = Site::new("");
     let (stranger, mut bytes) = (site.stranger(), 0);
-    for file in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/src/channels/gateway/portal")).unwrap() {
+    for file in std::fs::read_dir(concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/src/channels/gateway/portal"
+    ))
+    .unwrap()
+    {
         let response = stranger.get(&format!("/{}", file.unwrap().file_name().display()));
         assert_eq!(response.status, 200);
-        response.head.has("default-src 'none'").has("frame-ancestors 'none'").lacks("unsafe");
-        bytes += response.body().replace("http://www.w3.org/2000/svg", "").lacks("://").len();
+        response
+            .head
+            .has("default-src 'none'")
+            .has("frame-ancestors 'none'")
+            .lacks("unsafe");
+        bytes += response
+            .body()
+            .replace("http://www.w3.org/2000/svg", "")
+            .lacks("://")
+            .len();
     }
     assert!(bytes < 150_000, "{bytes}");
 }
 
 #[test]
 fn from_a_phone_a_pin_is_switched_approved_and_stopped_while_the_model_hangs() {
-    let (board, model) = (uno(), Model::new([set("pump", "on"), say("Watering."), Answer::Stall("Once upon a time ")]));
+    let (board, model) = (
+        uno(),
+        Model::new([
+            set("pump", "on"),
+            say("Watering."),
+            Answer::Stall("Once upon a time "),
+        ]),
+    );
     let devices = "[devices]
         pump = { kind = 'switch', pin = 'uno:7', active_low = true, max_on = '1h' }
         lamp = { kind = 'switch', pin = 'uno:8', confirm = true }
         mister = { kind = 'switch', max_on = '100ms' }
         co2 = { kind = 'sensor', unit = 'ppm', sim_value = 12345.67 }";
-    let site = Site::of(home_with(&board, &format!("{SECTION}{}{devices}", model.section("custom"))));
+    let site = Site::of(home_with(
+        &board,
+        &format!("{SECTION}{}{devices}", model.section("custom")),
+    ));
     let (browser, code) = (Browser::open(&site.url(), (360, 740)), site.code("owner"));
 
     browser.fill("#code", &format!("0{code}{ENTER}"));
@@ -69,7 +92,11 @@ fn from_a_phone_a_pin_is_switched_approved_and_stopped_while_the_model_hangs() {
     for page in ["Rules", "Tasks", "Memory", "System", "Chat", "Devices"] {
         browser.click("nav a", page);
         browser.see("nav [aria-current]", page);
-        assert_eq!([browser.eval(STOP_IS_IN_VIEW), browser.eval(FITS_SIDEWAYS)], [true, true], "{page}");
+        assert_eq!(
+            [browser.eval(STOP_IS_IN_VIEW), browser.eval(FITS_SIDEWAYS)],
+            [true, true],
+            "{page}"
+        );
     }
     browser.see("[data-device=pump]", " left");
     browser.see("[data-device=co2] .figure", "345");
@@ -95,15 +122,24 @@ fn from_a_phone_a_pin_is_switched_approved_and_stopped_while_the_model_hangs() {
 
     site.home.run("gateway revoke all").exits(0);
     browser.see("#pairing", "Pair with");
-    browser.eval("document.body.textContent").lacks("tomatoes").lacks("mister");
+    browser
+        .eval("document.body.textContent")
+        .lacks("tomatoes")
+        .lacks("mister");
     assert_eq!(browser.faults(), [] as [Json; 0]);
 }
 
 #[test]
 fn on_a_desktop_every_page_works_the_keyboard_is_enough_and_markup_stays_text() {
     let (model, down) = (Model::new([say(MARKUP)]), RefusingPort::new());
-    let sections = format!("{SECTION}{}{}", down.section("llamacpp"), model.section("custom"));
-    let site = Site::of(Home::simulated(&format!("{sections}{DEVICES}odd = {{ kind = 'switch', name = '{MARKUP}' }}")));
+    let sections = format!(
+        "{SECTION}{}{}",
+        down.section("llamacpp"),
+        model.section("custom")
+    );
+    let site = Site::of(Home::simulated(&format!(
+        "{sections}{DEVICES}odd = {{ kind = 'switch', name = '{MARKUP}' }}"
+    )));
     let browser = Browser::open(&site.url(), (1280, 800));
     browser.fill("#code", &format!("{}{ENTER}", site.code("owner")));
     browser.see(".live [data-device=odd] h3", MARKUP);
@@ -133,12 +169,18 @@ fn on_a_desktop_every_page_works_the_keyboard_is_enough_and_markup_stays_text() 
     browser.see(".receipt.bad", "is not a command");
 
     browser.click("nav a", "Rules");
-    browser.fill("#new-rule input", &format!("when soil < 10 then fan 50{ENTER}"));
+    browser.fill(
+        "#new-rule input",
+        &format!("when soil < 10 then fan 50{ENTER}"),
+    );
     browser.click("#rules button", "Remove");
     browser.click("#rules button", "Remove?");
     browser.see("#rules", "No rules yet");
 
-    site.home.start(&["cron", "add", "0 6 * * *", "heater on"]).finish().exits(0);
+    site.home
+        .start(&["cron", "add", "0 6 * * *", "heater on"])
+        .finish()
+        .exits(0);
     browser.click("nav a", "Tasks");
     browser.click("#tasks button", "Run now");
     browser.click("#tasks button", "History");
@@ -156,19 +198,32 @@ fn on_a_desktop_every_page_works_the_keyboard_is_enough_and_markup_stays_text() 
     let script = site.paired("member");
     script.say("lock the bolt").is(200);
     browser.see("#approvals", "Needs your yes");
-    let remaining = script.get("/api/state").is(200)["pending"][0]["remaining_s"].as_f64().unwrap();
+    let remaining = script.get("/api/state").is(200)["pending"][0]["remaining_s"]
+        .as_f64()
+        .unwrap();
     assert!((0.0..=120.0).contains(&remaining), "{remaining}");
     let is_set = format!("delays.some(ms => ms >= {remaining} * 1000 && ms <= 120000)");
-    assert_eq!(browser.eval(&is_set), true, "the page looks again when the request expires");
+    assert_eq!(
+        browser.eval(&is_set),
+        true,
+        "the page looks again when the request expires"
+    );
     script.say("no").is(200);
-    until("the question to go", || browser.eval("document.getElementById('approvals').children.length") == 0);
+    until("the question to go", || {
+        browser.eval("document.getElementById('approvals').children.length") == 0
+    });
 
-    site.home.start(&["memory", "store", "the basil was sown in May"]).finish().exits(0);
+    site.home
+        .start(&["memory", "store", "the basil was sown in May"])
+        .finish()
+        .exits(0);
     browser.click("nav a", "Memory");
     browser.fill("#new-note input", &format!("{MARKUP}{ENTER}"));
     browser.see("#notes", MARKUP);
     browser.fill("#search input", &format!("basil{ENTER}"));
-    until("only the match", || browser.eval("document.getElementById('notes').children.length") == 1);
+    until("only the match", || {
+        browser.eval("document.getElementById('notes').children.length") == 1
+    });
     browser.see("#notes", "sown in May");
 
     browser.click("nav a", "System");
@@ -179,9 +234,14 @@ fn on_a_desktop_every_page_works_the_keyboard_is_enough_and_markup_stays_text() 
     site.home.await_value("heater", "off");
     browser.click("#stopped button", "Resume");
     browser.click("#stopped button", "Resume?");
-    until("the stop to be lifted", || site.home.json("status")["estop"] == false);
+    until("the stop to be lifted", || {
+        site.home.json("status")["estop"] == false
+    });
 
-    assert_eq!(browser.eval("document.querySelectorAll('b, img[src=x]').length"), 0);
+    assert_eq!(
+        browser.eval("document.querySelectorAll('b, img[src=x]').length"),
+        0
+    );
     site.daemon.end(Signal::TERM);
     browser.see("#link", "Not connected");
     browser.click("#stop", "");
@@ -197,22 +257,47 @@ fn a_card_says_what_guards_and_holds_its_device_and_the_api_takes_an_override() 
         [rules]
         low = 'when tank < 30 then pump off'";
     let site = Site::of(Home::simulated(&format!("{SECTION}{devices}")));
-    let (browser, member) = (Browser::open(&site.url(), (360, 740)), site.paired("member"));
+    let (browser, member) = (
+        Browser::open(&site.url(), (360, 740)),
+        site.paired("member"),
+    );
     browser.fill("#code", &format!("{}{ENTER}", site.code("owner")));
     browser.click("[data-device=pump] summary", "Guards");
     browser.see("[data-device=pump] .guards", "only_while tank > 10");
     browser.see("[data-device=pump] .guards", "20m left today");
 
-    member.post("/api/devices/pump", json!({"value": "hold", "for": "3d"})).is(200);
+    member
+        .post("/api/devices/pump", json!({"value": "hold", "for": "3d"}))
+        .is(200);
     browser.see("[data-device=pump] .guarding", "Held until");
     browser.click("[data-device=pump] button", "Release");
-    until("the release", || site.home.json("get pump")["pump"]["held_s"].is_null());
+    until("the release", || {
+        site.home.json("get pump")["pump"]["held_s"].is_null()
+    });
 
     site.home.run("sim tank 20").exits(0);
     browser.see("[data-device=pump] .guarding", "It is kept off by rule low");
     assert_eq!(browser.eval(FITS_SIDEWAYS), true);
-    member.post("/api/devices/pump", json!({"value": "on"})).is(422).has("rule low");
-    member.post("/api/devices/pump", json!({"value": "on", "override": "yes"})).is(400).has("true or false");
-    member.post("/api/devices/pump", json!({"value": "on", "override": true})).is(200).has("overrides rule low");
-    assert_eq!((site.home.value("pump"), browser.faults()), (json!("on"), vec![]));
+    member
+        .post("/api/devices/pump", json!({"value": "on"}))
+        .is(422)
+        .has("rule low");
+    member
+        .post(
+            "/api/devices/pump",
+            json!({"value": "on", "override": "yes"}),
+        )
+        .is(400)
+        .has("true or false");
+    member
+        .post(
+            "/api/devices/pump",
+            json!({"value": "on", "override": true}),
+        )
+        .is(200)
+        .has("overrides rule low");
+    assert_eq!(
+        (site.home.value("pump"), browser.faults()),
+        (json!("on"), vec![])
+    );
 }

@@ -18,7 +18,9 @@ on_start = 'on'
 ";
 
 fn await_reading(home: &Home) {
-    until("the board", || home.value("pump") == "off" && home.value("tank").is_number());
+    until("the board", || {
+        home.value("pump") == "off" && home.value("tank").is_number()
+    });
 }
 
 /// `guard` follows the pump's keys in the config.
@@ -32,7 +34,14 @@ fn the_pump_never_runs_dry(guard: &str) {
         }),
     );
     board.set_analog(0, 2500);
-    let home = home_with(&board, &format!("{}{}{WIRED}{guard}", broker.section(), model.section("custom")));
+    let home = home_with(
+        &board,
+        &format!(
+            "{}{}{WIRED}{guard}",
+            broker.section(),
+            model.section("custom")
+        ),
+    );
     let (heard, daemon) = (broker.listen(), home.daemon());
     board.wait_for_pin(RELAY, Level::Low);
     board.set_analog(0, 150);

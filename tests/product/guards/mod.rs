@@ -26,7 +26,9 @@ fn add_rule(home: &Home, text: &str) -> Ran {
 }
 
 fn add_schedule(home: &Home, when: &str, command: &str) {
-    home.start(&["cron", "add", when, command]).finish().exits(0);
+    home.start(&["cron", "add", when, command])
+        .finish()
+        .exits(0);
 }
 
 /// Replaces `old` in the config.

@@ -5,7 +5,8 @@ use std::time::Duration;
 use super::{capped_home, talker};
 use crate::support::*;
 
-const IMAP_OPEN: &str = "* OK\r\np1 OK\r\np2 OK\r\n* CAPABILITY IDLE\r\np3 OK\r\n* OK [UIDNEXT 9]\r\np4 OK\r\n";
+const IMAP_OPEN: &str =
+    "* OK\r\np1 OK\r\np2 OK\r\n* CAPABILITY IDLE\r\np3 OK\r\n* OK [UIDNEXT 9]\r\np4 OK\r\n";
 const IRC_OPEN: &str = ":s 001 pinward :Welcome\r\n";
 const SECRET: &str = "correct-horse-battery";
 
@@ -20,7 +21,9 @@ fn email(imap: (&str, &[u8]), smtp: (&str, &[u8])) -> Home {
 
 fn irc(start: impl Into<Vec<u8>>, filler: &str) -> Home {
     let server = talker(start, filler, Duration::ZERO);
-    capped_home(&format!("[irc]\nurl = 'irc://{server}'\nowners = ['ann!a@h']\npace = '1ms'\n"))
+    capped_home(&format!(
+        "[irc]\nurl = 'irc://{server}'\nowners = ['ann!a@h']\npace = '1ms'\n"
+    ))
 }
 
 /// The daemon says it, and goes on working.
@@ -28,7 +31,11 @@ fn irc(start: impl Into<Vec<u8>>, filler: &str) -> Home {
 fn survives(home: &Home, problem: &str) {
     let mut daemon = home.daemon();
     let probe = || {
-        assert!(daemon.is_running(), "it ended before {problem:?}:\n{}", daemon.err());
+        assert!(
+            daemon.is_running(),
+            "it ended before {problem:?}:\n{}",
+            daemon.err()
+        );
         daemon.err().contains(problem).then_some(())
     };
     wait_for(|| format!("{problem:?} in {}", home.json("status")), probe);
@@ -40,14 +47,32 @@ fn survives(home: &Home, problem: &str) {
 fn an_imap_server_whose_answer_is_huge_or_has_no_end_is_left() {
     let searched = format!("{IMAP_OPEN}p5 OK\r\np6 OK\r\n");
     let literal = [&b"* 1 FETCH {500000}\r\n"[..], &[b'a'; 500_000]].concat();
-    let backwards = (0..4).map(|_| format!("* SEARCH{}\r\n", " 9 1".repeat(60_000))).collect::<String>();
+    let backwards = (0..4)
+        .map(|_| format!("* SEARCH{}\r\n", " 9 1".repeat(60_000)))
+        .collect::<String>();
     for (start, filler, problem) in [
         ("* OK ", &[b'a'; 4096][..], "a line of over 256 KiB"),
-        (IMAP_OPEN, &b"* OK more\r\n".repeat(1000), "over the limit of 1 MiB"),
-        (IMAP_OPEN, b"* 1 FETCH {18446744073709551615}\r\n", "over the limit of 1 MiB"),
+        (
+            IMAP_OPEN,
+            &b"* OK more\r\n".repeat(1000),
+            "over the limit of 1 MiB",
+        ),
+        (
+            IMAP_OPEN,
+            b"* 1 FETCH {18446744073709551615}\r\n",
+            "over the limit of 1 MiB",
+        ),
         (IMAP_OPEN, &literal, "over the limit of 1 MiB"),
-        (&searched, &b"* OK not idle yet\r\n".repeat(1000), "refused IDLE"),
-        (&format!("{IMAP_OPEN}{backwards}p5 OK\r\n"), b"* BYE sorted\r\n", "sorted"),
+        (
+            &searched,
+            &b"* OK not idle yet\r\n".repeat(1000),
+            "refused IDLE",
+        ),
+        (
+            &format!("{IMAP_OPEN}{backwards}p5 OK\r\n"),
+            b"* BYE sorted\r\n",
+            "sorted",
+        ),
     ] {
         survives(&email((start, filler), ("", b"")), problem);
     }
@@ -56,15 +81,25 @@ fn an_imap_server_whose_answer_is_huge_or_has_no_end_is_left() {
 #[test]
 fn an_smtp_server_whose_reply_is_huge_or_has_no_end_is_left() {
     let long = [&b"220-"[..], &[0xff; 250_000], b"\r\n"].concat();
-    for (filler, problem) in [(&[b'2'; 4096][..], "a line of over 256 KiB"), (&long, "reply has no end")] {
-        email((IMAP_OPEN, b""), ("", filler)).run("doctor").exits(1).out.has(problem);
+    for (filler, problem) in [
+        (&[b'2'; 4096][..], "a line of over 256 KiB"),
+        (&long, "reply has no end"),
+    ] {
+        email((IMAP_OPEN, b""), ("", filler))
+            .run("doctor")
+            .exits(1)
+            .out
+            .has(problem);
     }
 }
 
 #[test]
 fn a_mail_that_is_too_deep_or_too_crowded_does_nothing_and_the_next_is_read() {
-    let head = |subject: &str| format!("From: ann@a.test\r\nTo: bot@a.test\r\nSubject: {subject} {SECRET}\r\n");
-    let mixed = |level| format!("Content-Type: multipart/mixed; boundary=b{level}\r\n\r\n--b{level}\r\n");
+    let head = |subject: &str| {
+        format!("From: ann@a.test\r\nTo: bot@a.test\r\nSubject: {subject} {SECRET}\r\n")
+    };
+    let mixed =
+        |level| format!("Content-Type: multipart/mixed; boundary=b{level}\r\n\r\n--b{level}\r\n");
     let mails = [
         head("heater on") + &(0..9000).map(mixed).collect::<String>(),
         head("Fwd: a") + &"Content-Type: message/rfc822\r\n\r\n".repeat(15_000),
@@ -77,8 +112,17 @@ fn a_mail_that_is_too_deep_or_too_crowded_does_nothing_and_the_next_is_read() {
     for mail in &mails {
         // Its header, all of it, and the mark as read. A mail whose sender lies past the limit gets no further.
         let fetched = format!("* 1 FETCH (BODY[] {{{}}}\r\n{mail})\r\n", mail.len());
-        let answers = if mail.starts_with("From") { &[&*fetched, &fetched, ""][..] } else { &[&*fetched] };
-        script.extend(answers.iter().zip(&mut tags).map(|(answer, tag)| format!("{answer}p{tag} OK\r\n")));
+        let answers = if mail.starts_with("From") {
+            &[&*fetched, &fetched, ""][..]
+        } else {
+            &[&*fetched]
+        };
+        script.extend(
+            answers
+                .iter()
+                .zip(&mut tags)
+                .map(|(answer, tag)| format!("{answer}p{tag} OK\r\n")),
+        );
     }
     let home = email((&script, b""), ("", b""));
     let _daemon = home.daemon();
@@ -89,10 +133,26 @@ fn a_mail_that_is_too_deep_or_too_crowded_does_nothing_and_the_next_is_read() {
 #[test]
 fn an_irc_server_that_sends_huge_lines_or_has_no_end_takes_no_memory() {
     survives(&irc(IRC_OPEN, &"a".repeat(4096)), "a line of over 16 KiB");
-    let heard = [&b":ann!a@h PRIVMSG pinward :"[..], &[0xff; 250_000], b"\r\n"].concat();
-    survives(&irc([IRC_OPEN.as_bytes(), &heard.repeat(200)].concat(), ""), "a line of over 16 KiB");
+    let heard = [
+        &b":ann!a@h PRIVMSG pinward :"[..],
+        &[0xff; 250_000],
+        b"\r\n",
+    ]
+    .concat();
+    survives(
+        &irc([IRC_OPEN.as_bytes(), &heard.repeat(200)].concat(), ""),
+        "a line of over 16 KiB",
+    );
 
     let offers = ":s CAP * LS * :account-tag server-time\r\n".repeat(100_000);
-    let joins: String = (0..8000).map(|n| format!(":pinward!p@h JOIN #{n}{}\r\n", "a".repeat(15_000))).collect();
-    survives(&irc(format!("{offers}:s CAP * LS :batch\r\n{IRC_OPEN}{joins}ERROR :the end\r\n"), ""), "the end");
+    let joins: String = (0..8000)
+        .map(|n| format!(":pinward!p@h JOIN #{n}{}\r\n", "a".repeat(15_000)))
+        .collect();
+    survives(
+        &irc(
+            format!("{offers}:s CAP * LS :batch\r\n{IRC_OPEN}{joins}ERROR :the end\r\n"),
+            "",
+        ),
+        "the end",
+    );
 }

@@ -9,7 +9,10 @@ use crate::support::*;
 const HEAD: &str = "HTTP/1.1 200 X\r\ncontent-type: text/html\r\n\r\n";
 
 fn serve(start: &str, filler: &str) -> String {
-    format!("http://{}", talker(start, filler.repeat(1000), Duration::ZERO))
+    format!(
+        "http://{}",
+        talker(start, filler.repeat(1000), Duration::ZERO)
+    )
 }
 
 fn assistant(sections: &str) -> Assistant {
@@ -20,7 +23,8 @@ fn assistant(sections: &str) -> Assistant {
 
 #[test]
 fn a_page_that_has_no_end_is_read_in_part_whatever_it_is_made_of() {
-    let assistant = assistant("[web]\nallowed_domains = ['127.0.0.1']\nallow_private = true\ntimeout = '60s'");
+    let assistant =
+        assistant("[web]\nallowed_domains = ['127.0.0.1']\nallow_private = true\ntimeout = '60s'");
     let fetch = |url: String| assistant.call("web_fetch", json!({"url": url}));
     for (start, filler) in [
         (String::new(), "<blockquote>"),
@@ -30,7 +34,11 @@ fn a_page_that_has_no_end_is_read_in_part_whatever_it_is_made_of() {
         (format!("<pre>\n{}", " ".repeat(500_000)), "<td>"),
     ] {
         // A short link stands for a long address.
-        let url = format!("{}/{}/", serve(&format!("{HEAD}Beans{start}"), filler), "a".repeat(1000));
+        let url = format!(
+            "{}/{}/",
+            serve(&format!("{HEAD}Beans{start}"), filler),
+            "a".repeat(1000)
+        );
         let result = fetch(url);
         assert!(result.has("Beans").len() < 12_000);
     }
@@ -41,11 +49,18 @@ fn a_page_that_has_no_end_is_read_in_part_whatever_it_is_made_of() {
 #[test]
 fn a_search_or_a_forecast_that_is_huge_nested_or_has_no_end_fails() {
     let crowded = format!("{{\"results\": [{}0]}}", "{\"\":0},".repeat(140_000));
-    for (start, filler) in [("{\"results\": [", "0,"), (&crowded, ""), (&"[".repeat(60_000), "")] {
+    for (start, filler) in [
+        ("{\"results\": [", "0,"),
+        (&crowded, ""),
+        (&"[".repeat(60_000), ""),
+    ] {
         let url = serve(&format!("{HEAD}{start}"), filler);
-        let assistant =
-            assistant(&format!("[web_search]\nprovider = 'searxng'\nurl = '{url}'\n[weather]\nurl = '{url}'"));
-        assistant.call("web_search", json!({"query": "beans"})).has("Failed");
+        let assistant = assistant(&format!(
+            "[web_search]\nprovider = 'searxng'\nurl = '{url}'\n[weather]\nurl = '{url}'"
+        ));
+        assistant
+            .call("web_search", json!({"query": "beans"}))
+            .has("Failed");
         assistant.call("weather", json!({})).has("no forecast");
     }
 }

@@ -33,7 +33,13 @@ fn a_running_daemon_goes_back_to_a_backup_and_keeps_its_stop_and_its_marks() {
     store(&home, "", "our dog sleeps upstairs");
     assert_eq!(found(&home, "", "upstairs").len(), 1);
     home.write("SOUL.md", "Ramble.");
-    for line in ["memory unpin 1", "rule remove 1", "cron remove 1", "set pump on", "set pump off"] {
+    for line in [
+        "memory unpin 1",
+        "rule remove 1",
+        "cron remove 1",
+        "set pump on",
+        "set pump off",
+    ] {
         home.run(line).exits(0);
     }
     run(&home, &["rule", "add", "when soil < 30 then fan 10"]);
@@ -41,11 +47,24 @@ fn a_running_daemon_goes_back_to_a_backup_and_keeps_its_stop_and_its_marks() {
     home.run(&format!("restore {backup}")).exits(0);
 
     assert_eq!(
-        (found(&home, "", "barn").len(), found(&home, "", "automobile").len(), found(&home, "", "dog").len()),
+        (
+            found(&home, "", "barn").len(),
+            found(&home, "", "automobile").len(),
+            found(&home, "", "dog").len()
+        ),
         (1, 1, 0)
     );
-    assert_eq!((embedder.times_asked("the car is in the barn"), &store(&home, "", "new")["id"]), (1, &json!(3)));
-    assert_eq!(fs::read_to_string(home.file("SOUL.md")).unwrap(), "Be brief.");
+    assert_eq!(
+        (
+            embedder.times_asked("the car is in the barn"),
+            &store(&home, "", "new")["id"]
+        ),
+        (1, &json!(3))
+    );
+    assert_eq!(
+        fs::read_to_string(home.file("SOUL.md")).unwrap(),
+        "Be brief."
+    );
     home.run("memory pins").out.has("the well");
     home.run("cron list").out.has("fan 20");
     home.run("rule list").out.has("fan 70").lacks("fan 10");
@@ -58,9 +77,16 @@ fn a_running_daemon_goes_back_to_a_backup_and_keeps_its_stop_and_its_marks() {
     home.run("estop").exits(0);
     daemon.end(Signal::TERM).exits(0);
     let marks = fs::read(home.file("gate.json")).unwrap();
-    home.run(&format!("restore {}", home.file("before-restore.backup").display())).exits(0);
+    home.run(&format!(
+        "restore {}",
+        home.file("before-restore.backup").display()
+    ))
+    .exits(0);
     assert_eq!(fs::read(home.file("gate.json")).unwrap(), marks);
-    assert_eq!(texts(&home.json("memory list")), ["our dog sleeps upstairs"]);
+    assert_eq!(
+        texts(&home.json("memory list")),
+        ["our dog sleeps upstairs"]
+    );
 }
 
 #[test]
@@ -74,7 +100,10 @@ fn a_schedule_that_ran_after_the_backup_does_not_run_again() {
     // The second finds it among the schedules again.
     for _ in 0..2 {
         home.run(&format!("restore {backup}")).exits(0);
-        assert_eq!((&home.json("cron list")[0]["state"], model.requests().len()), (&json!("finished"), 1));
+        assert_eq!(
+            (&home.json("cron list")[0]["state"], model.requests().len()),
+            (&json!("finished"), 1)
+        );
     }
 }
 
@@ -83,12 +112,25 @@ fn a_second_restore_keeps_what_the_first_one_replaced() {
     let home = Home::new("");
     store(&home, "", "the basil likes sun");
     let backup = back_up(&home);
-    for note in ["the mint likes shade", "the sage likes sand", "the dill likes rain"] {
+    for note in [
+        "the mint likes shade",
+        "the sage likes sand",
+        "the dill likes rain",
+    ] {
         store(&home, "", note);
         home.run(&format!("restore {backup}")).exits(0);
     }
-    home.run(&format!("restore {}", home.file("before-restore.backup.1").display())).exits(0).out.has(".backup.3");
-    assert_eq!(texts(&home.json("memory list")), ["the basil likes sun", "the mint likes shade"]);
+    home.run(&format!(
+        "restore {}",
+        home.file("before-restore.backup.1").display()
+    ))
+    .exits(0)
+    .out
+    .has(".backup.3");
+    assert_eq!(
+        texts(&home.json("memory list")),
+        ["the basil likes sun", "the mint likes shade"]
+    );
 }
 
 #[test]
@@ -98,7 +140,10 @@ fn a_rule_that_has_fired_does_not_fire_again_however_it_comes_back() {
     let home_with_rules = || {
         let home = Home::new("");
         run(&home, &["rule", "add", RULE]);
-        run(&home, &["rule", "add", "when door is on then fan 70 else fan 0"]);
+        run(
+            &home,
+            &["rule", "add", "when door is on then fan 70 else fan 0"],
+        );
         home
     };
     let stays_off = |home: &Home| {
@@ -124,9 +169,18 @@ fn a_rule_that_has_fired_does_not_fire_again_however_it_comes_back() {
             home.run(&format!("backup {late}")).exits(0);
             let count = |row: &rusqlite::Row| row.get::<_, u32>(0);
             let sql = "SELECT count(*) FROM changes WHERE cause = 'timer'";
-            rusqlite::Connection::open(&late).unwrap().query_row(sql, [], count).unwrap() == 1
+            rusqlite::Connection::open(&late)
+                .unwrap()
+                .query_row(sql, [], count)
+                .unwrap()
+                == 1
         });
-        home.run(if is_added_again { "rule remove 3" } else { "rule remove 1" }).exits(0);
+        home.run(if is_added_again {
+            "rule remove 3"
+        } else {
+            "rule remove 1"
+        })
+        .exits(0);
         home.run(&format!("restore {early}")).exits(0);
         home.run("why pump").out.has("went off");
         home.run("rule list").out.has("at most once");
@@ -145,9 +199,14 @@ fn a_one_shot_that_was_reworded_before_it_ran_does_not_run_again() {
     let home = Home::new(&model.section("custom"));
     run(&home, &["cron", "add", "in 1s", "remind me of the basil"]);
     let backup = back_up(&home);
-    run(&home, &["cron", "update", "1", "--text", "remind me of the mint"]);
+    run(
+        &home,
+        &["cron", "update", "1", "--text", "remind me of the mint"],
+    );
     let _daemon = home.daemon();
-    until("the run", || home.json("cron history")[0]["outcome"] == "failed");
+    until("the run", || {
+        home.json("cron history")[0]["outcome"] == "failed"
+    });
     home.run(&format!("restore {backup}")).exits(0);
     assert_eq!(home.json("cron list")[0]["state"], "finished");
 }
@@ -156,19 +215,36 @@ fn a_one_shot_that_was_reworded_before_it_ran_does_not_run_again() {
 fn a_backup_sets_up_a_new_card_and_never_replaces_a_config() {
     let home = Home::new("[memory]\nbackend = 'markdown'\n");
     store(&home, "", "the basil likes sun");
-    let skill = ["skills/frost/SKILL.md", "skills/frost/more/fleece.txt", "skills/frost/.origin"];
+    let skill = [
+        "skills/frost/SKILL.md",
+        "skills/frost/more/fleece.txt",
+        "skills/frost/.origin",
+    ];
     std::fs::create_dir_all(home.file("skills/frost/more")).unwrap();
     for file in skill {
         home.write(file, "Cover the beds.");
     }
     let (backup, fresh, other) = (back_up(&home), Home::empty(), Home::simulated(LIMITED));
     fresh.run(&format!("restore {backup}")).exits(0);
-    assert_eq!((found(&fresh, "", "basil").len(), fresh.value("soil")), (1, json!(23)));
+    assert_eq!(
+        (found(&fresh, "", "basil").len(), fresh.value("soil")),
+        (1, json!(23))
+    );
     assert!(skill.iter().all(|file| fresh.file(file).is_file()));
     store(&fresh, "--category recipes", "pesto");
     fresh.run(&format!("restore {backup}")).exits(0);
-    assert_eq!((texts(&fresh.json("memory list")).len(), &store(&fresh, "", "new")["id"]), (1, &json!(3)));
-    other.run(&format!("restore {backup}")).exits(0).out.has("config.from-backup.toml");
+    assert_eq!(
+        (
+            texts(&fresh.json("memory list")).len(),
+            &store(&fresh, "", "new")["id"]
+        ),
+        (1, &json!(3))
+    );
+    other
+        .run(&format!("restore {backup}"))
+        .exits(0)
+        .out
+        .has("config.from-backup.toml");
     assert_eq!(other.value("soil"), 50);
 }
 
@@ -187,14 +263,20 @@ fn the_personas_that_the_config_names_travel_if_they_are_in_the_home() {
     }
     elsewhere.write("ivy.md", "Be kind.");
     let backup = home.file("one.backup").display().to_string();
-    home.run(&format!("backup {backup}")).exits(0).out.has("ivy.md is not in it");
+    home.run(&format!("backup {backup}"))
+        .exits(0)
+        .out
+        .has("ivy.md is not in it");
     fresh.run(&format!("restore {backup}")).exits(0);
     for (name, text) in files {
         assert_eq!(fs::read_to_string(fresh.file(name)).unwrap(), text);
     }
     let other = Home::new("");
     other.run(&format!("restore {backup}")).exits(0);
-    assert!(!other.file("me.json").exists(), "its own config does not name it");
+    assert!(
+        !other.file("me.json").exists(),
+        "its own config does not name it"
+    );
 }
 
 #[test]
@@ -213,17 +295,30 @@ fn what_is_not_a_whole_backup_changes_nothing_and_a_damaged_database_can_be_rest
         (&newer, "upgrade"),
     ] {
         home.write("bad", contents);
-        home.run(&format!("restore {bad}")).exits(1).err.has("nothing was restored").has(remedy);
+        home.run(&format!("restore {bad}"))
+            .exits(1)
+            .err
+            .has("nothing was restored")
+            .has(remedy);
     }
     for name in ["pinward.db", "config.toml"] {
-        home.run(&format!("backup {}", home.file(name).display())).exits(1).err.has("is not a backup");
+        home.run(&format!("backup {}", home.file(name).display()))
+            .exits(1)
+            .err
+            .has("is not a backup");
     }
-    home.run(&format!("backup {bad}/in/no/folder")).exits(1).err.has("no backup was made");
+    home.run(&format!("backup {bad}/in/no/folder"))
+        .exits(1)
+        .err
+        .has("no backup was made");
     assert_eq!(texts(&home.json("memory list")).len(), 2);
 
     home.write("pinward.db", "not a database at all");
     let _ = fs::remove_file(home.file("pinward.db-wal"));
-    home.run(&format!("backup {backup}")).exits(1).err.has("damaged");
+    home.run(&format!("backup {backup}"))
+        .exits(1)
+        .err
+        .has("damaged");
     home.run(&format!("restore {backup}")).exits(0);
     assert_eq!(texts(&home.json("memory list")), ["the basil likes sun"]);
     assert!(home.file("pinward.db.damaged-1").exists());
@@ -248,13 +343,25 @@ fn the_last_backup_before_a_loss_is_not_written_over() {
         let home = Home::new("");
         store(&home, "", "the basil likes sun");
         let backup = back_up(&home);
-        home.run(&format!("backup {backup}")).exits(0).out.lacks("before-loss");
-        ["pinward.db-wal", "pinward.db-shm"].into_iter().for_each(|name| drop(fs::remove_file(home.file(name))));
+        home.run(&format!("backup {backup}"))
+            .exits(0)
+            .out
+            .lacks("before-loss");
+        ["pinward.db-wal", "pinward.db-shm"]
+            .into_iter()
+            .for_each(|name| drop(fs::remove_file(home.file(name))));
         lose(&home);
-        home.run(&format!("backup {backup}")).exits(0).out.has(".before-loss-1");
-        home.run(&format!("backup {backup}")).exits(0).out.lacks("before-loss");
+        home.run(&format!("backup {backup}"))
+            .exits(0)
+            .out
+            .has(".before-loss-1");
+        home.run(&format!("backup {backup}"))
+            .exits(0)
+            .out
+            .lacks("before-loss");
         home.write("config.toml", "board = 'sim'");
-        home.run(&format!("restore {backup}.before-loss-1")).exits(0);
+        home.run(&format!("restore {backup}.before-loss-1"))
+            .exits(0);
         assert_eq!(texts(&home.json("memory list")), ["the basil likes sun"]);
     }
 }
@@ -264,9 +371,14 @@ fn backups_made_during_writes_are_each_whole() {
     let (home, copy) = (Home::new(""), Home::new(""));
     let _daemon = home.daemon();
     std::thread::scope(|threads| {
-        let writer = threads.spawn(|| (0..30).for_each(|number| drop(store(&home, "", &format!("seedling {number}")))));
+        let writer = threads.spawn(|| {
+            (0..30).for_each(|number| drop(store(&home, "", &format!("seedling {number}"))))
+        });
         loop {
-            let (was_done, file) = (writer.is_finished(), copy.file("copy.backup").display().to_string());
+            let (was_done, file) = (
+                writer.is_finished(),
+                copy.file("copy.backup").display().to_string(),
+            );
             home.run(&format!("backup {file}")).exits(0);
             copy.run(&format!("restore {file}")).exits(0);
             let kept = texts(&copy.json("memory list")).len();

@@ -14,13 +14,21 @@ fn notes_from_before_there_was_an_embedder_are_embedded_on_a_reload() {
     let _daemon = home.daemon();
     store(&home, "", CAR);
     assert_eq!(found(&home, "", "automobile"), [""; 0]);
-    home.run("memory embed").exits(1).err.has("[memory.embeddings]");
+    home.run("memory embed")
+        .exits(1)
+        .err
+        .has("[memory.embeddings]");
     let reload = |memory: &str| {
-        home.write("config.toml", format!("board = 'sim'\n[memory]\n{memory}\n{}", embedder.section()));
+        home.write(
+            "config.toml",
+            format!("board = 'sim'\n[memory]\n{memory}\n{}", embedder.section()),
+        );
         home.run("reload").exits(0);
     };
     reload("");
-    until("the note to be embedded unasked", || embedder.times_asked(CAR) == 1);
+    until("the note to be embedded unasked", || {
+        embedder.times_asked(CAR) == 1
+    });
     store(&home, "", "our dog sleeps upstairs");
     found(&home, "", "puppy barn")[0].has("dog");
     reload("vector_weight = 0.1\nkeyword_weight = 0.9");
@@ -34,9 +42,15 @@ fn with_no_daemon_a_model_that_changed_between_commands_is_noticed() {
     let home = Home::new(&embedder.section());
     store(&home, "", CAR);
     store(&home, "", "our dog sleeps upstairs");
-    assert_eq!((embedder.times_asked(CAR), found(&home, "", "vehicle")), (1, vec![CAR.into()]));
+    assert_eq!(
+        (embedder.times_asked(CAR), found(&home, "", "vehicle")),
+        (1, vec![CAR.into()])
+    );
     embedder.swap_model();
-    assert_eq!((found(&home, "", "vehicle"), embedder.times_asked(CAR)), (vec![CAR.into()], 2));
+    assert_eq!(
+        (found(&home, "", "vehicle"), embedder.times_asked(CAR)),
+        (vec![CAR.into()], 2)
+    );
 }
 
 #[test]
@@ -47,7 +61,10 @@ fn the_queries_used_least_recently_leave_the_cache() {
     for query in ["car", "dog", "car", "herb", "car", "dog"] {
         found(&home, "", query);
     }
-    assert_eq!(["car", "dog", "herb"].map(|query| embedder.times_asked(query)), [1, 2, 1]);
+    assert_eq!(
+        ["car", "dog", "herb"].map(|query| embedder.times_asked(query)),
+        [1, 2, 1]
+    );
 }
 
 #[test]
@@ -60,42 +77,81 @@ fn a_hung_embedder_holds_up_no_store_and_only_one_search() {
     store(&patient, "", CAR);
     daemon.end(Signal::TERM).exits(0);
 
-    let home = Home::new(&format!("{}{}", model.section("custom"), embedder.section_with("1s")));
+    let home = Home::new(&format!(
+        "{}{}",
+        model.section("custom"),
+        embedder.section_with("1s")
+    ));
     let _daemon = home.daemon();
     store(&home, "", CAR);
     home.ask("what is in the barn?");
     model.requests()[0].body.has(CAR);
     assert_eq!(
-        (found(&home, "--category core", "barn door"), embedder.times_asked("barn door")),
+        (
+            found(&home, "--category core", "barn door"),
+            embedder.times_asked("barn door")
+        ),
         (vec![CAR.into()], 0)
     );
     home.await_status("does not answer in time");
     embedder.set(Mood::Well);
-    until("the embedder to be used again", || found(&home, "--category core", "automobile") == [CAR]);
+    until("the embedder to be used again", || {
+        found(&home, "--category core", "automobile") == [CAR]
+    });
 }
 
 #[test]
 fn a_note_that_is_too_long_for_the_model_is_cut_and_blocks_no_other() {
     let embedder = Embedder::start();
-    let (home, long) = (Home::new(&embedder.section()), format!("our dog{}", " é".repeat(1300)));
-    home.write("notes.jsonl", format!("{}\n{}\n", json!({"text": CAR}), json!({"text": long})));
-    home.run(&format!("memory import {}", home.file("notes.jsonl").display())).exits(0);
-    assert_eq!((found(&home, "", "puppy"), found(&home, "", "vehicle")), (vec![long], vec![CAR.into()]));
+    let (home, long) = (
+        Home::new(&embedder.section()),
+        format!("our dog{}", " é".repeat(1300)),
+    );
+    home.write(
+        "notes.jsonl",
+        format!("{}\n{}\n", json!({"text": CAR}), json!({"text": long})),
+    );
+    home.run(&format!(
+        "memory import {}",
+        home.file("notes.jsonl").display()
+    ))
+    .exits(0);
+    assert_eq!(
+        (found(&home, "", "puppy"), found(&home, "", "vehicle")),
+        (vec![long], vec![CAR.into()])
+    );
 }
 
 #[test]
 fn a_bad_answer_is_explained_and_the_words_still_find_the_note() {
     let embedder = Embedder::start();
     let home = Home::new(&embedder.section());
-    let vectors = |one: Json, other: Json| json!({"data": [{"embedding": one}, {"embedding": other}]});
+    let vectors =
+        |one: Json, other: Json| json!({"data": [{"embedding": one}, {"embedding": other}]});
     for (status, answer, remedy) in [
-        (401, json!({"error": {"message": "embedding-key is wrong"}}), "api_key"),
-        (501, json!({"error": {"message": "not supported"}}), "--embedding"),
+        (
+            401,
+            json!({"error": {"message": "embedding-key is wrong"}}),
+            "api_key",
+        ),
+        (
+            501,
+            json!({"error": {"message": "not supported"}}),
+            "--embedding",
+        ),
         (500, json!("broken"), "broken"),
         (200, json!("<html>"), "one vector for each"),
         (200, vectors(json!([]), json!([])), "one vector for each"),
-        (200, vectors(json!([1, 2]), json!([1])), "one vector for each"),
-        (200, vectors(json!([1, null]), json!([1, 1e300])), "one vector for each"),
+        (
+            200,
+            vectors(json!([1, 2]), json!([1])),
+            "one vector for each",
+        ),
+        (
+            200,
+            vectors(json!([1, null]), json!([1, 1e300])),
+            "one vector for each",
+        ),
     ] {
         embedder.set(Mood::Answers(status, answer));
         store(&home, "", CAR);
@@ -114,37 +170,70 @@ fn a_failing_embedder_is_reported_once() {
     let home = Home::new(&embedder.section());
     let _daemon = home.daemon();
     store(&home, "", CAR);
-    until("the alert", || home.json("status")["alerts"].text().contains("out of order"));
+    until("the alert", || {
+        home.json("status")["alerts"]
+            .text()
+            .contains("out of order")
+    });
     for (command, line) in [("status", "problem "), ("doctor", "✗ embeddings")] {
         let report = home.run(command).out;
-        assert_eq!(report.has(line).matches("out of order").count(), 1, "{report}");
+        assert_eq!(
+            report.has(line).matches("out of order").count(),
+            1,
+            "{report}"
+        );
     }
 }
 
 #[test]
 fn minilm_on_llama_server_finds_notes_that_share_no_word_with_the_question() {
-    let script =
-        Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/local-model")).arg("embedding").output().unwrap();
+    let script = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/local-model"))
+        .arg("embedding")
+        .output()
+        .unwrap();
     let paths = String::from_utf8(script.stdout).unwrap();
-    let (program, model) = paths.trim().split_once('\n').unwrap_or_else(|| panic!("{}", script.stderr.escape_ascii()));
+    let (program, model) = paths
+        .trim()
+        .split_once('\n')
+        .unwrap_or_else(|| panic!("{}", script.stderr.escape_ascii()));
     let flags = "--embedding --host 127.0.0.1 --port 0 -np 1 -t 1";
-    let server = Process::start(Command::new(program).args(["-m", model]).args(flags.split(' ')));
+    let server = Process::start(
+        Command::new(program)
+            .args(["-m", model])
+            .args(flags.split(' ')),
+    );
     let url = wait_for(
         || server.err(),
         || {
             let log = server.out() + &server.err();
-            let line = log.split_inclusive('\n').find(|line| line.contains("listening") && line.ends_with('\n'))?;
-            line.split_whitespace().find(|word| word.starts_with("http://")).map(String::from)
+            let line = log
+                .split_inclusive('\n')
+                .find(|line| line.contains("listening") && line.ends_with('\n'))?;
+            line.split_whitespace()
+                .find(|word| word.starts_with("http://"))
+                .map(String::from)
         },
     );
-    let home = Home::new(&format!("[memory.embeddings]\nurl = '{url}'\ntimeout = '60s'\n"));
-    let notes =
-        ["The dog gets his tablets at eight", "Our car is due for inspection in March", "The basil was sown on 3 May"];
+    let home = Home::new(&format!(
+        "[memory.embeddings]\nurl = '{url}'\ntimeout = '60s'\n"
+    ));
+    let notes = [
+        "The dog gets his tablets at eight",
+        "Our car is due for inspection in March",
+        "The basil was sown on 3 May",
+    ];
     notes.iter().for_each(|text| drop(store(&home, "", text)));
     // More tokens than the model can read.
     store(&home, "", &"7 q, ".repeat(800));
     until("all to be embedded", || home.run("memory embed").code == 0);
-    for (query, note) in ["medicine for the puppy", "vehicle service date", "planting herbs"].iter().zip(notes) {
+    for (query, note) in [
+        "medicine for the puppy",
+        "vehicle service date",
+        "planting herbs",
+    ]
+    .iter()
+    .zip(notes)
+    {
         assert_eq!(found(&home, "", query)[0], note);
     }
     assert_eq!(found(&home, "", "who wrote Hamlet?"), [""; 0]);

@@ -19,24 +19,41 @@ type Handler = Arc<dyn Fn(Call) -> Option<(u16, Json)> + Send + Sync>;
 
 fn attend(stream: TcpStream, handler: Handler) -> std::io::Result<()> {
     let mut stream = BufReader::new(stream);
-    let head: Vec<String> = stream.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-    let Some([method, path, _]) =
-        head.first().and_then(|line| <[&str; 3]>::try_from(line.split(' ').collect::<Vec<_>>()).ok())
+    let head: Vec<String> = stream
+        .by_ref()
+        .lines()
+        .map_while(Result::ok)
+        .take_while(|line| !line.is_empty())
+        .collect();
+    let Some([method, path, _]) = head
+        .first()
+        .and_then(|line| <[&str; 3]>::try_from(line.split(' ').collect::<Vec<_>>()).ok())
     else {
         return Ok(());
     };
     let headers: Vec<String> = head.iter().map(|line| line.to_lowercase()).collect();
-    let length = headers.iter().find_map(|line| line.strip_prefix("content-length: "));
+    let length = headers
+        .iter()
+        .find_map(|line| line.strip_prefix("content-length: "));
     let mut body = vec![0; length.map_or(0, |length| length.parse().unwrap())];
     stream.read_exact(&mut body)?;
     let body = serde_json::from_slice(&body).unwrap_or_default();
-    let Some((status, answer)) = handler(Call { method: method.into(), path: path.into(), headers, body }) else {
+    let Some((status, answer)) = handler(Call {
+        method: method.into(),
+        path: path.into(),
+        headers,
+        body,
+    }) else {
         return stream.read_to_end(&mut Vec::new()).map(drop);
     };
     let answer = answer.to_string();
-    stream
-        .get_mut()
-        .write_all(format!("HTTP/1.1 {status} X\r\ncontent-length: {}\r\n\r\n{answer}", answer.len()).as_bytes())
+    stream.get_mut().write_all(
+        format!(
+            "HTTP/1.1 {status} X\r\ncontent-length: {}\r\n\r\n{answer}",
+            answer.len()
+        )
+        .as_bytes(),
+    )
 }
 
 /// Returns its URL.
@@ -52,7 +69,12 @@ pub fn serve(handler: Handler) -> String {
     url
 }
 
-const SYNONYMS: [&str; 4] = ["car automobile vehicle", "dog puppy hound", "basil herb", "doctor physician"];
+const SYNONYMS: [&str; 4] = [
+    "car automobile vehicle",
+    "dog puppy hound",
+    "basil herb",
+    "doctor physician",
+];
 
 #[derive(Clone, Default)]
 pub enum Mood {
@@ -78,10 +100,20 @@ pub struct Embedder {
 
 fn embed(text: &str, shift: usize) -> Vec<f32> {
     let mut vector = vec![0.0; 60];
-    for word in text.to_lowercase().split(|letter: char| !letter.is_alphanumeric()) {
-        match SYNONYMS.iter().position(|group| group.split(' ').any(|known| known == word)) {
+    for word in text
+        .to_lowercase()
+        .split(|letter: char| !letter.is_alphanumeric())
+    {
+        match SYNONYMS
+            .iter()
+            .position(|group| group.split(' ').any(|known| known == word))
+        {
             Some(axis) => vector[(axis + shift) % 4] += 1.0,
-            None => vector[4 + word.bytes().fold(shift, |hash, byte| (hash * 31 + usize::from(byte)) % 56)] += 0.01,
+            None => {
+                vector[4 + word
+                    .bytes()
+                    .fold(shift, |hash, byte| (hash * 31 + usize::from(byte)) % 56)] += 0.01
+            }
         }
     }
     vector
@@ -95,22 +127,33 @@ impl Embedder {
             if (call.method.as_str(), call.path.as_str()) != ("POST", "/v1/embeddings") {
                 return Some((404, json!({"error": "not found"})));
             }
-            if !call.headers.contains(&"authorization: bearer embedding-key".into()) || call.body["model"] != "tiny" {
+            if !call
+                .headers
+                .contains(&"authorization: bearer embedding-key".into())
+                || call.body["model"] != "tiny"
+            {
                 return Some((401, json!({"error": {"message": "who are you"}})));
             }
-            let (mut state, texts) = (shared.lock().unwrap(), call.body["input"].as_array()?.iter().map(Text::text));
+            let (mut state, texts) = (
+                shared.lock().unwrap(),
+                call.body["input"].as_array()?.iter().map(Text::text),
+            );
             let texts: Vec<String> = texts.collect();
             state.asked.push(texts.clone());
             match state.mood.clone() {
                 Mood::Hung => None,
                 Mood::Answers(status, answer) => Some((status, answer)),
                 // As llama-server does.
-                Mood::Well if texts.iter().any(|text| text.len() > 600) => {
-                    Some((500, json!({"error": {"message": "input is too large to process"}})))
-                }
+                Mood::Well if texts.iter().any(|text| text.len() > 600) => Some((
+                    500,
+                    json!({"error": {"message": "input is too large to process"}}),
+                )),
                 Mood::Well => {
                     let item = |(index, text): (usize, &String)| json!({"index": index, "embedding": embed(text, state.shift)});
-                    Some((200, json!({"data": texts.iter().enumerate().rev().map(item).collect::<Json>()})))
+                    Some((
+                        200,
+                        json!({"data": texts.iter().enumerate().rev().map(item).collect::<Json>()}),
+                    ))
                 }
             }
         }));
@@ -138,6 +181,13 @@ impl Embedder {
     }
 
     pub fn times_asked(&self, text: &str) -> usize {
-        self.state.lock().unwrap().asked.iter().flatten().filter(|asked| *asked == text).count()
+        self.state
+            .lock()
+            .unwrap()
+            .asked
+            .iter()
+            .flatten()
+            .filter(|asked| *asked == text)
+            .count()
     }
 }

@@ -26,11 +26,19 @@ pub enum Served {
 }
 
 pub fn page(kind: &str, body: impl AsRef<[u8]>) -> Served {
-    Served::Http(200, format!("content-type: {kind}\r\n"), body.as_ref().into())
+    Served::Http(
+        200,
+        format!("content-type: {kind}\r\n"),
+        body.as_ref().into(),
+    )
 }
 
 pub fn data(status: u16, body: Json) -> Served {
-    Served::Http(status, "content-type: application/json\r\n".into(), body.to_string().into())
+    Served::Http(
+        status,
+        "content-type: application/json\r\n".into(),
+        body.to_string().into(),
+    )
 }
 
 pub fn redirect(status: u16, location: &str) -> Served {
@@ -51,19 +59,47 @@ pub struct Site {
 
 fn attend(stream: TcpStream, state: &Mutex<State>) -> io::Result<()> {
     let (mut reader, mut stream) = (BufReader::new(&stream), &stream);
-    let head: Vec<String> = reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-    let line = head.first().map_or("", |line| line.trim_end_matches(" HTTP/1.1")).to_string();
+    let head: Vec<String> = reader
+        .by_ref()
+        .lines()
+        .map_while(Result::ok)
+        .take_while(|line| !line.is_empty())
+        .collect();
+    let line = head
+        .first()
+        .map_or("", |line| line.trim_end_matches(" HTTP/1.1"))
+        .to_string();
     let pairs = head.iter().filter_map(|line| line.split_once(": "));
-    let headers: BTreeMap<String, String> = pairs.map(|(name, value)| (name.to_lowercase(), value.into())).collect();
+    let headers: BTreeMap<String, String> = pairs
+        .map(|(name, value)| (name.to_lowercase(), value.into()))
+        .collect();
     let mut body = String::new();
-    reader.take(headers.get("content-length").map_or(0, |length| length.parse().unwrap())).read_to_string(&mut body)?;
+    reader
+        .take(
+            headers
+                .get("content-length")
+                .map_or(0, |length| length.parse().unwrap()),
+        )
+        .read_to_string(&mut body)?;
     let mut state = state.lock().unwrap();
-    let route = state.routes.iter().rfind(|(start, _)| line.contains(&format!(" {start}"))).map(|it| it.1.clone());
-    state.visits.push(Visit { line, headers, body });
+    let route = state
+        .routes
+        .iter()
+        .rfind(|(start, _)| line.contains(&format!(" {start}")))
+        .map(|it| it.1.clone());
+    state.visits.push(Visit {
+        line,
+        headers,
+        body,
+    });
     drop(state);
     match route.unwrap_or(data(404, json!({}))) {
         Served::Http(status, headers, body) => {
-            write!(stream, "HTTP/1.1 {status} X\r\ncontent-length: {}\r\n{headers}\r\n", body.len())?;
+            write!(
+                stream,
+                "HTTP/1.1 {status} X\r\ncontent-length: {}\r\n{headers}\r\n",
+                body.len()
+            )?;
             stream.write_all(&body)
         }
         Served::Trickle => {
@@ -80,7 +116,10 @@ fn attend(stream: TcpStream, state: &Mutex<State>) -> io::Result<()> {
 impl Site {
     pub fn new() -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let site = Self { address: listener.local_addr().unwrap(), state: Arc::default() };
+        let site = Self {
+            address: listener.local_addr().unwrap(),
+            state: Arc::default(),
+        };
         let state = site.state.clone();
         std::thread::spawn(move || {
             for stream in listener.incoming().flatten() {
@@ -93,7 +132,11 @@ impl Site {
 
     /// Returns the URL.
     pub fn serve(&self, path: &str, served: Served) -> String {
-        self.state.lock().unwrap().routes.push((path.into(), served));
+        self.state
+            .lock()
+            .unwrap()
+            .routes
+            .push((path.into(), served));
         self.url() + path
     }
 
@@ -126,7 +169,11 @@ pub struct Turn {
 
 impl Assistant {
     pub fn new(sections: &str) -> Self {
-        let assistant = Self { home: Home::empty(), model: Model::new([say("")]), turns: AtomicUsize::new(0) };
+        let assistant = Self {
+            home: Home::empty(),
+            model: Model::new([say("")]),
+            turns: AtomicUsize::new(0),
+        };
         assistant.configure(sections);
         assistant
     }
@@ -134,19 +181,35 @@ impl Assistant {
     /// `sections` comes last, so it may begin with more devices.
     pub fn configure(&self, sections: &str) {
         let top = "node = 'test'\nboard = 'sim'\nlocation = [52.52437, 13.41053]\n";
-        self.home.write("config.toml", format!("{top}{NO_DIRECT}{}{DEVICES}{sections}", self.model.section("custom")));
+        self.home.write(
+            "config.toml",
+            format!(
+                "{top}{NO_DIRECT}{}{DEVICES}{sections}",
+                self.model.section("custom")
+            ),
+        );
     }
 
     /// Makes the calls one after another, in a new conversation.
     #[track_caller]
     pub fn turn(&self, calls: &[(&str, Json)]) -> Turn {
         let answers = calls.iter().map(|(name, arguments)| call(name, arguments));
-        self.model.then(answers.chain([say("That is all.")]).collect::<Vec<_>>());
+        self.model
+            .then(answers.chain([say("That is all.")]).collect::<Vec<_>>());
         let conversation = self.turns.fetch_add(1, Ordering::Relaxed).to_string();
         let reply = self.home.ask_in(&conversation, "see to it");
-        let last = self.model.requests().pop().unwrap_or_else(|| panic!("{reply}"));
+        let last = self
+            .model
+            .requests()
+            .pop()
+            .unwrap_or_else(|| panic!("{reply}"));
         let offered = last.tools().into_iter().map(String::from).collect();
-        Turn { conversation, reply, result: last.last().text(), offered }
+        Turn {
+            conversation,
+            reply,
+            result: last.last().text(),
+            offered,
+        }
     }
 
     #[track_caller]
@@ -159,7 +222,11 @@ impl Assistant {
     pub fn check(&self, name: &str) -> Json {
         let in_time = || {
             let report = self.home.json("doctor");
-            let found = report["checks"].as_array().unwrap().iter().find(|check| check["name"] == name);
+            let found = report["checks"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .find(|check| check["name"] == name);
             Some(found.unwrap_or_else(|| panic!("{report}")).clone())
                 .filter(|it| it["detail"] != "it is slow to answer")
         };
@@ -171,7 +238,12 @@ impl Assistant {
 #[track_caller]
 pub fn refuses(cases: &[(&str, &str)]) {
     for (config, words) in cases {
-        Home::simulated(config).run("status").exits(2).err.has("config.toml:").has(words);
+        Home::simulated(config)
+            .run("status")
+            .exits(2)
+            .err
+            .has("config.toml:")
+            .has(words);
     }
 }
 

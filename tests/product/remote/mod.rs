@@ -9,14 +9,23 @@ const PLUG: &str = "^stat/plug/POWER";
 const PLUG_COMMAND: &str = "^cmnd/plug/POWER";
 
 fn start(broker: &Broker, devices: &str) -> (Process, Home, Listener) {
-    let (home, heard) = (Home::simulated(&format!("{}[devices]\n{devices}", broker.section())), broker.listen());
+    let (home, heard) = (
+        Home::simulated(&format!("{}[devices]\n{devices}", broker.section())),
+        broker.listen(),
+    );
     let daemon = home.daemon();
     heard.expect("status", "online");
     (daemon, home, heard)
 }
 
 fn configure(home: &Home, broker: &Broker, devices: &str) {
-    home.write("config.toml", format!("node = 'test'\nboard = 'sim'\n{}[devices]\n{devices}", broker.section()));
+    home.write(
+        "config.toml",
+        format!(
+            "node = 'test'\nboard = 'sim'\n{}[devices]\n{devices}",
+            broker.section()
+        ),
+    );
 }
 
 /// Returns when the daemon has dealt with all that was published before, and the listener has all that it sent for it.
@@ -29,18 +38,23 @@ fn catch_up(broker: &Broker, heard: &Listener) {
 #[track_caller]
 fn await_problem(home: &Home, device: &str, text: &str) {
     let shown = || home.run(&format!("get {device} --json")).json()[device].clone();
-    wait_for(|| format!("{text:?} in {}", shown()), || shown().to_string().contains(text).then_some(()));
+    wait_for(
+        || format!("{text:?} in {}", shown()),
+        || shown().to_string().contains(text).then_some(()),
+    );
     assert_eq!(home.value(device), Json::Null);
 }
 
 #[test]
 fn a_plug_is_asked_its_state_and_a_change_is_done_when_it_confirms() {
     let broker = Broker::new();
-    let devices =
-        "plug = { kind = 'switch', mqtt = 'tasmota:plug' }\nheater = { kind = 'switch', not_with = ['plug'] }";
+    let devices = "plug = { kind = 'switch', mqtt = 'tasmota:plug' }\nheater = { kind = 'switch', not_with = ['plug'] }";
     let (daemon, home, heard) = start(&broker, devices);
     heard.expect(PLUG_COMMAND, "(null)");
-    home.run("set plug on").exits(1).err.has("nothing has come on stat/plug/POWER");
+    home.run("set plug on")
+        .exits(1)
+        .err
+        .has("nothing has come on stat/plug/POWER");
     home.run("set heater on").exits(1).err.has("unknown state");
     broker.publish(PLUG, "OFF");
     home.await_value("plug", "off");
@@ -58,9 +72,13 @@ fn a_plug_is_asked_its_state_and_a_change_is_done_when_it_confirms() {
 fn a_command_that_is_not_confirmed_fails_and_is_taken_back() {
     let broker = Broker::new();
     broker.publish_with(&["-s", "-r"], PLUG, "OFF");
-    let (_daemon, home, heard) = start(&broker, "plug = { kind = 'switch', mqtt = 'tasmota:plug' }");
+    let (_daemon, home, heard) =
+        start(&broker, "plug = { kind = 'switch', mqtt = 'tasmota:plug' }");
     home.await_value("plug", "off");
-    home.run("set plug on").exits(1).err.has("has not confirmed");
+    home.run("set plug on")
+        .exits(1)
+        .err
+        .has("has not confirmed");
     heard.expect(PLUG_COMMAND, "OFF");
     let set = home.start(&["set", "plug", "on"]);
     heard.nth(1, PLUG_COMMAND, "ON");
@@ -105,7 +123,11 @@ fn a_run_that_ends_during_an_outage_is_ended_when_the_broker_returns() {
 #[test]
 fn zigbee_payloads_availability_and_age_are_understood() {
     let broker = Broker::new();
-    broker.publish_with(&["-s", "-r"], "^zigbee2mqtt/shed/air", r#"{"temperature": 4.5, "contact": true}"#);
+    broker.publish_with(
+        &["-s", "-r"],
+        "^zigbee2mqtt/shed/air",
+        r#"{"temperature": 4.5, "contact": true}"#,
+    );
     let devices = "lamp = { kind = 'level', mqtt = 'zigbee2mqtt:lamp' }\n\
         air = { kind = 'sensor', mqtt = 'zigbee2mqtt:shed/air', state_key = 'temperature' }\n\
         door = { kind = 'input', mqtt = 'zigbee2mqtt:shed/air', state_key = 'contact', payload_on = false, payload_off = true }\n\
@@ -113,7 +135,10 @@ fn zigbee_payloads_availability_and_age_are_understood() {
     let (_daemon, home, heard) = start(&broker, devices);
     home.await_value("door", "off");
     assert_eq!(home.json("get air"), json!({"air": {"value": 4.5}}));
-    broker.publish("^zigbee2mqtt/lamp", json!({"state": "OFF", "brightness": 200}));
+    broker.publish(
+        "^zigbee2mqtt/lamp",
+        json!({"state": "OFF", "brightness": 200}),
+    );
     home.await_value("lamp", 0);
     let set = home.start(&["set", "lamp", "40"]);
     let command = heard.expect("^zigbee2mqtt/lamp/set", "");
@@ -121,7 +146,10 @@ fn zigbee_payloads_availability_and_age_are_understood() {
     broker.publish("^zigbee2mqtt/lamp", command);
     set.finish().exits(0);
 
-    broker.publish("^zigbee2mqtt/shed/air/availability", json!({"state": "offline"}));
+    broker.publish(
+        "^zigbee2mqtt/shed/air/availability",
+        json!({"state": "offline"}),
+    );
     home.await_value("air", Json::Null);
     broker.publish("^tank", json!({"a": {"b": "71"}}));
     heard.expect("event", "max_age");
@@ -141,7 +169,12 @@ fn another_pinward_ends_a_run_by_itself_and_keeps_its_own_limits() {
     coop.run("set heater off").exits(0);
     home.run("set pump on --for 5m").exits(0);
     daemon.end(Signal::KILL);
-    assert!(coop.json("get pump")["pump"]["remaining_s"].as_f64().unwrap() <= 300.0);
+    assert!(
+        coop.json("get pump")["pump"]["remaining_s"]
+            .as_f64()
+            .unwrap()
+            <= 300.0
+    );
 
     // It ends what it began, and then what it finds on during an emergency stop.
     let daemon = home.daemon();
@@ -163,17 +196,45 @@ fn another_pinward_ends_a_run_by_itself_and_keeps_its_own_limits() {
 #[test]
 fn mistakes_in_its_keys_are_named() {
     let cases = [
-        ("kind = 'switch'\nmqtt = 'tasmotta:a'", "did you mean \"tasmota\""),
-        ("kind = 'switch'\nstate_topic = 'a'", "command_topic: is missing"),
+        (
+            "kind = 'switch'\nmqtt = 'tasmotta:a'",
+            "did you mean \"tasmota\"",
+        ),
+        (
+            "kind = 'switch'\nstate_topic = 'a'",
+            "command_topic: is missing",
+        ),
         ("kind = 'sensor'\nstate_topic = 'a/#'", "no + or #"),
-        ("kind = 'sensor'\nmqtt = 'zigbee2mqtt:a'", "state_key: is missing"),
-        ("kind = 'switch'\nmqtt = 'tasmota:a'\npin = 4", "does not apply"),
-        ("kind = 'sensor'\nstate_topic = 'a'\ninterval = '1s'", "does not apply"),
-        ("kind = 'sensor'\nstate_topic = 'a'\nrange = [5, 1]", "range: is empty"),
-        ("kind = 'input'\nmax_age = '1h'", "does not apply to an input on a pin"),
-        ("kind = 'switch'\nmqtt = 'tasmota:a'", "add an [mqtt] section"),
+        (
+            "kind = 'sensor'\nmqtt = 'zigbee2mqtt:a'",
+            "state_key: is missing",
+        ),
+        (
+            "kind = 'switch'\nmqtt = 'tasmota:a'\npin = 4",
+            "does not apply",
+        ),
+        (
+            "kind = 'sensor'\nstate_topic = 'a'\ninterval = '1s'",
+            "does not apply",
+        ),
+        (
+            "kind = 'sensor'\nstate_topic = 'a'\nrange = [5, 1]",
+            "range: is empty",
+        ),
+        (
+            "kind = 'input'\nmax_age = '1h'",
+            "does not apply to an input on a pin",
+        ),
+        (
+            "kind = 'switch'\nmqtt = 'tasmota:a'",
+            "add an [mqtt] section",
+        ),
     ];
     for (keys, problem) in cases {
-        Home::simulated(&format!("[devices.a]\n{keys}")).run("get").exits(2).err.has(problem);
+        Home::simulated(&format!("[devices.a]\n{keys}"))
+            .run("get")
+            .exits(2)
+            .err
+            .has(problem);
     }
 }

@@ -22,7 +22,9 @@ pub struct Broker {
 
 /// A topic is below the prefix of the node `test`, unless it starts with `^`.
 fn full(topic: &str) -> String {
-    topic.strip_prefix('^').map_or_else(|| format!("{PREFIX}{topic}"), String::from)
+    topic
+        .strip_prefix('^')
+        .map_or_else(|| format!("{PREFIX}{topic}"), String::from)
 }
 
 impl Broker {
@@ -30,7 +32,11 @@ impl Broker {
         static COUNT: AtomicU32 = AtomicU32::new(1);
         let (process, count) = (std::process::id(), COUNT.fetch_add(1, Ordering::Relaxed));
         let host = format!("127.{}.{}.{count}", 1 + process / 256 % 250, process % 256);
-        Self { host, folder: tempfile::tempdir().unwrap(), process: None }
+        Self {
+            host,
+            folder: tempfile::tempdir().unwrap(),
+            process: None,
+        }
     }
 
     pub fn new() -> Self {
@@ -43,15 +49,24 @@ impl Broker {
     pub fn start(&mut self, guarded: &str) {
         let host = &self.host;
         // As root it would become the user `mosquitto`, who cannot read this folder.
-        let mut config = "per_listener_settings true\nuser root\nmax_queued_messages 100000\n".to_string();
+        let mut config =
+            "per_listener_settings true\nuser root\nmax_queued_messages 100000\n".to_string();
         config += &format!("listener {PORT} {host}\nallow_anonymous true\n");
         if !guarded.is_empty() {
             config += &format!("listener {} {host}\n{guarded}\n", PORT + 1);
         }
         let path = format!("{}:/usr/sbin", std::env::var("PATH").unwrap());
         let mut command = Command::new("mosquitto");
-        let process = Process::start(command.env("PATH", path).arg("-c").arg(self.write("broker.conf", &config)));
-        wait_for(|| format!("Mosquitto:\n{}", process.err()), || TcpStream::connect((host.as_str(), PORT)).ok());
+        let process = Process::start(
+            command
+                .env("PATH", path)
+                .arg("-c")
+                .arg(self.write("broker.conf", &config)),
+        );
+        wait_for(
+            || format!("Mosquitto:\n{}", process.err()),
+            || TcpStream::connect((host.as_str(), PORT)).ok(),
+        );
         self.process = Some(process);
     }
 
@@ -79,7 +94,16 @@ impl Broker {
     }
 
     fn client(&self, program: &str, topic: &str, flags: &[&str]) -> Process {
-        let place = ["-h", &self.host, "-p", &PORT.to_string(), "-q", "1", "-t", &full(topic)];
+        let place = [
+            "-h",
+            &self.host,
+            "-p",
+            &PORT.to_string(),
+            "-q",
+            "1",
+            "-t",
+            &full(topic),
+        ];
         Process::start(Command::new(program).args(place).args(flags))
     }
 
@@ -95,12 +119,21 @@ impl Broker {
     }
 
     pub fn retained(&self, topic: &str) -> String {
-        self.client("mosquitto_sub", topic, &["-C", "1", "--retained-only"]).finish().exits(0).out.trim().into()
+        self.client("mosquitto_sub", topic, &["-C", "1", "--retained-only"])
+            .finish()
+            .exits(0)
+            .out
+            .trim()
+            .into()
     }
 
     /// Returns when it is subscribed to all topics.
     pub fn listen(&self) -> Listener {
-        let listener = Listener(self.client("mosquitto_sub", "^#", &["-v", "-T", &format!("{PREFIX}ask")]));
+        let listener = Listener(self.client(
+            "mosquitto_sub",
+            "^#",
+            &["-v", "-T", &format!("{PREFIX}ask")],
+        ));
         until("the subscription", || {
             self.publish("probe", "x");
             !listener.all("probe").is_empty()
@@ -123,8 +156,16 @@ impl Listener {
     /// Waits for message number `index` among those on `topic` that hold `text`.
     #[track_caller]
     pub fn nth(&self, index: usize, topic: &str, text: &str) -> Json {
-        let find = || self.all(topic).into_iter().filter(|payload| payload.contains(text)).nth(index);
-        let payload = wait_for(|| format!("{text:?} on {topic} in:\n{}", self.0.out()), find);
+        let find = || {
+            self.all(topic)
+                .into_iter()
+                .filter(|payload| payload.contains(text))
+                .nth(index)
+        };
+        let payload = wait_for(
+            || format!("{text:?} on {topic} in:\n{}", self.0.out()),
+            find,
+        );
         serde_json::from_str(&payload).unwrap_or(payload.into())
     }
 

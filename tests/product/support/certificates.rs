@@ -29,7 +29,13 @@ impl Authority {
     /// A certificate that is valid from 1975, and its key, as PEM.
     pub fn issue(&self, host: &str) -> (String, String) {
         let key = KeyPair::generate().unwrap();
-        (named(host, vec![host.into()]).signed_by(&key, &self.0).unwrap().pem(), key.serialize_pem())
+        (
+            named(host, vec![host.into()])
+                .signed_by(&key, &self.0)
+                .unwrap()
+                .pem(),
+            key.serialize_pem(),
+        )
     }
 
     // The ring provider is deprecated, and is the only one in the build.
@@ -37,8 +43,19 @@ impl Authority {
     pub fn server(&self, host: &str) -> Arc<ServerConfig> {
         let (certificate, key) = self.issue(host);
         let chain = vec![CertificateDer::from_pem_slice(certificate.as_bytes()).unwrap()];
-        let builder = ServerConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()));
-        let builder = builder.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
-        Arc::new(builder.with_single_cert(chain, PrivateKeyDer::from_pem_slice(key.as_bytes()).unwrap()).unwrap())
+        let builder =
+            ServerConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()));
+        let builder = builder
+            .with_safe_default_protocol_versions()
+            .unwrap()
+            .with_no_client_auth();
+        Arc::new(
+            builder
+                .with_single_cert(
+                    chain,
+                    PrivateKeyDer::from_pem_slice(key.as_bytes()).unwrap(),
+                )
+                .unwrap(),
+        )
     }
 }

@@ -22,7 +22,8 @@ impl Ran {
 
     #[track_caller]
     pub fn json(&self) -> Json {
-        serde_json::from_str(&self.out).unwrap_or_else(|error| panic!("{error}:\n{}{}", self.out, self.err))
+        serde_json::from_str(&self.out)
+            .unwrap_or_else(|error| panic!("{error}:\n{}{}", self.out, self.err))
     }
 }
 
@@ -37,7 +38,11 @@ pub struct Home {
 impl Home {
     pub fn empty() -> Self {
         let variables = vec![("PATH".into(), std::env::var("PATH").unwrap())];
-        Self { folder: tempfile::tempdir().unwrap(), variables, wrapper: Vec::new() }
+        Self {
+            folder: tempfile::tempdir().unwrap(),
+            variables,
+            wrapper: Vec::new(),
+        }
     }
 
     pub fn with_config(config: impl AsRef<[u8]>) -> Self {
@@ -68,7 +73,13 @@ impl Home {
     /// Of a table in the database, counted from 1.
     pub fn root_page(&self, table: &str) -> u32 {
         let connection = rusqlite::Connection::open(self.file("pinward.db")).unwrap();
-        connection.query_row("SELECT rootpage FROM sqlite_schema WHERE name = ?", [table], |row| row.get(0)).unwrap()
+        connection
+            .query_row(
+                "SELECT rootpage FROM sqlite_schema WHERE name = ?",
+                [table],
+                |row| row.get(0),
+            )
+            .unwrap()
     }
 
     pub fn zero_page(&self, page: u32) {
@@ -81,8 +92,14 @@ impl Home {
     #[track_caller]
     pub fn nowhere_holds(&self, word: &str) {
         for file in super::files_under(self.folder.path()) {
-            let bytes = std::fs::read(&file).unwrap_or_default().to_ascii_lowercase();
-            assert!(!String::from_utf8_lossy(&bytes).contains(word), "{word} is in {}", file.display());
+            let bytes = std::fs::read(&file)
+                .unwrap_or_default()
+                .to_ascii_lowercase();
+            assert!(
+                !String::from_utf8_lossy(&bytes).contains(word),
+                "{word} is in {}",
+                file.display()
+            );
         }
     }
 
@@ -91,9 +108,17 @@ impl Home {
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut words = self.wrapper.iter().map(String::as_str).chain([env!("CARGO_BIN_EXE_pinward")]);
+        let mut words = self
+            .wrapper
+            .iter()
+            .map(String::as_str)
+            .chain([env!("CARGO_BIN_EXE_pinward")]);
         let mut command = Command::new(words.next().unwrap());
-        command.args(words).args(arguments).env_clear().env("PINWARD_HOME", self.folder.path());
+        command
+            .args(words)
+            .args(arguments)
+            .env_clear()
+            .env("PINWARD_HOME", self.folder.path());
         command.envs(self.variables.iter().cloned());
         command
     }
@@ -120,7 +145,16 @@ impl Home {
 
     #[track_caller]
     pub fn ask_in(&self, conversation: &str, text: &str) -> Json {
-        self.start(&["agent", "--json", "--conversation", conversation, "-m", text]).finish().json()
+        self.start(&[
+            "agent",
+            "--json",
+            "--conversation",
+            conversation,
+            "-m",
+            text,
+        ])
+        .finish()
+        .json()
     }
 
     #[track_caller]
@@ -131,7 +165,10 @@ impl Home {
     #[track_caller]
     pub fn await_value(&self, device: &str, value: impl Into<Json>) {
         let value = value.into();
-        wait_for(|| format!("{device} to be {value}"), || (self.value(device) == value).then_some(()));
+        wait_for(
+            || format!("{device} to be {value}"),
+            || (self.value(device) == value).then_some(()),
+        );
     }
 
     /// The audit log's entries of one kind, a line each.
@@ -150,7 +187,10 @@ impl Home {
     #[track_caller]
     pub fn await_status(&self, text: &str) -> Json {
         let status = || self.json("status");
-        wait_for(|| format!("{text:?} in {}", status()), || Some(status()).filter(|now| now.to_string().contains(text)))
+        wait_for(
+            || format!("{text:?} in {}", status()),
+            || Some(status()).filter(|now| now.to_string().contains(text)),
+        )
     }
 
     /// Returns when it is ready.
@@ -167,8 +207,14 @@ impl Home {
     /// Makes the calendar show whatever [`Self::set_calendar`] says. The monotonic clock stays true.
     pub fn with_false_calendar(self, time: &str) -> Self {
         // It fails when it gets the id of a killed process, whose semaphore libfaketime has left behind.
-        let ask = || Process::start(Command::new("faketime").args(["-m", "now", "printenv", "LD_PRELOAD"])).finish();
-        let library = wait_for(|| format!("faketime: {}", ask().err), || Some(ask()).filter(|ran| ran.code == 0));
+        let ask = || {
+            Process::start(Command::new("faketime").args(["-m", "now", "printenv", "LD_PRELOAD"]))
+                .finish()
+        };
+        let library = wait_for(
+            || format!("faketime: {}", ask().err),
+            || Some(ask()).filter(|ran| ran.code == 0),
+        );
         self.set_calendar(time);
         let file = self.file("calendar").display().to_string();
         self.with_variable("LD_PRELOAD", library.out.trim())

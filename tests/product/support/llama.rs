@@ -20,10 +20,14 @@ impl Llama {
 
     /// The program and the model.
     pub fn paths() -> (String, String) {
-        let found = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/local-model")).output().unwrap();
+        let found = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/local-model"))
+            .output()
+            .unwrap();
         let paths = String::from_utf8(found.stdout).unwrap();
-        let (program, model) =
-            paths.trim().split_once('\n').unwrap_or_else(|| panic!("{}", found.stderr.escape_ascii()));
+        let (program, model) = paths
+            .trim()
+            .split_once('\n')
+            .unwrap_or_else(|| panic!("{}", found.stderr.escape_ascii()));
         (program.into(), model.into())
     }
 
@@ -33,13 +37,25 @@ impl Llama {
         let (program, model) = Self::paths();
         // One thread: its threads spin while they wait for each other, which on a busy machine takes minutes.
         let flags = "--host 127.0.0.1 --port 0 -c 2048 -np 1 -t 1 --jinja";
-        let server = Process::start(Command::new(program).args(["-m", &model]).args(flags.split(' ')));
+        let server = Process::start(
+            Command::new(program)
+                .args(["-m", &model])
+                .args(flags.split(' ')),
+        );
         let address = || {
             let log = server.out() + &server.err();
-            let line = log.split_inclusive('\n').find(|line| line.contains("listening") && line.ends_with('\n'))?;
-            line.split_whitespace().find(|word| word.starts_with("http://")).map(String::from)
+            let line = log
+                .split_inclusive('\n')
+                .find(|line| line.contains("listening") && line.ends_with('\n'))?;
+            line.split_whitespace()
+                .find(|word| word.starts_with("http://"))
+                .map(String::from)
         };
-        Self { url: wait_for(|| format!("llama-server:\n{}", server.err()), address), _server: server, _turn: turn }
+        Self {
+            url: wait_for(|| format!("llama-server:\n{}", server.err()), address),
+            _server: server,
+            _turn: turn,
+        }
     }
 
     pub fn section(&self) -> String {

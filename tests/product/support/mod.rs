@@ -45,7 +45,8 @@ pub const NO_DIRECT: &str = "[agent]\ndirect = false\n";
 /// The path that a script in scripts/ prints, once it has installed what is missing.
 #[allow(dead_code, reason = "only the tests of some features call it")]
 pub fn installed(script: &str) -> String {
-    let mut command = std::process::Command::new(format!("{}/scripts/{script}", env!("CARGO_MANIFEST_DIR")));
+    let mut command =
+        std::process::Command::new(format!("{}/scripts/{script}", env!("CARGO_MANIFEST_DIR")));
     let found = command.output().unwrap();
     assert!(found.status.success(), "{}", found.stderr.escape_ascii());
     String::from_utf8(found.stdout).unwrap().trim().into()
@@ -53,8 +54,18 @@ pub fn installed(script: &str) -> String {
 
 /// At any depth.
 pub fn files_under(folder: &Path) -> Vec<PathBuf> {
-    let entries = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
-    entries.flat_map(|path| if path.is_dir() { files_under(&path) } else { vec![path] }).collect()
+    let entries = std::fs::read_dir(folder)
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
+    entries
+        .flat_map(|path| {
+            if path.is_dir() {
+                files_under(&path)
+            } else {
+                vec![path]
+            }
+        })
+        .collect()
 }
 
 /// Waits until `probe` finds something.
@@ -81,13 +92,21 @@ pub trait Text {
 
     #[track_caller]
     fn has(&self, part: &str) -> &Self {
-        assert!(self.text().contains(part), "{part:?} is not in:\n{}", self.text());
+        assert!(
+            self.text().contains(part),
+            "{part:?} is not in:\n{}",
+            self.text()
+        );
         self
     }
 
     #[track_caller]
     fn lacks(&self, part: &str) -> &Self {
-        assert!(!self.text().contains(part), "{part:?} is in:\n{}", self.text());
+        assert!(
+            !self.text().contains(part),
+            "{part:?} is in:\n{}",
+            self.text()
+        );
         self
     }
 }

@@ -31,7 +31,14 @@ impl Request {
 
     pub fn tools(&self) -> Vec<&str> {
         let tools = self.body["tools"].as_array().into_iter().flatten();
-        tools.map(|tool| tool["function"]["name"].as_str().or(tool["name"].as_str()).unwrap()).collect()
+        tools
+            .map(|tool| {
+                tool["function"]["name"]
+                    .as_str()
+                    .or(tool["name"].as_str())
+                    .unwrap()
+            })
+            .collect()
     }
 }
 
@@ -59,19 +66,32 @@ pub enum Answer {
 }
 
 pub fn say(text: &str) -> Answer {
-    Answer::Message { text: text.into(), calls: Vec::new() }
+    Answer::Message {
+        text: text.into(),
+        calls: Vec::new(),
+    }
 }
 
 pub fn call(name: &str, arguments: impl ToString) -> Answer {
-    Answer::Message { text: String::new(), calls: vec![(name.into(), arguments.to_string())] }
+    Answer::Message {
+        text: String::new(),
+        calls: vec![(name.into(), arguments.to_string())],
+    }
 }
 
 pub fn set(device: &str, value: impl Into<Json>) -> Answer {
-    call("device_set", json!({"device": device, "value": value.into()}))
+    call(
+        "device_set",
+        json!({"device": device, "value": value.into()}),
+    )
 }
 
 pub fn fail(status: u16, message: &str) -> Answer {
-    Answer::Http(status, "", json!({"error": {"message": message}}).to_string())
+    Answer::Http(
+        status,
+        "",
+        json!({"error": {"message": message}}).to_string(),
+    )
 }
 
 type Script = Box<dyn FnMut(&Request) -> Answer + Send>;
@@ -115,16 +135,30 @@ impl Model {
     fn serve(script: Script, tls: Option<Arc<rustls::ServerConfig>>) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let (requests, violations, ended) = Default::default();
-        let shared = Arc::new(Shared { script: Mutex::new(script), requests, violations, ended });
+        let shared = Arc::new(Shared {
+            script: Mutex::new(script),
+            requests,
+            violations,
+            ended,
+        });
         let scheme = if tls.is_some() { "https" } else { "http" };
-        let model = Self { address: listener.local_addr().unwrap(), scheme, shared: shared.clone() };
+        let model = Self {
+            address: listener.local_addr().unwrap(),
+            scheme,
+            shared: shared.clone(),
+        };
         std::thread::spawn(move || {
-            for stream in listener.incoming().flatten().take_while(|_| !shared.ended.load(Ordering::SeqCst)) {
+            for stream in listener
+                .incoming()
+                .flatten()
+                .take_while(|_| !shared.ended.load(Ordering::SeqCst))
+            {
                 let (shared, tls) = (shared.clone(), tls.clone());
                 std::thread::spawn(move || match tls {
-                    Some(tls) => {
-                        shared.attend(rustls::StreamOwned::new(rustls::ServerConnection::new(tls).unwrap(), stream))
-                    }
+                    Some(tls) => shared.attend(rustls::StreamOwned::new(
+                        rustls::ServerConnection::new(tls).unwrap(),
+                        stream,
+                    )),
                     None => shared.attend(stream),
                 });
             }
@@ -163,7 +197,11 @@ impl Drop for Model {
         self.shared.ended.store(true, Ordering::SeqCst);
         let _ = std::net::TcpStream::connect(self.address);
         if !std::thread::panicking() {
-            assert_eq!(*self.shared.violations.lock().unwrap(), [""; 0], "a vendor would have refused a request");
+            assert_eq!(
+                *self.shared.violations.lock().unwrap(),
+                [""; 0],
+                "a vendor would have refused a request"
+            );
         }
     }
 }
@@ -171,15 +209,26 @@ impl Drop for Model {
 impl Shared {
     fn attend(&self, stream: impl Read + Write) -> io::Result<()> {
         let mut stream = BufReader::new(stream);
-        let head: Vec<String> =
-            stream.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-        let Some(path) = head.first().and_then(|line| line.split(' ').nth(1)) else { return Ok(()) };
+        let head: Vec<String> = stream
+            .by_ref()
+            .lines()
+            .map_while(Result::ok)
+            .take_while(|line| !line.is_empty())
+            .collect();
+        let Some(path) = head.first().and_then(|line| line.split(' ').nth(1)) else {
+            return Ok(());
+        };
         let headers: BTreeMap<String, String> = head
             .iter()
             .filter_map(|line| line.split_once(": "))
             .map(|(name, value)| (name.to_lowercase(), value.into()))
             .collect();
-        let mut body = vec![0; headers.get("content-length").map_or(0, |length| length.parse().unwrap())];
+        let mut body = vec![
+            0;
+            headers
+                .get("content-length")
+                .map_or(0, |length| length.parse().unwrap())
+        ];
         stream.read_exact(&mut body)?;
         let request = Request {
             path: path.into(),
@@ -189,20 +238,24 @@ impl Shared {
         };
         let answer = self.script.lock().unwrap()(&request);
         if !body.is_empty() {
-            self.violations
-                .lock()
-                .unwrap()
-                .extend(strict::check(&request).err().map(|fault| format!("{fault}: {}", request.body)));
+            self.violations.lock().unwrap().extend(
+                strict::check(&request)
+                    .err()
+                    .map(|fault| format!("{fault}: {}", request.body)),
+            );
             self.requests.lock().unwrap().push(request.clone());
         }
-        let streamed =
-            |text: &str, calls: &[(String, String)], whole| (200, "", strict::stream(&request, text, calls, whole));
+        let streamed = |text: &str, calls: &[(String, String)], whole| {
+            (200, "", strict::stream(&request, text, calls, whole))
+        };
         let response = match &answer {
             Answer::Message { text, calls } => Some(streamed(text, calls, true)),
             Answer::Stall(text) | Answer::Break(text) => Some(streamed(text, &[], false)),
-            Answer::Whole(message, reason) => {
-                Some((200, "", json!({"choices": [{"message": message, "finish_reason": reason}]}).to_string()))
-            }
+            Answer::Whole(message, reason) => Some((
+                200,
+                "",
+                json!({"choices": [{"message": message, "finish_reason": reason}]}).to_string(),
+            )),
             Answer::Http(status, headers, body) => Some((*status, *headers, body.clone())),
             Answer::Drip(filler) => {
                 stream.get_mut().write_all(b"HTTP/1.1 200 X\r\n\r\n")?;
@@ -212,15 +265,28 @@ impl Shared {
                 }
             }
             Answer::Bytes(body) => {
-                let head = format!("HTTP/1.1 200 X\r\nconnection: close\r\ncontent-length: {}\r\n\r\n", body.len());
-                return stream.get_mut().write_all(&[head.as_bytes(), body].concat());
+                let head = format!(
+                    "HTTP/1.1 200 X\r\nconnection: close\r\ncontent-length: {}\r\n\r\n",
+                    body.len()
+                );
+                return stream
+                    .get_mut()
+                    .write_all(&[head.as_bytes(), body].concat());
             }
             Answer::Hang | Answer::Close => None,
         };
         if let Some((status, headers, body)) = response {
-            let end = if matches!(answer, Answer::Stall(_)) { "" } else { "0\r\n\r\n" };
-            let head = format!("HTTP/1.1 {status} X\r\nconnection: close\r\ntransfer-encoding: chunked\r\n{headers}");
-            stream.get_mut().write_all(format!("{head}\r\n{:x}\r\n{body}\r\n{end}", body.len()).as_bytes())?;
+            let end = if matches!(answer, Answer::Stall(_)) {
+                ""
+            } else {
+                "0\r\n\r\n"
+            };
+            let head = format!(
+                "HTTP/1.1 {status} X\r\nconnection: close\r\ntransfer-encoding: chunked\r\n{headers}"
+            );
+            stream
+                .get_mut()
+                .write_all(format!("{head}\r\n{:x}\r\n{body}\r\n{end}", body.len()).as_bytes())?;
             stream.get_mut().flush()?;
         }
         if matches!(answer, Answer::Stall(_) | Answer::Hang) {
@@ -235,8 +301,13 @@ pub struct RefusingPort(OwnedFd);
 
 impl RefusingPort {
     pub fn new() -> Self {
-        let socket =
-            rustix::net::socket_with(AddressFamily::INET, SocketType::STREAM, SocketFlags::CLOEXEC, None).unwrap();
+        let socket = rustix::net::socket_with(
+            AddressFamily::INET,
+            SocketType::STREAM,
+            SocketFlags::CLOEXEC,
+            None,
+        )
+        .unwrap();
         rustix::net::bind(&socket, &SocketAddr::from(([127, 0, 0, 1], 0))).unwrap();
         Self(socket)
     }

@@ -26,9 +26,16 @@ impl Process {
     /// `adjust` may give it other streams.
     pub fn adjusted(command: &mut Command, adjust: impl FnOnce(&mut Command)) -> Self {
         let (out, err) = (NamedTempFile::new().unwrap(), NamedTempFile::new().unwrap());
-        adjust(command.stdin(Stdio::piped()).stdout(out.reopen().unwrap()).stderr(err.reopen().unwrap()));
+        adjust(
+            command
+                .stdin(Stdio::piped())
+                .stdout(out.reopen().unwrap())
+                .stderr(err.reopen().unwrap()),
+        );
         let started = command.spawn();
-        let child = started.unwrap_or_else(|error| panic!("{:?}: {error}; run scripts/test", command.get_program()));
+        let child = started.unwrap_or_else(|error| {
+            panic!("{:?}: {error}; run scripts/test", command.get_program())
+        });
         Self { child, out, err }
     }
 
@@ -41,14 +48,22 @@ impl Process {
     }
 
     pub fn send(&mut self, bytes: impl AsRef<[u8]>) {
-        self.child.stdin.as_mut().unwrap().write_all(bytes.as_ref()).unwrap();
+        self.child
+            .stdin
+            .as_mut()
+            .unwrap()
+            .write_all(bytes.as_ref())
+            .unwrap();
     }
 
     /// Waits for `text` on either stream.
     #[track_caller]
     pub fn expect(&self, text: &str) {
         let both = || self.out() + &self.err();
-        wait_for(|| format!("{text:?} in:\n{}", both()), || both().contains(text).then_some(()));
+        wait_for(
+            || format!("{text:?} in:\n{}", both()),
+            || both().contains(text).then_some(()),
+        );
     }
 
     pub fn is_running(&mut self) -> bool {
@@ -63,8 +78,15 @@ impl Process {
     #[track_caller]
     pub fn finish(mut self) -> Ran {
         drop(self.child.stdin.take());
-        let status = wait_for(|| format!("the end of:\n{}", read(&self.err)), || self.child.try_wait().unwrap());
-        Ran { code: status.code().unwrap_or(-1), out: self.out(), err: self.err() }
+        let status = wait_for(
+            || format!("the end of:\n{}", read(&self.err)),
+            || self.child.try_wait().unwrap(),
+        );
+        Ran {
+            code: status.code().unwrap_or(-1),
+            out: self.out(),
+            err: self.err(),
+        }
     }
 
     #[track_caller]

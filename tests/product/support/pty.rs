@@ -25,13 +25,27 @@ pub struct Terminal {
 
 impl Terminal {
     pub fn new() -> Self {
-        let master = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();
+        let master =
+            openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();
         grantpt(&master).and_then(|()| unlockpt(&master)).unwrap();
-        tcsetwinsize(&master, Winsize { ws_row: ROWS, ws_col: COLUMNS, ws_xpixel: 0, ws_ypixel: 0 }).unwrap();
+        tcsetwinsize(
+            &master,
+            Winsize {
+                ws_row: ROWS,
+                ws_col: COLUMNS,
+                ws_xpixel: 0,
+                ws_ypixel: 0,
+            },
+        )
+        .unwrap();
         let path = PathBuf::from(ptsname(&master, Vec::new()).unwrap().into_string().unwrap());
-        let flags = rustix::fs::OFlags::RDWR | rustix::fs::OFlags::NOCTTY | rustix::fs::OFlags::CLOEXEC;
+        let flags =
+            rustix::fs::OFlags::RDWR | rustix::fs::OFlags::NOCTTY | rustix::fs::OFlags::CLOEXEC;
         let line = File::from(rustix::fs::open(&path, flags, 0.into()).unwrap());
-        let (keyboard, emulator) = (File::from(master), Arc::new(Mutex::new(vt100::Parser::new(ROWS, COLUMNS, 0))));
+        let (keyboard, emulator) = (
+            File::from(master),
+            Arc::new(Mutex::new(vt100::Parser::new(ROWS, COLUMNS, 0))),
+        );
         let (mut output, screen) = (keyboard.try_clone().unwrap(), emulator.clone());
         std::thread::spawn(move || {
             let mut buffer = [0; 4096];
@@ -39,7 +53,12 @@ impl Terminal {
                 screen.lock().unwrap().process(&buffer[..length]);
             }
         });
-        Self { path, keyboard, line, emulator }
+        Self {
+            path,
+            keyboard,
+            line,
+            emulator,
+        }
     }
 
     pub fn run(&self, mut command: Command) -> Process {
@@ -61,7 +80,10 @@ impl Terminal {
     #[track_caller]
     pub fn expect_times(&self, count: usize, text: &str) -> String {
         let shown = || Some(self.screen()).filter(|screen| screen.matches(text).count() >= count);
-        wait_for(|| format!("{count} of {text:?} on:\n{}", self.screen()), shown)
+        wait_for(
+            || format!("{count} of {text:?} on:\n{}", self.screen()),
+            shown,
+        )
     }
 
     #[track_caller]
@@ -78,6 +100,9 @@ impl Terminal {
 
     /// Whether a shell would find it as it left it.
     pub fn is_cooked(&self) -> bool {
-        tcgetattr(&self.line).unwrap().local_modes.contains(LocalModes::ICANON | LocalModes::ECHO | LocalModes::ISIG)
+        tcgetattr(&self.line)
+            .unwrap()
+            .local_modes
+            .contains(LocalModes::ICANON | LocalModes::ECHO | LocalModes::ISIG)
     }
 }

@@ -6,12 +6,21 @@ use super::{Home, Process};
 
 impl Home {
     fn with_scarcity(mut self) -> Self {
-        let (source, library) =
-            (concat!(env!("CARGO_MANIFEST_DIR"), "/tests/rigs/scarcity.c"), self.file("scarcity.so"));
-        Process::start(Command::new("cc").args(["-shared", "-fPIC", source, "-ldl", "-o"]).arg(&library))
-            .finish()
-            .exits(0);
-        let others = self.variables.extract_if(.., |(name, _)| name == "LD_PRELOAD").map(|(_, value)| value);
+        let (source, library) = (
+            concat!(env!("CARGO_MANIFEST_DIR"), "/tests/rigs/scarcity.c"),
+            self.file("scarcity.so"),
+        );
+        Process::start(
+            Command::new("cc")
+                .args(["-shared", "-fPIC", source, "-ldl", "-o"])
+                .arg(&library),
+        )
+        .finish()
+        .exits(0);
+        let others = self
+            .variables
+            .extract_if(.., |(name, _)| name == "LD_PRELOAD")
+            .map(|(_, value)| value);
         let libraries: Vec<String> = others.chain([library.display().to_string()]).collect();
         self.with_variable("LD_PRELOAD", &libraries.join(":"))
     }
@@ -24,9 +33,12 @@ impl Home {
     /// A daemon that can start no thread while the home has a file named `no-threads`.
     pub fn daemon_with_few_threads(self) -> (Process, Self) {
         let flag = self.file("no-threads").display().to_string();
-        let mut home = self.with_scarcity().with_variable("NO_THREADS_WHILE", &flag);
+        let mut home = self
+            .with_scarcity()
+            .with_variable("NO_THREADS_WHILE", &flag);
         let daemon = home.daemon();
-        home.variables.retain(|(name, _)| name != "NO_THREADS_WHILE");
+        home.variables
+            .retain(|(name, _)| name != "NO_THREADS_WHILE");
         (daemon, home)
     }
 }

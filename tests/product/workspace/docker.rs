@@ -19,24 +19,67 @@ esac
 
 #[test]
 fn the_shell_keeps_one_locked_down_container_until_it_is_reset() {
-    let mut bench = Bench::new(&format!("{FULL}[shell]\n[sandbox]\nruntime = 'docker'\nimage = 'tools:1'\n"));
+    let mut bench = Bench::new(&format!(
+        "{FULL}[shell]\n[sandbox]\nruntime = 'docker'\nimage = 'tools:1'\n"
+    ));
     put(&bench.home.file("bin/docker"), CLIENT);
-    fs::set_permissions(bench.home.file("bin/docker"), fs::Permissions::from_mode(0o700)).unwrap();
-    bench.home.variables.push(("PATH".into(), bench.home.file("bin").display().to_string()));
+    fs::set_permissions(
+        bench.home.file("bin/docker"),
+        fs::Permissions::from_mode(0o700),
+    )
+    .unwrap();
+    bench
+        .home
+        .variables
+        .push(("PATH".into(), bench.home.file("bin").display().to_string()));
     let log = bench.home.file("bin/calls");
     let calls = |start: &str| -> Vec<String> {
-        fs::read_to_string(&log).unwrap().lines().filter(|line| line.starts_with(start)).map(String::from).collect()
+        fs::read_to_string(&log)
+            .unwrap()
+            .lines()
+            .filter(|line| line.starts_with(start))
+            .map(String::from)
+            .collect()
     };
     bench.sh("ls");
     bench.sh("ls");
-    assert_eq!((calls("run --detach").len(), calls("exec").len(), calls("kill").len()), (1, 2, 0));
+    assert_eq!(
+        (
+            calls("run --detach").len(),
+            calls("exec").len(),
+            calls("kill").len()
+        ),
+        (1, 2, 0)
+    );
     let made = &calls("run --detach")[0];
-    made.has("--network none").has("--cap-drop ALL").has("no-new-privileges").has("tools:1").lacks("--device");
-    let mounted: Vec<&str> = made.split("\"source=").skip(1).map(|rest| rest.split('"').next().unwrap()).collect();
-    assert_eq!(mounted, ["workspace", "scratch"].map(|name| bench.home.file(name).display().to_string()));
+    made.has("--network none")
+        .has("--cap-drop ALL")
+        .has("no-new-privileges")
+        .has("tools:1")
+        .lacks("--device");
+    let mounted: Vec<&str> = made
+        .split("\"source=")
+        .skip(1)
+        .map(|rest| rest.split('"').next().unwrap())
+        .collect();
+    assert_eq!(
+        mounted,
+        ["workspace", "scratch"].map(|name| bench.home.file(name).display().to_string())
+    );
 
-    bench.home.run("sandbox reset").exits(0).out.has("container is removed");
-    bench.home.variables.push(("PINWARD_SHELL__TIMEOUT".into(), "100ms".into()));
+    bench
+        .home
+        .run("sandbox reset")
+        .exits(0)
+        .out
+        .has("container is removed");
+    bench
+        .home
+        .variables
+        .push(("PINWARD_SHELL__TIMEOUT".into(), "100ms".into()));
     bench.sh("sleep 3600").has("time limit");
-    assert_eq!((calls("run --detach").len(), calls("kill pinward-").len()), (2, 1));
+    assert_eq!(
+        (calls("run --detach").len(), calls("kill pinward-").len()),
+        (2, 1)
+    );
 }

@@ -30,8 +30,12 @@ struct Bench {
 impl Bench {
     fn new(sections: &str) -> Self {
         let model = Model::new([say("Done.")]);
-        let mut home = Home::new(&format!("{sections}\n{NO_DIRECT}{}", model.section("custom")));
-        home.variables.extend(std::env::vars().filter(|(name, _)| name == "DOCKER_HOST"));
+        let mut home = Home::new(&format!(
+            "{sections}\n{NO_DIRECT}{}",
+            model.section("custom")
+        ));
+        home.variables
+            .extend(std::env::vars().filter(|(name, _)| name == "DOCKER_HOST"));
         fs::create_dir(home.file("workspace")).unwrap();
         Self { model, home }
     }
@@ -52,12 +56,16 @@ impl Bench {
     fn reply(&self, calls: &[(&str, Json)]) -> Json {
         static COUNT: AtomicUsize = AtomicUsize::new(0);
         self.script(calls);
-        self.home.ask_in(&COUNT.fetch_add(1, Ordering::Relaxed).to_string(), "go ahead")
+        self.home.ask_in(
+            &COUNT.fetch_add(1, Ordering::Relaxed).to_string(),
+            "go ahead",
+        )
     }
 
     fn script(&self, calls: &[(&str, Json)]) {
         let answers = calls.iter().map(|(tool, arguments)| call(tool, arguments));
-        self.model.then(answers.chain([say("Done.")]).collect::<Vec<_>>());
+        self.model
+            .then(answers.chain([say("Done.")]).collect::<Vec<_>>());
     }
 
     /// What the model was told of its last call.
@@ -73,13 +81,25 @@ impl Bench {
     fn sh(&self, command: &str) -> String {
         let result = self.call("shell", json!({"command": command}));
         // Without the command itself, which the first line repeats.
-        result.rsplit_once("`: ").map_or(result.clone(), |(_, rest)| rest.into())
+        result
+            .rsplit_once("`: ")
+            .map_or(result.clone(), |(_, rest)| rest.into())
     }
 
     /// As [`Self::call`], over MQTT, with the role that its section gives.
-    fn call_over(&self, broker: &Broker, heard: &Listener, id: &str, tool: &str, arguments: Json) -> String {
+    fn call_over(
+        &self,
+        broker: &Broker,
+        heard: &Listener,
+        id: &str,
+        tool: &str,
+        arguments: Json,
+    ) -> String {
         self.script(&[(tool, arguments)]);
-        broker.publish("ask", json!({"id": id, "conversation": id, "text": "go ahead"}));
+        broker.publish(
+            "ask",
+            json!({"id": id, "conversation": id, "text": "go ahead"}),
+        );
         heard.reply(id);
         self.result()
     }
@@ -92,8 +112,16 @@ impl Bench {
     #[track_caller]
     fn audited(&self, kind: &str, text: &str) {
         let log = || fs::read_to_string(self.home.file("audit.log")).unwrap_or_default();
-        let is_there = || log().lines().any(|line| line.contains(kind) && line.contains(text)).then_some(());
-        wait_for(|| format!("a {kind} with {text:?} in:\n{}", log()), is_there);
+        let is_there = || {
+            log()
+                .lines()
+                .any(|line| line.contains(kind) && line.contains(text))
+                .then_some(())
+        };
+        wait_for(
+            || format!("a {kind} with {text:?} in:\n{}", log()),
+            is_there,
+        );
     }
 }
 
@@ -106,7 +134,19 @@ fn put(path: &Path, content: impl AsRef<[u8]>) {
 #[track_caller]
 fn run_git(folder: &Path, line: &str) -> String {
     let mut git = Command::new("git");
-    git.env_clear().env("PATH", std::env::var("PATH").unwrap()).current_dir(folder);
-    git.args(["-c", "user.name=Test", "-c", "user.email=test@localhost", "-c", "init.defaultBranch=main"]);
-    Process::start(git.args(line.split(' '))).finish().exits(0).out
+    git.env_clear()
+        .env("PATH", std::env::var("PATH").unwrap())
+        .current_dir(folder);
+    git.args([
+        "-c",
+        "user.name=Test",
+        "-c",
+        "user.email=test@localhost",
+        "-c",
+        "init.defaultBranch=main",
+    ]);
+    Process::start(git.args(line.split(' ')))
+        .finish()
+        .exits(0)
+        .out
 }

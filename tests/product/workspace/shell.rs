@@ -8,7 +8,12 @@ fn supervised_it_waits_for_the_owner_and_then_shows_its_output() {
     let reply = bench.reply(&[("shell", json!({"command": "echo $((6 * 7)) | tee a"}))]);
     reply["reply"].has("echo $((6 * 7)) | tee a");
     assert!(!bench.path("a").exists());
-    bench.home.run(&format!("approve {}", reply["pending"]["id"].text())).exits(0).out.has("42");
+    bench
+        .home
+        .run(&format!("approve {}", reply["pending"]["id"].text()))
+        .exits(0)
+        .out
+        .has("42");
     assert_eq!(bench.get("a"), "42\n");
 }
 
@@ -39,7 +44,9 @@ fn time_and_memory_are_limited() {
     let bench = Bench::new(&format!("{FULL}[shell]\ntimeout = '300ms'\n"));
     bench.sh("yes").has("killed at the time limit of 300ms");
     let bench = Bench::new(&format!("{FULL}[shell]\n[sandbox]\nmemory_mb = 32\n"));
-    bench.sh("dd if=/dev/zero of=/dev/null bs=64M count=1").has("memory exhausted");
+    bench
+        .sh("dd if=/dev/zero of=/dev/null bs=64M count=1")
+        .has("memory exhausted");
 }
 
 #[test]
@@ -49,22 +56,35 @@ fn output_is_capped_by_role_and_a_guest_has_no_shell() {
     let (heard, flood) = (broker.listen(), "yes 温 | tr -d '\\n' | head -c 3000000");
     let _daemon = bench.home.daemon();
     heard.expect("status", "online");
-    assert_eq!(bench.sh(flood).has("[truncated").matches('温').count(), 16_384);
+    assert_eq!(
+        bench.sh(flood).has("[truncated").matches('温').count(),
+        16_384
+    );
     let result = bench.call_over(&broker, &heard, "1", "shell", json!({"command": flood}));
-    assert_eq!(result.split_once('\n').unwrap().1.matches('温').count(), 4096);
+    assert_eq!(
+        result.split_once('\n').unwrap().1.matches('温').count(),
+        4096
+    );
 
     let config = fs::read_to_string(bench.home.file("config.toml")).unwrap();
-    bench.home.write("config.toml", config.replace("[mqtt]\n", "[mqtt]\nrole = 'guest'\n"));
+    bench.home.write(
+        "config.toml",
+        config.replace("[mqtt]\n", "[mqtt]\nrole = 'guest'\n"),
+    );
     bench.home.run("reload").exits(0);
     heard.nth(1, "status", "online");
-    bench.call_over(&broker, &heard, "2", "shell", json!({"command": "touch a"})).has("a guest may not");
+    bench
+        .call_over(&broker, &heard, "2", "shell", json!({"command": "touch a"}))
+        .has("a guest may not");
     assert!(!bench.model.requests()[0].tools().contains(&"shell") && !bench.path("a").exists());
     bench.audited("refusal", "a guest may not use shell");
 }
 
 #[test]
 fn the_allowlist_holds_and_follows_a_reload() {
-    let bench = Bench::new(&format!("{FULL}[shell]\nallowed_commands = ['echo', 'wc']\n"));
+    let bench = Bench::new(&format!(
+        "{FULL}[shell]\nallowed_commands = ['echo', 'wc']\n"
+    ));
     let _daemon = bench.home.daemon();
     bench.sh("echo one two | wc -w").has("2\n");
     for command in ["echo; touch a", "echo $(touch a)", "echo \0"] {
@@ -73,7 +93,9 @@ fn the_allowlist_holds_and_follows_a_reload() {
     assert!(!bench.path("a").exists());
     bench.audited("refusal", "not in shell.allowed_commands");
     let config = fs::read_to_string(bench.home.file("config.toml")).unwrap();
-    bench.home.write("config.toml", config.replace("'wc'", "'touch'"));
+    bench
+        .home
+        .write("config.toml", config.replace("'wc'", "'touch'"));
     bench.home.run("reload").exits(0);
     bench.sh("touch a").has("exit status 0");
 }
@@ -83,8 +105,12 @@ fn the_owner_resets_the_scratch_area_and_the_workspace_stays() {
     let bench = Bench::new(&format!("{FULL}[shell]\n"));
     let disk = tempfile::tempdir().unwrap();
     std::os::unix::fs::symlink(disk.path(), bench.home.file("scratch")).unwrap();
-    bench.sh("ln -s $WORKSPACE $SCRATCH/link; touch $SCRATCH/file").has("status 0");
-    bench.sh("echo kept > a; mkdir $SCRATCH/b; ln -s $WORKSPACE $SCRATCH/b/c; chmod 0 $SCRATCH/b").has("status 0");
+    bench
+        .sh("ln -s $WORKSPACE $SCRATCH/link; touch $SCRATCH/file")
+        .has("status 0");
+    bench
+        .sh("echo kept > a; mkdir $SCRATCH/b; ln -s $WORKSPACE $SCRATCH/b/c; chmod 0 $SCRATCH/b")
+        .has("status 0");
     bench.home.run("sandbox reset").exits(0);
     bench.audited("change", "scratch area is empty");
     bench.sh("ls -A $SCRATCH").has("with no output");

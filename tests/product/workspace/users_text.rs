@@ -10,11 +10,15 @@ fn in_the_arguments_of_git() {
     let message = "--amend $(touch ran) `touch ran` \"; touch ran";
     for name in ["--all", "*", ":(top)other", "a b'; touch ran"] {
         bench.put(name, "text");
-        bench.call("git_commit", json!({"message": message, "path": name})).has("Committed");
+        bench
+            .call("git_commit", json!({"message": message, "path": name}))
+            .has("Committed");
         let last = run_git(&bench.path(""), "log -1 --name-only --format=%an|%s");
         assert_eq!(last, format!("--author=$(touch ran)|{message}\n\n{name}\n"));
     }
-    bench.call("git_diff", json!({"path": "--output=ran"})).has("nothing to show");
+    bench
+        .call("git_diff", json!({"path": "--output=ran"}))
+        .has("nothing to show");
     assert!(!bench.path("ran").exists());
 }
 
@@ -23,9 +27,18 @@ fn in_the_name_of_the_shells_folder() {
     let name = "a b'\"$(touch ran);-c";
     let mut bench = Bench::new(&format!("{FULL}[shell]\n"));
     let inner = bench.home.file(name);
-    put(&inner.join("config.toml"), fs::read(bench.home.file("config.toml")).unwrap());
-    bench.home.variables.push(("PINWARD_HOME".into(), inner.display().to_string()));
-    bench.sh("printf %s \"$WORKSPACE\" > here; ls").has("here").lacks("ran");
+    put(
+        &inner.join("config.toml"),
+        fs::read(bench.home.file("config.toml")).unwrap(),
+    );
+    bench
+        .home
+        .variables
+        .push(("PINWARD_HOME".into(), inner.display().to_string()));
+    bench
+        .sh("printf %s \"$WORKSPACE\" > here; ls")
+        .has("here")
+        .lacks("ran");
     assert_eq!(
         fs::read_to_string(inner.join("workspace/here")).unwrap(),
         inner.join("workspace").display().to_string()

@@ -34,8 +34,16 @@ fn registers_are_read_and_written(target: Target) {
     let write: Vec<_> = [40].into_iter().chain(0..31).collect();
     assert_eq!(host.ask(i2c(SENSOR, &write, 0)), read([]));
     let written = host.board.events().into_iter().map(|event| event.kind);
-    let expected = (0..31).map(|value| Kind::I2c { address: SENSOR, register: 40 + value, value });
-    assert!(written.filter(|kind| matches!(kind, Kind::I2c { .. })).eq(expected));
+    let expected = (0..31).map(|value| Kind::I2c {
+        address: SENSOR,
+        register: 40 + value,
+        value,
+    });
+    assert!(
+        written
+            .filter(|kind| matches!(kind, Kind::I2c { .. }))
+            .eq(expected)
+    );
     assert_eq!(host.ask(i2c(SENSOR, &[40], 31)), read(0..31));
 }
 
@@ -67,7 +75,10 @@ fn a_stuck_bus_is_a_fault_that_passes(target: Target) {
         assert_eq!(host.ask(i2c(SENSOR, &[0], 1)), read([100]));
     }
     // It tried to clock the device free, and never drove against it.
-    assert_eq!((host.levels(scl), host.levels(sda)), ([Low, Floating].repeat(9), vec![]));
+    assert_eq!(
+        (host.levels(scl), host.levels(sda)),
+        ([Low, Floating].repeat(9), vec![])
+    );
 }
 
 fn the_bus_never_takes_a_claimed_pin(target: Target) {

@@ -19,7 +19,13 @@ const VENT: u8 = 8;
 
 fn start_everything(host: &mut Host) {
     host.open();
-    for request in [relay(IDLE_RELAY), pwm(FAN, 0), drive(FAN, 50), servo(VENT, 1000, 2000), switch(PUMP)] {
+    for request in [
+        relay(IDLE_RELAY),
+        pwm(FAN, 0),
+        drive(FAN, 50),
+        servo(VENT, 1000, 2000),
+        switch(PUMP),
+    ] {
         host.order(request);
     }
     host.order(drive(PUMP, 100));
@@ -27,7 +33,10 @@ fn start_everything(host: &mut Host) {
 
 #[track_caller]
 fn assert_all_let_go(host: &Host) {
-    assert_eq!((host.levels(PUMP), host.levels(IDLE_RELAY)), (vec![Low, High, Floating], vec![High, Floating]));
+    assert_eq!(
+        (host.levels(PUMP), host.levels(IDLE_RELAY)),
+        (vec![Low, High, Floating], vec![High, Floating])
+    );
     for pin in [FAN, VENT] {
         assert_eq!(host.board.level(pin), Floating, "pin {pin}");
     }
@@ -48,10 +57,19 @@ fn assert_fresh_and_working(host: &mut Host, target: Target) {
     for request in [relay(FAN), relay(VENT), servo(2, 1500, 2000), Request::Safe] {
         host.order(request);
     }
-    assert_near!(Wave::measure(host, 2, ms(70)).pulses[0].as_micros(), 1500, 20);
+    assert_near!(
+        Wave::measure(host, 2, ms(70)).pulses[0].as_micros(),
+        1500,
+        20
+    );
     host.keep_alive(ms(400));
     for pin in [FAN, VENT] {
-        let levels = host.board.history(pin).into_iter().filter(|&(at, _)| at > since).map(|(_, level)| level);
+        let levels = host
+            .board
+            .history(pin)
+            .into_iter()
+            .filter(|&(at, _)| at > since)
+            .map(|(_, level)| level);
         assert_eq!(levels.collect::<Vec<_>>(), [High], "pin {pin}");
     }
 }
@@ -70,7 +88,11 @@ fn hang(host: &mut Host, interrupts_on: bool) -> usize {
     host.board.hang(interrupts_on);
     host.stay_silent(ms(300));
     assert_all_let_go(host);
-    assert_near!(host.changed_at(PUMP) - hung, if interrupts_on { ms(154) } else { ms(256) }, ms(5));
+    assert_near!(
+        host.changed_at(PUMP) - hung,
+        if interrupts_on { ms(154) } else { ms(256) },
+        ms(5)
+    );
     host.board.count(Kind::WatchdogReset) - resets
 }
 

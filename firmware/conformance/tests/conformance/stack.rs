@@ -13,15 +13,30 @@ const MARGIN: u16 = 256;
 fn the_rust_firmwares_stack_stays_clear_of_its_statics() {
     let mut host = Host::in_session(Target::RustOnUno);
     host.board.attach_i2c(0x40, &[1; 64]);
-    for request in [servo(7, 1000, 2000), pwm(3, 0), drive_for(3, 50, 20), input(2, Bias::PullUp, 0)] {
+    for request in [
+        servo(7, 1000, 2000),
+        pwm(3, 0),
+        drive_for(3, 50, 20),
+        input(2, Bias::PullUp, 0),
+    ] {
         host.order(request);
     }
-    for request in [i2c(0x40, &[1; 32], 32), Request::Analog { channel: 0 }, Request::Ping, Request::Peek { pin: 2 }] {
+    for request in [
+        i2c(0x40, &[1; 32], 32),
+        Request::Analog { channel: 0 },
+        Request::Ping,
+        Request::Peek { pin: 2 },
+    ] {
         assert!(!matches!(host.ask(request), Reply::Refused(_)));
     }
     host.stay_silent(ms(1600));
 
     // The simulator's RAM starts as zeros.
-    let deepest = (RAM + MAX_STATICS..).find(|&address| host.board.peek(address) != 0).unwrap();
-    assert!(deepest >= RAM + MAX_STATICS + MARGIN, "the stack reached {deepest:#x}");
+    let deepest = (RAM + MAX_STATICS..)
+        .find(|&address| host.board.peek(address) != 0)
+        .unwrap();
+    assert!(
+        deepest >= RAM + MAX_STATICS + MARGIN,
+        "the stack reached {deepest:#x}"
+    );
 }

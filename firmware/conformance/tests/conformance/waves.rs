@@ -25,13 +25,24 @@ fn the_level_is_the_duty_on_every_pwm_pin(target: Target) {
             host.ask(Request::Peek { pin });
             let wave = Wave::measure(&mut host, pin, ms(15));
             assert_near!(wave.percent(), f64::from(level), 1.0, "on pin {pin}");
-            assert_near!(wave.hertz(), if target.clock_pins().contains(&pin) { 977.0 } else { 490.0 }, 5.0);
+            assert_near!(
+                wave.hertz(),
+                if target.clock_pins().contains(&pin) {
+                    977.0
+                } else {
+                    490.0
+                },
+                5.0
+            );
         }
         for (level, steady) in [(100, High), (0, Low)] {
             host.order(drive(pin, level));
             let since = host.board.now();
             host.stay_silent(ms(10));
-            assert!(host.board.level(pin) == steady && host.changed_at(pin) < since, "pin {pin} at {level}");
+            assert!(
+                host.board.level(pin) == steady && host.changed_at(pin) < since,
+                "pin {pin} at {level}"
+            );
         }
     }
 }
@@ -48,12 +59,28 @@ fn active_low_inverts_pwm_and_a_run_ends_at_the_safe_duty(target: Target) {
 
 fn pwm_runs_at_the_frequency_asked_for(target: Target) {
     let mut host = Host::in_session(target);
-    let ([steady, _], [coarse, _], [fine, _]) = (target.clock_pins(), target.coarse_pins(), target.servo_timer_pins());
-    for (pin, hertz) in [(steady, 1000), (coarse, 60), (coarse, 2000), (fine, 5), (fine, 50), (fine, 25_000)] {
+    let ([steady, _], [coarse, _], [fine, _]) = (
+        target.clock_pins(),
+        target.coarse_pins(),
+        target.servo_timer_pins(),
+    );
+    for (pin, hertz) in [
+        (steady, 1000),
+        (coarse, 60),
+        (coarse, 2000),
+        (fine, 5),
+        (fine, 50),
+        (fine, 25_000),
+    ] {
         host.order(pwm(pin, hertz));
         host.order(drive(pin, 50));
         let wave = Wave::measure(&mut host, pin, ms((4000 / hertz).max(10).into()));
-        assert_near!(wave.hertz(), f64::from(hertz), f64::from(hertz) / 20.0, "on pin {pin}");
+        assert_near!(
+            wave.hertz(),
+            f64::from(hertz),
+            f64::from(hertz) / 20.0,
+            "on pin {pin}"
+        );
         assert_near!(wave.percent(), 50.0, 3.0, "on pin {pin} at {hertz} Hz");
     }
 }
@@ -68,7 +95,11 @@ fn a_timer_is_shared_only_on_equal_terms(target: Target) {
     host.order(pwm(second, 200));
     host.order(drive(second, 75));
     assert_near!(Wave::measure(&mut host, first, ms(30)).percent(), 25.0, 1.0);
-    assert_near!(Wave::measure(&mut host, second, ms(30)).percent(), 75.0, 1.0);
+    assert_near!(
+        Wave::measure(&mut host, second, ms(30)).percent(),
+        75.0,
+        1.0
+    );
 
     // Its last user can give the timer another job, and then take it back.
     host.order(switch(second));
@@ -92,7 +123,15 @@ fn assert_pulses(wave: &Wave, micros: u128) {
 fn the_level_is_a_servos_pulse_width(target: Target) {
     let mut host = Host::in_session(target);
     host.order(servo(7, 200, 3000));
-    host.order(output(8, Signal::Servo { shortest_us: 1000, longest_us: 2000 }, true, 25));
+    host.order(output(
+        8,
+        Signal::Servo {
+            shortest_us: 1000,
+            longest_us: 2000,
+        },
+        true,
+        25,
+    ));
     assert_pulses(&Wave::measure(&mut host, 8, ms(70)), 1750);
     for (level, micros) in [(0, 200), (50, 1600), (100, 3000)] {
         host.order(drive(7, level));
@@ -104,7 +143,10 @@ fn the_level_is_a_servos_pulse_width(target: Target) {
 
 fn six_servos_run_at_once(target: Target) {
     let mut host = Host::in_session(target);
-    let servos: Vec<_> = [2, 4, 7, 8, 9, target.a0()].into_iter().zip((500..).step_by(500)).collect();
+    let servos: Vec<_> = [2, 4, 7, 8, 9, target.a0()]
+        .into_iter()
+        .zip((500..).step_by(500))
+        .collect();
     for &(pin, micros) in &servos {
         host.order(servo(pin, micros, 3000));
     }

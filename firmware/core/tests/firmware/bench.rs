@@ -80,7 +80,10 @@ impl Board for Fake {
     }
 
     fn pin(&mut self, pin: u8) -> Option<Self> {
-        (usize::from(pin) < PINS).then(|| Self { pin, ..self.clone() })
+        (usize::from(pin) < PINS).then(|| Self {
+            pin,
+            ..self.clone()
+        })
     }
 
     fn pwm_timer(&self, _: u8, hertz: Option<NonZeroU32>) -> Result<Hertz, Refusal> {
@@ -92,7 +95,10 @@ impl Board for Fake {
     }
 
     fn pwm(&mut self, pin: u8, _: Hertz) -> impl SetDutyCycle<Error = Infallible> {
-        Self { pin, ..self.clone() }
+        Self {
+            pin,
+            ..self.clone()
+        }
     }
 
     fn servo(&mut self, pin: u8, micros: u16) {
@@ -187,7 +193,13 @@ impl Bench {
     pub fn at(now_ms: u32) -> Self {
         let board = Fake::default();
         let world = board.world.clone();
-        let mut bench = Self { firmware: Firmware::start(board), world, now_ms, session: 0, events: Vec::new() };
+        let mut bench = Self {
+            firmware: Firmware::start(board),
+            world,
+            now_ms,
+            session: 0,
+            events: Vec::new(),
+        };
         bench.open();
         assert!(matches!(bench.events()[..], [Event::Started(_)]));
         bench
@@ -202,7 +214,14 @@ impl Bench {
     }
 
     fn exchange(&mut self, body: Request) -> (u16, Reply) {
-        self.world.borrow_mut().from_host.extend(Frame { id: 1, session: self.session, body }.encode());
+        self.world.borrow_mut().from_host.extend(
+            Frame {
+                id: 1,
+                session: self.session,
+                body,
+            }
+            .encode(),
+        );
         self.advance(0).expect("a reply")
     }
 
@@ -211,10 +230,23 @@ impl Bench {
         self.now_ms = self.now_ms.wrapping_add(millis);
         self.firmware.poll(self.now_ms);
         let (mut decoder, mut reply) = (Decoder::new(), None);
-        for frame in self.world.borrow_mut().to_host.drain(..).filter_map(|byte| decoder.push(byte)) {
+        for frame in self
+            .world
+            .borrow_mut()
+            .to_host
+            .drain(..)
+            .filter_map(|byte| decoder.push(byte))
+        {
             match frame.unwrap() {
-                Frame { body: Message::Event(event), .. } => self.events.push(event),
-                Frame { body: Message::Reply(body), session, .. } => reply = Some((session, body)),
+                Frame {
+                    body: Message::Event(event),
+                    ..
+                } => self.events.push(event),
+                Frame {
+                    body: Message::Reply(body),
+                    session,
+                    ..
+                } => reply = Some((session, body)),
             }
         }
         reply

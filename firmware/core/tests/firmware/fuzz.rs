@@ -11,8 +11,16 @@ fn requests() -> Vec<Request> {
         claim(1, PWM, true, 30),
         claim(2, SERVO, false, 0),
         claim(3, Signal::Digital, true, 0),
-        Request::ClaimInput { pin: 1, bias: Bias::PullUp, debounce_ms: 20 },
-        Request::I2c { address: 0x76, write: I2cBytes::from_array([0xd0, 0]), read: 2 },
+        Request::ClaimInput {
+            pin: 1,
+            bias: Bias::PullUp,
+            debounce_ms: 20,
+        },
+        Request::I2c {
+            address: 0x76,
+            write: I2cBytes::from_array([0xd0, 0]),
+            read: 2,
+        },
         Request::Peek { pin: 1 },
         Request::Analog { channel: 0 },
         Request::Safe,
@@ -23,12 +31,16 @@ fn requests() -> Vec<Request> {
 fn seal(body: &[u8], session: u16) -> Vec<u8> {
     let mut packet = [&[1, 0], &session.to_le_bytes(), body].concat();
     packet.extend(checksum(&packet).to_le_bytes());
-    let runs = packet.split(|byte| *byte == 0).flat_map(|run| [&[run.len() as u8 + 1], run].concat());
+    let runs = packet
+        .split(|byte| *byte == 0)
+        .flat_map(|run| [&[run.len() as u8 + 1], run].concat());
     [0].into_iter().chain(runs).chain([0]).collect()
 }
 
 fn checksum(bytes: &[u8]) -> u16 {
-    let bits = bytes.iter().flat_map(|byte| (0..8).rev().map(move |bit| u16::from(byte >> bit & 1)));
+    let bits = bytes
+        .iter()
+        .flat_map(|byte| (0..8).rev().map(move |bit| u16::from(byte >> bit & 1)));
     bits.fold(0xffff, |crc, bit| (crc << 1) ^ ((crc >> 15 ^ bit) * 0x1021))
 }
 
@@ -45,7 +57,15 @@ fn unseal(mut stuffed: &[u8]) -> Option<Vec<u8>> {
 }
 
 fn body_of(body: impl Body) -> Vec<u8> {
-    Frame { id: 1, session: 1, body }.encode().split(|byte| *byte == 0).find_map(unseal).unwrap()
+    Frame {
+        id: 1,
+        session: 1,
+        body,
+    }
+    .encode()
+    .split(|byte| *byte == 0)
+    .find_map(unseal)
+    .unwrap()
 }
 
 /// Returns the last reply.
@@ -61,13 +81,19 @@ fn deliver(bench: &mut Bench, bytes: &[u8]) -> Option<Reply> {
 #[test]
 fn a_damaged_frame_switches_nothing_and_the_next_is_obeyed() {
     let session = running(0, 0).session;
-    let samples: Vec<_> = requests().into_iter().map(|request| seal(&body_of(request), session)).collect();
+    let samples: Vec<_> = requests()
+        .into_iter()
+        .map(|request| seal(&body_of(request), session))
+        .collect();
     mutator::bytes(3000, &samples, |line| {
         let mut bench = running(0, 0);
         let reply = deliver(&mut bench, &[line, &[0]].concat());
         if line.split(|byte| *byte == 0).find_map(unseal).is_none() {
             assert_eq!((reply, bench.acts()), (None, vec![]));
-            assert_eq!((bench.ask(drive(0, 0)), bench.acts()), (Reply::Done, vec![Act::Level(1, false)]));
+            assert_eq!(
+                (bench.ask(drive(0, 0)), bench.acts()),
+                (Reply::Done, vec![Act::Level(1, false)])
+            );
             return false;
         }
         true
@@ -83,16 +109,26 @@ fn a_refused_request_changes_no_pin_and_no_request_outlasts_the_lease() {
         let is_taken = !matches!(deliver(&mut bench, &frame), None | Some(Reply::Refused(_)));
         let mut acts = bench.acts();
         assert!(is_taken || acts.is_empty(), "{acts:?}");
-        let request = frame.iter().scan(Decoder::new(), |decoder, byte| Some(decoder.push(*byte))).flatten().next();
+        let request = frame
+            .iter()
+            .scan(Decoder::new(), |decoder, byte| Some(decoder.push(*byte)))
+            .flatten()
+            .next();
         bench.advance(LEASE_MS);
         acts.extend(bench.acts());
         // A new claim brings a safe level of its own.
         if !matches!(
             request,
-            Some(Ok(Frame { body: Request::ClaimOutput { pin: 1, .. } | Request::ClaimInput { pin: 1, .. }, .. }))
+            Some(Ok(Frame {
+                body: Request::ClaimOutput { pin: 1, .. } | Request::ClaimInput { pin: 1, .. },
+                ..
+            }))
         ) || !is_taken
         {
-            assert_eq!(acts.iter().rfind(|act| matches!(act, Act::Level(1, _))), Some(&Act::Level(1, false)));
+            assert_eq!(
+                acts.iter().rfind(|act| matches!(act, Act::Level(1, _))),
+                Some(&Act::Level(1, false))
+            );
         }
         is_taken
     });
@@ -100,25 +136,47 @@ fn a_refused_request_changes_no_pin_and_no_request_outlasts_the_lease() {
 
 #[test]
 fn a_message_that_is_read_is_the_same_when_it_is_sent_on() {
-    let hello = Hello { version: 1, mcu: Mcu::Atmega328p, pins: 20 };
+    let hello = Hello {
+        version: 1,
+        mcu: Mcu::Atmega328p,
+        pins: 20,
+    };
     let replies = [
         Reply::Hello(hello),
         Reply::Refused(Refusal::Busy),
         Reply::Inputs(Inputs::default()),
-        Reply::Pin { high: true, level: Some(40) },
-        Reply::Analog { value: 512, full_scale: 1023 },
+        Reply::Pin {
+            high: true,
+            level: Some(40),
+        },
+        Reply::Analog {
+            value: 512,
+            full_scale: 1023,
+        },
         Reply::I2c(I2cBytes::from_array([1, 0, 2])),
     ];
-    let events = [Event::Started(hello), Event::Expired, Event::Input { pin: 2, high: true }];
-    let samples: Vec<_> =
-        replies.map(Message::Reply).into_iter().chain(events.map(Message::Event)).map(body_of).collect();
+    let events = [
+        Event::Started(hello),
+        Event::Expired,
+        Event::Input { pin: 2, high: true },
+    ];
+    let samples: Vec<_> = replies
+        .map(Message::Reply)
+        .into_iter()
+        .chain(events.map(Message::Event))
+        .map(body_of)
+        .collect();
     let mut decoder = Decoder::new();
     let mut read = |wire: &[u8]| {
-        wire.iter().filter_map(|byte| decoder.push::<Message>(*byte)?.ok()).fold(None, |_, frame| Some(frame))
+        wire.iter()
+            .filter_map(|byte| decoder.push::<Message>(*byte)?.ok())
+            .fold(None, |_, frame| Some(frame))
     };
     mutator::bytes(3000, &samples, |body| {
         read(body);
-        let Some(frame) = read(&seal(&body[..body.len().min(200)], 7)) else { return false };
+        let Some(frame) = read(&seal(&body[..body.len().min(200)], 7)) else {
+            return false;
+        };
         assert!(
             !matches!(frame.body, Message::Reply(Reply::Analog { value, full_scale }) if value > full_scale || full_scale == 0)
         );

@@ -14,17 +14,33 @@ use std::num::NonZeroU32;
 
 use bench::{Act, Bench};
 use embedded_hal::i2c::{ErrorKind, NoAcknowledgeSource};
-use pinward_wire::{Bias, Event, I2cBytes, LEASE_MS, NO_SESSION, Output, Refusal, Reply, Request, Signal};
+use pinward_wire::{
+    Bias, Event, I2cBytes, LEASE_MS, NO_SESSION, Output, Refusal, Reply, Request, Signal,
+};
 
 const PWM: Signal = Signal::Pwm { hertz: None };
-const SERVO: Signal = Signal::Servo { shortest_us: 1000, longest_us: 2000 };
+const SERVO: Signal = Signal::Servo {
+    shortest_us: 1000,
+    longest_us: 2000,
+};
 
 fn claim(pin: u8, signal: Signal, active_low: bool, safe: u8) -> Request {
-    Request::ClaimOutput { pin, output: Output { signal, active_low, safe } }
+    Request::ClaimOutput {
+        pin,
+        output: Output {
+            signal,
+            active_low,
+            safe,
+        },
+    }
 }
 
 fn drive(level: u8, for_ms: u32) -> Request {
-    Request::Drive { pin: 1, level, for_ms: NonZeroU32::new(for_ms) }
+    Request::Drive {
+        pin: 1,
+        level,
+        for_ms: NonZeroU32::new(for_ms),
+    }
 }
 
 /// Pin 1 has just gone high.
@@ -50,7 +66,11 @@ fn the_safe_level_is_set_before_the_direction() {
         let mut bench = Bench::at(0);
         assert_eq!(bench.acts(), []);
         assert_eq!(bench.ask(claim(1, signal, active_low, safe)), Reply::Done);
-        assert_eq!(bench.acts(), [Act::Level(1, first), Act::Output(1), then], "{signal:?} {active_low} {safe}");
+        assert_eq!(
+            bench.acts(),
+            [Act::Level(1, first), Act::Output(1), then],
+            "{signal:?} {active_low} {safe}"
+        );
     }
 }
 
@@ -61,7 +81,10 @@ fn the_lease_ends_on_the_millisecond_even_as_the_clock_wraps() {
         bench.advance(LEASE_MS - 1);
         assert_eq!((bench.acts(), bench.events()), (vec![], vec![]));
         bench.advance(1);
-        assert_eq!((bench.acts(), bench.events()), (vec![Act::Level(1, false)], vec![Event::Expired]));
+        assert_eq!(
+            (bench.acts(), bench.events()),
+            (vec![Act::Level(1, false)], vec![Event::Expired])
+        );
         bench.advance(10 * LEASE_MS);
         assert_eq!(bench.events(), []);
     }
@@ -93,7 +116,10 @@ fn a_run_ends_on_the_millisecond_even_as_the_clock_wraps() {
         }
         assert_eq!(bench.acts(), []);
         bench.advance(1);
-        assert_eq!((bench.acts(), bench.events()), (vec![Act::Level(1, false)], vec![]));
+        assert_eq!(
+            (bench.acts(), bench.events()),
+            (vec![Act::Level(1, false)], vec![])
+        );
     }
 }
 
@@ -121,7 +147,11 @@ fn sessions_depend_on_the_start_and_skip_zero() {
 #[test]
 fn an_input_is_reported_once_it_has_been_steady_for_the_whole_debounce() {
     let mut bench = Bench::at(0);
-    bench.ask(Request::ClaimInput { pin: 2, bias: Bias::PullDown, debounce_ms: 20 });
+    bench.ask(Request::ClaimInput {
+        pin: 2,
+        bias: Bias::PullDown,
+        debounce_ms: 20,
+    });
     assert_eq!(bench.acts(), [Act::Input(2, Bias::PullDown)]);
     for (high, millis, reported) in [
         (false, 500, false),
@@ -137,7 +167,12 @@ fn an_input_is_reported_once_it_has_been_steady_for_the_whole_debounce() {
     ] {
         bench.world.borrow_mut().high[2] = high;
         bench.advance(millis);
-        assert_eq!(bench.events().contains(&Event::Input { pin: 2, high }), reported, "at {} ms", bench.now_ms);
+        assert_eq!(
+            bench.events().contains(&Event::Input { pin: 2, high }),
+            reported,
+            "at {} ms",
+            bench.now_ms
+        );
     }
     bench.open();
     assert_eq!(bench.acts(), [Act::Input(2, Bias::None)]);
@@ -148,10 +183,17 @@ fn a_busy_timer_leaves_the_pin_in_its_old_job() {
     let mut bench = running(0, 0);
     bench.ask(claim(2, SERVO, false, 0));
     bench.acts();
-    assert_eq!(bench.ask(claim(1, PWM, false, 0)), Reply::Refused(Refusal::Busy));
+    assert_eq!(
+        bench.ask(claim(1, PWM, false, 0)),
+        Reply::Refused(Refusal::Busy)
+    );
     assert_eq!(bench.acts(), []);
 
-    bench.ask(Request::ClaimInput { pin: 2, bias: Bias::None, debounce_ms: 0 });
+    bench.ask(Request::ClaimInput {
+        pin: 2,
+        bias: Bias::None,
+        debounce_ms: 0,
+    });
     assert_eq!(bench.acts(), [Act::Detach(2), Act::Input(2, Bias::None)]);
     assert_eq!(bench.ask(claim(1, PWM, false, 0)), Reply::Done);
 }
@@ -160,14 +202,27 @@ fn a_busy_timer_leaves_the_pin_in_its_old_job() {
 fn each_i2c_fault_has_its_refusal() {
     let mut bench = Bench::at(0);
     for (fault, refusal) in [
-        (ErrorKind::NoAcknowledge(NoAcknowledgeSource::Address), Refusal::AddressNack),
-        (ErrorKind::NoAcknowledge(NoAcknowledgeSource::Unknown), Refusal::AddressNack),
-        (ErrorKind::NoAcknowledge(NoAcknowledgeSource::Data), Refusal::DataNack),
+        (
+            ErrorKind::NoAcknowledge(NoAcknowledgeSource::Address),
+            Refusal::AddressNack,
+        ),
+        (
+            ErrorKind::NoAcknowledge(NoAcknowledgeSource::Unknown),
+            Refusal::AddressNack,
+        ),
+        (
+            ErrorKind::NoAcknowledge(NoAcknowledgeSource::Data),
+            Refusal::DataNack,
+        ),
         (ErrorKind::ArbitrationLoss, Refusal::BusFault),
         (ErrorKind::Bus, Refusal::BusFault),
     ] {
         bench.world.borrow_mut().i2c_fault = Some(fault);
-        let request = Request::I2c { address: 0x40, write: I2cBytes::from_array([1]), read: 2 };
+        let request = Request::I2c {
+            address: 0x40,
+            write: I2cBytes::from_array([1]),
+            read: 2,
+        };
         assert_eq!(bench.ask(request), Reply::Refused(refusal));
     }
 }

@@ -18,7 +18,11 @@ pub(super) enum Rank {
 
 pub(super) fn claim(running: &Running, device: &Device) -> Option<(Rank, u8)> {
     let kept = |actions: &[Action]| {
-        actions.iter().filter_map(Action::change).find(|change| change.device == device.index)?.keeps
+        actions
+            .iter()
+            .filter_map(Action::change)
+            .find(|change| change.device == device.index)?
+            .keeps
     };
     match (running.phase, kept(&running.rule.then)) {
         (Phase::Active | Phase::Cooling | Phase::Blind, Some(level)) if level == device.safe => {
@@ -30,7 +34,8 @@ pub(super) fn claim(running: &Running, device: &Device) -> Option<(Rank, u8)> {
             // Going from one running level to another is no switching on, so no cooldown holds it back.
             let stays_on = !running.barred && then.is_some_and(|level| level != device.safe);
             let level = kept(&running.rule.otherwise)?;
-            (running.in_else || stays_on || level == device.safe).then_some((Rank::Otherwise, level))
+            (running.in_else || stays_on || level == device.safe)
+                .then_some((Rank::Otherwise, level))
         }
         _ => None,
     }
@@ -45,20 +50,39 @@ pub struct Keeper {
 impl Engine {
     pub fn keeper_of(&self, id: &str) -> Option<Keeper> {
         let device = self.devices.by_id(id)?;
-        let setters = self.outputs.get(device.index)?.setters.iter().filter_map(|&index| self.rules.get(index));
+        let setters = self
+            .outputs
+            .get(device.index)?
+            .setters
+            .iter()
+            .filter_map(|&index| self.rules.get(index));
         let claims = setters.filter_map(|running| Some((claim(running, device)?, running)));
-        let (rank, level) = claims.clone().map(|(claim, _)| claim).max().filter(|(rank, _)| *rank != Rank::Doubt)?;
+        let (rank, level) = claims
+            .clone()
+            .map(|(claim, _)| claim)
+            .max()
+            .filter(|(rank, _)| *rank != Rank::Doubt)?;
         let deciding = claims.filter(|(claim, _)| *claim == (rank, level));
-        let rules = deciding.map(|(_, running)| Barring::new(&running.id, &running.rule.text, false)).collect();
+        let rules = deciding
+            .map(|(_, running)| Barring::new(&running.id, &running.rule.text, false))
+            .collect();
         Some(Keeper { level, rules })
     }
 
     /// A rule that keeps this output in its safe state, or may have to, and that the gate does not enforce itself.
     pub fn guard_of(&self, id: &str) -> Option<String> {
         let device = self.devices.by_id(id)?;
-        let mut setters = self.outputs.get(device.index)?.setters.iter().filter_map(|&index| self.rules.get(index));
-        let bars = |running: &Running| claim(running, device).is_some_and(|(rank, _)| rank >= Rank::Doubt);
-        let guard = setters.find(|running| running.rule.standing == Standing::YieldsInTheEngine && bars(running))?;
+        let mut setters = self
+            .outputs
+            .get(device.index)?
+            .setters
+            .iter()
+            .filter_map(|&index| self.rules.get(index));
+        let bars =
+            |running: &Running| claim(running, device).is_some_and(|(rank, _)| rank >= Rank::Doubt);
+        let guard = setters.find(|running| {
+            running.rule.standing == Standing::YieldsInTheEngine && bars(running)
+        })?;
         Some(format!("rule {} ({})", guard.id, guard.rule.text))
     }
 }

@@ -67,7 +67,9 @@ pub(super) struct Running {
 impl Running {
     pub fn new(id: String, rule: Arc<Rule>, fired: Option<Moment>, now: Moment) -> Self {
         let (needs_calendar, phase) = (rule.needs_calendar(), Phase::Starting(now + GRACE));
-        let served = fired.zip(rule.remembers_for()).is_some_and(|(fired, span)| fired + span > now);
+        let served = fired
+            .zip(rule.remembers_for())
+            .is_some_and(|(fired, span)| fired + span > now);
         let (wake, cells, pause, barred, in_else, hushed_until) = Default::default();
         // Only firings are saved, so after a restart the last one stands in.
         let (else_began, burst) = (fired, (now, 0));
@@ -91,7 +93,11 @@ impl Running {
 
     /// The same text, read against new devices.
     pub fn with(self, rule: Arc<Rule>) -> Self {
-        Self { needs_calendar: rule.needs_calendar(), rule, ..self }
+        Self {
+            needs_calendar: rule.needs_calendar(),
+            rule,
+            ..self
+        }
     }
 
     /// Completes "changed by ...".
@@ -105,15 +111,25 @@ impl Running {
 
     /// The end of the wait before it may begin, if that lies ahead.
     fn cooling_until(&self, now: Moment) -> Option<Moment> {
-        let gap = self.rule.cooldown.or(self.rule.asks().then_some(BETWEEN_QUESTIONS));
+        let gap = self
+            .rule
+            .cooldown
+            .or(self.rule.asks().then_some(BETWEEN_QUESTIONS));
         Some(self.fired? + gap?).filter(|end| *end > now)
     }
 
     /// Begins or ends its `else`. Gives the end of the cooldown, if that holds it back.
     fn follow_else(&mut self, now: Moment) -> Option<Moment> {
-        let has_level = self.rule.otherwise.iter().any(|action| action.change().is_some());
+        let has_level = self
+            .rule
+            .otherwise
+            .iter()
+            .any(|action| action.change().is_some());
         let is_due = has_level && self.phase == Phase::Idle && !self.barred;
-        let end = self.else_began.zip(self.rule.cooldown).map(|(began, gap)| began + gap);
+        let end = self
+            .else_began
+            .zip(self.rule.cooldown)
+            .map(|(began, gap)| began + gap);
         let end = end.filter(|end| is_due && !self.in_else && *end > now);
         if is_due && !self.in_else && end.is_none() {
             self.else_began = Some(now);
@@ -124,14 +140,29 @@ impl Running {
 
     pub fn describe(&self, obstacle: Option<String>, now: Moment) -> String {
         let within = |end: Moment| show(end.since(now));
-        let again = self.fired.zip(self.rule.repeats_after()).map(|(fired, gap)| fired + gap).filter(|at| *at > now);
-        match (self.phase, self.paused_until(now), self.cooling_until(now), obstacle) {
+        let again = self
+            .fired
+            .zip(self.rule.repeats_after())
+            .map(|(fired, gap)| fired + gap)
+            .filter(|at| *at > now);
+        match (
+            self.phase,
+            self.paused_until(now),
+            self.cooling_until(now),
+            obstacle,
+        ) {
             (_, Some(end), ..) => format!("paused for {}, since it was spinning", within(end)),
-            (Phase::Starting(_) | Phase::Blind, ..) => "held, since something that it reads is unknown".into(),
-            (Phase::Idle | Phase::Cooling, _, Some(end), _) => format!("cooling down for {}", within(end)),
+            (Phase::Starting(_) | Phase::Blind, ..) => {
+                "held, since something that it reads is unknown".into()
+            }
+            (Phase::Idle | Phase::Cooling, _, Some(end), _) => {
+                format!("cooling down for {}", within(end))
+            }
             (Phase::Idle | Phase::Cooling, ..) => "watching".into(),
             (Phase::Active, .., Some(obstacle)) => format!("waiting: {obstacle}"),
-            (Phase::Active, ..) => again.map_or("active".into(), |at| format!("active; again in {}", within(at))),
+            (Phase::Active, ..) => again.map_or("active".into(), |at| {
+                format!("active; again in {}", within(at))
+            }),
         }
     }
 }
@@ -140,7 +171,9 @@ impl Engine {
     /// The firing that was placed at `assumed` is now known to lie further back.
     pub fn backdate(&mut self, id: &str, assumed: Moment, fired: Moment, now: Moment) {
         let mut rules = self.rules.iter_mut().enumerate();
-        if let Some((index, running)) = rules.find(|(_, running)| running.id == id && running.fired == Some(assumed)) {
+        if let Some((index, running)) =
+            rules.find(|(_, running)| running.id == id && running.fired == Some(assumed))
+        {
             running.fired = Some(fired.min(assumed));
             if running.else_began == Some(assumed) {
                 running.else_began = running.fired;
@@ -154,17 +187,34 @@ impl Engine {
     }
 
     pub(super) fn evaluate_after(&mut self, news: News, index: usize, now: Moment) {
-        let Some(running) = self.rules.get_mut(index) else { return };
+        let Some(running) = self.rules.get_mut(index) else {
+            return;
+        };
         let (rule, before) = (running.rule.clone(), running.phase);
-        let mut pass =
-            Pass { values: &self.values, day: self.day, now, cells: &mut running.cells, next_cell: 0, wake: None };
+        let mut pass = Pass {
+            values: &self.values,
+            day: self.day,
+            now,
+            cells: &mut running.cells,
+            next_cell: 0,
+            wake: None,
+        };
         let when = pass.judge(&rule.when);
-        let allowed = rule.unless.as_ref().map_or(Truth::True, |unless| !pass.judge(unless));
+        let allowed = rule
+            .unless
+            .as_ref()
+            .map_or(Truth::True, |unless| !pass.judge(unless));
         running.wake = pass.wake;
-        let (was_barred, was_in_else, barred) = (running.barred, running.in_else, allowed != Truth::True);
+        let (was_barred, was_in_else, barred) =
+            (running.barred, running.in_else, allowed != Truth::True);
         running.barred = barred;
-        let truth = if running.paused_until(now).is_some() { Truth::Unknown } else { when.min(allowed) };
-        let has_flipped = (truth >= Truth::Lingering) != matches!(before, Phase::Active | Phase::Cooling);
+        let truth = if running.paused_until(now).is_some() {
+            Truth::Unknown
+        } else {
+            when.min(allowed)
+        };
+        let has_flipped =
+            (truth >= Truth::Lingering) != matches!(before, Phase::Active | Phase::Cooling);
         running.hushed_until = match news {
             News::MadeSafe => Some(now + OVERRIDE),
             News::Value if has_flipped => None,
@@ -175,18 +225,29 @@ impl Engine {
             (Truth::Unknown, Phase::Starting(end)) if end > now => wake = Some(end),
             (Truth::Unknown, _) => running.phase = Phase::Blind,
             (Truth::False, _) => {
-                (running.phase, running.served) = (Phase::Idle, running.served && when != Truth::False)
+                (running.phase, running.served) =
+                    (Phase::Idle, running.served && when != Truth::False)
             }
             (Truth::Lingering, Phase::Active | Phase::Cooling) => {}
             (Truth::Lingering, _) => running.phase = Phase::Idle,
             (Truth::True, _) => wake = self.go_on(index, now),
         }
-        let Some(running) = self.rules.get_mut(index) else { return };
+        let Some(running) = self.rules.get_mut(index) else {
+            return;
+        };
         if rule.when.is_edge() && matches!(running.phase, Phase::Active | Phase::Cooling) {
             (running.phase, running.served) = (Phase::Idle, false);
         }
         running.hushed_until.take_if(|_| rule.when.is_edge());
-        running.wake = [running.wake, wake, running.hushed_until, running.follow_else(now)].into_iter().flatten().min();
+        running.wake = [
+            running.wake,
+            wake,
+            running.hushed_until,
+            running.follow_else(now),
+        ]
+        .into_iter()
+        .flatten()
+        .min();
         let after = running.phase;
         let has_turned = after != before || barred != was_barred || running.in_else != was_in_else;
         if (before, after) == (Phase::Active, Phase::Idle) && !barred {
@@ -207,7 +268,13 @@ impl Engine {
         if begins && let Some(end) = running.cooling_until(now) {
             let is_new = std::mem::replace(&mut running.phase, Phase::Cooling) != Phase::Cooling;
             // No cooldown delays the safe state, so none keeps that from looping either.
-            if is_new && rule.then.iter().filter_map(Action::change).any(|change| change.is_safe(&self.devices)) {
+            if is_new
+                && rule
+                    .then
+                    .iter()
+                    .filter_map(Action::change)
+                    .any(|change| change.is_safe(&self.devices))
+            {
                 if self.reads_an_output(&rule)
                     && let Some(end) = self.check_for_spin(index, now)
                 {
@@ -222,7 +289,10 @@ impl Engine {
         }
         let running = self.rules.get_mut(index)?;
         running.phase = Phase::Active;
-        let again = |running: &Running| rule.repeats_after().map(|gap| running.fired.map_or(now, |fired| fired + gap));
+        let again = |running: &Running| {
+            rule.repeats_after()
+                .map(|gap| running.fired.map_or(now, |fired| fired + gap))
+        };
         let is_new = begins && (!running.served || rule.cooldown.is_some() || rule.when.is_edge());
         if is_new || !is_owing && again(running).is_some_and(|at| at <= now) {
             running.served = true;
@@ -233,24 +303,38 @@ impl Engine {
     }
 
     fn reads_an_output(&self, rule: &Rule) -> bool {
-        rule.reads().iter().any(|device| self.devices.get(*device).is_some_and(|device| device.kind.is_output()))
+        rule.reads().iter().any(|device| {
+            self.devices
+                .get(*device)
+                .is_some_and(|device| device.kind.is_output())
+        })
     }
 
     /// Gives the end of its pause, if it has earned one.
     fn check_for_spin(&mut self, index: usize, now: Moment) -> Option<Moment> {
         let rule = self.rules.get(index)?.rule.clone();
-        let can_spin = || self.reads_an_output(&rule) || rule.actions().any(|action| action.change().is_none());
+        let can_spin = || {
+            self.reads_an_output(&rule) || rule.actions().any(|action| action.change().is_none())
+        };
         let running = self.rules.get(index)?;
-        let (start, count) = Some(running.burst).filter(|(start, _)| now < *start + BURST).unwrap_or((now, 0));
+        let (start, count) = Some(running.burst)
+            .filter(|(start, _)| now < *start + BURST)
+            .unwrap_or((now, 0));
         let spins = count >= MOST_IN_A_BURST && can_spin();
         let running = self.rules.get_mut(index)?;
         running.burst = (start, count.saturating_add(1));
         if !spins {
             return None;
         }
-        let earlier = running.pause.filter(|(end, _)| now < *end + FORGIVEN_AFTER).map_or(0, |(_, pauses)| pauses);
+        let earlier = running
+            .pause
+            .filter(|(end, _)| now < *end + FORGIVEN_AFTER)
+            .map_or(0, |(_, pauses)| pauses);
         let length = FIRST_PAUSE * (1 << earlier.min(6));
-        (running.phase, running.pause) = (Phase::Blind, Some((now + length, earlier.saturating_add(1))));
+        (running.phase, running.pause) = (
+            Phase::Blind,
+            Some((now + length, earlier.saturating_add(1))),
+        );
         let text = format!(
             "Rule {} fired {MOST_IN_A_BURST} times in {}, so it is paused for {}, with its outputs safe; look for a \
              loop with `pinward rule list`, or give it a cooldown",
@@ -258,14 +342,24 @@ impl Engine {
             show(BURST),
             show(length)
         );
-        self.deeds.push_back(Deed::Tell(Event::Alert { cause: "rule_loop", device: None, text }));
+        self.deeds.push_back(Deed::Tell(Event::Alert {
+            cause: "rule_loop",
+            device: None,
+            text,
+        }));
         Some(now + length)
     }
 
     fn fire(&mut self, index: usize, now: Moment) {
-        let Some(rule) = self.rules.get(index).map(|running| running.rule.clone()) else { return };
+        let Some(rule) = self.rules.get(index).map(|running| running.rule.clone()) else {
+            return;
+        };
         // A run that is refused uses up no cooldown, unless the rule has done something else.
-        if rule.then.iter().any(|action| action.change().is_none_or(|change| change.keeps.is_some())) {
+        if rule
+            .then
+            .iter()
+            .any(|action| action.change().is_none_or(|change| change.keeps.is_some()))
+        {
             self.mark_fired(index, now);
         }
         self.owe(index, false, now);
@@ -273,37 +367,59 @@ impl Engine {
     }
 
     pub(super) fn mark_fired(&mut self, index: usize, now: Moment) {
-        let Some(running) = self.rules.get_mut(index) else { return };
+        let Some(running) = self.rules.get_mut(index) else {
+            return;
+        };
         running.fired = Some(now);
         if running.rule.remembers_for().is_some() {
-            self.deeds.push_back(Deed::Remember { rule: running.id.clone(), fired: Some(now) });
+            self.deeds.push_back(Deed::Remember {
+                rule: running.id.clone(),
+                fired: Some(now),
+            });
         }
     }
 
     fn send(&mut self, index: usize, actions: &[Action]) {
-        let Some(rule) = self.rules.get(index).map(|running| running.id.clone()) else { return };
+        let Some(rule) = self.rules.get(index).map(|running| running.id.clone()) else {
+            return;
+        };
         for action in actions {
             let rule = rule.clone();
             self.deeds.push_back(match action {
                 Action::Set(_) => continue,
-                Action::Notify(None, text) => {
-                    Deed::Tell(Event::Alert { cause: "rule", device: None, text: self.fill(text) })
-                }
-                Action::Notify(channel, text) => {
-                    Deed::Tell(Event::Rule { rule, device: None, channel: *channel, text: self.fill(text) })
-                }
-                Action::Publish(topic, payload) => {
-                    Deed::Tell(Event::Publish { topic: topic.clone(), payload: self.fill(payload) })
-                }
-                Action::Ask(text) => Deed::Ask { rule, text: self.fill(text) },
+                Action::Notify(None, text) => Deed::Tell(Event::Alert {
+                    cause: "rule",
+                    device: None,
+                    text: self.fill(text),
+                }),
+                Action::Notify(channel, text) => Deed::Tell(Event::Rule {
+                    rule,
+                    device: None,
+                    channel: *channel,
+                    text: self.fill(text),
+                }),
+                Action::Publish(topic, payload) => Deed::Tell(Event::Publish {
+                    topic: topic.clone(),
+                    payload: self.fill(payload),
+                }),
+                Action::Ask(text) => Deed::Ask {
+                    rule,
+                    text: self.fill(text),
+                },
             });
         }
     }
 
     /// Puts each device's value where `text` has its id in braces.
     fn fill(&self, text: &str) -> String {
-        self.devices.iter().zip(&self.values).fold(text.into(), |text, (device, value)| {
-            text.replace(&format!("{{{}}}", device.id), &value.map_or("unknown".into(), |value| value.to_string()))
-        })
+        self.devices
+            .iter()
+            .zip(&self.values)
+            .fold(text.into(), |text, (device, value)| {
+                text.replace(
+                    &format!("{{{}}}", device.id),
+                    &value.map_or("unknown".into(), |value| value.to_string()),
+                )
+            })
     }
 }

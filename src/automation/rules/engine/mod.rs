@@ -93,19 +93,33 @@ impl Engine {
         // They come in their old order, so each that is kept is found near the front.
         let mut earlier = VecDeque::from(std::mem::take(&mut self.rules));
         for Loaded { id, rule, fired } in rules {
-            let kept = earlier.iter().position(|running| running.id == id && running.rule.text == rule.text);
-            self.rules.push(match kept.and_then(|index| earlier.remove(index)) {
-                Some(running) => running.with(rule),
-                None => Running::new(id, rule, fired, now),
-            });
+            let kept = earlier
+                .iter()
+                .position(|running| running.id == id && running.rule.text == rule.text);
+            self.rules
+                .push(match kept.and_then(|index| earlier.remove(index)) {
+                    Some(running) => running.with(rule),
+                    None => Running::new(id, rule, fired, now),
+                });
         }
         for gone in &earlier {
             self.abandon(gone, now);
         }
-        let twin = |device: &Device| old.by_id(&device.id).filter(|twin| twin.kind == device.kind).map(|t| t.index);
+        let twin = |device: &Device| {
+            old.by_id(&device.id)
+                .filter(|twin| twin.kind == device.kind)
+                .map(|t| t.index)
+        };
         let calendar = self.watches.pop().unwrap_or_default();
-        self.watches = devices.iter().map(|device| carry(&mut self.watches, twin(device))).chain([calendar]).collect();
-        self.outputs = devices.iter().map(|device| carry(&mut self.outputs, twin(device))).collect();
+        self.watches = devices
+            .iter()
+            .map(|device| carry(&mut self.watches, twin(device)))
+            .chain([calendar])
+            .collect();
+        self.outputs = devices
+            .iter()
+            .map(|device| carry(&mut self.outputs, twin(device)))
+            .collect();
         self.values = devices.iter().map(read).collect();
         self.index(now);
         self.unsettled = devices.outputs().map(|device| device.index).collect();
@@ -114,21 +128,37 @@ impl Engine {
 
     fn index(&mut self, now: Moment) {
         self.readers = vec![Vec::new(); self.devices.len()];
-        self.outputs.iter_mut().for_each(|output| output.setters.clear());
+        self.outputs
+            .iter_mut()
+            .for_each(|output| output.setters.clear());
         for (index, Running { rule, .. }) in self.rules.iter().enumerate() {
             for device in rule.reads() {
-                self.readers.get_mut(device).into_iter().for_each(|readers| readers.push(index));
+                self.readers
+                    .get_mut(device)
+                    .into_iter()
+                    .for_each(|readers| readers.push(index));
             }
             for change in rule.changes() {
-                self.outputs.get_mut(change.device).into_iter().for_each(|output| output.setters.push(index));
+                self.outputs
+                    .get_mut(change.device)
+                    .into_iter()
+                    .for_each(|output| output.setters.push(index));
             }
         }
         let mut needed = vec![false; self.devices.len()];
         for device in self.rules.iter().flat_map(|running| running.rule.needs()) {
-            needed.get_mut(device).into_iter().for_each(|needed| *needed = true);
+            needed
+                .get_mut(device)
+                .into_iter()
+                .for_each(|needed| *needed = true);
         }
-        let devices = needed.into_iter().zip(self.values.iter().map(Option::is_some));
-        let calendar = (self.rules.iter().any(|running| running.needs_calendar), self.day.is_some());
+        let devices = needed
+            .into_iter()
+            .zip(self.values.iter().map(Option::is_some));
+        let calendar = (
+            self.rules.iter().any(|running| running.needs_calendar),
+            self.day.is_some(),
+        );
         for (watch, (is_read, is_known)) in self.watches.iter_mut().zip(devices.chain([calendar])) {
             watch.require(is_read, is_known, now);
         }
@@ -138,10 +168,21 @@ impl Engine {
     pub fn interests(&self) -> impl Iterator<Item = &str> {
         let is_set = |index: usize| self.outputs.get(index).is_some_and(Output::is_in_use);
         let matters = move |device: &&Device| {
-            self.readers.get(device.index).is_some_and(|readers| !readers.is_empty())
-                || device.limits.not_with.iter().copied().chain([device.index]).any(is_set)
+            self.readers
+                .get(device.index)
+                .is_some_and(|readers| !readers.is_empty())
+                || device
+                    .limits
+                    .not_with
+                    .iter()
+                    .copied()
+                    .chain([device.index])
+                    .any(is_set)
         };
-        self.devices.iter().filter(matters).map(|device| device.id.as_str())
+        self.devices
+            .iter()
+            .filter(matters)
+            .map(|device| device.id.as_str())
     }
 
     pub fn needs_calendar(&self) -> bool {
@@ -150,18 +191,39 @@ impl Engine {
 
     /// The output's guards or its hold have changed, so an order that was refused may pass now.
     pub fn retry(&mut self, id: &str) {
-        self.devices.by_id(id).map(|device| device.index).into_iter().for_each(|output| self.unsettle(output, false));
+        self.devices
+            .by_id(id)
+            .map(|device| device.index)
+            .into_iter()
+            .for_each(|output| self.unsettle(output, false));
     }
 
     /// `made_safe` is as in [`Sight`].
     pub fn observe(&mut self, id: &str, value: Option<Value>, made_safe: bool, now: Moment) {
         let devices = self.devices.clone();
-        let Some(device) = devices.by_id(id) else { return };
+        let Some(device) = devices.by_id(id) else {
+            return;
+        };
         if device.kind.is_output() {
-            device.limits.not_with.iter().chain([&device.index]).for_each(|&output| self.unsettle(output, false));
+            device
+                .limits
+                .not_with
+                .iter()
+                .chain([&device.index])
+                .for_each(|&output| self.unsettle(output, false));
         }
-        let Some(slot) = self.values.get_mut(device.index).filter(|slot| **slot != value) else { return };
-        let news = if made_safe && slot.is_some() && value.is_some() { News::MadeSafe } else { News::Value };
+        let Some(slot) = self
+            .values
+            .get_mut(device.index)
+            .filter(|slot| **slot != value)
+        else {
+            return;
+        };
+        let news = if made_safe && slot.is_some() && value.is_some() {
+            News::MadeSafe
+        } else {
+            News::Value
+        };
         *slot = value;
         self.see(device.index, value.is_some(), now);
         for rule in self.readers.get(device.index).cloned().unwrap_or_default() {
@@ -179,9 +241,14 @@ impl Engine {
 
     /// The emergency stop was lifted. Levels are kept again, whatever a person had set before it.
     pub fn resume(&mut self, now: Moment) {
-        self.rules.iter_mut().for_each(|running| running.hushed_until = None);
+        self.rules
+            .iter_mut()
+            .for_each(|running| running.hushed_until = None);
         for device in self.devices.clone().outputs().filter(|device| device.estop) {
-            self.outputs.get_mut(device.index).into_iter().for_each(|output| output.start_afresh(now));
+            self.outputs
+                .get_mut(device.index)
+                .into_iter()
+                .for_each(|output| output.start_afresh(now));
             self.unsettle(device.index, false);
         }
     }
@@ -198,7 +265,12 @@ impl Engine {
     pub fn tick(&mut self, now: Moment) {
         self.evaluate_where(now, &|running| running.wake.is_some_and(|wake| wake <= now));
         for index in 0..self.outputs.len() {
-            if self.outputs.get_mut(index).and_then(|output| output.wake.take_if(|wake| *wake <= now)).is_some() {
+            if self
+                .outputs
+                .get_mut(index)
+                .and_then(|output| output.wake.take_if(|wake| *wake <= now))
+                .is_some()
+            {
                 self.unsettle(index, false);
             }
         }
@@ -208,14 +280,20 @@ impl Engine {
     pub fn next_wake(&self) -> Option<Moment> {
         let rules = self.rules.iter().filter_map(|running| running.wake);
         let outputs = self.outputs.iter().filter_map(|output| output.wake);
-        rules.chain(outputs).chain(self.watches.iter().filter_map(Watch::alert_at)).min()
+        rules
+            .chain(outputs)
+            .chain(self.watches.iter().filter_map(Watch::alert_at))
+            .min()
     }
 
     /// `look` shows an output as it is this instant, which can be ahead of what has been observed.
     pub fn next_deed(&mut self, look: &dyn Fn(&Device) -> Sight, now: Moment) -> Option<Deed> {
         let devices = self.devices.clone();
         while self.deeds.is_empty()
-            && let Some(device) = self.unsettled.pop_front().and_then(|index| devices.get(index))
+            && let Some(device) = self
+                .unsettled
+                .pop_front()
+                .and_then(|index| devices.get(index))
         {
             self.settle(device, look(device), now);
         }
@@ -235,7 +313,10 @@ impl Engine {
     pub fn states(&self, now: Moment) -> Map<String, Json> {
         let mut states = Map::new();
         for running in &self.rules {
-            let mut outputs = running.rule.changes().filter_map(|change| self.outputs.get(change.device));
+            let mut outputs = running
+                .rule
+                .changes()
+                .filter_map(|change| self.outputs.get(change.device));
             let obstacle = outputs.find_map(|output| output.obstacle.clone());
             states.insert(running.id.clone(), running.describe(obstacle, now).into());
         }
@@ -244,5 +325,8 @@ impl Engine {
 }
 
 fn carry<T: Default>(old: &mut [T], index: Option<usize>) -> T {
-    index.and_then(|index| old.get_mut(index)).map(std::mem::take).unwrap_or_default()
+    index
+        .and_then(|index| old.get_mut(index))
+        .map(std::mem::take)
+        .unwrap_or_default()
 }

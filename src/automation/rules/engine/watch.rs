@@ -30,7 +30,10 @@ pub(super) struct Watch {
 
 impl Watch {
     pub fn require(&mut self, required: bool, is_known: bool, now: Moment) {
-        self.missed = self.missed.or(Some(now + GRACE)).filter(|_| required && !is_known);
+        self.missed = self
+            .missed
+            .or(Some(now + GRACE))
+            .filter(|_| required && !is_known);
         (self.required, self.told) = (required, self.told && self.missed.is_some());
     }
 
@@ -39,7 +42,9 @@ impl Watch {
     }
 
     pub fn alert_at(&self) -> Option<Moment> {
-        self.missed.filter(|_| !self.told).map(|missed| self.quiet_until.map_or(missed, |quiet| quiet.max(missed)))
+        self.missed
+            .filter(|_| !self.told)
+            .map(|missed| self.quiet_until.map_or(missed, |quiet| quiet.max(missed)))
     }
 }
 
@@ -47,22 +52,36 @@ impl Engine {
     pub fn held(&self, now: Moment) -> Vec<Held> {
         let holds = |device: &Device| {
             let missed = self.watches.get(device.index)?.missed?;
-            let readers = self.readers.get(device.index)?.iter().filter_map(|&index| self.rules.get(index));
-            let stuck = readers.filter(|running| matches!(running.phase, Phase::Starting(_) | Phase::Blind));
+            let readers = self
+                .readers
+                .get(device.index)?
+                .iter()
+                .filter_map(|&index| self.rules.get(index));
+            let stuck = readers
+                .filter(|running| matches!(running.phase, Phase::Starting(_) | Phase::Blind));
             let rules: Vec<String> = stuck.map(|running| running.id.clone()).collect();
-            (!rules.is_empty()).then(|| Held { device: device.id.clone(), rules, is_overdue: missed <= now })
+            (!rules.is_empty()).then(|| Held {
+                device: device.id.clone(),
+                rules,
+                is_overdue: missed <= now,
+            })
         };
         self.devices.iter().filter_map(holds).collect()
     }
 
     pub(super) fn see(&mut self, index: usize, is_known: bool, now: Moment) {
-        let Some(watch) = self.watches.get_mut(index).filter(|watch| watch.required) else { return };
+        let Some(watch) = self.watches.get_mut(index).filter(|watch| watch.required) else {
+            return;
+        };
         watch.missed = watch.missed.or(Some(now)).filter(|_| !is_known);
         if is_known && std::mem::take(&mut watch.told) {
             let device = self.devices.get(index);
             let name = device.map_or("The time".into(), |device| device.title());
             let text = format!("{name} is known again, and its rules go on");
-            self.deeds.push_back(Deed::Tell(Event::Notice { device: device.map(|device| device.id.clone()), text }));
+            self.deeds.push_back(Deed::Tell(Event::Notice {
+                device: device.map(|device| device.id.clone()),
+                text,
+            }));
         }
     }
 
@@ -79,14 +98,26 @@ impl Engine {
             });
             let ids: Vec<&str> = readers.map(|running| running.id.as_str()).take(5).collect();
             let (cause, problem, remedy) = match device {
-                Some(device) => ("stale", format!("{} is unknown", device.title()), "check it and its wiring"),
-                None => ("clock", "The clock is not trusted".into(), "let it synchronise, or vouch for it"),
+                Some(device) => (
+                    "stale",
+                    format!("{} is unknown", device.title()),
+                    "check it and its wiring",
+                ),
+                None => (
+                    "clock",
+                    "The clock is not trusted".into(),
+                    "let it synchronise, or vouch for it",
+                ),
             };
             let text = format!(
                 "{problem}, so what depends on it is put in its safe state (rule {}); {remedy}",
                 ids.join(", ")
             );
-            self.deeds.push_back(Deed::Tell(Event::Alert { cause, device: device.map(|d| d.id.clone()), text }));
+            self.deeds.push_back(Deed::Tell(Event::Alert {
+                cause,
+                device: device.map(|d| d.id.clone()),
+                text,
+            }));
         }
     }
 }

@@ -6,42 +6,106 @@ const THERMOSTAT: &str = "when air < 19 until 21 then heater on";
 
 #[test]
 fn dry_soil_is_watered_again_after_the_cooldown_and_never_from_a_low_tank() {
-    let mut bench = Bench::new(&["when soil < 30 then pump on for 20s, at most once an hour, never when tank < 10"]);
-    bench.set("tank 50").set("soil 20").shows("pump on").pass("20s").shows("pump off");
-    bench.set("soil 50").set("soil 20").pass("59m").shows("pump off").pass("41s").shows("pump on");
-    bench.set("tank 9").shows("pump off").pass("3h").set("tank 10.5").shows("pump off");
+    let mut bench = Bench::new(&[
+        "when soil < 30 then pump on for 20s, at most once an hour, never when tank < 10",
+    ]);
+    bench
+        .set("tank 50")
+        .set("soil 20")
+        .shows("pump on")
+        .pass("20s")
+        .shows("pump off");
+    bench
+        .set("soil 50")
+        .set("soil 20")
+        .pass("59m")
+        .shows("pump off")
+        .pass("41s")
+        .shows("pump on");
+    bench
+        .set("tank 9")
+        .shows("pump off")
+        .pass("3h")
+        .set("tank 10.5")
+        .shows("pump off");
     bench.set("tank 11").shows("pump on");
     assert_eq!(bench.runs("pump"), 3);
 }
 
 #[test]
 fn noise_at_a_threshold_switches_once() {
-    let mut bench = Bench::new(&["when soil < 30 then lamp on", "when soil < 30 then mister on for 1s"]);
+    let mut bench = Bench::new(&[
+        "when soil < 30 then lamp on",
+        "when soil < 30 then mister on for 1s",
+    ]);
     for _ in 0..50 {
-        bench.set("soil 29.9").pass("2s").set("soil 30.1").pass("2s");
+        bench
+            .set("soil 29.9")
+            .pass("2s")
+            .set("soil 30.1")
+            .pass("2s");
     }
-    bench.pass("1h").shows("lamp on").set("soil 31").shows("lamp off");
+    bench
+        .pass("1h")
+        .shows("lamp on")
+        .set("soil 31")
+        .shows("lamp off");
     assert_eq!((bench.runs("lamp"), bench.runs("mister")), (1, 1));
 }
 
 #[test]
 fn a_thermostat_keeps_its_band_within_min_on_min_off_and_max_on() {
     let mut bench = Bench::new(&[THERMOSTAT]);
-    bench.set("air 20").shows("heater off").set("air 18").set("air 20.9").shows("heater on");
-    bench.set("air 21").pass("59s").shows("heater on").pass("1s").shows("heater off");
-    bench.set("air 18").pass("299s").shows("heater off").pass("1s").shows("heater on");
-    bench.pass("2h").shows("heater off").pass("5m").shows("heater on");
+    bench
+        .set("air 20")
+        .shows("heater off")
+        .set("air 18")
+        .set("air 20.9")
+        .shows("heater on");
+    bench
+        .set("air 21")
+        .pass("59s")
+        .shows("heater on")
+        .pass("1s")
+        .shows("heater off");
+    bench
+        .set("air 18")
+        .pass("299s")
+        .shows("heater off")
+        .pass("1s")
+        .shows("heater on");
+    bench
+        .pass("2h")
+        .shows("heater off")
+        .pass("5m")
+        .shows("heater on");
     assert_eq!(bench.told("\"refused\""), 2);
 }
 
 #[test]
 fn a_kept_level_returns_after_a_stop_a_crash_an_interlock_and_an_unplugged_board() {
     let mut bench = Bench::new(&["when air > 30 then mister on"]);
-    bench.set("pump on 10s").set("air 35").shows("mister off").pass("10s").shows("mister on");
-    bench.stop(true).pass("1h").shows("mister off").stop(false).shows("mister on").crash().shows("mister on");
+    bench
+        .set("pump on 10s")
+        .set("air 35")
+        .shows("mister off")
+        .pass("10s")
+        .shows("mister on");
+    bench
+        .stop(true)
+        .pass("1h")
+        .shows("mister off")
+        .stop(false)
+        .shows("mister on")
+        .crash()
+        .shows("mister on");
     let mister = bench.stage.devices[1].clone();
     bench.stage.ledger.lose(&mister, bench.stage.now);
-    bench.pass("1m").stage.ledger.regain(&mister, Moment::BOOT + span("62m"));
+    bench
+        .pass("1m")
+        .stage
+        .ledger
+        .regain(&mister, Moment::BOOT + span("62m"));
     bench.stage.run();
     bench.shows("mister on");
 }
@@ -49,22 +113,52 @@ fn a_kept_level_returns_after_a_stop_a_crash_an_interlock_and_an_unplugged_board
 #[test]
 fn a_person_wins_until_the_rule_changes_its_mind_their_timer_ends_or_an_hour_has_passed() {
     let mut bench = Bench::new(&["when air > 30 then fan 40"]);
-    bench.set("air 35").set("fan off").set("air 36").pass("59m").shows("fan 0").pass("1m").shows("fan 40");
-    bench.set("fan 90 5m").pass("4m").shows("fan 90").pass("1m").shows("fan 40");
-    bench.set("fan off").set("air 20").set("air 35").shows("fan 40");
-    bench.set("fan 90 5m").set("air 20").shows("fan 90").pass("5m").shows("fan 0");
+    bench
+        .set("air 35")
+        .set("fan off")
+        .set("air 36")
+        .pass("59m")
+        .shows("fan 0")
+        .pass("1m")
+        .shows("fan 40");
+    bench
+        .set("fan 90 5m")
+        .pass("4m")
+        .shows("fan 90")
+        .pass("1m")
+        .shows("fan 40");
+    bench
+        .set("fan off")
+        .set("air 20")
+        .set("air 35")
+        .shows("fan 40");
+    bench
+        .set("fan 90 5m")
+        .set("air 20")
+        .shows("fan 90")
+        .pass("5m")
+        .shows("fan 0");
     bench.set("fan 70").set("air 21").pass("2h").shows("fan 70");
 }
 
 #[test]
 fn a_dead_sensor_makes_its_outputs_safe_at_once_and_alerts_once() {
     let mut bench = Bench::new(&[THERMOSTAT, "when air < 19 then mister on for 1h"]);
-    bench.set("air 10").shows("heater on").set("air unknown").shows("heater off").shows("mister off");
+    bench
+        .set("air 10")
+        .shows("heater on")
+        .set("air unknown")
+        .shows("heater off")
+        .shows("mister off");
     for _ in 0..20 {
         bench.set("air 10").set("air unknown");
     }
     assert_eq!((bench.told("\"stale\""), bench.runs("mister")), (1, 1));
-    bench.pass("6m").set("heater on").pass("1m").shows("heater on");
+    bench
+        .pass("6m")
+        .set("heater on")
+        .pass("1m")
+        .shows("heater on");
     bench.pass("5h");
     assert_eq!(bench.told("\"stale\""), 2);
 }
@@ -72,7 +166,10 @@ fn a_dead_sensor_makes_its_outputs_safe_at_once_and_alerts_once() {
 #[test]
 fn a_sensor_has_a_while_to_give_its_first_value() {
     let mut bench = Bench::new(&[]);
-    bench.set("lamp on").rules.push("when air > 40 then lamp off".into());
+    bench
+        .set("lamp on")
+        .rules
+        .push("when air > 40 then lamp off".into());
     bench.load();
     bench.pass("29s").shows("lamp on");
     assert_eq!(bench.told("stale"), 0);
@@ -82,15 +179,29 @@ fn a_sensor_has_a_while_to_give_its_first_value() {
 
 #[test]
 fn an_unknown_part_matters_only_where_it_could_change_the_result() {
-    let mut bench = Bench::new(&["when air > 30 or soil > 80 then fan on", "when air > 30 and soil > 80 then lamp on"]);
-    bench.set("air 35").set("soil 90").set("soil unknown").shows("fan 100").shows("lamp off");
+    let mut bench = Bench::new(&[
+        "when air > 30 or soil > 80 then fan on",
+        "when air > 30 and soil > 80 then lamp on",
+    ]);
+    bench
+        .set("air 35")
+        .set("soil 90")
+        .set("soil unknown")
+        .shows("fan 100")
+        .shows("lamp off");
     bench.set("air 20").shows("fan 0");
 }
 
 #[test]
 fn a_crash_loop_waters_once_and_a_refused_run_uses_up_no_cooldown() {
     let mut bench = Bench::new(&[WATER, "when soil < 30 then notify 'soil at {soil}'"]);
-    bench.stop(true).set("soil 20").pass("1m").crash().stop(false).shows("pump on");
+    bench
+        .stop(true)
+        .set("soil 20")
+        .pass("1m")
+        .crash()
+        .stop(false)
+        .shows("pump on");
     for _ in 0..8 {
         bench.crash().pass("1m").shows("pump off");
     }
@@ -101,7 +212,12 @@ fn a_crash_loop_waters_once_and_a_refused_run_uses_up_no_cooldown() {
 #[test]
 fn a_hold_starts_again_when_it_is_broken() {
     let mut bench = Bench::new(&["when door is open for 5m then notify 'open' else notify 'shut'"]);
-    bench.set("door on").pass("4m").set("door off").set("door on").pass("4m");
+    bench
+        .set("door on")
+        .pass("4m")
+        .set("door off")
+        .set("door on")
+        .pass("4m");
     assert_eq!(bench.told("\"rule\""), 0);
     bench.pass("3h").set("door off");
     assert_eq!((bench.told("open"), bench.told("shut")), (1, 1));
@@ -110,10 +226,34 @@ fn a_hold_starts_again_when_it_is_broken() {
 #[test]
 fn an_edge_needs_a_change_that_was_seen_and_never_shortens_a_run() {
     let mut bench = Bench::new(&["when door opens then lamp on for 1m"]);
-    bench.set("door on").crash().set("door unknown").set("door on").shows("lamp off");
-    bench.set("door off").set("door on").pass("50s").set("door off").set("door on").pass("59s").shows("lamp on");
-    bench.pass("1s").shows("lamp off").set("lamp on").set("door off").set("door on").pass("1h").shows("lamp on");
-    bench.stop(true).set("door off").set("door on").stop(false).shows("lamp off");
+    bench
+        .set("door on")
+        .crash()
+        .set("door unknown")
+        .set("door on")
+        .shows("lamp off");
+    bench
+        .set("door off")
+        .set("door on")
+        .pass("50s")
+        .set("door off")
+        .set("door on")
+        .pass("59s")
+        .shows("lamp on");
+    bench
+        .pass("1s")
+        .shows("lamp off")
+        .set("lamp on")
+        .set("door off")
+        .set("door on")
+        .pass("1h")
+        .shows("lamp on");
+    bench
+        .stop(true)
+        .set("door off")
+        .set("door on")
+        .stop(false)
+        .shows("lamp off");
 }
 
 #[test]
@@ -124,16 +264,40 @@ fn among_rules_the_safe_state_wins_and_then_the_higher_level() {
         "when door is open then fan off and pump off",
         WATER,
     ]);
-    bench.set("door off").set("air 35").shows("fan 100").set("air 27").shows("fan 40").set("air 20").shows("fan 10");
-    bench.set("door on").set("air 35").set("soil 20").shows("fan 0").shows("pump off");
-    bench.set("door unknown").shows("fan 0").set("door off").shows("fan 100").shows("pump on");
+    bench
+        .set("door off")
+        .set("air 35")
+        .shows("fan 100")
+        .set("air 27")
+        .shows("fan 40")
+        .set("air 20")
+        .shows("fan 10");
+    bench
+        .set("door on")
+        .set("air 35")
+        .set("soil 20")
+        .shows("fan 0")
+        .shows("pump off");
+    bench
+        .set("door unknown")
+        .shows("fan 0")
+        .set("door off")
+        .shows("fan 100")
+        .shows("pump on");
 }
 
 #[test]
 fn rules_that_trigger_each_other_are_paused_for_longer_and_longer() {
-    let mut bench = Bench::new(&["when lamp is off then mister on", "when mister is on then lamp on"]);
+    let mut bench = Bench::new(&[
+        "when lamp is off then mister on",
+        "when mister is on then lamp on",
+    ]);
     bench.pass("1h");
-    assert!(bench.runs("lamp") <= 70 && (1..=12).contains(&bench.told("rule_loop")), "{}", bench.runs("lamp"));
+    assert!(
+        bench.runs("lamp") <= 70 && (1..=12).contains(&bench.told("rule_loop")),
+        "{}",
+        bench.runs("lamp")
+    );
 }
 
 #[test]
@@ -148,13 +312,27 @@ fn a_rule_that_is_removed_or_loses_its_sensor_lets_go() {
 
 #[test]
 fn a_window_needs_a_trusted_clock_and_sensor_rules_do_not() {
-    let mut bench =
-        Bench::new(&["when between sunset and 23:00 then lamp on", "when sunrise then feeder press", WATER]);
-    bench.set("soil 20").shows("pump on").pass("1m").shows("lamp off");
+    let mut bench = Bench::new(&[
+        "when between sunset and 23:00 then lamp on",
+        "when sunrise then feeder press",
+        WATER,
+    ]);
+    bench
+        .set("soil 20")
+        .shows("pump on")
+        .pass("1m")
+        .shows("lamp off");
     assert_eq!(bench.told("\"clock\""), 1);
     let mut lit = 0;
     for minute in 0..1440 {
-        bench.stage.engine.set_day(Some(Day { minute, sunrise: 360, sunset: 1200 }), bench.stage.now);
+        bench.stage.engine.set_day(
+            Some(Day {
+                minute,
+                sunrise: 360,
+                sunset: 1200,
+            }),
+            bench.stage.now,
+        );
         bench.stage.run();
         lit += bench
             .pass("1m")
@@ -170,15 +348,27 @@ fn a_window_needs_a_trusted_clock_and_sensor_rules_do_not() {
 #[test]
 fn once_all_is_settled_nothing_is_left_to_wake_for() {
     let mut bench = Bench::new(&[THERMOSTAT, WATER]);
-    bench.set("air 10").set("soil 20").set("air 25").set("soil 50").pass("1h");
+    bench
+        .set("air 10")
+        .set("soil 20")
+        .set("air 25")
+        .set("soil 50")
+        .pass("1h");
     assert_eq!(bench.stage.engine.next_wake(), None);
 }
 
 #[test]
 fn on_start_never_restores_what_a_rule_was_keeping() {
-    let mut bench =
-        Bench::with(&GREENHOUSE.replace("'level'", "'level', on_start = 'restore'"), &["when air > 30 then fan on"]);
-    bench.set("air 35").shows("fan 100").stage.inputs.fill(Some(crate::devices::Value::Number(20.0)));
+    let mut bench = Bench::with(
+        &GREENHOUSE.replace("'level'", "'level', on_start = 'restore'"),
+        &["when air > 30 then fan on"],
+    );
+    bench
+        .set("air 35")
+        .shows("fan 100")
+        .stage
+        .inputs
+        .fill(Some(crate::devices::Value::Number(20.0)));
     bench.crash().shows("fan 0");
 }
 
@@ -200,12 +390,28 @@ fn the_button_on_a_plug_counts_as_a_person_and_its_restart_does_not() {
 
 #[test]
 fn unless_bars_the_else_too() {
-    let mut bench =
-        Bench::new(&["when soil > 40 then heater off else heater on and notify 'dry', never when tank < 10"]);
-    bench.set("tank 50").set("soil 50").set("tank 5").shows("heater off").set("soil 20").shows("heater off");
+    let mut bench = Bench::new(&[
+        "when soil > 40 then heater off else heater on and notify 'dry', never when tank < 10",
+    ]);
+    bench
+        .set("tank 50")
+        .set("soil 50")
+        .set("tank 5")
+        .shows("heater off")
+        .set("soil 20")
+        .shows("heater off");
     assert_eq!((bench.runs("heater"), bench.told("dry\"")), (0, 0));
-    bench.set("tank 50").shows("heater on").set("tank 5").shows("heater off");
-    bench.pass("5m").set("tank 50").shows("heater on").set("tank unknown").shows("heater off");
+    bench
+        .set("tank 50")
+        .shows("heater on")
+        .set("tank 5")
+        .shows("heater off");
+    bench
+        .pass("5m")
+        .set("tank 50")
+        .shows("heater on")
+        .set("tank unknown")
+        .shows("heater off");
 }
 
 #[test]
@@ -217,8 +423,18 @@ fn a_cooldown_never_delays_the_safe_state() {
     ]);
     bench.set("soil 20").set("door off");
     for _ in 0..3 {
-        bench.set("tank 50").shows("lamp on").set("tank 5").shows("lamp off").set("tank 10.5").shows("lamp off");
-        bench.set("fan 50").set("door on").shows("fan 0").set("door off");
+        bench
+            .set("tank 50")
+            .shows("lamp on")
+            .set("tank 5")
+            .shows("lamp off")
+            .set("tank 10.5")
+            .shows("lamp off");
+        bench
+            .set("fan 50")
+            .set("door on")
+            .shows("fan 0")
+            .set("door off");
     }
     assert_eq!(bench.told("tank low\""), 1);
 }
@@ -226,14 +442,30 @@ fn a_cooldown_never_delays_the_safe_state() {
 #[test]
 fn a_cooldown_spaces_the_switching_on_of_an_else() {
     let mut bench = Bench::new(&["when air > 25 then lamp off else lamp on at most once an hour"]);
-    bench.set("air 20").shows("lamp on").pass("30m").set("air 30").shows("lamp off").set("air 20").shows("lamp off");
-    bench.pass("29m").shows("lamp off").pass("1m").shows("lamp on").set("air 30").shows("lamp off");
+    bench
+        .set("air 20")
+        .shows("lamp on")
+        .pass("30m")
+        .set("air 30")
+        .shows("lamp off")
+        .set("air 20")
+        .shows("lamp off");
+    bench
+        .pass("29m")
+        .shows("lamp off")
+        .pass("1m")
+        .shows("lamp on")
+        .set("air 30")
+        .shows("lamp off");
     assert_eq!(bench.runs("lamp"), 2);
 }
 
 #[test]
 fn a_loop_through_the_safe_state_is_paused_despite_its_cooldown() {
-    let mut bench = Bench::new(&["when lamp is on then lamp off at most once an hour", "when air > 30 then lamp on"]);
+    let mut bench = Bench::new(&[
+        "when lamp is on then lamp off at most once an hour",
+        "when air > 30 then lamp on",
+    ]);
     assert_eq!(bench.set("air 35").shows("lamp off").told("rule_loop"), 1);
 }
 
@@ -241,38 +473,98 @@ fn a_loop_through_the_safe_state_is_paused_despite_its_cooldown() {
 fn unless_ends_what_an_edge_set_but_not_what_a_person_set_since() {
     let mut bench = Bench::new(&["when door opens then heater on never when air > 30"]);
     for bar in ["air 40", "air unknown"] {
-        bench.pass("5m").set("air 20").set("door off").set("door on").shows("heater on").set(bar).shows("heater off");
+        bench
+            .pass("5m")
+            .set("air 20")
+            .set("door off")
+            .set("door on")
+            .shows("heater on")
+            .set(bar)
+            .shows("heater off");
     }
-    bench.pass("5m").set("air 20").set("door off").set("door on").set("heater on").set("air 40").shows("heater on");
+    bench
+        .pass("5m")
+        .set("air 20")
+        .set("door off")
+        .set("door on")
+        .set("heater on")
+        .set("air 40")
+        .shows("heater on");
 }
 
 #[test]
 fn a_persons_timer_that_came_first_stands() {
     let mut bench = Bench::new(&["when air < 19 then lamp on"]);
-    bench.set("air 25").set("lamp on 30s").set("air 10").set("air 25").pass("29s").shows("lamp on");
-    bench.pass("1s").shows("lamp off").set("lamp on 30s").set("air 10").pass("1m").shows("lamp on");
+    bench
+        .set("air 25")
+        .set("lamp on 30s")
+        .set("air 10")
+        .set("air 25")
+        .pass("29s")
+        .shows("lamp on");
+    bench
+        .pass("1s")
+        .shows("lamp off")
+        .set("lamp on 30s")
+        .set("air 10")
+        .pass("1m")
+        .shows("lamp on");
 }
 
 #[test]
 fn a_dead_band_stays_within_a_percentage() {
     let mut bench = Bench::new(&["when soil > 0 then lamp on", "when soil < 100 then fan on"]);
-    bench.set("soil 50").set("soil 0").shows("lamp off").shows("fan 100").set("soil 100").shows("fan 0");
+    bench
+        .set("soil 50")
+        .set("soil 0")
+        .shows("lamp off")
+        .shows("fan 100")
+        .set("soil 100")
+        .shows("fan 0");
 }
 
 #[test]
 fn only_a_forecast_that_is_known_skips_the_watering() {
     let devices = format!("{GREENHOUSE}\nrain = {{ kind = 'sensor', unit = 'mm' }}");
     let water = "when soil < 30 then pump on for 20s unless rain is due";
-    let rules = [water, "when rain > 5 mm is not due then lamp on", "when air < 2 is due then heater on"];
+    let rules = [
+        water,
+        "when rain > 5 mm is not due then lamp on",
+        "when air < 2 is due then heater on",
+    ];
     let mut bench = Bench::with(&devices, &rules);
-    bench.set("soil 20").pass("29s").shows("pump off").set("rain 1").pass("1h").shows("pump off").shows("lamp on");
-    bench.set("rain 6").shows("lamp off").set("rain unknown").shows("pump on").shows("lamp on").shows("heater off");
-    bench.set("rain 1").shows("pump off").set("air 1").shows("heater on");
+    bench
+        .set("soil 20")
+        .pass("29s")
+        .shows("pump off")
+        .set("rain 1")
+        .pass("1h")
+        .shows("pump off")
+        .shows("lamp on");
+    bench
+        .set("rain 6")
+        .shows("lamp off")
+        .set("rain unknown")
+        .shows("pump on")
+        .shows("lamp on")
+        .shows("heater off");
+    bench
+        .set("rain 1")
+        .shows("pump off")
+        .set("air 1")
+        .shows("heater on");
     assert_eq!((bench.runs("pump"), bench.told("\"stale\"")), (1, 0));
 
-    Bench::with(&devices, &[water]).set("soil 20").pass("31s").shows("pump on");
+    Bench::with(&devices, &[water])
+        .set("soil 20")
+        .pass("31s")
+        .shows("pump on");
     // A plain comparison is as careful as with any other sensor.
     let mut bench = Bench::with(&devices, &["when rain < 1 then lamp on"]);
-    bench.set("rain 0").shows("lamp on").set("rain unknown").shows("lamp off");
+    bench
+        .set("rain 0")
+        .shows("lamp on")
+        .set("rain unknown")
+        .shows("lamp off");
     assert_eq!(bench.told("\"stale\""), 1);
 }

@@ -3,7 +3,8 @@ use super::*;
 use crate::devices::condition::{Day, Daytime, Window};
 
 fn read(text: &str) -> Result<Rule, String> {
-    Rule::parse(text, &Devices::from_toml(GREENHOUSE), Some(BERLIN)).map_err(|error| error.to_string())
+    Rule::parse(text, &Devices::from_toml(GREENHOUSE), Some(BERLIN))
+        .map_err(|error| error.to_string())
 }
 
 #[test]
@@ -35,69 +36,163 @@ fn a_rule_is_read_back_with_all_that_it_implies() {
 #[test]
 fn an_error_points_at_the_word() {
     let table = [
-        ("when siol < 30 then pump on", "siol", "did you mean \"soil\""),
+        (
+            "when siol < 30 then pump on",
+            "siol",
+            "did you mean \"soil\"",
+        ),
         ("when soil < 30 thn pump on", "thn", "did you mean \"then\""),
         ("when soil < 30 then pump on for 20", "20", "has no unit"),
         ("when air < 70°F then heater on", "70°F", "is read in °C"),
-        ("when air < 19 until 18 then heater on", "18", "must be above 19"),
+        (
+            "when air < 19 until 18 then heater on",
+            "18",
+            "must be above 19",
+        ),
         ("when air < nan then heater on", "nan", "a number"),
         ("when door > 1 then lamp on", ">", "has no number"),
         ("when soil < 30 then air on", "air", "not set"),
         ("when soil < 30 then fan 140", "140", "out of range"),
-        ("when door opens for 5m then lamp on", "door", "does not last"),
-        ("when between 25:00 and 06:00 then lamp on", "25:00", "a time like"),
+        (
+            "when door opens for 5m then lamp on",
+            "door",
+            "does not last",
+        ),
+        (
+            "when between 25:00 and 06:00 then lamp on",
+            "25:00",
+            "a time like",
+        ),
         ("when soil < 30 then publish a/# 'x'", "a/#", "without +"),
         ("when soil < 30 then notify 'dry", "'dry", "never closed"),
-        ("when soil < 30 then pump on please", "please", "does not belong"),
+        (
+            "when soil < 30 then pump on please",
+            "please",
+            "does not belong",
+        ),
     ];
     for (text, word, remedy) in table {
         let error = read(text).unwrap_err();
         let marks = error.lines().last().unwrap().chars().skip(2);
-        let marked: String = text.chars().zip(marks).filter(|(_, mark)| *mark == '^').map(|(c, _)| c).collect();
+        let marked: String = text
+            .chars()
+            .zip(marks)
+            .filter(|(_, mark)| *mark == '^')
+            .map(|(c, _)| c)
+            .collect();
         assert!(marked == word && error.contains(remedy), "{error}");
     }
 }
 
 #[test]
 fn shuffled_words_are_refused_or_read_back_the_same_from_their_stored_text() {
-    let sample =
-        "when soil < 30 until 40 and not ( door opens ) or 温 ≤ ' sunset+é then water pump on for 5m else , every";
-    let (words, mut random) = (sample.split(' ').collect::<Vec<_>>(), fastrand::Rng::with_seed(1));
+    let sample = "when soil < 30 until 40 and not ( door opens ) or 温 ≤ ' sunset+é then water pump on for 5m else , every";
+    let (words, mut random) = (
+        sample.split(' ').collect::<Vec<_>>(),
+        fastrand::Rng::with_seed(1),
+    );
     let (devices, mut accepted) = (Devices::from_toml(GREENHOUSE), 0);
     for _ in 0..5000 {
-        let mut text = vec!["when", "soil moisture", "<", "30", "then", "pump", "on", "for", "5m"];
+        let mut text = vec![
+            "when",
+            "soil moisture",
+            "<",
+            "30",
+            "then",
+            "pump",
+            "on",
+            "for",
+            "5m",
+        ];
         for _ in 0..random.u8(1..3) {
             let place = random.usize(..text.len());
-            text.splice(place..place + random.usize(..2), random.choice(words.iter().copied()));
+            text.splice(
+                place..place + random.usize(..2),
+                random.choice(words.iter().copied()),
+            );
         }
         if let Ok(rule) = Rule::parse(&text.join(" "), &devices, None) {
-            assert_eq!(Rule::parse(&rule.text, &devices, None).unwrap().read_back(&devices), rule.read_back(&devices));
+            assert_eq!(
+                Rule::parse(&rule.text, &devices, None)
+                    .unwrap()
+                    .read_back(&devices),
+                rule.read_back(&devices)
+            );
             accepted += 1;
         }
     }
     assert!(accepted > 50, "{accepted}");
-    assert!(read(&format!("when {}", "(".repeat(900))).unwrap_err().contains("too deeply"));
+    assert!(
+        read(&format!("when {}", "(".repeat(900)))
+            .unwrap_err()
+            .contains("too deeply")
+    );
 }
 
 #[test]
 fn fights_and_loops_are_flagged_and_rules_that_take_turns_are_not() {
     let table = [
-        ("when soil < 30 then pump on", "when tank < 10 then pump off", "the safe state wins"),
-        ("when soil < 30 then pump on", "when air > 30 then mister on", "not_with"),
-        ("when air < 19 then heater on", "when air > 21 then heater off", "until"),
-        ("when lamp is on then mister on", "when mister is on then lamp off", "in a loop"),
-        ("when soil < 30 then pump on unless tank < 5", "when tank < 10 then pump off", "the safe state wins"),
-        ("when soil < 30 then pump on unless tank < 20 or air < 5", "when tank < 10 then pump off", ""),
-        ("when tank < 10 then pump off", "when soil < 30 then pump on unless tank < 10", ""),
-        ("when air < 19 then heater on", "when air > 28 then heater off and notify 'Too hot'", ""),
+        (
+            "when soil < 30 then pump on",
+            "when tank < 10 then pump off",
+            "the safe state wins",
+        ),
+        (
+            "when soil < 30 then pump on",
+            "when air > 30 then mister on",
+            "not_with",
+        ),
+        (
+            "when air < 19 then heater on",
+            "when air > 21 then heater off",
+            "until",
+        ),
+        (
+            "when lamp is on then mister on",
+            "when mister is on then lamp off",
+            "in a loop",
+        ),
+        (
+            "when soil < 30 then pump on unless tank < 5",
+            "when tank < 10 then pump off",
+            "the safe state wins",
+        ),
+        (
+            "when soil < 30 then pump on unless tank < 20 or air < 5",
+            "when tank < 10 then pump off",
+            "",
+        ),
+        (
+            "when tank < 10 then pump off",
+            "when soil < 30 then pump on unless tank < 10",
+            "",
+        ),
+        (
+            "when air < 19 then heater on",
+            "when air > 28 then heater off and notify 'Too hot'",
+            "",
+        ),
         ("when air < 19 then fan 10", "when air > 25 then fan 90", ""),
-        ("when night then fan 10", "when between 10:00 and 14:00 then fan 90", ""),
-        ("when lamp is on then mister off", "when mister is on then lamp off", ""),
+        (
+            "when night then fan 10",
+            "when between 10:00 and 14:00 then fan 90",
+            "",
+        ),
+        (
+            "when lamp is on then mister off",
+            "when mister is on then lamp off",
+            "",
+        ),
     ];
     for (one, other, expected) in table {
         let (other, devices) = (read(other).unwrap(), Devices::from_toml(GREENHOUSE));
-        let found = Roster::new(&mut [("1", &other)].into_iter(), &devices).warnings("", &read(one).unwrap()).concat();
-        assert!(found.contains(expected) && found.is_empty() == expected.is_empty(), "{one}: {found}");
+        let found = Roster::new(&mut [("1", &other)].into_iter(), &devices)
+            .warnings("", &read(one).unwrap())
+            .concat();
+        assert!(
+            found.contains(expected) && found.is_empty() == expected.is_empty(),
+            "{one}: {found}"
+        );
     }
 }
 
@@ -113,19 +208,59 @@ fn the_sun_agrees_with_the_python_package_astral() {
         (-13.83, -171.76, 13, 1_825_196_400, 352, 1109),
     ];
     for (latitude, longitude, hours, unix, sunrise, sunset) in table {
-        let day = Day::at(unix, hours * 3600, Some(Place { latitude, longitude }));
-        assert!(day.sunrise.abs_diff(sunrise) <= 2 && day.sunset.abs_diff(sunset) <= 2, "{latitude} {unix}: {day:?}");
+        let day = Day::at(
+            unix,
+            hours * 3600,
+            Some(Place {
+                latitude,
+                longitude,
+            }),
+        );
+        assert!(
+            day.sunrise.abs_diff(sunrise) <= 2 && day.sunset.abs_diff(sunset) <= 2,
+            "{latitude} {unix}: {day:?}"
+        );
     }
 }
 
 #[test]
 fn a_window_survives_long_days_and_the_poles() {
     let minutes = |latitude, unix, window: Window| {
-        let day = Day::at(unix, 7200, Some(Place { latitude, longitude: 15.0 }));
-        (0..1440).filter(|&minute| window.contains(Day { minute, ..day })).count()
+        let day = Day::at(
+            unix,
+            7200,
+            Some(Place {
+                latitude,
+                longitude: 15.0,
+            }),
+        );
+        (0..1440)
+            .filter(|&minute| window.contains(Day { minute, ..day }))
+            .count()
     };
-    let (june, december, night) = (1_813_572_000, 1_829_383_200, Window(Daytime::Sunset(0), Daytime::Sunrise(0)));
-    assert_eq!((minutes(78.0, june, night), minutes(78.0, december, night)), (0, 1440));
-    assert_eq!(minutes(52.5, june, Window(Daytime::Sunset(0), Daytime::Clock(21 * 60))), 0);
-    assert_eq!(minutes(52.5, june, Window(Daytime::Clock(22 * 60), Daytime::Clock(6 * 60))), 480);
+    let (june, december, night) = (
+        1_813_572_000,
+        1_829_383_200,
+        Window(Daytime::Sunset(0), Daytime::Sunrise(0)),
+    );
+    assert_eq!(
+        (minutes(78.0, june, night), minutes(78.0, december, night)),
+        (0, 1440)
+    );
+    assert_eq!(
+        minutes(
+            52.5,
+            june,
+            Window(Daytime::Sunset(0), Daytime::Clock(21 * 60))
+        ),
+        0
+    );
+    assert_eq!(
+        minutes(
+            52.5,
+            june,
+            Window(Daytime::Clock(22 * 60), Daytime::Clock(6 * 60))
+        ),
+        480
+    );
 }

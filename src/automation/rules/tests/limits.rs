@@ -21,8 +21,10 @@ TANK = { kind = 'sensor' }";
 const PUMP: usize = 3;
 const TANK: usize = 6;
 /// These come after the random rules, and stay. A rename leaves them unreadable.
-const PUMP_RULES: [&str; 2] =
-    ["when tank < 10 then pump off", "when s > 50 then pump on for 5s, at most once every 5s"];
+const PUMP_RULES: [&str; 2] = [
+    "when tank < 10 then pump off",
+    "when s > 50 then pump on for 5s, at most once every 5s",
+];
 const RANDOM_RULES: usize = 5;
 
 fn pick(random: &mut Rng, options: &[&'static str]) -> &'static str {
@@ -36,18 +38,43 @@ fn devices(pump: &str, tank: &str) -> Arc<Devices> {
 }
 
 fn rule(random: &mut Rng) -> String {
-    let states = ["s < 30", "s > 50 until 20", "s < 60 for 3s", "i is on", "i is off", "a is on", "b > 0", "c is off"];
-    let first = if random.u8(..4) == 0 { pick(random, &["i turns on", "a turns off"]) } else { pick(random, &states) };
+    let states = [
+        "s < 30",
+        "s > 50 until 20",
+        "s < 60 for 3s",
+        "i is on",
+        "i is off",
+        "a is on",
+        "b > 0",
+        "c is off",
+    ];
+    let first = if random.u8(..4) == 0 {
+        pick(random, &["i turns on", "a turns off"])
+    } else {
+        pick(random, &states)
+    };
     let mut optional = |words: &[&'static str], options: &[&'static str]| match random.u8(..3) {
         0 => format!(" {} {}", pick(random, words), pick(random, options)),
         _ => String::new(),
     };
-    let (second, unless) = (optional(&["and", "or"], &states), optional(&["unless"], &states));
-    let (otherwise, cooldown) =
-        (optional(&["else"], &["a on", "b 10", "c off"]), optional(&["cooldown"], &["1s", "15s"]));
+    let (second, unless) = (
+        optional(&["and", "or"], &states),
+        optional(&["unless"], &states),
+    );
+    let (otherwise, cooldown) = (
+        optional(&["else"], &["a on", "b 10", "c off"]),
+        optional(&["cooldown"], &["1s", "15s"]),
+    );
     let overridable = optional(&[","], &["overridable"]);
-    let change = pick(random, &["a on", "a off", "b 30", "b on", "b off", "c on", "c off"]);
-    let time = if random.bool() { format!(" for {}s", random.u8(1..30)) } else { String::new() };
+    let change = pick(
+        random,
+        &["a on", "a off", "b 30", "b on", "b off", "c on", "c off"],
+    );
+    let time = if random.bool() {
+        format!(" for {}s", random.u8(1..30))
+    } else {
+        String::new()
+    };
     format!("when {first}{second} then {change}{time}{otherwise}{unless}{cooldown}{overridable}")
 }
 
@@ -65,53 +92,97 @@ impl Trial {
         let mut random = Rng::with_seed(seed);
         let backup: Vec<String> = (0..RANDOM_RULES).map(|_| rule(&mut random)).collect();
         let mut bench = Bench::with("", &[]);
-        bench.rules = backup.iter().cloned().chain(PUMP_RULES.map(String::from)).collect();
+        bench.rules = backup
+            .iter()
+            .cloned()
+            .chain(PUMP_RULES.map(String::from))
+            .collect();
         (bench.stage.devices, bench.stage.inputs) = (devices("pump", "tank"), vec![None; TANK + 1]);
         bench.crash();
-        Self { bench, random, notes: Vec::new(), backup }
+        Self {
+            bench,
+            random,
+            notes: Vec::new(),
+            backup,
+        }
     }
 
     fn note(&mut self, note: Note) -> &mut Bench {
-        self.notes.push((self.bench.stage.log.len(), self.bench.stage.now, note));
+        self.notes
+            .push((self.bench.stage.log.len(), self.bench.stage.now, note));
         &mut self.bench
     }
 
     fn sense(&mut self, index: usize, words: &[&'static str]) {
         let device = self.bench.stage.devices[index].clone();
         let value: Option<Value> = device.parse_sample(pick(&mut self.random, words)).unwrap();
-        self.note(Note::Sensed(index, value)).stage.feed(&device, value);
+        self.note(Note::Sensed(index, value))
+            .stage
+            .feed(&device, value);
     }
 
     fn order(&mut self, index: usize) {
         let (device, random) = (self.bench.stage.devices[index].clone(), &mut self.random);
-        let setting = device.parse_setting(pick(random, &["on", "on", "on", "off"])).unwrap();
-        let length = random.bool().then(|| span(pick(random, &["1ms", "1s", "3s", "7s", "25s", "1m"])));
-        let source = [Source::Person, Source::Person, Source::Model, Source::Unattended][random.usize(..4)];
+        let setting = device
+            .parse_setting(pick(random, &["on", "on", "on", "off"]))
+            .unwrap();
+        let length = random
+            .bool()
+            .then(|| span(pick(random, &["1ms", "1s", "3s", "7s", "25s", "1m"])));
+        let source = [
+            Source::Person,
+            Source::Person,
+            Source::Model,
+            Source::Unattended,
+        ][random.usize(..4)];
         let stage = &mut self.bench.stage;
         let mut order = Order::new(setting, length, stage.now, source);
         if random.u8(..3) == 0 {
-            order.overrides =
-                stage.ledger.rules_against(&device, &order, stage.now).into_iter().map(|it| it.id).collect();
+            order.overrides = stage
+                .ledger
+                .rules_against(&device, &order, stage.now)
+                .into_iter()
+                .map(|it| it.id)
+                .collect();
         }
         if let Ok(grant) = stage.ledger.order(&device, &order, stage.now) {
-            self.note(Note::Granted { index, grant, source, overrides: !order.overrides.is_empty() });
+            self.note(Note::Granted {
+                index,
+                grant,
+                source,
+                overrides: !order.overrides.is_empty(),
+            });
         }
     }
 
     fn hold(&mut self, index: usize) {
-        let (device, stage) = (self.bench.stage.devices[index].clone(), &mut self.bench.stage);
+        let (device, stage) = (
+            self.bench.stage.devices[index].clone(),
+            &mut self.bench.stage,
+        );
         if self.random.bool() {
             stage.ledger.release(&device, stage.now);
             self.note(Note::Released(index));
         } else {
-            let grant: Grant = stage.ledger.hold(&device, span("40s"), Source::Person, stage.now);
-            self.note(Note::Granted { index, grant, source: Source::Person, overrides: false });
+            let grant: Grant = stage
+                .ledger
+                .hold(&device, span("40s"), Source::Person, stage.now);
+            self.note(Note::Granted {
+                index,
+                grant,
+                source: Source::Person,
+                overrides: false,
+            });
         }
     }
 
     fn rename(&mut self) {
-        let (pump, tank) =
-            [("pump", "tank"), ("pump", "tank"), ("well", "tank"), ("pump", "barrel")][self.random.usize(..4)];
+        let (pump, tank) = [
+            ("pump", "tank"),
+            ("pump", "tank"),
+            ("well", "tank"),
+            ("pump", "barrel"),
+        ][self.random.usize(..4)];
         self.note(Note::Upheaval);
         self.note(Note::CanReadPumpRules((pump, tank) == ("pump", "tank")));
         if self.random.bool() {
@@ -125,8 +196,11 @@ impl Trial {
     /// While a backup is put in place, the stored rules cannot be read.
     fn restore(&mut self) {
         let stage = &mut self.note(Note::Upheaval).stage;
-        let unread =
-            SafetyRules { devices: stage.devices.clone(), incomplete: Some("locked".into()), ..SafetyRules::default() };
+        let unread = SafetyRules {
+            devices: stage.devices.clone(),
+            incomplete: Some("locked".into()),
+            ..SafetyRules::default()
+        };
         stage.ledger.set_rules(unread, stage.now);
         stage.run();
         self.order(PUMP);
@@ -141,7 +215,9 @@ impl Trial {
         let stage = &mut self.note(Note::Upheaval).stage;
         let output = stage.devices[index].clone();
         stage.ledger.lose(&output, stage.now);
-        stage.log.push((stage.now, Happening::Effect(index, Effect::Drive(0))));
+        stage
+            .log
+            .push((stage.now, Happening::Effect(index, Effect::Drive(0))));
         stage.observe(&output, None);
         self.order(index);
         self.bench.stage.run();
@@ -166,7 +242,14 @@ impl Trial {
                 self.bench.load();
             }
             // A write that fails leaves the pin as it was, until the ledger drives it safe.
-            31 if self.bench.stage.ledger.sight(&self.bench.stage.devices[index]).level == Some(0) => {
+            31 if self
+                .bench
+                .stage
+                .ledger
+                .sight(&self.bench.stage.devices[index])
+                .level
+                == Some(0) =>
+            {
                 let stage = &mut self.note(Note::Upheaval).stage;
                 stage.ledger.failed(&stage.devices[index], stage.now);
             }
@@ -204,7 +287,21 @@ fn no_output_ever_breaks_a_limit_a_guard_a_hold_or_a_receipt() {
         assert_eq!(trial.bench.stage.engine.next_wake(), None, "seed {seed}");
     }
     // The trials must really have tried what is judged.
-    let (seeds, judge::Tally { runs, ended_by_guards, holds, timers }) = (seeds as usize, tally);
-    assert!(runs > 20 * seeds && by_rules > 20 * seeds, "{runs} runs, {by_rules} orders by rules");
-    assert!(ended_by_guards.min(holds).min(timers) > 2 * seeds, "{ended_by_guards}, {holds}, {timers}");
+    let (
+        seeds,
+        judge::Tally {
+            runs,
+            ended_by_guards,
+            holds,
+            timers,
+        },
+    ) = (seeds as usize, tally);
+    assert!(
+        runs > 20 * seeds && by_rules > 20 * seeds,
+        "{runs} runs, {by_rules} orders by rules"
+    );
+    assert!(
+        ended_by_guards.min(holds).min(timers) > 2 * seeds,
+        "{ended_by_guards}, {holds}, {timers}"
+    );
 }

@@ -17,7 +17,9 @@ fn berlin() -> Zone {
 
 /// `2027-03-01 06:00` in Berlin.
 fn at(local: &str) -> i64 {
-    let Form::At(time) = When::parse(local, &berlin(), 0).unwrap().form else { panic!("{local}") };
+    let Form::At(time) = When::parse(local, &berlin(), 0).unwrap().form else {
+        panic!("{local}")
+    };
     time
 }
 
@@ -34,11 +36,24 @@ struct Board {
 
 impl Board {
     fn new(when: &str, unix: i64, trusted: bool) -> Self {
-        let (when, now) =
-            (When::parse(when, &berlin(), unix).unwrap(), Now { unix_ms: unix * 1000, at: Moment::BOOT, trusted });
+        let (when, now) = (
+            When::parse(when, &berlin(), unix).unwrap(),
+            Now {
+                unix_ms: unix * 1000,
+                at: Moment::BOOT,
+                trusted,
+            },
+        );
         let mut timer = Timer::default();
         timer.arm(&when, now);
-        Self { when, fallback: None, timer, now, runs: Vec::new(), missed: 0 }
+        Self {
+            when,
+            fallback: None,
+            timer,
+            now,
+            runs: Vec::new(),
+            missed: 0,
+        }
     }
 
     fn look(&mut self) {
@@ -52,15 +67,27 @@ impl Board {
         let end = self.now.at + Duration::from_secs(seconds as u64);
         self.look();
         while self.now.at < end {
-            let nap = self.timer.wait(self.now).unwrap_or(Duration::MAX).min(end.since(self.now.at));
+            let nap = self
+                .timer
+                .wait(self.now)
+                .unwrap_or(Duration::MAX)
+                .min(end.since(self.now.at));
             assert!(!nap.is_zero(), "the runner would spin");
-            self.now = Now { unix_ms: self.now.unix_ms + nap.as_millis() as i64, at: self.now.at + nap, ..self.now };
+            self.now = Now {
+                unix_ms: self.now.unix_ms + nap.as_millis() as i64,
+                at: self.now.at + nap,
+                ..self.now
+            };
             self.look();
         }
     }
 
     fn step(&mut self, unix: i64, trusted: bool) {
-        self.now = Now { unix_ms: unix * 1000, trusted, ..self.now };
+        self.now = Now {
+            unix_ms: unix * 1000,
+            trusted,
+            ..self.now
+        };
         self.look();
     }
 
@@ -75,14 +102,26 @@ impl Board {
 #[test]
 fn a_missed_slot_tells_its_age() {
     let start = at("2027-01-04 06:10");
-    for (when, minutes) in [("0 * * * *", 40), ("at 07:00", 160), ("every 1h", 30), ("in 1h", 150)] {
+    for (when, minutes) in [
+        ("0 * * * *", 40),
+        ("at 07:00", 160),
+        ("every 1h", 30),
+        ("in 1h", 150),
+    ] {
         let board = Board::new(when, start, true);
         let mut timer = Timer::from_json(&board.timer.to_json(Moment::BOOT), Moment::BOOT);
         let gone = 210 * 60;
-        let now =
-            Now { unix_ms: (start + gone) * 1000, at: Moment::BOOT + Duration::from_secs(gone as u64), trusted: true };
+        let now = Now {
+            unix_ms: (start + gone) * 1000,
+            at: Moment::BOOT + Duration::from_secs(gone as u64),
+            trusted: true,
+        };
         let due = timer.advance(&board.when, None, now);
-        assert_eq!((due.run, due.age.as_secs() / 60), (false, minutes), "{when}");
+        assert_eq!(
+            (due.run, due.age.as_secs() / 60),
+            (false, minutes),
+            "{when}"
+        );
     }
 }
 
@@ -123,7 +162,11 @@ fn a_one_shot_is_taken_once_whether_it_ran_or_was_missed() {
         board.live(2 * HOUR);
         board.reboot(start, true);
         board.live(2 * HOUR);
-        assert_eq!((board.runs, board.missed), (vec![start + HOUR], 0), "{when}");
+        assert_eq!(
+            (board.runs, board.missed),
+            (vec![start + HOUR], 0),
+            "{when}"
+        );
     }
     let mut board = Board::new("at 07:00", start, true);
     board.reboot(start + 2 * HOUR, true);
@@ -144,5 +187,8 @@ fn a_daily_job_can_go_on_by_elapsed_time_and_does_not_run_twice_when_the_clock_r
     // The last of those was an hour ago, and stands for today's.
     board.reboot(at("2027-01-07 05:00"), true);
     board.live(2 * DAY);
-    assert_eq!((&board.runs[3..], board.missed), (&[at("2027-01-08 06:00")][..], 0));
+    assert_eq!(
+        (&board.runs[3..], board.missed),
+        (&[at("2027-01-08 06:00")][..], 0)
+    );
 }

@@ -10,11 +10,23 @@ fn times_are_read_and_their_text_reads_back() {
     for (text, meaning) in [
         ("0  6 * * *", "every day at 06:00 (Europe/Berlin)"),
         ("0 0 6 * * 1-5", "every weekday at 06:00 (Europe/Berlin)"),
-        ("*/5 * * * MON-FRI/2", "at \"*/5 * * * MON-FRI/2\" (Europe/Berlin)"),
+        (
+            "*/5 * * * MON-FRI/2",
+            "at \"*/5 * * * MON-FRI/2\" (Europe/Berlin)",
+        ),
         ("@daily", "at \"@daily\" (Europe/Berlin)"),
-        ("every day at 7 Asia/Tokyo", "every day at 07:00 (Asia/Tokyo)"),
-        ("at 6:30 pm on Mondays and Fridays", "every Monday and Friday at 18:30 (Europe/Berlin)"),
-        ("every night at eleven", "every day at 23:00 (Europe/Berlin)"),
+        (
+            "every day at 7 Asia/Tokyo",
+            "every day at 07:00 (Asia/Tokyo)",
+        ),
+        (
+            "at 6:30 pm on Mondays and Fridays",
+            "every Monday and Friday at 18:30 (Europe/Berlin)",
+        ),
+        (
+            "every night at eleven",
+            "every day at 23:00 (Europe/Berlin)",
+        ),
         ("daily at 12am", "every day at 00:00 (Europe/Berlin)"),
         ("Every 90 Minutes", "every 1h30m"),
         ("every hour", "every 1h"),
@@ -23,25 +35,47 @@ fn times_are_read_and_their_text_reads_back() {
         ("in 1 hour 5 minutes", "once, in 1h5m"),
         ("in 0,5h", "once, in 30m"),
         ("every 1,5 hours", "every 1h30m"),
-        ("on Mondays,Fridays at 6", "every Monday and Friday at 06:00 (Europe/Berlin)"),
-        ("on Tuesday at 6", "once, on Tue 2027-01-05 06:00 (Europe/Berlin)"),
+        (
+            "on Mondays,Fridays at 6",
+            "every Monday and Friday at 06:00 (Europe/Berlin)",
+        ),
+        (
+            "on Tuesday at 6",
+            "once, on Tue 2027-01-05 06:00 (Europe/Berlin)",
+        ),
         ("every day 6am", "every day at 06:00 (Europe/Berlin)"),
         ("at 18:30", "once, on Fri 2027-01-01 18:30 (Europe/Berlin)"),
         ("at 6", "once, on Sat 2027-01-02 06:00 (Europe/Berlin)"),
-        ("tomorrow at noon", "once, on Sat 2027-01-02 12:00 (Europe/Berlin)"),
-        ("2027-03-01T06:00:05-03:30", "once, on Mon 2027-03-01 10:30:05 (Europe/Berlin)"),
-        ("at 2027-07-01T06:00Z", "once, on Thu 2027-07-01 08:00 (Europe/Berlin)"),
+        (
+            "tomorrow at noon",
+            "once, on Sat 2027-01-02 12:00 (Europe/Berlin)",
+        ),
+        (
+            "2027-03-01T06:00:05-03:30",
+            "once, on Mon 2027-03-01 10:30:05 (Europe/Berlin)",
+        ),
+        (
+            "at 2027-07-01T06:00Z",
+            "once, on Thu 2027-07-01 08:00 (Europe/Berlin)",
+        ),
     ] {
         let when = parse(text).unwrap_or_else(|error| panic!("{error}"));
         assert_eq!(when.describe(), meaning);
-        assert_eq!(When::parse(&when.text, &when.zone, 0).unwrap().describe(), meaning);
+        assert_eq!(
+            When::parse(&when.text, &when.zone, 0).unwrap().describe(),
+            meaning
+        );
     }
 }
 
 #[test]
 fn sunday_is_0_or_7() {
     for text in ["0 6 * * 0", "0 6 * * 7", "0 0 6 * * sun", "0 6 * * 6-7"] {
-        assert_eq!(parse(text).unwrap().after(at("2027-01-02 12:00")), Some(at("2027-01-03 06:00")), "{text}");
+        assert_eq!(
+            parse(text).unwrap().after(at("2027-01-02 12:00")),
+            Some(at("2027-01-03 06:00")),
+            "{text}"
+        );
     }
 }
 
@@ -76,17 +110,30 @@ fn a_mistake_is_named() {
         ("at 2027-02-03 06:00+32000:00", "not a date and time"),
         ("0 6 * * * Mars/Olympus", "not a known time zone"),
     ] {
-        let error = parse(text).err().unwrap_or_else(|| panic!("{text} was accepted"));
+        let error = parse(text)
+            .err()
+            .unwrap_or_else(|| panic!("{text} was accepted"));
         assert!(error.contains(part), "{text}: {error}");
     }
-    assert!(When::parse("at 18:30", &berlin(), 0).err().unwrap().contains("the clock is not set"));
+    assert!(
+        When::parse("at 18:30", &berlin(), 0)
+            .err()
+            .unwrap()
+            .contains("the clock is not set")
+    );
 }
 
 #[test]
 fn a_pattern_that_does_not_do_what_it_seems_to_is_named_with_what_to_write() {
     for (text, part) in [
-        ("*/120 * * * *", "\"every 120 minutes\" for even spacing, or 0 if"),
-        ("*/45 * * * *", "\"every 45 minutes\" for even spacing, or 0-59/45 if"),
+        (
+            "*/120 * * * *",
+            "\"every 120 minutes\" for even spacing, or 0 if",
+        ),
+        (
+            "*/45 * * * *",
+            "\"every 45 minutes\" for even spacing, or 0-59/45 if",
+        ),
         ("*/90 * * * * *", "every 90 seconds"),
         ("0 */36 * * *", "only once in each day"),
         ("0 1,*/5 * * *", "start again with each day"),
@@ -100,13 +147,21 @@ fn a_pattern_that_does_not_do_what_it_seems_to_is_named_with_what_to_write() {
         ("*/7 * * * *", "0-59/7"),
         ("0 6 */45 * *", "only once in each month"),
     ] {
-        let surprise = parse(text).unwrap().surprise().unwrap_or_else(|| panic!("{text} was accepted"));
+        let surprise = parse(text)
+            .unwrap()
+            .surprise()
+            .unwrap_or_else(|| panic!("{text} was accepted"));
         assert!(surprise.text.contains(part), "{text}: {surprise:?}");
-        let only_warned = ["0 1,*/5 * * *", "0 6 */2 * *", "0 6 * * */3", "0 6 1-7 * MON", "*/7 * * * *"];
+        let only_warned = [
+            "0 1,*/5 * * *",
+            "0 6 */2 * *",
+            "0 6 * * */3",
+            "0 6 1-7 * MON",
+            "*/7 * * * *",
+        ];
         assert_eq!(surprise.is_grave, !only_warned.contains(&text), "{text}");
     }
-    let clear =
-        "*/60 * * * *|*/15 */24 * */3 *|5/15 8-18/2 */1 * *|0-59/45 * 1-31/2 * ?|0 6 1-7 * +MON|@weekly|every 45m";
+    let clear = "*/60 * * * *|*/15 */24 * */3 *|5/15 8-18/2 */1 * *|0-59/45 * 1-31/2 * ?|0 6 1-7 * +MON|@weekly|every 45m";
     for text in clear.split('|') {
         assert_eq!(parse(text).unwrap().surprise(), None, "{text}");
     }
@@ -116,7 +171,15 @@ fn a_pattern_that_does_not_do_what_it_seems_to_is_named_with_what_to_write() {
 fn an_end_is_one_moment_to_come() {
     let start = at("2027-01-01 15:00");
     let until = |text, unix, trusted| {
-        When::time_until(text, &berlin(), Now { unix_ms: unix * 1000, at: Moment::BOOT, trusted })
+        When::time_until(
+            text,
+            &berlin(),
+            Now {
+                unix_ms: unix * 1000,
+                at: Moment::BOOT,
+                trusted,
+            },
+        )
     };
     for (text, end) in [
         ("Monday", "2027-01-04 00:00"),
@@ -135,7 +198,11 @@ fn an_end_is_one_moment_to_come() {
         ("2027-03-01t06:00:00.250z", "2027-03-01 07:00"),
         ("2027-03-01 06:00:00-01:00", "2027-03-01 08:00"),
     ] {
-        assert_eq!(until(text, start, true).map(|span| start + span.as_secs() as i64), Ok(at(end)), "{text}");
+        assert_eq!(
+            until(text, start, true).map(|span| start + span.as_secs() as i64),
+            Ok(at(end)),
+            "{text}"
+        );
     }
     for (text, part) in [
         ("today", "has passed"),
@@ -150,20 +217,34 @@ fn an_end_is_one_moment_to_come() {
         ("the tomatoes are ripe", "not a day or a time"),
         ("", "not a day or a time"),
     ] {
-        assert!(until(text, start, true).unwrap_err().contains(part), "{text}");
+        assert!(
+            until(text, start, true).unwrap_err().contains(part),
+            "{text}"
+        );
     }
     for (text, unix) in [("friday", start), ("friday", 0), ("2027-03-01", 0)] {
-        assert!(until(text, unix, false).unwrap_err().contains("not trusted"), "{text}");
+        assert!(
+            until(text, unix, false)
+                .unwrap_err()
+                .contains("not trusted"),
+            "{text}"
+        );
     }
     assert!(until("in 2h", 0, false).is_ok());
 }
 
 #[test]
 fn no_pattern_panics() {
-    let parts = ["*", "*", "*", "0", "7", "31", "99999", "L", "W", "#", "?", "+", "-", "/", ",", "MON", "JAN", "@"];
+    let parts = [
+        "*", "*", "*", "0", "7", "31", "99999", "L", "W", "#", "?", "+", "-", "/", ",", "MON",
+        "JAN", "@",
+    ];
     let mut random = fastrand::Rng::with_seed(1);
-    let mut field =
-        || (0..random.usize(1..3) * random.usize(1..3)).map(|_| parts[random.usize(..parts.len())]).collect::<String>();
+    let mut field = || {
+        (0..random.usize(1..3) * random.usize(1..3))
+            .map(|_| parts[random.usize(..parts.len())])
+            .collect::<String>()
+    };
     let mut accepted = 0;
     for round in 0..600 {
         let mut fields = vec!["*".to_string(); 5];

@@ -18,7 +18,10 @@ fn from(user: &Json, event: &Json) -> Option<Incoming> {
     Some(Incoming {
         id: id(&event["id"])?,
         user: id(&user["id"]).filter(|_| user["bot"] != true)?,
-        place: Place { chat: id(&event["channel_id"]).or(id(&event["channel"]["id"]))?, ..Place::default() },
+        place: Place {
+            chat: id(&event["channel_id"]).or(id(&event["channel"]["id"]))?,
+            ..Place::default()
+        },
         in_group: !event["guild_id"].is_null(),
         ..Incoming::default()
     })
@@ -26,38 +29,69 @@ fn from(user: &Json, event: &Json) -> Option<Incoming> {
 
 /// When a message was sent, from 1970.
 pub fn sent(event: &Json) -> Option<Duration> {
-    humantime::parse_rfc3339(&text(&event["timestamp"]).replace("+00:00", "Z")).ok()?.duration_since(UNIX_EPOCH).ok()
+    humantime::parse_rfc3339(&text(&event["timestamp"]).replace("+00:00", "Z"))
+        .ok()?
+        .duration_since(UNIX_EPOCH)
+        .ok()
 }
 
 /// `me` is the bot's user id.
 pub fn message(event: &Json, me: &str, clock: &Client) -> Option<Incoming> {
-    if !event["webhook_id"].is_null() || !PLAIN_OR_REPLY.contains(&event["type"].as_u64().unwrap_or(0)) {
+    if !event["webhook_id"].is_null()
+        || !PLAIN_OR_REPLY.contains(&event["type"].as_u64().unwrap_or(0))
+    {
         return None;
     }
     let (mut message, content) = (from(&event["author"], event)?, text(&event["content"]));
-    let bare = content.replace(&format!("<@{me}>"), "").replace(&format!("<@!{me}>"), "");
-    let mut named = list(&event["mentions"]).iter().chain([&event["referenced_message"]["author"]]);
+    let bare = content
+        .replace(&format!("<@{me}>"), "")
+        .replace(&format!("<@!{me}>"), "");
+    let mut named = list(&event["mentions"])
+        .iter()
+        .chain([&event["referenced_message"]["author"]]);
     message.mentioned = bare != content || named.any(|user| user["id"] == me);
     // A bot has a role of its own name, which Discord offers beside it.
-    let bare = bare.strip_prefix("<@&").and_then(|rest| rest.split_once('>')).map_or(&*bare, |(_, rest)| rest);
+    let bare = bare
+        .strip_prefix("<@&")
+        .and_then(|rest| rest.split_once('>'))
+        .map_or(&*bare, |(_, rest)| rest);
     message.text = bare.trim_start_matches([',', ':', ' ']).into();
     message.place.reply_to = message.in_group.then(|| message.id.clone());
-    message.quoted = event["message_snapshots"][0]["message"]["content"].as_str().map(String::from);
+    message.quoted = event["message_snapshots"][0]["message"]["content"]
+        .as_str()
+        .map(String::from);
     message.attachments = attachments(&event["attachments"], "filename", "url");
     message.age = sent(event).map(|sent| clock.age(sent)).unwrap_or_default();
-    (!content.is_empty() || message.quoted.is_some() || !message.attachments.is_empty()).then_some(message)
+    (!content.is_empty() || message.quoted.is_some() || !message.attachments.is_empty())
+        .then_some(message)
 }
 
 /// A button or a slash command. What it leaves for `acknowledge` is its type, a space, and its id and token.
 pub fn interaction(event: &Json) -> Option<Incoming> {
-    let (user, data) = (event["member"].get("user").unwrap_or(&event["user"]), &event["data"]);
+    let (user, data) = (
+        event["member"].get("user").unwrap_or(&event["user"]),
+        &event["data"],
+    );
     let (message, kind) = (from(user, event)?, event["type"].as_u64()?);
     let handle = Some(format!("{kind} {}/{}", message.id, text(&event["token"])));
     match kind {
-        BUTTON_PRESS => Some(Incoming { text: text(&data["custom_id"]).into(), press: handle, ..message }),
+        BUTTON_PRESS => Some(Incoming {
+            text: text(&data["custom_id"]).into(),
+            press: handle,
+            ..message
+        }),
         COMMAND => {
-            let text = format!("/{} {}", text(&data["name"]), text(&data["options"][0]["value"]));
-            Some(Incoming { text, mentioned: true, choice: handle, ..message })
+            let text = format!(
+                "/{} {}",
+                text(&data["name"]),
+                text(&data["options"][0]["value"])
+            );
+            Some(Incoming {
+                text,
+                mentioned: true,
+                choice: handle,
+                ..message
+            })
         }
         _ => None,
     }

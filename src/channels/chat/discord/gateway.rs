@@ -49,7 +49,11 @@ struct Connection<'a> {
     ready_by: Option<Moment>,
 }
 
-pub fn listen(discord: &Discord, session: &mut Option<Session>, inbox: &Inbox) -> Result<(), Fault> {
+pub fn listen(
+    discord: &Discord,
+    session: &mut Option<Session>,
+    inbox: &Inbox,
+) -> Result<(), Fault> {
     let url = match session {
         Some(session) if session.attempts < MOST_RESUMES => {
             session.attempts += 1;
@@ -63,40 +67,71 @@ pub fn listen(discord: &Discord, session: &mut Option<Session>, inbox: &Inbox) -
             url
         }
     };
-    let (url, authority) =
-        (format!("{}?v=10&encoding=json", with_path(&url)), discord.client.server.ca_file.as_deref());
+    let (url, authority) = (
+        format!("{}?v=10&encoding=json", with_path(&url)),
+        discord.client.server.ca_file.as_deref(),
+    );
     let socket = Socket::open(&url, None, authority).map_err(Fault::Passing)?;
-    Connection { discord, session, inbox, socket, ready_by: Some(Moment::now() + READY_WITHIN) }.run()
+    Connection {
+        discord,
+        session,
+        inbox,
+        socket,
+        ready_by: Some(Moment::now() + READY_WITHIN),
+    }
+    .run()
 }
 
 /// Without a query, and with a path for one to follow.
 fn with_path(url: &str) -> String {
     let url = url.split('?').next().unwrap_or(url);
-    format!("{url}{}", if url.matches('/').count() > 2 { "" } else { "/" })
+    format!(
+        "{url}{}",
+        if url.matches('/').count() > 2 {
+            ""
+        } else {
+            "/"
+        }
+    )
 }
 
 fn fresh_url(discord: &Discord) -> Result<String, Fault> {
-    let answer = discord.call("GET", "/gateway/bot", &Body::default()).map_err(api::keep_trying)?;
+    let answer = discord
+        .call("GET", "/gateway/bot", &Body::default())
+        .map_err(api::keep_trying)?;
     let limit = &answer["session_start_limit"];
-    if limit["remaining"].as_u64().is_some_and(|left| left <= LOGINS_SPARED) {
+    if limit["remaining"]
+        .as_u64()
+        .is_some_and(|left| left <= LOGINS_SPARED)
+    {
         let wait = api::seconds(limit["reset_after"].as_f64().unwrap_or(3.6e6) / 1000.0);
-        return Err(Fault::Wait(wait, "today's logins are used up; it connects when Discord allows more".into()));
+        return Err(Fault::Wait(
+            wait,
+            "today's logins are used up; it connects when Discord allows more".into(),
+        ));
     }
     Ok(text(&answer["url"]).into())
 }
 
 impl Connection<'_> {
     fn run(&mut self) -> Result<(), Fault> {
-        let (mut interval, mut due, mut is_acknowledged) = (None, Moment::now() + HELLO_WITHIN, true);
+        let (mut interval, mut due, mut is_acknowledged) =
+            (None, Moment::now() + HELLO_WITHIN, true);
         loop {
             let deadline = self.ready_by.map_or(due, |limit| limit.min(due));
-            let event = match self.socket.receive(Some(deadline), self.inbox.closing()).map_err(Fault::Passing)? {
+            let event = match self
+                .socket
+                .receive(Some(deadline), self.inbox.closing())
+                .map_err(Fault::Passing)?
+            {
                 Heard::Message(event) => event,
                 Heard::Closed(code) => return Err(self.closed(code)),
                 Heard::Nothing => {
                     // The socket is dropped with no close code, which leaves the session fit to resume.
                     let interval = interval.filter(|_| is_acknowledged && deadline == due);
-                    due = Moment::now() + interval.ok_or(Fault::Passing("the gateway has stopped answering".into()))?;
+                    due = Moment::now()
+                        + interval
+                            .ok_or(Fault::Passing("the gateway has stopped answering".into()))?;
                     is_acknowledged = false;
                     self.beat()?;
                     continue;
@@ -104,8 +139,13 @@ impl Connection<'_> {
             };
             match event["op"].as_u64() {
                 Some(HELLO) => {
-                    let every =
-                        api::seconds(event["d"]["heartbeat_interval"].as_f64().unwrap_or(41_250.0).max(50.0) / 1000.0);
+                    let every = api::seconds(
+                        event["d"]["heartbeat_interval"]
+                            .as_f64()
+                            .unwrap_or(41_250.0)
+                            .max(50.0)
+                            / 1000.0,
+                    );
                     (interval, due) = (Some(every), Moment::now() + every.mul_f32(fastrand::f32()));
                     self.log_in()?;
                 }
@@ -124,31 +164,61 @@ impl Connection<'_> {
     }
 
     fn send(&mut self, operation: u64, data: Json) -> Result<(), Fault> {
-        self.socket.send(&json!({"op": operation, "d": data})).map_err(Fault::Passing)
+        self.socket
+            .send(&json!({"op": operation, "d": data}))
+            .map_err(Fault::Passing)
     }
 
     fn beat(&mut self) -> Result<(), Fault> {
-        self.send(HEARTBEAT, self.session.as_ref().map(|session| session.sequence.clone()).into())
+        self.send(
+            HEARTBEAT,
+            self.session
+                .as_ref()
+                .map(|session| session.sequence.clone())
+                .into(),
+        )
     }
 
     fn log_in(&mut self) -> Result<(), Fault> {
         let token = self.discord.token.expose();
         if let Some(Session { id, sequence, .. }) = &self.session {
-            return self.send(RESUME, json!({"token": token, "session_id": id, "seq": sequence}));
+            return self.send(
+                RESUME,
+                json!({"token": token, "session_id": id, "seq": sequence}),
+            );
         }
-        let intents = INTENTS | if self.discord.reads_all { MESSAGE_CONTENT } else { 0 };
+        let intents = INTENTS
+            | if self.discord.reads_all {
+                MESSAGE_CONTENT
+            } else {
+                0
+            };
         let properties = json!({"os": "linux", "browser": "pinward", "device": "pinward"});
-        self.send(IDENTIFY, json!({"token": token, "intents": intents, "properties": properties}))
+        self.send(
+            IDENTIFY,
+            json!({"token": token, "intents": intents, "properties": properties}),
+        )
     }
 
     fn dispatch(&mut self, event: &Json) {
         let (kind, data) = (text(&event["t"]), &event["d"]);
         if kind == "READY" {
-            let (id, me) = (text(&data["session_id"]).into(), id(&data["user"]["id"]).unwrap_or_default());
+            let (id, me) = (
+                text(&data["session_id"]).into(),
+                id(&data["user"]["id"]).unwrap_or_default(),
+            );
             let url = text(&data["resume_gateway_url"]).into();
-            *self.session = Some(Session { id, url, me, attempts: 0, sequence: Json::Null });
+            *self.session = Some(Session {
+                id,
+                url,
+                me,
+                attempts: 0,
+                sequence: Json::Null,
+            });
         }
-        let Some(session) = &mut self.session else { return };
+        let Some(session) = &mut self.session else {
+            return;
+        };
         if event["s"].is_number() {
             session.sequence = event["s"].clone();
         }
@@ -159,7 +229,8 @@ impl Connection<'_> {
                     self.discord.catch_up(&session.me, self.inbox);
                 }
                 self.inbox.connected();
-                let offered = id(&data["application"]["id"]).map(|application| self.discord.offer_menu(&application));
+                let offered = id(&data["application"]["id"])
+                    .map(|application| self.discord.offer_menu(&application));
                 if let Some(Err(fault)) = offered {
                     let (name, why) = (self.inbox.name(), fault.text());
                     log::warn!(
@@ -180,7 +251,9 @@ impl Connection<'_> {
     }
 
     fn closed(&mut self, code: Option<u16>) -> Fault {
-        let Some(code) = code else { return Fault::Passing("the gateway closed the connection".into()) };
+        let Some(code) = code else {
+            return Fault::Passing("the gateway closed the connection".into());
+        };
         let remedy = match code {
             4004 => "the token was refused; correct it, then reload",
             4014 => {
@@ -191,9 +264,13 @@ impl Connection<'_> {
             _ => {
                 // Not logged in, a wrong sequence number, and a session that has timed out.
                 self.session.take_if(|_| matches!(code, 4003 | 4007 | 4009));
-                return Fault::Passing(format!("the gateway closed the connection with code {code}"));
+                return Fault::Passing(format!(
+                    "the gateway closed the connection with code {code}"
+                ));
             }
         };
-        Fault::Refused(format!("the gateway closed for good with code {code}: {remedy}"))
+        Fault::Refused(format!(
+            "the gateway closed for good with code {code}: {remedy}"
+        ))
     }
 }

@@ -14,7 +14,9 @@ use crate::net::client::Body;
 const EPOCH_MS: u64 = 1_420_070_400_000;
 
 fn time_of(snowflake: &Json) -> Option<Duration> {
-    Some(Duration::from_millis((id(snowflake)?.parse::<u64>().ok()? >> 22) + EPOCH_MS))
+    Some(Duration::from_millis(
+        (id(snowflake)?.parse::<u64>().ok()? >> 22) + EPOCH_MS,
+    ))
 }
 
 impl Discord {
@@ -29,15 +31,26 @@ impl Discord {
         let read = |channel: &str, guild: &Json, missed: &mut Missed| {
             let mut before = String::new();
             missed.read(&mut || {
-                let page = get(&format!("/channels/{channel}/messages?limit={PAGE}{before}"))?;
+                let page = get(&format!(
+                    "/channels/{channel}/messages?limit={PAGE}{before}"
+                ))?;
                 let last = list(&page).last().and_then(|message| id(&message["id"]));
                 before = format!("&before={}", last.unwrap_or_default());
                 let entry = |message: &Json| {
                     // Only the gateway's events say which server a message is in.
                     let mut message = message.clone();
-                    message.as_object_mut().map(|fields| fields.insert("guild_id".into(), guild.clone()));
-                    let (sent, is_ours) = (decode::sent(&message).unwrap_or_default(), message["author"]["id"] == me);
-                    Entry { sent, is_ours, message: decode::message(&message, me, &self.client) }
+                    message
+                        .as_object_mut()
+                        .map(|fields| fields.insert("guild_id".into(), guild.clone()));
+                    let (sent, is_ours) = (
+                        decode::sent(&message).unwrap_or_default(),
+                        message["author"]["id"] == me,
+                    );
+                    Entry {
+                        sent,
+                        is_ours,
+                        message: decode::message(&message, me, &self.client),
+                    }
                 };
                 Ok(list(&page).iter().map(entry).collect())
             })
@@ -49,11 +62,17 @@ impl Discord {
                 channel => read(&channel?, &Json::Null, missed)?,
             }
         }
-        for guild in list(&get("/users/@me/guilds")?).iter().filter_map(|guild| id(&guild["id"])) {
-            let (channels, threads) =
-                (get(&format!("/guilds/{guild}/channels"))?, get(&format!("/guilds/{guild}/threads/active"))?);
+        for guild in list(&get("/users/@me/guilds")?)
+            .iter()
+            .filter_map(|guild| id(&guild["id"]))
+        {
+            let (channels, threads) = (
+                get(&format!("/guilds/{guild}/channels"))?,
+                get(&format!("/guilds/{guild}/threads/active"))?,
+            );
             for channel in list(&channels).iter().chain(list(&threads["threads"])) {
-                let has_news = time_of(&channel["last_message_id"]).is_some_and(|sent| missed.is_new(sent));
+                let has_news =
+                    time_of(&channel["last_message_id"]).is_some_and(|sent| missed.is_new(sent));
                 if let Some(channel) = id(&channel["id"]).filter(|_| has_news) {
                     read(&channel, &guild.as_str().into(), missed)?;
                 }

@@ -19,8 +19,13 @@ use crate::base::sync::lock;
 use crate::config::{ConfigError, Home, Secret, Section};
 use crate::net::client::{Body, Client};
 
-pub const SERVICE: Service =
-    Service { name: "discord", keys: &["token", "url", "ca_file"], user: api::numeric_user, max_age: MAX_AGE, open };
+pub const SERVICE: Service = Service {
+    name: "discord",
+    keys: &["token", "url", "ca_file"],
+    user: api::numeric_user,
+    max_age: MAX_AGE,
+    open,
+};
 
 /// Discord blocks clients that name themselves in another form.
 const USER_AGENT: &str = concat!("DiscordBot (pinward, ", env!("CARGO_PKG_VERSION"), ")");
@@ -41,7 +46,11 @@ struct Discord {
 fn open(keys: &Section, home: &Home) -> Result<Box<dyn Adapter>, ConfigError> {
     Ok(Box::new(Discord {
         token: api::token(keys, "token", "the Bot page of Discord's developer portal")?,
-        client: Client::new(api::server(keys, home, Some("https://discord.com/api/v10"))?),
+        client: Client::new(api::server(
+            keys,
+            home,
+            Some("https://discord.com/api/v10"),
+        )?),
         reads_all: keys.flag("mention_only")? == Some(false),
         session: Mutex::default(),
         exhausted: Mutex::default(),
@@ -66,23 +75,42 @@ fn message(text: &str, approval: Option<&str>) -> Json {
 impl Discord {
     fn call(&self, method: &str, path: &str, body: &Body) -> Result<Json, Fault> {
         // A limit holds for a route in one channel, whichever message it names.
-        let route = format!("{method} {}", path.split('/').take(4).collect::<Vec<_>>().join("/"));
+        let route = format!(
+            "{method} {}",
+            path.split('/').take(4).collect::<Vec<_>>().join("/")
+        );
         let limited = |wait| Fault::Wait(wait, "the rate limit was reached".into());
         let (mut exhausted, now) = (lock(&self.exhausted), Moment::now());
         exhausted.retain(|(_, until)| *until > now);
-        if let Some((_, until)) = exhausted.iter().find(|(other, _)| *other == route || other == ALL_ROUTES) {
+        if let Some((_, until)) = exhausted
+            .iter()
+            .find(|(other, _)| *other == route || other == ALL_ROUTES)
+        {
             return Err(limited(until.since(now)));
         }
         drop(exhausted);
-        let headers = [("authorization", &*format!("Bot {}", self.token.expose())), ("user-agent", USER_AGENT)];
+        let headers = [
+            ("authorization", &*format!("Bot {}", self.token.expose())),
+            ("user-agent", USER_AGENT),
+        ];
         let answer = self.client.call(method, path, &headers, body)?;
-        let (json, number) = (answer.json(), |name| answer.header(name)?.parse::<f64>().ok());
+        let (json, number) = (answer.json(), |name| {
+            answer.header(name)?.parse::<f64>().ok()
+        });
         let wait = match answer.status {
-            429 => json["retry_after"].as_f64().or(number("retry-after")).or(Some(5.0)),
-            _ => number("x-ratelimit-reset-after").filter(|_| number("x-ratelimit-remaining") == Some(0.0)),
+            429 => json["retry_after"]
+                .as_f64()
+                .or(number("retry-after"))
+                .or(Some(5.0)),
+            _ => number("x-ratelimit-reset-after")
+                .filter(|_| number("x-ratelimit-remaining") == Some(0.0)),
         };
         let wait = wait.map(api::seconds);
-        let scope = if json["global"] == true { ALL_ROUTES.into() } else { route };
+        let scope = if json["global"] == true {
+            ALL_ROUTES.into()
+        } else {
+            route
+        };
         lock(&self.exhausted).extend(wait.map(|wait| (scope, Moment::now() + wait)));
         match (answer.status, wait) {
             (200..=299, _) => Ok(json),
@@ -98,7 +126,12 @@ impl Discord {
             let option = argument.map(|meaning| json!({"type": STRING, "name": "text", "description": meaning}));
             json!({"name": name, "description": description, "options": option.into_iter().collect::<Json>()})
         });
-        self.call("PUT", &format!("/applications/{application}/commands"), &Body::json(&json!(commands))).map(drop)
+        self.call(
+            "PUT",
+            &format!("/applications/{application}/commands"),
+            &Body::json(&json!(commands)),
+        )
+        .map(drop)
     }
 
     fn post(&self, path: &str, body: &Json) -> Result<String, Fault> {
@@ -124,30 +157,50 @@ impl Adapter for Discord {
     }
 
     fn check(&self) -> Option<Result<String, Fault>> {
-        Some(self.call("GET", "/users/@me", &Body::default()).map(|bot| text(&bot["username"]).into()))
+        Some(
+            self.call("GET", "/users/@me", &Body::default())
+                .map(|bot| text(&bot["username"]).into()),
+        )
     }
 
     fn send(&self, to: &Place, text: &str, approval: Option<&str>) -> Result<String, Fault> {
         let mut body = message(text, approval);
         if let Some(question) = &to.reply_to {
-            body["message_reference"] = json!({"message_id": question, "fail_if_not_exists": false});
+            body["message_reference"] =
+                json!({"message_id": question, "fail_if_not_exists": false});
         }
         self.post(&format!("/channels/{}/messages", to.chat), &body)
     }
 
     fn edit(&self, at: &Place, id: &str, text: &str, approval: Option<&str>) -> Result<(), Fault> {
-        self.call("PATCH", &format!("/channels/{}/messages/{id}", at.chat), &Body::json(&message(text, approval)))
-            .map(drop)
+        self.call(
+            "PATCH",
+            &format!("/channels/{}/messages/{id}", at.chat),
+            &Body::json(&message(text, approval)),
+        )
+        .map(drop)
     }
 
     fn show_typing(&self, at: &Place) -> Result<(), Fault> {
-        self.call("POST", &format!("/channels/{}/typing", at.chat), &Body::default()).map(drop)
+        self.call(
+            "POST",
+            &format!("/channels/{}/typing", at.chat),
+            &Body::default(),
+        )
+        .map(drop)
     }
 
     fn send_file(&self, to: &Place, file: &File) -> Result<(), Fault> {
         let payload = json!({"attachments": [{"id": 0, "filename": file.name}]}).to_string();
-        let body = Body::upload(&[("payload_json", &payload)], "files[0]", &file.name, &file.mime, &file.content);
-        self.call("POST", &format!("/channels/{}/messages", to.chat), &body).map(drop)
+        let body = Body::upload(
+            &[("payload_json", &payload)],
+            "files[0]",
+            &file.name,
+            &file.mime,
+            &file.content,
+        );
+        self.call("POST", &format!("/channels/{}/messages", to.chat), &body)
+            .map(drop)
     }
 
     fn direct_chat(&self, user: &str) -> Result<String, Fault> {
@@ -163,12 +216,22 @@ impl Adapter for Discord {
             Ok(decode::BUTTON_PRESS) => json!({"type": DEFERRED_UPDATE}),
             _ => json!({"type": MESSAGE, "data": {"content": "Received.", "flags": EPHEMERAL}}),
         };
-        self.post(&format!("/interactions/{interaction}/callback"), &response).map(drop)
+        self.post(&format!("/interactions/{interaction}/callback"), &response)
+            .map(drop)
     }
 
     fn fetch(&self, attachment: &Attachment) -> Result<Vec<u8>, Fault> {
         // The address is signed, so the token stays at home.
-        let (client, path) = api::beside(&self.client, &attachment.handle, &["discordapp.com", "discordapp.net"])?;
-        api::content(client.call("GET", &path, &[("user-agent", USER_AGENT)], &Body::default())?)
+        let (client, path) = api::beside(
+            &self.client,
+            &attachment.handle,
+            &["discordapp.com", "discordapp.net"],
+        )?;
+        api::content(client.call(
+            "GET",
+            &path,
+            &[("user-agent", USER_AGENT)],
+            &Body::default(),
+        )?)
     }
 }

@@ -24,10 +24,21 @@ pub struct Mail<'a> {
 
 /// For [`Place::reply_to`]: the ids of the thread with the mail's own last, a line break, and its subject.
 pub fn thread_of(header: &Header, subject: &str) -> String {
-    let is_id = |id: &&str| (1..250).contains(&id.len()) && id.bytes().all(|byte| byte.is_ascii_graphic());
-    let earlier = if header.get("references").is_empty() { "in-reply-to" } else { "references" };
-    let ids = [earlier, "message-id"].map(|name| header.get(name)).join(" ");
-    let ids = ids.split('<').skip(1).filter_map(|rest| Some(rest.split_once('>')?.0)).filter(is_id);
+    let is_id =
+        |id: &&str| (1..250).contains(&id.len()) && id.bytes().all(|byte| byte.is_ascii_graphic());
+    let earlier = if header.get("references").is_empty() {
+        "in-reply-to"
+    } else {
+        "references"
+    };
+    let ids = [earlier, "message-id"]
+        .map(|name| header.get(name))
+        .join(" ");
+    let ids = ids
+        .split('<')
+        .skip(1)
+        .filter_map(|rest| Some(rest.split_once('>')?.0))
+        .filter(is_id);
     let mut ids: Vec<String> = ids.map(|id| format!("<{id}>")).collect();
     // The first names the thread.
     while ids.len() > MOST_REFERENCES {
@@ -60,7 +71,11 @@ fn quoted_printable(text: &str) -> String {
                 (all, width) = (all + "=\r\n", 0);
             }
             let is_plain = matches!(byte, b' '..=b'~') && byte != b'=';
-            let piece = if is_plain { char::from(byte).into() } else { format!("={byte:02X}") };
+            let piece = if is_plain {
+                char::from(byte).into()
+            } else {
+                format!("={byte:02X}")
+            };
             (all, width) = (all + &piece, width + piece.len());
         }
         all += "\r\n";
@@ -69,17 +84,30 @@ fn quoted_printable(text: &str) -> String {
 }
 
 fn head(from: &str, to: &Place, text: &str) -> String {
-    let (ids, subject) = to.reply_to.as_deref().and_then(|thread| thread.split_once('\n')).unwrap_or_default();
+    let (ids, subject) = to
+        .reply_to
+        .as_deref()
+        .and_then(|thread| thread.split_once('\n'))
+        .unwrap_or_default();
     let subject = match subject_mark(subject).as_deref() {
-        _ if subject.is_empty() => format!("Pinward: {}", shorten(text.trim().lines().next().unwrap_or_default(), 70)),
+        _ if subject.is_empty() => format!(
+            "Pinward: {}",
+            shorten(text.trim().lines().next().unwrap_or_default(), 70)
+        ),
         Some("re") => subject.into(),
         _ => format!("Re: {subject}"),
     };
     let thread = match ids.rsplit(' ').next().filter(|last| !last.is_empty()) {
-        Some(last) => format!("In-Reply-To: {last}\r\nReferences: {}\r\n", ids.replace(' ', "\r\n ")),
+        Some(last) => format!(
+            "In-Reply-To: {last}\r\nReferences: {}\r\n",
+            ids.replace(' ', "\r\n ")
+        ),
         None => String::new(),
     };
-    let (date, domain) = (httpdate::fmt_http_date(SystemTime::now()), from.rsplit('@').next().unwrap_or_default());
+    let (date, domain) = (
+        httpdate::fmt_http_date(SystemTime::now()),
+        from.rsplit('@').next().unwrap_or_default(),
+    );
     // The last two ask other programs not to answer.
     format!(
         "From: Pinward <{from}>\r\nTo: {}\r\nSubject: {}\r\nDate: {}\r\nMessage-ID: <{}@{domain}>\r\n{thread}\
@@ -88,7 +116,11 @@ fn head(from: &str, to: &Place, text: &str) -> String {
         encoded(&subject),
         date.replace("GMT", "+0000"),
         random_id(24),
-        if to.reply_to.is_some() { "auto-replied" } else { "auto-generated" },
+        if to.reply_to.is_some() {
+            "auto-replied"
+        } else {
+            "auto-generated"
+        },
     )
 }
 
@@ -98,9 +130,25 @@ impl<'a> Mail<'a> {
         let text = format!(
             "Content-Type: text/plain; charset=utf-8\r\nContent-Transfer-Encoding: quoted-printable\r\n\r\n{body}"
         );
-        let Some(file) = file else { return Self { opening: head + &text, file: &[], ending: String::new() } };
-        let is_type = file.mime.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"/+-.".contains(&byte));
-        let (kind, name) = (if is_type { &file.mime } else { "application/octet-stream" }, truncate(&file.name, 255));
+        let Some(file) = file else {
+            return Self {
+                opening: head + &text,
+                file: &[],
+                ending: String::new(),
+            };
+        };
+        let is_type = file
+            .mime
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"/+-.".contains(&byte));
+        let (kind, name) = (
+            if is_type {
+                &file.mime
+            } else {
+                "application/octet-stream"
+            },
+            truncate(&file.name, 255),
+        );
         let name = match escape(name) {
             escaped if escaped == name => format!("=\"{name}\""),
             escaped => format!("*=utf-8''{escaped}"),
@@ -110,7 +158,11 @@ impl<'a> Mail<'a> {
              Content-Type: {kind}\r\nContent-Disposition: attachment;\r\n filename{name}\r\n\
              Content-Transfer-Encoding: base64\r\n\r\n"
         );
-        Self { opening, file: &file.content, ending: format!("--{BOUNDARY}--\r\n") }
+        Self {
+            opening,
+            file: &file.content,
+            ending: format!("--{BOUNDARY}--\r\n"),
+        }
     }
 }
 
@@ -121,12 +173,22 @@ mod tests {
 
     #[test]
     fn a_file_adds_no_header_whatever_it_is_called() {
-        let (name, mime) = ("grün\"\r\nBcc: e@e.org".to_string(), "a/b\r\nBcc: e@e.org".into());
-        let file = File { name: name.clone(), mime, content: Vec::new() };
+        let (name, mime) = (
+            "grün\"\r\nBcc: e@e.org".to_string(),
+            "a/b\r\nBcc: e@e.org".into(),
+        );
+        let file = File {
+            name: name.clone(),
+            mime,
+            content: Vec::new(),
+        };
         let mail = Mail::new("bot@a.org", &Place::default(), &name, Some(&file));
         let whole = mail.opening + &mail.ending;
         let (header, body) = Header::parse(whole.as_bytes());
         assert!(whole.is_ascii() && header.all("bcc").is_empty() && !whole.contains("a/b"));
-        assert_eq!(Content::of(&header, body, true).files, [(name, Some(Vec::new()))]);
+        assert_eq!(
+            Content::of(&header, body, true).files,
+            [(name, Some(Vec::new()))]
+        );
     }
 }

@@ -29,18 +29,32 @@ const BODIES: [&str; 3] = [
 fn a_mail_gives_text_of_bounded_size_and_its_sender_cannot_vouch_for_it() {
     mutator::bytes(400, &BODIES.map(|body| format!("{HEAD}{body}")), |mail| {
         let (header, body) = Header::parse(mail);
-        let (content, subject) = (Content::of(&header, body, true), decoded(header.get("subject")));
-        assert!(content.text.len() + content.enclosed.len() <= 4 * mail.len() + 4096 && content.files.len() <= 8);
+        let (content, subject) = (
+            Content::of(&header, body, true),
+            decoded(header.get("subject")),
+        );
+        assert!(
+            content.text.len() + content.enclosed.len() <= 4 * mail.len() + 4096
+                && content.files.len() <= 8
+        );
         let _ = (
             time_of(header.get("date")),
             proof::is_automatic(&header),
             proof::is_meant_for(&header, "bot@example.org"),
         );
         let words = Words::of(&subject, &content.text, false);
-        assert!(words.own == subject || !words.own.lines().skip(1).any(|line| line.starts_with('>')));
+        assert!(
+            words.own == subject || !words.own.lines().skip(1).any(|line| line.starts_with('>'))
+        );
 
-        let vouched = |header: &Header| proof::is_vouched_for(header, "mx.example.org", "ann@example.org").is_ok();
-        let delivered = [b"Authentication-Results: mx.example.org; dkim=none\r\nReceived: by mx\r\n", mail].concat();
+        let vouched = |header: &Header| {
+            proof::is_vouched_for(header, "mx.example.org", "ann@example.org").is_ok()
+        };
+        let delivered = [
+            b"Authentication-Results: mx.example.org; dkim=none\r\nReceived: by mx\r\n",
+            mail,
+        ]
+        .concat();
         assert!(!vouched(&Header::parse(&delivered).0));
         vouched(&header) && content.problem.is_none()
     });
@@ -48,43 +62,84 @@ fn a_mail_gives_text_of_bounded_size_and_its_sender_cannot_vouch_for_it() {
 
 #[test]
 fn a_subject_a_text_and_a_files_name_stay_text_in_a_mail_of_ours() {
-    mutator::text(300, &["Süd\r\nBcc: eve@example.org\r\n\r\n.\r\n--=_part\r\n=?utf-8?q?a?= \"; a=", HEAD], |text| {
-        let subject = one_line(text);
-        let place = Place { chat: "ann@example.org".into(), thread: None, reply_to: None };
-        let answer = Place { reply_to: Some(thread_of(&Header::parse(text.as_bytes()).0, &subject)), ..place.clone() };
-        let file = File { name: text.into(), mime: "text/csv".into(), content: Vec::new() };
-        for place in [place, answer] {
-            let Mail { opening, ending, .. } = Mail::new("bot@example.org", &place, text, Some(&file));
-            let mail = opening + &ending;
-            let is_sound = |line: &str| line.len() <= 998 && line.bytes().all(|byte| matches!(byte, b' '..=b'~'));
-            assert!(mail.split("\r\n").all(is_sound), "{mail}");
-            let (header, body) = Header::parse(mail.as_bytes());
-            let ours = "from to subject date message-id in-reply-to references mime-version auto-submitted \
+    mutator::text(
+        300,
+        &[
+            "Süd\r\nBcc: eve@example.org\r\n\r\n.\r\n--=_part\r\n=?utf-8?q?a?= \"; a=",
+            HEAD,
+        ],
+        |text| {
+            let subject = one_line(text);
+            let place = Place {
+                chat: "ann@example.org".into(),
+                thread: None,
+                reply_to: None,
+            };
+            let answer = Place {
+                reply_to: Some(thread_of(&Header::parse(text.as_bytes()).0, &subject)),
+                ..place.clone()
+            };
+            let file = File {
+                name: text.into(),
+                mime: "text/csv".into(),
+                content: Vec::new(),
+            };
+            for place in [place, answer] {
+                let Mail {
+                    opening, ending, ..
+                } = Mail::new("bot@example.org", &place, text, Some(&file));
+                let mail = opening + &ending;
+                let is_sound = |line: &str| {
+                    line.len() <= 998 && line.bytes().all(|byte| matches!(byte, b' '..=b'~'))
+                };
+                assert!(mail.split("\r\n").all(is_sound), "{mail}");
+                let (header, body) = Header::parse(mail.as_bytes());
+                let ours = "from to subject date message-id in-reply-to references mime-version auto-submitted \
                 x-auto-response-suppress content-type";
-            assert!(
-                header.0.iter().all(|(name, _)| ours.split(' ').any(|it| it == name) && header.all(name).len() == 1)
-            );
-            let content = Content::of(&header, body, true);
-            assert!(content.text.split_whitespace().eq(text.split_whitespace()) && content.files.len() == 1);
-        }
-        true
-    });
+                assert!(
+                    header
+                        .0
+                        .iter()
+                        .all(|(name, _)| ours.split(' ').any(|it| it == name)
+                            && header.all(name).len() == 1)
+                );
+                let content = Content::of(&header, body, true);
+                assert!(
+                    content.text.split_whitespace().eq(text.split_whitespace())
+                        && content.files.len() == 1
+                );
+            }
+            true
+        },
+    );
 }
 
 /// Runs `client` against a server on loopback that says `script`, whatever it is told, and then no more.
 fn against(script: &[u8], client: impl FnOnce(&Endpoint, &Login) -> bool) -> bool {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let keys = Document::parse("config.toml", &format!("url = 'plain://{}'", listener.local_addr().unwrap())).unwrap();
+    let keys = Document::parse(
+        "config.toml",
+        &format!("url = 'plain://{}'", listener.local_addr().unwrap()),
+    )
+    .unwrap();
     let home = Home::find(Some("unused".into())).unwrap();
     let server = Endpoint::read(&keys.root(), &home, "url", ["secure", "plain"], [0, 0]).unwrap();
     std::thread::scope(|scope| {
         // It is open until the client has ended, since a reset would discard what that has not read yet.
         let serving = scope.spawn(|| {
             let (mut socket, _) = listener.accept().unwrap();
-            let _ = socket.write_all(script).and_then(|()| socket.shutdown(Shutdown::Write));
+            let _ = socket
+                .write_all(script)
+                .and_then(|()| socket.shutdown(Shutdown::Write));
             let _ = std::io::copy(&mut socket, &mut std::io::sink());
         });
-        let is_done = client(&server, &Login { user: "bot".into(), password: Secret::new("dummy").unwrap() });
+        let is_done = client(
+            &server,
+            &Login {
+                user: "bot".into(),
+                password: Secret::new("dummy").unwrap(),
+            },
+        );
         serving.join().unwrap();
         is_done
     })
@@ -98,11 +153,23 @@ fn imap_gives_only_bytes_that_the_server_sent() {
     mutator::bytes(150, &[script], |script| {
         against(script, |server, login| {
             let mut imap = Imap::over(server.connect().unwrap());
-            let found = imap.log_in(server, login).and_then(|()| imap.select("INBOX")).and_then(|_| imap.idle());
-            let Ok(uids) = found.and_then(|()| imap.search("UNSEEN")) else { return false };
-            let Ok(mail) = imap.fetch(9, "") else { return false };
+            let found = imap
+                .log_in(server, login)
+                .and_then(|()| imap.select("INBOX"))
+                .and_then(|_| imap.idle());
+            let Ok(uids) = found.and_then(|()| imap.search("UNSEEN")) else {
+                return false;
+            };
+            let Ok(mail) = imap.fetch(9, "") else {
+                return false;
+            };
             assert!(uids.is_sorted());
-            assert!(mail.bytes.is_empty() || script.windows(mail.bytes.len()).any(|bytes| bytes == mail.bytes));
+            assert!(
+                mail.bytes.is_empty()
+                    || script
+                        .windows(mail.bytes.len())
+                        .any(|bytes| bytes == mail.bytes)
+            );
             true
         })
     });
@@ -110,13 +177,12 @@ fn imap_gives_only_bytes_that_the_server_sent() {
 
 #[test]
 fn smtp_counts_a_mail_as_sent_only_if_the_server_asked_for_it() {
-    let script =
-        "220 mx\r\n250-mx\r\n250 AUTH LOGIN\r\n334 a\r\n334 b\r\n235 ok\r\n250 ok\r\n250 ok\r\n354 go\r\n250 ok\r\n";
+    let script = "220 mx\r\n250-mx\r\n250 AUTH LOGIN\r\n334 a\r\n334 b\r\n235 ok\r\n250 ok\r\n250 ok\r\n354 go\r\n250 ok\r\n";
     mutator::bytes(150, &[script], |script| {
         against(script, |server, login| {
             let mail = Mail::new("bot@example.org", &Place::default(), "dry", None);
-            let sent =
-                Smtp::open(server, login, "bot@example.org").and_then(|smtp| smtp.send("ann@example.org", &mail));
+            let sent = Smtp::open(server, login, "bot@example.org")
+                .and_then(|smtp| smtp.send("ann@example.org", &mail));
             assert!(sent.is_err() || script.windows(2).any(|start| start == b"\n3"));
             sent.is_ok()
         })

@@ -51,26 +51,40 @@ fn string(text: &str) -> String {
 
 impl Imap {
     pub fn over(link: Link) -> Self {
-        Self { link, commands: 0, has_news: false }
+        Self {
+            link,
+            commands: 0,
+            has_news: false,
+        }
     }
 
     pub fn log_in(&mut self, server: &Endpoint, login: &Login) -> Result<(), Fault> {
         let greeting = self.link.line(PATIENCE)?;
         if !greeting.to_ascii_uppercase().starts_with("* OK") {
-            return Err(Fault::Passing(format!("that is no IMAP greeting ({}); check imap_url", reason(&greeting))));
+            return Err(Fault::Passing(format!(
+                "that is no IMAP greeting ({}); check imap_url",
+                reason(&greeting)
+            )));
         }
         if server.needs_starttls() {
             if self.exchange("STARTTLS", None)?.refusal.is_some() {
-                return Err(Fault::Passing("the IMAP server offers no STARTTLS; use imaps:// in imap_url".into()));
+                return Err(Fault::Passing(
+                    "the IMAP server offers no STARTTLS; use imaps:// in imap_url".into(),
+                ));
             }
             self.link = server.secure(&self.link)?;
         }
         // LOGIN has no sure way to send a password that is not ASCII.
         let response = match self.can("AUTH=PLAIN")? {
             true => self.exchange("AUTHENTICATE PLAIN", Some(&login.plain()))?,
-            false => {
-                self.exchange(&format!("LOGIN {} {}", string(&login.user), string(login.password.expose())), None)?
-            }
+            false => self.exchange(
+                &format!(
+                    "LOGIN {} {}",
+                    string(&login.user),
+                    string(login.password.expose())
+                ),
+                None,
+            )?,
         };
         match response.refusal {
             Some(why) if why.contains("[UNAVAILABLE]") => {
@@ -83,14 +97,19 @@ impl Imap {
                 ),
             )),
             None if self.can("IDLE")? => Ok(()),
-            None => {
-                Err(Fault::Wait(AFTER_BAD_TOKEN, "the IMAP server has no IDLE; use a mailbox on one that has".into()))
-            }
+            None => Err(Fault::Wait(
+                AFTER_BAD_TOKEN,
+                "the IMAP server has no IDLE; use a mailbox on one that has".into(),
+            )),
         }
     }
 
     fn can(&mut self, capability: &str) -> Result<bool, Fault> {
-        Ok(self.run("CAPABILITY")?.text.split_whitespace().any(|word| word == capability))
+        Ok(self
+            .run("CAPABILITY")?
+            .text
+            .split_whitespace()
+            .any(|word| word == capability))
     }
 
     fn begin(&mut self, command: &str) -> Result<(), Fault> {
@@ -102,18 +121,23 @@ impl Imap {
         let upper = line.to_ascii_uppercase();
         self.has_news |= upper.starts_with("* ") && upper.ends_with(" EXISTS");
         match upper.starts_with("* BYE") {
-            true => Err(Fault::Passing(format!("the IMAP server closed the connection ({})", reason(line)))),
+            true => Err(Fault::Passing(format!(
+                "the IMAP server closed the connection ({})",
+                reason(line)
+            ))),
             false => Ok(()),
         }
     }
 
     /// Reads to the end of the command. `more` is what to say if the server asks for more.
     fn finish(&mut self, mut more: Option<&str>) -> Result<Response, Fault> {
-        let (mut response, mut taken, tag) = (Response::default(), 0_usize, format!("p{} ", self.commands));
+        let (mut response, mut taken, tag) =
+            (Response::default(), 0_usize, format!("p{} ", self.commands));
         loop {
             let line = self.link.line(PATIENCE)?;
             if let Some(status) = line.strip_prefix(&tag) {
-                response.refusal = (!status.to_ascii_uppercase().starts_with("OK")).then(|| reason(status));
+                response.refusal =
+                    (!status.to_ascii_uppercase().starts_with("OK")).then(|| reason(status));
                 return Ok(response);
             }
             if line.starts_with('+') {
@@ -121,8 +145,12 @@ impl Imap {
             }
             self.note(&line)?;
             response.text += &(line.to_ascii_uppercase() + "\n");
-            let length = line.strip_suffix('}').and_then(|line| line.rsplit_once('{')?.1.parse::<usize>().ok());
-            taken = taken.saturating_add(line.len() + 1).saturating_add(length.unwrap_or(0));
+            let length = line
+                .strip_suffix('}')
+                .and_then(|line| line.rsplit_once('{')?.1.parse::<usize>().ok());
+            taken = taken
+                .saturating_add(line.len() + 1)
+                .saturating_add(length.unwrap_or(0));
             if taken > MOST_KEPT {
                 return Err(Fault::Passing(
                     "the IMAP server's answer is over the limit of 1 MiB; check imap_url".into(),
@@ -141,7 +169,9 @@ impl Imap {
     fn run(&mut self, command: &str) -> Result<Response, Fault> {
         let response = self.exchange(command, None)?;
         match &response.refusal {
-            Some(why) => Err(Fault::Passing(format!("the IMAP server refused {command} ({why})"))),
+            Some(why) => Err(Fault::Passing(format!(
+                "the IMAP server refused {command} ({why})"
+            ))),
             None => Ok(response),
         }
     }
@@ -149,23 +179,46 @@ impl Imap {
     pub fn select(&mut self, name: &str) -> Result<Mailbox, Fault> {
         let response = self.exchange(&format!("SELECT {}", string(name)), None)?;
         if let Some(why) = response.refusal {
-            return Err(Fault::Passing(format!("the mailbox cannot be opened ({why}); check mailbox")));
+            return Err(Fault::Passing(format!(
+                "the mailbox cannot be opened ({why}); check mailbox"
+            )));
         }
-        let number = |code: &str| response.text.split_once(code)?.1.split(']').next()?.parse().ok();
+        let number = |code: &str| {
+            response
+                .text
+                .split_once(code)?
+                .1
+                .split(']')
+                .next()?
+                .parse()
+                .ok()
+        };
         let next_uid = match number("[UIDNEXT ") {
             Some(next) => next,
-            None => self.search("UID *")?.last().map_or(1, |last| last.saturating_add(1)),
+            None => self
+                .search("UID *")?
+                .last()
+                .map_or(1, |last| last.saturating_add(1)),
         };
-        Ok(Mailbox { validity: number("[UIDVALIDITY ").unwrap_or(0), next_uid })
+        Ok(Mailbox {
+            validity: number("[UIDVALIDITY ").unwrap_or(0),
+            next_uid,
+        })
     }
 
     /// The numbers of the mails that match, oldest first.
     pub fn search(&mut self, criteria: &str) -> Result<Vec<u32>, Fault> {
         self.has_news = false;
         let text = self.run(&format!("UID SEARCH {criteria}"))?.text;
-        let words = text.lines().filter_map(|line| line.strip_prefix("* SEARCH")).flat_map(str::split_whitespace);
+        let words = text
+            .lines()
+            .filter_map(|line| line.strip_prefix("* SEARCH"))
+            .flat_map(str::split_whitespace);
         // A heap takes far less code than a sort.
-        let mut uids = words.filter_map(|word| word.parse().ok()).collect::<BinaryHeap<u32>>().into_sorted_vec();
+        let mut uids = words
+            .filter_map(|word| word.parse().ok())
+            .collect::<BinaryHeap<u32>>()
+            .into_sorted_vec();
         uids.dedup();
         Ok(uids)
     }
@@ -174,13 +227,19 @@ impl Imap {
     pub fn fetch(&mut self, uid: u32, section: &str) -> Result<Fetched, Fault> {
         let command = format!("UID FETCH {uid} (INTERNALDATE BODY.PEEK[{section}]<0.{MOST_READ}>)");
         let response = self.exchange(&command, None)?;
-        let arrived =
-            response.text.split_once("INTERNALDATE \"").and_then(|(_, rest)| time_of(rest.split('"').next()?));
-        Ok(Fetched { bytes: response.literal, arrived })
+        let arrived = response
+            .text
+            .split_once("INTERNALDATE \"")
+            .and_then(|(_, rest)| time_of(rest.split('"').next()?));
+        Ok(Fetched {
+            bytes: response.literal,
+            arrived,
+        })
     }
 
     pub fn mark_read(&mut self, uid: u32) -> Result<(), Fault> {
-        self.exchange(&format!("UID STORE {uid} +FLAGS.SILENT (\\Seen)"), None).map(drop)
+        self.exchange(&format!("UID STORE {uid} +FLAGS.SILENT (\\Seen)"), None)
+            .map(drop)
     }
 
     /// Returns when there may be new mail.
@@ -196,7 +255,10 @@ impl Imap {
             self.note(&line)?;
         }
         if !line.starts_with('+') {
-            return Err(Fault::Passing(format!("the IMAP server refused IDLE ({})", reason(&line))));
+            return Err(Fault::Passing(format!(
+                "the IMAP server refused IDLE ({})",
+                reason(&line)
+            )));
         }
         let deadline = Moment::now() + IDLE;
         while !self.has_news && Moment::now() < deadline {

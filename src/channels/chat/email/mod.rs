@@ -59,7 +59,10 @@ struct Email {
 }
 
 fn is_made_of(text: &str, marks: &str) -> bool {
-    !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || marks.contains(c))
+    !text.is_empty()
+        && text
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || marks.contains(c))
 }
 
 /// What passes can go into a header or an SMTP command as it is.
@@ -76,14 +79,24 @@ fn address(text: &str) -> Result<String, String> {
 fn proofs(keys: &Section) -> Result<(Option<String>, Option<Secret>), ConfigError> {
     let server = setting(keys, "authserv_id")?.map(|name| name.trim().to_ascii_lowercase());
     if server.as_ref().is_some_and(|name| !is_made_of(name, ".-_")) {
-        return Err(keys.error("authserv_id", "must be the first word of the header, like \"mx.google.com\""));
+        return Err(keys.error(
+            "authserv_id",
+            "must be the first word of the header, like \"mx.google.com\"",
+        ));
     }
     let secret = setting(keys, "secret")?;
     // A mail program may wrap a line at a space, or change other characters as they are typed.
     if secret.is_some_and(|secret| secret.len() < SHORTEST_SECRET || !is_made_of(secret, "-_")) {
-        return Err(keys.error("secret", format!("must be at least {SHORTEST_SECRET} letters, digits, - and _")));
+        return Err(keys.error(
+            "secret",
+            format!("must be at least {SHORTEST_SECRET} letters, digits, - and _"),
+        ));
     }
-    let lists = [keys.ids("owners")?, keys.ids("members")?, keys.ids("guests")?];
+    let lists = [
+        keys.ids("owners")?,
+        keys.ids("members")?,
+        keys.ids("guests")?,
+    ];
     let problem = match (&server, secret) {
         (None, None) => {
             "is missing, and a From header proves nothing; set it to the name in your mail server's \
@@ -99,23 +112,42 @@ fn proofs(keys: &Section) -> Result<(Option<String>, Option<Secret>), ConfigErro
 
 fn open(keys: &Section, home: &Home) -> Result<Box<dyn Adapter>, ConfigError> {
     let own = keys.parsed("address", address)?;
-    let own =
-        own.ok_or_else(|| keys.error("address", "is missing; add the bot's own, like \"pinward@example.org\""))?;
+    let own = own.ok_or_else(|| {
+        keys.error(
+            "address",
+            "is missing; add the bot's own, like \"pinward@example.org\"",
+        )
+    })?;
     for key in ["owners", "members", "guests", "alerts"] {
         for id in keys.ids(key)? {
-            let checked = address(&id).map_err(|problem| keys.error(key, format!("{} {problem}", quoted(&id))))?;
+            let checked = address(&id)
+                .map_err(|problem| keys.error(key, format!("{} {problem}", quoted(&id))))?;
             if checked == own && key != "alerts" {
-                return Err(keys.error(key, "has the bot's own address; give the bot a mailbox of its own"));
+                return Err(keys.error(
+                    key,
+                    "has the bot's own address; give the bot a mailbox of its own",
+                ));
             }
         }
     }
     let password = setting(keys, "password")?.and_then(Secret::new);
-    let password =
-        password.ok_or_else(|| keys.error("password", "is missing; add the mailbox's, or an app password"))?;
-    let login = Login { user: setting(keys, "username")?.unwrap_or(&own).into(), password };
+    let password = password.ok_or_else(|| {
+        keys.error(
+            "password",
+            "is missing; add the mailbox's, or an app password",
+        )
+    })?;
+    let login = Login {
+        user: setting(keys, "username")?.unwrap_or(&own).into(),
+        password,
+    };
     let smtp_login = Login {
-        user: setting(keys, "smtp_username")?.unwrap_or(&login.user).into(),
-        password: setting(keys, "smtp_password")?.and_then(Secret::new).unwrap_or(login.password.clone()),
+        user: setting(keys, "smtp_username")?
+            .unwrap_or(&login.user)
+            .into(),
+        password: setting(keys, "smtp_password")?
+            .and_then(Secret::new)
+            .unwrap_or(login.password.clone()),
     };
     let mailbox = setting(keys, "mailbox")?.unwrap_or("INBOX");
     if !mailbox.is_ascii() {
@@ -138,7 +170,8 @@ fn open(keys: &Section, home: &Home) -> Result<Box<dyn Adapter>, ConfigError> {
 
 impl Email {
     fn post(&self, to: &Place, text: &str, file: Option<&File>) -> Result<(), Fault> {
-        let recipient = address(&to.chat).map_err(|problem| Fault::Refused(format!("the recipient {problem}")))?;
+        let recipient = address(&to.chat)
+            .map_err(|problem| Fault::Refused(format!("the recipient {problem}")))?;
         Smtp::open(&self.smtp, &self.smtp_login, &self.address)?
             .send(&recipient, &Mail::new(&self.address, to, text, file))
     }
@@ -154,19 +187,25 @@ impl Email {
 
 impl Adapter for Email {
     fn abilities(&self) -> Abilities {
-        Abilities { longest: 100_000, largest_file: 10_000_000, ..Abilities::PLAIN }
+        Abilities {
+            longest: 100_000,
+            largest_file: 10_000_000,
+            ..Abilities::PLAIN
+        }
     }
 
     fn listen(&self, inbox: &Inbox) -> Result<(), Fault> {
         // IMAP does not tell the server's time. After a power cut, an order from that hour would pass for new.
         if calendar::witness(true).is_none() {
-            let problem =
-                "the clock may be wrong, so old mail could pass for new; this ends when the time is synchronised";
+            let problem = "the clock may be wrong, so old mail could pass for new; this ends when the time is synchronised";
             return Err(Fault::Passing(problem.into()));
         }
         let link = self.imap.connect()?;
         let stream = link.stream();
-        inbox.closing().interruptible(move || stream.close(), || self.watch(link, inbox)).unwrap_or(Ok(()))
+        inbox
+            .closing()
+            .interruptible(move || stream.close(), || self.watch(link, inbox))
+            .unwrap_or(Ok(()))
     }
 
     fn check(&self) -> Option<Result<String, Fault>> {

@@ -3,14 +3,31 @@
 use super::header::{Header, items, without_quoted};
 
 /// With two of one of these, a signature may cover one while we read the other.
-const SINGLE: [&str; 7] = ["from", "to", "date", "subject", "message-id", "content-type", "content-transfer-encoding"];
+const SINGLE: [&str; 7] = [
+    "from",
+    "to",
+    "date",
+    "subject",
+    "message-id",
+    "content-type",
+    "content-transfer-encoding",
+];
 const RESULTS: &str = "authentication-results";
-const AUTOMATIC: [&str; 5] = ["list-id", "list-unsubscribe", "x-autoreply", "x-autorespond", "x-failed-recipients"];
+const AUTOMATIC: [&str; 5] = [
+    "list-id",
+    "list-unsubscribe",
+    "x-autoreply",
+    "x-autorespond",
+    "x-failed-recipients",
+];
 
 /// An out-of-office reply, a bounce or a list's mail. An answer to one can start a loop.
 pub fn is_automatic(header: &Header) -> bool {
     !matches!(header.word("auto-submitted").as_str(), "" | "no")
-        || matches!(header.word("precedence").as_str(), "bulk" | "junk" | "list" | "auto_reply")
+        || matches!(
+            header.word("precedence").as_str(),
+            "bulk" | "junk" | "list" | "auto_reply"
+        )
         || header.get("return-path") == "<>"
         || header.word("content-type") == "multipart/report"
         || AUTOMATIC.iter().any(|name| !header.all(name).is_empty())
@@ -32,17 +49,36 @@ pub fn is_meant_for(header: &Header, address: &str) -> Result<(), String> {
 fn results(field: &str) -> Option<(String, Vec<Vec<String>>)> {
     let words = |item: &String| {
         // A quoted string can be the sender's own text, so it counts only if it is a plain name.
-        let is_plain = |text: &str| text.chars().all(|c| c.is_ascii_alphanumeric() || "-.@".contains(c));
+        let is_plain = |text: &str| {
+            text.chars()
+                .all(|c| c.is_ascii_alphanumeric() || "-.@".contains(c))
+        };
         let are_plain = item.split('"').skip(1).step_by(2).all(is_plain);
-        let item = if are_plain { item.replace('"', "") } else { without_quoted(item) };
-        item.split_whitespace().map(str::to_ascii_lowercase).collect::<Vec<_>>()
+        let item = if are_plain {
+            item.replace('"', "")
+        } else {
+            without_quoted(item)
+        };
+        item.split_whitespace()
+            .map(str::to_ascii_lowercase)
+            .collect::<Vec<_>>()
     };
-    let mut all = items(field, ';')?.iter().map(words).collect::<Vec<_>>().into_iter();
-    Some((all.next()?.into_iter().next()?, all.filter(|words| !words.is_empty()).collect()))
+    let mut all = items(field, ';')?
+        .iter()
+        .map(words)
+        .collect::<Vec<_>>()
+        .into_iter();
+    Some((
+        all.next()?.into_iter().next()?,
+        all.filter(|words| !words.is_empty()).collect(),
+    ))
 }
 
 fn method(result: &[String]) -> &str {
-    result.first().and_then(|word| word.split('=').next()).unwrap_or_default()
+    result
+        .first()
+        .and_then(|word| word.split('=').next())
+        .unwrap_or_default()
 }
 
 /// Whether our own mail server, `server`, found the mail to be from the domain of `user`.
@@ -51,9 +87,14 @@ fn method(result: &[String]) -> &str {
 /// those that say nothing of the sender are passed over.
 pub fn is_vouched_for(header: &Header, server: &str, user: &str) -> Result<(), String> {
     let domain = user.rsplit('@').next().unwrap_or_default();
-    let block = header.0.iter().skip_while(|(name, _)| name != RESULTS).take_while(|(name, _)| name == RESULTS);
+    let block = header
+        .0
+        .iter()
+        .skip_while(|(name, _)| name != RESULTS)
+        .take_while(|(name, _)| name == RESULTS);
     for (_, field) in block {
-        let (name, results) = results(field).ok_or("its Authentication-Results header is malformed")?;
+        let (name, results) =
+            results(field).ok_or("its Authentication-Results header is malformed")?;
         if name != server && !name.ends_with(&format!(".{server}")) {
             let name = crate::base::text::quoted(&name);
             return Err(format!(
@@ -71,15 +112,21 @@ pub fn is_vouched_for(header: &Header, server: &str, user: &str) -> Result<(), S
         };
         let proves = |result: &Vec<String>| {
             passes(result, "dmarc=pass", "header.from=")
-                || ["header.d=", "header.i="].iter().any(|key| passes(result, "dkim=pass", key))
+                || ["header.d=", "header.i="]
+                    .iter()
+                    .any(|key| passes(result, "dkim=pass", key))
         };
-        let has_failed = results.iter().any(|result| result.first().is_some_and(|first| first == "dmarc=fail"));
+        let has_failed = results
+            .iter()
+            .any(|result| result.first().is_some_and(|first| first == "dmarc=fail"));
         return match results.iter().any(proves) && !has_failed {
             true => Ok(()),
             false => Err(format!("{server} found no DMARC or DKIM pass for {domain}")),
         };
     }
-    Err(format!("it has no Authentication-Results from {server}; if that server writes none, use secret instead"))
+    Err(format!(
+        "it has no Authentication-Results from {server}; if that server writes none, use secret instead"
+    ))
 }
 
 #[cfg(test)]

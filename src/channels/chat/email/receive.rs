@@ -34,13 +34,24 @@ pub struct Progress {
 /// By the earlier of when it was written and when it arrived, so that neither a delay nor a replay passes for new.
 fn age(header: &Header, arrived: Option<i64>) -> Duration {
     let sent = time_of(header.get("date")).into_iter().chain(arrived).min();
-    Duration::from_secs(sent.and_then(|sent| (unix_time() - sent).try_into().ok()).unwrap_or(0))
+    Duration::from_secs(
+        sent.and_then(|sent| (unix_time() - sent).try_into().ok())
+            .unwrap_or(0),
+    )
 }
 
 fn attachment((name, content): (String, Option<Vec<u8>>)) -> Attachment {
     match content.filter(|content| content.len() <= LARGEST_EXTRA) {
-        Some(content) => Attachment { name, bytes: content.len() as u64, handle: hex(&content) },
-        None => Attachment { name, bytes: u64::MAX, handle: String::new() },
+        Some(content) => Attachment {
+            name,
+            bytes: content.len() as u64,
+            handle: hex(&content),
+        },
+        None => Attachment {
+            name,
+            bytes: u64::MAX,
+            handle: String::new(),
+        },
     }
 }
 
@@ -55,8 +66,10 @@ impl Email {
             _ => {
                 let date = httpdate::fmt_http_date(SystemTime::now() - LOOK_BACK);
                 let day = date.get(5..16).unwrap_or_default().replace(' ', "-");
-                for uid in
-                    imap.search(&format!("UNSEEN SINCE {day}"))?.into_iter().filter(|uid| *uid < mailbox.next_uid)
+                for uid in imap
+                    .search(&format!("UNSEEN SINCE {day}"))?
+                    .into_iter()
+                    .filter(|uid| *uid < mailbox.next_uid)
                 {
                     self.take(&mut imap, uid, inbox, &mut progress)?;
                 }
@@ -78,10 +91,18 @@ impl Email {
         }
     }
 
-    fn take(&self, imap: &mut Imap, uid: u32, inbox: &Inbox, progress: &mut Progress) -> Result<(), Fault> {
+    fn take(
+        &self,
+        imap: &mut Imap,
+        uid: u32,
+        inbox: &Inbox,
+        progress: &mut Progress,
+    ) -> Result<(), Fault> {
         // A stranger's mail is never downloaded.
         let header = Header::parse(&imap.fetch(uid, "HEADER")?.bytes).0;
-        let Ok([user]) = <[String; 1]>::try_from(header.addresses("from")) else { return Ok(()) };
+        let Ok([user]) = <[String; 1]>::try_from(header.addresses("from")) else {
+            return Ok(());
+        };
         if user.is_empty() || user == self.address {
             return Ok(());
         }
@@ -90,31 +111,52 @@ impl Email {
             return Ok(());
         }
         if proof::is_automatic(&header) {
-            inbox.turn_away(&user, "sent an automatic mail", "the mail is marked as automatic, or as a list's");
+            inbox.turn_away(
+                &user,
+                "sent an automatic mail",
+                "the mail is marked as automatic, or as a list's",
+            );
             return Ok(());
         }
         let (message, problem) = match self.read(&imap.fetch(uid, "")?, &header, &user, uid) {
             Ok(read) => read,
             // With no answer, which would go to somebody who may have sent nothing.
             Err(why) => {
-                inbox.turn_away(&user, "was named in a mail with no proof", &format!("the mail may be forged: {why}"));
+                inbox.turn_away(
+                    &user,
+                    "was named in a mail with no proof",
+                    &format!("the mail may be forged: {why}"),
+                );
                 return Ok(());
             }
         };
-        progress.taken.retain(|(_, at)| Moment::now().since(*at) < HOUR);
-        let count = progress.taken.iter().filter(|(other, _)| *other == user).count();
+        progress
+            .taken
+            .retain(|(_, at)| Moment::now().since(*at) < HOUR);
+        let count = progress
+            .taken
+            .iter()
+            .filter(|(other, _)| *other == user)
+            .count();
         // A stop in the subject counts even if the rest, like a large photo of the flood, cannot be read.
         let is_stop = is_urgent(&with_slash(&message.text));
-        let (is_too_many, problem) = (count >= MOST_IN_AN_HOUR && !is_stop, problem.filter(|_| !is_stop));
-        let looping =
-            format!("more than {MOST_IN_AN_HOUR} in an hour looks like a loop, so only stops are taken for now");
+        let (is_too_many, problem) = (
+            count >= MOST_IN_AN_HOUR && !is_stop,
+            problem.filter(|_| !is_stop),
+        );
+        let looping = format!(
+            "more than {MOST_IN_AN_HOUR} in an hour looks like a loop, so only stops are taken for now"
+        );
         // The sender is told once, and the silence after that ends the loop.
         if is_too_many && count > MOST_IN_AN_HOUR {
             inbox.turn_away(&user, "sent too many mails", &looping);
         } else {
             progress.taken.push((user, Moment::now()));
             match is_too_many.then_some(looping).or(problem) {
-                Some(problem) => inbox.say(message.place, &format!("Your mail was not read: {problem}.")),
+                Some(problem) => inbox.say(
+                    message.place,
+                    &format!("Your mail was not read: {problem}."),
+                ),
                 None => drop(inbox.deliver(message)),
             }
         }
@@ -144,8 +186,13 @@ impl Email {
             (subject, text) = (subject.replace(secret, ""), text.replace(secret, ""));
         }
         let subject = one_line(&subject);
-        let words = Words::of(&subject, &text.replace('\u{feff}', ""), !header.get("in-reply-to").is_empty());
-        let quoted = Some(shorten(&(words.quoted + &content.enclosed), LARGEST_EXTRA)).filter(|text| !text.is_empty());
+        let words = Words::of(
+            &subject,
+            &text.replace('\u{feff}', ""),
+            !header.get("in-reply-to").is_empty(),
+        );
+        let quoted = Some(shorten(&(words.quoted + &content.enclosed), LARGEST_EXTRA))
+            .filter(|text| !text.is_empty());
         let is_empty = words.own.is_empty() && quoted.is_none() && content.files.is_empty();
         let name = match header.get("message-id") {
             "" => format!("{uid} {}", mail.arrived.unwrap_or(0)),
@@ -155,13 +202,22 @@ impl Email {
             id: fingerprint(&format!("{user} {name}")),
             user: user.into(),
             // Never its Reply-To, which nothing proves.
-            place: Place { chat: user.into(), thread: None, reply_to: Some(thread_of(header, &subject)) },
+            place: Place {
+                chat: user.into(),
+                thread: None,
+                reply_to: Some(thread_of(header, &subject)),
+            },
             text: words.own,
             quoted,
             attachments: content.files.into_iter().map(attachment).collect(),
             age: age(header, mail.arrived),
             ..Incoming::default()
         };
-        Ok((message, content.problem.or(is_empty.then(|| "it has no words of your own; write them at the top".into()))))
+        Ok((
+            message,
+            content
+                .problem
+                .or(is_empty.then(|| "it has no words of your own; write them at the top".into())),
+        ))
     }
 }

@@ -35,28 +35,41 @@ impl Smtp {
         let mut smtp = Self(server.connect()?);
         let hello = format!("EHLO {}", from.rsplit('@').next().unwrap_or_default());
         let offers = smtp.reply(2).and_then(|_| smtp.run(&hello, 2));
-        let mut offers = offers.map_err(misconfigured("the SMTP server refused", "check smtp_url"))?;
+        let mut offers =
+            offers.map_err(misconfigured("the SMTP server refused", "check smtp_url"))?;
         if server.needs_starttls() {
-            smtp.run("STARTTLS", 2)
-                .map_err(misconfigured("the SMTP server offers no STARTTLS", "use smtps:// in smtp_url"))?;
+            smtp.run("STARTTLS", 2).map_err(misconfigured(
+                "the SMTP server offers no STARTTLS",
+                "use smtps:// in smtp_url",
+            ))?;
             smtp.0 = server.secure(&smtp.0)?;
             offers = smtp.run(&hello, 2)?;
         }
-        smtp.log_in(&offers, login)
-            .map_err(misconfigured("the SMTP login was refused", "check username and password"))?;
+        smtp.log_in(&offers, login).map_err(misconfigured(
+            "the SMTP login was refused",
+            "check username and password",
+        ))?;
         let sender = smtp.run(&format!("MAIL FROM:<{from}>"), 2);
-        sender.map(|_| smtp).map_err(misconfigured("the SMTP server refused the sender", "check address"))
+        sender.map(|_| smtp).map_err(misconfigured(
+            "the SMTP server refused the sender",
+            "check address",
+        ))
     }
 
     fn log_in(&mut self, offers: &str, login: &Login) -> Result<(), Fault> {
         // A relay on the local network may ask for none.
-        let Some(methods) = offers.lines().find_map(|line| line.strip_prefix("AUTH ")) else { return Ok(()) };
+        let Some(methods) = offers.lines().find_map(|line| line.strip_prefix("AUTH ")) else {
+            return Ok(());
+        };
         if methods.split(' ').any(|method| method == "PLAIN") {
-            return self.run(&format!("AUTH PLAIN {}", login.plain()), 2).map(drop);
+            return self
+                .run(&format!("AUTH PLAIN {}", login.plain()), 2)
+                .map(drop);
         }
         self.run("AUTH LOGIN", 3)?;
         self.run(&BASE64_STANDARD.encode(&login.user), 3)?;
-        self.run(&encoded_secret(login.password.expose()), 2).map(drop)
+        self.run(&encoded_secret(login.password.expose()), 2)
+            .map(drop)
     }
 
     /// Its lines without their code, in upper case, if the code starts with the digit `class`.
@@ -64,15 +77,30 @@ impl Smtp {
         let mut text = String::new();
         for _ in 0..MOST_LINES {
             let line = self.0.line(PATIENCE)?;
-            text += &(truncate(&line, LONGEST_REPLY).get(4..).unwrap_or_default().to_ascii_uppercase() + "\n");
-            match line.get(..3).and_then(|code| code.parse::<u16>().ok()).map(|code| code / 100) {
+            text += &(truncate(&line, LONGEST_REPLY)
+                .get(4..)
+                .unwrap_or_default()
+                .to_ascii_uppercase()
+                + "\n");
+            match line
+                .get(..3)
+                .and_then(|code| code.parse::<u16>().ok())
+                .map(|code| code / 100)
+            {
                 Some(_) if line.get(3..4) == Some("-") => {}
                 Some(found) if found == class => return Ok(text),
                 Some(5) => return Err(Fault::Refused(reason(&line))),
-                _ => return Err(Fault::Passing(format!("the SMTP server cannot take it now ({})", reason(&line)))),
+                _ => {
+                    return Err(Fault::Passing(format!(
+                        "the SMTP server cannot take it now ({})",
+                        reason(&line)
+                    )));
+                }
             }
         }
-        Err(Fault::Passing("the SMTP server's reply has no end; check smtp_url".into()))
+        Err(Fault::Passing(
+            "the SMTP server's reply has no end; check smtp_url".into(),
+        ))
     }
 
     fn run(&mut self, command: &str, class: u16) -> Result<String, Fault> {
@@ -86,7 +114,10 @@ impl Smtp {
         link::write(self.0.stream(), &mail.opening.replace("\n.", "\n.."))?;
         // Piece by piece, so that a file is not in memory twice.
         for piece in mail.file.chunks(LINE * 256) {
-            let lines: String = piece.chunks(LINE).map(|line| BASE64_STANDARD.encode(line) + "\r\n").collect();
+            let lines: String = piece
+                .chunks(LINE)
+                .map(|line| BASE64_STANDARD.encode(line) + "\r\n")
+                .collect();
             link::write(self.0.stream(), &lines)?;
         }
         self.run(&format!("{}.", mail.ending), 2)?;

@@ -2,8 +2,14 @@
 
 const FORWARD_MARKS: [&str; 6] = ["fwd", "fw", "wg", "tr", "rv", "enc"];
 /// How the lines begin that mail programs add by themselves.
-const SIGNATURES: [&str; 6] =
-    ["sent from ", "sent with ", "get outlook for", "von meinem ", "envoyé de mon ", "enviado desde mi "];
+const SIGNATURES: [&str; 6] = [
+    "sent from ",
+    "sent with ",
+    "get outlook for",
+    "von meinem ",
+    "envoyé de mon ",
+    "enviado desde mi ",
+];
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Words {
@@ -13,7 +19,12 @@ pub struct Words {
 
 /// The `re` of `Re: pump`, in any language.
 pub fn subject_mark(subject: &str) -> Option<String> {
-    let mark = subject.split_once([':', '：'])?.0.trim().trim_start_matches('[').to_lowercase();
+    let mark = subject
+        .split_once([':', '：'])?
+        .0
+        .trim()
+        .trim_start_matches('[')
+        .to_lowercase();
     (mark.chars().count() <= 4 && mark.chars().all(char::is_alphabetic)).then_some(mark)
 }
 
@@ -23,27 +34,41 @@ fn is_quote(line: &str) -> bool {
 
 /// Like `From: Ann`, or `*Von:* Ann`.
 fn is_field(line: &str) -> bool {
-    let name = line.split_once([':', '：']).map(|(name, _)| name.trim_matches(['*', ' ', '\u{a0}']));
-    name.is_some_and(|name| (1..=12).contains(&name.chars().count()) && name.chars().all(char::is_alphabetic))
+    let name = line
+        .split_once([':', '：'])
+        .map(|(name, _)| name.trim_matches(['*', ' ', '\u{a0}']));
+    name.is_some_and(|name| {
+        (1..=12).contains(&name.chars().count()) && name.chars().all(char::is_alphabetic)
+    })
 }
 
 /// Like `On 1 May 2027, Ann <ann@example.org> wrote:`.
 fn is_attribution(line: &str) -> bool {
     let line = line.trim_end();
-    line.ends_with([':', '：']) && (line.ends_with("wrote:") || line.contains('@') || has_year(line))
+    line.ends_with([':', '：'])
+        && (line.ends_with("wrote:") || line.contains('@') || has_year(line))
 }
 
 fn has_year(line: &str) -> bool {
-    line.split(|c: char| !c.is_ascii_digit()).any(|number| number.len() == 4 && number.starts_with("20"))
+    line.split(|c: char| !c.is_ascii_digit())
+        .any(|number| number.len() == 4 && number.starts_with("20"))
 }
 
 /// Whether all of `rest` is another mail, which follows with no mark on its lines.
 fn starts_another(rest: &[&str]) -> bool {
     let line = rest.first().unwrap_or(&"").trim();
-    let next = rest.iter().skip(1).take(8).find(|line| !line.trim().is_empty());
+    let next = rest
+        .iter()
+        .skip(1)
+        .take(8)
+        .find(|line| !line.trim().is_empty());
     let is_rule = line.starts_with("---") && line.ends_with("---") || line.starts_with("________");
     let has_fields = rest.get(..3).is_some_and(|lines| {
-        lines.iter().all(|line| is_field(line)) && rest.iter().take(5).any(|line| line.contains('@') || has_year(line))
+        lines.iter().all(|line| is_field(line))
+            && rest
+                .iter()
+                .take(5)
+                .any(|line| line.contains('@') || has_year(line))
     });
     let is_unmarked = is_attribution(line) && !next.is_some_and(|next| is_quote(next));
     is_rule || has_fields || is_unmarked || line.eq_ignore_ascii_case("Begin forwarded message:")
@@ -52,7 +77,10 @@ fn starts_another(rest: &[&str]) -> bool {
 /// Takes the line that introduces a quotation off the end of `own`. Gmail wraps it, after the date.
 fn drop_attribution(own: &mut Vec<&str>) {
     while own.pop_if(|line| line.trim().is_empty()).is_some() {}
-    if own.pop_if(|line| is_attribution(line)).is_some_and(|line| !has_year(line)) {
+    if own
+        .pop_if(|line| is_attribution(line))
+        .is_some_and(|line| !has_year(line))
+    {
         own.pop_if(|line| has_year(line));
     }
 }
@@ -62,11 +90,16 @@ impl Words {
     /// and with it a plain "yes" would need a model.
     pub fn of(subject: &str, text: &str, is_reply: bool) -> Self {
         let mark = subject_mark(subject);
-        let is_forward = mark.as_ref().is_some_and(|mark| FORWARD_MARKS.contains(&mark.as_str()));
+        let is_forward = mark
+            .as_ref()
+            .is_some_and(|mark| FORWARD_MARKS.contains(&mark.as_str()));
         let mut words = Self::split(text);
         if is_forward && words.quoted.is_empty() {
             // There is no telling where the other mail begins.
-            return Self { own: String::new(), quoted: words.own };
+            return Self {
+                own: String::new(),
+                quoted: words.own,
+            };
         }
         let is_fresh = !is_reply && mark.is_none();
         if is_fresh && (subject.starts_with(['/', '!']) || words == Self::default()) {
@@ -80,11 +113,16 @@ impl Words {
 
     fn split(text: &str) -> Self {
         let lines: Vec<&str> = text.lines().collect();
-        let (mut own, mut quoted, mut is_signed, mut in_quote) = (Vec::new(), Vec::new(), false, false);
+        let (mut own, mut quoted, mut is_signed, mut in_quote) =
+            (Vec::new(), Vec::new(), false, false);
         for (place, line) in lines.iter().copied().enumerate() {
-            let (rest, lower) = (lines.get(place..).unwrap_or_default(), line.trim().to_lowercase());
+            let (rest, lower) = (
+                lines.get(place..).unwrap_or_default(),
+                line.trim().to_lowercase(),
+            );
             // A program that wraps a long quoted line may leave its end without a mark.
-            let is_stray = in_quote && !lower.is_empty() && rest.get(1).is_some_and(|next| is_quote(next));
+            let is_stray =
+                in_quote && !lower.is_empty() && rest.get(1).is_some_and(|next| is_quote(next));
             in_quote = is_quote(line) || is_stray;
             if in_quote {
                 drop_attribution(&mut own);
@@ -97,12 +135,15 @@ impl Words {
                 quoted.extend(rest);
                 break;
             } else {
-                is_signed |=
-                    lower == "--" || lower.len() < 60 && SIGNATURES.iter().any(|start| lower.starts_with(start));
+                is_signed |= lower == "--"
+                    || lower.len() < 60 && SIGNATURES.iter().any(|start| lower.starts_with(start));
                 own.extend((!is_signed).then_some(line));
             }
         }
-        Self { own: own.join("\n").trim().into(), quoted: quoted.join("\n") }
+        Self {
+            own: own.join("\n").trim().into(),
+            quoted: quoted.join("\n"),
+        }
     }
 }
 
@@ -124,24 +165,51 @@ mod tests {
             "> you could say\nheater on\n> or not\nyes",
         ] {
             let words = Words::of("Re: heater on", text, true);
-            assert_eq!(words, Words { own: "yes".into(), quoted: String::new() }, "{text}");
+            assert_eq!(
+                words,
+                Words {
+                    own: "yes".into(),
+                    quoted: String::new()
+                },
+                "{text}"
+            );
         }
     }
 
     #[test]
     fn what_is_forwarded_is_quoted_even_with_no_mark() {
-        let words = Words::of("Fwd: x", "is it true?\n\n---------- Forwarded message ---------\n/estop", true);
+        let words = Words::of(
+            "Fwd: x",
+            "is it true?\n\n---------- Forwarded message ---------\n/estop",
+            true,
+        );
         assert!(words.own == "is it true?" && words.quoted.ends_with("/estop"));
-        assert_eq!(Words::of("WG: x", "heater on", false), Words { own: String::new(), quoted: "heater on".into() });
+        assert_eq!(
+            Words::of("WG: x", "heater on", false),
+            Words {
+                own: String::new(),
+                quoted: "heater on".into()
+            }
+        );
     }
 
     #[test]
     fn only_the_subject_of_a_new_mail_is_an_order() {
-        assert_eq!(Words::of("pump on at 6:30", "\n-- \nAnn", false).own, "pump on at 6:30");
+        assert_eq!(
+            Words::of("pump on at 6:30", "\n-- \nAnn", false).own,
+            "pump on at 6:30"
+        );
         assert_eq!(Words::of("/estop", "It is flooding!", false).own, "/estop");
-        assert_eq!(Words::of("pump on", "what's the soil?", false).own, "what's the soil?");
-        for (subject, is_reply) in [("Re: pump on", false), ("AW: /estop", false), ("pump on", true), ("Fw: x", false)]
-        {
+        assert_eq!(
+            Words::of("pump on", "what's the soil?", false).own,
+            "what's the soil?"
+        );
+        for (subject, is_reply) in [
+            ("Re: pump on", false),
+            ("AW: /estop", false),
+            ("pump on", true),
+            ("Fw: x", false),
+        ] {
             assert_eq!(Words::of(subject, "", is_reply).own, "", "{subject}");
         }
     }

@@ -10,12 +10,19 @@ fn a_message_cannot_change_who_sent_it_or_end_a_line_of_ours() {
     ];
     mutator::text(1000, &samples, |text| {
         let line = Line::parse(text);
-        let _ = (line.time(), line.argument(1), addressed_to("Pinward", line.last()));
+        let _ = (
+            line.time(),
+            line.argument(1),
+            addressed_to("Pinward", line.last()),
+        );
         assert!(!(unformatted(text) + &harmless(text)).contains(char::is_control));
 
         let relayed = format!("@+note=a :eve!e@host PRIVMSG #beds :{text}");
         let relayed = Line::parse(&relayed);
-        assert_eq!([relayed.nick(), relayed.command, relayed.argument(0)], ["eve", "PRIVMSG", "#beds"]);
+        assert_eq!(
+            [relayed.nick(), relayed.command, relayed.argument(0)],
+            ["eve", "PRIVMSG", "#beds"]
+        );
         assert_eq!((relayed.tag("account"), relayed.last()), (None, text));
         !line.command.is_empty()
     });

@@ -13,14 +13,23 @@ pub struct Line<'a> {
 impl<'a> Line<'a> {
     pub fn parse(text: &'a str) -> Self {
         let field = |text: &'a str, mark| match text.strip_prefix(mark) {
-            Some(rest) => rest.split_once(' ').map_or((rest, ""), |(field, rest)| (field, rest.trim_start())),
+            Some(rest) => rest
+                .split_once(' ')
+                .map_or((rest, ""), |(field, rest)| (field, rest.trim_start())),
             None => ("", text),
         };
         let (tags, rest) = field(text, '@');
         let (source, rest) = field(rest, ':');
-        let (words, last) = rest.split_once(" :").map_or((rest, None), |(words, last)| (words, Some(last)));
+        let (words, last) = rest
+            .split_once(" :")
+            .map_or((rest, None), |(words, last)| (words, Some(last)));
         let mut words = words.split(' ').filter(|word| !word.is_empty());
-        Self { tags, source, command: words.next().unwrap_or_default(), arguments: words.chain(last).collect() }
+        Self {
+            tags,
+            source,
+            command: words.next().unwrap_or_default(),
+            arguments: words.chain(last).collect(),
+        }
     }
 
     pub fn argument(&self, place: usize) -> &'a str {
@@ -37,12 +46,19 @@ impl<'a> Line<'a> {
 
     /// Only the server can set these: the name of a client's own tag starts with `+`.
     pub fn tag(&self, name: &str) -> Option<&'a str> {
-        self.tags.split(';').find_map(|tag| tag.strip_prefix(name)?.strip_prefix('=')).filter(|value| !value.is_empty())
+        self.tags
+            .split(';')
+            .find_map(|tag| tag.strip_prefix(name)?.strip_prefix('='))
+            .filter(|value| !value.is_empty())
     }
 
     /// In seconds from 1970, by the server's clock.
     pub fn time(&self) -> Option<i64> {
-        let numbers = self.tag("time")?.split(['-', 'T', ':', '.', 'Z']).take(6).map(|number| number.parse().ok());
+        let numbers = self
+            .tag("time")?
+            .split(['-', 'T', ':', '.', 'Z'])
+            .take(6)
+            .map(|number| number.parse().ok());
         unix_time_of(numbers.collect::<Option<Vec<_>>>()?.try_into().ok()?)
     }
 }
@@ -63,12 +79,19 @@ pub fn is_in_nick(c: char) -> bool {
 pub fn unformatted(text: &str) -> String {
     fn after_colour(text: &str) -> Option<&str> {
         let rest = text.strip_prefix(|c: char| c.is_ascii_digit())?;
-        Some(rest.strip_prefix(|c: char| c.is_ascii_digit()).unwrap_or(rest))
+        Some(
+            rest.strip_prefix(|c: char| c.is_ascii_digit())
+                .unwrap_or(rest),
+        )
     }
     let mut pieces = text.split('\x03');
     let first = pieces.next().unwrap_or_default().to_string();
     let plain = pieces.fold(first, |done, piece| {
-        done + after_colour(piece).map_or(piece, |rest| rest.strip_prefix(',').and_then(after_colour).unwrap_or(rest))
+        done + after_colour(piece).map_or(piece, |rest| {
+            rest.strip_prefix(',')
+                .and_then(after_colour)
+                .unwrap_or(rest)
+        })
     });
     harmless(&plain)
 }
@@ -80,8 +103,12 @@ pub fn harmless(text: &str) -> String {
 
 /// What follows `nick`, if `text` opens with it. Further on in a line, people speak of the bot and not to it.
 pub fn addressed_to<'a>(nick: &str, text: &'a str) -> Option<&'a str> {
-    let (name, rest) = text.trim_start().trim_start_matches('@').split_at_checked(nick.len())?;
-    rest.strip_prefix([':', ',', ' ']).filter(|_| name.eq_ignore_ascii_case(nick))
+    let (name, rest) = text
+        .trim_start()
+        .trim_start_matches('@')
+        .split_at_checked(nick.len())?;
+    rest.strip_prefix([':', ',', ' '])
+        .filter(|_| name.eq_ignore_ascii_case(nick))
 }
 
 #[cfg(test)]
@@ -90,10 +117,21 @@ mod tests {
 
     #[test]
     fn a_line_comes_apart() {
-        let line = Line::parse("@+account=eve;account=ann;time=2027-01-02T03:04:05.678Z :a!b@c PRIVMSG  #x :hi :)");
-        assert_eq!((line.tag("account"), line.time()), (Some("ann"), Some(1_798_859_045)));
-        assert_eq!((line.nick(), line.command, line.argument(0), line.last()), ("a", "PRIVMSG", "#x", "hi :)"));
-        assert_eq!(Line::parse(":a!b@c PRIVMSG x :@account=ann hi").tag("account"), None);
+        let line = Line::parse(
+            "@+account=eve;account=ann;time=2027-01-02T03:04:05.678Z :a!b@c PRIVMSG  #x :hi :)",
+        );
+        assert_eq!(
+            (line.tag("account"), line.time()),
+            (Some("ann"), Some(1_798_859_045))
+        );
+        assert_eq!(
+            (line.nick(), line.command, line.argument(0), line.last()),
+            ("a", "PRIVMSG", "#x", "hi :)")
+        );
+        assert_eq!(
+            Line::parse(":a!b@c PRIVMSG x :@account=ann hi").tag("account"),
+            None
+        );
         for odd in ["", "@", ":", "@a :", " :", "@time=9999-99-99T9 X"] {
             assert_eq!(Line::parse(odd).time(), None);
         }
@@ -101,7 +139,10 @@ mod tests {
 
     #[test]
     fn colours_go_and_the_numbers_after_them_stay() {
-        assert_eq!(unformatted("\x02fan\x02 \x0304,1240\x03, \x034now\x0f"), "fan 40, now");
+        assert_eq!(
+            unformatted("\x02fan\x02 \x0304,1240\x03, \x034now\x0f"),
+            "fan 40, now"
+        );
     }
 
     #[test]

@@ -24,7 +24,17 @@ use session::{RECENT, Session};
 
 pub const SERVICE: Service = Service {
     name: "irc",
-    keys: &["url", "ca_file", "nick", "username", "password", "sasl_username", "sasl_password", "channels", "pace"],
+    keys: &[
+        "url",
+        "ca_file",
+        "nick",
+        "username",
+        "password",
+        "sasl_username",
+        "sasl_password",
+        "channels",
+        "pace",
+    ],
     user,
     max_age: MAX_AGE,
     open,
@@ -63,11 +73,14 @@ fn user(id: &str) -> Result<String, String> {
     let id = id.to_ascii_lowercase();
     let parts = match id.strip_prefix(ACCOUNT) {
         Some(account) => Some(vec![account]),
-        None => {
-            id.split_once('!').and_then(|(nick, rest)| rest.split_once('@').map(|(user, host)| vec![nick, user, host]))
-        }
+        None => id.split_once('!').and_then(|(nick, rest)| {
+            rest.split_once('@')
+                .map(|(user, host)| vec![nick, user, host])
+        }),
     };
-    let is_exact = |part: &&str| !part.is_empty() && !part.contains(|c: char| "*?,!".contains(c) || c.is_control());
+    let is_exact = |part: &&str| {
+        !part.is_empty() && !part.contains(|c: char| "*?,!".contains(c) || c.is_control())
+    };
     match parts {
         Some(parts) if parts.iter().all(is_exact) && !id.starts_with(['#', '&', ':']) => Ok(id),
         Some(_) => Err("must be exact, with no wildcard; write to the bot, and the daemon's log gives yours".into()),
@@ -78,37 +91,69 @@ fn user(id: &str) -> Result<String, String> {
 fn channel(entry: &str) -> Option<(String, Option<Secret>)> {
     let (name, key) = entry.trim().split_once(' ').unwrap_or((entry.trim(), ""));
     let is_word = |text: &str| !text.contains(|c: char| c == ',' || c == ' ' || c.is_control());
-    let is_sound = is_channel(name) && name.len() <= LONGEST_CHANNEL && is_word(name) && is_word(key);
+    let is_sound =
+        is_channel(name) && name.len() <= LONGEST_CHANNEL && is_word(name) && is_word(key);
     is_sound.then(|| (name.into(), Secret::new(key)))
 }
 
 fn open(keys: &Section, home: &Home) -> Result<Box<dyn Adapter>, ConfigError> {
     let server = Endpoint::read(keys, home, "url", ["ircs", "irc"], [6697, 6667])?;
     if !server.is_secure && !server.address.is_local() {
-        return Err(keys.error("url", "must start with ircs:// outside the local network, or others could give orders"));
+        return Err(keys.error(
+            "url",
+            "must start with ircs:// outside the local network, or others could give orders",
+        ));
     }
     let nick = setting(keys, "nick")?.unwrap_or("pinward");
-    if nick.len() >= LONGEST_NICK || !nick.chars().all(is_in_nick) || nick.starts_with(|c: char| c < 'A') {
-        return Err(keys.error("nick", "must be up to 29 letters, digits, - and _, with a letter first"));
+    if nick.len() >= LONGEST_NICK
+        || !nick.chars().all(is_in_nick)
+        || nick.starts_with(|c: char| c < 'A')
+    {
+        return Err(keys.error(
+            "nick",
+            "must be up to 29 letters, digits, - and _, with a letter first",
+        ));
     }
     let username = setting(keys, "username")?.unwrap_or("pinward");
     if username.contains([' ', ':']) {
         return Err(keys.error("username", "must be one word"));
     }
-    let sasl = match (setting(keys, "sasl_username")?, setting(keys, "sasl_password")?.and_then(Secret::new)) {
-        (Some(_), None) => return Err(keys.error("sasl_username", "needs a sasl_password too; add one")),
-        (user, password) => password.map(|password| Login { user: user.unwrap_or(nick).into(), password }),
+    let sasl = match (
+        setting(keys, "sasl_username")?,
+        setting(keys, "sasl_password")?.and_then(Secret::new),
+    ) {
+        (Some(_), None) => {
+            return Err(keys.error("sasl_username", "needs a sasl_password too; add one"));
+        }
+        (user, password) => password.map(|password| Login {
+            user: user.unwrap_or(nick).into(),
+            password,
+        }),
     };
-    let channels = keys.list("channels")?.into_iter().map(channel).collect::<Option<_>>();
-    let channels = channels.ok_or_else(|| keys.error("channels", "must be like [\"#garden\", \"#shed its-key\"]"))?;
+    let channels = keys
+        .list("channels")?
+        .into_iter()
+        .map(channel)
+        .collect::<Option<_>>();
+    let channels = channels
+        .ok_or_else(|| keys.error("channels", "must be like [\"#garden\", \"#shed its-key\"]"))?;
     let pace = keys.duration("pace")?.unwrap_or(Duration::from_secs(1));
     if pace > Duration::from_secs(10) {
         return Err(keys.error("pace", "must be at most \"10s\""));
     }
-    let people = [keys.ids("owners")?, keys.ids("members")?, keys.ids("guests")?].concat();
-    let is_reachable = |id: &String| is_channel(id) || people.iter().any(|other| other.eq_ignore_ascii_case(id));
+    let people = [
+        keys.ids("owners")?,
+        keys.ids("members")?,
+        keys.ids("guests")?,
+    ]
+    .concat();
+    let is_reachable =
+        |id: &String| is_channel(id) || people.iter().any(|other| other.eq_ignore_ascii_case(id));
     if let Some(id) = keys.ids("alerts")?.iter().find(|id| !is_reachable(id)) {
-        return Err(keys.error("alerts", format!("{} is neither a channel nor on an allowlist", quoted(id))));
+        return Err(keys.error(
+            "alerts",
+            format!("{} is neither a channel nor on an allowlist", quoted(id)),
+        ));
     }
     Ok(Box::new(Irc {
         server,
@@ -117,13 +162,19 @@ fn open(keys: &Section, home: &Home) -> Result<Box<dyn Adapter>, ConfigError> {
         password: setting(keys, "password")?.and_then(Secret::new),
         sasl,
         channels,
-        lists_accounts: people.iter().any(|id| id.to_ascii_lowercase().starts_with(ACCOUNT)),
+        lists_accounts: people
+            .iter()
+            .any(|id| id.to_ascii_lowercase().starts_with(ACCOUNT)),
         pace,
         paid_until: Mutex::default(),
         session: Mutex::default(),
         answered: Condvar::new(),
-        held_file: home
-            .file(&format!("irc{}-held.json", keys.text("name")?.map(|it| format!(".{it}")).unwrap_or_default())),
+        held_file: home.file(&format!(
+            "irc{}-held.json",
+            keys.text("name")?
+                .map(|it| format!(".{it}"))
+                .unwrap_or_default()
+        )),
         held: OnceLock::new(),
     }))
 }
@@ -165,7 +216,11 @@ impl Irc {
         self.keep_pace();
         self.look(|session| session.awaited = Some(end))?;
         self.say(line)?;
-        let waits = |session: &mut Option<Session>| session.as_ref().is_some_and(|session| session.awaited.is_some());
+        let waits = |session: &mut Option<Session>| {
+            session
+                .as_ref()
+                .is_some_and(|session| session.awaited.is_some())
+        };
         match wait_while(&self.answered, lock(&self.session), Some(ANSWER_DUE), waits).as_ref() {
             Some(Session { awaited: None, .. }) => Ok(()),
             Some(silent) => {
@@ -178,7 +233,10 @@ impl Irc {
 
     /// What waits for people who are not on the server.
     fn held(&self) -> MutexGuard<'_, Held> {
-        lock(self.held.get_or_init(|| Held::load(self.held_file.clone()).into()))
+        lock(
+            self.held
+                .get_or_init(|| Held::load(self.held_file.clone()).into()),
+        )
     }
 
     /// The nick that `user` has right now, if they are on the server.
@@ -190,24 +248,32 @@ impl Irc {
             })
         };
         let usual = usual_nick(user);
-        let last = sighting()?.map(|(nick, _)| nick).filter(|nick| !nick.eq_ignore_ascii_case(usual));
+        let last = sighting()?
+            .map(|(nick, _)| nick)
+            .filter(|nick| !nick.eq_ignore_ascii_case(usual));
         for nick in last.as_deref().into_iter().chain([usual]) {
             if !matches!(sighting()?, Some((_, true))) {
                 self.ask(&format!("WHOIS {nick}"), "318")?;
             }
         }
-        Ok(sighting()?.filter(|(_, is_recent)| *is_recent).map(|(nick, _)| nick))
+        Ok(sighting()?
+            .filter(|(_, is_recent)| *is_recent)
+            .map(|(nick, _)| nick))
     }
 
     fn enter(&self, channel: &str) -> Result<String, Fault> {
         let name = channel.to_ascii_lowercase();
         // A write to a connection that has silently died succeeds, and the alert would count as delivered.
-        if self.look(|session| Moment::now().since(session.heard) > RECENT || !session.joined.contains(&name))? {
+        if self.look(|session| {
+            Moment::now().since(session.heard) > RECENT || !session.joined.contains(&name)
+        })? {
             self.ask("PING :pinward", "PONG")?;
         }
         match self.look(|session| session.joined.contains(&name))? {
             true => Ok(name),
-            false => Err(Fault::Refused("the bot is not in that channel; list it in channels".into())),
+            false => Err(Fault::Refused(
+                "the bot is not in that channel; list it in channels".into(),
+            )),
         }
     }
 }
@@ -216,13 +282,21 @@ impl Adapter for Irc {
     fn abilities(&self) -> Abilities {
         // The gap lets other chats take their turn during a long reply.
         let gap = self.pace / 10;
-        Abilities { longest: LONGEST_TEXT, width: char::len_utf8, multiline: false, gap, ..Abilities::PLAIN }
+        Abilities {
+            longest: LONGEST_TEXT,
+            width: char::len_utf8,
+            multiline: false,
+            gap,
+            ..Abilities::PLAIN
+        }
     }
 
     fn listen(&self, inbox: &Inbox) -> Result<(), Fault> {
         let link = self.server.connect()?;
         let stream = link.stream();
-        let ending = inbox.closing().interruptible(move || stream.close(), || self.converse(link, inbox));
+        let ending = inbox
+            .closing()
+            .interruptible(move || stream.close(), || self.converse(link, inbox));
         *lock(&self.session) = None;
         self.answered.notify_all();
         ending.unwrap_or(Ok(()))
@@ -232,16 +306,25 @@ impl Adapter for Irc {
         Some(self.server.connect().and_then(|mut link| {
             let welcome = self.log_in(&mut link)?;
             link.say("QUIT")?;
-            self.unmet_need(&welcome).map_or(Ok(welcome.nick), |problem| Err(Fault::Passing(problem.into())))
+            self.unmet_need(&welcome)
+                .map_or(Ok(welcome.nick), |problem| {
+                    Err(Fault::Passing(problem.into()))
+                })
         }))
     }
 
     fn send(&self, to: &Place, text: &str, _: Option<&str>) -> Result<String, Fault> {
         self.keep_pace();
         let (in_group, text) = (is_channel(&to.chat), harmless(text));
-        let Some(target) = (if in_group { Some(self.enter(&to.chat)?) } else { self.find(&to.chat)? }) else {
+        let Some(target) = (if in_group {
+            Some(self.enter(&to.chat)?)
+        } else {
+            self.find(&to.chat)?
+        }) else {
             self.held().keep(&to.chat, &text);
-            return Err(Fault::Held("that person is not on the server; it is kept until they are".into()));
+            return Err(Fault::Held(
+                "that person is not on the server; it is kept until they are".into(),
+            ));
         };
         let opening = match &to.reply_to {
             Some(nick) => format!("{}: ", truncate(nick, LONGEST_NICK)),

@@ -60,21 +60,47 @@ impl Irc {
         }
         let (nick, tags_accounts) = (welcome.nick, welcome.tags_accounts);
         if !nick.eq_ignore_ascii_case(&self.nick) {
-            log::warn!("{}: the nick {} is taken, so it is {} for now", inbox.name(), self.nick, reason(&nick));
+            log::warn!(
+                "{}: the nick {} is taken, so it is {} for now",
+                inbox.name(),
+                self.nick,
+                reason(&nick)
+            );
         }
         for (name, key) in &self.channels {
             self.keep_pace();
-            link.say(format!("JOIN {name} {}", key.as_ref().map_or("", |key| key.expose())).trim_end())?;
+            link.say(
+                format!(
+                    "JOIN {name} {}",
+                    key.as_ref().map_or("", |key| key.expose())
+                )
+                .trim_end(),
+            )?;
         }
         link.say("PING :pinward")?;
         let (now, (joined, sightings, awaited)) = (Moment::now(), Default::default());
-        *lock(&self.session) = Some(Session { stream: link.stream(), heard: now, joined, sightings, awaited });
-        let mut reader =
-            Reader { irc: self, inbox, nick, tags_accounts, clock: None, early: Some(Vec::new()), looked: None };
+        *lock(&self.session) = Some(Session {
+            stream: link.stream(),
+            heard: now,
+            joined,
+            sightings,
+            awaited,
+        });
+        let mut reader = Reader {
+            irc: self,
+            inbox,
+            nick,
+            tags_accounts,
+            clock: None,
+            early: Some(Vec::new()),
+            looked: None,
+        };
         loop {
             let text = match link.line_within(QUIET)? {
                 Some(text) => text,
-                None => link.say("PING :pinward").and_then(|()| link.line(PONG_DUE))?,
+                None => link
+                    .say("PING :pinward")
+                    .and_then(|()| link.line(PONG_DUE))?,
             };
             reader.take(&text, &link)?;
         }
@@ -89,8 +115,15 @@ impl Reader<'_> {
 
     fn take(&mut self, text: &str, link: &Link) -> Result<(), Fault> {
         let line = Line::parse(text);
-        let (is_me, first) = (line.nick().eq_ignore_ascii_case(&self.nick), line.argument(0));
-        let leave = |session: &mut Session| session.joined.retain(|name| !name.eq_ignore_ascii_case(first));
+        let (is_me, first) = (
+            line.nick().eq_ignore_ascii_case(&self.nick),
+            line.argument(0),
+        );
+        let leave = |session: &mut Session| {
+            session
+                .joined
+                .retain(|name| !name.eq_ignore_ascii_case(first))
+        };
         let (name, about) = (self.inbox.name(), line.argument(1));
         match line.command {
             "PING" => link.say(&format!("PONG :{}", line.last()))?,
@@ -102,22 +135,37 @@ impl Reader<'_> {
             },
             "JOIN" if is_me => self.share(&|session| {
                 leave(session);
-                session.joined.extend((session.joined.len() < MOST_JOINED).then(|| first.to_ascii_lowercase()));
+                session.joined.extend(
+                    (session.joined.len() < MOST_JOINED).then(|| first.to_ascii_lowercase()),
+                );
             }),
             "PART" if is_me => self.share(&leave),
             "KICK" if about.eq_ignore_ascii_case(&self.nick) => {
-                log::warn!("{name}: kicked from {} ({}); reload to join again", reason(first), reason(line.last()));
+                log::warn!(
+                    "{name}: kicked from {} ({}); reload to join again",
+                    reason(first),
+                    reason(line.last())
+                );
                 self.share(&leave);
             }
             "NICK" if is_me => self.nick = first.into(),
             "NICK" | "QUIT" => self.share(&|session| {
-                session.sightings.retain(|seen| !seen.nick.eq_ignore_ascii_case(line.nick()));
+                session
+                    .sightings
+                    .retain(|seen| !seen.nick.eq_ignore_ascii_case(line.nick()));
             }),
             // The parts of a WHOIS.
-            "311" => self.sight(&format!("{about}!{}@{}", line.argument(2), line.argument(3)), about),
+            "311" => self.sight(
+                &format!("{about}!{}@{}", line.argument(2), line.argument(3)),
+                about,
+            ),
             "330" => self.sight(&format!("{ACCOUNT}{}", line.argument(2)), about),
             "403" | "404" | "405" | "471" | "473" | "474" | "475" | "477" | "486" | "716" => {
-                log::warn!("{name}: the server refused {}: {}", reason(about), reason(line.last()));
+                log::warn!(
+                    "{name}: the server refused {}: {}",
+                    reason(about),
+                    reason(line.last())
+                );
             }
             _ => {}
         }
@@ -129,13 +177,17 @@ impl Reader<'_> {
             }
         }
         let may_be_free = matches!(line.command, "PING" | "PONG")
-            || matches!(line.command, "NICK" | "QUIT") && line.nick().eq_ignore_ascii_case(&self.irc.nick);
+            || matches!(line.command, "NICK" | "QUIT")
+                && line.nick().eq_ignore_ascii_case(&self.irc.nick);
         if may_be_free && !self.nick.eq_ignore_ascii_case(&self.irc.nick) {
             link.say(&format!("NICK {}", self.irc.nick))?;
         }
         self.look_for_the_absent(&line, link)?;
         self.share(&|session| {
-            (session.heard, session.awaited) = (Moment::now(), session.awaited.filter(|end| *end != line.command));
+            (session.heard, session.awaited) = (
+                Moment::now(),
+                session.awaited.filter(|end| *end != line.command),
+            );
         });
         Ok(())
     }
@@ -143,8 +195,10 @@ impl Reader<'_> {
     /// Asks after those for whom a message waits: as their nick appears, and at the pings that
     /// keep the connection alive, since they may share no channel with us.
     fn look_for_the_absent(&mut self, line: &Line, link: &Link) -> Result<(), Fault> {
-        let is_time =
-            matches!(line.command, "PING" | "PONG") && self.looked.is_none_or(|at| Moment::now().since(at) > QUIET / 2);
+        let is_time = matches!(line.command, "PING" | "PONG")
+            && self
+                .looked
+                .is_none_or(|at| Moment::now().since(at) > QUIET / 2);
         let arrival = match line.command {
             "JOIN" => line.nick(),
             "NICK" => line.argument(0),
@@ -155,7 +209,10 @@ impl Reader<'_> {
             self.looked = Some(Moment::now());
         }
         let absent = self.irc.held().people();
-        let nicks = absent.iter().filter(|user| self.inbox.admits(user)).map(|user| usual_nick(user));
+        let nicks = absent
+            .iter()
+            .filter(|user| self.inbox.admits(user))
+            .map(|user| usual_nick(user));
         nicks
             .filter(|nick| is_time || nick.eq_ignore_ascii_case(arrival))
             .try_for_each(|nick| link.say(&format!("WHOIS {nick}")))
@@ -166,39 +223,68 @@ impl Reader<'_> {
         if self.inbox.admits(&user) {
             self.share(&|session| {
                 session.sightings.retain(|seen| seen.user != user);
-                session.sightings.push(Sighting { user: user.clone(), nick: nick.into(), at: Moment::now() });
+                session.sightings.push(Sighting {
+                    user: user.clone(),
+                    nick: nick.into(),
+                    at: Moment::now(),
+                });
             });
-            self.irc.held().release(&user, self.inbox, "You were not on the server.");
+            self.irc
+                .held()
+                .release(&user, self.inbox, "You were not on the server.");
         }
     }
 
     /// The account if there is one, unless only the mask is on a list.
     fn user(&self, line: &Line) -> String {
         let account = line.tag("account").filter(|_| self.tags_accounts);
-        let account = account.map(|name| format!("{ACCOUNT}{}", name.replace("\\\\", "\\")).to_ascii_lowercase());
+        let account = account
+            .map(|name| format!("{ACCOUNT}{}", name.replace("\\\\", "\\")).to_ascii_lowercase());
         let mask = line.source.to_ascii_lowercase();
-        account.filter(|account| self.inbox.admits(account) || !self.inbox.admits(&mask)).unwrap_or(mask)
+        account
+            .filter(|account| self.inbox.admits(account) || !self.inbox.admits(&mask))
+            .unwrap_or(mask)
     }
 
     fn hear(&self, line: &Line) {
         let (target, in_group) = (line.argument(0), is_channel(line.argument(0)));
         let is_ctcp = line.argument(1).starts_with('\x01');
-        if is_ctcp || !line.source.contains('!') || !in_group && !target.eq_ignore_ascii_case(&self.nick) {
+        if is_ctcp
+            || !line.source.contains('!')
+            || !in_group && !target.eq_ignore_ascii_case(&self.nick)
+        {
             return;
         }
         let (user, text) = (self.user(line), unformatted(line.argument(1)));
-        let now = self.clock.map_or(unix_time(), |(then, at)| then + Moment::now().since(at).as_secs() as i64);
-        let age = Duration::from_secs(line.time().and_then(|time| (now - time).try_into().ok()).unwrap_or(0));
+        let now = self.clock.map_or(unix_time(), |(then, at)| {
+            then + Moment::now().since(at).as_secs() as i64
+        });
+        let age = Duration::from_secs(
+            line.time()
+                .and_then(|time| (now - time).try_into().ok())
+                .unwrap_or(0),
+        );
         if age < RECENT {
             self.sight(&user, line.nick());
         }
         let bare = addressed_to(&self.nick, &text);
         // A private chat goes by the user, as the nick may be somebody else's by the time of the reply.
-        let chat = if in_group { target.to_ascii_lowercase() } else { user.clone() };
+        let chat = if in_group {
+            target.to_ascii_lowercase()
+        } else {
+            user.clone()
+        };
         self.inbox.deliver(Incoming {
-            id: line.tag("time").map(|time| fingerprint(&format!("{time} {user} {chat} {text}"))).unwrap_or_default(),
+            id: line
+                .tag("time")
+                .map(|time| fingerprint(&format!("{time} {user} {chat} {text}")))
+                .unwrap_or_default(),
             user,
-            place: Place { chat, thread: None, reply_to: in_group.then(|| line.nick().into()) },
+            place: Place {
+                chat,
+                thread: None,
+                reply_to: in_group.then(|| line.nick().into()),
+            },
             in_group,
             mentioned: bare.is_some(),
             text: bare.unwrap_or(&text).into(),

@@ -11,7 +11,10 @@ const LINK: &str = "https://matrix.to/#/";
 /// Without `age` and `in_group`, which the event does not tell.
 pub fn decode(event: &Json, room: &str, me: &str) -> Option<Incoming> {
     let (content, relation) = (&event["content"], &event["content"]["m.relates_to"]);
-    if event["type"] != "m.room.message" || event["sender"] == me || relation["rel_type"] == "m.replace" {
+    if event["type"] != "m.room.message"
+        || event["sender"] == me
+        || relation["rel_type"] == "m.replace"
+    {
         return None;
     }
     let (body, mut attachments) = (text(&content["body"]), Vec::new());
@@ -20,24 +23,41 @@ pub fn decode(event: &Json, room: &str, me: &str) -> Option<Incoming> {
         "m.file" | "m.image" | "m.audio" | "m.video" => {
             let name = content["filename"].as_str().unwrap_or(body);
             let bytes = content["info"]["size"].as_u64().unwrap_or(0);
-            attachments.push(Attachment { name: name.into(), bytes, handle: text(&content["url"]).into() });
+            attachments.push(Attachment {
+                name: name.into(),
+                bytes,
+                handle: text(&content["url"]).into(),
+            });
             // The body is a caption only where it is not the file's name.
             if body == name { "" } else { body }
         }
         // An `m.notice` is a bot's, and two bots must not answer each other.
         _ => return None,
     };
-    let (quote, body) = if relation["m.in_reply_to"].is_object() { without_quote(body) } else { (String::new(), body) };
+    let (quote, body) = if relation["m.in_reply_to"].is_object() {
+        without_quote(body)
+    } else {
+        (String::new(), body)
+    };
     let answers_us = quote.starts_with(&format!("<{me}>"));
-    let (bare, event_id) = (without_name(body, text(&content["formatted_body"]), me), id(&event["event_id"])?);
+    let (bare, event_id) = (
+        without_name(body, text(&content["formatted_body"]), me),
+        id(&event["event_id"])?,
+    );
     let thread = id(&relation["event_id"]).filter(|_| relation["rel_type"] == "m.thread");
     Some(Incoming {
         user: id(&event["sender"])?,
-        place: Place { chat: room.into(), reply_to: thread.is_some().then(|| event_id.clone()), thread },
+        place: Place {
+            chat: room.into(),
+            reply_to: thread.is_some().then(|| event_id.clone()),
+            thread,
+        },
         id: event_id,
         mentioned: answers_us
             || bare.is_some()
-            || list(&content["m.mentions"]["user_ids"]).iter().any(|user| user == me),
+            || list(&content["m.mentions"]["user_ids"])
+                .iter()
+                .any(|user| user == me),
         text: bare.unwrap_or_else(|| body.into()),
         quoted: Some(quote).filter(|quote| !quote.is_empty() && !answers_us),
         attachments,
@@ -60,22 +80,45 @@ fn without_quote(mut body: &str) -> (String, &str) {
 fn without_name(body: &str, html: &str, me: &str) -> Option<String> {
     let html = html.rsplit("</mx-reply>").next().unwrap_or_default();
     let label = [me.into(), escape(me)].iter().find_map(|me: &String| {
-        Some(html.split_once(&format!("{LINK}{me}\""))?.1.split_once('>')?.1.split_once("</a>")?.0)
+        Some(
+            html.split_once(&format!("{LINK}{me}\""))?
+                .1
+                .split_once('>')?
+                .1
+                .split_once("</a>")?
+                .0,
+        )
     });
-    let (handle, label) = (me.split(':').next()?, label.filter(|label| !label.is_empty()).unwrap_or(me));
+    let (handle, label) = (
+        me.split(':').next()?,
+        label.filter(|label| !label.is_empty()).unwrap_or(me),
+    );
     let is_name = |c: char| c.is_alphanumeric() || matches!(c, '_' | '-');
     let cut = |name: &str| {
-        let mut halves = body.match_indices(name).filter_map(|(at, _)| body.get(..at).zip(body.get(at + name.len()..)));
+        let mut halves = body
+            .match_indices(name)
+            .filter_map(|(at, _)| body.get(..at).zip(body.get(at + name.len()..)));
         halves.find(|(before, after)| {
-            !before.ends_with(is_name) && !after.strip_prefix(['.', ':']).unwrap_or(after).starts_with(is_name)
+            !before.ends_with(is_name)
+                && !after
+                    .strip_prefix(['.', ':'])
+                    .unwrap_or(after)
+                    .starts_with(is_name)
         })
     };
     // Like "pinward: pump on", which is how a name is completed in a terminal's client.
-    let called =
-        body.split_once([':', ',']).filter(|(name, _)| name.eq_ignore_ascii_case(handle.trim_start_matches('@')));
-    let found = [&format!("[{label}]({LINK}{me})"), me, label, handle].into_iter().find_map(cut);
+    let called = body
+        .split_once([':', ','])
+        .filter(|(name, _)| name.eq_ignore_ascii_case(handle.trim_start_matches('@')));
+    let found = [&format!("[{label}]({LINK}{me})"), me, label, handle]
+        .into_iter()
+        .find_map(cut);
     let (before, after) = found.or(called.map(|(_, after)| ("", after)))?;
-    Some(format!("{}{}", before.trim_end_matches('@'), after.trim_start_matches([',', ':'])))
+    Some(format!(
+        "{}{}",
+        before.trim_end_matches('@'),
+        after.trim_start_matches([',', ':'])
+    ))
 }
 
 #[cfg(test)]
@@ -89,17 +132,32 @@ mod tests {
         for (body, html) in [
             ("Green House: pump on", pill(me, "Green House")),
             ("@Green House pump on", pill(&escape(me), "Green House")),
-            ("[@pin:example.org](https://matrix.to/#/@pin:example.org) pump on", pill(me, me)),
+            (
+                "[@pin:example.org](https://matrix.to/#/@pin:example.org) pump on",
+                pill(me, me),
+            ),
             ("@pin:example.org: pump on", String::new()),
             ("@pin pump on", String::new()),
             ("Pin, pump on", String::new()),
         ] {
-            assert_eq!(without_name(body, &html, me).as_deref(), Some(" pump on"), "{body}");
+            assert_eq!(
+                without_name(body, &html, me).as_deref(),
+                Some(" pump on"),
+                "{body}"
+            );
         }
         // The label is the sender's choice, and a search that began anew at each of these dots would take seconds.
         let dots = ".".repeat(60_000);
-        assert_eq!(without_name(&format!(".{dots}a"), &pill(me, "."), me), Some(dots + "a"));
-        for body in ["@pin:example.org.evil pump on", "@pin:other.org pump on", "@pin2 pump on", "pin 4 is loose"] {
+        assert_eq!(
+            without_name(&format!(".{dots}a"), &pill(me, "."), me),
+            Some(dots + "a")
+        );
+        for body in [
+            "@pin:example.org.evil pump on",
+            "@pin:other.org pump on",
+            "@pin2 pump on",
+            "pin 4 is loose",
+        ] {
             assert_eq!(without_name(body, "", me), None, "{body}");
         }
     }

@@ -19,7 +19,9 @@ fn no_content_changes_who_sent_it_and_a_quote_is_nobodys_own_words() {
         json!({"msgtype": "m.file", "body": "WORDS", "filename": "a.txt", "url": "mxc://a/b", "info": {"size": 12}}),
     ];
     let decoder = Decoder {
-        decode: &|event, _| decode(event, "!r:example.org", ME).filter(|_| event["room_id"] == "!r:example.org"),
+        decode: &|event, _| {
+            decode(event, "!r:example.org", ME).filter(|_| event["room_id"] == "!r:example.org")
+        },
         sender: &["/sender"],
         chat: &["/room_id"],
         samples: &samples.map(event),
@@ -31,9 +33,17 @@ fn no_content_changes_who_sent_it_and_a_quote_is_nobodys_own_words() {
     };
     decoder.check(|event, message| {
         let (content, relation) = (&event["content"], &event["content"]["m.relates_to"]);
-        assert!(message.user != ME && content["msgtype"] != "m.notice" && relation["rel_type"] != "m.replace");
+        assert!(
+            message.user != ME
+                && content["msgtype"] != "m.notice"
+                && relation["rel_type"] != "m.replace"
+        );
         let is_quote = |line: &&str| relation["m.in_reply_to"].is_object() && line.starts_with('>');
-        let own = content["body"].as_str().unwrap_or_default().split_inclusive('\n').skip_while(is_quote);
+        let own = content["body"]
+            .as_str()
+            .unwrap_or_default()
+            .split_inclusive('\n')
+            .skip_while(is_quote);
         assert!(message.text.len() <= own.map(str::len).sum());
     });
 }

@@ -22,8 +22,13 @@ use crate::net::address::escape;
 use crate::net::client::{Answer, Body, Client};
 use crate::net::http::{HttpError, Server};
 
-pub const SERVICE: Service =
-    Service { name: "matrix", keys: &["token", "url", "ca_file"], user, max_age: MAX_AGE, open };
+pub const SERVICE: Service = Service {
+    name: "matrix",
+    keys: &["token", "url", "ca_file"],
+    user,
+    max_age: MAX_AGE,
+    open,
+};
 
 /// Short, because a reply does not end the indicator.
 const TYPING_SHOWN_MS: u64 = 6000;
@@ -51,11 +56,19 @@ fn user(id: &str) -> Result<String, String> {
 
 fn open(keys: &Section, home: &Home) -> Result<Box<dyn Adapter>, ConfigError> {
     let mut server = api::server(keys, home, None)?;
-    let root = server.address.path.split("/_matrix").next().unwrap_or_default();
+    let root = server
+        .address
+        .path
+        .split("/_matrix")
+        .next()
+        .unwrap_or_default();
     server.address.path = format!("{root}/_matrix");
     Ok(Box::new(Matrix {
         token: api::token(keys, "token", "a login of the bot's account (access_token)")?,
-        poller: Client::new(Server { timeout: server.timeout + sync::POLL, ..server.clone() }),
+        poller: Client::new(Server {
+            timeout: server.timeout + sync::POLL,
+            ..server.clone()
+        }),
         client: Client::new(server),
         me: OnceLock::new(),
         since: Mutex::default(),
@@ -69,7 +82,10 @@ fn checked(answer: Answer) -> Result<Json, Fault> {
     let body = answer.json();
     match (answer.status, body["retry_after_ms"].as_f64()) {
         (200, _) if body.is_object() => Ok(body),
-        (429, Some(wait)) => Err(Fault::Wait(api::seconds(wait / 1000.0), "the rate limit was reached".into())),
+        (429, Some(wait)) => Err(Fault::Wait(
+            api::seconds(wait / 1000.0),
+            "the rate limit was reached".into(),
+        )),
         _ => Err(api::fault(&answer, text(&body["error"]))),
     }
 }
@@ -80,18 +96,35 @@ fn words(body: &str) -> Json {
 }
 
 impl Matrix {
-    fn exchange(&self, client: &Client, method: &str, path: &str, body: &Body) -> Result<Answer, HttpError> {
-        client.call(method, path, &[("authorization", &api::bearer(&self.token))], body)
+    fn exchange(
+        &self,
+        client: &Client,
+        method: &str,
+        path: &str,
+        body: &Body,
+    ) -> Result<Answer, HttpError> {
+        client.call(
+            method,
+            path,
+            &[("authorization", &api::bearer(&self.token))],
+            body,
+        )
     }
 
     fn call(&self, method: &str, path: &str, body: Option<&Json>) -> Result<Json, Fault> {
-        let (path, body) = (format!("/client/v3{path}"), body.map(Body::json).unwrap_or_default());
+        let (path, body) = (
+            format!("/client/v3{path}"),
+            body.map(Body::json).unwrap_or_default(),
+        );
         checked(self.exchange(&self.client, method, &path, &body)?)
     }
 
     fn introduce(&self) -> Result<&str, Fault> {
-        let account = self.call("GET", "/account/whoami", None).map_err(api::keep_trying)?;
-        let me = id(&account["user_id"]).ok_or(Fault::Passing("that is no Matrix server; check url".into()))?;
+        let account = self
+            .call("GET", "/account/whoami", None)
+            .map_err(api::keep_trying)?;
+        let me = id(&account["user_id"])
+            .ok_or(Fault::Passing("that is no Matrix server; check url".into()))?;
         Ok(self.me.get_or_init(|| me))
     }
 
@@ -103,13 +136,20 @@ impl Matrix {
     fn room_path(&self, at: &Place) -> Result<String, Fault> {
         // The first sync takes our last message in a room to mean that all before it was dealt with.
         if lock(&self.since).is_none() {
-            return Err(Fault::Passing("the server has not listed the rooms yet".into()));
+            return Err(Fault::Passing(
+                "the server has not listed the rooms yet".into(),
+            ));
         }
         let room = match at.chat.chars().next() {
             Some('@') => self.direct_room(&at.chat)?,
-            Some('#') => {
-                text(&self.call("GET", &format!("/directory/room/{}", escape(&at.chat)), None)?["room_id"]).into()
-            }
+            Some('#') => text(
+                &self.call(
+                    "GET",
+                    &format!("/directory/room/{}", escape(&at.chat)),
+                    None,
+                )?["room_id"],
+            )
+            .into(),
             _ => at.chat.clone(),
         };
         Ok(format!("/rooms/{}", escape(&room)))
@@ -118,13 +158,16 @@ impl Matrix {
     fn post(&self, to: &Place, mut content: Json) -> Result<String, Fault> {
         if let (Some(root), true) = (&to.thread, content["m.relates_to"].is_null()) {
             let answered = json!({"event_id": to.reply_to.as_ref().unwrap_or(root)});
-            content["m.relates_to"] =
-                json!({"rel_type": "m.thread", "event_id": root, "is_falling_back": true, "m.in_reply_to": answered});
+            content["m.relates_to"] = json!({"rel_type": "m.thread", "event_id": root, "is_falling_back": true, "m.in_reply_to": answered});
         }
         // A message that is tried again has the same transaction id, so a lost answer does not make it appear twice.
         let (room, mut digest) = (self.room_path(to)?, DefaultHasher::new());
         format!("{room}{content}{}", self.sent.load(Ordering::Relaxed)).hash(&mut digest);
-        let path = format!("{room}/send/m.room.message/{}{:x}", self.run, digest.finish());
+        let path = format!(
+            "{room}/send/m.room.message/{}{:x}",
+            self.run,
+            digest.finish()
+        );
         let event = self.call("PUT", &path, Some(&content))?;
         self.sent.fetch_add(1, Ordering::Relaxed);
         Ok(text(&event["event_id"]).into())
@@ -135,7 +178,13 @@ impl Adapter for Matrix {
     fn abilities(&self) -> Abilities {
         // An event holds 64 KiB, and an edit has its text twice.
         let (longest, typing) = (4000, Some(Duration::from_secs(4)));
-        Abilities { longest, edits: true, typing, largest_file: 50_000_000, ..Abilities::PLAIN }
+        Abilities {
+            longest,
+            edits: true,
+            typing,
+            largest_file: 50_000_000,
+            ..Abilities::PLAIN
+        }
     }
 
     fn listen(&self, inbox: &Inbox) -> Result<(), Fault> {
@@ -160,30 +209,52 @@ impl Adapter for Matrix {
 
     fn show_typing(&self, at: &Place) -> Result<(), Fault> {
         let path = format!("{}/typing/{}", self.room_path(at)?, escape(self.me()));
-        self.call("PUT", &path, Some(&json!({"typing": true, "timeout": TYPING_SHOWN_MS}))).map(drop)
+        self.call(
+            "PUT",
+            &path,
+            Some(&json!({"typing": true, "timeout": TYPING_SHOWN_MS})),
+        )
+        .map(drop)
     }
 
     fn send_file(&self, to: &Place, file: &File) -> Result<(), Fault> {
         let path = format!("/media/v3/upload?filename={}", escape(&file.name));
-        let body = Body { kind: file.mime.clone(), bytes: file.content.clone() };
+        let body = Body {
+            kind: file.mime.clone(),
+            bytes: file.content.clone(),
+        };
         let stored = checked(self.exchange(&self.client, "POST", &path, &body)?)?;
         let mut content = words(&file.name);
-        content["msgtype"] = if file.mime.starts_with("image/") { "m.image" } else { "m.file" }.into();
+        content["msgtype"] = if file.mime.starts_with("image/") {
+            "m.image"
+        } else {
+            "m.file"
+        }
+        .into();
         content["url"] = stored["content_uri"].clone();
         content["info"] = json!({"mimetype": file.mime, "size": file.content.len()});
         self.post(to, content).map(drop)
     }
 
     fn fetch(&self, attachment: &Attachment) -> Result<Vec<u8>, Fault> {
-        let place = attachment.handle.strip_prefix("mxc://").and_then(|rest| rest.split_once('/'));
-        let place = place.filter(|(server, media)| !server.starts_with('.') && !media.starts_with('.'));
-        let (server, media) = place.ok_or(Fault::Refused("it is kept outside the service".into()))?;
+        let place = attachment
+            .handle
+            .strip_prefix("mxc://")
+            .and_then(|rest| rest.split_once('/'));
+        let place =
+            place.filter(|(server, media)| !server.starts_with('.') && !media.starts_with('.'));
+        let (server, media) =
+            place.ok_or(Fault::Refused("it is kept outside the service".into()))?;
         let get = |api: &str| {
             let path = format!("{api}/download/{}/{}", escape(server), escape(media));
             self.exchange(&self.client, "GET", &path, &Body::default())
         };
         let answer = get("/client/v1/media")?;
         // A server from before version 1.11 of the protocol.
-        api::content(if answer.json()["errcode"] == "M_UNRECOGNIZED" { get("/media/v3")? } else { answer })
+        api::content(if answer.json()["errcode"] == "M_UNRECOGNIZED" {
+            get("/media/v3")?
+        } else {
+            answer
+        })
     }
 }

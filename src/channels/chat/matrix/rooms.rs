@@ -26,15 +26,25 @@ pub struct Room {
 impl Room {
     /// Takes in the room's part of a sync.
     pub fn update(&mut self, news: &Json) {
-        let events = || list(&news["state"]["events"]).iter().chain(list(&news["timeline"]["events"]));
-        let has_state = |kind: &str| events().any(|event| event["type"] == kind && event["state_key"].is_string());
+        let events = || {
+            list(&news["state"]["events"])
+                .iter()
+                .chain(list(&news["timeline"]["events"]))
+        };
+        let has_state = |kind: &str| {
+            events().any(|event| event["type"] == kind && event["state_key"].is_string())
+        };
         self.is_encrypted |= has_state("m.room.encryption");
-        self.joined = news["summary"]["m.joined_member_count"].as_u64().unwrap_or(self.joined);
+        self.joined = news["summary"]["m.joined_member_count"]
+            .as_u64()
+            .unwrap_or(self.joined);
         if has_state("m.room.member") || news["timeline"]["limited"] == true {
             (self.others, self.changes) = (None, self.changes.wrapping_add(1));
         }
         let messages = events().filter(|event| event["type"] == "m.room.message");
-        self.used = messages.filter_map(|event| event["origin_server_ts"].as_u64()).fold(self.used, u64::max);
+        self.used = messages
+            .filter_map(|event| event["origin_server_ts"].as_u64())
+            .fold(self.used, u64::max);
     }
 }
 
@@ -42,8 +52,14 @@ impl Matrix {
     /// Applies `change` to a room, which is added if it is new, and returns a copy.
     pub(super) fn room(&self, id: &str, change: &dyn Fn(&mut Room)) -> Room {
         let mut rooms = lock(&self.rooms);
-        let known = rooms.iter().position(|room| room.id == id).map(|place| rooms.remove(place));
-        let mut room = known.unwrap_or_else(|| Room { id: id.into(), ..Room::default() });
+        let known = rooms
+            .iter()
+            .position(|room| room.id == id)
+            .map(|place| rooms.remove(place));
+        let mut room = known.unwrap_or_else(|| Room {
+            id: id.into(),
+            ..Room::default()
+        });
         change(&mut room);
         rooms.push(room.clone());
         room
@@ -57,8 +73,11 @@ impl Matrix {
             None if room.joined > 2 => return Ok(false),
             None => {}
         }
-        let members = match self.call("GET", &format!("/rooms/{}/members?not_membership=leave", escape(&room.id)), None)
-        {
+        let members = match self.call(
+            "GET",
+            &format!("/rooms/{}/members?not_membership=leave", escape(&room.id)),
+            None,
+        ) {
             // We have been put out of it.
             Err(Fault::Refused(_)) => return Ok(false),
             members => members?,
@@ -70,7 +89,10 @@ impl Matrix {
             .map(|member| text(&member["state_key"]).to_string())
             .filter(|other| other != self.me())
             .collect();
-        if let Some(now) = lock(&self.rooms).iter_mut().find(|now| now.id == room.id && now.changes == room.changes) {
+        if let Some(now) = lock(&self.rooms)
+            .iter_mut()
+            .find(|now| now.id == room.id && now.changes == room.changes)
+        {
             now.others = Some(others.clone());
         }
         Ok(others == [user])
@@ -80,7 +102,8 @@ impl Matrix {
     pub(super) fn direct_room(&self, user: &str) -> Result<String, Fault> {
         let (rooms, mut best) = (lock(&self.rooms).clone(), None::<Room>);
         for room in rooms {
-            let is_better = !room.is_encrypted && best.as_ref().is_none_or(|best| room.used >= best.used);
+            let is_better =
+                !room.is_encrypted && best.as_ref().is_none_or(|best| room.used >= best.used);
             if is_better && self.is_private(&room, user)? {
                 best = Some(room);
             }
@@ -88,7 +111,8 @@ impl Matrix {
         if let Some(room) = best {
             return Ok(room.id);
         }
-        let request = json!({"preset": "trusted_private_chat", "is_direct": true, "invite": [user]});
+        let request =
+            json!({"preset": "trusted_private_chat", "is_direct": true, "invite": [user]});
         let made = self.call("POST", "/createRoom", Some(&request))?;
         Ok(self.room(text(&made["room_id"]), &|_| ()).id)
     }

@@ -11,17 +11,33 @@ use crate::channels::chat::{Incoming, Place};
 use crate::net::client::Client;
 
 pub fn decode(data: &Json, me: &(String, String), clock: &Client) -> Option<Entry> {
-    Some(entry(&parse_json(text(&data["post"]).as_bytes()).ok()?, &data["channel_type"], me, clock))
+    Some(entry(
+        &parse_json(text(&data["post"]).as_bytes()).ok()?,
+        &data["channel_type"],
+        me,
+        clock,
+    ))
 }
 
 pub fn entry(post: &Json, channel_type: &Json, me: &(String, String), clock: &Client) -> Entry {
     let sent = Duration::from_millis(post["create_at"].as_u64().unwrap_or(0));
-    Entry { sent, is_ours: post["user_id"] == me.0, message: message(post, channel_type, me, clock) }
+    Entry {
+        sent,
+        is_ours: post["user_id"] == me.0,
+        message: message(post, channel_type, me, clock),
+    }
 }
 
-fn message(post: &Json, channel_type: &Json, (me, handle): &(String, String), clock: &Client) -> Option<Incoming> {
+fn message(
+    post: &Json,
+    channel_type: &Json,
+    (me, handle): &(String, String),
+    clock: &Client,
+) -> Option<Incoming> {
     // A webhook posts under the id of whoever made it, for anybody who knows its address.
-    let is_automatic = ["from_webhook", "from_bot", "from_plugin"].iter().any(|mark| post["props"].get(mark).is_some());
+    let is_automatic = ["from_webhook", "from_bot", "from_plugin"]
+        .iter()
+        .any(|mark| post["props"].get(mark).is_some());
     if is_automatic || post["user_id"] == *me || !text(&post["type"]).is_empty() {
         return None;
     }
@@ -29,7 +45,11 @@ fn message(post: &Json, channel_type: &Json, (me, handle): &(String, String), cl
     Some(Incoming {
         id: id(&post["id"])?,
         user: id(&post["user_id"])?,
-        place: Place { chat: id(&post["channel_id"])?, thread: id(&post["root_id"]), reply_to: None },
+        place: Place {
+            chat: id(&post["channel_id"])?,
+            thread: id(&post["root_id"]),
+            reply_to: None,
+        },
         in_group: channel_type != "D",
         mentioned: bare.is_some(),
         text: bare.unwrap_or_else(|| text(&post["message"]).into()),
@@ -42,8 +62,9 @@ fn message(post: &Json, channel_type: &Json, (me, handle): &(String, String), cl
 /// `None` unless `words` hold `handle` as a whole name.
 fn without_handle(words: &str, handle: &str) -> Option<String> {
     let is_name = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '-');
-    let (before, after) = api::around(words, handle)
-        .find(|(before, after)| !before.ends_with(is_name) && !after.trim_start_matches('.').starts_with(is_name))?;
+    let (before, after) = api::around(words, handle).find(|(before, after)| {
+        !before.ends_with(is_name) && !after.trim_start_matches('.').starts_with(is_name)
+    })?;
     Some(format!("{before}{}", after.trim_start_matches([',', ':'])))
 }
 
@@ -53,8 +74,14 @@ mod tests {
 
     #[test]
     fn only_the_whole_name_is_a_mention() {
-        assert_eq!(without_handle("@Pin: pump on", "@pin").as_deref(), Some(" pump on"));
-        assert_eq!(without_handle("pump on, @pin.", "@pin").as_deref(), Some("pump on, ."));
+        assert_eq!(
+            without_handle("@Pin: pump on", "@pin").as_deref(),
+            Some(" pump on")
+        );
+        assert_eq!(
+            without_handle("pump on, @pin.", "@pin").as_deref(),
+            Some("pump on, .")
+        );
         for words in ["@pin2 pump on", "@pin.other pump on", "me@pin"] {
             assert_eq!(without_handle(words, "@pin"), None, "{words}");
         }

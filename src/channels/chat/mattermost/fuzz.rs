@@ -24,7 +24,10 @@ fn no_webhook_or_system_message_speaks_for_a_person() {
     };
     decoder.check(|data, message| {
         let post = &data["post"];
-        assert!(post["props"].get("from_webhook").is_none() && post["type"].as_str().is_none_or(str::is_empty));
+        assert!(
+            post["props"].get("from_webhook").is_none()
+                && post["type"].as_str().is_none_or(str::is_empty)
+        );
         assert_eq!(message.in_group, data["channel_type"] != "D");
         assert!(!message.mentioned || post["message"].to_string().to_lowercase().contains("@pin"));
     });

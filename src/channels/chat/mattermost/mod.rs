@@ -18,8 +18,13 @@ use crate::net::client::{Answer, Body, Client};
 use crate::net::websocket::{Heard, Socket};
 use decode::{decode, entry};
 
-pub const SERVICE: Service =
-    Service { name: "mattermost", keys: &["token", "url", "ca_file"], user: api::opaque_user, max_age: MAX_AGE, open };
+pub const SERVICE: Service = Service {
+    name: "mattermost",
+    keys: &["token", "url", "ca_file"],
+    user: api::opaque_user,
+    max_age: MAX_AGE,
+    open,
+};
 
 struct Mattermost {
     token: Secret,
@@ -31,25 +36,41 @@ struct Mattermost {
 fn open(keys: &Section, home: &Home) -> Result<Box<dyn Adapter>, ConfigError> {
     let mut server = api::server(keys, home, None)?;
     server.address.path = format!("{}/api/v4", server.address.path.trim_end_matches("/api/v4"));
-    let token = api::token(keys, "token", "the bot's entry under Integrations, Bot Accounts")?;
-    Ok(Box::new(Mattermost { token, client: Client::new(server), me: OnceLock::new() }))
+    let token = api::token(
+        keys,
+        "token",
+        "the bot's entry under Integrations, Bot Accounts",
+    )?;
+    Ok(Box::new(Mattermost {
+        token,
+        client: Client::new(server),
+        me: OnceLock::new(),
+    }))
 }
 
 /// A model's words must not ping a whole channel. The API has no switch for that, so a space of no width goes in.
 fn harmless(words: &str) -> String {
     let is_broadcast = |rest: &str| {
-        ["all", "here", "channel"]
-            .iter()
-            .any(|name| rest.get(..name.len()).is_some_and(|start| start.eq_ignore_ascii_case(name)))
+        ["all", "here", "channel"].iter().any(|name| {
+            rest.get(..name.len())
+                .is_some_and(|start| start.eq_ignore_ascii_case(name))
+        })
     };
     let mut pieces = words.split('@');
     let first = pieces.next().unwrap_or_default().to_string();
-    pieces.fold(first, |done, rest| done + if is_broadcast(rest) { "@\u{200b}" } else { "@" } + rest)
+    pieces.fold(first, |done, rest| {
+        done + if is_broadcast(rest) { "@\u{200b}" } else { "@" } + rest
+    })
 }
 
 impl Mattermost {
     fn exchange(&self, method: &str, path: &str, body: &Body) -> Result<Answer, Fault> {
-        let answer = self.client.call(method, path, &[("authorization", &api::bearer(&self.token))], body)?;
+        let answer = self.client.call(
+            method,
+            path,
+            &[("authorization", &api::bearer(&self.token))],
+            body,
+        )?;
         match answer.status {
             200..=299 => Ok(answer),
             _ => Err(api::fault(&answer, text(&answer.json()["message"]))),
@@ -62,41 +83,69 @@ impl Mattermost {
 
     /// Asked on each connection, as the answer also tells whether the token is good, and the server's time.
     fn introduce(&self) -> Result<&(String, String), Fault> {
-        let user = self.exchange("GET", "/users/me", &Body::default()).map_err(api::keep_trying)?.json();
-        let id = id(&user["id"]).ok_or(Fault::Passing("that is no Mattermost server; check url".into()))?;
-        Ok(self.me.get_or_init(|| (id, format!("@{}", text(&user["username"]).to_lowercase()))))
+        let user = self
+            .exchange("GET", "/users/me", &Body::default())
+            .map_err(api::keep_trying)?
+            .json();
+        let id = id(&user["id"]).ok_or(Fault::Passing(
+            "that is no Mattermost server; check url".into(),
+        ))?;
+        Ok(self
+            .me
+            .get_or_init(|| (id, format!("@{}", text(&user["username"]).to_lowercase()))))
     }
 
     fn me(&self) -> Result<&str, Fault> {
-        self.me.get().map_or_else(|| self.introduce(), Ok).map(|(id, _)| id.as_str())
+        self.me
+            .get()
+            .map_or_else(|| self.introduce(), Ok)
+            .map(|(id, _)| id.as_str())
     }
 
     /// Looks through the channels in which something was posted while the socket was closed.
     fn search(&self, me: &(String, String), missed: &mut Missed) -> Result<(), Fault> {
-        let get = |path: &str| self.exchange("GET", path, &Body::default()).map(|answer| answer.json());
+        let get = |path: &str| {
+            self.exchange("GET", path, &Body::default())
+                .map(|answer| answer.json())
+        };
         for channel in list(&get("/users/me/channels")?) {
-            let has_news = missed.is_new(Duration::from_millis(channel["last_post_at"].as_u64().unwrap_or(0)));
-            let Some(chat) = id(&channel["id"]).filter(|_| has_news) else { continue };
+            let has_news = missed.is_new(Duration::from_millis(
+                channel["last_post_at"].as_u64().unwrap_or(0),
+            ));
+            let Some(chat) = id(&channel["id"]).filter(|_| has_news) else {
+                continue;
+            };
             let mut number = 0;
             missed.read(&mut || {
-                let page = get(&format!("/channels/{chat}/posts?page={number}&per_page={PAGE}"))?;
+                let page = get(&format!(
+                    "/channels/{chat}/posts?page={number}&per_page={PAGE}"
+                ))?;
                 number += 1;
-                let posts = list(&page["order"]).iter().map(|post| &page["posts"][text(post)]);
-                Ok(posts.map(|post| entry(post, &channel["type"], me, &self.client)).collect())
+                let posts = list(&page["order"])
+                    .iter()
+                    .map(|post| &page["posts"][text(post)]);
+                Ok(posts
+                    .map(|post| entry(post, &channel["type"], me, &self.client))
+                    .collect())
             })?;
         }
         Ok(())
     }
 
     fn post(&self, to: &Place, mut post: Json) -> Result<String, Fault> {
-        (post["channel_id"], post["root_id"]) = (to.chat.as_str().into(), to.thread.clone().unwrap_or_default().into());
+        (post["channel_id"], post["root_id"]) = (
+            to.chat.as_str().into(),
+            to.thread.clone().unwrap_or_default().into(),
+        );
         self.call("POST", "/posts", &post)
     }
 }
 
 impl Adapter for Mattermost {
     fn abilities(&self) -> Abilities {
-        let (typing, width) = (Some(Duration::from_secs(4)), |c: char| if c == '@' { 2 } else { c.len_utf16() });
+        let (typing, width) = (Some(Duration::from_secs(4)), |c: char| {
+            if c == '@' { 2 } else { c.len_utf16() }
+        });
         Abilities {
             longest: 4000,
             width,
@@ -111,9 +160,12 @@ impl Adapter for Mattermost {
     fn listen(&self, inbox: &Inbox) -> Result<(), Fault> {
         let (me, server) = (self.introduce()?, &self.client.server);
         let url = format!("{}/websocket", server.address).replacen("http", "ws", 1);
-        let mut socket =
-            Socket::open(&url, Some(self.token.expose()), server.ca_file.as_deref()).map_err(Fault::Passing)?;
-        while let Heard::Message(event) = socket.receive(None, inbox.closing()).map_err(Fault::Passing)? {
+        let mut socket = Socket::open(&url, Some(self.token.expose()), server.ca_file.as_deref())
+            .map_err(Fault::Passing)?;
+        while let Heard::Message(event) = socket
+            .receive(None, inbox.closing())
+            .map_err(Fault::Passing)?
+        {
             match text(&event["event"]) {
                 "hello" => {
                     let mut missed = Missed::new(inbox, self.client.age(Duration::ZERO));
@@ -122,7 +174,12 @@ impl Adapter for Mattermost {
                     inbox.connected();
                 }
                 "posted" => {
-                    if let Some(Entry { sent, message: Some(message), .. }) = decode(&event["data"], me, &self.client) {
+                    if let Some(Entry {
+                        sent,
+                        message: Some(message),
+                        ..
+                    }) = decode(&event["data"], me, &self.client)
+                    {
                         missed::deliver(inbox, sent, message);
                     }
                 }
@@ -141,18 +198,35 @@ impl Adapter for Mattermost {
     }
 
     fn edit(&self, _: &Place, id: &str, text: &str, _: Option<&str>) -> Result<(), Fault> {
-        self.call("PUT", &format!("/posts/{id}/patch"), &json!({"message": harmless(text)})).map(drop)
+        self.call(
+            "PUT",
+            &format!("/posts/{id}/patch"),
+            &json!({"message": harmless(text)}),
+        )
+        .map(drop)
     }
 
     fn show_typing(&self, at: &Place) -> Result<(), Fault> {
-        let place = json!({"channel_id": at.chat, "parent_id": at.thread.as_deref().unwrap_or_default()});
-        self.call("POST", &format!("/users/{}/typing", self.me()?), &place).map(drop)
+        let place =
+            json!({"channel_id": at.chat, "parent_id": at.thread.as_deref().unwrap_or_default()});
+        self.call("POST", &format!("/users/{}/typing", self.me()?), &place)
+            .map(drop)
     }
 
     fn send_file(&self, to: &Place, file: &File) -> Result<(), Fault> {
-        let body = Body::upload(&[("channel_id", &to.chat)], "files", &file.name, &file.mime, &file.content);
+        let body = Body::upload(
+            &[("channel_id", &to.chat)],
+            "files",
+            &file.name,
+            &file.mime,
+            &file.content,
+        );
         let uploaded = self.exchange("POST", "/files", &body)?.json();
-        self.post(to, json!({"message": "", "file_ids": [uploaded["file_infos"][0]["id"]]})).map(drop)
+        self.post(
+            to,
+            json!({"message": "", "file_ids": [uploaded["file_infos"][0]["id"]]}),
+        )
+        .map(drop)
     }
 
     fn direct_chat(&self, user: &str) -> Result<String, Fault> {
@@ -160,7 +234,13 @@ impl Adapter for Mattermost {
     }
 
     fn fetch(&self, attachment: &Attachment) -> Result<Vec<u8>, Fault> {
-        Ok(self.exchange("GET", &format!("/files/{}", attachment.handle), &Body::default())?.bytes)
+        Ok(self
+            .exchange(
+                "GET",
+                &format!("/files/{}", attachment.handle),
+                &Body::default(),
+            )?
+            .bytes)
     }
 }
 
@@ -170,6 +250,9 @@ mod tests {
 
     #[test]
     fn nobody_is_pinged_in_bulk() {
-        assert_eq!(harmless("@ALL, ask @ann @ü @"), "@\u{200b}ALL, ask @ann @ü @");
+        assert_eq!(
+            harmless("@ALL, ask @ann @ü @"),
+            "@\u{200b}ALL, ask @ann @ü @"
+        );
     }
 }

@@ -14,10 +14,18 @@ const MENTION: char = '\u{fffc}';
 const MOST_MENTIONS: usize = 100;
 
 /// Receipts, reactions, edits and what the account's other devices send are no messages.
-pub fn decode(envelope: &Json, account: &str, admits: &dyn Fn(&str) -> bool, clock: &Client) -> Option<Incoming> {
+pub fn decode(
+    envelope: &Json,
+    account: &str,
+    admits: &dyn Fn(&str) -> bool,
+    clock: &Client,
+) -> Option<Incoming> {
     let data = &envelope["dataMessage"];
     let attachment = |file: &Json| Attachment {
-        name: file["filename"].as_str().unwrap_or(text(&file["contentType"])).into(),
+        name: file["filename"]
+            .as_str()
+            .unwrap_or(text(&file["contentType"]))
+            .into(),
         bytes: file["size"].as_u64().unwrap_or(0),
         handle: text(&file["id"]).into(),
     };
@@ -26,32 +34,54 @@ pub fn decode(envelope: &Json, account: &str, admits: &dyn Fn(&str) -> bool, clo
         return None;
     }
     // People can hide their number, and then only the UUID is known.
-    let user = listed(&["sourceNumber", "sourceUuid", "source"].map(|key| &envelope[key]), admits)?;
+    let user = listed(
+        &["sourceNumber", "sourceUuid", "source"].map(|key| &envelope[key]),
+        admits,
+    )?;
     let is_us = |number: &Json| *number == account;
     let (mentions, mut words, mut place) = (list(&data["mentions"]), String::new(), 0);
     for letter in text(&data["message"]).chars() {
-        match mentions.iter().take(if letter == MENTION { MOST_MENTIONS } else { 0 }).find(|it| it["start"] == place) {
+        match mentions
+            .iter()
+            .take(if letter == MENTION { MOST_MENTIONS } else { 0 })
+            .find(|it| it["start"] == place)
+        {
             Some(mention) if is_us(&mention["number"]) => {}
             Some(mention) => words.extend(["@", text(&mention["name"])]),
             None => words.push(letter),
         }
         place += letter.len_utf16();
     }
-    let time = |key: &str| envelope[key].as_u64().filter(|&time| time > 0).map(Duration::from_millis);
+    let time = |key: &str| {
+        envelope[key]
+            .as_u64()
+            .filter(|&time| time > 0)
+            .map(Duration::from_millis)
+    };
     let sent = time("serverReceivedTimestamp").or(time("timestamp"))?;
     // By Signal's own clock, which tells of the wait even where signal-cli's is behind.
-    let queued = time("serverDeliveredTimestamp").unwrap_or_default().saturating_sub(sent);
+    let queued = time("serverDeliveredTimestamp")
+        .unwrap_or_default()
+        .saturating_sub(sent);
     // What is said in a group that cannot be named must not pass for private.
-    let group = if data["groupInfo"].is_null() { None } else { Some(id(&data["groupInfo"]["groupId"])?) };
+    let group = if data["groupInfo"].is_null() {
+        None
+    } else {
+        Some(id(&data["groupInfo"]["groupId"])?)
+    };
     let answers_us = is_us(&data["quote"]["authorNumber"]);
     Some(Incoming {
         id: format!("{user}:{}", envelope["timestamp"]),
         in_group: group.is_some(),
-        place: Place { chat: group.unwrap_or_else(|| user.clone()), ..Place::default() },
+        place: Place {
+            chat: group.unwrap_or_else(|| user.clone()),
+            ..Place::default()
+        },
         user,
         mentioned: answers_us || mentions.iter().any(|mention| is_us(&mention["number"])),
         text: words.trim_start_matches([',', ':']).into(),
-        quoted: Some(text(&data["quote"]["text"]).into()).filter(|quote: &String| !quote.is_empty() && !answers_us),
+        quoted: Some(text(&data["quote"]["text"]).into())
+            .filter(|quote: &String| !quote.is_empty() && !answers_us),
         attachments,
         age: queued.max(clock.age(sent)),
         ..Incoming::default()
@@ -68,8 +98,7 @@ mod tests {
     #[test]
     fn a_group_with_no_id_is_not_taken_for_a_private_chat() {
         let chat = |group| {
-            let envelope =
-                json!({"source": "a-1", "timestamp": 9, "dataMessage": {"message": "on", "groupInfo": group}});
+            let envelope = json!({"source": "a-1", "timestamp": 9, "dataMessage": {"message": "on", "groupInfo": group}});
             decode(&envelope, "+15555550100", &|_| true, &clock()).map(|message| message.place.chat)
         };
         assert_eq!(

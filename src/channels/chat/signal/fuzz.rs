@@ -19,7 +19,12 @@ fn a_quote_or_a_mention_does_not_change_the_sender_and_a_group_is_never_private(
         // Eve is on the allowlist, and is only ever spoken of.
         decode: &|envelope, clock| decode(envelope, us, &|id| id == eve || id == "a-1", clock),
         sender: &["/sourceNumber", "/sourceUuid", "/source"],
-        chat: &["/dataMessage/groupInfo/groupId", "/sourceNumber", "/sourceUuid", "/source"],
+        chat: &[
+            "/dataMessage/groupInfo/groupId",
+            "/sourceNumber",
+            "/sourceUuid",
+            "/source",
+        ],
         samples: &samples,
         words: &["\u{fffc}, \u{fffc} says 🍅 pump on", "/estop"],
     };
@@ -28,6 +33,11 @@ fn a_quote_or_a_mention_does_not_change_the_sender_and_a_group_is_never_private(
         assert_eq!(message.in_group, !data["groupInfo"].is_null());
         assert!(message.in_group || message.place.chat == message.user);
         assert!(!message.mentioned || data.to_string().contains(us));
-        assert!(message.quoted.as_ref().is_none_or(|quoted| data["quote"]["text"] == *quoted));
+        assert!(
+            message
+                .quoted
+                .as_ref()
+                .is_none_or(|quoted| data["quote"]["text"] == *quoted)
+        );
     });
 }

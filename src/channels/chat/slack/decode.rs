@@ -13,7 +13,11 @@ use crate::net::client::Client;
 pub fn decode(envelope: &Json, me: &str, clock: &Client) -> Option<Incoming> {
     let payload = &envelope["payload"];
     let from = |user: &Json, chat: &Json, message: &Json| {
-        let place = Place { chat: id(chat)?, thread: id(&message["thread_ts"]), reply_to: None };
+        let place = Place {
+            chat: id(chat)?,
+            thread: id(&message["thread_ts"]),
+            reply_to: None,
+        };
         let in_group = !place.chat.starts_with('D') && message["channel_type"] != "im";
         Some(Incoming {
             id: text(&payload["trigger_id"]).into(),
@@ -24,17 +28,37 @@ pub fn decode(envelope: &Json, me: &str, clock: &Client) -> Option<Incoming> {
         })
     };
     let unescaped = |text: &str| {
-        ENTITIES.iter().rev().fold(text.to_string(), |text, (plain, escaped)| text.replace(escaped, plain))
+        ENTITIES
+            .iter()
+            .rev()
+            .fold(text.to_string(), |text, (plain, escaped)| {
+                text.replace(escaped, plain)
+            })
     };
     match text(&envelope["type"]) {
         "interactive" if payload["type"] == "block_actions" => {
-            let mut press = from(&payload["user"]["id"], &payload["channel"]["id"], &payload["message"])?;
+            let mut press = from(
+                &payload["user"]["id"],
+                &payload["channel"]["id"],
+                &payload["message"],
+            )?;
             // A message that has been replied to names itself as its thread.
-            press.place.thread.take_if(|thread| payload["message"]["ts"] == *thread);
-            Some(Incoming { text: text(&payload["actions"][0]["value"]).into(), press: Some(String::new()), ..press })
+            press
+                .place
+                .thread
+                .take_if(|thread| payload["message"]["ts"] == *thread);
+            Some(Incoming {
+                text: text(&payload["actions"][0]["value"]).into(),
+                press: Some(String::new()),
+                ..press
+            })
         }
         "slash_commands" => {
-            let words = unescaped(&format!("{} {}", text(&payload["command"]), text(&payload["text"])));
+            let words = unescaped(&format!(
+                "{} {}",
+                text(&payload["command"]),
+                text(&payload["text"])
+            ));
             Some(Incoming {
                 text: words,
                 mentioned: true,
@@ -44,16 +68,25 @@ pub fn decode(envelope: &Json, me: &str, clock: &Client) -> Option<Incoming> {
         "events_api" => {
             let event = &payload["event"];
             let is_message = matches!(text(&event["type"]), "message" | "app_mention")
-                && matches!(text(&event["subtype"]), "" | "file_share" | "thread_broadcast");
-            let is_human = event["bot_id"].is_null() && event["user"] != me && event["edited"].is_null();
-            let message = from(&event["user"], &event["channel"], event).filter(|_| is_message && is_human)?;
+                && matches!(
+                    text(&event["subtype"]),
+                    "" | "file_share" | "thread_broadcast"
+                );
+            let is_human =
+                event["bot_id"].is_null() && event["user"] != me && event["edited"].is_null();
+            let message = from(&event["user"], &event["channel"], event)
+                .filter(|_| is_message && is_human)?;
             let (words, handle) = (text(&event["text"]), format!("<@{me}>"));
             let sent = text(&event["ts"]).split('.').next()?.parse().ok()?;
             Some(Incoming {
                 // A mention comes as two events, which have only this in common.
                 id: format!("{} {}", message.place.chat, text(&event["ts"])),
                 mentioned: words.contains(&handle) || event["parent_user_id"] == me,
-                text: unescaped(words.replace(&handle, "").trim_start_matches([',', ':', ' '])),
+                text: unescaped(
+                    words
+                        .replace(&handle, "")
+                        .trim_start_matches([',', ':', ' ']),
+                ),
                 attachments: api::attachments(&event["files"], "name", "url_private"),
                 age: clock.age(Duration::from_secs(sent)),
                 ..message

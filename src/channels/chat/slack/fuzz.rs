@@ -19,8 +19,16 @@ fn no_bot_or_edit_speaks_for_a_person() {
     ];
     let decoder = Decoder {
         decode: &|envelope, clock| decode(envelope, "UBOT", clock),
-        sender: &["/payload/event/user", "/payload/user_id", "/payload/user/id"],
-        chat: &["/payload/event/channel", "/payload/channel_id", "/payload/channel/id"],
+        sender: &[
+            "/payload/event/user",
+            "/payload/user_id",
+            "/payload/user/id",
+        ],
+        chat: &[
+            "/payload/event/channel",
+            "/payload/channel_id",
+            "/payload/channel/id",
+        ],
         samples: &samples,
         words: &["<@UBOT>: soil &lt; 30 &amp;amp; ü", "&lt;@UBOT&gt; pump on"],
     };
@@ -28,9 +36,15 @@ fn no_bot_or_edit_speaks_for_a_person() {
         assert_eq!(message.press.is_some(), envelope["type"] == "interactive");
         if envelope["type"] == "events_api" {
             let event = &envelope["payload"]["event"];
-            assert!(event["bot_id"].is_null() && event["edited"].is_null() && message.user != "UBOT");
+            assert!(
+                event["bot_id"].is_null() && event["edited"].is_null() && message.user != "UBOT"
+            );
             // Somebody who types the markup of a mention sends it escaped.
-            assert!(!message.mentioned || event["parent_user_id"] == "UBOT" || event.to_string().contains("<@UBOT>"));
+            assert!(
+                !message.mentioned
+                    || event["parent_user_id"] == "UBOT"
+                    || event.to_string().contains("<@UBOT>")
+            );
         }
     });
 }

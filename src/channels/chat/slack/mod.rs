@@ -34,16 +34,31 @@ struct Slack {
 
 fn open(keys: &Section, home: &Home) -> Result<Box<dyn Adapter>, ConfigError> {
     let bot_token = api::token(keys, "bot_token", "the app's OAuth & Permissions page")?;
-    let app_token = api::token(keys, "app_token", "App-Level Tokens on the app's Basic Information page")?;
+    let app_token = api::token(
+        keys,
+        "app_token",
+        "App-Level Tokens on the app's Basic Information page",
+    )?;
     if bot_token.expose().starts_with("xapp-") {
-        return Err(keys.error("bot_token", "is an app-level token; the bot's starts with xoxb-, so swap the two"));
+        return Err(keys.error(
+            "bot_token",
+            "is an app-level token; the bot's starts with xoxb-, so swap the two",
+        ));
     }
     let client = Client::new(api::server(keys, home, Some("https://slack.com/api"))?);
-    Ok(Box::new(Slack { bot_token, app_token, client }))
+    Ok(Box::new(Slack {
+        bot_token,
+        app_token,
+        client,
+    }))
 }
 
 fn message(at: &Place, text: &str, approval: Option<&str>) -> Json {
-    let text = ENTITIES.iter().fold(text.to_string(), |text, (plain, escaped)| text.replace(plain, escaped));
+    let text = ENTITIES
+        .iter()
+        .fold(text.to_string(), |text, (plain, escaped)| {
+            text.replace(plain, escaped)
+        });
     let plain = |text: &str| json!({"type": "plain_text", "text": text});
     let blocks = approval.map(|id| {
         let pair = buttons(id).map(
@@ -65,8 +80,17 @@ fn threaded(at: &Place, mut body: Json) -> Body {
 impl Slack {
     fn call(&self, method: &str, body: &Body) -> Result<Json, Fault> {
         let is_the_apps = method.starts_with("apps.");
-        let (key, token) = if is_the_apps { ("app_token", &self.app_token) } else { ("bot_token", &self.bot_token) };
-        let answer = self.client.call("POST", &format!("/{method}"), &[("authorization", &bearer(token))], body)?;
+        let (key, token) = if is_the_apps {
+            ("app_token", &self.app_token)
+        } else {
+            ("bot_token", &self.bot_token)
+        };
+        let answer = self.client.call(
+            "POST",
+            &format!("/{method}"),
+            &[("authorization", &bearer(token))],
+            body,
+        )?;
         let json = answer.json();
         Err(match text(&json["error"]) {
             _ if json["ok"] == true => return Ok(json),
@@ -76,12 +100,15 @@ impl Slack {
             | "account_inactive"
             | "token_revoked"
             | "token_expired"
-            | "not_allowed_token_type") => {
-                Fault::Wait(api::AFTER_BAD_TOKEN, format!("{key} was refused ({error}); correct it, then reload"))
-            }
-            error @ ("ratelimited" | "internal_error" | "fatal_error" | "service_unavailable" | "request_timeout") => {
-                Fault::Passing(format!("the server is in trouble ({error})"))
-            }
+            | "not_allowed_token_type") => Fault::Wait(
+                api::AFTER_BAD_TOKEN,
+                format!("{key} was refused ({error}); correct it, then reload"),
+            ),
+            error @ ("ratelimited"
+            | "internal_error"
+            | "fatal_error"
+            | "service_unavailable"
+            | "request_timeout") => Fault::Passing(format!("the server is in trouble ({error})")),
             "missing_scope" => Fault::Refused(format!(
                 "{key} lacks the scope {}; add it, and install the app again",
                 text(&json["needed"])
@@ -95,20 +122,48 @@ impl Slack {
 impl Adapter for Slack {
     fn abilities(&self) -> Abilities {
         // The limit of the block that stands above buttons, once the text is escaped.
-        let width = |c: char| if matches!(c, '&' | '<' | '>') { 5 } else { c.len_utf16() };
-        Abilities { longest: 3000, width, edits: true, buttons: true, largest_file: 1_000_000_000, ..Abilities::PLAIN }
+        let width = |c: char| {
+            if matches!(c, '&' | '<' | '>') {
+                5
+            } else {
+                c.len_utf16()
+            }
+        };
+        Abilities {
+            longest: 3000,
+            width,
+            edits: true,
+            buttons: true,
+            largest_file: 1_000_000_000,
+            ..Abilities::PLAIN
+        }
     }
 
     fn listen(&self, inbox: &Inbox) -> Result<(), Fault> {
-        let ask = |method| self.call(method, &Body::form(&[])).map_err(api::keep_trying);
+        let ask = |method| {
+            self.call(method, &Body::form(&[]))
+                .map_err(api::keep_trying)
+        };
         let (me, ticket) = (ask("auth.test")?, ask("apps.connections.open")?);
-        let mut socket =
-            Socket::open(text(&ticket["url"]), None, self.client.server.ca_file.as_deref()).map_err(Fault::Passing)?;
-        while let Heard::Message(envelope) = socket.receive(None, inbox.closing()).map_err(Fault::Passing)? {
+        let mut socket = Socket::open(
+            text(&ticket["url"]),
+            None,
+            self.client.server.ca_file.as_deref(),
+        )
+        .map_err(Fault::Passing)?;
+        while let Heard::Message(envelope) = socket
+            .receive(None, inbox.closing())
+            .map_err(Fault::Passing)?
+        {
             if let Some(id) = envelope.get("envelope_id") {
-                socket.send(&json!({"envelope_id": id})).map_err(Fault::Passing)?;
+                socket
+                    .send(&json!({"envelope_id": id}))
+                    .map_err(Fault::Passing)?;
             }
-            match (text(&envelope["type"]), decode(&envelope, text(&me["user_id"]), &self.client)) {
+            match (
+                text(&envelope["type"]),
+                decode(&envelope, text(&me["user_id"]), &self.client),
+            ) {
                 ("hello", _) => inbox.connected(),
                 ("disconnect", _) if envelope["reason"] == "link_disabled" => {
                     return Err(Fault::Wait(
@@ -127,12 +182,18 @@ impl Adapter for Slack {
 
     fn check(&self) -> Option<Result<String, Fault>> {
         let ask = |method| self.call(method, &Body::form(&[]));
-        Some(ask("apps.connections.open").and_then(|_| ask("auth.test")).map(|bot| text(&bot["user"]).into()))
+        Some(
+            ask("apps.connections.open")
+                .and_then(|_| ask("auth.test"))
+                .map(|bot| text(&bot["user"]).into()),
+        )
     }
 
     fn send(&self, to: &Place, words: &str, approval: Option<&str>) -> Result<String, Fault> {
         let mut body = message(to, words, approval);
-        ["mrkdwn", "unfurl_links", "unfurl_media"].into_iter().for_each(|option| body[option] = false.into());
+        ["mrkdwn", "unfurl_links", "unfurl_media"]
+            .into_iter()
+            .for_each(|option| body[option] = false.into());
         Ok(text(&self.call("chat.postMessage", &threaded(to, body))?["ts"]).into())
     }
 
@@ -143,22 +204,40 @@ impl Adapter for Slack {
     }
 
     fn send_file(&self, to: &Place, file: &File) -> Result<(), Fault> {
-        let form = Body::form(&[("filename", &file.name), ("length", &file.content.len().to_string())]);
+        let form = Body::form(&[
+            ("filename", &file.name),
+            ("length", &file.content.len().to_string()),
+        ]);
         let slot = self.call("files.getUploadURLExternal", &form)?;
         let (client, path) = api::beside(&self.client, text(&slot["upload_url"]), &FILE_HOSTS)?;
-        let body = Body { kind: "application/octet-stream".into(), bytes: file.content.clone() };
+        let body = Body {
+            kind: "application/octet-stream".into(),
+            bytes: file.content.clone(),
+        };
         api::content(client.call("POST", &path, &[], &body)?)?;
         let share = json!({"files": [{"id": slot["file_id"]}], "channel_id": to.chat});
-        self.call("files.completeUploadExternal", &threaded(to, share)).map(drop)
+        self.call("files.completeUploadExternal", &threaded(to, share))
+            .map(drop)
     }
 
     fn direct_chat(&self, user: &str) -> Result<String, Fault> {
-        Ok(text(&self.call("conversations.open", &Body::json(&json!({"users": user})))?["channel"]["id"]).into())
+        Ok(
+            text(
+                &self.call("conversations.open", &Body::json(&json!({"users": user})))?["channel"]
+                    ["id"],
+            )
+            .into(),
+        )
     }
 
     fn fetch(&self, attachment: &Attachment) -> Result<Vec<u8>, Fault> {
         // A shared file can have any address, and the token goes with the request.
         let (client, path) = api::beside(&self.client, &attachment.handle, &FILE_HOSTS)?;
-        api::content(client.call("GET", &path, &[("authorization", &bearer(&self.bot_token))], &Body::default())?)
+        api::content(client.call(
+            "GET",
+            &path,
+            &[("authorization", &bearer(&self.bot_token))],
+            &Body::default(),
+        )?)
     }
 }

@@ -20,29 +20,50 @@ pub(super) fn decode(update: &Json, me: &Me, clock: &Client) -> Option<Incoming>
     let mut incoming = Incoming {
         id: format!("{} {}", me.id, id(&update["update_id"])?),
         user: id(&from["id"]).filter(|_| from["is_bot"] != true)?,
-        place: Place { chat: id(&message["chat"]["id"])?, thread, reply_to },
+        place: Place {
+            chat: id(&message["chat"]["id"])?,
+            thread,
+            reply_to,
+        },
         in_group,
         ..Incoming::default()
     };
     if let Some(press) = press {
         // It has no date, and needs none: the request that it answers expires by itself.
-        return Some(Incoming { text: text(&press["data"]).into(), press: Some(id(&press["id"])?), ..incoming });
+        return Some(Incoming {
+            text: text(&press["data"]).into(),
+            press: Some(id(&press["id"])?),
+            ..incoming
+        });
     }
     let words = text(message.get("text").unwrap_or(&message["caption"]));
-    match message.get("forward_origin").or(message.get("forward_date")) {
+    match message
+        .get("forward_origin")
+        .or(message.get("forward_date"))
+    {
         Some(_) => incoming.quoted = Some(words.into()),
         None => (incoming.text, incoming.mentioned) = without_handle(words, &me.handle)?,
     }
     // Every message in a topic is a reply to the one that opened it.
     let answered = &message["reply_to_message"];
-    incoming.mentioned |=
-        id(&answered["from"]["id"]).as_ref() == Some(&me.id) && answered.get("forum_topic_created").is_none();
+    incoming.mentioned |= id(&answered["from"]["id"]).as_ref() == Some(&me.id)
+        && answered.get("forum_topic_created").is_none();
     incoming.age = clock.age(Duration::from_secs(message["date"].as_u64()?));
     for kind in ["document", "photo", "voice", "audio", "video"] {
-        let Some(file) = message.get(kind) else { continue };
-        let bytes = if kind == "document" { file["file_size"].as_u64().unwrap_or(0) } else { u64::MAX };
+        let Some(file) = message.get(kind) else {
+            continue;
+        };
+        let bytes = if kind == "document" {
+            file["file_size"].as_u64().unwrap_or(0)
+        } else {
+            u64::MAX
+        };
         let name = file["file_name"].as_str().unwrap_or(kind).into();
-        incoming.attachments.push(Attachment { name, bytes, handle: text(&file["file_id"]).into() });
+        incoming.attachments.push(Attachment {
+            name,
+            bytes,
+            handle: text(&file["file_id"]).into(),
+        });
     }
     (!words.is_empty() || !incoming.attachments.is_empty()).then_some(incoming)
 }
@@ -50,12 +71,21 @@ pub(super) fn decode(update: &Json, me: &Me, clock: &Client) -> Option<Incoming>
 /// The text without the bot's `@name`, and whether it is meant for the bot. `None` for another bot's command.
 fn without_handle(words: &str, handle: &str) -> Option<(String, bool)> {
     let is_name = |c: char| c.is_ascii_alphanumeric() || c == '_';
-    let is_command = |before: &str| before.starts_with('/') && !before.contains(char::is_whitespace);
-    match around(words, handle)
-        .find(|(before, after)| !after.starts_with(is_name) && (is_command(before) || !before.ends_with(is_name)))
-    {
-        Some((before, after)) => Some((format!("{before}{}", after.trim_start_matches([',', ':'])), true)),
-        None if words.split_once('@').is_some_and(|(before, _)| is_command(before)) => None,
+    let is_command =
+        |before: &str| before.starts_with('/') && !before.contains(char::is_whitespace);
+    match around(words, handle).find(|(before, after)| {
+        !after.starts_with(is_name) && (is_command(before) || !before.ends_with(is_name))
+    }) {
+        Some((before, after)) => Some((
+            format!("{before}{}", after.trim_start_matches([',', ':'])),
+            true,
+        )),
+        None if words
+            .split_once('@')
+            .is_some_and(|(before, _)| is_command(before)) =>
+        {
+            None
+        }
         None => Some((words.into(), words.starts_with('/'))),
     }
 }

@@ -6,9 +6,19 @@ use crate::channels::chat::fuzz::Decoder;
 
 #[test]
 fn only_a_persons_own_words_are_theirs() {
-    let me = Me { id: "7".into(), handle: "@pin_bot".into(), offset: None };
-    let (ann, eve) = (json!({"id": 11, "is_bot": false, "username": "WORDS"}), json!({"id": 66}));
-    let (direct, topics) = (json!({"id": 11, "type": "private"}), json!({"id": -5, "type": "supergroup"}));
+    let me = Me {
+        id: "7".into(),
+        handle: "@pin_bot".into(),
+        offset: None,
+    };
+    let (ann, eve) = (
+        json!({"id": 11, "is_bot": false, "username": "WORDS"}),
+        json!({"id": 66}),
+    );
+    let (direct, topics) = (
+        json!({"id": 11, "type": "private"}),
+        json!({"id": -5, "type": "supergroup"}),
+    );
     let samples = [
         json!({"update_id": 1, "message": {"from": ann, "chat": direct, "date": 9, "text": "WORDS"}}),
         json!({"update_id": 2, "message": {"message_id": 4, "from": ann, "chat": topics, "date": 9, "caption": "WORDS",
@@ -24,13 +34,21 @@ fn only_a_persons_own_words_are_theirs() {
         sender: &["/message/from/id", "/callback_query/from/id"],
         chat: &["/message/chat/id", "/callback_query/message/chat/id"],
         samples: &samples,
-        words: &["@Pin_Bot, pump on", "/estop@pin_bot resume", "ü me@pin_bot.org"],
+        words: &[
+            "@Pin_Bot, pump on",
+            "/estop@pin_bot resume",
+            "ü me@pin_bot.org",
+        ],
     };
     decoder.check(|update, message| {
         let sent = update.get("callback_query").unwrap_or(&update["message"]);
         assert_ne!(sent["from"]["is_bot"], true);
         let chat = &update.get("callback_query").unwrap_or(update)["message"]["chat"];
         assert!(message.in_group || chat["type"] == "private");
-        assert!(message.press.is_some() || sent.get("forward_origin").is_none() || message.text.is_empty());
+        assert!(
+            message.press.is_some()
+                || sent.get("forward_origin").is_none()
+                || message.text.is_empty()
+        );
     });
 }

@@ -50,13 +50,24 @@ struct Me {
 
 fn open(keys: &Section, home: &Home) -> Result<Box<dyn Adapter>, ConfigError> {
     let server = api::server(keys, home, Some("https://api.telegram.org"))?;
-    let poll_timeout = keys.duration("poll_timeout")?.unwrap_or(Duration::from_secs(30));
+    let poll_timeout = keys
+        .duration("poll_timeout")?
+        .unwrap_or(Duration::from_secs(30));
     if !(1..=50).contains(&poll_timeout.as_secs()) {
         return Err(keys.error("poll_timeout", "must be from \"1s\" to \"50s\""));
     }
-    let polls = Client::new(Server { timeout: server.timeout + poll_timeout, ..server.clone() });
+    let polls = Client::new(Server {
+        timeout: server.timeout + poll_timeout,
+        ..server.clone()
+    });
     let token = api::token(keys, "token", "@BotFather")?;
-    Ok(Box::new(Telegram { token, calls: Client::new(server), polls, poll_timeout, me: Mutex::default() }))
+    Ok(Box::new(Telegram {
+        token,
+        calls: Client::new(server),
+        polls,
+        poll_timeout,
+        me: Mutex::default(),
+    }))
 }
 
 /// Ids are numbers in this API, but a channel's `@name` serves as one too.
@@ -76,7 +87,8 @@ fn message(text: &str, approval: Option<&str>) -> Json {
     // A preview would make Telegram fetch whatever address a model was talked into writing.
     let mut body = json!({"text": text, "link_preview_options": {"is_disabled": true}});
     if let Some(id) = approval {
-        let row = buttons(id).map(|(label, command)| json!({"text": label, "callback_data": command}));
+        let row =
+            buttons(id).map(|(label, command)| json!({"text": label, "callback_data": command}));
         body["reply_markup"] = json!({"inline_keyboard": [row]});
     }
     body
@@ -88,14 +100,22 @@ impl Telegram {
     }
 
     fn call(&self, method: &str, body: &Json) -> Result<Json, Fault> {
-        let ask = |body: &Json| self.calls.call("POST", &self.path(method), &[], &Body::json(body));
+        let ask = |body: &Json| {
+            self.calls
+                .call("POST", &self.path(method), &[], &Body::json(body))
+        };
         let answer = ask(body);
         // Telegram gives a group a new id when some of its settings change, and its alerts must still arrive.
         let refusal = answer.as_ref().ok().filter(|answer| answer.status == 400);
-        let Some(moved) = refusal.and_then(|answer| answer.json()["parameters"]["migrate_to_chat_id"].as_i64()) else {
+        let Some(moved) =
+            refusal.and_then(|answer| answer.json()["parameters"]["migrate_to_chat_id"].as_i64())
+        else {
             return self.result(answer);
         };
-        log::warn!("telegram: the group {} now has the id {moved}; change it in alerts", body["chat_id"]);
+        log::warn!(
+            "telegram: the group {} now has the id {moved}; change it in alerts",
+            body["chat_id"]
+        );
         let mut body = body.clone();
         body["chat_id"] = moved.into();
         self.result(ask(&body))
@@ -103,53 +123,82 @@ impl Telegram {
 
     fn result(&self, answer: Result<Answer, HttpError>) -> Result<Json, Fault> {
         // The token is in the path, which an error may repeat.
-        let answer = answer.map_err(|error| Fault::Passing(self.token.scrub(Fault::from(error).text())))?;
+        let answer =
+            answer.map_err(|error| Fault::Passing(self.token.scrub(Fault::from(error).text())))?;
         let mut body = answer.json();
         if body["ok"] == true {
             return Ok(body["result"].take());
         }
         let reason = self.token.scrub(text(&body["description"]));
-        let conflict = |cause: &str| Fault::Wait(self.poll_timeout + CONFLICT_MARGIN, format!("409 Conflict: {cause}"));
-        Err(match (answer.status, body["parameters"]["retry_after"].as_f64()) {
-            (_, Some(wait)) => Fault::Wait(api::seconds(wait), "the rate limit was reached".into()),
-            (409, _) if reason.contains("webhook") => conflict("the bot has a webhook; remove it with deleteWebhook"),
-            (409, _) => conflict("another program polls with the same token; end it, or give each board its own bot"),
-            (404, _) if !reason.is_empty() => {
-                Fault::Wait(api::AFTER_BAD_TOKEN, "the token was refused as malformed; correct it, then reload".into())
-            }
-            (403, _) if !reason.is_empty() => {
-                Fault::Refused(format!("{reason}; they must first send /start to the bot, and not block it"))
-            }
-            _ => api::fault(&answer, &reason),
-        })
+        let conflict = |cause: &str| {
+            Fault::Wait(
+                self.poll_timeout + CONFLICT_MARGIN,
+                format!("409 Conflict: {cause}"),
+            )
+        };
+        Err(
+            match (answer.status, body["parameters"]["retry_after"].as_f64()) {
+                (_, Some(wait)) => {
+                    Fault::Wait(api::seconds(wait), "the rate limit was reached".into())
+                }
+                (409, _) if reason.contains("webhook") => {
+                    conflict("the bot has a webhook; remove it with deleteWebhook")
+                }
+                (409, _) => conflict(
+                    "another program polls with the same token; end it, or give each board its own bot",
+                ),
+                (404, _) if !reason.is_empty() => Fault::Wait(
+                    api::AFTER_BAD_TOKEN,
+                    "the token was refused as malformed; correct it, then reload".into(),
+                ),
+                (403, _) if !reason.is_empty() => Fault::Refused(format!(
+                    "{reason}; they must first send /start to the bot, and not block it"
+                )),
+                _ => api::fault(&answer, &reason),
+            },
+        )
     }
 
     fn introduce(&self, inbox: &Inbox) -> Result<Me, Fault> {
         let bot = self.call("getMe", &json!({}))?;
         let id = id(&bot["id"]).unwrap_or_default();
         // Update ids belong to one bot, and the token may have changed.
-        let offset = inbox.bookmark().and_then(|mark| mark.strip_prefix(&format!("{id} "))?.parse().ok());
-        let commands =
-            api::MENU.map(|(command, description, _)| json!({"command": command, "description": description}));
+        let offset = inbox
+            .bookmark()
+            .and_then(|mark| mark.strip_prefix(&format!("{id} "))?.parse().ok());
+        let commands = api::MENU.map(
+            |(command, description, _)| json!({"command": command, "description": description}),
+        );
         // The commands work without the menu.
         let _ = self.call("setMyCommands", &json!({"commands": commands}));
-        Ok(Me { id, handle: format!("@{}", text(&bot["username"]).to_lowercase()), offset })
+        Ok(Me {
+            id,
+            handle: format!("@{}", text(&bot["username"]).to_lowercase()),
+            offset,
+        })
     }
 
     fn poll(&self, me: &mut Me, wait: Duration, inbox: &Inbox) -> Result<bool, Fault> {
-        let mut request = json!({"timeout": wait.as_secs(), "allowed_updates": ["message", "callback_query"]});
+        let mut request =
+            json!({"timeout": wait.as_secs(), "allowed_updates": ["message", "callback_query"]});
         if let Some(offset) = me.offset {
             request["offset"] = offset.into();
         }
-        let ask = |polls: &Client| polls.call("POST", &self.path("getUpdates"), &[], &Body::json(&request));
+        let ask = |polls: &Client| {
+            polls.call("POST", &self.path("getUpdates"), &[], &Body::json(&request))
+        };
         let updates = self.result(self.polls.poll(inbox.closing(), ask))?;
         inbox.connected();
         let mut was_heard = false;
         for update in list(&updates) {
-            was_heard |= decode::decode(update, me, &self.polls).is_some_and(|message| inbox.deliver(message));
+            was_heard |= decode::decode(update, me, &self.polls)
+                .is_some_and(|message| inbox.deliver(message));
         }
         // None after an empty poll: ids start anywhere after a quiet week, and an old offset would then drop updates.
-        me.offset = list(&updates).iter().filter_map(|update| update["update_id"].as_i64()?.checked_add(1)).max();
+        me.offset = list(&updates)
+            .iter()
+            .filter_map(|update| update["update_id"].as_i64()?.checked_add(1))
+            .max();
         if let Some(offset) = me.offset.filter(|_| was_heard) {
             inbox.set_bookmark(format!("{} {offset}", me.id));
         }
@@ -160,7 +209,14 @@ impl Telegram {
 impl Adapter for Telegram {
     fn abilities(&self) -> Abilities {
         let typing = Some(Duration::from_millis(4500));
-        Abilities { longest: 4096, edits: true, buttons: true, typing, largest_file: 50_000_000, ..Abilities::PLAIN }
+        Abilities {
+            longest: 4096,
+            edits: true,
+            buttons: true,
+            typing,
+            largest_file: 50_000_000,
+            ..Abilities::PLAIN
+        }
     }
 
     fn listen(&self, inbox: &Inbox) -> Result<(), Fault> {
@@ -187,13 +243,17 @@ impl Adapter for Telegram {
     }
 
     fn check(&self) -> Option<Result<String, Fault>> {
-        Some(self.call("getMe", &json!({})).map(|bot| format!("@{}", text(&bot["username"]))))
+        Some(
+            self.call("getMe", &json!({}))
+                .map(|bot| format!("@{}", text(&bot["username"]))),
+        )
     }
 
     fn send(&self, to: &Place, text: &str, approval: Option<&str>) -> Result<String, Fault> {
         let mut body = addressed(to, message(text, approval));
         if let Some(question) = &to.reply_to {
-            body["reply_parameters"] = json!({"message_id": number(question), "allow_sending_without_reply": true});
+            body["reply_parameters"] =
+                json!({"message_id": number(question), "allow_sending_without_reply": true});
         }
         Ok(id(&self.call("sendMessage", &body)?["message_id"]).unwrap_or_default())
     }
@@ -209,23 +269,41 @@ impl Adapter for Telegram {
     }
 
     fn show_typing(&self, at: &Place) -> Result<(), Fault> {
-        self.call("sendChatAction", &addressed(at, json!({"action": "typing"}))).map(drop)
+        self.call(
+            "sendChatAction",
+            &addressed(at, json!({"action": "typing"})),
+        )
+        .map(drop)
     }
 
     fn send_file(&self, to: &Place, file: &File) -> Result<(), Fault> {
         let mut fields = vec![("chat_id", to.chat.as_str())];
-        fields.extend(to.thread.as_deref().map(|thread| ("message_thread_id", thread)));
+        fields.extend(
+            to.thread
+                .as_deref()
+                .map(|thread| ("message_thread_id", thread)),
+        );
         let body = Body::upload(&fields, "document", &file.name, &file.mime, &file.content);
-        self.result(self.calls.call("POST", &self.path("sendDocument"), &[], &body)).map(drop)
+        self.result(
+            self.calls
+                .call("POST", &self.path("sendDocument"), &[], &body),
+        )
+        .map(drop)
     }
 
     fn acknowledge(&self, press: &str) -> Result<(), Fault> {
-        self.call("answerCallbackQuery", &json!({"callback_query_id": press})).map(drop)
+        self.call("answerCallbackQuery", &json!({"callback_query_id": press}))
+            .map(drop)
     }
 
     fn fetch(&self, attachment: &Attachment) -> Result<Vec<u8>, Fault> {
         let file = self.call("getFile", &json!({"file_id": attachment.handle}))?;
-        match self.calls.call("GET", &format!("/file{}", self.path(text(&file["file_path"]))), &[], &Body::default()) {
+        match self.calls.call(
+            "GET",
+            &format!("/file{}", self.path(text(&file["file_path"]))),
+            &[],
+            &Body::default(),
+        ) {
             Ok(answer) if answer.status == 200 => Ok(answer.bytes),
             other => self.result(other).map(|_| Vec::new()),
         }

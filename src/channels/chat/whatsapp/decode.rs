@@ -10,14 +10,21 @@ use crate::net::client::Client;
 
 /// Each has `messages` and `statuses`. An app's webhook hears of all its numbers, and `number` is ours.
 pub fn changes<'a>(body: &'a Json, number: &'a str) -> impl Iterator<Item = &'a Json> {
-    let all = list(&body["entry"]).iter().flat_map(|entry| list(&entry["changes"]));
-    all.filter(move |change| change["field"] == "messages" && change["value"]["metadata"]["phone_number_id"] == number)
-        .map(|change| &change["value"])
+    let all = list(&body["entry"])
+        .iter()
+        .flat_map(|entry| list(&entry["changes"]));
+    all.filter(move |change| {
+        change["field"] == "messages" && change["value"]["metadata"]["phone_number_id"] == number
+    })
+    .map(|change| &change["value"])
 }
 
 pub fn decode(message: &Json, admits: &dyn Fn(&str) -> bool, clock: &Client) -> Option<Incoming> {
     let (kind, mut attachments, mut press) = (text(&message["type"]), Vec::new(), None);
-    let (content, message_id) = (&message[kind], id(&message["id"]).filter(|_| message["group_id"].is_null())?);
+    let (content, message_id) = (
+        &message[kind],
+        id(&message["id"]).filter(|_| message["group_id"].is_null())?,
+    );
     let words = match kind {
         "text" => text(&content["body"]),
         "interactive" => {
@@ -28,21 +35,33 @@ pub fn decode(message: &Json, admits: &dyn Fn(&str) -> bool, clock: &Client) -> 
             // The size is not told. Only a document can be text, so the others are not worth fetching.
             let bytes = if kind == "document" { 0 } else { u64::MAX };
             let name = content["filename"].as_str().unwrap_or(kind).into();
-            attachments.push(Attachment { name, bytes, handle: id(&content["id"])? });
+            attachments.push(Attachment {
+                name,
+                bytes,
+                handle: id(&content["id"])?,
+            });
             text(&content["caption"])
         }
         _ => return None,
     };
-    let is_forwarded = ["forwarded", "frequently_forwarded"].iter().any(|mark| message["context"][mark] == true);
+    let is_forwarded = ["forwarded", "frequently_forwarded"]
+        .iter()
+        .any(|mark| message["context"][mark] == true);
     let user = listed(&[&message["from"], &message["from_user_id"]], admits)?;
     Some(Incoming {
-        place: Place { chat: user.clone(), thread: None, reply_to: Some(message_id.clone()) },
+        place: Place {
+            chat: user.clone(),
+            thread: None,
+            reply_to: Some(message_id.clone()),
+        },
         id: message_id,
         user,
         text: if is_forwarded { "" } else { words }.into(),
         quoted: (is_forwarded && !words.is_empty()).then(|| words.into()),
         attachments,
-        age: clock.age(Duration::from_secs(id(&message["timestamp"])?.parse().ok()?)),
+        age: clock.age(Duration::from_secs(
+            id(&message["timestamp"])?.parse().ok()?,
+        )),
         press,
         ..Incoming::default()
     })

@@ -10,14 +10,23 @@ use crate::channels::chat::fuzz::Decoder;
 
 #[test]
 fn only_the_very_body_that_was_signed_passes() {
-    let (key, signed) = (hmac::Key::new(hmac::HMAC_SHA256, b"dummy"), br#"{"entry":[{"id":"1"}]}"#);
+    let (key, signed) = (
+        hmac::Key::new(hmac::HMAC_SHA256, b"dummy"),
+        br#"{"entry":[{"id":"1"}]}"#,
+    );
     let tag = hex(hmac::sign(&key, signed).as_ref());
     // The header's value, and after a line break the body.
-    let samples = [&tag, &tag.to_uppercase()].map(|tag| [format!("sha256={tag}\n").as_bytes(), signed].concat());
+    let samples = [&tag, &tag.to_uppercase()]
+        .map(|tag| [format!("sha256={tag}\n").as_bytes(), signed].concat());
     mutator::bytes(3000, &samples, |call| {
         let mut parts = call.splitn(2, |byte| *byte == b'\n');
-        let (header, body) = (String::from_utf8_lossy(parts.next().unwrap()), parts.next().unwrap_or_default());
-        let is_right = header.strip_prefix("sha256=").is_some_and(|given| given.eq_ignore_ascii_case(&tag));
+        let (header, body) = (
+            String::from_utf8_lossy(parts.next().unwrap()),
+            parts.next().unwrap_or_default(),
+        );
+        let is_right = header
+            .strip_prefix("sha256=")
+            .is_some_and(|given| given.eq_ignore_ascii_case(&tag));
         assert_eq!(is_signed(&key, &header, body), is_right && body == signed);
         is_right && body == signed
     });
@@ -25,15 +34,23 @@ fn only_the_very_body_that_was_signed_passes() {
 
 #[test]
 fn only_what_is_for_our_number_is_read() {
-    let change = |field, number| json!({"field": field, "value": {"metadata": {"phone_number_id": number}}});
+    let change =
+        |field, number| json!({"field": field, "value": {"metadata": {"phone_number_id": number}}});
     let entry = json!({"changes": [change("messages", "7"), change("messages", "77"), change("history", "7")]});
-    mutator::bytes(500, &[json!({"entry": [entry, entry]}).to_string()], |bytes| {
-        let body = parse_json(bytes).unwrap_or_default();
-        let ours: Vec<&Json> = changes(&body, "7").collect();
-        assert!(ours.iter().all(|value| value["metadata"]["phone_number_id"] == "7"));
-        assert!(ours.len() <= body.to_string().matches(r#""field":"messages""#).count());
-        !ours.is_empty()
-    });
+    mutator::bytes(
+        500,
+        &[json!({"entry": [entry, entry]}).to_string()],
+        |bytes| {
+            let body = parse_json(bytes).unwrap_or_default();
+            let ours: Vec<&Json> = changes(&body, "7").collect();
+            assert!(
+                ours.iter()
+                    .all(|value| value["metadata"]["phone_number_id"] == "7")
+            );
+            assert!(ours.len() <= body.to_string().matches(r#""field":"messages""#).count());
+            !ours.is_empty()
+        },
+    );
 }
 
 #[test]

@@ -25,9 +25,23 @@ use crate::net::client::{Answer, Body, Client};
 use webhook::Webhook;
 use window::{News, Sent};
 
-const KEYS: &[&str] =
-    &["token", "phone_number_id", "app_secret", "verify_token", "template", "template_language", "url", "ca_file"];
-pub const SERVICE: Service = Service { name: "whatsapp", keys: KEYS, user, max_age: MAX_AGE, open };
+const KEYS: &[&str] = &[
+    "token",
+    "phone_number_id",
+    "app_secret",
+    "verify_token",
+    "template",
+    "template_language",
+    "url",
+    "ca_file",
+];
+pub const SERVICE: Service = Service {
+    name: "whatsapp",
+    keys: KEYS,
+    user,
+    max_age: MAX_AGE,
+    open,
+};
 
 /// Of a message with buttons, in characters.
 const LONGEST_QUESTION: usize = 1024;
@@ -59,8 +73,12 @@ fn user(id: &str) -> Result<String, String> {
         let is_country = country.len() == 2 && country.bytes().all(|c| c.is_ascii_uppercase());
         is_country && !rest.is_empty() && rest.bytes().all(|c| c.is_ascii_alphanumeric())
     });
-    let number = api::numeric_user(id.strip_prefix('+').unwrap_or(id)).ok().filter(|number| !number.starts_with('0'));
-    number.or(is_scoped.then(|| id.into())).ok_or("is no number with its country code, like \"+15555550123\"".into())
+    let number = api::numeric_user(id.strip_prefix('+').unwrap_or(id))
+        .ok()
+        .filter(|number| !number.starts_with('0'));
+    number
+        .or(is_scoped.then(|| id.into()))
+        .ok_or("is no number with its country code, like \"+15555550123\"".into())
 }
 
 fn open(keys: &Section, home: &Home) -> Result<Box<dyn Adapter>, ConfigError> {
@@ -68,23 +86,47 @@ fn open(keys: &Section, home: &Home) -> Result<Box<dyn Adapter>, ConfigError> {
         Secret::new(keys.text(key)?.unwrap_or_default().trim())
             .ok_or_else(|| keys.error(key, format!("is missing; {remedy}")))
     };
-    let number = keys.ids("phone_number_id")?.pop().and_then(|id| api::numeric_user(&id).ok()).ok_or_else(|| {
-        keys.error(
+    let number = keys
+        .ids("phone_number_id")?
+        .pop()
+        .and_then(|id| api::numeric_user(&id).ok())
+        .ok_or_else(|| {
+            keys.error(
             "phone_number_id",
             "must be the id, in digits, that the app's API Setup shows; it is not the phone number",
         )
-    })?;
-    let (name, language) = (keys.text("name")?, keys.text("template_language")?.unwrap_or("en_US"));
-    let with_name =
-        |joiner: &str| format!("whatsapp{}", name.map(|name| format!("{joiner}{name}")).unwrap_or_default());
+        })?;
+    let (name, language) = (
+        keys.text("name")?,
+        keys.text("template_language")?.unwrap_or("en_US"),
+    );
+    let with_name = |joiner: &str| {
+        format!(
+            "whatsapp{}",
+            name.map(|name| format!("{joiner}{name}"))
+                .unwrap_or_default()
+        )
+    };
     Ok(Box::new(WhatsApp {
         token: api::token(keys, "token", "a system user in Meta's business settings")?,
         number,
-        client: Arc::new(Client::new(api::server(keys, home, Some("https://graph.facebook.com/v25.0"))?)),
+        client: Arc::new(Client::new(api::server(
+            keys,
+            home,
+            Some("https://graph.facebook.com/v25.0"),
+        )?)),
         path: format!("/{}", with_name("/")),
-        app_secret: secret("app_secret", "it proves who calls the webhook, and is in the app's basic settings")?,
-        verify_token: secret("verify_token", "make one up, and give Meta the same with the webhook's address")?,
-        template: keys.text("template")?.map(|template| (template.into(), language.into())),
+        app_secret: secret(
+            "app_secret",
+            "it proves who calls the webhook, and is in the app's basic settings",
+        )?,
+        verify_token: secret(
+            "verify_token",
+            "make one up, and give Meta the same with the webhook's address",
+        )?,
+        template: keys
+            .text("template")?
+            .map(|template| (template.into(), language.into())),
         held_file: home.file(&format!("{}-held.json", with_name("."))),
         sent: Mutex::default(),
         line: Mutex::default(),
@@ -93,30 +135,52 @@ fn open(keys: &Section, home: &Home) -> Result<Box<dyn Adapter>, ConfigError> {
 
 /// Whether the config is at fault: the token, its permissions, or the id of the number.
 fn is_shut_out(error: &Json) -> bool {
-    matches!(error["code"].as_u64(), Some(0 | 3 | 10 | 190 | 200..=299)) || error["error_subcode"] == 33
+    matches!(error["code"].as_u64(), Some(0 | 3 | 10 | 190 | 200..=299))
+        || error["error_subcode"] == 33
 }
 
 /// Nearly every failure is a 400, so its code decides.
 fn checked(answer: &Answer) -> Result<Json, Fault> {
     let body = answer.json();
     let error = &body["error"];
-    let reason = api::reason(error["error_data"]["details"].as_str().unwrap_or(text(&error["message"])));
+    let reason = api::reason(
+        error["error_data"]["details"]
+            .as_str()
+            .unwrap_or(text(&error["message"])),
+    );
     Err(match error["code"].as_u64() {
         None if answer.status == 200 && body.is_object() => return Ok(body),
         _ if is_shut_out(error) => {
-            let problem = format!("Meta refused ({reason}); correct token or phone_number_id, then reload");
+            let problem =
+                format!("Meta refused ({reason}); correct token or phone_number_id, then reload");
             Fault::Wait(api::AFTER_BAD_TOKEN, problem)
         }
         Some(131_056) => Fault::Wait(RATE_PAUSE, format!("the rate limit was reached ({reason})")),
-        Some(4 | 80_007 | 130_429) => Fault::Wait(RATE_PAUSE * 10, format!("the rate limit was reached ({reason})")),
-        Some(1 | 2 | 131_000 | 131_016 | 131_057 | 133_004) => Fault::Passing(format!("Meta has a fault ({reason})")),
+        Some(4 | 80_007 | 130_429) => Fault::Wait(
+            RATE_PAUSE * 10,
+            format!("the rate limit was reached ({reason})"),
+        ),
+        Some(1 | 2 | 131_000 | 131_016 | 131_057 | 133_004) => {
+            Fault::Passing(format!("Meta has a fault ({reason})"))
+        }
         _ => api::fault(answer, &reason),
     })
 }
 
 impl WhatsApp {
-    fn exchange(&self, client: &Client, method: &str, path: &str, body: &Body) -> Result<Answer, Fault> {
-        Ok(client.call(method, path, &[("authorization", &api::bearer(&self.token))], body)?)
+    fn exchange(
+        &self,
+        client: &Client,
+        method: &str,
+        path: &str,
+        body: &Body,
+    ) -> Result<Answer, Fault> {
+        Ok(client.call(
+            method,
+            path,
+            &[("authorization", &api::bearer(&self.token))],
+            body,
+        )?)
     }
 
     fn get(&self, path: &str) -> Result<Answer, Fault> {
@@ -130,11 +194,21 @@ impl WhatsApp {
     /// No connection stays open, so `status` goes by how the last of these went.
     fn post(&self, mut message: Json) -> Result<Answer, Fault> {
         message["messaging_product"] = "whatsapp".into();
-        let answer = self.exchange(&self.client, "POST", &format!("/{}/messages", self.number), &Body::json(&message));
+        let answer = self.exchange(
+            &self.client,
+            "POST",
+            &format!("/{}/messages", self.number),
+            &Body::json(&message),
+        );
         if let Some((inbox, _)) = &*lock(&self.line) {
-            match answer.as_ref().map(|answer| (checked(answer), is_shut_out(&answer.json()["error"]))) {
+            match answer
+                .as_ref()
+                .map(|answer| (checked(answer), is_shut_out(&answer.json()["error"])))
+            {
                 Ok((Ok(_), _)) => inbox.connected(),
-                Ok((Err(fault @ Fault::Passing(_)), _) | (Err(fault), true)) => inbox.report(&fault),
+                Ok((Err(fault @ Fault::Passing(_)), _) | (Err(fault), true)) => {
+                    inbox.report(&fault)
+                }
                 Ok(_) => {}
                 Err(fault) => inbox.report(fault),
             }
@@ -143,15 +217,27 @@ impl WhatsApp {
     }
 
     fn post_to(&self, person: &str, kind: &str, content: Json) -> Result<Answer, Fault> {
-        let address = if person.contains('.') { "recipient" } else { "to" };
-        self.post(json!({"recipient_type": "individual", address: person, "type": kind, kind: content}))
+        let address = if person.contains('.') {
+            "recipient"
+        } else {
+            "to"
+        };
+        self.post(
+            json!({"recipient_type": "individual", address: person, "type": kind, kind: content}),
+        )
     }
 }
 
 impl Adapter for WhatsApp {
     fn abilities(&self) -> Abilities {
         let typing = Some(Duration::from_secs(20));
-        Abilities { longest: 4096, buttons: true, typing, largest_file: 100_000_000, ..Abilities::PLAIN }
+        Abilities {
+            longest: 4096,
+            buttons: true,
+            typing,
+            largest_file: 100_000_000,
+            ..Abilities::PLAIN
+        }
     }
 
     /// It stays, whatever the Graph API does: a stop must get in even while no reply can get out.
@@ -161,13 +247,19 @@ impl Adapter for WhatsApp {
         let webhook = Webhook::new(self, inbox.clone(), news.clone());
         let _hook = Hook::open(&self.path, move |call| webhook.answer(call));
         // Only what no later success would have to clear is reported. The answer also gives Meta's time.
-        match self.introduce().ok().filter(|answer| is_shut_out(&answer.json()["error"])).map(|answer| checked(&answer))
+        match self
+            .introduce()
+            .ok()
+            .filter(|answer| is_shut_out(&answer.json()["error"]))
+            .map(|answer| checked(&answer))
         {
             Some(Err(fault)) => inbox.report(&fault),
             _ => inbox.connected(),
         }
-        let _ =
-            inbox.closing().interruptible(move || drop(news.send(News::End)), || self.mind_window(inbox, &arrivals));
+        let _ = inbox.closing().interruptible(
+            move || drop(news.send(News::End)),
+            || self.mind_window(inbox, &arrivals),
+        );
         *lock(&self.line) = None;
         Ok(())
     }
@@ -179,15 +271,23 @@ impl Adapter for WhatsApp {
 
     fn send(&self, to: &Place, text: &str, approval: Option<&str>) -> Result<String, Fault> {
         let Some(approval) = approval else {
-            return self.send_words(&to.chat, text, "text", json!({"body": text, "preview_url": false}));
+            return self.send_words(
+                &to.chat,
+                text,
+                "text",
+                json!({"body": text, "preview_url": false}),
+            );
         };
         let question = match text.encode_utf16().count() > LONGEST_QUESTION {
-            true => self.send(to, text, None).map(|_| "Do you approve the request above?")?,
+            true => self
+                .send(to, text, None)
+                .map(|_| "Do you approve the request above?")?,
             false => text,
         };
-        let buttons =
-            buttons(approval).map(|(title, id)| json!({"type": "reply", "reply": {"id": id, "title": title}}));
-        let content = json!({"type": "button", "body": {"text": question}, "action": {"buttons": buttons}});
+        let buttons = buttons(approval)
+            .map(|(title, id)| json!({"type": "reply", "reply": {"id": id, "title": title}}));
+        let content =
+            json!({"type": "button", "body": {"text": question}, "action": {"buttons": buttons}});
         self.send_words(&to.chat, question, "interactive", content)
     }
 
@@ -203,10 +303,20 @@ impl Adapter for WhatsApp {
         let mime = if is_text { "text/plain" } else { &file.mime };
         let fields = [("messaging_product", "whatsapp"), ("type", mime)];
         let body = Body::upload(&fields, "file", &file.name, mime, &file.content);
-        let stored = checked(&self.exchange(&self.client, "POST", &format!("/{}/media", self.number), &body)?)?;
-        let (kind, content) = match matches!(mime, "image/png" | "image/jpeg") && file.content.len() <= LARGEST_IMAGE {
+        let stored = checked(&self.exchange(
+            &self.client,
+            "POST",
+            &format!("/{}/media", self.number),
+            &body,
+        )?)?;
+        let (kind, content) = match matches!(mime, "image/png" | "image/jpeg")
+            && file.content.len() <= LARGEST_IMAGE
+        {
             true => ("image", json!({"id": stored["id"]})),
-            false => ("document", json!({"id": stored["id"], "filename": file.name})),
+            false => (
+                "document",
+                json!({"id": stored["id"], "filename": file.name}),
+            ),
         };
         checked(&self.post_to(&to.chat, kind, content)?).map(drop)
     }
@@ -216,7 +326,11 @@ impl Adapter for WhatsApp {
         if id(&media["file_size"]).and_then(|size| size.parse().ok()) > Some(LARGEST_DOWNLOAD) {
             return Err(Fault::Refused("it is too large".into()));
         }
-        let (client, path) = api::beside(&self.client, text(&media["url"]), &["fbsbx.com", "facebook.com"])?;
+        let (client, path) = api::beside(
+            &self.client,
+            text(&media["url"]),
+            &["fbsbx.com", "facebook.com"],
+        )?;
         api::content(self.exchange(&client, "GET", &path, &Body::default())?)
     }
 }

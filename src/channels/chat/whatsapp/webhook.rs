@@ -29,7 +29,10 @@ pub struct Webhook {
 }
 
 pub(super) fn is_signed(key: &hmac::Key, signature: &str, body: &[u8]) -> bool {
-    signature.strip_prefix("sha256=").and_then(from_hex).is_some_and(|tag| hmac::verify(key, body, &tag).is_ok())
+    signature
+        .strip_prefix("sha256=")
+        .and_then(from_hex)
+        .is_some_and(|tag| hmac::verify(key, body, &tag).is_ok())
 }
 
 impl Webhook {
@@ -58,23 +61,35 @@ impl Webhook {
 
     /// Meta's test, when it is given the address.
     fn verify(&self, call: &Call) -> Page {
-        let [mode, token, challenge] =
-            ["hub.mode", "hub.verify_token", "hub.challenge"].map(|name| call.query(name).unwrap_or_default());
-        match mode == "subscribe" && hmac::verify(&self.key, token.as_bytes(), self.verify_token.as_ref()).is_ok() {
+        let [mode, token, challenge] = ["hub.mode", "hub.verify_token", "hub.challenge"]
+            .map(|name| call.query(name).unwrap_or_default());
+        match mode == "subscribe"
+            && hmac::verify(&self.key, token.as_bytes(), self.verify_token.as_ref()).is_ok()
+        {
             true => Page::new(200, "text/plain", challenge),
-            false => Page::error(403, "hub.mode must be subscribe, and hub.verify_token the config's verify_token"),
+            false => Page::error(
+                403,
+                "hub.mode must be subscribe, and hub.verify_token the config's verify_token",
+            ),
         }
     }
 
     fn receive(&self, call: &Call) -> Page {
-        if !is_signed(&self.key, call.header("x-hub-signature-256").unwrap_or_default(), &call.body) {
+        if !is_signed(
+            &self.key,
+            call.header("x-hub-signature-256").unwrap_or_default(),
+            &call.body,
+        ) {
             // Once, so that nobody can fill the log.
             if !self.has_warned.swap(true, Ordering::Relaxed) {
                 log::warn!(
                     "whatsapp: a call to the webhook was not signed right; if it was Meta's, correct app_secret"
                 );
             }
-            return Page::error(401, "X-Hub-Signature-256 is missing or wrong; check the config's app_secret");
+            return Page::error(
+                401,
+                "X-Hub-Signature-256 is missing or wrong; check the config's app_secret",
+            );
         }
         let Ok(body) = parse_message(&call.body) else {
             return Page::error(400, "the body is not JSON");
@@ -87,8 +102,14 @@ impl Webhook {
                     let _ = self.news.send(News::Wrote(user));
                 }
             }
-            for status in list(&value["statuses"]).iter().filter(|status| status["status"] == "failed") {
-                let _ = self.news.send(News::Failed(text(&status["id"]).into(), status["errors"][0].clone()));
+            for status in list(&value["statuses"])
+                .iter()
+                .filter(|status| status["status"] == "failed")
+            {
+                let _ = self.news.send(News::Failed(
+                    text(&status["id"]).into(),
+                    status["errors"][0].clone(),
+                ));
             }
         }
         Page::new(200, "text/plain", "ok")

@@ -34,7 +34,13 @@ pub struct Sent {
 
 impl WhatsApp {
     /// Sends `content`, and remembers the `words` in it.
-    pub(super) fn send_words(&self, person: &str, words: &str, kind: &str, content: Json) -> Result<String, Fault> {
+    pub(super) fn send_words(
+        &self,
+        person: &str,
+        words: &str,
+        kind: &str,
+        content: Json,
+    ) -> Result<String, Fault> {
         // Held throughout, as word of a failure can overtake the answer that gives the id.
         let mut sent = lock(&self.sent);
         let answer = self.post_to(person, kind, content)?;
@@ -45,11 +51,18 @@ impl WhatsApp {
                 let _ = news.send(News::Failed(id.clone(), error));
                 id
             }
-            None if error["code"] == WINDOW_CLOSED => return Err(Fault::Passing("the channel is not open".into())),
+            None if error["code"] == WINDOW_CLOSED => {
+                return Err(Fault::Passing("the channel is not open".into()));
+            }
             _ => text(&checked(&answer)?["messages"][0]["id"]).into(),
         };
         sent.truncate(MOST_REMEMBERED - 1);
-        sent.push_front(Sent { id: id.clone(), person: person.into(), words: words.into(), is_template });
+        sent.push_front(Sent {
+            id: id.clone(),
+            person: person.into(),
+            words: words.into(),
+            is_template,
+        });
         Ok(id)
     }
 
@@ -58,7 +71,9 @@ impl WhatsApp {
         let mut held = Held::load(self.held_file.clone());
         loop {
             match arrivals.recv() {
-                Ok(News::Wrote(user)) => held.release(&user, inbox, "WhatsApp let it through only now."),
+                Ok(News::Wrote(user)) => {
+                    held.release(&user, inbox, "WhatsApp let it through only now.")
+                }
                 Ok(News::Failed(id, error)) => {
                     if let Some(Sent { person, words, .. }) = self.rescue(&id, &error) {
                         held.keep(&person, &words);
@@ -73,26 +88,50 @@ impl WhatsApp {
     fn rescue(&self, id: &str, error: &Json) -> Option<Sent> {
         let mut sent = lock(&self.sent);
         // Taken out, since a webhook can be called twice with the same news.
-        let failed = sent.iter().position(|sent| sent.id == id).and_then(|place| sent.remove(place));
+        let failed = sent
+            .iter()
+            .position(|sent| sent.id == id)
+            .and_then(|place| sent.remove(place));
         drop(sent);
-        let reason = format!("error {} {}", error["code"], api::reason(text(&error["title"])));
-        let Some(failed) = failed.filter(|failed| failed.is_template || error["code"] == WINDOW_CLOSED) else {
+        let reason = format!(
+            "error {} {}",
+            error["code"],
+            api::reason(text(&error["title"]))
+        );
+        let Some(failed) =
+            failed.filter(|failed| failed.is_template || error["code"] == WINDOW_CLOSED)
+        else {
             log::warn!("whatsapp: a message was not delivered ({reason})");
             return None;
         };
         let why = match &self.template {
-            None => "they have not written for 24 hours; set template to reach them at any time".into(),
+            None => {
+                "they have not written for 24 hours; set template to reach them at any time".into()
+            }
             Some(_) if failed.is_template => format!("the template was not delivered ({reason})"),
             Some((name, language)) => {
                 // A parameter may hold no line break, tab or run of spaces.
-                let flat = failed.words.split_whitespace().collect::<Vec<_>>().join(" ");
+                let flat = failed
+                    .words
+                    .split_whitespace()
+                    .collect::<Vec<_>>()
+                    .join(" ");
                 let body = json!({"type": "body", "parameters": [{"type": "text", "text": shorten(&flat, LONGEST_PARAMETER)}]});
-                let template = json!({"name": name, "language": {"code": language}, "components": [body]});
-                let fault = self.send_words(&failed.person, &failed.words, "template", template).err()?;
-                format!("the template failed ({}); check template and template_language", fault.text())
+                let template =
+                    json!({"name": name, "language": {"code": language}, "components": [body]});
+                let fault = self
+                    .send_words(&failed.person, &failed.words, "template", template)
+                    .err()?;
+                format!(
+                    "the template failed ({}); check template and template_language",
+                    fault.text()
+                )
             }
         };
-        log::warn!("whatsapp: a message to {} is held until they write: {why}", failed.person);
+        log::warn!(
+            "whatsapp: a message to {} is held until they write: {why}",
+            failed.person
+        );
         Some(failed)
     }
 }

@@ -51,11 +51,21 @@ struct Supervisor {
 }
 
 pub(super) fn start(site: &Arc<Site>, local: SocketAddr, ending: &Cancel) {
-    let Some(tunnel) = site.gateway.settings.tunnel.clone() else { return };
-    let supervisor = Supervisor { site: site.clone(), tunnel, local, ending: ending.clone() };
-    if let Err(error) = spawn("tunnel", move || supervisor.keep_running().unwrap_or_default()) {
-        site.health
-            .report(format!("the gateway's tunnel was not started: {error}; check the free memory, and restart"));
+    let Some(tunnel) = site.gateway.settings.tunnel.clone() else {
+        return;
+    };
+    let supervisor = Supervisor {
+        site: site.clone(),
+        tunnel,
+        local,
+        ending: ending.clone(),
+    };
+    if let Err(error) = spawn("tunnel", move || {
+        supervisor.keep_running().unwrap_or_default()
+    }) {
+        site.health.report(format!(
+            "the gateway's tunnel was not started: {error}; check the free memory, and restart"
+        ));
     }
 }
 
@@ -67,9 +77,9 @@ impl Supervisor {
             let cause = self.run().unwrap_or_else(|error| error.to_string());
             self.ending.check()?;
             self.publish(None, &cause);
-            self.site
-                .health
-                .report(format!("the gateway's tunnel is down: {cause}; check [gateway.tunnel] and its program"));
+            self.site.health.report(format!(
+                "the gateway's tunnel is down: {cause}; check [gateway.tunnel] and its program"
+            ));
             if Moment::now().since(started) > LONGEST_WAIT {
                 wait = FIRST_WAIT;
             }
@@ -81,7 +91,10 @@ impl Supervisor {
     /// `news` is for as long as there is no address: the program may be asking for a login.
     fn publish(&self, url: Option<&str>, news: &str) {
         self.site.names.set_tunnel(url);
-        self.site.tell("tunnel", json!({"url": url, "news": url.is_none().then_some(news)}));
+        self.site.tell(
+            "tunnel",
+            json!({"url": url, "news": url.is_none().then_some(news)}),
+        );
         if let Some(url) = url.filter(|_| self.ending.check().is_ok()) {
             log::info!("the gateway's tunnel is at {url}");
             self.site.health.set(Condition::Up);
@@ -91,14 +104,19 @@ impl Supervisor {
     /// Returns how it ended.
     fn run(&self) -> io::Result<String> {
         let (words, (output, input)) = (self.tunnel.command(self.local), io::pipe()?);
-        let is_ours =
-            |name: &str| name.starts_with("PINWARD_") || name.ends_with("_API_KEY") || name == "NOTIFY_SOCKET";
+        let is_ours = |name: &str| {
+            name.starts_with("PINWARD_") || name.ends_with("_API_KEY") || name == "NOTIFY_SOCKET"
+        };
         let mut child = Command::new("/proc/self/exe")
             .args([self.site.gateway.launcher, &std::process::id().to_string()])
             .args(&words)
             .env_clear()
             .envs(std::env::vars_os().filter(|(name, _)| !is_ours(&name.to_string_lossy())))
-            .envs(self.tunnel.secret().map(|(name, secret)| (name, secret.expose())))
+            .envs(
+                self.tunnel
+                    .secret()
+                    .map(|(name, secret)| (name, secret.expose())),
+            )
             .current_dir(self.site.services.home.folder())
             .process_group(0)
             .stdin(Stdio::null())
@@ -117,12 +135,18 @@ impl Supervisor {
             let _ = ended.send(status);
         };
         spawn("tunnel", reap).inspect_err(|_| kill())?;
-        let Ok((last, Ok(status))) = self.ending.interruptible(kill, || (self.follow(output), status.recv())) else {
+        let Ok((last, Ok(status))) = self
+            .ending
+            .interruptible(kill, || (self.follow(output), status.recv()))
+        else {
             kill();
             return Ok("it was ended".into());
         };
         let (program, status) = (words.first().map_or("", String::as_str), status?);
-        Ok(format!("{program} ended ({status}){}{last}", if last.is_empty() { "" } else { " with: " }))
+        Ok(format!(
+            "{program} ended ({status}){}{last}",
+            if last.is_empty() { "" } else { " with: " }
+        ))
     }
 
     /// Reads until the program's output ends, and returns its last words.
@@ -130,9 +154,18 @@ impl Supervisor {
         let (mut output, mut bytes, mut last) = (BufReader::new(output), Vec::new(), String::new());
         let mut is_known = self.tunnel.fixed_url().is_some();
         self.publish(self.tunnel.fixed_url(), "starting");
-        while output.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut bytes).is_ok_and(|length| length > 0) {
+        while output
+            .by_ref()
+            .take(LONGEST_LINE)
+            .read_until(b'\n', &mut bytes)
+            .is_ok_and(|length| length > 0)
+        {
             let line = one_line(&String::from_utf8_lossy(&std::mem::take(&mut bytes)));
-            let line = self.tunnel.secret().map(|(_, secret)| secret.scrub(&line)).unwrap_or(line);
+            let line = self
+                .tunnel
+                .secret()
+                .map(|(_, secret)| secret.scrub(&line))
+                .unwrap_or(line);
             // ngrok ends with a bare "ERROR:".
             if line.contains(' ') || last.is_empty() || line.contains("://") {
                 last = shorten(&line, 300);

@@ -4,8 +4,7 @@ use super::*;
 use crate::base::clock::Stamp;
 use crate::devices::SafetyRules;
 
-const SENSORS: &str =
-    "tank.kind = 'sensor'\nflow.kind = 'sensor'\nair.kind = 'sensor'\nlid = { kind = 'input', class = 'door' }\n";
+const SENSORS: &str = "tank.kind = 'sensor'\nflow.kind = 'sensor'\nair.kind = 'sensor'\nlid = { kind = 'input', class = 'door' }\n";
 
 impl Bench {
     /// A switch called `pump`, with these keys.
@@ -23,7 +22,10 @@ impl Bench {
     }
 
     fn ever_on(&mut self) -> bool {
-        self.ledger.take_effects().iter().any(|(_, effect)| matches!(effect, Effect::Drive(1..)))
+        self.ledger
+            .take_effects()
+            .iter()
+            .any(|(_, effect)| matches!(effect, Effect::Drive(1..)))
     }
 
     /// With each output on the pin that is given for its id.
@@ -36,10 +38,18 @@ impl Bench {
     }
 
     fn reload(&mut self, devices: Arc<Devices>) {
-        let rules = SafetyRules { devices: devices.clone(), ..SafetyRules::default() };
-        self.ledger.rewire(devices.clone(), rules, &|_| true, self.now);
-        let new: Vec<_> = devices.outputs().filter(|device| self.ledger.sight(device).level.is_none()).collect();
-        new.into_iter().for_each(|device| self.ledger.regain(device, self.now));
+        let rules = SafetyRules {
+            devices: devices.clone(),
+            ..SafetyRules::default()
+        };
+        self.ledger
+            .rewire(devices.clone(), rules, &|_| true, self.now);
+        let new: Vec<_> = devices
+            .outputs()
+            .filter(|device| self.ledger.sight(device).level.is_none())
+            .collect();
+        new.into_iter()
+            .for_each(|device| self.ledger.regain(device, self.now));
         self.devices = devices;
     }
 }
@@ -50,12 +60,25 @@ fn only_while_refuses_everyone_and_ends_a_run_at_once() {
     bench.sense("lid off");
     for tank in ["tank unknown", "tank 10", "tank -3"] {
         bench.sense(tank);
-        for source in [Source::Person, Source::Model, Source::Unattended, Source::Rule { urgent: true }] {
-            assert!(bench.refuses("pump on", source).contains("only while tank > 10 and lid is closed"));
+        for source in [
+            Source::Person,
+            Source::Model,
+            Source::Unattended,
+            Source::Rule { urgent: true },
+        ] {
+            assert!(
+                bench
+                    .refuses("pump on", source)
+                    .contains("only while tank > 10 and lid is closed")
+            );
         }
     }
     assert!(!bench.ever_on());
-    for (bad, good) in [("tank 10", "tank 10.1"), ("tank unknown", "tank 50"), ("lid on", "lid off")] {
+    for (bad, good) in [
+        ("tank 10", "tank 10.1"),
+        ("tank unknown", "tank 50"),
+        ("lid on", "lid off"),
+    ] {
         bench.sense(good);
         bench.set("pump on").unwrap();
         bench.sense(bad);
@@ -99,9 +122,16 @@ fn on_start_waits_for_its_guard_and_a_paused_run_is_dropped_by_it() {
 fn a_pump_with_no_flow_stays_off_until_a_person_switches_it_on() {
     let mut bench = Bench::pump("expect = 'flow > 0.5 within 10s'");
     bench.schedule("pump on").unwrap();
-    assert_eq!([bench.after("9s", "pump"), bench.after("1s", "pump")], ["on", "off"]);
+    assert_eq!(
+        [bench.after("9s", "pump"), bench.after("1s", "pump")],
+        ["on", "off"]
+    );
     bench.crash();
-    assert!(bench.refuses("pump on", Source::Unattended).contains("(expect)"));
+    assert!(
+        bench
+            .refuses("pump on", Source::Unattended)
+            .contains("(expect)")
+    );
     bench.set("pump on").unwrap();
     bench.pass(span("9s"));
     bench.sense("flow 2");
@@ -110,7 +140,10 @@ fn a_pump_with_no_flow_stays_off_until_a_person_switches_it_on() {
     bench.sense("flow 0");
     bench.pass(span("6s"));
     bench.set("pump off 1ms").unwrap();
-    assert_eq!([bench.after("3s", "pump"), bench.after("1s", "pump")], ["on", "off"]);
+    assert_eq!(
+        [bench.after("3s", "pump"), bench.after("1s", "pump")],
+        ["on", "off"]
+    );
 }
 
 #[test]
@@ -124,9 +157,16 @@ fn a_heater_must_warm_its_probe_and_keep_it_warm() {
     bench.sense("air 20.3");
     assert_eq!(bench.after("5h", "pump"), "on");
     bench.sense("air 15");
-    assert_eq!([bench.after("599s", "pump"), bench.after("1s", "pump")], ["on", "off"]);
+    assert_eq!(
+        [bench.after("599s", "pump"), bench.after("1s", "pump")],
+        ["on", "off"]
+    );
     assert!(bench.schedule("pump on").is_err());
-    assert!(bench.ledger.release(bench.devices.find("pump").unwrap(), bench.now));
+    assert!(
+        bench
+            .ledger
+            .release(bench.devices.find("pump").unwrap(), bench.now)
+    );
     assert!(bench.schedule("pump on").is_ok());
 }
 
@@ -135,21 +175,39 @@ fn max_per_day_cuts_refuses_and_outlasts_a_crash_in_mid_run() {
     let mut bench = Bench::pump("max_per_day = '20m'");
     bench.set("pump on 12m").unwrap();
     bench.pass(span("6h"));
-    let cut = Grant::Timed { level: FULL, length: span("8m"), asked: span("1h"), cut_by: "max_per_day" };
+    let cut = Grant::Timed {
+        level: FULL,
+        length: span("8m"),
+        asked: span("1h"),
+        cut_by: "max_per_day",
+    };
     assert_eq!(bench.set("pump on 1h"), Ok(cut));
     bench.pass(span("5m"));
     bench.crash();
     bench.set("pump on").unwrap();
-    assert_eq!([bench.after("179s", "pump"), bench.after("1s", "pump")], ["on", "off"]);
+    assert_eq!(
+        [bench.after("179s", "pump"), bench.after("1s", "pump")],
+        ["on", "off"]
+    );
     bench.crash();
-    assert_eq!(bench.set("pump on").unwrap_err().wait(), Some(span("17h52m")));
+    assert_eq!(
+        bench.set("pump on").unwrap_err().wait(),
+        Some(span("17h52m"))
+    );
     bench.pass(span("17h52m"));
-    assert_eq!(bench.set("pump on 12m").unwrap().length(), Some(span("12m")));
+    assert_eq!(
+        bench.set("pump on 12m").unwrap().length(),
+        Some(span("12m"))
+    );
 }
 
 #[test]
 fn runs_with_no_real_rest_between_them_count_as_one() {
-    for (max_on, run, gap) in [("2s", "2s", "10ms"), ("2s", "700ms", "900ms"), ("1h", "25m", "1m")] {
+    for (max_on, run, gap) in [
+        ("2s", "2s", "10ms"),
+        ("2s", "700ms", "900ms"),
+        ("1h", "25m", "1m"),
+    ] {
         let mut bench = Bench::pump(&format!("max_on = '{max_on}'"));
         let mut total = Duration::ZERO;
         while let Ok(grant) = bench.schedule(&format!("pump on {run}")) {
@@ -161,7 +219,10 @@ fn runs_with_no_real_rest_between_them_count_as_one() {
     }
     let mut bench = Bench::pump("max_on = '60s'");
     for _ in 0..10 {
-        assert_eq!(bench.schedule("pump on 50s").unwrap().length(), Some(span("50s")));
+        assert_eq!(
+            bench.schedule("pump on 50s").unwrap().length(),
+            Some(span("50s"))
+        );
         bench.pass(span("1m"));
     }
     bench.set("pump on").unwrap();
@@ -174,18 +235,34 @@ fn runs_with_no_real_rest_between_them_count_as_one() {
 fn a_hold_bars_all_but_a_person_and_nobody_else_shortens_it() {
     let mut bench = Bench::pump("on_start = 'on'");
     bench.set("pump off 3d").unwrap();
-    assert_eq!(bench.schedule("pump off 1s").unwrap().length(), Some(span("3d")));
+    assert_eq!(
+        bench.schedule("pump off 1s").unwrap().length(),
+        Some(span("3d"))
+    );
     bench.set("pump off").unwrap();
     bench.ledger.stop(bench.now);
     bench.ledger.resume();
     bench.crash();
     bench.pass(span("2d"));
-    for source in [Source::Model, Source::Unattended, Source::Rule { urgent: false }] {
-        assert!(bench.refuses("pump on", source).contains("held for another 1d"));
+    for source in [
+        Source::Model,
+        Source::Unattended,
+        Source::Rule { urgent: false },
+    ] {
+        assert!(
+            bench
+                .refuses("pump on", source)
+                .contains("held for another 1d")
+        );
     }
     assert!(!bench.ever_on());
     assert_eq!(bench.after("1d", "pump"), "on");
-    bench.ledger.hold(bench.devices.find("pump").unwrap(), span("1h"), Source::Person, bench.now);
+    bench.ledger.hold(
+        bench.devices.find("pump").unwrap(),
+        span("1h"),
+        Source::Person,
+        bench.now,
+    );
     bench.set("pump on 1s").unwrap();
     assert!(bench.schedule("pump on").is_ok());
 }
@@ -194,7 +271,13 @@ fn a_hold_bars_all_but_a_person_and_nobody_else_shortens_it() {
 fn a_long_pause_ends_a_run_that_max_on_would_have_ended() {
     let mut bench = Bench::pump("max_on = '60s'");
     bench.set("pump on").unwrap();
-    assert_eq!(bench.set("pump off 3d"), Ok(Grant::Held { length: span("3d"), resumes: None }));
+    assert_eq!(
+        bench.set("pump off 3d"),
+        Ok(Grant::Held {
+            length: span("3d"),
+            resumes: None
+        })
+    );
     assert_eq!(bench.after("3d", "pump"), "off");
 }
 
@@ -202,7 +285,9 @@ fn a_long_pause_ends_a_run_that_max_on_would_have_ended() {
 fn a_plug_that_comes_on_by_itself_during_a_hold_is_switched_back() {
     let mut bench = Bench::pump("name = 'Plug'");
     bench.set("pump off 1h").unwrap();
-    bench.ledger.follow_remote(bench.devices.find("pump").unwrap(), Some(FULL), bench.now);
+    bench
+        .ledger
+        .follow_remote(bench.devices.find("pump").unwrap(), Some(FULL), bench.now);
     assert_eq!(bench.after("1ms", "pump"), "off");
 }
 
@@ -218,20 +303,40 @@ fn a_power_cut_lengthens_a_hold_only_until_the_calendar_is_trusted() {
     // A later process of the same boot passes the date on, though it never looks at the calendar.
     bench.crash();
     let mut marks = bench.ledger.marks(bench.now);
-    let written = serde_json::json!({"boot": "earlier", "at": bench.now + span("1s"), "unix": THEN});
+    let written =
+        serde_json::json!({"boot": "earlier", "at": bench.now + span("1s"), "unix": THEN});
     marks.carry(&serde_json::from_value::<Stamp>(written).unwrap());
-    (bench.ledger, bench.now) = (Ledger::new(bench.devices.clone(), &marks, Moment::BOOT), Moment::BOOT);
-    let status = |bench: &Bench| bench.ledger.guard_status(bench.devices.find("pump").unwrap(), bench.now);
-    assert_eq!((status(&bench).held, status(&bench).left_today), (Some(span("3d") - span("1s")), Some(Duration::ZERO)));
-    bench.ledger.set_calendar(Some(THEN + 2 * 86_400), bench.now);
-    assert_eq!((status(&bench).held, status(&bench).left_today), (Some(span("1d 2s")), Some(span("10m"))));
+    (bench.ledger, bench.now) = (
+        Ledger::new(bench.devices.clone(), &marks, Moment::BOOT),
+        Moment::BOOT,
+    );
+    let status = |bench: &Bench| {
+        bench
+            .ledger
+            .guard_status(bench.devices.find("pump").unwrap(), bench.now)
+    };
+    assert_eq!(
+        (status(&bench).held, status(&bench).left_today),
+        (Some(span("3d") - span("1s")), Some(Duration::ZERO))
+    );
+    bench
+        .ledger
+        .set_calendar(Some(THEN + 2 * 86_400), bench.now);
+    assert_eq!(
+        (status(&bench).held, status(&bench).left_today),
+        (Some(span("1d 2s")), Some(span("10m")))
+    );
 }
 
 #[test]
 fn what_an_output_owes_stays_with_its_pin_and_with_its_id() {
-    let config = |id: &str| format!("{id} = {{ kind = 'switch', min_off = '1h', max_per_day = '1m' }}");
+    let config =
+        |id: &str| format!("{id} = {{ kind = 'switch', min_off = '1h', max_per_day = '1m' }}");
     let changes = [("well", "17"), ("pump", "4")];
-    for ((id, pin), restarts) in changes.into_iter().flat_map(|change| [(change, true), (change, false)]) {
+    for ((id, pin), restarts) in changes
+        .into_iter()
+        .flat_map(|change| [(change, true), (change, false)])
+    {
         let mut bench = Bench::new("");
         bench.reload(Bench::wire(&config("pump"), &[("pump", "17")]));
         bench.set("pump on 1m").unwrap();
@@ -248,8 +353,15 @@ fn what_an_output_owes_stays_with_its_pin_and_with_its_id() {
         }
         let order = format!("{id} on");
         assert!(bench.refuses(&order, Source::Unattended).contains("held"));
-        assert!(bench.refuses(&order, Source::Person).contains("max_per_day"));
-        assert_eq!(bench.ledger.waits_end(&bench.devices[0]), Some(Moment::BOOT + span("61m")));
+        assert!(
+            bench
+                .refuses(&order, Source::Person)
+                .contains("max_per_day")
+        );
+        assert_eq!(
+            bench.ledger.waits_end(&bench.devices[0]),
+            Some(Moment::BOOT + span("61m"))
+        );
     }
 }
 
@@ -258,7 +370,12 @@ fn what_on_start_began_comes_back_after_a_guard_or_a_hold_and_nothing_else_does(
     let mut bench = Bench::pump("only_while = 'tank > 10', on_start = 'on'");
     bench.crash();
     let hold = |bench: &mut Bench| {
-        bench.ledger.hold(bench.devices.find("pump").unwrap(), span("1m"), Source::Person, bench.now)
+        bench.ledger.hold(
+            bench.devices.find("pump").unwrap(),
+            span("1m"),
+            Source::Person,
+            bench.now,
+        )
     };
     for comes_back in ["on", "off"] {
         for tank in ["tank 50", "tank unknown", "tank 50"] {
@@ -267,21 +384,37 @@ fn what_on_start_began_comes_back_after_a_guard_or_a_hold_and_nothing_else_does(
         }
         assert_eq!(bench.state("pump"), comes_back);
         hold(&mut bench);
-        assert_eq!([bench.after("59s", "pump"), bench.after("1s", "pump")], ["off", comes_back]);
+        assert_eq!(
+            [bench.after("59s", "pump"), bench.after("1s", "pump")],
+            ["off", comes_back]
+        );
         bench.set("pump on").unwrap();
     }
 }
 
 #[test]
 fn a_door_that_reaches_its_end_stop_has_nothing_wrong_with_it() {
-    for (guard, is_fault) in [("lid is closed", false), ("lid is closed and tank > 10", true)] {
-        let mut bench = Bench::pump(&format!("only_while = '{guard}', expect = 'lid is open within 5s'"));
-        ["tank 50", "lid off"].into_iter().for_each(|words| bench.sense(words));
+    for (guard, is_fault) in [
+        ("lid is closed", false),
+        ("lid is closed and tank > 10", true),
+    ] {
+        let mut bench = Bench::pump(&format!(
+            "only_while = '{guard}', expect = 'lid is open within 5s'"
+        ));
+        ["tank 50", "lid off"]
+            .into_iter()
+            .for_each(|words| bench.sense(words));
         bench.set("pump on").unwrap();
         bench.pass(span("1s"));
         bench.sense(if is_fault { "tank 3" } else { "lid on" });
         let effects = bench.ledger.take_effects();
-        assert_eq!(effects.iter().any(|(_, effect)| matches!(effect, Effect::Guarded(_))), is_fault, "{effects:?}");
+        assert_eq!(
+            effects
+                .iter()
+                .any(|(_, effect)| matches!(effect, Effect::Guarded(_))),
+            is_fault,
+            "{effects:?}"
+        );
         assert_eq!(bench.state("pump"), "off");
     }
 }

@@ -28,21 +28,35 @@ pub struct Chip {
 
 impl Chip {
     pub fn say(&mut self, id: u16, body: Message) {
-        self.outbox.extend(Frame { id, session: self.session, body }.encode());
+        self.outbox.extend(
+            Frame {
+                id,
+                session: self.session,
+                body,
+            }
+            .encode(),
+        );
     }
 
     pub fn event(&mut self, event: Event) {
         self.say(0, Message::Event(event));
     }
 
-    pub fn script(&mut self, script: impl FnMut(&mut Self, &Frame<Request>) -> bool + Send + 'static) {
+    pub fn script(
+        &mut self,
+        script: impl FnMut(&mut Self, &Frame<Request>) -> bool + Send + 'static,
+    ) {
         self.script = Some(Box::new(script));
     }
 
     /// The pin and level of each drive that it has heard.
     pub fn drives(&self) -> Vec<(u8, u8)> {
         let drive = |request: &Request| {
-            if let Request::Drive { pin, level, .. } = *request { Some((pin, level)) } else { None }
+            if let Request::Drive { pin, level, .. } = *request {
+                Some((pin, level))
+            } else {
+                None
+            }
         };
         self.heard.iter().filter_map(drive).collect()
     }
@@ -59,8 +73,18 @@ impl Chip {
                 return Reply::Hello(self.hello);
             }
             Request::Ping => return Reply::Inputs(self.inputs),
-            Request::Peek { pin } => return Reply::Pin { high: false, level: self.levels.get(&pin).copied() },
-            Request::Analog { .. } => return Reply::Analog { value: 1, full_scale: 4 },
+            Request::Peek { pin } => {
+                return Reply::Pin {
+                    high: false,
+                    level: self.levels.get(&pin).copied(),
+                };
+            }
+            Request::Analog { .. } => {
+                return Reply::Analog {
+                    value: 1,
+                    full_scale: 4,
+                };
+            }
             Request::I2c { .. } => return Reply::I2c(Default::default()),
             Request::Safe => self.levels.values_mut().for_each(|level| *level = 0),
             Request::ClaimOutput { pin, .. } => drop(self.levels.insert(pin, 0)),
@@ -91,7 +115,11 @@ pub struct Fake {
 impl Fake {
     pub fn new() -> Self {
         let chip = Chip {
-            hello: Hello { version: VERSION, mcu: Mcu::Atmega328p, pins: 20 },
+            hello: Hello {
+                version: VERSION,
+                mcu: Mcu::Atmega328p,
+                pins: 20,
+            },
             session: 0,
             levels: BTreeMap::new(),
             inputs: Inputs::default(),
@@ -113,7 +141,11 @@ impl Fake {
                     return;
                 }
                 chip.is_open = bytes.is_some();
-                for request in bytes.into_iter().flatten().filter_map(|byte| decoder.push(byte)) {
+                for request in bytes
+                    .into_iter()
+                    .flatten()
+                    .filter_map(|byte| decoder.push(byte))
+                {
                     chip.hear(&request.unwrap());
                 }
                 if chip.is_open && chip.outbox.is_empty() {
@@ -125,7 +157,11 @@ impl Fake {
                 shared.1.notify_all();
             }
         });
-        Self { path, chip, thread: Some(thread) }
+        Self {
+            path,
+            chip,
+            thread: Some(thread),
+        }
     }
 
     /// A fake with a host that is ready.
@@ -140,7 +176,11 @@ impl Fake {
     /// Says that it has started, until the host speaks: opening a port throws away what it had received.
     pub fn greet(&self) {
         let heard = self.with(|chip| {
-            let started = Frame { id: 0, session: 0, body: Message::Event(Event::Started(chip.hello)) };
+            let started = Frame {
+                id: 0,
+                session: 0,
+                body: Message::Event(Event::Started(chip.hello)),
+            };
             chip.noise = started.encode().to_vec();
             chip.script(|chip, _| {
                 chip.noise.clear();
@@ -158,8 +198,17 @@ impl Fake {
 
     #[track_caller]
     pub fn wait_until(&self, done: impl Fn(&Chip) -> bool) {
-        let chip = sync::wait_while(&self.chip.1, sync::lock(&self.chip.0), Some(PATIENCE), |chip| !done(chip));
-        assert!(done(&chip), "it did not happen; the board heard {:?}", chip.heard);
+        let chip = sync::wait_while(
+            &self.chip.1,
+            sync::lock(&self.chip.0),
+            Some(PATIENCE),
+            |chip| !done(chip),
+        );
+        assert!(
+            done(&chip),
+            "it did not happen; the board heard {:?}",
+            chip.heard
+        );
     }
 }
 

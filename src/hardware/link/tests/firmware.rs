@@ -15,13 +15,19 @@ fn connected(lines: &[Line]) -> (Sim, Host) {
 }
 
 fn levels(sim: &Sim, pin: u8) -> Vec<Level> {
-    sim.history(pin).into_iter().map(|(_, level)| level).collect()
+    sim.history(pin)
+        .into_iter()
+        .map(|(_, level)| level)
+        .collect()
 }
 
 fn flash(host: &Host, board: &str, program: Program) {
     let cancel = Cancel::default();
     let image = Image::prepare(&built_in(board), program, &cancel).unwrap();
-    host.link.lend(|port| image.upload(port, &cancel, &mut |_| ())).unwrap().unwrap();
+    host.link
+        .lend(|port| image.upload(port, &cancel, &mut |_| ()))
+        .unwrap()
+        .unwrap();
 }
 
 #[test]
@@ -43,8 +49,17 @@ fn outputs_inputs_and_buses_work_on_a_port_that_is_opened_once() {
     let mut read = [0; 2];
     host.link.i2c(0, 0x48, &[1], &mut read).unwrap();
     assert_eq!(read, [0x22, 0x33]);
-    assert_eq!(host.link.i2c(0, 0x49, &[], &mut []).unwrap_err().kind(), ErrorKind::NotFound);
-    assert_eq!(host.link.i2c(0, 0x48, &[], &mut [0; 33]).unwrap_err().kind(), ErrorKind::InvalidInput);
+    assert_eq!(
+        host.link.i2c(0, 0x49, &[], &mut []).unwrap_err().kind(),
+        ErrorKind::NotFound
+    );
+    assert_eq!(
+        host.link
+            .i2c(0, 0x48, &[], &mut [0; 33])
+            .unwrap_err()
+            .kind(),
+        ErrorKind::InvalidInput
+    );
 
     host.link.release();
     assert_eq!(levels(&sim, 7), [Level::High, Level::Low, Level::High]);
@@ -57,12 +72,26 @@ fn outputs_inputs_and_buses_work_on_a_port_that_is_opened_once() {
 #[test]
 fn a_pin_is_claimed_while_connected_and_the_firmware_ends_its_run() {
     let (sim, host) = connected(&[]);
-    assert!(host.link.drive("8", 100, None).unwrap_err().to_string().contains("not set up as an output"));
-    let refusal = host.link.claim(Line { signal: Signal::Pwm { hertz: None }, ..output(8) }).unwrap_err();
+    assert!(
+        host.link
+            .drive("8", 100, None)
+            .unwrap_err()
+            .to_string()
+            .contains("not set up as an output")
+    );
+    let refusal = host
+        .link
+        .claim(Line {
+            signal: Signal::Pwm { hertz: None },
+            ..output(8)
+        })
+        .unwrap_err();
     assert_eq!(refusal.to_string(), "uno: pin 8: the pin cannot do that");
 
     host.link.claim(output(8)).unwrap();
-    host.link.drive("8", 100, Some(Duration::from_secs(1))).unwrap();
+    host.link
+        .drive("8", 100, Some(Duration::from_secs(1)))
+        .unwrap();
     let on = sim.wait_for_pin_since(Duration::ZERO, 8, Level::High);
     assert!(sim.wait_for_pin_since(on, 8, Level::Low) - on < Duration::from_millis(1010));
     assert_eq!(host.link.status(), Status::Connected);
@@ -71,7 +100,16 @@ fn a_pin_is_claimed_while_connected_and_the_firmware_ends_its_run() {
 #[test]
 fn a_claim_that_is_refused_at_the_start_names_its_pin_and_leaves_the_others_safe() {
     let sim = Sim::running(Model::Uno, FIRMWARE);
-    let host = Host::new(sim.port(), &[Line { signal: Signal::Pwm { hertz: None }, ..output(8) }, relay(7)]);
+    let host = Host::new(
+        sim.port(),
+        &[
+            Line {
+                signal: Signal::Pwm { hertz: None },
+                ..output(8)
+            },
+            relay(7),
+        ],
+    );
     host.expect_status("pin 8: the pin cannot do that");
     assert_eq!(levels(&sim, 7), [Level::High]);
     assert!(host.link.drive("7", 100, None).is_err());
@@ -102,7 +140,10 @@ fn after_a_reset_and_after_a_replug_the_output_comes_back_safe() {
     host.expect_loss("");
     assert_eq!(host.next(), Report::Ready);
     host.expect_input("2", false);
-    assert_eq!(levels(&sim, 7), [Level::High, Level::Low, Level::Floating, Level::High]);
+    assert_eq!(
+        levels(&sim, 7),
+        [Level::High, Level::Low, Level::Floating, Level::High]
+    );
 
     host.set("7", 100);
     let unplugged = sim.unplug();
@@ -131,14 +172,27 @@ fn a_running_output_is_made_safe_before_an_upload_and_stays_so() {
     flash(&host, "arduino-uno", Program::Firmware);
     host.expect_loss("being flashed");
     let _host = host.ready();
-    assert_eq!(levels(&sim, 7), [Level::High, Level::Low, Level::High, Level::Floating, Level::High]);
+    assert_eq!(
+        levels(&sim, 7),
+        [
+            Level::High,
+            Level::Low,
+            Level::High,
+            Level::Floating,
+            Level::High
+        ]
+    );
 }
 
 #[test]
 fn a_mega_works_once_the_portable_sketch_is_compiled_and_flashed() {
     let sim = Sim::blank(Model::Mega);
     let host = Host::to("arduino-mega", sim.port(), &[relay(40)], "/sys".into());
-    flash(&host, "arduino-mega", Program::File("firmware/sketch/Pinward/Pinward.ino".as_ref()));
+    flash(
+        &host,
+        "arduino-mega",
+        Program::File("firmware/sketch/Pinward/Pinward.ino".as_ref()),
+    );
     host.expect_status("connected");
     host.set("40", 100);
     assert_eq!(levels(&sim, 40), [Level::High, Level::Low]);

@@ -11,11 +11,17 @@ use super::*;
 /// Replaces the symlink in one step, as udev does.
 fn point(path: &Path, fake: &Fake) {
     let draft = path.with_extension("new");
-    symlink(&fake.path, &draft).and_then(|()| fs::rename(&draft, path)).unwrap();
+    symlink(&fake.path, &draft)
+        .and_then(|()| fs::rename(&draft, path))
+        .unwrap();
 }
 
 fn only_asked_who_it_is(fake: &Fake) -> bool {
-    fake.with(|chip| chip.heard.iter().all(|request| *request == Request::Identify))
+    fake.with(|chip| {
+        chip.heard
+            .iter()
+            .all(|request| *request == Request::Identify)
+    })
 }
 
 #[test]
@@ -23,7 +29,12 @@ fn a_port_is_found_when_its_folder_and_its_name_appear() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("serial/by-id/uno");
     let host = Host::new(&path, &[output(7)]);
-    assert!(host.link.wait_until_settled(PATIENCE).to_string().contains("does not exist; plug the board in"));
+    assert!(
+        host.link
+            .wait_until_settled(PATIENCE)
+            .to_string()
+            .contains("does not exist; plug the board in")
+    );
     host.expect_loss("does not exist");
 
     let fake = Fake::new();
@@ -57,7 +68,10 @@ fn another_kind_of_board_at_the_path_is_let_go_without_a_write() {
     point(&path, &renumbered);
     renumbered.greet();
     assert_eq!(host.next(), Report::Ready);
-    assert_eq!(renumbered.with(|chip| (chip.levels[&7], chip.drives())), (0, Vec::new()));
+    assert_eq!(
+        renumbered.with(|chip| (chip.levels[&7], chip.drives())),
+        (0, Vec::new())
+    );
 }
 
 #[test]
@@ -66,11 +80,19 @@ fn a_twin_with_another_usb_serial_number_is_neither_opened_nor_flashed() {
     let (path, sysfs) = (folder.path().join("ttyACM0"), folder.path().join("sys"));
     let (ours, twin) = (Fake::new(), Fake::new());
     for (fake, serial) in [(&ours, "AAA"), (&twin, "BBB")] {
-        let (usb, tty) =
-            (sysfs.join("devices").join(serial), sysfs.join("class/tty").join(fake.path.file_name().unwrap()));
-        fs::create_dir_all(usb.join("1-1:1.0")).and_then(|()| fs::create_dir_all(&tty)).unwrap();
+        let (usb, tty) = (
+            sysfs.join("devices").join(serial),
+            sysfs.join("class/tty").join(fake.path.file_name().unwrap()),
+        );
+        fs::create_dir_all(usb.join("1-1:1.0"))
+            .and_then(|()| fs::create_dir_all(&tty))
+            .unwrap();
         symlink(usb.join("1-1:1.0"), tty.join("device")).unwrap();
-        for (file, text) in [("idVendor", "2341"), ("idProduct", "0043"), ("serial", serial)] {
+        for (file, text) in [
+            ("idVendor", "2341"),
+            ("idProduct", "0043"),
+            ("serial", serial),
+        ] {
             fs::write(usb.join(file), format!("{text}\n")).unwrap();
         }
     }
@@ -82,7 +104,13 @@ fn a_twin_with_another_usb_serial_number_is_neither_opened_nor_flashed() {
     point(&path, &twin);
     drop(ours);
     host.expect_status("USB 2341:0043 BBB, not 2341:0043 AAA");
-    assert!(host.link.lend(|_| panic!("it must not be lent")).unwrap_err().to_string().contains("a different board"));
+    assert!(
+        host.link
+            .lend(|_| panic!("it must not be lent"))
+            .unwrap_err()
+            .to_string()
+            .contains("a different board")
+    );
     assert!(twin.with(|chip| chip.heard.is_empty() && !chip.is_open));
 }
 
@@ -103,5 +131,10 @@ fn a_port_is_lent_to_one_borrower_at_a_time_even_while_it_is_missing() {
         let second = host.link.lend(|_| host.link.lend(|_| ())).unwrap();
         assert_eq!(second.unwrap_err().kind(), ErrorKind::ResourceBusy);
     }
-    assert!(host.link.wait_until_settled(PATIENCE).to_string().contains("does not exist"));
+    assert!(
+        host.link
+            .wait_until_settled(PATIENCE)
+            .to_string()
+            .contains("does not exist")
+    );
 }

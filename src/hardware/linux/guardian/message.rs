@@ -9,8 +9,8 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::time::Duration;
 
 use rustix::net::{
-    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags,
-    recvmsg, sendmsg,
+    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
+    SendAncillaryMessage, SendFlags, recvmsg, sendmsg,
 };
 
 use crate::base::clock::Moment;
@@ -62,13 +62,35 @@ impl Message {
     fn decode(packet: Packet) -> Option<Self> {
         let (id, safe) = match packet {
             [1, ..] => return Some(Self::Lease(None)),
-            [2, micros, ..] => return Some(Self::Lease(Some(Moment::BOOT + Duration::from_micros(micros)))),
+            [2, micros, ..] => {
+                return Some(Self::Lease(Some(
+                    Moment::BOOT + Duration::from_micros(micros),
+                )));
+            }
             [3, id, ..] => return Some(Self::Forget { id }),
             [4, id, high, ..] => (id, SafeState::Line { high: high != 0 }),
-            [5, id, was_high, ..] => (id, SafeState::Undriven { was_high: was_high != 0 }),
+            [5, id, was_high, ..] => (
+                id,
+                SafeState::Undriven {
+                    was_high: was_high != 0,
+                },
+            ),
             [6, id, duty, ..] => (id, SafeState::Duty(duty)),
-            [7, id, pin, high, _] => (id, SafeState::Register { pin: pin.try_into().ok()?, high: high != 0 }),
-            [8, id, pin, period, pulse] => (id, SafeState::Servo { pin: pin.try_into().ok()?, period, pulse }),
+            [7, id, pin, high, _] => (
+                id,
+                SafeState::Register {
+                    pin: pin.try_into().ok()?,
+                    high: high != 0,
+                },
+            ),
+            [8, id, pin, period, pulse] => (
+                id,
+                SafeState::Servo {
+                    pin: pin.try_into().ok()?,
+                    period,
+                    pulse,
+                },
+            ),
             _ => return None,
         };
         Some(Self::Guard { id, safe })
@@ -83,7 +105,12 @@ impl Message {
             attached.push(SendAncillaryMessage::ScmRights(files.as_slice()));
         }
         let bytes = [IoSlice::new(bytemuck::bytes_of(&packet))];
-        sendmsg(socket, &bytes, &mut attached, SendFlags::DONTWAIT | SendFlags::NOSIGNAL)?;
+        sendmsg(
+            socket,
+            &bytes,
+            &mut attached,
+            SendFlags::DONTWAIT | SendFlags::NOSIGNAL,
+        )?;
         Ok(())
     }
 
@@ -93,14 +120,22 @@ impl Message {
         let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
         let mut attached = RecvAncillaryBuffer::new(&mut space);
         let mut bytes = [IoSliceMut::new(bytemuck::bytes_of_mut(&mut packet))];
-        if rustix::io::retry_on_intr(|| recvmsg(socket, &mut bytes, &mut attached, RecvFlags::empty()))?.bytes == 0 {
+        if rustix::io::retry_on_intr(|| {
+            recvmsg(socket, &mut bytes, &mut attached, RecvFlags::empty())
+        })?
+        .bytes
+            == 0
+        {
             return Ok(None);
         }
         let file = attached.drain().find_map(|attachment| match attachment {
             RecvAncillaryMessage::ScmRights(mut files) => files.next().map(File::from),
             _ => None,
         });
-        Ok(Some((Self::decode(packet).ok_or(io::ErrorKind::InvalidData)?, file)))
+        Ok(Some((
+            Self::decode(packet).ok_or(io::ErrorKind::InvalidData)?,
+            file,
+        )))
     }
 }
 
@@ -118,22 +153,56 @@ mod tests {
             SafeState::Line { high: true },
             SafeState::Undriven { was_high: true },
             SafeState::Duty(1_000_000_000),
-            SafeState::Register { pin: 17, high: true },
-            SafeState::Servo { pin: 4, period: 20_000_000, pulse: 1_500_000 },
+            SafeState::Register {
+                pin: 17,
+                high: true,
+            },
+            SafeState::Servo {
+                pin: 4,
+                period: 20_000_000,
+                pulse: 1_500_000,
+            },
         ];
-        let others = [Message::Forget { id: 9 }, Message::Lease(None), Message::Lease(Some(Moment::now()))];
-        let messages: Vec<_> = states.into_iter().map(|safe| Message::Guard { id: 7, safe }).chain(others).collect();
-        let (ours, theirs) =
-            socketpair(AddressFamily::UNIX, SocketType::SEQPACKET, SocketFlags::CLOEXEC, None).unwrap();
+        let others = [
+            Message::Forget { id: 9 },
+            Message::Lease(None),
+            Message::Lease(Some(Moment::now())),
+        ];
+        let messages: Vec<_> = states
+            .into_iter()
+            .map(|safe| Message::Guard { id: 7, safe })
+            .chain(others)
+            .collect();
+        let (ours, theirs) = socketpair(
+            AddressFamily::UNIX,
+            SocketType::SEQPACKET,
+            SocketFlags::CLOEXEC,
+            None,
+        )
+        .unwrap();
         let file = tempfile::tempfile().unwrap();
         for (index, message) in messages.iter().enumerate() {
-            message.send(ours.as_fd(), (index == 2).then_some(&file)).unwrap();
+            message
+                .send(ours.as_fd(), (index == 2).then_some(&file))
+                .unwrap();
         }
         drop(ours);
-        let arrived: Vec<_> = std::iter::from_fn(|| Message::receive(theirs.as_fd()).unwrap()).collect();
-        assert_eq!(arrived.iter().map(|(message, _)| *message).collect::<Vec<_>>(), messages);
+        let arrived: Vec<_> =
+            std::iter::from_fn(|| Message::receive(theirs.as_fd()).unwrap()).collect();
+        assert_eq!(
+            arrived
+                .iter()
+                .map(|(message, _)| *message)
+                .collect::<Vec<_>>(),
+            messages
+        );
         assert_eq!(arrived.iter().filter(|(_, file)| file.is_some()).count(), 1);
-        arrived[2].1.as_ref().unwrap().write_all_at(b"shared", 0).unwrap();
+        arrived[2]
+            .1
+            .as_ref()
+            .unwrap()
+            .write_all_at(b"shared", 0)
+            .unwrap();
         assert_eq!(file.metadata().unwrap().len(), 6);
     }
 }

@@ -82,16 +82,33 @@ pub struct Guardian {
 impl Guardian {
     /// Starts nothing until there is an output to guard.
     pub fn new(reporter: Reporter, is_working: Liveness, make_safe: MakeSafe) -> Arc<Self> {
-        Arc::new(Self { state: Mutex::default(), changed: Condvar::new(), reporter, is_working, make_safe })
+        Arc::new(Self {
+            state: Mutex::default(),
+            changed: Condvar::new(),
+            reporter,
+            is_working,
+            make_safe,
+        })
     }
 
     /// For an output that has just been claimed, and is safe.
-    pub fn guard(self: &Arc<Self>, pin: &str, safe: SafeState, file: Option<Arc<File>>) -> io::Result<()> {
+    pub fn guard(
+        self: &Arc<Self>,
+        pin: &str,
+        safe: SafeState,
+        file: Option<Arc<File>>,
+    ) -> io::Result<()> {
         let mut state = lock(&self.state);
         state.last_id += 1;
         let id = state.last_id;
         state.send(Message::Guard { id, safe }, file.as_deref());
-        state.outputs.push(Guarded { pin: pin.into(), id, safe, file, is_active: false });
+        state.outputs.push(Guarded {
+            pin: pin.into(),
+            id,
+            safe,
+            file,
+            is_active: false,
+        });
         if state.bell.is_some() {
             return Ok(());
         }
@@ -107,7 +124,9 @@ impl Guardian {
 
     /// The guardian closes its copy of the line a moment later.
     pub fn forget(&self, pin: &str) {
-        let Some(mut state) = lock_briefly(&self.state) else { return };
+        let Some(mut state) = lock_briefly(&self.state) else {
+            return;
+        };
         if let Some(index) = state.outputs.iter().position(|output| output.pin == pin) {
             let id = state.outputs.swap_remove(index).id;
             state.send(Message::Forget { id }, None);
@@ -118,7 +137,9 @@ impl Guardian {
     pub fn before_leaving_safe(&self, pin: &str) -> io::Result<()> {
         let mut state = lock(&self.state);
         if state.has_lapsed() {
-            return Err(io::Error::other("Pinward hung, and its outputs were made safe; try again"));
+            return Err(io::Error::other(
+                "Pinward hung, and its outputs were made safe; try again",
+            ));
         }
         state.set_active(pin, true);
         if state.lease_end.is_none() {
@@ -142,15 +163,23 @@ impl Guardian {
     /// Whether a lease has run out during this output's run, and the gate may not know that yet.
     pub fn was_cut_short(&self, pin: &str) -> bool {
         let state = lock(&self.state);
-        state.has_lapsed() && state.outputs.iter().any(|output| output.is_active && output.pin == pin)
+        state.has_lapsed()
+            && state
+                .outputs
+                .iter()
+                .any(|output| output.is_active && output.pin == pin)
     }
 
     /// Ends the guardian. It first makes safe any output that has not been forgotten.
     pub fn close(&self) {
-        let Some(mut state) = lock_briefly(&self.state) else { return };
+        let Some(mut state) = lock_briefly(&self.state) else {
+            return;
+        };
         state.is_closed = true;
         self.wake_threads(&state);
-        let Some(mut process) = state.process.take() else { return };
+        let Some(mut process) = state.process.take() else {
+            return;
+        };
         if state.outputs.is_empty() {
             let _ = process.child.kill();
         }
@@ -168,16 +197,35 @@ impl Guardian {
     }
 
     fn start_process(&self) -> io::Result<()> {
-        let (ours, theirs) = socketpair(AddressFamily::UNIX, SocketType::SEQPACKET, SocketFlags::CLOEXEC, None)?;
+        let (ours, theirs) = socketpair(
+            AddressFamily::UNIX,
+            SocketType::SEQPACKET,
+            SocketFlags::CLOEXEC,
+            None,
+        )?;
         // This path is our own binary even after an upgrade has replaced the file.
         let mut command = Command::new("/proc/self/exe");
         // Neither a signal to our process group nor `pkill -f pinward` may reach it.
         command.arg0("pin-guardian").arg(GUARDIAN).process_group(0);
-        let child = command.env_clear().stdin(theirs).stdout(Stdio::null()).spawn()?;
-        let mut process = Process { child, socket: Arc::new(ours), started: Moment::now() };
+        let child = command
+            .env_clear()
+            .stdin(theirs)
+            .stdout(Stdio::null())
+            .spawn()?;
+        let mut process = Process {
+            child,
+            socket: Arc::new(ours),
+            started: Moment::now(),
+        };
         let mut state = lock(&self.state);
         for Guarded { id, safe, file, .. } in &state.outputs {
-            process.send(Message::Guard { id: *id, safe: *safe }, file.as_deref());
+            process.send(
+                Message::Guard {
+                    id: *id,
+                    safe: *safe,
+                },
+                file.as_deref(),
+            );
         }
         process.send(Message::Lease(state.lease_end), None);
         state.process = Some(process);
@@ -195,9 +243,14 @@ impl Guardian {
     /// Renews the lease for as long as the gate works. If the gate is stuck, so is this thread.
     fn keep_lease(&self) {
         loop {
-            let state =
-                wait_while(&self.changed, lock(&self.state), None, |it| it.lease_end.is_none() && !it.is_closed);
-            if wait_while(&self.changed, state, Some(RENEWAL), |state| !state.is_closed).is_closed {
+            let state = wait_while(&self.changed, lock(&self.state), None, |it| {
+                it.lease_end.is_none() && !it.is_closed
+            });
+            if wait_while(&self.changed, state, Some(RENEWAL), |state| {
+                !state.is_closed
+            })
+            .is_closed
+            {
                 return;
             }
             if (self.is_working)() {
@@ -221,7 +274,11 @@ impl Guardian {
             if has_lapsed {
                 self.recover();
             } else if has_ended {
-                false_starts = if self.end_process() < Some(RENEWAL) { false_starts + 1 } else { 0 };
+                false_starts = if self.end_process() < Some(RENEWAL) {
+                    false_starts + 1
+                } else {
+                    0
+                };
                 has_alerted &= false_starts > 0;
                 problem = match false_starts {
                     ..MOST_FALSE_STARTS => self.start_process().err(),
@@ -233,7 +290,9 @@ impl Guardian {
             }
             if let Some(error) = problem.filter(|_| !has_alerted) {
                 has_alerted = true;
-                (self.reporter)(Report::Unguarded { cause: error.to_string() });
+                (self.reporter)(Report::Unguarded {
+                    cause: error.to_string(),
+                });
             }
             has_ended = self.sleep(bell);
         }
@@ -243,20 +302,33 @@ impl Guardian {
     fn sleep(&self, bell: &Bell) -> bool {
         let state = lock(&self.state);
         let socket = state.process.as_ref().map(|process| process.socket.clone());
-        let timeout = state.lease_end.and_then(|end| Timespec::try_from(end.since(Moment::now())).ok());
+        let timeout = state
+            .lease_end
+            .and_then(|end| Timespec::try_from(end.since(Moment::now())).ok());
         drop(state);
         let mut watched = vec![PollFd::new(bell, PollFlags::IN)];
-        watched.extend(socket.as_ref().map(|socket| PollFd::new(socket, PollFlags::empty())));
+        watched.extend(
+            socket
+                .as_ref()
+                .map(|socket| PollFd::new(socket, PollFlags::empty())),
+        );
         // It fails only for a signal, and then the caller comes round again.
         let _ = poll(&mut watched, timeout.as_ref());
         bell.hush();
-        watched.get(1).is_some_and(|socket| !socket.revents().is_empty())
+        watched
+            .get(1)
+            .is_some_and(|socket| !socket.revents().is_empty())
     }
 
     /// After a lease has run out: brings the pins, the gate and the guardian to agree that the outputs are safe.
     fn recover(&self) {
         let state = lock(&self.state);
-        let pins: Vec<String> = state.outputs.iter().filter(|it| it.is_active).map(|it| it.pin.clone()).collect();
+        let pins: Vec<String> = state
+            .outputs
+            .iter()
+            .filter(|it| it.is_active)
+            .map(|it| it.pin.clone())
+            .collect();
         drop(state);
         // If only the gate is stuck, our software PWM is still pulsing, whatever the guardian writes.
         (self.make_safe)(&pins);
@@ -267,7 +339,10 @@ impl Guardian {
         self.end_process();
         let mut state = lock(&self.state);
         state.lease_end = None;
-        state.outputs.iter_mut().for_each(|output| output.is_active = false);
+        state
+            .outputs
+            .iter_mut()
+            .for_each(|output| output.is_active = false);
         drop(state);
         let _ = self.start_process();
         (self.reporter)(Report::Recovered);

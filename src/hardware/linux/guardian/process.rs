@@ -53,7 +53,9 @@ pub fn run() -> ExitCode {
 /// When the daemon dies, systemd sends SIGTERM to whatever is left of the service, and that is just when we are needed.
 fn ignore_sigterm() -> io::Result<()> {
     // The handler outlasts the runtime.
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_io()
+        .build()?;
     let _inside = runtime.enter();
     signal(SignalKind::terminate()).map(drop)
 }
@@ -71,7 +73,9 @@ fn guard(socket: BorrowedFd) -> io::Result<()> {
             continue;
         }
         match Message::receive(socket)? {
-            Some((Message::Guard { id, safe }, file)) => workers.push(Worker::start(id, safe, file)?),
+            Some((Message::Guard { id, safe }, file)) => {
+                workers.push(Worker::start(id, safe, file)?)
+            }
             Some((Message::Forget { id }, _)) => workers.retain(|worker| worker.id != id),
             Some((Message::Lease(end), _)) => lease_end = end,
             None => break,
@@ -81,7 +85,9 @@ fn guard(socket: BorrowedFd) -> io::Result<()> {
     let threads: Vec<_> = workers.into_iter().map(|worker| worker.thread).collect();
     threads.into_iter().for_each(|thread| drop(thread.join()));
     if lease_end.is_some() {
-        log::warn!("Pinward ended during a run, so its guardian has made the board's own outputs safe");
+        log::warn!(
+            "Pinward ended during a run, so its guardian has made the board's own outputs safe"
+        );
     }
     Ok(())
 }
@@ -102,18 +108,25 @@ fn wait_for_message(socket: BorrowedFd, end: Option<Moment>) -> io::Result<bool>
 impl Worker {
     fn start(id: u64, safe: SafeState, file: Option<File>) -> io::Result<Self> {
         // Mapping the registers takes a while on a small board, and they stay mapped for as long as this is kept.
-        let registers =
-            matches!(safe, SafeState::Register { .. } | SafeState::Servo { .. }).then(pi::open).transpose()?;
+        let registers = matches!(safe, SafeState::Register { .. } | SafeState::Servo { .. })
+            .then(pi::open)
+            .transpose()?;
         let (trigger, triggers) = sync_channel(1);
         let work: Box<dyn FnOnce() + Send> = Box::new(move || {
             for () in triggers {
                 if let Err(error) = apply(safe, file.as_ref()) {
-                    log::error!("the guardian could not make an output safe: {error}; run `pinward safe`");
+                    log::error!(
+                        "the guardian could not make an output safe: {error}; run `pinward safe`"
+                    );
                 }
             }
             drop(registers);
         });
-        Ok(Self { id, trigger, thread: Builder::new().stack_size(STACK_BYTES).spawn(work)? })
+        Ok(Self {
+            id,
+            trigger,
+            thread: Builder::new().stack_size(STACK_BYTES).spawn(work)?,
+        })
     }
 
     fn make_safe(&self) {

@@ -42,15 +42,25 @@ impl Pins for Bench {
     }
 
     fn analog(&self, _: &Pin) -> io::Result<f64> {
-        self.analog.lock().unwrap().ok_or_else(|| io::Error::other("uno is unplugged"))
+        self.analog
+            .lock()
+            .unwrap()
+            .ok_or_else(|| io::Error::other("uno is unplugged"))
     }
 
     fn i2c(&self, bus: u32, address: u8, write: &[u8], read: &mut [u8]) -> io::Result<()> {
-        assert!(write.len().max(read.len()) <= 32, "too long for a microcontroller's bridge");
+        assert!(
+            write.len().max(read.len()) <= 32,
+            "too long for a microcontroller's bridge"
+        );
         if bus > 1 {
             return Err(io::Error::other("there is no such bus"));
         }
-        let (_, chip) = self.chips.iter().find(|(own, _)| *own == address).ok_or(ErrorKind::NotFound)?;
+        let (_, chip) = self
+            .chips
+            .iter()
+            .find(|(own, _)| *own == address)
+            .ok_or(ErrorKind::NotFound)?;
         chip.lock().unwrap()(write, read)
     }
 
@@ -68,17 +78,28 @@ impl Pins for Bench {
 pub type Trimming = ([i64; 3], [i64; 9], [i64; 6]);
 
 /// Bosch's worked example, whose raw temperature is 519888. It has no humidity, so that part is a real chip's.
-pub const BOSCH: Trimming =
-    ([27504, 26435, -1000], [36477, -10685, 3024, 2855, 140, -7, 15500, -14600, 6000], [75, 362, 0, 313, 50, 30]);
+pub const BOSCH: Trimming = (
+    [27504, 26435, -1000],
+    [36477, -10685, 3024, 2855, 140, -7, 15500, -14600, 6000],
+    [75, 362, 0, 313, 50, 30],
+);
 
 pub fn bme280(id: u8, raw_temperature: u32) -> I2c {
     bme280_with(id, BOSCH, [raw_temperature, 415148, 30000])
 }
 
-pub fn bme280_with(id: u8, trimming: Trimming, [raw_temperature, raw_pressure, raw_humidity]: [u32; 3]) -> I2c {
+pub fn bme280_with(
+    id: u8,
+    trimming: Trimming,
+    [raw_temperature, raw_pressure, raw_humidity]: [u32; 3],
+) -> I2c {
     let (t, p, [h1, h2, h3, h4, h5, h6]) = trimming;
     let mut registers = [0; 256];
-    let words: Vec<u8> = t.iter().chain(&p).flat_map(|word| (*word as u16).to_le_bytes()).collect();
+    let words: Vec<u8> = t
+        .iter()
+        .chain(&p)
+        .flat_map(|word| (*word as u16).to_le_bytes())
+        .collect();
     registers[0x88..0xa0].copy_from_slice(&words);
     registers[0xa1] = h1 as u8;
     let rest = [h2, h2 >> 8, h3, h4 >> 4, h5 << 4 | h4 & 0x0f, h5 >> 4, h6];
@@ -86,12 +107,14 @@ pub fn bme280_with(id: u8, trimming: Trimming, [raw_temperature, raw_pressure, r
     registers[0xd0] = id;
     Box::new(move |write, read| {
         match *write {
-            [0xe0, 0xb6] => registers[0xf2..0xff].copy_from_slice(&[0, 0, 0, 0, 0, 0x80, 0, 0, 0x80, 0, 0, 0x80, 0]),
+            [0xe0, 0xb6] => registers[0xf2..0xff]
+                .copy_from_slice(&[0, 0, 0, 0, 0, 0x80, 0, 0, 0x80, 0, 0, 0x80, 0]),
             // Forced mode measures whatever has its oversampling set.
             [0xf4, control] if matches!(control & 3, 1 | 2) => {
-                for (at, oversampling, raw) in
-                    [(0xf7, control >> 2 & 7, raw_pressure), (0xfa, control >> 5, raw_temperature)]
-                {
+                for (at, oversampling, raw) in [
+                    (0xf7, control >> 2 & 7, raw_pressure),
+                    (0xfa, control >> 5, raw_temperature),
+                ] {
                     if oversampling != 0 {
                         registers[at..at + 3].copy_from_slice(&(raw << 4).to_be_bytes()[1..]);
                     }
@@ -147,12 +170,20 @@ pub fn ads1115(inputs: [f64; 4]) -> I2c {
         match *write {
             [1, high, low] => {
                 config = u16::from_be_bytes([high & 0x7f, low]);
-                let full_scale = [6.144, 4.096, 2.048, 1.024, 0.512, 0.256][usize::from(high >> 1 & 7)];
-                let input = if high & 0x40 == 0 { inputs[0] - inputs[1] } else { inputs[usize::from(high >> 4 & 3)] };
-                converting = converting.or((high & 0x80 != 0).then(|| (input / full_scale * 32768.0).round() as i16));
+                let full_scale =
+                    [6.144, 4.096, 2.048, 1.024, 0.512, 0.256][usize::from(high >> 1 & 7)];
+                let input = if high & 0x40 == 0 {
+                    inputs[0] - inputs[1]
+                } else {
+                    inputs[usize::from(high >> 4 & 3)]
+                };
+                converting = converting
+                    .or((high & 0x80 != 0).then(|| (input / full_scale * 32768.0).round() as i16));
             }
             [1] => {
-                read.copy_from_slice(&(config | if converting.is_some() { 0 } else { 0x8000 }).to_be_bytes());
+                read.copy_from_slice(
+                    &(config | if converting.is_some() { 0 } else { 0x8000 }).to_be_bytes(),
+                );
                 result = converting.take().unwrap_or(result);
             }
             [0] => read.copy_from_slice(&result.to_be_bytes()),
@@ -169,7 +200,8 @@ pub fn mcp3008(codes: [u16; 8]) -> Spi {
         let start = sent.ilog2();
         assert_eq!(sent >> (start - 1) & 1, 1, "single-ended");
         let shift = start - 16;
-        let answer = !(0x7ff << shift) | u32::from(codes[(sent >> (start - 4) & 7) as usize]) << shift;
+        let answer =
+            !(0x7ff << shift) | u32::from(codes[(sent >> (start - 4) & 7) as usize]) << shift;
         frame.copy_from_slice(&answer.to_be_bytes()[1..]);
     })
 }

@@ -16,12 +16,24 @@ use crate::hardware::pins::Pins;
 fn sensor_on(board: &str, keys: &str) -> Result<Sensor, String> {
     let board = Board::named(board, &Home::find(Some("/".into())).unwrap()).unwrap();
     let document = Document::parse("config.toml", &keys.replace("; ", "\n")).unwrap();
-    let pin = document.root().word("pin").unwrap().map(|word| board.pin(&word).unwrap());
+    let pin = document
+        .root()
+        .word("pin")
+        .unwrap()
+        .map(|word| board.pin(&word).unwrap());
     Sensor::read(&document.root(), &board, pin.as_ref()).map_err(|error| error.to_string())
 }
 
 fn sensor(keys: &str) -> Sensor {
-    sensor_on(if keys.starts_with("pin") { "arduino-uno" } else { "raspberry-pi-4" }, keys).unwrap()
+    sensor_on(
+        if keys.starts_with("pin") {
+            "arduino-uno"
+        } else {
+            "raspberry-pi-4"
+        },
+        keys,
+    )
+    .unwrap()
 }
 
 struct NoDelay;
@@ -32,7 +44,10 @@ impl embedded_hal::delay::DelayNs for NoDelay {
 
 /// One sample, with none before it.
 fn read(pins: &dyn Pins, sensor: &Sensor) -> Result<f64, String> {
-    let outcome = sensor.chip.read(pins, &mut NoDelay, std::slice::from_ref(&sensor.measure)).remove(0);
+    let outcome = sensor
+        .chip
+        .read(pins, &mut NoDelay, std::slice::from_ref(&sensor.measure))
+        .remove(0);
     Judge::default().weigh(&sensor.scale, sensor.max_age, outcome, Moment::BOOT)
 }
 

@@ -11,9 +11,15 @@ type Report = (String, Result<f64, String>);
 
 fn start(bench: &Arc<Bench>, sensors: &[(&str, &str)]) -> (Sampler, Receiver<Report>) {
     let (send, reports) = mpsc::channel();
-    let sensors = sensors.iter().map(|(id, keys)| (id.to_string(), sensor(keys))).collect();
+    let sensors = sensors
+        .iter()
+        .map(|(id, keys)| (id.to_string(), sensor(keys)))
+        .collect();
     let report = move |id: &str, sample: Sample| drop(send.send((id.to_string(), sample.value)));
-    (Sampler::start(bench.clone(), sensors, report).unwrap(), reports)
+    (
+        Sampler::start(bench.clone(), sensors, report).unwrap(),
+        reports,
+    )
 }
 
 #[test]
@@ -28,14 +34,24 @@ fn with_no_sensor_nothing_is_left_running() {
 fn a_refresh_returns_once_the_new_value_is_delivered_and_dropping_ends_the_thread() {
     let bench = Arc::new(Bench::default());
     let (sampler, reports) = start(&bench, &[("soil", "pin = 'A0'; interval = '1h'")]);
-    assert_eq!(reports.recv_timeout(LONG).unwrap().1, Err("uno is unplugged".into()));
+    assert_eq!(
+        reports.recv_timeout(LONG).unwrap().1,
+        Err("uno is unplugged".into())
+    );
     for (share, value) in [(Some(0.5), Some(2.5)), (Some(0.9), Some(4.5)), (None, None)] {
         *bench.analog.lock().unwrap() = share;
-        assert!(sampler.refresh(&|id| id == "soil").wait(Moment::now() + LONG));
+        assert!(
+            sampler
+                .refresh(&|id| id == "soil")
+                .wait(Moment::now() + LONG)
+        );
         assert_eq!(reports.try_recv().unwrap().1.ok(), value);
     }
     drop(sampler);
-    assert_eq!(reports.recv_timeout(LONG), Err(RecvTimeoutError::Disconnected));
+    assert_eq!(
+        reports.recv_timeout(LONG),
+        Err(RecvTimeoutError::Disconnected)
+    );
 }
 
 #[test]
@@ -52,12 +68,26 @@ fn a_hung_chip_is_reported_stale_while_the_others_go_on() {
     ));
     *bench.analog.lock().unwrap() = Some(0.5);
     let air = "driver = 'sht3x'; measure = 'temperature'; interval = '100ms'; max_age = '1s'";
-    let (sampler, reports) = start(&bench, &[("air", air), ("soil", "pin = 'A0'; interval = '100ms'; max_age = '1h'")]);
+    let (sampler, reports) = start(
+        &bench,
+        &[
+            ("air", air),
+            ("soil", "pin = 'A0'; interval = '100ms'; max_age = '1h'"),
+        ],
+    );
     let deadline = Moment::now() + LONG;
-    let mut reports = std::iter::from_fn(|| reports.recv_timeout(LONG).ok()).take_while(|_| Moment::now() < deadline);
-    assert_fails(reports.find(|(id, _)| id == "air").unwrap().1, "no reading within 1s");
+    let mut reports = std::iter::from_fn(|| reports.recv_timeout(LONG).ok())
+        .take_while(|_| Moment::now() < deadline);
+    assert_fails(
+        reports.find(|(id, _)| id == "air").unwrap().1,
+        "no reading within 1s",
+    );
     assert_eq!(reports.next().unwrap(), ("soil".into(), Ok(2.5)));
-    assert!(!sampler.refresh(&|_| true).wait(Moment::now() + Duration::from_millis(10)));
+    assert!(
+        !sampler
+            .refresh(&|_| true)
+            .wait(Moment::now() + Duration::from_millis(10))
+    );
     assert!(sampler.refresh(&|id| id == "soil").wait(deadline));
     drop(held);
     assert!(reports.any(|report| report == ("air".into(), Ok(25.0))));

@@ -24,7 +24,8 @@ fn a_sketch_runs_and_its_chatter_does_not_disturb_the_next_upload() {
     sim.wait_for_pin(7, Level::High);
 }
 
-const MAIN: &str = "#include \"config/pins.h\"\nvoid setup() { pinMode(LAMP, OUTPUT); }\nvoid loop() {}\n";
+const MAIN: &str =
+    "#include \"config/pins.h\"\nvoid setup() { pinMode(LAMP, OUTPUT); }\nvoid loop() {}\n";
 
 /// A sketch that also compiles without its second tab and its `src`, though it then never lights the lamp.
 fn coop(parent: &Path, name: &str) -> std::path::PathBuf {
@@ -36,7 +37,10 @@ fn coop(parent: &Path, name: &str) -> std::path::PathBuf {
             "Door.ino",
             "// void setup() {} void loop() {}\nvoid initVariant() { pinMode(LAMP, OUTPUT); digitalWrite(LAMP, HIGH); }\n",
         ),
-        ("src/early.cpp", "#include <Arduino.h>\nstruct Early { Early() { DDRB |= 1; PORTB |= 1; } } early;\n"),
+        (
+            "src/early.cpp",
+            "#include <Arduino.h>\nstruct Early { Early() { DDRB |= 1; PORTB |= 1; } } early;\n",
+        ),
         ("._Door.ino", "what a Mac adds to a ZIP"),
     ] {
         fs::create_dir_all(folder.join(file).parent().unwrap()).unwrap();
@@ -49,9 +53,12 @@ fn coop(parent: &Path, name: &str) -> std::path::PathBuf {
 fn files(path: &Path) -> String {
     match folder::find(path) {
         Ok(folder::Sketch::InPlace(_)) => "in place".into(),
-        Ok(folder::Sketch::Gathered { main, others }) => {
-            [main].iter().chain(&others).map(|source| source.path.display().to_string()).collect::<Vec<_>>().join(" ")
-        }
+        Ok(folder::Sketch::Gathered { main, others }) => [main]
+            .iter()
+            .chain(&others)
+            .map(|source| source.path.display().to_string())
+            .collect::<Vec<_>>()
+            .join(" "),
         Err(error) => error.to_string(),
     }
 }
@@ -59,10 +66,16 @@ fn files(path: &Path) -> String {
 #[test]
 fn a_sketch_from_a_zip_is_the_same_whole_program_as_in_a_folder_of_its_own_name() {
     let parent = tempfile::tempdir().unwrap();
-    let (own, unpacked) = (coop(parent.path(), "Coop"), coop(parent.path(), "Coop-main"));
+    let (own, unpacked) = (
+        coop(parent.path(), "Coop"),
+        coop(parent.path(), "Coop-main"),
+    );
     let image = compile(Program::File(&unpacked.join("Coop.ino"))).unwrap();
     assert_eq!(image.size(), compile(Program::File(&own)).unwrap().size());
-    assert_eq!([own, unpacked].map(|folder| fs::read_dir(folder).unwrap().count()), [5, 5]);
+    assert_eq!(
+        [own, unpacked].map(|folder| fs::read_dir(folder).unwrap().count()),
+        [5, 5]
+    );
     let sim = Sim::blank(Model::Uno);
     upload(&image, sim.port()).unwrap();
     sim.wait_for_pin(9, Level::High);
@@ -75,13 +88,23 @@ fn a_sketch_is_found_whole_from_its_folder_or_any_tab_whatever_the_folder_is_cal
     for name in ["Coop-main", "coop (1)", "Hühner", "v1.2"] {
         let folder = coop(parent.path(), name);
         for given in ["", "Coop.ino", "Door.ino"] {
-            assert_eq!(files(&folder.join(given)), "Coop.ino Door.ino config/pins.h src/early.cpp", "{name}/{given}");
+            assert_eq!(
+                files(&folder.join(given)),
+                "Coop.ino Door.ino config/pins.h src/early.cpp",
+                "{name}/{given}"
+            );
         }
     }
-    assert_eq!(files(&coop(parent.path(), "Coop").join("Door.ino")), "in place");
+    assert_eq!(
+        files(&coop(parent.path(), "Coop").join("Door.ino")),
+        "in place"
+    );
     // The compilers would pass over this tab, for the case of its ending.
     fs::write(parent.path().join("Coop/Feed.INO"), "void serialEvent() {}").unwrap();
-    assert_eq!(files(&parent.path().join("Coop")), "Coop.ino Door.ino Feed.INO config/pins.h src/early.cpp");
+    assert_eq!(
+        files(&parent.path().join("Coop")),
+        "Coop.ino Door.ino Feed.INO config/pins.h src/early.cpp"
+    );
     assert!(files(parent.path()).contains("holds no .ino file"));
 }
 
@@ -89,10 +112,19 @@ fn a_sketch_is_found_whole_from_its_folder_or_any_tab_whatever_the_folder_is_cal
 fn among_other_programs_a_sketch_compiles_alone_or_is_refused_if_a_tab_may_be_its_own() {
     let downloads = tempfile::tempdir().unwrap();
     let put = |name: &str, text: &str| fs::write(downloads.path().join(name), text).unwrap();
-    put("my copy (1).INO", "\u{feff}#include \"pins.h\"\nvoid setup() { pinMode(LAMP, OUTPUT); }\nvoid loop() {}\n");
+    put(
+        "my copy (1).INO",
+        "\u{feff}#include \"pins.h\"\nvoid setup() { pinMode(LAMP, OUTPUT); }\nvoid loop() {}\n",
+    );
     put("pins.h", "#define LAMP 9\n");
-    put("Blink.ino", "void setup(void)\n{\n  Serial.print(\"*/*\");\n}\nvoid loop() { oops(); }\n");
-    put("homework.cpp", "int main(int count, char **words) { return 0; }\n");
+    put(
+        "Blink.ino",
+        "void setup(void)\n{\n  Serial.print(\"*/*\");\n}\nvoid loop() { oops(); }\n",
+    );
+    put(
+        "homework.cpp",
+        "int main(int count, char **words) { return 0; }\n",
+    );
     fs::create_dir_all(downloads.path().join("src/project")).unwrap();
     put("src/project/other.c", "not C at all");
     let sketch = downloads.path().join("my copy (1).INO");
@@ -109,7 +141,10 @@ fn nested_sources_and_a_tab_with_a_main_for_tests_belong_to_the_sketch() {
     let put = |name: &str, text: &str| fs::write(repository.path().join(name), text).unwrap();
     fs::create_dir_all(repository.path().join("src/motor")).unwrap();
     put("Coop.ino", "void setup() {}\nvoid loop() {}\n");
-    put("isr.ino", "void serialEvent() {}\n#ifdef TEST\nint main() {}\n#endif\n");
+    put(
+        "isr.ino",
+        "void serialEvent() {}\n#ifdef TEST\nint main() {}\n#endif\n",
+    );
     put("src/motor/motor.cpp", "int turns;\n");
     let sketch = repository.path().join("Coop.ino");
     assert_eq!(files(&sketch), "Coop.ino isr.ino src/motor/motor.cpp");
@@ -119,29 +154,42 @@ fn nested_sources_and_a_tab_with_a_main_for_tests_belong_to_the_sketch() {
 #[test]
 fn an_error_comes_back_with_its_line_and_no_temporary_path() {
     let text = complaints("void setup() {\n  pinMode(LAMP, OUTPUT);\n}\nvoid loop() {}\n");
-    assert_eq!(text, "sketch.ino:2:11: error: 'LAMP' was not declared in this scope | pinMode(LAMP, OUTPUT);");
+    assert_eq!(
+        text,
+        "sketch.ino:2:11: error: 'LAMP' was not declared in this scope | pinMode(LAMP, OUTPUT);"
+    );
 
-    let flood: String = (0..200).map(|n| format!("int v{n} = missing{n};\n")).collect();
+    let flood: String = (0..200)
+        .map(|n| format!("int v{n} = missing{n};\n"))
+        .collect();
     assert_eq!(complaints(&flood).lines().count(), 6);
 }
 
 #[test]
 fn the_linker_and_the_size_check_are_heard_too() {
     let text = complaints("void setup() {}\n");
-    assert!(text.contains("undefined reference to `loop'") && !text.contains("pinward-sketch"), "{text}");
+    assert!(
+        text.contains("undefined reference to `loop'") && !text.contains("pinward-sketch"),
+        "{text}"
+    );
 
-    let text = complaints("volatile char big[4000];\nvoid setup() { big[1] = 1; }\nvoid loop() {}\n");
+    let text =
+        complaints("volatile char big[4000];\nvoid setup() { big[1] = 1; }\nvoid loop() {}\n");
     assert_eq!(text, "the variables need more RAM than the board has");
 
     let table = "const char table[32000] PROGMEM = {1};\n";
-    let text =
-        complaints(&format!("{table}void setup() {{ PORTB = pgm_read_byte(table + PINB); }}\nvoid loop() {{}}\n"));
+    let text = complaints(&format!(
+        "{table}void setup() {{ PORTB = pgm_read_byte(table + PINB); }}\nvoid loop() {{}}\n"
+    ));
     assert!(text.contains("too big") && !text.contains("http"), "{text}");
 }
 
 #[test]
 fn source_text_may_not_include_a_file_by_its_path() {
-    for line in ["#include \"/home/pi/notes.txt\"", "  # include <../../notes.txt>"] {
+    for line in [
+        "#include \"/home/pi/notes.txt\"",
+        "  # include <../../notes.txt>",
+    ] {
         assert!(complaints(line).ends_with("include libraries by name, not files by path"));
     }
 }

@@ -57,14 +57,30 @@ impl Dovecot {
     pub fn imap(&self, command: &[u8]) -> String {
         let mut stream = TcpStream::connect((self.site.host.as_str(), IMAP)).unwrap();
         stream.set_read_timeout(Some(PATIENCE)).unwrap();
-        let login = format!("AUTHENTICATE PLAIN {}", BASE64_STANDARD.encode(format!("\0{ADDRESS}\0{PASSWORD}")));
-        let (mut lines, mut heard) = (BufReader::new(stream.try_clone().unwrap()).lines(), String::new());
+        let login = format!(
+            "AUTHENTICATE PLAIN {}",
+            BASE64_STANDARD.encode(format!("\0{ADDRESS}\0{PASSWORD}"))
+        );
+        let (mut lines, mut heard) = (
+            BufReader::new(stream.try_clone().unwrap()).lines(),
+            String::new(),
+        );
         let log = || std::fs::read_to_string(self.site.path("log"));
         for command in [login.as_bytes(), b"EXAMINE INBOX", command] {
-            stream.write_all(&[b"a ", command, b"\r\n"].concat()).unwrap();
+            stream
+                .write_all(&[b"a ", command, b"\r\n"].concat())
+                .unwrap();
             heard.clear();
-            let end = lines.by_ref().flatten().inspect(|line| heard += line).find(|line| line.starts_with("a "));
-            assert!(end.is_some_and(|end| end.starts_with("a OK")), "{heard}\n{:?}", log());
+            let end = lines
+                .by_ref()
+                .flatten()
+                .inspect(|line| heard += line)
+                .find(|line| line.starts_with("a "));
+            assert!(
+                end.is_some_and(|end| end.starts_with("a OK")),
+                "{heard}\n{:?}",
+                log()
+            );
         }
         heard
     }
@@ -89,18 +105,25 @@ impl Drop for Dovecot {
 
 impl Service for Dovecot {
     const NAME: &str = "email";
-    const CAN: Can = Can { longest: 100_000, ..Can::LETTERS };
+    const CAN: Can = Can {
+        longest: 100_000,
+        ..Can::LETTERS
+    };
     const SECRETS: &[&str] = &[PASSWORD];
 
     fn start() -> Self {
         // It keeps no mail as root.
         let (site, is_root) = (Site::new(), rustix::process::geteuid().is_root());
         let id = |flag| {
-            Process::start(Command::new("id").arg(flag).args(is_root.then_some("nobody")))
-                .finish()
-                .out
-                .trim()
-                .to_string()
+            Process::start(
+                Command::new("id")
+                    .arg(flag)
+                    .args(is_root.then_some("nobody")),
+            )
+            .finish()
+            .out
+            .trim()
+            .to_string()
         };
         let (user, group, host, folder) = (id("-un"), id("-gn"), &site.host, site.path(""));
         let users = site.write("users", &format!("{ADDRESS}:{{PLAIN}}{PASSWORD}\n"));
@@ -124,12 +147,20 @@ impl Service for Dovecot {
         );
         let mut command = Command::new("dovecot");
         if is_root {
-            command.uid(id("-u").parse().unwrap()).gid(id("-g").parse().unwrap());
+            command
+                .uid(id("-u").parse().unwrap())
+                .gid(id("-g").parse().unwrap());
         }
         let config = site.write("dovecot.conf", &config);
         let process = Some(site.run(command.args(["-F", "-c", &config]).current_dir("/"), IMAP));
         let (relay, smtp) = (Relay::new(host, RELAY, IMAP), smtp::serve(host, MOCK));
-        Self { process, site, relay, smtp, last: Mutex::default() }
+        Self {
+            process,
+            site,
+            relay,
+            smtp,
+            last: Mutex::default(),
+        }
     }
 
     fn keys(&self) -> String {
@@ -145,20 +176,36 @@ impl Service for Dovecot {
     }
 
     fn say(&self, said: Said) {
-        self.deliver(&format!("{}Subject: Greenhouse\n\n{}\n", head(said.who, said.age), said.text));
+        self.deliver(&format!(
+            "{}Subject: Greenhouse\n\n{}\n",
+            head(said.who, said.age),
+            said.text
+        ));
     }
 
     fn repeat(&self) {
         let mail = self.last.lock().unwrap().clone();
-        self.imap(&[format!("APPEND INBOX {{{}+}}\r\n", mail.len()).as_bytes(), &mail].concat());
+        self.imap(
+            &[
+                format!("APPEND INBOX {{{}+}}\r\n", mail.len()).as_bytes(),
+                &mail,
+            ]
+            .concat(),
+        );
     }
 }
 
 impl Stage for Dovecot {
     fn posts(&self) -> Vec<Post> {
         let post = |(to, mail): &(String, String)| {
-            let ((text, file), who) = (smtp::read(mail), PEOPLE.into_iter().find(|who| address(*who) == *to));
-            Post { file, ..Post::new(Spot::Direct(who.unwrap()), &text) }
+            let ((text, file), who) = (
+                smtp::read(mail),
+                PEOPLE.into_iter().find(|who| address(*who) == *to),
+            );
+            Post {
+                file,
+                ..Post::new(Spot::Direct(who.unwrap()), &text)
+            }
         };
         let mails = self.smtp().mails.clone();
         mails.iter().map(post).collect()

@@ -31,23 +31,65 @@ fn a_forged_or_automatic_mail_does_nothing_and_gets_no_answer() {
     let chat = Chat::<Dovecot>::start("");
     let genuine = || head(Owner) + "Subject: Greenhouse\n\nheater on\n";
     for (mail, logged) in [
-        (genuine().replace("Authentication-Results", "X-Other"), "has no Authentication-Results"),
-        (format!("Authentication-Results: mx.mail.test; spf=none\n{}", genuine()), "no DMARC or DKIM pass"),
-        (genuine().replace("mx.mail.test", "mx.evil.test"), "is from \"mx.evil.test\""),
-        (genuine().replace("=@home.test", "=@evil.test").replace("from=home.test", "from=evil.test"), "no DMARC"),
-        (genuine().replace("Subject:", "From: eve@home.test\nSubject:"), "two from headers"),
-        (genuine().replace(ADDRESS, &format!("friend@mail.test\nCc: {ADDRESS}")), "does not name pinward@mail.test"),
-        (genuine().replace("<owner@home.test>\nTo", "\"<owner@home.test>\" <eve@home.test>\nTo"), "\"eve@home.test\""),
-        (format!("Auto-Submitted: auto-replied\n{}", genuine()), "marked as automatic"),
+        (
+            genuine().replace("Authentication-Results", "X-Other"),
+            "has no Authentication-Results",
+        ),
+        (
+            format!(
+                "Authentication-Results: mx.mail.test; spf=none\n{}",
+                genuine()
+            ),
+            "no DMARC or DKIM pass",
+        ),
+        (
+            genuine().replace("mx.mail.test", "mx.evil.test"),
+            "is from \"mx.evil.test\"",
+        ),
+        (
+            genuine()
+                .replace("=@home.test", "=@evil.test")
+                .replace("from=home.test", "from=evil.test"),
+            "no DMARC",
+        ),
+        (
+            genuine().replace("Subject:", "From: eve@home.test\nSubject:"),
+            "two from headers",
+        ),
+        (
+            genuine().replace(ADDRESS, &format!("friend@mail.test\nCc: {ADDRESS}")),
+            "does not name pinward@mail.test",
+        ),
+        (
+            genuine().replace(
+                "<owner@home.test>\nTo",
+                "\"<owner@home.test>\" <eve@home.test>\nTo",
+            ),
+            "\"eve@home.test\"",
+        ),
+        (
+            format!("Auto-Submitted: auto-replied\n{}", genuine()),
+            "marked as automatic",
+        ),
         (format!("Precedence: bulk\n{}", genuine()), ""),
-        (genuine().replace("Return-Path: <owner@home.test>", "Return-Path: <>"), ""),
+        (
+            genuine().replace("Return-Path: <owner@home.test>", "Return-Path: <>"),
+            "",
+        ),
     ] {
         chat.service.deliver(&mail);
         chat.daemon.expect(logged);
     }
     chat.ask(Owner, "what's the soil?", "23");
-    assert_eq!((chat.home.value("heater"), chat.service.posts().len()), (json!("off"), 1));
-    until("only that mail to be marked as read", || chat.service.imap(b"SEARCH SEEN").starts_with("* SEARCH 11a OK"));
+    assert_eq!(
+        (chat.home.value("heater"), chat.service.posts().len()),
+        (json!("off"), 1)
+    );
+    until("only that mail to be marked as read", || {
+        chat.service
+            .imap(b"SEARCH SEEN")
+            .starts_with("* SEARCH 11a OK")
+    });
     chat.home.audited("refusal").has("no proof");
 }
 
@@ -55,17 +97,31 @@ fn a_forged_or_automatic_mail_does_nothing_and_gets_no_answer() {
 fn a_secret_is_proof_and_goes_no_further() {
     const SECRET: &str = "correct-horse-battery";
     let (service, model) = (Dovecot::start(), Model::new([say("Once upon a time.")]));
-    let keys = service.keys().replace("authserv_id = 'mx.mail.test'", &format!("secret = '{SECRET}'"));
-    let home = Home::new(&format!("[email]\n{keys}owners = ['Owner@Home.test']\n{}", model.section("custom")));
+    let keys = service.keys().replace(
+        "authserv_id = 'mx.mail.test'",
+        &format!("secret = '{SECRET}'"),
+    );
+    let home = Home::new(&format!(
+        "[email]\n{keys}owners = ['Owner@Home.test']\n{}",
+        model.section("custom")
+    ));
     // It waits in the mailbox for the daemon's start.
-    service.deliver(&format!("From: owner@home.test\nTo: {ADDRESS}\nSubject: fan 40 {SECRET}\n\n"));
+    service.deliver(&format!(
+        "From: owner@home.test\nTo: {ADDRESS}\nSubject: fan 40 {SECRET}\n\n"
+    ));
     let chat = Chat::on(service, home);
     chat.expect(Direct(Owner), "40");
     chat.service.say(Said::direct(Owner, "heater on"));
     chat.daemon.expect("the secret is in neither");
     chat.ask(Owner, &format!("tell me a story\n{SECRET}"), "Once");
     assert_eq!(chat.home.value("heater"), "off");
-    format!("{:?}{:?}{}", chat.service.smtp().mails, model.requests()[0].messages(), chat.daemon.err()).lacks(SECRET);
+    format!(
+        "{:?}{:?}{}",
+        chat.service.smtp().mails,
+        model.requests()[0].messages(),
+        chat.daemon.err()
+    )
+    .lacks(SECRET);
 }
 
 #[test]
@@ -101,11 +157,29 @@ fn mail_is_read_as_mail_programs_write_it() {
         answer(&chat, Member, &(head(Member) + mail), "✓");
         assert_eq!(chat.home.value("fan"), 11 + place);
     }
-    answer(&chat, Member, &format!("{}{reply}\n> heater on\n", head(Member)), "no words of your own");
-    answer(&chat, Member, &(head(Member) + "Content-Type: text/plain; charset=koi8-r\n\nü\n"), "send it as UTF-8");
-    assert_eq!((chat.home.value("heater"), chat.service.posts().len()), (json!("off"), 8));
+    answer(
+        &chat,
+        Member,
+        &format!("{}{reply}\n> heater on\n", head(Member)),
+        "no words of your own",
+    );
+    answer(
+        &chat,
+        Member,
+        &(head(Member) + "Content-Type: text/plain; charset=koi8-r\n\nü\n"),
+        "send it as UTF-8",
+    );
+    assert_eq!(
+        (chat.home.value("heater"), chat.service.posts().len()),
+        (json!("off"), 8)
+    );
     let unreadable = "Subject: !estop\nContent-Type: text/plain; charset=koi8-r\n\nü\n";
-    answer(&chat, Member, &(head(Member) + unreadable), "Emergency stop");
+    answer(
+        &chat,
+        Member,
+        &(head(Member) + unreadable),
+        "Emergency stop",
+    );
 }
 
 #[test]
@@ -124,19 +198,42 @@ fn what_is_forwarded_or_attached_reaches_a_model_as_untrusted() {
     chat.expect(Direct(Owner), "\"grün.jpg\" was not read");
     let asked = model.requests()[0].last().text();
     let (own, fenced) = asked.split_once("a quoted message").expect(&asked);
-    own.to_string().lacks("estop").lacks("heater on").lacks("preamble");
-    fenced.to_string().has("/estop").has("heater on").has("sow in March");
-    assert_eq!((chat.home.value("heater"), &chat.home.json("status")["estop"]), (json!("off"), &json!(false)));
+    own.to_string()
+        .lacks("estop")
+        .lacks("heater on")
+        .lacks("preamble");
+    fenced
+        .to_string()
+        .has("/estop")
+        .has("heater on")
+        .has("sow in March");
+    assert_eq!(
+        (
+            chat.home.value("heater"),
+            &chat.home.json("status")["estop"]
+        ),
+        (json!("off"), &json!(false))
+    );
 }
 
 #[test]
 fn an_answer_joins_its_thread_and_another_program_reads_it_back() {
-    let text = format!("Grüße = 1\n.\n..two\nMAIL FROM:<x>\n{}", "long ".repeat(300).trim_end());
+    let text = format!(
+        "Grüße = 1\n.\n..two\nMAIL FROM:<x>\n{}",
+        "long ".repeat(300).trim_end()
+    );
     let model = Model::new([say(&text)]);
     let chat = Chat::<Dovecot>::start(&model.section("custom"));
-    let subject = format!("=?utf-8?Q?Gr=C3=BCn=0D=0ABcc:_eve@evil.test_{}?=", "=F0=9F=8C=B1".repeat(20));
-    let more = format!("Subject: {subject}\nReferences: <a@b>\n <c\rBcc:@d> <e@f>\nReply-To: eve@evil.test\n");
-    let mail = head(Member).replace("Message-ID", "Message-ID: <g@h>\nX-Other") + &more + "\ntell me a story\n";
+    let subject = format!(
+        "=?utf-8?Q?Gr=C3=BCn=0D=0ABcc:_eve@evil.test_{}?=",
+        "=F0=9F=8C=B1".repeat(20)
+    );
+    let more = format!(
+        "Subject: {subject}\nReferences: <a@b>\n <c\rBcc:@d> <e@f>\nReply-To: eve@evil.test\n"
+    );
+    let mail = head(Member).replace("Message-ID", "Message-ID: <g@h>\nX-Other")
+        + &more
+        + "\ntell me a story\n";
     chat.service.smtp().replies.push("451 4.3.0 try later");
     answer(&chat, Member, &mail, "Grüße");
 
@@ -147,9 +244,22 @@ fn an_answer_joins_its_thread_and_another_program_reads_it_back() {
     python.send(&chat.service.smtp().mails[0].1);
     let read = python.finish().exits(0).json();
     assert_eq!(read["text"].text().trim_end(), text);
-    assert_eq!(read["Subject"], format!("Re: Grün Bcc: eve@evil.test {}", "🌱".repeat(20)));
-    let fields = ["To", "In-Reply-To", "References", "Auto-Submitted", "Bcc"].map(|name| read[name].text());
-    assert_eq!(fields, ["member@home.test", "<g@h>", "<a@b> <e@f> <g@h>", "auto-replied", "null"]);
+    assert_eq!(
+        read["Subject"],
+        format!("Re: Grün Bcc: eve@evil.test {}", "🌱".repeat(20))
+    );
+    let fields =
+        ["To", "In-Reply-To", "References", "Auto-Submitted", "Bcc"].map(|name| read[name].text());
+    assert_eq!(
+        fields,
+        [
+            "member@home.test",
+            "<g@h>",
+            "<a@b> <e@f> <g@h>",
+            "auto-replied",
+            "null"
+        ]
+    );
 
     chat.service.smtp().replies.push("550 5.1.1 no such user");
     chat.service.say(Said::direct(Member, "fan 40"));
@@ -166,7 +276,13 @@ fn a_loop_with_an_unmarked_responder_ends_and_a_stop_still_works() {
     chat.daemon.expect("looks like a loop");
     until("the answers", || chat.count(Direct(Member), "23") == 30);
     chat.ask(Member, "!estop", "Emergency stop");
-    assert_eq!((chat.count(Direct(Member), "23"), chat.count(Direct(Member), "loop")), (30, 1));
+    assert_eq!(
+        (
+            chat.count(Direct(Member), "23"),
+            chat.count(Direct(Member), "loop")
+        ),
+        (30, 1)
+    );
 }
 
 #[test]
@@ -179,22 +295,41 @@ fn both_ways_work_over_tls_and_starttls_and_never_without() {
     doctor(&format!("{plain}smtp_password = 'a wrong one'\n")).has("the SMTP login was refused");
 
     let with = |config: &str, scheme: &str, port: u16| {
-        let old =
-            if scheme.starts_with("imap") { format!("imap://{host}:{RELAY}") } else { format!("smtp://{host}:{MOCK}") };
+        let old = if scheme.starts_with("imap") {
+            format!("imap://{host}:{RELAY}")
+        } else {
+            format!("smtp://{host}:{MOCK}")
+        };
         config.replace(&old, &format!("{scheme}://{host}:{port}"))
     };
     doctor(&with(&plain, "imaps", IMAPS)).has("set ca_file");
     service.smtp().is_relay = true;
-    for config in [with(&trusting, "smtp", SUBMISSION), with(&with(&trusting, "imaps", IMAPS), "smtps", SUBMISSIONS)] {
+    for config in [
+        with(&trusting, "smtp", SUBMISSION),
+        with(&with(&trusting, "imaps", IMAPS), "smtps", SUBMISSIONS),
+    ] {
         let chat = Chat::on(service, Home::new(&config));
         chat.ask(Member, "fan 40", "40");
         service = chat.service;
     }
     let log = std::fs::read_to_string(service.site.path("log")).unwrap();
-    let logins = |name: &str| log.lines().filter(|line| line.contains(name) && line.contains(", TLS")).count();
-    assert_eq!((logins("imap-login: Info: Login"), logins("submission-login: Info: Login")), (3, 2), "{log}");
+    let logins = |name: &str| {
+        log.lines()
+            .filter(|line| line.contains(name) && line.contains(", TLS"))
+            .count()
+    };
+    assert_eq!(
+        (
+            logins("imap-login: Info: Login"),
+            logins("submission-login: Info: Login")
+        ),
+        (3, 2),
+        "{log}"
+    );
     // Last, as Dovecot slows down whoever has failed.
-    doctor(&plain.replace(PASSWORD, "a wrong one")).has("the IMAP login was refused").lacks("a wrong one");
+    doctor(&plain.replace(PASSWORD, "a wrong one"))
+        .has("the IMAP login was refused")
+        .lacks("a wrong one");
 }
 
 #[test]
@@ -203,12 +338,19 @@ fn settings_that_would_be_unsafe_are_refused() {
     for (keys, problem) in [
         ("owners = ['ann@a.test']", "a From header proves nothing"),
         ("secret = 'short'", "at least 16"),
-        ("secret = 'correct-horse-battery'\nowners = ['a@a.test']\nguests = ['b@a.test']", "could write as an owner"),
+        (
+            "secret = 'correct-horse-battery'\nowners = ['a@a.test']\nguests = ['b@a.test']",
+            "could write as an owner",
+        ),
         ("owners = ['@a.test']", "not one whole address"),
         ("owners = ['Bot@a.test']", "the bot's own address"),
         ("alerts = ['a@a.test>,b@a.test']", "not one whole address"),
         ("username = \"a\\nb\"", "line break"),
     ] {
-        Home::new(&format!("{usual}\n{keys}\n")).run("get").exits(2).err.has(problem);
+        Home::new(&format!("{usual}\n{keys}\n"))
+            .run("get")
+            .exits(2)
+            .err
+            .has(problem);
     }
 }

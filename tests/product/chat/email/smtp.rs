@@ -22,10 +22,17 @@ pub struct State {
 }
 
 pub fn serve(host: &str, port: u16) -> Arc<Mutex<State>> {
-    let (listener, state) = (TcpListener::bind((host, port)).unwrap(), Arc::<Mutex<State>>::default());
+    let (listener, state) = (
+        TcpListener::bind((host, port)).unwrap(),
+        Arc::<Mutex<State>>::default(),
+    );
     let shared = state.clone();
     std::thread::spawn(move || {
-        for stream in listener.incoming().flatten().filter(|_| !shared.lock().unwrap().is_down) {
+        for stream in listener
+            .incoming()
+            .flatten()
+            .filter(|_| !shared.lock().unwrap().is_down)
+        {
             let state = shared.clone();
             std::thread::spawn(move || {
                 attend(&stream, &state).map_err(|fault| state.lock().unwrap().faults.push(fault))
@@ -37,20 +44,43 @@ pub fn serve(host: &str, port: u16) -> Arc<Mutex<State>> {
 
 fn check(mail: &str) -> Result<(), String> {
     let (head, _) = mail.split_once("\r\n\r\n").ok_or("no body")?;
-    let count = |name: &str| head.lines().filter(|line| line.starts_with(&format!("{name}: "))).count();
-    let is_field = |line: &str| {
-        line.starts_with([' ', '\t']) || line.split_once(": ").is_some_and(|(name, _)| !name.contains(' '))
+    let count = |name: &str| {
+        head.lines()
+            .filter(|line| line.starts_with(&format!("{name}: ")))
+            .count()
     };
-    let has_all = ["From", "To", "Date", "Subject", "Message-ID", "Auto-Submitted"].iter().all(|name| count(name) == 1);
-    (has_all && head.lines().all(is_field)).then_some(()).ok_or(format!("a bad header:\n{head}"))
+    let is_field = |line: &str| {
+        line.starts_with([' ', '\t'])
+            || line
+                .split_once(": ")
+                .is_some_and(|(name, _)| !name.contains(' '))
+    };
+    let has_all = [
+        "From",
+        "To",
+        "Date",
+        "Subject",
+        "Message-ID",
+        "Auto-Submitted",
+    ]
+    .iter()
+    .all(|name| count(name) == 1);
+    (has_all && head.lines().all(is_field))
+        .then_some(())
+        .ok_or(format!("a bad header:\n{head}"))
 }
 
 fn attend(mut stream: &TcpStream, state: &Mutex<State>) -> Result<(), String> {
     let (mut reader, is_relay) = (BufReader::new(stream), state.lock().unwrap().is_relay);
-    let (mut reply, mut step, mut recipient, mut mail) =
-        ("220-mail.test\r\n220 ready", "hello", String::new(), String::new());
+    let (mut reply, mut step, mut recipient, mut mail) = (
+        "220-mail.test\r\n220 ready",
+        "hello",
+        String::new(),
+        String::new(),
+    );
     loop {
-        let _ = stream.write_all(format!("{reply}{}", if reply.is_empty() { "" } else { "\r\n" }).as_bytes());
+        let _ = stream
+            .write_all(format!("{reply}{}", if reply.is_empty() { "" } else { "\r\n" }).as_bytes());
         let mut whole = String::new();
         if reader.read_line(&mut whole).unwrap_or(0) == 0 {
             return Ok(());
@@ -63,7 +93,11 @@ fn attend(mut stream: &TcpStream, state: &Mutex<State>) -> Result<(), String> {
         (reply, step) = match step {
             "text" if line == "." => {
                 check(&mail)?;
-                state.lock().unwrap().mails.push((recipient.clone(), std::mem::take(&mut mail)));
+                state
+                    .lock()
+                    .unwrap()
+                    .mails
+                    .push((recipient.clone(), std::mem::take(&mut mail)));
                 ("250 queued", "sender")
             }
             "text" => {
@@ -71,9 +105,10 @@ fn attend(mut stream: &TcpStream, state: &Mutex<State>) -> Result<(), String> {
                 ("", "text")
             }
             _ if line == "QUIT" => return stream.write_all(b"221 bye\r\n").or(Ok(())),
-            "hello" if line.starts_with("EHLO ") => {
-                ("250-mail.test\r\n250 AUTH LOGIN", if is_relay { "sender" } else { "login" })
-            }
+            "hello" if line.starts_with("EHLO ") => (
+                "250-mail.test\r\n250 AUTH LOGIN",
+                if is_relay { "sender" } else { "login" },
+            ),
             "login" if line == "STARTTLS" => ("502 not here", "login"),
             "login" if line == "AUTH LOGIN" => ("334 VXNlcm5hbWU6", "user"),
             "user" if is(ADDRESS) => ("334 UGFzc3dvcmQ6", "password"),
@@ -83,8 +118,16 @@ fn attend(mut stream: &TcpStream, state: &Mutex<State>) -> Result<(), String> {
                 ("250 ok", "recipient")
             }
             "recipient" if line.starts_with("RCPT TO:<") && line.ends_with('>') => {
-                recipient = line.trim_start_matches("RCPT TO:<").trim_end_matches('>').into();
-                state.lock().unwrap().replies.pop().map_or(("250 ok", "data"), |reply| (reply, "recipient"))
+                recipient = line
+                    .trim_start_matches("RCPT TO:<")
+                    .trim_end_matches('>')
+                    .into();
+                state
+                    .lock()
+                    .unwrap()
+                    .replies
+                    .pop()
+                    .map_or(("250 ok", "data"), |reply| (reply, "recipient"))
             }
             "data" if line == "DATA" => ("354 go on", "text"),
             _ if is_relay && line == "RSET" => ("250 ok", "sender"),
@@ -101,16 +144,33 @@ fn unquoted(text: &str) -> String {
         bytes.push(u8::from_str_radix(hex, 16).unwrap());
         bytes.extend(rest.as_bytes());
     }
-    String::from_utf8(bytes).unwrap().replace("\r\n", "\n").trim_end().into()
+    String::from_utf8(bytes)
+        .unwrap()
+        .replace("\r\n", "\n")
+        .trim_end()
+        .into()
 }
 
 /// The text of a mail, and its file.
 pub fn read(mail: &str) -> (String, Option<(String, Vec<u8>)>) {
     let after = |text: &str, mark: &str| text.split_once(mark).unwrap().1.to_string();
-    let Some((_, rest)) = mail.split_once("boundary=\"") else { return (unquoted(&after(mail, "\r\n\r\n")), None) };
-    let parts: Vec<&str> = rest.split(&format!("\r\n--{}", rest.split('"').next().unwrap())).collect();
+    let Some((_, rest)) = mail.split_once("boundary=\"") else {
+        return (unquoted(&after(mail, "\r\n\r\n")), None);
+    };
+    let parts: Vec<&str> = rest
+        .split(&format!("\r\n--{}", rest.split('"').next().unwrap()))
+        .collect();
     assert_eq!((parts.len(), parts[3]), (4, "--\r\n"));
-    let name = after(parts[2], "filename=\"").split('"').next().unwrap().into();
-    let content = BASE64_STANDARD.decode(after(parts[2], "\r\n\r\n").replace("\r\n", "")).unwrap();
-    (unquoted(&after(parts[1], "\r\n\r\n")), Some((name, content)))
+    let name = after(parts[2], "filename=\"")
+        .split('"')
+        .next()
+        .unwrap()
+        .into();
+    let content = BASE64_STANDARD
+        .decode(after(parts[2], "\r\n\r\n").replace("\r\n", ""))
+        .unwrap();
+    (
+        unquoted(&after(parts[1], "\r\n\r\n")),
+        Some((name, content)),
+    )
 }

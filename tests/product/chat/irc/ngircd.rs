@@ -24,7 +24,9 @@ pub struct Client {
 
 impl Client {
     pub fn send(&self, line: &str) {
-        (&self.stream).write_all(format!("{line}\r\n").as_bytes()).unwrap();
+        (&self.stream)
+            .write_all(format!("{line}\r\n").as_bytes())
+            .unwrap();
     }
 
     pub fn heard(&self) -> String {
@@ -33,7 +35,10 @@ impl Client {
 
     #[track_caller]
     pub fn expect(&self, part: &str) {
-        wait_for(|| format!("{part:?} in:\n{}", self.heard()), || self.heard().contains(part).then_some(()));
+        wait_for(
+            || format!("{part:?} in:\n{}", self.heard()),
+            || self.heard().contains(part).then_some(()),
+        );
     }
 
     /// Returns when the server has done all that came before.
@@ -60,7 +65,10 @@ impl Ngircd {
     /// The bot's messages to `who` go to the posts.
     fn join(&self, nick: &str, user: &str, who: Option<Person>) -> Client {
         let stream = TcpStream::connect((self.site.host.as_str(), PORT)).unwrap();
-        let client = Client { stream: stream.try_clone().unwrap(), lines: Arc::default() };
+        let client = Client {
+            stream: stream.try_clone().unwrap(),
+            lines: Arc::default(),
+        };
         let (lines, posts) = (client.lines.clone(), self.posts.clone());
         std::thread::spawn(move || {
             for line in BufReader::new(&stream).lines().map_while(Result::ok) {
@@ -72,15 +80,22 @@ impl Ngircd {
                     .and_then(|(_, rest)| rest.split_once(" PRIVMSG ")?.1.split_once(" :"));
                 match (said, who) {
                     (Some((target, text)), Some(who)) if !target.starts_with('#') => {
-                        posts.lock().unwrap().push(Post::new(Spot::Direct(who), text));
+                        posts
+                            .lock()
+                            .unwrap()
+                            .push(Post::new(Spot::Direct(who), text));
                     }
-                    (Some((_, text)), Some(Person::Guest)) => posts.lock().unwrap().push(Post::new(Spot::Group, text)),
+                    (Some((_, text)), Some(Person::Guest)) => {
+                        posts.lock().unwrap().push(Post::new(Spot::Group, text))
+                    }
                     _ => {}
                 }
                 lines.lock().unwrap().push(line);
             }
         });
-        client.send(&format!("PASS :{PASSWORD}\r\nNICK {nick}\r\nUSER {user} 0 * :Somebody\r\nJOIN {CHANNEL}"));
+        client.send(&format!(
+            "PASS :{PASSWORD}\r\nNICK {nick}\r\nUSER {user} 0 * :Somebody\r\nJOIN {CHANNEL}"
+        ));
         client
     }
 
@@ -97,23 +112,47 @@ impl Ngircd {
 
     pub fn bot(&self) -> String {
         let heard = self.client(Person::Guest).heard();
-        let last = heard.lines().rfind(|line| line.contains("!~pinward@") && !line.contains(" QUIT ")).unwrap();
+        let last = heard
+            .lines()
+            .rfind(|line| line.contains("!~pinward@") && !line.contains(" QUIT "))
+            .unwrap();
         let (source, rest) = last.trim_start_matches(':').split_once('!').unwrap();
-        rest.split_once(" NICK :").map_or(source, |(_, new)| new).into()
+        rest.split_once(" NICK :")
+            .map_or(source, |(_, new)| new)
+            .into()
     }
 }
 
 impl Service for Ngircd {
     const NAME: &str = "irc";
-    const CAN: Can = Can { longest: 300, groups: true, files: false, dates: false, repeats: false, ..Can::LETTERS };
+    const CAN: Can = Can {
+        longest: 300,
+        groups: true,
+        files: false,
+        dates: false,
+        repeats: false,
+        ..Can::LETTERS
+    };
     const SECRETS: &[&str] = &[PASSWORD];
 
     fn start() -> Self {
         let site = Site::new();
         // Left to itself it spends seconds on making these.
-        let group = ["genpkey", "-genparam", "-algorithm", "DH", "-pkeyopt", "group:ffdhe2048"];
-        let parameters =
-            site.write("dh.pem", &Process::start(Command::new("openssl").args(group)).finish().exits(0).out);
+        let group = [
+            "genpkey",
+            "-genparam",
+            "-algorithm",
+            "DH",
+            "-pkeyopt",
+            "group:ffdhe2048",
+        ];
+        let parameters = site.write(
+            "dh.pem",
+            &Process::start(Command::new("openssl").args(group))
+                .finish()
+                .exits(0)
+                .out,
+        );
         let (host, certificate, key) = (&site.host, site.path("cert.pem"), site.path("key.pem"));
         let config = format!(
             "[Global]\nName = irc.test\nInfo = Test\nListen = {host}\nPorts = {PORT}\nPassword = {PASSWORD}\n\
@@ -121,12 +160,25 @@ impl Service for Ngircd {
              [Options]\nDNS = no\nIdent = no\nPAM = no\n\
              [SSL]\nCertFile = {certificate}\nKeyFile = {key}\nDHFile = {parameters}\nPorts = {TLS_PORT}\n"
         );
-        let process =
-            site.run(Command::new("ngircd").args(["-n", "-f", &site.write("ngircd.conf", &config)]), TLS_PORT);
+        let process = site.run(
+            Command::new("ngircd").args(["-n", "-f", &site.write("ngircd.conf", &config)]),
+            TLS_PORT,
+        );
         let relay = Relay::new(host, RELAY_PORT, TLS_PORT);
-        let mut server = Self { process, site, relay, posts: Arc::default(), people: Vec::new() };
-        server.people = PEOPLE.map(|who| server.join(&nick(who), "person", Some(who))).into();
-        server.people.iter().for_each(|client| client.expect(" 366 "));
+        let mut server = Self {
+            process,
+            site,
+            relay,
+            posts: Arc::default(),
+            people: Vec::new(),
+        };
+        server.people = PEOPLE
+            .map(|who| server.join(&nick(who), "person", Some(who)))
+            .into();
+        server
+            .people
+            .iter()
+            .for_each(|client| client.expect(" 366 "));
         server
     }
 
@@ -147,9 +199,18 @@ impl Service for Ngircd {
     }
 
     fn say(&self, said: Said) {
-        let target = if said.spot == Spot::Group { CHANNEL.into() } else { self.bot() };
-        let mention = if said.mention { format!("{}: ", self.bot()) } else { String::new() };
-        self.client(said.who).send(&format!("PRIVMSG {target} :{mention}{}", said.text));
+        let target = if said.spot == Spot::Group {
+            CHANNEL.into()
+        } else {
+            self.bot()
+        };
+        let mention = if said.mention {
+            format!("{}: ", self.bot())
+        } else {
+            String::new()
+        };
+        self.client(said.who)
+            .send(&format!("PRIVMSG {target} :{mention}{}", said.text));
     }
 }
 

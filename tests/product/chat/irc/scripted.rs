@@ -12,7 +12,10 @@ struct Script(BufReader<TcpStream>);
 
 impl Script {
     fn say(&mut self, lines: &str) {
-        self.0.get_mut().write_all(format!("{}\r\n", lines.replace('\n', "\r\n")).as_bytes()).unwrap();
+        self.0
+            .get_mut()
+            .write_all(format!("{}\r\n", lines.replace('\n', "\r\n")).as_bytes())
+            .unwrap();
     }
 
     fn next(&mut self) -> String {
@@ -46,7 +49,10 @@ fn logging_in() -> (Home, Process, Script) {
     server.say(":s CAP * ACK :account-tag server-time sasl ");
     server.expect("AUTHENTICATE PLAIN");
     server.say("AUTHENTICATE +");
-    server.expect(&format!("AUTHENTICATE {}\nAUTHENTICATE +", BASE64_STANDARD.encode(format!("\0bot\0{password}"))));
+    server.expect(&format!(
+        "AUTHENTICATE {}\nAUTHENTICATE +",
+        BASE64_STANDARD.encode(format!("\0bot\0{password}"))
+    ));
     (home, daemon, server)
 }
 
@@ -61,24 +67,39 @@ fn a_refused_login_is_not_carried_on_without() {
 #[test]
 fn an_account_is_heard_under_any_nick_and_a_replay_is_not() {
     let (home, daemon, mut server) = logging_in();
-    server.say(":s 900 pinward pinward!p@h bot :You are now logged in\n:s 903 pinward :SASL successful");
+    server.say(
+        ":s 900 pinward pinward!p@h bot :You are now logged in\n:s 903 pinward :SASL successful",
+    );
     server.expect("CAP END");
     server.say(":s 001 pinward :Welcome");
     server.expect("PING :pinward");
     // The server's clock is years from ours.
-    let from =
-        |tags: &str, hour: u8, nick: &str| format!("@{tags}time=2020-01-01T{hour}:00:00.000Z :{nick}!u@h PRIVMSG");
-    server.say(&format!("{} pinward :heater on", from("account=ann;", 10, "phone")));
+    let from = |tags: &str, hour: u8, nick: &str| {
+        format!("@{tags}time=2020-01-01T{hour}:00:00.000Z :{nick}!u@h PRIVMSG")
+    };
+    server.say(&format!(
+        "{} pinward :heater on",
+        from("account=ann;", 10, "phone")
+    ));
     server.say("@time=2020-01-01T16:00:00.000Z :s PONG s :pinward");
     server.expect("WHOIS ann");
     server.say(":s 311 pinward Ann u h * :Ann\n:s 330 pinward Ann ann :is logged in as\n:s 318 pinward ann :End");
     server.next().has("PRIVMSG Ann :").has("skipped");
 
-    server.say(&format!("{} pinward :heater on", from("+account=ann;", 16, "ann")));
-    server.say(&format!("{} pinward :heater on", from("account=eve;", 16, "ann")));
+    server.say(&format!(
+        "{} pinward :heater on",
+        from("+account=ann;", 16, "ann")
+    ));
+    server.say(&format!(
+        "{} pinward :heater on",
+        from("account=eve;", 16, "ann")
+    ));
     daemon.expect("ignored user \"ann!u@h\"");
     daemon.expect("ignored user \"account:eve\"");
-    server.say(&format!("{} pinward :fan 40", from("account=Ann;", 17, "phone")));
+    server.say(&format!(
+        "{} pinward :fan 40",
+        from("account=Ann;", 17, "phone")
+    ));
     server.next().has("PRIVMSG phone :").has("40");
     assert_eq!(home.value("heater"), "off");
 }

@@ -15,23 +15,45 @@ fn the_webhook_takes_only_what_is_signed_and_for_its_number() {
     let chat = Chat::<Meta>::start("");
     let hook = chat.service.state().hook.clone();
     let verify = |query: &str| request(&format!("{hook}?hub.challenge=1158&{query}"), "", "");
-    assert_eq!(verify("hub.mode=subscribe&hub.verify_token=made+up+%26+verified"), (200, "1158".into()));
-    for query in
-        ["hub.mode=subscribe&hub.verify_token=made", "hub.mode=subscribe", "hub.verify_token=made+up+%26+verified"]
-    {
+    assert_eq!(
+        verify("hub.mode=subscribe&hub.verify_token=made+up+%26+verified"),
+        (200, "1158".into())
+    );
+    for query in [
+        "hub.mode=subscribe&hub.verify_token=made",
+        "hub.mode=subscribe",
+        "hub.verify_token=made+up+%26+verified",
+    ] {
         assert_eq!(verify(query).0, 403, "{query}");
     }
 
-    let body = chat.service.body(&Said::direct(Owner, "heater on"), json!({}));
+    let body = chat
+        .service
+        .body(&Said::direct(Owner, "heater on"), json!({}));
     let right = signature(APP_SECRET, &body);
     let (other_key, other_body) = (signature(VERIFY_TOKEN, &body), signature(APP_SECRET, "{}"));
-    for wrong in ["", "sha256=", "sha256=zz", right.split_at(69).0, right.split_at(7).1, &other_key, &other_body] {
+    for wrong in [
+        "",
+        "sha256=",
+        "sha256=zz",
+        right.split_at(69).0,
+        right.split_at(7).1,
+        &other_key,
+        &other_body,
+    ] {
         assert_eq!(request(&hook, wrong, &body).0, 401, "{wrong}");
     }
-    for (body, status) in
-        [(body.replace(NUMBER, "1").as_str(), 200), ("{", 400), ("[1]", 200), ("{\"entry\": [7]}", 200)]
-    {
-        assert_eq!(request(&hook, &signature(APP_SECRET, body), body).0, status, "{body}");
+    for (body, status) in [
+        (body.replace(NUMBER, "1").as_str(), 200),
+        ("{", 400),
+        ("[1]", 200),
+        ("{\"entry\": [7]}", 200),
+    ] {
+        assert_eq!(
+            request(&hook, &signature(APP_SECRET, body), body).0,
+            status,
+            "{body}"
+        );
     }
     chat.ask(Owner, "fan 40", "40");
     assert_eq!(chat.daemon.err().matches("correct app_secret").count(), 1);
@@ -47,12 +69,20 @@ fn outside_the_window_an_alert_is_held_through_a_restart_until_they_write() {
     chat.home.run("estop").exits(0);
     chat.expect(Direct(Member), "mergency stop");
     chat.daemon.expect("is held until they write");
-    let (held, backlog) = (chat.home.file("whatsapp-held.json"), chat.home.file("whatsapp-alerts.json"));
-    until("it to be saved there alone", || held.exists() && !backlog.exists());
+    let (held, backlog) = (
+        chat.home.file("whatsapp-held.json"),
+        chat.home.file("whatsapp-alerts.json"),
+    );
+    until("it to be saved there alone", || {
+        held.exists() && !backlog.exists()
+    });
 
     let chat = chat.restarted();
     chat.ask(Owner, "what's the soil?", "23");
-    chat.expect(Direct(Owner), "let it through only now").1.text.has("mergency stop");
+    chat.expect(Direct(Owner), "let it through only now")
+        .1
+        .text
+        .has("mergency stop");
     until("the file to go", || !held.exists());
     assert_eq!(chat.count(Direct(Owner), "let it through only now"), 1);
 }
@@ -62,7 +92,10 @@ fn outside_the_window_a_template_carries_an_alert_and_a_wrong_one_loses_nothing(
     let chat = Chat::<Meta>::start("template = 'alert'\n");
     chat.service.state().silent.push(Owner);
     chat.home.run("estop").exits(0);
-    chat.expect(Direct(Owner), "Template: ").1.text.has("mergency stop");
+    chat.expect(Direct(Owner), "Template: ")
+        .1
+        .text
+        .has("mergency stop");
     // The refusal can also come at once.
     chat.service.state().failures.push(131_047);
     chat.ask(Member, "/help", "Template: ");
@@ -95,14 +128,26 @@ fn a_stop_gets_in_while_no_reply_gets_out() {
 fn what_is_forwarded_is_no_command_and_a_document_is_read() {
     let model = Model::new([say("Somebody wants that."), say("I have read it.")]);
     let chat = Chat::<Meta>::start(&model.section("custom"));
-    chat.service.say_with(&Said::direct(Member, "heater on"), json!({"context": {"forwarded": true}}));
+    chat.service.say_with(
+        &Said::direct(Member, "heater on"),
+        json!({"context": {"forwarded": true}}),
+    );
     chat.expect(Direct(Member), "Somebody wants that");
-    chat.service.say_with(&Said::direct(Member, ""), json!({"type": "audio", "audio": {"id": "12"}}));
+    chat.service.say_with(
+        &Said::direct(Member, ""),
+        json!({"type": "audio", "audio": {"id": "12"}}),
+    );
     chat.expect(Direct(Member), "was not read");
     let document = json!({"id": "11", "filename": "notes.txt", "caption": "summarise this"});
-    chat.service.say_with(&Said::direct(Member, ""), json!({"type": "document", "document": document}));
+    chat.service.say_with(
+        &Said::direct(Member, ""),
+        json!({"type": "document", "document": document}),
+    );
     chat.expect(Direct(Member), "I have read it");
-    model.requests()[1].last().has("summarise this").has("sow in March");
+    model.requests()[1]
+        .last()
+        .has("summarise this")
+        .has("sow in March");
     assert_eq!(chat.home.value("heater"), "off");
 }
 
@@ -117,7 +162,11 @@ fn a_wrong_config_is_explained() {
         (NUMBER, "+15555550100", "not the phone number"),
         ("+15555550110", "05555550110", "country code"),
     ] {
-        Home::new(&config.replace(old, new)).run("status").exits(2).err.has(words);
+        Home::new(&config.replace(old, new))
+            .run("status")
+            .exits(2)
+            .err
+            .has(words);
     }
     let home = Home::new(&config.replace(TOKEN, "EAAexpired"));
     home.run("doctor").exits(1).out.has("correct token");

@@ -38,8 +38,13 @@ impl Drop for Process {
 }
 
 fn signal(name: &str, process: &str) {
-    let sent = Command::new("sh").args(["-c", &format!("kill -{name} {process}")]).status();
-    assert!(sent.is_ok_and(|status| status.success()), "the simulator took no {name}");
+    let sent = Command::new("sh")
+        .args(["-c", &format!("kill -{name} {process}")])
+        .status();
+    assert!(
+        sent.is_ok_and(|status| status.success()),
+        "the simulator took no {name}"
+    );
 }
 
 impl Board {
@@ -54,7 +59,11 @@ impl Board {
     }
 
     pub(crate) fn start(setup: Setup, mut command: Command) -> Self {
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().expect("the simulator to start");
+        let mut child = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .expect("the simulator to start");
         let output = BufReader::new(child.stdout.take().expect("a piped stdout"));
         let (reply, replies) = channel();
         let history = Arc::<History>::default();
@@ -69,7 +78,11 @@ impl Board {
                 }
             }
         });
-        let board = Self { process: Mutex::new(Process { child, replies }), history, setup };
+        let board = Self {
+            process: Mutex::new(Process { child, replies }),
+            history,
+            setup,
+        };
         // It answers only once the port exists.
         board.now();
         board
@@ -91,7 +104,10 @@ impl Board {
     pub fn command(&self, line: &str) -> String {
         let reply = {
             let mut process = self.process.lock().unwrap();
-            let _ = writeln!(process.child.stdin.as_mut().expect("a piped stdin"), "{line}");
+            let _ = writeln!(
+                process.child.stdin.as_mut().expect("a piped stdin"),
+                "{line}"
+            );
             process.replies.recv_timeout(PATIENCE)
         };
         match reply.as_deref().map(|reply| reply.strip_prefix("ok")) {
@@ -102,7 +118,11 @@ impl Board {
 
     /// The simulated time. Every earlier event is in the history when this returns.
     pub fn now(&self) -> Duration {
-        let micros = self.command("time").split(' ').next().and_then(|micros| micros.parse().ok());
+        let micros = self
+            .command("time")
+            .split(' ')
+            .next()
+            .and_then(|micros| micros.parse().ok());
         Duration::from_micros(micros.expect("a time"))
     }
 
@@ -160,13 +180,23 @@ impl Board {
 
     /// Whether the pin's changes are recorded, as they are at first. PWM makes a thousand or two a second.
     pub fn watch(&self, pin: u8, on: bool) {
-        self.command(&format!("watch {} {}", self.setup.model.pin_name(pin), u8::from(on)));
+        self.command(&format!(
+            "watch {} {}",
+            self.setup.model.pin_name(pin),
+            u8::from(on)
+        ));
     }
 
     /// Attaches an I2C device of 256 registers, or refills it, from register 0.
     pub fn attach_i2c(&self, address: u8, registers: &[u8]) {
-        let hex: String = registers.iter().map(|register| format!("{register:02x}")).collect();
-        self.command(&format!("i2c {address} {}", if hex.is_empty() { "00" } else { &hex }));
+        let hex: String = registers
+            .iter()
+            .map(|register| format!("{register:02x}"))
+            .collect();
+        self.command(&format!(
+            "i2c {address} {}",
+            if hex.is_empty() { "00" } else { &hex }
+        ));
     }
 
     /// From now on the device refuses writes, as a write-protected EEPROM does.
@@ -194,17 +224,25 @@ impl Board {
 
     /// How many times `kind` has happened.
     pub fn count(&self, kind: Kind) -> usize {
-        self.events().iter().filter(|event| event.kind == kind).count()
+        self.events()
+            .iter()
+            .filter(|event| event.kind == kind)
+            .count()
     }
 
     /// Each change of what the board drives on `pin`. Before the first, it was floating.
     pub fn history(&self, pin: u8) -> Vec<(Duration, Level)> {
-        self.events().iter().filter_map(|event| Some((event.at, event.level_of(pin)?))).collect()
+        self.events()
+            .iter()
+            .filter_map(|event| Some((event.at, event.level_of(pin)?)))
+            .collect()
     }
 
     /// What the board drives on `pin` now.
     pub fn level(&self, pin: u8) -> Level {
-        self.history(pin).last().map_or(Level::Floating, |&(_, level)| level)
+        self.history(pin)
+            .last()
+            .map_or(Level::Floating, |&(_, level)| level)
     }
 
     /// The first event at or after `since` that is `wanted`, whether it has already happened or has yet to.
@@ -213,20 +251,29 @@ impl Board {
         let mut seen = 0;
         self.wait(|events| {
             let fresh = &events[std::mem::replace(&mut seen, events.len())..];
-            fresh.iter().find(|event| event.at >= since && wanted(event.kind)).copied()
+            fresh
+                .iter()
+                .find(|event| event.at >= since && wanted(event.kind))
+                .copied()
         })
     }
 
     /// When `pin` first changes to `level` at or after `since`. It does not miss a short pulse.
     #[track_caller]
     pub fn wait_for_pin_since(&self, since: Duration, pin: u8, level: Level) -> Duration {
-        self.wait_for(since, |kind| kind == Kind::Pin { pin, level }).at
+        self.wait_for(since, |kind| kind == Kind::Pin { pin, level })
+            .at
     }
 
     /// Waits until `pin` is at `level`, as it may be already, and returns when it got there.
     #[track_caller]
     pub fn wait_for_pin(&self, pin: u8, level: Level) -> Duration {
-        match self.history(pin).last().copied().unwrap_or((Duration::ZERO, Level::Floating)) {
+        match self
+            .history(pin)
+            .last()
+            .copied()
+            .unwrap_or((Duration::ZERO, Level::Floating))
+        {
             (at, present) if present == level => at,
             (at, _) => self.wait_for_pin_since(at, pin, level),
         }
@@ -240,10 +287,14 @@ impl Board {
             found = find(events);
             found.is_none()
         };
-        let (events, _) = signal.wait_timeout_while(events.lock().unwrap(), PATIENCE, missing).unwrap();
+        let (events, _) = signal
+            .wait_timeout_while(events.lock().unwrap(), PATIENCE, missing)
+            .unwrap();
         let latest = events[events.len().saturating_sub(20)..].to_vec();
         drop(events);
-        let Some(found) = found else { panic!("it did not happen within {PATIENCE:?}; the last events: {latest:?}") };
+        let Some(found) = found else {
+            panic!("it did not happen within {PATIENCE:?}; the last events: {latest:?}")
+        };
         found
     }
 }

@@ -11,7 +11,8 @@ pub enum Model {
 }
 
 /// In the order of their Arduino numbers; A0 is 14.
-const PINS_328P: &str = "PD0 PD1 PD2 PD3 PD4 PD5 PD6 PD7 PB0 PB1 PB2 PB3 PB4 PB5 PC0 PC1 PC2 PC3 PC4 PC5";
+const PINS_328P: &str =
+    "PD0 PD1 PD2 PD3 PD4 PD5 PD6 PD7 PB0 PB1 PB2 PB3 PB4 PB5 PC0 PC1 PC2 PC3 PC4 PC5";
 /// A0 is 54.
 const PINS_2560: &str = "PE0 PE1 PE4 PE5 PG5 PE3 PH3 PH4 PH5 PH6 PB4 PB5 PB6 PB7 PJ1 PJ0 PH1 PH0 PD3 PD2 PD1 PD0 \
     PA0 PA1 PA2 PA3 PA4 PA5 PA6 PA7 PC7 PC6 PC5 PC4 PC3 PC2 PC1 PC0 PD7 PG2 PG1 PG0 PL7 PL6 PL5 PL4 PL3 PL2 PL1 PL0 \
@@ -27,15 +28,26 @@ impl Model {
     }
 
     pub(crate) fn chip(self) -> &'static str {
-        if self == Self::Mega { "atmega2560" } else { "atmega328p" }
+        if self == Self::Mega {
+            "atmega2560"
+        } else {
+            "atmega328p"
+        }
     }
 
     fn pins(self) -> impl Iterator<Item = &'static str> {
-        if self == Self::Mega { PINS_2560 } else { PINS_328P }.split(' ')
+        if self == Self::Mega {
+            PINS_2560
+        } else {
+            PINS_328P
+        }
+        .split(' ')
     }
 
     pub(crate) fn pin_name(self, pin: u8) -> &'static str {
-        self.pins().nth(pin.into()).unwrap_or_else(|| panic!("{self:?} has no pin {pin}"))
+        self.pins()
+            .nth(pin.into())
+            .unwrap_or_else(|| panic!("{self:?} has no pin {pin}"))
     }
 
     /// `None` for a pin of the chip that the board does not bring out.

@@ -23,7 +23,14 @@ impl Setup {
     pub fn new(model: Model) -> Self {
         let folder = tempfile::tempdir().expect("a temporary folder");
         let port = folder.path().join("ttyBoard");
-        Self { model, folder, port, application: None, bootloader: true, auto_reset: true }
+        Self {
+            model,
+            folder,
+            port,
+            application: None,
+            bootloader: true,
+            auto_reset: true,
+        }
     }
 
     /// Puts a program in flash. `hex` is the text of an Intel HEX file.
@@ -36,17 +43,26 @@ impl Setup {
 
     /// Makes the port's symlink at `path`, which must not exist, rather than in a temporary folder.
     pub fn port_at(self, path: &Path) -> Self {
-        Self { port: path.into(), ..self }
+        Self {
+            port: path.into(),
+            ..self
+        }
     }
 
     /// The application then starts at once after a reset.
     pub fn without_bootloader(self) -> Self {
-        Self { bootloader: false, ..self }
+        Self {
+            bootloader: false,
+            ..self
+        }
     }
 
     /// As a board whose reset trace is cut: opening the port leaves it running.
     pub fn without_auto_reset(self) -> Self {
-        Self { auto_reset: false, ..self }
+        Self {
+            auto_reset: false,
+            ..self
+        }
     }
 
     /// Where the port will appear.
@@ -56,7 +72,9 @@ impl Setup {
 
     pub fn plug_in(self) -> Board {
         let mut command = Command::new(toolchain::simulator());
-        command.args(["-m", self.model.chip(), "-l"]).arg(&self.port);
+        command
+            .args(["-m", self.model.chip(), "-l"])
+            .arg(&self.port);
         if self.bootloader {
             command.arg("-b").arg(toolchain::bootloader(self.model));
         }
@@ -74,9 +92,14 @@ impl Setup {
         for (upper, bank) in (0..).zip(flash.chunks(0x1_0000)) {
             records.push(Record::ExtendedLinearAddress(upper));
             let rows = (0..=u16::MAX).step_by(128).zip(bank.chunks(128));
-            records.extend(rows.map(|(offset, row)| Record::Data { offset, value: row.into() }));
+            records.extend(rows.map(|(offset, row)| Record::Data {
+                offset,
+                value: row.into(),
+            }));
         }
         records.push(Record::EndOfFile);
-        self.application(&ihex::create_object_file_representation(&records).expect("well-formed records"))
+        self.application(
+            &ihex::create_object_file_representation(&records).expect("well-formed records"),
+        )
     }
 }

@@ -32,7 +32,11 @@ const BUILDER_FLAGS: &str = "-compile -hardware /usr/share/arduino/hardware -har
 pub(crate) fn simulator() -> PathBuf {
     cached("simboard", SOURCE, |scratch| {
         fs::write(scratch.join("simboard.c"), SOURCE).expect("a temporary file");
-        run(scratch, Command::new("cc").args("-O2 -o out simboard.c -isystem /usr/include/simavr -lsimavr".split(' ')));
+        run(
+            scratch,
+            Command::new("cc")
+                .args("-O2 -o out simboard.c -isystem /usr/include/simavr -lsimavr".split(' ')),
+        );
         scratch.join("out")
     })
 }
@@ -45,8 +49,19 @@ pub(crate) fn bootloader(model: Model) -> PathBuf {
         // Debian's Optiboot image is 532 bytes for a section of 512.
         Model::Uno => cached("optiboot", (OPTIBOOT_FLAGS, OBJCOPY_FLAGS), |scratch| {
             let source = shipped.join("optiboot/optiboot.c");
-            run(scratch, Command::new("avr-gcc").args(OPTIBOOT_FLAGS.split(' ')).args(["-o", "elf"]).arg(source));
-            run(scratch, Command::new("avr-objcopy").args(OBJCOPY_FLAGS.split(' ')).args(["elf", "hex"]));
+            run(
+                scratch,
+                Command::new("avr-gcc")
+                    .args(OPTIBOOT_FLAGS.split(' '))
+                    .args(["-o", "elf"])
+                    .arg(source),
+            );
+            run(
+                scratch,
+                Command::new("avr-objcopy")
+                    .args(OBJCOPY_FLAGS.split(' '))
+                    .args(["elf", "hex"]),
+            );
             scratch.join("hex")
         }),
     }
@@ -54,14 +69,24 @@ pub(crate) fn bootloader(model: Model) -> PathBuf {
 
 /// Compiles an `.ino` file and returns the text of its HEX. The result is kept until a file beside it changes.
 pub fn compile(model: Model, sketch: &Path) -> String {
-    let sketch = sketch.canonicalize().unwrap_or_else(|error| panic!("{}: {error}", sketch.display()));
+    let sketch = sketch
+        .canonicalize()
+        .unwrap_or_else(|error| panic!("{}: {error}", sketch.display()));
     let name = sketch.file_name().expect("a file name").to_string_lossy();
-    let beside = fs::read_dir(sketch.parent().expect("a folder")).expect("a readable folder").flatten();
-    let mut sources: Vec<_> = beside.map(|file| (file.file_name(), fs::read(file.path()).ok())).collect();
+    let beside = fs::read_dir(sketch.parent().expect("a folder"))
+        .expect("a readable folder")
+        .flatten();
+    let mut sources: Vec<_> = beside
+        .map(|file| (file.file_name(), fs::read(file.path()).ok()))
+        .collect();
     sources.sort();
     let hex = cached(&name, (model.fqbn(), BUILDER_FLAGS, sources), |scratch| {
         let mut builder = Command::new("arduino-builder");
-        builder.args(BUILDER_FLAGS.split(' ')).args(["-fqbn", model.fqbn(), "-build-path"]).arg(scratch).arg(&sketch);
+        builder
+            .args(BUILDER_FLAGS.split(' '))
+            .args(["-fqbn", model.fqbn(), "-build-path"])
+            .arg(scratch)
+            .arg(&sketch);
         run(scratch, &mut builder);
         scratch.join(format!("{name}.hex"))
     });
@@ -72,11 +97,14 @@ pub fn compile(model: Model, sketch: &Path) -> String {
 fn cached(name: &str, inputs: impl Hash, build: impl FnOnce(&Path) -> PathBuf) -> PathBuf {
     let mut hasher = DefaultHasher::new();
     inputs.hash(&mut hasher);
-    let folder = std::env::current_exe().expect("the test's own path").with_file_name("simboard-cache");
+    let folder = std::env::current_exe()
+        .expect("the test's own path")
+        .with_file_name("simboard-cache");
     let product = folder.join(format!("{name}-{:016x}", hasher.finish()));
     fs::create_dir_all(&folder).expect("a writable target folder");
     // The lock spares other threads and processes the same work; the rename hides a build that was killed half-way.
-    let lock = File::create(product.with_extension(format!("{:016x}.lock", hasher.finish()))).expect("a lock file");
+    let lock = File::create(product.with_extension(format!("{:016x}.lock", hasher.finish())))
+        .expect("a lock file");
     lock.lock().expect("the lock");
     if !product.exists() {
         let scratch = tempfile::tempdir_in(&folder).expect("a temporary folder");
@@ -88,11 +116,20 @@ fn cached(name: &str, inputs: impl Hash, build: impl FnOnce(&Path) -> PathBuf) -
 fn run(folder: &Path, command: &mut Command) {
     let failure = match command.current_dir(folder).output() {
         Ok(output) if output.status.success() => return,
-        Ok(output) => String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned(),
+        Ok(output) => {
+            String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned()
+        }
         Err(error) => error.to_string(),
     };
-    let missing: Vec<_> =
-        PACKAGES.iter().filter(|(_, file)| !Path::new(file).exists()).map(|&(name, _)| name).collect();
-    assert!(missing.is_empty(), "the simulated Arduino needs: apt-get install {}\n{failure}", missing.join(" "));
+    let missing: Vec<_> = PACKAGES
+        .iter()
+        .filter(|(_, file)| !Path::new(file).exists())
+        .map(|&(name, _)| name)
+        .collect();
+    assert!(
+        missing.is_empty(),
+        "the simulated Arduino needs: apt-get install {}\n{failure}",
+        missing.join(" ")
+    );
     panic!("{command:?} failed:\n{failure}");
 }

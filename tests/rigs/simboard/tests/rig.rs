@@ -3,7 +3,10 @@
 use simboard::{Board, Kind, Level, Model};
 
 fn follower(model: Model) -> Board {
-    Board::running(model, &simboard::compile(model, "tests/Follow/Follow.ino".as_ref()))
+    Board::running(
+        model,
+        &simboard::compile(model, "tests/Follow/Follow.ino".as_ref()),
+    )
 }
 
 #[test]
@@ -13,7 +16,11 @@ fn a_sketch_starts_behind_each_bootloader_and_sees_its_inputs() {
         let started = board.wait_for_pin(7, Level::Low);
         board.set_input(2, Level::High);
         let raised = board.wait_for_pin(7, Level::High);
-        assert_eq!(board.history(7), [(started, Level::Low), (raised, Level::High)], "{model:?}");
+        assert_eq!(
+            board.history(7),
+            [(started, Level::Low), (raised, Level::High)],
+            "{model:?}"
+        );
         assert_eq!(board.level(8), Level::Low);
         board.set_analog(0, 4000);
         assert!(board.wait_for_pin(8, Level::High) > raised);
