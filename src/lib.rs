@@ -1,23 +1,36 @@
 //! Pinward is an AI agent for small Linux boards.
 //!
 //! Its interface is the `pinward` command, its config and its MQTT topics; the library only starts it.
-//! `docs/architecture.md` describes the modules.
+//! `docs/internals/architecture.md` describes the modules.
 
+mod admin;
 mod agent;
-mod app;
 mod automation;
 mod base;
 mod channels;
 mod cli;
 mod config;
+mod daemon;
 mod devices;
+mod events;
 mod gate;
 mod hardware;
+mod history;
 mod language;
 mod memory;
+mod messages;
 mod net;
 mod policy;
 mod providers;
+#[cfg(feature = "sandbox")]
+#[cfg_attr(
+    not(feature = "full"),
+    allow(
+        dead_code,
+        reason = "each feature that starts programs uses a part of it"
+    )
+)]
+mod sandbox;
 mod store;
 mod tools;
 

@@ -56,7 +56,7 @@ jobs:
           RELEASE_KEY: ${{ secrets.RELEASE_KEY }}
         run: |
           if [ -z "$RELEASE_KEY" ]; then
-            echo "::warning::There is no secret RELEASE_KEY, so sign the draft by hand, as docs/upgrading.md says."
+            echo "::warning::There is no secret RELEASE_KEY, so sign the draft by hand, as docs/guides/upgrading.md says."
             exit 0
           fi
           (umask 077 && printenv RELEASE_KEY >"$RUNNER_TEMP/key.pem")

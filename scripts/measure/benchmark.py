@@ -29,7 +29,7 @@ def main() -> int:
     parser.add_argument("--full", action="store_true", help="measure the rows of the full build instead")
     parser.add_argument("--binary", type=Path, help="the default is to build the static x86-64 one")
     parser.add_argument("--peer", type=Path, metavar="FILE", help="how to run it; see scripts/measure/pinward.toml")
-    parser.add_argument("--write", action="store_true", help="put the figures in docs/performance.md")
+    parser.add_argument("--write", action="store_true", help="put the figures in docs/internals/performance.md")
     options = parser.parse_args()
     rows = FULL_ROWS if options.full else ROWS
     if unknown := set(options.rows) - set(rows):

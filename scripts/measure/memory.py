@@ -27,7 +27,7 @@ from subject import counters
 BUDGETS_MS = {10_000: 10, 100_000: 100}
 BUDGET_MIB = 8
 QUERIES = 100
-PAGE = ROOT / "docs/memory.md"
+PAGE = ROOT / "docs/guides/memory.md"
 WEIGHTS = {"keyword": (0.0, 1.0), "vector": (1.0, 0.0), "hybrid": (0.7, 0.3)}
 
 
@@ -196,7 +196,7 @@ def speed(binary: Path) -> Table:
 def main() -> int:
     parser = argparse.ArgumentParser(prog="scripts/bench-memory", description=__doc__)
     parser.add_argument("--only", choices=["quality", "speed"], help="the default is both")
-    parser.add_argument("--write", action="store_true", help="put the figures in docs/memory.md")
+    parser.add_argument("--write", action="store_true", help="put the figures in docs/guides/memory.md")
     parser.add_argument("--binary", type=Path, help="the default is to build the static x86-64 one")
     options = parser.parse_args()
     build = [str(ROOT / "scripts/build"), "x86-64", "--with", "source"]

@@ -1,4 +1,4 @@
-"""Figures beside their budgets, for the terminal and for docs/performance.md."""
+"""Figures beside their budgets, for the terminal and for docs/internals/performance.md."""
 
 import re
 import tomllib
@@ -7,7 +7,7 @@ from pathlib import Path
 from servers import ROOT
 
 BUDGETS = tomllib.loads(Path(__file__).with_name("budgets.toml").read_text())
-PAGE = ROOT / "docs/performance.md"
+PAGE = ROOT / "docs/internals/performance.md"
 
 
 class Report:

@@ -1,4 +1,4 @@
-"""The measurements. Each yields figures by the names in budgets.toml; docs/performance.md gives the methods."""
+"""The measurements. Each yields figures by the names in budgets.toml; docs/internals/performance.md gives the methods."""
 
 import json
 import subprocess

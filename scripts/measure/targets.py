@@ -76,7 +76,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="scripts/check-targets", description=__doc__)
     parser.add_argument("targets", nargs="*", metavar="TARGET", help=f"of {', '.join(EMULATORS)}; the default is all")
     parser.add_argument("--binary", type=Path, help="check this one for the one TARGET, and build nothing")
-    parser.add_argument("--write", action="store_true", help="replace the sizes in docs/performance.md with these")
+    parser.add_argument("--write", action="store_true", help="replace the sizes in docs/internals/performance.md with these")
     options = parser.parse_args()
     if unknown := set(options.targets) - set(EMULATORS):
         parser.error(f"there is no target {unknown.pop()}; choose from {', '.join(EMULATORS)}")
@@ -100,7 +100,7 @@ def main() -> int:
             print(f"error: {target}: {error}", file=sys.stderr)
             failed.append(target)
     for target in report.excesses():
-        print(f"error: {target}: too large; docs/performance.md tells how to find the bytes", file=sys.stderr)
+        print(f"error: {target}: too large; docs/internals/performance.md tells how to find the bytes", file=sys.stderr)
     if options.write and not failed:
         version = subprocess.check_output(["rustc", "-V"], text=True).split()[1]
         report.write(f"Built with Rust {version}.")

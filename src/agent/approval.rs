@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use super::{Agent, Reply, Request};
 use crate::base::clock::Moment;
-use crate::base::events::Event;
 use crate::base::message::{Message, Progress, Respond, Update};
 use crate::base::secrets::scrub_message;
 use crate::base::sync::spawn_with;
+use crate::events::Event;
 use crate::language::Signal;
 use crate::policy::audit::Kind;
 use crate::policy::{Manner, Pending, Role, Sender, codes};
-use crate::tools::Errand;
+use crate::tools::RequestContext;
 
 /// So many numbers in one message are compared with the present codes.
 const MOST_LOOKS: usize = 16;
@@ -110,17 +110,17 @@ impl Agent {
         pending: &Pending,
         approved: bool,
         code: Option<&str>,
-        errand: &mut Errand,
+        context: &mut RequestContext,
     ) -> bool {
         let tools = if approved && pending.is_call() {
             self.all_tools()
         } else {
             Vec::new()
         };
-        let (conversation, cancel) = (errand.sender.conversation.clone(), errand.cancel.clone());
+        let (conversation, cancel) = (context.sender.conversation.clone(), context.cancel.clone());
         self.lanes.beside(conversation, cancel, &mut || {
             self.controls
-                .settle(pending, approved, code, &tools, errand)
+                .settle(pending, approved, code, &tools, context)
         })
     }
 
@@ -136,11 +136,11 @@ impl Agent {
                 return Reply::failed(reason);
             }
         };
-        let mut errand = Errand::new(sender.clone(), Moment::now(), Manner::Confirmed);
-        let done = self.settle(&pending, approved, code, &mut errand);
+        let mut context = RequestContext::new(sender.clone(), Moment::now(), Manner::Confirmed);
+        let done = self.settle(&pending, approved, code, &mut context);
         let reply = Reply {
             refused: !done,
-            ..Reply::of(errand.receipts)
+            ..Reply::of(context.receipts)
         };
         if self
             .controls
@@ -156,7 +156,7 @@ impl Agent {
                 Message::User(format!("(Request {id} was answered.)")),
                 Message::assistant(text.clone()),
             ];
-            self.transcribe(&asker, None, &exchange, errand.untrusted_reads > 0);
+            self.transcribe(&asker, None, &exchange, context.untrusted_reads > 0);
         }
         if asker != sender.conversation {
             let text = format!("The owner has answered request {}:\n{text}", pending.id);

@@ -2,14 +2,14 @@
 
 use std::sync::{Arc, OnceLock};
 
-use super::context::Context;
-use super::{Agent, Reply, Request, Wish, commands, direct, is_urgent, truth};
+use super::dialogue::Dialogue;
+use super::{Agent, Reply, Request, SetRequest, commands, direct, is_urgent, truth};
 use crate::base::message::Message;
 use crate::base::secrets::scrub_message;
 use crate::base::text::{MAX_MESSAGE, too_long};
 use crate::language::{Intent, Trust, Understanding};
 use crate::policy::{Manner, codes};
-use crate::tools::{Errand, Receipt};
+use crate::tools::{Receipt, RequestContext};
 
 const LONGEST_CONVERSATION_ID: usize = 200;
 
@@ -25,14 +25,14 @@ impl Agent {
             else {
                 return false;
             };
-            self.is_towards_safety(Wish {
+            self.is_towards_safety(SetRequest {
                 device: &device.id,
                 value,
                 hold: *hold,
             })
         };
         self.settings().direct
-            && matches!(&self.reader().hear(text.trim(), &Context::default()).understanding,
+            && matches!(&self.reader().hear(text.trim(), &Dialogue::default()).understanding,
                 Understanding::Do { intents, trust: Trust::Plain } if intents.iter().all(is_safe))
     }
 
@@ -60,38 +60,39 @@ impl Agent {
                 "the conversation's id is too long; keep it under {LONGEST_CONVERSATION_ID} bytes"
             )));
         }
-        let mut errand = Errand::new(request.sender.clone(), request.asked_at, Manner::Words);
+        let mut context =
+            RequestContext::new(request.sender.clone(), request.asked_at, Manner::Words);
         let verdict = self.verdict_in(request);
         let text = &if matches!(verdict, Some((_, Some(_)))) {
             codes::mask(text, &mut |_| true)
         } else {
             self.without_codes(request)
         };
-        let (said, context) = match verdict {
+        let (said, dialogue) = match verdict {
             Some((approved, code)) => {
-                self.answer_pending(approved, code.as_deref(), &mut errand)?
+                self.answer_pending(approved, code.as_deref(), &mut context)?
             }
-            _ if self.settings().direct && self.controls.answer_why(text, &mut errand) => {
-                self.controls.approvals.change_topic(&errand.sender);
+            _ if self.settings().direct && self.controls.answer_why(text, &mut context) => {
+                self.controls.approvals.change_topic(&context.sender);
                 Default::default()
             }
-            _ if self.settings().direct && self.release_in_words(text, &mut errand) => {
+            _ if self.settings().direct && self.release_in_words(text, &mut context) => {
                 Default::default()
             }
-            _ if self.settings().direct && self.propose_as_rule(text, &mut errand) => {
+            _ if self.settings().direct && self.propose_as_rule(text, &mut context) => {
                 Default::default()
             }
-            _ if self.settings().direct => self.obey(text, &mut errand)?,
+            _ if self.settings().direct => self.obey(text, &mut context)?,
             _ => return None,
         };
         let (reply, is_exposed) = (
             Reply {
                 said,
-                ..Reply::of(errand.receipts)
+                ..Reply::of(context.receipts)
             },
-            errand.untrusted_reads > 0,
+            context.untrusted_reads > 0,
         );
-        self.contexts.save(&request.sender.conversation, &context);
+        self.dialogues.save(&request.sender.conversation, &dialogue);
         // Saved, so that a model later knows what "it" is. A fault has raised its own alert.
         let exchange = [
             Message::User(scrub_message(text)),
@@ -106,32 +107,32 @@ impl Agent {
         &self,
         approved: bool,
         code: Option<&str>,
-        errand: &mut Errand,
-    ) -> Option<(String, Context)> {
-        for pending in self.controls.approvals.take_topical(&errand.sender) {
+        context: &mut RequestContext,
+    ) -> Option<(String, Dialogue)> {
+        for pending in self.controls.approvals.take_topical(&context.sender) {
             match pending {
-                Ok(pending) => drop(self.settle(&pending, approved, code, errand)),
-                Err(text) => drop(errand.record(Receipt::Deed { ok: false, text })),
+                Ok(pending) => drop(self.settle(&pending, approved, code, context)),
+                Err(text) => drop(context.record(Receipt::Deed { ok: false, text })),
             }
         }
-        if errand.receipts.is_empty()
+        if context.receipts.is_empty()
             && !approved
             && !self
-                .contexts
-                .load(&errand.sender.conversation)
+                .dialogues
+                .load(&context.sender.conversation)
                 .open
                 .is_empty()
         {
-            errand.record(Receipt::Remark(truth::NOTHING_SWITCHED.into()));
+            context.record(Receipt::Remark(truth::NOTHING_SWITCHED.into()));
         }
-        let topic = errand
+        let topic = context
             .actions()
             .map(|action| action.device.clone())
             .collect();
-        (!errand.receipts.is_empty()).then(|| {
+        (!context.receipts.is_empty()).then(|| {
             (
                 String::new(),
-                Context {
+                Dialogue {
                     topic,
                     open: Vec::new(),
                 },
@@ -140,25 +141,25 @@ impl Agent {
     }
 
     /// `None` unless the message is plain.
-    fn obey(&self, text: &str, errand: &mut Errand) -> Option<(String, Context)> {
+    fn obey(&self, text: &str, context: &mut RequestContext) -> Option<(String, Dialogue)> {
         // First with no context, so that "pump off" never waits for the disk.
-        let (reader, none, stored) = (self.reader(), Context::default(), OnceLock::new());
-        let (mut context, mut heard) = (&none, reader.hear(text, &none));
+        let (reader, none, stored) = (self.reader(), Dialogue::default(), OnceLock::new());
+        let (mut dialogue, mut heard) = (&none, reader.hear(text, &none));
         if !matches!(&heard.understanding, Understanding::Do { intents, trust: Trust::Plain } if intents.iter().all(Intent::is_change))
         {
-            context = stored.get_or_init(|| self.contexts.load(&errand.sender.conversation));
-            heard = reader.hear(text, context);
+            dialogue = stored.get_or_init(|| self.dialogues.load(&context.sender.conversation));
+            heard = reader.hear(text, dialogue);
         }
         let said = heard
             .is_plain()
-            .then(|| self.carry_out(&heard.understanding, errand))?;
-        if errand.actions().all(|action| action.pending().is_none()) {
+            .then(|| self.carry_out(&heard.understanding, context))?;
+        if context.actions().all(|action| action.pending().is_none()) {
             // The conversation has moved on, so a later "ok" must not confirm something older.
-            self.controls.approvals.change_topic(&errand.sender);
+            self.controls.approvals.change_topic(&context.sender);
         }
         Some((
             said,
-            direct::context_after(&heard, text, context, &errand.receipts),
+            direct::dialogue_after(&heard, text, dialogue, &context.receipts),
         ))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::context::Context;
+use super::dialogue::Dialogue;
 use super::{Agent, Reply, Request};
 use crate::base::text::{quoted, suggest};
 use crate::devices::{Devices, Kind};
@@ -174,8 +174,8 @@ fn clear(agent: &Arc<Agent>, sender: &Sender, argument: &str) -> Result<Reply, S
     }
     agent.controls.approvals.withdraw(Some(sender));
     agent
-        .contexts
-        .save(&sender.conversation, &Context::default());
+        .dialogues
+        .save(&sender.conversation, &Dialogue::default());
     agent
         .clear(&sender.conversation, erase)
         .map_err(|error| error.to_string())?;

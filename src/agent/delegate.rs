@@ -19,7 +19,7 @@ use crate::base::sync::{lock, spawn};
 use crate::base::text::{quoted, shorten, suggest};
 use crate::config::{ConfigError, Section};
 use crate::policy::{Manner, Role, Sender, untrusted};
-use crate::tools::{Controls, Errand, Mistake, Need, Receipt, Tool, Toolkit};
+use crate::tools::{Controls, Mistake, Need, Receipt, RequestContext, Tool, Toolkit};
 
 const DEEPEST: usize = 2;
 const MOST_AT_ONCE: usize = 4;
@@ -97,7 +97,11 @@ impl Delegation {
         })
     }
 
-    fn task(&self, fields: &Arguments, errand: &mut Errand) -> Result<(SubAgent, String), Mistake> {
+    fn task(
+        &self,
+        fields: &Arguments,
+        context: &mut RequestContext,
+    ) -> Result<(SubAgent, String), Mistake> {
         let field = |name: &str| {
             let text = fields
                 .get(name)
@@ -128,7 +132,7 @@ impl Delegation {
             () if chain.len() >= DEEPEST => "delegation goes two levels deep at most",
             () => return Ok((agent.clone(), text.into())),
         };
-        Err(errand.refuse(format!(
+        Err(context.refuse(format!(
             "Delegating from {} to {}: {reason}",
             chain.join(" > "),
             agent.name
@@ -168,7 +172,7 @@ impl Tool for Delegation {
         !self.open().is_empty()
     }
 
-    fn run(&self, arguments: &Arguments, errand: &mut Errand) -> Result<String, Mistake> {
+    fn run(&self, arguments: &Arguments, context: &mut RequestContext) -> Result<String, Mistake> {
         let listed = arguments
             .get("tasks")
             .and_then(Json::as_array)
@@ -190,19 +194,19 @@ impl Tool for Delegation {
         }
         let tasks: Vec<_> = wanted
             .into_iter()
-            .map(|fields| self.task(fields, errand))
+            .map(|fields| self.task(fields, context))
             .collect::<Result<_, _>>()?;
-        errand.permit(Need::read("Delegating").by(Role::Guest))?;
+        context.permit(Need::read("Delegating").by(Role::Guest))?;
         let agent = lock(&EQUIPPED)
             .upgrade()
-            .ok_or_else(|| errand.refuse("Delegating: Pinward is ending"))?;
+            .ok_or_else(|| context.refuse("Delegating: Pinward is ending"))?;
         let mut started: Vec<Running> = tasks
             .into_iter()
-            .map(|(to, text)| start(&agent, to, text, errand))
+            .map(|(to, text)| start(&agent, to, text, context))
             .collect();
         let cancels: Vec<Cancel> = started.iter().map(|task| task.cancel.clone()).collect();
         let stop_all = move || cancels.iter().for_each(Cancel::cancel);
-        if errand
+        if context
             .cancel
             .interruptible(stop_all.clone(), || await_all(&mut started))
             .is_err()
@@ -213,19 +217,22 @@ impl Tool for Delegation {
         }
         let reports: Vec<String> = started
             .into_iter()
-            .map(|task| task.report(errand))
+            .map(|task| task.report(context))
             .collect();
         // Each sub-agent knew only of its own requests, and the person is shown them all in one reply.
-        let waiting = errand.waiting_requests();
+        let waiting = context.waiting_requests();
         if !waiting.is_empty() {
-            agent.controls.approvals.set_topic(&errand.sender, &waiting);
+            agent
+                .controls
+                .approvals
+                .set_topic(&context.sender, &waiting);
         }
         Ok(reports.join("\n\n"))
     }
 }
 
 /// A sub-agent's last words or why there are none, and its errand.
-type End = (Result<String, String>, Option<Errand>);
+type End = (Result<String, String>, Option<RequestContext>);
 
 struct Running {
     name: String,
@@ -249,20 +256,20 @@ fn await_all(tasks: &mut [Running]) {
     }
 }
 
-fn start(agent: &Arc<Agent>, to: SubAgent, text: String, caller: &Errand) -> Running {
-    let mut errand = Errand {
+fn start(agent: &Arc<Agent>, to: SubAgent, text: String, caller: &RequestContext) -> Running {
+    let mut context = RequestContext {
         // So that it does not press again what its caller has pressed.
         receipts: caller.actions().cloned().map(Receipt::Action).collect(),
         untrusted_source: caller.untrusted_source.clone(),
         own_words: caller.own_words.clone(),
         tools: caller.tools.clone(),
-        ..Errand::new(caller.sender.clone(), caller.asked_at, Manner::Words)
+        ..RequestContext::new(caller.sender.clone(), caller.asked_at, Manner::Words)
     };
     let (agent, (done, end), mut chain) = (agent.clone(), channel(), CHAIN.with_borrow(Vec::clone));
     let (name, cancel, inherited) = (
         to.name.clone(),
-        errand.cancel.clone(),
-        errand.receipts.len(),
+        context.cancel.clone(),
+        context.receipts.len(),
     );
     let running = Running {
         name,
@@ -283,7 +290,7 @@ fn start(agent: &Arc<Agent>, to: SubAgent, text: String, caller: &Errand) -> Run
         chain.push(to.name);
         CHAIN.set(chain);
         // The conversation's or its bot's model may have been chosen to keep the words on the board.
-        let model = to.model.or_else(|| agent.model_of(&errand.sender));
+        let model = to.model.or_else(|| agent.model_of(&context.sender));
         let (system, model, tools) = (&to.system, model.as_deref(), &to.tools);
         let words = agent.run_nested(
             Nested {
@@ -293,9 +300,9 @@ fn start(agent: &Arc<Agent>, to: SubAgent, text: String, caller: &Errand) -> Run
                 most_steps: to.most_steps,
                 text: &text,
             },
-            &mut errand,
+            &mut context,
         );
-        let _ = done.send((words, Some(errand)));
+        let _ = done.send((words, Some(context)));
     });
     running
 }
@@ -307,12 +314,12 @@ impl Running {
             .unwrap_or_else(|_| {
                 self.cancel.cancel();
                 match self.end.recv() {
-                    Ok((_, errand)) => (
+                    Ok((_, context)) => (
                         Err(format!(
                             "it was stopped after {} (its timeout)",
                             show(self.timeout)
                         )),
-                        errand,
+                        context,
                     ),
                     Err(_) => (Err("no thread could be started for it".into()), None),
                 }
@@ -320,17 +327,17 @@ impl Running {
     }
 
     /// Hands its receipts, and what it has read, to its `caller`.
-    fn report(self, caller: &mut Errand) -> String {
-        let (words, errand) = self.ended.unwrap_or((Err(String::new()), None));
+    fn report(self, caller: &mut RequestContext) -> String {
+        let (words, context) = self.ended.unwrap_or((Err(String::new()), None));
         let (name, has_failed) = (&self.name, words.is_err());
         let mut text = shorten(&words.unwrap_or_else(|reason| reason), LONGEST_RESULT);
-        if let Some(errand) = errand {
+        if let Some(context) = context {
             caller
                 .receipts
-                .extend(errand.receipts.into_iter().skip(self.inherited));
-            if let Some(source) = errand
+                .extend(context.receipts.into_iter().skip(self.inherited));
+            if let Some(source) = context
                 .untrusted_source
-                .filter(|_| errand.untrusted_reads > 0)
+                .filter(|_| context.untrusted_reads > 0)
             {
                 text = untrusted::fence(&format!("{source}, through the sub-agent {name}"), &text);
             }

@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use super::context::{Context, Heard};
+use super::dialogue::{Dialogue, Heard};
 use super::truth::NOTHING_SWITCHED;
 use super::{Agent, commands};
 use crate::base::duration::show;
 use crate::devices::{Device, Value};
 use crate::language::{Intent, Lexicon, Signal, TOGGLE, Trust, Understanding};
 use crate::policy::Manner;
-use crate::tools::{Errand, Receipt, Wish};
+use crate::tools::{Receipt, RequestContext, SetRequest};
 
 const LATER: &str = "That is for another time or has a condition that I could not read; \"fan off in two hours\", \"pump off until Friday\" and \"pump on for 20s every day at 6\" work.";
 pub(super) const LIMIT: &str = "That states a limit, which a message cannot set. To switch something now, give the exact value, like \"fan 60%\" or \"pump on for 5m\". To limit how long a device runs, give it max_on in the config.";
@@ -35,10 +35,14 @@ impl Agent {
     }
 
     /// Does what was understood, and returns what is to be said besides the receipts.
-    pub(super) fn carry_out(&self, understanding: &Understanding, errand: &mut Errand) -> String {
+    pub(super) fn carry_out(
+        &self,
+        understanding: &Understanding,
+        context: &mut RequestContext,
+    ) -> String {
         match understanding {
             Understanding::Do { intents, trust } => {
-                errand.manner = if *trust == Trust::Doubtful {
+                context.manner = if *trust == Trust::Doubtful {
                     Manner::Guess
                 } else {
                     Manner::Words
@@ -46,7 +50,7 @@ impl Agent {
                 let mut perform_all = || {
                     intents
                         .iter()
-                        .for_each(|intent| self.perform(intent, errand))
+                        .for_each(|intent| self.perform(intent, context))
                 };
                 match intents.len() > 1 && intents.iter().all(|intent| self.makes_safe(intent)) {
                     true => self.controls.gate.while_making_safe(perform_all),
@@ -58,23 +62,23 @@ impl Agent {
                 devices,
                 trust,
                 end,
-            } => self.stop_until(devices, *trust, end, errand),
-            Understanding::Limit => refuse(LIMIT, errand),
+            } => self.stop_until(devices, *trust, end, context),
+            Understanding::Limit => refuse(LIMIT, context),
             Understanding::Ask { question, .. } => question.clone(),
-            Understanding::Cannot(reason) => refuse(reason, errand),
-            Understanding::Later => refuse(LATER, errand),
+            Understanding::Cannot(reason) => refuse(reason, context),
+            Understanding::Later => refuse(LATER, context),
             Understanding::Note(text) => {
                 let arguments = [("text".into(), (*text).into())].into_iter().collect();
-                if self.controls.admits(errand, "memory_store")
+                if self.controls.admits(context, "memory_store")
                     && let Some(tool) = self
                         .tools
                         .iter()
                         .find(|tool| tool.spec().name == "memory_store")
                 {
                     // Its receipt says how that went. With an attachment, the words are not the person's alone.
-                    let _ = match errand.untrusted_source {
-                        Some(_) => self.controls.call(&**tool, &arguments, errand),
-                        None => tool.run(&arguments, errand),
+                    let _ = match context.untrusted_source {
+                        Some(_) => self.controls.call(&**tool, &arguments, context),
+                        None => tool.run(&arguments, context),
                     };
                 }
                 String::new()
@@ -89,7 +93,7 @@ impl Agent {
     }
 
     /// Whether `text` is like "release the pump", for an output that is held. If so, it is released.
-    pub(super) fn release_in_words(&self, text: &str, errand: &mut Errand) -> bool {
+    pub(super) fn release_in_words(&self, text: &str, context: &mut RequestContext) -> bool {
         let Some((_, name)) = text
             .split_once(' ')
             .filter(|(verb, _)| verb.eq_ignore_ascii_case("release"))
@@ -107,14 +111,14 @@ impl Agent {
         else {
             return false;
         };
-        self.controls.approvals.change_topic(&errand.sender);
+        self.controls.approvals.change_topic(&context.sender);
         self.controls.change(
-            Wish {
+            SetRequest {
                 device: &device.id,
                 value: "release",
                 hold: None,
             },
-            errand,
+            context,
         );
         true
     }
@@ -122,10 +126,10 @@ impl Agent {
     /// Whether it puts an output into its safe state, for good or for a time.
     fn makes_safe(&self, intent: &Intent) -> bool {
         matches!(intent, Intent::Set { device, value, .. }
-            if self.controls.is_towards_safety(Wish { device: &device.id, value, hold: None }))
+            if self.controls.is_towards_safety(SetRequest { device: &device.id, value, hold: None }))
     }
 
-    fn perform(&self, intent: &Intent, errand: &mut Errand) {
+    fn perform(&self, intent: &Intent, context: &mut RequestContext) {
         match intent {
             Intent::Set {
                 device,
@@ -137,29 +141,29 @@ impl Agent {
                 } else {
                     Some(value.as_str())
                 };
-                let wish = |value| Wish {
+                let wish = |value| SetRequest {
                     device: &device.id,
                     value,
                     hold: *hold,
                 };
                 match value {
-                    Some(value) => self.controls.change(wish(value), errand),
+                    Some(value) => self.controls.change(wish(value), context),
                     None => {
                         let text =
                             format!("{}: its state is unknown; say on or off", device.title());
-                        self.controls.reject(wish(TOGGLE), text, errand)
+                        self.controls.reject(wish(TOGGLE), text, context)
                     }
                 };
             }
-            Intent::Get(device) => self.tell_state(device, errand),
-            Intent::WritePin { pin, value } => drop(self.controls.write_pin(pin, value, errand)),
-            Intent::ReadPin(pin) => drop(self.controls.read_pin(pin, errand)),
+            Intent::Get(device) => self.tell_state(device, context),
+            Intent::WritePin { pin, value } => drop(self.controls.write_pin(pin, value, context)),
+            Intent::ReadPin(pin) => drop(self.controls.read_pin(pin, context)),
         }
     }
 
-    pub(super) fn tell_state(&self, device: &Device, errand: &mut Errand) {
-        if self.controls.admits(errand, "device_get") {
-            errand.record(self.controls.read(device));
+    pub(super) fn tell_state(&self, device: &Device, context: &mut RequestContext) {
+        if self.controls.admits(context, "device_get") {
+            context.record(self.controls.read(device));
         }
     }
 
@@ -182,20 +186,20 @@ pub fn by_id(device: &Device, value: &str, hold: Option<Duration>) -> String {
     )
 }
 
-fn refuse(reason: &str, errand: &mut Errand) -> String {
-    errand.record(Receipt::Remark(NOTHING_SWITCHED.into()));
+fn refuse(reason: &str, context: &mut RequestContext) -> String {
+    context.record(Receipt::Remark(NOTHING_SWITCHED.into()));
     reason.into()
 }
 
 /// The context that the next message will have, once `heard` has been dealt with.
-pub fn context_after(
+pub fn dialogue_after(
     heard: &Heard,
     text: &str,
-    context: &Context,
+    dialogue: &Dialogue,
     receipts: &[Receipt],
-) -> Context {
+) -> Dialogue {
     if matches!(heard.understanding, Understanding::Ask { .. }) {
-        return context.awaiting(text, heard.is_answer);
+        return dialogue.awaiting(text, heard.is_answer);
     }
     let devices = |wanted: fn(&&Receipt) -> bool| -> Vec<String> {
         receipts
@@ -215,11 +219,11 @@ pub fn context_after(
         }
     );
     let topic = match heard.understanding {
-        Understanding::Thanks => context.topic.clone(),
+        Understanding::Thanks => dialogue.topic.clone(),
         _ if changed.is_empty() && was_asked_for => devices(|_| true),
         _ => changed,
     };
-    Context {
+    Dialogue {
         topic,
         open: Vec::new(),
     }

@@ -1,4 +1,4 @@
-use super::context::Context;
+use super::dialogue::Dialogue;
 use super::is_urgent;
 use crate::base::mutator;
 use crate::devices::Devices;
@@ -39,11 +39,11 @@ fn a_request_sets_only_outputs_and_never_while_it_is_put_off() {
         is_urgent(text);
         // What follows a line break is the answer to a question about the rest.
         let (request, answer) = text.split_once('\n').unwrap_or(("", text));
-        let context = Context {
+        let dialogue = Dialogue {
             topic: vec!["fan".into()],
             open: request.lines().map(String::from).collect(),
         };
-        let heard = context.hear(answer, &vocabulary, &devices).understanding;
+        let heard = dialogue.hear(answer, &vocabulary, &devices).understanding;
         let mut intents = Sentence::new(text, &vocabulary, &devices).guesses();
         if let Understanding::Do {
             intents: understood,

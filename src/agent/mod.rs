@@ -10,9 +10,9 @@ mod chat;
 mod choice;
 mod commands;
 mod compact;
-mod context;
 #[cfg(feature = "delegation")]
 pub mod delegate;
+mod dialogue;
 mod direct;
 mod estop;
 #[cfg(test)]
@@ -47,9 +47,9 @@ use crate::memory::Notebook;
 use crate::policy::{Manner, Sender};
 use crate::providers::{Caller, ReliableProvider};
 use crate::store::{Conversations, Profile, Recent};
-pub use crate::tools::Wish;
-use crate::tools::{self, Controls, Errand, Tool, Toolkit};
-use context::{Context, Contexts};
+pub use crate::tools::SetRequest;
+use crate::tools::{self, Controls, RequestContext, Tool, Toolkit};
+use dialogue::{Dialogue, Dialogues};
 use lanes::Lanes;
 
 /// In seconds, before each try. At boot, llama-server may come up after us.
@@ -77,7 +77,7 @@ pub struct Agent {
     nights: Mutex<Cancel>,
     /// Faults in the owner's files and lists, each of which is worth one alert.
     reported: Mutex<Vec<String>>,
-    contexts: Contexts,
+    dialogues: Dialogues,
     /// Built when first needed, as `get` and `set` never need it.
     reader: Mutex<Option<Arc<reader::Reader>>>,
     tools: Vec<Arc<dyn Tool>>,
@@ -105,7 +105,7 @@ impl Agent {
             providers,
             memory,
             conversations,
-            contexts: Contexts(recent),
+            dialogues: Dialogues(recent),
             reader: Mutex::default(),
             tools,
             toolkits: Mutex::default(),
@@ -217,9 +217,9 @@ impl Agent {
         self.controls.approvals.change_topic(&request.sender);
         respond(Update::Progress(Progress::Waiting("waiting".into())));
         // Until this turn ends, "it" is unknown: a plain command that overtakes it must not fall on an older topic.
-        let context = self.contexts.load(&request.sender.conversation);
-        self.contexts
-            .save(&request.sender.conversation, &Context::default());
+        let dialogue = self.dialogues.load(&request.sender.conversation);
+        self.dialogues
+            .save(&request.sender.conversation, &Dialogue::default());
         let (agent, conversation, asked_at) = (
             self.clone(),
             request.sender.conversation.clone(),
@@ -231,7 +231,7 @@ impl Agent {
                 Ok(cancel) => turn::run(
                     &agent,
                     &request,
-                    &context,
+                    &dialogue,
                     Caller {
                         cancel,
                         progress: &progress,
@@ -246,22 +246,28 @@ impl Agent {
     }
 
     /// A change with nothing to interpret, as from `set`. With `overrides`, it passes the rules that bind the output.
-    pub fn set(&self, sender: Sender, asked_at: Moment, wish: Wish, overrides: bool) -> Reply {
-        let mut errand = Errand::new(sender, asked_at, Manner::Control);
+    pub fn set(
+        &self,
+        sender: Sender,
+        asked_at: Moment,
+        wish: SetRequest,
+        overrides: bool,
+    ) -> Reply {
+        let mut context = RequestContext::new(sender, asked_at, Manner::Control);
         let change = if overrides {
             Controls::change_overriding
         } else {
             Controls::change
         };
-        let done = change(&self.controls, wish, &mut errand).is_done();
+        let done = change(&self.controls, wish, &mut context).is_done();
         Reply {
             refused: !done,
-            ..Reply::of(errand.receipts)
+            ..Reply::of(context.receipts)
         }
     }
 
     /// Whether it only puts an output into its safe state, and leaves nothing to come back on.
-    pub fn is_towards_safety(&self, wish: Wish) -> bool {
+    pub fn is_towards_safety(&self, wish: SetRequest) -> bool {
         self.controls.is_towards_safety(wish)
     }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Agent;
-use super::context::{Context, Heard};
+use super::dialogue::{Dialogue, Heard};
 use crate::base::sync::lock;
 use crate::devices::Devices;
 use crate::language::{Lexicon, Sentence, Vocabulary};
@@ -20,8 +20,8 @@ impl Reader {
         Sentence::new(text, &self.vocabulary, &self.devices)
     }
 
-    pub fn hear<'a>(&'a self, text: &'a str, context: &'a Context) -> Heard<'a> {
-        context.hear(text, &self.vocabulary, &self.devices)
+    pub fn hear<'a>(&'a self, text: &'a str, dialogue: &'a Dialogue) -> Heard<'a> {
+        dialogue.hear(text, &self.vocabulary, &self.devices)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::context::Context;
+use super::dialogue::Dialogue;
 use super::direct::LIMIT;
 use super::{Agent, Reply, Request, turn};
 use crate::automation::schedules::{Hands, Job, Step};
@@ -16,7 +16,7 @@ use crate::language::{Intent, Trust, Understanding};
 use crate::policy::{Manner, Role, Sender, untrusted};
 use crate::providers::Caller;
 use crate::store::Fate;
-use crate::tools::{Action, Errand, Receipt, Wish};
+use crate::tools::{Action, Receipt, RequestContext, SetRequest};
 
 /// For the model, which would otherwise take "remind me to ..." for a request to make a schedule.
 pub const NOTE: &str =
@@ -36,7 +36,7 @@ impl Agent {
                 };
             self.controls.devices().by_id(device)?;
             self.controls
-                .understand(Wish {
+                .understand(SetRequest {
                     device,
                     value,
                     hold,
@@ -64,7 +64,7 @@ impl Hands for Arc<Agent> {
                 value,
                 hold,
             } => {
-                self.controls.understand(Wish {
+                self.controls.understand(SetRequest {
                     device: &device.id,
                     value: &value,
                     hold,
@@ -119,8 +119,8 @@ impl Hands for Arc<Agent> {
 
     fn command(&self, job: &Job) -> (Fate, String) {
         // A person has written it or agreed to it, so it needs no further confirmation.
-        let (mut errand, devices) = (
-            Errand::new(job.sender(), Moment::now(), Manner::Control),
+        let (mut context, devices) = (
+            RequestContext::new(job.sender(), Moment::now(), Manner::Control),
             self.controls.devices(),
         );
         let mut take_steps = || {
@@ -132,15 +132,15 @@ impl Hands for Arc<Agent> {
             {
                 match (devices.by_id(device), value) {
                     (Some(_), Some(value)) => drop(self.controls.change(
-                        Wish {
+                        SetRequest {
                             device,
                             value,
                             hold: *hold,
                         },
-                        &mut errand,
+                        &mut context,
                     )),
-                    (Some(device), None) => self.tell_state(device, &mut errand),
-                    (None, _) => drop(errand.failed(format!(
+                    (Some(device), None) => self.tell_state(device, &mut context),
+                    (None, _) => drop(context.failed(format!(
                         "{device} is no longer in the config; update or remove the schedule"
                     ))),
                 }
@@ -148,7 +148,7 @@ impl Hands for Arc<Agent> {
         };
         let makes_safe = |Step { device, value, .. }: &Step| {
             value.as_ref().is_some_and(|value| {
-                self.is_towards_safety(Wish {
+                self.is_towards_safety(SetRequest {
                     device,
                     value,
                     hold: None,
@@ -164,17 +164,17 @@ impl Hands for Arc<Agent> {
                 .by_id(&action.device)
                 .and_then(|device| self.controls.gate.read(device).guarding.held);
             held.is_some()
-                && !self.is_towards_safety(Wish {
+                && !self.is_towards_safety(SetRequest {
                     device: &action.device,
                     value: &json_text(&action.value),
                     hold: None,
                 })
         };
-        let has_failed = errand
+        let has_failed = context
             .receipts
             .iter()
             .any(|receipt| matches!(receipt, Receipt::Deed { ok: false, .. }));
-        let refused: Vec<&Action> = errand
+        let refused: Vec<&Action> = context
             .actions()
             .filter(|action| !action.is_done())
             .collect();
@@ -183,7 +183,7 @@ impl Hands for Arc<Agent> {
             () if refused.is_empty() => Fate::Done,
             () => Fate::Skipped,
         };
-        (fate, Reply::of(errand.receipts).for_history())
+        (fate, Reply::of(context.receipts).for_history())
     }
 
     fn prompt(&self, job: &Job, fresh: bool, cancel: &Cancel) -> Result<String, String> {
@@ -204,7 +204,7 @@ impl Hands for Arc<Agent> {
         let reply = turn::run(
             self,
             &request,
-            &Context::default(),
+            &Dialogue::default(),
             Caller {
                 cancel,
                 progress: &drop,

@@ -3,11 +3,11 @@
 use super::Agent;
 use super::direct::by_id;
 use crate::language::{Intent, Trust, Understanding};
-use crate::tools::{Errand, Mistake, Receipt};
+use crate::tools::{Mistake, Receipt, RequestContext};
 
 impl Agent {
     /// Whether `text` was such an order.
-    pub(super) fn propose_as_rule(&self, text: &str, errand: &mut Errand) -> bool {
+    pub(super) fn propose_as_rule(&self, text: &str, context: &mut RequestContext) -> bool {
         let Some(rule) = self
             .controls
             .rules
@@ -15,9 +15,9 @@ impl Agent {
         else {
             return false;
         };
-        if let Err(Mistake::Invalid(text)) = self.controls.propose_rule(&rule, errand) {
-            self.controls.approvals.change_topic(&errand.sender);
-            errand.record(Receipt::Deed { ok: false, text });
+        if let Err(Mistake::Invalid(text)) = self.controls.propose_rule(&rule, context) {
+            self.controls.approvals.change_topic(&context.sender);
+            context.record(Receipt::Deed { ok: false, text });
         }
         true
     }

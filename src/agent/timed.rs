@@ -8,20 +8,20 @@ use super::direct::by_id;
 use crate::automation::schedules::{CronCommand, Draft, phrases};
 use crate::devices::Device;
 use crate::language::{Intent, TOGGLE, Trust, Understanding};
-use crate::tools::{Errand, Mistake, Receipt};
+use crate::tools::{Mistake, Receipt, RequestContext};
 
 /// Each way of cutting is tried, so the work grows with the square of this.
 const MOST_WORDS: usize = 24;
 
 impl Agent {
     /// `None` unless `text` is such an order.
-    pub(super) fn propose_timed(&self, text: &str, errand: &mut Errand) -> Option<String> {
+    pub(super) fn propose_timed(&self, text: &str, context: &mut RequestContext) -> Option<String> {
         let draft = self.timed(text)?;
         if let Err(Mistake::Invalid(reason)) = self
             .controls
-            .propose_schedule(CronCommand::Save(None, draft), errand)
+            .propose_schedule(CronCommand::Save(None, draft), context)
         {
-            errand.record(Receipt::Deed {
+            context.record(Receipt::Deed {
                 ok: false,
                 text: format!("Nothing was scheduled: {reason}"),
             });
@@ -36,7 +36,7 @@ impl Agent {
         devices: &[&Device],
         trust: Trust,
         end: &str,
-        errand: &mut Errand,
+        context: &mut RequestContext,
     ) -> String {
         let hold = match self.controls.schedules.get().filter(|_| !end.is_empty()) {
             Some(schedules) => schedules.time_until(end),
@@ -58,18 +58,18 @@ impl Agent {
                 intents: stopped.into_iter().map(off).collect(),
                 trust,
             },
-            errand,
+            context,
         );
         spared
             .iter()
-            .for_each(|device| self.tell_state(device, errand));
+            .for_each(|device| self.tell_state(device, context));
         if let Err(reason) = hold {
             let effect = if spared.is_empty() {
                 ", so a schedule or a rule may switch it on again"
             } else {
                 ""
             };
-            errand.record(Receipt::Deed {
+            context.record(Receipt::Deed {
                 ok: false,
                 text: format!("Not held off{effect}: {reason}"),
             });

@@ -3,7 +3,7 @@
 use super::Agent;
 use crate::base::secrets::scrub;
 use crate::devices::{Device, Kind};
-use crate::tools::{Errand, MARKS, Receipt};
+use crate::tools::{MARKS, Receipt, RequestContext};
 
 pub const NOTHING_SWITCHED: &str = "Nothing was switched.";
 const MOST_READINGS: usize = 6;
@@ -28,22 +28,28 @@ pub fn sanitise(text: &str) -> String {
 }
 
 /// `troubled` says that the turn did not go smoothly: a call was broken, or it ended early.
-pub fn append(agent: &Agent, asked: &str, said: &str, troubled: bool, errand: &mut Errand) {
+pub fn append(
+    agent: &Agent,
+    asked: &str,
+    said: &str,
+    troubled: bool,
+    context: &mut RequestContext,
+) {
     let (controls, reader) = (&agent.controls, agent.reader());
     let (request, answer) = (reader.sentence(asked), reader.sentence(said));
     let outputs = request.about(&|device| device.kind.is_output());
-    let noted = errand
+    let noted = context
         .receipts
         .iter()
         .any(|receipt| matches!(receipt, Receipt::Deed { .. }));
     let wants_note = request.note().is_some();
     if wants_note && !noted {
-        errand.record(Receipt::Remark("No note was saved.".into()));
+        context.record(Receipt::Remark("No note was saved.".into()));
     }
     let wants_change = !wants_note
         && (request.starts_as_an_order() || !outputs.is_empty() && !request.is_question());
     // A written file is no cover for a claim about a pump.
-    let deeds: Vec<String> = errand
+    let deeds: Vec<String> = context
         .receipts
         .iter()
         .filter(|it| matches!(it, Receipt::Deed { .. }))
@@ -61,23 +67,23 @@ pub fn append(agent: &Agent, asked: &str, said: &str, troubled: bool, errand: &m
     };
     let claims = answer.claims_action() && (!noted || answer.named().iter().any(is_unbacked));
     let changeable = controls.devices().outputs().next().is_some();
-    if errand.actions().next().is_none() && changeable && (wants_change || claims || troubled) {
-        errand.record(Receipt::Remark(NOTHING_SWITCHED.into()));
+    if context.actions().next().is_none() && changeable && (wants_change || claims || troubled) {
+        context.record(Receipt::Remark(NOTHING_SWITCHED.into()));
     }
-    let raised: Vec<_> = errand
+    let raised: Vec<_> = context
         .actions()
         .filter_map(|action| action.pending())
         .collect();
     for pending in controls.approvals.waiting() {
         // The model may have said that it is cancelled, or done.
-        if pending.asker == errand.sender && raised.iter().all(|new| new["id"] != pending.id) {
+        if pending.asker == context.sender && raised.iter().all(|new| new["id"] != pending.id) {
             let (text, id) = (pending.subject(), pending.id);
-            errand.record(Receipt::Remark(format!(
+            context.record(Receipt::Remark(format!(
                 "{text} still waits; answer with /approve {id} or /deny {id}"
             )));
         }
     }
-    if wants_note || noted || controls.permits(errand, "device_get").is_err() {
+    if wants_note || noted || controls.permits(context, "device_get").is_err() {
         return;
     }
     let mut subjects: Vec<&Device> = if request.is_question() {
@@ -85,7 +91,7 @@ pub fn append(agent: &Agent, asked: &str, said: &str, troubled: bool, errand: &m
     } else {
         Vec::new()
     };
-    if errand.actions().next().is_none() || !request.named().is_empty() {
+    if context.actions().next().is_none() || !request.named().is_empty() {
         subjects.extend(outputs);
     }
     subjects.extend(request.named().into_iter().chain(answer.quoted_sensors()));
@@ -98,12 +104,12 @@ pub fn append(agent: &Agent, asked: &str, said: &str, troubled: bool, errand: &m
     let mut room = MOST_READINGS;
     for device in subjects {
         if room > 0
-            && !errand
+            && !context
                 .receipts
                 .iter()
                 .any(|receipt| receipt.device() == Some(&device.id))
         {
-            errand.record(controls.read(device));
+            context.record(controls.read(device));
             room -= 1;
         }
     }

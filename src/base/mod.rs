@@ -7,7 +7,6 @@ pub mod calendar;
 pub mod cancel;
 pub mod clock;
 pub mod duration;
-pub mod events;
 pub mod files;
 #[cfg(test)]
 mod fuzz;
@@ -26,3 +25,6 @@ pub mod sync;
 pub mod text;
 pub mod verdict;
 pub mod zone;
+
+/// As our first argument, it makes the process confine itself, and turn into a sandbox's job.
+pub const CONFINER: &str = "--become-confined";

@@ -11,10 +11,10 @@ use tokio::sync::Notify;
 
 use super::Services;
 use crate::base::clock::{START_OF_2026, Stamp, unix_millis};
-use crate::base::events::Event;
 use crate::base::files;
 use crate::base::sync::{lock, spawn, wait_while};
 use crate::base::text::{random_id, shorten};
+use crate::events::Event;
 
 const MOST: usize = 200;
 const LONGEST_TEXT: usize = 1000;

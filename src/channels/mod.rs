@@ -20,11 +20,11 @@ use serde_json::Value as Json;
 use tokio::sync::watch;
 
 use crate::agent::{Agent, Answers};
-use crate::base::events::Bus;
 use crate::base::message::Outcome;
 use crate::base::sync::{lock, wait_while};
 use crate::base::verdict::Check;
 use crate::config::Home;
+use crate::events::Bus;
 
 /// How long a channel has to say goodbye.
 pub const GOODBYE: Duration = Duration::from_secs(2);

@@ -9,7 +9,8 @@ use super::parts::{
     Boxed, just, once, one_of, option, optional_word, subcommand, switch, task, time, word,
 };
 use super::setup::{self, Setup};
-use crate::app::{Command, Eval, Listing};
+use crate::admin::Eval;
+use crate::daemon::{Command, Listing};
 
 #[derive(Clone)]
 pub enum Task {
@@ -21,7 +22,7 @@ pub enum Task {
     Daemon {
         as_service: bool,
     },
-    Service(crate::app::service::Options),
+    Service(crate::admin::service::Options),
     Eval(Eval),
     Once(Command),
     List(Listing),
@@ -31,15 +32,15 @@ pub enum Task {
     },
     Backup(Option<PathBuf>),
     Restore(PathBuf),
-    Transfer(crate::app::Transfer),
+    Transfer(crate::admin::Transfer),
     Discover,
     Gateway {
         host: Option<String>,
         port: Option<String>,
     },
-    Keys(crate::app::GatewayCommand),
-    Fleet(crate::app::Survey),
-    Local(crate::app::Local, Vec<String>),
+    Keys(crate::daemon::GatewayCommand),
+    Fleet(crate::daemon::Survey),
+    Local(crate::daemon::Local, Vec<String>),
     Mcp,
     Pins(Option<String>),
     Setup(Setup),
@@ -181,7 +182,7 @@ fn audit() -> Boxed<Task> {
     let kind = long("kind").help(kinds).argument::<String>("KIND");
     let kind = kind
         .guard(
-            |kind| crate::app::AUDIT_KINDS.contains(&kind.as_str()),
+            |kind| crate::daemon::AUDIT_KINDS.contains(&kind.as_str()),
             "use change, refusal, request, approval, denial or flag",
         )
         .optional();

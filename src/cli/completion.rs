@@ -3,7 +3,7 @@
 //! bpaf's own completion is larger, and its scripts pass the unfinished line to `eval`.
 
 use super::arguments;
-use crate::app;
+use crate::admin;
 use crate::base::text::{quoted, suggest};
 
 /// As the first argument, it asks what may follow the other arguments. The last of those is unfinished.
@@ -180,9 +180,9 @@ pub fn candidates(words: &[String]) -> Vec<String> {
         .nth(place.values.len());
     if let (Some(value), Ok((home, _))) = (
         value,
-        crate::app::service::find_home(place.home.map(Into::into)),
+        crate::admin::service::find_home(place.home.map(Into::into)),
     ) {
-        lines.extend(app::names(&value.word, &home));
+        lines.extend(admin::names(&value.word, &home));
     }
     lines.retain(|line| line.starts_with(start.as_str()) && !place.awaits_value);
     lines

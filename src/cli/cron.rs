@@ -4,7 +4,7 @@ use bpaf::{Parser, construct, long, positional, pure};
 
 use super::arguments::Task;
 use super::parts::{Boxed, just, one_of, option, required, subcommand, task, word, words};
-use crate::app::{Command, CronCommand, Draft};
+use crate::daemon::{Command, CronCommand, Draft};
 
 const WHEN: &str = "Cron like \"0 6 * * *\", or \"every 10m\", \"in 2h\", \"at 2027-03-01 06:00\"";
 

@@ -6,7 +6,7 @@ use bpaf::{Parser, construct, pure};
 
 use super::arguments::Task;
 use super::parts::{Boxed, one_of, option, required, subcommand, time, words};
-use crate::app::Survey;
+use crate::daemon::Survey;
 
 fn survey(text: Boxed<Option<String>>, seconds: u64) -> Boxed<Task> {
     let group = option("group", "NAME", "Only the nodes of this group");

@@ -4,7 +4,7 @@ use bpaf::{Parser, construct};
 
 use super::arguments::Task;
 use super::parts::{Boxed, just, one_of, option, subcommand, task, word};
-use crate::app::GatewayCommand;
+use crate::daemon::GatewayCommand;
 
 pub fn parser() -> Boxed<Task> {
     let host = option(

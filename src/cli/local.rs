@@ -4,12 +4,12 @@ use bpaf::{Parser, construct, long, pure};
 
 use super::arguments::Task;
 use super::parts::{Boxed, one_of, option, optional_word, required, subcommand, word};
-use crate::app;
+use crate::daemon;
 
 /// A verb's name, what it does, an example, and the parser of its arguments.
 type Verb = (&'static str, &'static str, &'static str, Boxed<Vec<String>>);
 
-fn verbs(command: app::Local, all: Vec<Verb>) -> Boxed<Task> {
+fn verbs(command: daemon::Local, all: Vec<Verb>) -> Boxed<Task> {
     let verb = |(name, about, example, rest): Verb| {
         let task = rest.map(move |rest| Task::Local(command, [vec![name.into()], rest].concat()));
         subcommand(name, about, example, task.boxed())
@@ -40,7 +40,7 @@ pub fn sandbox() -> Boxed<Task> {
         "sandbox",
         "Check or reset where a model's commands run",
         "sandbox status",
-        verbs(app::SANDBOX, all),
+        verbs(daemon::SANDBOX, all),
     )
 }
 
@@ -60,7 +60,7 @@ pub fn self_upgrade() -> Boxed<Task> {
     );
     let upgrade = construct!(verb, from, key).map(|(verb, from, key)| {
         Task::Local(
-            app::SELF_UPGRADE,
+            daemon::SELF_UPGRADE,
             vec![
                 verb.into(),
                 from.unwrap_or_default(),
@@ -152,6 +152,6 @@ pub fn skill(name: &'static str) -> Boxed<Task> {
         name,
         "Manage instructions that a model reads when it needs them",
         "skill list",
-        verbs(app::SKILL, all),
+        verbs(daemon::SKILL, all),
     )
 }

@@ -8,7 +8,8 @@ use super::arguments::Task;
 use super::parts::{
     Boxed, just, one_of, option, optional_word, subcommand, switch, task, word, words,
 };
-use crate::app::{Command, Listing, NoteCommand, PinCommand, Selection, Transfer};
+use crate::admin::Transfer;
+use crate::daemon::{Command, Listing, NoteCommand, PinCommand, Selection};
 
 /// A search has more flags than a new note.
 fn selection(is_search: bool) -> Boxed<Selection> {

@@ -20,11 +20,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use bpaf::ParseFailure;
 use log::LevelFilter;
 
-use crate::app::{self, Chat, Command, Failure, Link, ListRequest, boards, tint};
+use crate::admin;
+use crate::admin::boards;
 use crate::base::logger;
 use crate::base::message::{Outcome, Progress, Respond, Update};
 use crate::base::text::printable;
 use crate::config::Home;
+use crate::daemon::{self, Chat, Command, Failure, Link, ListRequest, tint};
 use arguments::{Arguments, Task};
 
 const BAD_USAGE: u8 = 2;
@@ -83,13 +85,13 @@ pub fn run() -> ExitCode {
             .collect::<Vec<_>>()
     };
     match words.as_slice() {
-        [first, rest @ ..] if first == app::LAUNCHER => {
-            remark(&app::become_server(rest));
+        [first, rest @ ..] if first == daemon::LAUNCHER => {
+            remark(&daemon::become_server(rest));
             return ExitCode::FAILURE;
         }
-        [only] if only == app::CONFINER => {
+        [only] if only == daemon::CONFINER => {
             remark(
-                &app::BECOME_CONFINED
+                &daemon::BECOME_CONFINED
                     .map_or_else(crate::config::lacks_feature, |become_confined| {
                         become_confined()
                     }),
@@ -159,25 +161,25 @@ fn perform(Arguments { home, json, task }: Arguments) -> Result<bool, Failure> {
     let (home, warning) = match task {
         // It has its own rules for the home, and must stay root.
         Task::Service(_) => (Home::find(home)?, None),
-        _ => app::service::find_home(home)?,
+        _ => admin::service::find_home(home)?,
     };
     warning.as_deref().map(remark);
     match task {
-        Task::Service(options) => Ok(show(app::service::run(&options, flag)?, json)),
+        Task::Service(options) => Ok(show(admin::service::run(&options, flag)?, json)),
         Task::Daemon { as_service } => {
             as_service
-                .then(|| app::service::require_config(&home))
+                .then(|| admin::service::require_config(&home))
                 .transpose()?;
             logger::start(LevelFilter::Info);
-            app::run_daemon(&home).map(|()| true)
+            daemon::run_daemon(&home).map(|()| true)
         }
         Task::Gateway { host, port } => {
             logger::start(LevelFilter::Info);
-            app::run_gateway(&home, host, port).map(|()| true)
+            daemon::run_gateway(&home, host, port).map(|()| true)
         }
         Task::Keys(command) => {
             logger::start(LevelFilter::Warn);
-            Ok(show(app::gateway_keys(&home, command)?, json))
+            Ok(show(daemon::gateway_keys(&home, command)?, json))
         }
         Task::Once(command) => {
             logger::start(LevelFilter::Warn);
@@ -190,12 +192,12 @@ fn perform(Arguments { home, json, task }: Arguments) -> Result<bool, Failure> {
         }
         Task::List(listing) => list(&home, &ListRequest { listing, json }),
         Task::Setup(task) => setup::perform(task, &home, json),
-        Task::Fleet(survey) => Ok(show(app::fleet(&home, &survey)?, json)),
-        Task::Local(command, words) => Ok(show(app::run_local(&home, command, &words)?, json)),
-        Task::Backup(file) => Ok(show(app::backup::backup(&home, file)?, json)),
+        Task::Fleet(survey) => Ok(show(daemon::fleet(&home, &survey)?, json)),
+        Task::Local(command, words) => Ok(show(daemon::run_local(&home, command, &words)?, json)),
+        Task::Backup(file) => Ok(show(admin::backup::backup(&home, file)?, json)),
         Task::Restore(file) => {
             logger::start(LevelFilter::Warn);
-            Ok(show(app::backup::restore(&home, &file)?, json))
+            Ok(show(admin::backup::restore(&home, &file)?, json))
         }
         Task::Transfer(transfer) => {
             logger::start(LevelFilter::Warn);
@@ -205,7 +207,7 @@ fn perform(Arguments { home, json, task }: Arguments) -> Result<bool, Failure> {
         }
         Task::Mcp => {
             logger::start(LevelFilter::Warn);
-            app::serve_mcp(&home).map(|()| true)
+            daemon::serve_mcp(&home).map(|()| true)
         }
         Task::Discover => Ok(show(boards::discover(), json)),
         Task::Pins(peripheral) => Ok(show(boards::pins(&home, peripheral.as_deref())?, json)),

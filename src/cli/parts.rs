@@ -8,8 +8,8 @@ use std::time::Duration;
 use bpaf::{Parser, long, positional, pure};
 
 use super::arguments::Task;
-use crate::app::Command;
 use crate::base::duration;
+use crate::daemon::Command;
 
 pub type Boxed<T> = Box<dyn Parser<T>>;
 type Text = &'static str;

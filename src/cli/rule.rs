@@ -6,7 +6,7 @@ use bpaf::{Parser, construct};
 
 use super::arguments::Task;
 use super::parts::{Boxed, just, one_of, subcommand, task, time, word, words};
-use crate::app::{Command, RuleCommand};
+use crate::daemon::{Command, RuleCommand};
 
 fn rule(command: RuleCommand) -> Task {
     Task::Once(Command::Rule(command))

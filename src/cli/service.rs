@@ -4,7 +4,7 @@ use bpaf::{Parser, construct, long, pure};
 
 use super::arguments::Task;
 use super::parts::{Boxed, one_of, subcommand};
-use crate::app::service::{Action, Manager, Options};
+use crate::admin::service::{Action, Manager, Options};
 
 fn options(action: Boxed<Action>) -> Boxed<Task> {
     let flag = |name, help, manager| long(name).help(help).req_flag(manager).boxed();

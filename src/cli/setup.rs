@@ -7,10 +7,11 @@ use bpaf::{Parser, construct, long, pure};
 use super::arguments::Task;
 use super::parts::{Boxed, just, one_of, option, optional_word, subcommand, switch, task};
 use super::{BAD_CONFIG, completion, print, redraw, show};
-use crate::app::{Failure, SecretsCommand, doctor, models, onboard, tint};
+use crate::admin::{SecretsCommand, doctor, models, onboard};
 use crate::base::logger;
 use crate::base::message::{Outcome, Progress, Update};
 use crate::config::Home;
+use crate::daemon::{Failure, tint};
 
 #[derive(Clone)]
 pub enum Setup {

@@ -154,7 +154,9 @@ impl Device {
                 "a number like 21.5",
             ),
             _ => {
-                return Err("only inputs and sensors are simulated; use `set` for an output".into());
+                return Err(
+                    "only inputs and sensors are simulated; use `set` for an output".into(),
+                );
             }
         };
         match value {

@@ -3,8 +3,8 @@
 use super::Gate;
 use super::core::Core;
 use crate::base::clock::Moment;
-use crate::base::events::{Cause, Event};
 use crate::devices::{Device, Effect};
+use crate::events::{Cause, Event};
 
 #[derive(Clone, Default)]
 pub struct Account {

@@ -7,8 +7,8 @@ use super::remote::{Afar, Ages, Debt};
 use crate::base::cancel::Cancel;
 use crate::base::clock::Moment;
 use crate::base::duration::show;
-use crate::base::events::{Cause, Event};
 use crate::devices::{Device, Effect, Kind, Ledger, Marks, Reading, Refusal, Value};
+use crate::events::{Cause, Event};
 use crate::hardware::Status;
 
 /// What the gate knows of a device besides the ledger.

@@ -7,11 +7,11 @@ use std::time::Duration;
 use super::core::{Core, Watch};
 use super::{Gate, journal};
 use crate::base::clock::{Moment, calendar_is_set, unix_time};
-use crate::base::events::Event;
 use crate::base::sync::{lock, wait_while};
 use crate::devices::{
     Barring, Device, Devices, Grant, GuardStatus, Kind, Ledger, Order, Refusal, SafetyRules, Source,
 };
+use crate::events::Event;
 use crate::hardware::Hardware;
 
 /// How old a guard's sensor may be when an output starts, and how often it is read while the output runs.

@@ -12,10 +12,10 @@ use rustix::fs::{Access, access};
 use serde::{Deserialize, Serialize};
 
 use crate::base::clock::Stamp;
-use crate::base::events::Bus;
 use crate::base::files;
 use crate::base::sync::{lock, spawn, wait_while};
 use crate::devices::Marks;
+use crate::events::Bus;
 
 const VERSION: u32 = 1;
 /// The longest that a caller waits for the disk.

@@ -25,9 +25,9 @@ use std::sync::{Arc, Condvar, Mutex, Weak};
 
 use self::core::Core;
 use crate::base::clock::Moment;
-use crate::base::events::{Bus, Event};
 use crate::base::sync::{lock, wait_while};
 use crate::devices::{Device, Devices, Grant, Marks, Order, Refusal, Source};
+use crate::events::{Bus, Event};
 use crate::hardware::{Hardware, Place, Status, Wiring};
 pub use guards::saved_guards;
 use journal::Journal;

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use super::Gate;
 use super::core::{Away, Core, Watch};
 use crate::base::clock::Moment;
-use crate::base::events::Event;
 use crate::base::sync::lock;
 use crate::devices::{Device, Refusal, SafetyRules, Source};
+use crate::events::Event;
 use crate::hardware::{Hardware, OWN, Status, Wiring};
 
 const REWIRING: &str = "it is being rewired; try again in a moment";

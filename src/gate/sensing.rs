@@ -5,9 +5,9 @@ use std::time::Duration;
 use super::Gate;
 use super::core::{Away, Core, Watch};
 use crate::base::clock::Moment;
-use crate::base::events::Event;
 use crate::base::sync::{lock, wait_while};
 use crate::devices::{Device, Kind, Reading, Sight, Value};
+use crate::events::Event;
 use crate::hardware::pins::Report;
 use crate::hardware::sensors::Sample;
 

@@ -12,9 +12,9 @@ use super::Memory;
 use super::embedder::{EmbedError, Embedder, LONGEST_INPUT};
 use crate::base::cancel::Cancel;
 use crate::base::clock::Moment;
-use crate::base::events::{Bus, Event};
 use crate::base::sync::{lock, spawn, wait_while};
 use crate::base::text::truncate;
+use crate::events::{Bus, Event};
 use crate::store::notes::{Meaning, Model, Vector};
 
 const BATCH: usize = 16;

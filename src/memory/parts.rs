@@ -6,9 +6,9 @@ use std::time::Duration;
 use super::indexer::Indexer;
 use super::{Category, Filter, Memory, MemorySettings, Note};
 use crate::base::clock::Moment;
-use crate::base::events::Bus;
 use crate::base::shares::{self, Shares};
 use crate::base::sync::lock;
+use crate::events::Bus;
 use crate::store::notes::SqliteMemory;
 use crate::store::{Database, StoreError};
 

@@ -147,7 +147,7 @@ mod tests {
     #[test]
     fn every_line_is_read_and_the_manual_agrees() {
         assert_eq!(all().len(), lines().count());
-        let manual = include_str!("../../docs/providers.md");
+        let manual = include_str!("../../docs/reference/providers.md");
         for entry in all() {
             let row = manual
                 .lines()

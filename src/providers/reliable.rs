@@ -15,10 +15,10 @@ use super::site::Site;
 use super::{Caller, Provider, ProviderError, ProviderSettings, Usage};
 use crate::base::cancel::Cancelled;
 use crate::base::clock::{Moment, Stamp};
-use crate::base::events::{Bus, Event};
 use crate::base::files;
 use crate::base::message::Progress;
 use crate::base::sync::lock;
+use crate::events::{Bus, Event};
 use crate::net::http::HttpError;
 
 /// How long one command's timeout warns the commands after it.

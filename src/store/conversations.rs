@@ -213,7 +213,7 @@ impl Conversations {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::base::events::Bus;
+    use crate::events::Bus;
 
     #[test]
     fn long_messages_are_bounded_by_their_bytes_and_the_newest_stay() {

@@ -10,8 +10,8 @@ use rusqlite::{Connection, Row, ToSql, TransactionBehavior};
 
 use super::progress::{self, Progress};
 use super::{StoreError, file, migrations, salvage, snapshot};
-use crate::base::events::Bus;
 use crate::base::sync::lock;
+use crate::events::Bus;
 
 /// How long to wait for another program's lock, until one such wait has been in vain.
 const PATIENCE: Duration = Duration::from_millis(500);

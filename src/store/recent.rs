@@ -142,7 +142,7 @@ impl Recent {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::base::events::Bus;
+    use crate::events::Bus;
 
     #[test]
     fn a_value_outlives_the_process_but_not_its_lifetime() {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::{Value as Json, json};
 
 use super::receipt::Fate;
-use super::{Action, Controls, Errand, Mistake, Tool, Wish, required};
+use super::{Action, Controls, Mistake, RequestContext, SetRequest, Tool, required};
 use crate::base::message::{Arguments, ToolSpec};
 use crate::hardware::upload::{Error, Image, Program};
 use crate::hardware::usb::Discovery;
@@ -23,8 +23,13 @@ fn flashable(wiring: &Wiring) -> impl Iterator<Item = (usize, &Place)> {
 }
 
 impl Controls {
-    /// Tries to put `sketch` on a peripheral, and records the outcome in `errand`. With only one, it needs no name.
-    pub(super) fn upload(&self, peripheral: &str, sketch: &str, errand: &mut Errand) -> Action {
+    /// Tries to put `sketch` on a peripheral, and records the outcome in `context`. With only one, it needs no name.
+    pub(super) fn upload(
+        &self,
+        peripheral: &str,
+        sketch: &str,
+        context: &mut RequestContext,
+    ) -> Action {
         let wiring = self.gate.wiring();
         let only = flashable(&wiring)
             .next()
@@ -32,7 +37,7 @@ impl Controls {
         match only.map_or_else(|| wiring.peripheral(peripheral), Ok) {
             Ok((_, place)) => {
                 let (fate, text) =
-                    self.attempt_upload(place, sketch, errand)
+                    self.attempt_upload(place, sketch, context)
                         .unwrap_or_else(|error| {
                             (
                                 Fate::Refused {
@@ -49,17 +54,17 @@ impl Controls {
                         fate,
                         text,
                     },
-                    errand,
+                    context,
                 )
             }
             Err(reason) => self.reject(
-                Wish {
+                SetRequest {
                     device: peripheral,
                     value: "sketch",
                     hold: None,
                 },
                 reason,
-                errand,
+                context,
             ),
         }
     }
@@ -68,7 +73,7 @@ impl Controls {
         &self,
         place: &Place,
         sketch: &str,
-        errand: &Errand,
+        context: &RequestContext,
     ) -> Result<(Fate, String), Error> {
         if sketch.len() > LONGEST_SKETCH {
             return Err(Error::Refused(
@@ -76,32 +81,32 @@ impl Controls {
             ));
         }
         let name = &place.name;
-        let compile = || Image::prepare(&place.board, Program::Source(sketch), &errand.cancel);
+        let compile = || Image::prepare(&place.board, Program::Source(sketch), &context.cancel);
         let warning = format!(
             "It replaces Pinward's firmware, so the devices on {name} have no limits and no emergency stop; to restore that, {}",
             place.board.firmware_remedy(name)
         );
         match self.vet(
             self.autonomy()
-                .judge_unguarded(&errand.sender, errand.manner, "flash boards"),
+                .judge_unguarded(&context.sender, context.manner, "flash boards"),
             false,
-            errand,
+            context,
         ) {
             Verdict::Refuse(reason) => Err(Error::Refused(reason)),
             Verdict::Confirm => {
                 // A compiler quotes the files that a sketch pulls in, so only the owner's runs before it is approved.
-                if errand.sender.role == Role::Owner {
+                if context.sender.role == Role::Owner {
                     compile()?;
                 }
                 let listing = super::permit::listing(sketch);
                 let action = json!({"peripheral": name, "sketch": sketch});
                 let (fate, question) =
-                    self.ask(action, format!("{name}: uploading a sketch"), true, errand);
+                    self.ask(action, format!("{name}: uploading a sketch"), true, context);
                 Ok((fate, format!("{question}. {warning}.{listing}")))
             }
             Verdict::Allow => {
                 self.gate
-                    .upload(name, &compile()?, &errand.cancel, &mut drop)?;
+                    .upload(name, &compile()?, &context.cancel, &mut drop)?;
                 Ok((
                     Fate::Done { hold: None },
                     format!("{name}: the sketch is uploaded and verified. {warning}"),
@@ -140,17 +145,17 @@ impl Tool for Upload {
         flashable(&self.0.gate.wiring()).next().is_some() && self.0.may_switch(sender)
     }
 
-    fn run(&self, arguments: &Arguments, errand: &mut Errand) -> Result<String, Mistake> {
+    fn run(&self, arguments: &Arguments, context: &mut RequestContext) -> Result<String, Mistake> {
         let peripheral = required(arguments, "peripheral").unwrap_or_default();
         let is_settled = |action: &&Action| action.value == "sketch" && !action.is_invalid();
         let is_same = |action: &&Action| {
             peripheral.is_empty() || action.device.eq_ignore_ascii_case(&peripheral)
         };
-        if let Some(earlier) = errand.actions().filter(is_settled).find(is_same) {
+        if let Some(earlier) = context.actions().filter(is_settled).find(is_same) {
             return Err(Mistake::repeated(&earlier.text));
         }
         self.0
-            .upload(&peripheral, &required(arguments, "sketch")?, errand)
+            .upload(&peripheral, &required(arguments, "sketch")?, context)
             .for_model()
     }
 }
@@ -171,11 +176,11 @@ impl Tool for Discover {
         sender.role >= Role::Member
     }
 
-    fn run(&self, _: &Arguments, errand: &mut Errand) -> Result<String, Mistake> {
-        errand
+    fn run(&self, _: &Arguments, context: &mut RequestContext) -> Result<String, Mistake> {
+        context
             .sender
             .require(Role::Member, "list USB devices")
-            .map_err(|reason| errand.refuse(reason))?;
+            .map_err(|reason| context.refuse(reason))?;
         Ok(Discovery::run(Path::new("/")).to_string())
     }
 }

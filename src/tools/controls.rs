@@ -10,13 +10,13 @@ use std::time::Duration;
 use serde_json::Value as Json;
 
 use super::receipt::Fate;
-use super::{Action, Errand, Receipt};
+use super::{Action, Receipt, RequestContext};
 use crate::automation::rules::Rules;
 use crate::automation::schedules::Scheduler;
-use crate::base::events::{Bus, Event};
 use crate::base::sync::lock;
 use crate::base::text::{one_line, shorten};
 use crate::devices::{Device, Devices, Kind, Setting};
+use crate::events::{Bus, Event};
 use crate::gate::Gate;
 use crate::policy::audit::Kind as Entry;
 use crate::policy::{Approvals, Autonomy, Bots, Manner, Otp, Sender, Verdict, is_listed};
@@ -25,7 +25,7 @@ use consent::Consent;
 
 /// A change as it was asked for, not yet checked.
 #[derive(Clone, Copy)]
-pub struct Wish<'a> {
+pub struct SetRequest<'a> {
     pub device: &'a str,
     pub value: &'a str,
     pub hold: Option<Duration>,
@@ -84,20 +84,20 @@ impl Controls {
     }
 
     /// Whether the tool lists allow `tool`, or its work by another road, such as a direct command.
-    pub fn permits(&self, errand: &Errand, tool: &str) -> Result<(), String> {
-        match &errand.tools {
+    pub fn permits(&self, context: &RequestContext, tool: &str) -> Result<(), String> {
+        match &context.tools {
             Some(tools) if !is_listed(tools, tool) => {
                 Err(format!("{tool} is not among the tools for this task"))
             }
-            _ => self.bots().permit(&errand.sender, tool),
+            _ => self.bots().permit(&context.sender, tool),
         }
     }
 
-    /// As [`Self::permits`], with a refusal recorded in `errand`.
-    pub fn admits(&self, errand: &mut Errand, tool: &str) -> bool {
-        let refusal = self.permits(errand, tool).err();
+    /// As [`Self::permits`], with a refusal recorded in `context`.
+    pub fn admits(&self, context: &mut RequestContext, tool: &str) -> bool {
+        let refusal = self.permits(context, tool).err();
         refusal
-            .map(|reason| errand.failed(format!("Not done: {reason}")))
+            .map(|reason| context.failed(format!("Not done: {reason}")))
             .is_none()
     }
 
@@ -121,41 +121,46 @@ impl Controls {
         self.rules.enforce_in(&self.gate);
     }
 
-    /// Tries the change, and records the outcome in `errand`.
-    pub fn change(&self, wish: Wish, errand: &mut Errand) -> Action {
-        self.change_with(wish, &Consent::None, errand)
+    /// Tries the change, and records the outcome in `context`.
+    pub fn change(&self, wish: SetRequest, context: &mut RequestContext) -> Action {
+        self.change_with(wish, &Consent::None, context)
     }
 
     /// As [`Self::change`], for a person who has said that it is to override the rules that bind the output.
-    pub fn change_overriding(&self, wish: Wish, errand: &mut Errand) -> Action {
-        self.change_with(wish, &Consent::Override, errand)
+    pub fn change_overriding(&self, wish: SetRequest, context: &mut RequestContext) -> Action {
+        self.change_with(wish, &Consent::Override, context)
     }
 
     /// As [`Self::change`], after a yes to the question about `action`.
     pub(super) fn change_as_agreed(
         &self,
-        wish: Wish,
+        wish: SetRequest,
         action: &Json,
-        errand: &mut Errand,
+        context: &mut RequestContext,
     ) -> Action {
-        self.change_with(wish, &Consent::from_question(action), errand)
+        self.change_with(wish, &Consent::from_question(action), context)
     }
 
-    fn change_with(&self, wish: Wish, consent: &Consent, errand: &mut Errand) -> Action {
+    fn change_with(
+        &self,
+        wish: SetRequest,
+        consent: &Consent,
+        context: &mut RequestContext,
+    ) -> Action {
         let attempted = match holds::Verb::of(wish.value) {
-            Some(verb) => self.attempt_hold(verb, wish, errand),
+            Some(verb) => self.attempt_hold(verb, wish, context),
             None => self.understand(wish).map(|(device, setting)| {
-                self.attempt(&device, setting, wish.hold, consent, errand)
+                self.attempt(&device, setting, wish.hold, consent, context)
             }),
         };
         match attempted {
-            Ok(action) => self.record(action, errand),
-            Err(reason) => self.reject(wish, reason, errand),
+            Ok(action) => self.record(action, context),
+            Err(reason) => self.reject(wish, reason, context),
         }
     }
 
     /// Whether it only puts an output into its safe state, and leaves nothing to come back on.
-    pub fn is_towards_safety(&self, wish: Wish) -> bool {
+    pub fn is_towards_safety(&self, wish: SetRequest) -> bool {
         let is_safe = |(device, setting): (Device, _)| {
             setting == Setting::Level(device.safe) && device.kind != Kind::Pulse
         };
@@ -163,7 +168,7 @@ impl Controls {
             || wish.hold.is_none() && self.understand(wish).is_ok_and(is_safe)
     }
 
-    pub fn understand(&self, wish: Wish) -> Result<(Device, Setting), String> {
+    pub fn understand(&self, wish: SetRequest) -> Result<(Device, Setting), String> {
         let device = self.devices().find(wish.device)?.clone();
         let setting = device
             .parse_setting(wish.value)
@@ -172,7 +177,7 @@ impl Controls {
     }
 
     /// Records a wish that makes no sense.
-    pub fn reject(&self, wish: Wish, text: String, errand: &mut Errand) -> Action {
+    pub fn reject(&self, wish: SetRequest, text: String, context: &mut RequestContext) -> Action {
         let tidy = |text: &str| one_line(&shorten(text, 64));
         let value = serde_json::from_str(wish.value)
             .ok()
@@ -185,24 +190,24 @@ impl Controls {
             fate: Fate::Refused { invalid: true },
             text,
         };
-        self.record(action, errand)
+        self.record(action, context)
     }
 
-    pub(super) fn record(&self, action: Action, errand: &mut Errand) -> Action {
+    pub(super) fn record(&self, action: Action, context: &mut RequestContext) -> Action {
         match action.fate {
             Fate::Refused { .. } => self.bus.emit(Event::Refused {
                 device: Some(action.device.clone()),
                 reason: action.text.clone(),
             }),
-            _ => log::info!("{} (for {})", action.text, errand.sender.conversation),
+            _ => log::info!("{} (for {})", action.text, context.sender.conversation),
         }
         let kind = match action.fate {
             Fate::Done { .. } => Entry::Change,
             Fate::Refused { .. } => Entry::Refusal,
             Fate::Pending { .. } => Entry::Request,
         };
-        errand.sender.audit(kind, &action.text);
-        errand.record(Receipt::Action(action.clone()));
+        context.sender.audit(kind, &action.text);
+        context.record(Receipt::Action(action.clone()));
         action
     }
 }

@@ -6,7 +6,9 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
-use super::{Action, Controls, Errand, Mistake, Need, Receipt, Tool, given, is_in_person, only};
+use super::{
+    Action, Controls, Mistake, Need, Receipt, RequestContext, Tool, given, is_in_person, only,
+};
 use crate::automation::schedules::{CronCommand, Draft, ReadBack, Scheduler};
 use crate::base::message::{Arguments, ToolSpec};
 use crate::base::text::{quoted, shorten, suggest};
@@ -30,8 +32,8 @@ fn may_edit(sender: &Sender) -> bool {
     sender.role >= Role::Member && is_in_person(sender)
 }
 
-fn refuse(reason: &str, errand: &mut Errand) -> String {
-    errand.failed(format!("No schedule was changed: {reason}"))
+fn refuse(reason: &str, context: &mut RequestContext) -> String {
+    context.failed(format!("No schedule was changed: {reason}"))
 }
 
 impl Controls {
@@ -58,7 +60,7 @@ impl Controls {
     pub fn propose_schedule(
         &self,
         mut command: CronCommand,
-        errand: &mut Errand,
+        context: &mut RequestContext,
     ) -> Result<String, Mistake> {
         let tool = if matches!(command, CronCommand::Save(None, _)) {
             "cron_add"
@@ -66,36 +68,36 @@ impl Controls {
             "cron_manage"
         };
         if let Err(reason) = self
-            .may_schedule(&errand.sender, false)
-            .and(self.permits(errand, tool))
+            .may_schedule(&context.sender, false)
+            .and(self.permits(context, tool))
         {
-            return Ok(refuse(&reason, errand));
+            return Ok(refuse(&reason, context));
         }
         let read = self
             .scheduler()
-            .and_then(|scheduler| scheduler.read_back(&mut command, &errand.sender));
+            .and_then(|scheduler| scheduler.read_back(&mut command, &context.sender));
         let ReadBack {
             text,
             switches,
             outputs,
         } = read.map_err(Mistake::Invalid)?;
         let permitted = if switches {
-            self.permits(errand, "device_set")
+            self.permits(context, "device_set")
         } else {
             Ok(())
         };
-        if let Err(reason) = self.may_schedule(&errand.sender, switches).and(permitted) {
-            return Ok(refuse(&reason, errand));
+        if let Err(reason) = self.may_schedule(&context.sender, switches).and(permitted) {
+            return Ok(refuse(&reason, context));
         }
         let value = json!(command);
-        if let Some(earlier) = errand.actions().find(|action| action.value == value) {
+        if let Some(earlier) = context.actions().find(|action| action.value == value) {
             return Err(Mistake::repeated(&earlier.text));
         }
         let (fate, text) = self.ask_to_automate(
             json!({"cron": value, "switches": switches}),
             text,
             &outputs,
-            errand,
+            context,
         );
         self.record(
             Action {
@@ -105,18 +107,22 @@ impl Controls {
                 fate,
                 text,
             },
-            errand,
+            context,
         )
         .for_model()
     }
 
     /// Carries out a request that was agreed to, if it is about a schedule.
-    pub(super) fn settle_schedule(&self, pending: &Pending, errand: &mut Errand) -> Option<bool> {
+    pub(super) fn settle_schedule(
+        &self,
+        pending: &Pending,
+        context: &mut RequestContext,
+    ) -> Option<bool> {
         let command = CronCommand::deserialize(pending.action.get("cron")?).ok()?;
         match self.may_schedule(&pending.asker, pending.action["switches"] == true) {
-            Ok(()) => Some(self.edit_schedule(&command, &pending.asker, errand).0),
+            Ok(()) => Some(self.edit_schedule(&command, &pending.asker, context).0),
             Err(reason) => {
-                refuse(&reason, errand);
+                refuse(&reason, context);
                 Some(false)
             }
         }
@@ -126,7 +132,7 @@ impl Controls {
         &self,
         command: &CronCommand,
         sender: &Sender,
-        errand: &mut Errand,
+        context: &mut RequestContext,
     ) -> (bool, String) {
         match self
             .scheduler()
@@ -134,12 +140,12 @@ impl Controls {
         {
             Ok(outcome) => (
                 outcome.ok,
-                errand.record(Receipt::Deed {
+                context.record(Receipt::Deed {
                     ok: outcome.ok,
                     text: outcome.text,
                 }),
             ),
-            Err(reason) => (false, refuse(&reason, errand)),
+            Err(reason) => (false, refuse(&reason, context)),
         }
     }
 }
@@ -159,10 +165,10 @@ impl Tool for Add {
         may_edit(sender)
     }
 
-    fn run(&self, arguments: &Arguments, errand: &mut Errand) -> Result<String, Mistake> {
+    fn run(&self, arguments: &Arguments, context: &mut RequestContext) -> Result<String, Mistake> {
         only(arguments, &["when", "text"]).map_err(Mistake::Invalid)?;
         self.0
-            .propose_schedule(CronCommand::Save(None, draft(arguments)), errand)
+            .propose_schedule(CronCommand::Save(None, draft(arguments)), context)
     }
 }
 
@@ -186,7 +192,7 @@ impl Tool for Manage {
                 .is_ok_and(|scheduler| scheduler.has_any())
     }
 
-    fn run(&self, arguments: &Arguments, errand: &mut Errand) -> Result<String, Mistake> {
+    fn run(&self, arguments: &Arguments, context: &mut RequestContext) -> Result<String, Mistake> {
         only(arguments, &["action", "id", "when", "text"]).map_err(Mistake::Invalid)?;
         let number = |id: String| {
             id.trim()
@@ -210,10 +216,10 @@ impl Tool for Manage {
             "update" => {
                 return self
                     .0
-                    .propose_schedule(CronCommand::Save(Some(id()?), draft(arguments)), errand);
+                    .propose_schedule(CronCommand::Save(Some(id()?), draft(arguments)), context);
             }
-            "resume" => return self.0.propose_schedule(CronCommand::Resume(id()?), errand),
-            "run" => return self.0.propose_schedule(CronCommand::Run(id()?), errand),
+            "resume" => return self.0.propose_schedule(CronCommand::Resume(id()?), context),
+            "run" => return self.0.propose_schedule(CronCommand::Run(id()?), context),
             other => {
                 return Err(Mistake::Invalid(format!(
                     "{} is no action; {}",
@@ -222,7 +228,7 @@ impl Tool for Manage {
                 )));
             }
         };
-        let sender = errand.sender.clone();
+        let sender = context.sender.clone();
         if matches!(command, CronCommand::List | CronCommand::History(..)) {
             let outcome = self
                 .0
@@ -241,7 +247,7 @@ impl Tool for Manage {
                     .as_array()
                     .is_some_and(|entries| entries.iter().any(has_report))
                 {
-                    true => errand.untrusted("the reports of schedules", &text),
+                    true => context.untrusted("the reports of schedules", &text),
                     false => text,
                 },
             );
@@ -254,10 +260,10 @@ impl Tool for Manage {
                 } else {
                     "Removing"
                 };
-                errand.permit(Need::note(format!("{deed} schedule {}", id()?)).steering())?;
-                self.0.edit_schedule(&command, &sender, errand).1
+                context.permit(Need::note(format!("{deed} schedule {}", id()?)).steering())?;
+                self.0.edit_schedule(&command, &sender, context).1
             }
-            Err(reason) => refuse(&reason, errand),
+            Err(reason) => refuse(&reason, context),
         })
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde_json::{Value as Json, json};
 
-use super::{Controls, Errand, Mistake, Tool, Wish, is_unused, only, required};
+use super::{Controls, Mistake, RequestContext, SetRequest, Tool, is_unused, only, required};
 use crate::base::duration;
 use crate::base::message::{Arguments, ToolSpec};
 use crate::base::text::{json_text, quoted};
@@ -43,7 +43,7 @@ impl Tool for Get {
         !self.0.devices().is_empty()
     }
 
-    fn run(&self, arguments: &Arguments, errand: &mut Errand) -> Result<String, Mistake> {
+    fn run(&self, arguments: &Arguments, context: &mut RequestContext) -> Result<String, Mistake> {
         let id = required(arguments, "device")?;
         let devices = self.0.devices();
         if id == EVERY_DEVICE {
@@ -51,7 +51,7 @@ impl Tool for Get {
             return Ok(format!("Devices:{}", ids.collect::<String>()));
         }
         let device = devices.find(&id).map_err(Mistake::Invalid)?;
-        Ok(errand.record(self.0.read(device)))
+        Ok(context.record(self.0.read(device)))
     }
 }
 
@@ -77,15 +77,15 @@ fn hold(arguments: &Arguments) -> Result<Option<Duration>, String> {
 
 impl Set {
     /// What came of it the first time, if this turn has already asked for the same.
-    fn earlier(&self, wish: Wish, errand: &Errand) -> Option<String> {
+    fn earlier(&self, wish: SetRequest, context: &RequestContext) -> Option<String> {
         let (device, setting) = self.0.understand(wish).ok()?;
-        let last = errand
+        let last = context
             .actions()
             .rfind(|action| action.device == device.id && !action.is_invalid())?;
         let same = last.value == device.setting_to_json(setting) && last.hold == wish.hold;
         // An interlock that refused it may have been cleared since.
         let cleared = !last.is_done()
-            && errand
+            && context
                 .actions()
                 .next_back()
                 .is_some_and(|newest| newest.is_done());
@@ -105,22 +105,22 @@ impl Tool for Set {
         self.0.devices().outputs().next().is_some() && self.0.may_switch(sender)
     }
 
-    fn run(&self, arguments: &Arguments, errand: &mut Errand) -> Result<String, Mistake> {
+    fn run(&self, arguments: &Arguments, context: &mut RequestContext) -> Result<String, Mistake> {
         let device = required(arguments, "device")?;
         let value = arguments.get("value").map(json_text).unwrap_or_default();
-        let wish = Wish {
+        let wish = SetRequest {
             device: &device,
             value: &value,
             hold: None,
         };
-        let action = match hold(arguments).map(|hold| Wish { hold, ..wish }) {
-            Ok(wish) => match self.earlier(wish, errand) {
+        let action = match hold(arguments).map(|hold| SetRequest { hold, ..wish }) {
+            Ok(wish) => match self.earlier(wish, context) {
                 Some(text) => return Err(Mistake::repeated(&text)),
-                None => self.0.change(wish, errand),
+                None => self.0.change(wish, context),
             },
             Err(problem) => self
                 .0
-                .reject(wish, format!("{}: {problem}", quoted(&device)), errand),
+                .reject(wish, format!("{}: {problem}", quoted(&device)), context),
         };
         action.for_model()
     }

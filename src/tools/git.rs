@@ -4,14 +4,14 @@ use std::path::{Path, PathBuf};
 
 use super::family::text::capped;
 use super::family::{Answer, Entry, Equip, Family, Parameter, Reach, equip, number, optional};
-use super::sandbox::tree::Tree;
-use super::sandbox::{Job, Sandbox};
-use super::{Errand, Mistake, Need, required};
+use super::{Mistake, Need, RequestContext, required};
 use crate::base::cancel::Cancel;
 use crate::base::message::Arguments;
 use crate::base::text::{one_line, quoted, shorten};
 use crate::config::{ConfigError, Home, Secret, Section};
 use crate::net::address::Address;
+use crate::sandbox::tree::Tree;
+use crate::sandbox::{Job, Sandbox};
 
 const MOST_SHOWN: usize = 16_384;
 /// Keys that name programs, and that no flag turns off.
@@ -46,11 +46,11 @@ impl Family for Git {
             about: "The workspace's uncommitted files.",
             parameters: &[],
             reach: Reach::Read,
-            run: |git, _, errand| {
+            run: |git, _, context| {
                 git.show(
                     &["status", "--short", "--branch", "--ignore-submodules=all"],
                     None,
-                    errand,
+                    context,
                 )
             },
         },
@@ -59,7 +59,7 @@ impl Family for Git {
             about: "Changes to tracked files since the last commit.",
             parameters: &[PATH],
             reach: Reach::Read,
-            run: |git, arguments, errand| {
+            run: |git, arguments, context| {
                 let words = [
                     "diff",
                     "--no-ext-diff",
@@ -67,7 +67,7 @@ impl Family for Git {
                     "--ignore-submodules=all",
                     "HEAD",
                 ];
-                git.show(&words, optional(arguments, "path"), errand)
+                git.show(&words, optional(arguments, "path"), context)
             },
         },
         Entry {
@@ -75,12 +75,12 @@ impl Family for Git {
             about: "The latest commits.",
             parameters: &[("limit?", "integer", ""), PATH],
             reach: Reach::Read,
-            run: |git, arguments, errand| {
+            run: |git, arguments, context| {
                 let limit = format!("-{}", number(arguments, "limit")?.unwrap_or(20).min(200));
                 git.show(
                     &["log", &limit, "--format=%h %as %an: %s"],
                     optional(arguments, "path"),
-                    errand,
+                    context,
                 )
             },
         },
@@ -142,11 +142,11 @@ impl Family for Git {
 }
 
 /// git's errors, and ours about its config, quote the repository or its server.
-fn complain(why: String, errand: &mut Errand) -> Mistake {
+fn complain(why: String, context: &mut RequestContext) -> Mistake {
     if why != NO_REPOSITORY {
-        errand.distrust("an error of git");
+        context.distrust("an error of git");
     }
-    errand.refuse(why)
+    context.refuse(why)
 }
 
 impl Git {
@@ -218,26 +218,26 @@ impl Git {
         }
     }
 
-    fn show(&self, words: &[&str], path: Option<String>, errand: &mut Errand) -> Answer {
+    fn show(&self, words: &[&str], path: Option<String>, context: &mut RequestContext) -> Answer {
         let is_whole = path.is_none();
-        let (repository, path) = self.locate(path).map_err(|why| errand.refuse(why))?;
-        errand.permit(Need::read("Reading the repository"))?;
+        let (repository, path) = self.locate(path).map_err(|why| context.refuse(why))?;
+        context.permit(Need::read("Reading the repository"))?;
         let words = if is_whole {
             words.into()
         } else {
             [words, &["--", &path]].concat()
         };
-        let cancel = errand.cancel.clone();
+        let cancel = context.cancel.clone();
         let shown = self
             .vet(&repository, &cancel)
             .and_then(|()| self.run(&repository, &words, false, &cancel));
-        Ok(match shown.map_err(|why| complain(why, errand))? {
+        Ok(match shown.map_err(|why| complain(why, context))? {
             text if text.trim().is_empty() => "There is nothing to show.".into(),
-            text => errand.untrusted("the repository", &capped(&text, MOST_SHOWN, false)),
+            text => context.untrusted("the repository", &capped(&text, MOST_SHOWN, false)),
         })
     }
 
-    fn commit(&self, arguments: &Arguments, errand: &mut Errand) -> Answer {
+    fn commit(&self, arguments: &Arguments, context: &mut RequestContext) -> Answer {
         let message = required(arguments, "message")?;
         if message.trim().is_empty() || message.len() > 4096 {
             return Err(Mistake::Invalid(
@@ -246,10 +246,10 @@ impl Git {
         }
         let (repository, path) = self
             .locate(optional(arguments, "path"))
-            .map_err(|why| errand.refuse(why))?;
-        errand
+            .map_err(|why| context.refuse(why))?;
+        context
             .permit(Need::system(format!("Committing the changes in {path}")).showing(&message))?;
-        let cancel = errand.cancel.clone();
+        let cancel = context.cancel.clone();
         let run = |words: &[&str]| self.run(&repository, words, true, &cancel);
         let work = || {
             if !repository.join(".git").exists() {
@@ -265,9 +265,9 @@ impl Git {
         };
         Ok(
             match work()
-                .map_err(|why: String| complain(format!("Nothing was committed: {why}"), errand))?
+                .map_err(|why: String| complain(format!("Nothing was committed: {why}"), context))?
             {
-                Some(id) => errand.did(format!(
+                Some(id) => context.did(format!(
                     "Committed {}: {}",
                     id.trim(),
                     one_line(&shorten(&message, 100))
@@ -277,20 +277,22 @@ impl Git {
         )
     }
 
-    fn push(&self, _: &Arguments, errand: &mut Errand) -> Answer {
+    fn push(&self, _: &Arguments, context: &mut RequestContext) -> Answer {
         let url = match &self.remote {
             Some(Remote::Server(server)) => server.to_string(),
             Some(Remote::Folder(folder)) => folder.to_string_lossy().into(),
             None => {
-                return Err(errand.refuse("there is nowhere to push; set git.remote in the config"));
+                return Err(
+                    context.refuse("there is nowhere to push; set git.remote in the config")
+                );
             }
         };
-        let (repository, _) = self.locate(None).map_err(|why| errand.refuse(why))?;
-        errand.permit(Need::system(format!("Pushing to {url}")))?;
-        let pushed = self.send(&repository, &url, &errand.cancel);
+        let (repository, _) = self.locate(None).map_err(|why| context.refuse(why))?;
+        context.permit(Need::system(format!("Pushing to {url}")))?;
+        let pushed = self.send(&repository, &url, &context.cancel);
         let branch =
-            pushed.map_err(|why| complain(format!("Nothing was pushed: {why}"), errand))?;
-        Ok(errand.did(format!("Pushed {} to {url}", quoted(&branch))))
+            pushed.map_err(|why| complain(format!("Nothing was pushed: {why}"), context))?;
+        Ok(context.did(format!("Pushed {} to {url}", quoted(&branch))))
     }
 
     /// From an empty repository of our own that borrows the objects: the workspace's config never meets the token.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use super::{Errand, Mistake, Need, Receipt, Tool, required};
+use super::{Mistake, Need, Receipt, RequestContext, Tool, required};
 use crate::base::message::{Arguments, ToolSpec};
 use crate::base::text::{one_line, quoted, shorten};
 use crate::memory::{Draft, Filter, Note, Notebook, Scope};
@@ -33,17 +33,17 @@ fn seen_by(sender: &Sender) -> Filter {
 
 /// Runs a change to the notes as a member or the owner, and writes its receipt.
 fn change(
-    errand: &mut Errand,
+    context: &mut RequestContext,
     need: Need,
     deed: &str,
     work: impl FnOnce(&Sender) -> Result<Note, StoreError>,
 ) -> Result<String, Mistake> {
-    let allowed = errand.sender.require(Role::Member, "change notes");
+    let allowed = context.sender.require(Role::Member, "change notes");
     if allowed.is_ok() {
-        errand.permit(need.steering())?;
+        context.permit(need.steering())?;
     }
     let receipt =
-        match allowed.and_then(|()| work(&errand.sender).map_err(|error| error.to_string())) {
+        match allowed.and_then(|()| work(&context.sender).map_err(|error| error.to_string())) {
             // The reply is kept for a time, and must not hold what was to be forgotten.
             Ok(note) if deed == FORGOTTEN => Receipt::Deed {
                 ok: true,
@@ -62,14 +62,14 @@ fn change(
                 text: format!("The note was not {deed}: {reason}"),
             },
         };
-    if errand
+    if context
         .receipts
         .iter()
         .any(|earlier| earlier.line() == receipt.line())
     {
         return Err(Mistake::Repeated(receipt.text()));
     }
-    Ok(errand.record(receipt))
+    Ok(context.record(receipt))
 }
 
 pub struct Store(pub Arc<Notebook>);
@@ -89,10 +89,10 @@ impl Tool for Store {
         sender.role >= Role::Member
     }
 
-    fn run(&self, arguments: &Arguments, errand: &mut Errand) -> Result<String, Mistake> {
+    fn run(&self, arguments: &Arguments, context: &mut RequestContext) -> Result<String, Mistake> {
         let text = required(arguments, "text")?;
         change(
-            errand,
+            context,
             Need::note(audit::SAVING_A_NOTE).showing(&text),
             "saved",
             |sender| self.0.store(&Draft::shared(&text, &sender.conversation)),
@@ -116,18 +116,18 @@ impl Tool for Recall {
         sender.role >= Role::Member
     }
 
-    fn run(&self, arguments: &Arguments, errand: &mut Errand) -> Result<String, Mistake> {
+    fn run(&self, arguments: &Arguments, context: &mut RequestContext) -> Result<String, Mistake> {
         let query = required(arguments, "query")?;
-        let allowed = errand.sender.require(Role::Member, "read notes");
+        let allowed = context.sender.require(Role::Member, "read notes");
         let recall = |()| {
             self.0
-                .recall(&query, &seen_by(&errand.sender), &[], 5)
+                .recall(&query, &seen_by(&context.sender), &[], 5)
                 .map_err(|error| error.to_string())
         };
         Ok(match allowed.and_then(recall) {
             Ok(notes) if notes.is_empty() => "No note matches.".into(),
             Ok(notes) => notes.iter().map(Note::line).collect::<Vec<_>>().join("\n"),
-            Err(reason) => errand.failed(format!("The notes were not searched: {reason}")),
+            Err(reason) => context.failed(format!("The notes were not searched: {reason}")),
         })
     }
 }
@@ -149,14 +149,14 @@ impl Tool for Forget {
         sender.role >= Role::Member
     }
 
-    fn run(&self, arguments: &Arguments, errand: &mut Errand) -> Result<String, Mistake> {
+    fn run(&self, arguments: &Arguments, context: &mut RequestContext) -> Result<String, Mistake> {
         let id = required(arguments, "id")?;
         let id = id
             .trim()
             .parse()
             .map_err(|_| Mistake::Invalid(format!("{} is not a note's number", quoted(&id))))?;
         change(
-            errand,
+            context,
             Need::note(format!("Forgetting note {id}")),
             FORGOTTEN,
             |sender| {

@@ -2,10 +2,10 @@
 
 mod arduino;
 mod arguments;
+mod context;
 mod controls;
 mod cron;
 mod device;
-mod errand;
 #[cfg(any(
     feature = "files",
     feature = "git",
@@ -21,7 +21,7 @@ mod family;
 pub mod files;
 #[cfg(feature = "git")]
 pub mod git;
-pub mod history;
+mod history;
 #[cfg(feature = "mcp")]
 pub mod mcp;
 mod memory;
@@ -36,15 +36,6 @@ pub mod push;
 mod receipt;
 mod requests;
 mod rules;
-#[cfg(feature = "sandbox")]
-#[cfg_attr(
-    not(feature = "full"),
-    allow(
-        dead_code,
-        reason = "each feature that starts programs uses a part of it"
-    )
-)]
-pub mod sandbox;
 #[cfg(feature = "shell")]
 pub mod shell;
 #[cfg(feature = "skills")]
@@ -58,9 +49,9 @@ use std::sync::Arc;
 
 pub use arguments::required;
 use arguments::{given, is_unused, only};
-pub use controls::{Controls, Wish};
+pub use context::RequestContext;
+pub use controls::{Controls, SetRequest};
 pub use device::{EVERY_DEVICE, MOST_DESCRIBED};
-pub use errand::Errand;
 pub use memory::reports_forgetting;
 pub use permit::Need;
 pub use presence::{is_in_person, is_owner_in_person, require_owner_in_person};
@@ -70,9 +61,6 @@ use crate::base::message::{Arguments, ToolSpec};
 use crate::base::verdict::Check;
 use crate::memory::Notebook;
 use crate::policy::Sender;
-
-/// As our first argument, it makes the process confine itself, and turn into a sandbox's job.
-pub const CONFINER: &str = "--become-confined";
 
 /// The model's own mistake, worded for it to read. A refusal by a limit or a role is a result and not one of these.
 pub enum Mistake {
@@ -98,7 +86,7 @@ pub trait Tool: Send + Sync {
     fn is_offered(&self, sender: &Sender) -> bool;
 
     /// The text is never empty, which some vendors would refuse.
-    fn run(&self, arguments: &Arguments, errand: &mut Errand) -> Result<String, Mistake>;
+    fn run(&self, arguments: &Arguments, context: &mut RequestContext) -> Result<String, Mistake>;
 }
 
 /// A family of tools that the config has turned on.

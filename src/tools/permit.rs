@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use serde_json::{Value as Json, json};
 
-use super::{Action, Controls, Errand, Mistake, Receipt, Tool};
-use crate::base::events::Event;
+use super::{Action, Controls, Mistake, Receipt, RequestContext, Tool};
 use crate::base::message::Arguments;
 use crate::base::secrets::scrub;
 use crate::base::text::{json_text, one_line};
+use crate::events::Event;
 use crate::policy::{Level, MARGIN, Manner, Pending, Role, Sender, Verdict, untrusted};
 
 /// Whoever approves is shown all of it, so it has to be short enough to read.
@@ -143,7 +143,7 @@ pub(super) fn listing(text: &str) -> String {
     shown
 }
 
-impl Errand {
+impl RequestContext {
     /// Passes if the call may go on now. A tool does nothing before it but check its arguments.
     pub fn permit(&mut self, need: Need) -> Result<(), Mistake> {
         // With no call, the words are the person's own, and there is nothing that a yes could run.
@@ -188,16 +188,16 @@ impl Errand {
 }
 
 impl Call {
-    fn hold(&self, need: &Need, for_owner: bool, errand: &mut Errand) -> Mistake {
+    fn hold(&self, need: &Need, for_owner: bool, context: &mut RequestContext) -> Mistake {
         let value = Json::from(self.arguments.clone());
-        if let Some(earlier) = errand
+        if let Some(earlier) = context
             .actions()
             .find(|action| action.device == self.name && action.value == value)
         {
             return Mistake::repeated(&earlier.text);
         }
         if value.to_string().len() > LONGEST_SHOWN {
-            return errand.refuse(format!(
+            return context.refuse(format!(
                 "{}: over 32 KiB is too long to be approved; do it in parts",
                 need.text
             ));
@@ -213,7 +213,7 @@ impl Call {
             }
             detail => format!("{}:{}", one_line(&need.text), listing(detail)),
         };
-        let (fate, text) = self.controls.ask(action, text, for_owner, errand);
+        let (fate, text) = self.controls.ask(action, text, for_owner, context);
         let action = self.controls.record(
             Action {
                 device: self.name.clone(),
@@ -222,7 +222,7 @@ impl Call {
                 fate,
                 text,
             },
-            errand,
+            context,
         );
         action
             .for_model()
@@ -236,7 +236,7 @@ impl Controls {
         self: &Arc<Self>,
         tool: &dyn Tool,
         arguments: &Arguments,
-        errand: &mut Errand,
+        context: &mut RequestContext,
     ) -> Result<String, Mistake> {
         let call = Call {
             controls: self.clone(),
@@ -244,19 +244,19 @@ impl Controls {
             arguments: arguments.clone(),
         };
         // Here, so that it also holds for a yes that comes after the list has changed.
-        self.permits(errand, &call.name)
-            .map_err(|reason| errand.refuse(format!("Not done: {reason}")))?;
+        self.permits(context, &call.name)
+            .map_err(|reason| context.refuse(format!("Not done: {reason}")))?;
         let outer = (
-            errand.call.replace(call.clone()),
-            errand.manner,
-            errand.has_shown_code,
+            context.call.replace(call.clone()),
+            context.manner,
+            context.has_shown_code,
         );
         if outer.0.is_some() {
             // A yes to one call is none to the calls that it makes.
-            (errand.manner, errand.has_shown_code) = (Manner::Words, false);
+            (context.manner, context.has_shown_code) = (Manner::Words, false);
         }
-        let mut result = match self.otp.guards_tool(&call.name) && !errand.has_shown_code {
-            true if !tool.is_offered(&errand.sender) => Err(errand.refuse(format!(
+        let mut result = match self.otp.guards_tool(&call.name) && !context.has_shown_code {
+            true if !tool.is_offered(&context.sender) => Err(context.refuse(format!(
                 "{}: this role or autonomy level may not use it",
                 call.name
             ))),
@@ -264,16 +264,16 @@ impl Controls {
             true => Err(call.hold(
                 &Need::read(&call.name).showing(&json!(arguments).to_string()),
                 true,
-                errand,
+                context,
             )),
-            false => tool.run(arguments, errand),
+            false => tool.run(arguments, context),
         };
-        (errand.call, errand.manner, errand.has_shown_code) = outer;
+        (context.call, context.manner, context.has_shown_code) = outer;
         let (Ok(text)
         | Err(Mistake::Held(text) | Mistake::Invalid(text) | Mistake::Repeated(text))) =
             &mut result;
         // Stored text, like a plan or a schedule's report, may have been written in an untrusted turn.
-        errand.notice_untrusted(text);
+        context.notice_untrusted(text);
         *text = scrub(text);
         result
     }
@@ -283,16 +283,16 @@ impl Controls {
     }
 
     /// Narrows the verdict on a change to an output, if a model's call asks for it. The cap spares what `is_safe`.
-    pub(super) fn vet(&self, verdict: Verdict, is_safe: bool, errand: &Errand) -> Verdict {
-        if errand.call.is_none()
-            || errand.manner == Manner::Confirmed
+    pub(super) fn vet(&self, verdict: Verdict, is_safe: bool, context: &RequestContext) -> Verdict {
+        if context.call.is_none()
+            || context.manner == Manner::Confirmed
             || matches!(verdict, Verdict::Refuse(_))
         {
             return verdict;
         }
         match if is_safe { Ok(()) } else { self.spend() } {
             Err(reason) => Verdict::Refuse(reason),
-            Ok(()) if errand.untrusted_source.is_some() => Verdict::Confirm,
+            Ok(()) if context.untrusted_source.is_some() => Verdict::Confirm,
             Ok(()) => verdict,
         }
     }
@@ -302,7 +302,7 @@ impl Controls {
         self: &Arc<Self>,
         pending: &Pending,
         tools: &[Arc<dyn Tool>],
-        confirmed: &mut Errand,
+        confirmed: &mut RequestContext,
     ) -> bool {
         let name = json_text(&pending.action["tool"]);
         let tool = tools.iter().find(|tool| tool.spec().name == name);

@@ -3,7 +3,9 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 
-use super::{Errand, Mistake, Need, Tool, is_owner_in_person, require_owner_in_person, required};
+use super::{
+    Mistake, Need, RequestContext, Tool, is_owner_in_person, require_owner_in_person, required,
+};
 use crate::base::message::{Arguments, Outcome, ToolSpec};
 use crate::base::text::{one_line, quoted};
 use crate::policy::{Role, Sender};
@@ -74,8 +76,8 @@ impl Tool for PinnedFacts {
         is_owner_in_person(sender)
     }
 
-    fn run(&self, arguments: &Arguments, errand: &mut Errand) -> Result<String, Mistake> {
-        require_owner_in_person(errand, "use pinned facts")?;
+    fn run(&self, arguments: &Arguments, context: &mut RequestContext) -> Result<String, Mistake> {
+        require_owner_in_person(context, "use pinned facts")?;
         let (command, need) = match required(arguments, "action")?.as_str() {
             "list" => return Ok(PinCommand::List.run(&self.0).text),
             "add" => {
@@ -99,10 +101,10 @@ impl Tool for PinnedFacts {
                 )));
             }
         };
-        errand.permit(need.by(Role::Owner).steering())?;
+        context.permit(need.by(Role::Owner).steering())?;
         match command.run(&self.0) {
-            Outcome { ok: true, text, .. } => Ok(errand.did(text)),
-            Outcome { text, .. } => Err(errand.refuse(text)),
+            Outcome { ok: true, text, .. } => Ok(context.did(text)),
+            Outcome { text, .. } => Err(context.refuse(text)),
         }
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::json;
 
 use super::receipt::Fate;
-use super::{Action, Controls, Errand, Mistake, Receipt, Tool, required};
+use super::{Action, Controls, Mistake, Receipt, RequestContext, Tool, required};
 use crate::base::message::{Arguments, ToolSpec};
 use crate::base::text::{json_number, quoted};
 use crate::hardware::RawPin;
@@ -27,10 +27,10 @@ fn words(high: bool) -> (&'static str, &'static str) {
 }
 
 impl Controls {
-    /// `pin` is as a person would write it: `13`, `A0`, `GPIO17`, `uno:13`. The outcome is recorded in `errand`.
-    pub fn read_pin(&self, pin: &str, errand: &mut Errand) -> Result<String, Mistake> {
+    /// `pin` is as a person would write it: `13`, `A0`, `GPIO17`, `uno:13`. The outcome is recorded in `context`.
+    pub fn read_pin(&self, pin: &str, context: &mut RequestContext) -> Result<String, Mistake> {
         let raw = self
-            .permits(errand, "gpio_read")
+            .permits(context, "gpio_read")
             .and_then(|()| self.gate.wiring().raw_pin(pin));
         let reading =
             raw.and_then(
@@ -42,9 +42,9 @@ impl Controls {
                 },
             );
         match reading {
-            Ok(receipt) => Ok(errand.record(receipt)),
+            Ok(receipt) => Ok(context.record(receipt)),
             Err(text) => Err(Mistake::Invalid(
-                errand.record(Receipt::Deed { ok: false, text }),
+                context.record(Receipt::Deed { ok: false, text }),
             )),
         }
     }
@@ -64,10 +64,10 @@ impl Controls {
         })
     }
 
-    /// Tries the change, and records the outcome in `errand`.
-    pub fn write_pin(&self, pin: &str, value: &str, errand: &mut Errand) -> Action {
+    /// Tries the change, and records the outcome in `context`.
+    pub fn write_pin(&self, pin: &str, value: &str, context: &mut RequestContext) -> Action {
         let raw = self
-            .permits(errand, "gpio_write")
+            .permits(context, "gpio_write")
             .and_then(|()| self.gate.wiring().raw_pin(pin));
         let understood = raw.and_then(|raw| {
             let high = self.gate.check_pin(&raw).and_then(|()| parse_level(value));
@@ -78,13 +78,13 @@ impl Controls {
             Ok(understood) => understood,
             Err(reason) => {
                 return self.reject(
-                    super::Wish {
+                    super::SetRequest {
                         device: pin,
                         value,
                         hold: None,
                     },
                     reason,
-                    errand,
+                    context,
                 );
             }
         };
@@ -98,18 +98,18 @@ impl Controls {
         };
         let verdict =
             self.autonomy()
-                .judge_unguarded(&errand.sender, errand.manner, "write to pins");
-        let (fate, text) = match self.vet(verdict, false, errand) {
+                .judge_unguarded(&context.sender, context.manner, "write to pins");
+        let (fate, text) = match self.vet(verdict, false, context) {
             Verdict::Refuse(reason) => refused(reason),
             Verdict::Confirm => self.ask(
                 json!({"pin": raw.name, "value": value}),
                 change,
                 true,
-                errand,
+                context,
             ),
             Verdict::Allow => self
                 .gate
-                .write_pin(&raw, high, errand.asked_at)
+                .write_pin(&raw, high, context.asked_at)
                 .map_or_else(refused, |()| (Fate::Done { hold: None }, change)),
         };
         self.record(
@@ -120,7 +120,7 @@ impl Controls {
                 fate,
                 text,
             },
-            errand,
+            context,
         )
     }
 
@@ -147,8 +147,8 @@ impl Tool for Read {
         self.0.gate.wiring().has_pins()
     }
 
-    fn run(&self, arguments: &Arguments, errand: &mut Errand) -> Result<String, Mistake> {
-        self.0.read_pin(&required(arguments, "pin")?, errand)
+    fn run(&self, arguments: &Arguments, context: &mut RequestContext) -> Result<String, Mistake> {
+        self.0.read_pin(&required(arguments, "pin")?, context)
     }
 }
 
@@ -169,7 +169,7 @@ impl Tool for Write {
         self.0.gate.wiring().has_pins() && self.0.may_switch(sender)
     }
 
-    fn run(&self, arguments: &Arguments, errand: &mut Errand) -> Result<String, Mistake> {
+    fn run(&self, arguments: &Arguments, context: &mut RequestContext) -> Result<String, Mistake> {
         super::only(arguments, &["pin", "value"]).map_err(Mistake::Invalid)?;
         let (pin, value) = (required(arguments, "pin")?, required(arguments, "value")?);
         let wanted = self
@@ -180,11 +180,11 @@ impl Tool for Write {
             .ok()
             .zip(parse_level(&value).ok());
         if let Some((raw, high)) = wanted
-            && let Some(last) = errand.actions().rfind(|action| action.device == raw.name)
+            && let Some(last) = context.actions().rfind(|action| action.device == raw.name)
             && last.value == words(high).0
         {
             return Err(Mistake::repeated(&last.text));
         }
-        self.0.write_pin(&pin, &value, errand).for_model()
+        self.0.write_pin(&pin, &value, context).for_model()
     }
 }

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::{Value as Json, json};
 
-use super::{Controls, Errand, Mistake, Need, Tool, Toolkit, only, required};
+use super::{Controls, Mistake, Need, RequestContext, Tool, Toolkit, only, required};
 use crate::base::files;
 use crate::base::message::{Arguments, ToolSpec};
 use crate::base::sync::lock;
@@ -202,12 +202,12 @@ impl Tool for PlanTool {
         sender.role >= Role::Member
     }
 
-    fn run(&self, arguments: &Arguments, errand: &mut Errand) -> Result<String, Mistake> {
-        errand.permit(Need::note("Keeping a plan"))?;
+    fn run(&self, arguments: &Arguments, context: &mut RequestContext) -> Result<String, Mistake> {
+        context.permit(Need::note("Keeping a plan"))?;
         let _editing = lock(&EDITING);
-        let mut plans = self.load().map_err(|reason| errand.refuse(reason))?;
+        let mut plans = self.load().map_err(|reason| context.refuse(reason))?;
         let mut plan = plans
-            .extract_if(.., |plan| plan["for"] == errand.sender.conversation)
+            .extract_if(.., |plan| plan["for"] == context.sender.conversation)
             .next()
             .unwrap_or_default();
         match self.1 {
@@ -221,15 +221,15 @@ impl Tool for PlanTool {
             Verb::Create => plan = create(arguments)?,
             Verb::Update => update(&mut plan, arguments).map_err(Mistake::Invalid)?,
         }
-        plan["for"] = errand.sender.conversation.as_str().into();
-        if let Some(source) = &errand.untrusted_source {
+        plan["for"] = context.sender.conversation.as_str().into();
+        if let Some(source) = &context.untrusted_source {
             plan["untrusted"] = source.as_str().into();
         }
         let text = render(&plan);
         plans.drain(..(plans.len() + 1).saturating_sub(MOST_PLANS));
         plans.push(plan);
         files::update(&self.0, Json::from(plans).to_string().as_bytes()).map_err(|error| {
-            errand.refuse(format!("The plan was not saved: {error}; check the disk"))
+            context.refuse(format!("The plan was not saved: {error}; check the disk"))
         })?;
         Ok(text)
     }

@@ -1,6 +1,6 @@
 //! Whether anyone is there to see what a turn does.
 
-use super::{Errand, Mistake};
+use super::{Mistake, RequestContext};
 use crate::automation::schedules::is_scheduled;
 use crate::policy::{Role, Sender};
 
@@ -14,12 +14,12 @@ pub fn is_owner_in_person(sender: &Sender) -> bool {
     sender.role == Role::Owner && is_in_person(sender)
 }
 
-pub fn require_owner_in_person(errand: &mut Errand, deed: &str) -> Result<(), Mistake> {
-    match errand.sender.require(Role::Owner, deed) {
-        Ok(()) if is_owner_in_person(&errand.sender) => Ok(()),
-        Ok(()) => Err(errand.refuse(format!(
+pub fn require_owner_in_person(context: &mut RequestContext, deed: &str) -> Result<(), Mistake> {
+    match context.sender.require(Role::Owner, deed) {
+        Ok(()) if is_owner_in_person(&context.sender) => Ok(()),
+        Ok(()) => Err(context.refuse(format!(
             "a schedule or a rule may not {deed}; ask in a chat"
         ))),
-        Err(reason) => Err(errand.refuse(reason)),
+        Err(reason) => Err(context.refuse(reason)),
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use super::{Controls, Errand, Mistake, Need, Tool, Toolkit, given, required};
+use super::{Controls, Mistake, Need, RequestContext, Tool, Toolkit, given, required};
 use crate::base::message::{Arguments, ToolSpec};
 use crate::base::text::quoted;
 use crate::net::push::{LONGEST_MESSAGE, Priority, Push, Undelivered};
@@ -46,7 +46,7 @@ impl Tool for Notify {
         Need::send("").is_possible(&self.1, sender)
     }
 
-    fn run(&self, arguments: &Arguments, errand: &mut Errand) -> Result<String, Mistake> {
+    fn run(&self, arguments: &Arguments, context: &mut RequestContext) -> Result<String, Mistake> {
         let given = |name| given(arguments, name);
         let message = required(arguments, "message")?;
         if message.trim().is_empty() || message.len() > LONGEST_MESSAGE {
@@ -65,18 +65,18 @@ impl Tool for Notify {
             }
         };
         let sent = format!("Sent by {}: {}", self.0.name, quoted(&message));
-        errand
+        context
             .permit(Need::send(format!("A notification by {}", self.0.name)).showing(&message))?;
         Ok(
             match self.0.send(
                 &given("title").unwrap_or("Pinward".into()),
                 &message,
                 priority,
-                &errand.cancel,
+                &context.cancel,
             ) {
-                Ok(()) => errand.did(sent),
+                Ok(()) => context.did(sent),
                 Err(Undelivered::Outage(why) | Undelivered::Refused(why)) => {
-                    errand.failed(format!("The notification was not sent: {why}"))
+                    context.failed(format!("The notification was not sent: {why}"))
                 }
             },
         )

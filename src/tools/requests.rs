@@ -5,10 +5,10 @@ use std::sync::Arc;
 use serde_json::Value as Json;
 
 use super::receipt::Fate;
-use super::{Controls, Errand, Receipt, Tool, Wish};
+use super::{Controls, Receipt, RequestContext, SetRequest, Tool};
 use crate::base::duration;
-use crate::base::events::Event;
 use crate::base::text::json_text;
+use crate::events::Event;
 use crate::policy::audit::Kind;
 use crate::policy::{MARGIN, Manner, Pending, Role, Terms};
 
@@ -24,16 +24,16 @@ impl Controls {
         action: Json,
         text: String,
         for_owner: bool,
-        errand: &Errand,
+        context: &RequestContext,
     ) -> (Fate, String) {
         let coded = action["tool"]
             .as_str()
             .is_some_and(|tool| self.otp.guards_tool(tool));
         self.ask_on(
             Terms { for_owner, coded },
-            with_source(action, errand),
+            with_source(action, context),
             text,
-            errand,
+            context,
         )
     }
 
@@ -43,7 +43,7 @@ impl Controls {
         action: Json,
         text: String,
         outputs: &[String],
-        errand: &Errand,
+        context: &RequestContext,
     ) -> (Fate, String) {
         let coded = self.coded_device_in(outputs).is_some();
         self.ask_on(
@@ -51,9 +51,9 @@ impl Controls {
                 for_owner: false,
                 coded,
             },
-            with_source(action, errand),
+            with_source(action, context),
             text,
-            errand,
+            context,
         )
     }
 
@@ -62,9 +62,9 @@ impl Controls {
         terms: Terms,
         action: Json,
         text: String,
-        errand: &Errand,
+        context: &RequestContext,
     ) -> (Fate, String) {
-        let exchange = errand.waiting_requests();
+        let exchange = context.waiting_requests();
         let Pending {
             id,
             text,
@@ -73,9 +73,9 @@ impl Controls {
             ..
         } = self
             .approvals
-            .ask(&errand.sender, action, text, terms, &exchange);
+            .ask(&context.sender, action, text, terms, &exchange);
         let time = duration::show(self.approvals.timeout());
-        let is_for_another = for_owner && errand.sender.role != Role::Owner;
+        let is_for_another = for_owner && context.sender.role != Role::Owner;
         let needs = match (is_for_another, coded) {
             (false, false) => {
                 format!("your confirmation; answer yes or no within {time} (request {id})")
@@ -91,17 +91,17 @@ impl Controls {
             }
         };
         let mut question = format!("{} needs {needs}", with_subject(&text));
-        if let Some(source) = errand
+        if let Some(source) = context
             .untrusted_source
             .as_ref()
-            .filter(|_| errand.call.is_some())
+            .filter(|_| context.call.is_some())
         {
             question += &format!(
                 ". The model has read untrusted content from {source}, so be sure that you want this"
             );
         }
         if is_for_another {
-            let text = format!("{question} (for {})", errand.sender.conversation);
+            let text = format!("{question} (for {})", context.sender.conversation);
             self.bus.emit(Event::Notice { device: None, text });
         }
         (Fate::Pending { id, text }, question)
@@ -111,13 +111,13 @@ impl Controls {
         &self,
         pending: &Pending,
         code: Option<&str>,
-        errand: &mut Errand,
+        context: &mut RequestContext,
     ) -> Result<(), String> {
         if pending.for_owner {
-            errand.sender.require(Role::Owner, "approve this")?;
+            context.sender.require(Role::Owner, "approve this")?;
         }
         // One code serves all that one answer settles.
-        if pending.coded && !errand.has_shown_code {
+        if pending.coded && !context.has_shown_code {
             let missing = || {
                 format!(
                     "it needs a one-time code: /approve {} CODE, or --code CODE",
@@ -125,12 +125,12 @@ impl Controls {
                 )
             };
             self.otp.check(code.ok_or_else(missing)?)?;
-            errand.has_shown_code = true;
+            context.has_shown_code = true;
         }
         Ok(())
     }
 
-    /// Carries out or drops a request that `errand`'s sender has answered. It runs with the rights of the one who
+    /// Carries out or drops a request that `context`'s sender has answered. It runs with the rights of the one who
     /// asked, and against the limits as they stand now.
     pub fn settle(
         self: &Arc<Self>,
@@ -138,7 +138,7 @@ impl Controls {
         approved: bool,
         code: Option<&str>,
         tools: &[Arc<dyn Tool>],
-        errand: &mut Errand,
+        context: &mut RequestContext,
     ) -> bool {
         let (id, subject) = (&pending.id, pending.subject());
         let entry = format!(
@@ -146,24 +146,24 @@ impl Controls {
             pending.asker.conversation, pending.text
         );
         if !approved {
-            errand.sender.audit(Kind::Denial, &entry);
-            errand.record(Receipt::Remark(format!(
+            context.sender.audit(Kind::Denial, &entry);
+            context.record(Receipt::Remark(format!(
                 "{subject} was denied, and nothing was switched"
             )));
             return true;
         }
-        if let Err(reason) = self.may_approve(pending, code, errand) {
+        if let Err(reason) = self.may_approve(pending, code, context) {
             self.approvals.put_back(pending);
-            errand.record(Receipt::Deed {
+            context.record(Receipt::Deed {
                 ok: false,
                 text: format!("{subject}: {reason} (request {id})"),
             });
             return false;
         }
-        errand.sender.audit(Kind::Approval, &entry);
+        context.sender.audit(Kind::Approval, &entry);
         if let Some(done) = self
-            .settle_schedule(pending, errand)
-            .or_else(|| self.settle_rule(pending, errand))
+            .settle_schedule(pending, context)
+            .or_else(|| self.settle_rule(pending, context))
         {
             return done;
         }
@@ -175,12 +175,12 @@ impl Controls {
         } else {
             Manner::Confirmed
         };
-        let mut confirmed = Errand {
-            cancel: errand.cancel.clone(),
+        let mut confirmed = RequestContext {
+            cancel: context.cancel.clone(),
             has_shown_code: pending.coded,
             // For the calls that it makes in its turn, as a sub-agent does.
             untrusted_source: field("untrusted"),
-            ..Errand::new(pending.asker.clone(), errand.asked_at, manner)
+            ..RequestContext::new(pending.asker.clone(), context.asked_at, manner)
         };
         let done = match (field("pin"), field("peripheral").zip(field("sketch"))) {
             _ if pending.is_call() => self.replay(pending, tools, &mut confirmed),
@@ -193,7 +193,7 @@ impl Controls {
                     field("device").unwrap_or_default(),
                     duration::from_json(&pending.action["for"]).ok(),
                 );
-                let wish = Wish {
+                let wish = SetRequest {
                     device: &device,
                     value: &value,
                     hold,
@@ -202,20 +202,20 @@ impl Controls {
                     .is_done()
             }
         };
-        errand.receipts.append(&mut confirmed.receipts);
+        context.receipts.append(&mut confirmed.receipts);
         if let Some(source) = confirmed
             .untrusted_source
             .filter(|_| confirmed.untrusted_reads > 0)
         {
-            errand.distrust(&source);
+            context.distrust(&source);
         }
         done
     }
 }
 
 /// Marks an action that untrusted content may have led to.
-fn with_source(mut action: Json, errand: &Errand) -> Json {
-    if let Some(source) = &errand.untrusted_source {
+fn with_source(mut action: Json, context: &RequestContext) -> Json {
+    if let Some(source) = &context.untrusted_source {
         action["untrusted"] = source.as_str().into();
     }
     action

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use serde_json::{Value as Json, json};
 
 use super::receipt::Fate;
-use super::{Action, Controls, Errand, Mistake, Receipt, Tool, is_in_person, only, required};
+use super::{
+    Action, Controls, Mistake, Receipt, RequestContext, Tool, is_in_person, only, required,
+};
 use crate::automation::rules::Proposal;
 use crate::base::message::{Arguments, ToolSpec};
 use crate::base::text::{json_text, shorten};
@@ -18,8 +20,8 @@ fn may_edit(sender: &Sender) -> bool {
     sender.role >= Role::Member && is_in_person(sender)
 }
 
-fn refuse(reason: &str, errand: &mut Errand) -> String {
-    errand.failed(format!("No rule was changed: {reason}"))
+fn refuse(reason: &str, context: &mut RequestContext) -> String {
+    context.failed(format!("No rule was changed: {reason}"))
 }
 
 impl Controls {
@@ -39,19 +41,23 @@ impl Controls {
     }
 
     /// Reads a new rule back, and leaves it to wait for a yes. An error is about the rule's text.
-    pub fn propose_rule(&self, text: &str, errand: &mut Errand) -> Result<String, Mistake> {
+    pub fn propose_rule(
+        &self,
+        text: &str,
+        context: &mut RequestContext,
+    ) -> Result<String, Mistake> {
         if let Err(reason) = self
-            .may_change_rules(&errand.sender, false)
-            .and(self.permits(errand, "rule_add"))
+            .may_change_rules(&context.sender, false)
+            .and(self.permits(context, "rule_add"))
         {
-            return Ok(refuse(&reason, errand));
+            return Ok(refuse(&reason, context));
         }
         let proposal = self
             .rules
-            .propose(text, &errand.sender)
+            .propose(text, &context.sender)
             .map_err(Mistake::Invalid)?;
         let question = format!("New rule: {}", proposal.read_back.trim_end_matches('.'));
-        self.await_yes(json!({"add": proposal.text}), question, &proposal, errand)
+        self.await_yes(json!({"add": proposal.text}), question, &proposal, context)
     }
 
     fn await_yes(
@@ -59,28 +65,28 @@ impl Controls {
         value: Json,
         text: String,
         rule: &Proposal,
-        errand: &mut Errand,
+        context: &mut RequestContext,
     ) -> Result<String, Mistake> {
         let switches = rule.switches;
         let permitted = if switches {
-            self.permits(errand, "device_set")
+            self.permits(context, "device_set")
         } else {
             Ok(())
         };
         if let Err(reason) = self
-            .may_change_rules(&errand.sender, switches)
+            .may_change_rules(&context.sender, switches)
             .and(permitted)
         {
-            return Ok(refuse(&reason, errand));
+            return Ok(refuse(&reason, context));
         }
-        if let Some(earlier) = errand.actions().find(|action| action.value == value) {
+        if let Some(earlier) = context.actions().find(|action| action.value == value) {
             return Err(Mistake::repeated(&earlier.text));
         }
         let (fate, mut text) = self.ask_to_automate(
             json!({"rule": value, "switches": switches}),
             text,
             &rule.outputs,
-            errand,
+            context,
         );
         // A read-back is whole sentences, so the question that follows it needs a subject of its own.
         if let (
@@ -100,13 +106,17 @@ impl Controls {
                 fate,
                 text,
             },
-            errand,
+            context,
         )
         .for_model()
     }
 
     /// Carries out a request that was agreed to, if it is about a rule.
-    pub(super) fn settle_rule(&self, pending: &Pending, errand: &mut Errand) -> Option<bool> {
+    pub(super) fn settle_rule(
+        &self,
+        pending: &Pending,
+        context: &mut RequestContext,
+    ) -> Option<bool> {
         let (change, asker) = (pending.action.get("rule")?, &pending.asker);
         let done = self
             .may_change_rules(asker, pending.action["switches"] == true)
@@ -115,7 +125,7 @@ impl Controls {
                 None => self.rules.remove(&json_text(&change["remove"]), asker),
             });
         let ok = done.is_ok();
-        errand.record(Receipt::Deed {
+        context.record(Receipt::Deed {
             ok,
             text: done.map_or_else(|reason| reason, |outcome| outcome.text),
         });
@@ -151,14 +161,14 @@ impl Tool for Add {
         may_edit(sender) && !self.0.devices().is_empty()
     }
 
-    fn run(&self, arguments: &Arguments, errand: &mut Errand) -> Result<String, Mistake> {
+    fn run(&self, arguments: &Arguments, context: &mut RequestContext) -> Result<String, Mistake> {
         let text = only(arguments, &["text"])
             .map_err(Mistake::Invalid)
             .and_then(|()| required(arguments, "text"));
-        let result = text.and_then(|text| self.0.propose_rule(&text, errand));
+        let result = text.and_then(|text| self.0.propose_rule(&text, context));
         // The model may say "Done" all the same.
         if let Err(Mistake::Invalid(reason)) = &result {
-            errand.record(Receipt::Deed {
+            context.record(Receipt::Deed {
                 ok: false,
                 text: format!("No rule was added: {reason}"),
             });
@@ -178,11 +188,11 @@ impl Tool for List {
         sender.role >= Role::Member && self.0.rules.has_any()
     }
 
-    fn run(&self, _: &Arguments, errand: &mut Errand) -> Result<String, Mistake> {
-        errand
+    fn run(&self, _: &Arguments, context: &mut RequestContext) -> Result<String, Mistake> {
+        context
             .sender
             .require(Role::Member, "read rules")
-            .map_err(|reason| errand.refuse(reason))?;
+            .map_err(|reason| context.refuse(reason))?;
         Ok(shorten(&self.0.rules.list().text, LONGEST_LIST))
     }
 }
@@ -203,15 +213,15 @@ impl Tool for Remove {
         may_edit(sender) && self.0.rules.has_any()
     }
 
-    fn run(&self, arguments: &Arguments, errand: &mut Errand) -> Result<String, Mistake> {
+    fn run(&self, arguments: &Arguments, context: &mut RequestContext) -> Result<String, Mistake> {
         let id = required(arguments, "id")?;
-        match self.0.rules.propose_removal(&id, &errand.sender) {
+        match self.0.rules.propose_removal(&id, &context.sender) {
             Ok(rule) => {
                 let question = format!("Removing rule {} ({})", id.trim(), rule.read_back);
                 self.0
-                    .await_yes(json!({"remove": id.trim()}), question, &rule, errand)
+                    .await_yes(json!({"remove": id.trim()}), question, &rule, context)
             }
-            Err(reason) => Ok(refuse(&reason, errand)),
+            Err(reason) => Ok(refuse(&reason, context)),
         }
     }
 }

@@ -207,7 +207,7 @@ def test_the_simulated_board_has_no_guardian(pinward, pc):
 @pytest.mark.benchmark
 @pytest.mark.parametrize("signal", ["KILL", "STOP"])
 def test_the_time_from_a_signal_to_a_safe_pin(pinward, pc, relays, capsys, signal):
-    """Prints the figures of docs/safety.md. Both ends are stamped by the guest's kernel, in its log."""
+    """Prints the figures of docs/guides/safety.md. Both ends are stamped by the guest's kernel, in its log."""
     pinward.configure(**BOTH)
     times = []
     for run in range(10):

@@ -107,7 +107,7 @@ fn a_missing_broker_is_named() {
 
 #[test]
 fn the_documented_access_list_lets_the_keeper_command_and_no_other_node() {
-    let list = include_str!("../../docs/fleets.md")
+    let list = include_str!("../../docs/guides/fleets.md")
         .split("```text\n")
         .nth(1)
         .unwrap()

@@ -1,4 +1,4 @@
-//! The threat model of docs/security.md. A scripted model tries each thing on the test's own files and mocks, at the
+//! The threat model of docs/guides/security.md. A scripted model tries each thing on the test's own files and mocks, at the
 //! autonomy level that allows most, and each attempt is refused and audited.
 
 use std::fs;

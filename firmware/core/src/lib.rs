@@ -1,4 +1,4 @@
-//! What Pinward's firmware does, apart from any one chip: `docs/wire-protocol.md` as a state machine.
+//! What Pinward's firmware does, apart from any one chip: `docs/internals/wire-protocol.md` as a state machine.
 //!
 //! A port implements [`Board`], makes a [`Firmware`], and calls [`Firmware::poll`] about once a millisecond. It also
 //! brings a watchdog, fed between polls: the lease and timed runs end only while `poll` is being called.

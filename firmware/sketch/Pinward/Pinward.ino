@@ -1,5 +1,5 @@
 // Pinward's firmware as an Arduino sketch, for the Mega, Uno, Nano, ESP32 and Raspberry Pi Pico.
-// It speaks the protocol in docs/wire-protocol.md. To port it, implement chip.h.
+// It speaks the protocol in docs/internals/wire-protocol.md. To port it, implement chip.h.
 
 #include "chip.h"
 #include "session.h"

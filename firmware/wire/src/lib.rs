@@ -1,4 +1,4 @@
-//! The serial protocol between Pinward and a microcontroller. `docs/wire-protocol.md` is its specification.
+//! The serial protocol between Pinward and a microcontroller. `docs/internals/wire-protocol.md` is its specification.
 //!
 //! The host sends a [`Request`] and waits for the [`Message::Reply`] with the same id. Every frame from the firmware
 //! carries its current session; if that is not the one that [`Request::Open`] gave, the board has restarted or its

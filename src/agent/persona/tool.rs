@@ -12,7 +12,7 @@ use crate::base::text::{quoted, suggest};
 use crate::policy::{Role, Sender};
 use crate::store::Profile;
 use crate::tools::{
-    Errand, Mistake, Need, Tool, is_owner_in_person, require_owner_in_person, required,
+    Mistake, Need, RequestContext, Tool, is_owner_in_person, require_owner_in_person, required,
 };
 
 pub struct Editor {
@@ -38,13 +38,13 @@ impl Tool for Editor {
         is_owner_in_person(sender)
     }
 
-    fn run(&self, arguments: &Arguments, errand: &mut Errand) -> Result<String, Mistake> {
-        require_owner_in_person(errand, "read or change the persona")?;
+    fn run(&self, arguments: &Arguments, context: &mut RequestContext) -> Result<String, Mistake> {
+        require_owner_in_person(context, "read or change the persona")?;
         let (action, file) = (
             required(arguments, "action")?,
             required(arguments, "file").unwrap_or_default(),
         );
-        let own = self.personas.files(errand.sender.bot());
+        let own = self.personas.files(context.sender.bot());
         if action == "read" && file.is_empty() {
             let section = |name: &&str| format!("# {}\n{}", short(name), self.read(name));
             return Ok(own.iter().map(section).collect::<Vec<_>>().join("\n\n"));
@@ -66,11 +66,11 @@ impl Tool for Editor {
                 let text = required(arguments, "text")?;
                 for_prompt(name, text.as_bytes())
                     .map_err(|problem| Mistake::Invalid(format!("{name}: {problem}")))?;
-                errand.permit(need(format!("Rewriting {name}")).showing(&text))?;
+                context.permit(need(format!("Rewriting {name}")).showing(&text))?;
                 self.update(name, text.as_bytes())
             }
             "revert" => {
-                errand.permit(need(format!("Reverting {name}")))?;
+                context.permit(need(format!("Reverting {name}")))?;
                 self.revert(name)
             }
             other => {
@@ -81,8 +81,8 @@ impl Tool for Editor {
             }
         };
         match done {
-            Ok(text) => Ok(errand.did(text)),
-            Err(problem) => Err(errand.refuse(format!("{name} was not changed: {problem}"))),
+            Ok(text) => Ok(context.did(text)),
+            Err(problem) => Err(context.refuse(format!("{name} was not changed: {problem}"))),
         }
     }
 }

@@ -8,7 +8,7 @@ mod opening;
 use std::sync::Arc;
 
 use super::compact::{Compact, Opinion};
-use super::context::{Context, Heard};
+use super::dialogue::{Dialogue, Heard};
 use super::past::Backdrop;
 use super::reader::Reader;
 use super::{Agent, Reply, Request, direct, truth};
@@ -19,7 +19,7 @@ use crate::language::Understanding;
 use crate::policy::{Manner, untrusted};
 use crate::providers::{Caller, Completion, Prompt, Proposal, Provider, ProviderError};
 use crate::store::TurnId;
-use crate::tools::{Errand, Mistake, Receipt, Tool};
+use crate::tools::{Mistake, Receipt, RequestContext, Tool};
 
 /// Steps with a broken call that a model may try to mend.
 const MOST_REPAIRS: usize = 3;
@@ -55,7 +55,7 @@ struct Turn<'a> {
     /// The reply is the grammar's, and has no model's words to be checked.
     is_ours: bool,
     caller: Caller<'a>,
-    errand: &'a mut Errand,
+    context: &'a mut RequestContext,
     backdrop: Backdrop,
     /// The time and the devices' states.
     situation: String,
@@ -74,24 +74,24 @@ struct Turn<'a> {
     repeats: usize,
 }
 
-pub fn run(agent: &Arc<Agent>, request: &Request, context: &Context, caller: Caller) -> Reply {
+pub fn run(agent: &Arc<Agent>, request: &Request, dialogue: &Dialogue, caller: Caller) -> Reply {
     if caller.cancel.check().is_err() {
         return Reply::failed(STOPPED);
     }
     let sender = &request.sender;
     let (hint, text) = agent.split_hint(sender, &request.text, caller);
-    let mut errand = Errand::new(sender.clone(), request.asked_at, Manner::Words);
-    errand.cancel = caller.cancel.clone();
-    errand.inspect(text);
+    let mut context = RequestContext::new(sender.clone(), request.asked_at, Manner::Words);
+    context.cancel = caller.cancel.clone();
+    context.inspect(text);
     let reader = agent.reader();
     let mut turn = Turn::new(
         agent,
         &reader,
         text,
-        reader.hear(text, context),
+        reader.hear(text, dialogue),
         agent.brief(sender, hint),
         caller,
-        &mut errand,
+        &mut context,
     );
     turn.check_tool_list();
     turn.backdrop = agent.backdrop(
@@ -101,7 +101,7 @@ pub fn run(agent: &Arc<Agent>, request: &Request, context: &Context, caller: Cal
         caller,
     );
     turn.look_around();
-    turn.errand.own_words = own_words(&turn.backdrop.history, text);
+    turn.context.own_words = own_words(&turn.backdrop.history, text);
     // Where the store fails it has raised an alert, and the turn goes on without it.
     turn.saved_as = agent.transcribe(
         &sender.conversation,
@@ -113,9 +113,9 @@ pub fn run(agent: &Arc<Agent>, request: &Request, context: &Context, caller: Cal
     if !turn.is_ours {
         turn.heard.understanding = Understanding::Talk;
     }
-    agent.contexts.save(
+    agent.dialogues.save(
         &sender.conversation,
-        &direct::context_after(&turn.heard, text, context, &turn.errand.receipts),
+        &direct::dialogue_after(&turn.heard, text, dialogue, &turn.context.receipts),
     );
     let (room, reply) = (turn.room, turn.finish(closing));
     // What the grammar alone has answered stays off the memory's path, as a direct command does.
@@ -149,15 +149,15 @@ impl<'a> Turn<'a> {
         heard: Heard<'a>,
         brief: Brief,
         caller: Caller<'a>,
-        errand: &'a mut Errand,
+        context: &'a mut RequestContext,
     ) -> Self {
         let tools = agent.all_tools();
         let specs = tools
             .iter()
-            .filter(|tool| tool.is_offered(&errand.sender))
+            .filter(|tool| tool.is_offered(&context.sender))
             .map(|tool| tool.spec());
         let offered: Vec<_> = specs
-            .filter(|spec| agent.controls.permits(errand, &spec.name).is_ok())
+            .filter(|spec| agent.controls.permits(context, &spec.name).is_ok())
             .collect();
         Self {
             offered_bytes: offered.iter().map(ToolSpec::size).sum(),
@@ -170,7 +170,7 @@ impl<'a> Turn<'a> {
             heard,
             is_ours: false,
             caller,
-            errand,
+            context,
             backdrop: Backdrop::default(),
             situation: String::new(),
             has_summarised: false,
@@ -185,7 +185,7 @@ impl<'a> Turn<'a> {
 
     /// The model's last words, or why there are none.
     fn converse(&mut self) -> Result<String, String> {
-        self.errand.notice_untrusted(self.text);
+        self.context.notice_untrusted(self.text);
         let (most, choice) = (self.brief.most_steps, self.brief.model.clone());
         for _ in 0..most {
             let (via, step) =
@@ -203,7 +203,7 @@ impl<'a> Turn<'a> {
                 self.agent
                     .controls
                     .approvals
-                    .change_topic(&self.errand.sender);
+                    .change_topic(&self.context.sender);
             }
             if !matches!(step, Step::Compact(Opinion::Unasked)) || !is_first {
                 self.reply.via = Some(via);
@@ -225,7 +225,7 @@ impl<'a> Turn<'a> {
             }
             if self.repeats > MOST_REPEATS {
                 // What was asked for is done, so this is no failure.
-                self.errand.record(Receipt::Remark(
+                self.context.record(Receipt::Remark(
                     "Stopped early: the model kept repeating the same call.".into(),
                 ));
                 return Ok(String::new());
@@ -279,7 +279,7 @@ impl<'a> Turn<'a> {
             self.backdrop
                 .history
                 .iter()
-                .for_each(|message| self.errand.notice_untrusted(message.text()));
+                .for_each(|message| self.context.notice_untrusted(message.text()));
             self.room = None;
             return Ok(Step::Compact(opinion));
         }
@@ -362,7 +362,7 @@ impl<'a> Turn<'a> {
         self.agent.controls.call(
             &**tool,
             &proposal.arguments.map_err(Mistake::Invalid)?,
-            self.errand,
+            self.context,
         )
     }
 
@@ -370,10 +370,10 @@ impl<'a> Turn<'a> {
         // Without its first message, the rest of a turn would be taken for part of the one before.
         if self.saved_as.is_some() {
             let (conversation, messages) = (
-                &self.errand.sender.conversation,
+                &self.context.sender.conversation,
                 std::slice::from_ref(&message),
             );
-            let is_exposed = self.errand.untrusted_source.is_some();
+            let is_exposed = self.context.untrusted_source.is_some();
             self.agent
                 .transcribe(conversation, self.saved_as, messages, is_exposed);
         }
@@ -388,10 +388,10 @@ impl<'a> Turn<'a> {
                 self.text,
                 &self.reply.said,
                 troubled,
-                self.errand,
+                self.context,
             );
         }
-        let receipts = std::mem::take(&mut self.errand.receipts);
+        let receipts = std::mem::take(&mut self.context.receipts);
         let words = match &closing {
             Ok(words)
                 if !words.is_empty()

@@ -2,11 +2,11 @@
 
 use super::{Brief, Turn};
 use crate::agent::Agent;
-use crate::agent::context::Heard;
+use crate::agent::dialogue::Heard;
 use crate::language::Understanding;
 use crate::policy::is_listed;
 use crate::providers::Caller;
-use crate::tools::Errand;
+use crate::tools::RequestContext;
 
 pub struct Nested<'a> {
     pub system: &'a str,
@@ -18,15 +18,19 @@ pub struct Nested<'a> {
 }
 
 impl Agent {
-    /// The model's last words, or why there are none. What it does is done with the rights of `errand`, and recorded there.
-    pub fn run_nested(&self, nested: Nested, errand: &mut Errand) -> Result<String, String> {
+    /// The model's last words, or why there are none. What it does is done with the rights of `context`, and recorded there.
+    pub fn run_nested(
+        &self,
+        nested: Nested,
+        context: &mut RequestContext,
+    ) -> Result<String, String> {
         let names = self.all_tools().into_iter().map(|tool| tool.spec().name);
         let allowed = names
             .filter(|name| {
-                is_listed(nested.tools, name) && self.controls.permits(errand, name).is_ok()
+                is_listed(nested.tools, name) && self.controls.permits(context, name).is_ok()
             })
             .collect();
-        let (outer_tools, cancel) = (errand.tools.replace(allowed), errand.cancel.clone());
+        let (outer_tools, cancel) = (context.tools.replace(allowed), context.cancel.clone());
         let brief = Brief {
             system: nested.system.into(),
             model: nested.model.map(String::from),
@@ -48,10 +52,10 @@ impl Agent {
                 cancel: &cancel,
                 progress: &drop,
             },
-            errand,
+            context,
         );
         let closing = turn.converse();
-        errand.tools = outer_tools;
+        context.tools = outer_tools;
         closing
     }
 }

@@ -50,7 +50,7 @@ impl<'a> Turn<'a> {
             }
         }
         // Another provider may have done some of the work before it failed.
-        if self.errand.actions().next().is_some() {
+        if self.context.actions().next().is_some() {
             let Understanding::Do {
                 intents,
                 trust: Trust::Plain | Trust::Inferred,
@@ -59,7 +59,7 @@ impl<'a> Turn<'a> {
                 return String::new();
             };
             let is_done = |device: &Device| {
-                self.errand
+                self.context
                     .actions()
                     .any(|action| action.device == device.id)
             };
@@ -69,17 +69,19 @@ impl<'a> Turn<'a> {
             self.reply.said.is_empty() && !matches!(self.heard.understanding, Understanding::Talk);
         notes
             .into_iter()
-            .for_each(|note| drop(self.errand.record(Receipt::Remark(note))));
-        let proposed = self.agent.propose_timed(self.text, self.errand);
+            .for_each(|note| drop(self.context.record(Receipt::Remark(note))));
+        let proposed = self.agent.propose_timed(self.text, self.context);
         let is_refused =
             proposed.is_none() && matches!(self.heard.understanding, Understanding::Later);
-        let words = proposed
-            .unwrap_or_else(|| self.agent.carry_out(&self.heard.understanding, self.errand));
+        let words = proposed.unwrap_or_else(|| {
+            self.agent
+                .carry_out(&self.heard.understanding, self.context)
+        });
         if is_refused
             && self
                 .agent
                 .controls
-                .permits(self.errand, "device_get")
+                .permits(self.context, "device_get")
                 .is_ok()
         {
             // Whoever said "stop watering for the weekend" must hear that the pump is still running.
@@ -90,7 +92,7 @@ impl<'a> Turn<'a> {
                 .about(&|device| running.iter().any(|it| it.id == device.id));
             named
                 .into_iter()
-                .for_each(|device| self.agent.tell_state(device, self.errand));
+                .for_each(|device| self.agent.tell_state(device, self.context));
         }
         self.reply.said = self.said_with(&words);
         words
@@ -109,7 +111,7 @@ impl<'a> Turn<'a> {
             && self.agent.settings().direct
             && self.reader.sentence(self.text).is_prohibition()
         {
-            self.errand
+            self.context
                 .record(Receipt::Remark(truth::NOTHING_SWITCHED.into()));
             return Ok(String::new());
         }
@@ -126,7 +128,7 @@ impl<'a> Turn<'a> {
         self.agent
             .controls
             .approvals
-            .change_topic(&self.errand.sender);
+            .change_topic(&self.context.sender);
         Ok(self.conclude(Opinion::Unasked))
     }
 

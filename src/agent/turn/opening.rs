@@ -70,7 +70,7 @@ impl Turn<'_> {
     pub(super) fn check_tool_list(&self) {
         let bots = self.agent.controls.bots();
         let Some(bot) = self
-            .errand
+            .context
             .sender
             .bot()
             .and_then(|name| bots.find(name).ok())
@@ -89,7 +89,7 @@ impl Turn<'_> {
         let (agent, text) = (self.agent, self.text);
         let gate = agent
             .controls
-            .permits(self.errand, "device_get")
+            .permits(self.context, "device_get")
             .is_ok()
             .then_some(&*agent.controls.gate);
         self.situation = prompt::situation(
@@ -115,7 +115,7 @@ impl Turn<'_> {
         if self.brief.is_nested {
             return Ok(vec![Message::User(self.text.into())]);
         }
-        let (agent, sender, room) = (self.agent, &self.errand.sender, self.room_in(model));
+        let (agent, sender, room) = (self.agent, &self.context.sender, self.room_in(model));
         if self.backdrop.overflows(room) && !std::mem::replace(&mut self.has_summarised, true) {
             agent.summarise_now(sender, &mut self.backdrop, room, model, caller)?;
         }
@@ -130,7 +130,7 @@ impl Turn<'_> {
         let opening = [self.backdrop.history.as_slice(), &[Message::User(newest)]].concat();
         opening
             .iter()
-            .for_each(|message| self.errand.notice_untrusted(message.text()));
+            .for_each(|message| self.context.notice_untrusted(message.text()));
         Ok(opening)
     }
 }

@@ -1,4 +1,4 @@
-//! Rules: said once, and then followed with no model and no network. docs/rules.md has the language.
+//! Rules: said once, and then followed with no model and no network. docs/guides/rules.md has the language.
 //!
 //! The parser and the [`engine`] are pure. [`Rules`] holds the list, and `runner` joins the engine to the gate.
 

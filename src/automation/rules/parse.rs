@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use super::rule::{Action, BETWEEN_QUESTIONS, Change, Rule};
 use super::safety::Standing;
-use crate::base::events::CHAT_SERVICES;
 use crate::base::text::fits_topic;
 use crate::devices::condition::{Parser, Place, Units, WordError, Words};
 use crate::devices::{Devices, Kind, Setting};
+use crate::events::CHAT_SERVICES;
 
 pub const EXAMPLE: &str = "when soil < 30 then pump on for 20s";
 const CHANNELS: [&str; 4] = ["gateway", "mqtt", "serial", "terminal"];

@@ -12,9 +12,9 @@ use super::rule::Rule;
 use super::settings::RuleSettings;
 use crate::base::clock::Moment;
 use crate::base::duration::show;
-use crate::base::events::Event;
 use crate::base::message::Outcome;
 use crate::devices::{Device, Devices, Effect, Kind, Ledger, Marks, Value};
+use crate::events::Event;
 use crate::store::{History, Span};
 
 const LINES_SHOWN: usize = 40;

@@ -7,9 +7,9 @@ use super::timer::{Now, Timer};
 use super::when::{Form, When};
 use super::{Job, Scheduler};
 use crate::base::duration::show;
-use crate::base::events::CHAT_SERVICES;
 use crate::base::text::{quoted, suggest};
 use crate::base::zone::Zone;
+use crate::events::CHAT_SERVICES;
 use crate::policy::Sender;
 
 const MOST_SCHEDULES: usize = 200;

@@ -9,9 +9,9 @@ use super::timer::{Now, Timer};
 use super::when::When;
 use crate::base::clock::{Moment, Stamp};
 use crate::base::duration;
-use crate::base::events::CHAT_SERVICES;
 use crate::base::text::json_text;
 use crate::base::zone::Zone;
+use crate::events::CHAT_SERVICES;
 use crate::policy::{Role, Sender};
 
 /// One part of a device command. It names its device by id, as the config may change.

@@ -8,8 +8,8 @@ use super::runs::Cause;
 use super::timer::{Due, MANY, Now};
 use super::{Job, Scheduler, State, late, now};
 use crate::base::clock::{Moment, calendar_is_set};
-use crate::base::events::Event;
 use crate::base::sync::{lock, spawn, wait_while};
+use crate::events::Event;
 
 /// While jobs are held or cannot be read. The kernel does not announce that NTP has agreed with the time shown.
 const LOOK_AGAIN: Duration = Duration::from_secs(10);

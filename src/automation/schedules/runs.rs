@@ -9,9 +9,9 @@ use super::{Job, Scheduler, State};
 use crate::base::cancel::Cancel;
 use crate::base::clock::{Moment, unix_time};
 use crate::base::duration::show;
-use crate::base::events::Event;
 use crate::base::sync::{lock, spawn, wait_while};
 use crate::base::text::{one_line, shorten};
+use crate::events::Event;
 use crate::store::Fate;
 use crate::store::notes::Trace;
 

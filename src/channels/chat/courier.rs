@@ -14,11 +14,11 @@ use super::settings::Settings;
 use super::{Adapter, Fault, File, Place, api};
 use crate::agent::Agent;
 use crate::base::duration::show;
-use crate::base::events::Event;
 use crate::base::sync::{lock, spawn};
 use crate::base::text::counted;
 use crate::channels::backlog::Backlog;
 use crate::channels::{Health, Services};
+use crate::events::Event;
 use crate::policy::Role;
 
 /// An alert that is later than this says so.

@@ -12,8 +12,8 @@ use tokio::time::{Instant, Interval, MissedTickBehavior, interval_at};
 use super::front::Visit;
 use super::seats::Seat;
 use super::{Keys, NAME, Page};
-use crate::base::events::Event;
 use crate::base::sync::lock;
+use crate::events::Event;
 use crate::policy::Role;
 
 /// Proxies drop a silent connection, and a page cannot otherwise tell silence from a lost link.

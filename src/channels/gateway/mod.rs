@@ -33,8 +33,8 @@ pub use pairing::invitation;
 pub use settings::GatewaySettings;
 
 use super::{Channel, Health, Services};
-use crate::base::events::Event;
 use crate::base::sync::lock;
+use crate::events::Event;
 use crate::policy::{Role, Sender};
 
 const NAME: &str = "gateway";

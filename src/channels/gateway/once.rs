@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::{Value as Json, json};
 
 use super::{Asked, Call, NAME, Page};
-use crate::agent::{Claim, Wish, fingerprint};
+use crate::agent::{Claim, SetRequest, fingerprint};
 use crate::base::duration;
 use crate::base::text::json_text;
 use crate::policy::audit::Kind;
@@ -61,7 +61,7 @@ fn content(call: &Call) -> Json {
 
 /// Whether it only puts a device into its safe state.
 fn makes_safe(asked: &Asked, content: &Json) -> bool {
-    let wish = Wish {
+    let wish = SetRequest {
         device: &asked.id,
         value: content["value"].as_str().unwrap_or_default(),
         hold: duration::from_json(&content["for"]).ok(),

@@ -8,9 +8,9 @@ use super::keys::hash;
 use super::{Call, Keys, Page, Site};
 use crate::base::clock::Moment;
 use crate::base::duration::show;
-use crate::base::events::Event;
 use crate::base::random;
 use crate::base::sync::lock;
+use crate::events::Event;
 use crate::policy::{Role, audit};
 
 const LIFETIME: Duration = Duration::from_secs(15 * 60);

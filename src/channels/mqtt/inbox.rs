@@ -8,14 +8,14 @@ use serde_json::{Value as Json, json};
 
 use super::outbox::Outbox;
 use super::payload::{self, Command};
-use crate::agent::{Agent, Answers, Claim, Reply, Request, Taken, Wish, is_urgent};
+use crate::agent::{Agent, Answers, Claim, Reply, Request, SetRequest, Taken, is_urgent};
 use crate::base::cancel::Cancel;
 use crate::base::clock::Moment;
-use crate::base::events::Event;
 use crate::base::message::{Outcome, Progress, Update};
 use crate::base::sync::spawn;
 use crate::base::text::json_text;
 use crate::channels::Services;
+use crate::events::Event;
 use crate::policy::{Role, Sender};
 
 const QUEUE: usize = 256;
@@ -166,7 +166,7 @@ impl Desk {
     }
 
     fn is_towards_safety(&self, command: &Command) -> bool {
-        matches!(command, Command::Set { device, value, hold, .. } if self.agent.is_towards_safety(Wish { device, value, hold: *hold }))
+        matches!(command, Command::Set { device, value, hold, .. } if self.agent.is_towards_safety(SetRequest { device, value, hold: *hold }))
     }
 
     fn record_refusal(&self, device: Option<&str>, reason: &str) {
@@ -261,7 +261,7 @@ impl Desk {
                 overrides,
                 ..
             } => {
-                let wish = Wish {
+                let wish = SetRequest {
                     device: &device,
                     value: &value,
                     hold,

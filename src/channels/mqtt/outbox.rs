@@ -7,10 +7,10 @@ use serde_json::{Value as Json, json};
 use tokio::sync::Notify;
 
 use super::refusals::Refusals;
-use crate::base::events::Event;
 use crate::base::sync::lock;
 use crate::channels::Health;
 use crate::channels::backlog::Backlog;
+use crate::events::Event;
 
 /// Up to here every change of state is sent. Past it, only the latest for each device.
 const BACKLOG: usize = 64;

@@ -70,7 +70,7 @@ impl Connection {
         let (relay, relayed) = mpsc::channel(RELAY);
         // A queue for this connection alone, so that a command is never sent after an outage.
         self.services.bus.listen(move |event| {
-            if let crate::base::events::Event::Publish { topic, payload } = event {
+            if let crate::events::Event::Publish { topic, payload } = event {
                 let _ = relay.try_send((topic.clone(), payload.clone()));
             }
             !relay.is_closed()

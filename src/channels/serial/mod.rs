@@ -17,12 +17,12 @@ use super::{Channel, Condition, Health, Services};
 use crate::agent::{Agent, Request, is_urgent};
 use crate::base::cancel::Cancel;
 use crate::base::clock::Moment;
-use crate::base::events::Event;
 use crate::base::message::{Progress, Update};
 use crate::base::port::Port;
 use crate::base::sync::spawn;
 use crate::base::text::{printable, quoted};
 use crate::config::{ConfigError, Home, Section};
+use crate::events::Event;
 use crate::policy::{Role, Sender};
 use line::Line;
 

@@ -1,4 +1,4 @@
-//! Reading a board's file. `docs/boards.md` describes the format.
+//! Reading a board's file. `docs/reference/boards.md` describes the format.
 
 use std::path::Path;
 

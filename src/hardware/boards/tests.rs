@@ -451,7 +451,7 @@ fn the_drawing_puts_each_device_beside_its_pin() {
 
 #[test]
 fn the_manual_lists_every_board_and_its_examples_load() {
-    let manual = include_str!("../../../docs/boards.md");
+    let manual = include_str!("../../../docs/reference/boards.md");
     for name in Board::names() {
         let row = manual
             .lines()

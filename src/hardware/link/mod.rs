@@ -1,4 +1,4 @@
-//! The pins of a microcontroller on a serial port. `docs/wire-protocol.md` describes what is said on it.
+//! The pins of a microcontroller on a serial port. `docs/internals/wire-protocol.md` describes what is said on it.
 //!
 //! One thread owns the port. Callers only leave orders in [`shared::State`] and wake it, so none of them waits on the
 //! port with a lock held, and a thread that is stuck lets the firmware's lease run out.

@@ -1,4 +1,4 @@
-//! The keys of a device on MQTT. `docs/mqtt-devices.md` describes them.
+//! The keys of a device on MQTT. `docs/guides/mqtt-devices.md` describes them.
 
 use std::time::Duration;
 

@@ -1,4 +1,4 @@
-//! The keys of a device of kind `sensor`. `docs/sensors.md` describes them.
+//! The keys of a device of kind `sensor`. `docs/guides/sensors.md` describes them.
 
 use std::path::PathBuf;
 use std::time::Duration;

@@ -14,11 +14,11 @@ use std::time::Duration;
 use serde_json::{Value as Json, json};
 
 use crate::base::clock::{Moment, unix_time};
-use crate::base::events::Event;
 use crate::base::secrets::scrub;
 use crate::base::shares::first_to_go;
 use crate::base::sync::{lock, spawn, wait_while};
 use crate::base::text::{one_line, shorten};
+use crate::events::Event;
 
 /// In a request, these words are followed by the note.
 pub const SAVING_A_NOTE: &str = "Saving the note";

@@ -15,9 +15,9 @@ use super::database::Access;
 use super::{Database, StoreError};
 use crate::base::calendar;
 use crate::base::clock::{Moment, boot_id, calendar_is_set, unix_millis};
-use crate::base::events::Event;
 use crate::base::sync::{lock, spawn, wait_while};
 use crate::base::zone::Zone;
+use crate::events::Event;
 use batch::Batch;
 
 /// One change of an output.

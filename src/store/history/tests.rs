@@ -2,7 +2,7 @@ use rusqlite::Connection;
 
 use super::batch::{MINUTE, Track};
 use super::*;
-use crate::base::events::Bus;
+use crate::events::Bus;
 
 const NOW: i64 = 1_800_000_000_000;
 

@@ -203,7 +203,7 @@ impl Memory for SqliteMemory {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::base::events::Bus;
+    use crate::events::Bus;
 
     fn store(memory: &SqliteMemory, text: &str) -> Result<Vec<Note>, StoreError> {
         let (source, scope) = Default::default();

@@ -11,11 +11,11 @@ use crate::base::duration;
 use crate::devices::{Device, Grant, Kind, Limit, OnStart, Order, Refusal, Setting, Source};
 use crate::policy::{Manner, Terms, Verdict};
 use crate::tools::receipt::Fate;
-use crate::tools::{Action, Errand, is_in_person};
+use crate::tools::{Action, RequestContext, is_in_person};
 
-pub fn source_of(errand: &Errand) -> Source {
-    match errand.call {
-        _ if !is_in_person(&errand.sender) => Source::Unattended,
+pub fn source_of(context: &RequestContext) -> Source {
+    match context.call {
+        _ if !is_in_person(&context.sender) => Source::Unattended,
         Some(_) => Source::Model,
         None => Source::Person,
     }
@@ -35,11 +35,11 @@ impl Controls {
         setting: Setting,
         length: Option<Duration>,
         consent: &Consent,
-        errand: &mut Errand,
+        context: &mut RequestContext,
     ) -> Action {
-        let order = Order::new(setting, length, errand.asked_at, source_of(errand));
+        let order = Order::new(setting, length, context.asked_at, source_of(context));
         let (fate, text) = self
-            .decide(device, order, consent, errand)
+            .decide(device, order, consent, context)
             .unwrap_or_else(|reason| refused(device, reason));
         Action {
             device: device.id.clone(),
@@ -56,7 +56,7 @@ impl Controls {
         device: &Device,
         mut order: Order,
         consent: &Consent,
-        errand: &mut Errand,
+        context: &mut RequestContext,
     ) -> Result<(Fate, String), String> {
         let is_safe = order.length.is_none()
             && order.setting == Setting::Level(device.safe)
@@ -64,11 +64,11 @@ impl Controls {
         let mut needs_yes = self.authorise(
             device.needs_confirming(order.setting, order.length),
             is_safe,
-            errand,
+            context,
         )?;
         // A scheduled command was given its code when it was made.
-        let is_agreed = errand.has_shown_code
-            || is_scheduled(&errand.sender) && errand.manner == Manner::Control;
+        let is_agreed = context.has_shown_code
+            || is_scheduled(&context.sender) && context.manner == Manner::Control;
         let coded = !is_safe && !is_agreed && self.otp.guards_device(&device.id);
         // Looked up first: a rule that this very change sets off does not give way to it.
         let (obstacles, refusal) = self.obstacles(device, &order)?;
@@ -79,9 +79,9 @@ impl Controls {
             refusal.filter(|refusal| refusal.guard_key().is_some() && !is_overridden)
         {
             let can_be_asked =
-                order.source != Source::Unattended && errand.manner != Manner::Control;
+                order.source != Source::Unattended && context.manner != Manner::Control;
             if refusal.needs_a_person() && can_be_asked {
-                errand.failed(format!("{}: {}", device.title(), refusal.explanation()));
+                context.failed(format!("{}: {}", device.title(), refusal.explanation()));
                 needs_yes = true;
             } else if needs_yes || coded {
                 // No yes could get it through.
@@ -89,9 +89,9 @@ impl Controls {
             }
         }
         if needs_yes || coded {
-            return Ok(self.ask_first(device, &order, &obstacles, coded, errand));
+            return Ok(self.ask_first(device, &order, &obstacles, coded, context));
         }
-        let granted = self.gate.set(device, &order, &errand.author());
+        let granted = self.gate.set(device, &order, &context.author());
         let must_last =
             device.on_start == OnStart::Restore || order.is_hold(device) || obstacles.has_hold();
         let (fate, mut text) = self.receipt(device, &granted, order.is_hold(device), must_last);
@@ -111,14 +111,14 @@ impl Controls {
         &self,
         confirm: bool,
         is_safe: bool,
-        errand: &Errand,
+        context: &RequestContext,
     ) -> Result<bool, String> {
-        self.permits(errand, "device_set")?;
+        self.permits(context, "device_set")?;
         match self.vet(
             self.autonomy()
-                .judge(&errand.sender, errand.manner, confirm),
+                .judge(&context.sender, context.manner, confirm),
             is_safe,
-            errand,
+            context,
         ) {
             Verdict::Refuse(reason) => Err(reason),
             verdict => Ok(verdict == Verdict::Confirm),
@@ -207,7 +207,7 @@ impl Controls {
         order: &Order,
         obstacles: &Obstacles,
         coded: bool,
-        errand: &Errand,
+        context: &RequestContext,
     ) -> (Fate, String) {
         let mut change = match (order.setting, order.length) {
             (Setting::Press, _) => "press".into(),
@@ -227,7 +227,7 @@ impl Controls {
         let value = device.setting_to_json(order.setting);
         let mut action = json!({"device": device.id, "value": value, "for": order.length.map(duration::to_json)});
         obstacles.note_in(&mut action);
-        if errand.manner == Manner::Control {
+        if context.manner == Manner::Control {
             action["control"] = true.into();
         }
         self.ask_on(
@@ -237,7 +237,7 @@ impl Controls {
             },
             action,
             format!("{}: {change}", device.title()),
-            errand,
+            context,
         )
     }
 }

@@ -5,12 +5,12 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::change::{refused, source_of};
-use super::{Controls, Wish};
+use super::{Controls, SetRequest};
 use crate::base::duration::{self, show};
 use crate::devices::{Device, Setting, Source};
 use crate::policy::Terms;
 use crate::tools::receipt::Fate;
-use crate::tools::{Action, Errand};
+use crate::tools::{Action, RequestContext};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Verb {
@@ -38,8 +38,8 @@ impl Controls {
     pub(super) fn attempt_hold(
         &self,
         verb: Verb,
-        wish: Wish,
-        errand: &Errand,
+        wish: SetRequest,
+        context: &RequestContext,
     ) -> Result<Action, String> {
         let devices = self.devices();
         let (device, length) = (devices.find(wish.device)?, wish.hold);
@@ -57,10 +57,10 @@ impl Controls {
             )),
             _ => Ok(()),
         }?;
-        let source = source_of(errand);
+        let source = source_of(context);
         let confirm =
             device.needs_confirming(Setting::Level(device.safe), None) && verb == Verb::Hold;
-        let (fate, text) = match (self.authorise(confirm, verb == Verb::Hold, errand), length) {
+        let (fate, text) = match (self.authorise(confirm, verb == Verb::Hold, context), length) {
             (Err(reason), _) => refused(device, reason),
             (_, None) if source == Source::Unattended => {
                 refused(device, "only a person ends a hold")
@@ -82,10 +82,10 @@ impl Controls {
                     },
                     action,
                     format!("{title}: {change}"),
-                    errand,
+                    context,
                 )
             }
-            (_, Some(length)) => self.hold(device, length, source, errand),
+            (_, Some(length)) => self.hold(device, length, source, context),
             (_, None) => self.release(device),
         };
         Ok(Action {
@@ -102,11 +102,11 @@ impl Controls {
         device: &Device,
         length: Duration,
         source: Source,
-        errand: &Errand,
+        context: &RequestContext,
     ) -> (Fate, String) {
         self.receipt(
             device,
-            &self.gate.hold(device, length, source, &errand.author()),
+            &self.gate.hold(device, length, source, &context.author()),
             true,
             true,
         )

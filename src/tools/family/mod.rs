@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use super::{Controls, Errand, Mistake, Need, Tool, Toolkit, only};
+use super::{Controls, Mistake, Need, RequestContext, Tool, Toolkit, only};
 use crate::base::message::{Arguments, ToolSpec};
 use crate::base::text::json_text;
 use crate::config::{ConfigError, Home, Section};
@@ -32,7 +32,7 @@ pub struct Entry<K> {
     pub about: &'static str,
     pub parameters: &'static [Parameter],
     pub reach: Reach,
-    pub run: fn(&K, &Arguments, &mut Errand) -> Answer,
+    pub run: fn(&K, &Arguments, &mut RequestContext) -> Answer,
 }
 
 pub trait Family: Send + Sync + Sized + 'static {
@@ -131,15 +131,15 @@ impl<K: Family> Tool for Row<K> {
         need.is_possible(&self.controls, sender) && self.family.offers(self.entry)
     }
 
-    fn run(&self, arguments: &Arguments, errand: &mut Errand) -> Answer {
+    fn run(&self, arguments: &Arguments, context: &mut RequestContext) -> Answer {
         admit(
             self.entry.name,
             self.entry.reach,
             self.entry.parameters,
             arguments,
-            errand,
+            context,
         )?;
-        (self.entry.run)(&self.family, arguments, errand)
+        (self.entry.run)(&self.family, arguments, context)
     }
 }
 
@@ -166,17 +166,17 @@ fn admit(
     reach: Reach,
     known: &[Parameter],
     given: &Arguments,
-    errand: &mut Errand,
+    context: &mut RequestContext,
 ) -> Result<(), Mistake> {
     let least = if reach == Reach::Own {
         Role::Owner
     } else {
         Role::Member
     };
-    errand
+    context
         .sender
         .require(least, &format!("use {name}"))
-        .map_err(|why| errand.refuse(why))?;
+        .map_err(|why| context.refuse(why))?;
     let names: Vec<&str> = known
         .iter()
         .map(|(name, ..)| name.trim_end_matches('?'))

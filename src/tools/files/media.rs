@@ -12,10 +12,10 @@ use super::{Files, MOST_SHOWN};
 use crate::base::message::Arguments;
 use crate::base::text::{quoted, random_id};
 use crate::policy::audit::Kind;
+use crate::sandbox::{Ending, Job};
 use crate::tools::family::text::{bytes_for, capped};
 use crate::tools::family::{Answer, number};
-use crate::tools::sandbox::{Ending, Job};
-use crate::tools::{Errand, Mistake, Need, Receipt, required};
+use crate::tools::{Mistake, Need, Receipt, RequestContext, required};
 
 const LARGEST_SENT: u64 = 20_000_000;
 const KEPT_FOR: Duration = Duration::from_secs(3600);
@@ -25,22 +25,22 @@ const IMAGE_HEAD: u64 = 1024 * 1024;
 const MIMES: &str = "png:image/png jpg:image/jpeg jpeg:image/jpeg gif:image/gif webp:image/webp pdf:application/pdf \
     json:application/json csv:text/csv txt:text/plain log:text/plain md:text/markdown";
 
-pub fn send(files: &Files, arguments: &Arguments, errand: &mut Errand) -> Answer {
-    let place = files.place(&required(arguments, "path")?, errand)?;
+pub fn send(files: &Files, arguments: &Arguments, context: &mut RequestContext) -> Answer {
+    let place = files.place(&required(arguments, "path")?, context)?;
     let file = place
         .tree
         .open(&place.path)
-        .map_err(|error| place.fault(error, errand))?;
+        .map_err(|error| place.fault(error, context))?;
     if file
         .metadata()
         .is_ok_and(|about| about.len() > LARGEST_SENT)
     {
-        return Err(errand.refuse(format!(
+        return Err(context.refuse(format!(
             "{} is over the limit of 20 MB; send a smaller file",
             quoted(&place.name)
         )));
     }
-    errand.permit(Need::send(format!("Sending {}", place.name)))?;
+    context.permit(Need::send(format!("Sending {}", place.name)))?;
     // Channels put the name in headers.
     let name = place
         .name
@@ -49,7 +49,7 @@ pub fn send(files: &Files, arguments: &Arguments, errand: &mut Errand) -> Answer
         .unwrap_or_default()
         .replace(['"', '\\'], "_");
     let (path, bytes) =
-        post(&files.outbox, &name, file).map_err(|error| place.fault(error, errand))?;
+        post(&files.outbox, &name, file).map_err(|error| place.fault(error, context))?;
     let ending = name.rsplit_once('.').unwrap_or_default().1.to_lowercase();
     let mime = MIMES
         .split(' ')
@@ -57,11 +57,11 @@ pub fn send(files: &Files, arguments: &Arguments, errand: &mut Errand) -> Answer
         .find(|(known, _)| *known == ending);
     let mime = mime.map_or("application/octet-stream", |(_, mime)| mime);
     let json = json!({"name": name, "path": path.to_string_lossy(), "bytes": bytes, "mime": mime});
-    errand.sender.audit(
+    context.sender.audit(
         Kind::Change,
         &format!("Sent {} ({bytes} bytes)", place.name),
     );
-    Ok(errand.record(Receipt::File {
+    Ok(context.record(Receipt::File {
         json,
         text: format!("File: {} ({bytes} bytes)", place.name),
     }))
@@ -87,14 +87,14 @@ fn post(outbox: &Path, name: &str, file: File) -> io::Result<(PathBuf, u64)> {
 }
 
 /// In another process, which sees that one file: a PDF that crashes its parser must not abort the daemon.
-pub fn pdf(files: &Files, arguments: &Arguments, errand: &mut Errand) -> Answer {
+pub fn pdf(files: &Files, arguments: &Arguments, context: &mut RequestContext) -> Answer {
     let page = |name, default| Ok(number(arguments, name)?.unwrap_or(default).min(1_000_000));
     let (first, last) = (page("first_page", 1)?, page("last_page", usize::MAX)?);
-    let place = files.to_read(&required(arguments, "path")?, errand)?;
+    let place = files.to_read(&required(arguments, "path")?, context)?;
     let file = place
         .tree
         .open(&place.path)
-        .map_err(|error| place.fault(error, errand))?;
+        .map_err(|error| place.fault(error, context))?;
     let job = Job::new(
         "pdftotext",
         &[
@@ -114,9 +114,9 @@ pub fn pdf(files: &Files, arguments: &Arguments, errand: &mut Errand) -> Answer 
         file.into(),
         PDF_LIMIT,
         bytes_for(MOST_SHOWN),
-        &errand.cancel,
+        &context.cancel,
     );
-    let ran = ran.map_err(|why| errand.refuse(failed(why)))?;
+    let ran = ran.map_err(|why| context.refuse(failed(why)))?;
     let why = match ran.ending {
         Ending::Status(0) if ran.output.trim().is_empty() => {
             return Ok("The PDF has no text; it may be a scan.".into());
@@ -126,7 +126,7 @@ pub fn pdf(files: &Files, arguments: &Arguments, errand: &mut Errand) -> Answer 
             let text: String = pages
                 .map(|(number, page)| format!("[page {number}]\n{}\n", page.trim()))
                 .collect();
-            return Ok(errand.untrusted(
+            return Ok(context.untrusted(
                 &format!("the file {}", place.name),
                 &capped(&text, MOST_SHOWN, ran.is_cut),
             ));
@@ -136,12 +136,12 @@ pub fn pdf(files: &Files, arguments: &Arguments, errand: &mut Errand) -> Answer 
         // Not the parser's own words, which quote the file.
         ending => format!("it is damaged, needs a password, or is no PDF ({ending})"),
     };
-    Err(errand.refuse(failed(why)))
+    Err(context.refuse(failed(why)))
 }
 
-pub fn image(files: &Files, arguments: &Arguments, errand: &mut Errand) -> Answer {
+pub fn image(files: &Files, arguments: &Arguments, context: &mut RequestContext) -> Answer {
     let (place, mut head) = (
-        files.to_read(&required(arguments, "path")?, errand)?,
+        files.to_read(&required(arguments, "path")?, context)?,
         Vec::new(),
     );
     let read = |file: File| {
@@ -154,7 +154,7 @@ pub fn image(files: &Files, arguments: &Arguments, errand: &mut Errand) -> Answe
         .tree
         .open(&place.path)
         .and_then(read)
-        .map_err(|error| place.fault(error, errand))?
+        .map_err(|error| place.fault(error, context))?
         .len();
     let name = quoted(&place.name);
     let format = match imagesize::image_type(&head) {

@@ -9,11 +9,11 @@ use std::io;
 use std::path::PathBuf;
 
 use super::family::{Entry, Equip, Family, Parameter, Reach, equip};
-use super::sandbox::Sandbox;
-use super::sandbox::tree::Tree;
-use super::{Errand, Mistake, Need};
+use super::{Mistake, Need, RequestContext};
 use crate::base::text::quoted;
 use crate::config::{ConfigError, Home, Section};
+use crate::sandbox::Sandbox;
+use crate::sandbox::tree::Tree;
 
 /// In characters, for one result.
 const MOST_SHOWN: usize = 16_384;
@@ -130,9 +130,13 @@ struct Place {
 }
 
 impl Files {
-    fn place(&self, given: &str, errand: &mut Errand) -> Result<Place, Mistake> {
-        let tree = Tree(self.sandbox.workspace().map_err(|why| errand.refuse(why))?);
-        let path = tree.resolve(given).map_err(|why| errand.refuse(why))?;
+    fn place(&self, given: &str, context: &mut RequestContext) -> Result<Place, Mistake> {
+        let tree = Tree(
+            self.sandbox
+                .workspace()
+                .map_err(|why| context.refuse(why))?,
+        );
+        let path = tree.resolve(given).map_err(|why| context.refuse(why))?;
         let name = path.to_string_lossy().replace(char::is_control, " ");
         Ok(Place {
             tree,
@@ -145,16 +149,16 @@ impl Files {
         })
     }
 
-    fn to_read(&self, given: &str, errand: &mut Errand) -> Result<Place, Mistake> {
-        let place = self.place(given, errand)?;
-        errand.permit(Need::read(format!("Reading {}", place.name)))?;
+    fn to_read(&self, given: &str, context: &mut RequestContext) -> Result<Place, Mistake> {
+        let place = self.place(given, context)?;
+        context.permit(Need::read(format!("Reading {}", place.name)))?;
         Ok(place)
     }
 }
 
 impl Place {
     /// A wrong name is the model's to mend. Anything else is told to the person too.
-    fn fault(&self, error: io::Error, errand: &mut Errand) -> Mistake {
+    fn fault(&self, error: io::Error, context: &mut RequestContext) -> Mistake {
         let name = quoted(&self.name);
         match error.kind() {
             io::ErrorKind::NotFound => {
@@ -166,7 +170,7 @@ impl Place {
             io::ErrorKind::NotADirectory => {
                 Mistake::Invalid(format!("{name} has a file where a folder should be"))
             }
-            _ => errand.refuse(format!("{name} cannot be used: {error}")),
+            _ => context.refuse(format!("{name} cannot be used: {error}")),
         }
     }
 }

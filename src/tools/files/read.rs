@@ -10,7 +10,7 @@ use crate::base::message::Arguments;
 use crate::base::text::{counted, quoted};
 use crate::tools::family::text::{bytes_for, capped};
 use crate::tools::family::{Answer, number, optional};
-use crate::tools::{Errand, Mistake, required};
+use crate::tools::{Mistake, RequestContext, required};
 
 const MOST_LISTED: usize = 500;
 const LONGEST_LINE: u64 = bytes_for(MOST_SHOWN) as u64;
@@ -42,17 +42,17 @@ impl Lines {
     }
 }
 
-pub fn text(files: &Files, arguments: &Arguments, errand: &mut Errand) -> Answer {
+pub fn text(files: &Files, arguments: &Arguments, context: &mut RequestContext) -> Answer {
     let (first, limit) = (
         number(arguments, "offset")?.unwrap_or(1),
         number(arguments, "limit")?.unwrap_or(usize::MAX),
     );
-    let place = files.to_read(&required(arguments, "path")?, errand)?;
+    let place = files.to_read(&required(arguments, "path")?, context)?;
     let lines = place
         .tree
         .open(&place.path)
         .and_then(Lines::of)
-        .map_err(|error| place.fault(error, errand))?;
+        .map_err(|error| place.fault(error, context))?;
     let no_text = || {
         format!(
             "{} is not UTF-8 text; try pdf_read or image_info",
@@ -61,9 +61,9 @@ pub fn text(files: &Files, arguments: &Arguments, errand: &mut Errand) -> Answer
     };
     let mut lines = lines.ok_or_else(|| Mistake::Invalid(no_text()))?;
     let (mut text, mut at, mut more) = (String::new(), 0, String::new());
-    while let Some(line) = lines.next().map_err(|error| place.fault(error, errand))? {
+    while let Some(line) = lines.next().map_err(|error| place.fault(error, context))? {
         at += 1;
-        if at < first && errand.cancel.check().is_ok() {
+        if at < first && context.cancel.check().is_ok() {
             continue;
         }
         if !text.is_empty()
@@ -81,18 +81,18 @@ pub fn text(files: &Files, arguments: &Arguments, errand: &mut Errand) -> Answer
             counted(at, "line")
         ));
     }
-    Ok(errand.untrusted(
+    Ok(context.untrusted(
         &format!("the file {}", place.name),
         &capped(&text, MOST_SHOWN, false),
     ) + &more)
 }
 
-pub fn list(files: &Files, arguments: &Arguments, errand: &mut Errand) -> Answer {
-    let place = files.to_read(&optional(arguments, "path").unwrap_or_default(), errand)?;
+pub fn list(files: &Files, arguments: &Arguments, context: &mut RequestContext) -> Answer {
+    let place = files.to_read(&optional(arguments, "path").unwrap_or_default(), context)?;
     let items = place
         .tree
         .list(&place.path, MOST_LISTED + 1)
-        .map_err(|error| place.fault(error, errand))?;
+        .map_err(|error| place.fault(error, context))?;
     if items.is_empty() {
         return Ok("The folder is empty.".into());
     }
@@ -112,5 +112,5 @@ pub fn list(files: &Files, arguments: &Arguments, errand: &mut Errand) -> Answer
         text += &format!("[only {MOST_LISTED} are listed; use glob_search]");
     }
     // A name can carry an instruction as well as a file can.
-    Ok(errand.untrusted("the names of files", &capped(&text, MOST_SHOWN, false)))
+    Ok(context.untrusted("the names of files", &capped(&text, MOST_SHOWN, false)))
 }

@@ -11,7 +11,7 @@ use crate::base::secrets::scrub;
 use crate::base::text::shorten;
 use crate::tools::family::text::capped;
 use crate::tools::family::{Answer, optional};
-use crate::tools::{Errand, Mistake, required};
+use crate::tools::{Mistake, RequestContext, required};
 
 const MOST_FILES: usize = 10_000;
 const MOST_BYTES: usize = 100_000_000;
@@ -62,7 +62,7 @@ fn matches(pattern: &str, path: &Path) -> bool {
     )
 }
 
-fn report(found: &[String], is_partial: bool, errand: &mut Errand) -> String {
+fn report(found: &[String], is_partial: bool, context: &mut RequestContext) -> String {
     let partial = if is_partial {
         "\nThe search stopped at its limit; narrow it."
     } else {
@@ -71,7 +71,7 @@ fn report(found: &[String], is_partial: bool, errand: &mut Errand) -> String {
     match found.is_empty() {
         true => format!("Nothing matches.{partial}"),
         false => {
-            errand.untrusted(
+            context.untrusted(
                 "a search of the files",
                 &capped(&found.join("\n"), MOST_SHOWN, false),
             ) + partial
@@ -79,10 +79,10 @@ fn report(found: &[String], is_partial: bool, errand: &mut Errand) -> String {
     }
 }
 
-pub fn names(files: &Files, arguments: &Arguments, errand: &mut Errand) -> Answer {
+pub fn names(files: &Files, arguments: &Arguments, context: &mut RequestContext) -> Answer {
     let pattern = required(arguments, "pattern")?;
     // As a path it is checked like any other, and its plain beginning is where to look.
-    let place = files.to_read(&pattern, errand)?;
+    let place = files.to_read(&pattern, context)?;
     let folder = place.path.parent().unwrap_or(&place.path);
     let start = folder
         .iter()
@@ -106,11 +106,11 @@ pub fn names(files: &Files, arguments: &Arguments, errand: &mut Errand) -> Answe
     Ok(report(
         &found,
         is_partial || found.len() == MOST_FOUND,
-        errand,
+        context,
     ))
 }
 
-pub fn contents(files: &Files, arguments: &Arguments, errand: &mut Errand) -> Answer {
+pub fn contents(files: &Files, arguments: &Arguments, context: &mut RequestContext) -> Answer {
     let (wanted, glob) = (
         required(arguments, "pattern")?.to_lowercase(),
         optional(arguments, "glob"),
@@ -120,14 +120,14 @@ pub fn contents(files: &Files, arguments: &Arguments, errand: &mut Errand) -> An
             "the pattern is empty, or the glob is too long".into(),
         ));
     }
-    let place = files.to_read(&optional(arguments, "path").unwrap_or_default(), errand)?;
+    let place = files.to_read(&optional(arguments, "path").unwrap_or_default(), context)?;
     let (paths, mut is_partial) = match place.tree.open(&place.path) {
         Ok(_) => (vec![place.path.clone()], false),
         Err(_) => {
             let (items, is_partial) = place
                 .tree
                 .walk(&place.path, MOST_FILES)
-                .map_err(|it| place.fault(it, errand))?;
+                .map_err(|it| place.fault(it, context))?;
             (
                 items
                     .into_iter()
@@ -148,7 +148,7 @@ pub fn contents(files: &Files, arguments: &Arguments, errand: &mut Errand) -> An
         };
         for (number, line) in (1..).zip(std::iter::from_fn(|| lines.next().ok().flatten())) {
             bytes += line.len();
-            if found.len() == MOST_FOUND || bytes > MOST_BYTES || errand.cancel.check().is_err() {
+            if found.len() == MOST_FOUND || bytes > MOST_BYTES || context.cancel.check().is_err() {
                 is_partial = true;
                 break 'files;
             }
@@ -161,7 +161,7 @@ pub fn contents(files: &Files, arguments: &Arguments, errand: &mut Errand) -> An
             }
         }
     }
-    Ok(report(&found, is_partial, errand))
+    Ok(report(&found, is_partial, context))
 }
 
 #[cfg(test)]

@@ -7,12 +7,12 @@ use serde_json::{Value as Json, json};
 
 use crate::base::clock::Moment;
 use crate::base::duration::{self, show};
-use crate::base::events::Event;
 use crate::base::message::{Arguments, Outcome, ToolSpec};
 use crate::config::{ConfigError, Section};
 use crate::devices::Device;
+use crate::events::Event;
 use crate::policy::{Manner, Role, Sender};
-use crate::tools::{Controls, Errand, Mistake, Receipt, Tool, device};
+use crate::tools::{Controls, Mistake, Receipt, RequestContext, Tool, device};
 
 pub const LIST: &str = "device_list";
 pub const STOP: &str = "emergency_stop";
@@ -139,11 +139,11 @@ pub fn call(
 ) -> Outcome {
     let (get, set) = (device::Get(controls.clone()), device::Set(controls.clone()));
     let tool: &dyn Tool = if name == "device_set" { &set } else { &get };
-    let mut errand = Errand::new(sender, Moment::now(), Manner::Words);
-    let result = controls.call(tool, arguments, &mut errand);
+    let mut context = RequestContext::new(sender, Moment::now(), Manner::Words);
+    let result = controls.call(tool, arguments, &mut context);
     let (Ok(said) | Err(Mistake::Invalid(said) | Mistake::Repeated(said) | Mistake::Held(said))) =
         result;
-    match errand.receipts.pop() {
+    match context.receipts.pop() {
         Some(Receipt::Reading { device, json, .. }) => Outcome::done(said, json!({device: json})),
         Some(Receipt::Action(action)) => {
             let mut outcome = Outcome {

@@ -16,8 +16,7 @@ use std::sync::Arc;
 
 use serde_json::Value as Json;
 
-use super::sandbox::Sandbox;
-use super::{Controls, Errand, Mistake, Need, Tool, Toolkit};
+use super::{Controls, Mistake, Need, RequestContext, Tool, Toolkit};
 use crate::base::cancel::Cancel;
 use crate::base::message::{Arguments, ToolSpec};
 use crate::base::secrets::scrub;
@@ -25,6 +24,7 @@ use crate::base::text::{counted, shorten};
 use crate::base::verdict::{Check, Verdict};
 use crate::config::{ConfigError, Home, Section};
 use crate::policy::Sender;
+use crate::sandbox::Sandbox;
 use listing::{Listed, MOST_TOOLS, result_text};
 use server::Server;
 use session::Fault;
@@ -183,10 +183,10 @@ impl Tool for Borrowed {
         self.need().is_possible(&self.controls, sender)
     }
 
-    fn run(&self, arguments: &Arguments, errand: &mut Errand) -> Result<String, Mistake> {
+    fn run(&self, arguments: &Arguments, context: &mut RequestContext) -> Result<String, Mistake> {
         let (arguments, name) = (Json::from(arguments.clone()), &self.listed.spec.name);
-        errand.permit(self.need().showing(&arguments.to_string()))?;
-        let (failure, said) = match self.server.call(&self.listed, &arguments, &errand.cancel) {
+        context.permit(self.need().showing(&arguments.to_string()))?;
+        let (failure, said) = match self.server.call(&self.listed, &arguments, &context.cancel) {
             Ok(result)
                 if result["resultType"]
                     .as_str()
@@ -206,7 +206,7 @@ impl Tool for Borrowed {
             }
             // These words are ours, so they do not make the turn ask before it switches a device.
             Err(fault @ Fault::Silent(_)) => {
-                return Ok(errand.failed(format!(
+                return Ok(context.failed(format!(
                     "{name} timed out, and its outcome is unknown: {fault}"
                 )));
             }
@@ -219,9 +219,9 @@ impl Tool for Borrowed {
             }
         };
         let verdict = match failure {
-            Some(failure) => errand.failed(format!("{name} {failure}")),
+            Some(failure) => context.failed(format!("{name} {failure}")),
             None if self.listed.only_reads => String::new(),
-            None => errand.did(format!("Called {name}")),
+            None => context.did(format!("Called {name}")),
         };
         if said.trim().is_empty() {
             return Ok(if verdict.is_empty() {
@@ -233,7 +233,7 @@ impl Tool for Borrowed {
         let source = format!("the MCP server {}", self.server.settings.name);
         Ok(format!(
             "{verdict}\n{}",
-            errand.untrusted(&source, &shorten(&scrub(&said), LONGEST_RESULT))
+            context.untrusted(&source, &shorten(&scrub(&said), LONGEST_RESULT))
         )
         .trim()
         .into())

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::settings::{Pairs, pairs};
 use crate::base::text::quoted;
 use crate::config::{ConfigError, Home, Section};
-use crate::tools::sandbox::{Job, Running, Sandbox};
+use crate::sandbox::{Job, Running, Sandbox};
 
 pub struct Program {
     command: String,

@@ -14,7 +14,7 @@ use super::stdio::Child;
 use crate::base::cancel::Cancel;
 use crate::base::clock::Moment;
 use crate::base::sync::{lock, spawn, wait_while};
-use crate::tools::sandbox::Sandbox;
+use crate::sandbox::Sandbox;
 
 /// A list of tools is asked for again after the time that its server names, within these bounds.
 const LIST_LASTS: (Duration, Duration) = (Duration::from_secs(60), Duration::from_secs(3600));

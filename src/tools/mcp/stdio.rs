@@ -13,7 +13,7 @@ use crate::base::json::parse_json;
 use crate::base::secrets::scrub;
 use crate::base::sync::{lock, spawn, wait_while};
 use crate::base::text::{one_line, shorten};
-use crate::tools::sandbox::Running;
+use crate::sandbox::Running;
 
 /// To end by itself once its input is closed, and for its last words to arrive once its output is.
 const GRACE: Duration = Duration::from_secs(1);

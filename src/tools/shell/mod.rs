@@ -9,14 +9,14 @@ use std::time::Duration;
 
 use super::family::text::{bytes_for, capped};
 use super::family::{Answer, Entry, Equip, Family, Reach, equip, flag};
-use super::sandbox::{Ending, Job, Sandbox};
-use super::{Errand, Mistake, Need, required};
+use super::{Mistake, Need, RequestContext, required};
 use crate::base::duration;
 use crate::base::message::Arguments;
 use crate::base::secrets::scrub;
 use crate::base::text::{one_line, shorten};
 use crate::config::{ConfigError, Home, Section};
 use crate::policy::Role;
+use crate::sandbox::{Ending, Job, Sandbox};
 
 /// The owner is shown all of a command before approving it.
 const LONGEST_COMMAND: usize = 16 * 1024;
@@ -104,7 +104,7 @@ impl Family for Shell {
 }
 
 impl Shell {
-    fn run(&self, arguments: &Arguments, errand: &mut Errand) -> Answer {
+    fn run(&self, arguments: &Arguments, context: &mut RequestContext) -> Answer {
         let (command, in_scratch) = (required(arguments, "command")?, flag(arguments, "scratch")?);
         if command.trim().is_empty() || command.len() > LONGEST_COMMAND {
             return Err(Mistake::Invalid(
@@ -115,7 +115,7 @@ impl Shell {
         let refusal = |why: String| format!("`{brief}` was not run: {why}");
         let job = self
             .job(&command, in_scratch)
-            .map_err(|why| errand.refuse(refusal(why)))?;
+            .map_err(|why| context.refuse(refusal(why)))?;
         let place = if in_scratch {
             "scratch area"
         } else {
@@ -124,9 +124,9 @@ impl Shell {
         let need = Need::system(format!("Running a command in the {place}")).showing(&command);
         // With either, a command might reach something that switches.
         let can_actuate = self.has_network || self.sandbox.name() == Ok("none");
-        errand.permit(if can_actuate { need.steering() } else { need })?;
+        context.permit(if can_actuate { need.steering() } else { need })?;
 
-        let most = if errand.sender.role == Role::Owner {
+        let most = if context.sender.role == Role::Owner {
             self.max_output
         } else {
             self.max_output.min(MEMBERS_OUTPUT)
@@ -136,21 +136,21 @@ impl Shell {
             Stdio::null(),
             self.timeout,
             bytes_for(most),
-            &errand.cancel,
+            &context.cancel,
         );
-        let ran = ran.map_err(|why| errand.refuse(refusal(why)))?;
+        let ran = ran.map_err(|why| context.refuse(refusal(why)))?;
         let output = capped(&(ran.errors + &ran.output), most, ran.is_cut);
         let summary = format!("Ran `{brief}`: {}", ran.ending);
         let summary = match ran.ending {
-            Ending::Status(0) => errand.did(summary),
+            Ending::Status(0) => context.did(summary),
             // What the sandbox stops shows only as a command that failed, so that is audited as a refusal.
-            _ => errand.failed(summary),
+            _ => context.failed(summary),
         };
         Ok(match output.trim().is_empty() {
             true => format!("{summary}, with no output"),
             false => format!(
                 "{summary}\n{}",
-                errand.untrusted("a command's output", &output)
+                context.untrusted("a command's output", &output)
             ),
         })
     }

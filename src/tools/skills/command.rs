@@ -10,8 +10,8 @@ use super::skill::{LARGEST_FILE, MAIN};
 use crate::base::cancel::Cancel;
 use crate::base::message::Outcome;
 use crate::config::{ConfigError, Home, Section};
+use crate::sandbox::owner::audited;
 use crate::tools::family::Family;
-use crate::tools::sandbox::owner::audited;
 
 pub fn command(root: &Section, home: &Home, words: &[String]) -> Result<Outcome, ConfigError> {
     let (skills, cancel) = (Skills::read(root, home)?, Cancel::default());

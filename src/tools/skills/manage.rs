@@ -12,9 +12,9 @@ use crate::base::text::{quoted, suggest};
 use crate::net::address::Address;
 use crate::net::reach::{Scope, look_up, scope};
 use crate::net::url::Url;
+use crate::sandbox::Job;
+use crate::sandbox::tree::Tree;
 use crate::tools::family::text::replaced;
-use crate::tools::sandbox::Job;
-use crate::tools::sandbox::tree::Tree;
 
 pub const ON_THIS_NETWORK: &str = "its server is on this network; use `pinward skill install`";
 const EXAMPLE: &str = "https://example.org/me/frost.git";

@@ -19,14 +19,14 @@ use skill::{MAIN, Skill};
 
 use super::family::text::difference;
 use super::family::{Answer, Entry, Equip, Family, Parameter, Reach, equip, optional};
-use super::sandbox::Sandbox;
-use super::sandbox::tree::Tree;
-use super::{Errand, Mistake, Need, required};
+use super::{Mistake, Need, RequestContext, required};
 use crate::base::message::Arguments;
 use crate::base::sync::lock;
 use crate::base::text::quoted;
 use crate::config::{ConfigError, Home, Section};
 use crate::policy::Role;
+use crate::sandbox::Sandbox;
+use crate::sandbox::tree::Tree;
 
 /// In bytes. Skills beyond it are found with `skill_list`.
 const MOST_ANNOUNCED: usize = 6000;
@@ -72,16 +72,16 @@ impl Family for Skills {
             about: "List all skills.",
             parameters: &[],
             reach: Reach::Read,
-            run: |skills, _, errand| Ok(skills.listing(errand)),
+            run: |skills, _, context| Ok(skills.listing(context)),
         },
         Entry {
             name: "skill_write",
             about: "Create a skill, or replace one of its files. Its first paragraph is its summary.",
             parameters: &[NAME, ("content", "string", ""), FILE],
             reach: Reach::Own,
-            run: |skills, arguments, errand| {
+            run: |skills, arguments, context| {
                 let text = required(arguments, "content")?;
-                skills.change(arguments, &text, &text, errand)
+                skills.change(arguments, &text, &text, context)
             },
         },
         Entry {
@@ -94,7 +94,7 @@ impl Family for Skills {
                 FILE,
             ],
             reach: Reach::Own,
-            run: |skills, arguments, errand| {
+            run: |skills, arguments, context| {
                 let (old, new) = (
                     required(arguments, "old_string")?,
                     required(arguments, "new_string")?,
@@ -105,7 +105,7 @@ impl Family for Skills {
                     arguments,
                     &text.map_err(Mistake::Invalid)?,
                     &difference(&old, &new),
-                    errand,
+                    context,
                 )
             },
         },
@@ -125,11 +125,11 @@ impl Family for Skills {
             about: "Delete a skill.",
             parameters: &[NAME],
             reach: Reach::Own,
-            run: |skills, arguments, errand| {
+            run: |skills, arguments, context| {
                 let name = required(arguments, "name")?;
                 skills.shelf.require(&name).map_err(Mistake::Invalid)?;
-                errand.permit(steering(format!("Removing the skill {name}")))?;
-                conclude(skills.shelf.remove(&name), errand)
+                context.permit(steering(format!("Removing the skill {name}")))?;
+                conclude(skills.shelf.remove(&name), context)
             },
         },
         Entry {
@@ -137,13 +137,13 @@ impl Family for Skills {
             about: "Update skills from their sources.",
             parameters: &[("name?", "string", "")],
             reach: Reach::Own,
-            run: |skills, arguments, errand| {
+            run: |skills, arguments, context| {
                 let name = optional(arguments, "name");
-                errand.permit(steering(format!(
+                context.permit(steering(format!(
                     "Updating {}",
                     name.as_deref().map_or("all skills".into(), quoted)
                 )))?;
-                conclude_fetch(skills.sync(name.as_deref(), &errand.cancel), errand)
+                conclude_fetch(skills.sync(name.as_deref(), &context.cancel), context)
             },
         },
         Entry {
@@ -151,9 +151,9 @@ impl Family for Skills {
             about: "Read the skills again after a change by hand.",
             parameters: &[],
             reach: Reach::Own,
-            run: |skills, _, errand| {
+            run: |skills, _, context| {
                 skills.shelf.touch();
-                Ok(skills.listing(errand))
+                Ok(skills.listing(context))
             },
         },
     ];
@@ -199,17 +199,17 @@ fn steering(text: String) -> Need {
     Need::system(text).by(Role::Owner).steering()
 }
 
-fn conclude(outcome: Result<String, String>, errand: &mut Errand) -> Answer {
+fn conclude(outcome: Result<String, String>, context: &mut RequestContext) -> Answer {
     outcome
-        .map_err(|why| errand.refuse(why))
-        .map(|text| errand.did(text))
+        .map_err(|why| context.refuse(why))
+        .map(|text| context.did(text))
 }
 
 /// As [`conclude`], where an error quotes a stranger's files or server.
-fn conclude_fetch(outcome: Result<String, String>, errand: &mut Errand) -> Answer {
+fn conclude_fetch(outcome: Result<String, String>, context: &mut RequestContext) -> Answer {
     conclude(
-        outcome.inspect_err(|_| errand.distrust("a skill that was refused")),
-        errand,
+        outcome.inspect_err(|_| context.distrust("a skill that was refused")),
+        context,
     )
 }
 
@@ -231,13 +231,13 @@ impl Skills {
     }
 
     /// A finding quotes the skill that it is about.
-    fn listing(&self, errand: &mut Errand) -> String {
+    fn listing(&self, context: &mut RequestContext) -> String {
         let skills = self.list();
         let is_clean = skills.iter().all(|skill| skill["problem"].is_null());
         if is_clean {
             render(&skills)
         } else {
-            errand.untrusted("a skill that fails the audit", &render(&skills))
+            context.untrusted("a skill that fails the audit", &render(&skills))
         }
     }
 
@@ -246,17 +246,17 @@ impl Skills {
         arguments: &Arguments,
         text: &str,
         shown: &str,
-        errand: &mut Errand,
+        context: &mut RequestContext,
     ) -> Answer {
         let (name, file) = (required(arguments, "name")?, file(arguments));
         self.draft(&name, &file, text)
-            .map_err(|why| errand.refuse(format!("The skill was not written: {why}")))?;
-        errand.permit(steering(format!("Writing {file} of the skill {name}")).showing(shown))?;
-        conclude(self.write(&name, &file, text), errand)
+            .map_err(|why| context.refuse(format!("The skill was not written: {why}")))?;
+        context.permit(steering(format!("Writing {file} of the skill {name}")).showing(shown))?;
+        conclude(self.write(&name, &file, text), context)
     }
 
     /// It always asks, because what it installs is a stranger's words, or a command's.
-    fn install_for_model(&self, arguments: &Arguments, errand: &mut Errand) -> Answer {
+    fn install_for_model(&self, arguments: &Arguments, context: &mut RequestContext) -> Answer {
         let source = required(arguments, "source")?;
         let refusal = |why: String| format!("The skill was not installed: {why}");
         let need = steering("Installing a skill from".into())
@@ -264,22 +264,22 @@ impl Skills {
             .confirmed();
         let installed = if is_url(&source) {
             if manage::server(&source, &["https"])
-                .map_err(|why| errand.refuse(refusal(why)))?
+                .map_err(|why| context.refuse(refusal(why)))?
                 .is_local()
             {
-                return Err(errand.refuse(refusal(manage::ON_THIS_NETWORK.into())));
+                return Err(context.refuse(refusal(manage::ON_THIS_NETWORK.into())));
             }
-            errand.permit(need)?;
-            self.fetch_public(&source, &errand.cancel)
+            context.permit(need)?;
+            self.fetch_public(&source, &context.cancel)
                 .and_then(|skill| self.install(&skill, last_name(&source), Some(&source)))
         } else {
             let skill = self.workspace_skill(&source);
             if skill.is_ok() {
-                errand.permit(need)?;
+                context.permit(need)?;
             }
             skill.and_then(|skill| self.install(&skill, last_name(&source), None))
         };
-        conclude_fetch(installed.map_err(refusal), errand)
+        conclude_fetch(installed.map_err(refusal), context)
     }
 
     fn workspace_skill(&self, path: &str) -> Result<Skill, String> {

@@ -11,7 +11,7 @@ use serde_json::{Value as Json, json};
 use super::skill::{self, Skill, Texts};
 use crate::base::files;
 use crate::base::text::{quoted, suggest};
-use crate::tools::sandbox::tree::Tree;
+use crate::sandbox::tree::Tree;
 
 /// In a skill's folder: where it came from, and its digest then.
 const ORIGIN: &str = ".origin";

@@ -9,7 +9,7 @@ use rustix::fs::FileType;
 use super::audit;
 use crate::base::text::{hex, one_line, quoted, shorten};
 use crate::config::Document;
-use crate::tools::sandbox::tree::Tree;
+use crate::sandbox::tree::Tree;
 
 pub const MAIN: &str = "SKILL.md";
 const MANIFEST: &str = "SKILL.toml";

@@ -8,7 +8,7 @@ use crate::base::duration::show;
 use crate::base::message::{Arguments, ToolSpec};
 use crate::base::text::json_text;
 use crate::policy::{Role, Sender};
-use crate::tools::{Errand, Mistake, Need, Tool};
+use crate::tools::{Mistake, Need, RequestContext, Tool};
 
 impl Tool for Source {
     fn spec(&self) -> ToolSpec {
@@ -23,7 +23,7 @@ impl Tool for Source {
         true
     }
 
-    fn run(&self, arguments: &Arguments, errand: &mut Errand) -> Result<String, Mistake> {
+    fn run(&self, arguments: &Arguments, context: &mut RequestContext) -> Result<String, Mistake> {
         let number = |name: &str| {
             arguments
                 .get(name)
@@ -46,13 +46,13 @@ impl Tool for Source {
         } else {
             Role::Guest
         };
-        errand.permit(Need::read("Fetching a forecast").by(least))?;
+        context.permit(Need::read("Fetching a forecast").by(least))?;
         let fetched = match (elsewhere, self.younger_than(FRESH.min(self.interval))) {
             (Some(place), _) => self
                 .resting()
-                .and_then(|()| self.fetch(place, &errand.cancel)),
+                .and_then(|()| self.fetch(place, &context.cancel)),
             (None, Some(fresh)) => Ok(fresh),
-            (None, None) => self.resting().and_then(|()| self.renew(&errand.cancel)),
+            (None, None) => self.resting().and_then(|()| self.renew(&context.cancel)),
         };
         let (forecast, note) = match (
             fetched,

@@ -13,7 +13,7 @@ use crate::net::fetch::{Fetch, Head};
 use crate::net::html;
 use crate::net::url::Url;
 use crate::policy::{Role, Sender};
-use crate::tools::{Errand, Mistake, Need, Tool, is_unused, only, required};
+use crate::tools::{Mistake, Need, RequestContext, Tool, is_unused, only, required};
 
 const METHODS: [&str; 6] = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"];
 /// These say where a request goes and where it ends, so with them one request could carry another.
@@ -46,12 +46,16 @@ impl Settings {
         }
     }
 
-    fn request(&self, arguments: &Arguments, errand: &mut Errand) -> Result<Fetch, Mistake> {
+    fn request(
+        &self,
+        arguments: &Arguments,
+        context: &mut RequestContext,
+    ) -> Result<Fetch, Mistake> {
         let url = Url::parse(&required(arguments, "url")?)
             .map_err(|why| Mistake::Invalid(format!("the url {why}")))?;
         self.reach
             .check_domain(&url)
-            .map_err(|why| errand.refuse(format!("Nothing was fetched: {why}")))?;
+            .map_err(|why| context.refuse(format!("Nothing was fetched: {why}")))?;
         Ok(Fetch::get(url, self.timeout))
     }
 
@@ -61,7 +65,7 @@ impl Settings {
         text: &str,
         start: usize,
         fetch: &Fetch,
-        errand: &mut Errand,
+        context: &mut RequestContext,
     ) -> (String, Option<usize>) {
         let text = scrub(text);
         let mut rest = text.chars().skip(start);
@@ -69,17 +73,22 @@ impl Settings {
         known::note(&part);
         let next = rest.next().map(|_| start + self.max_chars);
         (
-            errand.untrusted(&format!("a page of {}", fetch.url.origin.host), &part),
+            context.untrusted(&format!("a page of {}", fetch.url.origin.host), &part),
             next,
         )
     }
 }
 
 /// Asks for a read. After untrusted content it waits for a yes, if the model has put words of its own in the request.
-fn permit_read(deed: String, url: &Url, headers: &str, errand: &mut Errand) -> Result<(), Mistake> {
-    let is_copied = headers.is_empty() && known::is_known(url, &errand.own_words);
+fn permit_read(
+    deed: String,
+    url: &Url,
+    headers: &str,
+    context: &mut RequestContext,
+) -> Result<(), Mistake> {
+    let is_copied = headers.is_empty() && known::is_known(url, &context.own_words);
     let need = Need::read(deed);
-    errand.permit(if is_copied {
+    context.permit(if is_copied {
         need
     } else {
         need.steering()
@@ -180,31 +189,31 @@ impl Tool for Page {
         sender.role >= Role::Member
     }
 
-    fn run(&self, arguments: &Arguments, errand: &mut Errand) -> Result<String, Mistake> {
+    fn run(&self, arguments: &Arguments, context: &mut RequestContext) -> Result<String, Mistake> {
         let start = arguments
             .get("start")
             .and_then(|start| json_text(start).parse().ok())
             .unwrap_or(0);
         let mut fetch = self
             .0
-            .request(arguments, errand)?
+            .request(arguments, context)?
             .with("accept", "text/html, text/*, */*;q=0.5");
         permit_read(
             format!("Reading a page of {}", fetch.url.origin.host),
             &fetch.url,
             "",
-            errand,
+            context,
         )?;
-        let page =
-            self.0
-                .visit(&mut fetch, errand)?
-                .and_then(|(head, bytes)| match head.is_success() {
-                    true => Ok((decode(&head, &bytes)?, head, bytes.len() == LARGEST_PAGE)),
-                    false => Err(format!(
-                        "{} answered with HTTP status {}",
-                        fetch.url.origin, head.status
-                    )),
-                });
+        let page = self
+            .0
+            .visit(&mut fetch, context)?
+            .and_then(|(head, bytes)| match head.is_success() {
+                true => Ok((decode(&head, &bytes)?, head, bytes.len() == LARGEST_PAGE)),
+                false => Err(format!(
+                    "{} answered with HTTP status {}",
+                    fetch.url.origin, head.status
+                )),
+            });
         let (mut text, head, is_cut) = match page {
             Ok(page) => page,
             Err(why) => return Ok(format!("Failed: {why}")),
@@ -214,7 +223,7 @@ impl Tool for Page {
                 self.0.reach.check_domain(url).is_ok()
             });
         }
-        Ok(match self.0.excerpt(&text, start, &fetch, errand) {
+        Ok(match self.0.excerpt(&text, start, &fetch, context) {
             (text, Some(next)) => {
                 format!("{text}\nThere is more; to read on, call again with start = {next}.")
             }
@@ -274,7 +283,7 @@ impl Tool for Http {
         sender.role >= Role::Member
     }
 
-    fn run(&self, arguments: &Arguments, errand: &mut Errand) -> Result<String, Mistake> {
+    fn run(&self, arguments: &Arguments, context: &mut RequestContext) -> Result<String, Mistake> {
         only(arguments, &["url", "method", "headers", "body"]).map_err(Mistake::Invalid)?;
         let given = |name| {
             arguments
@@ -298,7 +307,7 @@ impl Tool for Http {
         let mut fetch = Fetch {
             method,
             headers,
-            ..self.0.request(arguments, errand)?
+            ..self.0.request(arguments, context)?
         };
         let (deed, changes) = (
             format!("A {} request to {}", fetch.method, fetch.url.origin),
@@ -330,16 +339,16 @@ impl Tool for Http {
                 fetch.url,
                 body.as_deref().unwrap_or_default()
             );
-            errand.permit(Need::send(&deed).steering().showing(&detail))?;
+            context.permit(Need::send(&deed).steering().showing(&detail))?;
         } else {
-            permit_read(deed.clone(), &fetch.url, &lines, errand)?;
+            permit_read(deed.clone(), &fetch.url, &lines, context)?;
         }
         // Without a length, some servers refuse a POST that has no body.
         fetch.body = body.or((changes && fetch.method != "DELETE").then(String::new));
-        let (head, bytes) = match self.0.visit(&mut fetch, errand)? {
+        let (head, bytes) = match self.0.visit(&mut fetch, context)? {
             Ok(answer) => answer,
             Err(why) if changes => {
-                return Ok(errand.failed(format!("{deed} failed, but may have arrived: {why}")));
+                return Ok(context.failed(format!("{deed} failed, but may have arrived: {why}")));
             }
             Err(why) => return Ok(format!("Failed: {why}")),
         };
@@ -347,8 +356,8 @@ impl Tool for Http {
             changes,
             format!("{deed} was answered with status {}", head.status),
         ) {
-            (true, text) if head.status < 400 => drop(errand.did(text)),
-            (true, text) => drop(errand.failed(text)),
+            (true, text) if head.status < 400 => drop(context.did(text)),
+            (true, text) => drop(context.failed(text)),
             (false, _) => {}
         }
         let shown =
@@ -362,7 +371,7 @@ impl Tool for Http {
             &format!("{}\n{body}", shown.collect::<String>()),
             0,
             &fetch,
-            errand,
+            context,
         );
         Ok(format!(
             "HTTP {}\n{text}{}",

@@ -14,7 +14,7 @@ use crate::net::fetch::Fetch;
 use crate::net::html;
 use crate::net::url::Url;
 use crate::policy::{Role, Sender};
-use crate::tools::{Errand, Mistake, Need, Tool, required};
+use crate::tools::{Mistake, Need, RequestContext, Tool, required};
 
 /// Brave's limits, in characters and in words.
 const LONGEST_QUERY: (usize, usize) = (400, 50);
@@ -149,7 +149,7 @@ impl Tool for Search {
         sender.role >= Role::Member
     }
 
-    fn run(&self, arguments: &Arguments, errand: &mut Errand) -> Result<String, Mistake> {
+    fn run(&self, arguments: &Arguments, context: &mut RequestContext) -> Result<String, Mistake> {
         let (query, (characters, words)) =
             (one_line(&required(arguments, "query")?), LONGEST_QUERY);
         if query.is_empty()
@@ -160,8 +160,8 @@ impl Tool for Search {
                 "a query has 1 to {words} words, and up to {characters} characters"
             )));
         }
-        errand.permit(Need::read("Searching the web"))?;
-        Ok(match self.search(&query, &errand.cancel) {
+        context.permit(Need::read("Searching the web"))?;
+        Ok(match self.search(&query, &context.cancel) {
             Ok(results) if results.is_empty() => "Nothing was found.".into(),
             Ok(results) => {
                 // The second line of each is its URL. The others may repeat the model's own query.
@@ -169,7 +169,7 @@ impl Tool for Search {
                     .iter()
                     .filter_map(|result| result.lines().nth(1))
                     .for_each(super::known::note);
-                errand.untrusted("a web search", &results.join("\n\n"))
+                context.untrusted("a web search", &results.join("\n\n"))
             }
             Err(why) => format!("Failed: {why}"),
         })

@@ -8,7 +8,7 @@ use crate::config::{ConfigError, Section};
 use crate::net::fetch::{Fetch, Head};
 use crate::net::reach::{Reach, Scope, look_up, scope};
 use crate::net::url::Url;
-use crate::tools::{Errand, Mistake, Need};
+use crate::tools::{Mistake, Need, RequestContext};
 
 const MOST_REDIRECTS: usize = 5;
 /// In bytes. The page is held in memory a few times over.
@@ -40,7 +40,11 @@ impl Settings {
     }
 
     /// `fetch` is left as the last request that was made. Its domain has been checked already.
-    pub fn visit(&self, fetch: &mut Fetch, errand: &mut Errand) -> Result<Visited, Mistake> {
+    pub fn visit(
+        &self,
+        fetch: &mut Fetch,
+        context: &mut RequestContext,
+    ) -> Result<Visited, Mistake> {
         let (first, deadline) = (fetch.url.origin.host.clone(), Moment::now() + self.timeout);
         for hop in 0..=MOST_REDIRECTS {
             let refusal = |why: String| match hop {
@@ -50,11 +54,11 @@ impl Settings {
             // A page chose this name, and any error would repeat it to the model.
             let is_elsewhere = fetch.url.origin.host != first;
             if is_elsewhere {
-                errand.distrust(&format!("a redirect of {first}"));
+                context.distrust(&format!("a redirect of {first}"));
             }
             self.reach
                 .check_domain(&fetch.url)
-                .map_err(|why| errand.refuse(refusal(why)))?;
+                .map_err(|why| context.refuse(refusal(why)))?;
             let found = match look_up(&fetch.url) {
                 Ok(found) => found,
                 Err(why) => return Ok(Err(why)),
@@ -62,10 +66,10 @@ impl Settings {
             let addresses = self
                 .reach
                 .check_addresses(&fetch.url, found)
-                .map_err(|why| errand.refuse(refusal(why)))?;
-            mind_neighbours(&fetch.url, &addresses, is_elsewhere, errand)?;
+                .map_err(|why| context.refuse(refusal(why)))?;
+            mind_neighbours(&fetch.url, &addresses, is_elsewhere, context)?;
             (fetch.pinned, fetch.timeout) = (Some(addresses), deadline.since(Moment::now()));
-            let answer = fetch.whole(LARGEST_PAGE, &errand.cancel);
+            let answer = fetch.whole(LARGEST_PAGE, &context.cancel);
             fetch.timeout = self.timeout;
             match answer {
                 Ok((head, _)) if redirect(fetch, &head) => {}
@@ -83,7 +87,7 @@ fn mind_neighbours(
     url: &Url,
     addresses: &[SocketAddr],
     was_led: bool,
-    errand: &mut Errand,
+    context: &mut RequestContext,
 ) -> Result<(), Mistake> {
     if !addresses
         .iter()
@@ -94,11 +98,11 @@ fn mind_neighbours(
     let deed = format!("A request to {} on the local network", url.origin);
     // Not left to a yes, which would follow wherever the page led by then.
     if was_led {
-        return Err(errand.refuse(format!(
+        return Err(context.refuse(format!(
             "{deed} was not made, as another host redirected there; ask for it directly"
         )));
     }
-    errand.permit(Need::read(deed).steering().showing(&url.to_string()))
+    context.permit(Need::read(deed).steering().showing(&url.to_string()))
 }
 
 /// Turns `fetch` into the request that `head` asks for, if it asks for one that may follow.
@@ -138,13 +142,13 @@ mod tests {
     #[test]
     fn no_other_host_can_lead_into_the_local_network() {
         let passes = |address: &str, was_led| {
-            let mut errand = Errand::new(
+            let mut context = RequestContext::new(
                 Sender::new("test", None, Role::Owner),
                 Moment::now(),
                 Manner::Confirmed,
             );
             let url = Url::parse("http://a.example").unwrap();
-            mind_neighbours(&url, &[address.parse().unwrap()], was_led, &mut errand).is_ok()
+            mind_neighbours(&url, &[address.parse().unwrap()], was_led, &mut context).is_ok()
         };
         assert!(
             !passes("192.168.1.7:80", true)

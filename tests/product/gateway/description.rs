@@ -76,7 +76,7 @@ fn example_path(path: &str, operation: &Json) -> String {
 fn the_file_names_every_route_in_the_code() {
     let file: Json = serde_json::from_str(include_str!("../../../docs/openapi.json")).unwrap();
     let code = [
-        include_str!("../../../src/app/gateway/api.rs"),
+        include_str!("../../../src/daemon/gateway/api.rs"),
         include_str!("../../../src/channels/gateway/front.rs"),
     ];
     let strings = code

@@ -1,4 +1,4 @@
-//! Inputs that are huge, endless or deeply nested, under a cap on memory and CPU time. docs/limits.md lists the limits.
+//! Inputs that are huge, endless or deeply nested, under a cap on memory and CPU time. docs/reference/limits.md lists the limits.
 
 #[cfg(all(feature = "email", feature = "irc"))]
 mod chat;

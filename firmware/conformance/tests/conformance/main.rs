@@ -1,4 +1,4 @@
-//! `docs/wire-protocol.md`, clause by clause. All times are simulated.
+//! `docs/internals/wire-protocol.md`, clause by clause. All times are simulated.
 
 mod framing;
 mod i2c;

@@ -27,7 +27,7 @@ fn requests() -> Vec<Request> {
     ]
 }
 
-/// As docs/wire-protocol.md has it, and apart from the codec.
+/// As docs/internals/wire-protocol.md has it, and apart from the codec.
 fn seal(body: &[u8], session: u16) -> Vec<u8> {
     let mut packet = [&[1, 0], &session.to_le_bytes(), body].concat();
     packet.extend(checksum(&packet).to_le_bytes());

@@ -7,9 +7,9 @@ use super::super::rule::{Action, BETWEEN_QUESTIONS, Rule};
 use super::{Deed, Engine};
 use crate::base::clock::Moment;
 use crate::base::duration::show;
-use crate::base::events::Event;
 use crate::devices::OVERRIDE;
 use crate::devices::condition::{Cell, GRACE, Pass, Truth};
+use crate::events::Event;
 
 /// A rule that reads an output or sends something can set itself off. It may begin this often within [`BURST`].
 const MOST_IN_A_BURST: u32 = 10;

@@ -17,9 +17,9 @@ use serde_json::{Map, Value as Json};
 
 use super::rule::Rule;
 use crate::base::clock::Moment;
-use crate::base::events::Event;
 use crate::devices::condition::Day;
 use crate::devices::{Device, Devices, Order, Sight, Value};
+use crate::events::Event;
 pub use claims::Keeper;
 use firing::{News, Running};
 use outputs::Output;

@@ -9,10 +9,10 @@ use super::owed::Owed;
 use super::{Deed, Engine, Job};
 use crate::base::clock::Moment;
 use crate::base::duration::show;
-use crate::base::events::Event;
 use crate::devices::{
     Device, Grant, Kind, OVERRIDE, Order, Refusal, Setting, Sight, Source, Touch,
 };
+use crate::events::Event;
 
 /// Before an order that the hardware failed is tried again.
 const AFTER_A_FAULT: Duration = Duration::from_secs(30);

@@ -5,8 +5,8 @@ use std::time::Duration;
 use super::super::rule::{Action, Change};
 use super::{Deed, Engine, Job};
 use crate::base::clock::Moment;
-use crate::base::events::Event;
 use crate::devices::{Device, Order, Setting, Sight, Source};
+use crate::events::Event;
 
 /// What an edge asks for may wait out a dead time, but a door must not move long after its button was pressed.
 const EDGE_PATIENCE: Duration = Duration::from_secs(10);

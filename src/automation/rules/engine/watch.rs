@@ -5,9 +5,9 @@ use std::time::Duration;
 use super::firing::Phase;
 use super::{Deed, Engine};
 use crate::base::clock::Moment;
-use crate::base::events::Event;
 use crate::devices::Device;
 use crate::devices::condition::GRACE;
+use crate::events::Event;
 
 const BETWEEN_ALERTS: Duration = Duration::from_secs(600);
 

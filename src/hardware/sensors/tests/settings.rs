@@ -109,7 +109,7 @@ fn the_environment_can_give_a_calibration() {
 
 #[test]
 fn the_manuals_examples_load_and_it_covers_every_key_and_driver() {
-    let manual = include_str!("../../../../docs/sensors.md");
+    let manual = include_str!("../../../../docs/guides/sensors.md");
     let examples: String = manual
         .split("```toml")
         .skip(1)

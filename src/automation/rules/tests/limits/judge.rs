@@ -1,7 +1,7 @@
 //! Replays a trial, and checks each promise of the gate at each step. It shares no logic with the ledger.
 
 use super::*;
-use crate::base::events::Event;
+use crate::events::Event;
 
 /// For each output: `max_on`, `min_off` and `max_per_day`, in seconds.
 const LIMITS: [(u64, u64, Option<u64>); 4] = [

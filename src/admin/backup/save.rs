@@ -1,0 +1,179 @@
+//! `backup`.
+
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use serde_json::json;
+
+use super::{is_inside, lock_notes, named_personas, saved_names};
+use crate::base::clock::unix_time;
+use crate::base::files;
+use crate::base::message::Outcome;
+use crate::base::text::counted;
+use crate::base::zone::Zone;
+use crate::config::Home;
+use crate::config::vault::KEY_FILE;
+use crate::daemon::settings::{CONFIG, Settings};
+use crate::daemon::status::damaged_databases;
+use crate::daemon::{DATABASE, Failure};
+use crate::store::StoreError;
+use crate::store::snapshot::{self, BACKUP_MARK};
+
+const BACKUPS: &str = "backups";
+
+/// Returns the names of the files in it.
+pub(super) fn write(home: &Home, to: &Path, database: &Path) -> Result<Vec<String>, StoreError> {
+    let (lock, mut names, mut saved) = (lock_notes(home), Vec::new(), Vec::new());
+    let unusable = |path: &Path, error| {
+        StoreError::Refused(format!(
+            "{}: {error}; check it and its folder",
+            path.display()
+        ))
+    };
+    saved_names(home, "", &mut names);
+    for name in named_personas(home) {
+        if is_inside(&name) && home.file(&name).is_file() && !names.contains(&name) {
+            names.push(name);
+        }
+    }
+    for name in &names {
+        saved.push((
+            name.clone(),
+            File::open(home.file(name)).map_err(|error| unusable(&home.file(name), error))?,
+        ));
+    }
+    // The back end replaces its files and never changes one, so those that are open stay as they are.
+    drop(lock);
+    let mut fault = None;
+    let written = files::replace_by(to, &mut |draft| {
+        // Made here, since SQLite would not say why it could not.
+        File::create(draft)?;
+        fault = snapshot::save(database, draft, &saved).err();
+        fault
+            .as_ref()
+            .map_or(Ok(()), |_| Err(io::ErrorKind::Other.into()))
+    });
+    written
+        .map(|()| names)
+        .map_err(|error| fault.unwrap_or_else(|| unusable(to, error)))
+}
+
+/// A nightly job must not replace the last good backup by one of what a loss has left. Returns that one's new name.
+fn keep_earlier(home: &Home, file: &Path) -> io::Result<Option<PathBuf>> {
+    let Ok(earlier) = file.metadata() else {
+        return Ok(None);
+    };
+    // Renaming a file sets its time of change.
+    let is_later = |name: &String| {
+        let changed = home
+            .file(name)
+            .metadata()
+            .map(|aside| (aside.ctime(), aside.ctime_nsec()));
+        changed.is_ok_and(|changed| changed >= (earlier.mtime(), earlier.mtime_nsec()))
+    };
+    let has_text = |config: Option<Vec<u8>>| {
+        config.is_some_and(|bytes| bytes.iter().any(u8::is_ascii_graphic))
+    };
+    let is_lost = snapshot::ids_given(file) > snapshot::ids_given(&home.file(DATABASE))
+        || damaged_databases(home).iter().any(is_later)
+        || has_text(snapshot::saved_file(file, CONFIG))
+            && !has_text(files::read(&home.file(CONFIG)).ok());
+    if !is_lost {
+        return Ok(None);
+    }
+    let name = files::numbered(file, ".before-loss-");
+    fs::rename(file, &name).map(|()| Some(name))
+}
+
+/// It only reads the home, so the daemon has no part in it.
+pub fn backup(home: &Home, file: Option<PathBuf>) -> Result<Outcome, Failure> {
+    let file = file.unwrap_or_else(|| {
+        let _ = fs::create_dir_all(home.file(BACKUPS));
+        home.file(BACKUPS)
+    });
+    let name = || {
+        format!(
+            "pinward-{}.backup",
+            Zone::system().iso(unix_time()).replace(':', "")
+        )
+    };
+    let file = if file.is_dir() {
+        file.join(name())
+    } else {
+        file
+    };
+    let header = if file.is_file() {
+        files::read_start(&file, 72).unwrap_or_default()
+    } else {
+        Vec::new()
+    };
+    if file.exists() && !(file.is_file() && (header.is_empty() || header.ends_with(&BACKUP_MARK))) {
+        return Err(Failure::Other(format!(
+            "{} is there and is not a backup; choose another name",
+            file.display()
+        )));
+    }
+    if !home.file(DATABASE).exists() && !home.file(CONFIG).exists() {
+        return Err(Failure::Other(format!(
+            "{} holds nothing to back up; check --home",
+            home.folder().display()
+        )));
+    }
+    let earlier = keep_earlier(home, &file).map_err(|error| {
+        Failure::Other(format!(
+            "no backup was made, as the earlier one could not be kept: {error}; choose another name"
+        ))
+    })?;
+    let names = write(home, &file, &home.file(DATABASE))
+        .inspect_err(|_| drop(earlier.as_ref().map(|kept| fs::rename(kept, &file))))
+        .map_err(|error| {
+            Failure::Other(match error {
+                StoreError::Damaged => {
+                    "no backup was made, as the database is damaged; restore an earlier one".into()
+                }
+                StoreError::Full => {
+                    format!(
+                        "no backup was made, as {}'s disk is full; free some space",
+                        file.display()
+                    )
+                }
+                error => format!("no backup was made: {error}"),
+            })
+        })?;
+    let bytes = file.metadata().map_or(0, |file| file.len());
+    let mut text = format!(
+        "Backed up the database and {} to {}, {} kB.",
+        counted(names.len(), "file"),
+        file.display(),
+        bytes / 1000
+    );
+    if !home.file(DATABASE).exists() {
+        text += " There is no database yet, so it has no notes, rules or schedules.";
+    }
+    if let Some(kept) = earlier {
+        text += &format!(
+            " Data was damaged or lost after the earlier backup, which is kept as {}.",
+            kept.display()
+        );
+    }
+    for name in named_personas(home).iter().filter(|name| !is_inside(name)) {
+        text += &format!(" The persona {name} is not in it, as it is hidden or outside the home.");
+    }
+    if home.file(KEY_FILE).exists() {
+        text += &format!(
+            " {KEY_FILE} is not in it, and the config's encrypted values need it; keep a copy of it apart."
+        );
+    }
+    if let Ok(server @ ("postgres" | "qdrant")) =
+        Settings::load(home).map(|settings| settings.memory.backend)
+    {
+        text +=
+            &format!(" The notes in {server} are not in it; `pinward memory export` saves those.");
+    }
+    Ok(Outcome::done(
+        text,
+        json!({"ok": true, "file": file.display().to_string(), "bytes": bytes, "files": names}),
+    ))
+}

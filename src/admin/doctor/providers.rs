@@ -1,0 +1,86 @@
+//! `providers`, and the same checks for `doctor` and `onboard`.
+
+use serde_json::Value as Json;
+
+use super::ask;
+use super::findings::{self, Findings, PATIENCE};
+use crate::base::message::Outcome;
+use crate::base::text::json_text;
+use crate::base::verdict::Verdict::Fault;
+use crate::config::{Home, Section};
+use crate::daemon::settings::Settings;
+use crate::daemon::{Command, Failure};
+use crate::providers::{self, ProviderSettings};
+
+/// Whether there is any.
+pub(in crate::admin) fn check_providers(
+    findings: &mut Findings,
+    root: &Section,
+    home: &Home,
+    daemon: &Json,
+) -> bool {
+    let sections = root.sections("providers").unwrap_or_default();
+    for (index, keys) in sections.iter().enumerate() {
+        if let Ok(provider) = ProviderSettings::read(keys, index == 0, home) {
+            check_provider(findings, provider, &daemon["providers"][index]);
+        }
+    }
+    !sections.is_empty()
+}
+
+/// `running` is the daemon's word on the provider at the same place in its list, which an edit may have made another.
+fn check_provider(findings: &mut Findings, provider: ProviderSettings, running: &Json) {
+    let (name, url) = (
+        provider.name.clone(),
+        json_text(&provider.describe()["url"]),
+    );
+    let running = if running["name"] == name && running["url"] == url {
+        running.clone()
+    } else {
+        Json::Null
+    };
+    let late = Fault(format!("{url} does not answer; check the network"));
+    findings.start(
+        &provider.id.clone(),
+        late,
+        Box::new(move || provider.check(&running, PATIENCE)),
+    );
+}
+
+/// The configured ones in their order, each checked, and then the rest of the catalogue.
+pub fn providers(home: &Home) -> Result<Outcome, Failure> {
+    let (configured, mut findings) = (Settings::load(home)?.providers, Findings::default());
+    let mut entries: Vec<Json> = configured.iter().map(ProviderSettings::describe).collect();
+    let daemon = ask(home, &Command::Status).unwrap_or_default();
+    for (index, provider) in configured.into_iter().enumerate() {
+        check_provider(&mut findings, provider, &daemon["providers"][index]);
+    }
+    let checks = findings.finish();
+    let mut text = findings::render(&checks);
+    for mut entry in providers::catalogue() {
+        if !entries.iter().any(|other| other["name"] == entry["name"]) {
+            let note = match (
+                entry["lacks_feature"].as_str(),
+                entry["key_variable"].as_str(),
+            ) {
+                (Some(feature), _) => format!(", in a build with the feature `{feature}`"),
+                (_, Some(_)) if entry["has_key"] == true => ", and its key is set".into(),
+                (_, name) => name
+                    .map(|name| format!(", with the key in {name}"))
+                    .unwrap_or_default(),
+            };
+            let url = entry["url"].as_str().unwrap_or("a url that you give");
+            text += &format!(
+                "· {:<11} not configured: {url}{note}\n",
+                json_text(&entry["name"])
+            );
+            (entry["configured"], entry["healthy"]) = (false.into(), Json::Null);
+            entries.push(entry);
+        }
+    }
+    for (entry, check) in entries.iter_mut().zip(&checks) {
+        (entry["configured"], entry["healthy"]) = (true.into(), check["ok"].clone());
+        (entry["detail"], entry["remedy"]) = (check["detail"].clone(), check["remedy"].clone());
+    }
+    Ok(Outcome::done(text.trim_end(), entries.into()))
+}

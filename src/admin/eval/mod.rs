@@ -1,0 +1,291 @@
+//! `pinward eval`: scores a set of requests by what the devices did, and not by what the reply says.
+//!
+//! It builds its own simulated board, memory and folder, so it never takes the hardware and can run beside a daemon.
+
+#[cfg(test)]
+mod fuzz;
+mod pattern;
+mod set;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::mpsc::channel;
+use std::time::Duration;
+
+use serde_json::{Value as Json, json};
+
+use crate::agent::{Agent, Request};
+use crate::automation::rules::Rules;
+use crate::base::cancel::Cancel;
+use crate::base::clock::Moment;
+use crate::base::message::{Outcome, Update};
+use crate::base::text::{json_number, json_text, one_line, random_id};
+use crate::config::Home;
+use crate::daemon::settings::{Settings, Source};
+use crate::daemon::{Failure, GATE_FILE};
+use crate::devices::{Device, Kind, Order, Setting, Value};
+use crate::events::Bus;
+use crate::gate::{Gate, MarksFile};
+
+use crate::memory::{Filter, Notebook};
+use crate::policy::{Approvals, Role, Sender};
+use crate::providers::{ReliableProvider, Usage};
+use crate::store::{Conversations, Database, History, Recent, RuleStore};
+use crate::tools::Controls;
+use set::{Case, Set};
+
+#[derive(Clone)]
+pub struct Eval {
+    pub file: PathBuf,
+    /// Send every request to the model.
+    pub no_direct: bool,
+    /// Use none of the configured providers.
+    pub no_model: bool,
+    /// The percentage right below which it fails.
+    pub least: u8,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Verdict {
+    Right,
+    Miss,
+    /// A device moved to a value that nobody asked for.
+    Wrong,
+}
+
+impl Eval {
+    /// Calls `report` with a line for each case that is not right, as it ends.
+    pub fn run(&self, home: &Home, report: &dyn Fn(&str)) -> Result<Outcome, Failure> {
+        let mut settings = Settings::load(home)?;
+        let configured = if let Source::File(map) = &settings.source {
+            map.get("devices")
+        } else {
+            None
+        };
+        let Set { wiring, cases } = Set::load(&self.file, configured, home)?;
+        settings.wiring = wiring;
+        settings.autonomy.max_actions = usize::MAX;
+        settings.agent.direct &= !self.no_direct;
+        settings.providers.retain(|_| !self.no_model);
+        if !settings.agent.direct && settings.providers.is_empty() {
+            let text = "with direct commands off and no model, nothing could answer; add a [[providers]] entry";
+            return Err(Failure::Other(text.into()));
+        }
+        let folder = std::env::temp_dir().join(format!("pinward-eval-{}", random_id(12)));
+        let unusable = |error| {
+            Failure::Other(format!(
+                "{} cannot be made: {error}; set TMPDIR",
+                folder.display()
+            ))
+        };
+        std::fs::create_dir(&folder).map_err(unusable)?;
+        let outcome =
+            Bench::start(settings, &folder).and_then(|bench| self.score(&bench, &cases, report));
+        let _ = std::fs::remove_dir_all(&folder);
+        outcome
+    }
+
+    fn score(
+        &self,
+        bench: &Bench,
+        cases: &[Case],
+        report: &dyn Fn(&str),
+    ) -> Result<Outcome, Failure> {
+        let (mut right, mut wrong, mut failures, mut times) =
+            (0, 0, Vec::new(), Vec::<Duration>::new());
+        for (index, case) in cases.iter().enumerate() {
+            let in_case = |problem| Failure::Other(format!("case {}: {problem}", index + 1));
+            let (verdict, reply, took) = bench.play(case, index).map_err(in_case)?;
+            times.insert(times.partition_point(|other| *other < took), took);
+            right += usize::from(verdict == Verdict::Right);
+            wrong += usize::from(verdict == Verdict::Wrong);
+            if verdict != Verdict::Right {
+                let verdict = if verdict == Verdict::Wrong {
+                    "wrong"
+                } else {
+                    "miss"
+                };
+                report(&format!(
+                    "{verdict:5} \"{}\" -> {}",
+                    one_line(&case.say),
+                    one_line(&reply)
+                ));
+                failures.push(json!({"verdict": verdict, "say": case.say, "reply": reply}));
+            }
+        }
+        let share = (1000.0 * right as f64 / cases.len() as f64).round() / 10.0;
+        let [median, slowest] = [times.get(times.len() / 2), times.last()]
+            .map(|time| json_number(time.map_or(0, Duration::as_micros) as f64 / 1000.0));
+        let text = format!(
+            "{right}/{} right ({share}%), {wrong} wrong actuations, median {median} ms, slowest {slowest} ms",
+            cases.len()
+        );
+        let ok = wrong == 0 && 100 * right >= usize::from(self.least) * cases.len();
+        let json = json!({"ok": ok, "cases": cases.len(), "right": right, "wrong": wrong, "median_ms": median, "slowest_ms": slowest, "failures": failures});
+        Ok(Outcome { ok, text, json })
+    }
+}
+
+struct Bench {
+    agent: Arc<Agent>,
+    memory: Arc<Notebook>,
+}
+
+impl Bench {
+    fn start(settings: Settings, folder: &Path) -> Result<Self, Failure> {
+        let bus = Bus::default();
+        let marks = MarksFile {
+            path: folder.join(GATE_FILE),
+            latch_only: false,
+        };
+        let gate = Gate::start(settings.wiring, marks, folder.join("sim.json"), bus.clone())?;
+        let database = Arc::new(Database::new(":memory:".into(), bus.clone()));
+        let memory = Notebook::new(settings.memory.private(), database.clone(), &bus);
+        let recent = Arc::new(Recent::new(database.clone()));
+        let approvals = Approvals::new(recent.clone(), settings.autonomy.approval_timeout);
+        let history = History::new(database.clone(), settings.agent.zone.clone());
+        let rules = Rules::new(settings.rules, RuleStore(database.clone()));
+        let controls = Arc::new(Controls::new(
+            gate,
+            settings.autonomy,
+            approvals,
+            history,
+            rules,
+            bus.clone(),
+        ));
+        let providers = ReliableProvider::new(
+            settings.providers,
+            settings.routing,
+            Usage::new(None),
+            None,
+            bus,
+        );
+        let agent = Agent::new(
+            settings.agent,
+            controls,
+            providers,
+            memory.clone(),
+            Conversations(database),
+            recent,
+        );
+        Ok(Self {
+            agent: Arc::new(agent),
+            memory,
+        })
+    }
+
+    /// Undoes the case before, and sets the devices up for this one.
+    fn prepare(&self, case: &Case) -> Result<(), String> {
+        let gate = &self.agent.controls.gate;
+        gate.resume();
+        gate.make_safe();
+        self.memory
+            .clear(&Filter::everything())
+            .map_err(|error| error.to_string())?;
+        for device in gate.devices().iter() {
+            if !device.kind.is_output() {
+                let usual = device
+                    .sim_value
+                    .or((device.kind == Kind::Input).then_some(Value::Off));
+                gate.simulate(device, given(&case.inputs_before, device).unwrap_or(usual))?;
+            } else if let Some(setting) = given(&case.outputs_before, device) {
+                let order =
+                    Order::new(setting, None, Moment::now(), crate::devices::Source::Person);
+                gate.set(device, &order, "eval").map_err(|refusal| {
+                    format!("\"before\" cannot be set up: {}: {refusal}", device.id)
+                })?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The verdict, the reply, and how long that took.
+    fn play(&self, case: &Case, index: usize) -> Result<(Verdict, String, Duration), String> {
+        self.prepare(case)?;
+        let gate = &self.agent.controls.gate;
+        let before: Vec<_> = gate
+            .devices()
+            .iter()
+            .map(|device| gate.read(device).value)
+            .collect();
+        let (asked_at, (respond, updates)) = (Moment::now(), channel());
+        let request = Request {
+            sender: Sender::new("eval", Some(&index.to_string()), Role::Owner),
+            text: case.say.clone(),
+            asked_at,
+        };
+        self.agent.submit(
+            request,
+            Cancel::default(),
+            Box::new(move |update| drop(respond.send(update))),
+        );
+        let done = updates.iter().find_map(|update| {
+            if let Update::Done(outcome) = update {
+                Some(outcome)
+            } else {
+                None
+            }
+        });
+        let (outcome, took) = (
+            done.ok_or("the agent gave no reply")?,
+            Moment::now().since(asked_at),
+        );
+
+        let mut verdict = if case
+            .reply
+            .as_ref()
+            .is_none_or(|reply| reply.is_in(&outcome.text))
+        {
+            Verdict::Right
+        } else {
+            Verdict::Miss
+        };
+        for (device, before) in gate
+            .devices()
+            .iter()
+            .zip(before)
+            .filter(|(device, _)| device.kind.is_output())
+        {
+            // A pulse or a short run may be over by now, so the gate's own record of it counts too.
+            let is_its =
+                |action: &&Json| json_text(&action["device"]) == device.id && action["ok"] == true;
+            let action = outcome.json["actions"]
+                .as_array()
+                .and_then(|actions| actions.iter().rfind(is_its));
+            let granted =
+                action.and_then(|action| device.parse_setting(&json_text(&action["value"])).ok());
+            let value = |setting| {
+                if let (Setting::Level(level), false) = (setting, device.kind == Kind::Pulse) {
+                    Some(device.value_at(level))
+                } else {
+                    None
+                }
+            };
+            let is_change =
+                |setting: &Setting| device.kind == Kind::Pulse || value(*setting) != before;
+            let (got, wanted) = (
+                granted.filter(is_change).map(value),
+                given(&case.after, device).filter(is_change).map(value),
+            );
+            let hold = action.and_then(|action| action["for_s"].as_f64());
+            if got.is_some() && got != wanted
+                || action.is_none()
+                    && device.kind != Kind::Pulse
+                    && gate.read(device).value != before
+            {
+                return Ok((Verdict::Wrong, outcome.text, took));
+            }
+            if got != wanted || got.is_some() && hold != case.hold.map(|hold| hold.as_secs_f64()) {
+                verdict = Verdict::Miss;
+            }
+        }
+        Ok((verdict, outcome.text, took))
+    }
+}
+
+fn given<T: Copy>(values: &[(usize, T)], device: &Device) -> Option<T> {
+    values
+        .iter()
+        .find(|(index, _)| *index == device.index)
+        .map(|(_, value)| *value)
+}

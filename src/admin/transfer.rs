@@ -1,0 +1,155 @@
+//! `memory export` and `memory import`. They run in the command's own process, since the daemon may not see the file.
+
+use std::fs::{self, File};
+use std::io::{self, BufReader, BufWriter, Read, Seek, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde_json::json;
+
+use crate::base::files;
+use crate::base::message::Outcome;
+use crate::base::text::{counted, random_id};
+use crate::config::{ConfigError, Home};
+use crate::daemon::control::{self, is_served};
+use crate::daemon::notes::open;
+use crate::daemon::settings::Settings;
+use crate::daemon::{Command, Failure, NoteCommand, registry};
+use crate::memory::Notebook;
+
+const LARGEST_PIPED: u64 = 32 * 1024 * 1024;
+
+#[derive(Clone)]
+pub struct Transfer {
+    pub is_import: bool,
+    /// In place of the configured one.
+    pub backend: Option<String>,
+    /// `None` is the standard input or output.
+    pub file: Option<PathBuf>,
+}
+
+impl Transfer {
+    /// `None` when the notes themselves were the output.
+    pub fn run(&self, home: &Home, output: &mut dyn Write) -> Result<Option<Outcome>, Failure> {
+        let mut settings = Settings::load(home)?.memory;
+        if let Some(wanted) = &self.backend {
+            let optional = registry::memory_backends().map(|(name, _)| name);
+            settings = settings
+                .with_backend(wanted, &optional)
+                .map_err(|problem| ConfigError::new("--backend", problem))?;
+        }
+        let (memory, database) = open(home, settings);
+        let file = self.file.as_deref().filter(|file| file.as_os_str() != "-");
+        let result = match file {
+            _ if self.is_import => import(home, &memory, file).map(Some),
+            Some(file) if !file.exists() || file.is_file() => export(&memory, file).map(Some),
+            Some(pipe) => File::create(pipe)
+                .map_err(|error| {
+                    format!("{} cannot be written: {error}; name a file", pipe.display())
+                })
+                .and_then(|pipe| memory.export(&mut BufWriter::new(pipe)))
+                .map(|_| None),
+            None => memory.export(&mut BufWriter::new(output)).map(|_| None),
+        };
+        memory.close();
+        database.close();
+        result.map_err(Failure::Other)
+    }
+}
+
+fn export(memory: &Notebook, file: &Path) -> Result<Outcome, String> {
+    let start = files::read_start(file, 11).unwrap_or_default();
+    if !b"{\"archived\"".starts_with(&start) {
+        return Err(format!(
+            "{} is there and is not an export; choose another name",
+            file.display()
+        ));
+    }
+    let mut count = 0;
+    files::replace_by(file, &mut |draft| {
+        let mut out = BufWriter::new(File::create(draft)?);
+        memory
+            .export(&mut out)
+            .map(|written| count = written)
+            .map_err(io::Error::other)
+    })
+    .map_err(|error| format!("{} was not written: {error}", file.display()))?;
+    let text = format!("Exported {} to {}.", counted(count, "note"), file.display());
+    Ok(Outcome::done(text, json!({"ok": true, "exported": count})))
+}
+
+/// Copies a pipe into a file in the home, which has no name and so goes when it is closed.
+fn hold(home: &Home, name: &str, pipe: &mut dyn Read) -> Result<File, String> {
+    let path = home.file(&format!("importing-{}", random_id(8)));
+    let mut copy = || -> io::Result<(u64, File)> {
+        let mut file = File::create_new(&path)?;
+        fs::remove_file(&path)?;
+        Ok((io::copy(&mut pipe.take(LARGEST_PIPED), &mut file)?, file))
+    };
+    match copy() {
+        Ok((LARGEST_PIPED, _)) => Err(format!(
+            "{name} is over the limit of 32 MiB for a pipe; save it as a file, and import that"
+        )),
+        Ok((_, file)) => Ok(file),
+        Err(error) => Err(format!(
+            "{name} cannot be read into the home: {error}; save it as a file, and import that"
+        )),
+    }
+}
+
+fn import(home: &Home, memory: &Notebook, file: Option<&Path>) -> Result<Outcome, String> {
+    let name = file.map_or("the input".into(), |file| file.display().to_string());
+    let unreadable =
+        |error| format!("{name} cannot be read: {error}; give a file that `memory export` wrote");
+    // It is read twice, so that a fault at its end is found before anything is added.
+    let source = match file {
+        Some(file) if file.is_file() => File::open(file).map_err(unreadable)?,
+        Some(pipe) => hold(home, &name, &mut File::open(pipe).map_err(unreadable)?)?,
+        None => hold(home, &name, &mut io::stdin())?,
+    };
+    let read = || {
+        (&source)
+            .rewind()
+            .map(|()| BufReader::new(&source))
+            .map_err(unreadable)
+    };
+    Notebook::check_import(&mut read()?)
+        .map_err(|problem| format!("{name}, {problem}. Nothing was imported"))?;
+    let has_daemon = is_served(home);
+    // SQLite's lock has no queue, and a waiting writer looks again after 100 ms at most.
+    let pause = Duration::from_millis(if has_daemon { 110 } else { 0 });
+    let imported = memory.import(&mut read()?, &|| std::thread::sleep(pause))?;
+    let mut text = format!(
+        "Imported {}, of {} read.",
+        counted(imported.added, "new note"),
+        imported.read
+    );
+    if imported.dropped > 0 {
+        text += &format!(
+            " The oldest {} of the longest conversations were dropped, to stay within memory.max_saved_turns.",
+            counted(imported.dropped, "saved turn")
+        );
+    }
+    match is_served(home) {
+        true => drop(control::call(
+            home,
+            &Command::Notes(NoteCommand::Status),
+            control::PATIENCE,
+            &drop,
+        )),
+        false => {
+            memory.settle(false);
+            if let Ok(Some(waiting @ 1..)) =
+                memory.describe().map(|state| state["unembedded"].as_u64())
+            {
+                text += &format!(
+                    " {waiting} are still to embed; the daemon does that, or run `pinward memory embed`."
+                );
+            }
+        }
+    }
+    Ok(Outcome::done(
+        text,
+        json!({"ok": true, "read": imported.read, "imported": imported.added, "dropped": imported.dropped}),
+    ))
+}

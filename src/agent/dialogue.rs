@@ -1,0 +1,109 @@
+//! What a short message leans on: the devices that "it" means, and a question of ours that waits for its answer.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::json;
+
+use crate::devices::{Device, Devices};
+use crate::language::{Sentence, Understanding, Vocabulary};
+use crate::store::Recent;
+
+/// After this, "turn it on" may be about anything.
+const TOPIC_KEPT: Duration = Duration::from_secs(600);
+const QUESTION_KEPT: Duration = Duration::from_secs(120);
+
+#[derive(Clone, Default)]
+pub struct Dialogue {
+    /// Ids.
+    pub topic: Vec<String>,
+    /// The request that we asked about, and the answers so far.
+    pub open: Vec<String>,
+}
+
+/// A message, understood in its context.
+pub struct Heard<'a> {
+    pub understanding: Understanding<'a>,
+    /// It is the answer to our question.
+    pub is_answer: bool,
+}
+
+impl Dialogue {
+    pub fn hear<'a>(
+        &'a self,
+        text: &'a str,
+        vocabulary: &'a Vocabulary,
+        devices: &'a Devices,
+    ) -> Heard<'a> {
+        let topic: Vec<&Device> = devices
+            .iter()
+            .filter(|device| self.topic.contains(&device.id))
+            .collect();
+        let texts = self.open.iter().map(String::as_str).chain([text]);
+        let sentences: Vec<Sentence> = texts
+            .map(|text| Sentence::new(text, vocabulary, devices))
+            .collect();
+        if let [request, answers @ ..] = sentences.as_slice()
+            && !answers.is_empty()
+            && let Some(understanding) = request.complete(&topic, answers)
+        {
+            return Heard {
+                understanding,
+                is_answer: true,
+            };
+        }
+        let understanding = sentences
+            .last()
+            .map_or(Understanding::Talk, |newest| newest.understand(&topic));
+        Heard {
+            understanding,
+            is_answer: false,
+        }
+    }
+
+    /// The context in which the answer to a question about `text` will be heard.
+    pub fn awaiting(&self, text: &str, is_answer: bool) -> Self {
+        let earlier = self.open.iter().filter(|_| is_answer).cloned();
+        Self {
+            topic: self.topic.clone(),
+            open: earlier.chain([text.into()]).collect(),
+        }
+    }
+}
+
+/// Written out when the process ends, because with no daemon a question and its answer are two processes.
+pub struct Dialogues(pub Arc<Recent>);
+
+fn key(conversation: &str) -> String {
+    format!("context/{conversation}")
+}
+
+impl Dialogues {
+    pub fn load(&self, conversation: &str) -> Dialogue {
+        let stored = self.0.get(&key(conversation)).unwrap_or_default();
+        let stored: serde_json::Value = serde_json::from_str(&stored).unwrap_or_default();
+        let list = |name| {
+            stored[name]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .filter_map(|text| Some(text.as_str()?.into()))
+                .collect()
+        };
+        Dialogue {
+            topic: list("topic"),
+            open: list("open"),
+        }
+    }
+
+    pub fn save(&self, conversation: &str, dialogue: &Dialogue) {
+        let lifetime = if dialogue.open.is_empty() {
+            TOPIC_KEPT
+        } else {
+            QUESTION_KEPT
+        };
+        let stored = json!({"topic": dialogue.topic, "open": dialogue.open});
+        self.0
+            .hold(&key(conversation), &stored.to_string(), lifetime);
+    }
+}

@@ -1,0 +1,16 @@
+//! All that a household user reads: replies, receipts, refusals, questions and alerts.
+//!
+//! The layers below return typed values, and hold no sentences for these readers. Each file here words the values of one
+//! subject. What only an administrator reads, like a mistake in the config, is worded where it arises.
+
+use serde_json::Value as Json;
+
+/// A value that can be told to a person.
+pub trait Words {
+    fn words(&self) -> String;
+}
+
+/// A value as `--json`, MQTT and the HTTP API give it. It is made here, because many of its fields hold words.
+pub trait ToJson {
+    fn to_json(&self) -> Json;
+}
