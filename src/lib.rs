@@ -17,6 +17,8 @@ mod gate;
 mod hardware;
 mod history;
 mod language;
+#[cfg(feature = "mcp")]
+mod mcp_client;
 mod memory;
 mod messages;
 mod net;
@@ -31,8 +33,12 @@ mod providers;
     )
 )]
 mod sandbox;
+#[cfg(feature = "skills")]
+mod skills;
 mod store;
 mod tools;
+#[cfg(feature = "weather")]
+mod weather;
 
 /// Runs the command that the process's arguments name, and returns its exit status.
 pub fn run() -> std::process::ExitCode {

@@ -11,7 +11,7 @@ use super::Reply;
 use crate::base::message::Outcome;
 use crate::base::sync::lock;
 use crate::base::text::{hex, json_text};
-use crate::store::Recent;
+use crate::store::ExpiringStore;
 
 const KEPT: Duration = Duration::from_secs(600);
 const MOST_COPIES: usize = 8;
@@ -49,12 +49,12 @@ struct Begun {
 }
 
 pub struct Answers {
-    pub(super) recent: Arc<Recent>,
+    pub(super) recent: Arc<ExpiringStore>,
     in_progress: Mutex<BTreeMap<String, Begun>>,
 }
 
 impl Answers {
-    pub fn new(recent: Arc<Recent>) -> Self {
+    pub fn new(recent: Arc<ExpiringStore>) -> Self {
         Self {
             recent,
             in_progress: Mutex::default(),

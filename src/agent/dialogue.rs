@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::devices::{Device, Devices};
 use crate::language::{Sentence, Understanding, Vocabulary};
-use crate::store::Recent;
+use crate::store::ExpiringStore;
 
 /// After this, "turn it on" may be about anything.
 const TOPIC_KEPT: Duration = Duration::from_secs(600);
@@ -72,7 +72,7 @@ impl Dialogue {
 }
 
 /// Written out when the process ends, because with no daemon a question and its answer are two processes.
-pub struct Dialogues(pub Arc<Recent>);
+pub struct Dialogues(pub Arc<ExpiringStore>);
 
 fn key(conversation: &str) -> String {
     format!("context/{conversation}")

@@ -46,7 +46,7 @@ use crate::base::sync::{lock, spawn};
 use crate::memory::Notebook;
 use crate::policy::{Manner, Sender};
 use crate::providers::{Caller, ReliableProvider};
-use crate::store::{Conversations, Profile, Recent};
+use crate::store::{Conversations, ExpiringStore, Profile};
 pub use crate::tools::SetRequest;
 use crate::tools::{self, Controls, RequestContext, Tool, Toolkit};
 use dialogue::{Dialogue, Dialogues};
@@ -92,7 +92,7 @@ impl Agent {
         providers: ReliableProvider,
         memory: Arc<Notebook>,
         conversations: Conversations,
-        recent: Arc<Recent>,
+        recent: Arc<ExpiringStore>,
     ) -> Self {
         controls.set_bots(settings.bots.clone());
         let tools = tools::built_in(&controls, &memory);

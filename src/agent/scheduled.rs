@@ -15,7 +15,7 @@ use crate::devices::Devices;
 use crate::language::{Intent, Trust, Understanding};
 use crate::policy::{Manner, Role, Sender, untrusted};
 use crate::providers::Caller;
-use crate::store::Fate;
+use crate::store::RunStatus;
 use crate::tools::{Action, Receipt, RequestContext, SetRequest};
 
 /// For the model, which would otherwise take "remind me to ..." for a request to make a schedule.
@@ -117,7 +117,7 @@ impl Hands for Arc<Agent> {
         self.controls.devices()
     }
 
-    fn command(&self, job: &Job) -> (Fate, String) {
+    fn command(&self, job: &Job) -> (RunStatus, String) {
         // A person has written it or agreed to it, so it needs no further confirmation.
         let (mut context, devices) = (
             RequestContext::new(job.sender(), Moment::now(), Manner::Control),
@@ -179,9 +179,9 @@ impl Hands for Arc<Agent> {
             .filter(|action| !action.is_done())
             .collect();
         let fate = match () {
-            () if has_failed || !refused.iter().copied().all(is_held) => Fate::Failed,
-            () if refused.is_empty() => Fate::Done,
-            () => Fate::Skipped,
+            () if has_failed || !refused.iter().copied().all(is_held) => RunStatus::Failed,
+            () if refused.is_empty() => RunStatus::Done,
+            () => RunStatus::Skipped,
         };
         (fate, Reply::of(context.receipts).for_history())
     }

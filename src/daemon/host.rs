@@ -27,7 +27,7 @@ use crate::hardware::watchdog::Watchdogs;
 use crate::memory::Notebook;
 use crate::policy::{Approvals, audit};
 use crate::providers::{ReliableProvider, Usage};
-use crate::store::{Conversations, Database, History, Recent, RuleStore, Schedules};
+use crate::store::{Conversations, Database, ExpiringStore, History, RuleStore, ScheduleStore};
 use crate::tools::Controls;
 
 pub struct Host {
@@ -53,7 +53,7 @@ pub struct Host {
     pub fault: OnceLock<String>,
     pub reactor: Handle,
     pub visitors: Visitors,
-    recent: Arc<Recent>,
+    recent: Arc<ExpiringStore>,
     answers: Arc<Answers>,
     backlogs: Arc<Backlogs>,
     channels: Mutex<Vec<Running>>,
@@ -146,7 +146,7 @@ impl Host {
         }
         settings.source.save_pin_map(home);
         let memory = Notebook::new(settings.memory, database.clone(), &bus);
-        let recent = Arc::new(Recent::new(database.clone()));
+        let recent = Arc::new(ExpiringStore::new(database.clone()));
         let approvals = Approvals::new(recent.clone(), settings.autonomy.approval_timeout);
         let rules = Rules::new(settings.rules, RuleStore(database.clone()));
         let controls = Arc::new(Controls::new(
@@ -184,7 +184,7 @@ impl Host {
         let agent = Arc::new(agent);
         agent.equip(settings.toolkits, &[]);
         calendar::configure(settings.scheduler.trust_clock, home.file(CLOCK_FILE));
-        let (store, hands) = (Schedules(database.clone()), Box::new(agent.clone()));
+        let (store, hands) = (ScheduleStore(database.clone()), Box::new(agent.clone()));
         let schedules = Scheduler::new(settings.scheduler, store, hands, bus.clone(), is_daemon);
         let _ = agent.controls.schedules.set(schedules.clone());
         let scheduler = schedules.clone();

@@ -13,13 +13,13 @@ use crate::base::message::{Outcome, Update};
 use crate::base::sync::{lock, spawn};
 use crate::base::text::{MAX_MESSAGE, json_text, quoted};
 use crate::config::{Document, Home};
-use crate::policy::audit::Kind;
-use crate::policy::{Role, Sender};
-use crate::tools::mcp::devices::{self, LIST, STOP};
-use crate::tools::mcp::protocol::{
+use crate::net::mcp::{
     CURRENT, Line, OLDER, UNKNOWN_METHOD, UNSUPPORTED_VERSION, VERSION_KEY, error, identity,
     read_line, response,
 };
+use crate::policy::audit::Kind;
+use crate::policy::{Role, Sender};
+use crate::tools::mcp::devices::{self, LIST, STOP};
 
 const NOT_JSON: i64 = -32700;
 const INVALID_REQUEST: i64 = -32600;

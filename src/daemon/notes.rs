@@ -15,7 +15,7 @@ use crate::base::message::Outcome;
 use crate::base::text::{json_text, one_line};
 use crate::config::Home;
 use crate::memory::{
-    Category, Draft, Filter, MOST_RECALLED, MemorySettings, Note, Notebook, Scope,
+    Category, Filter, MOST_RECALLED, MemorySettings, NewNote, Note, Notebook, Scope,
 };
 use crate::store::{Database, Profile, StoreError};
 
@@ -157,7 +157,7 @@ impl NoteCommand {
                 );
                 one(
                     "saved",
-                    memory.store(&Draft {
+                    memory.store(&NewNote {
                         text,
                         source,
                         category,

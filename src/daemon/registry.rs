@@ -161,7 +161,7 @@ pub type Local = Optional<fn(&Section, &Home, &[String]) -> Result<Outcome, Conf
 pub const BECOME_CONFINED: Optional<fn() -> String> =
     optional!("sandbox", crate::sandbox::become_confined);
 pub const SANDBOX: Local = optional!("sandbox", crate::sandbox::owner::command);
-pub const SKILL: Local = optional!("skills", crate::tools::skills::command);
+pub const SKILL: Local = optional!("skills", crate::skills::command);
 /// An installed skill needs no config.
 const EQUIP_SKILLS: Optional<Read> = optional!(
     "skills",

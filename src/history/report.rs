@@ -15,7 +15,7 @@ use crate::base::duration;
 use crate::base::text::json_number;
 use crate::base::zone::Zone;
 use crate::devices::{Device, Kind, Value};
-use crate::store::{Change, History, Span, StoreError, fold};
+use crate::store::{History, OutputChange, Span, StoreError, fold};
 
 const CHANGES_SHOWN: usize = 8;
 /// That a report holds. Each may quote a whole rule.
@@ -32,7 +32,7 @@ pub struct Report<'a> {
     /// Merged with their neighbours, if there were too many.
     spans: Vec<Span>,
     /// The newest, and how many there were in all.
-    changes: VecDeque<Change>,
+    changes: VecDeque<OutputChange>,
     change_count: usize,
     pub fault: Option<StoreError>,
 }
@@ -138,7 +138,7 @@ impl<'a> Report<'a> {
         &mut self,
         history: &History,
         most: usize,
-        visit: Visit<Change>,
+        visit: Visit<OutputChange>,
     ) -> Result<(), String> {
         let (mut changes, from) = (
             history.changes_until(&self.device.id, self.period.to),
@@ -237,7 +237,7 @@ impl<'a> Report<'a> {
         if earlier > 0 {
             text += &format!("\n({earlier} earlier changes; --csv lists all)");
         }
-        for Change { at, state, by, .. } in self
+        for OutputChange { at, state, by, .. } in self
             .changes
             .iter()
             .skip(self.changes.len().saturating_sub(CHANGES_SHOWN))
@@ -264,7 +264,7 @@ impl<'a> Report<'a> {
                 history,
                 0,
                 &mut |report,
-                      Change {
+                      OutputChange {
                           at,
                           state,
                           cause,
@@ -299,7 +299,7 @@ impl<'a> Report<'a> {
         json!({"time": self.time(span.since), "until": self.time(span.until), "value": value, "min": low, "max": high})
     }
 
-    pub fn change_json(&self, change: &Change) -> Json {
+    pub fn change_json(&self, change: &OutputChange) -> Json {
         why::to_json(&self.zone, change)
     }
 

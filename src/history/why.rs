@@ -9,7 +9,7 @@ use crate::base::duration;
 use crate::base::message::Outcome;
 use crate::base::zone::Zone;
 use crate::devices::{Device, Setting};
-use crate::store::{Change, History};
+use crate::store::{History, OutputChange};
 
 /// The causes that only end what something else began.
 const ENDINGS: [&str; 4] = ["max_on", "estop", "lost", "start"];
@@ -24,13 +24,13 @@ pub fn moment(zone: &Zone, at: i64) -> String {
 
 pub fn to_json(
     zone: &Zone,
-    Change {
+    OutputChange {
         at,
         state,
         cause,
         by,
         ..
-    }: &Change,
+    }: &OutputChange,
 ) -> Json {
     let time = is_plausible(at / 1000).then(|| zone.iso(at / 1000));
     let value = state.parse::<u8>().map_or_else(
@@ -59,13 +59,13 @@ pub fn why(history: &History, device: &Device, remark: Option<&str>) -> Outcome 
         history.zone(),
         history.now(),
     );
-    let age = |change: &Change| {
+    let age = |change: &OutputChange| {
         change
             .dated
             .then(|| u64::try_from((now - change.at) / 1000).ok())
             .flatten()
     };
-    let tell = |change: &Change| {
+    let tell = |change: &OutputChange| {
         let state = match device.parse_setting(&change.state) {
             Ok(Setting::Level(level)) => device.describe(device.value_at(level)),
             _ => change.state.clone(),

@@ -6,7 +6,7 @@ use std::path::Path;
 use super::parts::{Parts, talk};
 use super::{Category, Filter, Note, Notebook, Scope};
 use crate::base::files;
-use crate::store::notes::Trace;
+use crate::store::notes::NoteMatcher;
 use crate::store::{Conversations, StoreError};
 
 impl Notebook {
@@ -25,7 +25,7 @@ impl Notebook {
         }
         let (parts, trace, saved) = (
             self.parts(),
-            Trace::new(&note),
+            NoteMatcher::new(&note),
             Conversations(self.database.clone()),
         );
         let tellings = saved.tellings(&trace)?;
@@ -60,7 +60,7 @@ impl Notebook {
     }
 }
 
-fn cut_from_nightly_summaries(parts: &Parts, trace: &Trace) -> Result<(), StoreError> {
+fn cut_from_nightly_summaries(parts: &Parts, trace: &NoteMatcher) -> Result<(), StoreError> {
     let filter = Filter {
         category: Some(Category::Daily),
         since: Some(trace.note.created),
@@ -88,7 +88,7 @@ fn cut_from_nightly_summaries(parts: &Parts, trace: &Trace) -> Result<(), StoreE
 }
 
 /// The history is a convenience, and a fault in it must not keep a note from being forgotten.
-fn cut_from_line_history(file: &Path, trace: &Trace) {
+fn cut_from_line_history(file: &Path, trace: &NoteMatcher) {
     if let Ok(lines) = files::read_text(file) {
         let rest: String = lines
             .split_inclusive('\n')

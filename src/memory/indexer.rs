@@ -8,7 +8,7 @@ use std::sync::mpsc::channel;
 use std::sync::{Arc, Condvar, Mutex};
 use std::time::Duration;
 
-use super::Memory;
+use super::NoteBackend;
 use super::embedder::{EmbedError, Embedder, LONGEST_INPUT};
 use crate::base::cancel::Cancel;
 use crate::base::clock::Moment;
@@ -42,7 +42,7 @@ struct State {
 
 pub struct Indexer {
     pub embedder: Embedder,
-    backend: Arc<dyn Memory>,
+    backend: Arc<dyn NoteBackend>,
     state: Mutex<State>,
     ended: Condvar,
     pub closing: Cancel,
@@ -50,7 +50,7 @@ pub struct Indexer {
 }
 
 impl Indexer {
-    pub fn new(embedder: Embedder, backend: Arc<dyn Memory>, bus: Bus) -> Arc<Self> {
+    pub fn new(embedder: Embedder, backend: Arc<dyn NoteBackend>, bus: Bus) -> Arc<Self> {
         let (state, ended, closing) = Default::default();
         Arc::new(Self {
             embedder,

@@ -1,5 +1,5 @@
 //! Notes, found again by their words and their meaning. [`Notebook`] is what the rest of the program uses; it keeps them
-//! in one of several back ends, each a [`Memory`].
+//! in one of several back ends, each a [`NoteBackend`].
 
 mod bm25;
 mod embedder;
@@ -22,10 +22,10 @@ mod settings;
 mod transfer;
 
 pub use markdown::{LAST_ID, MARKDOWN_FOLDER};
-pub use notebook::{Draft, Notebook};
+pub use notebook::{NewNote, Notebook};
 pub use settings::{MemorySettings, ReadBackend};
 
-use crate::store::notes::Memory;
+use crate::store::notes::NoteBackend;
 pub use crate::store::notes::{Category, Filter, Note, Scope};
 
 /// In bytes.

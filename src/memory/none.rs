@@ -1,6 +1,6 @@
 //! No back end: nothing is kept, and whoever asks to keep something is told so.
 
-use super::{Filter, Memory, Note};
+use super::{Filter, Note, NoteBackend};
 use crate::store::StoreError;
 use crate::store::notes::{End, Found, Meaning};
 
@@ -21,7 +21,7 @@ impl NoMemory {
     }
 }
 
-impl Memory for NoMemory {
+impl NoteBackend for NoMemory {
     fn add(&self, _: &[Note]) -> Result<Vec<Note>, StoreError> {
         self.nothing::<()>()?;
         Err(StoreError::Refused(

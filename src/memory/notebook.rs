@@ -11,11 +11,11 @@ use crate::base::clock::unix_time;
 use crate::base::sync::lock;
 use crate::base::text::truncate;
 use crate::events::Bus;
-use crate::store::notes::Trace;
+use crate::store::notes::NoteMatcher;
 use crate::store::notes::{End, PAGE, Visit};
 use crate::store::{Conversations, Database, StoreError};
 
-pub struct Draft<'a> {
+pub struct NewNote<'a> {
     pub text: &'a str,
     pub source: &'a str,
     pub category: Category,
@@ -23,7 +23,7 @@ pub struct Draft<'a> {
     pub scope: &'a str,
 }
 
-impl<'a> Draft<'a> {
+impl<'a> NewNote<'a> {
     pub fn shared(text: &'a str, source: &'a str) -> Self {
         Self {
             text,
@@ -76,7 +76,7 @@ impl<'a> Draft<'a> {
 }
 
 /// Takes a note's words out of what is kept in memory elsewhere.
-type Eraser = Box<dyn Fn(&Trace) + Send + Sync>;
+type Eraser = Box<dyn Fn(&NoteMatcher) + Send + Sync>;
 
 pub struct Notebook {
     parts: Mutex<Arc<Parts>>,
@@ -131,12 +131,12 @@ impl Notebook {
     }
 
     /// The same text in the same scope and category gives the same note. It never waits for the embedder.
-    pub fn store(&self, draft: &Draft) -> Result<Note, StoreError> {
+    pub fn store(&self, draft: &NewNote) -> Result<Note, StoreError> {
         self.store_as_of(draft, unix_time())
     }
 
     /// For what was said at `created`, and is stored only now.
-    pub fn store_as_of(&self, draft: &Draft, created: i64) -> Result<Note, StoreError> {
+    pub fn store_as_of(&self, draft: &NewNote, created: i64) -> Result<Note, StoreError> {
         let (note, parts) = (
             Note {
                 created,

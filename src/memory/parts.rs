@@ -4,12 +4,12 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use super::indexer::Indexer;
-use super::{Category, Filter, Memory, MemorySettings, Note};
+use super::{Category, Filter, MemorySettings, Note, NoteBackend};
 use crate::base::clock::Moment;
 use crate::base::shares::{self, Shares};
 use crate::base::sync::lock;
 use crate::events::Bus;
-use crate::store::notes::SqliteMemory;
+use crate::store::notes::SqliteNotes;
 use crate::store::{Database, StoreError};
 
 /// How long a back end that kept a caller waiting is left alone.
@@ -18,7 +18,7 @@ const COOLDOWN: Duration = Duration::from_secs(15);
 /// What a reload replaces.
 pub(super) struct Parts {
     pub settings: MemorySettings,
-    backend: Arc<dyn Memory>,
+    backend: Arc<dyn NoteBackend>,
     pub indexer: Option<Arc<Indexer>>,
     /// The back end's last failure, and when it was. The database reports its own.
     fault: Mutex<Option<(StoreError, Moment)>>,
@@ -29,7 +29,7 @@ impl Parts {
     pub fn new(settings: MemorySettings, database: &Arc<Database>, bus: &Bus) -> Arc<Self> {
         let backend = settings
             .chosen()
-            .unwrap_or_else(|| Arc::new(SqliteMemory(database.clone())));
+            .unwrap_or_else(|| Arc::new(SqliteNotes(database.clone())));
         let embedder = settings
             .embedder
             .clone()
@@ -46,7 +46,7 @@ impl Parts {
 
     pub fn with<T>(
         &self,
-        work: impl FnOnce(&dyn Memory) -> Result<T, StoreError>,
+        work: impl FnOnce(&dyn NoteBackend) -> Result<T, StoreError>,
     ) -> Result<T, StoreError> {
         self.resting()?;
         let result = work(&*self.backend);
@@ -157,7 +157,7 @@ impl Parts {
 }
 
 type Choose<'a> = &'a mut dyn FnMut(&Note) -> bool;
-type Change<'a> = &'a dyn Fn(&dyn Memory, &[i64]) -> Result<(), StoreError>;
+type Change<'a> = &'a dyn Fn(&dyn NoteBackend, &[i64]) -> Result<(), StoreError>;
 
 pub(super) fn notes() -> Filter {
     Filter {

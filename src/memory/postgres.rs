@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::bm25::Bm25;
 use super::remote::{OfNode, add_cosine, decode, encode, key_of, shortlist};
-use super::{Category, Filter, Memory, Note};
+use super::{Category, Filter, Note, NoteBackend};
 use crate::base::clock::Moment;
 use crate::base::sync::lock;
 use crate::base::text::one_line;
@@ -51,7 +51,7 @@ struct Postgres {
     client: Mutex<Option<(Client, Moment)>>,
 }
 
-pub fn read(keys: &Section, home: &Home, node: &str) -> Result<Arc<dyn Memory>, ConfigError> {
+pub fn read(keys: &Section, home: &Home, node: &str) -> Result<Arc<dyn NoteBackend>, ConfigError> {
     keys.allow(&["url", "password", "tls", "ca_file", "timeout"])?;
     let url = keys.text("url")?.ok_or_else(|| {
         keys.error(
@@ -263,7 +263,7 @@ impl Postgres {
     }
 }
 
-impl Memory for Postgres {
+impl NoteBackend for Postgres {
     fn add(&self, notes: &[Note]) -> Result<Vec<Note>, StoreError> {
         let (stemmer, mut sets) = (Stemmer::new()?, Vec::new());
         for note in notes {

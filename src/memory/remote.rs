@@ -6,7 +6,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
 use super::merge::Weights;
-use super::{Filter, Memory, Note, Scope};
+use super::{Filter, Note, NoteBackend, Scope};
 use crate::store::StoreError;
 use crate::store::notes::{End, Found, Meaning, Model, Vector, Vectors};
 
@@ -55,11 +55,11 @@ pub fn add_cosine(found: &mut Vec<Found>, id: i64, cosine: f32) {
 /// One node's view of a server. Every node has a `terminal/default`, so a scope is saved with the node's name before it.
 pub struct OfNode {
     prefix: String,
-    server: Box<dyn Memory>,
+    server: Box<dyn NoteBackend>,
 }
 
 impl OfNode {
-    pub fn wrap(node: &str, server: Box<dyn Memory>) -> Arc<dyn Memory> {
+    pub fn wrap(node: &str, server: Box<dyn NoteBackend>) -> Arc<dyn NoteBackend> {
         Arc::new(Self {
             prefix: format!("@{node}/"),
             server,
@@ -99,7 +99,7 @@ impl OfNode {
     }
 }
 
-impl Memory for OfNode {
+impl NoteBackend for OfNode {
     fn add(&self, notes: &[Note]) -> Result<Vec<Note>, StoreError> {
         let notes: Vec<Note> = notes
             .iter()

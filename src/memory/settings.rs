@@ -7,7 +7,7 @@ use super::embedder::Embedder;
 use super::markdown::{MARKDOWN_FOLDER, Markdown};
 use super::merge::Weights;
 use super::none::NoMemory;
-use super::{Filter, Memory};
+use super::{Filter, NoteBackend};
 use crate::base::cancel::Cancel;
 use crate::base::text::{counted, quoted, suggest};
 use crate::base::verdict::{Check, Verdict};
@@ -25,13 +25,13 @@ const KEYS: [&str; 7] = [
 const MOST: usize = 1_000_000;
 
 /// Makes a back end from its table under `[memory]` and the node's name, without touching the network.
-pub type ReadBackend = fn(&Section, &Home, &str) -> Result<Arc<dyn Memory>, ConfigError>;
+pub type ReadBackend = fn(&Section, &Home, &str) -> Result<Arc<dyn NoteBackend>, ConfigError>;
 
 #[derive(Clone)]
 pub struct MemorySettings {
     pub backend: &'static str,
     /// Each that could be chosen. SQLite's has no value, as it needs the database.
-    backends: Vec<(&'static str, Option<Arc<dyn Memory>>)>,
+    backends: Vec<(&'static str, Option<Arc<dyn NoteBackend>>)>,
     pub(super) weights: Weights,
     /// Of every category but conversation. At this many, more are refused.
     pub(super) max_notes: usize,
@@ -57,7 +57,7 @@ impl MemorySettings {
         let wanted = keys
             .word("backend")?
             .map_or("sqlite".into(), |name| name.to_lowercase());
-        let mut backends: Vec<(_, Option<Arc<dyn Memory>>)> = vec![
+        let mut backends: Vec<(_, Option<Arc<dyn NoteBackend>>)> = vec![
             ("sqlite", None),
             (
                 "markdown",
@@ -160,7 +160,7 @@ impl MemorySettings {
     }
 
     /// `None` for SQLite.
-    pub(super) fn chosen(&self) -> Option<Arc<dyn Memory>> {
+    pub(super) fn chosen(&self) -> Option<Arc<dyn NoteBackend>> {
         self.backends
             .iter()
             .find(|(name, _)| *name == self.backend)?

@@ -4,7 +4,7 @@ use std::io::{BufRead, Write};
 
 use serde_json::Value as Json;
 
-use super::{Category, Draft, Filter, Note, Notebook};
+use super::{Category, Filter, NewNote, Note, Notebook};
 use crate::base::text::{NOT_UTF8, from_file, quoted, suggest};
 use crate::store::StoreError;
 
@@ -47,7 +47,7 @@ fn parse(item: &Json) -> Result<Note, String> {
             .ok_or(format!("{key} must be text in quotes")),
     };
     let category = Category::parse(text("category", "core")?)?;
-    let draft = Draft {
+    let draft = NewNote {
         text: text("text", "")?,
         source: text("source", "")?,
         category,

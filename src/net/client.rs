@@ -74,13 +74,13 @@ impl Body {
     }
 }
 
-pub struct Answer {
+pub struct ApiResponse {
     pub status: u16,
     headers: HeaderMap,
     pub bytes: Vec<u8>,
 }
 
-impl Answer {
+impl ApiResponse {
     pub fn header(&self, name: &str) -> Option<&str> {
         header(&self.headers, name)
     }
@@ -136,7 +136,7 @@ impl Client {
         path: &str,
         headers: &[(&str, &str)],
         body: &Body,
-    ) -> Result<Answer, HttpError> {
+    ) -> Result<ApiResponse, HttpError> {
         let kind = Some(("content-type", body.kind.as_str())).filter(|(_, kind)| !kind.is_empty());
         let bytes = (kind.is_some() || method != "GET").then_some(body.bytes.as_slice());
         let response = send(
@@ -151,7 +151,7 @@ impl Client {
             .into_with_config()
             .limit(LARGEST_ANSWER)
             .read_to_vec()?;
-        let answer = Answer {
+        let answer = ApiResponse {
             status: head.status.as_u16(),
             headers: head.headers,
             bytes,
@@ -169,8 +169,8 @@ impl Client {
     pub fn poll(
         &self,
         closing: &Cancel,
-        call: impl FnOnce(&Self) -> Result<Answer, HttpError>,
-    ) -> Result<Answer, HttpError> {
+        call: impl FnOnce(&Self) -> Result<ApiResponse, HttpError>,
+    ) -> Result<ApiResponse, HttpError> {
         let agent = self.agent()?.clone();
         closing.interruptible(move || agent.shutdown(), || call(self))?
     }

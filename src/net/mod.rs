@@ -27,6 +27,8 @@ mod fuzz;
 #[cfg(any(feature = "email", feature = "web"))]
 pub mod html;
 pub mod http;
+#[cfg(feature = "mcp")]
+pub mod mcp;
 #[cfg(feature = "postgres")]
 pub mod postgres;
 #[cfg(feature = "push")]

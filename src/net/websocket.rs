@@ -20,7 +20,7 @@ const BUFFER: usize = 4096;
 /// After this much silence the other side is pinged, and after as much again it counts as gone.
 const QUIET: Duration = Duration::from_secs(60);
 
-pub enum Heard {
+pub enum SocketEvent {
     /// Null if the text was no JSON.
     Message(Json),
     /// The deadline has come.
@@ -83,19 +83,23 @@ impl Socket {
     }
 
     /// With no `deadline` it finds a dead connection by pings; with one, that is the caller's job.
-    pub fn receive(&mut self, deadline: Option<Moment>, closing: &Cancel) -> Result<Heard, String> {
+    pub fn receive(
+        &mut self,
+        deadline: Option<Moment>,
+        closing: &Cancel,
+    ) -> Result<SocketEvent, String> {
         let stream = self.0.get_ref().clone();
         closing
             .interruptible(move || stream.close(), || self.read(deadline))
-            .unwrap_or(Ok(Heard::Closed(None)))
+            .unwrap_or(Ok(SocketEvent::Closed(None)))
     }
 
-    fn read(&mut self, deadline: Option<Moment>) -> Result<Heard, String> {
+    fn read(&mut self, deadline: Option<Moment>) -> Result<SocketEvent, String> {
         let mut pinged = false;
         loop {
             let left = deadline.map_or(QUIET, |deadline| deadline.since(Moment::now()));
             if left.is_zero() {
-                return Ok(Heard::Nothing);
+                return Ok(SocketEvent::Nothing);
             }
             self.0
                 .get_ref()
@@ -103,14 +107,14 @@ impl Socket {
                 .map_err(|error| broken(error.into()))?;
             match self.0.read() {
                 Ok(Message::Text(text)) => {
-                    return Ok(Heard::Message(
+                    return Ok(SocketEvent::Message(
                         parse_json(text.as_bytes()).unwrap_or_default(),
                     ));
                 }
                 Ok(Message::Close(frame)) => {
                     // Sends the library's own answer to it.
                     let _ = self.0.flush();
-                    return Ok(Heard::Closed(frame.map(|frame| frame.code.into())));
+                    return Ok(SocketEvent::Closed(frame.map(|frame| frame.code.into())));
                 }
                 Ok(_) => pinged = false,
                 Err(Error::Io(error)) if is_silence(&error) => match deadline {

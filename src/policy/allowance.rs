@@ -6,7 +6,7 @@ use std::time::Duration;
 use crate::base::clock::Stamp;
 use crate::base::duration::show;
 use crate::base::sync::lock;
-use crate::store::Recent;
+use crate::store::ExpiringStore;
 
 const KEY: &str = "actions";
 /// Actions are counted by the minute, and each minute's count is kept until its last action is an hour old.
@@ -14,10 +14,10 @@ const SLOT: Duration = Duration::from_secs(60);
 const KEPT: Duration = Duration::from_secs(3660);
 
 /// The count is stored with each action, so that no restart or crash forgives it.
-pub struct Allowance(Mutex<Arc<Recent>>);
+pub struct Allowance(Mutex<Arc<ExpiringStore>>);
 
 impl Allowance {
-    pub fn new(store: Arc<Recent>) -> Self {
+    pub fn new(store: Arc<ExpiringStore>) -> Self {
         Self(Mutex::new(store))
     }
 

@@ -13,7 +13,7 @@ use crate::base::duration::show;
 use crate::base::shares::first_to_go;
 use crate::base::sync::lock;
 use crate::base::text::{quoted, random_id};
-use crate::store::Recent;
+use crate::store::ExpiringStore;
 
 const KEY: &str = "approvals";
 const MOST: usize = 64;
@@ -74,7 +74,7 @@ pub struct Terms {
 pub struct Approvals {
     pub allowance: Allowance,
     /// Stored, because with no daemon the question and its answer are two processes.
-    store: Arc<Recent>,
+    store: Arc<ExpiringStore>,
     /// Held from reading the list to writing it, so that two answers cannot both take one request.
     editing: Mutex<()>,
     timeout: Mutex<Duration>,
@@ -82,7 +82,7 @@ pub struct Approvals {
 }
 
 impl Approvals {
-    pub fn new(store: Arc<Recent>, timeout: Duration) -> Self {
+    pub fn new(store: Arc<ExpiringStore>, timeout: Duration) -> Self {
         Self {
             allowance: Allowance::new(store.clone()),
             store,

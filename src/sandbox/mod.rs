@@ -6,6 +6,7 @@ mod authorities;
 mod bubblewrap;
 mod confine;
 mod docker;
+pub mod edit;
 mod filter;
 mod firejail;
 mod folders;

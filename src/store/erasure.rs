@@ -4,7 +4,7 @@ use rusqlite::{Connection, params};
 
 use super::conversations::delete_turn;
 use super::database::{Access, all_rows, each_row};
-use super::notes::Trace;
+use super::notes::NoteMatcher;
 use super::{Conversations, StoreError};
 use crate::base::text::{one_line, shorten};
 
@@ -26,7 +26,7 @@ struct Candidate {
 }
 
 impl Candidate {
-    fn tells(&self, trace: &Trace) -> bool {
+    fn tells(&self, trace: &NoteMatcher) -> bool {
         let Telling {
             conversation,
             created,
@@ -46,7 +46,7 @@ impl Candidate {
 
 impl Conversations {
     /// The turns that dictated the note, recalled it or said it again.
-    pub fn tellings(&self, trace: &Trace) -> Result<Vec<Telling>, StoreError> {
+    pub fn tellings(&self, trace: &NoteMatcher) -> Result<Vec<Telling>, StoreError> {
         let sql = "SELECT conversation, turn, created, role, text FROM messages ORDER BY conversation, turn, id";
         self.0.with(Access::Read, |connection| {
             let (mut found, mut open) = (Vec::new(), None::<Candidate>);
@@ -94,7 +94,7 @@ impl Conversations {
     }
 
     /// Deletes those turns, and the note's words in summaries and in stored answers.
-    pub fn erase(&self, trace: &Trace, tellings: &[Telling]) -> Result<(), StoreError> {
+    pub fn erase(&self, trace: &NoteMatcher, tellings: &[Telling]) -> Result<(), StoreError> {
         self.0.with(Access::DurableWrite, |connection| {
             for Telling { conversation, turn, .. } in tellings {
                 delete_turn(connection, conversation, *turn)?;
@@ -126,7 +126,7 @@ impl Conversations {
 }
 
 /// What scheduled prompts have answered: in the record of their runs, and with each schedule.
-fn erase_results(connection: &Connection, trace: &Trace) -> Result<(), StoreError> {
+fn erase_results(connection: &Connection, trace: &NoteMatcher) -> Result<(), StoreError> {
     let runs = format!(
         "SELECT id, text FROM schedule_runs WHERE at >= {}",
         trace.note.created
@@ -147,7 +147,7 @@ fn erase_results(connection: &Connection, trace: &Trace) -> Result<(), StoreErro
 }
 
 /// `json` with the note cut from the text at `place`, if that gives it away.
-fn cut_from_json(json: &str, place: &str, trace: &Trace) -> Option<String> {
+fn cut_from_json(json: &str, place: &str, trace: &NoteMatcher) -> Option<String> {
     let mut whole: serde_json::Value = serde_json::from_str(json).ok()?;
     let text = whole.pointer_mut(place)?;
     *text = trace.cut_from_answer(text.as_str()?)?.into();
@@ -175,7 +175,7 @@ fn rewrite(
 }
 
 /// The answer to a request with an id is kept, so that the request is not run twice. It stays, and loses the words.
-fn erase_answers(connection: &Connection, trace: &Trace) -> Result<(), StoreError> {
+fn erase_answers(connection: &Connection, trace: &NoteMatcher) -> Result<(), StoreError> {
     let (id, text) = (trace.note.id, &trace.note.text);
     for words in [text.clone(), one_line(text), one_line(&shorten(text, 200))] {
         let json = serde_json::Value::from(words).to_string();

@@ -14,7 +14,7 @@ const VERSIONS_KEPT: i64 = 10;
 #[derive(Clone)]
 pub struct Profile(pub Arc<Database>);
 
-pub struct Pin {
+pub struct Fact {
     pub id: i64,
     pub text: String,
 }
@@ -22,10 +22,10 @@ pub struct Pin {
 /// An id, and what the file held if it existed.
 type Version = (i64, Option<Vec<u8>>);
 
-fn pins(connection: &Connection) -> Result<Vec<Pin>, StoreError> {
+fn facts(connection: &Connection) -> Result<Vec<Fact>, StoreError> {
     let sql = "SELECT id, text FROM pinned_facts ORDER BY id";
     all_rows(connection, sql, &[], |row| {
-        Ok(Pin {
+        Ok(Fact {
             id: row.get(0)?,
             text: row.get(1)?,
         })
@@ -33,12 +33,12 @@ fn pins(connection: &Connection) -> Result<Vec<Pin>, StoreError> {
 }
 
 impl Profile {
-    pub fn pins(&self) -> Result<Vec<Pin>, StoreError> {
-        self.0.with(Access::Read, pins)
+    pub fn facts(&self) -> Result<Vec<Fact>, StoreError> {
+        self.0.with(Access::Read, facts)
     }
 
-    /// The same text again gives the same pin.
-    pub fn pin(&self, text: &str) -> Result<Pin, StoreError> {
+    /// The same text again gives the same fact.
+    pub fn pin_fact(&self, text: &str) -> Result<Fact, StoreError> {
         if text.is_empty() {
             return Err(StoreError::Refused(
                 "the fact is empty; give the text to pin".into(),
@@ -46,11 +46,11 @@ impl Profile {
         }
         self.0.with(Access::DurableWrite, |connection| {
             let mut size = text.len();
-            for pin in pins(connection)? {
-                if pin.text == text {
-                    return Ok(pin);
+            for fact in facts(connection)? {
+                if fact.text == text {
+                    return Ok(fact);
                 }
-                size += pin.text.len();
+                size += fact.text.len();
             }
             if size > PINNED_BYTES {
                 return Err(StoreError::Refused(format!(
@@ -59,21 +59,21 @@ impl Profile {
                 )));
             }
             connection.execute("INSERT INTO pinned_facts (text) VALUES (?)", params![text])?;
-            Ok(Pin { id: connection.last_insert_rowid(), text: text.into() })
+            Ok(Fact { id: connection.last_insert_rowid(), text: text.into() })
         })
     }
 
-    pub fn unpin(&self, id: i64) -> Result<Pin, StoreError> {
+    pub fn unpin_fact(&self, id: i64) -> Result<Fact, StoreError> {
         self.0.with(Access::DurableWrite, |connection| {
             let missing = || {
                 StoreError::Refused(format!("there is no pinned fact {id}; /pins shows the ids"))
             };
-            let pin = pins(connection)?
+            let fact = facts(connection)?
                 .into_iter()
-                .find(|pin| pin.id == id)
+                .find(|fact| fact.id == id)
                 .ok_or_else(missing)?;
             connection.execute("DELETE FROM pinned_facts WHERE id = ?", params![id])?;
-            Ok(pin)
+            Ok(fact)
         })
     }
 

@@ -14,7 +14,7 @@ const ALL_RUNS_KEPT: i64 = 5000;
 const RUNS_SHOWN: i64 = 100;
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Fate {
+pub enum RunStatus {
     Running,
     Done,
     Failed,
@@ -22,7 +22,7 @@ pub enum Fate {
     Skipped,
 }
 
-impl Fate {
+impl RunStatus {
     pub fn name(self) -> &'static str {
         match self {
             Self::Running => "running",
@@ -34,7 +34,7 @@ impl Fate {
     }
 }
 
-pub struct Run {
+pub struct ScheduleRun {
     pub schedule: i64,
     /// Unix time.
     pub at: i64,
@@ -42,9 +42,9 @@ pub struct Run {
     pub text: String,
 }
 
-pub struct Schedules(pub Arc<Database>);
+pub struct ScheduleStore(pub Arc<Database>);
 
-impl Schedules {
+impl ScheduleStore {
     pub fn all(&self) -> Result<Vec<(i64, String)>, StoreError> {
         let mut waiting = self.0.waiting_progress().schedules;
         let stored = self
@@ -96,13 +96,13 @@ impl Schedules {
     pub fn begin_run(
         &self,
         schedule: i64,
-        fate: Fate,
+        status: RunStatus,
         text: &str,
         counts: bool,
     ) -> Result<i64, StoreError> {
         self.0.with(Access::Write, |connection| {
             let sql = "INSERT INTO schedule_runs (schedule, at, outcome, text, counts) VALUES (?, ?, ?, ?, ?)";
-            connection.execute(sql, params![schedule, unix_time(), fate.name(), text, counts])?;
+            connection.execute(sql, params![schedule, unix_time(), status.name(), text, counts])?;
             let id = connection.last_insert_rowid();
             // A prompt of the last day stays, so that a restart does not reset the count.
             let sql = "DELETE FROM schedule_runs WHERE NOT (counts AND at BETWEEN ?5 - 86400 AND ?5) AND id IN \
@@ -115,13 +115,13 @@ impl Schedules {
         })
     }
 
-    pub fn end_run(&self, id: i64, fate: Fate, text: &str) -> Result<(), StoreError> {
+    pub fn end_run(&self, id: i64, status: RunStatus, text: &str) -> Result<(), StoreError> {
         let sql = "UPDATE schedule_runs SET outcome = ?, text = ?, \
                    waiting = ? AND schedule IN (SELECT id FROM schedules) WHERE id = ?";
         self.0.execute(
             Access::Write,
             sql,
-            params![fate.name(), text, fate == Fate::Failed, id],
+            params![status.name(), text, status == RunStatus::Failed, id],
         )
     }
 
@@ -160,7 +160,7 @@ impl Schedules {
         schedule: Option<i64>,
         only_waiting: bool,
         skip: u32,
-    ) -> Result<(Vec<Run>, i64), StoreError> {
+    ) -> Result<(Vec<ScheduleRun>, i64), StoreError> {
         let chosen = "FROM schedule_runs WHERE schedule = ifnull(?, schedule) AND waiting >= ?";
         self.0.with(Access::Read, |connection| {
             let sql = format!(
@@ -171,7 +171,7 @@ impl Schedules {
                 &sql,
                 params![schedule, only_waiting, RUNS_SHOWN, skip],
                 |row| {
-                    Ok(Run {
+                    Ok(ScheduleRun {
                         schedule: row.get(0)?,
                         at: row.get(1)?,
                         outcome: row.get(2)?,

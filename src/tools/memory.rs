@@ -7,7 +7,7 @@ use serde_json::json;
 use super::{Mistake, Need, Receipt, RequestContext, Tool, required};
 use crate::base::message::{Arguments, ToolSpec};
 use crate::base::text::{one_line, quoted, shorten};
-use crate::memory::{Draft, Filter, Note, Notebook, Scope};
+use crate::memory::{Filter, NewNote, Note, Notebook, Scope};
 use crate::policy::{Role, Sender, audit};
 use crate::store::StoreError;
 
@@ -95,7 +95,7 @@ impl Tool for Store {
             context,
             Need::note(audit::SAVING_A_NOTE).showing(&text),
             "saved",
-            |sender| self.0.store(&Draft::shared(&text, &sender.conversation)),
+            |sender| self.0.store(&NewNote::shared(&text, &sender.conversation)),
         )
     }
 }

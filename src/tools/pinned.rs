@@ -9,7 +9,7 @@ use super::{
 use crate::base::message::{Arguments, Outcome, ToolSpec};
 use crate::base::text::{one_line, quoted};
 use crate::policy::{Role, Sender};
-use crate::store::{Pin, Profile};
+use crate::store::{Fact, Profile};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum PinCommand {
@@ -21,17 +21,19 @@ pub enum PinCommand {
 impl PinCommand {
     /// The caller has made sure that the owner asks.
     pub fn run(&self, profile: &Profile) -> Outcome {
-        let to_json = |pin: &Pin| json!({"id": pin.id, "text": pin.text});
-        let one = |deed, pin: Pin| {
+        let to_json = |fact: &Fact| json!({"id": fact.id, "text": fact.text});
+        let one = |deed, fact: Fact| {
             Outcome::done(
-                format!("Fact {} {deed}: {}", pin.id, pin.text),
-                to_json(&pin),
+                format!("Fact {} {deed}: {}", fact.id, fact.text),
+                to_json(&fact),
             )
         };
         let outcome = match self {
-            Self::Add(text) => profile.pin(&one_line(text)).map(|pin| one("pinned", pin)),
+            Self::Add(text) => profile
+                .pin_fact(&one_line(text))
+                .map(|fact| one("pinned", fact)),
             Self::Delete(id) => match id.trim().parse() {
-                Ok(id) => profile.unpin(id).map(|pin| one("unpinned", pin)),
+                Ok(id) => profile.unpin_fact(id).map(|fact| one("unpinned", fact)),
                 Err(_) => {
                     return Outcome::failed(format!(
                         "{} is not a pinned fact's id; /pins shows them",
@@ -39,17 +41,17 @@ impl PinCommand {
                     ));
                 }
             },
-            Self::List => profile.pins().map(|pins| {
-                let lines: Vec<String> = pins
+            Self::List => profile.facts().map(|facts| {
+                let lines: Vec<String> = facts
                     .iter()
-                    .map(|pin| format!("[{}] {}", pin.id, pin.text))
+                    .map(|fact| format!("[{}] {}", fact.id, fact.text))
                     .collect();
-                let text = if pins.is_empty() {
+                let text = if facts.is_empty() {
                     "No fact is pinned.".into()
                 } else {
                     lines.join("\n")
                 };
-                Outcome::done(text, pins.iter().map(to_json).collect::<Json>())
+                Outcome::done(text, facts.iter().map(to_json).collect::<Json>())
             }),
         };
         outcome.unwrap_or_else(|error| Outcome::failed(error.to_string()))

@@ -30,7 +30,7 @@ use crate::gate::{Gate, MarksFile};
 use crate::memory::{Filter, Notebook};
 use crate::policy::{Approvals, Role, Sender};
 use crate::providers::{ReliableProvider, Usage};
-use crate::store::{Conversations, Database, History, Recent, RuleStore};
+use crate::store::{Conversations, Database, ExpiringStore, History, RuleStore};
 use crate::tools::Controls;
 use set::{Case, Set};
 
@@ -141,7 +141,7 @@ impl Bench {
         let gate = Gate::start(settings.wiring, marks, folder.join("sim.json"), bus.clone())?;
         let database = Arc::new(Database::new(":memory:".into(), bus.clone()));
         let memory = Notebook::new(settings.memory.private(), database.clone(), &bus);
-        let recent = Arc::new(Recent::new(database.clone()));
+        let recent = Arc::new(ExpiringStore::new(database.clone()));
         let approvals = Approvals::new(recent.clone(), settings.autonomy.approval_timeout);
         let history = History::new(database.clone(), settings.agent.zone.clone());
         let rules = Rules::new(settings.rules, RuleStore(database.clone()));

@@ -15,7 +15,7 @@ use super::Agent;
 use crate::base::cancel::Cancel;
 use crate::base::clock::Moment;
 use crate::base::message::Message;
-use crate::memory::{Category, Draft, Filter, Scope};
+use crate::memory::{Category, Filter, NewNote, Scope};
 use crate::policy::Sender;
 use crate::store::{Bookmark, Bookmarks, Conversations, StoreError, TurnId};
 use crate::tools::{is_in_person, reports_forgetting};
@@ -89,7 +89,7 @@ impl Agent {
             .turns(conversation, indexed, MOST_INDEXED_AT_ONCE)?;
         for turn in &turns {
             for text in words::passages(turn) {
-                let draft = Draft {
+                let draft = NewNote {
                     text: &text,
                     source: conversation,
                     category: Category::Conversation,

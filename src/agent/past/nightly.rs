@@ -11,7 +11,7 @@ use crate::base::cancel::Cancel;
 use crate::base::clock::{calendar_is_set, unix_time};
 use crate::base::sync::{lock, spawn};
 use crate::base::zone::Zone;
-use crate::memory::{Category, Draft};
+use crate::memory::{Category, NewNote};
 use crate::policy::{Role, Sender};
 use crate::providers::{Caller, Provider};
 use crate::store::Bookmark;
@@ -107,7 +107,7 @@ impl Agent {
             .filter(|marks| marks.indexed > 0 && !summary.is_empty())?;
         let text = format!("The day up to {}: {summary}", self.settings().zone.now());
         self.memory
-            .store(&Draft {
+            .store(&NewNote {
                 text: &text,
                 source: conversation,
                 category: Category::Daily,

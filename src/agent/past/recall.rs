@@ -68,7 +68,7 @@ impl Agent {
             sender.role >= Role::Member,
         );
         if is_member {
-            let pins = self.profile().pins().unwrap_or_default();
+            let pins = self.profile().facts().unwrap_or_default();
             backdrop.pinned = pins
                 .iter()
                 .map(|pin| format!("[{}] {}\n", pin.id, pin.text))

@@ -14,7 +14,7 @@ use crate::base::calendar;
 use crate::base::cancel::Cancel;
 use crate::base::message::Outcome;
 use crate::policy::{Role, Sender};
-use crate::store::Fate;
+use crate::store::RunStatus;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum CronCommand {
@@ -274,7 +274,7 @@ impl Scheduler {
         }
         let (fate, result) = self.run(&job, &Cause::Person, &cancel);
         let (ok, text) = (
-            fate == Fate::Done,
+            fate == RunStatus::Done,
             format!("Schedule {id} {}:\n{result}", fate.name()),
         );
         Ok(Outcome {

@@ -36,7 +36,7 @@ use crate::base::sync::lock;
 use crate::devices::Devices;
 use crate::events::Bus;
 use crate::policy::Sender;
-use crate::store::Schedules;
+use crate::store::ScheduleStore;
 use alarm::Alarm;
 use timer::Now;
 use when::When;
@@ -61,7 +61,7 @@ pub trait Hands: Send + Sync {
     fn devices(&self) -> Arc<Devices>;
 
     /// How it went, and the receipts. It is skipped if all that was refused is on hold.
-    fn command(&self, job: &Job) -> (crate::store::Fate, String);
+    fn command(&self, job: &Job) -> (crate::store::RunStatus, String);
 
     /// The reply, or why the run has failed. A `fresh` run sees nothing of the earlier ones.
     fn prompt(&self, job: &Job, fresh: bool, cancel: &Cancel) -> Result<String, String>;
@@ -92,7 +92,7 @@ pub struct Scheduler {
     held: Mutex<Option<String>>,
     closing: Cancel,
     is_daemon: bool,
-    store: Schedules,
+    store: ScheduleStore,
     hands: Box<dyn Hands>,
     bus: Bus,
 }
@@ -100,7 +100,7 @@ pub struct Scheduler {
 impl Scheduler {
     pub fn new(
         settings: SchedulerSettings,
-        store: Schedules,
+        store: ScheduleStore,
         hands: Box<dyn Hands>,
         bus: Bus,
         is_daemon: bool,

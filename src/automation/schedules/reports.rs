@@ -9,7 +9,7 @@ use crate::base::calendar;
 use crate::base::message::Outcome;
 use crate::base::text::{one_line, shorten};
 use crate::policy::Sender;
-use crate::store::{Run, StoreError};
+use crate::store::{ScheduleRun, StoreError};
 
 impl Scheduler {
     pub fn has_any(&self) -> bool {
@@ -89,7 +89,7 @@ impl Scheduler {
 
     fn table(
         &self,
-        runs: Result<(Vec<Run>, i64), StoreError>,
+        runs: Result<(Vec<ScheduleRun>, i64), StoreError>,
         skip: u32,
         none: &str,
         closing: &str,
@@ -98,7 +98,7 @@ impl Scheduler {
             runs.map_err(|error| error.to_string())?,
             self.settings().zone,
         );
-        let line = |run: &Run| {
+        let line = |run: &ScheduleRun| {
             format!(
                 "[{}] {}  {}  {}",
                 run.schedule,
@@ -112,7 +112,7 @@ impl Scheduler {
         } else {
             runs.iter().map(line).collect::<Vec<_>>().join("\n") + closing
         };
-        let entry = |run: &Run| json!({"id": run.schedule, "at": zone.iso(run.at), "outcome": run.outcome, "text": run.text});
+        let entry = |run: &ScheduleRun| json!({"id": run.schedule, "at": zone.iso(run.at), "outcome": run.outcome, "text": run.text});
         let mut entries: Vec<Json> = runs.iter().map(entry).collect();
         if let Some(last) = entries.last_mut().filter(|_| earlier > 0) {
             last["earlier"] = earlier.into();

@@ -12,8 +12,8 @@ use crate::base::duration::show;
 use crate::base::sync::{lock, spawn, wait_while};
 use crate::base::text::{one_line, shorten};
 use crate::events::Event;
-use crate::store::Fate;
-use crate::store::notes::Trace;
+use crate::store::RunStatus;
+use crate::store::notes::NoteMatcher;
 
 const DAY: Duration = Duration::from_secs(86_400);
 const LONGEST_RESULT: usize = 4000;
@@ -55,9 +55,9 @@ impl Scheduler {
             "Pinward ended during this run, so its outcome is unknown. It was not run again.";
         for id in self.store.fail_unfinished(text).unwrap_or_default() {
             if let Some(job) = state.jobs.iter_mut().find(|job| job.id == id) {
-                job.last = Some((Fate::Failed.name().into(), text.into()));
+                job.last = Some((RunStatus::Failed.name().into(), text.into()));
                 let _ = self.store.save(id, &job.to_saved(), false);
-                self.announce(job, Fate::Failed, text, true);
+                self.announce(job, RunStatus::Failed, text, true);
             }
         }
         let ago = |at: i64| {
@@ -121,9 +121,9 @@ impl Scheduler {
     }
 
     /// Returns when the run has ended. A prompt must have been enqueued with `cancel`.
-    pub(super) fn run(&self, job: &Job, cause: &Cause, cancel: &Cancel) -> (Fate, String) {
+    pub(super) fn run(&self, job: &Job, cause: &Cause, cancel: &Cancel) -> (RunStatus, String) {
         let counts = job.is_prompt() && *cause != Cause::Person;
-        let record = self.store.begin_run(job.id, Fate::Running, "", counts);
+        let record = self.store.begin_run(job.id, RunStatus::Running, "", counts);
         let (fate, text) = match job.is_prompt() {
             true => self.ask(job, cancel),
             false => self.hands.command(job),
@@ -142,7 +142,7 @@ impl Scheduler {
             .is_none_or(|wait| wait > DAY / 24);
         let is_news = is_rare || before.is_none_or(|(last, _)| last != fate.name());
         // Somebody has asked for a hold, so that it works is no news.
-        let is_held = fate == Fate::Skipped && !job.is_prompt();
+        let is_held = fate == RunStatus::Skipped && !job.is_prompt();
         self.announce(
             job,
             fate,
@@ -152,7 +152,7 @@ impl Scheduler {
         if let Ok(record) = record {
             let _ = self.store.end_run(record, fate, &text);
         }
-        if fate == Fate::Done && *cause == Cause::Person {
+        if fate == RunStatus::Done && *cause == Cause::Person {
             let _ = self.store.settle_failures(job.id);
         }
         if job.is_prompt() {
@@ -161,7 +161,7 @@ impl Scheduler {
         (fate, text)
     }
 
-    fn ask(&self, job: &Job, cancel: &Cancel) -> (Fate, String) {
+    fn ask(&self, job: &Job, cancel: &Cancel) -> (RunStatus, String) {
         let is_behind = |lane: &mut Vec<(i64, Cancel)>| {
             cancel.check().is_ok() && lane.first().is_some_and(|(first, _)| *first != job.id)
         };
@@ -183,16 +183,19 @@ impl Scheduler {
                 .into_iter()
                 .for_each(|()| its_run.cancel())
         }) {
-            return (Fate::Failed, format!("no thread could be started: {error}"));
+            return (
+                RunStatus::Failed,
+                format!("no thread could be started: {error}"),
+            );
         }
         let result = self.hands.prompt(job, job.day != today(job), cancel);
         ended.cancel();
         match result {
-            Ok(reply) => (Fate::Done, reply),
-            Err(text) if cancel.check().is_ok() => (Fate::Failed, text),
-            Err(text) if Moment::now().since(began) < limit => (Fate::Cancelled, text),
+            Ok(reply) => (RunStatus::Done, reply),
+            Err(text) if cancel.check().is_ok() => (RunStatus::Failed, text),
+            Err(text) if Moment::now().since(began) < limit => (RunStatus::Cancelled, text),
             Err(text) => (
-                Fate::Failed,
+                RunStatus::Failed,
                 format!(
                     "It ran out of time after {} (scheduler.run_timeout). {text}",
                     show(limit)
@@ -202,15 +205,17 @@ impl Scheduler {
     }
 
     pub(super) fn skip(&self, job: &Job, reason: &str) {
-        let before = self.remember(job, Fate::Skipped, reason);
+        let before = self.remember(job, RunStatus::Skipped, reason);
         if before.is_none_or(|(_, last)| last != reason) {
-            self.announce(job, Fate::Skipped, reason, true);
+            self.announce(job, RunStatus::Skipped, reason, true);
         }
-        let _ = self.store.begin_run(job.id, Fate::Skipped, reason, false);
+        let _ = self
+            .store
+            .begin_run(job.id, RunStatus::Skipped, reason, false);
     }
 
     /// Takes a forgotten note out of the last results, which would else be saved again.
-    pub fn forget(&self, trace: &Trace) {
+    pub fn forget(&self, trace: &NoteMatcher) {
         for (_, text) in lock(&self.state)
             .jobs
             .iter_mut()
@@ -223,15 +228,15 @@ impl Scheduler {
     }
 
     /// Keeps the result with the schedule, and returns the one before. A one-shot that has done its work goes.
-    fn remember(&self, job: &Job, fate: Fate, text: &str) -> Option<(String, String)> {
+    fn remember(&self, job: &Job, fate: RunStatus, text: &str) -> Option<(String, String)> {
         let mut state = lock(&self.state);
         let kept = state.jobs.iter_mut().find(|kept| kept.id == job.id)?;
         let before = kept.last.replace((fate.name().into(), shorten(text, 400)));
-        if fate != Fate::Skipped {
+        if fate != RunStatus::Skipped {
             kept.day = today(job);
         }
         // A late run may have done only some of the steps.
-        if fate == Fate::Done && kept.timer.finished && kept.steps.len() == job.steps.len() {
+        if fate == RunStatus::Done && kept.timer.finished && kept.steps.len() == job.steps.len() {
             state.jobs.retain(|kept| kept.id != job.id);
             let _ = self.store.remove(job.id);
         } else {
@@ -240,7 +245,7 @@ impl Scheduler {
         before
     }
 
-    fn announce(&self, job: &Job, fate: Fate, text: &str, is_news: bool) {
+    fn announce(&self, job: &Job, fate: RunStatus, text: &str, is_news: bool) {
         let (id, outcome) = (job.id, fate.name());
         if job.is_prompt() {
             let (author, prompt) = (&job.author.conversation, &job.text);
@@ -252,17 +257,18 @@ impl Scheduler {
         let task = shorten(&job.task(), 200);
         let whole = format!("Schedule {id}: {text}");
         let text = match fate {
-            Fate::Done => format!("Schedule {id}: {}", one_line(text)),
+            RunStatus::Done => format!("Schedule {id}: {}", one_line(text)),
             _ => format!(
                 "Schedule {id} ({task}) {outcome}: {} (`pinward cron run {id}` runs it now)",
                 one_line(text)
             ),
         };
-        let alerted = is_news && matches!(fate, Fate::Failed | Fate::Skipped);
+        let alerted = is_news && matches!(fate, RunStatus::Failed | RunStatus::Skipped);
         // Unless it was asked for, a command that runs every minute must not ring a phone each time.
-        let is_wanted = is_news || job.notify.is_some() || job.is_prompt() && fate == Fate::Done;
+        let is_wanted =
+            is_news || job.notify.is_some() || job.is_prompt() && fate == RunStatus::Done;
         if let Some(to) = job.chat().filter(|_| is_wanted) {
-            let text = if fate == Fate::Done {
+            let text = if fate == RunStatus::Done {
                 whole
             } else {
                 text.clone()

@@ -9,7 +9,7 @@ use crate::base::secrets::scrub;
 use crate::base::text::{one_line, shorten};
 use crate::config::{ConfigError, Home, Secret, Section};
 use crate::net::address::Address;
-use crate::net::client::{Answer, Client};
+use crate::net::client::{ApiResponse, Client};
 use crate::net::http::{HttpError, Server};
 
 const TIMEOUT: Duration = Duration::from_secs(15);
@@ -174,7 +174,7 @@ impl From<HttpError> for Fault {
 }
 
 /// What an answer that is no success means. `words` are the service's.
-pub fn fault(answer: &Answer, words: &str) -> Fault {
+pub fn fault(answer: &ApiResponse, words: &str) -> Fault {
     let reason = reason(format!("HTTP {} {words}", answer.status).trim_end());
     match answer.status {
         401 => Fault::Wait(
@@ -236,7 +236,7 @@ pub fn beside(own: &Client, url: &str, domains: &[&str]) -> Result<(Client, Stri
 }
 
 /// The body of a success.
-pub fn content(answer: Answer) -> Result<Vec<u8>, Fault> {
+pub fn content(answer: ApiResponse) -> Result<Vec<u8>, Fault> {
     if answer.status == 200 {
         Ok(answer.bytes)
     } else {

@@ -233,7 +233,7 @@ fn note(asked: &Asked, deed: &str, result: Result<Note, StoreError>) -> Answer {
 
 pub fn add_note(asked: &Asked) -> Answer {
     let text = asked.call.fields(&["text"])?.required("text")?;
-    let draft = crate::memory::Draft::shared(&text, &asked.sender.conversation);
+    let draft = crate::memory::NewNote::shared(&text, &asked.sender.conversation);
     note(asked, "saved", asked.services().agent.memory.store(&draft))
 }
 

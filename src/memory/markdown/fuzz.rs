@@ -1,7 +1,7 @@
 use super::format::{Piece, render};
 use super::reader::Reader;
 use crate::base::mutator;
-use crate::memory::{Category, Draft, Note};
+use crate::memory::{Category, NewNote, Note};
 
 const PAGE: &str = "# Garden\n\n- Basil <!-- {\"created\":1777800000,\"id\":1,\"source\":\"a\",\"archived\":true} -->\n\
     * by hand\n  and more\n\n  after a gap\n- Süd <!-- {\"id\":2,\"scope\":\"mqtt/b\"} -->\nprose\n";
@@ -43,7 +43,7 @@ fn a_page_keeps_its_notes_when_it_is_saved() {
 #[test]
 fn no_text_or_sender_can_forge_a_note_or_change_its_facts() {
     mutator::text(500, &[PAGE, "a\r\nb\rc"], |words| {
-        let Ok(note) = Draft {
+        let Ok(note) = NewNote {
             text: words,
             source: words,
             category: Category::Core,

@@ -13,7 +13,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use super::bm25::Bm25;
-use super::{Filter, Memory, Note};
+use super::{Filter, Note, NoteBackend};
 use crate::store::StoreError;
 use crate::store::notes::{End, Found, Meaning, Stemmer, Visit};
 use book::{Book, Edit, fault};
@@ -62,7 +62,7 @@ impl Markdown {
     }
 }
 
-impl Memory for Markdown {
+impl NoteBackend for Markdown {
     fn add(&self, notes: &[Note]) -> Result<Vec<Note>, StoreError> {
         fs::create_dir_all(&self.0).map_err(|error| fault(&self.0, error))?;
         let mut book = Book::open(&self.0)?;

@@ -11,7 +11,7 @@ use serde_json::{Value as Json, json};
 
 use super::bm25::Bm25;
 use super::remote::{OfNode, add_cosine, decode, encode, key_of, shortlist};
-use super::{Filter, Memory, Note};
+use super::{Filter, Note, NoteBackend};
 use crate::base::clock::unix_millis;
 use crate::base::text::json_text;
 use crate::config::{ConfigError, Home, Section};
@@ -31,7 +31,7 @@ struct Qdrant {
     last_id: AtomicI64,
 }
 
-pub fn read(keys: &Section, home: &Home, node: &str) -> Result<Arc<dyn Memory>, ConfigError> {
+pub fn read(keys: &Section, home: &Home, node: &str) -> Result<Arc<dyn NoteBackend>, ConfigError> {
     Ok(OfNode::wrap(
         node,
         Box::new(Qdrant {
@@ -191,7 +191,7 @@ impl Qdrant {
     }
 }
 
-impl Memory for Qdrant {
+impl NoteBackend for Qdrant {
     fn add(&self, notes: &[Note]) -> Result<Vec<Note>, StoreError> {
         // A node whose clock is behind must still give ids that are higher than the others'.
         let newest = self

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::Change;
+use super::OutputChange;
 use super::span::{Span, fold};
 
 pub const MINUTE: i64 = 60_000;
@@ -51,7 +51,7 @@ impl Track {
 #[derive(Default)]
 pub struct Batch {
     pub tracks: Vec<Track>,
-    pub changes: Vec<Change>,
+    pub changes: Vec<OutputChange>,
     readings_due: Option<i64>,
     changes_due: Option<i64>,
     /// Each write of changes puts this a minute further on.
@@ -75,7 +75,7 @@ impl Batch {
         }
     }
 
-    pub fn note(&mut self, change: Change) {
+    pub fn note(&mut self, change: OutputChange) {
         if change.cause != "start" {
             self.changes_due
                 .get_or_insert(change.at.max(self.spent_until - BURST * MINUTE));
@@ -99,12 +99,12 @@ impl Batch {
     }
 
     /// With their times on the calendar, which is `offset` ahead of the monotonic clock.
-    pub fn changes_of(&self, device: &str, offset: i64) -> impl Iterator<Item = Change> {
+    pub fn changes_of(&self, device: &str, offset: i64) -> impl Iterator<Item = OutputChange> {
         let own = self
             .changes
             .iter()
             .filter(move |change| change.device == device);
-        own.map(move |change| Change {
+        own.map(move |change| OutputChange {
             at: change.at + offset,
             ..change.clone()
         })
@@ -115,7 +115,7 @@ impl Batch {
     }
 
     /// Takes the changes and their devices' values; and all other values too if they are due, or if `all`.
-    pub fn take(&mut self, now: i64, all: bool) -> (Vec<Track>, Vec<Change>) {
+    pub fn take(&mut self, now: i64, all: bool) -> (Vec<Track>, Vec<OutputChange>) {
         let all = all || self.readings_due.is_some_and(|due| due <= now);
         let (changes, mut taken) = (std::mem::take(&mut self.changes), Vec::new());
         for track in &mut self.tracks {
@@ -138,7 +138,7 @@ impl Batch {
     }
 
     /// After a write that failed.
-    pub fn put_back(&mut self, tracks: Vec<Track>, changes: Vec<Change>, now: i64) {
+    pub fn put_back(&mut self, tracks: Vec<Track>, changes: Vec<OutputChange>, now: i64) {
         for Track { device, spans, .. } in tracks {
             if let Some(track) = self.tracks.iter_mut().find(|track| track.device == device) {
                 track.spans.splice(..0, spans);
@@ -154,8 +154,8 @@ impl Batch {
 mod tests {
     use super::*;
 
-    fn change(device: &str, cause: &str, at: i64) -> Change {
-        Change {
+    fn change(device: &str, cause: &str, at: i64) -> OutputChange {
+        OutputChange {
             device: device.into(),
             state: "on".into(),
             cause: cause.into(),

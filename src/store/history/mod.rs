@@ -22,7 +22,7 @@ use batch::Batch;
 
 /// One change of an output.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Change {
+pub struct OutputChange {
     pub device: String,
     pub at: i64,
     /// False if `at` is from an earlier boot whose clock was never set.
@@ -32,7 +32,7 @@ pub struct Change {
     pub by: String,
 }
 
-impl Change {
+impl OutputChange {
     /// Whether it is a start that found the output as `earlier` had left it.
     fn repeats(&self, earlier: &Self) -> bool {
         self.cause == "start" && self.state == earlier.state
@@ -158,7 +158,7 @@ impl History {
                 cause,
             } => {
                 let (device, by, cause) = (device.clone(), cause.by.clone(), cause.kind.into());
-                state.batch.note(Change {
+                state.batch.note(OutputChange {
                     device,
                     at,
                     dated: true,
@@ -224,7 +224,7 @@ impl History {
 
     /// An output's newest changes, oldest first; and the database's fault, if they are only those in memory. A start that
     /// changed nothing is left out.
-    pub fn changes(&self, device: &str, most: u32) -> (Vec<Change>, Option<StoreError>) {
+    pub fn changes(&self, device: &str, most: u32) -> (Vec<OutputChange>, Option<StoreError>) {
         let (_no_write, dating) = (lock(&self.written), self.dating());
         let stored = self.database.with(Access::Read, |sql| {
             tables::changes(sql, &dating, device, most)

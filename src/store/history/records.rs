@@ -2,7 +2,7 @@
 
 use super::batch::Batch;
 use super::tables::{self, Cursor, Record};
-use super::{Change, History, Span, fold, uptime};
+use super::{History, OutputChange, Span, fold, uptime};
 use crate::base::sync::lock;
 use crate::store::StoreError;
 use crate::store::database::Access;
@@ -55,15 +55,15 @@ impl History {
     }
 
     /// An output's changes up to a time. A start that changed nothing is left out.
-    pub fn changes_until(&self, device: &str, to: i64) -> Records<'_, Change> {
-        let unwritten: Unwritten<Change> = |batch, cursor, offset, page| {
+    pub fn changes_until(&self, device: &str, to: i64) -> Records<'_, OutputChange> {
+        let unwritten: Unwritten<OutputChange> = |batch, cursor, offset, page| {
             page.extend(
                 batch
                     .changes_of(&cursor.device, offset)
                     .filter(|change| change.at <= cursor.to),
             );
         };
-        let tidy = |page: &mut Vec<Change>, _: &Cursor| {
+        let tidy = |page: &mut Vec<OutputChange>, _: &Cursor| {
             page.dedup_by(|next, last| next.repeats(last));
         };
         Records {

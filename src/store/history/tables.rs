@@ -5,7 +5,7 @@ use rusqlite::{Connection, Row, params};
 
 use super::batch::{MINUTE, Track};
 use super::span::{Span, fold};
-use super::{Change, Dating};
+use super::{Dating, OutputChange};
 use crate::base::clock::START_OF_2026;
 use crate::store::StoreError;
 use crate::store::eviction::{evict, measure};
@@ -73,7 +73,7 @@ pub fn append(
     connection: &Connection,
     dating: &Dating,
     tracks: &[Track],
-    changes: &[Change],
+    changes: &[OutputChange],
 ) -> Done {
     let (doubt, base) = dating.mark();
     for Track { device, spans, .. } in tracks {
@@ -83,7 +83,7 @@ pub fn append(
             .collect();
         insert(connection, "readings", device, &spans, (doubt, base))?;
     }
-    for Change {
+    for OutputChange {
         device,
         state,
         cause,
@@ -215,7 +215,7 @@ impl Record for Span {
     }
 }
 
-impl Record for Change {
+impl Record for OutputChange {
     const TABLES: &[&str] = &["changes"];
     const TIMES: [&str; 2] = ["at", "at"];
     const COLUMNS: &str = "state, cause, author";
@@ -296,11 +296,11 @@ pub fn changes(
     dating: &Dating,
     device: &str,
     most: u32,
-) -> Done<Vec<Change>> {
+) -> Done<Vec<OutputChange>> {
     let mut select = connection.prepare(&format!(
         "SELECT at + {SHIFT}, {}, {} FROM changes WHERE device = ?4 ORDER BY rowid DESC LIMIT ?5",
         is_dated("at"),
-        Change::COLUMNS
+        OutputChange::COLUMNS
     ))?;
     let (mut rows, mut changes) = (
         select.query(params![
@@ -313,9 +313,9 @@ pub fn changes(
         Vec::new(),
     );
     while let Some(row) = rows.next()? {
-        changes.push(Change {
+        changes.push(OutputChange {
             dated: row.get(1)?,
-            ..Change::read(device, row)?
+            ..OutputChange::read(device, row)?
         });
     }
     changes.reverse();

@@ -109,7 +109,7 @@ fn a_busy_output_does_not_push_out_a_quiet_ones_changes() {
     );
     let change = |at| {
         let device = if at < 50 { "pump" } else { "fan" }.into();
-        Change {
+        OutputChange {
             device,
             at,
             dated: true,
@@ -126,8 +126,8 @@ fn a_busy_output_does_not_push_out_a_quiet_ones_changes() {
     )
     .unwrap();
     assert_eq!(count(&connection, "changes"), 10_000);
-    let kept: Vec<Change> = (0..50)
-        .map(|at| Change {
+    let kept: Vec<OutputChange> = (0..50)
+        .map(|at| OutputChange {
             at: NOW + at,
             ..change(at)
         })

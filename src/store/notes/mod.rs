@@ -14,10 +14,10 @@ use unicode_width::UnicodeWidthChar;
 
 pub use filter::{Filter, Scope};
 pub use ids::Best;
-pub use sqlite::SqliteMemory;
+pub use sqlite::SqliteNotes;
 pub(super) use sqlite::index_all;
 pub use terms::{Stemmer, Stems};
-pub use trace::Trace;
+pub use trace::NoteMatcher;
 pub use vector::{Meaning, Model, Vector};
 
 use super::StoreError;
@@ -136,7 +136,7 @@ pub const PAGE: usize = 256;
 pub type Visit<'a> = &'a mut dyn FnMut(Note) -> Result<(), StoreError>;
 
 /// A back end.
-pub trait Memory: Send + Sync {
+pub trait NoteBackend: Send + Sync {
     /// Gives each its id, and returns once they would survive a power cut; conversation entries need not. A note that is
     /// already there is returned as it is, except that it leaves the archive unless the new one is archived too.
     fn add(&self, notes: &[Note]) -> Result<Vec<Note>, StoreError>;

@@ -6,12 +6,12 @@ use rusqlite::{Connection, params, params_from_iter};
 
 use super::ids::IdSet;
 use super::{
-    Category, End, Filter, Found, Meaning, Memory, Note, Vectors, keywords, terms, vectors,
+    Category, End, Filter, Found, Meaning, Note, NoteBackend, Vectors, keywords, terms, vectors,
 };
 use crate::store::database::Access;
 use crate::store::{Database, StoreError};
 
-pub struct SqliteMemory(pub Arc<Database>);
+pub struct SqliteNotes(pub Arc<Database>);
 
 pub(super) fn select(
     connection: &Connection,
@@ -107,7 +107,7 @@ pub(in crate::store) fn index_all(connection: &Connection) -> Result<(), StoreEr
     Ok(())
 }
 
-impl Memory for SqliteMemory {
+impl NoteBackend for SqliteNotes {
     fn add(&self, notes: &[Note]) -> Result<Vec<Note>, StoreError> {
         let is_talk = notes
             .iter()
@@ -205,7 +205,7 @@ mod tests {
     use super::*;
     use crate::events::Bus;
 
-    fn store(memory: &SqliteMemory, text: &str) -> Result<Vec<Note>, StoreError> {
+    fn store(memory: &SqliteNotes, text: &str) -> Result<Vec<Note>, StoreError> {
         let (source, scope) = Default::default();
         memory.add(&[Note {
             id: 0,
@@ -221,7 +221,7 @@ mod tests {
     #[test]
     fn a_full_disk_is_reported_once_and_loses_no_earlier_note() {
         let (folder, bus) = (tempfile::tempdir().unwrap(), Bus::default());
-        let memory = SqliteMemory(Arc::new(Database::new(
+        let memory = SqliteNotes(Arc::new(Database::new(
             folder.path().join("pinward.db"),
             bus.clone(),
         )));

@@ -20,14 +20,14 @@ fn is_code(word: &str) -> bool {
     digits > 0 && word.len() >= shortest && !is_year
 }
 
-pub struct Trace<'a> {
+pub struct NoteMatcher<'a> {
     pub note: &'a Note,
     words: Vec<String>,
     /// How the receipt for it begins, and how its line in a search's result does.
     quotes: [String; 2],
 }
 
-impl<'a> Trace<'a> {
+impl<'a> NoteMatcher<'a> {
     pub fn new(note: &'a Note) -> Self {
         let (id, line) = (note.id, one_line(&note.text));
         let start = truncate(&line, 20);

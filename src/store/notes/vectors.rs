@@ -6,7 +6,7 @@ use rusqlite::{Connection, OptionalExtension, params};
 
 use super::ids::{BLOCK, Best, IdSet};
 use super::sqlite::select;
-use super::{Filter, Found, Meaning, Model, Note, SqliteMemory, Vector, Vectors};
+use super::{Filter, Found, Meaning, Model, Note, SqliteNotes, Vector, Vectors};
 use crate::store::StoreError;
 use crate::store::database::Access;
 
@@ -147,7 +147,7 @@ fn queue(connection: &Connection, model: Option<&Model>) -> Result<&'static str,
     })
 }
 
-impl Vectors for SqliteMemory {
+impl Vectors for SqliteNotes {
     fn unembedded(&self, model: &Model, most: usize) -> Result<Vec<Note>, StoreError> {
         self.0.with(Access::Read, |connection| {
             let queue = queue(connection, Some(model))?;

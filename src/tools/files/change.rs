@@ -3,7 +3,8 @@
 use super::{Files, Place};
 use crate::base::message::Arguments;
 use crate::base::text::quoted;
-use crate::tools::family::text::{difference, replaced};
+use crate::sandbox::edit::replaced;
+use crate::tools::family::text::difference;
 use crate::tools::family::{Answer, flag};
 use crate::tools::{Mistake, Need, RequestContext, required};
 

@@ -1,16 +1,6 @@
 //! The Model Context Protocol: other programs' tools for our models, and our devices for other assistants.
 
 pub mod devices;
-#[cfg(test)]
-mod fuzz;
-mod http;
-mod listing;
-mod program;
-pub mod protocol;
-mod server;
-mod session;
-mod settings;
-mod stdio;
 
 use std::sync::Arc;
 
@@ -23,12 +13,12 @@ use crate::base::secrets::scrub;
 use crate::base::text::{counted, shorten};
 use crate::base::verdict::{Check, Verdict};
 use crate::config::{ConfigError, Home, Section};
+use crate::mcp_client::listing::{Listed, MOST_TOOLS, result_text};
+use crate::mcp_client::server::Server;
+use crate::mcp_client::session::Fault;
+use crate::mcp_client::settings::{Place, Settings};
 use crate::policy::Sender;
 use crate::sandbox::Sandbox;
-use listing::{Listed, MOST_TOOLS, result_text};
-use server::Server;
-use session::Fault;
-use settings::{Place, Settings};
 
 /// In bytes.
 const LONGEST_RESULT: usize = 16 * 1024;

@@ -10,7 +10,7 @@ use crate::base::clock::Moment;
 use crate::channels::chat::api::{self, id, text};
 use crate::channels::chat::{Fault, Inbox, missed};
 use crate::net::client::Body;
-use crate::net::websocket::{Heard, Socket};
+use crate::net::websocket::{Socket, SocketEvent};
 
 const DISPATCH: u64 = 0;
 const HEARTBEAT: u64 = 1;
@@ -124,9 +124,9 @@ impl Connection<'_> {
                 .receive(Some(deadline), self.inbox.closing())
                 .map_err(Fault::Passing)?
             {
-                Heard::Message(event) => event,
-                Heard::Closed(code) => return Err(self.closed(code)),
-                Heard::Nothing => {
+                SocketEvent::Message(event) => event,
+                SocketEvent::Closed(code) => return Err(self.closed(code)),
+                SocketEvent::Nothing => {
                     // The socket is dropped with no close code, which leaves the session fit to resume.
                     let interval = interval.filter(|_| is_acknowledged && deadline == due);
                     due = Moment::now()

@@ -19,7 +19,7 @@ use crate::base::sync::lock;
 use crate::base::text::random_id;
 use crate::config::{ConfigError, Home, Secret, Section};
 use crate::net::address::escape;
-use crate::net::client::{Answer, Body, Client};
+use crate::net::client::{ApiResponse, Body, Client};
 use crate::net::http::{HttpError, Server};
 
 pub const SERVICE: Service = Service {
@@ -78,7 +78,7 @@ fn open(keys: &Section, home: &Home) -> Result<Box<dyn Adapter>, ConfigError> {
     }))
 }
 
-fn checked(answer: Answer) -> Result<Json, Fault> {
+fn checked(answer: ApiResponse) -> Result<Json, Fault> {
     let body = answer.json();
     match (answer.status, body["retry_after_ms"].as_f64()) {
         (200, _) if body.is_object() => Ok(body),
@@ -102,7 +102,7 @@ impl Matrix {
         method: &str,
         path: &str,
         body: &Body,
-    ) -> Result<Answer, HttpError> {
+    ) -> Result<ApiResponse, HttpError> {
         client.call(
             method,
             path,

@@ -14,8 +14,8 @@ use super::api::{self, id, list, text};
 use super::missed::{self, Entry, Missed, PAGE};
 use super::{Abilities, Adapter, Attachment, Fault, File, Inbox, MAX_AGE, Place, Service};
 use crate::config::{ConfigError, Home, Secret, Section};
-use crate::net::client::{Answer, Body, Client};
-use crate::net::websocket::{Heard, Socket};
+use crate::net::client::{ApiResponse, Body, Client};
+use crate::net::websocket::{Socket, SocketEvent};
 use decode::{decode, entry};
 
 pub const SERVICE: Service = Service {
@@ -64,7 +64,7 @@ fn harmless(words: &str) -> String {
 }
 
 impl Mattermost {
-    fn exchange(&self, method: &str, path: &str, body: &Body) -> Result<Answer, Fault> {
+    fn exchange(&self, method: &str, path: &str, body: &Body) -> Result<ApiResponse, Fault> {
         let answer = self.client.call(
             method,
             path,
@@ -162,7 +162,7 @@ impl Adapter for Mattermost {
         let url = format!("{}/websocket", server.address).replacen("http", "ws", 1);
         let mut socket = Socket::open(&url, Some(self.token.expose()), server.ca_file.as_deref())
             .map_err(Fault::Passing)?;
-        while let Heard::Message(event) = socket
+        while let SocketEvent::Message(event) = socket
             .receive(None, inbox.closing())
             .map_err(Fault::Passing)?
         {

@@ -11,7 +11,7 @@ use super::api::{self, bearer, text};
 use super::{Abilities, Adapter, Attachment, Fault, File, Inbox, MAX_AGE, Place, Service};
 use crate::config::{ConfigError, Home, Secret, Section};
 use crate::net::client::{Body, Client};
-use crate::net::websocket::{Heard, Socket};
+use crate::net::websocket::{Socket, SocketEvent};
 use decode::decode;
 
 pub const SERVICE: Service = Service {
@@ -151,7 +151,7 @@ impl Adapter for Slack {
             self.client.server.ca_file.as_deref(),
         )
         .map_err(Fault::Passing)?;
-        while let Heard::Message(envelope) = socket
+        while let SocketEvent::Message(envelope) = socket
             .receive(None, inbox.closing())
             .map_err(Fault::Passing)?
         {

@@ -15,7 +15,7 @@ use super::{Abilities, Adapter, Attachment, Fault, File, Inbox, MAX_AGE, Place, 
 use crate::base::clock::Moment;
 use crate::base::sync::lock;
 use crate::config::{ConfigError, Home, Secret, Section};
-use crate::net::client::{Answer, Body, Client};
+use crate::net::client::{ApiResponse, Body, Client};
 use crate::net::http::{HttpError, Server};
 
 pub const SERVICE: Service = Service {
@@ -121,7 +121,7 @@ impl Telegram {
         self.result(ask(&body))
     }
 
-    fn result(&self, answer: Result<Answer, HttpError>) -> Result<Json, Fault> {
+    fn result(&self, answer: Result<ApiResponse, HttpError>) -> Result<Json, Fault> {
         // The token is in the path, which an error may repeat.
         let answer =
             answer.map_err(|error| Fault::Passing(self.token.scrub(Fault::from(error).text())))?;

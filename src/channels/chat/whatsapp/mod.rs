@@ -21,7 +21,7 @@ use crate::base::sync::lock;
 use crate::channels::gateway::Hook;
 use crate::config::{ConfigError, Home, Secret, Section};
 use crate::net::address::escape;
-use crate::net::client::{Answer, Body, Client};
+use crate::net::client::{ApiResponse, Body, Client};
 use webhook::Webhook;
 use window::{News, Sent};
 
@@ -140,7 +140,7 @@ fn is_shut_out(error: &Json) -> bool {
 }
 
 /// Nearly every failure is a 400, so its code decides.
-fn checked(answer: &Answer) -> Result<Json, Fault> {
+fn checked(answer: &ApiResponse) -> Result<Json, Fault> {
     let body = answer.json();
     let error = &body["error"];
     let reason = api::reason(
@@ -174,7 +174,7 @@ impl WhatsApp {
         method: &str,
         path: &str,
         body: &Body,
-    ) -> Result<Answer, Fault> {
+    ) -> Result<ApiResponse, Fault> {
         Ok(client.call(
             method,
             path,
@@ -183,16 +183,16 @@ impl WhatsApp {
         )?)
     }
 
-    fn get(&self, path: &str) -> Result<Answer, Fault> {
+    fn get(&self, path: &str) -> Result<ApiResponse, Fault> {
         self.exchange(&self.client, "GET", path, &Body::default())
     }
 
-    fn introduce(&self) -> Result<Answer, Fault> {
+    fn introduce(&self) -> Result<ApiResponse, Fault> {
         self.get(&format!("/{}?fields=display_phone_number", self.number))
     }
 
     /// No connection stays open, so `status` goes by how the last of these went.
-    fn post(&self, mut message: Json) -> Result<Answer, Fault> {
+    fn post(&self, mut message: Json) -> Result<ApiResponse, Fault> {
         message["messaging_product"] = "whatsapp".into();
         let answer = self.exchange(
             &self.client,
@@ -216,7 +216,7 @@ impl WhatsApp {
         answer
     }
 
-    fn post_to(&self, person: &str, kind: &str, content: Json) -> Result<Answer, Fault> {
+    fn post_to(&self, person: &str, kind: &str, content: Json) -> Result<ApiResponse, Fault> {
         let address = if person.contains('.') {
             "recipient"
         } else {

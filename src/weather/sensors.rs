@@ -35,7 +35,7 @@ const MEASURES: [(&str, Measure); 6] = [
     ("wind", ("wind_gusts_10m", f64::max, SPEED)),
 ];
 
-pub struct Outlook {
+pub struct ForecastSensor {
     pub id: String,
     measure: Measure,
     is_past: bool,
@@ -44,7 +44,7 @@ pub struct Outlook {
     scale: (f64, f64),
 }
 
-impl Outlook {
+impl ForecastSensor {
     pub fn read_all(devices: &Section) -> Result<Vec<Self>, ConfigError> {
         let mut all = Vec::new();
         for id in devices.keys() {

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde_json::{Value as Json, json};
 
-use super::Skills;
+use super::SkillLibrary;
 use super::skill::{self, LARGEST_FILE, MAIN, Skill, Texts};
 use crate::base::cancel::Cancel;
 use crate::base::text::{quoted, suggest};
@@ -13,8 +13,8 @@ use crate::net::address::Address;
 use crate::net::reach::{Scope, look_up, scope};
 use crate::net::url::Url;
 use crate::sandbox::Job;
+use crate::sandbox::edit::replaced;
 use crate::sandbox::tree::Tree;
-use crate::tools::family::text::replaced;
 
 pub const ON_THIS_NETWORK: &str = "its server is on this network; use `pinward skill install`";
 const EXAMPLE: &str = "https://example.org/me/frost.git";
@@ -44,14 +44,14 @@ pub fn last_name(source: &str) -> &str {
         .trim_end_matches(".git")
 }
 
-impl Skills {
+impl SkillLibrary {
     /// From a git URL, or from a folder's real path.
-    pub(super) fn fetch(&self, source: &str, cancel: &Cancel) -> Result<Skill, String> {
+    pub fn fetch(&self, source: &str, cancel: &Cancel) -> Result<Skill, String> {
         self.fetch_with(source, &[], cancel)
     }
 
     /// From a URL that a model chose. git connects only to the addresses that were checked, and follows no redirect.
-    pub(super) fn fetch_public(&self, source: &str, cancel: &Cancel) -> Result<Skill, String> {
+    pub fn fetch_public(&self, source: &str, cancel: &Cancel) -> Result<Skill, String> {
         let url = Url::parse(source)?;
         let addresses = look_up(&url)?;
         if addresses
@@ -118,7 +118,7 @@ impl Skills {
     }
 
     /// With no `source`, it is never synced.
-    pub(super) fn install(
+    pub fn install(
         &self,
         skill: &Skill,
         fallback: &str,
@@ -142,7 +142,7 @@ impl Skills {
     }
 
     /// Fetches one skill again, or all that have a source. An error tells of those that went well too.
-    pub(super) fn sync(&self, only: Option<&str>, cancel: &Cancel) -> Result<String, String> {
+    pub fn sync(&self, only: Option<&str>, cancel: &Cancel) -> Result<String, String> {
         only.map(|name| self.shelf.require(name)).transpose()?;
         let (mut lines, mut is_fine) = (Vec::new(), true);
         for name in self
@@ -191,7 +191,7 @@ impl Skills {
     }
 
     /// The skill as it would be with this file.
-    pub(super) fn draft(&self, name: &str, file: &str, text: &str) -> Result<Skill, String> {
+    pub fn draft(&self, name: &str, file: &str, text: &str) -> Result<Skill, String> {
         skill::check_name(name)?;
         let mut files = if self.shelf.has(name) {
             self.shelf.texts(name)?
@@ -202,7 +202,7 @@ impl Skills {
         Skill::new(files)
     }
 
-    pub(super) fn write(&self, name: &str, file: &str, text: &str) -> Result<String, String> {
+    pub fn write(&self, name: &str, file: &str, text: &str) -> Result<String, String> {
         let _lock = self.shelf.lock()?;
         let skill = self.draft(name, file, text)?;
         if self.shelf.has(name) {
@@ -214,13 +214,7 @@ impl Skills {
     }
 
     /// The file's new text. It need not pass the audit now, so that a patch can mend it.
-    pub(super) fn patched(
-        &self,
-        name: &str,
-        file: &str,
-        old: &str,
-        new: &str,
-    ) -> Result<String, String> {
+    pub fn patched(&self, name: &str, file: &str, old: &str, new: &str) -> Result<String, String> {
         replaced(
             pick(&self.shelf.texts(name)?, file)?,
             old,
@@ -231,7 +225,7 @@ impl Skills {
     }
 
     /// One file's text, and the names of the others.
-    pub(super) fn text(&self, name: &str, file: &str) -> Result<(String, Vec<String>), String> {
+    pub fn text(&self, name: &str, file: &str) -> Result<(String, Vec<String>), String> {
         let files = self.shelf.load(name)?.files;
         Ok((
             pick(&files, file)?.into(),
@@ -243,7 +237,7 @@ impl Skills {
     }
 
     /// An object for each skill. One that fails the audit has a `problem`, and no summary.
-    pub(super) fn list(&self) -> Vec<Json> {
+    pub fn list(&self) -> Vec<Json> {
         let describe = |name: String| {
             let source = self.shelf.origin(&name).map(|origin| origin.source);
             match self.shelf.load(&name) {

@@ -25,7 +25,7 @@ struct Entry {
     saved: bool,
 }
 
-pub struct Recent {
+pub struct ExpiringStore {
     database: Arc<Database>,
     newest: Mutex<VecDeque<Entry>>,
 }
@@ -40,7 +40,7 @@ fn has_expired(stamp: &str, lifetime_s: u32) -> bool {
         .map_or(true, |stamp| stamp.age().as_secs() >= lifetime_s.into())
 }
 
-impl Recent {
+impl ExpiringStore {
     pub fn new(database: Arc<Database>) -> Self {
         Self {
             database,
@@ -147,10 +147,10 @@ mod tests {
     #[test]
     fn a_value_outlives_the_process_but_not_its_lifetime() {
         let database = Arc::new(Database::new(":memory:".into(), Bus::default()));
-        let first = Recent::new(database.clone());
+        let first = ExpiringStore::new(database.clone());
         first.put("kept", "one", Duration::from_secs(600));
         first.put("expired", "two", Duration::ZERO);
-        for recent in [first, Recent::new(database)] {
+        for recent in [first, ExpiringStore::new(database)] {
             assert_eq!(
                 (recent.get("kept"), recent.get("expired")),
                 (Some("one".into()), None)
@@ -161,7 +161,7 @@ mod tests {
     #[test]
     fn a_large_write_clears_away_more_than_it_adds_even_behind_lasting_values() {
         let (recent, year) = (
-            Recent::new(Arc::new(Database::new(":memory:".into(), Bus::default()))),
+            ExpiringStore::new(Arc::new(Database::new(":memory:".into(), Bus::default()))),
             31_536_000,
         );
         let write = |kind: &str, count| {

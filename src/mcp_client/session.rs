@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use serde_json::{Value as Json, json};
 
-use super::protocol::{CURRENT, OLDER, UNSUPPORTED_VERSION, VERSION_KEY, identity};
 use crate::base::cancel::Cancel;
 use crate::base::duration::show;
 use crate::base::secrets::scrub;
 use crate::base::text::{json_text, one_line, shorten};
+use crate::net::mcp::{CURRENT, OLDER, UNSUPPORTED_VERSION, VERSION_KEY, identity};
 
 /// For `server/discover`, which an older server may ignore. One that is only slow is asked again.
 const PROBE: Duration = Duration::from_secs(3);

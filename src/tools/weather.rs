@@ -1,16 +1,75 @@
 //! The tool `weather`.
 
+use std::sync::{Arc, Once};
+
 use serde_json::json;
 
-use super::{FRESH, Source};
+use super::{Controls, Mistake, Need, RequestContext, Tool, Toolkit};
+use crate::base::cancel::Cancel;
 use crate::base::clock::Moment;
 use crate::base::duration::show;
 use crate::base::message::{Arguments, ToolSpec};
 use crate::base::text::json_text;
+use crate::base::verdict::Check;
+use crate::config::{ConfigError, Section};
 use crate::policy::{Role, Sender};
-use crate::tools::{Mistake, Need, RequestContext, Tool};
+use crate::weather::Forecaster;
 
-impl Tool for Source {
+/// Offers the tool, and has the forecast sensors polled for as long as it lives.
+struct WeatherToolkit {
+    forecaster: Arc<Forecaster>,
+    started: Once,
+    stop_polling: Cancel,
+}
+
+/// `None` if `[weather]` is switched off.
+pub fn read(root: &Section) -> Result<Option<Arc<dyn Toolkit>>, ConfigError> {
+    let Some(forecaster) = Forecaster::read(root)? else {
+        return Ok(None);
+    };
+    Ok(Some(Arc::new(WeatherToolkit {
+        forecaster: Arc::new(forecaster),
+        started: Once::new(),
+        stop_polling: Cancel::default(),
+    })))
+}
+
+impl Toolkit for WeatherToolkit {
+    fn keys(&self) -> &'static [&'static str] {
+        &["weather", "location", "devices", "board"]
+    }
+
+    fn tools(&self, _: &Arc<Controls>) -> Vec<Arc<dyn Tool>> {
+        vec![self.forecaster.clone()]
+    }
+
+    fn start(&self, controls: &Arc<Controls>) {
+        self.started.call_once(|| {
+            self.forecaster.clone().start_polling(
+                controls.gate.clone(),
+                controls.bus.clone(),
+                self.stop_polling.clone(),
+            );
+        });
+    }
+
+    fn problems(&self) -> Vec<String> {
+        self.forecaster.problem().into_iter().collect()
+    }
+
+    fn checks(&self) -> Vec<(String, Check)> {
+        let forecaster = self.forecaster.clone();
+        vec![("weather".into(), Box::new(move || forecaster.check()))]
+    }
+}
+
+impl Drop for WeatherToolkit {
+    fn drop(&mut self) {
+        self.stop_polling.cancel();
+    }
+}
+
+impl Tool for Forecaster {
     fn spec(&self) -> ToolSpec {
         let (whole, degrees) = (json!({"type": "integer"}), json!({"type": "number"}));
         let properties =
@@ -47,18 +106,9 @@ impl Tool for Source {
             Role::Guest
         };
         context.permit(Need::read("Fetching a forecast").by(least))?;
-        let fetched = match (elsewhere, self.younger_than(FRESH.min(self.interval))) {
-            (Some(place), _) => self
-                .resting()
-                .and_then(|()| self.fetch(place, &context.cancel)),
-            (None, Some(fresh)) => Ok(fresh),
-            (None, None) => self.resting().and_then(|()| self.renew(&context.cancel)),
-        };
-        let (forecast, note) = match (
-            fetched,
-            self.younger_than(self.max_age)
-                .filter(|_| elsewhere.is_none()),
-        ) {
+        let fetched = self.current(elsewhere, &context.cancel);
+        let fallback = self.last_usable().filter(|_| elsewhere.is_none());
+        let (forecast, note) = match (fetched, fallback) {
             (Ok(forecast), _) => (forecast, String::new()),
             (Err(why), Some(old)) => {
                 let age = show(Moment::now().since(old.fetched));

@@ -1,21 +1,12 @@
 //! Skills: instructions that a model reads when it needs them. Until then it is told only their names and summaries.
 
-mod audit;
-mod command;
-mod downloads;
-#[cfg(test)]
-mod fuzz;
-mod manage;
-mod shelf;
-mod skill;
-
 use std::sync::Mutex;
 use std::time::SystemTime;
 
-pub use command::command;
-use manage::{is_url, last_name, render};
-use shelf::Shelf;
-use skill::{MAIN, Skill};
+use crate::skills::SkillLibrary;
+use crate::skills::manage::{self, is_url, last_name, render};
+
+use crate::skills::skill::{self, MAIN, Skill};
 
 use super::family::text::difference;
 use super::family::{Answer, Entry, Equip, Family, Parameter, Reach, equip, optional};
@@ -25,7 +16,7 @@ use crate::base::sync::lock;
 use crate::base::text::quoted;
 use crate::config::{ConfigError, Home, Section};
 use crate::policy::Role;
-use crate::sandbox::Sandbox;
+
 use crate::sandbox::tree::Tree;
 
 /// In bytes. Skills beyond it are found with `skill_list`.
@@ -33,18 +24,17 @@ const MOST_ANNOUNCED: usize = 6000;
 const NAME: Parameter = ("name", "string", "");
 const FILE: Parameter = ("file?", "string", "If not SKILL.md");
 
-pub struct Skills {
-    sandbox: Sandbox,
-    shelf: Shelf,
+pub struct SkillTools {
+    library: SkillLibrary,
     /// With `[skills]` in the config, the owner's model may change them too.
     is_managed: bool,
     /// The names and summaries, and the shelf's stamp when they were read.
     announced: Mutex<(Option<SystemTime>, String)>,
 }
 
-pub const EQUIP: Equip = equip::<Skills>;
+pub const EQUIP: Equip = equip::<SkillTools>;
 
-impl Family for Skills {
+impl Family for SkillTools {
     const KEYS: &[&str] = &["skills", "sandbox", "bots", "identity"];
     const TOOLS: &[Entry<Self>] = &[
         Entry {
@@ -54,6 +44,7 @@ impl Family for Skills {
             reach: Reach::Read,
             run: |skills, arguments, _| {
                 let (text, others) = skills
+                    .library
                     .text(&required(arguments, "name")?, &file(arguments))
                     .map_err(Mistake::Invalid)?;
                 Ok(format!(
@@ -99,8 +90,12 @@ impl Family for Skills {
                     required(arguments, "old_string")?,
                     required(arguments, "new_string")?,
                 );
-                let text =
-                    skills.patched(&required(arguments, "name")?, &file(arguments), &old, &new);
+                let text = skills.library.patched(
+                    &required(arguments, "name")?,
+                    &file(arguments),
+                    &old,
+                    &new,
+                );
                 skills.change(
                     arguments,
                     &text.map_err(Mistake::Invalid)?,
@@ -127,9 +122,13 @@ impl Family for Skills {
             reach: Reach::Own,
             run: |skills, arguments, context| {
                 let name = required(arguments, "name")?;
-                skills.shelf.require(&name).map_err(Mistake::Invalid)?;
+                skills
+                    .library
+                    .shelf
+                    .require(&name)
+                    .map_err(Mistake::Invalid)?;
                 context.permit(steering(format!("Removing the skill {name}")))?;
-                conclude(skills.shelf.remove(&name), context)
+                conclude(skills.library.shelf.remove(&name), context)
             },
         },
         Entry {
@@ -143,7 +142,10 @@ impl Family for Skills {
                     "Updating {}",
                     name.as_deref().map_or("all skills".into(), quoted)
                 )))?;
-                conclude_fetch(skills.sync(name.as_deref(), &context.cancel), context)
+                conclude_fetch(
+                    skills.library.sync(name.as_deref(), &context.cancel),
+                    context,
+                )
             },
         },
         Entry {
@@ -152,18 +154,15 @@ impl Family for Skills {
             parameters: &[],
             reach: Reach::Own,
             run: |skills, _, context| {
-                skills.shelf.touch();
+                skills.library.shelf.touch();
                 Ok(skills.listing(context))
             },
         },
     ];
 
     fn read(root: &Section, home: &Home) -> Result<Self, ConfigError> {
-        root.section("skills")?.allow(&["enabled"])?;
-        let (sandbox, shelf) = (Sandbox::read(root, home)?, Shelf(home.file("skills")));
         Ok(Self {
-            sandbox,
-            shelf,
+            library: SkillLibrary::read(root, home)?,
             is_managed: root.has("skills"),
             announced: Mutex::default(),
         })
@@ -213,13 +212,13 @@ fn conclude_fetch(outcome: Result<String, String>, context: &mut RequestContext)
     )
 }
 
-impl Skills {
+impl SkillTools {
     fn announcement(&self) -> String {
-        let (mut announced, stamp) = (lock(&self.announced), self.shelf.stamp());
+        let (mut announced, stamp) = (lock(&self.announced), self.library.shelf.stamp());
         if announced.0 != stamp {
             let mut text = String::new();
-            for name in self.shelf.names() {
-                match self.shelf.load(&name) {
+            for name in self.library.shelf.names() {
+                match self.library.shelf.load(&name) {
                     Ok(_) if text.len() > MOST_ANNOUNCED => break,
                     Ok(skill) => text += &format!("\n{name}: {}", skill.summary),
                     Err(why) => log::warn!("the skill {} is not in use: {why}", quoted(&name)),
@@ -232,7 +231,7 @@ impl Skills {
 
     /// A finding quotes the skill that it is about.
     fn listing(&self, context: &mut RequestContext) -> String {
-        let skills = self.list();
+        let skills = self.library.list();
         let is_clean = skills.iter().all(|skill| skill["problem"].is_null());
         if is_clean {
             render(&skills)
@@ -249,10 +248,11 @@ impl Skills {
         context: &mut RequestContext,
     ) -> Answer {
         let (name, file) = (required(arguments, "name")?, file(arguments));
-        self.draft(&name, &file, text)
+        self.library
+            .draft(&name, &file, text)
             .map_err(|why| context.refuse(format!("The skill was not written: {why}")))?;
         context.permit(steering(format!("Writing {file} of the skill {name}")).showing(shown))?;
-        conclude(self.write(&name, &file, text), context)
+        conclude(self.library.write(&name, &file, text), context)
     }
 
     /// It always asks, because what it installs is a stranger's words, or a command's.
@@ -270,20 +270,24 @@ impl Skills {
                 return Err(context.refuse(refusal(manage::ON_THIS_NETWORK.into())));
             }
             context.permit(need)?;
-            self.fetch_public(&source, &context.cancel)
-                .and_then(|skill| self.install(&skill, last_name(&source), Some(&source)))
+            self.library
+                .fetch_public(&source, &context.cancel)
+                .and_then(|skill| {
+                    self.library
+                        .install(&skill, last_name(&source), Some(&source))
+                })
         } else {
             let skill = self.workspace_skill(&source);
             if skill.is_ok() {
                 context.permit(need)?;
             }
-            skill.and_then(|skill| self.install(&skill, last_name(&source), None))
+            skill.and_then(|skill| self.library.install(&skill, last_name(&source), None))
         };
         conclude_fetch(installed.map_err(refusal), context)
     }
 
     fn workspace_skill(&self, path: &str) -> Result<Skill, String> {
-        let workspace = Tree(self.sandbox.workspace()?);
+        let workspace = Tree(self.library.sandbox.workspace()?);
         Skill::new(skill::gather(&workspace, &workspace.resolve(path)?)?)
     }
 }

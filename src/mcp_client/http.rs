@@ -8,7 +8,6 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::Value as Json;
 
-use super::protocol::{CURRENT, LARGEST_MESSAGE};
 use super::session::{Fault, Request, Transport};
 use super::settings::Endpoint;
 use crate::base::json::parse_json;
@@ -16,6 +15,7 @@ use crate::base::sync::lock;
 use crate::base::text::json_text;
 use crate::net::fetch::{Fetch, Head};
 use crate::net::http::HttpError;
+use crate::net::mcp::{CURRENT, LARGEST_MESSAGE};
 use crate::net::sse;
 use crate::net::url::Url;
 

@@ -4,17 +4,16 @@ use std::io::{Read, stdin};
 
 use serde_json::json;
 
-use super::Skills;
+use super::SkillLibrary;
 use super::manage::{is_url, last_name, render};
 use super::skill::{LARGEST_FILE, MAIN};
 use crate::base::cancel::Cancel;
 use crate::base::message::Outcome;
 use crate::config::{ConfigError, Home, Section};
 use crate::sandbox::owner::audited;
-use crate::tools::family::Family;
 
 pub fn command(root: &Section, home: &Home, words: &[String]) -> Result<Outcome, ConfigError> {
-    let (skills, cancel) = (Skills::read(root, home)?, Cancel::default());
+    let (skills, cancel) = (SkillLibrary::read(root, home)?, Cancel::default());
     let words: Vec<&str> = words.iter().map(String::as_str).collect();
     let file = |given: &[&str]| given.first().copied().unwrap_or(MAIN).to_string();
     let changed = match words.as_slice() {
@@ -56,7 +55,7 @@ pub fn command(root: &Section, home: &Home, words: &[String]) -> Result<Outcome,
     Ok(audited(changed))
 }
 
-fn install(skills: &Skills, given: &str, cancel: &Cancel) -> Result<String, String> {
+fn install(skills: &SkillLibrary, given: &str, cancel: &Cancel) -> Result<String, String> {
     let mut source = given.to_string();
     if !is_url(given) {
         let path = std::fs::canonicalize(given)

@@ -7,12 +7,12 @@ use std::time::Duration;
 
 use serde_json::{Value as Json, json};
 
-use super::protocol::{LARGEST_MESSAGE, Line, UNKNOWN_METHOD, error, read_line, response};
 use super::session::{Fault, Request, Transport};
 use crate::base::json::parse_json;
 use crate::base::secrets::scrub;
 use crate::base::sync::{lock, spawn, wait_while};
 use crate::base::text::{one_line, shorten};
+use crate::net::mcp::{LARGEST_MESSAGE, Line, UNKNOWN_METHOD, error, read_line, response};
 use crate::sandbox::Running;
 
 /// To end by itself once its input is closed, and for its last words to arrive once its output is.

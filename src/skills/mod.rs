@@ -1,0 +1,33 @@
+//! Skills: instructions that a model reads when it needs them. This folder installs, audits and keeps them, for
+//! `pinward skill` and for the tools in `tools/skills.rs`.
+
+mod audit;
+mod command;
+mod downloads;
+#[cfg(test)]
+mod fuzz;
+pub mod manage;
+mod shelf;
+pub mod skill;
+
+pub use command::command;
+
+use crate::config::{ConfigError, Home, Section};
+use crate::sandbox::Sandbox;
+use shelf::Shelf;
+
+/// The installed skills, with the sandbox in which git fetches new ones.
+pub struct SkillLibrary {
+    pub sandbox: Sandbox,
+    pub shelf: Shelf,
+}
+
+impl SkillLibrary {
+    pub fn read(root: &Section, home: &Home) -> Result<Self, ConfigError> {
+        root.section("skills")?.allow(&["enabled"])?;
+        Ok(Self {
+            sandbox: Sandbox::read(root, home)?,
+            shelf: Shelf(home.file("skills")),
+        })
+    }
+}
