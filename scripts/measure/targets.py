@@ -76,7 +76,9 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="scripts/check-targets", description=__doc__)
     parser.add_argument("targets", nargs="*", metavar="TARGET", help=f"of {', '.join(EMULATORS)}; the default is all")
     parser.add_argument("--binary", type=Path, help="check this one for the one TARGET, and build nothing")
-    parser.add_argument("--write", action="store_true", help="replace the sizes in docs/internals/performance.md with these")
+    parser.add_argument(
+        "--write", action="store_true", help="replace the sizes in docs/internals/performance.md with these"
+    )
     options = parser.parse_args()
     if unknown := set(options.targets) - set(EMULATORS):
         parser.error(f"there is no target {unknown.pop()}; choose from {', '.join(EMULATORS)}")

@@ -1,4 +1,4 @@
-"""scripts/check-shipping runs these tests, and names the programs that they need."""
+"""scripts/checks/shipping runs these tests, and names the programs that they need."""
 
 import os
 import struct

@@ -1,4 +1,4 @@
-"""What scripts/package makes. scripts/check-installs installs and runs it."""
+"""What scripts/package makes. scripts/checks/installs installs and runs it."""
 
 import json
 import shutil
@@ -26,7 +26,8 @@ def test_each_binary_gets_its_own_architecture_and_the_same_bytes_again(script, 
         assert (tmp_path / target / "usr/bin/pinward").read_bytes() == foreign(target).read_bytes()
         manual = tmp_path / target / "usr/share/doc/pinward"
         assert "Mozilla Public License" in (manual / "THIRD-PARTY").read_text()
-        assert (manual / "docs/guides/chat/telegram.md").is_file() and (manual / "examples/garage/config.toml").is_file()
+        assert (manual / "docs/guides/chat/telegram.md").is_file()
+        assert (manual / "examples/garage/config.toml").is_file()
         (tarball,) = out.glob(f"*-{target}.tar.gz")
         with tarfile.open(tarball) as archive:
             assert archive.getmember(tarball.name.replace(".tar.gz", "/pinward")).mode == 0o755

@@ -196,7 +196,7 @@ fn bytes_written() -> [f64; 2] {
 }
 
 #[test]
-#[ignore = "a benchmark; scripts/bench-history runs it"]
+#[ignore = "a benchmark; scripts/benchmarks/history runs it"]
 fn ten_sensors_at_one_hertz() {
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("pinward.db");

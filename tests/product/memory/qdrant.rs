@@ -269,7 +269,7 @@ fn it_keeps_the_contract() {
 }
 
 #[test]
-#[ignore = "needs a Qdrant at QDRANT_URL; scripts/check-qdrant runs it"]
+#[ignore = "needs a Qdrant at QDRANT_URL; scripts/checks/qdrant runs it"]
 fn a_real_server_keeps_the_contract() {
     check(&std::env::var("QDRANT_URL").unwrap());
 }

@@ -42,11 +42,13 @@ door = { kind = "input" }
 /// Sends every message to a model.
 pub const NO_DIRECT: &str = "[agent]\ndirect = false\n";
 
-/// The path that a script in scripts/ prints, once it has installed what is missing.
+/// The path that a script in scripts/rigs/ prints, once it has installed what is missing.
 #[allow(dead_code, reason = "only the tests of some features call it")]
 pub fn installed(script: &str) -> String {
-    let mut command =
-        std::process::Command::new(format!("{}/scripts/{script}", env!("CARGO_MANIFEST_DIR")));
+    let mut command = std::process::Command::new(format!(
+        "{}/scripts/rigs/{script}",
+        env!("CARGO_MANIFEST_DIR")
+    ));
     let found = command.output().unwrap();
     assert!(found.status.success(), "{}", found.stderr.escape_ascii());
     String::from_utf8(found.stdout).unwrap().trim().into()

@@ -1,4 +1,4 @@
-//! Times `pinward flash` beside avrdude, each writing and verifying the same image. `scripts/bench-upload` runs it.
+//! Times `pinward flash` beside avrdude, each writing and verifying the same image. `scripts/benchmarks/upload` runs it.
 
 use std::fs;
 use std::path::Path;

@@ -1,0 +1,10 @@
+//! Devices, their limits and the hardware under them, with no model.
+
+mod commands;
+pub mod microcontroller;
+mod ownership;
+mod pins;
+mod remote;
+pub mod stops;
+mod upload;
+mod wiring;
