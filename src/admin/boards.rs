@@ -11,47 +11,51 @@ use crate::config::Home;
 use crate::daemon::flash::refusal;
 use crate::daemon::settings::Settings;
 use crate::daemon::{Command, Failure, Link};
-use crate::hardware::Place;
-use crate::hardware::upload::{Image, Program};
-use crate::hardware::usb::Discovery;
+use crate::hardware::Controller;
+use crate::hardware::upload::{FlashImage, ProgramSource};
+use crate::hardware::usb::UsbDiscovery;
 
 /// It needs no config, since its job is to help to write one.
 pub fn discover() -> Outcome {
-    let found = Discovery::run(Path::new("/"));
+    let found = UsbDiscovery::run(Path::new("/"));
     Outcome::done(found.to_string().trim_end(), found.to_json())
 }
 
 /// One peripheral's pins, or every board's.
 pub fn pins(home: &Home, peripheral: Option<&str>) -> Result<Outcome, Failure> {
     let wiring = Settings::load(home)?.wiring;
-    let places = match peripheral {
+    let controllers = match peripheral {
         Some(name) => vec![wiring.peripheral(name).map_err(Failure::Other)?],
-        None => wiring.places.iter().enumerate().collect(),
+        None => wiring.controllers.iter().enumerate().collect(),
     };
-    let drawing = |&(index, place): &(usize, &Place)| {
+    let drawing = |&(index, controller): &(usize, &Controller)| {
         format!(
             "{}{}{}",
-            place.name,
-            if place.name.is_empty() { "" } else { ": " },
-            wiring.draw(index, place)
+            controller.name,
+            if controller.name.is_empty() { "" } else { ": " },
+            wiring.draw(index, controller)
         )
     };
-    let describe = |&(index, place): &(usize, &Place)| {
+    let describe = |&(index, controller): &(usize, &Controller)| {
         let wired = wiring
             .devices
             .iter()
             .zip(&wiring.wires)
-            .filter(|(_, wire)| wire.place == index);
+            .filter(|(_, wire)| wire.controller == index);
         let wired: Json = wired
             .filter_map(|(device, wire)| Some((&wire.pin.as_ref()?.name, device.id.as_str())))
             .collect();
-        let name = Some(&place.name).filter(|name| !name.is_empty());
-        json!({"peripheral": name, "board": place.board.name, "volts": place.board.volts, "wired": wired})
+        let name = Some(&controller.name).filter(|name| !name.is_empty());
+        json!({"peripheral": name, "board": controller.board.name, "volts": controller.board.volts, "wired": wired})
     };
-    let text = places.iter().map(drawing).collect::<Vec<_>>().join("\n");
+    let text = controllers
+        .iter()
+        .map(drawing)
+        .collect::<Vec<_>>()
+        .join("\n");
     Ok(Outcome::done(
         text.trim_end(),
-        places.iter().map(describe).collect(),
+        controllers.iter().map(describe).collect(),
     ))
 }
 
@@ -63,17 +67,18 @@ pub fn flash(
     progress: &dyn Fn(Update),
 ) -> Result<Outcome, Failure> {
     let wiring = Settings::load(home)?.wiring;
-    let (_, place) = wiring.peripheral(peripheral).map_err(Failure::Other)?;
-    let image = match Image::prepare(
-        &place.board,
-        file.as_deref().map_or(Program::Firmware, Program::File),
+    let (_, controller) = wiring.peripheral(peripheral).map_err(Failure::Other)?;
+    let image = match FlashImage::prepare(
+        &controller.board,
+        file.as_deref()
+            .map_or(ProgramSource::Firmware, ProgramSource::File),
         &Cancel::default(),
     ) {
         Ok(image) => image,
-        Err(error) => return Ok(refusal(place, &error)),
+        Err(error) => return Ok(refusal(controller, &error)),
     };
     let command = Command::Flash {
-        peripheral: place.name.clone(),
+        peripheral: controller.name.clone(),
         program: file.map(|_| image.bytes().into()),
     };
     let link = Link::new(home);

@@ -14,7 +14,7 @@ pub fn names(kind: &str, home: &Home) -> Vec<String> {
             .collect(),
         ("PERIPHERAL", Ok(wiring)) => wiring
             .peripherals()
-            .map(|(_, place)| place.name.clone())
+            .map(|(_, controller)| controller.name.clone())
             .collect(),
         ("VALUE", _) => vec!["on".into(), "off".into()],
         ("MODEL", _) => MODELS.iter().map(|model| model.name.into()).collect(),

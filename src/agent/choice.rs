@@ -6,7 +6,7 @@ use super::{Agent, Reply};
 use crate::base::message::Progress;
 use crate::base::text::quoted;
 use crate::policy::{Role, Sender};
-use crate::providers::{Caller, HINT};
+use crate::providers::{HINT, Requester};
 
 impl Agent {
     /// Where the store fails it has raised an alert, and the usual model answers.
@@ -34,7 +34,7 @@ impl Agent {
         &self,
         sender: &Sender,
         text: &'a str,
-        caller: Caller,
+        caller: Requester,
     ) -> (Option<String>, &'a str) {
         let is_hint =
             |word: &str| word.starts_with(HINT) && word != HINT && sender.role >= Role::Member;

@@ -9,7 +9,7 @@ use crate::base::message::{Message, Progress};
 use crate::base::text::truncate;
 use crate::devices::{Device, Kind, Nature};
 use crate::language::{Intent, Trust, Understanding};
-use crate::providers::{Caller, Prompt, Provider, ProviderError};
+use crate::providers::{Prompt, Provider, ProviderError, Requester};
 
 const NONE: &str = "none";
 const REMEMBER: &str = "remember";
@@ -45,7 +45,7 @@ impl<'a> Compact<'a, '_> {
         &self,
         understanding: &Understanding<'a>,
         model: &dyn Provider,
-        caller: Caller,
+        caller: Requester,
     ) -> Result<Opinion<'a>, ProviderError> {
         // Nothing that the model writes is shown before it has been checked.
         let progress = |update| {
@@ -53,7 +53,7 @@ impl<'a> Compact<'a, '_> {
                 (caller.progress)(update);
             }
         };
-        let caller = Caller {
+        let caller = Requester {
             progress: &progress,
             ..caller
         };
@@ -122,7 +122,7 @@ impl<'a> Compact<'a, '_> {
         lines: &[String],
         about: &[Intent],
         model: &dyn Provider,
-        caller: Caller,
+        caller: Requester,
     ) -> Result<String, ProviderError> {
         // No id or pin has a quote or a backslash, so each line is a GBNF literal as it stands.
         let grammar = format!("root ::= \"{}\" | \"{NONE}\"", lines.join("\" | \""));
@@ -147,7 +147,7 @@ impl<'a> Compact<'a, '_> {
             .into())
     }
 
-    fn converse(&self, model: &dyn Provider, caller: Caller) -> Result<String, ProviderError> {
+    fn converse(&self, model: &dyn Provider, caller: Requester) -> Result<String, ProviderError> {
         let mut messages = self.small_talk();
         messages.push(Message::User(truncate(self.text, MESSAGE_BYTES).into()));
         let prompt = Prompt {
@@ -184,7 +184,11 @@ impl<'a> Compact<'a, '_> {
 }
 
 /// Has the server read the part of the prompt that every request shares.
-pub fn warm(devices: &[Device], model: &dyn Provider, caller: Caller) -> Result<(), ProviderError> {
+pub fn warm(
+    devices: &[Device],
+    model: &dyn Provider,
+    caller: Requester,
+) -> Result<(), ProviderError> {
     ask(
         devices,
         "hello".into(),
@@ -214,7 +218,7 @@ fn ask(
     grammar: &str,
     most_tokens: usize,
     model: &dyn Provider,
-    caller: Caller,
+    caller: Requester,
 ) -> Result<String, ProviderError> {
     let mut system = String::from(
         "Write the command for each request: set DEVICE VALUE, get DEVICE, remember, or none.",

@@ -45,7 +45,7 @@ use crate::base::message::{Progress, Respond, Update};
 use crate::base::sync::{lock, spawn};
 use crate::memory::Notebook;
 use crate::policy::{Manner, Sender};
-use crate::providers::{Caller, ReliableProvider};
+use crate::providers::{ReliableProvider, Requester};
 use crate::store::{Conversations, ExpiringStore, Profile};
 pub use crate::tools::SetRequest;
 use crate::tools::{self, Controls, RequestContext, Tool, Toolkit};
@@ -182,7 +182,7 @@ impl Agent {
         let agent = self.clone();
         let work = move || {
             let devices = &agent.reader().devices;
-            let caller = Caller {
+            let caller = Requester {
                 cancel: &closing,
                 progress: &drop,
             };
@@ -232,7 +232,7 @@ impl Agent {
                     &agent,
                     &request,
                     &dialogue,
-                    Caller {
+                    Requester {
                         cancel,
                         progress: &progress,
                     },

@@ -14,7 +14,7 @@ use crate::base::text::json_text;
 use crate::devices::Devices;
 use crate::language::{Intent, Trust, Understanding};
 use crate::policy::{Manner, Role, Sender, untrusted};
-use crate::providers::Caller;
+use crate::providers::Requester;
 use crate::store::RunStatus;
 use crate::tools::{Action, Receipt, RequestContext, SetRequest};
 
@@ -205,7 +205,7 @@ impl Hands for Arc<Agent> {
             self,
             &request,
             &Dialogue::default(),
-            Caller {
+            Requester {
                 cancel,
                 progress: &drop,
             },

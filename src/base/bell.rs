@@ -5,10 +5,10 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
 use rustix::event::{EventfdFlags, eventfd};
 
-/// Readable from a [`Self::ring`] until the next [`Self::hush`]. Neither blocks.
-pub struct Bell(OwnedFd);
+/// Readable from a [`Self::ring`] until the next [`Self::clear`]. Neither blocks.
+pub struct Doorbell(OwnedFd);
 
-impl Bell {
+impl Doorbell {
     pub fn new() -> io::Result<Self> {
         Ok(Self(eventfd(
             0,
@@ -21,12 +21,12 @@ impl Bell {
     }
 
     /// The thread looks for work after this and before it sleeps, so that no ring is lost.
-    pub fn hush(&self) {
+    pub fn clear(&self) {
         let _ = rustix::io::read(&self.0, &mut [0; 8]);
     }
 }
 
-impl AsFd for Bell {
+impl AsFd for Doorbell {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.0.as_fd()
     }

@@ -25,7 +25,7 @@ const NTP_PROBES: [(&str, &[&str], &str); 3] = [
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Witness {
+pub enum TimeSource {
     Ntp,
     Rtc,
     /// Of a virtual machine, or of a container that is not on a board.
@@ -34,7 +34,7 @@ pub enum Witness {
     Config,
 }
 
-impl Witness {
+impl TimeSource {
     pub fn name(self) -> &'static str {
         match self {
             Self::Ntp => "NTP",
@@ -48,51 +48,51 @@ impl Witness {
 
 /// Who may speak for the calendar, besides the owner.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Policy {
+pub enum ClockTrust {
     Auto,
     Always,
     Owner,
 }
 
 struct State {
-    policy: Policy,
+    policy: ClockTrust,
     /// Holds the id of the boot in which the owner vouched.
     voucher: Option<PathBuf>,
     /// Kept once found: NTP gives up some hours after the network goes, and the clock is then still right to a second.
-    witness: Option<Witness>,
+    time_source: Option<TimeSource>,
     looked: Option<Moment>,
     probing: bool,
 }
 
 static STATE: Mutex<State> = Mutex::new(State {
-    policy: Policy::Auto,
+    policy: ClockTrust::Auto,
     voucher: None,
-    witness: None,
+    time_source: None,
     looked: None,
     probing: false,
 });
 static PROBED: Condvar = Condvar::new();
 
-pub fn configure(policy: Policy, voucher: PathBuf) {
+pub fn configure(policy: ClockTrust, voucher: PathBuf) {
     let mut state = lock(&STATE);
     if state.policy != policy {
-        (state.witness, state.looked) = (None, None);
+        (state.time_source, state.looked) = (None, None);
     }
     (state.policy, state.voucher) = (policy, Some(voucher));
 }
 
 /// Never waits for another program, and is cheap enough to call for every event.
 pub fn is_trusted() -> bool {
-    witness(false).is_some()
+    time_source(false).is_some()
 }
 
 /// Who speaks for the calendar. A `fresh` answer looks again now, and may wait briefly for the NTP client.
-pub fn witness(fresh: bool) -> Option<Witness> {
+pub fn time_source(fresh: bool) -> Option<TimeSource> {
     if !calendar_is_set() {
         return None;
     }
     let mut state = lock(&STATE);
-    if state.witness.is_none()
+    if state.time_source.is_none()
         && (fresh
             || state
                 .looked
@@ -103,20 +103,20 @@ pub fn witness(fresh: bool) -> Option<Witness> {
             .voucher
             .as_ref()
             .is_some_and(|file| files::read(file).is_ok_and(|id| id == boot_id().as_bytes()));
-        state.witness = match state.policy {
-            _ if vouched => Some(Witness::Owner),
-            Policy::Always => Some(Witness::Config),
-            Policy::Owner => None,
-            Policy::Auto => evidence(Path::new("/"), unix_time()),
+        state.time_source = match state.policy {
+            _ if vouched => Some(TimeSource::Owner),
+            ClockTrust::Always => Some(TimeSource::Config),
+            ClockTrust::Owner => None,
+            ClockTrust::Auto => evidence(Path::new("/"), unix_time()),
         };
-        if state.witness.is_none() && state.policy == Policy::Auto && !state.probing {
+        if state.time_source.is_none() && state.policy == ClockTrust::Auto && !state.probing {
             state.probing = spawn("ntp", probe).is_ok();
         }
     }
     wait_while(&PROBED, state, Some(PATIENCE), |state| {
-        fresh && state.probing && state.witness.is_none()
+        fresh && state.probing && state.time_source.is_none()
     })
-    .witness
+    .time_source
 }
 
 /// The owner's word, which holds until the next boot.
@@ -128,7 +128,7 @@ pub fn vouch() -> Result<(), String> {
     }
     let file = lock(&STATE).voucher.clone().unwrap_or_default();
     let saved = files::update(&file, boot_id().as_bytes());
-    lock(&STATE).witness.get_or_insert(Witness::Owner);
+    lock(&STATE).time_source.get_or_insert(TimeSource::Owner);
     saved.map_err(|error| {
         format!(
             "{}: {error}; a restart will forget your word unless it is writable",
@@ -147,25 +147,25 @@ fn probe() {
     });
     let mut state = lock(&STATE);
     state.probing = false;
-    if synchronised && state.policy == Policy::Auto {
-        state.witness.get_or_insert(Witness::Ntp);
+    if synchronised && state.policy == ClockTrust::Auto {
+        state.time_source.get_or_insert(TimeSource::Ntp);
     }
     PROBED.notify_all();
 }
 
 /// What the files under `root` say for a calendar that shows `now`.
-fn evidence(root: &Path, now: i64) -> Option<Witness> {
+fn evidence(root: &Path, now: i64) -> Option<TimeSource> {
     let exists = |path: &str| root.join(path).exists();
     let entries = |path: &str| files::entries(&root.join(path)).into_iter();
     let read = |path: PathBuf| fs::read_to_string(path).unwrap_or_default();
     if exists("run/systemd/timesync/synchronized") {
-        return Some(Witness::Ntp);
+        return Some(TimeSource::Ntp);
     }
     // Many boards have an RTC with no battery. After a power cut that one is years from the restored clock.
     let mut rtc_times = entries("sys/class/rtc")
         .filter_map(|rtc| read(rtc.join("since_epoch")).trim().parse().ok());
     if rtc_times.any(|time| now.abs_diff(time) <= RTC_TOLERANCE_S) {
-        return Some(Witness::Rtc);
+        return Some(TimeSource::Rtc);
     }
     let contained = [
         ".dockerenv",
@@ -180,7 +180,7 @@ fn evidence(root: &Path, now: i64) -> Option<Witness> {
         exists("sys/firmware/qemu_fw_cfg")
             || read(root.join("proc/cpuinfo")).contains(" hypervisor")
     };
-    (off_board || is_virtual()).then_some(Witness::Host)
+    (off_board || is_virtual()).then_some(TimeSource::Host)
 }
 
 #[cfg(test)]
@@ -195,15 +195,15 @@ mod tests {
             (&[card], None),
             (
                 &[card, ("run/systemd/timesync/synchronized", "")],
-                Some(Witness::Ntp),
+                Some(TimeSource::Ntp),
             ),
-            (&[card, rtc("1800000003\n")], Some(Witness::Rtc)),
+            (&[card, rtc("1800000003\n")], Some(TimeSource::Rtc)),
             (&[card, rtc("41\n")], None),
             (&[card, docker], None),
-            (&[docker], Some(Witness::Host)),
+            (&[docker], Some(TimeSource::Host)),
             (
                 &[("proc/cpuinfo", "flags : fpu hypervisor lm")],
-                Some(Witness::Host),
+                Some(TimeSource::Host),
             ),
             (&[("proc/cpuinfo", "flags : fpu lm")], None),
         ];

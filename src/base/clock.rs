@@ -47,13 +47,13 @@ impl Sub<Duration> for Moment {
 
 /// A moment that is written to disk, and may be read after a reboot.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Stamp {
+pub struct Timestamp {
     boot: String,
     at: Moment,
     unix: i64,
 }
 
-impl Stamp {
+impl Timestamp {
     pub fn now() -> Self {
         Self {
             boot: boot_id().into(),
@@ -135,13 +135,13 @@ mod tests {
 
     #[test]
     fn a_moment_from_this_boot_keeps_its_place() {
-        let stamp = Stamp::now();
+        let stamp = Timestamp::now();
         assert_eq!(stamp.carry(stamp.at - MINUTE), stamp.at - MINUTE);
     }
 
     #[test]
     fn a_reboot_counts_only_the_time_known_to_have_passed() {
-        let stamp = Stamp {
+        let stamp = Timestamp {
             boot: "earlier".into(),
             at: Moment::BOOT + 90 * MINUTE,
             unix: 0,
@@ -156,18 +156,18 @@ mod tests {
     fn the_calendar_ages_a_stamp_only_across_a_reboot() {
         let years = Duration::from_secs(1_000_000_000);
         assert!(
-            Stamp {
+            Timestamp {
                 unix: 0,
-                ..Stamp::now()
+                ..Timestamp::now()
             }
             .age()
                 < years
         );
         assert!(
-            Stamp {
+            Timestamp {
                 unix: 0,
                 boot: "earlier".into(),
-                ..Stamp::now()
+                ..Timestamp::now()
             }
             .age()
                 > years

@@ -6,6 +6,7 @@ pub mod bell;
 pub mod calendar;
 pub mod cancel;
 pub mod clock;
+pub mod diagnosis;
 pub mod duration;
 pub mod files;
 #[cfg(test)]
@@ -23,7 +24,6 @@ pub mod secrets;
 pub mod shares;
 pub mod sync;
 pub mod text;
-pub mod verdict;
 pub mod zone;
 
 /// As our first argument, it makes the process confine itself, and turn into a sandbox's job.

@@ -10,7 +10,7 @@ use serde_json::{Value as Json, json};
 use tokio::sync::Notify;
 
 use super::Services;
-use crate::base::clock::{START_OF_2026, Stamp, unix_millis};
+use crate::base::clock::{START_OF_2026, Timestamp, unix_millis};
 use crate::base::files;
 use crate::base::sync::{lock, spawn, wait_while};
 use crate::base::text::{random_id, shorten};
@@ -25,7 +25,7 @@ const LONGEST_GRACE: Duration = Duration::from_secs(600);
 
 struct Kept {
     alert: Json,
-    raised: Stamp,
+    raised: Timestamp,
     /// Its number among the messages of the present connection, once it has been sent.
     sent: Option<u64>,
 }
@@ -50,7 +50,7 @@ pub struct Backlog {
 impl Backlog {
     fn open(file: PathBuf) -> Arc<Self> {
         let bytes = files::read(&file).ok();
-        let saved: Vec<(Json, Stamp)> = bytes
+        let saved: Vec<(Json, Timestamp)> = bytes
             .iter()
             .flat_map(|bytes| {
                 let warn = |error| {
@@ -108,7 +108,7 @@ impl Backlog {
             (shorten(event.text(), longest).into(), random_id(10).into());
         state.kept.push_back(Kept {
             alert,
-            raised: Stamp::now(),
+            raised: Timestamp::now(),
             sent: None,
         });
         if state.kept.len() > MOST {

@@ -20,9 +20,9 @@ use serde_json::Value as Json;
 use tokio::sync::watch;
 
 use crate::agent::{Agent, Answers};
+use crate::base::diagnosis::SlowCheck;
 use crate::base::message::Outcome;
 use crate::base::sync::{lock, wait_while};
-use crate::base::verdict::Check;
 use crate::config::Home;
 use crate::events::Bus;
 
@@ -53,7 +53,7 @@ pub trait Channel: Send + Sync {
     fn name(&self) -> &'static str;
 
     /// What `doctor` should run, given what a daemon's `status` says of this channel.
-    fn check(&self, _status: &Json) -> Option<Check> {
+    fn check(&self, _status: &Json) -> Option<SlowCheck> {
         None
     }
 

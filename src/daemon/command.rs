@@ -222,8 +222,8 @@ impl Command {
             Self::Scan { peripheral, bus } => {
                 let scan = gate
                     .wiring()
-                    .place(peripheral.as_deref())
-                    .and_then(|place| gate.scan(place, bus));
+                    .controller(peripheral.as_deref())
+                    .and_then(|controller| gate.scan(controller, bus));
                 scan.map(|scan| Outcome::done(scan.to_string().trim_end(), scan.to_json()))
             }
             Self::Mcp { call, .. } => super::registry::RUN_MCP

@@ -6,8 +6,8 @@ use super::host::Host;
 use crate::base::cancel::Cancel;
 use crate::base::message::{Outcome, Progress, Update};
 use crate::base::text::progress_bar;
-use crate::hardware::upload::{self, Error, Image, Program, Stage};
-use crate::hardware::{Place, Status};
+use crate::hardware::upload::{self, FlashImage, ProgramSource, UploadError, UploadStage};
+use crate::hardware::{Controller, LinkStatus};
 
 /// [`Command::Flash`], in the process that holds the port.
 pub(super) fn run(
@@ -19,40 +19,40 @@ pub(super) fn run(
 ) -> Result<Outcome, String> {
     let gate = &host.agent.controls.gate;
     let wiring = gate.wiring();
-    let (_, place) = wiring
+    let (_, controller) = wiring
         .peripheral(peripheral)
         .map_err(|problem| format!("{problem}; or restart the daemon"))?;
-    let image = Image::prepare(
-        &place.board,
-        program.map_or(Program::Firmware, Program::Bytes),
+    let image = FlashImage::prepare(
+        &controller.board,
+        program.map_or(ProgramSource::Firmware, ProgramSource::Bytes),
         cancel,
     );
-    let image = image.map_err(|error| refusal(place, &error).text)?;
+    let image = image.map_err(|error| refusal(controller, &error).text)?;
     let outcome = report(
-        place,
+        controller,
         &image,
-        gate.upload(&place.name, &image, cancel, &mut bar(progress)),
+        gate.upload(&controller.name, &image, cancel, &mut bar(progress)),
     );
     match gate
         .peripherals()
         .into_iter()
-        .find(|(name, _)| *name == place.name)
+        .find(|(name, _)| *name == controller.name)
     {
-        Some((_, Status::Down(cause))) if outcome.ok && image.is_firmware() => {
+        Some((_, LinkStatus::Down(cause))) if outcome.ok && image.is_firmware() => {
             Err(format!("{}\nBut {cause}", outcome.text))
         }
         _ => Ok(outcome),
     }
 }
 
-fn bar(progress: &dyn Fn(Update)) -> impl FnMut(upload::Progress) {
+fn bar(progress: &dyn Fn(Update)) -> impl FnMut(upload::UploadProgress) {
     let mut shown = String::new();
-    move |upload::Progress { stage, done, total }| {
+    move |upload::UploadProgress { stage, done, total }| {
         let bar = progress_bar(done as u64, total as u64);
         let text = match stage {
-            Stage::Connecting => "connecting".into(),
-            Stage::Writing => format!("writing   {bar}"),
-            Stage::Verifying => format!("verifying {bar}"),
+            UploadStage::Connecting => "connecting".into(),
+            UploadStage::Writing => format!("writing   {bar}"),
+            UploadStage::Verifying => format!("verifying {bar}"),
         };
         if std::mem::replace(&mut shown, text.clone()) != text {
             progress(Update::Progress(Progress::Waiting(text)));
@@ -60,21 +60,21 @@ fn bar(progress: &dyn Fn(Update)) -> impl FnMut(upload::Progress) {
     }
 }
 
-pub fn refusal(place: &Place, error: &Error) -> Outcome {
-    Outcome::failed(format!("{}: {error}", place.name))
+pub fn refusal(controller: &Controller, error: &UploadError) -> Outcome {
+    Outcome::failed(format!("{}: {error}", controller.name))
 }
 
-fn report(place: &Place, image: &Image, result: Result<(), Error>) -> Outcome {
-    let (name, bytes) = (&place.name, image.bytes().len());
+fn report(controller: &Controller, image: &FlashImage, result: Result<(), UploadError>) -> Outcome {
+    let (name, bytes) = (&controller.name, image.bytes().len());
     let text = match result {
-        Err(error) => return refusal(place, &error),
+        Err(error) => return refusal(controller, &error),
         Ok(()) if image.is_firmware() => {
             format!("✓ {name}: Pinward's firmware is written and verified ({bytes} bytes).")
         }
         Ok(()) => format!(
             "✓ {name}: {bytes} bytes written and verified. Unless this is Pinward's sketch, its devices are out of reach; \
              to restore them, {}.",
-            place.board.firmware_remedy(name)
+            controller.board.firmware_remedy(name)
         ),
     };
     let json = json!({"ok": true, "peripheral": name, "bytes": bytes, "reply": text});

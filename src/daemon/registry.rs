@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
+use crate::base::diagnosis::SlowCheck;
 use crate::base::message::Outcome;
-use crate::base::verdict::Check;
 use crate::channels::Channel;
 use crate::config::{ConfigError, Home, Section, lacks_feature};
 use crate::memory::ReadBackend;
@@ -167,13 +167,13 @@ const EQUIP_SKILLS: Optional<Read> = optional!(
     "skills",
     (|root, home, extras| crate::tools::skills::EQUIP(root, home, &mut extras.toolkits)) as Read
 );
-pub const CHECK_SANDBOX: Optional<fn(&Section, &Home) -> Option<Check>> =
+pub const CHECK_SANDBOX: Optional<fn(&Section, &Home) -> Option<SlowCheck>> =
     optional!("sandbox", crate::sandbox::owner::check);
 pub const SELF_UPGRADE: Local = optional!("self-upgrade", super::upgrade::command);
 
 type Serve = fn(&Home, Option<String>, Option<String>) -> Result<(), super::Failure>;
 type Keys = fn(&super::GatewayCommand, &Home, Option<&super::host::Host>) -> Outcome;
-type Look = fn(&Section, &Home, &serde_json::Value) -> Option<crate::base::verdict::Verdict>;
+type Look = fn(&Section, &Home, &serde_json::Value) -> Option<crate::base::diagnosis::Diagnosis>;
 pub const SERVE_GATEWAY: Optional<Serve> = optional!("gateway", super::gateway::serve);
 pub const GATEWAY: Optional<Keys> = optional!("gateway", super::gateway::run);
 pub const CHECK_GATEWAY: Optional<Look> = optional!("gateway", super::gateway::check);

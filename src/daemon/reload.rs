@@ -65,9 +65,9 @@ fn apply(host: &Arc<Host>) -> Result<Vec<&'static str>, Failure> {
         || has_changed(&["location", "timezone"])
         || new
             .wiring
-            .places
+            .controllers
             .iter()
-            .any(|place| place.board.name.ends_with(".toml"))
+            .any(|controller| controller.board.name.ends_with(".toml"))
     {
         controls
             .gate

@@ -33,7 +33,7 @@ pub fn run_daemon(home: &Home) -> Result<(), Failure> {
     let wiring = gate.wiring();
     let (version, board) = (
         env!("CARGO_PKG_VERSION"),
-        wiring.places.first().map_or("", |own| &own.board.name),
+        wiring.controllers.first().map_or("", |own| &own.board.name),
     );
     log::info!(
         "Pinward {version} is running as node {} on board {board}, with {}",

@@ -213,14 +213,17 @@ impl Settings {
         if root.has("serial") {
             let keys = root.section("serial")?;
             let console = SerialSettings::read(&keys, home)?;
-            if let Some(place) = wiring
-                .places
+            if let Some(controller) = wiring
+                .controllers
                 .iter()
-                .find(|place| place.port.as_ref() == Some(&console.port))
+                .find(|controller| controller.port.as_ref() == Some(&console.port))
             {
                 return Err(keys.error(
                     "port",
-                    format!("is already used by {}; give each its own port", place.name),
+                    format!(
+                        "is already used by {}; give each its own port",
+                        controller.name
+                    ),
                 ));
             }
             channels.push(Box::new(console));

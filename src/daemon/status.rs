@@ -16,7 +16,7 @@ use crate::channels::Condition;
 use crate::config::Home;
 use crate::events::Event;
 use crate::gate;
-use crate::hardware::Status;
+use crate::hardware::LinkStatus;
 use crate::providers::{Usage, usage};
 
 /// The key of those problems that are about devices with no value.
@@ -96,9 +96,9 @@ pub fn of(host: &Host) -> Outcome {
     });
     let mut starting = false;
     for (name, state) in controls.gate.peripherals() {
-        status["peripherals"][&name] = json!({"connected": state == Status::Connected});
-        starting |= state == Status::Connecting && Moment::now() < host.started + CONNECTING;
-        if state != Status::Connected {
+        status["peripherals"][&name] = json!({"connected": state == LinkStatus::Connected});
+        starting |= state == LinkStatus::Connecting && Moment::now() < host.started + CONNECTING;
+        if state != LinkStatus::Connected {
             status["peripherals"][&name]["problem"] = state.to_string().into();
             problems.push(format!("{name}: {state}"));
         }

@@ -18,8 +18,12 @@ pub fn problems(controls: &Controls) -> Vec<String> {
         let Some(device) = devices.by_id(&held.device) else {
             continue;
         };
-        let place = failed.iter().position(|other| other.index == device.index);
-        if place.map(|place| failed.remove(place)).is_some() || held.is_overdue {
+        let controller = failed.iter().position(|other| other.index == device.index);
+        if controller
+            .map(|controller| failed.remove(controller))
+            .is_some()
+            || held.is_overdue
+        {
             unknown.push((device, &held.rules));
         }
     }

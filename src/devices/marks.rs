@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::daily::{Period, Runs};
-use crate::base::clock::{Moment, Stamp};
+use crate::base::clock::{Moment, Timestamp};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Marks {
@@ -85,7 +85,7 @@ impl Mark {
 
 impl Marks {
     /// Places the times that were saved with `written` on the present clock. Time spent powered off counts as none.
-    pub fn carry(&mut self, written: &Stamp) {
+    pub fn carry(&mut self, written: &Timestamp) {
         for mark in self.outputs.values_mut() {
             mark.off_since = mark.off_since.map(|since| written.carry(since));
             mark.periods()

@@ -33,7 +33,7 @@ impl Gate {
 
     /// Whether the ledger will need it again.
     fn tell_time(&self, is_patient: bool) -> bool {
-        let is_trusted = calendar::witness(is_patient).is_some();
+        let is_trusted = calendar::time_source(is_patient).is_some();
         self.update(|core, now| {
             core.ledger.set_calendar(is_trusted.then(unix_time), now);
             core.ledger.needs_calendar() && !core.ledger.is_closed()

@@ -9,7 +9,7 @@ use crate::base::clock::Moment;
 use crate::base::duration::show;
 use crate::devices::{Device, Effect, Kind, Ledger, Marks, Reading, Refusal, Value};
 use crate::events::{Cause, Event};
-use crate::hardware::Status;
+use crate::hardware::LinkStatus;
 
 /// What the gate knows of a device besides the ledger.
 #[derive(Clone, Default)]
@@ -59,7 +59,7 @@ impl Away {
     pub fn connecting(name: &str) -> Self {
         Self {
             name: name.into(),
-            cause: Status::Connecting.to_string(),
+            cause: LinkStatus::Connecting.to_string(),
             alerted: false,
         }
     }

@@ -88,7 +88,7 @@ impl Gate {
         by: &str,
     ) -> Result<Grant, Refusal> {
         self.hardware()
-            .await_place(self.hardware().place_of(device));
+            .await_controller(self.hardware().controller_of(device));
         let grant = self.update_one(device, |core, device, now| {
             let grant = core.ledger.hold(device, length, source, now);
             core.because("hold", &format!("a hold, from {by}"));
@@ -178,8 +178,10 @@ impl Gate {
         let sensors: Vec<&Device> = reads.filter(is_watched).collect();
         if core.next_guard_reading.is_some() {
             self.ask_remotes(core, &sensors);
-            for place in 0..hardware.wiring.places.len() {
-                hardware.refresh(place, &|id| sensors.iter().any(|sensor| sensor.id == id));
+            for controller in 0..hardware.wiring.controllers.len() {
+                hardware.refresh(controller, &|id| {
+                    sensors.iter().any(|sensor| sensor.id == id)
+                });
             }
         }
         core.next_guard_reading = (!sensors.is_empty()).then_some(now + FRESH);

@@ -11,7 +11,7 @@ use std::time::Duration;
 use rustix::fs::{Access, access};
 use serde::{Deserialize, Serialize};
 
-use crate::base::clock::Stamp;
+use crate::base::clock::Timestamp;
 use crate::base::files;
 use crate::base::sync::{lock, spawn, wait_while};
 use crate::devices::Marks;
@@ -25,7 +25,7 @@ const RETRY: Duration = Duration::from_secs(30);
 #[derive(Serialize, Deserialize)]
 struct File {
     version: u32,
-    written: Stamp,
+    written: Timestamp,
     marks: Marks,
 }
 
@@ -51,7 +51,7 @@ pub fn write(path: &Path, marks: Marks) -> io::Result<()> {
     let stopped = marks.stopped;
     let bytes = serde_json::to_vec(&File {
         version: VERSION,
-        written: Stamp::now(),
+        written: Timestamp::now(),
         marks,
     })?;
     files::replace(path, &bytes).or_else(|error| overwrite(path, bytes, stopped).map_err(|_| error))

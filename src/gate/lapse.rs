@@ -4,7 +4,7 @@ use super::Gate;
 use super::core::Core;
 use crate::base::clock::Moment;
 use crate::devices::{Device, Reading};
-use crate::hardware::OWN;
+use crate::hardware::LINUX_BOARD;
 
 const HUNG: &str = "Pinward hung, so the output was made safe";
 
@@ -14,7 +14,7 @@ impl Gate {
         let wiring = self.wiring();
         let mut names = Vec::new();
         for pin in pins {
-            let device = wiring.device_on(OWN, pin);
+            let device = wiring.device_on(LINUX_BOARD, pin);
             names.push(device.map_or_else(|| format!("pin {pin}"), Device::title));
             // A run whose time was up meanwhile has been ended already.
             let is_on = |device: &&Device| {
@@ -30,7 +30,7 @@ impl Gate {
         }
         core.raw
             .iter_mut()
-            .filter(|held| held.pin.place == OWN)
+            .filter(|held| held.pin.controller == LINUX_BOARD)
             .for_each(|held| self.put_back(held));
         if !names.is_empty() {
             let (names, remedy) = (names.join(", "), "check the board's load and free memory");
@@ -44,7 +44,7 @@ impl Gate {
     /// A request that waited during a hang can be answered before the guardian's report has come.
     pub(super) fn unless_cut_short(&self, device: &Device, reading: Reading) -> Reading {
         let hardware = self.hardware();
-        if hardware.place_of(device) != OWN || hardware.is_confirmed(device) {
+        if hardware.controller_of(device) != LINUX_BOARD || hardware.is_confirmed(device) {
             return reading;
         }
         Reading {
@@ -56,7 +56,7 @@ impl Gate {
     }
 
     pub(super) fn regain_own_outputs(&self, core: &mut Core, now: Moment) {
-        for device in self.hardware().devices_at(OWN) {
+        for device in self.hardware().devices_at(LINUX_BOARD) {
             if core
                 .watches
                 .get(device.index)

@@ -12,9 +12,9 @@ use crate::base::clock::Moment;
 use crate::base::sync::{lock, spawn, wait_while};
 use crate::devices::{Device, Ledger, Marks};
 use crate::events::Bus;
-use crate::hardware::pins::Report;
+use crate::hardware::pins::PinReport;
 use crate::hardware::sensors::Sample;
-use crate::hardware::{Hardware, Listener, Wiring};
+use crate::hardware::{Hardware, HardwareListener, Wiring};
 
 /// A timer that is later than this is not being served.
 const OVERDUE: Duration = Duration::from_secs(1);
@@ -23,9 +23,9 @@ const OVERDUE: Duration = Duration::from_secs(1);
 #[derive(Default)]
 struct Ear(OnceLock<Arc<Gate>>);
 
-impl Listener for Ear {
-    fn report(&self, place: &str, report: Report) {
-        self.0.wait().hear_report(place, report);
+impl HardwareListener for Ear {
+    fn report(&self, controller: &str, report: PinReport) {
+        self.0.wait().hear_report(controller, report);
     }
 
     fn sample(&self, device: &str, sample: Sample) {
@@ -49,7 +49,7 @@ impl Gate {
     }
 
     pub(super) fn around(
-        open: impl FnOnce(Arc<dyn Listener>) -> io::Result<Hardware>,
+        open: impl FnOnce(Arc<dyn HardwareListener>) -> io::Result<Hardware>,
         file: MarksFile,
         bus: Bus,
     ) -> io::Result<Arc<Self>> {
@@ -99,8 +99,8 @@ impl Gate {
                 .iter()
                 .filter_map(|record| Debt::recall(record))
                 .collect();
-            for (_, place) in hardware.wiring.peripherals() {
-                core.away.push(Away::connecting(&place.name));
+            for (_, controller) in hardware.wiring.peripherals() {
+                core.away.push(Away::connecting(&controller.name));
             }
             for (device, refusal) in devices.iter().zip(refusals) {
                 // The id may have been given to another plug since.

@@ -28,7 +28,7 @@ use crate::base::clock::Moment;
 use crate::base::sync::{lock, wait_while};
 use crate::devices::{Device, Devices, Grant, Marks, Order, Refusal, Source};
 use crate::events::{Bus, Event};
-use crate::hardware::{Hardware, Place, Status, Wiring};
+use crate::hardware::{Controller, Hardware, LinkStatus, Wiring};
 pub use guards::saved_guards;
 use journal::Journal;
 pub use journal::MarksFile;
@@ -103,13 +103,13 @@ impl Gate {
             .filter_map(|&index| devices.get(index));
         for partner in partners.filter(|_| !order.is_towards_safety(device)) {
             self.hardware()
-                .await_place(self.hardware().place_of(partner));
+                .await_controller(self.hardware().controller_of(partner));
             if lock(&self.core).ledger.is_lagging(partner) {
                 let _ = self.confirm(partner);
             }
         }
         self.hardware()
-            .await_place(self.hardware().place_of(device));
+            .await_controller(self.hardware().controller_of(device));
         let announced = self.update_one(device, |core, device, now| {
             core.ledger.announce(device, order, now)
         }) == Some(true);
@@ -175,7 +175,7 @@ impl Gate {
     pub fn await_peripherals(&self) {
         self.wiring()
             .peripherals()
-            .for_each(|(place, _)| self.hardware().await_place(place));
+            .for_each(|(controller, _)| self.hardware().await_controller(controller));
     }
 
     /// Waits until the raw pins, and the outputs that are `wanted`, are known to have followed their last order.
@@ -247,10 +247,11 @@ impl Gate {
     }
 
     /// Each microcontroller's name and state.
-    pub fn peripherals(&self) -> Vec<(String, Status)> {
+    pub fn peripherals(&self) -> Vec<(String, LinkStatus)> {
         let hardware = self.hardware();
-        let state =
-            |(index, place): (usize, &Place)| Some((place.name.clone(), hardware.status(index)?));
+        let state = |(index, controller): (usize, &Controller)| {
+            Some((controller.name.clone(), hardware.status(index)?))
+        };
         hardware.wiring.peripherals().filter_map(state).collect()
     }
 

@@ -9,10 +9,10 @@ use crate::base::cancel::Cancel;
 use crate::base::clock::Moment;
 use crate::base::sync::lock;
 use crate::devices::{FULL, Refusal};
-use crate::hardware::pins::{Pins, Signal};
-use crate::hardware::sensors::Scan;
-use crate::hardware::upload::{Error, Image, Progress};
-use crate::hardware::{Place, RawPin, Wiring};
+use crate::hardware::pins::{PinMode, Pins};
+use crate::hardware::sensors::SensorScan;
+use crate::hardware::upload::{FlashImage, UploadError, UploadProgress};
+use crate::hardware::{Controller, RawPin, Wiring};
 
 #[derive(Clone)]
 pub struct Held {
@@ -36,30 +36,33 @@ impl Gate {
     /// Why `raw` may never be written.
     pub fn check_pin(&self, raw: &RawPin) -> Result<(), String> {
         let wiring = self.wiring();
-        if let Some(device) = wiring.device_on(raw.place, &raw.pin.name) {
+        if let Some(device) = wiring.device_on(raw.controller, &raw.pin.name) {
             return Err(format!(
                 "it belongs to {}; ask for {} by name, so that its limits hold",
                 device.title(),
                 device.id
             ));
         }
-        if let Some(bus) = wiring.bus_on(raw.place, &raw.pin) {
+        if let Some(bus) = wiring.bus_on(raw.controller, &raw.pin) {
             return Err(format!("it belongs to {bus}; use another pin"));
         }
-        wiring.places.get(raw.place).map_or(Ok(()), |place| {
-            place.board.allows(&raw.pin, Signal::Digital)
-        })
+        wiring
+            .controllers
+            .get(raw.controller)
+            .map_or(Ok(()), |controller| {
+                controller.board.allows(&raw.pin, PinMode::Digital)
+            })
     }
 
     pub fn write_pin(&self, raw: &RawPin, high: bool, asked_at: Moment) -> Result<(), String> {
-        self.hardware().await_place(raw.place);
+        self.hardware().await_controller(raw.controller);
         let _alone = lock(&self.claiming);
         // Looked up again, as the config may have been reloaded since.
         let raw = &self.wiring().raw_pin(&raw.name)?;
         self.check_pin(raw)?;
         let hardware = self.hardware();
         let pins = hardware
-            .pins(raw.place)
+            .pins(raw.controller)
             .map_err(|error| error.to_string())?;
         let admit = |core: &Core| {
             let held = core.raw.iter().find(|held| held.pin == *raw);
@@ -107,19 +110,19 @@ impl Gate {
 
     /// Whether the pin is high, and the volts on it if it is an analog pin. Neither changes the pin.
     pub fn read_pin(&self, raw: &RawPin) -> Result<(Option<bool>, Option<f64>), String> {
-        self.hardware().await_place(raw.place);
+        self.hardware().await_controller(raw.controller);
         let is_output = lock(&self.core)
             .raw
             .iter()
             .any(|held| held.pin == *raw && held.high.is_some());
         let read = || {
             let hardware = self.hardware();
-            let pins = hardware.pins(raw.place)?;
+            let pins = hardware.pins(raw.controller)?;
             let reference = self
                 .wiring()
-                .places
-                .get(raw.place)
-                .and_then(|place| place.board.volts);
+                .controllers
+                .get(raw.controller)
+                .and_then(|controller| controller.board.volts);
             let volts = match reference.filter(|_| raw.pin.analog.is_some() && !is_output) {
                 Some(reference) => {
                     Some((pins.analog(&raw.pin)? * reference * 100.0).round() / 100.0)
@@ -140,7 +143,7 @@ impl Gate {
         let all = lock(&self.core).raw.clone();
         let confirm = |raw: &RawPin| {
             self.hardware()
-                .pins(raw.place)
+                .pins(raw.controller)
                 .and_then(|pins| pins.confirm(&raw.pin.name))
         };
         let unknown = all
@@ -184,7 +187,7 @@ impl Gate {
             return;
         }
         let put_back = |pins: &dyn Pins| pins.put_back(&held.pin.pin.name);
-        match self.hardware().pins(held.pin.place).and_then(put_back) {
+        match self.hardware().pins(held.pin.controller).and_then(put_back) {
             Ok(()) => (held.high, held.is_stuck) = (None, false),
             Err(error) => {
                 held.is_stuck = true;
@@ -199,31 +202,36 @@ impl Gate {
     /// Keeps the raw pins that are still free in the wiring that is about to take over, and puts back the rest.
     pub(super) fn carry_raw_pins(&self, core: &mut Core, next: &Wiring) {
         core.raw.retain_mut(|held| {
-            let place = self
+            let controller = self
                 .wiring()
-                .places
-                .get(held.pin.place)
-                .and_then(|place| next.index_of(place));
+                .controllers
+                .get(held.pin.controller)
+                .and_then(|controller| next.index_of(controller));
             let pin = &held.pin.pin;
-            let place = place.filter(|&place| {
-                next.device_on(place, &pin.name).is_none() && next.bus_on(place, pin).is_none()
+            let controller = controller.filter(|&controller| {
+                next.device_on(controller, &pin.name).is_none()
+                    && next.bus_on(controller, pin).is_none()
             });
-            match place {
-                Some(place) => held.pin.place = place,
+            match controller {
+                Some(controller) => held.pin.controller = controller,
                 None => self.put_back(held),
             }
-            place.is_some()
+            controller.is_some()
         });
     }
 
-    pub fn scan(&self, (index, place): (usize, &Place), bus: Option<u32>) -> Result<Scan, String> {
-        let board = &place.board;
+    pub fn scan(
+        &self,
+        (index, controller): (usize, &Controller),
+        bus: Option<u32>,
+    ) -> Result<SensorScan, String> {
+        let board = &controller.board;
         let bus = bus
             .or(board.i2c_bus)
             .ok_or("this board has no usual I2C bus; add --bus N, for /dev/i2c-N")?;
         // A scan clocks these pins, which would rattle a relay on one.
         let held = |name: &str| {
-            let is_it = |held: &Held| held.pin.place == index && held.pin.pin.name == name;
+            let is_it = |held: &Held| held.pin.controller == index && held.pin.pin.name == name;
             lock(&self.core)
                 .raw
                 .iter()
@@ -240,10 +248,10 @@ impl Gate {
                 "pin {name} is part of that bus, and is in use for something else; move that first"
             ));
         }
-        self.hardware().await_place(index);
+        self.hardware().await_controller(index);
         self.hardware()
             .pins(index)
-            .and_then(|pins| Scan::run(pins, bus))
+            .and_then(|pins| SensorScan::run(pins, bus))
             .map_err(|error| error.to_string())
     }
 
@@ -252,35 +260,39 @@ impl Gate {
     pub fn upload(
         &self,
         name: &str,
-        image: &Image,
+        image: &FlashImage,
         cancel: &Cancel,
-        progress: &mut dyn FnMut(Progress),
-    ) -> Result<(), Error> {
+        progress: &mut dyn FnMut(UploadProgress),
+    ) -> Result<(), UploadError> {
         let no_reload = lock(&self.claiming);
-        let place = self.wiring().peripheral(name).map_err(Error::Refused)?.0;
+        let controller = self
+            .wiring()
+            .peripheral(name)
+            .map_err(UploadError::Refused)?
+            .0;
         self.update(|core, _| {
             match core.ledger.admit_work() {
                 Err(Refusal::Stopped) if image.is_firmware() => {}
-                other => other.map_err(|refusal| Error::Refused(refusal.to_string()))?,
+                other => other.map_err(|refusal| UploadError::Refused(refusal.to_string()))?,
             }
-            if core.uploads.iter().any(|(other, _)| *other == place) {
-                return Err(Error::Refused(
+            if core.uploads.iter().any(|(other, _)| *other == controller) {
+                return Err(UploadError::Refused(
                     "it is being flashed already; wait for that to end".into(),
                 ));
             }
-            core.uploads.push((place, cancel.clone()));
+            core.uploads.push((controller, cancel.clone()));
             Ok(())
         })?;
         drop(no_reload);
         let result = self
             .hardware()
-            .lend(place, |port| image.upload(port, cancel, progress));
+            .lend_port(controller, |port| image.upload(port, cancel, progress));
         lock(&self.core)
             .uploads
-            .retain(|(other, _)| *other != place);
-        result.map_err(|error| Error::Refused(error.to_string()))??;
+            .retain(|(other, _)| *other != controller);
+        result.map_err(|error| UploadError::Refused(error.to_string()))??;
         if image.is_firmware() {
-            self.hardware().await_place(place);
+            self.hardware().await_controller(controller);
         }
         Ok(())
     }

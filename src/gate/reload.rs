@@ -8,7 +8,7 @@ use crate::base::clock::Moment;
 use crate::base::sync::lock;
 use crate::devices::{Device, Refusal, SafetyRules, Source};
 use crate::events::Event;
-use crate::hardware::{Hardware, OWN, Status, Wiring};
+use crate::hardware::{Hardware, LINUX_BOARD, LinkStatus, Wiring};
 
 const REWIRING: &str = "it is being rewired; try again in a moment";
 
@@ -29,7 +29,7 @@ impl Gate {
             .wiring
             .devices
             .iter()
-            .filter(|device| old.wiring.twin(device, &wiring).is_none())
+            .filter(|device| old.wiring.same_device(device, &wiring).is_none())
             .collect();
         self.update(|core, now| self.shut_down(core, &leaving, &wiring, now));
         for device in leaving.iter().filter(|device| device.kind.is_output()) {
@@ -39,7 +39,7 @@ impl Gate {
         old.retire(&wiring);
         // Under the lock, so that what a new link reports first finds its place.
         let swapped = self.update(|core, now| {
-            old.succeed(wiring)
+            old.reopen_for(wiring)
                 .map(|new| self.swap(core, &old, new.into(), rules, now))
         });
         swapped
@@ -53,29 +53,32 @@ impl Gate {
     /// A pin that another program holds, or a mistyped port, is found out before anything is given up.
     fn try_new_pins(&self, wiring: &Wiring) -> Result<(), String> {
         let old = self.hardware();
-        for (_, place) in old
+        for (_, controller) in old
             .wiring
             .peripherals()
-            .filter(|&(index, _)| old.status(index) == Some(Status::Connected))
+            .filter(|&(index, _)| old.status(index) == Some(LinkStatus::Connected))
         {
             let moved = wiring
-                .peripheral(&place.name)
+                .peripheral(&controller.name)
                 .ok()
                 .and_then(|(_, new)| new.port.as_ref());
             if let Some(port) = moved.filter(|port| !port.exists()) {
                 return Err(format!(
                     "{} works where it is, and {} does not exist; check its port",
-                    place.name,
+                    controller.name,
                     port.display()
                 ));
             }
         }
-        for (device, wire) in wiring.wired().filter(|(_, wire)| wire.place == OWN) {
+        for (device, wire) in wiring
+            .wired()
+            .filter(|(_, wire)| wire.controller == LINUX_BOARD)
+        {
             if let Some(line) = wire
                 .line()
-                .filter(|line| old.wiring.device_on(OWN, &line.pin.name).is_none())
+                .filter(|line| old.wiring.device_on(LINUX_BOARD, &line.pin.name).is_none())
             {
-                old.pins(OWN)
+                old.pins(LINUX_BOARD)
                     .and_then(|pins| pins.claim(line.clone()))
                     .map_err(|error| format!("{}: {error}", device.id))?;
             }
@@ -113,7 +116,7 @@ impl Gate {
         *lock(&self.hardware) = new.clone();
         let (before, after) = (&old.wiring, &new.wiring);
         let watch = |device: &Device| match after
-            .twin(device, before)
+            .same_device(device, before)
             .and_then(|twin| core.watches.get(twin.index))
         {
             Some(watch) => watch.clone(),
@@ -126,19 +129,19 @@ impl Gate {
         let stays = |name: &String| {
             before
                 .peripheral(name)
-                .is_ok_and(|(_, place)| after.index_of(place).is_some())
+                .is_ok_and(|(_, controller)| after.index_of(controller).is_some())
         };
         core.away.retain(|away| stays(&away.name));
-        for (_, place) in after
+        for (_, controller) in after
             .peripherals()
-            .filter(|(_, place)| before.index_of(place).is_none())
+            .filter(|(_, controller)| before.index_of(controller).is_none())
         {
-            core.away.push(Away::connecting(&place.name));
+            core.away.push(Away::connecting(&controller.name));
         }
         core.ledger.rewire(
             after.devices.clone(),
             rules,
-            &|device| after.twin(device, before).is_some(),
+            &|device| after.same_device(device, before).is_some(),
             now,
         );
         for gone in before

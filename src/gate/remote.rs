@@ -14,8 +14,8 @@ use crate::base::duration::show;
 use crate::base::sync::{lock, wait_while};
 use crate::devices::{Device, FULL, Refusal, Value};
 use crate::events::Event;
-use crate::hardware::Remote;
-use crate::hardware::remote::{Memory, Message};
+use crate::hardware::RemoteDevice;
+use crate::hardware::remote::{RemoteHistory, RemoteMessage};
 pub use ages::Ages;
 pub use debts::Debt;
 
@@ -57,7 +57,7 @@ pub struct Afar {
     doubt: Option<String>,
     /// From when its having no value is a fault, and no longer a wait for its first message.
     pub overdue: Option<Moment>,
-    memory: Memory,
+    memory: RemoteHistory,
 }
 
 impl Afar {
@@ -184,7 +184,13 @@ impl Gate {
     }
 
     /// A device that is new, or may be in reach again.
-    pub(super) fn greet(&self, core: &mut Core, device: &Device, remote: &Remote, now: Moment) {
+    pub(super) fn greet(
+        &self,
+        core: &mut Core,
+        device: &Device,
+        remote: &RemoteDevice,
+        now: Moment,
+    ) {
         let Some(watch) = core
             .watches
             .get(device.index)
@@ -221,7 +227,7 @@ impl Gate {
         }
     }
 
-    fn publish(&self, core: &Core, message: Option<Message>) {
+    fn publish(&self, core: &Core, message: Option<RemoteMessage>) {
         if let Some((topic, payload)) = message.filter(|_| core.broker_is_up) {
             self.bus.emit(Event::Publish { topic, payload });
         }
@@ -244,7 +250,7 @@ impl Gate {
         self.lose_remote(core, device, cause, now);
     }
 
-    fn expire(&self, core: &mut Core, device: &Device, remote: &Remote, now: Moment) {
+    fn expire(&self, core: &mut Core, device: &Device, remote: &RemoteDevice, now: Moment) {
         let doubt = core
             .watches
             .get_mut(device.index)
@@ -267,7 +273,7 @@ impl Gate {
     /// Asks those of `sensors` that can be asked for their values, with one message to each host.
     pub(super) fn ask_remotes(&self, core: &Core, sensors: &[&Device]) {
         let wiring = self.wiring();
-        let mut questions: Vec<Message> = sensors
+        let mut questions: Vec<RemoteMessage> = sensors
             .iter()
             .filter_map(|it| wiring.remote(it)?.question(it))
             .collect();
@@ -283,7 +289,7 @@ impl Gate {
         &self,
         core: &mut Core,
         device: &Device,
-        remote: &Remote,
+        remote: &RemoteDevice,
         level: u8,
         now: Moment,
     ) {
@@ -324,7 +330,7 @@ impl Gate {
         &self,
         core: &mut Core,
         device: &Device,
-        remote: &Remote,
+        remote: &RemoteDevice,
         level: u8,
         now: Moment,
     ) {

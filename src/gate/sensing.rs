@@ -8,7 +8,7 @@ use crate::base::clock::Moment;
 use crate::base::sync::{lock, wait_while};
 use crate::devices::{Device, Kind, Reading, Sight, Value};
 use crate::events::Event;
-use crate::hardware::pins::Report;
+use crate::hardware::pins::PinReport;
 use crate::hardware::sensors::Sample;
 
 /// How long a person waits for a sensor that has a value to show meanwhile, and for one that has none yet.
@@ -81,12 +81,14 @@ impl Gate {
             .copied()
             .filter(|device| hardware.simulator(device).is_none())
             .collect();
-        for place in (0..hardware.wiring.places.len())
-            .filter(|&place| real.iter().any(|device| hardware.place_of(device) == place))
-        {
-            hardware.await_place(place);
-            pending
-                .extend(hardware.refresh(place, &|id| real.iter().any(|device| device.id == id)));
+        for controller in (0..hardware.wiring.controllers.len()).filter(|&controller| {
+            real.iter()
+                .any(|device| hardware.controller_of(device) == controller)
+        }) {
+            hardware.await_controller(controller);
+            pending.extend(
+                hardware.refresh(controller, &|id| real.iter().any(|device| device.id == id)),
+            );
         }
         let awaited = |core: &mut Core| {
             let is_blank = |reading: Reading| reading.value.is_none() && reading.problem.is_none();
@@ -144,8 +146,12 @@ impl Gate {
         now: Moment,
     ) {
         let hardware = self.hardware();
-        let place = hardware.wiring.places.get(hardware.place_of(device));
-        let away = place.and_then(|place| core.away.iter().find(|away| away.name == place.name));
+        let controller = hardware
+            .wiring
+            .controllers
+            .get(hardware.controller_of(device));
+        let away = controller
+            .and_then(|controller| core.away.iter().find(|away| away.name == controller.name));
         let absence = away.map(|away| away.cause.clone());
         let absence = absence.or_else(|| {
             hardware
@@ -173,18 +179,22 @@ impl Gate {
         self.tell_with_followers(core, device, now);
     }
 
-    pub(super) fn hear_report(&self, name: &str, report: Report) {
-        let is_ready = matches!(report, Report::Ready | Report::Recovered);
+    pub(super) fn hear_report(&self, name: &str, report: PinReport) {
+        let is_ready = matches!(report, PinReport::Ready | PinReport::Recovered);
         self.update(|core, now| {
             let wiring = self.wiring();
-            let Some(place) = wiring.places.iter().position(|place| place.name == name) else {
+            let Some(controller) = wiring
+                .controllers
+                .iter()
+                .position(|controller| controller.name == name)
+            else {
                 return;
             };
             match report {
-                Report::Input { pin, on } => {
+                PinReport::Input { pin, on } => {
                     let sample = on.map(|on| (if on { Value::On } else { Value::Off }, now));
                     if let Some(input) = wiring
-                        .device_on(place, &pin)
+                        .device_on(controller, &pin)
                         .filter(|device| device.kind == Kind::Input)
                     {
                         self.take_sample(
@@ -195,13 +205,13 @@ impl Gate {
                         );
                     }
                 }
-                Report::Lost { cause } => {
-                    self.lose_place(core, place, name, format!("{name}: {cause}"), now)
+                PinReport::Lost { cause } => {
+                    self.lose_controller(core, controller, name, format!("{name}: {cause}"), now)
                 }
-                Report::Ready => self.regain_place(core, place, name, now),
-                Report::Lapsed { pins } => self.lose_own_outputs(core, &pins, now),
-                Report::Recovered => self.regain_own_outputs(core, now),
-                Report::Unguarded { cause } => self.alert_unguarded(&cause),
+                PinReport::Ready => self.regain_place(core, controller, name, now),
+                PinReport::Lapsed { pins } => self.lose_own_outputs(core, &pins, now),
+                PinReport::Recovered => self.regain_own_outputs(core, now),
+                PinReport::Unguarded { cause } => self.alert_unguarded(&cause),
             }
         });
         if is_ready {
@@ -263,9 +273,16 @@ impl Gate {
         }
     }
 
-    fn lose_place(&self, core: &mut Core, place: usize, name: &str, cause: String, now: Moment) {
-        core.raw.retain(|held| held.pin.place != place);
-        for device in self.hardware().devices_at(place) {
+    fn lose_controller(
+        &self,
+        core: &mut Core,
+        controller: usize,
+        name: &str,
+        cause: String,
+        now: Moment,
+    ) {
+        core.raw.retain(|held| held.pin.controller != controller);
+        for device in self.hardware().devices_at(controller) {
             core.edit(device, |watch| {
                 (watch.sample, watch.fault, watch.absence) = (None, None, Some(cause.clone()))
             });
@@ -273,7 +290,7 @@ impl Gate {
             self.tell_with_followers(core, device, now);
         }
         let is_expected =
-            core.ledger.is_closed() || core.uploads.iter().any(|(lent, _)| *lent == place);
+            core.ledger.is_closed() || core.uploads.iter().any(|(lent, _)| *lent == controller);
         let earlier = core.take_away(name).unwrap_or_default();
         if !is_expected && (earlier.cause != cause || !earlier.alerted) {
             self.bus.alert("hardware", cause.clone());
@@ -285,14 +302,14 @@ impl Gate {
         });
     }
 
-    fn regain_place(&self, core: &mut Core, place: usize, name: &str, now: Moment) {
-        for device in self.hardware().devices_at(place) {
+    fn regain_place(&self, core: &mut Core, controller: usize, name: &str, now: Moment) {
+        for device in self.hardware().devices_at(controller) {
             core.edit(device, |watch| watch.absence = None);
             if device.kind.is_output() && core.fault(device).is_none() {
                 core.ledger.regain(device, now);
             }
         }
-        self.hardware().refresh(place, &|_| true);
+        self.hardware().refresh(controller, &|_| true);
         if core.take_away(name).is_some_and(|away| away.alerted) {
             self.bus.emit(Event::Notice {
                 device: None,

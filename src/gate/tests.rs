@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::*;
 use crate::config::{Document, Home};
 use crate::devices::{FULL, Setting, Value};
-use crate::hardware::pins::{Line, Pin, Pins};
+use crate::hardware::pins::{Pin, PinSetup, Pins};
 
 /// Reports each write with what the marks file held at that instant, and fails on demand.
 struct FakePins {
@@ -34,7 +34,7 @@ impl Pins for FakePins {
         println!("the pins were released");
     }
 
-    fn claim(&self, _: Line) -> io::Result<()> {
+    fn claim(&self, _: PinSetup) -> io::Result<()> {
         Ok(())
     }
 

@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use super::boards::Board;
-use super::pins::{Bias, Line, Signal};
+use super::pins::{Bias, PinMode, PinSetup};
 
 const MOST_SERVOS: usize = 6;
 
@@ -61,17 +61,17 @@ fn rate(rates: &Rates, wanted: Option<u32>) -> Result<u32, String> {
 /// The key at fault and the problem, given the board's `earlier` lines with their devices' ids.
 pub fn check(
     board: &Board,
-    line: &Line,
-    earlier: &[(&str, &Line)],
+    line: &PinSetup,
+    earlier: &[(&str, &PinSetup)],
 ) -> Result<(), (&'static str, String)> {
     let Some((servo_timer, _)) = timers(board).last() else {
         return Ok(());
     };
-    let is_servo = |line: &Line| matches!(line.signal, Signal::Servo { .. });
-    let blocks_servos = |line: &Line| {
-        matches!(line.signal, Signal::Pwm { .. }) && servo_timer.contains(&line.pin.number)
+    let is_servo = |line: &PinSetup| matches!(line.signal, PinMode::Servo { .. });
+    let blocks_servos = |line: &PinSetup| {
+        matches!(line.signal, PinMode::Pwm { .. }) && servo_timer.contains(&line.pin.number)
     };
-    let clashes = |(_, other): &&(&str, &Line)| {
+    let clashes = |(_, other): &&(&str, &PinSetup)| {
         is_servo(line) && blocks_servos(other) || blocks_servos(line) && is_servo(other)
     };
     if let Some((other, _)) = earlier.iter().find(clashes) {
@@ -84,24 +84,24 @@ pub fn check(
     }
     match line.signal {
         // The bootloader blinks the LED on this pin, and leaves it low until our firmware has been told otherwise.
-        Signal::Digital | Signal::Pwm { .. } if line.pin.number == 13 && line.active_low && line.safe == 0 => Err((
+        PinMode::Digital | PinMode::Pwm { .. } if line.pin.number == 13 && line.active_low && line.safe == 0 => Err((
             "pin",
             "the bootloader drives pin 13 low at every reset, which switches this on; use another pin".into(),
         )),
-        Signal::Input { bias: Bias::PullDown, .. } => {
+        PinMode::Input { bias: Bias::PullDown, .. } => {
             Err(("bias", format!("the {} has no pull-down; fit a resistor", board.title)))
         }
-        Signal::Servo { .. } if earlier.iter().filter(|(_, other)| is_servo(other)).count() >= MOST_SERVOS => {
+        PinMode::Servo { .. } if earlier.iter().filter(|(_, other)| is_servo(other)).count() >= MOST_SERVOS => {
             Err(("servo", format!("a board drives {MOST_SERVOS} servos at most; use a second one")))
         }
-        Signal::Pwm { hertz } => {
+        PinMode::Pwm { hertz } => {
             let Some((pins, rates)) = timers(board).iter().find(|(pins, _)| pins.contains(&line.pin.number)) else {
                 return Ok(());
             };
             let ours = rate(rates, hertz)
                 .map_err(|all| ("frequency", format!("this pin runs at {all} Hz; change it or the pin")))?;
             let differs =
-                |other: &Line| matches!(other.signal, Signal::Pwm { hertz } if rate(rates, hertz) != Ok(ours));
+                |other: &PinSetup| matches!(other.signal, PinMode::Pwm { hertz } if rate(rates, hertz) != Ok(ours));
             match earlier.iter().find(|(_, other)| pins.contains(&other.pin.number) && differs(other)) {
                 Some((other, _)) => {
                     Err(("frequency", format!("its timer is shared with {other}; give both the same frequency")))

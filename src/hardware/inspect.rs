@@ -5,8 +5,8 @@ use std::path::Path;
 
 use super::linux::check_pin;
 use super::usb::refusal;
-use super::wire::Job;
-use super::wiring::{OWN, Wiring};
+use super::wire::Connection;
+use super::wiring::{LINUX_BOARD, Wiring};
 
 /// Why a device file would not open, with the remedy. It is not opened, as that would reset an Arduino.
 pub fn check_file(path: &Path, if_missing: &str) -> Result<(), String> {
@@ -25,14 +25,17 @@ pub fn check_file(path: &Path, if_missing: &str) -> Result<(), String> {
 impl Wiring {
     /// What would keep a daemon from its work, each with the remedy.
     pub fn obstacles(&self) -> Vec<String> {
-        let is_real = self.places.get(OWN).is_some_and(|place| !place.simulated);
+        let is_real = self
+            .controllers
+            .get(LINUX_BOARD)
+            .is_some_and(|controller| !controller.simulated);
         let mut found = Vec::new();
         for (device, wire) in self
             .wired()
-            .filter(|(_, wire)| is_real && wire.place == OWN)
+            .filter(|(_, wire)| is_real && wire.controller == LINUX_BOARD)
         {
-            let result = match (&wire.job, wire.i2c_bus()) {
-                (Job::Line(line), _) => {
+            let result = match (&wire.connection, wire.i2c_bus()) {
+                (Connection::Pin(line), _) => {
                     check_pin(&line.pin).map_err(|error| format!("{}: {error}", line.pin.name))
                 }
                 (_, Some(bus)) => check_file(

@@ -18,9 +18,9 @@ pub mod wire;
 mod wiring;
 
 pub use inspect::check_file;
-pub use link::Status;
+pub use link::LinkStatus;
 pub use linux::{GUARDIAN, run_guardian};
-pub use open::{Hardware, Listener};
+pub use open::{Hardware, HardwareListener};
 pub use raw::RawPin;
-pub use remote::Remote;
-pub use wiring::{OWN, Place, Wiring};
+pub use remote::RemoteDevice;
+pub use wiring::{Controller, LINUX_BOARD, Wiring};

@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use super::link::{Link, Status};
+use super::link::{LinkStatus, SerialLink};
 use super::linux::Header;
-use super::pins::{Line, Liveness, Pins, Report, Reporter};
+use super::pins::{Liveness, PinReport, PinReporter, PinSetup, Pins};
 use super::sensors::{Pending, Sample, Sampler};
 use super::sim::SimBoard;
-use super::wire::Job;
-use super::wiring::{OWN, Place, Wiring};
+use super::wire::Connection;
+use super::wiring::{Controller, LINUX_BOARD, Wiring};
 use crate::base::sync::lock;
 use crate::devices::Device;
 
@@ -20,8 +20,8 @@ const CONNECTING: Duration = Duration::from_secs(7);
 
 /// The gate, as the hardware's threads see it. Each call may wait for the gate's lock. Places and devices go by name,
 /// because their indexes change when the config is reloaded.
-pub trait Listener: Send + Sync {
-    fn report(&self, place: &str, report: Report);
+pub trait HardwareListener: Send + Sync {
+    fn report(&self, controller: &str, report: PinReport);
 
     fn sample(&self, device: &str, sample: Sample);
 
@@ -33,7 +33,7 @@ pub trait Listener: Send + Sync {
 #[derive(Clone)]
 struct Site {
     pins: Arc<dyn Pins>,
-    link: Option<Arc<Link>>,
+    link: Option<Arc<SerialLink>>,
 }
 
 pub struct Hardware {
@@ -42,30 +42,30 @@ pub struct Hardware {
     sites: Vec<Site>,
     samplers: Mutex<Vec<Sampler>>,
     sim: Option<Arc<SimBoard>>,
-    listener: Arc<dyn Listener>,
+    listener: Arc<dyn HardwareListener>,
 }
 
-fn reporter(place: &str, listener: &Arc<dyn Listener>) -> Reporter {
-    let (place, listener) = (place.to_string(), listener.clone());
-    Arc::new(move |report| listener.report(&place, report))
+fn reporter(controller: &str, listener: &Arc<dyn HardwareListener>) -> PinReporter {
+    let (controller, listener) = (controller.to_string(), listener.clone());
+    Arc::new(move |report| listener.report(&controller, report))
 }
 
-fn liveness(listener: &Arc<dyn Listener>) -> Liveness {
+fn liveness(listener: &Arc<dyn HardwareListener>) -> Liveness {
     let listener = listener.clone();
     Box::new(move || listener.is_working())
 }
 
 impl Site {
-    fn link_to(place: &Place, listener: &Arc<dyn Listener>) -> io::Result<Self> {
+    fn link_to(controller: &Controller, listener: &Arc<dyn HardwareListener>) -> io::Result<Self> {
         let (port, alive) = (
-            place.port.as_deref().unwrap_or(Path::new("")),
+            controller.port.as_deref().unwrap_or(Path::new("")),
             liveness(listener),
         );
-        let link = Arc::new(Link::start(
-            &place.name,
+        let link = Arc::new(SerialLink::start(
+            &controller.name,
             port,
-            &place.board,
-            reporter(&place.name, listener),
+            &controller.board,
+            reporter(&controller.name, listener),
             alive,
         )?);
         Ok(Self {
@@ -80,7 +80,7 @@ impl Hardware {
     pub fn open(
         wiring: Wiring,
         sim_file: PathBuf,
-        listener: Arc<dyn Listener>,
+        listener: Arc<dyn HardwareListener>,
     ) -> io::Result<Self> {
         let sim = wiring
             .is_simulated()
@@ -94,8 +94,8 @@ impl Hardware {
             )),
         };
         let mut sites = vec![Site { pins, link: None }];
-        for (_, place) in wiring.peripherals() {
-            sites.push(Site::link_to(place, &listener)?);
+        for (_, controller) in wiring.peripherals() {
+            sites.push(Site::link_to(controller, &listener)?);
         }
         Ok(Self {
             wiring: wiring.into(),
@@ -107,16 +107,20 @@ impl Hardware {
     }
 
     /// For a new wiring, with the places that it keeps left open. Call [`Self::retire`] first. It does not block.
-    pub fn succeed(&self, wiring: Wiring) -> io::Result<Self> {
-        let site = |place| match self
+    pub fn reopen_for(&self, wiring: Wiring) -> io::Result<Self> {
+        let site = |controller| match self
             .wiring
-            .index_of(place)
+            .index_of(controller)
             .and_then(|index| self.sites.get(index))
         {
             Some(site) => Ok(site.clone()),
-            None => Site::link_to(place, &self.listener),
+            None => Site::link_to(controller, &self.listener),
         };
-        let sites = wiring.places.iter().map(site).collect::<io::Result<_>>()?;
+        let sites = wiring
+            .controllers
+            .iter()
+            .map(site)
+            .collect::<io::Result<_>>()?;
         Ok(Self {
             wiring: wiring.into(),
             sites,
@@ -129,8 +133,8 @@ impl Hardware {
     /// Stops the sensors, and lets go of the microcontrollers that `next` does not keep.
     pub fn retire(&self, next: &Wiring) {
         lock(&self.samplers).clear();
-        for (place, site) in self.wiring.places.iter().zip(&self.sites) {
-            if next.index_of(place).is_none() {
+        for (controller, site) in self.wiring.controllers.iter().zip(&self.sites) {
+            if next.index_of(controller).is_none() {
                 site.pins.release();
             }
         }
@@ -139,15 +143,20 @@ impl Hardware {
     /// Takes a device's pin, with an output at its safe level. It may wait for a microcontroller that is connected.
     pub fn claim(&self, device: &Device) -> io::Result<()> {
         self.line(device).map_or(Ok(()), |line| {
-            self.pins(self.place_of(device))?.claim(line.clone())
+            self.pins(self.controller_of(device))?.claim(line.clone())
         })
     }
 
     pub fn start_sensors(&self) -> io::Result<()> {
-        for (index, (place, site)) in self.wiring.places.iter().zip(&self.sites).enumerate() {
-            let wired = self.wiring.wired().filter(|(_, wire)| wire.place == index);
-            let sensors = wired.filter_map(|(device, wire)| match &wire.job {
-                Job::Sensor(sensor) if !place.simulated => {
+        for (index, (controller, site)) in
+            self.wiring.controllers.iter().zip(&self.sites).enumerate()
+        {
+            let wired = self
+                .wiring
+                .wired()
+                .filter(|(_, wire)| wire.controller == index);
+            let sensors = wired.filter_map(|(device, wire)| match &wire.connection {
+                Connection::Sensor(sensor) if !controller.simulated => {
                     Some((device.id.clone(), (**sensor).clone()))
                 }
                 _ => None,
@@ -160,39 +169,39 @@ impl Hardware {
         Ok(())
     }
 
-    pub fn place_of(&self, device: &Device) -> usize {
+    pub fn controller_of(&self, device: &Device) -> usize {
         self.wiring
             .wires
             .get(device.index)
-            .map_or(OWN, |wire| wire.place)
+            .map_or(LINUX_BOARD, |wire| wire.controller)
     }
 
-    pub fn devices_at(&self, place: usize) -> impl Iterator<Item = &Device> {
+    pub fn devices_at(&self, controller: usize) -> impl Iterator<Item = &Device> {
         self.wiring
             .devices
             .iter()
-            .filter(move |device| self.place_of(device) == place)
+            .filter(move |device| self.controller_of(device) == controller)
     }
 
-    pub fn pins(&self, place: usize) -> io::Result<&dyn Pins> {
+    pub fn pins(&self, controller: usize) -> io::Result<&dyn Pins> {
         self.sites
-            .get(place)
+            .get(controller)
             .map(|site| &*site.pins)
             .ok_or(io::ErrorKind::NotFound.into())
     }
 
-    fn link(&self, place: usize) -> Option<&Link> {
-        self.sites.get(place)?.link.as_deref()
+    fn link(&self, controller: usize) -> Option<&SerialLink> {
+        self.sites.get(controller)?.link.as_deref()
     }
 
-    fn line(&self, device: &Device) -> Option<&Line> {
+    fn line(&self, device: &Device) -> Option<&PinSetup> {
         self.wiring.wires.get(device.index)?.line()
     }
 
     /// As [`Pins::drive`], and so it returns at once.
     pub fn drive(&self, device: &Device, level: u8, ends_in: Option<Duration>) -> io::Result<()> {
         self.line(device).map_or(Ok(()), |line| {
-            self.pins(self.place_of(device))?
+            self.pins(self.controller_of(device))?
                 .drive(&line.pin.name, level, ends_in)
         })
     }
@@ -200,13 +209,14 @@ impl Hardware {
     /// As [`Pins::confirm`], and so it may wait.
     pub fn confirm(&self, device: &Device) -> io::Result<()> {
         self.line(device).map_or(Ok(()), |line| {
-            self.pins(self.place_of(device))?.confirm(&line.pin.name)
+            self.pins(self.controller_of(device))?
+                .confirm(&line.pin.name)
         })
     }
 
     pub fn is_confirmed(&self, device: &Device) -> bool {
         self.line(device).is_none_or(|line| {
-            self.pins(self.place_of(device))
+            self.pins(self.controller_of(device))
                 .is_ok_and(|pins| pins.is_confirmed(&line.pin.name))
         })
     }
@@ -216,28 +226,30 @@ impl Hardware {
         let is_afar = self.wiring.remote(device).is_some() || self.wiring.is_forecast(device);
         self.sim
             .as_deref()
-            .filter(|_| self.place_of(device) == OWN && !is_afar)
+            .filter(|_| self.controller_of(device) == LINUX_BOARD && !is_afar)
     }
 
     /// `None` for the Linux board.
-    pub fn status(&self, place: usize) -> Option<Status> {
-        self.link(place).map(Link::status)
+    pub fn status(&self, controller: usize) -> Option<LinkStatus> {
+        self.link(controller).map(SerialLink::status)
     }
 
     /// Waits for a microcontroller that is connecting, after the start or an upload, until it works or has failed.
-    pub fn await_place(&self, place: usize) {
-        self.link(place)
+    pub fn await_controller(&self, controller: usize) {
+        self.link(controller)
             .map(|link| link.wait_until_settled(CONNECTING));
     }
 
     /// Has some of a place's sensors read now. It does not block.
-    pub fn refresh(&self, place: usize, wanted: &dyn Fn(&str) -> bool) -> Option<Pending> {
-        Some(lock(&self.samplers).get(place)?.refresh(wanted))
+    pub fn refresh(&self, controller: usize, wanted: &dyn Fn(&str) -> bool) -> Option<Pending> {
+        Some(lock(&self.samplers).get(controller)?.refresh(wanted))
     }
 
     /// Makes a microcontroller's outputs safe, and gives `work` its port.
-    pub fn lend<T>(&self, place: usize, work: impl FnOnce(&Path) -> T) -> io::Result<T> {
-        self.link(place).ok_or(io::ErrorKind::NotFound)?.lend(work)
+    pub fn lend_port<T>(&self, controller: usize, work: impl FnOnce(&Path) -> T) -> io::Result<T> {
+        self.link(controller)
+            .ok_or(io::ErrorKind::NotFound)?
+            .lend_port(work)
     }
 
     /// Drives every output safe, and lets go for good. It needs no lock of the gate's, so a panic hook can call it.

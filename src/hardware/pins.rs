@@ -41,7 +41,7 @@ pub enum Bias {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Signal {
+pub enum PinMode {
     /// Any level above 0 is active.
     Digital,
     /// The level is the duty cycle. Without `hertz`, the board's usual frequency.
@@ -61,20 +61,20 @@ pub enum Signal {
 
 /// A pin with the job that it is given.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Line {
+pub struct PinSetup {
     pub pin: Pin,
-    pub signal: Signal,
+    pub signal: PinMode,
     pub active_low: bool,
     /// An output's safe level. Levels are logical, from 0 to 100.
     pub safe: u8,
 }
 
-impl Line {
+impl PinSetup {
     /// A pin with no device. Its levels are electrical, and the one that it was found at is its safe one.
     pub fn raw(pin: &Pin, found_high: bool) -> Self {
         Self {
             pin: pin.clone(),
-            signal: Signal::Digital,
+            signal: PinMode::Digital,
             active_low: false,
             safe: if found_high { FULL } else { 0 },
         }
@@ -82,7 +82,7 @@ impl Line {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Report {
+pub enum PinReport {
     /// The logical state of a claimed input, after debouncing: once when it is first known, then at each change.
     Input {
         pin: String,
@@ -111,13 +111,13 @@ pub enum Report {
 pub type Liveness = Box<dyn Fn() -> bool + Send + Sync>;
 
 /// It takes the gate's lock. So call it from a thread of your own, holding no lock that `drive` needs.
-pub type Reporter = Arc<dyn Fn(Report) + Send + Sync>;
+pub type PinReporter = Arc<dyn Fn(PinReport) + Send + Sync>;
 
 /// Errors are worded for a person: they name the pin or the file, the cause and the remedy.
 pub trait Pins: Send + Sync {
     /// Takes a pin until `release`; claiming it again replaces its job. An output comes up at its safe level and never
     /// passes through another. A microcontroller that is absent is given its lines when it appears.
-    fn claim(&self, line: Line) -> io::Result<()>;
+    fn claim(&self, line: PinSetup) -> io::Result<()>;
 
     /// Called with the gate's lock held, so it must return at once. `ends_in` is when the gate will make the output
     /// safe again; firmware also does that by itself.

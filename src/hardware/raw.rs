@@ -1,7 +1,7 @@
 //! Finding a pin that a person or a model names, with no device declared for it.
 
 use super::pins::Pin;
-use super::wiring::{OWN, Place, Wiring};
+use super::wiring::{Controller, LINUX_BOARD, Wiring};
 use crate::base::text::quoted;
 
 /// The simulated board takes any pin that a config names, but a raw pin has to exist.
@@ -9,7 +9,7 @@ const SIMULATED_PINS: u32 = 64;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct RawPin {
-    pub place: usize,
+    pub controller: usize,
     pub pin: Pin,
     /// As the config would spell it: `GPIO17`, `uno:13`.
     pub name: String,
@@ -20,20 +20,23 @@ impl Wiring {
     pub fn raw_pin(&self, word: &str) -> Result<RawPin, String> {
         let word = word.trim();
         if let Some((name, word)) = word.split_once(':') {
-            return self.peripheral(name).and_then(|place| look_up(place, word));
+            return self
+                .peripheral(name)
+                .and_then(|controller| look_up(controller, word));
         }
-        let own = self.place(None)?;
+        let own = self.controller(None)?;
         let says_own = word.contains('/')
             || word
                 .get(..4)
                 .is_some_and(|start| start.eq_ignore_ascii_case("GPIO"));
-        let mut places: Vec<(usize, &Place)> = self.peripherals().filter(|_| !says_own).collect();
-        if places.is_empty() || own.1.board.has_pin_map() {
-            places.push(own);
+        let mut controllers: Vec<(usize, &Controller)> =
+            self.peripherals().filter(|_| !says_own).collect();
+        if controllers.is_empty() || own.1.board.has_pin_map() {
+            controllers.push(own);
         }
-        let (found, faults): (Vec<_>, Vec<_>) = places
+        let (found, faults): (Vec<_>, Vec<_>) = controllers
             .into_iter()
-            .map(|place| look_up(place, word))
+            .map(|controller| look_up(controller, word))
             .partition(Result::is_ok);
         if found.len() > 1 {
             let names: Vec<String> = found.into_iter().flatten().map(|raw| raw.name).collect();
@@ -53,23 +56,23 @@ impl Wiring {
     /// Whether there is any pin to name.
     pub fn has_pins(&self) -> bool {
         let own = self
-            .places
-            .get(OWN)
+            .controllers
+            .get(LINUX_BOARD)
             .is_some_and(|own| own.simulated || own.board.has_pin_map());
         let has_a_chip = || {
             std::fs::read_dir("/sys/bus/gpio/devices").is_ok_and(|mut chips| chips.next().is_some())
         };
-        own || self.places.len() > 1 || has_a_chip()
+        own || self.controllers.len() > 1 || has_a_chip()
     }
 }
 
-fn look_up((index, place): (usize, &Place), word: &str) -> Result<RawPin, String> {
-    let pin = place.board.pin(word)?;
+fn look_up((index, controller): (usize, &Controller), word: &str) -> Result<RawPin, String> {
+    let pin = controller.board.pin(word)?;
     let number = pin
         .name
         .strip_prefix("GPIO")
         .and_then(|number| number.parse::<u32>().ok());
-    if place.simulated && number.is_none_or(|number| number >= SIMULATED_PINS) {
+    if controller.simulated && number.is_none_or(|number| number >= SIMULATED_PINS) {
         let last = SIMULATED_PINS - 1;
         return Err(format!(
             "the simulated board has no pin {}; use one of: GPIO0 to GPIO{last}",
@@ -77,8 +80,8 @@ fn look_up((index, place): (usize, &Place), word: &str) -> Result<RawPin, String
         ));
     }
     Ok(RawPin {
-        place: index,
-        name: place.spell(&pin),
+        controller: index,
+        name: controller.pin_name(&pin),
         pin,
     })
 }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::Mutex;
 use std::time::Duration;
 
-use super::pins::{Line, Pin, Pins};
+use super::pins::{Pin, PinSetup, Pins};
 use crate::base::files;
 use crate::base::sync::lock;
 use crate::devices::{Device, Kind, Value};
@@ -85,7 +85,7 @@ fn lacks<T>(what: &str) -> io::Result<T> {
 }
 
 impl Pins for SimBoard {
-    fn claim(&self, line: Line) -> io::Result<()> {
+    fn claim(&self, line: PinSetup) -> io::Result<()> {
         self.drive(&line.pin.name, line.safe, None)
     }
 

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use super::pins::{Bias, Line, Pin, Signal};
-use super::remote::{self, Remote};
+use super::pins::{Bias, Pin, PinMode, PinSetup};
+use super::remote::{self, RemoteDevice};
 use super::sensors::Sensor;
-use super::wiring::{OWN, Place, Wiring};
+use super::wiring::{Controller, LINUX_BOARD, Wiring};
 use crate::base::duration;
 use crate::config::{ConfigError, Section};
 use crate::devices::{Device, Key, Kind, Nature};
@@ -31,10 +31,10 @@ pub fn keys() -> Vec<Key> {
         .collect()
 }
 
-pub enum Job {
-    Line(Line),
+pub enum Connection {
+    Pin(PinSetup),
     Sensor(Box<Sensor>),
-    Remote(Box<Remote>),
+    Remote(Box<RemoteDevice>),
     /// A sensor that the weather feature keeps current, with its usual unit.
     Forecast(&'static str),
     /// On the simulated board.
@@ -42,15 +42,15 @@ pub enum Job {
 }
 
 pub struct Wire {
-    /// The index in [`Wiring::places`].
-    pub place: usize,
+    /// The index in [`Wiring::controllers`].
+    pub controller: usize,
     pub pin: Option<Pin>,
-    pub job: Job,
+    pub connection: Connection,
 }
 
 impl Wire {
     pub fn read(wiring: &Wiring, device: &Device, keys: &Section) -> Result<Self> {
-        if let Some(remote) = Remote::read(device, keys)? {
+        if let Some(remote) = RemoteDevice::read(device, keys)? {
             require_safe(device, keys)?;
             let mut outputs = wiring
                 .remotes()
@@ -70,16 +70,16 @@ impl Wire {
                 ));
             }
             return Ok(Self {
-                place: OWN,
+                controller: LINUX_BOARD,
                 pin: None,
-                job: Job::Remote(remote.into()),
+                connection: Connection::Remote(remote.into()),
             });
         }
         if is_forecast(keys) {
             return Ok(Self {
-                place: OWN,
+                controller: LINUX_BOARD,
                 pin: None,
-                job: Job::Forecast(forecast_unit(keys)?),
+                connection: Connection::Forecast(forecast_unit(keys)?),
             });
         }
         if device.kind == Kind::Input && keys.has("max_age") {
@@ -110,27 +110,30 @@ impl Wire {
         } else {
             "pin"
         };
-        let found = wiring.place(prefix.or(keys.text("peripheral")?));
-        let (index, place) = found.map_err(|problem| keys.error(key, problem))?;
+        let found = wiring.controller(prefix.or(keys.text("peripheral")?));
+        let (index, controller) = found.map_err(|problem| keys.error(key, problem))?;
         let pin = word
-            .map(|word| place.board.pin(word))
+            .map(|word| controller.board.pin(word))
             .transpose()
             .map_err(|problem| keys.error("pin", problem))?;
-        let job = match device.kind {
+        let connection = match device.kind {
             // A simulated sensor needs no driver. One that has it is checked, so that a config can be tried out.
-            Kind::Sensor if place.simulated && !keys.has("driver") => Job::Nothing,
-            Kind::Sensor => Job::Sensor(Sensor::read(keys, &place.board, pin.as_ref())?.into()),
-            _ => line(device, keys, place, pin.clone())?.map_or(Job::Nothing, Job::Line),
+            Kind::Sensor if controller.simulated && !keys.has("driver") => Connection::Nothing,
+            Kind::Sensor => {
+                Connection::Sensor(Sensor::read(keys, &controller.board, pin.as_ref())?.into())
+            }
+            _ => line(device, keys, controller, pin.clone())?
+                .map_or(Connection::Nothing, Connection::Pin),
         };
         Ok(Self {
-            place: index,
+            controller: index,
             pin,
-            job,
+            connection,
         })
     }
 
-    pub fn line(&self) -> Option<&Line> {
-        if let Job::Line(line) = &self.job {
+    pub fn line(&self) -> Option<&PinSetup> {
+        if let Connection::Pin(line) = &self.connection {
             Some(line)
         } else {
             None
@@ -139,15 +142,15 @@ impl Wire {
 
     /// The unit that its driver measures in, or nothing.
     pub fn unit(&self) -> &'static str {
-        match &self.job {
-            Job::Sensor(sensor) => sensor.unit,
-            Job::Forecast(unit) => unit,
+        match &self.connection {
+            Connection::Sensor(sensor) => sensor.unit,
+            Connection::Forecast(unit) => unit,
             _ => "",
         }
     }
 
     pub fn i2c_bus(&self) -> Option<u32> {
-        if let Job::Sensor(sensor) = &self.job {
+        if let Connection::Sensor(sensor) = &self.connection {
             sensor.i2c_bus()
         } else {
             None
@@ -176,9 +179,14 @@ fn forecast_unit(keys: &Section) -> Result<&'static str> {
     )
 }
 
-fn line(device: &Device, keys: &Section, place: &Place, pin: Option<Pin>) -> Result<Option<Line>> {
+fn line(
+    device: &Device,
+    keys: &Section,
+    controller: &Controller,
+    pin: Option<Pin>,
+) -> Result<Option<PinSetup>> {
     let signal = signal(device, keys)?;
-    if place.simulated {
+    if controller.simulated {
         return Ok(None);
     }
     let missing = || {
@@ -188,18 +196,18 @@ fn line(device: &Device, keys: &Section, place: &Place, pin: Option<Pin>) -> Res
         )
     };
     let pin = pin.ok_or_else(missing)?;
-    place
+    controller
         .board
         .allows(&pin, signal)
         .map_err(|problem| keys.error("pin", problem))?;
-    if let Signal::Input { bias, .. } = signal {
-        place
+    if let PinMode::Input { bias, .. } = signal {
+        controller
             .board
             .allows_bias(&pin, bias)
             .map_err(|problem| keys.error("bias", problem))?;
     }
     require_safe(device, keys)?;
-    Ok(Some(Line {
+    Ok(Some(PinSetup {
         pin,
         signal,
         active_low: device.active_low,
@@ -221,7 +229,7 @@ fn require_safe(device: &Device, keys: &Section) -> Result<()> {
     Ok(())
 }
 
-fn signal(device: &Device, keys: &Section) -> Result<Signal> {
+fn signal(device: &Device, keys: &Section) -> Result<PinMode> {
     match device.kind {
         Kind::Input => {
             let biases = [
@@ -236,7 +244,7 @@ fn signal(device: &Device, keys: &Section) -> Result<Signal> {
             if debounce > Duration::from_secs(60) {
                 return Err(keys.error("debounce", "must be a minute at most"));
             }
-            Ok(Signal::Input {
+            Ok(PinMode::Input {
                 bias: keys.choice("bias", &biases)?.unwrap_or(Bias::None),
                 debounce,
             })
@@ -247,17 +255,17 @@ fn signal(device: &Device, keys: &Section) -> Result<Signal> {
             .find(|key| keys.has(key))
         {
             Some(key) => Err(keys.error(key, "is for a servo; add servo = true, or remove it")),
-            None => Ok(Signal::Pwm {
+            None => Ok(PinMode::Pwm {
                 hertz: keys
                     .count("frequency", 1, 10_000_000)?
                     .map(|hertz| hertz as u32),
             }),
         },
-        _ => Ok(Signal::Digital),
+        _ => Ok(PinMode::Digital),
     }
 }
 
-fn servo(keys: &Section) -> Result<Signal> {
+fn servo(keys: &Section) -> Result<PinMode> {
     if keys.has("frequency") {
         return Err(keys.error(
             "frequency",
@@ -280,5 +288,5 @@ fn servo(keys: &Section) -> Result<Signal> {
             "must be shorter than servo_max; active_low = true reverses the travel",
         ));
     }
-    Ok(Signal::Servo { shortest, longest })
+    Ok(PinMode::Servo { shortest, longest })
 }

@@ -8,17 +8,17 @@ use std::sync::Arc;
 use super::boards::Board;
 use super::linux::Driver;
 use super::pins::Pin;
-use super::remote::Remote;
+use super::remote::RemoteDevice;
 use super::watchdog;
-use super::wire::{Job, Wire};
+use super::wire::{Connection, Wire};
 use crate::base::text::{quoted, suggest};
 use crate::devices::{Device, Devices};
 
 /// The index of the Linux board among the places.
-pub const OWN: usize = 0;
+pub const LINUX_BOARD: usize = 0;
 
 /// Something with pins: the Linux board, or a peripheral on a serial port.
-pub struct Place {
+pub struct Controller {
     /// Empty for the Linux board.
     pub name: String,
     pub board: Board,
@@ -26,9 +26,9 @@ pub struct Place {
     pub simulated: bool,
 }
 
-impl Place {
+impl Controller {
     /// A pin's name as the config spells it: `GPIO17`, `uno:7`.
-    pub fn spell(&self, pin: &Pin) -> String {
+    pub fn pin_name(&self, pin: &Pin) -> String {
         if self.name.is_empty() {
             pin.name.clone()
         } else {
@@ -38,7 +38,7 @@ impl Place {
 }
 
 pub struct Wiring {
-    pub places: Vec<Place>,
+    pub controllers: Vec<Controller>,
     pub devices: Arc<Devices>,
     /// One for each device.
     pub wires: Vec<Wire>,
@@ -53,28 +53,29 @@ impl Wiring {
     }
 
     pub fn is_simulated(&self) -> bool {
-        self.places.first().is_some_and(|own| own.simulated)
+        self.controllers.first().is_some_and(|own| own.simulated)
     }
 
     /// Where this wiring has a place of another wiring's.
-    pub fn index_of(&self, place: &Place) -> Option<usize> {
-        let is_same = |own: &Place| {
-            own.name == place.name
-                && own.port == place.port
-                && (own.port.is_none() || own.board.name == place.board.name)
+    pub fn index_of(&self, controller: &Controller) -> Option<usize> {
+        let is_same = |own: &Controller| {
+            own.name == controller.name
+                && own.port == controller.port
+                && (own.port.is_none() || own.board.name == controller.board.name)
         };
-        self.places.iter().position(is_same)
+        self.controllers.iter().position(is_same)
     }
 
     /// The device of `other` that has this one's id, and is connected in the same way.
-    pub fn twin<'a>(&self, device: &Device, other: &'a Self) -> Option<&'a Device> {
+    pub fn same_device<'a>(&self, device: &Device, other: &'a Self) -> Option<&'a Device> {
         let twin = other.devices.by_id(&device.id)?;
         let (ours, theirs) = (self.wires.get(device.index)?, other.wires.get(twin.index)?);
-        let same_place = other.index_of(self.places.get(ours.place)?) == Some(theirs.place);
+        let same_controller =
+            other.index_of(self.controllers.get(ours.controller)?) == Some(theirs.controller);
         let same_unit = device.kind.is_output() || device.unit == twin.unit;
         let same_job = (device.kind, device.safe, device.active_low)
             == (twin.kind, twin.safe, twin.active_low);
-        (same_place
+        (same_controller
             && same_job
             && same_unit
             && self.remote(device) == other.remote(twin)
@@ -98,8 +99,8 @@ impl Wiring {
         }
     }
 
-    pub fn remote(&self, device: &Device) -> Option<&Remote> {
-        if let Job::Remote(remote) = &self.wires.get(device.index)?.job {
+    pub fn remote(&self, device: &Device) -> Option<&RemoteDevice> {
+        if let Connection::Remote(remote) = &self.wires.get(device.index)?.connection {
             Some(remote)
         } else {
             None
@@ -107,7 +108,7 @@ impl Wiring {
     }
 
     /// The devices on MQTT, each with its topics.
-    pub fn remotes(&self) -> impl Iterator<Item = (&Device, &Remote)> {
+    pub fn remotes(&self) -> impl Iterator<Item = (&Device, &RemoteDevice)> {
         self.devices
             .iter()
             .filter_map(|device| Some((device, self.remote(device)?)))
@@ -117,29 +118,30 @@ impl Wiring {
         matches!(
             self.wires.get(device.index),
             Some(Wire {
-                job: Job::Forecast(_),
+                connection: Connection::Forecast(_),
                 ..
             })
         )
     }
 
     /// The first device that is declared on a pin.
-    pub fn device_on(&self, place: usize, pin: &str) -> Option<&Device> {
+    pub fn device_on(&self, controller: usize, pin: &str) -> Option<&Device> {
         let is_there = |wire: &Wire| {
-            wire.place == place && wire.pin.as_ref().is_some_and(|own| own.name == pin)
+            wire.controller == controller && wire.pin.as_ref().is_some_and(|own| own.name == pin)
         };
         self.devices.get(self.wires.iter().position(is_there)?)
     }
 
     /// The sensor whose I2C bus needs a pin.
-    pub fn bus_on(&self, place: usize, pin: &Pin) -> Option<String> {
+    pub fn bus_on(&self, controller: usize, pin: &Pin) -> Option<String> {
         let board = &self
-            .places
-            .get(place)
-            .filter(|place| place.board.i2c_pins.contains(&pin.name))?
+            .controllers
+            .get(controller)
+            .filter(|controller| controller.board.i2c_pins.contains(&pin.name))?
             .board;
         let uses = |wire: &Wire| {
-            wire.place == place && wire.i2c_bus().is_some_and(|bus| Some(bus) == board.i2c_bus)
+            wire.controller == controller
+                && wire.i2c_bus().is_some_and(|bus| Some(bus) == board.i2c_bus)
         };
         Some(format!(
             "the I2C bus of {}",
@@ -147,17 +149,17 @@ impl Wiring {
         ))
     }
 
-    pub fn peripherals(&self) -> impl Iterator<Item = (usize, &Place)> {
-        self.places.iter().enumerate().skip(1)
+    pub fn peripherals(&self) -> impl Iterator<Item = (usize, &Controller)> {
+        self.controllers.iter().enumerate().skip(1)
     }
 
-    pub fn peripheral(&self, name: &str) -> Result<(usize, &Place), String> {
+    pub fn peripheral(&self, name: &str) -> Result<(usize, &Controller), String> {
         self.peripherals()
-            .find(|(_, place)| place.name.eq_ignore_ascii_case(name.trim()))
+            .find(|(_, controller)| controller.name.eq_ignore_ascii_case(name.trim()))
             .ok_or_else(|| {
                 let names: Vec<&str> = self
                     .peripherals()
-                    .map(|(_, place)| place.name.as_str())
+                    .map(|(_, controller)| controller.name.as_str())
                     .collect();
                 let remedy = match names.is_empty() {
                     true => {
@@ -171,10 +173,10 @@ impl Wiring {
     }
 
     /// The peripheral `name`, or with none the Linux board.
-    pub fn place(&self, name: Option<&str>) -> Result<(usize, &Place), String> {
+    pub fn controller(&self, name: Option<&str>) -> Result<(usize, &Controller), String> {
         name.map_or_else(
             || {
-                self.places
+                self.controllers
                     .iter()
                     .enumerate()
                     .next()
@@ -185,19 +187,19 @@ impl Wiring {
     }
 
     /// A place's headers, with what is wired where.
-    pub fn draw(&self, index: usize, place: &Place) -> String {
+    pub fn draw(&self, index: usize, controller: &Controller) -> String {
         let user = |name: &str| {
             let bus = || {
-                self.bus_on(index, &place.board.pin(name).ok()?)
+                self.bus_on(index, &controller.board.pin(name).ok()?)
                     .map(|_| "I2C".into())
             };
             self.device_on(index, name)
                 .map(|device| device.id.clone())
                 .or_else(bus)
         };
-        let mut text = place.board.draw(&user);
-        if !place.board.has_pin_map() {
-            for (device, wire) in self.wired().filter(|(_, wire)| wire.place == index) {
+        let mut text = controller.board.draw(&user);
+        if !controller.board.has_pin_map() {
+            for (device, wire) in self.wired().filter(|(_, wire)| wire.controller == index) {
                 text.extend(
                     wire.pin
                         .as_ref()

@@ -9,8 +9,8 @@ use super::merge::Weights;
 use super::none::NoMemory;
 use super::{Filter, NoteBackend};
 use crate::base::cancel::Cancel;
+use crate::base::diagnosis::{Diagnosis, SlowCheck};
 use crate::base::text::{counted, quoted, suggest};
-use crate::base::verdict::{Check, Verdict};
 use crate::config::{ConfigError, Home, Section, lacks_feature};
 
 const KEYS: [&str; 7] = [
@@ -120,8 +120,8 @@ impl MemorySettings {
     }
 
     /// For `doctor`: what to check, by name. SQLite is checked as the database.
-    pub fn checks(&self) -> Vec<(&'static str, Check)> {
-        let mut checks: Vec<(_, Check)> = Vec::new();
+    pub fn checks(&self) -> Vec<(&'static str, SlowCheck)> {
+        let mut checks: Vec<(_, SlowCheck)> = Vec::new();
         let (name, backend) = (self.backend, self.chosen());
         let has_vectors = backend
             .as_ref()
@@ -145,14 +145,14 @@ impl MemorySettings {
             let check = move || match has_vectors
                 .then(|| embedder.embed(&[], embedder.server.timeout, &Cancel::default()))
             {
-                None => Verdict::Warning(format!(
+                None => Diagnosis::Warning(format!(
                     "the back end {name} keeps no vectors; remove [memory.embeddings]"
                 )),
-                Some(Ok((model, _))) => Verdict::Fine(format!(
+                Some(Ok((model, _))) => Diagnosis::Fine(format!(
                     "{} answers, with {}",
                     embedder.server.address, model.name
                 )),
-                Some(Err(error)) => Verdict::Fault(embedder.explain(&error)),
+                Some(Err(error)) => Diagnosis::Fault(embedder.explain(&error)),
             };
             checks.push(("embeddings", Box::new(check)));
         }

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use crate::base::clock::Stamp;
+use crate::base::clock::Timestamp;
 use crate::base::duration::show;
 use crate::base::sync::lock;
 use crate::store::ExpiringStore;
@@ -23,7 +23,7 @@ impl Allowance {
 
     pub fn spend(&self, most: usize) -> Result<(), String> {
         let store = lock(&self.0);
-        let mut slots: Vec<(Stamp, usize)> = store
+        let mut slots: Vec<(Timestamp, usize)> = store
             .get(KEY)
             .and_then(|slots| serde_json::from_str(&slots).ok())
             .unwrap_or_default();
@@ -40,7 +40,7 @@ impl Allowance {
         }
         match slots.last_mut().filter(|(start, _)| start.age() < SLOT) {
             Some((_, count)) => *count += 1,
-            None => slots.push((Stamp::now(), 1)),
+            None => slots.push((Timestamp::now(), 1)),
         }
         store.put(
             KEY,

@@ -8,7 +8,7 @@ use serde_json::Value as Json;
 
 use super::allowance::Allowance;
 use super::{Role, Sender, codes};
-use crate::base::clock::Stamp;
+use crate::base::clock::Timestamp;
 use crate::base::duration::show;
 use crate::base::shares::first_to_go;
 use crate::base::sync::lock;
@@ -36,7 +36,7 @@ pub struct Pending {
     /// A yes counts only with a one-time code.
     #[serde(default)]
     pub coded: bool,
-    asked: Stamp,
+    asked: Timestamp,
     /// Whether a bare yes or no in the conversation still means this one.
     topical: bool,
 }
@@ -141,7 +141,7 @@ impl Approvals {
             asker: asker.clone(),
             for_owner: terms.for_owner,
             coded: terms.coded,
-            asked: Stamp::now(),
+            asked: Timestamp::now(),
             topical: true,
         };
         self.edit(|list| {

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use ring::hmac;
 
-use crate::base::clock::{Stamp, calendar_is_set, unix_time};
+use crate::base::clock::{Timestamp, calendar_is_set, unix_time};
 use crate::base::duration::show;
 use crate::base::sync::lock;
 use crate::base::text::{quoted, suggest};
@@ -106,7 +106,7 @@ pub fn as_code(text: &str) -> Option<u32> {
 }
 
 /// The step of the last right code, the wrong ones since, and when the last of those came.
-type Tries = (i64, u32, Option<Stamp>);
+type Tries = (i64, u32, Option<Timestamp>);
 
 #[derive(Default)]
 pub struct Otp {
@@ -223,7 +223,7 @@ fn judge(secret: &[u8], code: u32, now: i64, tries: &mut Tries) -> Result<(), St
     let lockout = wrong
         .checked_sub(MOST_TRIES)
         .map_or(Duration::ZERO, |more| LOCKOUT * (1 << more.min(8)));
-    let left = lockout.saturating_sub(last_wrong.as_ref().map_or(lockout, Stamp::age));
+    let left = lockout.saturating_sub(last_wrong.as_ref().map_or(lockout, Timestamp::age));
     if !left.is_zero() {
         let left = show(Duration::from_secs(left.as_secs() + 1));
         return Err(format!(
@@ -239,7 +239,7 @@ fn judge(secret: &[u8], code: u32, now: i64, tries: &mut Tries) -> Result<(), St
             Ok(())
         }
         None => {
-            (*wrong, *last_wrong) = (wrong.saturating_add(1), Some(Stamp::now()));
+            (*wrong, *last_wrong) = (wrong.saturating_add(1), Some(Timestamp::now()));
             Err("the code is wrong; if it was typed right, check the board's clock".into())
         }
     }

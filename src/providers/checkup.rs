@@ -9,9 +9,9 @@ use super::catalogue::{self, Entry};
 use super::dialect::items;
 use super::{ProviderError, ProviderSettings, bedrock, cutting, gguf};
 use crate::base::cancel::Cancel;
+use crate::base::diagnosis::Diagnosis;
 use crate::base::json::parse_json;
 use crate::base::text::json_text;
-use crate::base::verdict::Verdict;
 use crate::config::Secret;
 use crate::net::address::{Address, escape};
 use crate::net::http::{Request, Server};
@@ -116,9 +116,9 @@ impl ProviderSettings {
     }
 
     /// `running` is this provider in the daemon's status, or null. The daemon's variables may not be this process's.
-    pub fn check(mut self, running: &Json, patience: Duration) -> Verdict {
+    pub fn check(mut self, running: &Json, patience: Duration) -> Diagnosis {
         if let Some(problem) = running["key_problem"].as_str() {
-            return Verdict::Fault(format!(
+            return Diagnosis::Fault(format!(
                 "in the daemon, which does not see this shell's variables, it {problem}"
             ));
         }
@@ -126,30 +126,30 @@ impl ProviderSettings {
         let served = &running["server"];
         let found = match (served["state"].as_str(), served["last_fault"].as_str()) {
             (Some("ready"), _) => self.check_served(served),
-            (Some("failed"), Some(fault)) => Verdict::Fault(fault.into()),
+            (Some("failed"), Some(fault)) => Diagnosis::Fault(fault.into()),
             (Some("starting"), _) => {
-                Verdict::Warning("llama-server is not ready yet; try again shortly".into())
+                Diagnosis::Warning("llama-server is not ready yet; try again shortly".into())
             }
-            _ if !self.has_key() && running["has_key"] == true => Verdict::Warning(
+            _ if !self.has_key() && running["has_key"] == true => Diagnosis::Warning(
                 "only the daemon has the key, so it is untested; try a chat".into(),
             ),
             _ => self.check_alone(patience),
         };
         match (found, running["problem"].as_str()) {
-            (found @ Verdict::Fault(_), _) => found,
+            (found @ Diagnosis::Fault(_), _) => found,
             (found, None) => running["capped"]
                 .as_str()
-                .map_or(found, |cap| Verdict::Warning(format!("it {cap}"))),
+                .map_or(found, |cap| Diagnosis::Warning(format!("it {cap}"))),
             (_, Some(problem)) if running["retry_in_s"].as_f64() > Some(0.0) => {
-                Verdict::Fault(format!("the daemon passes it over for now: {problem}"))
+                Diagnosis::Fault(format!("the daemon passes it over for now: {problem}"))
             }
             (_, Some(problem)) => {
-                Verdict::Warning(format!("the daemon's last request failed: {problem}"))
+                Diagnosis::Warning(format!("the daemon's last request failed: {problem}"))
             }
         }
     }
 
-    fn check_served(&self, served: &Json) -> Verdict {
+    fn check_served(&self, served: &Json) -> Diagnosis {
         let (mut server, pid) = (self.server.clone(), &served["pid"]);
         server.address.port = served["url"]
             .as_str()
@@ -159,25 +159,25 @@ impl ProviderSettings {
             .port
             .and_then(|_| super::supervisor::health(&server))
         {
-            Some(200) => Verdict::Fine(format!("llama-server is ready, pid {pid}")),
-            _ => Verdict::Fault(format!(
+            Some(200) => Diagnosis::Fine(format!("llama-server is ready, pid {pid}")),
+            _ => Diagnosis::Fault(format!(
                 "llama-server does not answer; `kill -9 {pid}` has the daemon restart it now"
             )),
         }
     }
 
-    fn check_alone(&self, patience: Duration) -> Verdict {
+    fn check_alone(&self, patience: Duration) -> Diagnosis {
         if let Some(supervisor) = &self.supervisor {
             let ram = gguf::memory_mb();
             return match supervisor.launch().parts() {
-                Ok((_, size)) if size + gguf::OVERHEAD_MB > ram => Verdict::Warning(format!(
+                Ok((_, size)) if size + gguf::OVERHEAD_MB > ram => Diagnosis::Warning(format!(
                     "a model of {size} MB does not fit in {ram} MB of RAM; see `pinward model list`"
                 )),
-                Ok((program, size)) => Verdict::Fine(format!(
+                Ok((program, size)) => Diagnosis::Fine(format!(
                     "{} can serve its model of {size} MB",
                     program.display()
                 )),
-                Err(problem) => Verdict::Fault(problem),
+                Err(problem) => Diagnosis::Fault(problem),
             };
         }
         let all = self.keys.len();
@@ -188,16 +188,16 @@ impl ProviderSettings {
             .iter()
             .enumerate()
             .skip(1)
-            .filter(|_| matches!(verdict, Verdict::Fine(_)))
+            .filter(|_| matches!(verdict, Diagnosis::Fine(_)))
         {
-            if let Verdict::Fault(problem) = self.check_key(Some(key), patience) {
-                return Verdict::Fault(format!("with key {} of {all}, {problem}", at + 1));
+            if let Diagnosis::Fault(problem) = self.check_key(Some(key), patience) {
+                return Diagnosis::Fault(format!("with key {} of {all}, {problem}", at + 1));
             }
         }
         verdict
     }
 
-    fn check_key(&self, key: Option<&Secret>, patience: Duration) -> Verdict {
+    fn check_key(&self, key: Option<&Secret>, patience: Duration) -> Diagnosis {
         let (address, (lister, models)) = (
             &self.server.address,
             self.dialect.models(&self.server.address, &self.base),
@@ -218,24 +218,24 @@ impl ProviderSettings {
                 .iter()
                 .find(|model| self.name == "ollama" && lacks(&page, model))
             {
-                Some(model) => Verdict::Fault(format!(
+                Some(model) => Diagnosis::Fault(format!(
                     "{address} lacks {model}; fetch it with `ollama pull {model}`"
                 )),
                 None if self.entry.open_list => {
-                    Verdict::Fine(format!("{address} answers; only a chat tests the key"))
+                    Diagnosis::Fine(format!("{address} answers; only a chat tests the key"))
                 }
                 None if self.has_key() => {
-                    Verdict::Fine(format!("{address} answers, and takes the key"))
+                    Diagnosis::Fine(format!("{address} answers, and takes the key"))
                 }
-                None => Verdict::Fine(format!("{address} answers")),
+                None => Diagnosis::Fine(format!("{address} answers")),
             },
-            None => Verdict::Warning(format!(
+            None => Diagnosis::Warning(format!(
                 "{address} answers but has no list of models, so the url and the key are untested; try a chat"
             )),
             Some(Err(error @ (ProviderError::Loading | ProviderError::RateLimited { .. }))) => {
-                Verdict::Warning(format!("{address} {error}"))
+                Diagnosis::Warning(format!("{address} {error}"))
             }
-            Some(Err(error)) => Verdict::Fault(format!("{address}: {error}")),
+            Some(Err(error)) => Diagnosis::Fault(format!("{address}: {error}")),
         }
     }
 

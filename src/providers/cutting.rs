@@ -4,7 +4,7 @@ use serde_json::{Value as Json, json};
 
 use super::dialect::items;
 use super::remote::Remote;
-use super::{Caller, ProviderError};
+use super::{ProviderError, Requester};
 use crate::net::address::Address;
 
 /// In tokens: the default of both servers on a small machine, for when one does not tell.
@@ -36,15 +36,15 @@ impl CuttingServer {
         self,
         remote: &Remote,
         known: Option<usize>,
-        caller: Caller,
+        requester: Requester,
     ) -> Result<Option<usize>, ProviderError> {
         let model = remote.model.as_deref().unwrap_or_default();
         // A proxy in front of the server may pass on the chat routes alone.
-        let ask = |page: &str, body: Option<&str>| match remote.own_page(page, body, caller.cancel)
-        {
-            Err(error @ ProviderError::Http(_)) => Err(error),
-            other => Ok(other.unwrap_or_default()),
-        };
+        let ask =
+            |page: &str, body: Option<&str>| match remote.own_page(page, body, requester.cancel) {
+                Err(error @ ProviderError::Http(_)) => Err(error),
+                other => Ok(other.unwrap_or_default()),
+            };
         let size_in = |list: &Json, name: &str, size: &str| {
             let entry = items(list)
                 .iter()

@@ -6,7 +6,7 @@ use serde_json::{Value as Json, json};
 
 use super::catalogue::Entry;
 use super::usage::Tokens;
-use super::{Completion, Proposal, ProviderError, recovery, thinking};
+use super::{Completion, ProposedCall, ProviderError, recovery, thinking};
 use crate::base::message::{Arguments, Message, ToolSpec};
 use crate::config::Secret;
 use crate::net::address::Address;
@@ -169,7 +169,7 @@ impl Answer {
         {
             let proposals = written
                 .into_iter()
-                .map(|call| Proposal {
+                .map(|call| ProposedCall {
                     arguments: unless_cut(call.arguments),
                     ..call
                 })
@@ -198,7 +198,7 @@ impl Answer {
                     opaque[name] = kept.into();
                 }
             }
-            proposals.push(Proposal {
+            proposals.push(ProposedCall {
                 name: call.name,
                 arguments,
                 opaque,

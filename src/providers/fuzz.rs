@@ -2,7 +2,7 @@ use serde_json::json;
 
 use super::dialect::{Answer, Format};
 use super::responses::Responses;
-use super::{Caller, Prompt, ProviderError, ProviderSettings, recovery, thinking, wire};
+use super::{Prompt, ProviderError, ProviderSettings, Requester, recovery, thinking, wire};
 use crate::base::cancel::Cancel;
 use crate::base::message::ToolSpec;
 use crate::base::mutator;
@@ -63,7 +63,7 @@ pub fn answer_in(provider: &ProviderSettings, body: &[u8]) -> Result<String, Pro
             None,
             &mut response,
             &prompt,
-            Caller {
+            Requester {
                 cancel: &cancel,
                 progress: &drop,
             },

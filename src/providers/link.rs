@@ -12,7 +12,7 @@ use serde_json::{Value as Json, json};
 use super::outage::{Outage, retry_delay};
 use super::remote::Remote;
 use super::site::Site;
-use super::{Caller, Provider, ProviderError};
+use super::{Provider, ProviderError, Requester};
 use crate::base::clock::Moment;
 use crate::base::duration;
 use crate::base::message::Progress;
@@ -174,7 +174,7 @@ impl Link {
     pub fn try_patiently(
         &self,
         model: &Model,
-        caller: Caller,
+        requester: Requester,
         attempt: Attempt,
     ) -> Result<(), ProviderError> {
         // One that is known to be down gets a single try.
@@ -193,8 +193,8 @@ impl Link {
                 return Err(error);
             };
             log::debug!("{}: {error}; trying again", self.title(model, None));
-            (caller.progress)(Progress::Draft(String::new()));
-            caller.cancel.sleep(delay)?;
+            (requester.progress)(Progress::Draft(String::new()));
+            requester.cancel.sleep(delay)?;
             done += 1;
         }
     }

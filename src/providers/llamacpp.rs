@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::Value as Json;
 
 use super::remote::Remote;
-use super::{Caller, ProviderError};
+use super::{ProviderError, Requester};
 use crate::base::clock::Moment;
 use crate::base::message::Progress;
 
@@ -16,14 +16,14 @@ pub struct Properties {
     pub context: Option<usize>,
 }
 
-fn get(remote: &Remote, page: &str, caller: Caller) -> Result<Json, ProviderError> {
-    remote.own_page(page, None, caller.cancel)
+fn get(remote: &Remote, page: &str, requester: Requester) -> Result<Json, ProviderError> {
+    remote.own_page(page, None, requester.cancel)
 }
 
 /// Asked before every request: the server may have been restarted with another model, and it drops `tools` without
 /// a word when that model's template has no place for them.
-pub fn properties(remote: &Remote, caller: Caller) -> Result<Properties, ProviderError> {
-    let props = match get(remote, "/props", caller) {
+pub fn properties(remote: &Remote, requester: Requester) -> Result<Properties, ProviderError> {
+    let props = match get(remote, "/props", requester) {
         // A proxy in front of the server passes on the chat routes alone.
         Err(ProviderError::Rejected(_) | ProviderError::NoSuchModel(_)) => {
             return Ok(Properties {
@@ -52,20 +52,20 @@ pub fn properties(remote: &Remote, caller: Caller) -> Result<Properties, Provide
 /// Runs `request` again each time that a loading server has become healthy, for up to the provider's timeout.
 pub fn once_loaded<T>(
     remote: &Remote,
-    caller: Caller,
+    requester: Requester,
     mut request: impl FnMut() -> Result<T, ProviderError>,
 ) -> Result<T, ProviderError> {
     let deadline = Moment::now() + remote.settings().server.timeout;
     let mut result = request();
     if matches!(result, Err(ProviderError::Loading)) {
-        (caller.progress)(Progress::Notice(format!(
+        (requester.progress)(Progress::Notice(format!(
             "{} is loading its model",
             remote.settings().name
         )));
     }
     while matches!(result, Err(ProviderError::Loading)) && Moment::now() < deadline {
-        caller.cancel.sleep(HEALTH_INTERVAL)?;
-        match get(remote, "/health", caller) {
+        requester.cancel.sleep(HEALTH_INTERVAL)?;
+        match get(remote, "/health", requester) {
             Ok(health) if health["status"] != "ok" => {}
             Err(ProviderError::Loading | ProviderError::Server { .. }) => {}
             _ => result = request(),

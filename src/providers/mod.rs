@@ -67,7 +67,7 @@ pub struct Prompt<'a> {
 
 /// A tool call as the model made it.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Proposal {
+pub struct ProposedCall {
     pub name: String,
     /// An error, for the model to read, when they were cut off or are not a JSON object.
     pub arguments: Result<Arguments, String>,
@@ -79,12 +79,12 @@ pub struct Proposal {
 #[derive(Debug, Default)]
 pub struct Completion {
     pub text: String,
-    pub proposals: Vec<Proposal>,
+    pub proposals: Vec<ProposedCall>,
 }
 
 /// The link from a request back to whoever waits for it.
 #[derive(Clone, Copy)]
-pub struct Caller<'a> {
+pub struct Requester<'a> {
     pub cancel: &'a Cancel,
     pub progress: &'a dyn Fn(Progress),
 }
@@ -93,9 +93,9 @@ pub trait Provider: Send + Sync {
     fn name(&self) -> &str;
 
     /// Whether the model can be given tools. One that cannot may ignore them without a word.
-    fn has_tools(&self, caller: Caller) -> Result<bool, ProviderError>;
+    fn has_tools(&self, requester: Requester) -> Result<bool, ProviderError>;
 
-    fn complete(&self, prompt: &Prompt, caller: Caller) -> Result<Completion, ProviderError>;
+    fn complete(&self, prompt: &Prompt, requester: Requester) -> Result<Completion, ProviderError>;
 
     /// How many bytes of prompt fit, as far as is known.
     fn room(&self) -> usize;

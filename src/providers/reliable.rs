@@ -12,9 +12,9 @@ use super::link::{Attempt, Link, Model};
 use super::outage::Outage;
 use super::routing::{Choice, Routing};
 use super::site::Site;
-use super::{Caller, Provider, ProviderError, ProviderSettings, Usage};
+use super::{Provider, ProviderError, ProviderSettings, Requester, Usage};
 use crate::base::cancel::Cancelled;
-use crate::base::clock::{Moment, Stamp};
+use crate::base::clock::{Moment, Timestamp};
 use crate::base::files;
 use crate::base::message::Progress;
 use crate::base::sync::lock;
@@ -90,7 +90,7 @@ impl ReliableProvider {
         for link in &links {
             if let Some(age) = hangs
                 .get(&link.url)
-                .map(Stamp::age)
+                .map(Timestamp::age)
                 .filter(|age| *age < HANGS_KEPT)
             {
                 lock(&link.health).outage = Outage::after(
@@ -156,11 +156,11 @@ impl ReliableProvider {
     pub fn ask<T>(
         &self,
         choice: Option<&str>,
-        caller: Caller,
+        requester: Requester,
         mut ask: impl FnMut(&dyn Provider) -> Result<T, ProviderError>,
     ) -> Result<(String, T), ChainError> {
         let mut answer = None;
-        let name = self.first_to_answer(choice, caller, &mut |model| {
+        let name = self.first_to_answer(choice, requester, &mut |model| {
             ask(model).map(|value| answer = Some(value))
         })?;
         answer
@@ -208,7 +208,7 @@ impl ReliableProvider {
     fn first_to_answer(
         &self,
         choice: Option<&str>,
-        caller: Caller,
+        requester: Requester,
         attempt: Attempt,
     ) -> Result<String, ChainError> {
         let mut list = self.candidates(choice);
@@ -222,29 +222,29 @@ impl ReliableProvider {
                 fault,
             } in &mut list
             {
-                caller.cancel.check()?;
+                requester.cancel.check()?;
                 *fault = fault.take().or_else(|| link.site.cap());
                 let is_down = down.iter().any(|other| Arc::ptr_eq(other, link));
                 if fault.is_some() || is_down || !link.is_worth_trying(model, last_resort) {
                     continue;
                 }
-                (caller.progress)(Progress::Waiting(format!(
+                (requester.progress)(Progress::Waiting(format!(
                     "asking {}",
                     link.title(model, None)
                 )));
-                let result = link.try_patiently(model, caller, attempt);
+                let result = link.try_patiently(model, requester, attempt);
                 if let Some(cap) = link.site.cap() {
                     self.bus
                         .alert("provider", format!("{} {cap}", link.site.settings.id));
                 }
-                caller.cancel.check()?;
+                requester.cancel.check()?;
                 self.record(link, model, result.as_ref().err());
                 let Err(error) = result else {
                     return Ok(model.remote.name().into());
                 };
-                (caller.progress)(Progress::Draft(String::new()));
+                (requester.progress)(Progress::Draft(String::new()));
                 if *is_chosen {
-                    (caller.progress)(Progress::Notice(format!(
+                    (requester.progress)(Progress::Notice(format!(
                         "{} {error}",
                         link.title(model, Some(&error))
                     )));
@@ -289,13 +289,13 @@ impl ReliableProvider {
         if let Some(file) = self.hangs_file.as_ref().filter(|_| was_silent || is_silent) {
             let mut hangs = self.read_hangs();
             hangs.retain(|url, stamp| *url != link.url && stamp.age() < HANGS_KEPT);
-            hangs.extend(is_silent.then(|| (link.url.clone(), Stamp::now())));
+            hangs.extend(is_silent.then(|| (link.url.clone(), Timestamp::now())));
             // Losing this costs the next command one timeout, and no more.
             let _ = files::update(file, &serde_json::to_vec(&hangs).unwrap_or_default());
         }
     }
 
-    fn read_hangs(&self) -> BTreeMap<String, Stamp> {
+    fn read_hangs(&self) -> BTreeMap<String, Timestamp> {
         let bytes = self
             .hangs_file
             .as_ref()

@@ -13,7 +13,7 @@ use super::retelling::{Retold, retell};
 use super::site::Site;
 use super::wire::{self, parse, read_text};
 use super::{
-    Caller, Completion, Prompt, Provider, ProviderError, ProviderSettings, history, llamacpp,
+    Completion, Prompt, Provider, ProviderError, ProviderSettings, Requester, history, llamacpp,
 };
 use crate::base::cancel::Cancel;
 use crate::base::clock::Moment;
@@ -195,7 +195,7 @@ impl Remote {
         &self,
         request: &Encoded,
         prompt: &Prompt,
-        caller: Caller,
+        requester: Requester,
     ) -> Result<Answer, ProviderError> {
         let (settings, mut answer) = (self.settings(), Answer::default());
         self.keys.run(settings, &mut |key| {
@@ -205,7 +205,7 @@ impl Remote {
                 key,
                 &request.path,
                 Some(&request.body),
-                caller.cancel,
+                requester.cancel,
                 &mut |response| {
                     wire::receive(
                         request.format,
@@ -213,7 +213,7 @@ impl Remote {
                         key,
                         response,
                         prompt,
-                        caller,
+                        requester,
                         &mut answer,
                     )
                 },
@@ -230,11 +230,11 @@ impl Remote {
     }
 
     /// Asking may load the model. One with no tools is sent little, and often nothing, so its server is not asked.
-    fn learn_context(&self, has_tools: bool, caller: Caller) -> Result<(), ProviderError> {
+    fn learn_context(&self, has_tools: bool, requester: Requester) -> Result<(), ProviderError> {
         if let Some(server) = self.cutter.get() {
             let known = *lock(&self.told_context);
             let told = if has_tools {
-                server.context(self, known, caller)?
+                server.context(self, known, requester)?
             } else {
                 None
             };
@@ -250,7 +250,7 @@ impl Remote {
         &self,
         answer: Answer,
         sent: usize,
-        caller: Caller,
+        requester: Requester,
     ) -> Result<Answer, ProviderError> {
         let (address, model) = (
             &self.settings().server.address,
@@ -258,7 +258,7 @@ impl Remote {
         );
         let found = CuttingServer::find("ollama", address, model).filter(|_| answer.is_from_ollama);
         if found.is_some_and(|server| self.cutter.set(server).is_ok()) {
-            self.learn_context(true, caller)?;
+            self.learn_context(true, requester)?;
             let size = lock(&self.learnt).size;
             if size.surely_overflows(sent, Moment::now()) {
                 return Err(ProviderError::Overflow {
@@ -318,7 +318,11 @@ impl Remote {
     }
 
     /// One request, and once more for each kind of fault that a changed request can cure.
-    fn negotiate(&self, prompt: &Prompt, caller: Caller) -> Result<Completion, ProviderError> {
+    fn negotiate(
+        &self,
+        prompt: &Prompt,
+        requester: Requester,
+    ) -> Result<Completion, ProviderError> {
         let mut cured: Vec<ProviderError> = Vec::new();
         let mut previous = String::new();
         loop {
@@ -327,8 +331,8 @@ impl Remote {
                 return Err(fault);
             }
             let answer =
-                llamacpp::once_loaded(self, caller, || self.post(&request, prompt, caller));
-            let answer = answer.and_then(|answer| self.unless_cut(answer, request.sent, caller));
+                llamacpp::once_loaded(self, requester, || self.post(&request, prompt, requester));
+            let answer = answer.and_then(|answer| self.unless_cut(answer, request.sent, requester));
             let mut fault =
                 match answer.and_then(|answer| self.take_answer(answer, request.sent, prompt)) {
                     Ok(completion) => return Ok(completion),
@@ -371,7 +375,7 @@ impl Remote {
                     "{} ran out of its token budget while thinking; asking again with less",
                     self.name()
                 );
-                (caller.progress)(Progress::Notice(notice));
+                (requester.progress)(Progress::Notice(notice));
             }
             cured.push(fault);
             previous = request.body;
@@ -384,11 +388,11 @@ impl Provider for Remote {
         &self.settings().name
     }
 
-    fn has_tools(&self, caller: Caller) -> Result<bool, ProviderError> {
+    fn has_tools(&self, requester: Requester) -> Result<bool, ProviderError> {
         let mut offered = true;
         if self.settings().entry.llama_server {
             let properties =
-                llamacpp::once_loaded(self, caller, || llamacpp::properties(self, caller))?;
+                llamacpp::once_loaded(self, requester, || llamacpp::properties(self, requester))?;
             lock(&self.learnt).size.hear_context(properties.context);
             offered = properties.tools;
         }
@@ -397,18 +401,18 @@ impl Provider for Remote {
             .settings()
             .tools
             .unwrap_or(offered && learnt.takes_tools(Moment::now()));
-        self.learn_context(has_tools, caller)?;
+        self.learn_context(has_tools, requester)?;
         Ok(has_tools)
     }
 
-    fn complete(&self, prompt: &Prompt, caller: Caller) -> Result<Completion, ProviderError> {
+    fn complete(&self, prompt: &Prompt, requester: Requester) -> Result<Completion, ProviderError> {
         let _occupancy = self
             .settings()
             .entry
             .serial
-            .then(|| self.site.take_turn(caller))
+            .then(|| self.site.take_turn(requester))
             .transpose()?;
-        self.negotiate(prompt, caller)
+        self.negotiate(prompt, requester)
     }
 
     fn room(&self) -> usize {

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Condvar, Mutex};
 
 use super::dialect::Answer;
-use super::{BYTES_PER_TOKEN, Caller, ProviderError, ProviderSettings, Routing, Usage};
+use super::{BYTES_PER_TOKEN, ProviderError, ProviderSettings, Requester, Routing, Usage};
 use crate::base::message::Progress;
 use crate::base::sync::{lock, wait_while};
 use crate::net::http::HttpError;
@@ -57,10 +57,10 @@ impl Site {
     }
 
     /// Waits until no other turn uses the server. In its own queue, a request would look like a hang.
-    pub fn take_turn(&self, caller: Caller) -> Result<Occupancy<'_>, ProviderError> {
+    pub fn take_turn(&self, requester: Requester) -> Result<Occupancy<'_>, ProviderError> {
         let (occupied, freed) = &*self.occupied;
         if *lock(occupied) {
-            (caller.progress)(Progress::Notice(format!(
+            (requester.progress)(Progress::Notice(format!(
                 "waiting for {} to finish another request",
                 self.settings.name
             )));
@@ -72,11 +72,11 @@ impl Site {
         };
         let wait = || {
             let mut occupied = wait_while(freed, lock(occupied), None, |occupied| {
-                *occupied && caller.cancel.check().is_ok()
+                *occupied && requester.cancel.check().is_ok()
             });
             (!std::mem::replace(&mut *occupied, true)).then(|| Occupancy(self))
         };
-        caller
+        requester
             .cancel
             .interruptible(wake, wait)?
             .ok_or(HttpError::Cancelled.into())

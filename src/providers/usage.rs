@@ -11,10 +11,10 @@ use serde_json::{Map, Value as Json, json};
 
 use super::{ProviderError, ProviderSettings, Routing};
 use crate::base::clock::{calendar_is_set, unix_time};
+use crate::base::diagnosis::Diagnosis;
 use crate::base::files;
 use crate::base::sync::lock;
 use crate::base::text::truncate;
-use crate::base::verdict::Verdict;
 
 const DAYS_KEPT: usize = 31;
 
@@ -184,12 +184,12 @@ impl Usage {
     }
 
     /// For `doctor`. `None` if there is no cap.
-    pub fn check(&self, routing: &Routing, providers: &[ProviderSettings]) -> Option<Verdict> {
+    pub fn check(&self, routing: &Routing, providers: &[ProviderSettings]) -> Option<Diagnosis> {
         if let Some((id, (cap, key))) = providers
             .iter()
             .find_map(|it| Some((&it.id, self.reached(routing, it)?)))
         {
-            return Some(Verdict::Warning(format!(
+            return Some(Diagnosis::Warning(format!(
                 "{id} {}",
                 ProviderError::Capped(cap, key)
             )));
@@ -200,8 +200,8 @@ impl Usage {
             routing.daily_tokens?
         );
         Some(match providers.iter().any(|provider| provider.is_local) {
-            true => Verdict::Fine(spent),
-            false => Verdict::Warning(format!(
+            true => Diagnosis::Fine(spent),
+            false => Diagnosis::Warning(format!(
                 "{spent}, and no model will take over; add a local one, or set local = true"
             )),
         })

@@ -7,7 +7,7 @@ use serde_json::Value as Json;
 
 use super::dialect::{Answer, Format};
 use super::refusal::fault_in;
-use super::{Caller, Prompt, ProviderError, ProviderSettings, responses};
+use super::{Prompt, ProviderError, ProviderSettings, Requester, responses};
 use crate::base::cancel::Cancel;
 use crate::base::clock::Moment;
 use crate::base::json::parse_json;
@@ -123,7 +123,7 @@ pub fn receive(
     key: Option<&Secret>,
     response: &mut Response,
     prompt: &Prompt,
-    caller: Caller,
+    requester: Requester,
     answer: &mut Answer,
 ) -> Result<(), ProviderError> {
     let retry_after = response.retry_after.take();
@@ -178,7 +178,7 @@ pub fn receive(
         // Each draft is the whole text, so a long one is sent less often.
         if answer.text.len() > drafted + drafted / 1024 * 16 {
             drafted = answer.text.len();
-            (caller.progress)(Progress::Draft(answer.draft(prompt.tools)));
+            (requester.progress)(Progress::Draft(answer.draft(prompt.tools)));
         }
     }
     // The answer is whole. Whatever happens now, only its count is taken, or lost.

@@ -7,8 +7,8 @@ use serde_json::{Value as Json, json};
 
 use super::folders::{WORKSPACE, remove_tree};
 use super::{AUTOMATIC, Runtime, Sandbox, confine, docker};
+use crate::base::diagnosis::{Diagnosis, SlowCheck};
 use crate::base::message::Outcome;
-use crate::base::verdict::{Check, Verdict};
 use crate::config::{ConfigError, Home, Section};
 use crate::policy::audit::Kind;
 use crate::policy::{Role, Sender};
@@ -39,7 +39,7 @@ pub fn audited(change: Result<String, String>) -> Outcome {
     outcome
 }
 
-pub fn check(root: &Section, home: &Home) -> Option<Check> {
+pub fn check(root: &Section, home: &Home) -> Option<SlowCheck> {
     let sandbox = Sandbox::read(root, home)
         .ok()
         .filter(|_| USERS.iter().any(|key| root.has(key)))?;
@@ -73,7 +73,7 @@ impl Sandbox {
         ))
     }
 
-    fn verdict(&self) -> Verdict {
+    fn verdict(&self) -> Diagnosis {
         // Looking makes no folder.
         let workspace = self
             .home
@@ -81,12 +81,12 @@ impl Sandbox {
             .symlink_metadata()
             .map_or(Ok(()), |_| self.workspace().map(drop));
         match workspace.and(self.name()) {
-            Err(fault) => Verdict::Fault(fault),
-            Ok("none") => Verdict::Warning(
+            Err(fault) => Diagnosis::Fault(fault),
+            Ok("none") => Diagnosis::Warning(
                 "none, so commands can reach the devices and the keys; remove sandbox.runtime = \"none\"".into(),
             ),
-            Ok(name) if !self.is_docker() && confine::can_limit_ports() => Verdict::Fine(format!("{name} works")),
-            Ok(name) => Verdict::Fine(format!("{name} works, but a job with the network is not held to sandbox.ports")),
+            Ok(name) if !self.is_docker() && confine::can_limit_ports() => Diagnosis::Fine(format!("{name} works")),
+            Ok(name) => Diagnosis::Fine(format!("{name} works, but a job with the network is not held to sandbox.ports")),
         }
     }
 
@@ -104,7 +104,7 @@ impl Sandbox {
             tried.push(json!({"name": name, "works": fault.is_none(), "problem": fault}));
         }
         let used = self.name().ok();
-        let (Verdict::Fine(detail) | Verdict::Warning(detail) | Verdict::Fault(detail)) =
+        let (Diagnosis::Fine(detail) | Diagnosis::Warning(detail) | Diagnosis::Fault(detail)) =
             self.verdict();
         let json =
             json!({"ok": used.is_some(), "runtime": used, "detail": detail, "runtimes": tried});

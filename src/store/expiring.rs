@@ -10,7 +10,7 @@ use rusqlite::{Row, params};
 
 use super::Database;
 use super::database::{Access, all_rows};
-use crate::base::clock::{Moment, Stamp};
+use crate::base::clock::{Moment, Timestamp};
 use crate::base::sync::lock;
 
 const BYTES_IN_MEMORY: usize = 256 * 1024;
@@ -36,7 +36,7 @@ fn with_lifetime(row: &Row) -> rusqlite::Result<(String, String, u32)> {
 }
 
 fn has_expired(stamp: &str, lifetime_s: u32) -> bool {
-    serde_json::from_str::<Stamp>(stamp)
+    serde_json::from_str::<Timestamp>(stamp)
         .map_or(true, |stamp| stamp.age().as_secs() >= lifetime_s.into())
 }
 
@@ -100,7 +100,7 @@ impl ExpiringStore {
             return;
         }
         let (stamp, now) = (
-            serde_json::to_string(&Stamp::now()).unwrap_or_default(),
+            serde_json::to_string(&Timestamp::now()).unwrap_or_default(),
             Moment::now(),
         );
         let written = self.database.with(Access::DurableWrite, |connection| {

@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::database::Access;
 use super::{Database, StoreError};
-use crate::base::clock::{Moment, Stamp};
+use crate::base::clock::{Moment, Timestamp};
 
 /// Ahead of a rule's text, in the place of an id among the firings. No id has a space.
 const BY_TEXT: &str = "said ";
@@ -112,7 +112,7 @@ impl RuleStore {
             all.entry(rule).or_insert(Some(saved));
         }
         let firing = |(moment, unix): (String, _)| {
-            let (stamp, at) = serde_json::from_str::<(Stamp, Moment)>(&moment).ok()?;
+            let (stamp, at) = serde_json::from_str::<(Timestamp, Moment)>(&moment).ok()?;
             Some(Firing {
                 at: stamp.carry(at),
                 unix,
@@ -127,7 +127,7 @@ impl RuleStore {
     pub fn save_firings(&self, firings: &[(String, Option<Firing>)]) -> Result<(), StoreError> {
         let saved = |Firing { at, unix }| {
             (
-                serde_json::to_string(&(Stamp::now(), at)).unwrap_or_default(),
+                serde_json::to_string(&(Timestamp::now(), at)).unwrap_or_default(),
                 unix,
             )
         };

@@ -8,18 +8,18 @@ use serde_json::{Value as Json, json};
 use super::receipt::Fate;
 use super::{Action, Controls, Mistake, RequestContext, SetRequest, Tool, required};
 use crate::base::message::{Arguments, ToolSpec};
-use crate::hardware::upload::{Error, Image, Program};
-use crate::hardware::usb::Discovery;
-use crate::hardware::{Place, Wiring};
+use crate::hardware::upload::{FlashImage, ProgramSource, UploadError};
+use crate::hardware::usb::UsbDiscovery;
+use crate::hardware::{Controller, Wiring};
 use crate::policy::{Role, Sender, Verdict};
 
 /// The owner is shown all of a sketch before approving it, so it has to be short enough to read.
 const LONGEST_SKETCH: usize = 16 * 1024;
 
-fn flashable(wiring: &Wiring) -> impl Iterator<Item = (usize, &Place)> {
+fn flashable(wiring: &Wiring) -> impl Iterator<Item = (usize, &Controller)> {
     wiring
         .peripherals()
-        .filter(|(_, place)| place.board.upload.is_some())
+        .filter(|(_, controller)| controller.board.upload.is_some())
 }
 
 impl Controls {
@@ -35,20 +35,20 @@ impl Controls {
             .next()
             .filter(|_| peripheral.is_empty() && flashable(&wiring).count() == 1);
         match only.map_or_else(|| wiring.peripheral(peripheral), Ok) {
-            Ok((_, place)) => {
-                let (fate, text) =
-                    self.attempt_upload(place, sketch, context)
-                        .unwrap_or_else(|error| {
-                            (
-                                Fate::Refused {
-                                    invalid: matches!(error, Error::Sketch(_)),
-                                },
-                                format!("{}: {error}", place.name),
-                            )
-                        });
+            Ok((_, controller)) => {
+                let (fate, text) = self
+                    .attempt_upload(controller, sketch, context)
+                    .unwrap_or_else(|error| {
+                        (
+                            Fate::Refused {
+                                invalid: matches!(error, UploadError::Sketch(_)),
+                            },
+                            format!("{}: {error}", controller.name),
+                        )
+                    });
                 self.record(
                     Action {
-                        device: place.name.clone(),
+                        device: controller.name.clone(),
                         value: "sketch".into(),
                         hold: None,
                         fate,
@@ -71,20 +71,26 @@ impl Controls {
 
     fn attempt_upload(
         &self,
-        place: &Place,
+        controller: &Controller,
         sketch: &str,
         context: &RequestContext,
-    ) -> Result<(Fate, String), Error> {
+    ) -> Result<(Fate, String), UploadError> {
         if sketch.len() > LONGEST_SKETCH {
-            return Err(Error::Refused(
+            return Err(UploadError::Refused(
                 "the sketch is over 16 KiB; save it, and use `pinward flash NAME FILE`".into(),
             ));
         }
-        let name = &place.name;
-        let compile = || Image::prepare(&place.board, Program::Source(sketch), &context.cancel);
+        let name = &controller.name;
+        let compile = || {
+            FlashImage::prepare(
+                &controller.board,
+                ProgramSource::Source(sketch),
+                &context.cancel,
+            )
+        };
         let warning = format!(
             "It replaces Pinward's firmware, so the devices on {name} have no limits and no emergency stop; to restore that, {}",
-            place.board.firmware_remedy(name)
+            controller.board.firmware_remedy(name)
         );
         match self.vet(
             self.autonomy()
@@ -92,7 +98,7 @@ impl Controls {
             false,
             context,
         ) {
-            Verdict::Refuse(reason) => Err(Error::Refused(reason)),
+            Verdict::Refuse(reason) => Err(UploadError::Refused(reason)),
             Verdict::Confirm => {
                 // A compiler quotes the files that a sketch pulls in, so only the owner's runs before it is approved.
                 if context.sender.role == Role::Owner {
@@ -122,10 +128,10 @@ impl Tool for Upload {
     fn spec(&self) -> ToolSpec {
         let wiring = self.0.gate.wiring();
         let names: Json = flashable(&wiring)
-            .map(|(_, place)| place.name.as_str())
+            .map(|(_, controller)| controller.name.as_str())
             .collect();
         let boards: Vec<String> = flashable(&wiring)
-            .map(|(_, place)| format!("{}: {}", place.name, place.board.title))
+            .map(|(_, controller)| format!("{}: {}", controller.name, controller.board.title))
             .collect();
         let properties = json!({
             "peripheral": {"type": "string", "enum": names, "description": boards.join("; ")},
@@ -181,6 +187,6 @@ impl Tool for Discover {
             .sender
             .require(Role::Member, "list USB devices")
             .map_err(|reason| context.refuse(reason))?;
-        Ok(Discovery::run(Path::new("/")).to_string())
+        Ok(UsbDiscovery::run(Path::new("/")).to_string())
     }
 }

@@ -57,8 +57,8 @@ pub use permit::Need;
 pub use presence::{is_in_person, is_owner_in_person, require_owner_in_person};
 pub use receipt::{Action, MARKS, Receipt};
 
+use crate::base::diagnosis::SlowCheck;
 use crate::base::message::{Arguments, ToolSpec};
-use crate::base::verdict::Check;
 use crate::memory::Notebook;
 use crate::policy::Sender;
 
@@ -106,7 +106,7 @@ pub trait Toolkit: Send + Sync {
     }
 
     /// For `doctor`, each with its name.
-    fn checks(&self) -> Vec<(String, Check)> {
+    fn checks(&self) -> Vec<(String, SlowCheck)> {
         Vec::new()
     }
 }

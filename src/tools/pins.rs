@@ -34,7 +34,7 @@ impl Controls {
             .and_then(|()| self.gate.wiring().raw_pin(pin));
         let reading =
             raw.and_then(
-                |raw| match self.gate.wiring().device_on(raw.place, &raw.pin.name) {
+                |raw| match self.gate.wiring().device_on(raw.controller, &raw.pin.name) {
                     Some(device) => Ok(self.read(device)),
                     None => self
                         .pin_reading(&raw)
@@ -130,7 +130,9 @@ impl Controls {
             .wiring()
             .peripherals()
             .next()
-            .map_or("GPIO17".into(), |(_, place)| format!("{}:13", place.name));
+            .map_or("GPIO17".into(), |(_, controller)| {
+                format!("{}:13", controller.name)
+            });
         json!({"type": "string", "description": format!("Like {example}")})
     }
 }

@@ -7,10 +7,10 @@ use serde_json::json;
 use super::{Controls, Mistake, Need, RequestContext, Tool, Toolkit};
 use crate::base::cancel::Cancel;
 use crate::base::clock::Moment;
+use crate::base::diagnosis::SlowCheck;
 use crate::base::duration::show;
 use crate::base::message::{Arguments, ToolSpec};
 use crate::base::text::json_text;
-use crate::base::verdict::Check;
 use crate::config::{ConfigError, Section};
 use crate::policy::{Role, Sender};
 use crate::weather::Forecaster;
@@ -57,7 +57,7 @@ impl Toolkit for WeatherToolkit {
         self.forecaster.problem().into_iter().collect()
     }
 
-    fn checks(&self) -> Vec<(String, Check)> {
+    fn checks(&self) -> Vec<(String, SlowCheck)> {
         let forecaster = self.forecaster.clone();
         vec![("weather".into(), Box::new(move || forecaster.check()))]
     }

@@ -13,10 +13,10 @@ use std::time::Duration;
 
 use crate::base::cancel::Cancel;
 use crate::base::clock::Moment;
+use crate::base::diagnosis::Diagnosis;
 use crate::base::duration::show;
 use crate::base::json::parse_json;
 use crate::base::sync::lock;
-use crate::base::verdict::Verdict;
 use crate::config::{ConfigError, Secret, Section};
 use crate::net::fetch::Fetch;
 use crate::net::url::Url;
@@ -135,10 +135,10 @@ impl Forecaster {
     }
 
     /// Whether the server gives a forecast, for `doctor`.
-    pub fn check(&self) -> Verdict {
+    pub fn check(&self) -> Diagnosis {
         match self.fetch(self.location, &Cancel::default()) {
-            Ok(_) => Verdict::Fine(format!("{} gives a forecast", self.url.origin)),
-            Err(why) => Verdict::Fault(why),
+            Ok(_) => Diagnosis::Fine(format!("{} gives a forecast", self.url.origin)),
+            Err(why) => Diagnosis::Fault(why),
         }
     }
 

@@ -6,9 +6,9 @@ use std::time::Duration;
 use serde_json::{Value as Json, json};
 
 use crate::base::clock::Moment;
+use crate::base::diagnosis::{Diagnosis, SlowCheck};
 use crate::base::sync::spawn;
 use crate::base::text::one_line;
-use crate::base::verdict::{Check, Verdict};
 
 /// For a server to answer.
 pub const PATIENCE: Duration = Duration::from_secs(5);
@@ -17,43 +17,43 @@ const DEADLINE: Duration = Duration::from_secs(6);
 
 struct Finding {
     name: String,
-    verdict: Verdict,
+    diagnosis: Diagnosis,
     /// What replaces the verdict, if it comes by that moment.
-    awaited: Option<(Receiver<Verdict>, Moment)>,
+    awaited: Option<(Receiver<Diagnosis>, Moment)>,
 }
 
 #[derive(Default)]
 pub struct Findings(Vec<Finding>);
 
 impl Findings {
-    pub fn add(&mut self, name: &str, verdict: Verdict) {
+    pub fn add(&mut self, name: &str, diagnosis: Diagnosis) {
         self.0.push(Finding {
             name: name.into(),
-            verdict,
+            diagnosis,
             awaited: None,
         });
     }
 
     /// Sets `check` going. One that hangs is left behind, and `if_late` stands.
-    pub fn start(&mut self, name: &str, if_late: Verdict, check: Check) {
+    pub fn start(&mut self, name: &str, if_late: Diagnosis, check: SlowCheck) {
         let (done, result) = channel();
         let _ = spawn("check", move || drop(done.send(check())));
         self.0.push(Finding {
             name: name.into(),
-            verdict: if_late,
+            diagnosis: if_late,
             awaited: Some((result, Moment::now() + DEADLINE)),
         });
     }
 
     fn await_checks(&mut self) {
         for Finding {
-            verdict, awaited, ..
+            diagnosis, awaited, ..
         } in &mut self.0
         {
             if let Some((result, deadline)) = awaited.take()
                 && let Ok(found) = result.recv_timeout(deadline.since(Moment::now()))
             {
-                *verdict = found;
+                *diagnosis = found;
             }
         }
     }
@@ -62,20 +62,22 @@ impl Findings {
     /// name. This waits for the checks, so start them all first.
     pub fn add_unless_found(&mut self, name: &str, problem: String) {
         self.await_checks();
-        let has_it = |finding: &Finding| matches!(&finding.verdict, Verdict::Warning(text) | Verdict::Fault(text) if problem.ends_with(text));
+        let has_it = |finding: &Finding| matches!(&finding.diagnosis, Diagnosis::Warning(text) | Diagnosis::Fault(text) if problem.ends_with(text));
         if !self.0.iter().any(has_it) {
-            self.add(name, Verdict::Fault(problem));
+            self.add(name, Diagnosis::Fault(problem));
         }
     }
 
     /// Waits for the checks, and gives an object for each in the order in which they were added.
     pub fn finish(mut self) -> Vec<Json> {
         self.await_checks();
-        let describe = |Finding { name, verdict, .. }| {
-            let (status, text) = match verdict {
-                Verdict::Fine(text) => ("ok", text),
-                Verdict::Warning(text) => ("warning", text),
-                Verdict::Fault(text) => ("fault", text),
+        let describe = |Finding {
+                            name, diagnosis, ..
+                        }| {
+            let (status, text) = match diagnosis {
+                Diagnosis::Fine(text) => ("ok", text),
+                Diagnosis::Warning(text) => ("warning", text),
+                Diagnosis::Fault(text) => ("fault", text),
             };
             let text = one_line(&text);
             let (detail, remedy) = match text.rsplit_once("; ") {

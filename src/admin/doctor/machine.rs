@@ -6,7 +6,7 @@ use std::path::Path;
 use rustix::fs::{Access, StatVfsMountFlags, access, statvfs};
 
 use crate::base::clock::{calendar_is_set, unix_time};
-use crate::base::verdict::Verdict::{self, Fault, Fine, Warning};
+use crate::base::diagnosis::Diagnosis::{self, Fault, Fine, Warning};
 use crate::base::zone::Zone;
 use crate::config::Home;
 use crate::daemon::settings::CONFIG;
@@ -21,7 +21,7 @@ fn nearest(home: &Home) -> &Path {
         .unwrap_or(home.folder())
 }
 
-pub fn permissions(home: &Home, has_secrets: bool) -> Verdict {
+pub fn permissions(home: &Home, has_secrets: bool) -> Diagnosis {
     let (folder, config) = (nearest(home), home.file(CONFIG));
     let mode = |path: &Path| path.metadata().map_or(0, |file| file.mode());
     let is_closed =
@@ -55,7 +55,7 @@ pub fn permissions(home: &Home, has_secrets: bool) -> Verdict {
     }
 }
 
-pub fn clock(home: &Home, zone: &Zone) -> Verdict {
+pub fn clock(home: &Home, zone: &Zone) -> Diagnosis {
     const REMEDY: &str =
         "turn on NTP (`timedatectl set-ntp true`, or ntpd), or set it with `date -s`";
     let is_from_the_future = |name| {
@@ -80,7 +80,7 @@ pub fn clock(home: &Home, zone: &Zone) -> Verdict {
     }
 }
 
-pub fn disk(home: &Home) -> Verdict {
+pub fn disk(home: &Home) -> Diagnosis {
     match statvfs(nearest(home)) {
         Err(error) => Fault(format!("the disk does not answer ({error}); check it with dmesg")),
         Ok(disk) if disk.f_flag.contains(StatVfsMountFlags::RDONLY) => {

@@ -7,10 +7,10 @@ mod secrets;
 
 use serde_json::{Value as Json, json};
 
+use crate::base::diagnosis::Diagnosis::{self, Fault, Fine, Warning};
 use crate::base::files;
 use crate::base::message::Outcome;
 use crate::base::text::{counted, json_text};
-use crate::base::verdict::Verdict::{self, Fault, Fine, Warning};
 use crate::base::zone::Zone;
 use crate::channels::mqtt::MqttSettings;
 use crate::channels::serial::SerialSettings;
@@ -63,14 +63,14 @@ pub fn run(home: &Home) -> (Outcome, bool) {
         .flatten()
         .unwrap_or_else(Zone::system);
     findings.add("permissions", machine::permissions(home, has_secrets(home)));
-    if let Some(verdict) = secrets::check(&root, home) {
-        findings.add("secrets", verdict);
+    if let Some(diagnosis) = secrets::check(&root, home) {
+        findings.add("secrets", diagnosis);
     }
     findings.add("clock", machine::clock(home, &zone));
     let personas = loaded
         .iter()
         .flat_map(|settings| settings.agent.personas.check());
-    personas.for_each(|verdict| findings.add("persona", verdict));
+    personas.for_each(|diagnosis| findings.add("persona", diagnosis));
     findings.add("disk", machine::disk(home));
     let (database, slow) = (
         home.file(DATABASE),
@@ -123,10 +123,10 @@ pub fn run(home: &Home) -> (Outcome, bool) {
         );
     }
     if let Ok(settings) = &loaded
-        && let Some(verdict) = Usage::new(Some(home.file(crate::daemon::USAGE_FILE)))
+        && let Some(diagnosis) = Usage::new(Some(home.file(crate::daemon::USAGE_FILE)))
             .check(&settings.routing, &settings.providers)
     {
-        findings.add("tokens", verdict);
+        findings.add("tokens", diagnosis);
     }
     for (name, check) in crate::daemon::settings::read_memory(&root, home)
         .iter()
@@ -148,11 +148,11 @@ pub fn run(home: &Home) -> (Outcome, bool) {
             );
         }
     }
-    if let Some(verdict) = crate::daemon::registry::CHECK_GATEWAY
+    if let Some(diagnosis) = crate::daemon::registry::CHECK_GATEWAY
         .ok()
         .and_then(|check| check(&root, home, &daemon["gateway"]))
     {
-        findings.add("gateway", verdict);
+        findings.add("gateway", diagnosis);
     }
     if let Some(check) = crate::daemon::registry::CHECK_SANDBOX
         .ok()
@@ -217,7 +217,7 @@ fn has_secrets(home: &Home) -> bool {
 }
 
 /// What the daemon says of one of its connections, if it has that one.
-fn reported(link: &Json) -> Option<Verdict> {
+fn reported(link: &Json) -> Option<Diagnosis> {
     Some(
         match (link["connected"].as_bool()?, link["problem"].as_str()) {
             (true, _) => Fine("the daemon is connected".into()),
@@ -228,8 +228,8 @@ fn reported(link: &Json) -> Option<Verdict> {
 }
 
 pub(super) fn check_channels(findings: &mut Findings, root: &Section, home: &Home, daemon: &Json) {
-    if let Some(verdict) = reported(&daemon["mqtt"]) {
-        findings.add("mqtt", verdict);
+    if let Some(diagnosis) = reported(&daemon["mqtt"]) {
+        findings.add("mqtt", diagnosis);
     } else if let Ok(broker) = root
         .section("mqtt")
         .and_then(|keys| MqttSettings::read(&keys, home))
@@ -256,14 +256,16 @@ fn check_hardware(findings: &mut Findings, wiring: &Wiring, home: &Home, daemon:
     } else {
         Vec::new()
     };
-    if let ([], Some(own)) = (obstacles.as_slice(), wiring.places.first()) {
+    if let ([], Some(own)) = (obstacles.as_slice(), wiring.controllers.first()) {
         findings.add("board", Fine(own.board.title.clone()));
     }
     obstacles
         .into_iter()
         .for_each(|obstacle| findings.add("board", Fault(obstacle)));
-    for (_, place) in wiring.peripherals() {
-        let Some(port) = &place.port else { continue };
+    for (_, controller) in wiring.peripherals() {
+        let Some(port) = &controller.port else {
+            continue;
+        };
         let look = || {
             let there = check_file(port, FIND_PORT);
             there
@@ -276,8 +278,8 @@ fn check_hardware(findings: &mut Findings, wiring: &Wiring, home: &Home, daemon:
                 .into()
         };
         findings.add(
-            &place.name,
-            reported(&daemon["peripherals"][&place.name]).unwrap_or_else(look),
+            &controller.name,
+            reported(&daemon["peripherals"][&controller.name]).unwrap_or_else(look),
         );
     }
     if daemon["daemon"] == true && !wiring.devices.is_empty() {

@@ -4,9 +4,9 @@ use serde_json::Value as Json;
 
 use super::ask;
 use super::findings::{self, Findings, PATIENCE};
+use crate::base::diagnosis::Diagnosis::Fault;
 use crate::base::message::Outcome;
 use crate::base::text::json_text;
-use crate::base::verdict::Verdict::Fault;
 use crate::config::{Home, Section};
 use crate::daemon::settings::Settings;
 use crate::daemon::{Command, Failure};

@@ -3,13 +3,13 @@
 use std::os::unix::fs::MetadataExt;
 
 use crate::base::clock::calendar_is_set;
+use crate::base::diagnosis::Diagnosis::{self, Fault, Fine, Warning};
 use crate::base::files;
-use crate::base::verdict::Verdict::{self, Fault, Fine, Warning};
 use crate::config::{Home, Section, vault};
 use crate::daemon::settings::{CONFIG, Settings};
 
 /// `None` where there are no secrets.
-pub fn check(root: &Section, home: &Home) -> Option<Verdict> {
+pub fn check(root: &Section, home: &Home) -> Option<Diagnosis> {
     let (key, config) = (
         home.file(vault::KEY_FILE),
         files::read_text(&home.file(CONFIG)).unwrap_or_default(),

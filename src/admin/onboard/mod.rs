@@ -11,11 +11,11 @@ use serde_json::{Value as Json, json};
 
 use super::doctor::findings::{self, Findings};
 use super::{boards, doctor};
+use crate::base::diagnosis::Diagnosis;
 use crate::base::files;
 use crate::base::message::{Outcome, Update};
 use crate::base::text::MAX_MESSAGE;
 use crate::base::text::json_text;
-use crate::base::verdict::Verdict;
 use crate::config::{ConfigError, Home, vault};
 use crate::daemon::Failure;
 use crate::daemon::control::is_served;
@@ -94,7 +94,7 @@ pub fn run(home: &Home, options: &Options, progress: &dyn Fn(Update)) -> Result<
                     let text = format!(
                         "{port} is left out ({title}); name it like --peripheral arduino-nano={port}"
                     );
-                    notes.add("usb", Verdict::Warning(text));
+                    notes.add("usb", Diagnosis::Warning(text));
                 }
             }
         }
@@ -112,7 +112,7 @@ pub fn run(home: &Home, options: &Options, progress: &dyn Fn(Update)) -> Result<
 
     if options.flash && plan.peripherals.is_empty() {
         let text = "no microcontroller was found, so none was flashed; name one like --peripheral arduino-uno=/dev/ttyACM0";
-        notes.add("flash", Verdict::Warning(text.into()));
+        notes.add("flash", Diagnosis::Warning(text.into()));
     }
     let mut steps = Vec::new();
     for Peripheral { name, board, port } in &plan.peripherals {
@@ -133,8 +133,8 @@ pub fn run(home: &Home, options: &Options, progress: &dyn Fn(Update)) -> Result<
             let there = check_file(Path::new(port), doctor::FIND_PORT);
             notes.add(
                 name,
-                there.map_or_else(Verdict::Warning, |()| {
-                    Verdict::Fine(format!("{board} on {port}"))
+                there.map_or_else(Diagnosis::Warning, |()| {
+                    Diagnosis::Fine(format!("{board} on {port}"))
                 }),
             );
             steps.push(format!("pinward flash {name}"));

@@ -13,7 +13,7 @@ use crate::base::sync::{lock, spawn};
 use crate::base::zone::Zone;
 use crate::memory::{Category, NewNote};
 use crate::policy::{Role, Sender};
-use crate::providers::{Caller, Provider};
+use crate::providers::{Provider, Requester};
 use crate::store::Bookmark;
 
 /// In seconds. The calendar may be stepped, and a sleep does not notice that.
@@ -62,7 +62,7 @@ impl Agent {
                 {
                     agent.digest(
                         &conversation,
-                        Caller {
+                        Requester {
                             cancel: &cancel,
                             progress: &drop,
                         },
@@ -79,7 +79,7 @@ impl Agent {
         }
     }
 
-    fn digest(&self, conversation: &str, caller: Caller) -> Option<()> {
+    fn digest(&self, conversation: &str, caller: Requester) -> Option<()> {
         let (mut last, mut summary) = (
             self.conversations.bookmarks(conversation).ok()?.digested,
             String::new(),

@@ -6,7 +6,7 @@ use crate::base::text::{one_line, shorten};
 use crate::base::zone::Zone;
 use crate::memory::{Category, Filter, Note, Scope};
 use crate::policy::{Role, Sender};
-use crate::providers::Caller;
+use crate::providers::Requester;
 use crate::store::notes::Stemmer;
 use crate::store::{Bookmark, SavedTurn};
 use crate::tools::is_in_person;
@@ -40,7 +40,7 @@ impl Agent {
         sender: &Sender,
         text: &str,
         is_talk: bool,
-        caller: Caller,
+        caller: Requester,
     ) -> Backdrop {
         let (settings, conversation, mut backdrop) =
             (self.past(), &sender.conversation, Backdrop::default());
@@ -124,7 +124,7 @@ impl Agent {
         sender: &Sender,
         turns: &[SavedTurn],
         text: &str,
-        caller: Caller,
+        caller: Requester,
     ) -> Option<String> {
         let latest = turns
             .get(turns.len().saturating_sub(3)..)
@@ -135,7 +135,7 @@ impl Agent {
             .collect();
         let (request, quiet) = (
             format!("{earlier}Last message: {text}"),
-            Caller {
+            Requester {
                 progress: &drop,
                 ..caller
             },

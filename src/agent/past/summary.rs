@@ -9,7 +9,7 @@ use crate::base::message::{Message, Progress};
 use crate::base::text::{one_line, shorten};
 use crate::net::http::HttpError;
 use crate::policy::Sender;
-use crate::providers::{Caller, Prompt, Provider, ProviderError};
+use crate::providers::{Prompt, Provider, ProviderError, Requester};
 use crate::store::{Bookmarks, SavedTurn};
 use crate::tools::is_in_person;
 
@@ -43,7 +43,7 @@ pub(super) fn write(
     model: &dyn Provider,
     system: &str,
     request: &str,
-    caller: Caller,
+    caller: Requester,
 ) -> Result<Option<String>, ProviderError> {
     if !model.has_tools(caller)? {
         return Ok(None);
@@ -63,7 +63,7 @@ pub(super) fn summarise(
     model: &dyn Provider,
     earlier: &str,
     turns: &[SavedTurn],
-    caller: Caller,
+    caller: Requester,
 ) -> Result<Option<(String, i64)>, ProviderError> {
     let mut request = if earlier.is_empty() {
         String::new()
@@ -87,7 +87,7 @@ pub(super) fn summarise(
         model,
         INSTRUCTIONS,
         &request,
-        Caller {
+        Requester {
             progress: &drop,
             ..caller
         },
@@ -169,7 +169,7 @@ impl Agent {
         backdrop: &mut Backdrop,
         room: usize,
         model: &dyn Provider,
-        caller: Caller,
+        caller: Requester,
     ) -> Result<(), ProviderError> {
         let Some((marks, turns)) =
             self.due(sender, backdrop.room_for_turns(room), Urgency::Overflow)
@@ -201,7 +201,7 @@ impl Agent {
         let job = move |cancel: Result<&Cancel, &str>| {
             let Ok(cancel) = cancel else { return };
             let (caller, choice) = (
-                Caller {
+                Requester {
                     cancel,
                     progress: &drop,
                 },

@@ -12,8 +12,8 @@ use std::io::{ErrorKind, Read};
 
 pub use tool::Editor;
 
+use crate::base::diagnosis::Diagnosis;
 use crate::base::text::{NOT_UTF8, from_file};
-use crate::base::verdict::Verdict;
 use crate::config::{ConfigError, Home, Section};
 use crate::policy::{Bots, Role, Sender};
 
@@ -133,16 +133,16 @@ impl Personas {
     }
 
     /// One for each file that exists or should.
-    pub fn check(&self) -> Vec<Verdict> {
+    pub fn check(&self) -> Vec<Diagnosis> {
         let mut names = self.files(None);
         names.extend(self.bots.0.iter().map(|bot| bot.persona.as_str()));
         let verdict = |name: &str| match self.load(name) {
             Ok(text) if text.is_empty() => None,
-            Ok(text) => Some(Verdict::Fine(format!(
+            Ok(text) => Some(Diagnosis::Fine(format!(
                 "{name} adds {} bytes to each request to a model",
                 text.len()
             ))),
-            Err(fault) => Some(Verdict::Fault(fault)),
+            Err(fault) => Some(Diagnosis::Fault(fault)),
         };
         names.into_iter().filter_map(verdict).collect()
     }

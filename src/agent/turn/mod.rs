@@ -17,7 +17,7 @@ use crate::base::secrets::scrub_draft;
 use crate::base::text::{quoted, random_id, truncate};
 use crate::language::Understanding;
 use crate::policy::{Manner, untrusted};
-use crate::providers::{Caller, Completion, Prompt, Proposal, Provider, ProviderError};
+use crate::providers::{Completion, Prompt, ProposedCall, Provider, ProviderError, Requester};
 use crate::store::TurnId;
 use crate::tools::{Mistake, Receipt, RequestContext, Tool};
 
@@ -54,7 +54,7 @@ struct Turn<'a> {
     heard: Heard<'a>,
     /// The reply is the grammar's, and has no model's words to be checked.
     is_ours: bool,
-    caller: Caller<'a>,
+    caller: Requester<'a>,
     context: &'a mut RequestContext,
     backdrop: Backdrop,
     /// The time and the devices' states.
@@ -74,7 +74,7 @@ struct Turn<'a> {
     repeats: usize,
 }
 
-pub fn run(agent: &Arc<Agent>, request: &Request, dialogue: &Dialogue, caller: Caller) -> Reply {
+pub fn run(agent: &Arc<Agent>, request: &Request, dialogue: &Dialogue, caller: Requester) -> Reply {
     if caller.cancel.check().is_err() {
         return Reply::failed(STOPPED);
     }
@@ -148,7 +148,7 @@ impl<'a> Turn<'a> {
         text: &'a str,
         heard: Heard<'a>,
         brief: Brief,
-        caller: Caller<'a>,
+        caller: Requester<'a>,
         context: &'a mut RequestContext,
     ) -> Self {
         let tools = agent.all_tools();
@@ -261,7 +261,7 @@ impl<'a> Turn<'a> {
                 other => other,
             })
         };
-        let caller = Caller {
+        let caller = Requester {
             progress: &progress,
             ..self.caller
         };
@@ -296,8 +296,8 @@ impl<'a> Turn<'a> {
         Ok(Step::Native(completion))
     }
 
-    fn run_calls(&mut self, text: String, proposals: Vec<Proposal>) -> Result<(), String> {
-        let as_call = |proposal: &Proposal| {
+    fn run_calls(&mut self, text: String, proposals: Vec<ProposedCall>) -> Result<(), String> {
+        let as_call = |proposal: &ProposedCall| {
             // An invented name like `light.turn_on` would make a vendor refuse the whole history.
             let name = truncate(&proposal.name, 64)
                 .replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
@@ -346,7 +346,7 @@ impl<'a> Turn<'a> {
         self.caller.cancel.check().map_err(|_| STOPPED.into())
     }
 
-    fn run_tool(&mut self, proposal: Proposal) -> Result<String, Mistake> {
+    fn run_tool(&mut self, proposal: ProposedCall) -> Result<String, Mistake> {
         let Some(tool) = self
             .tools
             .iter()

@@ -5,7 +5,7 @@ use crate::agent::Agent;
 use crate::agent::dialogue::Heard;
 use crate::language::Understanding;
 use crate::policy::is_listed;
-use crate::providers::Caller;
+use crate::providers::Requester;
 use crate::tools::RequestContext;
 
 pub struct Nested<'a> {
@@ -48,7 +48,7 @@ impl Agent {
             nested.text,
             heard,
             brief,
-            Caller {
+            Requester {
                 cancel: &cancel,
                 progress: &drop,
             },

@@ -9,7 +9,7 @@ use crate::base::message::Message;
 use crate::base::sync::lock;
 use crate::base::text::{quoted, suggest};
 use crate::policy::{Sender, is_listed};
-use crate::providers::{Caller, Provider, ProviderError};
+use crate::providers::{Provider, ProviderError, Requester};
 use crate::tools::Tool;
 
 /// For the framing of the system text, the `<context>` block and the message.
@@ -110,7 +110,7 @@ impl Turn<'_> {
     pub(super) fn opening(
         &mut self,
         model: &dyn Provider,
-        caller: Caller,
+        caller: Requester,
     ) -> Result<Vec<Message>, ProviderError> {
         if self.brief.is_nested {
             return Ok(vec![Message::User(self.text.into())]);

@@ -11,7 +11,7 @@ use rustix::time::{
     timerfd_settime,
 };
 
-use crate::base::bell::Bell;
+use crate::base::bell::Doorbell;
 use crate::base::clock::{Moment, unix_millis};
 use crate::base::sync::lock;
 
@@ -24,7 +24,7 @@ const NEVER: Timespec = Timespec {
 const GLANCE: Duration = Duration::from_secs(1);
 
 pub struct Alarm {
-    bell: Bell,
+    bell: Doorbell,
     /// A timer that never expires. The kernel cancels it, and so makes it readable, at each step and after a suspend.
     /// `None` on a kernel without `CONFIG_TIMERFD`, like the Milk-V Duo's.
     steps: Option<OwnedFd>,
@@ -57,7 +57,7 @@ impl Alarm {
             TimerfdFlags::CLOEXEC | TimerfdFlags::NONBLOCK,
         );
         Ok(Self {
-            bell: Bell::new()?,
+            bell: Doorbell::new()?,
             steps: timer.ok().filter(watch_steps),
             at_boot: calendar_at_boot().into(),
         })
@@ -114,7 +114,7 @@ impl Alarm {
         );
         // A ring that comes just as the time runs out is left for the next wait.
         if ready != Ok(0) {
-            self.bell.hush();
+            self.bell.clear();
         }
         ready != Ok(0)
     }

@@ -7,7 +7,7 @@ use serde_json::{Value as Json, json};
 
 use super::timer::{Now, Timer};
 use super::when::When;
-use crate::base::clock::{Moment, Stamp};
+use crate::base::clock::{Moment, Timestamp};
 use crate::base::duration;
 use crate::base::text::json_text;
 use crate::base::zone::Zone;
@@ -131,7 +131,7 @@ impl Job {
             value: step[1].as_str().map(String::from),
             hold: duration::from_json(&step[2]).ok(),
         };
-        let age = Stamp::deserialize(&saved["timer"]["stamp"])
+        let age = Timestamp::deserialize(&saved["timer"]["stamp"])
             .map_err(damaged)?
             .age();
         Ok(Self {

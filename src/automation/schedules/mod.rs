@@ -180,7 +180,7 @@ impl Scheduler {
 /// A `fresh` look may wait briefly to learn whether the calendar is trusted.
 fn now(fresh: bool) -> Now {
     let trusted = if fresh {
-        calendar::witness(true).is_some()
+        calendar::time_source(true).is_some()
     } else {
         calendar::is_trusted()
     };

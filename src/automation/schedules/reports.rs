@@ -38,11 +38,11 @@ impl Scheduler {
                     .into(),
             );
         }
-        lines.push(match calendar::witness(false) {
-            Some(witness) => format!(
+        lines.push(match calendar::time_source(false) {
+            Some(time_source) => format!(
                 "The time is {}, by {}.",
                 self.settings().zone.now(),
-                witness.name()
+                time_source.name()
             ),
             None => format!("The clock is not trusted: {}.", remedy()),
         });

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::base::calendar::Policy;
+use crate::base::calendar::ClockTrust;
 use crate::base::zone::Zone;
 use crate::config::{ConfigError, Section};
 
@@ -15,7 +15,7 @@ pub struct SchedulerSettings {
     pub(super) run_timeout: Duration,
     pub(super) min_interval: Duration,
     pub(super) prompts_per_day: usize,
-    pub trust_clock: Policy,
+    pub trust_clock: ClockTrust,
 }
 
 impl SchedulerSettings {
@@ -34,9 +34,9 @@ impl SchedulerSettings {
             ));
         }
         let policies = [
-            ("auto", Policy::Auto),
-            ("always", Policy::Always),
-            ("owner", Policy::Owner),
+            ("auto", ClockTrust::Auto),
+            ("always", ClockTrust::Always),
+            ("owner", ClockTrust::Owner),
         ];
         Ok(Self {
             zone,
@@ -45,7 +45,7 @@ impl SchedulerSettings {
             prompts_per_day: section.count("prompts_per_day", 0, 100_000)?.unwrap_or(100),
             trust_clock: section
                 .choice("trust_clock", &policies)?
-                .unwrap_or(Policy::Auto),
+                .unwrap_or(ClockTrust::Auto),
         })
     }
 }

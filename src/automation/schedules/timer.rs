@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde_json::{Value as Json, json};
 
 use super::when::{Form, When};
-use crate::base::clock::{Moment, Stamp};
+use crate::base::clock::{Moment, Timestamp};
 
 /// A smaller correction of the calendar counts as time passing.
 const LEAST_STEP_MS: i64 = 2000;
@@ -248,7 +248,7 @@ impl Timer {
 
     pub fn to_json(&self, now: Moment) -> Json {
         json!({
-            "finished": self.finished, "slot": self.slot, "ran_blind": self.ran_blind, "stamp": Stamp::now(),
+            "finished": self.finished, "slot": self.slot, "ran_blind": self.ran_blind, "stamp": Timestamp::now(),
             "served": self.served.iter().flat_map(|(first, last)| [*first, *last]).collect::<Json>(),
             "left_ms": self.due.map(|due| due.since(now).as_millis() as u64),
         })

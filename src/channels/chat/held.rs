@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::{Inbox, Place};
-use crate::base::clock::Stamp;
+use crate::base::clock::Timestamp;
 use crate::base::duration::show;
 use crate::base::files;
 use crate::base::text::counted;
@@ -20,7 +20,7 @@ const MOST_HELD: usize = 20;
 struct Message {
     person: String,
     words: String,
-    since: Stamp,
+    since: Timestamp,
     /// How many before it had to go.
     #[serde(default)]
     dropped: usize,
@@ -72,7 +72,7 @@ impl Held {
         self.messages.push(Message {
             person: person.into(),
             words: words.into(),
-            since: Stamp::now(),
+            since: Timestamp::now(),
             dropped: 0,
         });
         self.save();
@@ -134,7 +134,11 @@ mod tests {
     fn the_oldest_are_counted_as_they_go_and_a_file_of_lists_is_read() {
         let folder = tempfile::tempdir().unwrap();
         let file = folder.path().join("held.json");
-        std::fs::write(&file, json!([["bob", "frost", Stamp::now()]]).to_string()).unwrap();
+        std::fs::write(
+            &file,
+            json!([["bob", "frost", Timestamp::now()]]).to_string(),
+        )
+        .unwrap();
         let mut held = Held::load(file.clone());
         (0..23).for_each(|number| held.keep("ann", &number.to_string()));
         let held = Held::load(file);

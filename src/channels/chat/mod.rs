@@ -78,9 +78,9 @@ pub use commands::Admin;
 pub use inbox::Inbox;
 
 use super::{Channel, Condition, Health, Services};
+use crate::base::diagnosis::{Diagnosis, SlowCheck};
 use crate::base::sync::spawn;
 use crate::base::text::quoted;
-use crate::base::verdict::{Check, Verdict};
 use crate::config::{ConfigError, Home, Section};
 use desk::Desk;
 use outbox::Outbox;
@@ -143,14 +143,14 @@ impl Channel for Chat {
         self.settings.name
     }
 
-    fn check(&self, status: &Json) -> Option<Check> {
+    fn check(&self, status: &Json) -> Option<SlowCheck> {
         let (adapter, is_unused) = (self.adapter.clone(), self.settings.admits_nobody());
         // A daemon's own problem is reported anyway.
         let is_connected =
             Some(status["connected"] == true).filter(|_| status["problem"].is_null())?;
         Some(Box::new(move || {
             let state = match (!is_connected).then(|| adapter.check()).flatten() {
-                Some(Err(fault)) => return Verdict::Fault(api::keep_trying(fault).text().into()),
+                Some(Err(fault)) => return Diagnosis::Fault(api::keep_trying(fault).text().into()),
                 Some(Ok(account)) => format!("it logs in as {}", quoted(&account)),
                 None if is_connected => "the daemon is connected".into(),
                 None => {
@@ -158,10 +158,10 @@ impl Channel for Chat {
                 }
             };
             match is_unused {
-                true => Verdict::Warning(format!(
+                true => Diagnosis::Warning(format!(
                     "{state}, but nobody is admitted; add your id to owners"
                 )),
-                false => Verdict::Fine(state),
+                false => Diagnosis::Fine(state),
             }
         }))
     }

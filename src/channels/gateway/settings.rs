@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use super::names::check_name;
 use super::tunnel::{self, Tunnel};
+use crate::base::diagnosis::Diagnosis;
 use crate::base::text::quoted;
-use crate::base::verdict::Verdict;
 use crate::config::{ConfigError, Home, Section};
 use crate::policy::Role;
 
@@ -105,7 +105,7 @@ impl GatewaySettings {
     }
 
     /// For `doctor`, while no gateway runs. It starts nothing.
-    pub fn check(&self, home: &Home) -> Verdict {
+    pub fn check(&self, home: &Home) -> Diagnosis {
         let program = self
             .tunnel
             .as_ref()
@@ -116,15 +116,15 @@ impl GatewaySettings {
             false => !std::env::split_paths(&folders).any(|folder| folder.join(program).is_file()),
         };
         match (TcpListener::bind(self.address), program.filter(is_missing)) {
-            (Err(error), _) => Verdict::Fault(self.explain(&error)),
-            (_, Some(program)) => Verdict::Fault(format!(
+            (Err(error), _) => Diagnosis::Fault(self.explain(&error)),
+            (_, Some(program)) => Diagnosis::Fault(format!(
                 "there is no program {program} for the tunnel; install it"
             )),
-            _ if !self.address.ip().to_canonical().is_loopback() => Verdict::Warning(format!(
+            _ if !self.address.ip().to_canonical().is_loopback() => Diagnosis::Warning(format!(
                 "on {}, tokens cross the network unencrypted; prefer 127.0.0.1 and a tunnel",
                 self.address
             )),
-            _ => Verdict::Fine(format!("{} is free", self.address)),
+            _ => Diagnosis::Fine(format!("{} is free", self.address)),
         }
     }
 

@@ -15,9 +15,9 @@ use super::host::Host;
 use super::registry::Extras;
 use super::settings::{COMMAND_LINE, Settings};
 use super::{Command, Failure, GatewayCommand, LAUNCHER};
+use crate::base::diagnosis::Diagnosis;
 use crate::base::message::Outcome;
 use crate::base::text::{counted, json_text, quoted, suggest};
-use crate::base::verdict::Verdict;
 use crate::channels::gateway::{Gateway, GatewaySettings, Keys, Token, invitation};
 use crate::config::{ConfigError, Home, Section};
 use crate::events::{Bus, Event};
@@ -154,11 +154,11 @@ fn revoke(id: &str, sender: &Sender, home: &Home, bus: Option<&Bus>) -> Result<O
 }
 
 /// For `doctor`. `running` is the daemon's word on its gateway; its problems are reported with the daemon's.
-pub fn check(root: &Section, home: &Home, running: &Json) -> Option<Verdict> {
+pub fn check(root: &Section, home: &Home, running: &Json) -> Option<Diagnosis> {
     if !running.is_null() {
         return running["url"]
             .as_str()
-            .map(|url| Verdict::Fine(format!("listening on {url}")));
+            .map(|url| Diagnosis::Fine(format!("listening on {url}")));
     }
     let settings = settings(root, home)
         .ok()

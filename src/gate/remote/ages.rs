@@ -8,7 +8,7 @@ use rustc_hash::FxBuildHasher;
 
 use crate::base::clock::Moment;
 use crate::devices::LastMessage;
-use crate::hardware::Remote;
+use crate::hardware::RemoteDevice;
 
 type BySource = BTreeMap<String, LastMessage>;
 
@@ -31,7 +31,7 @@ impl Ages {
         }
     }
 
-    pub fn note(&mut self, remote: &Remote, payload: &str, at: Moment, is_age_unknown: bool) {
+    pub fn note(&mut self, remote: &RemoteDevice, payload: &str, at: Moment, is_age_unknown: bool) {
         self.latest.insert(
             remote.source(),
             LastMessage {
@@ -43,7 +43,7 @@ impl Ages {
     }
 
     /// When this very `payload` came, and whether that is only the latest that it can have been sent.
-    pub fn recall(&self, remote: &Remote, payload: &str) -> Option<(Moment, bool)> {
+    pub fn recall(&self, remote: &RemoteDevice, payload: &str) -> Option<(Moment, bool)> {
         let last = self
             .latest
             .get(&remote.source())
@@ -52,9 +52,9 @@ impl Ages {
     }
 
     /// Those of `remotes` go to the disk with the next marks, and the others are dropped.
-    pub fn save(&mut self, remotes: &mut dyn Iterator<Item = &Remote>) {
+    pub fn save(&mut self, remotes: &mut dyn Iterator<Item = &RemoteDevice>) {
         self.saved = remotes
-            .map(Remote::source)
+            .map(RemoteDevice::source)
             .filter_map(|it| Some((it.clone(), self.latest.get(&it)?.clone())))
             .collect();
     }

@@ -10,8 +10,8 @@ use crate::base::clock::Moment;
 use crate::devices::Device;
 use crate::gate::Gate;
 use crate::gate::core::Core;
-use crate::hardware::remote::{Heard, Memory};
-use crate::hardware::{Remote, Wiring};
+use crate::hardware::remote::{RemoteHistory, RemoteReport};
+use crate::hardware::{RemoteDevice, Wiring};
 
 /// Ten minutes of them. A plug may have been thrown away, so the rest are slow.
 const QUICK_TRIES: u32 = 120;
@@ -19,7 +19,7 @@ const SLOW_RETRY: Duration = Duration::from_secs(600);
 
 pub struct Debt {
     device: Device,
-    pub remote: Remote,
+    pub remote: RemoteDevice,
     tries: u32,
     pub due: Moment,
 }
@@ -27,7 +27,7 @@ pub struct Debt {
 impl Debt {
     /// From what [`Core::owed`] gave an earlier process.
     pub fn recall(record: &str) -> Option<Self> {
-        Remote::recall(record).map(|(device, remote)| Self {
+        RemoteDevice::recall(record).map(|(device, remote)| Self {
             device,
             remote,
             tries: 0,
@@ -55,7 +55,7 @@ impl Core {
     }
 
     /// For an output that a reload takes away, after it has been told to go safe.
-    pub fn keep_debt(&mut self, device: &Device, remote: &Remote, now: Moment) {
+    pub fn keep_debt(&mut self, device: &Device, remote: &RemoteDevice, now: Moment) {
         if self.owes(device) {
             self.debts.push(Debt {
                 device: device.clone(),
@@ -67,7 +67,7 @@ impl Core {
     }
 
     /// A device that commands the same output, under whatever name, takes its debt over.
-    pub fn inherit_debt(&mut self, device: &Device, remote: &Remote, now: Moment) {
+    pub fn inherit_debt(&mut self, device: &Device, remote: &RemoteDevice, now: Moment) {
         let before = self.debts.len();
         self.debts
             .retain(|debt| !device.kind.is_output() || debt.remote.address() != remote.address());
@@ -132,8 +132,8 @@ impl Gate {
                 {
                     return true;
                 }
-                let Heard::Value(value) =
-                    remote.hear(device, topic, payload, &mut Memory::default(), now)
+                let RemoteReport::Value(value) =
+                    remote.hear(device, topic, payload, &mut RemoteHistory::default(), now)
                 else {
                     return true;
                 };

@@ -7,8 +7,8 @@ use crate::base::clock::{Moment, calendar_is_set, unix_time};
 use crate::devices::{Device, Value};
 use crate::gate::Gate;
 use crate::gate::core::{Core, Watch};
-use crate::hardware::Remote;
-use crate::hardware::remote::Heard;
+use crate::hardware::RemoteDevice;
+use crate::hardware::remote::RemoteReport;
 
 /// Zigbee2MQTT sends every device's cached state again within this long of its own start.
 const AFTER_BRIDGE_START: [Duration; 2] = [Duration::ZERO, Duration::from_secs(60)];
@@ -19,7 +19,7 @@ const AFTER_HOME_ASSISTANT_START: [Duration; 2] =
 impl Afar {
     /// When a `value` that the broker or a bridge had kept was new, and whether that is only the latest that it can be.
     fn date_replay(&self, value: Value, message: Incoming, now: Moment) -> Option<(Moment, bool)> {
-        let seen = Remote::last_seen(message.payload).filter(|_| calendar_is_set());
+        let seen = RemoteDevice::last_seen(message.payload).filter(|_| calendar_is_set());
         match (
             seen.and_then(|seen| unix_time().saturating_sub(seen).try_into().ok()),
             self.last,
@@ -68,7 +68,7 @@ impl Gate {
         &self,
         core: &mut Core,
         device: &Device,
-        remote: &Remote,
+        remote: &RemoteDevice,
         message: Incoming,
         now: Moment,
     ) {
@@ -87,7 +87,7 @@ impl Gate {
             afar.cached_between = Some(AFTER_BRIDGE_START.map(|delay| now + delay));
         }
         if !is_online {
-            self.fail_remote(core, device, Remote::offline(topic, payload), now);
+            self.fail_remote(core, device, RemoteDevice::offline(topic, payload), now);
         } else if was_offline
             || !retained && device.kind.is_output() && core.fault(device).is_some()
         {
@@ -99,7 +99,7 @@ impl Gate {
         &self,
         core: &mut Core,
         device: &Device,
-        remote: &Remote,
+        remote: &RemoteDevice,
         message: Incoming,
         now: Moment,
     ) {
@@ -131,7 +131,7 @@ impl Gate {
         );
         let query = afar.memory.query.take();
         match heard {
-            Heard::Value(value) => {
+            RemoteReport::Value(value) => {
                 let (at, is_age_unknown) = match is_replay {
                     true => afar
                         .date_replay(value, message, now)
@@ -150,19 +150,23 @@ impl Gate {
                     false => self.observe(core, device, remote, (value, at), now),
                 }
             }
-            Heard::Doubt(cause) if sample.is_some() => {
+            RemoteReport::Doubt(cause) if sample.is_some() => {
                 afar.expires = afar.expires.into_iter().chain([now + PATIENCE]).min();
                 afar.doubt = Some(cause);
             }
-            Heard::Misconfigured(cause) if sample.is_none() && absence.as_ref() != Some(&cause) => {
+            RemoteReport::Misconfigured(cause)
+                if sample.is_none() && absence.as_ref() != Some(&cause) =>
+            {
                 self.alert(device, &format!("unknown: {cause}"));
                 self.fail_remote(core, device, cause, now);
             }
-            Heard::Fault(cause) | Heard::Misconfigured(cause) | Heard::Doubt(cause) => {
+            RemoteReport::Fault(cause)
+            | RemoteReport::Misconfigured(cause)
+            | RemoteReport::Doubt(cause) => {
                 self.fail_remote(core, device, cause, now);
             }
-            Heard::Missing(cause) if sample.is_none() => *absence = Some(cause),
-            Heard::Missing(_) | Heard::Nothing => {}
+            RemoteReport::Missing(cause) if sample.is_none() => *absence = Some(cause),
+            RemoteReport::Missing(_) | RemoteReport::Nothing => {}
         }
         self.publish(core, query);
     }
@@ -171,7 +175,7 @@ impl Gate {
         &self,
         core: &mut Core,
         device: &Device,
-        remote: &Remote,
+        remote: &RemoteDevice,
         sample: (Value, Moment),
         now: Moment,
     ) {

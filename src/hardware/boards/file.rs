@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{Board, Protocol, Upload};
+use super::{Board, Protocol, UploadSettings};
 use crate::base::files::entries;
 use crate::base::text::{one_line, quoted};
 use crate::config::{ConfigError, Section};
@@ -237,7 +237,7 @@ pub(super) fn bus_of(devices: &Path, controller: &str) -> Option<u32> {
         .find_map(|entry| number(entry))
 }
 
-fn read_upload(keys: &Section) -> Result<Upload> {
+fn read_upload(keys: &Section) -> Result<UploadSettings> {
     keys.allow(&[
         "chip",
         "signature",
@@ -270,7 +270,7 @@ fn read_upload(keys: &Section) -> Result<Upload> {
             "must be a power of two; see the chip's datasheet",
         ));
     }
-    Ok(Upload {
+    Ok(UploadSettings {
         chip: one_line(keys.text("chip")?.ok_or_else(|| missing("chip"))?),
         signature,
         flash_bytes: count("flash_bytes", page_bytes, 1 << 20)?,

@@ -2,7 +2,7 @@
 
 use super::Board;
 use crate::base::text::{did_you_mean, quoted};
-use crate::hardware::pins::{Bias, Pin, Pwm, Signal};
+use crate::hardware::pins::{Bias, Pin, PinMode, Pwm};
 
 /// What people write before the number of a microcontroller's pin.
 const NUMBER_PREFIXES: [&str; 4] = ["", "D", "GP", "GPIO"];
@@ -35,17 +35,18 @@ impl Board {
     }
 
     /// Whether `pin` can do a job other than being read by the ADC.
-    pub fn allows(&self, pin: &Pin, signal: Signal) -> Result<(), String> {
+    pub fn allows(&self, pin: &Pin, signal: PinMode) -> Result<(), String> {
         let lack = |pin: &Pin| {
             let timed = match signal {
-                Signal::Pwm { .. } => true,
+                PinMode::Pwm { .. } => true,
                 // Firmware times a servo's pulses itself.
-                Signal::Servo { .. } => !self.is_microcontroller,
-                Signal::Digital | Signal::Input { .. } => false,
+                PinMode::Servo { .. } => !self.is_microcontroller,
+                PinMode::Digital | PinMode::Input { .. } => false,
             };
             if self.analog_only.contains(&pin.name) {
                 Some("is an analog input only")
-            } else if self.input_only.contains(&pin.name) && !matches!(signal, Signal::Input { .. })
+            } else if self.input_only.contains(&pin.name)
+                && !matches!(signal, PinMode::Input { .. })
             {
                 Some("is an input only")
             } else {

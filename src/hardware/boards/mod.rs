@@ -28,7 +28,7 @@ pub struct Board {
     /// The Arduino tools' name for it, to compile a sketch.
     pub fqbn: Option<String>,
     /// Present when our own uploader can flash it.
-    pub upload: Option<Upload>,
+    pub upload: Option<UploadSettings>,
     compatible: Vec<String>,
     model: Option<String>,
     /// What a bare number stands for on a Linux board: `GPIO` makes 17 into `GPIO17`.
@@ -48,7 +48,7 @@ pub struct Board {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Upload {
+pub struct UploadSettings {
     pub chip: String,
     pub signature: [u8; 3],
     /// What the bootloader leaves for a program.

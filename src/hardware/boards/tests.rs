@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use super::*;
 use crate::config::Home;
-use crate::hardware::pins::{Bias, Pwm, Signal};
+use crate::hardware::pins::{Bias, PinMode, Pwm};
 
 fn board(name: &str) -> Board {
     Board::built_in(name).unwrap()
@@ -221,8 +221,8 @@ fn a_refusal_gives_the_reason_and_a_way_on() {
 fn a_pin_is_refused_a_job_that_it_cannot_do() {
     let allows = |name, word, signal| board(name).allows(&board(name).pin(word).unwrap(), signal);
     let (pwm, input) = (
-        Signal::Pwm { hertz: None },
-        Signal::Input {
+        PinMode::Pwm { hertz: None },
+        PinMode::Input {
             bias: Bias::None,
             debounce: Duration::ZERO,
         },
@@ -238,7 +238,7 @@ fn a_pin_is_refused_a_job_that_it_cannot_do() {
             .contains("analog input only")
     );
     assert!(
-        allows("esp32", "34", Signal::Digital)
+        allows("esp32", "34", PinMode::Digital)
             .unwrap_err()
             .contains("an input only")
     );

@@ -7,7 +7,7 @@ use pinward_wire::{Event, Frame, Hello, Message, NO_SESSION, Refusal, Reply, Req
 use super::fault::Fault;
 use super::wire::Wire;
 use super::worker::Worker;
-use super::{Status, requests};
+use super::{LinkStatus, requests};
 
 /// One request can be lost and repeated within the lease.
 const REPLY_PATIENCE: Duration = Duration::from_millis(500);
@@ -40,7 +40,7 @@ impl<'a> Conversation<'a> {
             return Err(Fault::Held);
         }
         let frame = self.wire.receive(until, &shared.bell)?;
-        shared.bell.hush();
+        shared.bell.clear();
         let Some(frame) = frame else { return Ok(None) };
         if self.session == NO_SESSION {
             return Ok(Some(frame));
@@ -62,7 +62,7 @@ impl<'a> Conversation<'a> {
     /// Inputs are not reported before `Ready`. The ping that follows it repeats them.
     fn sense(&self, high: &dyn Fn(u8) -> Option<bool>) {
         let mut state = self.worker.shared.lock();
-        if state.status == Status::Connected {
+        if state.status == LinkStatus::Connected {
             let reports = state.lines.sense(high);
             drop(state);
             self.worker.report(reports);
@@ -196,7 +196,7 @@ impl<'a> Conversation<'a> {
             let until = Instant::now() + REPLY_PATIENCE;
             while Instant::now() < until {
                 let frame = self.wire.receive(until, &self.worker.shared.bell);
-                self.worker.shared.bell.hush();
+                self.worker.shared.bell.clear();
                 if !frame.is_ok_and(|frame| frame.is_none_or(|frame| frame.id != id)) {
                     return;
                 }

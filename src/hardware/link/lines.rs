@@ -5,7 +5,7 @@ use std::time::Instant;
 use pinward_wire::{Bias, MAX_LEVEL, Request};
 
 use super::requests::{self, Problem};
-use crate::hardware::pins::{Line, Pin, Report};
+use crate::hardware::pins::{Pin, PinReport, PinSetup};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Order {
@@ -56,14 +56,14 @@ pub struct Entry {
 }
 
 impl Entry {
-    pub fn new(line: Line) -> Result<Self, Problem> {
+    pub fn new(line: PinSetup) -> Result<Self, Problem> {
         let (pin, claim) = (requests::number(&line.pin)?, requests::claim(&line)?);
         let safe = if let Request::ClaimOutput { output, .. } = claim {
             Some(output.safe)
         } else {
             None
         };
-        let Line {
+        let PinSetup {
             pin: Pin { name, .. },
             active_low,
             ..
@@ -282,10 +282,10 @@ impl Lines {
     }
 
     /// The changes among the inputs. `high` gives a pin's electrical level, if there is news of it.
-    pub fn sense(&mut self, high: &dyn Fn(u8) -> Option<bool>) -> Vec<Report> {
+    pub fn sense(&mut self, high: &dyn Fn(u8) -> Option<bool>) -> Vec<PinReport> {
         let change = |entry: &mut Entry| {
             let on = Some(high(entry.pin)? != entry.active_low);
-            (std::mem::replace(&mut entry.on, on) != on).then(|| Report::Input {
+            (std::mem::replace(&mut entry.on, on) != on).then(|| PinReport::Input {
                 pin: entry.name.clone(),
                 on,
             })

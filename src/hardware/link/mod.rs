@@ -27,7 +27,7 @@ use self::identity::Peer;
 use self::shared::{Hold, Shared};
 use self::worker::Worker;
 use super::boards::Board;
-use super::pins::{Line, Liveness, Pin, Pins, Reporter};
+use super::pins::{Liveness, Pin, PinReporter, PinSetup, Pins};
 use crate::base::sync;
 
 /// By then an order has been confirmed, or the board given up.
@@ -36,14 +36,14 @@ const RELEASE_PATIENCE: Duration = Duration::from_secs(2);
 const LEND_PATIENCE: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Status {
+pub enum LinkStatus {
     Connecting,
     Connected,
     /// The cause and the remedy, worded for a person. The link keeps trying.
     Down(String),
 }
 
-impl fmt::Display for Status {
+impl fmt::Display for LinkStatus {
     fn fmt(&self, to: &mut fmt::Formatter) -> fmt::Result {
         to.write_str(match self {
             Self::Connecting => "still connecting; try again in a few seconds",
@@ -54,15 +54,15 @@ impl fmt::Display for Status {
 }
 
 /// Dropping it is a [`Pins::release`], which is final.
-pub struct Link(Arc<Shared>);
+pub struct SerialLink(Arc<Shared>);
 
-impl Link {
+impl SerialLink {
     /// Returns at once, whether or not the board is there. `name` is the peripheral's, for messages.
     pub fn start(
         name: &str,
         port: &Path,
         board: &Board,
-        reporter: Reporter,
+        reporter: PinReporter,
         alive: Liveness,
     ) -> io::Result<Self> {
         Self::to(
@@ -72,7 +72,7 @@ impl Link {
         )
     }
 
-    fn to(peer: Peer, reporter: Reporter, alive: Liveness) -> io::Result<Self> {
+    fn to(peer: Peer, reporter: PinReporter, alive: Liveness) -> io::Result<Self> {
         let shared = Arc::new(Shared::new(peer)?);
         let worker = Worker {
             shared: shared.clone(),
@@ -83,13 +83,13 @@ impl Link {
         Ok(Self(shared))
     }
 
-    pub fn status(&self) -> Status {
+    pub fn status(&self) -> LinkStatus {
         self.0.lock().status.clone()
     }
 
     /// Waits until the reporter has been told of a failure, or of `Ready` and each claimed input. A board that works
     /// takes up to 3 s, and one without our firmware is given up after 5 s.
-    pub fn wait_until_settled(&self, timeout: Duration) -> Status {
+    pub fn wait_until_settled(&self, timeout: Duration) -> LinkStatus {
         self.0
             .wait_while(Some(timeout), |state| !state.settled)
             .status
@@ -98,7 +98,7 @@ impl Link {
 
     /// Makes the outputs safe, reports `Lost`, closes the port and gives its path to `work`. Afterwards the link
     /// connects afresh, and is unsettled until it has. The reporter is waited for, so do not hold the gate's lock.
-    pub fn lend<T>(&self, work: impl FnOnce(&Path) -> T) -> io::Result<T> {
+    pub fn lend_port<T>(&self, work: impl FnOnce(&Path) -> T) -> io::Result<T> {
         let shared = &self.0;
         shared
             .peer
@@ -121,7 +121,8 @@ impl Link {
         let result = parked.then(|| work(&shared.peer.port));
         shared.update(|state| {
             if state.hold.take_if(|hold| *hold == Hold::Lent).is_some() && state.parked {
-                (state.status, state.settled, state.parked) = (Status::Connecting, false, false);
+                (state.status, state.settled, state.parked) =
+                    (LinkStatus::Connecting, false, false);
             }
         });
         result.ok_or_else(|| {
@@ -153,14 +154,14 @@ impl Link {
     }
 }
 
-impl Pins for Link {
+impl Pins for SerialLink {
     /// On a connected board it waits for the firmware's answer, so do not hold the gate's lock.
-    fn claim(&self, line: Line) -> io::Result<()> {
+    fn claim(&self, line: PinSetup) -> io::Result<()> {
         let entry = lines::Entry::new(line.clone())
             .map_err(|problem| self.invalid(&line.pin.name, problem))?;
         loop {
             let mut state = self.0.lock();
-            if state.status != Status::Connected {
+            if state.status != LinkStatus::Connected {
                 state.lines.insert(entry);
                 return Ok(());
             }
@@ -204,7 +205,7 @@ impl Pins for Link {
         }
         let high = self.peek(pin)?;
         let was_driven = self.0.lock().lines.is_driven(&pin.name);
-        self.claim(Line::raw(pin, high))?;
+        self.claim(PinSetup::raw(pin, high))?;
         self.0.lock().lines.mark_borrowed(&pin.name, was_driven);
         Ok(high)
     }
@@ -238,7 +239,7 @@ impl Pins for Link {
 
     fn is_confirmed(&self, pin: &str) -> bool {
         let state = self.0.lock();
-        state.status == Status::Connected && state.lines.outcome(pin).is_some()
+        state.status == LinkStatus::Connected && state.lines.outcome(pin).is_some()
     }
 
     fn peek(&self, pin: &Pin) -> io::Result<bool> {
@@ -301,7 +302,7 @@ impl Pins for Link {
     }
 }
 
-impl Drop for Link {
+impl Drop for SerialLink {
     fn drop(&mut self) {
         self.release();
     }

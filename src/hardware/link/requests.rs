@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use pinward_wire::{self as wire, I2cBytes, MAX_I2C, MAX_LEVEL, MAX_PINS, Request, SERVO_US};
 
-use crate::hardware::pins::{Bias, Line, Pin, Signal};
+use crate::hardware::pins::{Bias, Pin, PinMode, PinSetup};
 
 pub type Problem = &'static str;
 
@@ -16,18 +16,18 @@ pub fn number(pin: &Pin) -> Result<u8, Problem> {
         .ok_or("the firmware's pins go up to 79")
 }
 
-pub fn claim(line: &Line) -> Result<Request, Problem> {
+pub fn claim(line: &PinSetup) -> Result<Request, Problem> {
     let pin = number(&line.pin)?;
     let signal = match line.signal {
-        Signal::Digital => wire::Signal::Digital,
-        Signal::Pwm { hertz } => wire::Signal::Pwm {
+        PinMode::Digital => wire::Signal::Digital,
+        PinMode::Pwm { hertz } => wire::Signal::Pwm {
             hertz: hertz.and_then(NonZeroU32::new),
         },
-        Signal::Servo { shortest, longest } => wire::Signal::Servo {
+        PinMode::Servo { shortest, longest } => wire::Signal::Servo {
             shortest_us: pulse(shortest)?,
             longest_us: pulse(longest)?,
         },
-        Signal::Input { bias, debounce } => {
+        PinMode::Input { bias, debounce } => {
             let bias = match bias {
                 Bias::None => wire::Bias::None,
                 Bias::PullUp => wire::Bias::PullUp,

@@ -9,8 +9,8 @@ use super::conversation::{Conversation, MOST_MISSES};
 use super::fault::Fault;
 use super::lines::Order;
 use super::shared::Query;
-use super::{Status, requests};
-use crate::hardware::pins::Report;
+use super::{LinkStatus, requests};
+use crate::hardware::pins::PinReport;
 
 const KEEP_ALIVE: Duration = Duration::from_millis(KEEP_ALIVE_MS as u64);
 const LEASE: Duration = Duration::from_millis(LEASE_MS as u64);
@@ -23,7 +23,7 @@ pub fn run(board: &mut Conversation) -> Result<Infallible, Fault> {
     };
     board.worker.shared.peer.accept(hello)?;
     claim_all(board)?;
-    board.worker.report(vec![Report::Ready]);
+    board.worker.report(vec![PinReport::Ready]);
     serve(board)
 }
 
@@ -35,7 +35,7 @@ fn claim_all(board: &mut Conversation) -> Result<(), Fault> {
         let Some(entry) = state.lines.unclaimed().cloned() else {
             // Under the same lock as the search, or a line that was claimed in between would be missed.
             if refused.is_none() {
-                (state.status, state.settled) = (Status::Connected, false);
+                (state.status, state.settled) = (LinkStatus::Connected, false);
             }
             return refused.map_or(Ok(()), Err);
         };

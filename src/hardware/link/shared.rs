@@ -9,10 +9,10 @@ use std::time::{Duration, Instant};
 
 use pinward_wire::{Refusal, Reply, Request};
 
-use super::Status;
+use super::LinkStatus;
 use super::identity::Peer;
 use super::lines::{Entry, Lines};
-use crate::base::bell::Bell;
+use crate::base::bell::Doorbell;
 use crate::base::sync;
 
 /// Each has a thread waiting for it, so this many means that something is wrong.
@@ -39,7 +39,7 @@ pub struct Query {
 }
 
 pub struct State {
-    pub status: Status,
+    pub status: LinkStatus,
     /// The reporter has heard what `status` says.
     pub settled: bool,
     pub lines: Lines,
@@ -54,14 +54,14 @@ pub struct Shared {
     state: Mutex<State>,
     changed: Condvar,
     /// Makes the thread look at the state.
-    pub bell: Bell,
+    pub bell: Doorbell,
 }
 
 impl Shared {
     pub fn new(peer: Peer) -> io::Result<Self> {
         let (lines, queries) = Default::default();
         let state = State {
-            status: Status::Connecting,
+            status: LinkStatus::Connecting,
             settled: false,
             lines,
             queries,
@@ -72,7 +72,7 @@ impl Shared {
             peer,
             state: Mutex::new(state),
             changed: Condvar::new(),
-            bell: Bell::new()?,
+            bell: Doorbell::new()?,
         })
     }
 
@@ -101,7 +101,7 @@ impl Shared {
 
     pub fn check_connected(&self, state: &State) -> io::Result<()> {
         match &state.status {
-            Status::Connected => Ok(()),
+            LinkStatus::Connected => Ok(()),
             status => Err(self.error(ErrorKind::NotConnected, status)),
         }
     }

@@ -10,30 +10,30 @@ use std::sync::mpsc::{Receiver, channel};
 
 use super::*;
 use crate::config::Home;
-use crate::hardware::pins::{Bias, Report, Signal};
+use crate::hardware::pins::{Bias, PinMode, PinReport};
 
 /// Only a failing test, or a starved machine, gets near it.
 const PATIENCE: Duration = Duration::from_secs(90);
 
 /// A link that is named "uno", with the gate's side of it.
 struct Host {
-    link: Link,
-    reports: Receiver<Report>,
+    link: SerialLink,
+    reports: Receiver<PinReport>,
     alive: Arc<AtomicBool>,
 }
 
 impl Host {
-    fn new(port: &Path, lines: &[Line]) -> Self {
+    fn new(port: &Path, lines: &[PinSetup]) -> Self {
         Self::to("arduino-uno", port, lines, "/sys".into())
     }
 
-    fn to(board: &str, port: &Path, lines: &[Line], sysfs: PathBuf) -> Self {
+    fn to(board: &str, port: &Path, lines: &[PinSetup], sysfs: PathBuf) -> Self {
         let (report, reports) = channel();
         let alive = Arc::new(AtomicBool::new(true));
         let flag = alive.clone();
         let peer = Peer::new("uno", port, &built_in(board), sysfs);
         let reporter = Arc::new(move |what| drop(report.send(what)));
-        let link = Link::to(
+        let link = SerialLink::to(
             peer,
             reporter,
             Box::new(move || flag.load(Ordering::Relaxed)),
@@ -50,7 +50,7 @@ impl Host {
     }
 
     #[track_caller]
-    fn next(&self) -> Report {
+    fn next(&self) -> PinReport {
         self.reports
             .recv_timeout(PATIENCE)
             .unwrap_or_else(|_| panic!("no report; {}", self.link.status()))
@@ -59,8 +59,8 @@ impl Host {
     /// A starved board can be given up before it has started, so one loss may come first.
     #[track_caller]
     fn ready(self) -> Self {
-        if self.next() != Report::Ready {
-            assert_eq!(self.next(), Report::Ready);
+        if self.next() != PinReport::Ready {
+            assert_eq!(self.next(), PinReport::Ready);
         }
         self
     }
@@ -69,7 +69,7 @@ impl Host {
     fn expect_loss(&self, expected: &str) {
         let report = self.next();
         assert!(
-            matches!(&report, Report::Lost { cause } if cause.contains(expected)),
+            matches!(&report, PinReport::Lost { cause } if cause.contains(expected)),
             "{report:?}"
         );
     }
@@ -78,7 +78,7 @@ impl Host {
     fn expect_input(&self, pin: &str, on: bool) {
         assert_eq!(
             self.next(),
-            Report::Input {
+            PinReport::Input {
                 pin: pin.into(),
                 on: Some(on)
             }
@@ -124,27 +124,27 @@ fn a0() -> Pin {
     }
 }
 
-fn output(number: u32) -> Line {
-    Line {
+fn output(number: u32) -> PinSetup {
+    PinSetup {
         pin: pin(number),
-        signal: Signal::Digital,
+        signal: PinMode::Digital,
         active_low: false,
         safe: 0,
     }
 }
 
 /// Active low, like most relay modules.
-fn relay(number: u32) -> Line {
-    Line {
+fn relay(number: u32) -> PinSetup {
+    PinSetup {
         active_low: true,
         ..output(number)
     }
 }
 
 /// To ground, with a pull-up.
-fn button(number: u32) -> Line {
-    Line {
-        signal: Signal::Input {
+fn button(number: u32) -> PinSetup {
+    PinSetup {
+        signal: PinMode::Input {
             bias: Bias::PullUp,
             debounce: Duration::from_millis(5),
         },

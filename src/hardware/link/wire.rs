@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use pinward_wire::{Decoder, Frame, Message, Request};
 
 use super::fault::Fault;
-use crate::base::bell::Bell;
+use crate::base::bell::Doorbell;
 use crate::base::port::{self, Port};
 
 /// One read. It bounds the frames that wait, too.
@@ -65,7 +65,7 @@ impl Wire {
     pub fn receive(
         &mut self,
         until: Instant,
-        bell: &Bell,
+        bell: &Doorbell,
     ) -> Result<Option<Frame<Message>>, Fault> {
         if self.frames.is_empty() {
             if self.noise > CHUNK {

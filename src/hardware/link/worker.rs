@@ -15,9 +15,9 @@ use super::fault::Fault;
 use super::identity::Fingerprint;
 use super::shared::{Hold, Shared};
 use super::wire::Wire;
-use super::{Status, session};
+use super::{LinkStatus, session};
 use crate::base::port::{self, Port};
-use crate::hardware::pins::{Liveness, Report, Reporter};
+use crate::hardware::pins::{Liveness, PinReport, PinReporter};
 
 /// Silence after opening, while a bootloader may be listening. The firmware's greeting cuts it short.
 const BOOT_SILENCE: Duration = Duration::from_millis(2500);
@@ -30,7 +30,7 @@ const LONGEST_RETRY: Duration = Duration::from_secs(8);
 
 pub struct Worker {
     pub shared: Arc<Shared>,
-    pub reporter: Reporter,
+    pub reporter: PinReporter,
     pub alive: Liveness,
 }
 
@@ -95,7 +95,7 @@ impl Worker {
                 board.await_restart(Duration::from_millis(KEEP_ALIVE_MS.into()))?;
             }
             let Err(fault) = session::run(&mut board);
-            if self.shared.lock().status == Status::Connected {
+            if self.shared.lock().status == LinkStatus::Connected {
                 *retry = SHORTEST_RETRY;
             }
             // Before the report, which waits for the gate. A board that we cannot hear may still hear us.
@@ -140,7 +140,7 @@ impl Worker {
     fn await_change(&self, seen: Fingerprint, until: Option<Instant>) {
         loop {
             let watch = watch_folder_of(&self.shared.peer.port);
-            self.shared.bell.hush();
+            self.shared.bell.clear();
             let (held, now) = (self.shared.lock().hold.is_some(), Instant::now());
             if held
                 || self.shared.peer.fingerprint() != seen
@@ -160,25 +160,25 @@ impl Worker {
     }
 
     /// Returns the status that it replaces.
-    fn set_down(&self, cause: String) -> Status {
+    fn set_down(&self, cause: String) -> LinkStatus {
         self.shared.update(|state| {
             state.lines.lose();
             state.queries.clear();
-            std::mem::replace(&mut state.status, Status::Down(cause))
+            std::mem::replace(&mut state.status, LinkStatus::Down(cause))
         })
     }
 
     /// The reporter hears of an outage once, however its cause changes.
     fn lose(&self, fault: &Fault) {
         let cause = fault.explain(&self.shared.peer);
-        if !matches!(self.set_down(cause.clone()), Status::Down(_)) {
-            (self.reporter)(Report::Lost { cause });
+        if !matches!(self.set_down(cause.clone()), LinkStatus::Down(_)) {
+            (self.reporter)(PinReport::Lost { cause });
         }
         self.shared.update(|state| state.settled = true);
     }
 
     /// For a board that is connected.
-    pub fn report(&self, reports: Vec<Report>) {
+    pub fn report(&self, reports: Vec<PinReport>) {
         reports.into_iter().for_each(&*self.reporter);
         self.shared
             .update(|state| state.settled = state.lines.inputs_known());

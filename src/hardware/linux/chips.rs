@@ -16,7 +16,7 @@ use crate::hardware::pins::{Bias, Pin};
 const CONSUMER: &str = "pinward";
 
 /// A line that exists, as it was when it was found.
-pub struct Place {
+pub struct ChipLine {
     path: PathBuf,
     label: String,
     info: line::Info,
@@ -69,7 +69,7 @@ fn open_chips() -> (Vec<Found>, Option<io::Error>) {
     (found, failure)
 }
 
-impl Place {
+impl ChipLine {
     pub fn find(pin: &Pin) -> io::Result<Self> {
         let (chips, failure) = open_chips();
         let matches: Vec<(&Found, u32)> = if pin.chips.is_empty() {

@@ -11,13 +11,13 @@ use rustix::buffer::spare_capacity;
 use rustix::event::{Timespec, epoll};
 use rustix::fs::inotify;
 
-use super::chips::{self, Place};
+use super::chips::{self, ChipLine};
 use super::debounce::Debounce;
 use super::{Driver, lock_briefly, pi, select};
 use crate::base::access::explain_epoll;
-use crate::base::bell::Bell;
+use crate::base::bell::Doorbell;
 use crate::base::sync::{lock, spawn};
-use crate::hardware::pins::{Bias, Line, Report, Reporter};
+use crate::hardware::pins::{Bias, PinReport, PinReporter, PinSetup};
 
 /// How often a line that has no interrupt is read.
 const SAMPLING: Duration = Duration::from_millis(20);
@@ -40,7 +40,7 @@ struct Input {
 /// With epoll, and not poll, a line can be closed while the thread sleeps.
 struct Waiter {
     epoll: OwnedFd,
-    bell: Bell,
+    bell: Doorbell,
     /// Tells when a device leaves /dev. Older kernels unplug a chip without waking those who wait on its lines.
     removals: Option<OwnedFd>,
 }
@@ -55,19 +55,25 @@ struct State {
 
 pub struct Inputs {
     state: Arc<Mutex<State>>,
-    reporter: Reporter,
+    reporter: PinReporter,
 }
 
 impl Inputs {
-    pub fn new(reporter: Reporter) -> Self {
+    pub fn new(reporter: PinReporter) -> Self {
         Self {
             state: Arc::default(),
             reporter,
         }
     }
 
-    pub fn add(&self, line: &Line, bias: Bias, period: Duration, driver: Driver) -> io::Result<()> {
-        let place = Place::find(&line.pin)?;
+    pub fn add(
+        &self,
+        line: &PinSetup,
+        bias: Bias,
+        period: Duration,
+        driver: Driver,
+    ) -> io::Result<()> {
+        let place = ChipLine::find(&line.pin)?;
         let register = pi::drives(driver, &place)?
             .then(|| pi::input(&place, bias))
             .transpose()?;
@@ -114,7 +120,7 @@ impl Inputs {
     fn start(&self) -> io::Result<Arc<Waiter>> {
         let epoll = epoll::create(epoll::CreateFlags::CLOEXEC)
             .map_err(|errno| explain_epoll(errno.into()))?;
-        let bell = Bell::new()?;
+        let bell = Doorbell::new()?;
         epoll::add(
             &epoll,
             &bell,
@@ -171,7 +177,7 @@ impl Input {
     }
 
     /// Takes one edge if there is one, else reads the line if that is due.
-    fn step(&mut self, has_edge: bool, waiter: &Waiter, now: Instant) -> Option<Report> {
+    fn step(&mut self, has_edge: bool, waiter: &Waiter, now: Instant) -> Option<PinReport> {
         let news = match has_edge.then(|| self.request.read_edge_event()) {
             Some(Ok(edge)) => self.debounce.edge(edge.kind == EdgeKind::Rising, now),
             Some(Err(_)) => {
@@ -190,7 +196,7 @@ impl Input {
             }
             None => None,
         };
-        news.map(|level| Report::Input {
+        news.map(|level| PinReport::Input {
             pin: self.name.clone(),
             on: level.map(|high| high != self.active_low),
         })
@@ -209,7 +215,7 @@ fn watch_removals(epoll: &OwnedFd) -> io::Result<OwnedFd> {
     Ok(removals)
 }
 
-fn watch(state: &Mutex<State>, waiter: &Waiter, reporter: &Reporter) {
+fn watch(state: &Mutex<State>, waiter: &Waiter, reporter: &PinReporter) {
     let mut ready: Vec<epoll::Event> = Vec::with_capacity(64);
     loop {
         let mut state = lock(state);

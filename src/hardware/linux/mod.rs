@@ -19,13 +19,13 @@ use std::io;
 use std::sync::{Arc, Mutex, MutexGuard, TryLockError};
 use std::time::{Duration, Instant};
 
-use chips::Place;
+use chips::ChipLine;
 use guardian::Guardian;
 pub use guardian::{GUARDIAN, run_guardian};
 use inputs::Inputs;
 use output::Output;
 
-use super::pins::{Line, Liveness, Pin, Pins, Reporter, Signal};
+use super::pins::{Liveness, Pin, PinMode, PinReporter, PinSetup, Pins};
 use crate::base::sync::lock;
 
 /// How long `release` waits for a lock whose holder may be stuck in the kernel, or be the thread that panicked.
@@ -35,7 +35,7 @@ const HANDOVER: Duration = Duration::from_secs(3);
 
 /// Whether the kernel has the pin, and nobody holds it. It only reads the chips' lists.
 pub fn check_pin(pin: &Pin) -> io::Result<()> {
-    Place::find(pin).and_then(|place| {
+    ChipLine::find(pin).and_then(|place| {
         if place.has_holder() {
             place.check_free()
         } else {
@@ -70,7 +70,7 @@ pub struct Header {
 
 impl Header {
     /// Opens nothing, and starts no thread or process, until a pin is claimed.
-    pub fn new(driver: Driver, reporter: Reporter, is_working: Liveness) -> Self {
+    pub fn new(driver: Driver, reporter: PinReporter, is_working: Liveness) -> Self {
         let outputs = Arc::<Slots>::default();
         let slots = outputs.clone();
         let make_safe = move |pins: &[String]| {
@@ -107,7 +107,7 @@ impl Header {
         lock(&slot).as_mut().map(work)
     }
 
-    fn take(&self, line: &Line) -> io::Result<()> {
+    fn take(&self, line: &PinSetup) -> io::Result<()> {
         let name = &line.pin.name;
         let keep = |output: &mut Output| {
             output
@@ -125,7 +125,7 @@ impl Header {
             return Ok(());
         }
         self.vacate(&line.pin)?;
-        if let Signal::Input { bias, debounce } = line.signal {
+        if let PinMode::Input { bias, debounce } = line.signal {
             return self.inputs.add(line, bias, debounce, self.driver);
         }
         self.add_output(
@@ -183,7 +183,7 @@ impl Header {
     /// A guardian keeps a line for a moment after its Pinward has let go of it, or has been killed.
     fn await_handover(&self, pin: &Pin) {
         let is_free =
-            || (!Place::find(pin).is_ok_and(|place| place.is_held_by_pinward())).then_some(());
+            || (!ChipLine::find(pin).is_ok_and(|place| place.is_held_by_pinward())).then_some(());
         let has_a_rival = lock(&self.waited_in_vain).is_some_and(|at| at.elapsed() < HANDOVER);
         if !has_a_rival && retry_for(HANDOVER, is_free).is_none() {
             *lock(&self.waited_in_vain) = Some(Instant::now());
@@ -201,7 +201,7 @@ impl Header {
     }
 
     /// The claimed pin that already has the kernel PWM channel of this line's pin. On a Pi, two pins share each.
-    fn channel_holder(&self, line: &Line) -> Option<String> {
+    fn channel_holder(&self, line: &PinSetup) -> Option<String> {
         let wanted = line.pin.pwm.as_ref()?;
         let outputs = lock(&self.outputs).clone();
         let holds = |slot: &Slot| {
@@ -223,7 +223,7 @@ impl Header {
             return level;
         }
         self.await_handover(pin);
-        let place = Place::find(pin)?;
+        let place = ChipLine::find(pin)?;
         if place.is_on_pi() {
             // Its kernel makes an input of every line that is given back, be it an output or the console's UART.
             return pi::peek(&place);
@@ -243,7 +243,7 @@ impl Header {
 }
 
 impl Pins for Header {
-    fn claim(&self, line: Line) -> io::Result<()> {
+    fn claim(&self, line: PinSetup) -> io::Result<()> {
         self.take(&line).map_err(about(&line.pin.name))
     }
 

@@ -6,13 +6,13 @@ use std::sync::Arc;
 
 use rppal::gpio::OutputPin;
 
-use super::chips::Place;
+use super::chips::ChipLine;
 use super::guardian::SafeState;
 use super::pwm::{self, Channel};
 use super::soft_pwm::SoftPwm;
 use super::wave::Wave;
 use super::{Driver, handle, pi, select};
-use crate::hardware::pins::{Line, Pin, Pwm, Signal};
+use crate::hardware::pins::{Pin, PinMode, PinSetup, Pwm};
 
 enum Means {
     Chardev(Arc<File>),
@@ -24,16 +24,20 @@ enum Means {
 }
 
 pub struct Output {
-    line: Line,
+    line: PinSetup,
     means: Means,
     level: u8,
 }
 
 impl Output {
     /// `channel_holder` is another of our pins that has this one's PWM channel.
-    pub fn open(line: &Line, driver: Driver, channel_holder: Option<String>) -> io::Result<Self> {
-        let means = if line.signal == Signal::Digital {
-            let (place, high) = (Place::find(&line.pin)?, is_high(line, line.safe));
+    pub fn open(
+        line: &PinSetup,
+        driver: Driver,
+        channel_holder: Option<String>,
+    ) -> io::Result<Self> {
+        let means = if line.signal == PinMode::Digital {
+            let (place, high) = (ChipLine::find(&line.pin)?, is_high(line, line.safe));
             if pi::drives(driver, &place)? {
                 Means::Register(pi::output(&place, high)?)
             } else {
@@ -53,7 +57,7 @@ impl Output {
 
     /// Takes a raw pin without changing it. The state that it is in becomes its safe state.
     pub fn borrow(pin: &Pin) -> io::Result<Self> {
-        let place = Place::find(pin)?;
+        let place = ChipLine::find(pin)?;
         let file = place.as_found()?;
         select::run(pin.select_gpio.as_deref())?;
         let high = handle::is_high(&file)?;
@@ -66,7 +70,7 @@ impl Output {
                 Means::Chardev(place.output(high)?.into())
             }
         };
-        let line = Line::raw(pin, high);
+        let line = PinSetup::raw(pin, high);
         Ok(Self {
             level: line.safe,
             line,
@@ -77,8 +81,8 @@ impl Output {
     /// Makes a raw pin of a digital output, with the same safe state. Returns whether that state is high.
     pub fn become_raw(&mut self) -> Option<bool> {
         let high =
-            (self.line.signal == Signal::Digital).then(|| is_high(&self.line, self.line.safe))?;
-        self.line = Line::raw(&self.line.pin, high);
+            (self.line.signal == PinMode::Digital).then(|| is_high(&self.line, self.line.safe))?;
+        self.line = PinSetup::raw(&self.line.pin, high);
         Some(high)
     }
 
@@ -94,7 +98,7 @@ impl Output {
     pub fn safe_state(&self) -> (SafeState, Option<Arc<File>>) {
         let high = is_high(&self.line, self.line.safe);
         match &self.means {
-            Means::Chardev(file) => (SafeState::Line { high }, Some(file.clone())),
+            Means::Chardev(file) => (SafeState::PinSetup { high }, Some(file.clone())),
             Means::Borrowed(file) => (SafeState::Undriven { was_high: high }, Some(file.clone())),
             Means::Register(pin) => (
                 SafeState::Register {
@@ -112,16 +116,16 @@ impl Output {
     }
 
     /// Whether it can take on a new job without letting go of its line, which would float in between.
-    pub fn can_become(&self, line: &Line) -> bool {
+    pub fn can_become(&self, line: &PinSetup) -> bool {
         let old = &self.line;
-        let both_digital = old.signal == Signal::Digital && line.signal == Signal::Digital;
+        let both_digital = old.signal == PinMode::Digital && line.signal == PinMode::Digital;
         let same_rest = both_digital
             && old.pin == line.pin
             && is_high(old, old.safe) == is_high(line, line.safe);
         !self.is_borrowed() && (old == line || same_rest)
     }
 
-    pub fn reassign(&mut self, line: &Line) -> io::Result<()> {
+    pub fn reassign(&mut self, line: &PinSetup) -> io::Result<()> {
         self.line = line.clone();
         self.make_safe()
     }
@@ -187,19 +191,19 @@ impl Output {
     }
 }
 
-fn is_high(line: &Line, level: u8) -> bool {
+fn is_high(line: &PinSetup, level: u8) -> bool {
     (level > 0) != line.active_low
 }
 
 /// The kernel's PWM where the pin has it, else software on a Pi.
-fn modulate(line: &Line, channel_holder: Option<String>) -> io::Result<Means> {
+fn modulate(line: &PinSetup, channel_holder: Option<String>) -> io::Result<Means> {
     let name = &line.pin.name;
     // Other boards need no GPIO chip for this.
-    let place = Place::find(&line.pin).ok();
+    let place = ChipLine::find(&line.pin).ok();
     if let Some(place) = place.as_ref().filter(|place| place.has_holder()) {
         place.check_free()?;
     }
-    let on_pi = place.filter(Place::is_on_pi);
+    let on_pi = place.filter(ChipLine::is_on_pi);
     let twin = channel_holder.or_else(|| {
         on_pi
             .as_ref()

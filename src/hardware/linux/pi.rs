@@ -11,7 +11,7 @@ use rppal::gpio::{self, Error, Gpio, InputPin, Mode, OutputPin};
 use rppal::system::DeviceInfo;
 
 use super::Driver;
-use super::chips::Place;
+use super::chips::ChipLine;
 use crate::base::access::explain;
 use crate::hardware::pins::Bias;
 
@@ -19,7 +19,7 @@ use crate::hardware::pins::Bias;
 const INPUT_SETTLING: Duration = Duration::from_micros(100);
 
 /// Whether this line is rppal's to drive. An expander's line is the kernel's with either driver.
-pub fn drives(driver: Driver, place: &Place) -> io::Result<bool> {
+pub fn drives(driver: Driver, place: &ChipLine) -> io::Result<bool> {
     if driver == Driver::Rppal {
         DeviceInfo::new().map_err(|_| {
             io::Error::other("rppal knows only Raspberry Pis; set gpio = \"chardev\"")
@@ -28,7 +28,7 @@ pub fn drives(driver: Driver, place: &Place) -> io::Result<bool> {
     Ok(driver == Driver::Rppal && place.is_on_pi())
 }
 
-pub fn output(place: &Place, high: bool) -> io::Result<OutputPin> {
+pub fn output(place: &ChipLine, high: bool) -> io::Result<OutputPin> {
     place.check_free()?;
     drive(place.offset(), high)
 }
@@ -45,7 +45,7 @@ pub fn drive(number: u32, high: bool) -> io::Result<OutputPin> {
     Ok(pin)
 }
 
-pub fn input(place: &Place, bias: Bias) -> io::Result<InputPin> {
+pub fn input(place: &ChipLine, bias: Bias) -> io::Result<InputPin> {
     place.check_free()?;
     let pin = take(place.offset())?;
     let mut pin = match bias {
@@ -57,7 +57,7 @@ pub fn input(place: &Place, bias: Bias) -> io::Result<InputPin> {
     Ok(pin)
 }
 
-pub fn peek(place: &Place) -> io::Result<bool> {
+pub fn peek(place: &ChipLine) -> io::Result<bool> {
     let pin = take(place.offset())?;
     if pin.mode() != Mode::Null {
         return Ok(pin.read() == gpio::Level::High);
@@ -81,7 +81,7 @@ fn pwm_mode(number: u32, on_pi_5: bool) -> Option<Mode> {
 }
 
 /// The other pin that this one's PWM channel comes out on now, if any. Before the Pi 5, each channel has two.
-pub fn pwm_twin(place: &Place) -> Option<u32> {
+pub fn pwm_twin(place: &ChipLine) -> Option<u32> {
     let twin = match place.offset() {
         _ if place.is_on_pi_5() => return None,
         number @ (12 | 13) => number + 6,
@@ -92,7 +92,7 @@ pub fn pwm_twin(place: &Place) -> Option<u32> {
 }
 
 /// Connects the pin to its PWM channel. An overlay does that only at boot, and any use as a GPIO undoes it.
-pub fn connect_pwm(place: &Place) -> io::Result<()> {
+pub fn connect_pwm(place: &ChipLine) -> io::Result<()> {
     if let Some(mode) = pwm_mode(place.offset(), place.is_on_pi_5()) {
         take(place.offset())?.into_io(mode).set_reset_on_drop(false);
     }
@@ -100,7 +100,7 @@ pub fn connect_pwm(place: &Place) -> io::Result<()> {
 }
 
 /// How to get hardware PWM, on or instead of this pin.
-pub fn pwm_remedy(place: &Place) -> String {
+pub fn pwm_remedy(place: &ChipLine) -> String {
     let function = match place.offset() {
         12 | 13 => 4,
         18 | 19 => 2,

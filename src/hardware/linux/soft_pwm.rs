@@ -11,12 +11,12 @@ use std::time::{Duration, Instant};
 
 use rppal::gpio::OutputPin;
 
-use super::chips::Place;
+use super::chips::ChipLine;
 use super::guardian::SafeState;
 use super::pi;
 use super::wave::Wave;
 use crate::base::sync::{lock, spawn, wait_while};
-use crate::hardware::pins::{Line, Signal};
+use crate::hardware::pins::{PinMode, PinSetup};
 
 const USUAL_HERTZ: u32 = 100;
 /// Slower, and going safe takes too long. Faster, and rppal's busy waiting takes most of a core.
@@ -43,9 +43,9 @@ pub struct SoftPwm {
 }
 
 impl SoftPwm {
-    pub fn start(place: &Place, line: &Line) -> io::Result<Arc<Self>> {
+    pub fn start(place: &ChipLine, line: &PinSetup) -> io::Result<Arc<Self>> {
         let wave = Wave::of(line, USUAL_HERTZ)?;
-        let servo = matches!(line.signal, Signal::Servo { .. });
+        let servo = matches!(line.signal, PinMode::Servo { .. });
         if !HERTZ.contains(&wave.hertz()) {
             let (least, most) = HERTZ.into_inner();
             return Err(io::Error::other(format!(

@@ -3,7 +3,7 @@
 use std::io;
 use std::time::Duration;
 
-use crate::hardware::pins::{Line, Signal};
+use crate::hardware::pins::{PinMode, PinSetup};
 
 const SECOND: u64 = 1_000_000_000;
 const SERVO_PERIOD: Duration = Duration::from_millis(20);
@@ -20,12 +20,12 @@ pub struct Wave {
 }
 
 impl Wave {
-    pub fn of(line: &Line, usual_hertz: u32) -> io::Result<Self> {
+    pub fn of(line: &PinSetup, usual_hertz: u32) -> io::Result<Self> {
         let hertz = match line.signal {
-            Signal::Servo { shortest, longest } => {
+            PinMode::Servo { shortest, longest } => {
                 return Self::servo(shortest, longest, line.active_low);
             }
-            Signal::Pwm { hertz: Some(hertz) } => hertz,
+            PinMode::Pwm { hertz: Some(hertz) } => hertz,
             _ => usual_hertz,
         };
         if !(1..=MOST_HERTZ).contains(&hertz) {
@@ -91,9 +91,9 @@ mod tests {
     use super::*;
     use crate::hardware::pins::Pin;
 
-    fn wave(signal: Signal, active_low: bool) -> io::Result<Wave> {
+    fn wave(signal: PinMode, active_low: bool) -> io::Result<Wave> {
         Wave::of(
-            &Line {
+            &PinSetup {
                 pin: Pin::default(),
                 signal,
                 active_low,
@@ -103,8 +103,8 @@ mod tests {
         )
     }
 
-    fn servo(shortest: u64, longest: u64) -> Signal {
-        Signal::Servo {
+    fn servo(shortest: u64, longest: u64) -> PinMode {
+        PinMode::Servo {
             shortest: Duration::from_micros(shortest),
             longest: Duration::from_micros(longest),
         }
@@ -112,13 +112,13 @@ mod tests {
 
     #[test]
     fn an_active_low_level_is_the_share_of_time_spent_low() {
-        let plain = wave(Signal::Pwm { hertz: None }, false).unwrap();
+        let plain = wave(PinMode::Pwm { hertz: None }, false).unwrap();
         assert_eq!(
             [0, 40, 100, 255].map(|level| plain.high(level)),
             [0, 400_000, 1_000_000, 1_000_000]
         );
         let low = wave(
-            Signal::Pwm {
+            PinMode::Pwm {
                 hertz: Some(25_000),
             },
             true,
@@ -151,7 +151,7 @@ mod tests {
 
     #[test]
     fn pulses_that_cannot_be_made_are_refused() {
-        let hertz = [0, 20_000_000].map(|hertz| Signal::Pwm { hertz: Some(hertz) });
+        let hertz = [0, 20_000_000].map(|hertz| PinMode::Pwm { hertz: Some(hertz) });
         for signal in
             hertz
                 .into_iter()

@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use serde_json::{Value as Json, json};
 
-use super::{BRIGHTEST, Dialect, Remote, truth};
+use super::{BRIGHTEST, Dialect, RemoteDevice, truth};
 use crate::base::duration;
 use crate::devices::{Device, Kind};
 
 /// A topic and a payload.
-pub type Message = (String, String);
+pub type RemoteMessage = (String, String);
 
 /// Zigbee counts a run in 16 bits of tenths of a second. All ones means no end.
 const ZIGBEE_ENDLESS: f64 = 6553.5;
@@ -17,9 +17,9 @@ const ZIGBEE_LONGEST: Duration = Duration::from_secs(6000);
 /// Tasmota counts it in 31 bits of milliseconds.
 const TASMOTA_LONGEST: Duration = Duration::from_secs(20 * 24 * 3600);
 
-impl Remote {
+impl RemoteDevice {
     /// What sets `level`. Another Pinward is told `ends_in` too, and then ends the run by itself.
-    pub fn command(&self, device: &Device, level: u8, ends_in: Option<Duration>) -> Message {
+    pub fn command(&self, device: &Device, level: u8, ends_in: Option<Duration>) -> RemoteMessage {
         let word = self.word_for(level);
         let payload = match (self.dialect, device.kind, self.dimmer_switch()) {
             (Dialect::Pinward, ..) => {
@@ -42,7 +42,12 @@ impl Remote {
     /// What has the device end a run at `level` by itself, should Pinward die. With no `ends_in`, what cancels that.
     ///
     /// It follows the command and does not replace it, since not every firmware knows it.
-    pub fn timer(&self, device: &Device, level: u8, ends_in: Option<Duration>) -> Option<Message> {
+    pub fn timer(
+        &self,
+        device: &Device,
+        level: u8,
+        ends_in: Option<Duration>,
+    ) -> Option<RemoteMessage> {
         // A hundredth longer, so that a clock that runs fast does not end the run before Pinward does.
         let whole = |span: Duration| {
             span.min(self.longest_timer())
@@ -87,7 +92,7 @@ impl Remote {
     }
 
     /// What makes it tell its state. None of it changes anything.
-    pub fn queries(&self, device: &Device) -> Vec<Message> {
+    pub fn queries(&self, device: &Device) -> Vec<RemoteMessage> {
         match self.dialect {
             Dialect::Tasmota if device.kind.is_output() => {
                 vec![(self.command_topic.clone(), String::new())]
@@ -112,7 +117,7 @@ impl Remote {
     }
 
     /// What makes a sensor send its value now. By itself a Tasmota does so only every five minutes.
-    pub fn question(&self, device: &Device) -> Option<Message> {
+    pub fn question(&self, device: &Device) -> Option<RemoteMessage> {
         (device.kind == Kind::Sensor && self.is_in_sensor_message(device))
             .then(|| self.sensor_query())
     }
@@ -125,7 +130,7 @@ impl Remote {
             && !self.state_key.starts_with("ZbReceived")
     }
 
-    pub(super) fn sensor_query(&self) -> Message {
+    pub(super) fn sensor_query(&self) -> RemoteMessage {
         (self.command_beside("STATUS"), "10".into())
     }
 

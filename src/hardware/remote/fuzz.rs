@@ -1,5 +1,5 @@
 use super::tests::device;
-use super::{Heard, Memory, Remote, json};
+use super::{RemoteDevice, RemoteHistory, RemoteReport, json};
 use crate::base::clock::Moment;
 use crate::base::mutator;
 use crate::devices::{Kind, Value};
@@ -20,8 +20,8 @@ fn a_damaged_message_gives_a_value_that_fits_its_device_or_a_short_cause() {
     ];
     mutator::text(1000, &samples, |payload| {
         let _ = (
-            Remote::default().says_online(payload),
-            Remote::last_seen(payload),
+            RemoteDevice::default().says_online(payload),
+            RemoteDevice::last_seen(payload),
         );
         if let Ok(strict) = serde_json::from_str(payload) {
             assert_eq!(json::parse(payload), Some(strict));
@@ -32,32 +32,38 @@ fn a_damaged_message_gives_a_value_that_fits_its_device_or_a_short_cause() {
             .flat_map(|(d, r)| r.state_topics().map(move |topic| (d, r, topic)))
         {
             match (
-                remote.hear(device, topic, payload, &mut Memory::default(), Moment::BOOT),
+                remote.hear(
+                    device,
+                    topic,
+                    payload,
+                    &mut RemoteHistory::default(),
+                    Moment::BOOT,
+                ),
                 device.kind,
             ) {
-                (Heard::Value(Value::Number(level)), Kind::Level) => {
+                (RemoteReport::Value(Value::Number(level)), Kind::Level) => {
                     assert!((0.0..=100.0).contains(&level))
                 }
-                (Heard::Value(Value::Number(celsius)), Kind::Sensor) => {
+                (RemoteReport::Value(Value::Number(celsius)), Kind::Sensor) => {
                     assert!((-90.0..=450.0).contains(&celsius))
                 }
-                (Heard::Value(value), kind) => {
+                (RemoteReport::Value(value), kind) => {
                     assert!(matches!(
                         (kind, value),
                         (Kind::Switch | Kind::Input, Value::On | Value::Off)
                     ));
                 }
                 (
-                    Heard::Fault(why)
-                    | Heard::Missing(why)
-                    | Heard::Doubt(why)
-                    | Heard::Misconfigured(why),
+                    RemoteReport::Fault(why)
+                    | RemoteReport::Missing(why)
+                    | RemoteReport::Doubt(why)
+                    | RemoteReport::Misconfigured(why),
                     _,
                 ) => {
                     assert!(why.len() < 600 && !why.contains(char::is_control), "{why}");
                     continue;
                 }
-                (Heard::Nothing, _) => continue,
+                (RemoteReport::Nothing, _) => continue,
             }
             values += 1;
         }

@@ -12,8 +12,8 @@ mod tests;
 
 use std::time::Duration;
 
-pub use commands::Message;
-pub use reports::{Heard, Memory};
+pub use commands::RemoteMessage;
+pub use reports::{RemoteHistory, RemoteReport};
 pub use settings::KEYS;
 
 use super::sensors::Scale;
@@ -31,7 +31,7 @@ enum Dialect {
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Remote {
+pub struct RemoteDevice {
     dialect: Dialect,
     pub state_topic: String,
     /// Where else a Tasmota tells this state.
@@ -56,7 +56,7 @@ pub struct Remote {
     pub record: String,
 }
 
-impl Remote {
+impl RemoteDevice {
     /// The device's own, and its bridge's. It is in reach unless one of them says that it is offline.
     pub fn availability_topics(&self) -> [Option<&str>; 2] {
         [

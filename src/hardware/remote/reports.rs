@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::Value as Json;
 
 use super::switch_mode::SwitchSetup;
-use super::{BRIGHTEST, Dialect, Message, Remote, json, truth};
+use super::{BRIGHTEST, Dialect, RemoteDevice, RemoteMessage, json, truth};
 use crate::base::clock::Moment;
 use crate::base::text::{json_text, quoted};
 use crate::devices::{Device, FULL, Kind, Value};
@@ -13,7 +13,7 @@ use crate::hardware::sensors::{Judge, Unit};
 
 /// What one message says of one device.
 #[derive(Debug, PartialEq)]
-pub enum Heard {
+pub enum RemoteReport {
     Value(Value),
     /// It has no value now, for this cause.
     Fault(String),
@@ -28,23 +28,23 @@ pub enum Heard {
 
 /// What earlier messages of a device have left to be known.
 #[derive(Clone, Default)]
-pub struct Memory {
+pub struct RemoteHistory {
     judge: Judge,
     switch: SwitchSetup,
     /// What the last message has given cause to ask. The caller takes it and sends it.
-    pub query: Option<Message>,
+    pub query: Option<RemoteMessage>,
 }
 
-impl Remote {
+impl RemoteDevice {
     /// A message on one of [`Self::state_topics`].
     pub fn hear(
         &self,
         device: &Device,
         topic: &str,
         payload: &str,
-        memory: &mut Memory,
+        memory: &mut RemoteHistory,
         now: Moment,
-    ) -> Heard {
+    ) -> RemoteReport {
         let is_result = topic != self.state_topic && topic.ends_with("/RESULT");
         if self.state_key.is_empty() {
             // A Tasmota also tells of its relays in JSON: on RESULT, or with SetOption4 on the relay's own topic.
@@ -53,9 +53,9 @@ impl Remote {
             return match object {
                 Some(object) => match self.power_names().iter().find_map(|name| object.get(name)) {
                     Some(state) => self.value_in(device, state, &object, memory, now),
-                    None => Heard::Nothing,
+                    None => RemoteReport::Nothing,
                 },
-                None if is_result => Heard::Nothing,
+                None if is_result => RemoteReport::Nothing,
                 None => self.value_in(device, &payload.into(), &Json::Null, memory, now),
             };
         }
@@ -67,25 +67,25 @@ impl Remote {
                 quoted(payload)
             );
             return if is_result {
-                Heard::Nothing
+                RemoteReport::Nothing
             } else {
-                Heard::Fault(cause)
+                RemoteReport::Fault(cause)
             };
         };
         if is_result {
             memory.query = memory.switch.hear(self, &whole);
         }
         if let Some(cause) = memory.switch.lateness(self) {
-            return Heard::Misconfigured(cause);
+            return RemoteReport::Misconfigured(cause);
         }
         if is_result {
             let Some(action) = whole[&self.state_key].get("Action") else {
-                return Heard::Nothing;
+                return RemoteReport::Nothing;
             };
             let state = self.on_or_off(&json_text(action));
             // TOGGLE does not say which way.
             memory.query = state.is_none().then(|| self.sensor_query());
-            return state.map_or(Heard::Nothing, Heard::Value);
+            return state.map_or(RemoteReport::Nothing, RemoteReport::Value);
         }
         if topic != self.state_topic {
             whole = whole
@@ -99,7 +99,7 @@ impl Remote {
                 .dimmer_switch()
                 .is_some_and(|switch| whole[switch] == "OFF")
         {
-            return Heard::Value(Value::Number(0.0));
+            return RemoteReport::Value(Value::Number(0.0));
         }
         match json::find(&whole, &self.state_key) {
             Some(found) => self.value_in(device, found, &whole, memory, now),
@@ -107,14 +107,20 @@ impl Remote {
         }
     }
 
-    fn missing(&self, device: &Device, topic: &str, whole: &Json, memory: &mut Memory) -> Heard {
+    fn missing(
+        &self,
+        device: &Device,
+        topic: &str,
+        whole: &Json,
+        memory: &mut RemoteHistory,
+    ) -> RemoteReport {
         let (key, present) = (quoted(&self.state_key), json::paths(whole));
         let cause = format!(
             "{} has no {key}, but {present}; check state_key and the sensor",
             self.state_topic
         );
         if !self.is_in_sensor_message(device) {
-            return Heard::Missing(cause);
+            return RemoteReport::Missing(cause);
         }
         // A Tasmota lists all its sensors, and leaves out a probe that has failed. But a few drivers, like a plug's
         // meter, also report by themselves.
@@ -126,9 +132,9 @@ impl Remote {
             .count();
         if entries == 1 && topic == self.state_topic {
             memory.query = Some(self.sensor_query());
-            return Heard::Doubt(cause);
+            return RemoteReport::Doubt(cause);
         }
-        Heard::Fault(cause)
+        RemoteReport::Fault(cause)
     }
 
     /// The value that was `found` in the message `whole`.
@@ -137,14 +143,14 @@ impl Remote {
         device: &Device,
         found: &Json,
         whole: &Json,
-        memory: &mut Memory,
+        memory: &mut RemoteHistory,
         now: Moment,
-    ) -> Heard {
+    ) -> RemoteReport {
         let (topic, text) = (&self.state_topic, json_text(found));
         let word = text.trim().trim_end_matches('\0');
         if found.is_object() || found.is_array() {
             let (key, inner) = (quoted(&self.state_key), json::paths(found));
-            return Heard::Fault(format!(
+            return RemoteReport::Fault(format!(
                 "{key} on {topic} holds several values; add one of {inner} to state_key"
             ));
         }
@@ -160,7 +166,7 @@ impl Remote {
                     .weigh_message(scale, max_age, number, unit, now);
                 return value
                     .map(Value::Number)
-                    .map_or_else(Heard::Fault, Heard::Value);
+                    .map_or_else(RemoteReport::Fault, RemoteReport::Value);
             }
             (Kind::Level, Some(number), _) if self.dimmer_switch().is_some() => Some(
                 Value::Number((number * 100.0 / BRIGHTEST).round().clamp(1.0, 100.0)),
@@ -177,8 +183,8 @@ impl Remote {
             _ => "check the device",
         };
         value.map_or_else(
-            || Heard::Fault(format!("{topic} says {}; {remedy}", quoted(word))),
-            Heard::Value,
+            || RemoteReport::Fault(format!("{topic} says {}; {remedy}", quoted(word))),
+            RemoteReport::Value,
         )
     }
 

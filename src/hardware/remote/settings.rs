@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Value as Json, json};
 
-use super::{Dialect, Remote, beside};
+use super::{Dialect, RemoteDevice, beside};
 use crate::base::text::{fits_topic, quoted, suggest};
 use crate::config::{ConfigError, Document, Section};
 use crate::devices::{Device, Devices, Key, Kind};
@@ -39,7 +39,7 @@ fn topic(word: &str) -> Result<String, String> {
     Ok(word.into())
 }
 
-fn tasmota(name: &str, kind: Kind) -> Remote {
+fn tasmota(name: &str, kind: Kind) -> RemoteDevice {
     let relay_of = |last: &str| {
         last.parse()
             .ok()
@@ -54,7 +54,7 @@ fn tasmota(name: &str, kind: Kind) -> Remote {
     } else {
         "POWER".into()
     };
-    Remote {
+    RemoteDevice {
         dialect: Dialect::Tasmota,
         state_topic: if kind == Kind::Switch {
             format!("stat/{name}/{power}")
@@ -71,11 +71,11 @@ fn tasmota(name: &str, kind: Kind) -> Remote {
         },
         command_topic: format!("cmnd/{name}/{power}"),
         availability_topic: Some(format!("tele/{name}/LWT")),
-        ..Remote::default()
+        ..RemoteDevice::default()
     }
 }
 
-fn preset(word: &str, kind: Kind) -> Result<Remote, String> {
+fn preset(word: &str, kind: Kind) -> Result<RemoteDevice, String> {
     let systems = ["tasmota", "zigbee2mqtt", "pinward"];
     let (system, name) = word
         .split_once(':')
@@ -120,12 +120,12 @@ fn preset(word: &str, kind: Kind) -> Result<Remote, String> {
         }
     };
     let (command_topic, availability_topic) = (format!("{base}/set"), Some(availability));
-    Ok(Remote {
+    Ok(RemoteDevice {
         dialect,
         state_topic,
         command_topic,
         availability_topic,
-        ..Remote::default()
+        ..RemoteDevice::default()
     })
 }
 
@@ -140,7 +140,7 @@ fn relay_in(topic: &str) -> Option<u8> {
     }
 }
 
-impl Remote {
+impl RemoteDevice {
     /// `None` for a device that has none of these keys.
     pub fn read(device: &Device, keys: &Section) -> Result<Option<Self>, ConfigError> {
         let is_ours = |key: &str| KEYS.iter().any(|(ours, _)| *ours == key);

@@ -3,7 +3,7 @@
 
 use serde_json::Value as Json;
 
-use super::{Message, Remote, truth};
+use super::{RemoteDevice, RemoteMessage, truth};
 use crate::base::text::{json_text, quoted};
 
 /// What the Tasmota has said so far. One that says nothing is believed.
@@ -18,8 +18,8 @@ pub struct SwitchSetup {
     sends_actions: bool,
 }
 
-impl Remote {
-    pub(super) fn switch_queries(&self) -> Vec<Message> {
+impl RemoteDevice {
+    pub(super) fn switch_queries(&self) -> Vec<RemoteMessage> {
         let which = self
             .switch_number()
             .map_or("SwitchText".into(), |number| format!("SwitchMode{number}"));
@@ -35,7 +35,7 @@ impl Remote {
 
 impl SwitchSetup {
     /// Takes a message on `RESULT`, and returns what to ask next.
-    pub fn hear(&mut self, remote: &Remote, result: &Json) -> Option<Message> {
+    pub fn hear(&mut self, remote: &RemoteDevice, result: &Json) -> Option<RemoteMessage> {
         let was_late = self.lateness(remote).is_some();
         if let Some(state) = result.get("SetOption114") {
             self.sends_actions = truth(&json_text(state)) == Some(true);
@@ -68,7 +68,7 @@ impl SwitchSetup {
     }
 
     /// Why the input would be late, and the remedy.
-    pub fn lateness(&self, remote: &Remote) -> Option<String> {
+    pub fn lateness(&self, remote: &RemoteDevice) -> Option<String> {
         let remedy = match (self.mode, remote.switch_number().or(self.renamed)) {
             _ if self.is_no_switch => {
                 "set its pin up as a Switch with SwitchMode 15, and name that in state_key".into()

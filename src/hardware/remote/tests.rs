@@ -4,7 +4,7 @@ use crate::config::Document;
 use crate::devices::{Device, Devices, Value};
 
 /// Keys are separated by `;`.
-pub fn device(keys: &str) -> (Device, Remote) {
+pub fn device(keys: &str) -> (Device, RemoteDevice) {
     let document = Document::parse(
         "config.toml",
         &format!("[it]\n{}", keys.replace("; ", "\n")),
@@ -15,7 +15,7 @@ pub fn device(keys: &str) -> (Device, Remote) {
         .first()
         .unwrap()
         .clone();
-    let remote = Remote::read(&device, &document.root().section("it").unwrap())
+    let remote = RemoteDevice::read(&device, &document.root().section("it").unwrap())
         .unwrap()
         .unwrap();
     (device, remote)
@@ -23,7 +23,7 @@ pub fn device(keys: &str) -> (Device, Remote) {
 
 /// What each of the payloads on its state topic leaves it at, separated by spaces.
 fn states(keys: &str, payloads: &[&str]) -> String {
-    let ((device, remote), mut memory) = (device(keys), Memory::default());
+    let ((device, remote), mut memory) = (device(keys), RemoteHistory::default());
     let state = |payload: &&str| match remote.hear(
         &device,
         &remote.state_topic,
@@ -31,9 +31,9 @@ fn states(keys: &str, payloads: &[&str]) -> String {
         &mut memory,
         Moment::BOOT,
     ) {
-        Heard::Value(Value::Number(number)) => number.to_string(),
-        Heard::Value(value) => format!("{value:?}"),
-        Heard::Missing(_) | Heard::Nothing => "same".into(),
+        RemoteReport::Value(Value::Number(number)) => number.to_string(),
+        RemoteReport::Value(value) => format!("{value:?}"),
+        RemoteReport::Missing(_) | RemoteReport::Nothing => "same".into(),
         _ => "unknown".into(),
     };
     payloads.iter().map(state).collect::<Vec<_>>().join(" ")
@@ -221,7 +221,7 @@ fn only_a_known_word_is_online() {
         r#"{"online":true}"#,
         "\"online\"",
     ] {
-        assert!(Remote::default().says_online(payload), "{payload}");
+        assert!(RemoteDevice::default().says_online(payload), "{payload}");
     }
     for payload in [
         "false",
@@ -233,7 +233,7 @@ fn only_a_known_word_is_online() {
         r#"{"online":false}"#,
         r#"{"state":"dead"}"#,
     ] {
-        assert!(!Remote::default().says_online(payload), "{payload}");
+        assert!(!RemoteDevice::default().says_online(payload), "{payload}");
     }
 }
 
@@ -320,7 +320,7 @@ fn an_output_is_found_again_from_its_record() {
         "kind = 'level'; mqtt = 'zigbee2mqtt:a'; state_key = 'position'; safe = 30",
     ] {
         let (device, remote) = device(keys);
-        let (recalled, its_remote) = Remote::recall(&remote.record).unwrap();
+        let (recalled, its_remote) = RemoteDevice::recall(&remote.record).unwrap();
         assert_eq!(
             (recalled.id, recalled.safe, its_remote),
             (device.id, device.safe, remote)

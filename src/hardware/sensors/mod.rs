@@ -22,7 +22,7 @@ pub use crate::devices::units::Unit;
 pub use judge::Judge;
 pub use sampler::{Pending, Sampler};
 pub use scale::Scale;
-pub use scan::Scan;
+pub use scan::SensorScan;
 
 use super::pins::Pin;
 use crate::base::clock::Moment;

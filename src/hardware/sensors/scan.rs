@@ -30,7 +30,7 @@ const OTHERS: [(u8, u8, &str); 11] = [
     (0x76, 0x77, "BME680"),
 ];
 
-pub struct Scan {
+pub struct SensorScan {
     bus: u32,
     found: Vec<Found>,
 }
@@ -41,7 +41,7 @@ struct Found {
     busy: Option<String>,
 }
 
-impl Scan {
+impl SensorScan {
     /// Probes every address that I2C does not reserve. A fault of the bus itself is an error, not an empty bus.
     pub fn run(pins: &dyn Pins, bus: u32) -> io::Result<Self> {
         let mut found = Vec::new();
@@ -101,7 +101,7 @@ impl Found {
     }
 }
 
-impl fmt::Display for Scan {
+impl fmt::Display for SensorScan {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         if self.found.is_empty() {
             return writeln!(

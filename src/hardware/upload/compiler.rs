@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process_group};
 
-use super::Error;
+use super::UploadError;
 use crate::base::cancel::Cancel;
 use crate::base::{duration, sync};
 
@@ -30,7 +30,7 @@ pub enum Compiler {
 pub type Compiled = Result<(), String>;
 
 impl Compiler {
-    pub fn find() -> Result<Self, Error> {
+    pub fn find() -> Result<Self, UploadError> {
         let path = env::var_os("PATH").unwrap_or_default();
         let find = |name| {
             env::split_paths(&path)
@@ -39,7 +39,7 @@ impl Compiler {
         };
         find("arduino-cli").map(Self::Cli).or_else(|| find("arduino-builder").map(Self::Builder)).ok_or_else(|| {
             let remedy = "install arduino-cli, or run `sudo apt install arduino-builder arduino-core-avr`";
-            Error::Refused(format!("there is no compiler for sketches; {remedy}"))
+            UploadError::Refused(format!("there is no compiler for sketches; {remedy}"))
         })
     }
 
@@ -50,7 +50,7 @@ impl Compiler {
         sketch: &Path,
         build: &Path,
         cancel: &Cancel,
-    ) -> Result<Compiled, Error> {
+    ) -> Result<Compiled, UploadError> {
         let (Self::Cli(program) | Self::Builder(program)) = self;
         let mut command = Command::new(program);
         if let Self::Cli(_) = self {
@@ -84,11 +84,12 @@ impl Compiler {
     }
 }
 
-fn run(mut command: Command, limit: Duration, cancel: &Cancel) -> Result<Compiled, Error> {
+fn run(mut command: Command, limit: Duration, cancel: &Cancel) -> Result<Compiled, UploadError> {
     cancel.check()?;
     let name = command.get_program().to_string_lossy().into_owned();
-    let failed =
-        |error: io::Error| Error::Refused(format!("cannot run {name}: {error}; install it again"));
+    let failed = |error: io::Error| {
+        UploadError::Refused(format!("cannot run {name}: {error}; install it again"))
+    };
     let (mut output, input) = io::pipe().map_err(failed)?;
     // In a process group of its own, so that the compilers that it starts can be ended with it.
     command
@@ -116,7 +117,7 @@ fn run(mut command: Command, limit: Duration, cancel: &Cancel) -> Result<Compile
     }
     let status = child.wait().map_err(failed)?;
     let text = text.map_err(failed)??.map_err(|_| {
-        Error::Refused(format!(
+        UploadError::Refused(format!(
             "compiling took more than {}; simplify the sketch",
             duration::show(limit)
         ))
@@ -164,7 +165,7 @@ mod tests {
             // Opening returns once the grandchild has the other end, and reading once it is dead.
             let mut held = std::fs::File::open(&fifo).unwrap();
             cancel.cancel();
-            assert_eq!(compiling.join().unwrap(), Err(Error::Cancelled));
+            assert_eq!(compiling.join().unwrap(), Err(UploadError::Cancelled));
             assert_eq!(held.read(&mut [0]).unwrap(), 0);
         });
     }

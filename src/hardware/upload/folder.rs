@@ -6,7 +6,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::{Error, read};
+use super::{UploadError, read};
 
 const TABS: &str = "ino pde";
 const COMPILED: &str = "c cc cpp cxx s";
@@ -104,9 +104,9 @@ fn defines(code: &str, function: &str) -> bool {
 }
 
 /// In the order of their names, without the hidden ones.
-fn entries(folder: &Path) -> Result<Vec<PathBuf>, Error> {
+fn entries(folder: &Path) -> Result<Vec<PathBuf>, UploadError> {
     let unreadable = |error| {
-        Error::Refused(format!(
+        UploadError::Refused(format!(
             "cannot read {}: {error}; check the path",
             folder.display()
         ))
@@ -121,7 +121,12 @@ fn entries(folder: &Path) -> Result<Vec<PathBuf>, Error> {
 }
 
 /// Adds the source files of `inner`, a folder within `root`, and of the folders up to `depth` below it.
-fn gather(root: &Path, inner: &Path, depth: usize, sources: &mut Vec<Source>) -> Result<(), Error> {
+fn gather(
+    root: &Path,
+    inner: &Path,
+    depth: usize,
+    sources: &mut Vec<Source>,
+) -> Result<(), UploadError> {
     for name in entries(&root.join(inner))? {
         let path = inner.join(name);
         let whole = root.join(&path);
@@ -147,8 +152,8 @@ fn gather(root: &Path, inner: &Path, depth: usize, sources: &mut Vec<Source>) ->
     Ok(())
 }
 
-fn shared_folder(folder: &Path, holds: &str) -> Error {
-    Error::Refused(format!(
+fn shared_folder(folder: &Path, holds: &str) -> UploadError {
+    UploadError::Refused(format!(
         "{} holds {holds}, so it is not clear which files belong to the sketch; put it in a folder of its own, with its tabs",
         folder.display()
     ))
@@ -164,7 +169,7 @@ fn is_named_after(folder: &Path, file: &Path) -> bool {
 }
 
 /// The place in `sources` of the tab that the program starts from. The file that was `given` may be any of its tabs.
-fn main_tab(folder: &Path, given: Option<&Path>, sources: &[Source]) -> Result<usize, Error> {
+fn main_tab(folder: &Path, given: Option<&Path>, sources: &[Source]) -> Result<usize, UploadError> {
     let places = |wanted: &dyn Fn(&Source) -> bool| -> Vec<usize> {
         sources
             .iter()
@@ -191,7 +196,7 @@ fn main_tab(folder: &Path, given: Option<&Path>, sources: &[Source]) -> Result<u
             } else {
                 "no .ino file"
             };
-            Error::Refused(format!(
+            UploadError::Refused(format!(
                 "{} holds {count}; give the path of the sketch's main .ino file",
                 folder.display()
             ))
@@ -199,7 +204,7 @@ fn main_tab(folder: &Path, given: Option<&Path>, sources: &[Source]) -> Result<u
 }
 
 /// `path` is a sketch's folder, or one of its tabs.
-pub fn find(path: &Path) -> Result<Sketch, Error> {
+pub fn find(path: &Path) -> Result<Sketch, UploadError> {
     let path = path.canonicalize().unwrap_or_else(|_| path.into());
     let (folder, given) = match (path.is_dir(), path.parent(), path.file_name()) {
         (false, Some(folder), Some(name)) => {
@@ -254,7 +259,7 @@ pub fn find(path: &Path) -> Result<Sketch, Error> {
         let is_shared =
             !programs.is_empty() || std::env::home_dir().is_some_and(|home| home == folder);
         let holds_code = || {
-            Ok::<_, Error>(
+            Ok::<_, UploadError>(
                 entries(&folder.join(&inner))?
                     .iter()
                     .any(|name| has_ending(name, COMPILED)),

@@ -1,7 +1,7 @@
 //! Putting a program on an Arduino through its bootloader.
 //!
 //! It takes two steps, so that a bad file or a sketch that does not compile is refused before the board is touched:
-//! [`Image::prepare`], then [`Image::upload`].
+//! [`FlashImage::prepare`], then [`FlashImage::upload`].
 
 mod bootloader;
 mod compiler;
@@ -19,7 +19,7 @@ mod transfer;
 use std::fmt;
 use std::path::Path;
 
-use super::boards::{Board, Upload};
+use super::boards::{Board, UploadSettings};
 use crate::base::cancel::{Cancel, Cancelled};
 use crate::base::files;
 
@@ -29,19 +29,19 @@ const PORTABLE_SKETCH: &str = "firmware/sketch/Pinward/Pinward.ino";
 const LARGEST_FILE: usize = 4 << 20;
 
 #[derive(Clone, Copy, Debug)]
-pub enum Program<'a> {
+pub enum ProgramSource<'a> {
     /// Pinward's own, which is inside this binary.
     Firmware,
     /// An Intel HEX file, an `.ino` file, or a sketch's folder.
     File(&'a Path),
     /// The text of a sketch.
     Source(&'a str),
-    /// The [`Image::bytes`] that another process prepared.
+    /// The [`FlashImage::bytes`] that another process prepared.
     Bytes(&'a [u8]),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Stage {
+pub enum UploadStage {
     Connecting,
     Writing,
     Verifying,
@@ -49,15 +49,15 @@ pub enum Stage {
 
 /// In bytes of the program. Writing and verifying each end with `done == total`; a second try starts over.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Progress {
-    pub stage: Stage,
+pub struct UploadProgress {
+    pub stage: UploadStage,
     pub done: usize,
     pub total: usize,
 }
 
 /// The texts are worded for a person, or a model.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Error {
+pub enum UploadError {
     /// The compiler's complaints about the sketch, one to a line.
     Sketch(String),
     /// The board's program is as it was.
@@ -68,7 +68,7 @@ pub enum Error {
     Cancelled,
 }
 
-impl fmt::Display for Error {
+impl fmt::Display for UploadError {
     fn fmt(&self, to: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Sketch(complaints) => write!(to, "the sketch does not compile:\n{complaints}"),
@@ -82,7 +82,7 @@ impl fmt::Display for Error {
     }
 }
 
-impl From<Cancelled> for Error {
+impl From<Cancelled> for UploadError {
     fn from(_: Cancelled) -> Self {
         Self::Cancelled
     }
@@ -90,20 +90,24 @@ impl From<Cancelled> for Error {
 
 /// A program that is known to fit its board.
 #[derive(Debug)]
-pub struct Image {
+pub struct FlashImage {
     /// From address 0, with `0xff` in the gaps. Never empty.
     bytes: Vec<u8>,
-    target: Upload,
+    target: UploadSettings,
     title: String,
     is_firmware: bool,
 }
 
-impl Image {
+impl FlashImage {
     /// Reads or compiles the program. Compiling can take minutes on a small board.
-    pub fn prepare(board: &Board, program: Program, cancel: &Cancel) -> Result<Self, Error> {
+    pub fn prepare(
+        board: &Board,
+        program: ProgramSource,
+        cancel: &Cancel,
+    ) -> Result<Self, UploadError> {
         let title = &board.title;
         let no_image = || {
-            Error::Refused(format!(
+            UploadError::Refused(format!(
                 "Pinward's built-in firmware does not run on the {title}; upload the portable sketch, \
                  {PORTABLE_SKETCH} in Pinward's source, with {}",
                 if board.upload.is_some() {
@@ -114,14 +118,14 @@ impl Image {
             ))
         };
         let target = board.upload.clone().ok_or_else(|| match program {
-            Program::Firmware => no_image(),
-            _ => Error::Refused(format!(
+            ProgramSource::Firmware => no_image(),
+            _ => UploadError::Refused(format!(
                 "Pinward cannot flash the {title}; use the Arduino IDE or arduino-cli"
             )),
         })?;
-        let is_firmware = matches!(program, Program::Firmware);
+        let is_firmware = matches!(program, ProgramSource::Firmware);
         let (name, text) = match program {
-            Program::Bytes(bytes) if (1..=target.flash_bytes).contains(&bytes.len()) => {
+            ProgramSource::Bytes(bytes) if (1..=target.flash_bytes).contains(&bytes.len()) => {
                 return Ok(Self {
                     bytes: bytes.into(),
                     target,
@@ -129,29 +133,29 @@ impl Image {
                     is_firmware,
                 });
             }
-            Program::Bytes(_) => {
-                return Err(Error::Refused(format!(
+            ProgramSource::Bytes(_) => {
+                return Err(UploadError::Refused(format!(
                     "the program does not fit the {title}; restart the daemon"
                 )));
             }
-            Program::Firmware if target.firmware => {
+            ProgramSource::Firmware if target.firmware => {
                 ("the built-in firmware".into(), FIRMWARE.into())
             }
-            Program::Firmware => return Err(no_image()),
-            Program::File(path) if !sketch::is_sketch(path) => {
+            ProgramSource::Firmware => return Err(no_image()),
+            ProgramSource::File(path) if !sketch::is_sketch(path) => {
                 (path.display().to_string(), read(path)?)
             }
-            Program::File(path) => (
+            ProgramSource::File(path) => (
                 "the compiled sketch".into(),
                 sketch::compile_file(board, path, cancel)?,
             ),
-            Program::Source(text) => (
+            ProgramSource::Source(text) => (
                 "the compiled sketch".into(),
                 sketch::compile_text(board, text, cancel)?,
             ),
         };
         let bytes = hex::parse(&text, target.flash_bytes)
-            .map_err(|flaw| Error::Refused(format!("{name}: {flaw}")))?;
+            .map_err(|flaw| UploadError::Refused(format!("{name}: {flaw}")))?;
         Ok(Self {
             bytes,
             target,
@@ -179,24 +183,25 @@ impl Image {
         &self,
         port: &Path,
         cancel: &Cancel,
-        progress: &mut dyn FnMut(Progress),
-    ) -> Result<(), Error> {
+        progress: &mut dyn FnMut(UploadProgress),
+    ) -> Result<(), UploadError> {
         transfer::run(self, port, cancel, progress)
     }
 }
 
-fn read(path: &Path) -> Result<Vec<u8>, Error> {
+fn read(path: &Path) -> Result<Vec<u8>, UploadError> {
     let name = path.display();
-    let unreadable = |error| Error::Refused(format!("cannot read {name}: {error}; check the path"));
+    let unreadable =
+        |error| UploadError::Refused(format!("cannot read {name}: {error}; check the path"));
     // Opening a serial port that was given by mistake would reset its board, and opening a pipe would hang.
     if !path.metadata().map_err(unreadable)?.is_file() {
-        return Err(Error::Refused(format!(
+        return Err(UploadError::Refused(format!(
             "{name} is not a file; give a .hex or an .ino file"
         )));
     }
     let bytes = files::read_start(path, LARGEST_FILE + 1).map_err(unreadable)?;
     if bytes.len() > LARGEST_FILE {
-        return Err(Error::Refused(format!(
+        return Err(UploadError::Refused(format!(
             "{name} is over 4 MiB, too large for any board; check the path"
         )));
     }

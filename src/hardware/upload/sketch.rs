@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::compiler::Compiler;
 use super::folder::{self, BYTE_ORDER_MARK, Sketch, Source};
-use super::{Error, read};
+use super::{UploadError, read};
 use crate::base::cancel::Cancel;
 use crate::base::text::{one_line, quoted, random_id, shorten, truncate};
 use crate::hardware::boards::Board;
@@ -26,7 +26,7 @@ pub fn is_sketch(path: &Path) -> bool {
 }
 
 /// `path` is a sketch's folder, or any of its tabs.
-pub fn compile_file(board: &Board, path: &Path, cancel: &Cancel) -> Result<Vec<u8>, Error> {
+pub fn compile_file(board: &Board, path: &Path, cancel: &Cancel) -> Result<Vec<u8>, UploadError> {
     let (sketch, scratch) = (folder::find(path)?, Scratch::new()?);
     let main = match sketch {
         Sketch::InPlace(main) => main,
@@ -35,7 +35,7 @@ pub fn compile_file(board: &Board, path: &Path, cancel: &Cancel) -> Result<Vec<u
     compile(board, &main, &scratch, cancel)
 }
 
-pub fn compile_text(board: &Board, text: &str, cancel: &Cancel) -> Result<Vec<u8>, Error> {
+pub fn compile_text(board: &Board, text: &str, cancel: &Cancel) -> Result<Vec<u8>, UploadError> {
     // The compiler would quote such a file in its errors. This stops the plain case; it is no sandbox.
     let leaves_folder = |line: &&str| {
         line.trim_start()
@@ -44,7 +44,7 @@ pub fn compile_text(board: &Board, text: &str, cancel: &Cancel) -> Result<Vec<u8
             && ["\"/", "</", "../"].iter().any(|path| line.contains(path))
     };
     if let Some(line) = text.lines().find(leaves_folder) {
-        return Err(Error::Sketch(format!(
+        return Err(UploadError::Sketch(format!(
             "{}: include libraries by name, not files by path",
             quoted(line)
         )));
@@ -62,9 +62,9 @@ fn compile(
     sketch: &Path,
     scratch: &Scratch,
     cancel: &Cancel,
-) -> Result<Vec<u8>, Error> {
+) -> Result<Vec<u8>, UploadError> {
     let no_fqbn = || {
-        Error::Refused(format!(
+        UploadError::Refused(format!(
             "the file for the {} has no `fqbn`; add it to compile",
             board.title
         ))
@@ -81,7 +81,7 @@ fn compile(
 }
 
 /// Picks what helps to mend the sketch out of all that the tools printed.
-fn digest(output: &str) -> Error {
+fn digest(output: &str) -> UploadError {
     const SIGNS: [&str; 6] = [
         "error:",
         "undefined reference",
@@ -131,18 +131,18 @@ fn digest(output: &str) -> Error {
     }
     if complaints.is_empty() {
         let said = shorten(&one_line(output), 2 * LONGEST_COMPLAINT);
-        return Error::Refused(format!(
+        return UploadError::Refused(format!(
             "the Arduino tools failed ({said}); check that the board's core is installed"
         ));
     }
-    Error::Sketch(complaints.join("\n"))
+    UploadError::Sketch(complaints.join("\n"))
 }
 
 /// A private folder that is removed with its contents.
 struct Scratch(PathBuf);
 
 impl Scratch {
-    fn new() -> Result<Self, Error> {
+    fn new() -> Result<Self, UploadError> {
         let path = std::env::temp_dir().join(format!("pinward-sketch-{}", random_id(12)));
         DirBuilder::new()
             .mode(0o700)
@@ -151,14 +151,14 @@ impl Scratch {
         Ok(Self(path))
     }
 
-    fn folder(&self, name: &str) -> Result<PathBuf, Error> {
+    fn folder(&self, name: &str) -> Result<PathBuf, UploadError> {
         let path = self.0.join(name);
         fs::create_dir(&path).map_err(no_room)?;
         Ok(path)
     }
 
     /// Copies a sketch, and returns its main file. The tools want that to have a plain name, and its folder the same.
-    fn sketch(&self, main: &Source, others: &[Source]) -> Result<PathBuf, Error> {
+    fn sketch(&self, main: &Source, others: &[Source]) -> Result<PathBuf, UploadError> {
         let stem = main.path.file_stem().unwrap_or_default().to_string_lossy();
         let name = truncate(&stem, LONGEST_NAME)
             .replace(|letter: char| !letter.is_ascii_alphanumeric(), "_");
@@ -189,9 +189,9 @@ impl Drop for Scratch {
     }
 }
 
-fn no_room(error: io::Error) -> Error {
+fn no_room(error: io::Error) -> UploadError {
     let folder = std::env::temp_dir();
-    Error::Refused(format!(
+    UploadError::Refused(format!(
         "cannot compile in {}: {error}; set TMPDIR to a folder with room",
         folder.display()
     ))

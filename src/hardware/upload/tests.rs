@@ -52,13 +52,13 @@ fn to_hex(bytes: &[u8]) -> String {
     ihex::create_object_file_representation(&records).unwrap()
 }
 
-fn prepare(board: &Board, bytes: &[u8]) -> Result<Image, Error> {
+fn prepare(board: &Board, bytes: &[u8]) -> Result<FlashImage, UploadError> {
     let file = tempfile::NamedTempFile::new().unwrap();
     fs::write(&file, to_hex(bytes)).unwrap();
-    Image::prepare(board, Program::File(file.path()), &Cancel::default())
+    FlashImage::prepare(board, ProgramSource::File(file.path()), &Cancel::default())
 }
 
-fn upload(image: &Image, port: &Path) -> Result<(), Error> {
+fn upload(image: &FlashImage, port: &Path) -> Result<(), UploadError> {
     image.upload(port, &Cancel::default(), &mut |_| ())
 }
 
@@ -73,16 +73,16 @@ fn matches_the_flash_dump(model: Model, size: usize) -> Sim {
         .unwrap();
     assert!(sim.flash() == expected, "the flash differs from the file");
 
-    assert_eq!(steps[0].stage, Stage::Connecting);
-    assert!(steps.contains(&Progress {
-        stage: Stage::Writing,
+    assert_eq!(steps[0].stage, UploadStage::Connecting);
+    assert!(steps.contains(&UploadProgress {
+        stage: UploadStage::Writing,
         done: size,
         total: size
     }));
     assert_eq!(
         steps.last(),
-        Some(&Progress {
-            stage: Stage::Verifying,
+        Some(&UploadProgress {
+            stage: UploadStage::Verifying,
             done: size,
             total: size
         })
@@ -116,14 +116,15 @@ fn a_cancelled_upload_leaves_an_idle_board_and_can_be_run_again() {
     for model in [Model::Uno, Model::OldNano, Model::Mega] {
         let (sim, bytes) = (Sim::running(model, &to_hex(&program(3000))), program(2000));
         let (image, cancel) = (prepare(&board(model), &bytes).unwrap(), Cancel::default());
-        let stop = &mut |step: Progress| {
+        let stop = &mut |step: UploadProgress| {
             if step.done > 1000 {
                 cancel.cancel();
             }
         };
         let error = image.upload(sim.port(), &cancel, stop).unwrap_err();
         assert!(
-            matches!(&error, Error::Incomplete(_)) && error.to_string().ends_with("upload again"),
+            matches!(&error, UploadError::Incomplete(_))
+                && error.to_string().ends_with("upload again"),
             "{error}"
         );
         assert_eq!(
@@ -143,7 +144,7 @@ fn a_board_that_is_unplugged_half_way_drives_no_pin_until_it_is_flashed_again() 
     let image = prepare(&board(Model::Uno), &bytes).unwrap();
     let mut sim = Some(Sim::running(Model::Uno, &to_hex(&RAISE_7)));
     let (port, mut unplugged) = (sim.as_ref().unwrap().port().to_owned(), None);
-    let pull = &mut |step: Progress| {
+    let pull = &mut |step: UploadProgress| {
         if let Some(sim) = sim.take_if(|_| step.done > 1000) {
             unplugged = Some(sim.unplug());
         }
@@ -168,7 +169,7 @@ fn a_board_that_is_unplugged_half_way_drives_no_pin_until_it_is_flashed_again() 
 #[test]
 fn a_reset_half_way_gets_a_second_try() {
     let (sim, bytes, mut pressed) = (Sim::blank(Model::Uno), program(2000), false);
-    let press = &mut |step: Progress| {
+    let press = &mut |step: UploadProgress| {
         if step.done > 1000 && !std::mem::replace(&mut pressed, true) {
             sim.press_reset();
         }
@@ -185,7 +186,7 @@ fn is_refused_untouched(sim: &Sim, board: &Board, expected: &str) {
     let before = sim.flash();
     let error = upload(&prepare(board, &program(500)).unwrap(), sim.port()).unwrap_err();
     assert!(
-        matches!(&error, Error::Refused(cause) if cause.contains(expected)),
+        matches!(&error, UploadError::Refused(cause) if cause.contains(expected)),
         "{error}"
     );
     assert!(sim.flash() == before);
@@ -222,7 +223,7 @@ fn an_uno_is_not_taken_for_a_mega() {
 }
 
 /// The error of an upload to a port whose far end turns each read into a reply.
-fn failure_against(model: Model, mut reply: impl FnMut(Vec<u8>) -> Vec<u8> + Send) -> Error {
+fn failure_against(model: Model, mut reply: impl FnMut(Vec<u8>) -> Vec<u8> + Send) -> UploadError {
     let (pty, done) = (Pty::new(), AtomicBool::new(false));
     let image = prepare(&board(model), &program(500)).unwrap();
     let outcome = std::thread::scope(|scope| {
@@ -254,7 +255,7 @@ fn endless_noise_is_not_taken_for_a_bootloader() {
     for model in [Model::Uno, Model::Mega] {
         let error = failure_against(model, noise);
         assert!(
-            matches!(&error, Error::Refused(cause) if cause.contains("bootloader answers")),
+            matches!(&error, UploadError::Refused(cause) if cause.contains("bootloader answers")),
             "{error}"
         );
     }
@@ -299,8 +300,8 @@ fn flash_that_reads_back_wrong_is_reported_and_never_started() {
 
 #[test]
 fn what_cannot_be_uploaded_is_refused_with_no_port_at_all() {
-    let refusal = |name, program: Program| {
-        Image::prepare(&built_in(name), program, &Cancel::default())
+    let refusal = |name, program: ProgramSource| {
+        FlashImage::prepare(&built_in(name), program, &Cancel::default())
             .unwrap_err()
             .to_string()
     };
@@ -312,12 +313,14 @@ fn what_cannot_be_uploaded_is_refused_with_no_port_at_all() {
         "{oversize}"
     );
     assert!(
-        refusal("arduino-uno", Program::File("no/such.hex".as_ref()))
+        refusal("arduino-uno", ProgramSource::File("no/such.hex".as_ref()))
             .starts_with("cannot read no/such.hex")
     );
-    assert!(refusal("arduino-uno", Program::File(&Pty::new().path)).contains("is not a file"));
-    assert!(refusal("esp32", Program::Source("")).contains("use the Arduino IDE"));
+    assert!(
+        refusal("arduino-uno", ProgramSource::File(&Pty::new().path)).contains("is not a file")
+    );
+    assert!(refusal("esp32", ProgramSource::Source("")).contains("use the Arduino IDE"));
     for name in ["arduino-mega", "esp32"] {
-        assert!(refusal(name, Program::Firmware).contains(PORTABLE_SKETCH));
+        assert!(refusal(name, ProgramSource::Firmware).contains(PORTABLE_SKETCH));
     }
 }

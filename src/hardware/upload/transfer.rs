@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use super::bootloader::{BLOCK, Bootloader, Line, Trouble};
 use super::stk500v1::{self, Stk500v1};
 use super::stk500v2::Stk500v2;
-use super::{Error, Image, Progress, Stage};
+use super::{FlashImage, UploadError, UploadProgress, UploadStage};
 use crate::base::cancel::Cancel;
 use crate::base::port::Port;
 use crate::hardware::boards::Protocol;
@@ -29,20 +29,20 @@ const RESET_PULSE: Duration = Duration::from_millis(50);
 const BUSY_PATIENCE: Duration = Duration::from_millis(500);
 
 struct Transfer<'a> {
-    image: &'a Image,
+    image: &'a FlashImage,
     port: &'a Path,
     cancel: &'a Cancel,
-    progress: &'a mut dyn FnMut(Progress),
+    progress: &'a mut dyn FnMut(UploadProgress),
 }
 
 pub fn run(
-    image: &Image,
+    image: &FlashImage,
     port: &Path,
     cancel: &Cancel,
-    progress: &mut dyn FnMut(Progress),
-) -> Result<(), Error> {
+    progress: &mut dyn FnMut(UploadProgress),
+) -> Result<(), UploadError> {
     if image.target.protocol == Protocol::Stk500v1 && image.size() > stk500v1::REACH {
-        return Err(Error::Refused(
+        return Err(UploadError::Refused(
             "an stk500v1 bootloader reaches only 128 KiB; use a smaller program".into(),
         ));
     }
@@ -62,13 +62,13 @@ pub fn run(
     ) {
         match transfer.connect() {
             Ok(mut bootloader) => outcome = transfer.program(&mut *bootloader),
-            Err(Error::Cancelled) => outcome = Err(Trouble::Cancelled),
+            Err(UploadError::Cancelled) => outcome = Err(Trouble::Cancelled),
             Err(_) => {}
         }
     }
     let port = port.display();
     outcome.map_err(|trouble| {
-        Error::Incomplete(match trouble {
+        UploadError::Incomplete(match trouble {
             Trouble::Silent => format!("the bootloader on {port} stopped answering (check the cable and the power)"),
             Trouble::Garbled => format!("the replies on {port} are garbled (try a shorter cable, and no hub)"),
             Trouble::Unplugged => format!("{port} was unplugged during the upload"),
@@ -81,9 +81,9 @@ pub fn run(
 }
 
 impl Transfer<'_> {
-    fn report(&mut self, stage: Stage, done: usize) {
+    fn report(&mut self, stage: UploadStage, done: usize) {
         let total = self.image.size();
-        (self.progress)(Progress {
+        (self.progress)(UploadProgress {
             stage,
             done: done.min(total),
             total,
@@ -91,9 +91,9 @@ impl Transfer<'_> {
     }
 
     /// A bootloader that answers, on the right chip.
-    fn connect(&mut self) -> Result<Box<dyn Bootloader>, Error> {
-        self.report(Stage::Connecting, 0);
-        let (Image { target, title, .. }, port) = (self.image, self.port.display());
+    fn connect(&mut self) -> Result<Box<dyn Bootloader>, UploadError> {
+        self.report(UploadStage::Connecting, 0);
+        let (FlashImage { target, title, .. }, port) = (self.image, self.port.display());
         for (delay, patience) in ROUNDS {
             for &baud in &target.speeds {
                 let mut bootloader = self.reset(baud, Duration::from_millis(delay))?;
@@ -104,15 +104,15 @@ impl Transfer<'_> {
                     Ok(signature) if signature == target.signature => return Ok(bootloader),
                     Ok([a, b, c]) => {
                         let _ = bootloader.start_program();
-                        return Err(Error::Refused(format!(
+                        return Err(UploadError::Refused(format!(
                             "the chip on {port} has the signature {a:02x}{b:02x}{c:02x}, so it is not the {} of the \
                              {title}; correct `board` or `port` in the config",
                             target.chip
                         )));
                     }
-                    Err(Trouble::Cancelled) => return Err(Error::Cancelled),
+                    Err(Trouble::Cancelled) => return Err(UploadError::Cancelled),
                     Err(Trouble::Unplugged) => {
-                        return Err(Error::Refused(format!(
+                        return Err(UploadError::Refused(format!(
                             "{port} was unplugged; plug it in and try again"
                         )));
                     }
@@ -121,7 +121,7 @@ impl Transfer<'_> {
             }
         }
         let speeds: Vec<String> = target.speeds.iter().map(u32::to_string).collect();
-        Err(Error::Refused(format!(
+        Err(UploadError::Refused(format!(
             "no {title} bootloader answers on {port} at {} baud; check `board` and `port` in the config, and that \
              nothing is wired to pins 0 and 1",
             speeds.join(" or ")
@@ -129,7 +129,7 @@ impl Transfer<'_> {
     }
 
     /// A port that we have just closed stays locked while any child process of ours is between `fork` and `exec`.
-    fn open(&self, baud: u32) -> Result<Port, Error> {
+    fn open(&self, baud: u32) -> Result<Port, UploadError> {
         self.cancel.check()?;
         let until = Instant::now() + BUSY_PATIENCE;
         loop {
@@ -137,12 +137,12 @@ impl Transfer<'_> {
                 Err(error) if error.kind() == ErrorKind::ResourceBusy && Instant::now() < until => {
                     self.cancel.sleep(BUSY_PATIENCE / 10)?;
                 }
-                opened => return opened.map_err(|error| Error::Refused(error.to_string())),
+                opened => return opened.map_err(|error| UploadError::Refused(error.to_string())),
             }
         }
     }
 
-    fn reset(&self, baud: u32, delay: Duration) -> Result<Box<dyn Bootloader>, Error> {
+    fn reset(&self, baud: u32, delay: Duration) -> Result<Box<dyn Bootloader>, UploadError> {
         let mut port = self.open(baud)?;
         // Opening resets the board only if the port's last user let DTR fall.
         if port.set_reset_lines(false) {
@@ -167,10 +167,10 @@ impl Transfer<'_> {
 
         for (address, page) in (0..).step_by(page_bytes).zip(flash.chunks(page_bytes)) {
             bootloader.write(address, page)?;
-            self.report(Stage::Writing, address + page_bytes);
+            self.report(UploadStage::Writing, address + page_bytes);
         }
         for (address, block) in (0..).step_by(BLOCK).zip(flash.chunks(BLOCK)) {
-            self.report(Stage::Verifying, address);
+            self.report(UploadStage::Verifying, address);
             verify(bootloader, address, block)?;
         }
         if let Err(trouble) = bootloader
@@ -180,7 +180,7 @@ impl Transfer<'_> {
             let _ = bootloader.write(0, &parked);
             return Err(trouble);
         }
-        self.report(Stage::Verifying, flash.len());
+        self.report(UploadStage::Verifying, flash.len());
         // The program is whole, and a bootloader that misses this starts it after a few seconds anyway.
         let _ = bootloader.start_program();
         Ok(())

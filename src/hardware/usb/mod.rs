@@ -15,7 +15,7 @@ pub(super) use access::refusal;
 use known::Known;
 
 /// What is plugged in. `Display` gives it as text, with a config snippet for each port.
-pub struct Discovery(Vec<Found>);
+pub struct UsbDiscovery(Vec<Found>);
 
 /// A serial port, or a board that we know and that offers none.
 #[derive(Clone)]
@@ -54,7 +54,7 @@ enum Naming {
     Unstable,
 }
 
-impl Discovery {
+impl UsbDiscovery {
     /// `root` is the folder that holds `sys` and `dev`.
     pub fn run(root: &Path) -> Self {
         let folders = entries(&root.join("sys/bus/usb/devices"));

@@ -4,9 +4,9 @@ use std::fmt;
 
 use serde_json::{Value as Json, json};
 
-use super::{Discovery, Found, Naming, Port};
+use super::{Found, Naming, Port, UsbDiscovery};
 
-impl Discovery {
+impl UsbDiscovery {
     /// An array, with an entry for each port.
     pub fn to_json(&self) -> Json {
         let entry = |found: &Found| {
@@ -29,7 +29,7 @@ impl Discovery {
     }
 }
 
-impl fmt::Display for Discovery {
+impl fmt::Display for UsbDiscovery {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         if self.0.is_empty() {
             return writeln!(

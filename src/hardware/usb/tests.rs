@@ -69,13 +69,13 @@ impl Machine {
         .unwrap();
     }
 
-    fn discover(&self) -> Discovery {
-        Discovery::run(self.0.path())
+    fn discover(&self) -> UsbDiscovery {
+        UsbDiscovery::run(self.0.path())
     }
 }
 
 /// Each section of all the snippets pasted together, as its name, its keys and its port.
-fn pasted(discovery: &Discovery) -> Vec<(String, String, String)> {
+fn pasted(discovery: &UsbDiscovery) -> Vec<(String, String, String)> {
     let json = discovery.to_json();
     let text: String = json
         .as_array()

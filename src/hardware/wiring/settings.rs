@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::{OWN, Place, Wiring};
+use super::{Controller, LINUX_BOARD, Wiring};
 use crate::config::{ConfigError, Home, Section};
 use crate::devices::Devices;
 use crate::hardware::boards::Board;
@@ -16,10 +16,10 @@ impl Wiring {
     pub const KEYS: [&str; 4] = ["board", "hardware", "peripherals", "devices"];
 
     pub fn read(root: &Section, home: &Home) -> Result<Self, ConfigError> {
-        let mut places = vec![own_place(root, home)?];
+        let mut controllers = vec![own_place(root, home)?];
         let peripherals = root.section("peripherals")?;
         for name in peripherals.keys() {
-            places.push(peripheral(&peripherals, name, &places, home)?);
+            controllers.push(peripheral(&peripherals, name, &controllers, home)?);
         }
         let (keys, section) = (root.section("hardware")?, root.section("devices")?);
         keys.allow(&["gpio", "watchdog", "watchdog_timeout"])?;
@@ -33,23 +33,23 @@ impl Wiring {
             watchdog: read_watchdog(&keys)?,
             devices: Devices::read(&section, &wire::keys())?.into(),
             wires: Vec::new(),
-            places,
+            controllers,
         };
         for device in wiring.devices.iter() {
             let keys = section.section(&device.id)?;
             let wire = Wire::read(&wiring, device, &keys)?;
-            if let Some((line, place)) = wire
+            if let Some((line, controller)) = wire
                 .line()
-                .zip(wiring.places.get(wire.place))
-                .filter(|_| wire.place != OWN)
+                .zip(wiring.controllers.get(wire.controller))
+                .filter(|_| wire.controller != LINUX_BOARD)
             {
                 let neighbours = wiring
                     .wired()
-                    .filter(|(_, other)| other.place == wire.place);
+                    .filter(|(_, other)| other.controller == wire.controller);
                 let earlier: Vec<_> = neighbours
                     .filter_map(|(device, other)| Some((device.id.as_str(), other.line()?)))
                     .collect();
-                avr::check(&place.board, line, &earlier)
+                avr::check(&controller.board, line, &earlier)
                     .map_err(|(key, problem)| keys.error(key, problem))?;
             }
             wiring.wires.push(wire);
@@ -57,11 +57,11 @@ impl Wiring {
         for (device, wire) in wiring.wired() {
             let Some(pin) = &wire.pin else { continue };
             let first = wiring
-                .device_on(wire.place, &pin.name)
+                .device_on(wire.controller, &pin.name)
                 .filter(|first| first.index != device.index);
             if let Some(user) = first
                 .map(|first| first.id.clone())
-                .or_else(|| wiring.bus_on(wire.place, pin))
+                .or_else(|| wiring.bus_on(wire.controller, pin))
             {
                 let message = format!(
                     "{} is already used by {user}; give each its own pin",
@@ -73,26 +73,26 @@ impl Wiring {
         for (index, wire) in wiring.wires.iter().enumerate() {
             let devices = Arc::make_mut(&mut wiring.devices);
             devices.default_unit(index, wire.unit());
-            devices.set_address(index, address(wire, &wiring.places));
+            devices.set_address(index, address(wire, &wiring.controllers));
         }
         Ok(wiring)
     }
 }
 
 /// What an output is physically connected to, in words that stay the same when it or its peripheral is renamed.
-fn address(wire: &Wire, places: &[Place]) -> Option<String> {
-    if let wire::Job::Remote(remote) = &wire.job {
+fn address(wire: &Wire, controllers: &[Controller]) -> Option<String> {
+    if let wire::Connection::Remote(remote) = &wire.connection {
         return Some(remote.address());
     }
-    let port = places
-        .get(wire.place)?
+    let port = controllers
+        .get(wire.controller)?
         .port
         .as_deref()
         .unwrap_or(Path::new("board"));
     Some(format!("{} {}", port.display(), wire.pin.as_ref()?.name))
 }
 
-fn own_place(root: &Section, home: &Home) -> Result<Place, ConfigError> {
+fn own_place(root: &Section, home: &Home) -> Result<Controller, ConfigError> {
     let name = root.text("board")?.unwrap_or("auto").trim();
     let simulated = name.eq_ignore_ascii_case("sim");
     let board = match name {
@@ -109,7 +109,7 @@ fn own_place(root: &Section, home: &Home) -> Result<Place, ConfigError> {
             format!("the {} cannot run Pinward itself; {remedy}", board.title),
         ));
     }
-    Ok(Place {
+    Ok(Controller {
         name: String::new(),
         board,
         port: None,
@@ -120,9 +120,9 @@ fn own_place(root: &Section, home: &Home) -> Result<Place, ConfigError> {
 fn peripheral(
     section: &Section,
     name: &str,
-    earlier: &[Place],
+    earlier: &[Controller],
     home: &Home,
-) -> Result<Place, ConfigError> {
+) -> Result<Controller, ConfigError> {
     if name.is_empty()
         || name.len() > 32
         || !name
@@ -134,13 +134,16 @@ fn peripheral(
             "a name has up to 32 letters, digits, _ and -; write it like uno",
         ));
     }
-    if let Some(twin) = earlier
+    if let Some(same_device) = earlier
         .iter()
         .find(|other| other.name.eq_ignore_ascii_case(name))
     {
         return Err(section.error(
             name,
-            format!("differs from {} only in letter case; rename one", twin.name),
+            format!(
+                "differs from {} only in letter case; rename one",
+                same_device.name
+            ),
         ));
     }
     let keys = section.section(name)?;
@@ -173,7 +176,7 @@ fn peripheral(
             format!("is already used by {}; give each its own port", other.name),
         ));
     }
-    Ok(Place {
+    Ok(Controller {
         name: name.into(),
         board,
         port: Some(port),

@@ -10,7 +10,7 @@ mod tests;
 
 use serde_json::Value as Json;
 
-use super::Proposal;
+use super::ProposedCall;
 use crate::base::message::ToolSpec;
 pub use find::{words_before_a_call, words_so_far};
 pub use read::recover;
@@ -20,13 +20,13 @@ const ASK_AGAIN: &str = "a call was written into the text of the answer, so it w
     tool calling, or answer with nothing but {\"name\": ..., \"arguments\": {...}}. Otherwise answer in plain words";
 
 /// Stands for the call in `markup` that could not be run, so that the model is told why.
-pub fn unreadable_call(markup: &str, tools: &[ToolSpec]) -> Proposal {
+pub fn unreadable_call(markup: &str, tools: &[ToolSpec]) -> ProposedCall {
     let named = tools
         .iter()
         .filter_map(|tool| Some((markup.find(&tool.name)?, &tool.name)))
         .min();
     let name = named.map(|(_, name)| name.clone()).unwrap_or_default();
-    Proposal {
+    ProposedCall {
         name,
         arguments: Err(ASK_AGAIN.into()),
         opaque: Json::Null,

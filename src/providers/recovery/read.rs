@@ -5,7 +5,7 @@ use serde_json::Value as Json;
 use super::{is_wrapping_tag, tag, words_before_a_call};
 use crate::base::message::{Arguments, ToolSpec};
 use crate::base::text::json_text;
-use crate::providers::Proposal;
+use crate::providers::ProposedCall;
 use crate::providers::dialect::parse_arguments;
 
 /// What stands around calls, and between a name and its arguments, besides the wrapping tags.
@@ -16,10 +16,10 @@ const WRAPPERS: &str = "```json ```xml ```tool_code ```tool_call ``` ` [TOOL_CAL
 const TAG_PREFIX: &str = "｜DSML｜";
 
 /// A call, and the text after it.
-type Read<'a> = Option<(Proposal, &'a str)>;
+type Read<'a> = Option<(ProposedCall, &'a str)>;
 
 /// The calls of an answer that holds nothing else.
-pub fn recover(text: &str, tools: &[ToolSpec]) -> Option<Vec<Proposal>> {
+pub fn recover(text: &str, tools: &[ToolSpec]) -> Option<Vec<ProposedCall>> {
     // What would have been shown as words is not taken for a wrapper.
     words_before_a_call(text, tools).filter(|(words, _)| words.is_empty())?;
     let text = text.replace(TAG_PREFIX, "");
@@ -42,7 +42,7 @@ pub fn recover(text: &str, tools: &[ToolSpec]) -> Option<Vec<Proposal>> {
             }
         });
     }
-    let offered = |proposal: &Proposal| tools.iter().any(|tool| tool.name == proposal.name);
+    let offered = |proposal: &ProposedCall| tools.iter().any(|tool| tool.name == proposal.name);
     (!is_in_list && !proposals.is_empty() && proposals.iter().all(offered)).then_some(proposals)
 }
 
@@ -65,8 +65,8 @@ fn unwrapped(mut text: &str) -> &str {
     }
 }
 
-fn proposal(name: &str, arguments: Result<Arguments, String>) -> Proposal {
-    Proposal {
+fn proposal(name: &str, arguments: Result<Arguments, String>) -> ProposedCall {
+    ProposedCall {
         name: name.into(),
         arguments,
         opaque: Json::Null,

@@ -62,7 +62,7 @@ fn forms() -> Vec<String> {
 }
 
 /// The words and the calls of an answer. No draft on the way to it may have shown more than those words.
-fn streamed(text: &str) -> (String, Vec<Proposal>) {
+fn streamed(text: &str) -> (String, Vec<ProposedCall>) {
     let answer = |text: &str| Answer {
         text: text.into(),
         ..Answer::default()
@@ -88,7 +88,7 @@ fn assert_asked_again(text: &str, words: &str) {
 #[test]
 fn an_answer_that_is_only_calls_is_recovered_and_never_shown() {
     let arguments = Ok(serde_json::from_str(ARGUMENTS).unwrap());
-    let call = Proposal {
+    let call = ProposedCall {
         name: "device_set".into(),
         arguments,
         opaque: Json::Null,

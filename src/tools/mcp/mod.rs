@@ -8,10 +8,10 @@ use serde_json::Value as Json;
 
 use super::{Controls, Mistake, Need, RequestContext, Tool, Toolkit};
 use crate::base::cancel::Cancel;
+use crate::base::diagnosis::{Diagnosis, SlowCheck};
 use crate::base::message::{Arguments, ToolSpec};
 use crate::base::secrets::scrub;
 use crate::base::text::{counted, shorten};
-use crate::base::verdict::{Check, Verdict};
 use crate::config::{ConfigError, Home, Section};
 use crate::mcp_client::listing::{Listed, MOST_TOOLS, result_text};
 use crate::mcp_client::server::Server;
@@ -50,10 +50,10 @@ impl Drop for Servers {
     }
 }
 
-fn check(server: &Arc<Server>) -> Verdict {
+fn check(server: &Arc<Server>) -> Diagnosis {
     let version = match server.session(&Cancel::default()) {
         Ok(session) => session.version,
-        Err(fault) => return Verdict::Fault(fault.to_string()),
+        Err(fault) => return Diagnosis::Fault(fault.to_string()),
     };
     let (settings, tools) = (&server.settings, server.tools());
     let state = format!("revision {version}, with {}", counted(tools.len(), "tool"));
@@ -74,8 +74,8 @@ fn check(server: &Arc<Server>) -> Verdict {
         (None, Place::Endpoint(_)) => None,
     };
     warning.map_or_else(
-        || Verdict::Fine(state.clone()),
-        |warning| Verdict::Warning(format!("{state}, and {warning}")),
+        || Diagnosis::Fine(state.clone()),
+        |warning| Diagnosis::Warning(format!("{state}, and {warning}")),
     )
 }
 
@@ -127,11 +127,11 @@ impl Toolkit for Servers {
             .collect()
     }
 
-    fn checks(&self) -> Vec<(String, Check)> {
+    fn checks(&self) -> Vec<(String, SlowCheck)> {
         let named = |server: Arc<Server>| {
             (
                 format!("mcp {}", server.settings.name),
-                Box::new(move || check(&server)) as Check,
+                Box::new(move || check(&server)) as SlowCheck,
             )
         };
         self.0.iter().cloned().map(named).collect()

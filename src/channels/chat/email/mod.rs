@@ -196,7 +196,7 @@ impl Adapter for Email {
 
     fn listen(&self, inbox: &Inbox) -> Result<(), Fault> {
         // IMAP does not tell the server's time. After a power cut, an order from that hour would pass for new.
-        if calendar::witness(true).is_none() {
+        if calendar::time_source(true).is_none() {
             let problem = "the clock may be wrong, so old mail could pass for new; this ends when the time is synchronised";
             return Err(Fault::Passing(problem.into()));
         }

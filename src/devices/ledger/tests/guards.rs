@@ -1,7 +1,7 @@
 //! Guards, holds, daily totals and what outputs inherit, on a clock that the test moves.
 
 use super::*;
-use crate::base::clock::Stamp;
+use crate::base::clock::Timestamp;
 use crate::devices::SafetyRules;
 
 const SENSORS: &str = "tank.kind = 'sensor'\nflow.kind = 'sensor'\nair.kind = 'sensor'\nlid = { kind = 'input', class = 'door' }\n";
@@ -305,7 +305,7 @@ fn a_power_cut_lengthens_a_hold_only_until_the_calendar_is_trusted() {
     let mut marks = bench.ledger.marks(bench.now);
     let written =
         serde_json::json!({"boot": "earlier", "at": bench.now + span("1s"), "unix": THEN});
-    marks.carry(&serde_json::from_value::<Stamp>(written).unwrap());
+    marks.carry(&serde_json::from_value::<Timestamp>(written).unwrap());
     (bench.ledger, bench.now) = (
         Ledger::new(bench.devices.clone(), &marks, Moment::BOOT),
         Moment::BOOT,

@@ -165,7 +165,7 @@ impl Fake {
     }
 
     /// A fake with a host that is ready.
-    pub fn connected(lines: &[Line]) -> (Self, Host) {
+    pub fn connected(lines: &[PinSetup]) -> (Self, Host) {
         let fake = Self::new();
         let host = Host::new(&fake.path, lines);
         fake.greet();

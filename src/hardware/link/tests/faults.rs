@@ -38,8 +38,11 @@ fn a_board_that_ignores_the_first_greeting_is_asked_again() {
     let fake = Fake::new();
     once(&fake, |_| true, |_, _| ());
     let host = Host::new(&fake.path, &[output(7)]);
-    assert_eq!(host.link.wait_until_settled(PATIENCE), Status::Connected);
-    assert_eq!(host.reports.try_recv(), Ok(Report::Ready));
+    assert_eq!(
+        host.link.wait_until_settled(PATIENCE),
+        LinkStatus::Connected
+    );
+    assert_eq!(host.reports.try_recv(), Ok(PinReport::Ready));
     assert_eq!(
         without_pings(&fake, 0)[..3],
         [Request::Identify, Request::Identify, Request::Open]
@@ -83,7 +86,7 @@ fn endless_noise_is_no_firmware_and_a_later_start_is_still_heard() {
             .all(|request| *request == Request::Identify)
     );
     fake.greet();
-    assert_eq!(host.next(), Report::Ready);
+    assert_eq!(host.next(), PinReport::Ready);
 }
 
 #[test]
@@ -254,7 +257,7 @@ fn a_restart_is_a_loss_with_or_without_its_greeting_and_no_level_is_replayed() {
     });
     host.link.drive("8", 100, None).unwrap();
     host.expect_loss("it restarted;");
-    assert_eq!(host.next(), Report::Ready);
+    assert_eq!(host.next(), PinReport::Ready);
     assert!(
         host.link
             .confirm("8")
@@ -265,7 +268,7 @@ fn a_restart_is_a_loss_with_or_without_its_greeting_and_no_level_is_replayed() {
 
     fake.with(|chip| chip.session = 0);
     host.expect_loss("restarted or its lease ran out");
-    assert_eq!(host.next(), Report::Ready);
+    assert_eq!(host.next(), PinReport::Ready);
     assert_eq!(fake.with(|chip| chip.drives()), [(7, 100), (8, 100)]);
 }
 

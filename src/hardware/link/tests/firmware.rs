@@ -4,11 +4,11 @@ use simboard::{Board as Sim, Kind, Level, Model};
 
 use super::*;
 use crate::base::cancel::Cancel;
-use crate::hardware::upload::{Image, Program};
+use crate::hardware::upload::{FlashImage, ProgramSource};
 
 const FIRMWARE: &str = include_str!("../../../../firmware/atmega328p.hex");
 
-fn connected(lines: &[Line]) -> (Sim, Host) {
+fn connected(lines: &[PinSetup]) -> (Sim, Host) {
     let sim = Sim::running(Model::Uno, FIRMWARE);
     let host = Host::new(sim.port(), lines).ready();
     (sim, host)
@@ -21,11 +21,11 @@ fn levels(sim: &Sim, pin: u8) -> Vec<Level> {
         .collect()
 }
 
-fn flash(host: &Host, board: &str, program: Program) {
+fn flash(host: &Host, board: &str, program: ProgramSource) {
     let cancel = Cancel::default();
-    let image = Image::prepare(&built_in(board), program, &cancel).unwrap();
+    let image = FlashImage::prepare(&built_in(board), program, &cancel).unwrap();
     host.link
-        .lend(|port| image.upload(port, &cancel, &mut |_| ()))
+        .lend_port(|port| image.upload(port, &cancel, &mut |_| ()))
         .unwrap()
         .unwrap();
 }
@@ -81,8 +81,8 @@ fn a_pin_is_claimed_while_connected_and_the_firmware_ends_its_run() {
     );
     let refusal = host
         .link
-        .claim(Line {
-            signal: Signal::Pwm { hertz: None },
+        .claim(PinSetup {
+            signal: PinMode::Pwm { hertz: None },
             ..output(8)
         })
         .unwrap_err();
@@ -94,7 +94,7 @@ fn a_pin_is_claimed_while_connected_and_the_firmware_ends_its_run() {
         .unwrap();
     let on = sim.wait_for_pin_since(Duration::ZERO, 8, Level::High);
     assert!(sim.wait_for_pin_since(on, 8, Level::Low) - on < Duration::from_millis(1010));
-    assert_eq!(host.link.status(), Status::Connected);
+    assert_eq!(host.link.status(), LinkStatus::Connected);
 }
 
 #[test]
@@ -103,8 +103,8 @@ fn a_claim_that_is_refused_at_the_start_names_its_pin_and_leaves_the_others_safe
     let host = Host::new(
         sim.port(),
         &[
-            Line {
-                signal: Signal::Pwm { hertz: None },
+            PinSetup {
+                signal: PinMode::Pwm { hertz: None },
                 ..output(8)
             },
             relay(7),
@@ -126,7 +126,7 @@ fn a_stuck_gate_loses_the_lease_even_while_a_sensor_is_read() {
     host.expect_loss("gate is stuck");
 
     host.alive.store(true, Ordering::Relaxed);
-    assert_eq!(host.next(), Report::Ready);
+    assert_eq!(host.next(), PinReport::Ready);
     assert_eq!(levels(&sim, 7), [Level::High, Level::Low, Level::High]);
     assert_eq!(sim.count(Kind::Opened), 1);
 }
@@ -138,7 +138,7 @@ fn after_a_reset_and_after_a_replug_the_output_comes_back_safe() {
     host.set("7", 100);
     sim.press_reset();
     host.expect_loss("");
-    assert_eq!(host.next(), Report::Ready);
+    assert_eq!(host.next(), PinReport::Ready);
     host.expect_input("2", false);
     assert_eq!(
         levels(&sim, 7),
@@ -149,7 +149,7 @@ fn after_a_reset_and_after_a_replug_the_output_comes_back_safe() {
     let unplugged = sim.unplug();
     host.expect_loss("was unplugged");
     let sim = unplugged.plug_in();
-    assert_eq!(host.next(), Report::Ready);
+    assert_eq!(host.next(), PinReport::Ready);
     host.expect_input("2", false);
     assert_eq!(levels(&sim, 7), [Level::High]);
 }
@@ -159,7 +159,7 @@ fn a_blank_old_nano_asks_for_firmware_and_works_once_it_is_flashed() {
     let sim = Sim::blank(Model::OldNano);
     let host = Host::new(sim.port(), &[relay(7)]);
     host.expect_loss("no Pinward firmware; run `pinward flash uno`");
-    flash(&host, "arduino-nano", Program::Firmware);
+    flash(&host, "arduino-nano", ProgramSource::Firmware);
     let host = host.ready();
     host.set("7", 100);
     assert_eq!(levels(&sim, 7), [Level::High, Level::Low]);
@@ -169,7 +169,7 @@ fn a_blank_old_nano_asks_for_firmware_and_works_once_it_is_flashed() {
 fn a_running_output_is_made_safe_before_an_upload_and_stays_so() {
     let (sim, host) = connected(&[relay(7)]);
     host.set("7", 100);
-    flash(&host, "arduino-uno", Program::Firmware);
+    flash(&host, "arduino-uno", ProgramSource::Firmware);
     host.expect_loss("being flashed");
     let _host = host.ready();
     assert_eq!(
@@ -191,7 +191,7 @@ fn a_mega_works_once_the_portable_sketch_is_compiled_and_flashed() {
     flash(
         &host,
         "arduino-mega",
-        Program::File("firmware/sketch/Pinward/Pinward.ino".as_ref()),
+        ProgramSource::File("firmware/sketch/Pinward/Pinward.ino".as_ref()),
     );
     host.expect_status("connected");
     host.set("40", 100);

@@ -41,7 +41,7 @@ fn a_port_is_found_when_its_folder_and_its_name_appear() {
     fs::create_dir_all(path.parent().unwrap()).unwrap();
     point(&path, &fake);
     fake.greet();
-    assert_eq!(host.next(), Report::Ready);
+    assert_eq!(host.next(), PinReport::Ready);
     assert_eq!(fake.with(|chip| chip.levels.get(&7).copied()), Some(0));
 }
 
@@ -67,7 +67,7 @@ fn another_kind_of_board_at_the_path_is_let_go_without_a_write() {
 
     point(&path, &renumbered);
     renumbered.greet();
-    assert_eq!(host.next(), Report::Ready);
+    assert_eq!(host.next(), PinReport::Ready);
     assert_eq!(
         renumbered.with(|chip| (chip.levels[&7], chip.drives())),
         (0, Vec::new())
@@ -106,7 +106,7 @@ fn a_twin_with_another_usb_serial_number_is_neither_opened_nor_flashed() {
     host.expect_status("USB 2341:0043 BBB, not 2341:0043 AAA");
     assert!(
         host.link
-            .lend(|_| panic!("it must not be lent"))
+            .lend_port(|_| panic!("it must not be lent"))
             .unwrap_err()
             .to_string()
             .contains("a different board")
@@ -128,7 +128,10 @@ fn a_port_is_lent_to_one_borrower_at_a_time_even_while_it_is_missing() {
     let folder = tempfile::tempdir().unwrap();
     let host = Host::new(&folder.path().join("uno"), &[]);
     for _ in 0..3 {
-        let second = host.link.lend(|_| host.link.lend(|_| ())).unwrap();
+        let second = host
+            .link
+            .lend_port(|_| host.link.lend_port(|_| ()))
+            .unwrap();
         assert_eq!(second.unwrap_err().kind(), ErrorKind::ResourceBusy);
     }
     assert!(

@@ -19,7 +19,7 @@ use crate::base::clock::Moment;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SafeState {
     /// Drive the GPIO line whose descriptor comes with the message.
-    Line { high: bool },
+    PinSetup { high: bool },
     /// Stop driving that line, which is a raw pin that was found as an input.
     Undriven { was_high: bool },
     /// Write to the kernel PWM channel whose `duty_cycle` file comes with the message.
@@ -50,7 +50,7 @@ impl Message {
             Self::Lease(Some(end)) => [2, end.since(Moment::BOOT).as_micros() as u64, 0, 0, 0],
             Self::Forget { id } => [3, id, 0, 0, 0],
             Self::Guard { id, safe } => match safe {
-                SafeState::Line { high } => [4, id, high.into(), 0, 0],
+                SafeState::PinSetup { high } => [4, id, high.into(), 0, 0],
                 SafeState::Undriven { was_high } => [5, id, was_high.into(), 0, 0],
                 SafeState::Duty(duty) => [6, id, duty, 0, 0],
                 SafeState::Register { pin, high } => [7, id, pin.into(), high.into(), 0],
@@ -68,7 +68,7 @@ impl Message {
                 )));
             }
             [3, id, ..] => return Some(Self::Forget { id }),
-            [4, id, high, ..] => (id, SafeState::Line { high: high != 0 }),
+            [4, id, high, ..] => (id, SafeState::PinSetup { high: high != 0 }),
             [5, id, was_high, ..] => (
                 id,
                 SafeState::Undriven {
@@ -150,7 +150,7 @@ mod tests {
     #[test]
     fn every_message_and_its_file_arrive_even_when_the_sender_has_gone() {
         let states = [
-            SafeState::Line { high: true },
+            SafeState::PinSetup { high: true },
             SafeState::Undriven { was_high: true },
             SafeState::Duty(1_000_000_000),
             SafeState::Register {

@@ -24,10 +24,10 @@ use self::message::Message;
 pub use self::message::SafeState;
 pub use self::process::run as run_guardian;
 use super::{lock_briefly, patiently, soft_pwm};
-use crate::base::bell::Bell;
+use crate::base::bell::Doorbell;
 use crate::base::clock::Moment;
 use crate::base::sync::{lock, spawn, wait_while};
-use crate::hardware::pins::{Liveness, Report, Reporter};
+use crate::hardware::pins::{Liveness, PinReport, PinReporter};
 
 /// The argument that makes the binary a guardian.
 pub const GUARDIAN: &str = "--guard-pins";
@@ -66,7 +66,7 @@ struct State {
     /// The lease goes on until then, because a write in software takes a while to reach the pin or to move a servo.
     settled_at: Moment,
     /// Wakes the supervising thread. Present once the threads run.
-    bell: Option<Arc<Bell>>,
+    bell: Option<Arc<Doorbell>>,
     is_closed: bool,
 }
 
@@ -74,14 +74,14 @@ struct State {
 pub struct Guardian {
     state: Mutex<State>,
     changed: Condvar,
-    reporter: Reporter,
+    reporter: PinReporter,
     is_working: Liveness,
     make_safe: MakeSafe,
 }
 
 impl Guardian {
     /// Starts nothing until there is an output to guard.
-    pub fn new(reporter: Reporter, is_working: Liveness, make_safe: MakeSafe) -> Arc<Self> {
+    pub fn new(reporter: PinReporter, is_working: Liveness, make_safe: MakeSafe) -> Arc<Self> {
         Arc::new(Self {
             state: Mutex::default(),
             changed: Condvar::new(),
@@ -116,7 +116,7 @@ impl Guardian {
         // Here and not on the thread, so that the guardian is there before the output can be switched. If it fails,
         // the thread tries again and raises the alert.
         let _ = self.start_process();
-        let (bell, supervisor, renewer) = (Arc::new(Bell::new()?), self.clone(), self.clone());
+        let (bell, supervisor, renewer) = (Arc::new(Doorbell::new()?), self.clone(), self.clone());
         lock(&self.state).bell = Some(bell.clone());
         spawn("guardian", move || supervisor.supervise(&bell))?;
         spawn("lease", move || renewer.keep_lease())
@@ -260,7 +260,7 @@ impl Guardian {
     }
 
     /// Replaces a guardian that has ended, and tells the gate when a lease has run out.
-    fn supervise(&self, bell: &Bell) {
+    fn supervise(&self, bell: &Doorbell) {
         let (mut false_starts, mut has_alerted) = (0, false);
         let mut has_ended = false;
         loop {
@@ -290,7 +290,7 @@ impl Guardian {
             }
             if let Some(error) = problem.filter(|_| !has_alerted) {
                 has_alerted = true;
-                (self.reporter)(Report::Unguarded {
+                (self.reporter)(PinReport::Unguarded {
                     cause: error.to_string(),
                 });
             }
@@ -299,7 +299,7 @@ impl Guardian {
     }
 
     /// Sleeps until the bell rings, the lease is due to end, or the guardian ends. Returns whether it was the last.
-    fn sleep(&self, bell: &Bell) -> bool {
+    fn sleep(&self, bell: &Doorbell) -> bool {
         let state = lock(&self.state);
         let socket = state.process.as_ref().map(|process| process.socket.clone());
         let timeout = state
@@ -314,7 +314,7 @@ impl Guardian {
         );
         // It fails only for a signal, and then the caller comes round again.
         let _ = poll(&mut watched, timeout.as_ref());
-        bell.hush();
+        bell.clear();
         watched
             .get(1)
             .is_some_and(|socket| !socket.revents().is_empty())
@@ -333,7 +333,7 @@ impl Guardian {
         // If only the gate is stuck, our software PWM is still pulsing, whatever the guardian writes.
         (self.make_safe)(&pins);
         // This returns when the gate works again. By then a write that was stuck may have gone through.
-        (self.reporter)(Report::Lapsed { pins: pins.clone() });
+        (self.reporter)(PinReport::Lapsed { pins: pins.clone() });
         (self.make_safe)(&pins);
         // The old guardian may have a write under way, which must not land on the next run.
         self.end_process();
@@ -345,7 +345,7 @@ impl Guardian {
             .for_each(|output| output.is_active = false);
         drop(state);
         let _ = self.start_process();
-        (self.reporter)(Report::Recovered);
+        (self.reporter)(PinReport::Recovered);
     }
 }
 

@@ -138,7 +138,7 @@ impl Worker {
 fn apply(safe: SafeState, file: Option<&File>) -> io::Result<()> {
     let file = || file.ok_or(io::ErrorKind::NotFound);
     match safe {
-        SafeState::Line { high } => handle::set(file()?, high),
+        SafeState::PinSetup { high } => handle::set(file()?, high),
         SafeState::Undriven { was_high } => handle::stop_driving(file()?, was_high),
         SafeState::Duty(nanoseconds) => pwm::write_duty(file()?, nanoseconds),
         SafeState::Register { pin, high } => pi::drive(pin, high).map(drop),

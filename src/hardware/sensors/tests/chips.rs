@@ -184,7 +184,7 @@ fn a_scan_lists_what_answers_and_tells_a_fault_from_an_empty_bus() {
         )
     };
     let bench = [0x11, 0x76].into_iter().fold(Bench::default(), present);
-    let scan = Scan::run(&busy(bench, 0x48), 1).unwrap();
+    let scan = SensorScan::run(&busy(bench, 0x48), 1).unwrap();
     let text = scan.to_string();
     let lines: Vec<&str> = text.lines().skip(1).collect();
     assert_eq!(lines[0], "0x11  unknown chip");
@@ -199,25 +199,28 @@ fn a_scan_lists_what_answers_and_tells_a_fault_from_an_empty_bus() {
     assert_eq!(scan.to_json()["found"][2]["driver"], "bme280");
 
     assert!(
-        Scan::run(&Bench::default(), 1)
+        SensorScan::run(&Bench::default(), 1)
             .unwrap()
             .to_string()
             .starts_with("Nothing answers")
     );
     assert_eq!(
-        Scan::run(&Bench::default(), 7).err().unwrap().to_string(),
+        SensorScan::run(&Bench::default(), 7)
+            .err()
+            .unwrap()
+            .to_string(),
         "there is no such bus"
     );
     let shorted = (0..0x80).fold(Bench::default(), present);
     assert!(
-        Scan::run(&shorted, 1)
+        SensorScan::run(&shorted, 1)
             .err()
             .unwrap()
             .to_string()
             .contains("check SDA")
     );
     assert_eq!(
-        Scan::run(&(0..0x80).fold(Bench::default(), busy), 1)
+        SensorScan::run(&(0..0x80).fold(Bench::default(), busy), 1)
             .err()
             .unwrap()
             .to_string(),

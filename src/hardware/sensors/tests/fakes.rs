@@ -4,7 +4,7 @@ use std::io::{self, ErrorKind};
 use std::sync::Mutex;
 use std::time::Duration;
 
-use crate::hardware::pins::{Line, Pin, Pins};
+use crate::hardware::pins::{Pin, PinSetup, Pins};
 
 type I2c = Box<dyn FnMut(&[u8], &mut [u8]) -> io::Result<()> + Send>;
 type Spi = Box<dyn Fn(&mut [u8]) + Send + Sync>;
@@ -25,7 +25,7 @@ impl Bench {
 }
 
 impl Pins for Bench {
-    fn claim(&self, _: Line) -> io::Result<()> {
+    fn claim(&self, _: PinSetup) -> io::Result<()> {
         panic!("a sensor claims no pin")
     }
 

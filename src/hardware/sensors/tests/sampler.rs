@@ -7,9 +7,9 @@ use super::*;
 /// Reached only when a test fails.
 const LONG: Duration = Duration::from_secs(120);
 
-type Report = (String, Result<f64, String>);
+type PinReport = (String, Result<f64, String>);
 
-fn start(bench: &Arc<Bench>, sensors: &[(&str, &str)]) -> (Sampler, Receiver<Report>) {
+fn start(bench: &Arc<Bench>, sensors: &[(&str, &str)]) -> (Sampler, Receiver<PinReport>) {
     let (send, reports) = mpsc::channel();
     let sensors = sensors
         .iter()

@@ -2,13 +2,13 @@
 
 use super::*;
 
-fn compile(program: Program) -> Result<Image, Error> {
-    Image::prepare(&board(Model::Uno), program, &Cancel::default())
+fn compile(program: ProgramSource) -> Result<FlashImage, UploadError> {
+    FlashImage::prepare(&board(Model::Uno), program, &Cancel::default())
 }
 
 fn complaints(source: &str) -> String {
-    match compile(Program::Source(source)) {
-        Err(Error::Sketch(complaints)) => complaints,
+    match compile(ProgramSource::Source(source)) {
+        Err(UploadError::Sketch(complaints)) => complaints,
         other => panic!("{other:?}"),
     }
 }
@@ -18,7 +18,7 @@ fn a_sketch_runs_and_its_chatter_does_not_disturb_the_next_upload() {
     let source = "void setup() { Serial.begin(115200); pinMode(8, OUTPUT); digitalWrite(8, HIGH); }\n\
                   void loop() { Serial.print(\"\\x14\\x10 hello\"); }";
     let sim = Sim::blank(Model::Uno);
-    upload(&compile(Program::Source(source)).unwrap(), sim.port()).unwrap();
+    upload(&compile(ProgramSource::Source(source)).unwrap(), sim.port()).unwrap();
     sim.wait_for_pin(8, Level::High);
     upload(&prepare(&board(Model::Uno), &RAISE_7).unwrap(), sim.port()).unwrap();
     sim.wait_for_pin(7, Level::High);
@@ -70,8 +70,11 @@ fn a_sketch_from_a_zip_is_the_same_whole_program_as_in_a_folder_of_its_own_name(
         coop(parent.path(), "Coop"),
         coop(parent.path(), "Coop-main"),
     );
-    let image = compile(Program::File(&unpacked.join("Coop.ino"))).unwrap();
-    assert_eq!(image.size(), compile(Program::File(&own)).unwrap().size());
+    let image = compile(ProgramSource::File(&unpacked.join("Coop.ino"))).unwrap();
+    assert_eq!(
+        image.size(),
+        compile(ProgramSource::File(&own)).unwrap().size()
+    );
     assert_eq!(
         [own, unpacked].map(|folder| fs::read_dir(folder).unwrap().count()),
         [5, 5]
@@ -129,7 +132,7 @@ fn among_other_programs_a_sketch_compiles_alone_or_is_refused_if_a_tab_may_be_it
     put("src/project/other.c", "not C at all");
     let sketch = downloads.path().join("my copy (1).INO");
     assert_eq!(files(&sketch), "my copy (1).INO pins.h");
-    assert!(compile(Program::File(&sketch)).unwrap().size() > 100);
+    assert!(compile(ProgramSource::File(&sketch)).unwrap().size() > 100);
     assert!(files(downloads.path()).contains("several sketches"));
     put("Door.ino", "void serialEvent() {}\n");
     assert!(files(&sketch).contains("Blink.ino and Door.ino too"));
@@ -148,7 +151,7 @@ fn nested_sources_and_a_tab_with_a_main_for_tests_belong_to_the_sketch() {
     put("src/motor/motor.cpp", "int turns;\n");
     let sketch = repository.path().join("Coop.ino");
     assert_eq!(files(&sketch), "Coop.ino isr.ino src/motor/motor.cpp");
-    assert!(compile(Program::File(&sketch)).unwrap().size() > 100);
+    assert!(compile(ProgramSource::File(&sketch)).unwrap().size() > 100);
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! What a check found. The text of a warning or a fault ends with a semicolon and the remedy.
 
 #[derive(Clone)]
-pub enum Verdict {
+pub enum Diagnosis {
     Fine(String),
     /// Things work, but not as well or as safely as they could.
     Warning(String),
@@ -9,9 +9,9 @@ pub enum Verdict {
 }
 
 /// One that may take a while.
-pub type Check = Box<dyn FnOnce() -> Verdict + Send>;
+pub type SlowCheck = Box<dyn FnOnce() -> Diagnosis + Send>;
 
-impl From<Result<String, String>> for Verdict {
+impl From<Result<String, String>> for Diagnosis {
     fn from(result: Result<String, String>) -> Self {
         result.map_or_else(Self::Fault, Self::Fine)
     }
