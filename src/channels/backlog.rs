@@ -242,15 +242,16 @@ fn make_room(kept: &mut VecDeque<Kept>) {
 
 /// One for each channel that asks. They outlast a reload, which starts a channel anew.
 #[derive(Default)]
-pub struct Backlogs(Mutex<Vec<(&'static str, Arc<Backlog>)>>);
+pub struct Backlogs(Mutex<Vec<Arc<Backlog>>>);
 
 impl Backlogs {
-    pub fn of(&self, channel: &'static str, services: &Services) -> Arc<Backlog> {
+    pub fn of(&self, channel: &str, services: &Services) -> Arc<Backlog> {
         let mut all = lock(&self.0);
-        if let Some((_, backlog)) = all.iter().find(|(name, _)| *name == channel) {
+        let file = services.home.file(&format!("{channel}-alerts.json"));
+        if let Some(backlog) = all.iter().find(|backlog| backlog.file == file) {
             return backlog.clone();
         }
-        let backlog = Backlog::open(services.home.file(&format!("{channel}-alerts.json")));
+        let backlog = Backlog::open(file);
         // Raised while the daemon started.
         services
             .bus
@@ -262,12 +263,12 @@ impl Backlogs {
             listener.add(event);
             true
         });
-        all.push((channel, backlog.clone()));
+        all.push(backlog.clone());
         backlog
     }
 
     pub fn save(&self) {
-        lock(&self.0).iter().for_each(|(_, backlog)| backlog.save());
+        lock(&self.0).iter().for_each(|backlog| backlog.save());
     }
 }
 

@@ -50,7 +50,7 @@ pub struct Services {
 
 /// A channel that the daemon runs, as its config describes it.
 pub trait Channel: Send + Sync {
-    fn name(&self) -> &'static str;
+    fn name(&self) -> &str;
 
     /// What `doctor` should run, given what a daemon's `status` says of this channel.
     fn check(&self, _status: &Json) -> Option<SlowCheck> {

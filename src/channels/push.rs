@@ -102,7 +102,7 @@ async fn deliver(
 }
 
 impl Channel for Push {
-    fn name(&self) -> &'static str {
+    fn name(&self) -> &str {
         self.name
     }
 

@@ -26,7 +26,7 @@ use crate::base::logger;
 use crate::base::message::{Outcome, Progress, Respond, Update};
 use crate::base::text::printable;
 use crate::config::Home;
-use crate::daemon::{self, Chat, Command, Failure, Link, ListRequest, tint};
+use crate::daemon::{self, Command, Failure, Link, ListRequest, TerminalChat, colour_receipts};
 use arguments::{Arguments, Task};
 
 const BAD_USAGE: u8 = 2;
@@ -70,7 +70,7 @@ fn redraw(text: &str) {
 fn show(outcome: Outcome, json: bool) -> bool {
     match (json, outcome.ok) {
         (true, _) => print(&outcome.json.to_string()),
-        (false, true) => print(&tint(&outcome.text)),
+        (false, true) => print(&colour_receipts(&outcome.text)),
         (false, false) => remark(&outcome.text),
     }
     outcome.ok
@@ -250,7 +250,7 @@ fn list(home: &Home, request: &ListRequest) -> Result<bool, Failure> {
         is_read = if request.json {
             write_out(piece)
         } else {
-            write_out(&(tint(piece) + "\n"))
+            write_out(&(colour_receipts(piece) + "\n"))
         };
         is_read
     });
@@ -276,7 +276,7 @@ fn chat(
     message: Option<String>,
     ask: &dyn Fn(String) -> Command,
 ) -> Result<bool, Failure> {
-    let chat = Chat::new(json);
+    let chat = TerminalChat::new(json);
     let watching = message.is_none() && chat.is_interactive();
     // An open chat shows alerts itself, and the log would write across its prompt.
     logger::start(if watching {

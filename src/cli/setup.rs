@@ -11,7 +11,7 @@ use crate::admin::{SecretsCommand, doctor, models, onboard};
 use crate::base::logger;
 use crate::base::message::{Outcome, Progress, Update};
 use crate::config::Home;
-use crate::daemon::{Failure, tint};
+use crate::daemon::{Failure, colour_receipts};
 
 #[derive(Clone)]
 pub enum Setup {
@@ -242,7 +242,7 @@ fn report(outcome: &Outcome, json: bool) -> bool {
     print(&if json {
         outcome.json.to_string()
     } else {
-        tint(&outcome.text)
+        colour_receipts(&outcome.text)
     });
     outcome.ok
 }

@@ -63,7 +63,7 @@ pub struct Host {
 }
 
 struct Running {
-    name: &'static str,
+    name: String,
     health: Arc<Health>,
     goodbye: watch::Sender<bool>,
 }
@@ -297,7 +297,7 @@ impl Host {
             };
             self.reactor.spawn(channel.start(services, health.clone())?);
             lock(&self.channels).push(Running {
-                name: channel.name(),
+                name: channel.name().into(),
                 health,
                 goodbye,
             });
@@ -307,7 +307,7 @@ impl Host {
 
     fn end_channels(&self, wanted: &dyn Fn(&str) -> bool) {
         let ending: Vec<Running> = lock(&self.channels)
-            .extract_if(.., |channel| wanted(channel.name))
+            .extract_if(.., |channel| wanted(&channel.name))
             .collect();
         ending
             .iter()
@@ -340,10 +340,10 @@ impl Host {
         })
     }
 
-    pub fn channels(&self) -> Vec<(&'static str, Arc<Health>)> {
+    pub fn channels(&self) -> Vec<(String, Arc<Health>)> {
         lock(&self.channels)
             .iter()
-            .map(|channel| (channel.name, channel.health.clone()))
+            .map(|channel| (channel.name.clone(), channel.health.clone()))
             .collect()
     }
 

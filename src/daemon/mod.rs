@@ -48,7 +48,7 @@ pub use crate::base::CONFINER;
 use crate::base::message::Outcome;
 use crate::channels::mqtt::MqttSettings;
 pub use crate::channels::mqtt::Survey;
-pub use crate::channels::terminal::{Chat, tint};
+pub use crate::channels::terminal::{TerminalChat, colour_receipts};
 use crate::config::{ConfigError, Home};
 pub use crate::policy::audit::KINDS as AUDIT_KINDS;
 pub use crate::providers::{LAUNCHER, become_server};

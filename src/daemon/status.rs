@@ -55,6 +55,7 @@ pub fn of(host: &Host) -> Outcome {
             .flat_map(|toolkit| toolkit.problems()),
     );
     for (name, health) in host.channels() {
+        let name = name.as_str();
         health.wait_while(
             &Condition::Starting,
             (host.started + STARTUP).since(Moment::now()),

@@ -2,16 +2,16 @@
 
 use std::time::Duration;
 
-use super::Inbox;
+use super::ChatInbox;
 use crate::config::{ConfigError, Home, Section};
 
 /// A kind of service, for reading its section of the config.
-pub struct Service {
+pub struct ChatService {
     /// The section's name, and the feature's.
     pub name: &'static str,
     /// Its own keys, besides the shared ones.
     pub keys: &'static [&'static str],
-    /// Checks an id in an allowlist, and spells it as [`Incoming::user`] would.
+    /// Checks an id in an allowlist, and spells it as [`IncomingMessage::user`] would.
     pub user: fn(&str) -> Result<String, String>,
     /// The default of `max_age`.
     pub max_age: Duration,
@@ -22,7 +22,7 @@ pub struct Service {
 type Open = fn(&Section, &Home) -> Result<Box<dyn Adapter>, ConfigError>;
 
 #[derive(Clone, Copy)]
-pub struct Abilities {
+pub struct Capabilities {
     /// The longest message, in the units of `width`.
     pub longest: usize,
     pub width: fn(char) -> usize,
@@ -40,7 +40,7 @@ pub struct Abilities {
     pub gap: Duration,
 }
 
-impl Abilities {
+impl Capabilities {
     /// Text and nothing more.
     pub const PLAIN: Self = Self {
         longest: 4000,
@@ -57,7 +57,7 @@ impl Abilities {
 
 /// Where a message is. No id holds a space.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Place {
+pub struct ChatLocation {
     pub chat: String,
     /// Each thread is a conversation of its own.
     pub thread: Option<String>,
@@ -73,12 +73,12 @@ pub struct Attachment {
 }
 
 #[derive(Default)]
-pub struct Incoming {
+pub struct IncomingMessage {
     /// The same each time that the service delivers this message, and for no other. Empty if it never repeats one.
     pub id: String,
     /// Who the service vouches that it is from.
     pub user: String,
-    pub place: Place,
+    pub location: ChatLocation,
     /// Whether others can read the chat.
     pub in_group: bool,
     /// Whether it names the bot or answers it. The name is taken out of `text`.
@@ -95,7 +95,7 @@ pub struct Incoming {
     pub choice: Option<String>,
 }
 
-pub struct File {
+pub struct OutgoingFile {
     pub name: String,
     pub mime: String,
     pub content: Vec<u8>,
@@ -103,23 +103,24 @@ pub struct File {
 
 /// Each text names the cause and the remedy, and holds no secret.
 #[derive(Debug)]
-pub enum Fault {
+pub enum ChatError {
     /// Tried again, at growing intervals.
-    Passing(String),
+    Temporary(String),
     /// Tried again after this long.
-    Wait(Duration, String),
+    RetryAfter(Duration, String),
     /// Trying again cannot help: a message is dropped, and listening ends.
     Refused(String),
     /// The adapter has kept the message, and will send it when it can.
     Held(String),
 }
 
-impl Fault {
+impl ChatError {
     pub fn text(&self) -> &str {
         match self {
-            Self::Passing(text) | Self::Wait(_, text) | Self::Refused(text) | Self::Held(text) => {
-                text
-            }
+            Self::Temporary(text)
+            | Self::RetryAfter(_, text)
+            | Self::Refused(text)
+            | Self::Held(text) => text,
         }
     }
 }
@@ -132,56 +133,61 @@ pub fn buttons(id: &str) -> [(&'static str, String); 2] {
     ]
 }
 
-fn unable<T>() -> Result<T, Fault> {
-    Err(Fault::Refused("this service cannot do that".into()))
+fn unable<T>() -> Result<T, ChatError> {
+    Err(ChatError::Refused("this service cannot do that".into()))
 }
 
 /// Every method may block, and must time out. `listen` has a thread, `fetch` runs on any, and the rest share one.
 pub trait Adapter: Send + Sync {
-    fn abilities(&self) -> Abilities;
+    fn capabilities(&self) -> Capabilities;
 
-    /// Connects, calls [`Inbox::connected`], and delivers until the connection or [`Inbox::closing`] ends. It is then
+    /// Connects, calls [`ChatInbox::connected`], and delivers until the connection or [`ChatInbox::closing`] ends. It is then
     /// called again; `Ok` is for an end that is routine, and no outage.
-    fn listen(&self, inbox: &Inbox) -> Result<(), Fault>;
+    fn listen(&self, inbox: &ChatInbox) -> Result<(), ChatError>;
 
     /// For `doctor`: logs in, takes no message, and returns the account's name. `None` if there is no such test.
-    fn check(&self) -> Option<Result<String, Fault>> {
+    fn check(&self) -> Option<Result<String, ChatError>> {
         None
     }
 
     /// Sends plain text that fits, with the [`buttons`] for `approval`, and returns the id that `edit` takes.
-    fn send(&self, to: &Place, text: &str, approval: Option<&str>) -> Result<String, Fault>;
+    fn send(
+        &self,
+        to: &ChatLocation,
+        text: &str,
+        approval: Option<&str>,
+    ) -> Result<String, ChatError>;
 
     /// Replaces the text and the buttons.
     fn edit(
         &self,
-        _at: &Place,
+        _at: &ChatLocation,
         _message: &str,
         _text: &str,
         _approval: Option<&str>,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), ChatError> {
         unable()
     }
 
-    fn show_typing(&self, _at: &Place) -> Result<(), Fault> {
+    fn show_typing(&self, _at: &ChatLocation) -> Result<(), ChatError> {
         unable()
     }
 
-    fn send_file(&self, _to: &Place, _file: &File) -> Result<(), Fault> {
+    fn send_file(&self, _to: &ChatLocation, _file: &OutgoingFile) -> Result<(), ChatError> {
         unable()
     }
 
     /// The private chat with `user`.
-    fn direct_chat(&self, user: &str) -> Result<String, Fault> {
+    fn direct_chat(&self, user: &str) -> Result<String, ChatError> {
         Ok(user.into())
     }
 
     /// Tells the service that a press or a choice has arrived.
-    fn acknowledge(&self, _press: &str) -> Result<(), Fault> {
+    fn acknowledge(&self, _press: &str) -> Result<(), ChatError> {
         Ok(())
     }
 
-    fn fetch(&self, _attachment: &Attachment) -> Result<Vec<u8>, Fault> {
+    fn fetch(&self, _attachment: &Attachment) -> Result<Vec<u8>, ChatError> {
         unable()
     }
 }

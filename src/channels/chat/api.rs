@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::Value as Json;
 
-use super::{Attachment, Fault};
+use super::{Attachment, ChatError};
 use crate::base::secrets::scrub;
 use crate::base::text::{one_line, shorten};
 use crate::config::{ConfigError, Home, Secret, Section};
@@ -159,9 +159,9 @@ pub fn seconds(number: f64) -> Duration {
         .min(LONGEST_WAIT)
 }
 
-impl From<HttpError> for Fault {
+impl From<HttpError> for ChatError {
     fn from(error: HttpError) -> Self {
-        Self::Passing(match error {
+        Self::Temporary(match error {
             HttpError::Unreachable(why) => {
                 format!("the server cannot be reached ({why}); check the network")
             }
@@ -174,10 +174,10 @@ impl From<HttpError> for Fault {
 }
 
 /// What an answer that is no success means. `words` are the service's.
-pub fn fault(answer: &ApiResponse, words: &str) -> Fault {
+pub fn fault(answer: &ApiResponse, words: &str) -> ChatError {
     let reason = reason(format!("HTTP {} {words}", answer.status).trim_end());
     match answer.status {
-        401 => Fault::Wait(
+        401 => ChatError::RetryAfter(
             AFTER_BAD_TOKEN,
             format!("the token was refused ({reason}); correct it, then reload"),
         ),
@@ -185,24 +185,24 @@ pub fn fault(answer: &ApiResponse, words: &str) -> Fault {
             let asked = answer
                 .header("retry-after")
                 .and_then(|wait| wait.parse().ok());
-            Fault::Wait(
+            ChatError::RetryAfter(
                 seconds(asked.unwrap_or(5.0)),
                 format!("the rate limit was reached ({reason})"),
             )
         }
         // A proxy or a firewall speaks, and not the service, so the message may be sound.
         403 | 404 if answer.json().is_null() => {
-            Fault::Passing(format!("something else answered ({reason}); check url"))
+            ChatError::Temporary(format!("something else answered ({reason}); check url"))
         }
-        400..=407 | 409..=499 => Fault::Refused(reason),
-        _ => Fault::Passing(format!("the server gave no usable answer ({reason})")),
+        400..=407 | 409..=499 => ChatError::Refused(reason),
+        _ => ChatError::Temporary(format!("the server gave no usable answer ({reason})")),
     }
 }
 
 /// For a call that connects. A wrong `url`, a proxy or a captive portal refuses it, and may not do so for ever.
-pub fn keep_trying(fault: Fault) -> Fault {
+pub fn keep_trying(fault: ChatError) -> ChatError {
     match fault {
-        Fault::Refused(reason) => Fault::Passing(format!(
+        ChatError::Refused(reason) => ChatError::Temporary(format!(
             "the server refused ({reason}); check url and the token"
         )),
         other => other,
@@ -210,7 +210,7 @@ pub fn keep_trying(fault: Fault) -> Fault {
 }
 
 /// A client and a path for a `url` that the service has named, if that is on its own server or within `domains`.
-pub fn beside(own: &Client, url: &str, domains: &[&str]) -> Result<(Client, String), Fault> {
+pub fn beside(own: &Client, url: &str, domains: &[&str]) -> Result<(Client, String), ChatError> {
     let (origin, path) = url
         .match_indices('/')
         .nth(2)
@@ -225,7 +225,7 @@ pub fn beside(own: &Client, url: &str, domains: &[&str]) -> Result<(Client, Stri
     let address = Address::parse(origin, &["https", "http"], "")
         .ok()
         .filter(is_trusted);
-    let address = address.ok_or(Fault::Refused("it is kept outside the service".into()))?;
+    let address = address.ok_or(ChatError::Refused("it is kept outside the service".into()))?;
     Ok((
         Client::new(Server {
             address,
@@ -236,7 +236,7 @@ pub fn beside(own: &Client, url: &str, domains: &[&str]) -> Result<(Client, Stri
 }
 
 /// The body of a success.
-pub fn content(answer: ApiResponse) -> Result<Vec<u8>, Fault> {
+pub fn content(answer: ApiResponse) -> Result<Vec<u8>, ChatError> {
     if answer.status == 200 {
         Ok(answer.bytes)
     } else {

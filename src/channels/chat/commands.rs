@@ -1,8 +1,8 @@
 //! The slash commands that only a chat service has, since a terminal has a shell beside it.
 
-use super::Incoming;
-use super::desk::Desk;
-use super::settings::Settings;
+use super::IncomingMessage;
+use super::dispatcher::Dispatcher;
+use super::settings::ChatSettings;
 use crate::agent::Agent;
 use crate::base::duration::show;
 use crate::config::Home;
@@ -30,7 +30,7 @@ const COMMANDS: [(&str, Role, &str); 3] = [
 ];
 
 /// What a chat adds to the agent's reply to `message`.
-pub fn postscript(settings: &Settings, message: &Incoming) -> String {
+pub fn postscript(settings: &ChatSettings, message: &IncomingMessage) -> String {
     let (role, mut lines) = (settings.role_of(&message.user), Vec::new());
     let is_owner = role == Some(Role::Owner);
     if matches!(message.text.to_lowercase().as_str(), "/help" | "/start") {
@@ -39,7 +39,7 @@ pub fn postscript(settings: &Settings, message: &Incoming) -> String {
         if is_owner && message.in_group {
             lines.push(format!(
                 "For alerts in this group, add \"{}\" to alerts in the config.",
-                message.place.chat
+                message.location.chat
             ));
         }
     } else if role >= Some(Role::Member) && Agent::is_emergency_stop(&message.text) {
@@ -55,7 +55,7 @@ pub fn postscript(settings: &Settings, message: &Incoming) -> String {
 }
 
 /// False if the message is none of these.
-pub fn run(desk: &Desk, sender: &Sender, message: &Incoming) -> bool {
+pub fn run(dispatcher: &Dispatcher, sender: &Sender, message: &IncomingMessage) -> bool {
     let (name, argument) = message
         .text
         .split_once(char::is_whitespace)
@@ -66,9 +66,9 @@ pub fn run(desk: &Desk, sender: &Sender, message: &Incoming) -> bool {
     else {
         return false;
     };
-    let (agent, home) = (&desk.services.agent, &desk.services.home);
+    let (agent, home) = (&dispatcher.services.agent, &dispatcher.services.home);
     agent.controls.approvals.change_topic(sender);
-    let say = |text: &str| desk.say(message, text);
+    let say = |text: &str| dispatcher.say(message, text);
     let done = match name {
         _ if sender.role < least => Err(format!("only the owner may use {name}")),
         "/tools" => {
@@ -94,8 +94,8 @@ pub fn run(desk: &Desk, sender: &Sender, message: &Incoming) -> bool {
             ));
             Ok(())
         }
-        "/config" => (desk.admin.config)(home, argument.trim()).map(|text| say(&text)),
-        _ => (desk.admin.restart)(home, &say),
+        "/config" => (dispatcher.admin.config)(home, argument.trim()).map(|text| say(&text)),
+        _ => (dispatcher.admin.restart)(home, &say),
     };
     match done {
         Ok(()) if least == Role::Owner => sender.audit(Kind::Change, &message.text),

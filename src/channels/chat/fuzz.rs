@@ -3,7 +3,7 @@ use std::time::Duration;
 use serde_json::Value as Json;
 
 use super::split::split;
-use super::{Abilities, Incoming};
+use super::{Capabilities, IncomingMessage};
 use crate::base::json::parse_json;
 use crate::base::mutator;
 use crate::base::text::json_text;
@@ -26,7 +26,7 @@ pub fn clock() -> Client {
 
 /// A service's decoder, and what its documentation says of an event. Each place in one is a JSON pointer.
 pub struct Decoder<'a> {
-    pub decode: &'a dyn Fn(&Json, &Client) -> Option<Incoming>,
+    pub decode: &'a dyn Fn(&Json, &Client) -> Option<IncomingMessage>,
     /// Where the service itself names the sender.
     pub sender: &'a [&'a str],
     pub chat: &'a [&'a str],
@@ -38,7 +38,7 @@ pub struct Decoder<'a> {
 
 impl Decoder<'_> {
     /// Tries damaged events, and damaged words in sound ones. `holds` asserts what is special to the service.
-    pub fn check(&self, holds: impl Fn(&Json, &Incoming)) {
+    pub fn check(&self, holds: impl Fn(&Json, &IncomingMessage)) {
         let clock = clock();
         let decode = |event: &Json| {
             (self.decode)(event, &clock).inspect(|message| {
@@ -46,11 +46,11 @@ impl Decoder<'_> {
                 holds(event, message);
             })
         };
-        let origin = |message: Incoming| {
+        let origin = |message: IncomingMessage| {
             (
                 message.id,
                 message.user,
-                message.place,
+                message.location,
                 message.in_group,
                 message.press,
             )
@@ -89,7 +89,15 @@ impl Decoder<'_> {
         });
     }
 
-    fn check_origin(&self, event: &Json, Incoming { user, place, .. }: &Incoming) {
+    fn check_origin(
+        &self,
+        event: &Json,
+        IncomingMessage {
+            user,
+            location: place,
+            ..
+        }: &IncomingMessage,
+    ) {
         let is_at = |places: &[&str], id: &str| {
             places
                 .iter()
@@ -129,11 +137,11 @@ fn a_split_reply_fits_and_loses_nothing() {
             for (markdown, multiline) in [(true, true), (false, false)] {
                 let parts = split(
                     text,
-                    &Abilities {
+                    &Capabilities {
                         longest: 40,
                         markdown,
                         multiline,
-                        ..Abilities::PLAIN
+                        ..Capabilities::PLAIN
                     },
                 );
                 assert!(

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Inbox, Place};
+use super::{ChatInbox, ChatLocation};
 use crate::base::clock::Timestamp;
 use crate::base::duration::show;
 use crate::base::files;
@@ -26,12 +26,12 @@ struct Message {
     dropped: usize,
 }
 
-pub struct Held {
+pub struct HeldMessages {
     file: PathBuf,
     messages: Vec<Message>,
 }
 
-impl Held {
+impl HeldMessages {
     pub fn load(file: PathBuf) -> Self {
         let saved = files::read(&file)
             .ok()
@@ -79,7 +79,7 @@ impl Held {
     }
 
     /// Sends what waits for `person`, each with its age and then `why` it is late.
-    pub fn release(&mut self, person: &str, inbox: &Inbox, why: &str) {
+    pub fn release(&mut self, person: &str, inbox: &ChatInbox, why: &str) {
         let count = self.messages.len();
         for Message {
             person,
@@ -100,9 +100,9 @@ impl Held {
                 gap.unwrap_or_default()
             );
             inbox.say(
-                Place {
+                ChatLocation {
                     chat: person,
-                    ..Place::default()
+                    ..ChatLocation::default()
                 },
                 &text,
             );
@@ -139,9 +139,9 @@ mod tests {
             json!([["bob", "frost", Timestamp::now()]]).to_string(),
         )
         .unwrap();
-        let mut held = Held::load(file.clone());
+        let mut held = HeldMessages::load(file.clone());
         (0..23).for_each(|number| held.keep("ann", &number.to_string()));
-        let held = Held::load(file);
+        let held = HeldMessages::load(file);
         let first: Vec<_> = held
             .messages
             .iter()

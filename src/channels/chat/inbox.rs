@@ -4,9 +4,9 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use super::desk::Desk;
-use super::letter::Target;
-use super::{Fault, Incoming, Place};
+use super::dispatcher::Dispatcher;
+use super::outgoing::Recipient;
+use super::{ChatError, ChatLocation, IncomingMessage};
 use crate::agent::{Agent, is_urgent};
 use crate::base::cancel::Cancel;
 use crate::base::clock::Moment;
@@ -32,7 +32,7 @@ const BOOKMARK_KEPT: Duration = Duration::from_secs(86_400);
 /// The queue of the writes that no message waits for.
 const DISK: &str = "disk";
 
-type Job = Box<dyn FnOnce(&Arc<Desk>) + Send>;
+type Job = Box<dyn FnOnce(&Arc<Dispatcher>) + Send>;
 
 struct Queue {
     key: String,
@@ -43,7 +43,7 @@ struct Queue {
 
 /// An adapter's way in.
 #[derive(Clone)]
-pub struct Inbox(Arc<Inner>);
+pub struct ChatInbox(Arc<Inner>);
 
 /// What became of a job that was offered to a queue.
 enum Queued {
@@ -55,7 +55,7 @@ enum Queued {
 }
 
 struct Inner {
-    desk: Arc<Desk>,
+    dispatcher: Arc<Dispatcher>,
     health: Arc<Health>,
     closing: Cancel,
     started: Moment,
@@ -64,11 +64,11 @@ struct Inner {
     strangers: Mutex<Vec<(String, Moment)>>,
 }
 
-impl Inbox {
-    pub(super) fn new(desk: Desk, health: Arc<Health>) -> Self {
+impl ChatInbox {
+    pub(super) fn new(dispatcher: Dispatcher, health: Arc<Health>) -> Self {
         let (closing, queues, strangers) = Default::default();
         Self(Arc::new(Inner {
-            desk: Arc::new(desk),
+            dispatcher: Arc::new(dispatcher),
             health,
             closing,
             started: Moment::now(),
@@ -84,13 +84,13 @@ impl Inbox {
 
     pub fn connected(&self) {
         if self.closing().check().is_ok() && self.0.health.set(Condition::Up) != Condition::Up {
-            log::info!("{}: connected", self.0.desk.settings.name);
-            self.0.desk.outbox.retry_now();
+            log::info!("{}: connected", self.0.dispatcher.settings.name.as_str());
+            self.0.dispatcher.outbox.retry_now();
         }
     }
 
     /// Shows `fault` in `status` until [`Self::connected`]. One that `listen` returns is shown anyway.
-    pub fn report(&self, fault: &Fault) {
+    pub fn report(&self, fault: &ChatError) {
         if self.closing().check().is_ok() {
             self.0
                 .health
@@ -102,7 +102,7 @@ impl Inbox {
         let mut pause = Duration::ZERO;
         loop {
             let began = Moment::now();
-            let ending = self.0.desk.adapter.listen(self);
+            let ending = self.0.dispatcher.adapter.listen(self);
             if self.closing().check().is_err() {
                 return;
             }
@@ -114,9 +114,9 @@ impl Inbox {
             }
             let least = match ending {
                 Ok(()) => Duration::ZERO,
-                Err(Fault::Passing(_) | Fault::Held(_)) => FIRST_PAUSE,
-                Err(Fault::Wait(least, _)) => least,
-                Err(Fault::Refused(_)) => return,
+                Err(ChatError::Temporary(_) | ChatError::Held(_)) => FIRST_PAUSE,
+                Err(ChatError::RetryAfter(least, _)) => least,
+                Err(ChatError::Refused(_)) => return,
             };
             // Spread, so that the boards behind one router do not all return together.
             if self
@@ -131,8 +131,8 @@ impl Inbox {
     }
 
     /// Never blocks. Returns whether the message is one for the agent.
-    pub fn deliver(&self, mut message: Incoming) -> bool {
-        let settings = &self.0.desk.settings;
+    pub fn deliver(&self, mut message: IncomingMessage) -> bool {
+        let settings = &self.0.dispatcher.settings;
         message.text = with_slash(message.text.trim());
         let urgent = is_urgent(&message.text);
         let is_verdict = ["/approve ", "/deny "]
@@ -153,30 +153,36 @@ impl Inbox {
             return false;
         }
         if let Some(press) = message.press.as_ref().or(message.choice.as_ref()) {
-            self.0.desk.outbox.acknowledge(press);
+            self.0.dispatcher.outbox.acknowledge(press);
         }
         let (queue, asked_at) = (
             format!("{}{}", if urgent { "stop " } else { "from " }, message.user),
             Moment::now(),
         );
-        let (inbox, place) = (self.clone(), Target::Place(message.place.clone()));
+        let (inbox, place) = (self.clone(), Recipient::Location(message.location.clone()));
         let is_fresh_stop = Agent::is_emergency_stop(&message.text)
             && role >= Role::Member
             && message.age <= settings.max_age;
-        let attend = move |desk: &Arc<Desk>| {
-            desk.attend(message, role, asked_at);
+        let dispatch = move |dispatcher: &Arc<Dispatcher>| {
+            dispatcher.dispatch(message, role, asked_at);
             // A stop's id reaches the disk afterwards, and on another queue, so that the next stop waits for none either.
             if urgent {
-                inbox.enqueue(DISK.into(), Box::new(|desk| desk.services.answers.save()));
+                inbox.enqueue(
+                    DISK.into(),
+                    Box::new(|dispatcher| dispatcher.services.answers.save()),
+                );
             }
         };
-        match self.enqueue(queue, Box::new(attend)) {
+        match self.enqueue(queue, Box::new(dispatch)) {
             Queued::Yes | Queued::StillFull => {}
-            Queued::Full => self.0.desk.outbox.say(place, BUSY),
+            Queued::Full => self.0.dispatcher.outbox.say(place, BUSY),
             // The stop itself needs no thread. Only the answer to it does.
-            Queued::NoThread if is_fresh_stop => {
-                self.0.desk.services.agent.emergency_stop(settings.name)
-            }
+            Queued::NoThread if is_fresh_stop => self
+                .0
+                .dispatcher
+                .services
+                .agent
+                .emergency_stop(settings.name.as_str()),
             Queued::NoThread => {}
         }
         true
@@ -185,24 +191,26 @@ impl Inbox {
     /// Where the adapter had got to, if it said so within a day. It reads the disk.
     pub fn bookmark(&self) -> Option<String> {
         self.0
-            .desk
+            .dispatcher
             .services
             .answers
-            .recall(self.0.desk.settings.name)
+            .recall(self.0.dispatcher.settings.name.as_str())
     }
 
     /// It writes to the disk, so call it only when [`Self::deliver`] has returned true. Never blocks.
     pub fn set_bookmark(&self, place: String) {
-        let keep = move |desk: &Arc<Desk>| {
-            desk.services
-                .answers
-                .keep(desk.settings.name, &place, BOOKMARK_KEPT)
+        let keep = move |dispatcher: &Arc<Dispatcher>| {
+            dispatcher.services.answers.keep(
+                dispatcher.settings.name.as_str(),
+                &place,
+                BOOKMARK_KEPT,
+            )
         };
         self.enqueue(DISK.into(), Box::new(keep));
     }
 
-    pub fn name(&self) -> &'static str {
-        self.0.desk.settings.name
+    pub fn name(&self) -> &str {
+        self.0.dispatcher.settings.name.as_str()
     }
 
     /// How long ago the channel started.
@@ -215,17 +223,17 @@ impl Inbox {
         Role::NAMES
             .iter()
             .rev()
-            .flat_map(|(_, role)| self.0.desk.settings.with_role(*role))
+            .flat_map(|(_, role)| self.0.dispatcher.settings.with_role(*role))
             .collect()
     }
 
     pub fn admits(&self, user: &str) -> bool {
-        self.0.desk.settings.role_of(user).is_some()
+        self.0.dispatcher.settings.role_of(user).is_some()
     }
 
     /// Sends words of the adapter's own, as a reply is sent. Never blocks.
-    pub fn say(&self, to: Place, text: &str) {
-        self.0.desk.outbox.say(Target::Place(to), text);
+    pub fn say(&self, to: ChatLocation, text: &str) {
+        self.0.dispatcher.outbox.say(Recipient::Location(to), text);
     }
 
     pub fn note_stranger(&self, user: &str) {
@@ -258,7 +266,7 @@ impl Inbox {
     fn enqueue(&self, key: String, job: Job) -> Queued {
         let (mut queues, name, now) = (
             lock(&self.0.queues),
-            self.0.desk.settings.name,
+            self.0.dispatcher.settings.name.as_str(),
             Moment::now(),
         );
         match queues.iter_mut().find(|queue| queue.key == key) {
@@ -297,7 +305,7 @@ impl Inbox {
                 return queues.retain(|queue| queue.key != key);
             };
             drop(queues);
-            job(&self.0.desk);
+            job(&self.0.dispatcher);
         }
     }
 }

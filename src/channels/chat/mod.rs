@@ -14,9 +14,11 @@ mod adapter;
     allow(dead_code, reason = "each service uses a part of it")
 )]
 mod api;
+#[cfg(any(feature = "discord", feature = "mattermost"))]
+mod catch_up;
 mod commands;
-mod courier;
-mod desk;
+mod delivery;
+mod dispatcher;
 #[cfg(test)]
 #[cfg_attr(
     not(feature = "full"),
@@ -34,16 +36,14 @@ mod held;
     allow(dead_code, reason = "each service uses a part of it")
 )]
 mod inbox;
-mod letter;
 #[cfg(any(feature = "email", feature = "irc"))]
 #[cfg_attr(
     not(feature = "full"),
     allow(dead_code, reason = "each service uses a part of it")
 )]
-mod link;
-#[cfg(any(feature = "discord", feature = "mattermost"))]
-mod missed;
+mod line_connection;
 mod outbox;
+mod outgoing;
 mod settings;
 mod split;
 
@@ -73,18 +73,21 @@ use std::time::Duration;
 
 use serde_json::Value as Json;
 
-pub use adapter::{Abilities, Adapter, Attachment, Fault, File, Incoming, Place, Service};
+pub use adapter::{
+    Adapter, Attachment, Capabilities, ChatError, ChatLocation, ChatService, IncomingMessage,
+    OutgoingFile,
+};
 pub use commands::Admin;
-pub use inbox::Inbox;
+pub use inbox::ChatInbox;
 
 use super::{Channel, Condition, Health, Services};
 use crate::base::diagnosis::{Diagnosis, SlowCheck};
 use crate::base::sync::spawn;
 use crate::base::text::quoted;
 use crate::config::{ConfigError, Home, Section};
-use desk::Desk;
-use outbox::Outbox;
-use settings::Settings;
+use dispatcher::Dispatcher;
+use outbox::ChatOutbox;
+use settings::ChatSettings;
 
 /// The default of `max_age` for a service whose messages arrive at once.
 const MAX_AGE: Duration = Duration::from_secs(120);
@@ -92,15 +95,15 @@ const MAX_AGE: Duration = Duration::from_secs(120);
 const LAST_WORDS: Duration = Duration::from_millis(1500);
 
 /// One account on one service.
-struct Chat {
-    settings: Settings,
+struct ChatAccount {
+    settings: ChatSettings,
     adapter: Arc<dyn Adapter>,
     admin: Admin,
 }
 
 /// Reads `[service]`, or each of several `[[service]]`.
 pub fn read(
-    service: &Service,
+    service: &ChatService,
     root: &Section,
     home: &Home,
     admin: Admin,
@@ -109,7 +112,7 @@ pub fn read(
     let accounts = one.or_else(|error| root.sections(service.name).map_err(|_| error))?;
     let mut channels: Vec<Box<dyn Channel>> = Vec::new();
     for (place, keys) in accounts.iter().enumerate() {
-        let settings = Settings::read(service, keys)?;
+        let settings = ChatSettings::read(service, keys)?;
         if channels.iter().any(|other| other.name() == settings.name) {
             return Err(keys.error(
                 "name",
@@ -129,7 +132,7 @@ pub fn read(
         }) {
             return Err(keys.error(key, "is used twice; each account needs its own"));
         }
-        channels.push(Box::new(Chat {
+        channels.push(Box::new(ChatAccount {
             settings,
             adapter: (service.open)(keys, home)?.into(),
             admin,
@@ -138,9 +141,9 @@ pub fn read(
     Ok(channels)
 }
 
-impl Channel for Chat {
-    fn name(&self) -> &'static str {
-        self.settings.name
+impl Channel for ChatAccount {
+    fn name(&self) -> &str {
+        self.settings.name.as_str()
     }
 
     fn check(&self, status: &Json) -> Option<SlowCheck> {
@@ -175,11 +178,11 @@ impl Channel for Chat {
         if settings.admits_nobody() {
             log::warn!(
                 "{}: the allowlists are empty, so nobody is answered; add your id to owners",
-                settings.name
+                settings.name.as_str()
             );
         }
-        let outbox = Arc::new(Outbox::new(adapter.abilities()));
-        let backlog = courier::start(
+        let outbox = Arc::new(ChatOutbox::new(adapter.capabilities()));
+        let backlog = delivery::start(
             &settings,
             &services,
             adapter.clone(),
@@ -187,7 +190,7 @@ impl Channel for Chat {
             health.clone(),
         )?;
         let mut closing = services.closing.clone();
-        let desk = Desk {
+        let dispatcher = Dispatcher {
             settings,
             services,
             adapter,
@@ -195,7 +198,7 @@ impl Channel for Chat {
             admin: self.admin,
             skipped: Default::default(),
         };
-        let inbox = Inbox::new(desk, health.clone());
+        let inbox = ChatInbox::new(dispatcher, health.clone());
         let listener = inbox.clone();
         spawn("chat", move || listener.keep_listening())?;
         Ok(Box::pin(async move {

@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use tokio::sync::Notify;
 
-use super::letter::{Content, Letter, Slot, Target};
+use super::outgoing::{MessageSlot, Outgoing, OutgoingContent, Recipient};
 use super::split::split;
-use super::{Abilities, Fault, Incoming, Place, api};
+use super::{Capabilities, ChatError, ChatLocation, IncomingMessage, api};
 use crate::base::clock::Moment;
 use crate::base::message::Outcome;
 use crate::base::secrets::scrub;
@@ -28,8 +28,8 @@ struct Turn {
     number: u64,
     sender: Sender,
     user: String,
-    place: Place,
-    slot: Slot,
+    location: ChatLocation,
+    slot: MessageSlot,
     draft_interval: Duration,
     /// What has streamed in since the last edit.
     draft: Option<String>,
@@ -39,7 +39,7 @@ struct Turn {
 
 #[derive(Default)]
 struct State {
-    letters: VecDeque<Letter>,
+    letters: VecDeque<Outgoing>,
     turns: Vec<Turn>,
     begun: u64,
     /// Chats that must be left alone until then, and whether the service itself asked for that.
@@ -48,22 +48,22 @@ struct State {
     closing: bool,
 }
 
-pub struct Outbox {
-    pub can: Abilities,
+pub struct ChatOutbox {
+    pub can: Capabilities,
     state: Mutex<State>,
     changed: Condvar,
     pub finished: Notify,
 }
 
-pub enum Task {
-    Send(Letter),
+pub enum DeliveryTask {
+    Send(Outgoing),
     /// Something has happened, so look at the alerts and the approvals.
     Review,
     End,
 }
 
-impl Outbox {
-    pub fn new(can: Abilities) -> Self {
+impl ChatOutbox {
+    pub fn new(can: Capabilities) -> Self {
         Self {
             can,
             state: Mutex::default(),
@@ -95,20 +95,20 @@ impl Outbox {
     /// `text` in parts that fit. The first replaces the message in `slot`, and the last has the buttons.
     pub fn letters(
         &self,
-        to: &Target,
+        to: &Recipient,
         text: &str,
         approval: Option<&str>,
-        mut slot: Slot,
-    ) -> Vec<Letter> {
+        mut slot: MessageSlot,
+    ) -> Vec<Outgoing> {
         let parts = split(&scrub(text), &self.can);
         let last = parts.len().saturating_sub(1);
         let letter = |(place, text)| {
             let approval = approval
                 .filter(|_| self.can.buttons && place == last)
                 .map(String::from);
-            Letter::new(
+            Outgoing::new(
                 to.clone(),
-                Content::Text {
+                OutgoingContent::Text {
                     text,
                     approval,
                     replaces: std::mem::take(&mut slot),
@@ -118,31 +118,31 @@ impl Outbox {
         parts.into_iter().enumerate().map(letter).collect()
     }
 
-    pub fn post(&self, letters: Vec<Letter>) {
+    pub fn post(&self, letters: Vec<Outgoing>) {
         self.change(|state| state.add(letters));
     }
 
-    pub fn say(&self, to: Target, text: &str) {
-        self.post(self.letters(&to, text, None, Slot::default()));
+    pub fn say(&self, to: Recipient, text: &str) {
+        self.post(self.letters(&to, text, None, MessageSlot::default()));
     }
 
     /// Ahead of all else, as a service allows it only seconds.
     pub fn acknowledge(&self, press: &str) {
-        let letter = Letter::new(
-            Target::Place(Place::default()),
-            Content::Acknowledgement(press.into()),
+        let letter = Outgoing::new(
+            Recipient::Location(ChatLocation::default()),
+            OutgoingContent::Acknowledgement(press.into()),
         );
         self.change(|state| state.letters.push_front(letter));
     }
 
-    pub fn begin(&self, sender: &Sender, message: &Incoming) -> u64 {
+    pub fn begin(&self, sender: &Sender, message: &IncomingMessage) -> u64 {
         let mut state = lock(&self.state);
         state.begun += 1;
         let (number, sender, user, place) = (
             state.begun,
             sender.clone(),
             message.user.clone(),
-            message.place.clone(),
+            message.location.clone(),
         );
         let (slot, draft, draft_due, typing_due) = Default::default();
         let draft_interval = if message.in_group {
@@ -154,7 +154,7 @@ impl Outbox {
             number,
             sender,
             user,
-            place,
+            location: place,
             slot,
             draft_interval,
             draft,
@@ -174,11 +174,11 @@ impl Outbox {
     }
 
     /// The same person's turn in the same chat, unless `sender` has one.
-    pub fn turn_to_stop(&self, sender: &Sender, message: &Incoming) -> Option<Sender> {
+    pub fn turn_to_stop(&self, sender: &Sender, message: &IncomingMessage) -> Option<Sender> {
         let turns = &lock(&self.state).turns;
         let own = turns
             .iter()
-            .rfind(|turn| turn.user == message.user && turn.place.chat == message.place.chat);
+            .rfind(|turn| turn.user == message.user && turn.location.chat == message.location.chat);
         own.filter(|_| turns.iter().all(|turn| turn.sender != *sender))
             .map(|turn| turn.sender.clone())
     }
@@ -208,13 +208,13 @@ impl Outbox {
     pub fn finish(
         &self,
         number: Option<u64>,
-        message: &Incoming,
+        message: &IncomingMessage,
         outcome: &Outcome,
         questions: &[(&str, &str)],
     ) {
-        let to = Target::Place(message.place.clone());
+        let to = Recipient::Location(message.location.clone());
         // A slash command can come from a chat where the bot may not write.
-        let asker = Some(&message.user).filter(|user| **user != message.place.chat);
+        let asker = Some(&message.user).filter(|user| **user != message.location.chat);
         let text = if outcome.text.trim().is_empty() {
             "(The reply is empty.)"
         } else {
@@ -240,7 +240,12 @@ impl Outbox {
                 .iter()
                 .filter(|_| only.is_none() && self.can.buttons)
             {
-                letters.extend(self.letters(&to, &format!("? {text}"), Some(id), Slot::default()));
+                letters.extend(self.letters(
+                    &to,
+                    &format!("? {text}"),
+                    Some(id),
+                    MessageSlot::default(),
+                ));
             }
             letters
                 .iter_mut()
@@ -249,7 +254,7 @@ impl Outbox {
             let files = api::list(&outcome.json["files"]).iter();
             state.add(
                 files
-                    .map(|file| Letter::new(to.clone(), Content::File(file.clone())))
+                    .map(|file| Outgoing::new(to.clone(), OutgoingContent::File(file.clone())))
                     .collect(),
             );
         });
@@ -267,7 +272,7 @@ impl Outbox {
     }
 
     /// Sleeps until there is a task.
-    pub fn next(&self) -> Task {
+    pub fn next(&self) -> DeliveryTask {
         let mut state = lock(&self.state);
         loop {
             let now = Moment::now();
@@ -276,7 +281,7 @@ impl Outbox {
                 .letters
                 .retain(|letter| letter.is_alert || now.since(letter.written) < REPLY_KEPT);
             if std::mem::take(&mut state.has_news) {
-                return Task::Review;
+                return DeliveryTask::Review;
             }
             let free = state
                 .letters
@@ -286,13 +291,13 @@ impl Outbox {
                 .and_then(|place| state.letters.remove(place))
                 .or_else(|| state.show(&self.can, now))
             {
-                return Task::Send(letter);
+                return DeliveryTask::Send(letter);
             }
             if state.closing
                 && state.turns.is_empty()
                 && state.letters.iter().all(|letter| letter.is_alert)
             {
-                return Task::End;
+                return DeliveryTask::End;
             }
             let waiting = state
                 .letters
@@ -308,7 +313,7 @@ impl Outbox {
                     .min()?;
                 Some(
                     state
-                        .pause_of(&turn.place.chat)
+                        .pause_of(&turn.location.chat)
                         .map_or(due, |until| until.max(due)),
                 )
             });
@@ -317,12 +322,14 @@ impl Outbox {
         }
     }
 
-    /// Takes the result of a [`Task::Send`]. A letter that must be tried again keeps its place in its chat.
-    pub fn settle(&self, mut letter: Letter, fault: Option<&Fault>) {
+    /// Takes the result of a [`DeliveryTask::Send`]. A letter that must be tried again keeps its place in its chat.
+    pub fn settle(&self, mut letter: Outgoing, fault: Option<&ChatError>) {
         let pause = match fault {
-            None | Some(Fault::Refused(_) | Fault::Held(_)) => None,
-            Some(Fault::Wait(wait, _)) => Some((*wait.max(&Duration::from_millis(100)), true)),
-            Some(Fault::Passing(_)) => Some((
+            None | Some(ChatError::Refused(_) | ChatError::Held(_)) => None,
+            Some(ChatError::RetryAfter(wait, _)) => {
+                Some((*wait.max(&Duration::from_millis(100)), true))
+            }
+            Some(ChatError::Temporary(_)) => Some((
                 LONGEST_PAUSE.min(Duration::from_secs(1 << letter.failures.min(6))),
                 false,
             )),
@@ -332,7 +339,7 @@ impl Outbox {
         // The typing indicator has rate limits of its own, which must not hold up a reply.
         if !matches!(
             letter.content,
-            Content::Typing | Content::Acknowledgement(_)
+            OutgoingContent::Typing | OutgoingContent::Acknowledgement(_)
         ) {
             let (span, was_asked) = pause.unwrap_or((self.can.gap, true));
             state
@@ -342,14 +349,14 @@ impl Outbox {
         if pause.is_some() && !letter.is_for_show() {
             letter.failures += 1;
             state.letters.push_front(letter);
-        } else if matches!(fault, Some(Fault::Refused(_))) {
+        } else if matches!(fault, Some(ChatError::Refused(_))) {
             state.letters.extend(letter.in_private());
         }
     }
 }
 
 impl State {
-    fn add(&mut self, letters: Vec<Letter>) {
+    fn add(&mut self, letters: Vec<Outgoing>) {
         self.letters.extend(letters);
         while self.letters.len() > MOST_LETTERS {
             let Some(oldest) = self.letters.iter().position(|letter| !letter.is_alert) else {
@@ -368,27 +375,27 @@ impl State {
     }
 
     /// A draft or a typing indicator that is due.
-    fn show(&mut self, can: &Abilities, now: Moment) -> Option<Letter> {
+    fn show(&mut self, can: &Capabilities, now: Moment) -> Option<Outgoing> {
         let is_due = |due: Option<Moment>| due.is_some_and(|due| due <= now);
         for turn in self.turns.iter_mut().filter(|turn| {
             self.pauses
                 .iter()
-                .all(|(chat, ..)| *chat != turn.place.chat)
+                .all(|(chat, ..)| *chat != turn.location.chat)
         }) {
-            let to = Target::Place(turn.place.clone());
+            let to = Recipient::Location(turn.location.clone());
             if let Some(draft) = turn.draft.take_if(|_| is_due(turn.draft_due)) {
                 turn.draft_due = Some(now + turn.draft_interval);
                 // Once a draft has outgrown one message, it stays as it is until the reply is whole.
                 if let [only] = split(&format!("{} …", draft.trim_end()), can).as_slice() {
-                    return Some(Letter::new(
+                    return Some(Outgoing::new(
                         to,
-                        Content::Draft(only.clone(), turn.slot.clone()),
+                        OutgoingContent::Draft(only.clone(), turn.slot.clone()),
                     ));
                 }
             }
             if is_due(turn.typing_due) {
                 turn.typing_due = can.typing.map(|interval| now + interval);
-                return Some(Letter::new(to, Content::Typing));
+                return Some(Outgoing::new(to, OutgoingContent::Typing));
             }
         }
         None

@@ -1,10 +1,8 @@
 //! The keys that every chat service has.
 
-use std::sync::Mutex;
 use std::time::Duration;
 
-use super::Service;
-use crate::base::sync::lock;
+use super::ChatService;
 use crate::base::text::quoted;
 use crate::config::{ConfigError, Section};
 use crate::policy::{Role, bot_of};
@@ -27,10 +25,10 @@ const KEYS: [&str; 9] = [
 ];
 
 #[derive(Clone)]
-pub struct Settings {
+pub struct ChatSettings {
     pub service: &'static str,
     /// `telegram`, or `telegram.garden` for one of several accounts.
-    pub name: &'static str,
+    pub name: String,
     /// Which of the `[[bots]]` answers.
     pub bot: Option<String>,
     people: Vec<(String, Role)>,
@@ -41,23 +39,8 @@ pub struct Settings {
     pub max_turns: usize,
 }
 
-/// Channels are known by static names. Each is stored once, however often the config is read.
-fn lasting(name: String) -> &'static str {
-    static NAMES: Mutex<Vec<&str>> = Mutex::new(Vec::new());
-    let mut names = lock(&NAMES);
-    names
-        .iter()
-        .copied()
-        .find(|known| *known == name)
-        .unwrap_or_else(|| {
-            let name = &*name.leak();
-            names.push(name);
-            name
-        })
-}
-
-impl Settings {
-    pub fn read(service: &Service, keys: &Section) -> Result<Self, ConfigError> {
+impl ChatSettings {
+    pub fn read(service: &ChatService, keys: &Section) -> Result<Self, ConfigError> {
         keys.allow(&[service.keys, &KEYS].concat())?;
         let name = keys.parsed("name", |name| {
             match (1..=32).contains(&name.len())
@@ -65,7 +48,7 @@ impl Settings {
                     .bytes()
                     .all(|c| c.is_ascii_alphanumeric() || b"-_".contains(&c))
             {
-                true => Ok(lasting(format!("{}.{name}", service.name))),
+                true => Ok(format!("{}.{name}", service.name)),
                 false => Err("must be up to 32 letters, digits, - and _, like \"garden\"".into()),
             }
         })?;
@@ -92,7 +75,7 @@ impl Settings {
         }
         let mut settings = Self {
             service: service.name,
-            name: name.unwrap_or(service.name),
+            name: name.unwrap_or_else(|| service.name.into()),
             bot: bot_of(keys)?,
             people,
             mention_only: keys.flag("mention_only")?.unwrap_or(true),

@@ -1,6 +1,6 @@
 //! Cutting a reply into messages that a service accepts.
 
-use super::Abilities;
+use super::Capabilities;
 
 const FENCE: &str = "```";
 /// How each line of a listing under a receipt begins.
@@ -8,7 +8,7 @@ const LISTED: &str = "  | ";
 const JOINER: char = '\u{200d}';
 
 /// No part is blank. Only white space at a cut is lost.
-pub fn split(text: &str, can: &Abilities) -> Vec<String> {
+pub fn split(text: &str, can: &Capabilities) -> Vec<String> {
     let (mut parts, text) = (
         Vec::new(),
         if can.markdown {
@@ -74,7 +74,7 @@ fn with_listings_fenced(text: &str) -> String {
 }
 
 /// The bytes of `text` that fit in `room`; at least one character.
-fn fitting(text: &str, room: usize, can: &Abilities) -> usize {
+fn fitting(text: &str, room: usize, can: &Capabilities) -> usize {
     let mut used = 0;
     let overflows = |&(place, c): &(usize, char)| {
         used += (can.width)(c);
@@ -123,10 +123,10 @@ fn is_regional(c: char) -> bool {
 mod tests {
     use super::*;
 
-    fn within(longest: usize) -> Abilities {
-        Abilities {
+    fn within(longest: usize) -> Capabilities {
+        Capabilities {
             longest,
-            ..Abilities::PLAIN
+            ..Capabilities::PLAIN
         }
     }
 
@@ -165,7 +165,7 @@ mod tests {
         for longest in 30..60 {
             let parts = split(
                 &text,
-                &Abilities {
+                &Capabilities {
                     markdown: true,
                     ..within(longest)
                 },
@@ -185,7 +185,7 @@ mod tests {
         let shown = |text| {
             split(
                 text,
-                &Abilities {
+                &Capabilities {
                     markdown: true,
                     ..within(99)
                 },
@@ -204,7 +204,7 @@ mod tests {
 
     #[test]
     fn where_a_message_is_one_line_no_break_gets_through() {
-        let can = Abilities {
+        let can = Capabilities {
             multiline: false,
             width: char::len_utf8,
             ..within(6)

@@ -115,7 +115,7 @@ impl Site {
 }
 
 impl Channel for Gateway {
-    fn name(&self) -> &'static str {
+    fn name(&self) -> &str {
         NAME
     }
 

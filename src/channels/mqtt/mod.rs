@@ -46,7 +46,7 @@ pub fn check_level(name: &str) -> Result<String, String> {
 }
 
 impl Channel for MqttSettings {
-    fn name(&self) -> &'static str {
+    fn name(&self) -> &str {
         "mqtt"
     }
 

@@ -11,14 +11,14 @@ const CTRL_U: u8 = 0x15;
 const ESCAPE: u8 = 0x1b;
 
 #[derive(Default)]
-pub struct Line {
+pub struct TypedLine {
     text: String,
     /// An escape sequence or a character that is not complete yet.
     pending: Vec<u8>,
     after_return: bool,
 }
 
-impl Line {
+impl TypedLine {
     pub fn text(&self) -> &str {
         &self.text
     }
@@ -86,7 +86,7 @@ mod tests {
     use super::*;
 
     fn typed(bytes: &[u8]) -> (Vec<String>, String) {
-        let (mut line, mut echo) = (Line::default(), String::new());
+        let (mut line, mut echo) = (TypedLine::default(), String::new());
         (
             bytes
                 .iter()

@@ -24,7 +24,7 @@ use crate::base::text::{printable, quoted};
 use crate::config::{ConfigError, Home, Section};
 use crate::events::Event;
 use crate::policy::{Role, Sender};
-use line::Line;
+use line::TypedLine;
 
 const PROMPT: &str = "> ";
 const GREETING: &str = "\nPinward. Say what you want; /help shows examples.\n";
@@ -58,7 +58,7 @@ impl SerialSettings {
 }
 
 impl Channel for SerialSettings {
-    fn name(&self) -> &'static str {
+    fn name(&self) -> &str {
         "serial"
     }
 
@@ -69,7 +69,7 @@ impl Channel for SerialSettings {
     ) -> io::Result<Pin<Box<dyn Future<Output = ()> + Send>>> {
         let ((queue, waiting), (bell, ear)) = (sync_channel(2 * MOST_WAITING), UnixStream::pair()?);
         bell.set_nonblocking(true).and(ear.set_nonblocking(true))?;
-        let post = Post {
+        let post = ConsoleOutput {
             queue,
             bell: Arc::new(bell),
         };
@@ -92,7 +92,7 @@ impl Channel for SerialSettings {
                 .into_iter()
                 .for_each(|request| replies.answer(&agent, request))
         })?;
-        let console = Console {
+        let console = SerialConsole {
             settings: self.clone(),
             services,
             post,
@@ -111,12 +111,12 @@ impl Channel for SerialSettings {
 
 /// Hands text to the port's thread. It never blocks; if nobody reads the port, the text is dropped.
 #[derive(Clone)]
-struct Post {
+struct ConsoleOutput {
     queue: SyncSender<String>,
     bell: Arc<UnixStream>,
 }
 
-impl Post {
+impl ConsoleOutput {
     fn send(&self, text: String) {
         let _ = self.queue.try_send(printable(&text));
         let _ = (&*self.bell).write(&[0]);
@@ -134,17 +134,17 @@ impl Post {
 }
 
 /// The port's thread. It waits for neither the disk nor its own output, so that it reads a stop as soon as that comes.
-struct Console {
+struct SerialConsole {
     settings: SerialSettings,
     services: Services,
-    post: Post,
+    post: ConsoleOutput,
     requests: SyncSender<Request>,
     waiting: Receiver<String>,
     ear: UnixStream,
     health: Arc<Health>,
 }
 
-impl Console {
+impl SerialConsole {
     fn keep_open(self) {
         while !*self.services.closing.borrow() {
             let Err(error) = Port::open(&self.settings.port, self.settings.baud)
@@ -160,8 +160,11 @@ impl Console {
 
     fn chat(&self, mut port: Port) -> io::Result<()> {
         self.health.set(Condition::Up);
-        let (mut line, mut out, mut buffer) =
-            (Line::default(), format!("{GREETING}{PROMPT}"), [0; 256]);
+        let (mut line, mut out, mut buffer) = (
+            TypedLine::default(),
+            format!("{GREETING}{PROMPT}"),
+            [0; 256],
+        );
         let (mut unsent, mut moved) = (Vec::new(), Moment::now());
         loop {
             while (&self.ear).read(&mut buffer).is_ok_and(|length| length > 0) {}

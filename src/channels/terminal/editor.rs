@@ -5,7 +5,7 @@
 
 use unicode_width::UnicodeWidthChar;
 
-use super::Input;
+use super::TerminalInput;
 use crate::base::text::MAX_MESSAGE;
 
 pub const HISTORY_KEPT: usize = 200;
@@ -15,7 +15,7 @@ const fn control(letter: u8) -> u8 {
 }
 
 #[derive(Default)]
-pub struct Editor {
+pub struct LineEditor {
     /// The line is `before` the cursor, then `after` it.
     before: String,
     after: String,
@@ -27,7 +27,7 @@ pub struct Editor {
     recalled: Option<(usize, String)>,
 }
 
-impl Editor {
+impl LineEditor {
     pub fn with_history(history: Vec<String>) -> Self {
         Self {
             history,
@@ -39,7 +39,7 @@ impl Editor {
         self.before.is_empty() && self.after.is_empty()
     }
 
-    pub fn feed(&mut self, byte: u8) -> Option<Input> {
+    pub fn feed(&mut self, byte: u8) -> Option<TerminalInput> {
         self.pending.push(byte);
         let key = match *self.pending.as_slice() {
             [0x1b] | [0x1b, b'[' | b'O'] => return None,
@@ -69,7 +69,7 @@ impl Editor {
         self.press(key)
     }
 
-    fn press(&mut self, key: u8) -> Option<Input> {
+    fn press(&mut self, key: u8) -> Option<TerminalInput> {
         match key {
             b'\r' | b'\n' => return Some(self.enter()),
             // One byte over the limit is enough for the line to be refused.
@@ -77,8 +77,8 @@ impl Editor {
             b'\t' => self.before.push(' '),
             0x7f | 0x08 => drop(self.before.pop()),
             ..b' ' => match key + b'@' {
-                b'C' if self.is_empty() => return Some(Input::Interrupt),
-                b'D' if self.is_empty() => return Some(Input::End),
+                b'C' if self.is_empty() => return Some(TerminalInput::Interrupt),
+                b'D' if self.is_empty() => return Some(TerminalInput::End),
                 b'C' => drop(self.take_line()),
                 b'D' => drop(self.take_next()),
                 b'A' => self.after = self.take_line(),
@@ -112,7 +112,7 @@ impl Editor {
         std::mem::take(&mut self.before) + &std::mem::take(&mut self.after)
     }
 
-    fn enter(&mut self) -> Input {
+    fn enter(&mut self) -> TerminalInput {
         let line = self.take_line();
         self.recalled = None;
         if !line.trim().is_empty() && self.history.last() != Some(&line) {
@@ -120,7 +120,7 @@ impl Editor {
             self.history
                 .drain(..self.history.len().saturating_sub(HISTORY_KEPT));
         }
-        Input::Line(line)
+        TerminalInput::Line(line)
     }
 
     fn recall(&mut self, older: bool) {
@@ -162,9 +162,9 @@ mod tests {
     use super::*;
 
     fn lines(keys: &[u8]) -> Vec<String> {
-        let mut editor = Editor::default();
+        let mut editor = LineEditor::default();
         let line = |input| match input {
-            Input::Line(line) => line,
+            TerminalInput::Line(line) => line,
             _ => "<end>".into(),
         };
         keys.iter()
@@ -200,10 +200,10 @@ mod tests {
 
     #[test]
     fn a_long_line_scrolls_by_columns() {
-        let editor = Editor {
+        let editor = LineEditor {
             before: "ab温度".into(),
             after: "xyz".into(),
-            ..Editor::default()
+            ..LineEditor::default()
         };
         assert_eq!(
             [editor.window(6), editor.window(9)],

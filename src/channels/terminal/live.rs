@@ -8,9 +8,9 @@ use rustix::termios::{
     LocalModes, OptionalActions, SpecialCodeIndex, Termios, tcgetattr, tcsetattr,
 };
 
-use super::editor::{Editor, HISTORY_KEPT};
+use super::editor::{HISTORY_KEPT, LineEditor};
 use super::screen::{DIM, Screen, paint};
-use super::{Input, SPINNER_STEP, View};
+use super::{SPINNER_STEP, TerminalInput, TerminalView};
 use crate::agent::is_urgent;
 use crate::base::clock::Moment;
 use crate::base::files;
@@ -23,7 +23,7 @@ const PROMPT: &str = "> ";
 const SPINNER: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '⠧', '⠇', '⠏'];
 
 struct Keyboard {
-    editor: Editor,
+    editor: LineEditor,
     history: PathBuf,
     /// To put back at the end.
     modes: Termios,
@@ -59,7 +59,7 @@ fn earlier_lines(file: &Path) -> Vec<String> {
     lines
 }
 
-pub struct Live {
+pub struct LiveView {
     screen: Screen,
     keyboard: Option<Keyboard>,
     draft: String,
@@ -67,7 +67,7 @@ pub struct Live {
     waiting: Option<(String, Moment)>,
 }
 
-impl Live {
+impl LiveView {
     /// For one message: it shows, and reads nothing.
     pub fn watching() -> Self {
         Self {
@@ -92,7 +92,7 @@ impl Live {
         let earlier = earlier_lines(&history);
         let mut live = Self::watching();
         live.keyboard = Some(Keyboard {
-            editor: Editor::with_history(earlier),
+            editor: LineEditor::with_history(earlier),
             history,
             modes,
         });
@@ -112,7 +112,7 @@ impl Live {
     }
 }
 
-impl Drop for Live {
+impl Drop for LiveView {
     fn drop(&mut self) {
         self.screen.draw(Vec::new(), None);
         if let Some(keyboard) = &self.keyboard {
@@ -121,14 +121,14 @@ impl Drop for Live {
     }
 }
 
-impl View for Live {
-    fn read(&mut self, bytes: &[u8]) -> Vec<Input> {
+impl TerminalView for LiveView {
+    fn read(&mut self, bytes: &[u8]) -> Vec<TerminalInput> {
         match &mut self.keyboard {
             Some(keyboard) if !bytes.is_empty() => bytes
                 .iter()
                 .filter_map(|&byte| keyboard.editor.feed(byte))
                 .collect(),
-            _ => vec![Input::End],
+            _ => vec![TerminalInput::End],
         }
     }
 

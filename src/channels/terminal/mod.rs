@@ -13,7 +13,7 @@ use std::path::PathBuf;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
 use std::time::Duration;
 
-pub use screen::tint;
+pub use screen::colour_receipts;
 
 use crate::agent::{Reply, is_urgent};
 use crate::base::message::{Outcome, Progress, Respond, Update};
@@ -24,7 +24,7 @@ use crate::base::text::too_long;
 const READ_AHEAD: usize = 1000;
 const SPINNER_STEP: Duration = Duration::from_millis(100);
 
-enum Input {
+enum TerminalInput {
     Line(String),
     /// A line of this many bytes.
     TooLong(usize),
@@ -34,9 +34,9 @@ enum Input {
 }
 
 /// How the chat looks: on a terminal, or through pipes.
-trait View {
+trait TerminalView {
     /// No bytes is the end of the input.
-    fn read(&mut self, bytes: &[u8]) -> Vec<Input>;
+    fn read(&mut self, bytes: &[u8]) -> Vec<TerminalInput>;
 
     /// A line is about to be answered.
     fn begin(&mut self, line: &str);
@@ -53,7 +53,7 @@ trait View {
     fn refresh(&mut self) {}
 }
 
-enum Event {
+enum TerminalEvent {
     Bytes(Vec<u8>),
     Turn(Update),
     Stop(Outcome),
@@ -63,43 +63,43 @@ enum Event {
 
 /// Lets another thread interrupt the chat.
 #[derive(Clone)]
-pub struct Handle(SyncSender<Event>);
+pub struct TerminalHandle(SyncSender<TerminalEvent>);
 
-impl Handle {
+impl TerminalHandle {
     /// Never blocks; news is dropped if the chat is far behind.
     pub fn tell(&self, news: String) {
-        let _ = self.0.try_send(Event::News(news));
+        let _ = self.0.try_send(TerminalEvent::News(news));
     }
 
     pub fn quit(&self) {
-        let _ = self.0.send(Event::Quit);
+        let _ = self.0.send(TerminalEvent::Quit);
     }
 }
 
 /// Passes a message on, without waiting for the answer.
-pub type Submit<'a> = &'a dyn Fn(String, Respond);
+pub type SubmitLine<'a> = &'a dyn Fn(String, Respond);
 
-pub struct Chat {
+pub struct TerminalChat {
     json: bool,
-    handle: Handle,
-    events: Receiver<Event>,
+    handle: TerminalHandle,
+    events: Receiver<TerminalEvent>,
 }
 
 fn has_screen() -> bool {
     io::stdout().is_terminal() && std::env::var_os("TERM").is_none_or(|name| name != "dumb")
 }
 
-impl Chat {
+impl TerminalChat {
     pub fn new(json: bool) -> Self {
         let (sender, events) = mpsc::sync_channel(256);
         Self {
             json,
-            handle: Handle(sender),
+            handle: TerminalHandle(sender),
             events,
         }
     }
 
-    pub fn handle(&self) -> Handle {
+    pub fn handle(&self) -> TerminalHandle {
         self.handle.clone()
     }
 
@@ -108,42 +108,42 @@ impl Chat {
         !self.json && has_screen() && io::stdin().is_terminal()
     }
 
-    fn send(&self, submit: Submit, line: String, is_stop: bool) {
+    fn send(&self, submit: SubmitLine, line: String, is_stop: bool) {
         let events = self.handle.0.clone();
         let respond = move |update| match update {
-            Update::Done(outcome) if is_stop => drop(events.send(Event::Stop(outcome))),
-            Update::Progress(_) => drop(events.try_send(Event::Turn(update))),
-            Update::Done(_) => drop(events.send(Event::Turn(update))),
+            Update::Done(outcome) if is_stop => drop(events.send(TerminalEvent::Stop(outcome))),
+            Update::Progress(_) => drop(events.try_send(TerminalEvent::Turn(update))),
+            Update::Done(_) => drop(events.send(TerminalEvent::Turn(update))),
         };
         submit(line, Box::new(respond));
     }
 
-    fn next(&self, waiting: bool) -> Option<Event> {
+    fn next(&self, waiting: bool) -> Option<TerminalEvent> {
         match waiting {
             true => self.events.recv_timeout(SPINNER_STEP).map_or_else(
-                |error| (error == RecvTimeoutError::Disconnected).then_some(Event::Quit),
+                |error| (error == RecvTimeoutError::Disconnected).then_some(TerminalEvent::Quit),
                 Some,
             ),
-            false => Some(self.events.recv().unwrap_or(Event::Quit)),
+            false => Some(self.events.recv().unwrap_or(TerminalEvent::Quit)),
         }
     }
 
     /// One message and its reply. Whether it was answered.
-    pub fn once(self, text: String, submit: Submit) -> bool {
-        let mut view: Box<dyn View> = if !self.json && has_screen() {
-            Box::new(live::Live::watching())
+    pub fn once(self, text: String, submit: SubmitLine) -> bool {
+        let mut view: Box<dyn TerminalView> = if !self.json && has_screen() {
+            Box::new(live::LiveView::watching())
         } else {
-            Box::new(piped::Piped::new(self.json, false))
+            Box::new(piped::PipedView::new(self.json, false))
         };
         self.send(submit, text, false);
         loop {
             match self.next(has_screen()) {
-                Some(Event::Turn(Update::Progress(progress))) => view.progress(progress),
-                Some(Event::Turn(Update::Done(outcome))) => {
+                Some(TerminalEvent::Turn(Update::Progress(progress))) => view.progress(progress),
+                Some(TerminalEvent::Turn(Update::Done(outcome))) => {
                     view.reply(&outcome, false);
                     return outcome.ok;
                 }
-                Some(Event::News(news)) => view.remark(&news),
+                Some(TerminalEvent::News(news)) => view.remark(&news),
                 _ => {}
             }
             view.refresh();
@@ -151,32 +151,32 @@ impl Chat {
     }
 
     /// Chats until the input ends and all of it is answered.
-    pub fn run(self, history: PathBuf, submit: Submit) -> io::Result<()> {
+    pub fn run(self, history: PathBuf, submit: SubmitLine) -> io::Result<()> {
         let interactive = self.is_interactive();
-        let mut view: Box<dyn View> = if interactive {
-            Box::new(live::Live::editing(history)?)
+        let mut view: Box<dyn TerminalView> = if interactive {
+            Box::new(live::LiveView::editing(history)?)
         } else {
-            Box::new(piped::Piped::new(self.json, true))
+            Box::new(piped::PipedView::new(self.json, true))
         };
         let more = read_input(self.handle.0.clone())?;
-        let mut lines: VecDeque<Input> = VecDeque::new();
+        let mut lines: VecDeque<TerminalInput> = VecDeque::new();
         // `slow` is set once the turn has gone to a model. Until then a stop keeps its place in the order of the lines.
         let (mut busy, mut slow, mut stops, mut reading) = (false, false, 0, false);
         loop {
             let stop = lines
                 .iter()
-                .position(|input| matches!(input, Input::Line(line) if is_urgent(line)));
+                .position(|input| matches!(input, TerminalInput::Line(line) if is_urgent(line)));
             if let Some(place) = stop.filter(|_| slow) {
                 let skipped = lines
                     .drain(..place)
-                    .filter(|input| matches!(input, Input::Line(_)))
+                    .filter(|input| matches!(input, TerminalInput::Line(_)))
                     .count();
                 if skipped > 0 {
                     view.remark(&format!(
                         "The stop also dropped the {skipped} line(s) typed before it."
                     ));
                 }
-                if let Some(Input::Line(line)) = lines.pop_front() {
+                if let Some(TerminalInput::Line(line)) = lines.pop_front() {
                     stops += 1;
                     self.send(submit, line, true);
                 }
@@ -184,17 +184,19 @@ impl Chat {
             }
             while let Some(input) = (!busy && stops == 0).then(|| lines.pop_front()).flatten() {
                 match input {
-                    Input::Line(line) if matches!(line.trim(), "/quit" | "/exit") => return Ok(()),
-                    Input::Line(line) if line.trim().is_empty() => {}
-                    Input::Line(line) => {
+                    TerminalInput::Line(line) if matches!(line.trim(), "/quit" | "/exit") => {
+                        return Ok(());
+                    }
+                    TerminalInput::Line(line) if line.trim().is_empty() => {}
+                    TerminalInput::Line(line) => {
                         busy = true;
                         view.begin(&line);
                         self.send(submit, line, false);
                     }
-                    Input::TooLong(bytes) => {
+                    TerminalInput::TooLong(bytes) => {
                         view.reply(&Reply::failed(too_long(bytes)).into(), false)
                     }
-                    Input::Interrupt | Input::End => return Ok(()),
+                    TerminalInput::Interrupt | TerminalInput::End => return Ok(()),
                 }
             }
             if !reading && lines.len() < READ_AHEAD {
@@ -203,28 +205,28 @@ impl Chat {
             }
             view.refresh();
             match self.next(busy && interactive) {
-                Some(Event::Bytes(bytes)) => {
+                Some(TerminalEvent::Bytes(bytes)) => {
                     reading = bytes.is_empty();
                     lines.extend(view.read(&bytes).into_iter().map(|input| match input {
-                        Input::Interrupt if busy => Input::Line("/stop".into()),
+                        TerminalInput::Interrupt if busy => TerminalInput::Line("/stop".into()),
                         other => other,
                     }));
                 }
-                Some(Event::Turn(Update::Progress(progress))) => {
+                Some(TerminalEvent::Turn(Update::Progress(progress))) => {
                     slow = true;
                     view.progress(progress);
                 }
-                Some(Event::Turn(Update::Done(outcome))) => {
+                Some(TerminalEvent::Turn(Update::Done(outcome))) => {
                     (busy, slow) = (false, false);
                     view.reply(&outcome, false);
                 }
-                Some(Event::Stop(outcome)) => {
+                Some(TerminalEvent::Stop(outcome)) => {
                     stops -= 1;
                     view.reply(&outcome, true);
                 }
-                Some(Event::News(news)) => view.remark(&news),
+                Some(TerminalEvent::News(news)) => view.remark(&news),
                 // A turn in progress has been cancelled too, and still has its receipts to show.
-                Some(Event::Quit) => (lines, reading) = ([Input::End].into(), true),
+                Some(TerminalEvent::Quit) => (lines, reading) = ([TerminalInput::End].into(), true),
                 None => {}
             }
         }
@@ -232,7 +234,7 @@ impl Chat {
 }
 
 /// Reads one piece of standard input for each token sent to the result, so that a huge file is not taken in whole.
-fn read_input(events: SyncSender<Event>) -> io::Result<mpsc::Sender<()>> {
+fn read_input(events: SyncSender<TerminalEvent>) -> io::Result<mpsc::Sender<()>> {
     let (more, wanted) = mpsc::channel();
     spawn("input", move || {
         let mut buffer = [0; 8192];
@@ -243,7 +245,9 @@ fn read_input(events: SyncSender<Event>) -> io::Result<mpsc::Sender<()>> {
                     other => break other.unwrap_or(0),
                 }
             };
-            let _ = events.send(Event::Bytes(buffer.iter().take(length).copied().collect()));
+            let _ = events.send(TerminalEvent::Bytes(
+                buffer.iter().take(length).copied().collect(),
+            ));
         }
     })?;
     Ok(more)

@@ -2,11 +2,11 @@
 
 use std::io::{Write, stderr, stdout};
 
-use super::{Input, View};
+use super::{TerminalInput, TerminalView};
 use crate::base::message::{Outcome, Progress};
 use crate::base::text::{MAX_MESSAGE, printable};
 
-pub struct Piped {
+pub struct PipedView {
     json: bool,
     streams: bool,
     line: Vec<u8>,
@@ -16,7 +16,7 @@ pub struct Piped {
     printed: String,
 }
 
-impl Piped {
+impl PipedView {
     pub fn new(json: bool, streams: bool) -> Self {
         Self {
             json,
@@ -27,15 +27,15 @@ impl Piped {
         }
     }
 
-    fn take_line(&mut self) -> Input {
+    fn take_line(&mut self) -> TerminalInput {
         let (line, length) = (
             std::mem::take(&mut self.line),
             std::mem::take(&mut self.line_length),
         );
         if length > MAX_MESSAGE {
-            Input::TooLong(length)
+            TerminalInput::TooLong(length)
         } else {
-            Input::Line(String::from_utf8_lossy(&line).into())
+            TerminalInput::Line(String::from_utf8_lossy(&line).into())
         }
     }
 
@@ -51,10 +51,10 @@ impl Piped {
     }
 }
 
-impl View for Piped {
-    fn read(&mut self, bytes: &[u8]) -> Vec<Input> {
+impl TerminalView for PipedView {
+    fn read(&mut self, bytes: &[u8]) -> Vec<TerminalInput> {
         let mut inputs = if bytes.is_empty() {
-            vec![self.take_line(), Input::End]
+            vec![self.take_line(), TerminalInput::End]
         } else {
             Vec::new()
         };

@@ -34,7 +34,7 @@ fn colour_of(line: &str) -> &'static str {
 }
 
 /// Colours the receipts in `text`, if standard output is a terminal.
-pub fn tint(text: &str) -> String {
+pub fn colour_receipts(text: &str) -> String {
     let tint_line = |line: &str| match line.split_once('┤').or_else(|| line.split_once('│')) {
         // A chart's curve, behind its axis.
         Some((_, curve)) if colour_of(line).is_empty() => {

@@ -11,11 +11,11 @@ use super::Failure;
 use super::registry::Extras;
 use super::run::AFTER_CLOSING;
 use super::settings::{CONFIG, PIN_MAP, Settings};
-use crate::channels::chat::{self, Admin, Service};
+use crate::channels::chat::{self, Admin, ChatService};
 use crate::config::{ConfigError, Home, Section};
 
 pub fn add(
-    service: &Service,
+    service: &ChatService,
     root: &Section,
     home: &Home,
     extras: &mut Extras,

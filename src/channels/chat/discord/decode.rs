@@ -5,7 +5,7 @@ use std::time::{Duration, UNIX_EPOCH};
 use serde_json::Value as Json;
 
 use crate::channels::chat::api::{attachments, id, list, text};
-use crate::channels::chat::{Incoming, Place};
+use crate::channels::chat::{ChatLocation, IncomingMessage};
 use crate::net::client::Client;
 
 /// The other types are Discord's own notes, like "pinned a message".
@@ -14,16 +14,16 @@ const COMMAND: u64 = 2;
 pub const BUTTON_PRESS: u64 = 3;
 
 /// A thread is a channel of its own here, so it needs no more.
-fn from(user: &Json, event: &Json) -> Option<Incoming> {
-    Some(Incoming {
+fn from(user: &Json, event: &Json) -> Option<IncomingMessage> {
+    Some(IncomingMessage {
         id: id(&event["id"])?,
         user: id(&user["id"]).filter(|_| user["bot"] != true)?,
-        place: Place {
+        location: ChatLocation {
             chat: id(&event["channel_id"]).or(id(&event["channel"]["id"]))?,
-            ..Place::default()
+            ..ChatLocation::default()
         },
         in_group: !event["guild_id"].is_null(),
-        ..Incoming::default()
+        ..IncomingMessage::default()
     })
 }
 
@@ -36,7 +36,7 @@ pub fn sent(event: &Json) -> Option<Duration> {
 }
 
 /// `me` is the bot's user id.
-pub fn message(event: &Json, me: &str, clock: &Client) -> Option<Incoming> {
+pub fn message(event: &Json, me: &str, clock: &Client) -> Option<IncomingMessage> {
     if !event["webhook_id"].is_null()
         || !PLAIN_OR_REPLY.contains(&event["type"].as_u64().unwrap_or(0))
     {
@@ -56,7 +56,7 @@ pub fn message(event: &Json, me: &str, clock: &Client) -> Option<Incoming> {
         .and_then(|rest| rest.split_once('>'))
         .map_or(&*bare, |(_, rest)| rest);
     message.text = bare.trim_start_matches([',', ':', ' ']).into();
-    message.place.reply_to = message.in_group.then(|| message.id.clone());
+    message.location.reply_to = message.in_group.then(|| message.id.clone());
     message.quoted = event["message_snapshots"][0]["message"]["content"]
         .as_str()
         .map(String::from);
@@ -67,7 +67,7 @@ pub fn message(event: &Json, me: &str, clock: &Client) -> Option<Incoming> {
 }
 
 /// A button or a slash command. What it leaves for `acknowledge` is its type, a space, and its id and token.
-pub fn interaction(event: &Json) -> Option<Incoming> {
+pub fn interaction(event: &Json) -> Option<IncomingMessage> {
     let (user, data) = (
         event["member"].get("user").unwrap_or(&event["user"]),
         &event["data"],
@@ -75,7 +75,7 @@ pub fn interaction(event: &Json) -> Option<Incoming> {
     let (message, kind) = (from(user, event)?, event["type"].as_u64()?);
     let handle = Some(format!("{kind} {}/{}", message.id, text(&event["token"])));
     match kind {
-        BUTTON_PRESS => Some(Incoming {
+        BUTTON_PRESS => Some(IncomingMessage {
             text: text(&data["custom_id"]).into(),
             press: handle,
             ..message
@@ -86,7 +86,7 @@ pub fn interaction(event: &Json) -> Option<Incoming> {
                 text(&data["name"]),
                 text(&data["options"][0]["value"])
             );
-            Some(Incoming {
+            Some(IncomingMessage {
                 text,
                 mentioned: true,
                 choice: handle,

@@ -8,7 +8,7 @@ use serde_json::{Value as Json, json};
 use super::{Discord, decode};
 use crate::base::clock::Moment;
 use crate::channels::chat::api::{self, id, text};
-use crate::channels::chat::{Fault, Inbox, missed};
+use crate::channels::chat::{ChatError, ChatInbox, catch_up};
 use crate::net::client::Body;
 use crate::net::websocket::{Socket, SocketEvent};
 
@@ -43,7 +43,7 @@ pub struct Session {
 struct Connection<'a> {
     discord: &'a Discord,
     session: &'a mut Option<Session>,
-    inbox: &'a Inbox,
+    inbox: &'a ChatInbox,
     socket: Socket,
     /// Until the gateway has said that all is ready.
     ready_by: Option<Moment>,
@@ -52,8 +52,8 @@ struct Connection<'a> {
 pub fn listen(
     discord: &Discord,
     session: &mut Option<Session>,
-    inbox: &Inbox,
-) -> Result<(), Fault> {
+    inbox: &ChatInbox,
+) -> Result<(), ChatError> {
     let url = match session {
         Some(session) if session.attempts < MOST_RESUMES => {
             session.attempts += 1;
@@ -71,7 +71,7 @@ pub fn listen(
         format!("{}?v=10&encoding=json", with_path(&url)),
         discord.client.server.ca_file.as_deref(),
     );
-    let socket = Socket::open(&url, None, authority).map_err(Fault::Passing)?;
+    let socket = Socket::open(&url, None, authority).map_err(ChatError::Temporary)?;
     Connection {
         discord,
         session,
@@ -95,7 +95,7 @@ fn with_path(url: &str) -> String {
     )
 }
 
-fn fresh_url(discord: &Discord) -> Result<String, Fault> {
+fn fresh_url(discord: &Discord) -> Result<String, ChatError> {
     let answer = discord
         .call("GET", "/gateway/bot", &Body::default())
         .map_err(api::keep_trying)?;
@@ -105,7 +105,7 @@ fn fresh_url(discord: &Discord) -> Result<String, Fault> {
         .is_some_and(|left| left <= LOGINS_SPARED)
     {
         let wait = api::seconds(limit["reset_after"].as_f64().unwrap_or(3.6e6) / 1000.0);
-        return Err(Fault::Wait(
+        return Err(ChatError::RetryAfter(
             wait,
             "today's logins are used up; it connects when Discord allows more".into(),
         ));
@@ -114,7 +114,7 @@ fn fresh_url(discord: &Discord) -> Result<String, Fault> {
 }
 
 impl Connection<'_> {
-    fn run(&mut self) -> Result<(), Fault> {
+    fn run(&mut self) -> Result<(), ChatError> {
         let (mut interval, mut due, mut is_acknowledged) =
             (None, Moment::now() + HELLO_WITHIN, true);
         loop {
@@ -122,7 +122,7 @@ impl Connection<'_> {
             let event = match self
                 .socket
                 .receive(Some(deadline), self.inbox.closing())
-                .map_err(Fault::Passing)?
+                .map_err(ChatError::Temporary)?
             {
                 SocketEvent::Message(event) => event,
                 SocketEvent::Closed(code) => return Err(self.closed(code)),
@@ -130,8 +130,9 @@ impl Connection<'_> {
                     // The socket is dropped with no close code, which leaves the session fit to resume.
                     let interval = interval.filter(|_| is_acknowledged && deadline == due);
                     due = Moment::now()
-                        + interval
-                            .ok_or(Fault::Passing("the gateway has stopped answering".into()))?;
+                        + interval.ok_or(ChatError::Temporary(
+                            "the gateway has stopped answering".into(),
+                        ))?;
                     is_acknowledged = false;
                     self.beat()?;
                     continue;
@@ -156,20 +157,23 @@ impl Connection<'_> {
                 Some(INVALID_SESSION) => {
                     self.session.take_if(|_| event["d"] != true);
                     let wait = Duration::from_millis(fastrand::u64(1000..5000));
-                    return Err(Fault::Wait(wait, "Discord has ended the session".into()));
+                    return Err(ChatError::RetryAfter(
+                        wait,
+                        "Discord has ended the session".into(),
+                    ));
                 }
                 _ => {}
             }
         }
     }
 
-    fn send(&mut self, operation: u64, data: Json) -> Result<(), Fault> {
+    fn send(&mut self, operation: u64, data: Json) -> Result<(), ChatError> {
         self.socket
             .send(&json!({"op": operation, "d": data}))
-            .map_err(Fault::Passing)
+            .map_err(ChatError::Temporary)
     }
 
-    fn beat(&mut self) -> Result<(), Fault> {
+    fn beat(&mut self) -> Result<(), ChatError> {
         self.send(
             HEARTBEAT,
             self.session
@@ -179,7 +183,7 @@ impl Connection<'_> {
         )
     }
 
-    fn log_in(&mut self) -> Result<(), Fault> {
+    fn log_in(&mut self) -> Result<(), ChatError> {
         let token = self.discord.token.expose();
         if let Some(Session { id, sequence, .. }) = &self.session {
             return self.send(
@@ -244,15 +248,15 @@ impl Connection<'_> {
             _ => None,
         };
         match (message, decode::sent(data)) {
-            (Some(message), Some(sent)) => missed::deliver(self.inbox, sent, message),
+            (Some(message), Some(sent)) => catch_up::deliver(self.inbox, sent, message),
             (Some(message), None) => drop(self.inbox.deliver(message)),
             (None, _) => {}
         }
     }
 
-    fn closed(&mut self, code: Option<u16>) -> Fault {
+    fn closed(&mut self, code: Option<u16>) -> ChatError {
         let Some(code) = code else {
-            return Fault::Passing("the gateway closed the connection".into());
+            return ChatError::Temporary("the gateway closed the connection".into());
         };
         let remedy = match code {
             4004 => "the token was refused; correct it, then reload",
@@ -264,12 +268,12 @@ impl Connection<'_> {
             _ => {
                 // Not logged in, a wrong sequence number, and a session that has timed out.
                 self.session.take_if(|_| matches!(code, 4003 | 4007 | 4009));
-                return Fault::Passing(format!(
+                return ChatError::Temporary(format!(
                     "the gateway closed the connection with code {code}"
                 ));
             }
         };
-        Fault::Refused(format!(
+        ChatError::Refused(format!(
             "the gateway closed for good with code {code}: {remedy}"
         ))
     }

@@ -6,8 +6,8 @@ use serde_json::Value as Json;
 
 use super::{Discord, decode};
 use crate::channels::chat::api::{id, list};
-use crate::channels::chat::missed::{Entry, Missed, PAGE};
-use crate::channels::chat::{Adapter, Fault, Inbox};
+use crate::channels::chat::catch_up::{CatchUp, HistoryEntry, PAGE};
+use crate::channels::chat::{Adapter, ChatError, ChatInbox};
 use crate::net::client::Body;
 
 /// The start of 2015, from which an id counts milliseconds in its upper bits.
@@ -20,15 +20,15 @@ fn time_of(snowflake: &Json) -> Option<Duration> {
 }
 
 impl Discord {
-    pub(super) fn catch_up(&self, me: &str, inbox: &Inbox) {
-        let mut missed = Missed::new(inbox, self.client.age(Duration::ZERO));
+    pub(super) fn catch_up(&self, me: &str, inbox: &ChatInbox) {
+        let mut missed = CatchUp::new(inbox, self.client.age(Duration::ZERO));
         let search = self.search(me, inbox, &mut missed);
         missed.deliver(search);
     }
 
-    fn search(&self, me: &str, inbox: &Inbox, missed: &mut Missed) -> Result<(), Fault> {
+    fn search(&self, me: &str, inbox: &ChatInbox, missed: &mut CatchUp) -> Result<(), ChatError> {
         let get = |path: &str| self.call("GET", path, &Body::default());
-        let read = |channel: &str, guild: &Json, missed: &mut Missed| {
+        let read = |channel: &str, guild: &Json, missed: &mut CatchUp| {
             let mut before = String::new();
             missed.read(&mut || {
                 let page = get(&format!(
@@ -46,7 +46,7 @@ impl Discord {
                         decode::sent(&message).unwrap_or_default(),
                         message["author"]["id"] == me,
                     );
-                    Entry {
+                    HistoryEntry {
                         sent,
                         is_ours,
                         message: decode::message(&message, me, &self.client),
@@ -58,7 +58,7 @@ impl Discord {
         for person in inbox.people() {
             match self.direct_chat(&person) {
                 // They share no server with the bot.
-                Err(Fault::Refused(_)) => {}
+                Err(ChatError::Refused(_)) => {}
                 channel => read(&channel?, &Json::Null, missed)?,
             }
         }

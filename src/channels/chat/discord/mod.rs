@@ -13,13 +13,16 @@ use serde_json::{Value as Json, json};
 
 use super::adapter::buttons;
 use super::api::{self, id, text};
-use super::{Abilities, Adapter, Attachment, Fault, File, Inbox, MAX_AGE, Place, Service};
+use super::{
+    Adapter, Attachment, Capabilities, ChatError, ChatInbox, ChatLocation, ChatService, MAX_AGE,
+    OutgoingFile,
+};
 use crate::base::clock::Moment;
 use crate::base::sync::lock;
 use crate::config::{ConfigError, Home, Secret, Section};
 use crate::net::client::{Body, Client};
 
-pub const SERVICE: Service = Service {
+pub const SERVICE: ChatService = ChatService {
     name: "discord",
     keys: &["token", "url", "ca_file"],
     user: api::numeric_user,
@@ -73,13 +76,13 @@ fn message(text: &str, approval: Option<&str>) -> Json {
 }
 
 impl Discord {
-    fn call(&self, method: &str, path: &str, body: &Body) -> Result<Json, Fault> {
+    fn call(&self, method: &str, path: &str, body: &Body) -> Result<Json, ChatError> {
         // A limit holds for a route in one channel, whichever message it names.
         let route = format!(
             "{method} {}",
             path.split('/').take(4).collect::<Vec<_>>().join("/")
         );
-        let limited = |wait| Fault::Wait(wait, "the rate limit was reached".into());
+        let limited = |wait| ChatError::RetryAfter(wait, "the rate limit was reached".into());
         let (mut exhausted, now) = (lock(&self.exhausted), Moment::now());
         exhausted.retain(|(_, until)| *until > now);
         if let Some((_, until)) = exhausted
@@ -120,7 +123,7 @@ impl Discord {
     }
 
     /// Only a registered command reaches a bot in a server with no mention, as an emergency stop must.
-    fn offer_menu(&self, application: &str) -> Result<(), Fault> {
+    fn offer_menu(&self, application: &str) -> Result<(), ChatError> {
         const STRING: u8 = 3;
         let commands = api::MENU.map(|(name, description, argument)| {
             let option = argument.map(|meaning| json!({"type": STRING, "name": "text", "description": meaning}));
@@ -134,36 +137,41 @@ impl Discord {
         .map(drop)
     }
 
-    fn post(&self, path: &str, body: &Json) -> Result<String, Fault> {
+    fn post(&self, path: &str, body: &Json) -> Result<String, ChatError> {
         Ok(id(&self.call("POST", path, &Body::json(body))?["id"]).unwrap_or_default())
     }
 }
 
 impl Adapter for Discord {
-    fn abilities(&self) -> Abilities {
-        Abilities {
+    fn capabilities(&self) -> Capabilities {
+        Capabilities {
             longest: 2000,
             markdown: true,
             edits: true,
             buttons: true,
             typing: Some(Duration::from_secs(8)),
             largest_file: 10_000_000,
-            ..Abilities::PLAIN
+            ..Capabilities::PLAIN
         }
     }
 
-    fn listen(&self, inbox: &Inbox) -> Result<(), Fault> {
+    fn listen(&self, inbox: &ChatInbox) -> Result<(), ChatError> {
         gateway::listen(self, &mut lock(&self.session), inbox)
     }
 
-    fn check(&self) -> Option<Result<String, Fault>> {
+    fn check(&self) -> Option<Result<String, ChatError>> {
         Some(
             self.call("GET", "/users/@me", &Body::default())
                 .map(|bot| text(&bot["username"]).into()),
         )
     }
 
-    fn send(&self, to: &Place, text: &str, approval: Option<&str>) -> Result<String, Fault> {
+    fn send(
+        &self,
+        to: &ChatLocation,
+        text: &str,
+        approval: Option<&str>,
+    ) -> Result<String, ChatError> {
         let mut body = message(text, approval);
         if let Some(question) = &to.reply_to {
             body["message_reference"] =
@@ -172,7 +180,13 @@ impl Adapter for Discord {
         self.post(&format!("/channels/{}/messages", to.chat), &body)
     }
 
-    fn edit(&self, at: &Place, id: &str, text: &str, approval: Option<&str>) -> Result<(), Fault> {
+    fn edit(
+        &self,
+        at: &ChatLocation,
+        id: &str,
+        text: &str,
+        approval: Option<&str>,
+    ) -> Result<(), ChatError> {
         self.call(
             "PATCH",
             &format!("/channels/{}/messages/{id}", at.chat),
@@ -181,7 +195,7 @@ impl Adapter for Discord {
         .map(drop)
     }
 
-    fn show_typing(&self, at: &Place) -> Result<(), Fault> {
+    fn show_typing(&self, at: &ChatLocation) -> Result<(), ChatError> {
         self.call(
             "POST",
             &format!("/channels/{}/typing", at.chat),
@@ -190,7 +204,7 @@ impl Adapter for Discord {
         .map(drop)
     }
 
-    fn send_file(&self, to: &Place, file: &File) -> Result<(), Fault> {
+    fn send_file(&self, to: &ChatLocation, file: &OutgoingFile) -> Result<(), ChatError> {
         let payload = json!({"attachments": [{"id": 0, "filename": file.name}]}).to_string();
         let body = Body::upload(
             &[("payload_json", &payload)],
@@ -203,11 +217,11 @@ impl Adapter for Discord {
             .map(drop)
     }
 
-    fn direct_chat(&self, user: &str) -> Result<String, Fault> {
+    fn direct_chat(&self, user: &str) -> Result<String, ChatError> {
         self.post("/users/@me/channels", &json!({"recipient_id": user}))
     }
 
-    fn acknowledge(&self, press: &str) -> Result<(), Fault> {
+    fn acknowledge(&self, press: &str) -> Result<(), ChatError> {
         const MESSAGE: u8 = 4;
         const DEFERRED_UPDATE: u8 = 6;
         let (kind, interaction) = press.split_once(' ').unwrap_or_default();
@@ -220,7 +234,7 @@ impl Adapter for Discord {
             .map(drop)
     }
 
-    fn fetch(&self, attachment: &Attachment) -> Result<Vec<u8>, Fault> {
+    fn fetch(&self, attachment: &Attachment) -> Result<Vec<u8>, ChatError> {
         // The address is signed, so the token stays at home.
         let (client, path) = api::beside(
             &self.client,

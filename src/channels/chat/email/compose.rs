@@ -5,7 +5,7 @@ use std::time::SystemTime;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
-use super::super::{File, Place};
+use super::super::{ChatLocation, OutgoingFile};
 use super::header::Header;
 use super::words::subject_mark;
 use crate::base::text::{one_line, random_id, shorten, truncate};
@@ -22,7 +22,7 @@ pub struct Mail<'a> {
     pub ending: String,
 }
 
-/// For [`Place::reply_to`]: the ids of the thread with the mail's own last, a line break, and its subject.
+/// For [`ChatLocation::reply_to`]: the ids of the thread with the mail's own last, a line break, and its subject.
 pub fn thread_of(header: &Header, subject: &str) -> String {
     let is_id =
         |id: &&str| (1..250).contains(&id.len()) && id.bytes().all(|byte| byte.is_ascii_graphic());
@@ -83,7 +83,7 @@ fn quoted_printable(text: &str) -> String {
     all
 }
 
-fn head(from: &str, to: &Place, text: &str) -> String {
+fn head(from: &str, to: &ChatLocation, text: &str) -> String {
     let (ids, subject) = to
         .reply_to
         .as_deref()
@@ -125,7 +125,7 @@ fn head(from: &str, to: &Place, text: &str) -> String {
 }
 
 impl<'a> Mail<'a> {
-    pub fn new(from: &str, to: &Place, text: &str, file: Option<&'a File>) -> Self {
+    pub fn new(from: &str, to: &ChatLocation, text: &str, file: Option<&'a OutgoingFile>) -> Self {
         let (head, body) = (head(from, to, text), quoted_printable(text));
         let text = format!(
             "Content-Type: text/plain; charset=utf-8\r\nContent-Transfer-Encoding: quoted-printable\r\n\r\n{body}"
@@ -177,12 +177,12 @@ mod tests {
             "grün\"\r\nBcc: e@e.org".to_string(),
             "a/b\r\nBcc: e@e.org".into(),
         );
-        let file = File {
+        let file = OutgoingFile {
             name: name.clone(),
             mime,
             content: Vec::new(),
         };
-        let mail = Mail::new("bot@a.org", &Place::default(), &name, Some(&file));
+        let mail = Mail::new("bot@a.org", &ChatLocation::default(), &name, Some(&file));
         let whole = mail.opening + &mail.ending;
         let (header, body) = Header::parse(whole.as_bytes());
         assert!(whole.is_ascii() && header.all("bcc").is_empty() && !whole.contains("a/b"));

@@ -1,8 +1,8 @@
 use std::io::Write;
 use std::net::{Shutdown, TcpListener};
 
-use super::super::link::{Endpoint, Login};
-use super::super::{File, Place};
+use super::super::line_connection::{AccountLogin, LineServer};
+use super::super::{ChatLocation, OutgoingFile};
 use super::compose::{Mail, thread_of};
 use super::header::{Header, decoded, time_of};
 use super::imap::Imap;
@@ -70,16 +70,16 @@ fn a_subject_a_text_and_a_files_name_stay_text_in_a_mail_of_ours() {
         ],
         |text| {
             let subject = one_line(text);
-            let place = Place {
+            let place = ChatLocation {
                 chat: "ann@example.org".into(),
                 thread: None,
                 reply_to: None,
             };
-            let answer = Place {
+            let answer = ChatLocation {
                 reply_to: Some(thread_of(&Header::parse(text.as_bytes()).0, &subject)),
                 ..place.clone()
             };
-            let file = File {
+            let file = OutgoingFile {
                 name: text.into(),
                 mime: "text/csv".into(),
                 content: Vec::new(),
@@ -115,7 +115,7 @@ fn a_subject_a_text_and_a_files_name_stay_text_in_a_mail_of_ours() {
 }
 
 /// Runs `client` against a server on loopback that says `script`, whatever it is told, and then no more.
-fn against(script: &[u8], client: impl FnOnce(&Endpoint, &Login) -> bool) -> bool {
+fn against(script: &[u8], client: impl FnOnce(&LineServer, &AccountLogin) -> bool) -> bool {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let keys = Document::parse(
         "config.toml",
@@ -123,7 +123,7 @@ fn against(script: &[u8], client: impl FnOnce(&Endpoint, &Login) -> bool) -> boo
     )
     .unwrap();
     let home = Home::find(Some("unused".into())).unwrap();
-    let server = Endpoint::read(&keys.root(), &home, "url", ["secure", "plain"], [0, 0]).unwrap();
+    let server = LineServer::read(&keys.root(), &home, "url", ["secure", "plain"], [0, 0]).unwrap();
     std::thread::scope(|scope| {
         // It is open until the client has ended, since a reset would discard what that has not read yet.
         let serving = scope.spawn(|| {
@@ -135,7 +135,7 @@ fn against(script: &[u8], client: impl FnOnce(&Endpoint, &Login) -> bool) -> boo
         });
         let is_done = client(
             &server,
-            &Login {
+            &AccountLogin {
                 user: "bot".into(),
                 password: Secret::new("dummy").unwrap(),
             },
@@ -180,7 +180,7 @@ fn smtp_counts_a_mail_as_sent_only_if_the_server_asked_for_it() {
     let script = "220 mx\r\n250-mx\r\n250 AUTH LOGIN\r\n334 a\r\n334 b\r\n235 ok\r\n250 ok\r\n250 ok\r\n354 go\r\n250 ok\r\n";
     mutator::bytes(150, &[script], |script| {
         against(script, |server, login| {
-            let mail = Mail::new("bot@example.org", &Place::default(), "dry", None);
+            let mail = Mail::new("bot@example.org", &ChatLocation::default(), "dry", None);
             let sent = Smtp::open(server, login, "bot@example.org")
                 .and_then(|smtp| smtp.send("ann@example.org", &mail));
             assert!(sent.is_err() || script.windows(2).any(|start| start == b"\n3"));

@@ -3,7 +3,7 @@
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD_NO_PAD;
 
-use super::super::link::unix_time_of;
+use super::super::line_connection::unix_time_of;
 use crate::base::text::from_hex;
 use crate::net::address::unescape;
 

@@ -3,9 +3,9 @@
 use std::collections::BinaryHeap;
 use std::time::Duration;
 
-use super::super::Fault;
+use super::super::ChatError;
 use super::super::api::{AFTER_BAD_TOKEN, reason};
-use super::super::link::{Endpoint, Link, Login};
+use super::super::line_connection::{AccountLogin, LineConnection, LineServer};
 use super::header::time_of;
 use crate::base::clock::Moment;
 
@@ -18,7 +18,7 @@ pub const MOST_READ: usize = 512 * 1024;
 const MOST_KEPT: usize = 2 * MOST_READ;
 
 pub struct Imap {
-    link: Link,
+    link: LineConnection,
     commands: u32,
     /// Whether the server has told of new mail since the last search.
     has_news: bool,
@@ -50,7 +50,7 @@ fn string(text: &str) -> String {
 }
 
 impl Imap {
-    pub fn over(link: Link) -> Self {
+    pub fn over(link: LineConnection) -> Self {
         Self {
             link,
             commands: 0,
@@ -58,17 +58,17 @@ impl Imap {
         }
     }
 
-    pub fn log_in(&mut self, server: &Endpoint, login: &Login) -> Result<(), Fault> {
+    pub fn log_in(&mut self, server: &LineServer, login: &AccountLogin) -> Result<(), ChatError> {
         let greeting = self.link.line(PATIENCE)?;
         if !greeting.to_ascii_uppercase().starts_with("* OK") {
-            return Err(Fault::Passing(format!(
+            return Err(ChatError::Temporary(format!(
                 "that is no IMAP greeting ({}); check imap_url",
                 reason(&greeting)
             )));
         }
         if server.needs_starttls() {
             if self.exchange("STARTTLS", None)?.refusal.is_some() {
-                return Err(Fault::Passing(
+                return Err(ChatError::Temporary(
                     "the IMAP server offers no STARTTLS; use imaps:// in imap_url".into(),
                 ));
             }
@@ -87,24 +87,24 @@ impl Imap {
             )?,
         };
         match response.refusal {
-            Some(why) if why.contains("[UNAVAILABLE]") => {
-                Err(Fault::Passing(format!("the IMAP server is down ({why})")))
-            }
-            Some(why) => Err(Fault::Wait(
+            Some(why) if why.contains("[UNAVAILABLE]") => Err(ChatError::Temporary(format!(
+                "the IMAP server is down ({why})"
+            ))),
+            Some(why) => Err(ChatError::RetryAfter(
                 AFTER_BAD_TOKEN,
                 format!(
                     "the IMAP login was refused ({why}); check username and password, which may have to be an app password"
                 ),
             )),
             None if self.can("IDLE")? => Ok(()),
-            None => Err(Fault::Wait(
+            None => Err(ChatError::RetryAfter(
                 AFTER_BAD_TOKEN,
                 "the IMAP server has no IDLE; use a mailbox on one that has".into(),
             )),
         }
     }
 
-    fn can(&mut self, capability: &str) -> Result<bool, Fault> {
+    fn can(&mut self, capability: &str) -> Result<bool, ChatError> {
         Ok(self
             .run("CAPABILITY")?
             .text
@@ -112,16 +112,16 @@ impl Imap {
             .any(|word| word == capability))
     }
 
-    fn begin(&mut self, command: &str) -> Result<(), Fault> {
+    fn begin(&mut self, command: &str) -> Result<(), ChatError> {
         self.commands = self.commands.wrapping_add(1);
         self.link.say(&format!("p{} {command}", self.commands))
     }
 
-    fn note(&mut self, line: &str) -> Result<(), Fault> {
+    fn note(&mut self, line: &str) -> Result<(), ChatError> {
         let upper = line.to_ascii_uppercase();
         self.has_news |= upper.starts_with("* ") && upper.ends_with(" EXISTS");
         match upper.starts_with("* BYE") {
-            true => Err(Fault::Passing(format!(
+            true => Err(ChatError::Temporary(format!(
                 "the IMAP server closed the connection ({})",
                 reason(line)
             ))),
@@ -130,7 +130,7 @@ impl Imap {
     }
 
     /// Reads to the end of the command. `more` is what to say if the server asks for more.
-    fn finish(&mut self, mut more: Option<&str>) -> Result<Response, Fault> {
+    fn finish(&mut self, mut more: Option<&str>) -> Result<Response, ChatError> {
         let (mut response, mut taken, tag) =
             (Response::default(), 0_usize, format!("p{} ", self.commands));
         loop {
@@ -152,7 +152,7 @@ impl Imap {
                 .saturating_add(line.len() + 1)
                 .saturating_add(length.unwrap_or(0));
             if taken > MOST_KEPT {
-                return Err(Fault::Passing(
+                return Err(ChatError::Temporary(
                     "the IMAP server's answer is over the limit of 1 MiB; check imap_url".into(),
                 ));
             }
@@ -162,24 +162,24 @@ impl Imap {
         }
     }
 
-    fn exchange(&mut self, command: &str, more: Option<&str>) -> Result<Response, Fault> {
+    fn exchange(&mut self, command: &str, more: Option<&str>) -> Result<Response, ChatError> {
         self.begin(command).and_then(|()| self.finish(more))
     }
 
-    fn run(&mut self, command: &str) -> Result<Response, Fault> {
+    fn run(&mut self, command: &str) -> Result<Response, ChatError> {
         let response = self.exchange(command, None)?;
         match &response.refusal {
-            Some(why) => Err(Fault::Passing(format!(
+            Some(why) => Err(ChatError::Temporary(format!(
                 "the IMAP server refused {command} ({why})"
             ))),
             None => Ok(response),
         }
     }
 
-    pub fn select(&mut self, name: &str) -> Result<Mailbox, Fault> {
+    pub fn select(&mut self, name: &str) -> Result<Mailbox, ChatError> {
         let response = self.exchange(&format!("SELECT {}", string(name)), None)?;
         if let Some(why) = response.refusal {
-            return Err(Fault::Passing(format!(
+            return Err(ChatError::Temporary(format!(
                 "the mailbox cannot be opened ({why}); check mailbox"
             )));
         }
@@ -207,7 +207,7 @@ impl Imap {
     }
 
     /// The numbers of the mails that match, oldest first.
-    pub fn search(&mut self, criteria: &str) -> Result<Vec<u32>, Fault> {
+    pub fn search(&mut self, criteria: &str) -> Result<Vec<u32>, ChatError> {
         self.has_news = false;
         let text = self.run(&format!("UID SEARCH {criteria}"))?.text;
         let words = text
@@ -224,7 +224,7 @@ impl Imap {
     }
 
     /// `section` is `HEADER`, or empty for all. It leaves the mail unread. One that has gone meanwhile has no bytes.
-    pub fn fetch(&mut self, uid: u32, section: &str) -> Result<Fetched, Fault> {
+    pub fn fetch(&mut self, uid: u32, section: &str) -> Result<Fetched, ChatError> {
         let command = format!("UID FETCH {uid} (INTERNALDATE BODY.PEEK[{section}]<0.{MOST_READ}>)");
         let response = self.exchange(&command, None)?;
         let arrived = response
@@ -237,13 +237,13 @@ impl Imap {
         })
     }
 
-    pub fn mark_read(&mut self, uid: u32) -> Result<(), Fault> {
+    pub fn mark_read(&mut self, uid: u32) -> Result<(), ChatError> {
         self.exchange(&format!("UID STORE {uid} +FLAGS.SILENT (\\Seen)"), None)
             .map(drop)
     }
 
     /// Returns when there may be new mail.
-    pub fn idle(&mut self) -> Result<(), Fault> {
+    pub fn idle(&mut self) -> Result<(), ChatError> {
         if self.has_news {
             return Ok(());
         }
@@ -255,7 +255,7 @@ impl Imap {
             self.note(&line)?;
         }
         if !line.starts_with('+') {
-            return Err(Fault::Passing(format!(
+            return Err(ChatError::Temporary(format!(
                 "the IMAP server refused IDLE ({})",
                 reason(&line)
             )));

@@ -13,8 +13,11 @@ mod words;
 
 use std::sync::Mutex;
 
-use super::link::{Endpoint, Login, setting};
-use super::{Abilities, Adapter, Attachment, Fault, File, Inbox, MAX_AGE, Place, Service};
+use super::line_connection::{AccountLogin, LineServer, setting};
+use super::{
+    Adapter, Attachment, Capabilities, ChatError, ChatInbox, ChatLocation, ChatService, MAX_AGE,
+    OutgoingFile,
+};
 use crate::base::calendar;
 use crate::base::text::{from_hex, quoted};
 use crate::config::{ConfigError, Home, Secret, Section};
@@ -22,7 +25,7 @@ use compose::Mail;
 use imap::Imap;
 use smtp::Smtp;
 
-pub const SERVICE: Service = Service {
+pub const SERVICE: ChatService = ChatService {
     name: "email",
     keys: &[
         "address",
@@ -47,10 +50,10 @@ const SHORTEST_SECRET: usize = 16;
 
 struct Email {
     address: String,
-    imap: Endpoint,
-    smtp: Endpoint,
-    login: Login,
-    smtp_login: Login,
+    imap: LineServer,
+    smtp: LineServer,
+    login: AccountLogin,
+    smtp_login: AccountLogin,
     mailbox: String,
     /// At least one of these two is set, and a mail must satisfy each that is.
     authserv_id: Option<String>,
@@ -137,11 +140,11 @@ fn open(keys: &Section, home: &Home) -> Result<Box<dyn Adapter>, ConfigError> {
             "is missing; add the mailbox's, or an app password",
         )
     })?;
-    let login = Login {
+    let login = AccountLogin {
         user: setting(keys, "username")?.unwrap_or(&own).into(),
         password,
     };
-    let smtp_login = Login {
+    let smtp_login = AccountLogin {
         user: setting(keys, "smtp_username")?
             .unwrap_or(&login.user)
             .into(),
@@ -156,8 +159,8 @@ fn open(keys: &Section, home: &Home) -> Result<Box<dyn Adapter>, ConfigError> {
     let (authserv_id, secret) = proofs(keys)?;
     Ok(Box::new(Email {
         address: own,
-        imap: Endpoint::read(keys, home, "imap_url", ["imaps", "imap"], [993, 143])?,
-        smtp: Endpoint::read(keys, home, "smtp_url", ["smtps", "smtp"], [465, 587])?,
+        imap: LineServer::read(keys, home, "imap_url", ["imaps", "imap"], [993, 143])?,
+        smtp: LineServer::read(keys, home, "smtp_url", ["smtps", "smtp"], [465, 587])?,
         login,
         smtp_login,
         // IMAP's own encoding of names starts with it.
@@ -169,14 +172,19 @@ fn open(keys: &Section, home: &Home) -> Result<Box<dyn Adapter>, ConfigError> {
 }
 
 impl Email {
-    fn post(&self, to: &Place, text: &str, file: Option<&File>) -> Result<(), Fault> {
+    fn post(
+        &self,
+        to: &ChatLocation,
+        text: &str,
+        file: Option<&OutgoingFile>,
+    ) -> Result<(), ChatError> {
         let recipient = address(&to.chat)
-            .map_err(|problem| Fault::Refused(format!("the recipient {problem}")))?;
+            .map_err(|problem| ChatError::Refused(format!("the recipient {problem}")))?;
         Smtp::open(&self.smtp, &self.smtp_login, &self.address)?
             .send(&recipient, &Mail::new(&self.address, to, text, file))
     }
 
-    fn try_logins(&self) -> Result<String, Fault> {
+    fn try_logins(&self) -> Result<String, ChatError> {
         let mut imap = Imap::over(self.imap.connect()?);
         imap.log_in(&self.imap, &self.login)?;
         imap.select(&self.mailbox)?;
@@ -186,19 +194,19 @@ impl Email {
 }
 
 impl Adapter for Email {
-    fn abilities(&self) -> Abilities {
-        Abilities {
+    fn capabilities(&self) -> Capabilities {
+        Capabilities {
             longest: 100_000,
             largest_file: 10_000_000,
-            ..Abilities::PLAIN
+            ..Capabilities::PLAIN
         }
     }
 
-    fn listen(&self, inbox: &Inbox) -> Result<(), Fault> {
+    fn listen(&self, inbox: &ChatInbox) -> Result<(), ChatError> {
         // IMAP does not tell the server's time. After a power cut, an order from that hour would pass for new.
         if calendar::time_source(true).is_none() {
             let problem = "the clock may be wrong, so old mail could pass for new; this ends when the time is synchronised";
-            return Err(Fault::Passing(problem.into()));
+            return Err(ChatError::Temporary(problem.into()));
         }
         let link = self.imap.connect()?;
         let stream = link.stream();
@@ -208,20 +216,20 @@ impl Adapter for Email {
             .unwrap_or(Ok(()))
     }
 
-    fn check(&self) -> Option<Result<String, Fault>> {
+    fn check(&self) -> Option<Result<String, ChatError>> {
         Some(self.try_logins())
     }
 
-    fn send(&self, to: &Place, text: &str, _: Option<&str>) -> Result<String, Fault> {
+    fn send(&self, to: &ChatLocation, text: &str, _: Option<&str>) -> Result<String, ChatError> {
         self.post(to, text, None).map(|()| String::new())
     }
 
-    fn send_file(&self, to: &Place, file: &File) -> Result<(), Fault> {
+    fn send_file(&self, to: &ChatLocation, file: &OutgoingFile) -> Result<(), ChatError> {
         self.post(to, &file.name, Some(file))
     }
 
     /// It came with the mail, so the handle is the content.
-    fn fetch(&self, attachment: &Attachment) -> Result<Vec<u8>, Fault> {
+    fn fetch(&self, attachment: &Attachment) -> Result<Vec<u8>, ChatError> {
         Ok(from_hex(&attachment.handle).unwrap_or_default())
     }
 }

@@ -3,8 +3,8 @@
 use std::time::{Duration, SystemTime};
 
 use super::super::inbox::with_slash;
-use super::super::link::{Link, fingerprint};
-use super::super::{Attachment, Fault, Inbox, Incoming, Place};
+use super::super::line_connection::{LineConnection, fingerprint};
+use super::super::{Attachment, ChatError, ChatInbox, ChatLocation, IncomingMessage};
 use super::compose::thread_of;
 use super::header::{Header, decoded, time_of};
 use super::imap::{Fetched, Imap, MOST_READ};
@@ -56,7 +56,7 @@ fn attachment((name, content): (String, Option<Vec<u8>>)) -> Attachment {
 }
 
 impl Email {
-    pub(super) fn watch(&self, link: Link, inbox: &Inbox) -> Result<(), Fault> {
+    pub(super) fn watch(&self, link: LineConnection, inbox: &ChatInbox) -> Result<(), ChatError> {
         let mut imap = Imap::over(link);
         imap.log_in(&self.imap, &self.login)?;
         let (mailbox, mut progress) = (imap.select(&self.mailbox)?, lock(&self.progress));
@@ -95,9 +95,9 @@ impl Email {
         &self,
         imap: &mut Imap,
         uid: u32,
-        inbox: &Inbox,
+        inbox: &ChatInbox,
         progress: &mut Progress,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), ChatError> {
         // A stranger's mail is never downloaded.
         let header = Header::parse(&imap.fetch(uid, "HEADER")?.bytes).0;
         let Ok([user]) = <[String; 1]>::try_from(header.addresses("from")) else {
@@ -154,7 +154,7 @@ impl Email {
             progress.taken.push((user, Moment::now()));
             match is_too_many.then_some(looping).or(problem) {
                 Some(problem) => inbox.say(
-                    message.place,
+                    message.location,
                     &format!("Your mail was not read: {problem}."),
                 ),
                 None => drop(inbox.deliver(message)),
@@ -170,7 +170,7 @@ impl Email {
         header: &Header,
         user: &str,
         uid: u32,
-    ) -> Result<(Incoming, Option<String>), String> {
+    ) -> Result<(IncomingMessage, Option<String>), String> {
         proof::is_meant_for(header, &self.address)?;
         if let Some(server) = &self.authserv_id {
             proof::is_vouched_for(header, server, user)?;
@@ -198,11 +198,11 @@ impl Email {
             "" => format!("{uid} {}", mail.arrived.unwrap_or(0)),
             id => id.into(),
         };
-        let message = Incoming {
+        let message = IncomingMessage {
             id: fingerprint(&format!("{user} {name}")),
             user: user.into(),
             // Never its Reply-To, which nothing proves.
-            place: Place {
+            location: ChatLocation {
                 chat: user.into(),
                 thread: None,
                 reply_to: Some(thread_of(header, &subject)),
@@ -211,7 +211,7 @@ impl Email {
             quoted,
             attachments: content.files.into_iter().map(attachment).collect(),
             age: age(header, mail.arrived),
-            ..Incoming::default()
+            ..IncomingMessage::default()
         };
         Ok((
             message,

@@ -5,9 +5,11 @@ use std::time::Duration;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
-use super::super::Fault;
+use super::super::ChatError;
 use super::super::api::{AFTER_BAD_TOKEN, reason};
-use super::super::link::{self, Endpoint, Link, Login, encoded_secret};
+use super::super::line_connection::{
+    self, AccountLogin, LineConnection, LineServer, encoded_secret,
+};
 use super::compose::Mail;
 use crate::base::text::truncate;
 
@@ -19,19 +21,21 @@ const LONGEST_REPLY: usize = 512;
 /// The bytes that make one line of base64.
 const LINE: usize = 57;
 
-pub struct Smtp(Link);
+pub struct Smtp(LineConnection);
 
 /// For what no mail can get past. The mail is sound, so it waits.
-fn misconfigured(what: &'static str, remedy: &'static str) -> impl Fn(Fault) -> Fault {
+fn misconfigured(what: &'static str, remedy: &'static str) -> impl Fn(ChatError) -> ChatError {
     move |fault| match fault {
-        Fault::Refused(why) => Fault::Wait(AFTER_BAD_TOKEN, format!("{what} ({why}); {remedy}")),
+        ChatError::Refused(why) => {
+            ChatError::RetryAfter(AFTER_BAD_TOKEN, format!("{what} ({why}); {remedy}"))
+        }
         other => other,
     }
 }
 
 impl Smtp {
     /// Goes as far as naming the sender.
-    pub fn open(server: &Endpoint, login: &Login, from: &str) -> Result<Self, Fault> {
+    pub fn open(server: &LineServer, login: &AccountLogin, from: &str) -> Result<Self, ChatError> {
         let mut smtp = Self(server.connect()?);
         let hello = format!("EHLO {}", from.rsplit('@').next().unwrap_or_default());
         let offers = smtp.reply(2).and_then(|_| smtp.run(&hello, 2));
@@ -56,7 +60,7 @@ impl Smtp {
         ))
     }
 
-    fn log_in(&mut self, offers: &str, login: &Login) -> Result<(), Fault> {
+    fn log_in(&mut self, offers: &str, login: &AccountLogin) -> Result<(), ChatError> {
         // A relay on the local network may ask for none.
         let Some(methods) = offers.lines().find_map(|line| line.strip_prefix("AUTH ")) else {
             return Ok(());
@@ -73,7 +77,7 @@ impl Smtp {
     }
 
     /// Its lines without their code, in upper case, if the code starts with the digit `class`.
-    fn reply(&mut self, class: u16) -> Result<String, Fault> {
+    fn reply(&mut self, class: u16) -> Result<String, ChatError> {
         let mut text = String::new();
         for _ in 0..MOST_LINES {
             let line = self.0.line(PATIENCE)?;
@@ -89,36 +93,36 @@ impl Smtp {
             {
                 Some(_) if line.get(3..4) == Some("-") => {}
                 Some(found) if found == class => return Ok(text),
-                Some(5) => return Err(Fault::Refused(reason(&line))),
+                Some(5) => return Err(ChatError::Refused(reason(&line))),
                 _ => {
-                    return Err(Fault::Passing(format!(
+                    return Err(ChatError::Temporary(format!(
                         "the SMTP server cannot take it now ({})",
                         reason(&line)
                     )));
                 }
             }
         }
-        Err(Fault::Passing(
+        Err(ChatError::Temporary(
             "the SMTP server's reply has no end; check smtp_url".into(),
         ))
     }
 
-    fn run(&mut self, command: &str, class: u16) -> Result<String, Fault> {
+    fn run(&mut self, command: &str, class: u16) -> Result<String, ChatError> {
         self.0.say(command).and_then(|()| self.reply(class))
     }
 
-    pub fn send(mut self, to: &str, mail: &Mail) -> Result<(), Fault> {
+    pub fn send(mut self, to: &str, mail: &Mail) -> Result<(), ChatError> {
         self.run(&format!("RCPT TO:<{to}>"), 2)?;
         self.run("DATA", 3)?;
         // A line of one dot would end the mail.
-        link::write(self.0.stream(), &mail.opening.replace("\n.", "\n.."))?;
+        line_connection::write(self.0.stream(), &mail.opening.replace("\n.", "\n.."))?;
         // Piece by piece, so that a file is not in memory twice.
         for piece in mail.file.chunks(LINE * 256) {
             let lines: String = piece
                 .chunks(LINE)
                 .map(|line| BASE64_STANDARD.encode(line) + "\r\n")
                 .collect();
-            link::write(self.0.stream(), &lines)?;
+            line_connection::write(self.0.stream(), &lines)?;
         }
         self.run(&format!("{}.", mail.ending), 2)?;
         self.quit();

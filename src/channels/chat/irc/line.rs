@@ -1,6 +1,6 @@
 //! One line of IRC, and the text of a message in it.
 
-use super::super::link::unix_time_of;
+use super::super::line_connection::unix_time_of;
 
 pub struct Line<'a> {
     tags: &'a str,

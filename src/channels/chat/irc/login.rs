@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use super::super::Fault;
+use super::super::ChatError;
 use super::super::api::{AFTER_BAD_TOKEN, reason};
-use super::super::link::Link;
+use super::super::line_connection::LineConnection;
 use super::Irc;
 use super::line::Line;
 use crate::base::clock::Moment;
@@ -23,22 +23,22 @@ pub struct Welcome {
     pub tags_accounts: bool,
 }
 
-fn refused(what: &str, line: &Line, remedy: &str) -> Fault {
-    Fault::Wait(
+fn refused(what: &str, line: &Line, remedy: &str) -> ChatError {
+    ChatError::RetryAfter(
         AFTER_BAD_TOKEN,
         format!("{what} ({}); {remedy}", reason(line.last())),
     )
 }
 
 /// For the `ERROR` that ends a connection.
-pub fn dismissed(line: &Line) -> Fault {
+pub fn dismissed(line: &Line) -> ChatError {
     match line.last().to_ascii_lowercase().contains("password") {
         true => refused(
             "the password was refused",
             line,
             "correct password, then reload",
         ),
-        false => Fault::Passing(format!(
+        false => ChatError::Temporary(format!(
             "the server closed the connection ({})",
             reason(line.last())
         )),
@@ -46,7 +46,7 @@ pub fn dismissed(line: &Line) -> Fault {
 }
 
 impl Irc {
-    pub(super) fn log_in(&self, link: &mut Link) -> Result<Welcome, Fault> {
+    pub(super) fn log_in(&self, link: &mut LineConnection) -> Result<Welcome, ChatError> {
         link.longest_line = LONGEST_LINE;
         if let Some(password) = &self.password {
             link.say(&format!("PASS :{}", password.expose()))?;
@@ -59,7 +59,7 @@ impl Irc {
         let (mut wanted, mut nicks, mut tags_accounts, mut is_proven) =
             (Vec::new(), 1, false, self.sasl.is_none());
         let no_sasl = || {
-            Fault::Passing(
+            ChatError::Temporary(
                 "the server offers no SASL; take out sasl_password, or use password".into(),
             )
         };
@@ -153,12 +153,12 @@ impl Irc {
                 _ => {}
             }
         }
-        Err(Fault::Passing(
+        Err(ChatError::Temporary(
             "the server sent no welcome; check url".into(),
         ))
     }
 
-    fn authenticate(&self, link: &Link) -> Result<(), Fault> {
+    fn authenticate(&self, link: &LineConnection) -> Result<(), ChatError> {
         let Some(response) = self.sasl.as_ref().map(|login| login.plain()) else {
             return Ok(());
         };

@@ -11,9 +11,9 @@ use std::path::PathBuf;
 use std::sync::{Condvar, Mutex, MutexGuard, OnceLock};
 use std::time::Duration;
 
-use super::held::Held;
-use super::link::{self, Endpoint, Login, setting};
-use super::{Abilities, Adapter, Fault, Inbox, MAX_AGE, Place, Service};
+use super::held::HeldMessages;
+use super::line_connection::{self, AccountLogin, LineServer, setting};
+use super::{Adapter, Capabilities, ChatError, ChatInbox, ChatLocation, ChatService, MAX_AGE};
 use crate::base::clock::Moment;
 use crate::base::sync::{lock, wait_while};
 use crate::base::text::{quoted, truncate};
@@ -22,7 +22,7 @@ use line::{harmless, is_channel, is_in_nick, nick_of};
 use login::Welcome;
 use session::{RECENT, Session};
 
-pub const SERVICE: Service = Service {
+pub const SERVICE: ChatService = ChatService {
     name: "irc",
     keys: &[
         "url",
@@ -51,11 +51,11 @@ const BURST: u32 = 4;
 const ANSWER_DUE: Duration = Duration::from_secs(20);
 
 struct Irc {
-    server: Endpoint,
+    server: LineServer,
     nick: String,
     username: String,
     password: Option<Secret>,
-    sasl: Option<Login>,
+    sasl: Option<AccountLogin>,
     /// Each with its key.
     channels: Vec<(String, Option<Secret>)>,
     lists_accounts: bool,
@@ -66,7 +66,7 @@ struct Irc {
     answered: Condvar,
     held_file: PathBuf,
     /// Read when it is first needed: at a reload, the channel before this one writes it until it has ended.
-    held: OnceLock<Mutex<Held>>,
+    held: OnceLock<Mutex<HeldMessages>>,
 }
 
 fn user(id: &str) -> Result<String, String> {
@@ -97,7 +97,7 @@ fn channel(entry: &str) -> Option<(String, Option<Secret>)> {
 }
 
 fn open(keys: &Section, home: &Home) -> Result<Box<dyn Adapter>, ConfigError> {
-    let server = Endpoint::read(keys, home, "url", ["ircs", "irc"], [6697, 6667])?;
+    let server = LineServer::read(keys, home, "url", ["ircs", "irc"], [6697, 6667])?;
     if !server.is_secure && !server.address.is_local() {
         return Err(keys.error(
             "url",
@@ -125,7 +125,7 @@ fn open(keys: &Section, home: &Home) -> Result<Box<dyn Adapter>, ConfigError> {
         (Some(_), None) => {
             return Err(keys.error("sasl_username", "needs a sasl_password too; add one"));
         }
-        (user, password) => password.map(|password| Login {
+        (user, password) => password.map(|password| AccountLogin {
             user: user.unwrap_or(nick).into(),
             password,
         }),
@@ -183,8 +183,8 @@ fn usual_nick(user: &str) -> &str {
     user.strip_prefix(ACCOUNT).unwrap_or(nick_of(user))
 }
 
-fn offline() -> Fault {
-    Fault::Passing("there is no connection to the server".into())
+fn offline() -> ChatError {
+    ChatError::Temporary("there is no connection to the server".into())
 }
 
 impl Irc {
@@ -202,17 +202,17 @@ impl Irc {
         std::thread::sleep(wait);
     }
 
-    fn look<T>(&self, at: impl FnOnce(&mut Session) -> T) -> Result<T, Fault> {
+    fn look<T>(&self, at: impl FnOnce(&mut Session) -> T) -> Result<T, ChatError> {
         lock(&self.session).as_mut().map(at).ok_or_else(offline)
     }
 
-    fn say(&self, line: &str) -> Result<(), Fault> {
+    fn say(&self, line: &str) -> Result<(), ChatError> {
         let stream = self.look(|session| session.stream.clone())?;
-        link::write(stream, &format!("{}\r\n", harmless(line)))
+        line_connection::write(stream, &format!("{}\r\n", harmless(line)))
     }
 
     /// Says `line`, and waits until the listening thread has read up to the command `end`.
-    fn ask(&self, line: &str, end: &'static str) -> Result<(), Fault> {
+    fn ask(&self, line: &str, end: &'static str) -> Result<(), ChatError> {
         self.keep_pace();
         self.look(|session| session.awaited = Some(end))?;
         self.say(line)?;
@@ -232,15 +232,15 @@ impl Irc {
     }
 
     /// What waits for people who are not on the server.
-    fn held(&self) -> MutexGuard<'_, Held> {
+    fn held(&self) -> MutexGuard<'_, HeldMessages> {
         lock(
             self.held
-                .get_or_init(|| Held::load(self.held_file.clone()).into()),
+                .get_or_init(|| HeldMessages::load(self.held_file.clone()).into()),
         )
     }
 
     /// The nick that `user` has right now, if they are on the server.
-    fn find(&self, user: &str) -> Result<Option<String>, Fault> {
+    fn find(&self, user: &str) -> Result<Option<String>, ChatError> {
         let sighting = || {
             self.look(|session| {
                 let seen = session.sightings.iter().find(|seen| seen.user == user)?;
@@ -261,7 +261,7 @@ impl Irc {
             .map(|(nick, _)| nick))
     }
 
-    fn enter(&self, channel: &str) -> Result<String, Fault> {
+    fn enter(&self, channel: &str) -> Result<String, ChatError> {
         let name = channel.to_ascii_lowercase();
         // A write to a connection that has silently died succeeds, and the alert would count as delivered.
         if self.look(|session| {
@@ -271,7 +271,7 @@ impl Irc {
         }
         match self.look(|session| session.joined.contains(&name))? {
             true => Ok(name),
-            false => Err(Fault::Refused(
+            false => Err(ChatError::Refused(
                 "the bot is not in that channel; list it in channels".into(),
             )),
         }
@@ -279,19 +279,19 @@ impl Irc {
 }
 
 impl Adapter for Irc {
-    fn abilities(&self) -> Abilities {
+    fn capabilities(&self) -> Capabilities {
         // The gap lets other chats take their turn during a long reply.
         let gap = self.pace / 10;
-        Abilities {
+        Capabilities {
             longest: LONGEST_TEXT,
             width: char::len_utf8,
             multiline: false,
             gap,
-            ..Abilities::PLAIN
+            ..Capabilities::PLAIN
         }
     }
 
-    fn listen(&self, inbox: &Inbox) -> Result<(), Fault> {
+    fn listen(&self, inbox: &ChatInbox) -> Result<(), ChatError> {
         let link = self.server.connect()?;
         let stream = link.stream();
         let ending = inbox
@@ -302,18 +302,18 @@ impl Adapter for Irc {
         ending.unwrap_or(Ok(()))
     }
 
-    fn check(&self) -> Option<Result<String, Fault>> {
+    fn check(&self) -> Option<Result<String, ChatError>> {
         Some(self.server.connect().and_then(|mut link| {
             let welcome = self.log_in(&mut link)?;
             link.say("QUIT")?;
             self.unmet_need(&welcome)
                 .map_or(Ok(welcome.nick), |problem| {
-                    Err(Fault::Passing(problem.into()))
+                    Err(ChatError::Temporary(problem.into()))
                 })
         }))
     }
 
-    fn send(&self, to: &Place, text: &str, _: Option<&str>) -> Result<String, Fault> {
+    fn send(&self, to: &ChatLocation, text: &str, _: Option<&str>) -> Result<String, ChatError> {
         self.keep_pace();
         let (in_group, text) = (is_channel(&to.chat), harmless(text));
         let Some(target) = (if in_group {
@@ -322,7 +322,7 @@ impl Adapter for Irc {
             self.find(&to.chat)?
         }) else {
             self.held().keep(&to.chat, &text);
-            return Err(Fault::Held(
+            return Err(ChatError::Held(
                 "that person is not on the server; it is kept until they are".into(),
             ));
         };

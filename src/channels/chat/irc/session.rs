@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use super::super::api::reason;
-use super::super::link::{Link, fingerprint};
-use super::super::{Fault, Inbox, Incoming, Place};
+use super::super::line_connection::{LineConnection, fingerprint};
+use super::super::{ChatError, ChatInbox, ChatLocation, IncomingMessage};
 use super::line::{Line, addressed_to, is_channel, unformatted};
 use super::login::dismissed;
 use super::{ACCOUNT, Irc, usual_nick};
@@ -41,7 +41,7 @@ pub struct Sighting {
 
 struct Reader<'a> {
     irc: &'a Irc,
-    inbox: &'a Inbox,
+    inbox: &'a ChatInbox,
     nick: String,
     tags_accounts: bool,
     /// The server's time in seconds from 1970, and when it was that.
@@ -53,7 +53,11 @@ struct Reader<'a> {
 }
 
 impl Irc {
-    pub(super) fn converse(&self, mut link: Link, inbox: &Inbox) -> Result<(), Fault> {
+    pub(super) fn converse(
+        &self,
+        mut link: LineConnection,
+        inbox: &ChatInbox,
+    ) -> Result<(), ChatError> {
         let welcome = self.log_in(&mut link)?;
         if let Some(problem) = self.unmet_need(&welcome) {
             log::warn!("{}: {problem}", inbox.name());
@@ -113,7 +117,7 @@ impl Reader<'_> {
         self.irc.answered.notify_all();
     }
 
-    fn take(&mut self, text: &str, link: &Link) -> Result<(), Fault> {
+    fn take(&mut self, text: &str, link: &LineConnection) -> Result<(), ChatError> {
         let line = Line::parse(text);
         let (is_me, first) = (
             line.nick().eq_ignore_ascii_case(&self.nick),
@@ -194,7 +198,7 @@ impl Reader<'_> {
 
     /// Asks after those for whom a message waits: as their nick appears, and at the pings that
     /// keep the connection alive, since they may share no channel with us.
-    fn look_for_the_absent(&mut self, line: &Line, link: &Link) -> Result<(), Fault> {
+    fn look_for_the_absent(&mut self, line: &Line, link: &LineConnection) -> Result<(), ChatError> {
         let is_time = matches!(line.command, "PING" | "PONG")
             && self
                 .looked
@@ -274,13 +278,13 @@ impl Reader<'_> {
         } else {
             user.clone()
         };
-        self.inbox.deliver(Incoming {
+        self.inbox.deliver(IncomingMessage {
             id: line
                 .tag("time")
                 .map(|time| fingerprint(&format!("{time} {user} {chat} {text}")))
                 .unwrap_or_default(),
             user,
-            place: Place {
+            location: ChatLocation {
                 chat,
                 thread: None,
                 reply_to: in_group.then(|| line.nick().into()),
@@ -289,7 +293,7 @@ impl Reader<'_> {
             mentioned: bare.is_some(),
             text: bare.unwrap_or(&text).into(),
             age,
-            ..Incoming::default()
+            ..IncomingMessage::default()
         });
     }
 }

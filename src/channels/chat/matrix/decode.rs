@@ -3,13 +3,13 @@
 use serde_json::Value as Json;
 
 use crate::channels::chat::api::{id, list, text};
-use crate::channels::chat::{Attachment, Incoming, Place};
+use crate::channels::chat::{Attachment, ChatLocation, IncomingMessage};
 use crate::net::address::escape;
 
 const LINK: &str = "https://matrix.to/#/";
 
 /// Without `age` and `in_group`, which the event does not tell.
-pub fn decode(event: &Json, room: &str, me: &str) -> Option<Incoming> {
+pub fn decode(event: &Json, room: &str, me: &str) -> Option<IncomingMessage> {
     let (content, relation) = (&event["content"], &event["content"]["m.relates_to"]);
     if event["type"] != "m.room.message"
         || event["sender"] == me
@@ -45,9 +45,9 @@ pub fn decode(event: &Json, room: &str, me: &str) -> Option<Incoming> {
         id(&event["event_id"])?,
     );
     let thread = id(&relation["event_id"]).filter(|_| relation["rel_type"] == "m.thread");
-    Some(Incoming {
+    Some(IncomingMessage {
         user: id(&event["sender"])?,
-        place: Place {
+        location: ChatLocation {
             chat: room.into(),
             reply_to: thread.is_some().then(|| event_id.clone()),
             thread,
@@ -61,7 +61,7 @@ pub fn decode(event: &Json, room: &str, me: &str) -> Option<Incoming> {
         text: bare.unwrap_or_else(|| body.into()),
         quoted: Some(quote).filter(|quote| !quote.is_empty() && !answers_us),
         attachments,
-        ..Incoming::default()
+        ..IncomingMessage::default()
     })
 }
 

@@ -14,7 +14,10 @@ use std::time::Duration;
 use serde_json::{Value as Json, json};
 
 use super::api::{self, id, text};
-use super::{Abilities, Adapter, Attachment, Fault, File, Inbox, MAX_AGE, Place, Service};
+use super::{
+    Adapter, Attachment, Capabilities, ChatError, ChatInbox, ChatLocation, ChatService, MAX_AGE,
+    OutgoingFile,
+};
 use crate::base::sync::lock;
 use crate::base::text::random_id;
 use crate::config::{ConfigError, Home, Secret, Section};
@@ -22,7 +25,7 @@ use crate::net::address::escape;
 use crate::net::client::{ApiResponse, Body, Client};
 use crate::net::http::{HttpError, Server};
 
-pub const SERVICE: Service = Service {
+pub const SERVICE: ChatService = ChatService {
     name: "matrix",
     keys: &["token", "url", "ca_file"],
     user,
@@ -78,11 +81,11 @@ fn open(keys: &Section, home: &Home) -> Result<Box<dyn Adapter>, ConfigError> {
     }))
 }
 
-fn checked(answer: ApiResponse) -> Result<Json, Fault> {
+fn checked(answer: ApiResponse) -> Result<Json, ChatError> {
     let body = answer.json();
     match (answer.status, body["retry_after_ms"].as_f64()) {
         (200, _) if body.is_object() => Ok(body),
-        (429, Some(wait)) => Err(Fault::Wait(
+        (429, Some(wait)) => Err(ChatError::RetryAfter(
             api::seconds(wait / 1000.0),
             "the rate limit was reached".into(),
         )),
@@ -111,7 +114,7 @@ impl Matrix {
         )
     }
 
-    fn call(&self, method: &str, path: &str, body: Option<&Json>) -> Result<Json, Fault> {
+    fn call(&self, method: &str, path: &str, body: Option<&Json>) -> Result<Json, ChatError> {
         let (path, body) = (
             format!("/client/v3{path}"),
             body.map(Body::json).unwrap_or_default(),
@@ -119,12 +122,13 @@ impl Matrix {
         checked(self.exchange(&self.client, method, &path, &body)?)
     }
 
-    fn introduce(&self) -> Result<&str, Fault> {
+    fn introduce(&self) -> Result<&str, ChatError> {
         let account = self
             .call("GET", "/account/whoami", None)
             .map_err(api::keep_trying)?;
-        let me = id(&account["user_id"])
-            .ok_or(Fault::Passing("that is no Matrix server; check url".into()))?;
+        let me = id(&account["user_id"]).ok_or(ChatError::Temporary(
+            "that is no Matrix server; check url".into(),
+        ))?;
         Ok(self.me.get_or_init(|| me))
     }
 
@@ -133,10 +137,10 @@ impl Matrix {
     }
 
     /// The start of the paths for a chat. A person's room is looked up each time, as they may leave it or fill it.
-    fn room_path(&self, at: &Place) -> Result<String, Fault> {
+    fn room_path(&self, at: &ChatLocation) -> Result<String, ChatError> {
         // The first sync takes our last message in a room to mean that all before it was dealt with.
         if lock(&self.since).is_none() {
-            return Err(Fault::Passing(
+            return Err(ChatError::Temporary(
                 "the server has not listed the rooms yet".into(),
             ));
         }
@@ -155,7 +159,7 @@ impl Matrix {
         Ok(format!("/rooms/{}", escape(&room)))
     }
 
-    fn post(&self, to: &Place, mut content: Json) -> Result<String, Fault> {
+    fn post(&self, to: &ChatLocation, mut content: Json) -> Result<String, ChatError> {
         if let (Some(root), true) = (&to.thread, content["m.relates_to"].is_null()) {
             let answered = json!({"event_id": to.reply_to.as_ref().unwrap_or(root)});
             content["m.relates_to"] = json!({"rel_type": "m.thread", "event_id": root, "is_falling_back": true, "m.in_reply_to": answered});
@@ -175,39 +179,45 @@ impl Matrix {
 }
 
 impl Adapter for Matrix {
-    fn abilities(&self) -> Abilities {
+    fn capabilities(&self) -> Capabilities {
         // An event holds 64 KiB, and an edit has its text twice.
         let (longest, typing) = (4000, Some(Duration::from_secs(4)));
-        Abilities {
+        Capabilities {
             longest,
             edits: true,
             typing,
             largest_file: 50_000_000,
-            ..Abilities::PLAIN
+            ..Capabilities::PLAIN
         }
     }
 
-    fn listen(&self, inbox: &Inbox) -> Result<(), Fault> {
+    fn listen(&self, inbox: &ChatInbox) -> Result<(), ChatError> {
         self.introduce()?;
         self.follow(inbox).map_err(api::keep_trying)
     }
 
-    fn check(&self) -> Option<Result<String, Fault>> {
+    fn check(&self) -> Option<Result<String, ChatError>> {
         Some(self.introduce().map(String::from))
     }
 
-    fn send(&self, to: &Place, text: &str, _: Option<&str>) -> Result<String, Fault> {
+    fn send(&self, to: &ChatLocation, text: &str, _: Option<&str>) -> Result<String, ChatError> {
         self.post(to, words(text))
     }
 
-    fn edit(&self, at: &Place, message: &str, text: &str, _: Option<&str>) -> Result<(), Fault> {
+    fn edit(
+        &self,
+        at: &ChatLocation,
+        message: &str,
+        text: &str,
+        _: Option<&str>,
+    ) -> Result<(), ChatError> {
         let mut content = words(&format!("* {text}"));
         content["m.new_content"] = words(text);
         content["m.relates_to"] = json!({"rel_type": "m.replace", "event_id": message});
         self.post(at, content).map(drop)
     }
 
-    fn show_typing(&self, at: &Place) -> Result<(), Fault> {
+    fn show_typing(&self, at: &ChatLocation) -> Result<(), ChatError> {
         let path = format!("{}/typing/{}", self.room_path(at)?, escape(self.me()));
         self.call(
             "PUT",
@@ -217,7 +227,7 @@ impl Adapter for Matrix {
         .map(drop)
     }
 
-    fn send_file(&self, to: &Place, file: &File) -> Result<(), Fault> {
+    fn send_file(&self, to: &ChatLocation, file: &OutgoingFile) -> Result<(), ChatError> {
         let path = format!("/media/v3/upload?filename={}", escape(&file.name));
         let body = Body {
             kind: file.mime.clone(),
@@ -236,7 +246,7 @@ impl Adapter for Matrix {
         self.post(to, content).map(drop)
     }
 
-    fn fetch(&self, attachment: &Attachment) -> Result<Vec<u8>, Fault> {
+    fn fetch(&self, attachment: &Attachment) -> Result<Vec<u8>, ChatError> {
         let place = attachment
             .handle
             .strip_prefix("mxc://")
@@ -244,7 +254,7 @@ impl Adapter for Matrix {
         let place =
             place.filter(|(server, media)| !server.starts_with('.') && !media.starts_with('.'));
         let (server, media) =
-            place.ok_or(Fault::Refused("it is kept outside the service".into()))?;
+            place.ok_or(ChatError::Refused("it is kept outside the service".into()))?;
         let get = |api: &str| {
             let path = format!("{api}/download/{}/{}", escape(server), escape(media));
             self.exchange(&self.client, "GET", &path, &Body::default())

@@ -4,7 +4,7 @@ use serde_json::{Value as Json, json};
 
 use super::Matrix;
 use crate::base::sync::lock;
-use crate::channels::chat::Fault;
+use crate::channels::chat::ChatError;
 use crate::channels::chat::api::{list, text};
 use crate::net::address::escape;
 
@@ -66,7 +66,7 @@ impl Matrix {
     }
 
     /// Whether `user` is the only other person in it.
-    pub(super) fn is_private(&self, room: &Room, user: &str) -> Result<bool, Fault> {
+    pub(super) fn is_private(&self, room: &Room, user: &str) -> Result<bool, ChatError> {
         match &room.others {
             Some(others) => return Ok(*others == [user]),
             // The list of a large room would not fit in memory.
@@ -79,7 +79,7 @@ impl Matrix {
             None,
         ) {
             // We have been put out of it.
-            Err(Fault::Refused(_)) => return Ok(false),
+            Err(ChatError::Refused(_)) => return Ok(false),
             members => members?,
         };
         let others: Vec<String> = list(&members["chunk"])
@@ -99,7 +99,7 @@ impl Matrix {
     }
 
     /// The private room with `user` that was used last, or a new one.
-    pub(super) fn direct_room(&self, user: &str) -> Result<String, Fault> {
+    pub(super) fn direct_room(&self, user: &str) -> Result<String, ChatError> {
         let (rooms, mut best) = (lock(&self.rooms).clone(), None::<Room>);
         for room in rooms {
             let is_better =

@@ -10,8 +10,8 @@ use super::{Matrix, checked};
 use crate::base::sync::lock;
 use crate::base::text::quoted;
 use crate::channels::chat::api::{id, list, text};
-use crate::channels::chat::desk::LATEST_STOP;
-use crate::channels::chat::{Fault, Inbox, Incoming, Place};
+use crate::channels::chat::dispatcher::LATEST_STOP;
+use crate::channels::chat::{ChatError, ChatInbox, ChatLocation, IncomingMessage};
 use crate::net::address::escape;
 use crate::net::client::Body;
 use crate::net::http::HttpError;
@@ -51,7 +51,7 @@ fn each(rooms: &Json) -> impl Iterator<Item = (&String, &Json)> {
 
 impl Matrix {
     /// Returns only with a fault.
-    pub(super) fn follow(&self, inbox: &Inbox) -> Result<(), Fault> {
+    pub(super) fn follow(&self, inbox: &ChatInbox) -> Result<(), ChatError> {
         // The first answer comes at once, and shows that the connection works.
         let mut wait = Duration::ZERO;
         loop {
@@ -75,8 +75,9 @@ impl Matrix {
                 Err(HttpError::Broken(_)) if wait.is_zero() => ask(1)?,
                 answer => answer?,
             })?;
-            let next = id(&news["next_batch"])
-                .ok_or(Fault::Passing("that is no Matrix server; check url".into()))?;
+            let next = id(&news["next_batch"]).ok_or(ChatError::Temporary(
+                "that is no Matrix server; check url".into(),
+            ))?;
             lock(&self.rooms).retain(|room| news["rooms"]["leave"].get(&room.id).is_none());
             for (room, news) in each(&news["rooms"]["join"]) {
                 self.hear(inbox, room, news, since.as_deref())?;
@@ -98,7 +99,7 @@ impl Matrix {
     }
 
     /// A stranger's invitation stays open, and is taken up at the first start that admits them.
-    fn consider(&self, inbox: &Inbox, room: &str, news: &Json) -> Result<(), Fault> {
+    fn consider(&self, inbox: &ChatInbox, room: &str, news: &Json) -> Result<(), ChatError> {
         // The last, as the inviter's server supplies those before it unchecked.
         let invitation = list(&news["invite_state"]["events"])
             .iter()
@@ -118,7 +119,7 @@ impl Matrix {
             )
         };
         match join() {
-            Err(fault @ Fault::Wait(..)) => return Err(fault),
+            Err(fault @ ChatError::RetryAfter(..)) => return Err(fault),
             // One room that cannot be joined must not make us deaf in all the others.
             Err(fault) => log::warn!(
                 "matrix: {} was not joined: {}; reload to try again",
@@ -162,7 +163,7 @@ impl Matrix {
                 escape(room),
                 escape(&token)
             );
-            let warn = |fault: &Fault| {
+            let warn = |fault: &ChatError| {
                 log::warn!(
                     "matrix: older messages in {} were not read: {}",
                     quoted(room),
@@ -179,7 +180,13 @@ impl Matrix {
         events
     }
 
-    fn hear(&self, inbox: &Inbox, id: &str, news: &Json, since: Option<&str>) -> Result<(), Fault> {
+    fn hear(
+        &self,
+        inbox: &ChatInbox,
+        id: &str,
+        news: &Json,
+        since: Option<&str>,
+    ) -> Result<(), ChatError> {
         let room = self.room(id, &|room| room.update(news));
         // History is not for us: what was said before we were invited, or before our last words in an earlier run.
         let is_ours =
@@ -203,7 +210,7 @@ impl Matrix {
                 let age = self.age_of(event);
                 // The copy in hand does not have the members that an earlier message made us ask for.
                 let in_group = !self.is_private(&self.room(id, &|_| ()), sender)?;
-                inbox.deliver(Incoming {
+                inbox.deliver(IncomingMessage {
                     age,
                     in_group,
                     ..message
@@ -217,9 +224,9 @@ impl Matrix {
                 quoted(id)
             );
             inbox.say(
-                Place {
+                ChatLocation {
                     chat: id.into(),
-                    ..Place::default()
+                    ..ChatLocation::default()
                 },
                 ENCRYPTED,
             );

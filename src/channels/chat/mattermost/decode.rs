@@ -6,11 +6,11 @@ use serde_json::Value as Json;
 
 use crate::base::json::parse_json;
 use crate::channels::chat::api::{self, id, text};
-use crate::channels::chat::missed::Entry;
-use crate::channels::chat::{Incoming, Place};
+use crate::channels::chat::catch_up::HistoryEntry;
+use crate::channels::chat::{ChatLocation, IncomingMessage};
 use crate::net::client::Client;
 
-pub fn decode(data: &Json, me: &(String, String), clock: &Client) -> Option<Entry> {
+pub fn decode(data: &Json, me: &(String, String), clock: &Client) -> Option<HistoryEntry> {
     Some(entry(
         &parse_json(text(&data["post"]).as_bytes()).ok()?,
         &data["channel_type"],
@@ -19,9 +19,14 @@ pub fn decode(data: &Json, me: &(String, String), clock: &Client) -> Option<Entr
     ))
 }
 
-pub fn entry(post: &Json, channel_type: &Json, me: &(String, String), clock: &Client) -> Entry {
+pub fn entry(
+    post: &Json,
+    channel_type: &Json,
+    me: &(String, String),
+    clock: &Client,
+) -> HistoryEntry {
     let sent = Duration::from_millis(post["create_at"].as_u64().unwrap_or(0));
-    Entry {
+    HistoryEntry {
         sent,
         is_ours: post["user_id"] == me.0,
         message: message(post, channel_type, me, clock),
@@ -33,7 +38,7 @@ fn message(
     channel_type: &Json,
     (me, handle): &(String, String),
     clock: &Client,
-) -> Option<Incoming> {
+) -> Option<IncomingMessage> {
     // A webhook posts under the id of whoever made it, for anybody who knows its address.
     let is_automatic = ["from_webhook", "from_bot", "from_plugin"]
         .iter()
@@ -42,10 +47,10 @@ fn message(
         return None;
     }
     let bare = without_handle(text(&post["message"]), handle);
-    Some(Incoming {
+    Some(IncomingMessage {
         id: id(&post["id"])?,
         user: id(&post["user_id"])?,
-        place: Place {
+        location: ChatLocation {
             chat: id(&post["channel_id"])?,
             thread: id(&post["root_id"]),
             reply_to: None,
@@ -55,7 +60,7 @@ fn message(
         text: bare.unwrap_or_else(|| text(&post["message"]).into()),
         attachments: api::attachments(&post["metadata"]["files"], "name", "id"),
         age: clock.age(Duration::from_millis(post["create_at"].as_u64()?)),
-        ..Incoming::default()
+        ..IncomingMessage::default()
     })
 }
 

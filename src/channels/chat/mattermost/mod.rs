@@ -11,14 +11,17 @@ use std::time::Duration;
 use serde_json::{Value as Json, json};
 
 use super::api::{self, id, list, text};
-use super::missed::{self, Entry, Missed, PAGE};
-use super::{Abilities, Adapter, Attachment, Fault, File, Inbox, MAX_AGE, Place, Service};
+use super::catch_up::{self, CatchUp, HistoryEntry, PAGE};
+use super::{
+    Adapter, Attachment, Capabilities, ChatError, ChatInbox, ChatLocation, ChatService, MAX_AGE,
+    OutgoingFile,
+};
 use crate::config::{ConfigError, Home, Secret, Section};
 use crate::net::client::{ApiResponse, Body, Client};
 use crate::net::websocket::{Socket, SocketEvent};
 use decode::{decode, entry};
 
-pub const SERVICE: Service = Service {
+pub const SERVICE: ChatService = ChatService {
     name: "mattermost",
     keys: &["token", "url", "ca_file"],
     user: api::opaque_user,
@@ -64,7 +67,7 @@ fn harmless(words: &str) -> String {
 }
 
 impl Mattermost {
-    fn exchange(&self, method: &str, path: &str, body: &Body) -> Result<ApiResponse, Fault> {
+    fn exchange(&self, method: &str, path: &str, body: &Body) -> Result<ApiResponse, ChatError> {
         let answer = self.client.call(
             method,
             path,
@@ -77,17 +80,17 @@ impl Mattermost {
         }
     }
 
-    fn call(&self, method: &str, path: &str, body: &Json) -> Result<String, Fault> {
+    fn call(&self, method: &str, path: &str, body: &Json) -> Result<String, ChatError> {
         Ok(id(&self.exchange(method, path, &Body::json(body))?.json()["id"]).unwrap_or_default())
     }
 
     /// Asked on each connection, as the answer also tells whether the token is good, and the server's time.
-    fn introduce(&self) -> Result<&(String, String), Fault> {
+    fn introduce(&self) -> Result<&(String, String), ChatError> {
         let user = self
             .exchange("GET", "/users/me", &Body::default())
             .map_err(api::keep_trying)?
             .json();
-        let id = id(&user["id"]).ok_or(Fault::Passing(
+        let id = id(&user["id"]).ok_or(ChatError::Temporary(
             "that is no Mattermost server; check url".into(),
         ))?;
         Ok(self
@@ -95,7 +98,7 @@ impl Mattermost {
             .get_or_init(|| (id, format!("@{}", text(&user["username"]).to_lowercase()))))
     }
 
-    fn me(&self) -> Result<&str, Fault> {
+    fn me(&self) -> Result<&str, ChatError> {
         self.me
             .get()
             .map_or_else(|| self.introduce(), Ok)
@@ -103,7 +106,7 @@ impl Mattermost {
     }
 
     /// Looks through the channels in which something was posted while the socket was closed.
-    fn search(&self, me: &(String, String), missed: &mut Missed) -> Result<(), Fault> {
+    fn search(&self, me: &(String, String), missed: &mut CatchUp) -> Result<(), ChatError> {
         let get = |path: &str| {
             self.exchange("GET", path, &Body::default())
                 .map(|answer| answer.json())
@@ -132,7 +135,7 @@ impl Mattermost {
         Ok(())
     }
 
-    fn post(&self, to: &Place, mut post: Json) -> Result<String, Fault> {
+    fn post(&self, to: &ChatLocation, mut post: Json) -> Result<String, ChatError> {
         (post["channel_id"], post["root_id"]) = (
             to.chat.as_str().into(),
             to.thread.clone().unwrap_or_default().into(),
@@ -142,62 +145,70 @@ impl Mattermost {
 }
 
 impl Adapter for Mattermost {
-    fn abilities(&self) -> Abilities {
+    fn capabilities(&self) -> Capabilities {
         let (typing, width) = (Some(Duration::from_secs(4)), |c: char| {
             if c == '@' { 2 } else { c.len_utf16() }
         });
-        Abilities {
+        Capabilities {
             longest: 4000,
             width,
             markdown: true,
             edits: true,
             typing,
             largest_file: 100_000_000,
-            ..Abilities::PLAIN
+            ..Capabilities::PLAIN
         }
     }
 
-    fn listen(&self, inbox: &Inbox) -> Result<(), Fault> {
+    fn listen(&self, inbox: &ChatInbox) -> Result<(), ChatError> {
         let (me, server) = (self.introduce()?, &self.client.server);
         let url = format!("{}/websocket", server.address).replacen("http", "ws", 1);
         let mut socket = Socket::open(&url, Some(self.token.expose()), server.ca_file.as_deref())
-            .map_err(Fault::Passing)?;
+            .map_err(ChatError::Temporary)?;
         while let SocketEvent::Message(event) = socket
             .receive(None, inbox.closing())
-            .map_err(Fault::Passing)?
+            .map_err(ChatError::Temporary)?
         {
             match text(&event["event"]) {
                 "hello" => {
-                    let mut missed = Missed::new(inbox, self.client.age(Duration::ZERO));
+                    let mut missed = CatchUp::new(inbox, self.client.age(Duration::ZERO));
                     let search = self.search(me, &mut missed);
                     missed.deliver(search);
                     inbox.connected();
                 }
                 "posted" => {
-                    if let Some(Entry {
+                    if let Some(HistoryEntry {
                         sent,
                         message: Some(message),
                         ..
                     }) = decode(&event["data"], me, &self.client)
                     {
-                        missed::deliver(inbox, sent, message);
+                        catch_up::deliver(inbox, sent, message);
                     }
                 }
                 _ => {}
             }
         }
-        Err(Fault::Passing("the server closed the connection".into()))
+        Err(ChatError::Temporary(
+            "the server closed the connection".into(),
+        ))
     }
 
-    fn check(&self) -> Option<Result<String, Fault>> {
+    fn check(&self) -> Option<Result<String, ChatError>> {
         Some(self.introduce().map(|(_, handle)| handle.clone()))
     }
 
-    fn send(&self, to: &Place, text: &str, _: Option<&str>) -> Result<String, Fault> {
+    fn send(&self, to: &ChatLocation, text: &str, _: Option<&str>) -> Result<String, ChatError> {
         self.post(to, json!({"message": harmless(text)}))
     }
 
-    fn edit(&self, _: &Place, id: &str, text: &str, _: Option<&str>) -> Result<(), Fault> {
+    fn edit(
+        &self,
+        _: &ChatLocation,
+        id: &str,
+        text: &str,
+        _: Option<&str>,
+    ) -> Result<(), ChatError> {
         self.call(
             "PUT",
             &format!("/posts/{id}/patch"),
@@ -206,14 +217,14 @@ impl Adapter for Mattermost {
         .map(drop)
     }
 
-    fn show_typing(&self, at: &Place) -> Result<(), Fault> {
+    fn show_typing(&self, at: &ChatLocation) -> Result<(), ChatError> {
         let place =
             json!({"channel_id": at.chat, "parent_id": at.thread.as_deref().unwrap_or_default()});
         self.call("POST", &format!("/users/{}/typing", self.me()?), &place)
             .map(drop)
     }
 
-    fn send_file(&self, to: &Place, file: &File) -> Result<(), Fault> {
+    fn send_file(&self, to: &ChatLocation, file: &OutgoingFile) -> Result<(), ChatError> {
         let body = Body::upload(
             &[("channel_id", &to.chat)],
             "files",
@@ -229,11 +240,11 @@ impl Adapter for Mattermost {
         .map(drop)
     }
 
-    fn direct_chat(&self, user: &str) -> Result<String, Fault> {
+    fn direct_chat(&self, user: &str) -> Result<String, ChatError> {
         self.call("POST", "/channels/direct", &json!([self.me()?, user]))
     }
 
-    fn fetch(&self, attachment: &Attachment) -> Result<Vec<u8>, Fault> {
+    fn fetch(&self, attachment: &Attachment) -> Result<Vec<u8>, ChatError> {
         Ok(self
             .exchange(
                 "GET",

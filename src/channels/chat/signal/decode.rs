@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::Value as Json;
 
 use crate::channels::chat::api::{id, list, listed, text};
-use crate::channels::chat::{Attachment, Incoming, Place};
+use crate::channels::chat::{Attachment, ChatLocation, IncomingMessage};
 use crate::net::client::Client;
 
 /// What stands in the text where somebody is mentioned.
@@ -19,7 +19,7 @@ pub fn decode(
     account: &str,
     admits: &dyn Fn(&str) -> bool,
     clock: &Client,
-) -> Option<Incoming> {
+) -> Option<IncomingMessage> {
     let data = &envelope["dataMessage"];
     let attachment = |file: &Json| Attachment {
         name: file["filename"]
@@ -70,12 +70,12 @@ pub fn decode(
         Some(id(&data["groupInfo"]["groupId"])?)
     };
     let answers_us = is_us(&data["quote"]["authorNumber"]);
-    Some(Incoming {
+    Some(IncomingMessage {
         id: format!("{user}:{}", envelope["timestamp"]),
         in_group: group.is_some(),
-        place: Place {
+        location: ChatLocation {
             chat: group.unwrap_or_else(|| user.clone()),
-            ..Place::default()
+            ..ChatLocation::default()
         },
         user,
         mentioned: answers_us || mentions.iter().any(|mention| is_us(&mention["number"])),
@@ -84,7 +84,7 @@ pub fn decode(
             .filter(|quote: &String| !quote.is_empty() && !answers_us),
         attachments,
         age: queued.max(clock.age(sent)),
-        ..Incoming::default()
+        ..IncomingMessage::default()
     })
 }
 
@@ -99,7 +99,8 @@ mod tests {
     fn a_group_with_no_id_is_not_taken_for_a_private_chat() {
         let chat = |group| {
             let envelope = json!({"source": "a-1", "timestamp": 9, "dataMessage": {"message": "on", "groupInfo": group}});
-            decode(&envelope, "+15555550100", &|_| true, &clock()).map(|message| message.place.chat)
+            decode(&envelope, "+15555550100", &|_| true, &clock())
+                .map(|message| message.location.chat)
         };
         assert_eq!(
             [json!(null), json!({"groupId": "g"}), json!({})].map(chat),

@@ -31,7 +31,7 @@ fn a_quote_or_a_mention_does_not_change_the_sender_and_a_group_is_never_private(
     decoder.check(|envelope, message| {
         let data = &envelope["dataMessage"];
         assert_eq!(message.in_group, !data["groupInfo"].is_null());
-        assert!(message.in_group || message.place.chat == message.user);
+        assert!(message.in_group || message.location.chat == message.user);
         assert!(!message.mentioned || data.to_string().contains(us));
         assert!(
             message

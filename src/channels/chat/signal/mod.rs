@@ -13,7 +13,10 @@ use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value as Json, json};
 
 use super::api::{self, id, list, text};
-use super::{Abilities, Adapter, Attachment, Fault, File, Inbox, MAX_AGE, Place, Service};
+use super::{
+    Adapter, Attachment, Capabilities, ChatError, ChatInbox, ChatLocation, ChatService, MAX_AGE,
+    OutgoingFile,
+};
 use crate::base::json::parse_json;
 use crate::base::text::quoted;
 use crate::config::{ConfigError, Home, Section};
@@ -23,7 +26,7 @@ use crate::net::http::{HttpError, Server};
 use crate::net::sse;
 use decode::decode;
 
-pub const SERVICE: Service = Service {
+pub const SERVICE: ChatService = ChatService {
     name: "signal",
     keys: &["account", "url", "ca_file"],
     user,
@@ -88,9 +91,9 @@ fn open(keys: &Section, home: &Home) -> Result<Box<dyn Adapter>, ConfigError> {
     }))
 }
 
-fn unreachable(error: HttpError) -> Fault {
+fn unreachable(error: HttpError) -> ChatError {
     match error {
-        HttpError::Unreachable(why) => Fault::Passing(format!(
+        HttpError::Unreachable(why) => ChatError::Temporary(format!(
             "signal-cli cannot be reached ({why}); start `signal-cli daemon --http`, or check url"
         )),
         other => other.into(),
@@ -98,7 +101,7 @@ fn unreachable(error: HttpError) -> Fault {
 }
 
 /// The result in an answer. Some versions call it a success that a message reached nobody.
-fn outcome(mut answer: Json) -> Result<Json, Fault> {
+fn outcome(mut answer: Json) -> Result<Json, ChatError> {
     let error = &answer["error"];
     let tries = list(if error.is_null() {
         &answer["result"]["results"]
@@ -119,27 +122,27 @@ fn outcome(mut answer: Json) -> Result<Json, Fault> {
         let wait = limited
             .and_then(|attempt| attempt["retryAfterSeconds"].as_f64())
             .unwrap_or(RATE_PAUSE_S);
-        Fault::Wait(
+        ChatError::RetryAfter(
             api::seconds(wait),
             format!("the rate limit was reached ({reason})"),
         )
     } else if with("IDENTITY_FAILURE").is_some() || code == Some(-4) {
-        Fault::Refused(
+        ChatError::Refused(
             "their safety number has changed; check it, and run `signal-cli trust`".into(),
         )
     } else if code == Some(-32602) {
-        Fault::Passing(format!("{reason}; check account"))
+        ChatError::Temporary(format!("{reason}; check account"))
     } else if with("NETWORK_FAILURE").is_some()
         || tries.is_empty() && matches!(code, Some(-3 | -32603))
     {
-        Fault::Passing(reason)
+        ChatError::Temporary(reason)
     } else {
-        Fault::Refused(reason)
+        ChatError::Refused(reason)
     })
 }
 
 impl Signal {
-    fn call(&self, method: &str, mut params: Json) -> Result<Json, Fault> {
+    fn call(&self, method: &str, mut params: Json) -> Result<Json, ChatError> {
         params["account"] = self.account.as_str().into();
         let mut request = json!({"jsonrpc": "2.0", "id": "pinward", "method": method});
         request["params"] = params;
@@ -156,14 +159,19 @@ impl Signal {
             body if body.get("result").or(body.get("error")).is_some() && answer.status == 200 => {
                 outcome(body)
             }
-            _ => Err(Fault::Passing(format!(
+            _ => Err(ChatError::Temporary(format!(
                 "that is not signal-cli (HTTP {}); check url",
                 answer.status
             ))),
         }
     }
 
-    fn call_for(&self, to: &Place, method: &str, mut params: Json) -> Result<String, Fault> {
+    fn call_for(
+        &self,
+        to: &ChatLocation,
+        method: &str,
+        mut params: Json,
+    ) -> Result<String, ChatError> {
         match user(&to.chat) {
             Ok(person) => params["recipient"] = json!([person]),
             Err(_) => params["groupId"] = to.chat.as_str().into(),
@@ -172,13 +180,13 @@ impl Signal {
     }
 
     /// It needs the account, and no network.
-    fn introduce(&self) -> Result<String, Fault> {
+    fn introduce(&self) -> Result<String, ChatError> {
         self.call("listGroups", json!({}))
             .map(|_| self.account.clone())
     }
 
     /// Delivers until the stream ends, and returns its status. `is_shared` if it has every account's messages.
-    fn follow(&self, inbox: &Inbox, is_shared: bool) -> Result<u16, Fault> {
+    fn follow(&self, inbox: &ChatInbox, is_shared: bool) -> Result<u16, ChatError> {
         let path = if is_shared {
             "/events".into()
         } else {
@@ -217,45 +225,45 @@ impl Signal {
 }
 
 impl Adapter for Signal {
-    fn abilities(&self) -> Abilities {
+    fn capabilities(&self) -> Capabilities {
         // A longer text becomes an attachment. A file is in memory several times over, as Base64 and as JSON.
         let (longest, largest_file, typing) = (2000, 10_000_000, Some(Duration::from_secs(10)));
-        Abilities {
+        Capabilities {
             longest,
             width: char::len_utf8,
             typing,
             largest_file,
-            ..Abilities::PLAIN
+            ..Capabilities::PLAIN
         }
     }
 
-    fn listen(&self, inbox: &Inbox) -> Result<(), Fault> {
+    fn listen(&self, inbox: &ChatInbox) -> Result<(), ChatError> {
         let mut status = self.follow(inbox, false)?;
         // It did not find the account by the query. A call tells whether it has it, and why not.
         if status == 400 {
             self.introduce().map_err(api::keep_trying)?;
             status = self.follow(inbox, true)?;
         }
-        Err(Fault::Passing(match status {
+        Err(ChatError::Temporary(match status {
             200 => "signal-cli closed the connection".into(),
             _ => format!("that is not signal-cli (HTTP {status}); check url"),
         }))
     }
 
-    fn check(&self) -> Option<Result<String, Fault>> {
+    fn check(&self) -> Option<Result<String, ChatError>> {
         Some(self.introduce())
     }
 
-    fn send(&self, to: &Place, text: &str, _: Option<&str>) -> Result<String, Fault> {
+    fn send(&self, to: &ChatLocation, text: &str, _: Option<&str>) -> Result<String, ChatError> {
         self.call_for(to, "send", json!({"message": text}))
     }
 
-    fn show_typing(&self, at: &Place) -> Result<(), Fault> {
+    fn show_typing(&self, at: &ChatLocation) -> Result<(), ChatError> {
         self.call_for(at, "sendTyping", json!({})).map(drop)
     }
 
     /// As a data URI, since signal-cli may be another user's, or on another machine.
-    fn send_file(&self, to: &Place, file: &File) -> Result<(), Fault> {
+    fn send_file(&self, to: &ChatLocation, file: &OutgoingFile) -> Result<(), ChatError> {
         let (mime, name) = (
             file.mime.split(';').next().unwrap_or_default(),
             file.name.replace([';', ','], "_"),
@@ -268,11 +276,11 @@ impl Adapter for Signal {
             .map(drop)
     }
 
-    fn fetch(&self, attachment: &Attachment) -> Result<Vec<u8>, Fault> {
+    fn fetch(&self, attachment: &Attachment) -> Result<Vec<u8>, ChatError> {
         let file = self.call("getAttachment", json!({"id": attachment.handle}))?;
         let content = file["data"]
             .as_str()
             .and_then(|data| STANDARD.decode(data).ok());
-        content.ok_or(Fault::Refused("signal-cli did not hand it over".into()))
+        content.ok_or(ChatError::Refused("signal-cli did not hand it over".into()))
     }
 }

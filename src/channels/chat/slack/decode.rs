@@ -6,25 +6,25 @@ use serde_json::Value as Json;
 
 use super::ENTITIES;
 use crate::channels::chat::api::{self, id, text};
-use crate::channels::chat::{Incoming, Place};
+use crate::channels::chat::{ChatLocation, IncomingMessage};
 use crate::net::client::Client;
 
 /// `me` is the bot's user id.
-pub fn decode(envelope: &Json, me: &str, clock: &Client) -> Option<Incoming> {
+pub fn decode(envelope: &Json, me: &str, clock: &Client) -> Option<IncomingMessage> {
     let payload = &envelope["payload"];
     let from = |user: &Json, chat: &Json, message: &Json| {
-        let place = Place {
+        let place = ChatLocation {
             chat: id(chat)?,
             thread: id(&message["thread_ts"]),
             reply_to: None,
         };
         let in_group = !place.chat.starts_with('D') && message["channel_type"] != "im";
-        Some(Incoming {
+        Some(IncomingMessage {
             id: text(&payload["trigger_id"]).into(),
             user: id(user)?,
-            place,
+            location: place,
             in_group,
-            ..Incoming::default()
+            ..IncomingMessage::default()
         })
     };
     let unescaped = |text: &str| {
@@ -44,10 +44,10 @@ pub fn decode(envelope: &Json, me: &str, clock: &Client) -> Option<Incoming> {
             )?;
             // A message that has been replied to names itself as its thread.
             press
-                .place
+                .location
                 .thread
                 .take_if(|thread| payload["message"]["ts"] == *thread);
-            Some(Incoming {
+            Some(IncomingMessage {
                 text: text(&payload["actions"][0]["value"]).into(),
                 press: Some(String::new()),
                 ..press
@@ -59,7 +59,7 @@ pub fn decode(envelope: &Json, me: &str, clock: &Client) -> Option<Incoming> {
                 text(&payload["command"]),
                 text(&payload["text"])
             ));
-            Some(Incoming {
+            Some(IncomingMessage {
                 text: words,
                 mentioned: true,
                 ..from(&payload["user_id"], &payload["channel_id"], &Json::Null)?
@@ -78,9 +78,9 @@ pub fn decode(envelope: &Json, me: &str, clock: &Client) -> Option<Incoming> {
                 .filter(|_| is_message && is_human)?;
             let (words, handle) = (text(&event["text"]), format!("<@{me}>"));
             let sent = text(&event["ts"]).split('.').next()?.parse().ok()?;
-            Some(Incoming {
+            Some(IncomingMessage {
                 // A mention comes as two events, which have only this in common.
-                id: format!("{} {}", message.place.chat, text(&event["ts"])),
+                id: format!("{} {}", message.location.chat, text(&event["ts"])),
                 mentioned: words.contains(&handle) || event["parent_user_id"] == me,
                 text: unescaped(
                     words

@@ -8,13 +8,16 @@ use serde_json::{Value as Json, json};
 
 use super::adapter::buttons;
 use super::api::{self, bearer, text};
-use super::{Abilities, Adapter, Attachment, Fault, File, Inbox, MAX_AGE, Place, Service};
+use super::{
+    Adapter, Attachment, Capabilities, ChatError, ChatInbox, ChatLocation, ChatService, MAX_AGE,
+    OutgoingFile,
+};
 use crate::config::{ConfigError, Home, Secret, Section};
 use crate::net::client::{Body, Client};
 use crate::net::websocket::{Socket, SocketEvent};
 use decode::decode;
 
-pub const SERVICE: Service = Service {
+pub const SERVICE: ChatService = ChatService {
     name: "slack",
     keys: &["bot_token", "app_token", "url", "ca_file"],
     user: api::opaque_user,
@@ -53,7 +56,7 @@ fn open(keys: &Section, home: &Home) -> Result<Box<dyn Adapter>, ConfigError> {
     }))
 }
 
-fn message(at: &Place, text: &str, approval: Option<&str>) -> Json {
+fn message(at: &ChatLocation, text: &str, approval: Option<&str>) -> Json {
     let text = ENTITIES
         .iter()
         .fold(text.to_string(), |text, (plain, escaped)| {
@@ -70,7 +73,7 @@ fn message(at: &Place, text: &str, approval: Option<&str>) -> Json {
     json!({"channel": at.chat, "text": text, "blocks": blocks.unwrap_or(json!([]))})
 }
 
-fn threaded(at: &Place, mut body: Json) -> Body {
+fn threaded(at: &ChatLocation, mut body: Json) -> Body {
     if let Some(thread) = &at.thread {
         body["thread_ts"] = thread.as_str().into();
     }
@@ -78,7 +81,7 @@ fn threaded(at: &Place, mut body: Json) -> Body {
 }
 
 impl Slack {
-    fn call(&self, method: &str, body: &Body) -> Result<Json, Fault> {
+    fn call(&self, method: &str, body: &Body) -> Result<Json, ChatError> {
         let is_the_apps = method.starts_with("apps.");
         let (key, token) = if is_the_apps {
             ("app_token", &self.app_token)
@@ -100,7 +103,7 @@ impl Slack {
             | "account_inactive"
             | "token_revoked"
             | "token_expired"
-            | "not_allowed_token_type") => Fault::Wait(
+            | "not_allowed_token_type") => ChatError::RetryAfter(
                 api::AFTER_BAD_TOKEN,
                 format!("{key} was refused ({error}); correct it, then reload"),
             ),
@@ -108,19 +111,23 @@ impl Slack {
             | "internal_error"
             | "fatal_error"
             | "service_unavailable"
-            | "request_timeout") => Fault::Passing(format!("the server is in trouble ({error})")),
-            "missing_scope" => Fault::Refused(format!(
+            | "request_timeout") => {
+                ChatError::Temporary(format!("the server is in trouble ({error})"))
+            }
+            "missing_scope" => ChatError::Refused(format!(
                 "{key} lacks the scope {}; add it, and install the app again",
                 text(&json["needed"])
             )),
-            "not_in_channel" => Fault::Refused("the bot is not in that channel; invite it".into()),
-            error => Fault::Refused(error.into()),
+            "not_in_channel" => {
+                ChatError::Refused("the bot is not in that channel; invite it".into())
+            }
+            error => ChatError::Refused(error.into()),
         })
     }
 }
 
 impl Adapter for Slack {
-    fn abilities(&self) -> Abilities {
+    fn capabilities(&self) -> Capabilities {
         // The limit of the block that stands above buttons, once the text is escaped.
         let width = |c: char| {
             if matches!(c, '&' | '<' | '>') {
@@ -129,17 +136,17 @@ impl Adapter for Slack {
                 c.len_utf16()
             }
         };
-        Abilities {
+        Capabilities {
             longest: 3000,
             width,
             edits: true,
             buttons: true,
             largest_file: 1_000_000_000,
-            ..Abilities::PLAIN
+            ..Capabilities::PLAIN
         }
     }
 
-    fn listen(&self, inbox: &Inbox) -> Result<(), Fault> {
+    fn listen(&self, inbox: &ChatInbox) -> Result<(), ChatError> {
         let ask = |method| {
             self.call(method, &Body::form(&[]))
                 .map_err(api::keep_trying)
@@ -150,15 +157,15 @@ impl Adapter for Slack {
             None,
             self.client.server.ca_file.as_deref(),
         )
-        .map_err(Fault::Passing)?;
+        .map_err(ChatError::Temporary)?;
         while let SocketEvent::Message(envelope) = socket
             .receive(None, inbox.closing())
-            .map_err(Fault::Passing)?
+            .map_err(ChatError::Temporary)?
         {
             if let Some(id) = envelope.get("envelope_id") {
                 socket
                     .send(&json!({"envelope_id": id}))
-                    .map_err(Fault::Passing)?;
+                    .map_err(ChatError::Temporary)?;
             }
             match (
                 text(&envelope["type"]),
@@ -166,7 +173,7 @@ impl Adapter for Slack {
             ) {
                 ("hello", _) => inbox.connected(),
                 ("disconnect", _) if envelope["reason"] == "link_disabled" => {
-                    return Err(Fault::Wait(
+                    return Err(ChatError::RetryAfter(
                         api::AFTER_BAD_TOKEN,
                         "Socket Mode is off; turn it on in the app's settings".into(),
                     ));
@@ -177,10 +184,12 @@ impl Adapter for Slack {
                 _ => {}
             }
         }
-        Err(Fault::Passing("the server closed the connection".into()))
+        Err(ChatError::Temporary(
+            "the server closed the connection".into(),
+        ))
     }
 
-    fn check(&self) -> Option<Result<String, Fault>> {
+    fn check(&self) -> Option<Result<String, ChatError>> {
         let ask = |method| self.call(method, &Body::form(&[]));
         Some(
             ask("apps.connections.open")
@@ -189,7 +198,12 @@ impl Adapter for Slack {
         )
     }
 
-    fn send(&self, to: &Place, words: &str, approval: Option<&str>) -> Result<String, Fault> {
+    fn send(
+        &self,
+        to: &ChatLocation,
+        words: &str,
+        approval: Option<&str>,
+    ) -> Result<String, ChatError> {
         let mut body = message(to, words, approval);
         ["mrkdwn", "unfurl_links", "unfurl_media"]
             .into_iter()
@@ -197,13 +211,19 @@ impl Adapter for Slack {
         Ok(text(&self.call("chat.postMessage", &threaded(to, body))?["ts"]).into())
     }
 
-    fn edit(&self, at: &Place, id: &str, text: &str, approval: Option<&str>) -> Result<(), Fault> {
+    fn edit(
+        &self,
+        at: &ChatLocation,
+        id: &str,
+        text: &str,
+        approval: Option<&str>,
+    ) -> Result<(), ChatError> {
         let mut body = message(at, text, approval);
         body["ts"] = id.into();
         self.call("chat.update", &Body::json(&body)).map(drop)
     }
 
-    fn send_file(&self, to: &Place, file: &File) -> Result<(), Fault> {
+    fn send_file(&self, to: &ChatLocation, file: &OutgoingFile) -> Result<(), ChatError> {
         let form = Body::form(&[
             ("filename", &file.name),
             ("length", &file.content.len().to_string()),
@@ -220,7 +240,7 @@ impl Adapter for Slack {
             .map(drop)
     }
 
-    fn direct_chat(&self, user: &str) -> Result<String, Fault> {
+    fn direct_chat(&self, user: &str) -> Result<String, ChatError> {
         Ok(
             text(
                 &self.call("conversations.open", &Body::json(&json!({"users": user})))?["channel"]
@@ -230,7 +250,7 @@ impl Adapter for Slack {
         )
     }
 
-    fn fetch(&self, attachment: &Attachment) -> Result<Vec<u8>, Fault> {
+    fn fetch(&self, attachment: &Attachment) -> Result<Vec<u8>, ChatError> {
         // A shared file can have any address, and the token goes with the request.
         let (client, path) = api::beside(&self.client, &attachment.handle, &FILE_HOSTS)?;
         api::content(client.call(

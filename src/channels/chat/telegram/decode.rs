@@ -6,10 +6,10 @@ use serde_json::Value as Json;
 
 use super::Me;
 use crate::channels::chat::api::{around, id, text};
-use crate::channels::chat::{Attachment, Incoming, Place};
+use crate::channels::chat::{Attachment, ChatLocation, IncomingMessage};
 use crate::net::client::Client;
 
-pub(super) fn decode(update: &Json, me: &Me, clock: &Client) -> Option<Incoming> {
+pub(super) fn decode(update: &Json, me: &Me, clock: &Client) -> Option<IncomingMessage> {
     let press = update.get("callback_query");
     let message = press.unwrap_or(update).get("message")?;
     let from = &press.unwrap_or(message)["from"];
@@ -17,20 +17,20 @@ pub(super) fn decode(update: &Json, me: &Me, clock: &Client) -> Option<Incoming>
     // In an ordinary group a chain of replies has a thread's id too, which cannot be sent to.
     let thread = id(&message["message_thread_id"]).filter(|_| message["is_topic_message"] == true);
     let reply_to = id(&message["message_id"]).filter(|_| in_group && press.is_none());
-    let mut incoming = Incoming {
+    let mut incoming = IncomingMessage {
         id: format!("{} {}", me.id, id(&update["update_id"])?),
         user: id(&from["id"]).filter(|_| from["is_bot"] != true)?,
-        place: Place {
+        location: ChatLocation {
             chat: id(&message["chat"]["id"])?,
             thread,
             reply_to,
         },
         in_group,
-        ..Incoming::default()
+        ..IncomingMessage::default()
     };
     if let Some(press) = press {
         // It has no date, and needs none: the request that it answers expires by itself.
-        return Some(Incoming {
+        return Some(IncomingMessage {
             text: text(&press["data"]).into(),
             press: Some(id(&press["id"])?),
             ..incoming

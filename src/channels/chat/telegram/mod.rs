@@ -11,14 +11,17 @@ use serde_json::{Value as Json, json};
 
 use super::adapter::buttons;
 use super::api::{self, id, list, text};
-use super::{Abilities, Adapter, Attachment, Fault, File, Inbox, MAX_AGE, Place, Service};
+use super::{
+    Adapter, Attachment, Capabilities, ChatError, ChatInbox, ChatLocation, ChatService, MAX_AGE,
+    OutgoingFile,
+};
 use crate::base::clock::Moment;
 use crate::base::sync::lock;
 use crate::config::{ConfigError, Home, Secret, Section};
 use crate::net::client::{ApiResponse, Body, Client};
 use crate::net::http::{HttpError, Server};
 
-pub const SERVICE: Service = Service {
+pub const SERVICE: ChatService = ChatService {
     name: "telegram",
     keys: &["token", "url", "ca_file", "poll_timeout"],
     user: api::numeric_user,
@@ -75,7 +78,7 @@ fn number(id: &str) -> Json {
     id.parse::<i64>().map_or_else(|_| id.into(), Json::from)
 }
 
-fn addressed(to: &Place, mut body: Json) -> Json {
+fn addressed(to: &ChatLocation, mut body: Json) -> Json {
     body["chat_id"] = number(&to.chat);
     if let Some(thread) = &to.thread {
         body["message_thread_id"] = number(thread);
@@ -99,7 +102,7 @@ impl Telegram {
         format!("/bot{}/{method}", self.token.expose())
     }
 
-    fn call(&self, method: &str, body: &Json) -> Result<Json, Fault> {
+    fn call(&self, method: &str, body: &Json) -> Result<Json, ChatError> {
         let ask = |body: &Json| {
             self.calls
                 .call("POST", &self.path(method), &[], &Body::json(body))
@@ -121,17 +124,18 @@ impl Telegram {
         self.result(ask(&body))
     }
 
-    fn result(&self, answer: Result<ApiResponse, HttpError>) -> Result<Json, Fault> {
+    fn result(&self, answer: Result<ApiResponse, HttpError>) -> Result<Json, ChatError> {
         // The token is in the path, which an error may repeat.
-        let answer =
-            answer.map_err(|error| Fault::Passing(self.token.scrub(Fault::from(error).text())))?;
+        let answer = answer.map_err(|error| {
+            ChatError::Temporary(self.token.scrub(ChatError::from(error).text()))
+        })?;
         let mut body = answer.json();
         if body["ok"] == true {
             return Ok(body["result"].take());
         }
         let reason = self.token.scrub(text(&body["description"]));
         let conflict = |cause: &str| {
-            Fault::Wait(
+            ChatError::RetryAfter(
                 self.poll_timeout + CONFLICT_MARGIN,
                 format!("409 Conflict: {cause}"),
             )
@@ -139,7 +143,7 @@ impl Telegram {
         Err(
             match (answer.status, body["parameters"]["retry_after"].as_f64()) {
                 (_, Some(wait)) => {
-                    Fault::Wait(api::seconds(wait), "the rate limit was reached".into())
+                    ChatError::RetryAfter(api::seconds(wait), "the rate limit was reached".into())
                 }
                 (409, _) if reason.contains("webhook") => {
                     conflict("the bot has a webhook; remove it with deleteWebhook")
@@ -147,11 +151,11 @@ impl Telegram {
                 (409, _) => conflict(
                     "another program polls with the same token; end it, or give each board its own bot",
                 ),
-                (404, _) if !reason.is_empty() => Fault::Wait(
+                (404, _) if !reason.is_empty() => ChatError::RetryAfter(
                     api::AFTER_BAD_TOKEN,
                     "the token was refused as malformed; correct it, then reload".into(),
                 ),
-                (403, _) if !reason.is_empty() => Fault::Refused(format!(
+                (403, _) if !reason.is_empty() => ChatError::Refused(format!(
                     "{reason}; they must first send /start to the bot, and not block it"
                 )),
                 _ => api::fault(&answer, &reason),
@@ -159,7 +163,7 @@ impl Telegram {
         )
     }
 
-    fn introduce(&self, inbox: &Inbox) -> Result<Me, Fault> {
+    fn introduce(&self, inbox: &ChatInbox) -> Result<Me, ChatError> {
         let bot = self.call("getMe", &json!({}))?;
         let id = id(&bot["id"]).unwrap_or_default();
         // Update ids belong to one bot, and the token may have changed.
@@ -178,7 +182,7 @@ impl Telegram {
         })
     }
 
-    fn poll(&self, me: &mut Me, wait: Duration, inbox: &Inbox) -> Result<bool, Fault> {
+    fn poll(&self, me: &mut Me, wait: Duration, inbox: &ChatInbox) -> Result<bool, ChatError> {
         let mut request =
             json!({"timeout": wait.as_secs(), "allowed_updates": ["message", "callback_query"]});
         if let Some(offset) = me.offset {
@@ -207,19 +211,19 @@ impl Telegram {
 }
 
 impl Adapter for Telegram {
-    fn abilities(&self) -> Abilities {
+    fn capabilities(&self) -> Capabilities {
         let typing = Some(Duration::from_millis(4500));
-        Abilities {
+        Capabilities {
             longest: 4096,
             edits: true,
             buttons: true,
             typing,
             largest_file: 50_000_000,
-            ..Abilities::PLAIN
+            ..Capabilities::PLAIN
         }
     }
 
-    fn listen(&self, inbox: &Inbox) -> Result<(), Fault> {
+    fn listen(&self, inbox: &ChatInbox) -> Result<(), ChatError> {
         let mut known = lock(&self.me);
         let me = match &mut *known {
             Some(me) => me,
@@ -242,14 +246,19 @@ impl Adapter for Telegram {
         }
     }
 
-    fn check(&self) -> Option<Result<String, Fault>> {
+    fn check(&self) -> Option<Result<String, ChatError>> {
         Some(
             self.call("getMe", &json!({}))
                 .map(|bot| format!("@{}", text(&bot["username"]))),
         )
     }
 
-    fn send(&self, to: &Place, text: &str, approval: Option<&str>) -> Result<String, Fault> {
+    fn send(
+        &self,
+        to: &ChatLocation,
+        text: &str,
+        approval: Option<&str>,
+    ) -> Result<String, ChatError> {
         let mut body = addressed(to, message(text, approval));
         if let Some(question) = &to.reply_to {
             body["reply_parameters"] =
@@ -258,17 +267,23 @@ impl Adapter for Telegram {
         Ok(id(&self.call("sendMessage", &body)?["message_id"]).unwrap_or_default())
     }
 
-    fn edit(&self, at: &Place, id: &str, text: &str, approval: Option<&str>) -> Result<(), Fault> {
+    fn edit(
+        &self,
+        at: &ChatLocation,
+        id: &str,
+        text: &str,
+        approval: Option<&str>,
+    ) -> Result<(), ChatError> {
         let mut body = message(text, approval);
         (body["chat_id"], body["message_id"]) = (number(&at.chat), number(id));
         match self.call("editMessageText", &body) {
             // The API has no code for it.
-            Err(Fault::Refused(reason)) if reason.contains("not modified") => Ok(()),
+            Err(ChatError::Refused(reason)) if reason.contains("not modified") => Ok(()),
             other => other.map(drop),
         }
     }
 
-    fn show_typing(&self, at: &Place) -> Result<(), Fault> {
+    fn show_typing(&self, at: &ChatLocation) -> Result<(), ChatError> {
         self.call(
             "sendChatAction",
             &addressed(at, json!({"action": "typing"})),
@@ -276,7 +291,7 @@ impl Adapter for Telegram {
         .map(drop)
     }
 
-    fn send_file(&self, to: &Place, file: &File) -> Result<(), Fault> {
+    fn send_file(&self, to: &ChatLocation, file: &OutgoingFile) -> Result<(), ChatError> {
         let mut fields = vec![("chat_id", to.chat.as_str())];
         fields.extend(
             to.thread
@@ -291,12 +306,12 @@ impl Adapter for Telegram {
         .map(drop)
     }
 
-    fn acknowledge(&self, press: &str) -> Result<(), Fault> {
+    fn acknowledge(&self, press: &str) -> Result<(), ChatError> {
         self.call("answerCallbackQuery", &json!({"callback_query_id": press}))
             .map(drop)
     }
 
-    fn fetch(&self, attachment: &Attachment) -> Result<Vec<u8>, Fault> {
+    fn fetch(&self, attachment: &Attachment) -> Result<Vec<u8>, ChatError> {
         let file = self.call("getFile", &json!({"file_id": attachment.handle}))?;
         match self.calls.call(
             "GET",

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::Value as Json;
 
 use crate::channels::chat::api::{id, list, listed, text};
-use crate::channels::chat::{Attachment, Incoming, Place};
+use crate::channels::chat::{Attachment, ChatLocation, IncomingMessage};
 use crate::net::client::Client;
 
 /// Each has `messages` and `statuses`. An app's webhook hears of all its numbers, and `number` is ours.
@@ -19,7 +19,11 @@ pub fn changes<'a>(body: &'a Json, number: &'a str) -> impl Iterator<Item = &'a 
     .map(|change| &change["value"])
 }
 
-pub fn decode(message: &Json, admits: &dyn Fn(&str) -> bool, clock: &Client) -> Option<Incoming> {
+pub fn decode(
+    message: &Json,
+    admits: &dyn Fn(&str) -> bool,
+    clock: &Client,
+) -> Option<IncomingMessage> {
     let (kind, mut attachments, mut press) = (text(&message["type"]), Vec::new(), None);
     let (content, message_id) = (
         &message[kind],
@@ -48,8 +52,8 @@ pub fn decode(message: &Json, admits: &dyn Fn(&str) -> bool, clock: &Client) -> 
         .iter()
         .any(|mark| message["context"][mark] == true);
     let user = listed(&[&message["from"], &message["from_user_id"]], admits)?;
-    Some(Incoming {
-        place: Place {
+    Some(IncomingMessage {
+        location: ChatLocation {
             chat: user.clone(),
             thread: None,
             reply_to: Some(message_id.clone()),
@@ -63,6 +67,6 @@ pub fn decode(message: &Json, admits: &dyn Fn(&str) -> bool, clock: &Client) -> 
             id(&message["timestamp"])?.parse().ok()?,
         )),
         press,
-        ..Incoming::default()
+        ..IncomingMessage::default()
     })
 }

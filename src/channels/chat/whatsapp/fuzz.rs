@@ -72,7 +72,7 @@ fn a_forwarded_message_is_nobodys_own_words() {
         words: &["pump on, ü", "/approve a1"],
     };
     decoder.check(|sent, message| {
-        assert!(sent["group_id"].is_null() && message.place.chat == message.user);
+        assert!(sent["group_id"].is_null() && message.location.chat == message.user);
         assert!(sent["context"]["forwarded"] != true || message.text.is_empty());
         assert_eq!(message.press.is_some(), sent["type"] == "interactive");
     });

@@ -16,7 +16,10 @@ use serde_json::{Value as Json, json};
 
 use super::adapter::buttons;
 use super::api::{self, id, text};
-use super::{Abilities, Adapter, Attachment, Fault, File, Inbox, MAX_AGE, Place, Service};
+use super::{
+    Adapter, Attachment, Capabilities, ChatError, ChatInbox, ChatLocation, ChatService, MAX_AGE,
+    OutgoingFile,
+};
 use crate::base::sync::lock;
 use crate::channels::gateway::Hook;
 use crate::config::{ConfigError, Home, Secret, Section};
@@ -35,7 +38,7 @@ const KEYS: &[&str] = &[
     "url",
     "ca_file",
 ];
-pub const SERVICE: Service = Service {
+pub const SERVICE: ChatService = ChatService {
     name: "whatsapp",
     keys: KEYS,
     user,
@@ -64,7 +67,7 @@ struct WhatsApp {
     /// The latest messages, of which the webhook may yet say that they failed.
     sent: Mutex<VecDeque<Sent>>,
     /// While `listen` runs.
-    line: Mutex<Option<(Inbox, Sender<News>)>>,
+    line: Mutex<Option<(ChatInbox, Sender<News>)>>,
 }
 
 /// A number, or the id like `US.1349` that stands for somebody who hides theirs.
@@ -140,7 +143,7 @@ fn is_shut_out(error: &Json) -> bool {
 }
 
 /// Nearly every failure is a 400, so its code decides.
-fn checked(answer: &ApiResponse) -> Result<Json, Fault> {
+fn checked(answer: &ApiResponse) -> Result<Json, ChatError> {
     let body = answer.json();
     let error = &body["error"];
     let reason = api::reason(
@@ -153,15 +156,17 @@ fn checked(answer: &ApiResponse) -> Result<Json, Fault> {
         _ if is_shut_out(error) => {
             let problem =
                 format!("Meta refused ({reason}); correct token or phone_number_id, then reload");
-            Fault::Wait(api::AFTER_BAD_TOKEN, problem)
+            ChatError::RetryAfter(api::AFTER_BAD_TOKEN, problem)
         }
-        Some(131_056) => Fault::Wait(RATE_PAUSE, format!("the rate limit was reached ({reason})")),
-        Some(4 | 80_007 | 130_429) => Fault::Wait(
+        Some(131_056) => {
+            ChatError::RetryAfter(RATE_PAUSE, format!("the rate limit was reached ({reason})"))
+        }
+        Some(4 | 80_007 | 130_429) => ChatError::RetryAfter(
             RATE_PAUSE * 10,
             format!("the rate limit was reached ({reason})"),
         ),
         Some(1 | 2 | 131_000 | 131_016 | 131_057 | 133_004) => {
-            Fault::Passing(format!("Meta has a fault ({reason})"))
+            ChatError::Temporary(format!("Meta has a fault ({reason})"))
         }
         _ => api::fault(answer, &reason),
     })
@@ -174,7 +179,7 @@ impl WhatsApp {
         method: &str,
         path: &str,
         body: &Body,
-    ) -> Result<ApiResponse, Fault> {
+    ) -> Result<ApiResponse, ChatError> {
         Ok(client.call(
             method,
             path,
@@ -183,16 +188,16 @@ impl WhatsApp {
         )?)
     }
 
-    fn get(&self, path: &str) -> Result<ApiResponse, Fault> {
+    fn get(&self, path: &str) -> Result<ApiResponse, ChatError> {
         self.exchange(&self.client, "GET", path, &Body::default())
     }
 
-    fn introduce(&self) -> Result<ApiResponse, Fault> {
+    fn introduce(&self) -> Result<ApiResponse, ChatError> {
         self.get(&format!("/{}?fields=display_phone_number", self.number))
     }
 
     /// No connection stays open, so `status` goes by how the last of these went.
-    fn post(&self, mut message: Json) -> Result<ApiResponse, Fault> {
+    fn post(&self, mut message: Json) -> Result<ApiResponse, ChatError> {
         message["messaging_product"] = "whatsapp".into();
         let answer = self.exchange(
             &self.client,
@@ -206,7 +211,7 @@ impl WhatsApp {
                 .map(|answer| (checked(answer), is_shut_out(&answer.json()["error"])))
             {
                 Ok((Ok(_), _)) => inbox.connected(),
-                Ok((Err(fault @ Fault::Passing(_)), _) | (Err(fault), true)) => {
+                Ok((Err(fault @ ChatError::Temporary(_)), _) | (Err(fault), true)) => {
                     inbox.report(&fault)
                 }
                 Ok(_) => {}
@@ -216,7 +221,7 @@ impl WhatsApp {
         answer
     }
 
-    fn post_to(&self, person: &str, kind: &str, content: Json) -> Result<ApiResponse, Fault> {
+    fn post_to(&self, person: &str, kind: &str, content: Json) -> Result<ApiResponse, ChatError> {
         let address = if person.contains('.') {
             "recipient"
         } else {
@@ -229,19 +234,19 @@ impl WhatsApp {
 }
 
 impl Adapter for WhatsApp {
-    fn abilities(&self) -> Abilities {
+    fn capabilities(&self) -> Capabilities {
         let typing = Some(Duration::from_secs(20));
-        Abilities {
+        Capabilities {
             longest: 4096,
             buttons: true,
             typing,
             largest_file: 100_000_000,
-            ..Abilities::PLAIN
+            ..Capabilities::PLAIN
         }
     }
 
     /// It stays, whatever the Graph API does: a stop must get in even while no reply can get out.
-    fn listen(&self, inbox: &Inbox) -> Result<(), Fault> {
+    fn listen(&self, inbox: &ChatInbox) -> Result<(), ChatError> {
         let (news, arrivals) = channel();
         *lock(&self.line) = Some((inbox.clone(), news.clone()));
         let webhook = Webhook::new(self, inbox.clone(), news.clone());
@@ -264,12 +269,17 @@ impl Adapter for WhatsApp {
         Ok(())
     }
 
-    fn check(&self) -> Option<Result<String, Fault>> {
+    fn check(&self) -> Option<Result<String, ChatError>> {
         let number = self.introduce().and_then(|answer| checked(&answer));
         Some(number.map(|number| text(&number["display_phone_number"]).into()))
     }
 
-    fn send(&self, to: &Place, text: &str, approval: Option<&str>) -> Result<String, Fault> {
+    fn send(
+        &self,
+        to: &ChatLocation,
+        text: &str,
+        approval: Option<&str>,
+    ) -> Result<String, ChatError> {
         let Some(approval) = approval else {
             return self.send_words(
                 &to.chat,
@@ -292,12 +302,12 @@ impl Adapter for WhatsApp {
     }
 
     /// It comes only with marking a message as read.
-    fn show_typing(&self, at: &Place) -> Result<(), Fault> {
+    fn show_typing(&self, at: &ChatLocation) -> Result<(), ChatError> {
         let receipt = json!({"status": "read", "message_id": at.reply_to, "typing_indicator": {"type": "text"}});
         checked(&self.post(receipt)?).map(drop)
     }
 
-    fn send_file(&self, to: &Place, file: &File) -> Result<(), Fault> {
+    fn send_file(&self, to: &ChatLocation, file: &OutgoingFile) -> Result<(), ChatError> {
         // Of the kinds of text it takes only the plain one.
         let is_text = file.mime.starts_with("text/") || file.mime == "application/json";
         let mime = if is_text { "text/plain" } else { &file.mime };
@@ -321,10 +331,10 @@ impl Adapter for WhatsApp {
         checked(&self.post_to(&to.chat, kind, content)?).map(drop)
     }
 
-    fn fetch(&self, attachment: &Attachment) -> Result<Vec<u8>, Fault> {
+    fn fetch(&self, attachment: &Attachment) -> Result<Vec<u8>, ChatError> {
         let media = checked(&self.get(&format!("/{}", escape(&attachment.handle)))?)?;
         if id(&media["file_size"]).and_then(|size| size.parse().ok()) > Some(LARGEST_DOWNLOAD) {
-            return Err(Fault::Refused("it is too large".into()));
+            return Err(ChatError::Refused("it is too large".into()));
         }
         let (client, path) = api::beside(
             &self.client,

@@ -11,7 +11,7 @@ use super::decode::{changes, decode};
 use super::window::News;
 use crate::base::json::parse_message;
 use crate::base::text::from_hex;
-use crate::channels::chat::Inbox;
+use crate::channels::chat::ChatInbox;
 use crate::channels::chat::api::{list, text};
 use crate::channels::gateway::{Call, Page};
 use crate::net::client::Client;
@@ -23,7 +23,7 @@ pub struct Webhook {
     number: String,
     /// For Meta's clock.
     client: Arc<Client>,
-    inbox: Inbox,
+    inbox: ChatInbox,
     news: Sender<News>,
     has_warned: AtomicBool,
 }
@@ -36,7 +36,7 @@ pub(super) fn is_signed(key: &hmac::Key, signature: &str, body: &[u8]) -> bool {
 }
 
 impl Webhook {
-    pub(super) fn new(account: &WhatsApp, inbox: Inbox, news: Sender<News>) -> Self {
+    pub(super) fn new(account: &WhatsApp, inbox: ChatInbox, news: Sender<News>) -> Self {
         let key = hmac::Key::new(hmac::HMAC_SHA256, account.app_secret.expose().as_bytes());
         let verify_token = hmac::sign(&key, account.verify_token.expose().as_bytes());
         Self {

@@ -9,8 +9,8 @@ use super::{WhatsApp, checked};
 use crate::base::sync::lock;
 use crate::base::text::{random_id, shorten};
 use crate::channels::chat::api::{self, text};
-use crate::channels::chat::held::Held;
-use crate::channels::chat::{Fault, Inbox};
+use crate::channels::chat::held::HeldMessages;
+use crate::channels::chat::{ChatError, ChatInbox};
 
 const WINDOW_CLOSED: u64 = 131_047;
 const MOST_REMEMBERED: usize = 64;
@@ -40,7 +40,7 @@ impl WhatsApp {
         words: &str,
         kind: &str,
         content: Json,
-    ) -> Result<String, Fault> {
+    ) -> Result<String, ChatError> {
         // Held throughout, as word of a failure can overtake the answer that gives the id.
         let mut sent = lock(&self.sent);
         let answer = self.post_to(person, kind, content)?;
@@ -52,7 +52,7 @@ impl WhatsApp {
                 id
             }
             None if error["code"] == WINDOW_CLOSED => {
-                return Err(Fault::Passing("the channel is not open".into()));
+                return Err(ChatError::Temporary("the channel is not open".into()));
             }
             _ => text(&checked(&answer)?["messages"][0]["id"]).into(),
         };
@@ -67,8 +67,8 @@ impl WhatsApp {
     }
 
     /// Until [`News::End`].
-    pub(super) fn mind_window(&self, inbox: &Inbox, arrivals: &Receiver<News>) {
-        let mut held = Held::load(self.held_file.clone());
+    pub(super) fn mind_window(&self, inbox: &ChatInbox, arrivals: &Receiver<News>) {
+        let mut held = HeldMessages::load(self.held_file.clone());
         loop {
             match arrivals.recv() {
                 Ok(News::Wrote(user)) => {

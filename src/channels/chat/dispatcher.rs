@@ -3,10 +3,10 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use super::letter::Target;
-use super::outbox::Outbox;
-use super::settings::Settings;
-use super::{Adapter, Admin, Attachment, Incoming, Place, commands};
+use super::outbox::ChatOutbox;
+use super::outgoing::Recipient;
+use super::settings::ChatSettings;
+use super::{Adapter, Admin, Attachment, ChatLocation, IncomingMessage, commands};
 use crate::agent::{Agent, Reply, Request, is_urgent};
 use crate::base::cancel::Cancel;
 use crate::base::clock::Moment;
@@ -33,25 +33,25 @@ const CLOCK_GRAIN: Duration = Duration::from_secs(3);
 const ONE_BATCH: Duration = Duration::from_secs(10);
 const BUSY: &str = "Pinward is busy with earlier requests; try again shortly, or /stop them. Plain commands still work.";
 
-pub struct Desk {
-    pub settings: Settings,
+pub struct Dispatcher {
+    pub settings: ChatSettings,
     pub services: Services,
     pub adapter: Arc<dyn Adapter>,
-    pub outbox: Arc<Outbox>,
+    pub outbox: Arc<ChatOutbox>,
     pub admin: Admin,
     /// The conversations that have just been told of a stale message.
     pub skipped: Mutex<Vec<(String, Moment)>>,
 }
 
 /// Like `42`, or `42 in -100 thread 7`. In a group each person is a sender of their own.
-fn conversation_name(message: &Incoming) -> String {
+fn conversation_name(message: &IncomingMessage) -> String {
     let group = if message.in_group {
-        format!(" in {}", message.place.chat)
+        format!(" in {}", message.location.chat)
     } else {
         String::new()
     };
     let thread = message
-        .place
+        .location
         .thread
         .as_ref()
         .map(|thread| format!(" thread {}", truncate(thread, 80)));
@@ -59,7 +59,7 @@ fn conversation_name(message: &Incoming) -> String {
 }
 
 /// The reverse: who has a conversation, and where. `None` if it is not on this channel, or they are admitted no more.
-pub fn whereabouts(settings: &Settings, conversation: &str) -> Option<Target> {
+pub fn whereabouts(settings: &ChatSettings, conversation: &str) -> Option<Recipient> {
     let (channel, name) = conversation.split_once('/')?;
     let (name, thread) = name
         .split_once(" thread ")
@@ -69,9 +69,9 @@ pub fn whereabouts(settings: &Settings, conversation: &str) -> Option<Target> {
         .map_or((name, None), |(user, chat)| (user, Some(chat)));
     settings
         .role_of(user)
-        .filter(|_| channel.split('@').next() == Some(settings.name))?;
-    Some(group.map_or(Target::Person(user.into()), |chat| {
-        Target::Place(Place {
+        .filter(|_| channel.split('@').next() == Some(settings.name.as_str()))?;
+    Some(group.map_or(Recipient::Person(user.into()), |chat| {
+        Recipient::Location(ChatLocation {
             chat: chat.into(),
             thread,
             reply_to: None,
@@ -79,9 +79,9 @@ pub fn whereabouts(settings: &Settings, conversation: &str) -> Option<Target> {
     }))
 }
 
-impl Desk {
-    pub fn attend(self: &Arc<Self>, message: Incoming, role: Role, asked_at: Moment) {
-        let (name, urgent) = (self.settings.name, is_urgent(&message.text));
+impl Dispatcher {
+    pub fn dispatch(self: &Arc<Self>, message: IncomingMessage, role: Role, asked_at: Moment) {
+        let (name, urgent) = (self.settings.name.as_str(), is_urgent(&message.text));
         let usual = self.settings.max_age;
         let max_age = if Agent::is_emergency_stop(&message.text) {
             usual.max(LATEST_STOP)
@@ -138,23 +138,24 @@ impl Desk {
                 .unwrap_or_else(|| Reply::failed(BUSY));
             return self.answer(None, &message, reply.into());
         }
-        let (desk, turn) = (self.clone(), self.outbox.begin(&request.sender, &message));
+        let (dispatcher, turn) = (self.clone(), self.outbox.begin(&request.sender, &message));
         let respond = move |update| match update {
-            Update::Progress(Progress::Waiting(_)) => desk.outbox.progress(turn, None),
-            Update::Progress(Progress::Draft(text)) => desk.outbox.progress(turn, Some(text)),
-            Update::Progress(Progress::Notice(text)) => desk.say(&message, &text),
-            Update::Done(outcome) => desk.answer(Some(turn), &message, outcome),
+            Update::Progress(Progress::Waiting(_)) => dispatcher.outbox.progress(turn, None),
+            Update::Progress(Progress::Draft(text)) => dispatcher.outbox.progress(turn, Some(text)),
+            Update::Progress(Progress::Notice(text)) => dispatcher.say(&message, &text),
+            Update::Done(outcome) => dispatcher.answer(Some(turn), &message, outcome),
         };
         self.services
             .agent
             .submit(request, Cancel::default(), Box::new(respond));
     }
 
-    pub fn say(&self, to: &Incoming, text: &str) {
-        self.outbox.say(Target::Place(to.place.clone()), text);
+    pub fn say(&self, to: &IncomingMessage, text: &str) {
+        self.outbox
+            .say(Recipient::Location(to.location.clone()), text);
     }
 
-    fn answer(&self, turn: Option<u64>, to: &Incoming, mut outcome: Outcome) {
+    fn answer(&self, turn: Option<u64>, to: &IncomingMessage, mut outcome: Outcome) {
         outcome.text += &commands::postscript(&self.settings, to);
         // What the asker cannot approve goes to the owners, and a button cannot give a one-time code.
         let waiting = self.services.agent.controls.approvals.waiting();
@@ -181,11 +182,11 @@ impl Desk {
         self.outbox.finish(turn, to, &outcome, &questions);
     }
 
-    fn skip(&self, message: &Incoming, conversation: String) {
+    fn skip(&self, message: &IncomingMessage, conversation: String) {
         let (mut skipped, now, age) = (lock(&self.skipped), Moment::now(), show(message.age));
         log::warn!(
             "{}: skipped a message that was {age} old (for {conversation})",
-            self.settings.name
+            self.settings.name.as_str()
         );
         skipped.retain(|(_, at)| now.since(*at) < ONE_BATCH);
         if skipped.iter().all(|(told, _)| *told != conversation) || is_urgent(&message.text) {
@@ -202,7 +203,7 @@ impl Desk {
     }
 
     /// The message with what it quotes and attaches. `None` if that leaves nothing to answer.
-    fn words(&self, message: &Incoming, urgent: bool) -> Option<String> {
+    fn words(&self, message: &IncomingMessage, urgent: bool) -> Option<String> {
         let mut text = message.text.clone();
         if urgent || text.starts_with('/') {
             return Some(text);

@@ -4,44 +4,44 @@ use std::sync::{Arc, OnceLock};
 
 use serde_json::Value as Json;
 
-use super::Place;
+use super::ChatLocation;
 use crate::base::clock::Moment;
 
 #[derive(Clone, PartialEq)]
-pub enum Target {
-    Place(Place),
+pub enum Recipient {
+    Location(ChatLocation),
     /// The private chat with a user, which may have to be opened first.
     Person(String),
 }
 
-impl Target {
+impl Recipient {
     pub fn chat(&self) -> &str {
         match self {
-            Self::Place(Place { chat, .. }) | Self::Person(chat) => chat,
+            Self::Location(ChatLocation { chat, .. }) | Self::Person(chat) => chat,
         }
     }
 }
 
 /// The id of a message that later text replaces, once it has been sent.
-pub type Slot = Arc<OnceLock<String>>;
+pub type MessageSlot = Arc<OnceLock<String>>;
 
-pub enum Content {
+pub enum OutgoingContent {
     Text {
         text: String,
         approval: Option<String>,
-        replaces: Slot,
+        replaces: MessageSlot,
     },
     /// An entry of a reply's `files`.
     File(Json),
     // The rest are for show, and are tried once.
-    Draft(String, Slot),
+    Draft(String, MessageSlot),
     Typing,
     Acknowledgement(String),
 }
 
-pub struct Letter {
-    pub to: Target,
-    pub content: Content,
+pub struct Outgoing {
+    pub to: Recipient,
+    pub content: OutgoingContent,
     pub is_alert: bool,
     /// For a reply: who gets it in private if its chat refuses it.
     pub asker: Option<String>,
@@ -49,8 +49,8 @@ pub struct Letter {
     pub failures: u32,
 }
 
-impl Letter {
-    pub fn new(to: Target, content: Content) -> Self {
+impl Outgoing {
+    pub fn new(to: Recipient, content: OutgoingContent) -> Self {
         Self {
             to,
             content,
@@ -63,14 +63,17 @@ impl Letter {
 
     /// The same for its asker's private chat, where it has no draft to replace.
     pub fn in_private(mut self) -> Option<Self> {
-        self.to = Target::Person(self.asker.take()?);
-        if let Content::Text { replaces, .. } = &mut self.content {
-            *replaces = Slot::default();
+        self.to = Recipient::Person(self.asker.take()?);
+        if let OutgoingContent::Text { replaces, .. } = &mut self.content {
+            *replaces = MessageSlot::default();
         }
         Some(self)
     }
 
     pub fn is_for_show(&self) -> bool {
-        !matches!(self.content, Content::Text { .. } | Content::File(_))
+        !matches!(
+            self.content,
+            OutgoingContent::Text { .. } | OutgoingContent::File(_)
+        )
     }
 }

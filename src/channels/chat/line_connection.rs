@@ -10,7 +10,7 @@ use base64::prelude::BASE64_STANDARD;
 use jiff::civil::Date;
 use ring::digest::{SHA256, digest};
 
-use super::Fault;
+use super::ChatError;
 use crate::base::secrets::register;
 use crate::base::text::hex;
 use crate::config::{ConfigError, Home, Secret, Section};
@@ -20,7 +20,7 @@ use crate::net::stream::{Stream, is_silence};
 /// In bytes. IMAP lists all that a search has found on one line.
 const LONGEST_LINE: usize = 256 * 1024;
 
-pub struct Endpoint {
+pub struct LineServer {
     pub address: Address,
     port: u16,
     /// Whether TLS starts with the first byte.
@@ -28,7 +28,7 @@ pub struct Endpoint {
     ca_file: Option<PathBuf>,
 }
 
-impl Endpoint {
+impl LineServer {
     /// `schemes` are the one with TLS and the one without, and `ports` are their usual ones.
     pub fn read(
         keys: &Section,
@@ -70,14 +70,14 @@ impl Endpoint {
         !self.is_secure && (!is_here || self.ca_file.is_some())
     }
 
-    pub fn connect(&self) -> Result<Link, Fault> {
+    pub fn connect(&self) -> Result<LineConnection, ChatError> {
         let stream = Stream::connect(&self.address.host, self.port).map_err(|error| {
-            Fault::Passing(format!(
+            ChatError::Temporary(format!(
                 "{} cannot be reached ({error}); check the network",
                 self.address
             ))
         })?;
-        let link = Link::over(stream);
+        let link = LineConnection::over(stream);
         if self.is_secure {
             self.secure(&link)
         } else {
@@ -86,17 +86,17 @@ impl Endpoint {
     }
 
     /// What `plain` has read ahead stays behind, so that nobody on the way can slip a line into the secure session.
-    pub fn secure(&self, plain: &Link) -> Result<Link, Fault> {
+    pub fn secure(&self, plain: &LineConnection) -> Result<LineConnection, ChatError> {
         let stream = plain
             .stream()
             .secure(&self.address.host, self.ca_file.as_deref());
         stream
-            .map(Link::over)
-            .map_err(|error| Fault::Passing(format!("{}: {error}", self.address)))
+            .map(LineConnection::over)
+            .map_err(|error| ChatError::Temporary(format!("{}: {error}", self.address)))
     }
 }
 
-pub struct Link {
+pub struct LineConnection {
     reader: BufReader<Stream>,
     /// The start of a line that a silence has interrupted.
     begun: Vec<u8>,
@@ -104,8 +104,8 @@ pub struct Link {
     pub longest_line: usize,
 }
 
-fn broken(error: io::Error) -> Fault {
-    Fault::Passing(match is_silence(&error) {
+fn broken(error: io::Error) -> ChatError {
+    ChatError::Temporary(match is_silence(&error) {
         true => {
             "the server does not answer; check the network, and whether that port wants TLS".into()
         }
@@ -113,11 +113,11 @@ fn broken(error: io::Error) -> Fault {
     })
 }
 
-pub fn write(mut stream: Stream, text: &str) -> Result<(), Fault> {
+pub fn write(mut stream: Stream, text: &str) -> Result<(), ChatError> {
     stream.write_all(text.as_bytes()).map_err(broken)
 }
 
-impl Link {
+impl LineConnection {
     fn over(stream: Stream) -> Self {
         Self {
             reader: BufReader::new(stream),
@@ -130,12 +130,12 @@ impl Link {
         self.reader.get_ref().clone()
     }
 
-    pub fn say(&self, line: &str) -> Result<(), Fault> {
+    pub fn say(&self, line: &str) -> Result<(), ChatError> {
         write(self.stream(), &format!("{line}\r\n"))
     }
 
     /// The next line without its end, or `None` after a silence of `patience`.
-    pub fn line_within(&mut self, patience: Duration) -> Result<Option<String>, Fault> {
+    pub fn line_within(&mut self, patience: Duration) -> Result<Option<String>, ChatError> {
         self.reader
             .get_ref()
             .set_timeout(patience)
@@ -153,22 +153,24 @@ impl Link {
                         .into(),
                 ))
             }
-            Ok(_) if self.begun.len() >= self.longest_line => Err(Fault::Passing(format!(
+            Ok(_) if self.begun.len() >= self.longest_line => Err(ChatError::Temporary(format!(
                 "the server sent a line of over {} KiB; check its URL",
                 self.longest_line / 1024
             ))),
             Err(error) if is_silence(&error) => Ok(None),
             Err(error) if error.kind() != io::ErrorKind::UnexpectedEof => Err(broken(error)),
-            _ => Err(Fault::Passing("the server closed the connection".into())),
+            _ => Err(ChatError::Temporary(
+                "the server closed the connection".into(),
+            )),
         }
     }
 
-    pub fn line(&mut self, patience: Duration) -> Result<String, Fault> {
+    pub fn line(&mut self, patience: Duration) -> Result<String, ChatError> {
         self.line_within(patience)?
             .ok_or_else(|| broken(io::ErrorKind::TimedOut.into()))
     }
 
-    pub fn bytes(&mut self, count: usize) -> Result<Vec<u8>, Fault> {
+    pub fn bytes(&mut self, count: usize) -> Result<Vec<u8>, ChatError> {
         let mut bytes = vec![0; count];
         self.reader
             .read_exact(&mut bytes)
@@ -188,12 +190,12 @@ pub fn setting<'a>(keys: &Section<'a>, key: &str) -> Result<Option<&'a str>, Con
     }
 }
 
-pub struct Login {
+pub struct AccountLogin {
     pub user: String,
     pub password: Secret,
 }
 
-impl Login {
+impl AccountLogin {
     /// The response of SASL PLAIN.
     pub fn plain(&self) -> String {
         encoded_secret(&format!("\0{}\0{}", self.user, self.password.expose()))

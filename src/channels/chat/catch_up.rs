@@ -3,34 +3,34 @@
 
 use std::time::Duration;
 
-use super::desk::LATEST_STOP;
-use super::{Fault, Inbox, Incoming};
+use super::dispatcher::LATEST_STOP;
+use super::{ChatError, ChatInbox, IncomingMessage};
 
 /// The messages to ask for at once, and how often to ask for each chat.
 pub const PAGE: usize = 50;
 const MOST_PAGES: usize = 20;
 
 /// An entry of a chat's history.
-pub struct Entry {
+pub struct HistoryEntry {
     /// By the service's clock, from 1970.
     pub sent: Duration,
     pub is_ours: bool,
     /// `None` if it is not a person's message.
-    pub message: Option<Incoming>,
+    pub message: Option<IncomingMessage>,
 }
 
-pub struct Missed<'a> {
-    inbox: &'a Inbox,
+pub struct CatchUp<'a> {
+    inbox: &'a ChatInbox,
     /// Nothing that was sent by then is of interest.
     heard_until: Duration,
     /// Set if we have no record of what was heard. Our last message before then ends a chat's history.
     started: Option<Duration>,
-    found: Vec<(Duration, Incoming)>,
+    found: Vec<(Duration, IncomingMessage)>,
 }
 
-impl<'a> Missed<'a> {
+impl<'a> CatchUp<'a> {
     /// `now` is the service's time.
-    pub fn new(inbox: &'a Inbox, now: Duration) -> Self {
+    pub fn new(inbox: &'a ChatInbox, now: Duration) -> Self {
         let mark = inbox
             .bookmark()
             .and_then(|mark| mark.parse().ok())
@@ -54,16 +54,16 @@ impl<'a> Missed<'a> {
     /// Reads one chat backwards. Each call of `page` gives the next [`PAGE`] entries, the newest first.
     pub fn read(
         &mut self,
-        page: &mut dyn FnMut() -> Result<Vec<Entry>, Fault>,
-    ) -> Result<(), Fault> {
+        page: &mut dyn FnMut() -> Result<Vec<HistoryEntry>, ChatError>,
+    ) -> Result<(), ChatError> {
         for _ in 0..MOST_PAGES {
             let entries = match page() {
                 // The bot may not read this chat.
-                Err(Fault::Refused(_)) => break,
+                Err(ChatError::Refused(_)) => break,
                 entries => entries?,
             };
             let is_last = entries.len() < PAGE;
-            for Entry {
+            for HistoryEntry {
                 sent,
                 is_ours,
                 message,
@@ -85,7 +85,7 @@ impl<'a> Missed<'a> {
     }
 
     /// Delivers what was found, the oldest first. `search` is how the reading ended.
-    pub fn deliver(mut self, search: Result<(), Fault>) {
+    pub fn deliver(mut self, search: Result<(), ChatError>) {
         if let Err(fault) = search {
             log::warn!(
                 "{}: what was sent while it was not connected could not be read: {}",
@@ -107,8 +107,8 @@ impl<'a> Missed<'a> {
     }
 }
 
-/// As [`Inbox::deliver`], and remembers that all up to `sent` has been heard.
-pub fn deliver(inbox: &Inbox, sent: Duration, message: Incoming) {
+/// As [`ChatInbox::deliver`], and remembers that all up to `sent` has been heard.
+pub fn deliver(inbox: &ChatInbox, sent: Duration, message: IncomingMessage) {
     if inbox.deliver(message) {
         inbox.set_bookmark(sent.as_millis().to_string());
     }

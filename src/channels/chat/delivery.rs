@@ -7,11 +7,11 @@ use std::time::Duration;
 
 use serde_json::Value as Json;
 
-use super::desk::whereabouts;
-use super::letter::{Content, Letter, Slot, Target};
-use super::outbox::{Outbox, Task};
-use super::settings::Settings;
-use super::{Adapter, Fault, File, Place, api};
+use super::dispatcher::whereabouts;
+use super::outbox::{ChatOutbox, DeliveryTask};
+use super::outgoing::{MessageSlot, Outgoing, OutgoingContent, Recipient};
+use super::settings::ChatSettings;
+use super::{Adapter, ChatError, ChatLocation, OutgoingFile, api};
 use crate::agent::Agent;
 use crate::base::duration::show;
 use crate::base::sync::{lock, spawn};
@@ -27,24 +27,24 @@ const LATE_S: u64 = 60;
 const MOST_UPLOAD_RETRIES: u32 = 2;
 
 /// A message whose buttons go when its request no longer waits.
-struct Asked {
+struct ApprovalMessage {
     approval: String,
-    place: Place,
+    place: ChatLocation,
     message: String,
     text: String,
 }
 
-struct Courier {
-    settings: Settings,
+struct DeliveryWorker {
+    settings: ChatSettings,
     agent: Arc<Agent>,
     adapter: Arc<dyn Adapter>,
-    outbox: Arc<Outbox>,
+    outbox: Arc<ChatOutbox>,
     backlog: Arc<Backlog>,
     health: Arc<Health>,
     /// The number of the alert whose letters are in the outbox.
     alert: Option<u64>,
     direct_chats: Vec<(String, String)>,
-    asked: Vec<Asked>,
+    asked: Vec<ApprovalMessage>,
     put_to_owners: Vec<String>,
     /// The chats that their last alert did not reach, and why.
     unreached: Vec<(String, String)>,
@@ -52,13 +52,13 @@ struct Courier {
 }
 
 pub fn start(
-    settings: &Settings,
+    settings: &ChatSettings,
     services: &Services,
     adapter: Arc<dyn Adapter>,
-    outbox: Arc<Outbox>,
+    outbox: Arc<ChatOutbox>,
     health: Arc<Health>,
 ) -> io::Result<Arc<Backlog>> {
-    let backlog = services.backlogs.of(settings.name, services);
+    let backlog = services.backlogs.of(settings.name.as_str(), services);
     backlog.rewind();
     let (kept, waker, ended, own) = (
         backlog.clone(),
@@ -88,7 +88,7 @@ pub fn start(
     });
     let (settings, agent) = (settings.clone(), services.agent.clone());
     let (alert, direct_chats, asked, put_to_owners, unreached, last_problem) = Default::default();
-    let mut courier = Courier {
+    let mut delivery = DeliveryWorker {
         settings,
         agent,
         adapter,
@@ -102,34 +102,34 @@ pub fn start(
         unreached,
         last_problem,
     };
-    spawn("chat-send", move || courier.run()).map(|()| backlog)
+    spawn("chat-send", move || delivery.run()).map(|()| backlog)
 }
 
-impl Courier {
+impl DeliveryWorker {
     fn run(&mut self) {
         self.outbox.nudge();
         loop {
             match self.outbox.next() {
-                Task::Review => {
+                DeliveryTask::Review => {
                     self.take_alerts();
                     self.review_approvals();
                 }
-                Task::Send(letter) => {
+                DeliveryTask::Send(letter) => {
                     let fault = self.send(&letter).err();
                     self.report(&letter, fault.as_ref());
                     self.outbox.settle(letter, fault.as_ref());
                 }
-                Task::End => return self.outbox.finished.notify_one(),
+                DeliveryTask::End => return self.outbox.finished.notify_one(),
             }
         }
     }
 
-    fn report(&mut self, letter: &Letter, fault: Option<&Fault>) {
-        let (name, chat) = (self.settings.name, letter.to.chat());
+    fn report(&mut self, letter: &Outgoing, fault: Option<&ChatError>) {
+        let (name, chat) = (self.settings.name.as_str(), letter.to.chat());
         let problem = fault.map(|fault| {
             let fate = match fault {
-                Fault::Refused(_) if letter.asker.is_some() => "goes to its asker in private",
-                Fault::Refused(_) => "was dropped",
+                ChatError::Refused(_) if letter.asker.is_some() => "goes to its asker in private",
+                ChatError::Refused(_) => "was dropped",
                 _ => "has to wait",
             };
             let kind = if letter.is_alert {
@@ -175,25 +175,25 @@ impl Courier {
             };
             self.alert = Some(number);
             for to in self.audience(&alert) {
-                let mut letters = self
-                    .outbox
-                    .letters(&to, &wording(&alert), None, Slot::default());
+                let mut letters =
+                    self.outbox
+                        .letters(&to, &wording(&alert), None, MessageSlot::default());
                 letters.iter_mut().for_each(|letter| letter.is_alert = true);
                 self.outbox.post(letters);
             }
         }
     }
 
-    fn audience(&self, alert: &Json) -> Vec<Target> {
+    fn audience(&self, alert: &Json) -> Vec<Recipient> {
         let target = |id: &String| match self.settings.role_of(id) {
-            Some(_) => Target::Person(id.clone()),
-            None => Target::Place(Place {
+            Some(_) => Recipient::Person(id.clone()),
+            None => Recipient::Location(ChatLocation {
                 chat: id.clone(),
-                ..Place::default()
+                ..ChatLocation::default()
             }),
         };
-        let usual: Vec<Target> = self.settings.alerts.iter().map(target).collect();
-        let is_told = |to: &Target| alert["alerted"] == true && usual.contains(to);
+        let usual: Vec<Recipient> = self.settings.alerts.iter().map(target).collect();
+        let is_told = |to: &Recipient| alert["alerted"] == true && usual.contains(to);
         match alert["to"]
             .as_str()
             .filter(|to| *to != self.settings.service)
@@ -210,16 +210,16 @@ impl Courier {
     fn review_approvals(&mut self) {
         let waiting = self.agent.controls.approvals.waiting();
         let waits = |id: &str| waiting.iter().any(|pending| pending.id == id);
-        for Asked {
+        for ApprovalMessage {
             place,
             message,
             text,
             ..
         } in self.asked.extract_if(.., |asked| !waits(&asked.approval))
         {
-            self.outbox.post(vec![Letter::new(
-                Target::Place(place),
-                Content::Draft(text, Arc::new(message.into())),
+            self.outbox.post(vec![Outgoing::new(
+                Recipient::Location(place),
+                OutgoingContent::Draft(text, Arc::new(message.into())),
             )]);
         }
         self.put_to_owners.retain(|id| waits(id));
@@ -243,20 +243,20 @@ impl Courier {
             );
             for owner in self.settings.with_role(Role::Owner) {
                 self.outbox.post(self.outbox.letters(
-                    &Target::Person(owner),
+                    &Recipient::Person(owner),
                     &text,
                     buttons,
-                    Slot::default(),
+                    MessageSlot::default(),
                 ));
             }
             self.put_to_owners.push(id.clone());
         }
     }
 
-    fn place_of(&mut self, target: &Target) -> Result<Place, Fault> {
+    fn place_of(&mut self, target: &Recipient) -> Result<ChatLocation, ChatError> {
         let user = match target {
-            Target::Place(place) => return Ok(place.clone()),
-            Target::Person(user) => user,
+            Recipient::Location(place) => return Ok(place.clone()),
+            Recipient::Person(user) => user,
         };
         if self.direct_chats.iter().all(|(known, _)| known != user) {
             self.direct_chats
@@ -267,16 +267,16 @@ impl Courier {
             .iter()
             .find(|(known, _)| known == user)
             .map(|(_, chat)| chat.clone());
-        Ok(Place {
+        Ok(ChatLocation {
             chat: chat.unwrap_or_default(),
-            ..Place::default()
+            ..ChatLocation::default()
         })
     }
 
-    fn send(&mut self, letter: &Letter) -> Result<(), Fault> {
+    fn send(&mut self, letter: &Outgoing) -> Result<(), ChatError> {
         let place = self.place_of(&letter.to)?;
         match &letter.content {
-            Content::Text {
+            OutgoingContent::Text {
                 text,
                 approval,
                 replaces,
@@ -288,46 +288,47 @@ impl Courier {
                 };
                 let message = match replaces.get().map(edit) {
                     // Somebody may have deleted the draft.
-                    None | Some(Err(Fault::Refused(_))) => {
+                    None | Some(Err(ChatError::Refused(_))) => {
                         self.adapter.send(&place, text, approval.as_deref())?
                     }
                     Some(edited) => edited?,
                 };
-                self.asked.extend(approval.clone().map(|approval| Asked {
-                    approval,
-                    place,
-                    message,
-                    text: text.clone(),
-                }));
+                self.asked
+                    .extend(approval.clone().map(|approval| ApprovalMessage {
+                        approval,
+                        place,
+                        message,
+                        text: text.clone(),
+                    }));
                 Ok(())
             }
-            Content::Draft(text, slot) => match slot.get() {
+            OutgoingContent::Draft(text, slot) => match slot.get() {
                 Some(message) => self.adapter.edit(&place, message, text, None),
                 None => self
                     .adapter
                     .send(&place, text, None)
                     .map(|message| drop(slot.set(message))),
             },
-            Content::File(file) => match self.upload(&place, file) {
-                Err(Fault::Passing(reason)) if letter.failures < MOST_UPLOAD_RETRIES => {
-                    Err(Fault::Passing(reason))
+            OutgoingContent::File(file) => match self.upload(&place, file) {
+                Err(ChatError::Temporary(reason)) if letter.failures < MOST_UPLOAD_RETRIES => {
+                    Err(ChatError::Temporary(reason))
                 }
-                Err(Fault::Passing(reason) | Fault::Refused(reason)) => {
+                Err(ChatError::Temporary(reason) | ChatError::Refused(reason)) => {
                     let text = format!(
                         "The file {} was not sent: {reason}.",
                         api::text(&file["name"])
                     );
                     self.outbox.say(letter.to.clone(), &text);
-                    Err(Fault::Refused(reason))
+                    Err(ChatError::Refused(reason))
                 }
                 other => other,
             },
-            Content::Typing => self.adapter.show_typing(&place),
-            Content::Acknowledgement(press) => self.adapter.acknowledge(press),
+            OutgoingContent::Typing => self.adapter.show_typing(&place),
+            OutgoingContent::Acknowledgement(press) => self.adapter.acknowledge(press),
         }
     }
 
-    fn upload(&self, to: &Place, file: &Json) -> Result<(), Fault> {
+    fn upload(&self, to: &ChatLocation, file: &Json) -> Result<(), ChatError> {
         let (name, largest) = (self.settings.service, self.outbox.can.largest_file);
         if file["bytes"].as_u64().unwrap_or(0) >= largest {
             let limit = if largest == 0 {
@@ -335,17 +336,17 @@ impl Courier {
             } else {
                 format!("files under {} MB", largest / 1_000_000)
             };
-            return Err(Fault::Refused(format!("{name} takes {limit}")));
+            return Err(ChatError::Refused(format!("{name} takes {limit}")));
         }
         let content = std::fs::read(api::text(&file["path"]))
-            .map_err(|error| Fault::Refused(error.to_string()))?;
+            .map_err(|error| ChatError::Refused(error.to_string()))?;
         let mime = file["mime"]
             .as_str()
             .unwrap_or("application/octet-stream")
             .into();
         self.adapter.send_file(
             to,
-            &File {
+            &OutgoingFile {
                 name: api::text(&file["name"]).into(),
                 mime,
                 content,
