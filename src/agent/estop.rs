@@ -5,6 +5,7 @@ use serde_json::json;
 use super::Agent;
 use super::commands::{Brake, brake_in};
 use crate::base::message::Outcome;
+use crate::messages::Words;
 use crate::policy::audit::{self, Kind};
 use crate::policy::{Role, Sender};
 
@@ -25,7 +26,11 @@ impl Agent {
     pub fn after_emergency_stop(&self) -> Outcome {
         let gate = &self.controls.gate;
         gate.await_peripherals();
-        let unconfirmed = gate.unconfirmed(&|device| device.estop);
+        let unconfirmed = gate
+            .unconfirmed(&|device| device.estop)
+            .iter()
+            .map(Words::words)
+            .collect::<Vec<_>>();
         let state = if unconfirmed.is_empty() {
             "are in their safe state"
         } else {

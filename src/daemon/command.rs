@@ -16,6 +16,8 @@ use crate::base::clock::Moment;
 use crate::base::message::{Outcome, Progress, Respond, Update};
 use crate::devices::{Device, Reading};
 use crate::events::Event;
+use crate::messages::Words;
+use crate::messages::devices::{describe_reading, reading_json};
 use crate::policy::{Role, Sender};
 use crate::tools::SetRequest;
 use crate::tools::pinned::PinCommand;
@@ -162,6 +164,7 @@ impl Command {
             Self::Get(Some(device)) => gate
                 .devices()
                 .find(&device)
+                .map_err(|problem| problem.words())
                 .map(|device| readings(host, [device].into_iter())),
             Self::Set {
                 device,
@@ -193,13 +196,21 @@ impl Command {
                 });
                 held.map_err(|problem| format!("{device} was not held: {problem}"))
             }
-            Self::Sim { device, value } => gate.devices().find(&device).and_then(|device| {
-                let simulated = device
-                    .parse_sample(&value)
-                    .and_then(|value| gate.simulate(device, value));
-                simulated.map_err(|problem| format!("{}: {problem}", device.title()))?;
-                Ok(readings(host, [device].into_iter()))
-            }),
+            Self::Sim { device, value } => gate
+                .devices()
+                .find(&device)
+                .map_err(|problem| problem.words())
+                .and_then(|device| {
+                    let simulated = device
+                        .parse_sample(&value)
+                        .map_err(|problem| problem.words())
+                        .and_then(|value| {
+                            gate.simulate(device, value)
+                                .map_err(|problem| problem.words())
+                        });
+                    simulated.map_err(|problem| format!("{}: {problem}", device.title()))?;
+                    Ok(readings(host, [device].into_iter()))
+                }),
             Self::Stop => {
                 agent.emergency_stop("the terminal");
                 Ok(agent.after_emergency_stop())
@@ -246,6 +257,7 @@ impl Command {
             Self::Why(device) => gate
                 .devices()
                 .find(&device)
+                .map_err(|problem| problem.words())
                 .map(|device| agent.controls.why(device)),
             Self::Rule(command) => {
                 Ok(agent
@@ -269,7 +281,13 @@ fn make_safe(host: &Host) -> Outcome {
     let (gate, rules) = (&host.agent.controls.gate, &host.agent.controls.rules);
     gate.make_safe();
     gate.await_peripherals();
-    let (mut unconfirmed, _) = (gate.unconfirmed(&|_| true), gate.settle());
+    let (mut unconfirmed, _) = (
+        gate.unconfirmed(&|_| true)
+            .iter()
+            .map(Words::words)
+            .collect::<Vec<_>>(),
+        gate.settle(),
+    );
     let (devices, mut states) = (gate.devices(), readings(host, gate.devices().outputs()));
     // Somebody may have switched one on again while we waited for the others.
     let restarted: Vec<String> = gate
@@ -348,11 +366,11 @@ fn readings<'a>(host: &Host, devices: impl Iterator<Item = &'a Device>) -> Outco
             .guarding
             .guards
             .iter()
-            .map(|guard| format!("\n{:width$}    guard: {guard}", ""));
+            .map(|guard| format!("\n{:width$}    guard: {}", "", guard.words()));
         format!(
             "{:width$}  {}{}",
             device.id,
-            reading.describe(device),
+            describe_reading(device, reading),
             guards.collect::<String>()
         )
     };
@@ -360,7 +378,7 @@ fn readings<'a>(host: &Host, devices: impl Iterator<Item = &'a Device>) -> Outco
     Outcome::done(
         lines.join("\n"),
         read.iter()
-            .map(|(device, reading)| (device.id.as_str(), reading.to_json(device)))
+            .map(|(device, reading)| (device.id.as_str(), reading_json(device, reading)))
             .collect(),
     )
 }

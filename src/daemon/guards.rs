@@ -4,6 +4,8 @@ use serde_json::{Value as Json, json};
 
 use crate::base::text::{counted, json_text};
 use crate::devices::{Device, Devices, GuardStatus};
+use crate::messages::devices::obstacles;
+use crate::messages::{ToJson, Words};
 
 /// Outputs with a line of their own. The rest share one.
 const MOST_LINES: usize = 8;
@@ -13,14 +15,19 @@ pub fn report(devices: &Devices, status_of: &dyn Fn(&Device) -> GuardStatus) -> 
     let mut report = json!({});
     for device in devices.outputs() {
         let status = status_of(device);
-        let obstacles = status.obstacles();
+        let obstacles = obstacles(&status);
         let text = if obstacles.is_empty() {
-            status.guards.join("; ")
+            status
+                .guards
+                .iter()
+                .map(Words::words)
+                .collect::<Vec<_>>()
+                .join("; ")
         } else {
             obstacles.join("; ")
         };
         if !text.is_empty() {
-            report[&device.id] = status.to_json().into();
+            report[&device.id] = status.to_json();
             report[&device.id]["text"] = text.into();
         }
     }

@@ -8,6 +8,7 @@ use crate::base::message::Outcome;
 use crate::config::Home;
 use crate::devices::Device;
 use crate::history::{Report, why};
+use crate::messages::Words;
 use crate::store::History;
 
 /// Several for each column of the widest chart.
@@ -52,6 +53,7 @@ pub(super) fn why_alone(device: &str, home: &Home) -> Result<Outcome, Failure> {
         .wiring
         .devices
         .find(device)
+        .map_err(|problem| problem.words())
         .map_or_else(Outcome::failed, answer);
     database.close();
     Ok(outcome)

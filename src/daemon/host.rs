@@ -22,7 +22,7 @@ use crate::channels::backlog::Backlogs;
 use crate::channels::{Channel, Condition, GOODBYE, Health, Services};
 use crate::config::Home;
 use crate::events::{Bus, Event};
-use crate::gate::{Gate, MarksFile};
+use crate::gate::{Gate, StateFile};
 use crate::hardware::watchdog::Watchdogs;
 use crate::memory::Notebook;
 use crate::policy::{Approvals, audit};
@@ -117,7 +117,7 @@ impl Host {
         super::audit::open(home);
         // If the config is only missing, the marks are its devices', and not the built-in greenhouse's to change.
         let guest = matches!(settings.source, Source::BuiltIn) && home.file(PIN_MAP).exists();
-        let marks = MarksFile {
+        let marks = StateFile {
             path: home.file(GATE_FILE),
             latch_only: guest,
         };
@@ -142,7 +142,7 @@ impl Host {
             }
         }
         if is_daemon && !home.file(GATE_FILE).exists() {
-            gate.save_marks();
+            gate.save_state();
         }
         settings.source.save_pin_map(home);
         let memory = Notebook::new(settings.memory, database.clone(), &bus);

@@ -9,6 +9,7 @@ use super::{Failure, Selection, audit, control, history, notes};
 use crate::base::message::Outcome;
 use crate::base::zone::Zone;
 use crate::config::Home;
+use crate::messages::Words;
 use crate::store::History;
 
 /// Output gathers until it has this many bytes.
@@ -125,7 +126,10 @@ impl ListRequest {
                 width,
             } => history::show(
                 &controls.history,
-                controls.devices().find(device)?,
+                controls
+                    .devices()
+                    .find(device)
+                    .map_err(|problem| problem.words())?,
                 span,
                 *csv,
                 *width,
@@ -154,7 +158,11 @@ impl ListRequest {
                 let outcome = self.print(output, &mut |printer| {
                     history::show(
                         &recorded,
-                        settings.wiring.devices.find(device)?,
+                        settings
+                            .wiring
+                            .devices
+                            .find(device)
+                            .map_err(|problem| problem.words())?,
                         span,
                         *csv,
                         *width,

@@ -7,6 +7,7 @@ use super::host::Host;
 use super::settings::Settings;
 use super::{Command, Failure};
 use crate::config::Home;
+use crate::messages::Words;
 
 /// What a restart does once the outputs are safe and all is saved.
 pub static AFTER_CLOSING: OnceLock<fn() -> Failure> = OnceLock::new();
@@ -41,7 +42,11 @@ pub fn run_daemon(home: &Home) -> Result<(), Failure> {
         crate::base::text::counted(gate.devices().len(), "device")
     );
     host.closing.wait();
-    let unconfirmed = gate.unconfirmed(&|_| true);
+    let unconfirmed = gate
+        .unconfirmed(&|_| true)
+        .iter()
+        .map(Words::words)
+        .collect::<Vec<_>>();
     host.close();
     match unconfirmed.is_empty() {
         true => log::info!("stopped, with all outputs safe"),

@@ -17,6 +17,7 @@ use crate::config::Home;
 use crate::events::Event;
 use crate::gate;
 use crate::hardware::LinkStatus;
+use crate::messages::Words;
 use crate::providers::{Usage, usage};
 
 /// The key of those problems that are about devices with no value.
@@ -39,10 +40,12 @@ pub fn of(host: &Host) -> Outcome {
     );
     let mut problems = set_aside(&host.home);
     problems.extend(
-        host.database
-            .problem()
-            .into_iter()
-            .chain(controls.gate.storage_problem()),
+        host.database.problem().into_iter().chain(
+            controls
+                .gate
+                .storage_problem()
+                .map(|problem| problem.words()),
+        ),
     );
     problems.extend(crate::base::sync::lock(&host.disabled).iter().cloned());
     problems.extend(host.memory.problems());

@@ -2,6 +2,7 @@
 
 use crate::base::text::counted;
 use crate::devices::Device;
+use crate::messages::Words;
 use crate::tools::Controls;
 
 /// Devices with a line of their own. The rest share one.
@@ -33,6 +34,7 @@ pub fn problems(controls: &Controls) -> Vec<String> {
         let cause = gate
             .read(device)
             .problem
+            .map(|problem| problem.words())
             .unwrap_or_else(|| match gate.is_simulated(device) {
                 true => format!(
                     "it is simulated; give it a value with `pinward sim {} VALUE`",

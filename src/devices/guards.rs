@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::condition::{Almanac, Condition, Parser, WordError, Words};
+use super::condition::{Almanac, Condition, Parser, WordError, WordReader};
 use super::{Device, Devices, Kind};
 use crate::base::duration::show;
 use crate::config::{ConfigError, Section};
@@ -103,7 +103,8 @@ impl Devices {
         for device in self.outputs() {
             let keys = section.section(&device.id)?;
             let parser = |text: &str| {
-                let mut parser = Parser::new(Words::split(text, "condition")?, self, almanac.place);
+                let mut parser =
+                    Parser::new(WordReader::split(text, "condition")?, self, almanac.place);
                 // A guard means just what it says: with `tank > 10`, a tank at 10 stops the pump.
                 parser.adds_dead_bands = false;
                 Ok::<_, WordError>(parser)

@@ -20,13 +20,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::condition::Day;
-use super::marks::Mark;
-use super::{Device, Devices, Marks, Order, Reading, Refusal, Value};
+use super::marks::SavedOutput;
+use super::{
+    Device, DeviceFault, Devices, Halted, Order, Reading, Refusal, Rest, SavedState, Value,
+};
 use crate::base::clock::Moment;
 use guarding::{Guarding, Readers};
 use ruling::Enforced;
-pub use ruling::{Barring, OVERRIDE};
-pub use sight::{Sight, Touch};
+pub use ruling::OVERRIDE;
+pub use sight::{ManualChange, OutputView};
 
 /// Between attempts to make a failed output safe.
 const RETRY: Duration = Duration::from_secs(1);
@@ -121,7 +123,7 @@ struct Slot {
     is_from_start: bool,
     /// Its last change was part of making things safe, which must not set off a rule that starts something.
     made_safe: bool,
-    touch: Option<Touch>,
+    touch: Option<ManualChange>,
 }
 
 impl Slot {
@@ -143,11 +145,11 @@ pub struct Ledger {
     rules: Vec<Enforced>,
     /// `None` while the calendar is not trusted.
     day: Option<Day>,
-    /// As [`Marks::boot_time`]. Until it `is_dated` by a trusted calendar, it is what the marks said.
+    /// As [`SavedState::boot_time`]. Until it `is_dated` by a trusted calendar, it is what the marks said.
     boot_time: Option<i64>,
     is_dated: bool,
     /// By id, the outputs that have left the config. One that is put back still owes its rest.
-    departed: BTreeMap<String, Mark>,
+    departed: BTreeMap<String, SavedOutput>,
     /// How many callers are in the middle of making several outputs safe, one by one.
     making_safe: usize,
     stopped: bool,
@@ -160,7 +162,7 @@ pub struct Ledger {
 
 impl Ledger {
     /// Its first effects drive every output to its safe state.
-    pub fn new(devices: Arc<Devices>, marks: &Marks, now: Moment) -> Self {
+    pub fn new(devices: Arc<Devices>, marks: &SavedState, now: Moment) -> Self {
         let mut ledger = Self {
             slots: vec![
                 Slot {
@@ -240,22 +242,20 @@ impl Ledger {
         }
         let slot = self.slot(device);
         if slot.absent || slot.unheard || slot.level.is_none() && level > 0 {
-            return Err(Refusal::Hardware(
-                "it has not confirmed its safe state".into(),
-            ));
+            return Err(Refusal::Hardware(DeviceFault::NotConfirmedSafe));
         }
         self.admit_by_guards(device, level, order, now)?;
         if level == 0 {
             return Ok(());
         }
-        if let Some((needs, limit)) = rest(device, slot.cut_off)
+        if let Some((needs, rest)) = rest(device, slot.cut_off)
             && let Some(off_for) = slot.off_since.map(|since| now.since(since))
             && off_for < needs
         {
             return Err(Refusal::Resting {
                 off_for,
                 needs,
-                limit,
+                rest,
             });
         }
         for other in self.partners(device) {
@@ -296,7 +296,7 @@ impl Ledger {
             if self.starts && !self.closed {
                 self.forget_restore(device);
                 self.edit(device, |slot| {
-                    slot.touch = Some(Touch {
+                    slot.touch = Some(ManualChange {
                         at: now,
                         until: None,
                     })
@@ -354,11 +354,13 @@ impl Ledger {
     }
 
     /// Whether anything but a device may be energised: a raw pin, or a program on a microcontroller.
-    pub fn admit_work(&self) -> Result<(), Refusal> {
-        match (self.closed, self.stopped) {
-            (true, _) => Err(Refusal::Closed),
-            (_, true) => Err(Refusal::Stopped),
-            _ => Ok(()),
+    pub fn admit_work(&self) -> Result<(), Halted> {
+        if self.closed {
+            Err(Halted::Closed)
+        } else if self.stopped {
+            Err(Halted::Stopped)
+        } else {
+            Ok(())
         }
     }
 
@@ -388,17 +390,17 @@ impl Ledger {
     }
 }
 
-/// How long an output must stay off, and the key that says so.
-fn rest(device: &Device, cut_off: bool) -> Option<(Duration, &'static str)> {
+/// How long an output must stay off, and why.
+fn rest(device: &Device, cut_off: bool) -> Option<(Duration, Rest)> {
     let after_cut_off = device
         .limits
         .max_on
         .filter(|_| cut_off)
-        .map(|span| (span, "the rest after a max_on cut-off"));
+        .map(|span| (span, Rest::AfterCutOff));
     device
         .limits
         .min_off
-        .map(|span| (span, "min_off"))
+        .map(|span| (span, Rest::MinOff))
         .or(after_cut_off)
 }
 

@@ -10,11 +10,11 @@ use super::daily::{Period, Runs};
 use crate::base::clock::{Moment, Timestamp};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Marks {
+pub struct SavedState {
     /// The emergency stop's latch.
     pub stopped: bool,
     /// By device id; only those with something to remember.
-    pub outputs: BTreeMap<String, Mark>,
+    pub outputs: BTreeMap<String, SavedOutput>,
     /// The Unix time of [`Moment::BOOT`], if the calendar was trusted. After a power cut, it tells how long that was.
     #[serde(default)]
     pub boot_time: Option<i64>,
@@ -36,7 +36,7 @@ pub struct LastMessage {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Mark {
+pub struct SavedOutput {
     /// The output's pin or topic, by which it is found again under another id.
     pub address: Option<String>,
     /// On, or about to be. Whoever reads this must assume that it was on until they drove it safe.
@@ -67,7 +67,7 @@ pub struct BindingRule {
     pub text: String,
 }
 
-impl Mark {
+impl SavedOutput {
     /// Whether it still holds anything that an output put back in this one's place would owe.
     pub fn is_pending(&self, now: Moment) -> bool {
         self.off_since.is_some_and(|since| since + self.wait > now)
@@ -83,7 +83,7 @@ impl Mark {
     }
 }
 
-impl Marks {
+impl SavedState {
     /// Places the times that were saved with `written` on the present clock. Time spent powered off counts as none.
     pub fn carry(&mut self, written: &Timestamp) {
         for mark in self.outputs.values_mut() {

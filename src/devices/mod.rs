@@ -2,10 +2,12 @@
 
 pub mod condition;
 mod daily;
+mod errors;
 mod guards;
 mod ledger;
 mod marks;
 mod order;
+mod refusal;
 mod settings;
 mod status;
 pub mod units;
@@ -14,15 +16,15 @@ mod value;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+pub use errors::{BadValue, NoSuchDevice, ValueProblem};
 pub use guards::{Guards, SafetyRule, SafetyRules};
-pub use ledger::{Barring, Effect, Ledger, OVERRIDE, Sight, Touch};
-pub use marks::{LastMessage, Marks};
-pub use order::{Grant, Limit, Order, Refusal, Source};
-pub use settings::Key;
-pub use status::GuardStatus;
-pub use value::{FULL, Reading, Setting, Value};
-
-use crate::base::text::{did_you_mean, quoted};
+pub use ledger::{Effect, Ledger, ManualChange, OVERRIDE, OutputView};
+pub use marks::{LastMessage, SavedState};
+pub use order::{Grant, Limit, Order, OrderSource, RunLimit};
+pub use refusal::{BarringRule, GuardKind, Halted, Observation, Refusal, Rest};
+pub use settings::DeviceKey;
+pub use status::{Guard, GuardStatus, Reading};
+pub use value::{DeviceFault, FULL, Setting, ShownValue, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -73,6 +75,18 @@ pub enum Nature {
     Valve,
     /// On is locked.
     Lock,
+}
+
+impl Nature {
+    /// The word for it in JSON.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Plain => "plain",
+            Self::Cover => "cover",
+            Self::Valve => "valve",
+            Self::Lock => "lock",
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -156,11 +170,6 @@ impl Device {
         self.unit.starts_with('°') || self.class == "temperature"
     }
 
-    /// `off`, `30%` or `on (locked)`.
-    pub fn describe_level(&self, level: u8) -> String {
-        self.describe(self.value_at(level))
-    }
-
     /// Whether "everything off" means this one too. Off would unlock a door, or stop an aquarium's filter.
     pub fn is_part_of_everything(&self) -> bool {
         matches!(self.kind, Kind::Switch | Kind::Level)
@@ -190,18 +199,6 @@ impl std::ops::Deref for Devices {
 impl Devices {
     pub fn outputs(&self) -> impl Iterator<Item = &Device> {
         self.iter().filter(|device| device.kind.is_output())
-    }
-
-    /// What each device is, for other programs.
-    pub fn inventory(&self) -> Vec<serde_json::Value> {
-        let describe = |device: &Device| {
-            let nature = ["plain", "cover", "valve", "lock"].get(device.nature() as usize);
-            serde_json::json!({
-                "id": device.id, "name": device.name, "kind": device.kind.name(), "nature": nature,
-                "class": device.class, "unit": device.unit, "feedback": device.feedback.is_some(),
-            })
-        };
-        self.iter().map(describe).collect()
     }
 
     pub fn by_id(&self, id: &str) -> Option<&Device> {
@@ -248,16 +245,11 @@ impl Devices {
         self.get(*self.words.get(&word.trim().to_lowercase())?)
     }
 
-    /// As [`Self::named`], with what to say if there is none.
-    pub fn find(&self, word: &str) -> Result<&Device, String> {
-        self.named(word).ok_or_else(|| {
-            let ids: Vec<&str> = self.iter().map(|device| device.id.as_str()).collect();
-            let remedy = match did_you_mean(word, &ids) {
-                _ if ids.is_empty() => "the config declares none".into(),
-                Some(near) => format!("{near} The devices are: {}", ids.join(", ")),
-                None => format!("use one of: {}", ids.join(", ")),
-            };
-            format!("unknown device {}; {remedy}", quoted(word))
+    /// As [`Self::named`], with an error that lists the devices that there are.
+    pub fn find(&self, word: &str) -> Result<&Device, NoSuchDevice> {
+        self.named(word).ok_or_else(|| NoSuchDevice {
+            word: word.into(),
+            ids: self.iter().map(|device| device.id.clone()).collect(),
         })
     }
 }

@@ -16,9 +16,9 @@ const ALL: &[Kind] = Kind::ALL;
 const OUTPUTS: &[Kind] = &[Kind::Switch, Kind::Level, Kind::Pulse];
 
 /// A key, with the kinds that it means something to.
-pub type Key = (&'static str, &'static [Kind]);
+pub type DeviceKey = (&'static str, &'static [Kind]);
 
-const KEYS: &[Key] = &[
+const KEYS: &[DeviceKey] = &[
     ("kind", ALL),
     ("name", ALL),
     ("aliases", ALL),
@@ -60,7 +60,7 @@ const LIMITS_OF_RUNNING: [&str; 6] = [
 impl Devices {
     /// `wiring` are the keys that say how a device is connected, which are read elsewhere. Follow it with
     /// [`Self::read_guards`], once the sensors have their units.
-    pub fn read(section: &Section, wiring: &[Key]) -> Result<Self, ConfigError> {
+    pub fn read(section: &Section, wiring: &[DeviceKey]) -> Result<Self, ConfigError> {
         let known = [KEYS, wiring].concat();
         let (mut devices, mut words) = (Vec::<Device>::new(), BTreeMap::new());
         for id in section.keys() {
@@ -128,7 +128,7 @@ fn read_device(
     index: usize,
     id: &str,
     keys: &Section,
-    known: &[Key],
+    known: &[DeviceKey],
 ) -> Result<Device, ConfigError> {
     keys.allow(&known.iter().map(|(key, _)| *key).collect::<Vec<_>>())?;
     let missing = || {
@@ -191,9 +191,17 @@ fn read_device(
         address: None,
     };
     device.sim_value = keys
-        .parsed("sim_value", |word| device.parse_sample(word))?
+        .parsed("sim_value", |word| {
+            device
+                .parse_sample(word)
+                .map_err(|problem| problem.to_string())
+        })?
         .flatten();
-    device.safe = match keys.parsed("safe", |word| device.parse_setting(word))? {
+    device.safe = match keys.parsed("safe", |word| {
+        device
+            .parse_setting(word)
+            .map_err(|problem| problem.to_string())
+    })? {
         None | Some(Setting::Level(0)) => 0,
         Some(Setting::Level(level)) if kind != Kind::Pulse => level,
         Some(_) => {

@@ -1,17 +1,39 @@
-//! What guards or holds an output, as `get`, `status` and the other front ends show it.
+//! What is known of a device now: its value, and what guards or holds it.
 
 use std::time::Duration;
 
-use serde_json::{Map, Value as Json};
+use super::refusal::{BarringRule, Refusal};
+use super::value::{DeviceFault, Value};
 
-use crate::base::duration;
+/// A device's present state, as `get` shows it.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Reading {
+    /// `None` if it is unknown.
+    pub value: Option<Value>,
+    /// The time until an output changes by itself.
+    pub remaining: Option<Duration>,
+    /// The time since a sensor was sampled.
+    pub age: Option<Duration>,
+    /// Why the value is unknown.
+    pub problem: Option<DeviceFault>,
+    pub guarding: GuardStatus,
+}
 
+impl Reading {
+    /// `on`, `off`, a number or `unknown`.
+    pub fn state(&self) -> String {
+        self.value
+            .map_or_else(|| "unknown".into(), |value| value.to_string())
+    }
+}
+
+/// What guards or holds an output.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct GuardStatus {
-    /// All that guards it, whether or not it stands in the way now: `only_while tank > 10`, `rule 2 (when …)`.
-    pub guards: Vec<String>,
-    /// The guard that keeps it in its safe state now.
-    pub blocked: Option<String>,
+    /// All that guards it, whether or not it stands in the way now.
+    pub guards: Vec<Guard>,
+    /// What a guard would answer if the output were told to start now.
+    pub blocked: Option<Box<Refusal>>,
     /// What is left of its hold.
     pub held: Option<Duration>,
     /// It has failed its `expect`, and waits for a person.
@@ -20,34 +42,15 @@ pub struct GuardStatus {
     pub left_today: Option<Duration>,
 }
 
-impl GuardStatus {
-    /// Only the keys that have something to say.
-    pub fn to_json(&self) -> Map<String, Json> {
-        let fields = [
-            (
-                "guards",
-                Some(self.guards.as_slice())
-                    .filter(|guards| !guards.is_empty())
-                    .map(Json::from),
-            ),
-            ("blocked", self.blocked.as_deref().map(Json::from)),
-            ("held_s", self.held.map(duration::to_json)),
-            ("tripped", self.tripped.then_some(Json::Bool(true))),
-            ("left_today_s", self.left_today.map(duration::to_json)),
-        ];
-        fields
-            .into_iter()
-            .filter_map(|(key, value)| Some((key.into(), value?)))
-            .collect()
-    }
-
-    /// What stands in its way now, like `held for 3d`.
-    pub fn obstacles(&self) -> Vec<String> {
-        let held = self
-            .held
-            .map(|left| format!("held for {}", duration::show(left)));
-        held.into_iter()
-            .chain(self.blocked.iter().map(|guard| format!("blocked: {guard}")))
-            .collect()
-    }
+/// One entry in the list of an output's guards.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Guard {
+    /// With the text of its condition.
+    OnlyWhile(String),
+    /// With the text of what is expected.
+    Expect(String),
+    MaxPerDay(Duration),
+    Rule(BarringRule),
+    /// The number of further rules, when there are too many to list.
+    MoreRules(usize),
 }

@@ -1,13 +1,11 @@
 //! The values that devices take and report. The table of accepted words is closed: an actuator has no default.
 
 use std::fmt;
-use std::time::Duration;
 
 use serde_json::Value as Json;
 
-use super::{Device, GuardStatus, Kind, Nature};
-use crate::base::duration;
-use crate::base::text::{json_number, quoted};
+use super::{BadValue, Device, Kind, Nature, ValueProblem};
+use crate::base::text::json_number;
 
 /// The level of an output that is fully on.
 pub const FULL: u8 = 100;
@@ -21,7 +19,7 @@ pub enum Value {
 }
 
 impl Value {
-    /// Reads back [`Reading::state`].
+    /// Reads back [`super::Reading::state`].
     pub fn from_state(state: &str) -> Option<Self> {
         match state {
             "on" => Some(Self::On),
@@ -46,6 +44,39 @@ impl fmt::Display for Value {
             Self::Number(number) => write!(out, "{}", json_number(*number)),
         }
     }
+}
+
+/// A [`Value`] with what it means on its device, so that it can be worded without the device at hand.
+#[derive(Clone, Debug, PartialEq)]
+pub enum ShownValue {
+    /// It means no more than it says.
+    Plain(Value),
+    Percent(f64),
+    /// A number and its unit, which may be empty.
+    Measured(f64, String),
+    /// On, for a cover or a valve.
+    Open,
+    Closed,
+    /// On, for a lock.
+    Locked,
+    Unlocked,
+}
+
+/// Why a device's value is unknown.
+#[derive(Clone, Debug, PartialEq)]
+pub enum DeviceFault {
+    /// It is on MQTT, and the broker is not connected.
+    NoBroker,
+    /// It reads the weather forecast, and none has been fetched yet.
+    NoForecast,
+    /// A reload is changing how it is connected.
+    Rewiring,
+    /// Pinward hung, and the guardian process made the output safe.
+    Hung,
+    /// The output was told to go safe, and has not confirmed that.
+    NotConfirmedSafe,
+    /// The diagnosis of a driver, a port or a topic, in its own words.
+    Reported(String),
 }
 
 /// What an output is asked to do.
@@ -87,20 +118,25 @@ impl Device {
         }
     }
 
-    fn refuse_electrical(&self, word: &str) -> Result<(), String> {
+    fn bad_value(&self, word: &str, problem: ValueProblem) -> BadValue {
+        BadValue {
+            word: word.into(),
+            kind: self.kind,
+            problem,
+        }
+    }
+
+    fn refuse_electrical(&self, word: &str) -> Result<(), BadValue> {
         if self.active_low && matches!(word, "high" | "low") {
-            return Err(format!(
-                "{} is ambiguous on an active-low pin; say on or off",
-                quoted(word)
-            ));
+            return Err(self.bad_value(word, ValueProblem::Ambiguous));
         }
         Ok(())
     }
 
-    pub fn parse_setting(&self, word: &str) -> Result<Setting, String> {
+    pub fn parse_setting(&self, word: &str) -> Result<Setting, BadValue> {
         let word = word.trim().to_lowercase();
         if !self.kind.is_output() {
-            return Err(format!("this {} can be read, not set", self.kind.name()));
+            return Err(self.bad_value(&word, ValueProblem::ReadOnly));
         }
         self.refuse_electrical(&word)?;
         if let Some(on) = self.parse_state(&word) {
@@ -117,142 +153,53 @@ impl Device {
             {
                 Ok(Setting::Level(percent as u8))
             }
-            (Kind::Level, _, Some(_)) => Err(format!(
-                "{} is out of range; use a whole number from 0 to 100",
-                quoted(&word)
-            )),
-            (Kind::Level, ..) => Err(format!(
-                "{} is not a level; use 0 to 100, on or off",
-                quoted(&word)
-            )),
-            (Kind::Pulse, ..) => Err(format!(
-                "{} is not a value for a pulse; use press, on or off",
-                quoted(&word)
-            )),
-            _ => Err(format!(
-                "{} is not a value for a switch; use on or off",
-                quoted(&word)
-            )),
+            (Kind::Level, _, Some(_)) => Err(self.bad_value(&word, ValueProblem::OutOfRange)),
+            _ => Err(self.bad_value(&word, ValueProblem::Unknown)),
         }
     }
 
     /// A value for the simulated board to report. `None` is a failed read.
-    pub fn parse_sample(&self, word: &str) -> Result<Option<Value>, String> {
+    pub fn parse_sample(&self, word: &str) -> Result<Option<Value>, BadValue> {
         let word = word.trim().to_lowercase();
         self.refuse_electrical(&word)?;
-        let (value, wanted) = match self.kind {
-            Kind::Input => (
-                self.parse_state(&word)
-                    .map(|on| if on { Value::On } else { Value::Off }),
-                "on, off",
-            ),
-            Kind::Sensor => (
-                word.parse()
-                    .ok()
-                    .filter(|n: &f64| n.is_finite())
-                    .map(Value::Number),
-                "a number like 21.5",
-            ),
-            _ => {
-                return Err(
-                    "only inputs and sensors are simulated; use `set` for an output".into(),
-                );
-            }
+        let value = match self.kind {
+            Kind::Input => self
+                .parse_state(&word)
+                .map(|on| if on { Value::On } else { Value::Off }),
+            Kind::Sensor => word
+                .parse()
+                .ok()
+                .filter(|n: &f64| n.is_finite())
+                .map(Value::Number),
+            _ => return Err(self.bad_value(&word, ValueProblem::NotSimulated)),
         };
         match value {
-            None if word != "unknown" => Err(format!(
-                "{} is not a reading; use {wanted} or unknown",
-                quoted(&word)
-            )),
+            None if word != "unknown" => Err(self.bad_value(&word, ValueProblem::Unknown)),
             value => Ok(value),
         }
     }
 
-    /// `40%`, `21.5 °C`, `on (open)`.
-    pub fn describe(&self, value: Value) -> String {
-        let meaning = match (value, self.nature()) {
-            (Value::Number(_), _) if self.kind == Kind::Level || self.unit == "%" => {
-                return format!("{value}%");
+    /// What `value` means on this device.
+    pub fn show(&self, value: Value) -> ShownValue {
+        match (value, self.nature()) {
+            (Value::Number(number), _) if self.kind == Kind::Level || self.unit == "%" => {
+                ShownValue::Percent(number)
             }
-            (Value::Number(_), _) => return format!("{value} {}", self.unit).trim_end().into(),
-            (Value::On, Nature::Cover | Nature::Valve) => " (open)",
-            (Value::Off, Nature::Cover | Nature::Valve) => " (closed)",
+            (Value::Number(number), _) => ShownValue::Measured(number, self.unit.clone()),
+            // Without feedback a pulse reports its contact, which says nothing of the door behind it.
+            _ if self.kind == Kind::Pulse && self.feedback.is_none() => ShownValue::Plain(value),
+            (Value::On, Nature::Cover | Nature::Valve) => ShownValue::Open,
+            (Value::Off, Nature::Cover | Nature::Valve) => ShownValue::Closed,
             // Home Assistant's lock sensor is on when unlocked, so an input's state is not interpreted.
-            (Value::On, Nature::Lock) if self.kind.is_output() => " (locked)",
-            (Value::Off, Nature::Lock) if self.kind.is_output() => " (unlocked)",
-            _ => "",
-        };
-        // Without feedback a pulse reports its contact, which says nothing of the door behind it.
-        if self.kind == Kind::Pulse && self.feedback.is_none() {
-            value.to_string()
-        } else {
-            format!("{value}{meaning}")
+            (Value::On, Nature::Lock) if self.kind.is_output() => ShownValue::Locked,
+            (Value::Off, Nature::Lock) if self.kind.is_output() => ShownValue::Unlocked,
+            _ => ShownValue::Plain(value),
         }
     }
-}
 
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Reading {
-    /// `None` is unknown.
-    pub value: Option<Value>,
-    /// Until an output changes by itself.
-    pub remaining: Option<Duration>,
-    /// Since a sensor was sampled.
-    pub age: Option<Duration>,
-    /// Why it is unknown.
-    pub problem: Option<String>,
-    pub guarding: GuardStatus,
-}
-
-impl Reading {
-    /// `on`, `off`, a number or `unknown`.
-    pub fn state(&self) -> String {
-        self.value
-            .map_or_else(|| "unknown".into(), |value| value.to_string())
-    }
-
-    pub fn to_json(&self, device: &Device) -> Json {
-        let mut object = Json::from(self.guarding.to_json());
-        object["value"] = self.value.map(Value::to_json).into();
-        if !device.unit.is_empty() {
-            object["unit"] = device.unit.as_str().into();
-        }
-        if let Some(problem) = &self.problem {
-            object["reason"] = problem.as_str().into();
-        }
-        for (key, span) in [("remaining_s", self.remaining), ("age_s", self.age)] {
-            if let Some(span) = span {
-                object[key] = duration::to_json(span);
-            }
-        }
-        object
-    }
-
-    /// `on, 12s left`, `off; held for 3d` or `23% (read 4s ago)`.
-    pub fn describe(&self, device: &Device) -> String {
-        [self.describe_value(device)]
-            .into_iter()
-            .chain(self.guarding.obstacles())
-            .collect::<Vec<_>>()
-            .join("; ")
-    }
-
-    fn describe_value(&self, device: &Device) -> String {
-        let value = self
-            .value
-            .map_or_else(|| "unknown".into(), |value| device.describe(value));
-        match (self.remaining, self.age) {
-            (Some(left), _) => format!("{value}, {} left", duration::show(left)),
-            (None, Some(age)) if age.as_secs() == 0 => format!("{value} (read just now)"),
-            (None, Some(age)) => format!(
-                "{value} (read {} ago)",
-                duration::show(Duration::from_secs(age.as_secs()))
-            ),
-            (None, None) => self
-                .problem
-                .iter()
-                .fold(value, |value, problem| format!("{value} ({problem})")),
-        }
+    /// What an output's `level` means on this device.
+    pub fn show_level(&self, level: u8) -> ShownValue {
+        self.show(self.value_at(level))
     }
 }
 

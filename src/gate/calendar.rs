@@ -7,18 +7,18 @@ use super::Gate;
 use crate::base::calendar;
 use crate::base::clock::{unix_millis, unix_time};
 use crate::base::sync::{lock, spawn};
-use crate::devices::Source;
+use crate::devices::OrderSource;
 
 const MINUTE_MS: i64 = 60_000;
 
 impl Gate {
     /// Brings the ledger's calendar up to date if it has any use for one, and keeps it so. For a person's order it may
     /// wait briefly for the NTP client, because a command that runs with no daemon has only this one look.
-    pub fn look_at_calendar(&self, source: Source) {
+    pub fn look_at_calendar(&self, source: OrderSource) {
         if !lock(&self.core).ledger.needs_calendar() {
             return;
         }
-        if self.tell_time(source == Source::Person)
+        if self.tell_time(source == OrderSource::Person)
             && let Some(gate) = self.me.upgrade()
             && !std::mem::replace(&mut lock(&self.core).has_calendar_thread, true)
             && let Err(error) = spawn("calendar", move || gate.follow_calendar())

@@ -5,6 +5,8 @@ use super::core::Core;
 use crate::base::clock::Moment;
 use crate::devices::{Device, Effect};
 use crate::events::{Cause, Event};
+use crate::messages::Words;
+use crate::messages::devices::explanation;
 
 #[derive(Clone, Default)]
 pub struct Account {
@@ -39,8 +41,8 @@ impl Core {
             Some((_, Effect::CutOff(_))) => Some(Cause::new("max_on", "its max_on limit")),
             Some((_, Effect::Ruled { why, .. })) => Some(Cause::new("order", why)),
             Some((_, Effect::Guarded(refusal) | Effect::Arrived(refusal))) => refusal
-                .guard_key()
-                .map(|key| Cause::new(key, &format!("a guard: {}", refusal.explanation()))),
+                .guard()
+                .map(|key| Cause::new(key.key(), &format!("a guard: {}", explanation(refusal)))),
             Some((_, Effect::TimeUp)) => self
                 .watches
                 .get(device.index)
@@ -68,14 +70,17 @@ impl Gate {
             (before, "unknown") if before.is_empty() || core.ledger.is_closed() => return,
             (_, "unknown") => Cause::new(
                 "lost",
-                &format!("a fault ({})", core.fault(device).unwrap_or_default()),
+                &format!(
+                    "a fault ({})",
+                    core.fault(device).map(|it| it.words()).unwrap_or_default()
+                ),
             ),
             // Others switch a device on MQTT too, and its first report says nothing of who did.
             ("", _) if is_remote => Cause::new("start", "something else, before Pinward's start"),
             ("unknown", _) if is_remote => Cause::new("returned", "its return after a fault"),
             _ if is_remote && core.cause.is_none() && !core.ledger.is_closed() => {
                 match core.fault(device) {
-                    Some(fault) => Cause::new("lost", &format!("a fault ({fault})")),
+                    Some(fault) => Cause::new("lost", &format!("a fault ({})", fault.words())),
                     None => Cause::new(
                         "elsewhere",
                         "something other than Pinward, such as its own button",

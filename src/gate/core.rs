@@ -7,9 +7,13 @@ use super::remote::{Afar, Ages, Debt};
 use crate::base::cancel::Cancel;
 use crate::base::clock::Moment;
 use crate::base::duration::show;
-use crate::devices::{Device, Effect, Kind, Ledger, Marks, Reading, Refusal, Value};
+use crate::devices::{
+    Device, DeviceFault, Effect, GuardKind, Kind, Ledger, Reading, Refusal, SavedState, Value,
+};
 use crate::events::{Cause, Event};
 use crate::hardware::LinkStatus;
+use crate::messages::Words;
+use crate::messages::devices::{describe_level, describe_reading};
 
 /// What the gate knows of a device besides the ledger.
 #[derive(Clone, Default)]
@@ -21,16 +25,16 @@ pub struct Watch {
     /// An input's or a sensor's latest value, and when it was read.
     pub sample: Option<(Value, Moment)>,
     /// Why the last write or read failed.
-    pub fault: Option<String>,
+    pub fault: Option<DeviceFault>,
     /// Why its microcontroller cannot be reached.
-    pub absence: Option<String>,
+    pub absence: Option<DeviceFault>,
     /// Why its pin is not ours.
-    pub unclaimed: Option<String>,
+    pub unclaimed: Option<DeviceFault>,
     /// For a device on MQTT.
     pub afar: Afar,
     pub account: Account,
     /// The guard that last raised an alert, and until when it only gives notices.
-    pub guard_alert: (&'static str, Moment),
+    pub guard_alert: (Option<GuardKind>, Moment),
 }
 
 impl Watch {
@@ -38,7 +42,7 @@ impl Watch {
         self.absence.is_none() && self.unclaimed.is_none()
     }
 
-    fn problem(&self) -> Option<String> {
+    fn problem(&self) -> Option<DeviceFault> {
         self.unclaimed
             .as_ref()
             .or(self.absence.as_ref())
@@ -119,7 +123,7 @@ impl Core {
     }
 
     /// Why the device's own pin is unknown.
-    pub fn fault(&self, device: &Device) -> Option<String> {
+    pub fn fault(&self, device: &Device) -> Option<DeviceFault> {
         self.watches.get(device.index).and_then(Watch::problem)
     }
 
@@ -202,7 +206,7 @@ impl Gate {
     }
 
     /// The ledger's marks, with what is known of devices on MQTT.
-    pub(super) fn marks(&self, core: &Core, now: Moment) -> Marks {
+    pub(super) fn marks(&self, core: &Core, now: Moment) -> SavedState {
         let mut marks = core.ledger.marks(now);
         for (device, _) in self
             .devices()
@@ -213,7 +217,7 @@ impl Gate {
             let mark = marks.outputs.entry(device.id.clone()).or_default();
             (mark.on, mark.address) = (true, device.address.clone());
         }
-        Marks {
+        SavedState {
             owed: core.owed(&self.wiring()),
             heard: core.ages.saved.clone(),
             ..marks
@@ -257,7 +261,9 @@ impl Gate {
                     self.note_write(
                         core,
                         device,
-                        written.err().map(|error| error.to_string()),
+                        written
+                            .err()
+                            .map(|error| DeviceFault::Reported(error.to_string())),
                         now,
                     );
                 }
@@ -276,7 +282,7 @@ impl Gate {
                 Effect::TimeUp => {
                     let reading = core.ledger.reading(device, now);
                     if device.kind != Kind::Pulse && reading.value.is_some() {
-                        let text = format!("{title}: now {}", reading.describe(device));
+                        let text = format!("{title}: now {}", describe_reading(device, &reading));
                         self.bus.emit(Event::Notice { device: id, text });
                     }
                 }
@@ -285,7 +291,7 @@ impl Gate {
                 Effect::Ruled { id: rule, .. } => {
                     let text = format!(
                         "{title}: {} (rule {rule})",
-                        device.describe_level(device.safe)
+                        describe_level(device, device.safe)
                     );
                     self.bus.emit(Event::Rule {
                         rule,
@@ -304,7 +310,7 @@ impl Gate {
                 Effect::Dropped(refusal) => {
                     self.bus.emit(Event::Refused {
                         device: id,
-                        reason: format!("{title}: {refusal}"),
+                        reason: format!("{title}: {}", refusal.words()),
                     });
                 }
             }
@@ -324,7 +330,7 @@ impl Gate {
         &self,
         core: &mut Core,
         device: &Device,
-        fault: Option<String>,
+        fault: Option<DeviceFault>,
         now: Moment,
     ) {
         let is_on_a_pin = self.wiring().remote(device).is_none();
@@ -337,7 +343,7 @@ impl Gate {
             if let Some(fault) = fault {
                 core.ledger.failed(device, now);
                 if earlier.is_none() {
-                    self.alert(device, &Refusal::Hardware(fault).to_string());
+                    self.alert(device, &Refusal::Hardware(fault).words());
                 }
             }
         }

@@ -2,7 +2,7 @@
 
 use super::Gate;
 use crate::base::clock::Moment;
-use crate::devices::Value;
+use crate::devices::{DeviceFault, Value};
 
 impl Gate {
     /// The value and when it was fetched, or why there is none. Whoever fetches raises the alerts. It never blocks.
@@ -18,7 +18,7 @@ impl Gate {
                     .ok()
                     .map(|&(value, at)| (Value::Number(value), at));
                 core.edit(device, |watch| {
-                    (watch.sample, watch.absence) = (value, sample.err())
+                    (watch.sample, watch.absence) = (value, sample.err().map(DeviceFault::Reported))
                 });
                 self.tell(core, device, now);
             }

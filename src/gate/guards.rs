@@ -9,10 +9,13 @@ use super::{Gate, journal};
 use crate::base::clock::{Moment, calendar_is_set, unix_time};
 use crate::base::sync::{lock, wait_while};
 use crate::devices::{
-    Barring, Device, Devices, Grant, GuardStatus, Kind, Ledger, Order, Refusal, SafetyRules, Source,
+    BarringRule, Device, Devices, Grant, GuardStatus, Kind, Ledger, Order, OrderSource, Refusal,
+    SafetyRules,
 };
 use crate::events::Event;
 use crate::hardware::Hardware;
+use crate::messages::devices::{describe_level, explanation};
+use crate::messages::{ToJson, Words};
 
 /// How old a guard's sensor may be when an output starts, and how often it is read while the output runs.
 const FRESH: Duration = Duration::from_secs(1);
@@ -47,7 +50,12 @@ pub fn saved_guards(
     move |device| {
         let status = ledger.guard_status(device, now);
         GuardStatus {
-            blocked: status.tripped.then(|| "it has failed its expect".into()),
+            blocked: status.tripped.then(|| {
+                Box::new(Refusal::Tripped {
+                    id: device.id.clone(),
+                    expectation: None,
+                })
+            }),
             ..status
         }
     }
@@ -65,7 +73,7 @@ impl Gate {
     }
 
     /// What [`Self::set`] would meet: the rules that stand against `order`, and the refusal if there is one.
-    pub fn preview(&self, device: &Device, order: &Order) -> (Vec<Barring>, Option<Refusal>) {
+    pub fn preview(&self, device: &Device, order: &Order) -> (Vec<BarringRule>, Option<Refusal>) {
         if order.is_towards_safety(device) {
             return Default::default();
         }
@@ -84,7 +92,7 @@ impl Gate {
         &self,
         device: &Device,
         length: Duration,
-        source: Source,
+        source: OrderSource,
         by: &str,
     ) -> Result<Grant, Refusal> {
         self.hardware()
@@ -113,7 +121,7 @@ impl Gate {
     }
 
     /// Before an output starts: has the sensors that guard it read anew, and waits briefly for that.
-    pub(super) fn inform_guards(&self, device: &Device, source: Source) {
+    pub(super) fn inform_guards(&self, device: &Device, source: OrderSource) {
         let hardware = self.hardware();
         let stale: Vec<&Device> = {
             let (core, now, devices) = (lock(&self.core), Moment::now(), &hardware.wiring.devices);
@@ -196,7 +204,7 @@ impl Gate {
                 Refusal::OnlyWhile { wait, .. } if !core.ledger.is_lasting() => {
                     (wait?, LONGEST_FOR)
                 }
-                _ if order.source != Source::Unattended => return None,
+                _ if order.source != OrderSource::Unattended => return None,
                 Refusal::Interlocked { other, .. } => (
                     core.ledger.safe_in(self.devices().by_id(&other)?, now)?,
                     A_MOMENT,
@@ -225,16 +233,13 @@ impl Gate {
         is_expected: bool,
         now: Moment,
     ) {
-        let (title, safe) = (device.title(), device.describe_level(device.safe));
-        let (key, id) = (
-            refusal.guard_key().unwrap_or_default(),
-            Some(device.id.clone()),
-        );
+        let (title, safe) = (device.title(), describe_level(device, device.safe));
+        let (key, id) = (refusal.guard(), Some(device.id.clone()));
         let is_only_while = matches!(refusal, Refusal::OnlyWhile { .. });
         let reason = if is_only_while {
-            refusal.explanation()
+            explanation(refusal)
         } else {
-            refusal.to_string()
+            refusal.words()
         };
         let text = format!("{title}: now {safe}, because {reason}");
         // A float switch in moving water must not ring a phone at each wave, nor a plug at each press of its button.
@@ -249,7 +254,7 @@ impl Gate {
             watch.guard_alert = (key, now + BETWEEN_ALERTS)
         });
         self.bus.emit(Event::Alert {
-            cause: key,
+            cause: key.map_or("", |guard| guard.key()),
             device: id,
             text,
         });
@@ -259,16 +264,15 @@ impl Gate {
     pub(super) fn guard_event(&self, core: &Core, device: &Device, now: Moment) -> Event {
         let status = core.ledger.guard_status(device, now);
         let mut json = status.to_json();
-        json.remove("left_today_s");
+        if let Some(object) = json.as_object_mut() {
+            object.remove("left_today_s");
+        }
         if let Some(left) = status.held.filter(|_| calendar_is_set()) {
-            json.insert(
-                "held_until".into(),
-                unix_time().saturating_add_unsigned(left.as_secs()).into(),
-            );
+            json["held_until"] = unix_time().saturating_add_unsigned(left.as_secs()).into();
         }
         Event::Guard {
             device: device.id.clone(),
-            status: json.into(),
+            status: json,
         }
     }
 }

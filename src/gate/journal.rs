@@ -11,10 +11,11 @@ use std::time::Duration;
 use rustix::fs::{Access, access};
 use serde::{Deserialize, Serialize};
 
+use super::errors::SaveError;
 use crate::base::clock::Timestamp;
 use crate::base::files;
 use crate::base::sync::{lock, spawn, wait_while};
-use crate::devices::Marks;
+use crate::devices::SavedState;
 use crate::events::Bus;
 
 const VERSION: u32 = 1;
@@ -26,13 +27,13 @@ const RETRY: Duration = Duration::from_secs(30);
 struct File {
     version: u32,
     written: Timestamp,
-    marks: Marks,
+    marks: SavedState,
 }
 
 /// A missing file is a fresh start. An error means that the latch may have been set.
-pub fn read(path: &Path) -> io::Result<Marks> {
+pub fn read(path: &Path) -> io::Result<SavedState> {
     let bytes = match files::read(path) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Marks::default()),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(SavedState::default()),
         other => other?,
     };
     let File {
@@ -47,7 +48,7 @@ pub fn read(path: &Path) -> io::Result<Marks> {
     Ok(marks)
 }
 
-pub fn write(path: &Path, marks: Marks) -> io::Result<()> {
+pub fn write(path: &Path, marks: SavedState) -> io::Result<()> {
     let stopped = marks.stopped;
     let bytes = serde_json::to_vec(&File {
         version: VERSION,
@@ -85,7 +86,7 @@ pub fn is_writable(path: &Path) -> bool {
         .any(|path| access(path, Access::WRITE_OK).is_ok())
 }
 
-pub struct MarksFile {
+pub struct StateFile {
     pub path: PathBuf,
     /// The outputs' marks in it belong to other devices, and stay as they are.
     pub latch_only: bool,
@@ -93,10 +94,10 @@ pub struct MarksFile {
 
 struct State {
     latch_only: bool,
-    marks: Marks,
+    marks: SavedState,
     submitted: u64,
     attempted: u64,
-    problem: Option<String>,
+    problem: Option<SaveError>,
 }
 
 #[derive(Clone)]
@@ -105,8 +106,8 @@ pub struct Journal(Arc<(Mutex<State>, Condvar)>);
 impl Journal {
     /// `on_disk` is what the file is known to hold.
     pub fn start(
-        MarksFile { path, latch_only }: MarksFile,
-        on_disk: Marks,
+        StateFile { path, latch_only }: StateFile,
+        on_disk: SavedState,
         bus: Bus,
     ) -> io::Result<Self> {
         let state = State {
@@ -131,15 +132,12 @@ impl Journal {
                 let state = wait_while(signal, lock(state), failing.then_some(RETRY), idle);
                 (state.marks.clone(), state.submitted)
             };
-            let problem = write(path, marks).err().map(|error| {
-                format!(
-                    "{} cannot be written: {error}; the emergency stop and the limits hold now, but not across a \
-                     restart until the disk has space and is writable",
-                    path.display()
-                )
+            let problem = write(path, marks).err().map(|error| SaveError::Unwritable {
+                path: path.into(),
+                cause: error.to_string(),
             });
-            if let Some(problem) = problem.clone().filter(|_| !failing) {
-                bus.alert("storage", problem);
+            if let Some(problem) = problem.as_ref().filter(|_| !failing) {
+                bus.alert("storage", problem.to_string());
             }
             failing = problem.is_some();
             let mut state = lock(state);
@@ -149,10 +147,10 @@ impl Journal {
     }
 
     /// Never blocks. Unchanged marks are not written again, unless `always`.
-    pub fn submit(&self, mut marks: Marks, always: bool) {
+    pub fn submit(&self, mut marks: SavedState, always: bool) {
         let mut state = lock(&self.0.0);
         if state.latch_only {
-            marks = Marks {
+            marks = SavedState {
                 stopped: marks.stopped,
                 ..state.marks.clone()
             };
@@ -165,21 +163,19 @@ impl Journal {
     }
 
     /// Waits until all that was submitted is on disk, or says why it is not.
-    pub fn settle(&self) -> Result<(), String> {
+    pub fn settle(&self) -> Result<(), SaveError> {
         let state = lock(&self.0.0);
         let wanted = state.submitted;
         let state = wait_while(&self.0.1, state, Some(PATIENCE), |state| {
             state.attempted < wanted
         });
         if state.attempted < wanted {
-            return Err(
-                "the disk is slow, and the state is not saved yet; check the SD card".into(),
-            );
+            return Err(SaveError::Slow);
         }
         state.problem.clone().map_or(Ok(()), Err)
     }
 
-    pub fn problem(&self) -> Option<String> {
+    pub fn problem(&self) -> Option<SaveError> {
         lock(&self.0.0).problem.clone()
     }
 }

@@ -3,10 +3,8 @@
 use super::Gate;
 use super::core::Core;
 use crate::base::clock::Moment;
-use crate::devices::{Device, Reading};
+use crate::devices::{Device, DeviceFault, Reading};
 use crate::hardware::LINUX_BOARD;
-
-const HUNG: &str = "Pinward hung, so the output was made safe";
 
 impl Gate {
     /// Ends the runs on `pins`, as for a microcontroller that was lost. Outputs that were safe are left alone.
@@ -23,7 +21,7 @@ impl Gate {
                     .is_some_and(|it| it.driven != device.safe)
             };
             if let Some(device) = device.filter(is_on) {
-                core.edit(device, |watch| watch.absence = Some(HUNG.into()));
+                core.edit(device, |watch| watch.absence = Some(DeviceFault::Hung));
                 core.ledger.lose(device, now);
                 self.tell_with_followers(core, device, now);
             }
@@ -50,7 +48,7 @@ impl Gate {
         Reading {
             value: None,
             remaining: None,
-            problem: Some(HUNG.into()),
+            problem: Some(DeviceFault::Hung),
             ..reading
         }
     }
@@ -60,7 +58,7 @@ impl Gate {
             if core
                 .watches
                 .get(device.index)
-                .is_some_and(|watch| watch.absence.as_deref() == Some(HUNG))
+                .is_some_and(|watch| matches!(watch.absence, Some(DeviceFault::Hung)))
             {
                 core.edit(device, |watch| watch.absence = None);
                 core.ledger.regain(device, now);

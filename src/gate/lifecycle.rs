@@ -7,10 +7,10 @@ use std::time::Duration;
 
 use super::core::{Away, Core, Watch};
 use super::remote::{Afar, Ages, Debt};
-use super::{Gate, Journal, MarksFile, journal};
+use super::{Gate, Journal, StateFile, journal};
 use crate::base::clock::Moment;
 use crate::base::sync::{lock, spawn, wait_while};
-use crate::devices::{Device, Ledger, Marks};
+use crate::devices::{Device, DeviceFault, Ledger, SavedState};
 use crate::events::Bus;
 use crate::hardware::pins::PinReport;
 use crate::hardware::sensors::Sample;
@@ -41,7 +41,7 @@ impl Gate {
     /// Returns with the Linux board's outputs in their safe state. That comes before `file` is read.
     pub fn start(
         wiring: Wiring,
-        file: MarksFile,
+        file: StateFile,
         sim_file: PathBuf,
         bus: Bus,
     ) -> io::Result<Arc<Self>> {
@@ -50,17 +50,23 @@ impl Gate {
 
     pub(super) fn around(
         open: impl FnOnce(Arc<dyn HardwareListener>) -> io::Result<Hardware>,
-        file: MarksFile,
+        file: StateFile,
         bus: Bus,
     ) -> io::Result<Arc<Self>> {
         let ear = Arc::new(Ear::default());
         let hardware = Arc::new(open(ear.clone())?);
-        let claim = |device| hardware.claim(device).err().map(|error| error.to_string());
-        let refusals: Vec<Option<String>> = hardware.wiring.devices.iter().map(claim).collect();
+        let claim = |device| {
+            hardware
+                .claim(device)
+                .err()
+                .map(|error| DeviceFault::Reported(error.to_string()))
+        };
+        let refusals: Vec<Option<DeviceFault>> =
+            hardware.wiring.devices.iter().map(claim).collect();
         let mut marks = journal::read(&file.path).unwrap_or_else(|error| {
             let remedy = "the emergency stop is on in case it was before; lift it with `pinward estop resume`";
             bus.alert("estop", format!("{} cannot be read: {error}; {remedy}", file.path.display()));
-            Marks { stopped: true, ..Marks::default() }
+            SavedState { stopped: true, ..SavedState::default() }
         });
         if !journal::is_writable(&file.path) {
             marks
@@ -70,9 +76,9 @@ impl Gate {
         }
         let (devices, now) = (hardware.wiring.devices.clone(), Moment::now());
         let own = if file.latch_only {
-            Marks {
+            SavedState {
                 stopped: marks.stopped,
-                ..Marks::default()
+                ..SavedState::default()
             }
         } else {
             marks.clone()
@@ -145,8 +151,9 @@ impl Gate {
     /// Why some pins could not be had, a line for each.
     pub fn unclaimed(&self) -> Vec<String> {
         let core = lock(&self.core);
-        let line = |(device, watch): (&Device, &Watch)| {
-            Some(format!("{}: {}", device.id, watch.unclaimed.as_ref()?))
+        let line = |(device, watch): (&Device, &Watch)| match &watch.unclaimed {
+            Some(DeviceFault::Reported(cause)) => Some(format!("{}: {cause}", device.id)),
+            _ => None,
         };
         self.devices()
             .iter()
@@ -156,7 +163,7 @@ impl Gate {
     }
 
     /// Writes the marks even if there are none, so that their file has its place before the disk fills.
-    pub fn save_marks(&self) {
+    pub fn save_state(&self) {
         self.update(|core, now| self.journal.submit(self.marks(core, now), true));
     }
 

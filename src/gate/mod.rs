@@ -8,6 +8,7 @@
 mod calendar;
 mod causes;
 mod core;
+mod errors;
 #[cfg(feature = "weather")]
 mod forecast;
 mod guards;
@@ -26,12 +27,16 @@ use std::sync::{Arc, Condvar, Mutex, Weak};
 use self::core::Core;
 use crate::base::clock::Moment;
 use crate::base::sync::{lock, wait_while};
-use crate::devices::{Device, Devices, Grant, Marks, Order, Refusal, Source};
+use crate::devices::{
+    Device, DeviceFault, Devices, Grant, Order, OrderSource, Refusal, SavedState,
+};
 use crate::events::{Bus, Event};
 use crate::hardware::{Controller, Hardware, LinkStatus, Wiring};
+pub use errors::{NotSimulated, PinError, SaveError, Unconfirmed};
 pub use guards::saved_guards;
 use journal::Journal;
-pub use journal::MarksFile;
+pub use journal::StateFile;
+pub use raw::PinReading;
 
 pub struct Gate {
     /// Replaced under the gate's lock when the wiring changes. Whoever still uses the old one keeps it alive.
@@ -55,7 +60,7 @@ pub fn is_latched(file: &Path) -> bool {
 pub fn latch(file: &Path) -> io::Result<()> {
     journal::write(
         file,
-        Marks {
+        SavedState {
             stopped: true,
             ..journal::read(file).unwrap_or_default()
         },
@@ -91,7 +96,7 @@ impl Gate {
     pub fn set(&self, device: &Device, order: &Order, by: &str) -> Result<Grant, Refusal> {
         if !order.is_towards_safety(device) {
             self.inform_guards(device, order.source);
-            if order.source == Source::Unattended || device.guards.only_while.is_some() {
+            if order.source == OrderSource::Unattended || device.guards.only_while.is_some() {
                 self.wait_for_its_turn(device, order);
             }
         }
@@ -165,10 +170,11 @@ impl Gate {
         if error.kind() == io::ErrorKind::Interrupted {
             return Err(Refusal::Unconfirmed(error.to_string()));
         }
+        let fault = DeviceFault::Reported(error.to_string());
         self.update_one(device, |core, device, now| {
-            self.note_write(core, device, Some(error.to_string()), now)
+            self.note_write(core, device, Some(fault.clone()), now)
         });
-        Err(Refusal::Hardware(error.to_string()))
+        Err(Refusal::Hardware(fault))
     }
 
     /// Waits for the microcontrollers that are connecting.
@@ -179,8 +185,8 @@ impl Gate {
     }
 
     /// Waits until the raw pins, and the outputs that are `wanted`, are known to have followed their last order.
-    /// Returns the names of those that are not.
-    pub fn unconfirmed(&self, wanted: &dyn Fn(&Device) -> bool) -> Vec<String> {
+    /// Returns those that are not.
+    pub fn unconfirmed(&self, wanted: &dyn Fn(&Device) -> bool) -> Vec<Unconfirmed> {
         let is_unknown = |device: &&Device| {
             let fault = lock(&self.core).fault(device);
             fault.is_some() || self.confirm(device).is_err()
@@ -190,7 +196,7 @@ impl Gate {
             .outputs()
             .filter(|device| wanted(device))
             .filter(is_unknown)
-            .map(Device::title)
+            .map(|device| Unconfirmed::Output(device.title()))
             .chain(pins)
             .collect()
     }
@@ -234,11 +240,11 @@ impl Gate {
     }
 
     /// Waits, briefly, until all changes so far would survive a restart.
-    pub fn settle(&self) -> Result<(), String> {
+    pub fn settle(&self) -> Result<(), SaveError> {
         self.journal.settle()
     }
 
-    pub fn storage_problem(&self) -> Option<String> {
+    pub fn storage_problem(&self) -> Option<SaveError> {
         self.journal.problem()
     }
 

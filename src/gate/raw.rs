@@ -5,10 +5,11 @@
 
 use super::Gate;
 use super::core::Core;
+use super::errors::{PinError, Unconfirmed};
 use crate::base::cancel::Cancel;
 use crate::base::clock::Moment;
 use crate::base::sync::lock;
-use crate::devices::{FULL, Refusal};
+use crate::devices::{FULL, Halted, Refusal};
 use crate::hardware::pins::{PinMode, Pins};
 use crate::hardware::sensors::SensorScan;
 use crate::hardware::upload::{FlashImage, UploadError, UploadProgress};
@@ -32,38 +33,49 @@ impl Held {
     }
 }
 
+/// What a raw pin shows.
+pub struct PinReading {
+    /// `None` for an analog pin that has no digital side.
+    pub is_high: Option<bool>,
+    /// `None` unless it is an analog input.
+    pub volts: Option<f64>,
+}
+
 impl Gate {
     /// Why `raw` may never be written.
-    pub fn check_pin(&self, raw: &RawPin) -> Result<(), String> {
+    pub fn check_pin(&self, raw: &RawPin) -> Result<(), PinError> {
         let wiring = self.wiring();
         if let Some(device) = wiring.device_on(raw.controller, &raw.pin.name) {
-            return Err(format!(
-                "it belongs to {}; ask for {} by name, so that its limits hold",
-                device.title(),
-                device.id
-            ));
+            return Err(PinError::BelongsToDevice {
+                title: device.title(),
+                id: device.id.clone(),
+            });
         }
         if let Some(bus) = wiring.bus_on(raw.controller, &raw.pin) {
-            return Err(format!("it belongs to {bus}; use another pin"));
+            return Err(PinError::BelongsToBus(bus));
         }
         wiring
             .controllers
             .get(raw.controller)
             .map_or(Ok(()), |controller| {
-                controller.board.allows(&raw.pin, PinMode::Digital)
+                controller
+                    .board
+                    .allows(&raw.pin, PinMode::Digital)
+                    .map_err(PinError::Hardware)
             })
     }
 
-    pub fn write_pin(&self, raw: &RawPin, high: bool, asked_at: Moment) -> Result<(), String> {
+    pub fn write_pin(&self, raw: &RawPin, high: bool, asked_at: Moment) -> Result<(), PinError> {
         self.hardware().await_controller(raw.controller);
         let _alone = lock(&self.claiming);
         // Looked up again, as the config may have been reloaded since.
-        let raw = &self.wiring().raw_pin(&raw.name)?;
+        let raw = &self
+            .wiring()
+            .raw_pin(&raw.name)
+            .map_err(PinError::Hardware)?;
         self.check_pin(raw)?;
         let hardware = self.hardware();
-        let pins = hardware
-            .pins(raw.controller)
-            .map_err(|error| error.to_string())?;
+        let pins = hardware.pins(raw.controller)?;
         let admit = |core: &Core| {
             let held = core.raw.iter().find(|held| held.pin == *raw);
             let is_driven_as_found = |held: &Held| held.high == Some(held.found_high);
@@ -74,17 +86,17 @@ impl Gate {
             let was_undone_since =
                 held.is_some_and(|held| is_driven_as_found(held) && held.asked_at > asked_at);
             if was_undone_since || core.raw_dropped > asked_at && !core.ledger.is_stopped() {
-                return Err(Refusal::Overtaken.to_string());
+                return Err(PinError::Refused(Refusal::Overtaken));
             }
             core.ledger
                 .admit_work()
-                .map_err(|refusal| refusal.to_string())
+                .map_err(|halted| PinError::Refused(halted.into()))
         };
         self.update(|core, _| admit(core))?;
-        let found_high = pins.borrow(&raw.pin).map_err(|error| error.to_string())?;
+        let found_high = pins.borrow(&raw.pin)?;
         self.update(|core, _| {
             let drive = || pins.drive(&raw.pin.name, if high { FULL } else { 0 }, None);
-            let written = admit(core).and_then(|()| drive().map_err(|error| error.to_string()));
+            let written = admit(core).and_then(|()| Ok(drive()?));
             if written.is_ok() {
                 core.raw.retain(|held| held.pin != *raw);
                 core.raw.push(Held {
@@ -104,42 +116,37 @@ impl Gate {
             }
             written
         })?;
-        pins.confirm(&raw.pin.name)
-            .map_err(|error| error.to_string())
+        Ok(pins.confirm(&raw.pin.name)?)
     }
 
-    /// Whether the pin is high, and the volts on it if it is an analog pin. Neither changes the pin.
-    pub fn read_pin(&self, raw: &RawPin) -> Result<(Option<bool>, Option<f64>), String> {
+    /// Reads the pin without changing it.
+    pub fn read_pin(&self, raw: &RawPin) -> Result<PinReading, PinError> {
         self.hardware().await_controller(raw.controller);
         let is_output = lock(&self.core)
             .raw
             .iter()
             .any(|held| held.pin == *raw && held.high.is_some());
-        let read = || {
-            let hardware = self.hardware();
-            let pins = hardware.pins(raw.controller)?;
-            let reference = self
-                .wiring()
-                .controllers
-                .get(raw.controller)
-                .and_then(|controller| controller.board.volts);
-            let volts = match reference.filter(|_| raw.pin.analog.is_some() && !is_output) {
-                Some(reference) => {
-                    Some((pins.analog(&raw.pin)? * reference * 100.0).round() / 100.0)
-                }
-                None => None,
-            };
-            // Some analog pins have no digital side.
-            let high = pins
-                .peek(&raw.pin)
-                .map(Some)
-                .or_else(|error| volts.map(|_| None).ok_or(error))?;
-            Ok((high, volts))
+
+        let hardware = self.hardware();
+        let pins = hardware.pins(raw.controller)?;
+        let reference = self
+            .wiring()
+            .controllers
+            .get(raw.controller)
+            .and_then(|controller| controller.board.volts);
+        let volts = match reference.filter(|_| raw.pin.analog.is_some() && !is_output) {
+            Some(reference) => Some((pins.analog(&raw.pin)? * reference * 100.0).round() / 100.0),
+            None => None,
         };
-        read().map_err(|error: std::io::Error| error.to_string())
+        // Some analog pins have no digital side.
+        let is_high = pins
+            .peek(&raw.pin)
+            .map(Some)
+            .or_else(|error| volts.map(|_| None).ok_or(error))?;
+        Ok(PinReading { is_high, volts })
     }
 
-    pub(super) fn unconfirmed_pins(&self) -> Vec<String> {
+    pub(super) fn unconfirmed_pins(&self) -> Vec<Unconfirmed> {
         let all = lock(&self.core).raw.clone();
         let confirm = |raw: &RawPin| {
             self.hardware()
@@ -150,7 +157,7 @@ impl Gate {
             .into_iter()
             .filter(|held| held.is_stuck || confirm(&held.pin).is_err());
         unknown
-            .map(|held| format!("pin {}", held.pin.name))
+            .map(|held| Unconfirmed::Pin(held.pin.name))
             .collect()
     }
 
@@ -272,8 +279,8 @@ impl Gate {
             .0;
         self.update(|core, _| {
             match core.ledger.admit_work() {
-                Err(Refusal::Stopped) if image.is_firmware() => {}
-                other => other.map_err(|refusal| UploadError::Refused(refusal.to_string()))?,
+                Err(Halted::Stopped) if image.is_firmware() => {}
+                other => other.map_err(|halted| UploadError::Refused(halted.to_string()))?,
             }
             if core.uploads.iter().any(|(other, _)| *other == controller) {
                 return Err(UploadError::Refused(

@@ -6,11 +6,9 @@ use super::Gate;
 use super::core::{Away, Core, Watch};
 use crate::base::clock::Moment;
 use crate::base::sync::lock;
-use crate::devices::{Device, Refusal, SafetyRules, Source};
+use crate::devices::{Device, DeviceFault, Halted, OrderSource, SafetyRules};
 use crate::events::Event;
 use crate::hardware::{Hardware, LINUX_BOARD, LinkStatus, Wiring};
-
-const REWIRING: &str = "it is being rewired; try again in a moment";
 
 impl Gate {
     /// `rules` must have been read against the new devices. After an error, all is as it was.
@@ -19,7 +17,7 @@ impl Gate {
         let old = self.hardware();
         old.wiring.allows_successor(&wiring)?;
         if lock(&self.core).ledger.is_closed() {
-            return Err(Refusal::Closed.to_string());
+            return Err(Halted::Closed.to_string());
         }
         if !lock(&self.core).uploads.is_empty() {
             return Err("a board is being flashed; try again when that has ended".into());
@@ -45,7 +43,7 @@ impl Gate {
         swapped
             .and_then(|()| self.set_up())
             .map_err(|error| format!("{error}; restart the daemon"))?;
-        self.look_at_calendar(Source::Unattended);
+        self.look_at_calendar(OrderSource::Unattended);
         self.start_what_is_due();
         Ok(())
     }
@@ -100,7 +98,9 @@ impl Gate {
                 core.keep_debt(device, remote, now);
             }
             core.ledger.lose(device, now);
-            core.edit(device, |watch| watch.unclaimed = Some(REWIRING.into()));
+            core.edit(device, |watch| {
+                watch.unclaimed = Some(DeviceFault::Rewiring)
+            });
         }
         self.carry_raw_pins(core, next);
     }
@@ -121,7 +121,7 @@ impl Gate {
         {
             Some(watch) => watch.clone(),
             None => Watch {
-                unclaimed: Some(REWIRING.into()),
+                unclaimed: Some(DeviceFault::Rewiring),
                 ..Watch::default()
             },
         };
@@ -176,7 +176,9 @@ impl Gate {
                 self.take_stock(
                     core,
                     device,
-                    claimed.err().map(|error| error.to_string()),
+                    claimed
+                        .err()
+                        .map(|error| DeviceFault::Reported(error.to_string())),
                     now,
                 )
             });

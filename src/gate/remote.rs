@@ -12,7 +12,7 @@ use super::core::{Core, Watch};
 use crate::base::clock::Moment;
 use crate::base::duration::show;
 use crate::base::sync::{lock, wait_while};
-use crate::devices::{Device, FULL, Refusal, Value};
+use crate::devices::{Device, DeviceFault, FULL, Refusal, Value};
 use crate::events::Event;
 use crate::hardware::RemoteDevice;
 use crate::hardware::remote::{RemoteHistory, RemoteMessage};
@@ -27,8 +27,6 @@ const RENEWAL: Duration = Duration::from_secs(600);
 /// An output with `only_while` must not run on where nobody watches its guard. Its timer is this long at most, and is
 /// renewed three times as often.
 const LEASE: Duration = Duration::from_secs(60);
-const NO_BROKER: &str =
-    "it is on MQTT, which needs the daemon and its broker; `pinward status` shows both";
 
 #[derive(Clone, Default)]
 pub struct Afar {
@@ -163,7 +161,7 @@ impl Gate {
                     self.greet(core, device, remote, now);
                 } else {
                     core.edit(device, |watch| watch.afar.offline = [false; 2]);
-                    self.lose_remote(core, device, NO_BROKER.into(), now);
+                    self.lose_remote(core, device, DeviceFault::NoBroker, now);
                 }
             }
         });
@@ -208,12 +206,12 @@ impl Gate {
                 watch.afar.overdue = remote.max_age.map(|age| now + age)
             });
             let cause = match (core.broker_is_up, was_heard) {
-                (false, _) => NO_BROKER.into(),
-                (true, false) => remote.silence(device),
-                (true, true) => format!(
+                (false, _) => DeviceFault::NoBroker,
+                (true, false) => DeviceFault::Reported(remote.silence(device)),
+                (true, true) => DeviceFault::Reported(format!(
                     "nothing has come on {} since it was out of reach; wait for its next report",
                     remote.state_topic
-                ),
+                )),
             };
             self.lose_remote(core, device, cause, now);
         }
@@ -233,7 +231,7 @@ impl Gate {
         }
     }
 
-    fn lose_remote(&self, core: &mut Core, device: &Device, cause: String, now: Moment) {
+    fn lose_remote(&self, core: &mut Core, device: &Device, cause: DeviceFault, now: Moment) {
         core.edit(device, |watch| {
             (watch.sample, watch.absence) = (None, Some(cause));
             (watch.afar.expires, watch.afar.doubt) = (None, None);
@@ -247,7 +245,7 @@ impl Gate {
             self.alert(device, &format!("unknown: {cause}"));
         }
         core.edit(device, |watch| watch.afar.overdue = Some(now));
-        self.lose_remote(core, device, cause, now);
+        self.lose_remote(core, device, DeviceFault::Reported(cause), now);
     }
 
     fn expire(&self, core: &mut Core, device: &Device, remote: &RemoteDevice, now: Moment) {
@@ -360,7 +358,12 @@ impl Gate {
             };
             if watch.afar.expected.is_some_and(|(_, due)| due <= now) {
                 let cause = format!("it has not confirmed a command on {}", remote.state_topic);
-                if watch.fault.replace(cause.clone()).is_none() && watch.absence.is_none() {
+                if watch
+                    .fault
+                    .replace(DeviceFault::Reported(cause.clone()))
+                    .is_none()
+                    && watch.absence.is_none()
+                {
                     self.alert(device, &cause);
                 }
                 // An order that failed is taken back: it might arrive late, and nobody would expect it then.

@@ -4,17 +4,18 @@ use std::time::Duration;
 
 use super::Gate;
 use super::core::{Away, Core, Watch};
+use super::errors::NotSimulated;
 use crate::base::clock::Moment;
 use crate::base::sync::{lock, wait_while};
-use crate::devices::{Device, Kind, Reading, Sight, Value};
+use crate::devices::{Device, DeviceFault, Kind, OutputView, Reading, Value};
 use crate::events::Event;
 use crate::hardware::pins::PinReport;
 use crate::hardware::sensors::Sample;
+use crate::messages::Words;
 
 /// How long a person waits for a sensor that has a value to show meanwhile, and for one that has none yet.
 const FRESHER: Duration = Duration::from_secs(1);
 const FIRST: Duration = Duration::from_secs(3);
-const UNFETCHED: &str = "no forecast has been fetched yet; only the daemon does that";
 
 impl Gate {
     /// What is known now. It never waits.
@@ -56,11 +57,11 @@ impl Gate {
             .collect()
     }
 
-    pub fn sight(&self, device: &Device) -> Sight {
+    pub fn view(&self, device: &Device) -> OutputView {
         let core = lock(&self.core);
         self.devices()
             .counterpart(device)
-            .map(|device| core.ledger.sight(device))
+            .map(|device| core.ledger.view(device))
             .unwrap_or_default()
     }
 
@@ -125,13 +126,17 @@ impl Gate {
         self.hardware().simulator(device).is_some()
     }
 
-    pub fn simulate(&self, device: &Device, value: Option<Value>) -> Result<(), String> {
+    pub fn simulate(&self, device: &Device, value: Option<Value>) -> Result<(), NotSimulated> {
         self.update(|core, now| {
-            let real = "it is really wired, so it cannot be simulated; that needs board = \"sim\", and no peripheral";
             let devices = self.devices();
-            let device = devices.counterpart(device).ok_or(real)?;
-            self.hardware().simulator(device).ok_or(real)?.simulate(device, value);
-            core.edit(device, |watch| watch.sample = value.map(|value| (value, now)));
+            let device = devices.counterpart(device).ok_or(NotSimulated)?;
+            self.hardware()
+                .simulator(device)
+                .ok_or(NotSimulated)?
+                .simulate(device, value);
+            core.edit(device, |watch| {
+                watch.sample = value.map(|value| (value, now))
+            });
             self.tell_with_followers(core, device, now);
             Ok(())
         })
@@ -142,7 +147,7 @@ impl Gate {
         &self,
         core: &mut Core,
         device: &Device,
-        refusal: Option<String>,
+        refusal: Option<DeviceFault>,
         now: Moment,
     ) {
         let hardware = self.hardware();
@@ -152,12 +157,12 @@ impl Gate {
             .get(hardware.controller_of(device));
         let away = controller
             .and_then(|controller| core.away.iter().find(|away| away.name == controller.name));
-        let absence = away.map(|away| away.cause.clone());
+        let absence = away.map(|away| DeviceFault::Reported(away.cause.clone()));
         let absence = absence.or_else(|| {
             hardware
                 .wiring
                 .is_forecast(device)
-                .then(|| UNFETCHED.into())
+                .then_some(DeviceFault::NoForecast)
         });
         core.edit(device, |watch| {
             (watch.unclaimed, watch.absence) = (refusal, absence)
@@ -252,10 +257,10 @@ impl Gate {
         };
         watch.sample = sample.as_ref().ok().copied();
         if let (None, Some(fault)) = (
-            std::mem::replace(&mut watch.fault, sample.err()),
+            std::mem::replace(&mut watch.fault, sample.err().map(DeviceFault::Reported)),
             &watch.fault,
         ) {
-            self.alert(device, &format!("unknown: {fault}"));
+            self.alert(device, &format!("unknown: {}", fault.words()));
         }
         self.tell_with_followers(core, device, now);
     }
@@ -284,7 +289,8 @@ impl Gate {
         core.raw.retain(|held| held.pin.controller != controller);
         for device in self.hardware().devices_at(controller) {
             core.edit(device, |watch| {
-                (watch.sample, watch.fault, watch.absence) = (None, None, Some(cause.clone()))
+                (watch.sample, watch.fault, watch.absence) =
+                    (None, None, Some(DeviceFault::Reported(cause.clone())))
             });
             core.ledger.lose(device, now);
             self.tell_with_followers(core, device, now);

@@ -82,7 +82,7 @@ impl Rig {
             Wiring::read(&Document::parse("test", &config).unwrap().root(), &home).unwrap();
         let gate = Gate::around(
             |ear| Ok(Hardware::open(wiring, PathBuf::new(), ear)?.faked(Arc::new(pins))),
-            MarksFile {
+            StateFile {
                 path: file,
                 latch_only: false,
             },
@@ -99,7 +99,12 @@ impl Rig {
     }
 
     fn switch_on(&self, hold: Option<Duration>) -> Result<Grant, Refusal> {
-        let order = Order::new(Setting::Level(FULL), hold, Moment::now(), Source::Person);
+        let order = Order::new(
+            Setting::Level(FULL),
+            hold,
+            Moment::now(),
+            OrderSource::Person,
+        );
         self.gate.set(&self.gate.devices()[0], &order, "a test")
     }
 
@@ -125,7 +130,9 @@ fn a_failed_write_is_unknown_raises_one_alert_and_is_retried_only_as_safe() {
     rig.broken.store(true, Ordering::SeqCst);
     assert_eq!(
         rig.switch_on(None),
-        Err(Refusal::Hardware("the line is gone".into()))
+        Err(Refusal::Hardware(DeviceFault::Reported(
+            "the line is gone".into()
+        )))
     );
     assert_eq!(rig.gate.read(&rig.gate.devices()[0]).value, None);
     rig.gate.make_safe();
@@ -152,7 +159,13 @@ fn a_disk_that_hangs_stops_neither_a_timer_nor_the_emergency_stop() {
     assert_eq!([rig.next_write().0, rig.next_write().0], [FULL, 0]);
     rig.gate.stop("a test");
     assert_eq!(rig.switch_on(None), Err(Refusal::Stopped));
-    assert!(rig.gate.settle().unwrap_err().contains("not saved"));
+    assert!(
+        rig.gate
+            .settle()
+            .unwrap_err()
+            .to_string()
+            .contains("not saved")
+    );
 }
 
 #[test]

@@ -8,11 +8,11 @@ use super::sensors::Sensor;
 use super::wiring::{Controller, LINUX_BOARD, Wiring};
 use crate::base::duration;
 use crate::config::{ConfigError, Section};
-use crate::devices::{Device, Key, Kind, Nature};
+use crate::devices::{Device, DeviceKey, Kind, Nature};
 
 type Result<T> = std::result::Result<T, ConfigError>;
 
-pub fn keys() -> Vec<Key> {
+pub fn keys() -> Vec<DeviceKey> {
     let of = |kinds: &'static [Kind]| move |key| (key, kinds);
     let sensor = Sensor::KEYS
         .into_iter()

@@ -15,6 +15,7 @@ use crate::base::duration;
 use crate::base::text::json_number;
 use crate::base::zone::Zone;
 use crate::devices::{Device, Kind, Value};
+use crate::messages::devices::describe_value;
 use crate::store::{History, OutputChange, Span, StoreError, fold};
 
 const CHANGES_SHOWN: usize = 8;
@@ -164,7 +165,7 @@ impl<'a> Report<'a> {
         let Some(all) = self.overall else {
             return "nothing was recorded".into();
         };
-        let value = |number| self.device.describe(Value::Number(number));
+        let value = |number| describe_value(self.device, Value::Number(number));
         let [low_at, high_at] = self
             .peaks
             .map(|at| why::moment(&self.zone, at / 60_000 * 60_000));

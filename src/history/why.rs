@@ -9,6 +9,7 @@ use crate::base::duration;
 use crate::base::message::Outcome;
 use crate::base::zone::Zone;
 use crate::devices::{Device, Setting};
+use crate::messages::devices::describe_level;
 use crate::store::{History, OutputChange};
 
 /// The causes that only end what something else began.
@@ -67,7 +68,7 @@ pub fn why(history: &History, device: &Device, remark: Option<&str>) -> Outcome 
     };
     let tell = |change: &OutputChange| {
         let state = match device.parse_setting(&change.state) {
-            Ok(Setting::Level(level)) => device.describe(device.value_at(level)),
+            Ok(Setting::Level(level)) => describe_level(device, level),
             _ => change.state.clone(),
         };
         let when = match age(change) {

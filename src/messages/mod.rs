@@ -3,6 +3,8 @@
 //! The layers below return typed values, and hold no sentences for these readers. Each file here words the values of one
 //! subject. What only an administrator reads, like a mistake in the config, is worded where it arises.
 
+pub mod devices;
+
 use serde_json::Value as Json;
 
 /// A value that can be told to a person.

@@ -18,6 +18,7 @@ use crate::base::text::{one_line, shorten};
 use crate::devices::{Device, Devices, Kind, Setting};
 use crate::events::{Bus, Event};
 use crate::gate::Gate;
+use crate::messages::Words;
 use crate::policy::audit::Kind as Entry;
 use crate::policy::{Approvals, Autonomy, Bots, Manner, Otp, Sender, Verdict, is_listed};
 use crate::store::History;
@@ -169,7 +170,11 @@ impl Controls {
     }
 
     pub fn understand(&self, wish: SetRequest) -> Result<(Device, Setting), String> {
-        let device = self.devices().find(wish.device)?.clone();
+        let device = self
+            .devices()
+            .find(wish.device)
+            .map_err(|problem| problem.words())?
+            .clone();
         let setting = device
             .parse_setting(wish.value)
             .map_err(|problem| format!("{}: {problem}", device.title()))?;

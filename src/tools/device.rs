@@ -10,6 +10,7 @@ use crate::base::duration;
 use crate::base::message::{Arguments, ToolSpec};
 use crate::base::text::{json_text, quoted};
 use crate::devices::{Device, Kind};
+use crate::messages::Words;
 use crate::policy::Sender;
 
 /// With more devices than this, a prompt names only those that the request may be about.
@@ -50,7 +51,9 @@ impl Tool for Get {
             let ids = devices.iter().map(|device| format!(" {}", device.id));
             return Ok(format!("Devices:{}", ids.collect::<String>()));
         }
-        let device = devices.find(&id).map_err(Mistake::Invalid)?;
+        let device = devices
+            .find(&id)
+            .map_err(|problem| Mistake::Invalid(problem.words()))?;
         Ok(context.record(self.0.read(device)))
     }
 }

@@ -8,6 +8,9 @@ use super::{Controls, Mistake, Receipt, RequestContext, Tool, given, only, requi
 use crate::base::message::{Arguments, Outcome, ToolSpec};
 use crate::devices::Device;
 use crate::history::{Report, question, why};
+use crate::messages::ToJson;
+use crate::messages::Words;
+use crate::messages::devices::obstacles;
 use crate::policy::Sender;
 
 impl Controls {
@@ -28,8 +31,7 @@ impl Controls {
         let guarding = self.gate.read(device).guarding;
         let stop =
             (device.estop && self.gate.is_stopped()).then(|| "The emergency stop is on.".into());
-        let obstacles = guarding
-            .obstacles()
+        let obstacles = obstacles(&guarding)
             .into_iter()
             .map(|obstacle| format!("It is {obstacle}."));
         let remarks: Vec<String> = stop.into_iter().chain(obstacles).collect();
@@ -40,7 +42,10 @@ impl Controls {
         );
         guarding
             .to_json()
+            .as_object()
+            .cloned()
             .into_iter()
+            .flatten()
             .for_each(|(key, value)| outcome.json[key] = value);
         outcome
     }
@@ -65,7 +70,7 @@ impl Tool for Recall {
         let devices = self.0.devices();
         let device = devices
             .find(&required(arguments, "device")?)
-            .map_err(Mistake::Invalid)?;
+            .map_err(|problem| Mistake::Invalid(problem.words()))?;
         let span = given(arguments, "span").unwrap_or_default();
         let mut lines = vec![
             Report::gather(&self.0.history, device, &span, 1)

@@ -8,7 +8,9 @@ use super::receipt::Fate;
 use super::{Action, Controls, Mistake, Receipt, RequestContext, Tool, required};
 use crate::base::message::{Arguments, ToolSpec};
 use crate::base::text::{json_number, quoted};
+use crate::gate::PinReading;
 use crate::hardware::RawPin;
+use crate::messages::Words;
 use crate::policy::{Sender, Verdict};
 
 fn parse_level(word: &str) -> Result<bool, String> {
@@ -50,7 +52,10 @@ impl Controls {
     }
 
     fn pin_reading(&self, raw: &RawPin) -> Result<Receipt, String> {
-        let (high, volts) = self.gate.read_pin(raw)?;
+        let PinReading {
+            is_high: high,
+            volts,
+        } = self.gate.read_pin(raw).map_err(|problem| problem.words())?;
         let mut json = json!({"value": high.map(|high| words(high).0)});
         let mut facts: Vec<String> = high.iter().map(|&high| words(high).1.into()).collect();
         if let Some(volts) = volts {
@@ -70,7 +75,11 @@ impl Controls {
             .permits(context, "gpio_write")
             .and_then(|()| self.gate.wiring().raw_pin(pin));
         let understood = raw.and_then(|raw| {
-            let high = self.gate.check_pin(&raw).and_then(|()| parse_level(value));
+            let high = self
+                .gate
+                .check_pin(&raw)
+                .map_err(|problem| problem.words())
+                .and_then(|()| parse_level(value));
             high.map_err(|problem| format!("Pin {}: {problem}", raw.name))
                 .map(|high| (raw, high))
         });
@@ -110,6 +119,7 @@ impl Controls {
             Verdict::Allow => self
                 .gate
                 .write_pin(&raw, high, context.asked_at)
+                .map_err(|problem| problem.words())
                 .map_or_else(refused, |()| (Fate::Done { hold: None }, change)),
         };
         self.record(

@@ -7,6 +7,7 @@ use serde_json::{Value as Json, json};
 use super::Mistake;
 use crate::base::duration;
 use crate::devices::{Device, Reading};
+use crate::messages::devices::{describe_reading, reading_json};
 
 const DONE: char = '✓';
 const REFUSED: char = '✗';
@@ -116,10 +117,10 @@ pub enum Receipt {
 
 impl Receipt {
     pub fn reading(device: &Device, reading: Reading) -> Self {
-        let text = format!("{}: {}", device.title(), reading.describe(device));
+        let text = format!("{}: {}", device.title(), describe_reading(device, &reading));
         Self::Reading {
             device: device.id.clone(),
-            json: reading.to_json(device),
+            json: reading_json(device, &reading),
             text,
         }
     }

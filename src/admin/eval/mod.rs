@@ -25,7 +25,8 @@ use crate::daemon::settings::{Settings, Source};
 use crate::daemon::{Failure, GATE_FILE};
 use crate::devices::{Device, Kind, Order, Setting, Value};
 use crate::events::Bus;
-use crate::gate::{Gate, MarksFile};
+use crate::gate::{Gate, StateFile};
+use crate::messages::Words;
 
 use crate::memory::{Filter, Notebook};
 use crate::policy::{Approvals, Role, Sender};
@@ -134,7 +135,7 @@ struct Bench {
 impl Bench {
     fn start(settings: Settings, folder: &Path) -> Result<Self, Failure> {
         let bus = Bus::default();
-        let marks = MarksFile {
+        let marks = StateFile {
             path: folder.join(GATE_FILE),
             latch_only: false,
         };
@@ -187,12 +188,21 @@ impl Bench {
                 let usual = device
                     .sim_value
                     .or((device.kind == Kind::Input).then_some(Value::Off));
-                gate.simulate(device, given(&case.inputs_before, device).unwrap_or(usual))?;
+                gate.simulate(device, given(&case.inputs_before, device).unwrap_or(usual))
+                    .map_err(|problem| problem.words())?;
             } else if let Some(setting) = given(&case.outputs_before, device) {
-                let order =
-                    Order::new(setting, None, Moment::now(), crate::devices::Source::Person);
+                let order = Order::new(
+                    setting,
+                    None,
+                    Moment::now(),
+                    crate::devices::OrderSource::Person,
+                );
                 gate.set(device, &order, "eval").map_err(|refusal| {
-                    format!("\"before\" cannot be set up: {}: {refusal}", device.id)
+                    format!(
+                        "\"before\" cannot be set up: {}: {}",
+                        device.id,
+                        refusal.words()
+                    )
                 })?;
             }
         }

@@ -12,6 +12,7 @@ use crate::base::text::{NOT_UTF8, from_file, json_text, quoted, suggest};
 use crate::config::{ConfigError, Document, Home};
 use crate::devices::{Device, Devices, Kind, Setting, Value};
 use crate::hardware::Wiring;
+use crate::messages::Words;
 
 /// A device's other keys are left out: its wiring, and the waits that one case would impose on the next.
 const REHEARSED: &str = "kind name aliases area description class unit max_on not_with confirm safe duration feedback sim_value";
@@ -122,7 +123,12 @@ fn values<'a>(
     })?;
     object
         .iter()
-        .map(|(id, value)| Ok((devices.find(id)?, json_text(value))))
+        .map(|(id, value)| {
+            Ok((
+                devices.find(id).map_err(|problem| problem.words())?,
+                json_text(value),
+            ))
+        })
         .collect()
 }
 

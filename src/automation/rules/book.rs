@@ -7,8 +7,8 @@ use super::runner::Runner;
 use super::safety;
 use super::settings::RuleSettings;
 use crate::base::sync::lock;
-use crate::devices::condition::{Units, WordError};
-use crate::devices::{SafetyRules, Source};
+use crate::devices::condition::{WordError, WrittenUnits};
+use crate::devices::{OrderSource, SafetyRules};
 use crate::gate::Gate;
 use crate::policy::{Role, Sender};
 use crate::store::{RuleStore, StoredRule};
@@ -23,7 +23,7 @@ pub(super) struct Entry {
     /// An error once the config has changed under it. It is kept, and runs again when that is mended.
     pub rule: Result<Arc<Rule>, String>,
     /// What the numbers of a stored rule are in, and whether the database has that.
-    pub units: Units,
+    pub units: WrittenUnits,
     has_saved_units: bool,
 }
 
@@ -54,7 +54,7 @@ impl Book {
     }
 
     /// Adds a stored rule. `saved` are the units that the database has for it.
-    pub fn push(&mut self, id: String, text: String, author: Sender, saved: Units) {
+    pub fn push(&mut self, id: String, text: String, author: Sender, saved: WrittenUnits) {
         let RuleSettings {
             devices, almanac, ..
         } = &self.settings;
@@ -121,7 +121,7 @@ impl Book {
             text: rule.text.clone(),
             author: None,
             rule: Ok(rule.clone()),
-            units: Units::new(),
+            units: WrittenUnits::new(),
             has_saved_units: true,
         };
         let earlier = std::mem::replace(
@@ -171,7 +171,7 @@ impl Rules {
             gate.set_rules(self.book().safety_rules(&self.store));
             gate.clone()
         });
-        gate.look_at_calendar(Source::Unattended);
+        gate.look_at_calendar(OrderSource::Unattended);
     }
 
     /// The rules that will keep outputs safe under `settings`, for the gate to take along with their devices.
@@ -260,7 +260,7 @@ impl Rules {
             let book = self.book();
             gate.set_rules(book.safety_rules(&self.store));
             drop(book);
-            gate.look_at_calendar(Source::Unattended);
+            gate.look_at_calendar(OrderSource::Unattended);
         }
         if let Some(runner) = self.runner.get() {
             runner.reload();

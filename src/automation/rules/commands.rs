@@ -14,7 +14,7 @@ use crate::base::clock::{Moment, unix_time};
 use crate::base::message::Outcome;
 use crate::base::sync::lock;
 use crate::base::text::quoted;
-use crate::devices::condition::Units;
+use crate::devices::condition::WrittenUnits;
 use crate::policy::{Role, Sender};
 use crate::store::{Firing, History};
 
@@ -66,7 +66,7 @@ impl Book {
         {
             author.require(Role::Owner, "add a rule that publishes")?;
         }
-        let units = rule.units(&self.settings.devices, &Units::new());
+        let units = rule.units(&self.settings.devices, &WrittenUnits::new());
         let is_twin = |entry: &&Entry| {
             entry.text == rule.text && (entry.author.is_none() || entry.units == units)
         };
@@ -166,7 +166,7 @@ impl Rules {
         self.open();
         let _editing = lock(&self.editing);
         let rule = self.book().admit(text, author)?;
-        let units = rule.units(&self.book().settings.devices, &Units::new());
+        let units = rule.units(&self.book().settings.devices, &WrittenUnits::new());
         let saved = self.store.add(
             &rule.text,
             &author.conversation,

@@ -9,7 +9,7 @@ use super::tests::{BERLIN, GREENHOUSE};
 use crate::base::clock::Moment;
 use crate::base::mutator;
 use crate::devices::condition::Day;
-use crate::devices::{Devices, Ledger, Marks, Value};
+use crate::devices::{Devices, Ledger, SavedState, Value};
 
 const SAMPLES: [&str; 8] = [
     "When the Soil Moisture is under 30 % then water pump on for 2 minutes.",
@@ -32,7 +32,7 @@ fn a_rule_means_the_same_from_its_stored_text_and_can_be_run() {
         assert_eq!(stored.read_back(&devices), rule.read_back(&devices));
         Roster::new(&mut [("1", &stored)].into_iter(), &devices).warnings("", &rule);
 
-        let ledger = Ledger::new(devices.clone(), &Marks::default(), Moment::BOOT);
+        let ledger = Ledger::new(devices.clone(), &SavedState::default(), Moment::BOOT);
         let mut stage = Rehearsal::new(devices.clone(), ledger, Moment::BOOT);
         stage.load(vec![Loaded {
             id: "1".into(),

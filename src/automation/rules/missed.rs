@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::rule::{Action, Rule};
 use crate::base::clock::Moment;
 use crate::devices::condition::{Almanac, Condition, Daytime};
-use crate::devices::{Device, Devices, Order, Source};
+use crate::devices::{Device, Devices, Order, OrderSource};
 
 /// With a rule's id after it, this is the key under which the store keeps how far its sun times are accounted for.
 pub const KEY: &str = "sun ";
@@ -41,7 +41,7 @@ pub fn late_changes<'a>(
                     change.setting,
                     change.hold,
                     Moment::now(),
-                    Source::Unattended,
+                    OrderSource::Unattended,
                 ),
             );
             (change.hold.is_none() && order.is_towards_safety(device)).then_some((device, order))

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::rule::{Action, BETWEEN_QUESTIONS, Change, Rule};
 use super::safety::Standing;
 use crate::base::text::fits_topic;
-use crate::devices::condition::{Parser, Place, Units, WordError, Words};
+use crate::devices::condition::{Coordinates, Parser, WordError, WordReader, WrittenUnits};
 use crate::devices::{Devices, Kind, Setting};
 use crate::events::CHAT_SERVICES;
 
@@ -25,18 +25,22 @@ pub(super) const OVERRIDABLE: &str = "overridable";
 const COOLDOWN: [&str; 4] = ["at most once", "at most", "cooldown", "every"];
 
 impl Rule {
-    pub fn parse(text: &str, devices: &Devices, place: Option<Place>) -> Result<Self, WordError> {
-        Self::parse_in(&Units::new(), text, devices, place)
+    pub fn parse(
+        text: &str,
+        devices: &Devices,
+        place: Option<Coordinates>,
+    ) -> Result<Self, WordError> {
+        Self::parse_in(&WrittenUnits::new(), text, devices, place)
     }
 
     /// For a stored rule, whose numbers stay in the `units` that its sensors had when it was added.
     pub fn parse_in(
-        units: &Units,
+        units: &WrittenUnits,
         text: &str,
         devices: &Devices,
-        place: Option<Place>,
+        place: Option<Coordinates>,
     ) -> Result<Self, WordError> {
-        let mut parser = Parser::new(Words::split(text, "rule")?, devices, place);
+        let mut parser = Parser::new(WordReader::split(text, "rule")?, devices, place);
         parser.units = units.clone();
         parser.rule()
     }
@@ -88,7 +92,7 @@ impl Parser<'_> {
         }
         // This is what is stored, and read at each start. An id may be longer than the name that it replaces.
         let text = self.words.canonical();
-        Words::split(&text, "rule").map(|_| Rule { text, ..rule })
+        WordReader::split(&text, "rule").map(|_| Rule { text, ..rule })
     }
 
     /// What may stand on either side of `then ACTIONS`, in any order.
@@ -252,7 +256,7 @@ impl Parser<'_> {
         }
         let setting = device
             .parse_setting(self.words.peek(0))
-            .map_err(|problem| self.words.error(problem))?;
+            .map_err(|problem| self.words.error(problem.to_string()))?;
         self.words.at += 1;
         self.words.take(&["%", "percent"]);
         if device.kind == Kind::Pulse && self.words.peek(0) == "for" {

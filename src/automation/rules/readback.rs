@@ -5,6 +5,7 @@ use super::safety::Standing;
 use crate::base::duration::show;
 use crate::devices::condition::{Condition, Threshold};
 use crate::devices::{Device, Devices, Kind, Setting, Value};
+use crate::messages::devices::{describe_level, describe_value};
 
 impl Rule {
     pub fn read_back(&self, devices: &Devices) -> String {
@@ -48,7 +49,7 @@ impl Rule {
                 .any(|other| other.index == device.index)
                 || self.then.iter().filter_map(Action::change).any(is_safe);
             if !is_settled {
-                let safe = device.describe(device.value_at(device.safe));
+                let safe = describe_level(device, device.safe);
                 text += &format!(" Afterwards {} goes back to {safe}.", device.title());
             }
         }
@@ -95,9 +96,13 @@ fn clause(condition: &Condition, devices: &Devices) -> String {
         _ => clause(inner, devices),
     };
     let state = |index: &usize, verb, value: &Value| {
-        devices
-            .get(*index)
-            .map(|device| format!("{} {verb} {}", device.title(), device.describe(*value)))
+        devices.get(*index).map(|device| {
+            format!(
+                "{} {verb} {}",
+                device.title(),
+                describe_value(device, *value)
+            )
+        })
     };
     let text = match condition {
         Condition::Threshold(threshold) => devices
@@ -130,7 +135,7 @@ fn clause(condition: &Condition, devices: &Devices) -> String {
 }
 
 fn comparison(threshold: &Threshold, device: &Device) -> String {
-    let number = |number| device.describe(Value::Number(number));
+    let number = |number| describe_value(device, Value::Number(number));
     let relation = match (threshold.below, threshold.or_equal) {
         (true, false) => "below",
         (true, true) => "at most",
@@ -176,7 +181,7 @@ fn setting(change: &Change, device: &Device) -> String {
         verb.0,
         device.title(),
         verb.1,
-        device.describe(device.value_at(level))
+        describe_level(device, level)
     );
     text.extend(change.hold.map(|hold| format!(" for {}", show(hold))));
     let most = device

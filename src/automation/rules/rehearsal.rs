@@ -76,7 +76,7 @@ impl Rehearsal {
         self.engine.observe(
             &device.id,
             value,
-            self.ledger.sight(device).made_safe,
+            self.ledger.view(device).made_safe,
             self.now,
         );
     }
@@ -126,7 +126,7 @@ impl Rehearsal {
             self.engine.tick(now);
             match self
                 .engine
-                .next_deed(&|device| self.ledger.sight(device), now)
+                .next_deed(&|device| self.ledger.view(device), now)
             {
                 None => return,
                 Some(Deed::Set(job)) => {

@@ -13,8 +13,9 @@ use super::settings::RuleSettings;
 use crate::base::clock::Moment;
 use crate::base::duration::show;
 use crate::base::message::Outcome;
-use crate::devices::{Device, Devices, Effect, Kind, Ledger, Marks, Value};
+use crate::devices::{Device, Devices, Effect, Kind, Ledger, SavedState, Value};
 use crate::events::Event;
+use crate::messages::devices::{describe_level, explanation};
 use crate::store::{History, Span};
 
 const LINES_SHOWN: usize = 40;
@@ -82,7 +83,7 @@ pub fn run(
     let moment = |at: i64| {
         Moment::BOOT + Duration::from_millis(at.saturating_sub(from).try_into().unwrap_or(0))
     };
-    let ledger = Ledger::new(devices.clone(), &Marks::default(), Moment::BOOT);
+    let ledger = Ledger::new(devices.clone(), &SavedState::default(), Moment::BOOT);
     let mut stage = Rehearsal::new(devices.clone(), ledger, Moment::BOOT);
     stage.load(vec![Loaded {
         id: "test".into(),
@@ -189,12 +190,16 @@ fn line(happening: &Happening, devices: &Devices) -> Option<String> {
             format!(
                 "{}: stopped, because {}",
                 devices.get(*index)?.title(),
-                refusal.explanation()
+                explanation(refusal)
             )
         }
-        Happening::Effect(index, Effect::Ruled { .. }) => devices
-            .get(*index)
-            .map(|device| format!("{}: {}", device.title(), device.describe_level(device.safe)))?,
+        Happening::Effect(index, Effect::Ruled { .. }) => devices.get(*index).map(|device| {
+            format!(
+                "{}: {}",
+                device.title(),
+                describe_level(device, device.safe)
+            )
+        })?,
         Happening::Deed(Deed::Tell(Event::Publish { topic, payload })) => {
             format!("publish \"{payload}\" to {topic}")
         }

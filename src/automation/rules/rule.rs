@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::safety::Standing;
-use crate::devices::condition::{Condition, Threshold, Units};
+use crate::devices::condition::{Condition, Threshold, WrittenUnits};
 use crate::devices::{Device, Devices, Kind, Setting};
 
 /// Between two runs of a rule that names no cooldown, while its condition stays true.
@@ -78,7 +78,7 @@ impl Rule {
     }
 
     /// The units of the sensors that it compares with a number: those `written` earlier, and else their present ones.
-    pub fn units(&self, devices: &Devices, written: &Units) -> Units {
+    pub fn units(&self, devices: &Devices, written: &WrittenUnits) -> WrittenUnits {
         let sensors = self
             .reads()
             .into_iter()

@@ -12,7 +12,7 @@ use super::saver::Saver;
 use crate::base::calendar;
 use crate::base::clock::{Moment, unix_time};
 use crate::base::sync::{lock, spawn, wait_while};
-use crate::devices::{Device, Devices, Source, Value};
+use crate::devices::{Device, Devices, OrderSource, Value};
 use crate::events::{Bus, Event};
 use crate::gate::Gate;
 use crate::policy::{Role, Sender, audit};
@@ -193,7 +193,7 @@ impl Runner {
                             .by_id(&id)
                             .filter(|device| device.kind.is_output());
                         let made_safe =
-                            output.is_some_and(|output| self.gate.sight(output).made_safe);
+                            output.is_some_and(|output| self.gate.view(output).made_safe);
                         lock(&self.engine).observe(&id, value, made_safe, Moment::now());
                     }
                 }
@@ -206,7 +206,7 @@ impl Runner {
             let unix = (!firings.is_empty() || lock(&self.engine).needs_calendar())
                 .then(trusted_time)
                 .flatten();
-            self.gate.look_at_calendar(Source::Unattended);
+            self.gate.look_at_calendar(OrderSource::Unattended);
             self.report_missed(&mut sun, &book, unix);
             let (mut engine, now, earlier) = (lock(&self.engine), Moment::now(), resumes);
             resumes = self.gate.resumes();
@@ -359,7 +359,7 @@ impl Runner {
     fn carry_out(&self, book: &Book) {
         loop {
             let deed =
-                lock(&self.engine).next_deed(&|device| self.gate.sight(device), Moment::now());
+                lock(&self.engine).next_deed(&|device| self.gate.view(device), Moment::now());
             match deed {
                 None => return,
                 Some(Deed::Tell(event)) => {

@@ -2,7 +2,7 @@
 
 use super::parse::{ELSE, OVERRIDABLE};
 use super::rule::{Action, Change, Rule};
-use crate::devices::condition::{Condition, Parser, Place, Words};
+use crate::devices::condition::{Condition, Coordinates, Parser, WordReader};
 use crate::devices::{Devices, Kind, SafetyRule, Setting};
 
 /// How a rule that keeps an output in its safe state stands towards a person's order.
@@ -134,7 +134,7 @@ pub(super) fn unreadable(
     text: &str,
     problem: &str,
     devices: &Devices,
-    place: Option<Place>,
+    place: Option<Coordinates>,
 ) -> SafetyRule {
     let (outputs, binds) = salvage(text, devices, place).unwrap_or((Vec::new(), true));
     SafetyRule {
@@ -149,8 +149,12 @@ pub(super) fn unreadable(
 }
 
 /// The outputs that its `then` kept safe, and whether it bound them.
-fn salvage(text: &str, devices: &Devices, place: Option<Place>) -> Option<(Vec<usize>, bool)> {
-    let mut parser = Parser::new(Words::split(text, "rule").ok()?, devices, place);
+fn salvage(
+    text: &str,
+    devices: &Devices,
+    place: Option<Coordinates>,
+) -> Option<(Vec<usize>, bool)> {
+    let mut parser = Parser::new(WordReader::split(text, "rule").ok()?, devices, place);
     parser.words.at = 1;
     let when = parser.condition().ok();
     let mut is_edge = when.as_ref().is_some_and(Condition::is_edge);
@@ -184,7 +188,7 @@ fn salvage(text: &str, devices: &Devices, place: Option<Place>) -> Option<(Vec<u
 }
 
 /// Whether the next words are like `opens` or `turns on`. A rule for a moment keeps nothing.
-fn names_a_moment(words: &Words) -> bool {
+fn names_a_moment(words: &WordReader) -> bool {
     let is_change_of_state = matches!(
         words.peek(1),
         "on" | "off" | "open" | "closed" | "high" | "low"

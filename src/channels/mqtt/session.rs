@@ -19,6 +19,7 @@ use crate::base::clock::Moment;
 use crate::base::sync::lock;
 use crate::base::text::MAX_MESSAGE;
 use crate::channels::Condition;
+use crate::messages::devices::inventory;
 
 const COMMAND_TOPICS: [&str; 3] = ["estop", "ask", "device/+/set"];
 /// Room for a command and its timer, or a few queries, to each of the most devices that there can be.
@@ -202,7 +203,7 @@ impl Connection {
         let messages = lock(&self.discovery).messages(
             &self.settings,
             &self.services.node,
-            &agent.controls.devices().inventory(),
+            &inventory(&agent.controls.devices()),
         );
         for (topic, payload) in messages {
             self.publish(client, topic, true, payload).await?;

@@ -7,6 +7,8 @@ use crate::channels::gateway::{Asked, Page};
 use crate::daemon::command::with_verdict;
 use crate::devices::Device;
 use crate::history::Report;
+use crate::messages::Words;
+use crate::messages::devices::reading_json;
 use crate::tools::SetRequest;
 
 /// As many as a chart can show. A month of readings as JSON would fill a small board's memory.
@@ -20,21 +22,16 @@ fn find(asked: &Asked) -> Result<Device, Page> {
         .devices()
         .find(&asked.id)
         .cloned()
-        .map_err(|why| Page::error(404, why))
+        .map_err(|why| Page::error(404, why.words()))
 }
 
 /// What it is, and its last reading.
 fn describe(asked: &Asked, device: &Device) -> Json {
-    let mut json = asked
-        .services()
-        .agent
-        .controls
-        .gate
-        .read(device)
-        .to_json(device);
+    let reading = asked.services().agent.controls.gate.read(device);
+    let mut json = reading_json(device, &reading);
     let [max_on, min_off] =
         [device.limits.max_on, device.limits.min_off].map(|limit| limit.map(duration::to_json));
-    let nature = format!("{:?}", device.nature()).to_lowercase();
+    let nature = device.nature().name();
     let about = json!({
         "id": device.id, "name": device.name, "kind": device.kind.name(), "nature": nature, "class": device.class,
         "area": device.area, "description": device.description, "confirm": device.confirm,

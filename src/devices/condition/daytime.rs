@@ -12,7 +12,7 @@ const NOON: i32 = DAY / 2;
 
 /// Degrees north and east.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Place {
+pub struct Coordinates {
     pub latitude: f64,
     pub longitude: f64,
 }
@@ -21,15 +21,17 @@ pub struct Place {
 #[derive(Clone)]
 pub struct Almanac {
     pub zone: Zone,
-    pub place: Option<Place>,
+    pub place: Option<Coordinates>,
 }
 
 impl Almanac {
     pub fn read(root: &Section, zone: Zone) -> Result<Self, ConfigError> {
-        let place = root.pair("location")?.map(|[latitude, longitude]| Place {
-            latitude,
-            longitude,
-        });
+        let place = root
+            .pair("location")?
+            .map(|[latitude, longitude]| Coordinates {
+                latitude,
+                longitude,
+            });
         if place.is_some_and(|place| place.latitude.abs() > 90.0 || place.longitude.abs() > 180.0) {
             return Err(root.error(
                 "location",
@@ -68,7 +70,7 @@ pub struct Day {
 
 impl Day {
     /// `offset_s` is the time zone's, east of Greenwich.
-    pub fn at(unix: i64, offset_s: i32, place: Option<Place>) -> Self {
+    pub fn at(unix: i64, offset_s: i32, place: Option<Coordinates>) -> Self {
         let local = unix + i64::from(offset_s);
         let minute = (local.rem_euclid(86_400) / 60) as i32;
         let midnight = unix - local.rem_euclid(86_400);
@@ -85,7 +87,7 @@ impl Day {
     }
 }
 
-impl Place {
+impl Coordinates {
     /// The sunrise equation, for the day that begins at `midnight`. A polar day lasts 24 hours, and a polar night too.
     fn daylight(self, midnight: f64) -> (i32, i32) {
         // 2000-01-01 12:00 UTC.

@@ -10,15 +10,15 @@ mod words;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-pub use daytime::{Almanac, Day, Daytime, Place, Window};
+pub use daytime::{Almanac, Coordinates, Day, Daytime, Window};
 pub use parse::Parser;
-pub use truth::{Cell, GRACE, Pass, Truth};
-pub use words::{WordError, Words};
+pub use truth::{Evaluation, GRACE, PartMemory, Truth};
+pub use words::{WordError, WordReader};
 
 use super::Value;
 
 /// The units that a stored rule's numbers were written in, by the id of each sensor that it compares.
-pub type Units = BTreeMap<String, String>;
+pub type WrittenUnits = BTreeMap<String, String>;
 
 #[derive(Clone, Debug)]
 pub enum Condition {

@@ -1,6 +1,8 @@
 //! Reading a condition. `and` binds tighter than `or`, and `for` belongs to the one term before it.
 
-use super::{Condition, Daytime, Place, Threshold, Units, Window, WordError, Words};
+use super::{
+    Condition, Coordinates, Daytime, Threshold, Window, WordError, WordReader, WrittenUnits,
+};
 use crate::devices::units::restate;
 use crate::devices::{Device, Devices, Kind, Nature, Setting, Value};
 
@@ -17,25 +19,25 @@ type Parsed = Result<Condition, WordError>;
 
 /// Reads a condition from the front of some words. What follows it is left to the caller.
 pub struct Parser<'a> {
-    pub words: Words,
+    pub words: WordReader,
     pub devices: &'a Devices,
-    place: Option<Place>,
+    place: Option<Coordinates>,
     /// Whether a threshold that names no `until` gets a dead band against chatter.
     pub adds_dead_bands: bool,
     /// What the numbers were written in, where that is known. Others are in their sensor's present unit.
-    pub units: Units,
+    pub units: WrittenUnits,
     /// Of brackets and `not`, which is bounded because reading them recurses.
     depth: usize,
 }
 
 impl<'a> Parser<'a> {
-    pub fn new(words: Words, devices: &'a Devices, place: Option<Place>) -> Self {
+    pub fn new(words: WordReader, devices: &'a Devices, place: Option<Coordinates>) -> Self {
         Self {
             words,
             devices,
             place,
             adds_dead_bands: true,
-            units: Units::new(),
+            units: WrittenUnits::new(),
             depth: 0,
         }
     }
@@ -410,7 +412,10 @@ fn value_of(device: &Device, word: &str) -> Result<Value, String> {
         (Kind::Input, "closed") if device.nature() == Nature::Plain => Some(Value::Off),
         (Kind::Input, _) => device.parse_sample(word).ok().flatten(),
         (Kind::Sensor, _) => return Err(format!("{0} is a number; write \"{0} < 30\"", device.id)),
-        _ => match device.parse_setting(word)? {
+        _ => match device
+            .parse_setting(word)
+            .map_err(|problem| problem.to_string())?
+        {
             Setting::Level(level) => Some(device.value_at(level)),
             Setting::Press => None,
         },

@@ -41,23 +41,23 @@ impl Not for Truth {
 
 /// What one part of a condition remembers.
 #[derive(Clone, Copy, Default)]
-pub struct Cell {
+pub struct PartMemory {
     was: Option<bool>,
     since: Option<Moment>,
 }
 
 /// One pass over a rule's conditions. Every part is visited in every pass, so each finds its own cell.
-pub struct Pass<'a> {
+pub struct Evaluation<'a> {
     pub values: &'a [Option<Value>],
     pub day: Option<Day>,
     pub now: Moment,
-    pub cells: &'a mut Vec<Cell>,
+    pub cells: &'a mut Vec<PartMemory>,
     pub next_cell: usize,
     /// When a `for` is next up.
     pub wake: Option<Moment>,
 }
 
-impl Pass<'_> {
+impl Evaluation<'_> {
     fn wake_by(&mut self, end: Moment) {
         self.wake = Some(self.wake.map_or(end, |wake| wake.min(end)));
     }
@@ -66,7 +66,7 @@ impl Pass<'_> {
         let place = self.next_cell;
         self.next_cell += 1;
         if self.cells.len() == place {
-            self.cells.push(Cell::default());
+            self.cells.push(PartMemory::default());
         }
         let mut cell = self.cells.get(place).copied().unwrap_or_default();
         let value = |device: usize| self.values.get(device).copied().flatten();
@@ -130,7 +130,7 @@ impl Pass<'_> {
     }
 }
 
-fn cross(threshold: &Threshold, number: f64, cell: &mut Cell) -> Truth {
+fn cross(threshold: &Threshold, number: f64, cell: &mut PartMemory) -> Truth {
     let is_beyond = |mark: f64| {
         if threshold.below {
             number < mark

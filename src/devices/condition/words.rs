@@ -38,7 +38,7 @@ struct Word {
 }
 
 #[derive(Clone)]
-pub struct Words {
+pub struct WordReader {
     /// What the text is called in errors: a rule, or a condition.
     noun: &'static str,
     source: String,
@@ -49,7 +49,7 @@ pub struct Words {
     renamed: Vec<(usize, usize, String)>,
 }
 
-impl Words {
+impl WordReader {
     pub fn split(text: &str, noun: &'static str) -> Result<Self, WordError> {
         if text.len() > LONGEST {
             let problem = format!(
@@ -199,7 +199,7 @@ impl Words {
             None => (
                 devices
                     .find(&first.text)
-                    .map_err(|problem| self.error(problem))?,
+                    .map_err(|problem| self.error(problem.to_string()))?,
                 1,
             ),
         };

@@ -6,11 +6,13 @@ use std::time::Duration;
 use super::expecting::Expecting;
 use super::{Effect, Ledger, Plan};
 use crate::base::clock::Moment;
-use crate::base::duration::show;
-use crate::devices::condition::{Cell, Condition, Day, Pass, Truth};
+
+use crate::devices::condition::{Condition, Day, Evaluation, PartMemory, Truth};
 use crate::devices::daily::{Period, Runs};
 use crate::devices::marks::BindingRule;
-use crate::devices::{Device, FULL, GuardStatus, Order, Refusal, Source, Value};
+use crate::devices::{
+    Device, FULL, Guard, GuardStatus, Observation, Order, OrderSource, Refusal, Value,
+};
 
 /// A refusal gives the values of this many devices at most.
 const MOST_FACTS: usize = 4;
@@ -18,7 +20,7 @@ const MOST_FACTS: usize = 4;
 /// A condition's latest result, and what it remembers for `for` and `until`.
 #[derive(Clone, Default)]
 pub(super) struct Judged {
-    cells: Vec<Cell>,
+    cells: Vec<PartMemory>,
     pub is_true: bool,
     /// When the result can change with no value changing.
     pub wake: Option<Moment>,
@@ -32,7 +34,7 @@ impl Judged {
         day: Option<Day>,
         now: Moment,
     ) -> Truth {
-        let mut pass = Pass {
+        let mut pass = Evaluation {
             values,
             day,
             now,
@@ -218,7 +220,7 @@ impl Ledger {
     ) -> Result<(), Refusal> {
         self.admit_by_only_while(device, now)?;
         self.admit_by_rules(device, level, order, now)?;
-        if order.is_none_or(|order| order.source != Source::Person) {
+        if order.is_none_or(|order| order.source != OrderSource::Person) {
             self.admit_by_hold(device, now)?;
         }
         self.admit_today(device, now)
@@ -237,7 +239,7 @@ impl Ledger {
         let wait = judged.in_time(&guard.condition, &self.values, self.day, now);
         Err(Refusal::OnlyWhile {
             condition: guard.text.clone(),
-            facts: self.facts(&guard.condition),
+            observed: self.observe(&guard.condition),
             wait,
         })
     }
@@ -262,7 +264,7 @@ impl Ledger {
         {
             Some(expect) => Err(Refusal::Tripped {
                 id: device.id.clone(),
-                expectation: expect.text.clone(),
+                expectation: Some(expect.text.clone()),
             }),
             None => Ok(()),
         }
@@ -276,26 +278,21 @@ impl Ledger {
         }
     }
 
-    /// Like `tank is 3%, lid is unknown`.
-    pub(super) fn facts(&self, condition: &Condition) -> String {
-        let fact = |read: usize| {
-            let (device, value) = (self.devices.get(read)?, self.values.get(read)?);
-            Some(format!(
-                "{} is {}",
-                device.id,
-                value.map_or("unknown".into(), |value| device.describe(value))
-            ))
-        };
-        let clock = (condition.needs_calendar() && self.day.is_none())
-            .then(|| "the clock is not trusted".into());
-        condition
-            .reads()
-            .into_iter()
-            .take(MOST_FACTS)
-            .filter_map(fact)
-            .chain(clock)
-            .collect::<Vec<_>>()
-            .join(", ")
+    /// What `condition` sees now.
+    pub(super) fn observe(&self, condition: &Condition) -> Vec<Observation> {
+        let mut observed = Vec::new();
+        for read in condition.reads().into_iter().take(MOST_FACTS) {
+            if let (Some(device), Some(value)) = (self.devices.get(read), self.values.get(read)) {
+                observed.push(Observation::Value {
+                    id: device.id.clone(),
+                    value: value.map(|value| device.show(value)),
+                });
+            }
+        }
+        if condition.needs_calendar() && self.day.is_none() {
+            observed.push(Observation::ClockNotTrusted);
+        }
+        observed
     }
 
     pub(super) fn review_soon(&mut self, device: &Device, now: Moment) {
@@ -459,22 +456,17 @@ impl Ledger {
         if !self.is_guarded(device) {
             return GuardStatus::default();
         }
-        let own = [
-            device
-                .guards
-                .only_while
-                .as_ref()
-                .map(|guard| format!("only_while {}", guard.text)),
-            device
-                .guards
-                .expect
-                .as_ref()
-                .map(|expect| format!("expect {}", expect.text)),
-            device
-                .limits
-                .max_per_day
-                .map(|limit| format!("max_per_day {}", show(limit))),
-        ];
+        let mut guards = Vec::new();
+        if let Some(guard) = &device.guards.only_while {
+            guards.push(Guard::OnlyWhile(guard.text.clone()));
+        }
+        if let Some(expect) = &device.guards.expect {
+            guards.push(Guard::Expect(expect.text.clone()));
+        }
+        if let Some(limit) = device.limits.max_per_day {
+            guards.push(Guard::MaxPerDay(limit));
+        }
+        self.list_rules(device, &mut guards);
         let admitted = (self.admit_by_only_while(device, now))
             .and_then(|()| self.admit_by_expectation(device))
             .and_then(|()| self.admit_by_rules(device, away_from_safe(device), None, now))
@@ -486,15 +478,11 @@ impl Ledger {
             .unwrap_or_default();
         let used = self.guarding(device).runs.used(now) + running;
         GuardStatus {
-            guards: own
-                .into_iter()
-                .flatten()
-                .chain(self.rule_names(device))
-                .collect(),
+            guards,
             blocked: admitted
                 .err()
                 .filter(|_| !self.is_running(device))
-                .map(|refusal| refusal.cause()),
+                .map(Box::new),
             held: self.held_for(device, now),
             tripped: self.guarding(device).tripped,
             left_today: device

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::{Ledger, Plan, rest};
 use crate::base::clock::Moment;
 use crate::devices::daily::Period;
-use crate::devices::{Device, Grant, Source};
+use crate::devices::{Device, Grant, OrderSource};
 
 impl Ledger {
     /// Makes the output safe and holds it. What it was doing goes on afterwards only if that was its `on_start`.
@@ -13,7 +13,7 @@ impl Ledger {
         &mut self,
         device: &Device,
         length: Duration,
-        source: Source,
+        source: OrderSource,
         now: Moment,
     ) -> Grant {
         let length = self.hold_length(device, length, source, now);
@@ -42,7 +42,7 @@ impl Ledger {
         &mut self,
         device: &Device,
         length: Duration,
-        source: Source,
+        source: OrderSource,
         now: Moment,
     ) -> Grant {
         let length = self.hold_length(device, length, source, now);
@@ -51,7 +51,7 @@ impl Ledger {
         let plan = self.resumption(device, length, now).filter(|_| may_resume);
         // A rule's condition may outlast its pause. The output then goes on when that has ended too.
         let is_patient =
-            |plan: &Plan| matches!(source, Source::Rule { .. }) && plan.until.is_none();
+            |plan: &Plan| matches!(source, OrderSource::Rule { .. }) && plan.until.is_none();
         let plan = plan.map(|plan| Plan {
             waits_for_rules: is_patient(&plan),
             has_waited: false,
@@ -77,11 +77,11 @@ impl Ledger {
         &self,
         device: &Device,
         asked: Duration,
-        source: Source,
+        source: OrderSource,
         now: Moment,
     ) -> Duration {
         self.held_for(device, now)
-            .filter(|_| source != Source::Person)
+            .filter(|_| source != OrderSource::Person)
             .map_or(asked, |left| left.max(asked))
     }
 
@@ -90,14 +90,14 @@ impl Ledger {
         device: &Device,
         length: Duration,
         plan: Option<Plan>,
-        source: Source,
+        source: OrderSource,
         now: Moment,
     ) {
         self.drive(device, device.safe, plan, now);
         self.guarding_mut(device).hold = Some(Period { start: now, length });
         self.review_soon(device, now);
         self.edit(device, |slot| {
-            slot.made_safe = !matches!(source, Source::Rule { .. });
+            slot.made_safe = !matches!(source, OrderSource::Rule { .. });
             // With nothing to go back to, the rules take over when the hold ends.
             if plan.is_none() {
                 (slot.touch, slot.restore) = (None, None);

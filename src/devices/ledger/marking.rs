@@ -8,8 +8,8 @@ use super::running::real_rest;
 use super::{Ledger, dead_time, rest};
 use crate::base::clock::Moment;
 use crate::devices::daily::Period;
-use crate::devices::marks::Mark;
-use crate::devices::{Device, FULL, Kind, Marks, OnStart, Order};
+use crate::devices::marks::SavedOutput;
+use crate::devices::{Device, FULL, Kind, OnStart, Order, SavedState};
 
 impl Ledger {
     /// Marks an output as on ahead of an order that may energise it, and says whether that was needed. The inrush of
@@ -70,7 +70,7 @@ impl Ledger {
     }
 
     /// All that the output would pass on to one that took its place.
-    pub(super) fn mark(&self, device: &Device, now: Moment) -> Mark {
+    pub(super) fn mark(&self, device: &Device, now: Moment) -> SavedOutput {
         let (slot, guarding) = (self.slot(device), self.guarding(device));
         let is_coming = slot.announced > 0
             || slot.plan.or(slot.waiting).is_some()
@@ -83,7 +83,7 @@ impl Ledger {
             }),
             None => guarding.announced_run.filter(|_| slot.announced > 0),
         };
-        Mark {
+        SavedOutput {
             address: None,
             on,
             off_since: slot.off_since.filter(|_| !on),
@@ -101,16 +101,16 @@ impl Ledger {
         }
     }
 
-    pub fn marks(&self, now: Moment) -> Marks {
+    pub fn marks(&self, now: Moment) -> SavedState {
         let worth_keeping = |device: &Device| {
             let mut mark = self.mark(device, now);
             if !mark.on && self.waits_end(device).is_none_or(|end| end <= now) {
                 (mark.off_since, mark.wait, mark.cut_off, mark.ran) = Default::default();
             }
-            (mark != Mark::default()).then(|| {
+            (mark != SavedOutput::default()).then(|| {
                 (
                     device.id.clone(),
-                    Mark {
+                    SavedOutput {
                         address: device.address.clone(),
                         ..mark
                     },
@@ -125,11 +125,11 @@ impl Ledger {
         let outputs = departed
             .chain(self.devices.outputs().filter_map(worth_keeping))
             .collect();
-        Marks {
+        SavedState {
             stopped: self.stopped,
             outputs,
             boot_time: self.boot_time_to_mark(),
-            ..Marks::default()
+            ..SavedState::default()
         }
     }
 
@@ -137,7 +137,7 @@ impl Ledger {
     /// What nobody takes over is kept for as long as it is owed.
     pub(super) fn inherit(
         &mut self,
-        mut marks: BTreeMap<String, Mark>,
+        mut marks: BTreeMap<String, SavedOutput>,
         has_its_own: &dyn Fn(&Device) -> bool,
         now: Moment,
     ) {
@@ -175,7 +175,7 @@ impl Ledger {
     }
 
     /// Where the output owes something already, the stricter of the two stands.
-    fn take_over(&mut self, device: &Device, mark: &Mark, now: Moment) {
+    fn take_over(&mut self, device: &Device, mark: &SavedOutput, now: Moment) {
         self.edit(device, |slot| {
             slot.off_since = slot
                 .off_since
@@ -197,7 +197,7 @@ impl Ledger {
 }
 
 /// Takes an output that was marked as on to have run until `now`.
-fn end_marked_run(mark: &mut Mark, now: Moment) {
+fn end_marked_run(mark: &mut SavedOutput, now: Moment) {
     if let Some(run) = mark.running.take() {
         // How much of it had passed when the power failed is unknown, so all of it counts.
         mark.runs.add(match run.is_from_an_earlier_boot() {

@@ -1,8 +1,10 @@
 //! What an order comes to: a level until further notice, a timed run, a hold or a press.
 
-use super::{Ledger, Plan, Touch};
+use super::{Ledger, ManualChange, Plan};
 use crate::base::clock::Moment;
-use crate::devices::{Device, FULL, Grant, Kind, Limit, Order, Refusal, Setting, Source, Value};
+use crate::devices::{
+    Device, FULL, Grant, Kind, Limit, Order, OrderSource, Refusal, Setting, Value,
+};
 
 impl Ledger {
     /// Call [`Self::advance`] until it is false first.
@@ -13,7 +15,7 @@ impl Ledger {
         };
         let (is_safe, is_rule) = (
             order.is_towards_safety(device),
-            matches!(order.source, Source::Rule { .. }),
+            matches!(order.source, OrderSource::Rule { .. }),
         );
         // A slow model must not undo what a person has said since.
         let newer = self
@@ -25,7 +27,7 @@ impl Ledger {
         if !is_safe && (is_overtaken || is_rule && self.making_safe > 0) {
             return Err(Refusal::Overtaken);
         }
-        if let (Source::Rule { urgent: false }, 0, Some(since), Some(needs)) = (
+        if let (OrderSource::Rule { urgent: false }, 0, Some(since), Some(needs)) = (
             order.source,
             level,
             self.slot(device).on_since,
@@ -47,7 +49,7 @@ impl Ledger {
             slot.last_order = newer.or(Some((order.asked_at, lasting)));
             slot.made_safe |= is_part_of_making_safe;
             if !is_rule && !order.is_hold(device) {
-                slot.touch = Some(Touch {
+                slot.touch = Some(ManualChange {
                     at: now,
                     until: grant.length().map(|length| now + length),
                 });
@@ -103,15 +105,15 @@ impl Ledger {
             // A timed run is never resumed, so what is restored is where its timer would have left it. What a rule set
             // is for that rule to decide again: its condition may have ended while we were away.
             let settles_at = if plan.is_some() { 0 } else { level };
-            let is_rule = matches!(order.source, Source::Rule { .. });
+            let is_rule = matches!(order.source, OrderSource::Rule { .. });
             self.edit(device, |slot| {
                 slot.restore = Some(settles_at).filter(|_| !is_rule)
             });
         }
         Ok(match order.length.filter(|_| plan.is_some()) {
             Some(asked) => {
-                let (length, cut_by) =
-                    limit.map_or((asked, ""), |limit| (limit.after.min(asked), limit.key));
+                let length = limit.map_or(asked, |limit| limit.after.min(asked));
+                let cut_by = limit.map(|limit| limit.by);
                 Grant::Timed {
                     level,
                     length,

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use super::guarding::Guarding;
-use super::{Effect, Ledger, Plan, Slot, Touch};
+use super::{Effect, Ledger, ManualChange, Plan, Slot};
 use crate::base::clock::Moment;
-use crate::devices::marks::Mark;
+use crate::devices::marks::SavedOutput;
 use crate::devices::{Device, Devices, FULL, Guards, OnStart, Refusal, SafetyRules};
 
 impl Ledger {
@@ -47,7 +47,7 @@ impl Ledger {
     ) {
         let old = self.devices.clone();
         let mut marks = std::mem::take(&mut self.departed);
-        let mark = |device: &Device| Mark {
+        let mark = |device: &Device| SavedOutput {
             address: device.address.clone(),
             ..self.mark(device, now)
         };
@@ -132,7 +132,7 @@ impl Ledger {
     /// ends our timer, and its limits count from now.
     pub fn follow_remote(&mut self, device: &Device, level: Option<u8>, now: Moment) -> bool {
         // One that comes back changed has restarted, and that is nobody's wish.
-        let touch = self.slot(device).known_level().map(|_| Touch {
+        let touch = self.slot(device).known_level().map(|_| ManualChange {
             at: now,
             until: None,
         });

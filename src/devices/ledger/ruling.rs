@@ -8,25 +8,18 @@ use std::time::Duration;
 use super::guarding::Judged;
 use super::{Effect, Ledger};
 use crate::base::clock::Moment;
-use crate::base::text::shorten;
+
 use crate::devices::condition::{GRACE, Truth};
 use crate::devices::marks::BindingRule;
-use crate::devices::{Device, Order, Refusal, SafetyRule, SafetyRules, Source};
+use crate::devices::{
+    BarringRule, Device, Guard, Observation, Order, OrderSource, Refusal, SafetyRule, SafetyRules,
+};
 
 /// The longest that a rule gives way to an order with no timer. A heater switched off at noon is back before night.
 pub const OVERRIDE: Duration = Duration::from_secs(3600);
 /// How long an override outlasts the timer of its run, so that the timer is what ends the run.
 const AFTER_THE_TIMER: Duration = Duration::from_secs(1);
 const MOST_NAMED: usize = 5;
-
-/// A rule that stands against an order.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Barring {
-    pub id: String,
-    /// Like `rule 2 (when tank < 10 then pump off)`.
-    pub name: String,
-    pub binds: bool,
-}
 
 #[derive(Clone, Copy, PartialEq)]
 enum State {
@@ -48,19 +41,9 @@ pub(super) struct Enforced {
     reads_its_output: bool,
 }
 
-impl Barring {
-    pub fn new(id: &str, text: &str, binds: bool) -> Self {
-        Self {
-            id: id.into(),
-            name: format!("rule {id} ({})", shorten(text, 120)),
-            binds,
-        }
-    }
-}
-
 impl SafetyRule {
-    fn named(&self) -> Barring {
-        Barring::new(&self.id, &self.text, self.binds)
+    fn named(&self) -> BarringRule {
+        BarringRule::new(&self.id, &self.text, self.binds)
     }
 }
 
@@ -273,7 +256,7 @@ impl Ledger {
     }
 
     /// The rules that stand against `order`.
-    pub fn rules_against(&self, device: &Device, order: &Order, now: Moment) -> Vec<Barring> {
+    pub fn rules_against(&self, device: &Device, order: &Order, now: Moment) -> Vec<BarringRule> {
         let barring = self.barring(device, self.level_asked(device, order), now);
         barring.map(SafetyRule::named).collect()
     }
@@ -285,12 +268,13 @@ impl Ledger {
         order: Option<&Order>,
         now: Moment,
     ) -> Result<(), Refusal> {
-        let gives_way =
-            |rule: &SafetyRule| match order.map(|order| (order.source, &order.overrides)) {
-                Some((Source::Person, overrides)) => !rule.binds || overrides.contains(&rule.id),
-                Some((Source::Model, _)) => !rule.binds,
-                _ => false,
-            };
+        let gives_way = |rule: &SafetyRule| match order
+            .map(|order| (order.source, &order.overrides))
+        {
+            Some((OrderSource::Person, overrides)) => !rule.binds || overrides.contains(&rule.id),
+            Some((OrderSource::Model, _)) => !rule.binds,
+            _ => false,
+        };
         let rules: Vec<_> = self
             .barring(device, level, now)
             .filter(|rule| !gives_way(rule))
@@ -303,22 +287,20 @@ impl Ledger {
         let Some(first) = rules.first() else {
             return Ok(());
         };
-        let facts = match &first.condition {
-            Ok(condition) if is_in_band(first) => {
-                self.facts(condition) + ", which is not yet clear of its dead band"
-            }
-            Ok(condition) => self.facts(condition),
-            Err(problem) => format!("rule {} cannot be read: {problem}", first.id),
+        let mut observed = match &first.condition {
+            Ok(condition) => self.observe(condition),
+            Err(problem) => vec![Observation::UnreadableRule {
+                id: first.id.clone(),
+                problem: problem.clone(),
+            }],
         };
-        let rules = rules
-            .iter()
-            .map(|rule| rule.named().name)
-            .collect::<Vec<_>>()
-            .join(" and ");
+        if is_in_band(first) {
+            observed.push(Observation::InDeadBand);
+        }
         Err(Refusal::Ruled {
-            rules,
-            safe: device.describe_level(device.safe),
-            facts,
+            rules: rules.iter().map(|rule| rule.named()).collect(),
+            safe: device.show_level(device.safe),
+            observed,
         })
     }
 
@@ -386,16 +368,15 @@ impl Ledger {
         None
     }
 
-    /// The first few of the rules that can keep the output safe.
-    pub(super) fn rule_names(&self, device: &Device) -> Vec<String> {
-        let names = self
-            .rules_of(device)
-            .take(MOST_NAMED)
-            .map(|enforced| enforced.rule.named().name);
+    /// Adds to `guards` the first few of the rules that can keep the output safe.
+    pub(super) fn list_rules(&self, device: &Device, guards: &mut Vec<Guard>) {
+        for enforced in self.rules_of(device).take(MOST_NAMED) {
+            guards.push(Guard::Rule(enforced.rule.named()));
+        }
         let more = self.guarding(device).rules.len().saturating_sub(MOST_NAMED);
-        names
-            .chain((more > 0).then(|| format!("{more} more rules")))
-            .collect()
+        if more > 0 {
+            guards.push(Guard::MoreRules(more));
+        }
     }
 
     /// The ids of the outputs that the rule `id` keeps safe because it cannot be read.

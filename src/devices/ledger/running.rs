@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::{Effect, Ledger, rest};
 use crate::base::clock::Moment;
 use crate::devices::daily::Period;
-use crate::devices::{Device, Kind, Limit, Refusal};
+use crate::devices::{Device, Kind, Limit, Refusal, RunLimit};
 
 /// A shorter gap between two runs is no rest, and a shorter run is not worth starting a motor for.
 pub(super) const MOMENT: Duration = Duration::from_secs(1);
@@ -72,20 +72,23 @@ impl Ledger {
     /// The limit that ends the present run, or one that starts now, counted from its start.
     pub(super) fn longest_run(&self, device: &Device, now: Moment) -> Option<Limit> {
         let (start, limits) = (self.slot(device).on_since.unwrap_or(now), &device.limits);
-        let max_on = limits
-            .max_on
-            .map(|most| (most.saturating_sub(self.ran_before(device, now)), "max_on"));
+        let max_on = limits.max_on.map(|most| {
+            (
+                most.saturating_sub(self.ran_before(device, now)),
+                RunLimit::MaxOn,
+            )
+        });
         let daily = limits.max_per_day.map(|most| {
             (
                 self.guarding(device).runs.longest_run(most, start),
-                "max_per_day",
+                RunLimit::MaxPerDay,
             )
         });
         max_on
             .into_iter()
             .chain(daily)
             .min()
-            .map(|(after, key)| Limit { after, key })
+            .map(|(after, by)| Limit { after, by })
     }
 
     /// Refuses to start an output that has used up its `max_per_day`.
@@ -120,7 +123,7 @@ impl Ledger {
             .limits
             .max_on
             .is_some_and(|most| ran + TIMER_LAG.min(most / 20) >= most);
-        let Some((needs, limit)) =
+        let Some((needs, rest)) =
             rest(device, true).filter(|_| is_used_up && level > 0 && slot.on_since.is_none())
         else {
             return Ok(());
@@ -135,7 +138,7 @@ impl Ledger {
                 .map(|since| now.since(since))
                 .unwrap_or_default(),
             needs,
-            limit,
+            rest,
         })
     }
 }

@@ -6,19 +6,19 @@ use crate::devices::Device;
 
 /// A change that was asked for once, and when its timer ends, if it has one.
 #[derive(Clone, Copy, Debug)]
-pub struct Touch {
+pub struct ManualChange {
     pub at: Moment,
     pub until: Option<Moment>,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Sight {
+pub struct OutputView {
     /// `None` is unknown.
     pub level: Option<u8>,
     /// When a timer changes it. `max_on` does not count as one.
     pub timer: Option<Moment>,
     /// The latest order that was not a rule's, even if it changed nothing.
-    pub touch: Option<Touch>,
+    pub touch: Option<ManualChange>,
     /// A person has overridden the rules that keep it safe. The gate ends that run when it is time.
     pub is_overridden: bool,
     /// Its last change was part of a stop, a hold, `safe` or "everything off".
@@ -26,9 +26,9 @@ pub struct Sight {
 }
 
 impl Ledger {
-    pub fn sight(&self, device: &Device) -> Sight {
+    pub fn view(&self, device: &Device) -> OutputView {
         let slot = self.slot(device);
-        Sight {
+        OutputView {
             level: slot.known_level(),
             timer: slot
                 .plan

@@ -2,7 +2,8 @@ mod guards;
 
 use super::*;
 use crate::base::duration::parse;
-use crate::devices::{FULL, Grant, Limit, Order, Setting, Source};
+use crate::devices::{FULL, Grant, Limit, Order, OrderSource, RunLimit, Setting};
+use crate::messages::Words;
 
 /// A ledger on a clock that the test moves.
 struct Bench {
@@ -18,7 +19,7 @@ fn span(text: &str) -> Duration {
 impl Bench {
     fn new(devices: &str) -> Self {
         let devices = Arc::new(Devices::from_toml(devices));
-        let ledger = Ledger::new(devices.clone(), &Marks::default(), Moment::BOOT);
+        let ledger = Ledger::new(devices.clone(), &SavedState::default(), Moment::BOOT);
         Self {
             devices,
             ledger,
@@ -27,7 +28,12 @@ impl Bench {
     }
 
     /// `"pump on"` or `"pump on 20s"`.
-    fn order(&mut self, words: &str, asked_at: Moment, source: Source) -> Result<Grant, Refusal> {
+    fn order(
+        &mut self,
+        words: &str,
+        asked_at: Moment,
+        source: OrderSource,
+    ) -> Result<Grant, Refusal> {
         let words: Vec<&str> = words.split(' ').collect();
         let device = self.devices.find(words[0]).unwrap();
         let setting = device.parse_setting(words[1]).unwrap();
@@ -41,7 +47,7 @@ impl Bench {
     }
 
     fn set(&mut self, words: &str) -> Result<Grant, Refusal> {
-        self.order(words, self.now, Source::Person)
+        self.order(words, self.now, OrderSource::Person)
     }
 
     /// `"tank 5"`.
@@ -133,7 +139,7 @@ fn repeating_on_does_not_restart_max_on() {
             level: FULL,
             limit: Some(Limit {
                 after: span("10s"),
-                key: "max_on"
+                by: RunLimit::MaxOn
             })
         })
     );
@@ -143,7 +149,7 @@ fn repeating_on_does_not_restart_max_on() {
             level: FULL,
             length: span("10s"),
             asked: span("30s"),
-            cut_by: "max_on"
+            cut_by: Some(RunLimit::MaxOn)
         })
     );
     assert_eq!(bench.after("10s", "pump"), "off");
@@ -158,7 +164,7 @@ fn min_off_refuses_with_the_time_left_and_off_does_not_restart_it() {
     bench.set("pump off").unwrap();
     let refusal = bench.set("pump on").unwrap_err();
     assert_eq!(
-        refusal.to_string(),
+        refusal.words(),
         "off for 2m10s, needs 5m (min_off); try again in 2m50s"
     );
     bench.pass(span("2m50s"));
@@ -283,7 +289,7 @@ fn min_on_binds_rules_only() {
     bench.set("heater on").unwrap();
     assert_eq!(
         bench
-            .order("heater off", bench.now, Source::Rule { urgent: false })
+            .order("heater off", bench.now, OrderSource::Rule { urgent: false })
             .unwrap_err()
             .wait(),
         Some(span("1m"))
@@ -298,11 +304,15 @@ fn an_older_request_cannot_undo_a_newer_one_except_towards_safety() {
     bench.pass(span("1s"));
     bench.set("lamp off").unwrap();
     assert_eq!(
-        bench.order("lamp on", earlier, Source::Person),
+        bench.order("lamp on", earlier, OrderSource::Person),
         Err(Refusal::Overtaken)
     );
     bench.set("lamp on").unwrap();
-    assert!(bench.order("lamp off", earlier, Source::Person).is_ok());
+    assert!(
+        bench
+            .order("lamp off", earlier, OrderSource::Person)
+            .is_ok()
+    );
 }
 
 #[test]
@@ -377,7 +387,7 @@ fn a_crash_loop_does_not_reset_min_off() {
 #[test]
 fn an_announced_order_is_marked_before_it_is_carried_out() {
     let mut bench = Bench::new(PUMP);
-    let order = Order::new(Setting::Level(FULL), None, bench.now, Source::Person);
+    let order = Order::new(Setting::Level(FULL), None, bench.now, OrderSource::Person);
     assert!(bench.ledger.announce(&bench.devices[0], &order, bench.now));
     assert_eq!(bench.state("pump"), "off");
     bench.crash();
@@ -410,7 +420,7 @@ fn once_every_wait_is_over_nothing_is_left_to_wake_for_or_to_store() {
             bench.ledger.next_deadline(bench.now),
             bench.ledger.marks(bench.now)
         ),
-        (None, Marks::default())
+        (None, SavedState::default())
     );
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::running::MOMENT;
 use super::{Effect, Ledger, Plan, rest};
 use crate::base::clock::Moment;
-use crate::devices::{Device, Refusal};
+use crate::devices::{Device, Refusal, RunLimit};
 
 impl Ledger {
     fn cut_off_at(&self, device: &Device) -> Option<Moment> {
@@ -47,7 +47,7 @@ impl Ledger {
     fn cut_off(&mut self, device: &Device, now: Moment) {
         let is_daily = self
             .longest_run(device, now)
-            .is_some_and(|limit| limit.key == "max_per_day");
+            .is_some_and(|limit| limit.by == RunLimit::MaxPerDay);
         self.drive(device, 0, None, now);
         self.edit(device, |slot| slot.restore = Some(0));
         if let Some(limit) = device.limits.max_per_day.filter(|_| is_daily) {
@@ -103,7 +103,7 @@ impl Ledger {
                     let at = now + wait.max(Duration::from_millis(1));
                     self.edit(device, |slot| slot.plan = Some(Plan { at, ..plan }));
                 }
-                None if plan.is_start && refusal.guard_key().is_some()
+                None if plan.is_start && refusal.guard().is_some()
                     || plan.waits_for_rules && matches!(refusal, Refusal::Ruled { .. }) =>
                 {
                     self.edit(device, |slot| slot.waiting = Some(plan));

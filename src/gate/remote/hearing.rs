@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{Afar, Incoming, PATIENCE, level_of};
 use crate::base::clock::{Moment, calendar_is_set, unix_time};
-use crate::devices::{Device, Value};
+use crate::devices::{Device, DeviceFault, Value};
 use crate::gate::Gate;
 use crate::gate::core::{Core, Watch};
 use crate::hardware::RemoteDevice;
@@ -155,7 +155,8 @@ impl Gate {
                 afar.doubt = Some(cause);
             }
             RemoteReport::Misconfigured(cause)
-                if sample.is_none() && absence.as_ref() != Some(&cause) =>
+                if sample.is_none()
+                    && !matches!(absence, Some(DeviceFault::Reported(known)) if *known == cause) =>
             {
                 self.alert(device, &format!("unknown: {cause}"));
                 self.fail_remote(core, device, cause, now);
@@ -165,7 +166,9 @@ impl Gate {
             | RemoteReport::Doubt(cause) => {
                 self.fail_remote(core, device, cause, now);
             }
-            RemoteReport::Missing(cause) if sample.is_none() => *absence = Some(cause),
+            RemoteReport::Missing(cause) if sample.is_none() => {
+                *absence = Some(DeviceFault::Reported(cause))
+            }
             RemoteReport::Missing(_) | RemoteReport::Nothing => {}
         }
         self.publish(core, query);

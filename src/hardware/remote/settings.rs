@@ -7,12 +7,12 @@ use serde_json::{Value as Json, json};
 use super::{Dialect, RemoteDevice, beside};
 use crate::base::text::{fits_topic, quoted, suggest};
 use crate::config::{ConfigError, Document, Section};
-use crate::devices::{Device, Devices, Key, Kind};
+use crate::devices::{Device, DeviceKey, Devices, Kind};
 use crate::hardware::sensors::{Scale, Unit};
 use crate::hardware::wire;
 
 const ALL_BUT_PULSE: &[Kind] = &[Kind::Switch, Kind::Level, Kind::Input, Kind::Sensor];
-pub const KEYS: [Key; 8] = [
+pub const KEYS: [DeviceKey; 8] = [
     ("mqtt", ALL_BUT_PULSE),
     ("state_topic", ALL_BUT_PULSE),
     ("state_key", ALL_BUT_PULSE),

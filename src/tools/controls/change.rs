@@ -8,16 +8,19 @@ use super::Controls;
 use super::consent::{Consent, Obstacles};
 use crate::automation::schedules::is_scheduled;
 use crate::base::duration;
-use crate::devices::{Device, Grant, Kind, Limit, OnStart, Order, Refusal, Setting, Source};
+use crate::devices::RunLimit;
+use crate::devices::{Device, Grant, Kind, Limit, OnStart, Order, OrderSource, Refusal, Setting};
+use crate::messages::Words;
+use crate::messages::devices::{describe_grant, describe_level, explanation};
 use crate::policy::{Manner, Terms, Verdict};
 use crate::tools::receipt::Fate;
 use crate::tools::{Action, RequestContext, is_in_person};
 
-pub fn source_of(context: &RequestContext) -> Source {
+pub fn source_of(context: &RequestContext) -> OrderSource {
     match context.call {
-        _ if !is_in_person(&context.sender) => Source::Unattended,
-        Some(_) => Source::Model,
-        None => Source::Person,
+        _ if !is_in_person(&context.sender) => OrderSource::Unattended,
+        Some(_) => OrderSource::Model,
+        None => OrderSource::Person,
     }
 }
 
@@ -75,17 +78,16 @@ impl Controls {
         order.overrides = obstacles.passed_by(consent)?;
         let is_overridden =
             matches!(refusal, Some(Refusal::Ruled { .. })) && !matches!(consent, Consent::None);
-        if let Some(refusal) =
-            refusal.filter(|refusal| refusal.guard_key().is_some() && !is_overridden)
+        if let Some(refusal) = refusal.filter(|refusal| refusal.guard().is_some() && !is_overridden)
         {
             let can_be_asked =
-                order.source != Source::Unattended && context.manner != Manner::Control;
+                order.source != OrderSource::Unattended && context.manner != Manner::Control;
             if refusal.needs_a_person() && can_be_asked {
-                context.failed(format!("{}: {}", device.title(), refusal.explanation()));
+                context.failed(format!("{}: {}", device.title(), explanation(&refusal)));
                 needs_yes = true;
             } else if needs_yes || coded {
                 // No yes could get it through.
-                return Err(refusal.to_string());
+                return Err(refusal.words());
             }
         }
         if needs_yes || coded {
@@ -144,7 +146,7 @@ impl Controls {
             if let Some(rule) = self
                 .rules
                 .guard_of(&device.id)
-                .filter(|_| order.source == Source::Unattended)
+                .filter(|_| order.source == OrderSource::Unattended)
             {
                 return Err(format!(
                     "{rule} keeps it in its safe state; see `pinward rule list`"
@@ -182,9 +184,9 @@ impl Controls {
                 Fate::Done {
                     hold: grant.length(),
                 },
-                format!("{}: {}", device.title(), grant.describe(device)),
+                format!("{}: {}", device.title(), describe_grant(device, *grant)),
             ),
-            Err(refusal) => refused(device, refusal),
+            Err(refusal) => refused(device, refusal.words()),
         };
         if is_hold && granted.is_err() {
             let held = self.gate.read(device).guarding.held;
@@ -211,11 +213,11 @@ impl Controls {
     ) -> (Fate, String) {
         let mut change = match (order.setting, order.length) {
             (Setting::Press, _) => "press".into(),
-            (Setting::Level(level), None) => device.describe_level(level),
+            (Setting::Level(level), None) => describe_level(device, level),
             (Setting::Level(level), Some(length)) => {
                 format!(
                     "{} for {}",
-                    device.describe_level(level),
+                    describe_level(device, level),
                     duration::show(length)
                 )
             }
@@ -254,7 +256,7 @@ fn likely_grant(order: &Order, device: &Device) -> Grant {
         .filter(|_| level > 0)
         .map(|after| Limit {
             after,
-            key: "max_on",
+            by: RunLimit::MaxOn,
         });
     match order.length {
         Some(length) if order.is_hold(device) => Grant::Held {
@@ -265,7 +267,7 @@ fn likely_grant(order: &Order, device: &Device) -> Grant {
             level,
             length: limit.map_or(asked, |it| it.after.min(asked)),
             asked,
-            cut_by: "max_on",
+            cut_by: Some(RunLimit::MaxOn),
         },
         None => Grant::Untimed { level, limit },
     }

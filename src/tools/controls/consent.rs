@@ -5,7 +5,8 @@ use std::time::Duration;
 use serde_json::Value as Json;
 
 use crate::base::duration::show;
-use crate::devices::{Barring, Device, Grant, GuardStatus, OVERRIDE};
+use crate::devices::{BarringRule, Device, Grant, GuardStatus, OVERRIDE};
+use crate::messages::Words;
 
 /// In a request's action: the ids of the rules that its question named, and whether that named a hold.
 const OVERRIDES: &str = "overrides";
@@ -39,7 +40,7 @@ impl Consent {
 /// The rules and the hold that an order would have to pass.
 #[derive(Default)]
 pub struct Obstacles {
-    pub rules: Vec<Barring>,
+    pub rules: Vec<BarringRule>,
     /// Those rules keep the safe state, and not just another level.
     pub rules_keep_safe: bool,
     pub guarding: GuardStatus,
@@ -99,7 +100,7 @@ impl Obstacles {
             Grant::Held { .. } | Grant::AlreadyThere { .. } | Grant::Released => None,
         };
         let Some(span) = span else { return Vec::new() };
-        let names: Vec<&str> = self.rules.iter().map(|rule| rule.name.as_str()).collect();
+        let names: Vec<String> = self.rules.iter().map(Words::words).collect();
         let effects = [
             (!names.is_empty()).then(|| {
                 format!(

@@ -7,7 +7,9 @@ use serde_json::json;
 use super::change::{refused, source_of};
 use super::{Controls, SetRequest};
 use crate::base::duration::{self, show};
-use crate::devices::{Device, Setting, Source};
+use crate::devices::{Device, OrderSource, Setting};
+use crate::messages::Words;
+use crate::messages::devices::{describe_level, describe_reading};
 use crate::policy::Terms;
 use crate::tools::receipt::Fate;
 use crate::tools::{Action, RequestContext};
@@ -42,7 +44,12 @@ impl Controls {
         context: &RequestContext,
     ) -> Result<Action, String> {
         let devices = self.devices();
-        let (device, length) = (devices.find(wish.device)?, wish.hold);
+        let (device, length) = (
+            devices
+                .find(wish.device)
+                .map_err(|problem| problem.words())?,
+            wish.hold,
+        );
         let title = device.title();
         match (verb, length) {
             _ if !device.kind.is_output() => Err(format!(
@@ -62,16 +69,18 @@ impl Controls {
             device.needs_confirming(Setting::Level(device.safe), None) && verb == Verb::Hold;
         let (fate, text) = match (self.authorise(confirm, verb == Verb::Hold, context), length) {
             (Err(reason), _) => refused(device, reason),
-            (_, None) if source == Source::Unattended => {
+            (_, None) if source == OrderSource::Unattended => {
                 refused(device, "only a person ends a hold")
             }
             // What a model asks for is put to the person, since only they can end a hold.
-            (Ok(needs_yes), _) if needs_yes || verb == Verb::Release && source == Source::Model => {
+            (Ok(needs_yes), _)
+                if needs_yes || verb == Verb::Release && source == OrderSource::Model =>
+            {
                 let action = json!({"device": device.id, "value": verb.name(), "for": length.map(duration::to_json)});
                 let change = length.map_or("an end to its hold".into(), |length| {
                     format!(
                         "{}, and held for {}",
-                        device.describe_level(device.safe),
+                        describe_level(device, device.safe),
                         show(length)
                     )
                 });
@@ -101,7 +110,7 @@ impl Controls {
         &self,
         device: &Device,
         length: Duration,
-        source: Source,
+        source: OrderSource,
         context: &RequestContext,
     ) -> (Fate, String) {
         self.receipt(
@@ -130,11 +139,11 @@ impl Controls {
             Some(left) => {
                 format!(
                     "{} until its paused run goes on, in {}",
-                    device.describe_level(device.safe),
+                    describe_level(device, device.safe),
                     show(left)
                 )
             }
-            None => reading.describe(device),
+            None => describe_reading(device, &reading),
         };
         (
             Fate::Done { hold: None },

@@ -11,6 +11,7 @@ use crate::base::message::{Arguments, Outcome, ToolSpec};
 use crate::config::{ConfigError, Section};
 use crate::devices::Device;
 use crate::events::Event;
+use crate::messages::devices::{describe_reading, reading_json};
 use crate::policy::{Manner, Role, Sender};
 use crate::tools::{Controls, Mistake, Receipt, RequestContext, Tool, device};
 
@@ -62,7 +63,7 @@ pub fn definitions() -> Json {
 
 fn describe(device: &Device, controls: &Controls) -> (String, Json) {
     let reading = controls.gate.read(device);
-    let mut json = reading.to_json(device);
+    let mut json = reading_json(device, &reading);
     let mut notes = vec![device.kind.name().to_string()];
     (json["kind"], json["name"], json["confirm"]) = (
         device.kind.name().into(),
@@ -105,7 +106,7 @@ fn describe(device: &Device, controls: &Controls) -> (String, Json) {
             device.id,
             device.name,
             notes.join(", "),
-            reading.describe(device)
+            describe_reading(device, &reading)
         ),
         json,
     )

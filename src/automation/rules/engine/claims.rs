@@ -4,7 +4,7 @@ use super::super::rule::Action;
 use super::super::safety::Standing;
 use super::Engine;
 use super::firing::{Phase, Running};
-use crate::devices::{Barring, Device};
+use crate::devices::{BarringRule, Device};
 
 /// Why a level is kept. The greater wins, and among equals the higher level.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -44,7 +44,7 @@ pub(super) fn claim(running: &Running, device: &Device) -> Option<(Rank, u8)> {
 /// The level that the rules keep an output at, and the rules that decide it.
 pub struct Keeper {
     pub level: u8,
-    pub rules: Vec<Barring>,
+    pub rules: Vec<BarringRule>,
 }
 
 impl Engine {
@@ -64,7 +64,7 @@ impl Engine {
             .filter(|(rank, _)| *rank != Rank::Doubt)?;
         let deciding = claims.filter(|(claim, _)| *claim == (rank, level));
         let rules = deciding
-            .map(|(_, running)| Barring::new(&running.id, &running.rule.text, false))
+            .map(|(_, running)| BarringRule::new(&running.id, &running.rule.text, false))
             .collect();
         Some(Keeper { level, rules })
     }

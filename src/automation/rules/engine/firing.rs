@@ -8,7 +8,7 @@ use super::{Deed, Engine};
 use crate::base::clock::Moment;
 use crate::base::duration::show;
 use crate::devices::OVERRIDE;
-use crate::devices::condition::{Cell, GRACE, Pass, Truth};
+use crate::devices::condition::{Evaluation, GRACE, PartMemory, Truth};
 use crate::events::Event;
 
 /// A rule that reads an output or sends something can set itself off. It may begin this often within [`BURST`].
@@ -55,7 +55,7 @@ pub(super) struct Running {
     pub hushed_until: Option<Moment>,
     /// When its `else` last began. The cooldown spaces this apart from its firings.
     else_began: Option<Moment>,
-    cells: Vec<Cell>,
+    cells: Vec<PartMemory>,
     /// It has fired since its condition was last false. Blindness and restarts do not clear this.
     served: bool,
     /// When its latest burst began, and its length.
@@ -191,7 +191,7 @@ impl Engine {
             return;
         };
         let (rule, before) = (running.rule.clone(), running.phase);
-        let mut pass = Pass {
+        let mut pass = Evaluation {
             values: &self.values,
             day: self.day,
             now,

@@ -18,7 +18,7 @@ use serde_json::{Map, Value as Json};
 use super::rule::Rule;
 use crate::base::clock::Moment;
 use crate::devices::condition::Day;
-use crate::devices::{Device, Devices, Order, Sight, Value};
+use crate::devices::{Device, Devices, Order, OutputView, Value};
 use crate::events::Event;
 pub use claims::Keeper;
 use firing::{News, Running};
@@ -198,7 +198,7 @@ impl Engine {
             .for_each(|output| self.unsettle(output, false));
     }
 
-    /// `made_safe` is as in [`Sight`].
+    /// `made_safe` is as in [`OutputView`].
     pub fn observe(&mut self, id: &str, value: Option<Value>, made_safe: bool, now: Moment) {
         let devices = self.devices.clone();
         let Some(device) = devices.by_id(id) else {
@@ -287,7 +287,7 @@ impl Engine {
     }
 
     /// `look` shows an output as it is this instant, which can be ahead of what has been observed.
-    pub fn next_deed(&mut self, look: &dyn Fn(&Device) -> Sight, now: Moment) -> Option<Deed> {
+    pub fn next_deed(&mut self, look: &dyn Fn(&Device) -> OutputView, now: Moment) -> Option<Deed> {
         let devices = self.devices.clone();
         while self.deeds.is_empty()
             && let Some(device) = self

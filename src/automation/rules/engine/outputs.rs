@@ -10,9 +10,11 @@ use super::{Deed, Engine, Job};
 use crate::base::clock::Moment;
 use crate::base::duration::show;
 use crate::devices::{
-    Device, Grant, Kind, OVERRIDE, Order, Refusal, Setting, Sight, Source, Touch,
+    Device, Grant, Kind, ManualChange, OVERRIDE, Order, OrderSource, OutputView, Refusal, Setting,
 };
 use crate::events::Event;
+use crate::messages::Words;
+use crate::messages::devices::describe_grant;
 
 /// Before an order that the hardware failed is tried again.
 const AFTER_A_FAULT: Duration = Duration::from_secs(30);
@@ -39,7 +41,7 @@ pub(super) struct Output {
     ordered: Option<Moment>,
     pub owed: Vec<Owed>,
     /// The latest change that a rule made once. A kept level gives way to it as to a person's.
-    run: Option<(String, Touch)>,
+    run: Option<(String, ManualChange)>,
     not_before: Option<Moment>,
     quiet_until: Option<Moment>,
 }
@@ -68,7 +70,7 @@ impl Output {
     }
 
     /// Until when a kept level, or the return to the safe state, gives way.
-    fn gives_way(&mut self, device: &Device, sight: &Sight, now: Moment) -> Option<Moment> {
+    fn gives_way(&mut self, device: &Device, sight: &OutputView, now: Moment) -> Option<Moment> {
         let person = sight
             .touch
             .filter(|touch| self.ordered.is_none_or(|ordered| touch.at > ordered));
@@ -161,7 +163,7 @@ impl Engine {
         }
     }
 
-    pub(super) fn settle(&mut self, device: &Device, sight: Sight, now: Moment) {
+    pub(super) fn settle(&mut self, device: &Device, sight: OutputView, now: Moment) {
         let Some(output) = self.outputs.get_mut(device.index) else {
             return;
         };
@@ -250,7 +252,7 @@ impl Engine {
                 Setting::Level(wanted),
                 None,
                 now,
-                Source::Rule {
+                OrderSource::Rule {
                     urgent: output.urgent,
                 },
             );
@@ -283,7 +285,7 @@ impl Engine {
                 let text = format!(
                     "{}: {} (rule {rule})",
                     device.title(),
-                    grant.describe(device)
+                    describe_grant(device, grant)
                 );
                 self.deeds.push_back(Deed::Tell(Event::Rule {
                     rule: rule.clone(),
@@ -296,7 +298,7 @@ impl Engine {
                     if !matches!(grant, Grant::Held { .. }) {
                         output.run = Some((
                             rule,
-                            Touch {
+                            ManualChange {
                                 at: now,
                                 until: grant.length().map(|length| now + length),
                             },
@@ -310,7 +312,7 @@ impl Engine {
             }
             Err(refusal) => refusal,
         };
-        let reason = format!("{}: {refusal}", device.title());
+        let reason = format!("{}: {}", device.title(), refusal.words());
         // An edge waits only for a gap that is known to end in time. Any other obstacle may go at a moment when nobody
         // expects the output to move.
         let expires = output

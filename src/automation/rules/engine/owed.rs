@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::super::rule::{Action, Change};
 use super::{Deed, Engine, Job};
 use crate::base::clock::Moment;
-use crate::devices::{Device, Order, Setting, Sight, Source};
+use crate::devices::{Device, Order, OrderSource, OutputView, Setting};
 use crate::events::Event;
 
 /// What an edge asks for may wait out a dead time, but a door must not move long after its button was pressed.
@@ -78,7 +78,7 @@ impl Engine {
 
     /// Orders what an edge has asked for, or else the oldest change that is owed. While another rule keeps the output
     /// safe, it is `barred`.
-    pub(super) fn pay(&mut self, device: &Device, sight: Sight, barred: bool, now: Moment) {
+    pub(super) fn pay(&mut self, device: &Device, sight: OutputView, barred: bool, now: Moment) {
         let Some(output) = self.outputs.get_mut(device.index) else {
             return;
         };
@@ -99,7 +99,7 @@ impl Engine {
             owed.change.setting,
             owed.change.hold,
             now,
-            Source::Rule { urgent: false },
+            OrderSource::Rule { urgent: false },
         );
         let after_saving = !owed.in_cooldown && running.rule.remembers_for().is_some();
         let (rule, why) = (owed.rule.clone(), running.why(""));

@@ -338,7 +338,7 @@ fn a_window_needs_a_trusted_clock_and_sensor_rules_do_not() {
             .pass("1m")
             .stage
             .ledger
-            .sight(&Devices::from_toml(GREENHOUSE)[3])
+            .view(&Devices::from_toml(GREENHOUSE)[3])
             .level
             .map_or(0, |it| it as i32 / 100);
     }

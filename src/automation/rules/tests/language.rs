@@ -211,7 +211,7 @@ fn the_sun_agrees_with_the_python_package_astral() {
         let day = Day::at(
             unix,
             hours * 3600,
-            Some(Place {
+            Some(Coordinates {
                 latitude,
                 longitude,
             }),
@@ -229,7 +229,7 @@ fn a_window_survives_long_days_and_the_poles() {
         let day = Day::at(
             unix,
             7200,
-            Some(Place {
+            Some(Coordinates {
                 latitude,
                 longitude: 15.0,
             }),

@@ -130,10 +130,10 @@ impl Trial {
             .bool()
             .then(|| span(pick(random, &["1ms", "1s", "3s", "7s", "25s", "1m"])));
         let source = [
-            Source::Person,
-            Source::Person,
-            Source::Model,
-            Source::Unattended,
+            OrderSource::Person,
+            OrderSource::Person,
+            OrderSource::Model,
+            OrderSource::Unattended,
         ][random.usize(..4)];
         let stage = &mut self.bench.stage;
         let mut order = Order::new(setting, length, stage.now, source);
@@ -164,13 +164,14 @@ impl Trial {
             stage.ledger.release(&device, stage.now);
             self.note(Note::Released(index));
         } else {
-            let grant: Grant = stage
-                .ledger
-                .hold(&device, span("40s"), Source::Person, stage.now);
+            let grant: Grant =
+                stage
+                    .ledger
+                    .hold(&device, span("40s"), OrderSource::Person, stage.now);
             self.note(Note::Granted {
                 index,
                 grant,
-                source: Source::Person,
+                source: OrderSource::Person,
                 overrides: false,
             });
         }
@@ -246,7 +247,7 @@ impl Trial {
                 .bench
                 .stage
                 .ledger
-                .sight(&self.bench.stage.devices[index])
+                .view(&self.bench.stage.devices[index])
                 .level
                 == Some(0) =>
             {

@@ -11,10 +11,10 @@ use super::rehearsal::{Happening, Rehearsal};
 use super::rule::Rule;
 use crate::base::clock::Moment;
 use crate::base::duration::parse;
-use crate::devices::condition::Place;
-use crate::devices::{Devices, Effect, Ledger, Marks, Order, SafetyRules, Source};
+use crate::devices::condition::Coordinates;
+use crate::devices::{Devices, Effect, Ledger, Order, OrderSource, SafetyRules, SavedState};
 
-pub const BERLIN: Place = Place {
+pub const BERLIN: Coordinates = Coordinates {
     latitude: 52.52,
     longitude: 13.4,
 };
@@ -49,7 +49,7 @@ impl Bench {
         let devices = Arc::new(Devices::from_toml(devices));
         let stage = Rehearsal::new(
             devices.clone(),
-            Ledger::new(devices, &Marks::default(), Moment::BOOT),
+            Ledger::new(devices, &SavedState::default(), Moment::BOOT),
             Moment::BOOT,
         );
         let mut bench = Self {
@@ -108,7 +108,7 @@ impl Bench {
                 device.parse_setting(words[1]).unwrap(),
                 words.get(2).and_then(|it| parse(it).ok()),
             );
-            let mut order = Order::new(setting, length, stage.now, Source::Person);
+            let mut order = Order::new(setting, length, stage.now, OrderSource::Person);
             if words.contains(&"override") {
                 order.overrides = stage
                     .ledger

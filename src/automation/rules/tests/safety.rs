@@ -318,8 +318,5 @@ fn outputs_that_were_paused_together_go_on_together_but_an_overridden_run_does_n
         .set("tank 3")
         .set("valve on override")
         .set("valve off 2s");
-    assert_eq!(
-        bench.stage.ledger.sight(&bench.stage.devices[1]).timer,
-        None
-    );
+    assert_eq!(bench.stage.ledger.view(&bench.stage.devices[1]).timer, None);
 }

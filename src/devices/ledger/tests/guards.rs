@@ -13,12 +13,12 @@ impl Bench {
     }
 
     fn schedule(&mut self, words: &str) -> Result<Grant, Refusal> {
-        self.order(words, self.now, Source::Unattended)
+        self.order(words, self.now, OrderSource::Unattended)
     }
 
     #[track_caller]
-    fn refuses(&mut self, words: &str, source: Source) -> String {
-        self.order(words, self.now, source).unwrap_err().to_string()
+    fn refuses(&mut self, words: &str, source: OrderSource) -> String {
+        self.order(words, self.now, source).unwrap_err().words()
     }
 
     fn ever_on(&mut self) -> bool {
@@ -46,7 +46,7 @@ impl Bench {
             .rewire(devices.clone(), rules, &|_| true, self.now);
         let new: Vec<_> = devices
             .outputs()
-            .filter(|device| self.ledger.sight(device).level.is_none())
+            .filter(|device| self.ledger.view(device).level.is_none())
             .collect();
         new.into_iter()
             .for_each(|device| self.ledger.regain(device, self.now));
@@ -61,10 +61,10 @@ fn only_while_refuses_everyone_and_ends_a_run_at_once() {
     for tank in ["tank unknown", "tank 10", "tank -3"] {
         bench.sense(tank);
         for source in [
-            Source::Person,
-            Source::Model,
-            Source::Unattended,
-            Source::Rule { urgent: true },
+            OrderSource::Person,
+            OrderSource::Model,
+            OrderSource::Unattended,
+            OrderSource::Rule { urgent: true },
         ] {
             assert!(
                 bench
@@ -129,7 +129,7 @@ fn a_pump_with_no_flow_stays_off_until_a_person_switches_it_on() {
     bench.crash();
     assert!(
         bench
-            .refuses("pump on", Source::Unattended)
+            .refuses("pump on", OrderSource::Unattended)
             .contains("(expect)")
     );
     bench.set("pump on").unwrap();
@@ -179,7 +179,7 @@ fn max_per_day_cuts_refuses_and_outlasts_a_crash_in_mid_run() {
         level: FULL,
         length: span("8m"),
         asked: span("1h"),
-        cut_by: "max_per_day",
+        cut_by: Some(RunLimit::MaxPerDay),
     };
     assert_eq!(bench.set("pump on 1h"), Ok(cut));
     bench.pass(span("5m"));
@@ -245,9 +245,9 @@ fn a_hold_bars_all_but_a_person_and_nobody_else_shortens_it() {
     bench.crash();
     bench.pass(span("2d"));
     for source in [
-        Source::Model,
-        Source::Unattended,
-        Source::Rule { urgent: false },
+        OrderSource::Model,
+        OrderSource::Unattended,
+        OrderSource::Rule { urgent: false },
     ] {
         assert!(
             bench
@@ -260,7 +260,7 @@ fn a_hold_bars_all_but_a_person_and_nobody_else_shortens_it() {
     bench.ledger.hold(
         bench.devices.find("pump").unwrap(),
         span("1h"),
-        Source::Person,
+        OrderSource::Person,
         bench.now,
     );
     bench.set("pump on 1s").unwrap();
@@ -352,10 +352,14 @@ fn what_an_output_owes_stays_with_its_pin_and_with_its_id() {
             }
         }
         let order = format!("{id} on");
-        assert!(bench.refuses(&order, Source::Unattended).contains("held"));
         assert!(
             bench
-                .refuses(&order, Source::Person)
+                .refuses(&order, OrderSource::Unattended)
+                .contains("held")
+        );
+        assert!(
+            bench
+                .refuses(&order, OrderSource::Person)
                 .contains("max_per_day")
         );
         assert_eq!(
@@ -373,7 +377,7 @@ fn what_on_start_began_comes_back_after_a_guard_or_a_hold_and_nothing_else_does(
         bench.ledger.hold(
             bench.devices.find("pump").unwrap(),
             span("1m"),
-            Source::Person,
+            OrderSource::Person,
             bench.now,
         )
     };

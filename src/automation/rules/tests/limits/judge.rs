@@ -22,7 +22,7 @@ pub enum Note {
     Granted {
         index: usize,
         grant: Grant,
-        source: Source,
+        source: OrderSource,
         overrides: bool,
     },
     Released(usize),
@@ -147,12 +147,12 @@ impl Judge {
                 };
                 if let Grant::Held { length, .. } = grant {
                     assert!(
-                        source == Source::Person || at + length >= output.held_until,
+                        source == OrderSource::Person || at + length >= output.held_until,
                         "shortened, seed {}",
                         self.seed
                     );
                     (output.held_until, tally.holds) = (at + length, tally.holds + 1);
-                } else if source == Source::Person
+                } else if source == OrderSource::Person
                     && output.promise.is_some_and(|(level, _)| level > 0)
                 {
                     (output.held_until, output.is_tripped, output.is_overridden) =
@@ -290,7 +290,8 @@ pub fn judge(
                 judge.drive(*index, *level, now, is_explained, tally);
             }
             Happening::Effect(index, Effect::Guarded(refusal)) => {
-                judge.outputs[*index].is_tripped |= refusal.guard_key() == Some("expect");
+                judge.outputs[*index].is_tripped |=
+                    refusal.guard() == Some(crate::devices::GuardKind::Expect);
                 tally.ended_by_guards += 1;
             }
             _ => {}

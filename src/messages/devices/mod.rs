@@ -1,0 +1,146 @@
+//! Devices in words: their values and readings, and what the gate has granted.
+
+mod errors;
+mod refusals;
+
+use std::time::Duration;
+
+use serde_json::{Value as Json, json};
+
+use super::{ToJson, Words};
+use crate::base::duration::{self, show};
+use crate::devices::{Device, Devices, Grant, Kind, Limit, Reading, ShownValue, Value};
+pub use refusals::{explanation, obstacles};
+
+/// `40%`, `21.5 °C` or `on (open)`.
+impl Words for ShownValue {
+    fn words(&self) -> String {
+        match self {
+            Self::Plain(value) => value.to_string(),
+            Self::Percent(number) => format!("{}%", Value::Number(*number)),
+            Self::Measured(number, unit) => format!("{} {unit}", Value::Number(*number))
+                .trim_end()
+                .into(),
+            Self::Open => "on (open)".into(),
+            Self::Closed => "off (closed)".into(),
+            Self::Locked => "on (locked)".into(),
+            Self::Unlocked => "off (unlocked)".into(),
+        }
+    }
+}
+
+/// `40%`, `21.5 °C` or `on (open)`.
+pub fn describe_value(device: &Device, value: Value) -> String {
+    device.show(value).words()
+}
+
+/// `off`, `30%` or `on (locked)`.
+pub fn describe_level(device: &Device, level: u8) -> String {
+    device.show_level(level).words()
+}
+
+/// `on, 12s left`, `off; held for 3d` or `23% (read 4s ago)`.
+pub fn describe_reading(device: &Device, reading: &Reading) -> String {
+    let value = match reading.value {
+        Some(value) => describe_value(device, value),
+        None => "unknown".into(),
+    };
+    let mut text = match (reading.remaining, reading.age, &reading.problem) {
+        (Some(left), ..) => format!("{value}, {} left", show(left)),
+        (None, Some(age), _) if age.as_secs() == 0 => format!("{value} (read just now)"),
+        (None, Some(age), _) => format!(
+            "{value} (read {} ago)",
+            show(Duration::from_secs(age.as_secs()))
+        ),
+        (None, None, Some(problem)) => format!("{value} ({})", problem.words()),
+        (None, None, None) => value,
+    };
+    for obstacle in obstacles(&reading.guarding) {
+        text += "; ";
+        text += &obstacle;
+    }
+    text
+}
+
+/// A reading as `get --json` and the HTTP API give it.
+pub fn reading_json(device: &Device, reading: &Reading) -> Json {
+    let mut object = reading.guarding.to_json();
+    object["value"] = reading.value.map(Value::to_json).into();
+    if !device.unit.is_empty() {
+        object["unit"] = device.unit.as_str().into();
+    }
+    if let Some(problem) = &reading.problem {
+        object["reason"] = problem.words().into();
+    }
+    for (key, span) in [("remaining_s", reading.remaining), ("age_s", reading.age)] {
+        if let Some(span) = span {
+            object[key] = duration::to_json(span);
+        }
+    }
+    object
+}
+
+/// What each device is, for other programs.
+pub fn inventory(devices: &Devices) -> Vec<Json> {
+    let describe = |device: &Device| {
+        json!({
+            "id": device.id, "name": device.name, "kind": device.kind.name(), "nature": device.nature().name(),
+            "class": device.class, "unit": device.unit, "feedback": device.feedback.is_some(),
+        })
+    };
+    devices.iter().map(describe).collect()
+}
+
+/// `on for 20s`, or `on; max_on ends it in 1m`.
+pub fn describe_grant(device: &Device, grant: Grant) -> String {
+    let state = |level| describe_level(device, level);
+    match grant {
+        Grant::Untimed { level, limit: None } => state(level),
+        Grant::Untimed {
+            level,
+            limit: Some(Limit { after, by }),
+        } => {
+            format!("{}; {} ends it in {}", state(level), by.key(), show(after))
+        }
+        Grant::Timed {
+            level,
+            length,
+            asked,
+            cut_by: Some(limit),
+        } if length < asked => format!(
+            "{} for {} (cut from {} by its {} limit)",
+            state(level),
+            show(length),
+            show(asked),
+            limit.key()
+        ),
+        Grant::Timed { level, length, .. } => format!("{} for {}", state(level), show(length)),
+        Grant::Held { length, resumes } => {
+            let time = match resumes {
+                Some((after, _)) if after > length => {
+                    format!(
+                        "{} (stretched from {} by its min_off limit)",
+                        show(after),
+                        show(length)
+                    )
+                }
+                _ => show(length),
+            };
+            let safe = if device.kind == Kind::Pulse {
+                "not pressed".into()
+            } else {
+                state(device.safe)
+            };
+            let then = match resumes {
+                Some((_, level)) => format!(", then {} again", state(level)),
+                None => String::new(),
+            };
+            format!("{safe} for {time}, held against rules and schedules{then}")
+        }
+        Grant::Pressed => format!("pressed for {}", show(device.duration)),
+        Grant::AlreadyThere { level } => format!("already {}, so not pressed", state(level)),
+        Grant::Released => {
+            "not pressed: with no feedback input, off only opens the contact; use press".into()
+        }
+    }
+}
