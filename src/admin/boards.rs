@@ -15,13 +15,13 @@ use crate::hardware::Controller;
 use crate::hardware::upload::{FlashImage, ProgramSource};
 use crate::hardware::usb::UsbDiscovery;
 
-/// It needs no config, since its job is to help to write one.
+/// `hardware discover`: the boards on USB. It needs no config, since its job is to help to write one.
 pub fn discover() -> Outcome {
     let found = UsbDiscovery::run(Path::new("/"));
     Outcome::done(found.to_string().trim_end(), found.to_json())
 }
 
-/// One peripheral's pins, or every board's.
+/// `hardware pins`: a drawing of one peripheral's pins, or of every board's, with what is wired to them.
 pub fn pins(home: &Home, peripheral: Option<&str>) -> Result<Outcome, Failure> {
     let wiring = Settings::load(home)?.wiring;
     let controllers = match peripheral {
@@ -59,7 +59,8 @@ pub fn pins(home: &Home, peripheral: Option<&str>) -> Result<Outcome, Failure> {
     ))
 }
 
-/// The file is read and checked here, with the caller's rights, before any port is opened.
+/// `flash`: uploads `file`, or else Pinward's firmware. The file is read and checked here, with the caller's rights,
+/// before any port is opened.
 pub fn flash(
     home: &Home,
     peripheral: &str,

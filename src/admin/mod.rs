@@ -2,16 +2,16 @@
 
 pub mod backup;
 pub mod boards;
+mod completions;
 pub mod doctor;
 mod eval;
 pub mod models;
-mod names;
+mod note_transfer;
 pub mod onboard;
 mod secrets;
 pub mod service;
-mod transfer;
 
+pub use completions::completions;
 pub use eval::Eval;
-pub use names::names;
+pub use note_transfer::NoteTransfer;
 pub use secrets::SecretsCommand;
-pub use transfer::Transfer;

@@ -15,11 +15,14 @@ use crate::policy::BASE32;
 
 const LONGEST_SECRET: usize = 16 * 1024;
 
+/// A subcommand of `pinward secrets`.
 #[derive(Clone, Copy)]
 pub enum SecretsCommand {
+    /// Encrypts each plain secret in the config file.
     EncryptConfig,
-    /// From standard input, since other users can read a command's arguments.
+    /// Encrypts one value from standard input. An argument would not do, since other users can read those.
     EncryptValue,
+    /// Makes a key for one-time codes.
     MakeOtp,
 }
 
@@ -45,7 +48,7 @@ fn piped_secret() -> Result<String, ConfigError> {
         && io::stdin()
             .take(LONGEST_SECRET as u64 + 1)
             .read_to_string(&mut text)
-            .is_ok_and(|n| n <= LONGEST_SECRET);
+            .is_ok_and(|length| length <= LONGEST_SECRET);
     match text.trim_end_matches(['\r', '\n']) {
         secret if is_read && !secret.is_empty() => Ok(secret.into()),
         _ => Err(ConfigError::new(
@@ -65,12 +68,10 @@ fn encrypt_config(home: &Home) -> Result<Outcome, Failure> {
             path.display()
         ))
     };
-    // Through a link, or the file that it leads to would keep the plain text.
+    // If the config is a symbolic link, replace its target. Otherwise the target would keep the plain text.
     let real = path.canonicalize().map_err(fault)?;
-    let (before, file) = (
-        files::read_text(&real).map_err(fault)?,
-        real.metadata().map_err(fault)?,
-    );
+    let before = files::read_text(&real).map_err(fault)?;
+    let metadata = real.metadata().map_err(fault)?;
     let names: Vec<String> = vault::plain_secrets(&before)
         .into_iter()
         .map(|plain| plain.path)
@@ -80,10 +81,8 @@ fn encrypt_config(home: &Home) -> Result<Outcome, Failure> {
     if !names.is_empty() {
         let after = vault::encrypt_all(home, &before).map_err(Failure::Other)?;
         files::replace(&real, after.as_bytes()).map_err(fault)?;
-        let _ = (
-            chown(&real, Some(file.uid()), Some(file.gid())),
-            fs::set_permissions(&real, file.permissions()),
-        );
+        let _ = chown(&real, Some(metadata.uid()), Some(metadata.gid()));
+        let _ = fs::set_permissions(&real, metadata.permissions());
         text = format!(
             "Encrypted {}. The config now needs {}. Older copies of it still hold the plain text.",
             names.join(", "),

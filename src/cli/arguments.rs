@@ -22,7 +22,7 @@ pub enum Task {
     Daemon {
         as_service: bool,
     },
-    Service(crate::admin::service::Options),
+    Service(crate::admin::service::ServiceOptions),
     Eval(Eval),
     Once(Command),
     List(Listing),
@@ -32,7 +32,7 @@ pub enum Task {
     },
     Backup(Option<PathBuf>),
     Restore(PathBuf),
-    Transfer(crate::admin::Transfer),
+    Transfer(crate::admin::NoteTransfer),
     Discover,
     Gateway {
         host: Option<String>,

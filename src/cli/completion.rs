@@ -182,7 +182,7 @@ pub fn candidates(words: &[String]) -> Vec<String> {
         value,
         crate::admin::service::find_home(place.home.map(Into::into)),
     ) {
-        lines.extend(admin::names(&value.word, &home));
+        lines.extend(admin::completions(&value.word, &home));
     }
     lines.retain(|line| line.starts_with(start.as_str()) && !place.awaits_value);
     lines

@@ -8,7 +8,7 @@ use super::arguments::Task;
 use super::parts::{
     Boxed, just, one_of, option, optional_word, subcommand, switch, task, word, words,
 };
-use crate::admin::Transfer;
+use crate::admin::NoteTransfer;
 use crate::daemon::{Command, Listing, NoteCommand, PinCommand, Selection};
 
 /// A search has more flags than a new note.
@@ -83,7 +83,7 @@ fn transfer(is_import: bool) -> Boxed<Task> {
         file.optional().boxed()
     };
     let is_import = pure(is_import);
-    construct!(Transfer {
+    construct!(NoteTransfer {
         is_import,
         backend,
         file

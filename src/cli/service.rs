@@ -4,25 +4,25 @@ use bpaf::{Parser, construct, long, pure};
 
 use super::arguments::Task;
 use super::parts::{Boxed, one_of, subcommand};
-use crate::admin::service::{Action, Manager, Options};
+use crate::admin::service::{ServiceAction, ServiceManager, ServiceOptions};
 
-fn options(action: Boxed<Action>) -> Boxed<Task> {
+fn options(action: Boxed<ServiceAction>) -> Boxed<Task> {
     let flag = |name, help, manager| long(name).help(help).req_flag(manager).boxed();
     let manager = bpaf::choice([
         flag(
             "system",
             "A systemd unit for the whole system [default: for root]",
-            Manager::System,
+            ServiceManager::System,
         ),
         flag(
             "user",
             "A systemd unit of your own [default: for other users]",
-            Manager::User,
+            ServiceManager::User,
         ),
         flag(
             "busybox",
             "An init script [default: where BusyBox is the init]",
-            Manager::BusyBox,
+            ServiceManager::BusyBox,
         ),
     ])
     .optional();
@@ -30,7 +30,7 @@ fn options(action: Boxed<Action>) -> Boxed<Task> {
         .help("Work on the system image in this folder, and start nothing")
         .argument("DIR")
         .optional();
-    construct!(Options {
+    construct!(ServiceOptions {
         manager,
         root,
         action
@@ -42,7 +42,7 @@ fn options(action: Boxed<Action>) -> Boxed<Task> {
 pub fn parser() -> Boxed<Task> {
     let install = long("print")
         .help("Only show the unit or script")
-        .flag(Action::Print, Action::Install)
+        .flag(ServiceAction::Print, ServiceAction::Install)
         .boxed();
     let plain = |action| options(pure(action).boxed());
     one_of(vec![
@@ -56,13 +56,13 @@ pub fn parser() -> Boxed<Task> {
             "uninstall",
             "Stop and remove it; the data stays",
             "service uninstall",
-            plain(Action::Uninstall),
+            plain(ServiceAction::Uninstall),
         ),
         subcommand(
             "status",
             "Show whether it is installed and running",
             "service status",
-            plain(Action::Status),
+            plain(ServiceAction::Status),
         ),
     ])
 }

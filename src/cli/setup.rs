@@ -15,7 +15,7 @@ use crate::daemon::{Failure, colour_receipts};
 
 #[derive(Clone)]
 pub enum Setup {
-    Onboard(onboard::Options),
+    Onboard(onboard::OnboardOptions),
     Doctor,
     Secrets(SecretsCommand),
     Providers,
@@ -97,7 +97,7 @@ fn onboard() -> Boxed<Task> {
         .short('y')
         .help("Ask nothing, and take the defaults")
         .switch();
-    let options = construct!(onboard::Options {
+    let options = construct!(onboard::OnboardOptions {
         answers,
         peripherals,
         flash,

@@ -1,7 +1,7 @@
 //! Which files a backup holds, for `backup` and `restore` alike.
 //!
-//! Only the owner's data travels. `gate.json`, with the emergency stop and the limits' marks, is in no backup and no restore
-//! touches it; nor do keys, tokens and the audit log, which must not go back to an earlier day.
+//! A backup holds only the owner's data. What must never go back to an earlier day is left out, and no restore
+//! touches it: `gate.json` (the emergency stop, and how much of each limit is used), keys, tokens and the audit log.
 
 mod restore;
 mod save;
@@ -17,14 +17,15 @@ use crate::memory::{LAST_ID, MARKDOWN_FOLDER};
 pub use restore::restore;
 pub use save::backup;
 
-fn is_inside(name: &str) -> bool {
+/// Whether `name` is a path below the home with no hidden part. That rules out `..` and absolute paths too.
+fn is_visible_in_home(name: &str) -> bool {
     !name
         .split('/')
         .any(|part| part.is_empty() || part.starts_with('.'))
 }
 
-/// The persona files that the config names, from the home if they are in it. The rest of the config need not load, as on a new
-/// card that still lacks the key to its secrets.
+/// The persona files that the config names. Those in the home are given relative to it. The rest of the config need
+/// not be valid, as on a new card that still lacks the key to its secrets.
 fn named_personas(home: &Home) -> Vec<String> {
     let Ok(Some(document)) = Document::load(&home.file(CONFIG)) else {
         return Vec::new();
@@ -49,15 +50,15 @@ fn named_personas(home: &Home) -> Vec<String> {
     names.filter(|name| name != GATE_FILE).collect()
 }
 
-/// Whether a file, named from the home, belongs in every backup. A restore writes only these and the personas that the home's
-/// config names, whatever a backup holds.
-fn is_saved(name: &str) -> bool {
+/// Whether a file belongs in every backup. `name` is relative to the home. Whatever a backup holds, a restore writes
+/// only these files and the personas that the home's config names.
+fn belongs_in_backup(name: &str) -> bool {
     let parts: Vec<&str> = name.split('/').collect();
-    // Where a skill was installed from.
+    // The one hidden file that is saved is `.origin`, which says where a skill was installed from.
     let visible = name
         .strip_suffix("/.origin")
         .filter(|_| matches!(parts.as_slice(), ["skills", _, _]));
-    is_inside(visible.unwrap_or(name))
+    is_visible_in_home(visible.unwrap_or(name))
         && match parts.as_slice() {
             [CONFIG | "identity.json"] | [MARKDOWN_FOLDER, LAST_ID] | ["skills", _, ..] => true,
             [file] | [MARKDOWN_FOLDER | "bots", file] | ["bots", _, file] => file.ends_with(".md"),
@@ -65,22 +66,23 @@ fn is_saved(name: &str) -> bool {
         }
 }
 
-fn saved_names(home: &Home, folder: &str, names: &mut Vec<String>) {
+/// Adds to `names` the files at any depth under `folder` that belong in a backup. `folder` is empty or ends in `/`.
+fn list_backed_up_files(home: &Home, folder: &str, names: &mut Vec<String>) {
     for entry in fs::read_dir(home.file(folder))
         .into_iter()
         .flatten()
         .flatten()
     {
         let name = format!("{folder}{}", entry.file_name().to_string_lossy());
-        if is_saved(&name) && entry.path().is_file() {
+        if belongs_in_backup(&name) && entry.path().is_file() {
             names.push(name);
-        } else if is_saved(&format!("{name}/any.md")) {
-            saved_names(home, &format!("{name}/"), names);
+        } else if belongs_in_backup(&format!("{name}/any.md")) {
+            list_backed_up_files(home, &format!("{name}/"), names);
         }
     }
 }
 
-/// The Markdown back end's own lock, so that its files are from one moment.
+/// Takes the Markdown backend's own lock, so that no note is written while its files are saved or restored.
 fn lock_notes(home: &Home) -> Option<File> {
     File::open(home.file(MARKDOWN_FOLDER))
         .ok()
@@ -90,10 +92,10 @@ fn lock_notes(home: &Home) -> Option<File> {
 #[cfg(test)]
 mod tests {
     #[test]
-    fn only_the_owners_own_files_travel() {
+    fn only_the_owners_own_files_are_backed_up() {
         let names = "config.toml SOUL.md identity.json memory/core.md memory/last-id bots/ivy/AGENT.md skills/frost/a/b.txt";
         for name in names.split(' ') {
-            assert!(super::is_saved(name), "{name}");
+            assert!(super::belongs_in_backup(name), "{name}");
         }
         for name in [
             "gate.json",
@@ -105,7 +107,7 @@ mod tests {
             "bots/../a.md",
             "workspace/a.md",
         ] {
-            assert!(!super::is_saved(name), "{name}");
+            assert!(!super::belongs_in_backup(name), "{name}");
         }
     }
 }

@@ -6,8 +6,10 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
-use super::save::write;
-use super::{is_inside, is_saved, lock_notes, named_personas, saved_names};
+use super::save::write_backup;
+use super::{
+    belongs_in_backup, is_visible_in_home, list_backed_up_files, lock_notes, named_personas,
+};
 use crate::automation::schedules::keep_progress;
 use crate::base::files;
 use crate::base::message::Outcome;
@@ -29,23 +31,23 @@ const UNDO: &str = "before-restore.backup";
 const OTHER_CONFIG: &str = "config.from-backup.toml";
 
 pub fn restore(home: &Home, file: &Path) -> Result<Outcome, Failure> {
-    // A copy in the home, which can be brought up to date, and which a confined daemon can read.
+    // Work on a copy in the home: its format may need migrating, and a confined daemon can read nowhere else.
     let staged = format!("restoring-{}.db", random_id(8));
-    let result = restore_through(home, file, &staged);
+    let result = restore_from_copy(home, file, &staged);
     for suffix in ["", "-wal", "-shm", "-journal"] {
         let _ = fs::remove_file(home.file(&format!("{staged}{suffix}")));
     }
     result
 }
 
-fn restore_through(home: &Home, file: &Path, staged: &str) -> Result<Outcome, Failure> {
+fn restore_from_copy(home: &Home, file: &Path, staged: &str) -> Result<Outcome, Failure> {
     let unchanged = |problem: String| Failure::Other(format!("nothing was restored: {problem}"));
     let copy = |backup: File| {
         let mut start = Vec::new();
         (&backup)
             .take(SQLITE_MARK.len() as u64)
             .read_to_end(&mut start)?;
-        // The wrong file, which may be a whole disk's image, is refused by its start and must not fill the home.
+        // Of a file that is no database, copy only the start. It will be refused, and could be a whole disk's image.
         let most = if start == SQLITE_MARK { u64::MAX } else { 0 };
         io::copy(
             &mut start.chain(backup.take(most)),
@@ -87,7 +89,7 @@ fn restore_through(home: &Home, file: &Path, staged: &str) -> Result<Outcome, Fa
     if !outcome.ok {
         return Ok(outcome);
     }
-    let names = put_back(home, &saved).map_err(|error| {
+    let names = restore_files(home, &saved).map_err(|error| {
         Failure::Other(format!(
             "the database is restored, but not all files are: {error}; mend that and restore again"
         ))
@@ -132,29 +134,37 @@ fn restore_through(home: &Home, file: &Path, staged: &str) -> Result<Outcome, Fa
     ))
 }
 
-/// Gives a file that is about to be replaced a name of its own, and returns that.
-fn keep_aside(file: &Path) -> io::Result<Option<PathBuf>> {
-    let aside = file.exists().then(|| files::numbered(file, "."));
-    aside
-        .map(|aside| fs::rename(file, &aside).map(|()| aside))
-        .transpose()
+/// If `file` exists, gives it a numbered name so that it is not overwritten, and returns that name.
+fn rename_aside(file: &Path) -> io::Result<Option<PathBuf>> {
+    if !file.exists() {
+        return Ok(None);
+    }
+    let aside = files::numbered(file, ".");
+    fs::rename(file, &aside)?;
+    Ok(Some(aside))
 }
 
-/// Returns the new name of the file from the restore before, which may be the only copy of what that one replaced.
+/// Writes the backup that undoes this restore. One from an earlier restore may be the only copy of what that restore
+/// replaced, so it is renamed, and its new name is returned.
 fn save_present_state(home: &Home) -> Result<Option<PathBuf>, StoreError> {
     let undo = home.file(UNDO);
-    let earlier = keep_aside(&undo)
+    let earlier = rename_aside(&undo)
         .map_err(|error| StoreError::Refused(format!("{}: {error}", undo.display())))?;
-    let written = match write(home, &undo, &home.file(DATABASE)) {
-        // The restore sets a damaged database aside, and so keeps it.
-        Err(StoreError::Damaged) => write(home, &undo, Path::new("")),
+    let written = match write_backup(home, &undo, &home.file(DATABASE)) {
+        // Save the files alone. The restore will set the damaged database aside, so it is not lost.
+        Err(StoreError::Damaged) => write_backup(home, &undo, Path::new("")),
         written => written,
     };
-    written.inspect_err(|_| drop(earlier.as_ref().map(|kept| fs::rename(kept, &undo))))?;
+    if let Err(error) = written {
+        if let Some(kept) = &earlier {
+            let _ = fs::rename(kept, &undo);
+        }
+        return Err(error);
+    }
     Ok(earlier)
 }
 
-/// The names of those in the config `name`.
+/// The names of the secrets in the config file `name` that this home's key cannot decrypt.
 fn unreadable_secrets(home: &Home, name: &str) -> Vec<String> {
     let Ok(Some(mut document)) = Document::load(&home.file(name)) else {
         return Vec::new();
@@ -167,40 +177,48 @@ fn unreadable_secrets(home: &Home, name: &str) -> Vec<String> {
         .collect()
 }
 
-/// Returns the names that were written.
-fn put_back<'a>(home: &Home, saved: &'a SavedFiles) -> io::Result<Vec<&'a str>> {
-    let (_lock, mut present, mut written) = (lock_notes(home), Vec::new(), Vec::new());
-    // A bare database comes with no files, and says nothing about them.
+/// Writes those of the backup's files that differ from the home's, and returns their names. It deletes Markdown notes
+/// that the backup does not have.
+fn restore_files<'a>(home: &Home, saved: &'a SavedFiles) -> io::Result<Vec<&'a str>> {
+    let _lock = lock_notes(home);
+    let mut stale = Vec::new();
+    let mut written = Vec::new();
+    // A plain database file can be restored too. It holds no files, and that is no reason to delete any.
     if !saved.names.is_empty() {
-        saved_names(home, &format!("{MARKDOWN_FOLDER}/"), &mut present);
+        list_backed_up_files(home, &format!("{MARKDOWN_FOLDER}/"), &mut stale);
     }
-    present.retain(|name| {
+    stale.retain(|name| {
         name.ends_with(".md") && !saved.names.iter().any(|(saved, _)| saved == name)
     });
-    present
-        .iter()
-        .try_for_each(|name| fs::remove_file(home.file(name)))?;
-    // The personas at paths of their own are last in a backup, and so come after the config that names them.
+    for name in &stale {
+        fs::remove_file(home.file(name))?;
+    }
+    // A backup lists the personas that the config names last, so the config is in place when they are reached.
     for (name, rowid) in &saved.names {
-        let is_in = |name: &str| -> io::Result<bool> {
+        let is_unchanged = |name: &str| -> io::Result<bool> {
             let path = home.file(name);
-            Ok(path.is_file() && is_same(&mut File::open(path)?, &mut saved.contents(*rowid)?))
+            Ok(path.is_file()
+                && have_same_bytes(&mut File::open(path)?, &mut saved.contents(*rowid)?))
         };
         let name = match name.as_str() {
-            _ if !(is_saved(name) || is_inside(name) && named_personas(home).contains(name)) => {
+            _ if !(belongs_in_backup(name)
+                || is_visible_in_home(name) && named_personas(home).contains(name)) =>
+            {
                 continue;
             }
-            name if is_in(name)? => continue,
-            // It describes what is wired now, and holds the limits.
+            name if is_unchanged(name)? => continue,
+            // Keep the present config: it describes what is wired now, and holds the limits.
             CONFIG if home.file(CONFIG).exists() => OTHER_CONFIG,
             name if name.ends_with(LAST_ID) && home.file(name).exists() => continue,
             name => name,
         };
         let path = home.file(name);
-        if name == OTHER_CONFIG && !is_in(name)? {
-            keep_aside(&path)?;
+        if name == OTHER_CONFIG && !is_unchanged(name)? {
+            rename_aside(&path)?;
         }
-        path.parent().map_or(Ok(()), fs::create_dir_all)?;
+        if let Some(folder) = path.parent() {
+            fs::create_dir_all(folder)?;
+        }
         files::replace_by(&path.canonicalize().unwrap_or(path), &mut |draft| {
             io::copy(&mut saved.contents(*rowid)?, &mut File::create(draft)?).map(drop)
         })?;
@@ -209,7 +227,7 @@ fn put_back<'a>(home: &Home, saved: &'a SavedFiles) -> io::Result<Vec<&'a str>> 
     Ok(written)
 }
 
-fn is_same(one: &mut dyn Read, other: &mut dyn Read) -> bool {
+fn have_same_bytes(one: &mut dyn Read, other: &mut dyn Read) -> bool {
     BufReader::new(one)
         .bytes()
         .map_while(Result::ok)

@@ -1,4 +1,4 @@
-//! `backup`.
+//! `backup`: one file that holds the database and the owner's other files.
 
 use std::fs::{self, File};
 use std::io;
@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
-use super::{is_inside, lock_notes, named_personas, saved_names};
+use super::{is_visible_in_home, list_backed_up_files, lock_notes, named_personas};
 use crate::base::clock::unix_time;
 use crate::base::files;
 use crate::base::message::Outcome;
@@ -22,19 +22,27 @@ use crate::store::StoreError;
 use crate::store::snapshot::{self, BACKUP_MARK};
 
 const BACKUPS: &str = "backups";
+/// In SQLite's header, the application id that marks a backup ends at this offset.
+const END_OF_MARK: usize = 72;
 
-/// Returns the names of the files in it.
-pub(super) fn write(home: &Home, to: &Path, database: &Path) -> Result<Vec<String>, StoreError> {
-    let (lock, mut names, mut saved) = (lock_notes(home), Vec::new(), Vec::new());
+/// Writes a backup of `database` and the home's files to `to`, and returns the names of those files.
+pub(super) fn write_backup(
+    home: &Home,
+    to: &Path,
+    database: &Path,
+) -> Result<Vec<String>, StoreError> {
+    let lock = lock_notes(home);
+    let mut names = Vec::new();
+    let mut saved = Vec::new();
     let unusable = |path: &Path, error| {
         StoreError::Refused(format!(
             "{}: {error}; check it and its folder",
             path.display()
         ))
     };
-    saved_names(home, "", &mut names);
+    list_backed_up_files(home, "", &mut names);
     for name in named_personas(home) {
-        if is_inside(&name) && home.file(&name).is_file() && !names.contains(&name) {
+        if is_visible_in_home(&name) && home.file(&name).is_file() && !names.contains(&name) {
             names.push(name);
         }
     }
@@ -44,28 +52,30 @@ pub(super) fn write(home: &Home, to: &Path, database: &Path) -> Result<Vec<Strin
             File::open(home.file(name)).map_err(|error| unusable(&home.file(name), error))?,
         ));
     }
-    // The back end replaces its files and never changes one, so those that are open stay as they are.
+    // The Markdown backend replaces its files and never edits one, so the open files no longer need the lock.
     drop(lock);
     let mut fault = None;
     let written = files::replace_by(to, &mut |draft| {
-        // Made here, since SQLite would not say why it could not.
+        // Create the file first: if that fails, SQLite's own error would not give the cause.
         File::create(draft)?;
         fault = snapshot::save(database, draft, &saved).err();
-        fault
-            .as_ref()
-            .map_or(Ok(()), |_| Err(io::ErrorKind::Other.into()))
+        if fault.is_some() {
+            return Err(io::ErrorKind::Other.into());
+        }
+        Ok(())
     });
     written
         .map(|()| names)
         .map_err(|error| fault.unwrap_or_else(|| unusable(to, error)))
 }
 
-/// A nightly job must not replace the last good backup by one of what a loss has left. Returns that one's new name.
-fn keep_earlier(home: &Home, file: &Path) -> io::Result<Option<PathBuf>> {
+/// If data was lost or damaged since the backup at `file` was made, renames that backup and returns its new name.
+/// Otherwise a nightly job would replace the last good backup with one of what is left.
+fn keep_backup_from_before_loss(home: &Home, file: &Path) -> io::Result<Option<PathBuf>> {
     let Ok(earlier) = file.metadata() else {
         return Ok(None);
     };
-    // Renaming a file sets its time of change.
+    // A damaged database is set aside by renaming it, so its ctime says when the damage was found.
     let is_later = |name: &String| {
         let changed = home
             .file(name)
@@ -87,7 +97,8 @@ fn keep_earlier(home: &Home, file: &Path) -> io::Result<Option<PathBuf>> {
     fs::rename(file, &name).map(|()| Some(name))
 }
 
-/// It only reads the home, so the daemon has no part in it.
+/// Saves to `file`, which may be a folder; the default is `backups/` in the home. It only reads the home, so it works
+/// the same with or without a daemon.
 pub fn backup(home: &Home, file: Option<PathBuf>) -> Result<Outcome, Failure> {
     let file = file.unwrap_or_else(|| {
         let _ = fs::create_dir_all(home.file(BACKUPS));
@@ -105,7 +116,7 @@ pub fn backup(home: &Home, file: Option<PathBuf>) -> Result<Outcome, Failure> {
         file
     };
     let header = if file.is_file() {
-        files::read_start(&file, 72).unwrap_or_default()
+        files::read_start(&file, END_OF_MARK).unwrap_or_default()
     } else {
         Vec::new()
     };
@@ -121,27 +132,29 @@ pub fn backup(home: &Home, file: Option<PathBuf>) -> Result<Outcome, Failure> {
             home.folder().display()
         )));
     }
-    let earlier = keep_earlier(home, &file).map_err(|error| {
+    let earlier = keep_backup_from_before_loss(home, &file).map_err(|error| {
         Failure::Other(format!(
             "no backup was made, as the earlier one could not be kept: {error}; choose another name"
         ))
     })?;
-    let names = write(home, &file, &home.file(DATABASE))
-        .inspect_err(|_| drop(earlier.as_ref().map(|kept| fs::rename(kept, &file))))
-        .map_err(|error| {
-            Failure::Other(match error {
-                StoreError::Damaged => {
-                    "no backup was made, as the database is damaged; restore an earlier one".into()
-                }
-                StoreError::Full => {
-                    format!(
-                        "no backup was made, as {}'s disk is full; free some space",
-                        file.display()
-                    )
-                }
-                error => format!("no backup was made: {error}"),
-            })
-        })?;
+    let names = write_backup(home, &file, &home.file(DATABASE)).map_err(|error| {
+        if let Some(kept) = &earlier {
+            let _ = fs::rename(kept, &file);
+        }
+
+        Failure::Other(match error {
+            StoreError::Damaged => {
+                "no backup was made, as the database is damaged; restore an earlier one".into()
+            }
+            StoreError::Full => {
+                format!(
+                    "no backup was made, as {}'s disk is full; free some space",
+                    file.display()
+                )
+            }
+            error => format!("no backup was made: {error}"),
+        })
+    })?;
     let bytes = file.metadata().map_or(0, |file| file.len());
     let mut text = format!(
         "Backed up the database and {} to {}, {} kB.",
@@ -158,7 +171,10 @@ pub fn backup(home: &Home, file: Option<PathBuf>) -> Result<Outcome, Failure> {
             kept.display()
         );
     }
-    for name in named_personas(home).iter().filter(|name| !is_inside(name)) {
+    for name in named_personas(home)
+        .iter()
+        .filter(|name| !is_visible_in_home(name))
+    {
         text += &format!(" The persona {name} is not in it, as it is hidden or outside the home.");
     }
     if home.file(KEY_FILE).exists() {

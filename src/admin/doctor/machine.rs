@@ -1,4 +1,4 @@
-//! The checks of the machine itself. They create nothing, so a home that is not there yet stays so.
+//! The checks of the machine itself. They create no file, not even a home that does not exist yet.
 
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
@@ -14,25 +14,29 @@ use crate::daemon::{DATABASE, GATE_FILE};
 use crate::providers::gguf::MB;
 
 /// The home, or the folder in which it would be made.
-fn nearest(home: &Home) -> &Path {
+fn nearest_existing_folder(home: &Home) -> &Path {
     home.folder()
         .ancestors()
         .find(|folder| folder.exists())
         .unwrap_or(home.folder())
 }
 
+/// Whether this user can write the home, and whether other users can change the config or read its secrets.
 pub fn permissions(home: &Home, has_secrets: bool) -> Diagnosis {
-    let (folder, config) = (nearest(home), home.file(CONFIG));
+    let (folder, config) = (nearest_existing_folder(home), home.file(CONFIG));
     let mode = |path: &Path| path.metadata().map_or(0, |file| file.mode());
-    let is_closed =
+    let is_inaccessible =
         |path: &&Path| path.exists() && access(*path, Access::READ_OK | Access::WRITE_OK).is_err();
-    let (database, marks) = (home.file(DATABASE), home.file(GATE_FILE));
+    let (database, gate_file) = (home.file(DATABASE), home.file(GATE_FILE));
     if !folder.is_dir() {
         Fault(format!(
             "{} is no folder; pass another --home",
             folder.display()
         ))
-    } else if let Some(path) = [folder, &database, &marks].into_iter().find(is_closed) {
+    } else if let Some(path) = [folder, &database, &gate_file]
+        .into_iter()
+        .find(is_inaccessible)
+    {
         Fault(format!(
             "{} is not writable; run this as the daemon's user, or use chown and chmod",
             path.display()
@@ -81,7 +85,7 @@ pub fn clock(home: &Home, zone: &Zone) -> Diagnosis {
 }
 
 pub fn disk(home: &Home) -> Diagnosis {
-    match statvfs(nearest(home)) {
+    match statvfs(nearest_existing_folder(home)) {
         Err(error) => Fault(format!("the disk does not answer ({error}); check it with dmesg")),
         Ok(disk) if disk.f_flag.contains(StatVfsMountFlags::RDONLY) => {
             Fault("the disk is read-only, as a failing SD card becomes; check dmesg, or pass another --home".into())

@@ -1,4 +1,5 @@
-//! `doctor`. It takes no lock and opens no port; what only the hardware's owner can know, it asks.
+//! `doctor`: checks the config, the machine and each connection. It takes no lock and opens no serial port, so it can
+//! run beside a daemon. What only the daemon can know, it asks over the control socket.
 
 pub(super) mod findings;
 mod machine;
@@ -27,17 +28,18 @@ pub use providers::providers;
 
 pub(super) const FIND_PORT: &str = "plug it in, or find its port with `pinward hardware discover`";
 
-/// Null if no process owns the hardware.
+/// Sends `command` to the process that owns the hardware. Returns null if there is none.
 fn ask(home: &Home, command: &Command) -> Result<Json, String> {
     Ok(control::call(home, command, control::PATIENCE, &drop)?
         .map(|outcome| outcome.json)
         .unwrap_or_default())
 }
 
-/// The report, and whether the config is at fault.
+/// Returns the report, and whether the config failed to load.
 pub fn run(home: &Home) -> (Outcome, bool) {
-    let (mut findings, config, loaded) =
-        (Findings::default(), home.file(CONFIG), Settings::load(home));
+    let mut findings = Findings::default();
+    let config = home.file(CONFIG);
+    let loaded = Settings::load(home);
     findings.add(
         "config",
         match &loaded {
@@ -57,65 +59,9 @@ pub fn run(home: &Home) -> (Outcome, bool) {
     let document = Settings::document(home)
         .map_or_else(|_| Document::from_json("", &Json::Null), |(found, _)| found);
     let root = document.root();
-    let zone = root
-        .parsed("timezone", Zone::named)
-        .ok()
-        .flatten()
-        .unwrap_or_else(Zone::system);
-    findings.add("permissions", machine::permissions(home, has_secrets(home)));
-    if let Some(diagnosis) = secrets::check(&root, home) {
-        findings.add("secrets", diagnosis);
-    }
-    findings.add("clock", machine::clock(home, &zone));
-    let personas = loaded
-        .iter()
-        .flat_map(|settings| settings.agent.personas.check());
-    personas.for_each(|diagnosis| findings.add("persona", diagnosis));
-    findings.add("disk", machine::disk(home));
-    let (database, slow) = (
-        home.file(DATABASE),
-        "it is too slow to check now; try again when the disk is less busy",
-    );
-    findings.start(
-        "database",
-        Warning(slow.into()),
-        Box::new(move || store::inspect(&database).into()),
-    );
-    status::set_aside(home)
-        .into_iter()
-        .for_each(|text| findings.add("database", Warning(text)));
+    check_home(&mut findings, &root, home, loaded.as_ref().ok());
 
-    let answer = ask(home, &Command::Status);
-    let daemon = answer.clone().unwrap_or_default();
-    findings.add(
-        "daemon",
-        match (answer, &daemon["pid"]) {
-            (Err(_), _) => Fault("it holds the hardware and does not answer; restart it".into()),
-            (_, Json::Null) => Fine("not running".into()),
-            (_, pid) if daemon["daemon"] == true => Fine(format!("running, pid {pid}")),
-            (_, pid) => Fine(format!(
-                "not running or not ready, and pid {pid} holds the hardware"
-            )),
-        },
-    );
-    if daemon["daemon"] == true && daemon["config_differs"] == true && loaded.is_ok() {
-        findings.add(
-            "reload",
-            Fault(
-                "the file differs from the config that the daemon runs; run `pinward reload`"
-                    .into(),
-            ),
-        );
-    }
-    if daemon["estop"]
-        .as_bool()
-        .unwrap_or_else(|| gate::is_latched(&home.file(GATE_FILE)))
-    {
-        findings.add(
-            "estop",
-            Warning("the emergency stop is on; lift it with `pinward estop resume`".into()),
-        );
-    }
+    let daemon = check_daemon(&mut findings, home, loaded.is_ok());
     if !check_providers(&mut findings, &root, home, &daemon) && loaded.is_ok() {
         findings.add(
             "providers",
@@ -178,7 +124,7 @@ pub fn run(home: &Home) -> (Outcome, bool) {
     if let Ok(wiring) = Wiring::read(&root, home) {
         check_hardware(&mut findings, &wiring, home, &daemon);
     }
-    // The check of the devices has warned of those that have no value.
+    // Add the problems that the daemon lists, apart from devices with no value: `check_hardware` warns of those.
     let is_warned_of = |problem| {
         daemon[crate::daemon::status::UNKNOWN]
             .as_array()
@@ -194,7 +140,7 @@ pub fn run(home: &Home) -> (Outcome, bool) {
     }
 
     let checks = findings.finish();
-    let ok = findings::are_fine(&checks);
+    let ok = findings::all_passed(&checks);
     let text = findings::render(&checks)
         + if ok {
             "\nNo fault was found."
@@ -205,19 +151,85 @@ pub fn run(home: &Home) -> (Outcome, bool) {
         Outcome {
             ok,
             text,
-            json: json!({"ok": ok, "checks": checks}),
+            json: json!({"ok": ok, "checks": findings::to_json(&checks)}),
         },
         loaded.is_err(),
     )
 }
 
-/// In the file itself, and not only in the environment.
+/// The checks that need no daemon and no network. `settings` is `None` if the config does not load.
+fn check_home(findings: &mut Findings, root: &Section, home: &Home, settings: Option<&Settings>) {
+    let zone = root
+        .parsed("timezone", Zone::named)
+        .ok()
+        .flatten()
+        .unwrap_or_else(Zone::system);
+    findings.add("permissions", machine::permissions(home, has_secrets(home)));
+    if let Some(diagnosis) = secrets::check(root, home) {
+        findings.add("secrets", diagnosis);
+    }
+    findings.add("clock", machine::clock(home, &zone));
+    if let Some(settings) = settings {
+        for diagnosis in settings.agent.personas.check() {
+            findings.add("persona", diagnosis);
+        }
+    }
+    findings.add("disk", machine::disk(home));
+    let database = home.file(DATABASE);
+    let slow = "it is too slow to check now; try again when the disk is less busy";
+    findings.start(
+        "database",
+        Warning(slow.into()),
+        Box::new(move || store::inspect(&database).into()),
+    );
+    for text in status::set_aside(home) {
+        findings.add("database", Warning(text));
+    }
+}
+
+/// Checks the daemon and the emergency stop. Returns the daemon's status, which is null if none answers.
+fn check_daemon(findings: &mut Findings, home: &Home, config_loads: bool) -> Json {
+    let answer = ask(home, &Command::Status);
+    let daemon = answer.clone().unwrap_or_default();
+    findings.add(
+        "daemon",
+        match (answer, &daemon["pid"]) {
+            (Err(_), _) => Fault("it holds the hardware and does not answer; restart it".into()),
+            (_, Json::Null) => Fine("not running".into()),
+            (_, pid) if daemon["daemon"] == true => Fine(format!("running, pid {pid}")),
+            (_, pid) => Fine(format!(
+                "not running or not ready, and pid {pid} holds the hardware"
+            )),
+        },
+    );
+    if daemon["daemon"] == true && daemon["config_differs"] == true && config_loads {
+        findings.add(
+            "reload",
+            Fault(
+                "the file differs from the config that the daemon runs; run `pinward reload`"
+                    .into(),
+            ),
+        );
+    }
+    if daemon["estop"]
+        .as_bool()
+        .unwrap_or_else(|| gate::is_latched(&home.file(GATE_FILE)))
+    {
+        findings.add(
+            "estop",
+            Warning("the emergency stop is on; lift it with `pinward estop resume`".into()),
+        );
+    }
+    daemon
+}
+
+/// Whether the config file itself holds a secret in plain text. Those from the environment do not count.
 fn has_secrets(home: &Home) -> bool {
     files::read_text(&home.file(CONFIG)).is_ok_and(|text| !vault::plain_secrets(&text).is_empty())
 }
 
-/// What the daemon says of one of its connections, if it has that one.
-fn reported(link: &Json) -> Option<Diagnosis> {
+/// The daemon's own report on one of its connections, or `None` if it has no such connection.
+fn connection_state(link: &Json) -> Option<Diagnosis> {
     Some(
         match (link["connected"].as_bool()?, link["problem"].as_str()) {
             (true, _) => Fine("the daemon is connected".into()),
@@ -227,8 +239,9 @@ fn reported(link: &Json) -> Option<Diagnosis> {
     )
 }
 
+/// Checks the MQTT broker and the serial console. `daemon` is the daemon's status, or null to try them directly.
 pub(super) fn check_channels(findings: &mut Findings, root: &Section, home: &Home, daemon: &Json) {
-    if let Some(diagnosis) = reported(&daemon["mqtt"]) {
+    if let Some(diagnosis) = connection_state(&daemon["mqtt"]) {
         findings.add("mqtt", diagnosis);
     } else if let Ok(broker) = root
         .section("mqtt")
@@ -241,12 +254,15 @@ pub(super) fn check_channels(findings: &mut Findings, root: &Section, home: &Hom
         .section("serial")
         .and_then(|keys| SerialSettings::read(&keys, home))
     {
-        let look = || {
+        let check_port = || {
             check_file(&console.port, "check the port")
                 .map(|()| "its port is there".into())
                 .into()
         };
-        findings.add("serial", reported(&daemon["serial"]).unwrap_or_else(look));
+        findings.add(
+            "serial",
+            connection_state(&daemon["serial"]).unwrap_or_else(check_port),
+        );
     }
 }
 
@@ -259,14 +275,14 @@ fn check_hardware(findings: &mut Findings, wiring: &Wiring, home: &Home, daemon:
     if let ([], Some(own)) = (obstacles.as_slice(), wiring.controllers.first()) {
         findings.add("board", Fine(own.board.title.clone()));
     }
-    obstacles
-        .into_iter()
-        .for_each(|obstacle| findings.add("board", Fault(obstacle)));
+    for obstacle in obstacles {
+        findings.add("board", Fault(obstacle));
+    }
     for (_, controller) in wiring.peripherals() {
         let Some(port) = &controller.port else {
             continue;
         };
-        let look = || {
+        let check_port = || {
             let there = check_file(port, FIND_PORT);
             there
                 .map(|()| {
@@ -279,14 +295,12 @@ fn check_hardware(findings: &mut Findings, wiring: &Wiring, home: &Home, daemon:
         };
         findings.add(
             &controller.name,
-            reported(&daemon["peripherals"][&controller.name]).unwrap_or_else(look),
+            connection_state(&daemon["peripherals"][&controller.name]).unwrap_or_else(check_port),
         );
     }
     if daemon["daemon"] == true && !wiring.devices.is_empty() {
-        let (home, late) = (
-            home.clone(),
-            "the daemon is slow to read them; see `pinward get`",
-        );
+        let home = home.clone();
+        let late = "the daemon is slow to read them; see `pinward get`";
         let read = move || {
             let Ok(Json::Object(readings)) = ask(&home, &Command::Get(None)) else {
                 return Warning(late.into());

@@ -12,7 +12,7 @@ use crate::daemon::settings::Settings;
 use crate::daemon::{Command, Failure};
 use crate::providers::{self, ProviderSettings};
 
-/// Whether there is any.
+/// Starts a check of each provider in the config, and returns whether the config has any.
 pub(in crate::admin) fn check_providers(
     findings: &mut Findings,
     root: &Section,
@@ -28,7 +28,8 @@ pub(in crate::admin) fn check_providers(
     !sections.is_empty()
 }
 
-/// `running` is the daemon's word on the provider at the same place in its list, which an edit may have made another.
+/// `running` is the daemon's status of the provider at the same index. It is ignored if the config has been edited
+/// since, and that index now means another provider.
 fn check_provider(findings: &mut Findings, provider: ProviderSettings, running: &Json) {
     let (name, url) = (
         provider.name.clone(),
@@ -47,9 +48,10 @@ fn check_provider(findings: &mut Findings, provider: ProviderSettings, running: 
     );
 }
 
-/// The configured ones in their order, each checked, and then the rest of the catalogue.
+/// `providers`: the configured providers in their order, each checked, and then the rest of the catalogue.
 pub fn providers(home: &Home) -> Result<Outcome, Failure> {
-    let (configured, mut findings) = (Settings::load(home)?.providers, Findings::default());
+    let configured = Settings::load(home)?.providers;
+    let mut findings = Findings::default();
     let mut entries: Vec<Json> = configured.iter().map(ProviderSettings::describe).collect();
     let daemon = ask(home, &Command::Status).unwrap_or_default();
     for (index, provider) in configured.into_iter().enumerate() {
@@ -74,13 +76,16 @@ pub fn providers(home: &Home) -> Result<Outcome, Failure> {
                 "· {:<11} not configured: {url}{note}\n",
                 json_text(&entry["name"])
             );
-            (entry["configured"], entry["healthy"]) = (false.into(), Json::Null);
+            entry["configured"] = false.into();
+            entry["healthy"] = Json::Null;
             entries.push(entry);
         }
     }
     for (entry, check) in entries.iter_mut().zip(&checks) {
-        (entry["configured"], entry["healthy"]) = (true.into(), check["ok"].clone());
-        (entry["detail"], entry["remedy"]) = (check["detail"].clone(), check["remedy"].clone());
+        entry["configured"] = true.into();
+        entry["healthy"] = check.passed().into();
+        entry["detail"] = check.detail.as_str().into();
+        entry["remedy"] = check.remedy.as_deref().into();
     }
     Ok(Outcome::done(text.trim_end(), entries.into()))
 }

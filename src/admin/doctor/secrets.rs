@@ -1,4 +1,4 @@
-//! Whether secrets lie in the open, and whether one-time codes can work.
+//! Whether secrets are stored in plain text or can be read by others, and whether one-time codes can work.
 
 use std::os::unix::fs::MetadataExt;
 
@@ -8,12 +8,10 @@ use crate::base::files;
 use crate::config::{Home, Section, vault};
 use crate::daemon::settings::{CONFIG, Settings};
 
-/// `None` where there are no secrets.
+/// Returns `None` if the home has no secrets.
 pub fn check(root: &Section, home: &Home) -> Option<Diagnosis> {
-    let (key, config) = (
-        home.file(vault::KEY_FILE),
-        files::read_text(&home.file(CONFIG)).unwrap_or_default(),
-    );
+    let key = home.file(vault::KEY_FILE);
+    let config = files::read_text(&home.file(CONFIG)).unwrap_or_default();
     let mode = key.metadata().ok().map(|file| file.mode());
     let plain: Vec<String> = vault::plain_secrets(&config)
         .into_iter()

@@ -8,7 +8,7 @@ use crate::daemon::Failure;
 use crate::daemon::settings::Settings;
 use crate::providers::{ProviderSettings, proper_name};
 
-/// One of the catalogue with its defaults, so that its models can be seen before it is in the config.
+/// A provider from the catalogue with its defaults, so that its models can be listed before it is in the config.
 fn unconfigured(name: &str, home: &Home) -> Result<ProviderSettings, ConfigError> {
     let document = Document::from_json(
         "models",
@@ -19,7 +19,7 @@ fn unconfigured(name: &str, home: &Home) -> Result<ProviderSettings, ConfigError
     Ok(provider)
 }
 
-/// Of one provider, or of all that are configured. One that fails does not hide the others.
+/// Lists the models of the provider `name`, or of all configured ones. One that fails does not hide the others.
 pub fn served(home: &Home, name: Option<&str>) -> Result<Outcome, Failure> {
     let mut providers = Settings::load(home)?.providers;
     if let Some(name) = name {
@@ -42,7 +42,9 @@ pub fn served(home: &Home, name: Option<&str>) -> Result<Outcome, Failure> {
             "no provider is configured; name one, like `pinward models openrouter`".into(),
         ));
     }
-    let (mut lines, mut entries, mut ok) = (Vec::<String>::new(), Vec::<Json>::new(), true);
+    let mut lines: Vec<String> = Vec::new();
+    let mut entries: Vec<Json> = Vec::new();
+    let mut ok = true;
     for provider in &providers {
         let id = &provider.id;
         match provider.list_models() {

@@ -1,6 +1,7 @@
-//! `onboard`: a first config, from questions or from flags. Nothing is written until all of it is known to load.
+//! `onboard`: writes a first config, from questions or from flags. Nothing is written until the whole config is known
+//! to load.
 
-mod plan;
+mod draft;
 mod wizard;
 
 use std::fs::{self, File};
@@ -9,13 +10,12 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value as Json, json};
 
-use super::doctor::findings::{self, Findings};
+use super::doctor::findings::{self, CheckResult, Findings};
 use super::{boards, doctor};
 use crate::base::diagnosis::Diagnosis;
 use crate::base::files;
 use crate::base::message::{Outcome, Update};
-use crate::base::text::MAX_MESSAGE;
-use crate::base::text::json_text;
+use crate::base::text::{MAX_MESSAGE, json_text};
 use crate::config::{ConfigError, Home, vault};
 use crate::daemon::Failure;
 use crate::daemon::control::is_served;
@@ -23,34 +23,46 @@ use crate::daemon::settings::{CONFIG, host_name};
 use crate::hardware::boards::Board;
 use crate::hardware::check_file;
 use crate::providers::{self, gguf};
-use plan::{Peripheral, Plan};
+use draft::{ConfigDraft, PeripheralDraft};
 use wizard::{Wizard, confirm, say};
 
+/// The flags of `pinward onboard`.
 #[derive(Clone)]
-pub struct Options {
+pub struct OnboardOptions {
     /// Each flag that takes text, with its value.
     pub answers: Vec<(&'static str, String)>,
     /// Each like `arduino-uno=/dev/ttyACM0`.
     pub peripherals: Vec<String>,
+    /// Put Pinward's firmware on the microcontrollers.
     pub flash: bool,
+    /// Replace an existing config.
     pub force: bool,
+    /// Do not try the provider's key and the broker.
     pub no_check: bool,
+    /// Ask nothing, and take the defaults.
     pub yes: bool,
 }
 
-/// A serial port on USB.
-struct Found {
+/// A serial port on USB, which may be a microcontroller.
+struct UsbBoard {
+    /// What it seems to be, in words.
     title: String,
+    /// The name of its board file, if the USB ids tell which.
     board: Option<String>,
     port: String,
 }
 
-pub fn run(home: &Home, options: &Options, progress: &dyn Fn(Update)) -> Result<Outcome, Failure> {
-    let (path, given) = (home.file(CONFIG), read_flags(options)?);
-    let asks = !options.yes && io::stdin().is_terminal() && io::stderr().is_terminal();
+pub fn run(
+    home: &Home,
+    options: &OnboardOptions,
+    progress: &dyn Fn(Update),
+) -> Result<Outcome, Failure> {
+    let path = home.file(CONFIG);
+    let given = read_flags(options)?;
+    let is_interactive = !options.yes && io::stdin().is_terminal() && io::stderr().is_terminal();
     let question = format!("{} exists. Replace it, and keep a copy?", path.display());
     let replaces = path.symlink_metadata().is_ok();
-    if replaces && !(options.force || asks && confirm(&question, false)?) {
+    if replaces && !(options.force || is_interactive && confirm(&question, false)?) {
         let text = format!(
             "{} exists, and is unchanged; --force replaces it, and keeps a copy",
             path.display()
@@ -58,20 +70,21 @@ pub fn run(home: &Home, options: &Options, progress: &dyn Fn(Update)) -> Result<
         return Ok(Outcome::failed(text));
     }
     let board = Board::detect(Path::new("/"));
-    let (found, mut notes) = (look_on_usb(&given), Findings::default());
-    let mut plan = with_defaults(&given, &board);
-    if asks {
-        // A flag is not asked about, so a bad one could never be mended.
-        let mut flags = plan.clone();
-        [
+    let found = find_usb_boards(&given);
+    let mut notes = Findings::default();
+    let mut draft = with_defaults(&given, &board);
+    if is_interactive {
+        // Check the flags first. The wizard does not ask what a flag has answered, so with a bad flag it would repeat
+        // a step for ever. Placeholders stand in for answers that a valid config needs and that are still to come.
+        let mut flags = draft.clone();
+        let placeholders = [
             ("url", "http://localhost"),
             ("model", "any"),
             ("mqtt-username", "any"),
-        ]
-        .iter()
-        .for_each(|(flag, value)| {
-            flags.set(flag, given.answer(flag).unwrap_or(value));
-        });
+        ];
+        for (flag, placeholder) in placeholders {
+            flags.set(flag, given.answer(flag).unwrap_or(placeholder));
+        }
         flags
             .load(home)
             .map_err(|problem| ConfigError::new("onboard", problem))?;
@@ -79,17 +92,17 @@ pub fn run(home: &Home, options: &Options, progress: &dyn Fn(Update)) -> Result<
             "This board: {}. Enter takes what is in brackets, and Ctrl-C leaves.\n",
             board.title
         ));
-        plan = Wizard {
+        draft = Wizard {
             home,
             given: &given,
-            usual: &plan,
-            checks: !options.no_check,
+            defaults: &draft,
+            tries_connections: !options.no_check,
         }
         .run(&found)?;
     } else {
-        for Found { title, board, port } in &found {
+        for UsbBoard { title, board, port } in &found {
             match board {
-                Some(board) => attach(&mut plan, board, port),
+                Some(board) => add_peripheral(&mut draft, board, port),
                 None => {
                     let text = format!(
                         "{port} is left out ({title}); name it like --peripheral arduino-nano={port}"
@@ -99,7 +112,8 @@ pub fn run(home: &Home, options: &Options, progress: &dyn Fn(Update)) -> Result<
             }
         }
     }
-    plan.load(home)
+    draft
+        .load(home)
         .map_err(|problem| ConfigError::new("onboard", problem))?;
     let unwritable = |error| {
         format!(
@@ -107,20 +121,20 @@ pub fn run(home: &Home, options: &Options, progress: &dyn Fn(Update)) -> Result<
             path.display()
         )
     };
-    let text = vault::encrypt_all(home, &plan.render()).map_err(Failure::Other)?;
+    let text = vault::encrypt_all(home, &draft.render()).map_err(Failure::Other)?;
     let copy = save(home, &text, replaces).map_err(|error| Failure::Other(unwritable(error)))?;
 
-    if options.flash && plan.peripherals.is_empty() {
+    if options.flash && draft.peripherals.is_empty() {
         let text = "no microcontroller was found, so none was flashed; name one like --peripheral arduino-uno=/dev/ttyACM0";
         notes.add("flash", Diagnosis::Warning(text.into()));
     }
     let mut steps = Vec::new();
-    for Peripheral { name, board, port } in &plan.peripherals {
+    for PeripheralDraft { name, board, port } in &draft.peripherals {
         let question =
             format!("Put Pinward's firmware on {name}? It replaces the program that is there");
         let has_firmware = Board::named(board, home)
             .is_ok_and(|board| board.upload.is_some_and(|way| way.firmware));
-        if options.flash || asks && has_firmware && confirm(&question, false)? {
+        if options.flash || is_interactive && has_firmware && confirm(&question, false)? {
             let outcome = boards::flash(home, name, None, progress)?;
             let result = if outcome.ok {
                 Ok(format!("the firmware is on {port}"))
@@ -140,21 +154,22 @@ pub fn run(home: &Home, options: &Options, progress: &dyn Fn(Update)) -> Result<
             steps.push(format!("pinward flash {name}"));
         }
     }
-    let mut checks = if asks || options.no_check {
+    let mut checks = if is_interactive || options.no_check {
         Vec::new()
     } else {
-        test(&plan, home)
+        try_connections(&draft, home)
     };
     checks.extend(notes.finish());
-    let to_pull = plan
-        .get("serve")
-        .filter(|name| !gguf::locate(name, home).exists());
-    steps.extend(to_pull.map(|name| {
-        format!(
-            "pinward model pull {}",
-            gguf::Gguf::named(name).map_or("URL", |_| name)
-        )
-    }));
+    if let Some(name) = draft.get("serve")
+        && !gguf::locate(name, home).exists()
+    {
+        let source = if gguf::Gguf::named(name).is_some() {
+            name
+        } else {
+            "URL"
+        };
+        steps.push(format!("pinward model pull {source}"));
+    }
     steps.push("pinward doctor".into());
     steps.push(
         if is_served(home) {
@@ -164,14 +179,14 @@ pub fn run(home: &Home, options: &Options, progress: &dyn Fn(Update)) -> Result<
         }
         .into(),
     );
-    Ok(report(&path, copy.as_deref(), &plan, checks, &steps))
+    Ok(report(&path, copy.as_deref(), &draft, &checks, &steps))
 }
 
-fn read_flags(options: &Options) -> Result<Plan, Failure> {
-    let mut plan = Plan::default();
+fn read_flags(options: &OnboardOptions) -> Result<ConfigDraft, Failure> {
+    let mut draft = ConfigDraft::default();
     for (flag, value) in &options.answers {
         let mut line = String::new();
-        // Other users can read a command's arguments.
+        // A secret can come through a pipe, since other users can read a command's arguments.
         let is_piped = value == "-" && ["api-key", "mqtt-password"].contains(flag);
         if is_piped
             && (io::stdin().is_terminal()
@@ -187,7 +202,7 @@ fn read_flags(options: &Options) -> Result<Plan, Failure> {
             )
             .into());
         }
-        plan.set(
+        draft.set(
             flag,
             if is_piped {
                 line.trim_end_matches(['\r', '\n'])
@@ -200,12 +215,11 @@ fn read_flags(options: &Options) -> Result<Plan, Failure> {
         ("url", "provider"),
         ("model", "provider"),
         ("api-key", "provider"),
+        ("mqtt-username", "mqtt"),
+        ("mqtt-password", "mqtt"),
     ];
-    for (flag, needed) in needs
-        .into_iter()
-        .chain([("mqtt-username", "mqtt"), ("mqtt-password", "mqtt")])
-    {
-        if plan.get(flag).is_some() && plan.get(needed).is_none() {
+    for (flag, needed) in needs {
+        if draft.get(flag).is_some() && draft.get(needed).is_none() {
             return Err(ConfigError::new(
                 format!("--{flag}"),
                 format!("needs --{needed} too; add it"),
@@ -224,19 +238,20 @@ fn read_flags(options: &Options) -> Result<Plan, Failure> {
             .split_once('=')
             .filter(|(_, port)| !port.is_empty())
             .ok_or_else(invalid)?;
-        attach(
-            &mut plan,
+        add_peripheral(
+            &mut draft,
             board,
             &std::path::absolute(port)?.to_string_lossy(),
         );
     }
-    Ok(plan)
+    Ok(draft)
 }
 
-fn with_defaults(given: &Plan, board: &Board) -> Plan {
+/// Adds a node name, a board and a provider to what the flags have `given`, where they gave none.
+fn with_defaults(given: &ConfigDraft, board: &Board) -> ConfigDraft {
     let has_pins =
         fs::read_dir("/sys/bus/gpio/devices").is_ok_and(|mut chips| chips.next().is_some());
-    // Only one that works with its key alone.
+    // A provider is chosen by default only if its key is in the environment and it needs no other setting.
     let is_ready = |entry: &Json| {
         entry["has_key"] == true && entry["model"].is_string() && entry["lacks_feature"].is_null()
     };
@@ -249,19 +264,19 @@ fn with_defaults(given: &Plan, board: &Board) -> Plan {
     } else {
         &board.name
     };
-    let mut plan = given.clone();
+    let mut draft = given.clone();
     for (flag, usual) in [
         ("node", host_name().as_str()),
         ("board", board),
         ("provider", &vendor.unwrap_or_default()),
     ] {
-        plan.set(flag, given.answer(flag).unwrap_or(usual));
+        draft.set(flag, given.answer(flag).unwrap_or(usual));
     }
-    plan
+    draft
 }
 
-/// The ports that no flag has named.
-fn look_on_usb(given: &Plan) -> Vec<Found> {
+/// The serial ports on USB, apart from those that a `--peripheral` flag has named.
+fn find_usb_boards(given: &ConfigDraft) -> Vec<UsbBoard> {
     let real = |port: &str| fs::canonicalize(port).unwrap_or_else(|_| port.into());
     let describe = |entry: &Json| {
         let port = entry["port"].as_str().filter(|port| {
@@ -271,7 +286,7 @@ fn look_on_usb(given: &Plan) -> Vec<Found> {
                 .all(|it| real(&it.port) != real(port))
         });
         let board = entry["board"].as_str().map(String::from);
-        Some(Found {
+        Some(UsbBoard {
             title: json_text(&entry["likely"]),
             board,
             port: port?.into(),
@@ -287,7 +302,7 @@ fn look_on_usb(given: &Plan) -> Vec<Found> {
 }
 
 /// Adds a microcontroller, named after its board: `uno`, then `uno2`.
-fn attach(plan: &mut Plan, board: &str, port: &str) {
+fn add_peripheral(draft: &mut ConfigDraft, board: &str, port: &str) {
     let stem = board
         .to_lowercase()
         .trim_start_matches("arduino-")
@@ -301,9 +316,9 @@ fn attach(plan: &mut Plan, board: &str, port: &str) {
         .into_iter()
         .chain((2..).map(|number| format!("{stem}{number}")));
     let name = names
-        .find(|name| plan.peripherals.iter().all(|other| other.name != *name))
+        .find(|name| draft.peripherals.iter().all(|other| other.name != *name))
         .unwrap_or_default();
-    plan.peripherals.push(Peripheral {
+    draft.peripherals.push(PeripheralDraft {
         name,
         board: board.into(),
         port: port.into(),
@@ -311,17 +326,18 @@ fn attach(plan: &mut Plan, board: &str, port: &str) {
 }
 
 /// Tries the key and the broker. A local model is left out, as it is fetched afterwards.
-fn test(plan: &Plan, home: &Home) -> Vec<Json> {
-    let (mut plan, mut findings) = (plan.clone(), Findings::default());
-    plan.set("serve", "");
-    if let Ok(document) = plan.load(home) {
+fn try_connections(draft: &ConfigDraft, home: &Home) -> Vec<CheckResult> {
+    let mut findings = Findings::default();
+    let mut draft = draft.clone();
+    draft.set("serve", "");
+    if let Ok(document) = draft.load(home) {
         doctor::check_providers(&mut findings, &document.root(), home, &Json::Null);
         doctor::check_channels(&mut findings, &document.root(), home, &Json::Null);
     }
     findings.finish()
 }
 
-/// Returns where the config that it `replaces` is kept.
+/// Writes the config. If it `replaces` one, that is copied first, and the copy's path is returned.
 fn save(home: &Home, text: &str, replaces: bool) -> io::Result<Option<PathBuf>> {
     let path = home.file(CONFIG);
     fs::create_dir_all(home.folder())?;
@@ -335,7 +351,7 @@ fn save(home: &Home, text: &str, replaces: bool) -> io::Result<Option<PathBuf>> 
             .and_then(|()| file.sync_all())
             .inspect_err(|_| drop(fs::remove_file(copy)))?;
     }
-    // A draft that an editor left there would pass on its permissions.
+    // `replace` writes through this name. A file that an editor left there would give the config its permissions.
     let _ = fs::remove_file(path.with_extension("tmp"));
     files::replace(&path, text.as_bytes())?;
     files::inherit_owner(&path);
@@ -345,20 +361,18 @@ fn save(home: &Home, text: &str, replaces: bool) -> io::Result<Option<PathBuf>> 
 fn report(
     path: &Path,
     copy: Option<&Path>,
-    plan: &Plan,
-    checks: Vec<Json>,
+    draft: &ConfigDraft,
+    checks: &[CheckResult],
     steps: &[String],
 ) -> Outcome {
-    let (ok, board) = (
-        findings::are_fine(&checks),
-        plan.get("board").unwrap_or("auto"),
-    );
+    let ok = findings::all_passed(checks);
+    let board = draft.get("board").unwrap_or("auto");
     let kept = copy
         .map(|copy| format!(" The old one is kept as {}.", copy.display()))
         .unwrap_or_default();
     let text = format!(
         "{}Wrote {}, for the board \"{board}\".{kept}\n{} in it, and then:\n  {}",
-        findings::render(&checks),
+        findings::render(checks),
         path.display(),
         if ok {
             "Describe your devices"
@@ -367,7 +381,7 @@ fn report(
         },
         steps.join("\n  ")
     );
-    let peripherals = plan
+    let peripherals = draft
         .peripherals
         .iter()
         .map(|it| json!({"name": it.name, "board": it.board, "port": it.port}));
@@ -377,7 +391,7 @@ fn report(
         "copy": copy.map(Path::to_string_lossy),
         "board": board,
         "peripherals": peripherals.collect::<Json>(),
-        "checks": checks,
+        "checks": findings::to_json(checks),
         "next": steps,
     });
     Outcome { ok, text, json }

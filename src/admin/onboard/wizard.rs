@@ -5,8 +5,8 @@ use std::io::{Write, stderr, stdin};
 use rustix::termios::{LocalModes, OptionalActions, SpecialCodeIndex, tcgetattr, tcsetattr};
 use serde_json::Value as Json;
 
-use super::plan::Plan;
-use super::{Found, findings, test};
+use super::draft::ConfigDraft;
+use super::{UsbBoard, findings, try_connections};
 use crate::base::text::json_text;
 use crate::config::Home;
 use crate::daemon::Failure;
@@ -44,7 +44,7 @@ fn read_secret(prompt: &str) -> Result<String> {
     };
     let before = tcgetattr(stdin()).map_err(unusable)?;
     let mut hidden = before.clone();
-    // Ctrl-C ends the line and not the process, which would leave the terminal without its echo.
+    // Make Ctrl-C end the line. If it ended the process, the terminal would be left with its echo off.
     hidden
         .local_modes
         .remove(LocalModes::ECHO | LocalModes::ISIG);
@@ -56,21 +56,19 @@ fn read_secret(prompt: &str) -> Result<String> {
     line
 }
 
-fn ask(question: &str, usual: &str) -> Result<String> {
-    let line = read_line(&if usual.is_empty() {
+fn ask(question: &str, default: &str) -> Result<String> {
+    let line = read_line(&if default.is_empty() {
         format!("{question}: ")
     } else {
-        format!("{question} [{usual}]: ")
+        format!("{question} [{default}]: ")
     })?;
-    Ok(Some(line.trim())
-        .filter(|line| !line.is_empty())
-        .unwrap_or(usual)
-        .into())
+    let answer = line.trim();
+    Ok(if answer.is_empty() { default } else { answer }.into())
 }
 
-pub fn confirm(question: &str, usual: bool) -> Result<bool> {
+pub fn confirm(question: &str, default: bool) -> Result<bool> {
     loop {
-        match ask(question, if usual { "yes" } else { "no" })?
+        match ask(question, if default { "yes" } else { "no" })?
             .to_lowercase()
             .as_str()
         {
@@ -81,136 +79,145 @@ pub fn confirm(question: &str, usual: bool) -> Result<bool> {
     }
 }
 
+/// Asks the questions of `onboard` on a terminal.
 pub struct Wizard<'a> {
     pub home: &'a Home,
     /// What the flags said.
-    pub given: &'a Plan,
-    /// What Enter says.
-    pub usual: &'a Plan,
-    pub checks: bool,
+    pub given: &'a ConfigDraft,
+    /// The answers that Enter alone gives.
+    pub defaults: &'a ConfigDraft,
+    /// Whether to try the provider's key and the broker as soon as they are given.
+    pub tries_connections: bool,
 }
 
 impl Wizard<'_> {
-    pub fn run(&self, found: &[Found]) -> Result<Plan> {
-        let mut plan = Plan::default();
-        self.step(&mut plan, false, &|plan| {
-            self.fill(plan, "node", "A name for this board")
+    pub fn run(&self, found: &[UsbBoard]) -> Result<ConfigDraft> {
+        let mut draft = ConfigDraft::default();
+        self.step(&mut draft, false, &|draft| {
+            self.ask_for(draft, "node", "A name for this board")
         })?;
-        self.step(&mut plan, false, &|plan| {
-            self.fill(plan, "board", "Its kind, or sim to simulate its pins")
+        self.step(&mut draft, false, &|draft| {
+            self.ask_for(draft, "board", "Its kind, or sim to simulate its pins")
         })?;
-        plan.set("timezone", self.given.get("timezone").unwrap_or_default());
-        plan.peripherals.clone_from(&self.given.peripherals);
-        for Found { title, board, port } in found {
-            self.step(&mut plan, false, &|plan| {
+        draft.set("timezone", self.given.get("timezone").unwrap_or_default());
+        draft.peripherals.clone_from(&self.given.peripherals);
+        for UsbBoard { title, board, port } in found {
+            self.step(&mut draft, false, &|draft| {
                 let question =
                     format!("Found {title} on {port}.\nIts kind, like arduino-nano, or none to leave it alone");
                 let board = ask(&question, board.as_deref().unwrap_or("none"))?;
                 if !board.eq_ignore_ascii_case("none") {
-                    super::attach(plan, &board, port);
+                    super::add_peripheral(draft, &board, port);
                 }
                 Ok(())
             })?;
         }
-        self.step(&mut plan, self.checks, &|plan| self.provider(plan))?;
-        let (ram, [smallest, ..]) = (gguf::memory_mb(), &gguf::MODELS);
+        self.step(&mut draft, self.tries_connections, &|draft| {
+            self.provider(draft)
+        })?;
+        let ram = gguf::memory_mb();
+        let [smallest, ..] = &gguf::MODELS;
         say(&format!("{}\n", gguf::advice(ram)));
         if smallest.needs_mb() <= ram || self.given.get("serve").is_some() {
             let question = format!("A model to run on this board, like {}", smallest.name);
-            self.step(&mut plan, false, &|plan| {
-                self.fill(plan, "serve", &question)
+            self.step(&mut draft, false, &|draft| {
+                self.ask_for(draft, "serve", &question)
             })?;
         }
-        self.step(&mut plan, self.checks, &|plan| self.broker(plan))?;
-        Ok(plan)
+        self.step(&mut draft, self.tries_connections, &|draft| {
+            self.broker(draft)
+        })?;
+        Ok(draft)
     }
 
-    /// Repeats `questions` until their answers load and, if `tested`, work or are kept all the same.
+    /// Repeats `questions` until their answers make a valid config. With `try_them`, the connections that they add
+    /// must also work, unless the user keeps them all the same.
     fn step(
         &self,
-        plan: &mut Plan,
-        tested: bool,
-        questions: &dyn Fn(&mut Plan) -> Result<()>,
+        draft: &mut ConfigDraft,
+        try_them: bool,
+        questions: &dyn Fn(&mut ConfigDraft) -> Result<()>,
     ) -> Result<()> {
         loop {
-            let mut tried = plan.clone();
+            let mut tried = draft.clone();
             questions(&mut tried)?;
             if let Err(problem) = tried.load(self.home) {
                 say(&format!("✗ {problem}\n"));
                 continue;
             }
-            let checks = if tested {
-                test(&tried.since(plan), self.home)
+            let checks = if try_them {
+                try_connections(&tried.since(draft), self.home)
             } else {
                 Vec::new()
             };
             say(&findings::render(&checks));
-            if findings::are_fine(&checks) || confirm("Keep it all the same?", false)? {
-                *plan = tried;
+            if findings::all_passed(&checks) || confirm("Keep it all the same?", false)? {
+                *draft = tried;
                 return Ok(());
             }
         }
     }
 
-    fn fill(&self, plan: &mut Plan, flag: &'static str, question: &str) -> Result<()> {
+    /// Sets the answer for `flag`: the flag's own value if it was given, and else the reply to `question`.
+    fn ask_for(&self, draft: &mut ConfigDraft, flag: &'static str, question: &str) -> Result<()> {
         let answer = match (self.given.answer(flag), flag) {
             (Some(given), _) => given.into(),
             (None, "api-key" | "mqtt-password") => {
                 read_secret(&format!("{question} (not shown): "))?
             }
             (None, "provider" | "serve" | "mqtt") => {
-                ask(question, self.usual.get(flag).unwrap_or("none"))?
+                ask(question, self.defaults.get(flag).unwrap_or("none"))?
             }
-            (None, _) => ask(question, self.usual.get(flag).unwrap_or_default())?,
+            (None, _) => ask(question, self.defaults.get(flag).unwrap_or_default())?,
         };
-        plan.set(flag, &answer);
+        draft.set(flag, &answer);
         Ok(())
     }
 
-    fn provider(&self, plan: &mut Plan) -> Result<()> {
+    fn provider(&self, draft: &mut ConfigDraft) -> Result<()> {
         if self.given.answer("provider").is_none() {
             let built = providers::catalogue()
                 .into_iter()
                 .filter(|entry| entry["lacks_feature"].is_null());
             let names: Vec<String> = built.map(|entry| json_text(&entry["name"])).collect();
-            names
-                .chunks(8)
-                .for_each(|row| say(&format!("  {}\n", row.join(", "))));
+            for row in names.chunks(8) {
+                say(&format!("  {}\n", row.join(", ")));
+            }
         }
-        self.fill(plan, "provider", "A provider")?;
-        let vendor = plan.vendor();
+        self.ask_for(draft, "provider", "A provider")?;
+        let vendor = draft.vendor();
         if vendor.is_null() {
             return Ok(());
         }
-        let or_usual = |what: &str, key: &str| match &vendor[key] {
-            Json::String(usual) => format!("{what}, or Enter for {usual}"),
+        let or_default = |what: &str, key: &str| match &vendor[key] {
+            Json::String(default) => format!("{what}, or Enter for {default}"),
             _ => what.into(),
         };
         if vendor["key_variable"].is_null()
             || vendor["url"].is_null()
             || self.given.get("url").is_some()
         {
-            self.fill(plan, "url", &or_usual("Its url", "url"))?;
+            self.ask_for(draft, "url", &or_default("Its url", "url"))?;
         }
-        self.fill(plan, "model", &or_usual("Its model", "model"))?;
-        self.fill(
-            plan,
+        self.ask_for(draft, "model", &or_default("Its model", "model"))?;
+        self.ask_for(
+            draft,
             "api-key",
-            &or_usual("Its key, if it needs one", "key_variable"),
+            &or_default("Its key, if it needs one", "key_variable"),
         )
     }
 
-    fn broker(&self, plan: &mut Plan) -> Result<()> {
-        self.fill(plan, "mqtt", "An MQTT broker, like mqtt://127.0.0.1:1883")?;
-        if plan.get("mqtt").is_some() {
-            self.fill(plan, "mqtt-username", "Its username, if it needs one")?;
+    fn broker(&self, draft: &mut ConfigDraft) -> Result<()> {
+        self.ask_for(draft, "mqtt", "An MQTT broker, like mqtt://127.0.0.1:1883")?;
+        if draft.get("mqtt").is_some() {
+            self.ask_for(draft, "mqtt-username", "Its username, if it needs one")?;
         }
-        if plan
+        if draft
             .get("mqtt-username")
             .or(self.given.get("mqtt-password"))
             .is_some()
         {
-            self.fill(plan, "mqtt-password", "Its password")?;
+            self.ask_for(draft, "mqtt-password", "Its password")?;
         }
         Ok(())
     }

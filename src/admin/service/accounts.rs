@@ -1,30 +1,33 @@
-//! Users and groups, from their files: a static binary has no other name service.
+//! Users and groups, read from /etc/passwd and /etc/group, since a static binary has no other name service.
 
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-/// Ours, for the devices that a distribution keeps for root.
+/// The group that `service install` adds, for the devices that a distribution keeps for root.
 pub const OWN_GROUP: &str = "pinward";
 /// What distributions call the groups that may use pins, buses, serial ports, and a GPU for a local model.
 const DEVICE_GROUPS: [&str; 8] = [
     "gpio", "pwm", "i2c", "spi", "dialout", "uucp", "render", OWN_GROUP,
 ];
 
-pub struct User {
+/// An entry of /etc/passwd.
+pub struct UnixUser {
     pub name: String,
     pub uid: u32,
     pub gid: u32,
+    /// The user's home directory.
     pub folder: PathBuf,
 }
 
+/// The text of a system's /etc/passwd and /etc/group.
 pub struct Accounts {
     users: String,
     groups: String,
 }
 
 impl Accounts {
-    /// Those of the system under `root`, or this one's if it has none.
+    /// Reads the files of the system under `root`. For a file that it lacks, this machine's is used.
     pub fn read(root: &Path) -> Self {
         let read = |name| {
             fs::read(root.join(name))
@@ -38,12 +41,12 @@ impl Accounts {
         }
     }
 
-    fn users(&self) -> impl Iterator<Item = User> {
+    fn users(&self) -> impl Iterator<Item = UnixUser> {
         self.users.lines().filter_map(|line| {
             let mut fields = line.split(':');
             let name = fields.next()?.into();
             let (uid, gid) = (fields.nth(1)?.parse().ok()?, fields.next()?.parse().ok()?);
-            Some(User {
+            Some(UnixUser {
                 name,
                 uid,
                 gid,
@@ -53,7 +56,7 @@ impl Accounts {
     }
 
     /// Who ran `sudo`, if that is how this process came to be root.
-    pub fn sudo_user(&self) -> Option<User> {
+    pub fn sudo_user(&self) -> Option<UnixUser> {
         let name = std::env::var("SUDO_USER")
             .ok()
             .filter(|_| rustix::process::geteuid().is_root())?;
@@ -61,10 +64,10 @@ impl Accounts {
     }
 
     /// The owner of `path`, or of the folder in which it would be made. One with no account is named by number.
-    pub fn owner(&self, path: &Path) -> User {
+    pub fn owner(&self, path: &Path) -> UnixUser {
         let file = path.ancestors().find_map(|path| path.metadata().ok());
         let (uid, gid) = file.map_or((0, 0), |file| (file.uid(), file.gid()));
-        let unnamed = || User {
+        let unnamed = || UnixUser {
             name: uid.to_string(),
             uid,
             gid,

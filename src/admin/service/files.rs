@@ -8,7 +8,7 @@ use std::path::Path;
 use crate::daemon::Failure;
 
 pub fn write(path: &Path, contents: &mut dyn Read, mode: u32) -> Result<(), Failure> {
-    swap_in(path, &mut |draft| {
+    replace_atomically(path, &mut |draft| {
         let mut file = File::create_new(draft)?;
         io::copy(contents, &mut file)?;
         file.set_permissions(Permissions::from_mode(mode))?;
@@ -17,7 +17,7 @@ pub fn write(path: &Path, contents: &mut dyn Read, mode: u32) -> Result<(), Fail
 }
 
 pub fn link(path: &Path, target: &Path) -> Result<(), Failure> {
-    swap_in(path, &mut |draft| symlink(target, draft))
+    replace_atomically(path, &mut |draft| symlink(target, draft))
 }
 
 pub fn remove(path: &Path) -> Result<(), Failure> {
@@ -27,8 +27,12 @@ pub fn remove(path: &Path) -> Result<(), Failure> {
     }
 }
 
-/// A rename also replaces a program that is running. The draft is hidden, so that no boot takes it for a script.
-fn swap_in(path: &Path, make: &mut dyn FnMut(&Path) -> io::Result<()>) -> Result<(), Failure> {
+/// Has `make` create a draft, and renames that to `path`, which works even on a program that is running. The draft's
+/// name is hidden, so that init never runs one that a power cut left behind.
+fn replace_atomically(
+    path: &Path,
+    make: &mut dyn FnMut(&Path) -> io::Result<()>,
+) -> Result<(), Failure> {
     let (folder, draft) = (
         path.parent().unwrap_or(path),
         path.with_file_name(".pinward.draft"),

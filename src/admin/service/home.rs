@@ -9,7 +9,7 @@ use rustix::process::{Gid, Uid, geteuid};
 use rustix::thread::{set_thread_groups, set_thread_res_gid, set_thread_res_uid};
 
 use super::accounts::Accounts;
-use super::site::{HOME_LINK, user_config};
+use super::system::{HOME_LINK, user_config};
 use crate::config::Home;
 use crate::daemon::Failure;
 use crate::daemon::settings::CONFIG;
@@ -44,11 +44,12 @@ fn installed() -> Option<PathBuf> {
         .or_else(of_sudo_user)
 }
 
-/// As [`Home::find`], but with no config in `~/.pinward`, the installed service's home. It may give up root, so call it
-/// before any thread is started. The text is something to tell the person.
+/// Like [`Home::find`], but if `~/.pinward` has no config, it gives the installed service's home. It may give up root,
+/// so call it before any thread is started. It also returns a warning to show, if the home is not the service's.
 pub fn find_home(flag: Option<PathBuf>) -> Result<(Home, Option<String>), Failure> {
     let named = named(flag);
-    let Some(served) = named.is_none().then(installed).flatten() else {
+    let served = if named.is_some() { None } else { installed() };
+    let Some(served) = served else {
         return Ok((Home::find(named)?, None));
     };
     if let Some(own) = Home::find(None).ok().filter(|own| has_config(own.folder())) {

@@ -7,11 +7,13 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::accounts::{Accounts, OWN_GROUP, User};
-use super::definition::Definition;
+use super::accounts::{Accounts, OWN_GROUP, UnixUser};
+use super::definition::ServiceDefinition;
 use super::home::{has_config, named};
-use super::site::{HOME_LINK, Manager, PROGRAM_LINK, Site, UDEV_RULES, run};
-use super::{ask_daemon, files, vetting};
+use super::system::{
+    HOME_LINK, PROGRAM_LINK, ServiceManager, ServiceVerb, TargetSystem, UDEV_RULES, run,
+};
+use super::{ask_daemon, files, preflight};
 use crate::base::clock::Moment;
 use crate::base::message::Outcome;
 use crate::config::Home;
@@ -19,48 +21,54 @@ use crate::daemon::Failure;
 
 const STARTING_TIME: Duration = Duration::from_secs(60);
 
-pub fn install(site: &Site, flag: Option<PathBuf>, only_print: bool) -> Result<Outcome, Failure> {
-    let accounts = Accounts::read(&site.root);
-    let chosen = choose_home(site, &accounts, flag)?;
-    let home = site
-        .inside(chosen.folder())
-        .map_or_else(|| Ok(chosen.clone()), |path| Home::find(Some(path)))?;
+pub fn install(
+    system: &TargetSystem,
+    flag: Option<PathBuf>,
+    only_print: bool,
+) -> Result<Outcome, Failure> {
+    let accounts = Accounts::read(&system.root);
+    let chosen = choose_home(system, &accounts, flag)?;
+    // `home` is the path that the service will see, and `home_on_host` is where this process finds its files.
+    let home = match system.path_in_image(chosen.folder()) {
+        Some(path) => Home::find(Some(path))?,
+        None => chosen.clone(),
+    };
     // An image may have its own copy of the home.
-    let in_image = site.real(home.folder());
-    let here = if in_image.exists() {
+    let in_image = system.host_path(home.folder());
+    let home_on_host = if in_image.exists() {
         Home::find(Some(in_image))?
     } else {
         chosen
     };
-    let user = accounts.owner(here.folder());
-    let own = std::env::current_exe()
+    let user = accounts.owner(home_on_host.folder());
+    let this_program = std::env::current_exe()
         .map_err(|error| Failure::Other(format!("{error}; is /proc mounted?")))?;
-    let program = choose_program(site, &own);
+    let program = choose_program(system, &this_program);
     let define = |accounts: &Accounts| {
         let groups = accounts.groups(None).map(|(name, _)| name).collect();
-        Definition {
+        ServiceDefinition {
             program: &program,
             home: home.folder(),
             user: &user,
             groups,
         }
-        .text(site)
+        .text(system)
     };
     let text = define(&accounts)?;
     if only_print {
         return Ok(Outcome::done(
             text.trim_end(),
-            json!({"file": site.definition().to_str(), "text": text}),
+            json!({"file": system.definition_file().to_str(), "text": text}),
         ));
     }
 
-    // Both before anything changes, so that a service which runs is not stopped for one that cannot start.
-    let configured = has_config(here.folder());
+    // Make both checks before anything changes, so that a running service is not stopped for one that cannot start.
+    let configured = has_config(home_on_host.folder());
     if configured {
-        vetting::check_config(site, &here)?;
+        preflight::check_config(system, &home_on_host)?;
     }
-    if site.absence().is_none()
-        && let Some(status) = ask_daemon(&home).filter(|_| !site.is_active())
+    if system.why_unreachable().is_none()
+        && let Some(status) = ask_daemon(&home).filter(|_| !system.is_active())
     {
         let (pid, home) = (&status["pid"], home.folder().display());
         return Err(Failure::Other(format!(
@@ -68,60 +76,74 @@ pub fn install(site: &Site, flag: Option<PathBuf>, only_print: bool) -> Result<O
         )));
     }
 
-    if site.manager != Manager::User && site.real(&program) != own {
-        files::write(&site.real(&program), &mut File::open(&own)?, 0o755)?;
+    if system.manager != ServiceManager::User && system.host_path(&program) != this_program {
+        files::write(
+            &system.host_path(&program),
+            &mut File::open(&this_program)?,
+            0o755,
+        )?;
     }
-    let mut remarks = vetting::keys_left_behind(site, &here);
-    if site.manager == Manager::System && user.uid != 0 {
-        remarks.extend(share_devices(site)?);
+    let mut remarks = preflight::keys_only_in_shell(system, &home_on_host);
+    if system.manager == ServiceManager::System && user.uid != 0 {
+        remarks.extend(share_devices(system)?);
     }
-    let mode = if site.manager == Manager::BusyBox {
+    let mode = if system.manager == ServiceManager::BusyBox {
         0o755
     } else {
         0o644
     };
     files::write(
-        &site.definition(),
-        &mut define(&Accounts::read(&site.root))?.as_bytes(),
+        &system.definition_file(),
+        &mut define(&Accounts::read(&system.root))?.as_bytes(),
         mode,
     )?;
-    if let Some(link) = site.boot_link() {
+    if let Some(link) = system.boot_link() {
         files::link(&link, Path::new("../pinward.service"))?;
     }
-    files::link(&site.file(HOME_LINK), home.folder())?;
-    files::link(&site.file(PROGRAM_LINK), &program)?;
+    files::link(&system.config_file(HOME_LINK), home.folder())?;
+    files::link(&system.config_file(PROGRAM_LINK), &program)?;
 
-    if site.absence().is_none() {
-        site.order("daemon-reload").map_err(Failure::Other)?;
+    if system.why_unreachable().is_none() {
+        system
+            .control(ServiceVerb::ReloadUnits)
+            .map_err(Failure::Other)?;
     }
     let folder = home.folder().display();
-    let state = match site.absence() {
+    let state = match system.why_unreachable() {
         _ if !configured => format!(
             "It is not started, and will refuse to start, as {folder} has no config.toml. \
              Write one with `pinward onboard`, and install again."
         ),
         Some(reason) => format!("It is enabled but not started, as {reason}."),
-        None => restart(site, &home).map(|()| "It is running, and enabled.".into())?,
+        None => {
+            restart(system, &home)?;
+            "It is running, and enabled.".into()
+        }
     };
-    remarks.extend(lingering(site, &user));
-    let name = if site.manager == Manager::BusyBox {
+    remarks.extend(linger_reminder(system, &user));
+    let name = if system.manager == ServiceManager::BusyBox {
         "root"
     } else {
         &user.name
     };
-    let (file, program) = (site.definition(), program.display());
+    let (file, program) = (system.definition_file(), program.display());
     let text = format!(
         "Installed {}, which runs {program} as {name} in {folder}.\n{state}\n{}",
         file.display(),
         remarks.join("\n")
     );
-    let started = configured && site.absence().is_none();
+    let started = configured && system.why_unreachable().is_none();
     let json = json!({"ok": true, "started": started, "file": file.to_str(), "home": home.folder().to_str(), "reply": text});
     Ok(Outcome::done(text.trim_end(), json))
 }
 
-/// The one that is named, else the one that is installed, else that of the person at the keyboard, through `sudo` too.
-fn choose_home(site: &Site, accounts: &Accounts, flag: Option<PathBuf>) -> Result<Home, Failure> {
+/// The home that the user named, else that of the installed service, else the user's own. Under `sudo`, the user is
+/// the one who ran it.
+fn choose_home(
+    system: &TargetSystem,
+    accounts: &Accounts,
+    flag: Option<PathBuf>,
+) -> Result<Home, Failure> {
     let of_sudo_user = || {
         let theirs = accounts.sudo_user()?.folder.join(".pinward");
         (has_config(&theirs) || !Home::find(None).is_ok_and(|own| has_config(own.folder())))
@@ -129,18 +151,20 @@ fn choose_home(site: &Site, accounts: &Accounts, flag: Option<PathBuf>) -> Resul
     };
     Ok(Home::find(
         named(flag)
-            .or_else(|| site.file(HOME_LINK).read_link().ok())
+            .or_else(|| system.config_file(HOME_LINK).read_link().ok())
             .or_else(of_sudo_user),
     )?)
 }
 
-/// The system's service gets a copy, which outlives a download folder and which only root can change.
-fn choose_program(site: &Site, own: &Path) -> PathBuf {
-    match site.manager {
-        Manager::User => own.into(),
+/// The path of the binary that the service will run. A system service gets a copy, which outlives a download folder
+/// and which only root can change.
+fn choose_program(system: &TargetSystem, this_program: &Path) -> PathBuf {
+    match system.manager {
+        ServiceManager::User => this_program.into(),
         // Buildroot has no /usr/local on its PATH, and a package's binary must stay the package's.
         manager
-            if manager == Manager::BusyBox || site.real(Path::new("/usr/bin/pinward")) == own =>
+            if manager == ServiceManager::BusyBox
+                || system.host_path(Path::new("/usr/bin/pinward")) == this_program =>
         {
             "/usr/bin/pinward".into()
         }
@@ -148,11 +172,12 @@ fn choose_program(site: &Site, own: &Path) -> PathBuf {
     }
 }
 
-/// Every distribution keeps the watchdog for root, and most the pins too. Returns a remark if they stay so.
-fn share_devices(site: &Site) -> Result<Option<String>, Failure> {
+/// Gives the service's group access to the watchdog and the pins, which distributions keep for root. Returns a remark
+/// for the user if that cannot be done.
+fn share_devices(system: &TargetSystem) -> Result<Option<String>, Failure> {
     let mut add_group = Command::new("groupadd");
-    if !site.is_this_machine() {
-        add_group.arg("--prefix").arg(&site.root);
+    if !system.is_this_machine() {
+        add_group.arg("--prefix").arg(&system.root);
     }
     if let Err(problem) = run(add_group.args(["--system", "--force", OWN_GROUP])) {
         return Ok(Some(format!(
@@ -160,11 +185,11 @@ fn share_devices(site: &Site) -> Result<Option<String>, Failure> {
         )));
     }
     files::write(
-        &site.file(UDEV_RULES),
+        &system.config_file(UDEV_RULES),
         &mut include_str!("udev.rules").as_bytes(),
         0o644,
     )?;
-    if site.absence().is_none() {
+    if system.why_unreachable().is_none() {
         let devices =
             ["gpio", "i2c-dev", "spidev", "pwm", "watchdog", "misc"].map(|name| ["-s", name]);
         // Where there is no udev, the daemon names the device that it may not open.
@@ -177,11 +202,12 @@ fn share_devices(site: &Site) -> Result<Option<String>, Failure> {
     Ok(None)
 }
 
-fn lingering(site: &Site, user: &User) -> Option<String> {
+/// A remark for a user's service that systemd would stop at logout.
+fn linger_reminder(system: &TargetSystem, user: &UnixUser) -> Option<String> {
     let lingers = Path::new("/var/lib/systemd/linger")
         .join(&user.name)
         .exists();
-    (site.manager == Manager::User && !lingers).then(|| {
+    (system.manager == ServiceManager::User && !lingers).then(|| {
         format!(
             "It runs only while you are logged in, until you run `sudo loginctl enable-linger {}`.",
             user.name
@@ -189,11 +215,12 @@ fn lingering(site: &Site, user: &User) -> Option<String> {
     })
 }
 
-fn restart(site: &Site, home: &Home) -> Result<(), Failure> {
+/// Restarts the service, and waits until its daemon answers.
+fn restart(system: &TargetSystem, home: &Home) -> Result<(), Failure> {
     let deadline = Moment::now() + STARTING_TIME;
-    let started = site.order("restart").and_then(|()| {
+    let started = system.control(ServiceVerb::Restart).and_then(|()| {
         while !ask_daemon(home).is_some_and(|status| status["daemon"] == true) {
-            if Moment::now() > deadline || !site.is_active() {
+            if Moment::now() > deadline || !system.is_active() {
                 return Err("the daemon is not ready".into());
             }
             std::thread::sleep(Duration::from_millis(200));
@@ -203,7 +230,7 @@ fn restart(site: &Site, home: &Home) -> Result<(), Failure> {
     started.map_err(|problem| {
         Failure::Other(format!(
             "the service is installed but did not start: {problem}\nFor the cause, run `{}`",
-            site.log()
+            system.log_command()
         ))
     })
 }

@@ -5,8 +5,8 @@ mod definition;
 mod files;
 mod home;
 mod install;
-mod site;
-mod vetting;
+mod preflight;
+mod system;
 
 use std::path::PathBuf;
 
@@ -17,11 +17,12 @@ use crate::config::{ConfigError, Home};
 use crate::daemon::settings::CONFIG;
 use crate::daemon::{Command, Failure, control};
 pub use home::find_home;
-pub use site::Manager;
-use site::{HOME_LINK, PROGRAM_LINK, Site, UDEV_RULES};
+pub use system::ServiceManager;
+use system::{HOME_LINK, PROGRAM_LINK, ServiceVerb, TargetSystem, UDEV_RULES};
 
+/// A subcommand of `pinward service`.
 #[derive(Clone, Copy)]
-pub enum Action {
+pub enum ServiceAction {
     Install,
     /// Shows what would be installed.
     Print,
@@ -29,24 +30,28 @@ pub enum Action {
     Status,
 }
 
+/// The arguments of `pinward service`.
 #[derive(Clone)]
-pub struct Options {
-    pub manager: Option<Manager>,
+pub struct ServiceOptions {
+    /// `None` means that it is detected.
+    pub manager: Option<ServiceManager>,
+    /// The folder of a system image, to work on in place of this machine.
     pub root: Option<PathBuf>,
-    pub action: Action,
+    pub action: ServiceAction,
 }
 
-pub fn run(options: &Options, home: Option<PathBuf>) -> Result<Outcome, Failure> {
-    let site = Site::find(options)?;
+pub fn run(options: &ServiceOptions, home: Option<PathBuf>) -> Result<Outcome, Failure> {
+    let system = TargetSystem::find(options)?;
     match options.action {
-        Action::Install => install::install(&site, home, false),
-        Action::Print => install::install(&site, home, true),
-        Action::Uninstall => uninstall(&site),
-        Action::Status => Ok(status(&site)),
+        ServiceAction::Install => install::install(&system, home, false),
+        ServiceAction::Print => install::install(&system, home, true),
+        ServiceAction::Uninstall => uninstall(&system),
+        ServiceAction::Status => Ok(status(&system)),
     }
 }
 
-/// A service that fell back to the simulated greenhouse would look healthy, and water nothing.
+/// Fails if the home has no config. A service that fell back to the simulated greenhouse would look healthy, and water
+/// nothing.
 pub fn require_config(home: &Home) -> Result<(), Failure> {
     if home::has_config(home.folder()) {
         return Ok(());
@@ -69,38 +74,40 @@ fn ask_daemon(home: &Home) -> Option<Json> {
     )
 }
 
-fn uninstall(site: &Site) -> Result<Outcome, Failure> {
-    let (file, home, was_there) = (
-        site.definition(),
-        site.file(HOME_LINK).read_link().ok(),
-        site.is_installed(),
-    );
-    let reachable = was_there && site.absence().is_none();
+fn uninstall(system: &TargetSystem) -> Result<Outcome, Failure> {
+    let file = system.definition_file();
+    let home = system.config_file(HOME_LINK).read_link().ok();
+    let was_there = system.is_installed();
+    let reachable = was_there && system.why_unreachable().is_none();
     if reachable {
         let refused = |problem| {
             Failure::Other(format!(
                 "the service was not stopped: {problem}; try with sudo"
             ))
         };
-        site.order("stop").map_err(refused)?;
+        system.control(ServiceVerb::Stop).map_err(refused)?;
     }
-    let rest = [HOME_LINK, PROGRAM_LINK, UDEV_RULES].map(|name| site.file(name));
-    site.boot_link()
-        .iter()
-        .chain([&file])
-        .chain(&rest)
-        .try_for_each(|path| files::remove(path))?;
-    let _ = std::fs::remove_dir(site.file("pinward"));
+    if let Some(link) = system.boot_link() {
+        files::remove(&link)?;
+    }
+    files::remove(&file)?;
+    for name in [HOME_LINK, PROGRAM_LINK, UDEV_RULES] {
+        files::remove(&system.config_file(name))?;
+    }
+    let _ = std::fs::remove_dir(system.config_file("pinward"));
     if reachable {
-        site.order("daemon-reload").map_err(Failure::Other)?;
+        system
+            .control(ServiceVerb::ReloadUnits)
+            .map_err(Failure::Other)?;
     }
     let home = home.map_or("its home".into(), |home| home.display().to_string());
-    let text = match was_there {
-        true => format!(
+    let text = if was_there {
+        format!(
             "Removed {}. The binary stays, and so do the config and data in {home}.",
             file.display()
-        ),
-        false => format!("Nothing is installed at {}.", file.display()),
+        )
+    } else {
+        format!("Nothing is installed at {}.", file.display())
     };
     Ok(Outcome::done(
         &text,
@@ -108,21 +115,20 @@ fn uninstall(site: &Site) -> Result<Outcome, Failure> {
     ))
 }
 
-fn status(site: &Site) -> Outcome {
+fn status(system: &TargetSystem) -> Outcome {
     let follow = |name| {
-        site.file(name)
+        system
+            .config_file(name)
             .read_link()
             .map(|path| path.display().to_string())
             .ok()
     };
-    let (file, home, program) = (
-        site.definition().display().to_string(),
-        follow(HOME_LINK),
-        follow(PROGRAM_LINK),
-    );
-    let (installed, running) = (site.is_installed(), site.is_active());
+    let file = system.definition_file().display().to_string();
+    let home = follow(HOME_LINK);
+    let program = follow(PROGRAM_LINK);
+    let (installed, running) = (system.is_installed(), system.is_active());
     let enabled =
-        installed && !site.is_masked() && site.boot_link().is_none_or(|link| link.is_symlink());
+        installed && !system.is_masked() && system.boot_link().is_none_or(|link| link.is_symlink());
     let json = json!({
         "installed": installed, "enabled": enabled, "running": running, "file": file, "home": home, "program": program,
     });
@@ -132,7 +138,7 @@ fn status(site: &Site) -> Outcome {
             json,
         );
     }
-    let state = match site.absence() {
+    let state = match system.why_unreachable() {
         Some(reason) => format!("not running, as {reason}"),
         None if running => "running".into(),
         None => "not running".into(),
@@ -141,14 +147,14 @@ fn status(site: &Site) -> Outcome {
         "service   {state}\nat boot   {}\nfile      {file}\nprogram   {}\nhome      {}\nlog       {}",
         if enabled {
             "enabled"
-        } else if site.is_masked() {
+        } else if system.is_masked() {
             "masked; undo that with `systemctl unmask pinward`, and install again"
         } else {
             "disabled"
         },
         program.unwrap_or_default(),
         home.unwrap_or_default(),
-        site.log()
+        system.log_command()
     );
     Outcome::done(text, json)
 }

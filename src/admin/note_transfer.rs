@@ -18,18 +18,21 @@ use crate::daemon::{Command, Failure, NoteCommand, registry};
 use crate::memory::Notebook;
 
 const LARGEST_PIPED: u64 = 32 * 1024 * 1024;
+/// How every export begins. No other file is overwritten.
+const EXPORT_START: &[u8] = b"{\"archived\"";
 
+/// The arguments of `memory export` or `memory import`.
 #[derive(Clone)]
-pub struct Transfer {
+pub struct NoteTransfer {
     pub is_import: bool,
-    /// In place of the configured one.
+    /// The backend to use in place of the configured one.
     pub backend: Option<String>,
     /// `None` is the standard input or output.
     pub file: Option<PathBuf>,
 }
 
-impl Transfer {
-    /// `None` when the notes themselves were the output.
+impl NoteTransfer {
+    /// Returns `None` when the notes went to `output` or to a pipe, where a report would be mixed with them.
     pub fn run(&self, home: &Home, output: &mut dyn Write) -> Result<Option<Outcome>, Failure> {
         let mut settings = Settings::load(home)?.memory;
         if let Some(wanted) = &self.backend {
@@ -58,8 +61,8 @@ impl Transfer {
 }
 
 fn export(memory: &Notebook, file: &Path) -> Result<Outcome, String> {
-    let start = files::read_start(file, 11).unwrap_or_default();
-    if !b"{\"archived\"".starts_with(&start) {
+    let start = files::read_start(file, EXPORT_START.len()).unwrap_or_default();
+    if !EXPORT_START.starts_with(&start) {
         return Err(format!(
             "{} is there and is not an export; choose another name",
             file.display()
@@ -68,18 +71,17 @@ fn export(memory: &Notebook, file: &Path) -> Result<Outcome, String> {
     let mut count = 0;
     files::replace_by(file, &mut |draft| {
         let mut out = BufWriter::new(File::create(draft)?);
-        memory
-            .export(&mut out)
-            .map(|written| count = written)
-            .map_err(io::Error::other)
+        count = memory.export(&mut out).map_err(io::Error::other)?;
+        Ok(())
     })
     .map_err(|error| format!("{} was not written: {error}", file.display()))?;
     let text = format!("Exported {} to {}.", counted(count, "note"), file.display());
     Ok(Outcome::done(text, json!({"ok": true, "exported": count})))
 }
 
-/// Copies a pipe into a file in the home, which has no name and so goes when it is closed.
-fn hold(home: &Home, name: &str, pipe: &mut dyn Read) -> Result<File, String> {
+/// Copies a pipe into a file on the home's disk, so that it can be read twice. The file is unlinked at once, and so
+/// goes away when it is closed.
+fn copy_to_unnamed_file(home: &Home, name: &str, pipe: &mut dyn Read) -> Result<File, String> {
     let path = home.file(&format!("importing-{}", random_id(8)));
     let mut copy = || -> io::Result<(u64, File)> {
         let mut file = File::create_new(&path)?;
@@ -104,8 +106,10 @@ fn import(home: &Home, memory: &Notebook, file: Option<&Path>) -> Result<Outcome
     // It is read twice, so that a fault at its end is found before anything is added.
     let source = match file {
         Some(file) if file.is_file() => File::open(file).map_err(unreadable)?,
-        Some(pipe) => hold(home, &name, &mut File::open(pipe).map_err(unreadable)?)?,
-        None => hold(home, &name, &mut io::stdin())?,
+        Some(pipe) => {
+            copy_to_unnamed_file(home, &name, &mut File::open(pipe).map_err(unreadable)?)?
+        }
+        None => copy_to_unnamed_file(home, &name, &mut io::stdin())?,
     };
     let read = || {
         (&source)
@@ -116,7 +120,8 @@ fn import(home: &Home, memory: &Notebook, file: Option<&Path>) -> Result<Outcome
     Notebook::check_import(&mut read()?)
         .map_err(|problem| format!("{name}, {problem}. Nothing was imported"))?;
     let has_daemon = is_served(home);
-    // SQLite's lock has no queue, and a waiting writer looks again after 100 ms at most.
+    // Pause between batches, so that the daemon can write too. SQLite's lock has no queue: a waiting writer only
+    // tries again, after 100 ms at most.
     let pause = Duration::from_millis(if has_daemon { 110 } else { 0 });
     let imported = memory.import(&mut read()?, &|| std::thread::sleep(pause))?;
     let mut text = format!(
@@ -130,22 +135,21 @@ fn import(home: &Home, memory: &Notebook, file: Option<&Path>) -> Result<Outcome
             counted(imported.dropped, "saved turn")
         );
     }
-    match is_served(home) {
-        true => drop(control::call(
+    if is_served(home) {
+        // Any command about notes makes the daemon look for those that are still to embed.
+        let _ = control::call(
             home,
             &Command::Notes(NoteCommand::Status),
             control::PATIENCE,
             &drop,
-        )),
-        false => {
-            memory.settle(false);
-            if let Ok(Some(waiting @ 1..)) =
-                memory.describe().map(|state| state["unembedded"].as_u64())
-            {
-                text += &format!(
-                    " {waiting} are still to embed; the daemon does that, or run `pinward memory embed`."
-                );
-            }
+        );
+    } else {
+        memory.settle(false);
+        if let Ok(Some(waiting @ 1..)) = memory.describe().map(|state| state["unembedded"].as_u64())
+        {
+            text += &format!(
+                " {waiting} are still to embed; the daemon does that, or run `pinward memory embed`."
+            );
         }
     }
     Ok(Outcome::done(

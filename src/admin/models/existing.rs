@@ -1,10 +1,11 @@
-//! Whether the file that has a model's name is that model. It is never replaced: a server may be running on it.
+//! Checks that a file which already has a model's name is that model. It is never replaced, since a server may be
+//! using it.
 
 use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use super::fetch::{self, Fetched, Meter};
+use super::fetch::{self, ModelChecksum, OnProgress};
 use crate::base::files;
 use crate::net::download::{self, Download};
 use crate::providers::gguf::{self, MAGIC};
@@ -16,31 +17,36 @@ fn origin_file(model: &Path) -> PathBuf {
     model.with_extension("gguf.origin")
 }
 
-fn place(url: &str) -> String {
+fn address_without_secrets(url: &str) -> String {
     download::place(url)
         .map(|place| place.to_string())
         .unwrap_or_default()
 }
 
-/// `url` is `None` for a known model. Losing the note only leaves the server as the one witness.
+/// Saves the address that a model came from beside it; `url` is `None` for a model that Pinward knows by name. An
+/// error is ignored, since [`check`] can still compare the file with the server's.
 pub fn note_origin(model: &Path, url: Option<&str>) {
     let file = origin_file(model);
     let _ = match url {
-        Some(url) => fs::write(&file, place(url)).map(|()| files::inherit_owner(&file)),
+        Some(url) => {
+            fs::write(&file, address_without_secrets(url)).map(|()| files::inherit_owner(&file))
+        }
         None => fs::remove_file(&file),
     };
 }
 
+/// Compares the file with the `expected` checksum, or else the server's. Without either, it goes by where the file
+/// came from, its size and its first bytes.
 pub fn check(
     url: &str,
     path: &Path,
     is_known: bool,
     expected: Option<String>,
-    meter: Meter,
-) -> Result<Fetched, String> {
+    on_progress: OnProgress,
+) -> Result<ModelChecksum, String> {
     gguf::examine(path)?;
     let sha256 = File::open(path)
-        .and_then(|file| fetch::checksum(&file, meter))
+        .and_then(|file| fetch::checksum(&file, on_progress))
         .map_err(|error| error.to_string())?;
     let refuse = |why: &str| {
         Err(format!(
@@ -54,33 +60,37 @@ pub fn check(
         download::open(url, 0).ok()
     };
     if let Some(expected) = expected.or_else(|| offer.as_ref()?.sha256.clone()) {
-        return match expected == sha256 {
-            true => Ok(Fetched {
-                sha256,
-                verified: true,
-            }),
-            false => refuse(&format!(
+        if expected != sha256 {
+            return refuse(&format!(
                 "it is damaged or another file, with the checksum {sha256} and not {expected}"
-            )),
-        };
+            ));
+        }
+        return Ok(ModelChecksum {
+            sha256,
+            verified: true,
+        });
     }
     match (
         files::read_text(&origin_file(path)).ok(),
         offer.and_then(|offer| resembles(path, offer)),
     ) {
-        (Some(origin), _) if origin != place(url) => refuse(&format!("it came from {origin}")),
+        (Some(origin), _) if origin != address_without_secrets(url) => {
+            refuse(&format!("it came from {origin}"))
+        }
         (_, Some(false)) => refuse("it is cut short, or is not the server's file"),
         (None, None) if !is_known => refuse("the server sent no model to compare it with"),
-        _ => Ok(Fetched {
+        _ => Ok(ModelChecksum {
             sha256,
             verified: false,
         }),
     }
 }
 
-/// In its size and its start. `None` if the server sent no model, as a login page does not.
+/// Whether the file has the same size and start as the server's. `None` if the server sent something that is no model,
+/// such as a login page.
 fn resembles(path: &Path, offer: Download) -> Option<bool> {
-    let (mut theirs, mut ours, file) = (Vec::new(), Vec::new(), File::open(path).ok()?);
+    let file = File::open(path).ok()?;
+    let (mut theirs, mut ours) = (Vec::new(), Vec::new());
     offer.body.take(START).read_to_end(&mut theirs).ok()?;
     (&file).take(START).read_to_end(&mut ours).ok()?;
     let size = file.metadata().ok()?.len();

@@ -1,11 +1,11 @@
-//! The names that a shell can offer. They come from the config alone, so asking touches nothing.
+//! The words that a shell can offer when Tab is pressed. They come from the config alone, so no hardware is touched.
 
 use crate::config::Home;
 use crate::daemon::settings::Settings;
 use crate::providers::gguf::MODELS;
 
-/// `kind` is what `--help` calls the value.
-pub fn names(kind: &str, home: &Home) -> Vec<String> {
+/// The possible values of an argument. `kind` is the argument's name in `--help`, like `DEVICE`.
+pub fn completions(kind: &str, home: &Home) -> Vec<String> {
     match (kind, Settings::load(home).map(|settings| settings.wiring)) {
         ("DEVICE", Ok(wiring)) => wiring
             .devices

@@ -1,22 +1,22 @@
 //! Whether the config would work as the service will see it: perhaps on another board, and without the shell's variables.
 
-use super::site::Site;
+use super::system::TargetSystem;
 use crate::config::{ConfigError, Document, Home};
 use crate::daemon::settings::{CONFIG, Settings};
 use crate::hardware::boards::Board;
 use crate::providers;
 
-pub fn check_config(site: &Site, home: &Home) -> Result<(), ConfigError> {
+pub fn check_config(system: &TargetSystem, home: &Home) -> Result<(), ConfigError> {
     let Err(error) = Settings::load(home) else {
         return Ok(());
     };
     let (mut document, _) = Settings::document(home)?;
-    let is_open = !site.is_this_machine()
+    let is_board_unknown = !system.is_this_machine()
         && document
             .root()
             .word("board")?
             .is_none_or(|board| board == "auto");
-    // Which board an image will find is not known here, so it is enough that the config suits one.
+    // An image will detect its board when it boots, so here it is enough that the config suits some board.
     let suits = |board: &str| {
         document
             .override_from(
@@ -26,7 +26,7 @@ pub fn check_config(site: &Site, home: &Home) -> Result<(), ConfigError> {
             .is_ok()
             && Settings::check(&document, home).is_ok()
     };
-    if is_open && Board::names().into_iter().any(suits) {
+    if is_board_unknown && Board::names().into_iter().any(suits) {
         Ok(())
     } else {
         Err(error)
@@ -34,11 +34,11 @@ pub fn check_config(site: &Site, home: &Home) -> Result<(), ConfigError> {
 }
 
 /// A warning for each provider whose key is in this shell's variables alone.
-pub fn keys_left_behind(site: &Site, home: &Home) -> Vec<String> {
+pub fn keys_only_in_shell(system: &TargetSystem, home: &Home) -> Vec<String> {
     let Ok(Some(document)) = Document::load(&home.file(CONFIG)) else {
         return Vec::new();
     };
-    let (file, catalogue) = (site.environment(), providers::catalogue());
+    let (file, catalogue) = (system.environment_file(), providers::catalogue());
     let lines = std::fs::read_to_string(&file).unwrap_or_default();
     let is_in_file = |name: &str| {
         lines.lines().any(|line| {
