@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::dialogue::Dialogue;
 use super::direct::LIMIT;
 use super::{Agent, Reply, Request, turn};
-use crate::automation::schedules::{Hands, Job, Step};
+use crate::automation::schedules::{Schedule, ScheduleExecutor, ScheduleStep};
 use crate::base::cancel::Cancel;
 use crate::base::clock::Moment;
 use crate::base::duration;
@@ -24,7 +24,7 @@ pub const NOTE: &str =
 
 impl Agent {
     /// `ID VALUE [for TIME]`, or several joined by `and`. That is a command whatever the language and the grammar.
-    fn by_ids(&self, text: &str) -> Option<Vec<Step>> {
+    fn by_ids(&self, text: &str) -> Option<Vec<ScheduleStep>> {
         let step = |part: &str| {
             let (device, value, hold) =
                 match *part.split_whitespace().collect::<Vec<_>>().as_slice() {
@@ -42,7 +42,7 @@ impl Agent {
                     hold,
                 })
                 .ok()?;
-            Some(Step {
+            Some(ScheduleStep {
                 device: device.into(),
                 value: Some(value.trim_end_matches('%').into()),
                 hold,
@@ -52,8 +52,8 @@ impl Agent {
     }
 }
 
-impl Hands for Arc<Agent> {
-    fn understand(&self, text: &str) -> Result<Vec<Step>, String> {
+impl ScheduleExecutor for Arc<Agent> {
+    fn understand(&self, text: &str) -> Result<Vec<ScheduleStep>, String> {
         if let Some(steps) = self.by_ids(text) {
             return Ok(steps);
         }
@@ -69,13 +69,13 @@ impl Hands for Arc<Agent> {
                     value: &value,
                     hold,
                 })?;
-                Ok(Step {
+                Ok(ScheduleStep {
                     device: device.id.clone(),
                     value: Some(value),
                     hold,
                 })
             }
-            Intent::Get(device) => Ok(Step {
+            Intent::Get(device) => Ok(ScheduleStep {
                 device: device.id.clone(),
                 value: None,
                 hold: None,
@@ -98,7 +98,7 @@ impl Hands for Arc<Agent> {
         }
     }
 
-    fn permit(&self, author: &Sender, step: &Step) -> Result<(), String> {
+    fn permit(&self, author: &Sender, step: &ScheduleStep) -> Result<(), String> {
         self.controls.bots().permit(
             author,
             if step.value.is_some() {
@@ -117,14 +117,14 @@ impl Hands for Arc<Agent> {
         self.controls.devices()
     }
 
-    fn command(&self, job: &Job) -> (RunStatus, String) {
+    fn command(&self, job: &Schedule) -> (RunStatus, String) {
         // A person has written it or agreed to it, so it needs no further confirmation.
         let (mut context, devices) = (
             RequestContext::new(job.sender(), Moment::now(), Manner::Control),
             self.controls.devices(),
         );
         let mut take_steps = || {
-            for Step {
+            for ScheduleStep {
                 device,
                 value,
                 hold,
@@ -146,7 +146,7 @@ impl Hands for Arc<Agent> {
                 }
             }
         };
-        let makes_safe = |Step { device, value, .. }: &Step| {
+        let makes_safe = |ScheduleStep { device, value, .. }: &ScheduleStep| {
             value.as_ref().is_some_and(|value| {
                 self.is_towards_safety(SetRequest {
                     device,
@@ -186,7 +186,7 @@ impl Hands for Arc<Agent> {
         (fate, Reply::of(context.receipts).for_history())
     }
 
-    fn prompt(&self, job: &Job, fresh: bool, cancel: &Cancel) -> Result<String, String> {
+    fn prompt(&self, job: &Schedule, fresh: bool, cancel: &Cancel) -> Result<String, String> {
         let request = Request {
             sender: job.sender(),
             text: job.text.clone(),
@@ -230,7 +230,7 @@ impl Hands for Arc<Agent> {
         }
     }
 
-    fn tell_owner(&self, job: &Job, report: &str) {
+    fn tell_owner(&self, job: &Schedule, report: &str) {
         let run = self.transcripts().turns(&job.sender().conversation, 0, 1);
         // A member's words would be read here with the owner's rights.
         let is_clean = job.author.role == Role::Owner

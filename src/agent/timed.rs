@@ -5,7 +5,10 @@
 
 use super::Agent;
 use super::direct::by_id;
-use crate::automation::schedules::{CronCommand, Draft, phrases};
+use crate::automation::schedules::{ScheduleDraft, phrases};
+use crate::messages::Words;
+use crate::tools::adapters::CronCommand;
+
 use crate::devices::Device;
 use crate::language::{Intent, TOGGLE, Trust, Understanding};
 use crate::tools::{Mistake, Receipt, RequestContext};
@@ -39,7 +42,7 @@ impl Agent {
         context: &mut RequestContext,
     ) -> String {
         let hold = match self.controls.schedules.get().filter(|_| !end.is_empty()) {
-            Some(schedules) => schedules.time_until(end),
+            Some(schedules) => schedules.time_until(end).map_err(|error| error.words()),
             None => Err(
                 "it gives no length of time; say it like \"for 3 days\" or \"until Friday\"".into(),
             ),
@@ -77,7 +80,7 @@ impl Agent {
         String::new()
     }
 
-    fn timed(&self, text: &str) -> Option<Draft> {
+    fn timed(&self, text: &str) -> Option<ScheduleDraft> {
         let words: Vec<&str> = text
             .trim_end_matches(['.', '!', '?'])
             .split_whitespace()
@@ -99,10 +102,10 @@ impl Agent {
                 .into_iter()
                 .find_map(|(time, order)| {
                     let when = Some(phrases::translate(time)?);
-                    Some(Draft {
+                    Some(ScheduleDraft {
                         when,
                         text: Some(self.as_command(order.trim_end_matches(','))?),
-                        ..Draft::default()
+                        ..ScheduleDraft::default()
                     })
                 })
         })

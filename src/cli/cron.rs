@@ -4,7 +4,7 @@ use bpaf::{Parser, construct, long, positional, pure};
 
 use super::arguments::Task;
 use super::parts::{Boxed, just, one_of, option, required, subcommand, task, word, words};
-use crate::daemon::{Command, CronCommand, Draft};
+use crate::daemon::{Command, CronCommand, ScheduleDraft};
 
 const WHEN: &str = "Cron like \"0 6 * * *\", or \"every 10m\", \"in 2h\", \"at 2027-03-01 06:00\"";
 
@@ -12,7 +12,7 @@ fn draft(
     when: Boxed<Option<String>>,
     text: Boxed<Option<String>>,
     bot: Boxed<Option<String>>,
-) -> Boxed<Draft> {
+) -> Boxed<ScheduleDraft> {
     let zone = option(
         "tz",
         "ZONE",
@@ -30,7 +30,7 @@ fn draft(
         "SERVICE",
         "Send each result to a chat service, like telegram; none ends that",
     );
-    construct!(Draft {
+    construct!(ScheduleDraft {
         zone,
         elapsed,
         notify,

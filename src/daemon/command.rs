@@ -9,6 +9,8 @@ use serde_json::json;
 use super::CronCommand;
 use super::NoteCommand;
 use super::RuleCommand;
+use crate::messages::Words;
+
 use super::host::Host;
 use crate::agent::{Agent, Reply, Request, is_urgent};
 use crate::base::cancel::Cancel;
@@ -16,7 +18,6 @@ use crate::base::clock::Moment;
 use crate::base::message::{Outcome, Progress, Respond, Update};
 use crate::devices::{Device, Reading};
 use crate::events::Event;
-use crate::messages::Words;
 use crate::messages::devices::{describe_reading, reading_json};
 use crate::policy::{Role, Sender};
 use crate::tools::SetRequest;
@@ -185,7 +186,14 @@ impl Command {
                 )))
             }
             Self::Hold { device, end } => {
-                let length = end.map_or_else(|words| host.schedules.time_until(&words), Ok);
+                let length = end.map_or_else(
+                    |words| {
+                        host.schedules
+                            .time_until(&words)
+                            .map_err(|error| error.words())
+                    },
+                    Ok,
+                );
                 let wish = |length| SetRequest {
                     device: &device,
                     value: "hold",

@@ -7,8 +7,11 @@ use super::settings::Settings;
 use crate::base::message::Outcome;
 use crate::config::Home;
 use crate::devices::Device;
-use crate::history::{Report, why};
+use crate::history::{HistoryError, Report, why};
 use crate::messages::Words;
+use crate::messages::history::{change_json, chart, reading_json, summary_json};
+use crate::tools::adapters::outcome;
+
 use crate::store::History;
 
 /// Several for each column of the widest chart.
@@ -23,24 +26,33 @@ pub(super) fn show(
     width: usize,
     printer: &mut Printer,
 ) -> Listed {
+    let worded = |error: HistoryError| error.words();
     if printer.json {
-        let mut report = Report::new(history, device, span)?;
+        let mut report = Report::new(history, device, span).map_err(worded)?;
         printer.write("{\"readings\":")?;
-        report.read_values(history, 1, &mut |report, span| {
-            printer.element(&report.reading_json(span))
-        })?;
+        report
+            .read_values(history, 1, &mut |report, span| {
+                printer.element(&reading_json(report, span))
+            })
+            .map_err(worded)?;
         printer.end_array()?;
         printer.write(",\"changes\":")?;
-        report.read_changes(history, 0, &mut |report, change| {
-            printer.element(&report.change_json(change))
-        })?;
+        report
+            .read_changes(history, 0, &mut |report, change| {
+                printer.element(&change_json(&report.zone, change))
+            })
+            .map_err(worded)?;
         printer.end_array()?;
         // The figures are known only now, and go on in the same object.
-        printer.line(&report.summary_json().to_string().replacen('{', ",", 1))?;
+        printer.line(&summary_json(&report).to_string().replacen('{', ",", 1))?;
     } else if csv {
-        Report::new(history, device, span)?.csv(history, &mut |line| printer.line(line))?;
+        let mut report = Report::new(history, device, span).map_err(worded)?;
+        report
+            .csv(history, &mut |line| printer.line(line))
+            .map_err(worded)?;
     } else {
-        printer.line(&Report::gather(history, device, span, CHARTED_SPANS)?.chart(width))?;
+        let report = Report::gather(history, device, span, CHARTED_SPANS).map_err(worded)?;
+        printer.line(&chart(&report, width))?;
     }
     Ok(String::new())
 }
@@ -48,7 +60,12 @@ pub(super) fn show(
 pub(super) fn why_alone(device: &str, home: &Home) -> Result<Outcome, Failure> {
     let (settings, database) = (Settings::load(home)?, database_alone(home, false));
     let history = History::new(database.clone(), settings.agent.zone);
-    let answer = |device| why(&history, device, Some("No daemon is running now."));
+    let answer = |device| {
+        outcome(why(&history, device).map(|mut answer| {
+            answer.lacks_daemon = true;
+            answer
+        }))
+    };
     let outcome = settings
         .wiring
         .devices

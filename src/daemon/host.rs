@@ -184,8 +184,8 @@ impl Host {
         let agent = Arc::new(agent);
         agent.equip(settings.toolkits, &[]);
         calendar::configure(settings.scheduler.trust_clock, home.file(CLOCK_FILE));
-        let (store, hands) = (ScheduleStore(database.clone()), Box::new(agent.clone()));
-        let schedules = Scheduler::new(settings.scheduler, store, hands, bus.clone(), is_daemon);
+        let (store, executor) = (ScheduleStore(database.clone()), Box::new(agent.clone()));
+        let schedules = Scheduler::new(settings.scheduler, store, executor, bus.clone(), is_daemon);
         let _ = agent.controls.schedules.set(schedules.clone());
         let scheduler = schedules.clone();
         let _ = agent

@@ -42,8 +42,7 @@ pub use notes::{NoteCommand, Selection};
 pub use registry::{BECOME_CONFINED, Local, SANDBOX, SELF_UPGRADE, SKILL};
 pub use run::run_daemon;
 
-pub use crate::automation::rules::RuleCommand;
-pub use crate::automation::schedules::{CronCommand, Draft};
+pub use crate::automation::schedules::ScheduleDraft;
 pub use crate::base::CONFINER;
 use crate::base::message::Outcome;
 use crate::channels::mqtt::MqttSettings;
@@ -52,6 +51,7 @@ pub use crate::channels::terminal::{TerminalChat, colour_receipts};
 use crate::config::{ConfigError, Home};
 pub use crate::policy::audit::KINDS as AUDIT_KINDS;
 pub use crate::providers::{LAUNCHER, become_server};
+pub use crate::tools::adapters::{CronCommand, RuleCommand};
 pub use crate::tools::pinned::PinCommand;
 
 pub const DATABASE: &str = "pinward.db";

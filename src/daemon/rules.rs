@@ -6,7 +6,7 @@ use super::Failure;
 use super::host::database_alone;
 use super::settings::Settings;
 use crate::agent::{Agent, Request};
-use crate::automation::rules::{Ask, RuleCommand, Rules};
+use crate::automation::rules::{AskAgent, Rules};
 use crate::base::cancel::Cancel;
 use crate::base::clock::Moment;
 use crate::base::message::{Outcome, Update};
@@ -15,6 +15,7 @@ use crate::config::Home;
 use crate::events::Event;
 use crate::policy::Sender;
 use crate::store::{History, RuleStore};
+use crate::tools::adapters::RuleCommand;
 
 /// It needs no hardware, so it takes none.
 pub fn run_alone(command: &RuleCommand, owner: &Sender, home: &Home) -> Result<Outcome, Failure> {
@@ -30,7 +31,7 @@ pub fn run_alone(command: &RuleCommand, owner: &Sender, home: &Home) -> Result<O
 }
 
 /// Each rule has a conversation of its own, so its questions delay nobody. The answer goes to every channel.
-pub fn ask(agent: Arc<Agent>) -> Ask {
+pub fn ask(agent: Arc<Agent>) -> AskAgent {
     Box::new(move |rule, sender, text| {
         let (agent, bus, rule) = (agent.clone(), agent.controls.bus.clone(), rule.to_string());
         let request = Request {

@@ -1,4 +1,4 @@
-use super::period::Period;
+use super::period::ReportPeriod;
 use crate::base::mutator;
 use crate::base::zone::Zone;
 
@@ -14,7 +14,7 @@ fn a_period_runs_forwards_and_is_over_by_now() {
             "2027-03-01 18:00..yesterday",
         ],
         |text| {
-            let Ok(period) = Period::parse(text, &zone, now, true) else {
+            let Ok(period) = ReportPeriod::parse(text, &zone, now, true) else {
                 return false;
             };
             assert!(

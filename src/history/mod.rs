@@ -1,12 +1,15 @@
 //! Answers from the history, for the commands and for `device_history`. We do the sums, so a model only quotes them.
 
 mod chart;
+mod csv;
+mod error;
 #[cfg(test)]
 mod fuzz;
 mod period;
-pub mod question;
 mod report;
 mod why;
 
-pub use report::Report;
-pub use why::why;
+pub use error::HistoryError;
+pub use period::ReportPeriod;
+pub use report::{Report, mean_of};
+pub use why::{LastChange, why};

@@ -2,19 +2,20 @@
 
 use jiff::civil::{Date, DateTime};
 
+use super::error::HistoryError;
 use crate::base::duration;
-use crate::base::text::quoted;
 use crate::base::zone::Zone;
 
 const DUSK: i8 = 18;
 const MORNING: i8 = 8;
 
-/// In milliseconds on the calendar.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Period {
+/// The stretch of time that a report covers, in milliseconds on the calendar.
+#[derive(Debug)]
+pub struct ReportPeriod {
     pub from: i64,
     pub to: i64,
-    pub name: String,
+    /// For a period that was asked for by its length and ends now, that length as it was written.
+    pub length: Option<String>,
 }
 
 fn day_of(zone: &Zone, at: i64) -> Option<Date> {
@@ -43,8 +44,13 @@ fn on_the_calendar(text: &str, zone: &Zone, now: i64) -> Option<(i64, i64)> {
     hour_of(zone, day, 0).zip(hour_of(zone, day.tomorrow().ok()?, 0))
 }
 
-impl Period {
-    pub fn parse(text: &str, zone: &Zone, now: i64, calendar_is_set: bool) -> Result<Self, String> {
+impl ReportPeriod {
+    pub fn parse(
+        text: &str,
+        zone: &Zone,
+        now: i64,
+        calendar_is_set: bool,
+    ) -> Result<Self, HistoryError> {
         let text = text
             .trim()
             .to_lowercase()
@@ -65,7 +71,7 @@ impl Period {
             return Ok(Self {
                 from: now - span.as_millis() as i64,
                 to: now + 1,
-                name: format!("last {length}"),
+                length: Some(length.into()),
             });
         }
         let place = |text: &str| on_the_calendar(text.trim(), zone, now);
@@ -77,32 +83,15 @@ impl Period {
             None => place(&text).map(|(from, to)| (from, if from == to { i64::MAX } else { to })),
         };
         match ends {
-            None => Err(format!(
-                "{} is not a span; use a length like 6h or 7d, today, yesterday, last night, a day like 2027-03-01, \
-                 or \"2027-03-01 18:00..2027-03-02 06:00\"",
-                quoted(&text)
-            )),
-            _ if !calendar_is_set => Err(format!(
-                "the clock is not set, so {} is unknown; use a length like 12h",
-                quoted(&text)
-            )),
-            Some((from, _)) if from > now => Err(format!(
-                "{} has not begun yet; use an earlier span",
-                quoted(&text)
-            )),
-            Some((from, to)) if from >= to => Err(format!(
-                "{} ends before it begins; swap its ends",
-                quoted(&text)
-            )),
-            Some((from, to)) => {
-                let to = to.min(now + 1);
-                let minute = |at: i64| zone.show(at / 60_000 * 60);
-                Ok(Self {
-                    from,
-                    to,
-                    name: format!("{} to {}", minute(from), minute(to)),
-                })
-            }
+            None => Err(HistoryError::NotASpan(text)),
+            _ if !calendar_is_set => Err(HistoryError::ClockNotSet(text)),
+            Some((from, _)) if from > now => Err(HistoryError::NotBegun(text)),
+            Some((from, to)) if from >= to => Err(HistoryError::EndsBeforeItBegins(text)),
+            Some((from, to)) => Ok(Self {
+                from,
+                to: to.min(now + 1),
+                length: None,
+            }),
         }
     }
 }
@@ -110,18 +99,24 @@ impl Period {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::messages::Words;
+    use crate::messages::history::period_name;
 
     /// 09:00 in Berlin, on the morning after the clocks went forward.
     const NOW: i64 = 1_806_217_200_000;
 
-    fn parse(text: &str) -> Result<Period, String> {
-        Period::parse(text, &Zone::named("Europe/Berlin").unwrap(), NOW, true)
+    fn parse(text: &str) -> Result<ReportPeriod, String> {
+        ReportPeriod::parse(text, &Zone::named("Europe/Berlin").unwrap(), NOW, true)
+            .map_err(|error| error.words())
     }
 
     #[test]
     fn spans_are_local_and_end_now_at_the_latest() {
         assert_eq!(
-            parse("Last_Night").unwrap().name,
+            period_name(
+                &parse("Last_Night").unwrap(),
+                &Zone::named("Europe/Berlin").unwrap()
+            ),
             "Sat 2027-03-27 18:00 to Sun 2027-03-28 08:00"
         );
         let table = [
@@ -156,8 +151,9 @@ mod tests {
             assert!(parse(text).unwrap_err().contains(problem), "{text}");
         }
         assert!(
-            Period::parse("last night", &Zone::utc(), 500_000, false)
+            ReportPeriod::parse("last night", &Zone::utc(), 500_000, false)
                 .unwrap_err()
+                .words()
                 .contains("clock is not set")
         );
     }

@@ -32,6 +32,7 @@ mod target;
 mod tokens;
 mod value;
 mod vocabulary;
+mod why;
 mod words;
 
 use std::time::Duration;
@@ -40,6 +41,7 @@ pub use lexicon::Lexicon;
 pub use sentence::Sentence;
 pub use value::TOGGLE;
 pub use vocabulary::Vocabulary;
+pub use why::output_asked_about;
 
 use crate::devices::Device;
 

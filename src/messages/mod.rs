@@ -4,6 +4,10 @@
 //! subject. What only an administrator reads, like a mistake in the config, is worded where it arises.
 
 pub mod devices;
+pub mod history;
+pub mod read_back;
+mod rules;
+mod schedules;
 
 use serde_json::Value as Json;
 

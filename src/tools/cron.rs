@@ -6,12 +6,14 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
+use super::adapters::CronCommand;
 use super::{
     Action, Controls, Mistake, Need, Receipt, RequestContext, Tool, given, is_in_person, only,
 };
-use crate::automation::schedules::{CronCommand, Draft, ReadBack, Scheduler};
+use crate::automation::schedules::{ScheduleDraft, Scheduler};
 use crate::base::message::{Arguments, ToolSpec};
 use crate::base::text::{quoted, shorten, suggest};
+use crate::messages::Words;
 use crate::policy::{Manner, Pending, Role, Sender, Verdict};
 
 const ACTIONS: [&str; 7] = [
@@ -19,11 +21,11 @@ const ACTIONS: [&str; 7] = [
 ];
 const LONGEST_REPORT: usize = 6000;
 
-fn draft(arguments: &Arguments) -> Draft {
-    Draft {
+fn draft(arguments: &Arguments) -> ScheduleDraft {
+    ScheduleDraft {
         when: given(arguments, "when"),
         text: given(arguments, "text"),
-        ..Draft::default()
+        ..ScheduleDraft::default()
     }
 }
 
@@ -76,11 +78,8 @@ impl Controls {
         let read = self
             .scheduler()
             .and_then(|scheduler| scheduler.read_back(&mut command, &context.sender));
-        let ReadBack {
-            text,
-            switches,
-            outputs,
-        } = read.map_err(Mistake::Invalid)?;
+        let proposal = read.map_err(Mistake::Invalid)?;
+        let (text, switches, outputs) = (proposal.words(), proposal.switches, proposal.outputs);
         let permitted = if switches {
             self.permits(context, "device_set")
         } else {

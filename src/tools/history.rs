@@ -4,20 +4,20 @@ use std::sync::Arc;
 
 use serde_json::json;
 
+use super::adapters::outcome;
 use super::{Controls, Mistake, Receipt, RequestContext, Tool, given, only, required};
 use crate::base::message::{Arguments, Outcome, ToolSpec};
 use crate::devices::Device;
-use crate::history::{Report, question, why};
-use crate::messages::ToJson;
+use crate::history::{Report, why};
+use crate::language::output_asked_about;
 use crate::messages::Words;
-use crate::messages::devices::obstacles;
 use crate::policy::Sender;
 
 impl Controls {
     /// Whether `text` only asks why an output changed. If so, the answer is in `context`.
     pub fn answer_why(&self, text: &str, context: &mut RequestContext) -> bool {
         let devices = self.devices();
-        let Some(device) = question::asked_about(text, &devices) else {
+        let Some(device) = output_asked_about(text, &devices) else {
             return false;
         };
         if self.admits(context, "device_history") {
@@ -28,26 +28,11 @@ impl Controls {
 
     pub fn why(&self, device: &Device) -> Outcome {
         self.enforce_rules();
-        let guarding = self.gate.read(device).guarding;
-        let stop =
-            (device.estop && self.gate.is_stopped()).then(|| "The emergency stop is on.".into());
-        let obstacles = obstacles(&guarding)
-            .into_iter()
-            .map(|obstacle| format!("It is {obstacle}."));
-        let remarks: Vec<String> = stop.into_iter().chain(obstacles).collect();
-        let mut outcome = why(
-            &self.history,
-            device,
-            (!remarks.is_empty()).then(|| remarks.join(" ")).as_deref(),
-        );
-        guarding
-            .to_json()
-            .as_object()
-            .cloned()
-            .into_iter()
-            .flatten()
-            .for_each(|(key, value)| outcome.json[key] = value);
-        outcome
+        outcome(why(&self.history, device).map(|mut answer| {
+            answer.guards = self.gate.read(device).guarding;
+            answer.is_stopped = device.estop && self.gate.is_stopped();
+            answer
+        }))
     }
 }
 
@@ -74,8 +59,8 @@ impl Tool for Recall {
         let span = given(arguments, "span").unwrap_or_default();
         let mut lines = vec![
             Report::gather(&self.0.history, device, &span, 1)
-                .map_err(Mistake::Invalid)?
-                .sentence(),
+                .map_err(|error| Mistake::Invalid(error.words()))?
+                .words(),
         ];
         lines.extend(device.kind.is_output().then(|| self.0.why(device).text));
         Ok(lines

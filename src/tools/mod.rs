@@ -1,5 +1,6 @@
 //! What a model can do. Each tool enforces the sender's rights itself, whether or not it was offered.
 
+pub mod adapters;
 mod arduino;
 mod arguments;
 mod context;

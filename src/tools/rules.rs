@@ -4,13 +4,15 @@ use std::sync::Arc;
 
 use serde_json::{Value as Json, json};
 
+use super::adapters::outcome;
 use super::receipt::Fate;
 use super::{
     Action, Controls, Mistake, Receipt, RequestContext, Tool, is_in_person, only, required,
 };
-use crate::automation::rules::Proposal;
+use crate::automation::rules::RuleProposal;
 use crate::base::message::{Arguments, ToolSpec};
 use crate::base::text::{json_text, shorten};
+use crate::messages::Words;
 use crate::policy::{Level, Pending, Role, Sender};
 
 const LONGEST_LIST: usize = 6000;
@@ -55,8 +57,8 @@ impl Controls {
         let proposal = self
             .rules
             .propose(text, &context.sender)
-            .map_err(Mistake::Invalid)?;
-        let question = format!("New rule: {}", proposal.read_back.trim_end_matches('.'));
+            .map_err(|error| Mistake::Invalid(error.words()))?;
+        let question = format!("New rule: {}", proposal.words().trim_end_matches('.'));
         self.await_yes(json!({"add": proposal.text}), question, &proposal, context)
     }
 
@@ -64,7 +66,7 @@ impl Controls {
         &self,
         value: Json,
         text: String,
-        rule: &Proposal,
+        rule: &RuleProposal,
         context: &mut RequestContext,
     ) -> Result<String, Mistake> {
         let switches = rule.switches;
@@ -120,14 +122,23 @@ impl Controls {
         let (change, asker) = (pending.action.get("rule")?, &pending.asker);
         let done = self
             .may_change_rules(asker, pending.action["switches"] == true)
-            .and_then(|()| match change.get("add") {
-                Some(text) => self.rules.add(&json_text(text), asker),
-                None => self.rules.remove(&json_text(&change["remove"]), asker),
+            .and_then(|()| {
+                match change.get("add") {
+                    Some(text) => self
+                        .rules
+                        .add(&json_text(text), asker)
+                        .map(|added| added.words()),
+                    None => self
+                        .rules
+                        .remove(&json_text(&change["remove"]), asker)
+                        .map(|removed| removed.words()),
+                }
+                .map_err(|error| error.words())
             });
         let ok = done.is_ok();
         context.record(Receipt::Deed {
             ok,
-            text: done.map_or_else(|reason| reason, |outcome| outcome.text),
+            text: done.unwrap_or_else(|reason| reason),
         });
         Some(ok)
     }
@@ -193,7 +204,7 @@ impl Tool for List {
             .sender
             .require(Role::Member, "read rules")
             .map_err(|reason| context.refuse(reason))?;
-        Ok(shorten(&self.0.rules.list().text, LONGEST_LIST))
+        Ok(shorten(&outcome(self.0.rules.list()).text, LONGEST_LIST))
     }
 }
 
@@ -215,13 +226,16 @@ impl Tool for Remove {
 
     fn run(&self, arguments: &Arguments, context: &mut RequestContext) -> Result<String, Mistake> {
         let id = required(arguments, "id")?;
+        if let Err(reason) = context.sender.require(Role::Member, "remove this rule") {
+            return Ok(refuse(&reason, context));
+        }
         match self.0.rules.propose_removal(&id, &context.sender) {
             Ok(rule) => {
-                let question = format!("Removing rule {} ({})", id.trim(), rule.read_back);
+                let question = format!("Removing rule {} ({})", id.trim(), rule.words());
                 self.0
                     .await_yes(json!({"remove": id.trim()}), question, &rule, context)
             }
-            Err(reason) => Ok(refuse(&reason, context)),
+            Err(error) => Ok(refuse(&error.words(), context)),
         }
     }
 }

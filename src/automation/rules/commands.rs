@@ -1,197 +1,221 @@
-//! `rule add`, `list`, `remove` and `test`, for the command line and for the tools.
+//! Adding, listing, removing and testing rules, and what each of those answers.
+//!
+//! The caller has checked that the sender's role allows the command at all. The checks here depend on the rule itself.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-use serde_json::{Value as Json, json};
+use serde_json::Value as Json;
 
-use super::book::{Book, Entry, Rules};
-use super::conflicts::Roster;
-use super::rule::{Action, Rule};
-use super::{missed, parse::EXAMPLE, replay};
+use super::conflicts::{ConflictIndex, RuleWarning};
+use super::error::RuleError;
+use super::replay::{self, RuleReplay};
+use super::rule::{Rule, RuleAction};
+use super::rule_set::{RuleEntry, RuleSet};
+use super::settings::MOST_RULES;
+use super::{Rules, missed};
 use crate::base::calendar;
 use crate::base::clock::{Moment, unix_time};
-use crate::base::message::Outcome;
 use crate::base::sync::lock;
-use crate::base::text::quoted;
+use crate::devices::Devices;
 use crate::devices::condition::WrittenUnits;
 use crate::policy::{Role, Sender};
-use crate::store::{Firing, History};
+use crate::store::{Firing, History, StoreError};
 
-pub(super) const MOST_RULES: usize = 2000;
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum RuleCommand {
-    Add(String),
-    List,
-    Remove(String),
-    /// A rule's text or id, and how far back to begin.
-    Test(String, Duration),
+/// All that is needed to read a rule back to a person.
+pub struct RuleDescription {
+    pub rule: Arc<Rule>,
+    /// The devices that the rule's indices refer to.
+    pub devices: Arc<Devices>,
+    pub warnings: Vec<RuleWarning>,
 }
 
-/// A change as a person is asked to agree to it.
-pub struct Proposal {
-    /// With ids for names, for an addition.
+/// What adding or removing a rule would do, for a person to agree to. Nothing has changed yet.
+pub struct RuleProposal {
+    /// The rule as it is stored, with ids for names.
     pub text: String,
-    pub read_back: String,
+    /// `None` for a removal, which is read back as the rule's text.
+    pub addition: Option<RuleDescription>,
+    /// Whether the rule can move anything.
     pub switches: bool,
-    /// The ids of those that it may switch.
+    /// The ids of the outputs that it may switch.
     pub outputs: Vec<String>,
 }
 
-impl Book {
-    fn outputs_of(&self, rule: &Rule) -> Vec<String> {
-        self.settings
-            .devices
-            .outputs()
-            .filter(|device| rule.may_switch(device))
-            .map(|device| device.id.clone())
-            .collect()
-    }
+/// A rule that has been stored.
+pub struct RuleAdded {
+    pub id: i64,
+    pub description: RuleDescription,
+    /// False if there is no daemon to follow it.
+    pub is_running: bool,
+}
 
-    fn roster(&self) -> Roster<'_> {
-        Roster::new(
+/// A rule that has been removed.
+pub struct RuleRemoved {
+    pub id: String,
+    pub text: String,
+}
+
+/// All the rules.
+pub struct RuleList {
+    pub rules: Vec<ListedRule>,
+    /// Why the stored rules are missing from the list, if they are.
+    pub fault: Option<StoreError>,
+}
+
+/// One rule in a [`RuleList`].
+pub struct ListedRule {
+    pub id: String,
+    pub text: String,
+    /// The conversation in which it was added, or `None` if it is in the config.
+    pub author: Option<String>,
+    /// `None` if the rule is [`RuleState::Broken`].
+    pub description: Option<RuleDescription>,
+    pub state: RuleState,
+    /// The sensors whose unit has changed since the rule was added, each with the unit that its numbers are still in.
+    pub earlier_units: Vec<(String, String)>,
+}
+
+/// What a rule is doing now.
+pub enum RuleState {
+    /// It no longer fits the config. This is the parser's complaint.
+    Broken(String),
+    NoDaemon,
+    /// The runner has yet to take it up.
+    Starting,
+    Running(String),
+}
+
+impl RuleSet {
+    fn conflict_index(&self) -> ConflictIndex<'_> {
+        ConflictIndex::new(
             &mut self.working().map(|(id, rule)| (id, &**rule)),
             &self.settings.devices,
         )
     }
 
-    fn admit(&self, text: &str, author: &Sender) -> Result<Rule, String> {
-        author.require(Role::Member, "add rules")?;
-        let rule = self.parse(text).map_err(|error| error.to_string())?;
-        // It would go out under the board's own name, past whatever the broker allows the member.
-        if rule
-            .actions()
-            .any(|action| matches!(action, Action::Publish(..)))
-        {
-            author.require(Role::Owner, "add a rule that publishes")?;
-        }
-        let units = rule.units(&self.settings.devices, &WrittenUnits::new());
-        let is_twin = |entry: &&Entry| {
-            entry.text == rule.text && (entry.author.is_none() || entry.units == units)
-        };
-        if let Some(twin) = self.entries.iter().find(is_twin) {
-            return Err(format!(
-                "rule {} says the same already, so nothing was added",
-                twin.id
-            ));
-        }
-        match &self.unread {
-            Some(cause) => Err(format!("the rule was not added: {cause}")),
-            None if self.entries.len() >= MOST_RULES => {
-                Err(format!("there are {MOST_RULES} rules; remove one first"))
-            }
-            None => Ok(rule),
+    /// For a rule that is not in the list yet.
+    fn describe_new(&self, rule: Arc<Rule>) -> RuleDescription {
+        RuleDescription {
+            warnings: self.conflict_index().warnings("", &rule),
+            devices: self.settings.devices.clone(),
+            rule,
         }
     }
 
-    fn removable(&self, id: &str, sender: &Sender) -> Result<&Entry, String> {
-        let missing = || match &self.unread {
-            Some(cause) => format!("the rule was not removed: {cause}"),
-            None => format!(
-                "there is no rule {}; `pinward rule list` shows them",
-                quoted(id)
-            ),
+    fn proposal(&self, text: &str, rule: Option<&Rule>) -> RuleProposal {
+        let outputs = self.settings.devices.outputs();
+        RuleProposal {
+            text: text.into(),
+            addition: None,
+            switches: rule.is_some_and(Rule::switches),
+            outputs: outputs
+                .filter(|device| rule.is_some_and(|rule| rule.may_switch(device)))
+                .map(|device| device.id.clone())
+                .collect(),
+        }
+    }
+
+    /// Parses `text`, and checks that `author` may add it and that there is room for it.
+    fn check_addition(&self, text: &str, author: &Sender) -> Result<Arc<Rule>, RuleError> {
+        let rule = self.parse(text).map_err(RuleError::Syntax)?;
+        // The message would go out under the board's own name, past whatever the broker allows the member.
+        let publishes = rule
+            .actions()
+            .any(|action| matches!(action, RuleAction::Publish(..)));
+        if publishes && author.role != Role::Owner {
+            return Err(RuleError::PublishNeedsOwner);
+        }
+        let units = rule.units(&self.settings.devices, &WrittenUnits::new());
+        let is_same = |entry: &&RuleEntry| {
+            entry.text == rule.text && (entry.author.is_none() || entry.units == units)
         };
-        let entry = self
-            .entries
-            .iter()
-            .find(|entry| entry.id == id.trim())
-            .ok_or_else(missing)?;
-        let in_config = || {
-            format!(
-                "rule {} is in the config; delete it there, and run `pinward reload`",
-                entry.id
-            )
+        if let Some(same) = self.entries.iter().find(is_same) {
+            return Err(RuleError::Duplicate(same.id.clone()));
+        }
+        if let Some(fault) = self.read_fault() {
+            return Err(RuleError::NotAdded(fault));
+        }
+        if self.entries.len() >= MOST_RULES {
+            return Err(RuleError::TooMany);
+        }
+        Ok(Arc::new(rule))
+    }
+
+    /// The rule `id`, if `sender` may remove it.
+    fn check_removal(&self, id: &str, sender: &Sender) -> Result<&RuleEntry, RuleError> {
+        let Some(entry) = self.find(id.trim()) else {
+            return Err(match self.read_fault() {
+                Some(fault) => RuleError::NotRemoved(fault),
+                None => RuleError::NotFound(id.into()),
+            });
         };
-        let is_own =
-            entry.author.as_ref().ok_or_else(in_config)?.conversation == sender.conversation;
-        sender
-            .require(
-                if is_own { Role::Member } else { Role::Owner },
-                "remove this rule",
-            )
-            .map(|()| entry)
+        let Some(author) = &entry.author else {
+            return Err(RuleError::InConfig(entry.id.clone()));
+        };
+        if author.conversation != sender.conversation && sender.role != Role::Owner {
+            return Err(RuleError::NotAuthor);
+        }
+        Ok(entry)
+    }
+
+    /// See [`ListedRule::earlier_units`].
+    fn earlier_units(&self, entry: &RuleEntry) -> Vec<(String, String)> {
+        let mut earlier = Vec::new();
+        for (id, unit) in &entry.units {
+            let sensor = self.settings.devices.by_id(id);
+            if entry.rule.is_ok() && sensor.is_some_and(|sensor| sensor.unit != *unit) {
+                earlier.push((id.clone(), unit.clone()));
+            }
+        }
+        earlier
     }
 }
 
 impl Rules {
-    pub fn run(&self, command: &RuleCommand, sender: &Sender, history: &History) -> Outcome {
-        let outcome = match command {
-            RuleCommand::Add(text) => self.add(text, sender),
-            RuleCommand::List => Ok(self.list()),
-            RuleCommand::Remove(id) => self.remove(id, sender),
-            RuleCommand::Test(text, span) => self.test(text, *span, history),
-        };
-        outcome.unwrap_or_else(Outcome::failed)
+    /// What [`Self::add`] would do.
+    pub fn propose(&self, text: &str, author: &Sender) -> Result<RuleProposal, RuleError> {
+        self.read_stored();
+        let rule_set = self.rule_set();
+        let rule = rule_set.check_addition(text, author)?;
+        let mut proposal = rule_set.proposal(&rule.text, Some(&rule));
+        proposal.addition = Some(rule_set.describe_new(rule));
+        Ok(proposal)
     }
 
-    pub fn propose(&self, text: &str, author: &Sender) -> Result<Proposal, String> {
-        self.open();
-        let book = self.book();
-        let rule = book.admit(text, author)?;
-        let warnings: String = book
-            .roster()
-            .warnings("", &rule)
-            .iter()
-            .map(|warning| format!(" Warning: {warning}."))
-            .collect();
-        let read_back = rule.read_back(&book.settings.devices) + &warnings;
-        Ok(Proposal {
-            read_back,
-            switches: rule.switches(),
-            outputs: book.outputs_of(&rule),
-            text: rule.text,
-        })
+    /// What [`Self::remove`] would do.
+    pub fn propose_removal(&self, id: &str, sender: &Sender) -> Result<RuleProposal, RuleError> {
+        self.read_stored();
+        let rule_set = self.rule_set();
+        let entry = rule_set.check_removal(id, sender)?;
+        Ok(rule_set.proposal(&entry.text, entry.rule.as_deref().ok()))
     }
 
-    pub fn propose_removal(&self, id: &str, sender: &Sender) -> Result<Proposal, String> {
-        self.open();
-        let book = self.book();
-        let Entry { text, rule, .. } = book.removable(id, sender)?;
-        let switches = rule.as_ref().is_ok_and(|rule| rule.switches());
-        let outputs = rule
-            .as_ref()
-            .map(|rule| book.outputs_of(rule))
-            .unwrap_or_default();
-        Ok(Proposal {
-            text: text.clone(),
-            read_back: text.clone(),
-            switches,
-            outputs,
-        })
-    }
-
-    pub fn add(&self, text: &str, author: &Sender) -> Result<Outcome, String> {
-        self.open();
+    pub fn add(&self, text: &str, author: &Sender) -> Result<RuleAdded, RuleError> {
+        self.read_stored();
         let _editing = lock(&self.editing);
-        let rule = self.book().admit(text, author)?;
-        let units = rule.units(&self.book().settings.devices, &WrittenUnits::new());
-        let saved = self.store.add(
-            &rule.text,
-            &author.conversation,
-            author.role == Role::Owner,
-            &units,
-        );
-        let id = saved.map_err(|error| format!("the rule was not added: {error}"))?;
-        let mut book = self.book();
-        let (warnings, read_back) = (
-            book.roster().warnings("", &rule),
-            rule.read_back(&book.settings.devices),
-        );
+        let rule = self.rule_set().check_addition(text, author)?;
+        let units = rule.units(&self.rule_set().settings.devices, &WrittenUnits::new());
+        let by_owner = author.role == Role::Owner;
+        let id = self
+            .store
+            .add(&rule.text, &author.conversation, by_owner, &units)
+            .map_err(RuleError::NotAdded)?;
+
+        let mut rule_set = self.rule_set();
+        let description = rule_set.describe_new(rule.clone());
         // A database that was replaced after damage counts from 1 again, while the old rules still run from memory.
-        let clash = book
-            .entries
-            .iter_mut()
-            .find(|entry| entry.id == id.to_string());
-        clash
-            .into_iter()
-            .for_each(|entry| entry.id = format!("{id}-unsaved"));
-        book.push(id.to_string(), rule.text.clone(), author.clone(), units);
-        drop(book);
-        self.changed();
-        if self.runner.get().is_none() && !missed::sun_times(&rule).is_empty() {
-            // So that the daemon can tell, when it starts, whether it has missed one of them.
+        let key = id.to_string();
+        if let Some(old) = rule_set.entries.iter_mut().find(|entry| entry.id == key) {
+            old.id = format!("{id}-unsaved");
+        }
+        rule_set.push(key, rule.text.clone(), author.clone(), units);
+        drop(rule_set);
+        self.publish_change();
+
+        let is_running = self.runner.get().is_some();
+        if !is_running && !missed::sun_times(&rule).is_empty() {
+            // This lets the daemon tell, when it starts, whether a sunrise or sunset has passed since now.
             let now = Firing {
                 at: Moment::now(),
                 unix: calendar::is_trusted().then(unix_time),
@@ -200,131 +224,85 @@ impl Rules {
                 .store
                 .save_firings(&[(format!("{}{id}", missed::KEY), Some(now))]);
         }
-        let mut text = format!("Rule {id} added. {read_back}");
-        text.extend(
-            warnings
-                .iter()
-                .map(|warning| format!("\nWarning: {warning}.")),
-        );
-        if self.runner.get().is_none() {
-            text +=
-                "\nRules run in the daemon, and none is running; start it with `pinward daemon`.";
-        }
-        let json = json!({"ok": true, "id": id, "text": rule.text, "read_back": read_back, "warnings": warnings});
-        Ok(Outcome::done(text, json))
+        Ok(RuleAdded {
+            id,
+            description,
+            is_running,
+        })
     }
 
-    pub fn remove(&self, id: &str, sender: &Sender) -> Result<Outcome, String> {
-        self.open();
+    pub fn remove(&self, id: &str, sender: &Sender) -> Result<RuleRemoved, RuleError> {
+        self.read_stored();
         let _editing = lock(&self.editing);
-        let Entry { id, text, .. } = self.book().removable(id, sender)?.clone();
+        let text = self.rule_set().check_removal(id, sender)?.text.clone();
+        let id = id.trim().to_string();
         let removed = self.store.remove(&id);
         // It stops either way: a rule that floods the bed must not depend on a full disk.
-        self.book().entries.retain(|entry| entry.id != id);
+        self.rule_set().entries.retain(|entry| entry.id != id);
         if !self.store.0.damaged_files().is_empty() {
-            self.book().removed.push(text.clone());
+            self.rule_set().removed.push(text.clone());
         }
-        self.changed();
-        removed.map_err(|error| {
-            format!("rule {id} is stopped, but will be back after a restart: {error}")
-        })?;
-        Ok(Outcome::done(
-            format!("Rule {id} removed: {text}"),
-            json!({"ok": true, "id": id_json(&id), "text": text}),
-        ))
+        self.publish_change();
+        match removed {
+            Ok(_) => Ok(RuleRemoved { id, text }),
+            Err(fault) => Err(RuleError::RemovedUntilRestart { id, fault }),
+        }
     }
 
-    pub fn list(&self) -> Outcome {
-        self.open();
-        let book = self.book().clone();
-        if let Some(cause) = book.unread.as_ref().filter(|_| book.entries.is_empty()) {
-            return Outcome::failed(format!("the rules cannot be read: {cause}"));
-        }
-        let (mut lines, mut objects) = (Vec::new(), Vec::new());
-        let (roster, states) = (
-            book.roster(),
-            self.runner.get().map(|runner| runner.states()),
-        );
-        for Entry {
-            id,
-            text,
-            author,
-            rule,
-            units,
-            ..
-        } in &book.entries
-        {
-            let state = match (rule, &states) {
-                (Err(problem), _) => format!("not running: {problem}"),
-                (_, Some(states)) => states
-                    .get(id)
-                    .and_then(Json::as_str)
-                    .unwrap_or("starting")
-                    .into(),
-                (_, None) => "not running: there is no daemon".into(),
-            };
-            let rule = rule.as_ref().ok();
-            let warnings = rule
-                .map(|rule| roster.warnings(id, rule))
-                .unwrap_or_default();
-            lines.push(format!("{id}  {text}  [{state}]"));
-            let is_converted = |(id, unit): &(&String, &String)| {
-                rule.is_some()
-                    && book
-                        .settings
-                        .devices
-                        .by_id(id)
-                        .is_some_and(|sensor| sensor.unit != **unit)
-            };
-            let note = |(id, unit)| {
-                format!("   Its numbers for {id} are in {unit}, as when it was added.")
-            };
-            lines.extend(units.iter().filter(is_converted).map(note));
-            lines.extend(
-                warnings
-                    .iter()
-                    .map(|warning| format!("   Warning: {warning}.")),
-            );
-            objects.push(json!({
-                "id": id_json(id),
-                "text": text,
-                "read_back": rule.map(|rule| rule.read_back(&book.settings.devices)),
-                "author": author.as_ref().map_or("config", |author| &author.conversation),
-                "state": state,
-                "warnings": warnings,
-            }));
-        }
-        lines.extend(
-            book.unread
-                .map(|cause| format!("The stored rules cannot be read: {cause}.")),
-        );
-        if lines.is_empty() {
-            lines.push(format!(
-                "There are no rules. Add one like: pinward rule add \"{EXAMPLE}\""
-            ));
-        }
-        Outcome::done(lines.join("\n"), Json::Array(objects))
-    }
-
-    fn test(&self, text: &str, span: Duration, history: &History) -> Result<Outcome, String> {
-        self.open();
-        let book = self.book().clone();
-        let rule = match book.entries.iter().find(|entry| entry.id == text.trim()) {
-            Some(entry) => entry.rule.as_deref()?.clone(),
-            None if text.trim().contains(' ') => {
-                book.parse(text).map_err(|error| error.to_string())?
-            }
-            None => {
-                return Err(format!(
-                    "there is no rule {}; give an id, or a rule's text",
-                    quoted(text)
-                ));
-            }
+    pub fn list(&self) -> Result<RuleList, RuleError> {
+        self.read_stored();
+        let rule_set = self.rule_set().clone();
+        let fault = match rule_set.read_fault() {
+            Some(fault) if rule_set.entries.is_empty() => return Err(RuleError::Unreadable(fault)),
+            fault => fault,
         };
-        replay::run(rule, &book.settings, span, history)
+        let conflicts = rule_set.conflict_index();
+        let states = self.runner.get().map(|runner| runner.states());
+        let mut rules = Vec::new();
+        for entry in &rule_set.entries {
+            let state = match (&entry.rule, &states) {
+                (Err(problem), _) => RuleState::Broken(problem.clone()),
+                (Ok(_), None) => RuleState::NoDaemon,
+                (Ok(_), Some(states)) => match states.get(&entry.id).and_then(Json::as_str) {
+                    Some(state) => RuleState::Running(state.into()),
+                    None => RuleState::Starting,
+                },
+            };
+            rules.push(ListedRule {
+                id: entry.id.clone(),
+                text: entry.text.clone(),
+                author: entry
+                    .author
+                    .as_ref()
+                    .map(|author| author.conversation.clone()),
+                description: entry.rule.as_ref().ok().map(|rule| RuleDescription {
+                    rule: rule.clone(),
+                    devices: rule_set.settings.devices.clone(),
+                    warnings: conflicts.warnings(&entry.id, rule),
+                }),
+                state,
+                earlier_units: rule_set.earlier_units(entry),
+            });
+        }
+        Ok(RuleList { rules, fault })
     }
-}
 
-fn id_json(id: &str) -> Json {
-    id.parse::<i64>().map_or_else(|_| id.into(), Json::from)
+    /// Plays the last `span` of the history through one rule. `text` is a rule, or the id of one.
+    pub fn test(
+        &self,
+        text: &str,
+        span: Duration,
+        history: &History,
+    ) -> Result<RuleReplay, RuleError> {
+        self.read_stored();
+        let rule_set = self.rule_set().clone();
+        let rule = match rule_set.find(text.trim()) {
+            Some(entry) => entry.rule.clone().map_err(RuleError::Broken)?,
+            None if text.trim().contains(' ') => {
+                Arc::new(rule_set.parse(text).map_err(RuleError::Syntax)?)
+            }
+            None => return Err(RuleError::NothingToTest(text.into())),
+        };
+        replay::run(rule, &rule_set.settings, span, history)
+    }
 }

@@ -1,19 +1,53 @@
 //! What to tell a person about rules that fight over a device or set each other off. Nothing here refuses a rule.
 
-use super::rule::{Action, Change, Rule};
+use super::rule::{Rule, RuleAction, SetAction};
 use crate::devices::condition::Condition;
 use crate::devices::{Devices, Setting};
 
+/// The most warnings for one rule.
 const MOST: usize = 4;
 
+/// How a rule gets in the way of another, or of itself. Devices and rules are named by their ids.
+#[derive(Debug, PartialEq)]
+pub enum RuleWarning {
+    /// What it sets leads back to `device`, which it reads: directly, or through the rule `other`.
+    Loop {
+        other: Option<String>,
+        device: String,
+    },
+    /// It and `other` seem meant as the two ends of a band, but the one that keeps a level ends by itself.
+    SplitBand { other: String, device: String },
+    /// It switches on `device` and `other` switches on `rival`, but those two are interlocked.
+    Interlock {
+        other: String,
+        device: String,
+        rival: String,
+    },
+    /// It and `other` set `device` differently.
+    Conflict {
+        other: String,
+        device: String,
+        winner: Winner,
+    },
+}
+
+/// Which of two rules has its way when both apply.
+#[derive(Debug, PartialEq)]
+pub enum Winner {
+    ThenOverElse,
+    SafeState,
+    HigherLevel,
+    Later,
+}
+
 /// All the rules with their ids, by the devices that they touch, so that each is compared with its neighbours alone.
-pub struct Roster<'a> {
+pub struct ConflictIndex<'a> {
     devices: &'a Devices,
     setters: Vec<Vec<(&'a str, &'a Rule)>>,
     readers: Vec<Vec<(&'a str, &'a Rule)>>,
 }
 
-impl<'a> Roster<'a> {
+impl<'a> ConflictIndex<'a> {
     pub fn new(rules: &mut dyn Iterator<Item = (&'a str, &'a Rule)>, devices: &'a Devices) -> Self {
         let (mut setters, mut readers) = (
             vec![Vec::new(); devices.len()],
@@ -41,7 +75,7 @@ impl<'a> Roster<'a> {
     }
 
     /// `id` is the rule's own, if it is among them.
-    pub fn warnings(&self, id: &str, rule: &Rule) -> Vec<String> {
+    pub fn warnings(&self, id: &str, rule: &Rule) -> Vec<RuleWarning> {
         let mut warnings = Vec::from_iter(circle(id, rule, self));
         for device in rule
             .changes()
@@ -63,14 +97,14 @@ impl<'a> Roster<'a> {
     }
 }
 
-fn branches(rule: &Rule) -> impl Iterator<Item = (bool, &Change)> {
+fn branches(rule: &Rule) -> impl Iterator<Item = (bool, &SetAction)> {
     let is_then = |place: usize| place < rule.then.len();
     rule.actions()
         .enumerate()
-        .filter_map(move |(place, action)| Some((is_then(place), Action::change(action)?)))
+        .filter_map(move |(place, action)| Some((is_then(place), RuleAction::change(action)?)))
 }
 
-fn fight(rule: &Rule, id: &str, other: &Rule, devices: &Devices) -> Option<String> {
+fn fight(rule: &Rule, id: &str, other: &Rule, devices: &Devices) -> Option<RuleWarning> {
     let bars = |one: &Rule, other: &Rule| {
         other
             .unless
@@ -93,43 +127,43 @@ fn fight(rule: &Rule, id: &str, other: &Rule, devices: &Devices) -> Option<Strin
             }
             if is_then && their_then && excludes(&rule.when, &other.when) {
                 // One that also sends an alert is a guard, and not the other end of a band.
-                let is_needless = |by: &Rule, ends: &Change, keeps: &Change| {
+                let is_needless = |by: &Rule, ends: &SetAction, keeps: &SetAction| {
                     ends.setting == safe
                         && keeps.keeps.is_some()
                         && by.then.iter().all(|it| it.change().is_some())
                 };
                 if differs && (is_needless(rule, ours, theirs) || is_needless(other, theirs, ours))
                 {
-                    return Some(format!(
-                        "rule {id} sets {} too, but a level is only kept while its own condition holds; for a band, \
-                         write one rule with \"until\"",
-                        device.id
-                    ));
+                    return Some(RuleWarning::SplitBand {
+                        other: id.into(),
+                        device: device.id.clone(),
+                    });
                 }
                 continue;
             }
             if collides {
-                let rival = &devices.get(theirs.device)?.id;
-                return Some(format!(
-                    "conflicts with rule {id}: {} cannot be on with {rival} (not_with), so whichever is second waits",
-                    device.id
-                ));
+                return Some(RuleWarning::Interlock {
+                    other: id.into(),
+                    device: device.id.clone(),
+                    rival: devices.get(theirs.device)?.id.clone(),
+                });
             }
             let winner = match (ours.keeps, theirs.keeps) {
-                (Some(_), Some(_)) if is_then != their_then => "\"then\" wins over \"else\"",
+                (Some(_), Some(_)) if is_then != their_then => Winner::ThenOverElse,
                 _ if [ours, theirs]
                     .iter()
                     .any(|change| change.keeps == Some(device.safe)) =>
                 {
-                    "the safe state wins"
+                    Winner::SafeState
                 }
-                (Some(_), Some(_)) => "the higher level wins",
-                _ => "the later one wins, and a kept level returns after it",
+                (Some(_), Some(_)) => Winner::HigherLevel,
+                _ => Winner::Later,
             };
-            return Some(format!(
-                "conflicts with rule {id}: they set {} differently; when both apply, {winner}",
-                device.id
-            ));
+            return Some(RuleWarning::Conflict {
+                other: id.into(),
+                device: device.id.clone(),
+                winner,
+            });
         }
     }
     None
@@ -200,10 +234,10 @@ fn excludes(one: &Condition, other: &Condition) -> bool {
 fn circle(
     own_id: &str,
     rule: &Rule,
-    Roster {
+    ConflictIndex {
         devices, readers, ..
-    }: &Roster,
-) -> Option<String> {
+    }: &ConflictIndex,
+) -> Option<RuleWarning> {
     let is_output = |index: &usize| {
         devices
             .get(*index)
@@ -214,7 +248,7 @@ fn circle(
         return None;
     }
     let sets = |rule: &Rule, before: bool| -> Vec<(usize, bool)> {
-        let is_unsafe = |change: &Change| {
+        let is_unsafe = |change: &SetAction| {
             devices
                 .get(change.device)
                 .is_some_and(|device| change.setting != Setting::Level(device.safe))
@@ -231,13 +265,10 @@ fn circle(
     let mut next = 0;
     while let Some(&((device, raises), through)) = reached.get(next) {
         if raises && reads.contains(&device) {
-            let who = through.map_or("it can set itself off".into(), |id| {
-                format!("it and rule {id} can trigger each other")
+            return Some(RuleWarning::Loop {
+                other: through.map(String::from),
+                device: devices.get(device)?.id.clone(),
             });
-            return Some(format!(
-                "{who} in a loop through {}; a rule that spins is paused",
-                devices.get(device)?.id
-            ));
         }
         for (id, other) in readers.get(device)?.iter().filter(|(id, _)| *id != own_id) {
             for set in sets(other, raises) {

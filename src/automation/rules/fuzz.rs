@@ -1,15 +1,16 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::conflicts::Roster;
-use super::engine::Loaded;
-use super::rehearsal::Rehearsal;
+use super::conflicts::ConflictIndex;
+use super::engine::LoadedRule;
 use super::rule::Rule;
+use super::simulation::Simulation;
 use super::tests::{BERLIN, GREENHOUSE};
 use crate::base::clock::Moment;
 use crate::base::mutator;
 use crate::devices::condition::Day;
 use crate::devices::{Devices, Ledger, SavedState, Value};
+use crate::messages::read_back::read_back;
 
 const SAMPLES: [&str; 8] = [
     "When the Soil Moisture is under 30 % then water pump on for 2 minutes.",
@@ -29,12 +30,12 @@ fn a_rule_means_the_same_from_its_stored_text_and_can_be_run() {
     mutator::text(800, &SAMPLES, |text| {
         let Ok(rule) = parse(text) else { return false };
         let stored = parse(&rule.text).unwrap();
-        assert_eq!(stored.read_back(&devices), rule.read_back(&devices));
-        Roster::new(&mut [("1", &stored)].into_iter(), &devices).warnings("", &rule);
+        assert_eq!(read_back(&stored, &devices), read_back(&rule, &devices));
+        ConflictIndex::new(&mut [("1", &stored)].into_iter(), &devices).warnings("", &rule);
 
         let ledger = Ledger::new(devices.clone(), &SavedState::default(), Moment::BOOT);
-        let mut stage = Rehearsal::new(devices.clone(), ledger, Moment::BOOT);
-        stage.load(vec![Loaded {
+        let mut stage = Simulation::new(devices.clone(), ledger, Moment::BOOT);
+        stage.load(vec![LoadedRule {
             id: "1".into(),
             rule: rule.into(),
             fired: None,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::rule::{Action, Rule};
+use super::rule::{Rule, RuleAction};
 use crate::base::clock::Moment;
 use crate::devices::condition::{Almanac, Condition, Daytime};
 use crate::devices::{Device, Devices, Order, OrderSource};
@@ -32,7 +32,7 @@ pub fn late_changes<'a>(
         && matches!(&rule.when, Condition::Turns(edge) if matches!(**edge, Condition::At(_)));
     rule.then
         .iter()
-        .filter_map(Action::change)
+        .filter_map(RuleAction::change)
         .filter(move |_| is_plain)
         .filter_map(|change| {
             let (device, order) = (

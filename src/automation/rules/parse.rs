@@ -3,8 +3,8 @@
 
 use std::time::Duration;
 
-use super::rule::{Action, BETWEEN_QUESTIONS, Change, Rule};
-use super::safety::Standing;
+use super::rule::Enforcement;
+use super::rule::{BETWEEN_QUESTIONS, Rule, RuleAction, SetAction};
 use crate::base::text::fits_topic;
 use crate::devices::condition::{Coordinates, Parser, WordError, WordReader, WrittenUnits};
 use crate::devices::{Devices, Kind, Setting};
@@ -66,7 +66,7 @@ impl Parser<'_> {
             then: Vec::new(),
             otherwise: Vec::new(),
             cooldown: None,
-            standing: Standing::Binds,
+            enforcement: Enforcement::Binding,
         };
         self.clauses(&mut rule)?;
         if !self.words.take(&["then"]) {
@@ -84,7 +84,11 @@ impl Parser<'_> {
                 &["and", "else", "unless", "cooldown", "for", OVERRIDABLE],
             ));
         }
-        rule.standing = Standing::of(&rule, rule.standing == Standing::Yields, self.devices);
+        rule.enforcement = Enforcement::of(
+            &rule,
+            rule.enforcement == Enforcement::Yielding,
+            self.devices,
+        );
         if rule.asks() {
             rule.cooldown = rule
                 .cooldown
@@ -112,7 +116,8 @@ impl Parser<'_> {
             } else if self.words.take(&COOLDOWN) {
                 rule.cooldown.replace(self.cooldown()?).is_some()
             } else if !rule.then.is_empty() && self.words.take(&[OVERRIDABLE]) {
-                std::mem::replace(&mut rule.standing, Standing::Yields) == Standing::Yields
+                std::mem::replace(&mut rule.enforcement, Enforcement::Yielding)
+                    == Enforcement::Yielding
             } else if !rule.then.is_empty() && self.words.take(&ELSE) {
                 if rule.when.is_edge() {
                     return Err(self.words.error_at(
@@ -153,12 +158,12 @@ impl Parser<'_> {
         })
     }
 
-    fn actions(&mut self, at_an_edge: bool, is_else: bool) -> Result<Vec<Action>, WordError> {
-        let mut actions: Vec<Action> = Vec::new();
+    fn actions(&mut self, at_an_edge: bool, is_else: bool) -> Result<Vec<RuleAction>, WordError> {
+        let mut actions: Vec<RuleAction> = Vec::new();
         loop {
             let start = self.words.at;
             let action = self.action(at_an_edge)?;
-            let device = |action: &Action| action.change().map(|change| change.device);
+            let device = |action: &RuleAction| action.change().map(|change| change.device);
             if device(&action).is_some()
                 && actions
                     .iter()
@@ -188,7 +193,7 @@ impl Parser<'_> {
         }
     }
 
-    fn action(&mut self, at_an_edge: bool) -> Result<Action, WordError> {
+    fn action(&mut self, at_an_edge: bool) -> Result<RuleAction, WordError> {
         if self.devices.by_id(self.words.peek(0)).is_none() {
             if self
                 .words
@@ -198,13 +203,13 @@ impl Parser<'_> {
                     .into_iter()
                     .chain(CHAT_SERVICES)
                     .find(|channel| self.words.take(&[channel]));
-                return Ok(Action::Notify(
+                return Ok(RuleAction::Notify(
                     channel,
                     self.message("notify \"the soil is at {soil}\"")?,
                 ));
             }
             if self.words.take(&["ask"]) {
-                return Ok(Action::Ask(
+                return Ok(RuleAction::Ask(
                     self.message("ask \"should the vent be opened?\"")?,
                 ));
             }
@@ -219,14 +224,14 @@ impl Parser<'_> {
                         "this needs an MQTT topic without + # or $, like garden/soil",
                     )
                 })?;
-                return Ok(Action::Publish(
+                return Ok(RuleAction::Publish(
                     topic,
                     self.message("publish garden/soil \"{soil}\"")?,
                 ));
             }
             self.words.take(&["set", "turn", "switch"]);
         }
-        self.change(at_an_edge).map(Action::Set)
+        self.change(at_an_edge).map(RuleAction::Set)
     }
 
     fn message(&mut self, example: &str) -> Result<String, WordError> {
@@ -243,7 +248,7 @@ impl Parser<'_> {
         })
     }
 
-    pub(super) fn change(&mut self, at_an_edge: bool) -> Result<Change, WordError> {
+    pub(super) fn change(&mut self, at_an_edge: bool) -> Result<SetAction, WordError> {
         let start = self.words.at;
         let device = self.words.take_device(self.devices)?;
         if !device.kind.is_output() {
@@ -277,7 +282,7 @@ impl Parser<'_> {
             }
             _ => None,
         };
-        Ok(Change {
+        Ok(SetAction {
             device: device.index,
             setting,
             hold,

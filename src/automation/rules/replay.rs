@@ -4,23 +4,48 @@ use std::iter::Peekable;
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde_json::json;
-
-use super::engine::{Deed, Loaded};
-use super::rehearsal::{Happening, Rehearsal};
+use super::engine::{EngineAction, LoadedRule};
+use super::error::RuleError;
 use super::rule::Rule;
 use super::settings::RuleSettings;
+use super::simulation::{Simulation, SimulationEvent};
 use crate::base::clock::Moment;
-use crate::base::duration::show;
-use crate::base::message::Outcome;
-use crate::devices::{Device, Devices, Effect, Kind, Ledger, SavedState, Value};
+use crate::base::zone::Zone;
+use crate::devices::{Device, Devices, Effect, Kind, Ledger, Refusal, SavedState, Value};
 use crate::events::Event;
-use crate::messages::devices::{describe_level, explanation};
+
 use crate::store::{History, Span};
 
-const LINES_SHOWN: usize = 40;
 const MOST_EVENTS: usize = 2000;
 const MINUTE_MS: i64 = 60_000;
+
+/// What a rule would have done over a stretch of the history.
+pub struct RuleReplay {
+    pub rule: Arc<Rule>,
+    /// The devices that the indices in `rule` and `steps` refer to.
+    pub devices: Arc<Devices>,
+    pub zone: Zone,
+    /// The length of the history that was played, which can be less than was asked for.
+    pub covered: Duration,
+    /// The first things that would have happened, each with its Unix time.
+    pub steps: Vec<(i64, ReplayStep)>,
+    /// How many there were in all.
+    pub count: usize,
+}
+
+/// One thing that would have happened. An output is named by its index.
+pub enum ReplayStep {
+    /// The output reached its `max_on`.
+    CutOff(usize),
+    /// A guard stopped the output.
+    Stopped(usize, Refusal),
+    /// The gate put the output in its safe state, as the rule demands.
+    MadeSafe(usize),
+    /// The rule would have reported this.
+    Event(Event),
+    /// The rule would have put this question to the agent.
+    Asked(String),
+}
 
 /// One device's recorded values, each with its time in milliseconds. They are read as they are played.
 type Script<'a> = Peekable<Box<dyn Iterator<Item = (i64, Option<Value>)> + 'a>>;
@@ -33,11 +58,11 @@ fn next_time(scripts: &mut [(&Device, Script)]) -> Option<i64> {
 }
 
 pub fn run(
-    rule: Rule,
+    rule: Arc<Rule>,
     settings: &RuleSettings,
     span: Duration,
     history: &History,
-) -> Result<Outcome, String> {
+) -> Result<RuleReplay, RuleError> {
     let devices = &Arc::new(settings.devices.without_expectations());
     let (to, mut records) = (history.now(), Vec::new());
     let from = to - span.as_millis() as i64;
@@ -56,16 +81,11 @@ pub fn run(
     for device in reads.into_iter().filter_map(|index| devices.get(index)) {
         let mut spans = history.spans(&device.id, from, to);
         let Some(first) = spans.next() else {
-            let why = spans
-                .fault
-                .map_or("the daemon records it as it runs".into(), |fault| {
-                    fault.to_string()
-                });
-            return Err(format!(
-                "the rule is valid, but {} has no history in the last {}; {why}",
-                device.id,
-                show(span)
-            ));
+            return Err(RuleError::NoHistory {
+                device: device.id.clone(),
+                span,
+                fault: spans.fault,
+            });
         };
         records.push((device, first, spans));
     }
@@ -77,17 +97,17 @@ pub fn run(
         ));
     }
     let from = next_time(&mut scripts).map_or(from, |first| from.max(first));
-    let read_back = rule.read_back(devices);
+
     let needs_calendar =
         rule.needs_calendar() || outputs().any(|output| output.guards.needs_calendar());
     let moment = |at: i64| {
         Moment::BOOT + Duration::from_millis(at.saturating_sub(from).try_into().unwrap_or(0))
     };
     let ledger = Ledger::new(devices.clone(), &SavedState::default(), Moment::BOOT);
-    let mut stage = Rehearsal::new(devices.clone(), ledger, Moment::BOOT);
-    stage.load(vec![Loaded {
+    let mut stage = Simulation::new(devices.clone(), ledger, Moment::BOOT);
+    stage.load(vec![LoadedRule {
         id: "test".into(),
-        rule: rule.into(),
+        rule: rule.clone(),
         fired: None,
     }]);
     let unix = |at: Moment| (from + at.since(Moment::BOOT).as_millis() as i64) / 1000;
@@ -109,12 +129,13 @@ pub fn run(
             stage.set_calendar(now / 1000, settings.almanac.day(now / 1000));
         }
         for (at, happening) in stage.log.drain(..) {
-            let line = line(&happening, devices);
-            count += usize::from(line.is_some());
-            events.extend(
-                line.filter(|_| count <= MOST_EVENTS)
-                    .map(|line| (unix(at), line)),
-            );
+            let Some(step) = ReplayStep::of(happening) else {
+                continue;
+            };
+            count += 1;
+            if count <= MOST_EVENTS {
+                events.push((unix(at), step));
+            }
         }
         let next = next_time(&mut scripts);
         if now >= to && next.is_none_or(|next| next > now) {
@@ -126,31 +147,16 @@ pub fn run(
     }
     drop(scripts);
     if let Some(fault) = records.into_iter().find_map(|(_, _, spans)| spans.fault) {
-        return Err(format!(
-            "the rule is valid, but the history could not be read whole: {fault}"
-        ));
+        return Err(RuleError::HistoryIncomplete(fault));
     }
-    let covered = show(moment(to).since(Moment::BOOT));
-    let mut text = format!("{read_back}\nOver the last {covered}, with nothing else switching:");
-    text.extend(
-        events
-            .iter()
-            .take(LINES_SHOWN)
-            .map(|(at, line)| format!("\n{}  {line}", settings.almanac.zone.show(*at))),
-    );
-    match count {
-        0 => text += " it would have done nothing.",
-        _ if count > LINES_SHOWN => text += &format!("\n… and {} more", count - LINES_SHOWN),
-        _ => {}
-    }
-    let listed = events
-        .iter()
-        .map(|(at, line)| json!({"at": settings.almanac.zone.iso(*at), "text": line}));
-    let listed: Vec<_> = listed.collect();
-    Ok(Outcome::done(
-        text,
-        json!({"ok": true, "read_back": read_back, "count": count, "events": listed}),
-    ))
+    Ok(RuleReplay {
+        rule: rule.clone(),
+        devices: devices.clone(),
+        zone: settings.almanac.zone.clone(),
+        covered: moment(to).since(Moment::BOOT),
+        steps: events,
+        count,
+    })
 }
 
 /// A span that sums up several values is played as its mean; for an input, as its share of time on.
@@ -181,30 +187,18 @@ fn transcribe<'a>(device: &Device, spans: impl Iterator<Item = Span> + 'a) -> Sc
     (Box::new(values) as Box<dyn Iterator<Item = _>>).peekable()
 }
 
-fn line(happening: &Happening, devices: &Devices) -> Option<String> {
-    Some(match happening {
-        Happening::Effect(index, Effect::CutOff(_)) => {
-            format!("{}: cut off by max_on", devices.get(*index)?.title())
-        }
-        Happening::Effect(index, Effect::Guarded(refusal)) => {
-            format!(
-                "{}: stopped, because {}",
-                devices.get(*index)?.title(),
-                explanation(refusal)
-            )
-        }
-        Happening::Effect(index, Effect::Ruled { .. }) => devices.get(*index).map(|device| {
-            format!(
-                "{}: {}",
-                device.title(),
-                describe_level(device, device.safe)
-            )
-        })?,
-        Happening::Deed(Deed::Tell(Event::Publish { topic, payload })) => {
-            format!("publish \"{payload}\" to {topic}")
-        }
-        Happening::Deed(Deed::Tell(event)) => event.text().replace(" (rule test)", ""),
-        Happening::Deed(Deed::Ask { text, .. }) => format!("ask the agent \"{text}\""),
-        _ => return None,
-    })
+impl ReplayStep {
+    /// `None` for what is not worth showing.
+    fn of(event: SimulationEvent) -> Option<Self> {
+        Some(match event {
+            SimulationEvent::Effect(output, Effect::CutOff(_)) => Self::CutOff(output),
+            SimulationEvent::Effect(output, Effect::Guarded(refusal)) => {
+                Self::Stopped(output, refusal)
+            }
+            SimulationEvent::Effect(output, Effect::Ruled { .. }) => Self::MadeSafe(output),
+            SimulationEvent::EngineAction(EngineAction::Tell(event)) => Self::Event(event),
+            SimulationEvent::EngineAction(EngineAction::Ask { text, .. }) => Self::Asked(text),
+            _ => return None,
+        })
+    }
 }

@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use super::safety::Standing;
 use crate::devices::condition::{Condition, Threshold, WrittenUnits};
 use crate::devices::{Device, Devices, Kind, Setting};
 
@@ -18,15 +17,26 @@ pub struct Rule {
     pub when: Condition,
     /// It bars both `then` and `otherwise`, and ends what the rule has begun.
     pub unless: Option<Condition>,
-    pub then: Vec<Action>,
-    pub otherwise: Vec<Action>,
+    pub then: Vec<RuleAction>,
+    pub otherwise: Vec<RuleAction>,
     pub cooldown: Option<Duration>,
-    pub standing: Standing,
+    pub enforcement: Enforcement,
+}
+
+/// How a rule that keeps an output in its safe state stands towards a person's order.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Enforcement {
+    /// It does so because of a sensor or an input. The order is refused, unless the person overrides the rule.
+    Binding,
+    /// It goes by the time alone, or ends in `overridable`. It gives way to a person, and bars all else.
+    Yielding,
+    /// As `Yielding`, but it reads an output. It could be part of a loop, so it is left to the engine, which notices those.
+    YieldingInEngine,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Action {
-    Set(Change),
+pub enum RuleAction {
+    Set(SetAction),
     /// With no channel, to all of them.
     Notify(Option<&'static str>, String),
     Publish(String, String),
@@ -34,7 +44,7 @@ pub enum Action {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Change {
+pub struct SetAction {
     pub device: usize,
     pub setting: Setting,
     pub hold: Option<Duration>,
@@ -103,18 +113,18 @@ impl Rule {
             .any(Condition::needs_calendar)
     }
 
-    pub fn actions(&self) -> impl Iterator<Item = &Action> {
+    pub fn actions(&self) -> impl Iterator<Item = &RuleAction> {
         self.then.iter().chain(&self.otherwise)
     }
 
-    pub fn changes(&self) -> impl Iterator<Item = &Change> {
-        self.actions().filter_map(Action::change)
+    pub fn changes(&self) -> impl Iterator<Item = &SetAction> {
+        self.actions().filter_map(RuleAction::change)
     }
 
     /// Whether it can move anything, by itself or through whoever it talks to.
     pub fn switches(&self) -> bool {
         self.actions()
-            .any(|action| !matches!(action, Action::Notify(..)))
+            .any(|action| !matches!(action, RuleAction::Notify(..)))
     }
 
     /// Whether it may move `device`. What its words to others will do is not known, so there any mention counts, even
@@ -126,22 +136,22 @@ impl Rule {
                 .any(|name| text.to_lowercase().contains(&name.to_lowercase()))
         };
         self.actions().any(|action| match action {
-            Action::Set(change) => change.device == device.index,
-            Action::Notify(..) => false,
-            Action::Publish(topic, payload) => mentions(topic) || mentions(payload),
-            Action::Ask(text) => mentions(text),
+            RuleAction::Set(change) => change.device == device.index,
+            RuleAction::Notify(..) => false,
+            RuleAction::Publish(topic, payload) => mentions(topic) || mentions(payload),
+            RuleAction::Ask(text) => mentions(text),
         })
     }
 
     pub fn asks(&self) -> bool {
         self.actions()
-            .any(|action| matches!(action, Action::Ask(_)))
+            .any(|action| matches!(action, RuleAction::Ask(_)))
     }
 
     /// Whether it does more than keep levels, on a condition that can outlast the deed.
     fn acts_once_on_a_state(&self) -> bool {
         let is_done_once =
-            |action: &Action| action.change().is_none_or(|change| change.keeps.is_none());
+            |action: &RuleAction| action.change().is_none_or(|change| change.keeps.is_none());
         self.then.iter().any(is_done_once) && !self.when.is_edge()
     }
 
@@ -161,7 +171,7 @@ impl Rule {
     }
 }
 
-impl Change {
+impl SetAction {
     /// Whether it asks for its output's safe state.
     pub fn is_safe(&self, devices: &Devices) -> bool {
         devices
@@ -170,8 +180,8 @@ impl Change {
     }
 }
 
-impl Action {
-    pub fn change(&self) -> Option<&Change> {
+impl RuleAction {
+    pub fn change(&self) -> Option<&SetAction> {
         if let Self::Set(change) = self {
             Some(change)
         } else {

@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use serde_json::{Map, Value as Json};
 
-use super::book::{Book, Entry, Rules};
-use super::engine::{Deed, Engine, Held, Keeper, Loaded};
+use super::Rules;
+use super::engine::{Engine, EngineAction, KeptLevel, LoadedRule, MissingValue};
+use super::firing_writer::FiringWriter;
 use super::missed::{self, Account, SunWatch};
-use super::saver::Saver;
+use super::rule_set::{RuleEntry, RuleSet};
 use crate::base::calendar;
 use crate::base::clock::{Moment, unix_time};
 use crate::base::sync::{lock, spawn, wait_while};
@@ -24,9 +25,9 @@ const MOST_WAITING: usize = 4096;
 const READ_AGAIN: Duration = Duration::from_secs(10);
 
 /// Puts a rule's question to the agent, as that sender. It must not block.
-pub type Ask = Box<dyn Fn(&str, Sender, String) + Send + Sync>;
+pub type AskAgent = Box<dyn Fn(&str, Sender, String) + Send + Sync>;
 
-enum Change {
+enum DeviceNews {
     Value(Option<Value>),
     /// Those of an output, or its hold.
     Guards,
@@ -34,7 +35,7 @@ enum Change {
 
 #[derive(Default)]
 struct Inbox {
-    changes: Vec<(String, Change)>,
+    changes: Vec<(String, DeviceNews)>,
     /// Sorted. `None` while the rules are being loaded, when anything may matter.
     interests: Option<Vec<String>>,
     reload: bool,
@@ -47,8 +48,8 @@ pub(super) struct Runner {
     rules: Weak<Rules>,
     gate: Arc<Gate>,
     bus: Bus,
-    ask: Ask,
-    saver: Arc<Saver>,
+    ask: AskAgent,
+    firing_writer: Arc<FiringWriter>,
     inbox: Mutex<Inbox>,
     news: Condvar,
     /// Never held while the gate is asked for a change.
@@ -58,16 +59,16 @@ pub(super) struct Runner {
 
 impl Rules {
     /// For the daemon.
-    pub fn start(self: &Arc<Self>, gate: Arc<Gate>, bus: Bus, ask: Ask) {
+    pub fn start(self: &Arc<Self>, gate: Arc<Gate>, bus: Bus, ask: AskAgent) {
         self.enforce_in(&gate);
-        let (rules, saver) = (Arc::downgrade(self), Saver::new(self.store.clone()));
+        let (rules, firing_writer) = (Arc::downgrade(self), FiringWriter::new(self.store.clone()));
         let (inbox, news, engine) = Default::default();
         let runner = Arc::new_cyclic(|me| Runner {
             rules,
             gate,
             bus,
             ask,
-            saver,
+            firing_writer,
             inbox,
             news,
             engine,
@@ -82,12 +83,12 @@ impl Rules {
     }
 
     /// The rule that keeps the output `id` at some level now.
-    pub fn keeper_of(&self, id: &str) -> Option<Keeper> {
+    pub fn keeper_of(&self, id: &str) -> Option<KeptLevel> {
         lock(&self.runner.get()?.engine).keeper_of(id)
     }
 
     /// The unknown devices that hold rules back.
-    pub fn held(&self) -> Vec<Held> {
+    pub fn held(&self) -> Vec<MissingValue> {
         self.runner
             .get()
             .map(|runner| lock(&runner.engine).held(Moment::now()))
@@ -100,9 +101,9 @@ impl Runner {
         let (Some(rules), Some(runner)) = (self.rules.upgrade(), self.me.upgrade()) else {
             return;
         };
-        let book = rules.book();
-        let is_needed = book.unread.is_some() || !book.entries.is_empty();
-        drop(book);
+        let rule_set = rules.rule_set();
+        let is_needed = !rule_set.has_stored_rules() || !rule_set.entries.is_empty();
+        drop(rule_set);
         let mut inbox = lock(&self.inbox);
         (inbox.reload, inbox.interests) = (true, None);
         self.news.notify_one();
@@ -138,8 +139,8 @@ impl Runner {
             }
             Event::State { device, state } => inbox
                 .changes
-                .push((device.clone(), Change::Value(Value::from_state(state)))),
-            Event::Guard { device, .. } => inbox.changes.push((device.clone(), Change::Guards)),
+                .push((device.clone(), DeviceNews::Value(Value::from_state(state)))),
+            Event::Guard { device, .. } => inbox.changes.push((device.clone(), DeviceNews::Guards)),
             Event::Alert { cause: "estop", .. } | Event::Notice { device: None, .. } => {
                 inbox.stirred = true
             }
@@ -154,10 +155,10 @@ impl Runner {
             listener.hear(event);
             true
         });
-        let (mut book, mut firings) = (
-            Book {
+        let (mut rule_set, mut firings) = (
+            RuleSet {
                 entries: Vec::new(),
-                ..rules.book().clone()
+                ..rules.rule_set().clone()
             },
             Vec::new(),
         );
@@ -183,11 +184,11 @@ impl Runner {
             }
             for (id, change) in changes {
                 match change {
-                    Change::Guards => lock(&self.engine).retry(&id),
+                    DeviceNews::Guards => lock(&self.engine).retry(&id),
                     // A reload is under way. The rules that come with it read the value anew.
-                    Change::Value(_) if self.has_another_unit(&id, &book) => {}
-                    Change::Value(value) => {
-                        let output = book
+                    DeviceNews::Value(_) if self.has_another_unit(&id, &rule_set) => {}
+                    DeviceNews::Value(value) => {
+                        let output = rule_set
                             .settings
                             .devices
                             .by_id(&id)
@@ -197,31 +198,31 @@ impl Runner {
                         lock(&self.engine).observe(&id, value, made_safe, Moment::now());
                     }
                 }
-                self.carry_out(&book);
+                self.carry_out(&rule_set);
             }
             if reload {
-                book = self.load(rules, &book, &mut firings, &mut sun);
+                rule_set = self.load(rules, &rule_set, &mut firings, &mut sun);
             }
             // The gate looks after us, so that it never bars an edge by a minute that has passed.
             let unix = (!firings.is_empty() || lock(&self.engine).needs_calendar())
                 .then(trusted_time)
                 .flatten();
             self.gate.look_at_calendar(OrderSource::Unattended);
-            self.report_missed(&mut sun, &book, unix);
+            self.report_missed(&mut sun, &rule_set, unix);
             let (mut engine, now, earlier) = (lock(&self.engine), Moment::now(), resumes);
             resumes = self.gate.resumes();
             if resumes != earlier {
                 engine.resume(now);
             }
-            let next_minute = follow_calendar(&mut engine, &book, &mut firings, unix, now);
+            let next_minute = follow_calendar(&mut engine, &rule_set, &mut firings, unix, now);
             engine.tick(now);
             drop(engine);
-            self.carry_out(&book);
-            if book.unread.is_some() && read_at <= now {
-                rules.open();
+            self.carry_out(&rule_set);
+            if !rule_set.has_stored_rules() && read_at <= now {
+                rules.read_stored();
                 read_at = now + READ_AGAIN;
             }
-            let retry = book.unread.as_ref().map(|_| read_at);
+            let retry = (!rule_set.has_stored_rules()).then_some(read_at);
             wake = [lock(&self.engine).next_wake(), next_minute, retry]
                 .into_iter()
                 .flatten()
@@ -232,18 +233,18 @@ impl Runner {
     fn load(
         &self,
         rules: &Rules,
-        earlier: &Book,
+        earlier: &RuleSet,
         firings: &mut Vec<(String, Firing)>,
         sun: &mut SunWatch,
-    ) -> Book {
-        let book = rules.book().clone();
+    ) -> RuleSet {
+        let rule_set = rules.rule_set().clone();
         // A rule that comes back, from a backup or in the config, may have fired before.
         let known: std::collections::BTreeSet<_> = earlier
             .working()
             .map(|(id, rule)| (id, &rule.text))
             .collect();
-        if book.unread.is_none()
-            && book
+        if rule_set.has_stored_rules()
+            && rule_set
                 .working()
                 .any(|(id, rule)| !known.contains(&(id, &rule.text)))
         {
@@ -255,16 +256,18 @@ impl Runner {
             }
         }
         // A rule that has gone, and comes back, has missed nothing meanwhile.
-        let is_gone =
-            |id: &str| book.unread.is_none() && book.entries.iter().all(|entry| entry.id != id);
+        let is_gone = |id: &str| {
+            rule_set.has_stored_rules() && rule_set.entries.iter().all(|entry| entry.id != id)
+        };
         for id in sun.accounted_for.keys().filter(|id| is_gone(id)) {
-            self.saver.save(format!("{}{id}", missed::KEY), None);
+            self.firing_writer
+                .save(format!("{}{id}", missed::KEY), None);
         }
         sun.accounted_for.retain(|id, _| !is_gone(id));
         sun.has_new_rules = true;
-        let problem = |entry: &Entry| entry.problem(Some(&self.gate));
+        let problem = |entry: &RuleEntry| entry.problem(Some(&self.gate));
         let told: Vec<String> = earlier.entries.iter().filter_map(problem).collect();
-        let mut broken = book
+        let mut broken = rule_set
             .entries
             .iter()
             .filter_map(problem)
@@ -282,21 +285,21 @@ impl Runner {
                     .ok()?,
             )
         };
-        let loaded = |(id, rule): (&str, &Arc<_>)| Loaded {
+        let loaded = |(id, rule): (&str, &Arc<_>)| LoadedRule {
             id: id.into(),
             rule: Arc::clone(rule),
             fired: firing_of(id).map(|(_, firing)| firing.at),
         };
-        let (mut engine, devices) = (lock(&self.engine), book.settings.devices.clone());
+        let (mut engine, devices) = (lock(&self.engine), rule_set.settings.devices.clone());
         let read = |device: &Device| {
             self.gate
                 .read(device)
                 .value
-                .filter(|_| !self.has_another_unit(&device.id, &book))
+                .filter(|_| !self.has_another_unit(&device.id, &rule_set))
         };
         engine.load(
             devices,
-            book.working().map(loaded).collect(),
+            rule_set.working().map(loaded).collect(),
             &read,
             Moment::now(),
         );
@@ -305,12 +308,12 @@ impl Runner {
         let mut inbox = lock(&self.inbox);
         inbox.interests = (!inbox.reload).then_some(interests);
         drop((inbox, engine));
-        book
+        rule_set
     }
 
     /// Whether the gate has the device in another unit than the rules of `book` were read for.
-    fn has_another_unit(&self, id: &str, book: &Book) -> bool {
-        let (ours, gates): (&Devices, _) = (&book.settings.devices, self.gate.devices());
+    fn has_another_unit(&self, id: &str, rule_set: &RuleSet) -> bool {
+        let (ours, gates): (&Devices, _) = (&rule_set.settings.devices, self.gate.devices());
         !std::ptr::eq(ours, &*gates)
             && ours
                 .by_id(id)
@@ -319,24 +322,25 @@ impl Runner {
     }
 
     /// `unix` is `None` while the calendar is not trusted, or not needed.
-    fn report_missed(&self, sun: &mut SunWatch, book: &Book, unix: Option<i64>) {
+    fn report_missed(&self, sun: &mut SunWatch, rule_set: &RuleSet, unix: Option<i64>) {
         let Some(unix) = unix else {
             return sun.last_look = None;
         };
-        let almanac = &book.settings.almanac;
+        let almanac = &rule_set.settings.almanac;
         for Account { rule, missed } in sun.look(
-            &mut book.working().map(|(id, rule)| (id, &**rule)),
+            &mut rule_set.working().map(|(id, rule)| (id, &**rule)),
             almanac,
             unix,
         ) {
-            self.saver
+            self.firing_writer
                 .save(format!("{}{rule}", missed::KEY), Some(Moment::now()));
-            let Some((at, (_, missed))) = missed.zip(book.working().find(|(id, _)| *id == rule))
+            let Some((at, (_, missed))) =
+                missed.zip(rule_set.working().find(|(id, _)| *id == rule))
             else {
                 continue;
             };
             let (text, at) = (&missed.text, almanac.zone.show(at));
-            let made_safe: Vec<&str> = missed::late_changes(missed, &book.settings.devices)
+            let made_safe: Vec<&str> = missed::late_changes(missed, &rule_set.settings.devices)
                 .filter(|(device, order)| {
                     self.gate
                         .set(device, order, &format!("rule {rule}, late: {text}"))
@@ -356,21 +360,23 @@ impl Runner {
         }
     }
 
-    fn carry_out(&self, book: &Book) {
+    fn carry_out(&self, rule_set: &RuleSet) {
         loop {
-            let deed =
-                lock(&self.engine).next_deed(&|device| self.gate.view(device), Moment::now());
-            match deed {
+            let action =
+                lock(&self.engine).next_action(&|device| self.gate.view(device), Moment::now());
+            match action {
                 None => return,
-                Some(Deed::Tell(event)) => {
+                Some(EngineAction::Tell(event)) => {
                     if let Event::Refused { reason, .. } = &event {
                         audit::record(audit::Kind::Refusal, "a rule", reason);
                     }
                     self.bus.emit(event);
                 }
-                Some(Deed::Remember { rule, fired }) => self.saver.save(rule, fired),
-                Some(Deed::Ask { rule, text }) => {
-                    let author = book
+                Some(EngineAction::Remember { rule, fired }) => {
+                    self.firing_writer.save(rule, fired)
+                }
+                Some(EngineAction::Ask { rule, text }) => {
+                    let author = rule_set
                         .entries
                         .iter()
                         .find(|entry| entry.id == rule)
@@ -380,12 +386,12 @@ impl Runner {
                         Sender::new("rule", Some(&rule), role).to_bot(author.and_then(Sender::bot));
                     (self.ask)(&rule, sender, text);
                 }
-                Some(Deed::Set(job)) => {
-                    let Some(device) = book.settings.devices.get(job.device) else {
+                Some(EngineAction::Set(job)) => {
+                    let Some(device) = rule_set.settings.devices.get(job.device) else {
                         continue;
                     };
                     if job.after_saving {
-                        self.saver.settle();
+                        self.firing_writer.settle();
                     }
                     let result = self.gate.set(device, &job.order, &job.why);
                     lock(&self.engine).outcome(job, result, Moment::now());
@@ -402,7 +408,7 @@ fn trusted_time() -> Option<i64> {
 /// Gives the start of the next minute, if the calendar matters. Looking then also notices when it has been stepped.
 fn follow_calendar(
     engine: &mut Engine,
-    book: &Book,
+    rule_set: &RuleSet,
     firings: &mut Vec<(String, Firing)>,
     unix: Option<i64>,
     now: Moment,
@@ -411,7 +417,7 @@ fn follow_calendar(
     if !engine.needs_calendar() && firings.is_empty() {
         return None;
     }
-    engine.set_day(unix.map(|unix| book.settings.almanac.day(unix)), now);
+    engine.set_day(unix.map(|unix| rule_set.settings.almanac.day(unix)), now);
     // The time spent powered off counts towards a cooldown only once the calendar can tell it. Its seconds are whole.
     for (id, firing) in unix.map(|_| std::mem::take(firings)).unwrap_or_default() {
         let age_s = unix

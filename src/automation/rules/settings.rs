@@ -2,12 +2,15 @@
 
 use std::sync::Arc;
 
-use super::commands::MOST_RULES;
 use super::rule::Rule;
 use crate::config::{ConfigError, Section};
 use crate::devices::Devices;
 use crate::devices::condition::Almanac;
 
+/// The most rules that one board takes, from the config and the database together.
+pub const MOST_RULES: usize = 2000;
+
+/// The rules in the config, and what any rule is parsed against: the devices, and the place and zone for the sun.
 #[derive(Clone)]
 pub struct RuleSettings {
     pub(super) devices: Arc<Devices>,

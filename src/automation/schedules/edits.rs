@@ -1,286 +1,318 @@
-//! The `cron` commands that change something. Tools run the same ones.
+//! The commands that change or run a schedule, and what each of them answers.
+//!
+//! The caller has checked that the sender's role allows the command at all. The checks here depend on the schedule.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-use serde_json::json;
-
-use super::runner::remedy;
-use super::runs::Cause;
-use super::timer::Now;
-use super::{Draft, Job, Scheduler, now};
+use super::draft::ScheduleDraft;
+use super::error::ScheduleError;
+use super::runs::RunReason;
+use super::schedule::{Schedule, editable};
+use super::timer::Clocks;
+use super::view::{ScheduleView, ScheduleWarning};
+use super::{Scheduler, now};
 use crate::base::calendar;
 use crate::base::cancel::Cancel;
-use crate::base::message::Outcome;
+use crate::base::zone::Zone;
 use crate::policy::{Role, Sender};
 use crate::store::RunStatus;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum CronCommand {
-    /// With no id, it adds one.
-    Save(Option<i64>, Draft),
-    List,
-    /// This and the next have the number of newer runs to leave out.
-    History(Option<i64>, u32),
-    Failed(u32),
-    Pause(i64),
-    Resume(i64),
-    Run(i64),
-    Cancel(i64),
-    Remove(i64),
-    TrustClock,
-}
-
-/// What a command would do.
-pub struct ReadBack {
-    /// In words to agree to.
-    pub text: String,
-    /// It holds a device command, and no prompt.
+/// What a command would do to a schedule, for a person to agree to. Nothing has changed yet.
+pub struct ScheduleProposal {
+    pub action: ProposedAction,
+    /// The schedule as it would be.
+    pub view: ScheduleView,
+    /// Whether it holds a device command, and not a prompt.
     pub switches: bool,
-    /// The ids of those that it sets.
+    /// The ids of the outputs that it sets.
     pub outputs: Vec<String>,
 }
 
-impl ReadBack {
-    fn of(job: &Job, text: String) -> Self {
-        let outputs = job
-            .steps
-            .iter()
-            .filter(|step| step.value.is_some())
-            .map(|step| step.device.clone())
-            .collect();
-        Self {
-            text,
-            switches: !job.is_prompt(),
-            outputs,
-        }
+/// The commands that make a schedule run, and so are read back first.
+pub enum ProposedAction {
+    Add,
+    Update,
+    Resume,
+    Run,
+}
+
+/// A schedule that has been added or changed.
+pub struct ScheduleSaved {
+    pub edit: ScheduleEdit,
+    pub view: ScheduleView,
+}
+
+/// What was done to a [`ScheduleSaved`].
+pub enum ScheduleEdit {
+    Added,
+    Updated,
+    Paused,
+    Resumed,
+}
+
+/// A schedule that has been removed.
+pub struct ScheduleRemoved {
+    pub id: i64,
+    /// `None` if its record could not be read.
+    pub schedule: Option<Box<Schedule>>,
+}
+
+/// What came of running a schedule out of its turn.
+pub enum RunResult {
+    /// Its prompt goes on in the background, and reports as any other run does.
+    Started { id: i64 },
+    /// `text` is the receipts of a device command, or the reply to a prompt.
+    Ended {
+        id: i64,
+        outcome: RunStatus,
+        text: String,
+    },
+}
+
+impl RunResult {
+    pub fn is_ok(&self) -> bool {
+        matches!(
+            self,
+            Self::Started { .. }
+                | Self::Ended {
+                    outcome: RunStatus::Done,
+                    ..
+                }
+        )
     }
 }
 
-fn done(id: i64, text: String) -> Outcome {
-    let json = json!({"ok": true, "id": id, "reply": text});
-    Outcome::done(text, json)
+/// The running prompt of a schedule has been cancelled.
+pub struct RunCancelled {
+    pub id: i64,
 }
 
-pub(super) fn missing(id: i64) -> String {
-    format!("there is no schedule {id}; `pinward cron list` shows them")
+/// The owner has vouched for the clock.
+pub struct ClockTrusted {
+    /// The zone to show its time in.
+    pub zone: Zone,
 }
 
-/// The schedule `id`, if `sender` may change it.
-pub(super) fn own<'a>(jobs: &'a [Job], id: i64, sender: &Sender) -> Result<&'a Job, String> {
-    let job = jobs
-        .iter()
-        .find(|job| job.id == id && job.is_known_to(sender))
-        .ok_or_else(|| missing(id))?;
-    // A schedule runs with its author's role, so the same name with a lesser role is not its author.
-    match sender.role == Role::Owner || job.author == *sender {
-        true => Ok(job),
-        false => Err(format!(
-            "only the owner or its author may change, run or remove schedule {id}; ask one of them"
-        )),
+impl ScheduleProposal {
+    fn new(action: ProposedAction, schedule: &Schedule, time: Clocks) -> Self {
+        let settings = schedule.steps.iter().filter(|step| step.value.is_some());
+        Self {
+            action,
+            view: ScheduleView::new(schedule, time, Vec::new()),
+            switches: !schedule.is_prompt(),
+            outputs: settings.map(|step| step.device.clone()).collect(),
+        }
     }
 }
 
 impl Scheduler {
-    /// With a `cancel`, running a prompt waits for it. Without, it is only set going.
-    pub fn perform(
-        self: &Arc<Self>,
-        command: &CronCommand,
-        sender: &Sender,
-        cancel: Option<&Cancel>,
-    ) -> Outcome {
-        let outcome = sender.require(Role::Member, "use schedules").and_then(|()| match *command {
-            CronCommand::Save(id, ref draft) => self.save(id, draft, sender),
-            CronCommand::List => self.list(sender),
-            CronCommand::History(id, skip) => self.history(id, skip, sender),
-            CronCommand::Failed(skip) => self.dead_letters(skip),
-            CronCommand::Pause(id) => self.pause(id, true, sender),
-            CronCommand::Resume(id) => self.pause(id, false, sender),
-            CronCommand::Run(id) => self.run_now(id, sender, cancel),
-            CronCommand::Cancel(id) => own(&self.state()?.jobs, id, sender).and_then(|_| match self.cancel(Some(id)) {
-                0 => Err(format!("schedule {id} is not running; `pinward cron pause {id}` stops its later runs")),
-                _ => Ok(done(id, format!("The run of schedule {id} is cancelled."))),
-            }),
-            CronCommand::Remove(id) => self.remove(id, sender),
-            CronCommand::TrustClock => {
-                sender.require(Role::Owner, "vouch for the clock").and_then(|()| calendar::vouch())?;
-                let text =
-                    format!("The clock is trusted until the next boot. It shows {}.", self.settings().zone.now());
-                Ok(Outcome::done(text.clone(), json!({"ok": true, "reply": text})))
-            }
-        });
-        self.wake();
-        outcome.unwrap_or_else(Outcome::failed)
-    }
-
-    /// It pins down a time like "at 18:30", so that a yes means what was shown.
-    pub fn read_back(
+    /// What [`Self::save`] would do. A time like "at 18:30" is replaced in `draft` by the date that it stands for now,
+    /// so that a later yes means what was shown.
+    pub fn propose_save(
         &self,
-        command: &mut CronCommand,
+        id: Option<i64>,
+        draft: &mut ScheduleDraft,
         sender: &Sender,
-    ) -> Result<ReadBack, String> {
-        sender.require(Role::Member, "use schedules")?;
-        let (time, state) = (now(true), self.state()?);
-        let (deed, id) = match command {
-            CronCommand::Save(id, draft) => {
-                let job = self.compose(&state.jobs, *id, draft, sender, time)?;
-                if draft.when.is_some() {
-                    (draft.when, draft.zone) = (
-                        Some(job.when.text.clone()),
-                        Some(job.when.zone.name().into()),
-                    );
-                }
-                let deed = id.map_or("A new schedule".into(), |id| {
-                    format!("Changing schedule {id} to")
-                });
-                return Ok(ReadBack::of(
-                    &job,
-                    format!(
-                        "{deed}, {} (next: {})",
-                        job.summary(),
-                        job.next_runs(time, 3)
-                    ),
-                ));
-            }
-            CronCommand::Resume(id) => ("Resuming", *id),
-            CronCommand::Run(id) => ("An extra run of", *id),
-            _ => return Err("that needs no confirmation".into()),
+    ) -> Result<ScheduleProposal, ScheduleError> {
+        let time = now(true);
+        let schedule = self.compose(&self.state()?.schedules, id, draft, sender, time)?;
+        if draft.when.is_some() {
+            draft.when = Some(schedule.when.text.clone());
+            draft.zone = Some(schedule.when.zone.name().into());
+        }
+        let action = if id.is_some() {
+            ProposedAction::Update
+        } else {
+            ProposedAction::Add
         };
-        own(&state.jobs, id, sender)
-            .map(|job| ReadBack::of(job, format!("{deed} schedule {id} ({})", job.summary())))
+        Ok(ScheduleProposal::new(action, &schedule, time))
     }
 
-    fn save(&self, id: Option<i64>, draft: &Draft, sender: &Sender) -> Result<Outcome, String> {
-        let (time, mut state) = (now(true), self.state()?);
-        let mut job = self.compose(&state.jobs, id, draft, sender, time)?;
-        let highest = state.jobs.iter().map(|job| job.id).max().unwrap_or(0);
-        job.id = match id {
-            Some(id) => self.store.save(id, &job.to_saved(), true).map(|()| id),
-            None => self.store.add(highest, &job.to_saved()),
-        }
-        .map_err(|error| format!("the schedule was not saved: {error}"))?;
-        let outcome = self.receipt(&job, if id.is_some() { "updated" } else { "added" }, time);
-        match state.jobs.iter_mut().find(|old| old.id == job.id) {
-            Some(old) => *old = job,
-            None => state.jobs.push(job),
-        }
-        Ok(outcome)
+    /// What resuming the schedule would do.
+    pub fn propose_resume(
+        &self,
+        id: i64,
+        sender: &Sender,
+    ) -> Result<ScheduleProposal, ScheduleError> {
+        self.propose(ProposedAction::Resume, id, sender)
     }
 
-    fn receipt(&self, job: &Job, deed: &str, time: Now) -> Outcome {
-        let most = self.settings().prompts_per_day;
-        let day = Duration::from_secs(86_400);
-        let is_capped = job.is_prompt()
-            && job
-                .when
-                .gaps()
-                .is_some_and(|(_, gap)| gap * (most as u32) < day);
-        let warnings = [
-            (!self.is_daemon).then(|| "no daemon is running, so it will not run; start `pinward daemon`".into()),
-            job.is_held(time).then(|| format!("the clock is not trusted: {}", remedy())),
-            (job.is_prompt() && !self.hands.has_model())
-                .then(|| "this is no plain device command, and no model is set up; add a [[providers]] entry".into()),
-            is_capped.then(|| format!("only {most} prompts run in a day (scheduler.prompts_per_day)")),
-        ];
-        let warnings = warnings
-            .into_iter()
-            .flatten()
-            .chain(job.warnings(&self.hands.devices()));
-        let warnings: Vec<String> = warnings.filter(|_| job.is_active()).collect();
-        let text = format!(
-            "Schedule {} {deed}, {}\nNext: {}",
-            job.id,
-            job.summary(),
-            job.next_runs(time, 3)
-        );
-        let text = warnings
-            .iter()
-            .fold(text, |text, warning| format!("{text}\nWarning: {warning}."));
-        let mut json = job.to_json(time);
-        (json["ok"], json["warnings"], json["reply"]) =
-            (true.into(), warnings.into(), text.as_str().into());
-        Outcome::done(text, json)
+    /// What [`Self::run_now`] would do.
+    pub fn propose_run(&self, id: i64, sender: &Sender) -> Result<ScheduleProposal, ScheduleError> {
+        self.propose(ProposedAction::Run, id, sender)
     }
 
-    fn pause(&self, id: i64, paused: bool, sender: &Sender) -> Result<Outcome, String> {
-        let (time, mut state) = (now(true), self.state()?);
-        let mut job = own(&state.jobs, id, sender)?.clone();
-        if job.timer.finished {
-            return Err(format!(
-                "schedule {id} is over; `pinward cron update {id} --when TIME` gives it a new time"
-            ));
-        }
-        if job.paused && !paused {
-            job.timer.arm(&job.when, time);
-        }
-        job.paused = paused;
-        let saved = self.store.save(id, &job.to_saved(), true);
-        let outcome = self.receipt(&job, if paused { "paused" } else { "resumed" }, time);
-        // A failing disk must not keep anyone from stopping the watering.
-        state
-            .jobs
-            .iter_mut()
-            .filter(|old| old.id == id)
-            .for_each(|old| *old = job.clone());
-        saved
-            .map(|()| outcome)
-            .map_err(|error| format!("schedule {id} is changed only until a restart: {error}"))
+    fn propose(
+        &self,
+        action: ProposedAction,
+        id: i64,
+        sender: &Sender,
+    ) -> Result<ScheduleProposal, ScheduleError> {
+        let time = now(true);
+        let state = self.state()?;
+        let schedule = editable(&state.schedules, id, sender)?;
+        Ok(ScheduleProposal::new(action, schedule, time))
     }
 
-    fn remove(&self, id: i64, sender: &Sender) -> Result<Outcome, String> {
+    /// Changes the schedule `id`, or adds one if there is no id.
+    pub fn save(
+        self: &Arc<Self>,
+        id: Option<i64>,
+        draft: &ScheduleDraft,
+        sender: &Sender,
+    ) -> Result<ScheduleSaved, ScheduleError> {
+        let time = now(true);
         let mut state = self.state()?;
-        let summary = match own(&state.jobs, id, sender) {
-            Ok(job) => job.summary(),
-            // One that could not be loaded is only in the database.
-            Err(_)
-                if sender.role == Role::Owner
-                    && sender.bot().is_none()
-                    && self.store.remove(id) == Ok(true) =>
-            {
-                "which could not run".into()
-            }
-            Err(reason) => return Err(reason),
+        let mut schedule = self.compose(&state.schedules, id, draft, sender, time)?;
+        let edit = if let Some(id) = id {
+            let saved = self.store.save(id, &schedule.to_saved(), true);
+            saved.map_err(ScheduleError::NotSaved)?;
+            ScheduleEdit::Updated
+        } else {
+            let highest = state.schedules.iter().map(|other| other.id).max();
+            let added = self.store.add(highest.unwrap_or(0), &schedule.to_saved());
+            schedule.id = added.map_err(ScheduleError::NotSaved)?;
+            ScheduleEdit::Added
         };
-        state.jobs.retain(|job| job.id != id);
-        self.cancel(Some(id));
-        self.store
-            .remove(id)
-            .map_err(|error| format!("schedule {id} is removed only until a restart: {error}"))?;
-        Ok(done(id, format!("Schedule {id} removed, {summary}")))
+        let view = self.view_after_edit(&schedule, time);
+        state.put(schedule);
+        drop(state);
+        self.wake();
+        Ok(ScheduleSaved { edit, view })
     }
 
-    fn run_now(
+    /// With a warning for each thing that will keep the schedule from running as it says.
+    fn view_after_edit(&self, schedule: &Schedule, time: Clocks) -> ScheduleView {
+        let mut warnings = Vec::new();
+        if schedule.is_active() {
+            if !self.is_daemon {
+                warnings.push(ScheduleWarning::NoDaemon);
+            }
+            if schedule.is_held(time) {
+                warnings.push(ScheduleWarning::ClockNotTrusted);
+            }
+            if schedule.is_prompt() {
+                if !self.executor.has_model() {
+                    warnings.push(ScheduleWarning::NoModel);
+                }
+                let most = self.settings().prompts_per_day;
+                let is_too_often = |(_, longest): (Duration, Duration)| {
+                    longest * (most as u32) < Duration::from_secs(86_400)
+                };
+                if schedule.when.gaps().is_some_and(is_too_often) {
+                    warnings.push(ScheduleWarning::PromptLimit(most));
+                }
+            }
+            schedule.add_warnings(&self.executor.devices(), &mut warnings);
+        }
+        ScheduleView::new(schedule, time, warnings)
+    }
+
+    /// Pauses the schedule, or resumes it.
+    pub fn pause(
+        self: &Arc<Self>,
+        id: i64,
+        paused: bool,
+        sender: &Sender,
+    ) -> Result<ScheduleSaved, ScheduleError> {
+        let time = now(true);
+        let mut state = self.state()?;
+        let mut schedule = editable(&state.schedules, id, sender)?.clone();
+        if schedule.timer.finished {
+            return Err(ScheduleError::Finished(id));
+        }
+        if schedule.paused && !paused {
+            schedule.timer.arm(&schedule.when, time);
+        }
+        schedule.paused = paused;
+        let saved = self.store.save(id, &schedule.to_saved(), true);
+        let view = self.view_after_edit(&schedule, time);
+        // It takes effect even if it was not saved: a failing disk must not keep anyone from stopping the watering.
+        state.put(schedule);
+        drop(state);
+        self.wake();
+        saved.map_err(|fault| ScheduleError::ChangedUntilRestart { id, fault })?;
+        let edit = if paused {
+            ScheduleEdit::Paused
+        } else {
+            ScheduleEdit::Resumed
+        };
+        Ok(ScheduleSaved { edit, view })
+    }
+
+    pub fn remove(
+        self: &Arc<Self>,
+        id: i64,
+        sender: &Sender,
+    ) -> Result<ScheduleRemoved, ScheduleError> {
+        let mut state = self.state()?;
+        let schedule = match editable(&state.schedules, id, sender) {
+            Ok(schedule) => Some(Box::new(schedule.clone())),
+            Err(error) => {
+                // A schedule that could not be loaded is only in the database, and only the owner may remove it.
+                let is_owner = sender.role == Role::Owner && sender.bot().is_none();
+                if !is_owner || self.store.remove(id) != Ok(true) {
+                    return Err(error);
+                }
+                None
+            }
+        };
+        state.schedules.retain(|other| other.id != id);
+        self.cancel(Some(id));
+        let removed = self.store.remove(id);
+        drop(state);
+        self.wake();
+        removed.map_err(|fault| ScheduleError::RemovedUntilRestart { id, fault })?;
+        Ok(ScheduleRemoved { id, schedule })
+    }
+
+    /// Runs the schedule once, out of its turn. With `waiting`, the call waits for a prompt to end, and can be
+    /// cancelled. Without it, the daemon only sets the prompt going.
+    pub fn run_now(
         self: &Arc<Self>,
         id: i64,
         sender: &Sender,
         waiting: Option<&Cancel>,
-    ) -> Result<Outcome, String> {
-        let job = own(&self.state()?.jobs, id, sender)?.clone();
-        let (cancel, not_run) = (waiting.cloned().unwrap_or_default(), |why| {
-            format!("schedule {id} was not run: {why}")
-        });
-        if job.is_prompt() {
-            self.enqueue(id, &cancel).map_err(not_run)?;
+    ) -> Result<RunResult, ScheduleError> {
+        let schedule = editable(&self.state()?.schedules, id, sender)?.clone();
+        let cancel = waiting.cloned().unwrap_or_default();
+        if schedule.is_prompt() {
+            if !self.enqueue(id, &cancel) {
+                return Err(ScheduleError::StillRunning(id));
+            }
             // A yes is answered on a channel's own thread, which may not wait for a model.
             if waiting.is_none() && self.is_daemon {
-                self.run_apart(job, Cause::Person, cancel)
-                    .map_err(not_run)?;
-                return Ok(done(
-                    id,
-                    format!("Schedule {id} is running; its result will follow."),
-                ));
+                return match self.run_apart(schedule, RunReason::Person, cancel) {
+                    Ok(()) => Ok(RunResult::Started { id }),
+                    Err(error) => Err(ScheduleError::NoThread {
+                        id,
+                        cause: error.to_string(),
+                    }),
+                };
             }
         }
-        let (fate, result) = self.run(&job, &Cause::Person, &cancel);
-        let (ok, text) = (
-            fate == RunStatus::Done,
-            format!("Schedule {id} {}:\n{result}", fate.name()),
-        );
-        Ok(Outcome {
-            ok,
-            json: json!({"ok": ok, "id": id, "outcome": fate.name(), "reply": result}),
-            text,
+        let (outcome, text) = self.run(&schedule, &RunReason::Person, &cancel);
+        Ok(RunResult::Ended { id, outcome, text })
+    }
+
+    /// Cancels the schedule's prompt, whether it is running or waiting to.
+    pub fn cancel_run(&self, id: i64, sender: &Sender) -> Result<RunCancelled, ScheduleError> {
+        editable(&self.state()?.schedules, id, sender)?;
+        if self.cancel(Some(id)) == 0 {
+            return Err(ScheduleError::NotRunning(id));
+        }
+        Ok(RunCancelled { id })
+    }
+
+    /// Takes the owner's word that the clock is right, until the next boot.
+    pub fn trust_clock(self: &Arc<Self>) -> Result<ClockTrusted, ScheduleError> {
+        let vouched = calendar::vouch();
+        // The clock is trusted now even if that could not be saved.
+        self.wake();
+        vouched.map_err(ScheduleError::ClockNotVouched)?;
+        Ok(ClockTrusted {
+            zone: self.settings().zone,
         })
     }
 }

@@ -1,6 +1,7 @@
-use super::when::When;
+use super::timing::Timing;
 use crate::base::mutator;
 use crate::base::zone::Zone;
+use crate::messages::Words;
 
 const NOW: i64 = 1_800_000_000;
 const SAMPLES: [&str; 10] = [
@@ -20,17 +21,17 @@ const SAMPLES: [&str; 10] = [
 fn a_time_means_the_same_from_its_stored_text_and_its_slots_advance() {
     let zone = Zone::named("Europe/Berlin").unwrap();
     mutator::text(600, &SAMPLES, |text| {
-        let Ok(when) = When::parse(text, &zone, NOW) else {
+        let Ok(when) = Timing::parse(text, &zone, NOW) else {
             return false;
         };
         // One that is past is never stored.
         if when.needs_calendar() && when.after(NOW).is_none() {
             return true;
         }
-        let stored = When::parse(&when.text, &when.zone, 0).unwrap();
+        let stored = Timing::parse(&when.text, &when.zone, 0).unwrap();
         assert_eq!(
-            (stored.describe(), stored.after(NOW)),
-            (when.describe(), when.after(NOW))
+            (stored.words(), stored.after(NOW)),
+            (when.words(), when.after(NOW))
         );
         assert!(
             when.after(NOW)

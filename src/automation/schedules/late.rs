@@ -4,13 +4,18 @@
 use std::time::Duration;
 
 use super::timer::Due;
-use super::{Job, Step};
+use super::{Schedule, ScheduleStep};
 use crate::devices::{Devices, Kind, Setting};
 
 /// The steps of `job` that make an output safe and still matter, `age` after its latest slot. `batch` is all that has
 /// fallen due at the same look.
-pub fn owed(job: &Job, age: Duration, batch: &[(Job, Due)], devices: &Devices) -> Vec<Step> {
-    let is_superseded = |step: &Step| {
+pub fn owed(
+    schedule: &Schedule,
+    age: Duration,
+    batch: &[(Schedule, Due)],
+    devices: &Devices,
+) -> Vec<ScheduleStep> {
+    let is_superseded = |step: &ScheduleStep| {
         batch
             .iter()
             .filter(|(_, due)| due.age < age)
@@ -23,14 +28,14 @@ pub fn owed(job: &Job, age: Duration, batch: &[(Job, Due)], devices: &Devices) -
                 })
             })
     };
-    let what_is_left = |step: &Step| match step.hold {
+    let what_is_left = |step: &ScheduleStep| match step.hold {
         Some(hold) if hold <= age => None,
-        hold => Some(Step {
+        hold => Some(ScheduleStep {
             hold: hold.map(|hold| hold - age),
             ..step.clone()
         }),
     };
-    let safe = job
+    let safe = schedule
         .steps
         .iter()
         .filter(|step| makes_safe(step, devices) == Some(true));
@@ -39,16 +44,16 @@ pub fn owed(job: &Job, age: Duration, batch: &[(Job, Due)], devices: &Devices) -
         .collect()
 }
 
-pub fn only_makes_safe(job: &Job, devices: &Devices) -> bool {
-    !job.steps.is_empty()
-        && job
+pub fn only_makes_safe(schedule: &Schedule, devices: &Devices) -> bool {
+    !schedule.steps.is_empty()
+        && schedule
             .steps
             .iter()
             .all(|step| makes_safe(step, devices) == Some(true))
 }
 
 /// `None` if the step sets no level, as a reading or a press does not.
-fn makes_safe(step: &Step, devices: &Devices) -> Option<bool> {
+fn makes_safe(step: &ScheduleStep, devices: &Devices) -> Option<bool> {
     let device = devices
         .by_id(&step.device)
         .filter(|device| device.kind != Kind::Pulse)?;

@@ -7,27 +7,36 @@
 mod alarm;
 mod draft;
 mod edits;
+mod end;
+mod error;
 #[cfg(test)]
 mod fuzz;
-mod job;
 mod late;
+mod lists;
 mod pattern;
 pub mod phrases;
-mod reports;
 mod runner;
 mod runs;
+mod schedule;
 mod settings;
-mod show;
 mod timer;
-mod when;
+mod timing;
+mod view;
 
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::time::Duration;
 
-pub use draft::Draft;
-pub use edits::{CronCommand, ReadBack};
-pub use job::{Job, Step, keep_progress};
+pub use draft::{LONGEST_TEXT, MOST_SCHEDULES, ScheduleDraft};
+pub use edits::{
+    ClockTrusted, ProposedAction, RunCancelled, RunResult, ScheduleEdit, ScheduleProposal,
+    ScheduleRemoved, ScheduleSaved,
+};
+pub use error::{EndProblem, ScheduleError};
+pub use lists::{RunList, ScheduleList};
+pub use schedule::{Schedule, ScheduleStep, keep_progress};
 pub use settings::SchedulerSettings;
+pub use timing::{Timing, TimingKind};
+pub use view::{ScheduleState, ScheduleView, ScheduleWarning};
 
 use crate::base::calendar;
 use crate::base::cancel::Cancel;
@@ -38,8 +47,7 @@ use crate::events::Bus;
 use crate::policy::Sender;
 use crate::store::ScheduleStore;
 use alarm::Alarm;
-use timer::Now;
-use when::When;
+use timer::Clocks;
 
 /// A schedule runs in this channel, in a conversation that is named by its id.
 const CHANNEL: &str = "schedule";
@@ -49,34 +57,44 @@ pub fn is_scheduled(sender: &Sender) -> bool {
 }
 
 /// What schedules need of the agent.
-pub trait Hands: Send + Sync {
+pub trait ScheduleExecutor: Send + Sync {
     /// The steps of a plain device command, or none for a prompt.
-    fn understand(&self, text: &str) -> Result<Vec<Step>, String>;
+    fn understand(&self, text: &str) -> Result<Vec<ScheduleStep>, String>;
 
     /// Refuses a step that the tool list of the author's bot does not allow.
-    fn permit(&self, author: &Sender, step: &Step) -> Result<(), String>;
+    fn permit(&self, author: &Sender, step: &ScheduleStep) -> Result<(), String>;
 
     fn has_model(&self) -> bool;
 
     fn devices(&self) -> Arc<Devices>;
 
     /// How it went, and the receipts. It is skipped if all that was refused is on hold.
-    fn command(&self, job: &Job) -> (crate::store::RunStatus, String);
+    fn command(&self, schedule: &Schedule) -> (crate::store::RunStatus, String);
 
     /// The reply, or why the run has failed. A `fresh` run sees nothing of the earlier ones.
-    fn prompt(&self, job: &Job, fresh: bool, cancel: &Cancel) -> Result<String, String>;
+    fn prompt(&self, schedule: &Schedule, fresh: bool, cancel: &Cancel) -> Result<String, String>;
 
-    /// Adds to the conversation of [`Job::audience`].
-    fn tell_owner(&self, job: &Job, report: &str);
+    /// Adds to the conversation of [`Schedule::audience`].
+    fn tell_owner(&self, schedule: &Schedule, report: &str);
 }
 
 #[derive(Default)]
 struct State {
-    jobs: Vec<Job>,
+    schedules: Vec<Schedule>,
     /// The database is not read until there is a reason.
     loaded: bool,
     /// When each scheduled prompt of the last day began.
     prompts: Vec<Moment>,
+}
+
+impl State {
+    /// Adds `schedule`, or puts it in the place of the one with its id.
+    fn put(&mut self, schedule: Schedule) {
+        match self.schedules.iter_mut().find(|old| old.id == schedule.id) {
+            Some(old) => *old = schedule,
+            None => self.schedules.push(schedule),
+        }
+    }
 }
 
 pub struct Scheduler {
@@ -93,7 +111,7 @@ pub struct Scheduler {
     closing: Cancel,
     is_daemon: bool,
     store: ScheduleStore,
-    hands: Box<dyn Hands>,
+    executor: Box<dyn ScheduleExecutor>,
     bus: Bus,
 }
 
@@ -101,7 +119,7 @@ impl Scheduler {
     pub fn new(
         settings: SchedulerSettings,
         store: ScheduleStore,
-        hands: Box<dyn Hands>,
+        executor: Box<dyn ScheduleExecutor>,
         bus: Bus,
         is_daemon: bool,
     ) -> Arc<Self> {
@@ -117,7 +135,7 @@ impl Scheduler {
             closing,
             is_daemon,
             store,
-            hands,
+            executor,
             bus,
         });
         scheduler.yield_to_emergency_stop();
@@ -135,8 +153,8 @@ impl Scheduler {
 
     /// The time from now until `text`, like "friday", "tomorrow 6am" or "2027-03-01", in the config's zone. A day with no
     /// hour stands for its start. It may wait briefly to learn whether the calendar is trusted.
-    pub fn time_until(&self, text: &str) -> Result<Duration, String> {
-        When::time_until(text, &self.settings().zone, now(true))
+    pub fn time_until(&self, text: &str) -> Result<Duration, ScheduleError> {
+        end::time_until(text, &self.settings().zone, now(true))
     }
 
     /// Lets `replace` change the stored schedules while none can start, and reads them again if it says that it has.
@@ -145,7 +163,7 @@ impl Scheduler {
         let is_replaced = replace();
         if is_replaced && state.loaded {
             self.cancel(None);
-            state.jobs.clear();
+            state.schedules.clear();
             state.loaded = self.load(&mut state).is_ok();
         }
         drop(state);
@@ -153,10 +171,10 @@ impl Scheduler {
         is_replaced
     }
 
-    fn load(&self, state: &mut State) -> Result<(), String> {
-        for (id, saved) in self.store.all().map_err(|error| error.to_string())? {
-            match Job::from_saved(id, &saved) {
-                Ok(job) => state.jobs.push(job),
+    fn load(&self, state: &mut State) -> Result<(), ScheduleError> {
+        for (id, saved) in self.store.all().map_err(ScheduleError::Unreadable)? {
+            match Schedule::from_saved(id, &saved) {
+                Ok(schedule) => state.schedules.push(schedule),
                 Err(problem) => self.bus.alert(
                     "schedule",
                     format!("Schedule {id} cannot run: {problem}. Mend that, or use `pinward cron remove {id}`."),
@@ -166,7 +184,7 @@ impl Scheduler {
         Ok(())
     }
 
-    fn state(&self) -> Result<MutexGuard<'_, State>, String> {
+    fn state(&self) -> Result<MutexGuard<'_, State>, ScheduleError> {
         let mut state = lock(&self.state);
         if !state.loaded {
             self.load(&mut state)?;
@@ -178,13 +196,13 @@ impl Scheduler {
 }
 
 /// A `fresh` look may wait briefly to learn whether the calendar is trusted.
-fn now(fresh: bool) -> Now {
+fn now(fresh: bool) -> Clocks {
     let trusted = if fresh {
         calendar::time_source(true).is_some()
     } else {
         calendar::is_trusted()
     };
-    Now {
+    Clocks {
         unix_ms: unix_millis(),
         at: Moment::now(),
         trusted,

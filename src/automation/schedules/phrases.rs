@@ -1,4 +1,4 @@
-//! Times in plain English, to and from the forms that `when` reads. Every word must be accounted for.
+//! Times in plain English, put into the forms that `timing` reads. Every word must be accounted for.
 
 use crate::base::duration;
 
@@ -123,10 +123,7 @@ fn on_the_calendar(words: &[&str], usual_time: Option<(u32, u32)>) -> Option<Str
             "pm" | "afternoon" | "evening" => half = Some(Half::Evening),
             "night" | "tonight" => half = half.or(Some(Half::Night)),
             "today" | "tomorrow" if date.is_none() => date = Some(word),
-            _ if date.is_none()
-                && word.len() == "2027-03-01".len()
-                && super::when::is_date(word) =>
-            {
+            _ if date.is_none() && word.len() == "2027-03-01".len() && is_date(word) => {
                 date = Some(word)
             }
             "noon" if time.is_none() => (time, half) = (Some((12, 0)), Some(Half::Evening)),
@@ -191,26 +188,8 @@ fn on_the_calendar(words: &[&str], usual_time: Option<(u32, u32)>) -> Option<Str
     }
 }
 
-/// The commonest cron patterns in words.
-pub fn describe(cron: &str) -> Option<String> {
-    let fields: Vec<&str> = cron.split(' ').collect();
-    let ([minute, hour, "*", "*", days] | ["0", minute, hour, "*", "*", days]) = fields.as_slice()
-    else {
-        return None;
-    };
-    let name = |day: &str| DAYS.get(day.parse::<usize>().ok()? % 7).copied();
-    let days = match *days {
-        "*" => "day".into(),
-        "1-5" => "weekday".into(),
-        list => list
-            .split(',')
-            .map(name)
-            .collect::<Option<Vec<_>>>()?
-            .join(" and "),
-    };
-    Some(format!(
-        "every {days} at {:02}:{:02}",
-        hour.parse::<u8>().ok()?,
-        minute.parse::<u8>().ok()?
-    ))
+/// Whether `text` begins like `2027-03-01`.
+pub fn is_date(text: &str) -> bool {
+    text.split_once('-')
+        .is_some_and(|(year, _)| year.len() == 4 && year.parse::<u16>().is_ok())
 }

@@ -4,9 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::alarm::Alarm;
-use super::runs::Cause;
-use super::timer::{Due, MANY, Now};
-use super::{Job, Scheduler, State, late, now};
+use super::runs::RunReason;
+use super::timer::{Clocks, Due, MANY};
+use super::{Schedule, Scheduler, State, late, now};
 use crate::base::clock::{Moment, calendar_is_set};
 use crate::base::sync::{lock, spawn, wait_while};
 use crate::events::Event;
@@ -32,7 +32,7 @@ impl Scheduler {
         if !self.is_daemon
             || self
                 .state()
-                .is_ok_and(|state| !state.jobs.iter().any(Job::is_active))
+                .is_ok_and(|state| !state.schedules.iter().any(Schedule::is_active))
         {
             return self.ring();
         }
@@ -73,98 +73,118 @@ impl Scheduler {
                 continue;
             };
             let time = now(false);
-            let held = state.jobs.iter().filter(|job| job.is_held(time)).count();
+            let held = state
+                .schedules
+                .iter()
+                .filter(|schedule| schedule.is_held(time))
+                .count();
             self.report_held(held, time);
-            if !state.jobs.iter().any(Job::is_active) {
+            if !state.schedules.iter().any(Schedule::is_active) {
                 // Under the state's lock, so that whoever adds the next job finds the thread gone.
                 *lock(&self.alarm) = None;
                 return;
             }
             let mut due = self.advance(&mut state, time);
             // Of those at one second, the off of one zone comes before the on of the next, which it would bar.
-            due.sort_by_key(|(job, _)| !late::only_makes_safe(job, &self.hands.devices()));
+            due.sort_by_key(|(schedule, _)| {
+                !late::only_makes_safe(schedule, &self.executor.devices())
+            });
             if !time.trusted && time.at >= checkpoint {
                 self.save_elapsed(&state);
                 checkpoint = time.at + CHECKPOINT;
             }
             let wait = state
-                .jobs
+                .schedules
                 .iter()
-                .filter(|job| job.is_active())
-                .filter_map(|job| job.timer.wait(time));
+                .filter(|schedule| schedule.is_active())
+                .filter_map(|schedule| schedule.timer.wait(time));
             let wait = wait
                 .chain((held > 0).then_some(LOOK_AGAIN))
                 .chain((!time.trusted).then_some(CHECKPOINT))
                 .min();
             let minds_steps = state
-                .jobs
+                .schedules
                 .iter()
-                .any(|job| job.is_active() && job.when.needs_calendar());
+                .any(|schedule| schedule.is_active() && schedule.when.needs_calendar());
             drop(state);
             // What makes safe comes first, as it would have if nothing had been missed.
             let made_up: Vec<bool> = due
                 .iter()
-                .map(|(job, its)| self.make_up(job, its, &due, time))
+                .map(|(schedule, its)| self.make_up(schedule, its, &due, time))
                 .collect();
             let was_busy = !due.is_empty();
             due.into_iter()
                 .zip(made_up)
-                .for_each(|((job, due), is_made_up)| self.attend(job, due, is_made_up));
+                .for_each(|((schedule, due), is_made_up)| self.attend(schedule, due, is_made_up));
             stepped = !was_busy && alarm.sleep(wait.map(|wait| time.at + wait), minds_steps);
         }
     }
 
-    fn advance(&self, state: &mut State, time: Now) -> Vec<(Job, Due)> {
+    fn advance(&self, state: &mut State, time: Clocks) -> Vec<(Schedule, Due)> {
         let mut found = Vec::new();
-        for job in state.jobs.iter_mut().filter(|job| job.is_active()) {
-            let mark = job.timer.mark();
-            let due = job.timer.advance(&job.when, job.fallback, time);
-            if due != Due::default() || mark != job.timer.mark() {
+        for schedule in state
+            .schedules
+            .iter_mut()
+            .filter(|schedule| schedule.is_active())
+        {
+            let mark = schedule.timer.mark();
+            let due = schedule
+                .timer
+                .advance(&schedule.when, schedule.fallback, time);
+            if due != Due::default() || mark != schedule.timer.mark() {
                 // Taken before it runs, so that no crash can make it run twice. Only a frequent job spares the SD
                 // card the flush. A failing database has raised its own alert.
-                let is_frequent = job
+                let is_frequent = schedule
                     .timer
                     .wait(time)
                     .is_some_and(|wait| wait <= Duration::from_secs(60));
-                let _ = self.store.save(job.id, &job.to_saved(), !is_frequent);
+                let _ = self
+                    .store
+                    .save(schedule.id, &schedule.to_saved(), !is_frequent);
             }
             if due != Due::default() {
-                found.push((job.clone(), due));
+                found.push((schedule.clone(), due));
             }
         }
         found
     }
 
     /// Runs, late, those steps of a missed command that make an output safe. True if that was all of them.
-    fn make_up(self: &Arc<Self>, job: &Job, due: &Due, batch: &[(Job, Due)], time: Now) -> bool {
+    fn make_up(
+        self: &Arc<Self>,
+        schedule: &Schedule,
+        due: &Due,
+        batch: &[(Schedule, Due)],
+        time: Clocks,
+    ) -> bool {
         let steps = if due.run || due.missed == 0 {
             Vec::new()
         } else {
-            late::owed(job, due.age, batch, &self.hands.devices())
+            late::owed(schedule, due.age, batch, &self.executor.devices())
         };
         if steps.is_empty() {
             return false;
         }
-        let is_whole = steps.len() == job.steps.len();
-        let slot = job
+        let is_whole = steps.len() == schedule.steps.len();
+        let slot = schedule
             .when
             .latest(time.unix())
-            .map(|slot| job.when.zone.show(slot));
+            .map(|slot| schedule.when.zone.show(slot));
         self.start(
-            Job {
+            Schedule {
                 steps,
-                ..job.clone()
+                ..schedule.clone()
             },
-            Cause::Late(slot),
+            RunReason::Late(slot),
         );
         is_whole
     }
 
-    fn attend(self: &Arc<Self>, job: Job, mut due: Due, is_made_up: bool) {
+    fn attend(self: &Arc<Self>, schedule: Schedule, mut due: Due, is_made_up: bool) {
         due.missed -= u64::from(is_made_up && due.missed < MANY);
-        let since = due.since.map(|slot| job.when.zone.show(slot));
-        if due.missed > 0 && job.is_prompt() && job.when.is_once() {
-            return self.start(job, Cause::Late(since));
+        let since = due.since.map(|slot| schedule.when.zone.show(slot));
+        if due.missed > 0 && schedule.is_prompt() && schedule.when.is_once() {
+            return self.start(schedule, RunReason::Late(since));
         }
         if due.missed > 0 {
             let count = match due.missed {
@@ -176,14 +196,14 @@ impl Scheduler {
                 .map(|since| format!(", from {since} on"))
                 .unwrap_or_default();
             let why = "the clock jumped or was not trusted, or the daemon was not running";
-            self.skip(&job, &format!("{count} missed{since}: {why}"));
+            self.skip(&schedule, &format!("{count} missed{since}: {why}"));
         }
         if due.run {
-            self.start(job, Cause::Due);
+            self.start(schedule, RunReason::Due);
         }
     }
 
-    fn report_held(&self, count: usize, time: Now) {
+    fn report_held(&self, count: usize, time: Clocks) {
         let problem = (count > 0).then(|| {
             format!(
                 "The clock is not trusted, so schedules by the calendar are held, or run on elapsed time if they have \
@@ -203,12 +223,12 @@ impl Scheduler {
     }
 
     fn save_elapsed(&self, state: &State) {
-        for job in state
-            .jobs
+        for schedule in state
+            .schedules
             .iter()
-            .filter(|job| job.is_active() && job.timer.counts_elapsed_time())
+            .filter(|schedule| schedule.is_active() && schedule.timer.counts_elapsed_time())
         {
-            let _ = self.store.save(job.id, &job.to_saved(), false);
+            let _ = self.store.save(schedule.id, &schedule.to_saved(), false);
         }
     }
 

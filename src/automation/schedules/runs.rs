@@ -5,7 +5,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Job, Scheduler, State};
+use super::{Schedule, Scheduler, State};
 use crate::base::cancel::Cancel;
 use crate::base::clock::{Moment, unix_time};
 use crate::base::duration::show;
@@ -19,7 +19,7 @@ const DAY: Duration = Duration::from_secs(86_400);
 const LONGEST_RESULT: usize = 4000;
 
 #[derive(PartialEq)]
-pub(super) enum Cause {
+pub(super) enum RunReason {
     Due,
     /// A one-shot prompt or a step towards safety that was missed, with when it was due.
     Late(Option<String>),
@@ -54,10 +54,14 @@ impl Scheduler {
         let text =
             "Pinward ended during this run, so its outcome is unknown. It was not run again.";
         for id in self.store.fail_unfinished(text).unwrap_or_default() {
-            if let Some(job) = state.jobs.iter_mut().find(|job| job.id == id) {
-                job.last = Some((RunStatus::Failed.name().into(), text.into()));
-                let _ = self.store.save(id, &job.to_saved(), false);
-                self.announce(job, RunStatus::Failed, text, true);
+            if let Some(schedule) = state
+                .schedules
+                .iter_mut()
+                .find(|schedule| schedule.id == id)
+            {
+                schedule.last = Some((RunStatus::Failed.name().into(), text.into()));
+                let _ = self.store.save(id, &schedule.to_saved(), false);
+                self.announce(schedule, RunStatus::Failed, text, true);
             }
         }
         let ago = |at: i64| {
@@ -71,48 +75,56 @@ impl Scheduler {
     }
 
     /// Returns without waiting for a model.
-    pub(super) fn start(self: &Arc<Self>, job: Job, cause: Cause) {
-        if !job.is_prompt() {
-            return drop(self.run(&job, &cause, &Cancel::default()));
+    pub(super) fn start(self: &Arc<Self>, schedule: Schedule, cause: RunReason) {
+        if !schedule.is_prompt() {
+            return drop(self.run(&schedule, &cause, &Cancel::default()));
         }
         let (most, cancel) = (self.settings().prompts_per_day, Cancel::default());
         let mut state = lock(&self.state);
         state.prompts.retain(|at| Moment::now().since(*at) < DAY);
-        let admitted = match state.prompts.len() < most {
-            true => self.enqueue(job.id, &cancel),
-            false => Err(format!(
+        let admitted = if state.prompts.len() >= most {
+            Err(format!(
                 "{most} scheduled prompts have run within a day (scheduler.prompts_per_day)"
-            )),
+            ))
+        } else if !self.enqueue(schedule.id, &cancel) {
+            Err(format!(
+                "its last run has not ended; wait, or use `pinward cron cancel {}`",
+                schedule.id
+            ))
+        } else {
+            Ok(())
         };
         state.prompts.extend(admitted.is_ok().then(Moment::now));
         drop(state);
-        if let Err(reason) = admitted.and_then(|()| self.run_apart(job.clone(), cause, cancel)) {
-            self.skip(&job, &reason);
+        if let Err(reason) = admitted.and_then(|()| {
+            self.run_apart(schedule.clone(), cause, cancel)
+                .map_err(|error| format!("no thread could be started: {error}"))
+        }) {
+            self.skip(&schedule, &reason);
         }
     }
 
     pub(super) fn run_apart(
         self: &Arc<Self>,
-        job: Job,
-        cause: Cause,
+        schedule: Schedule,
+        cause: RunReason,
         cancel: Cancel,
-    ) -> Result<(), String> {
-        let (scheduler, id) = (self.clone(), job.id);
-        spawn("prompt", move || drop(scheduler.run(&job, &cause, &cancel))).map_err(|error| {
-            self.leave_lane(id);
-            format!("no thread could be started: {error}")
+    ) -> std::io::Result<()> {
+        let (scheduler, id) = (self.clone(), schedule.id);
+        spawn("prompt", move || {
+            drop(scheduler.run(&schedule, &cause, &cancel))
         })
+        .inspect_err(|_| self.leave_lane(id))
     }
 
-    pub(super) fn enqueue(&self, id: i64, cancel: &Cancel) -> Result<(), String> {
+    /// Puts a prompt at the end of the lane. False if the schedule has one there already.
+    pub(super) fn enqueue(&self, id: i64, cancel: &Cancel) -> bool {
         let mut lane = lock(&self.lane);
         if lane.iter().any(|(other, _)| *other == id) {
-            return Err(format!(
-                "its last run has not ended; wait, or use `pinward cron cancel {id}`"
-            ));
+            return false;
         }
         lane.push((id, cancel.clone()));
-        Ok(())
+        true
     }
 
     fn leave_lane(&self, id: i64) {
@@ -121,49 +133,56 @@ impl Scheduler {
     }
 
     /// Returns when the run has ended. A prompt must have been enqueued with `cancel`.
-    pub(super) fn run(&self, job: &Job, cause: &Cause, cancel: &Cancel) -> (RunStatus, String) {
-        let counts = job.is_prompt() && *cause != Cause::Person;
-        let record = self.store.begin_run(job.id, RunStatus::Running, "", counts);
-        let (fate, text) = match job.is_prompt() {
-            true => self.ask(job, cancel),
-            false => self.hands.command(job),
+    pub(super) fn run(
+        &self,
+        schedule: &Schedule,
+        cause: &RunReason,
+        cancel: &Cancel,
+    ) -> (RunStatus, String) {
+        let counts = schedule.is_prompt() && *cause != RunReason::Person;
+        let record = self
+            .store
+            .begin_run(schedule.id, RunStatus::Running, "", counts);
+        let (fate, text) = match schedule.is_prompt() {
+            true => self.ask(schedule, cancel),
+            false => self.executor.command(schedule),
         };
         let text = match cause {
-            Cause::Late(Some(due)) => format!("(late; it was due on {due}) {text}"),
-            Cause::Late(None) => format!("(late) {text}"),
-            Cause::Due | Cause::Person => text,
+            RunReason::Late(Some(due)) => format!("(late; it was due on {due}) {text}"),
+            RunReason::Late(None) => format!("(late) {text}"),
+            RunReason::Due | RunReason::Person => text,
         };
         let text = shorten(&text, LONGEST_RESULT);
-        let before = self.remember(job, fate, &text);
+        let before = self.remember(schedule, fate, &text);
         // A job that fails every minute raises one alert, and a daily one raises one a day.
-        let is_rare = job
+        let is_rare = schedule
             .timer
             .wait(super::now(false))
             .is_none_or(|wait| wait > DAY / 24);
         let is_news = is_rare || before.is_none_or(|(last, _)| last != fate.name());
         // Somebody has asked for a hold, so that it works is no news.
-        let is_held = fate == RunStatus::Skipped && !job.is_prompt();
+        let is_held = fate == RunStatus::Skipped && !schedule.is_prompt();
         self.announce(
-            job,
+            schedule,
             fate,
             &text,
-            is_news && !is_held && *cause != Cause::Person,
+            is_news && !is_held && *cause != RunReason::Person,
         );
         if let Ok(record) = record {
             let _ = self.store.end_run(record, fate, &text);
         }
-        if fate == RunStatus::Done && *cause == Cause::Person {
-            let _ = self.store.settle_failures(job.id);
+        if fate == RunStatus::Done && *cause == RunReason::Person {
+            let _ = self.store.settle_failures(schedule.id);
         }
-        if job.is_prompt() {
-            self.leave_lane(job.id);
+        if schedule.is_prompt() {
+            self.leave_lane(schedule.id);
         }
         (fate, text)
     }
 
-    fn ask(&self, job: &Job, cancel: &Cancel) -> (RunStatus, String) {
+    fn ask(&self, schedule: &Schedule, cancel: &Cancel) -> (RunStatus, String) {
         let is_behind = |lane: &mut Vec<(i64, Cancel)>| {
-            cancel.check().is_ok() && lane.first().is_some_and(|(first, _)| *first != job.id)
+            cancel.check().is_ok() && lane.first().is_some_and(|(first, _)| *first != schedule.id)
         };
         drop(wait_while(
             &self.lane_moved,
@@ -188,7 +207,9 @@ impl Scheduler {
                 format!("no thread could be started: {error}"),
             );
         }
-        let result = self.hands.prompt(job, job.day != today(job), cancel);
+        let result = self
+            .executor
+            .prompt(schedule, schedule.day != today(schedule), cancel);
         ended.cancel();
         match result {
             Ok(reply) => (RunStatus::Done, reply),
@@ -204,22 +225,22 @@ impl Scheduler {
         }
     }
 
-    pub(super) fn skip(&self, job: &Job, reason: &str) {
-        let before = self.remember(job, RunStatus::Skipped, reason);
+    pub(super) fn skip(&self, schedule: &Schedule, reason: &str) {
+        let before = self.remember(schedule, RunStatus::Skipped, reason);
         if before.is_none_or(|(_, last)| last != reason) {
-            self.announce(job, RunStatus::Skipped, reason, true);
+            self.announce(schedule, RunStatus::Skipped, reason, true);
         }
         let _ = self
             .store
-            .begin_run(job.id, RunStatus::Skipped, reason, false);
+            .begin_run(schedule.id, RunStatus::Skipped, reason, false);
     }
 
     /// Takes a forgotten note out of the last results, which would else be saved again.
     pub fn forget(&self, trace: &NoteMatcher) {
         for (_, text) in lock(&self.state)
-            .jobs
+            .schedules
             .iter_mut()
-            .filter_map(|job| job.last.as_mut())
+            .filter_map(|schedule| schedule.last.as_mut())
         {
             *text = trace
                 .cut_from_answer(text)
@@ -228,33 +249,44 @@ impl Scheduler {
     }
 
     /// Keeps the result with the schedule, and returns the one before. A one-shot that has done its work goes.
-    fn remember(&self, job: &Job, fate: RunStatus, text: &str) -> Option<(String, String)> {
+    fn remember(
+        &self,
+        schedule: &Schedule,
+        fate: RunStatus,
+        text: &str,
+    ) -> Option<(String, String)> {
         let mut state = lock(&self.state);
-        let kept = state.jobs.iter_mut().find(|kept| kept.id == job.id)?;
+        let kept = state
+            .schedules
+            .iter_mut()
+            .find(|kept| kept.id == schedule.id)?;
         let before = kept.last.replace((fate.name().into(), shorten(text, 400)));
         if fate != RunStatus::Skipped {
-            kept.day = today(job);
+            kept.day = today(schedule);
         }
         // A late run may have done only some of the steps.
-        if fate == RunStatus::Done && kept.timer.finished && kept.steps.len() == job.steps.len() {
-            state.jobs.retain(|kept| kept.id != job.id);
-            let _ = self.store.remove(job.id);
+        if fate == RunStatus::Done
+            && kept.timer.finished
+            && kept.steps.len() == schedule.steps.len()
+        {
+            state.schedules.retain(|kept| kept.id != schedule.id);
+            let _ = self.store.remove(schedule.id);
         } else {
-            let _ = self.store.save(job.id, &kept.to_saved(), false);
+            let _ = self.store.save(schedule.id, &kept.to_saved(), false);
         }
         before
     }
 
-    fn announce(&self, job: &Job, fate: RunStatus, text: &str, is_news: bool) {
-        let (id, outcome) = (job.id, fate.name());
-        if job.is_prompt() {
-            let (author, prompt) = (&job.author.conversation, &job.text);
-            self.hands.tell_owner(
-                job,
+    fn announce(&self, schedule: &Schedule, fate: RunStatus, text: &str, is_news: bool) {
+        let (id, outcome) = (schedule.id, fate.name());
+        if schedule.is_prompt() {
+            let (author, prompt) = (&schedule.author.conversation, &schedule.text);
+            self.executor.tell_owner(
+                schedule,
                 &format!("Schedule {id}, by {author}, had the prompt: {prompt}\nResult ({outcome}): {text}"),
             );
         }
-        let task = shorten(&job.task(), 200);
+        let task = shorten(&schedule.task(), 200);
         let whole = format!("Schedule {id}: {text}");
         let text = match fate {
             RunStatus::Done => format!("Schedule {id}: {}", one_line(text)),
@@ -266,8 +298,8 @@ impl Scheduler {
         let alerted = is_news && matches!(fate, RunStatus::Failed | RunStatus::Skipped);
         // Unless it was asked for, a command that runs every minute must not ring a phone each time.
         let is_wanted =
-            is_news || job.notify.is_some() || job.is_prompt() && fate == RunStatus::Done;
-        if let Some(to) = job.chat().filter(|_| is_wanted) {
+            is_news || schedule.notify.is_some() || schedule.is_prompt() && fate == RunStatus::Done;
+        if let Some(to) = schedule.chat().filter(|_| is_wanted) {
             let text = if fate == RunStatus::Done {
                 whole
             } else {
@@ -282,15 +314,16 @@ impl Scheduler {
         match alerted {
             true => self.bus.alert("schedule", text),
             false => self.bus.emit(Event::Notice {
-                device: job.steps.first().map(|step| step.device.clone()),
+                device: schedule.steps.first().map(|step| step.device.clone()),
                 text,
             }),
         }
     }
 }
 
-fn today(job: &Job) -> String {
-    job.when
+fn today(schedule: &Schedule) -> String {
+    schedule
+        .when
         .zone
         .iso(unix_time())
         .split('T')

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use serde_json::{Value as Json, json};
 
-use super::when::{Form, When};
+use super::timing::{Timing, TimingKind};
 use crate::base::clock::{Moment, Timestamp};
 
 /// A smaller correction of the calendar counts as time passing.
@@ -19,13 +19,13 @@ const SPANS_KEPT: usize = 16;
 pub const MANY: u64 = 1000;
 
 #[derive(Clone, Copy)]
-pub struct Now {
+pub struct Clocks {
     pub unix_ms: i64,
     pub at: Moment,
     pub trusted: bool,
 }
 
-impl Now {
+impl Clocks {
     pub fn unix(self) -> i64 {
         self.unix_ms.div_euclid(1000)
     }
@@ -63,22 +63,22 @@ pub struct Timer {
     /// Whether a calendar job has run on elapsed time since the calendar was last trusted.
     ran_blind: bool,
     /// The last look, in this process.
-    seen: Option<Now>,
+    seen: Option<Clocks>,
 }
 
 impl Timer {
     /// Starts from `now`, with nothing missed.
-    pub fn arm(&mut self, when: &When, now: Now) {
+    pub fn arm(&mut self, when: &Timing, now: Clocks) {
         (self.slot, self.due) = match when.form {
-            Form::Cron(_) => (self.next(when, now.unix()).filter(|_| now.trusted), None),
-            Form::At(at) => (Some(at), None),
-            Form::Every(span) | Form::In(span) => (None, Some(now.at + span)),
+            TimingKind::Cron(_) => (self.next(when, now.unix()).filter(|_| now.trusted), None),
+            TimingKind::At(at) => (Some(at), None),
+            TimingKind::Every(span) | TimingKind::In(span) => (None, Some(now.at + span)),
         };
         (self.finished, self.ran_blind, self.seen) = (false, false, Some(now));
     }
 
     /// The first slot after `time` that has not run yet.
-    pub fn next(&self, when: &When, mut time: i64) -> Option<i64> {
+    pub fn next(&self, when: &Timing, mut time: i64) -> Option<i64> {
         loop {
             let slot = when.after(time)?;
             match self
@@ -93,26 +93,28 @@ impl Timer {
     }
 
     /// With a `fallback`, a calendar job runs that often while the calendar is not trusted.
-    pub fn advance(&mut self, when: &When, fallback: Option<Duration>, now: Now) -> Due {
+    pub fn advance(&mut self, when: &Timing, fallback: Option<Duration>, now: Clocks) -> Due {
         let before = self.seen.replace(now);
         let first = self.due.unwrap_or(now.at);
         let due = match (&when.form, fallback) {
             _ if self.finished => return Due::default(),
-            (Form::Every(span) | Form::In(span), _) => match self.periods_over(*span, now) {
-                0 => Due::default(),
-                over => {
-                    let (run, over) = (before.is_some(), if when.is_once() { 1 } else { over });
-                    let age = now.at.since(first).saturating_sub(Duration::from_secs(
-                        (over - 1).saturating_mul(span.as_secs()),
-                    ));
-                    Due {
-                        run,
-                        missed: over - u64::from(run),
-                        since: None,
-                        age,
+            (TimingKind::Every(span) | TimingKind::In(span), _) => {
+                match self.periods_over(*span, now) {
+                    0 => Due::default(),
+                    over => {
+                        let (run, over) = (before.is_some(), if when.is_once() { 1 } else { over });
+                        let age = now.at.since(first).saturating_sub(Duration::from_secs(
+                            (over - 1).saturating_mul(span.as_secs()),
+                        ));
+                        Due {
+                            run,
+                            missed: over - u64::from(run),
+                            since: None,
+                            age,
+                        }
                     }
                 }
-            },
+            }
             _ if now.trusted => self.by_calendar(when, fallback, before, now),
             (_, Some(period)) => {
                 // The time shown is the best guess at a first run that there is.
@@ -139,7 +141,7 @@ impl Timer {
     }
 
     /// Counts the periods that have ended, and keeps the rhythm.
-    fn periods_over(&mut self, period: Duration, now: Now) -> u64 {
+    fn periods_over(&mut self, period: Duration, now: Clocks) -> u64 {
         let due = *self.due.get_or_insert(now.at + period);
         if now.at < due {
             return 0;
@@ -151,10 +153,10 @@ impl Timer {
 
     fn by_calendar(
         &mut self,
-        when: &When,
+        when: &Timing,
         fallback: Option<Duration>,
-        before: Option<Now>,
-        now: Now,
+        before: Option<Clocks>,
+        now: Clocks,
     ) -> Due {
         let time = now.unix();
         if let (true, Some(period), Some(due)) =
@@ -217,7 +219,7 @@ impl Timer {
         due
     }
 
-    fn serve(&mut self, when: &When, slot: i64) {
+    fn serve(&mut self, when: &Timing, slot: i64) {
         match self.served.last_mut() {
             Some((_, last)) if when.after(*last) == Some(slot) => *last = slot,
             _ => self.served.push((slot, slot)),
@@ -227,7 +229,7 @@ impl Timer {
     }
 
     /// How long until the next run, if one can be told.
-    pub fn wait(&self, now: Now) -> Option<Duration> {
+    pub fn wait(&self, now: Clocks) -> Option<Duration> {
         let by_calendar = self
             .slot
             .filter(|_| now.trusted)

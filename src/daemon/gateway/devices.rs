@@ -7,8 +7,8 @@ use crate::channels::gateway::{Asked, Page};
 use crate::daemon::command::with_verdict;
 use crate::devices::Device;
 use crate::history::Report;
-use crate::messages::Words;
 use crate::messages::devices::reading_json;
+use crate::messages::{ToJson, Words};
 use crate::tools::SetRequest;
 
 /// As many as a chart can show. A month of readings as JSON would fill a small board's memory.
@@ -101,6 +101,8 @@ pub fn history(asked: &Asked) -> Result<Page, Page> {
     );
     Ok(Page::json(
         200,
-        &report.map_err(|why| Page::error(400, why))?.to_json(),
+        &report
+            .map_err(|why| Page::error(400, why.words()))?
+            .to_json(),
     ))
 }

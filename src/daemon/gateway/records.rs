@@ -5,7 +5,7 @@ use serde_json::Value as Json;
 use crate::base::message::Outcome;
 use crate::base::text::quoted;
 use crate::channels::gateway::{Asked, Page};
-use crate::daemon::{CronCommand, Draft, RuleCommand};
+use crate::daemon::{CronCommand, RuleCommand, ScheduleDraft};
 use crate::memory::{Category, Filter, Note, Scope};
 use crate::policy::{Role, audit};
 use crate::store::StoreError;
@@ -130,10 +130,10 @@ pub fn tasks(asked: &Asked) -> Answer {
 
 pub fn add_task(asked: &Asked) -> Answer {
     let fields = asked.call.fields(&["when", "text"])?;
-    let draft = Draft {
+    let draft = ScheduleDraft {
         when: Some(fields.required("when")?),
         text: Some(fields.required("text")?),
-        ..Draft::default()
+        ..ScheduleDraft::default()
     };
     task(asked, CronCommand::Save(None, draft))
 }

@@ -1,9 +1,9 @@
 //! The level that each rule wants to keep an output at, and which of them a person would override.
 
-use super::super::rule::Action;
-use super::super::safety::Standing;
+use super::super::rule::Enforcement;
+use super::super::rule::RuleAction;
 use super::Engine;
-use super::firing::{Phase, Running};
+use super::firing::{Phase, RunningRule};
 use crate::devices::{BarringRule, Device};
 
 /// Why a level is kept. The greater wins, and among equals the higher level.
@@ -16,11 +16,11 @@ pub(super) enum Rank {
     Safe,
 }
 
-pub(super) fn claim(running: &Running, device: &Device) -> Option<(Rank, u8)> {
-    let kept = |actions: &[Action]| {
+pub(super) fn claim(running: &RunningRule, device: &Device) -> Option<(Rank, u8)> {
+    let kept = |actions: &[RuleAction]| {
         actions
             .iter()
-            .filter_map(Action::change)
+            .filter_map(RuleAction::change)
             .find(|change| change.device == device.index)?
             .keeps
     };
@@ -42,13 +42,13 @@ pub(super) fn claim(running: &Running, device: &Device) -> Option<(Rank, u8)> {
 }
 
 /// The level that the rules keep an output at, and the rules that decide it.
-pub struct Keeper {
+pub struct KeptLevel {
     pub level: u8,
     pub rules: Vec<BarringRule>,
 }
 
 impl Engine {
-    pub fn keeper_of(&self, id: &str) -> Option<Keeper> {
+    pub fn keeper_of(&self, id: &str) -> Option<KeptLevel> {
         let device = self.devices.by_id(id)?;
         let setters = self
             .outputs
@@ -66,7 +66,7 @@ impl Engine {
         let rules = deciding
             .map(|(_, running)| BarringRule::new(&running.id, &running.rule.text, false))
             .collect();
-        Some(Keeper { level, rules })
+        Some(KeptLevel { level, rules })
     }
 
     /// A rule that keeps this output in its safe state, or may have to, and that the gate does not enforce itself.
@@ -78,10 +78,11 @@ impl Engine {
             .setters
             .iter()
             .filter_map(|&index| self.rules.get(index));
-        let bars =
-            |running: &Running| claim(running, device).is_some_and(|(rank, _)| rank >= Rank::Doubt);
+        let bars = |running: &RunningRule| {
+            claim(running, device).is_some_and(|(rank, _)| rank >= Rank::Doubt)
+        };
         let guard = setters.find(|running| {
-            running.rule.standing == Standing::YieldsInTheEngine && bars(running)
+            running.rule.enforcement == Enforcement::YieldingInEngine && bars(running)
         })?;
         Some(format!("rule {} ({})", guard.id, guard.rule.text))
     }

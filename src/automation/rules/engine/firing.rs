@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::super::rule::{Action, BETWEEN_QUESTIONS, Rule};
-use super::{Deed, Engine};
+use super::super::rule::{BETWEEN_QUESTIONS, Rule, RuleAction};
+use super::{Engine, EngineAction};
 use crate::base::clock::Moment;
 use crate::base::duration::show;
 use crate::devices::OVERRIDE;
@@ -40,7 +40,7 @@ pub(super) enum News {
     MadeSafe,
 }
 
-pub(super) struct Running {
+pub(super) struct RunningRule {
     pub id: String,
     pub rule: Arc<Rule>,
     pub needs_calendar: bool,
@@ -64,7 +64,7 @@ pub(super) struct Running {
     pause: Option<(Moment, u32)>,
 }
 
-impl Running {
+impl RunningRule {
     pub fn new(id: String, rule: Arc<Rule>, fired: Option<Moment>, now: Moment) -> Self {
         let (needs_calendar, phase) = (rule.needs_calendar(), Phase::Starting(now + GRACE));
         let served = fired
@@ -272,7 +272,7 @@ impl Engine {
                 && rule
                     .then
                     .iter()
-                    .filter_map(Action::change)
+                    .filter_map(RuleAction::change)
                     .any(|change| change.is_safe(&self.devices))
             {
                 if self.reads_an_output(&rule)
@@ -289,7 +289,7 @@ impl Engine {
         }
         let running = self.rules.get_mut(index)?;
         running.phase = Phase::Active;
-        let again = |running: &Running| {
+        let again = |running: &RunningRule| {
             rule.repeats_after()
                 .map(|gap| running.fired.map_or(now, |fired| fired + gap))
         };
@@ -342,7 +342,7 @@ impl Engine {
             show(BURST),
             show(length)
         );
-        self.deeds.push_back(Deed::Tell(Event::Alert {
+        self.actions_due.push_back(EngineAction::Tell(Event::Alert {
             cause: "rule_loop",
             device: None,
             text,
@@ -372,37 +372,37 @@ impl Engine {
         };
         running.fired = Some(now);
         if running.rule.remembers_for().is_some() {
-            self.deeds.push_back(Deed::Remember {
+            self.actions_due.push_back(EngineAction::Remember {
                 rule: running.id.clone(),
                 fired: Some(now),
             });
         }
     }
 
-    fn send(&mut self, index: usize, actions: &[Action]) {
+    fn send(&mut self, index: usize, actions: &[RuleAction]) {
         let Some(rule) = self.rules.get(index).map(|running| running.id.clone()) else {
             return;
         };
         for action in actions {
             let rule = rule.clone();
-            self.deeds.push_back(match action {
-                Action::Set(_) => continue,
-                Action::Notify(None, text) => Deed::Tell(Event::Alert {
+            self.actions_due.push_back(match action {
+                RuleAction::Set(_) => continue,
+                RuleAction::Notify(None, text) => EngineAction::Tell(Event::Alert {
                     cause: "rule",
                     device: None,
                     text: self.fill(text),
                 }),
-                Action::Notify(channel, text) => Deed::Tell(Event::Rule {
+                RuleAction::Notify(channel, text) => EngineAction::Tell(Event::Rule {
                     rule,
                     device: None,
                     channel: *channel,
                     text: self.fill(text),
                 }),
-                Action::Publish(topic, payload) => Deed::Tell(Event::Publish {
+                RuleAction::Publish(topic, payload) => EngineAction::Tell(Event::Publish {
                     topic: topic.clone(),
                     payload: self.fill(payload),
                 }),
-                Action::Ask(text) => Deed::Ask {
+                RuleAction::Ask(text) => EngineAction::Ask {
                     rule,
                     text: self.fill(text),
                 },

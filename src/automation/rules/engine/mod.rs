@@ -1,4 +1,4 @@
-//! What the rules do. It takes values and the time, and gives [`Deed`]s one at a time; it reads no clock.
+//! What the rules do. It takes values and the time, and gives [`EngineAction`]s one at a time; it reads no clock.
 //!
 //! A rule never drives an output itself. It *keeps* a level or *owes* a change, and each output works out from all of
 //! that, and from what people have done, what to order next. So a refused order is not lost, and not repeated until
@@ -20,16 +20,16 @@ use crate::base::clock::Moment;
 use crate::devices::condition::Day;
 use crate::devices::{Device, Devices, Order, OutputView, Value};
 use crate::events::Event;
-pub use claims::Keeper;
-use firing::{News, Running};
+pub use claims::KeptLevel;
+use firing::{News, RunningRule};
 use outputs::Output;
-pub use watch::Held;
+pub use watch::MissingValue;
 use watch::Watch;
 
 #[derive(Debug)]
-pub enum Deed {
+pub enum EngineAction {
     /// Answer it with [`Engine::outcome`] before anything else.
-    Set(Job),
+    Set(RuleOrder),
     Tell(Event),
     Ask {
         rule: String,
@@ -43,7 +43,7 @@ pub enum Deed {
 }
 
 #[derive(Debug)]
-pub struct Job {
+pub struct RuleOrder {
     pub device: usize,
     pub order: Order,
     pub rule: String,
@@ -56,7 +56,7 @@ pub struct Job {
 }
 
 #[derive(Clone)]
-pub struct Loaded {
+pub struct LoadedRule {
     pub id: String,
     pub rule: Arc<Rule>,
     /// When it last fired in an earlier process.
@@ -66,7 +66,7 @@ pub struct Loaded {
 #[derive(Default)]
 pub struct Engine {
     devices: Arc<Devices>,
-    rules: Vec<Running>,
+    rules: Vec<RunningRule>,
     /// These four are by device.
     values: Vec<Option<Value>>,
     readers: Vec<Vec<usize>>,
@@ -76,7 +76,7 @@ pub struct Engine {
     day: Option<Day>,
     /// The outputs to look at again.
     unsettled: VecDeque<usize>,
-    deeds: VecDeque<Deed>,
+    actions_due: VecDeque<EngineAction>,
 }
 
 impl Engine {
@@ -85,21 +85,21 @@ impl Engine {
     pub fn load(
         &mut self,
         devices: Arc<Devices>,
-        rules: Vec<Loaded>,
+        rules: Vec<LoadedRule>,
         read: &dyn Fn(&Device) -> Option<Value>,
         now: Moment,
     ) {
         let old = std::mem::replace(&mut self.devices, devices.clone());
         // They come in their old order, so each that is kept is found near the front.
         let mut earlier = VecDeque::from(std::mem::take(&mut self.rules));
-        for Loaded { id, rule, fired } in rules {
+        for LoadedRule { id, rule, fired } in rules {
             let kept = earlier
                 .iter()
                 .position(|running| running.id == id && running.rule.text == rule.text);
             self.rules
                 .push(match kept.and_then(|index| earlier.remove(index)) {
                     Some(running) => running.with(rule),
-                    None => Running::new(id, rule, fired, now),
+                    None => RunningRule::new(id, rule, fired, now),
                 });
         }
         for gone in &earlier {
@@ -131,7 +131,7 @@ impl Engine {
         self.outputs
             .iter_mut()
             .for_each(|output| output.setters.clear());
-        for (index, Running { rule, .. }) in self.rules.iter().enumerate() {
+        for (index, RunningRule { rule, .. }) in self.rules.iter().enumerate() {
             for device in rule.reads() {
                 self.readers
                     .get_mut(device)
@@ -253,7 +253,7 @@ impl Engine {
         }
     }
 
-    fn evaluate_where(&mut self, now: Moment, is_wanted: &dyn Fn(&Running) -> bool) {
+    fn evaluate_where(&mut self, now: Moment, is_wanted: &dyn Fn(&RunningRule) -> bool) {
         for index in 0..self.rules.len() {
             if self.rules.get(index).is_some_and(is_wanted) {
                 self.evaluate(index, now);
@@ -287,9 +287,13 @@ impl Engine {
     }
 
     /// `look` shows an output as it is this instant, which can be ahead of what has been observed.
-    pub fn next_deed(&mut self, look: &dyn Fn(&Device) -> OutputView, now: Moment) -> Option<Deed> {
+    pub fn next_action(
+        &mut self,
+        look: &dyn Fn(&Device) -> OutputView,
+        now: Moment,
+    ) -> Option<EngineAction> {
         let devices = self.devices.clone();
-        while self.deeds.is_empty()
+        while self.actions_due.is_empty()
             && let Some(device) = self
                 .unsettled
                 .pop_front()
@@ -297,7 +301,7 @@ impl Engine {
         {
             self.settle(device, look(device), now);
         }
-        self.deeds.pop_front()
+        self.actions_due.pop_front()
     }
 
     /// What goes off is served `first`, since it may free an interlock.

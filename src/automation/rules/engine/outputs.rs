@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use super::super::safety::Standing;
+use super::super::rule::Enforcement;
 use super::claims::{Rank, claim};
-use super::firing::{Phase, Running};
+use super::firing::{Phase, RunningRule};
 use super::owed::Owed;
-use super::{Deed, Engine, Job};
+use super::{Engine, EngineAction, RuleOrder};
 use crate::base::clock::Moment;
 use crate::base::duration::show;
 use crate::devices::{
@@ -150,7 +150,7 @@ impl Engine {
     }
 
     /// A rule has gone. It is called while the outputs are still in the order that the rule knew.
-    pub(super) fn abandon(&mut self, gone: &Running, now: Moment) {
+    pub(super) fn abandon(&mut self, gone: &RunningRule, now: Moment) {
         for change in gone.rule.changes() {
             let Some(output) = self.outputs.get_mut(change.device) else {
                 continue;
@@ -209,7 +209,7 @@ impl Engine {
         // The gate ends a run that has overridden one of its own rules, when that is due.
         let is_overridden = sight.is_overridden
             && strongest.is_some_and(|((rank, _), by)| {
-                rank == Rank::Safe && by.rule.standing != Standing::YieldsInTheEngine
+                rank == Rank::Safe && by.rule.enforcement != Enforcement::YieldingInEngine
             });
         let is_wrong = !is_overridden
             && (kept.is_some() && is_elsewhere
@@ -259,7 +259,7 @@ impl Engine {
             let after_saving = wanted != device.safe
                 && strongest.is_some_and(|(_, by)| by.rule.cooldown.is_some());
             let (rule, why) = output.by.clone();
-            let job = Job {
+            let job = RuleOrder {
                 device: device.index,
                 order,
                 rule,
@@ -267,12 +267,12 @@ impl Engine {
                 after_saving,
                 is_owed: false,
             };
-            return self.deeds.push_back(Deed::Set(job));
+            return self.actions_due.push_back(EngineAction::Set(job));
         }
         self.pay(device, sight, barred, now);
     }
 
-    pub fn outcome(&mut self, job: Job, result: Result<Grant, Refusal>, now: Moment) {
+    pub fn outcome(&mut self, job: RuleOrder, result: Result<Grant, Refusal>, now: Moment) {
         let devices = self.devices.clone();
         let (Some(output), Some(device)) =
             (self.outputs.get_mut(job.device), devices.get(job.device))
@@ -287,7 +287,7 @@ impl Engine {
                     device.title(),
                     describe_grant(device, grant)
                 );
-                self.deeds.push_back(Deed::Tell(Event::Rule {
+                self.actions_due.push_back(EngineAction::Tell(Event::Rule {
                     rule: rule.clone(),
                     device: id,
                     channel: None,
@@ -329,10 +329,11 @@ impl Engine {
         let is_dropped = expires.is_some_and(|expires| gap.is_none_or(|gap| now + gap >= expires));
         if !is_dropped && output.quiet_until.is_none_or(|until| until <= now) {
             output.quiet_until = Some(now + BETWEEN_COMPLAINTS);
-            self.deeds.push_back(Deed::Tell(Event::Refused {
-                device: id,
-                reason: format!("{reason} (rule {rule})"),
-            }));
+            self.actions_due
+                .push_back(EngineAction::Tell(Event::Refused {
+                    device: id,
+                    reason: format!("{reason} (rule {rule})"),
+                }));
         }
         output.obstacle = Some(reason.clone());
         let has_failed = matches!(refusal, Refusal::Hardware(_) | Refusal::Unconfirmed(_));
@@ -362,7 +363,8 @@ impl Engine {
                 .iter()
                 .find(|running| running.id == rule)
                 .and_then(|running| running.fired);
-            self.deeds.push_back(Deed::Remember { rule, fired });
+            self.actions_due
+                .push_back(EngineAction::Remember { rule, fired });
         }
     }
 }

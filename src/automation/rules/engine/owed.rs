@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use super::super::rule::{Action, Change};
-use super::{Deed, Engine, Job};
+use super::super::rule::{RuleAction, SetAction};
+use super::{Engine, EngineAction, RuleOrder};
 use crate::base::clock::Moment;
 use crate::devices::{Device, Order, OrderSource, OutputView, Setting};
 use crate::events::Event;
@@ -13,7 +13,7 @@ const EDGE_PATIENCE: Duration = Duration::from_secs(10);
 
 pub(super) struct Owed {
     pub rule: String,
-    change: Change,
+    change: SetAction,
     since: Moment,
     /// Only what an edge asks for has an end. The rest is owed for as long as its condition holds.
     pub expires: Option<Moment>,
@@ -45,7 +45,7 @@ impl Engine {
         for change in rule
             .then
             .iter()
-            .filter_map(Action::change)
+            .filter_map(RuleAction::change)
             .filter(|change| change.keeps.is_none())
         {
             let is_safe = change.is_safe(&self.devices);
@@ -113,7 +113,7 @@ impl Engine {
             && sight.made_safe
             && sight.touch.is_some_and(|touch| touch.at > owed.since);
         let is_barred = barred && !is_safe(owed);
-        let job = Job {
+        let job = RuleOrder {
             device: device.index,
             order,
             rule,
@@ -128,15 +128,15 @@ impl Engine {
             return self.drop_edge(&job, format!("{}: {}", device.title(), obstacle()));
         }
         if after_saving {
-            self.deeds.push_back(Deed::Remember {
+            self.actions_due.push_back(EngineAction::Remember {
                 rule: job.rule.clone(),
                 fired: Some(now),
             });
         }
-        self.deeds.push_back(Deed::Set(job));
+        self.actions_due.push_back(EngineAction::Set(job));
     }
 
-    pub(super) fn paid(&mut self, job: &Job, now: Moment) {
+    pub(super) fn paid(&mut self, job: &RuleOrder, now: Moment) {
         let Some(output) = self.outputs.get_mut(job.device) else {
             return;
         };
@@ -155,7 +155,7 @@ impl Engine {
     }
 
     /// Gives up what an edge asked for, and says so each time: somebody may be standing at the button.
-    pub(super) fn drop_edge(&mut self, job: &Job, reason: String) {
+    pub(super) fn drop_edge(&mut self, job: &RuleOrder, reason: String) {
         self.outputs
             .get_mut(job.device)
             .into_iter()
@@ -164,10 +164,11 @@ impl Engine {
             self.devices.get(job.device),
             format!("{reason} (rule {}, which does not try again)", job.rule),
         );
-        self.deeds.push_back(Deed::Tell(Event::Refused {
-            device: device.map(|device| device.id.clone()),
-            reason,
-        }));
+        self.actions_due
+            .push_back(EngineAction::Tell(Event::Refused {
+                device: device.map(|device| device.id.clone()),
+                reason,
+            }));
         self.unsettle(job.device, false);
     }
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::firing::Phase;
-use super::{Deed, Engine};
+use super::{Engine, EngineAction};
 use crate::base::clock::Moment;
 use crate::devices::Device;
 use crate::devices::condition::GRACE;
@@ -12,7 +12,7 @@ use crate::events::Event;
 const BETWEEN_ALERTS: Duration = Duration::from_secs(600);
 
 /// An unknown device, and the rules that cannot go on without it.
-pub struct Held {
+pub struct MissingValue {
     pub device: String,
     pub rules: Vec<String>,
     /// It was known before, or has had its time for a first reading.
@@ -49,7 +49,7 @@ impl Watch {
 }
 
 impl Engine {
-    pub fn held(&self, now: Moment) -> Vec<Held> {
+    pub fn held(&self, now: Moment) -> Vec<MissingValue> {
         let holds = |device: &Device| {
             let missed = self.watches.get(device.index)?.missed?;
             let readers = self
@@ -60,7 +60,7 @@ impl Engine {
             let stuck = readers
                 .filter(|running| matches!(running.phase, Phase::Starting(_) | Phase::Blind));
             let rules: Vec<String> = stuck.map(|running| running.id.clone()).collect();
-            (!rules.is_empty()).then(|| Held {
+            (!rules.is_empty()).then(|| MissingValue {
                 device: device.id.clone(),
                 rules,
                 is_overdue: missed <= now,
@@ -78,10 +78,11 @@ impl Engine {
             let device = self.devices.get(index);
             let name = device.map_or("The time".into(), |device| device.title());
             let text = format!("{name} is known again, and its rules go on");
-            self.deeds.push_back(Deed::Tell(Event::Notice {
-                device: device.map(|device| device.id.clone()),
-                text,
-            }));
+            self.actions_due
+                .push_back(EngineAction::Tell(Event::Notice {
+                    device: device.map(|device| device.id.clone()),
+                    text,
+                }));
         }
     }
 
@@ -113,7 +114,7 @@ impl Engine {
                 "{problem}, so what depends on it is put in its safe state (rule {}); {remedy}",
                 ids.join(", ")
             );
-            self.deeds.push_back(Deed::Tell(Event::Alert {
+            self.actions_due.push_back(EngineAction::Tell(Event::Alert {
                 cause,
                 device: device.map(|d| d.id.clone()),
                 text,

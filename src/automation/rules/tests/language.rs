@@ -1,6 +1,8 @@
-use super::super::conflicts::Roster;
+use super::super::conflicts::ConflictIndex;
 use super::*;
 use crate::devices::condition::{Day, Daytime, Window};
+use crate::messages::Words;
+use crate::messages::read_back::read_back;
 
 fn read(text: &str) -> Result<Rule, String> {
     Rule::parse(text, &Devices::from_toml(GREENHOUSE), Some(BERLIN))
@@ -28,8 +30,8 @@ fn a_rule_is_read_back_with_all_that_it_implies() {
     ];
     for (text, expected) in table {
         let (rule, devices) = (read(text).unwrap(), Devices::from_toml(GREENHOUSE));
-        assert_eq!(rule.read_back(&devices), expected);
-        assert_eq!(read(&rule.text).unwrap().read_back(&devices), expected);
+        assert_eq!(read_back(&rule, &devices), expected);
+        assert_eq!(read_back(&read(&rule.text).unwrap(), &devices), expected);
     }
 }
 
@@ -113,10 +115,8 @@ fn shuffled_words_are_refused_or_read_back_the_same_from_their_stored_text() {
         }
         if let Ok(rule) = Rule::parse(&text.join(" "), &devices, None) {
             assert_eq!(
-                Rule::parse(&rule.text, &devices, None)
-                    .unwrap()
-                    .read_back(&devices),
-                rule.read_back(&devices)
+                read_back(&Rule::parse(&rule.text, &devices, None).unwrap(), &devices),
+                read_back(&rule, &devices)
             );
             accepted += 1;
         }
@@ -186,9 +186,11 @@ fn fights_and_loops_are_flagged_and_rules_that_take_turns_are_not() {
     ];
     for (one, other, expected) in table {
         let (other, devices) = (read(other).unwrap(), Devices::from_toml(GREENHOUSE));
-        let found = Roster::new(&mut [("1", &other)].into_iter(), &devices)
+        let found = ConflictIndex::new(&mut [("1", &other)].into_iter(), &devices)
             .warnings("", &read(one).unwrap())
-            .concat();
+            .iter()
+            .map(Words::words)
+            .collect::<String>();
         assert!(
             found.contains(expected) && found.is_empty() == expected.is_empty(),
             "{one}: {found}"

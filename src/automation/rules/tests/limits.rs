@@ -218,7 +218,7 @@ impl Trial {
         stage.ledger.lose(&output, stage.now);
         stage
             .log
-            .push((stage.now, Happening::Effect(index, Effect::Drive(0))));
+            .push((stage.now, SimulationEvent::Effect(index, Effect::Drive(0))));
         stage.observe(&output, None);
         self.order(index);
         self.bench.stage.run();

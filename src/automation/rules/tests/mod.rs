@@ -6,9 +6,9 @@ mod safety;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::engine::{Deed, Loaded};
-use super::rehearsal::{Happening, Rehearsal};
+use super::engine::{EngineAction, LoadedRule};
 use super::rule::Rule;
+use super::simulation::{Simulation, SimulationEvent};
 use crate::base::clock::Moment;
 use crate::base::duration::parse;
 use crate::devices::condition::Coordinates;
@@ -36,7 +36,7 @@ fn span(text: &str) -> Duration {
 
 /// Rules over a ledger. Each step takes a millisecond, so that what comes later is later.
 struct Bench {
-    stage: Rehearsal,
+    stage: Simulation,
     rules: Vec<String>,
 }
 
@@ -47,7 +47,7 @@ impl Bench {
 
     fn with(devices: &str, rules: &[&str]) -> Self {
         let devices = Arc::new(Devices::from_toml(devices));
-        let stage = Rehearsal::new(
+        let stage = Simulation::new(
             devices.clone(),
             Ledger::new(devices, &SavedState::default(), Moment::BOOT),
             Moment::BOOT,
@@ -79,10 +79,14 @@ impl Bench {
                 .iter()
                 .rev()
                 .find_map(|(_, happening)| match happening {
-                    Happening::Deed(Deed::Remember { rule, fired }) if *rule == id => Some(*fired),
+                    SimulationEvent::EngineAction(EngineAction::Remember { rule, fired })
+                        if *rule == id =>
+                    {
+                        Some(*fired)
+                    }
                     _ => None,
                 });
-            Some(Loaded {
+            Some(LoadedRule {
                 id,
                 rule,
                 fired: fired.flatten(),
@@ -170,7 +174,7 @@ impl Bench {
     fn safety_rules(&self, devices: &Arc<Devices>) -> SafetyRules {
         let read = |(text, id): (&String, usize)| match Rule::parse(text, devices, Some(BERLIN)) {
             Ok(rule) => rule.for_the_gate(&id.to_string(), true, devices),
-            Err(error) => vec![super::safety::unreadable(
+            Err(error) => vec![super::salvage::unreadable(
                 &id.to_string(),
                 text,
                 &error.problem,
@@ -260,7 +264,7 @@ impl Bench {
     /// How often `id` has been driven to anything but off.
     fn runs(&self, id: &str) -> usize {
         let index = self.stage.devices.find(id).unwrap().index;
-        let is_run = |happening: &Happening| matches!(happening, Happening::Effect(it, Effect::Drive(1..)) if *it == index);
+        let is_run = |happening: &SimulationEvent| matches!(happening, SimulationEvent::Effect(it, Effect::Drive(1..)) if *it == index);
         self.stage
             .log
             .iter()
@@ -270,7 +274,7 @@ impl Bench {
 
     /// How many events have `part` in their JSON.
     fn told(&self, part: &str) -> usize {
-        let says = |it: &Happening| matches!(it, Happening::Deed(Deed::Tell(event)) if event.to_json().to_string().contains(part));
+        let says = |it: &SimulationEvent| matches!(it, SimulationEvent::EngineAction(EngineAction::Tell(event)) if event.to_json().to_string().contains(part));
         self.stage
             .log
             .iter()

@@ -3,8 +3,8 @@ mod year;
 
 use std::time::Duration;
 
-use super::timer::{Due, MANY, Now, Timer};
-use super::when::{Form, When};
+use super::timer::{Clocks, Due, MANY, Timer};
+use super::timing::{Timing, TimingKind};
 use crate::base::clock::Moment;
 use crate::base::zone::Zone;
 
@@ -17,7 +17,7 @@ fn berlin() -> Zone {
 
 /// `2027-03-01 06:00` in Berlin.
 fn at(local: &str) -> i64 {
-    let Form::At(time) = When::parse(local, &berlin(), 0).unwrap().form else {
+    let TimingKind::At(time) = Timing::parse(local, &berlin(), 0).unwrap().form else {
         panic!("{local}")
     };
     time
@@ -25,10 +25,10 @@ fn at(local: &str) -> i64 {
 
 /// One schedule on a board whose clocks the test moves.
 struct Board {
-    when: When,
+    when: Timing,
     fallback: Option<Duration>,
     timer: Timer,
-    now: Now,
+    now: Clocks,
     /// What the calendar showed at each run.
     runs: Vec<i64>,
     missed: u64,
@@ -37,8 +37,8 @@ struct Board {
 impl Board {
     fn new(when: &str, unix: i64, trusted: bool) -> Self {
         let (when, now) = (
-            When::parse(when, &berlin(), unix).unwrap(),
-            Now {
+            Timing::parse(when, &berlin(), unix).unwrap(),
+            Clocks {
                 unix_ms: unix * 1000,
                 at: Moment::BOOT,
                 trusted,
@@ -73,7 +73,7 @@ impl Board {
                 .unwrap_or(Duration::MAX)
                 .min(end.since(self.now.at));
             assert!(!nap.is_zero(), "the runner would spin");
-            self.now = Now {
+            self.now = Clocks {
                 unix_ms: self.now.unix_ms + nap.as_millis() as i64,
                 at: self.now.at + nap,
                 ..self.now
@@ -83,7 +83,7 @@ impl Board {
     }
 
     fn step(&mut self, unix: i64, trusted: bool) {
-        self.now = Now {
+        self.now = Clocks {
             unix_ms: unix * 1000,
             trusted,
             ..self.now
@@ -111,7 +111,7 @@ fn a_missed_slot_tells_its_age() {
         let board = Board::new(when, start, true);
         let mut timer = Timer::from_json(&board.timer.to_json(Moment::BOOT), Moment::BOOT);
         let gone = 210 * 60;
-        let now = Now {
+        let now = Clocks {
             unix_ms: (start + gone) * 1000,
             at: Moment::BOOT + Duration::from_secs(gone as u64),
             trusted: true,

@@ -1,8 +1,9 @@
-use super::{Moment, Now, When, at, berlin};
+use super::{Clocks, Moment, Timing, at, berlin};
+use crate::messages::Words;
 
 /// On a Friday afternoon.
-fn parse(text: &str) -> Result<When, String> {
-    When::parse(text, &berlin(), at("2027-01-01 15:00"))
+fn parse(text: &str) -> Result<Timing, String> {
+    Timing::parse(text, &berlin(), at("2027-01-01 15:00"))
 }
 
 #[test]
@@ -60,9 +61,9 @@ fn times_are_read_and_their_text_reads_back() {
         ),
     ] {
         let when = parse(text).unwrap_or_else(|error| panic!("{error}"));
-        assert_eq!(when.describe(), meaning);
+        assert_eq!(when.words(), meaning);
         assert_eq!(
-            When::parse(&when.text, &when.zone, 0).unwrap().describe(),
+            Timing::parse(&when.text, &when.zone, 0).unwrap().words(),
             meaning
         );
     }
@@ -116,7 +117,7 @@ fn a_mistake_is_named() {
         assert!(error.contains(part), "{text}: {error}");
     }
     assert!(
-        When::parse("at 18:30", &berlin(), 0)
+        Timing::parse("at 18:30", &berlin(), 0)
             .err()
             .unwrap()
             .contains("the clock is not set")
@@ -171,15 +172,16 @@ fn a_pattern_that_does_not_do_what_it_seems_to_is_named_with_what_to_write() {
 fn an_end_is_one_moment_to_come() {
     let start = at("2027-01-01 15:00");
     let until = |text, unix, trusted| {
-        When::time_until(
+        super::super::end::time_until(
             text,
             &berlin(),
-            Now {
+            Clocks {
                 unix_ms: unix * 1000,
                 at: Moment::BOOT,
                 trusted,
             },
         )
+        .map_err(|error| error.words())
     };
     for (text, end) in [
         ("Monday", "2027-01-04 00:00"),

@@ -248,7 +248,7 @@ impl Judge {
 }
 
 pub fn judge(
-    log: &[(Moment, Happening)],
+    log: &[(Moment, SimulationEvent)],
     notes: &[(usize, Moment, Note)],
     seed: u64,
     tally: &mut Tally,
@@ -266,14 +266,15 @@ pub fn judge(
         }
         judge.pass(std::mem::replace(&mut now, *at), *at);
         match happening {
-            Happening::Effect(index, Effect::Drive(level)) => {
-                let explains = |(_, later): &(Moment, Happening)| match later {
-                    Happening::Effect(
+            SimulationEvent::Effect(index, Effect::Drive(level)) => {
+                let explains = |(_, later): &(Moment, SimulationEvent)| match later {
+                    SimulationEvent::Effect(
                         same,
                         Effect::CutOff(_) | Effect::Guarded(_) | Effect::Ruled { .. },
                     ) => same == index,
-                    Happening::Deed(Deed::Tell(Event::Rule {
-                        device: Some(id), ..
+                    SimulationEvent::EngineAction(EngineAction::Tell(Event::Rule {
+                        device: Some(id),
+                        ..
                     })) => {
                         ["a", "b", "c"]
                             .iter()
@@ -289,7 +290,7 @@ pub fn judge(
                     .any(explains);
                 judge.drive(*index, *level, now, is_explained, tally);
             }
-            Happening::Effect(index, Effect::Guarded(refusal)) => {
+            SimulationEvent::Effect(index, Effect::Guarded(refusal)) => {
                 judge.outputs[*index].is_tripped |=
                     refusal.guard() == Some(crate::devices::GuardKind::Expect);
                 tally.ended_by_guards += 1;

@@ -18,13 +18,13 @@ struct Queue {
     is_writing: bool,
 }
 
-pub struct Saver {
+pub struct FiringWriter {
     store: RuleStore,
     queue: Mutex<Queue>,
     written: Condvar,
 }
 
-impl Saver {
+impl FiringWriter {
     pub fn new(store: RuleStore) -> Arc<Self> {
         Arc::new(Self {
             store,
@@ -39,10 +39,11 @@ impl Saver {
             at,
             unix: calendar::is_trusted().then(|| unix(at)),
         });
-        let (mut queue, saver) = (lock(&self.queue), self.clone());
+        let (mut queue, firing_writer) = (lock(&self.queue), self.clone());
         queue.waiting.retain(|(other, _)| *other != rule);
         queue.waiting.push((rule, firing));
-        queue.is_writing = queue.is_writing || spawn("cooldowns", move || saver.write()).is_ok();
+        queue.is_writing =
+            queue.is_writing || spawn("cooldowns", move || firing_writer.write()).is_ok();
     }
 
     fn write(&self) {

@@ -2,29 +2,29 @@
 
 use std::sync::Arc;
 
-use super::engine::{Deed, Engine, Loaded};
+use super::engine::{Engine, EngineAction, LoadedRule};
 use crate::base::clock::Moment;
 use crate::devices::condition::Day;
 use crate::devices::{Device, Devices, Effect, Ledger, SafetyRules, Value};
 
 #[derive(Debug)]
-pub enum Happening {
+pub enum SimulationEvent {
     Effect(usize, Effect),
-    /// Any but [`Deed::Set`], which is carried out.
-    Deed(Deed),
+    /// Any but [`EngineAction::Set`], which is carried out.
+    EngineAction(EngineAction),
 }
 
-pub struct Rehearsal {
+pub struct Simulation {
     pub devices: Arc<Devices>,
     pub ledger: Ledger,
     pub engine: Engine,
     pub now: Moment,
     /// By device, for inputs and sensors.
     pub inputs: Vec<Option<Value>>,
-    pub log: Vec<(Moment, Happening)>,
+    pub log: Vec<(Moment, SimulationEvent)>,
 }
 
-impl Rehearsal {
+impl Simulation {
     pub fn new(devices: Arc<Devices>, ledger: Ledger, now: Moment) -> Self {
         let inputs = vec![None; devices.len()];
         Self {
@@ -37,7 +37,7 @@ impl Rehearsal {
         }
     }
 
-    pub fn load(&mut self, rules: Vec<Loaded>) {
+    pub fn load(&mut self, rules: Vec<LoadedRule>) {
         let for_the_gate = rules
             .iter()
             .flat_map(|loaded| loaded.rule.for_the_gate(&loaded.id, true, &self.devices));
@@ -50,7 +50,7 @@ impl Rehearsal {
     }
 
     /// `safety` is the ledger's share of the rules.
-    pub fn load_with(&mut self, rules: Vec<Loaded>, safety: SafetyRules) {
+    pub fn load_with(&mut self, rules: Vec<LoadedRule>, safety: SafetyRules) {
         let read = |device: &Device| match device.kind.is_output() {
             true => self.ledger.reading(device, self.now).value,
             false => self.inputs.get(device.index).copied().flatten(),
@@ -108,7 +108,8 @@ impl Rehearsal {
             }
             _ => {}
         }
-        self.log.push((self.now, Happening::Effect(index, effect)));
+        self.log
+            .push((self.now, SimulationEvent::Effect(index, effect)));
     }
 
     /// Does all that is due at this instant.
@@ -126,17 +127,17 @@ impl Rehearsal {
             self.engine.tick(now);
             match self
                 .engine
-                .next_deed(&|device| self.ledger.view(device), now)
+                .next_action(&|device| self.ledger.view(device), now)
             {
                 None => return,
-                Some(Deed::Set(job)) => {
+                Some(EngineAction::Set(job)) => {
                     let Some(device) = devices.get(job.device) else {
                         continue;
                     };
                     let result = self.ledger.order(device, &job.order, now);
                     self.engine.outcome(job, result, now);
                 }
-                Some(deed) => self.log.push((now, Happening::Deed(deed))),
+                Some(action) => self.log.push((now, SimulationEvent::EngineAction(action))),
             }
         }
     }

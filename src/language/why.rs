@@ -10,7 +10,7 @@ const AROUND: &str = "the my our last still now just again turn turned switch sw
                       stop stopped changed set left on off running open opened closed locked unlocked";
 
 /// The output that `text` asks about, if all it asks is who changed that or why.
-pub fn asked_about<'a>(text: &str, devices: &'a Devices) -> Option<&'a Device> {
+pub fn output_asked_about<'a>(text: &str, devices: &'a Devices) -> Option<&'a Device> {
     let text = text
         .trim()
         .trim_end_matches(['?', '!', '.'])
@@ -66,7 +66,7 @@ mod tests {
         ];
         for (text, expected) in table {
             assert_eq!(
-                asked_about(text, &devices).map(|device| device.id.as_str()),
+                output_asked_about(text, &devices).map(|device| device.id.as_str()),
                 expected,
                 "{text}"
             );

@@ -6,8 +6,6 @@ use croner::Cron;
 use croner::parser::{CronParser, FixedTimeRule};
 use jiff::civil::{Date, DateTime};
 
-use super::runner::remedy;
-use super::timer::Now;
 use super::{pattern, phrases};
 use crate::base::clock::is_plausible;
 use crate::base::duration;
@@ -28,7 +26,7 @@ const LONGEST: usize = 200;
 const SOME_DAY: i64 = 1_800_000_000;
 
 #[derive(Clone)]
-pub enum Form {
+pub enum TimingKind {
     Cron(Box<Cron>),
     At(i64),
     Every(Duration),
@@ -36,14 +34,14 @@ pub enum Form {
 }
 
 #[derive(Clone)]
-pub struct When {
+pub struct Timing {
     /// Reads back as the same, whatever the time then.
     pub text: String,
     pub zone: Zone,
-    pub form: Form,
+    pub form: TimingKind,
 }
 
-impl When {
+impl Timing {
     /// A zone's name at the end of `text` overrides `zone`. `now` places a time that has no date.
     pub fn parse(text: &str, zone: &Zone, now: i64) -> Result<Self, String> {
         let text = one_line(text);
@@ -73,17 +71,20 @@ impl When {
         let (text, form) = match word.to_ascii_lowercase().as_str() {
             "every" | "@every" => (
                 format!("every {}", duration::show(span()?)),
-                Form::Every(span()?),
+                TimingKind::Every(span()?),
             ),
-            "in" => (format!("in {}", duration::show(span()?)), Form::In(span()?)),
-            word if word == "at" || is_date(&text) => {
+            "in" => (
+                format!("in {}", duration::show(span()?)),
+                TimingKind::In(span()?),
+            ),
+            word if word == "at" || phrases::is_date(&text) => {
                 let at = instant(if word == "at" { rest } else { &text }, &zone, now)?;
-                (format!("at {}", zone.iso(at)), Form::At(at))
+                (format!("at {}", zone.iso(at)), TimingKind::At(at))
             }
-            _ => (text.clone(), Form::Cron(Box::new(cron(&text)?))),
+            _ => (text.clone(), TimingKind::Cron(Box::new(cron(&text)?))),
         };
         let when = Self { text, zone, form };
-        if matches!(when.form, Form::Cron(_)) && when.after(SOME_DAY).is_none() {
+        if matches!(when.form, TimingKind::Cron(_)) && when.after(SOME_DAY).is_none() {
             return Err(format!(
                 "{} never happens; check its day and month",
                 quoted(&when.text)
@@ -92,89 +93,50 @@ impl When {
         Ok(when)
     }
 
-    /// How long from `now` until the one moment that `text` names.
-    pub fn time_until(text: &str, zone: &Zone, now: Now) -> Result<Duration, String> {
-        const ENDS: &str = "write it like \"friday\", \"friday 18:00\", \"tomorrow 6am\", \"18:00\" or \"2027-03-01\"";
-        let text = one_line(text.trim());
-        let when = Self::parse(
-            &phrases::translate_end(&text).unwrap_or_else(|| text.clone()),
-            zone,
-            now.unix(),
-        );
-        let is_date = phrases::translate_end(&text).is_some() || is_date(&text);
-        match when.map(|when| when.form) {
-            Ok(Form::In(span)) => Ok(span),
-            Ok(Form::Cron(_) | Form::Every(_)) => Err(format!(
-                "{} repeats, so it is no end; {ENDS}",
-                quoted(&text)
-            )),
-            Err(_) if !is_date || now.trusted => {
-                Err(format!("{} is not a day or a time; {ENDS}", quoted(&text)))
-            }
-            Ok(Form::At(at)) if now.trusted && at <= now.unix() => Err(format!(
-                "{} has passed, as it is {} now; give a later time",
-                quoted(&text),
-                zone.show(now.unix())
-            )),
-            Ok(Form::At(at)) if now.trusted => duration::from_seconds((at - now.unix()) as f64)
-                .map_err(|_| {
-                    format!(
-                        "{} is over a year away; give an earlier time",
-                        quoted(&text)
-                    )
-                }),
-            _ => Err(format!(
-                "the clock is not trusted, so {} is unknown; give a length of time, like \"3 days\", or {}",
-                quoted(&text),
-                remedy()
-            )),
-        }
-    }
-
     /// For a valid cron pattern that does not do what it seems to say.
     pub fn surprise(&self) -> Option<pattern::Surprise> {
-        matches!(self.form, Form::Cron(_)).then(|| pattern::check(&self.text))?
+        matches!(self.form, TimingKind::Cron(_)).then(|| pattern::check(&self.text))?
     }
 
     /// The last slot that is not later than `time`.
     pub fn latest(&self, time: i64) -> Option<i64> {
         match &self.form {
-            Form::Cron(cron) => Some(
+            TimingKind::Cron(cron) => Some(
                 cron.find_previous_occurrence(&self.zone.zoned(time)?, true)
                     .ok()?
                     .timestamp()
                     .as_second(),
             ),
-            Form::At(at) => Some(*at).filter(|at| *at <= time),
-            Form::Every(_) | Form::In(_) => None,
+            TimingKind::At(at) => Some(*at).filter(|at| *at <= time),
+            TimingKind::Every(_) | TimingKind::In(_) => None,
         }
     }
 
     /// The first slot later than `time`. What runs on elapsed time has none.
     pub fn after(&self, time: i64) -> Option<i64> {
         match &self.form {
-            Form::Cron(cron) => Some(
+            TimingKind::Cron(cron) => Some(
                 cron.find_next_occurrence(&self.zone.zoned(time)?, false)
                     .ok()?
                     .timestamp()
                     .as_second(),
             ),
-            Form::At(at) => Some(*at).filter(|at| *at > time),
-            Form::Every(_) | Form::In(_) => None,
+            TimingKind::At(at) => Some(*at).filter(|at| *at > time),
+            TimingKind::Every(_) | TimingKind::In(_) => None,
         }
     }
 
     pub fn is_once(&self) -> bool {
-        matches!(self.form, Form::At(_) | Form::In(_))
+        matches!(self.form, TimingKind::At(_) | TimingKind::In(_))
     }
 
     pub fn needs_calendar(&self) -> bool {
-        matches!(self.form, Form::Cron(_) | Form::At(_))
+        matches!(self.form, TimingKind::Cron(_) | TimingKind::At(_))
     }
 
     /// The least and the most time between two runs in a sample of them, daylight saving apart.
     pub fn gaps(&self) -> Option<(Duration, Duration)> {
-        if let Form::Every(span) = self.form {
+        if let TimingKind::Every(span) = self.form {
             return Some((span, span));
         }
         let steady = Self {
@@ -192,20 +154,6 @@ impl When {
                 .map(|(a, b)| Duration::from_secs(a.abs_diff(*b)))
         };
         gaps().min().zip(gaps().max())
-    }
-
-    /// For a person to agree to.
-    pub fn describe(&self) -> String {
-        match &self.form {
-            Form::Cron(_) => {
-                let words = phrases::describe(&self.text)
-                    .unwrap_or_else(|| format!("at \"{}\"", self.text));
-                format!("{words} ({})", self.zone.name())
-            }
-            Form::At(at) => format!("once, on {} ({})", self.zone.show(*at), self.zone.name()),
-            Form::Every(_) => self.text.clone(),
-            Form::In(_) => format!("once, {}", self.text),
-        }
     }
 }
 
@@ -247,11 +195,6 @@ fn cron(text: &str) -> Result<Cron, String> {
             None => unknown(),
         }
     })
-}
-
-pub(super) fn is_date(text: &str) -> bool {
-    text.split_once('-')
-        .is_some_and(|(year, _)| year.len() == 4 && year.parse::<u16>().is_ok())
 }
 
 /// `2027-03-01 06:00`, RFC 3339, `06:00` (the next one), `today 06:00`, `tomorrow 06:00` or `Friday 06:00`.

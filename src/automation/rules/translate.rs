@@ -1,6 +1,6 @@
 //! A sentence with a condition as a rule, with no model. Every word must find its place, or it is left to one.
 
-use super::book::Rules;
+use super::Rules;
 use crate::devices::{Devices, Kind};
 
 const CONDITIONS: [&str; 4] = ["when", "whenever", "while", "if"];
@@ -30,7 +30,7 @@ impl Rules {
             .iter()
             .position(|word| is_one_of(word, &CONDITIONS))
             .filter(|_| words.len() <= MOST_WORDS)?;
-        let settings = self.book().settings.clone();
+        let settings = self.rule_set().settings.clone();
         let check = |text: &str| {
             Some(
                 super::rule::Rule::parse(text, &settings.devices, settings.almanac.place)

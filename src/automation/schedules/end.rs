@@ -1,0 +1,35 @@
+//! The end of a hold in words, like "until Friday". It is read as a schedule's time is.
+
+use std::time::Duration;
+
+use super::error::{EndProblem, ScheduleError};
+use super::phrases;
+use super::timer::Clocks;
+use super::timing::{Timing, TimingKind};
+use crate::base::duration;
+use crate::base::text::one_line;
+use crate::base::zone::Zone;
+
+/// How long it is from `now` until the one moment that `text` names.
+pub fn time_until(text: &str, zone: &Zone, now: Clocks) -> Result<Duration, ScheduleError> {
+    let text = one_line(text.trim());
+    let translated = phrases::translate_end(&text);
+    let timing = Timing::parse(translated.as_ref().unwrap_or(&text), zone, now.unix());
+    let names_a_day = translated.is_some() || phrases::is_date(&text);
+    let problem = match timing.map(|timing| timing.form) {
+        Ok(TimingKind::In(span)) => return Ok(span),
+        Ok(TimingKind::Cron(_) | TimingKind::Every(_)) => EndProblem::Repeats,
+        Err(_) if !names_a_day || now.trusted => EndProblem::NotATime,
+        Ok(TimingKind::At(at)) if now.trusted && at <= now.unix() => {
+            EndProblem::Passed(zone.show(now.unix()))
+        }
+        Ok(TimingKind::At(at)) if now.trusted => {
+            match duration::from_seconds((at - now.unix()) as f64) {
+                Ok(span) => return Ok(span),
+                Err(_) => EndProblem::OverAYearAway,
+            }
+        }
+        _ => EndProblem::ClockNotTrusted,
+    };
+    Err(ScheduleError::BadEnd { text, problem })
+}

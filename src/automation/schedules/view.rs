@@ -1,0 +1,147 @@
+//! A schedule as it stands at one moment: its state, its next runs, and what will keep it from running as it says.
+
+use std::time::Duration;
+
+use super::schedule::{Schedule, ScheduleStep};
+use super::timer::Clocks;
+use super::timing::TimingKind;
+use crate::base::clock::is_plausible;
+use crate::base::duration;
+use crate::base::text::one_line;
+use crate::devices::{Devices, Setting};
+
+/// How many of a schedule's next runs are shown.
+const NEXT_RUNS: usize = 3;
+
+/// A copy of a schedule, with what follows from the clocks and the config.
+pub struct ScheduleView {
+    pub schedule: Box<Schedule>,
+    pub state: ScheduleState,
+    /// The Unix times of its next runs, by the calendar as it stands.
+    pub next_runs: Vec<i64>,
+    /// The Unix time at which this view was made.
+    pub now: i64,
+    pub warnings: Vec<ScheduleWarning>,
+}
+
+/// Whether a schedule will run.
+#[derive(Clone, Copy, PartialEq)]
+pub enum ScheduleState {
+    Active,
+    /// It goes by the calendar, and waits until the clock is trusted.
+    Held,
+    /// It goes by the calendar, and runs by elapsed time until the clock is trusted.
+    Elapsed,
+    Paused,
+    /// It was for one time, and that is over.
+    Finished,
+}
+
+/// Something that will keep a schedule from running as it says.
+pub enum ScheduleWarning {
+    NoDaemon,
+    ClockNotTrusted,
+    /// It is a prompt, and no model is set up.
+    NoModel,
+    /// It is a prompt, and would run more often than this many times in a day.
+    PromptLimit(usize),
+    /// The device with this id has left the config.
+    DeviceGone(String),
+    /// A step asks for a longer run than the device's `max_on`.
+    CutShort {
+        title: String,
+        max_on: Duration,
+    },
+    /// Its cron pattern does not do what it seems to say. This is the parser's remark.
+    MisleadingPattern(String),
+}
+
+impl ScheduleView {
+    pub(super) fn new(schedule: &Schedule, now: Clocks, warnings: Vec<ScheduleWarning>) -> Self {
+        let state = schedule.state(now);
+        Self {
+            schedule: Box::new(schedule.clone()),
+            state,
+            next_runs: schedule.next_runs(state, now),
+            now: now.unix(),
+            warnings,
+        }
+    }
+}
+
+impl Schedule {
+    /// What it does, in our own words where it is a command.
+    pub fn task(&self) -> String {
+        let step = |step: &ScheduleStep| match (&step.value, step.hold) {
+            (None, _) => format!("read {}", step.device),
+            (Some(value), None) => format!("{} {value}", step.device),
+            (Some(value), Some(hold)) => {
+                format!("{} {value} for {}", step.device, duration::show(hold))
+            }
+        };
+        match self.is_prompt() {
+            true => format!("ask the agent \"{}\"", one_line(&self.text)),
+            false => self.steps.iter().map(step).collect::<Vec<_>>().join(", "),
+        }
+    }
+
+    /// Adds a warning wherever the config, as it is now, keeps a step from being done as written.
+    pub(super) fn add_warnings(&self, devices: &Devices, warnings: &mut Vec<ScheduleWarning>) {
+        for step in &self.steps {
+            let Some(device) = devices.by_id(&step.device) else {
+                warnings.push(ScheduleWarning::DeviceGone(step.device.clone()));
+                continue;
+            };
+            if let Some(value) = &step.value
+                && let Ok(Setting::Level(1..)) = device.parse_setting(value)
+                && let Some(max_on) = device.limits.max_on
+                && step.hold > Some(max_on)
+            {
+                warnings.push(ScheduleWarning::CutShort {
+                    title: device.title(),
+                    max_on,
+                });
+            }
+        }
+        if let Some(surprise) = self.when.surprise() {
+            warnings.push(ScheduleWarning::MisleadingPattern(surprise.text));
+        }
+    }
+
+    fn state(&self, now: Clocks) -> ScheduleState {
+        if self.timer.finished {
+            ScheduleState::Finished
+        } else if self.paused {
+            ScheduleState::Paused
+        } else if !self.is_held(now) {
+            ScheduleState::Active
+        } else if self.fallback.is_some() {
+            ScheduleState::Elapsed
+        } else {
+            ScheduleState::Held
+        }
+    }
+
+    fn next_runs(&self, state: ScheduleState, now: Clocks) -> Vec<i64> {
+        let count = if self.when.is_once() { 1 } else { NEXT_RUNS };
+        let period = match self.when.form {
+            _ if !self.is_active() => return Vec::new(),
+            TimingKind::Every(span) | TimingKind::In(span) => Some(span),
+            _ if state == ScheduleState::Elapsed => self.fallback,
+            TimingKind::Cron(_) if !is_plausible(now.unix()) => return Vec::new(),
+            _ => None,
+        };
+        let first = match period {
+            Some(period) => {
+                let wait = self.timer.wait(now).unwrap_or(period);
+                Some((now.unix_ms + wait.as_millis() as i64 + 500) / 1000)
+            }
+            None => self.timer.next(&self.when, now.unix()),
+        };
+        let next = |time: &i64| match period {
+            Some(period) => Some(time + period.as_secs() as i64),
+            None => self.timer.next(&self.when, *time),
+        };
+        std::iter::successors(first, next).take(count).collect()
+    }
+}

@@ -1,0 +1,269 @@
+//! Answers from the history: a report on one device, and who changed an output last.
+
+use std::time::Duration;
+
+use serde_json::{Value as Json, json};
+
+use super::devices::{describe_level, describe_value, obstacles};
+use super::{ToJson, Words};
+use crate::base::clock::is_plausible;
+use crate::base::duration;
+use crate::base::text::{json_number, quoted};
+use crate::base::zone::Zone;
+use crate::devices::{Setting, Value};
+use crate::history::{HistoryError, LastChange, Report, ReportPeriod, mean_of};
+use crate::store::{OutputChange, Span, StoreError};
+
+/// How many of an output's changes stand under its chart.
+const CHANGES_SHOWN: usize = 8;
+
+/// `at` is in milliseconds on the calendar.
+fn local_time(zone: &Zone, at: i64) -> String {
+    if is_plausible(at / 1000) {
+        zone.show(at / 1000)
+    } else {
+        "clock not set".into()
+    }
+}
+
+/// Like "last 6h", or the period's two ends.
+pub fn period_name(period: &ReportPeriod, zone: &Zone) -> String {
+    let minute = |at: i64| zone.show(at / 60_000 * 60);
+    match &period.length {
+        Some(length) => format!("last {length}"),
+        None => format!("{} to {}", minute(period.from), minute(period.to)),
+    }
+}
+
+fn heading(report: &Report) -> String {
+    format!(
+        "{}, {}",
+        report.device.title(),
+        period_name(&report.period, &report.zone)
+    )
+}
+
+/// The lowest, highest and mean values, or the time spent on. They make one sentence, unless they are `on_lines`.
+fn figures(report: &Report, on_lines: bool) -> String {
+    let (comma, semicolon) = if on_lines { ("\n", "\n") } else { (", ", "; ") };
+    let value = |number| describe_value(&report.device, Value::Number(number));
+    let minute = |at: i64| local_time(&report.zone, at / 60_000 * 60_000);
+    let mut text = match &report.overall {
+        None => "nothing was recorded".into(),
+        Some(all) if report.is_numeric() && all.is_steady() => {
+            format!("steady at {}", value(all.low))
+        }
+        Some(all) if report.is_numeric() => format!(
+            "lowest {} ({}){comma}highest {} ({}){comma}mean {}",
+            value(all.low),
+            minute(report.lowest_at),
+            value(all.high),
+            minute(report.highest_at),
+            value(mean_of(all))
+        ),
+        Some(all) if all.high == 0.0 => "never on".into(),
+        Some(all) => {
+            let time_on = Duration::from_millis((all.mean * all.known() as f64) as u64);
+            format!("on for {} in all", duration::show(time_on))
+        }
+    };
+    // Figures for part of a night must not pass for the whole night's.
+    if report.overall.is_some() && report.has_gaps() {
+        text += &format!(
+            "{semicolon}only {} of that time was recorded",
+            duration::show(report.recorded())
+        );
+    }
+    if let Some(fault) = &report.fault {
+        text += &format!(". Older values are missing: {fault}");
+    }
+    text
+}
+
+/// The report in one sentence.
+impl Words for Report {
+    fn words(&self) -> String {
+        format!("{}: {}", heading(self), figures(self, false))
+    }
+}
+
+/// The report as a chart for a terminal of `width` columns, with its figures and newest changes under it.
+pub fn chart(report: &Report, width: usize) -> String {
+    let Some(drawing) = report.draw(width) else {
+        return report.words();
+    };
+    let mut text = format!(
+        "{}\n\n{}\n\n{}",
+        heading(report),
+        drawing.trim_end(),
+        figures(report, true)
+    );
+    let earlier = report.change_count.saturating_sub(CHANGES_SHOWN);
+    if earlier > 0 {
+        text += &format!("\n({earlier} earlier changes; --csv lists all)");
+    }
+    let left_out = report.changes.len().saturating_sub(CHANGES_SHOWN);
+    for OutputChange { at, state, by, .. } in report.changes.iter().skip(left_out) {
+        text += &format!("\n{:23}  {state:3}  {by}", local_time(&report.zone, *at));
+    }
+    text
+}
+
+/// One row of a report's `readings`.
+pub fn reading_json(report: &Report, span: &Span) -> Json {
+    json!({
+        "time": report.iso(span.since),
+        "until": report.iso(span.until),
+        "value": json_number(mean_of(span)),
+        "min": json_number(span.low),
+        "max": json_number(span.high),
+    })
+}
+
+/// One row of a report's `changes`.
+pub fn change_json(zone: &Zone, change: &OutputChange) -> Json {
+    let time = is_plausible(change.at / 1000).then(|| zone.iso(change.at / 1000));
+    let value = match change.state.parse::<u8>() {
+        Ok(level) => level.into(),
+        Err(_) if change.state == "unknown" => Json::Null,
+        Err(_) => change.state.as_str().into(),
+    };
+    json!({"time": time, "value": value, "cause": change.cause, "by": change.by})
+}
+
+/// All of a report but its rows.
+pub fn summary_json(report: &Report) -> Json {
+    let all = report.overall.as_ref();
+    let number = |number: Option<f64>| number.map_or(Json::Null, json_number);
+    let time = |at: i64| all.map(|_| report.iso(at));
+    json!({
+        "device": report.device.id,
+        "unit": report.device.unit,
+        "from": report.iso(report.period.from),
+        "to": report.iso(report.period.to),
+        "min": number(all.map(|all| all.low)),
+        "min_at": time(report.lowest_at),
+        "max": number(all.map(|all| all.high)),
+        "max_at": time(report.highest_at),
+        "mean": number(all.map(mean_of)),
+        "recorded_s": duration::to_json(report.recorded()),
+        "problem": report.fault.as_ref().map(StoreError::to_string),
+    })
+}
+
+/// The summary, the rows that were kept, and the number of changes that were not.
+impl ToJson for Report {
+    fn to_json(&self) -> Json {
+        let mut json = summary_json(self);
+        json["readings"] = self
+            .spans
+            .iter()
+            .map(|span| reading_json(self, span))
+            .collect();
+        json["changes"] = self
+            .changes
+            .iter()
+            .map(|change| change_json(&self.zone, change))
+            .collect();
+        json["earlier_changes"] = (self.change_count - self.changes.len()).into();
+        json
+    }
+}
+
+/// Completes "it went ...".
+fn change_words(answer: &LastChange, change: &OutputChange) -> String {
+    let device = &answer.device;
+    let state = match device.parse_setting(&change.state) {
+        Ok(Setting::Level(level)) => describe_level(device, level),
+        _ => change.state.clone(),
+    };
+    let when = match answer.age(change) {
+        Some(Duration::ZERO) => "just now".into(),
+        Some(age) => format!("{} ago", duration::show(age)),
+        None => "earlier".into(),
+    };
+    format!(
+        "{state} {when} ({}), by {}.",
+        local_time(&answer.zone, change.at),
+        change.by
+    )
+}
+
+impl Words for LastChange {
+    fn words(&self) -> String {
+        let title = self.device.title();
+        let mut text = match &self.last {
+            Some(last) => format!("{title} went {}", change_words(self, last)),
+            None => format!("{title} has no recorded change."),
+        };
+        if let Some(before) = self.ended() {
+            text += &format!(" Before that it went {}", change_words(self, before));
+        }
+        if self.is_stopped {
+            text += " The emergency stop is on.";
+        }
+        for obstacle in obstacles(&self.guards) {
+            text += &format!(" It is {obstacle}.");
+        }
+        if self.lacks_daemon {
+            text += " No daemon is running now.";
+        }
+        if let Some(fault) = &self.fault {
+            text += &format!(" Older changes are missing: {fault}.");
+        }
+        text
+    }
+}
+
+impl ToJson for LastChange {
+    fn to_json(&self) -> Json {
+        let mut json = match &self.last {
+            Some(last) => change_json(&self.zone, last),
+            None => json!({"time": null, "value": null, "cause": null, "by": null}),
+        };
+        let age = self.last.as_ref().and_then(|last| self.age(last));
+        json["device"] = self.device.id.as_str().into();
+        json["age_s"] = age.map(|age| age.as_secs()).into();
+        json["before"] = self
+            .before
+            .as_ref()
+            .map(|before| change_json(&self.zone, before))
+            .into();
+        json["reply"] = self.words().into();
+        if let Json::Object(guards) = self.guards.to_json() {
+            for (key, value) in guards {
+                json[key] = value;
+            }
+        }
+        json
+    }
+}
+
+impl Words for HistoryError {
+    fn words(&self) -> String {
+        match self {
+            Self::NotASpan(text) => format!(
+                "{} is not a span; use a length like 6h or 7d, today, yesterday, last night, a day like 2027-03-01, \
+                 or \"2027-03-01 18:00..2027-03-02 06:00\"",
+                quoted(text)
+            ),
+            Self::ClockNotSet(text) => format!(
+                "the clock is not set, so {} is unknown; use a length like 12h",
+                quoted(text)
+            ),
+            Self::NotBegun(text) => {
+                format!("{} has not begun yet; use an earlier span", quoted(text))
+            }
+            Self::EndsBeforeItBegins(text) => {
+                format!("{} ends before it begins; swap its ends", quoted(text))
+            }
+            Self::NotAnOutput { id, title } => {
+                format!(
+                    "{title} is only read, so nobody changes it; `pinward history {id}` shows its values"
+                )
+            }
+            Self::Incomplete(fault) => fault.to_string(),
+            Self::NotDelivered(cause) => cause.clone(),
+        }
+    }
+}
