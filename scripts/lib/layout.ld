@@ -20,7 +20,7 @@ SECTIONS {
     /* A person at a terminal. */
     *(.text.*8terminal6editor* .text.*8terminal6screen* .text.*8terminal4live*)
     /* Other vendors' formats, and calls that a model wrote as text. */
-    *(.text.*9providers9responses* .text.*9providers9anthropic* .text.*9providers6gemini* .text.*9providers7refusal*
+    *(.text.*8dialects9responses* .text.*8dialects9anthropic* .text.*8dialects6gemini* .text.*9providers7refusal*
       .text.*8recovery4read*)
     /* TLS. */
     *(.text.*_6rustls* .text.*_6webpki* .text.*_16rustls_pki_types* .text.*_4ring* .text.ring_*)

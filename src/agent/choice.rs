@@ -5,6 +5,7 @@
 use super::{Agent, Reply};
 use crate::base::message::Progress;
 use crate::base::text::quoted;
+use crate::messages::Words;
 use crate::policy::{Role, Sender};
 use crate::providers::{HINT, Requester};
 
@@ -45,7 +46,7 @@ impl Agent {
         {
             match self.providers.resolve(hint) {
                 Ok(choice) => return (Some(choice.name), rest.trim_start()),
-                Err(problem) => (caller.progress)(Progress::Notice(problem)),
+                Err(problem) => (caller.progress)(Progress::Notice(problem.words())),
             }
         }
         (None, text)
@@ -80,14 +81,18 @@ impl Agent {
                 save(None).map(|()| format!("This conversation uses {usual} again."))?
             }
             _ if argument.contains(char::is_whitespace)
-                && !self.providers.resolve(argument)?.is_listed =>
+                && !self
+                    .providers
+                    .resolve(argument)
+                    .map_err(|it| it.words())?
+                    .is_listed =>
             {
                 return Err(format!(
                     "/model takes one word, like PROVIDER/MODEL or one of: {choices}"
                 ));
             }
             _ => {
-                let choice = self.providers.resolve(argument)?;
+                let choice = self.providers.resolve(argument).map_err(|it| it.words())?;
                 if !choice.is_listed && sender.role < Role::Owner {
                     let name = quoted(argument);
                     return Err(format!(

@@ -25,6 +25,7 @@ use crate::events::{Bus, Event};
 use crate::gate::{Gate, StateFile};
 use crate::hardware::watchdog::Watchdogs;
 use crate::memory::Notebook;
+use crate::messages::providers::ProviderMessages;
 use crate::policy::{Approvals, audit};
 use crate::providers::{ReliableProvider, Usage};
 use crate::store::{Conversations, Database, ExpiringStore, History, RuleStore, ScheduleStore};
@@ -171,6 +172,7 @@ impl Host {
             usage,
             hangs,
             bus.clone(),
+            &ProviderMessages,
         );
         let mut agent = Agent::new(
             settings.agent,

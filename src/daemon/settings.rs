@@ -17,6 +17,7 @@ use crate::config::{ConfigError, Document, Home, Section};
 use crate::devices::condition::Almanac;
 use crate::hardware::Wiring;
 use crate::memory::MemorySettings;
+use crate::messages::Words;
 use crate::policy::{Autonomy, OtpSettings};
 use crate::providers::{ProviderSettings, Routing};
 use crate::tools::Toolkit;
@@ -241,7 +242,9 @@ impl Settings {
             .into_iter()
             .chain(agents.keys().flat_map(|name| agents.section(name)))
         {
-            bot.parsed("model", |model| routing.resolve(&providers, model))?;
+            bot.parsed("model", |model| {
+                routing.resolve(&providers, model).map_err(|it| it.words())
+            })?;
         }
         Ok(Self {
             source,

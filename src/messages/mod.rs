@@ -5,6 +5,7 @@
 
 pub mod devices;
 pub mod history;
+pub mod providers;
 pub mod read_back;
 mod rules;
 mod schedules;

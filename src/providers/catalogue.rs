@@ -34,13 +34,14 @@ const THINKING_LIMITS: [(&str, &str); 12] = [
     ),
 ];
 
+/// One line of `catalogue.txt`: a known provider's defaults, and the quirks of its API.
 #[derive(Clone, Copy, Default)]
-pub struct Entry {
+pub struct CatalogueEntry {
     pub name: &'static str,
     pub dialect: &'static str,
     /// `None` where the config must give it.
     pub url: Option<&'static str>,
-    /// Between commas.
+    /// The environment variables that may hold its key, separated by commas.
     key_variables: Option<&'static str>,
     pub model: Option<&'static str>,
     /// It has no default model, and the server picks none.
@@ -67,15 +68,15 @@ pub struct Entry {
     pub open_list: bool,
 }
 
-impl Entry {
-    /// The vendor's own comes first.
+impl CatalogueEntry {
+    /// The environment variables that may hold its key. The vendor's own name comes first.
     pub fn key_variables(&self) -> Vec<&'static str> {
         self.key_variables
             .map(|names| names.split(',').collect())
             .unwrap_or_default()
     }
 
-    /// The way to make its models think less that is left after `refused` others.
+    /// The members that make its models reason less, after it has `refused` so many other ways to say that.
     pub fn thinking_limit(&self, refused: usize) -> Option<serde_json::Value> {
         let wanted = self.thinking_limits.split(',').nth(refused)?;
         serde_json::from_str(THINKING_LIMITS.iter().find(|(name, _)| *name == wanted)?.1).ok()
@@ -86,23 +87,23 @@ impl Entry {
     }
 }
 
-fn parse(line: &'static str) -> Option<Entry> {
+fn parse(line: &'static str) -> Option<CatalogueEntry> {
     let mut words = line.split_ascii_whitespace();
     let mut next = || words.next().map(|word| (word != "-").then_some(word));
     let (name, dialect, url, key_variables, model, thinking) =
         (next()??, next()??, next()?, next()?, next()?, next()?);
-    let mut entry = Entry {
+    let mut entry = CatalogueEntry {
         name,
         dialect,
         url,
         key_variables,
         needs_model: model == Some("!"),
-        ..Entry::default()
+        ..CatalogueEntry::default()
     };
     entry.model = model.filter(|_| !entry.needs_model);
     entry.thinking_limits = thinking.unwrap_or_default();
     for quirk in words {
-        *match quirk {
+        let flag = match quirk {
             "completion-tokens" => &mut entry.completion_tokens,
             "local" => &mut entry.local,
             "serial" => &mut entry.serial,
@@ -113,7 +114,8 @@ fn parse(line: &'static str) -> Option<Entry> {
             "no-options" => &mut entry.no_options,
             "open-list" => &mut entry.open_list,
             _ => return None,
-        } = true;
+        };
+        *flag = true;
     }
     Some(entry)
 }
@@ -122,12 +124,12 @@ fn lines() -> impl Iterator<Item = &'static str> {
     TABLE.lines().filter(|line| !line.starts_with('#'))
 }
 
-pub fn all() -> Vec<Entry> {
+pub fn all() -> Vec<CatalogueEntry> {
     lines().filter_map(parse).collect()
 }
 
 /// Letter case and punctuation make no difference, so `llama.cpp` and `Z.AI` are found.
-pub fn find(name: &str) -> Option<Entry> {
+pub fn find(name: &str) -> Option<CatalogueEntry> {
     let bare = |name: &str| name.replace(['.', '-', '_', ' '], "").to_lowercase();
     let name = bare(name);
     lines()

@@ -5,9 +5,11 @@ use std::time::Duration;
 
 use serde_json::{Value as Json, json};
 
-use super::catalogue::{self, Entry};
-use super::dialect::items;
-use super::{ProviderError, ProviderSettings, bedrock, cutting, gguf};
+use super::catalogue::{self, CatalogueEntry};
+use super::dialects::{bedrock, items};
+use super::{Malformation, ProviderError, ProviderSettings, ProviderWording, gguf};
+
+use super::client::truncating;
 use crate::base::cancel::Cancel;
 use crate::base::diagnosis::Diagnosis;
 use crate::base::json::parse_json;
@@ -17,14 +19,16 @@ use crate::net::address::{Address, escape};
 use crate::net::http::{Request, Server};
 
 /// Enough of a list to tell that it is one.
-const GLANCE: u64 = 256 * 1024;
+const LIST_START: u64 = 256 * 1024;
 /// A router's list describes hundreds of models at length.
 const LARGEST_LIST: u64 = 8 * 1024 * 1024;
 const MOST_PAGES: usize = 20;
+const NO_LIST: &str =
+    "has no list of models, or none for this key; check its url, or see its vendor's pages";
 
 /// Each provider that is known by name, with its defaults.
 pub fn catalogue() -> Vec<Json> {
-    let describe = |entry: Entry| {
+    let describe = |entry: CatalogueEntry| {
         json!({
             "name": entry.name,
             "dialect": entry.dialect,
@@ -62,7 +66,7 @@ impl ProviderSettings {
     }
 
     /// The names of its models, in the server's order. A server that we would have to start is not asked.
-    pub fn list_models(&self) -> Result<Vec<String>, String> {
+    pub fn list_models(&self, wording: &dyn ProviderWording) -> Result<Vec<String>, String> {
         if let Some(supervisor) = &self.supervisor {
             return Ok(vec![
                 supervisor
@@ -84,7 +88,9 @@ impl ProviderSettings {
                 self.server.timeout,
                 LARGEST_LIST,
             );
-            let page = page.map_err(|error| error.to_string())?.unwrap_or_default();
+            let page = page
+                .map_err(|error| wording.error(&error))?
+                .unwrap_or_default();
             let lists = [
                 &page["data"],
                 &page["models"],
@@ -92,15 +98,11 @@ impl ProviderSettings {
                 &page,
             ];
             let list = lists.into_iter().find(|list| list.is_array());
-            for model in items(
-                list.ok_or("has no list of models, or none for this key; check its url, or see its vendor's pages")?,
-            ) {
-                let name = model["id"].as_str().or(model["modelId"].as_str()).or(model["name"].as_str());
-                let methods = model["supportedGenerationMethods"].as_array();
-                let chats = methods.is_none_or(|methods| methods.iter().any(|method| method == "generateContent"));
-                let name =
-                    name.filter(|_| chats).map(|it| it.trim_start_matches("models/").replace(char::is_control, ""));
-                names.extend(name.filter(|name| !names.contains(name)));
+            let list = list.ok_or(NO_LIST)?;
+            for name in items(list).iter().filter_map(chat_model_name) {
+                if !names.contains(&name) {
+                    names.push(name);
+                }
             }
             path = match (page["nextPageToken"].as_str(), &page["last_id"]) {
                 (Some(token), _) if !token.is_empty() => {
@@ -115,8 +117,14 @@ impl ProviderSettings {
         Ok(names)
     }
 
-    /// `running` is this provider in the daemon's status, or null. The daemon's variables may not be this process's.
-    pub fn check(mut self, running: &Json, patience: Duration) -> Diagnosis {
+    /// Checks the provider for `doctor`. `running` is its entry in the daemon's status, or null. That is preferred
+    /// where it can tell, because the daemon's environment variables may differ from this process's.
+    pub fn check(
+        mut self,
+        running: &Json,
+        timeout: Duration,
+        wording: &dyn ProviderWording,
+    ) -> Diagnosis {
         if let Some(problem) = running["key_problem"].as_str() {
             return Diagnosis::Fault(format!(
                 "in the daemon, which does not see this shell's variables, it {problem}"
@@ -133,7 +141,7 @@ impl ProviderSettings {
             _ if !self.has_key() && running["has_key"] == true => Diagnosis::Warning(
                 "only the daemon has the key, so it is untested; try a chat".into(),
             ),
-            _ => self.check_alone(patience),
+            _ => self.check_alone(timeout, wording),
         };
         match (found, running["problem"].as_str()) {
             (found @ Diagnosis::Fault(_), _) => found,
@@ -149,6 +157,7 @@ impl ProviderSettings {
         }
     }
 
+    /// Checks the llama-server that the daemon runs. `served` is its entry in the daemon's status.
     fn check_served(&self, served: &Json) -> Diagnosis {
         let (mut server, pid) = (self.server.clone(), &served["pid"]);
         server.address.port = served["url"]
@@ -166,7 +175,8 @@ impl ProviderSettings {
         }
     }
 
-    fn check_alone(&self, patience: Duration) -> Diagnosis {
+    /// For when no daemon can tell us about the provider's server.
+    fn check_alone(&self, timeout: Duration, wording: &dyn ProviderWording) -> Diagnosis {
         if let Some(supervisor) = &self.supervisor {
             let ram = gguf::memory_mb();
             return match supervisor.launch().parts() {
@@ -181,27 +191,27 @@ impl ProviderSettings {
             };
         }
         let all = self.keys.len();
-        let verdict = self.check_key(self.keys.first(), patience);
+        let diagnosis = self.check_key(self.keys.first(), timeout, wording);
+        if !matches!(diagnosis, Diagnosis::Fine(_)) {
+            return diagnosis;
+        }
         // A spare key that is bad would show only on the day that it is needed.
-        for (at, key) in self
-            .keys
-            .iter()
-            .enumerate()
-            .skip(1)
-            .filter(|_| matches!(verdict, Diagnosis::Fine(_)))
-        {
-            if let Diagnosis::Fault(problem) = self.check_key(Some(key), patience) {
+        for (at, key) in self.keys.iter().enumerate().skip(1) {
+            if let Diagnosis::Fault(problem) = self.check_key(Some(key), timeout, wording) {
                 return Diagnosis::Fault(format!("with key {} of {all}, {problem}", at + 1));
             }
         }
-        verdict
+        diagnosis
     }
 
-    fn check_key(&self, key: Option<&Secret>, patience: Duration) -> Diagnosis {
-        let (address, (lister, models)) = (
-            &self.server.address,
-            self.dialect.models(&self.server.address, &self.base),
-        );
+    fn check_key(
+        &self,
+        key: Option<&Secret>,
+        timeout: Duration,
+        wording: &dyn ProviderWording,
+    ) -> Diagnosis {
+        let address = &self.server.address;
+        let (lister, models) = self.dialect.models(address, &self.base);
         // These two list their models to anyone, so the key is tried on another page.
         let guarded = match self.name.as_str() {
             "openrouter" => Some(format!("{}/key", self.base)),
@@ -211,7 +221,7 @@ impl ProviderSettings {
         let mut answers = guarded
             .iter()
             .chain([&models])
-            .map(|path| self.page(&lister, path, key, patience, GLANCE));
+            .map(|path| self.page(&lister, path, key, timeout, LIST_START));
         match answers.find_map(Result::transpose) {
             Some(Ok(page)) => match self
                 .models
@@ -233,9 +243,9 @@ impl ProviderSettings {
                 "{address} answers but has no list of models, so the url and the key are untested; try a chat"
             )),
             Some(Err(error @ (ProviderError::Loading | ProviderError::RateLimited { .. }))) => {
-                Diagnosis::Warning(format!("{address} {error}"))
+                Diagnosis::Warning(format!("{address} {}", wording.error(&error)))
             }
-            Some(Err(error)) => Diagnosis::Fault(format!("{address}: {error}")),
+            Some(Err(error)) => Diagnosis::Fault(format!("{address}: {}", wording.error(&error))),
         }
     }
 
@@ -245,13 +255,13 @@ impl ProviderSettings {
         address: &Address,
         path: &str,
         key: Option<&Secret>,
-        patience: Duration,
+        timeout: Duration,
         most: u64,
     ) -> Result<Option<Json>, ProviderError> {
         self.check_sendable(key)?;
         let server = Server {
             address: address.clone(),
-            timeout: self.server.timeout.min(patience),
+            timeout: self.server.timeout.min(timeout),
             ..self.server.clone()
         };
         let headers = self.dialect.headers(
@@ -278,9 +288,7 @@ impl ProviderSettings {
                     200 if body.trim_start().starts_with(['{', '[']) => {
                         Ok(Some(parse_json(body.as_bytes()).unwrap_or_default()))
                     }
-                    200 | 300..400 => Err(ProviderError::Malformed(
-                        "a web page in place of an answer".into(),
-                    )),
+                    200 | 300..400 => Err(ProviderError::Malformed(Malformation::WebPage)),
                     404 | 405 | 501 => Ok(None),
                     status => match ProviderError::from_answer(status, None, &body, key) {
                         // A key that may chat, and may not list.
@@ -293,12 +301,30 @@ impl ProviderSettings {
     }
 }
 
+/// Whether `page` is a list of models, and `model` is not in it.
 fn lacks(page: &Json, model: &str) -> bool {
     let is_it = |entry: &Json| {
         entry["id"]
             .as_str()
-            .is_some_and(|listed| cutting::is_same(listed, model))
+            .is_some_and(|listed| truncating::is_same(listed, model))
     };
     page.get("data")
         .is_some_and(|list| !items(list).iter().any(is_it))
+}
+
+/// The name in one entry of a vendor's list, unless that says that the model cannot chat.
+fn chat_model_name(model: &Json) -> Option<String> {
+    if let Some(methods) = model["supportedGenerationMethods"].as_array()
+        && !methods.iter().any(|method| method == "generateContent")
+    {
+        return None;
+    }
+    let name = model["id"]
+        .as_str()
+        .or(model["modelId"].as_str())
+        .or(model["name"].as_str())?;
+    Some(
+        name.trim_start_matches("models/")
+            .replace(char::is_control, ""),
+    )
 }

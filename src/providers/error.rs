@@ -1,16 +1,16 @@
 //! Why a provider gave no answer. A server's words are read once, in `refusal`; everything else branches on the variant.
 
-use std::fmt;
 use std::time::Duration;
 
 use crate::base::cancel::Cancelled;
-use crate::base::duration;
+
 use crate::net::http::HttpError;
 
+/// Why one model gave no answer. A `String` is the server's own message, unless its variant says otherwise.
 #[derive(Clone, Debug, PartialEq)]
 pub enum ProviderError {
     Http(HttpError),
-    /// The variable that should hold it.
+    /// No key is set. This is the environment variable that should hold it.
     NoKey(&'static str),
     KeyRefused(String),
     /// `wait` is the delay that the server asked for.
@@ -29,29 +29,32 @@ pub enum ProviderError {
     NoSuchModel(String),
     /// The model takes this request only in OpenAI's Responses format.
     WantsResponses(String),
-    /// The server, the key or the model takes none in that format.
+    /// The server, the key or the model takes no request in the Responses format.
     NoResponses(String),
     /// An answer that is not the dialect's, such as a captive portal's page.
-    Malformed(String),
+    Malformed(Malformation),
+    /// A local server has not loaded its model yet.
     Loading,
-    /// Why the server that we run ourselves is down.
+    /// The llama-server that Pinward runs is down, for this reason.
     NotServing(String),
-    /// The context size and the prompt's size, in tokens, where the server gave them.
+    /// The prompt does not fit. The context's size and the prompt's are in tokens, where the server gave them.
     Overflow {
         context: Option<usize>,
         tokens: Option<usize>,
     },
+    /// The server knows the limit on an answer by the other of its two usual names.
     WrongMaxTokensField,
-    /// Many reasoning models take only their own.
+    /// The model refuses a temperature. Many reasoning models take only their default.
     FixedTemperature,
     /// It knows no `stream_options`, cache marks or encrypted reasoning, which a request can do without.
-    Unadorned(String),
+    RefusesExtras(String),
     /// It refuses a call in the history, for a signature or reasoning that is missing or not its own.
     Unsigned(String),
     /// A filter of the vendor's withheld the answer.
     Declined(String),
-    /// A daily cap is reached: its size, and the key that sets it.
-    Capped(usize, &'static str),
+    /// A daily cap of this many tokens is reached.
+    Capped(usize, DailyCap),
+    /// The model cannot call tools.
     NoTools,
     /// The model calls tools only with its reasoning turned off.
     ToolsWhileThinking,
@@ -59,6 +62,28 @@ pub enum ProviderError {
     Empty {
         out_of_tokens: bool,
     },
+}
+
+/// What a server sent in place of an answer.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Malformation {
+    WebPage,
+    NotJson,
+    /// JSON that holds no answer.
+    NoAnswer,
+    /// An answer that has grown past every sensible size.
+    Endless,
+    #[cfg(feature = "bedrock")]
+    DamagedStream,
+}
+
+/// Which of the two daily limits on tokens is meant.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum DailyCap {
+    /// `usage.daily_tokens`, for all the providers that are not local, together.
+    Shared,
+    /// One provider's `daily_tokens`.
+    Own,
 }
 
 impl From<HttpError> for ProviderError {
@@ -93,93 +118,5 @@ impl ProviderError {
                 | NotServing(_)
                 | Capped(..)
         )
-    }
-}
-
-impl fmt::Display for ProviderError {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Http(HttpError::Unreachable(cause)) => {
-                write!(
-                    out,
-                    "cannot be reached ({cause}); check its url, and that it runs"
-                )
-            }
-            Self::Http(HttpError::TimedOut) => {
-                write!(out, "timed out; if it is only slow, raise its timeout")
-            }
-            Self::Http(HttpError::Broken(cause)) => write!(out, "the connection broke ({cause})"),
-            Self::Http(HttpError::Tls(explanation)) => out.write_str(explanation),
-            Self::Http(HttpError::Cancelled) => write!(out, "stopped"),
-            Self::NoKey(variable) => {
-                write!(out, "has no key; set {variable}, or api_key in the config")
-            }
-            Self::KeyRefused(message) => write!(out, "refused the key ({message}); check api_key"),
-            Self::RateLimited { wait: Some(wait) } => {
-                write!(out, "is rate limited for {}", duration::show(*wait))
-            }
-            Self::RateLimited { wait: None } => write!(out, "is rate limited; try again shortly"),
-            Self::OutOfQuota => write!(out, "is out of quota; check the account's billing"),
-            Self::Server { message, .. } => write!(out, "failed ({message})"),
-            Self::NoSuchModel(message) => write!(
-                out,
-                "has retired the model, or never had it ({message}); set its model to one that `pinward models` lists"
-            ),
-            Self::Rejected(message)
-            | Self::Unadorned(message)
-            | Self::Unsigned(message)
-            | Self::WantsResponses(message)
-            | Self::NoResponses(message) => {
-                write!(
-                    out,
-                    "rejected the request ({message}); check its url and model"
-                )
-            }
-            Self::Declined(message) => {
-                write!(out, "withheld its answer ({message}); try other words")
-            }
-            Self::Capped(tokens, key) => {
-                write!(
-                    out,
-                    "is passed over until midnight, as the daily cap of {tokens} tokens is reached; raise {key}"
-                )
-            }
-            Self::Malformed(what) => write!(
-                out,
-                "sent {what}; check its url, and any login page on this network"
-            ),
-            Self::Loading => write!(out, "is still loading its model; try again shortly"),
-            Self::NotServing(cause) => out.write_str(cause),
-            Self::Overflow { .. } => {
-                write!(
-                    out,
-                    "cannot fit the message in its context; shorten it, or enlarge the context"
-                )
-            }
-            Self::WrongMaxTokensField => write!(
-                out,
-                "rejected the token limit; check max_tokens and max_tokens_field"
-            ),
-            Self::FixedTemperature => write!(
-                out,
-                "rejected the request for its temperature; check its model"
-            ),
-            Self::NoTools => write!(out, "has no tool support; set tools = false for it"),
-            Self::ToolsWhileThinking => write!(
-                out,
-                "cannot call tools while it reasons; choose another model"
-            ),
-            Self::Empty {
-                out_of_tokens: true,
-            } => {
-                write!(
-                    out,
-                    "ran out of its token budget while thinking; raise max_tokens"
-                )
-            }
-            Self::Empty {
-                out_of_tokens: false,
-            } => write!(out, "gave an empty answer; try again"),
-        }
     }
 }

@@ -1,12 +1,14 @@
 use serde_json::json;
 
-use super::dialect::{Answer, Format};
-use super::responses::Responses;
-use super::{Prompt, ProviderError, ProviderSettings, Requester, recovery, thinking, wire};
+use super::dialects::responses::Responses;
+use super::dialects::{Format, StreamedAnswer};
+use super::dialects::{recovery, thinking};
+use super::{Prompt, ProviderError, ProviderSettings, Requester, exchange};
 use crate::base::cancel::Cancel;
 use crate::base::message::ToolSpec;
 use crate::base::mutator;
 use crate::config::{Document, Home};
+use crate::messages::Words;
 use crate::net::http::Response;
 
 fn tools() -> [ToolSpec; 1] {
@@ -55,9 +57,9 @@ pub fn answer_in(provider: &ProviderSettings, body: &[u8]) -> Result<String, Pro
                 retry_after: None,
                 body,
             },
-            Answer::default(),
+            StreamedAnswer::default(),
         );
-        wire::receive(
+        exchange::receive(
             format,
             provider.server.timeout,
             None,
@@ -197,7 +199,7 @@ fn a_servers_error_is_one_short_line() {
     ];
     mutator::text(400, &samples, |text| {
         for (status, retry_after) in [(200, None), (400, None), (429, Some(text))] {
-            let error = ProviderError::from_answer(status, retry_after, text, None).to_string();
+            let error = ProviderError::from_answer(status, retry_after, text, None).words();
             assert!(
                 error.len() < 500 && !error.contains(char::is_control),
                 "{error}"

@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 
 use crate::config::Home;
 
-/// In the home.
+/// The folder in the home that holds the pulled models.
 pub const FOLDER: &str = "models";
+/// The first bytes of every model file.
 pub const MAGIC: &[u8; 4] = b"GGUF";
 pub const MB: u64 = 1_000_000;
 /// Tokens, where the config gives no `context`.
@@ -15,6 +16,7 @@ pub(super) const CONTEXT: usize = 2048;
 /// For llama-server's own buffers, Pinward and a small system.
 pub const OVERHEAD_MB: u64 = 250;
 
+/// A model file for llama-server that `pinward model pull` knows by name.
 pub struct Gguf {
     pub name: &'static str,
     /// The publisher's own, on the Hugging Face hub.

@@ -18,7 +18,8 @@ use crate::net::http::Server;
 /// As our first argument, it makes the process turn into the server: see [`become_server`].
 pub const LAUNCHER: &str = "--become-server";
 
-pub(super) struct Launch {
+/// How to start llama-server for a provider that has `serve` in its config.
+pub(super) struct ServerLaunch {
     pub model: PathBuf,
     program: PathBuf,
     arguments: Vec<String>,
@@ -29,8 +30,8 @@ pub(super) struct Launch {
     pub idle: Option<Duration>,
 }
 
-impl Launch {
-    /// `None` without `serve`.
+impl ServerLaunch {
+    /// `None` if the provider has no `serve`. `llama` says whether the provider is a llama-server at all.
     pub fn read(
         keys: &Section,
         llama: bool,
@@ -89,7 +90,7 @@ impl Launch {
     }
 
     /// How long a server that is starting may leave `/health` unanswered. It answers while it loads its model.
-    pub fn patience(&self) -> Duration {
+    pub fn timeout(&self) -> Duration {
         self.server.timeout.max(Duration::from_secs(10))
     }
 
@@ -159,7 +160,11 @@ fn is_withheld(name: &str) -> bool {
 
 /// Takes the parent's process id, a program and its arguments, and returns only with the reason why it could not run it.
 ///
-/// A process can ask for itself alone to die with its parent, and asking between fork and exec takes unsafe code.
+/// Replaces this process with llama-server. `words` are the parent's process id, the program and its arguments. It
+/// returns only on failure, with the reason.
+///
+/// The server must die with Pinward, and a process can ask the kernel for that only for itself. Asking between fork and
+/// exec would take unsafe code, so Pinward starts its own binary, which asks and then turns into the server.
 pub fn become_server(words: &[OsString]) -> String {
     let [parent, program, arguments @ ..] = words else {
         return format!("{LAUNCHER} is for Pinward's own use");

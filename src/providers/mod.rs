@@ -1,64 +1,56 @@
-//! Language models, behind one trait, and [`ReliableProvider`] to fall from one to the next.
+//! Language models, behind the [`Provider`] trait.
+//!
+//! A request goes down four layers. [`ReliableProvider`] tries one model after another. `health` retries, and remembers
+//! which models are failing. `client` fits the prompt to one model, and changes the request if the server refuses it.
+//! `dialects` encodes it in the vendor's format, and `exchange` sends it.
 
-mod anthropic;
-mod azure;
-#[cfg(feature = "bedrock")]
-mod bedrock;
-#[cfg(not(feature = "bedrock"))]
-#[path = "bedrock/absent.rs"]
-mod bedrock;
 mod catalogue;
 mod checkup;
-mod cutting;
-mod dialect;
+mod client;
+mod dialects;
 mod error;
+mod exchange;
 #[cfg(test)]
 mod fuzz;
-mod gemini;
 pub mod gguf;
-mod history;
-mod keys;
+mod health;
 mod launch;
-mod learnt;
-mod link;
-mod llamacpp;
-mod openai;
+mod notice;
 mod outage;
-mod recovery;
 mod refusal;
 mod reliable;
-mod remote;
-mod responses;
-mod retelling;
 mod routing;
+mod runtime;
 mod settings;
-mod site;
 mod supervisor;
-mod thinking;
 pub mod usage;
-mod wire;
 
 pub use checkup::{catalogue, proper_name};
-pub use error::ProviderError;
+pub use error::{DailyCap, Malformation, ProviderError};
 pub use launch::{LAUNCHER, become_server};
-pub use reliable::{ChainError, ReliableProvider};
-pub use routing::{HINT, Routing};
+pub use notice::{ProviderNotice, ProviderWording};
+pub use reliable::{ChainError, ProviderFault, ReliableProvider};
+pub use routing::{ChoiceError, LONGEST_MODEL, Routing};
 pub use settings::ProviderSettings;
 pub use usage::Usage;
 
 use crate::base::cancel::Cancel;
 use crate::base::message::{Arguments, Message, Progress, ToolSpec};
 
-/// Low for English, so that an estimate errs towards fitting, and towards the cap.
+/// For estimating tokens. English has more bytes to a token, so an estimate comes out high. That errs on the safe side
+/// both for fitting a context and for the daily cap.
 const BYTES_PER_TOKEN: f64 = 3.0;
+/// Starts a choice of model that names a `[[routes]]` entry, like `hint:fast`.
+pub const HINT: &str = "hint:";
 
+/// What a model is asked, in no vendor's format.
 #[derive(Default)]
 pub struct Prompt<'a> {
     pub system: &'a str,
     /// Ends with the current turn. The provider mends and trims it as its model needs.
     pub messages: &'a [Message],
     pub tools: &'a [ToolSpec],
-    /// GBNF. A server that knows no grammars ignores it, so the answer must be checked all the same.
+    /// A grammar in llama.cpp's GBNF format. Other servers ignore it, so the answer must still be checked.
     pub grammar: Option<&'a str>,
     /// A tighter limit than the provider's own.
     pub max_tokens: Option<usize>,
@@ -71,7 +63,7 @@ pub struct ProposedCall {
     pub name: String,
     /// An error, for the model to read, when they were cut off or are not a JSON object.
     pub arguments: Result<Arguments, String>,
-    /// For its `ToolCall`.
+    /// What the vendor wants back with this call. It becomes `ToolCall::opaque`.
     pub opaque: serde_json::Value,
 }
 
@@ -82,13 +74,14 @@ pub struct Completion {
     pub proposals: Vec<ProposedCall>,
 }
 
-/// The link from a request back to whoever waits for it.
+/// Whoever waits for a model's answer: they can cancel the request, and are told how it is getting on.
 #[derive(Clone, Copy)]
 pub struct Requester<'a> {
     pub cancel: &'a Cancel,
     pub progress: &'a dyn Fn(Progress),
 }
 
+/// One model that can be asked.
 pub trait Provider: Send + Sync {
     fn name(&self) -> &str;
 

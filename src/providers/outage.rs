@@ -28,6 +28,7 @@ pub fn retry_delay(error: &ProviderError, done: usize, jitter: f64) -> Option<Du
     }
 }
 
+/// A time during which a provider, a model or a key is passed over, and the fault that caused it.
 #[derive(Clone)]
 pub struct Outage {
     pub error: ProviderError,
@@ -72,13 +73,13 @@ impl Outage {
         })
     }
 
-    /// Finding out by a real request whether it is over would cost a timeout.
-    pub fn is_silent(&self) -> bool {
+    /// Whether it began with a timeout. Testing with a real request whether it is over could cost another.
+    pub fn is_timeout(&self) -> bool {
         self.hangs > 0
     }
 
-    /// The server itself said to stay away.
-    pub fn is_demanded(&self) -> bool {
+    /// Whether the server itself said how long to stay away.
+    pub fn is_requested_by_server(&self) -> bool {
         matches!(self.error, ProviderError::RateLimited { wait: Some(_) })
     }
 }
@@ -121,7 +122,7 @@ mod tests {
             ProviderError::OutOfQuota,
             ProviderError::Rejected(String::new()),
         ] {
-            assert_eq!(retry_delay(&error, 0, 0.0), None, "{error}");
+            assert_eq!(retry_delay(&error, 0, 0.0), None, "{error:?}");
         }
     }
 

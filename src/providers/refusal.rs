@@ -85,6 +85,7 @@ fn overflow(error: &Json, words: &str) -> ProviderError {
 }
 
 impl ProviderError {
+    /// Classifies a server's refusal. `key` is removed from its message, as some servers repeat a key that they refuse.
     pub(super) fn from_answer(
         status: u16,
         retry_after: Option<&str>,
@@ -136,9 +137,9 @@ impl ProviderError {
             400 | 403 | 422
                 if says("stream_options|include_usage|cache_control|prompt caching") =>
             {
-                Self::Unadorned(message)
+                Self::RefusesExtras(message)
             }
-            400 if says("encrypted content is not supported") => Self::Unadorned(message),
+            400 if says("encrypted content is not supported") => Self::RefusesExtras(message),
             // A key can be restricted to chat completions.
             400..=403 if says("api.responses|not supported with the responses api") => {
                 Self::NoResponses(message)
@@ -159,7 +160,7 @@ impl ProviderError {
             400 if says("credit balance") => Self::OutOfQuota,
             400 | 404 | 422 if says(BAD_SIGNATURE) => Self::Unsigned(message),
             400 if says("temperature") && !says("tool|function") => Self::FixedTemperature,
-            400 | 422 if body.contains("\"stream_options\"]") => Self::Unadorned(message),
+            400 | 422 if body.contains("\"stream_options\"]") => Self::RefusesExtras(message),
             400 | 422 if has(body, "max_tokens|max_completion_tokens") => Self::WrongMaxTokensField,
             400 if says("tools with reasoning_effort") => Self::ToolsWhileThinking,
             _ if says(NO_TOOLS) => Self::NoTools,
@@ -199,6 +200,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::messages::Words;
 
     fn classify(status: u16, retry_after: Option<&str>, body: &str) -> ProviderError {
         ProviderError::from_answer(status, retry_after, body, Secret::new("sk-12345").as_ref())
@@ -208,7 +210,7 @@ mod tests {
     fn retry_after_is_seconds_or_a_date_or_ignored() {
         let wait = |header| match classify(429, Some(header), "") {
             ProviderError::RateLimited { wait } => wait.map(|wait| wait.as_secs()),
-            other => panic!("{other}"),
+            other => panic!("{other:?}"),
         };
         assert_eq!(
             [wait("2"), wait("7200"), wait("soon"), wait("-1")],
@@ -377,7 +379,7 @@ mod tests {
             let error = classify(status, None, &body.to_string());
             assert!(
                 matches!(&error, ProviderError::NoSuchModel(words) if !words.contains('{')),
-                "{body}: {error}"
+                "{body}: {error:?}"
             );
         }
         assert!(matches!(
@@ -406,8 +408,7 @@ mod tests {
     #[test]
     fn a_message_is_short_and_holds_no_part_of_the_key() {
         for padding in 290..305 {
-            let text =
-                classify(401, None, &format!("{}sk-12345温度", "x".repeat(padding))).to_string();
+            let text = classify(401, None, &format!("{}sk-12345温度", "x".repeat(padding))).words();
             assert!(!text.contains("sk-") && text.len() < 400, "{text}");
         }
     }

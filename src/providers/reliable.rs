@@ -8,11 +8,13 @@ use std::time::Duration;
 
 use serde_json::Value as Json;
 
-use super::link::{Attempt, Link, Model};
+use super::health::{Attempt, TrackedModel, TrackedProvider};
 use super::outage::Outage;
-use super::routing::{Choice, Routing};
-use super::site::Site;
-use super::{Provider, ProviderError, ProviderSettings, Requester, Usage};
+use super::routing::{ChoiceError, ModelChoice, Routing};
+use super::runtime::ProviderRuntime;
+use super::{
+    Provider, ProviderError, ProviderNotice, ProviderSettings, ProviderWording, Requester, Usage,
+};
 use crate::base::cancel::Cancelled;
 use crate::base::clock::{Moment, Timestamp};
 use crate::base::files;
@@ -21,14 +23,23 @@ use crate::base::sync::lock;
 use crate::events::{Bus, Event};
 use crate::net::http::HttpError;
 
-/// How long one command's timeout warns the commands after it.
+/// For how long a timeout in one run of the command line makes later runs pass that provider over.
 const HANGS_KEPT: Duration = Duration::from_secs(600);
 
+/// Why no model answered.
 #[derive(Debug)]
 pub enum ChainError {
     Cancelled,
-    /// Each provider's name and fault.
-    Exhausted(Vec<String>),
+    /// Every model failed or was passed over. The list is empty if none is set up.
+    Exhausted(Vec<ProviderFault>),
+}
+
+/// Why one provider or model of the chain gave no answer.
+#[derive(Debug, PartialEq)]
+pub struct ProviderFault {
+    /// The provider's id, with the model's name if the fault is that model's alone and there are others.
+    pub provider: String,
+    pub error: ProviderError,
 }
 
 impl From<Cancelled> for ChainError {
@@ -39,19 +50,21 @@ impl From<Cancelled> for ChainError {
 
 /// One model of one provider, in the order of one request.
 struct Candidate {
-    link: Arc<Link>,
-    model: Arc<Model>,
+    provider: Arc<TrackedProvider>,
+    model: Arc<TrackedModel>,
     is_chosen: bool,
     fault: Option<ProviderError>,
 }
 
+/// All the configured providers. A request goes to one model after another until one answers.
 pub struct ReliableProvider {
-    links: Mutex<Vec<Arc<Link>>>,
+    providers: Mutex<Vec<Arc<TrackedProvider>>>,
     routing: Arc<Mutex<Routing>>,
     usage: Arc<Usage>,
     /// Where commands that run without a daemon tell each other which providers hang.
     hangs_file: Option<PathBuf>,
     bus: Bus,
+    wording: &'static dyn ProviderWording,
 }
 
 impl ReliableProvider {
@@ -61,85 +74,95 @@ impl ReliableProvider {
         usage: Usage,
         hangs_file: Option<PathBuf>,
         bus: Bus,
+        wording: &'static dyn ProviderWording,
     ) -> Self {
         let (routing, usage) = (Arc::new(Mutex::new(routing)), Arc::new(usage));
         let chain = Self {
-            links: Mutex::default(),
+            providers: Mutex::default(),
             routing,
             usage,
             hangs_file,
             bus,
+            wording,
         };
         chain.reconfigure(settings);
         chain
     }
 
-    /// Leaves the providers, their health and their servers as they are.
+    /// Takes new routes and caps. The providers, their health and their servers stay as they are.
     pub fn reroute(&self, routing: Routing) {
         *lock(&self.routing) = routing;
     }
 
-    /// A request in progress goes on with the providers that it began with.
+    /// Replaces the providers. A request in progress goes on with those that it began with.
     pub fn reconfigure(&self, settings: Vec<ProviderSettings>) {
-        let site = |settings| Site::new(settings, self.routing.clone(), self.usage.clone());
-        let links: Vec<_> = settings
+        let runtime = |settings| {
+            ProviderRuntime::new(
+                settings,
+                self.routing.clone(),
+                self.usage.clone(),
+                self.wording,
+            )
+        };
+        let providers: Vec<_> = settings
             .into_iter()
-            .map(|it| Arc::new(Link::new(Arc::new(site(it)))))
+            .map(|it| Arc::new(TrackedProvider::new(Arc::new(runtime(it)))))
             .collect();
         let hangs = self.read_hangs();
-        for link in &links {
+        for provider in &providers {
             if let Some(age) = hangs
-                .get(&link.url)
+                .get(&provider.url)
                 .map(Timestamp::age)
                 .filter(|age| *age < HANGS_KEPT)
             {
-                lock(&link.health).outage = Outage::after(
+                lock(&provider.health).outage = Outage::after(
                     &HttpError::TimedOut.into(),
                     None,
-                    link.site.settings.cooldown,
+                    provider.runtime.settings.cooldown,
                     Moment::now() - age,
                 );
             }
         }
-        let old = std::mem::replace(&mut *lock(&self.links), links);
-        // Outside the lock, and first: a board has no memory for two servers.
+        let old = std::mem::replace(&mut *lock(&self.providers), providers);
+        // This stops the old llama-server. It must come before the new one starts, as a board has no memory for two.
         drop(old);
         // Only the daemon has no such file. A command starts its server when it first needs it.
         if self.hangs_file.is_none() {
-            self.links()
-                .iter()
-                .flat_map(|link| &link.site.settings.supervisor)
-                .for_each(|own| own.warm());
+            for provider in self.providers() {
+                if let Some(supervisor) = &provider.runtime.settings.supervisor {
+                    supervisor.warm();
+                }
+            }
         }
     }
 
-    fn links(&self) -> Vec<Arc<Link>> {
-        lock(&self.links).clone()
+    fn providers(&self) -> Vec<Arc<TrackedProvider>> {
+        lock(&self.providers).clone()
     }
 
     fn settings(&self) -> Vec<ProviderSettings> {
-        self.links()
+        self.providers()
             .iter()
-            .map(|link| link.site.settings.clone())
+            .map(|provider| provider.runtime.settings.clone())
             .collect()
     }
 
     /// What `choice` stands for now; see [`Routing::resolve`].
-    pub fn resolve(&self, choice: &str) -> Result<Choice, String> {
+    pub fn resolve(&self, choice: &str) -> Result<ModelChoice, ChoiceError> {
         let providers = self.settings();
         lock(&self.routing).resolve(&providers, choice)
     }
 
     /// Whether `choice` names local models alone.
     pub fn is_local(&self, choice: &str) -> bool {
-        let links = self.links();
-        let is_local = |place: usize| {
-            links
-                .get(place)
-                .is_some_and(|link| link.site.settings.is_local)
+        let providers = self.providers();
+        let is_local = |index: usize| {
+            providers
+                .get(index)
+                .is_some_and(|provider| provider.runtime.settings.is_local)
         };
         self.resolve(choice)
-            .is_ok_and(|choice| choice.picks.iter().all(|(place, _)| is_local(*place)))
+            .is_ok_and(|choice| choice.picks.iter().all(|(index, _)| is_local(*index)))
     }
 
     /// The hints, providers and models that the config names.
@@ -161,40 +184,45 @@ impl ReliableProvider {
     ) -> Result<(String, T), ChainError> {
         let mut answer = None;
         let name = self.first_to_answer(choice, requester, &mut |model| {
-            ask(model).map(|value| answer = Some(value))
+            answer = Some(ask(model)?);
+            Ok(())
         })?;
         answer
             .map(|answer| (name, answer))
             .ok_or(ChainError::Exhausted(Vec::new()))
     }
 
+    /// The models to try, in order: those that `choice` names, and then the usual chain.
     fn candidates(&self, choice: Option<&str>) -> Vec<Candidate> {
-        let links = self.links();
-        let chosen = choice.and_then(|text| {
-            self.resolve(text)
-                .inspect_err(|why| log::debug!("{why}"))
-                .ok()
-        });
+        let providers = self.providers();
+        let chosen = choice.map(|text| self.resolve(text));
+        if let (Some(text), Some(Err(_))) = (choice, &chosen) {
+            log::debug!("the choice {text} names no model, so the usual ones are asked");
+        }
+        let chosen = chosen.and_then(Result::ok);
         let mut picks = chosen.map(|choice| choice.picks).unwrap_or_default();
         let first_usual = picks.len();
         let stays_local = choice.is_some_and(|choice| self.is_local(choice));
-        let usual = links
+        let usual = providers
             .iter()
             .enumerate()
-            .filter(|(_, link)| !stays_local || link.site.settings.is_local);
-        picks.extend(usual.map(|(place, _)| (place, None)));
+            .filter(|(_, provider)| !stays_local || provider.runtime.settings.is_local);
+        picks.extend(usual.map(|(index, _)| (index, None)));
         let mut list: Vec<Candidate> = Vec::new();
-        for (rank, (place, name)) in picks.into_iter().enumerate() {
-            let Some(link) = links.get(place) else {
+        for (rank, (index, name)) in picks.into_iter().enumerate() {
+            let Some(provider) = providers.get(index) else {
                 continue;
             };
-            for model in name.map_or_else(|| link.chain.clone(), |name| vec![link.model(&name)]) {
+            for model in name.map_or_else(
+                || provider.chain.clone(),
+                |name| vec![provider.model(&name)],
+            ) {
                 if !list
                     .iter()
                     .any(|earlier| Arc::ptr_eq(&earlier.model, &model))
                 {
                     list.push(Candidate {
-                        link: link.clone(),
+                        provider: provider.clone(),
                         model,
                         is_chosen: rank < first_usual,
                         fault: None,
@@ -212,84 +240,113 @@ impl ReliableProvider {
         attempt: Attempt,
     ) -> Result<String, ChainError> {
         let mut list = self.candidates(choice);
-        let mut down: Vec<Arc<Link>> = Vec::new();
+        let mut down: Vec<Arc<TrackedProvider>> = Vec::new();
         // A cooldown only moves a model to the back: when all the others fail too, it may as well be tried.
         for last_resort in [false, true] {
             for Candidate {
-                link,
+                provider,
                 model,
                 is_chosen,
                 fault,
             } in &mut list
             {
                 requester.cancel.check()?;
-                *fault = fault.take().or_else(|| link.site.cap());
-                let is_down = down.iter().any(|other| Arc::ptr_eq(other, link));
-                if fault.is_some() || is_down || !link.is_worth_trying(model, last_resort) {
+                *fault = fault.take().or_else(|| provider.runtime.cap());
+                let is_down = down.iter().any(|other| Arc::ptr_eq(other, provider));
+                if fault.is_some() || is_down || !provider.should_try(model, last_resort) {
                     continue;
                 }
-                (requester.progress)(Progress::Waiting(format!(
-                    "asking {}",
-                    link.title(model, None)
-                )));
-                let result = link.try_patiently(model, requester, attempt);
-                if let Some(cap) = link.site.cap() {
-                    self.bus
-                        .alert("provider", format!("{} {cap}", link.site.settings.id));
+                let asking = self
+                    .wording
+                    .notice(ProviderNotice::Asking(&provider.title(model, None)));
+                (requester.progress)(Progress::Waiting(asking));
+                let result = provider.try_with_retries(model, requester, attempt);
+                if let Some(cap) = provider.runtime.cap() {
+                    self.bus.alert(
+                        "provider",
+                        self.wording.notice(ProviderNotice::PassedOver(
+                            &provider.runtime.settings.id,
+                            &cap,
+                        )),
+                    );
                 }
                 requester.cancel.check()?;
-                self.record(link, model, result.as_ref().err());
+                self.record(provider, model, result.as_ref().err());
                 let Err(error) = result else {
-                    return Ok(model.remote.name().into());
+                    return Ok(model.client.name().into());
                 };
                 (requester.progress)(Progress::Draft(String::new()));
                 if *is_chosen {
-                    (requester.progress)(Progress::Notice(format!(
-                        "{} {error}",
-                        link.title(model, Some(&error))
-                    )));
+                    let name = provider.title(model, Some(&error));
+                    provider
+                        .runtime
+                        .notify(requester, ProviderNotice::PassedOver(&name, &error));
                 }
-                down.extend(error.is_provider_wide().then(|| link.clone()));
+                if error.is_provider_wide() {
+                    down.push(provider.clone());
+                }
                 *fault = Some(error);
             }
         }
-        let mut faults: Vec<String> = Vec::new();
+        let mut faults = Vec::new();
         for Candidate {
-            link, model, fault, ..
+            provider,
+            model,
+            fault,
+            ..
         } in list
         {
-            let Some(fault) = fault.or_else(|| Some(link.outage(&model)?.error)) else {
+            let Some(fault) = fault.or_else(|| Some(provider.outage(&model)?.error)) else {
                 continue;
             };
-            let line = format!("{}: {fault}", link.title(&model, Some(&fault)));
-            faults.extend((!faults.contains(&line)).then_some(line));
+            let fault = ProviderFault {
+                provider: provider.title(&model, Some(&fault)),
+                error: fault,
+            };
+            if !faults.contains(&fault) {
+                faults.push(fault);
+            }
         }
         Err(ChainError::Exhausted(faults))
     }
 
-    fn record(&self, link: &Link, model: &Model, fault: Option<&ProviderError>) {
-        let (before, after) = link.record(model, fault);
-        let name = link.title(model, fault.or(before.as_ref().map(|outage| &outage.error)));
+    /// Notes how a request went, and tells of an outage that begins or ends with it.
+    fn record(
+        &self,
+        provider: &TrackedProvider,
+        model: &TrackedModel,
+        fault: Option<&ProviderError>,
+    ) {
+        let (before, after) = provider.record(model, fault);
+        let name = provider.title(model, fault.or(before.as_ref().map(|outage| &outage.error)));
         match (&before, &after, fault) {
-            (None, Some(outage), _) => self
-                .bus
-                .alert("provider", format!("{name}: {}", outage.error)),
+            (None, Some(outage), _) => self.bus.alert(
+                "provider",
+                self.wording
+                    .notice(ProviderNotice::Failed(&name, &outage.error)),
+            ),
             (_, None, Some(fault)) => self.bus.emit(Event::Notice {
                 device: None,
-                text: format!("{name}: {fault}"),
+                text: self.wording.notice(ProviderNotice::Failed(&name, fault)),
             }),
             (Some(_), _, None) => self.bus.emit(Event::Notice {
                 device: None,
-                text: format!("{name} is back"),
+                text: self.wording.notice(ProviderNotice::Recovered(&name)),
             }),
             _ => {}
         }
-        let [was_silent, is_silent] =
-            [before, after].map(|outage| outage.is_some_and(|outage| outage.is_silent()));
-        if let Some(file) = self.hangs_file.as_ref().filter(|_| was_silent || is_silent) {
+        let [was_timeout, is_timeout] =
+            [before, after].map(|outage| outage.is_some_and(|outage| outage.is_timeout()));
+        if let Some(file) = self
+            .hangs_file
+            .as_ref()
+            .filter(|_| was_timeout || is_timeout)
+        {
             let mut hangs = self.read_hangs();
-            hangs.retain(|url, stamp| *url != link.url && stamp.age() < HANGS_KEPT);
-            hangs.extend(is_silent.then(|| (link.url.clone(), Timestamp::now())));
+            hangs.retain(|url, stamp| *url != provider.url && stamp.age() < HANGS_KEPT);
+            if is_timeout {
+                hangs.insert(provider.url.clone(), Timestamp::now());
+            }
             // Losing this costs the next command one timeout, and no more.
             let _ = files::update(file, &serde_json::to_vec(&hangs).unwrap_or_default());
         }
@@ -307,26 +364,29 @@ impl ReliableProvider {
 
     /// The providers whose prompt cache is worth warming. A fault met through these is not held against them.
     pub fn for_each_llama_server(&self, visit: &dyn Fn(&dyn Provider)) {
-        for link in self.links() {
-            let settings = &link.site.settings;
+        for provider in self.providers() {
+            let settings = &provider.runtime.settings;
             // One that is run on demand would be started by it, and lose the cache when it stops.
             let stays = settings
                 .supervisor
                 .as_ref()
                 .is_none_or(|own| own.launch().idle.is_none());
-            if let Some(model) = link
+            if let Some(model) = provider
                 .chain
                 .first()
                 .filter(|_| settings.entry.llama_server && stays)
             {
-                visit(&model.remote);
+                visit(&model.client);
             }
         }
     }
 
     /// What the last requests showed. It asks nobody.
     pub fn status(&self) -> Vec<Json> {
-        self.links().iter().map(|link| link.status()).collect()
+        self.providers()
+            .iter()
+            .map(|provider| provider.status())
+            .collect()
     }
 
     /// The tokens spent, by day and provider.

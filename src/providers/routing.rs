@@ -1,52 +1,65 @@
 //! `[[routes]]` and `[usage]`, and what a choice like `hint:fast` or `groq/some-model` stands for.
 
-use super::settings::missing;
-use super::{ProviderSettings, catalogue};
+use super::settings::{MOST_TOKENS, check_model, missing};
+use super::{HINT, ProviderSettings, catalogue};
 use crate::base::text::{quoted, suggest};
 use crate::base::zone::Zone;
 use crate::config::{ConfigError, Section};
 
-pub const HINT: &str = "hint:";
-const LONGEST_MODEL: usize = 200;
-pub(super) const MOST_TOKENS: usize = 2_000_000_000;
+/// The limit, in bytes, on the name of a model that the config does not list.
+pub const LONGEST_MODEL: usize = 200;
 
-/// A provider's place in the config, and a model. With no model, it is that provider's own chain.
-pub type Pick = (usize, Option<String>);
+/// A provider's index in the config, and one of its models. With no model, it stands for all the models that the config
+/// lists for that provider.
+pub type ModelPick = (usize, Option<String>);
 
+/// The config's `[[routes]]` and its shared daily cap.
 #[derive(Clone)]
 pub struct Routing {
-    /// Each with its `hint:`. Those that share a hint are tried in order.
-    routes: Vec<(String, Pick)>,
-    /// For all the providers that are not local, together.
+    /// Each route's name, like `hint:fast`, and its model. Routes that share a name are tried in order.
+    routes: Vec<(String, ModelPick)>,
+    /// The cap for all the providers that are not local, together.
     pub(super) daily_tokens: Option<usize>,
-    /// Whose midnight ends a day.
+    /// The counts start anew at midnight in this zone.
     pub(super) zone: Zone,
 }
 
-pub struct Choice {
-    pub(super) picks: Vec<Pick>,
+/// The models that a choice like `hint:fast` or `groq/some-model` stands for.
+pub struct ModelChoice {
+    pub(super) picks: Vec<ModelPick>,
     /// How to write it so that it keeps its meaning when the providers change places.
     pub name: String,
     /// The config names it, so the owner has agreed to what it costs.
     pub is_listed: bool,
 }
 
-pub(super) fn check_model(name: &str) -> Result<String, String> {
-    match name.trim() {
-        "" => Err("the model's name is empty; `pinward models` lists the names".into()),
-        name if name.starts_with(HINT) => {
-            Err("a hint is no model's name; give the hint a [[routes]] entry".into())
-        }
-        _ => Ok(name.into()),
-    }
+/// Why a person's choice of model names nothing.
+pub enum ChoiceError {
+    /// No route has this hint. `known` lists the hints that have one.
+    NoRoute {
+        hint: String,
+        known: Vec<String>,
+    },
+    /// The catalogue has this provider, and the config does not. `known` lists the config's.
+    UnknownProvider {
+        id: String,
+        known: Vec<String>,
+    },
+    NoProviders,
+    EmptyModel,
+    /// A hint stands where a model's name belongs, as in `groq/hint:fast`.
+    HintAsModel,
+    /// The model's name is over [`LONGEST_MODEL`], or has a control code.
+    UnusableModel,
 }
 
-fn place_of(providers: &[ProviderSettings], id: &str) -> Option<usize> {
+fn index_of(providers: &[ProviderSettings], id: &str) -> Option<usize> {
     providers
         .iter()
         .position(|provider| provider.id.eq_ignore_ascii_case(id))
 }
 
+/// The mistake of a route that names an unknown provider.
 fn not_configured(providers: &[ProviderSettings], id: &str) -> String {
     let ids: Vec<&str> = providers
         .iter()
@@ -80,15 +93,15 @@ impl Routing {
             if hint.is_empty() || hint.contains(char::is_whitespace) {
                 return Err(keys.error("hint", "must be one word, like \"fast\""));
             }
-            let place = keys.parsed("provider", |id| {
-                place_of(providers, id).ok_or(not_configured(providers, id))
+            let index = keys.parsed("provider", |id| {
+                index_of(providers, id).ok_or(not_configured(providers, id))
             })?;
-            let place = place
+            let index = index
                 .or((providers.len() == 1).then_some(0))
                 .ok_or_else(|| missing(&keys, "provider", "groq"))?;
             routes.push((
                 format!("{HINT}{hint}"),
-                (place, keys.parsed("model", check_model)?),
+                (index, keys.parsed("model", check_model)?),
             ));
         }
         let usage = root.section("usage")?;
@@ -103,11 +116,15 @@ impl Routing {
     /// Every choice that the config names.
     pub(super) fn listed(&self, providers: &[ProviderSettings]) -> Vec<String> {
         let mut names: Vec<String> = Vec::new();
-        let mut add = |name: String| names.extend((!names.contains(&name)).then_some(name));
+        let mut add = |name: String| {
+            if !names.contains(&name) {
+                names.push(name);
+            }
+        };
         self.routes.iter().for_each(|(hint, _)| add(hint.clone()));
-        for (place, provider) in providers.iter().enumerate() {
+        for (index, provider) in providers.iter().enumerate() {
             add(provider.id.clone());
-            self.models_of(place, provider)
+            self.models_of(index, provider)
                 .for_each(|model| add(format!("{}/{model}", provider.id)));
         }
         names
@@ -115,61 +132,61 @@ impl Routing {
 
     fn models_of<'a>(
         &'a self,
-        place: usize,
+        index: usize,
         provider: &'a ProviderSettings,
     ) -> impl Iterator<Item = &'a String> {
         let routed = self
             .routes
             .iter()
-            .filter(move |(_, pick)| pick.0 == place)
+            .filter(move |(_, pick)| pick.0 == index)
             .flat_map(|(_, pick)| &pick.1);
         provider.models.iter().chain(routed)
     }
 
-    /// `text` is `hint:NAME`, `PROVIDER`, `PROVIDER/MODEL`, or `MODEL`: of the provider that lists it, else of the first.
-    /// A hint's bare name does too, unless a provider or a listed model has it.
-    pub fn resolve(&self, providers: &[ProviderSettings], text: &str) -> Result<Choice, String> {
+    /// Finds what `text` stands for. It is one of `hint:NAME`, `PROVIDER`, `PROVIDER/MODEL` and `MODEL`. A bare model
+    /// belongs to the provider that lists it, or else to the first. A hint may be written without `hint:`, unless a
+    /// provider or a listed model has the same name.
+    pub fn resolve(
+        &self,
+        providers: &[ProviderSettings],
+        text: &str,
+    ) -> Result<ModelChoice, ChoiceError> {
         let (text, lower) = (text.trim(), text.trim().to_lowercase());
         if lower.starts_with(HINT) {
-            let picks: Vec<Pick> = self
+            let picks: Vec<ModelPick> = self
                 .routes
                 .iter()
                 .filter(|it| it.0 == lower)
                 .map(|it| it.1.clone())
                 .collect();
-            let hints: Vec<&str> = self.routes.iter().map(|(hint, _)| hint.as_str()).collect();
-            return match (picks.is_empty(), hints.is_empty()) {
-                (false, _) => Ok(Choice {
-                    picks,
-                    name: lower,
-                    is_listed: true,
-                }),
-                (_, false) => Err(format!(
-                    "{} has no route; {}",
-                    quoted(text),
-                    suggest(&lower, &hints)
-                )),
-                (_, true) => Err(format!(
-                    "{} has no route; add a [[routes]] entry to the config",
-                    quoted(text)
-                )),
-            };
-        }
-        if let Some(place) = place_of(providers, text) {
-            return Ok(Choice {
-                picks: vec![(place, None)],
+            if picks.is_empty() {
+                let known = self.routes.iter().map(|(hint, _)| hint.clone()).collect();
+                return Err(ChoiceError::NoRoute {
+                    hint: text.into(),
+                    known,
+                });
+            }
+            return Ok(ModelChoice {
+                picks,
                 name: lower,
                 is_listed: true,
             });
         }
-        let lists = |place: usize, model: &str| {
+        if let Some(index) = index_of(providers, text) {
+            return Ok(ModelChoice {
+                picks: vec![(index, None)],
+                name: lower,
+                is_listed: true,
+            });
+        }
+        let lists = |index: usize, model: &str| {
             providers
-                .get(place)
-                .is_some_and(|provider| self.models_of(place, provider).any(|own| own == model))
+                .get(index)
+                .is_some_and(|provider| self.models_of(index, provider).any(|own| own == model))
         };
         let hint = format!("{HINT}{lower}");
         if self.routes.iter().any(|route| route.0 == hint)
-            && !(0..providers.len()).any(|place| lists(place, text))
+            && !(0..providers.len()).any(|index| lists(index, text))
         {
             return self.resolve(providers, &hint);
         }
@@ -179,32 +196,37 @@ impl Routing {
             && providers
                 .first()
                 .is_some_and(|it| it.models.iter().any(|it| it.contains('/')));
-        let (place, model) = match (
-            place_of(providers, head),
+        let (index, model) = match (
+            index_of(providers, head),
             (0..providers.len()).find(|at| lists(*at, text)),
         ) {
-            (Some(place), _) if lists(place, tail) => (place, tail),
-            (_, Some(place)) => (place, text),
-            (Some(place), None) => (place, tail),
+            (Some(index), _) if lists(index, tail) => (index, tail),
+            (_, Some(index)) => (index, text),
+            (Some(index), None) => (index, tail),
             _ if catalogue::find(head).is_some() && !is_routers => {
-                return Err(not_configured(providers, head));
+                let known = providers.iter().map(|it| it.id.clone()).collect();
+                return Err(ChoiceError::UnknownProvider {
+                    id: head.into(),
+                    known,
+                });
             }
             _ => (0, text),
         };
-        let provider = providers
-            .get(place)
-            .ok_or("no model is set up; add a [[providers]] entry to the config")?;
-        let (model, is_listed) = (check_model(model)?, lists(place, model));
+        let provider = providers.get(index).ok_or(ChoiceError::NoProviders)?;
+        let is_listed = lists(index, model);
+        let model = match model.trim() {
+            "" => return Err(ChoiceError::EmptyModel),
+            name if name.starts_with(HINT) => return Err(ChoiceError::HintAsModel),
+            name => name.to_string(),
+        };
         // It comes from a chat, and goes into the database, the log and replies.
         if !is_listed && (model.len() > LONGEST_MODEL || model.contains(char::is_control)) {
-            return Err(format!(
-                "a model's name is one line of up to {LONGEST_MODEL} bytes; `pinward models` lists them"
-            ));
+            return Err(ChoiceError::UnusableModel);
         }
-        Ok(Choice {
+        Ok(ModelChoice {
             name: format!("{}/{model}", provider.id),
             is_listed,
-            picks: vec![(place, Some(model))],
+            picks: vec![(index, Some(model))],
         })
     }
 }

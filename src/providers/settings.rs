@@ -3,16 +3,17 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::anthropic::Anthropic;
-use super::azure::Azure;
-use super::catalogue::{self, Entry};
-use super::dialect::Dialect;
-use super::gemini::Gemini;
-use super::launch::Launch;
-use super::openai::OpenAi;
-use super::routing::{MOST_TOKENS, check_model};
+use super::catalogue::{self, CatalogueEntry};
+use super::dialects::Dialect;
+use super::dialects::anthropic::Anthropic;
+use super::dialects::azure::Azure;
+use super::dialects::gemini::Gemini;
+use super::dialects::openai::OpenAi;
+use super::launch::ServerLaunch;
+
+use super::dialects::{bedrock, responses};
 use super::supervisor::Supervisor;
-use super::{ProviderError, bedrock, responses};
+use super::{HINT, ProviderError};
 use crate::base::text::{quoted, suggest};
 use crate::config::{ConfigError, Home, Secret, Section};
 use crate::net::address::Address;
@@ -49,18 +50,21 @@ const BEDROCK_KEYS: &[&str] = &[
     "secret_access_key",
     "session_token",
 ];
+/// The largest daily cap that the config may set.
+pub(super) const MOST_TOKENS: usize = 2_000_000_000;
 pub(super) const MAX_TOKENS_FIELDS: [(&str, &str); 2] = [
     ("max_tokens", "max_tokens"),
     ("max_completion_tokens", "max_completion_tokens"),
 ];
 
+/// One `[[providers]]` entry, checked, with the catalogue's defaults filled in.
 #[derive(Clone)]
 pub struct ProviderSettings {
-    /// The catalogue's.
+    /// Its name in the catalogue.
     pub name: String,
     /// What routes, `/model` and the token counts call it. No two are the same.
     pub id: String,
-    pub(super) entry: Entry,
+    pub(super) entry: CatalogueEntry,
     pub(super) dialect: Arc<dyn Dialect>,
     pub(super) server: Server,
     /// The path in front of `/chat/completions` or its like.
@@ -95,7 +99,18 @@ pub(super) fn missing(keys: &Section, key: &str, example: &str) -> ConfigError {
     )
 }
 
-fn read_entry(keys: &Section) -> Result<Entry, ConfigError> {
+/// Checks a model's name from the config, and trims it.
+pub(super) fn check_model(name: &str) -> Result<String, String> {
+    match name.trim() {
+        "" => Err("the model's name is empty; `pinward models` lists the names".into()),
+        name if name.starts_with(HINT) => {
+            Err("a hint is no model's name; give the hint a [[routes]] entry".into())
+        }
+        name => Ok(name.into()),
+    }
+}
+
+fn read_entry(keys: &Section) -> Result<CatalogueEntry, ConfigError> {
     keys.allow(&[KEYS, AZURE_KEYS, BEDROCK_KEYS].concat())?;
     let find = |name: &str| {
         let names = || {
@@ -122,9 +137,9 @@ fn read_entry(keys: &Section) -> Result<Entry, ConfigError> {
 }
 
 /// The dialect, its server, and whether that is the vendor's own.
-fn read_place(
+fn read_endpoint(
     keys: &Section,
-    entry: &Entry,
+    entry: &CatalogueEntry,
 ) -> Result<(Arc<dyn Dialect>, Address, bool), ConfigError> {
     let (mut url, mut usual) = (
         keys.text("url")?.map(|url| url.trim().to_string()),
@@ -143,10 +158,11 @@ fn read_place(
             url = (!bare.is_empty()).then(|| bare.into());
             Arc::new(azure)
         }
-        "bedrock" => bedrock::read(keys).map(|(dialect, url)| {
-            usual = Some(url);
+        "bedrock" => {
+            let (dialect, regional_url) = bedrock::read(keys)?;
+            usual = Some(regional_url);
             dialect
-        })?,
+        }
         _ => Arc::new(OpenAi),
     };
     let url = url
@@ -168,7 +184,7 @@ fn read_place(
 
 fn read_models(
     keys: &Section,
-    entry: &Entry,
+    entry: &CatalogueEntry,
     address: &Address,
 ) -> Result<Vec<String>, ConfigError> {
     let mut models: Vec<String> = Vec::new();
@@ -182,13 +198,19 @@ fn read_models(
             .filter(|name| key == "models" || !name.is_empty())
         {
             let name = check_model(name).map_err(|problem| keys.error(key, problem))?;
-            models.extend((!models.contains(&name)).then_some(name));
+            if !models.contains(&name) {
+                models.push(name);
+            }
         }
     }
     let usual = entry
         .model
         .or(Azure::deployment(&address.path).filter(|_| entry.dialect == "azure"));
-    models.extend(usual.filter(|_| models.is_empty()).map(String::from));
+    if models.is_empty()
+        && let Some(usual) = usual
+    {
+        models.push(usual.into());
+    }
     let example = match entry.dialect {
         "azure" => "the-deployment",
         "anthropic" => "claude-haiku-4-5",
@@ -264,36 +286,35 @@ impl ProviderSettings {
         !self.keys.is_empty() || self.dialect.has_login()
     }
 
-    /// The faults of `key` that need no server to be found.
+    /// Finds the faults of `key` that show without asking the server.
     pub(super) fn check_sendable(&self, key: Option<&Secret>) -> Result<(), ProviderError> {
-        match self.missing_key {
-            _ if self.lacks_a_secret => {
-                Err(ProviderError::KeyRefused("it cannot be decrypted".into()))
-            }
-            Some(variable) => Err(ProviderError::NoKey(variable)),
-            None if key.is_some_and(|key| {
-                key.expose()
-                    .bytes()
-                    .any(|byte| !(b' '..=b'~').contains(&byte))
-            }) =>
-            {
-                Err(ProviderError::KeyRefused(
-                    "it has a character that no key has, perhaps from pasting".into(),
-                ))
-            }
-            None => Ok(()),
+        if self.lacks_a_secret {
+            return Err(ProviderError::KeyRefused("it cannot be decrypted".into()));
         }
+        if let Some(variable) = self.missing_key {
+            return Err(ProviderError::NoKey(variable));
+        }
+        let is_printable = |byte: u8| (b' '..=b'~').contains(&byte);
+        if key.is_some_and(|key| !key.expose().bytes().all(is_printable)) {
+            return Err(ProviderError::KeyRefused(
+                "it has a character that no key has, perhaps from pasting".into(),
+            ));
+        }
+        Ok(())
     }
 
+    /// Reads one entry. Only the `first` provider may take its key from `PINWARD_API_KEY`.
     pub fn read(keys: &Section, first: bool, home: &Home) -> Result<Self, ConfigError> {
         let entry = read_entry(keys)?;
-        let (dialect, address, is_vendors) = read_place(keys, &entry)?;
+        let (dialect, address, is_vendors) = read_endpoint(keys, &entry)?;
         let mut variables = if keys.has("secret_access_key") {
             Vec::new()
         } else {
             entry.key_variables()
         };
-        variables.extend((first && !dialect.has_login()).then_some("PINWARD_API_KEY"));
+        if first && !dialect.has_login() {
+            variables.push("PINWARD_API_KEY");
+        }
         let secrets = read_keys(keys, &variables)?;
         let usual_field = if entry.completion_tokens {
             "max_completion_tokens"
@@ -343,7 +364,7 @@ impl ProviderSettings {
             tools: keys.flag("tools")?,
             supervisor: None,
         };
-        let launch = Launch::read(keys, entry.llama_server, &mut settings.server, home)?;
+        let launch = ServerLaunch::read(keys, entry.llama_server, &mut settings.server, home)?;
         settings.supervisor = launch.map(|launch| Arc::new(Supervisor::new(launch)));
         Ok(settings)
     }

@@ -12,7 +12,7 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use serde_json::{Value as Json, json};
 
 use super::ProviderError;
-use super::launch::Launch;
+use super::launch::ServerLaunch;
 use crate::base::cancel::Cancel;
 use crate::base::clock::Moment;
 use crate::base::sync::{lock, spawn, wait_while};
@@ -21,13 +21,13 @@ use crate::net::http::{HttpError, Request, Server};
 
 const FIRST_DELAY: Duration = Duration::from_secs(1);
 const LONGEST_DELAY: Duration = Duration::from_secs(300);
-/// A request cuts a longer delay short: the cause may have been mended meanwhile.
+/// After this much of a delay, a request makes the server start at once, as the cause may have been mended.
 const REQUESTED_DELAY: Duration = Duration::from_secs(10);
 /// A server that lasted this long ended for a new reason.
 const STEADY: Duration = Duration::from_secs(60);
-/// Between looks at a server that is loading. One that is ready is not looked at.
+/// Between health checks of a server that is loading. One that is ready is not polled.
 const LOOK_AGAIN: Duration = Duration::from_millis(200);
-const LAST_WORDS: usize = 3;
+const LOG_LINES_KEPT: usize = 3;
 
 #[derive(Clone, Default)]
 enum Phase {
@@ -35,7 +35,7 @@ enum Phase {
     Stopped,
     Starting,
     Ready(Server),
-    /// Until the next try.
+    /// It failed at this moment, and waits for the next try.
     Failed(Moment),
 }
 
@@ -49,40 +49,41 @@ struct State {
     /// The process has closed its output.
     ended: bool,
     /// A request has timed out, and the server has not been looked at since.
-    doubted: bool,
+    needs_check: bool,
     /// The last try lacked the model or the program.
     lacked_parts: bool,
     requests: usize,
     last_used: Moment,
-    words: VecDeque<String>,
+    /// The last lines that the server has logged.
+    last_lines: VecDeque<String>,
     crashes: usize,
     /// Why it last ended by itself, or could not be started.
     last_fault: Option<String>,
 }
 
-enum End {
+enum EndReason {
     Wanted,
     Crashed,
     Hung,
 }
 
 struct Shared {
-    launch: Launch,
+    launch: ServerLaunch,
     state: Mutex<State>,
     changed: Condvar,
 }
 
-/// It starts nothing until it is asked to. Dropping it stops the server.
+/// Runs one llama-server. It starts nothing until it is asked to, and dropping it stops the server.
 pub struct Supervisor(Arc<Shared>);
 
-/// Keeps the server from counting as idle.
-pub struct Lease<'a> {
+/// One request's use of the running server. While any is held, the server does not count as idle.
+pub struct ServerLease<'a> {
     shared: &'a Shared,
     pub server: Server,
 }
 
 impl Supervisor {
-    pub(super) fn new(launch: Launch) -> Self {
+    pub(super) fn new(launch: ServerLaunch) -> Self {
         Self(Arc::new(Shared {
             launch,
             state: Mutex::default(),
@@ -90,7 +91,7 @@ impl Supervisor {
         }))
     }
 
-    pub(super) fn launch(&self) -> &Launch {
+    pub(super) fn launch(&self) -> &ServerLaunch {
         &self.0.launch
     }
 
@@ -101,7 +102,8 @@ impl Supervisor {
         }
     }
 
-    pub(super) fn lease(&self) -> Result<Lease<'_>, ProviderError> {
+    /// The server, if it is ready. Otherwise it is started, and the error says that it is loading or why it failed.
+    pub(super) fn lease(&self) -> Result<ServerLease<'_>, ProviderError> {
         let mut state = lock(&self.0.state);
         if !state.has_thread {
             let shared = self.0.clone();
@@ -114,7 +116,7 @@ impl Supervisor {
         match state.phase.clone() {
             Phase::Ready(server) => {
                 state.requests += 1;
-                Ok(Lease {
+                Ok(ServerLease {
                     shared: &self.0,
                     server,
                 })
@@ -152,17 +154,19 @@ impl Drop for Supervisor {
     }
 }
 
-impl Lease<'_> {
-    /// Has the server restarted, unless it is only slow.
-    pub fn doubt(&self) {
-        self.shared.edit(|state| state.doubted = true);
+impl ServerLease<'_> {
+    /// Has the server's health checked after a request timed out. It is restarted unless it is only slow.
+    pub fn report_timeout(&self) {
+        self.shared.edit(|state| state.needs_check = true);
     }
 }
 
-impl Drop for Lease<'_> {
+impl Drop for ServerLease<'_> {
     fn drop(&mut self) {
-        self.shared
-            .edit(|state| (state.requests, state.last_used) = (state.requests - 1, Moment::now()));
+        self.shared.edit(|state| {
+            state.requests -= 1;
+            state.last_used = Moment::now();
+        });
     }
 }
 
@@ -205,7 +209,8 @@ impl Shared {
             } else {
                 Phase::Failed(Moment::now())
             };
-            (state.crashes, state.lacked_parts) = (state.crashes + 1, lacks_parts);
+            state.crashes += 1;
+            state.lacked_parts = lacks_parts;
             let is_news = state.last_fault.replace(fault.clone()).as_ref() != Some(&fault);
             drop(state);
             if is_news {
@@ -225,58 +230,65 @@ impl Shared {
         }
     }
 
-    /// One life of the server. It is `Ok` if we ended it.
+    /// Runs the server once, until it ends. The result is `Ok` if we ended it on purpose.
     fn run(self: &Arc<Self>) -> Result<(), String> {
         let (mut child, server) = self.launch.start()?;
         self.edit(|state| {
-            (state.pid, state.ended, state.words) = (Some(child.id()), false, VecDeque::new())
+            state.pid = Some(child.id());
+            state.ended = false;
+            state.last_lines.clear();
         });
         let (shared, output) = (self.clone(), child.stderr.take());
         let listening = spawn("llama-log", move || {
-            output.into_iter().for_each(|output| shared.listen(output))
+            if let Some(output) = output {
+                shared.listen(output);
+            }
         });
         let why = if listening.is_ok() {
-            self.attend(server)
+            self.watch(server)
         } else {
-            End::Crashed
+            EndReason::Crashed
         };
         let how = end(&mut child);
-        // The next life must not be taken for ended by this one's listener.
+        // Wait for the thread that reads the log, or it could mark the next run of the server as ended.
         let mut state = self.wait(Some(FIRST_DELAY), &|state| state.ended);
         state.pid = None;
         let what = match why {
-            End::Wanted => return Ok(()),
-            End::Crashed => format!("ended ({how})"),
-            End::Hung => "did not answer and was killed".into(),
+            EndReason::Wanted => return Ok(()),
+            EndReason::Crashed => format!("ended ({how})"),
+            EndReason::Hung => "did not answer and was killed".into(),
         };
-        let words = Vec::from(std::mem::take(&mut state.words)).join(" | ");
+        let words = Vec::from(std::mem::take(&mut state.last_lines)).join(" | ");
         Err(format!(
             "llama-server {what}, saying \"{words}\"; check the model, server_args and the free memory"
         ))
     }
 
     /// Returns when the server has ended, or should.
-    fn attend(&self, server: Server) -> End {
+    fn watch(&self, server: Server) -> EndReason {
         let mut heard = Moment::now();
         while !self.wait(Some(LOOK_AGAIN), &|state| state.ended).is_over() {
             match health(&server) {
                 Some(200) => break,
                 Some(_) => heard = Moment::now(),
-                None if Moment::now().since(heard) > self.launch.patience() => return End::Hung,
+                None if Moment::now().since(heard) > self.launch.timeout() => {
+                    return EndReason::Hung;
+                }
                 None => {}
             }
         }
         let mut state = lock(&self.state);
         if !state.is_over() {
             log::info!("llama-server is ready at {}", server.address);
-            (state.phase, state.last_used) = (Phase::Ready(server.clone()), Moment::now());
+            state.phase = Phase::Ready(server.clone());
+            state.last_used = Moment::now();
         }
         while !state.is_over() {
-            if std::mem::take(&mut state.doubted) {
+            if std::mem::take(&mut state.needs_check) {
                 drop(state);
                 // Twice, as a board that swaps can miss one look.
                 if health(&server).or_else(|| health(&server)).is_none() {
-                    return End::Hung;
+                    return EndReason::Hung;
                 }
                 state = lock(&self.state);
             }
@@ -287,18 +299,19 @@ impl Shared {
                 .map(|idle| (used + idle).since(Moment::now()));
             if state.requests == 0 && left == Some(Duration::ZERO) {
                 log::info!("llama-server is stopped until it is needed again");
-                (state.phase, state.pid) = (Phase::Stopped, None);
-                return End::Wanted;
+                state.phase = Phase::Stopped;
+                state.pid = None;
+                return EndReason::Wanted;
             }
             let limit = left.filter(|left| !left.is_zero());
             state = wait_while(&self.changed, state, limit, |state| {
-                !state.is_over() && !state.doubted && state.last_used == used
+                !state.is_over() && !state.needs_check && state.last_used == used
             });
         }
         if state.retired {
-            End::Wanted
+            EndReason::Wanted
         } else {
-            End::Crashed
+            EndReason::Crashed
         }
     }
 
@@ -312,9 +325,13 @@ impl Shared {
         {
             let text = one_line(&String::from_utf8_lossy(&std::mem::take(&mut line)));
             log::trace!("llama-server: {text}");
-            let words = &mut lock(&self.state).words;
-            words.extend(Some(text).filter(|text| !text.is_empty()));
-            words.drain(..words.len().saturating_sub(LAST_WORDS));
+            let lines = &mut lock(&self.state).last_lines;
+            if !text.is_empty() {
+                lines.push_back(text);
+            }
+            if lines.len() > LOG_LINES_KEPT {
+                lines.pop_front();
+            }
         }
         self.edit(|state| state.ended = true);
     }

@@ -9,7 +9,8 @@ use std::sync::{Mutex, MutexGuard};
 
 use serde_json::{Map, Value as Json, json};
 
-use super::{ProviderError, ProviderSettings, Routing};
+use super::dialects::TokenCount;
+use super::{DailyCap, ProviderError, ProviderNotice, ProviderSettings, ProviderWording, Routing};
 use crate::base::clock::{calendar_is_set, unix_time};
 use crate::base::diagnosis::Diagnosis;
 use crate::base::files;
@@ -18,32 +19,10 @@ use crate::base::text::truncate;
 
 const DAYS_KEPT: usize = 31;
 
-/// What one request cost.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Tokens {
-    /// With those that came from a cache.
-    pub input: u64,
-    pub cached: u64,
-    /// With the reasoning.
-    pub output: u64,
-    /// The server gave no figures, so these are from the bytes.
-    pub estimated: bool,
-}
-
-impl Tokens {
-    /// A stream gives running totals, and not each in every event.
-    pub(super) fn raise(&mut self, input: u64, cached: u64, output: u64) {
-        (self.input, self.cached, self.output) = (
-            self.input.max(input),
-            self.cached.max(cached),
-            self.output.max(output),
-        );
-    }
-}
-
-/// Dates, then providers, then counts.
+/// The file's contents: by date and then by provider, an object of counts. `status` prints it as it is.
 type Days = Map<String, Json>;
 
+/// The tokens spent on each of the last 31 days, by provider. The daily caps are checked against it.
 pub struct Usage {
     file: Option<PathBuf>,
     /// Read when first needed.
@@ -60,7 +39,8 @@ fn total(counts: &Json) -> u64 {
     count(counts, "input").saturating_add(count(counts, "output"))
 }
 
-/// With no calendar it is still the last day that was seen, so that a restart does not lift the cap.
+/// The date to count under. While the clock is not set, it is the last date in the file, so that a restart does not
+/// lift the cap.
 fn today(days: &Days, routing: &Routing) -> String {
     let last = days
         .keys()
@@ -70,7 +50,7 @@ fn today(days: &Days, routing: &Routing) -> String {
     last.unwrap_or_else(|| truncate(&routing.zone.iso(unix_time()), 10).into())
 }
 
-/// Without waiting for the disk, as a model's call to switch something waits for this.
+/// Replaces the file without waiting for the disk, because a model's call to switch something waits for this.
 fn save(file: &Path, text: &str) -> std::io::Result<()> {
     let draft = file.with_extension("tmp");
     fs::write(&draft, text)
@@ -111,7 +91,7 @@ impl Usage {
         days
     }
 
-    pub(super) fn add(&self, routing: &Routing, provider: &ProviderSettings, tokens: Tokens) {
+    pub(super) fn add(&self, routing: &Routing, provider: &ProviderSettings, tokens: TokenCount) {
         let _writing = lock(&self.writing);
         let text = {
             let mut days = self.days();
@@ -132,9 +112,9 @@ impl Usage {
             counts["local"] = provider.is_local.into();
             let mut excess = days.len().saturating_sub(DAYS_KEPT);
             days.retain(|day, _| {
-                let goes = excess > 0 && *day != today;
-                excess -= usize::from(goes);
-                !goes
+                let is_dropped = excess > 0 && *day != today;
+                excess -= usize::from(is_dropped);
+                !is_dropped
             });
             Json::Object(days.clone()).to_string()
         };
@@ -164,47 +144,50 @@ impl Usage {
         )
     }
 
-    /// The cap that stops this provider for the rest of the day, and the key that sets it.
+    /// The error for the cap that stops this provider for the rest of the day, if one does.
     pub(super) fn reached(
         &self,
         routing: &Routing,
         provider: &ProviderSettings,
-    ) -> Option<(usize, &'static str)> {
+    ) -> Option<ProviderError> {
         let shared = routing.daily_tokens.filter(|_| !provider.is_local);
-        shared.or(provider.daily_tokens)?;
+        if shared.is_none() && provider.daily_tokens.is_none() {
+            return None;
+        }
         let (own, paid) = self.spent(routing, &provider.id);
-        let over = |cap: Option<usize>, spent: u64, key| {
-            Some((cap.filter(|cap| spent >= *cap as u64)?, key))
-        };
-        over(shared, paid, "usage.daily_tokens").or(over(
-            provider.daily_tokens,
-            own,
-            "its daily_tokens",
-        ))
+        match (shared, provider.daily_tokens) {
+            (Some(cap), _) if paid >= cap as u64 => {
+                Some(ProviderError::Capped(cap, DailyCap::Shared))
+            }
+            (_, Some(cap)) if own >= cap as u64 => Some(ProviderError::Capped(cap, DailyCap::Own)),
+            _ => None,
+        }
     }
 
     /// For `doctor`. `None` if there is no cap.
-    pub fn check(&self, routing: &Routing, providers: &[ProviderSettings]) -> Option<Diagnosis> {
-        if let Some((id, (cap, key))) = providers
-            .iter()
-            .find_map(|it| Some((&it.id, self.reached(routing, it)?)))
-        {
-            return Some(Diagnosis::Warning(format!(
-                "{id} {}",
-                ProviderError::Capped(cap, key)
-            )));
+    pub fn check(
+        &self,
+        routing: &Routing,
+        providers: &[ProviderSettings],
+        wording: &dyn ProviderWording,
+    ) -> Option<Diagnosis> {
+        for provider in providers {
+            if let Some(cap) = self.reached(routing, provider) {
+                let notice = ProviderNotice::PassedOver(&provider.id, &cap);
+                return Some(Diagnosis::Warning(wording.notice(notice)));
+            }
         }
         let spent = format!(
             "{} of the daily cap of {}",
             self.spent(routing, "").1,
             routing.daily_tokens?
         );
-        Some(match providers.iter().any(|provider| provider.is_local) {
-            true => Diagnosis::Fine(spent),
-            false => Diagnosis::Warning(format!(
-                "{spent}, and no model will take over; add a local one, or set local = true"
-            )),
-        })
+        if providers.iter().any(|provider| provider.is_local) {
+            return Some(Diagnosis::Fine(spent));
+        }
+        Some(Diagnosis::Warning(format!(
+            "{spent}, and no model will take over; add a local one, or set local = true"
+        )))
     }
 
     /// For `status`.

@@ -20,6 +20,7 @@ use crate::daemon::settings::{CONFIG, Settings};
 use crate::daemon::{Command, DATABASE, GATE_FILE, control, status};
 use crate::gate;
 use crate::hardware::{Wiring, check_file};
+use crate::messages::providers::ProviderMessages;
 use crate::providers::Usage;
 use crate::store;
 use findings::Findings;
@@ -69,8 +70,11 @@ pub fn run(home: &Home) -> (Outcome, bool) {
         );
     }
     if let Ok(settings) = &loaded
-        && let Some(diagnosis) = Usage::new(Some(home.file(crate::daemon::USAGE_FILE)))
-            .check(&settings.routing, &settings.providers)
+        && let Some(diagnosis) = Usage::new(Some(home.file(crate::daemon::USAGE_FILE))).check(
+            &settings.routing,
+            &settings.providers,
+            &ProviderMessages,
+        )
     {
         findings.add("tokens", diagnosis);
     }

@@ -10,6 +10,7 @@ use crate::base::text::json_text;
 use crate::config::{Home, Section};
 use crate::daemon::settings::Settings;
 use crate::daemon::{Command, Failure};
+use crate::messages::providers::ProviderMessages;
 use crate::providers::{self, ProviderSettings};
 
 /// Starts a check of each provider in the config, and returns whether the config has any.
@@ -44,7 +45,7 @@ fn check_provider(findings: &mut Findings, provider: ProviderSettings, running: 
     findings.start(
         &provider.id.clone(),
         late,
-        Box::new(move || provider.check(&running, PATIENCE)),
+        Box::new(move || provider.check(&running, PATIENCE, &ProviderMessages)),
     );
 }
 

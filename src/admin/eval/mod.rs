@@ -27,6 +27,7 @@ use crate::devices::{Device, Kind, Order, Setting, Value};
 use crate::events::Bus;
 use crate::gate::{Gate, StateFile};
 use crate::messages::Words;
+use crate::messages::providers::ProviderMessages;
 
 use crate::memory::{Filter, Notebook};
 use crate::policy::{Approvals, Role, Sender};
@@ -160,6 +161,7 @@ impl Bench {
             Usage::new(None),
             None,
             bus,
+            &ProviderMessages,
         );
         let agent = Agent::new(
             settings.agent,

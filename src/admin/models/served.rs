@@ -6,6 +6,7 @@ use crate::base::message::Outcome;
 use crate::config::{ConfigError, Document, Home};
 use crate::daemon::Failure;
 use crate::daemon::settings::Settings;
+use crate::messages::providers::ProviderMessages;
 use crate::providers::{ProviderSettings, proper_name};
 
 /// A provider from the catalogue with its defaults, so that its models can be listed before it is in the config.
@@ -47,7 +48,7 @@ pub fn served(home: &Home, name: Option<&str>) -> Result<Outcome, Failure> {
     let mut ok = true;
     for provider in &providers {
         let id = &provider.id;
-        match provider.list_models() {
+        match provider.list_models(&ProviderMessages) {
             Ok(models) if models.is_empty() => lines.push(format!("{id} lists no model")),
             Ok(models) => {
                 for model in models {

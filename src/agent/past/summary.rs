@@ -7,6 +7,7 @@ use crate::base::cancel::Cancel;
 use crate::base::clock::Moment;
 use crate::base::message::{Message, Progress};
 use crate::base::text::{one_line, shorten};
+use crate::messages::Words;
 use crate::net::http::HttpError;
 use crate::policy::Sender;
 use crate::providers::{Prompt, Provider, ProviderError, Requester};
@@ -181,7 +182,11 @@ impl Agent {
             Err(fault @ ProviderError::Http(HttpError::TimedOut | HttpError::Cancelled)) => {
                 return Err(fault);
             }
-            Err(fault) => log::warn!("{}: no summary was written: {fault}", model.name()),
+            Err(fault) => log::warn!(
+                "{}: no summary was written: {}",
+                model.name(),
+                fault.words()
+            ),
             Ok(Some((summary, last))) => {
                 backdrop.fold(last, summary.clone(), self.settings().max_history);
                 self.save(sender, &marks, Some((summary, last)));

@@ -7,6 +7,7 @@ use crate::agent::truth;
 use crate::base::text::one_line;
 use crate::devices::Device;
 use crate::language::{Trust, Understanding};
+use crate::messages::Words;
 use crate::providers::ChainError;
 use crate::tools::Receipt;
 
@@ -144,7 +145,7 @@ impl<'a> Turn<'a> {
             (false, false) => "That needs a model, and none answered.",
         };
         let mut text = faults.iter().fold(opening.to_string(), |text, fault| {
-            format!("{text}\n  {fault}")
+            format!("{text}\n  {}", fault.words())
         });
         if self.agent.settings().direct {
             text += &format!(

@@ -2,66 +2,68 @@
 
 use std::sync::Mutex;
 
-use super::outage::Outage;
-use super::{ProviderError, ProviderSettings};
 use crate::base::clock::Moment;
 use crate::base::sync::lock;
 use crate::config::Secret;
+use crate::providers::ProviderError;
+use crate::providers::outage::Outage;
+use crate::providers::runtime::ProviderRuntime;
 
 #[derive(Default)]
 struct State {
     current: usize,
-    /// By the key's place.
-    rests: Vec<Option<Outage>>,
+    /// One for each key, in the config's order.
+    cooldowns: Vec<Option<Outage>>,
 }
 
-/// One for each model, as that is how vendors count their limits.
+/// Which of a provider's keys is in use, and which are cooling down. Each model has its own, because that is how
+/// vendors count their limits.
 #[derive(Default)]
-pub struct Rotation(Mutex<State>);
+pub struct KeyRotation(Mutex<State>);
 
-type Attempt<'a> = &'a mut dyn FnMut(Option<&Secret>) -> Result<(), ProviderError>;
+type KeyAttempt<'a> = &'a mut dyn FnMut(Option<&Secret>) -> Result<(), ProviderError>;
 
 impl State {
     /// The key that is free first, and what it waits for.
     fn soonest(&self) -> Option<(usize, &Outage)> {
-        self.rests
+        self.cooldowns
             .iter()
             .enumerate()
-            .filter_map(|(at, rest)| Some((at, rest.as_ref()?)))
+            .filter_map(|(index, cooldown)| Some((index, cooldown.as_ref()?)))
             .min_by_key(|it| it.1.until)
     }
 
-    /// The keys that are not resting, from the current one on; if all are, the one that is free first.
+    /// The keys that are not cooling down, from the current one on. If all of them are, the one that is free first.
     fn order(&self, now: Moment) -> Vec<usize> {
-        let is_free =
-            |at: &usize| !matches!(self.rests.get(*at), Some(Some(rest)) if now < rest.until);
-        let free: Vec<usize> = (self.current..self.rests.len())
+        let is_free = |index: &usize| !matches!(self.cooldowns.get(*index), Some(Some(cooldown)) if now < cooldown.until);
+        let free: Vec<usize> = (self.current..self.cooldowns.len())
             .chain(0..self.current)
             .filter(is_free)
             .collect();
         if free.is_empty() {
-            self.soonest().map(|(at, _)| at).into_iter().collect()
+            self.soonest().map(|(index, _)| index).into_iter().collect()
         } else {
             free
         }
     }
 }
 
-impl Rotation {
+impl KeyRotation {
     /// Runs `attempt` with one key after another, for as long as the fault is the key's.
-    pub fn run(&self, settings: &ProviderSettings, attempt: Attempt) -> Result<(), ProviderError> {
+    pub fn run(&self, runtime: &ProviderRuntime, attempt: KeyAttempt) -> Result<(), ProviderError> {
+        let settings = &runtime.settings;
         let keys = &settings.keys;
         if keys.len() < 2 {
             return attempt(keys.first());
         }
         let order = {
             let mut state = lock(&self.0);
-            state.rests.resize(keys.len(), None);
+            state.cooldowns.resize(keys.len(), None);
             state.order(Moment::now())
         };
         let mut result = Ok(());
-        for at in order {
-            result = attempt(keys.get(at));
+        for index in order {
+            result = attempt(keys.get(index));
             let mut state = lock(&self.0);
             match &result {
                 Err(
@@ -70,18 +72,21 @@ impl Rotation {
                     | ProviderError::KeyRefused(_)),
                 ) => {
                     log::warn!(
-                        "{}, with key {} of {}: {fault}",
+                        "{}, with key {} of {}: {}",
                         settings.id,
-                        at + 1,
-                        keys.len()
+                        index + 1,
+                        keys.len(),
+                        runtime.wording.error(fault)
                     );
-                    if let Some(rest) = state.rests.get_mut(at) {
-                        *rest = Outage::after(fault, None, settings.cooldown, Moment::now());
+                    if let Some(cooldown) = state.cooldowns.get_mut(index) {
+                        *cooldown = Outage::after(fault, None, settings.cooldown, Moment::now());
                     }
                 }
                 _ => {
-                    state.current = at;
-                    state.rests.get_mut(at).map(Option::take);
+                    state.current = index;
+                    if let Some(cooldown) = state.cooldowns.get_mut(index) {
+                        *cooldown = None;
+                    }
                     return result;
                 }
             }
@@ -98,7 +103,7 @@ impl Rotation {
             )) => Err(ProviderError::RateLimited {
                 wait: Some(until.since(Moment::now())),
             }),
-            Some((_, rest)) => Err(rest.error.clone()),
+            Some((_, cooldown)) => Err(cooldown.error.clone()),
             None => result,
         }
     }

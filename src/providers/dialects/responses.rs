@@ -1,14 +1,17 @@
-//! OpenAI's Responses format, in which alone some of its models take tools.
+//! OpenAI's Responses format. Some of its models take tools in no other.
+//!
+//! The vendor is asked to store nothing. So each request carries the whole conversation, and a model's reasoning
+//! travels with its calls, encrypted.
 //!
 //! The vendor is asked to store nothing. So each request carries the whole conversation, and a model's reasoning travels
 //! with its calls, encrypted.
 
 use serde_json::{Value as Json, json};
 
-use super::ProviderError;
-use super::dialect::{Answer, Ask, Format, PartialCall, items, kept, merge};
+use super::{ChatRequest, Format, PartialCall, StreamedAnswer, items, kept, merge};
 use crate::base::message::{Message, ToolSpec};
 use crate::base::text::quoted;
+use crate::providers::ProviderError;
 
 pub const ENDPOINT: &str = "/responses";
 /// What is kept of an answer with calls: its items in order, without the text and arguments that are saved anyway.
@@ -16,6 +19,7 @@ const OUTPUT: &str = "output";
 /// A lower limit is refused.
 const FEWEST_TOKENS: usize = 16;
 
+/// The format of requests to `/responses`. It has no dialect of its own: OpenAI's and Azure's give its address.
 pub struct Responses;
 
 /// An earlier answer as input items. Reasoning must be followed by the item that followed it, under that item's id.
@@ -54,7 +58,7 @@ fn encode_answer(message: &Message) -> Vec<Json> {
 }
 
 /// Takes a finished item. One that has only begun may have half of its arguments or of its encrypted reasoning.
-fn decode_item(item: &Json, answer: &mut Answer) {
+fn decode_item(item: &Json, answer: &mut StreamedAnswer) {
     match item["type"].as_str() {
         Some("function_call") => {
             let [name, arguments] =
@@ -81,13 +85,13 @@ fn decode_item(item: &Json, answer: &mut Answer) {
 }
 
 /// An answer may have several messages, such as a remark before a call and one after it.
-fn begin_item(item: &Json, answer: &mut Answer) {
+fn begin_item(item: &Json, answer: &mut StreamedAnswer) {
     if item["type"] == "message" && !answer.text.is_empty() {
         answer.text.push('\n');
     }
 }
 
-fn decode_end(response: &Json, answer: &mut Answer) {
+fn decode_end(response: &Json, answer: &mut StreamedAnswer) {
     answer.finished = true;
     let usage = &response["usage"];
     let [input, cached, output] = [
@@ -119,7 +123,7 @@ fn decode_end(response: &Json, answer: &mut Answer) {
 }
 
 impl Format for Responses {
-    fn encode(&self, ask: &Ask) -> Json {
+    fn encode(&self, request: &ChatRequest) -> Json {
         let encode_message = |message: &Message| match message {
             Message::User(text) => {
                 vec![json!({"type": "message", "role": "user", "content": text})]
@@ -129,22 +133,22 @@ impl Format for Responses {
                 vec![json!({"type": "function_call_output", "call_id": call_id, "output": text})]
             }
         };
-        let mut body = json!({"stream": true, "store": false, "max_output_tokens": ask.max_tokens.max(FEWEST_TOKENS)});
-        body["input"] = ask.messages.iter().flat_map(encode_message).collect();
-        if let Some(model) = ask.model {
+        let mut body = json!({"stream": true, "store": false, "max_output_tokens": request.max_tokens.max(FEWEST_TOKENS)});
+        body["input"] = request.messages.iter().flat_map(encode_message).collect();
+        if let Some(model) = request.model {
             body["model"] = model.into();
         }
-        if !ask.system.trim().is_empty() {
-            body["instructions"] = ask.system.into();
+        if !request.system.trim().is_empty() {
+            body["instructions"] = request.system.into();
         }
-        if let Some(temperature) = ask.temperature {
+        if let Some(temperature) = request.temperature {
             body["temperature"] = temperature.into();
         }
-        if !ask.tools.is_empty() {
+        if !request.tools.is_empty() {
             // Strict is the default here, and would make the model fill in every optional argument.
             let tool = |tool: &ToolSpec| json!({"type": "function", "name": tool.name, "description": tool.description, "parameters": tool.parameters, "strict": false});
-            body["tools"] = ask.tools.iter().map(tool).collect();
-            if ask.extras {
+            body["tools"] = request.tools.iter().map(tool).collect();
+            if request.extras {
                 body["include"] = json!(["reasoning.encrypted_content"]);
             }
         }
@@ -157,7 +161,7 @@ impl Format for Responses {
         }
     }
 
-    fn decode(&self, event: &Json, answer: &mut Answer) {
+    fn decode(&self, event: &Json, answer: &mut StreamedAnswer) {
         match event["type"].as_str() {
             Some("response.output_text.delta" | "response.refusal.delta") => {
                 answer.text += event["delta"].as_str().unwrap_or_default();

@@ -5,46 +5,49 @@
 
 use std::time::Duration;
 
-use super::retelling::Retold;
-use super::settings::MAX_TOKENS_FIELDS;
-use super::{BYTES_PER_TOKEN, ProviderError, ProviderSettings};
+use super::retelling::CallsAsText;
 use crate::base::clock::Moment;
+use crate::providers::settings::MAX_TOKENS_FIELDS;
+use crate::providers::{BYTES_PER_TOKEN, ProviderError, ProviderSettings};
 
 /// For a model whose context is not known.
 const DEFAULT_ROOM: usize = 256 * 1024;
-const HEEDED_FOR: Duration = Duration::from_secs(3600);
+const LESSON_LIFETIME: Duration = Duration::from_secs(3600);
 
+/// How requests to one model must be written, as far as its server's refusals have shown.
 #[derive(Clone, Copy)]
-pub struct Learnt {
+pub struct LearntQuirks {
     pub max_tokens_field: &'static str,
+    /// False once it has shown that it calls tools only with its reasoning turned off.
     pub thinking: bool,
     /// How many of the catalogue's ways to limit thinking it has refused.
     pub refused_limits: usize,
     /// It takes `stream_options`, cache marks and encrypted reasoning.
-    pub adorned: bool,
+    pub takes_extras: bool,
+    /// Whether it takes a temperature.
     pub temperature: bool,
-    pub retold: Retold,
-    pub size: Size,
+    pub retold: CallsAsText,
+    pub size: ContextSize,
     toolless_until: Moment,
     wants_responses: bool,
     lacks_responses_until: Moment,
 }
 
-/// How much the model can read.
+/// How much prompt the model can read: what the config and the server say, and what overflows have shown.
 #[derive(Clone, Copy)]
-pub struct Size {
+pub struct ContextSize {
     /// In tokens, by the config.
     configured: Option<usize>,
     context: Option<usize>,
     bytes_per_token: f64,
     /// The most bytes to send, after an overflow that its figures did not explain.
     room: usize,
-    /// The two estimates above count until then. They are kept for longer, so that the next overflow leads straight
-    /// back to a size that fits.
-    heeded_until: Moment,
+    /// `bytes_per_token` and `room` apply until then. They are remembered for longer, so that the next overflow leads
+    /// straight back to a size that fits.
+    valid_until: Moment,
 }
 
-impl Size {
+impl ContextSize {
     fn new(configured: Option<usize>) -> Self {
         let (bytes_per_token, room) = (BYTES_PER_TOKEN, DEFAULT_ROOM);
         Self {
@@ -52,12 +55,13 @@ impl Size {
             context: configured,
             bytes_per_token,
             room,
-            heeded_until: Moment::BOOT,
+            valid_until: Moment::BOOT,
         }
     }
 
+    /// A copy without the estimates, if they have lapsed by `now`.
     fn as_of(self, now: Moment) -> Self {
-        if now < self.heeded_until {
+        if now < self.valid_until {
             self
         } else {
             Self {
@@ -80,7 +84,7 @@ impl Size {
         })
     }
 
-    /// In bytes of prompt, with `max_tokens` left for the answer.
+    /// The bytes of prompt that fit, with `max_tokens` left for the answer.
     pub fn room_beside(&self, max_tokens: usize, now: Moment) -> usize {
         let Self {
             context,
@@ -94,8 +98,8 @@ impl Size {
         context.map_or(usize::MAX, in_context).min(room)
     }
 
-    /// The server has named its context, or has not.
-    pub fn hear_context(&mut self, context: Option<usize>) {
+    /// Takes the context's size in tokens, if the server has reported one. A smaller one in the config wins.
+    pub fn note_context(&mut self, context: Option<usize>) {
         self.context = context
             .into_iter()
             .chain(self.configured)
@@ -115,7 +119,7 @@ impl Size {
 
     /// A server that refuses nothing has counted `tokens` in `sent` bytes. Figures and some languages take more tokens
     /// than English does. A short prompt is no guide, being mostly the server's own framing.
-    pub fn hear_count(&mut self, sent: usize, tokens: usize, now: Moment) {
+    pub fn note_token_count(&mut self, sent: usize, tokens: usize, now: Moment) {
         if tokens > self.as_of(now).tokens(sent)
             && self.context.is_some_and(|context| tokens > context / 2)
         {
@@ -148,25 +152,25 @@ impl Size {
             }
             None => {}
         }
-        self.hear_context(context);
-        self.heeded_until = now + HEEDED_FOR;
+        self.note_context(context);
+        self.valid_until = now + LESSON_LIFETIME;
     }
 }
 
-impl Learnt {
+impl LearntQuirks {
     pub fn new(settings: &ProviderSettings) -> Self {
         Self {
             max_tokens_field: settings.max_tokens_field,
             thinking: true,
             refused_limits: 0,
-            adorned: true,
+            takes_extras: true,
             temperature: true,
             retold: if settings.entry.signed {
-                Retold::Foreign
+                CallsAsText::Foreign
             } else {
-                Retold::None
+                CallsAsText::None
             },
-            size: Size::new(settings.context),
+            size: ContextSize::new(settings.context),
             toolless_until: Moment::BOOT,
             wants_responses: settings.prefers_responses,
             lacks_responses_until: Moment::BOOT,
@@ -186,8 +190,8 @@ impl Learnt {
         now < self.lacks_responses_until
     }
 
-    /// Whether the next request will differ in a way that may cure `fault`, which came of `sent` bytes of prompt and
-    /// `most` tokens of answer. `again` says that this request has met its kind before.
+    /// Adapts to `fault`, and returns whether the request is now worth sending again. It had `sent` bytes of prompt,
+    /// and asked for `most` tokens of answer. `again` says that the same request has met this kind of fault before.
     pub fn learn(
         &mut self,
         fault: &ProviderError,
@@ -212,14 +216,15 @@ impl Learnt {
             } if !again => {}
             ProviderError::ToolsWhileThinking => self.thinking = again,
             ProviderError::WantsResponses(_) => {
-                (self.wants_responses, self.thinking) = (true, true)
+                self.wants_responses = true;
+                self.thinking = true;
             }
-            ProviderError::NoResponses(_) => self.lacks_responses_until = now + HEEDED_FOR,
+            ProviderError::NoResponses(_) => self.lacks_responses_until = now + LESSON_LIFETIME,
             ProviderError::FixedTemperature => self.temperature = false,
-            ProviderError::Unadorned(_) => self.adorned = false,
-            ProviderError::Unsigned(_) => self.retold = Retold::Stale,
+            ProviderError::RefusesExtras(_) => self.takes_extras = false,
+            ProviderError::Unsigned(_) => self.retold = CallsAsText::Stale,
             ProviderError::NoTools => {
-                self.toolless_until = now + HEEDED_FOR;
+                self.toolless_until = now + LESSON_LIFETIME;
                 return false;
             }
             _ => return false,
@@ -240,7 +245,7 @@ mod tests {
 
     #[test]
     fn one_odd_overflow_narrows_the_room_for_an_hour() {
-        let mut size = Size::new(None);
+        let mut size = ContextSize::new(None);
         size.overflowed(None, None, 6000, 2048, at(0));
         size.fitted(2900);
         assert_eq!(
@@ -255,7 +260,7 @@ mod tests {
 
     #[test]
     fn a_count_of_tokens_lapses_and_a_named_context_stays() {
-        let mut size = Size::new(None);
+        let mut size = ContextSize::new(None);
         size.overflowed(Some(4000), Some(8000), 8000, 1000, at(0));
         assert_eq!(
             [59, 60].map(|minute| size.room_beside(1000, at(minute))),
@@ -265,11 +270,11 @@ mod tests {
 
     #[test]
     fn a_count_that_shows_dense_text_narrows_the_room() {
-        let mut size = Size::new(Some(4000));
-        size.hear_count(100, 90, at(0));
-        size.hear_count(9000, 2100, at(0));
+        let mut size = ContextSize::new(Some(4000));
+        size.note_token_count(100, 90, at(0));
+        size.note_token_count(9000, 2100, at(0));
         assert_eq!(size.room_beside(1000, at(0)), 9000);
-        size.hear_count(6000, 3000, at(0));
+        size.note_token_count(6000, 3000, at(0));
         assert_eq!(size.room_beside(1000, at(0)), 6000);
     }
 
@@ -287,14 +292,14 @@ mod tests {
         ] {
             let document = crate::config::Document::parse("test", keys).unwrap();
             let learnt =
-                Learnt::new(&ProviderSettings::read(&document.root(), true, &home).unwrap());
+                LearntQuirks::new(&ProviderSettings::read(&document.root(), true, &home).unwrap());
             assert_eq!(learnt.uses_responses(at(0)), expected, "{keys}");
         }
     }
 
     #[test]
     fn a_true_limit_costs_one_refusal_an_hour() {
-        let (mut size, mut refusals) = (Size::new(None), Vec::new());
+        let (mut size, mut refusals) = (ContextSize::new(None), Vec::new());
         for minute in 0..200 {
             while let sent @ 10_001.. = size.room_beside(2048, at(minute)).min(100_000) {
                 size.overflowed(None, None, sent, 2048, at(minute));
@@ -312,8 +317,9 @@ mod tests {
             "name = 'custom'\nurl = 'http://127.0.0.1:1'\nmodel = 'm'",
         );
         let home = crate::config::Home::find(Some("/unused".into())).unwrap();
-        let mut learnt =
-            Learnt::new(&ProviderSettings::read(&document.unwrap().root(), true, &home).unwrap());
+        let mut learnt = LearntQuirks::new(
+            &ProviderSettings::read(&document.unwrap().root(), true, &home).unwrap(),
+        );
         assert!(!learnt.learn(&ProviderError::NoTools, 100, 2048, false, at(1)));
         assert_eq!(
             [60, 61].map(|minute| learnt.takes_tools(at(minute))),

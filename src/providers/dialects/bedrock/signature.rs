@@ -7,11 +7,12 @@ use crate::base::zone::Zone;
 use crate::config::Secret;
 use crate::net::address::escape;
 use crate::net::http::Request;
-use crate::providers::dialect::Headers;
+use crate::providers::dialects::Headers;
 
 const ALGORITHM: &str = "AWS4-HMAC-SHA256";
 
-pub struct Login {
+/// An AWS access key, with its session token if it is a temporary one.
+pub struct AwsCredentials {
     pub id: String,
     pub secret: Secret,
     pub token: Option<Secret>,
@@ -49,7 +50,7 @@ fn canonical(request: &Request, headers: &Headers, names: &str) -> String {
     )
 }
 
-impl Login {
+impl AwsCredentials {
     /// Adds the date, the token and the signature to `headers`: lower-case names, in order, before `x-amz-date`.
     pub fn sign(
         &self,
@@ -106,7 +107,7 @@ mod tests {
         headers: &[(&'static str, &str)],
     ) -> String {
         let secret = Secret::new("wJalrXUtnFEMI/K7MDENG+bPxRfiCYEXAMPLEKEY").unwrap();
-        let login = Login {
+        let credentials = AwsCredentials {
             id: "AKIDEXAMPLE".into(),
             secret,
             token: Secret::new(token),
@@ -115,7 +116,7 @@ mod tests {
             .iter()
             .map(|(name, value)| (*name, value.to_string()))
             .collect();
-        let signed = login.sign(
+        let signed = credentials.sign(
             "us-east-1",
             service,
             THEN,

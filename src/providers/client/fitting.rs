@@ -1,8 +1,8 @@
 //! Making a conversation fit to send: whole turns only, every call with its result, and roles that alternate.
 
-use super::Prompt;
 use crate::base::message::{Message, ToolSpec};
 use crate::base::text::{shorten, truncate};
+use crate::providers::Prompt;
 
 const UNANSWERED: &str =
     "The outcome is unknown: Pinward stopped before it was recorded. Do not repeat the call.";
@@ -25,24 +25,28 @@ pub fn size(messages: &[Message]) -> usize {
 }
 
 /// The tools to offer, and the bytes that they take with the system prompt. If all of them would leave a small model no
-/// place for a question and its answer, it gets the first, which matter most. The messages play no part in the choice, so
-/// the prefix stays the same from turn to turn.
+/// room for a question and its answer, it gets only the first ones, which matter most. The messages play no part in the
+/// choice, so the start of the prompt stays the same from turn to turn and can be cached.
 pub fn tools_that_fit<'a>(prompt: &Prompt<'a>, room: usize) -> (&'a [ToolSpec], usize) {
     let (mut tools, mut fixed) = (
         prompt.tools,
         prompt.system.len() + prompt.tools.iter().map(ToolSpec::size).sum::<usize>(),
     );
-    // Beyond `room` is the answer's share, which few answers use up.
+    // The context beyond `room` is set aside for the answer. Few answers use all of it, so a little of it may be taken.
     if fixed > room.saturating_add(room / 6) {
-        while let (true, [first @ .., last]) = (fixed > room - room / 8, tools) {
-            (tools, fixed) = (first, fixed - last.size());
+        while fixed > room - room / 8
+            && let [first @ .., last] = tools
+        {
+            tools = first;
+            fixed -= last.size();
         }
     }
     (tools, fixed)
 }
 
-/// The last turn is the current one. It is always kept, even if it alone is over `room` bytes.
-/// Opaque fields are kept only on the calls that `reader` itself made.
+/// The messages to send, within `room` bytes. Old results are shortened first, and then old turns are dropped. The last
+/// turn is the current one, and is kept even if it alone is too large. Opaque fields are kept only on the calls that
+/// the model `reader` made itself.
 pub fn prepare(messages: &[Message], room: usize, reader: &str) -> Vec<Message> {
     let starts_turn = |message: &Message| matches!(message, Message::User(_));
     let whole = messages
@@ -123,10 +127,9 @@ fn pair_up(turn: &[Message], reader: &str) -> Vec<Message> {
                     None => text.clone(),
                 };
                 let mut shown = calls.clone();
-                shown
-                    .iter_mut()
-                    .filter(|call| call.opaque["by"] != reader)
-                    .for_each(|call| drop(call.opaque.take()));
+                for call in shown.iter_mut().filter(|call| call.opaque["by"] != reader) {
+                    call.opaque = serde_json::Value::Null;
+                }
                 paired.push(Message::Assistant { text, calls: shown });
                 for call in calls {
                     let result = turn

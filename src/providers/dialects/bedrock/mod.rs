@@ -10,9 +10,9 @@ use std::sync::Arc;
 
 use serde_json::{Value as Json, json};
 
-use super::ProviderError;
-use super::dialect::{
-    Answer, Ask, Dialect, Format, Headers, PartialCall, append, by_role, items, kept,
+use super::{
+    ChatRequest, Dialect, Format, Headers, PartialCall, StreamedAnswer, append, by_role, items,
+    kept,
 };
 use crate::base::clock::unix_time;
 use crate::base::message::{Message, ToolSpec};
@@ -20,7 +20,8 @@ use crate::base::text::quoted;
 use crate::config::{ConfigError, Secret, Section};
 use crate::net::address::{Address, escape};
 use crate::net::http::Request;
-use signature::Login;
+use crate::providers::ProviderError;
+use signature::AwsCredentials;
 
 pub const IS_BUILT: bool = true;
 const RUNTIME: &str = "bedrock-runtime";
@@ -28,7 +29,7 @@ const REASONING: &str = "reasoningContent";
 
 struct Bedrock {
     region: String,
-    login: Option<Login>,
+    credentials: Option<AwsCredentials>,
 }
 
 fn variable(name: &str) -> Option<String> {
@@ -38,21 +39,21 @@ fn variable(name: &str) -> Option<String> {
         .filter(|value| !value.is_empty())
 }
 
-/// All from the config or all from the environment: the parts of two logins make none.
-fn read_login(keys: &Section) -> Result<Option<Login>, ConfigError> {
+/// They come all from the config or all from the environment, because parts of two sets would not work together.
+fn read_credentials(keys: &Section) -> Result<Option<AwsCredentials>, ConfigError> {
     let names = ["access_key_id", "secret_access_key", "session_token"];
     let in_config = names.iter().any(|name| keys.has(name));
-    let part = |name: &str| match in_config {
-        true => Ok(keys
-            .text(name)?
-            .map(|text| text.trim().to_string())
-            .filter(|text| !text.is_empty())),
-        false => Ok(variable(&format!("AWS_{}", name.to_uppercase()))),
+    let part = |name: &str| {
+        if !in_config {
+            return Ok(variable(&format!("AWS_{}", name.to_uppercase())));
+        }
+        let text = keys.text(name)?.map(str::trim);
+        Ok(text.filter(|text| !text.is_empty()).map(String::from))
     };
     let [id, secret, token]: [Result<_, ConfigError>; 3] = names.map(part);
     let [secret, token] = [secret?, token?].map(|text| Secret::new(&text?));
     match (id?, secret) {
-        (Some(id), Some(secret)) => Ok(Some(Login { id, secret, token })),
+        (Some(id), Some(secret)) => Ok(Some(AwsCredentials { id, secret, token })),
         (id, _) if in_config => {
             let missing = if id.is_none() {
                 "access_key_id"
@@ -98,7 +99,7 @@ pub fn read(keys: &Section) -> Result<(Arc<dyn Dialect>, String), ConfigError> {
     Ok((
         Arc::new(Bedrock {
             region,
-            login: read_login(keys)?,
+            credentials: read_credentials(keys)?,
         }),
         url,
     ))
@@ -131,7 +132,7 @@ fn blocks(message: &Message) -> Vec<Json> {
 }
 
 /// A block of reasoning is streamed as its text and its signature in pieces, or whole if it is redacted.
-fn keep_reasoning(index: Option<u64>, piece: &Json, answer: &mut Answer) {
+fn keep_reasoning(index: Option<u64>, piece: &Json, answer: &mut StreamedAnswer) {
     let Some(list) = answer.kept_list(REASONING, piece) else {
         return;
     };
@@ -160,7 +161,7 @@ impl Dialect for Bedrock {
         format!("{base}/model/{}/converse-stream", escape(model))
     }
 
-    /// On the control plane, which is another host.
+    /// The list is on Bedrock's control plane, which is another host.
     fn models(&self, address: &Address, base: &str) -> (Address, String) {
         let host = address
             .host
@@ -176,46 +177,46 @@ impl Dialect for Bedrock {
     }
 
     fn headers(&self, key: Option<&Secret>, address: &Address, request: &Request) -> Headers {
-        match (key, &self.login) {
+        match (key, &self.credentials) {
             (Some(key), _) => vec![("authorization", format!("Bearer {}", key.expose()))],
-            (None, Some(login)) => {
+            (None, Some(credentials)) => {
                 let port = address
                     .port
                     .map(|port| format!(":{port}"))
                     .unwrap_or_default();
                 let headers = vec![("host", format!("{}{port}", address.host))];
-                login.sign(&self.region, "bedrock", unix_time(), request, headers)
+                credentials.sign(&self.region, "bedrock", unix_time(), request, headers)
             }
             (None, None) => Vec::new(),
         }
     }
 
     fn has_login(&self) -> bool {
-        self.login.is_some()
+        self.credentials.is_some()
     }
 }
 
 impl Format for Bedrock {
-    fn encode(&self, ask: &Ask) -> Json {
-        let messages = by_role(ask.messages, ["user", "assistant"], "content", &blocks);
+    fn encode(&self, request: &ChatRequest) -> Json {
+        let messages = by_role(request.messages, ["user", "assistant"], "content", &blocks);
         let mut body =
-            json!({"messages": messages, "inferenceConfig": {"maxTokens": ask.max_tokens}});
-        if !ask.system.trim().is_empty() {
+            json!({"messages": messages, "inferenceConfig": {"maxTokens": request.max_tokens}});
+        if !request.system.trim().is_empty() {
             // Other families of models refuse a cache point.
-            let caches = ask.cache
-                && ask
+            let caches = request.cache
+                && request
                     .model
                     .is_some_and(|model| model.contains("claude") || model.contains("nova"));
             let point = caches.then(|| json!({"cachePoint": {"type": "default"}}));
-            body["system"] = [json!({"text": ask.system})]
+            body["system"] = [json!({"text": request.system})]
                 .into_iter()
                 .chain(point)
                 .collect();
         }
-        if let Some(temperature) = ask.temperature {
+        if let Some(temperature) = request.temperature {
             body["inferenceConfig"]["temperature"] = temperature.into();
         }
-        if !ask.tools.is_empty() {
+        if !request.tools.is_empty() {
             let tool = |tool: &ToolSpec| {
                 // An empty description is refused.
                 let description = if tool.description.is_empty() {
@@ -225,7 +226,7 @@ impl Format for Bedrock {
                 };
                 json!({"toolSpec": {"name": tool.name, "description": description, "inputSchema": {"json": tool.parameters}}})
             };
-            body["toolConfig"] = json!({"tools": ask.tools.iter().map(tool).collect::<Json>()});
+            body["toolConfig"] = json!({"tools": request.tools.iter().map(tool).collect::<Json>()});
         }
         body
     }
@@ -239,7 +240,7 @@ impl Format for Bedrock {
         Ok(frames::next(stream)?.map(|event| event.to_string()))
     }
 
-    fn decode(&self, event: &Json, answer: &mut Answer) {
+    fn decode(&self, event: &Json, answer: &mut StreamedAnswer) {
         let (start, more) = (&event["contentBlockStart"], &event["contentBlockDelta"]);
         if let Some(name) = start["start"]["toolUse"]["name"].as_str() {
             let index = start["contentBlockIndex"].as_u64();
@@ -258,7 +259,8 @@ impl Format for Bedrock {
             keep_reasoning(index, &delta[REASONING], answer);
         }
         if let Some(reason) = event["messageStop"]["stopReason"].as_str() {
-            (answer.finished, answer.awaits_count) = (true, true);
+            answer.finished = true;
+            answer.awaits_count = true;
             answer.out_of_tokens = matches!(reason, "max_tokens" | "model_context_window_exceeded");
             let message = format!("the model stopped for {}", quoted(reason));
             answer.fault = match reason {

@@ -6,7 +6,7 @@ use super::{is_wrapping_tag, tag, words_before_a_call};
 use crate::base::message::{Arguments, ToolSpec};
 use crate::base::text::json_text;
 use crate::providers::ProposedCall;
-use crate::providers::dialect::parse_arguments;
+use crate::providers::dialects::parse_arguments;
 
 /// What stands around calls, and between a name and its arguments, besides the wrapping tags.
 const WRAPPERS: &str = "```json ```xml ```tool_code ```tool_call ``` ` [TOOL_CALLS] [TOOL_CALL] [/TOOL_CALL] [ARGS] \
@@ -16,7 +16,7 @@ const WRAPPERS: &str = "```json ```xml ```tool_code ```tool_call ``` ` [TOOL_CAL
 const TAG_PREFIX: &str = "｜DSML｜";
 
 /// A call, and the text after it.
-type Read<'a> = Option<(ProposedCall, &'a str)>;
+type Parsed<'a> = Option<(ProposedCall, &'a str)>;
 
 /// The calls of an answer that holds nothing else.
 pub fn recover(text: &str, tools: &[ToolSpec]) -> Option<Vec<ProposedCall>> {
@@ -46,6 +46,7 @@ pub fn recover(text: &str, tools: &[ToolSpec]) -> Option<Vec<ProposedCall>> {
     (!is_in_list && !proposals.is_empty() && proposals.iter().all(offered)).then_some(proposals)
 }
 
+/// `text` without the wrappers and wrapping tags at its start.
 fn unwrapped(mut text: &str) -> &str {
     loop {
         text = text.trim_start();
@@ -80,7 +81,7 @@ fn json_prefix(text: &str) -> Option<(Json, &str)> {
 }
 
 /// `{"name": "device_set", "arguments": {...}}`
-fn from_json(text: &str) -> Read<'_> {
+fn from_json(text: &str) -> Parsed<'_> {
     let (call, after) = json_prefix(text)?;
     let call = call
         .get("function")
@@ -113,14 +114,15 @@ fn named_tag<'a>(text: &'a str, element: &str) -> Option<(&'a str, &'a str)> {
 
 /// Qwen's `<function=device_set><parameter=device>pump</parameter></function>`, the same with `<invoke name="...">`,
 /// and Llama's `<function=device_set>{...}</function>`.
-fn from_xml<'a>(text: &'a str, tools: &[ToolSpec]) -> Read<'a> {
+fn from_xml<'a>(text: &'a str, tools: &[ToolSpec]) -> Parsed<'a> {
     let opened = |(element, end)| named_tag(text, element).map(|(name, rest)| (name, rest, end));
     let (name, mut rest, end) = [("function", "</function>"), ("invoke", "</invoke>")]
         .into_iter()
         .find_map(opened)?;
     let mut arguments = Arguments::new();
     if let Some((Json::Object(object), after)) = json_prefix(rest) {
-        (arguments, rest) = (object, after);
+        arguments = object;
+        rest = after;
     }
     while let Some((key, after)) = named_tag(rest, "parameter") {
         let (value, after) = after.split_once("</parameter>")?;
@@ -168,7 +170,7 @@ fn literal(text: &str) -> Option<Json> {
 }
 
 /// A tool's name, and then its arguments in parentheses, as JSON, or in GLM's `<arg_key>` and `<arg_value>` tags.
-fn from_name<'a>(text: &'a str, tools: &[ToolSpec]) -> Read<'a> {
+fn from_name<'a>(text: &'a str, tools: &[ToolSpec]) -> Parsed<'a> {
     let text = text.trim_start_matches("functions.");
     let end =
         text.find(|letter: char| !letter.is_ascii_alphanumeric() && !"_-".contains(letter))?;

@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use super::*;
-use crate::providers::dialect::Answer;
+use crate::providers::dialects::StreamedAnswer;
 
 const CALL: &str = r#"{"name": "device_set", "parameters": {"device": "lamp", "value": 30}}"#;
 const ARGUMENTS: &str = r#"{"device": "lamp", "value": 30}"#;
@@ -63,9 +63,9 @@ fn forms() -> Vec<String> {
 
 /// The words and the calls of an answer. No draft on the way to it may have shown more than those words.
 fn streamed(text: &str) -> (String, Vec<ProposedCall>) {
-    let answer = |text: &str| Answer {
+    let answer = |text: &str| StreamedAnswer {
         text: text.into(),
-        ..Answer::default()
+        ..StreamedAnswer::default()
     };
     let completion = answer(text).complete(&tools(), "m");
     for start in (0..=text.len()).filter_map(|end| text.get(..end)) {

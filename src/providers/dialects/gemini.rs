@@ -2,16 +2,19 @@
 
 use serde_json::{Value as Json, json};
 
-use super::ProviderError;
-use super::dialect::{Answer, Ask, Dialect, Format, Headers, PartialCall, by_role, items, kept};
+use super::{
+    ChatRequest, Dialect, Format, Headers, PartialCall, StreamedAnswer, by_role, items, kept,
+};
 use crate::base::message::{Message, ToolCall, ToolSpec};
 use crate::base::text::quoted;
 use crate::config::Secret;
 use crate::net::address::{Address, escape};
 use crate::net::http::Request;
+use crate::providers::ProviderError;
 
 const SIGNATURE: &str = "thoughtSignature";
 
+/// Google's Gemini API.
 pub struct Gemini;
 
 fn copy(from: &Json, name: &str, to: &mut Json) {
@@ -87,27 +90,27 @@ impl Dialect for Gemini {
 }
 
 impl Format for Gemini {
-    fn encode(&self, ask: &Ask) -> Json {
-        let mut body = json!({"generationConfig": {"maxOutputTokens": ask.max_tokens}});
-        body["contents"] = by_role(ask.messages, ["user", "model"], "parts", &|message| {
-            parts(message, ask.messages)
+    fn encode(&self, request: &ChatRequest) -> Json {
+        let mut body = json!({"generationConfig": {"maxOutputTokens": request.max_tokens}});
+        body["contents"] = by_role(request.messages, ["user", "model"], "parts", &|message| {
+            parts(message, request.messages)
         });
-        if !ask.system.trim().is_empty() {
-            body["systemInstruction"] = json!({"parts": [{"text": ask.system}]});
+        if !request.system.trim().is_empty() {
+            body["systemInstruction"] = json!({"parts": [{"text": request.system}]});
         }
-        if let Some(temperature) = ask.temperature {
+        if let Some(temperature) = request.temperature {
             body["generationConfig"]["temperature"] = temperature.into();
         }
-        if !ask.tools.is_empty() {
+        if !request.tools.is_empty() {
             // `parameters` takes only a part of JSON Schema, and refuses the rest.
             let tool = |tool: &ToolSpec| json!({"name": tool.name, "description": tool.description, "parametersJsonSchema": tool.parameters});
             body["tools"] =
-                json!([{"functionDeclarations": ask.tools.iter().map(tool).collect::<Json>()}]);
+                json!([{"functionDeclarations": request.tools.iter().map(tool).collect::<Json>()}]);
         }
         body
     }
 
-    fn decode(&self, event: &Json, answer: &mut Answer) {
+    fn decode(&self, event: &Json, answer: &mut StreamedAnswer) {
         let candidate = &event["candidates"][0];
         for part in items(&candidate["content"]["parts"]) {
             let (function, signature) = (&part["functionCall"], &part[SIGNATURE]);
@@ -149,7 +152,8 @@ impl Format for Gemini {
         else {
             return;
         };
-        (answer.finished, answer.out_of_tokens) = (true, reason == "MAX_TOKENS");
+        answer.finished = true;
+        answer.out_of_tokens = reason == "MAX_TOKENS";
         let message = format!("the model stopped for {}", quoted(reason));
         answer.fault = match reason {
             "STOP" | "MAX_TOKENS" => None,

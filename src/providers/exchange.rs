@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use serde_json::Value as Json;
 
-use super::dialect::{Answer, Format};
+use super::dialects::responses;
+use super::dialects::{Format, StreamedAnswer};
 use super::refusal::fault_in;
-use super::{Prompt, ProviderError, ProviderSettings, Requester, responses};
+use super::{Malformation, Prompt, ProviderError, ProviderSettings, Requester};
 use crate::base::cancel::Cancel;
 use crate::base::clock::Moment;
 use crate::base::json::parse_json;
@@ -17,23 +18,23 @@ use crate::net::http::{HttpError, Request, Response};
 
 const LARGEST_JSON: u64 = 1024 * 1024;
 
-/// A body that times out unless it gets somewhere. Keep-alives, and an event that never ends, are bytes and so no
-/// silence to the connection, but they are no answer either.
-struct Paced<'a> {
+/// A response's body that times out at `until`, which its user moves on after each real event. The connection's own
+/// timeout is not enough, because keep-alives and an event that never ends keep bytes coming.
+struct DeadlineReader<'a> {
     body: &'a mut dyn BufRead,
     until: Moment,
 }
 
-impl<'a> Paced<'a> {
-    fn new(body: &'a mut dyn BufRead, patience: Duration) -> Self {
+impl<'a> DeadlineReader<'a> {
+    fn new(body: &'a mut dyn BufRead, timeout: Duration) -> Self {
         Self {
             body,
-            until: Moment::now() + patience,
+            until: Moment::now() + timeout,
         }
     }
 }
 
-impl BufRead for Paced<'_> {
+impl BufRead for DeadlineReader<'_> {
     fn fill_buf(&mut self) -> io::Result<&[u8]> {
         if Moment::now() > self.until {
             Err(io::ErrorKind::TimedOut.into())
@@ -47,7 +48,7 @@ impl BufRead for Paced<'_> {
     }
 }
 
-impl Read for Paced<'_> {
+impl Read for DeadlineReader<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.fill_buf()?
             .read(buffer)
@@ -55,7 +56,7 @@ impl Read for Paced<'_> {
     }
 }
 
-/// `read` is given the response if that is a success.
+/// Sends one request: a POST if there is a `body`. `read` is given the response if its status is 200.
 pub fn exchange(
     settings: &ProviderSettings,
     key: Option<&Secret>,
@@ -111,23 +112,24 @@ pub fn exchange(
         },
     );
     if let (Some(lease), Err(ProviderError::Http(HttpError::TimedOut))) = (&lease, &result) {
-        lease.doubt();
+        lease.report_timeout();
     }
     result
 }
 
-/// After a fault, `answer` holds what had come.
+/// Reads a response into `answer`, and sends drafts to the requester on the way. After a fault, `answer` holds what had
+/// come.
 pub fn receive(
     format: &dyn Format,
-    patience: Duration,
+    timeout: Duration,
     key: Option<&Secret>,
     response: &mut Response,
     prompt: &Prompt,
     requester: Requester,
-    answer: &mut Answer,
+    answer: &mut StreamedAnswer,
 ) -> Result<(), ProviderError> {
     let retry_after = response.retry_after.take();
-    let absorb = |text: &str, answer: &mut Answer| {
+    let absorb = |text: &str, answer: &mut StreamedAnswer| {
         let event = parse(text)?;
         if fault_in(&event).is_some() {
             return Err(ProviderError::from_answer(
@@ -139,12 +141,12 @@ pub fn receive(
         }
         format.decode(&event, answer);
         if answer.is_too_large() {
-            Err(ProviderError::Malformed("an answer with no end".into()))
+            Err(ProviderError::Malformed(Malformation::Endless))
         } else {
             Ok(())
         }
     };
-    let mut body = Paced::new(response.body, patience);
+    let mut body = DeadlineReader::new(response.body, timeout);
     while body
         .fill_buf()?
         .first()
@@ -157,11 +159,11 @@ pub fn receive(
         .first()
         .is_some_and(|first| format.is_stream(*first))
     {
-        absorb(&read_text(body.body, patience)?, answer)?;
+        absorb(&read_text(body.body, timeout)?, answer)?;
         return if answer.finished {
             Ok(())
         } else {
-            Err(ProviderError::Malformed("JSON with no answer in it".into()))
+            Err(ProviderError::Malformed(Malformation::NoAnswer))
         };
     }
     let mut drafted = 0;
@@ -170,7 +172,7 @@ pub fn receive(
             Some("[DONE]") => return Ok(()),
             Some(data) if data.is_empty() || data.len() < 32 && data.contains("\"ping\"") => {}
             Some(data) => {
-                body.until = Moment::now() + patience;
+                body.until = Moment::now() + timeout;
                 absorb(data, answer)?;
             }
             None => return Err(HttpError::Broken("the answer ended early".into()).into()),
@@ -182,10 +184,10 @@ pub fn receive(
         }
     }
     // The answer is whole. Whatever happens now, only its count is taken, or lost.
-    let mut tail = Answer {
+    let mut tail = StreamedAnswer {
         awaits_count: answer.awaits_count,
         tokens: answer.tokens,
-        ..Answer::default()
+        ..StreamedAnswer::default()
     };
     while tail.awaits_count
         && let Ok(Some(data)) = format.next_event(&mut body)
@@ -195,9 +197,9 @@ pub fn receive(
     Ok(())
 }
 
-pub fn read_text(body: &mut dyn BufRead, patience: Duration) -> Result<String, ProviderError> {
+pub fn read_text(body: &mut dyn BufRead, timeout: Duration) -> Result<String, ProviderError> {
     let mut bytes = Vec::new();
-    Paced::new(body, patience)
+    DeadlineReader::new(body, timeout)
         .take(LARGEST_JSON)
         .read_to_end(&mut bytes)?;
     Ok(String::from_utf8_lossy(&bytes).into())
@@ -205,9 +207,9 @@ pub fn read_text(body: &mut dyn BufRead, patience: Duration) -> Result<String, P
 
 pub fn parse(text: &str) -> Result<Json, ProviderError> {
     let what = if text.trim_start().starts_with('<') {
-        "a web page in place of an answer"
+        Malformation::WebPage
     } else {
-        "something that is not JSON"
+        Malformation::NotJson
     };
-    parse_json(text.as_bytes()).map_err(|_| ProviderError::Malformed(what.into()))
+    parse_json(text.as_bytes()).map_err(|_| ProviderError::Malformed(what))
 }

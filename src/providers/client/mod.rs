@@ -1,23 +1,30 @@
 //! One model at the end of an HTTP connection, in any dialect.
 
+mod fitting;
+mod keys;
+mod learnt;
+mod llamacpp;
+mod retelling;
+pub mod truncating;
+
 use std::sync::{Arc, Mutex, OnceLock};
 
 use serde_json::Value as Json;
 
-use super::cutting::{CuttingServer, USUAL_CONTEXT};
-use super::dialect::{Answer, Ask, Format};
-use super::keys::Rotation;
-use super::learnt::Learnt;
-use super::responses::Responses;
-use super::retelling::{Retold, retell};
-use super::site::Site;
-use super::wire::{self, parse, read_text};
+use self::keys::KeyRotation;
+use self::learnt::LearntQuirks;
+use self::retelling::{CallsAsText, retell};
+use self::truncating::{TruncatingServer, USUAL_CONTEXT};
+use super::dialects::responses::Responses;
+use super::dialects::{ChatRequest, Format, StreamedAnswer};
+use super::exchange::{self, parse, read_text};
+use super::runtime::ProviderRuntime;
 use super::{
-    Completion, Prompt, Provider, ProviderError, ProviderSettings, Requester, history, llamacpp,
+    Completion, Prompt, Provider, ProviderError, ProviderNotice, ProviderSettings, Requester,
 };
 use crate::base::cancel::Cancel;
 use crate::base::clock::Moment;
-use crate::base::message::{Message, Progress};
+use crate::base::message::Message;
 use crate::base::sync::lock;
 
 const OUT_OF_TOKENS: ProviderError = ProviderError::Empty {
@@ -33,50 +40,53 @@ struct Encoded<'a> {
     sent: usize,
 }
 
-pub struct Remote {
-    site: Arc<Site>,
-    pub(super) model: Option<String>,
-    /// Marks the calls that it makes: a signature is good for one model of one vendor.
+/// The [`Provider`] for one model on one server. It fits each prompt to the model, and when the server refuses a
+/// request for a reason that can be mended, it sends a mended one.
+pub struct ModelClient {
+    runtime: Arc<ProviderRuntime>,
+    pub model: Option<String>,
+    /// Identifies this model in the calls that it makes, because a call's signature is good for one model of one
+    /// vendor.
     author: String,
-    cutter: OnceLock<CuttingServer>,
-    /// The context that the `cutter` last named.
-    told_context: Mutex<Option<usize>>,
-    keys: Rotation,
-    learnt: Mutex<Learnt>,
+    truncating_server: OnceLock<TruncatingServer>,
+    /// The size of the context that the truncating server last reported.
+    reported_context: Mutex<Option<usize>>,
+    keys: KeyRotation,
+    learnt: Mutex<LearntQuirks>,
 }
 
-impl Remote {
-    pub fn new(site: Arc<Site>, model: Option<&str>) -> Self {
-        let settings = &site.settings;
-        let learnt = Learnt::new(settings);
+impl ModelClient {
+    pub fn new(runtime: Arc<ProviderRuntime>, model: Option<&str>) -> Self {
+        let settings = &runtime.settings;
+        let learnt = LearntQuirks::new(settings);
         let author = format!(
             "{} {} {}",
             settings.name,
             settings.server.address,
             model.unwrap_or_default()
         );
-        let cutter = CuttingServer::find(
+        let truncating_server = TruncatingServer::find(
             &settings.name,
             &settings.server.address,
             model.unwrap_or_default(),
         );
         Self {
-            site,
+            runtime,
             model: model.map(String::from),
             author,
-            cutter: cutter.map(OnceLock::from).unwrap_or_default(),
-            told_context: Mutex::default(),
-            keys: Rotation::default(),
+            truncating_server: truncating_server.map(OnceLock::from).unwrap_or_default(),
+            reported_context: Mutex::default(),
+            keys: KeyRotation::default(),
             learnt: Mutex::new(learnt),
         }
     }
 
-    pub(super) fn settings(&self) -> &ProviderSettings {
-        &self.site.settings
+    pub fn settings(&self) -> &ProviderSettings {
+        &self.runtime.settings
     }
 
     /// A page of the server's own API, which lies beside `/v1`. With a `body`, it is a POST.
-    pub(super) fn own_page(
+    pub fn native_api(
         &self,
         path: &str,
         body: Option<&str>,
@@ -84,21 +94,22 @@ impl Remote {
     ) -> Result<Json, ProviderError> {
         let (settings, mut page) = (self.settings(), Json::Null);
         let path = format!("{}{path}", settings.base.trim_end_matches("/v1"));
-        self.keys.run(settings, &mut |key| {
-            wire::exchange(settings, key, &path, body, cancel, &mut |response| {
-                parse(&read_text(response.body, settings.server.timeout)?).map(|found| page = found)
+        self.keys.run(&self.runtime, &mut |key| {
+            exchange::exchange(settings, key, &path, body, cancel, &mut |response| {
+                page = parse(&read_text(response.body, settings.server.timeout)?)?;
+                Ok(())
             })
         })?;
         Ok(page)
     }
 
     /// Whether the server answers at all. It spends no tokens.
-    pub(super) fn is_reachable(&self) -> bool {
+    pub fn is_reachable(&self) -> bool {
         let settings = self.settings();
         let (_, path) = settings
             .dialect
             .models(&settings.server.address, &settings.base);
-        let answer = wire::exchange(
+        let answer = exchange::exchange(
             settings,
             settings.keys.first(),
             &path,
@@ -109,7 +120,7 @@ impl Remote {
         !matches!(answer, Err(ProviderError::Http(_)))
     }
 
-    /// `cured` are the faults of this request so far.
+    /// Writes the request for `prompt`. `cured` lists the faults that earlier tries of it have met.
     fn encode(
         &self,
         prompt: &Prompt,
@@ -121,12 +132,12 @@ impl Remote {
             .map_or(settings.max_tokens, |most| most.min(settings.max_tokens));
         let now = Moment::now();
         let room = learnt.size.room_beside(max_tokens, now);
-        let (tools, fixed) = history::tools_that_fit(prompt, room);
+        let (tools, fixed) = fitting::tools_that_fit(prompt, room);
         let mut messages =
-            history::prepare(prompt.messages, room.saturating_sub(fixed), &self.author);
-        if self.cutter.get().is_some() {
-            let excess = (fixed + history::size(&messages)).saturating_sub(room);
-            history::shorten_results(&mut messages, excess);
+            fitting::prepare(prompt.messages, room.saturating_sub(fixed), &self.author);
+        if self.truncating_server.get().is_some() {
+            let excess = (fixed + fitting::size(&messages)).saturating_sub(room);
+            fitting::shorten_results(&mut messages, excess);
         }
         // Some vendors take no calls in a request that offers no tools.
         let all_retold = tools.is_empty()
@@ -136,13 +147,13 @@ impl Remote {
         let messages = retell(
             messages,
             if all_retold {
-                Retold::All
+                CallsAsText::All
             } else {
                 learnt.retold
             },
         );
-        let sent = fixed + history::size(&messages);
-        if self.cutter.get().is_some() && learnt.size.surely_overflows(sent, now) {
+        let sent = fixed + fitting::size(&messages);
+        if self.truncating_server.get().is_some() && learnt.size.surely_overflows(sent, now) {
             return Err(ProviderError::Overflow {
                 context: learnt.size.context(),
                 tokens: None,
@@ -156,7 +167,7 @@ impl Remote {
             Some(path) if learnt.uses_responses(now) => (&Responses, path),
             _ => (dialect, dialect.endpoint(&settings.base, model)),
         };
-        let mut body = format.encode(&Ask {
+        let mut body = format.encode(&ChatRequest {
             entry: &settings.entry,
             model: self.model.as_deref(),
             system: prompt.system,
@@ -166,8 +177,8 @@ impl Remote {
             max_tokens_field: learnt.max_tokens_field,
             temperature: prompt.temperature.filter(|_| learnt.temperature),
             // Writing to the cache costs more than not, and a request with a limit of its own is never followed up.
-            cache: settings.cache && learnt.adorned && prompt.max_tokens.is_none(),
-            extras: learnt.adorned && !settings.entry.no_options,
+            cache: settings.cache && learnt.takes_extras && prompt.max_tokens.is_none(),
+            extras: learnt.takes_extras && !settings.entry.no_options,
         });
         // OpenAI may store chat completions too, by a setting of the account.
         if settings.prefers_responses {
@@ -190,24 +201,25 @@ impl Remote {
         })
     }
 
-    /// One request, with as many keys as it takes. An answer that breaks off is paid for too.
+    /// Sends one request, with as many keys as it takes. Its tokens are counted even if the answer breaks off, because
+    /// the vendor charges for them.
     fn post(
         &self,
         request: &Encoded,
         prompt: &Prompt,
         requester: Requester,
-    ) -> Result<Answer, ProviderError> {
-        let (settings, mut answer) = (self.settings(), Answer::default());
-        self.keys.run(settings, &mut |key| {
-            answer = Answer::default();
-            let result = wire::exchange(
+    ) -> Result<StreamedAnswer, ProviderError> {
+        let (settings, mut answer) = (self.settings(), StreamedAnswer::default());
+        self.keys.run(&self.runtime, &mut |key| {
+            answer = StreamedAnswer::default();
+            let result = exchange::exchange(
                 settings,
                 key,
                 &request.path,
                 Some(&request.body),
                 requester.cancel,
                 &mut |response| {
-                    wire::receive(
+                    exchange::receive(
                         request.format,
                         settings.server.timeout,
                         key,
@@ -218,7 +230,7 @@ impl Remote {
                     )
                 },
             );
-            self.site.count(&answer, request.sent);
+            self.runtime.count(&answer, request.sent);
             result
         })?;
         if settings.entry.think_tags && answer.text.contains("</think>") {
@@ -229,35 +241,38 @@ impl Remote {
         answer.fault.take().map_or(Ok(answer), Err)
     }
 
-    /// Asking may load the model. One with no tools is sent little, and often nothing, so its server is not asked.
+    /// Asks a truncating server for the size of its context. Asking may load the model. A model with no tools is sent
+    /// little, and often nothing, so its server is not asked.
     fn learn_context(&self, has_tools: bool, requester: Requester) -> Result<(), ProviderError> {
-        if let Some(server) = self.cutter.get() {
-            let known = *lock(&self.told_context);
+        if let Some(server) = self.truncating_server.get() {
+            let known = *lock(&self.reported_context);
             let told = if has_tools {
                 server.context(self, known, requester)?
             } else {
                 None
             };
-            *lock(&self.told_context) = told;
+            *lock(&self.reported_context) = told;
             let size = &mut lock(&self.learnt).size;
-            size.hear_context(told.or(size.context()).or(Some(USUAL_CONTEXT)));
+            size.note_context(told.or(size.context()).or(Some(USUAL_CONTEXT)));
         }
         Ok(())
     }
 
-    /// An Ollama under another name and port is first known by its answer, which may be to a prompt that it has cut.
-    fn unless_cut(
+    /// Passes `answer` on, unless the server must have truncated its prompt. An Ollama under another name and port is
+    /// first recognised by its answer, so that first prompt was not fitted to its context.
+    fn unless_truncated(
         &self,
-        answer: Answer,
+        answer: StreamedAnswer,
         sent: usize,
         requester: Requester,
-    ) -> Result<Answer, ProviderError> {
+    ) -> Result<StreamedAnswer, ProviderError> {
         let (address, model) = (
             &self.settings().server.address,
             self.model.as_deref().unwrap_or_default(),
         );
-        let found = CuttingServer::find("ollama", address, model).filter(|_| answer.is_from_ollama);
-        if found.is_some_and(|server| self.cutter.set(server).is_ok()) {
+        let found =
+            TruncatingServer::find("ollama", address, model).filter(|_| answer.is_from_ollama);
+        if found.is_some_and(|server| self.truncating_server.set(server).is_ok()) {
             self.learn_context(true, requester)?;
             let size = lock(&self.learnt).size;
             if size.surely_overflows(sent, Moment::now()) {
@@ -273,14 +288,14 @@ impl Remote {
     /// What the model said to a prompt of `sent` bytes, unless that is nothing.
     fn take_answer(
         &self,
-        answer: Answer,
+        answer: StreamedAnswer,
         sent: usize,
         prompt: &Prompt,
     ) -> Result<Completion, ProviderError> {
         let mut learnt = lock(&self.learnt);
         learnt.size.fitted(sent);
-        if self.cutter.get().is_some() {
-            learnt.size.hear_count(
+        if self.truncating_server.get().is_some() {
+            learnt.size.note_token_count(
                 sent,
                 answer.tokens.input.try_into().unwrap_or(0),
                 Moment::now(),
@@ -290,7 +305,7 @@ impl Remote {
         let out_of_tokens = answer.out_of_tokens;
         let mut completion = answer.complete(prompt.tools, &self.author);
         if out_of_tokens && prompt.grammar.is_none() && !completion.text.is_empty() {
-            completion.text += " [cut off at the token limit]";
+            completion.text += &self.runtime.wording.notice(ProviderNotice::CutOff);
         }
         // After its tools have run, a model may well have nothing to add.
         let may_be_silent =
@@ -312,7 +327,8 @@ impl Remote {
             .thinking_limit(learnt.refused_limits)
             .is_some();
         if !is_left {
-            (learnt.refused_limits, learnt.thinking) = (0, true);
+            learnt.refused_limits = 0;
+            learnt.thinking = true;
         }
         is_left
     }
@@ -327,12 +343,14 @@ impl Remote {
         let mut previous = String::new();
         loop {
             let request = self.encode(prompt, &cured)?;
+            // If the cure has changed nothing in the request, sending it would only bring the same fault.
             if let Some(fault) = cured.pop_if(|_| request.body == previous) {
                 return Err(fault);
             }
             let answer =
                 llamacpp::once_loaded(self, requester, || self.post(&request, prompt, requester));
-            let answer = answer.and_then(|answer| self.unless_cut(answer, request.sent, requester));
+            let answer =
+                answer.and_then(|answer| self.unless_truncated(answer, request.sent, requester));
             let mut fault =
                 match answer.and_then(|answer| self.take_answer(answer, request.sent, prompt)) {
                     Ok(completion) => return Ok(completion),
@@ -371,11 +389,8 @@ impl Remote {
             }
             drop(learnt);
             if fault == OUT_OF_TOKENS {
-                let notice = format!(
-                    "{} ran out of its token budget while thinking; asking again with less",
-                    self.name()
-                );
-                (requester.progress)(Progress::Notice(notice));
+                self.runtime
+                    .notify(requester, ProviderNotice::ThinkingLess(self.name()));
             }
             cured.push(fault);
             previous = request.body;
@@ -383,7 +398,7 @@ impl Remote {
     }
 }
 
-impl Provider for Remote {
+impl Provider for ModelClient {
     fn name(&self) -> &str {
         &self.settings().name
     }
@@ -393,7 +408,7 @@ impl Provider for Remote {
         if self.settings().entry.llama_server {
             let properties =
                 llamacpp::once_loaded(self, requester, || llamacpp::properties(self, requester))?;
-            lock(&self.learnt).size.hear_context(properties.context);
+            lock(&self.learnt).size.note_context(properties.context);
             offered = properties.tools;
         }
         let learnt = *lock(&self.learnt);
@@ -406,11 +421,11 @@ impl Provider for Remote {
     }
 
     fn complete(&self, prompt: &Prompt, requester: Requester) -> Result<Completion, ProviderError> {
-        let _occupancy = self
+        let _turn = self
             .settings()
             .entry
             .serial
-            .then(|| self.site.take_turn(requester))
+            .then(|| self.runtime.wait_for_turn(requester))
             .transpose()?;
         self.negotiate(prompt, requester)
     }

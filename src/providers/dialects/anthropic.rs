@@ -2,8 +2,9 @@
 
 use serde_json::{Value as Json, json};
 
-use super::dialect::{
-    Answer, Ask, Dialect, Format, Headers, PartialCall, append, by_role, items, kept,
+use super::{
+    ChatRequest, Dialect, Format, Headers, PartialCall, StreamedAnswer, append, by_role, items,
+    kept,
 };
 use crate::base::message::{Message, ToolSpec};
 use crate::config::Secret;
@@ -12,6 +13,7 @@ use crate::net::http::Request;
 
 const THINKING: &str = "thinking";
 
+/// Anthropic's Messages API.
 pub struct Anthropic;
 
 fn blocks(message: &Message) -> Vec<Json> {
@@ -33,7 +35,7 @@ fn blocks(message: &Message) -> Vec<Json> {
 }
 
 /// Has the vendor cache all of the prompt up to the end of these blocks.
-fn mark(blocks: Option<&mut Json>) {
+fn mark_for_caching(blocks: Option<&mut Json>) {
     if let Some(last) = blocks
         .and_then(Json::as_array_mut)
         .and_then(|blocks| blocks.last_mut())
@@ -64,24 +66,26 @@ impl Dialect for Anthropic {
 }
 
 impl Format for Anthropic {
-    fn encode(&self, ask: &Ask) -> Json {
-        let mut body = json!({"model": ask.model, "max_tokens": ask.max_tokens, "stream": true});
-        body["messages"] = by_role(ask.messages, ["user", "assistant"], "content", &blocks);
-        if !ask.system.trim().is_empty() {
-            body["system"] = json!([{"type": "text", "text": ask.system}]);
+    fn encode(&self, request: &ChatRequest) -> Json {
+        let mut body =
+            json!({"model": request.model, "max_tokens": request.max_tokens, "stream": true});
+        body["messages"] = by_role(request.messages, ["user", "assistant"], "content", &blocks);
+        if !request.system.trim().is_empty() {
+            body["system"] = json!([{"type": "text", "text": request.system}]);
         }
-        if let Some(temperature) = ask.temperature {
+        if let Some(temperature) = request.temperature {
             body["temperature"] = temperature.into();
         }
-        if !ask.tools.is_empty() {
+        if !request.tools.is_empty() {
             let tool = |tool: &ToolSpec| json!({"name": tool.name, "description": tool.description, "input_schema": tool.parameters});
-            body["tools"] = ask.tools.iter().map(tool).collect();
+            body["tools"] = request.tools.iter().map(tool).collect();
         }
-        if ask.cache {
+        if request.cache {
             // The tools and the system text, which every conversation shares.
-            mark(body.get_mut("system"));
-            // The earlier turns, for the next turn; and all of it, for this turn's next step. The newest request is
-            // saved without its context, so a later turn matches only what is before it.
+            mark_for_caching(body.get_mut("system"));
+            // Two more marks: at the end of the earlier turns, which the next turn can reuse, and at the very end,
+            // which this turn's next step can. The newest request is stored without the context that was added to it,
+            // so a later turn matches only what comes before it.
             let turns = items(&body["messages"]);
             let newest = turns
                 .iter()
@@ -90,7 +94,7 @@ impl Format for Anthropic {
                 .into_iter()
                 .filter_map(|count| count.checked_sub(1))
             {
-                mark(
+                mark_for_caching(
                     body["messages"]
                         .get_mut(end)
                         .and_then(|turn| turn.get_mut("content")),
@@ -100,7 +104,7 @@ impl Format for Anthropic {
         body
     }
 
-    fn decode(&self, event: &Json, answer: &mut Answer) {
+    fn decode(&self, event: &Json, answer: &mut StreamedAnswer) {
         let (index, delta) = (event["index"].as_u64(), &event["delta"]);
         for block in items(&event["content"])
             .iter()
@@ -123,10 +127,9 @@ impl Format for Anthropic {
                     });
                 }
                 Some("thinking" | "redacted_thinking") => {
-                    answer
-                        .kept_list(THINKING, block)
-                        .into_iter()
-                        .for_each(|list| list.push(block.clone()));
+                    if let Some(list) = answer.kept_list(THINKING, block) {
+                        list.push(block.clone());
+                    }
                 }
                 _ => {}
             }

@@ -10,8 +10,8 @@ mod tests;
 
 use serde_json::Value as Json;
 
-use super::ProposedCall;
 use crate::base::message::ToolSpec;
+use crate::providers::ProposedCall;
 pub use find::{words_before_a_call, words_so_far};
 pub use read::recover;
 

@@ -2,23 +2,26 @@
 
 use serde_json::{Value as Json, json};
 
-use super::dialect::items;
-use super::remote::Remote;
-use super::{ProviderError, Requester};
+use super::ModelClient;
 use crate::net::address::Address;
+use crate::providers::dialects::items;
+use crate::providers::{ProviderError, Requester};
 
-/// In tokens: the default of both servers on a small machine, for when one does not tell.
+/// The context to assume, in tokens, when a server does not report its own. It is the default of both on a small
+/// machine.
 pub const USUAL_CONTEXT: usize = 4096;
 const OLLAMA_PORT: u16 = 11434;
 
+/// A kind of server that silently drops the part of a prompt that does not fit its context.
 #[derive(Clone, Copy, PartialEq)]
-pub enum CuttingServer {
+pub enum TruncatingServer {
     Ollama,
     LmStudio,
 }
 
-impl CuttingServer {
-    /// `name` is the catalogue's. The models that Ollama runs in its cloud have their whole context.
+impl TruncatingServer {
+    /// The kind of server behind a provider, by its `name` in the catalogue and its address. The models that Ollama
+    /// runs in its cloud have their whole context, so they do not count.
     pub fn find(name: &str, address: &Address, model: &str) -> Option<Self> {
         let is_in_cloud =
             address.host == "ollama.com" || model.ends_with(":cloud") || model.ends_with("-cloud");
@@ -34,17 +37,20 @@ impl CuttingServer {
     /// The context with which the model is loaded, in tokens. `known` is the last answer.
     pub fn context(
         self,
-        remote: &Remote,
+        client: &ModelClient,
         known: Option<usize>,
         requester: Requester,
     ) -> Result<Option<usize>, ProviderError> {
-        let model = remote.model.as_deref().unwrap_or_default();
+        let model = client.model.as_deref().unwrap_or_default();
         // A proxy in front of the server may pass on the chat routes alone.
-        let ask =
-            |page: &str, body: Option<&str>| match remote.own_page(page, body, requester.cancel) {
-                Err(error @ ProviderError::Http(_)) => Err(error),
-                other => Ok(other.unwrap_or_default()),
-            };
+        let ask = |page: &str, body: Option<&str>| match client.native_api(
+            page,
+            body,
+            requester.cancel,
+        ) {
+            Err(error @ ProviderError::Http(_)) => Err(error),
+            other => Ok(other.unwrap_or_default()),
+        };
         let size_in = |list: &Json, name: &str, size: &str| {
             let entry = items(list)
                 .iter()

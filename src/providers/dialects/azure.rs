@@ -2,8 +2,8 @@
 
 use serde_json::Value as Json;
 
-use super::dialect::{Answer, Ask, Dialect, Format, Headers};
 use super::openai::OpenAi;
+use super::{ChatRequest, Dialect, Format, Headers, StreamedAnswer};
 use crate::config::Secret;
 use crate::net::address::{Address, escape};
 use crate::net::http::Request;
@@ -12,8 +12,9 @@ const DEPLOYMENTS: &str = "/deployments/";
 /// The last dated version that is not a preview.
 const DATED_VERSION: &str = "2024-10-21";
 
+/// Azure's OpenAI service.
 pub struct Azure {
-    /// With none, it is the v1 API.
+    /// The dated `api-version`. With none, the v1 API is used.
     version: Option<String>,
 }
 
@@ -35,6 +36,7 @@ impl Azure {
         )
     }
 
+    /// The name of the deployment in a URL's path, if it has one.
     pub fn deployment(path: &str) -> Option<&str> {
         path.split_once(DEPLOYMENTS)?.1.split('/').next()
     }
@@ -81,11 +83,11 @@ impl Dialect for Azure {
 }
 
 impl Format for Azure {
-    fn encode(&self, ask: &Ask) -> Json {
-        OpenAi.encode(ask)
+    fn encode(&self, request: &ChatRequest) -> Json {
+        OpenAi.encode(request)
     }
 
-    fn decode(&self, event: &Json, answer: &mut Answer) {
+    fn decode(&self, event: &Json, answer: &mut StreamedAnswer) {
         OpenAi.decode(event, answer);
     }
 }

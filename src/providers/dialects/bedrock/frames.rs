@@ -5,7 +5,7 @@ use std::io::BufRead;
 use serde_json::{Value as Json, json};
 
 use crate::base::json::parse_json;
-use crate::providers::ProviderError;
+use crate::providers::{Malformation, ProviderError};
 
 const PRELUDE: usize = 12;
 const LARGEST_FRAME: usize = 1024 * 1024;
@@ -85,7 +85,7 @@ pub fn next(stream: &mut dyn BufRead) -> Result<Option<Json>, ProviderError> {
     if stream.fill_buf()?.is_empty() {
         return Ok(None);
     }
-    let damaged = || ProviderError::Malformed("a damaged event stream".into());
+    let damaged = || ProviderError::Malformed(Malformation::DamagedStream);
     let mut frame = vec![0; PRELUDE];
     stream.read_exact(&mut frame)?;
     let (whole, headers) = lengths(&frame).ok_or_else(damaged)?;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::dialect::Dialect;
+use super::Dialect;
 use crate::config::{ConfigError, Section, lacks_feature};
 
 pub const IS_BUILT: bool = false;

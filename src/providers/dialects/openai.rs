@@ -2,23 +2,26 @@
 
 use serde_json::{Value as Json, json};
 
-use super::dialect::{
-    Answer, Ask, Dialect, Format, Headers, PartialCall, append, items, kept, merge, object,
+use super::responses;
+use super::{
+    ChatRequest, Dialect, Format, Headers, PartialCall, StreamedAnswer, append, items, kept, merge,
+    object,
 };
-use super::{ProviderError, responses};
 use crate::base::message::{Message, ToolCall, ToolSpec};
 use crate::base::text::{json_text, truncate};
 use crate::config::Secret;
 use crate::net::address::Address;
 use crate::net::http::Request;
+use crate::providers::ProviderError;
 
 const ENDPOINT: &str = "/chat/completions";
-/// DeepSeek's, and that of many after it.
+/// The member in which DeepSeek, and many vendors after it, send a model's reasoning.
 const REASONING: &str = "reasoning_content";
-/// OpenRouter's, which carries the signatures of the vendors behind it.
+/// The member in which OpenRouter passes on the signatures of the vendors behind it.
 const DETAILS: &str = "reasoning_details";
 const LONGEST_ID: usize = 200;
 
+/// OpenAI's chat-completions API, which most other servers copy.
 pub struct OpenAi;
 
 fn encode_call(call: &ToolCall) -> Json {
@@ -45,7 +48,7 @@ fn pair_signatures(message: &mut Json, calls: &[ToolCall]) {
     }
 }
 
-fn keep_reasoning(part: &Json, answer: &mut Answer) {
+fn keep_reasoning(part: &Json, answer: &mut StreamedAnswer) {
     if let Some(piece) = part[REASONING].as_str()
         && let Json::String(text) = answer.kept.entry(REASONING).or_insert("".into())
     {
@@ -78,12 +81,11 @@ fn keep_reasoning(part: &Json, answer: &mut Answer) {
 impl Dialect for OpenAi {
     fn base(&self, path: &str) -> String {
         if path.is_empty() {
-            "/v1"
-        } else {
-            path.trim_end_matches(ENDPOINT)
-                .trim_end_matches(responses::ENDPOINT)
+            return "/v1".into();
         }
-        .into()
+        path.trim_end_matches(ENDPOINT)
+            .trim_end_matches(responses::ENDPOINT)
+            .into()
     }
 
     fn endpoint(&self, base: &str, _: &str) -> String {
@@ -102,9 +104,9 @@ impl Dialect for OpenAi {
 }
 
 impl Format for OpenAi {
-    fn encode(&self, ask: &Ask) -> Json {
-        let mut list = vec![json!({"role": "system", "content": ask.system})];
-        for message in ask.messages {
+    fn encode(&self, request: &ChatRequest) -> Json {
+        let mut list = vec![json!({"role": "system", "content": request.system})];
+        for message in request.messages {
             let mut encoded = json!({"role": "user", "content": message.text()});
             match message {
                 Message::User(_) => {}
@@ -113,7 +115,7 @@ impl Format for OpenAi {
                     if !calls.is_empty() {
                         encoded["tool_calls"] = calls.iter().map(encode_call).collect();
                     }
-                    if ask.entry.reasoning && !ask.tools.is_empty() {
+                    if request.entry.reasoning && !request.tools.is_empty() {
                         encoded[REASONING] = " ".into();
                     }
                     merge(&mut encoded, kept(message));
@@ -126,28 +128,28 @@ impl Format for OpenAi {
             }
             list.push(encoded);
         }
-        let mut body = json!({"stream": true, ask.max_tokens_field: ask.max_tokens});
+        let mut body = json!({"stream": true, request.max_tokens_field: request.max_tokens});
         body["messages"] = Json::Array(list);
-        if let Some(model) = ask.model {
+        if let Some(model) = request.model {
             body["model"] = model.into();
         }
-        if let Some(temperature) = ask.temperature {
+        if let Some(temperature) = request.temperature {
             body["temperature"] = temperature.into();
         }
-        if ask.extras {
+        if request.extras {
             body["stream_options"] = json!({"include_usage": true});
         }
-        if !ask.tools.is_empty() {
+        if !request.tools.is_empty() {
             let tool = |tool: &ToolSpec| {
                 let function = json!({"name": tool.name, "description": tool.description, "parameters": tool.parameters});
                 object([("type", "function".into()), ("function", function)])
             };
-            body["tools"] = ask.tools.iter().map(tool).collect();
+            body["tools"] = request.tools.iter().map(tool).collect();
         }
         body
     }
 
-    fn decode(&self, event: &Json, answer: &mut Answer) {
+    fn decode(&self, event: &Json, answer: &mut StreamedAnswer) {
         let choice = &event["choices"][0];
         let whole = choice["message"].is_object() && !choice["delta"].is_object();
         let part = &choice[if whole { "message" } else { "delta" }];
@@ -172,16 +174,16 @@ impl Format for OpenAi {
                 .iter()
                 .rposition(|earlier| earlier.index == index || index.is_none());
             // Some servers give every call the same index, or none; a name after whole arguments begins a new one.
-            let is_whole = |place: &usize| {
+            let is_whole = |position: &usize| {
                 answer
                     .calls
-                    .get(*place)
+                    .get(*position)
                     .is_some_and(|call| serde_json::from_str::<Json>(&call.arguments).is_ok())
             };
-            let place = open
-                .filter(|place| !whole && (name.is_empty() || !is_whole(place)))
+            let position = open
+                .filter(|position| !whole && (name.is_empty() || !is_whole(position)))
                 .unwrap_or(answer.calls.len());
-            if place == answer.calls.len() {
+            if position == answer.calls.len() {
                 let id = call["id"]
                     .as_str()
                     .map(|id| truncate(id, LONGEST_ID).into());
@@ -191,14 +193,14 @@ impl Format for OpenAi {
                     ..PartialCall::default()
                 });
             }
-            if let Some(partial) = answer.calls.get_mut(place) {
+            if let Some(partial) = answer.calls.get_mut(position) {
                 if partial.name != name {
                     partial.name += name;
                 }
                 let arguments = &call["function"]["arguments"];
-                partial
-                    .arguments
-                    .extend((!arguments.is_null()).then(|| json_text(arguments)));
+                if !arguments.is_null() {
+                    partial.arguments += &json_text(arguments);
+                }
                 // Such as `extra_content`, where Gemini puts its signature.
                 for (name, value) in call.as_object().into_iter().flatten() {
                     if !["index", "id", "type", "function"].contains(&name.as_str())
@@ -220,7 +222,7 @@ impl Format for OpenAi {
                     "its content filter stopped the answer".into(),
                 ));
             }
-            // OpenRouter's, Mistral's and DeepSeek's. What came before it may be half of an answer.
+            // OpenRouter, Mistral and DeepSeek end so after a fault. What came before it may be half of an answer.
             "error" | "insufficient_system_resource" => {
                 answer.fault = Some(ProviderError::Server {
                     message: "it broke off its answer".into(),
@@ -229,7 +231,7 @@ impl Format for OpenAi {
             }
             _ => {}
         }
-        // Groq and Moonshot have places of their own for it.
+        // Groq and Moonshot each put the token counts somewhere else.
         let usage = [&event["usage"], &event["x_groq"]["usage"], &choice["usage"]]
             .into_iter()
             .find(|it| it.is_object());
@@ -253,7 +255,7 @@ mod tests {
     use super::*;
 
     fn calls_from(deltas: &[Json]) -> Vec<String> {
-        let mut answer = Answer::default();
+        let mut answer = StreamedAnswer::default();
         for delta in deltas {
             OpenAi.decode(
                 &json!({"choices": [{"delta": {"tool_calls": [delta]}}]}),

@@ -45,8 +45,9 @@ const NAME_KEYS: [&str; 6] = [
 const JSON_HEAD: usize = 200;
 const MOST_WRAPPERS: usize = 8;
 
+/// Whether the text at some point of an answer starts a tool call.
 #[derive(PartialEq)]
-enum Verdict {
+enum Detection {
     Call,
     /// More text could make it a call.
     Undecided,
@@ -55,21 +56,22 @@ enum Verdict {
 
 /// The words ahead of the first call in a whole answer, and the rest; `None` if it has no call.
 pub fn words_before_a_call<'a>(text: &'a str, tools: &[ToolSpec]) -> Option<(&'a str, &'a str)> {
-    let (words, markup) = split(text, tools, &|verdict| verdict == Verdict::Call)?;
+    let (words, markup) = split(text, tools, &|detection| detection == Detection::Call)?;
     Some((without_wrapping(words), markup))
 }
 
 /// The start of a streamed answer that no later text can turn into part of a call.
 pub fn words_so_far<'a>(text: &'a str, tools: &[ToolSpec]) -> &'a str {
     without_wrapping(
-        split(text, tools, &|verdict| verdict != Verdict::Words).map_or(text, |(words, _)| words),
+        split(text, tools, &|detection| detection != Detection::Words)
+            .map_or(text, |(words, _)| words),
     )
 }
 
 fn split<'a>(
     text: &'a str,
     tools: &[ToolSpec],
-    ends_words: &dyn Fn(Verdict) -> bool,
+    ends_words: &dyn Fn(Detection) -> bool,
 ) -> Option<(&'a str, &'a str)> {
     // A draft is searched anew as it grows, so most places are passed over by their first letter.
     let starts = OPENINGS
@@ -84,7 +86,7 @@ fn split<'a>(
         let (words, rest) = text.split_at_checked(at)?;
         if !(was_in_word && is_in_word)
             && first_letters.contains(letter)
-            && ends_words(judge(rest, tools))
+            && ends_words(detect(rest, tools))
         {
             return Some((words, rest));
         }
@@ -118,51 +120,51 @@ fn without_wrapping(mut words: &str) -> &str {
     words
 }
 
-fn judge(rest: &str, tools: &[ToolSpec]) -> Verdict {
-    let mut verdict = Verdict::Words;
-    let mut note = |found: Verdict| {
-        if found == Verdict::Call || verdict == Verdict::Words {
-            verdict = found;
+fn detect(rest: &str, tools: &[ToolSpec]) -> Detection {
+    let mut detection = Detection::Words;
+    let mut note = |found: Detection| {
+        if found == Detection::Call || detection == Detection::Words {
+            detection = found;
         }
     };
     for opening in OPENINGS {
-        note(after(rest, opening, &|_| Verdict::Call));
+        note(after(rest, opening, &|_| Detection::Call));
     }
     if rest.starts_with('<') {
-        note(judge_tag(rest, tools));
+        note(detect_tag(rest, tools));
     }
     if rest.starts_with('{') && !tools.is_empty() {
-        note(judge_json(rest, tools));
+        note(detect_json(rest, tools));
     }
     for lead in BEFORE_NAME {
         note(after(rest, lead, &|rest| {
-            let judge_tool = |tool: &ToolSpec| {
+            let detect_tool = |tool: &ToolSpec| {
                 after(rest, &tool.name, &|tail| {
-                    judge_arguments(lead, &tool.name, tail)
+                    detect_arguments(lead, &tool.name, tail)
                 })
             };
-            let verdicts = tools
+            let detections = tools
                 .iter()
-                .map(judge_tool)
-                .filter(|verdict| *verdict != Verdict::Words);
-            verdicts
-                .max_by_key(|verdict| *verdict == Verdict::Call)
-                .unwrap_or(Verdict::Words)
+                .map(detect_tool)
+                .filter(|detection| *detection != Detection::Words);
+            detections
+                .max_by_key(|detection| *detection == Detection::Call)
+                .unwrap_or(Detection::Words)
         }));
     }
-    verdict
+    detection
 }
 
-/// The verdict on what follows `start`, if `text` begins with that.
-fn after(text: &str, start: &str, judge_rest: &dyn Fn(&str) -> Verdict) -> Verdict {
+/// If `text` begins with `start`, gives the rest to `detect_rest`.
+fn after(text: &str, start: &str, detect_rest: &dyn Fn(&str) -> Detection) -> Detection {
     match text.strip_prefix(start) {
-        Some(rest) => judge_rest(rest),
-        None if start.starts_with(text) => Verdict::Undecided,
-        None => Verdict::Words,
+        Some(rest) => detect_rest(rest),
+        None if start.starts_with(text) => Detection::Undecided,
+        None => Detection::Words,
     }
 }
 
-fn judge_tag(rest: &str, tools: &[ToolSpec]) -> Verdict {
+fn detect_tag(rest: &str, tools: &[ToolSpec]) -> Detection {
     // The token limit may have cut the tag short.
     let closed = tag(rest);
     let inside = closed.map_or(
@@ -172,7 +174,7 @@ fn judge_tag(rest: &str, tools: &[ToolSpec]) -> Verdict {
     if inside.starts_with(|first: char| first.is_whitespace() || first.is_ascii_digit())
         || inside.contains('\n')
     {
-        return Verdict::Words;
+        return Detection::Words;
     }
     let name = inside
         .split(' ')
@@ -181,26 +183,26 @@ fn judge_tag(rest: &str, tools: &[ToolSpec]) -> Verdict {
         .trim_matches('/');
     let is_tool = tools.iter().any(|tool| tool.name == name);
     match closed {
-        // Prose may name this one.
-        Some(("tools", after)) if after.trim_start().is_empty() => Verdict::Undecided,
+        // Ordinary prose may mention a `<tools>` tag too.
+        Some(("tools", after)) if after.trim_start().is_empty() => Detection::Undecided,
         Some(("tools", after)) if !after.trim_start().starts_with(['{', '[', '<']) => {
-            Verdict::Words
+            Detection::Words
         }
         _ if is_wrapping_tag(name) || TAG_PARTS.iter().any(|part| inside.contains(part)) => {
-            Verdict::Call
+            Detection::Call
         }
-        Some(_) if is_tool => Verdict::Call,
-        None if rest.len() <= LONGEST_TAG => Verdict::Undecided,
-        _ => Verdict::Words,
+        Some(_) if is_tool => Detection::Call,
+        None if rest.len() <= LONGEST_TAG => Detection::Undecided,
+        _ => Detection::Words,
     }
 }
 
-fn judge_json(rest: &str, tools: &[ToolSpec]) -> Verdict {
+fn detect_json(rest: &str, tools: &[ToolSpec]) -> Detection {
     let head = truncate(rest, JSON_HEAD)
         .replace(char::is_whitespace, "")
         .replace('\'', "\"");
     if head.len() > 1 && !head.starts_with("{\"") {
-        return Verdict::Words;
+        return Detection::Words;
     }
     let names = |tool: &ToolSpec| {
         let name = &tool.name;
@@ -214,28 +216,28 @@ fn judge_json(rest: &str, tools: &[ToolSpec]) -> Verdict {
         || head.contains("\"name\":") && head.contains("\"arguments\":")
         || head.starts_with("{\"name\":") && head.contains("\",\"parameters\":{");
     if has_arguments || head.starts_with("{\"tool_call") || tools.iter().any(names) {
-        Verdict::Call
+        Detection::Call
     } else if rest.len() < JSON_HEAD {
-        Verdict::Undecided
+        Detection::Undecided
     } else {
-        Verdict::Words
+        Detection::Words
     }
 }
 
 /// `tail` follows a tool's name, which may also be an ordinary word: "the weather (in °C)".
-fn judge_arguments(lead: &str, name: &str, tail: &str) -> Verdict {
+fn detect_arguments(lead: &str, name: &str, tail: &str) -> Detection {
     let undecided_if = |is_open: bool| {
         if is_open {
-            Verdict::Undecided
+            Detection::Undecided
         } else {
-            Verdict::Words
+            Detection::Words
         }
     };
     if !lead.is_empty() {
         return if tail.starts_with(is_name_letter) {
-            Verdict::Words
+            Detection::Words
         } else {
-            Verdict::Call
+            Detection::Call
         };
     }
     if let Some(inside) = tail.strip_prefix('(') {
@@ -246,17 +248,17 @@ fn judge_arguments(lead: &str, name: &str, tail: &str) -> Verdict {
         let is_call =
             name.contains('_') || after_key.starts_with(['=', '{']) || inside.starts_with(')');
         return if is_call {
-            Verdict::Call
+            Detection::Call
         } else {
             undecided_if(after_key.is_empty())
         };
     }
     let next = tail.trim_start();
-    let verdicts = ["{\"", "{\n", "{ \"", "{}", "[ARGS]", "<arg_key>"]
-        .map(|start| after(next, start, &|_| Verdict::Call));
-    if verdicts.contains(&Verdict::Call) {
-        Verdict::Call
+    let detections = ["{\"", "{\n", "{ \"", "{}", "[ARGS]", "<arg_key>"]
+        .map(|start| after(next, start, &|_| Detection::Call));
+    if detections.contains(&Detection::Call) {
+        Detection::Call
     } else {
-        undecided_if(verdicts.contains(&Verdict::Undecided))
+        undecided_if(detections.contains(&Detection::Undecided))
     }
 }
