@@ -16,6 +16,7 @@ use crate::daemon::notes::open;
 use crate::daemon::settings::Settings;
 use crate::daemon::{Command, Failure, NoteCommand, registry};
 use crate::memory::Notebook;
+use crate::messages::Words;
 
 const LARGEST_PIPED: u64 = 32 * 1024 * 1024;
 /// How every export begins. No other file is overwritten.
@@ -118,12 +119,15 @@ fn import(home: &Home, memory: &Notebook, file: Option<&Path>) -> Result<Outcome
             .map_err(unreadable)
     };
     Notebook::check_import(&mut read()?)
+        .map_err(|error| error.words())
         .map_err(|problem| format!("{name}, {problem}. Nothing was imported"))?;
     let has_daemon = is_served(home);
     // Pause between batches, so that the daemon can write too. SQLite's lock has no queue: a waiting writer only
     // tries again, after 100 ms at most.
     let pause = Duration::from_millis(if has_daemon { 110 } else { 0 });
-    let imported = memory.import(&mut read()?, &|| std::thread::sleep(pause))?;
+    let imported = memory
+        .import(&mut read()?, &|| std::thread::sleep(pause))
+        .map_err(|error| error.words())?;
     let mut text = format!(
         "Imported {}, of {} read.",
         counted(imported.added, "new note"),
@@ -145,8 +149,7 @@ fn import(home: &Home, memory: &Notebook, file: Option<&Path>) -> Result<Outcome
         );
     } else {
         memory.settle(false);
-        if let Ok(Some(waiting @ 1..)) = memory.describe().map(|state| state["unembedded"].as_u64())
-        {
+        if let Ok(Some(waiting @ 1..)) = memory.usage().map(|usage| usage.unembedded) {
             text += &format!(
                 " {waiting} are still to embed; the daemon does that, or run `pinward memory embed`."
             );

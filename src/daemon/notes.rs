@@ -17,6 +17,7 @@ use crate::config::Home;
 use crate::memory::{
     Category, Filter, MOST_RECALLED, MemorySettings, NewNote, Note, Notebook, Scope,
 };
+use crate::messages::{ToJson, Words};
 use crate::store::{Database, Profile, StoreError};
 
 const RECALLED: usize = 10;
@@ -41,12 +42,7 @@ pub enum NoteCommand {
 
 impl Selection {
     fn filter(&self) -> Result<Filter, StoreError> {
-        let category = self
-            .category
-            .as_deref()
-            .map(Category::parse)
-            .transpose()
-            .map_err(StoreError::Refused)?;
+        let category = self.category.as_deref().map(Category::parse).transpose()?;
         let scope = self.scope.clone().map_or(Scope::Any, Scope::Only);
         Ok(Filter {
             category,
@@ -81,7 +77,7 @@ pub(super) fn list(
     let mut print = |note: Note| {
         printer
             .item(&|| line(&note), &|| note.to_json())
-            .map_err(StoreError::Refused)
+            .map_err(StoreError::Aborted)
     };
     let mut attempt = || -> Result<String, StoreError> {
         let mut filter = selection.filter()?;
@@ -104,7 +100,7 @@ pub(super) fn list(
         };
         Ok(is_cut.then(remark).unwrap_or_default())
     };
-    let remark = attempt().map_err(|error| error.to_string())?;
+    let remark = attempt().map_err(|error| error.words())?;
     printer.end_list(if query.is_some() {
         "No note matches."
     } else {
@@ -114,7 +110,7 @@ pub(super) fn list(
 }
 
 fn status(memory: &Notebook) -> Result<Outcome, StoreError> {
-    let (mut json, problems) = (memory.describe()?, memory.problems());
+    let (mut json, problems) = (memory.usage()?.to_json(), memory.problems());
     let of = |key: &str| json_text(&json[key]);
     let vectors = match (&json["unembedded"], json["embedding_model"].as_str()) {
         (Json::Null, _) => "none, so notes are found by keyword".into(),
@@ -144,7 +140,7 @@ fn status(memory: &Notebook) -> Result<Outcome, StoreError> {
 impl NoteCommand {
     pub(super) fn run(&self, memory: &Notebook) -> Outcome {
         self.attempt(memory)
-            .unwrap_or_else(|error| Outcome::failed(error.to_string()))
+            .unwrap_or_else(|error| Outcome::failed(error.words()))
     }
 
     fn attempt(&self, memory: &Notebook) -> Result<Outcome, StoreError> {

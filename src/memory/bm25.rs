@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::store::notes::{Best, Found, Stems};
+use crate::store::notes::{NoteScore, Stems, TopScores};
 
 const K1: f32 = 1.2;
 const B: f32 = 0.75;
@@ -24,7 +24,7 @@ pub struct Bm25<'a> {
     /// For each of the query's stems, how many notes have it.
     with_stem: Vec<f32>,
     added: usize,
-    /// Of all the notes that have matched.
+    /// How many notes have matched, and their total length in stems.
     matched: usize,
     total_length: usize,
 }
@@ -48,27 +48,29 @@ impl<'a> Bm25<'a> {
         if counts.iter().all(|count| *count == 0) {
             return;
         }
-        self.with_stem
-            .iter_mut()
-            .zip(&counts)
-            .for_each(|(with_it, count)| *with_it += f32::from(*count.min(&1)));
-        (self.matched, self.total_length) = (self.matched + 1, self.total_length + stems.len());
+        for (with_it, count) in self.with_stem.iter_mut().zip(&counts) {
+            if *count > 0 {
+                *with_it += 1.0;
+            }
+        }
+        self.matched += 1;
+        self.total_length += stems.len();
         self.matches.push(Match {
             id,
             length: stems.len() as f32,
             counts,
         });
         if self.matches.len() == MOST_MATCHES {
-            let mut best = Best::new(MOST_MATCHES / 2);
-            self.matches
-                .iter()
-                .for_each(|found| best.offer(found.id, self.score(found, self.added).words));
+            let mut best = TopScores::new(MOST_MATCHES / 2);
+            for found in &self.matches {
+                best.offer(found.id, self.score(found, self.added).words);
+            }
             let kept: BTreeSet<i64> = best.finish().map(|(id, _)| id).collect();
             self.matches.retain(|found| kept.contains(&found.id));
         }
     }
 
-    fn score(&self, found: &Match, notes: usize) -> Found {
+    fn score(&self, found: &Match, notes: usize) -> NoteScore {
         let damping =
             K1 * (1.0 - B + B * found.length * self.matched as f32 / self.total_length as f32);
         let (mut words, mut covered, mut all) = (0.0, 0.0, 0.0);
@@ -80,7 +82,7 @@ impl<'a> Bm25<'a> {
             covered += weight * count.min(1.0);
             all += weight;
         }
-        Found {
+        NoteScore {
             id: found.id,
             words,
             coverage: covered / all,
@@ -89,7 +91,7 @@ impl<'a> Bm25<'a> {
     }
 
     /// `notes` is the number that were searched, which says how rare a word is.
-    pub fn finish(self, notes: usize) -> Vec<Found> {
+    pub fn finish(self, notes: usize) -> Vec<NoteScore> {
         self.matches
             .iter()
             .map(|found| self.score(found, notes))

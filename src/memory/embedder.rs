@@ -10,7 +10,7 @@ use crate::base::text::{json_text, one_line, shorten, truncate};
 use crate::config::{ConfigError, Home, Secret, Section};
 use crate::net::address::Address;
 use crate::net::http::{HttpError, Request, Server};
-use crate::store::notes::{Model, Vector};
+use crate::store::notes::{EmbeddingModel, Vector};
 
 /// Sent with every request, so that each answer shows which model made it. Changing it has all notes embedded again.
 const PROBE: &str = "The quick brown fox.";
@@ -18,7 +18,10 @@ const PROBE: &str = "The quick brown fox.";
 pub const LONGEST_INPUT: usize = 2000;
 /// A server that refuses a text as short as this refuses it for something else than its length.
 const SHORTEST_INPUT: usize = 64;
+pub const MODEL_KEEPS_CHANGING: &str =
+    "its model keeps changing; serve one model at memory.embeddings.url";
 
+/// The server that turns texts into vectors, from `[memory.embeddings]`.
 #[derive(Clone)]
 pub struct Embedder {
     /// Its timeout is the longest that a search waits.
@@ -30,10 +33,11 @@ pub struct Embedder {
     pub cache: usize,
 }
 
+/// Why the embedder gave no vectors.
 #[derive(Clone, PartialEq)]
 pub enum EmbedError {
-    Silent,
-    /// Perhaps for one of the texts. llama-server answers 500 to one that is too long.
+    TimedOut,
+    /// The server refused the request, perhaps for one of its texts. llama-server answers 500 to one that is too long.
     Refused(String),
     Failed(String),
 }
@@ -41,7 +45,7 @@ pub enum EmbedError {
 impl From<HttpError> for EmbedError {
     fn from(error: HttpError) -> Self {
         match error {
-            HttpError::TimedOut | HttpError::Cancelled => Self::Silent,
+            HttpError::TimedOut | HttpError::Cancelled => Self::TimedOut,
             HttpError::Tls(cause) => Self::Failed(cause),
             HttpError::Unreachable(cause) | HttpError::Broken(cause) => Self::Failed(format!(
                 "it cannot be reached ({cause}); start it, or check memory.embeddings.url"
@@ -76,7 +80,7 @@ impl Embedder {
 
     pub fn explain(&self, error: &EmbedError) -> String {
         let cause = match error {
-            EmbedError::Silent => {
+            EmbedError::TimedOut => {
                 "it does not answer in time; check it, or raise memory.embeddings.timeout"
             }
             EmbedError::Refused(cause) | EmbedError::Failed(cause) => cause,
@@ -93,7 +97,7 @@ impl Embedder {
         texts: &[&str],
         timeout: Duration,
         cancel: &Cancel,
-    ) -> Result<(Model, Vec<Vector>), EmbedError> {
+    ) -> Result<(EmbeddingModel, Vec<Vector>), EmbedError> {
         let ask = |texts: &[&str]| self.ask(texts, timeout, cancel);
         let texts: Vec<&str> = texts
             .iter()
@@ -107,15 +111,19 @@ impl Embedder {
         for mut text in texts {
             loop {
                 match ask(&[text]) {
-                    Ok((same, vector)) if same.is(&model) => break vectors.extend(vector),
-                    Ok(_) => return Err(EmbedError::Failed(super::indexer::UNSTEADY.into())),
+                    Ok((same, vector)) if same.is(&model) => {
+                        vectors.extend(vector);
+                        break;
+                    }
+                    Ok(_) => return Err(EmbedError::Failed(MODEL_KEEPS_CHANGING.into())),
                     Err(EmbedError::Refused(_)) if text.len() > SHORTEST_INPUT => {
                         text = truncate(text, text.len() / 2)
                     }
                     Err(EmbedError::Refused(_)) => {
                         // If it is the server that has begun to fail, the text must be tried again later.
                         ask(&[])?;
-                        break vectors.push(Vector(vec![0; model.probe.0.len()]));
+                        vectors.push(Vector(vec![0; model.probe.0.len()]));
+                        break;
                     }
                     Err(error) => return Err(error),
                 }
@@ -129,7 +137,7 @@ impl Embedder {
         texts: &[&str],
         timeout: Duration,
         cancel: &Cancel,
-    ) -> Result<(Model, Vec<Vector>), EmbedError> {
+    ) -> Result<(EmbeddingModel, Vec<Vector>), EmbedError> {
         let mut body = json!({"input": ([texts, &[PROBE]].concat())});
         if let Some(model) = &self.model {
             body["model"] = model.as_str().into();
@@ -144,11 +152,11 @@ impl Embedder {
             headers: &headers,
             body: Some(&body.to_string()),
         };
-        let (status, text) = Server {
+        let server = Server {
             timeout,
             ..self.server.clone()
-        }
-        .ask("POST", &request, cancel)?;
+        };
+        let (status, text) = server.ask("POST", &request, cancel)?;
         let answer = read_answer(status, &text)
             .map_err(|why| EmbedError::Failed(format!("{why}; check memory.embeddings.url")))?;
         if status != 200 {
@@ -178,7 +186,7 @@ impl Embedder {
             self.model.as_deref().unwrap_or("the server's model")
         );
         Ok((
-            Model {
+            EmbeddingModel {
                 name,
                 probe: vectors.remove(texts.len()),
             },
@@ -217,7 +225,7 @@ pub(super) fn read_server(
     })
 }
 
-/// A failure may come with any body, which is then null.
+/// A response's body as JSON. An error status may come with any body, which then reads as null.
 pub(super) fn read_answer(status: u16, text: &str) -> Result<Json, String> {
     match parse_json(text.as_bytes()) {
         Err(error) if status == 200 => Err(format!("its answer cannot be read as JSON ({error})")),
@@ -234,7 +242,7 @@ pub(super) fn excerpt(said: &str, key: Option<&Secret>) -> String {
     )
 }
 
-/// Their length, and the vectors in the order of their `index`, which some servers leave out.
+/// The number of dimensions, and the vectors in the order of their `index`, which some servers leave out.
 fn read_vectors(answer: &Json, count: usize) -> Option<(usize, Vec<Vector>)> {
     let data = answer["data"]
         .as_array()

@@ -3,11 +3,11 @@
 
 use std::path::Path;
 
-use super::parts::{Parts, talk};
+use super::active::{ActiveBackend, saved_turns};
 use super::{Category, Filter, Note, Notebook, Scope};
 use crate::base::files;
 use crate::store::notes::NoteMatcher;
-use crate::store::{Conversations, StoreError};
+use crate::store::{Conversations, NoteRefusal, StoreError};
 
 impl Notebook {
     /// Returns what was deleted. With `only_from`, a note from another source is refused.
@@ -19,61 +19,61 @@ impl Notebook {
     ) -> Result<Note, StoreError> {
         let note = self.get(id, filter)?;
         if only_from.is_some_and(|source| source != note.source) {
-            return Err(StoreError::Refused(format!(
-                "note {id} is someone else's; ask the owner to forget it"
-            )));
+            return Err(NoteRefusal::NotYourNote(id).into());
         }
-        let (parts, trace, saved) = (
-            self.parts(),
-            NoteMatcher::new(&note),
-            Conversations(self.database.clone()),
-        );
-        let tellings = saved.tellings(&trace)?;
+        let active = self.active();
+        let matcher = NoteMatcher::new(&note);
+        let saved = Conversations(self.database.clone());
+        let matching_turns = saved.matching_turns(&matcher)?;
         // Each step can be repeated, and the note goes last, so that after a failure it can be forgotten again.
-        let mut is_traced = |passage: &Note| {
+        let mut gives_note_away = |passage: &Note| {
             let is_of_turn = |words: String| {
                 passage.text.split(' ').all(|word| {
                     matches!(word, "User:" | "Assistant:" | "|") || words.contains(word)
                 })
             };
-            let same_time = tellings
+            let same_time = matching_turns
                 .iter()
                 .filter(|it| it.created == passage.created && it.conversation == passage.scope);
             same_time
-                .filter_map(|telling| saved.words_of(telling).ok())
+                .filter_map(|matching| saved.words_of(matching).ok())
                 .any(is_of_turn)
-                || trace.is_quoted_in(&passage.text)
-                || trace.can_reach(&passage.scope, passage.created)
-                    && trace.is_told_in(&passage.text)
+                || matcher.is_quoted_in(&passage.text)
+                || matcher.can_reach(&passage.scope, passage.created)
+                    && matcher.is_told_in(&passage.text)
         };
-        parts.change(&talk(), &mut is_traced, &|backend, ids| backend.remove(ids))?;
-        cut_from_nightly_summaries(&parts, &trace)?;
-        self.on_forgetting.get().inspect(|erase| erase(&trace));
-        saved.erase(&trace, &tellings)?;
+        active.change(&saved_turns(), &mut gives_note_away, &|backend, ids| {
+            backend.remove(ids)
+        })?;
+        cut_from_nightly_summaries(&active, &matcher)?;
+        if let Some(erase) = self.on_forgetting.get() {
+            erase(&matcher);
+        }
+        saved.erase(&matcher, &matching_turns)?;
         self.unsaved
-            .erase(&trace, &self.unsaved.tellings(&trace)?)?;
-        cut_from_line_history(&parts.settings.line_history, &trace);
-        parts.with(|backend| backend.remove(&[id]))?;
+            .erase(&matcher, &self.unsaved.matching_turns(&matcher)?)?;
+        cut_from_line_history(&active.settings.line_history, &matcher);
+        active.with(|backend| backend.remove(&[id]))?;
         saved.wipe()?;
         self.wake();
         Ok(note)
     }
 }
 
-fn cut_from_nightly_summaries(parts: &Parts, trace: &NoteMatcher) -> Result<(), StoreError> {
+fn cut_from_nightly_summaries(
+    active: &ActiveBackend,
+    matcher: &NoteMatcher,
+) -> Result<(), StoreError> {
     let filter = Filter {
         category: Some(Category::Daily),
-        since: Some(trace.note.created),
+        since: Some(matcher.note.created),
+        scope: Scope::Only(matcher.note.source.clone()),
         ..Filter::everything()
     };
-    let filter = Filter {
-        scope: Scope::Only(trace.note.source.clone()),
-        ..filter
-    };
-    parts.with(|backend| {
+    active.with(|backend| {
         backend.each(&filter, &mut |summary| {
-            let rest = trace.cut_from(&summary.text);
-            if summary.id == trace.note.id || summary.scope.is_empty() || rest == summary.text {
+            let rest = matcher.cut_from(&summary.text);
+            if summary.id == matcher.note.id || summary.scope.is_empty() || rest == summary.text {
                 return Ok(());
             }
             if !rest.trim().is_empty() {
@@ -88,11 +88,11 @@ fn cut_from_nightly_summaries(parts: &Parts, trace: &NoteMatcher) -> Result<(), 
 }
 
 /// The history is a convenience, and a fault in it must not keep a note from being forgotten.
-fn cut_from_line_history(file: &Path, trace: &NoteMatcher) {
+fn cut_from_line_history(file: &Path, matcher: &NoteMatcher) {
     if let Ok(lines) = files::read_text(file) {
         let rest: String = lines
             .split_inclusive('\n')
-            .filter(|line| !trace.is_hinted_at_in(line))
+            .filter(|line| !matcher.is_hinted_at_in(line))
             .collect();
         let _ = files::update(file, rest.as_bytes());
     }

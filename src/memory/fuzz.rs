@@ -1,5 +1,6 @@
 use super::transfer::read_notes;
 use crate::base::mutator;
+use crate::messages::Words;
 
 #[test]
 fn what_is_imported_is_the_same_after_an_export() {
@@ -23,6 +24,7 @@ fn what_is_imported_is_the_same_after_an_export() {
             true
         }
         Err(error) => {
+            let error = error.words();
             assert!(error.starts_with("line "), "{error}");
             false
         }

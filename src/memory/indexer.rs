@@ -9,23 +9,22 @@ use std::sync::{Arc, Condvar, Mutex};
 use std::time::Duration;
 
 use super::NoteBackend;
-use super::embedder::{EmbedError, Embedder, LONGEST_INPUT};
+use super::embedder::{EmbedError, Embedder, LONGEST_INPUT, MODEL_KEEPS_CHANGING};
 use crate::base::cancel::Cancel;
 use crate::base::clock::Moment;
 use crate::base::sync::{lock, spawn, wait_while};
 use crate::base::text::truncate;
 use crate::events::{Bus, Event};
-use crate::store::notes::{Meaning, Model, Vector};
+use crate::store::notes::{EmbeddingModel, QueryVector, Vector};
 
 const BATCH: usize = 16;
-/// A query waits behind a batch on a server with one slot.
+/// A batch is kept this small because a query waits behind it on a server with one slot.
 const BATCH_BYTES: usize = 4096;
 /// Nobody waits for a batch, so it may take this many times the timeout.
 const BATCH_PATIENCE: u32 = 15;
-/// In one run. Servers that take turns with two models would otherwise have the notes embedded without end.
+/// How often the model may change in one run. A server that takes turns with two models would otherwise have the notes
+/// embedded without end.
 const MOST_MODEL_CHANGES: usize = 3;
-pub(super) const UNSTEADY: &str =
-    "its model keeps changing; serve one model at memory.embeddings.url";
 
 #[derive(Default)]
 struct State {
@@ -34,12 +33,13 @@ struct State {
     again: bool,
     /// This run has outlasted one wait already.
     long: bool,
-    model: Option<Model>,
+    model: Option<EmbeddingModel>,
     fault: Option<EmbedError>,
     /// Queries and their vectors from `model`, the one used last at the front.
     cache: VecDeque<(String, Vector)>,
 }
 
+/// Has notes embedded in the background, and queries embedded within a time limit.
 pub struct Indexer {
     pub embedder: Embedder,
     backend: Arc<dyn NoteBackend>,
@@ -51,18 +51,17 @@ pub struct Indexer {
 
 impl Indexer {
     pub fn new(embedder: Embedder, backend: Arc<dyn NoteBackend>, bus: Bus) -> Arc<Self> {
-        let (state, ended, closing) = Default::default();
         Arc::new(Self {
             embedder,
             backend,
-            state,
-            ended,
-            closing,
+            state: Mutex::default(),
+            ended: Condvar::new(),
+            closing: Cancel::default(),
             bus,
         })
     }
 
-    pub fn model(&self) -> Option<Model> {
+    pub fn model(&self) -> Option<EmbeddingModel> {
         lock(&self.state).model.clone()
     }
 
@@ -83,7 +82,7 @@ impl Indexer {
         }
     }
 
-    /// Until the thread has ended.
+    /// Waits until the thread has ended, or for `limit`.
     pub fn wait(&self, limit: Option<Duration>) {
         drop(wait_while(&self.ended, lock(&self.state), limit, |state| {
             state.running
@@ -94,51 +93,52 @@ impl Indexer {
     pub fn settle(self: &Arc<Self>, limit: Duration) {
         self.wake();
         let is_worth_it = |state: &mut State| {
-            state.running && !state.long && state.fault != Some(EmbedError::Silent)
+            state.running && !state.long && state.fault != Some(EmbedError::TimedOut)
         };
         let mut state = wait_while(&self.ended, lock(&self.state), Some(limit), is_worth_it);
         state.long = state.running;
     }
 
-    /// It takes the embedder's timeout at most.
-    pub fn meaning(self: &Arc<Self>, query: &str) -> Option<Meaning> {
-        let (query, deadline) = (
-            truncate(query.trim(), LONGEST_INPUT),
-            Moment::now() + self.embedder.server.timeout,
-        );
+    /// A query's vector, or `None` if the embedder gives none. It takes the embedder's timeout at most.
+    pub fn meaning(self: &Arc<Self>, query: &str) -> Option<QueryVector> {
+        let query = truncate(query.trim(), LONGEST_INPUT);
+        let deadline = Moment::now() + self.embedder.server.timeout;
         let meaning = self.cached(query).or_else(|| self.ask(query));
-        if meaning.is_some() || lock(&self.state).fault == Some(EmbedError::Silent) {
+        if meaning.is_some() || lock(&self.state).fault == Some(EmbedError::TimedOut) {
             self.settle(deadline.since(Moment::now()));
         }
         meaning
     }
 
-    fn cached(&self, query: &str) -> Option<Meaning> {
+    fn cached(&self, query: &str) -> Option<QueryVector> {
         let mut state = lock(&self.state);
         let place = state.cache.iter().position(|(text, _)| text == query)?;
         let entry = state.cache.remove(place)?;
-        let meaning = Meaning::new(state.model.clone()?, &entry.1);
+        let meaning = QueryVector::new(state.model.clone()?, &entry.1);
         state.cache.push_front(entry);
         Some(meaning)
     }
 
-    fn ask(&self, query: &str) -> Option<Meaning> {
-        if query.is_empty() || lock(&self.state).fault == Some(EmbedError::Silent) {
+    fn ask(&self, query: &str) -> Option<QueryVector> {
+        if query.is_empty() || lock(&self.state).fault == Some(EmbedError::TimedOut) {
             return None;
         }
         // On a thread, since neither a name lookup nor an answer that trickles is bounded by the timeout.
-        let (embedder, text, cancel) = (self.embedder.clone(), query.to_owned(), Cancel::default());
-        let ((done, answer), timeout, stopper) =
-            (channel(), embedder.server.timeout, cancel.clone());
+        let embedder = self.embedder.clone();
+        let text = query.to_owned();
+        let cancel = Cancel::default();
+        let (done, answer) = channel();
+        let timeout = embedder.server.timeout;
+        let stopper = cancel.clone();
         spawn("embed", move || {
-            drop(done.send(embedder.embed(&[&text], timeout, &cancel)))
+            let _ = done.send(embedder.embed(&[&text], timeout, &cancel));
         })
         .ok()?;
         let answer = answer
             .recv_timeout(timeout)
-            .unwrap_or(Err(EmbedError::Silent));
+            .unwrap_or(Err(EmbedError::TimedOut));
         stopper.cancel();
-        let (model, mut vectors) = self.heard(answer)?;
+        let (model, mut vectors) = self.record_outcome(answer)?;
         let vector = vectors.pop()?;
         let mut state = lock(&self.state);
         if state
@@ -149,14 +149,14 @@ impl Indexer {
             state.cache.push_front((query.into(), vector.clone()));
             state.cache.truncate(self.embedder.cache);
         }
-        Some(Meaning::new(model, &vector))
+        Some(QueryVector::new(model, &vector))
     }
 
     /// Learns from an answer how the embedder is, and which model it has.
-    fn heard(
+    fn record_outcome(
         &self,
-        answer: Result<(Model, Vec<Vector>), EmbedError>,
-    ) -> Option<(Model, Vec<Vector>)> {
+        answer: Result<(EmbeddingModel, Vec<Vector>), EmbedError>,
+    ) -> Option<(EmbeddingModel, Vec<Vector>)> {
         self.closing.check().ok()?;
         let mut state = lock(&self.state);
         let was_well =
@@ -168,7 +168,7 @@ impl Indexer {
             state.cache.clear();
         }
         drop(state);
-        if let Some(problem) = self.problem().filter(|_| was_well) {
+        if was_well && let Some(problem) = self.problem() {
             self.bus.alert("memory", problem);
         }
         answer.ok()
@@ -180,18 +180,23 @@ impl Indexer {
             lock(&self.state).again = false;
             let did_some = self.embed_some(&mut model_changes);
             let mut state = lock(&self.state);
-            if did_some.is_none_or(|did_some| !did_some && !state.again) {
-                (state.running, state.long) = (false, false);
-                return self.ended.notify_all();
+            let goes_on = did_some.is_some_and(|did_some| did_some || state.again);
+            if !goes_on {
+                state.running = false;
+                state.long = false;
+                self.ended.notify_all();
+                return;
             }
         }
     }
 
-    /// Whether there were any. `None` after a failure; one of the back end is reported by its next use.
+    /// Embeds one batch of the waiting notes, and returns whether there were any. `None` after a failure; a failure of
+    /// the back end is reported by its next use.
     fn embed_some(&self, model_changes: &mut usize) -> Option<bool> {
-        let (store, timeout) = (self.backend.vectors()?, self.embedder.server.timeout);
+        let store = self.backend.vectors()?;
+        let timeout = self.embedder.server.timeout;
         let embed = |texts: &[&str], patience| {
-            self.heard(
+            self.record_outcome(
                 self.embedder
                     .embed(texts, timeout * patience, &self.closing),
             )
@@ -201,7 +206,8 @@ impl Indexer {
             // Long enough for a server that loads its model on demand.
             None => embed(&[], 5)?.0,
         };
-        let (mut notes, mut bytes) = (store.unembedded(&model, BATCH).ok()?, 0);
+        let mut notes = store.unembedded(&model, BATCH).ok()?;
+        let mut bytes = 0;
         notes.reverse();
         notes.retain(|note| {
             bytes += note.text.len().min(LONGEST_INPUT);
@@ -229,7 +235,7 @@ impl Indexer {
             *model_changes += 1;
         }
         if *model_changes >= MOST_MODEL_CHANGES {
-            self.heard(Err(EmbedError::Failed(UNSTEADY.into())))?;
+            self.record_outcome(Err(EmbedError::Failed(MODEL_KEEPS_CHANGING.into())))?;
         }
         Some(true)
     }

@@ -1,19 +1,20 @@
-//! One order from two measures.
+//! Ranking notes by one score, made from how well their words and their meaning match.
 
-use crate::store::notes::Found;
+use crate::store::notes::NoteScore;
 
+/// How much a note's meaning and its words each count in a search.
 #[derive(Clone, Copy)]
-pub struct Weights {
+pub struct RankingWeights {
     pub vector: f32,
     pub keyword: f32,
     /// The least cosine at which a note that shares no word with the query is related to it.
     pub min_similarity: f32,
 }
 
-impl Weights {
+impl RankingWeights {
     /// The ids of the best `most`, best first and the newer of equals first. BM25 has no scale of its own and each model has
     /// another for cosines, so each measure counts as a share of the best that was found.
-    pub fn merge(&self, found: &[Found], most: usize) -> Vec<i64> {
+    pub fn merge(&self, found: &[NoteScore], most: usize) -> Vec<i64> {
         let best_words = found
             .iter()
             .fold(f32::MIN_POSITIVE, |best, found| found.words.max(best));
@@ -55,14 +56,14 @@ mod tests {
     fn order(vector: f32, keyword: f32, scores: &[(f32, Option<f32>)]) -> Vec<i64> {
         let found: Vec<_> = (1..)
             .zip(scores)
-            .map(|(id, &(words, meaning))| Found {
+            .map(|(id, &(words, meaning))| NoteScore {
                 id,
                 words,
                 coverage: 1.0,
                 meaning,
             })
             .collect();
-        Weights {
+        RankingWeights {
             vector,
             keyword,
             min_similarity: 0.25,
@@ -80,12 +81,12 @@ mod tests {
 
     #[test]
     fn one_word_of_several_does_not_outweigh_a_nearer_meaning() {
-        let near = Found {
+        let near = NoteScore {
             id: 1,
             meaning: Some(0.6),
-            ..Found::default()
+            ..NoteScore::default()
         };
-        let weights = Weights {
+        let weights = RankingWeights {
             vector: 0.7,
             keyword: 0.3,
             min_similarity: 0.25,
@@ -94,7 +95,7 @@ mod tests {
             weights.merge(
                 &[
                     near,
-                    Found {
+                    NoteScore {
                         id: 2,
                         words: 3.0,
                         coverage,

@@ -1,6 +1,7 @@
 //! Notes, found again by their words and their meaning. [`Notebook`] is what the rest of the program uses; it keeps them
 //! in one of several back ends, each a [`NoteBackend`].
 
+mod active;
 mod bm25;
 mod embedder;
 mod forgetting;
@@ -11,7 +12,7 @@ mod markdown;
 mod merge;
 mod none;
 mod notebook;
-mod parts;
+
 #[cfg(feature = "postgres")]
 pub mod postgres;
 #[cfg(feature = "qdrant")]
@@ -22,8 +23,9 @@ mod settings;
 mod transfer;
 
 pub use markdown::{LAST_ID, MARKDOWN_FOLDER};
-pub use notebook::{NewNote, Notebook};
+pub use notebook::{MemoryUsage, NewNote, Notebook};
 pub use settings::{MemorySettings, ReadBackend};
+pub use transfer::ImportError;
 
 use crate::store::notes::NoteBackend;
 pub use crate::store::notes::{Category, Filter, Note, Scope};

@@ -1,9 +1,10 @@
 //! No back end: nothing is kept, and whoever asks to keep something is told so.
 
 use super::{Filter, Note, NoteBackend};
-use crate::store::StoreError;
-use crate::store::notes::{End, Found, Meaning};
+use crate::store::notes::{ListFrom, NoteScore, QueryVector};
+use crate::store::{NoteRefusal, StoreError};
 
+/// A back end that keeps nothing, and why.
 pub enum NoMemory {
     /// `backend = "none"`.
     Chosen,
@@ -16,7 +17,7 @@ impl NoMemory {
         let reason = "the notes' server cannot be used, as its secret cannot be decrypted; see `pinward status`";
         match self {
             Self::Chosen => Ok(T::default()),
-            Self::LacksSecret => Err(StoreError::Refused(reason.into())),
+            Self::LacksSecret => Err(StoreError::Aborted(reason.into())),
         }
     }
 }
@@ -24,22 +25,20 @@ impl NoMemory {
 impl NoteBackend for NoMemory {
     fn add(&self, _: &[Note]) -> Result<Vec<Note>, StoreError> {
         self.nothing::<()>()?;
-        Err(StoreError::Refused(
-            "no notes are kept, as memory.backend is \"none\"; set it to \"sqlite\"".into(),
-        ))
+        Err(NoteRefusal::NotesOff.into())
     }
 
     fn search(
         &self,
         _: &str,
-        _: Option<&Meaning>,
+        _: Option<&QueryVector>,
         _: &Filter,
         _: usize,
-    ) -> Result<Vec<Found>, StoreError> {
+    ) -> Result<Vec<NoteScore>, StoreError> {
         self.nothing()
     }
 
-    fn list(&self, _: &Filter, _: End, _: usize) -> Result<Vec<Note>, StoreError> {
+    fn list(&self, _: &Filter, _: ListFrom, _: usize) -> Result<Vec<Note>, StoreError> {
         self.nothing()
     }
 

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use super::bm25::Bm25;
-use super::remote::{OfNode, add_cosine, decode, encode, key_of, shortlist};
+use super::remote::{NodeScoped, add_cosine, decode, encode, key_of, shortlist};
 use super::{Category, Filter, Note, NoteBackend};
 use crate::base::clock::Moment;
 use crate::base::sync::lock;
@@ -13,7 +13,9 @@ use crate::config::{ConfigError, Home, Secret, Section};
 use crate::net::address::Address;
 use crate::net::postgres::{Client, Login, PostgresError, Row};
 use crate::store::StoreError;
-use crate::store::notes::{End, Found, Meaning, Model, PAGE, Stemmer, Vector, Vectors};
+use crate::store::notes::{
+    EmbeddingModel, ListFrom, NoteScore, PAGE, QueryVector, Stemmer, Vector, VectorStore,
+};
 
 const EXAMPLE: &str = "postgres://pinward@192.168.1.5/pinward";
 const COLUMNS: &str = "id, text, source, created, category, scope, archived";
@@ -21,10 +23,11 @@ const COLUMNS: &str = "id, text, source, created, category, scope, archived";
 const STALE: Duration = Duration::from_secs(60);
 /// The server picks this many by the signs of their vectors, and their cosines are worked out here.
 const NEAREST: usize = 256;
-/// Whatever is asked for, since an answer has a limit on its size.
+/// The most that it picks, however many are asked for, since an answer has a limit on its size.
 const MOST_NEAREST: usize = 2048;
 
-/// The look before the lock lets a user who may not create tables use those that are there.
+/// Makes the tables. It looks for them before it takes the lock, so that a user who may not create tables can use those
+/// that are there.
 const SCHEMA: &str = "DO $$ BEGIN IF to_regclass('pinward_vectors') IS NULL THEN
     PERFORM pg_advisory_xact_lock(hashtext('pinward'));
     CREATE TABLE IF NOT EXISTS pinward_notes (
@@ -47,7 +50,7 @@ const INSERT: &str =
 
 struct Postgres {
     login: Login,
-    /// With the time of its last use.
+    /// The idle connection, with the time of its last use.
     client: Mutex<Option<(Client, Moment)>>,
 }
 
@@ -76,11 +79,9 @@ pub fn read(keys: &Section, home: &Home, node: &str) -> Result<Arc<dyn NoteBacke
             "takes no option but sslmode; remove what follows the ?",
         )
     })?;
-    let (tls, timeout) = (
-        keys.flag("tls")?.unwrap_or(tls),
-        keys.duration("timeout")?.unwrap_or(Duration::from_secs(5)),
-    );
-    Ok(OfNode::wrap(
+    let tls = keys.flag("tls")?.unwrap_or(tls);
+    let timeout = keys.duration("timeout")?.unwrap_or(Duration::from_secs(5));
+    Ok(NodeScoped::wrap(
         node,
         Box::new(Postgres {
             login: Login {
@@ -94,7 +95,7 @@ pub fn read(keys: &Section, home: &Home, node: &str) -> Result<Arc<dyn NoteBacke
     ))
 }
 
-/// Unless `tls` says otherwise. `None` for `options` that are not known.
+/// Whether to use TLS when the key `tls` is not given. `None` if the URL's `options` are not known.
 fn wants_tls(address: &Address, options: &str, has_authority: bool) -> Option<bool> {
     let stays_on_the_board =
         address.host == "localhost" || address.ip().is_some_and(|ip| ip.is_loopback());
@@ -126,6 +127,7 @@ fn note(row: &Row) -> Note {
     }
 }
 
+/// One bit for each dimension, by which the server can find near vectors with no extension.
 fn signs(vector: &Vector) -> String {
     vector
         .parts()
@@ -206,15 +208,16 @@ impl Postgres {
         &self,
         condition: &str,
         values: &[&str],
-        end: End,
+        end: ListFrom,
         most: usize,
     ) -> Result<Vec<Note>, StoreError> {
-        let (order, test) = if end == End::Newest {
+        let (order, test) = if end == ListFrom::Newest {
             ("DESC", "<")
         } else {
             ("", ">")
         };
-        let (mut notes, mut beyond) = (Vec::<Note>::new(), String::new());
+        let mut notes = Vec::<Note>::new();
+        let mut beyond = String::new();
         while notes.len() < most {
             let wanted = PAGE.min(most - notes.len());
             let sql = format!(
@@ -227,13 +230,13 @@ impl Postgres {
                 None => break,
             }
         }
-        if end == End::Newest {
+        if end == ListFrom::Newest {
             notes.reverse();
         }
         Ok(notes)
     }
 
-    fn models(&self) -> Result<Vec<(i64, Model)>, StoreError> {
+    fn models(&self) -> Result<Vec<(i64, EmbeddingModel)>, StoreError> {
         let rows = self.query(
             "SELECT model, name, probe FROM pinward_models ORDER BY model",
             &[],
@@ -243,7 +246,7 @@ impl Postgres {
             .map(|row| {
                 (
                     number(row, 0),
-                    Model {
+                    EmbeddingModel {
                         name: cell(row, 1).into(),
                         probe: decode(cell(row, 2)),
                     },
@@ -252,7 +255,8 @@ impl Postgres {
             .collect())
     }
 
-    fn lacking(&self, model: Option<&Model>) -> Result<String, StoreError> {
+    /// An SQL condition for the notes that have no vector from `model`, or none at all if the model is not known.
+    fn lacking(&self, model: Option<&EmbeddingModel>) -> Result<String, StoreError> {
         let key = match model {
             Some(model) => key_of(model, &self.models()?).unwrap_or(0).to_string(),
             None => "model".into(),
@@ -265,14 +269,13 @@ impl Postgres {
 
 impl NoteBackend for Postgres {
     fn add(&self, notes: &[Note]) -> Result<Vec<Note>, StoreError> {
-        let (stemmer, mut sets) = (Stemmer::new()?, Vec::new());
+        let stemmer = Stemmer::new()?;
+        let mut sets = Vec::new();
         for note in notes {
-            let ((text, scope, category), terms) =
-                (note.key(), stemmer.of_note(&note.text)?.join(" "));
-            let (created, archived) = (
-                note.created.to_string(),
-                u8::from(note.archived).to_string(),
-            );
+            let (text, scope, category) = note.key();
+            let terms = stemmer.of_note(&note.text)?.join(" ");
+            let created = note.created.to_string();
+            let archived = u8::from(note.archived).to_string();
             sets.push(
                 [
                     text,
@@ -297,16 +300,16 @@ impl NoteBackend for Postgres {
     fn search(
         &self,
         query: &str,
-        meaning: Option<&Meaning>,
+        meaning: Option<&QueryVector>,
         filter: &Filter,
         most: usize,
-    ) -> Result<Vec<Found>, StoreError> {
-        let (stems, (condition, values)) = (Stemmer::new()?.of_query(query)?, filter.to_sql());
-        let (last, admitted) = (
-            values.len() + 1,
-            format!("FROM pinward_notes WHERE {condition}"),
-        );
-        let (wanted, best) = (format!("string_to_array(${last}, ' ')"), most.max(NEAREST));
+    ) -> Result<Vec<NoteScore>, StoreError> {
+        let stems = Stemmer::new()?.of_query(query)?;
+        let (condition, values) = filter.to_sql();
+        let last = values.len() + 1;
+        let admitted = format!("FROM pinward_notes WHERE {condition}");
+        let wanted = format!("string_to_array(${last}, ' ')");
+        let best = most.max(NEAREST);
         // Those with the most of the words, and the newest with each, so that a common word cannot crowd out a rare one.
         let sql = format!(
             "SELECT id, array_to_string(terms, ' ') FROM pinward_notes WHERE id IN (
@@ -329,10 +332,8 @@ impl NoteBackend for Postgres {
         let Some(key) = key_of(&meaning.model, &self.models()?) else {
             return Ok(found);
         };
-        let (listed, nearest) = (
-            Filter::sql_list(&shortlist(&mut found, most)),
-            most.clamp(NEAREST, MOST_NEAREST),
-        );
+        let listed = Filter::sql_list(&shortlist(&mut found, most));
+        let nearest = most.clamp(NEAREST, MOST_NEAREST);
         let vectors = format!("SELECT id, vector FROM pinward_vectors WHERE model = {key}");
         let sql = format!(
             "({vectors} AND id IN (SELECT id {admitted}) ORDER BY bit_count(signs # ${last}::varbit), id DESC LIMIT {nearest})
@@ -351,7 +352,7 @@ impl NoteBackend for Postgres {
         Ok(found)
     }
 
-    fn list(&self, filter: &Filter, end: End, most: usize) -> Result<Vec<Note>, StoreError> {
+    fn list(&self, filter: &Filter, end: ListFrom, most: usize) -> Result<Vec<Note>, StoreError> {
         let (condition, values) = filter.to_sql();
         self.list_where(&condition, &values, end, most)
     }
@@ -362,7 +363,8 @@ impl NoteBackend for Postgres {
     }
 
     fn archive(&self, ids: &[i64], archived: bool) -> Result<(), StoreError> {
-        let (archived, ids) = (u8::from(archived), Filter::sql_list(ids));
+        let archived = u8::from(archived);
+        let ids = Filter::sql_list(ids);
         self.query(
             &format!("UPDATE pinward_notes SET archived = {archived} WHERE id IN {ids}"),
             &[],
@@ -381,21 +383,25 @@ impl NoteBackend for Postgres {
         .map(drop)
     }
 
-    fn vectors(&self) -> Option<&dyn Vectors> {
+    fn vectors(&self) -> Option<&dyn VectorStore> {
         Some(self)
     }
 }
 
-impl Vectors for Postgres {
-    fn unembedded(&self, model: &Model, most: usize) -> Result<Vec<Note>, StoreError> {
-        self.list_where(&self.lacking(Some(model))?, &[], End::Newest, most)
+impl VectorStore for Postgres {
+    fn unembedded(&self, model: &EmbeddingModel, most: usize) -> Result<Vec<Note>, StoreError> {
+        self.list_where(&self.lacking(Some(model))?, &[], ListFrom::Newest, most)
     }
 
-    fn waiting(&self, model: Option<&Model>) -> Result<usize, StoreError> {
+    fn waiting(&self, model: Option<&EmbeddingModel>) -> Result<usize, StoreError> {
         self.count_where(&self.lacking(model)?, &[])
     }
 
-    fn attach(&self, model: &Model, vectors: &[(Note, Vector)]) -> Result<bool, StoreError> {
+    fn attach(
+        &self,
+        model: &EmbeddingModel,
+        vectors: &[(Note, Vector)],
+    ) -> Result<bool, StoreError> {
         let known = self.models()?;
         let (key, follows_another) = match key_of(model, &known) {
             Some(key) => (key, false),

@@ -5,14 +5,15 @@ use std::sync::Arc;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
-use super::merge::Weights;
+use super::merge::RankingWeights;
 use super::{Filter, Note, NoteBackend, Scope};
 use crate::store::StoreError;
-use crate::store::notes::{End, Found, Meaning, Model, Vector, Vectors};
+use crate::store::notes::{EmbeddingModel, ListFrom, NoteScore, QueryVector, Vector, VectorStore};
 
 /// How many of the keyword matches have their cosine fetched.
 const BEST_BY_WORDS: usize = 64;
 
+/// A vector as text, as a server stores it.
 pub fn encode(vector: &Vector) -> String {
     STANDARD.encode(&vector.0)
 }
@@ -22,7 +23,7 @@ pub fn decode(text: &str) -> Vector {
 }
 
 /// A server keeps each model's vectors apart under a key, since the nodes that share it may not all have the same model.
-pub fn key_of(model: &Model, known: &[(i64, Model)]) -> Option<i64> {
+pub fn key_of(model: &EmbeddingModel, known: &[(i64, EmbeddingModel)]) -> Option<i64> {
     known
         .iter()
         .find(|(_, known)| known.is(model))
@@ -30,8 +31,8 @@ pub fn key_of(model: &Model, known: &[(i64, Model)]) -> Option<i64> {
 }
 
 /// Keeps the best matches by their words, and returns their ids.
-pub fn shortlist(found: &mut Vec<Found>, most: usize) -> Vec<i64> {
-    let ids = Weights {
+pub fn shortlist(found: &mut Vec<NoteScore>, most: usize) -> Vec<i64> {
+    let ids = RankingWeights {
         vector: 0.0,
         keyword: 1.0,
         min_similarity: 0.0,
@@ -41,24 +42,25 @@ pub fn shortlist(found: &mut Vec<Found>, most: usize) -> Vec<i64> {
     ids
 }
 
-pub fn add_cosine(found: &mut Vec<Found>, id: i64, cosine: f32) {
+/// Sets a note's cosine, and adds the note if its words did not match.
+pub fn add_cosine(found: &mut Vec<NoteScore>, id: i64, cosine: f32) {
     match found.iter_mut().find(|found| found.id == id) {
         Some(found) => found.meaning = Some(cosine),
-        None => found.push(Found {
+        None => found.push(NoteScore {
             id,
             meaning: Some(cosine),
-            ..Found::default()
+            ..NoteScore::default()
         }),
     }
 }
 
 /// One node's view of a server. Every node has a `terminal/default`, so a scope is saved with the node's name before it.
-pub struct OfNode {
+pub struct NodeScoped {
     prefix: String,
     server: Box<dyn NoteBackend>,
 }
 
-impl OfNode {
+impl NodeScoped {
     pub fn wrap(node: &str, server: Box<dyn NoteBackend>) -> Arc<dyn NoteBackend> {
         Arc::new(Self {
             prefix: format!("@{node}/"),
@@ -66,7 +68,8 @@ impl OfNode {
         })
     }
 
-    /// No channel's name starts with @, so such a scope is another node's, from an export or the owner's command.
+    /// A scope as the server stores it. No channel's name starts with @, so a scope that does is another node's, from
+    /// an export or the owner's command, and stays as it is.
     fn scope(&self, scope: &str) -> String {
         if scope.is_empty() || scope.starts_with('@') {
             scope.into()
@@ -87,6 +90,7 @@ impl OfNode {
         }
     }
 
+    /// Takes this node's name off the scopes again.
     fn as_ours(&self, mut notes: Vec<Note>) -> Vec<Note> {
         for note in &mut notes {
             note.scope = note
@@ -99,7 +103,7 @@ impl OfNode {
     }
 }
 
-impl NoteBackend for OfNode {
+impl NoteBackend for NodeScoped {
     fn add(&self, notes: &[Note]) -> Result<Vec<Note>, StoreError> {
         let notes: Vec<Note> = notes
             .iter()
@@ -114,15 +118,15 @@ impl NoteBackend for OfNode {
     fn search(
         &self,
         query: &str,
-        meaning: Option<&Meaning>,
+        meaning: Option<&QueryVector>,
         filter: &Filter,
         most: usize,
-    ) -> Result<Vec<Found>, StoreError> {
+    ) -> Result<Vec<NoteScore>, StoreError> {
         self.server
             .search(query, meaning, &self.filter(filter), most)
     }
 
-    fn list(&self, filter: &Filter, end: End, most: usize) -> Result<Vec<Note>, StoreError> {
+    fn list(&self, filter: &Filter, end: ListFrom, most: usize) -> Result<Vec<Note>, StoreError> {
         Ok(self.as_ours(self.server.list(&self.filter(filter), end, most)?))
     }
 
@@ -138,7 +142,7 @@ impl NoteBackend for OfNode {
         self.server.remove(ids)
     }
 
-    fn vectors(&self) -> Option<&dyn Vectors> {
+    fn vectors(&self) -> Option<&dyn VectorStore> {
         self.server.vectors()
     }
 }

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::embedder::Embedder;
-use super::markdown::{MARKDOWN_FOLDER, Markdown};
-use super::merge::Weights;
+use super::markdown::{MARKDOWN_FOLDER, MarkdownNotes};
+use super::merge::RankingWeights;
 use super::none::NoMemory;
 use super::{Filter, NoteBackend};
 use crate::base::cancel::Cancel;
@@ -27,15 +27,16 @@ const MOST: usize = 1_000_000;
 /// Makes a back end from its table under `[memory]` and the node's name, without touching the network.
 pub type ReadBackend = fn(&Section, &Home, &str) -> Result<Arc<dyn NoteBackend>, ConfigError>;
 
+/// Where notes are kept, how many, and how they are ranked.
 #[derive(Clone)]
 pub struct MemorySettings {
     pub backend: &'static str,
-    /// Each that could be chosen. SQLite's has no value, as it needs the database.
+    /// The back ends that could be chosen, by name. SQLite's is `None`, as it is made from the database later.
     backends: Vec<(&'static str, Option<Arc<dyn NoteBackend>>)>,
-    pub(super) weights: Weights,
-    /// Of every category but conversation. At this many, more are refused.
+    pub(super) weights: RankingWeights,
+    /// The limit on notes of every category but conversation. At this many, more are refused.
     pub(super) max_notes: usize,
-    /// Of conversation entries. Beyond this many, the oldest go.
+    /// The limit on conversation entries. Beyond this many, the oldest go.
     pub(super) max_saved_turns: usize,
     pub(super) embedder: Option<Embedder>,
     /// The file with the lines that were typed at the terminal.
@@ -61,7 +62,7 @@ impl MemorySettings {
             ("sqlite", None),
             (
                 "markdown",
-                Some(Arc::new(Markdown(home.file(MARKDOWN_FOLDER)))),
+                Some(Arc::new(MarkdownNotes(home.file(MARKDOWN_FOLDER)))),
             ),
             ("none", Some(Arc::new(NoMemory::Chosen))),
         ];
@@ -91,7 +92,7 @@ impl MemorySettings {
             }
             number => Ok(number.map_or(default, |number| number as f32)),
         };
-        let weights = Weights {
+        let weights = RankingWeights {
             vector: share("vector_weight", 0.7)?,
             keyword: share("keyword_weight", 0.3)?,
             min_similarity: share("min_similarity", 0.25)?,
@@ -122,7 +123,8 @@ impl MemorySettings {
     /// For `doctor`: what to check, by name. SQLite is checked as the database.
     pub fn checks(&self) -> Vec<(&'static str, SlowCheck)> {
         let mut checks: Vec<(_, SlowCheck)> = Vec::new();
-        let (name, backend) = (self.backend, self.chosen());
+        let name = self.backend;
+        let backend = self.chosen();
         let has_vectors = backend
             .as_ref()
             .is_none_or(|backend| backend.vectors().is_some());
@@ -142,24 +144,26 @@ impl MemorySettings {
             ));
         }
         if let Some(embedder) = self.embedder.clone() {
-            let check = move || match has_vectors
-                .then(|| embedder.embed(&[], embedder.server.timeout, &Cancel::default()))
-            {
-                None => Diagnosis::Warning(format!(
-                    "the back end {name} keeps no vectors; remove [memory.embeddings]"
-                )),
-                Some(Ok((model, _))) => Diagnosis::Fine(format!(
-                    "{} answers, with {}",
-                    embedder.server.address, model.name
-                )),
-                Some(Err(error)) => Diagnosis::Fault(embedder.explain(&error)),
+            let check = move || {
+                if !has_vectors {
+                    return Diagnosis::Warning(format!(
+                        "the back end {name} keeps no vectors; remove [memory.embeddings]"
+                    ));
+                }
+                match embedder.embed(&[], embedder.server.timeout, &Cancel::default()) {
+                    Ok((model, _)) => Diagnosis::Fine(format!(
+                        "{} answers, with {}",
+                        embedder.server.address, model.name
+                    )),
+                    Err(error) => Diagnosis::Fault(embedder.explain(&error)),
+                }
             };
             checks.push(("embeddings", Box::new(check)));
         }
         checks
     }
 
-    /// `None` for SQLite.
+    /// The back end that the config names, or `None` for SQLite.
     pub(super) fn chosen(&self) -> Option<Arc<dyn NoteBackend>> {
         self.backends
             .iter()
@@ -168,7 +172,7 @@ impl MemorySettings {
             .clone()
     }
 
-    /// For a rehearsal, which must touch none of the real notes: they are kept in the database that it is given.
+    /// For a rehearsal, which must touch none of the real notes: its notes are kept in the database that it is given.
     pub fn private(self) -> Self {
         Self {
             backend: "sqlite",
@@ -177,7 +181,8 @@ impl MemorySettings {
         }
     }
 
-    /// `unconfigured` may name back ends that exist, for the suggestion.
+    /// Chooses the back end called `wanted`. `unconfigured` names back ends that exist but have no section, for the
+    /// error.
     pub fn with_backend(self, wanted: &str, unconfigured: &[&str]) -> Result<Self, String> {
         let mut names: Vec<&str> = self.backends.iter().map(|(name, _)| *name).collect();
         match self.backends.iter().find(|(name, _)| *name == wanted) {

@@ -17,34 +17,54 @@ const LONGEST_ITEM: usize = 256 * 1024;
 const BATCH_BYTES: usize = 1024 * 1024;
 const NOT_JSON: &str = "it is not whole JSON; put each note on a line of its own, as an object";
 
-#[derive(Default)]
-pub struct Imported {
+/// What an import has done.
+pub struct ImportCounts {
     pub read: usize,
     pub added: usize,
     /// Conversation entries, old or imported, that the limit has pushed out.
     pub dropped: usize,
 }
 
-/// Only `text` is required.
-fn parse(item: &Json) -> Result<Note, String> {
+/// Why an import stopped.
+#[derive(Debug)]
+pub struct ImportError {
+    /// How many notes had been added by then. `None` if it failed before the first note or after the last.
+    pub added: Option<usize>,
+    /// The line of the file that is at fault, if one is.
+    pub line: Option<u64>,
+    pub cause: StoreError,
+}
+
+impl From<StoreError> for ImportError {
+    fn from(cause: StoreError) -> Self {
+        Self {
+            added: None,
+            line: None,
+            cause,
+        }
+    }
+}
+
+fn malformed(problem: &str) -> StoreError {
+    StoreError::Aborted(problem.into())
+}
+
+/// Reads one note. Only `text` is required.
+fn parse(item: &Json) -> Result<Note, StoreError> {
     let example = "each line must be a JSON object like {\"text\": \"the basil was sown in May\"}";
-    if let Some(key) = item
-        .as_object()
-        .ok_or(example)?
-        .keys()
-        .find(|key| !FIELDS.contains(&key.as_str()))
-    {
-        return Err(format!(
+    let fields = item.as_object().ok_or_else(|| malformed(example))?;
+    if let Some(key) = fields.keys().find(|key| !FIELDS.contains(&key.as_str())) {
+        return Err(malformed(&format!(
             "{} is not a field of a note; {}",
             quoted(key),
             suggest(key, &FIELDS)
-        ));
+        )));
     }
     let text = |key: &str, default| match &item[key] {
         Json::Null => Ok(default),
         value => value
             .as_str()
-            .ok_or(format!("{key} must be text in quotes")),
+            .ok_or_else(|| malformed(&format!("{key} must be text in quotes"))),
     };
     let category = Category::parse(text("category", "core")?)?;
     let draft = NewNote {
@@ -55,17 +75,18 @@ fn parse(item: &Json) -> Result<Note, String> {
     };
     let mut note = draft.check()?;
     if !item["created"].is_null() {
-        // A larger one is in milliseconds.
+        // A larger number is taken to be in milliseconds.
         let seconds = item["created"]
             .as_i64()
             .filter(|seconds| *seconds < 100_000_000_000);
-        note.created = seconds
-            .ok_or("created must be a whole number of seconds since 1970, and not milliseconds")?;
+        note.created = seconds.ok_or_else(|| {
+            malformed("created must be a whole number of seconds since 1970, and not milliseconds")
+        })?;
     }
     if !item["archived"].is_null() {
         note.archived = item["archived"]
             .as_bool()
-            .ok_or("archived must be true or false")?;
+            .ok_or_else(|| malformed("archived must be true or false"))?;
     }
     Ok(note)
 }
@@ -73,7 +94,7 @@ fn parse(item: &Json) -> Result<Note, String> {
 /// Finds where each note's JSON ends. A line holds one note, or an array of them as `memory list --json` prints it, which
 /// may be far too long to hold, and may go on over further lines.
 #[derive(Default)]
-struct Line {
+struct NoteSplitter {
     item: Vec<u8>,
     depth: usize,
     in_text: bool,
@@ -82,18 +103,18 @@ struct Line {
     is_closed: bool,
 }
 
-impl Line {
+impl NoteSplitter {
     fn is_open_array(&self) -> bool {
         self.is_array && !self.is_closed
     }
 
     /// The note that this byte completes, if any.
-    fn feed(&mut self, byte: u8) -> Result<Option<Note>, String> {
+    fn feed(&mut self, byte: u8) -> Result<Option<Note>, StoreError> {
         let is_outermost = self.is_array && self.depth == 0;
         match byte {
             b'\n' if self.is_open_array() => {}
             b'\n' => return std::mem::take(self).finish(),
-            _ if self.is_closed && !byte.is_ascii_whitespace() => return Err(NOT_JSON.into()),
+            _ if self.is_closed && !byte.is_ascii_whitespace() => return Err(malformed(NOT_JSON)),
             _ if std::mem::take(&mut self.is_escaped) => {}
             b'\\' => self.is_escaped = true,
             b'"' => self.in_text = !self.in_text,
@@ -112,62 +133,65 @@ impl Line {
         }
         self.item.push(byte);
         if self.item.len() > LONGEST_ITEM {
-            return Err(
-                "it is over the limit of 256 KiB for a note; put each note on a line of its own"
-                    .into(),
-            );
+            return Err(malformed(
+                "it is over the limit of 256 KiB for a note; put each note on a line of its own",
+            ));
         }
         Ok(None)
     }
 
-    fn finish(&mut self) -> Result<Option<Note>, String> {
-        match from_file(&std::mem::take(&mut self.item))
-            .map_err(|_| format!("it {NOT_UTF8}"))?
-            .trim()
-        {
-            "" => Ok(None),
-            text => parse(&serde_json::from_str(text).map_err(|_| NOT_JSON)?).map(Some),
+    fn finish(&mut self) -> Result<Option<Note>, StoreError> {
+        let bytes = std::mem::take(&mut self.item);
+        let text = from_file(&bytes).map_err(|_| malformed(&format!("it {NOT_UTF8}")))?;
+        if text.trim().is_empty() {
+            return Ok(None);
         }
+        let item = serde_json::from_str(text.trim()).map_err(|_| malformed(NOT_JSON))?;
+        parse(&item).map(Some)
     }
 }
 
-/// Stops at the first fault, which it places at its line.
+/// Gives `each` the notes of a file. It stops at the first fault, and says which line that is in.
 pub(super) fn read_notes(
     file: &mut dyn BufRead,
-    each: &mut dyn FnMut(Note) -> Result<(), String>,
-) -> Result<(), String> {
-    let (mut line, mut number) = (Line::default(), 1_u64);
+    each: &mut dyn FnMut(Note) -> Result<(), StoreError>,
+) -> Result<(), ImportError> {
+    let in_line = |line, cause| ImportError {
+        added: None,
+        line: Some(line),
+        cause,
+    };
+    let mut splitter = NoteSplitter::default();
+    let mut number = 1;
     loop {
-        let unreadable = |error| {
-            format!(
-                "line {number}: it cannot be read ({error}); give a file that `memory export` wrote"
-            )
-        };
-        let bytes = file.fill_buf().map_err(unreadable)?;
+        let bytes = file.fill_buf().map_err(|error| {
+            let problem =
+                format!("it cannot be read ({error}); give a file that `memory export` wrote");
+            in_line(number, StoreError::Aborted(problem))
+        })?;
         let length = bytes.len();
-        // The last line needs no line end.
+        // At the end of the file a line end is supplied, since the last line need not have one.
         for &byte in if length == 0 { b"\n" } else { bytes } {
-            if let Some(note) = line
+            if let Some(note) = splitter
                 .feed(byte)
-                .map_err(|problem| format!("line {number}: {problem}"))?
+                .map_err(|cause| in_line(number, cause))?
             {
                 each(note)?;
             }
             number += u64::from(byte == b'\n');
         }
         if length == 0 {
-            return if line.is_open_array() {
-                Err(format!("line {}: {NOT_JSON}", number - 1))
-            } else {
-                Ok(())
-            };
+            if splitter.is_open_array() {
+                return Err(in_line(number - 1, malformed(NOT_JSON)));
+            }
+            return Ok(());
         }
         file.consume(length);
     }
 }
 
 impl Notebook {
-    /// Everything, the archive and the conversations included. Returns how many.
+    /// Writes every note, the archive and the conversations included. Returns how many.
     pub fn export(&self, out: &mut dyn Write) -> Result<usize, String> {
         let unwritable =
             |error| format!("the notes could not be written: {error}; check the file and its disk");
@@ -175,63 +199,70 @@ impl Notebook {
         let mut write = |note: Note| {
             count += 1;
             writeln!(out, "{}", note.to_json())
-                .map_err(|error| StoreError::Refused(unwritable(error)))
+                .map_err(|error| StoreError::Aborted(unwritable(error)))
         };
         self.each(&Filter::everything(), None, &mut write)
             .map_err(|error| error.to_string())?;
-        out.flush().map(|()| count).map_err(unwritable)
+        out.flush().map_err(unwritable)?;
+        Ok(count)
     }
 
     /// Whether all of a file could be imported.
-    pub fn check_import(file: &mut dyn BufRead) -> Result<(), String> {
+    pub fn check_import(file: &mut dyn BufRead) -> Result<(), ImportError> {
         read_notes(file, &mut |_| Ok(()))
     }
 
     /// Adds the notes that are not there yet, under new ids. `between` runs after each write, to let other writers in.
-    pub fn import(&self, file: &mut dyn BufRead, between: &dyn Fn()) -> Result<Imported, String> {
-        let (parts, mut imported, mut page, mut room) =
-            (self.parts(), Imported::default(), Vec::new(), 0);
-        let count = || {
-            parts
-                .with(|backend| backend.count(&Filter::everything()))
-                .map_err(|error| error.to_string())
-        };
+    pub fn import(
+        &self,
+        file: &mut dyn BufRead,
+        between: &dyn Fn(),
+    ) -> Result<ImportCounts, ImportError> {
+        let active = self.active();
+        let count = || active.with(|backend| backend.count(&Filter::everything()));
         let save = |page: &mut Vec<Note>| {
             let saved = if page.is_empty() {
-                Ok(Vec::new())
+                Ok(())
             } else {
-                parts.with(|backend| backend.add(page))
+                active.with(|backend| backend.add(page)).map(drop)
             };
             page.clear();
             between();
-            saved.map(drop).map_err(|error| error.to_string())
+            saved
         };
-        let (before, batch, mut bytes) = (count()?, parts.batch(), 0);
+        let before = count()?;
+        let mut page = Vec::new();
+        let (mut read, mut room, mut page_bytes) = (0, 0, 0);
         let result = read_notes(file, &mut |note| {
             if note.category != Category::Conversation {
-                // Repeats take no room, so it is counted again when it seems to be used up.
+                // A note that is already there takes no room, so the room is counted again when it seems to be used up.
                 if room == 0 {
                     save(&mut page)?;
-                    room = parts.room().map_err(|error| error.to_string())?;
+                    room = active.room()?;
                 }
                 room -= 1;
             }
-            imported.read += 1;
-            bytes = if page.is_empty() { 0 } else { bytes }
-                + note.text.len()
-                + note.source.len()
-                + note.scope.len();
-            page.push(note);
-            if page.len() < batch && bytes < BATCH_BYTES {
-                Ok(())
-            } else {
-                save(&mut page)
+            read += 1;
+            if page.is_empty() {
+                page_bytes = 0;
             }
+            page_bytes += note.text.len() + note.source.len() + note.scope.len();
+            page.push(note);
+            if page.len() >= active.batch() || page_bytes >= BATCH_BYTES {
+                save(&mut page)?;
+            }
+            Ok(())
         });
-        let result = result.and_then(|()| save(&mut page));
-        imported.added = count()?.saturating_sub(before);
-        result.map_err(|problem| format!("{} were added, and then {problem}", imported.added))?;
-        imported.dropped = parts.trim().map_err(|error| error.to_string())?;
-        Ok(imported)
+        let result = result.and_then(|()| Ok(save(&mut page)?));
+        let added = count()?.saturating_sub(before);
+        result.map_err(|error| ImportError {
+            added: Some(added),
+            ..error
+        })?;
+        Ok(ImportCounts {
+            read,
+            added,
+            dropped: active.trim()?,
+        })
     }
 }

@@ -5,6 +5,7 @@
 
 pub mod devices;
 pub mod history;
+mod notes;
 pub mod providers;
 pub mod read_back;
 mod rules;

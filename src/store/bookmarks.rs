@@ -5,15 +5,16 @@ use rusqlite::{OptionalExtension, params};
 use super::database::Access;
 use super::{Conversations, StoreError};
 
-/// The numbers are turns' ids, and 0 is before the first.
+/// A conversation's summary, and how far each kind of background work on it has come. The numbers are ids of turns, and
+/// 0 is before the first.
 #[derive(Default)]
 pub struct Bookmarks {
     pub summary: String,
     /// The last turn that `summary` covers.
     pub summarised: i64,
-    /// The last that can be searched for.
+    /// The last turn that can be searched for.
     pub indexed: i64,
-    /// The last that a nightly summary covers.
+    /// The last turn that a nightly summary covers.
     pub digested: i64,
     /// What `/queryrewrite` has chosen.
     pub rewrite: Option<bool>,
@@ -21,6 +22,7 @@ pub struct Bookmarks {
     pub erasing: Option<bool>,
 }
 
+/// A change to one of a conversation's [`Bookmarks`].
 pub enum Bookmark {
     Indexed(i64),
     Digested(i64),
@@ -52,7 +54,7 @@ impl Conversations {
             Bookmark::Indexed(turn) => ("indexed_to = ?2", turn),
             Bookmark::Digested(turn) => ("digested = ?2", turn),
             Bookmark::Rewrite(on) => ("rewrite = ?2", on.into()),
-            // Work that was under way may have set these since.
+            // Indexing or a nightly summary that was under way may have moved its bookmark since the `/clear`.
             Bookmark::Cleared => ("erasing = NULL, indexed_to = ?2, digested = ?2", 0),
         };
         self.0.with(Access::Write, |connection| {

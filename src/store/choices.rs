@@ -3,7 +3,8 @@
 use rusqlite::params;
 
 use super::database::Access;
-use super::eviction::{evict, measure};
+use super::eviction::evict;
+use super::sql::measure;
 use super::{Conversations, StoreError};
 
 /// Anyone who may chat can begin conversations without end; the channel with the most choices loses its oldest.
@@ -18,7 +19,7 @@ impl Conversations {
             .pop())
     }
 
-    /// `None` goes back to the usual one.
+    /// Stores a conversation's choice of model. `None` goes back to the default.
     pub fn choose_model(&self, conversation: &str, choice: Option<&str>) -> Result<(), StoreError> {
         self.0.with(Access::DurableWrite, |connection| {
             connection.execute(

@@ -4,38 +4,41 @@ use std::sync::Arc;
 
 use rusqlite::{Connection, params};
 
-use super::database::{Access, all_rows, size};
-use super::eviction::{evict, measure};
+use super::database::Access;
+use super::eviction::evict;
+use super::sql::{all_rows, measure, size};
 use super::{Database, StoreError};
 use crate::base::clock::unix_time;
 use crate::base::message::Message;
 use crate::base::shares::excess;
 
-/// The messages that are kept may have so many bytes on average, which only a run of pasted files or pages exceeds.
+/// The average size in bytes that the kept messages may have. Only a run of pasted files or pages exceeds it.
 const MEAN_BYTES: usize = 2048;
-/// In RAM they have this much together, and on a disk at least this.
+/// The limit on the size of all messages when they are kept in RAM, and the lowest limit on a disk.
 const LEAST_BYTES: usize = 8 << 20;
 
-/// The `detail` of a turn's first message.
+/// The `detail` of a turn's first message, if a model saw untrusted content during the turn.
 const EXPOSED: &str = "exposed";
 
+/// One request and all that was said in answering it, as read back from the database.
 pub struct SavedTurn {
     pub id: i64,
     /// Unix time.
     pub created: i64,
     /// A model saw untrusted content during it.
     pub was_exposed: bool,
-    /// The first is the person's.
+    /// The first message is the person's request.
     pub messages: Vec<Message>,
 }
 
-/// Keeps a turn's messages together when a direct command is answered in the middle of it.
+/// Names a stored turn. It keeps the turn's messages together when a direct command is answered in the middle of it.
 #[derive(Clone, Copy)]
 pub struct TurnId(i64);
 
+/// The stored conversations: their messages, summaries and chosen models.
 pub struct Conversations(pub Arc<Database>);
 
-/// Returns its bytes.
+/// Stores one message, and returns its size in bytes.
 fn insert(
     connection: &Connection,
     conversation: &str,
@@ -62,7 +65,8 @@ pub(super) fn delete_turn(
     conversation: &str,
     turn: i64,
 ) -> Result<(), StoreError> {
-    // A blank row holds the newest id, or the bookmarks would take a later turn for one that they cover.
+    // The newest row is blanked and not deleted. Otherwise its id would be given again, and the bookmarks would take
+    // a later turn for one that they cover.
     let blank = "UPDATE messages SET conversation = '', text = '', detail = '' \
                  WHERE id = (SELECT max(id) FROM messages) AND conversation = ? AND turn = ?";
     connection.execute(blank, params![conversation, turn])?;
@@ -85,7 +89,7 @@ fn drop_turns(connection: &Connection, size: &str, excess: usize) -> Result<(), 
 }
 
 fn trim_to_bytes(connection: &Connection, most: usize) -> Result<(), StoreError> {
-    // Adding them up reads the whole table.
+    // Adding up the messages reads the whole table, so that is skipped while the whole file is within the limit.
     if usize::try_from(size(connection)?).is_ok_and(|size| size <= most) {
         return Ok(());
     }
@@ -113,7 +117,7 @@ impl Conversations {
             let newest: i64 =
                 connection.query_row("SELECT ifnull(max(id), 0) FROM messages", params![], |row| row.get(0))?;
             if let Some(turn) = turn {
-                // It was cleared or forgotten while it ran, and the rest of it goes the same way.
+                // If the turn was cleared or forgotten while it ran, the rest of it is not stored either.
                 let sql = "SELECT 1 FROM messages WHERE conversation = ? AND turn = ? LIMIT 1";
                 if all_rows(connection, sql, params![conversation, turn.0], |_| Ok(()))?.is_empty() {
                     return Ok(turn);
@@ -154,14 +158,16 @@ impl Conversations {
                    (SELECT DISTINCT turn FROM messages WHERE conversation = ?1 AND turn > ?2 ORDER BY turn DESC LIMIT ?3) \
                    ORDER BY turn, id";
         self.0.with(Access::Read, |connection| {
-            let (mut query, mut turns) = (connection.prepare(sql)?, Vec::<SavedTurn>::new());
+            let mut query = connection.prepare(sql)?;
+            let mut turns = Vec::<SavedTurn>::new();
             let mut rows = query.query(params![conversation, after, most as i64])?;
             while let Some(row) = rows.next()? {
                 let (id, role, text, detail): (i64, String, String, String) =
                     (row.get(0)?, row.get(1)?, row.get(2)?, row.get(3)?);
                 let message = match role.as_str() {
                     "user" => {
-                        let (created, was_exposed) = (row.get(4)?, detail == EXPOSED);
+                        let created = row.get(4)?;
+                        let was_exposed = detail == EXPOSED;
                         turns.push(SavedTurn {
                             id,
                             created,
@@ -187,15 +193,16 @@ impl Conversations {
         })
     }
 
-    /// Deletes the messages and the summary. `erasing` is left for [`super::Bookmarks::erasing`], and is `None` for
-    /// a schedule, which has nothing else.
+    /// Deletes the messages and the summary. `erasing` is recorded as [`super::Bookmarks::erasing`], for the searchable
+    /// turns that must be cleared next. It is `None` for a schedule's conversation, which has none.
     pub fn clear(&self, conversation: &str, erasing: Option<bool>) -> Result<(), StoreError> {
         let sql = "INSERT INTO bookmarks (conversation, erasing) SELECT ?1, ?2 WHERE ?2 IS NOT NULL OR \
                    EXISTS (SELECT 1 FROM bookmarks WHERE conversation = ?1) ON CONFLICT DO UPDATE SET summary = '', \
                    summarised = 0, indexed_to = 0, digested = 0, erasing = max(ifnull(erasing, 0), ?2)";
         self.0.with(Access::Write, |connection| {
             if erasing.is_some() {
-                // A blank row holds the newest id, or a summary that is being written could land on later turns.
+                // The newest row is blanked and not deleted, so that its id is not given again. Otherwise a summary
+                // that is being written could be attached to later turns.
                 let blank = "UPDATE messages SET conversation = '', text = '', detail = '' \
                              WHERE id = (SELECT max(id) FROM messages) AND conversation = ?";
                 connection.execute(blank, params![conversation])?;
@@ -218,7 +225,8 @@ mod tests {
     #[test]
     fn long_messages_are_bounded_by_their_bytes_and_the_newest_stay() {
         let folder = tempfile::tempdir().unwrap();
-        let (file, other) = (folder.path().join("a.db"), folder.path().join("b.db"));
+        let file = folder.path().join("a.db");
+        let other = folder.path().join("b.db");
         for (path, kept, expected) in [
             (":memory:".into(), 20_000, 8),
             (file, 200, 8),

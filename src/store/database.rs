@@ -6,19 +6,21 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use rusqlite::config::DbConfig;
-use rusqlite::{Connection, Row, ToSql, TransactionBehavior};
+use rusqlite::{Connection, TransactionBehavior};
 
-use super::progress::{self, Progress};
+use super::progress::{self, PendingProgress};
+use super::sql::{ReadRow, Values, all_rows, size};
 use super::{StoreError, file, migrations, salvage, snapshot};
 use crate::base::sync::lock;
 use crate::events::Bus;
 
 /// How long to wait for another program's lock, until one such wait has been in vain.
-const PATIENCE: Duration = Duration::from_millis(500);
+const BUSY_TIMEOUT: Duration = Duration::from_millis(500);
 
-/// In bytes.
+/// In bytes: the largest database that is written anew to get rid of deleted rows.
 const LARGEST_REWRITTEN: i64 = 8 << 20;
 
+/// What a transaction does, and for a write, what it must survive.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Access {
     Read,
@@ -31,24 +33,24 @@ pub(super) enum Access {
 #[derive(Default)]
 struct State {
     connection: Option<Connection>,
-    /// Of the file that it has open. A database in memory has none.
-    identity: Option<file::Identity>,
+    /// Identifies the file that is open. A database in memory has none.
+    identity: Option<file::FileIdentity>,
     problem: Option<StoreError>,
 }
 
+/// The SQLite file that all the stores share. It opens the file when it is first needed, and raises an alert when a
+/// call fails.
 pub struct Database {
     path: PathBuf,
     state: Mutex<State>,
     /// A copy of the problem that can be read while a call hangs on the disk.
     reported: Mutex<Option<String>>,
-    /// Held while the file of [`Progress`] is read or changed.
+    /// Held while the file of [`PendingProgress`] is read or changed.
     progress: Mutex<()>,
     bus: Bus,
 }
 
 type Work<'a> = &'a mut dyn FnMut(&Connection) -> Result<(), StoreError>;
-type Values<'a> = &'a [&'a dyn ToSql];
-type ReadRow<T> = fn(&Row) -> rusqlite::Result<T>;
 
 impl Database {
     pub fn new(path: PathBuf, bus: Bus) -> Self {
@@ -69,7 +71,8 @@ impl Database {
     ) -> Result<T, StoreError> {
         let mut result = None;
         self.run(access, &mut |connection| {
-            work(connection).map(|value| result = Some(value))
+            result = Some(work(connection)?);
+            Ok(())
         })?;
         result.ok_or(StoreError::Other("no result".into()))
     }
@@ -99,30 +102,30 @@ impl Database {
     }
 
     /// The changes to rules and schedules that the database has yet to take.
-    pub(super) fn waiting_progress(&self) -> Progress {
+    pub(super) fn waiting_progress(&self) -> PendingProgress {
         let _reading = lock(&self.progress);
         progress::read(&self.path)
     }
 
     /// Makes a change to rules or schedules. If the database fails, the change waits beside it, and it is an error only if
     /// that fails too or it may not wait.
-    pub(super) fn advance(
+    pub(super) fn save_progress(
         &self,
         access: Access,
         may_wait: bool,
-        change: &dyn Fn(&mut Progress),
+        change: &dyn Fn(&mut PendingProgress),
     ) -> Result<(), StoreError> {
-        let (_writing, mut all) = (lock(&self.progress), progress::read(&self.path));
+        let _writing = lock(&self.progress);
+        let mut all = progress::read(&self.path);
         let has_waited = !all.is_empty();
         change(&mut all);
-        match self.with(
-            if has_waited {
-                Access::DurableWrite
-            } else {
-                access
-            },
-            |sql| progress::apply(sql, &all),
-        ) {
+        // The file is cleared after this write, so what waited in it must be safely on the disk first.
+        let access = if has_waited {
+            Access::DurableWrite
+        } else {
+            access
+        };
+        match self.with(access, |connection| progress::apply(connection, &all)) {
             Ok(()) if has_waited => progress::clear(&self.path),
             Ok(()) => {}
             Err(_) if may_wait && progress::write(&self.path, &all) => {}
@@ -142,6 +145,7 @@ impl Database {
         }
     }
 
+    /// Runs `work`, recovers from damage, and keeps the reported problem up to date.
     fn run(&self, access: Access, work: Work) -> Result<(), StoreError> {
         let mut state = lock(&self.state);
         let mut result = self.attempt(&mut state, access, work);
@@ -154,7 +158,7 @@ impl Database {
         );
         let is_closed = state.connection.is_none();
         match &result {
-            Err(StoreError::Refused(_)) => {}
+            Err(StoreError::Aborted(_) | StoreError::Refused(_)) => {}
             // Reads succeed on a database that is full, locked or read-only.
             Ok(()) if access == Access::Read => {}
             Ok(()) => state.problem = None,
@@ -167,7 +171,7 @@ impl Database {
                     self.bus.alert("storage", text);
                 }
                 state.problem = Some(error.clone());
-                // The connection is all that is left of a deleted file.
+                // It is reopened by the next call, unless the file was deleted: then the connection holds the only copy.
                 if *error != StoreError::Locked && !self.has_moved(&state) {
                     state.connection = None;
                 }
@@ -176,7 +180,7 @@ impl Database {
         *lock(&self.reported) = state.problem.as_ref().map(StoreError::to_string);
         if access == Access::Read && is_closed && is_unwritable && self.path.is_file() {
             // The stored rules and schedules must run from a full or read-only disk too.
-            return file::open_as_it_lies(&self.path)
+            return file::open_read_only(&self.path)
                 .and_then(|connection| work(&connection))
                 .or(result);
         }
@@ -184,16 +188,16 @@ impl Database {
     }
 
     fn attempt(&self, state: &mut State, access: Access, work: Work) -> Result<(), StoreError> {
-        let patience = if state.problem == Some(StoreError::Locked) {
+        let busy_timeout = if state.problem == Some(StoreError::Locked) {
             Duration::ZERO
         } else {
-            PATIENCE
+            BUSY_TIMEOUT
         };
         if access != Access::Read && self.has_moved(state) {
             self.follow_move(state)?;
         }
-        let connection = self.connect(state, patience)?;
-        connection.busy_timeout(patience)?;
+        let connection = self.connect(state, busy_timeout)?;
+        connection.busy_timeout(busy_timeout)?;
         let behaviour = if access == Access::Read {
             TransactionBehavior::Deferred
         } else {
@@ -212,24 +216,24 @@ impl Database {
     fn connect<'s>(
         &self,
         state: &'s mut State,
-        patience: Duration,
+        busy_timeout: Duration,
     ) -> Result<&'s mut Connection, StoreError> {
         Ok(match &mut state.connection {
             Some(connection) => connection,
             empty => {
-                let connection = empty.insert(self.open(patience)?);
+                let connection = empty.insert(self.open(busy_timeout)?);
                 state.identity = file::identity(&self.path).ok();
                 connection
             }
         })
     }
 
-    fn open(&self, patience: Duration) -> Result<Connection, StoreError> {
-        if file::is_stump(&self.path) {
+    fn open(&self, busy_timeout: Duration) -> Result<Connection, StoreError> {
+        if file::is_truncated(&self.path) {
             return Err(StoreError::Damaged);
         }
         let mut connection = Connection::open(&self.path)?;
-        connection.busy_timeout(patience)?;
+        connection.busy_timeout(busy_timeout)?;
         // Closing would write the log into the file. A damaged pair must stay as it was found.
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
         // What is deleted is overwritten, so that a forgotten note does not lie about in free pages.
@@ -241,13 +245,13 @@ impl Database {
     /// Sets the damaged file aside, and starts a new one with what can be read of it. Until there is room for that, it
     /// stays, and its sound tables go on working.
     fn replace_damaged(&self, state: &mut State) -> bool {
-        let Some(aside) = file::has_room_for_a_copy(&self.path, file::size(&self.path))
-            .then(|| self.set_aside(state))
-            .flatten()
-        else {
+        if !file::has_room_for_a_copy(&self.path, file::size(&self.path)) {
+            return false;
+        }
+        let Some(aside) = self.set_aside(state) else {
             return false;
         };
-        let outcome = self.start_anew(state, file::open_as_it_lies(&aside));
+        let outcome = self.start_anew(state, file::open_read_only(&aside));
         let text = format!(
             "the database was damaged; it is kept as {} and a new one was started, {outcome}",
             aside.display()
@@ -270,14 +274,15 @@ impl Database {
         state.connection.is_some() && state.identity.is_some_and(differs)
     }
 
+    /// Deals with a file that was replaced or deleted while it was open: opens the new one, or writes the data out
+    /// again.
     fn follow_move(&self, state: &mut State) -> Result<(), StoreError> {
         let bytes = state.connection.as_ref().map_or(Ok(0), size)?;
-        let can_follow = self.path.exists() || file::has_room_for_a_copy(&self.path, bytes as u64);
-        let old = state
-            .connection
-            .take_if(|_| can_follow)
-            .ok_or(StoreError::Full)?;
-        // Its log must not be taken for that of another file.
+        if !self.path.exists() && !file::has_room_for_a_copy(&self.path, bytes as u64) {
+            return Err(StoreError::Full);
+        }
+        let old = state.connection.take().ok_or(StoreError::Full)?;
+        // The old log is emptied, so that SQLite does not apply it to the new file at the same path.
         let _ = old.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)");
         let news = if self.path.exists() {
             "replaced while in use; restart the daemon, so that it runs the new file's rules and schedules".into()
@@ -293,10 +298,10 @@ impl Database {
         Ok(())
     }
 
-    /// Says what the new database holds.
+    /// Copies what can be read of `old` into a new database. Returns the end of the alert, which says what was saved.
     fn start_anew(&self, state: &mut State, old: Result<Connection, StoreError>) -> String {
         let remedy = "check them, or restore a backup";
-        match old.and_then(|old| Ok(salvage::carry(&old, self.connect(state, PATIENCE)?))) {
+        match old.and_then(|old| Ok(salvage::copy_all(&old, self.connect(state, BUSY_TIMEOUT)?))) {
             Ok(partial) if partial.is_empty() => "with all of its data".into(),
             Ok(partial) => format!(
                 "but the {} could not be read whole; {remedy}",
@@ -312,7 +317,8 @@ impl Database {
         prepared: &Path,
         progress: snapshot::KeepProgress,
     ) -> Result<(), StoreError> {
-        let (_no_progress, mut state) = (lock(&self.progress), lock(&self.state));
+        let _no_progress = lock(&self.progress);
+        let mut state = lock(&self.state);
         state.connection = None;
         let result = snapshot::restore(&self.path, prepared, progress);
         if result == Err(StoreError::Damaged)
@@ -344,11 +350,13 @@ impl Database {
 
     /// The fault that the last call met, unless a write has succeeded since. It does not wait for a call that hangs.
     pub fn problem(&self) -> Option<String> {
-        // A lock passes by itself, and looking again costs no wait.
+        // Another program's lock ends without our knowing, and checking for it again does not wait.
+        let may_have_changed =
+            |state: &State| state.problem == Some(StoreError::Locked) || self.has_moved(state);
         if self
             .state
             .try_lock()
-            .is_ok_and(|state| state.problem == Some(StoreError::Locked) || self.has_moved(&state))
+            .is_ok_and(|state| may_have_changed(&state))
         {
             self.check();
         }
@@ -362,50 +370,5 @@ impl Database {
         {
             let _ = connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false);
         }
-    }
-}
-
-pub(super) fn all_rows<T>(
-    connection: &Connection,
-    sql: &str,
-    values: Values,
-    read: ReadRow<T>,
-) -> Result<Vec<T>, StoreError> {
-    let mut all = Vec::new();
-    each_row(connection, sql, values, &mut |row| {
-        read(row).map(|value| all.push(value))
-    })?;
-    Ok(all)
-}
-
-/// Not generic, so that the binary holds one copy of it.
-pub(super) fn each_row(
-    connection: &Connection,
-    sql: &str,
-    values: Values,
-    visit: &mut dyn FnMut(&Row) -> rusqlite::Result<()>,
-) -> Result<(), StoreError> {
-    let mut statement = connection.prepare(sql)?;
-    let mut rows = statement.query(values)?;
-    while let Some(row) = rows.next()? {
-        visit(row)?;
-    }
-    Ok(())
-}
-
-/// In bytes.
-pub(super) fn size(connection: &Connection) -> Result<i64, StoreError> {
-    let number = |sql| connection.query_row(sql, [], |row| row.get::<_, i64>(0));
-    Ok(number("PRAGMA page_count")? * number("PRAGMA page_size")?)
-}
-
-pub(super) fn quick_check(connection: &Connection) -> Result<(), StoreError> {
-    let verdict = all_rows(connection, "PRAGMA quick_check(1)", &[], |row| {
-        row.get::<_, String>(0)
-    })?;
-    if verdict == ["ok"] {
-        Ok(())
-    } else {
-        Err(StoreError::Damaged)
     }
 }

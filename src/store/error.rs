@@ -1,32 +1,74 @@
-//! Why the store could not do something, with the remedy.
+//! Why the store could not do something.
 
 use std::fmt;
 
 use rusqlite::ErrorCode;
 use rusqlite::ffi::SQLITE_IOERR_SHMSIZE;
 
+/// A fault of storage, or a request that was refused. `Display` gives a fault with its remedy, for logs and alerts. To
+/// answer a request about notes or pinned facts, use `messages::Words`, which covers the refusals too.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum StoreError {
     Locked,
     Full,
     ReadOnly,
     Damaged,
+    /// A later version of Pinward wrote the file. The numbers are those of the schema.
     TooNew {
         found: usize,
         known: usize,
     },
+    /// Any other fault of SQLite, in its own words.
     Other(String),
     /// Notes are kept somewhere else than in the database, and that has failed.
     Elsewhere {
         reason: String,
-        /// It failed after a wait, which is not worth repeating at once.
+        /// Whether it timed out. Such a wait is not worth repeating at once.
         silent: bool,
     },
-    /// The database is well, and the request is at fault.
-    Refused(String),
+    /// The database is sound, and the work stopped for another reason, like a file that could not be copied.
+    Aborted(String),
+    /// The request breaks a rule about notes or pinned facts. Only `messages::Words` says which.
+    Refused(NoteRefusal),
+}
+
+/// Why a note or a pinned fact was not stored, found or removed, although storage works.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum NoteRefusal {
+    EmptyNote,
+    NoteTooLong {
+        bytes: usize,
+        limit: usize,
+    },
+    /// A conversation entry does not say which conversation it belongs to.
+    MissingScope,
+    /// With the name that was given.
+    BadCategory(String),
+    NoSuchNote(i64),
+    /// Someone else stored the note with this id.
+    NotYourNote(i64),
+    NotesFull {
+        limit: usize,
+    },
+    /// The config has `memory.backend = "none"`.
+    NotesOff,
+    EmptyFact,
+    /// The pinned facts together would have this many bytes.
+    FactsFull {
+        bytes: usize,
+        limit: usize,
+    },
+    NoSuchFact(i64),
+}
+
+impl From<NoteRefusal> for StoreError {
+    fn from(refusal: NoteRefusal) -> Self {
+        Self::Refused(refusal)
+    }
 }
 
 impl StoreError {
+    /// A back end other than the database has failed, without keeping the caller waiting.
     pub fn elsewhere(reason: String) -> Self {
         Self::Elsewhere {
             reason,
@@ -86,7 +128,8 @@ impl fmt::Display for StoreError {
                     "the database failed ({cause}); check that its disk is not full or failing"
                 )
             }
-            Self::Elsewhere { reason, .. } | Self::Refused(reason) => out.write_str(reason),
+            Self::Elsewhere { reason, .. } | Self::Aborted(reason) => out.write_str(reason),
+            Self::Refused(_) => out.write_str("the request was refused"),
         }
     }
 }

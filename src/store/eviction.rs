@@ -3,7 +3,7 @@
 use rusqlite::Connection;
 
 use super::StoreError;
-use super::database::each_row;
+use super::sql::each_row;
 use crate::base::shares::Shares;
 
 /// Deletes at least `excess`, from whoever has the most. `select` gives each item's number, sender and size, oldest first,
@@ -27,22 +27,18 @@ pub(super) fn evict(
             Ok(())
         })
     };
-    let (mut shares, mut numbers) = (Shares::default(), Vec::new());
+    let mut shares = Shares::default();
+    let mut numbers = Vec::new();
     each(&mut |_, sender, size| shares.add(sender, size))?;
     let mut eviction = shares.evict(excess);
     each(&mut |number, sender, size| {
-        numbers.extend(eviction.takes(sender, size).then_some(number))
+        if eviction.takes(sender, size) {
+            numbers.push(number);
+        }
     })?;
     let mut delete = connection.prepare(delete)?;
-    numbers
-        .iter()
-        .try_for_each(|number| Ok(delete.execute([number]).map(drop)?))
-}
-
-/// The number that a query gives, such as a count.
-pub(super) fn measure(connection: &Connection, sql: &str) -> Result<usize, StoreError> {
-    Ok(
-        usize::try_from(connection.query_row(sql, [], |row| row.get::<_, i64>(0))?)
-            .unwrap_or(usize::MAX),
-    )
+    for number in numbers {
+        delete.execute([number])?;
+    }
+    Ok(())
 }

@@ -9,12 +9,14 @@ use std::time::Duration;
 use rusqlite::{Row, params};
 
 use super::Database;
-use super::database::{Access, all_rows};
+use super::database::Access;
+use super::sql::all_rows;
 use crate::base::clock::{Moment, Timestamp};
 use crate::base::sync::lock;
 
 const BYTES_IN_MEMORY: usize = 256 * 1024;
-/// So many of the oldest values may outlast those after them, as a chat account's bookmark does.
+/// How many long-lived values, such as a chat account's place in its history, may lie among the oldest rows without
+/// keeping the expired rows behind them from being cleared.
 const LASTING: usize = 32;
 
 #[derive(Clone, PartialEq)]
@@ -25,12 +27,13 @@ struct Entry {
     saved: bool,
 }
 
+/// Text by key, where each value has a lifetime. It is kept in the database, and the newest values in memory too.
 pub struct ExpiringStore {
     database: Arc<Database>,
     newest: Mutex<VecDeque<Entry>>,
 }
 
-/// A key or a value, then its stamp and its lifetime.
+/// Reads a row of three columns: a key or a value, when it was stored, and its lifetime in seconds.
 fn with_lifetime(row: &Row) -> rusqlite::Result<(String, String, u32)> {
     Ok((row.get(0)?, row.get(1)?, row.get(2)?))
 }
@@ -48,7 +51,7 @@ impl ExpiringStore {
         }
     }
 
-    /// Never touches the disk, so it can miss what an earlier process stored.
+    /// Looks in memory alone. It never touches the disk, so it can miss what an earlier process stored.
     pub fn peek(&self, key: &str) -> Option<String> {
         let now = Moment::now();
         lock(&self.newest)
@@ -69,7 +72,8 @@ impl ExpiringStore {
         })
     }
 
-    /// A fault of the database has been reported as an alert; the value then waits in memory for [`Self::save`].
+    /// Stores a value. If the database fails, it raises its own alert, and the value waits in memory for
+    /// [`Self::save`].
     pub fn put(&self, key: &str, value: &str, lifetime: Duration) {
         self.hold(key, value, lifetime);
         self.save();
@@ -77,7 +81,8 @@ impl ExpiringStore {
 
     /// As [`Self::put`], but it is in memory alone until the next [`Self::save`], so a crash may lose it.
     pub fn hold(&self, key: &str, value: &str, lifetime: Duration) {
-        let (mut newest, now) = (lock(&self.newest), Moment::now());
+        let mut newest = lock(&self.newest);
+        let now = Moment::now();
         newest.retain(|entry| entry.key != key && entry.ends > now);
         newest.push_front(Entry {
             key: key.into(),
@@ -99,10 +104,8 @@ impl ExpiringStore {
         if lock(&self.newest).iter().all(|entry| entry.saved) {
             return;
         }
-        let (stamp, now) = (
-            serde_json::to_string(&Timestamp::now()).unwrap_or_default(),
-            Moment::now(),
-        );
+        let stamp = serde_json::to_string(&Timestamp::now()).unwrap_or_default();
+        let now = Moment::now();
         let written = self.database.with(Access::DurableWrite, |connection| {
             // Read inside the transaction, so that an older value is never written over a newer one.
             let unsaved: Vec<Entry> = lock(&self.newest)
@@ -133,9 +136,9 @@ impl ExpiringStore {
             Ok(unsaved)
         });
         let written = written.unwrap_or_default();
-        lock(&self.newest)
-            .iter_mut()
-            .for_each(|entry| entry.saved |= written.contains(entry));
+        for entry in lock(&self.newest).iter_mut() {
+            entry.saved |= written.contains(entry);
+        }
     }
 }
 
@@ -160,10 +163,8 @@ mod tests {
 
     #[test]
     fn a_large_write_clears_away_more_than_it_adds_even_behind_lasting_values() {
-        let (recent, year) = (
-            ExpiringStore::new(Arc::new(Database::new(":memory:".into(), Bus::default()))),
-            31_536_000,
-        );
+        let recent = ExpiringStore::new(Arc::new(Database::new(":memory:".into(), Bus::default())));
+        let year = 31_536_000;
         let write = |kind: &str, count| {
             (0..count).for_each(|number| {
                 recent.hold(&format!("{kind}/{number}"), kind, Duration::from_secs(year))

@@ -15,14 +15,14 @@ const COMPANIONS: [&str; 2] = ["-wal", "-shm"];
 /// A new database and its log, before any row.
 const EMPTY_BYTES: u64 = 512 * 1024;
 
-/// The device and the inode.
-pub(super) type Identity = (u64, u64);
+/// A file's device and inode, which tell it from another file at the same path.
+pub(super) type FileIdentity = (u64, u64);
 
-pub(super) fn identity(path: &Path) -> std::io::Result<Identity> {
+pub(super) fn identity(path: &Path) -> std::io::Result<FileIdentity> {
     fs::metadata(path).map(|file| (file.dev(), file.ino()))
 }
 
-/// In bytes, with its log.
+/// The size of the database and its log, in bytes.
 pub(super) fn size(path: &Path) -> u64 {
     [path, &suffixed(path, "-wal")]
         .into_iter()
@@ -37,7 +37,7 @@ pub(super) fn has_room_for_a_copy(path: &Path, bytes: u64) -> bool {
     disk.is_none_or(|disk| disk.f_bavail.saturating_mul(disk.f_frsize) >= 2 * bytes + EMPTY_BYTES)
 }
 
-/// Returns the new name.
+/// Renames a damaged database and its log, so that a new one can take its place. Returns the new name.
 pub(super) fn set_aside(path: &Path) -> Option<PathBuf> {
     let aside = numbered(path, ".damaged-");
     fs::rename(path, &aside).ok()?;
@@ -67,16 +67,16 @@ pub fn damaged_files(path: &Path) -> Vec<String> {
 }
 
 pub(super) fn remove_companions(path: &Path) {
-    COMPANIONS
-        .iter()
-        .for_each(|companion| drop(fs::remove_file(suffixed(path, companion))));
+    for companion in COMPANIONS {
+        let _ = fs::remove_file(suffixed(path, companion));
+    }
 }
 
-/// Even to read, SQLite makes files for its log and the log's index. This makes none and takes no lock, so it is for a
-/// file that nobody can be writing.
-pub(super) fn open_as_it_lies(path: &Path) -> Result<Connection, StoreError> {
-    // Opening one would delete its log.
-    if is_stump(path) {
+/// Opens a database without writing anything to its disk. Normally SQLite makes files for its log and the log's index
+/// even to read. This takes no lock either, so it is for a file that nobody can be writing.
+pub(super) fn open_read_only(path: &Path) -> Result<Connection, StoreError> {
+    // Opening a truncated file would delete its log.
+    if is_truncated(path) {
         return Err(StoreError::Damaged);
     }
     let name = path
@@ -95,14 +95,15 @@ pub(super) fn open_as_it_lies(path: &Path) -> Result<Connection, StoreError> {
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
     // A file that is shorter than its header says is then read as far as it goes.
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_WRITABLE_SCHEMA, true)?;
-    // This keeps the index in memory.
+    // In this mode SQLite keeps the log's index in memory, and needs no file for it.
     connection.execute_batch("PRAGMA locking_mode = EXCLUSIVE")?;
     migrations::version(&connection)?;
     Ok(connection)
 }
 
-/// SQLite takes a file of under two bytes for a new database, and deletes the log that may hold all the data.
-pub(super) fn is_stump(path: &Path) -> bool {
+/// Whether the file has been cut to under two bytes. SQLite would take it for a new database, and delete the log that
+/// may hold all the data.
+pub(super) fn is_truncated(path: &Path) -> bool {
     let size = |path: &Path| fs::metadata(path).map(|file| file.len()).ok();
     size(path) == Some(1) || size(path) == Some(0) && size(&suffixed(path, "-wal")) > Some(0)
 }

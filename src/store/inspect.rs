@@ -6,12 +6,12 @@ use std::time::Duration;
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, MAIN_DB, OpenFlags};
 
-use super::database::quick_check;
-use super::file::is_stump;
+use super::file::is_truncated;
+use super::sql::quick_check;
 use super::{StoreError, migrations};
 use crate::base::files::suffixed;
 
-/// Its state, or its fault and the remedy.
+/// For `doctor`: the database's state, or its fault and the remedy.
 pub fn inspect(path: &Path) -> Result<String, String> {
     let Ok(file) = path.metadata() else {
         return Ok("none yet, as nothing has been saved".into());
@@ -27,7 +27,7 @@ pub fn inspect(path: &Path) -> Result<String, String> {
 }
 
 fn examine(path: &Path) -> Result<(), StoreError> {
-    if is_stump(path) {
+    if is_truncated(path) {
         return Err(StoreError::Damaged);
     }
     let has_log = suffixed(path, "-wal").exists();

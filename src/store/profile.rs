@@ -4,16 +4,19 @@ use std::sync::Arc;
 
 use rusqlite::{Connection, params};
 
-use super::database::{Access, all_rows};
-use super::{Database, StoreError};
+use super::database::Access;
+use super::sql::all_rows;
+use super::{Database, NoteRefusal, StoreError};
 
-/// Every request to a model carries all of them, so their sum is what is limited.
+/// The limit on all pinned facts together, since every request to a model carries all of them.
 const PINNED_BYTES: usize = 8192;
 const VERSIONS_KEPT: i64 = 10;
 
+/// The pinned facts, and the earlier versions of persona files.
 #[derive(Clone)]
 pub struct Profile(pub Arc<Database>);
 
+/// A fact that the owner has pinned, so that a model is shown it in every turn.
 pub struct Fact {
     pub id: i64,
     pub text: String,
@@ -37,12 +40,10 @@ impl Profile {
         self.0.with(Access::Read, facts)
     }
 
-    /// The same text again gives the same fact.
+    /// Pins a fact. Pinning the same text again gives the fact that is already there.
     pub fn pin_fact(&self, text: &str) -> Result<Fact, StoreError> {
         if text.is_empty() {
-            return Err(StoreError::Refused(
-                "the fact is empty; give the text to pin".into(),
-            ));
+            return Err(NoteRefusal::EmptyFact.into());
         }
         self.0.with(Access::DurableWrite, |connection| {
             let mut size = text.len();
@@ -53,31 +54,32 @@ impl Profile {
                 size += fact.text.len();
             }
             if size > PINNED_BYTES {
-                return Err(StoreError::Refused(format!(
-                    "the pinned facts would have {size} bytes, and the limit is {PINNED_BYTES}; unpin one, or save \
-                     this as a note"
-                )));
+                return Err(NoteRefusal::FactsFull {
+                    bytes: size,
+                    limit: PINNED_BYTES,
+                }
+                .into());
             }
             connection.execute("INSERT INTO pinned_facts (text) VALUES (?)", params![text])?;
-            Ok(Fact { id: connection.last_insert_rowid(), text: text.into() })
+            Ok(Fact {
+                id: connection.last_insert_rowid(),
+                text: text.into(),
+            })
         })
     }
 
     pub fn unpin_fact(&self, id: i64) -> Result<Fact, StoreError> {
         self.0.with(Access::DurableWrite, |connection| {
-            let missing = || {
-                StoreError::Refused(format!("there is no pinned fact {id}; /pins shows the ids"))
-            };
             let fact = facts(connection)?
                 .into_iter()
                 .find(|fact| fact.id == id)
-                .ok_or_else(missing)?;
+                .ok_or(NoteRefusal::NoSuchFact(id))?;
             connection.execute("DELETE FROM pinned_facts WHERE id = ?", params![id])?;
             Ok(fact)
         })
     }
 
-    /// `None` stands for a file that did not exist.
+    /// Stores what a persona file holds before it is changed. `None` stands for a file that did not exist.
     pub fn keep_version(&self, file: &str, contents: Option<&[u8]>) -> Result<(), StoreError> {
         self.0.with(Access::DurableWrite, |connection| {
             connection
@@ -89,7 +91,7 @@ impl Profile {
         })
     }
 
-    /// The newest that is kept.
+    /// The newest stored version of a persona file.
     pub fn last_version(&self, file: &str) -> Result<Option<Version>, StoreError> {
         let sql =
             "SELECT id, contents FROM persona_versions WHERE file = ? ORDER BY id DESC LIMIT 1";

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use rusqlite::{Connection, params};
 use serde::{Deserialize, Serialize};
 
-use super::StoreError;
+use super::{StoreError, firings};
 use crate::base::files;
 
 /// Room for 200 schedules of a usual size, or for 800 firings.
@@ -19,15 +19,15 @@ const RESERVED_BYTES: usize = 128 * 1024;
 /// A firing's moment, as JSON, and its time on the calendar.
 pub type SavedFiring = (String, Option<i64>);
 
-/// Changes to rules and schedules. `None` deletes.
+/// Changes to rules and schedules that are not in the database yet. A value of `None` deletes its row.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Progress {
+pub struct PendingProgress {
     pub firings: BTreeMap<String, Option<SavedFiring>>,
     pub removed_rules: Vec<String>,
     pub schedules: BTreeMap<i64, Option<String>>,
 }
 
-impl Progress {
+impl PendingProgress {
     pub fn is_empty(&self) -> bool {
         self.firings.is_empty() && self.removed_rules.is_empty() && self.schedules.is_empty()
     }
@@ -37,27 +37,30 @@ fn path(database: &Path) -> PathBuf {
     database.with_file_name("progress.json")
 }
 
+/// Makes the file at its full size, so that it can still be written when the disk is full.
 pub fn reserve(database: &Path) {
     if database.is_file() && !path(database).exists() {
-        // It fails only where the database does, which is reported.
+        // If this fails, so does the database on the same disk, and that is reported.
         let _ = files::replace(&path(database), &vec![b' '; RESERVED_BYTES]);
     }
 }
 
-/// What waits beside the `database`.
-pub fn read(database: &Path) -> Progress {
+/// The changes that wait in the file beside the `database`.
+pub fn read(database: &Path) -> PendingProgress {
     let path = path(database);
     let is_used = database.is_file()
         && path.is_file()
         && files::read_start(&path, 1).is_ok_and(|start| start == b"{");
-    is_used
-        .then(|| serde_json::from_slice(&files::read(&path).ok()?).ok())
-        .flatten()
-        .unwrap_or_default()
+    if !is_used {
+        return PendingProgress::default();
+    }
+    let bytes = files::read(&path).unwrap_or_default();
+    serde_json::from_slice(&bytes).unwrap_or_default()
 }
 
-/// Whether it was written. What is too long for the file is not begun, or the rest would be lost with it.
-pub fn write(database: &Path, progress: &Progress) -> bool {
+/// Returns whether it was written. Changes that do not fit are not written at all, since a cut file would lose the
+/// earlier ones too.
+pub fn write(database: &Path, progress: &PendingProgress) -> bool {
     let bytes = serde_json::to_vec(progress)
         .ok()
         .filter(|bytes| bytes.len() <= RESERVED_BYTES);
@@ -70,7 +73,8 @@ pub fn clear(database: &Path) {
     }
 }
 
-pub fn apply(connection: &Connection, progress: &Progress) -> Result<(), StoreError> {
+/// Makes the changes in the database.
+pub fn apply(connection: &Connection, progress: &PendingProgress) -> Result<(), StoreError> {
     for (rule, firing) in &progress.firings {
         connection.execute("DELETE FROM rule_firings WHERE rule = ?", params![rule])?;
         if let Some((moment, unix)) = firing {
@@ -81,7 +85,7 @@ pub fn apply(connection: &Connection, progress: &Progress) -> Result<(), StoreEr
         }
     }
     for id in &progress.removed_rules {
-        super::rules::file_firings_by_text(connection, Some(id))?;
+        firings::file_firings_by_text(connection, Some(id))?;
         connection.execute("DELETE FROM rules WHERE id = ?", params![id])?;
     }
     for (id, body) in &progress.schedules {

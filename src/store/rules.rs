@@ -3,19 +3,15 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use rusqlite::{Connection, params};
-
+use rusqlite::params;
 use serde_json::json;
 
 use super::database::Access;
+use super::firings::BY_TEXT;
 use super::{Database, StoreError};
 use crate::base::clock::{Moment, Timestamp};
 
-/// Ahead of a rule's text, in the place of an id among the firings. No id has a space.
-const BY_TEXT: &str = "said ";
-/// Of the firings of rules that are gone.
-const GONE_KEPT: i64 = 2000;
-
+/// A rule as it is stored: its text, and who added it.
 pub struct StoredRule {
     pub id: i64,
     pub text: String,
@@ -26,13 +22,15 @@ pub struct StoredRule {
     pub units: BTreeMap<String, String>,
 }
 
+/// When a rule last fired.
 #[derive(Clone, Copy)]
 pub struct Firing {
     pub at: Moment,
-    /// If the calendar was trusted then.
+    /// The same as Unix time, if the calendar was trusted then.
     pub unix: Option<i64>,
 }
 
+/// The stored rules, and the last firing of every rule.
 #[derive(Clone)]
 pub struct RuleStore(pub Arc<Database>);
 
@@ -46,7 +44,8 @@ impl RuleStore {
                 let units =
                     serde_json::from_str(&row.get::<_, String>("units").unwrap_or_default())
                         .unwrap_or_default();
-                let (author, by_owner) = (row.get("author")?, row.get("by_owner")?);
+                let author = row.get("author")?;
+                let by_owner = row.get("by_owner")?;
                 Ok(StoredRule {
                     id: row.get("id")?,
                     text: row.get("text")?,
@@ -67,7 +66,7 @@ impl RuleStore {
         units: &BTreeMap<String, String>,
     ) -> Result<i64, StoreError> {
         // A new database counts from 1 again, and a removal that still waits must not hit this rule.
-        self.0.advance(Access::Write, false, &|_| {})?;
+        self.0.save_progress(Access::Write, false, &|_| {})?;
         self.0.with(Access::DurableWrite, |connection| {
             let sql = "INSERT INTO rules (text, author, by_owner, units) VALUES (?, ?, ?, ?)";
             connection.execute(
@@ -78,14 +77,15 @@ impl RuleStore {
         })
     }
 
-    /// Its last firing is kept, as a restore may bring the rule back.
+    /// Removes a rule. Its last firing is kept, as a restore may bring the rule back.
     pub fn remove(&self, id: &str) -> Result<(), StoreError> {
-        self.0.advance(Access::DurableWrite, true, &|progress| {
-            progress.removed_rules.push(id.into())
-        })
+        self.0
+            .save_progress(Access::DurableWrite, true, &|progress| {
+                progress.removed_rules.push(id.into())
+            })
     }
 
-    /// Each is a rule's id with its units.
+    /// Stores the units of some rules, each given with the rule's id.
     pub fn save_units(
         &self,
         rules: &[(String, BTreeMap<String, String>)],
@@ -101,7 +101,7 @@ impl RuleStore {
         })
     }
 
-    /// Sorted by rule, and on the present clock.
+    /// Each rule's last firing, sorted by rule, with its moment converted to this boot's clock.
     pub fn firings(&self) -> Result<Vec<(String, Firing)>, StoreError> {
         let mut all = self.0.waiting_progress().firings;
         let sql =
@@ -124,6 +124,7 @@ impl RuleStore {
             .collect())
     }
 
+    /// Stores the last firing of each of these rules. `None` deletes it.
     pub fn save_firings(&self, firings: &[(String, Option<Firing>)]) -> Result<(), StoreError> {
         let saved = |Firing { at, unix }| {
             (
@@ -131,40 +132,13 @@ impl RuleStore {
                 unix,
             )
         };
-        self.0.advance(Access::DurableWrite, true, &|progress| {
-            progress.firings.extend(
-                firings
-                    .iter()
-                    .map(|(rule, firing)| (rule.clone(), firing.map(saved))),
-            );
-        })
+        self.0
+            .save_progress(Access::DurableWrite, true, &|progress| {
+                progress.firings.extend(
+                    firings
+                        .iter()
+                        .map(|(rule, firing)| (rule.clone(), firing.map(saved))),
+                );
+            })
     }
-}
-
-/// Files the last firing of one stored rule, or of all, under the rule's text too. A restore may bring the same rule back
-/// under another id.
-pub(super) fn file_firings_by_text(
-    connection: &Connection,
-    only: Option<&str>,
-) -> Result<(), StoreError> {
-    let copy = format!(
-        "REPLACE INTO main.rule_firings SELECT '{BY_TEXT}' || text, moment, unix FROM main.rules
-         JOIN main.rule_firings ON rule = CAST(id AS TEXT) WHERE rule = ifnull(?, rule)"
-    );
-    connection.execute(&copy, params![only])?;
-    let prune = format!(
-        "DELETE FROM main.rule_firings WHERE rowid IN (SELECT rowid FROM main.rule_firings
-         WHERE (rule GLOB '{BY_TEXT}*' OR rule NOT GLOB '*[^0-9]*') AND rule NOT IN (SELECT CAST(id AS TEXT) FROM main.rules)
-         ORDER BY rowid DESC LIMIT -1 OFFSET {GONE_KEPT})"
-    );
-    Ok(connection.execute_batch(&prune)?)
-}
-
-/// Gives each restored rule its latest firing: the one here, under its text or its id, unless the backup has a later one.
-pub(super) fn restore_firings(connection: &Connection) -> Result<(), StoreError> {
-    Ok(connection.execute_batch(&format!(
-        "REPLACE INTO main.rule_firings SELECT id, moment, unix FROM main.rules JOIN main.rule_firings ON rule = '{BY_TEXT}' || text;
-         INSERT INTO main.rule_firings SELECT * FROM backup.rule_firings WHERE true
-         ON CONFLICT DO UPDATE SET moment = excluded.moment, unix = excluded.unix WHERE excluded.unix > unix"
-    ))?)
 }

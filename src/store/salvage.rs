@@ -3,10 +3,11 @@
 use rusqlite::types::Value;
 use rusqlite::{Connection, params_from_iter};
 
-use super::database::all_rows;
-use super::{StoreError, notes};
+use super::sql::all_rows;
+use super::{StoreError, note_index};
 
-/// Each with what a person calls it. What switches things comes first, in case the disk fills on the way.
+/// The tables, each with what a person calls its data. Those that switch things come first, in case the disk fills on
+/// the way.
 const TABLES: [(&str, &str); 15] = [
     // So that no id is given out twice.
     ("sqlite_sequence", ""),
@@ -28,13 +29,13 @@ const TABLES: [(&str, &str); 15] = [
 const CONVERSATIONS: &str = "conversations";
 
 /// Returns the kinds of data that did not come over whole. `to` must be new.
-pub(super) fn carry(from: &Connection, to: &mut Connection) -> Vec<&'static str> {
+pub(super) fn copy_all(from: &Connection, to: &mut Connection) -> Vec<&'static str> {
     let mut partial = Vec::new();
     for (table, kind) in TABLES {
         // A bookmark that lies past the last message would hide the next ones.
         let is_baseless = table == "bookmarks" && partial.contains(&CONVERSATIONS);
         if !is_baseless
-            && carry_table(from, to, table).is_err()
+            && copy_table(from, to, table).is_err()
             && !kind.is_empty()
             && !partial.contains(&kind)
         {
@@ -44,32 +45,29 @@ pub(super) fn carry(from: &Connection, to: &mut Connection) -> Vec<&'static str>
     partial
 }
 
-fn carry_table(from: &Connection, to: &mut Connection, table: &str) -> Result<(), StoreError> {
+fn copy_table(from: &Connection, to: &mut Connection, table: &str) -> Result<(), StoreError> {
     let transaction = to.transaction()?;
     let copied = copy_rows(from, &transaction, table);
     if table == "notes" {
-        notes::index_all(&transaction)?;
+        note_index::index_all(&transaction)?;
     }
     transaction.commit()?;
     copied
 }
 
-/// From the first row up to a fault, and then from the last one down.
+/// Copies from the first row up to a fault, and then from the last row back down to it.
 fn copy_rows(from: &Connection, to: &Connection, table: &str) -> Result<(), StoreError> {
     // An older format has fewer tables.
-    if all_rows(
-        from,
-        "SELECT 1 FROM sqlite_schema WHERE name = ?",
-        &[&table],
-        |_| Ok(()),
-    )?
-    .is_empty()
-    {
+    let has_table = "SELECT 1 FROM sqlite_schema WHERE name = ?";
+    if all_rows(from, has_table, &[&table], |_| Ok(()))?.is_empty() {
         return Ok(());
     }
     to.execute_batch(&format!("DELETE FROM {table}"))?;
-    copy_in_order(from, to, table, "ASC")
-        .inspect_err(|_| drop(copy_in_order(from, to, table, "DESC")))
+    let copied = copy_in_order(from, to, table, "ASC");
+    if copied.is_err() {
+        let _ = copy_in_order(from, to, table, "DESC");
+    }
+    copied
 }
 
 fn copy_in_order(
@@ -82,21 +80,20 @@ fn copy_in_order(
         "SELECT rowid AS rowid, * FROM {table} NOT INDEXED ORDER BY rowid {order}"
     ))?;
     // By name, since an older format has fewer columns too.
-    let (names, count) = (
-        select.column_names().collect::<Vec<_>>().join(", "),
-        select.column_count(),
-    );
+    let names = select.column_names().collect::<Vec<_>>().join(", ");
+    let count = select.column_count();
     let mut insert = to.prepare(&format!(
         "INSERT INTO {table} ({names}) VALUES ({})",
         vec!["?"; count].join(", ")
     ))?;
-    let (mut rows, mut result) = (select.query([])?, Ok(()));
+    let mut rows = select.query([])?;
+    let mut result = Ok(());
     while let Some(row) = rows.next()? {
-        let mut values = Vec::new();
-        let read = (0..count)
-            .try_for_each(|column| row.get::<_, Value>(column).map(|value| values.push(value)));
-        // A row that is garbled or already there is passed over.
-        result = result.and(read.and_then(|()| insert.execute(params_from_iter(values)).map(drop)));
+        let values: rusqlite::Result<Vec<Value>> =
+            (0..count).map(|column| row.get(column)).collect();
+        // A row that is garbled or already there is passed over, and the first such fault is returned at the end.
+        let inserted = values.and_then(|values| insert.execute(params_from_iter(values)));
+        result = result.and(inserted.map(drop));
     }
     Ok(result?)
 }
@@ -120,15 +117,13 @@ mod tests {
 
     #[test]
     fn a_table_that_an_older_format_lacks_is_no_loss_and_a_garbled_row_costs_only_itself() {
-        let (from, mut to) = (
-            Connection::open_in_memory().unwrap(),
-            Connection::open_in_memory().unwrap(),
-        );
+        let from = Connection::open_in_memory().unwrap();
+        let mut to = Connection::open_in_memory().unwrap();
         migrations::apply(&mut to).unwrap();
         let old = "CREATE TABLE notes (id INTEGER PRIMARY KEY AUTOINCREMENT, text, source, created);
                    INSERT INTO notes VALUES (3, 'basil', '', 0), (4, CAST(x'ff' AS TEXT), '', 0), (5, 'mint', '', 0)";
         from.execute_batch(old).unwrap();
-        assert_eq!(carry(&from, &mut to), ["notes"]);
+        assert_eq!(copy_all(&from, &mut to), ["notes"]);
         let carried: Vec<String> =
             all_rows(&to, "SELECT id || text FROM notes", &[], |row| row.get(0)).unwrap();
         assert_eq!(carried, ["3basil", "5mint"]);

@@ -4,15 +4,18 @@ use std::sync::Arc;
 
 use rusqlite::params;
 
-use super::database::{Access, all_rows};
+use super::database::Access;
+use super::sql::all_rows;
 use super::{Database, StoreError};
 use crate::base::clock::unix_time;
 
-/// For each schedule. Failures that wait for a rerun are counted apart, so that later runs never push them out.
+/// How many runs are kept for each schedule. Failures that wait for a rerun are counted apart, so that later runs never
+/// push them out.
 const RUNS_KEPT: i64 = 100;
 const ALL_RUNS_KEPT: i64 = 5000;
 const RUNS_SHOWN: i64 = 100;
 
+/// How a run of a schedule ended, or that it has not ended yet.
 #[derive(Clone, Copy, PartialEq)]
 pub enum RunStatus {
     Running,
@@ -34,6 +37,7 @@ impl RunStatus {
     }
 }
 
+/// The record of one run of a schedule.
 pub struct ScheduleRun {
     pub schedule: i64,
     /// Unix time.
@@ -42,9 +46,11 @@ pub struct ScheduleRun {
     pub text: String,
 }
 
+/// The stored schedules, and the record of their runs.
 pub struct ScheduleStore(pub Arc<Database>);
 
 impl ScheduleStore {
+    /// Each schedule's id and JSON, with the changes that wait for the database.
     pub fn all(&self) -> Result<Vec<(i64, String)>, StoreError> {
         let mut waiting = self.0.waiting_progress().schedules;
         let stored = self
@@ -61,7 +67,7 @@ impl ScheduleStore {
     /// The new id is above `highest`, since a database that has replaced a damaged one counts from the start.
     pub fn add(&self, highest: i64, body: &str) -> Result<i64, StoreError> {
         // A change that still waits must not hit this schedule, if the database is a new one.
-        self.0.advance(Access::Write, false, &|_| {})?;
+        self.0.save_progress(Access::Write, false, &|_| {})?;
         self.0.with(Access::DurableWrite, |connection| {
             let sql = "INSERT INTO schedules SELECT max(?, ifnull(max(seq), 0)) + 1, ? FROM sqlite_sequence \
                        WHERE name = 'schedules'";
@@ -76,23 +82,25 @@ impl ScheduleStore {
         } else {
             Access::Write
         };
-        self.0.advance(access, true, &|progress| {
-            drop(progress.schedules.insert(id, Some(body.into())))
+        self.0.save_progress(access, true, &|progress| {
+            progress.schedules.insert(id, Some(body.into()));
         })
     }
 
-    /// Whether there was one. Its runs stay in the history.
+    /// Removes a schedule, and returns whether there was one. Its runs stay in the history.
     pub fn remove(&self, id: i64) -> Result<bool, StoreError> {
         let was_there = self
             .all()
             .map(|all| all.iter().any(|(other, _)| *other == id));
-        self.0.advance(Access::DurableWrite, true, &|progress| {
-            drop(progress.schedules.insert(id, None))
-        })?;
+        self.0
+            .save_progress(Access::DurableWrite, true, &|progress| {
+                progress.schedules.insert(id, None);
+            })?;
         Ok(was_there.unwrap_or(true))
     }
 
-    /// Returns the run's id. `counts` says that it counts towards the day's prompts.
+    /// Records the start of a run, and returns the run's id. `counts` says whether it counts towards the day's limit on
+    /// prompts.
     pub fn begin_run(
         &self,
         schedule: i64,
@@ -140,6 +148,7 @@ impl ScheduleStore {
         Ok(found)
     }
 
+    /// Marks a schedule's failed runs as no longer waiting for a rerun.
     pub fn settle_failures(&self, schedule: i64) -> Result<(), StoreError> {
         let sql = "UPDATE schedule_runs SET waiting = 0 WHERE schedule = ? AND waiting";
         self.0.execute(Access::Write, sql, params![schedule])

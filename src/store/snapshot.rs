@@ -8,9 +8,9 @@ use std::time::Duration;
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, MAIN_DB, OpenFlags, TransactionBehavior, params};
 
-use super::database::{all_rows, quick_check};
-use super::file::{is_stump, open_as_it_lies};
-use super::{StoreError, migrations, progress, rules};
+use super::file::{is_truncated, open_read_only};
+use super::sql::{all_rows, quick_check};
+use super::{StoreError, firings, migrations, progress};
 
 /// What a restore replaces: the owner's data. The rest is this board's own record of what it has done and allowed (request
 /// ids, approvals, cooldowns), and putting that back would let something happen twice.
@@ -19,7 +19,7 @@ const RESTORED: &[&str] = &[
     "notes_to_embed",
     "note_model",
     "note_vectors",
-    // FTS5's own tables, as an index that keeps no text cannot be copied through its front.
+    // FTS5's internal tables. The index keeps no text, so it cannot be copied by selecting from `note_terms`.
     "note_terms_data",
     "note_terms_idx",
     "note_terms_docsize",
@@ -52,7 +52,8 @@ impl SavedFiles {
     }
 }
 
-/// The schedule to keep, given it as it is now (`None` if it is gone), whether it has run here, and as a backup has it.
+/// Merges a schedule during a restore, and returns the JSON to store. It is given the schedule as it is now (`None` if
+/// it is gone), whether it has run here, and the schedule as the backup has it.
 pub type KeepProgress = fn(Option<&str>, bool, &str) -> String;
 
 fn open(path: &Path) -> Result<Connection, StoreError> {
@@ -62,14 +63,15 @@ fn open(path: &Path) -> Result<Connection, StoreError> {
     Ok(connection)
 }
 
-/// As bytes, because a path need not be UTF-8.
+/// A path as an SQL value. It is given as bytes, because a path need not be UTF-8.
 fn bytes(path: &Path) -> &[u8] {
     path.as_os_str().as_encoded_bytes()
 }
 
-/// Reads in one transaction, which holds up no writer. `to` must be empty. The files have their names in the home.
+/// Writes a backup to the empty file `to`. It reads in one transaction, which holds up no writer. Each of `files` comes
+/// with its name in the home.
 pub fn save(database: &Path, to: &Path, files: &[(String, File)]) -> Result<(), StoreError> {
-    if is_stump(database) {
+    if is_truncated(database) {
         return Err(StoreError::Damaged);
     }
     if database.exists() {
@@ -85,7 +87,7 @@ pub fn save(database: &Path, to: &Path, files: &[(String, File)]) -> Result<(), 
     ))?;
     for (name, file) in files {
         let unreadable = |error| {
-            StoreError::Refused(format!(
+            StoreError::Aborted(format!(
                 "{name} could not be copied: {error}; check it and the free space"
             ))
         };
@@ -102,7 +104,7 @@ pub fn save(database: &Path, to: &Path, files: &[(String, File)]) -> Result<(), 
             false,
         )?;
         if io::copy(&mut file.take(length), &mut contents).map_err(unreadable)? < length {
-            return Err(StoreError::Refused(format!(
+            return Err(StoreError::Aborted(format!(
                 "{name} changed while it was copied; try again"
             )));
         }
@@ -119,16 +121,18 @@ pub fn ids_given(path: &Path) -> i64 {
         connection.busy_timeout(Duration::from_secs(5))?;
         connection.query_row("SELECT sum(seq) FROM sqlite_sequence", [], |row| row.get(0))
     };
-    let opened = (!is_stump(path))
-        .then(|| Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE));
-    opened
-        .and_then(|opened| opened.and_then(total).ok())
+    if is_truncated(path) {
+        return 0;
+    }
+    Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE)
+        .and_then(total)
         .unwrap_or(0)
 }
 
+/// The contents of one small file in a backup.
 pub fn saved_file(backup: &Path, name: &str) -> Option<Vec<u8>> {
     let sql = "SELECT contents FROM saved_files WHERE name = ?";
-    all_rows(&open_as_it_lies(backup).ok()?, sql, &[&name], |row| {
+    all_rows(&open_read_only(backup).ok()?, sql, &[&name], |row| {
         row.get(0)
     })
     .ok()?
@@ -146,22 +150,24 @@ pub fn prepare(copy: &Path) -> Result<SavedFiles, StoreError> {
     }
     migrations::apply(&mut backup)?;
     backup.execute_batch("PRAGMA journal_mode = DELETE")?;
-    let names = match has_files {
-        true => all_rows(&backup, "SELECT name, rowid FROM saved_files", &[], |row| {
+    let names = if has_files {
+        all_rows(&backup, "SELECT name, rowid FROM saved_files", &[], |row| {
             Ok((row.get(0)?, row.get(1)?))
-        })?,
-        false => Vec::new(),
+        })?
+    } else {
+        Vec::new()
     };
     Ok(SavedFiles { backup, names })
 }
 
-/// All or nothing. It has a connection of its own, since FTS5 would not notice its tables changing under the same one.
+/// Replaces the owner's data by the backup's, all or nothing. It has a connection of its own, since FTS5 would not
+/// notice its tables changing under the same one.
 pub(super) fn restore(
     database: &Path,
     prepared: &Path,
     keep: KeepProgress,
 ) -> Result<(), StoreError> {
-    if is_stump(database) {
+    if is_truncated(database) {
         return Err(StoreError::Damaged);
     }
     let mut connection = open(database)?;
@@ -178,7 +184,7 @@ pub(super) fn restore(
         all_rows(&transaction, sql, &[], |row| {
             Ok((row.get(0)?, row.get(1)?, row.get(2)?, row.get(3)?))
         })?;
-    rules::file_firings_by_text(&transaction, None)?;
+    firings::file_firings_by_text(&transaction, None)?;
     for table in RESTORED {
         transaction.execute_batch(&format!(
             "DELETE FROM main.{table}; INSERT INTO main.{table} SELECT * FROM backup.{table}"
@@ -191,7 +197,7 @@ pub(super) fn restore(
             params![body, id],
         )?;
     }
-    rules::restore_firings(&transaction)?;
+    firings::restore_firings(&transaction)?;
     restore_changes(&transaction)?;
     // An id that either has given out is never given again.
     transaction.execute_batch(

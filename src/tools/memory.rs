@@ -8,6 +8,7 @@ use super::{Mistake, Need, Receipt, RequestContext, Tool, required};
 use crate::base::message::{Arguments, ToolSpec};
 use crate::base::text::{one_line, quoted, shorten};
 use crate::memory::{Filter, NewNote, Note, Notebook, Scope};
+use crate::messages::Words;
 use crate::policy::{Role, Sender, audit};
 use crate::store::StoreError;
 
@@ -42,26 +43,26 @@ fn change(
     if allowed.is_ok() {
         context.permit(need.steering())?;
     }
-    let receipt =
-        match allowed.and_then(|()| work(&context.sender).map_err(|error| error.to_string())) {
-            // The reply is kept for a time, and must not hold what was to be forgotten.
-            Ok(note) if deed == FORGOTTEN => Receipt::Deed {
-                ok: true,
-                text: format!("Note {} {deed}", note.id),
-            },
-            Ok(note) => Receipt::Deed {
-                ok: true,
-                text: format!(
-                    "Note {} {deed}: {}",
-                    note.id,
-                    one_line(&shorten(&note.text, 200))
-                ),
-            },
-            Err(reason) => Receipt::Deed {
-                ok: false,
-                text: format!("The note was not {deed}: {reason}"),
-            },
-        };
+    let receipt = match allowed.and_then(|()| work(&context.sender).map_err(|error| error.words()))
+    {
+        // The reply is kept for a time, and must not hold what was to be forgotten.
+        Ok(note) if deed == FORGOTTEN => Receipt::Deed {
+            ok: true,
+            text: format!("Note {} {deed}", note.id),
+        },
+        Ok(note) => Receipt::Deed {
+            ok: true,
+            text: format!(
+                "Note {} {deed}: {}",
+                note.id,
+                one_line(&shorten(&note.text, 200))
+            ),
+        },
+        Err(reason) => Receipt::Deed {
+            ok: false,
+            text: format!("The note was not {deed}: {reason}"),
+        },
+    };
     if context
         .receipts
         .iter()
@@ -122,7 +123,7 @@ impl Tool for Recall {
         let recall = |()| {
             self.0
                 .recall(&query, &seen_by(&context.sender), &[], 5)
-                .map_err(|error| error.to_string())
+                .map_err(|error| error.words())
         };
         Ok(match allowed.and_then(recall) {
             Ok(notes) if notes.is_empty() => "No note matches.".into(),

@@ -8,6 +8,7 @@ use super::{
 };
 use crate::base::message::{Arguments, Outcome, ToolSpec};
 use crate::base::text::{one_line, quoted};
+use crate::messages::Words;
 use crate::policy::{Role, Sender};
 use crate::store::{Fact, Profile};
 
@@ -54,7 +55,7 @@ impl PinCommand {
                 Outcome::done(text, facts.iter().map(to_json).collect::<Json>())
             }),
         };
-        outcome.unwrap_or_else(|error| Outcome::failed(error.to_string()))
+        outcome.unwrap_or_else(|error| Outcome::failed(error.words()))
     }
 }
 

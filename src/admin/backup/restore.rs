@@ -149,7 +149,7 @@ fn rename_aside(file: &Path) -> io::Result<Option<PathBuf>> {
 fn save_present_state(home: &Home) -> Result<Option<PathBuf>, StoreError> {
     let undo = home.file(UNDO);
     let earlier = rename_aside(&undo)
-        .map_err(|error| StoreError::Refused(format!("{}: {error}", undo.display())))?;
+        .map_err(|error| StoreError::Aborted(format!("{}: {error}", undo.display())))?;
     let written = match write_backup(home, &undo, &home.file(DATABASE)) {
         // Save the files alone. The restore will set the damaged database aside, so it is not lost.
         Err(StoreError::Damaged) => write_backup(home, &undo, Path::new("")),

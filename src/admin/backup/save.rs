@@ -35,7 +35,7 @@ pub(super) fn write_backup(
     let mut names = Vec::new();
     let mut saved = Vec::new();
     let unusable = |path: &Path, error| {
-        StoreError::Refused(format!(
+        StoreError::Aborted(format!(
             "{}: {error}; check it and its folder",
             path.display()
         ))

@@ -67,7 +67,7 @@ impl RuleSet {
             StoredRules::Read => None,
             StoredRules::Failed(error) => Some(error.clone()),
             // Nothing has failed, so there is no cause to give.
-            StoredRules::NotRead => Some(StoreError::Refused(String::new())),
+            StoredRules::NotRead => Some(StoreError::Aborted(String::new())),
         }
     }
 

@@ -7,6 +7,7 @@ use crate::base::text::quoted;
 use crate::channels::gateway::{Asked, Page};
 use crate::daemon::{CronCommand, RuleCommand, ScheduleDraft};
 use crate::memory::{Category, Filter, Note, Scope};
+use crate::messages::Words;
 use crate::policy::{Role, audit};
 use crate::store::StoreError;
 
@@ -183,7 +184,7 @@ fn visible(asked: &Asked) -> Filter {
 
 pub fn notes(asked: &Asked) -> Answer {
     let memory = &asked.services().agent.memory;
-    let failed = |error: StoreError| Page::error(422, error.to_string());
+    let failed = |error: StoreError| Page::error(422, error.words());
     let page = |notes: &[Note]| Page::json(200, &notes.iter().map(Note::to_json).collect::<Json>());
     if let Some(query) = asked
         .call
@@ -227,7 +228,7 @@ fn note(asked: &Asked, deed: &str, result: Result<Note, StoreError>) -> Answer {
     let done = |note: Note| Outcome::done(format!("Note {} {deed}", note.id), note.to_json());
     answer(
         asked,
-        result.map_or_else(|error| Outcome::failed(error.to_string()), done),
+        result.map_or_else(|error| Outcome::failed(error.words()), done),
     )
 }
 

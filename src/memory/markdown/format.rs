@@ -9,12 +9,14 @@ use serde_json::{Value as Json, json};
 use crate::base::clock::unix_time;
 use crate::memory::{Category, Note};
 
-pub enum Piece {
+/// A part of a file: a note, or any other line.
+pub enum Block {
     Note(Note),
     Other(String),
 }
 
-/// `item` is without its bullet and indentation. One written by hand has no comment, and so the id 0.
+/// Reads a list item, which is given without its bullet and indentation. One written by hand has no comment, and so
+/// gets the id 0.
 pub fn parse_item(item: &str, category: &Category) -> Note {
     let item = item.trim();
     let split = item
@@ -67,10 +69,10 @@ pub fn continuation<'a>(item: &str, gaps: usize, line: &'a str) -> Option<&'a st
         .filter(|_| gaps == 0 || !item.trim_end().ends_with("} -->"))
 }
 
-pub fn render(piece: &Piece) -> String {
-    let note = match piece {
-        Piece::Other(line) => return format!("{line}\n"),
-        Piece::Note(note) => note,
+pub fn render(block: &Block) -> String {
+    let note = match block {
+        Block::Other(line) => return format!("{line}\n"),
+        Block::Note(note) => note,
     };
     let mut facts = json!({"id": note.id, "created": note.created, "source": note.source});
     if !note.scope.is_empty() {

@@ -2,7 +2,7 @@
 //!
 //! The files are the only truth, and are read afresh by each call.
 
-mod book;
+mod folder;
 mod format;
 #[cfg(test)]
 mod fuzz;
@@ -15,8 +15,8 @@ use std::path::PathBuf;
 use super::bm25::Bm25;
 use super::{Filter, Note, NoteBackend};
 use crate::store::StoreError;
-use crate::store::notes::{End, Found, Meaning, Stemmer, Visit};
-use book::{Book, Edit, fault};
+use crate::store::notes::{ListFrom, NoteScore, NoteVisitor, QueryVector, Stemmer};
+use folder::{Edit, NoteFolder, fault};
 
 /// Holds the highest id ever given, so that a forgotten note's is not given again.
 pub const LAST_ID: &str = "last-id";
@@ -25,28 +25,36 @@ pub const MARKDOWN_FOLDER: &str = "memory";
 /// Every change reads all the files and writes one anew, so changes are best made many at a time.
 const BATCH: usize = 4096;
 
-pub struct Markdown(pub PathBuf);
+/// The back end that keeps notes as Markdown files in this folder.
+pub struct MarkdownNotes(pub PathBuf);
 
-impl Markdown {
+impl MarkdownNotes {
     /// Gives `visit` the first `most` notes that match, from that `end`.
-    fn read(&self, filter: &Filter, end: End, most: usize, visit: Visit) -> Result<(), StoreError> {
-        let (mut book, mut left) = (Book::open(&self.0)?, most);
-        book.unlock();
-        let mut places = std::mem::take(&mut book.places);
-        places.retain(|place| {
+    fn read(
+        &self,
+        filter: &Filter,
+        end: ListFrom,
+        most: usize,
+        visit: NoteVisitor,
+    ) -> Result<(), StoreError> {
+        let mut folder = NoteFolder::open(&self.0)?;
+        let mut left = most;
+        folder.unlock();
+        let mut locations = std::mem::take(&mut folder.locations);
+        locations.retain(|location| {
             filter
                 .ids
                 .as_ref()
-                .is_none_or(|ids| ids.contains(&place.id.into()))
+                .is_none_or(|ids| ids.contains(&location.id.into()))
         });
-        if end == End::Newest {
-            places.reverse();
+        if end == ListFrom::Newest {
+            locations.reverse();
         }
-        for place in places {
+        for location in locations {
             if left == 0 {
                 break;
             }
-            let note = book.note(place)?;
+            let note = folder.note(location)?;
             if filter.admits(&note) {
                 left -= 1;
                 visit(note)?;
@@ -56,39 +64,37 @@ impl Markdown {
     }
 
     fn edit(&self, ids: &[i64], edit: Edit) -> Result<(), StoreError> {
-        let mut book = Book::open(&self.0)?;
-        ids.iter().for_each(|id| book.edit(*id, edit));
-        book.save(&[])
+        let mut folder = NoteFolder::open(&self.0)?;
+        for id in ids {
+            folder.edit(*id, edit);
+        }
+        folder.save(&[])
     }
 }
 
-impl NoteBackend for Markdown {
+impl NoteBackend for MarkdownNotes {
     fn add(&self, notes: &[Note]) -> Result<Vec<Note>, StoreError> {
         fs::create_dir_all(&self.0).map_err(|error| fault(&self.0, error))?;
-        let mut book = Book::open(&self.0)?;
+        let mut folder = NoteFolder::open(&self.0)?;
         let mut by_text = BTreeMap::<&str, Vec<&Note>>::new();
-        notes
-            .iter()
-            .for_each(|note| by_text.entry(&note.text).or_default().push(note));
+        for note in notes {
+            by_text.entry(&note.text).or_default().push(note);
+        }
         // For each of `notes`, the one in the files that stands for it.
         let mut kept = BTreeMap::new();
-        for place in book.places.clone() {
-            let old = book.note(place)?;
-            if let Some(twin) = by_text
-                .get(old.text.as_str())
-                .into_iter()
-                .flatten()
-                .find(|it| it.key() == old.key())
-            {
+        for location in folder.locations.clone() {
+            let old = folder.note(location)?;
+            let mut same_text = by_text.get(old.text.as_str()).into_iter().flatten();
+            if let Some(twin) = same_text.find(|it| it.key() == old.key()) {
                 kept.insert(twin.key(), old);
             }
         }
         let (mut new, mut answers) = (Vec::<Note>::new(), Vec::new());
         for note in notes {
             let known = kept.entry(note.key()).or_insert_with(|| {
-                book.last_id = book.last_id.saturating_add(1);
+                folder.last_id = folder.last_id.saturating_add(1);
                 let note = Note {
-                    id: book.last_id.into(),
+                    id: folder.last_id.into(),
                     ..note.clone()
                 };
                 new.push(note.clone());
@@ -96,49 +102,49 @@ impl NoteBackend for Markdown {
             });
             if known.archived && !note.archived {
                 known.archived = false;
-                book.edit(known.id, Edit::Archive(false));
-                new.iter_mut()
-                    .filter(|new| new.id == known.id)
-                    .for_each(|new| new.archived = false);
+                folder.edit(known.id, Edit::Archive(false));
+                if let Some(new) = new.iter_mut().find(|new| new.id == known.id) {
+                    new.archived = false;
+                }
             }
             answers.push(known.clone());
         }
-        book.save(&new).map(|()| answers)
+        folder.save(&new).map(|()| answers)
     }
 
     fn search(
         &self,
         query: &str,
-        _: Option<&Meaning>,
+        _: Option<&QueryVector>,
         filter: &Filter,
         _: usize,
-    ) -> Result<Vec<Found>, StoreError> {
+    ) -> Result<Vec<NoteScore>, StoreError> {
         let stemmer = Stemmer::new()?;
         let query = stemmer.of_query(query)?;
-        let (mut ranking, mut searched) = (Bm25::new(&query), 0);
+        let mut ranking = Bm25::new(&query);
+        let mut searched = 0;
         self.each(filter, &mut |note| {
             searched += 1;
-            stemmer
-                .of_note(&note.text)
-                .map(|stems| ranking.add(note.id, &stems))
+            ranking.add(note.id, &stemmer.of_note(&note.text)?);
+            Ok(())
         })?;
         Ok(ranking.finish(searched))
     }
 
-    fn list(&self, filter: &Filter, end: End, most: usize) -> Result<Vec<Note>, StoreError> {
+    fn list(&self, filter: &Filter, end: ListFrom, most: usize) -> Result<Vec<Note>, StoreError> {
         let mut notes = Vec::new();
         self.read(filter, end, most, &mut |note| {
             notes.push(note);
             Ok(())
         })?;
-        if end == End::Newest {
+        if end == ListFrom::Newest {
             notes.reverse();
         }
         Ok(notes)
     }
 
-    fn each(&self, filter: &Filter, visit: Visit) -> Result<(), StoreError> {
-        self.read(filter, End::Oldest, usize::MAX, visit)
+    fn each(&self, filter: &Filter, visit: NoteVisitor) -> Result<(), StoreError> {
+        self.read(filter, ListFrom::Oldest, usize::MAX, visit)
     }
 
     fn batch(&self) -> usize {

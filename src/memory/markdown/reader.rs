@@ -1,14 +1,15 @@
-//! Reading one file a piece at a time, from its start or from any note.
+//! Reading one file a block at a time, from its start or from any note.
 
 use std::io::{self, BufRead, BufReader, Read, Seek};
 
-use super::format::{Piece, continuation, is_gap, item_in, parse_item};
+use super::format::{Block, continuation, is_gap, item_in, parse_item};
 use crate::memory::Category;
 
 /// Of a line, and of a list item.
 const LONGEST: usize = 1024 * 1024;
 const BYTE_ORDER_MARK: &str = "\u{feff}";
 
+/// Why a file could not be read.
 pub enum ReadError {
     Io(io::Error),
     /// With the line's number.
@@ -25,7 +26,8 @@ fn too_long() -> ReadError {
     io::Error::other("a line or an item in it is over the limit of 1 MiB").into()
 }
 
-pub struct Reader<R> {
+/// Reads the blocks of one category's file.
+pub struct BlockReader<R> {
     file: BufReader<R>,
     pub category: Category,
     /// As in [`crate::base::text::from_file`]: lines end in `\r` if there is no `\n`, and lose the `\r` of `\r\n` if all have it.
@@ -35,9 +37,10 @@ pub struct Reader<R> {
     position: u64,
 }
 
-impl<R: Read + Seek> Reader<R> {
+impl<R: Read + Seek> BlockReader<R> {
     pub fn new(file: R, category: Category) -> io::Result<Self> {
-        let (mut file, mut position) = (BufReader::new(file), 0);
+        let mut file = BufReader::new(file);
+        let mut position = 0;
         let (mut has_line_feed, mut is_crlf, mut last) = (false, true, 0);
         // The first line feed with no carriage return before it settles the question.
         while is_crlf && let bytes @ [_, ..] = file.fill_buf()? {
@@ -60,7 +63,7 @@ impl<R: Read + Seek> Reader<R> {
         reader.seek(0).map(|()| reader)
     }
 
-    /// Where the next piece begins.
+    /// Where the next block begins.
     pub fn position(&self) -> u64 {
         self.position
     }
@@ -73,7 +76,8 @@ impl<R: Read + Seek> Reader<R> {
     }
 
     fn line(&mut self) -> Result<Option<String>, ReadError> {
-        let (start, mut bytes) = (self.position, Vec::new());
+        let start = self.position;
+        let mut bytes = Vec::new();
         self.position += (&mut self.file)
             .take(LONGEST as u64)
             .read_until(self.line_end, &mut bytes)? as u64;
@@ -101,14 +105,15 @@ impl<R: Read + Seek> Reader<R> {
         }
     }
 
-    pub fn next(&mut self) -> Result<Option<Piece>, ReadError> {
+    pub fn next(&mut self) -> Result<Option<Block>, ReadError> {
         let Some(line) = self.line()? else {
             return Ok(None);
         };
         let Some(mut item) = item_in(&line).map(String::from) else {
-            return Ok(Some(Piece::Other(line)));
+            return Ok(Some(Block::Other(line)));
         };
-        let (mut end, mut gaps) = (self.position, 0);
+        let mut end = self.position;
+        let mut gaps = 0;
         while let Some(line) = self.line()? {
             if is_gap(&line) {
                 gaps += 1;
@@ -121,9 +126,10 @@ impl<R: Read + Seek> Reader<R> {
                 return Err(too_long());
             }
             item.extend([&"\n".repeat(gaps + 1), more]);
-            (end, gaps) = (self.position, 0);
+            end = self.position;
+            gaps = 0;
         }
         self.seek(end)?;
-        Ok(Some(Piece::Note(parse_item(&item, &self.category))))
+        Ok(Some(Block::Note(parse_item(&item, &self.category))))
     }
 }

@@ -26,7 +26,8 @@ pub const FILTERED: [(&str, &str); 5] = [
 
 const WRONG_SERVER: &str = "check that memory.qdrant.url is the REST port of Qdrant 1.10 or later";
 
-pub struct Api {
+/// A Qdrant server, and the name with which our collections there begin.
+pub struct QdrantApi {
     server: Server,
     key: Option<Secret>,
     collection: String,
@@ -34,7 +35,7 @@ pub struct Api {
     ready: AtomicBool,
 }
 
-impl Api {
+impl QdrantApi {
     pub fn read(keys: &Section, home: &Home) -> Result<Self, ConfigError> {
         keys.allow(&["url", "api_key", "collection", "ca_file", "timeout"])?;
         let is_fit = |name: &str| {
@@ -60,6 +61,7 @@ impl Api {
         })
     }
 
+    /// The error for a failed call. The next call checks again that the collections are there.
     pub fn fault(&self, cause: &str, silent: bool) -> StoreError {
         self.ready.store(false, Ordering::Relaxed);
         StoreError::Elsewhere {
@@ -68,7 +70,7 @@ impl Api {
         }
     }
 
-    /// The answer's `result`.
+    /// Makes one call, and returns the `result` of its answer.
     fn send(
         &self,
         method: &str,
@@ -143,7 +145,8 @@ impl Api {
         .map(drop)
     }
 
-    /// `path` follows `/points`.
+    /// Makes a call on a collection's points, where `path` follows `/points`. The first call makes the collections if
+    /// they are missing.
     pub fn points(
         &self,
         method: &str,
@@ -167,7 +170,7 @@ impl Api {
         self.send(method, suffix, &format!("/points{path}"), Some(body))
     }
 
-    /// `path` is `/scroll` or `/query`, and `body` has a `limit`.
+    /// The points that a search gives. `path` is `/scroll` or `/query`, and `body` has a `limit`.
     pub fn find(&self, suffix: &str, path: &str, body: Json) -> Result<Vec<Json>, StoreError> {
         let asked = body["limit"].as_u64().unwrap_or(0) as usize;
         match self
@@ -189,7 +192,8 @@ impl Api {
         }
     }
 
-    /// By a filter, since a list of points is refused whole if one has gone.
+    /// Changes the payload of some points. They are named by a filter, since a list of points is refused whole if one
+    /// has gone.
     pub fn set(&self, suffix: &str, ids: &[i64], payload: Json) -> Result<(), StoreError> {
         let body = json!({"payload": payload, "filter": {"must": [{"has_id": ids}]}});
         self.points("POST", suffix, "/payload?wait=true", body)

@@ -10,32 +10,35 @@ use std::sync::atomic::{AtomicI64, Ordering};
 use serde_json::{Value as Json, json};
 
 use super::bm25::Bm25;
-use super::remote::{OfNode, add_cosine, decode, encode, key_of, shortlist};
+use super::remote::{NodeScoped, add_cosine, decode, encode, key_of, shortlist};
 use super::{Filter, Note, NoteBackend};
 use crate::base::clock::unix_millis;
 use crate::base::text::json_text;
 use crate::config::{ConfigError, Home, Section};
 use crate::store::StoreError;
-use crate::store::notes::{End, Found, Meaning, Model, PAGE, Stemmer, Vector, Vectors};
-use api::{Api, FILTERED, MODELS, NOTES};
+use crate::store::notes::{
+    EmbeddingModel, ListFrom, NoteScore, PAGE, QueryVector, Stemmer, Vector, VectorStore,
+};
+use api::{FILTERED, MODELS, NOTES, QdrantApi};
 use points::{any_of, conditions, digest_of, direction, filtered_fields, id_of, is, note};
 
 /// When too many notes have some word of a query, this many of its words are looked up one by one as well.
 const WORDS_APART: usize = 8;
 const TERMS: &[&str] = &["terms"];
-/// A note of Chinese can have 2,700 terms, and an answer 300,000 values.
+/// Fewer notes are read at a time with their terms: a note in Chinese can have 2,700, and an answer may hold 300,000
+/// values.
 const PAGE_OF_TERMS: usize = 64;
 
 struct Qdrant {
-    api: Api,
+    api: QdrantApi,
     last_id: AtomicI64,
 }
 
 pub fn read(keys: &Section, home: &Home, node: &str) -> Result<Arc<dyn NoteBackend>, ConfigError> {
-    Ok(OfNode::wrap(
+    Ok(NodeScoped::wrap(
         node,
         Box::new(Qdrant {
-            api: Api::read(keys, home)?,
+            api: QdrantApi::read(keys, home)?,
             last_id: AtomicI64::new(0),
         }),
     ))
@@ -47,7 +50,8 @@ fn vectors_of(key: i64) -> String {
 }
 
 impl Qdrant {
-    /// Qdrant has no counter. Microseconds, with a random start within the millisecond, keep nodes apart and notes in order.
+    /// A new id. Qdrant has no counter, so it is the time in microseconds, with a random start within the millisecond.
+    /// That keeps nodes apart and notes in order.
     fn next_id(&self) -> i64 {
         self.last_id.fetch_max(
             unix_millis().max(0) * 1000 + fastrand::i64(..).rem_euclid(1000),
@@ -59,12 +63,12 @@ impl Qdrant {
     fn scroll(
         &self,
         must: &[Json],
-        end: End,
+        end: ListFrom,
         most: usize,
         fields: &[&str],
     ) -> Result<Vec<Json>, StoreError> {
         let order =
-            json!({"key": "id", "direction": if end == End::Newest { "desc" } else { "asc" }});
+            json!({"key": "id", "direction": if end == ListFrom::Newest { "desc" } else { "asc" }});
         let body = json!({"filter": {"must": must}, "order_by": order, "limit": most, "with_payload": fields});
         self.api.find(NOTES, "/scroll", body)
     }
@@ -73,41 +77,44 @@ impl Qdrant {
     fn each(
         &self,
         must: &[Json],
-        end: End,
+        end: ListFrom,
         most: usize,
         fields: &[&str],
         take: &mut dyn FnMut(&Json),
     ) -> Result<(), StoreError> {
-        let (size, mut left, mut last) = (
-            if fields == TERMS { PAGE_OF_TERMS } else { PAGE },
-            most,
-            None,
-        );
+        let size = if fields == TERMS { PAGE_OF_TERMS } else { PAGE };
+        let mut left = most;
+        let mut last = None;
         while left > 0 {
             // An ordered scroll has no offset.
-            let (test, wanted) = (if end == End::Newest { "lt" } else { "gt" }, size.min(left));
+            let test = if end == ListFrom::Newest { "lt" } else { "gt" };
+            let wanted = size.min(left);
             let beyond = last.map(|id| json!({"key": "id", "range": {test: id}}));
             let page = self.scroll(&[must, beyond.as_slice()].concat(), end, wanted, fields)?;
             page.iter().for_each(&mut *take);
             if page.len() < wanted || page.last().map(id_of) == last {
                 break;
             }
-            (left, last) = (left - wanted, page.last().map(id_of));
+            left -= wanted;
+            last = page.last().map(id_of);
         }
         Ok(())
     }
 
-    fn list_where(&self, must: &[Json], end: End, most: usize) -> Result<Vec<Note>, StoreError> {
-        let (fields, mut notes) = (
-            [
-                "text", "source", "created", "category", "audience", "archived",
-            ],
-            Vec::new(),
-        );
+    fn list_where(
+        &self,
+        must: &[Json],
+        end: ListFrom,
+        most: usize,
+    ) -> Result<Vec<Note>, StoreError> {
+        let fields = [
+            "text", "source", "created", "category", "audience", "archived",
+        ];
+        let mut notes = Vec::new();
         self.each(must, end, most, &fields, &mut |point| {
             notes.push(note(point))
         })?;
-        if end == End::Newest {
+        if end == ListFrom::Newest {
             notes.reverse();
         }
         Ok(notes)
@@ -123,12 +130,12 @@ impl Qdrant {
         Ok(result["count"].as_u64().unwrap_or(0) as usize)
     }
 
-    fn models(&self) -> Result<Vec<(i64, Model)>, StoreError> {
+    fn models(&self) -> Result<Vec<(i64, EmbeddingModel)>, StoreError> {
         let field = |point: &Json, key: &str| json_text(&point["payload"][key]);
         let model = |point: &Json| {
             (
                 id_of(point),
-                Model {
+                EmbeddingModel {
                     name: field(point, "name"),
                     probe: decode(&field(point, "probe")),
                 },
@@ -146,7 +153,8 @@ impl Qdrant {
             .collect())
     }
 
-    /// The notes' own is last, so that a change which breaks off can be made again.
+    /// The suffixes of all collections that hold something of a note. The notes' own is last, so that a change which
+    /// breaks off can be made again.
     fn collections(&self) -> Result<Vec<String>, StoreError> {
         Ok(self
             .models()?
@@ -156,7 +164,8 @@ impl Qdrant {
             .collect())
     }
 
-    fn lacking(&self, model: Option<&Model>) -> Result<Vec<Json>, StoreError> {
+    /// The conditions for the notes that have no vector from `model`, or none at all if the model is not known.
+    fn lacking(&self, model: Option<&EmbeddingModel>) -> Result<Vec<Json>, StoreError> {
         let mark = match model {
             Some(model) => key_of(model, &self.models()?).map(vectors_of),
             None => Some("embedded".into()),
@@ -167,12 +176,18 @@ impl Qdrant {
             .collect())
     }
 
-    fn by_words(&self, query: &str, must: &[Json], most: usize) -> Result<Vec<Found>, StoreError> {
+    fn by_words(
+        &self,
+        query: &str,
+        must: &[Json],
+        most: usize,
+    ) -> Result<Vec<NoteScore>, StoreError> {
         let stems = Stemmer::new()?.of_query(query)?;
-        let (mut ranking, mut seen) = (Bm25::new(&stems), Vec::new());
+        let mut ranking = Bm25::new(&stems);
+        let mut seen = Vec::new();
         let mut rank = |stems: &[String], most| {
             let must = [must, &[any_of("terms", stems)]].concat();
-            let ranked = self.each(&must, End::Newest, most, TERMS, &mut |point| {
+            let ranked = self.each(&must, ListFrom::Newest, most, TERMS, &mut |point| {
                 if !seen.contains(&id_of(point)) {
                     seen.push(id_of(point));
                     let terms = point["payload"]["terms"].as_array().into_iter().flatten();
@@ -182,10 +197,9 @@ impl Qdrant {
             ranked.map(|()| seen.len())
         };
         if !stems.is_empty() && rank(&stems, most)? == most && stems.len() > 1 {
-            stems
-                .chunks(1)
-                .take(WORDS_APART)
-                .try_for_each(|stem| rank(stem, 32).map(drop))?;
+            for stem in stems.chunks(1).take(WORDS_APART) {
+                rank(stem, 32)?;
+            }
         }
         Ok(ranking.finish(self.count_where(must)?))
     }
@@ -195,7 +209,7 @@ impl NoteBackend for Qdrant {
     fn add(&self, notes: &[Note]) -> Result<Vec<Note>, StoreError> {
         // A node whose clock is behind must still give ids that are higher than the others'.
         let newest = self
-            .scroll(&[], End::Newest, 1, &["id"])?
+            .scroll(&[], ListFrom::Newest, 1, &["id"])?
             .first()
             .map_or(0, id_of);
         self.last_id
@@ -204,14 +218,18 @@ impl NoteBackend for Qdrant {
         // Two nodes can store the same note at the same moment, so there may be more than one for a digest.
         let mut known = self.list_where(
             &[any_of("digest", digests.as_slice())],
-            End::Oldest,
+            ListFrom::Oldest,
             notes.len() + PAGE,
         )?;
-        let (stemmer, mut points, mut added, mut revived) =
-            (Stemmer::new()?, Vec::new(), Vec::new(), Vec::new());
+        let stemmer = Stemmer::new()?;
+        let mut points = Vec::new();
+        let mut added = Vec::new();
+        let mut revived = Vec::new();
         for (note, digest) in notes.iter().zip(digests) {
             if let Some(old) = known.iter_mut().find(|old| old.key() == note.key()) {
-                revived.extend((old.archived && !note.archived).then_some(old.id));
+                if old.archived && !note.archived {
+                    revived.push(old.id);
+                }
                 old.archived &= note.archived;
                 added.push(old.clone());
                 continue;
@@ -221,28 +239,28 @@ impl NoteBackend for Qdrant {
                 ..note.clone()
             };
             let mut payload = filtered_fields(&note);
-            (payload["text"], payload["source"]) =
-                (note.text.as_str().into(), note.source.as_str().into());
-            (payload["terms"], payload["digest"]) =
-                (stemmer.of_note(&note.text)?.into(), digest.into());
+            payload["text"] = note.text.as_str().into();
+            payload["source"] = note.source.as_str().into();
+            payload["terms"] = stemmer.of_note(&note.text)?.into();
+            payload["digest"] = digest.into();
             points.push(json!({"id": note.id, "vector": {}, "payload": payload}));
             known.push(note.clone());
             added.push(note);
         }
         self.api.upsert(NOTES, points)?;
-        (!revived.is_empty())
-            .then(|| self.archive(&revived, false))
-            .transpose()?;
+        if !revived.is_empty() {
+            self.archive(&revived, false)?;
+        }
         Ok(added)
     }
 
     fn search(
         &self,
         query: &str,
-        meaning: Option<&Meaning>,
+        meaning: Option<&QueryVector>,
         filter: &Filter,
         most: usize,
-    ) -> Result<Vec<Found>, StoreError> {
+    ) -> Result<Vec<NoteScore>, StoreError> {
         let must = conditions(filter);
         let mut found = self.by_words(query, &must, most.max(PAGE))?;
         let Some(meaning) = meaning else {
@@ -270,7 +288,7 @@ impl NoteBackend for Qdrant {
         Ok(found)
     }
 
-    fn list(&self, filter: &Filter, end: End, most: usize) -> Result<Vec<Note>, StoreError> {
+    fn list(&self, filter: &Filter, end: ListFrom, most: usize) -> Result<Vec<Note>, StoreError> {
         self.list_where(&conditions(filter), end, most)
     }
 
@@ -293,21 +311,25 @@ impl NoteBackend for Qdrant {
         self.collections()?.iter().try_for_each(remove)
     }
 
-    fn vectors(&self) -> Option<&dyn Vectors> {
+    fn vectors(&self) -> Option<&dyn VectorStore> {
         Some(self)
     }
 }
 
-impl Vectors for Qdrant {
-    fn unembedded(&self, model: &Model, most: usize) -> Result<Vec<Note>, StoreError> {
-        self.list_where(&self.lacking(Some(model))?, End::Newest, most)
+impl VectorStore for Qdrant {
+    fn unembedded(&self, model: &EmbeddingModel, most: usize) -> Result<Vec<Note>, StoreError> {
+        self.list_where(&self.lacking(Some(model))?, ListFrom::Newest, most)
     }
 
-    fn waiting(&self, model: Option<&Model>) -> Result<usize, StoreError> {
+    fn waiting(&self, model: Option<&EmbeddingModel>) -> Result<usize, StoreError> {
         self.count_where(&self.lacking(model)?)
     }
 
-    fn attach(&self, model: &Model, vectors: &[(Note, Vector)]) -> Result<bool, StoreError> {
+    fn attach(
+        &self,
+        model: &EmbeddingModel,
+        vectors: &[(Note, Vector)],
+    ) -> Result<bool, StoreError> {
         let known = self.models()?;
         let (key, is_new) =
             key_of(model, &known).map_or_else(|| (self.next_id(), true), |key| (key, false));
@@ -327,7 +349,7 @@ impl Vectors for Qdrant {
         }
         // Read again, as one may have been archived or forgotten while it was embedded.
         let ids: Vec<i64> = vectors.iter().map(|(note, _)| note.id).collect();
-        let current = self.list_where(&[json!({"has_id": ids})], End::Oldest, ids.len())?;
+        let current = self.list_where(&[json!({"has_id": ids})], ListFrom::Oldest, ids.len())?;
         let point = |(old, vector): &(Note, Vector)| {
             let note = current.iter().find(|note| note.id == old.id)?;
             Some(

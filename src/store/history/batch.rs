@@ -6,7 +6,7 @@ use super::OutputChange;
 use super::span::{Span, fold};
 
 pub const MINUTE: i64 = 60_000;
-/// How long a reading waits for company.
+/// How long a reading waits, so that others can be written with it.
 const BATCH: i64 = 10 * MINUTE;
 /// A device with more values than this in one batch is kept by the minute.
 const EXACT: usize = 30;
@@ -16,15 +16,17 @@ const MOST_CHANGES: usize = 512;
 /// Changes are written at once, up to this many in a row; after that, one write a minute takes all that came.
 const BURST: i64 = 20;
 
+/// One device's values that have not been written yet.
 #[derive(Clone, Default)]
-pub struct Track {
+pub struct DeviceSpans {
     pub device: String,
     /// Its present value, and since when that has been left out of `spans`.
     open: Option<(i64, f64)>,
     pub spans: Vec<Span>,
 }
 
-impl Track {
+impl DeviceSpans {
+    /// Ends the span of the present value, and begins one for `next`.
     fn close(&mut self, now: i64, next: Option<f64>) {
         self.spans.extend(
             self.open
@@ -40,6 +42,7 @@ impl Track {
         }
     }
 
+    /// Its spans, with the present value as one more that ends `now`.
     pub fn until(&self, now: i64) -> impl Iterator<Item = Span> {
         self.spans.iter().copied().chain(
             self.open
@@ -48,26 +51,29 @@ impl Track {
     }
 }
 
+/// All the values and changes that wait to be written.
 #[derive(Default)]
 pub struct Batch {
-    pub tracks: Vec<Track>,
+    pub tracks: Vec<DeviceSpans>,
     pub changes: Vec<OutputChange>,
     readings_due: Option<i64>,
     changes_due: Option<i64>,
-    /// Each write of changes puts this a minute further on.
+    /// Limits the rate of writes: each write of changes moves it a minute on, and it may run [`BURST`] minutes ahead.
     spent_until: i64,
 }
 
 impl Batch {
-    /// `None` is unknown. A first value is no change, and waits for one.
+    /// Records a device's value, with `None` for unknown. A device's first value does not make a write due; its first
+    /// change does.
     pub fn observe(&mut self, device: &str, value: Option<f64>, now: i64) {
         let Some(track) = self.tracks.iter_mut().find(|track| track.device == device) else {
             let open = value.map(|value| (now, value));
-            return self.tracks.push(Track {
+            self.tracks.push(DeviceSpans {
                 device: device.into(),
                 open,
                 spans: Vec::new(),
             });
+            return;
         };
         if track.open.map(|(_, value)| value) != value {
             self.readings_due = self.readings_due.or(track.open.map(|_| now + BATCH));
@@ -75,6 +81,7 @@ impl Batch {
         }
     }
 
+    /// Records a change of an output.
     pub fn note(&mut self, change: OutputChange) {
         if change.cause != "start" {
             self.changes_due
@@ -89,7 +96,8 @@ impl Batch {
         if self.changes.len() <= MOST_CHANGES + 2 * self.tracks.len() {
             return;
         }
-        let (mut seen, mut newer) = (BTreeMap::new(), 0);
+        let mut seen = BTreeMap::new();
+        let mut newer = 0;
         self.changes.reverse();
         self.changes.retain(|change| {
             newer += 1;
@@ -98,7 +106,7 @@ impl Batch {
         self.changes.reverse();
     }
 
-    /// With their times on the calendar, which is `offset` ahead of the monotonic clock.
+    /// One output's waiting changes, with their times on the calendar, which is `offset` ahead of the monotonic clock.
     pub fn changes_of(&self, device: &str, offset: i64) -> impl Iterator<Item = OutputChange> {
         let own = self
             .changes
@@ -110,20 +118,22 @@ impl Batch {
         })
     }
 
+    /// When the next write should be made, if anything waits.
     pub fn due(&self) -> Option<i64> {
         self.readings_due.into_iter().chain(self.changes_due).min()
     }
 
     /// Takes the changes and their devices' values; and all other values too if they are due, or if `all`.
-    pub fn take(&mut self, now: i64, all: bool) -> (Vec<Track>, Vec<OutputChange>) {
+    pub fn take(&mut self, now: i64, all: bool) -> (Vec<DeviceSpans>, Vec<OutputChange>) {
         let all = all || self.readings_due.is_some_and(|due| due <= now);
-        let (changes, mut taken) = (std::mem::take(&mut self.changes), Vec::new());
+        let changes = std::mem::take(&mut self.changes);
+        let mut taken = Vec::new();
         for track in &mut self.tracks {
             if all || changes.iter().any(|change| change.device == track.device) {
                 track.close(now, track.open.map(|(_, value)| value));
                 let width = if track.spans.len() > EXACT { MINUTE } else { 1 };
                 fold(&mut track.spans, width);
-                taken.push(Track {
+                taken.push(DeviceSpans {
                     device: track.device.clone(),
                     open: None,
                     spans: std::mem::take(&mut track.spans),
@@ -133,20 +143,23 @@ impl Batch {
         if self.changes_due.take().is_some() {
             self.spent_until = self.spent_until.max(now) + MINUTE;
         }
-        self.readings_due = self.readings_due.filter(|_| !all);
+        if all {
+            self.readings_due = None;
+        }
         (taken, changes)
     }
 
-    /// After a write that failed.
-    pub fn put_back(&mut self, tracks: Vec<Track>, changes: Vec<OutputChange>, now: i64) {
-        for Track { device, spans, .. } in tracks {
+    /// Takes back what [`Self::take`] gave, after its write has failed.
+    pub fn put_back(&mut self, tracks: Vec<DeviceSpans>, changes: Vec<OutputChange>, now: i64) {
+        for DeviceSpans { device, spans, .. } in tracks {
             if let Some(track) = self.tracks.iter_mut().find(|track| track.device == device) {
                 track.spans.splice(..0, spans);
             }
         }
         self.changes.splice(..0, changes);
         self.trim();
-        (self.readings_due, self.changes_due) = (Some(now + MINUTE), None);
+        self.readings_due = Some(now + MINUTE);
+        self.changes_due = None;
     }
 }
 
@@ -181,11 +194,14 @@ mod tests {
 
     #[test]
     fn a_chattering_output_is_written_once_a_minute_and_loses_no_change() {
-        let (mut batch, mut writes, mut written) = (Batch::default(), 0, 0);
+        let mut batch = Batch::default();
+        let mut writes = 0;
+        let mut written = 0;
         for now in (0..60 * MINUTE).step_by(1000) {
             batch.note(change("fan", "order", now));
             if batch.due().is_some_and(|due| due <= now) {
-                (writes, written) = (writes + 1, written + batch.take(now, false).1.len());
+                writes += 1;
+                written += batch.take(now, false).1.len();
             }
         }
         assert_eq!((writes, written + batch.changes.len()), (BURST + 60, 3600));
@@ -196,14 +212,12 @@ mod tests {
         let mut batch = Batch::default();
         batch.note(change("pump", "order", 0));
         for second in 0..86_400 {
-            let (now, value) = (
-                second * 1000,
-                if second == 777 {
-                    -9.0
-                } else {
-                    (second % 7) as f64
-                },
-            );
+            let now = second * 1000;
+            let value = if second == 777 {
+                -9.0
+            } else {
+                (second % 7) as f64
+            };
             batch.observe("air", Some(value), now);
             if second % 60 == 0 {
                 batch.note(change("fan", "order", now));

@@ -33,33 +33,31 @@ pub struct OutputChange {
 }
 
 impl OutputChange {
-    /// Whether it is a start that found the output as `earlier` had left it.
+    /// Whether it only records that the daemon started and found the output as `earlier` had left it.
     fn repeats(&self, earlier: &Self) -> bool {
         self.cause == "start" && self.state == earlier.state
     }
 }
 
-/// How monotonic times become the calendar's, as of now.
-struct Dating {
+/// How far the calendar is ahead of the monotonic clock now, and how rows are marked whose time may need correcting
+/// later.
+struct CalendarOffset {
     offset: i64,
-    /// The `doubt` of rows written in this boot with the calendar unset, and by this process with it unconfirmed.
+    /// What the `doubt` column holds for a row written in this boot while the calendar is unset.
     boot: i64,
+    /// What it holds for a row written by this process while the calendar is set but not trusted.
     run: i64,
 }
 
-impl Dating {
+impl CalendarOffset {
     /// The `doubt` and `base` of a row written now.
     fn mark(&self) -> (i64, i64) {
-        match calendar::is_trusted() {
-            true => (0, 0),
-            false => (
-                if calendar_is_set() {
-                    self.run
-                } else {
-                    self.boot
-                },
-                self.offset,
-            ),
+        if calendar::is_trusted() {
+            (0, 0)
+        } else if calendar_is_set() {
+            (self.run, self.offset)
+        } else {
+            (self.boot, self.offset)
         }
     }
 }
@@ -74,6 +72,7 @@ struct State {
     has_writer: bool,
 }
 
+/// The record of every device's values and of every output's changes.
 pub struct History {
     database: Arc<Database>,
     state: Mutex<State>,
@@ -88,23 +87,18 @@ pub struct History {
 
 impl History {
     pub fn new(database: Arc<Database>, zone: Zone) -> Arc<Self> {
-        let (state, due, written) = Default::default();
-        let (offset, run) = (
-            Mutex::new(unix_millis() - uptime()),
-            fastrand::i32(..0).into(),
-        );
         Arc::new(Self {
             database,
-            state,
-            due,
-            written,
-            offset,
-            run,
+            state: Mutex::default(),
+            due: Condvar::new(),
+            written: Mutex::default(),
+            offset: Mutex::new(unix_millis() - uptime()),
+            run: fastrand::i32(..0).into(),
             zone: Mutex::new(zone),
         })
     }
 
-    /// The one that its times are told in.
+    /// The time zone in which the history's times are shown.
     pub fn zone(&self) -> Zone {
         lock(&self.zone).clone()
     }
@@ -113,28 +107,31 @@ impl History {
         *lock(&self.zone) = zone;
     }
 
-    fn dating(&self) -> Dating {
-        let (mut offset, measured) = (lock(&self.offset), unix_millis() - uptime());
+    fn dating(&self) -> CalendarOffset {
+        let mut offset = lock(&self.offset);
+        let measured = unix_millis() - uptime();
         if offset.abs_diff(measured) > 1000 {
             *offset = measured;
         }
         let boot = boot_id()
             .get(..7)
             .and_then(|start| i64::from_str_radix(start, 16).ok());
-        Dating {
+        CalendarOffset {
             offset: *offset,
             boot: boot.map_or(self.run, |boot| boot + 1),
             run: self.run,
         }
     }
 
+    /// The present time in Unix milliseconds, by the clock that dates the records.
     pub fn now(&self) -> i64 {
         self.dating().offset + uptime()
     }
 
     /// For the bus: it never waits for the disk.
     pub fn hear(self: &Arc<Self>, event: &Event) {
-        let (mut state, at) = (lock(&self.state), uptime());
+        let mut state = lock(&self.state);
+        let at = uptime();
         let was_due = state.batch.due();
         match event {
             Event::State {
@@ -157,7 +154,9 @@ impl History {
                 state: text,
                 cause,
             } => {
-                let (device, by, cause) = (device.clone(), cause.by.clone(), cause.kind.into());
+                let device = device.clone();
+                let by = cause.by.clone();
+                let cause = cause.kind.into();
                 state.batch.note(OutputChange {
                     device,
                     at,
@@ -177,6 +176,7 @@ impl History {
         }
     }
 
+    /// The writer's thread: it sleeps until the batch is due, and then writes it.
     fn keep_writing(&self) {
         loop {
             let state = lock(&self.state);
@@ -197,7 +197,8 @@ impl History {
     }
 
     fn write(&self, all: bool, now: i64) {
-        let (mut written, dating) = (lock(&self.written), self.dating());
+        let mut written = lock(&self.written);
+        let dating = self.dating();
         let (tracks, changes) = lock(&self.state).batch.take(now, all);
         if changes.is_empty() && tracks.iter().all(|track| track.spans.is_empty()) {
             return;
@@ -210,7 +211,7 @@ impl History {
         });
         match result {
             Ok(()) => *written = Some(dating.offset),
-            // The fault has raised its own alert.
+            // The database has raised an alert, so the values only go back to wait for the next write.
             Err(_) => lock(&self.state).batch.put_back(tracks, changes, now),
         }
     }
@@ -225,7 +226,8 @@ impl History {
     /// An output's newest changes, oldest first; and the database's fault, if they are only those in memory. A start that
     /// changed nothing is left out.
     pub fn changes(&self, device: &str, most: u32) -> (Vec<OutputChange>, Option<StoreError>) {
-        let (_no_write, dating) = (lock(&self.written), self.dating());
+        let _no_write = lock(&self.written);
+        let dating = self.dating();
         let stored = self.database.with(Access::Read, |sql| {
             tables::changes(sql, &dating, device, most)
         });

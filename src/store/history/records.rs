@@ -15,7 +15,7 @@ type Unwritten<T> = fn(&Batch, &Cursor, i64, &mut Vec<T>);
 pub struct Records<'a, T> {
     history: &'a History,
     cursor: Cursor,
-    /// The next is last.
+    /// In reverse order, so that the next record can be popped.
     page: Vec<T>,
     unwritten: Unwritten<T>,
     /// Trims and merges neighbours.
@@ -38,9 +38,11 @@ impl History {
         };
         let tidy = |page: &mut Vec<Span>, cursor: &Cursor| {
             page.retain_mut(|span| {
-                span.within(cursor.from, cursor.to)
-                    .map(|part| *span = part)
-                    .is_some()
+                let Some(part) = span.within(cursor.from, cursor.to) else {
+                    return false;
+                };
+                *span = part;
+                true
             });
             fold(page, 1);
         };
@@ -83,7 +85,8 @@ impl<T: Record> Iterator for Records<'_, T> {
     fn next(&mut self) -> Option<T> {
         // The last of a page waits for the next page, as the two may merge.
         while self.page.len() <= 1 && !self.cursor.is_at_end {
-            let (_no_write, dating) = (lock(&self.history.written), self.history.dating());
+            let _no_write = lock(&self.history.written);
+            let dating = self.history.dating();
             match self
                 .history
                 .database
@@ -93,7 +96,10 @@ impl<T: Record> Iterator for Records<'_, T> {
                     self.page.extend::<Vec<T>>(rows);
                     self.cursor = cursor;
                 }
-                Err(fault) => (self.fault, self.cursor.is_at_end) = (Some(fault), true),
+                Err(fault) => {
+                    self.fault = Some(fault);
+                    self.cursor.is_at_end = true;
+                }
             }
             if self.cursor.is_at_end {
                 (self.unwritten)(

@@ -1,6 +1,7 @@
 //! A stretch of one device's values, and how stretches are merged without losing their extremes.
 
-/// Times are in milliseconds. On is 1 and off is 0, so a switch's `mean` is the share of the time that it was on.
+/// A device's values over a stretch of time. Times are in milliseconds. On is 1 and off is 0, so a switch's `mean` is
+/// the share of the time that it was on.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Span {
     pub since: i64,
@@ -14,6 +15,7 @@ pub struct Span {
 }
 
 impl Span {
+    /// A span throughout which the value stayed the same.
     pub fn steady(since: i64, until: i64, value: f64) -> Self {
         Self {
             since,
@@ -44,7 +46,8 @@ impl Span {
 
     /// The part between `from` and `to`. A merged span keeps its extremes, as nothing says where in it they fell.
     pub fn within(self, from: i64, to: i64) -> Option<Self> {
-        let (since, until) = (self.since.max(from), self.until.min(to));
+        let since = self.since.max(from);
+        let until = self.until.min(to);
         let share = (until - since) as f64 / (self.until - self.since).max(1) as f64;
         let overlaps =
             since < until || (from..=to).contains(&self.since) && self.since == self.until;
@@ -56,18 +59,18 @@ impl Span {
         })
     }
 
+    /// One span that covers both.
     pub fn joined(self, next: Self) -> Self {
-        let (since, until, known) = (
-            self.since.min(next.since),
-            self.until.max(next.until),
-            self.known() + next.known(),
-        );
+        let since = self.since.min(next.since);
+        let until = self.until.max(next.until);
+        let known = self.known() + next.known();
         let share = if known > 0 {
             next.known() as f64 / known as f64
         } else {
             0.5
         };
-        let (low, high) = (self.low.min(next.low), self.high.max(next.high));
+        let low = self.low.min(next.low);
+        let high = self.high.max(next.high);
         let mean = (self.mean * (1.0 - share) + next.mean * share)
             .max(low)
             .min(high);

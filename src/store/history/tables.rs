@@ -3,14 +3,15 @@
 
 use rusqlite::{Connection, Row, params};
 
-use super::batch::{MINUTE, Track};
+use super::batch::{DeviceSpans, MINUTE};
 use super::span::{Span, fold};
-use super::{Dating, OutputChange};
+use super::{CalendarOffset, OutputChange};
 use crate::base::clock::START_OF_2026;
 use crate::store::StoreError;
-use crate::store::eviction::{evict, measure};
+use crate::store::eviction::evict;
+use crate::store::sql::measure;
 
-type Done<T = ()> = Result<T, StoreError>;
+type StoreResult<T = ()> = Result<T, StoreError>;
 
 const MOST_READINGS: i64 = 100_000;
 const MOST_CHANGES: usize = 10_000;
@@ -21,8 +22,10 @@ const PAGE: usize = 512;
 /// What to add to a row's time. One that was written on a doubtful calendar, in this boot, moves with the calendar.
 const SHIFT: &str = "(CASE WHEN doubt IN (?1, ?2) THEN ?3 - base ELSE 0 END)";
 
-fn span(row: &Row) -> Done<Span> {
-    let (since, until, gap) = (row.get(0)?, row.get(1)?, row.get(5)?);
+fn span(row: &Row) -> StoreResult<Span> {
+    let since = row.get(0)?;
+    let until = row.get(1)?;
+    let gap = row.get(5)?;
     Ok(Span {
         since,
         until,
@@ -39,7 +42,7 @@ fn insert(
     device: &str,
     spans: &[Span],
     (doubt, base): (i64, i64),
-) -> Done {
+) -> StoreResult {
     let mut insert = connection.prepare(&format!(
         "INSERT INTO {table} VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
     ))?;
@@ -60,7 +63,7 @@ fn insert(
 }
 
 /// The last rowid to go, if the table is over its bound.
-fn excess(connection: &Connection, table: &str, most: i64) -> Done<Option<i64>> {
+fn excess(connection: &Connection, table: &str, most: i64) -> StoreResult<Option<i64>> {
     let sql = format!(
         "SELECT ifnull((SELECT min(rowid) FROM {table}), 0), ifnull((SELECT max(rowid) FROM {table}), 0)"
     );
@@ -71,12 +74,12 @@ fn excess(connection: &Connection, table: &str, most: i64) -> Done<Option<i64>> 
 
 pub fn append(
     connection: &Connection,
-    dating: &Dating,
-    tracks: &[Track],
+    dating: &CalendarOffset,
+    tracks: &[DeviceSpans],
     changes: &[OutputChange],
-) -> Done {
+) -> StoreResult {
     let (doubt, base) = dating.mark();
-    for Track { device, spans, .. } in tracks {
+    for DeviceSpans { device, spans, .. } in tracks {
         let spans: Vec<Span> = spans
             .iter()
             .map(|span| span.shifted(dating.offset))
@@ -113,13 +116,17 @@ pub fn append(
             )?;
         }
     }
-    excess(connection, "readings", MOST_READINGS)?
-        .map_or(Ok(()), |last| fold_into_hours(connection, last))
+    if let Some(last) = excess(connection, "readings", MOST_READINGS)? {
+        fold_into_hours(connection, last)?;
+    }
+    Ok(())
 }
 
-fn fold_into_hours(connection: &Connection, last: i64) -> Done {
+/// Merges the readings up to the rowid `last` into hourly ones.
+fn fold_into_hours(connection: &Connection, last: i64) -> StoreResult {
     let sql = "SELECT since, until, low, high, mean, gap, device, doubt, base FROM readings WHERE rowid <= ?";
-    let (mut select, mut groups) = (connection.prepare(sql)?, Vec::<(_, Vec<Span>)>::new());
+    let mut select = connection.prepare(sql)?;
+    let mut groups = Vec::<(_, Vec<Span>)>::new();
     let mut rows = select.query(params![last])?;
     while let Some(row) = rows.next()? {
         let key: (String, (i64, i64)) = (row.get(6)?, (row.get(7)?, row.get(8)?));
@@ -143,7 +150,7 @@ fn fold_into_hours(connection: &Connection, last: i64) -> Done {
 }
 
 /// Gives the rows in doubt the times that the calendar now implies, for later boots to read.
-pub fn redate(connection: &Connection, dating: &Dating) -> Done {
+pub fn redate(connection: &Connection, dating: &CalendarOffset) -> StoreResult {
     let spans = "since = since + ?3 - base, until = until + ?3 - base";
     let (doubt, base) = dating.mark();
     for (table, times) in [
@@ -162,7 +169,8 @@ pub fn redate(connection: &Connection, dating: &Dating) -> Done {
     Ok(())
 }
 
-/// Another boot's unset calendar says nothing of when something happened.
+/// An SQL test of whether a row's time means anything. It does not if the row is from another boot whose calendar was
+/// never set.
 fn is_dated(time: &str) -> String {
     format!("(doubt IN (?1, ?2) OR {time} >= {START_OF_2026}000)")
 }
@@ -202,7 +210,7 @@ pub trait Record: Sized {
     /// The columns that follow those two in a row that is given to [`Self::read`].
     const COLUMNS: &str;
 
-    fn read(device: &str, row: &Row) -> Done<Self>;
+    fn read(device: &str, row: &Row) -> StoreResult<Self>;
 }
 
 impl Record for Span {
@@ -210,7 +218,7 @@ impl Record for Span {
     const TIMES: [&str; 2] = ["since", "until"];
     const COLUMNS: &str = "low, high, mean, gap";
 
-    fn read(_: &str, row: &Row) -> Done<Self> {
+    fn read(_: &str, row: &Row) -> StoreResult<Self> {
         span(row)
     }
 }
@@ -220,8 +228,11 @@ impl Record for OutputChange {
     const TIMES: [&str; 2] = ["at", "at"];
     const COLUMNS: &str = "state, cause, author";
 
-    fn read(device: &str, row: &Row) -> Done<Self> {
-        let (at, state, cause, by) = (row.get(0)?, row.get(2)?, row.get(3)?, row.get(4)?);
+    fn read(device: &str, row: &Row) -> StoreResult<Self> {
+        let at = row.get(0)?;
+        let state = row.get(2)?;
+        let cause = row.get(3)?;
+        let by = row.get(4)?;
         Ok(Self {
             device: device.into(),
             at,
@@ -236,11 +247,13 @@ impl Record for OutputChange {
 /// The next rows, in the order in which they were written, and the cursor after them.
 pub fn page<T: Record>(
     connection: &Connection,
-    dating: &Dating,
+    dating: &CalendarOffset,
     cursor: &Cursor,
-) -> Done<(Vec<T>, Cursor)> {
-    let (mut cursor, mut page, [start, end]) = (cursor.clone(), Vec::new(), T::TIMES);
-    // Correcting a row's time changes its base by as much.
+) -> StoreResult<(Vec<T>, Cursor)> {
+    let mut cursor = cursor.clone();
+    let mut page = Vec::new();
+    let [start, end] = T::TIMES;
+    // This identifies a row even after its time is corrected, since that changes its base by as much.
     let mark = format!("{start} - base");
     while let Some(table) = T::TABLES.get(cursor.table) {
         if let Some((rowid, marked)) = cursor.last
@@ -251,7 +264,7 @@ pub fn page<T: Record>(
                 ),
             )? == 0
         {
-            return Err(StoreError::Refused(
+            return Err(StoreError::Aborted(
                 "the history was rearranged while it was being read; try again".into(),
             ));
         }
@@ -261,10 +274,8 @@ pub fn page<T: Record>(
             T::COLUMNS,
             is_dated(start)
         ))?;
-        let (after, columns) = (
-            cursor.last.map_or(0, |(rowid, _)| rowid),
-            select.column_count(),
-        );
+        let after = cursor.last.map_or(0, |(rowid, _)| rowid);
+        let columns = select.column_count();
         let Cursor {
             device, from, to, ..
         } = &cursor;
@@ -284,7 +295,8 @@ pub fn page<T: Record>(
                 return Ok((page, cursor));
             }
         }
-        (cursor.table, cursor.last) = (cursor.table + 1, None);
+        cursor.table += 1;
+        cursor.last = None;
     }
     cursor.is_at_end = true;
     Ok((page, cursor))
@@ -293,25 +305,23 @@ pub fn page<T: Record>(
 /// The newest `most`, oldest first.
 pub fn changes(
     connection: &Connection,
-    dating: &Dating,
+    dating: &CalendarOffset,
     device: &str,
     most: u32,
-) -> Done<Vec<OutputChange>> {
+) -> StoreResult<Vec<OutputChange>> {
     let mut select = connection.prepare(&format!(
         "SELECT at + {SHIFT}, {}, {} FROM changes WHERE device = ?4 ORDER BY rowid DESC LIMIT ?5",
         is_dated("at"),
         OutputChange::COLUMNS
     ))?;
-    let (mut rows, mut changes) = (
-        select.query(params![
-            dating.boot,
-            dating.run,
-            dating.offset,
-            device,
-            most
-        ])?,
-        Vec::new(),
-    );
+    let mut rows = select.query(params![
+        dating.boot,
+        dating.run,
+        dating.offset,
+        device,
+        most
+    ])?;
+    let mut changes = Vec::new();
     while let Some(row) = rows.next()? {
         changes.push(OutputChange {
             dated: row.get(1)?,

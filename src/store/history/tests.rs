@@ -1,6 +1,6 @@
 use rusqlite::Connection;
 
-use super::batch::{MINUTE, Track};
+use super::batch::{DeviceSpans, MINUTE};
 use super::*;
 use crate::events::Bus;
 
@@ -20,8 +20,9 @@ fn count(connection: &Connection, table: &str) -> i64 {
         .unwrap()
 }
 
-fn stored(connection: &Connection, dating: &Dating) -> Vec<Span> {
-    let (mut spans, mut cursor) = (Vec::new(), tables::Cursor::new("air", 0, i64::MAX));
+fn stored(connection: &Connection, dating: &CalendarOffset) -> Vec<Span> {
+    let mut spans = Vec::new();
+    let mut cursor = tables::Cursor::new("air", 0, i64::MAX);
     while !cursor.is_at_end {
         let (page, next) = tables::page::<Span>(connection, dating, &cursor).unwrap();
         spans.extend(page);
@@ -32,15 +33,13 @@ fn stored(connection: &Connection, dating: &Dating) -> Vec<Span> {
 
 #[test]
 fn rows_that_move_between_two_pages_are_not_skipped_in_silence() {
-    let (connection, dating) = (
-        database(),
-        Dating {
-            offset: NOW,
-            boot: 1,
-            run: -1,
-        },
-    );
-    let mut track = Track::default();
+    let connection = database();
+    let dating = CalendarOffset {
+        offset: NOW,
+        boot: 1,
+        run: -1,
+    };
+    let mut track = DeviceSpans::default();
     (track.device, track.spans) = (
         "air".into(),
         (0..1000).map(|at| Span::steady(at, at + 1, 0.0)).collect(),
@@ -57,21 +56,19 @@ fn rows_that_move_between_two_pages_are_not_skipped_in_silence() {
         .unwrap();
     assert!(matches!(
         tables::page::<Span>(&connection, &dating, &cursor),
-        Err(StoreError::Refused(_))
+        Err(StoreError::Aborted(_))
     ));
 }
 
 #[test]
 fn old_readings_become_hours_that_keep_their_extremes() {
-    let (connection, dating) = (
-        database(),
-        Dating {
-            offset: NOW,
-            boot: 1,
-            run: -1,
-        },
-    );
-    let mut track = Track::default();
+    let connection = database();
+    let dating = CalendarOffset {
+        offset: NOW,
+        boot: 1,
+        run: -1,
+    };
+    let mut track = DeviceSpans::default();
     track.device = "air".into();
     for first in (0..110_000).step_by(1000) {
         let value = |minute| {
@@ -99,14 +96,12 @@ fn old_readings_become_hours_that_keep_their_extremes() {
 
 #[test]
 fn a_busy_output_does_not_push_out_a_quiet_ones_changes() {
-    let (connection, dating) = (
-        database(),
-        Dating {
-            offset: NOW,
-            boot: 1,
-            run: -1,
-        },
-    );
+    let connection = database();
+    let dating = CalendarOffset {
+        offset: NOW,
+        boot: 1,
+        run: -1,
+    };
     let change = |at| {
         let device = if at < 50 { "pump" } else { "fan" }.into();
         OutputChange {
@@ -148,7 +143,7 @@ fn what_an_earlier_boot_wrote_on_an_unset_clock_is_not_taken_for_this_boots() {
         (7, NOW, vec![Span::steady(NOW + 1000, NOW + 2000, 5.0)]),
         (8, 0, vec![]),
     ] {
-        let dating = Dating {
+        let dating = CalendarOffset {
             offset,
             boot,
             run: -1,
@@ -204,10 +199,8 @@ fn ten_sensors_at_one_hertz() {
         Arc::new(Database::new(file.clone(), Bus::default())),
         Zone::utc(),
     );
-    let (devices, mut random) = (
-        [0, 1, 2, 3, 4, 5, 6, 7, 8, 9].map(|n| format!("greenhouse_{n}")),
-        fastrand::Rng::with_seed(1),
-    );
+    let devices = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9].map(|n| format!("greenhouse_{n}"));
+    let mut random = fastrand::Rng::with_seed(1);
     for day in 0..14 {
         let before = bytes_written();
         for now in (day * 86_400..(day + 1) * 86_400).map(|second| second * 1000) {

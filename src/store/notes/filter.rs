@@ -2,22 +2,24 @@
 
 use super::{Category, Note};
 
+/// Whose notes a call may see. A note is either shared or belongs to one conversation.
 #[derive(Clone, Debug)]
 pub enum Scope {
-    /// For the owner's commands.
+    /// All notes, for the owner's commands.
     Any,
     /// The shared notes, and this conversation's.
     SeenBy(String),
-    /// Empty for the shared notes alone.
+    /// This conversation's notes alone, or with an empty name the shared notes alone.
     Only(String),
 }
 
+/// The conditions that a note must meet. One that is `None` or empty admits every note.
 #[derive(Clone, Debug)]
 pub struct Filter {
     pub scope: Scope,
     pub category: Option<Category>,
     pub without: Vec<Category>,
-    /// `None` for both.
+    /// `None` admits notes in the archive and outside it.
     pub archived: Option<bool>,
     /// Made at or after this Unix time.
     pub since: Option<i64>,
@@ -39,16 +41,15 @@ impl Filter {
     }
 
     pub fn everything() -> Self {
-        let (category, without, archived, since, before, after, ids) = Default::default();
         Self {
             scope: Scope::Any,
-            category,
-            without,
-            archived,
-            since,
-            before,
-            after,
-            ids,
+            category: None,
+            without: Vec::new(),
+            archived: None,
+            since: None,
+            before: None,
+            after: None,
+            ids: None,
         }
     }
 
@@ -104,7 +105,8 @@ impl Filter {
                 .iter()
                 .map(|category| ("category <> (", category.name())),
         );
-        let (mut sql, mut values) = (String::from("1 = 1"), Vec::new());
+        let mut sql = String::from("1 = 1");
+        let mut values = Vec::new();
         for (test, value) in texts {
             values.push(value);
             sql += &format!(" AND {test}${})", values.len());

@@ -3,10 +3,11 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-/// Ids to a row of `note_vectors`. A write replaces a whole row, so larger ones would wear the card for little gain.
+/// How many ids share a row of `note_vectors`. A write replaces a whole row, so larger rows would wear the card for
+/// little gain.
 pub const BLOCK: i64 = 32;
 
-/// One bit for each id, and so one word for each block.
+/// A set of note ids, with one bit for each id, and so one word for each block.
 #[derive(Default)]
 pub struct IdSet {
     words: Vec<u32>,
@@ -25,6 +26,7 @@ impl IdSet {
         self.words[block] |= 1 << (id % u32::BITS);
     }
 
+    /// The bits of the ids in one block.
     pub fn block(&self, block: i64) -> u32 {
         let word = self.words.get(block as usize).copied().unwrap_or(0);
         if self.is_inverse { !word } else { word }
@@ -46,14 +48,14 @@ impl IdSet {
 }
 
 /// The ids with the highest scores, and among equals the newest. Scores must not be negative.
-pub struct Best {
+pub struct TopScores {
     most: usize,
-    /// The bits of such floats are in the order of their values.
+    /// Each score as its bits, which for floats that are not negative sort as the values do.
     kept: BinaryHeap<Reverse<(u32, i64)>>,
     floor: f32,
 }
 
-impl Best {
+impl TopScores {
     pub fn new(most: usize) -> Self {
         Self {
             most,

@@ -1,29 +1,26 @@
-//! Notes, and what a place that keeps them must be able to do. The limits and the ranking are not its business.
+//! Notes, and what a back end that keeps them must be able to do. The limits and the ranking are in `memory`.
 
 mod filter;
 mod ids;
-mod keywords;
+mod matcher;
 mod sqlite;
-mod terms;
-mod trace;
 mod vector;
-mod vectors;
 
 use serde_json::{Value as Json, json};
 use unicode_width::UnicodeWidthChar;
 
 pub use filter::{Filter, Scope};
-pub use ids::Best;
+pub use ids::TopScores;
+pub use matcher::NoteMatcher;
 pub use sqlite::SqliteNotes;
-pub(super) use sqlite::index_all;
-pub use terms::{Stemmer, Stems};
-pub use trace::NoteMatcher;
-pub use vector::{Meaning, Model, Vector};
+pub use vector::{EmbeddingModel, QueryVector, Vector};
 
-use super::StoreError;
+pub use super::terms::{Stemmer, Stems};
+use super::{NoteRefusal, StoreError};
 use crate::base::accents::composed;
-use crate::base::text::{one_line, quoted};
+use crate::base::text::one_line;
 
+/// What kind of note it is.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Category {
     /// Facts that someone asked to have kept.
@@ -36,8 +33,8 @@ pub enum Category {
 }
 
 impl Category {
-    /// Any name that can also be a file's is a category.
-    pub fn parse(name: &str) -> Result<Self, String> {
+    /// Any name that can also be a file's name is a category.
+    pub fn parse(name: &str) -> Result<Self, NoteRefusal> {
         let name = composed(&name.trim().to_lowercase());
         // An accent, a tone mark or a vowel sign takes no width. Nor do the characters that only steer the layout.
         let is_mark = |letter: char| {
@@ -55,14 +52,11 @@ impl Category {
             _ if (1..=40).contains(&name.chars().count()) && name.chars().all(is_fit) => {
                 Ok(Self::Custom(name))
             }
-            _ => Err(format!(
-                "{} cannot be a category; use up to 40 letters, digits, - and _",
-                quoted(&name)
-            )),
+            _ => Err(NoteRefusal::BadCategory(name)),
         }
     }
 
-    /// A name that was parsed before it was saved.
+    /// The category of a stored note, whose name was checked before it was stored.
     pub fn saved(name: &str) -> Self {
         Self::parse(name).unwrap_or_else(|_| Self::Custom(name.into()))
     }
@@ -77,6 +71,7 @@ impl Category {
     }
 }
 
+/// A piece of text that Pinward keeps, and can find again by its words or its meaning.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Note {
     /// Rises with time, and is never used twice.
@@ -93,7 +88,7 @@ pub struct Note {
 }
 
 impl Note {
-    /// `[3] the basil was sown in May`
+    /// The note as a search shows it, like `[3] the basil was sown in May`.
     pub fn line(&self) -> String {
         format!("[{}] {}", self.id, one_line(&self.text))
     }
@@ -113,7 +108,7 @@ impl Note {
 
 /// How well a note answers a search, by each measure.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Found {
+pub struct NoteScore {
     pub id: i64,
     /// BM25, which is 0 if no word is shared.
     pub words: f32,
@@ -123,8 +118,9 @@ pub struct Found {
     pub meaning: Option<f32>,
 }
 
+/// The end of the notes at which a list starts.
 #[derive(Clone, Copy, PartialEq)]
-pub enum End {
+pub enum ListFrom {
     Oldest,
     Newest,
 }
@@ -132,32 +128,34 @@ pub enum End {
 /// Notes read or written at a time, which bounds the memory and how long a lock is held.
 pub const PAGE: usize = 256;
 
-/// Is given notes one by one. An error ends that.
-pub type Visit<'a> = &'a mut dyn FnMut(Note) -> Result<(), StoreError>;
+/// A callback that is given notes one by one. Returning an error stops the listing.
+pub type NoteVisitor<'a> = &'a mut dyn FnMut(Note) -> Result<(), StoreError>;
 
-/// A back end.
+/// A place that keeps notes: SQLite, Markdown files, PostgreSQL or Qdrant.
 pub trait NoteBackend: Send + Sync {
-    /// Gives each its id, and returns once they would survive a power cut; conversation entries need not. A note that is
-    /// already there is returned as it is, except that it leaves the archive unless the new one is archived too.
+    /// Stores the notes, and returns them with their ids once they would survive a power cut; conversation entries need
+    /// not. A note that is already there is returned as it is, except that it leaves the archive unless the new one is
+    /// archived too.
     fn add(&self, notes: &[Note]) -> Result<Vec<Note>, StoreError>;
 
-    /// In no order: at least the best `most` by each measure, with both measures for each.
+    /// The matches, in no order. They include at least the best `most` by words and the best `most` by meaning, each
+    /// with both scores.
     fn search(
         &self,
         query: &str,
-        meaning: Option<&Meaning>,
+        meaning: Option<&QueryVector>,
         filter: &Filter,
         most: usize,
-    ) -> Result<Vec<Found>, StoreError>;
+    ) -> Result<Vec<NoteScore>, StoreError>;
 
     /// Up to `most` from that end, oldest first.
-    fn list(&self, filter: &Filter, end: End, most: usize) -> Result<Vec<Note>, StoreError>;
+    fn list(&self, filter: &Filter, end: ListFrom, most: usize) -> Result<Vec<Note>, StoreError>;
 
     /// All that match, oldest first. No lock is held while `visit` runs, so it may be slow, and may change the notes.
-    fn each(&self, filter: &Filter, visit: Visit) -> Result<(), StoreError> {
+    fn each(&self, filter: &Filter, visit: NoteVisitor) -> Result<(), StoreError> {
         let mut filter = filter.clone();
         loop {
-            let page = self.list(&filter, End::Oldest, PAGE)?;
+            let page = self.list(&filter, ListFrom::Oldest, PAGE)?;
             let last = page.last().map(|note| note.id);
             let has_more = page.len() == PAGE && last > filter.after;
             page.into_iter().try_for_each(&mut *visit)?;
@@ -180,19 +178,24 @@ pub trait NoteBackend: Send + Sync {
     fn remove(&self, ids: &[i64]) -> Result<(), StoreError>;
 
     /// `None` if it finds notes by their words alone.
-    fn vectors(&self) -> Option<&dyn Vectors> {
+    fn vectors(&self) -> Option<&dyn VectorStore> {
         None
     }
 }
 
 /// A back end's vectors. One model's are never compared with another's.
-pub trait Vectors {
+pub trait VectorStore {
     /// The newest notes that have no vector from `model`.
-    fn unembedded(&self, model: &Model, most: usize) -> Result<Vec<Note>, StoreError>;
+    fn unembedded(&self, model: &EmbeddingModel, most: usize) -> Result<Vec<Note>, StoreError>;
 
     /// How many have none from `model`, or none at all if the model is not known.
-    fn waiting(&self, model: Option<&Model>) -> Result<usize, StoreError>;
+    fn waiting(&self, model: Option<&EmbeddingModel>) -> Result<usize, StoreError>;
 
-    /// Passes over notes that have gone meanwhile. Returns whether `model` has just followed another.
-    fn attach(&self, model: &Model, vectors: &[(Note, Vector)]) -> Result<bool, StoreError>;
+    /// Stores the notes' vectors, passing over notes that have gone meanwhile. Returns whether `model` has just
+    /// replaced another model.
+    fn attach(
+        &self,
+        model: &EmbeddingModel,
+        vectors: &[(Note, Vector)],
+    ) -> Result<bool, StoreError>;
 }

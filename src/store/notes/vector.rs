@@ -4,22 +4,25 @@ use bytemuck::cast;
 use wide::{i16x8, i32x4};
 
 const LANES: usize = 16;
-/// The same weights give a little under 1 from one batch or processor to the next. Other weights give far less.
+/// The least cosine between two probes from one model. The same weights give a little under 1 from one batch or
+/// processor to the next, and other weights give far less.
 const SAME_MODEL: f32 = 0.99;
 
-/// As it is saved: an `f32` that brings the rest to length 1, then signed bytes, padded with zeros to whole lanes.
+/// A text's embedding, as it is saved: an `f32` that scales the rest to length 1, then one signed byte for each
+/// dimension, padded with zeros to whole lanes.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Vector(pub Vec<u8>);
 
 impl Vector {
-    /// More would overflow the sum.
+    /// With more, the sum in [`QueryVector::cosine`] would overflow.
     pub const MOST_DIMENSIONS: usize = 65_536;
 
     pub fn new(values: &[f32]) -> Self {
         let largest = values
             .iter()
             .fold(f32::MIN_POSITIVE, |largest, value| value.abs().max(largest));
-        let (mut bytes, mut squares) = (vec![0; 4 + values.len().next_multiple_of(LANES)], 0.0_f32);
+        let mut bytes = vec![0; 4 + values.len().next_multiple_of(LANES)];
+        let mut squares = 0.0_f32;
         for (byte, value) in bytes.iter_mut().skip(4).zip(values) {
             let part = (value / largest * 127.0).round() as i8;
             squares += f32::from(part) * f32::from(part);
@@ -34,7 +37,7 @@ impl Vector {
         Self(bytes)
     }
 
-    /// In the vector's direction, and of no set length.
+    /// The vector's components, without the scale.
     pub fn parts(&self) -> impl Iterator<Item = i8> {
         self.0.iter().skip(4).map(|byte| *byte as i8)
     }
@@ -42,39 +45,39 @@ impl Vector {
 
 /// What tells one embedding model from another. The name is not enough: llama-server answers to any.
 #[derive(Clone, Debug)]
-pub struct Model {
+pub struct EmbeddingModel {
     /// As configured, with the number of dimensions.
     pub name: String,
     /// Its vector for a fixed sentence.
     pub probe: Vector,
 }
 
-impl Model {
+impl EmbeddingModel {
     pub fn is(&self, other: &Self) -> bool {
         self.name == other.name
             && (self.probe == other.probe
-                || Meaning::new(self.clone(), &self.probe).cosine(&other.probe.0) > SAME_MODEL)
+                || QueryVector::new(self.clone(), &self.probe).cosine(&other.probe.0) > SAME_MODEL)
     }
 }
 
 /// A query's vector, laid out to be compared with many.
-pub struct Meaning {
-    pub model: Model,
+pub struct QueryVector {
+    pub model: EmbeddingModel,
     pub vector: Vector,
     scale: f32,
     lanes: Vec<[i16x8; 2]>,
 }
 
-/// The parts in even places, and those in odd ones. Widening them in order compiles, on x86-64, to a loop in which each
-/// round waits for the last.
+/// Widens bytes to 16 bits, as those in even places and those in odd ones. Widening them in order compiles, on x86-64,
+/// to a loop in which each round waits for the last.
 #[inline(always)]
 fn widen(parts: [u8; LANES]) -> [i16x8; 2] {
     let pairs: i16x8 = cast(parts);
     [(pairs << 8) >> 8, pairs >> 8]
 }
 
-impl Meaning {
-    pub fn new(model: Model, vector: &Vector) -> Self {
+impl QueryVector {
+    pub fn new(model: EmbeddingModel, vector: &Vector) -> Self {
         let parts: Vec<i8> = vector.parts().collect();
         let lanes = parts
             .as_chunks::<LANES>()
@@ -94,7 +97,8 @@ impl Meaning {
         }
     }
 
-    /// The SIMD is explicit because a build for size, linked as a whole, vectorises no loop of any crate in it.
+    /// The cosine between the query and a saved vector. The SIMD is explicit because a build for size, linked as a
+    /// whole, vectorises no loop of any crate in it.
     pub fn cosine(&self, saved: &[u8]) -> f32 {
         let Some((scale, parts)) = saved.split_first_chunk() else {
             return 0.0;
@@ -114,8 +118,8 @@ mod tests {
 
     fn cosine(one: &[f32], other: &[f32]) -> f32 {
         let vector = Vector::new(one);
-        Meaning::new(
-            Model {
+        QueryVector::new(
+            EmbeddingModel {
                 name: String::new(),
                 probe: vector.clone(),
             },

@@ -10,13 +10,13 @@ use crate::base::shares::{self, Shares};
 use crate::base::sync::lock;
 use crate::events::Bus;
 use crate::store::notes::SqliteNotes;
-use crate::store::{Database, StoreError};
+use crate::store::{Database, NoteRefusal, StoreError};
 
 /// How long a back end that kept a caller waiting is left alone.
 const COOLDOWN: Duration = Duration::from_secs(15);
 
-/// What a reload replaces.
-pub(super) struct Parts {
+/// The back end in use, with its settings and its indexer. A reload replaces it as a whole.
+pub(super) struct ActiveBackend {
     pub settings: MemorySettings,
     backend: Arc<dyn NoteBackend>,
     pub indexer: Option<Arc<Indexer>>,
@@ -25,7 +25,7 @@ pub(super) struct Parts {
     pub bus: Bus,
 }
 
-impl Parts {
+impl ActiveBackend {
     pub fn new(settings: MemorySettings, database: &Arc<Database>, bus: &Bus) -> Arc<Self> {
         let backend = settings
             .chosen()
@@ -44,13 +44,14 @@ impl Parts {
         })
     }
 
+    /// Runs `work` on the back end, and keeps track of its failures.
     pub fn with<T>(
         &self,
         work: impl FnOnce(&dyn NoteBackend) -> Result<T, StoreError>,
     ) -> Result<T, StoreError> {
-        self.resting()?;
+        self.check_cooldown()?;
         let result = work(&*self.backend);
-        self.heard(result.as_ref().err());
+        self.record_outcome(result.as_ref().err());
         result
     }
 
@@ -58,7 +59,8 @@ impl Parts {
         self.backend.batch()
     }
 
-    pub fn resting(&self) -> Result<(), StoreError> {
+    /// Fails at once, with the same error, if the back end timed out a moment ago.
+    pub fn check_cooldown(&self) -> Result<(), StoreError> {
         match &*lock(&self.fault) {
             Some((error @ StoreError::Elsewhere { silent: true, .. }, at))
                 if Moment::now() < *at + COOLDOWN =>
@@ -69,7 +71,8 @@ impl Parts {
         }
     }
 
-    fn heard(&self, error: Option<&StoreError>) {
+    /// Remembers whether the back end failed, and raises an alert when it begins to.
+    fn record_outcome(&self, error: Option<&StoreError>) {
         let error = error.filter(|error| matches!(error, StoreError::Elsewhere { .. }));
         let earlier = std::mem::replace(
             &mut *lock(&self.fault),
@@ -89,26 +92,21 @@ impl Parts {
             .map(|(error, _)| error.to_string())
     }
 
-    /// How many more notes may be stored, apart from conversation entries. It is never 0.
+    /// How many more notes may be stored, apart from conversation entries. No room at all is an error.
     pub fn room(&self) -> Result<usize, StoreError> {
-        let (most, kept) = (
-            self.settings.max_notes,
-            self.with(|backend| backend.count(&notes()))?,
-        );
-        let full = || {
-            format!("the limit of {most} notes is reached; forget some, or raise memory.max_notes")
-        };
-        if kept < most {
-            Ok(most - kept)
+        let limit = self.settings.max_notes;
+        let kept = self.with(|backend| backend.count(&all_but_turns()))?;
+        if kept < limit {
+            Ok(limit - kept)
         } else {
-            Err(StoreError::Refused(full()))
+            Err(NoteRefusal::NotesFull { limit }.into())
         }
     }
 
     /// Past the limit on conversation entries, drops the oldest of whoever has the most. Returns how many.
     pub fn trim(&self) -> Result<usize, StoreError> {
         let excess = shares::excess(
-            self.with(|backend| backend.count(&talk()))?,
+            self.with(|backend| backend.count(&saved_turns()))?,
             self.settings.max_saved_turns,
         );
         if excess == 0 {
@@ -119,10 +117,10 @@ impl Parts {
             shares.add(&note.scope, 1);
             Ok(())
         };
-        self.with(|backend| backend.each(&talk(), &mut count))?;
+        self.with(|backend| backend.each(&saved_turns(), &mut count))?;
         let mut eviction = shares.evict(excess);
         self.change(
-            &talk(),
+            &saved_turns(),
             &mut |note| eviction.takes(&note.scope, 1),
             &|backend, ids| backend.remove(ids),
         )
@@ -133,20 +131,21 @@ impl Parts {
         &self,
         filter: &Filter,
         chosen: Choose,
-        change: Change,
+        change: ChangeNotes,
     ) -> Result<usize, StoreError> {
         self.with(|backend| {
-            let (mut ids, mut done) = (Vec::new(), 0);
+            let mut ids = Vec::new();
+            let mut done = 0;
             backend.each(filter, &mut |note| {
                 if chosen(&note) {
                     ids.push(note.id);
                     done += 1;
                 }
-                if ids.len() < backend.batch() {
-                    Ok(())
-                } else {
-                    change(backend, &std::mem::take(&mut ids))
+                if ids.len() >= backend.batch() {
+                    change(backend, &ids)?;
+                    ids.clear();
                 }
+                Ok(())
             })?;
             if !ids.is_empty() {
                 change(backend, &ids)?;
@@ -157,16 +156,16 @@ impl Parts {
 }
 
 type Choose<'a> = &'a mut dyn FnMut(&Note) -> bool;
-type Change<'a> = &'a dyn Fn(&dyn NoteBackend, &[i64]) -> Result<(), StoreError>;
+type ChangeNotes<'a> = &'a dyn Fn(&dyn NoteBackend, &[i64]) -> Result<(), StoreError>;
 
-pub(super) fn notes() -> Filter {
+pub(super) fn all_but_turns() -> Filter {
     Filter {
         without: vec![Category::Conversation],
         ..Filter::everything()
     }
 }
 
-pub(super) fn talk() -> Filter {
+pub(super) fn saved_turns() -> Filter {
     Filter {
         category: Some(Category::Conversation),
         ..Filter::everything()

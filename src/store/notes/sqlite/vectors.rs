@@ -4,18 +4,20 @@
 
 use rusqlite::{Connection, OptionalExtension, params};
 
-use super::ids::{BLOCK, Best, IdSet};
-use super::sqlite::select;
-use super::{Filter, Found, Meaning, Model, Note, SqliteNotes, Vector, Vectors};
+use super::{SqliteNotes, select};
 use crate::store::StoreError;
 use crate::store::database::Access;
+use crate::store::notes::ids::{BLOCK, IdSet, TopScores};
+use crate::store::notes::{
+    EmbeddingModel, Filter, Note, NoteScore, QueryVector, Vector, VectorStore,
+};
 
 /// A longer list in a statement would take too much memory.
 const MOST_NAMED_BLOCKS: usize = 1024;
 
-fn saved_model(connection: &Connection) -> Result<Option<Model>, StoreError> {
+fn saved_model(connection: &Connection) -> Result<Option<EmbeddingModel>, StoreError> {
     let read = |row: &rusqlite::Row| {
-        Ok(Model {
+        Ok(EmbeddingModel {
             name: row.get(0)?,
             probe: Vector(row.get(1)?),
         })
@@ -25,14 +27,14 @@ fn saved_model(connection: &Connection) -> Result<Option<Model>, StoreError> {
         .optional()?)
 }
 
-fn is_saved(connection: &Connection, model: &Model) -> Result<bool, StoreError> {
+fn is_saved(connection: &Connection, model: &EmbeddingModel) -> Result<bool, StoreError> {
     Ok(saved_model(connection)?.is_some_and(|saved| saved.is(model)))
 }
 
 /// Replaces or removes vectors, with one write for each run of them that share a block.
 fn put(
     connection: &Connection,
-    model: &Model,
+    model: &EmbeddingModel,
     changes: &[(i64, Option<&Vector>)],
 ) -> Result<(), StoreError> {
     for run in changes.chunk_by(|one, other| one.0 / BLOCK == other.0 / BLOCK) {
@@ -57,15 +59,14 @@ fn put(
                 records.extend_from_slice(&vector.0);
             }
         }
-        match records.is_empty() {
-            true => {
-                connection.execute("DELETE FROM note_vectors WHERE block = ?", params![block])?
-            }
-            false => connection.execute(
+        if records.is_empty() {
+            connection.execute("DELETE FROM note_vectors WHERE block = ?", params![block])?;
+        } else {
+            connection.execute(
                 "REPLACE INTO note_vectors VALUES (?, ?)",
                 params![block, records],
-            )?,
-        };
+            )?;
+        }
     }
     Ok(())
 }
@@ -84,17 +85,20 @@ pub fn remove(connection: &Connection, ids: &[i64]) -> Result<(), StoreError> {
 /// Fills in the cosine of each of `found`, and adds the `most` nearest of the other notes.
 pub fn score(
     connection: &Connection,
-    meaning: &Meaning,
+    meaning: &QueryVector,
     allowed: &IdSet,
     most: usize,
-    found: &mut Vec<Found>,
+    found: &mut Vec<NoteScore>,
 ) -> Result<(), StoreError> {
     if !is_saved(connection, &meaning.model)? {
         return Ok(());
     }
-    let (mut listed, mut best) = (IdSet::default(), Best::new(most));
-    found.iter().for_each(|found| listed.insert(found.id));
-    // A search of one conversation then does not read everyone's vectors.
+    let mut listed = IdSet::default();
+    let mut best = TopScores::new(most);
+    for found in found.iter() {
+        listed.insert(found.id);
+    }
+    // The blocks are named if they are few, so that a search of one conversation does not read everyone's vectors.
     let among = allowed
         .blocks(MOST_NAMED_BLOCKS)
         .map(|blocks| format!("WHERE block IN {}", Filter::sql_list(&blocks)));
@@ -105,7 +109,8 @@ pub fn score(
     let mut rows = statement.query(params![])?;
     while let Some(row) = rows.next()? {
         let block: i64 = row.get(0)?;
-        let (allowed, listed) = (allowed.block(block), listed.block(block));
+        let allowed = allowed.block(block);
+        let listed = listed.block(block);
         for record in row
             .get_ref(1)?
             .as_blob()
@@ -115,30 +120,30 @@ pub fn score(
             let Some((place, vector)) = record.split_first() else {
                 continue;
             };
-            let (id, bit) = (
-                block * BLOCK + i64::from(*place),
-                1_u32.checked_shl(u32::from(*place)).unwrap_or(0),
-            );
+            let id = block * BLOCK + i64::from(*place);
+            let bit = 1_u32.checked_shl(u32::from(*place)).unwrap_or(0);
             if listed & bit != 0 {
-                found
-                    .iter_mut()
-                    .filter(|it| it.id == id)
-                    .for_each(|it| it.meaning = Some(meaning.cosine(vector)));
+                if let Some(found) = found.iter_mut().find(|found| found.id == id) {
+                    found.meaning = Some(meaning.cosine(vector));
+                }
             } else if allowed & bit != 0 {
                 best.offer(id, meaning.cosine(vector));
             }
         }
     }
-    found.extend(best.finish().map(|(id, cosine)| Found {
+    found.extend(best.finish().map(|(id, cosine)| NoteScore {
         id,
         meaning: Some(cosine),
-        ..Found::default()
+        ..NoteScore::default()
     }));
     Ok(())
 }
 
 /// The table with the ids that have no vector from `model`.
-fn queue(connection: &Connection, model: Option<&Model>) -> Result<&'static str, StoreError> {
+fn queue(
+    connection: &Connection,
+    model: Option<&EmbeddingModel>,
+) -> Result<&'static str, StoreError> {
     let is_current = model.map(|model| is_saved(connection, model)).transpose()?;
     Ok(if is_current == Some(false) {
         "notes"
@@ -147,8 +152,8 @@ fn queue(connection: &Connection, model: Option<&Model>) -> Result<&'static str,
     })
 }
 
-impl Vectors for SqliteNotes {
-    fn unembedded(&self, model: &Model, most: usize) -> Result<Vec<Note>, StoreError> {
+impl VectorStore for SqliteNotes {
+    fn unembedded(&self, model: &EmbeddingModel, most: usize) -> Result<Vec<Note>, StoreError> {
         self.0.with(Access::Read, |connection| {
             let queue = queue(connection, Some(model))?;
             select(
@@ -159,14 +164,18 @@ impl Vectors for SqliteNotes {
         })
     }
 
-    fn waiting(&self, model: Option<&Model>) -> Result<usize, StoreError> {
+    fn waiting(&self, model: Option<&EmbeddingModel>) -> Result<usize, StoreError> {
         self.0.with(Access::Read, |connection| {
             let sql = format!("SELECT count(*) FROM {}", queue(connection, model)?);
             Ok(connection.query_row(&sql, params![], |row| row.get::<_, i64>(0))? as usize)
         })
     }
 
-    fn attach(&self, model: &Model, vectors: &[(Note, Vector)]) -> Result<bool, StoreError> {
+    fn attach(
+        &self,
+        model: &EmbeddingModel,
+        vectors: &[(Note, Vector)],
+    ) -> Result<bool, StoreError> {
         self.0.with(Access::Write, |connection| {
             let saved = saved_model(connection)?;
             let is_new = !saved.as_ref().is_some_and(|saved| saved.is(model));

@@ -1,19 +1,22 @@
 //! Notes in `pinward.db`: the default back end.
 
+mod keywords;
+mod vectors;
+
 use std::sync::Arc;
 
 use rusqlite::{Connection, params, params_from_iter};
 
 use super::ids::IdSet;
-use super::{
-    Category, End, Filter, Found, Meaning, Note, NoteBackend, Vectors, keywords, terms, vectors,
-};
+use super::{Category, Filter, ListFrom, Note, NoteBackend, NoteScore, QueryVector, VectorStore};
 use crate::store::database::Access;
-use crate::store::{Database, StoreError};
+use crate::store::note_index::index;
+use crate::store::{Database, StoreError, terms};
 
+/// The back end that keeps notes in `pinward.db`.
 pub struct SqliteNotes(pub Arc<Database>);
 
-pub(super) fn select(
+fn select(
     connection: &Connection,
     condition: &str,
     values: &[&str],
@@ -21,7 +24,8 @@ pub(super) fn select(
     let sql = format!(
         "SELECT id, text, source, created, category, scope, archived FROM notes WHERE {condition} ORDER BY id"
     );
-    let (mut statement, mut notes) = (connection.prepare(&sql)?, Vec::new());
+    let mut statement = connection.prepare(&sql)?;
+    let mut notes = Vec::new();
     let mut rows = statement.query(params_from_iter(values))?;
     while let Some(row) = rows.next()? {
         notes.push(Note {
@@ -39,16 +43,16 @@ pub(super) fn select(
 
 /// The ids that `filter` admits. The index on the notes' kinds answers this without reading their text.
 fn allowed(connection: &Connection, filter: &Filter) -> Result<IdSet, StoreError> {
-    let ((condition, values), mut allowed) = (filter.to_sql(), IdSet::default());
+    let (condition, values) = filter.to_sql();
+    let mut allowed = IdSet::default();
     // Most searches admit most notes, and it is far quicker to list the rest.
     allowed.is_inverse = filter.admits_all_shared();
-    let sql = match allowed.is_inverse {
-        true => {
-            format!(
-                "SELECT id FROM notes INDEXED BY notes_apart WHERE (scope <> '' OR archived) AND NOT ({condition})"
-            )
-        }
-        false => format!("SELECT id FROM notes WHERE {condition}"),
+    let sql = if allowed.is_inverse {
+        format!(
+            "SELECT id FROM notes INDEXED BY notes_apart WHERE (scope <> '' OR archived) AND NOT ({condition})"
+        )
+    } else {
+        format!("SELECT id FROM notes WHERE {condition}")
     };
     let mut statement = connection.prepare(&sql)?;
     let mut rows = statement.query(params_from_iter(values.as_slice()))?;
@@ -60,13 +64,8 @@ fn allowed(connection: &Connection, filter: &Filter) -> Result<IdSet, StoreError
 
 fn insert(connection: &Connection, note: &Note) -> Result<Note, StoreError> {
     let (text, scope, category) = note.key();
-    if let Some(known) = select(
-        connection,
-        "text = ? AND scope = ? AND category = ?",
-        &[text, scope, category],
-    )?
-    .pop()
-    {
+    let same_key = "text = ? AND scope = ? AND category = ?";
+    if let Some(known) = select(connection, same_key, &[text, scope, category])?.pop() {
         if known.archived && !note.archived {
             connection.execute(
                 "UPDATE notes SET archived = 0 WHERE id = ?",
@@ -87,52 +86,32 @@ fn insert(connection: &Connection, note: &Note) -> Result<Note, StoreError> {
     Ok(Note { id, ..note.clone() })
 }
 
-fn index(connection: &Connection, id: i64, text: &str) -> Result<(), StoreError> {
-    connection.execute(
-        "INSERT INTO note_terms (rowid, terms) VALUES (?, ?)",
-        params![id, terms::for_index(text)],
-    )?;
-    Ok(connection
-        .execute("INSERT INTO notes_to_embed VALUES (?)", params![id])
-        .map(drop)?)
-}
-
-/// Makes searchable the notes that were copied into a new database.
-pub(in crate::store) fn index_all(connection: &Connection) -> Result<(), StoreError> {
-    let mut statement = connection.prepare("SELECT id, text FROM notes")?;
-    let mut rows = statement.query(params![])?;
-    while let Some(row) = rows.next()? {
-        index(connection, row.get(0)?, &row.get::<_, String>(1)?)?;
-    }
-    Ok(())
-}
-
 impl NoteBackend for SqliteNotes {
     fn add(&self, notes: &[Note]) -> Result<Vec<Note>, StoreError> {
-        let is_talk = notes
+        let are_turns = notes
             .iter()
             .all(|note| note.category == Category::Conversation);
-        self.0.with(
-            if is_talk {
-                Access::Write
-            } else {
-                Access::DurableWrite
-            },
-            |connection| notes.iter().map(|note| insert(connection, note)).collect(),
-        )
+        let access = if are_turns {
+            Access::Write
+        } else {
+            Access::DurableWrite
+        };
+        self.0.with(access, |connection| {
+            notes.iter().map(|note| insert(connection, note)).collect()
+        })
     }
 
     fn search(
         &self,
         query: &str,
-        meaning: Option<&Meaning>,
+        meaning: Option<&QueryVector>,
         filter: &Filter,
         most: usize,
-    ) -> Result<Vec<Found>, StoreError> {
+    ) -> Result<Vec<NoteScore>, StoreError> {
         let terms = terms::for_query(query);
         self.0.with(Access::Read, |connection| {
             let allowed = allowed(connection, filter)?;
-            let words = keywords::Words::weigh(connection, &terms)?;
+            let words = keywords::QueryTerms::weigh(connection, &terms)?;
             let mut found = keywords::shortlist(connection, &words, &allowed, most)?;
             if let Some(meaning) = meaning {
                 vectors::score(connection, meaning, &allowed, most, &mut found)?;
@@ -142,12 +121,10 @@ impl NoteBackend for SqliteNotes {
         })
     }
 
-    fn list(&self, filter: &Filter, end: End, most: usize) -> Result<Vec<Note>, StoreError> {
+    fn list(&self, filter: &Filter, end: ListFrom, most: usize) -> Result<Vec<Note>, StoreError> {
         let (condition, values) = filter.to_sql();
-        let (order, most) = (
-            if end == End::Newest { "DESC" } else { "" },
-            i64::try_from(most).unwrap_or(-1),
-        );
+        let order = if end == ListFrom::Newest { "DESC" } else { "" };
+        let most = i64::try_from(most).unwrap_or(-1);
         // With the index on kinds, each page of a long list would sort all the ids anew.
         let manner = if filter.after.is_some() {
             "NOT INDEXED"
@@ -195,7 +172,7 @@ impl NoteBackend for SqliteNotes {
         })
     }
 
-    fn vectors(&self) -> Option<&dyn Vectors> {
+    fn vectors(&self) -> Option<&dyn VectorStore> {
         Some(self)
     }
 }
@@ -220,7 +197,8 @@ mod tests {
 
     #[test]
     fn a_full_disk_is_reported_once_and_loses_no_earlier_note() {
-        let (folder, bus) = (tempfile::tempdir().unwrap(), Bus::default());
+        let folder = tempfile::tempdir().unwrap();
+        let bus = Bus::default();
         let memory = SqliteNotes(Arc::new(Database::new(
             folder.path().join("pinward.db"),
             bus.clone(),

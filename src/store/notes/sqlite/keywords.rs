@@ -2,9 +2,9 @@
 
 use rusqlite::{Connection, Rows, params};
 
-use super::ids::{Best, IdSet};
-use super::{Filter, Found};
 use crate::store::StoreError;
+use crate::store::notes::ids::{IdSet, TopScores};
+use crate::store::notes::{Filter, NoteScore};
 
 /// How many notes BM25 ranks, unless more are asked for.
 const SHORTLIST: usize = 256;
@@ -14,28 +14,26 @@ const COMMON_WORD: f32 = 1e-6;
 
 /// A query's terms, sorted by how many notes have them.
 #[derive(Default)]
-pub struct Words<'a> {
-    telling: Vec<&'a str>,
-    /// Of each of `telling`.
+pub struct QueryTerms<'a> {
+    significant: Vec<&'a str>,
+    /// How rare each of `significant` is among the notes.
     rarities: Vec<f32>,
     /// These count for next to nothing in BM25 and are the dearest to rank, so they only fill places that are left.
     common: Vec<&'a str>,
 }
 
-impl<'a> Words<'a> {
+impl<'a> QueryTerms<'a> {
     pub fn weigh(connection: &Connection, terms: &'a [String]) -> Result<Self, StoreError> {
         let notes: f64 =
             connection.query_row("SELECT count(*) FROM notes", params![], |row| row.get(0))?;
-        let (mut count, mut words) = (
-            connection.prepare("SELECT count(*) FROM note_terms(?)")?,
-            Self::default(),
-        );
+        let mut count = connection.prepare("SELECT count(*) FROM note_terms(?)")?;
+        let mut words = Self::default();
         for term in terms {
             let with_it: f64 = count.query_row(params![term], |row| row.get(0))?;
             if with_it > (notes / 2.0).max(SHORTLIST as f64) {
                 words.common.push(term);
             } else {
-                words.telling.push(term);
+                words.significant.push(term);
                 words
                     .rarities
                     .push((1.0 + notes / with_it.max(1.0)).ln() as f32);
@@ -56,12 +54,13 @@ fn next_id(rows: &mut Rows) -> Result<i64, StoreError> {
 /// The notes that have the most of `words`, counting a rare one for more.
 pub fn shortlist(
     connection: &Connection,
-    words: &Words,
+    words: &QueryTerms,
     allowed: &IdSet,
     most: usize,
-) -> Result<Vec<Found>, StoreError> {
-    let (most, mut statements) = (most.min(LONGEST_SHORTLIST), Vec::new());
-    for (term, rarity) in words.telling.iter().zip(&words.rarities) {
+) -> Result<Vec<NoteScore>, StoreError> {
+    let most = most.min(LONGEST_SHORTLIST);
+    let mut statements = Vec::new();
+    for (term, rarity) in words.significant.iter().zip(&words.rarities) {
         statements.push((
             term,
             *rarity,
@@ -74,9 +73,11 @@ pub fn shortlist(
         cursors.push((next_id(&mut rows)?, *rarity, rows));
     }
     // All the terms' lists are walked side by side, so that none is held in memory.
-    let (mut best, mut id) = (Best::new(most.max(SHORTLIST)), 0);
+    let mut best = TopScores::new(most.max(SHORTLIST));
+    let mut id = 0;
     while id < i64::MAX {
-        let (mut score, mut next) = (0.0, i64::MAX);
+        let mut score = 0.0;
+        let mut next = i64::MAX;
         for (at, rarity, rows) in &mut cursors {
             if *at == id {
                 score += *rarity;
@@ -92,10 +93,10 @@ pub fn shortlist(
     let all: f32 = words.rarities.iter().sum();
     let mut found: Vec<_> = best
         .finish()
-        .map(|(id, score)| Found {
+        .map(|(id, score)| NoteScore {
             id,
             coverage: score / all,
-            ..Found::default()
+            ..NoteScore::default()
         })
         .collect();
     for (joint, score) in [(" AND ", 2.0 * COMMON_WORD), (" OR ", COMMON_WORD)] {
@@ -110,10 +111,10 @@ pub fn shortlist(
         {
             let id = row.get(0)?;
             if allowed.contains(id) && !found.iter().any(|found| found.id == id) {
-                found.push(Found {
+                found.push(NoteScore {
                     id,
                     words: score,
-                    ..Found::default()
+                    ..NoteScore::default()
                 });
             }
         }
@@ -124,17 +125,17 @@ pub fn shortlist(
 /// Fills in the BM25 of each.
 pub fn score(
     connection: &Connection,
-    words: &Words,
-    found: &mut [Found],
+    words: &QueryTerms,
+    found: &mut [NoteScore],
 ) -> Result<(), StoreError> {
-    if words.telling.is_empty() || found.is_empty() {
+    if words.significant.is_empty() || found.is_empty() {
         return Ok(());
     }
     let ids = Filter::sql_list(&found.iter().map(|found| found.id).collect::<Vec<_>>());
     // Without the plus, FTS5 would start the query afresh for each id, and count each term's notes again.
     let sql = format!("SELECT rowid, -bm25(note_terms) FROM note_terms(?) WHERE +rowid IN {ids}");
     let mut statement = connection.prepare(&sql)?;
-    let mut rows = statement.query(params![words.telling.join(" OR ")])?;
+    let mut rows = statement.query(params![words.significant.join(" OR ")])?;
     while let Some(row) = rows.next()? {
         let id: i64 = row.get(0)?;
         if let Some(found) = found.iter_mut().find(|found| found.id == id) {

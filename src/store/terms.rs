@@ -17,7 +17,8 @@ fn is_unspaced(letter: char) -> bool {
     matches!(u32::from(letter), 0x0E00..=0x0E7F | 0x3040..=0x30FF | 0x3400..=0x9FFF | 0xAC00..=0xD7AF | 0xF900..=0xFAFF | 0x20000..=0x2FFFF)
 }
 
-/// Words, with each unspaced run as overlapping pairs and then its last letter alone.
+/// Calls `each` with every word. A run of unspaced letters is given as overlapping pairs and then its last letter
+/// alone, for which the flag is true.
 pub(super) fn terms(text: &str, mut each: impl FnMut(String, bool)) {
     let mut word = String::new();
     let mut letters = text
@@ -50,30 +51,36 @@ pub(super) fn terms(text: &str, mut each: impl FnMut(String, bool)) {
     }
 }
 
+/// A text's terms, as they are put in the index.
 pub fn for_index(text: &str) -> String {
     let mut all = String::new();
     terms(text, |term, _| all.extend([term.as_str(), " "]));
     all
 }
 
-fn is_telling(term: &str, ends_a_run: bool) -> bool {
+fn is_significant(term: &str, ends_a_run: bool) -> bool {
     !ends_a_run && !COMMON.split(' ').any(|common| common == term)
 }
 
 /// The words that tell notes apart, as they follow each other.
-pub(super) fn telling_in_order(text: &str) -> Vec<String> {
+pub(super) fn significant_in_order(text: &str) -> Vec<String> {
     let mut kept = Vec::new();
     terms(text, |term, ends_a_run| {
-        kept.extend(is_telling(&term, ends_a_run).then_some(term))
+        if is_significant(&term, ends_a_run) {
+            kept.push(term);
+        }
     });
     kept
 }
 
-/// The same for a query: each once, and not too many.
-pub(super) fn telling(text: &str) -> Vec<String> {
+/// The words that tell notes apart, each once, and no more than a query may have.
+pub(super) fn significant(text: &str) -> Vec<String> {
     let mut kept: Vec<String> = Vec::new();
     terms(text, |term, ends_a_run| {
-        if is_telling(&term, ends_a_run) && kept.len() < MOST_QUERY_TERMS && !kept.contains(&term) {
+        if is_significant(&term, ends_a_run)
+            && kept.len() < MOST_QUERY_TERMS
+            && !kept.contains(&term)
+        {
             kept.push(term);
         }
     });
@@ -84,7 +91,7 @@ pub(super) fn telling(text: &str) -> Vec<String> {
 pub fn for_query(text: &str) -> Vec<String> {
     // One unspaced letter alone is the start of some pair in the index.
     let is_prefix = |term: &str| term.chars().count() == 1 && term.chars().all(is_unspaced);
-    telling(text)
+    significant(text)
         .iter()
         .map(|term| format!("\"{term}\"{}", if is_prefix(term) { "*" } else { "" }))
         .collect()
@@ -107,30 +114,30 @@ impl Stemmer {
     }
 
     pub fn of_query(&self, text: &str) -> Result<Stems, StoreError> {
-        let mut stems = self.stem(&telling(text).join(" "))?;
+        let mut stems = self.stem(&significant(text).join(" "))?;
         stems.dedup();
         Ok(stems)
     }
 
     pub fn of_note(&self, text: &str) -> Result<Stems, StoreError> {
         let mut all = for_index(text);
-        // These back ends cannot search by prefix.
-        text.chars()
-            .filter(|letter| is_unspaced(*letter))
-            .for_each(|letter| all.extend([letter, ' ']));
+        // The other back ends cannot search by prefix, so each unspaced letter is a term of its own too.
+        for letter in text.chars().filter(|letter| is_unspaced(*letter)) {
+            all.extend([letter, ' ']);
+        }
         self.stem(&all)
     }
 
-    /// In alphabetical order.
+    /// The stems of `terms`, in alphabetical order.
     fn stem(&self, terms: &str) -> Result<Stems, StoreError> {
-        // Dropping it takes the text out again.
+        // The transaction is never committed, so the text is gone again when it is dropped.
         let transaction = self.0.unchecked_transaction()?;
         transaction.execute(
             "INSERT INTO texts (rowid, terms) VALUES (1, ?)",
             params![terms],
         )?;
-        let (mut statement, mut stems) =
-            (transaction.prepare("SELECT term FROM stems")?, Vec::new());
+        let mut statement = transaction.prepare("SELECT term FROM stems")?;
+        let mut stems = Vec::new();
         let mut rows = statement.query(params![])?;
         while let Some(row) = rows.next()? {
             let stem = String::from_utf8_lossy(row.get_ref(0)?.as_bytes().unwrap_or_default());

@@ -1,16 +1,18 @@
 //! Recognising a note in other texts: the turn that dictated it, and those that recalled it or said it again.
 
-use super::{Note, terms};
+use super::Note;
 use crate::base::text::{one_line, truncate};
+use crate::store::terms;
 
-/// With fewer telling words, a note is known only by its id. Else a note like "pump" would take every turn on the pump with it.
+/// A note with fewer significant words is matched only by its id. Otherwise forgetting a note like "pump" would delete
+/// every turn about the pump.
 const FEWEST_WORDS: usize = 2;
-/// Up to so many words meet by chance, unless they stand side by side.
+/// A note with up to this many words could match by chance, so its words must stand side by side.
 const SHORT: usize = 3;
 /// In seconds: how long before a note it may have been dictated.
 const DICTATION: i64 = 600;
 
-/// Like a password or a lock's number, which gives a note away all by itself. A year does not.
+/// Whether a word is like a password or a lock's number, which gives a note away all by itself. A year is not.
 fn is_code(word: &str) -> bool {
     let digits = word.bytes().filter(u8::is_ascii_digit).count();
     let is_year = word
@@ -20,16 +22,18 @@ fn is_code(word: &str) -> bool {
     digits > 0 && word.len() >= shortest && !is_year
 }
 
+/// Finds one note's words in other texts, so that forgetting the note can remove them too.
 pub struct NoteMatcher<'a> {
     pub note: &'a Note,
     words: Vec<String>,
-    /// How the receipt for it begins, and how its line in a search's result does.
+    /// How stored conversations quote the note: the start of the receipt for saving it, and of its line in a search.
     quotes: [String; 2],
 }
 
 impl<'a> NoteMatcher<'a> {
     pub fn new(note: &'a Note) -> Self {
-        let (id, line) = (note.id, one_line(&note.text));
+        let id = note.id;
+        let line = one_line(&note.text);
         let start = truncate(&line, 20);
         let quotes = [
             format!("Note {id} saved: {start}"),
@@ -37,7 +41,7 @@ impl<'a> NoteMatcher<'a> {
         ];
         Self {
             note,
-            words: terms::telling(&note.text),
+            words: terms::significant(&note.text),
             quotes,
         }
     }
@@ -58,7 +62,10 @@ impl<'a> NoteMatcher<'a> {
         let is_note = |row: &[String]| self.words.iter().all(|word| row.contains(word));
         count >= FEWEST_WORDS
             && self.words_in(text) * 5 >= count * 4
-            && (count > SHORT || terms::telling_in_order(text).windows(count).any(is_note))
+            && (count > SHORT
+                || terms::significant_in_order(text)
+                    .windows(count)
+                    .any(is_note))
     }
 
     /// Whether `text` has one of the note's passwords or numbers.
@@ -73,7 +80,7 @@ impl<'a> NoteMatcher<'a> {
     }
 
     /// Whether a turn at that time can have dictated the note.
-    pub fn just_follows(&self, conversation: &str, time: i64) -> bool {
+    pub fn could_have_dictated(&self, conversation: &str, time: i64) -> bool {
         conversation == self.note.source && (0..=DICTATION).contains(&(self.note.created - time))
     }
 

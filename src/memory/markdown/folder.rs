@@ -8,52 +8,55 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{FlockOperation, flock};
 
 use super::LAST_ID;
-use super::format::{Piece, render};
-use super::reader::{ReadError, Reader};
+use super::format::{Block, render};
+use super::reader::{BlockReader, ReadError};
 use crate::base::files;
 use crate::base::text::NOT_UTF8;
 use crate::memory::{Category, Note};
 use crate::store::StoreError;
 
 /// Room for 100,000 notes of a paragraph each.
-const LARGEST_PAGE: u64 = 64 * 1024 * 1024;
+const LARGEST_FILE: u64 = 64 * 1024 * 1024;
 
 /// One file. It stays open, so it reads the same after another call has replaced it.
-struct Page {
+struct NoteFile {
     path: PathBuf,
-    reader: Reader<File>,
+    reader: BlockReader<File>,
 }
 
-/// Where a note is.
+/// A note's id, the index of its file, and its offset there.
 #[derive(Clone, Copy)]
-pub struct Place {
+pub struct NoteLocation {
     pub id: u32,
-    page: u32,
+    file: u32,
     offset: u32,
 }
 
-/// What becomes of a note.
+/// A change to one note.
 #[derive(Clone, Copy)]
 pub enum Edit {
     Archive(bool),
     Remove,
 }
 
+/// The folder of Markdown files, as it was when it was opened. It holds the folder's lock until it is dropped or
+/// unlocked.
 #[derive(Default)]
-pub struct Book {
-    folder: PathBuf,
-    pages: Vec<Page>,
-    /// By id.
-    pub places: Vec<Place>,
+pub struct NoteFolder {
+    path: PathBuf,
+    files: Vec<NoteFile>,
+    /// Sorted by id.
+    pub locations: Vec<NoteLocation>,
     pub last_id: u32,
     saved_id: u32,
-    /// By page and offset.
+    /// The changes that the next save makes, by file and offset.
     edits: BTreeMap<(u32, u32), Edit>,
-    /// The pages that hold a note whose id is not the one that it has been given.
+    /// The files that hold a note whose id is not the one that it has been given.
     misnumbered: BTreeSet<u32>,
     lock: Option<File>,
 }
 
+/// The error for a file or folder that cannot be read or written.
 pub fn fault(path: &Path, error: io::Error) -> StoreError {
     StoreError::elsewhere(format!(
         "{} cannot be used: {error}; check it and its disk",
@@ -61,15 +64,15 @@ pub fn fault(path: &Path, error: io::Error) -> StoreError {
     ))
 }
 
-impl Page {
+impl NoteFile {
     fn open(path: PathBuf, category: Category) -> Result<Self, StoreError> {
         let open = || match fs::metadata(&path)? {
             // Opening a pipe could wait for ever.
             found if !found.is_file() => Err(io::Error::other("it is not a plain file")),
-            found if found.len() > LARGEST_PAGE => {
+            found if found.len() > LARGEST_FILE => {
                 Err(io::Error::other("it is over the limit of 64 MiB"))
             }
-            _ => Reader::new(File::open(&path)?, category),
+            _ => BlockReader::new(File::open(&path)?, category),
         };
         Ok(Self {
             reader: open().map_err(|error| fault(&path, error))?,
@@ -77,8 +80,8 @@ impl Page {
         })
     }
 
-    /// The piece that begins at `offset`.
-    fn read(&mut self, offset: u32) -> Result<Option<Piece>, StoreError> {
+    /// The block that begins at `offset`.
+    fn read(&mut self, offset: u32) -> Result<Option<Block>, StoreError> {
         self.reader
             .seek(offset.into())
             .map_err(ReadError::from)
@@ -91,52 +94,51 @@ impl Page {
             })
     }
 
-    /// Every piece, with its offset.
+    /// Visits every block, with its offset.
     fn each(
         &mut self,
-        visit: &mut dyn FnMut(u32, Piece) -> Result<(), StoreError>,
+        visit: &mut dyn FnMut(u32, Block) -> Result<(), StoreError>,
     ) -> Result<(), StoreError> {
         let mut offset = 0;
-        while let Some(piece) = self.read(offset)? {
-            visit(offset, piece)?;
+        while let Some(block) = self.read(offset)? {
+            visit(offset, block)?;
             offset = self.reader.position() as u32;
         }
         Ok(())
     }
 }
 
-impl Book {
-    /// Under the folder's lock. Items that were written or copied by hand get ids of their own.
-    pub fn open(folder: &Path) -> Result<Self, StoreError> {
-        let mut book = Self::read(folder)?;
-        // On a card that is full or read-only they can still be found, and the next change reports the fault.
-        if (!book.misnumbered.is_empty() || book.last_id != book.saved_id) && book.save(&[]).is_ok()
+impl NoteFolder {
+    /// Locks the folder and reads it. Items that were written or copied by hand get ids of their own.
+    pub fn open(path: &Path) -> Result<Self, StoreError> {
+        let mut folder = Self::read(path)?;
+        // If the new ids cannot be saved, the notes can still be found, and the next change reports the fault.
+        if (!folder.misnumbered.is_empty() || folder.last_id != folder.saved_id)
+            && folder.save(&[]).is_ok()
         {
-            drop(book);
-            return Self::read(folder);
+            drop(folder);
+            return Self::read(path);
         }
-        Ok(book)
+        Ok(folder)
     }
 
     fn read(path: &Path) -> Result<Self, StoreError> {
-        let mut book = Self {
-            folder: path.into(),
+        let mut folder = Self {
+            path: path.into(),
             ..Self::default()
         };
-        let folder = match File::open(path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(book),
-            folder => folder.map_err(|error| fault(path, error))?,
+        let handle = match File::open(path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(folder),
+            opened => opened.map_err(|error| fault(path, error))?,
         };
-        flock(&folder, FlockOperation::LockExclusive).map_err(|error| fault(path, error.into()))?;
-        book.lock = Some(folder);
+        flock(&handle, FlockOperation::LockExclusive).map_err(|error| fault(path, error.into()))?;
+        folder.lock = Some(handle);
         for entry in fs::read_dir(path)
             .map_err(|error| fault(path, error))?
             .flatten()
         {
-            let (name, path) = (
-                entry.file_name().to_string_lossy().into_owned(),
-                entry.path(),
-            );
+            let name = entry.file_name().to_string_lossy().into_owned();
+            let path = entry.path();
             let Some(stem) = name.strip_suffix(".md") else {
                 continue;
             };
@@ -151,91 +153,92 @@ impl Book {
                 );
                 return Err(StoreError::elsewhere(problem));
             }
-            let (mut page, number) = (Page::open(path, category)?, book.pages.len() as u32);
-            page.each(&mut |offset, piece| {
-                if let Piece::Note(note) = piece {
-                    book.places.push(Place {
+            let mut file = NoteFile::open(path, category)?;
+            let number = folder.files.len() as u32;
+            file.each(&mut |offset, block| {
+                if let Block::Note(note) = block {
+                    folder.locations.push(NoteLocation {
                         id: note.id as u32,
-                        page: number,
+                        file: number,
                         offset,
                     });
                 }
                 Ok(())
             })?;
-            book.pages.push(page);
+            folder.files.push(file);
         }
-        book.saved_id = files::read_text(&path.join(LAST_ID))
+        folder.saved_id = files::read_text(&path.join(LAST_ID))
             .ok()
             .and_then(|id| id.trim().parse().ok())
             .unwrap_or(0);
-        book.last_id = book
-            .places
+        folder.last_id = folder
+            .locations
             .iter()
-            .map(|place| place.id)
-            .fold(book.saved_id, u32::max);
-        book.sort();
+            .map(|location| location.id)
+            .fold(folder.saved_id, u32::max);
+        folder.sort();
         let mut previous = 0;
-        for place in &mut book.places {
-            if std::mem::replace(&mut previous, place.id) == place.id {
-                book.last_id = book.last_id.saturating_add(1);
-                place.id = book.last_id;
-                book.misnumbered.insert(place.page);
+        for location in &mut folder.locations {
+            if std::mem::replace(&mut previous, location.id) == location.id {
+                folder.last_id = folder.last_id.saturating_add(1);
+                location.id = folder.last_id;
+                folder.misnumbered.insert(location.file);
             }
         }
-        book.sort();
-        Ok(book)
+        folder.sort();
+        Ok(folder)
     }
 
     fn sort(&mut self) {
-        self.places
-            .sort_unstable_by_key(|place| (place.id, place.page, place.offset));
+        self.locations
+            .sort_unstable_by_key(|location| (location.id, location.file, location.offset));
     }
 
-    /// Lets other calls in. The book can still be read, and must not be saved.
+    /// Lets other calls in. The notes can still be read, but must not be saved.
     pub fn unlock(&mut self) {
         self.lock = None;
     }
 
-    pub fn note(&mut self, place: Place) -> Result<Note, StoreError> {
+    pub fn note(&mut self, location: NoteLocation) -> Result<Note, StoreError> {
         match self
-            .pages
-            .get_mut(place.page as usize)
-            .map(|page| page.read(place.offset))
+            .files
+            .get_mut(location.file as usize)
+            .map(|file| file.read(location.offset))
             .transpose()?
         {
-            Some(Some(Piece::Note(note))) => Ok(Note {
-                id: place.id.into(),
+            Some(Some(Block::Note(note))) => Ok(Note {
+                id: location.id.into(),
                 ..note
             }),
-            _ => Err(StoreError::Refused(format!(
+            _ => Err(StoreError::Aborted(format!(
                 "a file in {} changed as it was read; try again",
-                self.folder.display()
+                self.path.display()
             ))),
         }
     }
 
     pub fn edit(&mut self, id: i64, edit: Edit) {
         let found = self
-            .places
-            .binary_search_by_key(&id, |place| place.id.into())
+            .locations
+            .binary_search_by_key(&id, |location| location.id.into())
             .ok();
-        if let Some(place) = found.and_then(|index| self.places.get(index)) {
-            self.edits.insert((place.page, place.offset), edit);
+        if let Some(location) = found.and_then(|index| self.locations.get(index)) {
+            self.edits.insert((location.file, location.offset), edit);
         }
     }
 
     /// Writes the files that the edits or the `added` notes change.
     pub fn save(&mut self, added: &[Note]) -> Result<(), StoreError> {
         if self.last_id != self.saved_id {
-            let path = self.folder.join(LAST_ID);
+            let path = self.path.join(LAST_ID);
             files::replace(&path, format!("{}\n", self.last_id).as_bytes())
                 .map_err(|error| fault(&path, error))?;
             self.saved_id = self.last_id;
         }
         let mut added: Vec<&Note> = added.iter().collect();
-        for (number, page) in (0..).zip(&mut self.pages) {
+        for (number, file) in (0..).zip(&mut self.files) {
             let new: Vec<&Note> = added
-                .extract_if(.., |note| note.category == page.reader.category)
+                .extract_if(.., |note| note.category == file.reader.category)
                 .collect();
             let is_edited = self
                 .edits
@@ -245,13 +248,17 @@ impl Book {
             if new.is_empty() && !is_edited && !self.misnumbered.contains(&number) {
                 continue;
             }
-            let own = self.places.iter().filter(|place| place.page == number);
-            let mut ids: Vec<(u32, u32)> = own.map(|place| (place.offset, place.id)).collect();
+            let own = self
+                .locations
+                .iter()
+                .filter(|location| location.file == number);
+            let mut ids: Vec<(u32, u32)> =
+                own.map(|location| (location.offset, location.id)).collect();
             ids.sort_unstable();
             let mut ids = ids.into_iter().map(|(_, id)| id);
-            write(&page.path.clone(), &new, &mut |keep| {
-                page.each(&mut |offset, mut piece| {
-                    if let Piece::Note(note) = &mut piece {
+            write(&file.path.clone(), &new, &mut |keep| {
+                file.each(&mut |offset, mut block| {
+                    if let Block::Note(note) = &mut block {
                         note.id = ids.next().map_or(note.id, i64::from);
                         match self.edits.get(&(number, offset)) {
                             Some(Edit::Remove) => return Ok(()),
@@ -259,7 +266,7 @@ impl Book {
                             None => {}
                         }
                     }
-                    keep(&piece)
+                    keep(&block)
                 })
             })?;
         }
@@ -268,7 +275,7 @@ impl Book {
                 .extract_if(.., |note| note.category == category)
                 .collect();
             write(
-                &self.folder.join(format!("{}.md", category.name())),
+                &self.path.join(format!("{}.md", category.name())),
                 &new,
                 &mut |_| Ok(()),
             )?;
@@ -277,9 +284,9 @@ impl Book {
     }
 }
 
-type Keep<'a> = &'a mut dyn FnMut(&Piece) -> Result<(), StoreError>;
+type Keep<'a> = &'a mut dyn FnMut(&Block) -> Result<(), StoreError>;
 
-/// Replaces a file by the pieces that `earlier` keeps, and then the `new` notes.
+/// Replaces a file by the blocks that `earlier` keeps, and then the `new` notes.
 fn write(
     path: &Path,
     new: &[&Note],
@@ -288,13 +295,13 @@ fn write(
     let mut failure = None;
     let written = files::replace_by(path, &mut |draft| {
         let mut file = BufWriter::new(File::create(draft)?);
-        let mut keep = |piece: &Piece| {
-            file.write_all(render(piece).as_bytes())
+        let mut keep = |block: &Block| {
+            file.write_all(render(block).as_bytes())
                 .map_err(|error| fault(path, error))
         };
         let all = earlier(&mut keep).and_then(|()| {
             new.iter()
-                .try_for_each(|&note| keep(&Piece::Note(note.clone())))
+                .try_for_each(|&note| keep(&Block::Note(note.clone())))
         });
         failure = all.err();
         if failure.is_some() {
