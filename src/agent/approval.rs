@@ -8,6 +8,7 @@ use crate::base::message::{Message, Progress, Respond, Update};
 use crate::base::secrets::scrub_message;
 use crate::base::sync::spawn_with;
 use crate::events::Event;
+use crate::events::News;
 use crate::language::Signal;
 use crate::policy::audit::Kind;
 use crate::policy::{Manner, Pending, Role, Sender, codes};
@@ -162,7 +163,7 @@ impl Agent {
             let text = format!("The owner has answered request {}:\n{text}", pending.id);
             self.controls.bus.emit(Event::Report {
                 to: asker,
-                text,
+                news: News::Text(text),
                 alerted: false,
             });
         }

@@ -15,6 +15,8 @@ use crate::base::files;
 use crate::base::sync::{lock, spawn, wait_while};
 use crate::base::text::{random_id, shorten};
 use crate::events::Event;
+use crate::messages::ToJson;
+use crate::messages::events;
 
 const MOST: usize = 200;
 const LONGEST_TEXT: usize = 1000;
@@ -104,8 +106,10 @@ impl Backlog {
         } else {
             LONGEST_REPORT
         };
-        (alert["text"], alert["id"]) =
-            (shorten(event.text(), longest).into(), random_id(10).into());
+        (alert["text"], alert["id"]) = (
+            shorten(&events::text(event), longest).into(),
+            random_id(10).into(),
+        );
         state.kept.push_back(Kept {
             alert,
             raised: Timestamp::now(),
@@ -257,7 +261,7 @@ impl Backlogs {
             .bus
             .alerts()
             .iter()
-            .for_each(|alert| backlog.add(alert));
+            .for_each(|(alert, _)| backlog.add(alert));
         let listener = backlog.clone();
         services.bus.listen(move |event| {
             listener.add(event);
@@ -275,12 +279,13 @@ impl Backlogs {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::events::{AlertCause, News};
 
-    fn alert(cause: &'static str, text: &str) -> Event {
+    fn alert(cause: AlertCause, text: &str) -> Event {
         Event::Alert {
             cause,
             device: None,
-            text: text.into(),
+            news: News::Text(text.into()),
         }
     }
 
@@ -288,8 +293,8 @@ mod tests {
     fn a_flood_of_one_kind_spares_the_others_and_is_counted() {
         let folder = tempfile::tempdir().unwrap();
         let backlog = Backlog::open(folder.path().join("alerts.json"));
-        backlog.add(&alert("estop", "stop"));
-        (0..300).for_each(|count| backlog.add(&alert("hardware", &count.to_string())));
+        backlog.add(&alert(AlertCause::Estop, "stop"));
+        (0..300).for_each(|count| backlog.add(&alert(AlertCause::Hardware, &count.to_string())));
         let sent: Vec<Json> = std::iter::from_fn(|| backlog.next(1)).collect();
         assert_eq!((sent.len(), &sent[0]["text"]), (MOST, &json!("stop")));
         assert_eq!(
@@ -304,7 +309,7 @@ mod tests {
         let backlog = Backlog::open(folder.path().join("alerts.json"));
         ["first", "second"]
             .into_iter()
-            .for_each(|text| backlog.add(&alert("max_on", text)));
+            .for_each(|text| backlog.add(&alert(AlertCause::MaxOn, text)));
         let sent = [5, 6].map(|number| backlog.next(number).unwrap());
         backlog.delivered(5);
         backlog.rewind();

@@ -10,6 +10,7 @@ use super::CronCommand;
 use super::NoteCommand;
 use super::RuleCommand;
 use crate::messages::Words;
+use crate::messages::events::headline;
 
 use super::host::Host;
 use crate::agent::{Agent, Reply, Request, is_urgent};
@@ -393,14 +394,13 @@ fn readings<'a>(host: &Host, devices: impl Iterator<Item = &'a Device>) -> Outco
 
 fn watch(host: &Host, cancel: Cancel, respond: Respond) {
     let tell = move |event: &Event| {
-        event
-            .headline("terminal")
+        headline(event, "terminal")
             .into_iter()
             .for_each(|text| respond(Update::Progress(Progress::Notice(text))))
     };
     if !host.is_daemon {
         // Raised while this very process started.
-        host.bus.alerts().iter().for_each(&tell);
+        host.bus.alerts().iter().for_each(|(alert, _)| tell(alert));
     }
     host.bus.listen(move |event| {
         tell(event);

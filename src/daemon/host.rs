@@ -21,11 +21,14 @@ use crate::base::sync::lock;
 use crate::channels::backlog::Backlogs;
 use crate::channels::{Channel, Condition, GOODBYE, Health, Services};
 use crate::config::Home;
+use crate::devices::state_word;
+use crate::events::AlertCause;
 use crate::events::{Bus, Event};
 use crate::gate::{Gate, StateFile};
 use crate::hardware::watchdog::Watchdogs;
 use crate::memory::Notebook;
 use crate::messages::providers::ProviderMessages;
+use crate::messages::{Words, events};
 use crate::policy::{Approvals, audit};
 use crate::providers::{ReliableProvider, Usage};
 use crate::store::{Conversations, Database, ExpiringStore, History, RuleStore, ScheduleStore};
@@ -74,16 +77,19 @@ pub fn logged_bus() -> Bus {
     let bus = Bus::default();
     bus.listen(|event| {
         match event {
-            Event::Alert { text, .. } => log::warn!("{text}"),
-            Event::State { device, state } => log::debug!("{device} is {state}"),
+            Event::Alert { news, .. } => log::warn!("{}", news.words()),
+            Event::State { device, value } => log::debug!("{device} is {}", state_word(*value)),
             Event::Changed { device, cause, .. } => {
-                log::debug!("{device} was changed by {}", cause.by)
+                log::debug!("{device} was changed by {}", cause.words())
             }
-            Event::Guard { device, status } => log::debug!("the guards of {device}: {status}"),
+            Event::Guard { device, status } => log::debug!(
+                "the guards of {device}: {}",
+                events::lasting_guard_json(status)
+            ),
             Event::Removed { device } => log::info!("{device} is no longer in the config"),
             Event::Report { to, .. } => log::debug!("a schedule reports to {to}"),
             Event::Publish { topic, .. } => log::debug!("publishing on {topic}"),
-            other => log::info!("{}", other.text()),
+            other => log::info!("{}", events::text(other)),
         }
         true
     });
@@ -126,8 +132,8 @@ impl Host {
         let history = History::new(database.clone(), settings.agent.zone.clone());
         let recorder = history.clone();
         bus.listen(move |event| {
-            recorder.hear(event);
-            audit::hear(event);
+            recorder.hear(event, Words::words);
+            audit::hear(event, Words::words);
             true
         });
         let gate = Gate::start(settings.wiring, marks, home.file("sim.json"), bus.clone())?;
@@ -235,7 +241,7 @@ impl Host {
         problems
             .into_iter()
             .filter(|problem| !known.contains(problem))
-            .for_each(|text| self.bus.alert("config", text));
+            .for_each(|text| self.bus.alert(AlertCause::Config, text));
     }
 
     fn watch_over(&self) -> Result<(), Failure> {

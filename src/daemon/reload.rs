@@ -10,7 +10,7 @@ use super::settings::{CONFIG, Settings, Source};
 use crate::base::message::Outcome;
 use crate::base::sync::lock;
 use crate::config::ConfigError;
-use crate::events::Event;
+use crate::events::AlertCause;
 use crate::policy::audit;
 
 /// A failure raises an alert too, since after a signal nobody waits for the answer.
@@ -24,10 +24,7 @@ pub fn run(host: &Arc<Host>) -> Outcome {
                     changed.join(", ")
                 ),
             };
-            host.bus.emit(Event::Notice {
-                device: None,
-                text: text.clone(),
-            });
+            host.bus.notice(text.clone());
             let problems = host.agent.controls.rules.problems();
             text.extend(problems.iter().map(|problem| format!("\nBut {problem}.")));
             audit::record(audit::Kind::Change, "reload", &text);
@@ -36,7 +33,7 @@ pub fn run(host: &Arc<Host>) -> Outcome {
         }
         Err(failure) => {
             let text = format!("{failure}. The old config is still running.");
-            host.bus.alert("config", text.clone());
+            host.bus.alert(AlertCause::Config, text.clone());
             Outcome::failed(text)
         }
     }

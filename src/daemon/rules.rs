@@ -12,7 +12,9 @@ use crate::base::clock::Moment;
 use crate::base::message::{Outcome, Update};
 use crate::base::sync::spawn;
 use crate::config::Home;
+use crate::events::AlertCause;
 use crate::events::Event;
+use crate::events::News;
 use crate::policy::Sender;
 use crate::store::{History, RuleStore};
 use crate::tools::adapters::RuleCommand;
@@ -46,12 +48,13 @@ pub fn ask(agent: Arc<Agent>) -> AskAgent {
                     rule: rule.clone(),
                     device: None,
                     channel: None,
-                    text,
+                    news: News::Text(text),
                 });
             }
-            Update::Done(Outcome { text, .. }) => {
-                bus.alert("rule", format!("Rule {rule} got no answer: {text}"))
-            }
+            Update::Done(Outcome { text, .. }) => bus.alert(
+                AlertCause::Rule,
+                format!("Rule {rule} got no answer: {text}"),
+            ),
             Update::Progress(_) => {}
         };
         if let Err(error) = spawn("question", move || {

@@ -17,6 +17,7 @@ use crate::config::Home;
 use crate::events::Event;
 use crate::gate;
 use crate::hardware::LinkStatus;
+use crate::messages::ToJson;
 use crate::messages::Words;
 use crate::providers::{Usage, usage};
 
@@ -136,12 +137,12 @@ pub fn of(host: &Host) -> Outcome {
         .iter()
         .map(|pending| json!({"id": pending.id, "text": pending.text, "action": pending.action}))
         .collect();
-    status["alerts"] = host.bus.dated_alerts().iter().map(dated).collect();
+    status["alerts"] = host.bus.alerts().iter().map(dated).collect();
     status["problems"] = problems.into();
     render(status)
 }
 
-fn dated((alert, raised): &(Event, Moment)) -> Json {
+fn dated((alert, raised): &(std::sync::Arc<Event>, Moment)) -> Json {
     let mut json = alert.to_json();
     json["age_s"] = Moment::now().since(*raised).as_secs().into();
     json

@@ -43,20 +43,26 @@ pub enum Effect {
     /// A timer made the change just before.
     TimeUp,
     /// A planned change was refused when its time came.
-    Dropped(Refusal),
+    Dropped(Arc<Refusal>),
     /// A guard or a hold made the change just before.
-    Guarded(Refusal),
+    Guarded(Arc<Refusal>),
     /// `only_while` did, at the end stop that `expect` wanted it to reach. Nothing is wrong.
-    Arrived(Refusal),
-    /// A rule did. `why` completes "changed by ...".
-    Ruled {
-        id: String,
-        why: String,
-    },
+    Arrived(Arc<Refusal>),
+    /// A rule that keeps the output safe made the change just before.
+    Ruled(Arc<SafetyRuleAction>),
     /// The time of its hold is up.
     HoldEnded,
     /// What guards or holds the output has changed.
     GuardsChanged,
+}
+
+/// The rule that has made an output safe.
+#[derive(Clone, Debug, PartialEq)]
+pub struct SafetyRuleAction {
+    pub id: String,
+    pub text: String,
+    /// It could not tell whether its condition holds, and acted as if it did.
+    pub is_blind: bool,
 }
 
 /// A change that will happen by itself.

@@ -18,13 +18,13 @@ use std::time::Duration;
 
 pub use errors::{BadValue, NoSuchDevice, ValueProblem};
 pub use guards::{Guards, SafetyRule, SafetyRules};
-pub use ledger::{Effect, Ledger, ManualChange, OVERRIDE, OutputView};
+pub use ledger::{Effect, Ledger, ManualChange, OVERRIDE, OutputView, SafetyRuleAction};
 pub use marks::{LastMessage, SavedState};
 pub use order::{Grant, Limit, Order, OrderSource, RunLimit};
 pub use refusal::{BarringRule, GuardKind, Halted, Observation, Refusal, Rest};
 pub use settings::DeviceKey;
 pub use status::{Guard, GuardStatus, Reading};
-pub use value::{DeviceFault, FULL, Setting, ShownValue, Value};
+pub use value::{DeviceFault, FULL, Setting, ShownValue, Value, state_word};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {

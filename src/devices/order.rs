@@ -14,6 +14,8 @@ pub enum OrderSource {
     Model,
     /// A schedule, or a model that a schedule or a rule has asked. Nobody is watching.
     Unattended,
+    /// A rule whose sunrise or sunset was missed. It only makes outputs safe, and `min_on` does not hold it up.
+    MissedRule,
     /// `min_on` binds it, unless it is `urgent`, as when its sensor has failed.
     Rule { urgent: bool },
 }

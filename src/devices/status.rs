@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::refusal::{BarringRule, Refusal};
-use super::value::{DeviceFault, Value};
+use super::value::{DeviceFault, Value, state_word};
 
 /// A device's present state, as `get` shows it.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -22,8 +22,7 @@ pub struct Reading {
 impl Reading {
     /// `on`, `off`, a number or `unknown`.
     pub fn state(&self) -> String {
-        self.value
-            .map_or_else(|| "unknown".into(), |value| value.to_string())
+        state_word(self.value)
     }
 }
 

@@ -19,15 +19,6 @@ pub enum Value {
 }
 
 impl Value {
-    /// Reads back [`super::Reading::state`].
-    pub fn from_state(state: &str) -> Option<Self> {
-        match state {
-            "on" => Some(Self::On),
-            "off" => Some(Self::Off),
-            number => number.parse().ok().map(Self::Number),
-        }
-    }
-
     pub fn to_json(self) -> Json {
         match self {
             Self::Number(number) => json_number(number),
@@ -44,6 +35,11 @@ impl fmt::Display for Value {
             Self::Number(number) => write!(out, "{}", json_number(*number)),
         }
     }
+}
+
+/// `on`, `off`, a number or `unknown`: a state as MQTT, the history and models have it.
+pub fn state_word(value: Option<Value>) -> String {
+    value.map_or_else(|| "unknown".into(), |value| value.to_string())
 }
 
 /// A [`Value`] with what it means on its device, so that it can be worded without the device at hand.
@@ -75,6 +71,8 @@ pub enum DeviceFault {
     Hung,
     /// The output was told to go safe, and has not confirmed that.
     NotConfirmedSafe,
+    /// It is on MQTT, and has not confirmed a command on this topic.
+    NotConfirmedOn(String),
     /// The diagnosis of a driver, a port or a topic, in its own words.
     Reported(String),
 }

@@ -8,6 +8,7 @@ use crate::base::calendar;
 use crate::base::clock::{unix_millis, unix_time};
 use crate::base::sync::{lock, spawn};
 use crate::devices::OrderSource;
+use crate::events::{AlertCause, GateNews};
 
 const MINUTE_MS: i64 = 60_000;
 
@@ -24,10 +25,7 @@ impl Gate {
             && let Err(error) = spawn("calendar", move || gate.follow_calendar())
         {
             lock(&self.core).has_calendar_thread = false;
-            self.bus.alert(
-                "clock",
-                format!("The guards cannot follow the time of day: {error}; restart the daemon"),
-            );
+            self.general_alert(AlertCause::Clock, GateNews::NoCalendar(error.to_string()));
         }
     }
 

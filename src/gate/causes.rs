@@ -3,50 +3,46 @@
 use super::Gate;
 use super::core::Core;
 use crate::base::clock::Moment;
-use crate::devices::{Device, Effect};
-use crate::events::{Cause, Event};
-use crate::messages::Words;
-use crate::messages::devices::explanation;
-
-#[derive(Clone, Default)]
-pub struct Account {
-    /// The state of its pin as last reported. Empty until it has been known once.
-    state: String,
-    /// What its next timer is to be put down to.
-    timer: Option<Cause>,
-}
+use crate::devices::{Device, Effect, OrderSource};
+use crate::events::{ChangeCause, Event};
 
 impl Core {
-    /// Puts the changes of this update down to `by`.
-    pub fn because(&mut self, kind: &'static str, by: &str) {
-        self.cause = Some(Cause::new(kind, by));
-    }
-
-    /// An order was granted, so a timer that runs now is its doing.
-    pub fn ordered(&mut self, device: &Device, by: &str) {
-        self.because("order", by);
-        let timer = Cause::new("timer", &format!("the end of the time set by {by}"));
-        self.edit(device, |watch| watch.account.timer = Some(timer));
-    }
-
-    pub fn starting(&mut self, index: usize) {
-        if let Some(watch) = self.watches.get_mut(index) {
-            watch.account.timer = Some(Cause::new("on_start", "its on_start setting"));
+    /// An order from `by` was granted. It is the cause of this update's changes, and of a timer that runs from now.
+    pub fn note_order(&mut self, device: &Device, source: OrderSource, by: &str) {
+        self.cause = Some(match source {
+            OrderSource::Rule { .. } | OrderSource::MissedRule => {
+                ChangeCause::Rule { by: by.into() }
+            }
+            _ => ChangeCause::Order { by: by.into() },
+        });
+        if let Some(watch) = self.watches.get_mut(device.index) {
+            watch.timer_cause = Some(ChangeCause::Timer { by: by.into() });
         }
     }
 
-    /// The ledger follows a change that it makes by itself with an effect that says why.
-    pub fn explain(&mut self, device: &Device, next: Option<&(usize, Effect)>) {
-        self.cause = match next.filter(|(index, _)| *index == device.index) {
-            Some((_, Effect::CutOff(_))) => Some(Cause::new("max_on", "its max_on limit")),
-            Some((_, Effect::Ruled { why, .. })) => Some(Cause::new("order", why)),
-            Some((_, Effect::Guarded(refusal) | Effect::Arrived(refusal))) => refusal
-                .guard()
-                .map(|key| Cause::new(key.key(), &format!("a guard: {}", explanation(refusal)))),
-            Some((_, Effect::TimeUp)) => self
+    /// The next timer of the output with this index carries out its `on_start`.
+    pub fn note_planned_start(&mut self, index: usize) {
+        if let Some(watch) = self.watches.get_mut(index) {
+            watch.timer_cause = Some(ChangeCause::OnStart);
+        }
+    }
+
+    /// Takes the cause of a write from the `next` effect. The ledger follows each change that it makes by itself with an
+    /// effect that says why.
+    pub fn take_cause_from(&mut self, device: &Device, next: Option<&(usize, Effect)>) {
+        let Some((_, effect)) = next.filter(|(index, _)| *index == device.index) else {
+            return;
+        };
+        self.cause = match effect {
+            Effect::CutOff(_) => Some(ChangeCause::MaxOn),
+            Effect::Ruled(action) => Some(ChangeCause::SafetyRule(action.clone())),
+            Effect::Guarded(refusal) | Effect::Arrived(refusal) => {
+                Some(ChangeCause::Guard(refusal.clone()))
+            }
+            Effect::TimeUp => self
                 .watches
                 .get(device.index)
-                .and_then(|watch| watch.account.timer.clone()),
+                .and_then(|watch| watch.timer_cause.clone()),
             _ => return,
         };
     }
@@ -54,7 +50,7 @@ impl Core {
 
 impl Gate {
     /// Reports an output's change, if there was one. For a pulse that is its contact, and not its feedback.
-    pub(super) fn account_for(&self, core: &mut Core, device: &Device, now: Moment) {
+    pub(super) fn report_change(&self, core: &mut Core, device: &Device, now: Moment) {
         let Some(watch) = core
             .watches
             .get(device.index)
@@ -62,48 +58,36 @@ impl Gate {
         else {
             return;
         };
-        let state = core.ledger.reading(device, now).state();
-        let is_remote = self.wiring().remote(device).is_some();
-        let cause = match (watch.account.state.as_str(), state.as_str()) {
-            (before, after) if before == after => return,
+        let value = core.ledger.reading(device, now).value;
+        if watch.reported_change == Some(value) {
+            return;
+        }
+        let (is_remote, is_closed) = (
+            self.wiring().remote(device).is_some(),
+            core.ledger.is_closed(),
+        );
+        let cause = match (watch.reported_change, value) {
             // A board that is still connecting, or is let go at the end, has not been lost.
-            (before, "unknown") if before.is_empty() || core.ledger.is_closed() => return,
-            (_, "unknown") => Cause::new(
-                "lost",
-                &format!(
-                    "a fault ({})",
-                    core.fault(device).map(|it| it.words()).unwrap_or_default()
-                ),
-            ),
-            // Others switch a device on MQTT too, and its first report says nothing of who did.
-            ("", _) if is_remote => Cause::new("start", "something else, before Pinward's start"),
-            ("unknown", _) if is_remote => Cause::new("returned", "its return after a fault"),
-            _ if is_remote && core.cause.is_none() && !core.ledger.is_closed() => {
-                match core.fault(device) {
-                    Some(fault) => Cause::new("lost", &format!("a fault ({})", fault.words())),
-                    None => Cause::new(
-                        "elsewhere",
-                        "something other than Pinward, such as its own button",
-                    ),
-                }
-            }
-            ("", _) => Cause::new("start", "the start of Pinward, which makes outputs safe"),
-            ("unknown", _) => {
-                Cause::new("returned", "its return after a fault, which makes it safe")
-            }
-            _ if core.ledger.is_closed() => {
-                Cause::new("shutdown", "the end of Pinward, which makes outputs safe")
-            }
-            // Nothing else changes an output unasked.
-            _ => core
-                .cause
-                .clone()
-                .unwrap_or_else(|| Cause::new("reload", "a reload of the config")),
+            (before, None) if before.is_none() || is_closed => return,
+            (_, None) => ChangeCause::Lost(core.fault(device)),
+            (None, _) => ChangeCause::Start { is_remote },
+            (Some(None), _) => ChangeCause::Returned { is_remote },
+            _ if is_closed => ChangeCause::Shutdown,
+            _ => match &core.cause {
+                Some(cause) => cause.clone(),
+                // Others can switch a device on MQTT too.
+                None if is_remote => match core.fault(device) {
+                    None => ChangeCause::Elsewhere,
+                    fault => ChangeCause::Lost(fault),
+                },
+                // Nothing else changes an output on a pin unasked.
+                None => ChangeCause::Reload,
+            },
         };
-        core.edit(device, |watch| watch.account.state.clone_from(&state));
+        core.edit(device, |watch| watch.reported_change = Some(value));
         self.bus.emit(Event::Changed {
             device: device.id.clone(),
-            state,
+            value,
             cause,
         });
     }

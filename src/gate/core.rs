@@ -1,25 +1,23 @@
 //! What happens under the gate's lock: carrying out the ledger's effects, and telling listeners.
 
 use super::Gate;
-use super::causes::Account;
+
 use super::raw::Held;
 use super::remote::{Afar, Ages, Debt};
 use crate::base::cancel::Cancel;
 use crate::base::clock::Moment;
-use crate::base::duration::show;
+
 use crate::devices::{
     Device, DeviceFault, Effect, GuardKind, Kind, Ledger, Reading, Refusal, SavedState, Value,
 };
-use crate::events::{Cause, Event};
+use crate::events::{AlertCause, ChangeCause, DeviceNews, Event, GateNews, News};
 use crate::hardware::LinkStatus;
-use crate::messages::Words;
-use crate::messages::devices::{describe_level, describe_reading};
 
 /// What the gate knows of a device besides the ledger.
 #[derive(Clone, Default)]
 pub struct Watch {
-    /// The state that listeners last heard.
-    pub told: String,
+    /// The value that listeners last heard, with `None` inside for unknown. It is `None` until they have heard one.
+    pub told: Option<Option<Value>>,
     /// The level that was last written.
     pub driven: u8,
     /// An input's or a sensor's latest value, and when it was read.
@@ -32,9 +30,12 @@ pub struct Watch {
     pub unclaimed: Option<DeviceFault>,
     /// For a device on MQTT.
     pub afar: Afar,
-    pub account: Account,
+    /// Likewise, the value of an output's last reported change. It is `None` until the output has been known once.
+    pub reported_change: Option<Option<Value>>,
+    /// The cause of the change that its next timer makes.
+    pub timer_cause: Option<ChangeCause>,
     /// The guard that last raised an alert, and until when it only gives notices.
-    pub guard_alert: (Option<GuardKind>, Moment),
+    pub guard_alert: Option<(GuardKind, Moment)>,
 }
 
 impl Watch {
@@ -84,7 +85,7 @@ pub struct Core {
     pub uploads: Vec<(usize, Cancel)>,
     pub away: Vec<Away>,
     /// What the changes being made are put down to.
-    pub cause: Option<Cause>,
+    pub cause: Option<ChangeCause>,
     /// When the sensors that guard a running output are next read.
     pub next_guard_reading: Option<Moment>,
     pub has_calendar_thread: bool,
@@ -120,6 +121,13 @@ impl Core {
     pub fn take_away(&mut self, name: &str) -> Option<Away> {
         let index = self.away.iter().position(|away| away.name == name)?;
         Some(self.away.swap_remove(index))
+    }
+
+    pub fn guard_event(&self, device: &Device, now: Moment) -> Event {
+        Event::Guard {
+            device: device.id.clone(),
+            status: self.ledger.guard_status(device, now),
+        }
     }
 
     /// Why the device's own pin is unknown.
@@ -240,10 +248,10 @@ impl Gate {
             let Some(device) = devices.get(index) else {
                 continue;
             };
-            let (id, title) = (Some(device.id.clone()), device.title());
+
             match effect {
                 Effect::Drive(level) => {
-                    core.explain(device, effects.peek());
+                    core.take_cause_from(device, effects.peek());
                     let written =
                         self.hardware()
                             .drive(device, level, core.ledger.safe_in(device, now));
@@ -268,51 +276,49 @@ impl Gate {
                     );
                 }
                 Effect::CutOff(rest) => {
-                    let most = show(device.limits.max_on.unwrap_or_default());
-                    let text = format!(
-                        "{title}: cut off after {most} (max_on); it now rests for {}",
-                        show(rest)
+                    let max_on = device.limits.max_on.unwrap_or_default();
+                    self.alert(
+                        AlertCause::MaxOn,
+                        device,
+                        DeviceNews::CutOff { max_on, rest },
                     );
-                    self.bus.emit(Event::Alert {
-                        cause: "max_on",
-                        device: id,
-                        text,
-                    });
                 }
                 Effect::TimeUp => {
-                    let reading = core.ledger.reading(device, now);
-                    if device.kind != Kind::Pulse && reading.value.is_some() {
-                        let text = format!("{title}: now {}", describe_reading(device, &reading));
-                        self.bus.emit(Event::Notice { device: id, text });
+                    let Reading {
+                        value, remaining, ..
+                    } = core.ledger.reading(device, now);
+                    if let Some(value) = value
+                        && device.kind != Kind::Pulse
+                    {
+                        self.notice(
+                            device,
+                            DeviceNews::TimeUp {
+                                value: device.show(value),
+                                remaining,
+                            },
+                        );
                     }
                 }
-                Effect::Guarded(refusal) => self.report_guard(core, device, &refusal, false, now),
-                Effect::Arrived(refusal) => self.report_guard(core, device, &refusal, true, now),
-                Effect::Ruled { id: rule, .. } => {
-                    let text = format!(
-                        "{title}: {} (rule {rule})",
-                        describe_level(device, device.safe)
-                    );
+                Effect::Guarded(refusal) => self.report_guard(core, device, refusal, false, now),
+                Effect::Arrived(refusal) => self.report_guard(core, device, refusal, true, now),
+                Effect::Ruled(action) => {
+                    let what = DeviceNews::Ruled {
+                        safe: device.show_level(device.safe),
+                        rule: action.id.clone(),
+                    };
                     self.bus.emit(Event::Rule {
-                        rule,
-                        device: id,
+                        rule: action.id.clone(),
+                        device: Some(device.id.clone()),
                         channel: None,
-                        text,
+                        news: News::of(device, what),
                     });
                 }
-                Effect::HoldEnded => {
-                    self.bus.emit(Event::Notice {
-                        device: id,
-                        text: format!("{title}: its hold has ended"),
-                    });
-                }
-                Effect::GuardsChanged => self.bus.emit(self.guard_event(core, device, now)),
-                Effect::Dropped(refusal) => {
-                    self.bus.emit(Event::Refused {
-                        device: id,
-                        reason: format!("{title}: {}", refusal.words()),
-                    });
-                }
+                Effect::HoldEnded => self.notice(device, DeviceNews::HoldEnded),
+                Effect::GuardsChanged => self.bus.emit(core.guard_event(device, now)),
+                Effect::Dropped(refusal) => self.bus.emit(Event::Refused {
+                    device: Some(device.id.clone()),
+                    news: News::of(device, DeviceNews::NotChanged(refusal)),
+                }),
             }
         }
     }
@@ -343,37 +349,57 @@ impl Gate {
             if let Some(fault) = fault {
                 core.ledger.failed(device, now);
                 if earlier.is_none() {
-                    self.alert(device, &Refusal::Hardware(fault).words());
+                    let what = DeviceNews::NotChanged(Refusal::Hardware(fault).into());
+                    self.alert(AlertCause::Hardware, device, what);
                 }
             }
         }
         self.tell(core, device, now);
     }
 
-    pub(super) fn alert(&self, device: &Device, problem: &str) {
-        let text = format!("{}: {problem}", device.title());
+    pub(super) fn alert(&self, cause: AlertCause, device: &Device, what: DeviceNews) {
         self.bus.emit(Event::Alert {
-            cause: "hardware",
+            cause,
             device: Some(device.id.clone()),
-            text,
+            news: News::of(device, what),
+        });
+    }
+
+    pub(super) fn notice(&self, device: &Device, what: DeviceNews) {
+        self.bus.emit(Event::Notice {
+            device: Some(device.id.clone()),
+            news: News::of(device, what),
+        });
+    }
+
+    /// Raises an alert that is about no one device.
+    pub(super) fn general_alert(&self, cause: AlertCause, news: GateNews) {
+        self.bus.emit(Event::Alert {
+            cause,
+            device: None,
+            news: News::Gate(news),
+        });
+    }
+
+    pub(super) fn general_notice(&self, news: GateNews) {
+        self.bus.emit(Event::Notice {
+            device: None,
+            news: News::Gate(news),
         });
     }
 
     /// Tells the ledger the device's value, and listeners its state if that has changed.
     pub(super) fn tell(&self, core: &mut Core, device: &Device, now: Moment) {
-        self.account_for(core, device, now);
-        let reading = core.reading(device, now);
-        core.ledger.sense(device, reading.value, now);
-        let state = reading.state();
-        if let Some(watch) = core
-            .watches
-            .get_mut(device.index)
-            .filter(|watch| watch.told != state)
+        self.report_change(core, device, now);
+        let value = core.reading(device, now).value;
+        core.ledger.sense(device, value, now);
+        if let Some(watch) = core.watches.get_mut(device.index)
+            && watch.told != Some(value)
         {
-            watch.told.clone_from(&state);
+            watch.told = Some(value);
             self.bus.emit(Event::State {
                 device: device.id.clone(),
-                state,
+                value,
             });
         }
     }

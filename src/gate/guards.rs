@@ -6,16 +6,14 @@ use std::time::Duration;
 
 use super::core::{Core, Watch};
 use super::{Gate, journal};
-use crate::base::clock::{Moment, calendar_is_set, unix_time};
+use crate::base::clock::Moment;
 use crate::base::sync::{lock, wait_while};
 use crate::devices::{
-    BarringRule, Device, Devices, Grant, GuardStatus, Kind, Ledger, Order, OrderSource, Refusal,
-    SafetyRules,
+    BarringRule, Device, Devices, Grant, GuardKind, GuardStatus, Kind, Ledger, Order, OrderSource,
+    Refusal, SafetyRules,
 };
-use crate::events::Event;
+use crate::events::{AlertCause, ChangeCause, DeviceNews};
 use crate::hardware::Hardware;
-use crate::messages::devices::{describe_level, explanation};
-use crate::messages::{ToJson, Words};
 
 /// How old a guard's sensor may be when an output starts, and how often it is read while the output runs.
 const FRESH: Duration = Duration::from_secs(1);
@@ -99,7 +97,7 @@ impl Gate {
             .await_controller(self.hardware().controller_of(device));
         let grant = self.update_one(device, |core, device, now| {
             let grant = core.ledger.hold(device, length, source, now);
-            core.because("hold", &format!("a hold, from {by}"));
+            core.cause = Some(ChangeCause::Hold { by: by.into() });
             self.carry_out(core, now);
             core.fault(device)
                 .map_or(Ok(grant), |fault| Err(Refusal::Hardware(fault)))
@@ -224,55 +222,31 @@ impl Gate {
         }
     }
 
-    /// A guard or a hold has ended the output's run. What `is_expected` is worth no alert.
+    /// A guard or a hold has ended the output's run. If that `is_expected`, it gets a notice and no alert.
     pub(super) fn report_guard(
         &self,
         core: &mut Core,
         device: &Device,
-        refusal: &Refusal,
+        refusal: Arc<Refusal>,
         is_expected: bool,
         now: Moment,
     ) {
-        let (title, safe) = (device.title(), describe_level(device, device.safe));
-        let (key, id) = (refusal.guard(), Some(device.id.clone()));
-        let is_only_while = matches!(refusal, Refusal::OnlyWhile { .. });
-        let reason = if is_only_while {
-            explanation(refusal)
-        } else {
-            refusal.words()
+        let Some((guard, watch)) = refusal.guard().zip(core.watches.get_mut(device.index)) else {
+            return;
         };
-        let text = format!("{title}: now {safe}, because {reason}");
         // A float switch in moving water must not ring a phone at each wave, nor a plug at each press of its button.
-        let is_quiet = core
-            .watches
-            .get(device.index)
-            .is_some_and(|watch| watch.guard_alert.0 == key && watch.guard_alert.1 > now);
-        if is_expected || is_quiet && !matches!(refusal, Refusal::Tripped { .. }) {
-            return self.bus.emit(Event::Notice { device: id, text });
-        }
-        core.edit(device, |watch| {
-            watch.guard_alert = (key, now + BETWEEN_ALERTS)
-        });
-        self.bus.emit(Event::Alert {
-            cause: key.map_or("", |guard| guard.key()),
-            device: id,
-            text,
-        });
-    }
-
-    /// Listeners may keep it for long, as a broker does, so it has the hold's end in place of what runs down.
-    pub(super) fn guard_event(&self, core: &Core, device: &Device, now: Moment) -> Event {
-        let status = core.ledger.guard_status(device, now);
-        let mut json = status.to_json();
-        if let Some(object) = json.as_object_mut() {
-            object.remove("left_today_s");
-        }
-        if let Some(left) = status.held.filter(|_| calendar_is_set()) {
-            json["held_until"] = unix_time().saturating_add_unsigned(left.as_secs()).into();
-        }
-        Event::Guard {
-            device: device.id.clone(),
-            status: json,
+        let is_repeated = watch
+            .guard_alert
+            .is_some_and(|(last, until)| last == guard && until > now);
+        let what = DeviceNews::Guarded {
+            safe: device.show_level(device.safe),
+            refusal,
+        };
+        if is_expected || is_repeated && guard != GuardKind::Expect {
+            self.notice(device, what);
+        } else {
+            watch.guard_alert = Some((guard, now + BETWEEN_ALERTS));
+            self.alert(AlertCause::Guard(guard), device, what);
         }
     }
 }

@@ -16,6 +16,7 @@ use crate::base::clock::Timestamp;
 use crate::base::files;
 use crate::base::sync::{lock, spawn, wait_while};
 use crate::devices::SavedState;
+use crate::events::AlertCause;
 use crate::events::Bus;
 
 const VERSION: u32 = 1;
@@ -137,7 +138,7 @@ impl Journal {
                 cause: error.to_string(),
             });
             if let Some(problem) = problem.as_ref().filter(|_| !failing) {
-                bus.alert("storage", problem.to_string());
+                bus.alert(AlertCause::Storage, problem.to_string());
             }
             failing = problem.is_some();
             let mut state = lock(state);

@@ -4,16 +4,20 @@ use super::Gate;
 use super::core::Core;
 use crate::base::clock::Moment;
 use crate::devices::{Device, DeviceFault, Reading};
+use crate::events::{AlertCause, GateNews, LapsedPin};
 use crate::hardware::LINUX_BOARD;
 
 impl Gate {
     /// Ends the runs on `pins`, as for a microcontroller that was lost. Outputs that were safe are left alone.
     pub(super) fn lose_own_outputs(&self, core: &mut Core, pins: &[String], now: Moment) {
         let wiring = self.wiring();
-        let mut names = Vec::new();
+        let mut lapsed = Vec::new();
         for pin in pins {
             let device = wiring.device_on(LINUX_BOARD, pin);
-            names.push(device.map_or_else(|| format!("pin {pin}"), Device::title));
+            lapsed.push(LapsedPin {
+                pin: pin.clone(),
+                title: device.map(Device::title),
+            });
             // A run whose time was up meanwhile has been ended already.
             let is_on = |device: &&Device| {
                 core.watches
@@ -30,12 +34,8 @@ impl Gate {
             .iter_mut()
             .filter(|held| held.pin.controller == LINUX_BOARD)
             .for_each(|held| self.put_back(held));
-        if !names.is_empty() {
-            let (names, remedy) = (names.join(", "), "check the board's load and free memory");
-            self.bus.alert(
-                "hardware",
-                format!("Pinward hung, so its guardian made these safe: {names}; {remedy}"),
-            );
+        if !lapsed.is_empty() {
+            self.general_alert(AlertCause::Hardware, GateNews::Hung(lapsed));
         }
     }
 
@@ -64,14 +64,5 @@ impl Gate {
                 core.ledger.regain(device, now);
             }
         }
-    }
-
-    pub(super) fn alert_unguarded(&self, cause: &str) {
-        let risk = "the board's own outputs would stay on if Pinward were killed or hung";
-        let remedy = "check that /proc is mounted, and the limits on processes and memory";
-        self.bus.alert(
-            "hardware",
-            format!("The guardian cannot be started ({cause}), so {risk}; {remedy}"),
-        );
     }
 }

@@ -11,6 +11,7 @@ use super::{Gate, Journal, StateFile, journal};
 use crate::base::clock::Moment;
 use crate::base::sync::{lock, spawn, wait_while};
 use crate::devices::{Device, DeviceFault, Ledger, SavedState};
+use crate::events::AlertCause;
 use crate::events::Bus;
 use crate::hardware::pins::PinReport;
 use crate::hardware::sensors::Sample;
@@ -65,7 +66,7 @@ impl Gate {
             hardware.wiring.devices.iter().map(claim).collect();
         let mut marks = journal::read(&file.path).unwrap_or_else(|error| {
             let remedy = "the emergency stop is on in case it was before; lift it with `pinward estop resume`";
-            bus.alert("estop", format!("{} cannot be read: {error}; {remedy}", file.path.display()));
+            bus.alert(AlertCause::Estop, format!("{} cannot be read: {error}; {remedy}", file.path.display()));
             SavedState { stopped: true, ..SavedState::default() }
         });
         if !journal::is_writable(&file.path) {
@@ -181,7 +182,7 @@ impl Gate {
                 core.ledger
                     .plan_starts(now)
                     .into_iter()
-                    .for_each(|index| core.starting(index));
+                    .for_each(|index| core.note_planned_start(index));
                 self.catch_up(core, now);
             });
         }

@@ -30,7 +30,7 @@ use crate::base::sync::{lock, wait_while};
 use crate::devices::{
     Device, DeviceFault, Devices, Grant, Order, OrderSource, Refusal, SavedState,
 };
-use crate::events::{Bus, Event};
+use crate::events::{AlertCause, Bus, ChangeCause, GateNews};
 use crate::hardware::{Controller, Hardware, LinkStatus, Wiring};
 pub use errors::{NotSimulated, PinError, SaveError, Unconfirmed};
 pub use guards::saved_guards;
@@ -128,7 +128,7 @@ impl Gate {
             }
             let result = core.ledger.order(device, order, now);
             if result.is_ok() {
-                core.ordered(device, by);
+                core.note_order(device, order.source, by);
             }
             self.carry_out(core, now);
             core.fault(device)
@@ -204,14 +204,11 @@ impl Gate {
     /// The emergency stop. It never blocks; [`Self::settle`] says when the latch is on disk.
     pub fn stop(&self, by: &str) {
         self.update(|core, now| {
-            core.because("estop", &format!("the emergency stop, from {by}"));
+            core.cause = Some(ChangeCause::Estop { by: by.into() });
             core.ledger.stop(now);
             self.carry_out(core, now);
             self.drop_raw_work(core, now);
-            self.bus.alert(
-                "estop",
-                format!("Emergency stop, from {by}. Lift it with `pinward estop resume`."),
-            );
+            self.general_alert(AlertCause::Estop, GateNews::EmergencyStop { by: by.into() });
         });
     }
 
@@ -221,10 +218,7 @@ impl Gate {
             let was_stopped = core.ledger.is_stopped();
             core.ledger.resume();
             if was_stopped {
-                self.bus.emit(Event::Notice {
-                    device: None,
-                    text: "The emergency stop was lifted.".into(),
-                });
+                self.general_notice(GateNews::StopLifted);
             }
             was_stopped
         })
@@ -232,7 +226,7 @@ impl Gate {
 
     pub fn make_safe(&self) {
         self.update(|core, now| {
-            core.because("safe", "`pinward safe`");
+            core.cause = Some(ChangeCause::Safe);
             core.ledger.make_safe(now);
             self.carry_out(core, now);
             self.drop_raw_work(core, now);

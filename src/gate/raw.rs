@@ -10,6 +10,7 @@ use crate::base::cancel::Cancel;
 use crate::base::clock::Moment;
 use crate::base::sync::lock;
 use crate::devices::{FULL, Halted, Refusal};
+use crate::events::{AlertCause, GateNews};
 use crate::hardware::pins::{PinMode, Pins};
 use crate::hardware::sensors::SensorScan;
 use crate::hardware::upload::{FlashImage, UploadError, UploadProgress};
@@ -198,10 +199,11 @@ impl Gate {
             Ok(()) => (held.high, held.is_stuck) = (None, false),
             Err(error) => {
                 held.is_stuck = true;
-                self.bus.alert(
-                    "hardware",
-                    format!("pin {} could not be put back: {error}", held.pin.name),
-                );
+                let news = GateNews::PinStuck {
+                    pin: held.pin.name.clone(),
+                    cause: error.to_string(),
+                };
+                self.general_alert(AlertCause::Hardware, news);
             }
         }
     }

@@ -14,6 +14,7 @@ use crate::base::duration::show;
 use crate::base::sync::{lock, wait_while};
 use crate::devices::{Device, DeviceFault, FULL, Refusal, Value};
 use crate::events::Event;
+use crate::events::{AlertCause, DeviceNews};
 use crate::hardware::RemoteDevice;
 use crate::hardware::remote::{RemoteHistory, RemoteMessage};
 pub use ages::Ages;
@@ -242,7 +243,11 @@ impl Gate {
 
     fn fail_remote(&self, core: &mut Core, device: &Device, cause: String, now: Moment) {
         if core.reading(device, now).value.is_some() {
-            self.alert(device, &format!("unknown: {cause}"));
+            self.alert(
+                AlertCause::Hardware,
+                device,
+                DeviceNews::Unknown(cause.clone()),
+            );
         }
         core.edit(device, |watch| watch.afar.overdue = Some(now));
         self.lose_remote(core, device, DeviceFault::Reported(cause), now);
@@ -357,14 +362,9 @@ impl Gate {
                 continue;
             };
             if watch.afar.expected.is_some_and(|(_, due)| due <= now) {
-                let cause = format!("it has not confirmed a command on {}", remote.state_topic);
-                if watch
-                    .fault
-                    .replace(DeviceFault::Reported(cause.clone()))
-                    .is_none()
-                    && watch.absence.is_none()
-                {
-                    self.alert(device, &cause);
+                let fault = DeviceFault::NotConfirmedOn(remote.state_topic.clone());
+                if watch.fault.replace(fault.clone()).is_none() && watch.absence.is_none() {
+                    self.alert(AlertCause::Hardware, device, DeviceNews::Faulty(fault));
                 }
                 // An order that failed is taken back: it might arrive late, and nobody would expect it then.
                 core.ledger.make_one_safe(device, now);

@@ -8,10 +8,9 @@ use super::errors::NotSimulated;
 use crate::base::clock::Moment;
 use crate::base::sync::{lock, wait_while};
 use crate::devices::{Device, DeviceFault, Kind, OutputView, Reading, Value};
-use crate::events::Event;
+use crate::events::{AlertCause, DeviceNews, Event, GateNews};
 use crate::hardware::pins::PinReport;
 use crate::hardware::sensors::Sample;
-use crate::messages::Words;
 
 /// How long a person waits for a sensor that has a value to show meanwhile, and for one that has none yet.
 const FRESHER: Duration = Duration::from_secs(1);
@@ -114,10 +113,10 @@ impl Gate {
         for device in self.devices().iter() {
             listener(&Event::State {
                 device: device.id.clone(),
-                state: core.reading(device, Moment::now()).state(),
+                value: core.reading(device, Moment::now()).value,
             });
             if device.kind.is_output() {
-                listener(&self.guard_event(&core, device, Moment::now()));
+                listener(&core.guard_event(device, Moment::now()));
             }
         }
     }
@@ -216,7 +215,9 @@ impl Gate {
                 PinReport::Ready => self.regain_place(core, controller, name, now),
                 PinReport::Lapsed { pins } => self.lose_own_outputs(core, &pins, now),
                 PinReport::Recovered => self.regain_own_outputs(core, now),
-                PinReport::Unguarded { cause } => self.alert_unguarded(&cause),
+                PinReport::Unguarded { cause } => {
+                    self.general_alert(AlertCause::Hardware, GateNews::NoGuardian(cause))
+                }
             }
         });
         if is_ready {
@@ -256,12 +257,16 @@ impl Gate {
             return;
         };
         watch.sample = sample.as_ref().ok().copied();
-        if let (None, Some(fault)) = (
-            std::mem::replace(&mut watch.fault, sample.err().map(DeviceFault::Reported)),
-            &watch.fault,
-        ) {
-            self.alert(device, &format!("unknown: {}", fault.words()));
+        if let Err(cause) = &sample
+            && watch.fault.is_none()
+        {
+            self.alert(
+                AlertCause::Hardware,
+                device,
+                DeviceNews::Unknown(cause.clone()),
+            );
         }
+        watch.fault = sample.err().map(DeviceFault::Reported);
         self.tell_with_followers(core, device, now);
     }
 
@@ -299,7 +304,7 @@ impl Gate {
             core.ledger.is_closed() || core.uploads.iter().any(|(lent, _)| *lent == controller);
         let earlier = core.take_away(name).unwrap_or_default();
         if !is_expected && (earlier.cause != cause || !earlier.alerted) {
-            self.bus.alert("hardware", cause.clone());
+            self.bus.alert(AlertCause::Hardware, cause.clone());
         }
         core.away.push(Away {
             name: name.into(),
@@ -317,10 +322,7 @@ impl Gate {
         }
         self.hardware().refresh(controller, &|_| true);
         if core.take_away(name).is_some_and(|away| away.alerted) {
-            self.bus.emit(Event::Notice {
-                device: None,
-                text: format!("{name} is back, with its outputs safe"),
-            });
+            self.general_notice(GateNews::Returned(name.into()));
         }
     }
 }

@@ -8,6 +8,7 @@ use super::{Category, Filter, MemorySettings, Note, NoteBackend};
 use crate::base::clock::Moment;
 use crate::base::shares::{self, Shares};
 use crate::base::sync::lock;
+use crate::events::AlertCause;
 use crate::events::Bus;
 use crate::store::notes::SqliteNotes;
 use crate::store::{Database, NoteRefusal, StoreError};
@@ -80,7 +81,7 @@ impl ActiveBackend {
         );
         if let (Some(error), None) = (error, earlier) {
             self.bus.alert(
-                "memory",
+                AlertCause::Memory,
                 format!("{error}. Devices keep working, but no note is saved or found"),
             );
         }

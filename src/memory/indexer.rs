@@ -14,7 +14,7 @@ use crate::base::cancel::Cancel;
 use crate::base::clock::Moment;
 use crate::base::sync::{lock, spawn, wait_while};
 use crate::base::text::truncate;
-use crate::events::{Bus, Event};
+use crate::events::{AlertCause, Bus};
 use crate::store::notes::{EmbeddingModel, QueryVector, Vector};
 
 const BATCH: usize = 16;
@@ -169,7 +169,7 @@ impl Indexer {
         }
         drop(state);
         if was_well && let Some(problem) = self.problem() {
-            self.bus.alert("memory", problem);
+            self.bus.alert(AlertCause::Memory, problem);
         }
         answer.ok()
     }
@@ -231,7 +231,7 @@ impl Indexer {
                 "The embedding model has changed, to {}, so the notes are embedded again.",
                 model.name
             );
-            self.bus.emit(Event::Notice { device: None, text });
+            self.bus.notice(text);
             *model_changes += 1;
         }
         if *model_changes >= MOST_MODEL_CHANGES {

@@ -4,6 +4,7 @@
 //! subject. What only an administrator reads, like a mistake in the config, is worded where it arises.
 
 pub mod devices;
+pub mod events;
 pub mod history;
 mod notes;
 pub mod providers;

@@ -213,7 +213,7 @@ fn replay_step(step: &ReplayStep, devices: &Devices) -> String {
         ReplayStep::Event(Event::Publish { topic, payload }) => {
             format!("publish \"{payload}\" to {topic}")
         }
-        ReplayStep::Event(event) => event.text().replace(" (rule test)", ""),
+        ReplayStep::Event(event) => super::events::text(event).replace(" (rule test)", ""),
         ReplayStep::Asked(text) => format!("ask the agent \"{text}\""),
     }
 }

@@ -20,7 +20,8 @@ use crate::base::clock::{Moment, Timestamp};
 use crate::base::files;
 use crate::base::message::Progress;
 use crate::base::sync::lock;
-use crate::events::{Bus, Event};
+use crate::events::AlertCause;
+use crate::events::Bus;
 use crate::net::http::HttpError;
 
 /// For how long a timeout in one run of the command line makes later runs pass that provider over.
@@ -263,7 +264,7 @@ impl ReliableProvider {
                 let result = provider.try_with_retries(model, requester, attempt);
                 if let Some(cap) = provider.runtime.cap() {
                     self.bus.alert(
-                        "provider",
+                        AlertCause::Provider,
                         self.wording.notice(ProviderNotice::PassedOver(
                             &provider.runtime.settings.id,
                             &cap,
@@ -321,18 +322,16 @@ impl ReliableProvider {
         let name = provider.title(model, fault.or(before.as_ref().map(|outage| &outage.error)));
         match (&before, &after, fault) {
             (None, Some(outage), _) => self.bus.alert(
-                "provider",
+                AlertCause::Provider,
                 self.wording
                     .notice(ProviderNotice::Failed(&name, &outage.error)),
             ),
-            (_, None, Some(fault)) => self.bus.emit(Event::Notice {
-                device: None,
-                text: self.wording.notice(ProviderNotice::Failed(&name, fault)),
-            }),
-            (Some(_), _, None) => self.bus.emit(Event::Notice {
-                device: None,
-                text: self.wording.notice(ProviderNotice::Recovered(&name)),
-            }),
+            (_, None, Some(fault)) => self
+                .bus
+                .notice(self.wording.notice(ProviderNotice::Failed(&name, fault))),
+            (Some(_), _, None) => self
+                .bus
+                .notice(self.wording.notice(ProviderNotice::Recovered(&name))),
             _ => {}
         }
         let [was_timeout, is_timeout] =

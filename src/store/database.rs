@@ -12,6 +12,7 @@ use super::progress::{self, PendingProgress};
 use super::sql::{ReadRow, Values, all_rows, size};
 use super::{StoreError, file, migrations, salvage, snapshot};
 use crate::base::sync::lock;
+use crate::events::AlertCause;
 use crate::events::Bus;
 
 /// How long to wait for another program's lock, until one such wait has been in vain.
@@ -168,7 +169,7 @@ impl Database {
                         "{error}. Devices keep working, but nothing is saved to {}",
                         self.path.display()
                     );
-                    self.bus.alert("storage", text);
+                    self.bus.alert(AlertCause::Storage, text);
                 }
                 state.problem = Some(error.clone());
                 // It is reopened by the next call, unless the file was deleted: then the connection holds the only copy.
@@ -256,7 +257,7 @@ impl Database {
             "the database was damaged; it is kept as {} and a new one was started, {outcome}",
             aside.display()
         );
-        self.bus.alert("storage", text);
+        self.bus.alert(AlertCause::Storage, text);
         true
     }
 
@@ -293,8 +294,10 @@ impl Database {
                 "deleted while in use, and is written again {outcome}. To start afresh, stop the daemon first"
             )
         };
-        self.bus
-            .alert("storage", format!("{} was {news}", self.path.display()));
+        self.bus.alert(
+            AlertCause::Storage,
+            format!("{} was {news}", self.path.display()),
+        );
         Ok(())
     }
 
@@ -325,7 +328,7 @@ impl Database {
             && let Some(aside) = self.set_aside(&mut state)
         {
             self.bus.alert(
-                "storage",
+                AlertCause::Storage,
                 format!(
                     "the database was damaged; it is kept as {}",
                     aside.display()

@@ -16,6 +16,7 @@ use crate::automation::schedules::Scheduler;
 use crate::base::sync::lock;
 use crate::base::text::{one_line, shorten};
 use crate::devices::{Device, Devices, Kind, Setting};
+use crate::events::News;
 use crate::events::{Bus, Event};
 use crate::gate::Gate;
 use crate::messages::Words;
@@ -202,7 +203,7 @@ impl Controls {
         match action.fate {
             Fate::Refused { .. } => self.bus.emit(Event::Refused {
                 device: Some(action.device.clone()),
-                reason: action.text.clone(),
+                news: News::Text(action.text.clone()),
             }),
             _ => log::info!("{} (for {})", action.text, context.sender.conversation),
         }

@@ -11,6 +11,7 @@ use crate::base::message::Arguments;
 use crate::base::secrets::scrub;
 use crate::base::text::{json_text, one_line};
 use crate::events::Event;
+use crate::events::News;
 use crate::policy::{Level, MARGIN, Manner, Pending, Role, Sender, Verdict, untrusted};
 
 /// Whoever approves is shown all of it, so it has to be short enough to read.
@@ -174,7 +175,7 @@ impl RequestContext {
         if let Some(call) = &self.call {
             call.controls.bus.emit(Event::Refused {
                 device: None,
-                reason: reason.clone(),
+                news: News::Text(reason.clone()),
             });
         }
         Mistake::Held(format!(

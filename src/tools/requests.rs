@@ -8,7 +8,6 @@ use super::receipt::Fate;
 use super::{Controls, Receipt, RequestContext, SetRequest, Tool};
 use crate::base::duration;
 use crate::base::text::json_text;
-use crate::events::Event;
 use crate::policy::audit::Kind;
 use crate::policy::{MARGIN, Manner, Pending, Role, Terms};
 
@@ -102,7 +101,7 @@ impl Controls {
         }
         if is_for_another {
             let text = format!("{question} (for {})", context.sender.conversation);
-            self.bus.emit(Event::Notice { device: None, text });
+            self.bus.notice(text);
         }
         (Fate::Pending { id, text }, question)
     }

@@ -7,7 +7,8 @@ use super::{FRESH, Forecast, Forecaster, HOUR};
 use crate::base::cancel::Cancel;
 use crate::base::clock::Moment;
 use crate::base::sync::{lock, spawn};
-use crate::events::{Bus, Event};
+use crate::events::AlertCause;
+use crate::events::Bus;
 use crate::gate::Gate;
 
 const FIRST_RETRY: Duration = Duration::from_secs(10);
@@ -72,13 +73,10 @@ impl Forecaster {
         let before = std::mem::replace(&mut *lock(&self.problem), problem.clone());
         match (before, problem) {
             (None, Some(why)) => bus.alert(
-                "weather",
+                AlertCause::Weather,
                 format!("{why}. Meanwhile, rules take it that nothing is due."),
             ),
-            (Some(_), None) => bus.emit(Event::Notice {
-                device: None,
-                text: "The forecast is back".into(),
-            }),
+            (Some(_), None) => bus.notice("The forecast is back".into()),
             _ => {}
         }
     }

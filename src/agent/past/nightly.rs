@@ -11,6 +11,7 @@ use crate::base::cancel::Cancel;
 use crate::base::clock::{calendar_is_set, unix_time};
 use crate::base::sync::{lock, spawn};
 use crate::base::zone::Zone;
+use crate::events::AlertCause;
 use crate::memory::{Category, NewNote};
 use crate::policy::{Role, Sender};
 use crate::providers::{Provider, Requester};
@@ -73,7 +74,7 @@ impl Agent {
         };
         if let Err(error) = spawn("nightly", keep) {
             self.controls.bus.alert(
-                "memory",
+                AlertCause::Memory,
                 format!("No nightly summary will be written: {error}. Restart the daemon."),
             );
         }

@@ -8,6 +8,7 @@ use crate::automation::schedules::is_scheduled;
 use crate::base::message::Message;
 use crate::base::sync::lock;
 use crate::base::text::{quoted, suggest};
+use crate::events::AlertCause;
 use crate::policy::{Sender, is_listed};
 use crate::providers::{Provider, ProviderError, Requester};
 use crate::tools::Tool;
@@ -61,7 +62,7 @@ impl Agent {
         if !reported.contains(&fault) {
             reported.truncate(32);
             reported.insert(0, fault.clone());
-            self.controls.bus.alert("config", fault);
+            self.controls.bus.alert(AlertCause::Config, fault);
         }
     }
 }

@@ -41,7 +41,7 @@ pub fn late_changes<'a>(
                     change.setting,
                     change.hold,
                     Moment::now(),
-                    OrderSource::Unattended,
+                    OrderSource::MissedRule,
                 ),
             );
             (change.hold.is_none() && order.is_towards_safety(device)).then_some((device, order))

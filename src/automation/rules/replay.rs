@@ -38,7 +38,7 @@ pub enum ReplayStep {
     /// The output reached its `max_on`.
     CutOff(usize),
     /// A guard stopped the output.
-    Stopped(usize, Refusal),
+    Stopped(usize, std::sync::Arc<Refusal>),
     /// The gate put the output in its safe state, as the rule demands.
     MadeSafe(usize),
     /// The rule would have reported this.

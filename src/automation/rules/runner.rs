@@ -14,6 +14,7 @@ use crate::base::calendar;
 use crate::base::clock::{Moment, unix_time};
 use crate::base::sync::{lock, spawn, wait_while};
 use crate::devices::{Device, Devices, OrderSource, Value};
+use crate::events::AlertCause;
 use crate::events::{Bus, Event};
 use crate::gate::Gate;
 use crate::policy::{Role, Sender, audit};
@@ -111,7 +112,7 @@ impl Runner {
             drop(inbox);
             if let Err(error) = spawn("rules", move || runner.run(&rules)) {
                 self.bus.alert(
-                    "rule",
+                    AlertCause::Rule,
                     format!("the rules cannot run: {error}; restart the daemon"),
                 );
             }
@@ -137,13 +138,15 @@ impl Runner {
             Event::State { .. } | Event::Guard { .. } if inbox.changes.len() == MOST_WAITING => {
                 (inbox.changes, inbox.reload) = (vec![], true)
             }
-            Event::State { device, state } => inbox
+            Event::State { device, value } => inbox
                 .changes
-                .push((device.clone(), DeviceNews::Value(Value::from_state(state)))),
+                .push((device.clone(), DeviceNews::Value(*value))),
             Event::Guard { device, .. } => inbox.changes.push((device.clone(), DeviceNews::Guards)),
-            Event::Alert { cause: "estop", .. } | Event::Notice { device: None, .. } => {
-                inbox.stirred = true
+            Event::Alert {
+                cause: AlertCause::Estop,
+                ..
             }
+            | Event::Notice { device: None, .. } => inbox.stirred = true,
             _ => return,
         }
         self.news.notify_one();
@@ -276,7 +279,8 @@ impl Runner {
             let more = Some(broken.count())
                 .filter(|more| *more > 0)
                 .map(|more| format!(" ({more} more like it)"));
-            self.bus.alert("rule", first + &more.unwrap_or_default());
+            self.bus
+                .alert(AlertCause::Rule, first + &more.unwrap_or_default());
         }
         let firing_of = |id: &str| {
             firings.get(
@@ -354,7 +358,7 @@ impl Runner {
                 outputs => format!("It has now made {outputs} safe, and done nothing else."),
             };
             self.bus.alert(
-                "rule",
+                AlertCause::Rule,
                 format!("Rule {rule} ({text}) missed its time, {at}: {why}. {sequel}"),
             );
         }
@@ -367,8 +371,9 @@ impl Runner {
             match action {
                 None => return,
                 Some(EngineAction::Tell(event)) => {
-                    if let Event::Refused { reason, .. } = &event {
-                        audit::record(audit::Kind::Refusal, "a rule", reason);
+                    if let Event::Refused { news, .. } = &event {
+                        let reason = crate::messages::Words::words(news);
+                        audit::record(audit::Kind::Refusal, "a rule", &reason);
                     }
                     self.bus.emit(event);
                 }

@@ -43,6 +43,7 @@ use crate::base::cancel::Cancel;
 use crate::base::clock::{Moment, unix_millis};
 use crate::base::sync::lock;
 use crate::devices::Devices;
+use crate::events::AlertCause;
 use crate::events::Bus;
 use crate::policy::Sender;
 use crate::store::ScheduleStore;
@@ -175,8 +176,7 @@ impl Scheduler {
         for (id, saved) in self.store.all().map_err(ScheduleError::Unreadable)? {
             match Schedule::from_saved(id, &saved) {
                 Ok(schedule) => state.schedules.push(schedule),
-                Err(problem) => self.bus.alert(
-                    "schedule",
+                Err(problem) => self.bus.alert(AlertCause::Schedule,
                     format!("Schedule {id} cannot run: {problem}. Mend that, or use `pinward cron remove {id}`."),
                 ),
             }

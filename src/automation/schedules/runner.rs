@@ -9,7 +9,7 @@ use super::timer::{Clocks, Due, MANY};
 use super::{Schedule, Scheduler, State, late, now};
 use crate::base::clock::{Moment, calendar_is_set};
 use crate::base::sync::{lock, spawn, wait_while};
-use crate::events::Event;
+use crate::events::AlertCause;
 
 /// While jobs are held or cannot be read. The kernel does not announce that NTP has agreed with the time shown.
 const LOOK_AGAIN: Duration = Duration::from_secs(10);
@@ -47,7 +47,7 @@ impl Scheduler {
         match started {
             Ok(alarm) => *slot = Some(alarm),
             Err(error) => self.bus.alert(
-                "schedule",
+                AlertCause::Schedule,
                 format!("No schedule can run: {error}. Restart the daemon."),
             ),
         }
@@ -213,10 +213,10 @@ impl Scheduler {
         });
         let before = std::mem::replace(&mut *lock(&self.held), problem.clone());
         match (before, problem) {
-            (None, Some(text)) => self.bus.alert("clock", text),
+            (None, Some(text)) => self.bus.alert(AlertCause::Clock, text),
             (Some(_), None) if time.trusted => {
                 let text = "The clock is trusted now, and schedules by the calendar go on.".into();
-                self.bus.emit(Event::Notice { device: None, text });
+                self.bus.notice(text);
             }
             _ => {}
         }

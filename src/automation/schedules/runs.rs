@@ -11,7 +11,9 @@ use crate::base::clock::{Moment, unix_time};
 use crate::base::duration::show;
 use crate::base::sync::{lock, spawn, wait_while};
 use crate::base::text::{one_line, shorten};
+use crate::events::AlertCause;
 use crate::events::Event;
+use crate::events::News;
 use crate::store::RunStatus;
 use crate::store::notes::NoteMatcher;
 
@@ -30,7 +32,13 @@ impl Scheduler {
     pub(super) fn yield_to_emergency_stop(self: &Arc<Self>) {
         let scheduler = self.clone();
         self.bus.listen(move |event| {
-            if matches!(event, Event::Alert { cause: "estop", .. }) {
+            if matches!(
+                event,
+                Event::Alert {
+                    cause: AlertCause::Estop,
+                    ..
+                }
+            ) {
                 scheduler.cancel(None);
             }
             true
@@ -307,15 +315,15 @@ impl Scheduler {
             };
             self.bus.emit(Event::Report {
                 to: to.into(),
-                text,
+                news: News::Text(text),
                 alerted,
             });
         }
         match alerted {
-            true => self.bus.alert("schedule", text),
+            true => self.bus.alert(AlertCause::Schedule, text),
             false => self.bus.emit(Event::Notice {
                 device: schedule.steps.first().map(|step| step.device.clone()),
-                text,
+                news: News::Text(text),
             }),
         }
     }

@@ -14,6 +14,7 @@ use super::seats::Seat;
 use super::{Keys, NAME, Page};
 use crate::base::sync::lock;
 use crate::events::Event;
+use crate::messages::ToJson;
 use crate::policy::Role;
 
 /// Proxies drop a silent connection, and a page cannot otherwise tell silence from a lost link.

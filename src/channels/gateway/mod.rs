@@ -90,11 +90,12 @@ impl Site {
     fn hear(&self, event: &Event) {
         match event {
             Event::Alert { cause, .. } => {
-                self.count(format!("pinward_alerts_total{{cause=\"{cause}\"}}"))
+                self.count(format!("pinward_alerts_total{{cause=\"{}\"}}", cause.key()))
             }
-            Event::Changed { cause, .. } => {
-                self.count(format!("pinward_changes_total{{cause=\"{}\"}}", cause.kind))
-            }
+            Event::Changed { cause, .. } => self.count(format!(
+                "pinward_changes_total{{cause=\"{}\"}}",
+                cause.key()
+            )),
             Event::Refused { .. } => self.count("pinward_refusals_total".into()),
             _ => {}
         }

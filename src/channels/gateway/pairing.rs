@@ -10,7 +10,7 @@ use crate::base::clock::Moment;
 use crate::base::duration::show;
 use crate::base::random;
 use crate::base::sync::lock;
-use crate::events::Event;
+use crate::events::AlertCause;
 use crate::policy::{Role, audit};
 
 const LIFETIME: Duration = Duration::from_secs(15 * 60);
@@ -118,7 +118,7 @@ pub(super) async fn pair(site: &Arc<Site>, call: &Call) -> Result<Page, Page> {
                     "Pairing with the gateway is locked for {}, after {GUESSES} wrong codes.",
                     show(LOCKOUT)
                 );
-                site.services.bus.alert("pairing", text);
+                site.services.bus.alert(AlertCause::Pairing, text);
             }
             Page::error(
                 403,
@@ -139,7 +139,7 @@ pub(super) async fn pair(site: &Arc<Site>, call: &Call) -> Result<Page, Page> {
             token.id
         );
         token.sender(None).audit(audit::Kind::Change, &text);
-        site.services.bus.emit(Event::Notice { device: None, text });
+        site.services.bus.notice(text);
         let mut json = token.to_json();
         json["token"] = secret.into();
         Ok(Page::json(200, &json))

@@ -16,6 +16,7 @@ use crate::base::sync::spawn;
 use crate::base::text::json_text;
 use crate::channels::Services;
 use crate::events::Event;
+use crate::events::News;
 use crate::policy::{Role, Sender};
 
 const QUEUE: usize = 256;
@@ -174,7 +175,7 @@ impl Desk {
             .audit(crate::policy::audit::Kind::Refusal, reason);
         self.agent.controls.bus.emit(Event::Refused {
             device: device.map(String::from),
-            reason: reason.into(),
+            news: News::Text(reason.into()),
         });
     }
 

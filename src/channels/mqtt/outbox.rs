@@ -10,7 +10,10 @@ use super::refusals::Refusals;
 use crate::base::sync::lock;
 use crate::channels::Health;
 use crate::channels::backlog::Backlog;
+use crate::devices::state_word;
 use crate::events::Event;
+use crate::messages::ToJson;
+use crate::messages::events::lasting_guard_json;
 
 /// Up to here every change of state is sent. Past it, only the latest for each device.
 const BACKLOG: usize = 64;
@@ -89,14 +92,17 @@ impl Outbox {
 
     pub fn announce(&self, event: &Event) {
         match event {
-            Event::State { device, state } => self.retain(format!("device/{device}/state"), state),
+            Event::State { device, value } => {
+                self.retain(format!("device/{device}/state"), &state_word(*value))
+            }
             // An empty retained message clears the topic.
             Event::Removed { device } => ["state", "guard"]
                 .iter()
                 .for_each(|topic| self.retain(format!("device/{device}/{topic}"), "")),
-            Event::Guard { device, status } => {
-                self.retain(format!("device/{device}/guard"), &status.to_string())
-            }
+            Event::Guard { device, status } => self.retain(
+                format!("device/{device}/guard"),
+                &lasting_guard_json(status).to_string(),
+            ),
             Event::Changed { .. } | Event::Report { .. } => {}
             Event::Rule {
                 channel: Some(only),

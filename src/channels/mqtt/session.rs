@@ -19,6 +19,7 @@ use crate::base::clock::Moment;
 use crate::base::sync::lock;
 use crate::base::text::MAX_MESSAGE;
 use crate::channels::Condition;
+use crate::events::AlertCause;
 use crate::messages::devices::inventory;
 
 const COMMAND_TOPICS: [&str; 3] = ["estop", "ask", "device/+/set"];
@@ -301,7 +302,7 @@ impl Connection {
             // One a round, so that states, the latch and commands to devices overtake a flood's refusals.
             let has_more = self.send_a_refusal(client).await?;
             if let Some(text) = self.outbox.losses() {
-                self.services.bus.alert("mqtt", text);
+                self.services.bus.alert(AlertCause::Mqtt, text);
             }
             tokio::select! {
                 () = std::future::ready(()), if has_more => {}

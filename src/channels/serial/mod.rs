@@ -23,6 +23,7 @@ use crate::base::sync::spawn;
 use crate::base::text::{printable, quoted};
 use crate::config::{ConfigError, Home, Section};
 use crate::events::Event;
+use crate::messages::events::headline;
 use crate::policy::{Role, Sender};
 use line::TypedLine;
 
@@ -75,8 +76,7 @@ impl Channel for SerialSettings {
         };
         let (news, ended) = (post.clone(), services.closing.clone());
         services.bus.listen(move |event: &Event| {
-            event
-                .headline("serial")
+            headline(event, "serial")
                 .into_iter()
                 .for_each(|text| news.send(text));
             !*ended.borrow()

@@ -6,7 +6,7 @@ use super::{devices, metrics, records};
 use crate::base::duration;
 use crate::base::text::{quoted, suggest};
 use crate::channels::gateway::{Asked, Page, Route};
-use crate::events::Event;
+use crate::messages::ToJson;
 use crate::policy::Role::{Guest, Member, Owner};
 use crate::policy::{Pending, audit};
 
@@ -161,7 +161,7 @@ fn state(asked: &Asked) -> Result<Page, Page> {
         "node": services.node, "you": asked.token.to_json(), "devices": devices::all(asked),
         "estop": controls.gate.is_stopped(), "resume_needs_code": controls.otp.guards_resume(),
         "pending": controls.approvals.waiting().iter().filter(may_answer).map(describe).collect::<Json>(),
-        "alerts": services.bus.alerts().iter().map(Event::to_json).collect::<Json>(),
+        "alerts": services.bus.alerts().iter().map(|(alert, _)| alert.to_json()).collect::<Json>(),
     });
     Ok(Page::json(200, &state))
 }

@@ -20,7 +20,7 @@ use crate::base::message::Outcome;
 use crate::base::text::{counted, json_text, quoted, suggest};
 use crate::channels::gateway::{Gateway, GatewaySettings, Keys, Token, invitation};
 use crate::config::{ConfigError, Home, Section};
-use crate::events::{Bus, Event};
+use crate::events::Bus;
 use crate::policy::{Role, Sender, audit};
 
 const VARIABLES: &str = "PINWARD_GATEWAY__";
@@ -141,12 +141,7 @@ fn revoke(id: &str, sender: &Sender, home: &Home, bus: Option<&Bus>) -> Result<O
     );
     sender.audit(audit::Kind::Change, text.trim_end());
     // Any news makes a stream look at its token, so this also ends theirs.
-    bus.inspect(|bus| {
-        bus.emit(Event::Notice {
-            device: None,
-            text: text.trim_end().into(),
-        })
-    });
+    bus.inspect(|bus| bus.notice(text.trim_end().into()));
     Ok(Outcome::done(
         text.trim_end(),
         json!({"ok": true, "revoked": revoked}),

@@ -373,7 +373,7 @@ impl Ledger {
                 Err(refusal @ Refusal::OnlyWhile { .. }) => {
                     self.end_by_only_while(device, refusal, now)
                 }
-                Err(refusal) => self.end_by_guard(device, Effect::Guarded(refusal), now),
+                Err(refusal) => self.end_by_guard(device, Effect::Guarded(refusal.into()), now),
             }
         }
         if let Some(plan) = self.slot(device).waiting
@@ -409,9 +409,9 @@ impl Ledger {
         self.end_by_guard(
             device,
             if has_arrived {
-                Effect::Arrived(refusal)
+                Effect::Arrived(refusal.into())
             } else {
-                Effect::Guarded(refusal)
+                Effect::Guarded(refusal.into())
             },
             now,
         );

@@ -110,7 +110,8 @@ impl Ledger {
             };
             if let Some(refusal) = refusal {
                 self.make_one_safe(device, now);
-                self.effects.push((device.index, Effect::Dropped(refusal)));
+                self.effects
+                    .push((device.index, Effect::Dropped(refusal.into())));
             } else if level != device.safe {
                 // The same level, so that a microcontroller learns of a new max_on.
                 self.effects.push((device.index, Effect::Drive(level)));

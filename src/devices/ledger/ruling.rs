@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::guarding::Judged;
-use super::{Effect, Ledger};
+use super::{Effect, Ledger, SafetyRuleAction};
 use crate::base::clock::Moment;
 
 use crate::devices::condition::{GRACE, Truth};
@@ -355,16 +355,12 @@ impl Ledger {
         if at > now {
             return Some(at);
         }
-        let (id, turn) = (
-            first.rule.id.clone(),
-            if first.state == State::Blind {
-                ", held"
-            } else {
-                ""
-            },
-        );
-        let why = format!("rule {id}{turn}: {}", first.rule.text);
-        self.end_by_guard(device, Effect::Ruled { id, why }, now);
+        let action = SafetyRuleAction {
+            id: first.rule.id.clone(),
+            text: first.rule.text.clone(),
+            is_blind: first.state == State::Blind,
+        };
+        self.end_by_guard(device, Effect::Ruled(action.into()), now);
         None
     }
 

@@ -58,7 +58,7 @@ impl Ledger {
                 .unwrap_or_default();
             return self.effects.push((
                 device.index,
-                Effect::Guarded(Refusal::DailyLimit { limit, wait }),
+                Effect::Guarded(Refusal::DailyLimit { limit, wait }.into()),
             ));
         }
         self.edit(device, |slot| {
@@ -108,7 +108,9 @@ impl Ledger {
                 {
                     self.edit(device, |slot| slot.waiting = Some(plan));
                 }
-                None => self.effects.push((device.index, Effect::Dropped(refusal))),
+                None => self
+                    .effects
+                    .push((device.index, Effect::Dropped(refusal.into()))),
             },
         }
     }

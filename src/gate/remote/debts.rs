@@ -8,6 +8,7 @@ use std::time::Duration;
 use super::{Afar, Incoming, RETRY};
 use crate::base::clock::Moment;
 use crate::devices::Device;
+use crate::events::{AlertCause, GateNews};
 use crate::gate::Gate;
 use crate::gate::core::Core;
 use crate::hardware::remote::{RemoteHistory, RemoteReport};
@@ -95,11 +96,11 @@ impl Gate {
                 };
             commands.push(debt.remote.command(&debt.device, debt.device.safe, None));
             if debt.tries == 2 {
-                let (id, topic) = (&debt.device.id, &debt.remote.state_topic);
-                let text = format!(
-                    "{id} has left the config, and may still be running. It is told to go safe until {topic} confirms that"
-                );
-                self.bus.alert("hardware", text);
+                let news = GateNews::LeftRunning {
+                    id: debt.device.id.clone(),
+                    topic: debt.remote.state_topic.clone(),
+                };
+                self.general_alert(AlertCause::Hardware, news);
             }
         }
         commands

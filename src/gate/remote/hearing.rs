@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::{Afar, Incoming, PATIENCE, level_of};
 use crate::base::clock::{Moment, calendar_is_set, unix_time};
 use crate::devices::{Device, DeviceFault, Value};
+use crate::events::{AlertCause, DeviceNews};
 use crate::gate::Gate;
 use crate::gate::core::{Core, Watch};
 use crate::hardware::RemoteDevice;
@@ -158,7 +159,11 @@ impl Gate {
                 if sample.is_none()
                     && !matches!(absence, Some(DeviceFault::Reported(known)) if *known == cause) =>
             {
-                self.alert(device, &format!("unknown: {cause}"));
+                self.alert(
+                    AlertCause::Hardware,
+                    device,
+                    DeviceNews::Unknown(cause.clone()),
+                );
                 self.fail_remote(core, device, cause, now);
             }
             RemoteReport::Fault(cause)

@@ -32,6 +32,9 @@ impl Words for DeviceFault {
             Self::Rewiring => "it is being rewired; try again in a moment",
             Self::Hung => "Pinward hung, so the output was made safe",
             Self::NotConfirmedSafe => "it has not confirmed its safe state",
+            Self::NotConfirmedOn(topic) => {
+                return format!("it has not confirmed a command on {topic}");
+            }
             Self::Reported(cause) => cause,
         };
         text.into()

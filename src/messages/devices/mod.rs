@@ -46,7 +46,7 @@ pub fn describe_reading(device: &Device, reading: &Reading) -> String {
         None => "unknown".into(),
     };
     let mut text = match (reading.remaining, reading.age, &reading.problem) {
-        (Some(left), ..) => format!("{value}, {} left", show(left)),
+        (Some(_), ..) => with_time_left(value, reading.remaining),
         (None, Some(age), _) if age.as_secs() == 0 => format!("{value} (read just now)"),
         (None, Some(age), _) => format!(
             "{value} (read {} ago)",
@@ -60,6 +60,14 @@ pub fn describe_reading(device: &Device, reading: &Reading) -> String {
         text += &obstacle;
     }
     text
+}
+
+/// `on, 12s left`, for an output that a timer will change.
+pub(super) fn with_time_left(value: String, remaining: Option<Duration>) -> String {
+    match remaining {
+        Some(left) => format!("{value}, {} left", show(left)),
+        None => value,
+    }
 }
 
 /// A reading as `get --json` and the HTTP API give it.

@@ -18,6 +18,8 @@ use crate::base::secrets::scrub;
 use crate::base::shares::first_to_go;
 use crate::base::sync::{lock, spawn, wait_while};
 use crate::base::text::{one_line, shorten};
+use crate::devices::state_word;
+use crate::events::ChangeCause;
 use crate::events::Event;
 
 /// In a request, these words are followed by the note.
@@ -103,16 +105,20 @@ pub fn record(kind: Kind, who: &str, text: &str) {
 }
 
 /// For the bus: the changes that no person or model asked for just now. Theirs are recorded with their role.
-pub fn hear(event: &Event) {
+/// `describe` words the cause.
+pub fn hear(event: &Event, describe: fn(&ChangeCause) -> String) {
     if let Event::Changed {
         device,
-        state,
+        value,
         cause,
     } = event
-        && cause.kind != "start"
-        && (cause.kind != "order" || cause.by.starts_with("rule "))
+        && !matches!(cause, ChangeCause::Start { .. } | ChangeCause::Order { .. })
     {
-        record(Kind::Change, &cause.by, &format!("{device}: {state}"));
+        record(
+            Kind::Change,
+            &describe(cause),
+            &format!("{device}: {}", state_word(*value)),
+        );
     }
 }
 

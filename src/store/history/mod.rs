@@ -17,6 +17,8 @@ use crate::base::calendar;
 use crate::base::clock::{Moment, boot_id, calendar_is_set, unix_millis};
 use crate::base::sync::{lock, spawn, wait_while};
 use crate::base::zone::Zone;
+use crate::devices::{Value, state_word};
+use crate::events::ChangeCause;
 use crate::events::Event;
 use batch::Batch;
 
@@ -128,42 +130,34 @@ impl History {
         self.dating().offset + uptime()
     }
 
-    /// For the bus: it never waits for the disk.
-    pub fn hear(self: &Arc<Self>, event: &Event) {
+    /// For the bus: it never waits for the disk. `describe` words the cause of a change.
+    pub fn hear(self: &Arc<Self>, event: &Event, describe: fn(&ChangeCause) -> String) {
         let mut state = lock(&self.state);
         let at = uptime();
         let was_due = state.batch.due();
         match event {
-            Event::State {
-                device,
-                state: text,
-            } => {
-                let value = match text.as_str() {
-                    "on" => Some(1.0),
-                    "off" => Some(0.0),
-                    number => number
-                        .parse()
-                        .ok()
-                        .filter(|number: &f64| number.is_finite()),
+            Event::State { device, value } => {
+                let value = match *value {
+                    Some(Value::On) => Some(1.0),
+                    Some(Value::Off) => Some(0.0),
+                    Some(Value::Number(number)) if number.is_finite() => Some(number),
+                    _ => None,
                 };
                 state.batch.observe(device, value, at);
             }
             Event::Removed { device } => state.batch.observe(device, None, at),
             Event::Changed {
                 device,
-                state: text,
+                value,
                 cause,
             } => {
-                let device = device.clone();
-                let by = cause.by.clone();
-                let cause = cause.kind.into();
                 state.batch.note(OutputChange {
-                    device,
+                    device: device.clone(),
                     at,
                     dated: true,
-                    state: text.clone(),
-                    cause,
-                    by,
+                    state: state_word(*value),
+                    cause: cause.key().into(),
+                    by: describe(cause),
                 });
             }
             _ => {}

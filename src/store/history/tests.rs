@@ -3,6 +3,7 @@ use rusqlite::Connection;
 use super::batch::{DeviceSpans, MINUTE};
 use super::*;
 use crate::events::Bus;
+use crate::messages::Words;
 
 const NOW: i64 = 1_800_000_000_000;
 
@@ -162,11 +163,12 @@ fn with_no_database_the_answer_is_what_memory_holds_and_says_so() {
         Arc::new(Database::new("/dev/null/none.db".into(), Bus::default())),
         Zone::utc(),
     );
-    for state in ["4", "-2", "unknown"] {
-        history.hear(&Event::State {
+    for number in [Some(4.0), Some(-2.0), None] {
+        let state = Event::State {
             device: "air".into(),
-            state: state.into(),
-        });
+            value: number.map(Value::Number),
+        };
+        history.hear(&state, Words::words);
     }
     history.close(true);
     let mut spans = history.spans("air", 0, i64::MAX);

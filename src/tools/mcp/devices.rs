@@ -10,7 +10,6 @@ use crate::base::duration::{self, show};
 use crate::base::message::{Arguments, Outcome, ToolSpec};
 use crate::config::{ConfigError, Section};
 use crate::devices::Device;
-use crate::events::Event;
 use crate::messages::devices::{describe_reading, reading_json};
 use crate::policy::{Manner, Role, Sender};
 use crate::tools::{Controls, Mistake, Receipt, RequestContext, Tool, device};
@@ -165,10 +164,7 @@ pub fn call(
                 let wait = format!(
                     "{text} needs the owner's approval: `pinward approve {id}{code}`, within {time}"
                 );
-                controls.bus.emit(Event::Notice {
-                    device: None,
-                    text: format!("{wait} (for mcp)"),
-                });
+                controls.bus.notice(format!("{wait} (for mcp)"));
                 (outcome.text, outcome.json["reason"]) =
                     (format!("Not done yet. {wait}."), wait.into());
             }

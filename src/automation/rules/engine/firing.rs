@@ -9,7 +9,9 @@ use crate::base::clock::Moment;
 use crate::base::duration::show;
 use crate::devices::OVERRIDE;
 use crate::devices::condition::{Evaluation, GRACE, PartMemory, Truth};
+use crate::events::AlertCause;
 use crate::events::Event;
+use crate::events::News;
 
 /// A rule that reads an output or sends something can set itself off. It may begin this often within [`BURST`].
 const MOST_IN_A_BURST: u32 = 10;
@@ -32,7 +34,7 @@ pub(super) enum Phase {
 
 /// Why a rule is looked at again.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum News {
+pub(super) enum ReviewCause {
     /// Time has passed, or the rules have changed.
     None,
     Value,
@@ -183,10 +185,10 @@ impl Engine {
     }
 
     pub(super) fn evaluate(&mut self, index: usize, now: Moment) {
-        self.evaluate_after(News::None, index, now);
+        self.evaluate_after(ReviewCause::None, index, now);
     }
 
-    pub(super) fn evaluate_after(&mut self, news: News, index: usize, now: Moment) {
+    pub(super) fn evaluate_after(&mut self, cause: ReviewCause, index: usize, now: Moment) {
         let Some(running) = self.rules.get_mut(index) else {
             return;
         };
@@ -215,9 +217,9 @@ impl Engine {
         };
         let has_flipped =
             (truth >= Truth::Lingering) != matches!(before, Phase::Active | Phase::Cooling);
-        running.hushed_until = match news {
-            News::MadeSafe => Some(now + OVERRIDE),
-            News::Value if has_flipped => None,
+        running.hushed_until = match cause {
+            ReviewCause::MadeSafe => Some(now + OVERRIDE),
+            ReviewCause::Value if has_flipped => None,
             _ => running.hushed_until.filter(|end| *end > now),
         };
         let mut wake = running.paused_until(now);
@@ -343,9 +345,9 @@ impl Engine {
             show(length)
         );
         self.actions_due.push_back(EngineAction::Tell(Event::Alert {
-            cause: "rule_loop",
+            cause: AlertCause::RuleLoop,
             device: None,
-            text,
+            news: News::Text(text),
         }));
         Some(now + length)
     }
@@ -388,15 +390,15 @@ impl Engine {
             self.actions_due.push_back(match action {
                 RuleAction::Set(_) => continue,
                 RuleAction::Notify(None, text) => EngineAction::Tell(Event::Alert {
-                    cause: "rule",
+                    cause: AlertCause::Rule,
                     device: None,
-                    text: self.fill(text),
+                    news: News::Text(self.fill(text)),
                 }),
                 RuleAction::Notify(channel, text) => EngineAction::Tell(Event::Rule {
                     rule,
                     device: None,
                     channel: *channel,
-                    text: self.fill(text),
+                    news: News::Text(self.fill(text)),
                 }),
                 RuleAction::Publish(topic, payload) => EngineAction::Tell(Event::Publish {
                     topic: topic.clone(),

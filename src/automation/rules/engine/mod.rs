@@ -21,7 +21,7 @@ use crate::devices::condition::Day;
 use crate::devices::{Device, Devices, Order, OutputView, Value};
 use crate::events::Event;
 pub use claims::KeptLevel;
-use firing::{News, RunningRule};
+use firing::{ReviewCause, RunningRule};
 use outputs::Output;
 pub use watch::MissingValue;
 use watch::Watch;
@@ -220,9 +220,9 @@ impl Engine {
             return;
         };
         let news = if made_safe && slot.is_some() && value.is_some() {
-            News::MadeSafe
+            ReviewCause::MadeSafe
         } else {
-            News::Value
+            ReviewCause::Value
         };
         *slot = value;
         self.see(device.index, value.is_some(), now);

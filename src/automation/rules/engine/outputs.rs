@@ -13,6 +13,7 @@ use crate::devices::{
     Device, Grant, Kind, ManualChange, OVERRIDE, Order, OrderSource, OutputView, Refusal, Setting,
 };
 use crate::events::Event;
+use crate::events::News;
 use crate::messages::Words;
 use crate::messages::devices::describe_grant;
 
@@ -291,7 +292,7 @@ impl Engine {
                     rule: rule.clone(),
                     device: id,
                     channel: None,
-                    text,
+                    news: News::Text(text),
                 }));
                 if job.is_owed {
                     // A hold is the gate's to keep, and no run of the rule's.
@@ -332,7 +333,7 @@ impl Engine {
             self.actions_due
                 .push_back(EngineAction::Tell(Event::Refused {
                     device: id,
-                    reason: format!("{reason} (rule {rule})"),
+                    news: News::Text(format!("{reason} (rule {rule})")),
                 }));
         }
         output.obstacle = Some(reason.clone());

@@ -7,6 +7,7 @@ use super::{Engine, EngineAction, RuleOrder};
 use crate::base::clock::Moment;
 use crate::devices::{Device, Order, OrderSource, OutputView, Setting};
 use crate::events::Event;
+use crate::events::News;
 
 /// What an edge asks for may wait out a dead time, but a door must not move long after its button was pressed.
 const EDGE_PATIENCE: Duration = Duration::from_secs(10);
@@ -167,7 +168,7 @@ impl Engine {
         self.actions_due
             .push_back(EngineAction::Tell(Event::Refused {
                 device: device.map(|device| device.id.clone()),
-                reason,
+                news: News::Text(reason),
             }));
         self.unsettle(job.device, false);
     }

@@ -7,7 +7,9 @@ use super::{Engine, EngineAction};
 use crate::base::clock::Moment;
 use crate::devices::Device;
 use crate::devices::condition::GRACE;
+use crate::events::AlertCause;
 use crate::events::Event;
+use crate::events::News;
 
 const BETWEEN_ALERTS: Duration = Duration::from_secs(600);
 
@@ -81,7 +83,7 @@ impl Engine {
             self.actions_due
                 .push_back(EngineAction::Tell(Event::Notice {
                     device: device.map(|device| device.id.clone()),
-                    text,
+                    news: News::Text(text),
                 }));
         }
     }
@@ -100,12 +102,12 @@ impl Engine {
             let ids: Vec<&str> = readers.map(|running| running.id.as_str()).take(5).collect();
             let (cause, problem, remedy) = match device {
                 Some(device) => (
-                    "stale",
+                    AlertCause::Stale,
                     format!("{} is unknown", device.title()),
                     "check it and its wiring",
                 ),
                 None => (
-                    "clock",
+                    AlertCause::Clock,
                     "The clock is not trusted".into(),
                     "let it synchronise, or vouch for it",
                 ),
@@ -117,7 +119,7 @@ impl Engine {
             self.actions_due.push_back(EngineAction::Tell(Event::Alert {
                 cause,
                 device: device.map(|d| d.id.clone()),
-                text,
+                news: News::Text(text),
             }));
         }
     }

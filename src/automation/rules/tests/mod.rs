@@ -13,6 +13,7 @@ use crate::base::clock::Moment;
 use crate::base::duration::parse;
 use crate::devices::condition::Coordinates;
 use crate::devices::{Devices, Effect, Ledger, Order, OrderSource, SafetyRules, SavedState};
+use crate::messages::ToJson;
 
 pub const BERLIN: Coordinates = Coordinates {
     latitude: 52.52,
