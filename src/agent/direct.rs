@@ -8,6 +8,7 @@ use super::{Agent, commands};
 use crate::base::duration::show;
 use crate::devices::{Device, Value};
 use crate::language::{Intent, Lexicon, Signal, TOGGLE, Trust, Understanding};
+use crate::messages::Words;
 use crate::policy::Manner;
 use crate::tools::{Receipt, RequestContext, SetRequest};
 
@@ -64,8 +65,8 @@ impl Agent {
                 end,
             } => self.stop_until(devices, *trust, end, context),
             Understanding::Limit => refuse(LIMIT, context),
-            Understanding::Ask { question, .. } => question.clone(),
-            Understanding::Cannot(reason) => refuse(reason, context),
+            Understanding::Ask { question, .. } => question.words(),
+            Understanding::Cannot(reason) => refuse(&reason.words(), context),
             Understanding::Later => refuse(LATER, context),
             Understanding::Note(text) => {
                 let arguments = [("text".into(), (*text).into())].into_iter().collect();

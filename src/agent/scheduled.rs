@@ -13,6 +13,7 @@ use crate::base::message::Message;
 use crate::base::text::json_text;
 use crate::devices::Devices;
 use crate::language::{Intent, Trust, Understanding};
+use crate::messages::Words;
 use crate::policy::{Manner, Role, Sender, untrusted};
 use crate::providers::Requester;
 use crate::store::RunStatus;
@@ -92,7 +93,7 @@ impl ScheduleExecutor for Arc<Agent> {
             Understanding::Ask {
                 question,
                 trust: Trust::Plain,
-            } => Err(format!("the command is not complete: {question}")),
+            } => Err(format!("the command is not complete: {}", question.words())),
             Understanding::Limit => Err(LIMIT.into()),
             _ => Ok(Vec::new()),
         }

@@ -2,14 +2,14 @@
 
 use super::clause::clauses;
 use super::lexicon::Meaning::{All, And, To};
-use super::order::{Amount, Target};
+use super::order::{Amount, TargetWords};
 use super::sentence::Sentence;
 use super::tokens::Token;
-use super::words::Slip;
+use super::words::Typo;
 use crate::devices::Device;
 
 impl<'a> Sentence<'a> {
-    /// As the answer to "which one?".
+    /// Reads the message as the answer to "which one?", and gives the chosen ones of `rivals`.
     pub(super) fn choose(&self, rivals: &[&'a Device]) -> Option<Vec<&'a Device>> {
         let mut chosen = Vec::new();
         for clause in clauses(&self.tokens).iter() {
@@ -26,7 +26,7 @@ impl<'a> Sentence<'a> {
             if !found.iter().all(|device| is_rival(device)) {
                 found = self
                     .find(
-                        &Target {
+                        &TargetWords {
                             marks: vec![All],
                             ..target.clone()
                         },
@@ -38,7 +38,7 @@ impl<'a> Sentence<'a> {
                 [] if target.terms.is_empty() && target.marks.contains(&All) => {
                     chosen.extend(rivals)
                 }
-                [one] if target.terms.iter().all(|term| term.slip == Slip::None) => {
+                [one] if target.terms.iter().all(|term| term.typo == Typo::None) => {
                     chosen.push(*one)
                 }
                 _ => return None,
@@ -47,7 +47,7 @@ impl<'a> Sentence<'a> {
         Some(chosen).filter(|chosen| !chosen.is_empty())
     }
 
-    /// As the answer to "to what level?".
+    /// Reads the message as the answer to "to what level?".
     pub(super) fn amount(&self) -> Option<Amount> {
         let [clause] = clauses(&self.tokens).try_into().ok()?;
         let order = self

@@ -1,14 +1,15 @@
 //! Cutting a message into clauses, and telling what sort each one is.
 
 use super::lexicon::Meaning::{self, *};
-use super::order::Order;
+use super::order::ParsedOrder;
 use super::tokens::{Token, has};
 use super::vocabulary::Vocabulary;
 
+/// A part of a message, between commas, full stops and words like "and".
 pub struct Clause {
     /// The word that joins it to the one before; none after a comma or a full stop.
     pub joint: Option<Meaning>,
-    /// Without politeness.
+    /// Its tokens, without greetings and words like "please".
     pub tokens: Vec<Token>,
     /// Its sentence ends in a question mark, and is no polite request.
     pub asked: bool,
@@ -16,18 +17,20 @@ pub struct Clause {
     pub shares_hold: bool,
 }
 
-pub enum Mood {
-    Order(Order),
+/// What a clause does in its message.
+pub enum ClauseKind {
+    Order(ParsedOrder),
     /// Devices to be left as they are: "but not the pump", "leave the fan on".
-    Spare(Order),
+    Exception(ParsedOrder),
     /// A question about a state.
     Query,
     /// A statement or a reason, which leaves an order beside it as it is.
     Remark,
     /// Anything else. It may change what an order beside it means.
-    Murky,
+    Unclear,
 }
 
+/// Cuts `tokens` into clauses.
 pub fn clauses(tokens: &[Token]) -> Vec<Clause> {
     let mut clauses: Vec<Clause> = Vec::new();
     for sentence in tokens.split_inclusive(|token| matches!(token, Token::End { .. })) {
@@ -59,25 +62,21 @@ pub fn clauses(tokens: &[Token]) -> Vec<Clause> {
             };
             let joint = joint.or(open.joint.filter(|_| open.tokens.is_empty()));
             let tokens = is_kept.then(|| token.clone()).into_iter().collect();
-            close(
-                std::mem::replace(
-                    &mut open,
-                    Clause {
-                        joint,
-                        tokens,
-                        asked,
-                        shares_hold: false,
-                    },
-                ),
-                &mut clauses,
-            );
+            close(open, &mut clauses);
+            open = Clause {
+                joint,
+                tokens,
+                asked,
+                shares_hold: false,
+            };
         }
         close(open, &mut clauses);
     }
     clauses
 }
 
-/// Where people start a new clause with no comma: "fan on it's hot", "the fan not the pump", "fan on to cool the shed".
+/// Finds where people start a new clause with no comma: "fan on it's hot", "the fan not the pump", "fan on to cool the
+/// shed". If one starts at `rest`, this gives its [`Clause::joint`].
 fn unmarked_joint(before: &[Token], rest: &[&Token]) -> Option<Option<Meaning>> {
     let is_whole_order = has(before, &[On, Off, Start, Stop, Open, Close, Lock, Unlock])
         && before.iter().any(|token| token.term().is_some())
@@ -117,6 +116,7 @@ pub fn is_exclamation(tokens: &[Token]) -> bool {
         && !tokens.iter().any(Token::is_quantity)
 }
 
+/// Adds a finished clause to `clauses`. If it or the one before holds only details, the two become one.
 fn close(mut clause: Clause, clauses: &mut Vec<Clause>) {
     // "Heater and fan on, both for five minutes."
     let is_each = |token: &Token| token.is(&[All, Them, Every]);
@@ -141,7 +141,11 @@ fn close(mut clause: Clause, clauses: &mut Vec<Clause>) {
     let is_detail = |token: &Token| {
         token.is_quantity() || token.is(&[For, To, At, Aspect, Light, Maximum, Minimum, Fully])
     };
-    let is_place = |tokens: &[Token]| matches!(tokens, [Token::Word(In), Token::Word(The), names @ ..] if names.iter().all(|name| name.term().is_some_and(|term| term.known)));
+    let is_known = |name: &Token| name.term().is_some_and(|term| term.known);
+    let is_place = |tokens: &[Token]| match tokens {
+        [Token::Word(In), Token::Word(The), names @ ..] => names.iter().all(is_known),
+        _ => false,
+    };
     let only_details =
         |clause: &Clause| clause.tokens.iter().all(is_detail) || is_place(&clause.tokens);
     match clauses.last_mut() {
@@ -169,16 +173,19 @@ fn close(mut clause: Clause, clauses: &mut Vec<Clause>) {
 }
 
 impl Vocabulary {
-    pub(super) fn mood(&self, clause: &Clause, is_first: bool) -> Mood {
+    pub(super) fn classify(&self, clause: &Clause, is_first: bool) -> ClauseKind {
         let tokens = clause.tokens.as_slice();
-        let spare = |tokens| self.order(tokens).map_or(Mood::Murky, Mood::Spare);
+        let spare = |tokens| {
+            self.order(tokens)
+                .map_or(ClauseKind::Unclear, ClauseKind::Exception)
+        };
         match (clause.joint, tokens) {
-            (Some(Because), _) => return Mood::Remark,
+            (Some(Because), _) => return ClauseKind::Remark,
             (Some(Except), _) => return spare(tokens),
             // "Just a second", "pump 2 and a half hours", "fan plus 20%".
             (_, [Token::Span(_)])
             | (Some(And), [Token::Percentage(_) | Token::Word(Number(_) | Fraction(_))]) => {
-                return Mood::Murky;
+                return ClauseKind::Unclear;
             }
             (_, [Token::Word(Not), rest @ ..]) if !has(rest, &[Is]) => return spare(rest),
             _ => {}
@@ -187,18 +194,18 @@ impl Vocabulary {
             Some(order)
                 if order.opener == Some(Keep) && order.hold.is_none() && order.amount.is_none() =>
             {
-                Mood::Spare(order)
+                ClauseKind::Exception(order)
             }
             // "Pump on?" asks whether it is.
-            Some(order) if clause.asked && order.opener.is_none() => Mood::Query,
-            Some(order) if !self.is_feeling(tokens) => Mood::Order(order),
-            _ if !clause.asked && self.is_feeling(tokens) => Mood::Remark,
+            Some(order) if clause.asked && order.opener.is_none() => ClauseKind::Query,
+            Some(order) if !self.is_feeling(tokens) => ClauseKind::Order(order),
+            _ if !clause.asked && self.is_feeling(tokens) => ClauseKind::Remark,
             _ if tokens
                 .first()
                 .is_some_and(|first| first.is(&[Ask, Show, Is]))
                 || clause.asked =>
             {
-                Mood::Query
+                ClauseKind::Query
             }
             _ if has(tokens, &[State])
                 && tokens.iter().all(|token| {
@@ -206,14 +213,15 @@ impl Vocabulary {
                         || token.is(&[State, The, Of, Aspect, Everything])
                 }) =>
             {
-                Mood::Query
+                ClauseKind::Query
             }
-            _ if self.is_statement(tokens) || clause.joint == Some(So) => Mood::Remark,
-            _ if is_first && is_exclamation(tokens) => Mood::Remark,
-            _ => Mood::Murky,
+            _ if self.is_statement(tokens) || clause.joint == Some(So) => ClauseKind::Remark,
+            _ if is_first && is_exclamation(tokens) => ClauseKind::Remark,
+            _ => ClauseKind::Unclear,
         }
     }
 
+    /// Whether `token` is a word like "hot" or "dark".
     pub(super) fn is_felt(&self, token: &Token) -> bool {
         token
             .term()

@@ -10,12 +10,13 @@ use super::sentence::Sentence;
 use super::tokens::{Token, has};
 use crate::devices::{Device, Kind};
 
-/// More candidates than this is no understanding at all.
+/// A message that fits more devices than this is not understood at all.
 const MOST_DEVICES: usize = 4;
 /// In another language no word may match, and then every device of a small place is a candidate.
 const MOST_FOREIGN: usize = 12;
 
 impl<'a> Sentence<'a> {
+    /// The changes that the words could support, for a tiny model to pick from. It is empty if they ask for none.
     pub fn guesses(&self) -> Vec<Intent<'a>> {
         let tokens = self.tokens.as_slice();
         let foreign = self.is_foreign();
@@ -78,7 +79,9 @@ impl<'a> Sentence<'a> {
                 hold: holds.first().copied(),
             };
             guesses.extend(values(device).into_iter().map(set));
-            guesses.extend(foreign.then_some(Intent::Get(device)));
+            if foreign {
+                guesses.push(Intent::Get(device));
+            }
         }
         guesses
     }

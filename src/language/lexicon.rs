@@ -8,13 +8,15 @@ use super::Signal;
 use super::words::{joined, number, split};
 use crate::base::text::{quoted, suggest};
 
-/// In words.
+/// The most words in one phrase of a word file.
 const LONGEST_PHRASE: usize = 8;
+/// An ending is taken off a word only if this many bytes are left.
 const SHORTEST_STEM: usize = 3;
 
 /// Declares [`Meaning`], and the names that a word file uses for it.
 macro_rules! meanings {
     ($($name:ident)*) => {
+        /// What a word or a phrase does in a sentence. A word file names these, so their names may not change.
         #[derive(Clone, Copy, Debug, PartialEq)]
         pub enum Meaning {
             $($name,)*
@@ -56,6 +58,7 @@ pub struct Relation {
     pub words: Vec<String>,
 }
 
+/// The words of one language, and what each means.
 #[derive(Default)]
 pub struct Lexicon {
     /// By their words, joined with spaces. A phrase that counts only in one place has that place and `:` before it.
@@ -95,7 +98,7 @@ impl Lexicon {
             .clone()
     }
 
-    /// An error has the line's number.
+    /// Parses a word file. An error has the line's number.
     pub fn parse(file: &str) -> Result<Self, (usize, String)> {
         let mut lexicon = Self::default();
         for (index, line) in file
@@ -219,12 +222,12 @@ impl Lexicon {
         self.get(word) == Some(&[meaning])
     }
 
-    /// The first meaning of that phrase.
+    /// The first meaning of the longest phrase that `words` begin with.
     pub(super) fn first_meaning(&self, words: &[String]) -> Option<Meaning> {
         self.phrase(words)?.1.first().copied()
     }
 
-    /// The word of an order that `word` would be with two letters swapped, or with none doubled.
+    /// The meaning of the order word that `word` is a typo of, by two swapped letters or by a doubled one.
     pub(super) fn mend(&self, word: &str) -> Option<&[Meaning]> {
         use Meaning::*;
         let letters: Vec<char> = word.chars().collect();
@@ -253,6 +256,7 @@ impl Lexicon {
         self.get(&format!("{place}:{word}"))
     }
 
+    /// The signal that `text` is as a whole, if any.
     pub fn signal(&self, text: &str) -> Option<Signal> {
         let mut words = split(Some(text.trim()).filter(|text| text.len() < 64)?);
         words.retain(|word| !matches!(word.as_str(), "." | "!" | ","));

@@ -29,7 +29,8 @@ impl Sentence<'_> {
         }
     }
 
-    /// "Keep the air under 25" asks for a rule, and a longer message may ask for more. A model can take those.
+    /// Whether the message is about outputs and nothing else. "Keep the air under 25" asks for a rule, and a longer
+    /// message may ask for more, so those are left to a model.
     fn is_only_about_outputs(&self) -> bool {
         let devices = self.about(&|_| true);
         let unknown = self
@@ -45,12 +46,14 @@ impl Sentence<'_> {
             && !has(&self.tokens, &[Later, Every, Hearsay, Past])
     }
 
+    /// Whether `token` is a word like "under".
     fn is_a_bound(&self, token: &Token) -> bool {
         token
             .term()
             .is_some_and(|term| self.vocabulary.lexicon.is_listed("bound", &term.text))
     }
 
+    /// Whether the words state a limit on anything, be it an output or not.
     pub(super) fn states_a_limit(&self) -> bool {
         let (lexicon, tokens) = (&self.vocabulary.lexicon, self.tokens.as_slice());
         if !tokens.iter().any(Token::is_quantity) {

@@ -1,30 +1,36 @@
 //! Filling in what a list leaves out: "turn the pump and the fan off", "the hall and porch lights", "valves 1 and 2".
 
 use super::Trust;
-use super::clause::{Clause, Mood};
+use super::clause::{Clause, ClauseKind};
 use super::lexicon::Meaning::*;
-use super::order::Order;
+use super::order::ParsedOrder;
 use super::sentence::Sentence;
 use super::tokens::{Term, Token};
 use super::vocabulary::{AREA, HEAD, PART};
 use super::words::has_digit;
 use crate::devices::Device;
 
-fn share_value(from: &Order, to: &mut Order) {
-    (to.states, to.amount) = (from.states.clone(), from.amount);
-    (to.hold, to.opener) = (to.hold.or(from.hold), to.opener.or(from.opener));
+/// Gives the order `to` what `from` says to do.
+fn share_value(from: &ParsedOrder, to: &mut ParsedOrder) {
+    to.states = from.states.clone();
+    to.amount = from.amount;
+    to.hold = to.hold.or(from.hold);
+    to.opener = to.opener.or(from.opener);
 }
 
 impl Sentence<'_> {
-    pub(super) fn complete_lists(&self, clauses: &mut [(Clause, Mood)]) {
+    /// Gives each entry of a list the verb, the value and the noun that only its neighbour has.
+    pub(super) fn complete_lists(&self, clauses: &mut [(Clause, ClauseKind)]) {
         // A list has an "and" before its last entry. With a comma alone, "the fan, heater off" is two remarks.
         let mut in_list = false;
         for place in (1..clauses.len()).rev() {
             let Some([(_, first), (clause, second)]) = clauses.get_mut(place - 1..=place) else {
                 continue;
             };
-            let (Mood::Order(order) | Mood::Spare(order), Mood::Order(next) | Mood::Spare(next)) =
-                (first, second)
+            let (
+                ClauseKind::Order(order) | ClauseKind::Exception(order),
+                ClauseKind::Order(next) | ClauseKind::Exception(next),
+            ) = (first, second)
             else {
                 in_list = false;
                 continue;
@@ -52,15 +58,19 @@ impl Sentence<'_> {
             let Some([(_, first), (clause, second)]) = clauses.get_mut(place - 1..=place) else {
                 continue;
             };
-            let Mood::Order(next) = second else { continue };
+            let ClauseKind::Order(next) = second else {
+                continue;
+            };
             let is_bare = next.opener.is_none() && next.states.is_empty() && next.amount.is_none();
             match first {
                 _ if clause.joint == Some(Except) || is_bare && clause.joint == Some(But) => {
-                    *second = Mood::Spare(next.clone())
+                    *second = ClauseKind::Exception(next.clone())
                 }
-                Mood::Spare(_) if is_bare => *second = Mood::Spare(next.clone()),
-                Mood::Query if is_bare => *second = Mood::Query,
-                Mood::Order(order)
+                ClauseKind::Exception(_) if is_bare => {
+                    *second = ClauseKind::Exception(next.clone())
+                }
+                ClauseKind::Query if is_bare => *second = ClauseKind::Query,
+                ClauseKind::Order(order)
                     if is_bare && order.has_value() && !next.target.terms.is_empty() =>
                 {
                     share_value(order, next);
@@ -81,9 +91,11 @@ impl Sentence<'_> {
     }
 
     /// "For five minutes, turn on the heater and turn on the fan": a duration that stands apart is for all like orders.
-    pub(super) fn share_hold(clauses: &mut [(Clause, Mood)]) -> Trust {
-        let timed = clauses.iter().find_map(|(clause, mood)| match mood {
-            Mood::Order(order) if clause.shares_hold => Some((order.hold, order.states.clone())),
+    pub(super) fn share_hold(clauses: &mut [(Clause, ClauseKind)]) -> Trust {
+        let timed = clauses.iter().find_map(|(clause, kind)| match kind {
+            ClauseKind::Order(order) if clause.shares_hold => {
+                Some((order.hold, order.states.clone()))
+            }
             _ => None,
         });
         let Some((hold, states)) = timed else {
@@ -93,8 +105,8 @@ impl Sentence<'_> {
             .last()
             .is_some_and(|(clause, _)| clause.joint == Some(And));
         let mut trust = Trust::Plain;
-        for (_, mood) in clauses {
-            if let Mood::Order(order @ Order { hold: None, .. }) = mood {
+        for (_, kind) in clauses {
+            if let ClauseKind::Order(order @ ParsedOrder { hold: None, .. }) = kind {
                 order.hold = hold.filter(|_| order.states == states);
                 if order.hold.is_none() || !is_one_list {
                     trust = Trust::Doubtful;
@@ -106,9 +118,9 @@ impl Sentence<'_> {
 
     /// A noun that fits several devices takes its place from a neighbour: "the bedroom fan and lights", "it's dark
     /// in the hall, lights on". Without this, those would be all the lights in the house.
-    pub(super) fn share_places(&self, clauses: &mut [(Clause, Mood)]) {
+    pub(super) fn share_places(&self, clauses: &mut [(Clause, ClauseKind)]) {
         for place in 0..clauses.len() {
-            let Some((_, Mood::Order(order))) = clauses.get(place) else {
+            let Some((_, ClauseKind::Order(order))) = clauses.get(place) else {
                 continue;
             };
             let rivals = self
@@ -119,15 +131,15 @@ impl Sentence<'_> {
                 (clause, _) if other > place && clause.joint == Some(But) => None,
                 _ if !order.has_value() && clauses.get(place)?.0.joint == Some(But) => None,
                 // In "the lights and the garage", the place is an entry of its own.
-                (_, Mood::Order(listed))
+                (_, ClauseKind::Order(listed))
                     if rivals
                         .iter()
                         .any(|device| self.is_within(&listed.target, device)) =>
                 {
                     None
                 }
-                (clause, Mood::Remark) if !order.target.marks.contains(&All) => Some(clause),
-                (clause, Mood::Order(listed))
+                (clause, ClauseKind::Remark) if !order.target.marks.contains(&All) => Some(clause),
+                (clause, ClauseKind::Order(listed))
                     if (if other > place { listed } else { order })
                         .opener
                         .is_none() =>
@@ -137,10 +149,10 @@ impl Sentence<'_> {
                 _ => None,
             };
             let is_a_place = |term: &&Term| {
-                let ties = |device: &&Device| self.vocabulary.ties(&term.key, device.index);
+                let roles = |device: &&Device| self.vocabulary.roles(&term.key, device.index);
                 rivals.iter().any(|device| {
-                    ties(device) & (if device.area.is_empty() { PART } else { AREA }) != 0
-                }) && rivals.iter().all(|device| ties(device) & HEAD == 0)
+                    roles(device) & (if device.area.is_empty() { PART } else { AREA }) != 0
+                }) && rivals.iter().all(|device| roles(device) & HEAD == 0)
             };
             let places = |clause: &Clause| {
                 clause
@@ -156,7 +168,7 @@ impl Sentence<'_> {
                 .filter_map(lends)
                 .map(places)
                 .find(|terms: &Vec<Term>| !terms.is_empty());
-            if let (Some(lent), Some((_, Mood::Order(order)))) = (
+            if let (Some(lent), Some((_, ClauseKind::Order(order)))) = (
                 lent.filter(|_| rivals.len() > 1 && order.target.terms.len() == 1),
                 clauses.get_mut(place),
             ) {
@@ -165,14 +177,15 @@ impl Sentence<'_> {
         }
     }
 
-    fn share_noun(&self, first: &mut Order, second: &mut Order) {
-        let finds = |order: &Order| {
+    /// Gives one of two neighbours in a list the noun of the other: "valves 1 and 2", "the hall and porch lights".
+    fn share_noun(&self, first: &mut ParsedOrder, second: &mut ParsedOrder) {
+        let finds = |order: &ParsedOrder| {
             let found = self.find(&order.target, &|device| device.kind.is_output());
             !found.devices.is_empty()
                 && found.trust != Trust::Doubtful
                 && found.devices.iter().all(|device| device.kind.is_output())
         };
-        let is_a_place = |order: &Order| {
+        let is_a_place = |order: &ParsedOrder| {
             self.devices
                 .iter()
                 .any(|device| self.is_within(&order.target, device))

@@ -3,11 +3,11 @@
 use super::Trust;
 use super::clause::Clause;
 use super::lexicon::Meaning::*;
-use super::order::Target;
+use super::order::TargetWords;
 use super::sentence::Sentence;
 use super::tokens::{Term, Token, has};
 use super::vocabulary::{AKIN, HEAD, LONGEST_NAME, OWN, PURPOSE};
-use super::words::Slip;
+use super::words::Typo;
 use crate::devices::{Device, Kind};
 
 /// A long text shares some word with anything, so only its opening counts.
@@ -28,18 +28,17 @@ impl<'a> Sentence<'a> {
         let mut scores = vec![0; self.devices.len()];
         for term in terms(tokens)
             .iter()
-            .filter(|term| term.slip != Slip::Doubtful)
+            .filter(|term| term.typo != Typo::Doubtful)
         {
-            for (index, ties) in self.vocabulary.having(&term.key) {
+            for (index, roles) in self.vocabulary.having(&term.key) {
                 let weights = [(HEAD | AKIN, 4), (OWN, 3), (PURPOSE, 2)];
                 let weight = weights
                     .iter()
-                    .find(|(tie, _)| ties & tie != 0)
+                    .find(|(role, _)| roles & role != 0)
                     .map_or(1, |(_, weight)| *weight);
-                scores
-                    .get_mut(*index)
-                    .into_iter()
-                    .for_each(|score| *score += weight);
+                if let Some(score) = scores.get_mut(*index) {
+                    *score += weight;
+                }
             }
         }
         scores
@@ -49,6 +48,7 @@ impl<'a> Sentence<'a> {
             .collect()
     }
 
+    /// Those of the `wanted` devices that share the most with `tokens`.
     fn best(&self, tokens: &[Token], wanted: &dyn Fn(&Device) -> bool) -> Vec<&'a Device> {
         let mut scores = self.scores(tokens);
         scores.retain(|(_, device)| wanted(device));
@@ -68,7 +68,7 @@ impl<'a> Sentence<'a> {
             .split(|token| {
                 token
                     .term()
-                    .is_none_or(|term| !term.known || term.slip != Slip::None)
+                    .is_none_or(|term| !term.known || term.typo != Typo::None)
             })
             .take(MOST_TERMS * 4)
         {
@@ -137,22 +137,25 @@ impl<'a> Sentence<'a> {
                 ])
         };
         let plain = tokens.iter().all(is_plain);
-        let target = Target {
+        let target = TargetWords {
             terms: terms(tokens),
-            ..Target::default()
+            ..TargetWords::default()
         };
         let asks_for_state = has(tokens, &[On, Off, Open, Close, Lock, Unlock]);
         if target.terms.is_empty() {
-            let devices = match () {
-                () if !plain => Vec::new(),
-                () if has(tokens, &[It, Them]) => topic.into(),
-                () if asks_for_state => self
-                    .devices
+            let devices = if !plain {
+                Vec::new()
+            } else if has(tokens, &[It, Them]) {
+                topic.into()
+            } else if asks_for_state {
+                self.devices
                     .iter()
                     .filter(|device| device.kind != Kind::Sensor)
-                    .collect(),
-                () if has(tokens, &[Everything, State]) => self.devices.iter().collect(),
-                () => Vec::new(),
+                    .collect()
+            } else if has(tokens, &[Everything, State]) {
+                self.devices.iter().collect()
+            } else {
+                Vec::new()
             };
             return (devices, Trust::Plain);
         }
@@ -193,9 +196,9 @@ impl<'a> Sentence<'a> {
         };
         let terms = phrase.iter().map_while(Token::term).cloned().collect();
         let found = self.find(
-            &Target {
+            &TargetWords {
                 terms,
-                ..Target::default()
+                ..TargetWords::default()
             },
             &|_| true,
         );

@@ -4,14 +4,15 @@
 //!
 //! | | |
 //! |---|---|
-//! | `words`, `tokens`, `senses`, `quantities` | Text to tokens, by the word file (`lexicon`) and the config (`vocabulary`) |
-//! | `sentence` | Is it an order to act now at all? |
+//! | `words`, `tokenise`, `senses`, `quantities` | Text to tokens, by the word file (`lexicon`) and the config (`vocabulary`) |
+//! | `sentence`, `understand` | Is it an order to act now at all? |
 //! | `clause`, `order`, `lists` | Its clauses, and the grammar of an order |
-//! | `request`, `referents`, `target`, `value` | Which devices, and which value for each |
+//! | `resolver`, `target`, `value` | Which devices, and which value for each |
 //! | `remarks` | Whether what else the message says puts its orders in doubt |
 //! | `pauses`, `limits` | Orders to stay off for a time, and words that only state a limit |
 //! | `answer` | The reply to "which one?" |
 //! | `mentions`, `guesses` | For the rest: what it is about, and what a tiny model may propose |
+//! | `why` | The question "why is the pump on?" |
 
 mod answer;
 mod clause;
@@ -23,13 +24,15 @@ mod mentions;
 mod order;
 mod pauses;
 mod quantities;
-mod referents;
+
 mod remarks;
-mod request;
+mod resolver;
 mod senses;
 mod sentence;
 mod target;
+mod tokenise;
 mod tokens;
+mod understand;
 mod value;
 mod vocabulary;
 mod why;
@@ -56,13 +59,16 @@ pub enum Trust {
     Doubtful,
 }
 
+/// What a message asks for, as far as the grammar can tell without a model.
 #[derive(Debug)]
 pub enum Understanding<'a> {
+    /// Orders or questions that can be carried out now.
     Do {
         intents: Vec<Intent<'a>>,
         trust: Trust,
     },
-    /// An order to switch off until `end`, which the caller has to read. That is empty if the words give only a vague one.
+    /// An order to switch off until `end`, a day or a time in words that the caller has to parse. `end` is empty if the
+    /// message gives only a vague one, like "for a while".
     StopUntil {
         devices: Vec<&'a Device>,
         trust: Trust,
@@ -72,18 +78,45 @@ pub enum Understanding<'a> {
     Limit,
     /// An order with a gap, which the answer to `question` fills.
     Ask {
-        question: String,
+        question: Clarification<'a>,
         trust: Trust,
     },
     /// An order that cannot be carried out, and why.
-    Cannot(String),
+    Cannot(Impossible<'a>),
     /// An order for another time, or with a condition.
     Later,
+    /// Something to remember, as it was written.
     Note(&'a str),
     Hello,
     Thanks,
     /// No order, or none that the grammar can read.
     Talk,
+}
+
+/// What has to be asked before an order is complete.
+#[derive(Debug)]
+pub enum Clarification<'a> {
+    /// The order fits all of `devices`, and is for one. `noun` is the person's word for them, if it was a plain one.
+    Which {
+        noun: Option<String>,
+        devices: Vec<&'a Device>,
+    },
+    /// The order gives no level for these devices.
+    WhatLevel(Vec<&'a Device>),
+}
+
+/// Why an order that was understood cannot be carried out.
+#[derive(Debug)]
+pub enum Impossible<'a> {
+    /// It would need confirming, and is for more devices than anybody would read through.
+    TooManyDevices,
+    /// The device is a sensor or an input.
+    ReadOnly(&'a Device),
+    /// No device is called `name`. `outputs` are all that can be switched.
+    NoSuchDevice {
+        name: String,
+        outputs: Vec<&'a Device>,
+    },
 }
 
 /// One thing that a sentence asks for.
@@ -144,7 +177,7 @@ impl std::fmt::Display for Intent<'_> {
     }
 }
 
-/// A whole message that is addressed to Pinward itself.
+/// A message that is, as a whole, one word to Pinward itself, like "yes" or "stop".
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Signal {
     Yes,

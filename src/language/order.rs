@@ -9,8 +9,9 @@ use std::time::Duration;
 use super::lexicon::Meaning::{self, *};
 use super::tokens::Token::{self, Percentage, RawPin, Span, Word};
 use super::tokens::{Term, has};
-use super::vocabulary::{AKIN, HEAD, OWN, PURPOSE, Ties, Vocabulary};
+use super::vocabulary::{AKIN, HEAD, OWN, PURPOSE, Vocabulary, WordRoles};
 
+/// The level that an order gives.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Amount {
     pub number: f64,
@@ -22,7 +23,7 @@ pub struct Amount {
 
 /// The words that say which devices are meant.
 #[derive(Clone, Default)]
-pub struct Target {
+pub struct TargetWords {
     pub terms: Vec<Term>,
     /// Any of `It`, `Them`, `All`, `Everything`, `Here` and `Light`.
     pub marks: Vec<Meaning>,
@@ -31,23 +32,26 @@ pub struct Target {
     pub pin: Option<String>,
 }
 
+/// The parts of one order, before any device is looked up.
 #[derive(Clone, Default)]
-pub struct Order {
+pub struct ParsedOrder {
     /// The verb. One that is a device's purpose counts as `Start`.
     pub opener: Option<Meaning>,
+    /// Words like "on", "up" and "open".
     pub states: Vec<Meaning>,
     pub amount: Option<Amount>,
     pub hold: Option<Duration>,
-    pub target: Target,
+    pub target: TargetWords,
 }
 
-impl Order {
+impl ParsedOrder {
     /// Whether it says what to do, and not only to what.
     pub fn has_value(&self) -> bool {
         !self.states.is_empty() || self.amount.is_some() || self.hold.is_some() || self.is_implied()
     }
 
-    /// "I need some light", "enough water": often the reason for another order.
+    /// Whether it only hints at what to do, like "I need some light" or "enough water". That is often the reason for
+    /// another order.
     pub fn is_implied(&self) -> bool {
         self.opener == Some(Enough)
             || self.opener == Some(Want) && self.states.is_empty() && self.amount.is_none()
@@ -75,11 +79,12 @@ pub fn is_for_later(tokens: &[Token]) -> bool {
 }
 
 impl Vocabulary {
-    pub(super) fn order(&self, tokens: &[Token]) -> Option<Order> {
+    /// Parses one clause as an order. `None` if any token has no place in it.
+    pub(super) fn order(&self, tokens: &[Token]) -> Option<ParsedOrder> {
         if has(tokens, &[Pause]) {
             return self.pause(tokens);
         }
-        let mut order = Order::default();
+        let mut order = ParsedOrder::default();
         let body = match tokens {
             // "Give the beans some water" is "water the beans".
             [Word(Give), object @ .., Token::Term(noun)]
@@ -137,7 +142,8 @@ impl Vocabulary {
                 body
             }
             [Token::Term(verb), body @ ..] if self.is_purpose(verb, body) => {
-                (order.opener, order.target.by_purpose) = (Some(Start), true);
+                order.opener = Some(Start);
+                order.target.by_purpose = true;
                 order.states.push(Start);
                 tokens
             }
@@ -157,10 +163,11 @@ impl Vocabulary {
         (!reports && !is_a_wish).then_some(order)
     }
 
-    fn does(&self, term: &Term, wanted: Ties) -> bool {
+    /// Whether `term` has one of the `wanted` roles for any device.
+    fn does(&self, term: &Term, wanted: WordRoles) -> bool {
         self.having(&term.key)
             .iter()
-            .any(|(_, ties)| ties & wanted != 0)
+            .any(|(_, roles)| roles & wanted != 0)
     }
 
     /// Whether `verb`, at the start of a clause, tells some device to do its job.
@@ -184,8 +191,8 @@ impl Vocabulary {
                 [Word(It | Up | Down | Everything), ..] => does(PURPOSE) && has_object,
                 // "Feed fish", but not "water level" or "light hall off".
                 [Token::Term(object), ..] => {
-                    let names_both = |(device, ties): &(usize, Ties)| {
-                        ties & OWN != 0 && self.ties(&object.key, *device) & OWN != 0
+                    let names_both = |(device, roles): &(usize, WordRoles)| {
+                        roles & OWN != 0 && self.roles(&object.key, *device) & OWN != 0
                     };
                     let has_amount = body
                         .iter()
@@ -202,7 +209,7 @@ impl Vocabulary {
 }
 
 /// Finds a place in `order` for the first token of `rest`.
-fn fill(order: &mut Order, before: &[Token], rest: &[Token]) -> Option<()> {
+fn fill(order: &mut ParsedOrder, before: &[Token], rest: &[Token]) -> Option<()> {
     let last = before.iter().rfind(|token| !token.is(&[The, A]));
     let follows = |meanings: &[Meaning]| last.is_some_and(|last| last.is(meanings));
     let follows_verb = order.target.by_purpose && before.len() == 1;

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use super::clause::{Clause, Mood};
+use super::clause::{Clause, ClauseKind};
 use super::lexicon::Meaning::*;
-use super::order::{Order, is_for_later};
+use super::order::{ParsedOrder, is_for_later};
 use super::sentence::Sentence;
 use super::tokens::{Token, has};
 use super::vocabulary::Vocabulary;
@@ -12,14 +12,14 @@ use super::words::{joined, split};
 use super::{Intent, Trust, Understanding};
 use crate::devices::Device;
 
-/// Stands in for an end while the rest of the order is read. Nobody would say this one.
+/// A duration that stands in for the end while the rest of the order is read. Nobody would say this one.
 const SOME_TIME: Duration = Duration::from_millis(987_654_321);
-/// Each is tried as the start of an end.
+/// How many words are tried as the start of an end.
 const MOST_WORDS: usize = 40;
 
 impl Vocabulary {
-    /// An order with a word like "suspend". With no duration it is none, and "hold the fan at 40" is no pause.
-    pub(super) fn pause(&self, tokens: &[Token]) -> Option<Order> {
+    /// Reads an order with a word like "suspend". It needs a duration, and "hold the fan at 40" is no pause.
+    pub(super) fn pause(&self, tokens: &[Token]) -> Option<ParsedOrder> {
         let rest: Vec<Token> = tokens
             .iter()
             .filter(|token| !token.is(&[Pause]))
@@ -35,8 +35,8 @@ impl Vocabulary {
     }
 }
 
-fn stopping(order: Order) -> Order {
-    Order {
+fn stopping(order: ParsedOrder) -> ParsedOrder {
+    ParsedOrder {
         opener: Some(Stop),
         states: vec![Stop],
         ..order
@@ -44,17 +44,17 @@ fn stopping(order: Order) -> Order {
 }
 
 impl<'a> Sentence<'a> {
-    /// Turns "don't run the pump for 3 days" and "no watering for a week" into orders to stop. Whether it did.
-    pub(super) fn read_ban(&self, clauses: &mut [(Clause, Mood)]) -> bool {
-        let is_bare = |order: &Order| {
+    /// Turns "don't run the pump for 3 days" and "no watering for a week" into orders to stop. Returns whether it did.
+    pub(super) fn read_ban(&self, clauses: &mut [(Clause, ClauseKind)]) -> bool {
+        let is_bare = |order: &ParsedOrder| {
             order.opener.is_none() && order.states.is_empty() && order.amount.is_none()
         };
         // In "don't run the pump for an hour and start the fan", nobody knows how far the "don't" reaches.
-        let adds_no_order = |(_, mood): &(Clause, Mood)| match mood {
-            Mood::Order(order) | Mood::Spare(order) => is_bare(order),
+        let adds_no_order = |(_, kind): &(Clause, ClauseKind)| match kind {
+            ClauseKind::Order(order) | ClauseKind::Exception(order) => is_bare(order),
             _ => true,
         };
-        let is_ban = |(clause, _): &(Clause, Mood)| {
+        let is_ban = |(clause, _): &(Clause, ClauseKind)| {
             clause.tokens.first().is_some_and(|first| first.is(&[Not]))
         };
         let Some(place) = clauses.iter().position(is_ban) else {
@@ -64,10 +64,10 @@ impl<'a> Sentence<'a> {
             .iter()
             .enumerate()
             .all(|(other, clause)| other == place || adds_no_order(clause));
-        let Some((clause, mood)) = clauses.get_mut(place) else {
+        let Some((clause, kind)) = clauses.get_mut(place) else {
             return false;
         };
-        let Mood::Spare(order) = mood else {
+        let ClauseKind::Exception(order) = kind else {
             return false;
         };
         let starts = order.amount.is_none()
@@ -86,7 +86,7 @@ impl<'a> Sentence<'a> {
         {
             return false;
         }
-        *mood = Mood::Order(stopping(order.clone()));
+        *kind = ClauseKind::Order(stopping(order.clone()));
         true
     }
 

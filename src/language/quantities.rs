@@ -8,12 +8,13 @@ use super::lexicon::Meaning::{
 use super::tokens::Token::{self, Percentage, Span, Word};
 use crate::base::duration;
 
+/// Joins each run of tokens that makes one quantity, and drops the filler words.
 pub fn join(tokens: Vec<Token>) -> Vec<Token> {
     // Numbers first, or "a minute and twenty five seconds" would stop at the twenty.
-    let tokens = reduce(
-        reduce(reduce(reduce(tokens, numbers), units), sums),
-        origins,
-    );
+    let tokens = reduce(tokens, numbers);
+    let tokens = reduce(tokens, units);
+    let tokens = reduce(tokens, sums);
+    let tokens = reduce(tokens, origins);
     // Any other "from" gives a place.
     tokens
         .into_iter()
@@ -21,10 +22,11 @@ pub fn join(tokens: Vec<Token>) -> Vec<Token> {
         .collect()
 }
 
-/// Gives how many tokens at the end are one, and that one.
-type Rule = fn(&[Token]) -> Option<(usize, Token)>;
+/// Looks at the end of some tokens. If the last few make one token, it gives their count and that token.
+type Reduction = fn(&[Token]) -> Option<(usize, Token)>;
 
-fn reduce(tokens: Vec<Token>, rule: Rule) -> Vec<Token> {
+/// Applies `rule` after each token, for as long as it joins something.
+fn reduce(tokens: Vec<Token>, rule: Reduction) -> Vec<Token> {
     let mut joined: Vec<Token> = Vec::new();
     for token in tokens.into_iter().filter(|token| !token.is(&[Filler])) {
         joined.push(token);
@@ -36,6 +38,7 @@ fn reduce(tokens: Vec<Token>, rule: Rule) -> Vec<Token> {
     joined
 }
 
+/// Joins number words: "seventy five", "two and a half".
 fn numbers(tokens: &[Token]) -> Option<(usize, Token)> {
     let adds = |large: f64, small: f64| {
         let round = |step: f64| large % step == 0.0 && (1.0..step).contains(&small);
@@ -64,11 +67,12 @@ fn numbers(tokens: &[Token]) -> Option<(usize, Token)> {
     Some((length, Word(meaning)))
 }
 
-/// A time that no timer can hold must not get lost, so it becomes a word that stops the order.
+/// A duration as a token. One that no timer can hold must not get lost, so it becomes a word that stops the order.
 fn span(seconds: f64) -> Token {
     duration::from_seconds(seconds).map_or(Word(Later), Span)
 }
 
+/// Joins a number to its unit: "75 percent", "half an hour".
 fn units(tokens: &[Token]) -> Option<(usize, Token)> {
     Some(match tokens {
         [.., Word(Number(number)), Word(Percent)] => (2, Percentage(*number)),
@@ -86,7 +90,7 @@ fn units(tokens: &[Token]) -> Option<(usize, Token)> {
     })
 }
 
-/// "From 80 to 70" is "to 70". "From 6 to 7" may be hours of the day.
+/// Drops where a level starts: "from 80 to 70" is "to 70". "From 6 to 7" is kept, as it may be hours of the day.
 fn origins(tokens: &[Token]) -> Option<(usize, Token)> {
     matches!(
         tokens,
@@ -100,6 +104,7 @@ fn origins(tokens: &[Token]) -> Option<(usize, Token)> {
     .then_some((3, Word(To)))
 }
 
+/// Joins durations: "a minute and twenty seconds".
 fn sums(tokens: &[Token]) -> Option<(usize, Token)> {
     let sum = |long: &Duration, short: &Duration| span((*long + *short).as_secs_f64());
     Some(match tokens {

@@ -1,8 +1,8 @@
 //! What else a message says may be a condition, an exception or a retraction, in words that the grammar cannot read.
 
-use super::clause::{Clause, Mood};
+use super::clause::{Clause, ClauseKind};
 use super::lexicon::Meaning::*;
-use super::order::Order;
+use super::order::ParsedOrder;
 use super::tokens::{Token, has};
 use super::vocabulary::Vocabulary;
 use super::{Intent, Trust};
@@ -12,26 +12,26 @@ impl Vocabulary {
     /// How far `intents`, each with whether it comes from a group, can be relied on beside the rest of `clauses`.
     pub(super) fn weigh_remarks(
         &self,
-        clauses: &[(Clause, Mood)],
+        clauses: &[(Clause, ClauseKind)],
         intents: &[(Intent, bool)],
     ) -> Trust {
         let opens = clauses
             .iter()
-            .any(|(_, mood)| matches!(mood, Mood::Order(order) if opens(order)))
+            .any(|(_, kind)| matches!(kind, ClauseKind::Order(order) if opens(order)))
             || intents.iter().any(|(intent, _)| self.gives_access(intent));
         let has_group = intents
             .iter()
             .any(|(intent, is_group)| *is_group && intent.is_change());
-        let has_verb = |(_, mood): &(Clause, Mood)| matches!(mood, Mood::Order(order) if order.opener.is_some());
+        let has_verb = |(_, kind): &(Clause, ClauseKind)| matches!(kind, ClauseKind::Order(order) if order.opener.is_some());
         let mut follows_order = false;
-        for (place, (clause, mood)) in clauses.iter().enumerate() {
+        for (place, (clause, kind)) in clauses.iter().enumerate() {
             let tokens = clause.tokens.as_slice();
             let opens_with =
                 |meanings: &[_]| tokens.first().is_some_and(|first| first.is(meanings));
-            let is_doubtful = match mood {
+            let is_doubtful = match kind {
                 // "Garage door open, turn on the light" begins with a report.
-                Mood::Order(order) if order.opener.is_none() => {
-                    let leads = |next: &(Clause, Mood)| {
+                ClauseKind::Order(order) if order.opener.is_none() => {
+                    let leads = |next: &(Clause, ClauseKind)| {
                         has_verb(next) && matches!(next.0.joint, None | Some(So))
                     };
                     clauses.get(place + 1).is_some_and(leads)
@@ -40,14 +40,14 @@ impl Vocabulary {
                             && clauses.iter().any(has_verb)
                 }
                 // "It's too hot in here" is read in full.
-                Mood::Remark
+                ClauseKind::Remark
                     if tokens.iter().all(|token| {
                         self.is_felt(token) || token.is(&[Subject, Is, Here, Vague, So])
                     }) =>
                 {
                     false
                 }
-                Mood::Remark => {
+                ClauseKind::Remark => {
                     // "All lights off, the baby needs hers", but not "I'm off to bed, all lights off".
                     let may_except = has_group && (follows_order || !opens_with(&[Subject]));
                     // "I only need a moment", "I was joking", "heater on since 5".
@@ -73,11 +73,12 @@ impl Vocabulary {
             if is_doubtful {
                 return Trust::Doubtful;
             }
-            follows_order |= matches!(mood, Mood::Order(_));
+            follows_order |= matches!(kind, ClauseKind::Order(_));
         }
         Trust::Plain
     }
 
+    /// Whether `intent` unlocks or opens something, now or when its time is up.
     fn gives_access(&self, intent: &Intent) -> bool {
         let Intent::Set {
             device,
@@ -109,7 +110,7 @@ impl Vocabulary {
     }
 }
 
-fn opens(order: &Order) -> bool {
+fn opens(order: &ParsedOrder) -> bool {
     order
         .states
         .iter()

@@ -25,7 +25,7 @@ impl Vocabulary {
         let shares = |other: &str| {
             owners
                 .iter()
-                .any(|(device, _)| self.ties(other, *device) != 0)
+                .any(|(device, _)| self.roles(other, *device) != 0)
         };
         let next = self.lexicon.first_meaning(after);
         let last = before.last();
@@ -52,7 +52,7 @@ impl Vocabulary {
             return false;
         }
         let is_whole = !self.called(&key, false).is_empty();
-        let in_a_name = owners.iter().any(|(_, ties)| *ties != DESCRIBED);
+        let in_a_name = owners.iter().any(|(_, roles)| *roles != DESCRIBED);
         match meaning {
             Number(_) if matches!(next, Some(Percent | Unit(_) | Number(_))) => false,
             // "Valves 1 and 2".

@@ -2,14 +2,14 @@
 
 use super::Trust;
 use super::lexicon::Meaning::{All, Light};
-use super::order::Target;
+use super::order::TargetWords;
 use super::tokens::Term;
-use super::vocabulary::{AKIN, AREA, HEAD, OWN, PURPOSE, Ties, Vocabulary};
-use super::words::{Slip, has_digit, split};
+use super::vocabulary::{AKIN, AREA, HEAD, OWN, PURPOSE, Vocabulary, WordRoles};
+use super::words::{Typo, has_digit, split};
 use crate::devices::{Device, Devices};
 
 /// The devices that fit equally well, and how well that is.
-pub struct Found<'a> {
+pub struct DeviceMatch<'a> {
     pub devices: Vec<&'a Device>,
     pub trust: Trust,
     /// The words were a plural, and no device's own name.
@@ -20,10 +20,10 @@ impl Vocabulary {
     /// Those of the `wanted` devices that fit best.
     pub(super) fn find<'a>(
         &self,
-        target: &Target,
+        target: &TargetWords,
         devices: &'a Devices,
         wanted: &dyn Fn(&Device) -> bool,
-    ) -> Found<'a> {
+    ) -> DeviceMatch<'a> {
         let terms = target.terms.as_slice();
         let keys: Vec<&str> = terms.iter().map(|term| term.key.as_str()).collect();
         let is_plural = |term: &&Term| self.lexicon.is_plural(&term.text);
@@ -60,39 +60,37 @@ impl Vocabulary {
                 .map(|(_, device)| device)
                 .collect();
         }
-        let trust = match (
-            best_rank,
-            terms
-                .iter()
-                .map(|term| term.slip)
-                .max()
-                .unwrap_or(Slip::None),
-        ) {
-            ((Fit::Beside, _), _) | (_, Slip::Doubtful) => Trust::Doubtful,
+        let worst_typo = terms
+            .iter()
+            .map(|term| term.typo)
+            .max()
+            .unwrap_or(Typo::None);
+        let trust = match (best_rank, worst_typo) {
+            ((Fit::Beside, _), _) | (_, Typo::Doubtful) => Trust::Doubtful,
             // A typo never unlocks a door or stops an aquarium's filter.
-            (_, Slip::Clear)
+            (_, Typo::Clear)
                 if best
                     .iter()
                     .any(|device| device.kind.is_output() && !device.is_part_of_everything()) =>
             {
                 Trust::Doubtful
             }
-            ((Fit::Head, true), Slip::None) if !target.by_purpose => Trust::Plain,
+            ((Fit::Head, true), Typo::None) if !target.by_purpose => Trust::Plain,
             _ => Trust::Inferred,
         };
         // In "the kids lamp" it is not the lamp that is plural.
         let is_head = |term: &Term| {
             best.iter()
-                .all(|device| self.ties(&term.key, device.index) & (HEAD | AKIN) != 0)
+                .all(|device| self.roles(&term.key, device.index) & (HEAD | AKIN) != 0)
         };
         // "Dim the kitchen" is all its lights.
         let is_place = |term: &Term| {
             best.iter()
-                .all(|device| self.ties(&term.key, device.index) & AREA != 0)
+                .all(|device| self.roles(&term.key, device.index) & AREA != 0)
         };
         let is_lit = target.marks.contains(&Light) && terms.iter().all(is_place);
         let plural = !is_named && (is_lit || terms.iter().filter(is_plural).any(is_head));
-        Found {
+        DeviceMatch {
             devices: best,
             trust,
             plural,
@@ -101,7 +99,7 @@ impl Vocabulary {
 
     /// Whether the words give only a part of the device's area, and that part is another area: "the bedroom" is not
     /// the guest bedroom.
-    pub(super) fn is_elsewhere(&self, target: &Target, device: &Device) -> bool {
+    pub(super) fn is_elsewhere(&self, target: &TargetWords, device: &Device) -> bool {
         let area = split(&device.area)
             .into_iter()
             .map(|word| self.lexicon.key(&word));
@@ -111,53 +109,60 @@ impl Vocabulary {
     }
 
     /// How well the words say what the device is, and whether all of them are its own.
-    fn rank(&self, target: &Target, device: &Device) -> Option<(Fit, bool)> {
-        let mut ties: Vec<Ties> = Vec::new();
+    fn rank(&self, target: &TargetWords, device: &Device) -> Option<(Fit, bool)> {
+        let mut roles: Vec<WordRoles> = Vec::new();
         let (mut all_own, mut is_other_stuff) = (true, false);
         let is_anywhere = |word: &str| self.lexicon.is_listed("anywhere", word);
         for (place, term) in target.terms.iter().enumerate() {
-            let tie = self.ties(&term.key, device.index);
+            let role = self.roles(&term.key, device.index);
             // The water of "the water tank" is no object: it says which tank.
             let is_object = target.by_purpose && place > 0 && place + 1 == target.terms.len();
-            if tie == 0 && !(is_object && is_anywhere(&term.text)) {
+            if role == 0 && !(is_object && is_anywhere(&term.text)) {
                 return None;
             }
-            is_other_stuff |= tie == 0
+            is_other_stuff |= role == 0
                 && self.lexicon.is_listed("specific", &term.text)
                 && split(&device.description)
                     .iter()
                     .any(|word| is_anywhere(word) && !self.lexicon.is_listed("specific", word));
-            all_own &= tie & OWN != 0 || target.by_purpose && tie != 0;
-            ties.push(tie);
+            all_own &= role & OWN != 0 || target.by_purpose && role != 0;
+            roles.push(role);
         }
-        if let Some((verb, objects)) = ties.split_first().filter(|_| target.by_purpose) {
+        if let Some((verb, objects)) = roles.split_first().filter(|_| target.by_purpose) {
             // "Clean the filter" is not a job for a filter that "cleans the water".
-            let is_its_own_object = verb & HEAD == 0 && objects.iter().any(|tie| tie & HEAD != 0);
-            let fit = match () {
-                () if is_other_stuff => Fit::Beside,
-                () if verb & PURPOSE != 0 => Fit::Head,
-                () => Fit::Akin,
+            let is_its_own_object = verb & HEAD == 0 && objects.iter().any(|role| role & HEAD != 0);
+            let fit = if is_other_stuff {
+                Fit::Beside
+            } else if verb & PURPOSE != 0 {
+                Fit::Head
+            } else {
+                Fit::Akin
             };
             return (verb & (PURPOSE | HEAD | AKIN) != 0 && !is_its_own_object)
                 .then_some((fit, all_own));
         }
-        let any = |wanted| ties.iter().any(|tie| tie & wanted != 0);
+        let any = |wanted| roles.iter().any(|role| role & wanted != 0);
         let is_numbered =
-            all_own && ties.len() > 1 && target.terms.iter().any(|term| has_digit(&term.key));
+            all_own && roles.len() > 1 && target.terms.iter().any(|term| has_digit(&term.key));
         let is_dimmed = target.marks.contains(&Light) && self.is_light(device);
-        let fit = match () {
-            () if any(HEAD) => Fit::Head,
-            () if any(AKIN | PURPOSE) || is_numbered || is_dimmed => Fit::Akin,
-            () => Fit::Beside,
+        let fit = if any(HEAD) {
+            Fit::Head
+        } else if any(AKIN | PURPOSE) || is_numbered || is_dimmed {
+            Fit::Akin
+        } else {
+            Fit::Beside
         };
         Some((fit, all_own))
     }
 }
 
+/// How well some words say what a device is, from worst to best.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Fit {
-    /// Only where it is or what it serves: "the lathe" is not the lathe's lamp.
+    /// They say only where it is or what it serves: "the lathe" is not the lathe's lamp.
     Beside,
+    /// They have a synonym for it, or its purpose.
     Akin,
+    /// They have the noun that it is called by.
     Head,
 }

@@ -1,5 +1,6 @@
 use super::*;
 use crate::devices::Devices;
+use crate::messages::Words;
 
 fn workshop() -> Devices {
     Devices::from_toml(
@@ -51,7 +52,8 @@ pub(super) fn show(understanding: Understanding) -> String {
                 ids.join(", ")
             )
         }
-        Understanding::Ask { question: text, .. } | Understanding::Cannot(text) => text,
+        Understanding::Ask { question, .. } => question.words(),
+        Understanding::Cannot(reason) => reason.words(),
         other => format!("{other:?}"),
     }
 }

@@ -1,22 +1,23 @@
 //! What an order's words mean for one device. "Stop the blind" is not "close it", and "open the pump" is nothing.
 
 use super::lexicon::Meaning::{self, *};
-use super::order::Order;
+use super::order::ParsedOrder;
 use super::vocabulary::Vocabulary;
 use crate::devices::{Device, Kind, Nature};
 
 /// Stands for the opposite of the present state, which only the caller knows.
 pub const TOGGLE: &str = "toggle";
 
+/// Why an order gives no value for a device.
 #[derive(PartialEq)]
-pub enum Gap {
-    /// "Turn the fan up" gives no level.
+pub enum ValueGap {
+    /// The device takes a level, and the order gives none, as in "turn the fan up".
     Level,
     /// The words do not apply to such a device, or contradict each other.
     Unfit,
 }
 
-/// Whether `state` switches such a device on.
+/// Whether `state` switches such a device on or off. `None` if the word does not apply to it.
 fn direction(state: Meaning, nature: Nature) -> Option<bool> {
     match (state, nature) {
         (On, _)
@@ -32,17 +33,20 @@ fn direction(state: Meaning, nature: Nature) -> Option<bool> {
 }
 
 /// The value as `set` takes it. A number is passed on unchecked, so that "fan 250%" gets its own refusal.
-pub fn value(order: &Order, device: &Device, vocabulary: &Vocabulary) -> Result<String, Gap> {
+pub fn value(
+    order: &ParsedOrder,
+    device: &Device,
+    vocabulary: &Vocabulary,
+) -> Result<String, ValueGap> {
     let (nature, is_light) = (vocabulary.nature(device), vocabulary.is_light(device));
     let has = |state| order.states.contains(&state);
     let mut states = order.states.clone();
     states.retain(|state| !matches!(state, Up | Down | Fully | Low | Vague));
     // "Shut it off", "shut it down".
     if has(Close) && (has(Off) || has(Down) && nature == Nature::Plain) {
-        states
-            .iter_mut()
-            .filter(|state| **state == Close)
-            .for_each(|state| *state = Off);
+        for state in states.iter_mut().filter(|state| **state == Close) {
+            *state = Off;
+        }
     }
     // "Power it down", "lights out".
     let is_out = is_light && matches!(order.opener, None | Some(Verb));
@@ -59,9 +63,11 @@ pub fn value(order: &Order, device: &Device, vocabulary: &Vocabulary) -> Result<
         states.retain(|state| *state != Press && !(*state == Off && order.opener == Some(Move)));
     }
     if order.opener == Some(Move) && states.iter().any(|state| matches!(state, On | Off)) {
-        return Err(Gap::Unfit);
+        return Err(ValueGap::Unfit);
     }
-    states.extend((order.opener == Some(Enough)).then_some(Stop));
+    if order.opener == Some(Enough) {
+        states.push(Stop);
+    }
     let is_a_step = (has(Up) || has(Down)) && states.is_empty();
     let is_vague = has(Low) || has(Vague);
     match (states.as_slice(), device.kind) {
@@ -80,23 +86,23 @@ pub fn value(order: &Order, device: &Device, vocabulary: &Vocabulary) -> Result<
         .iter()
         .map(|state| direction(*state, nature))
         .collect();
-    let mut directions = directions.ok_or(Gap::Unfit)?;
+    let mut directions = directions.ok_or(ValueGap::Unfit)?;
     directions.dedup();
     let word = |on| Ok(if on { "on" } else { "off" }.into());
     let no_level = if device.kind == Kind::Level {
-        Gap::Level
+        ValueGap::Level
     } else {
-        Gap::Unfit
+        ValueGap::Unfit
     };
     match (directions.as_slice(), order.amount) {
-        ([_, _, ..], _) => Err(Gap::Unfit),
+        ([_, _, ..], _) => Err(ValueGap::Unfit),
         (_, None) if is_vague => Err(no_level),
         ([on], None) => word(*on),
         ([], None) if is_a_step && has(Up) && (has(Fully) || nature == Nature::Cover) => word(true),
         ([], None) if is_a_step && nature == Nature::Cover => word(false),
         ([], None) if is_a_step => Err(no_level),
         // "Leave the pump for ten minutes" does not start it.
-        ([], None) if order.opener == Some(Keep) => Err(Gap::Unfit),
+        ([], None) if order.opener == Some(Keep) => Err(ValueGap::Unfit),
         // "The pump for ten seconds", "I need some light".
         ([], None)
             if matches!(nature, Nature::Plain | Nature::Valve)
@@ -104,8 +110,8 @@ pub fn value(order: &Order, device: &Device, vocabulary: &Vocabulary) -> Result<
         {
             word(true)
         }
-        ([], None) => Err(Gap::Unfit),
-        (_, Some(_)) if nature == Nature::Lock => Err(Gap::Unfit),
+        ([], None) => Err(ValueGap::Unfit),
+        (_, Some(_)) if nature == Nature::Lock => Err(ValueGap::Unfit),
         (directions, Some(amount)) => {
             let closes = directions == [false];
             // "Up 20%" and "20% more" are steps, and "close it 30%" may leave 30 or 70.
@@ -114,14 +120,14 @@ pub fn value(order: &Order, device: &Device, vocabulary: &Vocabulary) -> Result<
                 || amount.number == 50.0 && nature != Nature::Plain && !has(Vague)
                 || has(Up) && amount.number == 100.0;
             match (device.kind, amount.number) {
-                _ if closes && !states.contains(&Close) => Err(Gap::Unfit),
+                _ if closes && !states.contains(&Close) => Err(ValueGap::Unfit),
                 _ if !is_clear => Err(no_level),
                 (Kind::Level, number) => Ok(number.to_string()),
                 (_, 100.0) => word(true),
                 (_, 0.0) if amount.is_goal || amount.is_share => word(false),
                 (_, number) if amount.is_share => Ok(format!("{number}%")),
                 (_, number) if amount.is_goal => Ok(number.to_string()),
-                _ => Err(Gap::Unfit),
+                _ => Err(ValueGap::Unfit),
             }
         }
     }

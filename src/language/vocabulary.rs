@@ -4,48 +4,50 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::lexicon::{Lexicon, Meaning};
-use super::words::{Slip, has_digit, slip, split};
+use super::words::{Typo, has_digit, split, typo};
 use crate::devices::{Device, Devices, Nature};
 
-/// How a word belongs to a device, as bits.
-pub type Ties = u8;
+/// The ways in which a word belongs to a device, as a set of the bits below.
+pub type WordRoles = u8;
 /// What the device is: the last word of a name, or its class.
-pub const HEAD: Ties = 1;
+pub const HEAD: WordRoles = 1;
 /// Any word of a name, an alias or the id.
-pub const PART: Ties = 2;
-pub const AREA: Ties = 4;
-/// Stands in for a head.
-pub const AKIN: Ties = 8;
+pub const PART: WordRoles = 2;
+/// A word of its area, or its unit.
+pub const AREA: WordRoles = 4;
+/// A synonym of a [`HEAD`] word.
+pub const AKIN: WordRoles = 8;
 /// What it does, as a verb.
-pub const PURPOSE: Ties = 16;
-/// In the description, or stands in for a word that is no head.
-pub const DESCRIBED: Ties = 32;
+pub const PURPOSE: WordRoles = 16;
+/// A word of its description, or a synonym of a word that is no [`HEAD`].
+pub const DESCRIBED: WordRoles = 32;
 /// The words that the owner chose to call it by.
-pub const OWN: Ties = HEAD | PART | AREA;
+pub const OWN: WordRoles = HEAD | PART | AREA;
 
-/// In words.
+/// The most words in a device's name that are matched as one.
 pub const LONGEST_NAME: usize = 8;
 
 /// For each key, the devices' indexes in rising order.
-type Index = BTreeMap<String, Vec<(usize, Ties)>>;
+type WordIndex = BTreeMap<String, Vec<(usize, WordRoles)>>;
 
+/// A language's words together with those that the config gives the devices.
 pub struct Vocabulary {
     pub(super) lexicon: Arc<Lexicon>,
-    words: Index,
-    /// Whole names, by their keys joined with spaces. The ties say whether a name is itself a plural.
-    names: Index,
+    words: WordIndex,
+    /// Whole names, by their keys joined with spaces. The bits say whether a name is itself a plural.
+    names: WordIndex,
     /// Whole areas, likewise.
-    areas: Index,
+    areas: WordIndex,
 }
 
-const SINGULAR: Ties = 1;
-const PLURAL: Ties = 2;
+const SINGULAR: WordRoles = 1;
+const PLURAL: WordRoles = 2;
 
-fn insert(index: &mut Index, key: &str, device: usize, ties: Ties) {
+fn insert(index: &mut WordIndex, key: &str, device: usize, roles: WordRoles) {
     let devices = index.entry(key.into()).or_default();
     match devices.last_mut() {
-        Some((last, earlier)) if *last == device => *earlier |= ties,
-        _ => devices.push((device, ties)),
+        Some((last, earlier)) if *last == device => *earlier |= roles,
+        _ => devices.push((device, roles)),
     }
 }
 
@@ -61,9 +63,9 @@ impl Vocabulary {
     pub fn new(lexicon: Arc<Lexicon>, devices: &Devices) -> Self {
         let mut vocabulary = Self {
             lexicon: lexicon.clone(),
-            words: Index::new(),
-            names: Index::new(),
-            areas: Index::new(),
+            words: WordIndex::new(),
+            names: WordIndex::new(),
+            areas: WordIndex::new(),
         };
         let keys = |words: &[String]| {
             words
@@ -88,50 +90,50 @@ impl Vocabulary {
                 AREA,
             );
             let [kinds, synonyms, purposes, measures] = &related;
-            let mut derive = |lines: &[(Vec<String>, Vec<String>)], rule: Rule| {
-                let more: Words = lines
+            let mut derive = |lines: &[(Vec<String>, Vec<String>)], rule: Derivation| {
+                let more: DeviceWords = lines
                     .iter()
                     .flat_map(|(subjects, words)| rule(subjects, words, &own))
                     .collect();
                 own.extend(more);
             };
             derive(kinds, &|kind, members, own| {
-                tie(kind, HEAD, ties_of(members, own) & HEAD != 0)
+                with_roles(kind, HEAD, roles_of(members, own) & HEAD != 0)
             });
             derive(synonyms, &|_, same, own| {
-                let ties = ties_of(same, own);
-                tie(
+                let roles = roles_of(same, own);
+                with_roles(
                     same,
-                    if ties & HEAD != 0 { AKIN } else { DESCRIBED },
-                    ties != 0,
+                    if roles & HEAD != 0 { AKIN } else { DESCRIBED },
+                    roles != 0,
                 )
             });
             if device.kind.is_output() {
                 derive(purposes, &|verbs, doers, own| {
-                    tie(
+                    with_roles(
                         verbs,
                         PURPOSE,
-                        ties_of(doers, own) & (HEAD | AKIN) | ties_of(verbs, own) & PURPOSE != 0,
+                        roles_of(doers, own) & (HEAD | AKIN) | roles_of(verbs, own) & PURPOSE != 0,
                     )
                 });
             } else {
                 derive(measures, &|measure, words, own| {
-                    tie(words, AKIN, ties_of(measure, own) & OWN != 0)
+                    with_roles(words, AKIN, roles_of(measure, own) & OWN != 0)
                 });
             }
-            for (key, ties) in own {
-                insert(&mut vocabulary.words, &key, device.index, ties);
+            for (key, roles) in own {
+                insert(&mut vocabulary.words, &key, device.index, roles);
             }
         }
         vocabulary
     }
 
     /// Indexes the device's whole names, and returns the words that the config gives it.
-    fn own_words(&mut self, device: &Device) -> Words {
+    fn own_words(&mut self, device: &Device) -> DeviceWords {
         let lexicon = self.lexicon.clone();
         let means = |word: &String, meaning| lexicon.means(word, meaning);
-        let mut own = Words::new();
-        let mut add = |word: &str, ties| own.push((lexicon.key(word), ties));
+        let mut own = DeviceWords::new();
+        let mut add = |word: &str, roles| own.push((lexicon.key(word), roles));
         let area = split(&device.area);
         for name in [&device.id, &device.name]
             .into_iter()
@@ -145,7 +147,9 @@ impl Vocabulary {
                     word.contains(char::is_alphanumeric) && !means(word, Meaning::The)
                 });
                 self.add_name(&words, device);
-                words.iter().for_each(|word| add(word, PART));
+                for word in &words {
+                    add(word, PART);
+                }
                 // An id like `light_hall` may be in any order, so a name says better what the thing is.
                 if *name == device.id && device.name != device.id {
                     continue;
@@ -176,17 +180,23 @@ impl Vocabulary {
                 }
             }
         }
-        area.iter().for_each(|word| add(word, AREA));
-        split(&device.class).iter().for_each(|word| add(word, HEAD));
-        split(&device.unit)
-            .iter()
-            .filter(|word| word.starts_with(char::is_alphabetic))
-            .for_each(|word| add(word, AREA));
+        for word in &area {
+            add(word, AREA);
+        }
+        for word in &split(&device.class) {
+            add(word, HEAD);
+        }
+        for word in &split(&device.unit) {
+            if word.starts_with(char::is_alphabetic) {
+                add(word, AREA);
+            }
+        }
         let description = split(&device.description);
-        description
-            .iter()
-            .filter(|word| word.contains(char::is_alphanumeric))
-            .for_each(|word| add(word, DESCRIBED));
+        for word in &description {
+            if word.contains(char::is_alphanumeric) {
+                add(word, DESCRIBED);
+            }
+        }
         // "Waters the beans and cools the roots", but not "lights over the bench".
         for part in description.split(|word| means(word, Meaning::And) || word == ",") {
             if let [verb, next, ..] = part
@@ -226,17 +236,18 @@ impl Vocabulary {
     }
 
     /// The devices that have the word, by index.
-    pub(super) fn having(&self, key: &str) -> &[(usize, Ties)] {
+    pub(super) fn having(&self, key: &str) -> &[(usize, WordRoles)] {
         self.words.get(key).map_or(&[], Vec::as_slice)
     }
 
-    pub(super) fn ties(&self, key: &str, device: usize) -> Ties {
+    /// How the word `key` belongs to the device with this index.
+    pub(super) fn roles(&self, key: &str, device: usize) -> WordRoles {
         let devices = self.having(key);
         let place = devices.binary_search_by_key(&device, |(index, _)| *index);
         place
             .ok()
             .and_then(|place| devices.get(place))
-            .map_or(0, |(_, ties)| *ties)
+            .map_or(0, |(_, roles)| *roles)
     }
 
     /// The devices with exactly this name. Said in the `plural`, a singular name may mean more than its one device.
@@ -253,20 +264,20 @@ impl Vocabulary {
     }
 
     /// The one word of a name that `word` may be a typo of.
-    pub(super) fn mend(&self, word: &str) -> Option<(String, Slip)> {
+    pub(super) fn mend(&self, word: &str) -> Option<(String, Typo)> {
         let key = self.lexicon.key(word);
         let naming = self
             .words
             .iter()
-            .filter(|(_, devices)| devices.iter().any(|(_, ties)| ties & OWN != 0));
+            .filter(|(_, devices)| devices.iter().any(|(_, roles)| roles & OWN != 0));
         // A key may have lost an ending that the typo has moved.
         let near = |known: &String| {
-            let slips = [
-                slip(&key, known),
-                slip(word, known),
-                slip(word, &format!("{known}e")),
+            let typos = [
+                typo(&key, known),
+                typo(word, known),
+                typo(word, &format!("{known}e")),
             ];
-            Some((known.clone(), slips.into_iter().flatten().min()?))
+            Some((known.clone(), typos.into_iter().flatten().min()?))
         };
         let mut found = naming
             .filter(|(known, _)| known.chars().next() == key.chars().next())
@@ -277,13 +288,14 @@ impl Vocabulary {
     }
 
     pub(super) fn is_light(&self, device: &Device) -> bool {
-        self.ties(&self.lexicon.key("light"), device.index) & HEAD != 0
+        self.roles(&self.lexicon.key("light"), device.index) & HEAD != 0
     }
 
     /// As [`Device::nature`], but a device with no class that is called a valve or a blind can be opened too.
     pub(super) fn nature(&self, device: &Device) -> Nature {
         let is = |class| {
-            device.class.is_empty() && self.ties(&self.lexicon.key(class), device.index) & HEAD != 0
+            device.class.is_empty()
+                && self.roles(&self.lexicon.key(class), device.index) & HEAD != 0
         };
         match device.nature() {
             Nature::Plain if is("valve") => Nature::Valve,
@@ -294,20 +306,22 @@ impl Vocabulary {
 }
 
 /// From the two sides of a line of the word file and a device's words so far, the words that it gains.
-type Rule<'r> = &'r dyn Fn(&[String], &[String], &Words) -> Words;
+type Derivation<'r> = &'r dyn Fn(&[String], &[String], &DeviceWords) -> DeviceWords;
 
 /// One device's words.
-type Words = Vec<(String, Ties)>;
+type DeviceWords = Vec<(String, WordRoles)>;
 
-fn ties_of(keys: &[String], own: &Words) -> Ties {
+/// All the roles that any of `keys` has among a device's words.
+fn roles_of(keys: &[String], own: &DeviceWords) -> WordRoles {
     own.iter()
         .filter(|(key, _)| keys.contains(key))
-        .fold(0, |all, (_, ties)| all | ties)
+        .fold(0, |all, (_, roles)| all | roles)
 }
 
-fn tie(keys: &[String], ties: Ties, applies: bool) -> Words {
+/// Each of `keys` with `roles`, if the line `applies`; otherwise nothing.
+fn with_roles(keys: &[String], roles: WordRoles, applies: bool) -> DeviceWords {
     keys.iter()
         .filter(|_| applies)
-        .map(|key| (key.clone(), ties))
+        .map(|key| (key.clone(), roles))
         .collect()
 }

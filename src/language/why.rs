@@ -2,6 +2,7 @@
 
 use crate::devices::{Device, Devices};
 
+/// How the question begins. A longer opening comes before one that it begins with.
 const OPENINGS: [&str; 9] = [
     "why is", "why are", "why's", "why was", "why were", "why did", "why has", "who", "why",
 ];

@@ -46,7 +46,9 @@ pub fn split(text: &str) -> Vec<String> {
             words.push(letter.into());
         }
     }
-    words.extend((!word.is_empty()).then_some(word));
+    if !word.is_empty() {
+        words.push(word);
+    }
     words
 }
 
@@ -59,8 +61,8 @@ pub fn joined(text: &str) -> String {
     }
 }
 
-/// Lower-case letters, with single spaces or apostrophes between them. Nearly all of a word file is like this, and a
-/// command that has no daemon reads one each time.
+/// Whether `text` is only lower-case letters, with single spaces or apostrophes between them, and so can be split
+/// quickly. Nearly all of a word file is like this, and a command that has no daemon reads one each time.
 fn is_tidy(text: &str) -> bool {
     let mut after_letter = false;
     for byte in text.as_bytes() {
@@ -73,7 +75,7 @@ fn is_tidy(text: &str) -> bool {
     after_letter
 }
 
-/// Not "nan", "inf" or "1e3", which Rust would parse too.
+/// A number in digits. "nan", "inf" and "1e3" are none, though Rust would parse them.
 pub fn number(word: &str) -> Option<f64> {
     word.parse()
         .ok()
@@ -86,7 +88,7 @@ pub fn has_digit(word: &str) -> bool {
 
 /// How likely it is that a word is a typo for a known one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Slip {
+pub enum Typo {
     None,
     /// Letters swapped, doubled or dropped, which seldom makes another real word.
     Clear,
@@ -94,7 +96,8 @@ pub enum Slip {
     Doubtful,
 }
 
-pub fn slip(typed: &str, known: &str) -> Option<Slip> {
+/// How `typed` differs from `known`, if it may be a typo of it.
+pub fn typo(typed: &str, known: &str) -> Option<Typo> {
     let near = known.len() >= 3 && typed.len() >= 3 && typed.len().abs_diff(known.len()) <= 1;
     if !near || typed.chars().next() != known.chars().next() || has_digit(typed) || has_digit(known)
     {
@@ -117,7 +120,7 @@ pub fn slip(typed: &str, known: &str) -> Option<Slip> {
             == 2;
     let dropped = typed.len() < known.len() && !known.starts_with(typed);
     let clear = swapped || dropped || squeezed(typed) == squeezed(known) || known.len() >= 8;
-    (clear || known.len() > 3).then_some(if clear { Slip::Clear } else { Slip::Doubtful })
+    (clear || known.len() > 3).then_some(if clear { Typo::Clear } else { Typo::Doubtful })
 }
 
 #[cfg(test)]
@@ -169,21 +172,21 @@ mod tests {
     fn a_slip_that_may_be_another_word_is_doubtful() {
         assert_eq!(
             [
-                slip("pmup", "pump"),
-                slip("heter", "heater"),
-                slip("fann", "fan")
+                typo("pmup", "pump"),
+                typo("heter", "heater"),
+                typo("fann", "fan")
             ],
-            [Some(Slip::Clear); 3]
+            [Some(Typo::Clear); 3]
         );
         assert_eq!(
-            [slip("cooker", "cooler"), slip("broiler", "boiler")],
-            [Some(Slip::Doubtful); 2]
+            [typo("cooker", "cooler"), typo("broiler", "boiler")],
+            [Some(Typo::Doubtful); 2]
         );
         assert_eq!(
             [
-                slip("sump", "pump"),
-                slip("fun", "fan"),
-                slip("lamp2", "lamp1")
+                typo("sump", "pump"),
+                typo("fun", "fan"),
+                typo("lamp2", "lamp1")
             ],
             [None; 3]
         );

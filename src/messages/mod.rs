@@ -6,6 +6,7 @@
 pub mod devices;
 pub mod events;
 pub mod history;
+mod language;
 mod notes;
 pub mod providers;
 pub mod read_back;

@@ -1,36 +1,40 @@
 //! From a message's orders to what should be done. All of it is done or none: half a request can be worse than either.
 
-use super::clause::{Clause, Mood};
+mod referents;
+
+use super::clause::{Clause, ClauseKind};
 use super::lexicon::Meaning::*;
-use super::order::{Order, Target};
-use super::referents::list;
+use super::order::{ParsedOrder, TargetWords};
+
 use super::sentence::Sentence;
 use super::tokens::{Token, has};
-use super::value::{Gap, value};
-use super::{Intent, Trust, Understanding};
+use super::value::{ValueGap, value};
+use super::{Clarification, Impossible, Intent, Trust, Understanding};
 use crate::devices::{Device, Nature};
 
-/// Nobody reads a longer list before saying yes.
+/// The most devices that a doubtful order may be for. Nobody reads a longer list before saying yes.
 const MOST_CONFIRMED: usize = 16;
 
-/// Ends the reading early, with what is to be said in its place.
-pub type Halt<'a> = Understanding<'a>;
-
-pub(super) struct Request<'s, 'a> {
+/// Works out which devices and values the clauses of one message mean.
+///
+/// Its methods return `Err` to end the reading early, with the understanding that the message gets in its place.
+pub(super) struct Resolver<'s, 'a> {
     pub sentence: &'s Sentence<'a>,
     /// What "it" and "them" mean at this point.
     pub topic: Vec<&'a Device>,
     /// The person's answers to our questions so far, which fill the gaps in order.
     pub answers: &'s [Sentence<'a>],
     trust: Trust,
-    /// Each with whether it comes from a group, and so gives way to what is said of its device by name.
+    /// What is to be done so far. The flag is true for an intent that comes from a group, like "all lights". That gives
+    /// way to what is said of its device by name.
     intents: Vec<(Intent<'a>, bool)>,
+    /// The devices that the message says to leave alone.
     spared: Vec<&'a Device>,
     /// The words of each exception.
-    exceptions: Vec<Target>,
+    exceptions: Vec<TargetWords>,
 }
 
-impl<'s, 'a> Request<'s, 'a> {
+impl<'s, 'a> Resolver<'s, 'a> {
     pub fn new(
         sentence: &'s Sentence<'a>,
         topic: &[&'a Device],
@@ -47,21 +51,25 @@ impl<'s, 'a> Request<'s, 'a> {
         }
     }
 
+    /// Lowers the trust in the whole reading to `trust`, unless it is lower already.
     pub fn lower(&mut self, trust: Trust) {
         self.trust = self.trust.max(trust);
     }
 
-    pub fn read(&mut self, clauses: &[(Clause, Mood)]) -> Result<Understanding<'a>, Halt<'a>> {
-        let mut before: Option<&(Clause, Mood)> = None;
-        for this @ (clause, mood) in clauses {
-            match mood {
-                Mood::Order(order) | Mood::Spare(order)
+    pub fn read(
+        &mut self,
+        clauses: &[(Clause, ClauseKind)],
+    ) -> Result<Understanding<'a>, Understanding<'a>> {
+        let mut before: Option<&(Clause, ClauseKind)> = None;
+        for this @ (clause, kind) in clauses {
+            match kind {
+                ClauseKind::Order(order) | ClauseKind::Exception(order)
                     if before.is_some_and(|(_, first)| adds_nothing(clause, order, first)) => {}
-                Mood::Order(order) => {
-                    self.check_place(clause, order, before)?;
-                    self.obey(order)?;
+                ClauseKind::Order(order) => {
+                    self.check_context(clause, order, before)?;
+                    self.resolve_order(order)?;
                 }
-                Mood::Spare(order) => {
+                ClauseKind::Exception(order) => {
                     let found = self
                         .sentence
                         .find(&order.target, &|device| device.kind.is_output());
@@ -71,7 +79,7 @@ impl<'s, 'a> Request<'s, 'a> {
                     self.spared.extend(found.devices);
                     self.exceptions.push(order.target.clone());
                 }
-                Mood::Query => {
+                ClauseKind::Query => {
                     let (devices, trust) = self.sentence.queried(clause, &self.topic);
                     self.lower(if devices.is_empty() {
                         Trust::Doubtful
@@ -83,10 +91,12 @@ impl<'s, 'a> Request<'s, 'a> {
                     self.topic = devices;
                 }
                 // A duration that stands apart may be one that the order needs.
-                Mood::Remark | Mood::Murky if clause.tokens.iter().any(Token::is_span) => {
+                ClauseKind::Remark | ClauseKind::Unclear
+                    if clause.tokens.iter().any(Token::is_span) =>
+                {
                     return Err(Understanding::Talk);
                 }
-                Mood::Remark => {
+                ClauseKind::Remark => {
                     self.lower(Trust::Inferred);
                     self.topic = self.sentence.subject(clause);
                     if self.intents.is_empty() && clauses.len() > 2 && opens_a_story(&clause.tokens)
@@ -94,8 +104,10 @@ impl<'s, 'a> Request<'s, 'a> {
                         self.lower(Trust::Doubtful);
                     }
                 }
-                Mood::Murky if has(&clause.tokens, &[Not]) => return Err(Understanding::Talk),
-                Mood::Murky => self.lower(Trust::Doubtful),
+                ClauseKind::Unclear if has(&clause.tokens, &[Not]) => {
+                    return Err(Understanding::Talk);
+                }
+                ClauseKind::Unclear => self.lower(Trust::Doubtful),
             }
             before = Some(this);
         }
@@ -107,20 +119,20 @@ impl<'s, 'a> Request<'s, 'a> {
         self.finish()
     }
 
-    /// What comes before an order can make it part of something else.
-    fn check_place(
+    /// Weighs the clause before an order, which can make the order a part of something else.
+    fn check_context(
         &mut self,
         clause: &Clause,
-        order: &Order,
-        before: Option<&(Clause, Mood)>,
-    ) -> Result<(), Halt<'a>> {
+        order: &ParsedOrder,
+        before: Option<&(Clause, ClauseKind)>,
+    ) -> Result<(), Understanding<'a>> {
         match (clause.joint, before) {
             // "Run the pump for a minute, then start the fan."
-            (Some(Then), Some((_, Mood::Order(first)))) if first.hold.is_some() => {
+            (Some(Then), Some((_, ClauseKind::Order(first)))) if first.hold.is_some() => {
                 return Err(Understanding::Later);
             }
             // "Don't open the vent and start the fan", "I get up and open the blinds".
-            (Some(And | Then), Some((first, mood))) if !matches!(mood, Mood::Order(_)) => {
+            (Some(And | Then), Some((first, kind))) if !matches!(kind, ClauseKind::Order(_)) => {
                 let is_imperative = first
                     .tokens
                     .first()
@@ -132,7 +144,7 @@ impl<'s, 'a> Request<'s, 'a> {
                 });
             }
             // "Is the soil dry? Water the beans."
-            (_, Some((_, Mood::Query))) if !order.target.terms.is_empty() => {
+            (_, Some((_, ClauseKind::Query))) if !order.target.terms.is_empty() => {
                 self.lower(Trust::Doubtful)
             }
             _ => {}
@@ -143,7 +155,8 @@ impl<'s, 'a> Request<'s, 'a> {
         Ok(())
     }
 
-    fn obey(&mut self, order: &Order) -> Result<(), Halt<'a>> {
+    /// Adds an intent for each device that `order` is for.
+    fn resolve_order(&mut self, order: &ParsedOrder) -> Result<(), Understanding<'a>> {
         if let Some(pin) = &order.target.pin {
             let intent = self
                 .sentence
@@ -183,18 +196,9 @@ impl<'s, 'a> Request<'s, 'a> {
         let mut order = order.clone();
         for device in &devices {
             let mut found = value(&order, device, self.sentence.vocabulary);
-            if found == Err(Gap::Level) {
-                let question = || {
-                    format!(
-                        "To what level should {} go? Say a number from 0 to 100.",
-                        list(&devices, "and")
-                    )
-                };
-                order.amount = Some(
-                    self.answer(&question)?
-                        .amount()
-                        .ok_or(Understanding::Talk)?,
-                );
+            if found == Err(ValueGap::Level) {
+                let question = Clarification::WhatLevel(devices.clone());
+                order.amount = Some(self.answer(question)?.amount().ok_or(Understanding::Talk)?);
                 found = value(&order, device, self.sentence.vocabulary);
             }
             match found {
@@ -216,6 +220,7 @@ impl<'s, 'a> Request<'s, 'a> {
         Ok(())
     }
 
+    /// The devices that the intents so far would set.
     fn changed(&self) -> Vec<&'a Device> {
         self.intents
             .iter()
@@ -224,20 +229,23 @@ impl<'s, 'a> Request<'s, 'a> {
             .collect()
     }
 
-    /// The next answer, or else the question to ask.
-    pub fn answer(&mut self, question: &dyn Fn() -> String) -> Result<&'s Sentence<'a>, Halt<'a>> {
-        let (answer, rest) = self
-            .answers
-            .split_first()
-            .ok_or_else(|| Understanding::Ask {
-                question: question(),
+    /// Takes the person's next answer. If there is none yet, the reading ends with `question`.
+    fn answer(
+        &mut self,
+        question: Clarification<'a>,
+    ) -> Result<&'s Sentence<'a>, Understanding<'a>> {
+        let Some((answer, rest)) = self.answers.split_first() else {
+            return Err(Understanding::Ask {
+                question,
                 trust: self.trust,
-            })?;
+            });
+        };
         self.answers = rest;
         Ok(answer)
     }
 
-    fn finish(&mut self) -> Result<Understanding<'a>, Halt<'a>> {
+    /// Takes out the exceptions, and merges what is said twice of one device. A contradiction makes it all mere talk.
+    fn finish(&mut self) -> Result<Understanding<'a>, Understanding<'a>> {
         let changed = self.changed();
         let excepted: Vec<&Device> = self
             .exceptions
@@ -268,7 +276,12 @@ impl<'s, 'a> Request<'s, 'a> {
                 }
                 return Err(Understanding::Talk);
             }
-            let is_same = |(other, _): &&mut (Intent, bool)| matches!(other, Intent::Set { device: same, .. } if same.index == device.index);
+            let is_same = |(other, _): &&mut (Intent, bool)| {
+                other.is_change()
+                    && other
+                        .device()
+                        .is_some_and(|same| same.index == device.index)
+            };
             match intents.iter_mut().find(is_same) {
                 None => intents.push((intent, is_group)),
                 Some((_, false)) if is_group => {}
@@ -287,10 +300,9 @@ impl<'s, 'a> Request<'s, 'a> {
                         value: value.clone(),
                         hold: *hold,
                     };
-                    intents
-                        .iter_mut()
-                        .filter(is_same)
-                        .for_each(|(earlier, _)| *earlier = merged.clone());
+                    if let Some((earlier, _)) = intents.iter_mut().find(is_same) {
+                        *earlier = merged;
+                    }
                 }
                 Some((
                     Intent::Set {
@@ -305,9 +317,7 @@ impl<'s, 'a> Request<'s, 'a> {
         }
         let intents: Vec<Intent> = intents.into_iter().map(|(intent, _)| intent).collect();
         if self.trust == Trust::Doubtful && intents.len() > MOST_CONFIRMED {
-            return Err(Understanding::Cannot(
-                "That may mean many devices. Name them, or say \"all\" with no other words.".into(),
-            ));
+            return Err(Understanding::Cannot(Impossible::TooManyDevices));
         }
         if intents.is_empty() {
             Err(Understanding::Talk)
@@ -320,9 +330,10 @@ impl<'s, 'a> Request<'s, 'a> {
     }
 }
 
-/// "Run the pump for a minute, then stop it" and "start the fan and leave it on".
-fn adds_nothing(clause: &Clause, order: &Order, before: &Mood) -> bool {
-    let Mood::Order(first) = before else {
+/// Whether `order` only repeats the one before, as in "run the pump for a minute, then stop it" and "start the fan and
+/// leave it on".
+fn adds_nothing(clause: &Clause, order: &ParsedOrder, before: &ClauseKind) -> bool {
+    let ClauseKind::Order(first) = before else {
         return false;
     };
     let is_bare = order.target.terms.is_empty()
@@ -333,7 +344,7 @@ fn adds_nothing(clause: &Clause, order: &Order, before: &Mood) -> bool {
             .all(|mark| matches!(mark, It | Them))
         && order.hold.is_none()
         && order.amount.is_none();
-    let ends = |order: &Order| {
+    let ends = |order: &ParsedOrder| {
         order
             .states
             .iter()

@@ -1,22 +1,22 @@
 //! The devices that an order is for: all of them, those of a name, or those that "it" means. Doubt becomes a question.
 
-use super::lexicon::Meaning::{self, *};
-use super::order::{Order, Target};
-use super::request::{Halt, Request};
-use super::target::Found;
-use super::value::{Gap, value};
-use super::vocabulary::{AKIN, AREA, OWN};
-use super::words::Slip;
-use super::{Trust, Understanding};
-use crate::base::text::quoted;
-use crate::devices::{Device, Kind, Nature};
+use super::Resolver;
+use crate::language::lexicon::Meaning::{self, *};
+use crate::language::order::{ParsedOrder, TargetWords};
+use crate::language::target::DeviceMatch;
+use crate::language::value::{ValueGap, value};
+use crate::language::vocabulary::{AKIN, AREA, OWN};
+use crate::language::words::Typo;
+use crate::language::{Clarification, Impossible, Trust, Understanding};
 
-/// The most devices that a question lists.
-const MOST_LISTED: usize = 8;
+use crate::devices::{Device, Nature};
 
-impl<'a> Request<'_, 'a> {
+impl<'a> Resolver<'_, 'a> {
     /// The devices that the order is for, and whether they were asked for as a group.
-    pub(super) fn devices(&mut self, order: &Order) -> Result<(Vec<&'a Device>, bool), Halt<'a>> {
+    pub(super) fn devices(
+        &mut self,
+        order: &ParsedOrder,
+    ) -> Result<(Vec<&'a Device>, bool), Understanding<'a>> {
         let (sentence, target) = (self.sentence, &order.target);
         let marked = |mark| target.marks.contains(&mark);
 
@@ -28,7 +28,7 @@ impl<'a> Request<'_, 'a> {
                     .iter()
                     .any(|state| matches!(state, Open | Close));
             device.kind.is_output()
-                && (value(order, device, sentence.vocabulary) != Err(Gap::Unfit)
+                && (value(order, device, sentence.vocabulary) != Err(ValueGap::Unfit)
                     || is_rival
                     || order.amount.is_some() && device.nature() == Nature::Plain)
         };
@@ -65,29 +65,32 @@ impl<'a> Request<'_, 'a> {
             .terms
             .last()
             .filter(|_| found.trust == Trust::Plain)
-            .map_or("device", |term| &term.text);
-        let answer = self.answer(&|| format!("Which {noun}: {}?", list(&devices, "or")))?;
+            .map(|term| term.text.clone());
+        let answer = self.answer(Clarification::Which {
+            noun,
+            devices: devices.clone(),
+        })?;
         let chosen = answer.choose(&devices).ok_or(Understanding::Talk)?;
         Ok((chosen, false))
     }
 
     /// The devices that an exception is for. It spares all that it fits, unless it is the very name of one in `changed`.
-    pub(super) fn excepted(&self, target: &Target, changed: &[&Device]) -> Vec<&'a Device> {
+    pub(super) fn excepted(&self, target: &TargetWords, changed: &[&Device]) -> Vec<&'a Device> {
         let (sentence, vocabulary) = (self.sentence, self.sentence.vocabulary);
         let keys: Vec<&str> = target.terms.iter().map(|term| term.key.as_str()).collect();
         let named = vocabulary.called(&keys.join(" "), false);
         let is_exact = changed.iter().any(|device| named.contains(&device.index));
-        let ties = if is_exact { AREA } else { OWN | AKIN };
+        let roles = if is_exact { AREA } else { OWN | AKIN };
         let fits = |device: &&Device| {
             keys.iter()
-                .all(|key| vocabulary.ties(key, device.index) & ties != 0)
+                .all(|key| vocabulary.roles(key, device.index) & roles != 0)
                 && !vocabulary.is_elsewhere(target, device)
         };
         sentence.devices.outputs().filter(fits).collect()
     }
 
     /// Whether the order leaves the device off, closed or locked.
-    fn puts_to_rest(&self, order: &Order, device: &Device) -> bool {
+    fn puts_to_rest(&self, order: &ParsedOrder, device: &Device) -> bool {
         let rest = if device.nature() == Nature::Lock {
             "on"
         } else {
@@ -96,8 +99,8 @@ impl<'a> Request<'_, 'a> {
         value(order, device, self.sentence.vocabulary).is_ok_and(|value| value == rest)
     }
 
-    /// "Everything off", "lock everything". There is no "everything on".
-    fn everything(&mut self, order: &Order) -> Result<Vec<&'a Device>, Halt<'a>> {
+    /// The devices of "everything off" or "lock everything". There is no "everything on".
+    fn everything(&mut self, order: &ParsedOrder) -> Result<Vec<&'a Device>, Understanding<'a>> {
         let says = |states: [Meaning; 2]| order.states.iter().any(|state| states.contains(state));
         let is_for_doors = says([Lock, Close]) && !says([Off, Down]);
         let is_meant = |device: &&Device| {
@@ -119,12 +122,12 @@ impl<'a> Request<'_, 'a> {
         }
     }
 
-    /// "Turn it off", or just "off".
+    /// The devices of an order that names none, like "turn it off" or just "off".
     fn referred_to(
         &mut self,
-        order: &Order,
+        order: &ParsedOrder,
         fits: &dyn Fn(&Device) -> bool,
-    ) -> Result<Found<'a>, Halt<'a>> {
+    ) -> Result<DeviceMatch<'a>, Understanding<'a>> {
         let marked = |mark| order.target.marks.contains(&mark);
         let has_pronoun = marked(It) || marked(Them);
         if order.opener == Some(Want) && order.is_implied()
@@ -145,41 +148,38 @@ impl<'a> Request<'_, 'a> {
             devices = self.sentence.devices.iter().collect();
         }
         devices.retain(|device| fits(device));
-        let is_clear = !self.topic.is_empty() && (devices.len() == self.topic.len());
         if devices.is_empty() {
             return Err(Understanding::Talk);
         }
-        let trust = match (is_clear, self.topic.is_empty()) {
-            (true, _) => Trust::Plain,
-            (false, true) => Trust::Inferred,
-            (false, false) => Trust::Doubtful,
+        let trust = if self.topic.is_empty() {
+            Trust::Inferred
+        } else if devices.len() == self.topic.len() {
+            Trust::Plain
+        } else {
+            Trust::Doubtful
         };
-        Ok(Found {
+        Ok(DeviceMatch {
             plural: marked(Them) && !self.topic.is_empty(),
             devices,
             trust,
         })
     }
 
+    /// The devices that the order's own words name or describe.
     fn named(
         &mut self,
-        order: &Order,
+        order: &ParsedOrder,
         fits: &dyn Fn(&Device) -> bool,
-    ) -> Result<Found<'a>, Halt<'a>> {
+    ) -> Result<DeviceMatch<'a>, Understanding<'a>> {
         let (sentence, target) = (self.sentence, &order.target);
         let mut found = sentence.find(target, fits);
         if let Some(sensor) = found.devices.iter().find(|device| !device.kind.is_output()) {
             let is_an_order = order
                 .opener
                 .is_some_and(|opener| !matches!(opener, Want | Enough));
-            let kind = if sensor.kind == Kind::Sensor {
-                "a sensor"
-            } else {
-                "an input"
-            };
-            let text = format!("{} is {kind}: it can be read, not set.", sensor.title());
+
             return Err(if is_an_order {
-                Understanding::Cannot(text)
+                Understanding::Cannot(Impossible::ReadOnly(sensor))
             } else {
                 Understanding::Talk
             });
@@ -194,7 +194,7 @@ impl<'a> Request<'_, 'a> {
                     .devices
                     .iter()
                     .all(|device| sentence.vocabulary.nature(device) != Nature::Plain)
-                && target.terms.iter().all(|term| term.slip == Slip::None)
+                && target.terms.iter().all(|term| term.typo == Typo::None)
                 && found
                     .devices
                     .iter()
@@ -223,7 +223,7 @@ impl<'a> Request<'_, 'a> {
             .cloned()
             .collect();
         let found = sentence.find(
-            &Target {
+            &TargetWords {
                 terms: leading,
                 ..target.clone()
             },
@@ -233,7 +233,7 @@ impl<'a> Request<'_, 'a> {
             && found.trust != Trust::Doubtful
             && !sentence.has_stray_number()
         {
-            return Ok(Found {
+            return Ok(DeviceMatch {
                 trust: Trust::Doubtful,
                 ..found
             });
@@ -246,43 +246,9 @@ impl<'a> Request<'_, 'a> {
             return Err(Understanding::Talk);
         }
         let words: Vec<&str> = target.terms.iter().map(|term| term.text.as_str()).collect();
-        let outputs: Vec<&Device> = sentence.devices.outputs().collect();
-        let known = if outputs.is_empty() {
-            "The config declares no outputs.".into()
-        } else {
-            format!("I can switch {}.", list(&outputs, "and"))
-        };
-        Err(Understanding::Cannot(format!(
-            "I know no device called {}. {known}",
-            quoted(&words.join(" "))
-        )))
-    }
-}
-
-/// "Grow light or Door light".
-pub fn list(devices: &[&Device], joint: &str) -> String {
-    let is_shared = |device: &Device| {
-        devices
-            .iter()
-            .filter(|other| other.name == device.name)
-            .count()
-            > 1
-    };
-    let name = |device: &&Device| {
-        if is_shared(device) {
-            device.id.replace('_', " ")
-        } else {
-            device.name.clone()
-        }
-    };
-    let mut names: Vec<String> = devices.iter().take(MOST_LISTED).map(name).collect();
-    if devices.len() > MOST_LISTED {
-        names.push(format!("{} more", devices.len() - MOST_LISTED));
-    }
-    match names.split_last() {
-        Some((last, others)) if !others.is_empty() => {
-            format!("{} {joint} {last}", others.join(", "))
-        }
-        _ => names.concat(),
+        Err(Understanding::Cannot(Impossible::NoSuchDevice {
+            name: words.join(" "),
+            outputs: sentence.devices.outputs().collect(),
+        }))
     }
 }
