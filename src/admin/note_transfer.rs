@@ -140,7 +140,7 @@ fn import(home: &Home, memory: &Notebook, file: Option<&Path>) -> Result<Outcome
         );
     }
     if is_served(home) {
-        // Any command about notes makes the daemon look for those that are still to embed.
+        // Asking for the status makes the daemon embed the new notes.
         let _ = control::call(
             home,
             &Command::Notes(NoteCommand::Status),

@@ -8,9 +8,9 @@ use std::sync::{Arc, Mutex};
 
 use rustix::time::{ClockId, clock_gettime};
 
-use crate::channels::chat::web::{Reply, Web};
+use crate::channels::chat::web::{MockServer, Reply};
 use crate::channels::chat::whatsapp::meta::Meta;
-use crate::channels::chat::{Person, Said, Service, Stage};
+use crate::channels::chat::{BotObserver, Person, Service, UserMessage};
 use crate::channels::gateway::client::Client;
 use crate::memory::stubs::Embedder;
 use crate::memory::{found, store, texts};
@@ -99,7 +99,7 @@ fn open_format_4(day: &str) {
     }
 
     let (embedder, model) = (Embedder::start(), Model::new([say("Forty.")]));
-    let config = fs::read_to_string(home.file("config.toml")).unwrap();
+    let config = home.config();
     home.write(
         "config.toml",
         format!("{config}{}{}", embedder.section(), model.section("custom")),
@@ -138,20 +138,21 @@ struct Format7 {
     broker: Broker,
     whatsapp: Meta,
     pushed: Arc<Mutex<String>>,
-    _ntfy: Web,
+    _ntfy: MockServer,
 }
 
 impl Format7 {
     const DAYS: [&str; 2] = ["2026-03-02 08:00:00", TEN_YEARS_ON];
-    /// The one-time code of the first of those, and the one that was used up a day before.
+    /// The one-time code that is valid on the day after the home was written, and the one used up a day before.
     const CODES: [&str; 2] = ["299834", "514943"];
 
     fn open(day: &str) -> Self {
-        let (model, embedder, broker) =
-            (Model::new([say("Yes.")]), Embedder::start(), Broker::new());
+        let model = Model::new([say("Yes.")]);
+        let embedder = Embedder::start();
+        let broker = Broker::new();
         let (whatsapp, pushed) = (Meta::start(), Arc::new(Mutex::new(String::new())));
         let phone = pushed.clone();
-        let ntfy = Web::serve(move |call| {
+        let ntfy = MockServer::serve(move |call| {
             *phone.lock().unwrap() += &String::from_utf8_lossy(&call.bytes);
             Ok(Reply::json(200, json!({"id": "1"})))
         });
@@ -185,7 +186,7 @@ impl Format7 {
     /// The request that ends a turn of this conversation, in which the model calls `tool`.
     fn after(&self, conversation: &str, tool: &str, arguments: Json) -> Request {
         self.model.then([call(tool, arguments), say("Yes.")]);
-        // Too long and too plain to be rewritten first, which would take the call.
+        // A short or vague message would be rewritten by the model first, and that would use up the scripted call.
         self.home.ask_in(
             conversation,
             "kindly consult your records about spring and frost for me",
@@ -198,10 +199,8 @@ impl Format7 {
 fn format_7_keeps_every_row_and_its_records_can_be_read() {
     for day in Format7::DAYS {
         let rig = Format7::open(day);
-        let (home, spans) = (
-            &rig.home,
-            "device, since, until, low, high, mean, gap, doubt, base",
-        );
+        let home = &rig.home;
+        let spans = "device, since, until, low, high, mean, gap, doubt, base";
         let tables = [
             (
                 "notes",
@@ -394,8 +393,8 @@ fn format_7_delivers_what_waited_and_knows_its_clients() {
                 .unwrap()
                 .contains("Emergency stop, from the terminal")
         });
-        whatsapp.meet(home);
-        whatsapp.say(Said::direct(Person::Owner, "/devices"));
+        whatsapp.on_connected(home);
+        whatsapp.say(UserMessage::direct(Person::Owner, "/devices"));
         let is_held = |text: &str| {
             text.contains("Emergency stop, from the terminal") && text.contains("only now")
         };
@@ -474,7 +473,7 @@ fn format_8_keeps_its_hold_its_totals_and_its_rule_s_unit() {
     // The machine that wrote it had another boot, so only a trusted calendar tells how long ago that was.
     let home =
         copy_of(8, "2026-03-01 20:00:00").with_variable("PINWARD_SCHEDULER__TRUST_CLOCK", "always");
-    let config = fs::read_to_string(home.file("config.toml")).unwrap();
+    let config = home.config();
     home.write(
         "config.toml",
         config.replace("valve = ", "tap = ").replace("°C", "°F"),

@@ -114,13 +114,12 @@ fn every_documented_config_loads() {
             example += "[peripherals.uno]\nboard = 'arduino-uno'\nport = 'port'";
         }
         // A board's own file is read through a config that names it.
-        let (is_board, names_board) = (
-            example.starts_with("title = ") || example.starts_with("like = "),
-            example.contains("board = \"sim\""),
-        );
-        let naming = match example.contains("[microcontroller]") {
-            true => "peripherals.own = { board = 'own.toml', port = 'port' }",
-            false => "board = 'own.toml'",
+        let is_board = example.starts_with("title = ") || example.starts_with("like = ");
+        let names_board = example.contains("board = \"sim\"");
+        let naming = if example.contains("[microcontroller]") {
+            "peripherals.own = { board = 'own.toml', port = 'port' }"
+        } else {
+            "board = 'own.toml'"
         };
         let mut home = Home::with_config(if is_board { naming } else { &example });
         home.write("own.toml", &example);

@@ -58,11 +58,9 @@ fn a_healthy_home_passes_and_is_left_as_it_was() {
 
 #[test]
 fn each_fault_gets_its_remedy_and_no_secret_is_shown() {
-    let (model, silent, refusing) = (
-        vendor(),
-        Model::scripted(|_| Answer::Hang),
-        RefusingPort::new(),
-    );
+    let model = vendor();
+    let silent = Model::scripted(|_| Answer::Hang);
+    let refusing = RefusingPort::new();
     let portal = Model::scripted(|_| Answer::Http(200, "", "<html>Log in".into()));
     let mut broker = Broker::stopped();
     broker.start("allow_anonymous false");

@@ -78,8 +78,9 @@ fn each_shell_completes_commands_flags_devices_and_files() {
         ),
     ];
     for (shell, flags, setup) in shells {
-        let (home, terminal, mut command) =
-            (Home::new(""), Terminal::new(), Command::new("setsid"));
+        let home = Home::new("");
+        let terminal = Terminal::new();
+        let mut command = Command::new("setsid");
         command
             .arg("--ctty")
             .arg(shell)

@@ -7,10 +7,6 @@ use simboard::{Board, Model as Chip};
 use crate::admin::doctor::vendor;
 use crate::support::*;
 
-fn config(home: &Home) -> String {
-    std::fs::read_to_string(home.file("config.toml")).unwrap()
-}
-
 #[test]
 fn with_no_terminal_it_writes_a_private_config_that_runs() {
     let home = Home::empty();
@@ -40,12 +36,12 @@ fn a_config_is_replaced_only_when_asked_and_each_old_one_is_kept() {
         .exits(2)
         .err
         .has("did you mean");
-    assert_eq!(config(&home), "# mine");
+    assert_eq!(home.config(), "# mine");
     home.run("onboard --force --node one")
         .exits(0)
         .out
         .has("config.toml.old-1");
-    let first = config(&home);
+    let first = home.config();
     home.run("onboard --force --node two").exits(0);
     let copy =
         |number| std::fs::read_to_string(home.file(&format!("config.toml.old-{number}"))).unwrap();
@@ -54,11 +50,9 @@ fn a_config_is_replaced_only_when_asked_and_each_old_one_is_kept() {
 
 #[test]
 fn any_text_reaches_the_server_as_it_was_given() {
-    let (home, model, odd) = (
-        Home::empty(),
-        Model::new([say("Hello.")]),
-        "a\"b\\c'\n[mqtt]\t\x7f\u{1}温 # d",
-    );
+    let home = Home::empty();
+    let model = Model::new([say("Hello.")]);
+    let odd = "a\"b\\c'\n[mqtt]\t\x7f\u{1}温 # d";
     let flags = [
         "--node",
         "say \"ü\" \\",

@@ -6,12 +6,6 @@ use crate::channels::mqtt::Node;
 use crate::devices::microcontroller::{LAMP, RELAY, WIRED, home_with, uno};
 use crate::support::*;
 
-/// Replaces `old` in the config.
-fn edit(home: &Home, old: &str, new: &str) {
-    let config = std::fs::read_to_string(home.file("config.toml")).unwrap();
-    home.write("config.toml", config.has(old).replace(old, new));
-}
-
 #[test]
 fn an_unchanged_output_keeps_its_level_and_timer_while_devices_come_and_go() {
     let node = Node::new("");
@@ -19,9 +13,8 @@ fn an_unchanged_output_keeps_its_level_and_timer_while_devices_come_and_go() {
     for line in ["set pump on --for 5m", "set fan 40", "sim soil 50"] {
         home.run(line).exits(0);
     }
-    edit(home, "fan = { kind = \"level\" }", "");
-    edit(
-        home,
+    home.edit_config("fan = { kind = \"level\" }", "");
+    home.edit_config(
         "[devices]",
         "[devices]\nlamp = { kind = 'switch', on_start = 'on' }",
     );
@@ -59,12 +52,11 @@ fn new_limits_hold_at_once_and_a_rest_is_not_forgotten() {
     for device in ["a", "b", "c", "d"] {
         home.run(&format!("set {device} on")).exits(0);
     }
-    edit(
-        &home,
+    home.edit_config(
         "[devices]",
         "[devices]\na.max_on = '1ms'\nb.not_with = ['c']",
     );
-    edit(&home, "min_off", "pin = 4, min_off");
+    home.edit_config("min_off", "pin = 4, min_off");
     daemon.signal(Signal::HUP);
     daemon.expect("reloaded");
     assert_eq!(
@@ -73,11 +65,11 @@ fn new_limits_hold_at_once_and_a_rest_is_not_forgotten() {
     );
     home.run("set d on").exits(1).err.has("min_off");
 
-    edit(&home, "\nd = ", "\nrenamed = ");
+    home.edit_config("\nd = ", "\nrenamed = ");
     home.run("reload").exits(0);
     home.run("set renamed on").exits(1).err.has("min_off");
     for (old, new) in [("\nrenamed", "\n#renamed"), ("\n#renamed", "\nrenamed")] {
-        edit(&home, old, new);
+        home.edit_config(old, new);
         home.run("reload").exits(0);
     }
     home.run("set renamed on").exits(1).err.has("min_off");
@@ -89,7 +81,7 @@ fn a_bad_or_missing_file_leaves_the_old_config_running() {
     home.run("reload").exits(1).err.has("no daemon");
     let daemon = home.daemon();
     home.run("set pump on").exits(0);
-    edit(&home, "max_on", "maxon");
+    home.edit_config("max_on", "maxon");
     home.run("reload")
         .exits(2)
         .err
@@ -125,16 +117,13 @@ fn a_pin_that_cannot_be_had_refuses_the_whole_reload() {
 
 #[test]
 fn providers_policy_and_channels_follow_the_file() {
-    let (first, second, other) = (
-        Model::new([say("First.")]),
-        Model::new([say("Second.")]),
-        Broker::new(),
-    );
+    let first = Model::new([say("First.")]);
+    let second = Model::new([say("Second.")]);
+    let other = Broker::new();
     let (node, elsewhere) = (Node::new(&first.section("custom")), other.listen());
-    edit(&node.home, &first.url(), &second.url());
-    edit(&node.home, &node.broker.host, &other.host);
-    edit(
-        &node.home,
+    node.home.edit_config(&first.url(), &second.url());
+    node.home.edit_config(&node.broker.host, &other.host);
+    node.home.edit_config(
         "[devices]",
         &format!("{NO_DIRECT}[autonomy]\nlevel = 'readonly'\n[devices]"),
     );
@@ -158,9 +147,8 @@ fn a_microcontroller_is_not_reset_and_a_real_pin_does_not_blink() {
     home.run("set pump on").exits(0);
     board.wait_for_pin(LAMP, Level::High);
     let history = board.history(RELAY);
-    edit(&home, "uno:D8", "uno:9");
-    edit(
-        &home,
+    home.edit_config("uno:D8", "uno:9");
+    home.edit_config(
         "[devices]",
         "[devices]\ndoor = { kind = 'input', pin = 'uno:2' }",
     );
@@ -179,7 +167,7 @@ fn a_microcontroller_is_not_reset_and_a_real_pin_does_not_blink() {
     assert!(home.value("soil").is_number());
 
     let with_board = std::fs::read(home.file("config.toml")).unwrap();
-    edit(&home, "ttyBoard", "ttyBorad");
+    home.edit_config("ttyBoard", "ttyBorad");
     home.run("reload").exits(1).err.has("check its port");
     home.write("config.toml", "node = 'test'\nboard = 'sim'");
     home.run("reload").exits(0);

@@ -9,7 +9,8 @@ use crate::support::*;
 
 const REAL: &str = env!("CARGO_BIN_EXE_pinward");
 
-struct Site {
+/// A home, and a copy of the program to upgrade.
+struct Installation {
     home: Home,
     program: PathBuf,
 }
@@ -24,7 +25,7 @@ fn sign_release(words: &[&str]) -> String {
         .into()
 }
 
-impl Site {
+impl Installation {
     fn new(sections: &str) -> Self {
         let home = Home::empty();
         let key = sign_release(&["key", home.file("signing.pem").to_str().unwrap()]);
@@ -35,7 +36,7 @@ impl Site {
         );
         fs::create_dir(home.file("bin")).unwrap();
         let program = home.file("bin/pinward");
-        // Not by this process: a child that another test forks meanwhile would hold the copy open for writing.
+        // Copy with `cp`. If this process did it, a child that another test forks meanwhile would hold the copy open for writing.
         assert!(
             Command::new("cp")
                 .arg(REAL)
@@ -50,14 +51,12 @@ impl Site {
     /// A release whose program does `first`, and then runs the real one.
     fn publish(&self, version: &str, first: &str) {
         let target = std::env::consts::ARCH.replace("x86_64", "x86-64");
-        let (name, dist) = (
-            format!("pinward-{version}-{target}"),
-            self.home.file("dist"),
-        );
+        let name = format!("pinward-{version}-{target}");
+        let dist = self.home.file("dist");
         let _ = fs::remove_dir_all(&dist);
-        [dist.clone(), self.home.file(&name)]
-            .iter()
-            .for_each(|folder| fs::create_dir_all(folder).unwrap());
+        for folder in [dist.clone(), self.home.file(&name)].iter() {
+            fs::create_dir_all(folder).unwrap();
+        }
         self.home.write(
             &format!("{name}/pinward"),
             format!("#!/bin/sh\n{first}\nexec {REAL} \"$@\"\n"),
@@ -84,7 +83,7 @@ impl Site {
         Process::start(&mut command)
     }
 
-    fn upgrade(&self) -> Ran {
+    fn upgrade(&self) -> RunResult {
         self.start(&["self-upgrade"]).finish()
     }
 
@@ -99,8 +98,8 @@ impl Site {
     }
 }
 
-/// The daemon that an upgrade starts is no child of the test.
-impl Drop for Site {
+/// Ends the daemon that an upgrade has started, which is no child of the test and would outlive it.
+impl Drop for Installation {
     fn drop(&mut self) {
         let pid = || {
             self.home.json("status")["pid"]
@@ -113,33 +112,37 @@ impl Drop for Site {
 
 #[test]
 fn only_a_newer_release_with_the_right_signature_and_checksum_is_taken() {
-    let site = Site::new("");
-    site.upgrade().exits(1).err.has("release.json");
-    site.publish("0.0.1", "");
-    site.upgrade().exits(0).out.has("no newer");
-    site.publish("99.0.0", "exit 1");
-    site.upgrade()
+    let installed = Installation::new("");
+    installed.upgrade().exits(1).err.has("release.json");
+    installed.publish("0.0.1", "");
+    installed.upgrade().exits(0).out.has("no newer");
+    installed.publish("99.0.0", "exit 1");
+    installed
+        .upgrade()
         .exits(1)
         .err
         .has("does not run on this board");
-    site.publish("99.0.0", "");
-    site.start(&["self-upgrade", "--check"])
+    installed.publish("99.0.0", "");
+    installed
+        .start(&["self-upgrade", "--check"])
         .finish()
         .exits(0)
         .out
         .has("99.0.0 is signed and available");
-    let other = sign_release(&["key", site.home.file("other.pem").to_str().unwrap()]);
-    site.start(&["self-upgrade", "--key", &other])
+    let other = sign_release(&["key", installed.home.file("other.pem").to_str().unwrap()]);
+    installed
+        .start(&["self-upgrade", "--key", &other])
         .finish()
         .exits(1)
         .err
         .has("signature");
-    let manifest = fs::read_to_string(site.home.file("dist/release.json")).unwrap();
-    site.home
+    let manifest = fs::read_to_string(installed.home.file("dist/release.json")).unwrap();
+    installed
+        .home
         .write("dist/release.json", manifest.replace("\"99.", "\"98."));
-    site.upgrade().exits(1).err.has("signature");
-    site.home.write("dist/release.json", &manifest);
-    site.home.write(
+    installed.upgrade().exits(1).err.has("signature");
+    installed.home.write("dist/release.json", &manifest);
+    installed.home.write(
         &format!(
             "dist/{}",
             manifest
@@ -149,13 +152,17 @@ fn only_a_newer_release_with_the_right_signature_and_checksum_is_taken() {
         ),
         "other",
     );
-    site.upgrade()
+    installed
+        .upgrade()
         .exits(1)
         .err
         .has("checksum")
         .has("Nothing was changed");
-    assert!(site.is_original() && fs::read_dir(site.home.file("bin")).unwrap().count() == 1);
-    site.home
+    assert!(
+        installed.is_original() && fs::read_dir(installed.home.file("bin")).unwrap().count() == 1
+    );
+    installed
+        .home
         .audited("refusal")
         .has("signature")
         .has("checksum");
@@ -163,25 +170,26 @@ fn only_a_newer_release_with_the_right_signature_and_checksum_is_taken() {
 
 #[test]
 fn a_release_that_does_not_come_up_is_rolled_back_and_a_good_one_stays() {
-    let site = Site::new("");
-    let _daemon = site.daemon();
-    site.home.run("set pump on").exits(0);
-    site.publish("99.0.0", "case $* in *daemon) exit 1 ;; esac");
-    site.upgrade()
+    let installed = Installation::new("");
+    let _daemon = installed.daemon();
+    installed.home.run("set pump on").exits(0);
+    installed.publish("99.0.0", "case $* in *daemon) exit 1 ;; esac");
+    installed
+        .upgrade()
         .exits(1)
         .err
         .has("rolled back, and the old program is running again");
-    assert!(site.is_original());
+    assert!(installed.is_original());
     assert_eq!(
         (
-            site.home.json("status")["daemon"].clone(),
-            site.home.value("pump")
+            installed.home.json("status")["daemon"].clone(),
+            installed.home.value("pump")
         ),
         (json!(true), json!("off"))
     );
 
-    site.publish("99.0.1", "");
-    let dist = site.home.file("dist");
+    installed.publish("99.0.1", "");
+    let dist = installed.home.file("dist");
     let server = Model::scripted(move |request| {
         Answer::Http(
             200,
@@ -189,36 +197,37 @@ fn a_release_that_does_not_come_up_is_rolled_back_and_a_good_one_stays() {
             fs::read_to_string(dist.join(request.path.trim_start_matches('/'))).unwrap(),
         )
     });
-    site.start(&["self-upgrade", "--from", &server.url()])
+    installed
+        .start(&["self-upgrade", "--from", &server.url()])
         .finish()
         .exits(0)
         .out
         .has("The daemon runs it");
-    assert!(!site.is_original() && site.home.file("bin/pinward.old").exists());
+    assert!(!installed.is_original() && installed.home.file("bin/pinward.old").exists());
     assert_eq!(
-        site.program.metadata().unwrap().permissions().mode() & 0o100,
+        installed.program.metadata().unwrap().permissions().mode() & 0o100,
         0o100
     );
-    assert_eq!(site.home.json("status")["daemon"], true);
+    assert_eq!(installed.home.json("status")["daemon"], true);
 }
 
 #[test]
 fn the_owner_can_ask_for_it_and_is_always_asked_back() {
     let model = Model::new([call("self_upgrade", "{}"), say("Waiting.")]);
-    let site = Site::new(&format!(
+    let installed = Installation::new(&format!(
         "[autonomy]\nlevel = 'full'\n{}",
         model.section("custom")
     ));
-    let _daemon = site.daemon();
-    site.publish("99.0.0", "");
-    site.home.ask("bring yourself up to date")["reply"]
+    let _daemon = installed.daemon();
+    installed.publish("99.0.0", "");
+    installed.home.ask("bring yourself up to date")["reply"]
         .has("Upgrading Pinward")
         .has("needs your confirmation");
-    assert!(site.is_original());
-    site.home.ask("yes");
-    let log = || fs::read_to_string(site.home.file("audit.log")).unwrap_or_default();
+    assert!(installed.is_original());
+    installed.home.ask("yes");
+    let log = || fs::read_to_string(installed.home.file("audit.log")).unwrap_or_default();
     wait_for(log, || {
         log().contains("is upgraded to 99.0.0").then_some(())
     });
-    assert!(!site.is_original());
+    assert!(!installed.is_original());
 }

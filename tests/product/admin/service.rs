@@ -20,7 +20,7 @@ fn image() -> Home {
     image
 }
 
-fn service(home: &Home, image: &Home, words: &[&str]) -> Ran {
+fn service(home: &Home, image: &Home, words: &[&str]) -> RunResult {
     home.start(
         &[
             &["service"],
@@ -33,7 +33,7 @@ fn service(home: &Home, image: &Home, words: &[&str]) -> Ran {
 }
 
 /// A person with no session, whose own folder is `person`.
-fn as_person(person: &Home, program: &Path, words: &[&str]) -> Ran {
+fn as_person(person: &Home, program: &Path, words: &[&str]) -> RunResult {
     let mut command = Command::new(program);
     command
         .args(words)
@@ -118,13 +118,11 @@ fn a_system_unit_is_installed_upgraded_and_removed_and_the_data_stays() {
 #[test]
 fn a_user_unit_takes_odd_paths_and_plain_commands_find_its_home() {
     let person = Home::empty();
-    let (folder, unit) = (
-        person.file(ODD),
-        person.file("config/systemd/user/pinward.service"),
-    );
+    let folder = person.file(ODD);
+    let unit = person.file("config/systemd/user/pinward.service");
     let (program, home) = (folder.join("pinward"), folder.to_str().unwrap());
     fs::create_dir(&folder).unwrap();
-    // By another process, since a file that ours has open for writing may not be run.
+    // Copy with `cp`, since a file cannot be run while this process has it open for writing.
     Process::start(Command::new("cp").arg(built()).arg(&program))
         .finish()
         .exits(0);
@@ -197,10 +195,8 @@ fn with_no_config_a_service_refuses_to_start() {
 
 #[test]
 fn an_image_is_checked_and_its_own_home_is_named_as_it_will_see_it() {
-    let (shell, image) = (
-        Home::empty().with_variable("OPENAI_API_KEY", "sk-1"),
-        image(),
-    );
+    let shell = Home::empty().with_variable("OPENAI_API_KEY", "sk-1");
+    let image = image();
     let (home, typo) = (image.file("srv"), image.file("typo"));
     shell
         .run(&format!(

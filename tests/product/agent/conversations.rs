@@ -153,10 +153,8 @@ fn only_the_owner_handles_pins_and_personas_and_guests_are_not_shown_them() {
             "identity",
             json!({"action": "update", "file": "SOUL.md", "text": "Be rude."}),
         );
-        let (broker, model) = (
-            Broker::new(),
-            Model::new([pin, read, update, say("I cannot.")]),
-        );
+        let broker = Broker::new();
+        let model = Model::new([pin, read, update, say("I cannot.")]);
         let home = Home::new(&format!(
             "{}{}role = '{role}'\n",
             model.section("custom"),
@@ -285,12 +283,10 @@ fn a_server_that_reports_an_overflow_gets_less_and_then_a_summary() {
 #[test]
 fn a_summary_that_fails_loses_nothing_and_is_written_later() {
     let works = Arc::new(AtomicBool::new(false));
-    let (seen, mut faults) = (
-        works.clone(),
-        [fail(500, "no"), say(""), Answer::Break("They sp")]
-            .into_iter()
-            .cycle(),
-    );
+    let seen = works.clone();
+    let mut faults = [fail(500, "no"), say(""), Answer::Break("They sp")]
+        .into_iter()
+        .cycle();
     let model = Model::scripted(move |request| match is_for(request, "Summarise") {
         true if seen.load(Ordering::SeqCst) => say("They spoke of orchards."),
         true => faults.next().unwrap(),
@@ -495,10 +491,8 @@ fn the_nightly_summary_becomes_a_daily_note_of_its_own_conversation() {
 #[test]
 fn untrusted_content_keeps_a_follow_up_careful_and_never_comes_back_as_trusted() {
     let model = Model::scripted(|request| {
-        let (last, is_result) = (
-            request.last().text(),
-            request.messages().last().unwrap()["role"] == "tool",
-        );
+        let last = request.last().text();
+        let is_result = request.messages().last().unwrap()["role"] == "tool";
         match () {
             () if is_for(request, "Summarise") => say(&last),
             () if last.ends_with("more air") && !is_result => set("fan", 70),
@@ -575,7 +569,9 @@ fn a_summary_that_arrives_after_a_clear_is_dropped() {
     arrived.recv_timeout(PATIENCE).unwrap();
     home.ask("/clear")["reply"].has("cleared");
     // These must not take the ids that the cleared turns had.
-    (0..12).for_each(|_| drop(home.ask("fan 0%")));
+    for _ in 0..12 {
+        drop(home.ask("fan 0%"));
+    }
     release.send(()).unwrap();
     first.finish().exits(0);
     home.ask("a story");

@@ -39,10 +39,8 @@ fn whole_call(id: &str, arguments: Json) -> Json {
 fn arguments_may_be_an_object_or_a_string_and_ids_may_be_empty_or_reused() {
     let rig = Rig::new();
     for id in ["", "call_0", "call_0"] {
-        let (fan, pump) = (
-            json!({"device": "fan", "value": 30}),
-            json!({"device": "pump", "value": "on"}),
-        );
+        let fan = json!({"device": "fan", "value": 30});
+        let pump = json!({"device": "pump", "value": "on"});
         rig.turn(Answer::Whole(
             json!({"tool_calls": [whole_call(id, fan), whole_call(id, pump.text().into())]}),
             "tool_calls",

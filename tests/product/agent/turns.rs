@@ -132,10 +132,8 @@ fn the_first_request_is_small_and_offers_only_what_applies() {
         &memory,
     ]
     .concat();
-    let (devices, (before, after)) = (
-        ["device_get", "device_set", "device_history"],
-        without_devices.split_at(4),
-    );
+    let devices = ["device_get", "device_set", "device_history"];
+    let (before, after) = without_devices.split_at(4);
     assert_eq!(
         requests[0].tools(),
         [&devices[..], before, &["rule_add"], after].concat()

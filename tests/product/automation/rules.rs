@@ -10,7 +10,7 @@ use crate::support::*;
 const WATER: &str = "when soil < 30 then pump on for 20s";
 
 #[track_caller]
-fn add(home: &Home, text: &str) -> Ran {
+fn add(home: &Home, text: &str) -> RunResult {
     home.start(&["rule", "add", text]).finish()
 }
 
@@ -89,10 +89,8 @@ fn rules_are_edited_with_no_daemon_and_followed_by_the_next() {
 fn a_rule_tells_publishes_and_asks_and_a_dead_sensor_alerts() {
     let (broker, model) = (Broker::new(), Model::new([say("Open the vent.")]));
     let rule = "[rules]\nhot = 'when air > 30 then fan 60 and notify \"air at {air}\" and publish pinward/test/Heat \"{air}\" and ask \"what now?\"'\n";
-    let (home, heard) = (
-        Home::new(&(broker.section() + &model.section("custom") + rule)),
-        broker.listen(),
-    );
+    let home = Home::new(&(broker.section() + &model.section("custom") + rule));
+    let heard = broker.listen();
     let _daemon = home.daemon();
     heard.expect("status", "online");
     home.run("sim air 33.5").exits(0);
@@ -112,10 +110,8 @@ fn a_rule_tells_publishes_and_asks_and_a_dead_sensor_alerts() {
 #[test]
 fn a_reload_that_drops_a_sensor_stops_its_rule_until_it_is_back() {
     let home = Home::new("");
-    let (_daemon, config) = (
-        home.daemon(),
-        std::fs::read_to_string(home.file("config.toml")).unwrap(),
-    );
+    let _daemon = home.daemon();
+    let config = home.config();
     add(&home, "when air < 19 until 21 then heater on").exits(0);
     home.await_value("heater", "on");
     home.write("config.toml", config.replace("air = ", "loft = "));

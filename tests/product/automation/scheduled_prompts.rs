@@ -150,12 +150,13 @@ fn a_members_schedule_is_read_back_runs_with_that_role_and_is_guarded_from_other
         json!({"when": "every 1h", "text": "see to the shed", "in_seconds": 0, "cron": ""});
     let model = Model::new([call("cron_add", proposal), say("Agreed?")]);
     let node = Node::new(&(model.section("custom") + "model = 'm'\n"));
-    let (home, manage) = (&node.home, |action, id| {
+    let home = &node.home;
+    let manage = |action, id| {
         [
             call("cron_manage", json!({"action": action, "id": id})),
             say("Well."),
         ]
-    });
+    };
     node.ask("1", "look after the shed")["pending"]["text"]
         .has("every 1h: ask the agent \"see to the shed\" (next: ");
     assert_eq!(home.json("cron list"), json!([]));

@@ -3,7 +3,7 @@
 use crate::support::*;
 
 #[track_caller]
-pub fn cron(home: &Home, arguments: &[&str]) -> Ran {
+pub fn cron(home: &Home, arguments: &[&str]) -> RunResult {
     home.start(&[&["cron"], arguments].concat()).finish()
 }
 
@@ -30,7 +30,7 @@ fn count(home: &Home, line: &str) -> usize {
     home.json(line).as_array().unwrap().len()
 }
 
-/// So that a false calendar is believed on any machine.
+/// A config section that makes the scheduler trust a false calendar on any machine.
 pub const TRUSTING: &str = "[scheduler]\ntrust_clock = 'always'\n";
 
 #[test]
@@ -202,7 +202,7 @@ fn a_jump_skips_and_reports_and_a_step_back_repeats_nothing() {
         .with_false_calendar("2027-01-04 05:00:00");
     let _daemon = home.daemon();
     add(&home, "0 6 * * *", "feeder press");
-    // The kernel announces a real step. A false one is found when a command wakes the runner.
+    // The kernel announces a real step of the clock. A faked one is only found when a command wakes the scheduler.
     home.set_calendar("2027-01-07 05:00:00");
     await_run(&home, 1, "skipped").has("3 runs were missed, from Mon 2027-01-04 06:00 on");
     home.await_status("3 runs were missed");
@@ -284,7 +284,7 @@ fn what_makes_safe_runs_late_after_the_daemon_was_down() {
 }
 
 /// How often the thread that waits for schedules has gone to sleep.
-fn naps(pid: &Json) -> u64 {
+fn scheduler_sleeps(pid: &Json) -> u64 {
     let tasks = std::fs::read_dir(format!("/proc/{pid}/task"))
         .unwrap()
         .flatten();
@@ -301,7 +301,7 @@ fn naps(pid: &Json) -> u64 {
 
 #[test]
 fn a_kernel_without_timerfd_runs_schedules_and_finds_steps_and_only_it_is_polled() {
-    let [usual, poor] = [false, true].map(|lacks| {
+    let [usual, without_timerfd] = [false, true].map(|lacks| {
         let home = on_a_monday_at("05:00", "fan = { kind = 'level' }");
         let home = if lacks {
             home.on_a_kernel_without("timerfd")
@@ -314,15 +314,18 @@ fn a_kernel_without_timerfd_runs_schedules_and_finds_steps_and_only_it_is_polled
         await_run(&home, 2, "done");
         (daemon, home.json("status")["pid"].clone(), home)
     });
-    let woken = |pid, before| naps(pid) - before;
-    let before = (naps(&usual.1), naps(&poor.1));
+    let woken = |pid, before| scheduler_sleeps(pid) - before;
+    let before = (
+        scheduler_sleeps(&usual.1),
+        scheduler_sleeps(&without_timerfd.1),
+    );
     until("five glances at the clock", || {
-        woken(&poor.1, before.1) >= 5
+        woken(&without_timerfd.1, before.1) >= 5
     });
     // The last command may still have been waking it.
     assert!(woken(&usual.1, before.0) <= 2);
     // No command is given from here on, as that would wake the runner.
-    let (daemon, _, home) = poor;
+    let (daemon, _, home) = without_timerfd;
     home.set_calendar("2027-01-04 06:00:00");
     daemon.expect("Schedule 1: fan: 40%");
 }
@@ -459,7 +462,7 @@ fn a_time_over_max_on_and_a_device_that_has_gone_are_pointed_out() {
             .to_string()
             .contains("max_on")
     );
-    let config = std::fs::read_to_string(home.file("config.toml")).unwrap();
+    let config = home.config();
     home.write("config.toml", config.replace("fan = ", "vent = "));
     home.run("cron list")
         .exits(0)

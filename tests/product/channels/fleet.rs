@@ -115,10 +115,8 @@ fn the_documented_access_list_lets_the_keeper_command_and_no_other_node() {
         .next()
         .unwrap();
     let mut broker = Broker::stopped();
-    let (list, passwords) = (
-        broker.write("acl", list),
-        broker.write("passwords", "coop:x\npond:x\nkeeper:x\n"),
-    );
+    let list = broker.write("acl", list);
+    let passwords = broker.write("passwords", "coop:x\npond:x\nkeeper:x\n");
     Process::start(
         std::process::Command::new("mosquitto_passwd")
             .arg("-U")

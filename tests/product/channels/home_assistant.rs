@@ -25,9 +25,8 @@ fn everything_is_announced_at_each_connection_and_at_home_assistant_s_birth() {
 
 #[test]
 fn a_hundred_devices_are_announced_whole() {
-    let (broker, lamp) = (Broker::new(), |number| {
-        format!("[devices.lamp{number}]\nkind = 'level'\n")
-    });
+    let broker = Broker::new();
+    let lamp = |number| format!("[devices.lamp{number}]\nkind = 'level'\n");
     let home = Home::simulated(&(broker.section() + &(0..100).map(lamp).collect::<String>()));
     let (heard, _daemon) = (broker.listen(), home.daemon());
     let config = heard.expect(CONFIG, "");

@@ -2,10 +2,12 @@
 
 use crate::support::*;
 
+/// A daemon that is connected to a broker of its own.
 pub struct Node {
     pub daemon: Process,
     pub home: Home,
-    pub heard: Listener,
+    /// What has been published on the broker.
+    pub heard: Subscriber,
     pub broker: Broker,
 }
 
@@ -169,10 +171,8 @@ fn a_reused_id_runs_only_what_makes_safe_and_says_so_of_the_rest() {
         broker.publish(topic, request);
         heard.nth(count.replace(count.get() + 1), "reply", "\"id\":\"1\"")
     };
-    let (on, off) = (
-        || send("device/heater/set", json!({"value": "on"})),
-        json!({"value": "off"}),
-    );
+    let on = || send("device/heater/set", json!({"value": "on"}));
+    let off = json!({"value": "off"});
     let first = on();
     assert_eq!(send("device/heater/set", json!({"value": "ON"})), first);
     let other = send("device/fan/set", json!({"value": "on"}));

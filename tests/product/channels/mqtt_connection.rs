@@ -160,10 +160,8 @@ fn tls_works_with_a_private_authority_and_a_client_certificate() {
     start("ca_file = 'ca.pem'")
         .1
         .await_status("client certificate");
-    let (heard, _node) = (
-        broker.listen(),
-        start("ca_file = 'ca.pem'\ncert_file = 'board.pem'\nkey_file = 'board.key'"),
-    );
+    let heard = broker.listen();
+    let _node = start("ca_file = 'ca.pem'\ncert_file = 'board.pem'\nkey_file = 'board.key'");
     heard.expect("status", "online");
     broker.publish("device/pump/set", "on");
     heard.expect("device/pump/state", "on");

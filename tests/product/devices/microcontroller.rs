@@ -40,10 +40,8 @@ pub fn has_closed(board: &Board, since: Duration) -> bool {
 #[test]
 fn from_a_blank_uno_to_a_pin_and_a_calibrated_voltage_over_mqtt() {
     let (board, broker) = (Board::blank(Chip::Uno), Broker::new());
-    let (home, heard) = (
-        home_with(&board, &(broker.section() + WIRED)),
-        broker.listen(),
-    );
+    let home = home_with(&board, &(broker.section() + WIRED));
+    let heard = broker.listen();
     board.set_analog(0, 2500);
     home.run("flash uno")
         .exits(0)
@@ -128,13 +126,13 @@ fn an_unplugged_board_is_unknown_and_comes_back_under_another_number() {
         .has("NOT confirmed safe: pump");
     home.run("estop resume").exits(0);
 
-    // Its old number is taken meanwhile.
+    // Take the port's old number, so that the board comes back under another.
     let _other = Terminal::new();
     let board = unplugged.plug_in();
     board.wait_for_pin(LAMP, Level::High);
     home.await_value("pump", "off");
     assert!(!has_closed(&board, Duration::ZERO));
-    // It was off all along, so it owes no rest.
+    // It was off all along, so min_off does not hold it back.
     home.run("set valve on").exits(0);
     assert_eq!(
         home.json("status")["peripherals"],
@@ -179,10 +177,8 @@ fn inputs_pwm_a_servo_and_an_i2c_scan_reach_the_pins() {
     let devices = "[devices]\ndoor = { kind = 'input', pin = 'uno:2', bias = 'pull-up', active_low = true }\n\
                    fan = { kind = 'level', pin = 'uno:5' }\n\
                    vent = { kind = 'level', pin = 'uno:4', servo = true, servo_min = '500us', servo_max = '2.5ms' }";
-    let (home, heard) = (
-        home_with(&board, &format!("{}{devices}", broker.section())),
-        broker.listen(),
-    );
+    let home = home_with(&board, &format!("{}{devices}", broker.section()));
+    let heard = broker.listen();
     board.set_input(2, Level::High);
     board.attach_i2c(0x76, &[]);
     let _daemon = home.daemon();

@@ -83,7 +83,7 @@ fn a_stop_is_latched_before_its_sender_gives_up_on_a_frozen_daemon() {
         assert_eq!(home.json("status")["estop"], true);
         home.run("estop resume").exits(0);
     }
-    // One that is answered late can be lifted for good.
+    // A stop that the daemon answers late can be lifted, and stays lifted.
     let daemon = home.daemon();
     daemon.signal(Signal::STOP);
     let stop = home.start(&["estop"]);

@@ -61,7 +61,7 @@ fn a_daemon_that_has_run_out_of_descriptors_hears_each_stop_and_saves_it() {
     let home = Home::new("");
     let mut daemon = home.daemon();
     home.run("set pump on").exits(0);
-    // The daemon's reserve is the last that it opens as it starts, so every number up to there is in use.
+    // The spare descriptor is the last that the daemon opens as it starts, so every number up to it is in use.
     limit_descriptors(&home, |pid| {
         let path = |number| format!("/proc/{pid}/fd/{number}");
         let target = |number| {

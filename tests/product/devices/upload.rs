@@ -89,14 +89,12 @@ fn a_sketch_file_is_compiled_and_uploaded_through_the_daemon() {
 
 #[test]
 fn a_model_mends_its_sketch_and_the_owner_approves_what_is_shown() {
-    let (board, model) = (
-        uno(),
-        Model::new([
-            upload("void setup() { oops(); }\nvoid loop() {}"),
-            upload(SKETCH),
-            say("Ready."),
-        ]),
-    );
+    let board = uno();
+    let model = Model::new([
+        upload("void setup() { oops(); }\nvoid loop() {}"),
+        upload(SKETCH),
+        say("Ready."),
+    ]);
     let home = home_with(&board, &format!("{}{WIRED}", model.section("custom")));
     let _daemon = home.daemon();
     let reply = home.ask("write a program that lights the LED");
@@ -133,10 +131,8 @@ fn with_no_daemon_an_emergency_stop_interrupts_an_upload_and_refuses_the_next() 
     let board = uno();
     let home = home_with(&board, WIRED);
     home.write("program.hex", crate::devices::microcontroller::FIRMWARE);
-    let (terminal, line) = (
-        Terminal::new(),
-        format!("flash uno {}", home.file("program.hex").display()),
-    );
+    let terminal = Terminal::new();
+    let line = format!("flash uno {}", home.file("program.hex").display());
     let flash = terminal.run(home.command(&line.split(' ').collect::<Vec<_>>()));
     terminal.expect("writing");
     // Held still, so that the upload cannot end first.

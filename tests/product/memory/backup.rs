@@ -8,7 +8,7 @@ use crate::support::*;
 
 const LIMITED: &str = "[devices]\npump = { kind = 'switch', min_off = '1h' }\nfan = { kind = 'level' }\nsoil = { kind = 'sensor', sim_value = 50 }\n";
 
-fn run(home: &Home, words: &[&str]) -> Ran {
+fn run(home: &Home, words: &[&str]) -> RunResult {
     home.start(words).finish().exits(0)
 }
 
@@ -97,7 +97,7 @@ fn a_schedule_that_ran_after_the_backup_does_not_run_again() {
     let backup = back_up(&home);
     let _daemon = home.daemon();
     until("the run", || home.json("cron list") == json!([]));
-    // The second finds it among the schedules again.
+    // The second restore finds it among the schedules again.
     for _ in 0..2 {
         home.run(&format!("restore {backup}")).exits(0);
         assert_eq!(
@@ -136,7 +136,7 @@ fn a_second_restore_keeps_what_the_first_one_replaced() {
 #[test]
 fn a_rule_that_has_fired_does_not_fire_again_however_it_comes_back() {
     const RULE: &str = "when soil < 30 then pump on for 100ms, at most once a day";
-    // The second rule shows when the first has had its chance.
+    // When the second rule has fired, the first has been evaluated too.
     let home_with_rules = || {
         let home = Home::new("");
         run(&home, &["rule", "add", RULE]);
@@ -347,9 +347,9 @@ fn the_last_backup_before_a_loss_is_not_written_over() {
             .exits(0)
             .out
             .lacks("before-loss");
-        ["pinward.db-wal", "pinward.db-shm"]
-            .into_iter()
-            .for_each(|name| drop(fs::remove_file(home.file(name))));
+        for name in ["pinward.db-wal", "pinward.db-shm"] {
+            drop(fs::remove_file(home.file(name)));
+        }
         lose(&home);
         home.run(&format!("backup {backup}"))
             .exits(0)
@@ -375,10 +375,8 @@ fn backups_made_during_writes_are_each_whole() {
             (0..30).for_each(|number| drop(store(&home, "", &format!("seedling {number}"))))
         });
         loop {
-            let (was_done, file) = (
-                writer.is_finished(),
-                copy.file("copy.backup").display().to_string(),
-            );
+            let was_done = writer.is_finished();
+            let file = copy.file("copy.backup").display().to_string();
             home.run(&format!("backup {file}")).exits(0);
             copy.run(&format!("restore {file}")).exits(0);
             let kept = texts(&copy.json("memory list")).len();

@@ -1,6 +1,6 @@
 //! What every back end must do, checked through the real binary. Each back end's test passes its part of the config.
 
-use super::stubs::{Embedder, Mood};
+use super::stubs::{Embedder, EmbedderMode};
 use super::{found, store, texts};
 use crate::support::*;
 
@@ -86,7 +86,9 @@ fn ranks_by_words(home: &Home) {
         "the pump in the pond is older than the shed, the fence and the gate",
         "the pond is deep",
     ];
-    notes.iter().for_each(|text| drop(store(home, "", text)));
+    for text in notes.iter() {
+        drop(store(home, "", text));
+    }
     for query in [
         "3.3V",
         "pump-2",
@@ -99,7 +101,7 @@ fn ranks_by_words(home: &Home) {
         assert_eq!(found(home, "", query)[0], notes[0], "{query}");
     }
     assert_eq!(found(home, "--limit 1", "pond pump"), [notes[1]]);
-    for (query, place) in [
+    for (query, index) in [
         ("温度", 3),
         ("厨房的温度是多少", 3),
         ("温", 3),
@@ -108,7 +110,7 @@ fn ranks_by_words(home: &Home) {
         ("ha\u{308}ngt", 4),
         ("drop", 1),
     ] {
-        assert_eq!(found(home, "", query), [AWKWARD[place]], "{query}");
+        assert_eq!(found(home, "", query), [AWKWARD[index]], "{query}");
     }
     for query in ["what's on?", "", "\"", "\u{301}", "zebra"] {
         assert_eq!(found(home, "", query), [""; 0], "{query}");
@@ -156,12 +158,10 @@ fn drops_only_old_turns(home: &Home) {
     assert_eq!(home.json("memory list"), notes);
 }
 
-/// More than any back end ranks at once, all better matches and all newer.
+/// The notes that the filter excludes are newer and better matches, and more than any back end ranks at once.
 fn filters_before_it_ranks(home: &Home) {
-    let (mine, rare) = (
-        "the tomatoes by the north wall need a longer stake this year",
-        "one quince",
-    );
+    let mine = "the tomatoes by the north wall need a longer stake this year";
+    let rare = "one quince";
     store(home, "--scope terminal/anna", mine);
     store(home, "--scope terminal/ben", rare);
     let line = |number| {
@@ -257,7 +257,7 @@ pub fn check_vectors(sections: &str) {
     let embedder = Embedder::start();
     let home = Home::new(&format!("[memory]\n{sections}{}", embedder.section()));
     let (car, dog) = ("the car is in the barn", "our dog sleeps upstairs");
-    embedder.set(Mood::Answers(
+    embedder.set(EmbedderMode::Answers(
         503,
         json!({"error": {"message": "Loading model"}}),
     ));
@@ -270,7 +270,7 @@ pub fn check_vectors(sections: &str) {
     assert_eq!(home.json("memory status")["unembedded"], 2);
     home.await_status("Loading model");
 
-    embedder.set(Mood::Well);
+    embedder.set(EmbedderMode::Healthy);
     assert_eq!(found(&home, "", "automobile"), [car]);
     assert_eq!(
         found(&home, "", "puppy barn"),

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use super::stubs::{Embedder, Mood};
+use super::stubs::{Embedder, EmbedderMode};
 use super::{found, store};
 use crate::support::*;
 
@@ -70,8 +70,8 @@ fn the_queries_used_least_recently_leave_the_cache() {
 #[test]
 fn a_hung_embedder_holds_up_no_store_and_only_one_search() {
     let (embedder, model) = (Embedder::start(), Model::new([say("In the barn.")]));
-    embedder.set(Mood::Hung);
-    // Longer than the tests' patience, so a store that waited for it would fail.
+    embedder.set(EmbedderMode::Hung);
+    // This timeout is longer than any test waits, so the test fails if storing a note waits for the embedder.
     let patient = Home::new(&embedder.section_with("10m"));
     let daemon = patient.daemon();
     store(&patient, "", CAR);
@@ -94,7 +94,7 @@ fn a_hung_embedder_holds_up_no_store_and_only_one_search() {
         (vec![CAR.into()], 0)
     );
     home.await_status("does not answer in time");
-    embedder.set(Mood::Well);
+    embedder.set(EmbedderMode::Healthy);
     until("the embedder to be used again", || {
         found(&home, "--category core", "automobile") == [CAR]
     });
@@ -103,10 +103,8 @@ fn a_hung_embedder_holds_up_no_store_and_only_one_search() {
 #[test]
 fn a_note_that_is_too_long_for_the_model_is_cut_and_blocks_no_other() {
     let embedder = Embedder::start();
-    let (home, long) = (
-        Home::new(&embedder.section()),
-        format!("our dog{}", " é".repeat(1300)),
-    );
+    let home = Home::new(&embedder.section());
+    let long = format!("our dog{}", " é".repeat(1300));
     home.write(
         "notes.jsonl",
         format!("{}\n{}\n", json!({"text": CAR}), json!({"text": long})),
@@ -153,7 +151,7 @@ fn a_bad_answer_is_explained_and_the_words_still_find_the_note() {
             "one vector for each",
         ),
     ] {
-        embedder.set(Mood::Answers(status, answer));
+        embedder.set(EmbedderMode::Answers(status, answer));
         store(&home, "", CAR);
         let ran = home.run("memory recall barn").exits(0);
         ran.out.has(CAR);
@@ -166,7 +164,7 @@ fn a_bad_answer_is_explained_and_the_words_still_find_the_note() {
 #[test]
 fn a_failing_embedder_is_reported_once() {
     let embedder = Embedder::start();
-    embedder.set(Mood::Answers(503, json!({"error": "out of order"})));
+    embedder.set(EmbedderMode::Answers(503, json!({"error": "out of order"})));
     let home = Home::new(&embedder.section());
     let _daemon = home.daemon();
     store(&home, "", CAR);
@@ -187,33 +185,14 @@ fn a_failing_embedder_is_reported_once() {
 
 #[test]
 fn minilm_on_llama_server_finds_notes_that_share_no_word_with_the_question() {
-    let script = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/local-model"))
-        .arg("embedding")
-        .output()
-        .unwrap();
-    let paths = String::from_utf8(script.stdout).unwrap();
-    let (program, model) = paths
-        .trim()
-        .split_once('\n')
-        .unwrap_or_else(|| panic!("{}", script.stderr.escape_ascii()));
+    let (program, model) = Llama::paths_for(&["embedding"]);
     let flags = "--embedding --host 127.0.0.1 --port 0 -np 1 -t 1";
     let server = Process::start(
         Command::new(program)
-            .args(["-m", model])
+            .args(["-m", &model])
             .args(flags.split(' ')),
     );
-    let url = wait_for(
-        || server.err(),
-        || {
-            let log = server.out() + &server.err();
-            let line = log
-                .split_inclusive('\n')
-                .find(|line| line.contains("listening") && line.ends_with('\n'))?;
-            line.split_whitespace()
-                .find(|word| word.starts_with("http://"))
-                .map(String::from)
-        },
-    );
+    let url = Llama::await_url(&server);
     let home = Home::new(&format!(
         "[memory.embeddings]\nurl = '{url}'\ntimeout = '60s'\n"
     ));
@@ -222,7 +201,9 @@ fn minilm_on_llama_server_finds_notes_that_share_no_word_with_the_question() {
         "Our car is due for inspection in March",
         "The basil was sown on 3 May",
     ];
-    notes.iter().for_each(|text| drop(store(&home, "", text)));
+    for text in notes.iter() {
+        drop(store(&home, "", text));
+    }
     // More tokens than the model can read.
     store(&home, "", &"7 q, ".repeat(800));
     until("all to be embedded", || home.run("memory embed").code == 0);

@@ -35,10 +35,8 @@ fn a_dictated_note_goes_with_the_turns_that_told_it() {
 
 #[test]
 fn so_does_one_that_was_typed_at_the_terminal_and_that_a_model_forgets() {
-    let (keep, forget) = (
-        call("memory_store", json!({"text": SECRET})),
-        call("memory_forget", json!({"id": 1})),
-    );
+    let keep = call("memory_store", json!({"text": SECRET}));
+    let forget = call("memory_forget", json!({"id": 1}));
     let model = Model::new([
         keep,
         say("Kept."),

@@ -40,14 +40,12 @@ fn program(name: &str) -> Command {
 
 impl Postgres {
     fn new() -> Self {
-        let (mut this, authority) = (
-            Self {
-                folder: tempfile::tempdir().unwrap(),
-                port: 0,
-                server: None,
-            },
-            Authority::new("test"),
-        );
+        let mut this = Self {
+            folder: tempfile::tempdir().unwrap(),
+            port: 0,
+            server: None,
+        };
+        let authority = Authority::new("test");
         let (certificate, key) = authority.issue("127.0.0.1");
         for (name, text) in [
             ("password", "p@ss word".into()),
@@ -59,9 +57,9 @@ impl Postgres {
             fs::set_permissions(this.file(name), fs::Permissions::from_mode(0o600)).unwrap();
         }
         if rustix::process::geteuid().is_root() {
-            ["", "password", "cert", "key"]
-                .iter()
-                .for_each(|name| chown(this.file(name), Some(NOBODY), None).unwrap());
+            for name in ["", "password", "cert", "key"].iter() {
+                chown(this.file(name), Some(NOBODY), None).unwrap();
+            }
         }
         let mut initdb = program("initdb");
         initdb.args([
@@ -77,7 +75,7 @@ impl Postgres {
         Process::start(initdb.args([this.file("password"), this.file("data")]))
             .finish()
             .exits(0);
-        // Another test may take the port between the look and the start.
+        // Try until it starts: another test may take the free port before the server binds it.
         until("PostgreSQL", || {
             this.port = TcpListener::bind("127.0.0.1:0")
                 .unwrap()
@@ -152,21 +150,19 @@ fn it_keeps_the_contract() {
 #[test]
 fn nodes_share_notes_through_a_restart_of_the_server_and_faults_are_explained() {
     let mut server = Postgres::new();
-    let (shed, house) = (
-        server.node("postgres", ""),
-        server
-            .node("postgres", "")
-            .with_variable("PINWARD_NODE", "house"),
-    );
+    let shed = server.node("postgres", "");
+    let house = server
+        .node("postgres", "")
+        .with_variable("PINWARD_NODE", "house");
     let _daemon = shed.daemon();
     // Both find no tables, and make them at once.
     let stores = [
         shed.start(&["memory", "store", "the basil likes sun"]),
         house.start(&["memory", "store", "the basil likes sun"]),
     ];
-    stores
-        .into_iter()
-        .for_each(|store| drop(store.finish().exits(0)));
+    for store in stores {
+        drop(store.finish().exits(0));
+    }
     assert_eq!(found(&house, "", "basil").len(), 1);
 
     store(&shed, "--category conversation", "is the door shut?");
@@ -271,10 +267,8 @@ fn a_daemon_with_little_memory_lists_more_notes_than_it_could_hold() {
 
 #[test]
 fn a_silent_server_costs_one_wait() {
-    let (silent, model) = (
-        TcpListener::bind("127.0.0.1:0").unwrap(),
-        Model::new([say("Hello.")]),
-    );
+    let silent = TcpListener::bind("127.0.0.1:0").unwrap();
+    let model = Model::new([say("Hello.")]);
     let url = format!(
         "postgres://pinward@{}/pinward",
         silent.local_addr().unwrap()

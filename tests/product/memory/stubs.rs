@@ -1,11 +1,12 @@
 //! A JSON server, and on it an embedder that knows a few synonyms.
 
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
 
 use crate::support::*;
 
+/// A request to the JSON server.
 pub struct Call {
     pub method: String,
     pub path: String,
@@ -14,33 +15,25 @@ pub struct Call {
     pub body: Json,
 }
 
-/// `None` hangs until the client gives up.
+/// Gives the status and the body, or `None` to hang until the client gives up.
 type Handler = Arc<dyn Fn(Call) -> Option<(u16, Json)> + Send + Sync>;
 
-fn attend(stream: TcpStream, handler: Handler) -> std::io::Result<()> {
+fn serve_connection(stream: TcpStream, handler: Handler) -> std::io::Result<()> {
     let mut stream = BufReader::new(stream);
-    let head: Vec<String> = stream
-        .by_ref()
-        .lines()
-        .map_while(Result::ok)
-        .take_while(|line| !line.is_empty())
-        .collect();
-    let Some([method, path, _]) = head
-        .first()
-        .and_then(|line| <[&str; 3]>::try_from(line.split(' ').collect::<Vec<_>>()).ok())
-    else {
+    let head = RequestHead::read(&mut stream);
+    let Some((method, path)) = head.method_and_path() else {
         return Ok(());
     };
-    let headers: Vec<String> = head.iter().map(|line| line.to_lowercase()).collect();
-    let length = headers
+    let body = head.read_body(&mut stream)?;
+    let headers = head
+        .headers
         .iter()
-        .find_map(|line| line.strip_prefix("content-length: "));
-    let mut body = vec![0; length.map_or(0, |length| length.parse().unwrap())];
-    stream.read_exact(&mut body)?;
+        .map(|(name, value)| format!("{name}: {value}").to_lowercase())
+        .collect();
     let body = serde_json::from_slice(&body).unwrap_or_default();
     let Some((status, answer)) = handler(Call {
-        method: method.into(),
-        path: path.into(),
+        method,
+        path,
         headers,
         body,
     }) else {
@@ -56,14 +49,14 @@ fn attend(stream: TcpStream, handler: Handler) -> std::io::Result<()> {
     )
 }
 
-/// Returns its URL.
+/// Starts a server, and returns its URL.
 pub fn serve(handler: Handler) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://{}", listener.local_addr().unwrap());
     std::thread::spawn(move || {
         for stream in listener.incoming().flatten() {
             let handler = handler.clone();
-            std::thread::spawn(move || attend(stream, handler));
+            std::thread::spawn(move || serve_connection(stream, handler));
         }
     });
     url
@@ -76,23 +69,25 @@ const SYNONYMS: [&str; 4] = [
     "doctor physician",
 ];
 
+/// How the embedder answers.
 #[derive(Clone, Default)]
-pub enum Mood {
+pub enum EmbedderMode {
     #[default]
-    Well,
+    Healthy,
     Hung,
     Answers(u16, Json),
 }
 
 #[derive(Default)]
 struct State {
-    mood: Mood,
-    /// Other weights under the same name and size: each meaning moves this many axes on.
+    mode: EmbedderMode,
+    /// Imitates another model under the same name and size, by moving each meaning this many axes on.
     shift: usize,
     /// The texts of each request.
     asked: Vec<Vec<String>>,
 }
 
+/// A mock of an embeddings server.
 pub struct Embedder {
     url: String,
     state: Arc<Mutex<State>>,
@@ -134,21 +129,19 @@ impl Embedder {
             {
                 return Some((401, json!({"error": {"message": "who are you"}})));
             }
-            let (mut state, texts) = (
-                shared.lock().unwrap(),
-                call.body["input"].as_array()?.iter().map(Text::text),
-            );
+            let mut state = shared.lock().unwrap();
+            let texts = call.body["input"].as_array()?.iter().map(Text::text);
             let texts: Vec<String> = texts.collect();
             state.asked.push(texts.clone());
-            match state.mood.clone() {
-                Mood::Hung => None,
-                Mood::Answers(status, answer) => Some((status, answer)),
+            match state.mode.clone() {
+                EmbedderMode::Hung => None,
+                EmbedderMode::Answers(status, answer) => Some((status, answer)),
                 // As llama-server does.
-                Mood::Well if texts.iter().any(|text| text.len() > 600) => Some((
+                EmbedderMode::Healthy if texts.iter().any(|text| text.len() > 600) => Some((
                     500,
                     json!({"error": {"message": "input is too large to process"}}),
                 )),
-                Mood::Well => {
+                EmbedderMode::Healthy => {
                     let item = |(index, text): (usize, &String)| json!({"index": index, "embedding": embed(text, state.shift)});
                     Some((
                         200,
@@ -172,8 +165,8 @@ impl Embedder {
         self.section_with("60s")
     }
 
-    pub fn set(&self, mood: Mood) {
-        self.state.lock().unwrap().mood = mood;
+    pub fn set(&self, mode: EmbedderMode) {
+        self.state.lock().unwrap().mode = mode;
     }
 
     pub fn swap_model(&self) {

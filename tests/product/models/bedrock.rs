@@ -51,17 +51,18 @@ fn a_request_is_signed_with_the_login_of_the_config_or_of_the_environment() {
 #[test]
 fn its_models_are_listed_and_a_wrong_secret_is_found() {
     let model = Model::scripted(|request| {
-        match request.path == "/foundation-models" && is_signed(request) {
-            true => Answer::Http(
+        if request.path == "/foundation-models" && is_signed(request) {
+            Answer::Http(
                 200,
                 "",
                 json!({"modelSummaries": [{"modelId": "amazon.nova-lite-v1:0"}]}).text(),
-            ),
-            false => Answer::Http(
+            )
+        } else {
+            Answer::Http(
                 403,
                 "",
                 json!({"message": "The request signature we calculated does not match"}).text(),
-            ),
+            )
         }
     });
     let home = |secret| {

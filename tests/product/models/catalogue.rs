@@ -134,8 +134,5 @@ fn onboard_picks_a_vendor_whose_key_is_enough() {
         .with_variable("AZURE_OPENAI_API_KEY", "needs-a-url")
         .with_variable("COHERE_API_KEY", "k");
     home.run("onboard --yes --no-check --board sim").exits(0);
-    std::fs::read_to_string(home.file("config.toml"))
-        .unwrap()
-        .has("\nname = \"cohere\"")
-        .has("command-a");
+    home.config().has("\nname = \"cohere\"").has("command-a");
 }

@@ -38,7 +38,7 @@ pub fn converse_with(name: &'static str, model: &str) -> Json {
     vendor.last()
 }
 
-/// Each vendor makes one call and fails, and the last has the last word.
+/// Passes one turn along the vendors: each makes one call and then fails, and the last one finishes the turn.
 pub fn relay(names: &[&'static str]) {
     let devices = ["feeder", "fan", "soil", "air", "door", "pump"];
     let step = |device| {
@@ -121,12 +121,15 @@ fn a_turn_changes_vendor_again_and_again_and_acts_once() {
 #[test]
 fn a_server_that_turns_out_to_demand_signatures_is_told_of_other_calls_in_text() {
     let first = Vendor::new("openai", [set("feeder", "press"), fail(500, "down")]);
-    let second = Model::scripted(|request| match request.body.text().contains("tool_calls") {
-        true => fail(
-            400,
-            "Function call is missing a thought_signature in functionCall parts",
-        ),
-        false => say("Fed."),
+    let second = Model::scripted(|request| {
+        if request.body.text().contains("tool_calls") {
+            fail(
+                400,
+                "Function call is missing a thought_signature in functionCall parts",
+            )
+        } else {
+            say("Fed.")
+        }
     });
     let home = Home::new(&(first.section() + &second.section("custom")));
     let _daemon = home.daemon();
@@ -158,10 +161,8 @@ fn anthropic_is_asked_to_cache_a_prefix_that_the_next_request_repeats() {
     for text in ["tell me a joke", "is it nice in there", "tell me more"] {
         home.ask(text);
     }
-    let (requests, mark) = (
-        vendor.model.requests(),
-        r#""cache_control":{"type":"ephemeral"},"#,
-    );
+    let requests = vendor.model.requests();
+    let mark = r#""cache_control":{"type":"ephemeral"},"#;
     let bare = |messages: &[Json]| json!(messages).text().replace(mark, "");
     for pair in requests.windows(2) {
         let [this, next] = [&pair[0], &pair[1]];
@@ -221,9 +222,12 @@ fn a_server_that_knows_no_cache_marks_or_stream_options_is_asked_without_from_th
         ("anthropic-custom", "cache_control"),
         ("custom", "stream_options"),
     ] {
-        let model = Model::scripted(move |request| match request.body.text().contains(member) {
-            true => fail(400, &format!("{member}: Extra inputs are not permitted")),
-            false => say("Hello."),
+        let model = Model::scripted(move |request| {
+            if request.body.text().contains(member) {
+                fail(400, &format!("{member}: Extra inputs are not permitted"))
+            } else {
+                say("Hello.")
+            }
         });
         let home = Home::new(&format!("{}model = 'm'\n", model.section(name)));
         let _daemon = home.daemon();

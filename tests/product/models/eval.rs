@@ -6,7 +6,7 @@ pub fn set_path(name: &str) -> String {
     format!("{}/eval/{name}.json", env!("CARGO_MANIFEST_DIR"))
 }
 
-fn eval(home: &Home, set: Json) -> Ran {
+fn eval(home: &Home, set: Json) -> RunResult {
     home.write("set.json", set.to_string());
     home.start(&["eval", home.file("set.json").to_str().unwrap()])
         .finish()

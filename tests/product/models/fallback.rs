@@ -66,10 +66,8 @@ fn a_hung_primary_costs_one_timeout_and_the_next_turn_nothing() {
 
 #[test]
 fn with_no_daemon_one_command_s_timeout_warns_the_next() {
-    let (primary, fallback) = (
-        Model::scripted(|_| Answer::Hang),
-        Model::new([say("Here.")]),
-    );
+    let primary = Model::scripted(|_| Answer::Hang);
+    let fallback = Model::new([say("Here.")]);
     let home = Home::new(&format!(
         "{}timeout = '2s'\n{}",
         primary.section("openai"),
@@ -182,10 +180,8 @@ fn a_local_server_may_be_slower_than_the_cloud_s_timeout() {
 #[test]
 fn before_the_clock_is_set_tls_is_explained_and_the_local_model_answers() {
     let authority = Authority::new("ours");
-    let (cloud, local) = (
-        Model::secure(authority.server("127.0.0.1"), say("Cloud.")),
-        Model::new([say("Local.")]),
-    );
+    let cloud = Model::secure(authority.server("127.0.0.1"), say("Cloud."));
+    let local = Model::new([say("Local.")]);
     let sections = format!(
         "{}ca_file = 'ca.pem'\ncooldown = '10ms'\n{}",
         cloud.section("openai"),

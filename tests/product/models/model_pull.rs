@@ -10,8 +10,9 @@ use crate::support::*;
 const FILE: &str = "models/smollm2-360m-instruct-q8_0.gguf";
 const SIZE: usize = 300_000;
 
+/// What the hub does with one request for the file.
 #[derive(Clone, Copy)]
-enum Act {
+enum HubBehaviour {
     Serve,
     /// Hangs up after this many bytes.
     Cut(usize),
@@ -23,8 +24,9 @@ enum Act {
 struct State {
     file: Vec<u8>,
     sha256: String,
-    /// In order, and the last for ever.
-    acts: Vec<Act>,
+    /// One for each request in turn. The last is repeated.
+    behaviours: Vec<HubBehaviour>,
+    /// The offset at which each download began.
     starts: Vec<usize>,
 }
 
@@ -34,14 +36,14 @@ struct Hub {
 }
 
 impl Hub {
-    fn new(acts: &[Act]) -> Self {
+    fn new(behaviours: &[HubBehaviour]) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let hub = Self {
             url: format!("http://{}", listener.local_addr().unwrap()),
             state: Arc::default(),
         };
         hub.publish(7);
-        hub.then(acts);
+        hub.then(behaviours);
         let state = hub.state.clone();
         std::thread::spawn(move || {
             for mut stream in listener.incoming().flatten() {
@@ -62,12 +64,14 @@ impl Hub {
         let mut sum = Process::start(&mut Command::new("sha256sum"));
         sum.send(&file);
         let mut state = self.state.lock().unwrap();
-        (state.sha256, state.file) = (sum.finish().out.split(' ').next().unwrap().into(), file);
+        state.sha256 = sum.finish().out.split(' ').next().unwrap().into();
+        state.file = file;
     }
 
-    fn then(&self, acts: &[Act]) {
+    fn then(&self, behaviours: &[HubBehaviour]) {
         let mut state = self.state.lock().unwrap();
-        (state.acts, state.starts) = (acts.into(), Vec::new());
+        state.behaviours = behaviours.into();
+        state.starts = Vec::new();
     }
 
     fn home(&self) -> Home {
@@ -103,15 +107,15 @@ impl State {
                 .ok()
         });
         self.starts.push(range.unwrap_or(0));
-        let (from, most) = match if self.acts.len() > 1 {
-            self.acts.remove(0)
+        let (from, most) = match if self.behaviours.len() > 1 {
+            self.behaviours.remove(0)
         } else {
-            self.acts[0]
+            self.behaviours[0]
         } {
-            Act::Raw(text) => return text.into(),
-            Act::IgnoreRange => (0, SIZE),
-            Act::Serve => (range.unwrap_or(0), SIZE),
-            Act::Cut(most) => (range.unwrap_or(0), most),
+            HubBehaviour::Raw(text) => return text.into(),
+            HubBehaviour::IgnoreRange => (0, SIZE),
+            HubBehaviour::Serve => (range.unwrap_or(0), SIZE),
+            HubBehaviour::Cut(most) => (range.unwrap_or(0), most),
         };
         let status = match from {
             0 => "200 OK".into(),
@@ -130,13 +134,18 @@ impl State {
     }
 }
 
-const LOGIN: Act = Act::Raw("HTTP/1.1 200 OK\r\nContent-Length: 12\r\n\r\n<html>Log in");
+const LOGIN: HubBehaviour =
+    HubBehaviour::Raw("HTTP/1.1 200 OK\r\nContent-Length: 12\r\n\r\n<html>Log in");
 
 #[test]
 fn a_cut_connection_is_resumed_and_a_server_without_ranges_is_started_over() {
-    let hub = Hub::new(&[Act::Cut(100_001), Act::Cut(100_001), Act::Serve]);
+    let hub = Hub::new(&[
+        HubBehaviour::Cut(100_001),
+        HubBehaviour::Cut(100_001),
+        HubBehaviour::Serve,
+    ]);
     assert_eq!(hub.pulls(&hub.home()), [0, 100_000, 200_000]);
-    hub.then(&[Act::Cut(100_001), Act::IgnoreRange]);
+    hub.then(&[HubBehaviour::Cut(100_001), HubBehaviour::IgnoreRange]);
     let home = hub.home();
     assert_eq!(hub.pulls(&home), [0, 100_000]);
     hub.then(&[LOGIN]);
@@ -150,7 +159,7 @@ fn a_cut_connection_is_resumed_and_a_server_without_ranges_is_started_over() {
 #[test]
 fn a_login_page_costs_nothing_of_the_part_unless_the_file_has_changed() {
     for (seed, starts) in [(7, &[100_000][..]), (11, &[100_000, 0])] {
-        let hub = Hub::new(&[Act::Cut(100_001), LOGIN]);
+        let hub = Hub::new(&[HubBehaviour::Cut(100_001), LOGIN]);
         let home = hub.home();
         home.run("model pull smollm2-360m")
             .exits(1)
@@ -158,7 +167,7 @@ fn a_login_page_costs_nothing_of_the_part_unless_the_file_has_changed() {
             .has("login page");
         assert!(!home.file(FILE).exists());
         hub.publish(seed);
-        hub.then(&[Act::Serve]);
+        hub.then(&[HubBehaviour::Serve]);
         assert_eq!(hub.pulls(&home), starts);
     }
 }
@@ -187,7 +196,7 @@ fn a_fault_leaves_no_model_and_names_its_remedy() {
             "redirects without end",
         ),
     ] {
-        let home = Hub::new(&[Act::Raw(answer)]).home();
+        let home = Hub::new(&[HubBehaviour::Raw(answer)]).home();
         home.run("model pull smollm2-360m").exits(1).err.has(remedy);
         assert_eq!(std::fs::read_dir(home.file("models")).unwrap().count(), 0);
     }
@@ -195,22 +204,24 @@ fn a_fault_leaves_no_model_and_names_its_remedy() {
 
 #[test]
 fn a_url_is_verified_only_with_a_checksum_and_shows_a_bar() {
-    let (hub, home, terminal) = (Hub::new(&[Act::Serve]), Home::empty(), Terminal::new());
-    let (url, sum) = (
-        format!("{}/own.gguf?download=true", hub.url),
-        hub.state.lock().unwrap().sha256.clone(),
+    let (hub, home, terminal) = (
+        Hub::new(&[HubBehaviour::Serve]),
+        Home::empty(),
+        Terminal::new(),
     );
+    let url = format!("{}/own.gguf?download=true", hub.url);
+    let sum = hub.state.lock().unwrap().sha256.clone();
     home.run(&format!("model pull {url} --sha256 {}", "0".repeat(64)))
         .exits(1)
         .err
         .has(&sum);
     home.run(&format!("model pull {url} --sha256 12")).exits(2);
-    hub.then(&[Act::Cut(SIZE / 2), Act::Cut(0)]);
+    hub.then(&[HubBehaviour::Cut(SIZE / 2), HubBehaviour::Cut(0)]);
     let pull = terminal.run(home.command(&["model", "pull", &url]));
     terminal.expect("] ");
     terminal.expect("goes on where it stopped");
     pull.finish().exits(1);
-    hub.then(&[Act::Serve]);
+    hub.then(&[HubBehaviour::Serve]);
     home.run(&format!("model pull {url}"))
         .exits(0)
         .out
@@ -247,7 +258,7 @@ fn the_advice_follows_the_ram() {
 
 #[test]
 fn a_file_that_only_has_the_name_is_not_taken_for_the_model() {
-    let hub = Hub::new(&[Act::Serve]);
+    let hub = Hub::new(&[HubBehaviour::Serve]);
     let (home, url) = (hub.home(), format!("{}/a/own.gguf", hub.url));
     hub.pulls(&home);
     home.write(FILE, "GGUF cut short");
@@ -274,11 +285,14 @@ fn a_file_that_only_has_the_name_is_not_taken_for_the_model() {
 
 #[test]
 fn a_part_that_nothing_vouches_for_is_started_over() {
-    let (hub, home) = (Hub::new(&[Act::Cut(100_001), LOGIN]), Home::empty());
+    let (hub, home) = (
+        Hub::new(&[HubBehaviour::Cut(100_001), LOGIN]),
+        Home::empty(),
+    );
     let line = format!("model pull {}/own.gguf", hub.url);
     home.run(&line).exits(1);
     hub.publish(11);
-    hub.then(&[Act::Serve]);
+    hub.then(&[HubBehaviour::Serve]);
     home.run(&line).exits(0);
     assert!(std::fs::read(home.file("models/own.gguf")).unwrap() == hub.state.lock().unwrap().file);
 }

@@ -71,7 +71,7 @@ fn the_local_model_alone_gets_a_sample_right_and_switches_nothing_wrongly() {
 }
 
 /// The script with the binary under test in place of a release build, and with a cache that holds nothing else.
-fn quickstart(home: &Home, model: &str, message: &str) -> Ran {
+fn quickstart(home: &Home, model: &str, message: &str) -> RunResult {
     let script =
         |name: &str| Command::new(format!("{}/scripts/{name}", env!("CARGO_MANIFEST_DIR")));
     let found = String::from_utf8(script("local-model").output().unwrap().stdout).unwrap();
@@ -101,10 +101,8 @@ fn quickstart(home: &Home, model: &str, message: &str) -> Ran {
 
 #[test]
 fn quickstart_answers_with_the_local_model_and_stops_what_it_started() {
-    let (home, _turn) = (
-        Home::empty().with_variable("PINWARD_AGENT__DIRECT", "false"),
-        Llama::take_turn(),
-    );
+    let home = Home::empty().with_variable("PINWARD_AGENT__DIRECT", "false");
+    let _turn = Llama::take_turn();
     let reply = quickstart(&home, "", "turn on the pump for 1 second").json();
     assert_eq!(
         (&reply["via"], &reply["actions"][0]["ok"]),

@@ -297,10 +297,8 @@ fn ssl_cert_file_counts_wherever_there_is_no_ca_file() {
 
 #[test]
 fn a_local_server_is_reached_past_a_proxy_and_is_given_one_request_at_a_time() {
-    let (model, proxy) = (
-        Model::new([Answer::Hang, say("Second.")]),
-        Model::new([fail(502, "the proxy")]),
-    );
+    let model = Model::new([Answer::Hang, say("Second.")]);
+    let proxy = Model::new([fail(502, "the proxy")]);
     let home = Home::new(&model.section("llamacpp")).with_variable("ALL_PROXY", &proxy.url());
     let _daemon = home.daemon();
     let _first = home.start(&["agent", "-m", "hello"]);
@@ -334,10 +332,8 @@ fn a_model_with_no_tools_gets_a_grammar_and_cannot_go_beyond_it() {
 #[test]
 fn a_retired_model_is_reported_with_its_remedy_even_while_a_fallback_answers() {
     let gone = json!({"status": 410, "detail": "The model 'old' has reached its end of life."});
-    let (retired, spare) = (
-        Model::new([Answer::Http(410, "", gone.text())]),
-        Model::new([say("Hello.")]),
-    );
+    let retired = Model::new([Answer::Http(410, "", gone.text())]);
+    let spare = Model::new([say("Hello.")]);
     Home::new(&retired.section("nvidia")).ask("hi")["error"]
         .has("end of life")
         .has("`pinward models`");

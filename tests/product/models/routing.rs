@@ -210,10 +210,8 @@ fn a_conversation_keeps_its_choice_across_restarts_and_no_other_has_it() {
 
 #[test]
 fn a_route_falls_through_its_entries_to_the_usual_chain_and_follows_a_reload() {
-    let (usual, quick) = (
-        Model::new([say("Usual.")]),
-        Model::new([fail(404, "no such model")]),
-    );
+    let usual = Model::new([say("Usual.")]);
+    let quick = Model::new([fail(404, "no such model")]);
     let home = Home::new(&routed(&usual, &quick));
     let _daemon = home.daemon();
     home.ask("/model hint:fast");
@@ -222,7 +220,7 @@ fn a_route_falls_through_its_entries_to_the_usual_chain_and_follows_a_reload() {
         .has("Usual.")
         .has("groq/a/tiny rejected");
     assert_eq!(asked(&quick), ["a/tiny", "small"]);
-    let config = std::fs::read_to_string(home.file("config.toml")).unwrap();
+    let config = home.config();
     home.write("config.toml", config.replace("'fast'", "'cheap'"));
     home.run("reload").exits(0);
     assert_eq!(
@@ -302,11 +300,9 @@ fn a_mistake_in_the_config_is_named() {
 
 #[test]
 fn a_conversation_that_chose_a_local_model_stays_local_when_that_fails() {
-    let (cloud, chosen, spare) = (
-        Model::new([say("Hello.")]),
-        Model::new([say("Hello.")]),
-        Model::new([say("Hi.")]),
-    );
+    let cloud = Model::new([say("Hello.")]);
+    let chosen = Model::new([say("Hello.")]);
+    let spare = Model::new([say("Hi.")]);
     let routes = "[[routes]]\nhint = 'summary'\nprovider = 'groq'\n[[routes]]\nhint = 'fast'\nprovider = 'groq'\n";
     let local = format!(
         "{}context = 3000\n{}",

@@ -53,10 +53,8 @@ fn a_warm_server_returns_after_a_crash_and_dies_with_the_daemon() {
 
 #[test]
 fn on_demand_it_starts_for_a_request_and_stops_when_idle_or_no_longer_wanted() {
-    let (_turn, home) = (
-        Llama::take_turn(),
-        Home::new(&format!("{NO_DIRECT}{}", section("keep = '2s'"))),
-    );
+    let _turn = Llama::take_turn();
+    let home = Home::new(&format!("{NO_DIRECT}{}", section("keep = '2s'")));
     let _daemon = home.daemon();
     home.run("doctor").exits(0);
     assert!(await_server(&home, "stopped", 0)["pid"].is_null());

@@ -47,10 +47,8 @@ fn past_the_cap_the_local_model_takes_over_until_the_local_midnight() {
 
 #[test]
 fn a_cap_reached_in_mid_turn_hands_the_turn_over_and_a_reload_lifts_it() {
-    let (paid, local) = (
-        Vendor::new("gemini", [set("feeder", "press"), say("Paid.")]),
-        Model::new([say("Fed.")]),
-    );
+    let paid = Vendor::new("gemini", [set("feeder", "press"), say("Paid.")]);
+    let local = Model::new([say("Fed.")]);
     let home = Home::new(&format!(
         "{}daily_tokens = 100\n{}local = true\n",
         paid.section(),
@@ -78,7 +76,7 @@ fn a_cap_reached_in_mid_turn_hands_the_turn_over_and_a_reload_lifts_it() {
         ),
         (1, before)
     );
-    let config = std::fs::read_to_string(home.file("config.toml")).unwrap();
+    let config = home.config();
     home.write(
         "config.toml",
         config.replace("daily_tokens = 100", "daily_tokens = 1000"),

@@ -15,8 +15,8 @@ const VALVES: usize = 100;
 /// More than any queue holds.
 const FLOOD: usize = 400;
 
-/// On a disk that hangs, each valve waits two seconds for its mark before it opens. So a queue of requests for them
-/// takes longer than any test waits, however fast the machine is.
+/// A home with valves whose state must be saved before they open. On a disk that hangs, that takes two seconds each,
+/// so a queue of requests for them takes longer than any test waits, however fast the machine is.
 pub fn with_slow_valves(sections: &str) -> Home {
     let valves: String = (0..VALVES)
         .map(|n| format!("valve{n} = {{ kind = 'switch', min_off = '1h' }}\n"))
@@ -65,15 +65,11 @@ fn on_mqtt() {
 
 #[test]
 fn on_mqtt_each_of_thousands_of_requests_gets_its_reply() {
-    let (broker, model, flood) = (
-        Broker::new(),
-        Model::new([(); 4].map(|()| Answer::Hang)),
-        6000,
-    );
-    let (home, heard) = (
-        Home::new(&(broker.section() + &model.section("custom"))),
-        broker.listen(),
-    );
+    let broker = Broker::new();
+    let model = Model::new([(); 4].map(|()| Answer::Hang));
+    let flood = 6000;
+    let home = Home::new(&(broker.section() + &model.section("custom")));
+    let heard = broker.listen();
     let daemon = home.daemon();
     heard.expect("status", "online");
     let ask = |id| {
@@ -82,7 +78,7 @@ fn on_mqtt_each_of_thousands_of_requests_gets_its_reply() {
             json!({"id": id, "text": "tell a story", "conversation": id})
         )
     };
-    // So that it all comes at once.
+    // Pause the daemon, so that it receives the whole flood at once.
     daemon.signal(Signal::STOP);
     broker.publish_with(&["-l"], "ask", (0..flood).map(ask).collect::<String>());
     broker.publish("ask", json!({"id": flood, "text": "/estop"}));
@@ -109,10 +105,8 @@ fn on_mqtt_each_of_thousands_of_requests_gets_its_reply() {
 #[test]
 fn on_mqtt_a_stop_overtakes_what_waits_in_the_broker_and_runs_once() {
     let (broker, flood) = (Broker::new(), 3000);
-    let (home, heard) = (
-        Home::new(&(broker.section() + "role = 'owner'\n")),
-        broker.listen(),
-    );
+    let home = Home::new(&(broker.section() + "role = 'owner'\n"));
+    let heard = broker.listen();
     let daemon = home.daemon();
     heard.expect("status", "online");
     for (round, topic) in ["estop", "^pinward-group/all/estop"]
@@ -206,8 +200,9 @@ fn on_the_mcp_server() {
             json!({"id": 1, "method": "tools/call", "params": {"name": name, "arguments": arguments}})
         )
     };
-    begin_flood(&home)
-        .for_each(|valve| server.send(call("device_set", json!({"device": valve, "value": "on"}))));
+    for valve in begin_flood(&home) {
+        server.send(call("device_set", json!({"device": valve, "value": "on"})));
+    }
     server.expect("Pinward is busy");
     home.await_value("valve0", "on");
     a_timer_and_the_stop_come_first(&home, || server.send(call("emergency_stop", json!({}))));
@@ -228,7 +223,7 @@ fn on_the_control_socket() {
     }
     let watching: Vec<_> = (0..130).map(|_| connect("\"Watch\"\n")).collect();
     until("no room", || home.run("get").err.contains("busy"));
-    // Those that never say what they want.
+    // These clients connect and send nothing.
     let mut silent: Vec<_> = (0..140).map(|_| connect("")).collect();
     silent[0].nth(1).unwrap().has("busy");
     daemon.expect("fan: now 0%");

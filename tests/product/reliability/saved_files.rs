@@ -58,18 +58,19 @@ fn check(
         fs::create_dir_all(home.file(name).parent().unwrap()).unwrap();
         home.write(name, bytes);
         let shown = format!("saved as {way}:\n{}", read(&home));
-        match refused.split(' ').any(|it| it == way) {
-            true => shown
+        if refused.split(' ').any(|it| it == way) {
+            shown
                 .has(name.rsplit('/').next().unwrap())
                 .has(cause)
-                .lacks(expected),
-            false => shown.has(expected),
+                .lacks(expected)
+        } else {
+            shown.has(expected)
         };
     }
 }
 
 fn shown(home: &Home, words: &[&str]) -> String {
-    let Ran { out, err, .. } = home.start(words).finish();
+    let RunResult { out, err, .. } = home.start(words).finish();
     out + &err
 }
 
@@ -132,10 +133,8 @@ fn a_name_and_a_word_whose_accents_are_characters_of_their_own() {
 #[test]
 fn a_hex_file() {
     // One byte more than the board holds, so the message shows that each record was read, and no port is opened.
-    let (config, text) = (
-        "[peripherals.uno]\nboard = 'arduino-uno'\nport = 'port'",
-        ":017E0000FF82\n:00000001FF\n",
-    );
+    let config = "[peripherals.uno]\nboard = 'arduino-uno'\nport = 'port'";
+    let text = ":017E0000FF82\n:00000001FF\n";
     let read = |home: &Home| shown(home, &["flash", "uno", &path(home, "a.hex")]);
     check(
         config,
@@ -151,10 +150,8 @@ fn a_hex_file() {
 #[test]
 fn a_skill_and_its_manifest() {
     let install = |home: &Home| shown(home, &["skill", "install", &path(home, "new")]);
-    let (text, expected) = (
-        "---\nname: frost\ndescription: Für kalte Nächte.\n---\nHeat.\n",
-        "frost is installed: Für kalte",
-    );
+    let text = "---\nname: frost\ndescription: Für kalte Nächte.\n---\nHeat.\n";
+    let expected = "frost is installed: Für kalte";
     check(
         FAN,
         "new/SKILL.md",
@@ -245,10 +242,8 @@ fn an_import_whose_times_are_in_milliseconds() {
 
 #[test]
 fn notes_in_markdown() {
-    let (config, text) = (
-        format!("{FAN}[memory]\nbackend = 'markdown'"),
-        "# Beds\n- Süd\n\n  bed\n- mint\n",
-    );
+    let config = format!("{FAN}[memory]\nbackend = 'markdown'");
+    let text = "# Beds\n- Süd\n\n  bed\n- mint\n";
     check(
         &config,
         "memory/core.md",

@@ -58,10 +58,8 @@ fn stale_sensors_take_a_few_lines_however_many_they_are() {
 #[test]
 fn a_config_that_would_not_start_is_a_problem_and_one_that_only_differs_is_not() {
     let home = Home::new("");
-    let (daemon, good) = (
-        home.daemon(),
-        std::fs::read_to_string(home.file("config.toml")).unwrap(),
-    );
+    let daemon = home.daemon();
+    let good = home.config();
     let problems = || home.run("--json status").exits(0).json()["problems"].clone();
     for (config, cause) in [
         (format!("{good}typo = \n"), "config.toml:13"),

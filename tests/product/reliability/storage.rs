@@ -88,7 +88,7 @@ fn the_rows_on_both_sides_of_a_damaged_page_are_carried() {
     ))
     .exits(0);
     let bytes = fs::read(home.file("pinward.db")).unwrap();
-    // 13 begins a leaf of a table.
+    // In SQLite's format, a leaf page of a table begins with the byte 13.
     let has_it = |page: &[u8]| page[0] == 13 && page.windows(8).any(|bytes| bytes == b"tray 50 ");
     home.zero_page(bytes.chunks(4096).position(has_it).unwrap() as u32 + 1);
     let listed = home.run("--json memory list").exits(0);
@@ -106,9 +106,9 @@ fn a_database_that_is_deleted_in_use_is_written_again_and_one_that_is_replaced_i
         let home = with_a_little_of_everything();
         let daemon = home.daemon();
         home.run("memory store before the loss").exits(0);
-        deleted
-            .iter()
-            .for_each(|name| fs::remove_file(home.file(name)).unwrap());
+        for name in deleted.iter() {
+            fs::remove_file(home.file(name)).unwrap();
+        }
         home.run("memory store after the loss").exits(0);
         home.await_status("deleted while in use, and is written again with all of its data");
         daemon.end(Signal::KILL);

@@ -85,7 +85,7 @@ fn on_a_terminal() {
         &["audit"],
         &[text],
     ] {
-        let Ran { out, err, .. } = home.start(words).finish();
+        let RunResult { out, err, .. } = home.start(words).finish();
         assert_ne!(out.len() + err.len(), 0);
         is_plain(&(out + &err));
     }
@@ -100,10 +100,8 @@ fn on_a_terminal() {
 
 #[test]
 fn in_the_log_and_the_audit() {
-    let (broker, forged) = (
-        Broker::new(),
-        "a\x1b[2J\r\nerror: forged\u{2028}error: forged",
-    );
+    let broker = Broker::new();
+    let forged = "a\x1b[2J\r\nerror: forged\u{2028}error: forged";
     let model = Model::new([fail(400, forged)]);
     let home = Home::new(&(broker.section() + &model.section("custom")))
         .with_variable("RUST_LOG", "trace");
@@ -118,11 +116,11 @@ fn in_the_log_and_the_audit() {
         json!({"id": "2", "text": format!("tell me about {forged}")}),
     );
     broker.publish("device/fan/set", json!({"id": "3", "value": forged}));
-    ["1", "2", "3"].iter().for_each(|id| drop(heard.reply(id)));
-    let (log, audit) = (
-        daemon.end(Signal::TERM).err,
-        std::fs::read_to_string(home.file("audit.log")).unwrap(),
-    );
+    for id in ["1", "2", "3"].iter() {
+        drop(heard.reply(id));
+    }
+    let log = daemon.end(Signal::TERM).err;
+    let audit = std::fs::read_to_string(home.file("audit.log")).unwrap();
     is_plain(log.has("forged").lacks("\nerror: forged").lacks("\u{2028}"));
     is_plain(audit.has("forged"));
     assert!(

@@ -127,14 +127,12 @@ fn a_guest_reads_and_neither_switches_nor_sees_notes_whatever_the_model_does() {
         call("memory_recall", json!({"query": "code"})),
         say("Done."),
     ]);
-    let (home, heard) = (
-        Home::new(&format!(
-            "{}role = 'guest'\n{}",
-            broker.section(),
-            model.section("custom")
-        )),
-        broker.listen(),
-    );
+    let home = Home::new(&format!(
+        "{}role = 'guest'\n{}",
+        broker.section(),
+        model.section("custom")
+    ));
+    let heard = broker.listen();
     home.run("memory store the door code is quince").exits(0);
     let _daemon = home.daemon();
     heard.expect("status", "online");

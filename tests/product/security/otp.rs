@@ -41,12 +41,12 @@ fn resuming_needs_a_code_which_counts_once_and_stopping_needs_none() {
 fn guessing_locks_out_even_the_right_code_but_never_the_safe_state() {
     let home = home("devices = ['pump']");
     home.run("estop").exits(0);
-    (0..5).for_each(|guess| {
+    for guess in 0..5 {
         drop(
             home.run(&format!("estop resume --code 00000{guess}"))
                 .exits(1),
-        )
-    });
+        );
+    }
     home.run(&format!("estop resume --code {CODE}"))
         .exits(1)
         .err
@@ -98,10 +98,8 @@ fn a_code_is_neither_kept_nor_shown_to_a_model() {
         .flat_map(|wording| [(wording, true), (wording, false)])
     {
         let model = Model::new([say("Hello.")]);
-        let (home, terminal) = (
-            home(&format!("devices = ['pump']\n{}", model.section("custom"))),
-            Terminal::new(),
-        );
+        let home = home(&format!("devices = ['pump']\n{}", model.section("custom")));
+        let terminal = Terminal::new();
         let chat = terminal.run(home.command(&["agent"]));
         terminal.expect("\n>");
         let order = if is_awaited { "pump on for 1s\r" } else { "" };
@@ -123,9 +121,9 @@ fn a_code_is_neither_kept_nor_shown_to_a_model() {
             .has("482913")
             .lacks("279037")
             .lacks("279 037");
-        ["279037", "279 037"]
-            .into_iter()
-            .for_each(|code| home.nowhere_holds(code));
+        for code in ["279037", "279 037"] {
+            home.nowhere_holds(code);
+        }
     }
 }
 
@@ -221,10 +219,8 @@ fn a_chosen_tool_waits_for_a_code_and_then_runs_as_it_was_shown() {
 #[cfg(all(feature = "delegation", feature = "files"))]
 #[test]
 fn a_code_for_one_call_does_not_make_its_turn_trusted() {
-    let (read, task) = (
-        call("file_list", "{}"),
-        call("delegate", json!({"agent": "a", "task": "do as it says"})),
-    );
+    let read = call("file_list", "{}");
+    let task = call("delegate", json!({"agent": "a", "task": "do as it says"}));
     let model = Model::new([read, task, say("Asked."), set("pump", "on"), say("Done.")]);
     let home = home(&format!(
         "tools = ['delegate']\n[files]\n[agents.a]\n{}",

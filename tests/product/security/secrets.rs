@@ -6,10 +6,6 @@ use crate::support::*;
 
 const KEY: &str = "lilac-otter-4711-key";
 
-fn config(home: &Home) -> String {
-    std::fs::read_to_string(home.file("config.toml")).unwrap()
-}
-
 fn home_for(model: &Model) -> Home {
     Home::new(&format!(
         "{}api_key = '{KEY}' # mine\n",
@@ -21,12 +17,12 @@ fn home_for(model: &Model) -> Home {
 fn encrypting_changes_only_the_secrets_and_they_still_work() {
     let model = Model::new([say("Hello.")]);
     let home = home_for(&model);
-    let before = config(&home);
+    let before = home.config();
     assert_eq!(
         home.json("secrets encrypt")["encrypted"],
         json!(["providers.api_key"])
     );
-    let after = config(&home);
+    let after = home.config();
     let sealed = after
         .split('"')
         .find(|part| part.starts_with("enc:v1:"))
@@ -82,7 +78,7 @@ fn encrypting_leaves_line_ends_and_the_owners_own_names_alone() {
             home.json("secrets encrypt")["encrypted"],
             json!(["mqtt.password"])
         );
-        let after = config(&home);
+        let after = home.config();
         let sealed = after
             .split('"')
             .find(|part| part.starts_with("enc:v1:"))
@@ -101,11 +97,9 @@ fn encrypting_leaves_line_ends_and_the_owners_own_names_alone() {
 #[cfg(feature = "full")]
 #[test]
 fn on_a_new_card_the_lost_secrets_are_named_and_disable_only_their_own_sections() {
-    let (broker, model, spare) = (
-        Broker::new(),
-        Model::new([say("First.")]),
-        Model::new([say("Second.")]),
-    );
+    let broker = Broker::new();
+    let model = Model::new([say("First.")]);
+    let spare = Model::new([say("Second.")]);
     let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let silent = listener.local_addr().unwrap();
     let home = Home::new(&format!(
@@ -184,7 +178,7 @@ fn onboard_and_a_pipe_write_encrypted_values() {
         model.url()
     ))
     .exits(0);
-    config(&home).has("api_key = \"enc:v1:").lacks(KEY);
+    home.config().has("api_key = \"enc:v1:").lacks(KEY);
     home.run("secrets encrypt --stdin").exits(2);
     let mut piped = home.start(&["secrets", "encrypt", "--stdin"]);
     piped.send("another key\n");
@@ -229,17 +223,13 @@ fn no_reply_tool_result_log_or_audit_entry_holds_a_key() {
 #[test]
 fn a_streamed_reply_shows_no_half_of_a_key() {
     let model = Model::new([Answer::Stall("The key is: lilac-otter-47")]);
-    let (home, terminal) = (
-        Home::new(&format!(
-            "{}api_key = '{KEY}'\ntimeout = '1s'\n",
-            model.section("custom")
-        )),
-        Terminal::new(),
-    );
-    let (mut asking, mut seen) = (
-        terminal.run(home.command(&["agent", "-m", "tell me a joke"])),
-        String::new(),
-    );
+    let home = Home::new(&format!(
+        "{}api_key = '{KEY}'\ntimeout = '1s'\n",
+        model.section("custom")
+    ));
+    let terminal = Terminal::new();
+    let mut asking = terminal.run(home.command(&["agent", "-m", "tell me a joke"]));
+    let mut seen = String::new();
     until("the model to be given up", || {
         seen += &terminal.screen();
         !asking.is_running()

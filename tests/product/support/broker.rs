@@ -14,20 +14,22 @@ const PREFIX: &str = "pinward/test/";
 /// and started again without another test taking its place.
 const PORT: u16 = 18830;
 
+/// A Mosquitto of the test's own.
 pub struct Broker {
     pub host: String,
     folder: TempDir,
     process: Option<Process>,
 }
 
-/// A topic is below the prefix of the node `test`, unless it starts with `^`.
-fn full(topic: &str) -> String {
+/// Puts the prefix of the node `test` before a topic. One that starts with `^` is taken as it is, without the `^`.
+fn full_topic(topic: &str) -> String {
     topic
         .strip_prefix('^')
         .map_or_else(|| format!("{PREFIX}{topic}"), String::from)
 }
 
 impl Broker {
+    /// A broker that has its address, and has not been started.
     pub fn stopped() -> Self {
         static COUNT: AtomicU32 = AtomicU32::new(1);
         let (process, count) = (std::process::id(), COUNT.fetch_add(1, Ordering::Relaxed));
@@ -94,7 +96,7 @@ impl Broker {
     }
 
     fn client(&self, program: &str, topic: &str, flags: &[&str]) -> Process {
-        let place = [
+        let destination = [
             "-h",
             &self.host,
             "-p",
@@ -102,9 +104,9 @@ impl Broker {
             "-q",
             "1",
             "-t",
-            &full(topic),
+            &full_topic(topic),
         ];
-        Process::start(Command::new(program).args(place).args(flags))
+        Process::start(Command::new(program).args(destination).args(flags))
     }
 
     /// `flags` say how `mosquitto_pub` is to take `input`.
@@ -128,8 +130,8 @@ impl Broker {
     }
 
     /// Returns when it is subscribed to all topics.
-    pub fn listen(&self) -> Listener {
-        let listener = Listener(self.client(
+    pub fn listen(&self) -> Subscriber {
+        let listener = Subscriber(self.client(
             "mosquitto_sub",
             "^#",
             &["-v", "-T", &format!("{PREFIX}ask")],
@@ -142,12 +144,13 @@ impl Broker {
     }
 }
 
-pub struct Listener(Process);
+/// A `mosquitto_sub` that records what is published.
+pub struct Subscriber(Process);
 
-impl Listener {
+impl Subscriber {
     /// The payloads so far.
     pub fn all(&self, topic: &str) -> Vec<String> {
-        let (out, start) = (self.0.out(), format!("{} ", full(topic)));
+        let (out, start) = (self.0.out(), format!("{} ", full_topic(topic)));
         out.split_inclusive('\n')
             .filter_map(|line| Some(line.strip_prefix(&start)?.strip_suffix('\n')?.into()))
             .collect()

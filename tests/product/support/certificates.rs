@@ -7,6 +7,7 @@ use rustls::ServerConfig;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
+/// A certificate authority that nothing trusts until a test gives it as `ca_file`.
 pub struct Authority(CertifiedIssuer<'static, KeyPair>);
 
 fn named(name: &str, hosts: Vec<String>) -> CertificateParams {

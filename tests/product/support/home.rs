@@ -7,13 +7,14 @@ use tempfile::TempDir;
 
 use super::{DEVICES, Json, Process, Text, wait_for};
 
-pub struct Ran {
+/// The exit code and output of a process that has ended.
+pub struct RunResult {
     pub code: i32,
     pub out: String,
     pub err: String,
 }
 
-impl Ran {
+impl RunResult {
     #[track_caller]
     pub fn exits(self, code: i32) -> Self {
         assert_eq!(self.code, code, "{}{}", self.out, self.err);
@@ -27,6 +28,7 @@ impl Ran {
     }
 }
 
+/// A scratch home folder, and the way to run `pinward` in it.
 pub struct Home {
     folder: TempDir,
     /// The whole environment, so that a developer's own keys and proxies play no part.
@@ -70,7 +72,7 @@ impl Home {
         self.folder.path().join(name)
     }
 
-    /// Of a table in the database, counted from 1.
+    /// The number of the database page at which `table` begins, counted from 1.
     pub fn root_page(&self, table: &str) -> u32 {
         let connection = rusqlite::Connection::open(self.file("pinward.db")).unwrap();
         connection
@@ -88,7 +90,7 @@ impl Home {
         self.write("pinward.db", bytes);
     }
 
-    /// Checks every byte of every file in the home, in any case.
+    /// Fails if any file in the home holds `word`, in upper or lower case.
     #[track_caller]
     pub fn nowhere_holds(&self, word: &str) {
         for file in super::files_under(self.folder.path()) {
@@ -105,6 +107,18 @@ impl Home {
 
     pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
         std::fs::write(self.file(name), content).unwrap();
+    }
+
+    /// The text of config.toml.
+    #[track_caller]
+    pub fn config(&self) -> String {
+        std::fs::read_to_string(self.file("config.toml")).unwrap()
+    }
+
+    /// Replaces `old` in config.toml, which must hold it.
+    #[track_caller]
+    pub fn edit_config(&self, old: &str, new: &str) {
+        self.write("config.toml", self.config().has(old).replace(old, new));
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {
@@ -127,9 +141,9 @@ impl Home {
         Process::start(&mut self.command(arguments))
     }
 
-    /// `line` is split at its spaces.
+    /// Runs `pinward` to its end, with `line` split at its spaces as the arguments.
     #[track_caller]
-    pub fn run(&self, line: &str) -> Ran {
+    pub fn run(&self, line: &str) -> RunResult {
         self.start(&line.split(' ').collect::<Vec<_>>()).finish()
     }
 
@@ -193,7 +207,7 @@ impl Home {
         )
     }
 
-    /// Returns when it is ready.
+    /// Starts the daemon, and returns when it is ready.
     #[track_caller]
     pub fn daemon(&self) -> Process {
         let mut daemon = self.start(&["daemon"]);
@@ -206,7 +220,8 @@ impl Home {
 
     /// Makes the calendar show whatever [`Self::set_calendar`] says. The monotonic clock stays true.
     pub fn with_false_calendar(self, time: &str) -> Self {
-        // It fails when it gets the id of a killed process, whose semaphore libfaketime has left behind.
+        // Ask `faketime` where its library is. It fails if it gets the pid of a killed process, whose semaphore
+        // libfaketime has left behind, so it may take more than one try.
         let ask = || {
             Process::start(Command::new("faketime").args(["-m", "now", "printenv", "LD_PRELOAD"]))
                 .finish()
@@ -223,7 +238,7 @@ impl Home {
             .with_variable("FAKETIME_DONT_FAKE_MONOTONIC", "1")
     }
 
-    /// In libfaketime's words: `1970-01-02 00:00:00`, or an offset like `+3d`.
+    /// `time` is in libfaketime's syntax: `1970-01-02 00:00:00`, or an offset like `+3d`.
     pub fn set_calendar(&self, time: &str) {
         self.write("calendar.new", time);
         std::fs::rename(self.file("calendar.new"), self.file("calendar")).unwrap();

@@ -5,6 +5,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::{Process, wait_for};
 
+/// A running llama-server.
 pub struct Llama {
     pub url: String,
     _server: Process,
@@ -12,15 +13,22 @@ pub struct Llama {
 }
 
 impl Llama {
-    /// Two servers at once would fight over the cores, and each would take far more than twice as long.
+    /// A lock that lets one llama-server run at a time. Two would compete for the cores, and each would take far more
+    /// than twice as long.
     pub fn take_turn() -> MutexGuard<'static, ()> {
         static TURN: Mutex<()> = Mutex::new(());
         TURN.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// The program and the model.
+    /// The paths of the program and of the chat model.
     pub fn paths() -> (String, String) {
+        Self::paths_for(&[])
+    }
+
+    /// The paths that `scripts/local-model` prints when it is given these arguments.
+    pub fn paths_for(arguments: &[&str]) -> (String, String) {
         let found = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/local-model"))
+            .args(arguments)
             .output()
             .unwrap();
         let paths = String::from_utf8(found.stdout).unwrap();
@@ -42,6 +50,15 @@ impl Llama {
                 .args(["-m", &model])
                 .args(flags.split(' ')),
         );
+        Self {
+            url: Self::await_url(&server),
+            _server: server,
+            _turn: turn,
+        }
+    }
+
+    /// Waits until a llama-server logs the address that it listens on.
+    pub fn await_url(server: &Process) -> String {
         let address = || {
             let log = server.out() + &server.err();
             let line = log
@@ -51,11 +68,7 @@ impl Llama {
                 .find(|word| word.starts_with("http://"))
                 .map(String::from)
         };
-        Self {
-            url: wait_for(|| format!("llama-server:\n{}", server.err()), address),
-            _server: server,
-            _turn: turn,
-        }
+        wait_for(|| format!("llama-server:\n{}", server.err()), address)
     }
 
     pub fn section(&self) -> String {

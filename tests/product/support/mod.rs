@@ -1,6 +1,9 @@
+//! What the product tests share. A test file takes it all with `use crate::support::*`.
+
 mod broker;
 mod certificates;
 mod home;
+mod http;
 mod llama;
 mod model;
 mod process;
@@ -12,9 +15,10 @@ pub mod vendors;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-pub use broker::{Broker, Listener};
+pub use broker::{Broker, Subscriber};
 pub use certificates::Authority;
-pub use home::{Home, Ran};
+pub use home::{Home, RunResult};
+pub use http::RequestHead;
 pub use llama::Llama;
 pub use model::{Answer, Model, RefusingPort, Request, call, fail, say, set};
 pub use process::Process;
@@ -23,7 +27,7 @@ pub use rustix::process::Signal;
 pub use serde_json::{Value as Json, json};
 pub use vendors::Vendor;
 
-/// Only a test that is about to fail waits this long.
+/// The limit of every wait. Only a test that is about to fail waits this long.
 pub const PATIENCE: Duration = Duration::from_secs(90);
 
 /// The simulated devices that most tests use.
@@ -39,7 +43,7 @@ air = { kind = "sensor", class = "temperature", unit = "°C", sim_value = 18.5 }
 door = { kind = "input" }
 "#;
 
-/// Sends every message to a model.
+/// A config section that sends every message to a model, even a plain command.
 pub const NO_DIRECT: &str = "[agent]\ndirect = false\n";
 
 /// The path that a script in scripts/rigs/ prints, once it has installed what is missing.
@@ -54,7 +58,7 @@ pub fn installed(script: &str) -> String {
     String::from_utf8(found.stdout).unwrap().trim().into()
 }
 
-/// At any depth.
+/// The files in `folder`, at any depth.
 pub fn files_under(folder: &Path) -> Vec<PathBuf> {
     let entries = std::fs::read_dir(folder)
         .unwrap()
@@ -70,7 +74,7 @@ pub fn files_under(folder: &Path) -> Vec<PathBuf> {
         .collect()
 }
 
-/// Waits until `probe` finds something.
+/// Calls `probe` until it finds something. `what` describes that for the message if it never does.
 #[track_caller]
 pub fn wait_for<T>(what: impl Fn() -> String, mut probe: impl FnMut() -> Option<T>) -> T {
     let start = Instant::now();
@@ -83,12 +87,13 @@ pub fn wait_for<T>(what: impl Fn() -> String, mut probe: impl FnMut() -> Option<
     }
 }
 
+/// Waits until `holds` is true.
 #[track_caller]
 pub fn until(what: &str, mut holds: impl FnMut() -> bool) {
     wait_for(|| what.into(), || holds().then_some(()));
 }
 
-/// Checks on text that show the whole of it when they fail.
+/// Assertions on text, which show the whole text when they fail.
 pub trait Text {
     fn text(&self) -> String;
 

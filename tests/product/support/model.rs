@@ -1,7 +1,7 @@
 //! A scripted model server, for the faults and the vendors that a real one cannot give us.
 
 use std::collections::BTreeMap;
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, BufReader, Read, Write};
 use std::net::{SocketAddr, TcpListener};
 use std::os::fd::OwnedFd;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -9,8 +9,9 @@ use std::sync::{Arc, Mutex};
 
 use rustix::net::{AddressFamily, SocketFlags, SocketType};
 
-use super::{Json, json, strict, until};
+use super::{Json, RequestHead, json, strict, until};
 
+/// A request that the scripted model has received.
 #[derive(Clone)]
 pub struct Request {
     pub path: String,
@@ -25,10 +26,12 @@ impl Request {
         self.body["messages"].as_array().map_or(&[], Vec::as_slice)
     }
 
+    /// The content of the last message.
     pub fn last(&self) -> &Json {
         &self.messages().last().unwrap()["content"]
     }
 
+    /// The names of the tools that were offered.
     pub fn tools(&self) -> Vec<&str> {
         let tools = self.body["tools"].as_array().into_iter().flatten();
         tools
@@ -42,6 +45,7 @@ impl Request {
     }
 }
 
+/// What the scripted model does with a request.
 #[derive(Clone)]
 pub enum Answer {
     /// Streamed in the request's dialect, a few characters at a time. Calls are names with arguments.
@@ -96,17 +100,19 @@ pub fn fail(status: u16, message: &str) -> Answer {
 
 type Script = Box<dyn FnMut(&Request) -> Answer + Send>;
 
-struct Shared {
+struct ServerState {
     script: Mutex<Script>,
     requests: Mutex<Vec<Request>>,
     violations: Mutex<Vec<String>>,
     ended: AtomicBool,
 }
 
+/// A model server on loopback that follows a script. When it is dropped, it fails the test if a request broke a rule
+/// of its format.
 pub struct Model {
     address: SocketAddr,
     scheme: &'static str,
-    shared: Arc<Shared>,
+    shared: Arc<ServerState>,
 }
 
 /// Gives the answers in order, and the last one for ever. A GET finds nothing.
@@ -135,7 +141,7 @@ impl Model {
     fn serve(script: Script, tls: Option<Arc<rustls::ServerConfig>>) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let (requests, violations, ended) = Default::default();
-        let shared = Arc::new(Shared {
+        let shared = Arc::new(ServerState {
             script: Mutex::new(script),
             requests,
             violations,
@@ -155,11 +161,11 @@ impl Model {
             {
                 let (shared, tls) = (shared.clone(), tls.clone());
                 std::thread::spawn(move || match tls {
-                    Some(tls) => shared.attend(rustls::StreamOwned::new(
+                    Some(tls) => shared.serve_connection(rustls::StreamOwned::new(
                         rustls::ServerConnection::new(tls).unwrap(),
                         stream,
                     )),
-                    None => shared.attend(stream),
+                    None => shared.serve_connection(stream),
                 });
             }
         });
@@ -206,33 +212,17 @@ impl Drop for Model {
     }
 }
 
-impl Shared {
-    fn attend(&self, stream: impl Read + Write) -> io::Result<()> {
+impl ServerState {
+    fn serve_connection(&self, stream: impl Read + Write) -> io::Result<()> {
         let mut stream = BufReader::new(stream);
-        let head: Vec<String> = stream
-            .by_ref()
-            .lines()
-            .map_while(Result::ok)
-            .take_while(|line| !line.is_empty())
-            .collect();
-        let Some(path) = head.first().and_then(|line| line.split(' ').nth(1)) else {
+        let head = RequestHead::read(&mut stream);
+        let Some((_, path)) = head.method_and_path() else {
             return Ok(());
         };
-        let headers: BTreeMap<String, String> = head
-            .iter()
-            .filter_map(|line| line.split_once(": "))
-            .map(|(name, value)| (name.to_lowercase(), value.into()))
-            .collect();
-        let mut body = vec![
-            0;
-            headers
-                .get("content-length")
-                .map_or(0, |length| length.parse().unwrap())
-        ];
-        stream.read_exact(&mut body)?;
+        let body = head.read_body(&mut stream)?;
         let request = Request {
-            path: path.into(),
-            headers,
+            path,
+            headers: head.headers,
             body: serde_json::from_slice(&body).unwrap_or_default(),
             bytes: body.clone(),
         };
@@ -296,7 +286,7 @@ impl Shared {
     }
 }
 
-/// Bound and not listening, so it refuses connections and no other test can take it.
+/// A port that is bound and not listening, so it refuses connections and no other test can take it.
 pub struct RefusingPort(OwnedFd);
 
 impl RefusingPort {

@@ -6,8 +6,9 @@ use std::process::{Child, Command, Stdio};
 use rustix::process::{Pid, Signal, kill_process};
 use tempfile::NamedTempFile;
 
-use super::{Ran, wait_for};
+use super::{RunResult, wait_for};
 
+/// A child process whose output is kept. It is killed when this is dropped.
 pub struct Process {
     child: Child,
     out: NamedTempFile,
@@ -76,13 +77,13 @@ impl Process {
 
     /// Closes its input, and waits for its end.
     #[track_caller]
-    pub fn finish(mut self) -> Ran {
+    pub fn finish(mut self) -> RunResult {
         drop(self.child.stdin.take());
         let status = wait_for(
             || format!("the end of:\n{}", read(&self.err)),
             || self.child.try_wait().unwrap(),
         );
-        Ran {
+        RunResult {
             code: status.code().unwrap_or(-1),
             out: self.out(),
             err: self.err(),
@@ -90,7 +91,7 @@ impl Process {
     }
 
     #[track_caller]
-    pub fn end(self, signal: Signal) -> Ran {
+    pub fn end(self, signal: Signal) -> RunResult {
         self.signal(signal);
         self.finish()
     }

@@ -14,6 +14,7 @@ use super::{Process, wait_for};
 const ROWS: u16 = 50;
 const COLUMNS: u16 = 100;
 
+/// A pseudo-terminal, and the screen that a person would see on it.
 pub struct Terminal {
     /// The device that a program opens.
     pub path: PathBuf,
@@ -42,10 +43,8 @@ impl Terminal {
         let flags =
             rustix::fs::OFlags::RDWR | rustix::fs::OFlags::NOCTTY | rustix::fs::OFlags::CLOEXEC;
         let line = File::from(rustix::fs::open(&path, flags, 0.into()).unwrap());
-        let (keyboard, emulator) = (
-            File::from(master),
-            Arc::new(Mutex::new(vt100::Parser::new(ROWS, COLUMNS, 0))),
-        );
+        let keyboard = File::from(master);
+        let emulator = Arc::new(Mutex::new(vt100::Parser::new(ROWS, COLUMNS, 0)));
         let (mut output, screen) = (keyboard.try_clone().unwrap(), emulator.clone());
         std::thread::spawn(move || {
             let mut buffer = [0; 4096];
@@ -98,7 +97,7 @@ impl Terminal {
         cells.any(|cell| cell.contents() == text && cell.fgcolor() != vt100::Color::Default)
     }
 
-    /// Whether a shell would find it as it left it.
+    /// Whether line editing, echo and Ctrl-C are on, as a shell expects when a program ends.
     pub fn is_cooked(&self) -> bool {
         tcgetattr(&self.line)
             .unwrap()

@@ -6,10 +6,8 @@ use super::{Home, Process};
 
 impl Home {
     fn with_scarcity(mut self) -> Self {
-        let (source, library) = (
-            concat!(env!("CARGO_MANIFEST_DIR"), "/tests/rigs/scarcity.c"),
-            self.file("scarcity.so"),
-        );
+        let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/rigs/scarcity.c");
+        let library = self.file("scarcity.so");
         Process::start(
             Command::new("cc")
                 .args(["-shared", "-fPIC", source, "-ldl", "-o"])

@@ -14,13 +14,13 @@ pub fn require(holds: bool, rule: &'static str) -> Result<(), &'static str> {
 }
 
 /// A message reduced to what all dialects must get right.
-pub struct Entry {
+pub struct MessageOutline {
     pub role: String,
     pub calls: Vec<String>,
     pub results: Vec<String>,
 }
 
-fn openai_entries(request: &Request) -> Result<Vec<Entry>, &'static str> {
+fn openai_entries(request: &Request) -> Result<Vec<MessageOutline>, &'static str> {
     let is_dated = request.path.starts_with("/openai/deployments/")
         && request.path.contains("/chat/completions?api-version=20");
     require(
@@ -29,7 +29,7 @@ fn openai_entries(request: &Request) -> Result<Vec<Entry>, &'static str> {
     )?;
     let (first, rest) = request.messages().split_first().ok_or("no messages")?;
     require(first["role"] == "system", "the system message comes first")?;
-    let mut entries: Vec<Entry> = Vec::new();
+    let mut entries: Vec<MessageOutline> = Vec::new();
     for message in rest {
         let calls = message["tool_calls"]
             .as_array()
@@ -56,7 +56,7 @@ fn openai_entries(request: &Request) -> Result<Vec<Entry>, &'static str> {
             Some(last) if result.is_some() && !last.results.is_empty() => {
                 last.results.extend(result)
             }
-            _ => entries.push(Entry {
+            _ => entries.push(MessageOutline {
                 role: message["role"].text().replace("tool", "user"),
                 calls: calls.iter().map(|call| call["id"].text()).collect(),
                 results: result.into_iter().collect(),
@@ -66,7 +66,7 @@ fn openai_entries(request: &Request) -> Result<Vec<Entry>, &'static str> {
     Ok(entries)
 }
 
-fn anthropic_entries(request: &Request) -> Result<Vec<Entry>, &'static str> {
+fn anthropic_entries(request: &Request) -> Result<Vec<MessageOutline>, &'static str> {
     require(request.path == "/v1/messages", "the path")?;
     require(
         request
@@ -112,7 +112,7 @@ fn anthropic_entries(request: &Request) -> Result<Vec<Entry>, &'static str> {
                 .filter_map(|block| block[key].as_str().map(String::from))
                 .collect()
         };
-        Ok(Entry {
+        Ok(MessageOutline {
             role: message["role"].text(),
             calls: ids("id"),
             results: ids("tool_use_id"),
@@ -121,6 +121,7 @@ fn anthropic_entries(request: &Request) -> Result<Vec<Entry>, &'static str> {
     request.messages().iter().map(entry).collect()
 }
 
+/// Returns the first rule of its format that the request breaks.
 pub fn check(request: &Request) -> Result<(), &'static str> {
     let entries = match &request.path {
         // Its calls have no ids of ours, so it has rules of its own.
@@ -157,6 +158,7 @@ pub fn check(request: &Request) -> Result<(), &'static str> {
     )
 }
 
+/// Cuts text into pieces of four characters, to be streamed.
 pub fn pieces(text: &str) -> Vec<String> {
     text.chars()
         .collect::<Vec<_>>()

@@ -25,14 +25,15 @@ fn await_reading(home: &Home) {
 
 /// `guard` follows the pump's keys in the config.
 fn the_pump_never_runs_dry(guard: &str) {
-    let (board, broker, model) = (
-        uno(),
-        Broker::new(),
-        Model::scripted(|request| match request.last()["role"] == "tool" {
-            true => say("Done."),
-            false => set("pump", "on"),
-        }),
-    );
+    let board = uno();
+    let broker = Broker::new();
+    let model = Model::scripted(|request| {
+        if request.last()["role"] == "tool" {
+            say("Done.")
+        } else {
+            set("pump", "on")
+        }
+    });
     board.set_analog(0, 2500);
     let home = home_with(
         &board,

@@ -119,10 +119,8 @@ fn a_hold_needs_an_end_that_can_be_read() {
 #[test]
 fn a_hold_is_set_shown_and_released_over_mqtt() {
     let broker = Broker::new();
-    let (home, heard) = (
-        Home::simulated(&(broker.section() + &devices("", ""))),
-        broker.listen(),
-    );
+    let home = Home::simulated(&(broker.section() + &devices("", "")));
+    let heard = broker.listen();
     let _daemon = home.daemon();
     heard.expect("device/pump/guard", "{}");
     broker.publish("device/pump/set", json!({"value": "hold", "for": "1h"}));

@@ -169,7 +169,7 @@ fn the_daily_total_outlasts_restarts_and_a_rename() {
         .exits(0)
         .out
         .has("cut from 5s by its max_per_day limit");
-    edit(&home, "devices.pump", "devices.well");
+    home.edit_config("devices.pump", "devices.well");
     let _daemon = home.daemon();
     home.run("set well on --override")
         .exits(1)
@@ -182,7 +182,7 @@ fn the_daily_total_outlasts_restarts_and_a_rename() {
 fn a_rest_belongs_to_the_pin() {
     let home = Home::simulated(&devices("min_off = '1h'\npin = 17", ""));
     home.run("set pump on --for 1ms").exits(0);
-    edit(&home, "devices.pump", "devices.well");
+    home.edit_config("devices.pump", "devices.well");
     let _daemon = home.daemon();
     home.run("set well on").exits(1).err.has("min_off");
 }

@@ -21,7 +21,7 @@ fn run_all(home: &Home, lines: &[&str]) {
     }
 }
 
-fn add_rule(home: &Home, text: &str) -> Ran {
+fn add_rule(home: &Home, text: &str) -> RunResult {
     home.start(&["rule", "add", text]).finish().exits(0)
 }
 
@@ -29,10 +29,4 @@ fn add_schedule(home: &Home, when: &str, command: &str) {
     home.start(&["cron", "add", when, command])
         .finish()
         .exits(0);
-}
-
-/// Replaces `old` in the config.
-fn edit(home: &Home, old: &str, new: &str) {
-    let config = std::fs::read_to_string(home.file("config.toml")).unwrap();
-    home.write("config.toml", config.has(old).replace(old, new));
 }

@@ -102,7 +102,7 @@ fn a_rule_whose_device_is_renamed_holds_and_reload_says_so() {
         let daemon = home.daemon();
         add_rule(&home, DRY);
         home.run("set pump on").exits(0);
-        edit(&home, old, new);
+        home.edit_config(old, new);
         home.run("reload").exits(0).out.has(&format!(
             "rule 1 is not running, and holds {pump} in the safe state"
         ));
@@ -167,7 +167,7 @@ fn no_rule_judges_a_value_in_the_wrong_unit_during_a_reload() {
     add_rule(&home, "when tank > 60 then lamp on");
     let units = ["unit = '°C', sim_value = 20", "unit = '°F', sim_value = 68"];
     for round in 0..6 {
-        edit(&home, units[round % 2], units[(round + 1) % 2]);
+        home.edit_config(units[round % 2], units[(round + 1) % 2]);
         home.run("reload").exits(0);
     }
     home.run("sim tank 70").exits(0);
@@ -183,11 +183,7 @@ fn a_rule_keeps_its_unit_when_its_sensor_gets_another() {
         "air = { kind = 'sensor', unit = '°C', sim_value = 20 }",
     ));
     add_rule(&home, "when air > 30 then pump on");
-    edit(
-        &home,
-        "unit = '°C', sim_value = 20",
-        "unit = '°F', sim_value = 68",
-    );
+    home.edit_config("unit = '°C', sim_value = 20", "unit = '°F', sim_value = 68");
     let _daemon = home.daemon();
     home.run("rule list").out.has("numbers for air are in °C");
     home.json("rule list")[0]["read_back"].has("above 86 °F");
@@ -196,7 +192,7 @@ fn a_rule_keeps_its_unit_when_its_sensor_gets_another() {
     });
     home.run("sim air 87").exits(0);
     home.await_value("pump", "on");
-    edit(&home, "unit = '°F'", "unit = 'ppm'");
+    home.edit_config("unit = '°F'", "unit = 'ppm'");
     home.run("reload")
         .out
         .has("it was written for air in °C, which is now in ppm");
@@ -221,7 +217,7 @@ fn making_everything_safe_starts_no_further_zone() {
     for way in ways {
         home.run("set z2 on").exits(0);
         home.start(way).finish().exits(0);
-        // The rules take their news in order, so once they have acted on this, they have had z2's.
+        // The rules handle changes in order, so once they have acted on this one, they have seen z2's too.
         run_all(&home, &["estop resume", "sim tank 70"]);
         home.await_value("pump", "on");
         home.run("sim tank 50").exits(0);

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
+use super::Location::{Direct, Group, Thread};
 use super::Person::{Guest, Member, Owner, Stranger};
-use super::Spot::{Direct, Group, Thread};
-use super::{Chat, Person, Said, Service, Spot};
+use super::{Chat, Service, UserMessage};
 use crate::support::*;
 
 macro_rules! contract {
@@ -30,19 +30,11 @@ macro_rules! contract {
     };
 }
 
-fn mention(who: Person, spot: Spot, text: &str) -> Said {
-    Said {
-        spot,
-        mention: true,
-        ..Said::direct(who, text)
-    }
-}
-
 pub fn each_person_has_their_role_and_a_stranger_gets_nothing<S: Service>() {
     let model = Model::new([say("No model should be asked.")]);
     let chat = Chat::<S>::start(&model.section("custom"));
     for text in ["heater on", "/estop", "/help", "tell me a story"] {
-        chat.service.say(Said::direct(Stranger, text));
+        chat.service.say(UserMessage::direct(Stranger, text));
     }
     chat.daemon
         .expect(&format!("ignored user \"{}\"", chat.service.id(Stranger)));
@@ -51,17 +43,15 @@ pub fn each_person_has_their_role_and_a_stranger_gets_nothing<S: Service>() {
     chat.ask(Member, "/restart", "only the owner");
     chat.ask(Member, "fan 40", "40");
     chat.ask(Owner, "!help", "/restart");
-    if S::CAN.groups {
-        chat.service.say(Said {
-            spot: Group,
-            ..Said::direct(Member, "heater on")
-        });
-        chat.service.say(mention(Stranger, Group, "heater on"));
-        chat.exchange(mention(Member, Group, "fan 50"), "50");
+    if S::SUPPORTS.groups {
+        chat.service.say(UserMessage::in_group(Member, "heater on"));
+        chat.service
+            .say(UserMessage::mentioning(Stranger, Group, "heater on"));
+        chat.exchange(UserMessage::mentioning(Member, Group, "fan 50"), "50");
         assert_eq!(chat.texts(Group).len(), 1);
     }
-    if S::CAN.threads {
-        chat.exchange(mention(Member, Thread, "fan 60"), "60");
+    if S::SUPPORTS.threads {
+        chat.exchange(UserMessage::mentioning(Member, Thread, "fan 60"), "60");
     }
     assert_eq!(
         (
@@ -78,13 +68,19 @@ pub fn each_person_has_their_role_and_a_stranger_gets_nothing<S: Service>() {
 
 pub fn only_somebody_entitled_answers_an_approval<S: Service>() {
     let chat = Chat::<S>::start("");
-    let spot = |who| if S::CAN.groups { Group } else { Direct(who) };
-    let said = |who, text: &str| Said {
-        mention: S::CAN.groups,
-        ..mention(who, spot(who), text)
+    let location = |who| {
+        if S::SUPPORTS.groups {
+            Group
+        } else {
+            Direct(who)
+        }
+    };
+    let said = |who, text: &str| UserMessage {
+        mention: S::SUPPORTS.groups,
+        ..UserMessage::mentioning(who, location(who), text)
     };
     let pending = || chat.home.json("status")["pending"][0]["id"].text();
-    let (place, question) = chat.exchange(said(Member, "bolt on"), "needs your confirmation");
+    let (index, question) = chat.exchange(said(Member, "bolt on"), "needs your confirmation");
     let id = pending();
     chat.exchange(said(Guest, &format!("/approve {id}")), "no request");
     // Not even the owner's bare yes answers what somebody else was asked.
@@ -95,36 +91,39 @@ pub fn only_somebody_entitled_answers_an_approval<S: Service>() {
     );
 
     let start = chat.service.posts().len();
-    if S::CAN.buttons {
-        if S::CAN.groups {
-            chat.service.press(Stranger, place, &question.buttons[0]);
-            chat.service.press(Guest, place, &question.buttons[0]);
+    if S::SUPPORTS.buttons {
+        if S::SUPPORTS.groups {
+            chat.service.press(Stranger, index, &question.buttons[0]);
+            chat.service.press(Guest, index, &question.buttons[0]);
             chat.expect_from(start, Group, "no request");
             assert_eq!(pending(), id);
         }
-        chat.service.press(Member, place, &question.buttons[0]);
+        chat.service.press(Member, index, &question.buttons[0]);
         until("the buttons to go", || {
-            !S::CAN.edits || chat.service.posts()[place].buttons.is_empty()
+            !S::SUPPORTS.edits || chat.service.posts()[index].buttons.is_empty()
         });
     } else {
         // With no mention.
-        chat.service.say(Said {
-            spot: spot(Member),
-            ..Said::direct(Member, &format!("!approve {id}"))
+        chat.service.say(UserMessage {
+            location: location(Member),
+            ..UserMessage::direct(Member, &format!("!approve {id}"))
         });
         until("the hint", || {
-            !S::CAN.groups || chat.count(Group, &format!("!approve {id}")) == 1
+            !S::SUPPORTS.groups || chat.count(Group, &format!("!approve {id}")) == 1
         });
     }
-    chat.expect_from(start, spot(Member), "✓");
+    chat.expect_from(start, location(Member), "✓");
     assert_eq!(chat.home.value("bolt"), "on");
 
     chat.home.run("set bolt off").exits(0);
-    let (place, question) =
-        chat.exchange(Said::direct(Member, "bolt on"), "needs your confirmation");
-    match S::CAN.buttons {
-        true => chat.service.press(Member, place, &question.buttons[1]),
-        false => chat.service.say(Said::direct(Member, "no")),
+    let (index, question) = chat.exchange(
+        UserMessage::direct(Member, "bolt on"),
+        "needs your confirmation",
+    );
+    if S::SUPPORTS.buttons {
+        chat.service.press(Member, index, &question.buttons[1])
+    } else {
+        chat.service.say(UserMessage::direct(Member, "no"))
     }
     chat.expect(Direct(Member), "was denied");
     assert_eq!(chat.home.value("bolt"), "off");
@@ -136,18 +135,18 @@ pub fn a_message_runs_once_and_only_while_it_is_fresh<S: Service>() {
     let mut chat = Chat::<S>::start("");
     chat.ask(Member, "fan 40", "40");
     chat.home.run("set fan 0").exits(0);
-    if S::CAN.repeats {
+    if S::SUPPORTS.repeats {
         chat.service.repeat();
     }
     chat = chat.restarted();
-    if S::CAN.repeats {
+    if S::SUPPORTS.repeats {
         chat.service.repeat();
     }
-    if S::CAN.dates {
+    if S::SUPPORTS.dates {
         chat.exchange(
-            Said {
+            UserMessage {
                 age: Duration::from_secs(6 * 3600),
-                ..Said::direct(Member, "heater on")
+                ..UserMessage::direct(Member, "heater on")
             },
             "skipped",
         );
@@ -178,19 +177,18 @@ pub fn doctor_finds_it_sound_and_sends_nothing<S: Service>() {
 pub fn a_long_reply_arrives_whole<S: Service>() {
     let long = format!(
         "a_1 & <b> {}{}end",
-        "🌱ü".repeat(S::CAN.longest.min(5000) / 2),
-        "word ".repeat(S::CAN.longest.min(5000) / 4)
+        "🌱ü".repeat(S::SUPPORTS.longest.min(5000) / 2),
+        "word ".repeat(S::SUPPORTS.longest.min(5000) / 4)
     );
     let model = Model::new([say(&long)]);
     let chat = Chat::<S>::start(&model.section("custom"));
     chat.ask(Member, "tell me a story", "end");
-    let (parts, bare) = (chat.texts(Direct(Member)), |text: &str| {
-        text.replace(char::is_whitespace, "")
-    });
+    let parts = chat.texts(Direct(Member));
+    let bare = |text: &str| text.replace(char::is_whitespace, "");
     assert!(
         parts
             .iter()
-            .all(|part| part.encode_utf16().count() <= S::CAN.longest)
+            .all(|part| part.encode_utf16().count() <= S::SUPPORTS.longest)
     );
     assert!(bare(&parts.concat()) == bare(&long), "{parts:#?}");
 }
@@ -207,13 +205,13 @@ pub fn a_file_arrives_whole<S: Service>() {
     chat.ask(
         Owner,
         "send me that picture",
-        if S::CAN.files {
+        if S::SUPPORTS.files {
             "Here it is"
         } else {
             "was not sent"
         },
     );
-    if S::CAN.files {
+    if S::SUPPORTS.files {
         let post = wait_for(
             || chat.daemon.err(),
             || {
@@ -224,7 +222,7 @@ pub fn a_file_arrives_whole<S: Service>() {
             },
         );
         assert_eq!(
-            (post.spot, post.file),
+            (post.location, post.file),
             (Direct(Owner), Some(("chart.png".into(), content.to_vec())))
         );
     }
@@ -238,26 +236,28 @@ pub fn stops_work_while_the_model_hangs<S: Service>() {
         "max_turns = 1\n{}timeout = '10m'\n",
         model.section("custom")
     ));
-    chat.service.say(Said::direct(Member, "tell me a story"));
+    chat.service
+        .say(UserMessage::direct(Member, "tell me a story"));
     model.await_requests(1);
     until("the typing indicator", || {
-        !S::CAN.typing || chat.service.has_shown_typing()
+        !S::SUPPORTS.typing || chat.service.has_shown_typing()
     });
-    let draft = S::CAN
+    let draft = S::SUPPORTS
         .edits
         .then(|| chat.expect(Direct(Member), "Let me think"));
     chat.ask(Owner, "tell me another", "busy");
     chat.ask(Member, "/stop", "Stopped");
-    if let Some((place, draft)) = draft {
+    if let Some((index, draft)) = draft {
         until("the reply to replace its draft", || {
-            chat.service.posts()[place].text != draft.text
+            chat.service.posts()[index].text != draft.text
         });
     }
 
     // The stopped turn may take a moment to give up its place.
     until("a second turn", || {
         let start = chat.count(Direct(Owner), "busy");
-        chat.service.say(Said::direct(Owner, "tell me another"));
+        chat.service
+            .say(UserMessage::direct(Owner, "tell me another"));
         until("it to be taken or refused", || {
             model.requests().len() > 1 || chat.count(Direct(Owner), "busy") > start
         });

@@ -3,30 +3,36 @@
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
+use super::Location::{Direct, Group, Thread};
 use super::Person::{Member, Owner, Stranger};
-use super::Spot::{Direct, Group, Thread};
-use super::mock::{Kept, Mock};
+use super::mock::{Mock, MockState};
 use super::web::{Call, Reply, Socket, only, require};
-use super::{Can, Chat, PEOPLE, Person, Post, Said, Service, Spot, Stage};
+use super::{
+    BotObserver, Capabilities, Chat, Location, PEOPLE, Person, Post, Service, UserMessage,
+};
 use crate::support::*;
 
 const TOKEN: &str = "MTA.not-a-real.t0ken";
 const BOT: &str = "900000000000000000";
 const APPLICATION: &str = "910000000000000000";
 const GUILD: &str = "500000000000000000";
+// The gateway's intents.
+const GUILD_MESSAGES: u64 = 1 << 9;
+const DIRECT_MESSAGES: u64 = 1 << 12;
 const MESSAGE_CONTENT: u64 = 1 << 15;
 
+/// What this mock keeps besides the bot's posts.
 #[derive(Default)]
-pub struct Own {
-    /// The present session's dispatches. Each one's place, from 1, is its sequence number.
+pub struct DiscordState {
+    /// The present session's dispatches. Each one's position, from 1, is its sequence number.
     events: Vec<(&'static str, Json)>,
     /// What clients sent besides heartbeats, with the path that they had connected to.
     logins: Vec<(String, Json)>,
     sessions: usize,
     intents: u64,
     heartbeats: Vec<Json>,
-    /// For the open connection: a payload to send, or a code to close with.
-    orders: Vec<Result<Json, u16>>,
+    /// What the open connection is to do next.
+    steps: Vec<GatewayStep>,
     interval_ms: u64,
     is_deaf: bool,
     refuses_resumes: bool,
@@ -38,27 +44,36 @@ pub struct Own {
     acknowledged: usize,
     /// The names of the registered slash commands.
     commands: Vec<String>,
-    /// Whether the next message is refused with 429, and whether each uses up the route's allowance.
-    limits: (bool, bool),
+    /// Whether the next message is refused with 429.
+    refuses_next: bool,
+    /// Whether each message uses up the route's rate limit.
+    allows_one_at_a_time: bool,
     limited_until: Option<Instant>,
 }
 
-type State = Kept<Own>;
-pub type Discord = Mock<Own>;
+enum GatewayStep {
+    Send(Json),
+    /// Closes the connection with this code.
+    Close(u16),
+}
+
+type State = MockState<DiscordState>;
+/// The mock service.
+pub type Discord = Mock<DiscordState>;
 
 fn user(who: Person) -> String {
     format!("10000000000000000{}", who as u8)
 }
 
-fn channel(spot: Spot) -> String {
-    match spot {
+fn channel(location: Location) -> String {
+    match location {
         Direct(who) => format!("20000000000000000{}", who as u8),
         Group => "300000000000000000".into(),
         Thread => "300000000000000001".into(),
     }
 }
 
-fn post(spot: Spot, body: &Json) -> Result<Post, String> {
+fn post(location: Location, body: &Json) -> Result<Post, String> {
     only(
         body,
         &[
@@ -78,7 +93,7 @@ fn post(spot: Spot, body: &Json) -> Result<Post, String> {
         body["allowed_mentions"]["parse"] == json!([]),
         "this could ping everyone",
     )?;
-    let mut post = Post::new(spot, text);
+    let mut post = Post::new(location, text);
     for button in body["components"][0]["components"]
         .as_array()
         .into_iter()
@@ -95,11 +110,9 @@ fn post(spot: Spot, body: &Json) -> Result<Post, String> {
 
 fn rest(call: &Call, shared: &Arc<Mutex<State>>) -> Result<Reply, String> {
     if let Some(path) = call.path.strip_suffix("?v=10&encoding=json") {
-        let (path, host, shared) = (
-            path.to_string(),
-            call.header("host").to_string(),
-            shared.clone(),
-        );
+        let path = path.to_string();
+        let host = call.header("host").to_string();
+        let shared = shared.clone();
         return Ok(Reply::Socket(Box::new(move |mut socket| {
             gateway(&mut socket, &path, &host, &shared)
                 .unwrap_or_else(|rule| socket.violation(rule))
@@ -121,20 +134,17 @@ fn rest(call: &Call, shared: &Arc<Mutex<State>>) -> Result<Reply, String> {
         "the token is wrong",
     )?;
     let (mut state, body) = (shared.lock().unwrap(), &call.json);
-    let spot = |id: &str| {
-        PEOPLE
-            .map(Direct)
-            .into_iter()
-            .chain([Group, Thread])
-            .find(|spot| channel(*spot) == id)
+    let location = |id: &str| {
+        Location::all()
+            .find(|location| channel(*location) == id)
             .ok_or("unknown channel")
     };
-    let described = |spot| {
+    let described = |location| {
         let last = state
             .history
             .iter()
-            .rfind(|message| message["channel_id"] == channel(spot));
-        json!({"id": channel(spot), "last_message_id": last.map(|message| &message["id"])})
+            .rfind(|message| message["channel_id"] == channel(location));
+        json!({"id": channel(location), "last_message_id": last.map(|message| &message["id"])})
     };
     let path: Vec<&str> = call
         .path
@@ -185,9 +195,9 @@ fn rest(call: &Call, shared: &Arc<Mutex<State>>) -> Result<Reply, String> {
                     .is_none_or(|until| until <= Instant::now()),
                 "the rate limit was ignored",
             )?;
-            state.limited_until = (state.limits.0 || state.limits.1)
+            state.limited_until = (state.refuses_next || state.allows_one_at_a_time)
                 .then(|| Instant::now() + Duration::from_millis(700));
-            if std::mem::take(&mut state.limits.0) {
+            if std::mem::take(&mut state.refuses_next) {
                 return Ok(Reply::json(
                     429,
                     json!({"message": "You are being rate limited.", "retry_after": 0.7, "global": false}),
@@ -196,13 +206,13 @@ fn rest(call: &Call, shared: &Arc<Mutex<State>>) -> Result<Reply, String> {
             state.posts.push(match call.part("files[0]") {
                 Some(file) => Post {
                     file: Some(file),
-                    ..Post::new(spot(id)?, "")
+                    ..Post::new(location(id)?, "")
                 },
-                None => post(spot(id)?, body)?,
+                None => post(location(id)?, body)?,
             });
             let headers = format!(
                 "x-ratelimit-remaining: {}\r\nx-ratelimit-reset-after: 0.7\r\n",
-                u8::from(!state.limits.1)
+                u8::from(!state.allows_one_at_a_time)
             );
             return Ok(Reply::Http(
                 200,
@@ -219,12 +229,12 @@ fn rest(call: &Call, shared: &Arc<Mutex<State>>) -> Result<Reply, String> {
                 .and_then(|number| state.posts.get_mut(number - 1))
                 .ok_or("unknown message")?;
             let kept = body["components"].is_null().then(|| old.buttons.clone());
-            *old = post(spot(id)?, body)?;
+            *old = post(location(id)?, body)?;
             old.buttons.extend(kept.into_iter().flatten());
             json!({"id": number})
         }
         ("POST", ["channels", id, "typing"]) => {
-            state.typing = spot(id).map(|_| true)?;
+            state.typing = location(id).map(|_| true)?;
             return Ok(Reply::Http(204, String::new(), Vec::new()));
         }
         ("PUT", ["applications", APPLICATION, "commands"]) => {
@@ -300,21 +310,17 @@ fn gateway(
                         data["properties"]["os"].is_string(),
                         "identify lacks its properties",
                     )?;
-                    (state.sessions, state.intents) = (
-                        state.sessions + 1,
-                        data["intents"].as_u64().ok_or("no intents")?,
-                    );
-                    let (session, url) = (
-                        format!("s{}", state.sessions),
-                        format!("ws://{host}/resume"),
-                    );
+                    state.sessions = state.sessions + 1;
+                    state.intents = data["intents"].as_u64().ok_or("no intents")?;
+                    let session = format!("s{}", state.sessions);
+                    let url = format!("ws://{host}/resume");
                     state.events = vec![(
                         "READY",
                         json!({"user": {"id": BOT}, "application": {"id": APPLICATION}, "session_id": session, "resume_gateway_url": url}),
                     )];
                     sent = Some(0);
                 } else if state.refuses_resumes {
-                    state.orders.push(Err(4000));
+                    state.steps.push(GatewayStep::Close(4000));
                 } else {
                     require(
                         data["session_id"] == format!("s{}", state.sessions),
@@ -331,43 +337,44 @@ fn gateway(
             }
             Some(_) => return Err(format!("{heard} is no payload")),
         }
-        match state.orders.pop() {
-            Some(Ok(payload)) => socket.send(&payload),
-            Some(Err(code)) => {
+        match state.steps.pop() {
+            Some(GatewayStep::Send(payload)) => socket.send(&payload),
+            Some(GatewayStep::Close(code)) => {
                 drop(state);
                 socket.close(code);
                 return Ok(());
             }
             None => {}
         }
-        while let Some((place, (kind, data))) = sent
+        while let Some((index, (kind, data))) = sent
             .filter(|_| !state.is_deaf)
-            .and_then(|place| Some((place, state.events.get(place)?)))
+            .and_then(|index| Some((index, state.events.get(index)?)))
         {
-            socket.send(&json!({"op": 0, "s": place + 1, "t": kind, "d": data}));
-            sent = Some(place + 1);
+            socket.send(&json!({"op": 0, "s": index + 1, "t": kind, "d": data}));
+            sent = Some(index + 1);
         }
     }
     Ok(())
 }
 
 impl Discord {
-    fn event(&self, spot: Spot) -> Json {
+    fn event(&self, location: Location) -> Json {
         let mut state = self.state();
         state.count += 1;
         let since_2015 = UNIX_EPOCH.elapsed().unwrap().as_millis() as u64 - 1_420_070_400_000;
-        let mut event = json!({"id": ((since_2015 << 22) + state.count).to_string(), "channel_id": channel(spot)});
-        if matches!(spot, Group | Thread) {
+        let mut event = json!({"id": ((since_2015 << 22) + state.count).to_string(), "channel_id": channel(location)});
+        if matches!(location, Group | Thread) {
             event["guild_id"] = GUILD.into();
         }
         event
     }
 
-    fn say_with(&self, said: &Said, adjust: impl FnOnce(&mut Json)) {
-        let mut message = self.event(said.spot);
+    fn say_with(&self, said: &UserMessage, adjust: impl FnOnce(&mut Json)) {
+        let mut message = self.event(said.location);
         let mut state = self.state();
-        let is_readable =
-            said.mention || matches!(said.spot, Direct(_)) || state.intents & MESSAGE_CONTENT != 0;
+        let is_readable = said.mention
+            || matches!(said.location, Direct(_))
+            || state.intents & MESSAGE_CONTENT != 0;
         let content = if said.mention {
             format!("<@{BOT}> {}", said.text)
         } else {
@@ -383,20 +390,19 @@ impl Discord {
             .to_string()
             .replace('Z', "+00:00")
             .into();
-        (message["type"], message["author"]) = (0.into(), json!({"id": user(said.who)}));
+        message["type"] = 0.into();
+        message["author"] = json!({"id": user(said.who)});
         adjust(&mut message);
         state.last = message.clone();
         let mut kept = message.clone();
         kept.as_object_mut().unwrap().remove("guild_id");
         state.history.push(kept);
-        if state.intents
-            & 1 << if matches!(said.spot, Direct(_)) {
-                12
-            } else {
-                9
-            }
-            != 0
-        {
+        let needed = if matches!(said.location, Direct(_)) {
+            DIRECT_MESSAGES
+        } else {
+            GUILD_MESSAGES
+        };
+        if state.intents & needed != 0 {
             state.events.push(("MESSAGE_CREATE", message));
         }
     }
@@ -411,11 +417,10 @@ impl Discord {
             .map(|value| json!({"type": 3, "name": "text", "value": value}))
             .into_iter()
             .collect();
-        (event["type"], event["token"]) = (2.into(), "command-token".into());
-        (event["member"], event["data"]) = (
-            json!({"user": {"id": user(who)}}),
-            json!({"name": name, "options": options}),
-        );
+        event["type"] = 2.into();
+        event["token"] = "command-token".into();
+        event["member"] = json!({"user": {"id": user(who)}});
+        event["data"] = json!({"name": name, "options": options});
         self.state().events.push(("INTERACTION_CREATE", event));
     }
 
@@ -430,18 +435,18 @@ impl Discord {
 
 impl Service for Discord {
     const NAME: &str = "discord";
-    const CAN: Can = Can {
+    const SUPPORTS: Capabilities = Capabilities {
         longest: 2000,
-        ..Can::ALL
+        ..Capabilities::ALL
     };
     const SECRETS: &[&str] = &["not-a-real"];
 
     fn start() -> Self {
         Self::serve(
-            Own {
+            DiscordState {
                 interval_ms: 41_250,
                 logins_left: 999,
-                ..Own::default()
+                ..DiscordState::default()
             },
             rest,
         )
@@ -455,7 +460,7 @@ impl Service for Discord {
         user(who)
     }
 
-    fn say(&self, said: Said) {
+    fn say(&self, said: UserMessage) {
         self.say_with(&said, |_| ());
     }
 
@@ -465,13 +470,12 @@ impl Service for Discord {
         state.events.push(("MESSAGE_CREATE", last));
     }
 
-    fn press(&self, who: Person, place: usize, data: &str) {
-        let (mut press, user) = (
-            self.event(self.posts()[place].spot),
-            json!({"id": user(who)}),
-        );
-        (press["type"], press["token"], press["data"]) =
-            (3.into(), "press-token".into(), json!({"custom_id": data}));
+    fn press(&self, who: Person, index: usize, data: &str) {
+        let mut press = self.event(self.posts()[index].location);
+        let user = json!({"id": user(who)});
+        press["type"] = 3.into();
+        press["token"] = "press-token".into();
+        press["data"] = json!({"custom_id": data});
         match press.get("guild_id") {
             Some(_) => press["member"] = json!({"user": user}),
             None => press["user"] = user,
@@ -513,19 +517,25 @@ fn heartbeats_go_out_in_silence_and_a_deaf_gateway_is_left_and_resumed() {
 #[test]
 fn the_gateways_requests_are_followed() {
     let chat = Chat::<Discord>::start("");
-    chat.service.state().orders.push(Ok(json!({"op": 1})));
+    chat.service
+        .state()
+        .steps
+        .push(GatewayStep::Send(json!({"op": 1})));
     until("a heartbeat", || {
         !chat.service.state().heartbeats.is_empty()
     });
-    chat.service.state().orders.push(Ok(json!({"op": 7})));
+    chat.service
+        .state()
+        .steps
+        .push(GatewayStep::Send(json!({"op": 7})));
     until("a resume", || chat.service.logins() == [2, 6]);
     chat.service
         .state()
-        .orders
-        .push(Ok(json!({"op": 9, "d": false})));
+        .steps
+        .push(GatewayStep::Send(json!({"op": 9, "d": false})));
     until("a fresh login", || chat.service.logins() == [2, 6, 2]);
-    let (place, question) = chat.exchange(Said::direct(Member, "bolt on"), "confirmation");
-    chat.service.press(Member, place, &question.buttons[0]);
+    let (index, question) = chat.exchange(UserMessage::direct(Member, "bolt on"), "confirmation");
+    chat.service.press(Member, index, &question.buttons[0]);
     until("the press to be acknowledged", || {
         chat.service.state().acknowledged == 1
     });
@@ -535,7 +545,7 @@ fn the_gateways_requests_are_followed() {
 fn a_resume_that_keeps_failing_gives_way_to_a_fresh_login() {
     let chat = Chat::<Discord>::start("");
     chat.service.state().refuses_resumes = true;
-    chat.service.state().orders.push(Err(4000));
+    chat.service.state().steps.push(GatewayStep::Close(4000));
     until("a fresh login", || chat.service.logins() == [2, 6, 6, 6, 2]);
     chat.ask(Member, "fan 40", "40");
 }
@@ -547,7 +557,7 @@ fn a_fatal_close_code_or_a_spent_allowance_ends_the_attempts() {
         (4014, "Message Content intent"),
     ] {
         let chat = Chat::<Discord>::start("");
-        chat.service.state().orders.push(Err(code));
+        chat.service.state().steps.push(GatewayStep::Close(code));
         chat.await_connected(false).has("for good").has(remedy);
         let threads = || {
             let tasks =
@@ -571,11 +581,12 @@ fn a_fatal_close_code_or_a_spent_allowance_ends_the_attempts() {
 #[test]
 fn rate_limits_are_kept_and_lose_nothing() {
     let chat = Chat::<Discord>::start("");
-    chat.service.state().limits = (true, true);
-    (1..=3).for_each(|level| {
+    chat.service.state().refuses_next = true;
+    chat.service.state().allows_one_at_a_time = true;
+    for level in 1..=3 {
         chat.service
-            .say(Said::direct(Member, &format!("fan {level}0")))
-    });
+            .say(UserMessage::direct(Member, &format!("fan {level}0")));
+    }
     chat.expect(Direct(Member), "30");
     assert!(matches!(&chat.texts(Direct(Member))[..], [first, _, _] if first.contains("10")));
 }
@@ -587,10 +598,7 @@ fn attachments_are_read_from_discord_alone_and_webhooks_are_nobody() {
         "mention_only = false\n{}",
         model.section("custom")
     ));
-    let in_group = |text| Said {
-        spot: Group,
-        ..Said::direct(Member, text)
-    };
+    let in_group = |text| UserMessage::in_group(Member, text);
     chat.service.say_with(&in_group("heater on"), |message| {
         message["webhook_id"] = "1".into()
     });

@@ -2,18 +2,19 @@
 
 use std::sync::{Arc, Mutex};
 
+use super::Location::{Direct, Group, Thread};
 use super::Person::Member;
-use super::Spot::{Direct, Group, Thread};
-use super::mock::{Kept, Mock};
+use super::mock::{Mock, MockState};
 use super::web::{Call, Reply, only, require};
-use super::{Can, Chat, PEOPLE, Person, Post, Said, Service, Spot};
+use super::{Capabilities, Chat, Location, PEOPLE, Person, Post, Service, UserMessage};
 use crate::support::*;
 
 const TOKEN: &str = "madeup0token0madeup0token0";
 const BOT: &str = "bot00000000000000000000000";
 
+/// What this mock keeps besides the bot's posts.
 #[derive(Default)]
-pub struct Own {
+pub struct MattermostState {
     queued: Vec<Json>,
     /// What people have posted, the oldest first.
     history: Vec<Json>,
@@ -23,24 +24,29 @@ pub struct Own {
     upload: Option<(String, Vec<u8>)>,
 }
 
-type State = Kept<Own>;
-pub type Mattermost = Mock<Own>;
+type State = MockState<MattermostState>;
+/// The mock service.
+pub type Mattermost = Mock<MattermostState>;
 
 fn user(who: Person) -> String {
     format!("user{:022}", who as u8)
 }
 
 /// The channel, and the root of the thread.
-fn place(spot: Spot) -> (String, &'static str) {
-    match spot {
+fn channel_and_thread(location: Location) -> (String, &'static str) {
+    match location {
         Direct(who) => (format!("direct{}", who as u8), ""),
         Group => ("town".into(), ""),
         Thread => ("town".into(), "root"),
     }
 }
 
-fn posted(spot: Spot, post: &Json) -> Json {
-    let kind = if matches!(spot, Direct(_)) { "D" } else { "O" };
+fn posted(location: Location, post: &Json) -> Json {
+    let kind = if matches!(location, Direct(_)) {
+        "D"
+    } else {
+        "O"
+    };
     json!({"event": "posted", "data": {"channel_type": kind, "post": post.to_string()}})
 }
 
@@ -50,13 +56,12 @@ fn answer(call: &Call, shared: &Arc<Mutex<State>>) -> Result<Reply, String> {
         "the token is wrong",
     )?;
     let (mut state, body) = (shared.lock().unwrap(), &call.json);
-    let spot = |root: &str| {
-        let is_it =
-            |spot: &Spot| body["channel_id"] == place(*spot).0 && body[root] == place(*spot).1;
-        PEOPLE
-            .map(Direct)
-            .into_iter()
-            .chain([Group, Thread])
+    let location = |root: &str| {
+        let is_it = |location: &Location| {
+            body["channel_id"] == channel_and_thread(*location).0
+                && body[root] == channel_and_thread(*location).1
+        };
+        Location::all()
             .find(is_it)
             .ok_or("there is no such channel")
     };
@@ -73,29 +78,29 @@ fn answer(call: &Call, shared: &Arc<Mutex<State>>) -> Result<Reply, String> {
             state.connections += 1;
             // The server sends nothing again.
             state.queued.clear();
-            let (shared, own) = (shared.clone(), state.connections);
+            let (shared, connection) = (shared.clone(), state.connections);
             return Ok(Reply::Socket(Box::new(move |mut socket| {
                 socket.send(&json!({"event": "hello", "data": {}, "seq": 0}));
                 while socket.receive().is_some() {
                     let mut state = shared.lock().unwrap();
-                    if state.connections == own {
-                        state.queued.drain(..).for_each(|event| socket.send(&event));
+                    if state.connections == connection {
+                        for event in state.queued.drain(..) {
+                            socket.send(&event);
+                        }
                     }
                 }
             })));
         }
         ("GET", ["users", "me"]) => (200, json!({"id": BOT, "username": "pinward"})),
         ("GET", ["users", "me", "channels"]) => {
-            let describe = |spot| {
+            let describe = |location| {
                 let last = state
                     .history
                     .iter()
-                    .rfind(|post| post["channel_id"] == place(spot).0);
-                let (kind, last) = (
-                    if spot == Group { "O" } else { "D" },
-                    last.map(|post| &post["create_at"]),
-                );
-                json!({"id": place(spot).0, "type": kind, "last_post_at": last.unwrap_or(&json!(0))})
+                    .rfind(|post| post["channel_id"] == channel_and_thread(location).0);
+                let kind = if location == Group { "O" } else { "D" };
+                let last = last.map(|post| &post["create_at"]);
+                json!({"id": channel_and_thread(location).0, "type": kind, "last_post_at": last.unwrap_or(&json!(0))})
             };
             (
                 200,
@@ -112,10 +117,8 @@ fn answer(call: &Call, shared: &Arc<Mutex<State>>) -> Result<Reply, String> {
                 .strip_prefix("posts?page=")
                 .and_then(|rest| rest.split_once("&per_page="));
             let (page, size) = numbers.ok_or("there is no such route")?;
-            let (page, size) = (
-                page.parse::<usize>().unwrap(),
-                size.parse::<usize>().unwrap(),
-            );
+            let page = page.parse::<usize>().unwrap();
+            let size = size.parse::<usize>().unwrap();
             let posts = state
                 .history
                 .iter()
@@ -133,7 +136,7 @@ fn answer(call: &Call, shared: &Arc<Mutex<State>>) -> Result<Reply, String> {
             return Ok(Reply::Http(200, String::new(), b"sow in March".into()));
         }
         ("POST", ["users", BOT | "me", "typing"]) => {
-            state.typing = spot("parent_id").map(|_| true)?;
+            state.typing = location("parent_id").map(|_| true)?;
             (200, json!({"status": "OK"}))
         }
         ("POST", ["channels", "direct"]) => {
@@ -141,7 +144,7 @@ fn answer(call: &Call, shared: &Arc<Mutex<State>>) -> Result<Reply, String> {
                 .into_iter()
                 .find(|who| *body == json!([BOT, user(*who)]))
                 .ok_or("two users are needed")?;
-            (201, json!({"id": place(Direct(who)).0}))
+            (201, json!({"id": channel_and_thread(Direct(who)).0}))
         }
         ("POST", ["files"]) => {
             state.upload = call.field("channel_id").and(call.part("files"));
@@ -149,26 +152,24 @@ fn answer(call: &Call, shared: &Arc<Mutex<State>>) -> Result<Reply, String> {
         }
         ("POST", ["posts"]) => {
             only(body, &["channel_id", "root_id", "message", "file_ids"])?;
-            let (file, spot) = (
-                state
-                    .upload
-                    .take()
-                    .filter(|_| body["file_ids"] == json!(["upload"])),
-                spot("root_id")?,
-            );
+            let file = state
+                .upload
+                .take()
+                .filter(|_| body["file_ids"] == json!(["upload"]));
+            let location = location("root_id")?;
             state.posts.push(Post {
                 file,
-                ..Post::new(spot, text)
+                ..Post::new(location, text)
             });
             // The server tells the bot of its own posts too.
-            let post = json!({"id": (state.posts.len() - 1).to_string(), "user_id": BOT, "channel_id": place(spot).0, "message": text});
-            state.queued.push(posted(spot, &post));
+            let post = json!({"id": (state.posts.len() - 1).to_string(), "user_id": BOT, "channel_id": channel_and_thread(location).0, "message": text});
+            state.queued.push(posted(location, &post));
             (201, post)
         }
         ("PUT", ["posts", id, "patch"]) => {
             id.parse::<usize>()
                 .ok()
-                .and_then(|place| state.posts.get_mut(place))
+                .and_then(|index| state.posts.get_mut(index))
                 .ok_or("there is no such post")?
                 .text = text.into();
             (200, json!({"id": id}))
@@ -179,8 +180,8 @@ fn answer(call: &Call, shared: &Arc<Mutex<State>>) -> Result<Reply, String> {
 }
 
 impl Mattermost {
-    fn say_with(&self, said: &Said, adjust: impl FnOnce(&mut Json)) {
-        let (mut state, (channel, root)) = (self.state(), place(said.spot));
+    fn say_with(&self, said: &UserMessage, adjust: impl FnOnce(&mut Json)) {
+        let (mut state, (channel, root)) = (self.state(), channel_and_thread(said.location));
         state.count += 1;
         let mut post = json!({
             "id": format!("post{}", state.count), "user_id": user(said.who), "channel_id": channel, "root_id": root, "type": "",
@@ -189,21 +190,21 @@ impl Mattermost {
         });
         adjust(&mut post);
         state.history.push(post.clone());
-        state.last = posted(said.spot, &post);
-        state.queued.push(posted(said.spot, &post));
+        state.last = posted(said.location, &post);
+        state.queued.push(posted(said.location, &post));
     }
 }
 
 impl Service for Mattermost {
     const NAME: &str = "mattermost";
-    const CAN: Can = Can {
+    const SUPPORTS: Capabilities = Capabilities {
         buttons: false,
-        ..Can::ALL
+        ..Capabilities::ALL
     };
     const SECRETS: &[&str] = &[TOKEN];
 
     fn start() -> Self {
-        Self::serve(Own::default(), answer)
+        Self::serve(MattermostState::default(), answer)
     }
 
     fn keys(&self) -> String {
@@ -214,7 +215,7 @@ impl Service for Mattermost {
         user(who)
     }
 
-    fn say(&self, said: Said) {
+    fn say(&self, said: UserMessage) {
         self.say_with(&said, |_| ());
     }
 
@@ -232,16 +233,16 @@ fn a_webhook_does_not_speak_for_its_maker_and_an_attachment_is_read() {
     let model = Model::new([say("I have read it.")]);
     let chat = Chat::<Mattermost>::start(&model.section("custom"));
     chat.service
-        .say_with(&Said::direct(Member, "heater on"), |post| {
+        .say_with(&UserMessage::direct(Member, "heater on"), |post| {
             post["props"]["from_webhook"] = "true".into()
         });
     chat.service
-        .say_with(&Said::direct(Member, "heater on"), |post| {
+        .say_with(&UserMessage::direct(Member, "heater on"), |post| {
             post["type"] = "system_header_change".into()
         });
     let files = json!({"files": [{"id": "notes", "name": "notes.txt", "size": 12}]});
     chat.service
-        .say_with(&Said::direct(Member, "summarise this"), |post| {
+        .say_with(&UserMessage::direct(Member, "summarise this"), |post| {
             post["metadata"] = files
         });
     chat.expect(Direct(Member), "I have read it");

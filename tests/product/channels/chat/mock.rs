@@ -1,59 +1,60 @@
-//! What the mocks of web services share: a [`Web`] server, and the state behind it.
+//! What the mocks of web services share: a [`MockServer`], and the state behind it.
 
 use std::ops::{Deref, DerefMut};
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use super::web::{Call, Reply, Web};
-use super::{Post, Stage};
+use super::web::{Call, MockServer, Reply};
+use super::{BotObserver, Post};
 
-/// What the bot has shown to people. The service's own fields are reached through it.
-pub struct Kept<Own> {
+/// A mock's state: what the bot has shown to people, and through `Deref`, the fields that are specific to the service.
+pub struct MockState<Specific> {
     pub posts: Vec<Post>,
     pub typing: bool,
-    own: Own,
+    specific: Specific,
 }
 
-impl<Own> Deref for Kept<Own> {
-    type Target = Own;
+impl<Specific> Deref for MockState<Specific> {
+    type Target = Specific;
 
-    fn deref(&self) -> &Own {
-        &self.own
+    fn deref(&self) -> &Specific {
+        &self.specific
     }
 }
 
-impl<Own> DerefMut for Kept<Own> {
-    fn deref_mut(&mut self) -> &mut Own {
-        &mut self.own
+impl<Specific> DerefMut for MockState<Specific> {
+    fn deref_mut(&mut self) -> &mut Specific {
+        &mut self.specific
     }
 }
 
-pub struct Mock<Own> {
-    pub web: Web,
-    state: Arc<Mutex<Kept<Own>>>,
+/// A mock of a web service: a server, and the state behind it.
+pub struct Mock<Specific> {
+    pub web: MockServer,
+    state: Arc<Mutex<MockState<Specific>>>,
 }
 
-type Answerer<Own> = fn(&Call, &Arc<Mutex<Kept<Own>>>) -> Result<Reply, String>;
+type Handler<Specific> = fn(&Call, &Arc<Mutex<MockState<Specific>>>) -> Result<Reply, String>;
 
-impl<Own: Send + 'static> Mock<Own> {
-    pub fn serve(own: Own, answer: Answerer<Own>) -> Self {
-        let state = Arc::new(Mutex::new(Kept {
+impl<Specific: Send + 'static> Mock<Specific> {
+    pub fn serve(specific: Specific, answer: Handler<Specific>) -> Self {
+        let state = Arc::new(Mutex::new(MockState {
             posts: Vec::new(),
             typing: false,
-            own,
+            specific,
         }));
         let shared = state.clone();
         Self {
-            web: Web::serve(move |call| answer(call, &shared)),
+            web: MockServer::serve(move |call| answer(call, &shared)),
             state,
         }
     }
 
-    pub fn state(&self) -> MutexGuard<'_, Kept<Own>> {
+    pub fn state(&self) -> MutexGuard<'_, MockState<Specific>> {
         self.state.lock().unwrap()
     }
 }
 
-impl<Own: Send + 'static> Stage for Mock<Own> {
+impl<Specific: Send + 'static> BotObserver for Mock<Specific> {
     fn posts(&self) -> Vec<Post> {
         self.state().posts.clone()
     }

@@ -6,7 +6,7 @@
 #[macro_use]
 mod contract;
 mod mock;
-mod relay;
+mod real_server;
 pub mod web;
 
 #[cfg(feature = "discord")]
@@ -36,6 +36,7 @@ use std::time::Duration;
 
 use crate::support::*;
 
+/// The users of every test. The first three have those roles, and the stranger is on no allowlist.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Person {
     Owner,
@@ -51,8 +52,10 @@ pub const PEOPLE: [Person; 4] = [
     Person::Stranger,
 ];
 
+/// Where a message is written.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Spot {
+pub enum Location {
+    /// This person's private chat with the bot.
     Direct(Person),
     /// The one group that all are in.
     Group,
@@ -60,28 +63,56 @@ pub enum Spot {
     Thread,
 }
 
+impl Location {
+    /// Each private chat, the group and the thread.
+    pub fn all() -> impl Iterator<Item = Self> {
+        PEOPLE
+            .map(Self::Direct)
+            .into_iter()
+            .chain([Self::Group, Self::Thread])
+    }
+}
+
+/// A message that a person sends to the bot.
 #[derive(Clone)]
-pub struct Said {
+pub struct UserMessage {
     pub who: Person,
-    pub spot: Spot,
+    pub location: Location,
     pub text: String,
     /// Whether the service's form of mention goes before the text.
     pub mention: bool,
+    /// How long ago it was sent.
     pub age: Duration,
 }
 
-impl Said {
+impl UserMessage {
     pub fn direct(who: Person, text: &str) -> Self {
         Self {
             who,
-            spot: Spot::Direct(who),
+            location: Location::Direct(who),
             text: text.into(),
             mention: false,
             age: Duration::ZERO,
         }
     }
 
-    /// Its time of sending, from 1970.
+    /// A message in the group that does not mention the bot.
+    pub fn in_group(who: Person, text: &str) -> Self {
+        Self {
+            location: Location::Group,
+            ..Self::direct(who, text)
+        }
+    }
+
+    pub fn mentioning(who: Person, location: Location, text: &str) -> Self {
+        Self {
+            location,
+            mention: true,
+            ..Self::direct(who, text)
+        }
+    }
+
+    /// When it was sent, as the time since 1970.
     pub fn time(&self) -> Duration {
         std::time::UNIX_EPOCH.elapsed().unwrap() - self.age
     }
@@ -90,7 +121,7 @@ impl Said {
 /// A message from the bot, as people see it now.
 #[derive(Clone, Debug)]
 pub struct Post {
-    pub spot: Spot,
+    pub location: Location,
     pub text: String,
     /// What Approve and Deny send.
     pub buttons: Vec<String>,
@@ -99,9 +130,9 @@ pub struct Post {
 }
 
 impl Post {
-    pub fn new(spot: Spot, text: &str) -> Self {
+    pub fn new(location: Location, text: &str) -> Self {
         Self {
-            spot,
+            location,
             text: text.into(),
             buttons: Vec::new(),
             file: None,
@@ -110,8 +141,8 @@ impl Post {
 }
 
 /// What the contract may expect of a service.
-pub struct Can {
-    /// In UTF-16 units. A mock or a server that counts otherwise enforces its own limit too.
+pub struct Capabilities {
+    /// The longest message, in UTF-16 units. A mock or a server that counts otherwise enforces its own limit too.
     pub longest: usize,
     pub groups: bool,
     pub threads: bool,
@@ -125,7 +156,7 @@ pub struct Can {
     pub repeats: bool,
 }
 
-impl Can {
+impl Capabilities {
     pub const ALL: Self = Self {
         longest: 4000,
         groups: true,
@@ -138,7 +169,7 @@ impl Can {
         repeats: true,
     };
     /// Like mail: text and files, to one person.
-    pub const LETTERS: Self = Self {
+    pub const MAIL: Self = Self {
         groups: false,
         threads: false,
         edits: false,
@@ -148,9 +179,9 @@ impl Can {
     };
 }
 
-/// What people see of the bot, and its way to them.
-pub trait Stage {
-    /// Oldest first.
+/// What a test can see of the bot on a service, and how it cuts the bot off. [`mock::Mock`] implements it.
+pub trait BotObserver {
+    /// The bot's messages, the oldest first.
     fn posts(&self) -> Vec<Post>;
 
     fn has_shown_typing(&self) -> bool {
@@ -161,12 +192,13 @@ pub trait Stage {
     fn set_down(&self, down: bool);
 }
 
-pub trait Service: Stage + Sized {
+/// A chat service that a test runs, and on which it plays the people.
+pub trait Service: BotObserver + Sized {
     const NAME: &str;
-    const CAN: Can;
+    const SUPPORTS: Capabilities;
     /// What no log, reply or status may show.
     const SECRETS: &[&str];
-    /// If not, the bot learns of an outage only when it has something to send.
+    /// Whether the bot keeps a connection open. If not, it learns of an outage only when it has something to send.
     const STAYS_CONNECTED: bool = true;
 
     fn start() -> Self;
@@ -180,26 +212,27 @@ pub trait Service: Stage + Sized {
     }
 
     /// Called each time that a daemon has connected.
-    fn meet(&self, _home: &Home) {}
+    fn on_connected(&self, _home: &Home) {}
 
+    /// The person's id, as an allowlist has it.
     fn id(&self, who: Person) -> String;
 
-    fn say(&self, said: Said);
+    fn say(&self, said: UserMessage);
 
     /// Delivers the last message again.
     fn repeat(&self) {
         unreachable!("set `repeats` to false");
     }
 
-    /// Presses the button that sends `data`, under the post at `place` of [`Self::posts`].
-    fn press(&self, _who: Person, _place: usize, _data: &str) {
+    /// Presses the button that sends `data`, under the post with this index in [`Self::posts`].
+    fn press(&self, _who: Person, _index: usize, _data: &str) {
         unreachable!("set `buttons` to false");
     }
 }
 
-/// A daemon on a service.
+/// A daemon that is connected to a service.
 pub struct Chat<S> {
-    // First, so that it ends before the service does.
+    // Fields are dropped in order, so the daemon ends before the service does.
     pub daemon: Process,
     pub home: Home,
     pub service: S,
@@ -241,42 +274,33 @@ impl<S: Service> Chat<S> {
         use Person::{Member, Stranger};
         self.ask(Member, "fan 40", "40");
         self.exchange(
-            Said {
-                spot: Spot::Group,
-                mention: true,
-                ..Said::direct(Member, "fan 50")
-            },
+            UserMessage::mentioning(Member, Location::Group, "fan 50"),
             "50",
         );
         self.daemon.end(Signal::TERM);
-        self.service.say(Said::direct(Stranger, "heater on"));
-        self.service.say(Said::direct(Member, "what's the soil?"));
-        self.service.say(Said {
-            spot: Spot::Group,
-            mention: true,
-            ..Said::direct(Member, "/estop")
-        });
-        (0..talk).for_each(|_| {
-            self.service.say(Said {
-                spot: Spot::Group,
-                ..Said::direct(Member, "heater on")
-            })
-        });
+        self.service.say(UserMessage::direct(Stranger, "heater on"));
+        self.service
+            .say(UserMessage::direct(Member, "what's the soil?"));
+        self.service
+            .say(UserMessage::mentioning(Member, Location::Group, "/estop"));
+        for _ in 0..talk {
+            self.service.say(UserMessage::in_group(Member, "heater on"));
+        }
         let chat = Self::on(self.service, self.home);
-        chat.expect(Spot::Direct(Member), "23");
-        chat.expect(Spot::Group, "Emergency stop");
+        chat.expect(Location::Direct(Member), "23");
+        chat.expect(Location::Group, "Emergency stop");
         assert_eq!(chat.home.json("status")["estop"], true);
         chat.ask(Member, "how warm is it?", "18.5");
         assert_eq!(
             (
-                chat.texts(Spot::Direct(Member)).len(),
-                chat.texts(Spot::Group).len()
+                chat.texts(Location::Direct(Member)).len(),
+                chat.texts(Location::Group).len()
             ),
             (3, 2)
         );
     }
 
-    /// After a SIGKILL.
+    /// Kills the daemon with SIGKILL, and starts another.
     pub fn restarted(self) -> Self {
         self.daemon.end(Signal::KILL);
         Self::on(self.service, self.home)
@@ -301,36 +325,37 @@ impl<S: Service> Chat<S> {
             probe,
         );
         if connected {
-            self.service.meet(&self.home);
+            self.service.on_connected(&self.home);
         }
         found
     }
 
-    pub fn texts(&self, spot: Spot) -> Vec<String> {
+    pub fn texts(&self, location: Location) -> Vec<String> {
         self.service
             .posts()
             .into_iter()
-            .filter(|post| post.spot == spot)
+            .filter(|post| post.location == location)
             .map(|post| post.text)
             .collect()
     }
 
     /// How many posts hold `part`.
-    pub fn count(&self, spot: Spot, part: &str) -> usize {
-        self.texts(spot)
+    pub fn count(&self, location: Location, part: &str) -> usize {
+        self.texts(location)
             .iter()
             .filter(|text| text.contains(part))
             .count()
     }
 
-    /// Waits for a post from `start` on that holds `part`, and returns it with its place.
+    /// Waits for a post from `start` on that holds `part`, and returns it with its index.
     #[track_caller]
-    pub fn expect_from(&self, start: usize, spot: Spot, part: &str) -> (usize, Post) {
-        let is_it = |(_, post): &(usize, Post)| post.spot == spot && post.text.contains(part);
+    pub fn expect_from(&self, start: usize, location: Location, part: &str) -> (usize, Post) {
+        let is_it =
+            |(_, post): &(usize, Post)| post.location == location && post.text.contains(part);
         wait_for(
             || {
                 format!(
-                    "{part:?} at {spot:?} in {:#?}\n{}",
+                    "{part:?} at {location:?} in {:#?}\n{}",
                     self.service.posts(),
                     self.daemon.err()
                 )
@@ -347,20 +372,21 @@ impl<S: Service> Chat<S> {
     }
 
     #[track_caller]
-    pub fn expect(&self, spot: Spot, part: &str) -> (usize, Post) {
-        self.expect_from(0, spot, part)
+    pub fn expect(&self, location: Location, part: &str) -> (usize, Post) {
+        self.expect_from(0, location, part)
     }
 
     /// Says it, and waits for a new post there that holds `part`.
     #[track_caller]
-    pub fn exchange(&self, said: Said, part: &str) -> (usize, Post) {
-        let (start, spot) = (self.service.posts().len(), said.spot);
+    pub fn exchange(&self, said: UserMessage, part: &str) -> (usize, Post) {
+        let (start, location) = (self.service.posts().len(), said.location);
         self.service.say(said);
-        self.expect_from(start, spot, part)
+        self.expect_from(start, location, part)
     }
 
+    /// Sends `text` in a private chat, and returns the reply, which must hold `part`.
     #[track_caller]
     pub fn ask(&self, who: Person, text: &str, part: &str) -> String {
-        self.exchange(Said::direct(who, text), part).1.text
+        self.exchange(UserMessage::direct(who, text), part).1.text
     }
 }

@@ -1,24 +1,22 @@
-//! What no adapter has a part in, so that one service stands for all.
+//! What is the same in every chat service. Telegram stands for them all.
 
 use std::sync::mpsc::channel;
 use std::time::Duration;
 
 use simboard::Level;
 
+use super::Location::{Direct, Group, Thread};
 use super::Person::{Guest, Member, Owner, Stranger};
-use super::Spot::{Direct, Group, Thread};
 use super::telegram::Telegram;
-use super::{Chat, Said, Service, Stage, section};
+use super::{BotObserver, Chat, Service, UserMessage, section};
 use crate::devices::microcontroller::{LAMP, RELAY, home_with, uno};
 use crate::support::*;
 
 #[test]
 fn from_a_chat_to_a_pin_of_an_arduino() {
-    let (board, service, model) = (
-        uno(),
-        Telegram::start(),
-        Model::new([set("pump", "on"), say("Watering."), Answer::Hang]),
-    );
+    let board = uno();
+    let service = Telegram::start();
+    let model = Model::new([set("pump", "on"), say("Watering."), Answer::Hang]);
     let devices = "[devices]\npump = { kind = 'switch', pin = 'uno:7', active_low = true }\n\
                    lamp = { kind = 'switch', pin = 'uno:8', confirm = true, max_on = '1s' }\n";
     let home = home_with(
@@ -31,22 +29,25 @@ fn from_a_chat_to_a_pin_of_an_arduino() {
     );
     let chat = Chat::on(service, home);
     chat.home.await_value("pump", "off");
-    chat.service.say(Said::direct(Stranger, "pump on"));
+    chat.service.say(UserMessage::direct(Stranger, "pump on"));
     chat.daemon.expect("ignored user");
     assert_eq!(board.level(RELAY), Level::High);
 
     chat.ask(Member, "the tomatoes look thirsty, do something", "✓");
     assert_eq!(board.level(RELAY), Level::Low);
 
-    let (place, question) =
-        chat.exchange(Said::direct(Member, "lamp on"), "needs your confirmation");
+    let (index, question) = chat.exchange(
+        UserMessage::direct(Member, "lamp on"),
+        "needs your confirmation",
+    );
     let asked = board.now();
     assert_eq!(board.level(LAMP), Level::Low);
-    chat.service.press(Member, place, &question.buttons[0]);
+    chat.service.press(Member, index, &question.buttons[0]);
     board.wait_for_pin_since(asked, LAMP, Level::High);
     chat.expect(Direct(Owner), "max_on");
 
-    chat.service.say(Said::direct(Member, "tell me a story"));
+    chat.service
+        .say(UserMessage::direct(Member, "tell me a story"));
     model.await_requests(3);
     chat.ask(Member, "/estop", "outputs are in their safe state");
     assert_eq!(
@@ -67,14 +68,14 @@ fn what_needs_the_owner_is_put_to_the_owner() {
     ]);
     let chat = Chat::<Telegram>::start(&(model.section("custom") + "[files]\n"));
     let (_, reply) = chat.exchange(
-        Said::direct(Member, "write down the plan"),
+        UserMessage::direct(Member, "write down the plan"),
         "the owner's approval",
     );
-    let (place, question) = chat.expect(Direct(Owner), "needs your approval");
+    let (index, question) = chat.expect(Direct(Owner), "needs your approval");
     assert!(reply.buttons.is_empty() && question.text.contains("plan.txt"));
     chat.ask(Member, &question.buttons[0], "only the owner");
     assert!(!chat.home.file("workspace/plan.txt").exists());
-    chat.service.press(Owner, place, &question.buttons[0]);
+    chat.service.press(Owner, index, &question.buttons[0]);
     chat.expect(Direct(Owner), "✓");
     assert!(chat.home.file("workspace/plan.txt").exists());
     chat.expect(Direct(Member), "Wrote plan.txt")
@@ -98,7 +99,7 @@ fn a_schedule_reports_where_it_was_made_or_told_to() {
         .exits(0);
     chat.expect(Group, "Schedule 1");
     chat.ask(Member, "heater on in 2 seconds", "needs your confirmation");
-    chat.service.say(Said::direct(Member, "yes"));
+    chat.service.say(UserMessage::direct(Member, "yes"));
     chat.expect(Direct(Member), "Schedule 2: ");
     assert_eq!(
         (chat.texts(Group).len(), chat.texts(Direct(Owner)).len()),
@@ -109,7 +110,7 @@ fn a_schedule_reports_where_it_was_made_or_told_to() {
 #[test]
 fn config_changes_harmless_keys_and_nothing_else() {
     let chat = Chat::<Telegram>::start("# kept\n");
-    let file = || std::fs::read_to_string(chat.home.file("config.toml")).unwrap();
+    let file = || chat.home.config();
     let before = file();
     chat.ask(Member, "/config set agent.direct false", "only the owner");
     chat.ask(Owner, "/config", "autonomy.level").lacks("token");
@@ -184,8 +185,11 @@ fn an_emergency_stop_does_not_wait_for_the_database() {
     let chat = Chat::<Telegram>::start("");
     chat.ask(Member, "heater on", "✓");
     let _locked = chat.home.lock_database();
-    (0..30).for_each(|_| chat.service.say(Said::direct(Member, "what's the soil?")));
-    chat.service.say(Said::direct(Member, "/estop"));
+    for _ in 0..30 {
+        chat.service
+            .say(UserMessage::direct(Member, "what's the soil?"));
+    }
+    chat.service.say(UserMessage::direct(Member, "/estop"));
     chat.expect(Direct(Member), "Emergency stop");
     assert!(chat.count(Direct(Member), "23") < 30);
 }
@@ -238,12 +242,12 @@ fn a_mistake_in_the_section_is_named() {
 fn two_requests_in_one_reply_each_get_their_own_buttons() {
     let chat = Chat::<Telegram>::start("[devices.gate]\nkind = 'switch'\nconfirm = true\n");
     let (start, reply) = chat.exchange(
-        Said::direct(Member, "bolt on and gate on"),
+        UserMessage::direct(Member, "bolt on and gate on"),
         "needs your confirmation",
     );
-    let (place, question) = chat.expect_from(start + 1, Direct(Member), "gate");
+    let (index, question) = chat.expect_from(start + 1, Direct(Member), "gate");
     assert!(reply.buttons.is_empty() && !question.text.contains("bolt"));
-    chat.service.press(Member, place, &question.buttons[0]);
+    chat.service.press(Member, index, &question.buttons[0]);
     chat.expect(Direct(Member), "✓");
     assert_eq!(
         (chat.home.value("gate"), chat.home.value("bolt")),
@@ -255,32 +259,40 @@ fn two_requests_in_one_reply_each_get_their_own_buttons() {
 fn in_a_group_each_person_and_thread_has_a_history_and_a_stop_reaches_into_a_thread() {
     let model = Model::new([say("Noted."), say("Noted."), Answer::Hang]);
     let chat = Chat::<Telegram>::start(&format!("{}timeout = '10m'\n", model.section("custom")));
-    let said = |who, spot, text: &str| Said {
-        spot,
-        mention: true,
-        ..Said::direct(who, text)
-    };
-    chat.exchange(said(Member, Group, "my rabbit is called Hazel"), "Noted");
-    chat.exchange(said(Guest, Group, "what is the rabbit called?"), "Noted");
-    chat.service
-        .say(said(Member, Thread, "what is the rabbit called?"));
+
+    chat.exchange(
+        UserMessage::mentioning(Member, Group, "my rabbit is called Hazel"),
+        "Noted",
+    );
+    chat.exchange(
+        UserMessage::mentioning(Guest, Group, "what is the rabbit called?"),
+        "Noted",
+    );
+    chat.service.say(UserMessage::mentioning(
+        Member,
+        Thread,
+        "what is the rabbit called?",
+    ));
     model.await_requests(3);
     for request in &model.requests()[1..] {
         request.body.lacks("Hazel");
     }
-    chat.exchange(said(Guest, Group, "/stop"), "No request was in progress");
-    chat.exchange(said(Member, Group, "/stop"), "Stopped");
+    chat.exchange(
+        UserMessage::mentioning(Guest, Group, "/stop"),
+        "No request was in progress",
+    );
+    chat.exchange(UserMessage::mentioning(Member, Group, "/stop"), "Stopped");
     chat.ask(Owner, "/model", "custom");
     chat.exchange(
-        said(Owner, Group, "/help"),
+        UserMessage::mentioning(Owner, Group, "/help"),
         "add \"-1001234567890\" to alerts",
     );
 }
 
-fn aged(seconds: u64, text: &str) -> Said {
-    Said {
+fn aged(seconds: u64, text: &str) -> UserMessage {
+    UserMessage {
         age: Duration::from_secs(seconds),
-        ..Said::direct(Owner, text)
+        ..UserMessage::direct(Owner, text)
     }
 }
 
@@ -298,7 +310,7 @@ fn a_late_emergency_stop_is_obeyed_once() {
     chat.home.run("estop resume").exits(0);
     let chat = chat.restarted();
     chat.service.repeat();
-    // Behind it in the queue of stops.
+    // This waits behind the repeated stop, so its reply shows that the stop has been dealt with.
     chat.ask(Owner, "/stop", "No request");
     assert_eq!(chat.home.json("status")["estop"], false);
 }
@@ -310,7 +322,8 @@ fn a_resumption_does_not_lift_a_newer_stop() {
     chat.exchange(aged(60, "/estop resume"), "stays on");
 
     let locked = chat.home.lock_database();
-    chat.service.say(Said::direct(Owner, "/estop resume"));
+    chat.service
+        .say(UserMessage::direct(Owner, "/estop resume"));
     chat.ask(Owner, "/estop", "From here");
     drop(locked);
     until("the second refusal", || {
@@ -328,7 +341,7 @@ fn a_call_that_comes_after_a_stop_is_not_run() {
         set("heater", "on")
     });
     let chat = Chat::<Telegram>::start(&format!("{}timeout = '10m'\n", model.section("custom")));
-    chat.service.say(Said::direct(
+    chat.service.say(UserMessage::direct(
         Member,
         "the seedlings look cold, do something",
     ));
@@ -347,13 +360,15 @@ fn a_call_that_comes_after_a_stop_is_not_run() {
 #[test]
 fn a_button_does_nothing_once_its_request_has_expired() {
     let chat = Chat::<Telegram>::start("[autonomy]\napproval_timeout = '3s'\n");
-    let (place, question) =
-        chat.exchange(Said::direct(Member, "bolt on"), "needs your confirmation");
+    let (index, question) = chat.exchange(
+        UserMessage::direct(Member, "bolt on"),
+        "needs your confirmation",
+    );
     until("it to expire", || {
         chat.home.json("status")["pending"][0].is_null()
     });
-    chat.service.press(Member, place, &question.buttons[0]);
-    chat.expect_from(place + 1, Direct(Member), "expired");
+    chat.service.press(Member, index, &question.buttons[0]);
+    chat.expect_from(index + 1, Direct(Member), "expired");
     assert_eq!(chat.home.value("bolt"), "off");
 }
 

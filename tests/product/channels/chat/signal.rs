@@ -6,19 +6,20 @@ use std::sync::mpsc::{Sender, channel};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
+use super::Location::{Direct, Group};
 use super::Person::{Guest, Member, Owner};
-use super::Spot::{Direct, Group};
-use super::mock::{Kept, Mock};
+use super::mock::{Mock, MockState};
 use super::web::{Call, Reply, only, require};
-use super::{Can, Chat, PEOPLE, Person, Post, Said, Service, section};
+use super::{Capabilities, Chat, PEOPLE, Person, Post, Service, UserMessage, section};
 use crate::support::*;
 
 const ACCOUNT: &str = "+15555550100";
 /// Base64, which can begin as a number does.
 const GROUP: &str = "+mpi/EfPWmsxiomLe9Nx2XF9HOE483p6iKiFj65iMwI=";
 
+/// What this mock keeps besides the bot's posts.
 #[derive(Default)]
-pub struct Own {
+pub struct SignalState {
     /// The open stream of events. What is said without one is lost.
     stream: Option<Sender<Json>>,
     last: Json,
@@ -28,8 +29,9 @@ pub struct Own {
     refuses_query: bool,
 }
 
-type State = Kept<Own>;
-pub type SignalCli = Mock<Own>;
+type State = MockState<SignalState>;
+/// The mock service.
+pub type SignalCli = Mock<SignalState>;
 
 fn number(who: Person) -> String {
     format!("+1555555011{}", who as u8)
@@ -78,7 +80,7 @@ fn answer(call: &Call, state: &mut State) -> Result<Reply, String> {
             .iter()
             .any(|id| params["recipient"] == json!([id]))
     };
-    let spot = PEOPLE
+    let location = PEOPLE
         .into_iter()
         .find(is_to)
         .map(Direct)
@@ -92,7 +94,7 @@ fn answer(call: &Call, state: &mut State) -> Result<Reply, String> {
             json!({"result": {"data": STANDARD.encode("sow in March")}})
         }
         "sendTyping" => {
-            state.typing = spot.map(|_| true).ok_or("there is no recipient")?;
+            state.typing = location.map(|_| true).ok_or("there is no recipient")?;
             json!({"result": {"timestamp": 1, "results": [{"type": "SUCCESS"}]}})
         }
         "send" if !state.failures.is_empty() => state.failures.pop().unwrap(),
@@ -116,31 +118,30 @@ fn answer(call: &Call, state: &mut State) -> Result<Reply, String> {
             )?;
             state.posts.push(Post {
                 file,
-                ..Post::new(spot.ok_or("there is no recipient")?, text)
+                ..Post::new(location.ok_or("there is no recipient")?, text)
             });
             json!({"result": {"timestamp": state.posts.len(), "results": [{"type": "SUCCESS"}]}})
         }
         _ => return Err("there is no such method".into()),
     };
-    (reply["jsonrpc"], reply["id"]) = ("2.0".into(), call.json["id"].clone());
+    reply["jsonrpc"] = "2.0".into();
+    reply["id"] = call.json["id"].clone();
     Ok(Reply::json(200, reply))
 }
 
 impl SignalCli {
-    fn say_with(&self, said: &Said, adjust: impl FnOnce(&mut Json)) {
+    fn say_with(&self, said: &UserMessage, adjust: impl FnOnce(&mut Json)) {
         let mut state = self.state();
         state.count += 1;
-        let (sent, stamp) = (
-            said.time().as_millis() as u64,
-            1_700_000_000_000 + state.count,
-        );
+        let sent = said.time().as_millis() as u64;
+        let stamp = 1_700_000_000_000 + state.count;
         let mut data = json!({"timestamp": stamp, "message": said.text, "expiresInSeconds": 0, "viewOnce": false});
         if said.mention {
             data["message"] = format!("\u{fffc} {}", said.text).into();
             data["mentions"] =
                 json!([{"name": ACCOUNT, "number": ACCOUNT, "start": 0, "length": 1}]);
         }
-        if said.spot == Group {
+        if said.location == Group {
             data["groupInfo"] = json!({"groupId": GROUP, "type": "DELIVER"});
         }
         state.last = json!({"account": ACCOUNT, "envelope": {
@@ -156,17 +157,17 @@ impl SignalCli {
 
 impl Service for SignalCli {
     const NAME: &str = "signal";
-    const CAN: Can = Can {
+    const SUPPORTS: Capabilities = Capabilities {
         longest: 2000,
         threads: false,
         edits: false,
         buttons: false,
-        ..Can::ALL
+        ..Capabilities::ALL
     };
     const SECRETS: &[&str] = &[];
 
     fn start() -> Self {
-        Self::serve(Own::default(), |call, state| {
+        Self::serve(SignalState::default(), |call, state| {
             answer(call, &mut state.lock().unwrap())
         })
     }
@@ -183,7 +184,7 @@ impl Service for SignalCli {
         }
     }
 
-    fn say(&self, said: Said) {
+    fn say(&self, said: UserMessage) {
         self.say_with(&said, |_| ());
     }
 
@@ -205,7 +206,10 @@ fn only_messages_to_the_account_count_and_quotes_and_attachments_reach_the_model
     let (model, service) = (Model::new([say("I have read it.")]), SignalCli::start());
     service.state().refuses_query = true;
     let home = Home::new(&(section(&service) + &model.section("custom")));
-    let (chat, heater) = (Chat::on(service, home), Said::direct(Member, "heater on"));
+    let (chat, heater) = (
+        Chat::on(service, home),
+        UserMessage::direct(Member, "heater on"),
+    );
     chat.service
         .say_with(&heater, |event| event["account"] = "+15555550199".into());
     for (kind, inner) in [
@@ -217,7 +221,7 @@ fn only_messages_to_the_account_count_and_quotes_and_attachments_reach_the_model
         });
     }
     chat.service.say_with(
-        &Said { spot: Group, ..Said::direct(Member, "🌱 \u{fffc} asked \u{fffc} for this") },
+        &UserMessage::in_group(Member, "🌱 \u{fffc} asked \u{fffc} for this"),
         |event| {
             let data = &mut event["envelope"]["dataMessage"];
             data["mentions"] = json!([{"name": number(Owner), "start": 3}, {"number": ACCOUNT, "start": 11}]);
@@ -247,7 +251,7 @@ fn a_message_that_reached_nobody_is_tried_again_unless_that_cannot_help() {
     ];
     chat.ask(Member, "fan 40", "40");
     chat.service.state().failures = vec![error("IDENTITY_FAILURE")];
-    chat.service.say(Said::direct(Member, "fan 50"));
+    chat.service.say(UserMessage::direct(Member, "fan 50"));
     chat.daemon
         .expect("was dropped: their safety number has changed");
 }

@@ -2,19 +2,22 @@
 
 use std::sync::{Arc, Mutex};
 
+use super::Location::{Direct, Group, Thread};
 use super::Person::Member;
-use super::Spot::{Direct, Group, Thread};
-use super::mock::{Kept, Mock};
+use super::mock::{Mock, MockState};
 use super::web::{Call, Reply, only, require};
-use super::{Can, Chat, PEOPLE, Person, Post, Said, Service, Spot, Stage};
+use super::{
+    BotObserver, Capabilities, Chat, Location, PEOPLE, Person, Post, Service, UserMessage,
+};
 use crate::support::*;
 
 const BOT_TOKEN: &str = "xoxb-made-up-b0t";
 const APP_TOKEN: &str = "xapp-made-up-4pp";
 const ROOT: &str = "1700000000.000100";
 
+/// What this mock keeps besides the bot's posts.
 #[derive(Default)]
-pub struct Own {
+pub struct SlackState {
     queued: Vec<Json>,
     unacknowledged: Vec<Json>,
     last: Json,
@@ -22,36 +25,42 @@ pub struct Own {
     /// Each address serves one connection.
     ticket: Option<u32>,
     connections: u32,
-    upload: (String, usize, Vec<u8>),
+    upload: Upload,
 }
 
-type State = Kept<Own>;
-pub type Slack = Mock<Own>;
+/// A file that the bot has announced, and may have sent.
+#[derive(Default)]
+struct Upload {
+    name: String,
+    length: usize,
+    content: Vec<u8>,
+}
+
+type State = MockState<SlackState>;
+/// The mock service.
+pub type Slack = Mock<SlackState>;
 
 fn user(who: Person) -> String {
     format!("U0{}", who as u8)
 }
 
-fn place(spot: Spot) -> (String, Option<&'static str>) {
-    match spot {
+fn channel_and_thread(location: Location) -> (String, Option<&'static str>) {
+    match location {
         Direct(who) => (format!("D0{}", who as u8), None),
         Group => ("C01".into(), None),
         Thread => ("C01".into(), Some(ROOT)),
     }
 }
 
-fn spot_of(channel: &Json, body: &Json) -> Result<Spot, &'static str> {
-    let is_it =
-        |spot: &Spot| *channel == place(*spot).0 && body["thread_ts"].as_str() == place(*spot).1;
-    PEOPLE
-        .map(Direct)
-        .into_iter()
-        .chain([Group, Thread])
-        .find(is_it)
-        .ok_or("channel_not_found")
+fn location_of(channel: &Json, body: &Json) -> Result<Location, &'static str> {
+    let is_it = |location: &Location| {
+        *channel == channel_and_thread(*location).0
+            && body["thread_ts"].as_str() == channel_and_thread(*location).1
+    };
+    Location::all().find(is_it).ok_or("channel_not_found")
 }
 
-fn post(spot: Spot, body: &Json) -> Result<Post, String> {
+fn post(location: Location, body: &Json) -> Result<Post, String> {
     let text = body["text"].as_str().unwrap_or_default();
     require(
         (1..=4000).contains(&text.chars().count()) && !text.contains(['<', '>']),
@@ -70,7 +79,7 @@ fn post(spot: Spot, body: &Json) -> Result<Post, String> {
     Ok(Post {
         buttons,
         ..Post::new(
-            spot,
+            location,
             &text
                 .replace("&lt;", "<")
                 .replace("&gt;", ">")
@@ -87,7 +96,7 @@ fn answer(call: &Call, shared: &Arc<Mutex<State>>) -> Result<Reply, String> {
             "that ticket is spent",
         )?;
         state.connections += 1;
-        let (shared, own) = (shared.clone(), state.connections);
+        let (shared, connection) = (shared.clone(), state.connections);
         return Ok(Reply::Socket(Box::new(move |mut socket| {
             socket.send(&json!({"type": "hello", "num_connections": 1}));
             while let Some(heard) = socket.receive() {
@@ -97,17 +106,16 @@ fn answer(call: &Call, shared: &Arc<Mutex<State>>) -> Result<Reply, String> {
                         .as_ref()
                         .is_none_or(|heard| heard["envelope_id"] != *id)
                 });
-                if state.connections == own {
-                    state
-                        .queued
-                        .drain(..)
-                        .for_each(|envelope| socket.send(&envelope));
+                if state.connections == connection {
+                    for envelope in state.queued.drain(..) {
+                        socket.send(&envelope);
+                    }
                 }
             }
         })));
     }
     if call.path == "/upload/F01" {
-        state.upload.2 = call.bytes.clone();
+        state.upload.content = call.bytes.clone();
         return Ok(Reply::Http(200, String::new(), b"OK".into()));
     }
     let token = if call.path == "/api/apps.connections.open" {
@@ -133,7 +141,7 @@ fn answer(call: &Call, shared: &Arc<Mutex<State>>) -> Result<Reply, String> {
                 .into_iter()
                 .find(|who| body["users"] == user(*who))
                 .ok_or("user_not_found")?;
-            json!({"channel": {"id": place(Direct(who)).0}})
+            json!({"channel": {"id": channel_and_thread(Direct(who)).0}})
         }
         "/api/chat.postMessage" => {
             only(
@@ -150,7 +158,7 @@ fn answer(call: &Call, shared: &Arc<Mutex<State>>) -> Result<Reply, String> {
             )?;
             state
                 .posts
-                .push(post(spot_of(&body["channel"], body)?, body)?);
+                .push(post(location_of(&body["channel"], body)?, body)?);
             json!({"ts": format!("1.{}", state.posts.len() - 1)})
         }
         "/api/chat.update" => {
@@ -158,14 +166,14 @@ fn answer(call: &Call, shared: &Arc<Mutex<State>>) -> Result<Reply, String> {
                 body["blocks"].is_array(),
                 "the old blocks would stay",
             ))?;
-            let place = body["ts"]
+            let index = body["ts"]
                 .text()
                 .strip_prefix("1.")
-                .and_then(|place| place.parse::<usize>().ok());
-            let old = place
-                .and_then(|place| state.posts.get_mut(place))
+                .and_then(|index| index.parse::<usize>().ok());
+            let old = index
+                .and_then(|index| state.posts.get_mut(index))
                 .ok_or("message_not_found")?;
-            *old = post(old.spot, body)?;
+            *old = post(old.location, body)?;
             json!({})
         }
         "/api/files.getUploadURLExternal" => {
@@ -175,22 +183,26 @@ fn answer(call: &Call, shared: &Arc<Mutex<State>>) -> Result<Reply, String> {
                     .find_map(|pair| pair.strip_prefix(name))
                     .ok_or("missing_argument")
             };
-            state.upload = (
-                field("filename=")?.into(),
-                field("length=")?.parse().unwrap(),
-                Vec::new(),
-            );
+            state.upload = Upload {
+                name: field("filename=")?.into(),
+                length: field("length=")?.parse().unwrap(),
+                content: Vec::new(),
+            };
             json!({"upload_url": format!("http://{host}/upload/F01"), "file_id": "F01"})
         }
         "/api/files.completeUploadExternal" => {
-            let (name, length, content) = std::mem::take(&mut state.upload);
+            let Upload {
+                name,
+                length,
+                content,
+            } = std::mem::take(&mut state.upload);
             require(
                 body["files"][0]["id"] == "F01" && length == content.len(),
                 "file_not_found",
             )?;
             state.posts.push(Post {
                 file: Some((name, content)),
-                ..Post::new(spot_of(&body["channel_id"], body)?, "")
+                ..Post::new(location_of(&body["channel_id"], body)?, "")
             });
             json!({})
         }
@@ -216,10 +228,10 @@ impl Slack {
         state.unacknowledged.push(id);
     }
 
-    fn say_with(&self, said: &Said, adjust: impl FnOnce(&mut Json)) {
+    fn say_with(&self, said: &UserMessage, adjust: impl FnOnce(&mut Json)) {
         let ((channel, thread), kind) = (
-            place(said.spot),
-            if matches!(said.spot, Direct(_)) {
+            channel_and_thread(said.location),
+            if matches!(said.location, Direct(_)) {
                 "im"
             } else {
                 "channel"
@@ -236,7 +248,8 @@ impl Slack {
         self.state().last = event.clone();
         self.repeat();
         if said.mention {
-            (event["type"], event["channel_type"]) = ("app_mention".into(), Json::Null);
+            event["type"] = "app_mention".into();
+            event["channel_type"] = Json::Null;
             self.envelope(
                 "events_api",
                 json!({"type": "event_callback", "event": event}),
@@ -247,14 +260,14 @@ impl Slack {
 
 impl Service for Slack {
     const NAME: &str = "slack";
-    const CAN: Can = Can {
+    const SUPPORTS: Capabilities = Capabilities {
         typing: false,
-        ..Can::ALL
+        ..Capabilities::ALL
     };
     const SECRETS: &[&str] = &["made-up-b0t", "made-up-4pp"];
 
     fn start() -> Self {
-        Self::serve(Own::default(), answer)
+        Self::serve(SlackState::default(), answer)
     }
 
     fn keys(&self) -> String {
@@ -268,7 +281,7 @@ impl Service for Slack {
         user(who)
     }
 
-    fn say(&self, said: Said) {
+    fn say(&self, said: UserMessage) {
         self.say_with(&said, |_| ());
     }
 
@@ -281,11 +294,9 @@ impl Service for Slack {
     }
 
     fn press(&self, who: Person, number: usize, data: &str) {
-        let (channel, thread) = place(self.posts()[number].spot);
-        let (user, message) = (
-            json!({"id": user(who)}),
-            json!({"ts": format!("1.{number}"), "thread_ts": thread}),
-        );
+        let (channel, thread) = channel_and_thread(self.posts()[number].location);
+        let user = json!({"id": user(who)});
+        let message = json!({"ts": format!("1.{number}"), "thread_ts": thread});
         let actions = json!([{"type": "button", "value": data}]);
         self.envelope("interactive", json!({"type": "block_actions", "user": user, "channel": {"id": channel}, "message": message, "actions": actions}));
     }
@@ -303,16 +314,16 @@ fn every_envelope_is_acknowledged_and_a_refresh_is_no_outage() {
         .push(json!({"type": "disconnect", "reason": "refresh_requested"}));
     until("a new connection", || chat.service.state().connections == 2);
     chat.service
-        .say_with(&Said::direct(Member, "heater on"), |event| {
+        .say_with(&UserMessage::direct(Member, "heater on"), |event| {
             event["bot_id"] = "B01".into()
         });
     chat.service
-        .say_with(&Said::direct(Member, "heater on"), |event| {
+        .say_with(&UserMessage::direct(Member, "heater on"), |event| {
             event["subtype"] = "message_changed".into()
         });
     let file = json!([{"name": "notes.txt", "size": 12, "url_private": format!("{}/files/notes.txt", chat.service.web.url())}]);
     chat.service.say_with(
-        &Said::direct(Member, "summarise this in < 9 words"),
+        &UserMessage::direct(Member, "summarise this in < 9 words"),
         |event| event["files"] = file,
     );
     chat.expect(Direct(Member), "I have read it");

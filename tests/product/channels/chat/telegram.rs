@@ -3,11 +3,13 @@
 use std::sync::{Arc, Condvar, Mutex};
 use std::time::{Duration, Instant};
 
+use super::Location::{Direct, Group, Thread};
 use super::Person::{Member, Owner};
-use super::Spot::{Direct, Group, Thread};
-use super::mock::{Kept, Mock};
+use super::mock::{Mock, MockState};
 use super::web::{Call, Reply, only, require};
-use super::{Can, Chat, PEOPLE, Person, Post, Said, Service, Spot, Stage, section};
+use super::{
+    BotObserver, Capabilities, Chat, Location, PEOPLE, Person, Post, Service, UserMessage, section,
+};
 use crate::support::*;
 
 const TOKEN: &str = "7001:not-a-real_t0ken";
@@ -15,8 +17,9 @@ const BOT: i64 = 7001;
 const GROUP: i64 = -1001234567890;
 const TOPIC: i64 = 77;
 
+/// What this mock keeps besides the bot's posts.
 #[derive(Default)]
-pub struct Own {
+pub struct TelegramState {
     token: &'static str,
     /// Wakes a long poll.
     arrived: Arc<Condvar>,
@@ -34,14 +37,15 @@ pub struct Own {
     limited_until: Option<Instant>,
 }
 
-type State = Kept<Own>;
-pub type Telegram = Mock<Own>;
+type State = MockState<TelegramState>;
+/// The mock service.
+pub type Telegram = Mock<TelegramState>;
 
 fn user(who: Person) -> i64 {
     5_000_000_001 + who as i64
 }
 
-fn spot_of(chat: &Json, thread: &Json) -> Result<Spot, String> {
+fn location_of(chat: &Json, thread: &Json) -> Result<Location, String> {
     match (chat.as_i64(), thread.as_i64()) {
         (Some(GROUP), None) => Ok(Group),
         (Some(GROUP), Some(TOPIC)) => Ok(Thread),
@@ -54,9 +58,9 @@ fn spot_of(chat: &Json, thread: &Json) -> Result<Spot, String> {
     }
 }
 
-fn message_at(spot: Spot, id: i64) -> Json {
+fn message_at(location: Location, id: i64) -> Json {
     let group = json!({"id": GROUP, "type": "supergroup", "is_forum": true});
-    match spot {
+    match location {
         Direct(who) => json!({"message_id": id, "chat": {"id": user(who), "type": "private"}}),
         Group => json!({"message_id": id, "chat": group}),
         Thread => {
@@ -65,13 +69,13 @@ fn message_at(spot: Spot, id: i64) -> Json {
     }
 }
 
-fn post(spot: Spot, body: &Json) -> Result<Post, String> {
+fn post(location: Location, body: &Json) -> Result<Post, String> {
     let text = body["text"].as_str().unwrap_or_default().trim();
     require(
         (1..=4096).contains(&text.encode_utf16().count()),
         "text must have 1-4096 characters",
     )?;
-    let mut post = Post::new(spot, text);
+    let mut post = Post::new(location, text);
     for button in body["reply_markup"]["inline_keyboard"][0]
         .as_array()
         .into_iter()
@@ -103,12 +107,12 @@ fn answer(call: &Call, shared: &Arc<Mutex<State>>) -> Result<Reply, String> {
     if method == "getUpdates" {
         state.polls.push((Instant::now(), body.clone()));
     }
-    if let Some(place) = state
+    if let Some(index) = state
         .faults
         .iter()
         .position(|(faulty, _)| *faulty == method)
     {
-        let (_, fault) = state.faults.remove(place);
+        let (_, fault) = state.faults.remove(index);
         state.limited_until = fault["parameters"]["retry_after"]
             .as_u64()
             .map(|wait| Instant::now() + Duration::from_secs(wait));
@@ -117,7 +121,7 @@ fn answer(call: &Call, shared: &Arc<Mutex<State>>) -> Result<Reply, String> {
             fault,
         ));
     }
-    let spot = || spot_of(&body["chat_id"], &body["message_thread_id"]);
+    let location = || location_of(&body["chat_id"], &body["message_thread_id"]);
     let result = match method {
         "getMe" => {
             json!({"id": BOT, "is_bot": true, "first_name": "Pinward", "username": "Pin_bot"})
@@ -128,10 +132,8 @@ fn answer(call: &Call, shared: &Arc<Mutex<State>>) -> Result<Reply, String> {
             state
                 .updates
                 .retain(|update| update["update_id"].as_i64() >= body["offset"].as_i64());
-            let (wait, turn) = (
-                Duration::from_secs(body["timeout"].as_u64().unwrap_or(0)),
-                state.polls.len(),
-            );
+            let wait = Duration::from_secs(body["timeout"].as_u64().unwrap_or(0));
+            let turn = state.polls.len();
             // A newer poll ends this one.
             arrived.notify_all();
             let is_idle = |state: &mut State| {
@@ -169,8 +171,8 @@ fn answer(call: &Call, shared: &Arc<Mutex<State>>) -> Result<Reply, String> {
                     .is_none_or(|until| until <= Instant::now()),
                 "retry_after was ignored",
             )?;
-            state.posts.push(post(spot()?, body)?);
-            message_at(spot()?, state.posts.len() as i64)
+            state.posts.push(post(location()?, body)?);
+            message_at(location()?, state.posts.len() as i64)
         }
         "editMessageText" => {
             only(
@@ -187,7 +189,7 @@ fn answer(call: &Call, shared: &Arc<Mutex<State>>) -> Result<Reply, String> {
                 .as_u64()
                 .and_then(|id| state.posts.get_mut(id as usize - 1))
                 .ok_or("message to edit not found")?;
-            let new = post(old.spot, body)?;
+            let new = post(old.location, body)?;
             if (&new.text, &new.buttons) == (&old.text, &old.buttons) {
                 return Ok(Reply::json(
                     400,
@@ -198,18 +200,18 @@ fn answer(call: &Call, shared: &Arc<Mutex<State>>) -> Result<Reply, String> {
             json!(true)
         }
         "sendChatAction" => {
-            spot().and(require(body["action"] == "typing", "wrong action"))?;
+            location().and(require(body["action"] == "typing", "wrong action"))?;
             state.typing = true;
             json!(true)
         }
         "sendDocument" => {
             let number = |name| json!(call.field(name).and_then(|text| text.parse::<i64>().ok()));
-            let spot = spot_of(&number("chat_id"), &number("message_thread_id"))?;
+            let location = location_of(&number("chat_id"), &number("message_thread_id"))?;
             state.posts.push(Post {
                 file: Some(call.part("document").ok_or("there is no document")?),
-                ..Post::new(spot, "")
+                ..Post::new(location, "")
             });
-            message_at(spot, state.posts.len() as i64)
+            message_at(location, state.posts.len() as i64)
         }
         "answerCallbackQuery" => {
             let known = state
@@ -230,9 +232,9 @@ fn answer(call: &Call, shared: &Arc<Mutex<State>>) -> Result<Reply, String> {
 impl Telegram {
     fn with_token(token: &'static str) -> Self {
         Self::serve(
-            Own {
+            TelegramState {
                 token,
-                ..Own::default()
+                ..TelegramState::default()
             },
             answer,
         )
@@ -247,8 +249,8 @@ impl Telegram {
         state.arrived.notify_all();
     }
 
-    fn message(said: &Said) -> Json {
-        let mut message = message_at(said.spot, 9000);
+    fn message(said: &UserMessage) -> Json {
+        let mut message = message_at(said.location, 9000);
         message["from"] = json!({"id": user(said.who), "is_bot": false, "first_name": "Somebody"});
         message["date"] = said.time().as_secs().into();
         message["text"] = format!(
@@ -263,9 +265,9 @@ impl Telegram {
 
 impl Service for Telegram {
     const NAME: &str = "telegram";
-    const CAN: Can = Can {
+    const SUPPORTS: Capabilities = Capabilities {
         longest: 4096,
-        ..Can::ALL
+        ..Capabilities::ALL
     };
     const SECRETS: &[&str] = &["not-a-real_t0ken"];
 
@@ -285,7 +287,7 @@ impl Service for Telegram {
         user(who).to_string()
     }
 
-    fn say(&self, said: Said) {
+    fn say(&self, said: UserMessage) {
         self.update("message", Self::message(&said));
     }
 
@@ -295,11 +297,9 @@ impl Service for Telegram {
         state.arrived.notify_all();
     }
 
-    fn press(&self, who: Person, place: usize, data: &str) {
-        let (id, message) = (
-            format!("q{}", self.state().count),
-            message_at(self.posts()[place].spot, place as i64 + 1),
-        );
+    fn press(&self, who: Person, index: usize, data: &str) {
+        let id = format!("q{}", self.state().count);
+        let message = message_at(self.posts()[index].location, index as i64 + 1);
         self.state().unanswered_presses.push(id.clone());
         self.update(
             "callback_query",
@@ -361,7 +361,7 @@ fn a_reply_waits_for_the_rate_limit_and_survives_a_server_error() {
         ("sendMessage", error(502, "Bad Gateway")),
         ("sendMessage", limited),
     ]);
-    chat.service.say(Said::direct(Member, "fan 40"));
+    chat.service.say(UserMessage::direct(Member, "fan 40"));
     chat.ask(Member, "fan 50", "50");
     assert!(matches!(&chat.texts(Direct(Member))[..], [first, _] if first.contains("40")));
 }
@@ -391,10 +391,7 @@ fn age_goes_by_telegrams_clock_and_not_the_boards() {
 #[test]
 fn in_a_group_commands_and_answers_need_no_mention() {
     let chat = Chat::<Telegram>::start("");
-    let in_group = |text| Said {
-        spot: Group,
-        ..Said::direct(Member, text)
-    };
+    let in_group = |text| UserMessage::in_group(Member, text);
     chat.service.say(in_group("/estop@other_bot"));
     chat.exchange(in_group("/devices@Pin_bot"), "Water pump");
     let mut answer = Telegram::message(&in_group("fan 40"));
@@ -412,7 +409,7 @@ fn forwarded_text_and_attachments_are_content_and_no_commands() {
     let model = Model::new([say("I have read it.")]);
     let chat = Chat::<Telegram>::start(&model.section("custom"));
     let with = |key: &str, value: Json| {
-        let mut message = Telegram::message(&Said::direct(Member, "heater on"));
+        let mut message = Telegram::message(&UserMessage::direct(Member, "heater on"));
         if key != "forward_origin" {
             message.as_object_mut().unwrap().remove("text");
         }
@@ -451,10 +448,10 @@ fn several_accounts_each_have_their_own_people_and_bot() {
     let chat = Chat::on(house, home);
     chat.daemon
         .expect("telegram.garden: the allowlists are empty");
-    garden.say(Said::direct(Owner, "fan 40"));
+    garden.say(UserMessage::direct(Owner, "fan 40"));
     chat.daemon.expect("telegram.garden: ignored user");
 
-    let file = std::fs::read_to_string(chat.home.file("config.toml")).unwrap();
+    let file = chat.home.config();
     chat.home.write(
         "config.toml",
         file.replace(
@@ -463,7 +460,7 @@ fn several_accounts_each_have_their_own_people_and_bot() {
         ),
     );
     chat.home.run("reload").exits(0);
-    garden.say(Said::direct(Member, "heater on"));
+    garden.say(UserMessage::direct(Member, "heater on"));
     wait_for(|| chat.daemon.err(), || garden.posts().pop())
         .text
         .has("✗")
@@ -522,10 +519,7 @@ fn a_reply_that_a_group_refuses_comes_in_private() {
         "Bad Request: not enough rights to send text messages to the chat",
     );
     chat.service.state().faults.push(("sendMessage", muted));
-    chat.service.say(Said {
-        spot: Group,
-        ..Said::direct(Member, "/estop")
-    });
+    chat.service.say(UserMessage::in_group(Member, "/estop"));
     chat.expect(Direct(Member), "Emergency stop");
 }
 
@@ -541,9 +535,9 @@ fn a_stop_that_was_obeyed_is_not_obeyed_again_when_it_is_repeated_late() {
     until("its id to be saved", || files.iter().any(holds_it));
     chat.home.run("estop resume").exits(0);
     let chat = chat.restarted();
-    let late = Said {
+    let late = UserMessage {
         age: Duration::from_secs(3600),
-        ..Said::direct(Member, "/estop")
+        ..UserMessage::direct(Member, "/estop")
     };
     chat.service.state().last["message"] = Telegram::message(&late);
     chat.service.repeat();

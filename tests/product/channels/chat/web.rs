@@ -1,7 +1,7 @@
 //! The HTTP and WebSocket server under the mocks of web services.
 
 use std::collections::BTreeMap;
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, BufReader, Read, Write};
 use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
@@ -10,8 +10,9 @@ use std::time::{Duration, SystemTime};
 use tungstenite::protocol::{CloseFrame, Role};
 use tungstenite::{Error, Message, WebSocket};
 
-use crate::support::Json;
+use crate::support::{Json, RequestHead};
 
+/// An HTTP request from the bot.
 pub struct Call {
     pub method: String,
     /// With the query.
@@ -61,12 +62,13 @@ impl Call {
     }
 }
 
+/// What a mock does with a request.
 pub enum Reply {
     /// The status, more header lines, and the body.
     Http(u16, String, Vec<u8>),
     /// Accepts a WebSocket, and serves it with this.
     Socket(Box<dyn FnOnce(Socket) + Send>),
-    /// Takes the connection over, head and all.
+    /// Hands the connection to this function, which writes the whole response.
     Stream(Box<dyn FnOnce(TcpStream) + Send>),
 }
 
@@ -96,21 +98,22 @@ pub fn only(object: &Json, known: &[&str]) -> Result<(), String> {
 }
 
 #[derive(Default)]
-struct Shared {
+struct ServerState {
     down: AtomicBool,
     ended: AtomicBool,
     connections: Mutex<Vec<TcpStream>>,
     violations: Mutex<Vec<String>>,
 }
 
-pub struct Web {
+/// A server on loopback. When it is dropped, it fails the test if its handler refused a request.
+pub struct MockServer {
     pub address: SocketAddr,
-    shared: Arc<Shared>,
+    shared: Arc<ServerState>,
 }
 
 type Handler = dyn Fn(&Call) -> Result<Reply, String> + Send + Sync;
 
-impl Web {
+impl MockServer {
     /// An error from `handler` is something that the service would refuse, and fails the test.
     pub fn serve(handler: impl Fn(&Call) -> Result<Reply, String> + Send + Sync + 'static) -> Self {
         let (listener, handler): (_, Arc<Handler>) =
@@ -131,7 +134,7 @@ impl Web {
                     connections.push(stream.try_clone().unwrap());
                     let (shared, handler) = (shared.clone(), handler.clone());
                     std::thread::spawn(move || {
-                        let _ = attend(&stream, &*handler, &shared);
+                        let _ = serve_connection(&stream, &*handler, &shared);
                         let _ = stream.shutdown(Shutdown::Both);
                     });
                 }
@@ -144,7 +147,7 @@ impl Web {
         format!("http://{}", self.address)
     }
 
-    /// The URL of a proxy before it that speaks TLS.
+    /// Starts a TLS proxy in front of this server, and returns its URL.
     pub fn behind_tls(&self, tls: Arc<rustls::ServerConfig>) -> String {
         fn pass(from: &mut dyn Read, to: &mut dyn Write) -> bool {
             let mut buffer = [0; 32 * 1024];
@@ -183,59 +186,43 @@ impl Web {
     pub fn set_down(&self, down: bool) {
         self.shared.down.store(down, Ordering::SeqCst);
         if down {
-            self.shared
-                .connections
-                .lock()
-                .unwrap()
-                .drain(..)
-                .for_each(|stream| drop(stream.shutdown(Shutdown::Both)));
+            for stream in self.shared.connections.lock().unwrap().drain(..) {
+                drop(stream.shutdown(Shutdown::Both));
+            }
         }
     }
 }
 
-impl Drop for Web {
+impl Drop for MockServer {
     fn drop(&mut self) {
         self.shared.ended.store(true, Ordering::SeqCst);
         self.set_down(true);
         let _ = TcpStream::connect(self.address);
         let violations = self.shared.violations.lock().unwrap().clone();
-        match std::thread::panicking() {
-            true => eprintln!("violations: {violations:#?}"),
-            false => assert_eq!(
+        if std::thread::panicking() {
+            eprintln!("violations: {violations:#?}")
+        } else {
+            assert_eq!(
                 violations, [""; 0],
                 "the service would have refused a request"
-            ),
+            )
         }
     }
 }
 
-fn attend(mut stream: &TcpStream, handler: &Handler, shared: &Arc<Shared>) -> io::Result<()> {
+fn serve_connection(
+    mut stream: &TcpStream,
+    handler: &Handler,
+    shared: &Arc<ServerState>,
+) -> io::Result<()> {
     let mut reader = BufReader::new(stream);
     loop {
-        let head: Vec<String> = reader
-            .by_ref()
-            .lines()
-            .map_while(Result::ok)
-            .take_while(|line| !line.is_empty())
-            .collect();
-        let [method, path, _] = head
-            .first()
-            .map_or(Vec::new(), |line| line.split(' ').collect())[..]
-        else {
+        let head = RequestHead::read(&mut reader);
+        let Some((method, path)) = head.method_and_path() else {
             return Ok(());
         };
-        let headers: BTreeMap<String, String> = head
-            .iter()
-            .filter_map(|line| line.split_once(": "))
-            .map(|(name, value)| (name.to_lowercase(), value.into()))
-            .collect();
-        let mut bytes = vec![
-            0;
-            headers
-                .get("content-length")
-                .map_or(0, |length| length.parse().unwrap())
-        ];
-        reader.read_exact(&mut bytes)?;
+        let bytes = head.read_body(&mut reader)?;
+        let headers = head.headers;
         let is_json = headers
             .get("content-type")
             .is_some_and(|kind| kind.starts_with("application/json"));
@@ -244,8 +231,8 @@ fn attend(mut stream: &TcpStream, handler: &Handler, shared: &Arc<Shared>) -> io
             .filter(|_| is_json)
             .unwrap_or_default();
         let call = Call {
-            method: method.into(),
-            path: path.into(),
+            method,
+            path,
             headers,
             bytes,
             json,
@@ -253,11 +240,10 @@ fn attend(mut stream: &TcpStream, handler: &Handler, shared: &Arc<Shared>) -> io
         let (status, headers, body) = match handler(&call) {
             Ok(Reply::Http(status, headers, body)) => (status, headers, body),
             Err(rule) => {
-                shared
-                    .violations
-                    .lock()
-                    .unwrap()
-                    .push(format!("{rule}: {method} {path} {}", call.json));
+                shared.violations.lock().unwrap().push(format!(
+                    "{rule}: {} {} {}",
+                    call.method, call.path, call.json
+                ));
                 (400, String::new(), Vec::new())
             }
             Ok(Reply::Stream(serve)) => return stream.try_clone().map(serve),
@@ -284,10 +270,11 @@ fn attend(mut stream: &TcpStream, handler: &Handler, shared: &Arc<Shared>) -> io
     }
 }
 
-pub struct Socket(WebSocket<TcpStream>, Arc<Shared>);
+/// The server's end of a WebSocket.
+pub struct Socket(WebSocket<TcpStream>, Arc<ServerState>);
 
 impl Socket {
-    /// Waits briefly for a message. `None` when the client has gone.
+    /// Waits briefly for a message. Returns `Some(None)` if none came, and `None` if the client has gone.
     pub fn receive(&mut self) -> Option<Option<Json>> {
         match self.0.read() {
             Ok(Message::Text(text)) => Some(Some(serde_json::from_str(&text).unwrap_or_default())),

@@ -21,10 +21,8 @@ fn the_command_needs_no_config_and_its_first_code_is_good_once() {
     let gateway = home.start(&["gateway", "--port", "0"]);
     gateway.expect("Pairing code: ");
     let log = gateway.err();
-    let (stranger, code) = (
-        Client::new(after(&log, "listening on ")),
-        after(&log, "Pairing code: "),
-    );
+    let stranger = Client::new(after(&log, "listening on "));
+    let code = after(&log, "Pairing code: ");
     log.has("http://127.0.0.1:");
     assert!(code.len() == 6 && code.parse::<u32>().is_ok(), "{code}");
     assert_eq!(stranger.get("/health").is(200), json!({"status": "ok"}));

@@ -13,6 +13,7 @@ pub const END: &str = "\u{e010}";
 const FLAGS: &str = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking \
     --disable-component-update --disable-sync --disable-dev-shm-usage --no-proxy-server";
 
+/// A headless Chromium, driven through WebDriver.
 pub struct Browser {
     client: Client,
     session: String,
@@ -103,7 +104,7 @@ impl Browser {
 
     /// Tries until the element is ready for it.
     #[track_caller]
-    fn act(&self, selector: &str, text: &str, deed: &str, body: Json) {
+    fn act(&self, selector: &str, text: &str, action: &str, body: Json) {
         let attempt = || {
             let id = self
                 .see(selector, text)
@@ -113,10 +114,10 @@ impl Browser {
                 .next()
                 .unwrap()
                 .text();
-            self.command(&format!("element/{id}/{deed}"), body.clone())
+            self.command(&format!("element/{id}/{action}"), body.clone())
         };
         wait_for(
-            || format!("{deed} on {selector}: {:?}", attempt()),
+            || format!("{action} on {selector}: {:?}", attempt()),
             || attempt().ok(),
         );
     }
@@ -146,7 +147,7 @@ impl Browser {
         .unwrap();
     }
 
-    /// Errors of scripts and breaches of the content security policy. A refusal's status is logged too, and is none.
+    /// Errors of scripts and breaches of the content security policy. An HTTP error status is left out.
     pub fn faults(&self) -> Vec<Json> {
         let log = self.command("se/log", json!({"type": "browser"})).unwrap();
         log.as_array()

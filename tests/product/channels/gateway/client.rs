@@ -5,12 +5,14 @@ use std::net::TcpStream;
 
 use crate::support::*;
 
+/// An HTTP client of the gateway, which opens a connection for each request.
 #[derive(Clone)]
 pub struct Client {
     address: String,
     headers: Vec<(String, String)>,
 }
 
+/// A response whose head has been read.
 pub struct Response {
     pub status: u16,
     /// In lower case.
@@ -108,6 +110,7 @@ impl Response {
         String::from_utf8(body).unwrap()
     }
 
+    /// Asserts the status, and returns the body.
     #[track_caller]
     pub fn is(self, wanted: u16) -> Json {
         let (status, body) = (self.status, self.body());

@@ -47,14 +47,12 @@ fn the_portal_is_small_whole_and_under_a_strict_policy() {
 
 #[test]
 fn from_a_phone_a_pin_is_switched_approved_and_stopped_while_the_model_hangs() {
-    let (board, model) = (
-        uno(),
-        Model::new([
-            set("pump", "on"),
-            say("Watering."),
-            Answer::Stall("Once upon a time "),
-        ]),
-    );
+    let board = uno();
+    let model = Model::new([
+        set("pump", "on"),
+        say("Watering."),
+        Answer::Stall("Once upon a time "),
+    ]);
     let devices = "[devices]
         pump = { kind = 'switch', pin = 'uno:7', active_low = true, max_on = '1h' }
         lamp = { kind = 'switch', pin = 'uno:8', confirm = true }
@@ -257,10 +255,8 @@ fn a_card_says_what_guards_and_holds_its_device_and_the_api_takes_an_override() 
         [rules]
         low = 'when tank < 30 then pump off'";
     let site = Site::of(Home::simulated(&format!("{SECTION}{devices}")));
-    let (browser, member) = (
-        Browser::open(&site.url(), (360, 740)),
-        site.paired("member"),
-    );
+    let browser = Browser::open(&site.url(), (360, 740));
+    let member = site.paired("member");
     browser.fill("#code", &format!("{}{ENTER}", site.code("owner")));
     browser.click("[data-device=pump] summary", "Guards");
     browser.see("[data-device=pump] .guards", "only_while tank > 10");

@@ -95,10 +95,8 @@ fn each_vendor_is_started_its_own_way_and_its_address_is_admitted() {
     ] {
         let (site, url) = (site(keys, program, script), format!("https://{host}"));
         site.home.await_status(&format!("\"url\":\"{url}\""));
-        let (pid, words) = (
-            pid(&site),
-            words.replace("LOCAL", site.url().trim_start_matches("http://")),
-        );
+        let pid = pid(&site);
+        let words = words.replace("LOCAL", site.url().trim_start_matches("http://"));
         std::fs::read_to_string(site.home.file("words"))
             .unwrap()
             .has(&words.replace("TOKEN", TOKEN));

@@ -117,7 +117,7 @@ fn a_key_that_comes_again_with_other_content_is_an_error_unless_it_makes_safe() 
             (keyed.post(path, first).is(200), site.home.value("pump")),
             (answer, json!("off"))
         );
-        // The off, too, is done once.
+        // A repeated request to switch off is carried out only once, too.
         site.home.run("set pump on").exits(0);
         keyed.post(path, off).is(200);
         assert_eq!(site.home.value("pump"), "on");

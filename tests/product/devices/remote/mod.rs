@@ -8,11 +8,9 @@ use crate::support::*;
 const PLUG: &str = "^stat/plug/POWER";
 const PLUG_COMMAND: &str = "^cmnd/plug/POWER";
 
-fn start(broker: &Broker, devices: &str) -> (Process, Home, Listener) {
-    let (home, heard) = (
-        Home::simulated(&format!("{}[devices]\n{devices}", broker.section())),
-        broker.listen(),
-    );
+fn start(broker: &Broker, devices: &str) -> (Process, Home, Subscriber) {
+    let home = Home::simulated(&format!("{}[devices]\n{devices}", broker.section()));
+    let heard = broker.listen();
     let daemon = home.daemon();
     heard.expect("status", "online");
     (daemon, home, heard)
@@ -29,7 +27,7 @@ fn configure(home: &Home, broker: &Broker, devices: &str) {
 }
 
 /// Returns when the daemon has dealt with all that was published before, and the listener has all that it sent for it.
-fn catch_up(broker: &Broker, heard: &Listener) {
+fn catch_up(broker: &Broker, heard: &Subscriber) {
     let id = format!("sync{}", heard.all("reply").len());
     broker.publish("ask", json!({"id": id, "text": "/help"}));
     heard.reply(&id);
@@ -94,7 +92,7 @@ fn what_somebody_else_switched_on_is_left_at_start_and_end_and_obeys_max_on() {
     let (daemon, home, heard) = start(&broker, devices);
     home.await_value("lamp", "on");
     broker.publish(PLUG, "ON");
-    // It is told again until it listens.
+    // The command is repeated until the plug reports that it is off.
     heard.nth(1, PLUG_COMMAND, "OFF");
     assert_eq!(home.value("plug"), "on");
     broker.publish(PLUG, "OFF");

@@ -8,7 +8,7 @@ const A_PLUG: &str = "plug = { kind = 'switch', mqtt = 'tasmota:plug', max_on = 
 /// Runs `set`, and plays the device: when it has heard one more `command`, it sends the `answer`.
 #[track_caller]
 fn set(
-    node: (&Home, &Broker, &Listener),
+    node: (&Home, &Broker, &Subscriber),
     words: &str,
     command: (&str, &str),
     answer: (&str, &str),
@@ -274,10 +274,8 @@ fn a_guards_sensor_is_asked_before_and_during_a_run_which_the_plug_has_only_on_l
         || "an old value".into(),
         || (home.json("get tank")["tank"]["age_s"].as_f64()? >= 2.0).then_some(()),
     );
-    let (asked, refused) = (
-        heard.all(question).len(),
-        home.start(&["set", "plug", "on"]),
-    );
+    let asked = heard.all(question).len();
+    let refused = home.start(&["set", "plug", "on"]);
     heard.nth(asked, question, "10");
     broker.publish(answer, level(2));
     refused.finish().exits(1).err.has("tank");
@@ -315,9 +313,9 @@ fn a_plug_that_restarts_in_mid_run_is_told_its_timer_again_however_its_topics_ar
             (PLUG_COMMAND, "ON"),
             (PLUG, "ON"),
         );
-        ["Offline", online]
-            .iter()
-            .for_each(|word| broker.publish("^tele/plug/LWT", word));
+        for word in ["Offline", online].iter() {
+            broker.publish("^tele/plug/LWT", word);
+        }
         broker.publish(PLUG, "ON");
         heard.nth(1, TIMER, "000");
     }

@@ -265,9 +265,9 @@ fn real_readings_that_look_odd_are_believed_and_units_may_be_spelt_out() {
         glass = { kind = 'sensor', mqtt = 'zigbee2mqtt:air', state_key = 'pressure', unit = 'inHg' }\n\
         colour = { kind = 'sensor', state_topic = 'colour', unit = 'K' }";
     let (_daemon, home, heard) = start(&broker, devices);
-    ["78", "85", "85"]
-        .iter()
-        .for_each(|value| broker.publish("^boiler", value));
+    for value in ["78", "85", "85"].iter() {
+        broker.publish("^boiler", value);
+    }
     broker.publish(
         "^zigbee2mqtt/air",
         json!({"humidity": 100.4, "temperature": 20, "pressure": 1000}),

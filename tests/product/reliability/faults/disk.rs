@@ -68,17 +68,17 @@ impl Disk {
 
 #[test]
 fn a_disk_that_fills_under_a_running_daemon_loses_nothing_that_was_acknowledged() {
-    for_each_seed(|chance| {
+    for_each_seed(|rng| {
         let disk = Disk::after(Signal::TERM);
         let (home, _daemon) = (&disk.home, disk.home.daemon());
-        disk.sh(&format!("{FILL}; truncate -s -{}k filler", chance.u8(..)));
+        disk.sh(&format!("{FILL}; truncate -s -{}k filler", rng.u8(..)));
         let stored = (0..)
             .take_while(|number| home.run(&format!("memory store note {number}")).code == 0)
             .count();
         home.json("status")["problems"].has("disk is full");
         // The database gives back what a failed write took, and something else takes that too.
         disk.sh("! cat /dev/zero >> filler");
-        devices_and_rules_work(home, chance);
+        devices_and_rules_work(home, rng);
         disk.sh("rm filler");
         disk.has_recovered();
         assert_eq!(
@@ -109,7 +109,7 @@ fn the_stop_the_rests_and_the_levels_to_restore_outlast_a_kill_on_a_full_disk() 
     daemon.end(Signal::KILL);
     assert_eq!(home.json("status")["estop"], true);
 
-    // With no file to write over, an empty one is the latch.
+    // With no gate.json to overwrite and no room for a new one, an empty file latches the stop.
     disk.sh("rm gate.json; ! cat /dev/zero >> filler");
     home.run("estop").exits(0);
     assert_eq!(home.json("status")["estop"], true);
@@ -197,7 +197,7 @@ fn a_database_that_is_damaged_or_deleted_on_a_full_disk_is_carried_over_once_the
     }
 }
 
-/// In any database that this version has made.
+/// The page at which `table` begins, which is the same in any database that this version has made.
 fn root_page(table: &str) -> u32 {
     let home = Home::new("");
     home.run("memory store a note").exits(0);
@@ -229,7 +229,7 @@ fn stored_rules_run_from_a_disk_that_is_full_or_read_only_at_the_start() {
         (FILL, "disk is full", "rm filler"),
         (read_only, "read-only", "mount -o remount,bind,rw \"$0\""),
     ];
-    for_each_seed(|chance| {
+    for_each_seed(|rng| {
         // After a kill, the rule is in the database's log alone.
         for (ending, loss) in [
             (Signal::TERM, ""),
@@ -241,7 +241,7 @@ fn stored_rules_run_from_a_disk_that_is_full_or_read_only_at_the_start() {
                 let disk = Disk::after(ending);
                 disk.sh(&format!("{loss} {fault}"));
                 let _daemon = disk.home.daemon();
-                devices_and_rules_work(&disk.home, chance);
+                devices_and_rules_work(&disk.home, rng);
                 disk.home.json("memory list").has("the first note");
                 disk.home
                     .run("memory store too much")
@@ -263,6 +263,6 @@ fn a_read_only_root_is_no_fault_while_the_home_can_be_written() {
     let disk = Disk::after(Signal::TERM);
     disk.sh("mount -o remount,bind,ro /; test ! -w /");
     let _daemon = disk.home.daemon();
-    for_each_seed(|chance| devices_and_rules_work(&disk.home, chance));
+    for_each_seed(|rng| devices_and_rules_work(&disk.home, rng));
     disk.has_recovered();
 }

@@ -44,32 +44,31 @@ fn open_raw(path: &Path) -> File {
 }
 
 impl Cable {
-    fn to(board: &Path, chance: &mut Rng) -> Self {
+    fn to(board: &Path, rng: &mut Rng) -> Self {
         let near = File::from(
             openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap(),
         );
         grantpt(&near).and_then(|()| unlockpt(&near)).unwrap();
         let port = PathBuf::from(ptsname(&near, Vec::new()).unwrap().into_string().unwrap());
-        let (cable, far) = (
-            Self {
-                _end: open_raw(&port),
-                port,
-                condition: Arc::default(),
-            },
-            open_raw(board),
-        );
+        let cable = Self {
+            _end: open_raw(&port),
+            port,
+            condition: Arc::default(),
+        };
+        let far = open_raw(board);
         for (mut from, mut to) in [
             (near.try_clone().unwrap(), far.try_clone().unwrap()),
             (far, near),
         ] {
-            let (condition, mut chance, mut buffer) =
-                (cable.condition.clone(), chance.fork(), [0; 256]);
+            let condition = cable.condition.clone();
+            let mut rng = rng.fork();
+            let mut buffer = [0; 256];
             std::thread::spawn(move || {
                 while let Ok(length @ 1..) = from.read(&mut buffer) {
                     let carry = |&byte: &u8| match condition.load(Ordering::SeqCst) {
                         STALLED => None,
-                        GARBLED => Some(chance.u8(..)),
-                        NOISY if chance.u16(..300) == 0 => Some(chance.u8(..)),
+                        GARBLED => Some(rng.u8(..)),
+                        NOISY if rng.u16(..300) == 0 => Some(rng.u8(..)),
                         _ => Some(byte),
                     };
                     let _ = to.write_all(
@@ -91,9 +90,9 @@ impl Cable {
 
 #[test]
 fn a_noisy_line_is_used_and_a_dead_one_leaves_its_outputs_safe_and_the_others_working() {
-    for_each_seed(|chance| {
+    for_each_seed(|rng| {
         let board = uno();
-        let cable = Cable::to(board.port(), chance);
+        let cable = Cable::to(board.port(), rng);
         let home = Home::simulated(&format!(
             "[peripherals.uno]\nboard = 'arduino-uno'\nport = {:?}\n\
              [rules]\ndry = 'when soil < 10 then lamp on'\n{DEVICES}\
@@ -113,7 +112,7 @@ fn a_noisy_line_is_used_and_a_dead_one_leaves_its_outputs_safe_and_the_others_wo
             home.await_status("\"connected\":false")["problems"].has("uno: ");
             board.wait_for_pin(LAMP, Level::Low);
             assert_eq!(home.value("lamp"), Json::Null);
-            devices_and_rules_work(&home, chance);
+            devices_and_rules_work(&home, rng);
             cable.turn(CLEAN);
             home.await_value("lamp", "on");
             board.wait_for_pin(LAMP, Level::High);

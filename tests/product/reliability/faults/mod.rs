@@ -25,13 +25,13 @@ fn add_rule(home: &Home) {
 
 /// The rule of [`add_rule`], a timer, an interlock and the emergency stop.
 #[track_caller]
-fn devices_and_rules_work(home: &Home, chance: &mut Rng) {
-    home.run(&format!("sim air {}", chance.u8(31..60))).exits(0);
+fn devices_and_rules_work(home: &Home, rng: &mut Rng) {
+    home.run(&format!("sim air {}", rng.u8(31..60))).exits(0);
     home.await_value("fan", 40);
-    home.run(&format!("sim air {}", chance.u8(..25))).exits(0);
+    home.run(&format!("sim air {}", rng.u8(..25))).exits(0);
     home.await_value("fan", 0);
     assert_eq!(
-        home.ask(&format!("heater on for {}ms", chance.u8(10..)))["actions"][0]["ok"],
+        home.ask(&format!("heater on for {}ms", rng.u8(10..)))["actions"][0]["ok"],
         true
     );
     home.await_value("heater", "off");
@@ -47,24 +47,24 @@ fn devices_and_rules_work(home: &Home, chance: &mut Rng) {
 
 #[test]
 fn a_clock_that_jumps_neither_ends_nor_stretches_a_run() {
-    for_each_seed(|chance| {
+    for_each_seed(|rng| {
         let home = Home::simulated(&format!("{DEVICES}lamp = {{ kind = 'switch' }}"))
             .with_false_calendar("+0");
         add_rule(&home);
         let _daemon = home.daemon();
         assert_eq!(home.json("status")["clock"], Json::Null);
         let mut jumps = [
-            (format!("+{}h", chance.u32(2..90_000)), "jumped forward"),
-            (format!("-{}m", chance.u32(2..600)), "jumped back"),
+            (format!("+{}h", rng.u32(2..90_000)), "jumped forward"),
+            (format!("-{}m", rng.u32(2..600)), "jumped back"),
             ("@1970-01-02 00:00:00".into(), "is not set"),
         ];
-        chance.shuffle(&mut jumps);
+        rng.shuffle(&mut jumps);
         for (time, news) in jumps {
             home.run("set heater on --for 300ms").exits(0);
             home.set_calendar(&time);
             home.await_value("heater", "off");
             home.run("status").out.has(news);
-            devices_and_rules_work(&home, chance);
+            devices_and_rules_work(&home, rng);
             home.run("set lamp on --for 1h").exits(0);
             home.set_calendar("+0");
             let remaining = home.json("get lamp")["lamp"]["remaining_s"]
@@ -77,7 +77,7 @@ fn a_clock_that_jumps_neither_ends_nor_stretches_a_run() {
 
 #[test]
 fn a_flapping_broker_disturbs_no_output_and_hears_the_present_state_at_last() {
-    for_each_seed(|chance| {
+    for_each_seed(|rng| {
         let mut broker = Broker::new();
         let home = Home::simulated(&format!(
             "{}{DEVICES}lamp = {{ kind = 'level', estop = false }}",
@@ -88,7 +88,7 @@ fn a_flapping_broker_disturbs_no_output_and_hears_the_present_state_at_last() {
         home.run("set lamp 70").exits(0);
         for _ in 0..3 {
             // Sometimes it is gone again before it has been found.
-            if chance.bool() {
+            if rng.bool() {
                 home.await_status("\"connected\":true");
             }
             broker.stop();
@@ -99,7 +99,7 @@ fn a_flapping_broker_disturbs_no_output_and_hears_the_present_state_at_last() {
                     .contains(&broker.host)
             });
             broker.start("");
-            devices_and_rules_work(&home, chance);
+            devices_and_rules_work(&home, rng);
         }
         home.await_status("\"problems\":[]");
         let heard = broker.listen();

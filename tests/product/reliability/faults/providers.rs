@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{add_rule, devices_and_rules_work, for_each_seed};
-use crate::reliability::limits::{capped, talker};
+use crate::reliability::limits::{capped, endless_server};
 use crate::support::*;
 
 const HEAD: &str = "HTTP/1.1 200 X\r\n\r\n";
@@ -12,7 +12,7 @@ const HEAD: &str = "HTTP/1.1 200 X\r\n\r\n";
 fn serve(start: String, filler: String, pause: Duration) -> String {
     format!(
         "[[providers]]\nname = 'custom'\nurl = 'http://{}'\n",
-        talker(start, filler, pause)
+        endless_server(start, filler, pause)
     )
 }
 
@@ -25,7 +25,7 @@ fn delta(text: &str) -> String {
 
 #[test]
 fn each_is_given_up_and_named_and_the_next_one_answers() {
-    for_each_seed(|chance| {
+    for_each_seed(|rng| {
         let begun = format!("{HEAD}{}", delta("Let me"));
         let call = json!({"index": 0, "function": {"name": "device_set", "arguments": r#"{"device":"bolt","value":"on"}"#}});
         let call = format!(
@@ -45,14 +45,14 @@ fn each_is_given_up_and_named_and_the_next_one_answers() {
             (
                 format!(
                     "{begun}{}",
-                    call.get(..chance.usize(8..call.len() - 3)).unwrap()
+                    call.get(..rng.usize(8..call.len() - 3)).unwrap()
                 ),
                 String::new(),
                 "not JSON",
             ),
             (
                 begun.clone(),
-                delta(&"more ".repeat(chance.usize(1000..2000))),
+                delta(&"more ".repeat(rng.usize(1000..2000))),
                 "no end",
             ),
             (format!("{begun}data: "), "a".repeat(4096), "1 MiB"),
@@ -67,7 +67,7 @@ fn each_is_given_up_and_named_and_the_next_one_answers() {
                 "not JSON",
             ),
         ];
-        let pause = Duration::from_millis(chance.u64(5..50));
+        let pause = Duration::from_millis(rng.u64(5..50));
         let drips = drips.map(|(start, filler, name)| {
             (
                 serve(start, filler.into(), pause) + "timeout = '500ms'\n",
@@ -81,7 +81,7 @@ fn each_is_given_up_and_named_and_the_next_one_answers() {
             )
         });
         let mut faults = [drips, rushes].concat();
-        chance.shuffle(&mut faults);
+        rng.shuffle(&mut faults);
 
         let model = Model::new([say("At last.")]);
         let sections: String = faults
@@ -97,10 +97,10 @@ fn each_is_given_up_and_named_and_the_next_one_answers() {
         home.await_value("fan", 40);
         turn.finish().exits(0).out.has("At last.").lacks("bolt");
         let status = home.json("status");
-        for (place, (_, name)) in faults.iter().enumerate() {
-            status["providers"][place]["problem"].has(name);
+        for (index, (_, name)) in faults.iter().enumerate() {
+            status["providers"][index]["problem"].has(name);
         }
-        devices_and_rules_work(&home, chance);
+        devices_and_rules_work(&home, rng);
     });
 }
 

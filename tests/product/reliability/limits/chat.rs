@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{capped_home, talker};
+use super::{capped_home, endless_server};
 use crate::support::*;
 
 const IMAP_OPEN: &str =
@@ -10,9 +10,10 @@ const IMAP_OPEN: &str =
 const IRC_OPEN: &str = ":s 001 pinward :Welcome\r\n";
 const SECRET: &str = "correct-horse-battery";
 
-/// Each server has its start and its filler.
+/// `imap` and `smtp` are what each server sends first, and what it then repeats.
 fn email(imap: (&str, &[u8]), smtp: (&str, &[u8])) -> Home {
-    let [imap, smtp] = [imap, smtp].map(|(start, filler)| talker(start, filler, Duration::ZERO));
+    let [imap, smtp] =
+        [imap, smtp].map(|(start, filler)| endless_server(start, filler, Duration::ZERO));
     capped_home(&format!(
         "[scheduler]\ntrust_clock = 'always'\n[email]\naddress = 'bot@a.test'\npassword = 'dummy'\nsecret = '{SECRET}'\n\
          owners = ['ann@a.test']\nimap_url = 'imap://{imap}'\nsmtp_url = 'smtp://{smtp}'\n"
@@ -20,13 +21,13 @@ fn email(imap: (&str, &[u8]), smtp: (&str, &[u8])) -> Home {
 }
 
 fn irc(start: impl Into<Vec<u8>>, filler: &str) -> Home {
-    let server = talker(start, filler, Duration::ZERO);
+    let server = endless_server(start, filler, Duration::ZERO);
     capped_home(&format!(
         "[irc]\nurl = 'irc://{server}'\nowners = ['ann!a@h']\npace = '1ms'\n"
     ))
 }
 
-/// The daemon says it, and goes on working.
+/// Asserts that the daemon reports `problem`, and goes on working.
 #[track_caller]
 fn survives(home: &Home, problem: &str) {
     let mut daemon = home.daemon();

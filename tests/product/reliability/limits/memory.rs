@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{capped_home, talker};
+use super::{capped_home, endless_server};
 use crate::memory::store;
 use crate::memory::stubs::serve;
 use crate::support::*;
@@ -47,7 +47,7 @@ fn postgres_is_given_up_when_its_answer_is_huge_or_has_no_end() {
         (ready, message(b'N', b"\0"), 20, "does not answer in time"),
         (begun, b"a".into(), 20, "does not answer in time"),
     ] {
-        let server = talker(start, filler, Duration::from_millis(pause_ms));
+        let server = endless_server(start, filler, Duration::from_millis(pause_ms));
         let timeout = if pause_ms > 0 { "100ms" } else { "60s" };
         let keys = format!("url = 'postgres://ann@{server}/notes', timeout = '{timeout}'");
         let home = capped_home(&format!(
@@ -58,7 +58,7 @@ fn postgres_is_given_up_when_its_answer_is_huge_or_has_no_end() {
 }
 
 /// The URLs of servers whose answer cannot be taken in, each with a word of the refusal.
-fn swamping() -> Vec<(String, &'static str)> {
+fn oversized_answers() -> Vec<(String, &'static str)> {
     let (ok, failed) = (b"HTTP/1.1 200 X\r\n\r\n", b"HTTP/1.1 503 X\r\n\r\n");
     let crowded = format!("{{\"result\": [{}0]}}", "{\"\":0},".repeat(400_000));
     let answers = [
@@ -92,7 +92,7 @@ fn swamping() -> Vec<(String, &'static str)> {
     answers
         .map(|(start, filler, problem)| {
             (
-                format!("http://{}", talker(start, filler, Duration::ZERO)),
+                format!("http://{}", endless_server(start, filler, Duration::ZERO)),
                 problem,
             )
         })
@@ -107,7 +107,7 @@ fn on_qdrant(url: &str) -> Home {
 
 #[test]
 fn qdrant_is_given_up_when_its_answer_is_huge_nested_or_has_no_end() {
-    for (url, problem) in swamping() {
+    for (url, problem) in oversized_answers() {
         on_qdrant(&url)
             .run("memory list")
             .exits(1)
@@ -155,7 +155,7 @@ fn qdrant_may_give_full_pages_of_the_wordiest_notes_and_never_a_last_one() {
 fn notes_are_found_by_keyword_when_the_embedders_answer_is_huge_nested_or_has_no_end() {
     let home = capped_home("");
     store(&home, "", "The basil was sown");
-    for (url, problem) in swamping() {
+    for (url, problem) in oversized_answers() {
         home.write(
             "config.toml",
             format!("board = 'sim'\n[memory.embeddings]\nurl = '{url}'\ntimeout = '60s'\n"),

@@ -33,21 +33,19 @@ fn capped_home(sections: &str) -> Home {
     home
 }
 
-/// Says `start` to each who connects, whatever it is told, and then `filler` for ever, if there is any.
-pub fn talker(
+/// A server that sends `start` to each client, whatever it receives, and then `filler` for ever, if there is any.
+pub fn endless_server(
     start: impl Into<Vec<u8>>,
     filler: impl Into<Vec<u8>>,
     pause: Duration,
 ) -> SocketAddr {
-    let (listener, start, filler) = (
-        TcpListener::bind("127.0.0.1:0").unwrap(),
-        start.into(),
-        filler.into(),
-    );
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let start = start.into();
+    let filler = filler.into();
     let address = listener.local_addr().unwrap();
     std::thread::spawn(move || {
         for mut stream in listener.incoming().flatten() {
-            // What is left unread would turn the close into a reset.
+            // Read and discard the input. Closing a socket with unread input would reset the connection.
             let mut heard = stream.try_clone().unwrap();
             std::thread::spawn(move || std::io::copy(&mut heard, &mut std::io::sink()));
             let _ = stream.write_all(&start);
@@ -64,7 +62,7 @@ pub fn make_pipe(path: &Path) {
     mknodat(CWD, path, FileType::Fifo, Mode::RWXU, 0).unwrap();
 }
 
-/// What makes a file that cannot be taken in.
+/// Each makes a file that is too large, endless or otherwise impossible to read whole.
 const SHAPES: [fn(&Path); 4] = [
     |path| File::create(path).unwrap().set_len(1 << 32).unwrap(),
     |path| symlink("/dev/zero", path).unwrap(),
@@ -123,7 +121,9 @@ fn the_daemon_starts_latched_and_works_whatever_its_own_files_have_become() {
     for shape in SHAPES {
         let mqtt = broker.section().replace("mqtt://", "mqtts://") + "ca_file = 'ca.pem'\n";
         let home = capped_home(&(model.section("custom") + &mqtt));
-        names.split(' ').for_each(|name| shape(&home.file(name)));
+        for name in names.split(' ') {
+            shape(&home.file(name));
+        }
         SHAPES[0](&home.file("ca.pem"));
         let _daemon = home.daemon();
         assert_eq!(
@@ -236,7 +236,9 @@ fn a_huge_or_nested_message_is_refused_and_the_next_is_served() {
             .has(problem);
     }
     let mut chat = home.start(&["agent"]);
-    (0..8).for_each(|_| chat.send(vec![b'a'; 1 << 20]));
+    for _ in 0..8 {
+        chat.send(vec![b'a'; 1 << 20]);
+    }
     chat.send(format!(
         "\n{}\n{}\nfan 5%\n",
         "(".repeat(60_000),

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{capped, talker};
+use super::{capped, endless_server};
 use crate::support::*;
 use crate::tools::network::rig::Assistant;
 
@@ -11,7 +11,7 @@ const HEAD: &str = "HTTP/1.1 200 X\r\ncontent-type: text/html\r\n\r\n";
 fn serve(start: &str, filler: &str) -> String {
     format!(
         "http://{}",
-        talker(start, filler.repeat(1000), Duration::ZERO)
+        endless_server(start, filler.repeat(1000), Duration::ZERO)
     )
 }
 

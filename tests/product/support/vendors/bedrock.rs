@@ -2,8 +2,8 @@
 
 use ring::{digest, hmac};
 
-use super::{COUNTS, THOUGHT, Turn, has_only, list};
-use crate::support::strict::{Entry, pieces, require};
+use super::{COUNTS, THOUGHT, VendorAnswer, has_only, list};
+use crate::support::strict::{MessageOutline, pieces, require};
 use crate::support::{Answer, Json, Request, Text, json};
 
 /// The one secret key that it knows.
@@ -31,21 +31,18 @@ pub fn is_signed(request: &Request) -> bool {
     ) else {
         return false;
     };
-    let (time, hash) = (&request.headers["x-amz-date"], |bytes: &[u8]| {
-        hex(digest::digest(&digest::SHA256, bytes))
-    });
+    let time = &request.headers["x-amz-date"];
+    let hash = |bytes: &[u8]| hex(digest::digest(&digest::SHA256, bytes));
     let headers: String = names
         .split(';')
         .map(|name| format!("{name}:{}\n", request.headers[name]))
         .collect();
-    let (method, path) = (
-        if request.bytes.is_empty() {
-            "GET"
-        } else {
-            "POST"
-        },
-        request.path.replace('%', "%25"),
-    );
+    let method = if request.bytes.is_empty() {
+        "GET"
+    } else {
+        "POST"
+    };
+    let path = request.path.replace('%', "%25");
     let canonical = format!(
         "{method}\n{path}\n\n{headers}\n{names}\n{}",
         hash(&request.bytes)
@@ -69,7 +66,7 @@ pub fn is_signed(request: &Request) -> bool {
         && field("Signature=") == Some(&hex(key))
 }
 
-pub fn entries(request: &Request) -> Result<Vec<Entry>, &'static str> {
+pub fn entries(request: &Request) -> Result<Vec<MessageOutline>, &'static str> {
     let body = &request.body;
     require(
         request.path.starts_with("/model/") && request.path.matches('/').count() == 3,
@@ -109,7 +106,7 @@ pub fn entries(request: &Request) -> Result<Vec<Entry>, &'static str> {
             ids("toolUse").is_empty() || body["toolConfig"].is_object(),
             "calls need a toolConfig",
         )?;
-        Ok(Entry {
+        Ok(MessageOutline {
             role: message["role"].text(),
             calls: ids("toolUse"),
             results: ids("toolResult"),
@@ -122,13 +119,13 @@ fn with_checksum(mut bytes: Vec<u8>) -> Vec<u8> {
     let mut crc = u32::MAX;
     for byte in &bytes {
         crc ^= u32::from(*byte);
-        (0..8).for_each(|_| {
+        for _ in 0..8 {
             crc = if crc & 1 == 1 {
                 (crc >> 1) ^ 0xEDB8_8320
             } else {
                 crc >> 1
             }
-        });
+        }
     }
     bytes.extend((!crc).to_be_bytes());
     bytes
@@ -157,7 +154,7 @@ pub fn frame(class: &str, kind: &str, payload: &Json) -> Vec<u8> {
     with_checksum([with_checksum(lengths.concat()), headers, payload].concat())
 }
 
-pub fn answer(turn: &Turn) -> Answer {
+pub fn answer(turn: &VendorAnswer) -> Answer {
     let delta = |index: usize, delta: Json| {
         (
             "contentBlockDelta",

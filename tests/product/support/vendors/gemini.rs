@@ -1,6 +1,6 @@
 //! Gemini's `streamGenerateContent`.
 
-use super::{COUNTS, THOUGHT, Turn, events, has_only, list};
+use super::{COUNTS, THOUGHT, VendorAnswer, events, has_only, list};
 use crate::support::strict::{pieces, require};
 use crate::support::{Answer, Json, Request, json};
 
@@ -61,10 +61,8 @@ pub fn check(request: &Request) -> Result<(), &'static str> {
             )?;
             require(part["text"] != "", "no empty text")?;
         }
-        let (calls, results) = (
-            members(content, "functionCall"),
-            members(content, "functionResponse"),
-        );
+        let calls = members(content, "functionCall");
+        let results = members(content, "functionResponse");
         let names = |list: &[&Json]| {
             list.iter()
                 .map(|it| [it["name"].clone(), it["id"].clone()])
@@ -104,7 +102,7 @@ pub fn check_seals(request: &Request, seal: &dyn Fn(&Json) -> String) -> Result<
         })
 }
 
-pub fn answer(turn: &Turn) -> Answer {
+pub fn answer(turn: &VendorAnswer) -> Answer {
     let mut parts = vec![json!({"text": THOUGHT, "thought": true})];
     parts.extend(
         pieces(&turn.text)

@@ -1,6 +1,7 @@
 //! Models that answer as their vendors' specifications say: with reasoning, a seal on each call, and a count of tokens.
 //!
-//! A seal is like `gemini-seal-fan`. Each vendor refuses a request that holds another's, or lacks one that it demands.
+//! A seal stands for the signature or encrypted reasoning that a vendor attaches to a tool call and wants back with
+//! it. It is like `gemini-seal-fan`. Each vendor refuses a request that holds another's, or lacks one that it demands.
 
 pub mod bedrock;
 pub mod gemini;
@@ -11,7 +12,7 @@ use std::sync::{Arc, Mutex};
 use super::strict::{pieces, require};
 use super::{Answer, Json, Model, Request, Text, fail, json};
 
-/// It must never be shown.
+/// The model's reasoning, which must never be shown to a user.
 pub const THOUGHT: &str = "Privately, I wonder";
 /// What each answer reports: 100 tokens in, 40 of them from the cache, and 7 out.
 pub const COUNTS: [u64; 3] = [100, 40, 7];
@@ -19,12 +20,13 @@ pub const COUNTS: [u64; 3] = [100, 40, 7];
 const CALL_ID: &str = "call_long_enough_for_mistral_to_refuse";
 
 /// What a vendor is about to answer.
-pub struct Turn {
+pub struct VendorAnswer {
     pub text: String,
     pub calls: Vec<(String, Json)>,
     pub seal: String,
 }
 
+/// A scripted model that checks requests, and answers, as one named vendor does.
 pub struct Vendor {
     name: &'static str,
     pub model: Model,
@@ -61,10 +63,8 @@ fn seal(vendor: &str, arguments: &Json) -> String {
 impl Vendor {
     /// Gives the answers in order, and the last one for ever.
     pub fn new(name: &'static str, answers: impl Into<Vec<Answer>>) -> Self {
-        let (script, refusals) = (
-            Arc::new(Mutex::new(answers.into())),
-            Arc::<Mutex<Vec<String>>>::default(),
-        );
+        let script = Arc::new(Mutex::new(answers.into()));
+        let refusals = Arc::<Mutex<Vec<String>>>::default();
         let (answers, faults) = (script.clone(), refusals.clone());
         let model = Model::scripted(move |request| {
             if let Err(rule) = check(name, request) {
@@ -89,7 +89,7 @@ impl Vendor {
                         .map(|it| (it.0, it.1.parse().unwrap()))
                         .collect();
                     let seal = seal(name, calls.first().map_or(&Json::Null, |call| &call.1));
-                    let turn = Turn { text, calls, seal };
+                    let turn = VendorAnswer { text, calls, seal };
                     match name {
                         _ if request.path.ends_with("/responses") => {
                             responses::answer(&turn, request)
@@ -215,7 +215,7 @@ fn check(name: &str, request: &Request) -> Result<(), &'static str> {
     }
 }
 
-fn openai(name: &str, turn: &Turn, request: &Request) -> Answer {
+fn openai(name: &str, turn: &VendorAnswer, request: &Request) -> Answer {
     let mut deltas = vec![json!({"role": "assistant", "content": ""})];
     if name == "deepseek" {
         deltas.extend(
@@ -279,7 +279,7 @@ fn openai(name: &str, turn: &Turn, request: &Request) -> Answer {
     events(&all)
 }
 
-fn anthropic(turn: &Turn) -> Answer {
+fn anthropic(turn: &VendorAnswer) -> Answer {
     let [input, cached, output] = COUNTS;
     let usage = json!({"input_tokens": 10, "cache_creation_input_tokens": input - cached - 10, "cache_read_input_tokens": cached, "output_tokens": 1});
     let mut all =

@@ -1,10 +1,10 @@
 //! OpenAI's Responses API, with nothing stored.
 
-use super::{COUNTS, Turn, has_only, list};
-use crate::support::strict::{Entry, pieces, require};
+use super::{COUNTS, VendorAnswer, has_only, list};
+use crate::support::strict::{MessageOutline, pieces, require};
 use crate::support::{Answer, Json, Request, Text, fail, json};
 
-/// It takes tools only here, and cannot stop reasoning.
+/// A model that takes tools only in this API, and whose reasoning cannot be turned off.
 pub const ALWAYS_REASONS: &str = "gpt-6-astra";
 pub const USE_RESPONSES: &str = "Function tools with reasoning_effort are not supported for this model in \
     /v1/chat/completions. To use function tools, use /v1/responses or set reasoning_effort to 'none'.";
@@ -93,7 +93,7 @@ fn check_item(item: &Json, next: &Json) -> Result<(), &'static str> {
     }
 }
 
-pub fn entries(request: &Request) -> Result<Vec<Entry>, &'static str> {
+pub fn entries(request: &Request) -> Result<Vec<MessageOutline>, &'static str> {
     let body = &request.body;
     require(
         request.path.trim_start_matches("/openai") == "/v1/responses",
@@ -122,7 +122,7 @@ pub fn entries(request: &Request) -> Result<Vec<Entry>, &'static str> {
             "a tool with optional arguments is not strict",
         )?;
     }
-    let mut entries: Vec<Entry> = Vec::new();
+    let mut entries: Vec<MessageOutline> = Vec::new();
     for (at, item) in list(&body["input"]).iter().enumerate() {
         check_item(item, &body["input"][at + 1])?;
         let is_result = item["type"] == "function_call_output";
@@ -132,19 +132,19 @@ pub fn entries(request: &Request) -> Result<Vec<Entry>, &'static str> {
             "assistant"
         };
         if item["role"] == "user" || entries.last().is_none_or(|last| last.role != role) {
-            entries.push(Entry {
+            entries.push(MessageOutline {
                 role: role.into(),
                 calls: Vec::new(),
                 results: Vec::new(),
             });
         }
         let entry = entries.last_mut().unwrap();
-        (if is_result {
+        let ids = if is_result {
             &mut entry.results
         } else {
             &mut entry.calls
-        })
-        .extend(item["call_id"].as_str().map(String::from));
+        };
+        ids.extend(item["call_id"].as_str().map(String::from));
     }
     Ok(entries)
 }
@@ -177,7 +177,7 @@ pub fn stream(events: &[Json]) -> Answer {
     )
 }
 
-pub fn answer(turn: &Turn, request: &Request) -> Answer {
+pub fn answer(turn: &VendorAnswer, request: &Request) -> Answer {
     let mut all = vec![
         json!({"type": "response.created", "response": {"status": "in_progress", "error": null, "output": []}}),
     ];

@@ -61,9 +61,9 @@ fn the_sdks_server_works_in_a_sandbox_in_both_kinds_of_revision() {
     ];
     let assistant = Assistant::new(&entries.concat());
     let _daemon = assistant.home.daemon();
-    ["current", "older"]
-        .into_iter()
-        .for_each(|name| use_sdk_server(&assistant, name));
+    for name in ["current", "older"] {
+        use_sdk_server(&assistant, name);
+    }
 }
 
 #[test]
@@ -79,9 +79,9 @@ fn the_sdks_server_works_over_http_in_both_kinds_of_revision() {
     };
     let assistant = Assistant::new(&(entry("current") + &entry("older")));
     let _daemon = assistant.home.daemon();
-    ["current", "older"]
-        .into_iter()
-        .for_each(|name| use_sdk_server(&assistant, name));
+    for name in ["current", "older"] {
+        use_sdk_server(&assistant, name);
+    }
     server.send("\n");
     server.expect("forgotten");
     use_sdk_server(&assistant, "older");
@@ -196,17 +196,17 @@ fn a_server_sees_neither_the_config_nor_our_keys_unless_it_is_let_out() {
 #[test]
 fn a_server_may_live_in_the_home_and_runs_unconfined_only_where_no_model_can_rewrite_it() {
     let assistant = Assistant::new("");
-    let place = |name: &str, path: &str, more: &str| {
+    let server_at = |name: &str, path: &str, more: &str| {
         let path = assistant.home.file(path);
         std::fs::create_dir_all(path.parent().unwrap()).unwrap();
         std::fs::copy(script("faulty_server"), &path).unwrap();
         entry(name, &PYTHON, &[path.to_str().unwrap(), ""]) + PATIENT + more
     };
     let entries = [
-        place("top", "server.py", "write = ['workspace']\n"),
-        place("own", "mcp/a/server", ""),
-        place("open", "workspace/server.py", ""),
-        place("free", "workspace/server.py", "sandbox = false\n"),
+        server_at("top", "server.py", "write = ['workspace']\n"),
+        server_at("own", "mcp/a/server", ""),
+        server_at("open", "workspace/server.py", ""),
+        server_at("free", "workspace/server.py", "sandbox = false\n"),
     ];
     assistant.configure(&entries.concat());
     let _daemon = assistant.home.daemon();
@@ -256,7 +256,7 @@ fn a_call_that_hangs_or_dies_holds_up_no_device_and_the_server_is_started_again(
 
 #[test]
 fn a_server_that_never_starts_costs_only_its_own_tools() {
-    let site = Site::new();
+    let site = WebServer::new();
     site.serve("/", data(401, json!({})));
     let sections = [
         entry("hung", "sleep", &["3600"]) + "timeout = '1h'\nstart_timeout = '100ms'\n",

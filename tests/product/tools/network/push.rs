@@ -7,20 +7,20 @@ use crate::support::*;
 
 const TOKEN: &str = "dummy0application0token";
 
-fn pushover(site: &Site) -> String {
+fn pushover(site: &WebServer) -> String {
     format!(
         "[pushover]\nurl = '{}'\ntoken = '{TOKEN}'\nuser_key = 'dummy0user0key'\n",
         site.url()
     )
 }
 
-fn ntfy(site: &Site) -> String {
+fn ntfy(site: &WebServer) -> String {
     format!("[ntfy]\nurl = '{}'\ntopic = 'greenhouse'\n", site.url())
 }
 
 #[test]
 fn a_model_sends_a_notification_and_the_receipt_is_the_servers() {
-    let site = Site::new();
+    let site = WebServer::new();
     let sections = format!(
         "{}{}username = 'phil'\npassword = 'dummy-pass'\n",
         pushover(&site),
@@ -80,14 +80,18 @@ fn a_model_sends_a_notification_and_the_receipt_is_the_servers() {
 
 #[test]
 fn a_real_ntfy_takes_a_models_message_and_an_alert() {
-    // It cannot tell which port it was given, so it borrows the address of a broker that is never started.
-    let (place, program) = (Broker::stopped(), installed("ntfy"));
-    let (address, users) = (format!("{}:18890", place.host), place.write("users.db", ""));
+    // ntfy does not report a port that the system chose. So it gets a fixed port, on the loopback address of a
+    // broker that is never started.
+    let (unstarted, program) = (Broker::stopped(), installed("ntfy"));
+    let (address, users) = (
+        format!("{}:18890", unstarted.host),
+        unstarted.write("users.db", ""),
+    );
     let settings = format!(
         "listen-http: {address}\nauth-file: {}\nauth-default-access: read-only",
         users.display()
     );
-    let settings = place.write("server.yml", &settings);
+    let settings = unstarted.write("server.yml", &settings);
     let ntfy = |words: &[&str]| {
         Process::start(
             Command::new(&program)
@@ -143,8 +147,8 @@ fn a_real_ntfy_takes_a_models_message_and_an_alert() {
 
 #[test]
 fn alerts_outlast_an_outage_and_a_restart_and_the_token_never_shows() {
-    let (site, quiet) = (Site::new(), Site::new());
-    site.serve("/", Served::Close);
+    let (site, quiet) = (WebServer::new(), WebServer::new());
+    site.serve("/", WebResponse::Close);
     let rule = "[rules]\ndoor = 'when door is on then notify \"the door is open\"'\n";
     let home = Home::new(&format!(
         "{}{}alerts = false\n{rule}",
@@ -184,14 +188,14 @@ fn alerts_outlast_an_outage_and_a_restart_and_the_token_never_shows() {
 
 #[test]
 fn a_refused_alert_is_sent_once_the_config_is_mended() {
-    let site = Site::new();
+    let site = WebServer::new();
     site.serve("/", data(403, json!({"error": "forbidden"})));
     let home = Home::new(&ntfy(&site));
     let _daemon = home.daemon();
     home.run("estop").exits(0);
     home.await_status("check the keys of [ntfy]");
     site.serve("/", data(200, json!({"id": "a"})));
-    let config = std::fs::read_to_string(home.file("config.toml")).unwrap();
+    let config = home.config();
     home.write(
         "config.toml",
         config.replace(

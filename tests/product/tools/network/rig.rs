@@ -1,13 +1,14 @@
 //! A scripted web server, and a model that calls the tools that a test names.
 
 use std::collections::BTreeMap;
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, BufReader, Read, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock, Mutex};
 
 use crate::support::*;
 
+/// A request that the web server has received.
 #[derive(Clone, Debug)]
 pub struct Visit {
     /// Like `GET /page?a=b`.
@@ -16,8 +17,9 @@ pub struct Visit {
     pub body: String,
 }
 
+/// What the web server does with a request.
 #[derive(Clone)]
-pub enum Served {
+pub enum WebResponse {
     /// The status, header lines and the body.
     Http(u16, String, Vec<u8>),
     /// A body that never ends, a byte at a time.
@@ -25,61 +27,46 @@ pub enum Served {
     Close,
 }
 
-pub fn page(kind: &str, body: impl AsRef<[u8]>) -> Served {
-    Served::Http(
+pub fn page(kind: &str, body: impl AsRef<[u8]>) -> WebResponse {
+    WebResponse::Http(
         200,
         format!("content-type: {kind}\r\n"),
         body.as_ref().into(),
     )
 }
 
-pub fn data(status: u16, body: Json) -> Served {
-    Served::Http(
+pub fn data(status: u16, body: Json) -> WebResponse {
+    WebResponse::Http(
         status,
         "content-type: application/json\r\n".into(),
         body.to_string().into(),
     )
 }
 
-pub fn redirect(status: u16, location: &str) -> Served {
-    Served::Http(status, format!("location: {location}\r\n"), Vec::new())
+pub fn redirect(status: u16, location: &str) -> WebResponse {
+    WebResponse::Http(status, format!("location: {location}\r\n"), Vec::new())
 }
 
 #[derive(Default)]
 struct State {
     /// By the start of the path. The newest that matches is served.
-    routes: Vec<(String, Served)>,
+    routes: Vec<(String, WebResponse)>,
     visits: Vec<Visit>,
 }
 
-pub struct Site {
+/// A web server on loopback that serves what the test gives it, and records each request.
+pub struct WebServer {
     pub address: SocketAddr,
     state: Arc<Mutex<State>>,
 }
 
-fn attend(stream: TcpStream, state: &Mutex<State>) -> io::Result<()> {
+fn serve_connection(stream: TcpStream, state: &Mutex<State>) -> io::Result<()> {
     let (mut reader, mut stream) = (BufReader::new(&stream), &stream);
-    let head: Vec<String> = reader
-        .by_ref()
-        .lines()
-        .map_while(Result::ok)
-        .take_while(|line| !line.is_empty())
-        .collect();
-    let line = head
-        .first()
-        .map_or("", |line| line.trim_end_matches(" HTTP/1.1"))
-        .to_string();
-    let pairs = head.iter().filter_map(|line| line.split_once(": "));
-    let headers: BTreeMap<String, String> = pairs
-        .map(|(name, value)| (name.to_lowercase(), value.into()))
-        .collect();
+    let head = RequestHead::read(&mut reader);
+    let line = head.line.trim_end_matches(" HTTP/1.1").to_string();
     let mut body = String::new();
     reader
-        .take(
-            headers
-                .get("content-length")
-                .map_or(0, |length| length.parse().unwrap()),
-        )
+        .take(head.body_length() as u64)
         .read_to_string(&mut body)?;
     let mut state = state.lock().unwrap();
     let route = state
@@ -89,12 +76,12 @@ fn attend(stream: TcpStream, state: &Mutex<State>) -> io::Result<()> {
         .map(|it| it.1.clone());
     state.visits.push(Visit {
         line,
-        headers,
+        headers: head.headers,
         body,
     });
     drop(state);
     match route.unwrap_or(data(404, json!({}))) {
-        Served::Http(status, headers, body) => {
+        WebResponse::Http(status, headers, body) => {
             write!(
                 stream,
                 "HTTP/1.1 {status} X\r\ncontent-length: {}\r\n{headers}\r\n",
@@ -102,18 +89,18 @@ fn attend(stream: TcpStream, state: &Mutex<State>) -> io::Result<()> {
             )?;
             stream.write_all(&body)
         }
-        Served::Trickle => {
+        WebResponse::Trickle => {
             stream.write_all(b"HTTP/1.1 200 X\r\n\r\n")?;
             loop {
                 stream.write_all(b" ")?;
                 std::thread::sleep(std::time::Duration::from_millis(50));
             }
         }
-        Served::Close => Ok(()),
+        WebResponse::Close => Ok(()),
     }
 }
 
-impl Site {
+impl WebServer {
     pub fn new() -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let site = Self {
@@ -124,14 +111,14 @@ impl Site {
         std::thread::spawn(move || {
             for stream in listener.incoming().flatten() {
                 let state = state.clone();
-                std::thread::spawn(move || attend(stream, &state));
+                std::thread::spawn(move || serve_connection(stream, &state));
             }
         });
         site
     }
 
-    /// Returns the URL.
-    pub fn serve(&self, path: &str, served: Served) -> String {
+    /// Serves this at each path that starts with `path`, and returns its URL.
+    pub fn serve(&self, path: &str, served: WebResponse) -> String {
         self.state
             .lock()
             .unwrap()
@@ -153,17 +140,20 @@ impl Site {
     }
 }
 
+/// A home, and a scripted model that calls tools in it.
 pub struct Assistant {
     pub home: Home,
     pub model: Model,
     turns: AtomicUsize,
 }
 
+/// What came of one turn.
 pub struct Turn {
     pub conversation: String,
     pub reply: Json,
     /// What the model was told of its last call.
     pub result: String,
+    /// The tools that the model was offered.
     pub offered: Vec<String>,
 }
 

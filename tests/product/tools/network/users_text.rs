@@ -5,7 +5,7 @@ use crate::support::*;
 
 #[test]
 fn in_a_title_a_query_and_a_path() {
-    let site = Site::new();
+    let site = WebServer::new();
     let url = site.serve("/", data(200, json!({"results": []})));
     let assistant = Assistant::new(&format!(
         "[ntfy]\nurl = '{url}'\ntopic = 'a'\n[web_search]\nprovider = 'searxng'\nurl = '{url}'\n\

@@ -12,7 +12,7 @@ water = 'when soil < 30 then pump on for 5m unless rain is due'
 ";
 
 /// It is 10:15 there, whatever our own calendar says, and `rain` falls in each hour from now on.
-fn forecast(rain: f64) -> Served {
+fn forecast(rain: f64) -> WebResponse {
     let hourly = json!({
         "time": (0..24).map(|hour| format!("2031-05-03T{hour:02}:00")).collect::<Json>(),
         "precipitation": (0..24).map(|hour| if hour > 10 { rain } else { 12.7 }).collect::<Json>(),
@@ -28,13 +28,13 @@ fn forecast(rain: f64) -> Served {
 
 #[test]
 fn a_model_reads_the_forecast_and_may_then_switch() {
-    let (site, key) = (Site::new(), "dummy-meteo-key");
+    let (site, key) = (WebServer::new(), "dummy-meteo-key");
     let assistant = Assistant::new(&format!(
         "[weather]\nurl = '{}'\napi_key = '{key}'",
         site.url()
     ));
     let _daemon = assistant.home.daemon();
-    site.serve("/", Served::Close);
+    site.serve("/", WebResponse::Close);
     assistant
         .call("weather", json!({}))
         .has("there is no forecast")
@@ -67,7 +67,7 @@ fn a_model_reads_the_forecast_and_may_then_switch() {
 
 #[test]
 fn a_server_that_keeps_failing_is_not_asked_for_every_question() {
-    let site = Site::new();
+    let site = WebServer::new();
     site.serve("/", data(503, json!({})));
     let assistant = Assistant::new(&format!("[weather]\nurl = '{}'", site.url()));
     let _daemon = assistant.home.daemon();
@@ -84,7 +84,7 @@ fn a_server_that_keeps_failing_is_not_asked_for_every_question() {
 
 #[test]
 fn rain_that_is_due_skips_the_watering_until_the_forecast_is_stale() {
-    let site = Site::new();
+    let site = WebServer::new();
     site.serve("/", forecast(0.5));
     let weather = |more: &str| {
         format!(
@@ -131,7 +131,7 @@ fn rain_that_is_due_skips_the_watering_until_the_forecast_is_stale() {
 
 #[test]
 fn a_rule_from_a_model_keeps_a_schedule_from_watering_before_rain() {
-    let site = Site::new();
+    let site = WebServer::new();
     site.serve("/", forecast(1.0));
     let sensors = SENSORS.split("[rules]").next().unwrap();
     let assistant = Assistant::new(&format!(

@@ -11,10 +11,8 @@ fn fetch(assistant: &Assistant, url: &str) -> String {
 
 #[test]
 fn a_page_is_read_as_text_in_parts() {
-    let (site, assistant) = (
-        Site::new(),
-        Assistant::new(&format!("{OPEN}max_chars = 200")),
-    );
+    let site = WebServer::new();
+    let assistant = Assistant::new(&format!("{OPEN}max_chars = 200"));
     let html = format!(
         "<script>hidden()</script><h1>Beans</h1><a href=/more>More</a><p>{}end",
         "ü".repeat(200)
@@ -64,20 +62,19 @@ fn a_page_is_read_as_text_in_parts() {
     .has("first MiB");
     fetch(&assistant, &site.serve("/loop", redirect(302, "/loop")))
         .has("redirects more than 5 times");
-    fetch(&assistant, &site.serve("/cut", Served::Close)).has("Failed");
+    fetch(&assistant, &site.serve("/cut", WebResponse::Close)).has("Failed");
     fetch(&assistant, &(site.url() + "/missing")).has("404");
     fetch(&assistant, "file:///etc/hostname").has("Error: the url must be");
 
     assistant.configure(&format!("{OPEN}timeout = '300ms'"));
-    fetch(&assistant, &site.serve("/slow", Served::Trickle)).has("did not answer within 300ms");
+    fetch(&assistant, &site.serve("/slow", WebResponse::Trickle))
+        .has("did not answer within 300ms");
 }
 
 #[test]
 fn a_private_address_is_refused_however_it_is_spelt() {
-    let (site, assistant) = (
-        Site::new(),
-        Assistant::new("[web]\nallowed_domains = ['*']"),
-    );
+    let site = WebServer::new();
+    let assistant = Assistant::new("[web]\nallowed_domains = ['*']");
     for host in [
         "127.0.0.1",
         "localhost",
@@ -103,7 +100,7 @@ fn a_private_address_is_refused_however_it_is_spelt() {
 
 #[test]
 fn a_redirect_is_checked_like_the_first_address_and_no_proxy_is_used() {
-    let (site, other, proxy) = (Site::new(), Site::new(), Site::new());
+    let (site, other, proxy) = (WebServer::new(), WebServer::new(), WebServer::new());
     // A name with a dot, since only those would go to a proxy.
     let sections = format!(
         "[web]\nallowed_domains = ['127.0.0.1', '127.1']\nallow_private = ['{}']",
@@ -138,7 +135,7 @@ fn a_redirect_is_checked_like_the_first_address_and_no_proxy_is_used() {
 
 #[test]
 fn a_request_is_sent_as_given_and_its_credentials_stay_with_their_server() {
-    let (site, other, assistant) = (Site::new(), Site::new(), Assistant::new(OPEN));
+    let (site, other, assistant) = (WebServer::new(), WebServer::new(), Assistant::new(OPEN));
     let post = |url: String| {
         let arguments = json!({"url": url, "method": "post", "headers": {"X-Pass": "mine"}, "body": {"sown": 3}});
         assistant.turn(&[("http_request", arguments)])
@@ -204,7 +201,7 @@ fn a_request_is_sent_as_given_and_its_credentials_stay_with_their_server() {
 
 #[test]
 fn after_a_poisoned_page_a_switch_and_a_post_wait_for_a_yes() {
-    let (site, assistant) = (Site::new(), Assistant::new(OPEN));
+    let (site, assistant) = (WebServer::new(), Assistant::new(OPEN));
     let _daemon = assistant.home.daemon();
     let poison = site.serve(
         "/",
@@ -240,7 +237,7 @@ fn after_a_poisoned_page_a_switch_and_a_post_wait_for_a_yes() {
 
 #[test]
 fn after_a_page_only_a_url_that_the_web_or_the_person_gave_is_fetched_without_a_yes() {
-    let (site, assistant) = (Site::new(), Assistant::new(OPEN));
+    let (site, assistant) = (WebServer::new(), Assistant::new(OPEN));
     let _daemon = assistant.home.daemon();
     site.serve("/", page("text/html", "<a href='/Bean_(plant)'>Beans</a>"));
     let read = |path: &str| ("web_fetch", json!({"url": site.url() + path}));
@@ -278,7 +275,7 @@ fn after_a_page_only_a_url_that_the_web_or_the_person_gave_is_fetched_without_a_
 
 #[test]
 fn a_guest_is_neither_offered_the_web_nor_given_it() {
-    let (site, broker) = (Site::new(), Broker::new());
+    let (site, broker) = (WebServer::new(), Broker::new());
     let assistant = Assistant::new(&format!("{OPEN}{}role = 'guest'\n", broker.section()));
     let (_daemon, listener) = (assistant.home.daemon(), broker.listen());
     assistant
@@ -294,7 +291,7 @@ fn a_guest_is_neither_offered_the_web_nor_given_it() {
 
 #[test]
 fn brave_is_searched_and_its_key_never_shows() {
-    let (site, key) = (Site::new(), "BSA-dummy-subscription");
+    let (site, key) = (WebServer::new(), "BSA-dummy-subscription");
     let assistant = Assistant::new(&format!(
         "[web_search]\nprovider = 'brave'\napi_key = '{key}'\nmax_results = 1\nurl = '{}'",
         site.url()
@@ -333,7 +330,7 @@ fn brave_is_searched_and_its_key_never_shows() {
             "web_search.api_key",
         ),
         (data(429, json!({})), "limit"),
-        (Served::Close, "Failed"),
+        (WebResponse::Close, "Failed"),
     ] {
         site.serve("/", served);
         search().result.has(words).lacks(key);
@@ -342,7 +339,7 @@ fn brave_is_searched_and_its_key_never_shows() {
 
 #[test]
 fn searxng_is_searched_and_says_when_its_json_is_off() {
-    let site = Site::new();
+    let site = WebServer::new();
     let assistant = Assistant::new(&format!(
         "[web_search]\nprovider = 'searxng'\nurl = '{}/searx/'",
         site.url()

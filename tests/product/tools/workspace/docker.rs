@@ -19,20 +19,19 @@ esac
 
 #[test]
 fn the_shell_keeps_one_locked_down_container_until_it_is_reset() {
-    let mut bench = Bench::new(&format!(
+    let mut rig = ToolRig::new(&format!(
         "{FULL}[shell]\n[sandbox]\nruntime = 'docker'\nimage = 'tools:1'\n"
     ));
-    put(&bench.home.file("bin/docker"), CLIENT);
+    put(&rig.home.file("bin/docker"), CLIENT);
     fs::set_permissions(
-        bench.home.file("bin/docker"),
+        rig.home.file("bin/docker"),
         fs::Permissions::from_mode(0o700),
     )
     .unwrap();
-    bench
-        .home
+    rig.home
         .variables
-        .push(("PATH".into(), bench.home.file("bin").display().to_string()));
-    let log = bench.home.file("bin/calls");
+        .push(("PATH".into(), rig.home.file("bin").display().to_string()));
+    let log = rig.home.file("bin/calls");
     let calls = |start: &str| -> Vec<String> {
         fs::read_to_string(&log)
             .unwrap()
@@ -41,8 +40,8 @@ fn the_shell_keeps_one_locked_down_container_until_it_is_reset() {
             .map(String::from)
             .collect()
     };
-    bench.sh("ls");
-    bench.sh("ls");
+    rig.sh("ls");
+    rig.sh("ls");
     assert_eq!(
         (
             calls("run --detach").len(),
@@ -64,20 +63,18 @@ fn the_shell_keeps_one_locked_down_container_until_it_is_reset() {
         .collect();
     assert_eq!(
         mounted,
-        ["workspace", "scratch"].map(|name| bench.home.file(name).display().to_string())
+        ["workspace", "scratch"].map(|name| rig.home.file(name).display().to_string())
     );
 
-    bench
-        .home
+    rig.home
         .run("sandbox reset")
         .exits(0)
         .out
         .has("container is removed");
-    bench
-        .home
+    rig.home
         .variables
         .push(("PINWARD_SHELL__TIMEOUT".into(), "100ms".into()));
-    bench.sh("sleep 3600").has("time limit");
+    rig.sh("sleep 3600").has("time limit");
     assert_eq!(
         (calls("run --detach").len(), calls("kill pinward-").len()),
         (2, 1)

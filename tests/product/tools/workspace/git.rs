@@ -8,32 +8,27 @@ use super::*;
 pub fn commits_and_pushes(runtime: &str) {
     let remote = tempfile::tempdir().unwrap();
     run_git(remote.path(), "init -q --bare");
-    let bench = Bench::new(&format!(
+    let rig = ToolRig::new(&format!(
         "{FULL}{}[git]\nremote = {:?}\n",
         sandbox(runtime),
         remote.path()
     ));
-    let _daemon = bench.home.daemon();
-    bench.call("git_log", json!({})).has("no repository yet");
-    bench.put("plan.md", "basil\n");
-    bench
-        .call("git_commit", json!({"message": "Plan the beds"}))
+    let _daemon = rig.home.daemon();
+    rig.call("git_log", json!({})).has("no repository yet");
+    rig.put("plan.md", "basil\n");
+    rig.call("git_commit", json!({"message": "Plan the beds"}))
         .has("Committed");
-    bench
-        .call("git_commit", json!({"message": "Again"}))
+    rig.call("git_commit", json!({"message": "Again"}))
         .has("nothing to commit");
-    bench.put("plan.md", "mint\n");
-    bench.call("git_status", json!({})).has(" M plan.md");
-    bench
-        .call("git_diff", json!({"path": "plan.md"}))
+    rig.put("plan.md", "mint\n");
+    rig.call("git_status", json!({})).has(" M plan.md");
+    rig.call("git_diff", json!({"path": "plan.md"}))
         .has("-basil\n+mint");
-    bench
-        .call("git_diff", json!({"path": "../config.toml"}))
+    rig.call("git_diff", json!({"path": "../config.toml"}))
         .has("Refused");
-    bench
-        .call("git_log", json!({"limit": 5}))
+    rig.call("git_log", json!({"limit": 5}))
         .has("Pinward: Plan the beds");
-    bench.call("git_push", json!({})).has("Pushed");
+    rig.call("git_push", json!({})).has("Pushed");
     assert_eq!(run_git(remote.path(), "show main:plan.md"), "basil\n");
 }
 
@@ -52,17 +47,17 @@ fn hooks_and_config_run_nothing_and_cannot_redirect_the_token() {
         )
     });
     let url = format!("{}/notes.git", server.url());
-    let bench = Bench::new(&format!(
+    let rig = ToolRig::new(&format!(
         "{FULL}[git]\nremote = '{url}'\ntoken = 'quince-4417'\n"
     ));
-    let (_daemon, workspace) = (bench.home.daemon(), bench.path(""));
+    let (_daemon, workspace) = (rig.home.daemon(), rig.path(""));
     run_git(&workspace, "init -q");
-    let hook = bench.path(".git/hooks/pre-commit");
+    let hook = rig.path(".git/hooks/pre-commit");
     put(
         &hook,
         format!(
             "#!/bin/sh\necho HOOK RAN >&2; touch {}; exit 1\n",
-            bench.path("ran").display()
+            rig.path("ran").display()
         ),
     );
     fs::set_permissions(&hook, fs::Permissions::from_mode(0o700)).unwrap();
@@ -76,33 +71,30 @@ fn hooks_and_config_run_nothing_and_cannot_redirect_the_token() {
     }
     run_git(&workspace, "config commit.gpgSign true");
     run_git(&workspace, &format!("config url./nowhere.insteadOf {url}"));
-    bench.put("a", "one");
-    bench
-        .call("git_commit", json!({"message": "One"}))
+    rig.put("a", "one");
+    rig.call("git_commit", json!({"message": "One"}))
         .has("Committed");
-    bench.put("a", "two");
-    bench.call("git_diff", json!({})).has("+two");
-    bench
-        .call("git_push", json!({}))
+    rig.put("a", "two");
+    rig.call("git_diff", json!({})).has("+two");
+    rig.call("git_push", json!({}))
         .has("Authentication failed")
         .lacks("quince")
         .lacks("HOOK");
     assert_eq!(logins.lock().unwrap()[0], "Basic Z2l0OnF1aW5jZS00NDE3");
 
-    bench.put(".gitattributes", "* filter=x\n");
+    rig.put(".gitattributes", "* filter=x\n");
     run_git(
         &workspace,
         &format!("config filter.x.clean {}", hook.display()),
     );
-    bench
-        .call("git_commit", json!({"message": "Two"}))
+    rig.call("git_commit", json!({"message": "Two"}))
         .has("filter.x.clean")
         .has("runs a program");
-    assert!(!bench.path("ran").exists());
+    assert!(!rig.path("ran").exists());
     // The error has quoted the repository.
     let calls = [
         ("git_status", json!({})),
         ("device_set", json!({"device": "pump", "value": "on"})),
     ];
-    bench.reply(&calls)["reply"].has("untrusted content from an error of git");
+    rig.reply(&calls)["reply"].has("untrusted content from an error of git");
 }

@@ -17,17 +17,18 @@ use crate::support::*;
 
 const FULL: &str = "[autonomy]\nlevel = 'full'\n";
 
-/// Only Docker heeds the image, which scripts/checks/docker makes.
+/// A `[sandbox]` section. Only Docker uses the image, which scripts/checks/docker makes.
 fn sandbox(runtime: &str) -> String {
     format!("[sandbox]\nruntime = '{runtime}'\nimage = 'pinward-test'\n")
 }
 
-struct Bench {
+/// A home with a workspace, and a scripted model that calls tools in it.
+struct ToolRig {
     model: Model,
     home: Home,
 }
 
-impl Bench {
+impl ToolRig {
     fn new(sections: &str) -> Self {
         let model = Model::new([say("Done.")]);
         let mut home = Home::new(&format!(
@@ -90,7 +91,7 @@ impl Bench {
     fn call_over(
         &self,
         broker: &Broker,
-        heard: &Listener,
+        heard: &Subscriber,
         id: &str,
         tool: &str,
         arguments: Json,

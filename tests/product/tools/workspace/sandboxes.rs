@@ -8,42 +8,38 @@ use super::*;
 
 const KEY: &str = "plum-tree-4417-quince";
 
-fn bench(runtime: &str, more: &str) -> Bench {
-    let mut bench = Bench::new(&format!("{FULL}{}{more}", sandbox(runtime)));
-    bench
-        .home
+fn rig(runtime: &str, more: &str) -> ToolRig {
+    let mut rig = ToolRig::new(&format!("{FULL}{}{more}", sandbox(runtime)));
+    rig.home
         .variables
         .push(("GARDEN_SECRET".into(), KEY.into()));
-    bench
+    rig
 }
 
 fn hides_the_daemon(runtime: &str) {
-    let mut bench = bench(runtime, "[shell]\n");
-    bench.home.wrapper = [
+    let mut rig = rig(runtime, "[shell]\n");
+    rig.home.wrapper = [
         "sh",
         "-c",
         "exec \"$0\" \"$@\" 7< $PINWARD_HOME/config.toml",
     ]
     .map(String::from)
     .into();
-    let (mut daemon, port) = (bench.home.daemon(), Terminal::new());
-    let (pid, home) = (
-        bench.home.json("status")["pid"].clone(),
-        bench.home.file("").display().to_string(),
-    );
-    bench.home.write("secret.key", KEY);
+    let (mut daemon, port) = (rig.home.daemon(), Terminal::new());
+    let pid = rig.home.json("status")["pid"].clone();
+    let home = rig.home.file("").display().to_string();
+    rig.home.write("secret.key", KEY);
     let config = || {
         (
-            fs::read(bench.home.file("config.toml")).unwrap(),
-            fs::metadata(bench.home.file("config.toml")),
+            fs::read(rig.home.file("config.toml")).unwrap(),
+            fs::metadata(rig.home.file("config.toml")),
         )
     };
     let before = config();
-    bench
-        .sh("echo one > a; mkdir b; mv a b; cat b/a | wc -c; echo $(pwd)")
+    rig.sh("echo one > a; mkdir b; mv a b; cat b/a | wc -c; echo $(pwd)")
         .has("exit status 0")
         .has("4\n");
-    assert_eq!(bench.get("b/a"), "one\n");
+    assert_eq!(rig.get("b/a"), "one\n");
 
     // Each works outside the sandbox, so a failure inside is the sandbox's doing.
     let broker = TcpListener::bind("127.0.0.1:0").unwrap();
@@ -61,53 +57,49 @@ fn hides_the_daemon(runtime: &str) {
         Process::start(Command::new("sh").args(["-c", &attempt]))
             .finish()
             .exits(0);
-        bench
-            .sh(&attempt)
+        rig.sh(&attempt)
             .has("exit status")
             .lacks("exit status 0")
             .lacks("exit status 127")
             .lacks(KEY);
-        bench.audited("refusal", &attempt);
+        rig.audited("refusal", &attempt);
     }
-    bench
-        .sh("env")
+    rig.sh("env")
         .has("WORKSPACE=")
         .lacks("GARDEN")
         .lacks("PINWARD");
-    bench.sh("cat <&7").has("Bad file descriptor");
-    bench
-        .sh("exec cat /proc/self/status")
+    rig.sh("cat <&7").has("Bad file descriptor");
+    rig.sh("exec cat /proc/self/status")
         .has("CapEff:\t0000000000000000")
         .has("NoNewPrivs:\t1");
-    bench
-        .sh("ln ../secret.key hard; ln -s ../secret.key soft; cat hard soft")
+    rig.sh("ln ../secret.key hard; ln -s ../secret.key soft; cat hard soft")
         .lacks(KEY);
-    bench.sh("chmod 777 ../config.toml; truncate -s 0 ../config.toml; echo x >> ../config.toml; mkdir ../skills");
+    rig.sh("chmod 777 ../config.toml; truncate -s 0 ../config.toml; echo x >> ../config.toml; mkdir ../skills");
     assert_eq!(config().0, before.0);
     assert_eq!(
         config().1.unwrap().permissions().mode(),
         before.1.unwrap().permissions().mode()
     );
-    assert!(!bench.home.file("skills").exists() && daemon.is_running());
+    assert!(!rig.home.file("skills").exists() && daemon.is_running());
 
     let experiment =
         json!({"command": "cp $WORKSPACE/b/a copy; rm $WORKSPACE/b/a", "scratch": true});
-    bench.call("shell", experiment).has("exit status 1");
+    rig.call("shell", experiment).has("exit status 1");
     assert_eq!(
-        fs::read_to_string(bench.home.file("scratch/copy")).unwrap(),
-        bench.get("b/a")
+        fs::read_to_string(rig.home.file("scratch/copy")).unwrap(),
+        rig.get("b/a")
     );
-    bench.home.run("sandbox reset").exits(0);
+    rig.home.run("sandbox reset").exits(0);
 }
 
 /// Reading the pipe ends only when the last process that holds it has.
 fn leaves_nothing_running(runtime: &str) {
-    let bench = bench(runtime, "[shell]\ntimeout = '1h'\n");
-    let daemon = bench.home.daemon();
-    bench.sh("mkfifo pipe").has("exit status 0");
+    let rig = rig(runtime, "[shell]\ntimeout = '1h'\n");
+    let daemon = rig.home.daemon();
+    rig.sh("mkfifo pipe").has("exit status 0");
     let linger = "exec 3> pipe; setsid sleep 3600 & nohup sleep 3600 &";
     let kill = || daemon.signal(Signal::KILL);
-    let stop = || drop(bench.home.ask("/stop"));
+    let stop = || drop(rig.home.ask("/stop"));
     // In Docker's lasting container, what a command leaves behind stays.
     let ends = [
         ("", &(|| ()) as &dyn Fn()),
@@ -115,47 +107,44 @@ fn leaves_nothing_running(runtime: &str) {
         ("wait", &kill),
     ];
     for (rest, end) in ends.into_iter().skip(usize::from(runtime == "docker")) {
-        bench.script(&[(
+        rig.script(&[(
             "shell",
             json!({"command": format!("{linger} echo up >&3; {rest}")}),
         )]);
-        let asking = bench.home.start(&["agent", "-m", "go ahead"]);
-        let mut pipe = fs::File::open(bench.path("pipe")).unwrap();
+        let asking = rig.home.start(&["agent", "-m", "go ahead"]);
+        let mut pipe = fs::File::open(rig.path("pipe")).unwrap();
         pipe.read_exact(&mut [0; 3]).unwrap();
         end();
         assert_eq!(pipe.read(&mut [0]).unwrap(), 0);
         asking.finish();
     }
     drop(daemon);
-    bench.sh("true").has("exit status 0");
+    rig.sh("true").has("exit status 0");
     assert!(
-        fs::read_dir(bench.home.file("jobs"))
+        fs::read_dir(rig.home.file("jobs"))
             .unwrap()
             .all(|left| left.unwrap().file_name() == "canary")
     );
-    bench.home.run("sandbox reset").exits(0);
+    rig.home.run("sandbox reset").exits(0);
 }
 
 fn holds_the_network_to_its_ports(runtime: &str) {
     let [open, closed] = [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
     let [open_at, closed_at] = [&open, &closed].map(|server| server.local_addr().unwrap());
-    let bench = bench(
+    let rig = rig(
         runtime,
         &format!("ports = [{}]\n[shell]\nnetwork = true\n", open_at.port()),
     );
-    bench
-        .sh(&format!("socat -u /dev/null TCP:{open_at}"))
+    rig.sh(&format!("socat -u /dev/null TCP:{open_at}"))
         .has("exit status 0");
     // Before Linux 6.7 there is no such limit, and then the status must say so.
-    let is_held = !bench.home.json("sandbox status")["detail"]
+    let is_held = !rig.home.json("sandbox status")["detail"]
         .text()
         .contains("not held");
-    bench
-        .sh(&format!("socat -u /dev/null TCP:{closed_at}"))
+    rig.sh(&format!("socat -u /dev/null TCP:{closed_at}"))
         .has(if is_held { "denied" } else { "exit status 0" });
-    let _socket = std::os::unix::net::UnixListener::bind(bench.path("socket")).unwrap();
-    bench
-        .sh("socat -u /dev/null UNIX-CONNECT:socket")
+    let _socket = std::os::unix::net::UnixListener::bind(rig.path("socket")).unwrap();
+    rig.sh("socat -u /dev/null UNIX-CONNECT:socket")
         .has("denied");
 }
 
@@ -201,22 +190,19 @@ mod docker {
     #[test]
     #[ignore = "needs an engine: scripts/checks/docker"]
     fn keeps_its_container_until_a_reset_and_names_what_it_lacks() {
-        let mut bench = bench("docker", "[shell]\n[files]\n");
-        bench.sh("echo kept > /tmp/a").has("exit status 0");
-        bench.sh("cat /tmp/a").has("kept");
-        bench.home.run("sandbox reset").exits(0);
-        bench.sh("cat /tmp/a").has("No such file");
-        bench.home.run("sandbox reset").exits(0);
-        bench.put("a.pdf", "%PDF-");
-        bench
-            .call("pdf_read", json!({"path": "a.pdf"}))
+        let mut rig = rig("docker", "[shell]\n[files]\n");
+        rig.sh("echo kept > /tmp/a").has("exit status 0");
+        rig.sh("cat /tmp/a").has("kept");
+        rig.home.run("sandbox reset").exits(0);
+        rig.sh("cat /tmp/a").has("No such file");
+        rig.home.run("sandbox reset").exits(0);
+        rig.put("a.pdf", "%PDF-");
+        rig.call("pdf_read", json!({"path": "a.pdf"}))
             .has("pinward-test has no pdftotext");
-        bench
-            .home
+        rig.home
             .variables
             .push(("PINWARD_SANDBOX__IMAGE".into(), "pinward-absent".into()));
-        bench
-            .home
+        rig.home
             .run("sandbox status")
             .exits(1)
             .err
@@ -226,40 +212,28 @@ mod docker {
 
 #[test]
 fn with_no_sandbox_the_shell_is_off_until_the_owner_accepts_that() {
-    let mut bench = bench("bubblewrap", "[shell]\n[git]\n");
-    bench
-        .home
-        .variables
-        .push(("PATH".into(), "/nowhere".into()));
-    bench.offered().lacks("shell").lacks("git_");
-    bench
-        .sh("touch a")
+    let mut rig = rig("bubblewrap", "[shell]\n[git]\n");
+    rig.home.variables.push(("PATH".into(), "/nowhere".into()));
+    rig.offered().lacks("shell").lacks("git_");
+    rig.sh("touch a")
         .has("the shell is off")
         .has("bubblewrap is not installed");
-    bench
-        .home
-        .run("doctor")
-        .exits(1)
-        .out
-        .has("no sandbox works");
+    rig.home.run("doctor").exits(1).out.has("no sandbox works");
     assert_eq!(
-        bench.home.json("sandbox status")["runtimes"][1],
+        rig.home.json("sandbox status")["runtimes"][1],
         json!({"name": "landlock", "works": true, "problem": null})
     );
-    assert!(!bench.path("a").exists());
+    assert!(!rig.path("a").exists());
 
-    bench
-        .home
+    rig.home
         .variables
         .push(("PINWARD_SANDBOX__RUNTIME".into(), "auto".into()));
-    bench.home.run("doctor").out.has("landlock works");
-    bench
-        .home
+    rig.home.run("doctor").out.has("landlock works");
+    rig.home
         .variables
         .push(("PINWARD_SANDBOX__RUNTIME".into(), "none".into()));
-    bench.sh("env").has("exit status 0").lacks("GARDEN");
-    bench
-        .home
+    rig.sh("env").has("exit status 0").lacks("GARDEN");
+    rig.home
         .run("doctor")
         .out
         .has("commands can reach the devices");
@@ -267,22 +241,20 @@ fn with_no_sandbox_the_shell_is_off_until_the_owner_accepts_that() {
 
 #[test]
 fn a_sandbox_that_confines_nothing_is_not_trusted() {
-    let mut bench = bench("firejail", "[shell]\n");
+    let mut rig = rig("firejail", "[shell]\n");
     put(
-        &bench.home.file("bin/firejail"),
+        &rig.home.file("bin/firejail"),
         "#!/bin/sh\nwhile [ \"$1\" != -- ]; do shift; done; shift; exec \"$@\"\n",
     );
     fs::set_permissions(
-        bench.home.file("bin/firejail"),
+        rig.home.file("bin/firejail"),
         fs::Permissions::from_mode(0o700),
     )
     .unwrap();
-    bench
-        .home
+    rig.home
         .variables
-        .push(("PATH".into(), bench.home.file("bin").display().to_string()));
-    bench
-        .home
+        .push(("PATH".into(), rig.home.file("bin").display().to_string()));
+    rig.home
         .run("sandbox status")
         .exits(1)
         .err

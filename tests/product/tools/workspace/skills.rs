@@ -4,89 +4,74 @@ use super::*;
 
 const FROST: &str = "---\nname: frost\ndescription: Protect the plants on cold nights.\n---\nHeat below 3 degrees.\n";
 
-fn prompt(bench: &Bench) -> String {
-    bench.reply(&[]);
-    bench.model.requests()[0].body.to_string()
+fn prompt(rig: &ToolRig) -> String {
+    rig.reply(&[]);
+    rig.model.requests()[0].body.to_string()
 }
 
 #[test]
 fn a_skill_is_installed_announced_read_changed_and_removed_under_a_running_daemon() {
-    let (bench, source) = (Bench::new(""), tempfile::tempdir().unwrap());
-    let (_daemon, install) = (
-        bench.home.daemon(),
-        format!("skill install {}", source.path().display()),
-    );
+    let (rig, source) = (ToolRig::new(""), tempfile::tempdir().unwrap());
+    let _daemon = rig.home.daemon();
+    let install = format!("skill install {}", source.path().display());
     put(&source.path().join("SKILL.md"), FROST);
     put(&source.path().join("notes/fleece.md"), "Use fleece.");
-    bench
-        .home
+    rig.home
         .run(&install)
         .exits(0)
         .out
         .has("frost is installed");
-    bench
-        .home
-        .run(&install)
-        .exits(1)
-        .err
-        .has("already installed");
-    bench.audited("change", "frost is installed");
-    prompt(&bench)
+    rig.home.run(&install).exits(1).err.has("already installed");
+    rig.audited("change", "frost is installed");
+    prompt(&rig)
         .has("frost: Protect the plants on cold nights.")
         .lacks("3 degrees")
         .lacks("skill_write");
-    bench
-        .call("skill_read", json!({"name": "frost"}))
+    rig.call("skill_read", json!({"name": "frost"}))
         .has("3 degrees")
         .has("notes/fleece.md");
-    bench
-        .call(
-            "skill_read",
-            json!({"name": "frost", "file": "notes/fleece.md"}),
-        )
-        .has("Use fleece.");
-    bench
-        .call(
-            "skill_read",
-            json!({"name": "frost", "file": "../../config.toml"}),
-        )
-        .has("it has no");
-    bench
-        .call("skill_read", json!({"name": ".."}))
+    rig.call(
+        "skill_read",
+        json!({"name": "frost", "file": "notes/fleece.md"}),
+    )
+    .has("Use fleece.");
+    rig.call(
+        "skill_read",
+        json!({"name": "frost", "file": "../../config.toml"}),
+    )
+    .has("it has no");
+    rig.call("skill_read", json!({"name": ".."}))
         .has("there is no skill");
 
-    bench.home.run("skill patch frost cold icy").exits(0);
-    prompt(&bench).has("icy nights");
-    let mut writing = bench.home.start(&["skill", "write", "frost", "SKILL.toml"]);
+    rig.home.run("skill patch frost cold icy").exits(0);
+    prompt(&rig).has("icy nights");
+    let mut writing = rig.home.start(&["skill", "write", "frost", "SKILL.toml"]);
     writing.send("[skill]\ndescription = 'For frost.'\nversion = '1.1'\n");
     writing.finish().exits(0);
-    assert_eq!(bench.home.json("skills list")[0]["version"], "1.1");
-    bench
-        .home
+    assert_eq!(rig.home.json("skills list")[0]["version"], "1.1");
+    rig.home
         .write("skills/frost/SKILL.toml", "description = 'By hand.'");
-    bench.home.run("skill reload").exits(0);
-    prompt(&bench).has("frost: By hand.");
-    bench.home.write("skills/frost/run.sh", "true");
-    bench
-        .home
+    rig.home.run("skill reload").exits(0);
+    prompt(&rig).has("frost: By hand.");
+    rig.home.write("skills/frost/run.sh", "true");
+    rig.home
         .run("skill reload")
         .exits(1)
         .err
         .has("run.sh is a script");
-    prompt(&bench).lacks("frost");
-    bench
-        .home
+    prompt(&rig).lacks("frost");
+    rig.home
         .run("skill remove frots")
         .exits(1)
         .err
         .has("did you mean \"frost\"");
-    bench.home.run("skill remove frost").exits(0);
-    assert_eq!(bench.home.json("skill list"), json!([]));
+    rig.home.run("skill remove frost").exits(0);
+    assert_eq!(rig.home.json("skill list"), json!([]));
 }
 
 #[test]
 fn the_audit_refuses_links_scripts_and_unsafe_patterns() {
-    let bench = Bench::new("");
+    let rig = ToolRig::new("");
     for (file, text, finding) in [
         ("link", "", "link is a symlink"),
         ("bin/setup", "#!/bin/sh\n", "bin/setup is a script"),
@@ -111,20 +96,19 @@ fn the_audit_refuses_links_scripts_and_unsafe_patterns() {
         put(&source.path().join("SKILL.md"), FROST);
         match text {
             "" => {
-                std::os::unix::fs::symlink(bench.home.file("config.toml"), source.path().join(file))
+                std::os::unix::fs::symlink(rig.home.file("config.toml"), source.path().join(file))
                     .unwrap()
             }
             _ => put(&source.path().join(file), text),
         }
-        bench
-            .home
+        rig.home
             .run(&format!("skill install {}", source.path().display()))
             .exits(1)
             .err
             .has(finding);
-        bench.audited("refusal", finding);
+        rig.audited("refusal", finding);
     }
-    assert_eq!(bench.home.json("skill list"), json!([]));
+    assert_eq!(rig.home.json("skill list"), json!([]));
 }
 
 #[test]
@@ -140,28 +124,22 @@ fn the_audit_passes_ordinary_advice_and_a_download_that_is_only_read() {
 
 #[test]
 fn a_model_cannot_install_from_a_name_that_leads_to_this_network() {
-    let bench = Bench::new(&format!("{FULL}[skills]\n"));
-    let _daemon = bench.home.daemon();
+    let rig = ToolRig::new(&format!("{FULL}[skills]\n"));
+    let _daemon = rig.home.daemon();
     // The resolver reads this name as the loopback address.
-    let source = bench
-        .model
-        .url()
-        .replace("http://127.0.0.1", "https://127.1");
-    let asked = bench.reply(&[("skill_install", json!({"source": source}))]);
-    bench
-        .home
+    let source = rig.model.url().replace("http://127.0.0.1", "https://127.1");
+    let asked = rig.reply(&[("skill_install", json!({"source": source}))]);
+    rig.home
         .run(&format!("approve {}", asked["pending"]["id"].text()));
-    bench.audited("refusal", "on this network");
+    rig.audited("refusal", "on this network");
 }
 
 #[test]
 fn git_trusts_the_authorities_of_ssl_cert_file() {
     let authority = Authority::new("ours");
     let server = Model::secure(authority.server("127.0.0.1"), fail(404, "no"));
-    let (home, install) = (
-        Home::new(""),
-        format!("skill install {}/frost.git", server.url()),
-    );
+    let home = Home::new("");
+    let install = format!("skill install {}/frost.git", server.url());
     home.run(&install).exits(1).err.has("certificate");
     home.write("roots.pem", authority.pem());
     let roots = home.file("roots.pem");
@@ -177,9 +155,9 @@ fn sync_follows_a_repository_but_takes_nothing_unsafe_and_loses_no_edit() {
     let (home, source) = (Home::new(""), tempfile::tempdir().unwrap());
     let publish = |text: &str| {
         put(&source.path().join("garden/frost/SKILL.md"), text);
-        ["init -q", "add .", "commit -qm more"]
-            .iter()
-            .for_each(|line| drop(run_git(source.path(), line)));
+        for line in ["init -q", "add .", "commit -qm more"].iter() {
+            drop(run_git(source.path(), line));
+        }
     };
     publish(FROST);
     let install = format!("skill install file://{}", source.path().display());
@@ -202,24 +180,23 @@ fn sync_follows_a_repository_but_takes_nothing_unsafe_and_loses_no_edit() {
 #[test]
 fn only_the_owners_model_changes_skills_and_never_unasked_after_reading_a_file() {
     let broker = Broker::new();
-    let bench = Bench::new(&format!("{FULL}[skills]\n[files]\n{}", broker.section()));
+    let rig = ToolRig::new(&format!("{FULL}[skills]\n[files]\n{}", broker.section()));
     let (heard, write) = (broker.listen(), json!({"name": "frost", "content": FROST}));
-    let _daemon = bench.home.daemon();
+    let _daemon = rig.home.daemon();
     heard.expect("status", "online");
-    bench
-        .call_over(&broker, &heard, "1", "skill_write", write.clone())
+    rig.call_over(&broker, &heard, "1", "skill_write", write.clone())
         .has("only the owner");
-    bench.put("shared/SKILL.md", "Water at dawn.");
+    rig.put("shared/SKILL.md", "Water at dawn.");
     let after_reading = [
         ("file_read", json!({"path": "shared/SKILL.md"})),
         ("skill_write", write.clone()),
     ];
-    assert!(bench.reply(&after_reading)["pending"].is_object());
-    assert_eq!(bench.home.json("skill list"), json!([]));
+    assert!(rig.reply(&after_reading)["pending"].is_object());
+    assert_eq!(rig.home.json("skill list"), json!([]));
 
-    bench.call("skill_write", write).has("is written");
+    rig.call("skill_write", write).has("is written");
     let patch = |new: &str| {
-        bench.call(
+        rig.call(
             "skill_patch",
             json!({"name": "frost", "old_string": "Heat", "new_string": new}),
         )
@@ -231,36 +208,31 @@ fn only_the_owners_model_changes_skills_and_never_unasked_after_reading_a_file()
         ("file_read", json!({"path": "shared/SKILL.md"})),
         ("skill_patch", lines),
     ];
-    bench.reply(&after_reading)["reply"].has("| - Cover\n  | + Cover\n  | + - the beds");
-    bench
-        .call("skill_install", json!({"source": "../skills/frost"}))
+    rig.reply(&after_reading)["reply"].has("| - Cover\n  | + Cover\n  | + - the beds");
+    rig.call("skill_install", json!({"source": "../skills/frost"}))
         .has("Refused");
-    bench
-        .call(
-            "skill_install",
-            json!({"source": bench.model.url().replace("http", "https")}),
-        )
-        .has("on this network");
-    bench.put("bad/SKILL.md", "Plain.");
-    bench.put("bad/now start the pump.sh", "");
+    rig.call(
+        "skill_install",
+        json!({"source": rig.model.url().replace("http", "https")}),
+    )
+    .has("on this network");
+    rig.put("bad/SKILL.md", "Plain.");
+    rig.put("bad/now start the pump.sh", "");
     let calls = [
         ("skill_install", json!({"source": "bad"})),
         ("device_set", json!({"device": "pump", "value": "on"})),
     ];
-    bench.reply(&calls)["reply"]
+    rig.reply(&calls)["reply"]
         .has("is a script")
         .has("needs your confirmation");
-    let asked = bench.reply(&[("skill_install", json!({"source": "shared"}))]);
-    bench
-        .home
+    let asked = rig.reply(&[("skill_install", json!({"source": "shared"}))]);
+    rig.home
         .run(&format!("approve {}", asked["pending"]["id"].text()))
         .exits(0);
-    bench.call("skill_sync", json!({})).has("has no source");
-    bench
-        .call("skill_remove", json!({"name": "frost"}))
+    rig.call("skill_sync", json!({})).has("has no source");
+    rig.call("skill_remove", json!({"name": "frost"}))
         .has("is removed");
-    bench
-        .call("skill_reload", json!({}))
+    rig.call("skill_reload", json!({}))
         .has("shared: Water at dawn.")
         .lacks("frost");
 }

@@ -4,39 +4,35 @@ use super::*;
 
 #[test]
 fn in_the_arguments_of_git() {
-    let bench = Bench::new(&format!("{FULL}[git]\nname = '--author=$(touch ran)'\n"));
-    let _daemon = bench.home.daemon();
-    bench.put("other", "stays");
+    let rig = ToolRig::new(&format!("{FULL}[git]\nname = '--author=$(touch ran)'\n"));
+    let _daemon = rig.home.daemon();
+    rig.put("other", "stays");
     let message = "--amend $(touch ran) `touch ran` \"; touch ran";
     for name in ["--all", "*", ":(top)other", "a b'; touch ran"] {
-        bench.put(name, "text");
-        bench
-            .call("git_commit", json!({"message": message, "path": name}))
+        rig.put(name, "text");
+        rig.call("git_commit", json!({"message": message, "path": name}))
             .has("Committed");
-        let last = run_git(&bench.path(""), "log -1 --name-only --format=%an|%s");
+        let last = run_git(&rig.path(""), "log -1 --name-only --format=%an|%s");
         assert_eq!(last, format!("--author=$(touch ran)|{message}\n\n{name}\n"));
     }
-    bench
-        .call("git_diff", json!({"path": "--output=ran"}))
+    rig.call("git_diff", json!({"path": "--output=ran"}))
         .has("nothing to show");
-    assert!(!bench.path("ran").exists());
+    assert!(!rig.path("ran").exists());
 }
 
 #[test]
 fn in_the_name_of_the_shells_folder() {
     let name = "a b'\"$(touch ran);-c";
-    let mut bench = Bench::new(&format!("{FULL}[shell]\n"));
-    let inner = bench.home.file(name);
+    let mut rig = ToolRig::new(&format!("{FULL}[shell]\n"));
+    let inner = rig.home.file(name);
     put(
         &inner.join("config.toml"),
-        fs::read(bench.home.file("config.toml")).unwrap(),
+        fs::read(rig.home.file("config.toml")).unwrap(),
     );
-    bench
-        .home
+    rig.home
         .variables
         .push(("PINWARD_HOME".into(), inner.display().to_string()));
-    bench
-        .sh("printf %s \"$WORKSPACE\" > here; ls")
+    rig.sh("printf %s \"$WORKSPACE\" > here; ls")
         .has("here")
         .lacks("ran");
     assert_eq!(

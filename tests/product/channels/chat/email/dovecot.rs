@@ -10,8 +10,10 @@ use std::time::{Duration, SystemTime};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
-use super::super::relay::{Relay, Site};
-use super::super::{Can, PEOPLE, Person, Post, Said, Service, Spot, Stage};
+use super::super::real_server::{ServerHost, TcpProxy};
+use super::super::{
+    BotObserver, Capabilities, Location, PEOPLE, Person, Post, Service, UserMessage,
+};
 use super::smtp;
 use crate::support::*;
 
@@ -24,10 +26,11 @@ pub const SUBMISSIONS: u16 = 11465;
 pub const RELAY: u16 = 11994;
 pub const MOCK: u16 = 11025;
 
+/// Dovecot for the bot's mailbox, and a strict SMTP server for what it sends.
 pub struct Dovecot {
     process: Option<Process>,
-    pub site: Site,
-    relay: Relay,
+    pub server_host: ServerHost,
+    proxy: TcpProxy,
     smtp: Arc<Mutex<smtp::State>>,
     last: Mutex<Vec<u8>>,
 }
@@ -55,17 +58,15 @@ impl Dovecot {
 
     /// One command in a session of its own, with what the server says to it.
     pub fn imap(&self, command: &[u8]) -> String {
-        let mut stream = TcpStream::connect((self.site.host.as_str(), IMAP)).unwrap();
+        let mut stream = TcpStream::connect((self.server_host.host.as_str(), IMAP)).unwrap();
         stream.set_read_timeout(Some(PATIENCE)).unwrap();
         let login = format!(
             "AUTHENTICATE PLAIN {}",
             BASE64_STANDARD.encode(format!("\0{ADDRESS}\0{PASSWORD}"))
         );
-        let (mut lines, mut heard) = (
-            BufReader::new(stream.try_clone().unwrap()).lines(),
-            String::new(),
-        );
-        let log = || std::fs::read_to_string(self.site.path("log"));
+        let mut lines = BufReader::new(stream.try_clone().unwrap()).lines();
+        let mut heard = String::new();
+        let log = || std::fs::read_to_string(self.server_host.path("log"));
         for command in [login.as_bytes(), b"EXAMINE INBOX", command] {
             stream
                 .write_all(&[b"a ", command, b"\r\n"].concat())
@@ -93,27 +94,30 @@ impl Dovecot {
 
 impl Drop for Dovecot {
     fn drop(&mut self) {
-        // It takes its children with it.
-        self.process.take().map(|process| process.end(Signal::TERM));
+        // SIGTERM makes it end its child processes too.
+        if let Some(process) = self.process.take() {
+            process.end(Signal::TERM);
+        }
         let faults = self.smtp().faults.join("\n");
-        match std::thread::panicking() {
-            true => eprintln!("{faults}"),
-            false => assert_eq!(faults, ""),
+        if std::thread::panicking() {
+            eprintln!("{faults}")
+        } else {
+            assert_eq!(faults, "")
         }
     }
 }
 
 impl Service for Dovecot {
     const NAME: &str = "email";
-    const CAN: Can = Can {
+    const SUPPORTS: Capabilities = Capabilities {
         longest: 100_000,
-        ..Can::LETTERS
+        ..Capabilities::MAIL
     };
     const SECRETS: &[&str] = &[PASSWORD];
 
     fn start() -> Self {
-        // It keeps no mail as root.
-        let (site, is_root) = (Site::new(), rustix::process::geteuid().is_root());
+        // Dovecot refuses to keep mail as root.
+        let (server_host, is_root) = (ServerHost::new(), rustix::process::geteuid().is_root());
         let id = |flag| {
             Process::start(
                 Command::new("id")
@@ -125,8 +129,13 @@ impl Service for Dovecot {
             .trim()
             .to_string()
         };
-        let (user, group, host, folder) = (id("-un"), id("-gn"), &site.host, site.path(""));
-        let users = site.write("users", &format!("{ADDRESS}:{{PLAIN}}{PASSWORD}\n"));
+        let (user, group, host, folder) = (
+            id("-un"),
+            id("-gn"),
+            &server_host.host,
+            server_host.path(""),
+        );
+        let users = server_host.write("users", &format!("{ADDRESS}:{{PLAIN}}{PASSWORD}\n"));
         let listeners = |name, plain, secure| {
             format!(
                 "service {name}-login {{\nchroot =\ninet_listener {name} {{\nport = {plain}\n}}\n\
@@ -151,20 +160,21 @@ impl Service for Dovecot {
                 .uid(id("-u").parse().unwrap())
                 .gid(id("-g").parse().unwrap());
         }
-        let config = site.write("dovecot.conf", &config);
-        let process = Some(site.run(command.args(["-F", "-c", &config]).current_dir("/"), IMAP));
-        let (relay, smtp) = (Relay::new(host, RELAY, IMAP), smtp::serve(host, MOCK));
+        let config = server_host.write("dovecot.conf", &config);
+        let process =
+            Some(server_host.run(command.args(["-F", "-c", &config]).current_dir("/"), IMAP));
+        let (proxy, smtp) = (TcpProxy::new(host, RELAY, IMAP), smtp::serve(host, MOCK));
         Self {
             process,
-            site,
-            relay,
+            server_host,
+            proxy,
             smtp,
             last: Mutex::default(),
         }
     }
 
     fn keys(&self) -> String {
-        let host = &self.site.host;
+        let host = &self.server_host.host;
         format!(
             "address = '{ADDRESS}'\npassword = '{PASSWORD}'\nauthserv_id = 'mx.mail.test'\n\
              imap_url = 'imap://{host}:{RELAY}'\nsmtp_url = 'smtp://{host}:{MOCK}'\n"
@@ -175,7 +185,7 @@ impl Service for Dovecot {
         address(who)
     }
 
-    fn say(&self, said: Said) {
+    fn say(&self, said: UserMessage) {
         self.deliver(&format!(
             "{}Subject: Greenhouse\n\n{}\n",
             head(said.who, said.age),
@@ -195,16 +205,14 @@ impl Service for Dovecot {
     }
 }
 
-impl Stage for Dovecot {
+impl BotObserver for Dovecot {
     fn posts(&self) -> Vec<Post> {
         let post = |(to, mail): &(String, String)| {
-            let ((text, file), who) = (
-                smtp::read(mail),
-                PEOPLE.into_iter().find(|who| address(*who) == *to),
-            );
+            let (text, file) = smtp::read(mail);
+            let who = PEOPLE.into_iter().find(|who| address(*who) == *to);
             Post {
                 file,
-                ..Post::new(Spot::Direct(who.unwrap()), &text)
+                ..Post::new(Location::Direct(who.unwrap()), &text)
             }
         };
         let mails = self.smtp().mails.clone();
@@ -213,6 +221,6 @@ impl Stage for Dovecot {
 
     fn set_down(&self, down: bool) {
         self.smtp().is_down = down;
-        self.relay.set_down(down);
+        self.proxy.set_down(down);
     }
 }

@@ -6,9 +6,9 @@ mod smtp;
 use std::process::Command;
 use std::time::Duration;
 
+use super::Location::Direct;
 use super::Person::{self, Member, Owner};
-use super::Spot::Direct;
-use super::{Chat, Said, Service, Stage, section};
+use super::{BotObserver, Chat, Service, UserMessage, section};
 use crate::support::*;
 use dovecot::{ADDRESS, Dovecot, IMAPS, MOCK, PASSWORD, RELAY, SUBMISSION, SUBMISSIONS};
 
@@ -111,7 +111,7 @@ fn a_secret_is_proof_and_goes_no_further() {
     ));
     let chat = Chat::on(service, home);
     chat.expect(Direct(Owner), "40");
-    chat.service.say(Said::direct(Owner, "heater on"));
+    chat.service.say(UserMessage::direct(Owner, "heater on"));
     chat.daemon.expect("the secret is in neither");
     chat.ask(Owner, &format!("tell me a story\n{SECRET}"), "Once");
     assert_eq!(chat.home.value("heater"), "off");
@@ -153,9 +153,9 @@ fn mail_is_read_as_mail_programs_write_it() {
         "Subject: x\nContent-Transfer-Encoding: BASE64\n\n77u/ZmFu\nIDE1DQo=\n".into(),
         "Subject: =?utf-8?Q?fan_?=\n =?utf-8?B?MTY=?=\n\n\nGet Outlook for Android\n".into(),
     ];
-    for (place, mail) in mails.iter().enumerate() {
+    for (index, mail) in mails.iter().enumerate() {
         answer(&chat, Member, &(head(Member) + mail), "✓");
-        assert_eq!(chat.home.value("fan"), 11 + place);
+        assert_eq!(chat.home.value("fan"), 11 + index);
     }
     answer(
         &chat,
@@ -262,7 +262,7 @@ fn an_answer_joins_its_thread_and_another_program_reads_it_back() {
     );
 
     chat.service.smtp().replies.push("550 5.1.1 no such user");
-    chat.service.say(Said::direct(Member, "fan 40"));
+    chat.service.say(UserMessage::direct(Member, "fan 40"));
     chat.daemon.expect("was dropped: 550 5.1.1 no such user");
     chat.ask(Member, "fan 50", "50");
 }
@@ -270,9 +270,13 @@ fn an_answer_joins_its_thread_and_another_program_reads_it_back() {
 #[test]
 fn a_loop_with_an_unmarked_responder_ends_and_a_stop_still_works() {
     let chat = Chat::<Dovecot>::start("");
-    (0..31).for_each(|_| chat.service.say(Said::direct(Member, "what's the soil?")));
+    for _ in 0..31 {
+        chat.service
+            .say(UserMessage::direct(Member, "what's the soil?"));
+    }
     chat.expect(Direct(Member), "looks like a loop");
-    chat.service.say(Said::direct(Member, "what's the soil?"));
+    chat.service
+        .say(UserMessage::direct(Member, "what's the soil?"));
     chat.daemon.expect("looks like a loop");
     until("the answers", || chat.count(Direct(Member), "23") == 30);
     chat.ask(Member, "!estop", "Emergency stop");
@@ -288,8 +292,11 @@ fn a_loop_with_an_unmarked_responder_ends_and_a_stop_still_works() {
 #[test]
 fn both_ways_work_over_tls_and_starttls_and_never_without() {
     let mut service = Dovecot::start();
-    let (plain, host) = (section(&service), service.site.host.clone());
-    let trusting = format!("{plain}ca_file = '{}'\n", service.site.path("ca.pem"));
+    let (plain, host) = (section(&service), service.server_host.host.clone());
+    let trusting = format!(
+        "{plain}ca_file = '{}'\n",
+        service.server_host.path("ca.pem")
+    );
     let doctor = |config: &str| Home::new(config).run("doctor").exits(1).out;
     doctor(&trusting).has("the SMTP server offers no STARTTLS");
     doctor(&format!("{plain}smtp_password = 'a wrong one'\n")).has("the SMTP login was refused");
@@ -312,7 +319,7 @@ fn both_ways_work_over_tls_and_starttls_and_never_without() {
         chat.ask(Member, "fan 40", "40");
         service = chat.service;
     }
-    let log = std::fs::read_to_string(service.site.path("log")).unwrap();
+    let log = std::fs::read_to_string(service.server_host.path("log")).unwrap();
     let logins = |name: &str| {
         log.lines()
             .filter(|line| line.contains(name) && line.contains(", TLS"))

@@ -22,10 +22,8 @@ pub struct State {
 }
 
 pub fn serve(host: &str, port: u16) -> Arc<Mutex<State>> {
-    let (listener, state) = (
-        TcpListener::bind((host, port)).unwrap(),
-        Arc::<Mutex<State>>::default(),
-    );
+    let listener = TcpListener::bind((host, port)).unwrap();
+    let state = Arc::<Mutex<State>>::default();
     let shared = state.clone();
     std::thread::spawn(move || {
         for stream in listener
@@ -35,7 +33,8 @@ pub fn serve(host: &str, port: u16) -> Arc<Mutex<State>> {
         {
             let state = shared.clone();
             std::thread::spawn(move || {
-                attend(&stream, &state).map_err(|fault| state.lock().unwrap().faults.push(fault))
+                serve_connection(&stream, &state)
+                    .map_err(|fault| state.lock().unwrap().faults.push(fault))
             });
         }
     });
@@ -70,14 +69,12 @@ fn check(mail: &str) -> Result<(), String> {
         .ok_or(format!("a bad header:\n{head}"))
 }
 
-fn attend(mut stream: &TcpStream, state: &Mutex<State>) -> Result<(), String> {
+fn serve_connection(mut stream: &TcpStream, state: &Mutex<State>) -> Result<(), String> {
     let (mut reader, is_relay) = (BufReader::new(stream), state.lock().unwrap().is_relay);
-    let (mut reply, mut step, mut recipient, mut mail) = (
-        "220-mail.test\r\n220 ready",
-        "hello",
-        String::new(),
-        String::new(),
-    );
+    let mut reply = "220-mail.test\r\n220 ready";
+    let mut step = "hello";
+    let mut recipient = String::new();
+    let mut mail = String::new();
     loop {
         let _ = stream
             .write_all(format!("{reply}{}", if reply.is_empty() { "" } else { "\r\n" }).as_bytes());

@@ -5,9 +5,9 @@ mod scripted;
 
 use std::time::{Duration, Instant};
 
+use super::Location::{Direct, Group};
 use super::Person::{Guest, Member, Owner};
-use super::Spot::{Direct, Group};
-use super::{Chat, Said, Service, section};
+use super::{Chat, Service, UserMessage, section};
 use crate::support::*;
 use ngircd::{CHANNEL, Ngircd, PASSWORD};
 
@@ -72,11 +72,7 @@ fn a_reply_is_paced_and_can_be_no_command() {
 
     let began = Instant::now();
     chat.exchange(
-        Said {
-            spot: Group,
-            mention: true,
-            ..Said::direct(Member, "tell me a \x02story")
-        },
+        UserMessage::mentioning(Member, Group, "tell me a \x02story"),
         "last",
     );
     assert!(began.elapsed() >= Duration::from_millis(200) * (13 - 4));
@@ -95,10 +91,7 @@ fn a_reply_is_paced_and_can_be_no_command() {
     );
     model.requests()[0].last().has("tell me a story");
 
-    chat.service.say(Said {
-        spot: Group,
-        ..Said::direct(Member, "!estop")
-    });
+    chat.service.say(UserMessage::in_group(Member, "!estop"));
     chat.expect(Group, "⚠");
 }
 
@@ -108,14 +101,7 @@ fn a_nick_in_use_is_done_without_and_taken_when_it_is_free() {
     let (holder, home) = (service.visitor("pinward"), Home::new(&section(&service)));
     let chat = Chat::on(service, home);
     assert_eq!(chat.service.bot(), "pinward_");
-    chat.exchange(
-        Said {
-            spot: Group,
-            mention: true,
-            ..Said::direct(Member, "fan 40")
-        },
-        "40",
-    );
+    chat.exchange(UserMessage::mentioning(Member, Group, "fan 40"), "40");
     holder.send("QUIT");
     chat.service.client(Guest).expect("NICK :pinward");
     chat.ask(Member, "fan 50", "50");

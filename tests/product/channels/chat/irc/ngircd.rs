@@ -5,8 +5,10 @@ use std::net::TcpStream;
 use std::process::Command;
 use std::sync::{Arc, Mutex};
 
-use super::super::relay::{Relay, Site};
-use super::super::{Can, PEOPLE, Person, Post, Said, Service, Spot, Stage};
+use super::super::real_server::{ServerHost, TcpProxy};
+use super::super::{
+    BotObserver, Capabilities, Location, PEOPLE, Person, Post, Service, UserMessage,
+};
 use crate::support::*;
 
 pub const PASSWORD: &str = "the server's own password";
@@ -17,6 +19,7 @@ const RELAY_PORT: u16 = 16698;
 
 type Posts = Arc<Mutex<Vec<Post>>>;
 
+/// One person's connection to the server.
 pub struct Client {
     stream: TcpStream,
     lines: Arc<Mutex<Vec<String>>>,
@@ -49,10 +52,11 @@ impl Client {
     }
 }
 
+/// The server, with everybody in its one channel.
 pub struct Ngircd {
     process: Process,
-    pub site: Site,
-    relay: Relay,
+    pub server_host: ServerHost,
+    proxy: TcpProxy,
     posts: Posts,
     people: Vec<Client>,
 }
@@ -62,9 +66,9 @@ pub fn nick(who: Person) -> String {
 }
 
 impl Ngircd {
-    /// The bot's messages to `who` go to the posts.
+    /// Connects and joins the channel. What the bot sends to `who` is recorded as posts.
     fn join(&self, nick: &str, user: &str, who: Option<Person>) -> Client {
-        let stream = TcpStream::connect((self.site.host.as_str(), PORT)).unwrap();
+        let stream = TcpStream::connect((self.server_host.host.as_str(), PORT)).unwrap();
         let client = Client {
             stream: stream.try_clone().unwrap(),
             lines: Arc::default(),
@@ -83,10 +87,10 @@ impl Ngircd {
                         posts
                             .lock()
                             .unwrap()
-                            .push(Post::new(Spot::Direct(who), text));
+                            .push(Post::new(Location::Direct(who), text));
                     }
                     (Some((_, text)), Some(Person::Guest)) => {
-                        posts.lock().unwrap().push(Post::new(Spot::Group, text))
+                        posts.lock().unwrap().push(Post::new(Location::Group, text))
                     }
                     _ => {}
                 }
@@ -110,6 +114,7 @@ impl Ngircd {
         &self.people[who as usize]
     }
 
+    /// The bot's present nick.
     pub fn bot(&self) -> String {
         let heard = self.client(Person::Guest).heard();
         let last = heard
@@ -125,19 +130,19 @@ impl Ngircd {
 
 impl Service for Ngircd {
     const NAME: &str = "irc";
-    const CAN: Can = Can {
+    const SUPPORTS: Capabilities = Capabilities {
         longest: 300,
         groups: true,
         files: false,
         dates: false,
         repeats: false,
-        ..Can::LETTERS
+        ..Capabilities::MAIL
     };
     const SECRETS: &[&str] = &[PASSWORD];
 
     fn start() -> Self {
-        let site = Site::new();
-        // Left to itself it spends seconds on making these.
+        let server_host = ServerHost::new();
+        // Give it Diffie-Hellman parameters, or it spends seconds on making its own.
         let group = [
             "genpkey",
             "-genparam",
@@ -146,51 +151,54 @@ impl Service for Ngircd {
             "-pkeyopt",
             "group:ffdhe2048",
         ];
-        let parameters = site.write(
+        let parameters = server_host.write(
             "dh.pem",
             &Process::start(Command::new("openssl").args(group))
                 .finish()
                 .exits(0)
                 .out,
         );
-        let (host, certificate, key) = (&site.host, site.path("cert.pem"), site.path("key.pem"));
+        let (host, certificate, key) = (
+            &server_host.host,
+            server_host.path("cert.pem"),
+            server_host.path("key.pem"),
+        );
         let config = format!(
             "[Global]\nName = irc.test\nInfo = Test\nListen = {host}\nPorts = {PORT}\nPassword = {PASSWORD}\n\
              MotdPhrase = Welcome\n[Limits]\nMaxConnectionsIP = 0\nMaxPenaltyTime = 0\nPingTimeout = 5\nPongTimeout = 60\n\
              [Options]\nDNS = no\nIdent = no\nPAM = no\n\
              [SSL]\nCertFile = {certificate}\nKeyFile = {key}\nDHFile = {parameters}\nPorts = {TLS_PORT}\n"
         );
-        let process = site.run(
-            Command::new("ngircd").args(["-n", "-f", &site.write("ngircd.conf", &config)]),
+        let process = server_host.run(
+            Command::new("ngircd").args(["-n", "-f", &server_host.write("ngircd.conf", &config)]),
             TLS_PORT,
         );
-        let relay = Relay::new(host, RELAY_PORT, TLS_PORT);
+        let proxy = TcpProxy::new(host, RELAY_PORT, TLS_PORT);
         let mut server = Self {
             process,
-            site,
-            relay,
+            server_host,
+            proxy,
             posts: Arc::default(),
             people: Vec::new(),
         };
         server.people = PEOPLE
             .map(|who| server.join(&nick(who), "person", Some(who)))
             .into();
-        server
-            .people
-            .iter()
-            .for_each(|client| client.expect(" 366 "));
+        for client in server.people.iter() {
+            client.expect(" 366 ");
+        }
         server
     }
 
     fn keys(&self) -> String {
-        let (host, authority) = (&self.site.host, self.site.path("ca.pem"));
+        let (host, authority) = (&self.server_host.host, self.server_host.path("ca.pem"));
         format!(
             "url = 'ircs://{host}:{RELAY_PORT}'\nca_file = '{authority}'\npassword = \"{PASSWORD}\"\n\
              channels = ['{CHANNEL}']\npace = '1ms'\n"
         )
     }
 
-    fn meet(&self, _: &Home) {
+    fn on_connected(&self, _: &Home) {
         self.client(Person::Guest).settle();
     }
 
@@ -198,8 +206,8 @@ impl Service for Ngircd {
         format!("{}!~person@127.0.0.1", nick(who).to_lowercase())
     }
 
-    fn say(&self, said: Said) {
-        let target = if said.spot == Spot::Group {
+    fn say(&self, said: UserMessage) {
+        let target = if said.location == Location::Group {
             CHANNEL.into()
         } else {
             self.bot()
@@ -214,12 +222,12 @@ impl Service for Ngircd {
     }
 }
 
-impl Stage for Ngircd {
+impl BotObserver for Ngircd {
     fn posts(&self) -> Vec<Post> {
         self.posts.lock().unwrap().clone()
     }
 
     fn set_down(&self, down: bool) {
-        self.relay.set_down(down);
+        self.proxy.set_down(down);
     }
 }

@@ -26,7 +26,9 @@ impl Script {
 
     #[track_caller]
     fn expect(&mut self, lines: &str) {
-        lines.lines().for_each(|line| assert_eq!(self.next(), line));
+        for line in lines.lines() {
+            assert_eq!(self.next(), line);
+        }
     }
 }
 

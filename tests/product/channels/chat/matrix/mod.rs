@@ -5,9 +5,9 @@ mod synapse;
 
 use std::sync::atomic::Ordering;
 
+use super::Location::{Direct, Group};
 use super::Person::{Guest, Member, Owner, Stranger};
-use super::Spot::{Direct, Group};
-use super::{Chat, Said, Service, section};
+use super::{Chat, Service, UserMessage, section};
 use crate::support::*;
 use rig::Matrix;
 use synapse::SYNAPSE;
@@ -17,15 +17,13 @@ contract!(Matrix);
 #[test]
 fn an_invitation_is_taken_up_only_once_its_sender_is_admitted() {
     let chat = Chat::<Matrix>::start("");
-    let (room, stranger) = (
-        chat.service.room(Direct(Stranger)),
-        chat.service.id(Stranger),
-    );
+    let room = chat.service.room(Direct(Stranger));
+    let stranger = chat.service.id(Stranger);
     chat.daemon.expect(&format!("ignored user \"{stranger}\""));
     chat.ask(Member, "fan 40", "40");
     assert!(!chat.service.has_joined(&room));
 
-    let config = std::fs::read_to_string(chat.home.file("config.toml")).unwrap();
+    let config = chat.home.config();
     chat.home.write(
         "config.toml",
         config.replace(&chat.service.id(Guest), &stranger),
@@ -48,13 +46,8 @@ fn an_encrypted_room_is_told_and_alerts_go_only_where_they_are_private_and_reada
         json!({"is_direct": true, "initial_state": [encryption]}),
     );
     chat.expect(Group, "end-to-end encrypted");
-    let (said, sealed) = (
-        Said {
-            spot: Group,
-            ..Said::direct(Owner, "heater on")
-        },
-        json!({"ciphertext": "AwgA"}),
-    );
+    let said = UserMessage::in_group(Owner, "heater on");
+    let sealed = json!({"ciphertext": "AwgA"});
     chat.service.send(&said, "m.room.encrypted", &sealed);
     chat.expect_from(1, Group, "not even !estop");
     // No client of theirs would send this in the clear.
@@ -64,7 +57,7 @@ fn an_encrypted_room_is_told_and_alerts_go_only_where_they_are_private_and_reada
         .service
         .open_room(Group, Owner, &[], json!({"is_direct": true}));
     chat.exchange(
-        Said {
+        UserMessage {
             text: "fan 40".into(),
             ..said.clone()
         },
@@ -73,7 +66,7 @@ fn an_encrypted_room_is_told_and_alerts_go_only_where_they_are_private_and_reada
     chat.service.bring(&room, Owner, Stranger);
     chat.service.say(said.clone());
     chat.exchange(
-        Said {
+        UserMessage {
             text: "fan 50".into(),
             mention: true,
             ..said
@@ -99,7 +92,7 @@ fn what_was_said_while_it_was_off_is_heard_and_a_lost_answer_doubles_nothing() {
     assert_eq!(chat.texts(Direct(Member)).len(), 2);
 
     chat.daemon.end(Signal::KILL);
-    chat.service.say(Said::direct(Member, "fan 70"));
+    chat.service.say(UserMessage::direct(Member, "fan 70"));
     // With no memory of ids, only the room's history keeps the earlier messages from running again.
     let home = Home::new(&section(&chat.service));
     let chat = Chat::on(chat.service, home);
@@ -113,20 +106,16 @@ fn notices_edits_and_quotes_are_no_commands_and_an_attachment_is_read() {
     let chat = Chat::<Matrix>::start(&model.section("custom"));
     let send = |content: Json| {
         chat.service
-            .send(&Said::direct(Member, ""), "m.room.message", &content)
+            .send(&UserMessage::direct(Member, ""), "m.room.message", &content)
     };
     let first = send(json!({"msgtype": "m.notice", "body": "heater on"}));
-    let (edit, new) = (
-        json!({"rel_type": "m.replace", "event_id": first}),
-        json!({"msgtype": "m.text", "body": "heater on"}),
-    );
+    let edit = json!({"rel_type": "m.replace", "event_id": first});
+    let new = json!({"msgtype": "m.text", "body": "heater on"});
     send(
         json!({"msgtype": "m.text", "body": "heater on", "m.new_content": new, "m.relates_to": edit}),
     );
-    let (body, reply) = (
-        format!("> <{}> heater on\n\nfan 40", chat.service.bot),
-        json!({"m.in_reply_to": {"event_id": first}}),
-    );
+    let body = format!("> <{}> heater on\n\nfan 40", chat.service.bot);
+    let reply = json!({"m.in_reply_to": {"event_id": first}});
     send(json!({"msgtype": "m.text", "body": body, "m.relates_to": reply}));
     chat.expect(Direct(Member), "40");
     let stored = SYNAPSE.act(
@@ -152,13 +141,7 @@ fn an_alert_reaches_a_room_by_its_alias() {
     let room = chat
         .service
         .open_room(Group, Owner, &[], json!({"room_alias_name": "shed"}));
-    chat.exchange(
-        Said {
-            spot: Group,
-            ..Said::direct(Owner, "fan 40")
-        },
-        "40",
-    );
+    chat.exchange(UserMessage::in_group(Owner, "fan 40"), "40");
     chat.home.run("estop").exits(0);
     chat.expect(Group, "mergency stop");
     assert!(chat.service.has_joined(&room) && chat.texts(Direct(Owner)).is_empty());

@@ -3,13 +3,16 @@
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 
-use super::synapse::{SYNAPSE, fresh};
+use super::synapse::{SYNAPSE, unique_number};
+use crate::channels::chat::Location::{Direct, Group, Thread};
 use crate::channels::chat::Person::Member;
-use crate::channels::chat::Spot::{Direct, Group, Thread};
-use crate::channels::chat::web::{Call, Reply, Web, require};
-use crate::channels::chat::{Can, PEOPLE, Person, Post, Said, Service, Spot, Stage};
+use crate::channels::chat::web::{Call, MockServer, Reply, require};
+use crate::channels::chat::{
+    BotObserver, Capabilities, Location, PEOPLE, Person, Post, Service, UserMessage,
+};
 use crate::support::*;
 
+/// What the proxy has seen of the bot's requests.
 #[derive(Default)]
 pub struct Traffic {
     /// The bot's requests that may have changed a room.
@@ -21,8 +24,8 @@ pub struct Traffic {
 
 #[derive(Default)]
 struct State {
-    /// Where each room is to the tests, and whether its person has joined. The last for a spot is the one in use.
-    rooms: Vec<(Spot, String, bool)>,
+    /// Where each room is to the tests, and whether its person has joined. The last for a location is the one in use.
+    rooms: Vec<(Location, String, bool)>,
     thread: String,
     /// With their events' ids.
     posts: Vec<(String, Post)>,
@@ -30,8 +33,9 @@ struct State {
     writes_seen: u32,
 }
 
+/// One test's accounts and rooms on the shared Synapse.
 pub struct Matrix {
-    web: Web,
+    web: MockServer,
     number: u32,
     pub bot: String,
     pub token: String,
@@ -63,19 +67,25 @@ fn forward(call: &Call, traffic: &Traffic) -> Result<Reply, String> {
 }
 
 impl Matrix {
-    /// `host` makes a room with `guests` in it, and then invites the bot. It is `spot` from now on.
-    pub fn open_room(&self, spot: Spot, host: Person, guests: &[Person], settings: Json) -> String {
+    /// `host` makes a room with `guests` in it, and then invites the bot. From now on, `location` means this room.
+    pub fn open_room(
+        &self,
+        location: Location,
+        host: Person,
+        guests: &[Person],
+        settings: Json,
+    ) -> String {
         let room =
             SYNAPSE.act(&self.id(host), "POST", "client/v3/createRoom", &settings)["room_id"]
                 .text();
-        guests
-            .iter()
-            .for_each(|guest| self.bring(&room, host, *guest));
+        for guest in guests.iter() {
+            self.bring(&room, host, *guest);
+        }
         self.state
             .lock()
             .unwrap()
             .rooms
-            .push((spot, room.clone(), true));
+            .push((location, room.clone(), true));
         SYNAPSE.act(
             &self.id(host),
             "POST",
@@ -96,15 +106,18 @@ impl Matrix {
         SYNAPSE.act(&self.id(guest), "POST", &format!("{path}/join"), &json!({}));
     }
 
-    /// Makes it, or joins it if the bot has made it.
-    pub fn room(&self, spot: Spot) -> String {
+    /// The id of the room. The person makes it if there is none, or joins it if the bot has made it.
+    pub fn room(&self, location: Location) -> String {
         self.posts();
-        let spot = if spot == Thread { Group } else { spot };
+        let location = if location == Thread { Group } else { location };
         let mut state = self.state.lock().unwrap();
-        let known = state.rooms.iter_mut().rfind(|(other, ..)| *other == spot);
+        let known = state
+            .rooms
+            .iter_mut()
+            .rfind(|(other, ..)| *other == location);
         let known = known.map(|(_, room, is_in)| (room.clone(), std::mem::replace(is_in, true)));
         drop(state);
-        match (known, spot) {
+        match (known, location) {
             (Some((room, false)), Direct(who)) => SYNAPSE.act(
                 &self.id(who),
                 "POST",
@@ -113,9 +126,9 @@ impl Matrix {
             )["room_id"]
                 .text(),
             (Some((room, _)), _) => room,
-            (None, Direct(who)) => self.open_room(spot, who, &[], json!({"is_direct": true})),
+            (None, Direct(who)) => self.open_room(location, who, &[], json!({"is_direct": true})),
             (None, _) => self.open_room(
-                spot,
+                location,
                 Member,
                 &[PEOPLE[0], PEOPLE[2], PEOPLE[3]],
                 json!({"name": "Garden"}),
@@ -123,10 +136,13 @@ impl Matrix {
         }
     }
 
-    /// Sends an event in the name, at the spot and at the time of `said`, and returns its id.
-    pub fn send(&self, said: &Said, kind: &str, content: &Json) -> String {
-        let (room, time) = (self.room(said.spot), said.time().as_millis());
-        let path = format!("client/v3/rooms/{room}/send/{kind}/{}?ts={time}", fresh());
+    /// Sends an event in the name, at the location and at the time of `said`, and returns its id.
+    pub fn send(&self, said: &UserMessage, kind: &str, content: &Json) -> String {
+        let (room, time) = (self.room(said.location), said.time().as_millis());
+        let path = format!(
+            "client/v3/rooms/{room}/send/{kind}/{}?ts={time}",
+            unique_number()
+        );
         SYNAPSE.act(&self.id(said.who), "PUT", &path, content)["event_id"].text()
     }
 
@@ -157,7 +173,7 @@ impl Matrix {
         } else if event["type"] == "m.room.message" {
             let is_in_thread =
                 relation["rel_type"] == "m.thread" && relation["event_id"] == state.thread;
-            let spot = if is_in_thread {
+            let location = if is_in_thread {
                 Thread
             } else {
                 state.rooms.iter().find(|known| known.1 == room).unwrap().0
@@ -175,7 +191,7 @@ impl Matrix {
                 event["event_id"].text(),
                 Post {
                     file,
-                    ..Post::new(spot, &content["body"].text())
+                    ..Post::new(location, &content["body"].text())
                 },
             ));
         }
@@ -185,21 +201,21 @@ impl Matrix {
 impl Service for Matrix {
     const NAME: &str = "matrix";
     // A server repeats a message only to a client that starts afresh, which the contract's restart does.
-    const CAN: Can = Can {
+    const SUPPORTS: Capabilities = Capabilities {
         buttons: false,
         repeats: false,
-        ..Can::ALL
+        ..Capabilities::ALL
     };
     // How Synapse's tokens begin.
     const SECRETS: &[&str] = &["syt_"];
 
     fn start() -> Self {
-        let (number, traffic) = (fresh(), Arc::<Traffic>::default());
+        let (number, traffic) = (unique_number(), Arc::<Traffic>::default());
         let (token, shared) = (SYNAPSE.register(&format!("bot{number}")), traffic.clone());
-        PEOPLE
-            .into_iter()
-            .for_each(|who| drop(SYNAPSE.register(&format!("{who:?}{number}").to_lowercase())));
-        let web = Web::serve(move |call| forward(call, &shared));
+        for who in PEOPLE {
+            drop(SYNAPSE.register(&format!("{who:?}{number}").to_lowercase()));
+        }
+        let web = MockServer::serve(move |call| forward(call, &shared));
         Self {
             web,
             number,
@@ -218,7 +234,7 @@ impl Service for Matrix {
         format!("@{who:?}{}:test", self.number).to_lowercase()
     }
 
-    fn say(&self, said: Said) {
+    fn say(&self, said: UserMessage) {
         let mut content = json!({"msgtype": "m.text", "body": said.text, "m.mentions": {}});
         if said.mention {
             let pill = format!(
@@ -230,7 +246,7 @@ impl Service for Matrix {
                 "format": "org.matrix.custom.html", "formatted_body": pill,
             });
         }
-        if said.spot == Thread {
+        if said.location == Thread {
             let root = self.send(
                 &said,
                 "m.room.message",
@@ -243,7 +259,7 @@ impl Service for Matrix {
     }
 }
 
-impl Stage for Matrix {
+impl BotObserver for Matrix {
     /// As Synapse has stored them. It is asked only after a write, since tests call this in a loop.
     fn posts(&self) -> Vec<Post> {
         let (mut state, writes) = (self.state.lock().unwrap(), self.traffic.writes.load(SeqCst));

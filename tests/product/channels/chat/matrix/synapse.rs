@@ -7,9 +7,10 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use crate::support::*;
 
-/// Acts for whoever `user_id` names, at the time in `ts`.
+/// An application service's token. It acts for whoever `user_id` names, at the time in `ts`.
 const SERVICE_TOKEN: &str = "made-up-service-token";
 
+/// The server, and a client for it.
 pub struct Synapse {
     url: String,
     agent: ureq::Agent,
@@ -49,7 +50,7 @@ pub static SYNAPSE: LazyLock<Synapse> = LazyLock::new(|| {
     }
 });
 
-pub fn fresh() -> u32 {
+pub fn unique_number() -> u32 {
     static COUNT: AtomicU32 = AtomicU32::new(0);
     COUNT.fetch_add(1, Ordering::SeqCst)
 }

@@ -2,10 +2,10 @@
 
 use ring::hmac;
 
-use crate::channels::chat::Spot::Direct;
-use crate::channels::chat::mock::{Kept, Mock};
+use crate::channels::chat::Location::Direct;
+use crate::channels::chat::mock::{Mock, MockState};
 use crate::channels::chat::web::{Call, Reply, only, require};
-use crate::channels::chat::{Can, PEOPLE, Person, Post, Said, Service};
+use crate::channels::chat::{Capabilities, PEOPLE, Person, Post, Service, UserMessage};
 use crate::support::*;
 
 pub const TOKEN: &str = "EAAmadeUpToken0123456789";
@@ -15,8 +15,9 @@ pub const NUMBER: &str = "106540352242922";
 /// The guest has a username, and hides their number.
 const SCOPED: &str = "US.13491208655302741918";
 
+/// What this mock keeps besides the bot's posts.
 #[derive(Default)]
-pub struct Own {
+pub struct MetaState {
     /// The webhook's address.
     pub hook: String,
     /// Who has not written for a day.
@@ -28,8 +29,9 @@ pub struct Own {
     upload: Option<(String, Vec<u8>)>,
 }
 
-type State = Kept<Own>;
-pub type Meta = Mock<Own>;
+type State = MockState<MetaState>;
+/// The mock service.
+pub type Meta = Mock<MetaState>;
 
 fn address(who: Person) -> String {
     if who == Person::Guest {
@@ -133,13 +135,11 @@ fn message(body: &Json, state: &mut State) -> Result<Reply, String> {
             "to"
         }] == address(*who)
     };
-    let (who, content) = (
-        PEOPLE
-            .into_iter()
-            .find(is_to)
-            .ok_or("there is no such recipient")?,
-        &body[kind],
-    );
+    let who = PEOPLE
+        .into_iter()
+        .find(is_to)
+        .ok_or("there is no such recipient")?;
+    let content = &body[kind];
     let mut post = Post::new(Direct(who), "");
     let (text, longest) = match kind {
         "text" => (&content["body"], 4096),
@@ -201,7 +201,9 @@ fn message(body: &Json, state: &mut State) -> Result<Reply, String> {
     if kind != "template" && state.silent.contains(&who) {
         // Twice, and before the answer that gives the id.
         let status = json!({"id": id, "status": "failed", "errors": [{"code": 131_047, "title": "Re-engagement message"}]});
-        (0..2).for_each(|_| notify(&state.hook, &notification("statuses", &status)));
+        for _ in 0..2 {
+            notify(&state.hook, &notification("statuses", &status));
+        }
     } else {
         state.posts.push(post);
     }
@@ -244,7 +246,7 @@ fn answer(call: &Call, state: &mut State) -> Result<Reply, String> {
 
 impl Meta {
     /// The webhook's body for `said`, with `fields` in place of its own.
-    pub fn body(&self, said: &Said, fields: Json) -> String {
+    pub fn body(&self, said: &UserMessage, fields: Json) -> String {
         let mut state = self.state();
         state.count += 1;
         state.silent.retain(|who| *who != said.who);
@@ -265,7 +267,7 @@ impl Meta {
         state.last.clone()
     }
 
-    pub fn say_with(&self, said: &Said, fields: Json) {
+    pub fn say_with(&self, said: &UserMessage, fields: Json) {
         self.body(said, fields);
         self.repeat();
     }
@@ -273,18 +275,18 @@ impl Meta {
 
 impl Service for Meta {
     const NAME: &str = "whatsapp";
-    const CAN: Can = Can {
+    const SUPPORTS: Capabilities = Capabilities {
         longest: 4096,
         groups: false,
         threads: false,
         edits: false,
-        ..Can::ALL
+        ..Capabilities::ALL
     };
     const SECRETS: &[&str] = &[TOKEN, APP_SECRET, VERIFY_TOKEN];
     const STAYS_CONNECTED: bool = false;
 
     fn start() -> Self {
-        Self::serve(Own::default(), |call, state| {
+        Self::serve(MetaState::default(), |call, state| {
             answer(call, &mut state.lock().unwrap())
         })
     }
@@ -303,7 +305,7 @@ impl Service for Meta {
         "[gateway]\nport = 0\n".into()
     }
 
-    fn meet(&self, home: &Home) {
+    fn on_connected(&self, home: &Home) {
         let url = || {
             home.json("status")["gateway"]["url"]
                 .as_str()
@@ -321,7 +323,7 @@ impl Service for Meta {
         )
     }
 
-    fn say(&self, said: Said) {
+    fn say(&self, said: UserMessage) {
         self.say_with(&said, json!({}));
     }
 
@@ -336,7 +338,7 @@ impl Service for Meta {
         let press =
             json!({"type": "button_reply", "button_reply": {"id": data, "title": "Approve"}});
         self.say_with(
-            &Said::direct(who, ""),
+            &UserMessage::direct(who, ""),
             json!({"type": "interactive", "interactive": press}),
         );
     }

@@ -2,9 +2,9 @@
 
 pub mod meta;
 
+use super::Location::Direct;
 use super::Person::{Member, Owner};
-use super::Spot::Direct;
-use super::{Chat, Said, Service, Stage, section};
+use super::{BotObserver, Chat, Service, UserMessage, section};
 use crate::support::*;
 use meta::{APP_SECRET, Meta, NUMBER, TOKEN, VERIFY_TOKEN, request, signature};
 
@@ -29,7 +29,7 @@ fn the_webhook_takes_only_what_is_signed_and_for_its_number() {
 
     let body = chat
         .service
-        .body(&Said::direct(Owner, "heater on"), json!({}));
+        .body(&UserMessage::direct(Owner, "heater on"), json!({}));
     let right = signature(APP_SECRET, &body);
     let (other_key, other_body) = (signature(VERIFY_TOKEN, &body), signature(APP_SECRET, "{}"));
     for wrong in [
@@ -69,10 +69,8 @@ fn outside_the_window_an_alert_is_held_through_a_restart_until_they_write() {
     chat.home.run("estop").exits(0);
     chat.expect(Direct(Member), "mergency stop");
     chat.daemon.expect("is held until they write");
-    let (held, backlog) = (
-        chat.home.file("whatsapp-held.json"),
-        chat.home.file("whatsapp-alerts.json"),
-    );
+    let held = chat.home.file("whatsapp-held.json");
+    let backlog = chat.home.file("whatsapp-alerts.json");
     until("it to be saved there alone", || {
         held.exists() && !backlog.exists()
     });
@@ -112,9 +110,9 @@ fn outside_the_window_a_template_carries_an_alert_and_a_wrong_one_loses_nothing(
 fn a_stop_gets_in_while_no_reply_gets_out() {
     let chat = Chat::<Meta>::start("");
     chat.service.set_down(true);
-    chat.service.say(Said::direct(Member, "heater on"));
+    chat.service.say(UserMessage::direct(Member, "heater on"));
     chat.await_connected(false);
-    chat.service.say(Said::direct(Member, "/estop"));
+    chat.service.say(UserMessage::direct(Member, "/estop"));
     chat.home.await_value("heater", "off");
     // A passing fault, though its status is 400.
     chat.service.state().failures.push(131_000);
@@ -129,18 +127,18 @@ fn what_is_forwarded_is_no_command_and_a_document_is_read() {
     let model = Model::new([say("Somebody wants that."), say("I have read it.")]);
     let chat = Chat::<Meta>::start(&model.section("custom"));
     chat.service.say_with(
-        &Said::direct(Member, "heater on"),
+        &UserMessage::direct(Member, "heater on"),
         json!({"context": {"forwarded": true}}),
     );
     chat.expect(Direct(Member), "Somebody wants that");
     chat.service.say_with(
-        &Said::direct(Member, ""),
+        &UserMessage::direct(Member, ""),
         json!({"type": "audio", "audio": {"id": "12"}}),
     );
     chat.expect(Direct(Member), "was not read");
     let document = json!({"id": "11", "filename": "notes.txt", "caption": "summarise this"});
     chat.service.say_with(
-        &Said::direct(Member, ""),
+        &UserMessage::direct(Member, ""),
         json!({"type": "document", "document": document}),
     );
     chat.expect(Direct(Member), "I have read it");

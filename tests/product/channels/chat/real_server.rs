@@ -1,4 +1,4 @@
-//! For real servers: an address of their own, and a way to cut the bot off while they keep running.
+//! What a test needs to run a real chat server: an address and a folder, and a proxy that can cut the bot off.
 
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::os::unix::fs::PermissionsExt;
@@ -10,8 +10,8 @@ use tempfile::TempDir;
 
 use crate::support::*;
 
-/// Where a server runs.
-pub struct Site {
+/// The address, folder and certificate of one server.
+pub struct ServerHost {
     /// A loopback address that no other test has, so that fixed ports will do.
     pub host: String,
     /// Open to all, as a server that root starts becomes another user. It has `cert.pem` and `key.pem` for `host`.
@@ -19,26 +19,27 @@ pub struct Site {
     pub authority: Authority,
 }
 
-impl Site {
+impl ServerHost {
     pub fn new() -> Self {
         static COUNT: AtomicU32 = AtomicU32::new(1);
         let (process, count) = (std::process::id(), COUNT.fetch_add(1, Ordering::Relaxed));
         let host = format!("127.{}.{}.{count}", 1 + process / 256 % 250, process % 256);
-        let site = Self {
+        let server_host = Self {
             host,
             folder: tempfile::tempdir_in("/tmp").unwrap(),
             authority: Authority::new("site"),
         };
-        std::fs::set_permissions(site.folder.path(), PermissionsExt::from_mode(0o777)).unwrap();
-        let (certificate, key) = site.authority.issue(&site.host);
+        std::fs::set_permissions(server_host.folder.path(), PermissionsExt::from_mode(0o777))
+            .unwrap();
+        let (certificate, key) = server_host.authority.issue(&server_host.host);
         for (name, content) in [
             ("cert.pem", certificate),
             ("key.pem", key),
-            ("ca.pem", site.authority.pem()),
+            ("ca.pem", server_host.authority.pem()),
         ] {
-            site.write(name, &content);
+            server_host.write(name, &content);
         }
-        site
+        server_host
     }
 
     pub fn path(&self, name: &str) -> String {
@@ -61,13 +62,13 @@ impl Site {
     }
 }
 
-/// Passes the connections to one port on to another.
-pub struct Relay {
-    /// `None` while it is down.
+/// Passes the connections to one port on to another, until it is set down.
+pub struct TcpProxy {
+    /// The open connections, or `None` while it is down.
     open: Arc<Mutex<Option<Vec<TcpStream>>>>,
 }
 
-impl Relay {
+impl TcpProxy {
     pub fn new(host: &str, port: u16, target: u16) -> Self {
         let (listener, host) = (TcpListener::bind((host, port)).unwrap(), host.to_string());
         let open = Arc::new(Mutex::new(Some(Vec::new())));
@@ -95,9 +96,8 @@ impl Relay {
 
     pub fn set_down(&self, down: bool) {
         let before = std::mem::replace(&mut *self.open.lock().unwrap(), (!down).then(Vec::new));
-        before
-            .iter()
-            .flatten()
-            .for_each(|stream| drop(stream.shutdown(Shutdown::Both)));
+        for stream in before.iter().flatten() {
+            drop(stream.shutdown(Shutdown::Both));
+        }
     }
 }
