@@ -22,26 +22,35 @@ const ACCENTS: [(char, &str); 13] = [
 pub fn composed(text: &str) -> String {
     let mut whole = String::new();
     for next in text.chars() {
-        let joined = ACCENTS
-            .iter()
-            .find(|(accent, _)| *accent == next)
-            .and_then(|(_, pairs)| {
-                let last = whole.chars().next_back()?;
-                let mut pairs = pairs
-                    .chars()
-                    .step_by(2)
-                    .zip(pairs.chars().skip(1).step_by(2));
-                let (_, letter) = pairs.find(|(plain, _)| last.to_lowercase().eq([*plain]))?;
+        match whole
+            .chars()
+            .next_back()
+            .and_then(|last| with_accent(last, next))
+        {
+            Some(joined) => {
                 whole.pop();
-                if last.is_uppercase() {
-                    letter.to_uppercase().next()
-                } else {
-                    Some(letter)
-                }
-            });
-        whole.push(joined.unwrap_or(next));
+                whole.push(joined);
+            }
+            None => whole.push(next),
+        }
     }
     whole
+}
+
+/// The one character for `letter` followed by the combining `accent`, if the table has it.
+fn with_accent(letter: char, accent: char) -> Option<char> {
+    let (_, pairs) = ACCENTS.iter().find(|(known, _)| *known == accent)?;
+    let mut pairs = pairs.chars();
+    while let (Some(plain), Some(joined)) = (pairs.next(), pairs.next()) {
+        if letter.to_lowercase().eq([plain]) {
+            return if letter.is_uppercase() {
+                joined.to_uppercase().next()
+            } else {
+                Some(joined)
+            };
+        }
+    }
+    None
 }
 
 #[cfg(test)]

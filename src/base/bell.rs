@@ -5,7 +5,8 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
 use rustix::event::{EventfdFlags, eventfd};
 
-/// Readable from a [`Self::ring`] until the next [`Self::clear`]. Neither blocks.
+/// A descriptor that one thread polls and others ring. It is readable from a [`Self::ring`] until the next
+/// [`Self::clear`]. Neither blocks.
 pub struct Doorbell(OwnedFd);
 
 impl Doorbell {
@@ -20,7 +21,7 @@ impl Doorbell {
         let _ = rustix::io::write(&self.0, &1_u64.to_ne_bytes());
     }
 
-    /// The thread looks for work after this and before it sleeps, so that no ring is lost.
+    /// Call this before looking for work, and sleep after that, so that no ring is lost.
     pub fn clear(&self) {
         let _ = rustix::io::read(&self.0, &mut [0; 8]);
     }

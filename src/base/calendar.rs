@@ -1,4 +1,7 @@
-//! Whether the calendar can be believed.
+//! Whether the date and the time of day can be trusted.
+//!
+//! A board has no clock battery. After a power cut it shows 1970 or, which is worse, the time when it was last running:
+//! plausible, and hours or days behind. So a plausible date is not enough, and a [`TimeSource`] must confirm it.
 //!
 //! A board has no clock battery. After a power cut it shows 1970 or, which is worse, the time when it was last running:
 //! plausible, and hours or days behind. So a plausible date is not enough, and something must speak for it.
@@ -13,9 +16,9 @@ use super::clock::{Moment, boot_id, calendar_is_set, unix_time};
 use super::files;
 use super::sync::{lock, spawn, wait_while};
 
-/// The least time between two looks for a witness that nobody waits for.
+/// The least time between two searches for a time source, unless a caller asks for a fresh answer.
 const LOOK_AGAIN: Duration = Duration::from_secs(60);
-const PATIENCE: Duration = Duration::from_secs(2);
+const NTP_WAIT: Duration = Duration::from_secs(2);
 const RTC_TOLERANCE_S: u64 = 120;
 /// Programs that tell whether the clock is synchronised, and how each says yes. The system call has no safe binding.
 const NTP_PROBES: [(&str, &[&str], &str); 3] = [
@@ -24,11 +27,12 @@ const NTP_PROBES: [(&str, &[&str], &str); 3] = [
     ("busybox", &["adjtimex"], "(clock synchronized)"),
 ];
 
+/// What has confirmed that the clock is right.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TimeSource {
     Ntp,
     Rtc,
-    /// Of a virtual machine, or of a container that is not on a board.
+    /// The host of a virtual machine, or of a container that is not on a board.
     Host,
     Owner,
     Config,
@@ -46,47 +50,56 @@ impl TimeSource {
     }
 }
 
-/// Who may speak for the calendar, besides the owner.
+/// The config's `trust_clock`: what may confirm the clock. The owner always may.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ClockTrust {
+    /// NTP, an RTC or a host machine.
     Auto,
+    /// The clock needs no confirming.
     Always,
+    /// The owner alone.
     Owner,
 }
 
 struct State {
     policy: ClockTrust,
     /// Holds the id of the boot in which the owner vouched.
-    voucher: Option<PathBuf>,
+    vouch_file: Option<PathBuf>,
     /// Kept once found: NTP gives up some hours after the network goes, and the clock is then still right to a second.
     time_source: Option<TimeSource>,
     looked: Option<Moment>,
     probing: bool,
 }
 
+/// One for the process, because the clock that it describes is one for the machine, and every module that stamps or
+/// schedules anything asks about it.
 static STATE: Mutex<State> = Mutex::new(State {
     policy: ClockTrust::Auto,
-    voucher: None,
+    vouch_file: None,
     time_source: None,
     looked: None,
     probing: false,
 });
 static PROBED: Condvar = Condvar::new();
 
-pub fn configure(policy: ClockTrust, voucher: PathBuf) {
+/// Takes the config's setting, and the file in which [`vouch`] keeps the owner's word.
+pub fn configure(policy: ClockTrust, vouch_file: PathBuf) {
     let mut state = lock(&STATE);
     if state.policy != policy {
-        (state.time_source, state.looked) = (None, None);
+        state.time_source = None;
+        state.looked = None;
     }
-    (state.policy, state.voucher) = (policy, Some(voucher));
+    state.policy = policy;
+    state.vouch_file = Some(vouch_file);
 }
 
-/// Never waits for another program, and is cheap enough to call for every event.
+/// Whether anything has confirmed the clock. It never waits for another program, and is cheap enough to call for every
+/// event.
 pub fn is_trusted() -> bool {
     time_source(false).is_some()
 }
 
-/// Who speaks for the calendar. A `fresh` answer looks again now, and may wait briefly for the NTP client.
+/// What has confirmed the clock. For a `fresh` answer it searches again now, and may wait briefly for the NTP client.
 pub fn time_source(fresh: bool) -> Option<TimeSource> {
     if !calendar_is_set() {
         return None;
@@ -100,33 +113,33 @@ pub fn time_source(fresh: bool) -> Option<TimeSource> {
     {
         state.looked = Some(Moment::now());
         let vouched = state
-            .voucher
+            .vouch_file
             .as_ref()
             .is_some_and(|file| files::read(file).is_ok_and(|id| id == boot_id().as_bytes()));
         state.time_source = match state.policy {
             _ if vouched => Some(TimeSource::Owner),
             ClockTrust::Always => Some(TimeSource::Config),
             ClockTrust::Owner => None,
-            ClockTrust::Auto => evidence(Path::new("/"), unix_time()),
+            ClockTrust::Auto => source_in_files(Path::new("/"), unix_time()),
         };
         if state.time_source.is_none() && state.policy == ClockTrust::Auto && !state.probing {
             state.probing = spawn("ntp", probe).is_ok();
         }
     }
-    wait_while(&PROBED, state, Some(PATIENCE), |state| {
+    wait_while(&PROBED, state, Some(NTP_WAIT), |state| {
         fresh && state.probing && state.time_source.is_none()
     })
     .time_source
 }
 
-/// The owner's word, which holds until the next boot.
+/// Takes the owner's word that the clock is right. That holds until the next boot.
 pub fn vouch() -> Result<(), String> {
     if !calendar_is_set() {
         return Err(
             "the clock shows a date before 2026; set it first, as with `sudo date -s \"2027-03-01 14:30\"`".into()
         );
     }
-    let file = lock(&STATE).voucher.clone().unwrap_or_default();
+    let file = lock(&STATE).vouch_file.clone().unwrap_or_default();
     let saved = files::update(&file, boot_id().as_bytes());
     lock(&STATE).time_source.get_or_insert(TimeSource::Owner);
     saved.map_err(|error| {
@@ -153,8 +166,8 @@ fn probe() {
     PROBED.notify_all();
 }
 
-/// What the files under `root` say for a calendar that shows `now`.
-fn evidence(root: &Path, now: i64) -> Option<TimeSource> {
+/// The time source that the files under `root` show, for a clock that reads `now`.
+fn source_in_files(root: &Path, now: i64) -> Option<TimeSource> {
     let exists = |path: &str| root.join(path).exists();
     let entries = |path: &str| files::entries(&root.join(path)).into_iter();
     let read = |path: PathBuf| fs::read_to_string(path).unwrap_or_default();
@@ -213,7 +226,11 @@ mod tests {
                 fs::create_dir_all(root.path().join(path).parent().unwrap()).unwrap();
                 fs::write(root.path().join(path), text).unwrap();
             }
-            assert_eq!(evidence(root.path(), 1_800_000_000), expected, "{files:?}");
+            assert_eq!(
+                source_in_files(root.path(), 1_800_000_000),
+                expected,
+                "{files:?}"
+            );
         }
     }
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::sync::{lock, wait_while};
 
+/// The error of work that was stopped through its [`Cancel`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Cancelled;
 
@@ -16,7 +17,7 @@ struct State {
     hook: Option<Hook>,
 }
 
-/// Shared by one job and whoever may stop it. Cancelling is final, and never blocks.
+/// A cancellation token, shared by one job and whoever may stop it. Cancelling is final, and never blocks.
 #[derive(Clone, Default)]
 pub struct Cancel(Arc<(Mutex<State>, Condvar)>);
 
@@ -41,6 +42,7 @@ impl Cancel {
         }
     }
 
+    /// Sleeps for `span`, unless it is cancelled first.
     pub fn sleep(&self, span: Duration) -> Result<(), Cancelled> {
         drop(wait_while(
             &self.0.1,
@@ -51,6 +53,7 @@ impl Cancel {
         self.check()
     }
 
+    /// Sleeps until it is cancelled.
     pub fn wait(&self) {
         drop(wait_while(&self.0.1, lock(&self.0.0), None, |state| {
             !state.cancelled

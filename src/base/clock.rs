@@ -7,7 +7,8 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use rustix::time::{ClockId, clock_gettime};
 use serde::{Deserialize, Serialize};
 
-/// Microseconds since the machine booted. Unlike `Instant`, it means the same to the next process.
+/// A point in time on the monotonic clock, in microseconds since the machine booted. Unlike `Instant`, it means the
+/// same to the next process. To keep one across a reboot, save a [`Timestamp`] with it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Moment(i64);
 
@@ -45,7 +46,8 @@ impl Sub<Duration> for Moment {
     }
 }
 
-/// A moment that is written to disk, and may be read after a reboot.
+/// The time at which something was saved, by both clocks and with the boot's id, so that it can be understood after a
+/// reboot.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Timestamp {
     boot: String,
@@ -66,8 +68,8 @@ impl Timestamp {
         self.boot == boot_id() && self.at <= Moment::now()
     }
 
-    /// Places a moment that was saved with this stamp on the present clock. Time spent powered off counts as none,
-    /// so a wait can come out too long but never too short.
+    /// Translates a moment that was saved with this timestamp to the present boot's clock. Time spent powered off
+    /// counts as none, so a wait can come out too long but never too short.
     pub fn carry(&self, saved: Moment) -> Moment {
         if self.is_from_this_boot() {
             saved
@@ -76,7 +78,8 @@ impl Timestamp {
         }
     }
 
-    /// For things that expire: across a reboot the calendar is believed when it says that more time has passed.
+    /// How long ago it was made, for things that expire. Across a reboot, the calendar is believed when it says that
+    /// more time has passed.
     pub fn age(&self) -> Duration {
         let monotonic = Moment::now().since(self.carry(self.at));
         let calendar = Duration::from_secs(
@@ -93,6 +96,7 @@ impl Timestamp {
     }
 }
 
+/// The kernel's id for this boot. It is read once for the process, as it cannot change.
 pub fn boot_id() -> &'static str {
     static ID: OnceLock<String> = OnceLock::new();
     ID.get_or_init(|| {
@@ -123,6 +127,7 @@ pub fn calendar_is_set() -> bool {
     is_plausible(unix_time())
 }
 
+/// Whether a Unix time is from after this program was written.
 pub fn is_plausible(unix: i64) -> bool {
     unix >= START_OF_2026
 }

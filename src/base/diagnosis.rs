@@ -1,5 +1,6 @@
-//! What a check found. The text of a warning or a fault ends with a semicolon and the remedy.
+//! The result of one of `doctor`'s checks.
 
+/// What a check found. The text of a warning or a fault ends with a semicolon and the remedy.
 #[derive(Clone)]
 pub enum Diagnosis {
     Fine(String),
@@ -8,7 +9,7 @@ pub enum Diagnosis {
     Fault(String),
 }
 
-/// One that may take a while.
+/// A check that may take a while, and so is run on a thread of its own.
 pub type SlowCheck = Box<dyn FnOnce() -> Diagnosis + Send>;
 
 impl From<Result<String, String>> for Diagnosis {

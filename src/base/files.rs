@@ -17,7 +17,7 @@ pub fn read_start(path: &Path, bytes: usize) -> io::Result<Vec<u8>> {
     Ok(start)
 }
 
-/// In the order of their names. A folder that cannot be read has none.
+/// The paths in a folder, in the order of their names. A folder that cannot be read has none.
 pub fn entries(folder: &Path) -> Vec<PathBuf> {
     let mut paths: Vec<_> = fs::read_dir(folder)
         .into_iter()
@@ -35,16 +35,19 @@ pub fn read_up_to(path: &Path, most_mib: usize) -> io::Result<Vec<u8>> {
     if !found.is_file() {
         return Err(io::Error::other("it is not a plain file"));
     }
-    // It may be growing.
-    let bytes = (found.len() <= most as u64)
-        .then(|| read_start(path, most + 1))
-        .transpose()?;
-    let too_large = || io::Error::other(format!("it is over the limit of {most_mib} MiB"));
-    bytes
-        .filter(|bytes| bytes.len() <= most)
-        .ok_or_else(too_large)
+    if found.len() <= most as u64 {
+        // The length is checked again, because the file may be growing.
+        let bytes = read_start(path, most + 1)?;
+        if bytes.len() <= most {
+            return Ok(bytes);
+        }
+    }
+    Err(io::Error::other(format!(
+        "it is over the limit of {most_mib} MiB"
+    )))
 }
 
+/// As [`read_up_to`], with the usual limit.
 pub fn read(path: &Path) -> io::Result<Vec<u8>> {
     read_up_to(path, LARGEST_MIB)
 }
@@ -73,7 +76,10 @@ pub fn replace_by(path: &Path, write: &mut dyn FnMut(&Path) -> io::Result<()>) -
     let written = write(&draft)
         .and_then(|()| File::open(&draft)?.sync_all())
         .and_then(|()| fs::rename(&draft, path));
-    written.inspect_err(|_| drop(fs::remove_file(&draft)))?;
+    if let Err(error) = written {
+        let _ = fs::remove_file(&draft);
+        return Err(error);
+    }
     draft
         .parent()
         .map_or(Ok(()), |folder| File::open(folder)?.sync_all())
@@ -91,9 +97,10 @@ pub fn update(path: &Path, contents: &[u8]) -> io::Result<()> {
 /// Writes over a file that exists, and pads with spaces to its length. That needs no new block, so it works on a full disk.
 pub fn overwrite(path: &Path, contents: &[u8]) -> io::Result<()> {
     // Opening a pipe could wait for ever.
-    let found = Some(fs::metadata(path)?)
-        .filter(|found| found.is_file())
-        .ok_or(io::ErrorKind::InvalidInput)?;
+    let found = fs::metadata(path)?;
+    if !found.is_file() {
+        return Err(io::ErrorKind::InvalidInput.into());
+    }
     let mut padded = contents.to_vec();
     padded.resize(contents.len().max(found.len() as usize), b' ');
     let mut file = File::options().write(true).open(path)?;
@@ -108,15 +115,14 @@ pub fn numbered(path: &Path, suffix: &str) -> PathBuf {
 
 /// Gives what root has made under `sudo` to the owner of its folder, or the service could not read it.
 pub fn inherit_owner(path: &Path) {
-    if let Some(Ok(folder)) = path
-        .parent()
-        .map(fs::metadata)
-        .filter(|_| rustix::process::geteuid().is_root())
+    if rustix::process::geteuid().is_root()
+        && let Some(Ok(folder)) = path.parent().map(fs::metadata)
     {
         let _ = lchown(path, Some(folder.uid()), Some(folder.gid()));
     }
 }
 
+/// `path` with `suffix` added to its file name.
 pub fn suffixed(path: &Path, suffix: &str) -> PathBuf {
     let mut name = path.as_os_str().to_owned();
     name.push(suffix);

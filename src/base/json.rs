@@ -4,10 +4,10 @@ use std::io;
 
 use serde_json::{Error, Value as Json};
 
-/// At about 70 bytes each.
+/// A parsed value takes about 70 bytes.
 const MOST_VALUES: usize = 300_000;
 const MOST_IN_A_MESSAGE: usize = 20_000;
-/// As so many values.
+/// An object takes as much memory as this many values.
 const OBJECT: usize = 10;
 
 /// For the answer of a service that Pinward has asked, which may hold vectors.
@@ -29,7 +29,7 @@ fn parse_up_to(bytes: &[u8], most: usize, refusal: &'static str) -> Result<Json,
     let (mut values, mut in_text, mut escaped) = (0, false, false);
     for byte in bytes {
         match byte {
-            _ if std::mem::take(&mut escaped) => {}
+            _ if escaped => escaped = false,
             b'\\' => escaped = true,
             b'"' => in_text = !in_text,
             _ if in_text => {}

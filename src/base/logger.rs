@@ -54,13 +54,14 @@ impl Filter {
     }
 }
 
+/// One for the process, because the `log` crate's macros can reach only one.
 static LOGGER: Logger = Logger {
     queue: OnceLock::new(),
     dropped: AtomicUsize::new(0),
     filter: OnceLock::new(),
 };
 
-/// `level` holds wherever `RUST_LOG` names none.
+/// Starts logging. `level` holds wherever `RUST_LOG` names none.
 pub fn start(level: LevelFilter) {
     let filter = LOGGER
         .filter

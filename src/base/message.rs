@@ -3,19 +3,22 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json};
 
+/// The arguments of a tool call, by name.
 pub type Arguments = Map<String, Json>;
 
+/// A model's call of a tool, as a conversation keeps it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ToolCall {
-    /// Made by us: models leave ids empty or reuse them, and vendors refuse each other's.
+    /// Our own id. Models leave ids empty or reuse them, and vendors refuse each other's.
     pub id: String,
     pub name: String,
     pub arguments: Arguments,
-    /// Which model made it, and the signatures and reasoning that it wants back. They are for no other reader.
+    /// Which model made the call, and the signatures and reasoning that it wants back. No other model is sent them.
     #[serde(default, skip_serializing_if = "Json::is_null")]
     pub opaque: Json,
 }
 
+/// One message of a conversation with a model.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Message {
     User(String),

@@ -1,4 +1,5 @@
-//! What every other module may use: time, cancellation, text, files, events and the messages of a conversation.
+//! What every other module may use: time, cancellation, text, files, the log, serial ports and the messages of a
+//! conversation.
 
 pub mod accents;
 pub mod access;

@@ -13,9 +13,9 @@ use nix::poll::{PollFd, PollFlags, poll};
 use serialport::{ClearBuffer, SerialPort, TTYPort};
 
 /// How long a port may take no bytes at all before a write fails.
-const WRITE_PATIENCE: Duration = Duration::from_secs(1);
+const WRITE_TIMEOUT: Duration = Duration::from_secs(1);
 
-/// Raw, 8N1, without flow control, and closed to other programs.
+/// An open serial port: raw, 8N1, without flow control, and closed to other programs.
 pub struct Port(TTYPort);
 
 impl Port {
@@ -60,15 +60,13 @@ impl Port {
     }
 
     pub fn write(&mut self, mut bytes: &[u8]) -> io::Result<()> {
-        let mut until = Instant::now() + WRITE_PATIENCE;
+        let mut until = Instant::now() + WRITE_TIMEOUT;
         while !bytes.is_empty() {
             match self.0.write(bytes) {
                 Ok(0) => return Err(ErrorKind::BrokenPipe.into()),
                 Ok(count) => {
-                    (bytes, until) = (
-                        bytes.get(count..).unwrap_or_default(),
-                        Instant::now() + WRITE_PATIENCE,
-                    )
+                    bytes = bytes.get(count..).unwrap_or_default();
+                    until = Instant::now() + WRITE_TIMEOUT;
                 }
                 Err(error) if is_not_yet(&error) && Instant::now() < until => {
                     wait(
@@ -115,8 +113,9 @@ impl Port {
 
     /// Sets DTR and RTS, one of which is wired to an Arduino's reset. False if the port has neither, like a pty.
     pub fn set_reset_lines(&mut self, raised: bool) -> bool {
-        self.0.write_data_terminal_ready(raised).is_ok()
-            | self.0.write_request_to_send(raised).is_ok()
+        let has_dtr = self.0.write_data_terminal_ready(raised).is_ok();
+        let has_rts = self.0.write_request_to_send(raised).is_ok();
+        has_dtr || has_rts
     }
 }
 

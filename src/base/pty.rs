@@ -10,9 +10,9 @@ use rustix::fs::{Mode, OFlags, fcntl_setfl, open};
 use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
 use rustix::termios::{OptionalActions, tcgetattr, tcsetattr};
 
-const GLANCE: Duration = Duration::from_millis(5);
+const POLL_INTERVAL: Duration = Duration::from_millis(5);
 
-/// Dropping it pulls the cable.
+/// A pseudo-terminal that stands for a board. Dropping it is like pulling the cable.
 pub struct Pty {
     master: File,
     pub path: PathBuf,
@@ -47,14 +47,14 @@ impl Pty {
     pub fn read(&self) -> Option<Vec<u8>> {
         let _ = poll(
             &mut [PollFd::new(&self.master, PollFlags::IN)],
-            Timespec::try_from(GLANCE).ok().as_ref(),
+            Timespec::try_from(POLL_INTERVAL).ok().as_ref(),
         );
         let mut buffer = [0; 1024];
         match (&self.master).read(&mut buffer) {
             Ok(count) => Some(buffer[..count].into()),
             Err(error) if error.kind() == std::io::ErrorKind::WouldBlock => Some(Vec::new()),
             Err(_) => {
-                std::thread::sleep(GLANCE);
+                std::thread::sleep(POLL_INTERVAL);
                 None
             }
         }

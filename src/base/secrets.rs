@@ -32,9 +32,12 @@ const STARTS: [&str; 16] = [
 ];
 const SHORTEST_TAIL: usize = 16;
 
-/// The longest first, so that a secret that holds another is removed whole. One that was replaced is still a secret.
+/// The secrets to scrub. The list is one for the process, like the log, so that no way out for text can be left without
+/// it. The longest come first, so that a secret that holds another is removed whole. None is ever dropped, because a
+/// key that a reload has replaced is still a secret.
 static KNOWN: Mutex<Vec<String>> = Mutex::new(Vec::new());
 
+/// Has `secret` scrubbed from now on.
 pub fn register(secret: &str) {
     let (mut known, secret) = (lock(&KNOWN), secret.trim());
     if secret.len() >= SHORTEST && !known.iter().any(|other| other == secret) {
@@ -58,11 +61,13 @@ fn is_key(word: &str) -> bool {
     after_start(word).is_some_and(|tail| tail.len() >= SHORTEST_TAIL && is_mixed(tail))
 }
 
+/// Replaces each registered secret, and each word that is shaped like a key, with `[secret]`.
 pub fn scrub(text: &str) -> String {
     scrub_with(text, &|_| true)
 }
 
-/// For what a person writes. A password like "greenhouse" stays, or nobody could ask about the greenhouse.
+/// As [`scrub`], for what a person writes. A password of plain words like "greenhouse" stays, or nobody could ask about
+/// the greenhouse.
 pub fn scrub_message(text: &str) -> String {
     scrub_with(text, &|secret| {
         secret.contains(|letter: char| !letter.is_alphabetic() && letter != ' ')
@@ -74,7 +79,7 @@ fn scrub_with(text: &str, is_wanted: &dyn Fn(&str) -> bool) -> String {
         .iter()
         .filter(|secret| is_wanted(secret))
         .fold(text.to_string(), |text, secret| text.replace(secret, MASK));
-    // Every reply and refusal comes through here, a flood's too, and few have a word that is long enough.
+    // A shortcut, as every reply and refusal comes through here, and few have a word that is long enough for a key.
     if text
         .as_bytes()
         .split(|byte| !is_in_key(char::from(*byte)))

@@ -1,4 +1,9 @@
-//! Who gives way when a store that several senders share is full: whoever has the most, starting with their oldest.
+//! Fair eviction from a store that several senders share. When it is full, whoever has the most loses their oldest
+//! items, so a script that asks every few seconds pushes out only its own.
+//!
+//! The room is divided among the channels first, then among the people or tokens of each, and then among the
+//! conversations of each of those. Senders that have the same small number of items count as one. Otherwise a script
+//! could escape by taking a new name for every request or two.
 //!
 //! So a script that asks every few seconds pushes out only its own. The channels share the room first, then the people or
 //! tokens of each, and then the conversations of each of those. Those that have the same few items count as one, or a script
@@ -11,18 +16,19 @@ use rustc_hash::FxBuildHasher;
 
 /// The hashes of the names of a channel, a person and a conversation, as there may be tens of thousands.
 type Key = [u64; 3];
+/// Senders with up to this many items are grouped by that number.
 const FEW: u32 = 8;
 
 /// `sender` is like `gateway/TOKEN/name`, `telegram@bot/42 in -100` or `mqtt/default (member)`.
 fn key(sender: &str) -> Key {
     let channel = sender.split(['/', '@', ' ']).next().unwrap_or_default();
     let person = sender.split(['/', ' ']).nth(1).unwrap_or_default();
-    // The top bit tells a hash from a count of few items, and from the 0 of `start`.
+    // The top bit tells a hash from a count of few items, and from the 0 of `prefix`.
     [channel, person, sender].map(|name| FxBuildHasher.hash_one(name) | 1 << 63)
 }
 
-/// Stands for all the keys that have the same first `parts`.
-fn start(key: Key, parts: usize) -> Key {
+/// The key that stands for all those with the same first `parts`.
+fn prefix(key: Key, parts: usize) -> Key {
     std::array::from_fn(|part| key.get(part).copied().filter(|_| part < parts).unwrap_or(0))
 }
 
@@ -37,7 +43,7 @@ pub fn excess(count: usize, most: usize) -> usize {
     }
 }
 
-/// The place of the one item that gives way, among those of these senders, oldest first.
+/// Which one item to evict. `senders` has the sender of each item, oldest first, and the result is an index into it.
 pub fn first_to_go(senders: &[&str]) -> usize {
     let mut shares = Shares::default();
     senders.iter().for_each(|sender| shares.add(sender, 1));
@@ -67,17 +73,19 @@ impl Share {
     }
 }
 
-/// What each sender has. Every item of the store is added, and then offered to the [`Eviction`].
+/// How much each sender has in a store. [`Self::add`] every item, call [`Self::evict`], and then ask the [`Eviction`]
+/// about each item.
 #[derive(Default)]
 pub struct Shares(BTreeMap<Key, Share>);
 
+/// A plan of how much to take from whom.
 pub struct Eviction {
     shares: Shares,
-    /// How much is still to be taken under each [`start`]: in all, from a channel, from a person, from a conversation.
+    /// How much is still to be taken under each [`prefix`]: in all, from a channel, from a person, from a conversation.
     owed: BTreeMap<Key, usize>,
 }
 
-/// The highest level that the `sizes` together exceed by `excess` or more.
+/// The size to cut the larger of the `sizes` down to: the highest at which `excess` or more is cut off in all.
 fn level(sizes: &[usize], excess: usize) -> usize {
     let (mut low, mut high) = (0, sizes.iter().copied().max().unwrap_or(0));
     while low < high {
@@ -110,7 +118,7 @@ impl Shares {
     /// Plans the removal of at least `excess`, in the unit of the sizes.
     pub fn evict(mut self, excess: usize) -> Eviction {
         let mut senders: Vec<(&Key, &mut Share)> = self.0.iter_mut().collect();
-        for person in senders.chunk_by_mut(|one, other| start(*one.0, 2) == start(*other.0, 2)) {
+        for person in senders.chunk_by_mut(|one, other| prefix(*one.0, 2) == prefix(*other.0, 2)) {
             let items = person.iter().map(|(_, share)| share.items).sum();
             person
                 .iter_mut()
@@ -122,14 +130,15 @@ impl Shares {
             let mut sizes = BTreeMap::<Key, usize>::new();
             for (key, share) in &self.0 {
                 *sizes
-                    .entry(start(share.group(*key), parts + 1))
+                    .entry(prefix(share.group(*key), parts + 1))
                     .or_default() += share.size;
             }
             let sizes: Vec<(Key, usize)> = sizes.into_iter().collect();
-            for peers in sizes.chunk_by(|one, other| start(one.0, parts) == start(other.0, parts)) {
+            for peers in sizes.chunk_by(|one, other| prefix(one.0, parts) == prefix(other.0, parts))
+            {
                 let due = peers
                     .first()
-                    .and_then(|(key, _)| owed.get(&start(*key, parts)))
+                    .and_then(|(key, _)| owed.get(&prefix(*key, parts)))
                     .copied()
                     .unwrap_or(0);
                 let kept = level(
@@ -155,16 +164,18 @@ impl Eviction {
         let Some(group) = self.shares.0.get(&own).map(|share| share.group(own)) else {
             return false;
         };
-        let debtors = [0, 1, 2, 3].map(|parts| start(group, parts));
-        let goes = debtors
+        let groups = [0, 1, 2, 3].map(|parts| prefix(group, parts));
+        let is_taken = groups
             .iter()
-            .all(|debtor| self.owed.get(debtor).is_some_and(|owed| *owed > 0));
-        for debtor in debtors.into_iter().filter(|_| goes) {
-            self.owed
-                .entry(debtor)
-                .and_modify(|owed| *owed = owed.saturating_sub(size));
+            .all(|group_key| self.owed.get(group_key).is_some_and(|owed| *owed > 0));
+        if is_taken {
+            for group_key in groups {
+                if let Some(owed) = self.owed.get_mut(&group_key) {
+                    *owed = owed.saturating_sub(size);
+                }
+            }
         }
-        goes
+        is_taken
     }
 }
 

@@ -8,6 +8,7 @@ use std::time::Duration;
 /// through inputs whose nesting is limited.
 const STACK_BYTES: usize = 512 * 1024;
 
+/// Locks a mutex, whether or not it is poisoned.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
@@ -49,9 +50,15 @@ pub fn spawn_with<T: Send + 'static>(
     cargo: T,
     work: impl FnOnce(T) + Send + 'static,
 ) -> Result<(), (T, io::Error)> {
-    let held = Arc::new(Mutex::new(Some(cargo)));
-    let take = move || lock(&held).take();
-    let take_there = take.clone();
-    spawn(name, move || take_there().map_or((), work))
-        .or_else(|error| take().map_or(Ok(()), |cargo| Err((cargo, error))))
+    let ours = Arc::new(Mutex::new(Some(cargo)));
+    let theirs = ours.clone();
+    let started = spawn(name, move || {
+        let cargo = lock(&theirs).take();
+        if let Some(cargo) = cargo {
+            work(cargo);
+        }
+    });
+    let Err(error) = started else { return Ok(()) };
+    let unused = lock(&ours).take();
+    unused.map_or(Ok(()), |cargo| Err((cargo, error)))
 }

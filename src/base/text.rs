@@ -5,6 +5,7 @@ use serde_json::Value as Json;
 /// The longest message that any channel accepts, in bytes.
 pub const MAX_MESSAGE: usize = 64 * 1024;
 
+/// The refusal of a message that is over [`MAX_MESSAGE`].
 pub fn too_long(bytes: usize) -> String {
     format!("the message is too long: {bytes} bytes, and the limit is 64 KiB; send a shorter one")
 }
@@ -35,7 +36,7 @@ pub fn one_line(text: &str) -> String {
         .join(" ")
 }
 
-/// Lines that a terminal shows and does not obey.
+/// `text` without the control codes that a terminal would obey. Line breaks and tabs stay.
 pub fn printable(text: &str) -> String {
     text.replace(|c: char| c.is_control() && c != '\n' && c != '\t', "")
 }
@@ -51,8 +52,8 @@ pub fn fits_topic(text: &str) -> bool {
 /// Completes a message about the line that [`from_file`] names.
 pub const NOT_UTF8: &str = "is not UTF-8 text; save the file as UTF-8";
 
-/// A file that a person has saved, without its byte order mark, and with `\n` for line ends that are all `\r\n` or all
-/// `\r`. The error is the first line that is not text.
+/// Decodes a file that a person has saved. Its byte order mark is dropped, and line ends that are all `\r\n` or all
+/// `\r` become `\n`. The error is the number of the first line that is not UTF-8 text.
 pub fn from_file(bytes: &[u8]) -> Result<String, usize> {
     // UTF-16 with no byte order mark is often valid UTF-8, with a NUL beside each letter.
     let text = bytes

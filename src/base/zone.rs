@@ -13,10 +13,20 @@ const TABLE: &str = include_str!("zones.txt");
 /// The system's zone, where it has no other name.
 const LOCAL: &str = "local";
 
+/// A time zone, with its rules for daylight saving.
 #[derive(Clone)]
 pub struct Zone {
     name: String,
     rules: TimeZone,
+}
+
+/// The parts from which times are written.
+struct LocalTime {
+    weekday: String,
+    date: String,
+    /// To the minute.
+    time: String,
+    second: i8,
 }
 
 fn from_file(name: &str, path: &str) -> Option<Zone> {
@@ -34,15 +44,13 @@ fn table() -> impl Iterator<Item = (String, &'static str)> {
         .filter_map(|line| line.split_once(' '))
         .flat_map(|(rule, words)| {
             let mut area = "";
-            words
-                .split(' ')
-                .filter_map(move |word| match word.ends_with('/') {
-                    true => {
-                        area = word;
-                        None
-                    }
-                    false => Some((format!("{area}{word}"), rule)),
-                })
+            words.split(' ').filter_map(move |word| {
+                if word.ends_with('/') {
+                    area = word;
+                    return None;
+                }
+                Some((format!("{area}{word}"), rule))
+            })
         })
 }
 
@@ -54,6 +62,7 @@ impl Zone {
         }
     }
 
+    /// The zone of `TZ`, else that of `/etc/localtime`, else UTC.
     pub fn system() -> Self {
         let variable = std::env::var("TZ").unwrap_or_default();
         let link = std::fs::read_link("/etc/localtime").unwrap_or_default();
@@ -69,6 +78,7 @@ impl Zone {
             .unwrap_or_else(Self::utc)
     }
 
+    /// The zone of a name like `Europe/Berlin`, `UTC` or `local`.
     pub fn named(name: &str) -> Result<Self, String> {
         let folder = std::env::var("TZDIR").unwrap_or_else(|_| "/usr/share/zoneinfo".into());
         // With no dots, a name cannot lead out of the folder.
@@ -116,41 +126,45 @@ impl Zone {
     }
 
     /// The Unix time of a local one. Of a time that comes twice it is the first.
-    pub fn place(&self, local: DateTime) -> Option<i64> {
+    pub fn to_unix(&self, local: DateTime) -> Option<i64> {
         self.rules
             .to_timestamp(local)
             .ok()
             .map(Timestamp::as_second)
     }
 
-    /// The weekday, the date, the time to the minute, the seconds, and the minutes east of UTC.
-    fn parts(&self, unix: i64) -> (String, String, String, i8, i32) {
+    fn local(&self, unix: i64) -> LocalTime {
         let time = Timestamp::from_second(unix).unwrap_or_default();
-        let (at, east) = (
-            self.rules.to_datetime(time),
-            self.rules.to_offset(time).seconds() / 60,
-        );
-        let date = format!("{}-{:02}-{:02}", at.year(), at.month(), at.day());
-        (
-            format!("{:?}", at.weekday()),
-            date,
-            format!("{:02}:{:02}", at.hour(), at.minute()),
-            at.second(),
-            east,
-        )
+        let at = self.rules.to_datetime(time);
+        LocalTime {
+            weekday: format!("{:?}", at.weekday()),
+            date: format!("{}-{:02}-{:02}", at.year(), at.month(), at.day()),
+            time: format!("{:02}:{:02}", at.hour(), at.minute()),
+            second: at.second(),
+        }
     }
 
     /// `Fri 2026-12-25 06:03`, with the seconds if there are any.
     pub fn show(&self, unix: i64) -> String {
-        match self.parts(unix) {
-            (day, date, time, 0, _) => format!("{day:.3} {date} {time}"),
-            (day, date, time, second, _) => format!("{day:.3} {date} {time}:{second:02}"),
+        let LocalTime {
+            weekday,
+            date,
+            time,
+            second,
+        } = self.local(unix);
+        if second == 0 {
+            format!("{weekday:.3} {date} {time}")
+        } else {
+            format!("{weekday:.3} {date} {time}:{second:02}")
         }
     }
 
     /// `2026-12-25T06:03:00+01:00`.
     pub fn iso(&self, unix: i64) -> String {
-        let (_, date, time, second, east) = self.parts(unix);
+        let LocalTime {
+            date, time, second, ..
+        } = self.local(unix);
+        let east = self.offset_s(unix) / 60;
         let sign = if east < 0 { '-' } else { '+' };
         format!(
             "{date}T{time}:{second:02}{sign}{:02}:{:02}",
@@ -161,9 +175,14 @@ impl Zone {
 
     /// `Friday 2026-12-25 06:03`.
     pub fn now(&self) -> String {
-        let (day, date, time, ..) = self.parts(unix_time());
+        let LocalTime {
+            weekday,
+            date,
+            time,
+            ..
+        } = self.local(unix_time());
         if calendar_is_set() {
-            format!("{day} {date} {time}")
+            format!("{weekday} {date} {time}")
         } else {
             "unknown (the clock is not set)".into()
         }

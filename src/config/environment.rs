@@ -1,7 +1,7 @@
 //! `PINWARD_*` variables laid over the file.
 
 use super::ConfigError;
-use super::tree::{Item, Node};
+use super::tree::{Node, NodeValue};
 use crate::base::text::shorten;
 
 const DEEPEST: usize = 16;
@@ -37,7 +37,7 @@ pub fn apply(
             }
             *node = Node {
                 origin: name,
-                item: Item::Loose(value),
+                item: NodeValue::Loose(value),
             };
         }
     }
@@ -48,14 +48,14 @@ pub fn apply(
 fn child<'a>(parent: &'a mut Node, key: &str, origin: &str) -> Result<&'a mut Node, String> {
     let empty = || Node {
         origin: origin.into(),
-        item: Item::Table(Vec::new()),
+        item: NodeValue::Table(Vec::new()),
     };
     let index = key.parse::<usize>().ok();
-    if index.is_some() && matches!(&parent.item, Item::Table(entries) if entries.is_empty()) {
-        parent.item = Item::List(Vec::new());
+    if index.is_some() && matches!(&parent.item, NodeValue::Table(entries) if entries.is_empty()) {
+        parent.item = NodeValue::List(Vec::new());
     }
     match (&mut parent.item, index) {
-        (Item::List(nodes), Some(index)) => {
+        (NodeValue::List(nodes), Some(index)) => {
             let next = nodes.len();
             if index == next {
                 nodes.push(empty());
@@ -64,10 +64,10 @@ fn child<'a>(parent: &'a mut Node, key: &str, origin: &str) -> Result<&'a mut No
                 .get_mut(index)
                 .ok_or_else(|| format!("entries are numbered from 0 without gaps; use {next}"))
         }
-        (Item::List(_), None) => {
+        (NodeValue::List(_), None) => {
             Err("this is a list; give the entry's number, like PINWARD_PROVIDERS__0__URL".into())
         }
-        (Item::Table(entries), _) => {
+        (NodeValue::Table(entries), _) => {
             // A variable's name can hold neither lower case nor a dash.
             let matches = |name: &str| name.to_lowercase().replace('-', "_") == key;
             if !entries.iter().any(|(name, _)| matches(name)) {

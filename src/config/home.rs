@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::ConfigError;
 
+/// The absolute path of Pinward's home folder.
 #[derive(Clone, Debug)]
 pub struct Home(PathBuf);
 
@@ -33,7 +34,7 @@ impl Home {
         &self.0
     }
 
-    /// An absolute `name` stays as it is.
+    /// The path of `name` in the home. An absolute `name` stays as it is.
     pub fn file(&self, name: &str) -> PathBuf {
         self.0.join(name)
     }

@@ -1,16 +1,17 @@
 //! Lists of ids, which people write with quotes and without.
 
-use super::tree::Item;
+use super::tree::NodeValue;
 use super::{ConfigError, Section};
 
 /// Beyond this a number loses its last digits, and would name somebody else.
 const LARGEST_EXACT: f64 = 9e15;
 
 impl Section<'_> {
+    /// A list of ids, each written as text or as a whole number. A missing key is an empty list.
     pub fn ids(&self, key: &str) -> Result<Vec<String>, ConfigError> {
-        let id = |item: &Item| match item {
-            Item::Text(text) => Some(text.trim().to_string()),
-            Item::Number(number) if number.fract() == 0.0 && number.abs() < LARGEST_EXACT => {
+        let id = |item: &NodeValue| match item {
+            NodeValue::Text(text) => Some(text.trim().to_string()),
+            NodeValue::Number(number) if number.fract() == 0.0 && number.abs() < LARGEST_EXACT => {
                 Some(number.to_string())
             }
             _ => None,
@@ -19,8 +20,8 @@ impl Section<'_> {
             key,
             "a list of ids, each in quotes, like [\"123\", \"456\"]",
             |item| match item {
-                Item::List(nodes) => nodes.iter().map(|node| id(&node.item)).collect(),
-                Item::Loose(text) => Some(
+                NodeValue::List(nodes) => nodes.iter().map(|node| id(&node.item)).collect(),
+                NodeValue::Loose(text) => Some(
                     text.split(',')
                         .map(str::trim)
                         .filter(|id| !id.is_empty())

@@ -27,7 +27,8 @@ use crate::base::files;
 
 const LARGEST_FILE_MIB: usize = 1;
 
-/// Boxed, because each of the hundreds of `?` that read the config copies it.
+/// A mistake in the config, with the file and line or the variable that has it. It is boxed, because each of the
+/// hundreds of `?` that read the config copies it.
 #[derive(Debug)]
 pub struct ConfigError(Box<Mistake>);
 
@@ -62,11 +63,12 @@ pub fn lacks_feature(name: &str) -> String {
     )
 }
 
+/// A whole config or board file, parsed. It is read through [`Self::root`].
 #[derive(Clone)]
 pub struct Document(Node);
 
 impl Document {
-    /// `None` when there is no such file.
+    /// Reads and parses a file. `None` when there is no such file.
     pub fn load(path: &Path) -> Result<Option<Self>, ConfigError> {
         let name = path.display().to_string();
         let bytes = match files::read_up_to(path, LARGEST_FILE_MIB) {
@@ -122,7 +124,7 @@ impl Document {
         vault::open(&mut self.0, "", home);
     }
 
-    /// The named top-level keys, overrides included.
+    /// The named top-level keys as JSON, overrides included.
     pub fn extract(&self, keys: &[&str]) -> Json {
         keys.iter()
             .filter_map(|key| Some((*key, self.0.get(key)?.to_json())))

@@ -1,5 +1,6 @@
 //! Keys and passwords. The type has no `Display` or `Debug`, so printing one takes a visible call.
 
+/// A key or a password. Making one has it scrubbed from all output.
 #[derive(Clone)]
 pub struct Secret(String);
 
@@ -14,7 +15,7 @@ impl Secret {
         &self.0
     }
 
-    /// Servers repeat a refused key in their error messages.
+    /// Removes this secret from `text`, however short it is. Servers repeat a refused key in their error messages.
     pub fn scrub(&self, text: &str) -> String {
         text.replace(&self.0, "[secret]")
     }

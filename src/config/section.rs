@@ -7,19 +7,21 @@ use std::cell::Cell;
 use std::time::Duration;
 
 use super::ConfigError;
-use super::tree::{Item, Node};
+use super::tree::{Node, NodeValue};
 use crate::base::duration;
 use crate::base::text::{quoted, suggest};
 
 type Result<T> = std::result::Result<T, ConfigError>;
 
+/// One table of the config, like `[devices.pump]`. Each getter gives `None` for a missing key, and for a wrong value an
+/// error with its line.
 #[derive(Clone)]
 pub struct Section<'a> {
     /// Like `devices.pump`; empty at the top.
     path: String,
     node: &'a Node,
     /// Where the last key was found. Long sections are read in order, so the next search starts there.
-    place: Cell<usize>,
+    cursor: Cell<usize>,
 }
 
 impl<'a> Section<'a> {
@@ -27,7 +29,7 @@ impl<'a> Section<'a> {
         Self {
             path: String::new(),
             node,
-            place: Cell::new(0),
+            cursor: Cell::new(0),
         }
     }
 
@@ -36,11 +38,11 @@ impl<'a> Section<'a> {
     }
 
     fn get(&self, key: &str) -> Option<&'a Node> {
-        let (entries, start) = (self.node.entries(), self.place.get());
-        let is_it = |place: &usize| entries.get(*place).is_some_and(|(name, _)| name == key);
-        self.place
-            .set((start..entries.len()).chain(0..start).find(is_it)?);
-        entries.get(self.place.get()).map(|(_, node)| node)
+        let (entries, start) = (self.node.entries(), self.cursor.get());
+        let is_it = |index: &usize| entries.get(*index).is_some_and(|(name, _)| name == key);
+        let index = (start..entries.len()).chain(0..start).find(is_it)?;
+        self.cursor.set(index);
+        entries.get(index).map(|(_, node)| node)
     }
 
     pub fn has(&self, key: &str) -> bool {
@@ -65,14 +67,17 @@ impl<'a> Section<'a> {
 
     /// An error at `key`'s line, or at the section's first line if the key is missing.
     pub fn error(&self, key: &str, message: impl AsRef<str>) -> ConfigError {
-        let origin = &self.get(key).unwrap_or(self.node).origin;
-        ConfigError::new(
-            origin,
-            format!("{}: {}", self.path_of(key), message.as_ref()),
-        )
+        self.error_at(key, message.as_ref())
     }
 
-    /// Call this first, so that a misspelt key is reported as that and not as a missing one.
+    /// Not generic, so that the binary holds one copy.
+    fn error_at(&self, key: &str, message: &str) -> ConfigError {
+        let origin = &self.get(key).unwrap_or(self.node).origin;
+        ConfigError::new(origin, format!("{}: {message}", self.path_of(key)))
+    }
+
+    /// Refuses any key that is not `known`. Call this first, so that a misspelt key is reported as that and not as a
+    /// missing one.
     pub fn allow(&self, known: &[&str]) -> Result<()> {
         match self.keys().find(|key| !known.contains(key)) {
             Some(key) => Err(self.error(key, format!("unknown key; {}", suggest(key, known)))),
@@ -80,23 +85,32 @@ impl<'a> Section<'a> {
         }
     }
 
+    /// The value of `key` through `convert`. If that gives `None`, the error says that it must be `wanted`.
     pub(super) fn read<T>(
         &self,
         key: &str,
         wanted: &str,
-        convert: impl Fn(&'a Item) -> Option<T>,
+        convert: impl Fn(&'a NodeValue) -> Option<T>,
     ) -> Result<Option<T>> {
-        if let Some(Node {
-            item: Item::Unreadable(problem),
-            ..
-        }) = self.get(key)
-        {
-            return Err(self.error(key, problem));
-        }
-        let convert = |node: &'a Node| {
-            convert(&node.item).ok_or_else(|| self.error(key, format!("must be {wanted}")))
+        let Some(item) = self.readable(key)? else {
+            return Ok(None);
         };
-        self.get(key).map(convert).transpose()
+        match convert(item) {
+            Some(value) => Ok(Some(value)),
+            None => Err(self.wrong_type(key, wanted)),
+        }
+    }
+
+    /// The value of `key`, unless it is a secret that could not be decrypted.
+    fn readable(&self, key: &str) -> Result<Option<&'a NodeValue>> {
+        match self.get(key).map(|node| &node.item) {
+            Some(NodeValue::Unreadable(problem)) => Err(self.error(key, problem)),
+            item => Ok(item),
+        }
+    }
+
+    fn wrong_type(&self, key: &str, wanted: &str) -> ConfigError {
+        self.error(key, format!("must be {wanted}"))
     }
 
     pub fn text(&self, key: &str) -> Result<Option<&'a str>> {
@@ -106,16 +120,16 @@ impl<'a> Section<'a> {
     /// For keys that take a word or a number alike: `pin = 17`, `safe = "off"`.
     pub fn word(&self, key: &str) -> Result<Option<String>> {
         self.read(key, "text in quotes or a number", |item| match item {
-            Item::Number(number) => Some(number.to_string()),
-            Item::Flag(flag) => Some(flag.to_string()),
+            NodeValue::Number(number) => Some(number.to_string()),
+            NodeValue::Flag(flag) => Some(flag.to_string()),
             other => as_text(other).map(|text| text.trim().into()),
         })
     }
 
     pub fn flag(&self, key: &str) -> Result<Option<bool>> {
         self.read(key, "true or false, without quotes", |item| match item {
-            Item::Flag(flag) => Some(*flag),
-            Item::Loose(text) => match text.to_lowercase().as_str() {
+            NodeValue::Flag(flag) => Some(*flag),
+            NodeValue::Loose(text) => match text.to_lowercase().as_str() {
                 "true" | "1" => Some(true),
                 "false" | "0" => Some(false),
                 _ => None,
@@ -124,14 +138,15 @@ impl<'a> Section<'a> {
         })
     }
 
+    /// A whole number from `least` to `most`.
     pub fn count(&self, key: &str, least: usize, most: usize) -> Result<Option<usize>> {
         self.read(
             key,
             &format!("a whole number from {least} to {most}, without quotes"),
             |item| {
                 let number = match item {
-                    Item::Number(number) => *number,
-                    Item::Loose(text) => text.parse().ok()?,
+                    NodeValue::Number(number) => *number,
+                    NodeValue::Loose(text) => text.parse().ok()?,
                     _ => return None,
                 };
                 (number.fract() == 0.0 && (least as f64..=most as f64).contains(&number))
@@ -153,8 +168,8 @@ impl<'a> Section<'a> {
             key,
             "pairs of numbers, like [[2.8, 0], [1.2, 100]]",
             |item| match item {
-                Item::List(nodes) => nodes.iter().map(|node| as_pair(&node.item)).collect(),
-                Item::Loose(text) => loose_numbers(text)?
+                NodeValue::List(nodes) => nodes.iter().map(|node| as_pair(&node.item)).collect(),
+                NodeValue::Loose(text) => loose_numbers(text)?
                     .chunks(2)
                     .map(|pair| pair.try_into().ok())
                     .collect(),
@@ -178,6 +193,7 @@ impl<'a> Section<'a> {
         self.parsed(key, duration::parse)
     }
 
+    /// The value that goes with the key's word among `options`, in any letter case.
     pub fn choice<T: Copy>(&self, key: &str, options: &[(&str, T)]) -> Result<Option<T>> {
         self.parsed(key, |word| {
             let chosen = options
@@ -190,15 +206,15 @@ impl<'a> Section<'a> {
         })
     }
 
-    /// In the environment, a list is separated by commas.
+    /// A list of text, which is empty if the key is missing. In the environment, it is separated by commas.
     pub fn list(&self, key: &str) -> Result<Vec<&'a str>> {
         let list = self.read(
             key,
             "a list of text, like [\"one\", \"two\"]",
             |item| match item {
-                Item::List(nodes) => nodes.iter().map(|node| as_text(&node.item)).collect(),
-                Item::Text(text) => Some(vec![text.as_str()]),
-                Item::Loose(text) => Some(
+                NodeValue::List(nodes) => nodes.iter().map(|node| as_text(&node.item)).collect(),
+                NodeValue::Text(text) => Some(vec![text.as_str()]),
+                NodeValue::Loose(text) => Some(
                     text.split(',')
                         .map(str::trim)
                         .filter(|part| !part.is_empty())
@@ -214,17 +230,17 @@ impl<'a> Section<'a> {
     pub fn section(&self, key: &str) -> Result<Section<'a>> {
         static MISSING: Node = Node {
             origin: String::new(),
-            item: Item::Table(Vec::new()),
+            item: NodeValue::Table(Vec::new()),
         };
         let path = self.path_of(key);
         match self.get(key).unwrap_or(&MISSING) {
             node @ Node {
-                item: Item::Table(_),
+                item: NodeValue::Table(_),
                 ..
             } => Ok(Section {
                 path,
                 node,
-                place: Cell::new(0),
+                cursor: Cell::new(0),
             }),
             _ => Err(self.error(
                 key,
@@ -247,17 +263,17 @@ impl<'a> Section<'a> {
     pub fn sections(&self, key: &str) -> Result<Vec<Section<'a>>> {
         let path = self.path_of(key);
         let entry = |node: &'a Node| {
-            matches!(node.item, Item::Table(_)).then(|| Section {
+            matches!(node.item, NodeValue::Table(_)).then(|| Section {
                 path: path.clone(),
                 node,
-                place: Cell::new(0),
+                cursor: Cell::new(0),
             })
         };
         let list = self.read(
             key,
             &format!("a list; start each entry with the line [[{path}]]"),
             |item| match item {
-                Item::List(nodes) => nodes.iter().map(entry).collect(),
+                NodeValue::List(nodes) => nodes.iter().map(entry).collect(),
                 _ => None,
             },
         );
@@ -265,37 +281,37 @@ impl<'a> Section<'a> {
     }
 }
 
-fn as_text(item: &Item) -> Option<&str> {
+fn as_text(item: &NodeValue) -> Option<&str> {
     match item {
-        Item::Text(text) | Item::Loose(text) => Some(text),
+        NodeValue::Text(text) | NodeValue::Loose(text) => Some(text),
         _ => None,
     }
 }
 
-fn as_number(item: &Item) -> Option<f64> {
+fn as_number(item: &NodeValue) -> Option<f64> {
     let number = match item {
-        Item::Number(number) => *number,
-        Item::Loose(text) => text.trim().parse().ok()?,
+        NodeValue::Number(number) => *number,
+        NodeValue::Loose(text) => text.trim().parse().ok()?,
         _ => return None,
     };
     number.is_finite().then_some(number)
 }
 
-fn as_numbers(item: &Item) -> Option<Vec<f64>> {
+fn as_numbers(item: &NodeValue) -> Option<Vec<f64>> {
     match item {
-        Item::List(nodes) => nodes.iter().map(|node| as_number(&node.item)).collect(),
-        Item::Loose(text) => loose_numbers(text),
+        NodeValue::List(nodes) => nodes.iter().map(|node| as_number(&node.item)).collect(),
+        NodeValue::Loose(text) => loose_numbers(text),
         _ => None,
     }
 }
 
-fn as_pair(item: &Item) -> Option<[f64; 2]> {
+fn as_pair(item: &NodeValue) -> Option<[f64; 2]> {
     as_numbers(item)?.try_into().ok()
 }
 
 /// In the environment, the brackets are optional.
 fn loose_numbers(text: &str) -> Option<Vec<f64>> {
     text.split(',')
-        .map(|part| as_number(&Item::Loose(part.trim_matches(['[', ']', ' ']).into())))
+        .map(|part| as_number(&NodeValue::Loose(part.trim_matches(['[', ']', ' ']).into())))
         .collect()
 }

@@ -12,20 +12,22 @@ use crate::base::text::json_number;
 const MARKS: &[u8] = b"=,.[{";
 const MOST_MARKS: usize = 60_000;
 
+/// One value of the config, with the `file:line` or the variable that it came from.
 #[derive(Clone)]
 pub struct Node {
     pub origin: String,
-    pub item: Item,
+    pub item: NodeValue,
 }
 
+/// What a [`Node`] holds.
 #[derive(Clone)]
-pub enum Item {
+pub enum NodeValue {
     Text(String),
     Number(f64),
     Flag(bool),
     /// From the environment: it takes the type that its key calls for.
     Loose(String),
-    /// Why an encrypted value is not to be had.
+    /// An encrypted value that could not be decrypted, and why.
     Unreadable(String),
     List(Vec<Node>),
     /// In the order of the file.
@@ -35,7 +37,7 @@ pub enum Item {
 impl Node {
     pub fn entries(&self) -> &[(String, Node)] {
         match &self.item {
-            Item::Table(entries) => entries,
+            NodeValue::Table(entries) => entries,
             _ => &[],
         }
     }
@@ -50,13 +52,13 @@ impl Node {
     /// A loose value is written as `{"": text}`, since no key is empty.
     pub fn to_json(&self) -> Json {
         match &self.item {
-            Item::Text(text) => text.as_str().into(),
-            Item::Number(number) => json_number(*number),
-            Item::Flag(flag) => (*flag).into(),
-            Item::Loose(text) => [("", text.as_str())].into_iter().collect(),
-            Item::Unreadable(_) => Json::Null,
-            Item::List(nodes) => nodes.iter().map(Self::to_json).collect(),
-            Item::Table(entries) => entries
+            NodeValue::Text(text) => text.as_str().into(),
+            NodeValue::Number(number) => json_number(*number),
+            NodeValue::Flag(flag) => (*flag).into(),
+            NodeValue::Loose(text) => [("", text.as_str())].into_iter().collect(),
+            NodeValue::Unreadable(_) => Json::Null,
+            NodeValue::List(nodes) => nodes.iter().map(Self::to_json).collect(),
+            NodeValue::Table(entries) => entries
                 .iter()
                 .map(|(key, node)| (key.as_str(), node.to_json()))
                 .collect(),
@@ -66,14 +68,14 @@ impl Node {
     pub fn from_json(origin: &str, value: &Json) -> Self {
         let child = |value| Self::from_json(origin, value);
         let item = match value {
-            Json::Null => Item::Table(Vec::new()),
-            Json::Bool(flag) => Item::Flag(*flag),
-            Json::Number(number) => Item::Number(number.as_f64().unwrap_or(f64::NAN)),
-            Json::String(text) => Item::Text(text.clone()),
-            Json::Array(values) => Item::List(values.iter().map(child).collect()),
+            Json::Null => NodeValue::Table(Vec::new()),
+            Json::Bool(flag) => NodeValue::Flag(*flag),
+            Json::Number(number) => NodeValue::Number(number.as_f64().unwrap_or(f64::NAN)),
+            Json::String(text) => NodeValue::Text(text.clone()),
+            Json::Array(values) => NodeValue::List(values.iter().map(child).collect()),
             Json::Object(map) => match value[""].as_str() {
-                Some(text) => Item::Loose(text.into()),
-                None => Item::Table(
+                Some(text) => NodeValue::Loose(text.into()),
+                None => NodeValue::Table(
                     map.iter()
                         .map(|(key, value)| (key.clone(), child(value)))
                         .collect(),
@@ -101,7 +103,8 @@ impl Source<'_> {
         format!("{}:{}", self.name, self.line(offset))
     }
 
-    fn table(&self, table: &DeTable) -> Item {
+    /// The parser keeps a table's keys in alphabetical order, so this puts them back into the file's.
+    fn table(&self, table: &DeTable) -> NodeValue {
         let starts = table
             .keys()
             .map(|key| key.span().start)
@@ -115,19 +118,21 @@ impl Source<'_> {
                 *entry = Some((key.get_ref().to_string(), self.node(start, value.get_ref())));
             }
         }
-        Item::Table(entries.into_iter().flatten().collect())
+        NodeValue::Table(entries.into_iter().flatten().collect())
     }
 
     fn node(&self, offset: usize, value: &DeValue) -> Node {
         let item = match value {
-            DeValue::String(text) => Item::Text(text.to_string()),
-            DeValue::Integer(number) => Item::Number(
+            DeValue::String(text) => NodeValue::Text(text.to_string()),
+            DeValue::Integer(number) => NodeValue::Number(
                 i64::from_str_radix(number.as_str(), number.radix()).map_or(f64::NAN, |n| n as f64),
             ),
-            DeValue::Float(number) => Item::Number(number.as_str().parse().unwrap_or(f64::NAN)),
-            DeValue::Boolean(flag) => Item::Flag(*flag),
-            DeValue::Datetime(time) => Item::Text(time.to_string()),
-            DeValue::Array(values) => Item::List(
+            DeValue::Float(number) => {
+                NodeValue::Number(number.as_str().parse().unwrap_or(f64::NAN))
+            }
+            DeValue::Boolean(flag) => NodeValue::Flag(*flag),
+            DeValue::Datetime(time) => NodeValue::Text(time.to_string()),
+            DeValue::Array(values) => NodeValue::List(
                 values
                     .iter()
                     .map(|value| self.node(value.span().start, value.get_ref()))
@@ -142,6 +147,7 @@ impl Source<'_> {
     }
 }
 
+/// Parses TOML. `name` is the file's, for the origins.
 pub fn parse(name: &str, text: &str) -> Result<Node, ConfigError> {
     if text.bytes().filter(|byte| MARKS.contains(byte)).count() > MOST_MARKS {
         return Err(ConfigError::new(

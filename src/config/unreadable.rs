@@ -1,17 +1,18 @@
 //! Encrypted values that could not be decrypted, and ways to go on without them.
 
-use super::tree::{Item, Node};
+use super::tree::{Node, NodeValue};
 use super::vault::PLACEHOLDER;
 use super::{ConfigError, Document};
 
-pub struct Unreadable {
+/// An encrypted value of the config that could not be decrypted.
+pub struct UnreadableSecret {
     /// Its keys from the top. An entry of a list has its number for a key.
     pub path: Vec<String>,
-    /// With the place and the remedy.
+    /// It names the file, the line and the remedy.
     pub error: ConfigError,
 }
 
-impl Unreadable {
+impl UnreadableSecret {
     /// Like `providers.api_key`.
     pub fn name(&self) -> String {
         name(&self.path)
@@ -26,23 +27,23 @@ fn name(path: &[String]) -> String {
         .join(".")
 }
 
-fn collect(node: &Node, path: &mut Vec<String>, found: &mut Vec<Unreadable>) {
+fn collect(node: &Node, path: &mut Vec<String>, found: &mut Vec<UnreadableSecret>) {
     let mut descend = |key: String, node| {
         path.push(key);
         collect(node, path, found);
         path.pop();
     };
     match &node.item {
-        Item::Table(entries) => entries
+        NodeValue::Table(entries) => entries
             .iter()
             .for_each(|(key, node)| descend(key.clone(), node)),
-        Item::List(nodes) => nodes
+        NodeValue::List(nodes) => nodes
             .iter()
             .enumerate()
             .for_each(|(number, node)| descend(number.to_string(), node)),
-        Item::Unreadable(problem) => {
+        NodeValue::Unreadable(problem) => {
             let error = ConfigError::new(&node.origin, format!("{}: {problem}", name(path)));
-            found.push(Unreadable {
+            found.push(UnreadableSecret {
                 path: path.clone(),
                 error,
             });
@@ -56,36 +57,38 @@ fn at<'a>(node: &'a mut Node, path: &[String]) -> Option<&'a mut Node> {
         return Some(node);
     };
     let child = match &mut node.item {
-        Item::Table(entries) => entries
+        NodeValue::Table(entries) => entries
             .iter_mut()
             .find(|(name, _)| name == key)
             .map(|(_, node)| node),
-        Item::List(nodes) => nodes.get_mut(key.parse::<usize>().ok()?),
+        NodeValue::List(nodes) => nodes.get_mut(key.parse::<usize>().ok()?),
         _ => None,
     };
     at(child?, rest)
 }
 
 impl Document {
-    /// In the order of the file.
-    pub fn unreadable(&self) -> Vec<Unreadable> {
+    /// The values that could not be decrypted, in the order of the file.
+    pub fn unreadable(&self) -> Vec<UnreadableSecret> {
         let mut found = Vec::new();
         collect(&self.0, &mut Vec::new(), &mut found);
         found
     }
 
+    /// Removes the value at `path`, if there is one.
     pub fn remove(&mut self, path: &[String]) {
         let Some((key, parent)) = path.split_last() else {
             return;
         };
         match at(&mut self.0, parent).map(|parent| &mut parent.item) {
-            Some(Item::Table(entries)) => entries.retain(|(name, _)| name != key),
-            Some(Item::List(nodes)) => drop(
-                key.parse()
-                    .ok()
-                    .filter(|at| *at < nodes.len())
-                    .map(|at| nodes.remove(at)),
-            ),
+            Some(NodeValue::Table(entries)) => entries.retain(|(name, _)| name != key),
+            Some(NodeValue::List(nodes)) => {
+                if let Ok(index) = key.parse::<usize>()
+                    && index < nodes.len()
+                {
+                    nodes.remove(index);
+                }
+            }
             _ => {}
         }
     }
@@ -93,7 +96,7 @@ impl Document {
     /// Makes the value read as text, and its section [lack a secret](super::Section::lacks_a_secret).
     pub fn put_placeholder(&mut self, path: &[String]) {
         if let Some(node) = at(&mut self.0, path) {
-            node.item = Item::Text(PLACEHOLDER.into());
+            node.item = NodeValue::Text(PLACEHOLDER.into());
         }
     }
 }

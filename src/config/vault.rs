@@ -12,13 +12,13 @@ use ring::aead::{Aad, CHACHA20_POLY1305, LessSafeKey, NONCE_LEN, Nonce, UnboundK
 use toml::de::{DeTable, DeValue};
 
 use super::Home;
-use super::tree::{Item, Node};
+use super::tree::{Node, NodeValue};
 use crate::base::text::{from_hex, hex};
 use crate::base::{files, random, secrets};
 
 pub const KEY_FILE: &str = "secret.key";
 const PREFIX: &str = "enc:v1:";
-/// In these, a `key` is a field of some payload.
+/// Sections in which a `key` is a field of some payload, and no secret.
 const WITHOUT_SECRETS: [&str; 2] = ["devices", "peripherals"];
 /// The keys of this section are names that the owner has chosen, like `lost_key`, and say nothing of their values.
 const FREELY_NAMED: &str = "rules";
@@ -60,7 +60,7 @@ fn read_key(home: &Home) -> Result<LessSafeKey, String> {
         .ok_or_else(|| format!("{} is damaged", path.display()))
 }
 
-/// Never replaces one: what it has encrypted would be lost.
+/// Makes the key file if there is none. It never replaces one, because all that it has encrypted would be lost.
 fn make_key(home: &Home) -> Result<(), String> {
     let (path, key) = (home.file(KEY_FILE), hex(&random::bytes::<32>()?));
     let _ = fs::create_dir_all(home.folder());
@@ -84,7 +84,7 @@ fn make_key(home: &Home) -> Result<(), String> {
     }
 }
 
-/// Makes the key if there is none.
+/// `text` as an `enc:v1:` value. It makes the key file if there is none.
 pub fn encrypt(home: &Home, text: &str) -> Result<String, String> {
     make_key(home)?;
     let key = read_key(home)
@@ -123,7 +123,7 @@ fn decrypt(home: &Home, sealed: &str) -> Result<String, String> {
 /// whoever reads it, so that a provider's key cannot hold up a stop.
 pub(super) fn open(node: &mut Node, name: &str, home: &Home) {
     match &mut node.item {
-        Item::Text(text) | Item::Loose(text) => match text
+        NodeValue::Text(text) | NodeValue::Loose(text) => match text
             .strip_prefix(PREFIX)
             .map(|sealed| decrypt(home, sealed))
         {
@@ -133,39 +133,40 @@ pub(super) fn open(node: &mut Node, name: &str, home: &Home) {
             }
             Some(Err(problem)) => {
                 let remedy = "restore the key file, or write the secret here again and run `pinward secrets encrypt`";
-                node.item = Item::Unreadable(format!("cannot be decrypted: {problem}; {remedy}"));
+                node.item =
+                    NodeValue::Unreadable(format!("cannot be decrypted: {problem}; {remedy}"));
             }
             None if is_named_as_secret(name) => secrets::register(text),
             None => {}
         },
-        Item::List(nodes) => nodes.iter_mut().for_each(|node| open(node, name, home)),
-        Item::Table(_) if WITHOUT_SECRETS.contains(&name) => {}
-        Item::Table(entries) if name == FREELY_NAMED => entries
+        NodeValue::List(nodes) => nodes.iter_mut().for_each(|node| open(node, name, home)),
+        NodeValue::Table(_) if WITHOUT_SECRETS.contains(&name) => {}
+        NodeValue::Table(entries) if name == FREELY_NAMED => entries
             .iter_mut()
             .for_each(|(_, node)| open(node, "", home)),
-        Item::Table(entries) => entries
+        NodeValue::Table(entries) => entries
             .iter_mut()
             .for_each(|(name, node)| open(node, name, home)),
         _ => {}
     }
 }
 
-/// A secret that stands in the file as it is.
-pub struct Plain {
+/// A secret that stands unencrypted in the config file.
+pub struct PlainSecret {
     /// Like `mqtt.password`.
     pub path: String,
     span: Range<usize>,
     text: String,
 }
 
-fn find(path: &str, span: Range<usize>, value: &DeValue, found: &mut Vec<Plain>) {
+fn find(path: &str, span: Range<usize>, value: &DeValue, found: &mut Vec<PlainSecret>) {
     match value {
         DeValue::String(text) if text.is_empty() || text.starts_with(PREFIX) => {}
         DeValue::String(text) if is_named_as_secret(path) || has_login(text) => {
-            let place = found.partition_point(|earlier| earlier.span.start < span.start);
+            let index = found.partition_point(|earlier| earlier.span.start < span.start);
             found.insert(
-                place,
-                Plain {
+                index,
+                PlainSecret {
                     path: path.into(),
                     span,
                     text: text.to_string(),
@@ -190,8 +191,8 @@ fn find(path: &str, span: Range<usize>, value: &DeValue, found: &mut Vec<Plain>)
     }
 }
 
-/// In the order of the file. There are none in a text that is not TOML.
-pub fn plain_secrets(config: &str) -> Vec<Plain> {
+/// The unencrypted secrets of a config, in the order of the file. There are none in a text that is not TOML.
+pub fn plain_secrets(config: &str) -> Vec<PlainSecret> {
     let mut found = Vec::new();
     if let Ok(table) = DeTable::parse(config) {
         find("", 0..0, &DeValue::Table(table.into_inner()), &mut found);
@@ -202,7 +203,7 @@ pub fn plain_secrets(config: &str) -> Vec<Plain> {
 /// `config` with its plain secrets encrypted, and every other byte as it was.
 pub fn encrypt_all(home: &Home, config: &str) -> Result<String, String> {
     let mut config = config.to_string();
-    for Plain { span, text, .. } in plain_secrets(&config).into_iter().rev() {
+    for PlainSecret { span, text, .. } in plain_secrets(&config).into_iter().rev() {
         config.replace_range(span, &format!("\"{}\"", encrypt(home, &text)?));
     }
     Ok(config)

@@ -73,7 +73,7 @@ impl Gate {
             .filter(|(_, wire)| wire.controller == LINUX_BOARD)
         {
             if let Some(line) = wire
-                .line()
+                .setup()
                 .filter(|line| old.wiring.device_on(LINUX_BOARD, &line.pin.name).is_none())
             {
                 old.pins(LINUX_BOARD)

@@ -1,26 +1,29 @@
-//! The pins behind the gate: the Linux board's own, real or simulated, and those of microcontrollers.
+//! The pins and sensors behind the gate.
+//!
+//! [`Wiring`] is what the config says is connected where, and [`Hardware`] is that wiring, opened. Anything that has
+//! pins is a [`Controller`], and is driven through the trait [`pins::Pins`]: the Linux board in `linux`, a
+//! microcontroller in `link`, and the simulated board in `sim`. Devices on MQTT have no pins, and `remote` only
+//! translates their messages.
 
-mod avr;
 pub mod boards;
-mod inspect;
+
 mod link;
 mod linux;
 mod open;
 pub mod pins;
-mod raw;
+
 pub mod remote;
 pub mod sensors;
 mod sim;
 pub mod upload;
 pub mod usb;
 pub mod watchdog;
-pub mod wire;
+
 mod wiring;
 
-pub use inspect::check_file;
 pub use link::LinkStatus;
 pub use linux::{GUARDIAN, run_guardian};
 pub use open::{Hardware, HardwareListener};
-pub use raw::RawPin;
+
 pub use remote::RemoteDevice;
-pub use wiring::{Controller, LINUX_BOARD, Wiring};
+pub use wiring::{Controller, LINUX_BOARD, RawPin, Wiring, check_file, is_forecast};

@@ -1,4 +1,4 @@
-//! The wiring, opened: every place's pins, links and sensors, addressed by device. Only the gate holds one.
+//! The wiring, opened: the pins, links and sensors of every controller, addressed by device.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -6,20 +6,19 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use super::link::{LinkStatus, SerialLink};
-use super::linux::Header;
+use super::linux::LinuxPins;
 use super::pins::{Liveness, PinReport, PinReporter, PinSetup, Pins};
-use super::sensors::{Pending, Sample, Sampler};
+use super::sensors::{PendingSamples, Sample, Sampler};
 use super::sim::SimBoard;
-use super::wire::Connection;
-use super::wiring::{Controller, LINUX_BOARD, Wiring};
+use super::wiring::{Connection, Controller, LINUX_BOARD, Wiring};
 use crate::base::sync::lock;
 use crate::devices::Device;
 
 /// Longer than a link takes to give up on a board that does not answer.
 const CONNECTING: Duration = Duration::from_secs(7);
 
-/// The gate, as the hardware's threads see it. Each call may wait for the gate's lock. Places and devices go by name,
-/// because their indexes change when the config is reloaded.
+/// How the hardware's threads report to the gate. Each call may wait for the gate's lock. Controllers and devices go by
+/// name, because their indexes change when the config is reloaded.
 pub trait HardwareListener: Send + Sync {
     fn report(&self, controller: &str, report: PinReport);
 
@@ -29,17 +28,19 @@ pub trait HardwareListener: Send + Sync {
     fn is_working(&self) -> bool;
 }
 
-/// What is open of one place. It outlives a reload that leaves the place as it was.
+/// One controller's pins, and its link if it is a microcontroller. A reload that leaves the controller as it was keeps
+/// this open.
 #[derive(Clone)]
-struct Site {
+struct OpenController {
     pins: Arc<dyn Pins>,
     link: Option<Arc<SerialLink>>,
 }
 
+/// All the pins and sensors of one [`Wiring`], ready for use. Only the gate holds one.
 pub struct Hardware {
     pub wiring: Arc<Wiring>,
-    /// One for each place, as are the samplers once they run.
-    sites: Vec<Site>,
+    /// One for each controller. So are the samplers, once they run.
+    opened: Vec<OpenController>,
     samplers: Mutex<Vec<Sampler>>,
     sim: Option<Arc<SimBoard>>,
     listener: Arc<dyn HardwareListener>,
@@ -55,7 +56,7 @@ fn liveness(listener: &Arc<dyn HardwareListener>) -> Liveness {
     Box::new(move || listener.is_working())
 }
 
-impl Site {
+impl OpenController {
     fn link_to(controller: &Controller, listener: &Arc<dyn HardwareListener>) -> io::Result<Self> {
         let (port, alive) = (
             controller.port.as_deref().unwrap_or(Path::new("")),
@@ -76,7 +77,7 @@ impl Site {
 }
 
 impl Hardware {
-    /// The microcontrollers start to connect. No pin is touched until it is claimed.
+    /// Starts connecting to the microcontrollers. No pin is touched until it is claimed.
     pub fn open(
         wiring: Wiring,
         sim_file: PathBuf,
@@ -87,43 +88,44 @@ impl Hardware {
             .then(|| Arc::new(SimBoard::open(sim_file)));
         let pins: Arc<dyn Pins> = match &sim {
             Some(sim) => sim.clone(),
-            None => Arc::new(Header::new(
+            None => Arc::new(LinuxPins::new(
                 wiring.driver,
                 reporter("", &listener),
                 liveness(&listener),
             )),
         };
-        let mut sites = vec![Site { pins, link: None }];
+        let mut opened = vec![OpenController { pins, link: None }];
         for (_, controller) in wiring.peripherals() {
-            sites.push(Site::link_to(controller, &listener)?);
+            opened.push(OpenController::link_to(controller, &listener)?);
         }
         Ok(Self {
             wiring: wiring.into(),
-            sites,
+            opened,
             samplers: Mutex::default(),
             sim,
             listener,
         })
     }
 
-    /// For a new wiring, with the places that it keeps left open. Call [`Self::retire`] first. It does not block.
+    /// The hardware for a reloaded wiring. Controllers that both wirings have stay open. Call [`Self::retire`] first.
+    /// It does not block.
     pub fn reopen_for(&self, wiring: Wiring) -> io::Result<Self> {
-        let site = |controller| match self
+        let open = |controller| match self
             .wiring
             .index_of(controller)
-            .and_then(|index| self.sites.get(index))
+            .and_then(|index| self.opened.get(index))
         {
-            Some(site) => Ok(site.clone()),
-            None => Site::link_to(controller, &self.listener),
+            Some(open) => Ok(open.clone()),
+            None => OpenController::link_to(controller, &self.listener),
         };
-        let sites = wiring
+        let opened = wiring
             .controllers
             .iter()
-            .map(site)
+            .map(open)
             .collect::<io::Result<_>>()?;
         Ok(Self {
             wiring: wiring.into(),
-            sites,
+            opened,
             samplers: Mutex::default(),
             sim: self.sim.clone(),
             listener: self.listener.clone(),
@@ -133,23 +135,24 @@ impl Hardware {
     /// Stops the sensors, and lets go of the microcontrollers that `next` does not keep.
     pub fn retire(&self, next: &Wiring) {
         lock(&self.samplers).clear();
-        for (controller, site) in self.wiring.controllers.iter().zip(&self.sites) {
+        for (controller, open) in self.wiring.controllers.iter().zip(&self.opened) {
             if next.index_of(controller).is_none() {
-                site.pins.release();
+                open.pins.release();
             }
         }
     }
 
     /// Takes a device's pin, with an output at its safe level. It may wait for a microcontroller that is connected.
     pub fn claim(&self, device: &Device) -> io::Result<()> {
-        self.line(device).map_or(Ok(()), |line| {
-            self.pins(self.controller_of(device))?.claim(line.clone())
+        self.setup(device).map_or(Ok(()), |setup| {
+            self.pins(self.controller_of(device))?.claim(setup.clone())
         })
     }
 
+    /// Starts a sampler for each controller, which reads its sensors at their intervals.
     pub fn start_sensors(&self) -> io::Result<()> {
-        for (index, (controller, site)) in
-            self.wiring.controllers.iter().zip(&self.sites).enumerate()
+        for (index, (controller, open)) in
+            self.wiring.controllers.iter().zip(&self.opened).enumerate()
         {
             let wired = self
                 .wiring
@@ -163,12 +166,13 @@ impl Hardware {
             });
             let listener = self.listener.clone();
             let report = Box::new(move |device: &str, sample| listener.sample(device, sample));
-            let sampler = Sampler::start(site.pins.clone(), sensors.collect(), report)?;
+            let sampler = Sampler::start(open.pins.clone(), sensors.collect(), report)?;
             lock(&self.samplers).push(sampler);
         }
         Ok(())
     }
 
+    /// The index of the controller that `device` is wired to.
     pub fn controller_of(&self, device: &Device) -> usize {
         self.wiring
             .wires
@@ -184,64 +188,69 @@ impl Hardware {
     }
 
     pub fn pins(&self, controller: usize) -> io::Result<&dyn Pins> {
-        self.sites
+        self.opened
             .get(controller)
-            .map(|site| &*site.pins)
+            .map(|open| &*open.pins)
             .ok_or(io::ErrorKind::NotFound.into())
     }
 
     fn link(&self, controller: usize) -> Option<&SerialLink> {
-        self.sites.get(controller)?.link.as_deref()
+        self.opened.get(controller)?.link.as_deref()
     }
 
-    fn line(&self, device: &Device) -> Option<&PinSetup> {
-        self.wiring.wires.get(device.index)?.line()
+    fn setup(&self, device: &Device) -> Option<&PinSetup> {
+        self.wiring.wires.get(device.index)?.setup()
     }
 
     /// As [`Pins::drive`], and so it returns at once.
     pub fn drive(&self, device: &Device, level: u8, ends_in: Option<Duration>) -> io::Result<()> {
-        self.line(device).map_or(Ok(()), |line| {
+        self.setup(device).map_or(Ok(()), |setup| {
             self.pins(self.controller_of(device))?
-                .drive(&line.pin.name, level, ends_in)
+                .drive(&setup.pin.name, level, ends_in)
         })
     }
 
     /// As [`Pins::confirm`], and so it may wait.
     pub fn confirm(&self, device: &Device) -> io::Result<()> {
-        self.line(device).map_or(Ok(()), |line| {
+        self.setup(device).map_or(Ok(()), |setup| {
             self.pins(self.controller_of(device))?
-                .confirm(&line.pin.name)
+                .confirm(&setup.pin.name)
         })
     }
 
     pub fn is_confirmed(&self, device: &Device) -> bool {
-        self.line(device).is_none_or(|line| {
+        self.setup(device).is_none_or(|setup| {
             self.pins(self.controller_of(device))
-                .is_ok_and(|pins| pins.is_confirmed(&line.pin.name))
+                .is_ok_and(|pins| pins.is_confirmed(&setup.pin.name))
         })
     }
 
     /// The simulated board, if `device` is on it.
     pub fn simulator(&self, device: &Device) -> Option<&SimBoard> {
-        let is_afar = self.wiring.remote(device).is_some() || self.wiring.is_forecast(device);
+        let is_elsewhere = self.wiring.remote(device).is_some() || self.wiring.is_forecast(device);
         self.sim
             .as_deref()
-            .filter(|_| self.controller_of(device) == LINUX_BOARD && !is_afar)
+            .filter(|_| self.controller_of(device) == LINUX_BOARD && !is_elsewhere)
     }
 
-    /// `None` for the Linux board.
+    /// The state of a microcontroller's link. `None` for the Linux board.
     pub fn status(&self, controller: usize) -> Option<LinkStatus> {
         self.link(controller).map(SerialLink::status)
     }
 
     /// Waits for a microcontroller that is connecting, after the start or an upload, until it works or has failed.
     pub fn await_controller(&self, controller: usize) {
-        self.link(controller)
-            .map(|link| link.wait_until_settled(CONNECTING));
+        if let Some(link) = self.link(controller) {
+            link.wait_until_settled(CONNECTING);
+        }
     }
 
-    /// Has some of a place's sensors read now. It does not block.
-    pub fn refresh(&self, controller: usize, wanted: &dyn Fn(&str) -> bool) -> Option<Pending> {
+    /// Has a controller's sensors read now, if their ids are `wanted`. It does not block.
+    pub fn refresh(
+        &self,
+        controller: usize,
+        wanted: &dyn Fn(&str) -> bool,
+    ) -> Option<PendingSamples> {
         Some(lock(&self.samplers).get(controller)?.refresh(wanted))
     }
 
@@ -257,7 +266,7 @@ impl Hardware {
         if let Ok(mut samplers) = self.samplers.try_lock() {
             samplers.clear();
         }
-        self.sites.iter().for_each(|site| site.pins.release());
+        self.opened.iter().for_each(|open| open.pins.release());
     }
 
     pub fn save_simulated_inputs(&self) -> io::Result<()> {
@@ -270,7 +279,7 @@ impl Hardware {
     /// With `pins` in place of the Linux board's.
     pub fn faked(self, pins: Arc<dyn Pins>) -> Self {
         Self {
-            sites: vec![Site { pins, link: None }],
+            opened: vec![OpenController { pins, link: None }],
             ..self
         }
     }

@@ -26,6 +26,7 @@ pub struct Pin {
     pub select_pwm: Option<String>,
 }
 
+/// One channel of a kernel PWM chip.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Pwm {
     /// The names that the device behind a `/sys/class/pwm/pwmchipN` can have, like `fe20c000.pwm`; or `pwmchipN`.
@@ -33,6 +34,7 @@ pub struct Pwm {
     pub channel: u32,
 }
 
+/// Which of its internal resistors pulls an input.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Bias {
     None,
@@ -40,6 +42,7 @@ pub enum Bias {
     PullDown,
 }
 
+/// What a pin is used as: one of three kinds of output, or an input.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PinMode {
     /// Any level above 0 is active.
@@ -59,11 +62,11 @@ pub enum PinMode {
     },
 }
 
-/// A pin with the job that it is given.
+/// A pin, and how a device uses it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct PinSetup {
     pub pin: Pin,
-    pub signal: PinMode,
+    pub mode: PinMode,
     pub active_low: bool,
     /// An output's safe level. Levels are logical, from 0 to 100.
     pub safe: u8,
@@ -74,50 +77,46 @@ impl PinSetup {
     pub fn raw(pin: &Pin, found_high: bool) -> Self {
         Self {
             pin: pin.clone(),
-            signal: PinMode::Digital,
+            mode: PinMode::Digital,
             active_low: false,
             safe: if found_high { FULL } else { 0 },
         }
     }
 }
 
+/// News from a controller for the gate.
 #[derive(Clone, Debug, PartialEq)]
 pub enum PinReport {
     /// The logical state of a claimed input, after debouncing: once when it is first known, then at each change.
-    Input {
-        pin: String,
-        on: Option<bool>,
-    },
+    Input { pin: String, on: Option<bool> },
     /// A microcontroller is unplugged, silent or restarted, or its lease ran out. All its pins are now unknown.
-    Lost {
-        cause: String,
-    },
-    /// It answers, for the first time or after a `Lost`, and every claimed output is confirmed at its safe level.
+    Lost { cause: String },
+    /// A microcontroller answers, for the first time or after a `Lost`, and every claimed output is confirmed at its
+    /// safe level.
     Ready,
     /// We hung while these pins of the Linux board were away from their safe level, so the guardian made them safe.
     /// No pin of that board can leave its safe level until `Recovered`.
-    Lapsed {
-        pins: Vec<String>,
-    },
+    Lapsed { pins: Vec<String> },
+    /// The Linux board's pins can be driven again after a `Lapsed`.
     Recovered,
     /// No guardian can be started, so the Linux board's outputs would outlast a kill or a hang.
-    Unguarded {
-        cause: String,
-    },
+    Unguarded { cause: String },
 }
 
 /// Whether the gate is making progress. It is asked from a thread that holds no lock. After 1.5 s of `false`, or of
 /// waiting for the answer, the board's outputs go safe.
 pub type Liveness = Box<dyn Fn() -> bool + Send + Sync>;
 
-/// It takes the gate's lock. So call it from a thread of your own, holding no lock that `drive` needs.
+/// Delivers a report to the gate. It takes the gate's lock, so call it from a thread of your own, holding no lock that
+/// `drive` needs.
 pub type PinReporter = Arc<dyn Fn(PinReport) + Send + Sync>;
 
-/// Errors are worded for a person: they name the pin or the file, the cause and the remedy.
+/// The pins and buses of one controller. Its errors are worded for a person: they name the pin or the file, the cause
+/// and the remedy.
 pub trait Pins: Send + Sync {
-    /// Takes a pin until `release`; claiming it again replaces its job. An output comes up at its safe level and never
-    /// passes through another. A microcontroller that is absent is given its lines when it appears.
-    fn claim(&self, line: PinSetup) -> io::Result<()>;
+    /// Takes a pin until `release`. Claiming it again replaces its setup. An output comes up at its safe level, and
+    /// never passes through another. A microcontroller that is absent has its pins set up when it appears.
+    fn claim(&self, setup: PinSetup) -> io::Result<()>;
 
     /// Called with the gate's lock held, so it must return at once. `ends_in` is when the gate will make the output
     /// safe again; firmware also does that by itself.
@@ -137,7 +136,7 @@ pub trait Pins: Send + Sync {
     /// `ErrorKind::Interrupted` says that a later `drive` took its place first, and that nothing is at fault.
     fn confirm(&self, pin: &str) -> io::Result<()>;
 
-    /// Whether that is known already. It returns at once.
+    /// Whether the last `drive` of `pin` is already known to have happened. It returns at once.
     fn is_confirmed(&self, _pin: &str) -> bool {
         true
     }

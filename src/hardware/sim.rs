@@ -19,6 +19,7 @@ struct State {
     high: Vec<String>,
 }
 
+/// The board of `board = "sim"`.
 pub struct SimBoard {
     /// Keeps the inputs from one process to the next, as a real greenhouse would.
     file: PathBuf,
@@ -39,7 +40,7 @@ impl SimBoard {
         }
     }
 
-    /// `None` is unknown.
+    /// The value of a simulated input or sensor. `None` means that it is unknown.
     pub fn sense(&self, device: &Device) -> Option<Value> {
         let given = lock(&self.state)
             .inputs
@@ -60,6 +61,7 @@ impl SimBoard {
             .is_some_and(|word| word == "unknown")
     }
 
+    /// Gives an input or a sensor a value, or with `None` makes it fail.
     pub fn simulate(&self, device: &Device, value: Option<Value>) {
         let mut state = lock(&self.state);
         state.inputs.insert(
@@ -69,11 +71,15 @@ impl SimBoard {
         state.changed = true;
     }
 
+    /// Writes the inputs to their file, if any has been given a value.
     pub fn save(&self) -> io::Result<()> {
         let state = lock(&self.state);
-        let bytes = state.changed.then(|| serde_json::to_vec(&state.inputs));
+        if !state.changed {
+            return Ok(());
+        }
+        let bytes = serde_json::to_vec(&state.inputs)?;
         drop(state);
-        bytes.map_or(Ok(()), |bytes| files::replace(&self.file, &bytes?))
+        files::replace(&self.file, &bytes)
     }
 }
 
@@ -85,14 +91,16 @@ fn lacks<T>(what: &str) -> io::Result<T> {
 }
 
 impl Pins for SimBoard {
-    fn claim(&self, line: PinSetup) -> io::Result<()> {
-        self.drive(&line.pin.name, line.safe, None)
+    fn claim(&self, setup: PinSetup) -> io::Result<()> {
+        self.drive(&setup.pin.name, setup.safe, None)
     }
 
     fn drive(&self, pin: &str, level: u8, _: Option<Duration>) -> io::Result<()> {
         let high = &mut lock(&self.state).high;
         high.retain(|other| other != pin);
-        high.extend((level > 0).then(|| pin.into()));
+        if level > 0 {
+            high.push(pin.into());
+        }
         Ok(())
     }
 

@@ -16,21 +16,21 @@ use crate::base::cancel::Cancel;
 use crate::base::duration::show;
 use crate::base::sync::{lock, spawn};
 
-/// Feeds for each timeout, so that one may be late or missed on a busy board.
+/// How often a watchdog is fed within its timeout, so that one feed may be late or missed on a busy board.
 const FEEDS: u32 = 3;
 
 /// The board's watchdog, as the config gives it.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Settings {
+pub struct WatchdogSettings {
     pub path: PathBuf,
     /// Rounded up to whole seconds. With none, the driver's own is kept.
     pub timeout: Option<Duration>,
 }
 
-/// Dropping it disarms nothing: only [`Self::disarm`] does.
-pub struct Watchdogs(Arc<Dogs>);
+/// Feeds the board's watchdog and systemd's. Dropping it disarms nothing: only [`Self::disarm`] does.
+pub struct Watchdogs(Arc<Feeder>);
 
-struct Dogs {
+struct Feeder {
     board: Mutex<Option<watchdog_device::Watchdog>>,
     systemd: Option<Systemd>,
     ended: Cancel,
@@ -38,9 +38,9 @@ struct Dogs {
 
 impl Watchdogs {
     /// Arms the board's watchdog, if there are `settings`, and feeds it and systemd's for as long as `progress` returns
-    /// true. If it blocks, they starve. With neither watchdog there is no thread, and it is never called.
+    /// true. If `progress` blocks, they are not fed. With neither watchdog there is no thread, and it is never called.
     pub fn start(
-        settings: Option<&Settings>,
+        settings: Option<&WatchdogSettings>,
         progress: impl Fn() -> bool + Send + 'static,
     ) -> io::Result<Self> {
         let systemd = Systemd::find(|name| std::env::var_os(name), std::process::id())?;
@@ -48,7 +48,7 @@ impl Watchdogs {
     }
 
     fn start_with(
-        settings: Option<&Settings>,
+        settings: Option<&WatchdogSettings>,
         systemd: Option<Systemd>,
         progress: Box<dyn Fn() -> bool + Send>,
     ) -> io::Result<Self> {
@@ -57,14 +57,14 @@ impl Watchdogs {
             .into_iter()
             .chain(systemd.as_ref().and_then(|systemd| systemd.timeout))
             .min();
-        let watchdogs = Self(Arc::new(Dogs {
+        let watchdogs = Self(Arc::new(Feeder {
             board: Mutex::new(board),
             systemd,
             ended: Cancel::default(),
         }));
         if let Some(shortest) = shortest {
-            let dogs = watchdogs.0.clone();
-            spawn("watchdog", move || dogs.keep(shortest / FEEDS, &progress))
+            let feeder = watchdogs.0.clone();
+            spawn("watchdog", move || feeder.keep(shortest / FEEDS, &progress))
                 .inspect_err(|_| watchdogs.disarm())?;
         }
         Ok(watchdogs)
@@ -93,7 +93,8 @@ impl Watchdogs {
     }
 }
 
-impl Dogs {
+impl Feeder {
+    /// Feeds the watchdogs at each `interval` until they are disarmed.
     fn keep(&self, interval: Duration, progress: &dyn Fn() -> bool) {
         let mut fed = true;
         loop {
@@ -137,7 +138,7 @@ impl Dogs {
 }
 
 /// Opening the device starts it. Returns it with the timeout that it really has.
-fn arm(settings: &Settings) -> io::Result<(watchdog_device::Watchdog, Duration)> {
+fn arm(settings: &WatchdogSettings) -> io::Result<(watchdog_device::Watchdog, Duration)> {
     let name = settings.path.display();
     let mut board = open(&settings.path)?;
     let seconds = match settings.timeout {
@@ -164,7 +165,7 @@ fn arm(settings: &Settings) -> io::Result<(watchdog_device::Watchdog, Duration)>
             Ok((board, timeout))
         }
         Err(text) => {
-            // Or a mistake in the config would reboot the board at every start.
+            // Disarm it, or a mistake in the config would reboot the board at every start.
             let _ = board.magic_close();
             Err(io::Error::new(io::ErrorKind::InvalidInput, text))
         }

@@ -23,7 +23,7 @@ fn day_of(zone: &Zone, at: i64) -> Option<Date> {
 }
 
 fn hour_of(zone: &Zone, day: Date, hour: i8) -> Option<i64> {
-    Some(zone.place(day.at(hour, 0, 0, 0))? * 1000)
+    Some(zone.to_unix(day.at(hour, 0, 0, 0))? * 1000)
 }
 
 /// A day stands for all of it, and a time for one moment.
@@ -36,7 +36,7 @@ fn on_the_calendar(text: &str, zone: &Zone, now: i64) -> Option<(i64, i64)> {
             return hour_of(zone, today.yesterday().ok()?, DUSK).zip(hour_of(zone, today, MORNING));
         }
         _ if text.contains(':') => {
-            let at = zone.place(text.parse::<DateTime>().ok()?)? * 1000;
+            let at = zone.to_unix(text.parse::<DateTime>().ok()?)? * 1000;
             return Some((at, at));
         }
         _ => text.parse().ok()?,

@@ -6,8 +6,8 @@ use super::forecast::Forecast;
 use crate::base::clock::Moment;
 use crate::base::text::quoted;
 use crate::config::{ConfigError, Section};
+use crate::hardware::is_forecast;
 use crate::hardware::sensors::Sensor;
-use crate::hardware::wire::is_forecast;
 
 const LONGEST_WINDOW: Duration = Duration::from_secs(48 * 3600);
 

@@ -24,7 +24,7 @@ const LONGEST_SLEEP: i64 = 3600;
 fn next(zone: &Zone, now: i64, (hour, minute): (i8, i8)) -> Option<i64> {
     let today = zone.zoned(now)?.date();
     let on = |day: Date| {
-        zone.place(DateTime::new(day.year(), day.month(), day.day(), hour, minute, 0, 0).ok()?)
+        zone.to_unix(DateTime::new(day.year(), day.month(), day.day(), hour, minute, 0, 0).ok()?)
     };
     on(today)
         .filter(|time| *time > now)
@@ -130,7 +130,7 @@ mod tests {
         let zone = Zone::named("Europe/Berlin").unwrap();
         for (month, day) in [(3, 27), (10, 30)] {
             let noon = zone
-                .place(DateTime::new(2027, month, day, 12, 0, 0, 0).unwrap())
+                .to_unix(DateTime::new(2027, month, day, 12, 0, 0, 0).unwrap())
                 .unwrap();
             let first = next(&zone, noon, (2, 30)).unwrap();
             let hours = (next(&zone, first, (2, 30)).unwrap() - first) / 3600;

@@ -254,8 +254,8 @@ fn instant(text: &str, zone: &Zone, now: i64) -> Result<i64, String> {
     let on = |year, month, day| {
         let local = DateTime::new(year, month, day, hour, minute, second, 0).ok()?;
         east.map_or_else(
-            || zone.place(local),
-            |east| Some(Zone::utc().place(local)? - east),
+            || zone.to_unix(local),
+            |east| Some(Zone::utc().to_unix(local)? - east),
         )
     };
     if let Some(&[year, month, day]) = numbers(day, '-').as_deref() {

@@ -96,7 +96,7 @@ impl Board {
             return format!("[{device}]");
         }
         let analog_only = self.analog_only.contains(&pin.name);
-        let talents = [
+        let abilities = [
             (pin.pwm.is_some(), "PWM"),
             (
                 pin.analog.is_some(),
@@ -106,15 +106,15 @@ impl Board {
             (self.i2c_pins.first() == Some(&pin.name), "SDA"),
             (self.i2c_pins.get(1) == Some(&pin.name), "SCL"),
         ];
-        let talents: Vec<&str> = talents
+        let abilities: Vec<&str> = abilities
             .iter()
             .filter(|(has, _)| *has)
-            .map(|(_, talent)| *talent)
+            .map(|(_, ability)| *ability)
             .collect();
-        if talents.is_empty() {
+        if abilities.is_empty() {
             String::new()
         } else {
-            format!("({})", talents.join(", "))
+            format!("({})", abilities.join(", "))
         }
     }
 }

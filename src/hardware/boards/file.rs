@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{Board, Protocol, UploadSettings};
+use super::{Board, BootloaderProtocol, UploadSettings};
 use crate::base::files::entries;
 use crate::base::text::{one_line, quoted};
 use crate::config::{ConfigError, Section};
@@ -134,9 +134,10 @@ impl Board {
 
     fn read_select(&mut self, keys: &Section) -> Result<()> {
         keys.allow(&["gpio", "pwm"])?;
-        self.pins
-            .iter_mut()
-            .for_each(|pin| (pin.select_gpio, pin.select_pwm) = (None, None));
+        for pin in &mut self.pins {
+            pin.select_gpio = None;
+            pin.select_pwm = None;
+        }
         for function in ["gpio", "pwm"] {
             let commands = keys.section(function)?;
             for list in commands.keys() {
@@ -144,11 +145,11 @@ impl Board {
                 for (name, _) in expand(list).map_err(|problem| commands.error(list, problem))? {
                     let pin = self.listed(&commands, list, &name)?;
                     let command = Some(command.replace("{pin}", &pin.name));
-                    *(if function == "gpio" {
-                        &mut pin.select_gpio
+                    if function == "gpio" {
+                        pin.select_gpio = command;
                     } else {
-                        &mut pin.select_pwm
-                    }) = command;
+                        pin.select_pwm = command;
+                    }
                 }
             }
         }
@@ -198,6 +199,7 @@ impl Board {
         Ok(())
     }
 
+    /// The pins that `key` lists, in the board's own spelling.
     fn list(&mut self, keys: &Section, key: &str) -> Result<Vec<String>> {
         names(keys, key)?
             .iter()
@@ -205,6 +207,7 @@ impl Board {
             .collect()
     }
 
+    /// The board's pin `name`. If there is none, that is a mistake at `key`.
     fn listed(&mut self, keys: &Section, key: &str, name: &str) -> Result<&mut Pin> {
         let missing = || {
             keys.error(
@@ -222,7 +225,8 @@ impl Board {
     }
 }
 
-/// The number that this kernel has given an I2C controller's bus. Some number the buses in the order that they start.
+/// The number that this kernel has given an I2C controller's bus. Some kernels number the buses in the order that they
+/// start.
 pub(super) fn bus_of(devices: &Path, controller: &str) -> Option<u32> {
     let number = |entry: &Path| {
         entry
@@ -250,8 +254,8 @@ fn read_upload(keys: &Section) -> Result<UploadSettings> {
     let missing = |key| keys.error(key, "is missing; the uploader needs it");
     let count = |key, least, most| keys.count(key, least, most)?.ok_or_else(|| missing(key));
     let protocols = [
-        ("stk500v1", Protocol::Stk500v1),
-        ("stk500v2", Protocol::Stk500v2),
+        ("stk500v1", BootloaderProtocol::Stk500v1),
+        ("stk500v2", BootloaderProtocol::Stk500v2),
     ];
     let speeds = |list: &str| {
         let speeds: Option<Vec<u32>> = list

@@ -8,7 +8,7 @@ use crate::hardware::pins::{Bias, Pin, PinMode, Pwm};
 const NUMBER_PREFIXES: [&str; 4] = ["", "D", "GP", "GPIO"];
 
 impl Board {
-    /// Every spelling of a listed pin gives the same `name`.
+    /// Finds the pin that `word` names. Every spelling of a listed pin gives the same `name`.
     pub fn pin(&self, word: &str) -> Result<Pin, String> {
         let word = word.trim();
         let pin = if self.pins.is_empty() {
@@ -18,7 +18,7 @@ impl Board {
         };
         let name = pin.as_ref().map_or(word, |pin| &pin.name);
         if let Some(purpose) = self.reserved_for(name) {
-            let others = self.offer(|_| true);
+            let others = self.offer(&|_| true);
             return Err(format!(
                 "pin {name} of the {} is reserved for {purpose}; {others}",
                 self.title
@@ -34,10 +34,10 @@ impl Board {
         })
     }
 
-    /// Whether `pin` can do a job other than being read by the ADC.
-    pub fn allows(&self, pin: &Pin, signal: PinMode) -> Result<(), String> {
+    /// Whether `pin` can be used in this mode. For analog inputs there is [`Self::allows_analog`].
+    pub fn allows(&self, pin: &Pin, mode: PinMode) -> Result<(), String> {
         let lack = |pin: &Pin| {
-            let timed = match signal {
+            let timed = match mode {
                 PinMode::Pwm { .. } => true,
                 // Firmware times a servo's pulses itself.
                 PinMode::Servo { .. } => !self.is_microcontroller,
@@ -45,8 +45,7 @@ impl Board {
             };
             if self.analog_only.contains(&pin.name) {
                 Some("is an analog input only")
-            } else if self.input_only.contains(&pin.name)
-                && !matches!(signal, PinMode::Input { .. })
+            } else if self.input_only.contains(&pin.name) && !matches!(mode, PinMode::Input { .. })
             {
                 Some("is an input only")
             } else {
@@ -60,7 +59,7 @@ impl Board {
         let remedy = if self.pins.is_empty() {
             "name the kernel's output, like \"pwmchip0/1\"".into()
         } else {
-            self.offer(|other| lack(other).is_none())
+            self.offer(&|other| lack(other).is_none())
         };
         Err(format!(
             "pin {} of the {} {problem}; {remedy}",
@@ -92,7 +91,7 @@ impl Board {
             return Ok(());
         }
         let remedy = if self.is_microcontroller {
-            self.offer(|other| other.analog.is_some())
+            self.offer(&|other| other.analog.is_some())
         } else {
             "use a microcontroller's pin like \"uno:A0\", or driver = \"ads1115\", \"mcp3008\" or \"iio\"".into()
         };
@@ -122,7 +121,7 @@ impl Board {
         let Some(number) = number_after(&NUMBER_PREFIXES, word) else {
             let names: Vec<&str> = self.free().map(|pin| pin.name.as_str()).collect();
             let near = did_you_mean(word, &names).filter(|_| word.starts_with(char::is_alphabetic));
-            return near.unwrap_or_else(|| self.offer(|_| true));
+            return near.unwrap_or_else(|| self.offer(&|_| true));
         };
         // The number may be a position on the header. It is only offered, because it may be a kernel's number too.
         if let [(_, labels)] = self.headers.as_slice()
@@ -133,7 +132,7 @@ impl Board {
         {
             return format!("for position {number} on the header, write \"{label}\"");
         }
-        self.offer(|_| true)
+        self.offer(&|_| true)
     }
 
     fn free(&self) -> impl Iterator<Item = &Pin> {
@@ -142,8 +141,8 @@ impl Board {
             .filter(|pin| self.reserved_for(&pin.name).is_none())
     }
 
-    /// The free pins that fit, with runs like `2 to 13` shortened.
-    fn offer(&self, fits: impl Fn(&Pin) -> bool) -> String {
+    /// Advice that lists the free pins for which `fits` holds, with runs like `2 to 13` shortened.
+    fn offer(&self, fits: &dyn Fn(&Pin) -> bool) -> String {
         let mut runs: Vec<Vec<&str>> = Vec::new();
         for name in self
             .free()
@@ -195,7 +194,7 @@ fn whole(digits: &str) -> Option<u32> {
         .then(|| digits.parse().ok())?
 }
 
-/// With no pin map, the kernel is the judge of what exists.
+/// Reads a pin's name on a board with no pin map. Whether it exists shows only when the kernel is asked for it.
 fn any_line(word: &str) -> Result<Pin, String> {
     let wrong = || {
         format!(

@@ -11,6 +11,7 @@ mod tests;
 
 use super::pins::Pin;
 
+/// One type of board, as its file in `boards/` describes it.
 #[derive(Clone, Debug, Default)]
 pub struct Board {
     /// As the config spells it.
@@ -47,6 +48,7 @@ pub struct Board {
     numbered_around: bool,
 }
 
+/// What our uploader needs to know about a board's chip and bootloader.
 #[derive(Clone, Debug, PartialEq)]
 pub struct UploadSettings {
     pub chip: String,
@@ -54,21 +56,22 @@ pub struct UploadSettings {
     /// What the bootloader leaves for a program.
     pub flash_bytes: usize,
     pub page_bytes: usize,
-    pub protocol: Protocol,
+    pub protocol: BootloaderProtocol,
     /// In baud, in the order to try.
     pub speeds: Vec<u32>,
     /// Whether our ATmega328P firmware image runs on it.
     pub firmware: bool,
 }
 
+/// The protocol that a board's bootloader speaks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Protocol {
+pub enum BootloaderProtocol {
     Stk500v1,
     Stk500v2,
 }
 
 impl Board {
-    /// It takes any pin that a config names.
+    /// The simulated board, which takes any pin that a config names.
     pub fn simulated() -> Self {
         Self {
             name: "sim".into(),
@@ -80,12 +83,14 @@ impl Board {
 
     /// How to put our firmware on a peripheral of this kind.
     pub fn firmware_remedy(&self, peripheral: &str) -> String {
-        match self.upload.as_ref().is_some_and(|upload| upload.firmware) {
-            true => format!("run `pinward flash {peripheral}`"),
-            false => "upload firmware/sketch/Pinward from Pinward's source".into(),
+        if self.upload.as_ref().is_some_and(|upload| upload.firmware) {
+            format!("run `pinward flash {peripheral}`")
+        } else {
+            "upload firmware/sketch/Pinward from Pinward's source".into()
         }
     }
 
+    /// Whether its file lists its pins. Generic Linux does not.
     pub fn has_pin_map(&self) -> bool {
         !self.pins.is_empty()
     }

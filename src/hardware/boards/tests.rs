@@ -324,7 +324,7 @@ fn the_arduinos_carry_what_the_uploader_needs() {
     let mega = board("arduino-mega").upload.unwrap();
     assert_eq!(
         (mega.protocol, mega.page_bytes, mega.firmware),
-        (Protocol::Stk500v2, 256, false)
+        (BootloaderProtocol::Stk500v2, 256, false)
     );
     assert_eq!(board("arduino-mega").i2c_pins, ["20", "21"]);
 }

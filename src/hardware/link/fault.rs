@@ -2,24 +2,25 @@
 
 use std::io;
 
-use pinward_wire::{Refusal, VERSION};
+use pinward_wire::Refusal;
 
-use super::identity::Peer;
-
+/// What ended a connection to a microcontroller, or kept it from starting.
 #[derive(Debug)]
-pub enum Fault {
+pub enum LinkFault {
     /// The port is wanted for an upload, or the link is released.
     Held,
     Unopenable(io::Error),
     Unplugged,
     NoFirmware,
     Version(u8),
-    /// Some other board is at the path.
-    Stranger(String),
+    /// Some other board is at the path. The text says how it differs.
+    WrongBoard(String),
+    /// It has missed several requests in a row.
     Silent,
     Restarted,
+    /// Its lease ran out, so it made its outputs safe.
     Expired,
-    /// One of the two above, whose event did not arrive.
+    /// It restarted or its lease ran out, and the event that says which did not arrive.
     SessionEnded,
     /// The gate stopped making progress.
     Stalled,
@@ -29,8 +30,9 @@ pub enum Fault {
     },
 }
 
-impl Fault {
-    /// Otherwise the board is still listening, and a new session needs no reset.
+impl LinkFault {
+    /// Whether the port must be opened again, which resets the board. Otherwise the board is still listening, and a new
+    /// session is enough.
     pub fn needs_reopening(&self) -> bool {
         !matches!(
             self,
@@ -40,37 +42,5 @@ impl Fault {
                 | Self::Stalled
                 | Self::Refused { .. }
         )
-    }
-
-    pub fn explain(&self, peer: &Peer) -> String {
-        let (remedy, port) = (&peer.remedy, peer.port.display());
-        match self {
-            Self::Held => "it is being flashed; wait for the upload to end".into(),
-            Self::Unopenable(error) => error.to_string(),
-            Self::Unplugged => format!("{port} was unplugged; plug it in again"),
-            Self::NoFirmware => {
-                format!("no Pinward firmware; {remedy} (nothing answers on {port})")
-            }
-            Self::Version(version) => {
-                format!("its firmware speaks protocol {version}, and we speak {VERSION}; {remedy}")
-            }
-            Self::Stranger(difference) => format!(
-                "a different board is at {port} ({difference}); correct `port` or `board` in the config, or restart \
-                 Pinward if you replaced it"
-            ),
-            Self::Silent => "it stopped answering; check its cable and its power".into(),
-            Self::Restarted => "it restarted; if nobody reset it, check its power".into(),
-            Self::Expired => {
-                "it heard nothing from Pinward for 1.5s and made its outputs safe; check the load"
-                    .into()
-            }
-            Self::SessionEnded => {
-                "it restarted or its lease ran out; check its cable and its power".into()
-            }
-            Self::Stalled => {
-                "Pinward's gate is stuck, so the outputs were made safe; restart Pinward".into()
-            }
-            Self::Refused { pin, refusal } => format!("pin {pin}: {refusal}"),
-        }
     }
 }

@@ -9,27 +9,29 @@ use std::sync::OnceLock;
 
 use pinward_wire::{Hello, Mcu, VERSION};
 
-use super::fault::Fault;
+use super::fault::LinkFault;
 use crate::base::text::one_line;
 use crate::hardware::boards::Board;
 
-/// Differs once the path leads to another device, or to the same one plugged in again. `None` while it leads nowhere.
+/// The numbers and times of the port's device file. It differs once the path leads to another device, or to the same
+/// one plugged in again, and is `None` while the path leads nowhere.
 pub type Fingerprint = Option<(u64, u64, i64, i64)>;
 
-pub struct Peer {
+/// The microcontroller that a link expects at its port.
+pub struct PeerIdentity {
     pub name: String,
     pub port: PathBuf,
-    /// How it gets our firmware.
+    /// Advice on how to put our firmware on it.
     pub remedy: String,
     /// What the board's file implies, if it is a chip that the protocol has a name for.
     chip: Option<Mcu>,
     sysfs: PathBuf,
     /// The first adapter and chip that were accepted.
     adapter: OnceLock<String>,
-    met: OnceLock<Mcu>,
+    accepted_chip: OnceLock<Mcu>,
 }
 
-impl Peer {
+impl PeerIdentity {
     pub fn new(name: &str, port: &Path, board: &Board, sysfs: PathBuf) -> Self {
         let kind = board
             .upload
@@ -53,7 +55,40 @@ impl Peer {
             chip,
             sysfs,
             adapter: OnceLock::new(),
-            met: OnceLock::new(),
+            accepted_chip: OnceLock::new(),
+        }
+    }
+
+    /// The cause and the remedy of `fault`, for this board.
+    pub fn explain(&self, fault: &LinkFault) -> String {
+        let (remedy, port) = (&self.remedy, self.port.display());
+        match fault {
+            LinkFault::Held => "it is being flashed; wait for the upload to end".into(),
+            LinkFault::Unopenable(error) => error.to_string(),
+            LinkFault::Unplugged => format!("{port} was unplugged; plug it in again"),
+            LinkFault::NoFirmware => {
+                format!("no Pinward firmware; {remedy} (nothing answers on {port})")
+            }
+            LinkFault::Version(version) => {
+                format!("its firmware speaks protocol {version}, and we speak {VERSION}; {remedy}")
+            }
+            LinkFault::WrongBoard(difference) => format!(
+                "a different board is at {port} ({difference}); correct `port` or `board` in the config, or restart \
+                 Pinward if you replaced it"
+            ),
+            LinkFault::Silent => "it stopped answering; check its cable and its power".into(),
+            LinkFault::Restarted => "it restarted; if nobody reset it, check its power".into(),
+            LinkFault::Expired => {
+                "it heard nothing from Pinward for 1.5s and made its outputs safe; check the load"
+                    .into()
+            }
+            LinkFault::SessionEnded => {
+                "it restarted or its lease ran out; check its cable and its power".into()
+            }
+            LinkFault::Stalled => {
+                "Pinward's gate is stuck, so the outputs were made safe; restart Pinward".into()
+            }
+            LinkFault::Refused { pin, refusal } => format!("pin {pin}: {refusal}"),
         }
     }
 
@@ -85,33 +120,35 @@ impl Peer {
         )))
     }
 
-    /// Opens nothing, since that would reset a stranger.
-    pub fn check_adapter(&self) -> Result<(), Fault> {
+    /// Whether the USB adapter at the port is still the one that was first accepted. It opens nothing, since that would
+    /// reset a board that may not be ours.
+    pub fn check_adapter(&self) -> Result<(), LinkFault> {
         match (self.adapter.get(), self.read_adapter()) {
             (Some(ours), Some(found)) if *ours != found => {
-                Err(Fault::Stranger(format!("USB {found}, not {ours}")))
+                Err(LinkFault::WrongBoard(format!("USB {found}, not {ours}")))
             }
             _ => Ok(()),
         }
     }
 
-    pub fn accept(&self, hello: Hello) -> Result<(), Fault> {
+    /// Checks the firmware's greeting. The first board that passes is remembered, and any later one must match it.
+    pub fn accept(&self, hello: Hello) -> Result<(), LinkFault> {
         self.check_adapter()?;
         if let Some(ours) = self
             .chip
-            .or(self.met.get().copied())
+            .or(self.accepted_chip.get().copied())
             .filter(|&ours| ours != hello.mcu)
         {
-            return Err(Fault::Stranger(format!(
+            return Err(LinkFault::WrongBoard(format!(
                 "its chip is {}, not {}",
                 chip_name(hello.mcu),
                 chip_name(ours)
             )));
         }
         if hello.version != VERSION {
-            return Err(Fault::Version(hello.version));
+            return Err(LinkFault::Version(hello.version));
         }
-        self.met.get_or_init(|| hello.mcu);
+        self.accepted_chip.get_or_init(|| hello.mcu);
         if let Some(adapter) = self.read_adapter() {
             self.adapter.get_or_init(|| adapter);
         }

@@ -1,18 +1,19 @@
 //! The pins of a microcontroller on a serial port. `docs/internals/wire-protocol.md` describes what is said on it.
 //!
-//! One thread owns the port. Callers only leave orders in [`shared::State`] and wake it, so none of them waits on the
+//! One thread owns the port. Callers only leave orders in [`shared::LinkState`] and wake it, so none of them waits on the
 //! port with a lock held, and a thread that is stuck lets the firmware's lease run out.
 
-mod conversation;
+mod claims;
+mod client;
+mod context;
 mod fault;
+mod framing;
 mod identity;
-mod lines;
 mod requests;
 mod session;
 mod shared;
 #[cfg(test)]
 mod tests;
-mod wire;
 mod worker;
 
 use std::fmt;
@@ -23,18 +24,19 @@ use std::time::{Duration, Instant};
 
 use pinward_wire::{Reply, Request};
 
-use self::identity::Peer;
-use self::shared::{Hold, Shared};
-use self::worker::Worker;
+use self::context::LinkContext;
+use self::identity::PeerIdentity;
+use self::shared::{LinkShared, PortHold};
 use super::boards::Board;
 use super::pins::{Liveness, Pin, PinReporter, PinSetup, Pins};
 use crate::base::sync;
 
 /// By then an order has been confirmed, or the board given up.
-const CONFIRM_PATIENCE: Duration = Duration::from_secs(3);
-const RELEASE_PATIENCE: Duration = Duration::from_secs(2);
-const LEND_PATIENCE: Duration = Duration::from_secs(10);
+const CONFIRM_TIMEOUT: Duration = Duration::from_secs(3);
+const RELEASE_TIMEOUT: Duration = Duration::from_secs(2);
+const LEND_TIMEOUT: Duration = Duration::from_secs(10);
 
+/// Whether a microcontroller can be reached.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum LinkStatus {
     Connecting,
@@ -53,8 +55,9 @@ impl fmt::Display for LinkStatus {
     }
 }
 
-/// Dropping it is a [`Pins::release`], which is final.
-pub struct SerialLink(Arc<Shared>);
+/// The [`Pins`] of one microcontroller. It keeps reconnecting for as long as it lives. Dropping it is a
+/// [`Pins::release`], which is final.
+pub struct SerialLink(Arc<LinkShared>);
 
 impl SerialLink {
     /// Returns at once, whether or not the board is there. `name` is the peripheral's, for messages.
@@ -66,20 +69,20 @@ impl SerialLink {
         alive: Liveness,
     ) -> io::Result<Self> {
         Self::to(
-            Peer::new(name, port, board, PathBuf::from("/sys")),
+            PeerIdentity::new(name, port, board, PathBuf::from("/sys")),
             reporter,
             alive,
         )
     }
 
-    fn to(peer: Peer, reporter: PinReporter, alive: Liveness) -> io::Result<Self> {
-        let shared = Arc::new(Shared::new(peer)?);
-        let worker = Worker {
+    fn to(peer: PeerIdentity, reporter: PinReporter, alive: Liveness) -> io::Result<Self> {
+        let shared = Arc::new(LinkShared::new(peer)?);
+        let context = LinkContext {
             shared: shared.clone(),
             reporter,
             alive,
         };
-        sync::spawn("link", move || worker.run())?;
+        sync::spawn("link", move || worker::run(&context))?;
         Ok(Self(shared))
     }
 
@@ -103,10 +106,10 @@ impl SerialLink {
         shared
             .peer
             .check_adapter()
-            .map_err(|fault| shared.error(ErrorKind::Other, fault.explain(&shared.peer)))?;
+            .map_err(|fault| shared.error(ErrorKind::Other, shared.peer.explain(&fault)))?;
         shared.update(|state| match state.hold {
             None => {
-                state.hold = Some(Hold::Lent);
+                state.hold = Some(PortHold::Lent);
                 Ok(())
             }
             Some(_) => Err(shared.error(
@@ -116,13 +119,15 @@ impl SerialLink {
         })?;
         shared.bell.ring();
         let parked = shared
-            .wait_while(Some(LEND_PATIENCE), |state| !state.parked)
+            .wait_while(Some(LEND_TIMEOUT), |state| !state.parked)
             .parked;
         let result = parked.then(|| work(&shared.peer.port));
         shared.update(|state| {
-            if state.hold.take_if(|hold| *hold == Hold::Lent).is_some() && state.parked {
-                (state.status, state.settled, state.parked) =
-                    (LinkStatus::Connecting, false, false);
+            let was_lent = state.hold.take_if(|hold| *hold == PortHold::Lent).is_some();
+            if was_lent && state.parked {
+                state.status = LinkStatus::Connecting;
+                state.settled = false;
+                state.parked = false;
             }
         });
         result.ok_or_else(|| {
@@ -156,18 +161,18 @@ impl SerialLink {
 
 impl Pins for SerialLink {
     /// On a connected board it waits for the firmware's answer, so do not hold the gate's lock.
-    fn claim(&self, line: PinSetup) -> io::Result<()> {
-        let entry = lines::Entry::new(line.clone())
-            .map_err(|problem| self.invalid(&line.pin.name, problem))?;
+    fn claim(&self, setup: PinSetup) -> io::Result<()> {
+        let entry = claims::ClaimedPin::new(setup.clone())
+            .map_err(|problem| self.invalid(&setup.pin.name, problem))?;
         loop {
             let mut state = self.0.lock();
             if state.status != LinkStatus::Connected {
-                state.lines.insert(entry);
+                state.pins.insert(entry);
                 return Ok(());
             }
             drop(state);
             match self.0.ask(
-                &format!("pin {}", line.pin.name),
+                &format!("pin {}", setup.pin.name),
                 entry.claim.clone(),
                 Some(entry.clone()),
             ) {
@@ -181,16 +186,16 @@ impl Pins for SerialLink {
     fn drive(&self, pin: &str, level: u8, ends_in: Option<Duration>) -> io::Result<()> {
         let mut state = self.0.lock();
         let safe = state
-            .lines
+            .pins
             .safe_level(pin)
             .ok_or_else(|| self.invalid(pin, "it is not set up as an output"))?;
         match self.0.check_connected(&state) {
-            Ok(()) => state.lines.order(
+            Ok(()) => state.pins.order(
                 pin,
                 level,
                 ends_in.and_then(|span| Instant::now().checked_add(span)),
             ),
-            Err(_) if level == safe => state.lines.forget_order(pin),
+            Err(_) if level == safe => state.pins.forget_order(pin),
             Err(error) => return Err(error),
         }
         drop(state);
@@ -200,35 +205,35 @@ impl Pins for SerialLink {
 
     /// The firmware has no safe level that is undriven, so a lease that runs out leaves the pin at the level found.
     fn borrow(&self, pin: &Pin) -> io::Result<bool> {
-        if let Some(high) = self.0.lock().lines.borrowed(&pin.name) {
+        if let Some(high) = self.0.lock().pins.borrowed(&pin.name) {
             return Ok(high);
         }
         let high = self.peek(pin)?;
-        let was_driven = self.0.lock().lines.is_driven(&pin.name);
+        let was_driven = self.0.lock().pins.is_driven(&pin.name);
         self.claim(PinSetup::raw(pin, high))?;
-        self.0.lock().lines.mark_borrowed(&pin.name, was_driven);
+        self.0.lock().pins.mark_borrowed(&pin.name, was_driven);
         Ok(high)
     }
 
     fn put_back(&self, pin: &str) -> io::Result<()> {
-        self.0.lock().lines.put_back(pin);
+        self.0.lock().pins.put_back(pin);
         self.0.bell.ring();
         Ok(())
     }
 
     fn confirm(&self, pin: &str) -> io::Result<()> {
-        let overtaken = self.0.lock().lines.overtaken(pin);
-        let state = self.0.wait_while(Some(CONFIRM_PATIENCE), |state| {
-            state.lines.outcome(pin).is_none()
+        let overtaken = self.0.lock().pins.overtaken(pin);
+        let state = self.0.wait_while(Some(CONFIRM_TIMEOUT), |state| {
+            state.pins.outcome(pin).is_none()
         });
         self.0.check_connected(&state)?;
-        if state.lines.overtaken(pin) != overtaken && state.lines.outcome(pin).is_some() {
+        if state.pins.overtaken(pin) != overtaken && state.pins.outcome(pin).is_some() {
             let problem =
                 format!("pin {pin} was made safe again before the board had confirmed the change");
             return Err(self.0.error(ErrorKind::Interrupted, problem));
         }
         let outcome = state
-            .lines
+            .pins
             .outcome(pin)
             .unwrap_or(Err("the board has not confirmed it; check the cable"));
         outcome.map_err(|problem| {
@@ -239,7 +244,7 @@ impl Pins for SerialLink {
 
     fn is_confirmed(&self, pin: &str) -> bool {
         let state = self.0.lock();
-        state.status == LinkStatus::Connected && state.lines.outcome(pin).is_some()
+        state.status == LinkStatus::Connected && state.pins.outcome(pin).is_some()
     }
 
     fn peek(&self, pin: &Pin) -> io::Result<bool> {
@@ -277,8 +282,9 @@ impl Pins for SerialLink {
             &format!("I2C address {address:#04x}"),
             request,
             |reply| match reply {
-                Reply::I2c(bytes) => {
-                    (bytes.len() == read.len()).then(|| read.copy_from_slice(&bytes))
+                Reply::I2c(bytes) if bytes.len() == read.len() => {
+                    read.copy_from_slice(&bytes);
+                    Some(())
                 }
                 _ => None,
             },
@@ -293,11 +299,11 @@ impl Pins for SerialLink {
     }
 
     fn release(&self) {
-        self.0.update(|state| state.hold = Some(Hold::Released));
+        self.0.update(|state| state.hold = Some(PortHold::Released));
         self.0.bell.ring();
         drop(
             self.0
-                .wait_while(Some(RELEASE_PATIENCE), |state| !state.parked),
+                .wait_while(Some(RELEASE_TIMEOUT), |state| !state.parked),
         );
     }
 }

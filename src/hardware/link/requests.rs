@@ -7,8 +7,10 @@ use pinward_wire::{self as wire, I2cBytes, MAX_I2C, MAX_LEVEL, MAX_PINS, Request
 
 use crate::hardware::pins::{Bias, Pin, PinMode, PinSetup};
 
+/// Why something cannot be done with a pin, worded for a person.
 pub type Problem = &'static str;
 
+/// The pin's number in the protocol.
 pub fn number(pin: &Pin) -> Result<u8, Problem> {
     u8::try_from(pin.number)
         .ok()
@@ -16,9 +18,10 @@ pub fn number(pin: &Pin) -> Result<u8, Problem> {
         .ok_or("the firmware's pins go up to 79")
 }
 
-pub fn claim(line: &PinSetup) -> Result<Request, Problem> {
-    let pin = number(&line.pin)?;
-    let signal = match line.signal {
+/// The request that sets a pin up.
+pub fn claim(setup: &PinSetup) -> Result<Request, Problem> {
+    let pin = number(&setup.pin)?;
+    let signal = match setup.mode {
         PinMode::Digital => wire::Signal::Digital,
         PinMode::Pwm { hertz } => wire::Signal::Pwm {
             hertz: hertz.and_then(NonZeroU32::new),
@@ -46,8 +49,8 @@ pub fn claim(line: &PinSetup) -> Result<Request, Problem> {
     };
     let output = wire::Output {
         signal,
-        active_low: line.active_low,
-        safe: line.safe.min(MAX_LEVEL),
+        active_low: setup.active_low,
+        safe: setup.safe.min(MAX_LEVEL),
     };
     Ok(Request::ClaimOutput { pin, output })
 }
@@ -59,7 +62,8 @@ fn pulse(width: Duration) -> Result<u16, Problem> {
         .ok_or("a servo's pulses must be from 200us to 3ms")
 }
 
-/// A run of over 49 days is sent with no end, and left to the gate and the lease.
+/// The request that sets a level for the time that is `left`. A run of over 49 days is sent with no end, and left to
+/// the gate and the lease.
 pub fn drive(pin: u8, level: u8, left: Option<Duration>) -> Request {
     let millis = left.and_then(|left| u32::try_from(left.as_micros().div_ceil(1000).max(1)).ok());
     Request::Drive {

@@ -5,74 +5,76 @@ use std::time::{Duration, Instant};
 
 use pinward_wire::{KEEP_ALIVE_MS, LEASE_MS, Reply, Request};
 
-use super::conversation::{Conversation, MOST_MISSES};
-use super::fault::Fault;
-use super::lines::Order;
-use super::shared::Query;
+use super::claims::DriveOrder;
+use super::client::{FirmwareClient, MOST_MISSES};
+use super::fault::LinkFault;
+use super::shared::PendingQuery;
 use super::{LinkStatus, requests};
 use crate::hardware::pins::PinReport;
 
 const KEEP_ALIVE: Duration = Duration::from_millis(KEEP_ALIVE_MS as u64);
 const LEASE: Duration = Duration::from_millis(LEASE_MS as u64);
 /// How often a gate that has stopped is asked again, for the one lease that it is given.
-const STALL_GLANCE: Duration = Duration::from_millis(100);
+const STALL_POLL: Duration = Duration::from_millis(100);
 
-pub fn run(board: &mut Conversation) -> Result<Infallible, Fault> {
-    let Reply::Hello(hello) = board.insist(&Request::Open)? else {
-        return Err(Fault::NoFirmware);
+/// Returns only with the fault that ends the session.
+pub fn run(board: &mut FirmwareClient) -> Result<Infallible, LinkFault> {
+    let Reply::Hello(hello) = board.exchange_until_answered(&Request::Open)? else {
+        return Err(LinkFault::NoFirmware);
     };
-    board.worker.shared.peer.accept(hello)?;
+    board.link.shared.peer.accept(hello)?;
     claim_all(board)?;
-    board.worker.report(vec![PinReport::Ready]);
+    board.link.report(vec![PinReport::Ready]);
     serve(board)
 }
 
-fn claim_all(board: &mut Conversation) -> Result<(), Fault> {
-    let shared = &board.worker.shared;
+fn claim_all(board: &mut FirmwareClient) -> Result<(), LinkFault> {
+    let shared = &board.link.shared;
     let mut refused = None;
     loop {
         let mut state = shared.lock();
-        let Some(entry) = state.lines.unclaimed().cloned() else {
-            // Under the same lock as the search, or a line that was claimed in between would be missed.
+        let Some(entry) = state.pins.unclaimed().cloned() else {
+            // This is under the same lock as the search, or a pin that was claimed in between would be missed.
             if refused.is_none() {
-                (state.status, state.settled) = (LinkStatus::Connected, false);
+                state.status = LinkStatus::Connected;
+                state.settled = false;
             }
             return refused.map_or(Ok(()), Err);
         };
         drop(state);
         // The other outputs are claimed even so, since they would float.
-        if let Reply::Refused(refusal) = board.insist(&entry.claim)? {
-            refused.get_or_insert(Fault::Refused {
+        if let Reply::Refused(refusal) = board.exchange_until_answered(&entry.claim)? {
+            refused.get_or_insert(LinkFault::Refused {
                 pin: entry.name,
                 refusal,
             });
         }
-        shared.lock().lines.mark_claimed(&entry.claim);
+        shared.lock().pins.mark_claimed(&entry.claim);
     }
 }
 
-fn serve(board: &mut Conversation) -> Result<Infallible, Fault> {
-    let worker = board.worker;
+fn serve(board: &mut FirmwareClient) -> Result<Infallible, LinkFault> {
+    let link = board.link;
     let (mut ping_due, mut last_alive) = (Instant::now(), Instant::now());
     loop {
-        let (alive, now) = ((worker.alive)(), Instant::now());
+        let (alive, now) = ((link.alive)(), Instant::now());
         if alive {
             last_alive = now;
         } else if now >= last_alive + LEASE {
-            return Err(Fault::Stalled);
+            return Err(LinkFault::Stalled);
         }
-        let mut state = worker.shared.lock();
+        let mut state = link.shared.lock();
         if state.hold.is_some() {
-            return Err(Fault::Held);
+            return Err(LinkFault::Held);
         }
         // Any request renews the lease, so a sensor's reads must wait for the gate as pings do.
         let order = state
-            .lines
+            .pins
             .next_order(now)
             .filter(|order| alive || order.is_safe);
-        // A raw pin that is being put back.
+        // Within a session, only a raw pin that is being put back needs a new claim.
         let claim = state
-            .lines
+            .pins
             .unclaimed()
             .filter(|_| alive)
             .map(|entry| entry.claim.clone());
@@ -85,24 +87,22 @@ fn serve(board: &mut Conversation) -> Result<Infallible, Fault> {
         drop(state);
 
         if let Some(order) = order {
-            carry_out(board, order, now)?;
+            send_order(board, order, now)?;
         } else if let Some(claim) = claim {
             if board.exchange(&claim)?.is_some() {
-                worker
-                    .shared
-                    .update(|state| state.lines.mark_claimed(&claim));
+                link.shared.update(|state| state.pins.mark_claimed(&claim));
             }
         } else if let Some(query) = query {
             answer(board, query, now)?;
         } else if !alive {
             let stalled = |fault| {
-                if matches!(fault, Fault::Expired) {
-                    Fault::Stalled
+                if matches!(fault, LinkFault::Expired) {
+                    LinkFault::Stalled
                 } else {
                     fault
                 }
             };
-            board.listen(now + STALL_GLANCE).map_err(stalled)?;
+            board.listen(now + STALL_POLL).map_err(stalled)?;
         } else if now < ping_due {
             board.listen(ping_due)?;
         } else {
@@ -113,35 +113,46 @@ fn serve(board: &mut Conversation) -> Result<Infallible, Fault> {
     }
 }
 
-/// An order that is not confirmed stays in line, where a newer one may replace it.
-fn carry_out(board: &mut Conversation, order: Order, now: Instant) -> Result<(), Fault> {
-    let (shared, pin) = (&board.worker.shared, order.pin);
+/// An order that is not confirmed stays in the queue, where a newer one may replace it.
+fn send_order(
+    board: &mut FirmwareClient,
+    order: DriveOrder,
+    now: Instant,
+) -> Result<(), LinkFault> {
+    let (shared, pin) = (&board.link.shared, order.pin);
     let left = order.ends.map(|ends| ends.saturating_duration_since(now));
     match board.exchange(&requests::drive(pin, order.level, left))? {
-        Some(Reply::Done) => shared.update(|state| state.lines.confirmed(order)),
-        // The gate believes in this level, and may never ask. Only a loss tells it otherwise.
+        Some(Reply::Done) => shared.update(|state| state.pins.confirmed(order)),
+        // The gate believes that the pin has this level, and may never ask. Only reporting the board as lost corrects
+        // that.
         Some(Reply::Refused(refusal)) => {
-            return Err(Fault::Refused {
-                pin: shared.lock().lines.name(pin),
+            return Err(LinkFault::Refused {
+                pin: shared.lock().pins.name(pin),
                 refusal,
             });
         }
         _ => {
-            let found = if let Reply::Pin { level, .. } = board.insist(&Request::Peek { pin })? {
+            let found = if let Reply::Pin { level, .. } =
+                board.exchange_until_answered(&Request::Peek { pin })?
+            {
                 level
             } else {
                 None
             };
-            if shared.update(|state| state.lines.read_back(order, found)) >= MOST_MISSES {
-                return Err(Fault::Silent);
+            if shared.update(|state| state.pins.read_back(order, found)) >= MOST_MISSES {
+                return Err(LinkFault::Silent);
             }
         }
     }
     Ok(())
 }
 
-fn answer(board: &mut Conversation, mut query: Query, now: Instant) -> Result<(), Fault> {
-    let worker = board.worker;
+fn answer(
+    board: &mut FirmwareClient,
+    mut query: PendingQuery,
+    now: Instant,
+) -> Result<(), LinkFault> {
+    let link = board.link;
     if query.tries == 0 && now >= query.deadline {
         let _ = query.answer.send(None);
         return Ok(());
@@ -152,20 +163,21 @@ fn answer(board: &mut Conversation, mut query: Query, now: Instant) -> Result<()
         Ok(reply) if reply.is_some() || matches!(query.request, Request::I2c { .. }) => {
             if let (Some(mut entry), Some(Reply::Done)) = (query.entry, &reply) {
                 entry.claimed = true;
-                worker.shared.lock().lines.insert(entry);
-                worker.report(Vec::new());
+                link.shared.lock().pins.insert(entry);
+                link.report(Vec::new());
             }
             let _ = query.answer.send(reply);
             Ok(())
         }
-        // Back in line, where a loss drops it once the status has the cause.
+        // The query goes back into the queue. If the board is lost, it is dropped only after the status has the cause,
+        // so its caller can read that.
         unanswered => {
             let tries = query.tries;
-            worker.shared.lock().queries.push_front(query);
+            link.shared.lock().queries.push_front(query);
             unanswered.and(if tries < MOST_MISSES {
                 Ok(())
             } else {
-                Err(Fault::Silent)
+                Err(LinkFault::Silent)
             })
         }
     }

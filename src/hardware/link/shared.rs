@@ -10,27 +10,27 @@ use std::time::{Duration, Instant};
 use pinward_wire::{Refusal, Reply, Request};
 
 use super::LinkStatus;
-use super::identity::Peer;
-use super::lines::{Entry, Lines};
+use super::claims::{ClaimedPin, ClaimedPins};
+use super::identity::PeerIdentity;
 use crate::base::bell::Doorbell;
 use crate::base::sync;
 
-/// Each has a thread waiting for it, so this many means that something is wrong.
+/// Each query has a thread waiting for it, so this many means that something is wrong.
 const MOST_QUERIES: usize = 16;
-const QUERY_PATIENCE: Duration = Duration::from_secs(3);
+const QUERY_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// Why the thread must keep off the port.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Hold {
+pub enum PortHold {
     Lent,
     Released,
 }
 
 /// A request whose caller waits for the reply.
-pub struct Query {
+pub struct PendingQuery {
     pub request: Request,
-    /// The line that a claim sets up.
-    pub entry: Option<Entry>,
+    /// If the request is a claim, the pin that it sets up.
+    pub entry: Option<ClaimedPin>,
     /// The caller has left by then, so it must not be started later.
     pub deadline: Instant,
     pub tries: u8,
@@ -38,33 +38,34 @@ pub struct Query {
     pub answer: Sender<Option<Reply>>,
 }
 
-pub struct State {
+/// All of a link that changes, under one lock.
+pub struct LinkState {
     pub status: LinkStatus,
     /// The reporter has heard what `status` says.
     pub settled: bool,
-    pub lines: Lines,
-    pub queries: VecDeque<Query>,
-    pub hold: Option<Hold>,
+    pub pins: ClaimedPins,
+    pub queries: VecDeque<PendingQuery>,
+    pub hold: Option<PortHold>,
     /// The thread has closed the port because of `hold`.
     pub parked: bool,
 }
 
-pub struct Shared {
-    pub peer: Peer,
-    state: Mutex<State>,
+/// What a link's thread and its callers both hold.
+pub struct LinkShared {
+    pub peer: PeerIdentity,
+    state: Mutex<LinkState>,
     changed: Condvar,
     /// Makes the thread look at the state.
     pub bell: Doorbell,
 }
 
-impl Shared {
-    pub fn new(peer: Peer) -> io::Result<Self> {
-        let (lines, queries) = Default::default();
-        let state = State {
+impl LinkShared {
+    pub fn new(peer: PeerIdentity) -> io::Result<Self> {
+        let state = LinkState {
             status: LinkStatus::Connecting,
             settled: false,
-            lines,
-            queries,
+            pins: ClaimedPins::default(),
+            queries: VecDeque::new(),
             hold: None,
             parked: false,
         };
@@ -76,12 +77,12 @@ impl Shared {
         })
     }
 
-    pub fn lock(&self) -> MutexGuard<'_, State> {
+    pub fn lock(&self) -> MutexGuard<'_, LinkState> {
         sync::lock(&self.state)
     }
 
-    /// For a change that somebody may be in [`Self::wait_while`] for.
-    pub fn update<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
+    /// Changes the state, and wakes whoever is in [`Self::wait_while`].
+    pub fn update<T>(&self, change: impl FnOnce(&mut LinkState) -> T) -> T {
         let result = change(&mut self.lock());
         self.changed.notify_all();
         result
@@ -90,8 +91,8 @@ impl Shared {
     pub fn wait_while(
         &self,
         limit: Option<Duration>,
-        busy: impl FnMut(&mut State) -> bool,
-    ) -> MutexGuard<'_, State> {
+        busy: impl FnMut(&mut LinkState) -> bool,
+    ) -> MutexGuard<'_, LinkState> {
         sync::wait_while(&self.changed, self.lock(), limit, busy)
     }
 
@@ -99,7 +100,7 @@ impl Shared {
         io::Error::new(kind, format!("{}: {problem}", self.peer.name))
     }
 
-    pub fn check_connected(&self, state: &State) -> io::Result<()> {
+    pub fn check_connected(&self, state: &LinkState) -> io::Result<()> {
         match &state.status {
             LinkStatus::Connected => Ok(()),
             status => Err(self.error(ErrorKind::NotConnected, status)),
@@ -107,7 +108,12 @@ impl Shared {
     }
 
     /// Waits for the reply to `request`. A refusal is an error about `what`.
-    pub fn ask(&self, what: &str, request: Request, entry: Option<Entry>) -> io::Result<Reply> {
+    pub fn ask(
+        &self,
+        what: &str,
+        request: Request,
+        entry: Option<ClaimedPin>,
+    ) -> io::Result<Reply> {
         let (answer, answered) = mpsc::channel();
         let mut state = self.lock();
         self.check_connected(&state)?;
@@ -117,16 +123,16 @@ impl Shared {
                 "too many reads are waiting; read its sensors less often",
             ));
         }
-        state.queries.push_back(Query {
+        state.queries.push_back(PendingQuery {
             request,
             entry,
-            deadline: Instant::now() + QUERY_PATIENCE,
+            deadline: Instant::now() + QUERY_TIMEOUT,
             tries: 0,
             answer,
         });
         drop(state);
         self.bell.ring();
-        match answered.recv_timeout(QUERY_PATIENCE) {
+        match answered.recv_timeout(QUERY_TIMEOUT) {
             Ok(Some(Reply::Refused(refusal))) => {
                 let kind = if refusal == Refusal::AddressNack {
                     ErrorKind::NotFound

@@ -31,7 +31,7 @@ impl Host {
         let (report, reports) = channel();
         let alive = Arc::new(AtomicBool::new(true));
         let flag = alive.clone();
-        let peer = Peer::new("uno", port, &built_in(board), sysfs);
+        let peer = PeerIdentity::new("uno", port, &built_in(board), sysfs);
         let reporter = Arc::new(move |what| drop(report.send(what)));
         let link = SerialLink::to(
             peer,
@@ -127,7 +127,7 @@ fn a0() -> Pin {
 fn output(number: u32) -> PinSetup {
     PinSetup {
         pin: pin(number),
-        signal: PinMode::Digital,
+        mode: PinMode::Digital,
         active_low: false,
         safe: 0,
     }
@@ -144,7 +144,7 @@ fn relay(number: u32) -> PinSetup {
 /// To ground, with a pull-up.
 fn button(number: u32) -> PinSetup {
     PinSetup {
-        signal: PinMode::Input {
+        mode: PinMode::Input {
             bias: Bias::PullUp,
             debounce: Duration::from_millis(5),
         },

@@ -21,23 +21,25 @@ pub fn i2c(bus: u32, address: u8, write: &[u8], read: &mut [u8]) -> io::Result<(
     let remedy = "load the module i2c-dev, and enable the bus by its overlay (on a Raspberry Pi: dtparam=i2c_arm=on)";
     let mut device =
         I2cdev::new(&path).map_err(|error| unopened(&path, error.into(), "i2c-", remedy))?;
-    let result = match (write.is_empty(), read.is_empty()) {
-        (true, true) => probe(&mut device, address).map_err(|error| errno(&error)),
-        (no_write, no_read) => {
-            let operations: &mut [Operation] = match (no_write, no_read) {
-                (true, _) => &mut [Operation::Read(read)],
-                (_, true) => &mut [Operation::Write(write)],
-                _ => &mut [Operation::Write(write), Operation::Read(read)],
-            };
-            device
-                .transaction(address, operations)
-                .map_err(|error| errno(error.inner()))
-        }
+    let result = if write.is_empty() && read.is_empty() {
+        probe(&mut device, address).map_err(|error| errno(&error))
+    } else {
+        let operations: &mut [Operation] = if write.is_empty() {
+            &mut [Operation::Read(read)]
+        } else if read.is_empty() {
+            &mut [Operation::Write(write)]
+        } else {
+            &mut [Operation::Write(write), Operation::Read(read)]
+        };
+        device
+            .transaction(address, operations)
+            .map_err(|error| errno(error.inner()))
     };
     result.map_err(|errno| i2c_failure(bus, address, errno))
 }
 
-/// An empty write disturbs the fewest chips. But it can corrupt some EEPROMs, and not every adapter can make one.
+/// Tests whether a chip answers at `address`. An empty write disturbs the fewest chips, but it can corrupt some
+/// EEPROMs, and not every adapter can make one. A byte is read in those cases.
 fn probe(device: &mut I2cdev, address: u8) -> Result<(), LinuxI2CError> {
     device.set_slave_address(address.into())?;
     if !matches!(address, 0x30..=0x37 | 0x50..=0x5f) {
@@ -111,7 +113,8 @@ pub fn spi(bus: u32, chip_select: u32, data: &mut [u8]) -> io::Result<()> {
         .map_err(|error| io::Error::other(format!("{}: {error}", path.display())))
 }
 
-/// A missing bus is not `NotFound`, which would pass for an address that nothing answers at.
+/// The error for a bus that cannot be opened. It is never `NotFound`, which would pass for an address that nothing
+/// answers at.
 fn unopened(path: &Path, error: io::Error, prefix: &str, remedy: &str) -> io::Error {
     if error.kind() != io::ErrorKind::NotFound {
         return explain(path, error);

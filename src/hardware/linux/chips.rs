@@ -15,21 +15,21 @@ use crate::hardware::pins::{Bias, Pin};
 /// How `gpioinfo` and other programs' errors name us.
 const CONSUMER: &str = "pinward";
 
-/// A line that exists, as it was when it was found.
+/// One line of a kernel GPIO chip, with its state at the time that it was found.
 pub struct ChipLine {
     path: PathBuf,
     label: String,
     info: line::Info,
 }
 
-struct Found {
+struct OpenChip {
     chip: Chip,
     label: String,
     lines: u32,
 }
 
-impl Found {
-    /// A board's file may give the label, the device's name, or the chip's number if it must.
+impl OpenChip {
+    /// Whether `name` is this chip's label, its device's name, or its `gpiochipN`.
     fn answers_to(&self, name: &str) -> bool {
         let device =
             fs::canonicalize(Path::new("/sys/bus/gpio/devices").join(self.chip.name())).ok();
@@ -44,7 +44,7 @@ impl Found {
 }
 
 /// The chips that can be opened, and why the first of the others cannot. Their numbers can start anywhere.
-fn open_chips() -> (Vec<Found>, Option<io::Error>) {
+fn open_chips() -> (Vec<OpenChip>, Option<io::Error>) {
     let (mut found, mut failure) = (Vec::new(), None);
     for entry in fs::read_dir("/dev").into_iter().flatten().flatten() {
         // Raspberry Pi OS links the header's old number to its new one.
@@ -58,7 +58,7 @@ fn open_chips() -> (Vec<Found>, Option<io::Error>) {
             continue;
         }
         match Chip::from_path(entry.path()).and_then(|chip| Ok((chip.info()?, chip))) {
-            Ok((info, chip)) => found.push(Found {
+            Ok((info, chip)) => found.push(OpenChip {
                 chip,
                 label: info.label,
                 lines: info.num_lines,
@@ -72,13 +72,13 @@ fn open_chips() -> (Vec<Found>, Option<io::Error>) {
 impl ChipLine {
     pub fn find(pin: &Pin) -> io::Result<Self> {
         let (chips, failure) = open_chips();
-        let matches: Vec<(&Found, u32)> = if pin.chips.is_empty() {
+        let matches: Vec<(&OpenChip, u32)> = if pin.chips.is_empty() {
             chips
                 .iter()
                 .filter_map(|found| Some((found, found.chip.find_line_info(&pin.name)?.offset)))
                 .collect()
         } else {
-            let named = |found: &&Found| pin.chips.iter().any(|name| found.answers_to(name));
+            let named = |found: &&OpenChip| pin.chips.iter().any(|name| found.answers_to(name));
             chips
                 .iter()
                 .filter(named)
@@ -161,7 +161,8 @@ impl ChipLine {
         Ok(builder)
     }
 
-    /// The level is part of the request, so the line is never an output at the other one.
+    /// Requests the line as an output. The level is part of the request, so the line is never an output at the other
+    /// one.
     pub fn output(&self, high: bool) -> io::Result<File> {
         let mut builder = self.builder()?;
         // Many drivers make an input of a line whose holder has gone, however it went. The pull then keeps this level.
@@ -198,8 +199,8 @@ impl ChipLine {
         handle::of(builder.request().map_err(|error| self.refused(error, ""))?)
     }
 
-    /// Also returns whether the line reports its edges; many expanders have no interrupt. With no `bias`, the pin's
-    /// pull stays as it is.
+    /// Requests the line as an input, and returns whether it reports its edges; many expanders have no interrupt. With
+    /// no `bias`, the pin's pull stays as it is.
     ///
     /// The kernel is never asked to debounce, because some drivers accept any period and apply one of their own.
     pub fn input(&self, bias: Option<Bias>) -> io::Result<(Request, bool)> {
@@ -227,6 +228,7 @@ impl ChipLine {
         })
     }
 
+    /// Reads a line that we do not hold.
     pub fn peek(&self) -> io::Result<bool> {
         let mut builder = self.builder()?;
         if self.is_output() {
@@ -267,7 +269,7 @@ fn to_io(error: gpiocdev::Error) -> io::Error {
     }
 }
 
-fn missing(pin: &Pin, chips: &[Found]) -> io::Error {
+fn missing(pin: &Pin, chips: &[OpenChip]) -> io::Error {
     let wanted = if pin.chips.is_empty() {
         "no GPIO chip has a line of that name".into()
     } else {
@@ -284,7 +286,7 @@ fn missing(pin: &Pin, chips: &[Found]) -> io::Error {
     io::Error::new(io::ErrorKind::NotFound, text)
 }
 
-fn list<'a>(chips: impl Iterator<Item = &'a Found>) -> String {
+fn list<'a>(chips: impl Iterator<Item = &'a OpenChip>) -> String {
     chips
         .map(|found| format!("{} ({})", found.label, found.chip.name()))
         .collect::<Vec<_>>()

@@ -5,12 +5,14 @@ use std::time::{Duration, Instant};
 /// How soon a line whose read failed is read again.
 const RETRY: Duration = Duration::from_secs(1);
 
+/// The debouncing of one input. A level counts once it has held for the period.
 pub struct Debounce {
     period: Duration,
     /// The latest level, and since when it has held. `None` is a failed read.
     level: Option<bool>,
     since: Instant,
-    told: Option<Option<bool>>,
+    /// The last level that was reported, if any has been.
+    reported: Option<Option<bool>>,
     /// When the line should be read, if no edge comes first.
     pub due: Option<Instant>,
 }
@@ -21,18 +23,19 @@ impl Debounce {
             period,
             level: None,
             since: now,
-            told: None,
+            reported: None,
             due: Some(now),
         }
     }
 
-    /// Returns what to report, if anything.
+    /// Takes an edge, and returns what to report, if anything.
     pub fn edge(&mut self, high: bool, now: Instant) -> Option<Option<bool>> {
-        (self.level, self.since) = (Some(high), now);
+        self.level = Some(high);
+        self.since = now;
         // Even with no period the line is read once the edges stop, since the kernel's queue may have lost the last.
         self.due = Some(now + self.period);
         if self.period.is_zero() {
-            self.tell()
+            self.report()
         } else {
             None
         }
@@ -41,20 +44,25 @@ impl Debounce {
     /// Takes a reading, and returns what to report, if anything.
     pub fn sample(&mut self, level: Option<bool>, now: Instant) -> Option<Option<bool>> {
         if level != self.level {
-            (self.level, self.since) = (level, now);
+            self.level = level;
+            self.since = now;
         }
         let steady = self.since + self.period;
-        let replaces_a_level = level.is_some() && self.told.flatten().is_some();
-        if replaces_a_level && self.told != Some(level) && now < steady {
+        let replaces_a_level = level.is_some() && self.reported.flatten().is_some();
+        if replaces_a_level && self.reported != Some(level) && now < steady {
             self.due = Some(steady);
             return None;
         }
         self.due = level.is_none().then(|| now + RETRY);
-        self.tell()
+        self.report()
     }
 
-    fn tell(&mut self) -> Option<Option<bool>> {
-        (self.told.replace(self.level) != Some(self.level)).then_some(self.level)
+    fn report(&mut self) -> Option<Option<bool>> {
+        if self.reported == Some(self.level) {
+            return None;
+        }
+        self.reported = Some(self.level);
+        self.reported
     }
 }
 

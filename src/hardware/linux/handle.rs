@@ -9,6 +9,7 @@ use gpiocdev::Request;
 use gpiocdev_uapi::{Error, v1, v2};
 use rustix::io::Errno;
 
+/// The descriptor of a requested line.
 pub fn of(request: Request) -> io::Result<File> {
     Ok(request.as_fd().try_clone_to_owned()?.into())
 }
@@ -38,7 +39,8 @@ pub fn configure(line: &File, high: Option<bool>) -> io::Result<()> {
         ..Default::default()
     };
     if let Some(high) = high {
-        (new.flags, old.flags) = (v2::LineFlags::OUTPUT, v1::HandleRequestFlags::OUTPUT);
+        new.flags = v2::LineFlags::OUTPUT;
+        old.flags = v1::HandleRequestFlags::OUTPUT;
         new.add_values(&values(high));
         old.values.set(0, high.into());
     }
@@ -65,7 +67,8 @@ fn values(high: bool) -> v2::LineValues {
     }
 }
 
-/// A line that was requested through version 1 of the kernel's interface takes version 2's calls for invalid.
+/// Takes the result of a call in version 2 of the kernel's interface. A line that was requested through version 1
+/// refuses that as invalid, and then `old` is called.
 fn in_either_version(
     new: Result<(), Error>,
     old: impl FnOnce() -> Result<(), Error>,

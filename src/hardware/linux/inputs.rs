@@ -13,7 +13,7 @@ use rustix::fs::inotify;
 
 use super::chips::{self, ChipLine};
 use super::debounce::Debounce;
-use super::{Driver, lock_briefly, pi, select};
+use super::{GpioDriver, lock_briefly, pi, select};
 use crate::base::access::explain_epoll;
 use crate::base::bell::Doorbell;
 use crate::base::sync::{lock, spawn};
@@ -37,7 +37,7 @@ struct Input {
     debounce: Debounce,
 }
 
-/// With epoll, and not poll, a line can be closed while the thread sleeps.
+/// What the thread sleeps on. With epoll, unlike poll, a line can be closed meanwhile.
 struct Waiter {
     epoll: OwnedFd,
     bell: Doorbell,
@@ -53,12 +53,13 @@ struct State {
     waiter: Option<Arc<Waiter>>,
 }
 
-pub struct Inputs {
+/// The Linux board's claimed inputs, and the thread that reports their changes.
+pub struct InputWatcher {
     state: Arc<Mutex<State>>,
     reporter: PinReporter,
 }
 
-impl Inputs {
+impl InputWatcher {
     pub fn new(reporter: PinReporter) -> Self {
         Self {
             state: Arc::default(),
@@ -68,18 +69,18 @@ impl Inputs {
 
     pub fn add(
         &self,
-        line: &PinSetup,
+        setup: &PinSetup,
         bias: Bias,
         period: Duration,
-        driver: Driver,
+        driver: GpioDriver,
     ) -> io::Result<()> {
-        let place = ChipLine::find(&line.pin)?;
-        let register = pi::drives(driver, &place)?
-            .then(|| pi::input(&place, bias))
+        let line = ChipLine::find(&setup.pin)?;
+        let register = pi::drives(driver, &line)?
+            .then(|| pi::input(&line, bias))
             .transpose()?;
-        let (request, has_edges) = place.input(register.is_none().then_some(bias))?;
-        select::run(line.pin.select_gpio.as_deref())?;
-        let name = line.pin.name.clone();
+        let (request, has_edges) = line.input(register.is_none().then_some(bias))?;
+        select::run(setup.pin.select_gpio.as_deref())?;
+        let name = setup.pin.name.clone();
         if !has_edges {
             log::info!(
                 "{name} has no interrupt, so it is read every {} ms",
@@ -108,7 +109,7 @@ impl Inputs {
         state.inputs.push(Input {
             key,
             name,
-            active_low: line.active_low,
+            active_low: setup.active_low,
             request,
             register,
             has_edges,
@@ -227,7 +228,7 @@ fn watch(state: &Mutex<State>, waiter: &Waiter, reporter: &PinReporter) {
         let mut reports = Vec::new();
         let is_ready = |key| ready.iter().any(|event| { event.data }.u64() == key);
         if let Some(removals) = waiter.removals.as_ref().filter(|_| is_ready(REMOVALS)) {
-            // Whichever device it was: a read tells whether a line is still there.
+            // It does not matter which device has gone: reading each line tells whether it is still there.
             let _ = rustix::io::read(removals, &mut [0; 1024]);
             state
                 .inputs

@@ -11,6 +11,7 @@ mod inputs;
 mod output;
 mod pi;
 mod pwm;
+mod safe_state;
 mod select;
 mod soft_pwm;
 mod wave;
@@ -22,22 +23,22 @@ use std::time::{Duration, Instant};
 use chips::ChipLine;
 use guardian::Guardian;
 pub use guardian::{GUARDIAN, run_guardian};
-use inputs::Inputs;
-use output::Output;
+use inputs::InputWatcher;
+use output::ClaimedOutput;
 
 use super::pins::{Liveness, Pin, PinMode, PinReporter, PinSetup, Pins};
 use crate::base::sync::lock;
 
-/// How long `release` waits for a lock whose holder may be stuck in the kernel, or be the thread that panicked.
-const PATIENCE: Duration = Duration::from_millis(500);
+/// How long to wait for a lock whose holder may be stuck in the kernel, or may be the thread that panicked.
+const BRIEF_WAIT: Duration = Duration::from_millis(500);
 /// How long a claim waits for a guardian to close its copy of the line.
 const HANDOVER: Duration = Duration::from_secs(3);
 
 /// Whether the kernel has the pin, and nobody holds it. It only reads the chips' lists.
 pub fn check_pin(pin: &Pin) -> io::Result<()> {
-    ChipLine::find(pin).and_then(|place| {
-        if place.has_holder() {
-            place.check_free()
+    ChipLine::find(pin).and_then(|line| {
+        if line.has_holder() {
+            line.check_free()
         } else {
             Ok(())
         }
@@ -46,7 +47,7 @@ pub fn check_pin(pin: &Pin) -> io::Result<()> {
 
 /// What switches the GPIO lines.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Driver {
+pub enum GpioDriver {
     /// The kernel's character device, which every board has, and which keeps other programs off our lines.
     #[default]
     Chardev,
@@ -55,22 +56,24 @@ pub enum Driver {
 }
 
 /// Each output has a lock of its own, so that one that is stuck keeps no other from going safe. Empty once released.
-type Slot = Arc<Mutex<Option<Output>>>;
+type Slot = Arc<Mutex<Option<ClaimedOutput>>>;
 
 type Slots = Mutex<Vec<(String, Slot)>>;
 
-pub struct Header {
-    driver: Driver,
+/// The [`Pins`] of the Linux board that Pinward runs on.
+pub struct LinuxPins {
+    driver: GpioDriver,
     outputs: Arc<Slots>,
-    inputs: Inputs,
+    inputs: InputWatcher,
     guardian: Arc<Guardian>,
-    /// When a line was last waited for in vain. Another Pinward has it then, and will not give up its others either.
+    /// When a wait for a line last ran out. Another Pinward holds it then, and will not give up its other lines either,
+    /// so those are not waited for.
     waited_in_vain: Mutex<Option<Instant>>,
 }
 
-impl Header {
+impl LinuxPins {
     /// Opens nothing, and starts no thread or process, until a pin is claimed.
-    pub fn new(driver: Driver, reporter: PinReporter, is_working: Liveness) -> Self {
+    pub fn new(driver: GpioDriver, reporter: PinReporter, is_working: Liveness) -> Self {
         let outputs = Arc::<Slots>::default();
         let slots = outputs.clone();
         let make_safe = move |pins: &[String]| {
@@ -85,7 +88,7 @@ impl Header {
         Self {
             driver,
             outputs,
-            inputs: Inputs::new(reporter),
+            inputs: InputWatcher::new(reporter),
             guardian,
             waited_in_vain: Mutex::default(),
         }
@@ -101,39 +104,37 @@ impl Header {
     fn with_output<T>(
         &self,
         pin: &str,
-        work: impl FnOnce(&mut Output) -> io::Result<T>,
+        work: impl FnOnce(&mut ClaimedOutput) -> io::Result<T>,
     ) -> Option<io::Result<T>> {
         let slot = self.slot(pin)?;
         lock(&slot).as_mut().map(work)
     }
 
-    fn take(&self, line: &PinSetup) -> io::Result<()> {
-        let name = &line.pin.name;
-        let keep = |output: &mut Output| {
-            output
-                .can_become(line)
-                .then(|| output.reassign(line))
-                .transpose()
+    /// Claims a pin. An output that can keep its line through the change does so, because a line that is let go floats.
+    fn take(&self, setup: &PinSetup) -> io::Result<()> {
+        let name = &setup.pin.name;
+        let keep = |output: &mut ClaimedOutput| {
+            if !output.can_become(setup) {
+                return Ok(false);
+            }
+            output.reassign(setup)?;
+            Ok(true)
         };
-        if self
-            .with_output(name, keep)
-            .transpose()?
-            .flatten()
-            .is_some()
-        {
+        if self.with_output(name, keep).transpose()? == Some(true) {
             self.guardian.is_safe_again(name);
             return Ok(());
         }
-        self.vacate(&line.pin)?;
-        if let PinMode::Input { bias, debounce } = line.signal {
-            return self.inputs.add(line, bias, debounce, self.driver);
+        self.vacate(&setup.pin)?;
+        if let PinMode::Input { bias, debounce } = setup.mode {
+            return self.inputs.add(setup, bias, debounce, self.driver);
         }
         self.add_output(
             name,
-            Output::open(line, self.driver, self.channel_holder(line))?,
+            ClaimedOutput::open(setup, self.driver, self.channel_holder(setup))?,
         )
     }
 
+    /// Claims a pin that has no device, and returns whether it was found high.
     fn take_raw(&self, pin: &Pin) -> io::Result<bool> {
         if let Some(high) = self
             .with_output(&pin.name, |output| Ok(output.become_raw()))
@@ -143,12 +144,12 @@ impl Header {
             return Ok(high);
         }
         self.vacate(pin)?;
-        let mut output = Output::borrow(pin)?;
+        let mut output = ClaimedOutput::borrow(pin)?;
         let high = output.become_raw() == Some(true);
         self.add_output(&pin.name, output).map(|()| high)
     }
 
-    fn add_output(&self, name: &str, output: Output) -> io::Result<()> {
+    fn add_output(&self, name: &str, output: ClaimedOutput) -> io::Result<()> {
         let (safe, file) = output.safe_state();
         if let Err(error) = self.guardian.guard(name, safe, file) {
             self.guardian.forget(name);
@@ -164,15 +165,16 @@ impl Header {
 
     /// Makes an output safe, and lets go of it.
     fn remove_output(&self, name: &str) -> io::Result<()> {
-        self.with_output(name, Output::make_safe).transpose()?;
+        self.with_output(name, ClaimedOutput::make_safe)
+            .transpose()?;
         let old = self.slot(name).and_then(|slot| lock(&slot).take());
         lock(&self.outputs).retain(|(other, _)| other != name);
-        old.into_iter().for_each(Output::close);
+        old.into_iter().for_each(ClaimedOutput::close);
         self.guardian.forget(name);
         Ok(())
     }
 
-    /// Ends the job that a pin has, and waits until its line can be requested.
+    /// Ends the present use of a pin, and waits until its line can be requested.
     fn vacate(&self, pin: &Pin) -> io::Result<()> {
         self.inputs.remove(&pin.name);
         self.remove_output(&pin.name)?;
@@ -183,14 +185,14 @@ impl Header {
     /// A guardian keeps a line for a moment after its Pinward has let go of it, or has been killed.
     fn await_handover(&self, pin: &Pin) {
         let is_free =
-            || (!ChipLine::find(pin).is_ok_and(|place| place.is_held_by_pinward())).then_some(());
-        let has_a_rival = lock(&self.waited_in_vain).is_some_and(|at| at.elapsed() < HANDOVER);
-        if !has_a_rival && retry_for(HANDOVER, is_free).is_none() {
+            || (!ChipLine::find(pin).is_ok_and(|line| line.is_held_by_pinward())).then_some(());
+        let has_rival = lock(&self.waited_in_vain).is_some_and(|at| at.elapsed() < HANDOVER);
+        if !has_rival && retry_for(HANDOVER, is_free).is_none() {
             *lock(&self.waited_in_vain) = Some(Instant::now());
         }
     }
 
-    fn write(&self, pin: &str, output: &mut Output, level: u8) -> io::Result<()> {
+    fn write(&self, pin: &str, output: &mut ClaimedOutput, level: u8) -> io::Result<()> {
         if output.is_safe_level(level) {
             output.set(level)?;
             self.guardian.is_safe_again(pin);
@@ -201,8 +203,8 @@ impl Header {
     }
 
     /// The claimed pin that already has the kernel PWM channel of this line's pin. On a Pi, two pins share each.
-    fn channel_holder(&self, line: &PinSetup) -> Option<String> {
-        let wanted = line.pin.pwm.as_ref()?;
+    fn channel_holder(&self, setup: &PinSetup) -> Option<String> {
+        let wanted = setup.pin.pwm.as_ref()?;
         let outputs = lock(&self.outputs).clone();
         let holds = |slot: &Slot| {
             lock(slot)
@@ -215,7 +217,7 @@ impl Header {
             .map(|(name, _)| name)
     }
 
-    fn look(&self, pin: &Pin) -> io::Result<bool> {
+    fn read_level(&self, pin: &Pin) -> io::Result<bool> {
         if let Some(level) = self.with_output(&pin.name, |output| output.is_high()) {
             return level;
         }
@@ -223,10 +225,10 @@ impl Header {
             return level;
         }
         self.await_handover(pin);
-        let place = ChipLine::find(pin)?;
-        if place.is_on_pi() {
+        let line = ChipLine::find(pin)?;
+        if line.is_on_pi() {
             // Its kernel makes an input of every line that is given back, be it an output or the console's UART.
-            return pi::peek(&place);
+            return pi::peek(&line);
         }
         if pin.pwm.as_ref().is_some_and(pwm::is_running) {
             return Err(io::Error::other(
@@ -238,38 +240,41 @@ impl Header {
                 "it boots with another function; declare it as an input to read it",
             ));
         }
-        place.peek()
+        line.peek()
     }
 }
 
-impl Pins for Header {
-    fn claim(&self, line: PinSetup) -> io::Result<()> {
-        self.take(&line).map_err(about(&line.pin.name))
+impl Pins for LinuxPins {
+    fn claim(&self, setup: PinSetup) -> io::Result<()> {
+        self.take(&setup).map_err(naming_pin(&setup.pin.name))
     }
 
     fn drive(&self, pin: &str, level: u8, _ends_in: Option<Duration>) -> io::Result<()> {
         let written = self.with_output(pin, |output| self.write(pin, output, level));
         written
             .unwrap_or_else(|| Err(not_held()))
-            .map_err(about(pin))
+            .map_err(naming_pin(pin))
     }
 
     fn borrow(&self, pin: &Pin) -> io::Result<bool> {
-        self.take_raw(pin).map_err(about(&pin.name))
+        self.take_raw(pin).map_err(naming_pin(&pin.name))
     }
 
     fn put_back(&self, pin: &str) -> io::Result<()> {
-        match self
-            .with_output(pin, |output| {
-                output.make_safe().map(|()| output.is_borrowed())
-            })
+        let make_safe = |output: &mut ClaimedOutput| {
+            output.make_safe()?;
+            Ok(output.is_borrowed())
+        };
+        let was_input = self
+            .with_output(pin, make_safe)
             .transpose()
-        {
-            Ok(Some(true)) => self.remove_output(pin),
-            // A line that was found as an output stays ours, since a driver may reset one that is given back.
-            other => other.map(|_| self.guardian.is_safe_again(pin)),
+            .map_err(naming_pin(pin))?;
+        if was_input == Some(true) {
+            return self.remove_output(pin).map_err(naming_pin(pin));
         }
-        .map_err(about(pin))
+        // A line that was found as an output stays ours, since a driver may reset one that is given back.
+        self.guardian.is_safe_again(pin);
+        Ok(())
     }
 
     fn confirm(&self, pin: &str) -> io::Result<()> {
@@ -277,10 +282,10 @@ impl Pins for Header {
         let pending = self
             .with_output(pin, |output| Ok(output.pending()))
             .unwrap_or(Ok(None));
-        // With the output's lock given back, or the gate's next `drive` would wait too.
+        // This waits without the output's lock, or the gate's next `drive` would wait too.
         pending
             .and_then(|pending| pending.map_or(Ok(()), |pwm| pwm.confirm()))
-            .map_err(about(pin))
+            .map_err(naming_pin(pin))
     }
 
     fn is_confirmed(&self, pin: &str) -> bool {
@@ -288,7 +293,7 @@ impl Pins for Header {
     }
 
     fn peek(&self, pin: &Pin) -> io::Result<bool> {
-        self.look(pin).map_err(about(&pin.name))
+        self.read_level(pin).map_err(naming_pin(&pin.name))
     }
 
     fn analog(&self, pin: &Pin) -> io::Result<f64> {
@@ -313,7 +318,9 @@ impl Pins for Header {
             .unwrap_or_default();
         let mut safe = Vec::new();
         make_all_safe(slots, &mut |name, held| {
-            safe.extend(held.take().map(|output| (name.to_string(), output)))
+            if let Some(output) = held.take() {
+                safe.push((name.to_string(), output));
+            }
         });
         for (name, output) in safe {
             output.close();
@@ -327,15 +334,15 @@ impl Pins for Header {
 /// Calls `then` for each output that has been made safe, and logs the others.
 fn make_all_safe(
     mut waiting: Vec<(String, Slot)>,
-    then: &mut dyn FnMut(&str, &mut Option<Output>),
+    then: &mut dyn FnMut(&str, &mut Option<ClaimedOutput>),
 ) {
-    // Round after round, so that every output that can be had is safe before any is waited for.
-    patiently(|| {
+    // In rounds, so that every output whose lock is free is safe before any other is waited for.
+    retry_briefly(|| {
         waiting.retain(|(name, slot)| {
             let Some(mut held) = try_lock(slot) else {
                 return true;
             };
-            match held.as_mut().map_or(Ok(()), Output::make_safe) {
+            match held.as_mut().map_or(Ok(()), ClaimedOutput::make_safe) {
                 Ok(()) => then(name, &mut held),
                 Err(error) => log::error!("{name} may not be safe: {error}"),
             }
@@ -348,7 +355,7 @@ fn make_all_safe(
     }
 }
 
-fn about(pin: &str) -> impl FnOnce(io::Error) -> io::Error + '_ {
+fn naming_pin(pin: &str) -> impl FnOnce(io::Error) -> io::Error + '_ {
     move |error| io::Error::new(error.kind(), format!("{pin}: {error}"))
 }
 
@@ -365,11 +372,11 @@ fn try_lock<T>(mutex: &Mutex<T>) -> Option<MutexGuard<'_, T>> {
 }
 
 fn lock_briefly<T>(mutex: &Mutex<T>) -> Option<MutexGuard<'_, T>> {
-    patiently(|| try_lock(mutex))
+    retry_briefly(|| try_lock(mutex))
 }
 
-fn patiently<T>(attempt: impl FnMut() -> Option<T>) -> Option<T> {
-    retry_for(PATIENCE, attempt)
+fn retry_briefly<T>(attempt: impl FnMut() -> Option<T>) -> Option<T> {
+    retry_for(BRIEF_WAIT, attempt)
 }
 
 fn retry_for<T>(limit: Duration, mut attempt: impl FnMut() -> Option<T>) -> Option<T> {

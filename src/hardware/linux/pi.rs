@@ -10,7 +10,7 @@ use std::time::Duration;
 use rppal::gpio::{self, Error, Gpio, InputPin, Mode, OutputPin};
 use rppal::system::DeviceInfo;
 
-use super::Driver;
+use super::GpioDriver;
 use super::chips::ChipLine;
 use crate::base::access::explain;
 use crate::hardware::pins::Bias;
@@ -19,18 +19,18 @@ use crate::hardware::pins::Bias;
 const INPUT_SETTLING: Duration = Duration::from_micros(100);
 
 /// Whether this line is rppal's to drive. An expander's line is the kernel's with either driver.
-pub fn drives(driver: Driver, place: &ChipLine) -> io::Result<bool> {
-    if driver == Driver::Rppal {
+pub fn drives(driver: GpioDriver, line: &ChipLine) -> io::Result<bool> {
+    if driver == GpioDriver::Rppal {
         DeviceInfo::new().map_err(|_| {
             io::Error::other("rppal knows only Raspberry Pis; set gpio = \"chardev\"")
         })?;
     }
-    Ok(driver == Driver::Rppal && place.is_on_pi())
+    Ok(driver == GpioDriver::Rppal && line.is_on_pi())
 }
 
-pub fn output(place: &ChipLine, high: bool) -> io::Result<OutputPin> {
-    place.check_free()?;
-    drive(place.offset(), high)
+pub fn output(line: &ChipLine, high: bool) -> io::Result<OutputPin> {
+    line.check_free()?;
+    drive(line.offset(), high)
 }
 
 pub fn drive(number: u32, high: bool) -> io::Result<OutputPin> {
@@ -45,9 +45,9 @@ pub fn drive(number: u32, high: bool) -> io::Result<OutputPin> {
     Ok(pin)
 }
 
-pub fn input(place: &ChipLine, bias: Bias) -> io::Result<InputPin> {
-    place.check_free()?;
-    let pin = take(place.offset())?;
+pub fn input(line: &ChipLine, bias: Bias) -> io::Result<InputPin> {
+    line.check_free()?;
+    let pin = take(line.offset())?;
     let mut pin = match bias {
         Bias::None => pin.into_input(),
         Bias::PullUp => pin.into_input_pullup(),
@@ -57,8 +57,8 @@ pub fn input(place: &ChipLine, bias: Bias) -> io::Result<InputPin> {
     Ok(pin)
 }
 
-pub fn peek(place: &ChipLine) -> io::Result<bool> {
-    let pin = take(place.offset())?;
+pub fn peek(line: &ChipLine) -> io::Result<bool> {
+    let pin = take(line.offset())?;
     if pin.mode() != Mode::Null {
         return Ok(pin.read() == gpio::Level::High);
     }
@@ -81,9 +81,9 @@ fn pwm_mode(number: u32, on_pi_5: bool) -> Option<Mode> {
 }
 
 /// The other pin that this one's PWM channel comes out on now, if any. Before the Pi 5, each channel has two.
-pub fn pwm_twin(place: &ChipLine) -> Option<u32> {
-    let twin = match place.offset() {
-        _ if place.is_on_pi_5() => return None,
+pub fn pwm_twin(line: &ChipLine) -> Option<u32> {
+    let twin = match line.offset() {
+        _ if line.is_on_pi_5() => return None,
         number @ (12 | 13) => number + 6,
         number @ (18 | 19) => number - 6,
         _ => return None,
@@ -92,23 +92,23 @@ pub fn pwm_twin(place: &ChipLine) -> Option<u32> {
 }
 
 /// Connects the pin to its PWM channel. An overlay does that only at boot, and any use as a GPIO undoes it.
-pub fn connect_pwm(place: &ChipLine) -> io::Result<()> {
-    if let Some(mode) = pwm_mode(place.offset(), place.is_on_pi_5()) {
-        take(place.offset())?.into_io(mode).set_reset_on_drop(false);
+pub fn connect_pwm(line: &ChipLine) -> io::Result<()> {
+    if let Some(mode) = pwm_mode(line.offset(), line.is_on_pi_5()) {
+        take(line.offset())?.into_io(mode).set_reset_on_drop(false);
     }
     Ok(())
 }
 
 /// How to get hardware PWM, on or instead of this pin.
-pub fn pwm_remedy(place: &ChipLine) -> String {
-    let function = match place.offset() {
+pub fn pwm_remedy(line: &ChipLine) -> String {
+    let function = match line.offset() {
         12 | 13 => 4,
         18 | 19 => 2,
         _ => return "for hardware PWM, use GPIO12, GPIO13, GPIO18 or GPIO19".into(),
     };
     format!(
         "for hardware PWM, add dtoverlay=pwm,pin={},func={function} to config.txt and reboot",
-        place.offset()
+        line.offset()
     )
 }
 

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::wave::Wave;
+use super::wave::Waveform;
 use crate::base::access::explain;
 use crate::base::files::entries;
 use crate::hardware::pins::Pwm;
@@ -18,7 +18,7 @@ use crate::hardware::pins::Pwm;
 /// Too fast for a lamp to flicker, and slow enough for any MOSFET module.
 pub const USUAL_HERTZ: u32 = 1000;
 /// A new channel's files are root's until udev has run its rules, which takes a while on a small board.
-const UDEV_PATIENCE: Duration = Duration::from_secs(5);
+const UDEV_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// The folder of the chip, if the kernel has it. Chip numbers follow the order in which drivers were loaded.
 pub fn find(pwm: &Pwm) -> Option<PathBuf> {
@@ -38,17 +38,18 @@ pub fn is_running(pwm: &Pwm) -> bool {
     })
 }
 
-pub struct Channel {
-    pub wave: Wave,
+/// One running channel of a kernel PWM chip.
+pub struct PwmChannel {
+    pub wave: Waveform,
     /// The kernel's polarity: whether its duty cycle is the time spent low.
     inversed: bool,
     /// Kept open, so that setting a level is one system call.
     pub duty_file: Arc<File>,
 }
 
-impl Channel {
+impl PwmChannel {
     /// Returns with the channel running at the level `safe`.
-    pub fn open(chip: &Path, number: u32, wave: Wave, safe: u8) -> io::Result<Self> {
+    pub fn open(chip: &Path, number: u32, wave: Waveform, safe: u8) -> io::Result<Self> {
         let folder = export(chip, number)?;
         let file = |name| folder.join(name);
         let running = read(&file("enable"))? == "1";
@@ -145,7 +146,7 @@ fn export(chip: &Path, number: u32) -> io::Result<PathBuf> {
             if error.kind() != io::ErrorKind::PermissionDenied {
                 break;
             }
-            if start.elapsed() > UDEV_PATIENCE {
+            if start.elapsed() > UDEV_TIMEOUT {
                 return Err(explain(&path, error));
             }
             std::thread::sleep(Duration::from_millis(20));

@@ -12,16 +12,16 @@ use std::time::{Duration, Instant};
 use rppal::gpio::OutputPin;
 
 use super::chips::ChipLine;
-use super::guardian::SafeState;
 use super::pi;
-use super::wave::Wave;
+use super::safe_state::SafeState;
+use super::wave::Waveform;
 use crate::base::sync::{lock, spawn, wait_while};
 use crate::hardware::pins::{PinMode, PinSetup};
 
 const USUAL_HERTZ: u32 = 100;
 /// Slower, and going safe takes too long. Faster, and rppal's busy waiting takes most of a core.
 const HERTZ: RangeInclusive<u64> = 10..=1000;
-const PATIENCE: Duration = Duration::from_secs(2);
+const CONFIRM_TIMEOUT: Duration = Duration::from_secs(2);
 /// A hobby servo crosses its whole range in about this time, and moves only while it gets pulses.
 pub const SERVO_TRAVEL: Duration = Duration::from_millis(700);
 
@@ -33,8 +33,9 @@ struct State {
     since: Instant,
 }
 
+/// One pin whose pulses are timed in software.
 pub struct SoftPwm {
-    pub wave: Wave,
+    pub wave: Waveform,
     /// What the guardian does in our place.
     pub safe: SafeState,
     servo: bool,
@@ -43,9 +44,9 @@ pub struct SoftPwm {
 }
 
 impl SoftPwm {
-    pub fn start(place: &ChipLine, line: &PinSetup) -> io::Result<Arc<Self>> {
-        let wave = Wave::of(line, USUAL_HERTZ)?;
-        let servo = matches!(line.signal, PinMode::Servo { .. });
+    pub fn start(line: &ChipLine, setup: &PinSetup) -> io::Result<Arc<Self>> {
+        let wave = Waveform::of(setup, USUAL_HERTZ)?;
+        let servo = matches!(setup.mode, PinMode::Servo { .. });
         if !HERTZ.contains(&wave.hertz()) {
             let (least, most) = HERTZ.into_inner();
             return Err(io::Error::other(format!(
@@ -53,29 +54,30 @@ impl SoftPwm {
                 wave.hertz()
             )));
         }
-        if !servo && wave.steady(line.safe).is_none() {
+        if !servo && wave.steady(setup.safe).is_none() {
             return Err(io::Error::other(
                 "software PWM ends with the program, so its safe level must be 0 or 100",
             ));
         }
-        let rest = wave.steady(line.safe).unwrap_or(false);
-        let pin = pi::output(place, rest)?;
+        let rest = wave.steady(setup.safe).unwrap_or(false);
+        let pin = pi::output(line, rest)?;
         // Any level but the wanted one, so that the thread's first act is to set that.
         let state = State {
-            wanted: Some(line.safe),
-            done: Some(!line.safe),
+            wanted: Some(setup.safe),
+            done: Some(!setup.safe),
             since: Instant::now(),
         };
-        let safe = match servo {
-            true => SafeState::Servo {
-                pin: place.offset(),
+        let safe = if servo {
+            SafeState::Servo {
+                pin: line.offset(),
                 period: wave.period,
-                pulse: wave.high(line.safe),
-            },
-            false => SafeState::Register {
-                pin: place.offset(),
+                pulse: wave.high(setup.safe),
+            }
+        } else {
+            SafeState::Register {
+                pin: line.offset(),
                 high: rest,
-            },
+            }
         };
         let pwm = Arc::new(Self {
             wave,
@@ -93,10 +95,14 @@ impl SoftPwm {
         self.order(Some(level));
     }
 
+    /// Waits until the thread has carried out the last `set`.
     pub fn confirm(&self) -> io::Result<()> {
-        let state = wait_while(&self.changed, lock(&self.state), Some(PATIENCE), |state| {
-            state.done != state.wanted
-        });
+        let state = wait_while(
+            &self.changed,
+            lock(&self.state),
+            Some(CONFIRM_TIMEOUT),
+            |state| state.done != state.wanted,
+        );
         if state.done == state.wanted {
             return Ok(());
         }
@@ -136,14 +142,15 @@ impl SoftPwm {
             self.finish(Some(level));
         }
         hold(&mut pin, rest);
-        // Before we say so: the pin may be claimed again at once.
+        // The pin is dropped before the end is announced, because it may be claimed again at once.
         drop(pin);
         self.finish(None);
     }
 
     fn finish(&self, done: Option<u8>) {
         let mut state = lock(&self.state);
-        (state.done, state.since) = (done, Instant::now());
+        state.done = done;
+        state.since = Instant::now();
         self.changed.notify_all();
     }
 }

@@ -10,8 +10,9 @@ const SERVO_PERIOD: Duration = Duration::from_millis(20);
 /// Above this, two levels would have the same number of nanoseconds.
 const MOST_HERTZ: u32 = 10_000_000;
 
+/// The PWM or servo pulses of one output, at each of its levels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Wave {
+pub struct Waveform {
     pub period: u64,
     /// Whether the pin rests high, and its pulses are low.
     pub inverted: bool,
@@ -19,11 +20,11 @@ pub struct Wave {
     ends: (u64, u64),
 }
 
-impl Wave {
-    pub fn of(line: &PinSetup, usual_hertz: u32) -> io::Result<Self> {
-        let hertz = match line.signal {
+impl Waveform {
+    pub fn of(setup: &PinSetup, usual_hertz: u32) -> io::Result<Self> {
+        let hertz = match setup.mode {
             PinMode::Servo { shortest, longest } => {
-                return Self::servo(shortest, longest, line.active_low);
+                return Self::servo(shortest, longest, setup.active_low);
             }
             PinMode::Pwm { hertz: Some(hertz) } => hertz,
             _ => usual_hertz,
@@ -36,7 +37,7 @@ impl Wave {
         let period = SECOND / u64::from(hertz);
         Ok(Self {
             period,
-            inverted: line.active_low,
+            inverted: setup.active_low,
             ends: (0, period),
         })
     }
@@ -91,11 +92,11 @@ mod tests {
     use super::*;
     use crate::hardware::pins::Pin;
 
-    fn wave(signal: PinMode, active_low: bool) -> io::Result<Wave> {
-        Wave::of(
+    fn wave(mode: PinMode, active_low: bool) -> io::Result<Waveform> {
+        Waveform::of(
             &PinSetup {
                 pin: Pin::default(),
-                signal,
+                mode,
                 active_low,
                 safe: 0,
             },
@@ -152,12 +153,12 @@ mod tests {
     #[test]
     fn pulses_that_cannot_be_made_are_refused() {
         let hertz = [0, 20_000_000].map(|hertz| PinMode::Pwm { hertz: Some(hertz) });
-        for signal in
+        for mode in
             hertz
                 .into_iter()
                 .chain([servo(2000, 1000), servo(0, 1000), servo(1000, 1_001_500)])
         {
-            assert!(wave(signal, false).is_err(), "{signal:?}");
+            assert!(wave(mode, false).is_err(), "{mode:?}");
         }
     }
 }

@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use serde_json::{Value as Json, json};
 
-use super::{BRIGHTEST, Dialect, RemoteDevice, truth};
+use super::{BRIGHTEST, RemoteDevice, RemoteSystem, on_off_meaning};
 use crate::base::duration;
 use crate::devices::{Device, Kind};
 
-/// A topic and a payload.
+/// A message to publish: its topic and its payload.
 pub type RemoteMessage = (String, String);
 
 /// Zigbee counts a run in 16 bits of tenths of a second. All ones means no end.
@@ -18,28 +18,29 @@ const ZIGBEE_LONGEST: Duration = Duration::from_secs(6000);
 const TASMOTA_LONGEST: Duration = Duration::from_secs(20 * 24 * 3600);
 
 impl RemoteDevice {
-    /// What sets `level`. Another Pinward is told `ends_in` too, and then ends the run by itself.
+    /// The message that sets `level`. Another Pinward is told `ends_in` too, and then ends the run by itself.
     pub fn command(&self, device: &Device, level: u8, ends_in: Option<Duration>) -> RemoteMessage {
         let word = self.word_for(level);
-        let payload = match (self.dialect, device.kind, self.dimmer_switch()) {
-            (Dialect::Pinward, ..) => {
+        let payload = match (self.system, device.kind, self.dimmer_switch()) {
+            (RemoteSystem::Pinward, ..) => {
                 json!({"value": device.value_at(level).to_json(), "for": ends_in.map(duration::to_json)}).to_string()
             }
-            (Dialect::Zigbee, Kind::Level, Some(switch)) if level > 0 => {
+            (RemoteSystem::Zigbee, Kind::Level, Some(switch)) if level > 0 => {
                 let brightness = (f64::from(level) * BRIGHTEST / 100.0).round() as u8;
                 json!({switch: word, &self.state_key: brightness}).to_string()
             }
-            (Dialect::Zigbee, Kind::Level, Some(switch)) => json!({switch: word}).to_string(),
-            (Dialect::Zigbee, Kind::Level, None) => self.under_key(level.into()),
+            (RemoteSystem::Zigbee, Kind::Level, Some(switch)) => json!({switch: word}).to_string(),
+            (RemoteSystem::Zigbee, Kind::Level, None) => self.under_key(level.into()),
             // Some of its switches, like a child lock or an alarm, take only a JSON boolean.
-            (Dialect::Zigbee, ..) => self.under_key(word.parse::<bool>().map_or(word.into(), Json::from)),
+            (RemoteSystem::Zigbee, ..) => self.under_key(word.parse::<bool>().map_or(word.into(), Json::from)),
             (_, Kind::Level, _) => level.to_string(),
             _ => word.into(),
         };
         (self.command_topic.clone(), payload)
     }
 
-    /// What has the device end a run at `level` by itself, should Pinward die. With no `ends_in`, what cancels that.
+    /// The message that has the device end a run at `level` by itself, should Pinward die. With no `ends_in`, the one
+    /// that cancels that.
     ///
     /// It follows the command and does not replace it, since not every firmware knows it.
     pub fn timer(
@@ -61,14 +62,14 @@ impl RemoteDevice {
         );
         if let Some(relay) = self.relay {
             let payload = match seconds {
-                Some(seconds) if truth(word) == Some(true) => format!("{seconds}000"),
+                Some(seconds) if on_off_meaning(word) == Some(true) => format!("{seconds}000"),
                 Some(seconds) => format!("{seconds}000,{word}"),
                 None => String::new(),
             };
             return Some((self.command_beside(&format!("TimedPower{relay}")), payload));
         }
         // Zigbee's timer can only switch off, and any OFF cancels it.
-        if self.dialect != Dialect::Zigbee || level == 0 || device.safe != 0 || word != "ON" {
+        if self.system != RemoteSystem::Zigbee || level == 0 || device.safe != 0 || word != "ON" {
             return None;
         }
         let switch = self.dimmer_switch().unwrap_or(self.state_key.clone());
@@ -82,19 +83,19 @@ impl RemoteDevice {
         })
     }
 
-    /// A longer run has to be told its timer again while it lasts.
+    /// The longest run that the device's own timer can count. A longer run has its timer sent again while it lasts.
     pub fn longest_timer(&self) -> Duration {
-        if self.dialect == Dialect::Zigbee {
+        if self.system == RemoteSystem::Zigbee {
             ZIGBEE_LONGEST
         } else {
             TASMOTA_LONGEST
         }
     }
 
-    /// What makes it tell its state. None of it changes anything.
+    /// The messages that make the device report its state. None of them changes anything.
     pub fn queries(&self, device: &Device) -> Vec<RemoteMessage> {
-        match self.dialect {
-            Dialect::Tasmota if device.kind.is_output() => {
+        match self.system {
+            RemoteSystem::Tasmota if device.kind.is_output() => {
                 vec![(self.command_topic.clone(), String::new())]
             }
             _ if self.is_in_sensor_message(device) => {
@@ -105,7 +106,7 @@ impl RemoteDevice {
                 };
                 setup.into_iter().chain([self.sensor_query()]).collect()
             }
-            Dialect::Zigbee if device.kind.is_output() => {
+            RemoteSystem::Zigbee if device.kind.is_output() => {
                 let payload = match self.dimmer_switch() {
                     Some(switch) => json!({switch: "", &self.state_key: ""}).to_string(),
                     None => self.under_key("".into()),
@@ -116,7 +117,7 @@ impl RemoteDevice {
         }
     }
 
-    /// What makes a sensor send its value now. By itself a Tasmota does so only every five minutes.
+    /// The message that makes a sensor send its value now. By itself a Tasmota does so only every five minutes.
     pub fn question(&self, device: &Device) -> Option<RemoteMessage> {
         (device.kind == Kind::Sensor && self.is_in_sensor_message(device))
             .then(|| self.sensor_query())
@@ -139,6 +140,7 @@ impl RemoteDevice {
         if level > 0 { on } else { off }
     }
 
+    /// A JSON payload with `value` at the state key's path.
     fn under_key(&self, value: Json) -> String {
         self.state_key
             .rsplit('.')

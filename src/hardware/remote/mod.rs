@@ -21,8 +21,9 @@ use super::sensors::Scale;
 /// A Zigbee light's full brightness.
 const BRIGHTEST: f64 = 254.0;
 
+/// The software at the other end, whose conventions decide the topics and payloads.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-enum Dialect {
+enum RemoteSystem {
     #[default]
     Plain,
     Tasmota,
@@ -30,9 +31,10 @@ enum Dialect {
     Pinward,
 }
 
+/// The MQTT topics and payloads of one device, such as a Tasmota plug or a Zigbee sensor.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct RemoteDevice {
-    dialect: Dialect,
+    system: RemoteSystem,
     pub state_topic: String,
     /// Where else a Tasmota tells this state.
     other_state_topics: Vec<String>,
@@ -42,11 +44,12 @@ pub struct RemoteDevice {
     availability_topic: Option<String>,
     /// What the device says there when it is online, if that is none of the usual words.
     online_word: Option<String>,
-    /// Where Zigbee2MQTT says whether it runs. Its will goes nowhere else.
+    /// Where Zigbee2MQTT says whether it runs. When it dies, its last will goes only there, and not to its devices'
+    /// topics.
     bridge_topic: Option<String>,
     /// A Tasmota's relay, counted from 1.
     relay: Option<u8>,
-    /// For on and for off.
+    /// The payloads for on and for off.
     words: [String; 2],
     /// How long a sensor's or an input's value stays good.
     pub max_age: Option<Duration>,
@@ -57,7 +60,8 @@ pub struct RemoteDevice {
 }
 
 impl RemoteDevice {
-    /// The device's own, and its bridge's. It is in reach unless one of them says that it is offline.
+    /// The device's own availability topic, and its bridge's. It is in reach unless one of them says that it is
+    /// offline.
     pub fn availability_topics(&self) -> [Option<&str>; 2] {
         [
             self.availability_topic.as_deref(),
@@ -76,7 +80,7 @@ impl RemoteDevice {
             .map(String::as_str)
     }
 
-    /// The same for all that command the same relay or lamp.
+    /// Text that is the same for all the devices that command the same relay or lamp.
     pub fn address(&self) -> String {
         match self.relay {
             Some(relay) => format!("mqtt {}", self.command_beside(&format!("POWER{relay}"))),
@@ -98,14 +102,14 @@ impl RemoteDevice {
         }
     }
 
-    /// What tells its value from those of others on its topic.
+    /// Its state topic and key, which tell its value from those of other devices on the topic.
     pub fn source(&self) -> String {
         format!("{} {}", self.state_topic, self.state_key)
     }
 
     /// Whether it answers every command, so that a retained state is never the answer.
     pub fn answers_commands(&self) -> bool {
-        matches!(self.dialect, Dialect::Tasmota | Dialect::Zigbee)
+        matches!(self.system, RemoteSystem::Tasmota | RemoteSystem::Zigbee)
     }
 
     /// For a Zigbee light, the key of its on and off: `state_l2` beside `brightness_l2`.
@@ -113,7 +117,7 @@ impl RemoteDevice {
         let channel = self
             .state_key
             .strip_prefix("brightness")
-            .filter(|_| self.dialect == Dialect::Zigbee)?;
+            .filter(|_| self.system == RemoteSystem::Zigbee)?;
         (channel.is_empty() || channel.starts_with('_')).then(|| format!("state{channel}"))
     }
 
@@ -134,7 +138,7 @@ fn folder(topic: &str) -> &str {
 }
 
 /// What the usual words for on and off mean.
-fn truth(word: &str) -> Option<bool> {
+fn on_off_meaning(word: &str) -> Option<bool> {
     match word.to_lowercase().as_str() {
         "on" | "true" | "1" => Some(true),
         "off" | "false" | "0" => Some(false),

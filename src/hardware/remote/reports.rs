@@ -5,11 +5,11 @@ use std::time::Duration;
 use serde_json::Value as Json;
 
 use super::switch_mode::SwitchSetup;
-use super::{BRIGHTEST, Dialect, RemoteDevice, RemoteMessage, json, truth};
+use super::{BRIGHTEST, RemoteDevice, RemoteMessage, RemoteSystem, json, on_off_meaning};
 use crate::base::clock::Moment;
 use crate::base::text::{json_text, quoted};
 use crate::devices::{Device, FULL, Kind, Value};
-use crate::hardware::sensors::{Judge, Unit};
+use crate::hardware::sensors::{SampleFilter, Unit};
 
 /// What one message says of one device.
 #[derive(Debug, PartialEq)]
@@ -17,32 +17,33 @@ pub enum RemoteReport {
     Value(Value),
     /// It has no value now, for this cause.
     Fault(String),
-    /// The same, until somebody changes the device's own settings.
+    /// It has no value until somebody changes the device's own settings.
     Misconfigured(String),
     /// The message lacks the key, which is ordinary when several devices share a topic.
     Missing(String),
-    /// The message lacks the key, and it has been asked whether that is so. With no prompt answer, this is the fault.
+    /// The message lacks the key, and the device has been asked for all its values. This is the fault if no answer
+    /// comes promptly.
     Doubt(String),
     Nothing,
 }
 
-/// What earlier messages of a device have left to be known.
+/// What is remembered from a device's earlier messages, to make sense of the next.
 #[derive(Clone, Default)]
 pub struct RemoteHistory {
-    judge: Judge,
+    filter: SampleFilter,
     switch: SwitchSetup,
-    /// What the last message has given cause to ask. The caller takes it and sends it.
+    /// A question for the device that the last message has raised. The caller takes it and sends it.
     pub query: Option<RemoteMessage>,
 }
 
 impl RemoteDevice {
-    /// A message on one of [`Self::state_topics`].
+    /// Reads a message on one of [`Self::state_topics`].
     pub fn hear(
         &self,
         device: &Device,
         topic: &str,
         payload: &str,
-        memory: &mut RemoteHistory,
+        history: &mut RemoteHistory,
         now: Moment,
     ) -> RemoteReport {
         let is_result = topic != self.state_topic && topic.ends_with("/RESULT");
@@ -52,11 +53,11 @@ impl RemoteDevice {
                 json::parse(payload).filter(|json| json.is_object() && self.relay.is_some());
             return match object {
                 Some(object) => match self.power_names().iter().find_map(|name| object.get(name)) {
-                    Some(state) => self.value_in(device, state, &object, memory, now),
+                    Some(state) => self.value_in(device, state, &object, history, now),
                     None => RemoteReport::Nothing,
                 },
                 None if is_result => RemoteReport::Nothing,
-                None => self.value_in(device, &payload.into(), &Json::Null, memory, now),
+                None => self.value_in(device, &payload.into(), &Json::Null, history, now),
             };
         }
         let Some(mut whole) =
@@ -73,9 +74,9 @@ impl RemoteDevice {
             };
         };
         if is_result {
-            memory.query = memory.switch.hear(self, &whole);
+            history.query = history.switch.hear(self, &whole);
         }
-        if let Some(cause) = memory.switch.lateness(self) {
+        if let Some(cause) = history.switch.lateness(self) {
             return RemoteReport::Misconfigured(cause);
         }
         if is_result {
@@ -84,7 +85,7 @@ impl RemoteDevice {
             };
             let state = self.on_or_off(&json_text(action));
             // TOGGLE does not say which way.
-            memory.query = state.is_none().then(|| self.sensor_query());
+            history.query = state.is_none().then(|| self.sensor_query());
             return state.map_or(RemoteReport::Nothing, RemoteReport::Value);
         }
         if topic != self.state_topic {
@@ -102,8 +103,8 @@ impl RemoteDevice {
             return RemoteReport::Value(Value::Number(0.0));
         }
         match json::find(&whole, &self.state_key) {
-            Some(found) => self.value_in(device, found, &whole, memory, now),
-            None => self.missing(device, topic, &whole, memory),
+            Some(found) => self.value_in(device, found, &whole, history, now),
+            None => self.missing(device, topic, &whole, history),
         }
     }
 
@@ -112,7 +113,7 @@ impl RemoteDevice {
         device: &Device,
         topic: &str,
         whole: &Json,
-        memory: &mut RemoteHistory,
+        history: &mut RemoteHistory,
     ) -> RemoteReport {
         let (key, present) = (quoted(&self.state_key), json::paths(whole));
         let cause = format!(
@@ -131,7 +132,7 @@ impl RemoteDevice {
             .filter(|(name, _)| *name != "Time")
             .count();
         if entries == 1 && topic == self.state_topic {
-            memory.query = Some(self.sensor_query());
+            history.query = Some(self.sensor_query());
             return RemoteReport::Doubt(cause);
         }
         RemoteReport::Fault(cause)
@@ -143,7 +144,7 @@ impl RemoteDevice {
         device: &Device,
         found: &Json,
         whole: &Json,
-        memory: &mut RemoteHistory,
+        history: &mut RemoteHistory,
         now: Moment,
     ) -> RemoteReport {
         let (topic, text) = (&self.state_topic, json_text(found));
@@ -161,9 +162,9 @@ impl RemoteDevice {
                     self.max_age.unwrap_or(Duration::MAX),
                     self.stated_unit(device, whole),
                 );
-                let value = memory
-                    .judge
-                    .weigh_message(scale, max_age, number, unit, now);
+                let value = history
+                    .filter
+                    .accept_message(scale, max_age, number, unit, now);
                 return value
                     .map(Value::Number)
                     .map_or_else(RemoteReport::Fault, RemoteReport::Value);
@@ -194,7 +195,10 @@ impl RemoteDevice {
         let is_on = match word {
             _ if word.eq_ignore_ascii_case(on) => true,
             _ if word.eq_ignore_ascii_case(off) => false,
-            _ => truth(word)? != (truth(on) == Some(false) || truth(off) == Some(true)),
+            _ => {
+                on_off_meaning(word)?
+                    != (on_off_meaning(on) == Some(false) || on_off_meaning(off) == Some(true))
+            }
         };
         Some(if is_on { Value::On } else { Value::Off })
     }
@@ -206,17 +210,18 @@ impl RemoteDevice {
             Unit::UNKNOWN => words.iter().any(|word| measure.contains(word)),
             _ => own.converts_to(unit),
         };
-        let key = match () {
-            () if is_about(Unit::CELSIUS, &["temp", "dewpoint", "heatindex"]) => "TempUnit",
-            () if is_about(Unit::HECTOPASCAL, &["pressure"]) && measure.contains("pressure") => {
-                "PressureUnit"
-            }
-            () => return Unit::UNKNOWN,
+        let key = if is_about(Unit::CELSIUS, &["temp", "dewpoint", "heatindex"]) {
+            "TempUnit"
+        } else if is_about(Unit::HECTOPASCAL, &["pressure"]) && measure.contains("pressure") {
+            "PressureUnit"
+        } else {
+            return Unit::UNKNOWN;
         };
         whole[key].as_str().map_or(Unit::UNKNOWN, Unit::named)
     }
 
-    /// For a message on one of [`Self::availability_topics`], in a word or in JSON. What is not known is not online.
+    /// Reads a message on one of [`Self::availability_topics`], which is a word or JSON. A payload that is not
+    /// recognised counts as offline.
     pub fn says_online(&self, payload: &str) -> bool {
         let json = json::parse(payload).unwrap_or_default();
         let field = ["state", "status", "online", "available", "availability"]
@@ -228,14 +233,14 @@ impl RemoteDevice {
             .as_ref()
             .is_some_and(|own| own.eq_ignore_ascii_case(&word) || own == payload.trim());
         is_own
-            || truth(&word) == Some(true)
+            || on_off_meaning(&word) == Some(true)
             || ["online", "available", "connected", "ready", "alive", "up"].contains(&&*word)
     }
 
     /// The problem to show when `topic` has said `payload`, which is not online.
     pub fn offline(topic: &str, payload: &str) -> String {
         let is_plain =
-            truth(payload.trim()).is_some() || payload.to_lowercase().contains("offline");
+            on_off_meaning(payload.trim()).is_some() || payload.to_lowercase().contains("offline");
         let remedy = if is_plain {
             ""
         } else {
@@ -261,7 +266,7 @@ impl RemoteDevice {
     /// The problem to show until its first message has come.
     pub fn silence(&self, device: &Device) -> String {
         let also = match device.kind {
-            Kind::Input if self.dialect == Dialect::Tasmota => {
+            Kind::Input if self.system == RemoteSystem::Tasmota => {
                 ", and that its SwitchMode is 15 or 16"
             }
             Kind::Switch | Kind::Level if !self.answers_commands() => ", and that it is retained",

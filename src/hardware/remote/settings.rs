@@ -4,12 +4,11 @@ use std::time::Duration;
 
 use serde_json::{Value as Json, json};
 
-use super::{Dialect, RemoteDevice, beside};
+use super::{RemoteDevice, RemoteSystem, beside};
 use crate::base::text::{fits_topic, quoted, suggest};
 use crate::config::{ConfigError, Document, Section};
 use crate::devices::{Device, DeviceKey, Devices, Kind};
 use crate::hardware::sensors::{Scale, Unit};
-use crate::hardware::wire;
 
 const ALL_BUT_PULSE: &[Kind] = &[Kind::Switch, Kind::Level, Kind::Input, Kind::Sensor];
 pub const KEYS: [DeviceKey; 8] = [
@@ -55,7 +54,7 @@ fn tasmota(name: &str, kind: Kind) -> RemoteDevice {
         "POWER".into()
     };
     RemoteDevice {
-        dialect: Dialect::Tasmota,
+        system: RemoteSystem::Tasmota,
         state_topic: if kind == Kind::Switch {
             format!("stat/{name}/{power}")
         } else {
@@ -81,7 +80,7 @@ fn preset(word: &str, kind: Kind) -> Result<RemoteDevice, String> {
         .split_once(':')
         .ok_or("write it like \"tasmota:plug\", \"zigbee2mqtt:lamp\" or \"pinward:coop/door\"")?;
     let name = topic(name.trim())?;
-    let (dialect, state_topic, base, availability) = match system.trim().to_lowercase().as_str() {
+    let (system, state_topic, base, availability) = match system.trim().to_lowercase().as_str() {
         "tasmota" if kind == Kind::Level => {
             return Err(
                 "a Tasmota dimmer needs state_topic and command_topic in place of this".into(),
@@ -91,7 +90,7 @@ fn preset(word: &str, kind: Kind) -> Result<RemoteDevice, String> {
         "zigbee2mqtt" => {
             let base = format!("zigbee2mqtt/{name}");
             (
-                Dialect::Zigbee,
+                RemoteSystem::Zigbee,
                 base.clone(),
                 base.clone(),
                 format!("{base}/availability"),
@@ -105,7 +104,7 @@ fn preset(word: &str, kind: Kind) -> Result<RemoteDevice, String> {
                 named.ok_or("name the node and its device, like \"pinward:coop/door\"")?;
             let base = format!("pinward/{node}/device/{device}");
             (
-                Dialect::Pinward,
+                RemoteSystem::Pinward,
                 format!("{base}/state"),
                 base,
                 format!("pinward/{node}/status"),
@@ -121,7 +120,7 @@ fn preset(word: &str, kind: Kind) -> Result<RemoteDevice, String> {
     };
     let (command_topic, availability_topic) = (format!("{base}/set"), Some(availability));
     Ok(RemoteDevice {
-        dialect,
+        system,
         state_topic,
         command_topic,
         availability_topic,
@@ -141,16 +140,22 @@ fn relay_in(topic: &str) -> Option<u8> {
 }
 
 impl RemoteDevice {
-    /// `None` for a device that has none of these keys.
-    pub fn read(device: &Device, keys: &Section) -> Result<Option<Self>, ConfigError> {
+    /// `None` for a device that has none of [`KEYS`]. `wiring_keys` gives the keys of all kinds of connection, so that
+    /// those for pins and drivers can be refused.
+    pub fn read(
+        device: &Device,
+        keys: &Section,
+        wiring_keys: &dyn Fn() -> Vec<DeviceKey>,
+    ) -> Result<Option<Self>, ConfigError> {
         let is_ours = |key: &str| KEYS.iter().any(|(ours, _)| *ours == key);
         if !keys.keys().any(is_ours) {
             return Ok(None);
         }
+        let wiring_keys = wiring_keys();
         let is_local = |key: &&str| {
             *key == "on_start"
                 || *key == "active_low"
-                || wire::keys().iter().any(|(own, _)| own == key)
+                || wiring_keys.iter().any(|(own, _)| own == key)
         };
         let is_shared = |key: &&str| is_ours(key) || *key == "max_age" || Scale::KEYS.contains(key);
         if let Some(key) = keys.keys().filter(is_local).find(|key| !is_shared(key)) {
@@ -165,13 +170,13 @@ impl RemoteDevice {
         remote.complete_topics(device, &usual_topic);
         remote.max_age = keys.duration("max_age")?.or(match device.kind {
             // A Pinward tells only of changes, and its will says when it has gone.
-            Kind::Sensor if remote.dialect != Dialect::Pinward => Some(SENSOR_MAX_AGE),
+            Kind::Sensor if remote.system != RemoteSystem::Pinward => Some(SENSOR_MAX_AGE),
             Kind::Input if remote.bridge_topic.is_some() => Some(ZIGBEE_INPUT_MAX_AGE),
             _ => None,
         });
         if device.kind == Kind::Sensor {
             let scale = Scale::remote(keys, remote.native_unit(device, keys))?;
-            remote.scale = Some(if remote.dialect == Dialect::Pinward {
+            remote.scale = Some(if remote.system == RemoteSystem::Pinward {
                 scale.trusting()
             } else {
                 scale
@@ -195,7 +200,12 @@ impl RemoteDevice {
             .ok()?
             .first()?
             .clone();
-        let remote = Self::read(&device, &document.root().section(&device.id).ok()?).ok()??;
+        let remote = Self::read(
+            &device,
+            &document.root().section(&device.id).ok()?,
+            &Vec::new,
+        )
+        .ok()??;
         Some((device, remote))
     }
 
@@ -227,18 +237,18 @@ impl RemoteDevice {
     fn read_key_and_words(&mut self, device: &Device, keys: &Section) -> Result<(), ConfigError> {
         self.state_key = match (
             keys.text("state_key")?.map(str::trim),
-            self.dialect,
+            self.system,
             device.kind,
         ) {
-            (Some(key), Dialect::Zigbee, Kind::Level)
+            (Some(key), RemoteSystem::Zigbee, Kind::Level)
                 if key == "state" || key.starts_with("state_") =>
             {
                 key.replacen("state", "brightness", 1)
             }
             (Some(key), ..) => key.into(),
-            (None, Dialect::Zigbee, Kind::Switch) => "state".into(),
-            (None, Dialect::Zigbee, Kind::Level) => "brightness".into(),
-            (None, Dialect::Zigbee | Dialect::Tasmota, Kind::Input | Kind::Sensor) => {
+            (None, RemoteSystem::Zigbee, Kind::Switch) => "state".into(),
+            (None, RemoteSystem::Zigbee, Kind::Level) => "brightness".into(),
+            (None, RemoteSystem::Zigbee | RemoteSystem::Tasmota, Kind::Input | Kind::Sensor) => {
                 return Err(keys.error(
                     "state_key",
                     "is missing; name the value in its JSON, like \"temperature\" or \"AM2301.Humidity\"",
@@ -248,7 +258,7 @@ impl RemoteDevice {
         };
         // Zigbee2MQTT's contact is true when it is closed, and an input is on when it is open.
         let is_zigbee =
-            self.dialect == Dialect::Zigbee || self.state_topic.starts_with("zigbee2mqtt/");
+            self.system == RemoteSystem::Zigbee || self.state_topic.starts_with("zigbee2mqtt/");
         let is_contact = is_zigbee && self.state_key.split('_').next() == Some("contact");
         self.words = match (keys.word("payload_on")?, keys.word("payload_off")?) {
             (None, None) if is_contact => ["false".into(), "true".into()],
@@ -269,7 +279,7 @@ impl RemoteDevice {
         self.bridge_topic = base
             .map(|base| format!("{base}/bridge/state"))
             .filter(|topic| *topic != self.state_topic);
-        if self.dialect != Dialect::Tasmota {
+        if self.system != RemoteSystem::Tasmota {
             // A Tasmota whose topics are written out can be told its timer too.
             let is_tasmotas =
                 self.command_topic.starts_with("cmnd/") && self.state_topic.starts_with("stat/");
@@ -314,9 +324,9 @@ impl RemoteDevice {
     fn native_unit(&self, device: &Device, keys: &Section) -> Unit {
         let (measure, is_zigbee) = (
             self.measure(),
-            self.dialect == Dialect::Zigbee || self.bridge_topic.is_some(),
+            self.system == RemoteSystem::Zigbee || self.bridge_topic.is_some(),
         );
-        let is_known = is_zigbee || self.dialect == Dialect::Tasmota;
+        let is_known = is_zigbee || self.system == RemoteSystem::Tasmota;
         let is_plainly =
             |name: &str| (measure == name || device.class == name) && !keys.has("calibration");
         match measure.as_str() {

@@ -3,10 +3,10 @@
 
 use serde_json::Value as Json;
 
-use super::{RemoteDevice, RemoteMessage, truth};
+use super::{RemoteDevice, RemoteMessage, on_off_meaning};
 use crate::base::text::{json_text, quoted};
 
-/// What the Tasmota has said so far. One that says nothing is believed.
+/// What a Tasmota has said so far about how one input is set up. One that says nothing is taken to report at once.
 #[derive(Clone, Default)]
 pub struct SwitchSetup {
     /// The switch that `SwitchText` has given the input's name.
@@ -38,7 +38,7 @@ impl SwitchSetup {
     pub fn hear(&mut self, remote: &RemoteDevice, result: &Json) -> Option<RemoteMessage> {
         let was_late = self.lateness(remote).is_some();
         if let Some(state) = result.get("SetOption114") {
-            self.sends_actions = truth(&json_text(state)) == Some(true);
+            self.sends_actions = on_off_meaning(&json_text(state)) == Some(true);
         }
         self.sends_actions |= result[&remote.state_key].get("Action").is_some();
         let named = result
@@ -49,7 +49,8 @@ impl SwitchSetup {
             .filter_map(|(name, _)| name.strip_prefix("SwitchText")?.parse().ok())
             .next()
         {
-            (self.renamed, self.is_no_switch) = (Some(number), false);
+            self.renamed = Some(number);
+            self.is_no_switch = false;
             return Some((
                 remote.command_beside(&format!("SwitchMode{number}")),
                 String::new(),

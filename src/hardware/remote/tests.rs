@@ -2,6 +2,7 @@ use super::*;
 use crate::base::clock::Moment;
 use crate::config::Document;
 use crate::devices::{Device, Devices, Value};
+use crate::hardware::wiring::connection_keys;
 
 /// Keys are separated by `;`.
 pub fn device(keys: &str) -> (Device, RemoteDevice) {
@@ -10,25 +11,29 @@ pub fn device(keys: &str) -> (Device, RemoteDevice) {
         &format!("[it]\n{}", keys.replace("; ", "\n")),
     )
     .unwrap();
-    let device = Devices::read(&document.root(), &crate::hardware::wire::keys())
+    let device = Devices::read(&document.root(), &connection_keys())
         .unwrap()
         .first()
         .unwrap()
         .clone();
-    let remote = RemoteDevice::read(&device, &document.root().section("it").unwrap())
-        .unwrap()
-        .unwrap();
+    let remote = RemoteDevice::read(
+        &device,
+        &document.root().section("it").unwrap(),
+        &connection_keys,
+    )
+    .unwrap()
+    .unwrap();
     (device, remote)
 }
 
 /// What each of the payloads on its state topic leaves it at, separated by spaces.
 fn states(keys: &str, payloads: &[&str]) -> String {
-    let ((device, remote), mut memory) = (device(keys), RemoteHistory::default());
+    let ((device, remote), mut history) = (device(keys), RemoteHistory::default());
     let state = |payload: &&str| match remote.hear(
         &device,
         &remote.state_topic,
         payload,
-        &mut memory,
+        &mut history,
         Moment::BOOT,
     ) {
         RemoteReport::Value(Value::Number(number)) => number.to_string(),

@@ -3,8 +3,8 @@
 use embedded_hal::delay::DelayNs;
 use embedded_hal::i2c::I2c;
 
-use super::bus::Bus;
-use super::chips::{Air, Read, garbled};
+use super::air::{AirReading, ReadResult, garbled};
+use super::bus::I2cBus;
 
 const BME280: u8 = 0x60;
 /// Often sold as a BME280. It has the same registers, but no humidity.
@@ -22,7 +22,7 @@ const ONE_SAMPLE_OF_HUMIDITY: [u8; 2] = [0xf2, 0x01];
 const MEASURE_ONCE: [u8; 2] = [0xf4, 0x25];
 const RESULTS: u8 = 0xf7;
 
-fn registers<const N: usize>(bus: &mut Bus, address: u8, first: u8) -> Read<[u8; N]> {
+fn registers<const N: usize>(bus: &mut I2cBus, address: u8, first: u8) -> ReadResult<[u8; N]> {
     let mut bytes = [0; N];
     bus.write_read(address, &[first], &mut bytes)
         .map_err(garbled)?;
@@ -30,7 +30,12 @@ fn registers<const N: usize>(bus: &mut Bus, address: u8, first: u8) -> Read<[u8;
 }
 
 /// Sends `command`, and waits until the chip has carried it out. The bus ends the wait if it never does.
-fn carry_out(bus: &mut Bus, address: u8, command: [u8; 2], delay: &mut dyn DelayNs) -> Read<()> {
+fn carry_out(
+    bus: &mut I2cBus,
+    address: u8,
+    command: [u8; 2],
+    delay: &mut dyn DelayNs,
+) -> ReadResult<()> {
     bus.write(address, &command).map_err(garbled)?;
     loop {
         // A start takes 2 ms, and a measurement 9.3 ms at most.
@@ -42,7 +47,11 @@ fn carry_out(bus: &mut Bus, address: u8, command: [u8; 2], delay: &mut dyn Delay
     }
 }
 
-pub(super) fn read(bus: &mut Bus, address: u8, delay: &mut dyn DelayNs) -> Read<Air> {
+pub(super) fn read(
+    bus: &mut I2cBus,
+    address: u8,
+    delay: &mut dyn DelayNs,
+) -> ReadResult<AirReading> {
     let [id] = registers(bus, address, ID)?;
     if id != BME280 && id != BMP280 {
         return Err(format!(
@@ -81,7 +90,7 @@ pub(super) fn read(bus: &mut Bus, address: u8, delay: &mut dyn DelayNs) -> Read<
     // The datasheet's t_fine, in 5120ths of a degree.
     let fine = above * t2 + above * above * t3 / 64.0;
     let raw_humidity = u16::from_be_bytes([results[6], results[7]]).into();
-    Ok(Air {
+    Ok(AirReading {
         celsius: fine / 5120.0,
         humidity: humidity_trimming.map(|rest| humidity(raw_humidity, fine, trimming[25], rest)),
         hectopascals: Some(pascals(raw_pressure, fine, pressure_trimming) / 100.0),

@@ -9,8 +9,8 @@ use crate::hardware::pins::Pins;
 /// Drivers poll a chip that stays busy, or retry a bad checksum, for ever. A sound read needs under 25 transfers.
 const MOST_TRANSFERS: u32 = 48;
 
-/// It serves one read of one chip.
-pub struct Bus<'a> {
+/// One I2C bus, for the length of one read of one chip.
+pub struct I2cBus<'a> {
     pins: &'a dyn Pins,
     number: u32,
     transfers: u32,
@@ -18,7 +18,7 @@ pub struct Bus<'a> {
     pub fault: Option<String>,
 }
 
-impl<'a> Bus<'a> {
+impl<'a> I2cBus<'a> {
     pub fn new(pins: &'a dyn Pins, number: u32) -> Self {
         Self {
             pins,
@@ -29,27 +29,27 @@ impl<'a> Bus<'a> {
     }
 
     fn transfer(&mut self, address: u8, write: &[u8], read: &mut [u8]) -> Result<(), String> {
-        let place = format!("{address:#04x} on I2C bus {}", self.number);
+        let location = format!("{address:#04x} on I2C bus {}", self.number);
         self.transfers += 1;
         if self.transfers > MOST_TRANSFERS {
             return Err(format!(
-                "the chip at {place} stays busy or sends bad checksums; check its wiring and power"
+                "the chip at {location} stays busy or sends bad checksums; check its wiring and power"
             ));
         }
         self.pins.i2c(self.number, address, write, read).map_err(|error| match error.kind() {
             io::ErrorKind::NotFound => {
-                format!("nothing answers at {place}; check the wiring, and run `pinward hardware i2c-scan`")
+                format!("nothing answers at {location}; check the wiring, and run `pinward hardware i2c-scan`")
             }
             _ => error.to_string(),
         })
     }
 }
 
-impl ErrorType for Bus<'_> {
+impl ErrorType for I2cBus<'_> {
     type Error = ErrorKind;
 }
 
-impl I2c for Bus<'_> {
+impl I2c for I2cBus<'_> {
     fn transaction(&mut self, address: u8, operations: &mut [Operation]) -> Result<(), ErrorKind> {
         let done = match operations {
             [Operation::Write(write)] => self.transfer(address, write, &mut []),
@@ -60,9 +60,10 @@ impl I2c for Bus<'_> {
                     .into(),
             ),
         };
-        done.map_err(|fault| {
+        if let Err(fault) = done {
             self.fault = Some(fault);
-            ErrorKind::Other
-        })
+            return Err(ErrorKind::Other);
+        }
+        Ok(())
     }
 }

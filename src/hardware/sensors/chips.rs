@@ -8,9 +8,10 @@ use aht20_driver::AHT20;
 use embedded_hal::delay::DelayNs;
 use embedded_hal::i2c::I2c;
 
-use super::bus::Bus;
-use super::kernel::Family;
-use super::{Chip, I2cModel, Measure, Outcome, Quantity, bme280};
+use super::air::{AirReading, GARBLED, ReadResult, garbled};
+use super::bus::I2cBus;
+use super::kernel::SysfsFamily;
+use super::{Chip, I2cModel, Measure, Quantity, RawResult, bme280};
 use crate::hardware::pins::Pins;
 
 /// The ADS1115's full scales, in volts.
@@ -23,23 +24,8 @@ pub const ADS1115_SCALES: [(f64, FullScaleRange); 6] = [
     (0.256, FullScaleRange::Within0_256V),
 ];
 
-/// A bus's own fault replaces this.
-const GARBLED: &str = "the chip's answer is garbled; check the wiring, and shorten the cable";
-
-pub(super) type Read<T> = Result<T, String>;
-
-pub(super) fn garbled<E>(_: E) -> String {
-    GARBLED.into()
-}
-
-pub(super) struct Air {
-    pub celsius: f64,
-    pub humidity: Option<f64>,
-    pub hectopascals: Option<f64>,
-}
-
 impl I2cModel {
-    /// The first is the usual one.
+    /// The I2C addresses that the chip can have. The first is the usual one.
     pub(super) fn addresses(self) -> RangeInclusive<u8> {
         match self {
             Self::Bme280 => 0x76..=0x77,
@@ -55,7 +41,9 @@ impl Chip {
     pub(super) fn rest(&self) -> Duration {
         match self {
             // The kernel repeats its last answer for two seconds.
-            Self::Kernel(device) if device.family == Family::Dht22 => Duration::from_millis(2100),
+            Self::Kernel(device) if device.family == SysfsFamily::Dht22 => {
+                Duration::from_millis(2100)
+            }
             _ => Duration::from_millis(100),
         }
     }
@@ -66,8 +54,8 @@ impl Chip {
         pins: &dyn Pins,
         delay: &mut dyn DelayNs,
         measures: &[Measure],
-    ) -> Vec<Outcome> {
-        let each = |read: &mut dyn FnMut(&Measure) -> Read<f64>| {
+    ) -> Vec<RawResult> {
+        let each = |read: &mut dyn FnMut(&Measure) -> ReadResult<f64>| {
             measures.iter().map(|it| read(it).map(Into::into)).collect()
         };
         match *self {
@@ -77,12 +65,12 @@ impl Chip {
                 address,
             } => {
                 let air = match model {
-                    I2cModel::Bme280 => over(pins, bus, |bus| bme280::read(bus, address, delay)),
-                    I2cModel::Sht3x => over(pins, bus, |bus| sht3x(bus, address, delay)),
-                    I2cModel::Aht20 => over(pins, bus, |bus| aht20(bus, address, delay)),
+                    I2cModel::Bme280 => on_bus(pins, bus, |bus| bme280::read(bus, address, delay)),
+                    I2cModel::Sht3x => on_bus(pins, bus, |bus| sht3x(bus, address, delay)),
+                    I2cModel::Aht20 => on_bus(pins, bus, |bus| aht20(bus, address, delay)),
                     I2cModel::Ads1115 => {
                         return each(&mut |measure| {
-                            over(pins, bus, |bus| ads1115(bus, address, delay, measure))
+                            on_bus(pins, bus, |bus| ads1115(bus, address, delay, measure))
                         });
                     }
                 };
@@ -112,40 +100,17 @@ impl Measure {
     }
 }
 
-/// No chip for the air measures outside these. Half a degree is added, since the ends need not be among its steps.
-pub(super) fn measurable(celsius: f64) -> Read<f64> {
-    if !(-40.5..=125.5).contains(&celsius) {
-        return Err(format!(
-            "the chip reports {celsius:.0} °C, which it cannot measure; check its wiring"
-        ));
-    }
-    Ok(celsius)
-}
-
-impl Air {
-    fn get(&self, quantity: Quantity) -> Read<f64> {
-        // Its other values depend on the temperature, or share its fault.
-        let celsius = measurable(self.celsius)?;
-        match quantity {
-            Quantity::Humidity => self
-                .humidity
-                .ok_or("the chip gives no humidity; it may be a BMP280, so use a BME280".into()),
-            // It is specified from 300 to 1100 hPa.
-            Quantity::Pressure => self
-                .hectopascals
-                .filter(|it| (250.0..=1250.0).contains(it))
-                .ok_or(GARBLED.into()),
-            _ => Ok(celsius),
-        }
-    }
-}
-
-fn over<T>(pins: &dyn Pins, number: u32, read: impl FnOnce(&mut Bus) -> Read<T>) -> Read<T> {
-    let mut bus = Bus::new(pins, number);
+/// Runs a driver on an I2C bus. If the bus itself has failed, that error replaces the driver's.
+fn on_bus<T>(
+    pins: &dyn Pins,
+    number: u32,
+    read: impl FnOnce(&mut I2cBus) -> ReadResult<T>,
+) -> ReadResult<T> {
+    let mut bus = I2cBus::new(pins, number);
     read(&mut bus).map_err(|problem| bus.fault.unwrap_or(problem))
 }
 
-fn sht3x(bus: &mut Bus, address: u8, delay: &mut dyn DelayNs) -> Read<Air> {
+fn sht3x(bus: &mut I2cBus, address: u8, delay: &mut dyn DelayNs) -> ReadResult<AirReading> {
     // This command does not stretch the clock, which a Raspberry Pi's controller gets wrong. It takes 15.5 ms at most.
     bus.write(address, &[0x24, 0x00]).map_err(garbled)?;
     delay.delay_ms(20);
@@ -165,27 +130,32 @@ fn sht3x(bus: &mut Bus, address: u8, delay: &mut dyn DelayNs) -> Read<Air> {
         share(answer[0], answer[1], answer[2])?,
         share(answer[3], answer[4], answer[5])?,
     );
-    Ok(Air {
+    Ok(AirReading {
         celsius: 175.0 * temperature - 45.0,
         humidity: Some(100.0 * humidity),
         hectopascals: None,
     })
 }
 
-fn aht20(bus: &mut Bus, address: u8, mut delay: &mut dyn DelayNs) -> Read<Air> {
+fn aht20(bus: &mut I2cBus, address: u8, mut delay: &mut dyn DelayNs) -> ReadResult<AirReading> {
     let mut chip = AHT20::new(bus, address);
     let reading = chip
         .init(&mut delay)
         .and_then(|mut ready| ready.measure(&mut delay))
         .map_err(garbled)?;
-    Ok(Air {
+    Ok(AirReading {
         celsius: reading.temperature.into(),
         humidity: Some(reading.humidity.into()),
         hectopascals: None,
     })
 }
 
-fn ads1115(bus: &mut Bus, address: u8, delay: &mut dyn DelayNs, measure: &Measure) -> Read<f64> {
+fn ads1115(
+    bus: &mut I2cBus,
+    address: u8,
+    delay: &mut dyn DelayNs,
+    measure: &Measure,
+) -> ReadResult<f64> {
     let strap = match address {
         0x48 => TargetAddr::Gnd,
         0x49 => TargetAddr::Vdd,
@@ -225,7 +195,7 @@ fn ads1115(bus: &mut Bus, address: u8, delay: &mut dyn DelayNs, measure: &Measur
     }
 }
 
-fn mcp3008(pins: &dyn Pins, bus: u32, chip_select: u32, measure: &Measure) -> Read<f64> {
+fn mcp3008(pins: &dyn Pins, bus: u32, chip_select: u32, measure: &Measure) -> ReadResult<f64> {
     // A start bit, then single-ended mode and the channel. The frame ends with a null bit and the ten bits.
     let mut frame = [0x01, 0x80 | measure.channel << 4, 0x00];
     pins.spi(bus, chip_select, &mut frame)

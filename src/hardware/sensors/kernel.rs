@@ -4,13 +4,14 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use super::chips::measurable;
-use super::{Measure, Outcome, Quantity, Raw};
+use super::air::measurable;
+use super::{Measure, Quantity, RawResult, RawValue};
 use crate::base::files::entries;
 use crate::base::text::{one_line, quoted};
 
+/// The kernel interface, or the kind of chip, that a sensor is read through.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Family {
+pub enum SysfsFamily {
     Ds18b20,
     Dht22,
     Iio,
@@ -18,14 +19,16 @@ pub enum Family {
     Cpu,
 }
 
+/// A chip that a kernel driver reads.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Device {
-    pub family: Family,
-    pub location: Location,
+pub struct SysfsDevice {
+    pub family: SysfsFamily,
+    pub location: SysfsLocation,
 }
 
+/// Where a chip's folder is in sysfs.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Location {
+pub enum SysfsLocation {
     Folder(PathBuf),
     /// Looked up at each read, because numbers like `hwmon2` change. With no name, the only one of its family.
     Among {
@@ -34,7 +37,8 @@ pub enum Location {
     },
 }
 
-impl Family {
+impl SysfsFamily {
+    /// The folder that holds this family's devices.
     pub fn parent(self) -> &'static str {
         match self {
             Self::Ds18b20 => "/sys/bus/w1/devices",
@@ -85,18 +89,18 @@ impl Family {
     }
 }
 
-impl Device {
-    pub(super) fn read(&self, measure: &Measure) -> Outcome {
+impl SysfsDevice {
+    pub(super) fn read(&self, measure: &Measure) -> RawResult {
         let folder = self.find()?;
         let attribute = &measure.attribute;
         let value = match self.family {
-            Family::Ds18b20 => return ds18b20(&folder.join("w1_slave")),
-            Family::Dht22 if measure.quantity == Quantity::Temperature => {
+            SysfsFamily::Ds18b20 => return ds18b20(&folder.join("w1_slave")),
+            SysfsFamily::Dht22 if measure.quantity == Quantity::Temperature => {
                 return dht22(iio(&folder, measure)?);
             }
-            Family::Dht22 | Family::Iio => iio(&folder, measure)?,
-            Family::Cpu => required(&folder.join("temp"))?,
-            Family::Hwmon => {
+            SysfsFamily::Dht22 | SysfsFamily::Iio => iio(&folder, measure)?,
+            SysfsFamily::Cpu => required(&folder.join("temp"))?,
+            SysfsFamily::Hwmon => {
                 if number(&folder.join(format!("{attribute}_fault")))?
                     .is_some_and(|fault| fault != 0.0)
                 {
@@ -112,8 +116,8 @@ impl Device {
 
     fn find(&self) -> Result<PathBuf, String> {
         let (parent, wanted) = match &self.location {
-            Location::Folder(folder) => return Ok(folder.clone()),
-            Location::Among { parent, name } => (parent, name.as_deref()),
+            SysfsLocation::Folder(folder) => return Ok(folder.clone()),
+            SysfsLocation::Among { parent, name } => (parent, name.as_deref()),
         };
         let folders = entries(parent).into_iter();
         let mut present: Vec<_> = folders
@@ -123,7 +127,7 @@ impl Device {
         let fits = |name: &str| match wanted {
             Some(wanted) => name.eq_ignore_ascii_case(wanted),
             None => {
-                self.family != Family::Cpu
+                self.family != SysfsFamily::Cpu
                     || ["cpu", "soc", "x86_pkg"]
                         .iter()
                         .any(|start| name.starts_with(start))
@@ -140,7 +144,7 @@ impl Device {
         match (fitting.next(), fitting.next(), wanted) {
             (Some((_, folder)), None, _) => Ok(folder.clone()),
             // A processor with several zones has them within a few degrees of each other.
-            (Some((_, folder)), _, None) if self.family == Family::Cpu => Ok(folder.clone()),
+            (Some((_, folder)), _, None) if self.family == SysfsFamily::Cpu => Ok(folder.clone()),
             (Some(_), _, None) => Err(format!(
                 "{parent} has several; set {key} to one of: {names}"
             )),
@@ -158,7 +162,7 @@ impl Device {
 }
 
 /// The first line has the chip's nine bytes and ends in YES if their checksum is right. The second has `t=`, in m°C.
-fn ds18b20(file: &Path) -> Outcome {
+fn ds18b20(file: &Path) -> RawResult {
     let text = text(file).map_err(|error| unreadable(file, &error))?;
     let (first, second) = text.split_once('\n').unwrap_or_default();
     let bytes: Vec<&str> = first.split_whitespace().take(9).collect();
@@ -172,7 +176,7 @@ fn ds18b20(file: &Path) -> Outcome {
             Err("the probe's answer is garbled; check the wiring and its 4.7 kΩ pull-up".into())
         }
         // At power-on it holds 85 °C, with 0c in byte 6. A real 85 °C has another byte there, except on some clones.
-        Some(85_000) => Ok(Raw {
+        Some(85_000) => Ok(RawValue {
             value: 85.0,
             ambiguous: bytes.get(6) == Some(&"0c"),
         }),
@@ -185,7 +189,7 @@ fn ds18b20(file: &Path) -> Outcome {
 }
 
 /// Some DHT22s send frost in two's complement. The kernel reads a sign and a magnitude, so -0.1 °C comes as -3276.7.
-fn dht22(millidegrees: f64) -> Outcome {
+fn dht22(millidegrees: f64) -> RawResult {
     let celsius = if millidegrees < -3_000_000.0 {
         -3_276_800.0 - millidegrees
     } else {

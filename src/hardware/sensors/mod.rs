@@ -2,10 +2,11 @@
 //!
 //! A rule may run a heater on these values. So whatever is in doubt is reported as unknown, with its cause.
 
+mod air;
 mod bme280;
 mod bus;
 mod chips;
-mod judge;
+mod filter;
 mod kernel;
 mod sampler;
 mod scale;
@@ -19,14 +20,15 @@ use std::time::Duration;
 
 use crate::devices::units::Quantity;
 pub use crate::devices::units::Unit;
-pub use judge::Judge;
-pub use sampler::{Pending, Sampler};
+pub use filter::SampleFilter;
+pub use sampler::{PendingSamples, Sampler};
 pub use scale::Scale;
 pub use scan::SensorScan;
 
 use super::pins::Pin;
 use crate::base::clock::Moment;
 
+/// One wired sensor from the config: which chip to read, which of its values, and how often.
 #[derive(Clone, Debug)]
 pub struct Sensor {
     chip: Chip,
@@ -49,6 +51,7 @@ impl Sensor {
     }
 }
 
+/// One result of reading a sensor.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Sample {
     /// The calibrated value, or why it is unknown.
@@ -70,7 +73,7 @@ enum Chip {
         chip_select: u32,
     },
     Analog(Pin),
-    Kernel(kernel::Device),
+    Kernel(kernel::SysfsDevice),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -81,6 +84,7 @@ enum I2cModel {
     Ads1115,
 }
 
+/// Which of a chip's values a sensor wants.
 #[derive(Clone, Debug, PartialEq)]
 struct Measure {
     quantity: Quantity,
@@ -94,15 +98,15 @@ struct Measure {
 
 /// What a driver read, before calibration.
 #[derive(Clone, Copy, Debug, PartialEq)]
-struct Raw {
+struct RawValue {
     value: f64,
     /// The chip gives this same value when it has not measured.
     ambiguous: bool,
 }
 
-type Outcome = Result<Raw, String>;
+type RawResult = Result<RawValue, String>;
 
-impl From<f64> for Raw {
+impl From<f64> for RawValue {
     fn from(value: f64) -> Self {
         Self {
             value,

@@ -1,4 +1,7 @@
-//! The thread that keeps one place's sensors current.
+//! The thread that keeps one controller's sensors current.
+//!
+//! A read can hang in the kernel, where nothing can cancel it. So each read has a short-lived thread, and the sampler's
+//! own thread stays free to serve the other sensors and to report that a value has gone stale.
 //!
 //! A read can hang in the kernel, where nothing can cancel it. So each read has a short-lived thread, and the sampler's
 //! own thread stays free to serve the other sensors and to report that a value has gone stale.
@@ -9,17 +12,17 @@ use std::sync::{Arc, Condvar, Mutex};
 
 use linux_embedded_hal::Delay;
 
-use super::schedule::{Job, Schedule};
+use super::schedule::{ReadJob, ReadSchedule};
 use super::{Sample, Sensor};
 use crate::base::clock::Moment;
 use crate::base::sync::{lock, spawn, wait_while};
 use crate::hardware::pins::Pins;
 
-/// Sampling ends when this is dropped.
+/// Reads one controller's sensors at their intervals, until it is dropped.
 pub struct Sampler(Arc<Shared>);
 
-/// Readings that were asked for.
-pub struct Pending {
+/// Fresh readings that were asked for, and can be waited for.
+pub struct PendingSamples {
     shared: Arc<Shared>,
     goals: Vec<u64>,
 }
@@ -30,7 +33,7 @@ struct Shared {
 }
 
 struct State {
-    schedule: Schedule,
+    schedule: ReadSchedule,
     /// For each chip, the rounds whose reports the callback has had.
     delivered: Vec<u64>,
     /// The schedule has changed since the thread last looked at it.
@@ -47,7 +50,7 @@ impl Sampler {
         report: impl Fn(&str, Sample) + Send + 'static,
     ) -> io::Result<Self> {
         let idle = sensors.is_empty();
-        let schedule = Schedule::new(sensors, Moment::now());
+        let schedule = ReadSchedule::new(sensors, Moment::now());
         let state = State {
             delivered: schedule.rounds_done(),
             schedule,
@@ -66,11 +69,11 @@ impl Sampler {
     }
 
     /// Has the sensors whose ids are `wanted` read now. It does not block.
-    pub fn refresh(&self, wanted: &dyn Fn(&str) -> bool) -> Pending {
+    pub fn refresh(&self, wanted: &dyn Fn(&str) -> bool) -> PendingSamples {
         let goals = self
             .0
-            .change(|state| state.schedule.hasten(wanted, Moment::now()));
-        Pending {
+            .change(|state| state.schedule.read_soon(wanted, Moment::now()));
+        PendingSamples {
             shared: self.0.clone(),
             goals,
         }
@@ -83,8 +86,9 @@ impl Drop for Sampler {
     }
 }
 
-impl Pending {
-    /// Whether `report` had them all, as values or as unknown, by `deadline`. Hold no lock that `report` takes.
+impl PendingSamples {
+    /// Returns whether all of them were reported by `deadline`, as values or as unknown. Hold no lock that `report`
+    /// takes.
     pub fn wait(self, deadline: Moment) -> bool {
         let done = |state: &State| {
             state
@@ -136,7 +140,7 @@ fn run(shared: &Arc<Shared>, pins: &Arc<dyn Pins>, report: &dyn Fn(&str, Sample)
     }
 }
 
-fn begin(shared: &Arc<Shared>, pins: Arc<dyn Pins>, job: Job) {
+fn begin(shared: &Arc<Shared>, pins: Arc<dyn Pins>, job: ReadJob) {
     let (group, count, sampler) = (job.group, job.measures.len(), shared.clone());
     let finish = move |shared: &Shared, outcomes| {
         shared.change(|state| state.schedule.finish(group, outcomes, Moment::now()));

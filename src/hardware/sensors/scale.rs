@@ -1,10 +1,11 @@
 //! From a driver's value to the device's: calibration, units and the valid range.
 
-use super::{Raw, Unit};
+use super::{RawValue, Unit};
 use crate::base::text::quoted;
 use crate::config::{ConfigError, Section};
 use crate::devices::units::Quantity;
 
+/// One sensor's calibration, units and limits.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Scale {
     /// The unit of the raw values.
@@ -60,7 +61,8 @@ impl Scale {
         Ok(scale)
     }
 
-    /// For values that another Pinward has found plausible, knowing the chip.
+    /// Drops the checks that go by the unit. It is for values from another Pinward, which knows the chip and has
+    /// checked them.
     pub fn trusting(self) -> Self {
         Self {
             raw: Unit::UNKNOWN,
@@ -125,7 +127,7 @@ impl Scale {
 
     /// A message's `number` as a raw value, and the scale for it. The unit that a message has `stated` can change at any
     /// time, so the number is converted before anything else.
-    pub(super) fn for_message(&self, number: f64, stated: Unit) -> (Self, Raw) {
+    pub(super) fn for_message(&self, number: f64, stated: Unit) -> (Self, RawValue) {
         let (mut scale, mut value) = (self.clone(), number);
         if stated.converts_to(self.shown) {
             scale.raw = self.shown;
@@ -142,7 +144,7 @@ impl Scale {
         };
         (
             scale,
-            Raw {
+            RawValue {
                 value,
                 ambiguous: sent.is_error_code(value),
             },
@@ -183,8 +185,10 @@ impl Scale {
                 "{value} is outside its range of {least} to {most}; check the sensor, or widen range"
             ));
         }
-        // After the range, which has to see how far out a loose wire reads.
-        if let (true, [[first, _], .., [last, _]]) = (self.clamp, self.points.as_slice()) {
+        // Clamping comes after the check of the range, which has to see how far out a loose wire reads.
+        if self.clamp
+            && let [[first, _], .., [last, _]] = self.points.as_slice()
+        {
             value = rounded(self.calibrated(raw.max(*first).min(*last)));
         }
         Ok(value)
@@ -219,7 +223,8 @@ impl Scale {
         }
     }
 
-    /// Straight between neighbouring points, and straight on past the outer ones. With no points, in the device's unit.
+    /// Interpolates between the neighbouring points, and extrapolates past the outer ones. With no points, it only
+    /// converts to the device's unit.
     fn calibrated(&self, raw: f64) -> f64 {
         let segments = || self.points.windows(2);
         match segments()

@@ -30,12 +30,13 @@ const OTHERS: [(u8, u8, &str); 11] = [
     (0x76, 0x77, "BME680"),
 ];
 
+/// The result of `pinward hardware i2c-scan`. `Display` gives it as text.
 pub struct SensorScan {
     bus: u32,
-    found: Vec<Found>,
+    found: Vec<Responder>,
 }
 
-struct Found {
+struct Responder {
     address: u8,
     /// Why it could not be probed; as a rule, a kernel driver has it.
     busy: Option<String>,
@@ -47,14 +48,16 @@ impl SensorScan {
         let mut found = Vec::new();
         for address in 0x08..=0x77 {
             match pins.i2c(bus, address, &[], &mut []) {
-                Ok(()) => found.push(Found {
+                Ok(()) => found.push(Responder {
                     address,
                     busy: None,
                 }),
-                Err(error) if error.kind() == io::ErrorKind::ResourceBusy => found.push(Found {
-                    address,
-                    busy: Some(error.to_string()),
-                }),
+                Err(error) if error.kind() == io::ErrorKind::ResourceBusy => {
+                    found.push(Responder {
+                        address,
+                        busy: Some(error.to_string()),
+                    })
+                }
                 Err(error) if error.kind() == io::ErrorKind::NotFound => {}
                 Err(error) => return Err(error),
             }
@@ -71,7 +74,7 @@ impl SensorScan {
     }
 
     pub fn to_json(&self) -> Json {
-        let entry = |found: &Found| {
+        let entry = |found: &Responder| {
             let (address, driver) = (
                 format!("{:#04x}", found.address),
                 found.ours().map(|(_, driver)| driver),
@@ -82,7 +85,7 @@ impl SensorScan {
     }
 }
 
-impl Found {
+impl Responder {
     fn ours(&self) -> Option<(&'static str, &'static str)> {
         OURS.iter()
             .find(|(model, ..)| model.addresses().contains(&self.address))

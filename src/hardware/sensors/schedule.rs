@@ -2,17 +2,18 @@
 
 use std::time::Duration;
 
-use super::judge::Judge;
-use super::{Chip, Measure, Outcome, Sample, Sensor};
+use super::filter::SampleFilter;
+use super::{Chip, Measure, RawResult, Sample, Sensor};
 use crate::base::clock::Moment;
 use crate::base::duration;
 
 /// Samples in one round, before a failure or an unconfirmed jump is reported as unknown.
 const TRIES: u8 = 3;
 /// Chips are read one at a time, to spare a serial link. A read that takes longer than this stops holding up the rest.
-const PATIENCE: Duration = Duration::from_millis(250);
+const SLOW_READ: Duration = Duration::from_millis(250);
 
-pub struct Schedule {
+/// The timing of the reads of one controller's sensors.
+pub struct ReadSchedule {
     groups: Vec<Group>,
     /// In the order that they are to be delivered.
     pub reports: Vec<(String, Sample)>,
@@ -36,20 +37,21 @@ struct Group {
 struct Member {
     id: String,
     sensor: Sensor,
-    judge: Judge,
+    filter: SampleFilter,
     /// It has had no report in this round.
     waiting: bool,
     /// When its value goes stale; `None` once it is reported as unknown.
     expires: Option<Moment>,
 }
 
-pub struct Job {
+/// One read of one chip, which is to begin now.
+pub struct ReadJob {
     pub group: usize,
     pub chip: Chip,
     pub measures: Vec<Measure>,
 }
 
-impl Schedule {
+impl ReadSchedule {
     pub fn new(sensors: Vec<(String, Sensor)>, now: Moment) -> Self {
         let mut groups: Vec<Group> = Vec::new();
         for (id, sensor) in sensors {
@@ -61,7 +63,7 @@ impl Schedule {
             let member = Member {
                 id,
                 sensor,
-                judge: Judge::default(),
+                filter: SampleFilter::default(),
                 waiting: false,
                 expires,
             };
@@ -90,9 +92,10 @@ impl Schedule {
     }
 
     /// Reports the values that have gone stale, and gives the read to begin now.
-    pub fn advance(&mut self, now: Moment) -> Option<Job> {
+    pub fn advance(&mut self, now: Moment) -> Option<ReadJob> {
         for member in self.groups.iter_mut().flat_map(|group| &mut group.members) {
-            if member.expires.take_if(|expires| *expires <= now).is_some() {
+            if member.expires.is_some_and(|expires| expires <= now) {
+                member.expires = None;
                 self.reports.push((
                     member.id.clone(),
                     Sample {
@@ -125,7 +128,7 @@ impl Schedule {
         let measures = waiting
             .map(|member| member.sensor.measure.clone())
             .collect();
-        Some(Job {
+        Some(ReadJob {
             group: index,
             chip: group.chip.clone(),
             measures,
@@ -133,7 +136,7 @@ impl Schedule {
     }
 
     /// Takes an outcome for each of a job's measures.
-    pub fn finish(&mut self, group: usize, outcomes: Vec<Outcome>, now: Moment) {
+    pub fn finish(&mut self, group: usize, outcomes: Vec<RawResult>, now: Moment) {
         let Some(group) = self.groups.get_mut(group) else {
             return;
         };
@@ -154,8 +157,8 @@ impl Schedule {
             };
             let value =
                 member
-                    .judge
-                    .weigh(&member.sensor.scale, member.sensor.max_age, outcome, at);
+                    .filter
+                    .accept(&member.sensor.scale, member.sensor.max_age, outcome, at);
             if value.is_ok() || group.tries == TRIES {
                 member.waiting = false;
                 member.expires = value.is_ok().then_some(expires);
@@ -176,7 +179,7 @@ impl Schedule {
     }
 
     /// Brings forward the sensors that are `wanted`. Gives the count that each group's `rounds_done` has to reach.
-    pub fn hasten(&mut self, wanted: &dyn Fn(&str) -> bool, now: Moment) -> Vec<u64> {
+    pub fn read_soon(&mut self, wanted: &dyn Fn(&str) -> bool, now: Moment) -> Vec<u64> {
         let goal = |group: &mut Group| {
             if !group.members.iter().any(|member| wanted(&member.id)) {
                 return 0;
@@ -219,7 +222,7 @@ impl Schedule {
         let turns = self
             .groups
             .iter()
-            .filter_map(|group| Some(group.reading_since? + PATIENCE));
+            .filter_map(|group| Some(group.reading_since? + SLOW_READ));
         Some((index, turns.fold(group.due, Moment::max)))
     }
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::chips::ADS1115_SCALES;
-use super::kernel::{Device, Family, Location};
+use super::kernel::{SysfsDevice, SysfsFamily, SysfsLocation};
 use super::scale::Scale;
 use super::{Chip, I2cModel, Measure, Quantity, Sensor};
 use crate::base::duration;
@@ -16,25 +16,25 @@ use crate::hardware::pins::Pin;
 type Result<T> = std::result::Result<T, ConfigError>;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Driver {
+enum SensorDriver {
     Analog,
     I2c(I2cModel),
     Mcp3008,
-    Kernel(Family),
+    Kernel(SysfsFamily),
 }
 
-const DRIVERS: [(&str, Driver); 11] = [
-    ("analog", Driver::Analog),
-    ("bme280", Driver::I2c(I2cModel::Bme280)),
-    ("sht3x", Driver::I2c(I2cModel::Sht3x)),
-    ("aht20", Driver::I2c(I2cModel::Aht20)),
-    ("ads1115", Driver::I2c(I2cModel::Ads1115)),
-    ("mcp3008", Driver::Mcp3008),
-    ("ds18b20", Driver::Kernel(Family::Ds18b20)),
-    ("dht22", Driver::Kernel(Family::Dht22)),
-    ("iio", Driver::Kernel(Family::Iio)),
-    ("hwmon", Driver::Kernel(Family::Hwmon)),
-    ("cpu", Driver::Kernel(Family::Cpu)),
+const DRIVERS: [(&str, SensorDriver); 11] = [
+    ("analog", SensorDriver::Analog),
+    ("bme280", SensorDriver::I2c(I2cModel::Bme280)),
+    ("sht3x", SensorDriver::I2c(I2cModel::Sht3x)),
+    ("aht20", SensorDriver::I2c(I2cModel::Aht20)),
+    ("ads1115", SensorDriver::I2c(I2cModel::Ads1115)),
+    ("mcp3008", SensorDriver::Mcp3008),
+    ("ds18b20", SensorDriver::Kernel(SysfsFamily::Ds18b20)),
+    ("dht22", SensorDriver::Kernel(SysfsFamily::Dht22)),
+    ("iio", SensorDriver::Kernel(SysfsFamily::Iio)),
+    ("hwmon", SensorDriver::Kernel(SysfsFamily::Hwmon)),
+    ("cpu", SensorDriver::Kernel(SysfsFamily::Cpu)),
 ];
 
 const AIR: [(&str, Quantity); 3] = [
@@ -55,15 +55,15 @@ const WIRING: [&str; 8] = [
     "path",
 ];
 
-impl Driver {
+impl SensorDriver {
     fn keys(self) -> &'static [&'static str] {
         match self {
             Self::Analog => &["volts"],
             Self::I2c(I2cModel::Ads1115) => &["bus", "address", "channel", "volts"],
             Self::I2c(_) => &["bus", "address", "measure"],
             Self::Mcp3008 => &["bus", "chip_select", "channel", "volts"],
-            Self::Kernel(Family::Ds18b20) => &["address", "path"],
-            Self::Kernel(Family::Cpu) => &["chip", "path"],
+            Self::Kernel(SysfsFamily::Ds18b20) => &["address", "path"],
+            Self::Kernel(SysfsFamily::Cpu) => &["chip", "path"],
             Self::Kernel(_) => &["chip", "path", "measure"],
         }
     }
@@ -98,7 +98,7 @@ impl Sensor {
         };
         let driver = keys
             .choice("driver", &DRIVERS)?
-            .or(pin.map(|_| Driver::Analog))
+            .or(pin.map(|_| SensorDriver::Analog))
             .ok_or_else(missing)?;
         let name = DRIVERS
             .iter()
@@ -107,14 +107,19 @@ impl Sensor {
         let stray = WIRING
             .into_iter()
             .find(|key| keys.has(key) && !driver.keys().contains(key));
-        if let Some(key) = stray.or(pin.filter(|_| driver != Driver::Analog).map(|_| "pin")) {
+        if let Some(key) = stray.or(pin
+            .filter(|_| driver != SensorDriver::Analog)
+            .map(|_| "pin"))
+        {
             let own = driver.keys().join(", ");
             return Err(keys.error(
                 key,
                 format!("does not apply to driver \"{name}\", which takes {own}; remove it"),
             ));
         }
-        if board.is_microcontroller && matches!(driver, Driver::Mcp3008 | Driver::Kernel(_)) {
+        if board.is_microcontroller
+            && matches!(driver, SensorDriver::Mcp3008 | SensorDriver::Kernel(_))
+        {
             let remedy = "wire it to the Linux board, and remove peripheral";
             return Err(keys.error(
                 "driver",
@@ -122,7 +127,7 @@ impl Sensor {
             ));
         }
         let (chip, mut measure) = match driver {
-            Driver::Analog => {
+            SensorDriver::Analog => {
                 let pin = pin.ok_or_else(|| {
                     keys.error("pin", "is missing; add one like pin = \"uno:A0\"")
                 })?;
@@ -134,8 +139,8 @@ impl Sensor {
                     voltage(keys, None, board.volts.unwrap_or(5.0))?,
                 )
             }
-            Driver::I2c(model) => i2c(keys, board, model)?,
-            Driver::Mcp3008 => {
+            SensorDriver::I2c(model) => i2c(keys, board, model)?,
+            SensorDriver::Mcp3008 => {
                 let number = |key| {
                     keys.count(key, 0, 255)
                         .map(|number| number.unwrap_or(0) as u32)
@@ -146,7 +151,7 @@ impl Sensor {
                 };
                 (chip, voltage(keys, Some(7), 3.3)?)
             }
-            Driver::Kernel(family) => kernel(keys, family)?,
+            SensorDriver::Kernel(family) => kernel(keys, family)?,
         };
         let interval = keys
             .duration("interval")?
@@ -285,7 +290,7 @@ fn voltage(keys: &Section, last_channel: Option<usize>, usual_volts: f64) -> Res
     })
 }
 
-fn kernel(keys: &Section, family: Family) -> Result<(Chip, Measure)> {
+fn kernel(keys: &Section, family: SysfsFamily) -> Result<(Chip, Measure)> {
     let key = family.naming_key();
     let location = match (keys.text("path")?.map(PathBuf::from), keys.word(key)?) {
         (Some(_), Some(_)) => {
@@ -294,18 +299,18 @@ fn kernel(keys: &Section, family: Family) -> Result<(Chip, Measure)> {
                 format!("and {key} both name the sensor; remove one"),
             ));
         }
-        (Some(folder), _) if folder.is_absolute() => Location::Folder(folder),
+        (Some(folder), _) if folder.is_absolute() => SysfsLocation::Folder(folder),
         (Some(_), _) => {
             return Err(keys.error("path", "must be the sensor's folder, starting with /"));
         }
-        (None, name) => Location::Among {
+        (None, name) => SysfsLocation::Among {
             parent: family.parent().into(),
             name,
         },
     };
     let attribute = match family {
-        Family::Iio | Family::Hwmon => {
-            let example = if family == Family::Iio {
+        SysfsFamily::Iio | SysfsFamily::Hwmon => {
+            let example = if family == SysfsFamily::Iio {
                 "voltage0, for in_voltage0_raw"
             } else {
                 "temp1, for temp1_input"
@@ -334,7 +339,7 @@ fn kernel(keys: &Section, family: Family) -> Result<(Chip, Measure)> {
                 )
             })?
         }
-        Family::Dht22 if air(keys, false)? == Quantity::Humidity => "humidityrelative".into(),
+        SysfsFamily::Dht22 if air(keys, false)? == Quantity::Humidity => "humidityrelative".into(),
         _ => "temp".into(),
     };
     let (quantity, _) = family.quantity(&attribute);
@@ -342,5 +347,5 @@ fn kernel(keys: &Section, family: Family) -> Result<(Chip, Measure)> {
         attribute,
         ..Measure::of(quantity)
     };
-    Ok((Chip::Kernel(Device { family, location }), measure))
+    Ok((Chip::Kernel(SysfsDevice { family, location }), measure))
 }

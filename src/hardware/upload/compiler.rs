@@ -21,13 +21,14 @@ const MOST_OUTPUT: u64 = 64 * 1024;
 const BUILDER_FLAGS: &str = "-compile -hardware /usr/share/arduino/hardware -hardware /usr/share/arduino-builder \
     -tools /usr/bin -prefs compiler.cpp.extra_flags=-DDECIMAL_DIG=__DECIMAL_DIG__";
 
+/// The path of `arduino-cli`, or of the older `arduino-builder`.
 pub enum Compiler {
     Cli(PathBuf),
     Builder(PathBuf),
 }
 
-/// All that the compiler printed, if it failed.
-pub type Compiled = Result<(), String>;
+/// Whether a sketch compiled. The error is all that the compiler printed.
+pub type CompileResult = Result<(), String>;
 
 impl Compiler {
     pub fn find() -> Result<Self, UploadError> {
@@ -37,20 +38,27 @@ impl Compiler {
                 .map(|folder| folder.join(name))
                 .find(|file| file.is_file())
         };
-        find("arduino-cli").map(Self::Cli).or_else(|| find("arduino-builder").map(Self::Builder)).ok_or_else(|| {
-            let remedy = "install arduino-cli, or run `sudo apt install arduino-builder arduino-core-avr`";
-            UploadError::Refused(format!("there is no compiler for sketches; {remedy}"))
-        })
+        if let Some(program) = find("arduino-cli") {
+            return Ok(Self::Cli(program));
+        }
+        if let Some(program) = find("arduino-builder") {
+            return Ok(Self::Builder(program));
+        }
+        let remedy =
+            "install arduino-cli, or run `sudo apt install arduino-builder arduino-core-avr`";
+        Err(UploadError::Refused(format!(
+            "there is no compiler for sketches; {remedy}"
+        )))
     }
 
-    /// Both leave `NAME.ino.hex` in `build`.
+    /// Compiles `sketch`, and leaves `NAME.ino.hex` in `build`.
     pub fn compile(
         &self,
         fqbn: &str,
         sketch: &Path,
         build: &Path,
         cancel: &Cancel,
-    ) -> Result<Compiled, UploadError> {
+    ) -> Result<CompileResult, UploadError> {
         let (Self::Cli(program) | Self::Builder(program)) = self;
         let mut command = Command::new(program);
         if let Self::Cli(_) = self {
@@ -84,7 +92,11 @@ impl Compiler {
     }
 }
 
-fn run(mut command: Command, limit: Duration, cancel: &Cancel) -> Result<Compiled, UploadError> {
+fn run(
+    mut command: Command,
+    limit: Duration,
+    cancel: &Cancel,
+) -> Result<CompileResult, UploadError> {
     cancel.check()?;
     let name = command.get_program().to_string_lossy().into_owned();
     let failed = |error: io::Error| {
@@ -172,12 +184,12 @@ mod tests {
 
     #[test]
     fn a_flood_of_errors_is_cut_short() {
-        let verdict = run(
+        let result = run(
             shell("yes error | head -c 1000000 >&2; exit 1"),
             TIME_LIMIT,
             &Cancel::default(),
         )
         .unwrap();
-        assert_eq!(verdict.unwrap_err().len() as u64, MOST_OUTPUT);
+        assert_eq!(result.unwrap_err().len() as u64, MOST_OUTPUT);
     }
 }

@@ -19,17 +19,22 @@ pub const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 const MOST_FILES: usize = 500;
 const DEEPEST: usize = 8;
 
-pub struct Source {
+/// One file of a sketch, with its contents.
+pub struct SourceFile {
     /// From the sketch's folder.
     pub path: PathBuf,
     pub text: Vec<u8>,
 }
 
+/// A sketch that is ready to compile, or the files to make one from.
 pub enum Sketch {
     /// Its main file, in a folder of the same name, as the compilers want it.
     InPlace(PathBuf),
     /// To be copied into such a folder.
-    Gathered { main: Source, others: Vec<Source> },
+    Gathered {
+        main: SourceFile,
+        others: Vec<SourceFile>,
+    },
 }
 
 fn has_ending(path: &Path, endings: &str) -> bool {
@@ -40,7 +45,8 @@ fn has_ending(path: &Path, endings: &str) -> bool {
     })
 }
 
-impl Source {
+impl SourceFile {
+    /// Whether it is an `.ino` or `.pde` file. The Arduino IDE shows each as a tab, and compiles them as one.
     pub fn is_tab(&self) -> bool {
         has_ending(&self.path, TABS)
     }
@@ -79,7 +85,11 @@ fn bare_code(text: &[u8]) -> String {
             });
         match (skipped, letters.next()) {
             (Some(after), _) => letters = after.chars(),
-            (None, Some(letter)) => code.extend((!letter.is_whitespace()).then_some(letter)),
+            (None, Some(letter)) => {
+                if !letter.is_whitespace() {
+                    code.push(letter);
+                }
+            }
             (None, None) => return code,
         }
     }
@@ -114,7 +124,9 @@ fn entries(folder: &Path) -> Result<Vec<PathBuf>, UploadError> {
     let mut paths = Vec::new();
     for entry in fs::read_dir(folder).map_err(unreadable)? {
         let name = entry.map_err(unreadable)?.file_name();
-        paths.extend((!name.as_encoded_bytes().starts_with(b".")).then(|| name.into()));
+        if !name.as_encoded_bytes().starts_with(b".") {
+            paths.push(name.into());
+        }
     }
     paths.sort();
     Ok(paths)
@@ -125,7 +137,7 @@ fn gather(
     root: &Path,
     inner: &Path,
     depth: usize,
-    sources: &mut Vec<Source>,
+    sources: &mut Vec<SourceFile>,
 ) -> Result<(), UploadError> {
     for name in entries(&root.join(inner))? {
         let path = inner.join(name);
@@ -137,7 +149,7 @@ fn gather(
         if whole.is_dir() && depth > 0 {
             gather(root, &path, depth - 1, sources)?;
         } else if whole.is_file() && is_wanted {
-            sources.push(Source {
+            sources.push(SourceFile {
                 text: read(&whole)?,
                 path,
             });
@@ -169,8 +181,12 @@ fn is_named_after(folder: &Path, file: &Path) -> bool {
 }
 
 /// The place in `sources` of the tab that the program starts from. The file that was `given` may be any of its tabs.
-fn main_tab(folder: &Path, given: Option<&Path>, sources: &[Source]) -> Result<usize, UploadError> {
-    let places = |wanted: &dyn Fn(&Source) -> bool| -> Vec<usize> {
+fn main_tab(
+    folder: &Path,
+    given: Option<&Path>,
+    sources: &[SourceFile],
+) -> Result<usize, UploadError> {
+    let indexes = |wanted: &dyn Fn(&SourceFile) -> bool| -> Vec<usize> {
         sources
             .iter()
             .enumerate()
@@ -178,20 +194,20 @@ fn main_tab(folder: &Path, given: Option<&Path>, sources: &[Source]) -> Result<u
             .map(|(at, _)| at)
             .collect()
     };
-    let is_given = |source: &Source| Some(source.path.as_path()) == given;
+    let is_given = |source: &SourceFile| Some(source.path.as_path()) == given;
     let candidates = [
-        places(&|source| is_given(source) && source.has_setup()),
-        places(&|source| source.path.file_stem() == folder.file_name()),
-        places(&|source| is_named_after(folder, &source.path)),
-        places(&Source::has_setup),
-        places(&is_given),
-        places(&|_| true),
+        indexes(&|source| is_given(source) && source.has_setup()),
+        indexes(&|source| source.path.file_stem() == folder.file_name()),
+        indexes(&|source| is_named_after(folder, &source.path)),
+        indexes(&SourceFile::has_setup),
+        indexes(&is_given),
+        indexes(&|_| true),
     ];
     candidates
         .iter()
         .find_map(|found| found.first().filter(|_| found.len() == 1).copied())
         .ok_or_else(|| {
-            let count = if sources.iter().any(Source::is_tab) {
+            let count = if sources.iter().any(SourceFile::is_tab) {
                 "several sketches"
             } else {
                 "no .ino file"
@@ -208,20 +224,22 @@ pub fn find(path: &Path) -> Result<Sketch, UploadError> {
     let path = path.canonicalize().unwrap_or_else(|_| path.into());
     let (folder, given) = match (path.is_dir(), path.parent(), path.file_name()) {
         (false, Some(folder), Some(name)) => {
-            read(&path).map(|_| (folder, Some(Path::new(name))))?
+            // A file that cannot be read is reported before anything about its folder.
+            read(&path)?;
+            (folder, Some(Path::new(name)))
         }
         _ => (path.as_path(), None),
     };
     let mut others = Vec::new();
     gather(folder, Path::new(""), 0, &mut others)?;
     if let Some(name) = given.filter(|name| others.iter().all(|source| source.path != *name)) {
-        others.push(Source {
+        others.push(SourceFile {
             path: name.into(),
             text: read(&path)?,
         });
     }
     let main = others.remove(main_tab(folder, given, &others)?);
-    let needs_mending = |source: &Source| {
+    let needs_mending = |source: &SourceFile| {
         source.is_tab()
             && (source.text.starts_with(BYTE_ORDER_MARK)
                 || source.path.extension().is_some_and(|it| it != "ino"))
@@ -233,7 +251,7 @@ pub fn find(path: &Path) -> Result<Sketch, UploadError> {
     }
     // In its own folder, a second program is an old copy. Elsewhere it shows that the folder is shared.
     let is_own = is_named_after(folder, &main.path);
-    let programs: Vec<Source> = others
+    let programs: Vec<SourceFile> = others
         .extract_if(.., |source| source.is_program())
         .collect();
     if let (false, Some(program), Some(part)) = (

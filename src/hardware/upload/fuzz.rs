@@ -1,4 +1,4 @@
-use super::bootloader::{Bootloader, Line};
+use super::bootloader::{Bootloader, BootloaderPort};
 use super::stk500v1::Stk500v1;
 use super::stk500v2::Stk500v2;
 use super::{FIRMWARE, hex};
@@ -32,10 +32,10 @@ fn a_hex_file_gives_only_bytes_that_its_records_hold() {
 }
 
 /// A line on which all of `replies` is waiting. The pty holds 4 KiB.
-fn line(pty: &Pty, replies: &[&[u8]]) -> Line {
+fn line(pty: &Pty, replies: &[&[u8]]) -> BootloaderPort {
     let (port, replies) = (Port::open(&pty.path, 115_200).unwrap(), replies.concat());
     assert_eq!(pty.write(&replies), replies.len());
-    Line::new(port, 115_200, Cancel::default())
+    BootloaderPort::new(port, 115_200, Cancel::default())
 }
 
 fn start_of(reply: &[u8]) -> &[u8] {

@@ -28,6 +28,7 @@ const PORTABLE_SKETCH: &str = "firmware/sketch/Pinward/Pinward.ino";
 /// The HEX of a full megabyte of flash, in the usual rows of 16 bytes, is under 3 MB.
 const LARGEST_FILE: usize = 4 << 20;
 
+/// Where the program to upload comes from.
 #[derive(Clone, Copy, Debug)]
 pub enum ProgramSource<'a> {
     /// Pinward's own, which is inside this binary.
@@ -40,6 +41,7 @@ pub enum ProgramSource<'a> {
     Bytes(&'a [u8]),
 }
 
+/// The step that an upload is at.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum UploadStage {
     Connecting,
@@ -47,7 +49,8 @@ pub enum UploadStage {
     Verifying,
 }
 
-/// In bytes of the program. Writing and verifying each end with `done == total`; a second try starts over.
+/// How far an upload has got, in bytes of the program. Writing and verifying each end with `done == total`. A second
+/// try starts over.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct UploadProgress {
     pub stage: UploadStage,
@@ -55,16 +58,16 @@ pub struct UploadProgress {
     pub total: usize,
 }
 
-/// The texts are worded for a person, or a model.
+/// Why a program is not on the board. The texts are worded for a person, or a model.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum UploadError {
     /// The compiler's complaints about the sketch, one to a line.
     Sketch(String),
-    /// The board's program is as it was.
+    /// It failed before anything was written, so the board's program is as it was.
     Refused(String),
     /// Writing had begun. The board idles, driving no pin, until an upload succeeds.
     Incomplete(String),
-    /// Before anything was written. Later it is `Incomplete`.
+    /// It was cancelled before anything was written. After that, cancelling gives `Incomplete`.
     Cancelled,
 }
 
@@ -177,8 +180,8 @@ impl FlashImage {
         self.bytes.len()
     }
 
-    /// Resets the board, checks its chip, writes the program, reads it back and starts it. If a `Link` holds the port,
-    /// call this inside its `lend`.
+    /// Resets the board, checks its chip, writes the program, reads it back and starts it. If a `SerialLink` holds the
+    /// port, call this inside its `lend_port`.
     pub fn upload(
         &self,
         port: &Path,

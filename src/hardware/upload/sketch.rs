@@ -6,7 +6,7 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use super::compiler::Compiler;
-use super::folder::{self, BYTE_ORDER_MARK, Sketch, Source};
+use super::folder::{self, BYTE_ORDER_MARK, Sketch, SourceFile};
 use super::{UploadError, read};
 use crate::base::cancel::Cancel;
 use crate::base::text::{one_line, quoted, random_id, shorten, truncate};
@@ -50,7 +50,7 @@ pub fn compile_text(board: &Board, text: &str, cancel: &Cancel) -> Result<Vec<u8
         )));
     }
     let scratch = Scratch::new()?;
-    let main = Source {
+    let main = SourceFile {
         path: "sketch.ino".into(),
         text: text.into(),
     };
@@ -76,12 +76,12 @@ fn compile(
             "{}.hex",
             sketch.file_name().unwrap_or_default().display()
         ))),
-        Err(output) => Err(digest(&output)),
+        Err(output) => Err(pick_complaints(&output)),
     }
 }
 
 /// Picks what helps to mend the sketch out of all that the tools printed.
-fn digest(output: &str) -> UploadError {
+fn pick_complaints(output: &str) -> UploadError {
     const SIGNS: [&str; 6] = [
         "error:",
         "undefined reference",
@@ -108,13 +108,13 @@ fn digest(output: &str) -> UploadError {
             None => line,
         };
         // The folders before the file's name are temporary, and the advice after a size error is a web address.
-        let place = line
+        let path = line
             .split(':')
             .next()
-            .filter(|place| place.starts_with('/'))
+            .filter(|path| path.starts_with('/'))
             .unwrap_or_default();
         let line = line
-            .get(place.rfind('/').map_or(0, |slash| slash + 1)..)
+            .get(path.rfind('/').map_or(0, |slash| slash + 1)..)
             .unwrap_or(line);
         let mut complaint = one_line(line.split("; see http").next().unwrap_or(line));
         // A model miscounts lines, so the source that the compiler quotes is worth its room.
@@ -158,12 +158,12 @@ impl Scratch {
     }
 
     /// Copies a sketch, and returns its main file. The tools want that to have a plain name, and its folder the same.
-    fn sketch(&self, main: &Source, others: &[Source]) -> Result<PathBuf, UploadError> {
+    fn sketch(&self, main: &SourceFile, others: &[SourceFile]) -> Result<PathBuf, UploadError> {
         let stem = main.path.file_stem().unwrap_or_default().to_string_lossy();
         let name = truncate(&stem, LONGEST_NAME)
             .replace(|letter: char| !letter.is_ascii_alphanumeric(), "_");
         let folder = self.folder("source")?.join(&name);
-        let write = |path: &Path, source: &Source| {
+        let write = |path: &Path, source: &SourceFile| {
             let path = folder.join(if source.is_tab() {
                 path.with_extension("ino")
             } else {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::bootloader::{Bootloader, Line, Trouble};
+use super::bootloader::{Bootloader, BootloaderError, BootloaderPort};
 
 const GET_SYNC: u8 = 0x30;
 const LEAVE_PROGMODE: u8 = 0x51;
@@ -18,10 +18,11 @@ const OK: u8 = 0x10;
 /// Addresses are 16 bits, and count words.
 pub const REACH: usize = 2 << 16;
 
-pub struct Stk500v1(pub Line);
+/// The bootloader of an Uno or a Nano.
+pub struct Stk500v1(pub BootloaderPort);
 
 impl Stk500v1 {
-    fn reply(&mut self, length: usize) -> Result<Vec<u8>, Trouble> {
+    fn reply(&mut self, length: usize) -> Result<Vec<u8>, BootloaderError> {
         self.0.expect(IN_SYNC)?;
         let bytes = self.0.bytes(length)?;
         self.0.expect(OK)?;
@@ -36,7 +37,7 @@ impl Stk500v1 {
         command: u8,
         length: usize,
         data: &[u8],
-    ) -> Result<(), Trouble> {
+    ) -> Result<(), BootloaderError> {
         let [low, high] = ((address / 2) as u16).to_le_bytes();
         let [length_high, length_low] = (length as u16).to_be_bytes();
         let head = [
@@ -55,27 +56,29 @@ impl Stk500v1 {
 }
 
 impl Bootloader for Stk500v1 {
-    fn greet(&mut self, patience: Duration) -> Result<(), Trouble> {
-        self.0.send_within(&[GET_SYNC, END], patience)?;
+    fn greet(&mut self, timeout: Duration) -> Result<(), BootloaderError> {
+        self.0.send_within(&[GET_SYNC, END], timeout)?;
         self.0.skip_past([IN_SYNC, OK])
     }
 
-    fn signature(&mut self) -> Result<[u8; 3], Trouble> {
+    fn signature(&mut self) -> Result<[u8; 3], BootloaderError> {
         self.0.send(&[READ_SIGN, END])?;
-        self.reply(3)?.try_into().map_err(|_| Trouble::Garbled)
+        self.reply(3)?
+            .try_into()
+            .map_err(|_| BootloaderError::Garbled)
     }
 
-    fn write(&mut self, address: usize, page: &[u8]) -> Result<(), Trouble> {
+    fn write(&mut self, address: usize, page: &[u8]) -> Result<(), BootloaderError> {
         self.send_at(address, PROG_PAGE, page.len(), page)?;
         self.reply(0).map(drop)
     }
 
-    fn read(&mut self, address: usize, length: usize) -> Result<Vec<u8>, Trouble> {
+    fn read(&mut self, address: usize, length: usize) -> Result<Vec<u8>, BootloaderError> {
         self.send_at(address, READ_PAGE, length, &[])?;
         self.reply(length)
     }
 
-    fn start_program(&mut self) -> Result<(), Trouble> {
+    fn start_program(&mut self) -> Result<(), BootloaderError> {
         self.0.send(&[LEAVE_PROGMODE, END])?;
         self.reply(0).map(drop)
     }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::bootloader::{BLOCK, Bootloader, Line, Trouble};
+use super::bootloader::{BLOCK, Bootloader, BootloaderError, BootloaderPort};
 
 const START: u8 = 0x1b;
 const TOKEN: u8 = 0x0e;
@@ -15,15 +15,16 @@ const READ_FLASH: u8 = 0x14;
 const READ_SIGNATURE: u8 = 0x1b;
 const OK: u8 = 0x00;
 
+/// The bootloader of a Mega 2560.
 pub struct Stk500v2 {
-    line: Line,
+    line: BootloaderPort,
     sequence: u8,
     /// Where the bootloader's own address has got to. It moves on with each read and write.
     address: Option<usize>,
 }
 
 impl Stk500v2 {
-    pub fn new(line: Line) -> Self {
+    pub fn new(line: BootloaderPort) -> Self {
         Self {
             line,
             sequence: 0,
@@ -40,12 +41,12 @@ impl Stk500v2 {
     }
 
     /// The body of the reply to the last frame: the command again, a status, and any data.
-    fn reply(&mut self) -> Result<Vec<u8>, Trouble> {
+    fn reply(&mut self) -> Result<Vec<u8>, BootloaderError> {
         self.line.skip_past([START, self.sequence])?;
         let size = [self.line.byte()?, self.line.byte()?];
         let length = usize::from(u16::from_be_bytes(size));
         if length > BLOCK + 3 {
-            return Err(Trouble::Garbled);
+            return Err(BootloaderError::Garbled);
         }
         self.line.expect(TOKEN)?;
         let body = self.line.bytes(length)?;
@@ -54,22 +55,22 @@ impl Stk500v2 {
         Ok(body)
     }
 
-    fn exchange(&mut self, body: &[u8]) -> Result<Vec<u8>, Trouble> {
+    fn exchange(&mut self, body: &[u8]) -> Result<Vec<u8>, BootloaderError> {
         let frame = self.frame(body);
         self.line.send(&frame)?;
         self.reply()
     }
 
     /// The data in the reply to a command that must succeed.
-    fn command(&mut self, body: &[u8]) -> Result<Vec<u8>, Trouble> {
+    fn command(&mut self, body: &[u8]) -> Result<Vec<u8>, BootloaderError> {
         match self.exchange(body)?.as_slice() {
             [command, OK, data @ ..] if Some(command) == body.first() => Ok(data.into()),
-            _ => Err(Trouble::Garbled),
+            _ => Err(BootloaderError::Garbled),
         }
     }
 
     /// Makes ready for `length` bytes at `address`.
-    fn seek(&mut self, address: usize, length: usize) -> Result<(), Trouble> {
+    fn seek(&mut self, address: usize, length: usize) -> Result<(), BootloaderError> {
         if self.address.replace(address + length) != Some(address) {
             let [a, b, c, d] = ((address / 2) as u32).to_be_bytes();
             self.command(&[LOAD_ADDRESS, a, b, c, d])?;
@@ -84,27 +85,27 @@ fn checksum(bytes: &[u8]) -> u8 {
 
 // The bytes after each command are delays and the chip's serial programming instructions, for a real programmer.
 impl Bootloader for Stk500v2 {
-    fn greet(&mut self, patience: Duration) -> Result<(), Trouble> {
+    fn greet(&mut self, timeout: Duration) -> Result<(), BootloaderError> {
         let frame = self.frame(&[SIGN_ON]);
-        self.line.send_within(&frame, patience)?;
+        self.line.send_within(&frame, timeout)?;
         if self.reply()?.starts_with(&[SIGN_ON, OK]) {
             Ok(())
         } else {
-            Err(Trouble::Garbled)
+            Err(BootloaderError::Garbled)
         }
     }
 
-    fn signature(&mut self) -> Result<[u8; 3], Trouble> {
+    fn signature(&mut self) -> Result<[u8; 3], BootloaderError> {
         let mut byte = |index| {
             self.command(&[READ_SIGNATURE, 4, 0x30, 0, index, 0])?
                 .first()
                 .copied()
-                .ok_or(Trouble::Garbled)
+                .ok_or(BootloaderError::Garbled)
         };
         Ok([byte(0)?, byte(1)?, byte(2)?])
     }
 
-    fn write(&mut self, address: usize, page: &[u8]) -> Result<(), Trouble> {
+    fn write(&mut self, address: usize, page: &[u8]) -> Result<(), BootloaderError> {
         // Each write erases the next page by a count of the bootloader's own, whatever its address. This command erases
         // nothing and says that it failed, but sets that count back to 0.
         if address == 0 {
@@ -122,18 +123,18 @@ impl Bootloader for Stk500v2 {
         .map(drop)
     }
 
-    fn read(&mut self, address: usize, length: usize) -> Result<Vec<u8>, Trouble> {
+    fn read(&mut self, address: usize, length: usize) -> Result<Vec<u8>, BootloaderError> {
         self.seek(address, length)?;
         let [high, low] = (length as u16).to_be_bytes();
         let mut data = self.command(&[READ_FLASH, high, low, 0x20])?;
         if data.pop() == Some(OK) && data.len() == length {
             Ok(data)
         } else {
-            Err(Trouble::Garbled)
+            Err(BootloaderError::Garbled)
         }
     }
 
-    fn start_program(&mut self) -> Result<(), Trouble> {
+    fn start_program(&mut self) -> Result<(), BootloaderError> {
         self.command(&[LEAVE_PROGMODE, 1, 1]).map(drop)
     }
 }

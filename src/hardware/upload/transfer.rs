@@ -7,13 +7,13 @@ use std::io::ErrorKind;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use super::bootloader::{BLOCK, Bootloader, Line, Trouble};
+use super::bootloader::{BLOCK, Bootloader, BootloaderError, BootloaderPort};
 use super::stk500v1::{self, Stk500v1};
 use super::stk500v2::Stk500v2;
 use super::{FlashImage, UploadError, UploadProgress, UploadStage};
 use crate::base::cancel::Cancel;
 use crate::base::port::Port;
-use crate::hardware::boards::Protocol;
+use crate::hardware::boards::BootloaderProtocol;
 
 /// The instruction `rjmp .-2`.
 const ENDLESS_LOOP: [u8; 2] = [0xff, 0xcf];
@@ -26,7 +26,7 @@ const ENDLESS_LOOP: [u8; 2] = [0xff, 0xcf];
 const ROUNDS: [(u64, u64); 3] = [(150, 450), (500, 1000), (250, 3000)];
 /// For the capacitor between DTR and the reset pin to charge.
 const RESET_PULSE: Duration = Duration::from_millis(50);
-const BUSY_PATIENCE: Duration = Duration::from_millis(500);
+const BUSY_TIMEOUT: Duration = Duration::from_millis(500);
 
 struct Transfer<'a> {
     image: &'a FlashImage,
@@ -41,7 +41,7 @@ pub fn run(
     cancel: &Cancel,
     progress: &mut dyn FnMut(UploadProgress),
 ) -> Result<(), UploadError> {
-    if image.target.protocol == Protocol::Stk500v1 && image.size() > stk500v1::REACH {
+    if image.target.protocol == BootloaderProtocol::Stk500v1 && image.size() > stk500v1::REACH {
         return Err(UploadError::Refused(
             "an stk500v1 bootloader reaches only 128 KiB; use a smaller program".into(),
         ));
@@ -58,22 +58,22 @@ pub fn run(
     // One damaged byte is enough to spoil an upload, and a reset is the only way back into step.
     if matches!(
         outcome,
-        Err(Trouble::Silent | Trouble::Garbled | Trouble::Mismatch(_))
+        Err(BootloaderError::Silent | BootloaderError::Garbled | BootloaderError::Mismatch(_))
     ) {
         match transfer.connect() {
             Ok(mut bootloader) => outcome = transfer.program(&mut *bootloader),
-            Err(UploadError::Cancelled) => outcome = Err(Trouble::Cancelled),
+            Err(UploadError::Cancelled) => outcome = Err(BootloaderError::Cancelled),
             Err(_) => {}
         }
     }
     let port = port.display();
-    outcome.map_err(|trouble| {
-        UploadError::Incomplete(match trouble {
-            Trouble::Silent => format!("the bootloader on {port} stopped answering (check the cable and the power)"),
-            Trouble::Garbled => format!("the replies on {port} are garbled (try a shorter cable, and no hub)"),
-            Trouble::Unplugged => format!("{port} was unplugged during the upload"),
-            Trouble::Cancelled => "the upload was cancelled".into(),
-            Trouble::Mismatch(address) => {
+    outcome.map_err(|error| {
+        UploadError::Incomplete(match error {
+            BootloaderError::Silent => format!("the bootloader on {port} stopped answering (check the cable and the power)"),
+            BootloaderError::Garbled => format!("the replies on {port} are garbled (try a shorter cable, and no hub)"),
+            BootloaderError::Unplugged => format!("{port} was unplugged during the upload"),
+            BootloaderError::Cancelled => "the upload was cancelled".into(),
+            BootloaderError::Mismatch(address) => {
                 format!("address {address:#x} reads back wrong (check the cable, the power and the board's type)")
             }
         })
@@ -94,11 +94,11 @@ impl Transfer<'_> {
     fn connect(&mut self) -> Result<Box<dyn Bootloader>, UploadError> {
         self.report(UploadStage::Connecting, 0);
         let (FlashImage { target, title, .. }, port) = (self.image, self.port.display());
-        for (delay, patience) in ROUNDS {
+        for (delay, timeout) in ROUNDS {
             for &baud in &target.speeds {
                 let mut bootloader = self.reset(baud, Duration::from_millis(delay))?;
                 match bootloader
-                    .greet(Duration::from_millis(patience))
+                    .greet(Duration::from_millis(timeout))
                     .and_then(|()| bootloader.signature())
                 {
                     Ok(signature) if signature == target.signature => return Ok(bootloader),
@@ -110,8 +110,8 @@ impl Transfer<'_> {
                             target.chip
                         )));
                     }
-                    Err(Trouble::Cancelled) => return Err(UploadError::Cancelled),
-                    Err(Trouble::Unplugged) => {
+                    Err(BootloaderError::Cancelled) => return Err(UploadError::Cancelled),
+                    Err(BootloaderError::Unplugged) => {
                         return Err(UploadError::Refused(format!(
                             "{port} was unplugged; plug it in and try again"
                         )));
@@ -131,11 +131,11 @@ impl Transfer<'_> {
     /// A port that we have just closed stays locked while any child process of ours is between `fork` and `exec`.
     fn open(&self, baud: u32) -> Result<Port, UploadError> {
         self.cancel.check()?;
-        let until = Instant::now() + BUSY_PATIENCE;
+        let until = Instant::now() + BUSY_TIMEOUT;
         loop {
             match Port::open(self.port, baud) {
                 Err(error) if error.kind() == ErrorKind::ResourceBusy && Instant::now() < until => {
-                    self.cancel.sleep(BUSY_PATIENCE / 10)?;
+                    self.cancel.sleep(BUSY_TIMEOUT / 10)?;
                 }
                 opened => return opened.map_err(|error| UploadError::Refused(error.to_string())),
             }
@@ -151,14 +151,14 @@ impl Transfer<'_> {
         }
         self.cancel.sleep(delay)?;
         port.discard_input();
-        let line = Line::new(port, baud, self.cancel.clone());
+        let line = BootloaderPort::new(port, baud, self.cancel.clone());
         Ok(match self.image.target.protocol {
-            Protocol::Stk500v1 => Box::new(Stk500v1(line)),
-            Protocol::Stk500v2 => Box::new(Stk500v2::new(line)),
+            BootloaderProtocol::Stk500v1 => Box::new(Stk500v1(line)),
+            BootloaderProtocol::Stk500v2 => Box::new(Stk500v2::new(line)),
         })
     }
 
-    fn program(&mut self, bootloader: &mut dyn Bootloader) -> Result<(), Trouble> {
+    fn program(&mut self, bootloader: &mut dyn Bootloader) -> Result<(), BootloaderError> {
         let page_bytes = self.image.target.page_bytes;
         let mut flash = self.image.bytes.clone();
         flash.resize(flash.len().next_multiple_of(page_bytes), 0xff);
@@ -173,12 +173,12 @@ impl Transfer<'_> {
             self.report(UploadStage::Verifying, address);
             verify(bootloader, address, block)?;
         }
-        if let Err(trouble) = bootloader
+        if let Err(error) = bootloader
             .write(0, &first)
             .and_then(|()| verify(bootloader, 0, &first))
         {
             let _ = bootloader.write(0, &parked);
-            return Err(trouble);
+            return Err(error);
         }
         self.report(UploadStage::Verifying, flash.len());
         // The program is whole, and a bootloader that misses this starts it after a few seconds anyway.
@@ -187,11 +187,17 @@ impl Transfer<'_> {
     }
 }
 
-fn verify(bootloader: &mut dyn Bootloader, address: usize, wanted: &[u8]) -> Result<(), Trouble> {
+fn verify(
+    bootloader: &mut dyn Bootloader,
+    address: usize,
+    wanted: &[u8],
+) -> Result<(), BootloaderError> {
     let found = bootloader.read(address, wanted.len())?;
     let difference = found
         .iter()
         .zip(wanted)
         .position(|(found, wanted)| found != wanted);
-    difference.map_or(Ok(()), |offset| Err(Trouble::Mismatch(address + offset)))
+    difference.map_or(Ok(()), |offset| {
+        Err(BootloaderError::Mismatch(address + offset))
+    })
 }

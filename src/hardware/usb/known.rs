@@ -1,6 +1,7 @@
 //! What USB ids say about a board. Arduino's are from the `boards.txt` of its AVR core.
 
-pub struct Known {
+/// A board or a serial adapter that is recognised by its USB ids.
+pub struct KnownUsbDevice {
     vendor_id: u16,
     product_ids: &'static [u16],
     pub title: &'static str,
@@ -13,8 +14,8 @@ const fn known(
     product_ids: &'static [u16],
     title: &'static str,
     board: Option<&'static str>,
-) -> Known {
-    Known {
+) -> KnownUsbDevice {
+    KnownUsbDevice {
         vendor_id,
         product_ids,
         title,
@@ -22,7 +23,7 @@ const fn known(
     }
 }
 
-pub static KNOWN: [Known; 11] = [
+pub static KNOWN: [KnownUsbDevice; 11] = [
     known(
         0x2341,
         &[0x0001, 0x0043, 0x006a, 0x0243],
@@ -71,7 +72,7 @@ pub static KNOWN: [Known; 11] = [
     known(0x067b, &[0x2303], "PL2303 USB serial adapter", None),
 ];
 
-pub fn find(vendor_id: u16, product_id: u16) -> Option<&'static Known> {
+pub fn find(vendor_id: u16, product_id: u16) -> Option<&'static KnownUsbDevice> {
     KNOWN
         .iter()
         .find(|known| known.vendor_id == vendor_id && known.product_ids.contains(&product_id))

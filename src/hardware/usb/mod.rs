@@ -12,14 +12,14 @@ use std::path::{Path, PathBuf};
 use crate::base::files::entries;
 use crate::base::text::{one_line, shorten};
 pub(super) use access::refusal;
-use known::Known;
+use known::KnownUsbDevice;
 
 /// What is plugged in. `Display` gives it as text, with a config snippet for each port.
-pub struct UsbDiscovery(Vec<Found>);
+pub struct UsbDiscovery(Vec<UsbDevice>);
 
 /// A serial port, or a board that we know and that offers none.
 #[derive(Clone)]
-struct Found {
+struct UsbDevice {
     /// The kernel's name for its socket, like `1-1.2`.
     socket: String,
     vendor_id: u16,
@@ -28,14 +28,14 @@ struct Found {
     manufacturer: Option<String>,
     product: Option<String>,
     serial: Option<String>,
-    known: Option<&'static Known>,
-    port: Option<Port>,
+    known: Option<&'static KnownUsbDevice>,
+    port: Option<UsbPort>,
     /// For its section in the config; no two are the same.
     name: String,
 }
 
 #[derive(Clone)]
-struct Port {
+struct UsbPort {
     /// Like `/dev/ttyUSB0`. The number changes with the order of plugging.
     node: String,
     /// The best name to put in the config.
@@ -45,6 +45,7 @@ struct Port {
     refusal: Option<String>,
 }
 
+/// How stable the path of a port is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Naming {
     /// It follows the board to any socket.
@@ -62,7 +63,7 @@ impl UsbDiscovery {
             .iter()
             .filter_map(|folder| Some((folder, describe(folder)?)))
             .collect();
-        let mut all: Vec<Found> = Vec::new();
+        let mut all: Vec<UsbDevice> = Vec::new();
         for (folder, device) in &devices {
             // With no serial number of its own, a by-id name leads to whichever look-alike was plugged in last.
             let twins = devices
@@ -78,7 +79,7 @@ impl UsbDiscovery {
                 && !twins;
             let mut ports: Vec<_> = ttys(folder)
                 .iter()
-                .map(|tty| Some(Port::new(root, tty, unique)))
+                .map(|tty| Some(UsbPort::new(root, tty, unique)))
                 .collect();
             if ports.is_empty() && device.known.is_some() {
                 ports.push(None);
@@ -93,7 +94,7 @@ impl UsbDiscovery {
                     .into_iter()
                     .chain(numbered)
                     .find(|name| all.iter().all(|it| it.name != *name));
-                all.push(Found {
+                all.push(UsbDevice {
                     port,
                     name: name.unwrap_or_default(),
                     ..device.clone()
@@ -104,13 +105,13 @@ impl UsbDiscovery {
     }
 }
 
-impl Found {
+impl UsbDevice {
     fn identity(&self) -> (u16, u16, Option<&str>) {
         (self.vendor_id, self.product_id, self.serial.as_deref())
     }
 }
 
-impl Port {
+impl UsbPort {
     fn new(root: &Path, tty: &str, unique: bool) -> Self {
         let link = |kind: &str| {
             let folder = format!("dev/serial/{kind}");
@@ -143,7 +144,7 @@ impl Port {
 }
 
 /// `None` for an interface's folder, and for a device that was unplugged meanwhile.
-fn describe(folder: &Path) -> Option<Found> {
+fn describe(folder: &Path) -> Option<UsbDevice> {
     let text = |file: &str| {
         let text = shorten(
             &clean(&String::from_utf8_lossy(&fs::read(folder.join(file)).ok()?)),
@@ -153,7 +154,7 @@ fn describe(folder: &Path) -> Option<Found> {
     };
     let id = |file| u16::from_str_radix(&text(file)?, 16).ok();
     let (vendor_id, product_id) = (id("idVendor")?, id("idProduct")?);
-    Some(Found {
+    Some(UsbDevice {
         socket: clean(&folder.file_name()?.to_string_lossy()),
         vendor_id,
         product_id,

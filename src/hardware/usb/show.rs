@@ -4,12 +4,12 @@ use std::fmt;
 
 use serde_json::{Value as Json, json};
 
-use super::{Found, Naming, Port, UsbDiscovery};
+use super::{Naming, UsbDevice, UsbDiscovery, UsbPort};
 
 impl UsbDiscovery {
     /// An array, with an entry for each port.
     pub fn to_json(&self) -> Json {
-        let entry = |found: &Found| {
+        let entry = |found: &UsbDevice| {
             let port = found.port.as_ref();
             json!({
                 "id": found.id(),
@@ -38,14 +38,14 @@ impl fmt::Display for UsbDiscovery {
             );
         }
         for (index, found) in self.0.iter().enumerate() {
-            let place = found
+            let node = found
                 .port
                 .as_ref()
                 .map_or(String::new(), |port| format!(", {}", port.node));
             let gap = if index == 0 { "" } else { "\n" };
             writeln!(
                 out,
-                "{gap}{} ({}, socket {}{place})",
+                "{gap}{} ({}, socket {}{node})",
                 found.likely(),
                 found.id(),
                 found.socket
@@ -71,7 +71,7 @@ impl fmt::Display for UsbDiscovery {
     }
 }
 
-impl Found {
+impl UsbDevice {
     fn id(&self) -> String {
         format!("{:04x}:{:04x}", self.vendor_id, self.product_id)
     }
@@ -102,7 +102,7 @@ impl Found {
     }
 
     /// Only the path comes from the device. An unknown board is left out: a wrong guess would drive other pins.
-    fn snippet(&self, port: &Port) -> String {
+    fn snippet(&self, port: &UsbPort) -> String {
         let board = match self.board() {
             Some(board) => format!("board = \"{board}\""),
             None => {

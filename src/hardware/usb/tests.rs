@@ -13,7 +13,7 @@ impl Machine {
         Self(tempfile::tempdir().unwrap())
     }
 
-    fn place(&self, name: &str) -> PathBuf {
+    fn node(&self, name: &str) -> PathBuf {
         let path = self.0.path().join(name);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         path
@@ -34,19 +34,19 @@ impl Machine {
         .chain(descriptors)
         {
             fs::write(
-                self.place(&format!("{device}/{file}")),
+                self.node(&format!("{device}/{file}")),
                 [text, &b"\n"[..]].concat(),
             )
             .unwrap();
         }
-        self.place(&format!("{device}/{interface}/uevent"));
+        self.node(&format!("{device}/{interface}/uevent"));
         for (name, target) in [
             (socket, device.clone()),
             (&interface, format!("{device}/{interface}")),
         ] {
             symlink(
-                self.place(&target),
-                self.place(&format!("sys/bus/usb/devices/{name}")),
+                self.node(&target),
+                self.node(&format!("sys/bus/usb/devices/{name}")),
             )
             .unwrap();
         }
@@ -56,15 +56,15 @@ impl Machine {
             } else {
                 format!("{tty}/tty/{tty}")
             };
-            self.place(&format!("{device}/{interface}/{inside}/dev"));
-            fs::write(self.place(&format!("dev/{tty}")), "").unwrap();
+            self.node(&format!("{device}/{interface}/{inside}/dev"));
+            fs::write(self.node(&format!("dev/{tty}")), "").unwrap();
         }
     }
 
     fn link(&self, name: &str, tty: &str) {
         symlink(
             format!("../../{tty}"),
-            self.place(&format!("dev/serial/{name}")),
+            self.node(&format!("dev/serial/{name}")),
         )
         .unwrap();
     }
@@ -206,7 +206,7 @@ fn what_stands_in_the_way_is_named() {
     );
     machine.plug("1-1", "1a86:7523", None, &[]);
     machine.plug("1-2", "1234:5678", Some("ttyACM0"), &[]);
-    fs::remove_file(machine.place("dev/ttyACM0")).unwrap();
+    fs::remove_file(machine.node("dev/ttyACM0")).unwrap();
     let json = machine.discover().to_json();
     assert!(
         json[0]["problem"]
@@ -226,7 +226,7 @@ fn what_stands_in_the_way_is_named() {
 #[test]
 fn a_port_is_said_to_be_refused_only_if_it_would_be() {
     let machine = Machine::new();
-    let port = machine.place("dev/ttyUSB0");
+    let port = machine.node("dev/ttyUSB0");
     fs::write(&port, "").unwrap();
     fs::set_permissions(&port, fs::Permissions::from_mode(0o060)).unwrap();
     // Root is refused nothing, and any other owner is refused by this mode.

@@ -149,7 +149,7 @@ fn a_socket_or_a_device_that_is_none_is_refused() {
     );
 
     let file = tempfile::NamedTempFile::new().unwrap();
-    let settings = Settings {
+    let settings = WatchdogSettings {
         path: file.path().into(),
         timeout: None,
     };

@@ -3,20 +3,20 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::{Controller, LINUX_BOARD, Wiring};
+use super::wire::{Connection, Wire};
+use super::{Controller, LINUX_BOARD, Wiring, avr, connection_keys};
 use crate::config::{ConfigError, Home, Section};
 use crate::devices::Devices;
 use crate::hardware::boards::Board;
-use crate::hardware::linux::Driver;
-use crate::hardware::wire::{self, Wire};
-use crate::hardware::{avr, watchdog};
+use crate::hardware::linux::GpioDriver;
+use crate::hardware::watchdog;
 
 impl Wiring {
     /// The top-level keys that [`Self::read`] needs.
     pub const KEYS: [&str; 4] = ["board", "hardware", "peripherals", "devices"];
 
     pub fn read(root: &Section, home: &Home) -> Result<Self, ConfigError> {
-        let mut controllers = vec![own_place(root, home)?];
+        let mut controllers = vec![linux_board(root, home)?];
         let peripherals = root.section("peripherals")?;
         for name in peripherals.keys() {
             controllers.push(peripheral(&peripherals, name, &controllers, home)?);
@@ -27,19 +27,22 @@ impl Wiring {
             driver: keys
                 .choice(
                     "gpio",
-                    &[("chardev", Driver::Chardev), ("rppal", Driver::Rppal)],
+                    &[
+                        ("chardev", GpioDriver::Chardev),
+                        ("rppal", GpioDriver::Rppal),
+                    ],
                 )?
                 .unwrap_or_default(),
             watchdog: read_watchdog(&keys)?,
-            devices: Devices::read(&section, &wire::keys())?.into(),
+            devices: Devices::read(&section, &connection_keys())?.into(),
             wires: Vec::new(),
             controllers,
         };
         for device in wiring.devices.iter() {
             let keys = section.section(&device.id)?;
             let wire = Wire::read(&wiring, device, &keys)?;
-            if let Some((line, controller)) = wire
-                .line()
+            if let Some((setup, controller)) = wire
+                .setup()
                 .zip(wiring.controllers.get(wire.controller))
                 .filter(|_| wire.controller != LINUX_BOARD)
             {
@@ -47,9 +50,9 @@ impl Wiring {
                     .wired()
                     .filter(|(_, other)| other.controller == wire.controller);
                 let earlier: Vec<_> = neighbours
-                    .filter_map(|(device, other)| Some((device.id.as_str(), other.line()?)))
+                    .filter_map(|(device, other)| Some((device.id.as_str(), other.setup()?)))
                     .collect();
-                avr::check(&controller.board, line, &earlier)
+                avr::check(&controller.board, setup, &earlier)
                     .map_err(|(key, problem)| keys.error(key, problem))?;
             }
             wiring.wires.push(wire);
@@ -81,7 +84,7 @@ impl Wiring {
 
 /// What an output is physically connected to, in words that stay the same when it or its peripheral is renamed.
 fn address(wire: &Wire, controllers: &[Controller]) -> Option<String> {
-    if let wire::Connection::Remote(remote) = &wire.connection {
+    if let Connection::Remote(remote) = &wire.connection {
         return Some(remote.address());
     }
     let port = controllers
@@ -92,7 +95,7 @@ fn address(wire: &Wire, controllers: &[Controller]) -> Option<String> {
     Some(format!("{} {}", port.display(), wire.pin.as_ref()?.name))
 }
 
-fn own_place(root: &Section, home: &Home) -> Result<Controller, ConfigError> {
+fn linux_board(root: &Section, home: &Home) -> Result<Controller, ConfigError> {
     let name = root.text("board")?.unwrap_or("auto").trim();
     let simulated = name.eq_ignore_ascii_case("sim");
     let board = match name {
@@ -134,7 +137,7 @@ fn peripheral(
             "a name has up to 32 letters, digits, _ and -; write it like uno",
         ));
     }
-    if let Some(same_device) = earlier
+    if let Some(namesake) = earlier
         .iter()
         .find(|other| other.name.eq_ignore_ascii_case(name))
     {
@@ -142,7 +145,7 @@ fn peripheral(
             name,
             format!(
                 "differs from {} only in letter case; rename one",
-                same_device.name
+                namesake.name
             ),
         ));
     }
@@ -184,13 +187,13 @@ fn peripheral(
     })
 }
 
-fn read_watchdog(keys: &Section) -> Result<Option<watchdog::Settings>, ConfigError> {
+fn read_watchdog(keys: &Section) -> Result<Option<watchdog::WatchdogSettings>, ConfigError> {
     match (keys.text("watchdog")?, keys.duration("watchdog_timeout")?) {
         (None, Some(_)) => Err(keys.error(
             "watchdog_timeout",
             "needs a watchdog; add watchdog = \"/dev/watchdog\"",
         )),
-        (path, timeout) => Ok(path.map(|path| watchdog::Settings {
+        (path, timeout) => Ok(path.map(|path| watchdog::WatchdogSettings {
             path: path.into(),
             timeout,
         })),

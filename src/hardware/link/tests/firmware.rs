@@ -82,7 +82,7 @@ fn a_pin_is_claimed_while_connected_and_the_firmware_ends_its_run() {
     let refusal = host
         .link
         .claim(PinSetup {
-            signal: PinMode::Pwm { hertz: None },
+            mode: PinMode::Pwm { hertz: None },
             ..output(8)
         })
         .unwrap_err();
@@ -104,7 +104,7 @@ fn a_claim_that_is_refused_at_the_start_names_its_pin_and_leaves_the_others_safe
         sim.port(),
         &[
             PinSetup {
-                signal: PinMode::Pwm { hertz: None },
+                mode: PinMode::Pwm { hertz: None },
                 ..output(8)
             },
             relay(7),

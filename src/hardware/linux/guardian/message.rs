@@ -14,24 +14,11 @@ use rustix::net::{
 };
 
 use crate::base::clock::Moment;
+use crate::hardware::linux::safe_state::SafeState;
 
-/// How another process makes one output safe. Levels are electrical, and times are in nanoseconds.
+/// One instruction to the guardian.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum SafeState {
-    /// Drive the GPIO line whose descriptor comes with the message.
-    PinSetup { high: bool },
-    /// Stop driving that line, which is a raw pin that was found as an input.
-    Undriven { was_high: bool },
-    /// Write to the kernel PWM channel whose `duty_cycle` file comes with the message.
-    Duty(u64),
-    /// Drive a Raspberry Pi's pin through its registers.
-    Register { pin: u32, high: bool },
-    /// Send a servo on a Raspberry Pi's pin these pulses, until it has got there.
-    Servo { pin: u32, period: u64, pulse: u64 },
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Message {
+pub enum GuardianMessage {
     /// Look after one more output.
     Guard { id: u64, safe: SafeState },
     /// Let go of it, and leave it as it is.
@@ -43,14 +30,14 @@ pub enum Message {
 /// The kind of message, then its fields.
 type Packet = [u64; 5];
 
-impl Message {
+impl GuardianMessage {
     fn encode(self) -> Packet {
         match self {
             Self::Lease(None) => [1, 0, 0, 0, 0],
             Self::Lease(Some(end)) => [2, end.since(Moment::BOOT).as_micros() as u64, 0, 0, 0],
             Self::Forget { id } => [3, id, 0, 0, 0],
             Self::Guard { id, safe } => match safe {
-                SafeState::PinSetup { high } => [4, id, high.into(), 0, 0],
+                SafeState::Line { high } => [4, id, high.into(), 0, 0],
                 SafeState::Undriven { was_high } => [5, id, was_high.into(), 0, 0],
                 SafeState::Duty(duty) => [6, id, duty, 0, 0],
                 SafeState::Register { pin, high } => [7, id, pin.into(), high.into(), 0],
@@ -68,7 +55,7 @@ impl Message {
                 )));
             }
             [3, id, ..] => return Some(Self::Forget { id }),
-            [4, id, high, ..] => (id, SafeState::PinSetup { high: high != 0 }),
+            [4, id, high, ..] => (id, SafeState::Line { high: high != 0 }),
             [5, id, was_high, ..] => (
                 id,
                 SafeState::Undriven {
@@ -150,7 +137,7 @@ mod tests {
     #[test]
     fn every_message_and_its_file_arrive_even_when_the_sender_has_gone() {
         let states = [
-            SafeState::PinSetup { high: true },
+            SafeState::Line { high: true },
             SafeState::Undriven { was_high: true },
             SafeState::Duty(1_000_000_000),
             SafeState::Register {
@@ -164,13 +151,13 @@ mod tests {
             },
         ];
         let others = [
-            Message::Forget { id: 9 },
-            Message::Lease(None),
-            Message::Lease(Some(Moment::now())),
+            GuardianMessage::Forget { id: 9 },
+            GuardianMessage::Lease(None),
+            GuardianMessage::Lease(Some(Moment::now())),
         ];
         let messages: Vec<_> = states
             .into_iter()
-            .map(|safe| Message::Guard { id: 7, safe })
+            .map(|safe| GuardianMessage::Guard { id: 7, safe })
             .chain(others)
             .collect();
         let (ours, theirs) = socketpair(
@@ -188,7 +175,7 @@ mod tests {
         }
         drop(ours);
         let arrived: Vec<_> =
-            std::iter::from_fn(|| Message::receive(theirs.as_fd()).unwrap()).collect();
+            std::iter::from_fn(|| GuardianMessage::receive(theirs.as_fd()).unwrap()).collect();
         assert_eq!(
             arrived
                 .iter()

@@ -20,10 +20,11 @@ use std::time::Duration;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::net::{AddressFamily, Shutdown, SocketFlags, SocketType, shutdown, socketpair};
 
-use self::message::Message;
-pub use self::message::SafeState;
+use self::message::GuardianMessage;
+
 pub use self::process::run as run_guardian;
-use super::{lock_briefly, patiently, soft_pwm};
+use super::safe_state::SafeState;
+use super::{lock_briefly, retry_briefly, soft_pwm};
 use crate::base::bell::Doorbell;
 use crate::base::clock::Moment;
 use crate::base::sync::{lock, spawn, wait_while};
@@ -70,7 +71,8 @@ struct State {
     is_closed: bool,
 }
 
-/// No method waits for the gate, and [`Self::before_leaving_safe`] and [`Self::is_safe_again`] wait for nothing.
+/// Starts the guardian process, tells it of each output, and renews its lease. No method waits for the gate, and
+/// [`Self::before_leaving_safe`] and [`Self::is_safe_again`] wait for nothing.
 pub struct Guardian {
     state: Mutex<State>,
     changed: Condvar,
@@ -91,7 +93,7 @@ impl Guardian {
         })
     }
 
-    /// For an output that has just been claimed, and is safe.
+    /// Hands over an output that has just been claimed, and is safe.
     pub fn guard(
         self: &Arc<Self>,
         pin: &str,
@@ -101,7 +103,7 @@ impl Guardian {
         let mut state = lock(&self.state);
         state.last_id += 1;
         let id = state.last_id;
-        state.send(Message::Guard { id, safe }, file.as_deref());
+        state.send(GuardianMessage::Guard { id, safe }, file.as_deref());
         state.outputs.push(Guarded {
             pin: pin.into(),
             id,
@@ -122,14 +124,14 @@ impl Guardian {
         spawn("lease", move || renewer.keep_lease())
     }
 
-    /// The guardian closes its copy of the line a moment later.
+    /// Takes an output back. The guardian closes its copy of the line a moment later.
     pub fn forget(&self, pin: &str) {
         let Some(mut state) = lock_briefly(&self.state) else {
             return;
         };
         if let Some(index) = state.outputs.iter().position(|output| output.pin == pin) {
             let id = state.outputs.swap_remove(index).id;
-            state.send(Message::Forget { id }, None);
+            state.send(GuardianMessage::Forget { id }, None);
         }
     }
 
@@ -145,12 +147,13 @@ impl Guardian {
         if state.lease_end.is_none() {
             let end = Some(Moment::now() + LEASE);
             state.lease_end = end;
-            state.send(Message::Lease(end), None);
+            state.send(GuardianMessage::Lease(end), None);
             self.wake_threads(&state);
         }
         Ok(())
     }
 
+    /// Notes that an output is back at its safe level. When all are, the lease is left to end.
     pub fn is_safe_again(&self, pin: &str) {
         let mut state = lock(&self.state);
         // After a lapse, the list of the outputs that were cut short is kept for the report.
@@ -186,7 +189,7 @@ impl Guardian {
         drop(state);
         let _ = shutdown(&process.socket, Shutdown::Both);
         // So that the lines are free for other programs by the time that we have ended.
-        patiently(|| process.child.try_wait().transpose());
+        retry_briefly(|| process.child.try_wait().transpose());
     }
 
     fn wake_threads(&self, state: &State) {
@@ -220,14 +223,14 @@ impl Guardian {
         let mut state = lock(&self.state);
         for Guarded { id, safe, file, .. } in &state.outputs {
             process.send(
-                Message::Guard {
+                GuardianMessage::Guard {
                     id: *id,
                     safe: *safe,
                 },
                 file.as_deref(),
             );
         }
-        process.send(Message::Lease(state.lease_end), None);
+        process.send(GuardianMessage::Lease(state.lease_end), None);
         state.process = Some(process);
         Ok(())
     }
@@ -279,7 +282,9 @@ impl Guardian {
                 } else {
                     0
                 };
-                has_alerted &= false_starts > 0;
+                if false_starts == 0 {
+                    has_alerted = false;
+                }
                 problem = match false_starts {
                     ..MOST_FALSE_STARTS => self.start_process().err(),
                     _ => Some(io::Error::other("it keeps ending")),
@@ -298,7 +303,8 @@ impl Guardian {
         }
     }
 
-    /// Sleeps until the bell rings, the lease is due to end, or the guardian ends. Returns whether it was the last.
+    /// Sleeps until the bell rings, the lease is due to end, or the guardian ends. Returns whether the guardian has
+    /// ended.
     fn sleep(&self, bell: &Doorbell) -> bool {
         let state = lock(&self.state);
         let socket = state.process.as_ref().map(|process| process.socket.clone());
@@ -367,14 +373,14 @@ impl State {
         let now = Moment::now();
         let is_needed = now < self.settled_at || self.outputs.iter().any(|output| output.is_active);
         let end = is_needed.then(|| now + LEASE);
-        self.send(Message::Lease(end), None);
+        self.send(GuardianMessage::Lease(end), None);
         // We may have been stopped just before sending, and then the guardian has acted on the old lease.
         if !self.has_lapsed() {
             self.lease_end = end;
         }
     }
 
-    fn send(&mut self, message: Message, file: Option<&File>) {
+    fn send(&mut self, message: GuardianMessage, file: Option<&File>) {
         if let Some(process) = &mut self.process {
             process.send(message, file);
         }
@@ -383,7 +389,7 @@ impl State {
 
 impl Process {
     /// A guardian that misses a message is killed, so that one that knows everything takes its place.
-    fn send(&mut self, message: Message, file: Option<&File>) {
+    fn send(&mut self, message: GuardianMessage, file: Option<&File>) {
         if message.send(self.socket.as_fd(), file).is_err() {
             let _ = self.child.kill();
         }

@@ -16,9 +16,10 @@ use rustix::mm::{MlockAllFlags, mlockall};
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::LEASE;
-use super::message::{Message, SafeState};
+use super::message::GuardianMessage;
 use crate::base::clock::Moment;
 use crate::base::logger;
+use crate::hardware::linux::safe_state::SafeState;
 use crate::hardware::linux::{handle, pi, pwm, soft_pwm};
 
 const STACK_BYTES: usize = 128 * 1024;
@@ -32,13 +33,13 @@ struct Worker {
     thread: JoinHandle<()>,
 }
 
-/// Standard input is the socket.
+/// The guardian's `main`. Its standard input is the socket to Pinward.
 pub fn run() -> ExitCode {
     logger::start(LevelFilter::Warn);
     let _ = ignore_sigterm();
     let _ = rustix::thread::set_name(c"pin-guardian");
-    // When memory or the processor runs short, we must be the last to suffer. Only root is granted all of this; for any
-    // other user, what keeps the OOM killer away is that we are far smaller than the process that we guard.
+    // When memory or the processor runs short, the guardian must be the last to suffer. Only root is granted all of
+    // this. For any other user, what keeps the OOM killer away is that the guardian is far smaller than Pinward.
     let _ = std::fs::write("/proc/self/oom_score_adj", "-1000");
     let _ = rustix::process::setpriority_process(None, -10);
     let _ = mlockall(MlockAllFlags::CURRENT | MlockAllFlags::ONFAULT);
@@ -65,19 +66,20 @@ fn guard(socket: BorrowedFd) -> io::Result<()> {
     loop {
         if !wait_for_message(socket, lease_end)? {
             workers.iter().for_each(Worker::make_safe);
-            if !std::mem::replace(&mut has_lapsed, true) {
+            if !has_lapsed {
+                has_lapsed = true;
                 log::warn!("Pinward hangs, so its guardian is making the board's own outputs safe");
             }
-            // Again and again, in case Pinward wakes for long enough to finish a write that it had begun.
+            // This repeats after each lease, in case Pinward wakes for long enough to finish a write that it had begun.
             lease_end = Some(Moment::now() + LEASE);
             continue;
         }
-        match Message::receive(socket)? {
-            Some((Message::Guard { id, safe }, file)) => {
+        match GuardianMessage::receive(socket)? {
+            Some((GuardianMessage::Guard { id, safe }, file)) => {
                 workers.push(Worker::start(id, safe, file)?)
             }
-            Some((Message::Forget { id }, _)) => workers.retain(|worker| worker.id != id),
-            Some((Message::Lease(end), _)) => lease_end = end,
+            Some((GuardianMessage::Forget { id }, _)) => workers.retain(|worker| worker.id != id),
+            Some((GuardianMessage::Lease(end), _)) => lease_end = end,
             None => break,
         }
     }
@@ -138,7 +140,7 @@ impl Worker {
 fn apply(safe: SafeState, file: Option<&File>) -> io::Result<()> {
     let file = || file.ok_or(io::ErrorKind::NotFound);
     match safe {
-        SafeState::PinSetup { high } => handle::set(file()?, high),
+        SafeState::Line { high } => handle::set(file()?, high),
         SafeState::Undriven { was_high } => handle::stop_driving(file()?, was_high),
         SafeState::Duty(nanoseconds) => pwm::write_duty(file()?, nanoseconds),
         SafeState::Register { pin, high } => pi::drive(pin, high).map(drop),

@@ -4,7 +4,7 @@ use tempfile::TempDir;
 
 use super::fakes::Bench;
 use super::*;
-use crate::hardware::sensors::kernel::{Device, Location};
+use crate::hardware::sensors::kernel::{SysfsDevice, SysfsLocation};
 
 pub fn sysfs(files: &[(&str, &str)]) -> TempDir {
     let class = tempfile::tempdir().unwrap();
@@ -18,8 +18,8 @@ pub fn sysfs(files: &[(&str, &str)]) -> TempDir {
 
 pub fn read_in(class: &TempDir, keys: &str) -> Result<f64, String> {
     let mut sensor = sensor(keys);
-    if let Chip::Kernel(Device {
-        location: Location::Among { parent, .. },
+    if let Chip::Kernel(SysfsDevice {
+        location: SysfsLocation::Among { parent, .. },
         ..
     }) = &mut sensor.chip
     {

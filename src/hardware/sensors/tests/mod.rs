@@ -48,7 +48,7 @@ fn read(pins: &dyn Pins, sensor: &Sensor) -> Result<f64, String> {
         .chip
         .read(pins, &mut NoDelay, std::slice::from_ref(&sensor.measure))
         .remove(0);
-    Judge::default().weigh(&sensor.scale, sensor.max_age, outcome, Moment::BOOT)
+    SampleFilter::default().accept(&sensor.scale, sensor.max_age, outcome, Moment::BOOT)
 }
 
 #[track_caller]

@@ -1,5 +1,5 @@
 use super::*;
-use crate::hardware::sensors::schedule::Schedule;
+use crate::hardware::sensors::schedule::ReadSchedule;
 
 const PROBE: &str = "driver = 'ds18b20'";
 
@@ -7,8 +7,8 @@ fn at(seconds: f64) -> Moment {
     Moment::BOOT + Duration::from_secs_f64(seconds)
 }
 
-fn schedule(sensors: &[(&str, &str)]) -> Schedule {
-    Schedule::new(
+fn schedule(sensors: &[(&str, &str)]) -> ReadSchedule {
+    ReadSchedule::new(
         sensors
             .iter()
             .map(|(id, keys)| (id.to_string(), sensor(keys)))
@@ -17,11 +17,11 @@ fn schedule(sensors: &[(&str, &str)]) -> Schedule {
     )
 }
 
-fn good(value: f64) -> Outcome {
+fn good(value: f64) -> RawResult {
     Ok(value.into())
 }
 
-fn reports(schedule: &mut Schedule) -> Vec<(String, Option<f64>)> {
+fn reports(schedule: &mut ReadSchedule) -> Vec<(String, Option<f64>)> {
     schedule
         .reports
         .drain(..)
@@ -43,7 +43,7 @@ fn reported(keys: &str, samples: &[f64]) -> Vec<Option<f64>> {
         .unwrap();
         schedule.finish(
             job.group,
-            vec![Ok(Raw {
+            vec![Ok(RawValue {
                 value,
                 ambiguous: value == 85.0,
             })],
@@ -168,7 +168,7 @@ fn a_request_is_not_answered_by_a_read_that_began_before_it() {
         schedule.finish(group, vec![good(2.0)], at(0.0));
     }
     schedule.advance(at(10.0)).unwrap();
-    assert_eq!(schedule.hasten(&|id| id == "probe", at(10.5)), [3, 0]);
+    assert_eq!(schedule.read_soon(&|id| id == "probe", at(10.5)), [3, 0]);
     schedule.finish(0, vec![good(2.0)], at(11.0));
     assert_eq!(schedule.advance(at(11.0)).unwrap().group, 0);
     schedule.finish(0, vec![good(2.0)], at(12.0));

@@ -3,20 +3,21 @@
 use std::time::Duration;
 
 use super::scale::Scale;
-use super::{Raw, Unit};
+use super::{RawValue, Unit};
 use crate::base::clock::Moment;
 
+/// Remembers one sensor's last samples, and refuses a sudden jump or a chip's error value.
 #[derive(Clone, Default)]
-pub struct Judge {
+pub struct SampleFilter {
     /// The last raw value that was believed on its own merits.
     trusted: Option<(f64, Moment)>,
     /// The sample just before this one, if it was a jump.
     jump: Option<f64>,
 }
 
-impl Judge {
+impl SampleFilter {
     /// The value to report for a `number` from a message, which may have `stated` its unit.
-    pub fn weigh_message(
+    pub fn accept_message(
         &mut self,
         scale: &Scale,
         max_age: Duration,
@@ -25,22 +26,24 @@ impl Judge {
         at: Moment,
     ) -> Result<f64, String> {
         let (scale, raw) = scale.for_message(number, stated);
-        self.weigh(&scale, max_age, Ok(raw), at)
+        self.accept(&scale, max_age, Ok(raw), at)
     }
 
-    /// The value to report. After an error, another sample may settle the matter.
-    pub(super) fn weigh(
+    /// The value to report for a sample. After an error, another sample may settle the matter.
+    pub(super) fn accept(
         &mut self,
         scale: &Scale,
         max_age: Duration,
-        outcome: Result<Raw, String>,
+        outcome: Result<RawValue, String>,
         at: Moment,
     ) -> Result<f64, String> {
         let jump = self.jump.take();
         let raw = outcome?;
         let near = |other: f64| scale.near(raw.value, other);
         if raw.ambiguous {
-            // Repeating proves nothing here, and it is never trusted: a chip that fails during a ramp stays at it.
+            // The chip also gives this value when it has not measured, so a repeat proves nothing. It passes only if
+            // the last trusted value leads up to it. It never becomes the trusted one, or a chip that failed during a
+            // ramp would stay believed.
             return match self.trusted {
                 Some((last, then))
                     if scale.leads_to(last, raw.value) && at.since(then) <= max_age =>

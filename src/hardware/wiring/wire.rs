@@ -2,17 +2,18 @@
 
 use std::time::Duration;
 
-use super::pins::{Bias, Pin, PinMode, PinSetup};
-use super::remote::{self, RemoteDevice};
-use super::sensors::Sensor;
-use super::wiring::{Controller, LINUX_BOARD, Wiring};
+use super::{Controller, LINUX_BOARD, Wiring};
 use crate::base::duration;
 use crate::config::{ConfigError, Section};
 use crate::devices::{Device, DeviceKey, Kind, Nature};
+use crate::hardware::pins::{Bias, Pin, PinMode, PinSetup};
+use crate::hardware::remote::{self, RemoteDevice};
+use crate::hardware::sensors::Sensor;
 
 type Result<T> = std::result::Result<T, ConfigError>;
 
-pub fn keys() -> Vec<DeviceKey> {
+/// The keys of a device that say how it is connected, each with the kinds of device that may have it.
+pub fn connection_keys() -> Vec<DeviceKey> {
     let of = |kinds: &'static [Kind]| move |key| (key, kinds);
     let sensor = Sensor::KEYS
         .into_iter()
@@ -31,26 +32,32 @@ pub fn keys() -> Vec<DeviceKey> {
         .collect()
 }
 
+/// What kind of thing a device is connected to.
 pub enum Connection {
+    /// An output or an input on one pin.
     Pin(PinSetup),
+    /// A sensor that one of our drivers reads.
     Sensor(Box<Sensor>),
+    /// A device on MQTT.
     Remote(Box<RemoteDevice>),
     /// A sensor that the weather feature keeps current, with its usual unit.
     Forecast(&'static str),
-    /// On the simulated board.
+    /// The device is on the simulated board.
     Nothing,
 }
 
+/// How one device is connected.
 pub struct Wire {
-    /// The index in [`Wiring::controllers`].
+    /// Its controller's index in [`Wiring::controllers`].
     pub controller: usize,
     pub pin: Option<Pin>,
     pub connection: Connection,
 }
 
 impl Wire {
+    /// Reads a device's keys. `wiring` holds the devices before it.
     pub fn read(wiring: &Wiring, device: &Device, keys: &Section) -> Result<Self> {
-        if let Some(remote) = RemoteDevice::read(device, keys)? {
+        if let Some(remote) = RemoteDevice::read(device, keys, &connection_keys)? {
             require_safe(device, keys)?;
             let mut outputs = wiring
                 .remotes()
@@ -95,9 +102,9 @@ impl Wire {
             ));
         }
         let word = keys.word("pin")?;
-        let (prefix, word) = match word.as_deref().map(|word| word.split_once(':').ok_or(word)) {
-            Some(Ok((prefix, word))) => (Some(prefix), Some(word)),
-            other => (None, other.and_then(|split| split.err())),
+        let (prefix, word) = match word.as_deref().and_then(|word| word.split_once(':')) {
+            Some((prefix, pin)) => (Some(prefix), Some(pin)),
+            None => (None, word.as_deref()),
         };
         if word.is_some() && keys.has("peripheral") {
             return Err(keys.error(
@@ -122,7 +129,7 @@ impl Wire {
             Kind::Sensor => {
                 Connection::Sensor(Sensor::read(keys, &controller.board, pin.as_ref())?.into())
             }
-            _ => line(device, keys, controller, pin.clone())?
+            _ => read_setup(device, keys, controller, pin.clone())?
                 .map_or(Connection::Nothing, Connection::Pin),
         };
         Ok(Self {
@@ -132,9 +139,10 @@ impl Wire {
         })
     }
 
-    pub fn line(&self) -> Option<&PinSetup> {
-        if let Connection::Pin(line) = &self.connection {
-            Some(line)
+    /// How its pin is set up, if it is an output or an input on one.
+    pub fn setup(&self) -> Option<&PinSetup> {
+        if let Connection::Pin(setup) = &self.connection {
+            Some(setup)
         } else {
             None
         }
@@ -158,11 +166,12 @@ impl Wire {
     }
 }
 
+/// Whether these are the keys of a sensor that reads the weather forecast.
 pub fn is_forecast(keys: &Section) -> bool {
     matches!(keys.text("driver"), Ok(Some(driver)) if driver.trim().eq_ignore_ascii_case("weather"))
 }
 
-/// The weather feature checks the measure.
+/// The usual unit of a forecast's `measure`. Whether that measure exists is for the weather feature to check.
 fn forecast_unit(keys: &Section) -> Result<&'static str> {
     Ok(
         match keys
@@ -179,13 +188,14 @@ fn forecast_unit(keys: &Section) -> Result<&'static str> {
     )
 }
 
-fn line(
+/// `None` on the simulated board, where a device needs no pin.
+fn read_setup(
     device: &Device,
     keys: &Section,
     controller: &Controller,
     pin: Option<Pin>,
 ) -> Result<Option<PinSetup>> {
-    let signal = signal(device, keys)?;
+    let mode = read_mode(device, keys)?;
     if controller.simulated {
         return Ok(None);
     }
@@ -198,9 +208,9 @@ fn line(
     let pin = pin.ok_or_else(missing)?;
     controller
         .board
-        .allows(&pin, signal)
+        .allows(&pin, mode)
         .map_err(|problem| keys.error("pin", problem))?;
-    if let PinMode::Input { bias, .. } = signal {
+    if let PinMode::Input { bias, .. } = mode {
         controller
             .board
             .allows_bias(&pin, bias)
@@ -209,12 +219,13 @@ fn line(
     require_safe(device, keys)?;
     Ok(Some(PinSetup {
         pin,
-        signal,
+        mode,
         active_low: device.active_low,
         safe: device.safe,
     }))
 }
 
+/// Some classes of output, such as a heater, must state their safe level when they are real.
 fn require_safe(device: &Device, keys: &Section) -> Result<()> {
     if matches!(device.kind, Kind::Switch | Kind::Level)
         && device.nature() != Nature::Plain
@@ -229,7 +240,7 @@ fn require_safe(device: &Device, keys: &Section) -> Result<()> {
     Ok(())
 }
 
-fn signal(device: &Device, keys: &Section) -> Result<PinMode> {
+fn read_mode(device: &Device, keys: &Section) -> Result<PinMode> {
     match device.kind {
         Kind::Input => {
             let biases = [

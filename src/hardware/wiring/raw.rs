@@ -1,14 +1,16 @@
 //! Finding a pin that a person or a model names, with no device declared for it.
 
-use super::pins::Pin;
-use super::wiring::{Controller, LINUX_BOARD, Wiring};
+use super::{Controller, LINUX_BOARD, Wiring};
 use crate::base::text::quoted;
+use crate::hardware::pins::Pin;
 
 /// The simulated board takes any pin that a config names, but a raw pin has to exist.
 const SIMULATED_PINS: u32 = 64;
 
+/// A pin that is named by itself, as in `pinward gpio write`, and not through a device.
 #[derive(Clone, Debug, PartialEq)]
 pub struct RawPin {
+    /// Its controller's index in [`Wiring::controllers`].
     pub controller: usize,
     pub pin: Pin,
     /// As the config would spell it: `GPIO17`, `uno:13`.
@@ -16,7 +18,7 @@ pub struct RawPin {
 }
 
 impl Wiring {
-    /// `13` is looked for on every real board, and is refused if two have it.
+    /// Finds the pin that `word` names. A bare number is looked for on every real board, and is refused if two have it.
     pub fn raw_pin(&self, word: &str) -> Result<RawPin, String> {
         let word = word.trim();
         if let Some((name, word)) = word.split_once(':') {

@@ -3,10 +3,10 @@
 use std::os::unix::fs::FileTypeExt;
 use std::path::Path;
 
-use super::linux::check_pin;
-use super::usb::refusal;
 use super::wire::Connection;
-use super::wiring::{LINUX_BOARD, Wiring};
+use super::{LINUX_BOARD, Wiring};
+use crate::hardware::linux::check_pin;
+use crate::hardware::usb::refusal;
 
 /// Why a device file would not open, with the remedy. It is not opened, as that would reset an Arduino.
 pub fn check_file(path: &Path, if_missing: &str) -> Result<(), String> {
@@ -23,7 +23,7 @@ pub fn check_file(path: &Path, if_missing: &str) -> Result<(), String> {
 }
 
 impl Wiring {
-    /// What would keep a daemon from its work, each with the remedy.
+    /// What would keep a daemon from claiming its pins and buses, each with the remedy.
     pub fn obstacles(&self) -> Vec<String> {
         let is_real = self
             .controllers
@@ -44,17 +44,15 @@ impl Wiring {
                 ),
                 _ => Ok(()),
             };
-            found.extend(
-                result
-                    .err()
-                    .map(|problem| format!("{}: {problem}", device.id)),
-            );
+            if let Err(problem) = result {
+                found.push(format!("{}: {problem}", device.id));
+            }
         }
-        found.extend(
-            self.watchdog
-                .as_ref()
-                .and_then(|watchdog| check_file(&watchdog.path, "load its driver").err()),
-        );
+        if let Some(watchdog) = &self.watchdog
+            && let Err(problem) = check_file(&watchdog.path, "load its driver")
+        {
+            found.push(problem);
+        }
         found
     }
 }

@@ -4,73 +4,74 @@ use std::time::{Duration, Instant};
 
 use pinward_wire::{Event, Frame, Hello, Message, NO_SESSION, Refusal, Reply, Request};
 
-use super::fault::Fault;
-use super::wire::Wire;
-use super::worker::Worker;
+use super::context::LinkContext;
+use super::fault::LinkFault;
+use super::framing::FramedPort;
 use super::{LinkStatus, requests};
 
-/// One request can be lost and repeated within the lease.
-const REPLY_PATIENCE: Duration = Duration::from_millis(500);
+/// Short enough that one request can be lost and repeated within the lease.
+const REPLY_TIMEOUT: Duration = Duration::from_millis(500);
 /// A board answers well within this. After it, safe orders stop waiting for their turn.
 const OVERDUE: Duration = Duration::from_millis(50);
 /// A board that misses this many requests in a row is lost.
 pub const MOST_MISSES: u8 = 3;
 
-pub struct Conversation<'a> {
-    pub worker: &'a Worker,
-    wire: Wire,
+/// Our end of the wire protocol, on one open port.
+pub struct FirmwareClient<'a> {
+    pub link: &'a LinkContext,
+    port: FramedPort,
     session: u16,
     misses: u8,
 }
 
-impl<'a> Conversation<'a> {
-    pub fn new(worker: &'a Worker, wire: Wire) -> Self {
+impl<'a> FirmwareClient<'a> {
+    pub fn new(link: &'a LinkContext, port: FramedPort) -> Self {
         Self {
-            worker,
-            wire,
+            link,
+            port,
             session: NO_SESSION,
             misses: 0,
         }
     }
 
     /// Waits for one frame and acts on it. It can return early with none, and does when a caller has left an order.
-    pub fn listen(&mut self, until: Instant) -> Result<Option<Frame<Message>>, Fault> {
-        let shared = &self.worker.shared;
+    pub fn listen(&mut self, until: Instant) -> Result<Option<Frame<Message>>, LinkFault> {
+        let shared = &self.link.shared;
         if shared.lock().hold.is_some() {
-            return Err(Fault::Held);
+            return Err(LinkFault::Held);
         }
-        let frame = self.wire.receive(until, &shared.bell)?;
+        let frame = self.port.receive(until, &shared.bell)?;
         shared.bell.clear();
         let Some(frame) = frame else { return Ok(None) };
         if self.session == NO_SESSION {
             return Ok(Some(frame));
         }
         match frame.body {
-            Message::Event(Event::Started(_)) => return Err(Fault::Restarted),
-            Message::Event(Event::Expired) => return Err(Fault::Expired),
-            Message::Reply(Reply::Refused(Refusal::Stale)) => return Err(Fault::SessionEnded),
-            _ if frame.session != self.session => return Err(Fault::SessionEnded),
+            Message::Event(Event::Started(_)) => return Err(LinkFault::Restarted),
+            Message::Event(Event::Expired) => return Err(LinkFault::Expired),
+            Message::Reply(Reply::Refused(Refusal::Stale)) => return Err(LinkFault::SessionEnded),
+            _ if frame.session != self.session => return Err(LinkFault::SessionEnded),
             Message::Event(Event::Input { pin, high }) => {
-                self.sense(&|other| (other == pin).then_some(high))
+                self.note_levels(&|other| (other == pin).then_some(high))
             }
-            Message::Reply(Reply::Inputs(inputs)) => self.sense(&|pin| inputs.get(pin)),
+            Message::Reply(Reply::Inputs(inputs)) => self.note_levels(&|pin| inputs.get(pin)),
             Message::Reply(_) => {}
         }
         Ok(Some(frame))
     }
 
     /// Inputs are not reported before `Ready`. The ping that follows it repeats them.
-    fn sense(&self, high: &dyn Fn(u8) -> Option<bool>) {
-        let mut state = self.worker.shared.lock();
+    fn note_levels(&self, high: &dyn Fn(u8) -> Option<bool>) {
+        let mut state = self.link.shared.lock();
         if state.status == LinkStatus::Connected {
-            let reports = state.lines.sense(high);
+            let reports = state.pins.note_levels(high);
             drop(state);
-            self.worker.report(reports);
+            self.link.report(reports);
         }
     }
 
     /// Sends nothing for `span`, or until the firmware says that it has started.
-    pub fn await_restart(&mut self, span: Duration) -> Result<(), Fault> {
+    pub fn await_restart(&mut self, span: Duration) -> Result<(), LinkFault> {
         let until = Instant::now() + span;
         while Instant::now() < until {
             if let Some(Frame {
@@ -85,11 +86,9 @@ impl<'a> Conversation<'a> {
     }
 
     /// Asks who is there, which changes nothing on any board.
-    pub fn identify(&mut self, patience: Duration) -> Result<Option<Hello>, Fault> {
-        let (id, until) = (
-            self.wire.send(NO_SESSION, Request::Identify)?,
-            Instant::now() + patience,
-        );
+    pub fn identify(&mut self, timeout: Duration) -> Result<Option<Hello>, LinkFault> {
+        let id = self.port.send(NO_SESSION, Request::Identify)?;
+        let until = Instant::now() + timeout;
         while Instant::now() < until {
             match self.listen(until)? {
                 Some(Frame {
@@ -109,26 +108,27 @@ impl<'a> Conversation<'a> {
         Ok(None)
     }
 
-    /// `None` if no reply came in time: the request may or may not have been carried out.
-    pub fn exchange(&mut self, request: &Request) -> Result<Option<Reply>, Fault> {
-        let id = self.wire.send(self.session, request.clone())?;
+    /// Sends a request and waits for its reply. `None` if none came in time, and then the request may or may not have
+    /// been carried out.
+    pub fn exchange(&mut self, request: &Request) -> Result<Option<Reply>, LinkFault> {
+        let id = self.port.send(self.session, request.clone())?;
         let sent = Instant::now();
-        let mut hurried = 0;
+        let mut last_sent = 0;
         loop {
             let waited = sent.elapsed();
             if waited >= OVERDUE {
-                self.hurry(request, &mut hurried)?;
+                self.send_safe_orders(request, &mut last_sent)?;
             }
             // It looks once more after the deadline, as the delay may have been ours, in the reporter.
-            let last_look = waited >= REPLY_PATIENCE;
+            let last_look = waited >= REPLY_TIMEOUT;
             let mut frame = self.listen(
                 sent + if waited < OVERDUE {
                     OVERDUE
                 } else {
-                    REPLY_PATIENCE
+                    REPLY_TIMEOUT
                 },
             )?;
-            while frame.as_ref().is_some_and(|frame| frame.id != id) && self.wire.has_frames() {
+            while frame.as_ref().is_some_and(|frame| frame.id != id) && self.port.has_frames() {
                 frame = self.listen(sent)?;
             }
             match frame {
@@ -151,34 +151,39 @@ impl<'a> Conversation<'a> {
         if self.misses < MOST_MISSES {
             Ok(None)
         } else {
-            Err(Fault::Silent)
+            Err(LinkFault::Silent)
         }
     }
 
-    /// Sends the safe orders after `hurried` without waiting. They stay in line, to be confirmed in their turn.
-    fn hurry(&mut self, in_flight: &Request, hurried: &mut u64) -> Result<(), Fault> {
-        let (since, state) = (*hurried, self.worker.shared.lock());
+    /// Sends the safe orders that are newer than `last_sent`, without waiting for replies. They stay in the queue, to
+    /// be confirmed in their turn.
+    fn send_safe_orders(
+        &mut self,
+        in_flight: &Request,
+        last_sent: &mut u64,
+    ) -> Result<(), LinkFault> {
+        let (since, state) = (*last_sent, self.link.shared.lock());
         let orders: Vec<_> = state
-            .lines
+            .pins
             .orders()
             .filter(|order| order.is_safe && order.serial > since)
             .collect();
         drop(state);
         for order in orders {
-            *hurried = order.serial.max(*hurried);
+            *last_sent = order.serial.max(*last_sent);
             let request = requests::drive(order.pin, order.level, None);
             // A claim that is on its way may change what is safe for its pin.
             let reclaimed =
                 matches!(in_flight, Request::ClaimOutput { pin, .. } if *pin == order.pin);
             if request != *in_flight && !reclaimed {
-                self.wire.send(self.session, request)?;
+                self.port.send(self.session, request)?;
             }
         }
         Ok(())
     }
 
-    /// For a request that may be repeated.
-    pub fn insist(&mut self, request: &Request) -> Result<Reply, Fault> {
+    /// Repeats a request until it is answered or the board is given up. The request must be harmless to repeat.
+    pub fn exchange_until_answered(&mut self, request: &Request) -> Result<Reply, LinkFault> {
         loop {
             if let Some(reply) = self.exchange(request)? {
                 return Ok(reply);
@@ -186,17 +191,22 @@ impl<'a> Conversation<'a> {
         }
     }
 
-    /// Leaves the session, with a last request that does not renew the lease. If that is lost, the lease does its work.
+    /// Leaves the session, with a last request that makes the outputs safe and does not renew the lease. If that is
+    /// lost, the end of the lease makes them safe.
     pub fn make_safe(&mut self, await_reply: bool) {
-        (self.session, self.misses) = (NO_SESSION, 0);
+        self.session = NO_SESSION;
+        self.misses = 0;
         for _ in 0..MOST_MISSES {
-            let (Ok(id), true) = (self.wire.send(NO_SESSION, Request::Safe), await_reply) else {
+            let Ok(id) = self.port.send(NO_SESSION, Request::Safe) else {
                 return;
             };
-            let until = Instant::now() + REPLY_PATIENCE;
+            if !await_reply {
+                return;
+            }
+            let until = Instant::now() + REPLY_TIMEOUT;
             while Instant::now() < until {
-                let frame = self.wire.receive(until, &self.worker.shared.bell);
-                self.worker.shared.bell.clear();
+                let frame = self.port.receive(until, &self.link.shared.bell);
+                self.link.shared.bell.clear();
                 if !frame.is_ok_and(|frame| frame.is_none_or(|frame| frame.id != id)) {
                     return;
                 }

@@ -1,27 +1,34 @@
 //! What the config says is wired where.
 
+mod avr;
+mod inspect;
+mod raw;
 mod settings;
+mod wire;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::boards::Board;
-use super::linux::Driver;
-use super::pins::Pin;
-use super::remote::RemoteDevice;
-use super::watchdog;
-use super::wire::{Connection, Wire};
+pub use self::inspect::check_file;
+pub use self::raw::RawPin;
+pub use self::wire::{Connection, Wire, connection_keys, is_forecast};
 use crate::base::text::{quoted, suggest};
 use crate::devices::{Device, Devices};
+use crate::hardware::boards::Board;
+use crate::hardware::linux::GpioDriver;
+use crate::hardware::pins::Pin;
+use crate::hardware::remote::RemoteDevice;
+use crate::hardware::watchdog;
 
-/// The index of the Linux board among the places.
+/// The index of the Linux board in [`Wiring::controllers`].
 pub const LINUX_BOARD: usize = 0;
 
-/// Something with pins: the Linux board, or a peripheral on a serial port.
+/// Something with pins: the Linux board, or a microcontroller on a serial port, which the config calls a peripheral.
 pub struct Controller {
     /// Empty for the Linux board.
     pub name: String,
     pub board: Board,
+    /// A peripheral's serial port.
     pub port: Option<PathBuf>,
     pub simulated: bool,
 }
@@ -37,13 +44,15 @@ impl Controller {
     }
 }
 
+/// The config's boards and devices, and how each device is connected. It is checked, and nothing is opened for it.
 pub struct Wiring {
+    /// The Linux board, and then the peripherals.
     pub controllers: Vec<Controller>,
     pub devices: Arc<Devices>,
-    /// One for each device.
+    /// One for each device, at the device's index.
     pub wires: Vec<Wire>,
-    pub driver: Driver,
-    pub watchdog: Option<watchdog::Settings>,
+    pub driver: GpioDriver,
+    pub watchdog: Option<watchdog::WatchdogSettings>,
 }
 
 impl Wiring {
@@ -56,7 +65,7 @@ impl Wiring {
         self.controllers.first().is_some_and(|own| own.simulated)
     }
 
-    /// Where this wiring has a place of another wiring's.
+    /// The index in this wiring of a controller from another one, if both have it.
     pub fn index_of(&self, controller: &Controller) -> Option<usize> {
         let is_same = |own: &Controller| {
             own.name == controller.name
@@ -81,24 +90,22 @@ impl Wiring {
             && self.remote(device) == other.remote(twin)
             && self.is_forecast(device) == other.is_forecast(twin)
             && ours.pin == theirs.pin
-            && ours.line() == theirs.line())
+            && ours.setup() == theirs.setup())
         .then_some(twin)
     }
 
-    /// Why a running daemon cannot change over to `next`.
+    /// Whether a running daemon can change over to `next`. The error says which change needs a restart.
     pub fn allows_successor(&self, next: &Self) -> Result<(), String> {
-        match (
-            self.is_simulated() == next.is_simulated(),
-            self.driver == next.driver && self.watchdog == next.watchdog,
-        ) {
-            (false, _) => {
-                Err("a change to or from board = \"sim\" needs a restart of the daemon".into())
-            }
-            (_, false) => Err("a change to [hardware] needs a restart of the daemon".into()),
-            _ => Ok(()),
+        if self.is_simulated() != next.is_simulated() {
+            return Err("a change to or from board = \"sim\" needs a restart of the daemon".into());
         }
+        if self.driver != next.driver || self.watchdog != next.watchdog {
+            return Err("a change to [hardware] needs a restart of the daemon".into());
+        }
+        Ok(())
     }
 
+    /// The topics of a device on MQTT. `None` for any other.
     pub fn remote(&self, device: &Device) -> Option<&RemoteDevice> {
         if let Connection::Remote(remote) = &self.wires.get(device.index)?.connection {
             Some(remote)
@@ -114,6 +121,7 @@ impl Wiring {
             .filter_map(|device| Some((device, self.remote(device)?)))
     }
 
+    /// Whether the device is a sensor whose values come from the weather forecast.
     pub fn is_forecast(&self, device: &Device) -> bool {
         matches!(
             self.wires.get(device.index),
@@ -132,7 +140,7 @@ impl Wiring {
         self.devices.get(self.wires.iter().position(is_there)?)
     }
 
-    /// The sensor whose I2C bus needs a pin.
+    /// If a sensor's I2C bus needs this pin, that bus, named after the sensor.
     pub fn bus_on(&self, controller: usize, pin: &Pin) -> Option<String> {
         let board = &self
             .controllers
@@ -149,10 +157,12 @@ impl Wiring {
         ))
     }
 
+    /// The microcontrollers, each with its index.
     pub fn peripherals(&self) -> impl Iterator<Item = (usize, &Controller)> {
         self.controllers.iter().enumerate().skip(1)
     }
 
+    /// The microcontroller of this name, with its index.
     pub fn peripheral(&self, name: &str) -> Result<(usize, &Controller), String> {
         self.peripherals()
             .find(|(_, controller)| controller.name.eq_ignore_ascii_case(name.trim()))
@@ -161,12 +171,11 @@ impl Wiring {
                     .peripherals()
                     .map(|(_, controller)| controller.name.as_str())
                     .collect();
-                let remedy = match names.is_empty() {
-                    true => {
-                        "the config declares none; `pinward hardware discover` prints what to add"
-                            .into()
-                    }
-                    false => suggest(name, &names),
+                let remedy = if names.is_empty() {
+                    "the config declares none; `pinward hardware discover` prints what to add"
+                        .into()
+                } else {
+                    suggest(name, &names)
                 };
                 format!("unknown peripheral {}; {remedy}", quoted(name))
             })
@@ -174,19 +183,16 @@ impl Wiring {
 
     /// The peripheral `name`, or with none the Linux board.
     pub fn controller(&self, name: Option<&str>) -> Result<(usize, &Controller), String> {
-        name.map_or_else(
-            || {
-                self.controllers
-                    .iter()
-                    .enumerate()
-                    .next()
-                    .ok_or_else(String::new)
-            },
-            |name| self.peripheral(name),
-        )
+        match name {
+            Some(name) => self.peripheral(name),
+            None => Ok((
+                LINUX_BOARD,
+                self.controllers.first().ok_or_else(String::new)?,
+            )),
+        }
     }
 
-    /// A place's headers, with what is wired where.
+    /// Draws a controller's pin headers as text, with what is wired where.
     pub fn draw(&self, index: usize, controller: &Controller) -> String {
         let user = |name: &str| {
             let bus = || {
@@ -200,11 +206,9 @@ impl Wiring {
         let mut text = controller.board.draw(&user);
         if !controller.board.has_pin_map() {
             for (device, wire) in self.wired().filter(|(_, wire)| wire.controller == index) {
-                text.extend(
-                    wire.pin
-                        .as_ref()
-                        .map(|pin| format!("{}  [{}]\n", pin.name, device.id)),
-                );
+                if let Some(pin) = &wire.pin {
+                    text += &format!("{}  [{}]\n", pin.name, device.id);
+                }
             }
         }
         text

@@ -6,16 +6,17 @@ use std::time::{Duration, Instant};
 
 use pinward_wire::{Decoder, Frame, Message, Request};
 
-use super::fault::Fault;
+use super::fault::LinkFault;
 use crate::base::bell::Doorbell;
 use crate::base::port::{self, Port};
 
-/// One read. It bounds the frames that wait, too.
+/// The bytes of one read. This also limits how many frames can be waiting.
 const CHUNK: usize = 4096;
 /// The rest between reads of a flood. A USB serial port is not held to its baud rate, and could keep a core busy.
 const FLOOD_REST: Duration = Duration::from_millis(10);
 
-pub struct Wire {
+/// A serial port that sends and receives the frames of the wire protocol.
+pub struct FramedPort {
     port: Port,
     decoder: Decoder,
     frames: VecDeque<Frame<Message>>,
@@ -24,7 +25,7 @@ pub struct Wire {
     id: u16,
 }
 
-impl Wire {
+impl FramedPort {
     pub fn new(port: Port) -> Self {
         // A random start, so that a reply to the port's last owner is not taken for ours.
         Self {
@@ -37,7 +38,7 @@ impl Wire {
     }
 
     /// Returns the id that the reply will have.
-    pub fn send(&mut self, session: u16, body: Request) -> Result<u16, Fault> {
+    pub fn send(&mut self, session: u16, body: Request) -> Result<u16, LinkFault> {
         // Events have the id 0.
         self.id = self.id.wrapping_add(1).max(1);
         self.port
@@ -50,8 +51,8 @@ impl Wire {
                 .encode(),
             )
             .map_err(|error| match error.kind() {
-                std::io::ErrorKind::TimedOut | std::io::ErrorKind::WouldBlock => Fault::Silent,
-                _ => Fault::Unplugged,
+                std::io::ErrorKind::TimedOut | std::io::ErrorKind::WouldBlock => LinkFault::Silent,
+                _ => LinkFault::Unplugged,
             })?;
         Ok(self.id)
     }
@@ -66,7 +67,7 @@ impl Wire {
         &mut self,
         until: Instant,
         bell: &Doorbell,
-    ) -> Result<Option<Frame<Message>>, Fault> {
+    ) -> Result<Option<Frame<Message>>, LinkFault> {
         if self.frames.is_empty() {
             if self.noise > CHUNK {
                 port::sleep(
@@ -78,7 +79,7 @@ impl Wire {
             let count = self
                 .port
                 .read(&mut buffer, Some(until), &[bell.as_fd()])
-                .map_err(|_| Fault::Unplugged)?;
+                .map_err(|_| LinkFault::Unplugged)?;
             self.frames.extend(
                 buffer
                     .iter()

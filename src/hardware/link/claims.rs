@@ -7,8 +7,9 @@ use pinward_wire::{Bias, MAX_LEVEL, Request};
 use super::requests::{self, Problem};
 use crate::hardware::pins::{Pin, PinReport, PinSetup};
 
+/// A level that an output is to be driven at, from when it is asked for until the firmware confirms it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Order {
+pub struct DriveOrder {
     pub pin: u8,
     pub level: u8,
     pub is_safe: bool,
@@ -29,8 +30,9 @@ enum Loan {
     Ended,
 }
 
+/// One pin that the firmware has been given, or is to be given, and what is known of its level.
 #[derive(Clone, Debug)]
-pub struct Entry {
+pub struct ClaimedPin {
     pub name: String,
     pub claim: Request,
     pub pin: u8,
@@ -40,12 +42,12 @@ pub struct Entry {
     /// The firmware has it, in this session.
     pub claimed: bool,
     /// Kept until the firmware has confirmed it.
-    order: Option<Order>,
+    order: Option<DriveOrder>,
     /// How often in a row an order has gone unanswered.
     misses: u8,
     /// How many orders to leave the safe level were ended before they were confirmed.
     overtaken: u64,
-    /// Of the last order.
+    /// How the last order ended.
     outcome: Result<(), Problem>,
     /// The last level that the firmware confirmed; `None` while a later one may have got through.
     level: Option<u8>,
@@ -55,9 +57,9 @@ pub struct Entry {
     loan: Option<Loan>,
 }
 
-impl Entry {
-    pub fn new(line: PinSetup) -> Result<Self, Problem> {
-        let (pin, claim) = (requests::number(&line.pin)?, requests::claim(&line)?);
+impl ClaimedPin {
+    pub fn new(setup: PinSetup) -> Result<Self, Problem> {
+        let (pin, claim) = (requests::number(&setup.pin)?, requests::claim(&setup)?);
         let safe = if let Request::ClaimOutput { output, .. } = claim {
             Some(output.safe)
         } else {
@@ -67,8 +69,8 @@ impl Entry {
             pin: Pin { name, .. },
             active_low,
             ..
-        } = line;
-        let (order, outcome, level) = (None, Ok(()), safe);
+        } = setup;
+
         Ok(Self {
             name,
             claim,
@@ -76,11 +78,11 @@ impl Entry {
             active_low,
             safe,
             claimed: false,
-            order,
+            order: None,
             misses: 0,
             overtaken: 0,
-            outcome,
-            level,
+            outcome: Ok(()),
+            level: safe,
             on: None,
             loan: None,
         })
@@ -97,28 +99,32 @@ impl Entry {
             bias: Bias::None,
             debounce_ms: u16::MAX,
         };
-        (self.safe, self.level, self.claimed, self.loan) = (None, None, false, Some(Loan::Ended));
+        self.safe = None;
+        self.level = None;
+        self.claimed = false;
+        self.loan = Some(Loan::Ended);
     }
 }
 
+/// All the claimed pins of one microcontroller.
 #[derive(Default)]
-pub struct Lines {
-    entries: Vec<Entry>,
+pub struct ClaimedPins {
+    entries: Vec<ClaimedPin>,
     serial: u64,
 }
 
-impl Lines {
-    pub fn insert(&mut self, entry: Entry) {
+impl ClaimedPins {
+    pub fn insert(&mut self, entry: ClaimedPin) {
         self.entries
             .retain(|other| other.pin != entry.pin && other.name != entry.name);
         self.entries.push(entry);
     }
 
-    fn named(&self, name: &str) -> Option<&Entry> {
+    fn named(&self, name: &str) -> Option<&ClaimedPin> {
         self.entries.iter().find(|entry| entry.name == name)
     }
 
-    fn numbered(&mut self, pin: u8) -> Option<&mut Entry> {
+    fn numbered(&mut self, pin: u8) -> Option<&mut ClaimedPin> {
         self.entries.iter_mut().find(|entry| entry.pin == pin)
     }
 
@@ -152,7 +158,8 @@ impl Lines {
         }
     }
 
-    /// The level that it was found at comes first, because a wire with no resistor keeps the last that it was given.
+    /// Ends the use of a raw pin. It is first driven at the level that it was found at, because a wire with no resistor
+    /// keeps the last level that it was given.
     pub fn put_back(&mut self, name: &str) {
         let Some(entry) = self.entries.iter_mut().find(|entry| entry.name == name) else {
             return;
@@ -166,7 +173,7 @@ impl Lines {
         self.order(name, safe, None);
     }
 
-    /// Replaces any order that is waiting.
+    /// Asks for a level, in place of any order that is waiting.
     pub fn order(&mut self, name: &str, level: u8, ends: Option<Instant>) {
         let Some(entry) = self.entries.iter_mut().find(|entry| entry.name == name) else {
             return;
@@ -174,9 +181,10 @@ impl Lines {
         self.serial += 1;
         let level = level.min(MAX_LEVEL);
         let is_safe = entry.safe == Some(level);
-        entry.overtaken +=
-            u64::from(is_safe && entry.order.is_some_and(|waiting| !waiting.is_safe));
-        entry.order = Some(Order {
+        if is_safe && entry.order.is_some_and(|waiting| !waiting.is_safe) {
+            entry.overtaken += 1;
+        }
+        entry.order = Some(DriveOrder {
             pin: entry.pin,
             level,
             is_safe,
@@ -186,7 +194,7 @@ impl Lines {
         entry.outcome = Ok(());
     }
 
-    /// For a safe order to a board that is away: its next claim carries that out.
+    /// Counts a safe order to a board that is away as done, because the pin's next claim makes it safe.
     pub fn forget_order(&mut self, name: &str) {
         self.entries
             .iter_mut()
@@ -194,7 +202,7 @@ impl Lines {
             .for_each(|entry| entry.outcome = Ok(()));
     }
 
-    /// `None` while the last order is waiting, or a raw pin is being put back.
+    /// How the pin's last order ended. `None` while that is waiting, or a raw pin is being put back.
     pub fn outcome(&self, name: &str) -> Option<Result<(), Problem>> {
         let Some(entry) = self.named(name) else {
             return Some(Err("it is not set up"));
@@ -207,20 +215,20 @@ impl Lines {
         self.named(name).map_or(0, |entry| entry.overtaken)
     }
 
-    pub fn orders(&self) -> impl Iterator<Item = Order> {
+    pub fn orders(&self) -> impl Iterator<Item = DriveOrder> {
         self.entries.iter().filter_map(|entry| entry.order)
     }
 
     /// Safe orders go first and the rest in turn, so of two interlocked outputs one is off before the other is on.
     /// An order whose time is over becomes a safe one.
-    pub fn next_order(&mut self, now: Instant) -> Option<Order> {
+    pub fn next_order(&mut self, now: Instant) -> Option<DriveOrder> {
         for entry in &mut self.entries {
             let overdue = entry
                 .order
                 .filter(|order| order.ends.is_some_and(|ends| ends <= now));
             if let (Some(order), Some(level)) = (overdue, entry.safe) {
                 self.serial += 1;
-                entry.order = Some(Order {
+                entry.order = Some(DriveOrder {
                     level,
                     is_safe: true,
                     ends: None,
@@ -235,21 +243,25 @@ impl Lines {
             .min_by_key(|order| (!order.is_safe, order.serial))
     }
 
-    pub fn confirmed(&mut self, order: Order) {
+    pub fn confirmed(&mut self, order: DriveOrder) {
         let Some(entry) = self.numbered(order.pin) else {
             return;
         };
-        entry
+        if entry
             .order
-            .take_if(|waiting| waiting.serial == order.serial);
-        (entry.level, entry.misses) = (Some(order.level), 0);
+            .is_some_and(|waiting| waiting.serial == order.serial)
+        {
+            entry.order = None;
+        }
+        entry.level = Some(order.level);
+        entry.misses = 0;
         if entry.loan == Some(Loan::Ending) && entry.order.is_none() {
             entry.stop_driving();
         }
     }
 
     /// Takes the level that was read back after `order` went unanswered, and returns the misses in a row.
-    pub fn read_back(&mut self, order: Order, found: Option<u8>) -> u8 {
+    pub fn read_back(&mut self, order: DriveOrder, found: Option<u8>) -> u8 {
         let Some(entry) = self.numbered(order.pin) else {
             return 0;
         };
@@ -265,15 +277,15 @@ impl Lines {
         entry.misses
     }
 
-    /// Outputs come first, because they float until they are claimed.
-    pub fn unclaimed(&self) -> Option<&Entry> {
+    /// The next pin that the firmware must be given. Outputs come first, because they float until they are claimed.
+    pub fn unclaimed(&self) -> Option<&ClaimedPin> {
         self.entries
             .iter()
             .filter(|entry| !entry.claimed)
             .min_by_key(|entry| entry.safe.is_none())
     }
 
-    /// It has no effect if the pin was given another job meanwhile.
+    /// Notes that the firmware has taken `claim`. It has no effect if the pin was given another setup meanwhile.
     pub fn mark_claimed(&mut self, claim: &Request) {
         self.entries
             .iter_mut()
@@ -282,19 +294,19 @@ impl Lines {
     }
 
     /// The changes among the inputs. `high` gives a pin's electrical level, if there is news of it.
-    pub fn sense(&mut self, high: &dyn Fn(u8) -> Option<bool>) -> Vec<PinReport> {
-        let change = |entry: &mut Entry| {
-            let on = Some(high(entry.pin)? != entry.active_low);
-            (std::mem::replace(&mut entry.on, on) != on).then(|| PinReport::Input {
-                pin: entry.name.clone(),
-                on,
-            })
-        };
-        self.entries
-            .iter_mut()
-            .filter(|entry| entry.is_input())
-            .filter_map(change)
-            .collect()
+    pub fn note_levels(&mut self, high: &dyn Fn(u8) -> Option<bool>) -> Vec<PinReport> {
+        let mut changes = Vec::new();
+        for entry in self.entries.iter_mut().filter(|entry| entry.is_input()) {
+            let on = high(entry.pin).map(|high| high != entry.active_low);
+            if on.is_some() && on != entry.on {
+                entry.on = on;
+                changes.push(PinReport::Input {
+                    pin: entry.name.clone(),
+                    on,
+                });
+            }
+        }
+        changes
     }
 
     pub fn inputs_known(&self) -> bool {
@@ -306,14 +318,17 @@ impl Lines {
     /// Drops every level and order, so that nothing but the claims can reach the next session.
     pub fn lose(&mut self) {
         for entry in &mut self.entries {
-            if entry
-                .order
-                .take()
-                .map_or(entry.level != entry.safe, |order| !order.is_safe)
-            {
+            let was_cut_short = match entry.order.take() {
+                Some(order) => !order.is_safe,
+                None => entry.level != entry.safe,
+            };
+            if was_cut_short {
                 entry.outcome = Err("the board was lost and the pin went back to safe; try again");
             }
-            (entry.claimed, entry.misses, entry.level, entry.on) = (false, 0, entry.safe, None);
+            entry.claimed = false;
+            entry.misses = 0;
+            entry.level = entry.safe;
+            entry.on = None;
             if matches!(
                 entry.loan,
                 Some(Loan::Held { was_driven: false } | Loan::Ending)
