@@ -5,7 +5,8 @@ use std::sync::Arc;
 use super::dialogue::Dialogue;
 use super::{Agent, Reply, Request};
 use crate::base::text::{quoted, suggest};
-use crate::devices::{Devices, Kind};
+use crate::devices::DeviceKind;
+use crate::devices::Devices;
 use crate::language::{Lexicon, Signal};
 use crate::policy::audit::Kind::Refusal;
 use crate::policy::{Role, Sender, audit};
@@ -242,15 +243,19 @@ fn stop(agent: &Agent, request: &Request) -> Reply {
 /// Plain commands that work on these very devices.
 pub fn examples(devices: &Devices) -> String {
     let forms = [
-        (Kind::Switch, "", " on for 20s"),
-        (Kind::Level, "", " 40%"),
-        (Kind::Sensor, "what's the ", ""),
+        (
+            DeviceKind::is_toggle as fn(&DeviceKind) -> bool,
+            "",
+            " on for 20s",
+        ),
+        (DeviceKind::is_percent, "", " 40%"),
+        (DeviceKind::is_sampled, "what's the ", ""),
     ];
-    let example = |(kind, before, after)| {
-        let device = devices.iter().find(|device| device.kind == kind)?;
+    let example = |(fits, before, after): (fn(&DeviceKind) -> bool, _, _)| {
+        let device = devices.iter().find(|device| fits(device.kind))?;
         Some(format!(
             "\"{before}{}{after}\"",
-            if kind == Kind::Sensor {
+            if device.kind.is_sampled() {
                 device.name.to_lowercase()
             } else {
                 device.id.clone()

@@ -7,7 +7,8 @@ use super::reader::Reader;
 use super::{Agent, prompt, truth};
 use crate::base::message::{Message, Progress};
 use crate::base::text::truncate;
-use crate::devices::{Device, Kind, Nature};
+use crate::devices::DeviceKind;
+use crate::devices::{Device, Nature};
 use crate::language::{Intent, Trust, Understanding};
 use crate::providers::{Prompt, Provider, ProviderError, Requester};
 
@@ -242,17 +243,17 @@ fn ask(
 
 /// Built from the config's own devices.
 fn examples(devices: &[Device]) -> Vec<Message> {
-    let of_kind = |kind| {
+    let of_kind = |fits: fn(&DeviceKind) -> bool| {
         devices
             .iter()
-            .filter(move |device| device.kind == kind && device.nature() == Nature::Plain)
+            .filter(move |device| fits(device.kind) && device.nature() == Nature::Plain)
     };
     let (switch, level, sensor) = (
-        of_kind(Kind::Switch).next(),
-        of_kind(Kind::Level).next(),
-        of_kind(Kind::Sensor).next(),
+        of_kind(DeviceKind::is_toggle).next(),
+        of_kind(DeviceKind::is_percent).next(),
+        of_kind(DeviceKind::is_sampled).next(),
     );
-    let output = of_kind(Kind::Switch)
+    let output = of_kind(DeviceKind::is_toggle)
         .next_back()
         .or(devices.iter().find(|device| device.kind.is_output()));
     let forms = [

@@ -45,7 +45,7 @@ fn entry(device: &Device) -> String {
         .map(|span| format!("at most {}", show(span)))
         .unwrap_or_default();
     let facts = [
-        device.kind.name(),
+        device.kind.name,
         &device.class,
         &device.unit,
         meaning,

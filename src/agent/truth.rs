@@ -2,7 +2,7 @@
 
 use super::Agent;
 use crate::base::secrets::scrub;
-use crate::devices::{Device, Kind};
+use crate::devices::Device;
 use crate::tools::{MARKS, Receipt, RequestContext};
 
 pub const NOTHING_SWITCHED: &str = "Nothing was switched.";
@@ -99,7 +99,7 @@ pub fn append(
         answer
             .named()
             .into_iter()
-            .filter(|device| device.kind != Kind::Sensor),
+            .filter(|device| !device.kind.is_sampled()),
     );
     let mut room = MOST_READINGS;
     for device in subjects {

@@ -4,7 +4,7 @@
 
 use std::fmt;
 
-use super::Kind;
+use super::kinds::DeviceKind;
 use crate::base::text::{did_you_mean, quoted};
 
 /// No device has this id, name or alias.
@@ -35,7 +35,7 @@ pub struct BadValue {
     /// Trimmed, and in lower case.
     pub word: String,
     /// The kind of the device that it was meant for.
-    pub kind: Kind,
+    pub kind: &'static DeviceKind,
     pub problem: ValueProblem,
 }
 
@@ -56,21 +56,17 @@ pub enum ValueProblem {
 
 impl fmt::Display for BadValue {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let problem = match (self.problem, self.kind) {
-            (ValueProblem::ReadOnly, kind) => {
-                return write!(out, "this {} can be read, not set", kind.name());
+        let problem = match self.problem {
+            ValueProblem::ReadOnly => {
+                return write!(out, "this {} can be read, not set", self.kind.name);
             }
-            (ValueProblem::NotSimulated, _) => {
+            ValueProblem::NotSimulated => {
                 return out
                     .write_str("only inputs and sensors are simulated; use `set` for an output");
             }
-            (ValueProblem::Ambiguous, _) => "ambiguous on an active-low pin; say on or off",
-            (ValueProblem::OutOfRange, _) => "out of range; use a whole number from 0 to 100",
-            (_, Kind::Level) => "not a level; use 0 to 100, on or off",
-            (_, Kind::Pulse) => "not a value for a pulse; use press, on or off",
-            (_, Kind::Switch) => "not a value for a switch; use on or off",
-            (_, Kind::Input) => "not a reading; use on, off or unknown",
-            (_, Kind::Sensor) => "not a reading; use a number like 21.5 or unknown",
+            ValueProblem::Ambiguous => "ambiguous on an active-low pin; say on or off",
+            ValueProblem::OutOfRange => "out of range; use a whole number from 0 to 100",
+            ValueProblem::Unknown => self.kind.unknown_word,
         };
         write!(out, "{} is {problem}", quoted(&self.word))
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::condition::{Almanac, Condition, Parser, WordError, WordReader};
-use super::{Device, Devices, Kind};
+use super::{Device, Devices};
 use crate::base::duration::show;
 use crate::config::{ConfigError, Section};
 
@@ -213,7 +213,7 @@ fn read_movement(parser: &mut Parser) -> Result<Option<Goal>, WordError> {
         () if words.take(&["falls by", "drops by", "goes down by"]) => -1.0,
         () => return Ok(None),
     };
-    if sensor.kind != Kind::Sensor {
+    if !sensor.kind.is_sampled() {
         return Err(words.error_at(
             0,
             format!("{0} is no sensor; write \"{0} is on\"", sensor.id),

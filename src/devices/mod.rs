@@ -4,6 +4,7 @@ pub mod condition;
 mod daily;
 mod errors;
 mod guards;
+mod kinds;
 mod ledger;
 mod marks;
 mod order;
@@ -18,6 +19,7 @@ use std::time::Duration;
 
 pub use errors::{BadValue, NoSuchDevice, ValueProblem};
 pub use guards::{Guards, SafetyRule, SafetyRules};
+pub use kinds::{DeviceKind, Entity, PinUse, Values};
 pub use ledger::{Effect, Ledger, ManualChange, OVERRIDE, OutputView, SafetyRuleAction};
 pub use marks::{LastMessage, SavedState};
 pub use order::{Grant, Limit, Order, OrderSource, RunLimit};
@@ -25,45 +27,6 @@ pub use refusal::{BarringRule, GuardKind, Halted, Observation, Refusal, Rest};
 pub use settings::DeviceKey;
 pub use status::{Guard, GuardStatus, Reading};
 pub use value::{DeviceFault, FULL, Setting, ShownValue, Value, state_word};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
-    Switch,
-    Level,
-    Pulse,
-    Input,
-    Sensor,
-}
-
-impl Kind {
-    pub const ALL: &[Self] = &[
-        Self::Switch,
-        Self::Level,
-        Self::Pulse,
-        Self::Input,
-        Self::Sensor,
-    ];
-    /// The outputs that stay as they are set.
-    pub const HELD: &[Self] = &[Self::Switch, Self::Level];
-    const NAMES: [(&str, Self); 5] = [
-        ("switch", Self::Switch),
-        ("level", Self::Level),
-        ("pulse", Self::Pulse),
-        ("input", Self::Input),
-        ("sensor", Self::Sensor),
-    ];
-
-    pub fn name(self) -> &'static str {
-        Self::NAMES
-            .iter()
-            .find(|(_, kind)| *kind == self)
-            .map_or("", |(name, _)| name)
-    }
-
-    pub fn is_output(self) -> bool {
-        matches!(self, Self::Switch | Self::Level | Self::Pulse)
-    }
-}
 
 /// What on and off do to a device, by its class.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -113,7 +76,7 @@ pub struct Device {
     /// The place in [`Devices`].
     pub index: usize,
     pub id: String,
-    pub kind: Kind,
+    pub kind: &'static DeviceKind,
     pub active_low: bool,
     pub name: String,
     pub aliases: Vec<String>,
@@ -162,7 +125,7 @@ impl Device {
 
     /// Whether `setting` waits for a yes. Making a plain output safe never does; it could open a lock or a door.
     pub fn needs_confirming(&self, setting: Setting, length: Option<Duration>) -> bool {
-        let is_plain = self.kind != Kind::Pulse && self.nature() == Nature::Plain;
+        let is_plain = !self.kind.is_momentary() && self.nature() == Nature::Plain;
         self.confirm && !(is_plain && length.is_none() && setting == Setting::Level(self.safe))
     }
 
@@ -172,7 +135,7 @@ impl Device {
 
     /// Whether "everything off" means this one too. Off would unlock a door, or stop an aquarium's filter.
     pub fn is_part_of_everything(&self) -> bool {
-        matches!(self.kind, Kind::Switch | Kind::Level)
+        self.kind.is_held()
             && matches!(self.nature(), Nature::Plain | Nature::Valve)
             && self.safe == 0
     }

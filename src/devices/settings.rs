@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::daily::DAY;
-use super::{Device, Devices, Guards, Kind, Limits, OnStart, Setting};
+use super::{Device, DeviceKind, Devices, Guards, Limits, OnStart, PinUse, Setting};
 use crate::base::accents::composed;
 use crate::base::duration;
 use crate::base::text::{one_line, quoted, suggest};
@@ -12,39 +12,31 @@ use crate::config::{ConfigError, Section};
 
 const MOST_DEVICES: usize = 1000;
 
-const ALL: &[Kind] = Kind::ALL;
-const OUTPUTS: &[Kind] = &[Kind::Switch, Kind::Level, Kind::Pulse];
+/// A key of a device, with the test for whether it means something to a kind.
+pub type DeviceKey = (&'static str, fn(&DeviceKind) -> bool);
 
-/// A key, with the kinds that it means something to.
-pub type DeviceKey = (&'static str, &'static [Kind]);
-
+/// The keys that kinds share, apart from `sim_value` and those of the wiring.
 const KEYS: &[DeviceKey] = &[
-    ("kind", ALL),
-    ("name", ALL),
-    ("aliases", ALL),
-    ("area", ALL),
-    ("description", ALL),
-    ("class", ALL),
-    (
-        "active_low",
-        &[Kind::Switch, Kind::Level, Kind::Pulse, Kind::Input],
-    ),
-    ("unit", &[Kind::Level, Kind::Sensor]),
-    ("max_on", Kind::HELD),
-    ("max_per_day", OUTPUTS),
-    ("only_while", OUTPUTS),
-    ("expect", Kind::HELD),
-    ("min_on", Kind::HELD),
-    ("min_off", OUTPUTS),
-    ("not_with", OUTPUTS),
-    ("dead_time", OUTPUTS),
-    ("confirm", OUTPUTS),
-    ("safe", OUTPUTS),
-    ("on_start", OUTPUTS),
-    ("estop", OUTPUTS),
-    ("duration", &[Kind::Pulse]),
-    ("feedback", &[Kind::Pulse]),
-    ("sim_value", &[Kind::Input, Kind::Sensor]),
+    ("kind", |_| true),
+    ("name", |_| true),
+    ("aliases", |_| true),
+    ("area", |_| true),
+    ("description", |_| true),
+    ("class", |_| true),
+    ("active_low", |kind| kind.pin != PinUse::Driver),
+    ("unit", DeviceKind::is_numeric),
+    ("max_on", DeviceKind::is_held),
+    ("max_per_day", DeviceKind::is_output),
+    ("only_while", DeviceKind::is_output),
+    ("expect", DeviceKind::is_held),
+    ("min_on", DeviceKind::is_held),
+    ("min_off", DeviceKind::is_output),
+    ("not_with", DeviceKind::is_output),
+    ("dead_time", DeviceKind::is_output),
+    ("confirm", DeviceKind::is_output),
+    ("safe", DeviceKind::is_output),
+    ("on_start", DeviceKind::is_output),
+    ("estop", DeviceKind::is_output),
 ];
 
 /// These keep an output off, which they cannot do if its safe state is on.
@@ -61,7 +53,13 @@ impl Devices {
     /// `wiring` are the keys that say how a device is connected, which are read elsewhere. Follow it with
     /// [`Self::read_guards`], once the sensors have their units.
     pub fn read(section: &Section, wiring: &[DeviceKey]) -> Result<Self, ConfigError> {
-        let known = [KEYS, wiring].concat();
+        let mut known = KEYS.to_vec();
+        // A kind's own keys apply to no other, so they need no test.
+        for key in DeviceKind::ALL.iter().flat_map(|kind| kind.own_keys) {
+            known.push((key, |_| false));
+        }
+        known.push(("sim_value", |kind| !kind.is_output()));
+        known.extend_from_slice(wiring);
         let (mut devices, mut words) = (Vec::<Device>::new(), BTreeMap::new());
         for id in section.keys() {
             if id.is_empty()
@@ -131,22 +129,14 @@ fn read_device(
     known: &[DeviceKey],
 ) -> Result<Device, ConfigError> {
     keys.allow(&known.iter().map(|(key, _)| *key).collect::<Vec<_>>())?;
-    let missing = || {
-        keys.error(
-            "kind",
-            "is missing; add kind = \"switch\", or level, pulse, input or sensor",
-        )
-    };
-    let kind = keys.choice("kind", &Kind::NAMES)?.ok_or_else(missing)?;
-    if let Some((key, _)) = known
-        .iter()
-        .find(|(key, kinds)| keys.has(key) && !kinds.contains(&kind))
-    {
+    let kind = read_kind(keys)?;
+    let applies = |(key, is_for): &DeviceKey| is_for(kind) || kind.own_keys.contains(key);
+    if let Some((key, _)) = known.iter().find(|key| keys.has(key.0) && !applies(key)) {
         return Err(keys.error(
             key,
             format!(
                 "does not apply to kind \"{}\"; remove it or change the kind",
-                kind.name()
+                kind.name
             ),
         ));
     }
@@ -183,13 +173,12 @@ fn read_device(
         safe: 0,
         on_start: keys.choice("on_start", &starts)?.unwrap_or(OnStart::Safe),
         estop: keys.flag("estop")?.unwrap_or(true),
-        duration: keys
-            .duration("duration")?
-            .unwrap_or(Duration::from_millis(500)),
+        duration: Duration::ZERO,
         feedback: None,
         sim_value: None,
         address: None,
     };
+    (kind.configure)(&mut device, keys)?;
     device.sim_value = keys
         .parsed("sim_value", |word| {
             device
@@ -203,7 +192,7 @@ fn read_device(
             .map_err(|problem| problem.to_string())
     })? {
         None | Some(Setting::Level(0)) => 0,
-        Some(Setting::Level(level)) if kind != Kind::Pulse => level,
+        Some(Setting::Level(level)) if kind.is_held() => level,
         Some(_) => {
             return Err(keys.error(
                 "safe",
@@ -213,6 +202,27 @@ fn read_device(
     };
     check(&device, keys)?;
     Ok(device)
+}
+
+fn read_kind(keys: &Section) -> Result<&'static DeviceKind, ConfigError> {
+    let kinds: Vec<_> = DeviceKind::ALL
+        .iter()
+        .map(|kind| (kind.name, *kind))
+        .collect();
+    if let Some(kind) = keys.choice("kind", &kinds)? {
+        return Ok(kind);
+    }
+    let mut problem = String::from("is missing; add kind = ");
+    for (index, (name, _)) in kinds.iter().enumerate() {
+        let [before, after] = match index {
+            0 => ["\"", "\", or "],
+            1 => ["", ""],
+            _ if index + 1 == kinds.len() => [" or ", ""],
+            _ => [", ", ""],
+        };
+        problem.extend([before, name, after]);
+    }
+    Err(keys.error("kind", problem))
 }
 
 fn daily_limit(text: &str) -> Result<Duration, String> {
@@ -233,20 +243,7 @@ fn check(device: &Device, keys: &Section) -> Result<(), ConfigError> {
             format!("cannot hold for a device whose safe state is on; remove {key} or safe"),
         ));
     }
-    if device.kind == Kind::Pulse && device.on_start != OnStart::Safe {
-        return Err(keys.error("on_start", "a pulse is never pressed at start; remove it"));
-    }
-    if device.kind == Kind::Pulse
-        && device
-            .limits
-            .max_per_day
-            .is_some_and(|limit| limit < device.duration)
-    {
-        return Err(keys.error(
-            "max_per_day",
-            "is shorter than one press; give the time of all presses in a day",
-        ));
-    }
+
     if device
         .limits
         .min_on
@@ -264,11 +261,11 @@ fn link(devices: &mut [Device], section: &Section) -> Result<(), ConfigError> {
     let mut feedbacks = Vec::new();
     for device in devices.iter() {
         let keys = section.section(&device.id)?;
-        let find = |key, id: &str, kinds: &[Kind], wanted| {
+        let find = |key, id: &str, fits: fn(&DeviceKind) -> bool, wanted| {
             let fitting = || {
                 devices
                     .iter()
-                    .filter(|other| other.index != device.index && kinds.contains(&other.kind))
+                    .filter(|other| other.index != device.index && fits(other.kind))
             };
             fitting().find(|other| other.id == id).ok_or_else(|| {
                 let ids: Vec<&str> = fitting().map(|other| other.id.as_str()).collect();
@@ -284,7 +281,7 @@ fn link(devices: &mut [Device], section: &Section) -> Result<(), ConfigError> {
             })
         };
         for id in keys.list("not_with")? {
-            let other = find("not_with", id, OUTPUTS, "another output")?;
+            let other = find("not_with", id, DeviceKind::is_output, "another output")?;
             if other.safe > 0 {
                 let message = format!(
                     "cannot hold, because the safe state of {id} is on; remove one of the two"
@@ -295,7 +292,7 @@ fn link(devices: &mut [Device], section: &Section) -> Result<(), ConfigError> {
         }
         let feedback = keys
             .text("feedback")?
-            .map(|id| find("feedback", id, &[Kind::Input], "an input"));
+            .map(|id| find("feedback", id, DeviceKind::is_watched, "an input"));
         feedbacks.push(feedback.transpose()?.map(|input| input.index));
     }
     for (device, feedback) in devices.iter_mut().zip(feedbacks) {

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde_json::Value as Json;
 
-use super::{BadValue, Device, Kind, Nature, ValueProblem};
+use super::{BadValue, Device, ValueProblem};
 use crate::base::text::json_number;
 
 /// The level of an output that is fully on.
@@ -19,11 +19,26 @@ pub enum Value {
 }
 
 impl Value {
+    /// The level of an output that has this value.
+    pub fn level(self) -> u8 {
+        match self {
+            Self::On => FULL,
+            Self::Off => 0,
+            Self::Number(level) => level as u8,
+        }
+    }
+
     pub fn to_json(self) -> Json {
         match self {
             Self::Number(number) => json_number(number),
             other => other.to_string().into(),
         }
+    }
+}
+
+impl From<bool> for Value {
+    fn from(is_on: bool) -> Self {
+        if is_on { Self::On } else { Self::Off }
     }
 }
 
@@ -86,11 +101,12 @@ pub enum Setting {
 }
 
 impl Device {
+    /// The value of an output that is at `level`.
     pub fn value_at(&self, level: u8) -> Value {
-        match self.kind {
-            Kind::Level => Value::Number(level.into()),
-            _ if level > 0 => Value::On,
-            _ => Value::Off,
+        if self.kind.is_numeric() {
+            Value::Number(level.into())
+        } else {
+            (level > 0).into()
         }
     }
 
@@ -102,97 +118,60 @@ impl Device {
         }
     }
 
-    fn parse_state(&self, word: &str) -> Option<bool> {
-        match (word, self.nature()) {
-            ("on" | "true", _)
-            | ("open", Nature::Cover | Nature::Valve)
-            | ("lock" | "locked", Nature::Lock) => Some(true),
-            ("off" | "false", _)
-            | ("close" | "closed", Nature::Cover | Nature::Valve)
-            | ("unlock" | "unlocked", Nature::Lock) => Some(false),
-            ("1" | "1.0" | "high", _) if self.kind != Kind::Level => Some(true),
-            ("0" | "0.0" | "low", _) if self.kind != Kind::Level => Some(false),
-            _ => None,
-        }
-    }
-
-    fn bad_value(&self, word: &str, problem: ValueProblem) -> BadValue {
-        BadValue {
-            word: word.into(),
-            kind: self.kind,
-            problem,
-        }
-    }
-
-    fn refuse_electrical(&self, word: &str) -> Result<(), BadValue> {
-        if self.active_low && matches!(word, "high" | "low") {
-            return Err(self.bad_value(word, ValueProblem::Ambiguous));
-        }
-        Ok(())
-    }
-
+    /// Reads a word as an order for an output.
     pub fn parse_setting(&self, word: &str) -> Result<Setting, BadValue> {
         let word = word.trim().to_lowercase();
-        if !self.kind.is_output() {
-            return Err(self.bad_value(&word, ValueProblem::ReadOnly));
-        }
-        self.refuse_electrical(&word)?;
-        if let Some(on) = self.parse_state(&word) {
-            return Ok(Setting::Level(if on { FULL } else { 0 }));
-        }
-        let percent = word.trim_end_matches('%').trim_end().parse::<f64>().ok();
-        match (self.kind, word.as_str(), percent) {
-            (Kind::Pulse, "press" | "pulse", _) => Ok(Setting::Press),
-            (Kind::Level, "maximum" | "max" | "full", _) => Ok(Setting::Level(FULL)),
-            (Kind::Level, "half", _) => Ok(Setting::Level(50)),
-            (Kind::Level, "minimum" | "min", _) => Ok(Setting::Level(1)),
-            (Kind::Level, _, Some(percent))
-                if percent.fract() == 0.0 && (0.0..=100.0).contains(&percent) =>
-            {
-                Ok(Setting::Level(percent as u8))
-            }
-            (Kind::Level, _, Some(_)) => Err(self.bad_value(&word, ValueProblem::OutOfRange)),
-            _ => Err(self.bad_value(&word, ValueProblem::Unknown)),
-        }
+        let setting = if !self.kind.is_output() {
+            Err(ValueProblem::ReadOnly)
+        } else if self.is_ambiguous(&word) {
+            Err(ValueProblem::Ambiguous)
+        } else if self.kind.is_momentary() && matches!(word.as_str(), "press" | "pulse") {
+            Ok(Setting::Press)
+        } else {
+            (self.kind.parse)(self, &word).map(|value| Setting::Level(value.level()))
+        };
+        setting.map_err(|problem| BadValue {
+            word,
+            kind: self.kind,
+            problem,
+        })
     }
 
-    /// A value for the simulated board to report. `None` is a failed read.
+    /// Reads a word as a value for the simulated board to report. `None` is a failed read.
     pub fn parse_sample(&self, word: &str) -> Result<Option<Value>, BadValue> {
         let word = word.trim().to_lowercase();
-        self.refuse_electrical(&word)?;
-        let value = match self.kind {
-            Kind::Input => self
-                .parse_state(&word)
-                .map(|on| if on { Value::On } else { Value::Off }),
-            Kind::Sensor => word
-                .parse()
-                .ok()
-                .filter(|n: &f64| n.is_finite())
-                .map(Value::Number),
-            _ => return Err(self.bad_value(&word, ValueProblem::NotSimulated)),
+        let sample = if self.is_ambiguous(&word) {
+            Err(ValueProblem::Ambiguous)
+        } else if self.kind.is_output() {
+            Err(ValueProblem::NotSimulated)
+        } else if word == "unknown" {
+            Ok(None)
+        } else {
+            (self.kind.parse)(self, &word).map(Some)
         };
-        match value {
-            None if word != "unknown" => Err(self.bad_value(&word, ValueProblem::Unknown)),
-            value => Ok(value),
+        sample.map_err(|problem| BadValue {
+            word,
+            kind: self.kind,
+            problem,
+        })
+    }
+
+    /// On an active-low pin, `high` could mean the pin's voltage or the device's state, which are opposites.
+    fn is_ambiguous(&self, word: &str) -> bool {
+        self.active_low && matches!(word, "high" | "low")
+    }
+
+    /// What the simulated board reads until it is told otherwise: `sim_value`, or else off for a contact.
+    pub fn first_simulated_value(&self) -> Option<Value> {
+        match self.sim_value {
+            None if self.kind.is_watched() => Some(Value::Off),
+            given => given,
         }
     }
 
     /// What `value` means on this device.
     pub fn show(&self, value: Value) -> ShownValue {
-        match (value, self.nature()) {
-            (Value::Number(number), _) if self.kind == Kind::Level || self.unit == "%" => {
-                ShownValue::Percent(number)
-            }
-            (Value::Number(number), _) => ShownValue::Measured(number, self.unit.clone()),
-            // Without feedback a pulse reports its contact, which says nothing of the door behind it.
-            _ if self.kind == Kind::Pulse && self.feedback.is_none() => ShownValue::Plain(value),
-            (Value::On, Nature::Cover | Nature::Valve) => ShownValue::Open,
-            (Value::Off, Nature::Cover | Nature::Valve) => ShownValue::Closed,
-            // Home Assistant's lock sensor is on when unlocked, so an input's state is not interpreted.
-            (Value::On, Nature::Lock) if self.kind.is_output() => ShownValue::Locked,
-            (Value::Off, Nature::Lock) if self.kind.is_output() => ShownValue::Unlocked,
-            _ => ShownValue::Plain(value),
-        }
+        (self.kind.show)(self, value)
     }
 
     /// What an output's `level` means on this device.

@@ -8,7 +8,7 @@ use crate::base::cancel::Cancel;
 use crate::base::clock::Moment;
 
 use crate::devices::{
-    Device, DeviceFault, Effect, GuardKind, Kind, Ledger, Reading, Refusal, SavedState, Value,
+    Device, DeviceFault, Effect, GuardKind, Ledger, Reading, Refusal, SavedState, Value,
 };
 use crate::events::{AlertCause, ChangeCause, DeviceNews, Event, GateNews, News};
 use crate::hardware::LinkStatus;
@@ -161,7 +161,7 @@ impl Core {
             value: watch.sample.map(|(value, _)| value),
             age: watch
                 .sample
-                .filter(|_| device.kind == Kind::Sensor && !watch.afar.retained)
+                .filter(|_| device.kind.is_sampled() && !watch.afar.retained)
                 .map(|(_, at)| now.since(at)),
             problem: watch.problem(),
             ..Reading::default()
@@ -288,7 +288,7 @@ impl Gate {
                         value, remaining, ..
                     } = core.ledger.reading(device, now);
                     if let Some(value) = value
-                        && device.kind != Kind::Pulse
+                        && !device.kind.is_momentary()
                     {
                         self.notice(
                             device,

@@ -9,7 +9,7 @@ use super::{Gate, journal};
 use crate::base::clock::Moment;
 use crate::base::sync::{lock, wait_while};
 use crate::devices::{
-    BarringRule, Device, Devices, Grant, GuardKind, GuardStatus, Kind, Ledger, Order, OrderSource,
+    BarringRule, Device, Devices, Grant, GuardKind, GuardStatus, Ledger, Order, OrderSource,
     Refusal, SafetyRules,
 };
 use crate::events::{AlertCause, ChangeCause, DeviceNews};
@@ -126,7 +126,7 @@ impl Gate {
             let is_stale = |read: &&Device| {
                 let reading = core.reading(read, now);
                 let is_old =
-                    reading.age > Some(FRESH) || reading.age.is_none() && read.kind == Kind::Sensor;
+                    reading.age > Some(FRESH) || reading.age.is_none() && read.kind.is_sampled();
                 can_be_hurried(&hardware, read) && (reading.value.is_none() || is_old)
             };
             let reads = devices
@@ -179,7 +179,7 @@ impl Gate {
             .flat_map(|device| core.ledger.sensors_guarding(device))
             .filter_map(|read| devices.get(*read));
         let is_watched = |read: &&Device| {
-            read.kind == Kind::Sensor && !read.is_temperature() && can_be_hurried(&hardware, read)
+            read.kind.is_sampled() && !read.is_temperature() && can_be_hurried(&hardware, read)
         };
         let sensors: Vec<&Device> = reads.filter(is_watched).collect();
         if core.next_guard_reading.is_some() {

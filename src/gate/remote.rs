@@ -12,7 +12,7 @@ use super::core::{Core, Watch};
 use crate::base::clock::Moment;
 use crate::base::duration::show;
 use crate::base::sync::{lock, wait_while};
-use crate::devices::{Device, DeviceFault, FULL, Refusal, Value};
+use crate::devices::{Device, DeviceFault, Refusal, Value};
 use crate::events::Event;
 use crate::events::{AlertCause, DeviceNews};
 use crate::hardware::RemoteDevice;
@@ -87,7 +87,7 @@ impl Afar {
     fn is_owed(&self, device: &Device) -> bool {
         let was_running = self
             .last
-            .is_some_and(|(value, ..)| level_of(value) != device.safe);
+            .is_some_and(|(value, ..)| value.level() != device.safe);
         self.ours || was_running && !self.is_confirmed()
     }
 
@@ -102,14 +102,6 @@ struct Incoming<'a> {
     payload: &'a str,
     /// The broker had kept it.
     retained: bool,
-}
-
-fn level_of(value: Value) -> u8 {
-    match value {
-        Value::On => FULL,
-        Value::Off => 0,
-        Value::Number(level) => level as u8,
-    }
 }
 
 impl Gate {
@@ -307,7 +299,7 @@ impl Gate {
         let is_there = afar.is_confirmed()
             && watch
                 .sample
-                .is_some_and(|(value, _)| level_of(value) == level);
+                .is_some_and(|(value, _)| value.level() == level);
         let ends_in = core.ledger.safe_in(device, now);
         let end = ends_in
             .filter(|_| level != device.safe)
@@ -373,7 +365,7 @@ impl Gate {
                 core.edit(device, |watch| {
                     let is_safe = watch
                         .sample
-                        .is_some_and(|(value, _)| level_of(value) == device.safe);
+                        .is_some_and(|(value, _)| value.level() == device.safe);
                     watch.afar.expected = (!is_safe).then_some((device.safe, now + RETRY));
                 });
             } else if watch.afar.expires.is_some_and(|end| end <= now) {
@@ -384,7 +376,7 @@ impl Gate {
                 watch.afar.renewal = None;
                 if let Some(level) = watch
                     .sample
-                    .map(|(value, _)| level_of(value))
+                    .map(|(value, _)| value.level())
                     .filter(|&it| it != device.safe)
                 {
                     self.tell_timer(core, device, remote, level, now);

@@ -7,7 +7,7 @@ use super::core::{Away, Core, Watch};
 use super::errors::NotSimulated;
 use crate::base::clock::Moment;
 use crate::base::sync::{lock, wait_while};
-use crate::devices::{Device, DeviceFault, Kind, OutputView, Reading, Value};
+use crate::devices::{Device, DeviceFault, OutputView, Reading, Value};
 use crate::events::{AlertCause, DeviceNews, Event, GateNews};
 use crate::hardware::pins::PinReport;
 use crate::hardware::sensors::Sample;
@@ -199,7 +199,7 @@ impl Gate {
                     let sample = on.map(|on| (if on { Value::On } else { Value::Off }, now));
                     if let Some(input) = wiring
                         .device_on(controller, &pin)
-                        .filter(|device| device.kind == Kind::Input)
+                        .filter(|device| device.kind.is_watched())
                     {
                         self.take_sample(
                             core,
@@ -230,7 +230,7 @@ impl Gate {
             if let Some(sensor) = self
                 .devices()
                 .by_id(id)
-                .filter(|device| device.kind == Kind::Sensor)
+                .filter(|device| device.kind.is_sampled())
             {
                 self.take_sample(
                     core,
@@ -272,7 +272,7 @@ impl Gate {
 
     pub(super) fn tell_with_followers(&self, core: &mut Core, device: &Device, now: Moment) {
         self.tell(core, device, now);
-        if device.kind == Kind::Input {
+        if device.kind.is_watched() {
             for pulse in self
                 .devices()
                 .iter()

@@ -9,7 +9,7 @@ use std::time::Duration;
 use super::pins::{Pin, PinSetup, Pins};
 use crate::base::files;
 use crate::base::sync::lock;
-use crate::devices::{Device, Kind, Value};
+use crate::devices::{Device, Value};
 
 #[derive(Default)]
 struct State {
@@ -46,11 +46,7 @@ impl SimBoard {
             .inputs
             .get(&device.id)
             .and_then(|word| device.parse_sample(word).ok());
-        given.unwrap_or(
-            device
-                .sim_value
-                .or((device.kind == Kind::Input).then_some(Value::Off)),
-        )
+        given.unwrap_or(device.first_simulated_value())
     }
 
     /// Whether it was given `unknown`. One that has had no value yet has not failed.

@@ -10,7 +10,7 @@ use super::error::HistoryError;
 use super::period::ReportPeriod;
 use crate::base::clock::calendar_is_set;
 use crate::base::zone::Zone;
-use crate::devices::{Device, Kind};
+use crate::devices::Device;
 use crate::store::{History, OutputChange, Span, StoreError, fold};
 
 /// The most changes that a report holds. Each may quote a whole rule.
@@ -147,7 +147,7 @@ impl Report {
 
     /// Whether the device has numbers for values, and not on and off.
     pub fn is_numeric(&self) -> bool {
-        matches!(self.device.kind, Kind::Sensor | Kind::Level)
+        self.device.kind.is_numeric()
     }
 
     /// For how much of the period the value is known.

@@ -8,7 +8,7 @@ use super::lexicon::Meaning::*;
 use super::order::is_for_later;
 use super::sentence::Sentence;
 use super::tokens::{Token, has};
-use crate::devices::{Device, Kind};
+use crate::devices::Device;
 
 /// A message that fits more devices than this is not understood at all.
 const MOST_DEVICES: usize = 4;
@@ -62,10 +62,11 @@ impl<'a> Sentence<'a> {
         }
         let said = |states: &[_]| has(tokens, states);
         let values = |device: &Device| match (device.kind, levels.first()) {
-            (Kind::Level, Some(level)) => vec![level.as_str()],
+            (kind, Some(level)) if kind.is_percent() => vec![level.as_str()],
             // The number may be a duration in a unit that is not known, and to drop it would leave a pump on.
-            (_, Some(_)) | (Kind::Sensor | Kind::Input, _) => Vec::new(),
-            (Kind::Pulse, _) => vec!["press"],
+            (_, Some(_)) => Vec::new(),
+            (kind, _) if !kind.is_output() => Vec::new(),
+            (kind, _) if kind.is_momentary() => vec!["press"],
             // "The pump is on" asks for nothing that is already so.
             _ if said(&[Is]) && said(&[On, Off, Open, Close, Lock, Unlock]) => Vec::new(),
             _ if said(&[Off]) && !said(&[On]) => vec!["off"],

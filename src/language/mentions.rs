@@ -8,7 +8,7 @@ use super::sentence::Sentence;
 use super::tokens::{Term, Token, has};
 use super::vocabulary::{AKIN, HEAD, LONGEST_NAME, OWN, PURPOSE};
 use super::words::Typo;
-use crate::devices::{Device, Kind};
+use crate::devices::Device;
 
 /// A long text shares some word with anything, so only its opening counts.
 const MOST_TERMS: usize = 40;
@@ -150,7 +150,7 @@ impl<'a> Sentence<'a> {
             } else if asks_for_state {
                 self.devices
                     .iter()
-                    .filter(|device| device.kind != Kind::Sensor)
+                    .filter(|device| !device.kind.is_sampled())
                     .collect()
             } else if has(tokens, &[Everything, State]) {
                 self.devices.iter().collect()
@@ -160,10 +160,7 @@ impl<'a> Sentence<'a> {
             return (devices, Trust::Plain);
         }
         let found = self.find(&target, &|_| true);
-        let is_measured = found
-            .devices
-            .iter()
-            .all(|device| device.kind == Kind::Sensor);
+        let is_measured = found.devices.iter().all(|device| device.kind.is_sampled());
         if plain
             && !found.devices.is_empty()
             && (found.trust == Trust::Plain || found.trust == Trust::Inferred && is_measured)
@@ -172,7 +169,7 @@ impl<'a> Sentence<'a> {
             // "How bright is the hall light" needs no more, but "how is the light" may mean the light meter too.
             if !asks_for_state && !is_measured && target.terms.len() == 1 && self.named().is_empty()
             {
-                devices.extend(self.best(tokens, &|device| device.kind == Kind::Sensor));
+                devices.extend(self.best(tokens, &|device| device.kind.is_sampled()));
                 devices.dedup_by_key(|device| device.index);
             }
             return (devices, Trust::Plain);
@@ -218,6 +215,6 @@ impl<'a> Sentence<'a> {
         {
             return Vec::new();
         }
-        self.about(&|device| device.kind == Kind::Sensor)
+        self.about(&|device| device.kind.is_sampled())
     }
 }

@@ -3,7 +3,7 @@
 use super::lexicon::Meaning::{self, *};
 use super::order::ParsedOrder;
 use super::vocabulary::Vocabulary;
-use crate::devices::{Device, Kind, Nature};
+use crate::devices::{Device, Nature};
 
 /// Stands for the opposite of the present state, which only the caller knows.
 pub const TOGGLE: &str = "toggle";
@@ -71,9 +71,14 @@ pub fn value(
     let is_a_step = (has(Up) || has(Down)) && states.is_empty();
     let is_vague = has(Low) || has(Vague);
     match (states.as_slice(), device.kind) {
-        ([Press | Toggle], Kind::Pulse) if order.amount.is_none() => return Ok("press".into()),
-        ([Start] | [], Kind::Pulse)
-            if nature == Nature::Plain && order.amount.is_none() && !is_a_step =>
+        ([Press | Toggle], kind) if kind.is_momentary() && order.amount.is_none() => {
+            return Ok("press".into());
+        }
+        ([Start] | [], kind)
+            if kind.is_momentary()
+                && nature == Nature::Plain
+                && order.amount.is_none()
+                && !is_a_step =>
         {
             return Ok("press".into());
         }
@@ -89,7 +94,7 @@ pub fn value(
     let mut directions = directions.ok_or(ValueGap::Unfit)?;
     directions.dedup();
     let word = |on| Ok(if on { "on" } else { "off" }.into());
-    let no_level = if device.kind == Kind::Level {
+    let no_level = if device.kind.is_percent() {
         ValueGap::Level
     } else {
         ValueGap::Unfit
@@ -122,7 +127,7 @@ pub fn value(
             match (device.kind, amount.number) {
                 _ if closes && !states.contains(&Close) => Err(ValueGap::Unfit),
                 _ if !is_clear => Err(no_level),
-                (Kind::Level, number) => Ok(number.to_string()),
+                (kind, number) if kind.is_percent() => Ok(number.to_string()),
                 (_, 100.0) => word(true),
                 (_, 0.0) if amount.is_goal || amount.is_share => word(false),
                 (_, number) if amount.is_share => Ok(format!("{number}%")),

@@ -2,7 +2,7 @@
 
 use super::Words;
 use crate::base::text::quoted;
-use crate::devices::{Device, Kind};
+use crate::devices::Device;
 use crate::language::{Clarification, Impossible};
 
 /// The most devices that a sentence lists.
@@ -35,12 +35,16 @@ impl Words for Impossible<'_> {
                 "That may mean many devices. Name them, or say \"all\" with no other words.".into()
             }
             Self::ReadOnly(device) => {
-                let kind = if device.kind == Kind::Sensor {
-                    "a sensor"
+                let kind = device.kind.name;
+                let article = if kind.starts_with(['a', 'e', 'i', 'o', 'u']) {
+                    "an"
                 } else {
-                    "an input"
+                    "a"
                 };
-                format!("{} is {kind}: it can be read, not set.", device.title())
+                format!(
+                    "{} is {article} {kind}: it can be read, not set.",
+                    device.title()
+                )
             }
             Self::NoSuchDevice { name, outputs } => {
                 let known = if outputs.is_empty() {

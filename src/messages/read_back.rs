@@ -4,7 +4,7 @@ use super::devices::{describe_level, describe_value};
 use crate::automation::rules::{BETWEEN_QUESTIONS, Rule, RuleAction, SetAction};
 use crate::base::duration::show;
 use crate::devices::condition::{Condition, Threshold};
-use crate::devices::{Device, Devices, Kind, Setting, Value};
+use crate::devices::{Device, Devices, Setting, Value};
 
 /// The rule in whole sentences. `devices` are those that it was parsed with.
 pub fn read_back(rule: &Rule, devices: &Devices) -> String {
@@ -157,10 +157,10 @@ fn output_change(change: &SetAction, device: &Device) -> String {
     let Setting::Level(level) = change.setting else {
         return format!("press {}", device.title());
     };
-    let (verb, preposition) = match (change.keeps, device.kind) {
-        (Some(_), Kind::Level) => ("keep", " at"),
+    let (verb, preposition) = match (change.keeps, device.kind.is_percent()) {
+        (Some(_), true) => ("keep", " at"),
         (Some(_), _) => ("keep", ""),
-        (None, Kind::Level) => ("set", " to"),
+        (None, true) => ("set", " to"),
         (None, _) => ("switch", ""),
     };
     let value = describe_level(device, level);

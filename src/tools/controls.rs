@@ -15,7 +15,7 @@ use crate::automation::rules::Rules;
 use crate::automation::schedules::Scheduler;
 use crate::base::sync::lock;
 use crate::base::text::{one_line, shorten};
-use crate::devices::{Device, Devices, Kind, Setting};
+use crate::devices::{Device, Devices, Setting};
 use crate::events::News;
 use crate::events::{Bus, Event};
 use crate::gate::Gate;
@@ -164,7 +164,7 @@ impl Controls {
     /// Whether it only puts an output into its safe state, and leaves nothing to come back on.
     pub fn is_towards_safety(&self, wish: SetRequest) -> bool {
         let is_safe = |(device, setting): (Device, _)| {
-            setting == Setting::Level(device.safe) && device.kind != Kind::Pulse
+            setting == Setting::Level(device.safe) && !device.kind.is_momentary()
         };
         holds::Verb::of(wish.value) == Some(holds::Verb::Hold)
             || wish.hold.is_none() && self.understand(wish).is_ok_and(is_safe)

@@ -9,7 +9,7 @@ use super::{Controls, Mistake, RequestContext, SetRequest, Tool, is_unused, only
 use crate::base::duration;
 use crate::base::message::{Arguments, ToolSpec};
 use crate::base::text::{json_text, quoted};
-use crate::devices::{Device, Kind};
+use crate::devices::Device;
 use crate::messages::Words;
 use crate::policy::Sender;
 
@@ -92,7 +92,7 @@ impl Set {
                 .actions()
                 .next_back()
                 .is_some_and(|newest| newest.is_done());
-        (same && !cleared || device.kind == Kind::Pulse && last.is_done())
+        (same && !cleared || device.kind.is_momentary() && last.is_done())
             .then(|| last.text.clone())
     }
 }

@@ -23,7 +23,7 @@ use crate::base::text::{json_number, json_text, one_line, random_id};
 use crate::config::Home;
 use crate::daemon::settings::{Settings, Source};
 use crate::daemon::{Failure, GATE_FILE};
-use crate::devices::{Device, Kind, Order, Setting, Value};
+use crate::devices::{Device, Order, Setting};
 use crate::events::Bus;
 use crate::gate::{Gate, StateFile};
 use crate::messages::Words;
@@ -187,9 +187,7 @@ impl Bench {
             .map_err(|error| error.to_string())?;
         for device in gate.devices().iter() {
             if !device.kind.is_output() {
-                let usual = device
-                    .sim_value
-                    .or((device.kind == Kind::Input).then_some(Value::Off));
+                let usual = device.first_simulated_value();
                 gate.simulate(device, given(&case.inputs_before, device).unwrap_or(usual))
                     .map_err(|problem| problem.words())?;
             } else if let Some(setting) = given(&case.outputs_before, device) {
@@ -267,14 +265,14 @@ impl Bench {
             let granted =
                 action.and_then(|action| device.parse_setting(&json_text(&action["value"])).ok());
             let value = |setting| {
-                if let (Setting::Level(level), false) = (setting, device.kind == Kind::Pulse) {
+                if let (Setting::Level(level), false) = (setting, device.kind.is_momentary()) {
                     Some(device.value_at(level))
                 } else {
                     None
                 }
             };
             let is_change =
-                |setting: &Setting| device.kind == Kind::Pulse || value(*setting) != before;
+                |setting: &Setting| device.kind.is_momentary() || value(*setting) != before;
             let (got, wanted) = (
                 granted.filter(is_change).map(value),
                 given(&case.after, device).filter(is_change).map(value),
@@ -282,7 +280,7 @@ impl Bench {
             let hold = action.and_then(|action| action["for_s"].as_f64());
             if got.is_some() && got != wanted
                 || action.is_none()
-                    && device.kind != Kind::Pulse
+                    && !device.kind.is_momentary()
                     && gate.read(device).value != before
             {
                 return Ok((Verdict::Wrong, outcome.text, took));

@@ -10,7 +10,7 @@ use super::pattern::Pattern;
 use crate::base::duration;
 use crate::base::text::{NOT_UTF8, from_file, json_text, quoted, suggest};
 use crate::config::{ConfigError, Document, Home};
-use crate::devices::{Device, Devices, Kind, Setting, Value};
+use crate::devices::{Device, Devices, Setting, Value};
 use crate::hardware::Wiring;
 use crate::messages::Words;
 
@@ -149,7 +149,7 @@ impl Case {
                 .map_err(|problem| format!("{}: {problem}", device.id))?;
             Ok::<_, String>((
                 device.index,
-                if device.kind == Kind::Pulse {
+                if device.kind.is_momentary() {
                     Setting::Press
                 } else {
                     setting
@@ -158,14 +158,14 @@ impl Case {
         };
         for (device, value) in values(given("before").unwrap_or(&json!({})), "before", devices)? {
             match device.kind {
-                Kind::Switch | Kind::Level => case.outputs_before.push(setting(device, &value)?),
-                Kind::Pulse => {
+                kind if kind.is_held() => case.outputs_before.push(setting(device, &value)?),
+                kind if kind.is_momentary() => {
                     return Err(format!(
                         "{}: a pulse has no state of its own; set its feedback input",
                         device.id
                     ));
                 }
-                Kind::Input | Kind::Sensor => {
+                _ => {
                     let sample = device
                         .parse_sample(&value)
                         .map_err(|problem| format!("{}: {problem}", device.id))?;

@@ -7,7 +7,7 @@ use super::rule::Enforcement;
 use super::rule::{BETWEEN_QUESTIONS, Rule, RuleAction, SetAction};
 use crate::base::text::fits_topic;
 use crate::devices::condition::{Coordinates, Parser, WordError, WordReader, WrittenUnits};
-use crate::devices::{Devices, Kind, Setting};
+use crate::devices::{Devices, Setting};
 use crate::events::CHAT_SERVICES;
 
 pub const EXAMPLE: &str = "when soil < 30 then pump on for 20s";
@@ -264,7 +264,7 @@ impl Parser<'_> {
             .map_err(|problem| self.words.error(problem.to_string()))?;
         self.words.at += 1;
         self.words.take(&["%", "percent"]);
-        if device.kind == Kind::Pulse && self.words.peek(0) == "for" {
+        if device.kind.is_momentary() && self.words.peek(0) == "for" {
             return Err(self
                 .words
                 .error("a pulse has its own length; leave out the duration"));
@@ -276,7 +276,7 @@ impl Parser<'_> {
             .transpose()?;
         let keeps = match setting {
             Setting::Level(level)
-                if hold.is_none() && device.kind != Kind::Pulse && !at_an_edge =>
+                if hold.is_none() && !device.kind.is_momentary() && !at_an_edge =>
             {
                 Some(level)
             }

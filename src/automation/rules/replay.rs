@@ -11,7 +11,7 @@ use super::settings::RuleSettings;
 use super::simulation::{Simulation, SimulationEvent};
 use crate::base::clock::Moment;
 use crate::base::zone::Zone;
-use crate::devices::{Device, Devices, Effect, Kind, Ledger, Refusal, SavedState, Value};
+use crate::devices::{Device, Devices, Effect, Ledger, Refusal, SavedState, Value};
 use crate::events::Event;
 
 use crate::store::{History, Span};
@@ -161,7 +161,7 @@ pub fn run(
 
 /// A span that sums up several values is played as its mean; for an input, as its share of time on.
 fn transcribe<'a>(device: &Device, spans: impl Iterator<Item = Span> + 'a) -> Script<'a> {
-    let (is_numeric, mut known_until) = (matches!(device.kind, Kind::Sensor | Kind::Level), None);
+    let (is_numeric, mut known_until) = (device.kind.is_numeric(), None);
     let values = spans.flat_map(move |span| {
         let gap = known_until
             .replace(span.until)

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::devices::condition::{Condition, Threshold, WrittenUnits};
-use crate::devices::{Device, Devices, Kind, Setting};
+use crate::devices::{Device, Devices, Setting};
 
 /// Between two runs of a rule that names no cooldown, while its condition stays true.
 const PAUSE: Duration = Duration::from_secs(600);
@@ -100,7 +100,7 @@ impl Rule {
             )
         };
         sensors
-            .filter(|device| device.kind == Kind::Sensor)
+            .filter(|device| device.kind.is_sampled())
             .map(unit)
             .filter(|(_, unit)| !unit.is_empty())
             .collect()
@@ -176,7 +176,7 @@ impl SetAction {
     pub fn is_safe(&self, devices: &Devices) -> bool {
         devices
             .get(self.device)
-            .is_some_and(|it| it.kind != Kind::Pulse && self.setting == Setting::Level(it.safe))
+            .is_some_and(|it| !it.kind.is_momentary() && self.setting == Setting::Level(it.safe))
     }
 }
 

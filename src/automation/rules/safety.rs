@@ -2,7 +2,7 @@
 
 use super::rule::{Enforcement, Rule, RuleAction, SetAction};
 use crate::devices::condition::Condition;
-use crate::devices::{Devices, Kind, SafetyRule, Setting};
+use crate::devices::{Devices, SafetyRule, Setting};
 
 impl Enforcement {
     pub(super) fn of(rule: &Rule, is_overridable: bool, devices: &Devices) -> Self {
@@ -33,7 +33,7 @@ impl SetAction {
     pub(super) fn keeps_safe(&self, devices: &Devices) -> bool {
         let is_plain_pulse = devices
             .get(self.device)
-            .is_some_and(|it| it.kind == Kind::Pulse && it.feedback.is_none());
+            .is_some_and(|it| it.kind.is_momentary() && it.feedback.is_none());
         self.keeps.is_some() && self.is_safe(devices)
             || is_plain_pulse && self.setting == Setting::Level(0)
     }

@@ -1,7 +1,7 @@
 //! A sentence with a condition as a rule, with no model. Every word must find its place, or it is left to one.
 
 use super::Rules;
-use crate::devices::{Devices, Kind};
+use crate::devices::Devices;
 
 const CONDITIONS: [&str; 4] = ["when", "whenever", "while", "if"];
 /// They begin the clauses that follow an order, like "at most once an hour".
@@ -86,9 +86,7 @@ fn run_by_verb(order: &str, devices: &Devices) -> Option<String> {
             .split_once(" for ")
             .map(|(verb, time)| (verb, format!("on for {time}")))?,
     };
-    let outputs = devices
-        .outputs()
-        .filter(|device| device.kind == Kind::Switch);
+    let outputs = devices.outputs().filter(|device| device.kind.is_toggle());
     let mut named = outputs.filter(|device| {
         device
             .name

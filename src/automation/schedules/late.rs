@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::timer::Due;
 use super::{Schedule, ScheduleStep};
-use crate::devices::{Devices, Kind, Setting};
+use crate::devices::{Devices, Setting};
 
 /// The steps of `job` that make an output safe and still matter, `age` after its latest slot. `batch` is all that has
 /// fallen due at the same look.
@@ -56,7 +56,7 @@ pub fn only_makes_safe(schedule: &Schedule, devices: &Devices) -> bool {
 fn makes_safe(step: &ScheduleStep, devices: &Devices) -> Option<bool> {
     let device = devices
         .by_id(&step.device)
-        .filter(|device| device.kind != Kind::Pulse)?;
+        .filter(|device| !device.kind.is_momentary())?;
     let setting = device.parse_setting(step.value.as_ref()?).ok()?;
     Some(setting == Setting::Level(device.safe))
 }

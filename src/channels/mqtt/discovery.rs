@@ -8,6 +8,7 @@ use super::{MqttSettings, entities};
 use crate::base::files;
 use crate::base::sync::spawn;
 use crate::channels::Services;
+use crate::devices::Device;
 
 /// Home Assistant's ids have ASCII letters, digits, `_` and `-` alone. Other bytes are spelt out, so that two names
 /// never become one.
@@ -42,19 +43,14 @@ impl Discovery {
         &mut self,
         settings: &MqttSettings,
         node: &str,
-        inventory: &[Json],
+        inventory: &[Device],
     ) -> Vec<(String, String)> {
         let (prefix, id, version) = (
             format!("pinward/{node}/"),
             format!("pinward_{}", slug(node)),
             env!("CARGO_PKG_VERSION"),
         );
-        let base = |device: &Json| {
-            format!(
-                "{prefix}device/{}",
-                device["id"].as_str().unwrap_or_default()
-            )
-        };
+        let base = |device: &Device| format!("{prefix}device/{}", device.id);
         let devices = inventory.iter().map(|device| {
             let entity = entities::of_device(device, &base(device));
             // With the platform in its key, a device that changes its class is one entity gone and another come.
@@ -62,7 +58,7 @@ impl Discovery {
                 format!(
                     "{}_{}",
                     entity["p"].as_str().unwrap_or_default(),
-                    slug(device["id"].as_str().unwrap_or_default())
+                    slug(&device.id)
                 ),
                 entity,
             )

@@ -3,6 +3,8 @@
 
 use serde_json::{Value as Json, json};
 
+use crate::devices::{Device, Entity};
+
 /// Each class of sensor, with its units.
 const SENSORS: &str = "temperature °C °F K;humidity %;moisture %;battery %;illuminance lx;pressure Pa hPa kPa bar mbar psi;\
     atmospheric_pressure Pa hPa kPa bar mbar;voltage V mV;current A mA;power W kW;carbon_dioxide ppm;distance mm cm m in ft;\
@@ -28,22 +30,17 @@ fn sensor_class<'a>(class: &'a str, unit: &str) -> Option<&'a str> {
     SENSORS.split(';').any(fits).then_some(class)
 }
 
-/// `device` is an entry of the devices' inventory, and `base` its topic, without `/state` or `/set`.
-pub fn of_device(device: &Json, base: &str) -> Json {
-    let text = |key: &str| device[key].as_str().unwrap_or_default();
-    let (class, unit, state, set) = (
-        text("class"),
-        text("unit"),
-        format!("{base}/state"),
-        format!("{base}/set"),
-    );
+/// `base` is the device's topic, without `/state` or `/set`.
+pub fn of_device(device: &Device, base: &str) -> Json {
+    let (class, unit) = (device.class.as_str(), device.unit.as_str());
+    let (state, set) = (format!("{base}/state"), format!("{base}/set"));
     let cover = known(COVERS, class.trim_end_matches("_door"));
     let switch = |platform: &str, template: &str| json!({"p": platform, "stat_t": state, "cmd_t": set, template: AS_IT_IS});
     let on_off = json!({"pl_on": "on", "pl_off": "off"});
     let open_close =
         json!({"pl_open": "on", "pl_cls": "off", "stat_open": "on", "stat_clsd": "off"});
-    let parts = match (text("kind"), text("nature"), class) {
-        ("sensor", ..) => {
+    let parts = match (device.kind.entity)(device) {
+        Entity::Sensor => {
             let unit_of = Some(unit).filter(|unit| !unit.is_empty());
             let about = json!({"dev_cla": sensor_class(class, unit), "unit_of_meas": unit_of, "stat_cla": "measurement"});
             vec![
@@ -51,50 +48,51 @@ pub fn of_device(device: &Json, base: &str) -> Json {
                 about,
             ]
         }
-        ("input", ..) => vec![
+        Entity::BinarySensor => vec![
             json!({"p": "binary_sensor", "stat_t": state, "val_tpl": AS_IT_IS, "dev_cla": known(INPUTS, class)}),
             on_off,
         ],
-        ("pulse", nature, _) if nature != "cover" || device["feedback"] != true => {
+        Entity::Button => {
             vec![json!({"p": "button", "cmd_t": set, "pl_prs": "press"})]
         }
-        ("level", "cover", _) => {
+        Entity::CoverWithPosition => {
             let position = json!({"p": "cover", "cmd_t": set, "set_pos_t": set, "pos_t": state, "pos_tpl": "{{ value if value != 'unknown' }}"});
             vec![
                 position,
                 json!({"pl_open": "on", "pl_cls": "off", "dev_cla": cover}),
             ]
         }
-        ("level", "valve", _) => vec![switch("valve", "val_tpl"), json!({"pos": true})],
-        ("level", _, "light") => {
+        Entity::ValveWithPosition => vec![switch("valve", "val_tpl"), json!({"pos": true})],
+        Entity::LightWithBrightness => {
             let dimmer = json!({"bri_cmd_t": set, "bri_stat_t": state, "bri_scl": 100, "on_cmd_type": "brightness"});
             let templates = json!({"stat_val_tpl": ON_IF_ABOVE_0, "bri_val_tpl": "{{ value if value != 'unknown' }}"});
             vec![switch("light", "stat_val_tpl"), dimmer, templates, on_off]
         }
-        ("level", _, "fan") => {
+        Entity::FanWithSpeed => {
             let speed = json!({"pct_cmd_t": set, "pct_stat_t": state, "pct_val_tpl": AS_IT_IS, "stat_val_tpl": ON_IF_ABOVE_0});
             vec![switch("fan", "stat_val_tpl"), speed, on_off]
         }
-        ("level", ..) => {
+        Entity::Slider => {
             vec![
                 switch("number", "val_tpl"),
                 json!({"min": 0, "max": 100, "unit_of_meas": "%", "mode": "slider"}),
             ]
         }
-        (_, "cover", _) => vec![
+        Entity::Cover => vec![
             switch("cover", "val_tpl"),
             open_close,
             json!({"dev_cla": cover}),
         ],
-        (_, "valve", _) => vec![switch("valve", "val_tpl"), open_close],
-        (_, "lock", _) => {
+        Entity::Valve => vec![switch("valve", "val_tpl"), open_close],
+        Entity::Lock => {
             vec![
                 switch("lock", "val_tpl"),
                 json!({"pl_lock": "on", "pl_unlk": "off", "stat_locked": "on", "stat_unlocked": "off"}),
             ]
         }
-        (_, _, "light" | "fan") => vec![switch(class, "stat_val_tpl"), on_off],
-        _ => vec![switch("switch", "val_tpl"), on_off],
+        Entity::Light => vec![switch("light", "stat_val_tpl"), on_off],
+        Entity::Fan => vec![switch("fan", "stat_val_tpl"), on_off],
+        Entity::Switch => vec![switch("switch", "val_tpl"), on_off],
     };
     let fields = parts
         .iter()
@@ -104,7 +102,7 @@ pub fn of_device(device: &Json, base: &str) -> Json {
     let mut entity: Json = fields
         .map(|(key, value)| (key.as_str(), value.clone()))
         .collect();
-    entity["name"] = device["name"].clone();
+    entity["name"] = device.name.as_str().into();
     if entity.get("cmd_t").is_some() {
         // What guards or holds an output shows among its attributes.
         entity["json_attr_t"] = format!("{base}/guard").into();

@@ -20,7 +20,6 @@ use crate::base::sync::lock;
 use crate::base::text::MAX_MESSAGE;
 use crate::channels::Condition;
 use crate::events::AlertCause;
-use crate::messages::devices::inventory;
 
 const COMMAND_TOPICS: [&str; 3] = ["estop", "ask", "device/+/set"];
 /// Room for a command and its timer, or a few queries, to each of the most devices that there can be.
@@ -204,7 +203,7 @@ impl Connection {
         let messages = lock(&self.discovery).messages(
             &self.settings,
             &self.services.node,
-            &inventory(&agent.controls.devices()),
+            &agent.controls.devices(),
         );
         for (topic, payload) in messages {
             self.publish(client, topic, true, payload).await?;

@@ -33,7 +33,7 @@ fn describe(asked: &Asked, device: &Device) -> Json {
         [device.limits.max_on, device.limits.min_off].map(|limit| limit.map(duration::to_json));
     let nature = device.nature().name();
     let about = json!({
-        "id": device.id, "name": device.name, "kind": device.kind.name(), "nature": nature, "class": device.class,
+        "id": device.id, "name": device.name, "kind": device.kind.name, "nature": nature, "class": device.class,
         "area": device.area, "description": device.description, "confirm": device.confirm,
         "feedback": device.feedback.is_some(), "max_on_s": max_on, "min_off_s": min_off,
     });

@@ -4,7 +4,7 @@ use super::{
     Condition, Coordinates, Daytime, Threshold, Window, WordError, WordReader, WrittenUnits,
 };
 use crate::devices::units::restate;
-use crate::devices::{Device, Devices, Kind, Nature, Setting, Value};
+use crate::devices::{Device, Devices, Nature, Setting, Value};
 
 const DEEPEST: usize = 8;
 /// The words, whether they mean below, and whether the limit itself counts.
@@ -174,7 +174,7 @@ impl<'a> Parser<'a> {
             .find(|(words, ..)| self.words.take(words));
         let Some((_, below, or_equal)) = comparison else {
             let word = self.words.peek(0);
-            if device.kind == Kind::Sensor {
+            if device.kind.is_sampled() {
                 let wanted = format!("a comparison, like \"{0} < 30\" or \"{0} > 30\"", device.id);
                 return Err(self
                     .words
@@ -185,8 +185,8 @@ impl<'a> Parser<'a> {
                     .words
                     .expected(&format!("a state, like \"{} is on\"", device.id), &[]));
             }
-            let condition = match (device.kind, word) {
-                (Kind::Level, "on" | "open") => {
+            let condition = match word {
+                "on" | "open" if device.kind.is_percent() => {
                     Condition::Not(Condition::Is(device.index, Value::Number(0.0)).into())
                 }
                 _ => Condition::Is(
@@ -197,7 +197,7 @@ impl<'a> Parser<'a> {
             self.words.at += 1;
             return Ok(condition);
         };
-        if !matches!(device.kind, Kind::Sensor | Kind::Level) {
+        if !device.kind.is_numeric() {
             return Err(self.words.error_at(
                 start,
                 format!("{0} has no number; write \"{0} is on\"", device.id),
@@ -247,7 +247,7 @@ impl<'a> Parser<'a> {
             .filter(|n: &f64| n.abs() < 1e12);
         let number = number.ok_or_else(|| self.words.expected("a number, like 30 or 21.5", &[]))?;
         let written = self.units.get(&device.id).unwrap_or(&device.unit);
-        let own = if device.kind == Kind::Level {
+        let own = if device.kind.is_percent() {
             "%".into()
         } else {
             written.to_lowercase()
@@ -397,7 +397,7 @@ fn joined(mut parts: Vec<Condition>, join: fn(Vec<Condition>) -> Condition) -> C
 /// How far a value has to come back when the rule does not say. An output's level has no noise.
 fn band(device: &Device, limit: f64) -> f64 {
     match device.unit.as_str() {
-        _ if device.kind == Kind::Level => 0.0,
+        _ if device.kind.is_percent() => 0.0,
         "%" => 1.0,
         _ if device.is_temperature() => 0.5,
         _ => limit.abs() / 50.0,
@@ -405,13 +405,16 @@ fn band(device: &Device, limit: f64) -> f64 {
 }
 
 fn value_of(device: &Device, word: &str) -> Result<Value, String> {
-    let value = match (device.kind, word) {
-        (Kind::Input, "pressed") => Some(Value::On),
+    let is_input = device.kind.is_watched();
+    let value = match word {
+        "pressed" if is_input => Some(Value::On),
         // A contact with no class is a door's as often as not, and the read-back says that open was taken as on.
-        (Kind::Input, "open") if device.nature() == Nature::Plain => Some(Value::On),
-        (Kind::Input, "closed") if device.nature() == Nature::Plain => Some(Value::Off),
-        (Kind::Input, _) => device.parse_sample(word).ok().flatten(),
-        (Kind::Sensor, _) => return Err(format!("{0} is a number; write \"{0} < 30\"", device.id)),
+        "open" if is_input && device.nature() == Nature::Plain => Some(Value::On),
+        "closed" if is_input && device.nature() == Nature::Plain => Some(Value::Off),
+        _ if is_input => device.parse_sample(word).ok().flatten(),
+        _ if device.kind.is_sampled() => {
+            return Err(format!("{0} is a number; write \"{0} < 30\"", device.id));
+        }
         _ => match device
             .parse_setting(word)
             .map_err(|problem| problem.to_string())?

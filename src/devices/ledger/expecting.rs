@@ -5,7 +5,7 @@ use super::guarding::Judged;
 use crate::base::clock::Moment;
 use crate::devices::condition::Truth;
 use crate::devices::guards::Goal;
-use crate::devices::{Device, Kind, Value};
+use crate::devices::{Device, Value};
 
 /// How the present run is doing. It starts afresh with each run.
 #[derive(Clone, Default)]
@@ -32,7 +32,7 @@ impl Ledger {
                 && self
                     .devices
                     .get(*read)
-                    .is_some_and(|it| it.kind == Kind::Input)
+                    .is_some_and(|it| it.kind.is_watched())
         };
         self.guarding(device).expecting.unmet_since.is_none()
             && expect.goal.reads().iter().all(is_end_stop)

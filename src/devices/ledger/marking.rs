@@ -9,7 +9,7 @@ use super::{Ledger, dead_time, rest};
 use crate::base::clock::Moment;
 use crate::devices::daily::Period;
 use crate::devices::marks::SavedOutput;
-use crate::devices::{Device, FULL, Kind, OnStart, Order, SavedState};
+use crate::devices::{Device, FULL, OnStart, Order, SavedState};
 
 impl Ledger {
     /// Marks an output as on ahead of an order that may energise it, and says whether that was needed. The inrush of
@@ -21,7 +21,7 @@ impl Ledger {
             && self.preview(device, order, now).is_ok();
         if needed {
             self.edit(device, |slot| slot.announced += 1);
-            let asked = if device.kind == Kind::Pulse {
+            let asked = if device.kind.is_momentary() {
                 Some(device.duration)
             } else {
                 order.length
@@ -158,7 +158,7 @@ impl Ledger {
             if let Some(device) = namesake.filter(|device| !has_its_own(device)) {
                 self.take_over(device, mark, now);
                 let level = |level: u8| {
-                    if device.kind == Kind::Level || level == 0 {
+                    if device.kind.is_percent() || level == 0 {
                         level.min(FULL)
                     } else {
                         FULL

@@ -2,9 +2,7 @@
 
 use super::{Ledger, ManualChange, Plan};
 use crate::base::clock::Moment;
-use crate::devices::{
-    Device, FULL, Grant, Kind, Limit, Order, OrderSource, Refusal, Setting, Value,
-};
+use crate::devices::{Device, FULL, Grant, Limit, Order, OrderSource, Refusal, Setting, Value};
 
 impl Ledger {
     /// Call [`Self::advance`] until it is false first.
@@ -41,7 +39,7 @@ impl Ledger {
         }
         let grant = match order.length.filter(|_| order.is_hold(device)) {
             Some(length) => self.pause(device, length, order.source, now),
-            None if device.kind == Kind::Pulse => self.press(device, order, now)?,
+            None if device.kind.is_momentary() => self.press(device, order, now)?,
             None => self.set_level(device, level, order, now)?,
         };
         let is_part_of_making_safe = is_safe && !is_rule && self.making_safe > 0;
@@ -61,7 +59,7 @@ impl Ledger {
     /// The level that `order` would drive the output to. For a pulse, that is its contact's.
     pub fn level_asked(&self, device: &Device, order: &Order) -> u8 {
         match order.setting {
-            Setting::Level(level) if device.kind != Kind::Pulse => level,
+            Setting::Level(level) if !device.kind.is_momentary() => level,
             Setting::Level(0) if device.feedback.is_none() => 0,
             Setting::Level(level) if self.feedback(device) == Some(device.value_at(level)) => 0,
             _ => FULL,

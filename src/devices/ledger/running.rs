@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::{Effect, Ledger, rest};
 use crate::base::clock::Moment;
 use crate::devices::daily::Period;
-use crate::devices::{Device, Kind, Limit, Refusal, RunLimit};
+use crate::devices::{Device, Limit, Refusal, RunLimit};
 
 /// A shorter gap between two runs is no rest, and a shorter run is not worth starting a motor for.
 pub(super) const MOMENT: Duration = Duration::from_secs(1);
@@ -100,7 +100,7 @@ impl Ledger {
         else {
             return Ok(());
         };
-        let least = if device.kind == Kind::Pulse {
+        let least = if device.kind.is_momentary() {
             device.duration
         } else {
             MOMENT.min(limit / 10)

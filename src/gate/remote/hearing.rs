@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Afar, Incoming, PATIENCE, level_of};
+use super::{Afar, Incoming, PATIENCE};
 use crate::base::clock::{Moment, calendar_is_set, unix_time};
 use crate::devices::{Device, DeviceFault, Value};
 use crate::events::{AlertCause, DeviceNews};
@@ -192,7 +192,7 @@ impl Gate {
         };
         let was_unknown = watch.sample.replace(sample).is_none();
         watch.absence = None;
-        let level = level_of(sample.0);
+        let level = sample.0.level();
         let is_answer = watch
             .afar
             .expected

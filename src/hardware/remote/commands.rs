@@ -6,7 +6,8 @@ use serde_json::{Value as Json, json};
 
 use super::{BRIGHTEST, RemoteDevice, RemoteSystem, on_off_meaning};
 use crate::base::duration;
-use crate::devices::{Device, Kind};
+use crate::devices::Device;
+use crate::devices::Values;
 
 /// A message to publish: its topic and its payload.
 pub type RemoteMessage = (String, String);
@@ -21,19 +22,19 @@ impl RemoteDevice {
     /// The message that sets `level`. Another Pinward is told `ends_in` too, and then ends the run by itself.
     pub fn command(&self, device: &Device, level: u8, ends_in: Option<Duration>) -> RemoteMessage {
         let word = self.word_for(level);
-        let payload = match (self.system, device.kind, self.dimmer_switch()) {
+        let payload = match (self.system, device.kind.values, self.dimmer_switch()) {
             (RemoteSystem::Pinward, ..) => {
                 json!({"value": device.value_at(level).to_json(), "for": ends_in.map(duration::to_json)}).to_string()
             }
-            (RemoteSystem::Zigbee, Kind::Level, Some(switch)) if level > 0 => {
+            (RemoteSystem::Zigbee, Values::Percent, Some(switch)) if level > 0 => {
                 let brightness = (f64::from(level) * BRIGHTEST / 100.0).round() as u8;
                 json!({switch: word, &self.state_key: brightness}).to_string()
             }
-            (RemoteSystem::Zigbee, Kind::Level, Some(switch)) => json!({switch: word}).to_string(),
-            (RemoteSystem::Zigbee, Kind::Level, None) => self.under_key(level.into()),
+            (RemoteSystem::Zigbee, Values::Percent, Some(switch)) => json!({switch: word}).to_string(),
+            (RemoteSystem::Zigbee, Values::Percent, None) => self.under_key(level.into()),
             // Some of its switches, like a child lock or an alarm, take only a JSON boolean.
             (RemoteSystem::Zigbee, ..) => self.under_key(word.parse::<bool>().map_or(word.into(), Json::from)),
-            (_, Kind::Level, _) => level.to_string(),
+            (_, Values::Percent, _) => level.to_string(),
             _ => word.into(),
         };
         (self.command_topic.clone(), payload)
@@ -99,7 +100,7 @@ impl RemoteDevice {
                 vec![(self.command_topic.clone(), String::new())]
             }
             _ if self.is_in_sensor_message(device) => {
-                let setup = if device.kind == Kind::Input {
+                let setup = if device.kind.is_watched() {
                     self.switch_queries()
                 } else {
                     Vec::new()
@@ -119,8 +120,7 @@ impl RemoteDevice {
 
     /// The message that makes a sensor send its value now. By itself a Tasmota does so only every five minutes.
     pub fn question(&self, device: &Device) -> Option<RemoteMessage> {
-        (device.kind == Kind::Sensor && self.is_in_sensor_message(device))
-            .then(|| self.sensor_query())
+        (device.kind.is_sampled() && self.is_in_sensor_message(device)).then(|| self.sensor_query())
     }
 
     /// Whether it is read from a Tasmota's `SENSOR` message, whose content can also be asked for.

@@ -2,7 +2,8 @@ use super::tests::device;
 use super::{RemoteDevice, RemoteHistory, RemoteReport, json};
 use crate::base::clock::Moment;
 use crate::base::mutator;
-use crate::devices::{Kind, Value};
+use crate::devices::Value;
+use crate::devices::Values;
 
 #[test]
 fn a_damaged_message_gives_a_value_that_fits_its_device_or_a_short_cause() {
@@ -39,18 +40,18 @@ fn a_damaged_message_gives_a_value_that_fits_its_device_or_a_short_cause() {
                     &mut RemoteHistory::default(),
                     Moment::BOOT,
                 ),
-                device.kind,
+                device.kind.values,
             ) {
-                (RemoteReport::Value(Value::Number(level)), Kind::Level) => {
+                (RemoteReport::Value(Value::Number(level)), Values::Percent) => {
                     assert!((0.0..=100.0).contains(&level))
                 }
-                (RemoteReport::Value(Value::Number(celsius)), Kind::Sensor) => {
+                (RemoteReport::Value(Value::Number(celsius)), Values::Measured) => {
                     assert!((-90.0..=450.0).contains(&celsius))
                 }
                 (RemoteReport::Value(value), kind) => {
                     assert!(matches!(
                         (kind, value),
-                        (Kind::Switch | Kind::Input, Value::On | Value::Off)
+                        (Values::OnOff, Value::On | Value::Off)
                     ));
                 }
                 (

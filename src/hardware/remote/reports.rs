@@ -8,7 +8,8 @@ use super::switch_mode::SwitchSetup;
 use super::{BRIGHTEST, RemoteDevice, RemoteMessage, RemoteSystem, json, on_off_meaning};
 use crate::base::clock::Moment;
 use crate::base::text::{json_text, quoted};
-use crate::devices::{Device, FULL, Kind, Value};
+use crate::devices::Values;
+use crate::devices::{Device, FULL, Value};
 use crate::hardware::sensors::{SampleFilter, Unit};
 
 /// What one message says of one device.
@@ -95,7 +96,7 @@ impl RemoteDevice {
                 .unwrap_or_default();
         }
         // A light keeps its brightness while it is off.
-        if device.kind == Kind::Level
+        if device.kind.is_percent()
             && self
                 .dimmer_switch()
                 .is_some_and(|switch| whole[switch] == "OFF")
@@ -156,8 +157,8 @@ impl RemoteDevice {
             ));
         }
         let number = word.parse::<f64>().ok().filter(|number| number.is_finite());
-        let value = match (device.kind, number, &self.scale) {
-            (Kind::Sensor, Some(number), Some(scale)) => {
+        let value = match (device.kind.values, number, &self.scale) {
+            (Values::Measured, Some(number), Some(scale)) => {
                 let (max_age, unit) = (
                     self.max_age.unwrap_or(Duration::MAX),
                     self.stated_unit(device, whole),
@@ -169,18 +170,18 @@ impl RemoteDevice {
                     .map(Value::Number)
                     .map_or_else(RemoteReport::Fault, RemoteReport::Value);
             }
-            (Kind::Level, Some(number), _) if self.dimmer_switch().is_some() => Some(
+            (Values::Percent, Some(number), _) if self.dimmer_switch().is_some() => Some(
                 Value::Number((number * 100.0 / BRIGHTEST).round().clamp(1.0, 100.0)),
             ),
-            (Kind::Level, Some(number), _) if (0.0..=FULL.into()).contains(&number.round()) => {
+            (Values::Percent, Some(number), _) if (0.0..=FULL.into()).contains(&number.round()) => {
                 Some(Value::Number(number.round()))
             }
-            (Kind::Switch | Kind::Input, ..) => self.on_or_off(word),
+            (Values::OnOff, ..) => self.on_or_off(word),
             _ => None,
         };
-        let remedy = match device.kind {
+        let remedy = match device.kind.values {
             _ if word.starts_with('{') => "name its value with state_key",
-            Kind::Switch | Kind::Input => "check the device, or set payload_on and payload_off",
+            Values::OnOff => "check the device, or set payload_on and payload_off",
             _ => "check the device",
         };
         value.map_or_else(
@@ -266,10 +267,10 @@ impl RemoteDevice {
     /// The problem to show until its first message has come.
     pub fn silence(&self, device: &Device) -> String {
         let also = match device.kind {
-            Kind::Input if self.system == RemoteSystem::Tasmota => {
+            kind if kind.is_watched() && self.system == RemoteSystem::Tasmota => {
                 ", and that its SwitchMode is 15 or 16"
             }
-            Kind::Switch | Kind::Level if !self.answers_commands() => ", and that it is retained",
+            kind if kind.is_output() && !self.answers_commands() => ", and that it is retained",
             _ => "",
         };
         format!(

@@ -7,19 +7,25 @@ use serde_json::{Value as Json, json};
 use super::{RemoteDevice, RemoteSystem, beside};
 use crate::base::text::{fits_topic, quoted, suggest};
 use crate::config::{ConfigError, Document, Section};
-use crate::devices::{Device, DeviceKey, Devices, Kind};
+use crate::devices::DeviceKind;
+use crate::devices::{Device, DeviceKey, Devices};
 use crate::hardware::sensors::{Scale, Unit};
 
-const ALL_BUT_PULSE: &[Kind] = &[Kind::Switch, Kind::Level, Kind::Input, Kind::Sensor];
 pub const KEYS: [DeviceKey; 8] = [
-    ("mqtt", ALL_BUT_PULSE),
-    ("state_topic", ALL_BUT_PULSE),
-    ("state_key", ALL_BUT_PULSE),
-    ("availability_topic", ALL_BUT_PULSE),
-    ("payload_available", ALL_BUT_PULSE),
-    ("command_topic", Kind::HELD),
-    ("payload_on", &[Kind::Switch, Kind::Input]),
-    ("payload_off", &[Kind::Switch, Kind::Input]),
+    ("mqtt", |kind| kind.works_over_mqtt),
+    ("state_topic", |kind| kind.works_over_mqtt),
+    ("state_key", |kind| kind.works_over_mqtt),
+    ("availability_topic", |kind| kind.works_over_mqtt),
+    ("payload_available", |kind| kind.works_over_mqtt),
+    ("command_topic", |kind| {
+        kind.works_over_mqtt && kind.is_output()
+    }),
+    ("payload_on", |kind| {
+        kind.works_over_mqtt && !kind.is_numeric()
+    }),
+    ("payload_off", |kind| {
+        kind.works_over_mqtt && !kind.is_numeric()
+    }),
 ];
 
 /// Longer than sensors usually leave between reports.
@@ -38,7 +44,7 @@ fn topic(word: &str) -> Result<String, String> {
     Ok(word.into())
 }
 
-fn tasmota(name: &str, kind: Kind) -> RemoteDevice {
+fn tasmota(name: &str, kind: &DeviceKind) -> RemoteDevice {
     let relay_of = |last: &str| {
         last.parse()
             .ok()
@@ -53,35 +59,35 @@ fn tasmota(name: &str, kind: Kind) -> RemoteDevice {
     } else {
         "POWER".into()
     };
+    let mut other_state_topics = Vec::new();
+    if !kind.is_output() {
+        other_state_topics.push(format!("stat/{name}/STATUS10"));
+    }
+    if kind.is_watched() {
+        other_state_topics.push(format!("stat/{name}/RESULT"));
+    }
     RemoteDevice {
         system: RemoteSystem::Tasmota,
-        state_topic: if kind == Kind::Switch {
+        state_topic: if kind.is_toggle() {
             format!("stat/{name}/{power}")
         } else {
             format!("tele/{name}/SENSOR")
         },
-        other_state_topics: match kind {
-            Kind::Sensor => vec![format!("stat/{name}/STATUS10")],
-            Kind::Input => vec![
-                format!("stat/{name}/STATUS10"),
-                format!("stat/{name}/RESULT"),
-            ],
-            _ => Vec::new(),
-        },
+        other_state_topics,
         command_topic: format!("cmnd/{name}/{power}"),
         availability_topic: Some(format!("tele/{name}/LWT")),
         ..RemoteDevice::default()
     }
 }
 
-fn preset(word: &str, kind: Kind) -> Result<RemoteDevice, String> {
+fn preset(word: &str, kind: &DeviceKind) -> Result<RemoteDevice, String> {
     let systems = ["tasmota", "zigbee2mqtt", "pinward"];
     let (system, name) = word
         .split_once(':')
         .ok_or("write it like \"tasmota:plug\", \"zigbee2mqtt:lamp\" or \"pinward:coop/door\"")?;
     let name = topic(name.trim())?;
     let (system, state_topic, base, availability) = match system.trim().to_lowercase().as_str() {
-        "tasmota" if kind == Kind::Level => {
+        "tasmota" if kind.is_percent() => {
             return Err(
                 "a Tasmota dimmer needs state_topic and command_topic in place of this".into(),
             );
@@ -170,11 +176,15 @@ impl RemoteDevice {
         remote.complete_topics(device, &usual_topic);
         remote.max_age = keys.duration("max_age")?.or(match device.kind {
             // A Pinward tells only of changes, and its will says when it has gone.
-            Kind::Sensor if remote.system != RemoteSystem::Pinward => Some(SENSOR_MAX_AGE),
-            Kind::Input if remote.bridge_topic.is_some() => Some(ZIGBEE_INPUT_MAX_AGE),
+            kind if kind.is_sampled() && remote.system != RemoteSystem::Pinward => {
+                Some(SENSOR_MAX_AGE)
+            }
+            kind if kind.is_watched() && remote.bridge_topic.is_some() => {
+                Some(ZIGBEE_INPUT_MAX_AGE)
+            }
             _ => None,
         });
-        if device.kind == Kind::Sensor {
+        if device.kind.is_sampled() {
             let scale = Scale::remote(keys, remote.native_unit(device, keys))?;
             remote.scale = Some(if remote.system == RemoteSystem::Pinward {
                 scale.trusting()
@@ -184,7 +194,7 @@ impl RemoteDevice {
         }
         if device.kind.is_output() {
             let mut record =
-                json!({"kind": device.kind.name(), "safe": device.value_at(device.safe).to_json()});
+                json!({"kind": device.kind.name, "safe": device.value_at(device.safe).to_json()});
             for (key, _) in KEYS.iter().filter(|(key, _)| keys.has(key)) {
                 record[key] = keys.word(key)?.into();
             }
@@ -235,20 +245,16 @@ impl RemoteDevice {
     }
 
     fn read_key_and_words(&mut self, device: &Device, keys: &Section) -> Result<(), ConfigError> {
-        self.state_key = match (
-            keys.text("state_key")?.map(str::trim),
-            self.system,
-            device.kind,
-        ) {
-            (Some(key), RemoteSystem::Zigbee, Kind::Level)
-                if key == "state" || key.starts_with("state_") =>
+        self.state_key = match (keys.text("state_key")?.map(str::trim), self.system) {
+            (Some(key), RemoteSystem::Zigbee)
+                if device.kind.is_percent() && (key == "state" || key.starts_with("state_")) =>
             {
                 key.replacen("state", "brightness", 1)
             }
             (Some(key), ..) => key.into(),
-            (None, RemoteSystem::Zigbee, Kind::Switch) => "state".into(),
-            (None, RemoteSystem::Zigbee, Kind::Level) => "brightness".into(),
-            (None, RemoteSystem::Zigbee | RemoteSystem::Tasmota, Kind::Input | Kind::Sensor) => {
+            (None, RemoteSystem::Zigbee) if device.kind.is_toggle() => "state".into(),
+            (None, RemoteSystem::Zigbee) if device.kind.is_percent() => "brightness".into(),
+            (None, RemoteSystem::Zigbee | RemoteSystem::Tasmota) if !device.kind.is_output() => {
                 return Err(keys.error(
                     "state_key",
                     "is missing; name the value in its JSON, like \"temperature\" or \"AM2301.Humidity\"",
@@ -283,11 +289,11 @@ impl RemoteDevice {
             // A Tasmota whose topics are written out can be told its timer too.
             let is_tasmotas =
                 self.command_topic.starts_with("cmnd/") && self.state_topic.starts_with("stat/");
-            self.relay = relay_in(&self.command_topic)
-                .filter(|_| is_tasmotas && device.kind == Kind::Switch);
+            self.relay =
+                relay_in(&self.command_topic).filter(|_| is_tasmotas && device.kind.is_toggle());
             return;
         }
-        if device.kind == Kind::Switch {
+        if device.kind.is_toggle() {
             self.relay = relay_in(&self.command_topic);
             if self.state_key.is_empty() && relay_in(&self.state_topic).is_some() {
                 let names = self.power_names().into_iter().chain(["RESULT".into()]);

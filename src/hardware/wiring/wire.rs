@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::{Controller, LINUX_BOARD, Wiring};
 use crate::base::duration;
 use crate::config::{ConfigError, Section};
-use crate::devices::{Device, DeviceKey, Kind, Nature};
+use crate::devices::{Device, DeviceKey, Nature, PinUse};
 use crate::hardware::pins::{Bias, Pin, PinMode, PinSetup};
 use crate::hardware::remote::{self, RemoteDevice};
 use crate::hardware::sensors::Sensor;
@@ -14,22 +14,22 @@ type Result<T> = std::result::Result<T, ConfigError>;
 
 /// The keys of a device that say how it is connected, each with the kinds of device that may have it.
 pub fn connection_keys() -> Vec<DeviceKey> {
-    let of = |kinds: &'static [Kind]| move |key| (key, kinds);
-    let sensor = Sensor::KEYS
-        .into_iter()
-        .chain(["peripheral", "within"])
-        .filter(|key| *key != "max_age");
-    let sensor = sensor
-        .map(of(&[Kind::Sensor]))
-        .chain([of(&[Kind::Sensor, Kind::Input])("max_age")]);
-    let input = ["bias", "debounce"].map(of(&[Kind::Input]));
-    let level = ["frequency", "servo", "servo_min", "servo_max"].map(of(&[Kind::Level]));
-    sensor
-        .chain(input)
-        .chain(level)
-        .chain([("pin", Kind::ALL)])
-        .chain(remote::KEYS)
-        .collect()
+    let mut keys: Vec<DeviceKey> = Vec::new();
+    for key in Sensor::KEYS.into_iter().chain(["peripheral", "within"]) {
+        if key != "max_age" {
+            keys.push((key, |kind| kind.pin == PinUse::Driver));
+        }
+    }
+    keys.push(("max_age", |kind| !kind.is_output()));
+    for key in ["bias", "debounce"] {
+        keys.push((key, |kind| kind.pin == PinUse::DigitalInput));
+    }
+    for key in ["frequency", "servo", "servo_min", "servo_max"] {
+        keys.push((key, |kind| kind.pin == PinUse::Pwm));
+    }
+    keys.push(("pin", |_| true));
+    keys.extend_from_slice(&remote::KEYS);
+    keys
 }
 
 /// What kind of thing a device is connected to.
@@ -89,7 +89,7 @@ impl Wire {
                 connection: Connection::Forecast(forecast_unit(keys)?),
             });
         }
-        if device.kind == Kind::Input && keys.has("max_age") {
+        if device.kind.is_watched() && keys.has("max_age") {
             return Err(keys.error(
                 "max_age",
                 "does not apply to an input on a pin, which is never old; remove it",
@@ -123,10 +123,10 @@ impl Wire {
             .map(|word| controller.board.pin(word))
             .transpose()
             .map_err(|problem| keys.error("pin", problem))?;
-        let connection = match device.kind {
+        let connection = match device.kind.pin {
             // A simulated sensor needs no driver. One that has it is checked, so that a config can be tried out.
-            Kind::Sensor if controller.simulated && !keys.has("driver") => Connection::Nothing,
-            Kind::Sensor => {
+            PinUse::Driver if controller.simulated && !keys.has("driver") => Connection::Nothing,
+            PinUse::Driver => {
                 Connection::Sensor(Sensor::read(keys, &controller.board, pin.as_ref())?.into())
             }
             _ => read_setup(device, keys, controller, pin.clone())?
@@ -227,10 +227,7 @@ fn read_setup(
 
 /// Some classes of output, such as a heater, must state their safe level when they are real.
 fn require_safe(device: &Device, keys: &Section) -> Result<()> {
-    if matches!(device.kind, Kind::Switch | Kind::Level)
-        && device.nature() != Nature::Plain
-        && !keys.has("safe")
-    {
+    if device.kind.is_held() && device.nature() != Nature::Plain && !keys.has("safe") {
         let message = format!(
             "a real {} must state it; add safe = \"on\" or safe = \"off\"",
             device.class
@@ -241,8 +238,8 @@ fn require_safe(device: &Device, keys: &Section) -> Result<()> {
 }
 
 fn read_mode(device: &Device, keys: &Section) -> Result<PinMode> {
-    match device.kind {
-        Kind::Input => {
+    match device.kind.pin {
+        PinUse::DigitalInput => {
             let biases = [
                 ("none", Bias::None),
                 ("external", Bias::None),
@@ -260,8 +257,8 @@ fn read_mode(device: &Device, keys: &Section) -> Result<PinMode> {
                 debounce,
             })
         }
-        Kind::Level if keys.flag("servo")? == Some(true) => servo(keys),
-        Kind::Level => match ["servo_min", "servo_max"]
+        PinUse::Pwm if keys.flag("servo")? == Some(true) => servo(keys),
+        PinUse::Pwm => match ["servo_min", "servo_max"]
             .into_iter()
             .find(|key| keys.has(key))
         {

@@ -5,11 +5,11 @@ mod refusals;
 
 use std::time::Duration;
 
-use serde_json::{Value as Json, json};
+use serde_json::Value as Json;
 
 use super::{ToJson, Words};
 use crate::base::duration::{self, show};
-use crate::devices::{Device, Devices, Grant, Kind, Limit, Reading, ShownValue, Value};
+use crate::devices::{Device, Grant, Limit, Reading, ShownValue, Value};
 pub use refusals::{explanation, obstacles};
 
 /// `40%`, `21.5 °C` or `on (open)`.
@@ -88,17 +88,6 @@ pub fn reading_json(device: &Device, reading: &Reading) -> Json {
     object
 }
 
-/// What each device is, for other programs.
-pub fn inventory(devices: &Devices) -> Vec<Json> {
-    let describe = |device: &Device| {
-        json!({
-            "id": device.id, "name": device.name, "kind": device.kind.name(), "nature": device.nature().name(),
-            "class": device.class, "unit": device.unit, "feedback": device.feedback.is_some(),
-        })
-    };
-    devices.iter().map(describe).collect()
-}
-
 /// `on for 20s`, or `on; max_on ends it in 1m`.
 pub fn describe_grant(device: &Device, grant: Grant) -> String {
     let state = |level| describe_level(device, level);
@@ -134,7 +123,7 @@ pub fn describe_grant(device: &Device, grant: Grant) -> String {
                 }
                 _ => show(length),
             };
-            let safe = if device.kind == Kind::Pulse {
+            let safe = if device.kind.is_momentary() {
                 "not pressed".into()
             } else {
                 state(device.safe)

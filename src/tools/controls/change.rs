@@ -9,7 +9,7 @@ use super::consent::{Consent, Obstacles};
 use crate::automation::schedules::is_scheduled;
 use crate::base::duration;
 use crate::devices::RunLimit;
-use crate::devices::{Device, Grant, Kind, Limit, OnStart, Order, OrderSource, Refusal, Setting};
+use crate::devices::{Device, Grant, Limit, OnStart, Order, OrderSource, Refusal, Setting};
 use crate::messages::Words;
 use crate::messages::devices::{describe_grant, describe_level, explanation};
 use crate::policy::{Manner, Terms, Verdict};
@@ -63,7 +63,7 @@ impl Controls {
     ) -> Result<(Fate, String), String> {
         let is_safe = order.length.is_none()
             && order.setting == Setting::Level(device.safe)
-            && device.kind != Kind::Pulse;
+            && !device.kind.is_momentary();
         let mut needs_yes = self.authorise(
             device.needs_confirming(order.setting, order.length),
             is_safe,
@@ -247,7 +247,7 @@ impl Controls {
 /// What the gate will make of an order that is not yet granted, as far as `max_on` decides that.
 fn likely_grant(order: &Order, device: &Device) -> Grant {
     let level = match order.setting {
-        Setting::Level(level) if device.kind != Kind::Pulse => level,
+        Setting::Level(level) if !device.kind.is_momentary() => level,
         _ => return Grant::Pressed,
     };
     let limit = device

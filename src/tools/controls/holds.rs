@@ -54,7 +54,7 @@ impl Controls {
         match (verb, length) {
             _ if !device.kind.is_output() => Err(format!(
                 "{title}: this {} is only read; name an output",
-                device.kind.name()
+                device.kind.name
             )),
             (Verb::Hold, None) => Err(format!(
                 "{title}: a hold needs an end; give it a time, like 3d"

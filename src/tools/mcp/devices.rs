@@ -63,9 +63,9 @@ pub fn definitions() -> Json {
 fn describe(device: &Device, controls: &Controls) -> (String, Json) {
     let reading = controls.gate.read(device);
     let mut json = reading_json(device, &reading);
-    let mut notes = vec![device.kind.name().to_string()];
+    let mut notes = vec![device.kind.name.to_string()];
     (json["kind"], json["name"], json["confirm"]) = (
-        device.kind.name().into(),
+        device.kind.name.into(),
         device.name.as_str().into(),
         device.confirm.into(),
     );

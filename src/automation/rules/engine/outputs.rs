@@ -10,7 +10,7 @@ use super::{Engine, EngineAction, RuleOrder};
 use crate::base::clock::Moment;
 use crate::base::duration::show;
 use crate::devices::{
-    Device, Grant, Kind, ManualChange, OVERRIDE, Order, OrderSource, OutputView, Refusal, Setting,
+    Device, Grant, ManualChange, OVERRIDE, Order, OrderSource, OutputView, Refusal, Setting,
 };
 use crate::events::Event;
 use crate::events::News;
@@ -127,7 +127,7 @@ impl Engine {
             }
             // A pulse is safe already, and "off" could press it.
             let is_cut =
-                device.kind != Kind::Pulse && (barred && output.end_run(&id, now) || is_blinded);
+                !device.kind.is_momentary() && (barred && output.end_run(&id, now) || is_blinded);
             if is_cut && is_blinded {
                 (output.due, output.since, output.run) = (true, now, None);
             }
@@ -355,7 +355,7 @@ impl Engine {
         }
         // What may have happened is never tried again.
         let may_be_done = matches!(refusal, Refusal::Unconfirmed(_) | Refusal::StillPressed);
-        if job.is_owed && (may_be_done || has_failed && device.kind == Kind::Pulse) {
+        if job.is_owed && (may_be_done || has_failed && device.kind.is_momentary()) {
             return self.paid(&job, now);
         }
         if job.is_owed && job.after_saving {

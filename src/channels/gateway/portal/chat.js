@@ -4,6 +4,7 @@ import { stream } from './api.js';
 import { action, byId, make, showAll } from './dom.js';
 import { capital } from './format.js';
 import { may, on, refresh } from './live.js';
+import { widgetOf } from './widgets.js';
 
 const TRANSCRIPT = 'pinward.chat';
 const MOST_KEPT = 100;
@@ -120,8 +121,8 @@ function submit(event) {
 }
 
 function showExamples({ devices }) {
-  const named = (kind, words) => devices.filter(device => device.kind === kind).slice(0, 1).map(device => words(device.name.toLowerCase()));
-  const examples = [...named('sensor', name => `What's the ${name}?`), ...(may('member') ? named('switch', name => `${capital(name)} on for 20s`) : []), '/help'];
+  const named = (widget, words) => devices.filter(device => widgetOf(device) === widget).slice(0, 1).map(device => words(device.name.toLowerCase()));
+  const examples = [...named('gauge', name => `What's the ${name}?`), ...(may('member') ? named('toggle', name => `${capital(name)} on for 20s`) : []), '/help'];
   // It only fills the field: a stray tap must not start a pump.
   const offer = text => Object.assign(byId('message'), { value: text }).focus();
   showAll(byId('examples'), examples, text => text, text => action(text, () => offer(text)));

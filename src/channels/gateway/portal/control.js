@@ -6,6 +6,7 @@ import { capital, dotted, span } from './format.js';
 import { guardPanel } from './guards.js';
 import { icon, looksOf } from './icons.js';
 import { may, refresh } from './live.js';
+import { widgetOf } from './widgets.js';
 
 const TIMERS_S = [10, 30, 60, 300, 900, 3600];
 const REFUSAL_SHOWN_MS = 60_000;
@@ -17,12 +18,13 @@ export function wordFor(device) {
   if (device.value === null) return 'Unknown';
   if (typeof device.value === 'number' && device.value > 0) return `${device.value}%`;
   // With no feedback a pulse knows only its contact; and a lock's sensor may be wired either way.
-  const isLiteral = (device.kind === 'pulse' && !device.feedback) || (device.kind === 'input' && device.nature === 'lock');
+  const isLiteral = (widgetOf(device) === 'button' && !device.feedback) || (widgetOf(device) === 'indicator' && device.nature === 'lock');
   return WORDS[isLiteral ? 'plain' : device.nature][Number(isOn(device))];
 }
 
-function timersFor({ kind, nature, max_on_s: most }) {
-  if (kind !== 'switch' || nature === 'lock') return [];
+function timersFor(device) {
+  const { nature, max_on_s: most } = device;
+  if (widgetOf(device) !== 'toggle' || nature === 'lock') return [];
   return most ? TIMERS_S.filter(seconds => seconds <= most).slice(-3) : [60, 900, 3600];
 }
 
@@ -93,9 +95,9 @@ export function controlCard(device) {
     refresh();
   };
   const bar = countdown(left => slider?.isHeld || setText(value, dotted(wordFor(device), left > 0 && `${span(left)} left`)));
-  const slider = device.kind === 'level' ? sliderFor(device, set, text => setText(value, text)) : null;
+  const slider = widgetOf(device) === 'slider' ? sliderFor(device, set, text => setText(value, text)) : null;
   const flip = () => set(isOn(device) || device.value === null ? 'off' : 'on');
-  const toggle = device.kind === 'pulse' ? null : action(null, flip, { class: 'switch', role: 'switch', 'aria-label': device.name });
+  const toggle = widgetOf(device) === 'button' ? null : action(null, flip, { class: 'switch', role: 'switch', 'aria-label': device.name });
   const timer = seconds => action(span(seconds), () => set('on', seconds), { title: `On for ${span(seconds)}`, 'aria-label': `${device.name} on for ${span(seconds)}` });
   const chips = toggle ? timersFor(device).map(timer) : [action('Press', () => set('press'), { 'aria-label': `Press ${device.name}` })];
   const problem = make('p', { class: 'result' });

@@ -4,8 +4,9 @@ import { controlCard } from './control.js';
 import { byId, showAll } from './dom.js';
 import { on } from './live.js';
 import { sensorCard } from './sensor.js';
+import { widgetOf } from './widgets.js';
 
-const isRead = device => device.kind === 'sensor' || device.kind === 'input';
+const isRead = device => ['gauge', 'indicator'].includes(widgetOf(device));
 
 /** What a card is built from. A change of anything else only updates it. */
 const identity = ({ value, remaining_s, age_s, reason, guards, blocked, held_s, tripped, left_today_s, ...rest }) => rest;

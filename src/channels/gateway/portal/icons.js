@@ -1,6 +1,7 @@
 // Line drawings on a grid of 24.
 
 import { draw } from './dom.js';
+import { widgetOf } from './widgets.js';
 
 const RING = 'M12 3a9 9 0 1 0 0 18 9 9 0 0 0 0-18z';
 const PATHS = {
@@ -45,7 +46,7 @@ export const icon = name => draw('svg', { class: 'icon', viewBox: '0 0 24 24', '
 
 export function looksOf(device) {
   const guess = words => GUESSES.find(([pattern]) => pattern.test(words.toLowerCase()));
-  const plain = { sensor: 'gauge', input: 'pulse', pulse: 'button' }[device.kind] ?? 'power';
+  const plain = { gauge: 'gauge', indicator: 'pulse', button: 'button' }[widgetOf(device)] ?? 'power';
   const [, name, tone] = guess(device.class) ?? guess(device.name) ?? [null, plain, 'good'];
   return { name, tone };
 }

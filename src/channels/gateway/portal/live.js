@@ -1,6 +1,7 @@
 // The board's state, kept fresh by its events.
 
 import { get, stream } from './api.js';
+import { widgetOf } from './widgets.js';
 
 const ROLES = ['guest', 'member', 'owner'];
 const LEAST_GAP_MS = 300;
@@ -46,7 +47,7 @@ export const refresh = coalesced(async () => {
 });
 
 function hear(event) {
-  const sensor = event.type === 'state' && state?.devices.find(device => device.id === event.device && device.kind === 'sensor');
+  const sensor = event.type === 'state' && state?.devices.find(device => device.id === event.device && widgetOf(device) === 'gauge');
   // Readings can come fast, and hold all that there is to know.
   if (sensor && sensor.value !== null && event.state !== 'unknown') {
     sensor.value = Number(event.state);

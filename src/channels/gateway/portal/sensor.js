@@ -6,6 +6,7 @@ import { isOn, wordFor } from './control.js';
 import { action, make, showResult } from './dom.js';
 import { capital, number } from './format.js';
 import { icon, looksOf } from './icons.js';
+import { widgetOf } from './widgets.js';
 
 const PERIODS = ['1h', '24h', '7d', '30d'];
 /** Live readings that are added to a chart before it is loaded anew. */
@@ -16,7 +17,7 @@ const LONGEST_LARGE = 6;
 /** Charts load one at a time, to spare the board and the browser's connections. */
 let queue = Promise.resolve();
 
-const levelOf = device => (device.kind === 'input' && device.value !== null ? Number(isOn(device)) : device.value);
+const levelOf = device => (widgetOf(device) === 'indicator' && device.value !== null ? Number(isOn(device)) : device.value);
 
 export function sensorCard(device) {
   const { name, tone } = looksOf(device);

@@ -1,0 +1,34 @@
+//! `kind = "sensor"`: a number that is measured, like a temperature.
+
+use super::{DeviceKind, Entity, Operation, PinUse, Values, Widget, nothing_to_configure};
+use crate::devices::{Device, ShownValue, Value, ValueProblem};
+
+pub static KIND: DeviceKind = DeviceKind {
+    name: "sensor",
+    operation: Operation::Sampled,
+    values: Values::Measured,
+    parse,
+    unknown_word: "not a reading; use a number like 21.5 or unknown",
+    show,
+    own_keys: &[],
+    configure: nothing_to_configure,
+    pin: PinUse::Driver,
+    works_over_mqtt: true,
+    entity: |_| Entity::Sensor,
+    widget: Widget::Gauge,
+};
+
+fn parse(_: &Device, word: &str) -> Result<Value, ValueProblem> {
+    match word.parse::<f64>() {
+        Ok(number) if number.is_finite() => Ok(Value::Number(number)),
+        _ => Err(ValueProblem::Unknown),
+    }
+}
+
+fn show(device: &Device, value: Value) -> ShownValue {
+    match value {
+        Value::Number(number) if device.unit == "%" => ShownValue::Percent(number),
+        Value::Number(number) => ShownValue::Measured(number, device.unit.clone()),
+        _ => ShownValue::Plain(value),
+    }
+}
