@@ -5,53 +5,57 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde_json::Value as Json;
 use tokio::sync::oneshot;
 
 use super::backlog::Backlog;
 use super::{Channel, Condition, Health, Services};
 use crate::base::cancel::Cancel;
-use crate::base::duration::show;
 use crate::base::sync::spawn;
-use crate::base::text::json_text;
+use crate::messages::push::alert_line;
 use crate::net::push::{LONGEST_MESSAGE, Priority, Push, Undelivered};
 
-/// Between two messages. Alerts that come meanwhile share the next one, and Pushover wants this much before a retry.
+/// The time between two messages. Alerts that come meanwhile share the next one, and Pushover wants this much before a retry.
 const PAUSE: Duration = Duration::from_secs(5);
 const LONGEST_PAUSE: Duration = Duration::from_secs(600);
 const AFTER_REFUSAL: Duration = Duration::from_secs(3600);
 
-fn line(alert: &Json) -> String {
-    let age = alert["age_s"]
-        .as_u64()
-        .filter(|seconds| *seconds >= 60)
-        .map(|seconds| seconds / 60 * 60);
-    let age = age
-        .map(|seconds| format!("{} ago: ", show(Duration::from_secs(seconds))))
-        .unwrap_or_default();
-    let dropped = alert["dropped"]
-        .as_u64()
-        .map(|count| format!(" (and {count} earlier ones like it)"));
-    format!(
-        "{age}{}{}",
-        json_text(&alert["text"]),
-        dropped.unwrap_or_default()
-    )
-}
-
-/// As many of the oldest alerts as fit one message, and how many those are.
-fn gather(backlog: &Backlog) -> Option<(String, u64)> {
+/// A message of as many of the oldest alerts as fit in one, and how many those are.
+fn next_message(backlog: &Backlog) -> Option<(String, u64)> {
+    let line = |number| {
+        let alert = backlog.next_pending(number)?;
+        Some(alert_line(&alert.text, alert.age, alert.dropped))
+    };
     backlog.rewind();
-    let (mut message, mut count) = (line(&backlog.next(1)?), 1);
-    while let Some(more) = backlog.next(count + 1).map(|alert| line(&alert)) {
+    let mut message = line(1)?;
+    let mut count = 1;
+    while let Some(more) = line(count + 1) {
         if message.len() + more.len() >= LONGEST_MESSAGE {
             break;
         }
-        (message, count) = (format!("{message}\n{more}"), count + 1);
+        message.extend(["\n", &more]);
+        count += 1;
     }
     Some((message, count))
 }
 
+/// Sends on a thread of its own, since the call blocks.
+async fn send(
+    push: Push,
+    title: String,
+    message: String,
+    cancel: Cancel,
+) -> Result<(), Undelivered> {
+    let priority = push.alerts.unwrap_or(Priority::Normal);
+    let (done, result) = oneshot::channel();
+    let _ = spawn("push", move || {
+        let _ = done.send(push.send(&title, &message, priority, &cancel));
+    });
+    result
+        .await
+        .unwrap_or(Err(Undelivered::Outage("no thread could start".into())))
+}
+
+/// Sends the backlog's alerts as they come, and never returns.
 async fn deliver(
     push: &Push,
     node: &str,
@@ -59,34 +63,21 @@ async fn deliver(
     health: &Health,
     cancel: &Cancel,
 ) {
-    let mut pause = PAUSE;
+    let mut backoff = PAUSE;
     loop {
-        let Some((message, count)) = gather(backlog) else {
+        let Some((message, count)) = next_message(backlog) else {
             backlog.added.notified().await;
             continue;
         };
-        let (sender, title, stop, (done, result)) = (
-            push.clone(),
-            node.to_string(),
-            cancel.clone(),
-            oneshot::channel(),
-        );
-        let priority = push.alerts.unwrap_or(Priority::Normal);
-        let _ = spawn("push", move || {
-            drop(done.send(sender.send(&title, &message, priority, &stop)))
-        });
-        let (problem, wait) = match result
-            .await
-            .unwrap_or(Err(Undelivered::Outage("no thread could start".into())))
-        {
+        let (problem, wait) = match send(push.clone(), node.into(), message, cancel.clone()).await {
             Ok(()) => {
                 backlog.delivered(count);
-                pause = PAUSE;
+                backoff = PAUSE;
                 (None, PAUSE)
             }
             Err(Undelivered::Outage(why)) => {
-                let wait = pause;
-                pause = LONGEST_PAUSE.min(pause * 2);
+                let wait = backoff;
+                backoff = LONGEST_PAUSE.min(backoff * 2);
                 (Some(why), wait)
             }
             Err(Undelivered::Refused(why)) => (Some(why), AFTER_REFUSAL),
@@ -94,7 +85,7 @@ async fn deliver(
         let problem = problem.map(|why| format!("{}: alerts are waiting, as {why}", push.name));
         let before = health.set(problem.clone().map_or(Condition::Up, Condition::Down));
         if let (Condition::Up, Some(problem)) = (before, problem) {
-            // Not an alert, which would join the queue.
+            // This is only logged. An alert about it would join the queue that is stuck.
             log::warn!("{problem}");
         }
         tokio::time::sleep(wait).await;
@@ -111,11 +102,9 @@ impl Channel for Push {
         services: Services,
         health: Arc<Health>,
     ) -> io::Result<Pin<Box<dyn Future<Output = ()> + Send>>> {
-        let (push, backlog, cancel) = (
-            self.clone(),
-            services.backlogs.of(self.name, &services),
-            Cancel::default(),
-        );
+        let push = self.clone();
+        let backlog = services.backlogs.of(self.name, &services);
+        let cancel = Cancel::default();
         let Services {
             node, mut closing, ..
         } = services;

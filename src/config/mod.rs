@@ -3,6 +3,8 @@
 //! This module knows no key. Each part of the program reads its own [`Section`], so a mistake is reported with its
 //! file and line by the code that knows the remedy.
 
+#[cfg(feature = "chat")]
+pub mod edit;
 mod environment;
 mod home;
 #[cfg(feature = "chat")]

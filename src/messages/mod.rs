@@ -3,12 +3,23 @@
 //! The layers below return typed values, and hold no sentences for these readers. Each file here words the values of one
 //! subject. What only an administrator reads, like a mistake in the config, is worded where it arises.
 
+#[cfg(feature = "chat")]
+#[cfg_attr(
+    not(feature = "full"),
+    allow(dead_code, reason = "each service uses a part of it")
+)]
+pub mod chat;
+pub mod console;
 pub mod devices;
 pub mod events;
 pub mod history;
 mod language;
+#[cfg(feature = "email")]
+pub mod mail;
 mod notes;
 pub mod providers;
+#[cfg(feature = "push")]
+pub mod push;
 pub mod read_back;
 mod rules;
 mod schedules;

@@ -8,35 +8,18 @@ use super::{Attachment, ChatError};
 use crate::base::secrets::scrub;
 use crate::base::text::{one_line, shorten};
 use crate::config::{ConfigError, Home, Secret, Section};
+use crate::messages::chat::AttachmentProblem;
 use crate::net::address::Address;
 use crate::net::client::{ApiResponse, Client};
-use crate::net::http::{HttpError, Server};
+use crate::net::http::Server;
 
 const TIMEOUT: Duration = Duration::from_secs(15);
-/// A token seldom starts working again, and services ban an address that keeps trying.
+/// The wait after a refused login. A token seldom starts working again, and services ban an address that keeps trying.
 pub const AFTER_BAD_TOKEN: Duration = Duration::from_secs(300);
 const LONGEST_WAIT: Duration = Duration::from_secs(86_400);
-/// The commands for a service's menu: the name, what it does, and what may follow it.
-pub const MENU: [(&str, &str, Option<&str>); 7] = [
-    ("devices", "Every device and its state", None),
-    ("stop", "Interrupt the reply", None),
-    ("estop", "Emergency stop", Some("resume, to lift it")),
-    (
-        "clear",
-        "Forget this conversation",
-        Some("all, to delete it too"),
-    ),
-    (
-        "model",
-        "Show or choose the model",
-        Some("The model's name"),
-    ),
-    ("tools", "What a model can do for you", None),
-    ("help", "What you can say", None),
-];
 
-/// Reads `url` and `ca_file`. A service that people host themselves has no `usual` address, whose path
-/// otherwise completes a `url` that has none.
+/// Reads `url` and `ca_file`. `usual` is the default address, and its path is added to a `url` that has none. A service
+/// that people host themselves has no such default.
 pub fn server(keys: &Section, home: &Home, usual: Option<&str>) -> Result<Server, ConfigError> {
     let example = usual.unwrap_or("https://chat.example.org");
     let url = keys.text("url")?.or(usual);
@@ -61,10 +44,10 @@ pub fn server(keys: &Section, home: &Home, usual: Option<&str>) -> Result<Server
     })
 }
 
-/// `source` completes "get it from ...".
+/// Reads the token under `key`. For the error, `source` completes "get it from ...".
 pub fn token(keys: &Section, key: &str, source: &str) -> Result<Secret, ConfigError> {
     let text = keys.text(key)?.unwrap_or_default().trim();
-    // It goes into a header or a path as it is.
+    // A token goes into a header or a path unescaped.
     if text.contains(|c: char| !c.is_ascii_graphic() || "/?#\"<>".contains(c)) {
         return Err(keys.error(
             key,
@@ -78,28 +61,29 @@ pub fn bearer(token: &Secret) -> String {
     format!("Bearer {}", token.expose())
 }
 
-/// For services that number their users.
+/// Checks an id in an allowlist, for services that number their users.
 pub fn numeric_user(id: &str) -> Result<String, String> {
-    match !id.is_empty() && id.bytes().all(|byte| byte.is_ascii_digit()) {
-        true => Ok(id.into()),
-        false => {
-            Err("is not a user's number; write to the bot, and the daemon's log gives yours".into())
-        }
+    if id.is_empty() || !id.bytes().all(|byte| byte.is_ascii_digit()) {
+        return Err(
+            "is not a user's number; write to the bot, and the daemon's log gives yours".into(),
+        );
     }
+    Ok(id.into())
 }
 
-/// For services whose ids are letters and digits. A name can be changed, and then taken by somebody else.
+/// Checks an id in an allowlist, for services whose ids are letters and digits. A user's name is not accepted, since it
+/// can be changed, and then taken by somebody else.
 pub fn opaque_user(id: &str) -> Result<String, String> {
-    match id
+    if !id
         .bytes()
         .all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
     {
-        true => Ok(id.into()),
-        false => Err(
+        return Err(
             "is a name, and not a user's id; write to the bot, and the daemon's log gives yours"
                 .into(),
-        ),
+        );
     }
+    Ok(id.into())
 }
 
 /// An id in a service's JSON, whether it is a number or a string there. It holds no space, as a conversation's name is
@@ -115,20 +99,22 @@ pub fn id(value: &Json) -> Option<String> {
 }
 
 /// Of the ids that a service gives for one person, the one on an allowlist, or else the first.
-pub fn listed(ids: &[&Json], admits: &dyn Fn(&str) -> bool) -> Option<String> {
+pub fn preferred_id(ids: &[&Json], admits: &dyn Fn(&str) -> bool) -> Option<String> {
     let mut ids = ids.iter().filter_map(|value| id(value));
     ids.clone().find(|id| admits(id)).or_else(|| ids.next())
 }
 
+/// A JSON string, or an empty one for any other value.
 pub fn text(value: &Json) -> &str {
     value.as_str().unwrap_or_default()
 }
 
+/// A JSON array, or an empty one for any other value.
 pub fn list(value: &Json) -> &[Json] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
-/// `name` and `handle` are the keys that each of `files` has those under.
+/// Decodes a list of files. `name` and `handle` are the service's keys for those two fields.
 pub fn attachments(files: &Json, name: &str, handle: &str) -> Vec<Attachment> {
     let attachment = |file: &Json| Attachment {
         name: text(&file[name]).into(),
@@ -138,8 +124,11 @@ pub fn attachments(files: &Json, name: &str, handle: &str) -> Vec<Attachment> {
     list(files).iter().map(attachment).collect()
 }
 
-/// What stands before and after each `handle` in `words`, whatever its case there.
-pub fn around<'a>(words: &'a str, handle: &'a str) -> impl Iterator<Item = (&'a str, &'a str)> {
+/// The text before and after each place where `words` hold `handle`, like `@pinward`, in upper or lower case.
+pub fn split_at_mentions<'a>(
+    words: &'a str,
+    handle: &'a str,
+) -> impl Iterator<Item = (&'a str, &'a str)> {
     words.match_indices('@').filter_map(move |(at, _)| {
         let (before, rest) = words.split_at_checked(at)?;
         let (name, after) = rest.split_at_checked(handle.len())?;
@@ -147,8 +136,8 @@ pub fn around<'a>(words: &'a str, handle: &'a str) -> impl Iterator<Item = (&'a 
     })
 }
 
-/// A server's own words, fit for the log.
-pub fn reason(text: &str) -> String {
+/// Makes a server's own words fit for the log: one short line, with no secret.
+pub fn loggable(text: &str) -> String {
     one_line(&shorten(&scrub(text), 200))
 }
 
@@ -159,23 +148,9 @@ pub fn seconds(number: f64) -> Duration {
         .min(LONGEST_WAIT)
 }
 
-impl From<HttpError> for ChatError {
-    fn from(error: HttpError) -> Self {
-        Self::Temporary(match error {
-            HttpError::Unreachable(why) => {
-                format!("the server cannot be reached ({why}); check the network")
-            }
-            HttpError::TimedOut => "the server does not answer; check the network".into(),
-            HttpError::Broken(why) => format!("the connection broke ({why})"),
-            HttpError::Tls(why) => why,
-            HttpError::Cancelled => "the channel is closing".into(),
-        })
-    }
-}
-
-/// What an answer that is no success means. `words` are the service's.
-pub fn fault(answer: &ApiResponse, words: &str) -> ChatError {
-    let reason = reason(format!("HTTP {} {words}", answer.status).trim_end());
+/// The error for a response whose status is no success. `words` are the service's own explanation.
+pub fn status_error(answer: &ApiResponse, words: &str) -> ChatError {
+    let reason = loggable(format!("HTTP {} {words}", answer.status).trim_end());
     match answer.status {
         401 => ChatError::RetryAfter(
             AFTER_BAD_TOKEN,
@@ -190,7 +165,7 @@ pub fn fault(answer: &ApiResponse, words: &str) -> ChatError {
                 format!("the rate limit was reached ({reason})"),
             )
         }
-        // A proxy or a firewall speaks, and not the service, so the message may be sound.
+        // With no JSON this comes from a proxy or a firewall, so the service itself may yet accept the message.
         403 | 404 if answer.json().is_null() => {
             ChatError::Temporary(format!("something else answered ({reason}); check url"))
         }
@@ -199,9 +174,10 @@ pub fn fault(answer: &ApiResponse, words: &str) -> ChatError {
     }
 }
 
-/// For a call that connects. A wrong `url`, a proxy or a captive portal refuses it, and may not do so for ever.
-pub fn keep_trying(fault: ChatError) -> ChatError {
-    match fault {
+/// Makes a refusal temporary, for a call that connects. Such a refusal comes from a wrong `url`, a proxy or a captive
+/// portal, and may pass.
+pub fn retry_refusal(error: ChatError) -> ChatError {
+    match error {
         ChatError::Refused(reason) => ChatError::Temporary(format!(
             "the server refused ({reason}); check url and the token"
         )),
@@ -209,23 +185,27 @@ pub fn keep_trying(fault: ChatError) -> ChatError {
     }
 }
 
-/// A client and a path for a `url` that the service has named, if that is on its own server or within `domains`.
-pub fn beside(own: &Client, url: &str, domains: &[&str]) -> Result<(Client, String), ChatError> {
+/// A client and a path for a `url` that the service has named. It must be on the service's own server or within
+/// `domains`, so that a message cannot make us fetch from anywhere else.
+pub fn client_for_url(
+    own: &Client,
+    url: &str,
+    domains: &[&str],
+) -> Result<(Client, String), ChatError> {
     let (origin, path) = url
         .match_indices('/')
         .nth(2)
         .map_or((url, "/"), |(at, _)| url.split_at(at));
     let is_trusted = |address: &Address| {
-        let (home, is_within) = (&own.server.address, |domain| {
-            address.host.ends_with(&format!(".{domain}"))
-        });
-        (&address.scheme, &address.host) == (&home.scheme, &home.host)
-            || address.scheme == "https" && domains.iter().any(is_within)
+        let server = &own.server.address;
+        let is_own = address.scheme == server.scheme && address.host == server.host;
+        let is_within = |domain| address.host.ends_with(&format!(".{domain}"));
+        is_own || address.scheme == "https" && domains.iter().any(is_within)
     };
     let address = Address::parse(origin, &["https", "http"], "")
         .ok()
         .filter(is_trusted);
-    let address = address.ok_or(ChatError::Refused("it is kept outside the service".into()))?;
+    let address = address.ok_or(AttachmentProblem::OutsideService)?;
     Ok((
         Client::new(Server {
             address,
@@ -235,12 +215,12 @@ pub fn beside(own: &Client, url: &str, domains: &[&str]) -> Result<(Client, Stri
     ))
 }
 
-/// The body of a success.
+/// The body of a response, if that is a success.
 pub fn content(answer: ApiResponse) -> Result<Vec<u8>, ChatError> {
     if answer.status == 200 {
         Ok(answer.bytes)
     } else {
-        Err(fault(&answer, ""))
+        Err(status_error(&answer, ""))
     }
 }
 

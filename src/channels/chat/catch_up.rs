@@ -3,27 +3,31 @@
 
 use std::time::Duration;
 
-use super::dispatcher::LATEST_STOP;
+use super::dispatcher::MAX_STOP_AGE;
 use super::{ChatError, ChatInbox, IncomingMessage};
 
-/// The messages to ask for at once, and how often to ask for each chat.
+/// How many messages to ask for at once.
 pub const PAGE: usize = 50;
+/// For each chat.
 const MOST_PAGES: usize = 20;
 
 /// An entry of a chat's history.
 pub struct HistoryEntry {
-    /// By the service's clock, from 1970.
+    /// When it was sent: the time since 1970, by the service's clock.
     pub sent: Duration,
+    /// Whether the bot itself sent it.
     pub is_ours: bool,
     /// `None` if it is not a person's message.
     pub message: Option<IncomingMessage>,
 }
 
+/// One search through the chats' histories, after a connection has been made.
 pub struct CatchUp<'a> {
     inbox: &'a ChatInbox,
-    /// Nothing that was sent by then is of interest.
+    /// What was sent up to this time has been heard, or is too old even for a stop.
     heard_until: Duration,
-    /// Set if we have no record of what was heard. Our last message before then ends a chat's history.
+    /// When this channel started, if there is no bookmark. All that came before our own last message from before that
+    /// time is then taken to have been dealt with.
     started: Option<Duration>,
     found: Vec<(Duration, IncomingMessage)>,
 }
@@ -37,7 +41,7 @@ impl<'a> CatchUp<'a> {
             .map(Duration::from_millis);
         let heard_until = mark
             .unwrap_or_default()
-            .max(now.saturating_sub(LATEST_STOP));
+            .max(now.saturating_sub(MAX_STOP_AGE));
         Self {
             inbox,
             heard_until,
@@ -46,7 +50,7 @@ impl<'a> CatchUp<'a> {
         }
     }
 
-    /// Whether a chat whose last message was `sent` then needs to be read.
+    /// Whether a message that was `sent` at that time may have been missed.
     pub fn is_new(&self, sent: Duration) -> bool {
         sent > self.heard_until
     }
@@ -74,8 +78,9 @@ impl<'a> CatchUp<'a> {
                 {
                     return Ok(());
                 }
-                let wanted = message.filter(|message| self.inbox.admits(&message.user));
-                self.found.extend(wanted.map(|message| (sent, message)));
+                if let Some(message) = message.filter(|message| self.inbox.admits(&message.user)) {
+                    self.found.push((sent, message));
+                }
             }
             if is_last {
                 break;
@@ -84,30 +89,25 @@ impl<'a> CatchUp<'a> {
         Ok(())
     }
 
-    /// Delivers what was found, the oldest first. `search` is how the reading ended.
+    /// Delivers what was found, the oldest first. `search` is the result of the reading, for the log.
     pub fn deliver(mut self, search: Result<(), ChatError>) {
-        if let Err(fault) = search {
+        if let Err(error) = search {
             log::warn!(
                 "{}: what was sent while it was not connected could not be read: {}",
                 self.inbox.name(),
-                fault.text()
+                error.text()
             );
         }
-        while let Some(oldest) = self
-            .found
-            .iter()
-            .enumerate()
-            .rev()
-            .min_by_key(|(_, (sent, _))| *sent)
-            .map(|(at, _)| at)
-        {
-            let (sent, message) = self.found.remove(oldest);
+        // Each chat was read backwards, so this keeps messages with the same time in the order of their sending.
+        self.found.reverse();
+        self.found.sort_by_key(|(sent, _)| *sent);
+        for (sent, message) in self.found {
             deliver(self.inbox, sent, message);
         }
     }
 }
 
-/// As [`ChatInbox::deliver`], and remembers that all up to `sent` has been heard.
+/// As [`ChatInbox::deliver`], and moves the bookmark on to `sent`.
 pub fn deliver(inbox: &ChatInbox, sent: Duration, message: IncomingMessage) {
     if inbox.deliver(message) {
         inbox.set_bookmark(sent.as_millis().to_string());

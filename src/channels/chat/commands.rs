@@ -1,108 +1,85 @@
-//! The slash commands that only a chat service has, since a terminal has a shell beside it.
+//! The slash commands that only a chat service has. At a terminal, the shell does their job.
 
 use super::IncomingMessage;
-use super::dispatcher::Dispatcher;
 use super::settings::ChatSettings;
 use crate::agent::Agent;
-use crate::base::duration::show;
+use crate::channels::Services;
 use crate::config::Home;
+use crate::messages::Words;
+use crate::messages::chat::{ChatCommand, ChatNotice};
 use crate::policy::audit::Kind;
 use crate::policy::{Role, Sender};
 
+/// Sends a text to the chat that a command came from.
 type Say<'a> = &'a dyn Fn(&str);
 
-/// What only the daemon can do. Each returns the text for the person.
+/// The parts of `/restart` and `/config` that only the daemon can carry out. Each error is the text for the owner.
 #[derive(Clone, Copy)]
 pub struct Admin {
-    /// It says its word before the restart begins.
+    /// Announces the restart, and then begins it.
     pub restart: fn(&Home, Say) -> Result<(), String>,
+    /// Takes what follows `/config`, and returns the answer.
     pub config: fn(&Home, &str) -> Result<String, String>,
 }
 
-const COMMANDS: [(&str, Role, &str); 3] = [
-    ("/tools", Role::Guest, "what a model can do for you"),
-    ("/config", Role::Owner, "show or change a few settings"),
-    (
-        "/restart",
-        Role::Owner,
-        "make the outputs safe, and start Pinward again",
-    ),
+/// Each with the least role that may use it.
+const COMMANDS: [(ChatCommand, Role); 3] = [
+    (ChatCommand::Tools, Role::Guest),
+    (ChatCommand::Config, Role::Owner),
+    (ChatCommand::Restart, Role::Owner),
 ];
 
-/// What a chat adds to the agent's reply to `message`.
-pub fn postscript(settings: &ChatSettings, message: &IncomingMessage) -> String {
-    let (role, mut lines) = (settings.role_of(&message.user), Vec::new());
+/// The lines that a chat adds under the agent's reply to `message`: its own commands after `/help`, and hints after an
+/// emergency stop.
+pub fn postscript(settings: &ChatSettings, message: &IncomingMessage) -> Vec<String> {
+    let role = settings.role_of(&message.user);
     let is_owner = role == Some(Role::Owner);
+    let mut lines = Vec::new();
     if matches!(message.text.to_lowercase().as_str(), "/help" | "/start") {
-        let allowed = COMMANDS.iter().filter(|(_, least, _)| role >= Some(*least));
-        lines.extend(allowed.map(|(name, _, meaning)| format!("  {name:<13} {meaning}")));
+        let allowed = COMMANDS.iter().filter(|(_, least)| role >= Some(*least));
+        lines.extend(allowed.map(|(command, _)| command.words()));
         if is_owner && message.in_group {
-            lines.push(format!(
-                "For alerts in this group, add \"{}\" to alerts in the config.",
-                message.location.chat
-            ));
+            let chat = &message.location.chat;
+            lines.push(ChatNotice::HowToAlertGroup { chat }.words());
         }
     } else if role >= Some(Role::Member) && Agent::is_emergency_stop(&message.text) {
         if message.age > settings.max_age {
-            lines.push(format!(
-                "Your message is {} old, and was obeyed all the same.",
-                show(message.age)
-            ));
+            lines.push(ChatNotice::LateStopObeyed { age: message.age }.words());
         }
-        lines.extend(is_owner.then(|| "From here, /estop resume lifts it.".into()));
+        if is_owner {
+            lines.push(ChatNotice::HowToResume.words());
+        }
     }
-    lines.iter().flat_map(|line| ["\n", line]).collect()
+    lines
 }
 
-/// False if the message is none of these.
-pub fn run(dispatcher: &Dispatcher, sender: &Sender, message: &IncomingMessage) -> bool {
-    let (name, argument) = message
-        .text
-        .split_once(char::is_whitespace)
-        .unwrap_or((&message.text, ""));
-    let Some((name, least, _)) = COMMANDS
+/// Runs `text` and returns true, if it is one of these commands.
+pub fn run(services: &Services, admin: Admin, sender: &Sender, text: &str, say: Say) -> bool {
+    let (name, argument) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
+    let Some((command, least)) = COMMANDS
         .into_iter()
-        .find(|(known, ..)| known.eq_ignore_ascii_case(name))
+        .find(|(command, _)| command.name().eq_ignore_ascii_case(name))
     else {
         return false;
     };
-    let (agent, home) = (&dispatcher.services.agent, &dispatcher.services.home);
-    agent.controls.approvals.change_topic(sender);
-    let say = |text: &str| dispatcher.say(message, text);
-    let done = match name {
-        _ if sender.role < least => Err(format!("only the owner may use {name}")),
-        "/tools" => {
-            let tools = agent.tools_for(sender);
-            let lines = tools.iter().map(|tool| {
-                format!(
-                    "\n  {}: {}",
-                    tool.name,
-                    tool.description
-                        .split(". ")
-                        .next()
-                        .unwrap_or_default()
-                        .trim_end_matches('.')
-                )
-            });
-            say(&format!(
-                "The tools that a model has for you:{}",
-                if tools.is_empty() {
-                    " none.".into()
-                } else {
-                    lines.collect::<String>()
-                }
-            ));
+    services.agent.controls.approvals.change_topic(sender);
+    let result = match command {
+        _ if sender.role < least => Err(ChatNotice::OnlyForOwners(command).words()),
+        ChatCommand::Tools => {
+            say(&ChatNotice::Tools(&services.agent.tools_for(sender)).words());
             Ok(())
         }
-        "/config" => (dispatcher.admin.config)(home, argument.trim()).map(|text| say(&text)),
-        _ => (dispatcher.admin.restart)(home, &say),
+        ChatCommand::Config => {
+            (admin.config)(&services.home, argument.trim()).map(|answer| say(&answer))
+        }
+        ChatCommand::Restart => (admin.restart)(&services.home, say),
     };
-    match done {
-        Ok(()) if least == Role::Owner => sender.audit(Kind::Change, &message.text),
+    match result {
+        Ok(()) if least == Role::Owner => sender.audit(Kind::Change, text),
         Ok(()) => {}
         Err(reason) => {
-            // Without its argument, which may be a secret that somebody tried to set.
-            sender.audit(Kind::Refusal, &format!("{name}: {reason}"));
+            // The argument is left out of the log, as it may be a secret that somebody tried to set.
+            sender.audit(Kind::Refusal, &format!("{}: {reason}", command.name()));
             say(&reason);
         }
     }

@@ -3,34 +3,29 @@
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::time::Duration;
 
-use serde_json::Value as Json;
-
-use super::dispatcher::whereabouts;
+use super::conversation::recipient_of;
 use super::outbox::{ChatOutbox, DeliveryTask};
-use super::outgoing::{MessageSlot, Outgoing, OutgoingContent, Recipient};
+use super::outgoing::{MessageSlot, Outgoing, OutgoingContent, Recipient, ReplyFile};
 use super::settings::ChatSettings;
-use super::{Adapter, ChatError, ChatLocation, OutgoingFile, api};
+use super::{Adapter, ChatError, ChatLocation, OutgoingFile};
 use crate::agent::Agent;
-use crate::base::duration::show;
 use crate::base::sync::{lock, spawn};
-use crate::base::text::counted;
-use crate::channels::backlog::Backlog;
+use crate::channels::backlog::{Backlog, PendingAlert};
 use crate::channels::{Health, Services};
 use crate::events::Event;
+use crate::messages::Words;
+use crate::messages::chat::{ChatAlert, ChatNotice, UploadLimit};
 use crate::policy::Role;
 
-/// An alert that is later than this says so.
-const LATE_S: u64 = 60;
 /// A file that cannot get through must not hold up the alerts behind it.
 const MOST_UPLOAD_RETRIES: u32 = 2;
 
-/// A message whose buttons go when its request no longer waits.
+/// A message that was sent with buttons. They are removed once its approval no longer waits.
 struct ApprovalMessage {
     approval: String,
-    place: ChatLocation,
-    message: String,
+    location: ChatLocation,
+    message_id: String,
     text: String,
 }
 
@@ -41,16 +36,20 @@ struct DeliveryWorker {
     outbox: Arc<ChatOutbox>,
     backlog: Arc<Backlog>,
     health: Arc<Health>,
-    /// The number of the alert whose letters are in the outbox.
-    alert: Option<u64>,
+    /// The number of the alert whose messages are in the outbox.
+    current_alert: Option<u64>,
+    /// Users, each with the id of their private chat.
     direct_chats: Vec<(String, String)>,
-    asked: Vec<ApprovalMessage>,
+    approval_messages: Vec<ApprovalMessage>,
+    /// The waiting approvals that the owners have been asked about.
     put_to_owners: Vec<String>,
     /// The chats that their last alert did not reach, and why.
     unreached: Vec<(String, String)>,
+    /// The last failure that was logged, so that its retries are not.
     last_problem: String,
 }
 
+/// Starts the thread, and returns the backlog from which it takes this account's alerts.
 pub fn start(
     settings: &ChatSettings,
     services: &Services,
@@ -58,98 +57,110 @@ pub fn start(
     outbox: Arc<ChatOutbox>,
     health: Arc<Health>,
 ) -> io::Result<Arc<Backlog>> {
-    let backlog = services.backlogs.of(settings.name.as_str(), services);
+    let backlog = services.backlogs.of(&settings.name, services);
     backlog.rewind();
-    let (kept, waker, ended, own) = (
-        backlog.clone(),
-        outbox.clone(),
-        services.closing.clone(),
-        settings.clone(),
-    );
-    services.bus.listen(move |event| {
-        let is_open = !*ended.borrow();
-        match event {
-            // With no device, it is what a rule has to say, and not one of its many firings.
-            Event::Rule {
-                device: None,
-                channel,
-                ..
-            } if is_open && channel.is_none_or(|only| only == own.service) => kept.keep(event),
-            Event::Report { to, .. }
-                if is_open && (to == own.service || whereabouts(&own, to).is_some()) =>
-            {
-                kept.keep(event)
-            }
-            // It may be that a request needs an owner.
-            Event::Notice { device: None, .. } => waker.nudge(),
-            _ => {}
-        }
-        is_open
-    });
-    let (settings, agent) = (settings.clone(), services.agent.clone());
-    let (alert, direct_chats, asked, put_to_owners, unreached, last_problem) = Default::default();
-    let mut delivery = DeliveryWorker {
-        settings,
-        agent,
+    follow_events(settings.clone(), services, backlog.clone(), outbox.clone());
+    let mut worker = DeliveryWorker {
+        settings: settings.clone(),
+        agent: services.agent.clone(),
         adapter,
         outbox,
         backlog: backlog.clone(),
         health,
-        alert,
-        direct_chats,
-        asked,
-        put_to_owners,
-        unreached,
-        last_problem,
+        current_alert: None,
+        direct_chats: Vec::new(),
+        approval_messages: Vec::new(),
+        put_to_owners: Vec::new(),
+        unreached: Vec::new(),
+        last_problem: String::new(),
     };
-    spawn("chat-send", move || delivery.run()).map(|()| backlog)
+    spawn("chat-send", move || worker.run())?;
+    Ok(backlog)
+}
+
+/// Adds the rules' notifications and the schedules' reports for this account to its backlog, which hears alerts by itself.
+fn follow_events(
+    settings: ChatSettings,
+    services: &Services,
+    backlog: Arc<Backlog>,
+    outbox: Arc<ChatOutbox>,
+) {
+    let closing = services.closing.clone();
+    services.bus.listen(move |event| {
+        let is_open = !*closing.borrow();
+        match event {
+            // A rule's event with a device reports a firing, of which there are many. One without is a notification.
+            Event::Rule {
+                device: None,
+                channel,
+                ..
+            } if is_open && channel.is_none_or(|only| only == settings.service) => {
+                backlog.keep(event)
+            }
+            Event::Report { to, .. }
+                if is_open && (to == settings.service || recipient_of(&settings, to).is_some()) =>
+            {
+                backlog.keep(event)
+            }
+            // Such a notice may mean that a request now waits for an owner's approval.
+            Event::Notice { device: None, .. } => outbox.request_review(),
+            _ => {}
+        }
+        is_open
+    });
 }
 
 impl DeliveryWorker {
     fn run(&mut self) {
-        self.outbox.nudge();
+        self.outbox.request_review();
         loop {
-            match self.outbox.next() {
+            match self.outbox.next_task() {
                 DeliveryTask::Review => {
                     self.take_alerts();
                     self.review_approvals();
                 }
-                DeliveryTask::Send(letter) => {
-                    let fault = self.send(&letter).err();
-                    self.report(&letter, fault.as_ref());
-                    self.outbox.settle(letter, fault.as_ref());
+                DeliveryTask::Send(message) => {
+                    let error = self.send(&message).err();
+                    self.report(&message, error.as_ref());
+                    self.outbox.settle(message, error.as_ref());
                 }
                 DeliveryTask::End => return self.outbox.finished.notify_one(),
             }
         }
     }
 
-    fn report(&mut self, letter: &Outgoing, fault: Option<&ChatError>) {
-        let (name, chat) = (self.settings.name.as_str(), letter.to.chat());
-        let problem = fault.map(|fault| {
-            let fate = match fault {
-                ChatError::Refused(_) if letter.asker.is_some() => "goes to its asker in private",
+    /// Tells the log and `status` how an attempt to send went.
+    fn report(&mut self, message: &Outgoing, error: Option<&ChatError>) {
+        let chat = message.to.chat();
+        let problem = error.map(|error| {
+            let result = match error {
+                ChatError::Refused(_) if message.asker.is_some() => "goes to its asker in private",
                 ChatError::Refused(_) => "was dropped",
                 _ => "has to wait",
             };
-            let kind = if letter.is_alert {
+            let kind = if message.is_alert {
                 "an alert"
             } else {
                 "a message"
             };
-            format!("{name}: {kind} to {chat} {fate}: {}", fault.text())
+            format!(
+                "{}: {kind} to {chat} {result}: {}",
+                self.settings.name,
+                error.text()
+            )
         });
         // Whoever gets no alerts cannot know that they are missing any, so `status` says it until a message reaches them.
-        if letter.is_alert || problem.is_none() {
+        if message.is_alert || problem.is_none() {
             self.unreached.retain(|(other, _)| other != chat);
-            self.unreached
-                .extend(problem.clone().map(|problem| (chat.into(), problem)));
+            if let Some(problem) = &problem {
+                self.unreached.push((chat.into(), problem.clone()));
+            }
             let problems = self.unreached.iter().map(|(_, problem)| problem.as_str());
             lock(&self.health.facts).insert("undelivered".into(), problems.collect());
         }
         match problem {
             None => self.last_problem.clear(),
-            Some(problem) if letter.is_for_show() || problem == self.last_problem => {}
+            Some(problem) if message.is_progress() || problem == self.last_problem => {}
             Some(problem) => {
                 log::warn!("{problem}");
                 self.last_problem = problem;
@@ -157,225 +168,201 @@ impl DeliveryWorker {
         }
     }
 
-    /// One alert at a time, so that the backlog holds the rest, and holds this one until everybody has it.
+    /// Moves alerts from the backlog to the outbox, one at a time. Each stays in the backlog, and so outlives a restart,
+    /// until all of its recipients have it.
     fn take_alerts(&mut self) {
-        // Not started afresh by a reload, so that the old courier's last word cannot clear what the new one has taken.
+        // A reload starts a new worker on the same backlog while the old one may still be sending. They share this
+        // counter, so that the old worker cannot mark as delivered an alert that the new one has taken.
         static NUMBER: AtomicU32 = AtomicU32::new(0);
         while !self.outbox.holds_an_alert() {
-            self.alert
-                .take()
-                .into_iter()
-                .for_each(|number| self.backlog.delivered(number));
+            if let Some(number) = self.current_alert.take() {
+                self.backlog.delivered(number);
+            }
+            if self.outbox.is_closing() {
+                return;
+            }
             let number = NUMBER.fetch_add(1, Ordering::Relaxed).into();
-            let Some(alert) = (!self.outbox.is_closing())
-                .then(|| self.backlog.next(number))
-                .flatten()
-            else {
+            let Some(alert) = self.backlog.next_pending(number) else {
                 return;
             };
-            self.alert = Some(number);
-            for to in self.audience(&alert) {
-                let mut letters =
+            self.current_alert = Some(number);
+            let shown = ChatAlert {
+                text: &alert.text,
+                is_warning: alert.is_warning,
+                age: alert.age,
+                dropped: alert.dropped,
+            };
+            for to in self.recipients(&alert) {
+                let mut messages =
                     self.outbox
-                        .letters(&to, &wording(&alert), None, MessageSlot::default());
-                letters.iter_mut().for_each(|letter| letter.is_alert = true);
-                self.outbox.post(letters);
+                        .compose(&to, &shown.words(), None, MessageSlot::default());
+                for message in &mut messages {
+                    message.is_alert = true;
+                }
+                self.outbox.enqueue(messages);
             }
         }
     }
 
-    fn audience(&self, alert: &Json) -> Vec<Recipient> {
-        let target = |id: &String| match self.settings.role_of(id) {
+    /// Everybody in `alerts`, or the one conversation that a report is for. Nobody gets both a report and the alert that
+    /// says the same.
+    fn recipients(&self, alert: &PendingAlert) -> Vec<Recipient> {
+        let recipient = |id: &String| match self.settings.role_of(id) {
             Some(_) => Recipient::Person(id.clone()),
-            None => Recipient::Location(ChatLocation {
-                chat: id.clone(),
-                ..ChatLocation::default()
-            }),
+            None => Recipient::Location(ChatLocation::of_chat(id)),
         };
-        let usual: Vec<Recipient> = self.settings.alerts.iter().map(target).collect();
-        let is_told = |to: &Recipient| alert["alerted"] == true && usual.contains(to);
-        match alert["to"]
-            .as_str()
-            .filter(|to| *to != self.settings.service)
-        {
-            Some(conversation) => whereabouts(&self.settings, conversation)
-                .into_iter()
-                .filter(|to| !is_told(to))
-                .collect(),
-            None if alert["alerted"] == true => Vec::new(),
-            None => usual,
+        let subscribers: Vec<Recipient> = self.settings.alerts.iter().map(recipient).collect();
+        let mut recipients = match alert.report_to.as_deref() {
+            Some(conversation) if conversation != self.settings.service => {
+                recipient_of(&self.settings, conversation)
+                    .into_iter()
+                    .collect()
+            }
+            _ => subscribers.clone(),
+        };
+        if alert.repeats_an_alert {
+            recipients.retain(|to| !subscribers.contains(to));
         }
+        recipients
     }
 
+    /// Takes the buttons off the approvals that are settled, and asks the owners about new ones that only they can give.
     fn review_approvals(&mut self) {
         let waiting = self.agent.controls.approvals.waiting();
         let waits = |id: &str| waiting.iter().any(|pending| pending.id == id);
-        for ApprovalMessage {
-            place,
-            message,
-            text,
-            ..
-        } in self.asked.extract_if(.., |asked| !waits(&asked.approval))
+        for settled in self
+            .approval_messages
+            .extract_if(.., |message| !waits(&message.approval))
         {
-            self.outbox.post(vec![Outgoing::new(
-                Recipient::Location(place),
-                OutgoingContent::Draft(text, Arc::new(message.into())),
+            // A draft is an edit with no buttons.
+            let edit = OutgoingContent::Draft(settled.text, Arc::new(settled.message_id.into()));
+            self.outbox.enqueue(vec![Outgoing::new(
+                Recipient::Location(settled.location),
+                edit,
             )]);
         }
         self.put_to_owners.retain(|id| waits(id));
-        for pending in waiting
-            .iter()
-            .filter(|pending| pending.for_owner && pending.asker.role < Role::Owner)
-        {
-            if self.put_to_owners.contains(&pending.id) {
+        for pending in &waiting {
+            let needs_an_owner = pending.for_owner && pending.asker.role < Role::Owner;
+            if !needs_an_owner || self.put_to_owners.contains(&pending.id) {
                 continue;
             }
-            let (id, asker) = (&pending.id, &pending.asker.conversation);
-            let (code, buttons) = if pending.coded {
-                (" CODE", None)
-            } else {
-                ("", Some(id.as_str()))
+            let question = ChatNotice::OwnerApproval {
+                id: &pending.id,
+                asker: &pending.asker.conversation,
+                needs_code: pending.coded,
+                request: &pending.text,
             };
-            // The request comes last, as it may end in a listing that nothing must seem a part of.
-            let text = format!(
-                "? This needs your approval, for {asker}: /approve {id}{code} or /deny {id}\n{}",
-                pending.text
-            );
+            // A button cannot give a one-time code.
+            let buttons = (!pending.coded).then_some(pending.id.as_str());
             for owner in self.settings.with_role(Role::Owner) {
-                self.outbox.post(self.outbox.letters(
-                    &Recipient::Person(owner),
-                    &text,
+                let to = Recipient::Person(owner);
+                self.outbox.enqueue(self.outbox.compose(
+                    &to,
+                    &question.words(),
                     buttons,
                     MessageSlot::default(),
                 ));
             }
-            self.put_to_owners.push(id.clone());
+            self.put_to_owners.push(pending.id.clone());
         }
     }
 
-    fn place_of(&mut self, target: &Recipient) -> Result<ChatLocation, ChatError> {
-        let user = match target {
-            Recipient::Location(place) => return Ok(place.clone()),
+    fn locate(&mut self, recipient: &Recipient) -> Result<ChatLocation, ChatError> {
+        let user = match recipient {
+            Recipient::Location(location) => return Ok(location.clone()),
             Recipient::Person(user) => user,
         };
-        if self.direct_chats.iter().all(|(known, _)| known != user) {
-            self.direct_chats
-                .push((user.clone(), self.adapter.direct_chat(user)?));
+        if let Some((_, chat)) = self.direct_chats.iter().find(|(known, _)| known == user) {
+            return Ok(ChatLocation::of_chat(chat));
         }
-        let chat = self
-            .direct_chats
-            .iter()
-            .find(|(known, _)| known == user)
-            .map(|(_, chat)| chat.clone());
-        Ok(ChatLocation {
-            chat: chat.unwrap_or_default(),
-            ..ChatLocation::default()
-        })
+        let chat = self.adapter.direct_chat(user)?;
+        self.direct_chats.push((user.clone(), chat.clone()));
+        Ok(ChatLocation::of_chat(chat))
     }
 
-    fn send(&mut self, letter: &Outgoing) -> Result<(), ChatError> {
-        let place = self.place_of(&letter.to)?;
-        match &letter.content {
+    fn send(&mut self, message: &Outgoing) -> Result<(), ChatError> {
+        let location = self.locate(&message.to)?;
+        match &message.content {
             OutgoingContent::Text {
                 text,
                 approval,
                 replaces,
             } => {
-                let edit = |message: &String| {
-                    self.adapter
-                        .edit(&place, message, text, approval.as_deref())
-                        .map(|()| message.clone())
-                };
-                let message = match replaces.get().map(edit) {
-                    // Somebody may have deleted the draft.
-                    None | Some(Err(ChatError::Refused(_))) => {
-                        self.adapter.send(&place, text, approval.as_deref())?
-                    }
-                    Some(edited) => edited?,
-                };
-                self.asked
-                    .extend(approval.clone().map(|approval| ApprovalMessage {
+                let message_id =
+                    self.edit_or_send(&location, text, approval.as_deref(), replaces)?;
+                if let Some(approval) = approval.clone() {
+                    self.approval_messages.push(ApprovalMessage {
                         approval,
-                        place,
-                        message,
+                        location,
+                        message_id,
                         text: text.clone(),
-                    }));
+                    });
+                }
                 Ok(())
             }
             OutgoingContent::Draft(text, slot) => match slot.get() {
-                Some(message) => self.adapter.edit(&place, message, text, None),
-                None => self
-                    .adapter
-                    .send(&place, text, None)
-                    .map(|message| drop(slot.set(message))),
+                Some(message_id) => self.adapter.edit(&location, message_id, text, None),
+                None => {
+                    let _ = slot.set(self.adapter.send(&location, text, None)?);
+                    Ok(())
+                }
             },
-            OutgoingContent::File(file) => match self.upload(&place, file) {
-                Err(ChatError::Temporary(reason)) if letter.failures < MOST_UPLOAD_RETRIES => {
-                    Err(ChatError::Temporary(reason))
+            OutgoingContent::File(file) => match self.upload(&location, file) {
+                retry @ Err(ChatError::Temporary(_)) if message.failures < MOST_UPLOAD_RETRIES => {
+                    retry
                 }
                 Err(ChatError::Temporary(reason) | ChatError::Refused(reason)) => {
-                    let text = format!(
-                        "The file {} was not sent: {reason}.",
-                        api::text(&file["name"])
-                    );
-                    self.outbox.say(letter.to.clone(), &text);
+                    let notice = ChatNotice::FileNotSent {
+                        name: &file.name,
+                        reason: &reason,
+                    };
+                    self.outbox.say(message.to.clone(), &notice.words());
                     Err(ChatError::Refused(reason))
                 }
                 other => other,
             },
-            OutgoingContent::Typing => self.adapter.show_typing(&place),
+            OutgoingContent::Typing => self.adapter.show_typing(&location),
             OutgoingContent::Acknowledgement(press) => self.adapter.acknowledge(press),
         }
     }
 
-    fn upload(&self, to: &ChatLocation, file: &Json) -> Result<(), ChatError> {
-        let (name, largest) = (self.settings.service, self.outbox.can.largest_file);
-        if file["bytes"].as_u64().unwrap_or(0) >= largest {
-            let limit = if largest == 0 {
-                "no files".into()
-            } else {
-                format!("files under {} MB", largest / 1_000_000)
-            };
-            return Err(ChatError::Refused(format!("{name} takes {limit}")));
+    /// Puts `text` in place of its draft if there is one, and returns the id of the message that now holds it.
+    fn edit_or_send(
+        &self,
+        location: &ChatLocation,
+        text: &str,
+        approval: Option<&str>,
+        draft: &MessageSlot,
+    ) -> Result<String, ChatError> {
+        if let Some(message_id) = draft.get() {
+            match self.adapter.edit(location, message_id, text, approval) {
+                // Somebody may have deleted the draft.
+                Err(ChatError::Refused(_)) => {}
+                edited => return edited.map(|()| message_id.clone()),
+            }
         }
-        let content = std::fs::read(api::text(&file["path"]))
-            .map_err(|error| ChatError::Refused(error.to_string()))?;
-        let mime = file["mime"]
-            .as_str()
-            .unwrap_or("application/octet-stream")
-            .into();
+        self.adapter.send(location, text, approval)
+    }
+
+    fn upload(&self, to: &ChatLocation, file: &ReplyFile) -> Result<(), ChatError> {
+        let largest = self.outbox.capabilities.largest_file;
+        if file.bytes >= largest {
+            let limit = UploadLimit {
+                service: self.settings.service,
+                largest,
+            };
+            return Err(ChatError::Refused(limit.words()));
+        }
+        let content =
+            std::fs::read(&file.path).map_err(|error| ChatError::Refused(error.to_string()))?;
         self.adapter.send_file(
             to,
             &OutgoingFile {
-                name: api::text(&file["name"]).into(),
-                mime,
+                name: file.name.clone(),
+                mime: file.mime.clone(),
                 content,
             },
         )
     }
-}
-
-fn wording(alert: &Json) -> String {
-    let mut text = format!(
-        "{}{}",
-        if alert["type"] == "alert" { "⚠ " } else { "" },
-        api::text(&alert["text"])
-    );
-    match alert["age_s"].as_u64() {
-        Some(age) if age < LATE_S => {}
-        Some(age) => {
-            text += &format!(
-                "\n(This is from {} ago, and could not be sent sooner.)",
-                show(Duration::from_secs(age))
-            )
-        }
-        None => text += "\n(This is from before a restart, and could not be sent sooner.)",
-    }
-    if let Some(dropped) = alert["dropped"].as_u64() {
-        text += &format!(
-            "\n({} of this kind came before it.)",
-            counted(dropped as usize, "alert")
-        );
-    }
-    text
 }

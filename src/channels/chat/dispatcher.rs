@@ -1,209 +1,206 @@
-//! One message from somebody who is admitted: it goes to the agent once, and only while it is fresh.
+//! Takes a message from somebody on an allowlist to the agent, only once and only while it is fresh, and puts the reply
+//! in the outbox.
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use super::outbox::ChatOutbox;
-use super::outgoing::Recipient;
+use serde_json::Value as Json;
+
+use super::api::{list, text};
+use super::outbox::{ChatOutbox, ChatReply};
+use super::outgoing::{Recipient, ReplyFile};
 use super::settings::ChatSettings;
-use super::{Adapter, Admin, Attachment, ChatLocation, IncomingMessage, commands};
+use super::{Admin, Attachment, ChatError, IncomingMessage, commands, conversation};
 use crate::agent::{Agent, Reply, Request, is_urgent};
 use crate::base::cancel::Cancel;
 use crate::base::clock::Moment;
 use crate::base::duration::show;
 use crate::base::message::{Outcome, Progress, Update};
 use crate::base::sync::lock;
-use crate::base::text::{quoted, truncate};
+use crate::base::text::quoted;
 use crate::channels::Services;
+use crate::messages::Words;
+use crate::messages::chat::{AttachmentProblem, ChatNotice};
 use crate::policy::untrusted::fence;
 use crate::policy::{Role, Sender};
 
-/// So that one person cannot take all of `max_turns`.
+/// The turns that one person may have running, so that nobody can take all of `max_turns`.
 const MOST_TURNS_EACH: usize = 4;
 const LARGEST_ATTACHMENT: u64 = 16 * 1024;
 const MOST_ATTACHMENTS: usize = 3;
-/// How long an id is known once its message would count as stale.
+/// How long a message's id is remembered beyond the age at which the message would be skipped anyway.
 const ID_KEPT: Duration = Duration::from_secs(3600);
-/// An emergency stop is obeyed up to this age, whatever `max_age` says: what its sender saw may still be going on. It is
-/// as long as Telegram keeps a message.
-pub const LATEST_STOP: Duration = Duration::from_secs(86_400);
+/// An emergency stop is obeyed up to this age, whatever `max_age` says, since what its sender saw may still be going on.
+/// Telegram keeps an undelivered message for as long.
+pub const MAX_STOP_AGE: Duration = Duration::from_secs(86_400);
 /// A fresh message can seem this old, since the services count in whole seconds.
-const CLOCK_GRAIN: Duration = Duration::from_secs(3);
-/// Stale messages come in a batch, which is told of once.
-const ONE_BATCH: Duration = Duration::from_secs(10);
-const BUSY: &str = "Pinward is busy with earlier requests; try again shortly, or /stop them. Plain commands still work.";
+const CLOCK_RESOLUTION: Duration = Duration::from_secs(3);
+/// After an outage, stale messages arrive together. Their sender is told once within this time, and not for each.
+const BETWEEN_SKIP_NOTICES: Duration = Duration::from_secs(10);
 
+/// Downloads an attachment from the service.
+pub type FetchAttachment = Box<dyn Fn(&Attachment) -> Result<Vec<u8>, ChatError> + Send + Sync>;
+
+/// The link between one chat account and the agent. Its methods may wait for the disk and the network.
 pub struct Dispatcher {
     pub settings: ChatSettings,
     pub services: Services,
-    pub adapter: Arc<dyn Adapter>,
+    pub fetch: FetchAttachment,
     pub outbox: Arc<ChatOutbox>,
     pub admin: Admin,
-    /// The conversations that have just been told of a stale message.
-    pub skipped: Mutex<Vec<(String, Moment)>>,
-}
-
-/// Like `42`, or `42 in -100 thread 7`. In a group each person is a sender of their own.
-fn conversation_name(message: &IncomingMessage) -> String {
-    let group = if message.in_group {
-        format!(" in {}", message.location.chat)
-    } else {
-        String::new()
-    };
-    let thread = message
-        .location
-        .thread
-        .as_ref()
-        .map(|thread| format!(" thread {}", truncate(thread, 80)));
-    format!("{}{group}{}", message.user, thread.unwrap_or_default())
-}
-
-/// The reverse: who has a conversation, and where. `None` if it is not on this channel, or they are admitted no more.
-pub fn whereabouts(settings: &ChatSettings, conversation: &str) -> Option<Recipient> {
-    let (channel, name) = conversation.split_once('/')?;
-    let (name, thread) = name
-        .split_once(" thread ")
-        .map_or((name, None), |(name, thread)| (name, Some(thread.into())));
-    let (user, group) = name
-        .split_once(" in ")
-        .map_or((name, None), |(user, chat)| (user, Some(chat)));
-    settings
-        .role_of(user)
-        .filter(|_| channel.split('@').next() == Some(settings.name.as_str()))?;
-    Some(group.map_or(Recipient::Person(user.into()), |chat| {
-        Recipient::Location(ChatLocation {
-            chat: chat.into(),
-            thread,
-            reply_to: None,
-        })
-    }))
+    /// The conversations that have just been told of a stale message, and when.
+    pub skip_notices: Mutex<Vec<(String, Moment)>>,
 }
 
 impl Dispatcher {
+    /// Hands `message`, which arrived at `asked_at`, to the agent. It does not wait for the reply.
     pub fn dispatch(self: &Arc<Self>, message: IncomingMessage, role: Role, asked_at: Moment) {
-        let (name, urgent) = (self.settings.name.as_str(), is_urgent(&message.text));
-        let usual = self.settings.max_age;
+        let urgent = is_urgent(&message.text);
         let max_age = if Agent::is_emergency_stop(&message.text) {
-            usual.max(LATEST_STOP)
+            self.settings.max_age.max(MAX_STOP_AGE)
         } else {
-            usual
+            self.settings.max_age
         };
-        // Stored before anything is done, so that a crash loses a command and never repeats one. A fresh stop waits for
-        // no disk; a late one does, as an earlier run may have obeyed it.
-        let (key, is_pressing) = (
-            format!("{name}/{}", message.id),
-            urgent && message.age <= usual,
-        );
-        if !message.id.is_empty()
-            && !self
-                .services
-                .answers
-                .is_first(&key, max_age + ID_KEPT, is_pressing)
-        {
+        if self.is_repeat(&message, max_age, urgent) {
             return;
         }
-        let sender = Sender::new(name, Some(&conversation_name(&message)), role)
-            .to_bot(self.settings.bot.as_deref());
+        let sender = Sender::new(
+            &self.settings.name,
+            Some(&conversation::name_of(&message)),
+            role,
+        )
+        .to_bot(self.settings.bot.as_deref());
         if message.age + Moment::now().since(asked_at) > max_age {
             return self.skip(&message, sender.conversation);
         }
-        if commands::run(self, &sender, &message) {
+        let say = |text: &str| self.say(&message, text);
+        if commands::run(&self.services, self.admin, &sender, &message.text, &say) {
             return;
         }
-        // A stop is often typed outside the thread that it is meant for.
-        let elsewhere = self
-            .outbox
-            .turn_to_stop(&sender, &message)
-            .filter(|_| urgent);
-        let Some(text) = self.words(&message, urgent) else {
+        // A stop is often typed outside the thread that it is meant for, so it goes to the conversation that is busy.
+        let sender = match self.outbox.turn_to_stop(&sender, &message) {
+            Some(busy) if urgent => busy,
+            _ => sender,
+        };
+        let Some(text) = self.full_text(&message, urgent) else {
             return;
         };
-        // It must not lift a stop that was used while it was on its way.
+        // A resume is dated back to when it was sent, so that it cannot lift a stop that came while it was on its way.
         let delay = if Agent::is_resumption(&text) {
-            message.age.saturating_sub(CLOCK_GRAIN)
+            message.age.saturating_sub(CLOCK_RESOLUTION)
         } else {
             Duration::ZERO
         };
-        let request = Request {
-            sender: elsewhere.unwrap_or(sender),
-            text,
-            asked_at: asked_at - delay,
-        };
+        self.submit(
+            Request {
+                sender,
+                text,
+                asked_at: asked_at - delay,
+            },
+            message,
+        );
+    }
+
+    /// Records the message's id, and returns whether it had been seen before.
+    ///
+    /// The id is stored before anything is done, so a crash may lose a command but never repeats one. A fresh stop does
+    /// not wait for the disk. A late one does, since an earlier run may have obeyed it already.
+    fn is_repeat(&self, message: &IncomingMessage, max_age: Duration, urgent: bool) -> bool {
+        if message.id.is_empty() {
+            return false;
+        }
+        let key = format!("{}/{}", self.settings.name, message.id);
+        let is_fresh_stop = urgent && message.age <= self.settings.max_age;
+        !self
+            .services
+            .answers
+            .is_first(&key, max_age + ID_KEPT, is_fresh_stop)
+    }
+
+    /// Starts a turn. If too many are running, only what needs no model is answered.
+    fn submit(self: &Arc<Self>, request: Request, message: IncomingMessage) {
+        let agent = &self.services.agent;
         let (all, own) = self.outbox.turns_in_flight(&message.user);
         if all >= self.settings.max_turns || own >= MOST_TURNS_EACH {
-            let reply = self
-                .services
-                .agent
+            let reply = agent
                 .answer_without_model(&request)
-                .unwrap_or_else(|| Reply::failed(BUSY));
+                .unwrap_or_else(|| Reply::failed(ChatNotice::TooManyTurns.words()));
             return self.answer(None, &message, reply.into());
         }
-        let (dispatcher, turn) = (self.clone(), self.outbox.begin(&request.sender, &message));
+        let dispatcher = self.clone();
+        let turn = self.outbox.begin_turn(&request.sender, &message);
         let respond = move |update| match update {
             Update::Progress(Progress::Waiting(_)) => dispatcher.outbox.progress(turn, None),
             Update::Progress(Progress::Draft(text)) => dispatcher.outbox.progress(turn, Some(text)),
             Update::Progress(Progress::Notice(text)) => dispatcher.say(&message, &text),
             Update::Done(outcome) => dispatcher.answer(Some(turn), &message, outcome),
         };
-        self.services
-            .agent
-            .submit(request, Cancel::default(), Box::new(respond));
+        agent.submit(request, Cancel::default(), Box::new(respond));
     }
 
-    pub fn say(&self, to: &IncomingMessage, text: &str) {
+    fn say(&self, to: &IncomingMessage, text: &str) {
         self.outbox
             .say(Recipient::Location(to.location.clone()), text);
     }
 
-    fn answer(&self, turn: Option<u64>, to: &IncomingMessage, mut outcome: Outcome) {
-        outcome.text += &commands::postscript(&self.settings, to);
-        // What the asker cannot approve goes to the owners, and a button cannot give a one-time code.
+    fn answer(&self, turn: Option<u64>, to: &IncomingMessage, outcome: Outcome) {
+        // No buttons are shown for what only an owner can approve, which the owners are asked about separately, nor for
+        // what needs a one-time code.
         let waiting = self.services.agent.controls.approvals.waiting();
-        let is_raised = |id: &str| {
-            super::api::list(&outcome.json["actions"])
-                .iter()
-                .any(|action| action["pending"]["id"] == id)
-        };
         let questions: Vec<(&str, &str)> = waiting
             .iter()
-            .filter(|pending| is_raised(&pending.id) || outcome.json["pending"]["id"] == pending.id)
+            .filter(|pending| asks_for_approval(&outcome, &pending.id))
             .filter(|pending| {
                 !pending.coded && (!pending.for_owner || pending.asker.role == Role::Owner)
             })
             .map(|pending| (pending.id.as_str(), pending.text.as_str()))
             .collect();
-        if to.in_group && self.settings.mention_only && !self.outbox.can.buttons {
-            for (id, _) in &questions {
-                outcome.text += &format!(
-                    "\nA yes or no here needs a mention; !approve {id} and !deny {id} need none."
-                );
-            }
-        }
-        self.outbox.finish(turn, to, &outcome, &questions);
-    }
-
-    fn skip(&self, message: &IncomingMessage, conversation: String) {
-        let (mut skipped, now, age) = (lock(&self.skipped), Moment::now(), show(message.age));
-        log::warn!(
-            "{}: skipped a message that was {age} old (for {conversation})",
-            self.settings.name.as_str()
-        );
-        skipped.retain(|(_, at)| now.since(*at) < ONE_BATCH);
-        if skipped.iter().all(|(told, _)| *told != conversation) || is_urgent(&message.text) {
-            skipped.push((conversation, now));
-            let (text, limit) = (quoted(&message.text), show(self.settings.max_age));
-            self.say(
-                message,
-                &format!(
-                    "Your message {text} is {age} old, so it was skipped, as is any other over {limit} old. \
-                     Send it again if you still want it."
-                ),
+        let mut lines = commands::postscript(&self.settings, to);
+        if to.in_group && self.settings.mention_only && !self.outbox.capabilities.buttons {
+            lines.extend(
+                questions
+                    .iter()
+                    .map(|(id, _)| ChatNotice::VerdictNeedsMention { id }.words()),
             );
         }
+        let files = files_of(&outcome);
+        let mut text = outcome.text;
+        text.extend(lines.iter().flat_map(|line| ["\n", line]));
+        self.outbox.finish_turn(
+            turn,
+            to,
+            ChatReply {
+                text,
+                questions: &questions,
+                files,
+            },
+        );
     }
 
-    /// The message with what it quotes and attaches. `None` if that leaves nothing to answer.
-    fn words(&self, message: &IncomingMessage, urgent: bool) -> Option<String> {
+    /// Logs a message that is too old to act on, and tells its sender.
+    fn skip(&self, message: &IncomingMessage, conversation: String) {
+        log::warn!(
+            "{}: skipped a message that was {} old (for {conversation})",
+            self.settings.name,
+            show(message.age)
+        );
+        let mut notices = lock(&self.skip_notices);
+        let now = Moment::now();
+        notices.retain(|(_, at)| now.since(*at) < BETWEEN_SKIP_NOTICES);
+        if notices.iter().all(|(told, _)| *told != conversation) || is_urgent(&message.text) {
+            notices.push((conversation, now));
+            let notice = ChatNotice::Skipped {
+                text: &message.text,
+                age: message.age,
+                max_age: self.settings.max_age,
+            };
+            self.say(message, &notice.words());
+        }
+    }
+
+    /// The message's text with what it quotes and attaches, each marked as untrusted. `None` if it had only
+    /// attachments, and none could be read.
+    fn full_text(&self, message: &IncomingMessage, urgent: bool) -> Option<String> {
         let mut text = message.text.clone();
         if urgent || text.starts_with('/') {
             return Some(text);
@@ -211,32 +208,58 @@ impl Dispatcher {
         if let Some(quoted) = &message.quoted {
             text += &format!("\n\n{}", fence("a quoted message", quoted));
         }
-        for (place, attachment) in message.attachments.iter().enumerate() {
-            let name = quoted(&attachment.name);
-            match self.read(attachment, place) {
+        for (index, attachment) in message.attachments.iter().enumerate() {
+            let name = &attachment.name;
+            match self.read_attachment(attachment, index) {
                 Ok(content) => {
-                    text += &format!("\n\n{}", fence(&format!("the attachment {name}"), &content))
+                    let source = format!("the attachment {}", quoted(name));
+                    text += &format!("\n\n{}", fence(&source, &content));
                 }
-                Err(reason) => self.say(
+                Err(ref problem) => self.say(
                     message,
-                    &format!("The attachment {name} was not read: {reason}."),
+                    &ChatNotice::AttachmentNotRead { name, problem }.words(),
                 ),
             }
         }
         (!text.is_empty() || message.attachments.is_empty()).then(|| text.trim().into())
     }
 
-    fn read(&self, attachment: &Attachment, place: usize) -> Result<String, String> {
-        let unfit = || format!("Pinward reads up to {MOST_ATTACHMENTS} text files of 16 KiB each");
-        if place >= MOST_ATTACHMENTS || attachment.bytes > LARGEST_ATTACHMENT {
-            return Err(unfit());
+    fn read_attachment(
+        &self,
+        attachment: &Attachment,
+        index: usize,
+    ) -> Result<String, AttachmentProblem> {
+        let over_limits = AttachmentProblem::OverLimits {
+            most_files: MOST_ATTACHMENTS,
+            largest: LARGEST_ATTACHMENT,
+        };
+        if index >= MOST_ATTACHMENTS || attachment.bytes > LARGEST_ATTACHMENT {
+            return Err(over_limits);
         }
-        let bytes = self
-            .adapter
-            .fetch(attachment)
-            .map_err(|fault| fault.text().to_string())?;
-        let text = String::from_utf8(bytes).ok();
-        text.filter(|text| text.len() as u64 <= LARGEST_ATTACHMENT && !text.contains('\0'))
-            .ok_or_else(unfit)
+        let bytes = (self.fetch)(attachment)
+            .map_err(|error| AttachmentProblem::Download(error.text().into()))?;
+        match String::from_utf8(bytes) {
+            Ok(text) if text.len() as u64 <= LARGEST_ATTACHMENT && !text.contains('\0') => Ok(text),
+            _ => Err(over_limits),
+        }
     }
+}
+
+/// Whether the approval `id` was raised by this reply, and not by an earlier one.
+fn asks_for_approval(outcome: &Outcome, id: &str) -> bool {
+    let is_it = |entry: &Json| entry["pending"]["id"] == id;
+    is_it(&outcome.json) || list(&outcome.json["actions"]).iter().any(is_it)
+}
+
+fn files_of(outcome: &Outcome) -> Vec<ReplyFile> {
+    let file = |entry: &Json| ReplyFile {
+        name: text(&entry["name"]).into(),
+        path: text(&entry["path"]).into(),
+        mime: entry["mime"]
+            .as_str()
+            .unwrap_or("application/octet-stream")
+            .into(),
+        bytes: entry["bytes"].as_u64().unwrap_or(0),
+    };
+    list(&outcome.json["files"]).iter().map(file).collect()
 }

@@ -14,7 +14,7 @@ use crate::net::http::Server;
 /// Stands in a sample wherever a person can write what they like.
 const WORDS: &str = "WORDS";
 
-/// It only tells the time, and is never called.
+/// A client that sends no request. The decoders use it only for the time.
 pub fn clock() -> Client {
     let address = Address::parse("http://127.0.0.1", &["http"], "").unwrap();
     Client::new(Server {
@@ -24,19 +24,19 @@ pub fn clock() -> Client {
     })
 }
 
-/// A service's decoder, and what its documentation says of an event. Each place in one is a JSON pointer.
-pub struct Decoder<'a> {
+/// A service's decoder, and what its documentation says of an event. Its fields are named by JSON pointers.
+pub struct DecoderCheck<'a> {
     pub decode: &'a dyn Fn(&Json, &Client) -> Option<IncomingMessage>,
     /// Where the service itself names the sender.
     pub sender: &'a [&'a str],
     pub chat: &'a [&'a str],
-    /// Each is a message.
+    /// Events that each decode to a message.
     pub samples: &'a [Json],
     /// The service's own markup, for [`WORDS`].
     pub words: &'a [&'a str],
 }
 
-impl Decoder<'_> {
+impl DecoderCheck<'_> {
     /// Tries damaged events, and damaged words in sound ones. `holds` asserts what is special to the service.
     pub fn check(&self, holds: impl Fn(&Json, &IncomingMessage)) {
         let clock = clock();
@@ -52,7 +52,7 @@ impl Decoder<'_> {
                 message.user,
                 message.location,
                 message.in_group,
-                message.press,
+                message.button_press,
             )
         };
         let events: Vec<String> = self.samples.iter().map(Json::to_string).collect();
@@ -89,15 +89,7 @@ impl Decoder<'_> {
         });
     }
 
-    fn check_origin(
-        &self,
-        event: &Json,
-        IncomingMessage {
-            user,
-            location: place,
-            ..
-        }: &IncomingMessage,
-    ) {
+    fn check_origin(&self, event: &Json, IncomingMessage { user, location, .. }: &IncomingMessage) {
         let is_at = |places: &[&str], id: &str| {
             places
                 .iter()
@@ -106,12 +98,12 @@ impl Decoder<'_> {
         };
         assert!(is_at(self.sender, user), "{user} is not the sender");
         assert!(
-            is_at(self.chat, &place.chat),
+            is_at(self.chat, &location.chat),
             "{} is not the chat",
-            place.chat
+            location.chat
         );
         // A conversation's name is made of these, with spaces between.
-        for id in [user, &place.chat].into_iter().chain(&place.thread) {
+        for id in [user, &location.chat].into_iter().chain(&location.thread) {
             assert!(
                 !id.is_empty() && !id.contains(|c: char| c.is_whitespace() || c.is_control()),
                 "{id:?} is no id"

@@ -9,26 +9,27 @@ use serde_json::json;
 
 use super::{ChatInbox, ChatLocation};
 use crate::base::clock::Timestamp;
-use crate::base::duration::show;
 use crate::base::files;
-use crate::base::text::counted;
+use crate::messages::Words;
+use crate::messages::chat::{ChatNotice, HoldReason};
 
-/// For each person. The oldest go first, and are counted.
+/// For each person. Beyond this the oldest are dropped, and counted.
 const MOST_HELD: usize = 20;
 
 #[derive(Serialize, Deserialize)]
-struct Message {
+struct HeldMessage {
     person: String,
     words: String,
     since: Timestamp,
-    /// How many before it had to go.
+    /// How many older messages to this person were dropped.
     #[serde(default)]
     dropped: usize,
 }
 
+/// The held messages of one account, and the file that they are saved in.
 pub struct HeldMessages {
     file: PathBuf,
-    messages: Vec<Message>,
+    messages: Vec<HeldMessage>,
 }
 
 impl HeldMessages {
@@ -42,10 +43,10 @@ impl HeldMessages {
         }
     }
 
-    /// Each once.
+    /// Everybody for whom a message is held.
     pub fn people(&self) -> Vec<String> {
         let mut people: Vec<String> = Vec::new();
-        for Message { person, .. } in &self.messages {
+        for HeldMessage { person, .. } in &self.messages {
             if !people.contains(person) {
                 people.push(person.clone());
             }
@@ -54,22 +55,20 @@ impl HeldMessages {
     }
 
     pub fn keep(&mut self, person: &str, words: &str) {
-        let is_theirs = |message: &Message| message.person == person;
+        let is_theirs = |message: &HeldMessage| message.person == person;
         let is_full = self
             .messages
             .iter()
             .filter(|message| is_theirs(message))
             .count()
             >= MOST_HELD;
-        if let Some(oldest) = self.messages.iter().position(is_theirs).filter(|_| is_full) {
+        if is_full && let Some(oldest) = self.messages.iter().position(is_theirs) {
             let dropped = self.messages.remove(oldest).dropped + 1;
-            self.messages
-                .iter_mut()
-                .find(|message| is_theirs(message))
-                .into_iter()
-                .for_each(|it| it.dropped = dropped);
+            if let Some(next) = self.messages.iter_mut().find(|message| is_theirs(message)) {
+                next.dropped = dropped;
+            }
         }
-        self.messages.push(Message {
+        self.messages.push(HeldMessage {
             person: person.into(),
             words: words.into(),
             since: Timestamp::now(),
@@ -78,34 +77,20 @@ impl HeldMessages {
         self.save();
     }
 
-    /// Sends what waits for `person`, each with its age and then `why` it is late.
-    pub fn release(&mut self, person: &str, inbox: &ChatInbox, why: &str) {
+    /// Sends all that is held for `person`, each with its age and the `reason` why it is late.
+    pub fn release(&mut self, person: &str, inbox: &ChatInbox, reason: HoldReason) {
         let count = self.messages.len();
-        for Message {
-            person,
-            words,
-            since,
-            dropped,
-        } in self.messages.extract_if(.., |it| it.person == person)
+        for message in self
+            .messages
+            .extract_if(.., |message| message.person == person)
         {
-            let gap = (dropped > 0).then(|| {
-                format!(
-                    " {} before it could not be kept.",
-                    counted(dropped, "message")
-                )
-            });
-            let text = format!(
-                "{words} (This is from {} ago. {why}{})",
-                show(since.age()),
-                gap.unwrap_or_default()
-            );
-            inbox.say(
-                ChatLocation {
-                    chat: person,
-                    ..ChatLocation::default()
-                },
-                &text,
-            );
+            let notice = ChatNotice::Released {
+                text: &message.words,
+                age: message.since.age(),
+                reason,
+                dropped: message.dropped,
+            };
+            inbox.say(ChatLocation::of_chat(person), &notice.words());
         }
         if self.messages.len() < count {
             self.save();
@@ -113,9 +98,10 @@ impl HeldMessages {
     }
 
     fn save(&self) {
-        let result = match self.messages.is_empty() {
-            true => std::fs::remove_file(&self.file),
-            false => files::update(&self.file, json!(self.messages).to_string().as_bytes()),
+        let result = if self.messages.is_empty() {
+            std::fs::remove_file(&self.file)
+        } else {
+            files::update(&self.file, json!(self.messages).to_string().as_bytes())
         };
         if let Err(error) = result {
             log::warn!(

@@ -1,49 +1,36 @@
 //! Chat services. All that they share is written once, over an [`Adapter`] for each.
 //!
 //! ```text
-//! Adapter::listen ─ inbox (who is heard) ─ desk (once, if fresh) ─ agent ─ outbox ─ courier ─ Adapter::send
+//! Adapter::listen ─ inbox (who is heard) ─ dispatcher (once, if fresh) ─ agent ─ outbox ─ delivery ─ Adapter::send
 //! ```
 
-#[cfg_attr(
+#![cfg_attr(
     not(feature = "full"),
-    allow(dead_code, reason = "each service uses a part of it")
+    allow(dead_code, reason = "each service uses only a part of the shared code")
 )]
+
 mod adapter;
-#[cfg_attr(
-    not(feature = "full"),
-    allow(dead_code, reason = "each service uses a part of it")
-)]
 mod api;
+mod capabilities;
 #[cfg(any(feature = "discord", feature = "mattermost"))]
 mod catch_up;
 mod commands;
+mod conversation;
 mod delivery;
 mod dispatcher;
+mod error;
 #[cfg(test)]
-#[cfg_attr(
-    not(feature = "full"),
-    allow(dead_code, reason = "only the services that speak JSON use it all")
-)]
 mod fuzz;
 #[cfg(any(feature = "irc", feature = "whatsapp"))]
-#[cfg_attr(
-    not(feature = "full"),
-    allow(dead_code, reason = "each service uses a part of it")
-)]
 mod held;
-#[cfg_attr(
-    not(feature = "full"),
-    allow(dead_code, reason = "each service uses a part of it")
-)]
 mod inbox;
 #[cfg(any(feature = "email", feature = "irc"))]
-#[cfg_attr(
-    not(feature = "full"),
-    allow(dead_code, reason = "each service uses a part of it")
-)]
 mod line_connection;
+mod listener;
+mod message;
 mod outbox;
 mod outgoing;
+mod queues;
 mod settings;
 mod split;
 
@@ -73,12 +60,12 @@ use std::time::Duration;
 
 use serde_json::Value as Json;
 
-pub use adapter::{
-    Adapter, Attachment, Capabilities, ChatError, ChatLocation, ChatService, IncomingMessage,
-    OutgoingFile,
-};
+pub use adapter::Adapter;
+pub use capabilities::Capabilities;
 pub use commands::Admin;
+pub use error::ChatError;
 pub use inbox::ChatInbox;
+pub use message::{Attachment, ChatLocation, IncomingMessage, OutgoingFile};
 
 use super::{Channel, Condition, Health, Services};
 use crate::base::diagnosis::{Diagnosis, SlowCheck};
@@ -91,8 +78,24 @@ use settings::ChatSettings;
 
 /// The default of `max_age` for a service whose messages arrive at once.
 const MAX_AGE: Duration = Duration::from_secs(120);
-/// For the last replies. It is within the time that the daemon allows a channel.
-const LAST_WORDS: Duration = Duration::from_millis(1500);
+/// How long the last replies may take when the channel closes. It is within the time that the daemon allows for that.
+const FLUSH_TIMEOUT: Duration = Duration::from_millis(1500);
+
+/// A kind of service, like Telegram, with what is needed to read its section of the config.
+pub struct ChatService {
+    /// The section's name, and the feature's.
+    pub name: &'static str,
+    /// Its own keys, besides the shared ones.
+    pub keys: &'static [&'static str],
+    /// Checks an id in an allowlist, and spells it as [`IncomingMessage::user`] would.
+    pub user: fn(&str) -> Result<String, String>,
+    /// The default of `max_age`.
+    pub max_age: Duration,
+    pub open: OpenAdapter,
+}
+
+/// Makes an adapter from its section of the config, without touching the network.
+type OpenAdapter = fn(&Section, &Home) -> Result<Box<dyn Adapter>, ConfigError>;
 
 /// One account on one service.
 struct ChatAccount {
@@ -108,10 +111,12 @@ pub fn read(
     home: &Home,
     admin: Admin,
 ) -> Result<Vec<Box<dyn Channel>>, ConfigError> {
-    let one = root.section(service.name).map(|keys| vec![keys]);
-    let accounts = one.or_else(|error| root.sections(service.name).map_err(|_| error))?;
+    let accounts = match root.section(service.name) {
+        Ok(only) => vec![only],
+        Err(error) => root.sections(service.name).map_err(|_| error)?,
+    };
     let mut channels: Vec<Box<dyn Channel>> = Vec::new();
-    for (place, keys) in accounts.iter().enumerate() {
+    for (index, keys) in accounts.iter().enumerate() {
         let settings = ChatSettings::read(service, keys)?;
         if channels.iter().any(|other| other.name() == settings.name) {
             return Err(keys.error(
@@ -124,12 +129,12 @@ pub fn read(
                 .into_iter()
                 .find_map(|key| Some((key, keys.word(key).ok()??)))
         };
-        if let Some((key, _)) = token(keys).filter(|_| {
-            accounts
+        if let Some((key, _)) = token(keys)
+            && accounts
                 .iter()
-                .take(place)
-                .any(|other| token(other) == token(keys))
-        }) {
+                .take(index)
+                .any(|earlier| token(earlier) == token(keys))
+        {
             return Err(keys.error(key, "is used twice; each account needs its own"));
         }
         channels.push(Box::new(ChatAccount {
@@ -141,31 +146,41 @@ pub fn read(
     Ok(channels)
 }
 
+/// What `doctor` says of an account. It logs in only if no daemon is connected already.
+fn diagnose(adapter: &dyn Adapter, is_connected: bool, admits_nobody: bool) -> Diagnosis {
+    let state = if is_connected {
+        "the daemon is connected".into()
+    } else {
+        match adapter.check() {
+            Some(Ok(account)) => format!("it logs in as {}", quoted(&account)),
+            Some(Err(error)) => return Diagnosis::Fault(api::retry_refusal(error).text().into()),
+            None => "its settings are valid, and a running daemon tells whether it connects".into(),
+        }
+    };
+    if admits_nobody {
+        Diagnosis::Warning(format!(
+            "{state}, but nobody is admitted; add your id to owners"
+        ))
+    } else {
+        Diagnosis::Fine(state)
+    }
+}
+
 impl Channel for ChatAccount {
     fn name(&self) -> &str {
-        self.settings.name.as_str()
+        &self.settings.name
     }
 
     fn check(&self, status: &Json) -> Option<SlowCheck> {
-        let (adapter, is_unused) = (self.adapter.clone(), self.settings.admits_nobody());
-        // A daemon's own problem is reported anyway.
-        let is_connected =
-            Some(status["connected"] == true).filter(|_| status["problem"].is_null())?;
+        // `doctor` already shows a problem that the running daemon reports.
+        if !status["problem"].is_null() {
+            return None;
+        }
+        let adapter = self.adapter.clone();
+        let is_connected = status["connected"] == true;
+        let admits_nobody = self.settings.admits_nobody();
         Some(Box::new(move || {
-            let state = match (!is_connected).then(|| adapter.check()).flatten() {
-                Some(Err(fault)) => return Diagnosis::Fault(api::keep_trying(fault).text().into()),
-                Some(Ok(account)) => format!("it logs in as {}", quoted(&account)),
-                None if is_connected => "the daemon is connected".into(),
-                None => {
-                    "its settings are valid, and a running daemon tells whether it connects".into()
-                }
-            };
-            match is_unused {
-                true => Diagnosis::Warning(format!(
-                    "{state}, but nobody is admitted; add your id to owners"
-                )),
-                false => Diagnosis::Fine(state),
-            }
+            diagnose(&*adapter, is_connected, admits_nobody)
         }))
     }
 
@@ -174,45 +189,47 @@ impl Channel for ChatAccount {
         services: Services,
         health: Arc<Health>,
     ) -> io::Result<Pin<Box<dyn Future<Output = ()> + Send>>> {
-        let (settings, adapter) = (self.settings.clone(), self.adapter.clone());
-        if settings.admits_nobody() {
+        if self.settings.admits_nobody() {
             log::warn!(
                 "{}: the allowlists are empty, so nobody is answered; add your id to owners",
-                settings.name.as_str()
+                self.name()
             );
         }
-        let outbox = Arc::new(ChatOutbox::new(adapter.capabilities()));
+        let outbox = Arc::new(ChatOutbox::new(self.adapter.capabilities()));
         let backlog = delivery::start(
-            &settings,
+            &self.settings,
             &services,
-            adapter.clone(),
+            self.adapter.clone(),
             outbox.clone(),
             health.clone(),
         )?;
         let mut closing = services.closing.clone();
+        let adapter = self.adapter.clone();
         let dispatcher = Dispatcher {
-            settings,
+            settings: self.settings.clone(),
             services,
-            adapter,
+            fetch: Box::new(move |attachment| adapter.fetch(attachment)),
             outbox: outbox.clone(),
             admin: self.admin,
-            skipped: Default::default(),
+            skip_notices: Default::default(),
         };
         let inbox = ChatInbox::new(dispatcher, health.clone());
-        let listener = inbox.clone();
-        spawn("chat", move || listener.keep_listening())?;
+        spawn("chat", {
+            let (adapter, inbox, health) = (self.adapter.clone(), inbox.clone(), health.clone());
+            move || listener::keep_listening(&*adapter, &inbox, &health)
+        })?;
         Ok(Box::pin(async move {
             loop {
                 tokio::select! {
                     biased;
                     _ = closing.changed() => break,
-                    () = backlog.added.notified() => outbox.nudge(),
+                    () = backlog.added.notified() => outbox.request_review(),
                 }
             }
             outbox.close();
-            // Some services send over the connection that listens, so that ends last.
+            // Some services send over the connection that listens, so that is closed last.
             if health.get() == Condition::Up {
-                let _ = tokio::time::timeout(LAST_WORDS, outbox.finished.notified()).await;
+                let _ = tokio::time::timeout(FLUSH_TIMEOUT, outbox.finished.notified()).await;
             }
             inbox.closing().cancel();
             health.set(Condition::Ended);

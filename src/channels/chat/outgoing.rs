@@ -1,12 +1,12 @@
 //! One thing to send, and whom it is for.
 
+use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
-
-use serde_json::Value as Json;
 
 use super::ChatLocation;
 use crate::base::clock::Moment;
 
+/// Where something is to be sent.
 #[derive(Clone, PartialEq)]
 pub enum Recipient {
     Location(ChatLocation),
@@ -15,6 +15,7 @@ pub enum Recipient {
 }
 
 impl Recipient {
+    /// The id by which rate limits and failures are kept apart.
     pub fn chat(&self) -> &str {
         match self {
             Self::Location(ChatLocation { chat, .. }) | Self::Person(chat) => chat,
@@ -22,30 +23,41 @@ impl Recipient {
     }
 }
 
-/// The id of a message that later text replaces, once it has been sent.
+/// Shared by a reply's drafts and its final text. The first of them to be sent leaves its message id here, and the
+/// later ones edit that message.
 pub type MessageSlot = Arc<OnceLock<String>>;
 
+/// A file that the agent has added to its reply. It stays on the disk until it is sent.
+pub struct ReplyFile {
+    pub name: String,
+    pub path: PathBuf,
+    pub mime: String,
+    pub bytes: u64,
+}
+
+/// What is sent. Text and files are tried again after a failure; the others only show progress, and are tried once.
 pub enum OutgoingContent {
     Text {
         text: String,
+        /// The id of the approval whose buttons go under it.
         approval: Option<String>,
         replaces: MessageSlot,
     },
-    /// An entry of a reply's `files`.
-    File(Json),
-    // The rest are for show, and are tried once.
+    File(ReplyFile),
     Draft(String, MessageSlot),
     Typing,
+    /// Confirms the press of a button, or a choice from the menu.
     Acknowledgement(String),
 }
 
+/// An entry of the outbox.
 pub struct Outgoing {
     pub to: Recipient,
     pub content: OutgoingContent,
     pub is_alert: bool,
     /// For a reply: who gets it in private if its chat refuses it.
     pub asker: Option<String>,
-    pub written: Moment,
+    pub queued_at: Moment,
     pub failures: u32,
 }
 
@@ -56,12 +68,12 @@ impl Outgoing {
             content,
             is_alert: false,
             asker: None,
-            written: Moment::now(),
+            queued_at: Moment::now(),
             failures: 0,
         }
     }
 
-    /// The same for its asker's private chat, where it has no draft to replace.
+    /// Readdresses a reply to its asker's private chat, where there is no draft to replace. `None` if it has no asker.
     pub fn in_private(mut self) -> Option<Self> {
         self.to = Recipient::Person(self.asker.take()?);
         if let OutgoingContent::Text { replaces, .. } = &mut self.content {
@@ -70,7 +82,8 @@ impl Outgoing {
         Some(self)
     }
 
-    pub fn is_for_show(&self) -> bool {
+    /// Whether it only shows progress, so that nothing is lost if it fails.
+    pub fn is_progress(&self) -> bool {
         !matches!(
             self.content,
             OutgoingContent::Text { .. } | OutgoingContent::File(_)

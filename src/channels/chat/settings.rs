@@ -24,6 +24,7 @@ const KEYS: [&str; 9] = [
     "max_turns",
 ];
 
+/// The settings of one chat account that do not depend on its service.
 #[derive(Clone)]
 pub struct ChatSettings {
     pub service: &'static str,
@@ -32,47 +33,56 @@ pub struct ChatSettings {
     /// Which of the `[[bots]]` answers.
     pub bot: Option<String>,
     people: Vec<(String, Role)>,
+    /// Whether a message in a group must name the bot to be heard.
     pub mention_only: bool,
-    /// People on the allowlists, and chats.
+    /// Who gets the alerts: people on the allowlists, and chats.
     pub alerts: Vec<String>,
+    /// An older message is skipped.
     pub max_age: Duration,
+    /// How many requests a model may be working on at once.
     pub max_turns: usize,
+}
+
+/// Everybody in `owners`, `members` and `guests`, with their role.
+fn read_allowlists(
+    service: &ChatService,
+    keys: &Section,
+) -> Result<Vec<(String, Role)>, ConfigError> {
+    let mut people: Vec<(String, Role)> = Vec::new();
+    for (key, role) in ALLOWLISTS {
+        for id in keys.ids(key)? {
+            let checked = match id.as_str() {
+                "*" => Err("would admit anyone; list each person".into()),
+                id if id.is_empty() || id.contains(char::is_whitespace) => {
+                    Err("is no id; list ids, not names".into())
+                }
+                id => (service.user)(id),
+            };
+            let user =
+                checked.map_err(|problem| keys.error(key, format!("{} {problem}", quoted(&id))))?;
+            if people.iter().any(|(other, _)| *other == user) {
+                return Err(keys.error(
+                    key,
+                    format!("{} is listed twice; give each person one role", quoted(&id)),
+                ));
+            }
+            people.push((user, role));
+        }
+    }
+    Ok(people)
 }
 
 impl ChatSettings {
     pub fn read(service: &ChatService, keys: &Section) -> Result<Self, ConfigError> {
         keys.allow(&[service.keys, &KEYS].concat())?;
         let name = keys.parsed("name", |name| {
-            match (1..=32).contains(&name.len())
-                && name
-                    .bytes()
-                    .all(|c| c.is_ascii_alphanumeric() || b"-_".contains(&c))
-            {
-                true => Ok(format!("{}.{name}", service.name)),
-                false => Err("must be up to 32 letters, digits, - and _, like \"garden\"".into()),
+            let is_allowed = |c: u8| c.is_ascii_alphanumeric() || b"-_".contains(&c);
+            if !(1..=32).contains(&name.len()) || !name.bytes().all(is_allowed) {
+                return Err("must be up to 32 letters, digits, - and _, like \"garden\"".into());
             }
+            Ok(format!("{}.{name}", service.name))
         })?;
-        let mut people: Vec<(String, Role)> = Vec::new();
-        for (key, role) in ALLOWLISTS {
-            for id in keys.ids(key)? {
-                let checked = match id.as_str() {
-                    "*" => Err("would admit anyone; list each person".into()),
-                    id if id.is_empty() || id.contains(char::is_whitespace) => {
-                        Err("is no id; list ids, not names".into())
-                    }
-                    id => (service.user)(id),
-                };
-                let user = checked
-                    .map_err(|problem| keys.error(key, format!("{} {problem}", quoted(&id))))?;
-                if people.iter().any(|(other, _)| *other == user) {
-                    return Err(keys.error(
-                        key,
-                        format!("{} is listed twice; give each person one role", quoted(&id)),
-                    ));
-                }
-                people.push((user, role));
-            }
-        }
+        let people = read_allowlists(service, keys)?;
         let mut settings = Self {
             service: service.name,
             name: name.unwrap_or_else(|| service.name.into()),
@@ -88,14 +98,14 @@ impl ChatSettings {
                 .ok()
                 .filter(|user| settings.role_of(user).is_some())
         };
-        settings.alerts = match (keys.has("alerts"), settings.with_role(Role::Owner)) {
-            (true, _) => keys
-                .ids("alerts")?
-                .into_iter()
-                .map(|id| person(&id).unwrap_or(id))
-                .collect(),
-            (false, owners) if owners.is_empty() => settings.with_role(Role::Member),
-            (false, owners) => owners,
+        let owners = settings.with_role(Role::Owner);
+        settings.alerts = if keys.has("alerts") {
+            let ids = keys.ids("alerts")?.into_iter();
+            ids.map(|id| person(&id).unwrap_or(id)).collect()
+        } else if owners.is_empty() {
+            settings.with_role(Role::Member)
+        } else {
+            owners
         };
         Ok(settings)
     }

@@ -7,52 +7,56 @@ const FENCE: &str = "```";
 const LISTED: &str = "  | ";
 const JOINER: char = '\u{200d}';
 
-/// No part is blank. Only white space at a cut is lost.
-pub fn split(text: &str, can: &Capabilities) -> Vec<String> {
-    let (mut parts, text) = (
-        Vec::new(),
-        if can.markdown {
-            with_listings_fenced(text)
-        } else {
-            text.into()
-        },
-    );
-    for mut rest in text
-        .split(|c| !can.multiline && matches!(c, '\n' | '\r'))
-        .map(str::trim_end)
-    {
-        let mut in_code = false;
-        while !rest.is_empty() {
-            let opening = if in_code { "```\n" } else { "" };
-            let mut end = fitting(rest, can.longest.saturating_sub(opening.len()), can);
-            if end < rest.len() {
-                let closing = if can.markdown { FENCE.len() + 1 } else { 0 };
-                end = boundary(
-                    rest,
-                    fitting(
-                        rest,
-                        can.longest.saturating_sub(opening.len() + closing),
-                        can,
-                    ),
-                );
-            }
-            let (part, after) = rest.split_at(end);
-            in_code ^= can.markdown && part.matches(FENCE).count() % 2 == 1;
-            let closing = if in_code && !after.is_empty() {
-                "\n```"
-            } else {
-                ""
-            };
-            parts.extend(
-                (!part.trim().is_empty()).then(|| format!("{opening}{}{closing}", part.trim_end())),
-            );
-            rest = after;
-        }
+/// Cuts `text` into messages that the service accepts. None is blank, and only white space at a cut is lost.
+pub fn split(text: &str, capabilities: &Capabilities) -> Vec<String> {
+    let text = if capabilities.markdown {
+        with_listings_fenced(text)
+    } else {
+        text.into()
+    };
+    let mut parts = Vec::new();
+    for piece in text.split(|c| !capabilities.multiline && matches!(c, '\n' | '\r')) {
+        split_to_length(piece.trim_end(), capabilities, &mut parts);
     }
     parts
 }
 
-/// A command or a file that awaits approval must be seen as it is, and Markdown would hide parts of `a || b || c`.
+/// Adds `rest` to `parts`. A code block that is cut is closed at the end of one part, and opened again in the next.
+fn split_to_length(mut rest: &str, capabilities: &Capabilities, parts: &mut Vec<String>) {
+    let mut in_code = false;
+    while !rest.is_empty() {
+        let opening = if in_code { "```\n" } else { "" };
+        let room = capabilities.longest.saturating_sub(opening.len());
+        let mut end = fitting_length(rest, room, capabilities);
+        if end < rest.len() {
+            let for_closing = if capabilities.markdown {
+                FENCE.len() + 1
+            } else {
+                0
+            };
+            end = best_cut(
+                rest,
+                fitting_length(rest, room.saturating_sub(for_closing), capabilities),
+            );
+        }
+        let (part, after) = rest.split_at(end);
+        if capabilities.markdown && part.matches(FENCE).count() % 2 == 1 {
+            in_code = !in_code;
+        }
+        let closing = if in_code && !after.is_empty() {
+            "\n```"
+        } else {
+            ""
+        };
+        if !part.trim().is_empty() {
+            parts.push(format!("{opening}{}{closing}", part.trim_end()));
+        }
+        rest = after;
+    }
+}
+
+/// Puts each listing in a code block. A command or a file that awaits approval must be seen as it is, and Markdown would
+/// hide parts of `a || b || c`.
 fn with_listings_fenced(text: &str) -> String {
     let (mut whole, mut in_listing) = (String::new(), false);
     for line in text.split_inclusive('\n') {
@@ -61,8 +65,9 @@ fn with_listings_fenced(text: &str) -> String {
         if is_listed && !in_listing && whole.matches(FENCE).count() % 2 == 1 {
             whole += "```\n";
         }
-        if std::mem::replace(&mut in_listing, is_listed) != is_listed {
+        if in_listing != is_listed {
             whole += "```\n";
+            in_listing = is_listed;
         }
         whole += &if is_listed {
             line.replace("``", "`\u{200b}`\u{200b}")
@@ -73,25 +78,25 @@ fn with_listings_fenced(text: &str) -> String {
     if in_listing { whole + "\n```" } else { whole }
 }
 
-/// The bytes of `text` that fit in `room`; at least one character.
-fn fitting(text: &str, room: usize, can: &Capabilities) -> usize {
+/// How many bytes of `text` fit in `room`. It is at least one character, so that a split always makes progress.
+fn fitting_length(text: &str, room: usize, capabilities: &Capabilities) -> usize {
     let mut used = 0;
-    let overflows = |&(place, c): &(usize, char)| {
-        used += (can.width)(c);
-        used > room && place > 0
+    let overflows = |&(at, c): &(usize, char)| {
+        used += (capabilities.width)(c);
+        used > room && at > 0
     };
     text.char_indices()
         .find(overflows)
-        .map_or(text.len(), |(place, _)| place)
+        .map_or(text.len(), |(at, _)| at)
 }
 
 /// The best cut up to `limit`: after a paragraph, a line or a word if that leaves the part half full, else between two
 /// characters that do not make one symbol.
-fn boundary(text: &str, limit: usize) -> usize {
+fn best_cut(text: &str, limit: usize) -> usize {
     let head = text.get(..limit).unwrap_or(text);
     let after = |gap: &str| {
         head.rfind(gap)
-            .map(|place| place + gap.len())
+            .map(|at| at + gap.len())
             .filter(|&end| end > limit / 2)
     };
     let is_clean = |&end: &usize| {
@@ -101,7 +106,10 @@ fn boundary(text: &str, limit: usize) -> usize {
         let is_in_fence = before.ends_with('`') && after.starts_with('`');
         let is_in_flag = after.starts_with(is_regional)
             && before.chars().rev().take_while(|c| is_regional(*c)).count() % 2 == 1;
-        !(before.ends_with(JOINER) || after.starts_with(continues) || is_in_fence || is_in_flag)
+        !(before.ends_with(JOINER)
+            || after.starts_with(joins_previous)
+            || is_in_fence
+            || is_in_flag)
     };
     ["\n\n", "\n", " "]
         .into_iter()
@@ -110,11 +118,12 @@ fn boundary(text: &str, limit: usize) -> usize {
         .unwrap_or(limit)
 }
 
-/// Accents, variation selectors, skin tones and the like.
-fn continues(c: char) -> bool {
+/// Whether `c` is part of the symbol before it, as accents, variation selectors and skin tones are.
+fn joins_previous(c: char) -> bool {
     matches!(c, JOINER | '\u{300}'..='\u{36f}' | '\u{20e3}' | '\u{fe00}'..='\u{fe0f}' | '\u{1f3fb}'..='\u{1f3ff}')
 }
 
+/// Whether `c` is one of the two letters that make a flag.
 fn is_regional(c: char) -> bool {
     ('\u{1f1e6}'..='\u{1f1ff}').contains(&c)
 }
@@ -204,11 +213,14 @@ mod tests {
 
     #[test]
     fn where_a_message_is_one_line_no_break_gets_through() {
-        let can = Capabilities {
+        let capabilities = Capabilities {
             multiline: false,
             width: char::len_utf8,
             ..within(6)
         };
-        assert_eq!(split("a\r\n\nQUIT\rüüüü", &can), ["a", "QUIT", "üüü", "ü"]);
+        assert_eq!(
+            split("a\r\n\nQUIT\rüüüü", &capabilities),
+            ["a", "QUIT", "üüü", "ü"]
+        );
     }
 }

@@ -10,11 +10,13 @@ const CTRL_C: u8 = 0x03;
 const CTRL_U: u8 = 0x15;
 const ESCAPE: u8 = 0x1b;
 
+/// The line that is being typed.
 #[derive(Default)]
 pub struct TypedLine {
     text: String,
     /// An escape sequence or a character that is not complete yet.
     pending: Vec<u8>,
+    /// Whether the last byte was a CR, so that an LF now belongs to the same line ending.
     after_return: bool,
 }
 
@@ -73,11 +75,13 @@ impl TypedLine {
         }
     }
 
+    /// Removes the last character, and returns whether there was one.
     fn erase(&mut self, echo: &mut String) -> bool {
-        self.text
-            .pop()
-            .map(|letter| echo.push_str(&"\x08 \x08".repeat(letter.width().unwrap_or(0))))
-            .is_some()
+        let Some(letter) = self.text.pop() else {
+            return false;
+        };
+        echo.push_str(&"\x08 \x08".repeat(letter.width().unwrap_or(0)));
+        true
     }
 }
 

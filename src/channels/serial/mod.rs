@@ -20,23 +20,26 @@ use crate::base::clock::Moment;
 use crate::base::message::{Progress, Update};
 use crate::base::port::Port;
 use crate::base::sync::spawn;
-use crate::base::text::{printable, quoted};
+use crate::base::text::printable;
 use crate::config::{ConfigError, Home, Section};
 use crate::events::Event;
+use crate::messages::console::{GREETING, line_dropped};
 use crate::messages::events::headline;
 use crate::policy::{Role, Sender};
 use line::TypedLine;
 
 const PROMPT: &str = "> ";
-const GREETING: &str = "\nPinward. Say what you want; /help shows examples.\n";
+/// The wait before a port that has failed is opened again.
 const REOPEN: Duration = Duration::from_secs(1);
-/// Lines that wait for their answer.
+/// How many lines may wait for their answer.
 const MOST_WAITING: usize = 256;
-/// Past this the oldest output is dropped. It takes six seconds at the usual speed.
+/// In bytes, which take six seconds to send at the usual speed. Beyond this the oldest output is dropped.
 const MOST_UNSENT: usize = 64 * 1024;
-/// A gadget port takes nothing while no terminal is open on the other side. Whoever opens one wants no old news.
+/// Output that has not moved for this long is dropped. A gadget port takes nothing while no terminal is open on the other
+/// side, and whoever opens one later wants no old news.
 const STALE: Duration = Duration::from_secs(5);
 
+/// The serial console's section of the config.
 #[derive(Clone)]
 pub struct SerialSettings {
     pub port: PathBuf,
@@ -68,37 +71,42 @@ impl Channel for SerialSettings {
         services: Services,
         health: Arc<Health>,
     ) -> io::Result<Pin<Box<dyn Future<Output = ()> + Send>>> {
-        let ((queue, waiting), (bell, ear)) = (sync_channel(2 * MOST_WAITING), UnixStream::pair()?);
-        bell.set_nonblocking(true).and(ear.set_nonblocking(true))?;
-        let post = ConsoleOutput {
+        let (queue, texts) = sync_channel(2 * MOST_WAITING);
+        let (waker, wakeups) = UnixStream::pair()?;
+        waker
+            .set_nonblocking(true)
+            .and(wakeups.set_nonblocking(true))?;
+        let output = ConsoleOutput {
             queue,
-            bell: Arc::new(bell),
+            waker: Arc::new(waker),
         };
-        let (news, ended) = (post.clone(), services.closing.clone());
+
+        let (news, ended) = (output.clone(), services.closing.clone());
         services.bus.listen(move |event: &Event| {
-            headline(event, "serial")
-                .into_iter()
-                .for_each(|text| news.send(text));
+            if let Some(text) = headline(event, "serial") {
+                news.send(text);
+            }
             !*ended.borrow()
         });
-        let (mut closing, waker) = (services.closing.clone(), post.bell.clone());
-        let (agent, replies, (requests, asked)) = (
-            services.agent.clone(),
-            post.clone(),
-            sync_channel(MOST_WAITING),
-        );
+
+        // Submitting a request can wait for the disk, so that has a thread of its own.
+        let (requests, asked) = sync_channel(MOST_WAITING);
+        let (agent, replies) = (services.agent.clone(), output.clone());
         spawn("serial-ask", move || {
-            asked
-                .into_iter()
-                .for_each(|request| replies.answer(&agent, request))
+            for request in asked {
+                replies.answer(&agent, request);
+            }
         })?;
+
+        let mut closing = services.closing.clone();
+        let waker = output.waker.clone();
         let console = SerialConsole {
             settings: self.clone(),
             services,
-            post,
+            output,
             requests,
-            waiting,
-            ear,
+            texts,
+            wakeups,
             health,
         };
         spawn("serial", move || console.keep_open())?;
@@ -113,20 +121,22 @@ impl Channel for SerialSettings {
 #[derive(Clone)]
 struct ConsoleOutput {
     queue: SyncSender<String>,
-    bell: Arc<UnixStream>,
+    /// A byte written here ends that thread's wait for the port.
+    waker: Arc<UnixStream>,
 }
 
 impl ConsoleOutput {
     fn send(&self, text: String) {
         let _ = self.queue.try_send(printable(&text));
-        let _ = (&*self.bell).write(&[0]);
+        let _ = (&*self.waker).write(&[0]);
     }
 
+    /// Submits `request` to the agent, and shows its reply.
     fn answer(&self, agent: &Arc<Agent>, request: Request) {
-        let post = self.clone();
+        let output = self.clone();
         let respond = move |update| match update {
-            Update::Done(outcome) => post.send(outcome.text),
-            Update::Progress(Progress::Notice(text)) => post.send(text),
+            Update::Done(outcome) => output.send(outcome.text),
+            Update::Progress(Progress::Notice(text)) => output.send(text),
             Update::Progress(_) => {}
         };
         agent.submit(request, Cancel::default(), Box::new(respond));
@@ -137,14 +147,15 @@ impl ConsoleOutput {
 struct SerialConsole {
     settings: SerialSettings,
     services: Services,
-    post: ConsoleOutput,
+    output: ConsoleOutput,
     requests: SyncSender<Request>,
-    waiting: Receiver<String>,
-    ear: UnixStream,
+    texts: Receiver<String>,
+    wakeups: UnixStream,
     health: Arc<Health>,
 }
 
 impl SerialConsole {
+    /// Chats until the channel closes, and opens the port again whenever it fails.
     fn keep_open(self) {
         while !*self.services.closing.borrow() {
             let Err(error) = Port::open(&self.settings.port, self.settings.baud)
@@ -160,23 +171,27 @@ impl SerialConsole {
 
     fn chat(&self, mut port: Port) -> io::Result<()> {
         self.health.set(Condition::Up);
-        let (mut line, mut out, mut buffer) = (
-            TypedLine::default(),
-            format!("{GREETING}{PROMPT}"),
-            [0; 256],
-        );
-        let (mut unsent, mut moved) = (Vec::new(), Moment::now());
+        let mut line = TypedLine::default();
+        // Text for the terminal, which moves on to `unsent` as bytes once in each round.
+        let mut out = format!("{GREETING}{PROMPT}");
+        let mut unsent = Vec::new();
+        // When the port last took any output, or had none waiting.
+        let mut last_progress = Moment::now();
+        let mut buffer = [0; 256];
         loop {
-            while (&self.ear).read(&mut buffer).is_ok_and(|length| length > 0) {}
-            for text in self.waiting.try_iter() {
-                // Over the prompt if nothing is typed yet, and else below it.
+            while (&self.wakeups)
+                .read(&mut buffer)
+                .is_ok_and(|length| length > 0)
+            {}
+            for text in self.texts.try_iter() {
+                // The text replaces the prompt if nothing has been typed yet, and otherwise goes below it.
                 out += &format!(
                     "{}{text}\n{PROMPT}{}",
                     if line.text().is_empty() { "\r" } else { "\n" },
                     line.text()
                 );
             }
-            let is_stale = Moment::now().since(moved) > STALE;
+            let is_stale = Moment::now().since(last_progress) > STALE;
             let excess = if is_stale {
                 unsent.len()
             } else {
@@ -186,14 +201,14 @@ impl SerialConsole {
             let was_empty = unsent.is_empty();
             unsent.extend(std::mem::take(&mut out).replace('\n', "\r\n").bytes());
             if *self.services.closing.borrow() {
-                // The last words, such as the answer to a reload.
+                // One more try for the end of the output, which may be the answer to a reload.
                 let _ = port.write(unsent.rchunks(1024).next().unwrap_or_default());
                 return Ok(());
             }
             let (before, began) = (unsent.len(), Moment::now());
-            let length = port.exchange(&mut unsent, &mut buffer, &[self.ear.as_fd()])?;
+            let length = port.exchange(&mut unsent, &mut buffer, &[self.wakeups.as_fd()])?;
             if was_empty || unsent.len() < before {
-                moved = began;
+                last_progress = began;
             }
             for &byte in buffer.iter().take(length) {
                 if let Some(text) = line.feed(byte, &mut out) {
@@ -215,12 +230,9 @@ impl SerialConsole {
             asked_at: Moment::now(),
         };
         if is_urgent(&request.text) {
-            self.post.answer(&self.services.agent, request);
+            self.output.answer(&self.services.agent, request);
         } else if let Err(TrySendError::Full(request)) = self.requests.try_send(request) {
-            self.post.send(format!(
-                "Pinward is busy, and has dropped {}; send it again shortly.",
-                quoted(&request.text)
-            ));
+            self.output.send(line_dropped(&request.text));
         }
     }
 }

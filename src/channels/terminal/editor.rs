@@ -10,10 +10,12 @@ use crate::base::text::MAX_MESSAGE;
 
 pub const HISTORY_KEPT: usize = 200;
 
+/// The byte that Ctrl and `letter` send.
 const fn control(letter: u8) -> u8 {
     letter & 0x1f
 }
 
+/// The line being typed, with the usual Emacs keys and a history. It draws nothing.
 #[derive(Default)]
 pub struct LineEditor {
     /// The line is `before` the cursor, then `after` it.
@@ -23,7 +25,7 @@ pub struct LineEditor {
     pending: Vec<u8>,
     /// Oldest first.
     history: Vec<String>,
-    /// How far back in the history the line is, and the new line that was left for it.
+    /// While an old line is shown: how far back in the history it is, and the new line to return to.
     recalled: Option<(usize, String)>,
 }
 
@@ -39,6 +41,7 @@ impl LineEditor {
         self.before.is_empty() && self.after.is_empty()
     }
 
+    /// Takes one byte from the keyboard. The cursor keys are translated to the control keys that do the same.
     pub fn feed(&mut self, byte: u8) -> Option<TerminalInput> {
         self.pending.push(byte);
         let key = match *self.pending.as_slice() {
@@ -76,6 +79,7 @@ impl LineEditor {
             b' '..0x7f if self.before.len() <= MAX_MESSAGE => self.before.push(key.into()),
             b'\t' => self.before.push(' '),
             0x7f | 0x08 => drop(self.before.pop()),
+            // A control key, by its letter.
             ..b' ' => match key + b'@' {
                 b'C' if self.is_empty() => return Some(TerminalInput::Interrupt),
                 b'D' if self.is_empty() => return Some(TerminalInput::End),
@@ -104,6 +108,7 @@ impl LineEditor {
         None
     }
 
+    /// Removes the character under the cursor.
     fn take_next(&mut self) -> Option<char> {
         (!self.after.is_empty()).then(|| self.after.remove(0))
     }
@@ -123,6 +128,7 @@ impl LineEditor {
         TerminalInput::Line(line)
     }
 
+    /// Moves one line through the history.
     fn recall(&mut self, older: bool) {
         let line = self.take_line();
         let (back, fresh) = self.recalled.take().unwrap_or((0, line));
@@ -132,7 +138,10 @@ impl LineEditor {
             back.saturating_sub(1)
         };
         match self.history.get(self.history.len() - back) {
-            Some(earlier) => (self.before, self.recalled) = (earlier.clone(), Some((back, fresh))),
+            Some(earlier) => {
+                self.before = earlier.clone();
+                self.recalled = Some((back, fresh));
+            }
             None => self.before = fresh,
         }
     }

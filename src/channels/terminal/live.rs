@@ -9,7 +9,7 @@ use rustix::termios::{
 };
 
 use super::editor::{HISTORY_KEPT, LineEditor};
-use super::screen::{DIM, Screen, paint};
+use super::screen::{BOLD, DIM, Screen, paint};
 use super::{SPINNER_STEP, TerminalInput, TerminalView};
 use crate::agent::is_urgent;
 use crate::base::clock::Moment;
@@ -17,34 +17,36 @@ use crate::base::files;
 use crate::base::message::{Outcome, Progress};
 use crate::base::secrets::scrub_message;
 use crate::base::text::one_line;
+use crate::messages::console;
 use crate::policy::codes;
 
 const PROMPT: &str = "> ";
 const SPINNER: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '⠧', '⠇', '⠏'];
 
-struct Keyboard {
+struct KeyboardInput {
     editor: LineEditor,
     history: PathBuf,
-    /// To put back at the end.
+    /// The terminal's settings from before, to put back at the end.
     modes: Termios,
 }
 
-/// Whether a line may go into the history's file. This process cannot tell a one-time code from any other six digits.
-fn is_kept(line: &str) -> bool {
+/// Whether a line may go into the history's file. One with a secret may not, nor one with six digits, since this process
+/// cannot tell a one-time code from any other.
+fn may_be_saved(line: &str) -> bool {
     !line.trim().is_empty()
         && codes::candidates(line).next().is_none()
         && scrub_message(line) == line
 }
 
-/// Reads the history's file, and trims it. The history is a convenience, and not worth an error.
-fn earlier_lines(file: &Path) -> Vec<String> {
+/// Reads the history's file, and trims it. Errors are ignored, as the history is only a convenience.
+fn load_history(file: &Path) -> Vec<String> {
     let Ok(text) = files::read_text(file) else {
         return Vec::new();
     };
     let mut lines: Vec<String> = text
         .lines()
         .map(one_line)
-        .filter(|line| is_kept(line))
+        .filter(|line| may_be_saved(line))
         .collect();
     lines.dedup();
     lines.drain(..lines.len().saturating_sub(HISTORY_KEPT));
@@ -59,16 +61,17 @@ fn earlier_lines(file: &Path) -> Vec<String> {
     lines
 }
 
+/// The view for a person at a terminal.
 pub struct LiveView {
     screen: Screen,
-    keyboard: Option<Keyboard>,
+    keyboard: Option<KeyboardInput>,
     draft: String,
     /// What the reply waits for, and since when.
     waiting: Option<(String, Moment)>,
 }
 
 impl LiveView {
-    /// For one message: it shows, and reads nothing.
+    /// A view that shows the reply to one message, and reads no keys.
     pub fn watching() -> Self {
         Self {
             screen: Screen::default(),
@@ -78,20 +81,19 @@ impl LiveView {
         }
     }
 
+    /// A view with a line editor. The terminal is in raw mode until the view is dropped.
     pub fn editing(history: PathBuf) -> io::Result<Self> {
         let modes = tcgetattr(stdin())?;
         let mut raw = modes.clone();
         // Without ISIG, Ctrl-C stops the reply and not the process, and Ctrl-Z cannot freeze a running timer.
         raw.local_modes -=
             LocalModes::ICANON | LocalModes::ECHO | LocalModes::ISIG | LocalModes::IEXTEN;
-        (
-            raw.special_codes[SpecialCodeIndex::VMIN],
-            raw.special_codes[SpecialCodeIndex::VTIME],
-        ) = (1, 0);
+        raw.special_codes[SpecialCodeIndex::VMIN] = 1;
+        raw.special_codes[SpecialCodeIndex::VTIME] = 0;
         tcsetattr(stdin(), OptionalActions::Now, &raw)?;
-        let earlier = earlier_lines(&history);
+        let earlier = load_history(&history);
         let mut live = Self::watching();
-        live.keyboard = Some(Keyboard {
+        live.keyboard = Some(KeyboardInput {
             editor: LineEditor::with_history(earlier),
             history,
             modes,
@@ -104,7 +106,7 @@ impl LiveView {
         let waited = Moment::now().since(*since);
         let frame = SPINNER
             .get((waited.as_millis() / SPINNER_STEP.as_millis()) as usize % SPINNER.len())?;
-        let text = format!("{frame} {what} ({}s; Ctrl-C stops)", waited.as_secs());
+        let text = console::waiting(*frame, what, waited.as_secs());
         Some(paint(
             DIM,
             &text.chars().take(Screen::columns()).collect::<String>(),
@@ -133,8 +135,11 @@ impl TerminalView for LiveView {
     }
 
     fn begin(&mut self, line: &str) {
-        // Now and not at the end, which would put back a line that a forgotten note has taken out. A stop waits for no disk.
-        if let Some(keyboard) = self.keyboard.as_ref().filter(|_| is_kept(line) && !is_urgent(line))
+        // The line is saved now. Writing the whole history at the end would put back lines that were erased meanwhile,
+        // with a forgotten note. A stop is not saved, as it must not wait for the disk.
+        if let Some(keyboard) = &self.keyboard
+            && may_be_saved(line)
+            && !is_urgent(line)
             // Opening a pipe could wait for ever.
             && (keyboard.history.is_file() || !keyboard.history.exists())
         {
@@ -147,7 +152,7 @@ impl TerminalView for LiveView {
         self.screen.keep(
             Screen::rows(&format!("{PROMPT}{line}"))
                 .iter()
-                .map(|row| paint("1", row))
+                .map(|row| paint(BOLD, row))
                 .collect(),
         );
     }
@@ -156,19 +161,19 @@ impl TerminalView for LiveView {
         match progress {
             Progress::Draft(text) => self.draft = text,
             Progress::Waiting(what) | Progress::Notice(what) => {
-                self.waiting = Some((
-                    what,
-                    self.waiting
-                        .take()
-                        .map_or_else(Moment::now, |(_, since)| since),
-                ));
+                let since = self
+                    .waiting
+                    .take()
+                    .map_or_else(Moment::now, |(_, since)| since);
+                self.waiting = Some((what, since));
             }
         }
     }
 
     fn reply(&mut self, outcome: &Outcome, aside: bool) {
         if !aside {
-            (self.draft, self.waiting) = (String::new(), None);
+            self.draft = String::new();
+            self.waiting = None;
         }
         self.screen.keep(Screen::rows(&outcome.text));
     }

@@ -19,14 +19,16 @@ use crate::agent::{Reply, is_urgent};
 use crate::base::message::{Outcome, Progress, Respond, Update};
 use crate::base::sync::spawn;
 use crate::base::text::too_long;
+use crate::messages::console;
 
-/// Lines read ahead of the one being answered.
+/// How many lines are read ahead of the one being answered.
 const READ_AHEAD: usize = 1000;
 const SPINNER_STEP: Duration = Duration::from_millis(100);
 
+/// What the person has entered.
 enum TerminalInput {
     Line(String),
-    /// A line of this many bytes.
+    /// A line over the limit, with its length in bytes.
     TooLong(usize),
     /// Ctrl-C on an empty line.
     Interrupt,
@@ -35,7 +37,7 @@ enum TerminalInput {
 
 /// How the chat looks: on a terminal, or through pipes.
 trait TerminalView {
-    /// No bytes is the end of the input.
+    /// Takes what has arrived on standard input. An empty slice means that the input has ended.
     fn read(&mut self, bytes: &[u8]) -> Vec<TerminalInput>;
 
     /// A line is about to be answered.
@@ -43,20 +45,25 @@ trait TerminalView {
 
     fn progress(&mut self, progress: Progress);
 
-    /// Ends what [`Self::begin`] began, unless it is an `aside`.
+    /// Shows a reply. It ends the turn that [`Self::begin`] began, unless it is an `aside`, like the answer to a stop.
     fn reply(&mut self, outcome: &Outcome, aside: bool);
 
-    /// Something that is no reply, such as an alert.
+    /// Shows something that is no reply, such as an alert.
     fn remark(&mut self, text: &str);
 
     /// Called after every event, and now and then during a wait.
     fn refresh(&mut self) {}
 }
 
+/// What wakes the chat's loop.
 enum TerminalEvent {
+    /// Read from standard input.
     Bytes(Vec<u8>),
+    /// The progress or the reply of the line being answered.
     Turn(Update),
+    /// The answer to a stop that was sent during a turn.
     Stop(Outcome),
+    /// An alert or a notice.
     News(String),
     Quit,
 }
@@ -66,7 +73,7 @@ enum TerminalEvent {
 pub struct TerminalHandle(SyncSender<TerminalEvent>);
 
 impl TerminalHandle {
-    /// Never blocks; news is dropped if the chat is far behind.
+    /// Shows `news` between the replies. It never blocks; news is dropped if the chat is far behind.
     pub fn tell(&self, news: String) {
         let _ = self.0.try_send(TerminalEvent::News(news));
     }
@@ -79,6 +86,7 @@ impl TerminalHandle {
 /// Passes a message on, without waiting for the answer.
 pub type SubmitLine<'a> = &'a dyn Fn(String, Respond);
 
+/// A chat on standard input and output.
 pub struct TerminalChat {
     json: bool,
     handle: TerminalHandle,
@@ -118,17 +126,19 @@ impl TerminalChat {
         submit(line, Box::new(respond));
     }
 
-    fn next(&self, waiting: bool) -> Option<TerminalEvent> {
-        match waiting {
-            true => self.events.recv_timeout(SPINNER_STEP).map_or_else(
-                |error| (error == RecvTimeoutError::Disconnected).then_some(TerminalEvent::Quit),
-                Some,
-            ),
-            false => Some(self.events.recv().unwrap_or(TerminalEvent::Quit)),
+    /// Waits for the next event. With `has_spinner` it returns `None` when the spinner is due to turn.
+    fn next(&self, has_spinner: bool) -> Option<TerminalEvent> {
+        if !has_spinner {
+            return Some(self.events.recv().unwrap_or(TerminalEvent::Quit));
+        }
+        match self.events.recv_timeout(SPINNER_STEP) {
+            Ok(event) => Some(event),
+            Err(RecvTimeoutError::Timeout) => None,
+            Err(RecvTimeoutError::Disconnected) => Some(TerminalEvent::Quit),
         }
     }
 
-    /// One message and its reply. Whether it was answered.
+    /// Sends one message, and shows its reply. Returns whether that was a success.
     pub fn once(self, text: String, submit: SubmitLine) -> bool {
         let mut view: Box<dyn TerminalView> = if !self.json && has_screen() {
             Box::new(live::LiveView::watching())
@@ -160,21 +170,25 @@ impl TerminalChat {
         };
         let more = read_input(self.handle.0.clone())?;
         let mut lines: VecDeque<TerminalInput> = VecDeque::new();
-        // `slow` is set once the turn has gone to a model. Until then a stop keeps its place in the order of the lines.
-        let (mut busy, mut slow, mut stops, mut reading) = (false, false, 0, false);
+        // Whether a line is being answered.
+        let mut busy = false;
+        // Whether that line has gone to a model. Only then does a stop overtake the lines that were typed before it.
+        let mut slow = false;
+        // How many such stops have not been answered yet.
+        let mut stops = 0;
+        // Whether the input thread has been asked for more, or has none left to give.
+        let mut reading = false;
         loop {
             let stop = lines
                 .iter()
                 .position(|input| matches!(input, TerminalInput::Line(line) if is_urgent(line)));
-            if let Some(place) = stop.filter(|_| slow) {
+            if let Some(index) = stop.filter(|_| slow) {
                 let skipped = lines
-                    .drain(..place)
+                    .drain(..index)
                     .filter(|input| matches!(input, TerminalInput::Line(_)))
                     .count();
                 if skipped > 0 {
-                    view.remark(&format!(
-                        "The stop also dropped the {skipped} line(s) typed before it."
-                    ));
+                    view.remark(&console::dropped_by_stop(skipped));
                 }
                 if let Some(TerminalInput::Line(line)) = lines.pop_front() {
                     stops += 1;
@@ -182,7 +196,10 @@ impl TerminalChat {
                 }
                 continue;
             }
-            while let Some(input) = (!busy && stops == 0).then(|| lines.pop_front()).flatten() {
+            while !busy
+                && stops == 0
+                && let Some(input) = lines.pop_front()
+            {
                 match input {
                     TerminalInput::Line(line) if matches!(line.trim(), "/quit" | "/exit") => {
                         return Ok(());
@@ -217,7 +234,8 @@ impl TerminalChat {
                     view.progress(progress);
                 }
                 Some(TerminalEvent::Turn(Update::Done(outcome))) => {
-                    (busy, slow) = (false, false);
+                    busy = false;
+                    slow = false;
                     view.reply(&outcome, false);
                 }
                 Some(TerminalEvent::Stop(outcome)) => {
@@ -225,15 +243,19 @@ impl TerminalChat {
                     view.reply(&outcome, true);
                 }
                 Some(TerminalEvent::News(news)) => view.remark(&news),
-                // A turn in progress has been cancelled too, and still has its receipts to show.
-                Some(TerminalEvent::Quit) => (lines, reading) = ([TerminalInput::End].into(), true),
+                // The loop does not end at once: a turn in progress has been cancelled too, and has its receipts to show.
+                Some(TerminalEvent::Quit) => {
+                    lines = [TerminalInput::End].into();
+                    reading = true;
+                }
                 None => {}
             }
         }
     }
 }
 
-/// Reads one piece of standard input for each token sent to the result, so that a huge file is not taken in whole.
+/// Starts the thread that reads standard input. It reads one piece each time that the returned sender asks for one, so
+/// that a huge file is not taken in whole.
 fn read_input(events: SyncSender<TerminalEvent>) -> io::Result<mpsc::Sender<()>> {
     let (more, wanted) = mpsc::channel();
     spawn("input", move || {

@@ -6,11 +6,13 @@ use super::{TerminalInput, TerminalView};
 use crate::base::message::{Outcome, Progress};
 use crate::base::text::{MAX_MESSAGE, printable};
 
+/// The view for a script, or for a terminal that takes no escape codes.
 pub struct PipedView {
     json: bool,
+    /// Whether a reply is printed as it is written.
     streams: bool,
     line: Vec<u8>,
-    /// Counts on where `line` has stopped growing.
+    /// The full length of the line, of which `line` keeps no more than the limit.
     line_length: usize,
     /// What has been printed of the reply in progress.
     printed: String,
@@ -28,10 +30,8 @@ impl PipedView {
     }
 
     fn take_line(&mut self) -> TerminalInput {
-        let (line, length) = (
-            std::mem::take(&mut self.line),
-            std::mem::take(&mut self.line_length),
-        );
+        let line = std::mem::take(&mut self.line);
+        let length = std::mem::take(&mut self.line_length);
         if length > MAX_MESSAGE {
             TerminalInput::TooLong(length)
         } else {
@@ -63,8 +63,9 @@ impl TerminalView for PipedView {
                 inputs.push(self.take_line());
             } else {
                 self.line_length += 1;
-                self.line
-                    .extend((self.line_length <= MAX_MESSAGE).then_some(byte));
+                if self.line_length <= MAX_MESSAGE {
+                    self.line.push(byte);
+                }
             }
         }
         inputs

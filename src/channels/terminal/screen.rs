@@ -6,7 +6,13 @@ use unicode_width::UnicodeWidthChar;
 
 use crate::base::text::printable;
 
+// The parameters of the ANSI codes for these styles.
+pub const BOLD: &str = "1";
 pub const DIM: &str = "2";
+const RED: &str = "31";
+const GREEN: &str = "32";
+const YELLOW: &str = "33";
+const CYAN: &str = "36";
 
 fn has_colour() -> bool {
     stdout().is_terminal()
@@ -14,6 +20,7 @@ fn has_colour() -> bool {
         && std::env::var_os("TERM").is_none_or(|name| name != "dumb")
 }
 
+/// `text` in `colour`, if standard output shows colours.
 pub fn paint(colour: &str, text: &str) -> String {
     if colour.is_empty() || !has_colour() {
         text.into()
@@ -22,34 +29,34 @@ pub fn paint(colour: &str, text: &str) -> String {
     }
 }
 
-/// By the mark of a receipt.
+/// The colour for the mark at the start of a receipt. Empty for any other line.
 fn colour_of(line: &str) -> &'static str {
     match line.chars().next() {
-        Some('✓') => "32",
-        Some('✗' | '!') => "31",
-        Some('?') => "33",
-        Some('·') => "36",
+        Some('✓') => GREEN,
+        Some('✗' | '!') => RED,
+        Some('?') => YELLOW,
+        Some('·') => CYAN,
         _ => "",
     }
 }
 
 /// Colours the receipts in `text`, if standard output is a terminal.
 pub fn colour_receipts(text: &str) -> String {
-    let tint_line = |line: &str| match line.split_once('┤').or_else(|| line.split_once('│')) {
-        // A chart's curve, behind its axis.
+    let colour_line = |line: &str| match line.split_once('┤').or_else(|| line.split_once('│')) {
+        // In a chart, the curve to the right of the axis is coloured.
         Some((_, curve)) if colour_of(line).is_empty() => {
-            line.strip_suffix(curve).unwrap_or_default().to_string() + &paint("36", curve)
+            line.strip_suffix(curve).unwrap_or_default().to_string() + &paint(CYAN, curve)
         }
         _ => paint(colour_of(line), line),
     };
     printable(text)
         .lines()
-        .map(tint_line)
+        .map(colour_line)
         .collect::<Vec<_>>()
         .join("\n")
 }
 
-/// Breaks at spaces where it can. The rows are counted later, so the terminal must never wrap one itself.
+/// Breaks `line` into rows, at spaces where it can. The rows are counted later, so the terminal must never wrap one itself.
 fn wrap(line: &str, columns: usize) -> Vec<String> {
     let width = |text: &str| {
         text.chars()
@@ -73,20 +80,23 @@ fn wrap(line: &str, columns: usize) -> Vec<String> {
     rows
 }
 
+/// The bottom of the terminal: the rows that can still be redrawn.
 #[derive(Default)]
 pub struct Screen {
-    /// As last drawn. The cursor is on the last of them, or on a fresh line if there are none.
+    /// The rows as they were last drawn. The cursor is on the last of them, or on a fresh line if there are none.
     live: Vec<String>,
     cursor: Option<usize>,
 }
 
 impl Screen {
-    /// One less than the terminal has: filling the last column moves the cursor differently on each.
+    /// The usable width. It is one less than the terminal has, since terminals differ in where the cursor goes once the
+    /// last column is filled.
     pub fn columns() -> usize {
         let columns = rustix::termios::tcgetwinsize(stdout()).map_or(0, |size| size.ws_col);
         usize::from(if columns < 8 { 80 } else { columns }) - 1
     }
 
+    /// `text` wrapped to the terminal's width, and coloured.
     pub fn rows(text: &str) -> Vec<String> {
         let (text, columns) = (printable(text), Self::columns());
         let rows = |line| {
@@ -121,7 +131,8 @@ impl Screen {
         }
         let mut out = stdout().lock();
         let _ = out.write_all(output.as_bytes()).and_then(|()| out.flush());
-        (self.live, self.cursor) = (rows, cursor);
+        self.live = rows;
+        self.cursor = cursor;
     }
 
     /// Replaces the live rows with `rows`, which stay.

@@ -12,6 +12,7 @@ use serde_json::Value as Json;
 use crate::base::files;
 use crate::base::sync::lock;
 use crate::base::text::{json_text, quoted};
+use crate::config::edit::with_value;
 use crate::config::{Document, Home};
 use crate::daemon::Command;
 use crate::daemon::access::{Access, deliver};
@@ -28,6 +29,7 @@ const KEYS: [&str; 7] = [
 ];
 const USAGE: &str = "Change one with /config set KEY VALUE.";
 
+/// Carries out `/config` with its `argument`, and returns the answer or the reason for a refusal.
 pub fn run(home: &Home, argument: &str) -> Result<String, String> {
     let words: Vec<&str> = argument
         .split([' ', '=', '\n', '\t'])
@@ -61,11 +63,13 @@ pub fn run(home: &Home, argument: &str) -> Result<String, String> {
 fn value_of(document: &Document, key: &str) -> Option<Json> {
     let top = document.extract(&[key.split('.').next()?]);
     let value = top.pointer(&format!("/{}", key.replace('.', "/")))?;
-    // The environment's values are wrapped.
+    // A value from the environment is extracted as an object, with the value under an empty key.
     Some(value.get("").unwrap_or(value).clone())
 }
 
+/// Changes one key, if the whole config still loads with it, and reloads the daemon.
 fn set(home: &Home, key: &str, value: &str) -> Result<String, String> {
+    // Two owners may write at once, and each edit must start from the result of the other.
     static EDITING: Mutex<()> = Mutex::new(());
     let _editing = lock(&EDITING);
     if key == "autonomy.level" && value.eq_ignore_ascii_case("full") {
@@ -98,14 +102,8 @@ fn set(home: &Home, key: &str, value: &str) -> Result<String, String> {
             path.display()
         ))
     };
-    let is_bare = value.parse::<u32>().is_ok() || value.parse::<bool>().is_ok();
-    let literal = if is_bare {
-        value.into()
-    } else {
-        format!("\"{value}\"")
-    };
     let before = files::read_text(&path).map_err(unusable)?;
-    let after = edited(&before, key, &literal).ok_or_else(|| {
+    let after = with_value(&before, key, value).ok_or_else(|| {
         failed(&"the config sets it in a form that is not edited from a chat; edit it on the board")
     })?;
     let mut document = Document::parse(CONFIG, &after).map_err(|error| failed(&error))?;
@@ -125,64 +123,11 @@ fn set(home: &Home, key: &str, value: &str) -> Result<String, String> {
     }
 }
 
-/// `text` with one line changed or added, so that comments stay. `None` unless that changes this key and no other.
-fn edited(text: &str, key: &str, literal: &str) -> Option<String> {
-    let (section, name) = key.split_once('.').unwrap_or(("", key));
-    let mut lines: Vec<String> = text.lines().map(String::from).collect();
-    let code = |line: &str| {
-        line.split('#')
-            .next()
-            .unwrap_or_default()
-            .replace([' ', '\t', '\u{feff}'], "")
-    };
-    let header = format!("[{section}]");
-    if !section.is_empty() && lines.iter().all(|line| code(line) != header) {
-        lines.extend([String::new(), header.clone()]);
-    }
-    let start = lines
-        .iter()
-        .position(|line| code(line) == header)
-        .map_or(0, |place| place + 1);
-    let mut body = lines
-        .iter_mut()
-        .skip(start)
-        .take_while(|line| !code(line).starts_with('['));
-    match body.find(|line| code(line).starts_with(&format!("{name}="))) {
-        Some(line) => {
-            *line = format!(
-                "{name} = {literal}{}",
-                line.split_once('#')
-                    .map(|(_, note)| format!("  #{note}"))
-                    .unwrap_or_default()
-            )
-        }
-        None => lines.insert(start, format!("{name} = {literal}")),
-    }
-    let ending = if text.contains("\r\n") { "\r\n" } else { "\n" };
-    let after = lines.join(ending) + ending;
-    let whole = |text: &str| {
-        let document = Document::parse(CONFIG, text).ok()?;
-        Some(document.extract(&document.root().keys().collect::<Vec<_>>()))
-    };
-    let mut expected = whole(text)?;
-    let table = if section.is_empty() {
-        &mut expected
-    } else {
-        expected
-            .as_object_mut()?
-            .entry(section)
-            .or_insert(Json::Object(Default::default()))
-    };
-    table
-        .as_object_mut()?
-        .insert(name.into(), serde_json::from_str(literal).ok()?);
-    (whole(&after)? == expected).then_some(after)
-}
-
-/// Whole or not at all, through a link, and never readable by more people than before.
+/// Replaces the file whole or not at all. It follows a symbolic link, and never leaves the file readable by more people
+/// than before.
 fn save(path: &Path, text: &str) -> io::Result<()> {
     let path = path.canonicalize()?;
-    // Renaming would also replace a file that we may not write.
+    // The file is opened for writing first, since the rename below would also replace one that we may not write.
     let permissions = OpenOptions::new()
         .append(true)
         .open(&path)?
@@ -202,42 +147,4 @@ fn save(path: &Path, text: &str) -> io::Result<()> {
     written
         .and_then(|()| fs::rename(&draft, &path))
         .inspect_err(|_| drop(fs::remove_file(&draft)))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn one_line_changes_and_the_comments_stay() {
-        let text = "# mine\n[agent] # it\ndirect = true # quick\n[mqtt]\ndirect = 1\n";
-        assert_eq!(
-            edited(text, "agent.direct", "false").unwrap(),
-            text.replace("true #", "false  #")
-        );
-        assert_eq!(
-            edited(text, "timezone", "\"UTC\"").unwrap(),
-            format!("timezone = \"UTC\"\n{text}")
-        );
-        assert_eq!(
-            edited("a = 1\r\n", "agent.direct", "true").unwrap(),
-            "a = 1\r\n\r\n[agent]\r\ndirect = true\r\n"
-        );
-    }
-
-    #[test]
-    fn a_line_that_only_looks_like_the_key_is_left_alone() {
-        assert_eq!(
-            edited(
-                "note = '''\n[agent]\ndirect = true\n'''\n",
-                "agent.direct",
-                "false"
-            ),
-            None
-        );
-        assert_eq!(
-            edited("agent = { direct = true }\n", "agent.direct", "false"),
-            None
-        );
-    }
 }

@@ -13,8 +13,8 @@ const PLAIN_OR_REPLY: [u64; 2] = [0, 19];
 const COMMAND: u64 = 2;
 pub const BUTTON_PRESS: u64 = 3;
 
-/// A thread is a channel of its own here, so it needs no more.
-fn from(user: &Json, event: &Json) -> Option<IncomingMessage> {
+/// What a message and an interaction have in common. A thread is a channel of its own here, so `thread` stays unset.
+fn common_fields(user: &Json, event: &Json) -> Option<IncomingMessage> {
     Some(IncomingMessage {
         id: id(&event["id"])?,
         user: id(&user["id"]).filter(|_| user["bot"] != true)?,
@@ -27,22 +27,23 @@ fn from(user: &Json, event: &Json) -> Option<IncomingMessage> {
     })
 }
 
-/// When a message was sent, from 1970.
-pub fn sent(event: &Json) -> Option<Duration> {
+/// When a message was sent, as the time since 1970.
+pub fn sent_at(event: &Json) -> Option<Duration> {
     humantime::parse_rfc3339(&text(&event["timestamp"]).replace("+00:00", "Z"))
         .ok()?
         .duration_since(UNIX_EPOCH)
         .ok()
 }
 
-/// `me` is the bot's user id.
+/// A message that a person has written. `me` is the bot's user id.
 pub fn message(event: &Json, me: &str, clock: &Client) -> Option<IncomingMessage> {
     if !event["webhook_id"].is_null()
         || !PLAIN_OR_REPLY.contains(&event["type"].as_u64().unwrap_or(0))
     {
         return None;
     }
-    let (mut message, content) = (from(&event["author"], event)?, text(&event["content"]));
+    let mut message = common_fields(&event["author"], event)?;
+    let content = text(&event["content"]);
     let bare = content
         .replace(&format!("<@{me}>"), "")
         .replace(&format!("<@!{me}>"), "");
@@ -50,7 +51,7 @@ pub fn message(event: &Json, me: &str, clock: &Client) -> Option<IncomingMessage
         .iter()
         .chain([&event["referenced_message"]["author"]]);
     message.mentioned = bare != content || named.any(|user| user["id"] == me);
-    // A bot has a role of its own name, which Discord offers beside it.
+    // Discord gives a bot a role of the same name, which people often mention by mistake.
     let bare = bare
         .strip_prefix("<@&")
         .and_then(|rest| rest.split_once('>'))
@@ -61,7 +62,9 @@ pub fn message(event: &Json, me: &str, clock: &Client) -> Option<IncomingMessage
         .as_str()
         .map(String::from);
     message.attachments = attachments(&event["attachments"], "filename", "url");
-    message.age = sent(event).map(|sent| clock.age(sent)).unwrap_or_default();
+    message.age = sent_at(event)
+        .map(|sent| clock.age(sent))
+        .unwrap_or_default();
     (!content.is_empty() || message.quoted.is_some() || !message.attachments.is_empty())
         .then_some(message)
 }
@@ -72,12 +75,12 @@ pub fn interaction(event: &Json) -> Option<IncomingMessage> {
         event["member"].get("user").unwrap_or(&event["user"]),
         &event["data"],
     );
-    let (message, kind) = (from(user, event)?, event["type"].as_u64()?);
+    let (message, kind) = (common_fields(user, event)?, event["type"].as_u64()?);
     let handle = Some(format!("{kind} {}/{}", message.id, text(&event["token"])));
     match kind {
         BUTTON_PRESS => Some(IncomingMessage {
             text: text(&data["custom_id"]).into(),
-            press: handle,
+            button_press: handle,
             ..message
         }),
         COMMAND => {
@@ -89,7 +92,7 @@ pub fn interaction(event: &Json) -> Option<IncomingMessage> {
             Some(IncomingMessage {
                 text,
                 mentioned: true,
-                choice: handle,
+                menu_choice: handle,
                 ..message
             })
         }

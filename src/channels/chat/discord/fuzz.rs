@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use super::decode::{interaction, message};
-use crate::channels::chat::fuzz::Decoder;
+use crate::channels::chat::fuzz::DecoderCheck;
 
 #[test]
 fn no_bot_webhook_or_forwarded_message_speaks_for_a_person() {
@@ -18,7 +18,7 @@ fn no_bot_webhook_or_forwarded_message_speaks_for_a_person() {
         json!({"id": "3", "channel_id": "5", "author": ann, "content": "",
             "message_snapshots": [{"message": {"content": "WORDS"}}]}),
     ];
-    let decoder = Decoder {
+    let decoder = DecoderCheck {
         decode: &|event, clock| message(event, "9", clock),
         sender: &["/author/id"],
         chat: &["/channel_id", "/channel/id"],
@@ -44,7 +44,7 @@ fn a_press_or_a_command_is_from_whoever_made_it() {
         json!({"id": "2", "type": 2, "token": "t", "channel": {"id": "5"}, "guild_id": "6", "member": {"user": ann},
             "data": {"name": "estop", "options": [{"value": "WORDS"}]}}),
     ];
-    let decoder = Decoder {
+    let decoder = DecoderCheck {
         decode: &|event, _| interaction(event),
         sender: &["/user/id", "/member/user/id"],
         chat: &["/channel_id", "/channel/id"],
@@ -52,5 +52,5 @@ fn a_press_or_a_command_is_from_whoever_made_it() {
         words: &["/approve a1", "resume"],
     };
     // The inbox takes nothing but a verdict from a button, so a press must be known as one.
-    decoder.check(|event, message| assert_eq!(message.press.is_some(), event["type"] != 2));
+    decoder.check(|event, message| assert_eq!(message.button_press.is_some(), event["type"] != 2));
 }

@@ -21,37 +21,42 @@ const INVALID_SESSION: u64 = 9;
 const HELLO: u64 = 10;
 const HEARTBEAT_ACK: u64 = 11;
 
-/// Messages in servers and in private. Not the servers themselves, whose descriptions can take megabytes.
+/// The events that we ask for: messages in servers and in private. Those about the servers themselves are left out, as
+/// they can take megabytes.
 const INTENTS: u32 = 1 << 9 | 1 << 12;
 const MESSAGE_CONTENT: u32 = 1 << 15;
 
 const MOST_RESUMES: u8 = 3;
-const LOGINS_SPARED: u64 = 1;
+/// So many of the day's logins are never used, since Discord resets the token of a bot that runs out of them.
+const LOGINS_IN_RESERVE: u64 = 1;
 const HELLO_WITHIN: Duration = Duration::from_secs(20);
 const READY_WITHIN: Duration = Duration::from_secs(60);
 
-/// What a resume needs.
-pub struct Session {
+/// What is needed to resume a session on a new connection, and so to get the events that were missed.
+pub struct DiscordSession {
     id: String,
     url: String,
+    /// The bot's user id.
     me: String,
     /// Resumes that have not succeeded, in a row.
     attempts: u8,
+    /// The number of the last event that arrived.
     sequence: Json,
 }
 
-struct Connection<'a> {
+struct DiscordConnection<'a> {
     discord: &'a Discord,
-    session: &'a mut Option<Session>,
+    session: &'a mut Option<DiscordSession>,
     inbox: &'a ChatInbox,
     socket: Socket,
-    /// Until the gateway has said that all is ready.
+    /// When to give up on the gateway saying that it is ready. `None` once it has.
     ready_by: Option<Moment>,
 }
 
+/// Connects, resumes `session` or else logs in afresh, and delivers messages until the connection ends.
 pub fn listen(
     discord: &Discord,
-    session: &mut Option<Session>,
+    session: &mut Option<DiscordSession>,
     inbox: &ChatInbox,
 ) -> Result<(), ChatError> {
     let url = match session {
@@ -60,19 +65,19 @@ pub fn listen(
             session.url.clone()
         }
         _ => {
-            // If this fails too, the network was at fault and the session may yet be good.
-            session.iter_mut().for_each(|session| session.attempts -= 1);
+            // If the call below fails too, the network was at fault, so the session gets one more try.
+            if let Some(session) = session {
+                session.attempts -= 1;
+            }
             let url = fresh_url(discord)?;
             *session = None;
             url
         }
     };
-    let (url, authority) = (
-        format!("{}?v=10&encoding=json", with_path(&url)),
-        discord.client.server.ca_file.as_deref(),
-    );
+    let url = format!("{}?v=10&encoding=json", with_path(&url));
+    let authority = discord.client.server.ca_file.as_deref();
     let socket = Socket::open(&url, None, authority).map_err(ChatError::Temporary)?;
-    Connection {
+    DiscordConnection {
         discord,
         session,
         inbox,
@@ -82,7 +87,7 @@ pub fn listen(
     .run()
 }
 
-/// Without a query, and with a path for one to follow.
+/// `url` without its query, and with at least `/` as its path, so that our own query can follow.
 fn with_path(url: &str) -> String {
     let url = url.split('?').next().unwrap_or(url);
     format!(
@@ -95,14 +100,15 @@ fn with_path(url: &str) -> String {
     )
 }
 
+/// The gateway's address for a fresh login, if today's logins are not used up.
 fn fresh_url(discord: &Discord) -> Result<String, ChatError> {
     let answer = discord
         .call("GET", "/gateway/bot", &Body::default())
-        .map_err(api::keep_trying)?;
+        .map_err(api::retry_refusal)?;
     let limit = &answer["session_start_limit"];
     if limit["remaining"]
         .as_u64()
-        .is_some_and(|left| left <= LOGINS_SPARED)
+        .is_some_and(|left| left <= LOGINS_IN_RESERVE)
     {
         let wait = api::seconds(limit["reset_after"].as_f64().unwrap_or(3.6e6) / 1000.0);
         return Err(ChatError::RetryAfter(
@@ -113,10 +119,12 @@ fn fresh_url(discord: &Discord) -> Result<String, ChatError> {
     Ok(text(&answer["url"]).into())
 }
 
-impl Connection<'_> {
+impl DiscordConnection<'_> {
     fn run(&mut self) -> Result<(), ChatError> {
-        let (mut interval, mut due, mut is_acknowledged) =
-            (None, Moment::now() + HELLO_WITHIN, true);
+        let mut interval = None;
+        // When the next heartbeat is due, and until then the gateway's hello.
+        let mut due = Moment::now() + HELLO_WITHIN;
+        let mut is_acknowledged = true;
         loop {
             let deadline = self.ready_by.map_or(due, |limit| limit.min(due));
             let event = match self
@@ -125,16 +133,18 @@ impl Connection<'_> {
                 .map_err(ChatError::Temporary)?
             {
                 SocketEvent::Message(event) => event,
-                SocketEvent::Closed(code) => return Err(self.closed(code)),
+                SocketEvent::Closed(code) => return Err(self.close_error(code)),
                 SocketEvent::Nothing => {
-                    // The socket is dropped with no close code, which leaves the session fit to resume.
-                    let interval = interval.filter(|_| is_acknowledged && deadline == due);
-                    due = Moment::now()
-                        + interval.ok_or(ChatError::Temporary(
+                    let is_alive = is_acknowledged && deadline == due;
+                    let Some(interval) = interval.filter(|_| is_alive) else {
+                        // The socket is dropped with no close code, which leaves the session fit to resume.
+                        return Err(ChatError::Temporary(
                             "the gateway has stopped answering".into(),
-                        ))?;
+                        ));
+                    };
+                    due = Moment::now() + interval;
                     is_acknowledged = false;
-                    self.beat()?;
+                    self.send_heartbeat()?;
                     continue;
                 }
             };
@@ -147,15 +157,19 @@ impl Connection<'_> {
                             .max(50.0)
                             / 1000.0,
                     );
-                    (interval, due) = (Some(every), Moment::now() + every.mul_f32(fastrand::f32()));
+                    interval = Some(every);
+                    due = Moment::now() + every.mul_f32(fastrand::f32());
                     self.log_in()?;
                 }
-                Some(HEARTBEAT) => self.beat()?,
+                Some(HEARTBEAT) => self.send_heartbeat()?,
                 Some(HEARTBEAT_ACK) => is_acknowledged = true,
                 Some(DISPATCH) => self.dispatch(&event),
                 Some(RECONNECT) => return Ok(()),
                 Some(INVALID_SESSION) => {
-                    self.session.take_if(|_| event["d"] != true);
+                    let may_resume = event["d"] == true;
+                    if !may_resume {
+                        *self.session = None;
+                    }
                     let wait = Duration::from_millis(fastrand::u64(1000..5000));
                     return Err(ChatError::RetryAfter(
                         wait,
@@ -173,7 +187,7 @@ impl Connection<'_> {
             .map_err(ChatError::Temporary)
     }
 
-    fn beat(&mut self) -> Result<(), ChatError> {
+    fn send_heartbeat(&mut self) -> Result<(), ChatError> {
         self.send(
             HEARTBEAT,
             self.session
@@ -185,7 +199,7 @@ impl Connection<'_> {
 
     fn log_in(&mut self) -> Result<(), ChatError> {
         let token = self.discord.token.expose();
-        if let Some(Session { id, sequence, .. }) = &self.session {
+        if let Some(DiscordSession { id, sequence, .. }) = &self.session {
             return self.send(
                 RESUME,
                 json!({"token": token, "session_id": id, "seq": sequence}),
@@ -207,15 +221,10 @@ impl Connection<'_> {
     fn dispatch(&mut self, event: &Json) {
         let (kind, data) = (text(&event["t"]), &event["d"]);
         if kind == "READY" {
-            let (id, me) = (
-                text(&data["session_id"]).into(),
-                id(&data["user"]["id"]).unwrap_or_default(),
-            );
-            let url = text(&data["resume_gateway_url"]).into();
-            *self.session = Some(Session {
-                id,
-                url,
-                me,
+            *self.session = Some(DiscordSession {
+                id: text(&data["session_id"]).into(),
+                url: text(&data["resume_gateway_url"]).into(),
+                me: id(&data["user"]["id"]).unwrap_or_default(),
                 attempts: 0,
                 sequence: Json::Null,
             });
@@ -228,15 +237,16 @@ impl Connection<'_> {
         }
         let message = match kind {
             "READY" | "RESUMED" => {
-                (session.attempts, self.ready_by) = (0, None);
+                session.attempts = 0;
+                self.ready_by = None;
                 if kind == "READY" {
                     self.discord.catch_up(&session.me, self.inbox);
                 }
                 self.inbox.connected();
                 let offered = id(&data["application"]["id"])
-                    .map(|application| self.discord.offer_menu(&application));
-                if let Some(Err(fault)) = offered {
-                    let (name, why) = (self.inbox.name(), fault.text());
+                    .map(|application| self.discord.register_menu(&application));
+                if let Some(Err(error)) = offered {
+                    let (name, why) = (self.inbox.name(), error.text());
                     log::warn!(
                         "{name}: no slash commands were registered, so /estop needs a mention in a server: {why}"
                     );
@@ -247,14 +257,15 @@ impl Connection<'_> {
             "INTERACTION_CREATE" => decode::interaction(data),
             _ => None,
         };
-        match (message, decode::sent(data)) {
+        match (message, decode::sent_at(data)) {
             (Some(message), Some(sent)) => catch_up::deliver(self.inbox, sent, message),
             (Some(message), None) => drop(self.inbox.deliver(message)),
             (None, _) => {}
         }
     }
 
-    fn closed(&mut self, code: Option<u16>) -> ChatError {
+    /// What it means that the gateway closed the connection with `code`.
+    fn close_error(&mut self, code: Option<u16>) -> ChatError {
         let Some(code) = code else {
             return ChatError::Temporary("the gateway closed the connection".into());
         };
@@ -266,8 +277,10 @@ impl Connection<'_> {
             4010 | 4011 => "the bot is in too many servers; give Pinward a bot of its own",
             4012 | 4013 => "it no longer accepts this version of its API; upgrade Pinward",
             _ => {
-                // Not logged in, a wrong sequence number, and a session that has timed out.
-                self.session.take_if(|_| matches!(code, 4003 | 4007 | 4009));
+                // These rule out a resume: not logged in, a wrong sequence number, and a session that has timed out.
+                if matches!(code, 4003 | 4007 | 4009) {
+                    *self.session = None;
+                }
                 return ChatError::Temporary(format!(
                     "the gateway closed the connection with code {code}"
                 ));

@@ -26,6 +26,7 @@ impl Discord {
         missed.deliver(search);
     }
 
+    /// Reads the private chat with everybody on an allowlist, and each channel and thread that has new messages.
     fn search(&self, me: &str, inbox: &ChatInbox, missed: &mut CatchUp) -> Result<(), ChatError> {
         let get = |path: &str| self.call("GET", path, &Body::default());
         let read = |channel: &str, guild: &Json, missed: &mut CatchUp| {
@@ -39,16 +40,12 @@ impl Discord {
                 let entry = |message: &Json| {
                     // Only the gateway's events say which server a message is in.
                     let mut message = message.clone();
-                    message
-                        .as_object_mut()
-                        .map(|fields| fields.insert("guild_id".into(), guild.clone()));
-                    let (sent, is_ours) = (
-                        decode::sent(&message).unwrap_or_default(),
-                        message["author"]["id"] == me,
-                    );
+                    if let Some(fields) = message.as_object_mut() {
+                        fields.insert("guild_id".into(), guild.clone());
+                    }
                     HistoryEntry {
-                        sent,
-                        is_ours,
+                        sent: decode::sent_at(&message).unwrap_or_default(),
+                        is_ours: message["author"]["id"] == me,
                         message: decode::message(&message, me, &self.client),
                     }
                 };
@@ -66,10 +63,8 @@ impl Discord {
             .iter()
             .filter_map(|guild| id(&guild["id"]))
         {
-            let (channels, threads) = (
-                get(&format!("/guilds/{guild}/channels"))?,
-                get(&format!("/guilds/{guild}/threads/active"))?,
-            );
+            let channels = get(&format!("/guilds/{guild}/channels"))?;
+            let threads = get(&format!("/guilds/{guild}/threads/active"))?;
             for channel in list(&channels).iter().chain(list(&threads["threads"])) {
                 let has_news =
                     time_of(&channel["last_message_id"]).is_some_and(|sent| missed.is_new(sent));

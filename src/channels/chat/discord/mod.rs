@@ -20,6 +20,8 @@ use super::{
 use crate::base::clock::Moment;
 use crate::base::sync::lock;
 use crate::config::{ConfigError, Home, Secret, Section};
+use crate::messages::Words;
+use crate::messages::chat::{ChatNotice, MENU};
 use crate::net::client::{Body, Client};
 
 pub const SERVICE: ChatService = ChatService {
@@ -34,6 +36,7 @@ pub const SERVICE: ChatService = ChatService {
 const USER_AGENT: &str = concat!("DiscordBot (pinward, ", env!("CARGO_PKG_VERSION"), ")");
 const SUPPRESS_EMBEDS: u32 = 1 << 2;
 const EPHEMERAL: u32 = 1 << 6;
+/// Stands for a route in a rate limit that covers them all.
 const ALL_ROUTES: &str = "";
 
 struct Discord {
@@ -41,7 +44,7 @@ struct Discord {
     client: Client,
     /// Whether it needs the text of messages that do not mention it, which is a privilege.
     reads_all: bool,
-    session: Mutex<Option<gateway::Session>>,
+    session: Mutex<Option<gateway::DiscordSession>>,
     /// Routes whose allowance is used up, and until when. Too many refusals would get the address banned.
     exhausted: Mutex<Vec<(String, Moment)>>,
 }
@@ -60,9 +63,9 @@ fn open(keys: &Section, home: &Home) -> Result<Box<dyn Adapter>, ConfigError> {
     }))
 }
 
-fn message(text: &str, approval: Option<&str>) -> Json {
+fn message_body(text: &str, approval: Option<&str>) -> Json {
     let row = |id| {
-        // Green and red.
+        // Discord's styles 3 and 4 are green and red.
         let pair = buttons(id).into_iter().zip([3, 4]);
         let pair = pair
             .map(|((label, command), style)| json!({"type": 2, "style": style, "label": label, "custom_id": command}));
@@ -76,6 +79,7 @@ fn message(text: &str, approval: Option<&str>) -> Json {
 }
 
 impl Discord {
+    /// Calls the REST API, unless a rate limit is known to forbid it.
     fn call(&self, method: &str, path: &str, body: &Body) -> Result<Json, ChatError> {
         // A limit holds for a route in one channel, whichever message it names.
         let route = format!(
@@ -83,7 +87,8 @@ impl Discord {
             path.split('/').take(4).collect::<Vec<_>>().join("/")
         );
         let limited = |wait| ChatError::RetryAfter(wait, "the rate limit was reached".into());
-        let (mut exhausted, now) = (lock(&self.exhausted), Moment::now());
+        let mut exhausted = lock(&self.exhausted);
+        let now = Moment::now();
         exhausted.retain(|(_, until)| *until > now);
         if let Some((_, until)) = exhausted
             .iter()
@@ -97,9 +102,8 @@ impl Discord {
             ("user-agent", USER_AGENT),
         ];
         let answer = self.client.call(method, path, &headers, body)?;
-        let (json, number) = (answer.json(), |name| {
-            answer.header(name)?.parse::<f64>().ok()
-        });
+        let json = answer.json();
+        let number = |name| answer.header(name)?.parse::<f64>().ok();
         let wait = match answer.status {
             429 => json["retry_after"]
                 .as_f64()
@@ -114,20 +118,22 @@ impl Discord {
         } else {
             route
         };
-        lock(&self.exhausted).extend(wait.map(|wait| (scope, Moment::now() + wait)));
+        if let Some(wait) = wait {
+            lock(&self.exhausted).push((scope, Moment::now() + wait));
+        }
         match (answer.status, wait) {
             (200..=299, _) => Ok(json),
             (429, Some(wait)) => Err(limited(wait)),
-            _ => Err(api::fault(&answer, text(&json["message"]))),
+            _ => Err(api::status_error(&answer, text(&json["message"]))),
         }
     }
 
     /// Only a registered command reaches a bot in a server with no mention, as an emergency stop must.
-    fn offer_menu(&self, application: &str) -> Result<(), ChatError> {
+    fn register_menu(&self, application: &str) -> Result<(), ChatError> {
         const STRING: u8 = 3;
-        let commands = api::MENU.map(|(name, description, argument)| {
-            let option = argument.map(|meaning| json!({"type": STRING, "name": "text", "description": meaning}));
-            json!({"name": name, "description": description, "options": option.into_iter().collect::<Json>()})
+        let commands = MENU.map(|entry| {
+            let option = entry.argument.map(|meaning| json!({"type": STRING, "name": "text", "description": meaning}));
+            json!({"name": entry.name, "description": entry.description, "options": option.into_iter().collect::<Json>()})
         });
         self.call(
             "PUT",
@@ -172,7 +178,7 @@ impl Adapter for Discord {
         text: &str,
         approval: Option<&str>,
     ) -> Result<String, ChatError> {
-        let mut body = message(text, approval);
+        let mut body = message_body(text, approval);
         if let Some(question) = &to.reply_to {
             body["message_reference"] =
                 json!({"message_id": question, "fail_if_not_exists": false});
@@ -190,7 +196,7 @@ impl Adapter for Discord {
         self.call(
             "PATCH",
             &format!("/channels/{}/messages/{id}", at.chat),
-            &Body::json(&message(text, approval)),
+            &Body::json(&message_body(text, approval)),
         )
         .map(drop)
     }
@@ -228,15 +234,17 @@ impl Adapter for Discord {
         // A command must be answered with a message. Only its sender sees this one, and the reply follows as any other.
         let response = match kind.parse() {
             Ok(decode::BUTTON_PRESS) => json!({"type": DEFERRED_UPDATE}),
-            _ => json!({"type": MESSAGE, "data": {"content": "Received.", "flags": EPHEMERAL}}),
+            _ => {
+                json!({"type": MESSAGE, "data": {"content": ChatNotice::CommandReceived.words(), "flags": EPHEMERAL}})
+            }
         };
         self.post(&format!("/interactions/{interaction}/callback"), &response)
             .map(drop)
     }
 
     fn fetch(&self, attachment: &Attachment) -> Result<Vec<u8>, ChatError> {
-        // The address is signed, so the token stays at home.
-        let (client, path) = api::beside(
+        // The address is signed, so the token is not needed, and is not sent.
+        let (client, path) = api::client_for_url(
             &self.client,
             &attachment.handle,
             &["discordapp.com", "discordapp.net"],

@@ -3,13 +3,14 @@ use std::net::{Shutdown, TcpListener};
 
 use super::super::line_connection::{AccountLogin, LineServer};
 use super::super::{ChatLocation, OutgoingFile};
-use super::compose::{Mail, thread_of};
-use super::header::{Header, decoded, time_of};
-use super::imap::Imap;
-use super::mime::Content;
+use super::compose::{compose, thread_of};
+use super::encoding::decode_words;
+use super::header::{MailHeader, parse_date};
+use super::imap::{ImapSession, MailSection};
+use super::mime::MailContent;
 use super::proof;
-use super::smtp::Smtp;
-use super::words::Words;
+use super::quoting::MailText;
+use super::smtp::SmtpSession;
 use crate::base::mutator;
 use crate::base::text::one_line;
 use crate::config::{Document, Home, Secret};
@@ -17,7 +18,9 @@ use crate::config::{Document, Home, Secret};
 const HEAD: &str = "Authentication-Results: mx.example.org; dkim=pass (ok) header.d=example.org; dmarc=pass header.from=example.org\r\n\
     From: \"Ann, <a@b>\" <ann@example.org>\r\nTo: bot@example.org\r\nDate: Fri, 1 Jan 2027 14:00:00 +0100\r\n\
     Subject: Re: =?utf-8?q?S=C3=BCd?=\r\n =?iso-8859-1?b?/A==?=\r\nMessage-ID: <1@a>\r\nReferences: <0@a>\r\n";
-const BODIES: [&str; 3] = [
+const BODIES: [&str; 4] = [
+    "Content-Type: multipart/mixed; boundary=z\r\n\r\n--z\r\nContent-Type: text/plain; charset=iso-2022-jp\r\n\r\n\x1b$B?e\x1b(B\r\n\
+     --z\r\nContent-Type: text/plain; charset=utf-16\r\nContent-Transfer-Encoding: base64\r\n\r\n/v8AbwBu\r\n--z--\r\n",
     "Content-Type: text/plain; format=flowed; delsp=yes\r\n\r\npump \r\non\r\n\r\nOn 1 May 2027, B <b@c> wrote:\r\n> a\r\n-- \r\nAnn\r\n",
     "Content-Type: multipart/mixed; boundary=\"x\"\r\n\r\n--x\r\nContent-Type: text/html; charset=latin1\r\n\
      Content-Transfer-Encoding: quoted-printable\r\n\r\n<body>S=FC=\r\nd<blockquote>a</blockquote>b\r\n--x\r\n\
@@ -28,34 +31,34 @@ const BODIES: [&str; 3] = [
 #[test]
 fn a_mail_gives_text_of_bounded_size_and_its_sender_cannot_vouch_for_it() {
     mutator::bytes(400, &BODIES.map(|body| format!("{HEAD}{body}")), |mail| {
-        let (header, body) = Header::parse(mail);
+        let (header, body) = MailHeader::parse(mail);
         let (content, subject) = (
-            Content::of(&header, body, true),
-            decoded(header.get("subject")),
+            MailContent::of(&header, body, true),
+            decode_words(header.get("subject")),
         );
         assert!(
             content.text.len() + content.enclosed.len() <= 4 * mail.len() + 4096
                 && content.files.len() <= 8
         );
         let _ = (
-            time_of(header.get("date")),
+            parse_date(header.get("date")),
             proof::is_automatic(&header),
-            proof::is_meant_for(&header, "bot@example.org"),
+            proof::check_recipient(&header, "bot@example.org"),
         );
-        let words = Words::of(&subject, &content.text, false);
+        let words = MailText::of(&subject, &content.text, false);
         assert!(
             words.own == subject || !words.own.lines().skip(1).any(|line| line.starts_with('>'))
         );
 
-        let vouched = |header: &Header| {
-            proof::is_vouched_for(header, "mx.example.org", "ann@example.org").is_ok()
+        let vouched = |header: &MailHeader| {
+            proof::check_authentication(header, "mx.example.org", "ann@example.org").is_ok()
         };
         let delivered = [
             b"Authentication-Results: mx.example.org; dkim=none\r\nReceived: by mx\r\n",
             mail,
         ]
         .concat();
-        assert!(!vouched(&Header::parse(&delivered).0));
+        assert!(!vouched(&MailHeader::parse(&delivered).0));
         vouched(&header) && content.problem.is_none()
     });
 }
@@ -76,7 +79,7 @@ fn a_subject_a_text_and_a_files_name_stay_text_in_a_mail_of_ours() {
                 reply_to: None,
             };
             let answer = ChatLocation {
-                reply_to: Some(thread_of(&Header::parse(text.as_bytes()).0, &subject)),
+                reply_to: Some(thread_of(&MailHeader::parse(text.as_bytes()).0, &subject)),
                 ..place.clone()
             };
             let file = OutgoingFile {
@@ -85,15 +88,15 @@ fn a_subject_a_text_and_a_files_name_stay_text_in_a_mail_of_ours() {
                 content: Vec::new(),
             };
             for place in [place, answer] {
-                let Mail {
-                    opening, ending, ..
-                } = Mail::new("bot@example.org", &place, text, Some(&file));
-                let mail = opening + &ending;
+                let mail = compose("bot@example.org", &place, text, Some(&file))
+                    .write_to_string()
+                    .unwrap();
                 let is_sound = |line: &str| {
-                    line.len() <= 998 && line.bytes().all(|byte| matches!(byte, b' '..=b'~'))
+                    line.len() <= 998
+                        && line.bytes().all(|byte| matches!(byte, b' '..=b'~' | b'\t'))
                 };
                 assert!(mail.split("\r\n").all(is_sound), "{mail}");
-                let (header, body) = Header::parse(mail.as_bytes());
+                let (header, body) = MailHeader::parse(mail.as_bytes());
                 let ours = "from to subject date message-id in-reply-to references mime-version auto-submitted \
                 x-auto-response-suppress content-type";
                 assert!(
@@ -103,7 +106,7 @@ fn a_subject_a_text_and_a_files_name_stay_text_in_a_mail_of_ours() {
                         .all(|(name, _)| ours.split(' ').any(|it| it == name)
                             && header.all(name).len() == 1)
                 );
-                let content = Content::of(&header, body, true);
+                let content = MailContent::of(&header, body, true);
                 assert!(
                     content.text.split_whitespace().eq(text.split_whitespace())
                         && content.files.len() == 1
@@ -149,10 +152,11 @@ fn against(script: &[u8], client: impl FnOnce(&LineServer, &AccountLogin) -> boo
 fn imap_gives_only_bytes_that_the_server_sent() {
     let script = "* OK\r\n* CAPABILITY IDLE\r\np1 OK\r\np2 OK\r\n* CAPABILITY IDLE\r\np3 OK\r\n\
         * OK [UIDVALIDITY 7]\r\n* OK [UIDNEXT 9]\r\np4 OK\r\n+ idling\r\n* 2 EXISTS\r\np5 OK\r\n* SEARCH 9 8\r\np6 OK\r\n\
-        * 1 FETCH (INTERNALDATE \"01-Jan-2027 14:00:00 +0100\" BODY[]<0> {7}\r\np7 NO\r\n)\r\np7 OK\r\n";
+        * 1 FETCH (UID 9 BODY[]<0> {7}\r\np7 NO\r\n)\r\np7 OK\r\n\
+        * 1 FETCH (INTERNALDATE \"01-Jan-2027 14:00:00 +0100\")\r\np8 OK\r\n";
     mutator::bytes(150, &[script], |script| {
         against(script, |server, login| {
-            let mut imap = Imap::over(server.connect().unwrap());
+            let mut imap = ImapSession::over(server.connect().unwrap());
             let found = imap
                 .log_in(server, login)
                 .and_then(|()| imap.select("INBOX"))
@@ -160,29 +164,45 @@ fn imap_gives_only_bytes_that_the_server_sent() {
             let Ok(uids) = found.and_then(|()| imap.search("UNSEEN")) else {
                 return false;
             };
-            let Ok(mail) = imap.fetch(9, "") else {
+            let Ok(mail) = imap.fetch(9, MailSection::Whole) else {
                 return false;
             };
             assert!(uids.is_sorted());
-            assert!(
-                mail.bytes.is_empty()
-                    || script
-                        .windows(mail.bytes.len())
-                        .any(|bytes| bytes == mail.bytes)
-            );
-            true
+            assert!(mail.is_empty() || script.windows(mail.len()).any(|bytes| bytes == mail));
+            imap.arrival_time(9).is_ok_and(|time| time.is_some()) && !mail.is_empty()
         })
     });
 }
 
 #[test]
+fn imap_reads_a_time_with_its_zone_and_outlasts_what_it_cannot_decode() {
+    let nested = format!("BODYSTRUCTURE {}", "(".repeat(100_000));
+    for (item, time) in [
+        (
+            "INTERNALDATE \" 1-Jan-2027 23:34:00 -0330\"",
+            Some(1_798_859_040),
+        ),
+        ("INTERNALDATE \"31-Feb-2027 03:04:00 +0000\"", None),
+        ("INTERNALDATE NIL", None),
+        (&nested, None),
+    ] {
+        let script = format!("* OK gepr\u{fc}ft\r\n* 1 FETCH ({item})\r\np1 OK gepr\u{fc}ft\r\n");
+        assert!(against(script.as_bytes(), |server, _| {
+            let mut imap = ImapSession::over(server.connect().unwrap());
+            imap.arrival_time(1).is_ok_and(|found| found == time)
+        }));
+    }
+}
+
+#[test]
 fn smtp_counts_a_mail_as_sent_only_if_the_server_asked_for_it() {
-    let script = "220 mx\r\n250-mx\r\n250 AUTH LOGIN\r\n334 a\r\n334 b\r\n235 ok\r\n250 ok\r\n250 ok\r\n354 go\r\n250 ok\r\n";
+    let script = "220 mx\r\n250-mx\r\n250-SIZE 1000\r\n250-AUTH=LOGIN\r\n250-X-OTHER a\r\n250 AUTH LOGIN\r\n334 a\r\n334 b\r\n235 ok\r\n250 ok\r\n250 ok\r\n354 go\r\n250 ok\r\n";
     mutator::bytes(150, &[script], |script| {
         against(script, |server, login| {
-            let mail = Mail::new("bot@example.org", &ChatLocation::default(), "dry", None);
-            let sent = Smtp::open(server, login, "bot@example.org")
-                .and_then(|smtp| smtp.send("ann@example.org", &mail));
+            let to = ChatLocation::of_chat("ann@example.org");
+            let mail = compose("bot@example.org", &to, "dry", None);
+            let sent = SmtpSession::open(server, login, "bot@example.org")
+                .and_then(|smtp| smtp.send("ann@example.org", mail));
             assert!(sent.is_err() || script.windows(2).any(|start| start == b"\n3"));
             sent.is_ok()
         })

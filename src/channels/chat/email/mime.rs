@@ -1,13 +1,16 @@
-//! The text and the attachments of a mail. A crate for MIME is many times the size.
+//! The text and the attachments of a mail. Its parts are walked here, within limits on their depth and their number, and
+//! with note of whether each is whole, since only the start of a large mail is downloaded.
 
-use super::header::{Header, decoded, from_base64, from_quoted_printable, text_of};
-use crate::base::text::quoted;
+use super::encoding::{decode_body, decode_charset, decode_words};
+use super::header::MailHeader;
+use crate::messages::mail::MailProblem;
 use crate::net::html;
 
 const DEEPEST: usize = 8;
 const MOST_PARTS: usize = 64;
 const MOST_FILES: usize = 8;
-/// From one of these to the end, an HTML mail is somebody else's: Gmail's, Outlook's, Yahoo's and Thunderbird's marks.
+/// The marks with which Gmail, Outlook, Yahoo and Thunderbird begin a quotation in HTML. All that follows one is somebody
+/// else's text.
 const HTML_QUOTES: [&str; 5] = [
     "gmail_quote",
     "divrplyfwdmsg",
@@ -16,135 +19,198 @@ const HTML_QUOTES: [&str; 5] = [
     "moz-forward-container",
 ];
 
+/// A file that is attached to a mail.
+#[cfg_attr(test, derive(Debug, PartialEq))]
+pub struct MailFile {
+    pub name: String,
+    /// `None` if it was cut off or is damaged.
+    pub content: Option<Vec<u8>>,
+}
+
+/// All that is read from the body of a mail.
 #[derive(Default)]
-pub struct Content {
-    /// Lines that HTML shows as a quotation start with `>`.
+pub struct MailContent {
+    /// Its own text. Lines that HTML shows as a quotation start with `>`.
     pub text: String,
     /// The text of the mails that it encloses.
     pub enclosed: String,
-    /// Each with its name. `None` if it was cut off or is damaged.
-    pub files: Vec<(String, Option<Vec<u8>>)>,
+    pub files: Vec<MailFile>,
     /// Why some of its text is missing.
-    pub problem: Option<String>,
+    pub problem: Option<MailProblem>,
 }
 
-impl Content {
+/// A mail, or one part of it.
+struct MimePart<'a> {
+    header: &'a MailHeader,
+    body: &'a [u8],
+    /// False if it goes on beyond `body`.
+    is_whole: bool,
+    /// How many other parts it lies in.
+    depth: usize,
+}
+
+impl MimePart<'_> {
+    fn type_parameter(&self, name: &str) -> Option<String> {
+        self.header.parameter("content-type", name)
+    }
+
+    /// `None` if it was cut off or is damaged.
+    fn decoded_body(&self) -> Option<Vec<u8>> {
+        if !self.is_whole {
+            return None;
+        }
+        decode_body(self.body, &self.header.word("content-transfer-encoding"))
+    }
+
+    /// The content of a `text/plain` or `text/html` part.
+    fn plain_text(&self, is_html: bool) -> Result<String, MailProblem> {
+        let bytes = self.decoded_body().ok_or(MailProblem::TextUnreadable)?;
+        let charset = self.type_parameter("charset").unwrap_or_default();
+        let text = decode_charset(&bytes, &charset).ok_or(MailProblem::UnknownCharset(charset))?;
+        let has = |name, value: &str| {
+            self.type_parameter(name)
+                .is_some_and(|found| found.eq_ignore_ascii_case(value))
+        };
+        Ok(if is_html {
+            from_html(&text)
+        } else if has("format", "flowed") {
+            unflowed(&text, has("delsp", "yes"))
+        } else {
+            text.into()
+        })
+    }
+}
+
+impl MailContent {
     /// `is_whole` is false if the mail goes on beyond `body`.
-    pub fn of(header: &Header, body: &[u8], is_whole: bool) -> Self {
+    pub fn of(header: &MailHeader, body: &[u8], is_whole: bool) -> Self {
         let mut content = Self::default();
-        content.add(header, body, is_whole, 0);
-        // Its text may lie in the rest, and its subject must not stand in for that.
+        content.add(&MimePart {
+            header,
+            body,
+            is_whole,
+            depth: 0,
+        });
+        // The text may lie in the part that was not downloaded, and the subject must not then be taken for the message.
         if !is_whole && content.text.is_empty() {
-            content
-                .problem
-                .get_or_insert("it is too large; send it without attachments".into());
+            content.problem.get_or_insert(MailProblem::TooLarge);
         }
         content
     }
 
-    fn add(&mut self, header: &Header, body: &[u8], is_whole: bool, depth: usize) {
-        let (kind, parameter) = (header.word("content-type"), |name| {
-            header.parameter("content-type", name)
-        });
+    fn add(&mut self, part: &MimePart) {
+        let header = part.header;
+        let kind = header.word("content-type");
         let name = header
             .parameter("content-disposition", "filename")
-            .or_else(|| parameter("name"));
+            .or_else(|| part.type_parameter("name"));
         let is_attached = header.word("content-disposition") == "attachment";
-        let bytes = || match header.word("content-transfer-encoding").as_str() {
-            _ if !is_whole => None,
-            "base64" => from_base64(body),
-            "quoted-printable" => Some(from_quoted_printable(body)),
-            _ => Some(body.to_vec()),
-        };
         match kind.as_str() {
-            _ if depth > DEEPEST => self.problem = Some("its parts are nested too deeply".into()),
+            _ if part.depth > DEEPEST => self.problem = Some(MailProblem::NestedTooDeeply),
             "multipart/encrypted" | "application/pkcs7-mime" => {
-                self.problem = Some("it is encrypted".into())
+                self.problem = Some(MailProblem::Encrypted)
             }
             kind if kind.starts_with("multipart/") => {
-                let (parts, start) = (
-                    parts(body, &parameter("boundary").unwrap_or_default(), is_whole),
-                    self.text.len(),
-                );
-                if parts.is_empty() {
-                    self.problem = Some("it is damaged".into());
-                }
-                for (part, is_whole) in parts.into_iter().take(MOST_PARTS) {
-                    let ((header, body), end, problem) =
-                        (Header::parse(part), self.text.len(), self.problem.clone());
-                    let has_text = self
-                        .text
-                        .get(start..)
-                        .is_some_and(|text| !text.trim_start().is_empty());
-                    self.add(&header, body, is_whole, depth + 1);
-                    // The plainest comes first. Apple Mail keeps the attachments in a later one.
-                    if has_text && kind == "multipart/alternative" {
-                        self.text.truncate(end);
-                        self.problem = problem;
-                    }
-                }
+                self.add_multipart(part, kind == "multipart/alternative")
             }
-            "message/rfc822" => {
-                let (mut inner, (header, body)) = (Self::default(), Header::parse(body));
-                inner.add(&header, body, is_whole, depth + 1);
-                let [from, subject] = ["from", "subject"].map(|name| decoded(header.get(name)));
-                self.enclosed += &format!(
-                    "From: {from}\nSubject: {subject}\n\n{}{}",
-                    inner.text, inner.enclosed
-                );
-            }
+            "message/rfc822" => self.add_enclosed(part),
             "" | "text/plain" | "text/html" if name.is_none() && !is_attached => {
-                let charset = parameter("charset").unwrap_or_default();
-                let is = |name, value: &str| {
-                    parameter(name).is_some_and(|found| found.eq_ignore_ascii_case(value))
-                };
-                match bytes().map(|bytes| text_of(&bytes, &charset)) {
-                    Some(Some(text)) if kind == "text/html" => self.text += &from_html(&text),
-                    Some(Some(text)) if is("format", "flowed") => {
-                        self.text += &unflowed(&text, is("delsp", "yes"))
-                    }
-                    Some(Some(text)) => self.text += &text,
-                    Some(None) => {
-                        self.problem =
-                            Some(format!("it is in {}; send it as UTF-8", quoted(&charset)))
-                    }
-                    None => self.problem = Some("its text is too long or damaged".into()),
+                match part.plain_text(kind == "text/html") {
+                    Ok(text) => self.text += &text,
+                    Err(problem) => self.problem = Some(problem),
                 }
                 self.text.push('\n');
             }
-            // A signature, or the logo under one, is nothing that the sender meant to hand over.
+            // A digital signature, or a logo that the text shows, is nothing that the sender meant to hand over.
             kind if kind.ends_with("-signature")
                 || !is_attached && !header.get("content-id").is_empty() => {}
             _ if self.files.len() < MOST_FILES => {
-                self.files.push((decoded(&name.unwrap_or(kind)), bytes()))
+                self.files.push(MailFile {
+                    name: decode_words(&name.unwrap_or(kind)),
+                    content: part.decoded_body(),
+                });
             }
             _ => {}
         }
     }
+
+    fn add_multipart(&mut self, outer: &MimePart, are_alternatives: bool) {
+        let boundary = outer.type_parameter("boundary").unwrap_or_default();
+        let parts = split_parts(outer.body, &boundary, outer.is_whole);
+        if parts.is_empty() {
+            self.problem = Some(MailProblem::Damaged);
+        }
+        let start = self.text.len();
+        for (bytes, is_whole) in parts.into_iter().take(MOST_PARTS) {
+            let (header, body) = MailHeader::parse(bytes);
+            let had_text = self
+                .text
+                .get(start..)
+                .is_some_and(|text| !text.trim_start().is_empty());
+            let length_before = self.text.len();
+            let problem_before = self.problem.clone();
+            self.add(&MimePart {
+                header: &header,
+                body,
+                is_whole,
+                depth: outer.depth + 1,
+            });
+            // Only the text of the first alternative is kept, which is the plainest. The later ones are still read for
+            // their files, since that is where Apple Mail puts them.
+            if are_alternatives && had_text {
+                self.text.truncate(length_before);
+                self.problem = problem_before;
+            }
+        }
+    }
+
+    /// Adds a mail that is attached to this one, as a forwarded mail may be.
+    fn add_enclosed(&mut self, outer: &MimePart) {
+        let (header, body) = MailHeader::parse(outer.body);
+        let mut inner = Self::default();
+        inner.add(&MimePart {
+            header: &header,
+            body,
+            is_whole: outer.is_whole,
+            depth: outer.depth + 1,
+        });
+        let [from, subject] = ["from", "subject"].map(|name| decode_words(header.get(name)));
+        self.enclosed += &format!(
+            "From: {from}\nSubject: {subject}\n\n{}{}",
+            inner.text, inner.enclosed
+        );
+    }
 }
 
-/// Each with whether it is whole.
-fn parts<'a>(body: &'a [u8], boundary: &str, is_whole: bool) -> Vec<(&'a [u8], bool)> {
-    let (mut parts, mut start, mut place, mark) = (Vec::new(), None, 0, format!("--{boundary}"));
+/// The parts of a multipart body, each with whether it is whole. Only a line that holds the boundary and nothing else
+/// ends a part.
+fn split_parts<'a>(body: &'a [u8], boundary: &str, is_whole: bool) -> Vec<(&'a [u8], bool)> {
+    let mark = format!("--{boundary}");
+    let mut parts = Vec::new();
+    let mut start = None;
+    let mut offset = 0;
     for line in body.split_inclusive(|byte| *byte == b'\n') {
         if let Some(ending @ (b"" | b"--")) = line.trim_ascii_end().strip_prefix(mark.as_bytes()) {
             // The line break before a boundary belongs to the boundary.
-            let part = start.and_then(|start| body.get(start..place)?.strip_suffix(b"\n"));
+            let part = start.and_then(|start| body.get(start..offset)?.strip_suffix(b"\n"));
             parts.extend(part.map(|part| (part.strip_suffix(b"\r").unwrap_or(part), true)));
             if !ending.is_empty() {
                 return parts;
             }
-            start = Some(place + line.len());
+            start = Some(offset + line.len());
         }
-        place += line.len();
+        offset += line.len();
     }
     parts.extend(start.and_then(|start| Some((body.get(start..)?, is_whole))));
     parts
 }
 
-/// RFC 3676: a line that ends in a space goes on in the next, if that is quoted as deeply.
+/// Joins the lines of `format=flowed` text (RFC 3676). A line that ends in a space goes on in the next, if that is quoted
+/// as deeply.
 fn unflowed(text: &str, drops_space: bool) -> String {
-    let (mut whole, mut open) = (String::new(), None);
+    let mut whole = String::new();
+    // How deeply the last line was quoted, if it goes on.
+    let mut open = None;
     for line in text.lines() {
         let words = line.trim_start_matches('>');
         let (depth, words) = (
@@ -163,6 +229,7 @@ fn unflowed(text: &str, drops_space: bool) -> String {
     whole
 }
 
+/// The text of an HTML mail, with `>` before each line of its quotation.
 fn from_html(page: &str) -> String {
     let lower = page.to_ascii_lowercase();
     let text = |from: usize, to: usize| {
@@ -198,9 +265,9 @@ mod tests {
         Content-Disposition: attachment; filename*=utf-8''%C3%BC.txt\nContent-Transfer-Encoding: quoted-printable\n\n\
         a=3D=\nb\n--ab--\n--a--\n";
 
-    fn read(mail: &[u8], is_whole: bool) -> Content {
-        let (header, body) = Header::parse(mail);
-        Content::of(&header, body, is_whole)
+    fn read(mail: &[u8], is_whole: bool) -> MailContent {
+        let (header, body) = MailHeader::parse(mail);
+        MailContent::of(&header, body, is_whole)
     }
 
     #[test]
@@ -208,7 +275,13 @@ mod tests {
         let content = read(APPLE.as_bytes(), true);
         assert_eq!(
             (content.text.trim(), content.files),
-            ("sée", vec![("ü.txt".into(), Some(b"a=b".to_vec()))])
+            (
+                "sée",
+                vec![MailFile {
+                    name: "ü.txt".into(),
+                    content: Some(b"a=b".to_vec())
+                }]
+            )
         );
     }
 
@@ -224,8 +297,23 @@ mod tests {
                 content
                     .files
                     .iter()
-                    .all(|(_, bytes)| bytes.as_ref().is_none_or(|bytes| bytes == b"a=b"))
+                    .all(|file| file.content.as_ref().is_none_or(|bytes| bytes == b"a=b"))
             );
         }
+    }
+
+    #[test]
+    fn parts_without_end_are_followed_only_so_far() {
+        let level =
+            |depth| format!("Content-Type: multipart/mixed; boundary={depth}\n\n--{depth}\n");
+        let nested: String = (0..5000).map(level).collect();
+        let problem = read(nested.as_bytes(), true).problem;
+        assert!(matches!(problem, Some(MailProblem::NestedTooDeeply)));
+        let enclosed = read(
+            "Content-Type: message/rfc822\n\n".repeat(15_000).as_bytes(),
+            true,
+        )
+        .enclosed;
+        assert_eq!(enclosed.matches("From:").count(), DEEPEST + 1);
     }
 }

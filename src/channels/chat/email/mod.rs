@@ -1,19 +1,20 @@
 //! Email: mail arrives by IMAP IDLE, is heard only with proof of its sender, and is answered by SMTP.
 
 mod compose;
+mod encoding;
 #[cfg(test)]
 mod fuzz;
 mod header;
 mod imap;
 mod mime;
 mod proof;
+mod quoting;
 mod receive;
 mod smtp;
-mod words;
 
 use std::sync::Mutex;
 
-use super::line_connection::{AccountLogin, LineServer, setting};
+use super::line_connection::{AccountLogin, LineServer, line_setting};
 use super::{
     Adapter, Attachment, Capabilities, ChatError, ChatInbox, ChatLocation, ChatService, MAX_AGE,
     OutgoingFile,
@@ -21,9 +22,9 @@ use super::{
 use crate::base::calendar;
 use crate::base::text::{from_hex, quoted};
 use crate::config::{ConfigError, Home, Secret, Section};
-use compose::Mail;
-use imap::Imap;
-use smtp::Smtp;
+use compose::compose;
+use imap::ImapSession;
+use smtp::SmtpSession;
 
 pub const SERVICE: ChatService = ChatService {
     name: "email",
@@ -58,9 +59,10 @@ struct Email {
     /// At least one of these two is set, and a mail must satisfy each that is.
     authserv_id: Option<String>,
     secret: Option<Secret>,
-    progress: Mutex<receive::Progress>,
+    progress: Mutex<receive::MailboxProgress>,
 }
 
+/// Whether `text` is not empty, and holds only letters, digits and the characters in `marks`.
 fn is_made_of(text: &str, marks: &str) -> bool {
     !text.is_empty()
         && text
@@ -68,7 +70,7 @@ fn is_made_of(text: &str, marks: &str) -> bool {
             .all(|c| c.is_ascii_alphanumeric() || marks.contains(c))
 }
 
-/// What passes can go into a header or an SMTP command as it is.
+/// Checks an address, and puts it in lower case. One that passes can go into a header or an SMTP command as it is.
 fn address(text: &str) -> Result<String, String> {
     match text.split_once('@') {
         Some((name, domain)) if is_made_of(name, ".-_+='#&~") && is_made_of(domain, ".-") => {
@@ -79,15 +81,15 @@ fn address(text: &str) -> Result<String, String> {
 }
 
 /// Reads `authserv_id` and `secret`.
-fn proofs(keys: &Section) -> Result<(Option<String>, Option<Secret>), ConfigError> {
-    let server = setting(keys, "authserv_id")?.map(|name| name.trim().to_ascii_lowercase());
+fn read_proofs(keys: &Section) -> Result<(Option<String>, Option<Secret>), ConfigError> {
+    let server = line_setting(keys, "authserv_id")?.map(|name| name.trim().to_ascii_lowercase());
     if server.as_ref().is_some_and(|name| !is_made_of(name, ".-_")) {
         return Err(keys.error(
             "authserv_id",
             "must be the first word of the header, like \"mx.google.com\"",
         ));
     }
-    let secret = setting(keys, "secret")?;
+    let secret = line_setting(keys, "secret")?;
     // A mail program may wrap a line at a space, or change other characters as they are typed.
     if secret.is_some_and(|secret| secret.len() < SHORTEST_SECRET || !is_made_of(secret, "-_")) {
         return Err(keys.error(
@@ -133,7 +135,7 @@ fn open(keys: &Section, home: &Home) -> Result<Box<dyn Adapter>, ConfigError> {
             }
         }
     }
-    let password = setting(keys, "password")?.and_then(Secret::new);
+    let password = line_setting(keys, "password")?.and_then(Secret::new);
     let password = password.ok_or_else(|| {
         keys.error(
             "password",
@@ -141,29 +143,29 @@ fn open(keys: &Section, home: &Home) -> Result<Box<dyn Adapter>, ConfigError> {
         )
     })?;
     let login = AccountLogin {
-        user: setting(keys, "username")?.unwrap_or(&own).into(),
+        user: line_setting(keys, "username")?.unwrap_or(&own).into(),
         password,
     };
     let smtp_login = AccountLogin {
-        user: setting(keys, "smtp_username")?
+        user: line_setting(keys, "smtp_username")?
             .unwrap_or(&login.user)
             .into(),
-        password: setting(keys, "smtp_password")?
+        password: line_setting(keys, "smtp_password")?
             .and_then(Secret::new)
             .unwrap_or(login.password.clone()),
     };
-    let mailbox = setting(keys, "mailbox")?.unwrap_or("INBOX");
+    let mailbox = line_setting(keys, "mailbox")?.unwrap_or("INBOX");
     if !mailbox.is_ascii() {
         return Err(keys.error("mailbox", "must have a name in ASCII; rename it"));
     }
-    let (authserv_id, secret) = proofs(keys)?;
+    let (authserv_id, secret) = read_proofs(keys)?;
     Ok(Box::new(Email {
         address: own,
         imap: LineServer::read(keys, home, "imap_url", ["imaps", "imap"], [993, 143])?,
         smtp: LineServer::read(keys, home, "smtp_url", ["smtps", "smtp"], [465, 587])?,
         login,
         smtp_login,
-        // IMAP's own encoding of names starts with it.
+        // In IMAP's encoding of names an `&` starts an escape, so it is escaped itself.
         mailbox: mailbox.replace('&', "&-"),
         authserv_id,
         secret,
@@ -172,7 +174,7 @@ fn open(keys: &Section, home: &Home) -> Result<Box<dyn Adapter>, ConfigError> {
 }
 
 impl Email {
-    fn post(
+    fn send_mail(
         &self,
         to: &ChatLocation,
         text: &str,
@@ -180,15 +182,16 @@ impl Email {
     ) -> Result<(), ChatError> {
         let recipient = address(&to.chat)
             .map_err(|problem| ChatError::Refused(format!("the recipient {problem}")))?;
-        Smtp::open(&self.smtp, &self.smtp_login, &self.address)?
-            .send(&recipient, &Mail::new(&self.address, to, text, file))
+        SmtpSession::open(&self.smtp, &self.smtp_login, &self.address)?
+            .send(&recipient, compose(&self.address, to, text, file))
     }
 
+    /// Logs in to both servers, and returns the address.
     fn try_logins(&self) -> Result<String, ChatError> {
-        let mut imap = Imap::over(self.imap.connect()?);
+        let mut imap = ImapSession::over(self.imap.connect()?);
         imap.log_in(&self.imap, &self.login)?;
         imap.select(&self.mailbox)?;
-        Smtp::open(&self.smtp, &self.smtp_login, &self.address)?.quit();
+        SmtpSession::open(&self.smtp, &self.smtp_login, &self.address)?.quit();
         Ok(self.address.clone())
     }
 }
@@ -208,11 +211,11 @@ impl Adapter for Email {
             let problem = "the clock may be wrong, so old mail could pass for new; this ends when the time is synchronised";
             return Err(ChatError::Temporary(problem.into()));
         }
-        let link = self.imap.connect()?;
-        let stream = link.stream();
+        let connection = self.imap.connect()?;
+        let stream = connection.stream();
         inbox
             .closing()
-            .interruptible(move || stream.close(), || self.watch(link, inbox))
+            .interruptible(move || stream.close(), || self.watch(connection, inbox))
             .unwrap_or(Ok(()))
     }
 
@@ -221,14 +224,14 @@ impl Adapter for Email {
     }
 
     fn send(&self, to: &ChatLocation, text: &str, _: Option<&str>) -> Result<String, ChatError> {
-        self.post(to, text, None).map(|()| String::new())
+        self.send_mail(to, text, None).map(|()| String::new())
     }
 
     fn send_file(&self, to: &ChatLocation, file: &OutgoingFile) -> Result<(), ChatError> {
-        self.post(to, &file.name, Some(file))
+        self.send_mail(to, &file.name, Some(file))
     }
 
-    /// It came with the mail, so the handle is the content.
+    /// An attachment is downloaded with its mail, so its handle is its content, in hex.
     fn fetch(&self, attachment: &Attachment) -> Result<Vec<u8>, ChatError> {
         Ok(from_hex(&attachment.handle).unwrap_or_default())
     }

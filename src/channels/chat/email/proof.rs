@@ -1,9 +1,9 @@
 //! Whether a mail is from who it says, and from a person. Anybody can write any From header.
 
-use super::header::{Header, items, without_quoted};
+use super::header::{MailHeader, split_items, without_quoted};
 
-/// With two of one of these, a signature may cover one while we read the other.
-const SINGLE: [&str; 7] = [
+/// A mail may have each of these only once. With two, a signature could cover one while we read the other.
+const SINGLE_FIELDS: [&str; 7] = [
     "from",
     "to",
     "date",
@@ -12,8 +12,8 @@ const SINGLE: [&str; 7] = [
     "content-type",
     "content-transfer-encoding",
 ];
-const RESULTS: &str = "authentication-results";
-const AUTOMATIC: [&str; 5] = [
+const RESULTS_FIELD: &str = "authentication-results";
+const AUTOMATIC_FIELDS: [&str; 5] = [
     "list-id",
     "list-unsubscribe",
     "x-autoreply",
@@ -21,8 +21,8 @@ const AUTOMATIC: [&str; 5] = [
     "x-failed-recipients",
 ];
 
-/// An out-of-office reply, a bounce or a list's mail. An answer to one can start a loop.
-pub fn is_automatic(header: &Header) -> bool {
+/// Whether it is an out-of-office reply, a bounce or a list's mail. An answer to one of those can start a loop.
+pub fn is_automatic(header: &MailHeader) -> bool {
     !matches!(header.word("auto-submitted").as_str(), "" | "no")
         || matches!(
             header.word("precedence").as_str(),
@@ -30,23 +30,28 @@ pub fn is_automatic(header: &Header) -> bool {
         )
         || header.get("return-path") == "<>"
         || header.word("content-type") == "multipart/report"
-        || AUTOMATIC.iter().any(|name| !header.all(name).is_empty())
+        || AUTOMATIC_FIELDS
+            .iter()
+            .any(|name| !header.all(name).is_empty())
 }
 
-/// A mail that an owner sent to somebody else keeps its signature when they pass it on to us. Cc does not count: they
-/// could add one, as many signatures do not cover a field that the mail lacked.
-pub fn is_meant_for(header: &Header, address: &str) -> Result<(), String> {
-    if let Some(name) = SINGLE.iter().find(|name| header.all(name).len() > 1) {
+/// Checks that the mail was written to the bot's `address`. The error is for the log.
+///
+/// A mail that an owner sent to somebody else keeps its signature when that person passes it on to us. Cc does not count,
+/// since they could add one: many signatures do not cover a field that the mail lacked.
+pub fn check_recipient(header: &MailHeader, address: &str) -> Result<(), String> {
+    if let Some(name) = SINGLE_FIELDS.iter().find(|name| header.all(name).len() > 1) {
         return Err(format!("it has two {name} headers"));
     }
-    match header.addresses("to").iter().any(|other| other == address) {
-        true => Ok(()),
-        false => Err(format!("its To does not name {address}")),
+    if !header.addresses("to").iter().any(|other| other == address) {
+        return Err(format!("its To does not name {address}"));
     }
+    Ok(())
 }
 
-/// The server's name, and each result as its words, like `dkim=pass` and `header.d=example.org`.
-fn results(field: &str) -> Option<(String, Vec<Vec<String>>)> {
+/// Reads an Authentication-Results field: the server's name, and each result as its words,
+/// like `dkim=pass` and `header.d=example.org`.
+fn parse_results(field: &str) -> Option<(String, Vec<Vec<String>>)> {
     let words = |item: &String| {
         // A quoted string can be the sender's own text, so it counts only if it is a plain name.
         let is_plain = |text: &str| {
@@ -63,7 +68,7 @@ fn results(field: &str) -> Option<(String, Vec<Vec<String>>)> {
             .map(str::to_ascii_lowercase)
             .collect::<Vec<_>>()
     };
-    let mut all = items(field, ';')?
+    let mut all = split_items(field, ';')?
         .iter()
         .map(words)
         .collect::<Vec<_>>()
@@ -74,6 +79,7 @@ fn results(field: &str) -> Option<(String, Vec<Vec<String>>)> {
     ))
 }
 
+/// The `dkim` of `dkim=pass`.
 fn method(result: &[String]) -> &str {
     result
         .first()
@@ -81,28 +87,28 @@ fn method(result: &[String]) -> &str {
         .unwrap_or_default()
 }
 
-/// Whether our own mail server, `server`, found the mail to be from the domain of `user`.
+/// Checks that our own mail server, `server`, found the mail to be from the domain of `user`. The error is for the log.
 ///
 /// Its header is above any that came with the mail, so only the top one counts. Some servers write several, and then
 /// those that say nothing of the sender are passed over.
-pub fn is_vouched_for(header: &Header, server: &str, user: &str) -> Result<(), String> {
+pub fn check_authentication(header: &MailHeader, server: &str, user: &str) -> Result<(), String> {
     let domain = user.rsplit('@').next().unwrap_or_default();
     let block = header
         .0
         .iter()
-        .skip_while(|(name, _)| name != RESULTS)
-        .take_while(|(name, _)| name == RESULTS);
+        .skip_while(|(name, _)| name != RESULTS_FIELD)
+        .take_while(|(name, _)| name == RESULTS_FIELD);
     for (_, field) in block {
         let (name, results) =
-            results(field).ok_or("its Authentication-Results header is malformed")?;
+            parse_results(field).ok_or("its Authentication-Results header is malformed")?;
         if name != server && !name.ends_with(&format!(".{server}")) {
             let name = crate::base::text::quoted(&name);
             return Err(format!(
                 "its top Authentication-Results header is from {name}, and authserv_id is \"{server}\""
             ));
         }
-        let is_aside = |name: &str| name.starts_with("x-") || matches!(name, "arc" | "bimi");
-        if !results.is_empty() && results.iter().all(|result| is_aside(method(result))) {
+        let is_unrelated = |name: &str| name.starts_with("x-") || matches!(name, "arc" | "bimi");
+        if !results.is_empty() && results.iter().all(|result| is_unrelated(method(result))) {
             continue;
         }
         let passes = |result: &[String], verdict: &str, key: &str| {
@@ -119,10 +125,10 @@ pub fn is_vouched_for(header: &Header, server: &str, user: &str) -> Result<(), S
         let has_failed = results
             .iter()
             .any(|result| result.first().is_some_and(|first| first == "dmarc=fail"));
-        return match results.iter().any(proves) && !has_failed {
-            true => Ok(()),
-            false => Err(format!("{server} found no DMARC or DKIM pass for {domain}")),
-        };
+        if has_failed || !results.iter().any(proves) {
+            return Err(format!("{server} found no DMARC or DKIM pass for {domain}"));
+        }
+        return Ok(());
     }
     Err(format!(
         "it has no Authentication-Results from {server}; if that server writes none, use secret instead"
@@ -135,7 +141,7 @@ mod tests {
 
     fn is_proven(fields: &str) -> bool {
         let text = fields.replace("AR:", "Authentication-Results:");
-        is_vouched_for(&Header::parse(text.as_bytes()).0, "mx.org", "ann@a.org").is_ok()
+        check_authentication(&MailHeader::parse(text.as_bytes()).0, "mx.org", "ann@a.org").is_ok()
     }
 
     #[test]

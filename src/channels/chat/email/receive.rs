@@ -6,41 +6,70 @@ use super::super::inbox::with_slash;
 use super::super::line_connection::{LineConnection, fingerprint};
 use super::super::{Attachment, ChatError, ChatInbox, ChatLocation, IncomingMessage};
 use super::compose::thread_of;
-use super::header::{Header, decoded, time_of};
-use super::imap::{Fetched, Imap, MOST_READ};
-use super::mime::Content;
-use super::words::Words;
+use super::encoding::decode_words;
+use super::header::{MailHeader, parse_date};
+use super::imap::{ImapSession, MOST_READ, MailSection};
+use super::mime::{MailContent, MailFile};
+use super::quoting::MailText;
 use super::{Email, proof};
 use crate::agent::is_urgent;
 use crate::base::clock::{Moment, unix_time};
 use crate::base::sync::lock;
 use crate::base::text::{hex, one_line, shorten};
+use crate::messages::Words;
+use crate::messages::mail::MailProblem;
 
 /// Unread mail that is older is not even looked at.
 const LOOK_BACK: Duration = Duration::from_secs(7 * 86_400);
 const HOUR: Duration = Duration::from_secs(3600);
-/// From one person. It ends a loop with a program that answers every mail and does not mark its answers.
+/// The most mails from one person in an hour. It ends a loop with a program that answers every mail, and does not mark
+/// its answers as automatic.
 const MOST_IN_AN_HOUR: usize = 30;
+/// In bytes, for an attachment and for quoted text.
 const LARGEST_EXTRA: usize = 16 * 1024;
 
-/// What outlasts a connection.
+/// How far the mailbox has been read. It outlasts a connection.
 #[derive(Default)]
-pub struct Progress {
-    /// The mailbox's validity, and the first number that has not been looked at.
+pub struct MailboxProgress {
+    /// The mailbox's validity, and the first UID that has not been looked at.
     next: Option<(u32, u32)>,
+    /// The sender and the time of each mail that was taken within the last hour.
     taken: Vec<(String, Moment)>,
 }
 
-/// By the earlier of when it was written and when it arrived, so that neither a delay nor a replay passes for new.
-fn age(header: &Header, arrived: Option<i64>) -> Duration {
-    let sent = time_of(header.get("date")).into_iter().chain(arrived).min();
-    Duration::from_secs(
-        sent.and_then(|sent| (unix_time() - sent).try_into().ok())
-            .unwrap_or(0),
-    )
+/// A mail that has been downloaded.
+struct FetchedMail {
+    uid: u32,
+    sender: String,
+    header: MailHeader,
+    bytes: Vec<u8>,
+    /// When it reached the server, in seconds from 1970.
+    arrived: Option<i64>,
 }
 
-fn attachment((name, content): (String, Option<Vec<u8>>)) -> Attachment {
+impl FetchedMail {
+    /// The age counts from when it was written or when it arrived, whichever is earlier, so that neither a delay nor a
+    /// replay makes it pass for new.
+    fn age(&self) -> Duration {
+        let sent = parse_date(self.header.get("date"))
+            .into_iter()
+            .chain(self.arrived)
+            .min();
+        let seconds = sent.and_then(|sent| (unix_time() - sent).try_into().ok());
+        Duration::from_secs(seconds.unwrap_or(0))
+    }
+
+    /// The same each time that this mail is seen.
+    fn id(&self) -> String {
+        let name = match self.header.get("message-id") {
+            "" => format!("{} {}", self.uid, self.arrived.unwrap_or(0)),
+            id => id.into(),
+        };
+        fingerprint(&format!("{} {name}", self.sender))
+    }
+}
+
+fn attachment(MailFile { name, content }: MailFile) -> Attachment {
     match content.filter(|content| content.len() <= LARGEST_EXTRA) {
         Some(content) => Attachment {
             name,
@@ -55,15 +84,61 @@ fn attachment((name, content): (String, Option<Vec<u8>>)) -> Attachment {
     }
 }
 
+impl MailboxProgress {
+    /// Delivers a proven mail, or tells its sender why not. One that looks like part of a loop gets no answer.
+    fn deliver(
+        &mut self,
+        inbox: &ChatInbox,
+        message: IncomingMessage,
+        problem: Option<MailProblem>,
+    ) {
+        let now = Moment::now();
+        self.taken.retain(|(_, at)| now.since(*at) < HOUR);
+        let earlier = self
+            .taken
+            .iter()
+            .filter(|(sender, _)| *sender == message.user)
+            .count();
+        let too_many = MailProblem::TooMany {
+            limit: MOST_IN_AN_HOUR,
+        };
+        // A stop always counts, even one in the subject of a mail that cannot be read, like a large photo of the flood.
+        let problem = if is_urgent(&with_slash(&message.text)) {
+            None
+        } else if earlier > MOST_IN_AN_HOUR {
+            // The sender has been told once, and the silence after that ends the loop.
+            return inbox.ignore(&message.user, "sent too many mails", &too_many.words());
+        } else if earlier == MOST_IN_AN_HOUR {
+            Some(too_many)
+        } else {
+            problem
+        };
+        self.taken.push((message.user.clone(), now));
+        match problem {
+            Some(problem) => inbox.say(message.location, &problem.answer()),
+            None => {
+                inbox.deliver(message);
+            }
+        }
+    }
+}
+
 impl Email {
-    pub(super) fn watch(&self, link: LineConnection, inbox: &ChatInbox) -> Result<(), ChatError> {
-        let mut imap = Imap::over(link);
+    /// Logs in, looks at the unread mail that is waiting, and then at each new mail, until the connection ends.
+    pub(super) fn watch(
+        &self,
+        connection: LineConnection,
+        inbox: &ChatInbox,
+    ) -> Result<(), ChatError> {
+        let mut imap = ImapSession::over(connection);
         imap.log_in(&self.imap, &self.login)?;
-        let (mailbox, mut progress) = (imap.select(&self.mailbox)?, lock(&self.progress));
+        let mailbox = imap.select(&self.mailbox)?;
+        let mut progress = lock(&self.progress);
         inbox.connected();
         let mut next = match progress.next {
             Some((validity, next)) if validity == mailbox.validity => next,
             _ => {
+                // From `Fri, 01 Jan 2027 14:00:00 GMT` to IMAP's `01-Jan-2027`.
                 let date = httpdate::fmt_http_date(SystemTime::now() - LOOK_BACK);
                 let day = date.get(5..16).unwrap_or_default().replace(' ', "-");
                 for uid in imap
@@ -76,11 +151,11 @@ impl Email {
                 mailbox.next_uid
             }
         };
-        // From here on it goes by number, as a phone that shows the same mailbox may mark a mail as read first.
+        // From here on mail is found by its UID, since a phone that shows the same mailbox may mark it as read first.
         progress.next = Some((mailbox.validity, next));
         loop {
             for uid in imap.search(&format!("UID {next}:*"))? {
-                // Such a range always holds the last mail.
+                // A range that ends in `*` always holds the last mail, even if that is below its start.
                 if uid >= next {
                     self.take(&mut imap, uid, inbox, &mut progress)?;
                     next = uid.saturating_add(1);
@@ -91,133 +166,102 @@ impl Email {
         }
     }
 
+    /// Looks at one mail. It is marked as read only if its sender is proven.
     fn take(
         &self,
-        imap: &mut Imap,
+        imap: &mut ImapSession,
         uid: u32,
         inbox: &ChatInbox,
-        progress: &mut Progress,
+        progress: &mut MailboxProgress,
     ) -> Result<(), ChatError> {
-        // A stranger's mail is never downloaded.
-        let header = Header::parse(&imap.fetch(uid, "HEADER")?.bytes).0;
-        let Ok([user]) = <[String; 1]>::try_from(header.addresses("from")) else {
+        // The header comes first, so that a stranger's mail is never downloaded.
+        let header = MailHeader::parse(&imap.fetch(uid, MailSection::Header)?).0;
+        let Ok([sender]) = <[String; 1]>::try_from(header.addresses("from")) else {
             return Ok(());
         };
-        if user.is_empty() || user == self.address {
+        if sender.is_empty() || sender == self.address {
             return Ok(());
         }
-        if !inbox.admits(&user) {
-            inbox.note_stranger(&user);
+        if !inbox.admits(&sender) {
+            inbox.ignore_stranger(&sender);
             return Ok(());
         }
         if proof::is_automatic(&header) {
-            inbox.turn_away(
-                &user,
+            inbox.ignore(
+                &sender,
                 "sent an automatic mail",
                 "the mail is marked as automatic, or as a list's",
             );
             return Ok(());
         }
-        let (message, problem) = match self.read(&imap.fetch(uid, "")?, &header, &user, uid) {
-            Ok(read) => read,
-            // With no answer, which would go to somebody who may have sent nothing.
+        let mail = FetchedMail {
+            uid,
+            sender,
+            header,
+            arrived: imap.arrival_time(uid)?,
+            bytes: imap.fetch(uid, MailSection::Whole)?,
+        };
+        match self.decode(&mail) {
+            Ok((message, problem)) => {
+                progress.deliver(inbox, message, problem);
+                imap.mark_read(uid)
+            }
+            // There is no answer, since it would go to somebody who may have sent nothing.
             Err(why) => {
-                inbox.turn_away(
-                    &user,
+                inbox.ignore(
+                    &mail.sender,
                     "was named in a mail with no proof",
                     &format!("the mail may be forged: {why}"),
                 );
-                return Ok(());
-            }
-        };
-        progress
-            .taken
-            .retain(|(_, at)| Moment::now().since(*at) < HOUR);
-        let count = progress
-            .taken
-            .iter()
-            .filter(|(other, _)| *other == user)
-            .count();
-        // A stop in the subject counts even if the rest, like a large photo of the flood, cannot be read.
-        let is_stop = is_urgent(&with_slash(&message.text));
-        let (is_too_many, problem) = (
-            count >= MOST_IN_AN_HOUR && !is_stop,
-            problem.filter(|_| !is_stop),
-        );
-        let looping = format!(
-            "more than {MOST_IN_AN_HOUR} in an hour looks like a loop, so only stops are taken for now"
-        );
-        // The sender is told once, and the silence after that ends the loop.
-        if is_too_many && count > MOST_IN_AN_HOUR {
-            inbox.turn_away(&user, "sent too many mails", &looping);
-        } else {
-            progress.taken.push((user, Moment::now()));
-            match is_too_many.then_some(looping).or(problem) {
-                Some(problem) => inbox.say(
-                    message.location,
-                    &format!("Your mail was not read: {problem}."),
-                ),
-                None => drop(inbox.deliver(message)),
+                Ok(())
             }
         }
-        imap.mark_read(uid)
     }
 
-    /// The message, and why it cannot be acted on. The error says what proof it lacks.
-    fn read(
-        &self,
-        mail: &Fetched,
-        header: &Header,
-        user: &str,
-        uid: u32,
-    ) -> Result<(IncomingMessage, Option<String>), String> {
-        proof::is_meant_for(header, &self.address)?;
+    /// The message in a mail, and why it cannot be acted on, if so. The error tells the log what proof the mail lacks.
+    fn decode(&self, mail: &FetchedMail) -> Result<(IncomingMessage, Option<MailProblem>), String> {
+        let header = &mail.header;
+        proof::check_recipient(header, &self.address)?;
         if let Some(server) = &self.authserv_id {
-            proof::is_vouched_for(header, server, user)?;
+            proof::check_authentication(header, server, &mail.sender)?;
         }
-        // With no bytes, the server has not given it out, and its subject alone may mislead.
+        // With no bytes at all, the server has not given the mail out, and its subject alone may mislead.
         let is_whole = (1..MOST_READ).contains(&mail.bytes.len());
-        let content = Content::of(header, Header::parse(&mail.bytes).1, is_whole);
-        let (mut subject, mut text) = (decoded(header.get("subject")), content.text);
+        let content = MailContent::of(header, MailHeader::parse(&mail.bytes).1, is_whole);
+        let mut subject = decode_words(header.get("subject"));
+        let mut text = content.text;
         if let Some(secret) = self.secret.as_ref().map(|secret| secret.expose()) {
             if !subject.contains(secret) && !text.contains(secret) {
                 return Err("the secret is in neither its subject nor its text".into());
             }
-            (subject, text) = (subject.replace(secret, ""), text.replace(secret, ""));
+            subject = subject.replace(secret, "");
+            text = text.replace(secret, "");
         }
         let subject = one_line(&subject);
-        let words = Words::of(
-            &subject,
-            &text.replace('\u{feff}', ""),
-            !header.get("in-reply-to").is_empty(),
-        );
+        let is_reply = !header.get("in-reply-to").is_empty();
+        let words = MailText::of(&subject, &text.replace('\u{feff}', ""), is_reply);
         let quoted = Some(shorten(&(words.quoted + &content.enclosed), LARGEST_EXTRA))
             .filter(|text| !text.is_empty());
         let is_empty = words.own.is_empty() && quoted.is_none() && content.files.is_empty();
-        let name = match header.get("message-id") {
-            "" => format!("{uid} {}", mail.arrived.unwrap_or(0)),
-            id => id.into(),
-        };
         let message = IncomingMessage {
-            id: fingerprint(&format!("{user} {name}")),
-            user: user.into(),
-            // Never its Reply-To, which nothing proves.
+            id: mail.id(),
+            user: mail.sender.clone(),
+            // The answer goes to the sender, and never to a Reply-To, which nothing proves.
             location: ChatLocation {
-                chat: user.into(),
-                thread: None,
                 reply_to: Some(thread_of(header, &subject)),
+                ..ChatLocation::of_chat(&mail.sender)
             },
             text: words.own,
             quoted,
             attachments: content.files.into_iter().map(attachment).collect(),
-            age: age(header, mail.arrived),
+            age: mail.age(),
             ..IncomingMessage::default()
         };
         Ok((
             message,
             content
                 .problem
-                .or(is_empty.then(|| "it has no words of your own; write them at the top".into())),
+                .or(is_empty.then_some(MailProblem::NoOwnWords)),
         ))
     }
 }

@@ -1,4 +1,4 @@
-use super::line::{Line, addressed_to, harmless, unformatted};
+use super::line::{IrcLine, addressed_to, unformatted, without_controls};
 use crate::base::mutator;
 
 #[test]
@@ -9,16 +9,16 @@ fn a_message_cannot_change_who_sent_it_or_end_a_line_of_ours() {
         "PING :token",
     ];
     mutator::text(1000, &samples, |text| {
-        let line = Line::parse(text);
+        let line = IrcLine::parse(text);
         let _ = (
             line.time(),
             line.argument(1),
             addressed_to("Pinward", line.last()),
         );
-        assert!(!(unformatted(text) + &harmless(text)).contains(char::is_control));
+        assert!(!(unformatted(text) + &without_controls(text)).contains(char::is_control));
 
         let relayed = format!("@+note=a :eve!e@host PRIVMSG #beds :{text}");
-        let relayed = Line::parse(&relayed);
+        let relayed = IrcLine::parse(&relayed);
         assert_eq!(
             [relayed.nick(), relayed.command, relayed.argument(0)],
             ["eve", "PRIVMSG", "#beds"]

@@ -1,8 +1,7 @@
 //! One line of IRC, and the text of a message in it.
 
-use super::super::line_connection::unix_time_of;
-
-pub struct Line<'a> {
+/// A line from the server, taken apart.
+pub struct IrcLine<'a> {
     tags: &'a str,
     /// `nick!user@host`, or a server's name.
     pub source: &'a str,
@@ -10,7 +9,7 @@ pub struct Line<'a> {
     arguments: Vec<&'a str>,
 }
 
-impl<'a> Line<'a> {
+impl<'a> IrcLine<'a> {
     pub fn parse(text: &'a str) -> Self {
         let field = |text: &'a str, mark| match text.strip_prefix(mark) {
             Some(rest) => rest
@@ -32,8 +31,8 @@ impl<'a> Line<'a> {
         }
     }
 
-    pub fn argument(&self, place: usize) -> &'a str {
-        self.arguments.get(place).unwrap_or(&"")
+    pub fn argument(&self, index: usize) -> &'a str {
+        self.arguments.get(index).unwrap_or(&"")
     }
 
     pub fn last(&self) -> &'a str {
@@ -44,7 +43,7 @@ impl<'a> Line<'a> {
         nick_of(self.source)
     }
 
-    /// Only the server can set these: the name of a client's own tag starts with `+`.
+    /// The value of a message tag. Only the server can set one of this `name`: the name of a client's own tag starts with `+`.
     pub fn tag(&self, name: &str) -> Option<&'a str> {
         self.tags
             .split(';')
@@ -52,14 +51,10 @@ impl<'a> Line<'a> {
             .filter(|value| !value.is_empty())
     }
 
-    /// In seconds from 1970, by the server's clock.
+    /// When the line was sent, in seconds from 1970, by the server's clock.
     pub fn time(&self) -> Option<i64> {
-        let numbers = self
-            .tag("time")?
-            .split(['-', 'T', ':', '.', 'Z'])
-            .take(6)
-            .map(|number| number.parse().ok());
-        unix_time_of(numbers.collect::<Option<Vec<_>>>()?.try_into().ok()?)
+        let time: jiff::Timestamp = self.tag("time")?.parse().ok()?;
+        Some(time.as_second())
     }
 }
 
@@ -75,7 +70,7 @@ pub fn is_in_nick(c: char) -> bool {
     c.is_ascii_alphanumeric() || "-_[]{}\\`^|".contains(c)
 }
 
-/// Without bold, colours and the like.
+/// `text` without the codes for bold, colours and the like.
 pub fn unformatted(text: &str) -> String {
     fn after_colour(text: &str) -> Option<&str> {
         let rest = text.strip_prefix(|c: char| c.is_ascii_digit())?;
@@ -93,11 +88,11 @@ pub fn unformatted(text: &str) -> String {
                 .unwrap_or(rest)
         })
     });
-    harmless(&plain)
+    without_controls(&plain)
 }
 
-/// With nothing that ends a line or starts a CTCP request.
-pub fn harmless(text: &str) -> String {
+/// `text` with nothing in it that ends a line or starts a CTCP request.
+pub fn without_controls(text: &str) -> String {
     text.replace('\t', " ").replace(char::is_control, "")
 }
 
@@ -117,7 +112,7 @@ mod tests {
 
     #[test]
     fn a_line_comes_apart() {
-        let line = Line::parse(
+        let line = IrcLine::parse(
             "@+account=eve;account=ann;time=2027-01-02T03:04:05.678Z :a!b@c PRIVMSG  #x :hi :)",
         );
         assert_eq!(
@@ -129,11 +124,11 @@ mod tests {
             ("a", "PRIVMSG", "#x", "hi :)")
         );
         assert_eq!(
-            Line::parse(":a!b@c PRIVMSG x :@account=ann hi").tag("account"),
+            IrcLine::parse(":a!b@c PRIVMSG x :@account=ann hi").tag("account"),
             None
         );
         for odd in ["", "@", ":", "@a :", " :", "@time=9999-99-99T9 X"] {
-            assert_eq!(Line::parse(odd).time(), None);
+            assert_eq!(IrcLine::parse(odd).time(), None);
         }
     }
 

@@ -12,15 +12,15 @@ use std::sync::{Condvar, Mutex, MutexGuard, OnceLock};
 use std::time::Duration;
 
 use super::held::HeldMessages;
-use super::line_connection::{self, AccountLogin, LineServer, setting};
+use super::line_connection::{self, AccountLogin, LineServer, line_setting};
 use super::{Adapter, Capabilities, ChatError, ChatInbox, ChatLocation, ChatService, MAX_AGE};
 use crate::base::clock::Moment;
 use crate::base::sync::{lock, wait_while};
 use crate::base::text::{quoted, truncate};
 use crate::config::{ConfigError, Home, Secret, Section};
-use line::{harmless, is_channel, is_in_nick, nick_of};
-use login::Welcome;
-use session::{RECENT, Session};
+use line::{is_channel, is_in_nick, nick_of, without_controls};
+use login::IrcWelcome;
+use session::{IrcSession, RECENT};
 
 pub const SERVICE: ChatService = ChatService {
     name: "irc",
@@ -46,9 +46,9 @@ const ACCOUNT: &str = "account:";
 const LONGEST_TEXT: usize = 300;
 const LONGEST_NICK: usize = 30;
 const LONGEST_CHANNEL: usize = 50;
-/// The lines that may go out at once.
+/// How many lines may go out at once before the pace applies.
 const BURST: u32 = 4;
-const ANSWER_DUE: Duration = Duration::from_secs(20);
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(20);
 
 struct Irc {
     server: LineServer,
@@ -56,16 +56,19 @@ struct Irc {
     username: String,
     password: Option<Secret>,
     sasl: Option<AccountLogin>,
-    /// Each with its key.
+    /// The channels to join, each with its key.
     channels: Vec<(String, Option<Secret>)>,
+    /// Whether an allowlist has an `account:` entry.
     lists_accounts: bool,
     pace: Duration,
-    /// When the lines so far would have gone, at one for each `pace`.
-    paid_until: Mutex<Moment>,
-    session: Mutex<Option<Session>>,
+    /// When all the lines sent so far would have been out, had each waited for `pace`.
+    paced_until: Mutex<Moment>,
+    session: Mutex<Option<IrcSession>>,
+    /// Signalled when the listening thread has changed `session`.
     answered: Condvar,
     held_file: PathBuf,
-    /// Read when it is first needed: at a reload, the channel before this one writes it until it has ended.
+    /// The file is read only when it is first needed. At a reload, the channel before this one may write it until it has
+    /// ended.
     held: OnceLock<Mutex<HeldMessages>>,
 }
 
@@ -88,6 +91,7 @@ fn user(id: &str) -> Result<String, String> {
     }
 }
 
+/// Reads an entry of `channels`, like `#shed its-key`.
 fn channel(entry: &str) -> Option<(String, Option<Secret>)> {
     let (name, key) = entry.trim().split_once(' ').unwrap_or((entry.trim(), ""));
     let is_word = |text: &str| !text.contains(|c: char| c == ',' || c == ' ' || c.is_control());
@@ -104,7 +108,7 @@ fn open(keys: &Section, home: &Home) -> Result<Box<dyn Adapter>, ConfigError> {
             "must start with ircs:// outside the local network, or others could give orders",
         ));
     }
-    let nick = setting(keys, "nick")?.unwrap_or("pinward");
+    let nick = line_setting(keys, "nick")?.unwrap_or("pinward");
     if nick.len() >= LONGEST_NICK
         || !nick.chars().all(is_in_nick)
         || nick.starts_with(|c: char| c < 'A')
@@ -114,13 +118,13 @@ fn open(keys: &Section, home: &Home) -> Result<Box<dyn Adapter>, ConfigError> {
             "must be up to 29 letters, digits, - and _, with a letter first",
         ));
     }
-    let username = setting(keys, "username")?.unwrap_or("pinward");
+    let username = line_setting(keys, "username")?.unwrap_or("pinward");
     if username.contains([' ', ':']) {
         return Err(keys.error("username", "must be one word"));
     }
     let sasl = match (
-        setting(keys, "sasl_username")?,
-        setting(keys, "sasl_password")?.and_then(Secret::new),
+        line_setting(keys, "sasl_username")?,
+        line_setting(keys, "sasl_password")?.and_then(Secret::new),
     ) {
         (Some(_), None) => {
             return Err(keys.error("sasl_username", "needs a sasl_password too; add one"));
@@ -159,14 +163,14 @@ fn open(keys: &Section, home: &Home) -> Result<Box<dyn Adapter>, ConfigError> {
         server,
         nick: nick.into(),
         username: username.into(),
-        password: setting(keys, "password")?.and_then(Secret::new),
+        password: line_setting(keys, "password")?.and_then(Secret::new),
         sasl,
         channels,
         lists_accounts: people
             .iter()
             .any(|id| id.to_ascii_lowercase().starts_with(ACCOUNT)),
         pace,
-        paid_until: Mutex::default(),
+        paced_until: Mutex::default(),
         session: Mutex::default(),
         answered: Condvar::new(),
         held_file: home.file(&format!(
@@ -179,6 +183,7 @@ fn open(keys: &Section, home: &Home) -> Result<Box<dyn Adapter>, ConfigError> {
     }))
 }
 
+/// The nick that `user` most likely has: the name of their account, or the nick in their mask.
 fn usual_nick(user: &str) -> &str {
     user.strip_prefix(ACCOUNT).unwrap_or(nick_of(user))
 }
@@ -188,41 +193,51 @@ fn offline() -> ChatError {
 }
 
 impl Irc {
-    fn unmet_need(&self, welcome: &Welcome) -> Option<&'static str> {
+    /// What the allowlists need of the server, if it lacks that.
+    fn missing_capability(&self, welcome: &IrcWelcome) -> Option<&'static str> {
         let problem = "the server has no account-tag, so no account: entry admits anybody; list nick!user@host instead";
         (self.lists_accounts && !welcome.tags_accounts).then_some(problem)
     }
 
-    /// A server drops a client that sends too fast, whichever chats the lines are for.
+    /// Sleeps until the next line may be sent. A server drops a client that sends too fast,
+    /// whichever chats the lines are for.
     fn keep_pace(&self) {
-        let (mut paid_until, now) = (lock(&self.paid_until), Moment::now());
-        *paid_until = now.max(*paid_until) + self.pace;
-        let wait = paid_until.since(now + self.pace * BURST);
-        drop(paid_until);
+        let mut paced_until = lock(&self.paced_until);
+        let now = Moment::now();
+        *paced_until = now.max(*paced_until) + self.pace;
+        let wait = paced_until.since(now + self.pace * BURST);
+        drop(paced_until);
         std::thread::sleep(wait);
     }
 
-    fn look<T>(&self, at: impl FnOnce(&mut Session) -> T) -> Result<T, ChatError> {
+    fn with_session<T>(&self, at: impl FnOnce(&mut IrcSession) -> T) -> Result<T, ChatError> {
         lock(&self.session).as_mut().map(at).ok_or_else(offline)
     }
 
-    fn say(&self, line: &str) -> Result<(), ChatError> {
-        let stream = self.look(|session| session.stream.clone())?;
-        line_connection::write(stream, &format!("{}\r\n", harmless(line)))
+    fn send_line(&self, line: &str) -> Result<(), ChatError> {
+        let stream = self.with_session(|session| session.stream.clone())?;
+        line_connection::write(stream, &format!("{}\r\n", without_controls(line)))
     }
 
-    /// Says `line`, and waits until the listening thread has read up to the command `end`.
+    /// Sends `line`, and waits until the listening thread has read up to the command `end`.
     fn ask(&self, line: &str, end: &'static str) -> Result<(), ChatError> {
         self.keep_pace();
-        self.look(|session| session.awaited = Some(end))?;
-        self.say(line)?;
-        let waits = |session: &mut Option<Session>| {
+        self.with_session(|session| session.awaited = Some(end))?;
+        self.send_line(line)?;
+        let waits = |session: &mut Option<IrcSession>| {
             session
                 .as_ref()
                 .is_some_and(|session| session.awaited.is_some())
         };
-        match wait_while(&self.answered, lock(&self.session), Some(ANSWER_DUE), waits).as_ref() {
-            Some(Session { awaited: None, .. }) => Ok(()),
+        match wait_while(
+            &self.answered,
+            lock(&self.session),
+            Some(ANSWER_TIMEOUT),
+            waits,
+        )
+        .as_ref()
+        {
+            Some(IrcSession { awaited: None, .. }) => Ok(()),
             Some(silent) => {
                 silent.stream.close();
                 Err(offline())
@@ -240,41 +255,42 @@ impl Irc {
     }
 
     /// The nick that `user` has right now, if they are on the server.
-    fn find(&self, user: &str) -> Result<Option<String>, ChatError> {
-        let sighting = || {
-            self.look(|session| {
-                let seen = session.sightings.iter().find(|seen| seen.user == user)?;
+    fn current_nick(&self, user: &str) -> Result<Option<String>, ChatError> {
+        let known_nick = || {
+            self.with_session(|session| {
+                let seen = session.known_nicks.iter().find(|seen| seen.user == user)?;
                 Some((seen.nick.clone(), Moment::now().since(seen.at) < RECENT))
             })
         };
         let usual = usual_nick(user);
-        let last = sighting()?
+        let last = known_nick()?
             .map(|(nick, _)| nick)
             .filter(|nick| !nick.eq_ignore_ascii_case(usual));
         for nick in last.as_deref().into_iter().chain([usual]) {
-            if !matches!(sighting()?, Some((_, true))) {
+            if !matches!(known_nick()?, Some((_, true))) {
                 self.ask(&format!("WHOIS {nick}"), "318")?;
             }
         }
-        Ok(sighting()?
+        Ok(known_nick()?
             .filter(|(_, is_recent)| *is_recent)
             .map(|(nick, _)| nick))
     }
 
-    fn enter(&self, channel: &str) -> Result<String, ChatError> {
+    /// The name of `channel` in lower case, after making sure that the bot is in it.
+    fn joined_channel(&self, channel: &str) -> Result<String, ChatError> {
         let name = channel.to_ascii_lowercase();
         // A write to a connection that has silently died succeeds, and the alert would count as delivered.
-        if self.look(|session| {
+        if self.with_session(|session| {
             Moment::now().since(session.heard) > RECENT || !session.joined.contains(&name)
         })? {
             self.ask("PING :pinward", "PONG")?;
         }
-        match self.look(|session| session.joined.contains(&name))? {
-            true => Ok(name),
-            false => Err(ChatError::Refused(
+        if !self.with_session(|session| session.joined.contains(&name))? {
+            return Err(ChatError::Refused(
                 "the bot is not in that channel; list it in channels".into(),
-            )),
+            ));
         }
+        Ok(name)
     }
 }
 
@@ -292,21 +308,22 @@ impl Adapter for Irc {
     }
 
     fn listen(&self, inbox: &ChatInbox) -> Result<(), ChatError> {
-        let link = self.server.connect()?;
-        let stream = link.stream();
-        let ending = inbox
-            .closing()
-            .interruptible(move || stream.close(), || self.converse(link, inbox));
+        let connection = self.server.connect()?;
+        let stream = connection.stream();
+        let ending = inbox.closing().interruptible(
+            move || stream.close(),
+            || self.run_session(connection, inbox),
+        );
         *lock(&self.session) = None;
         self.answered.notify_all();
         ending.unwrap_or(Ok(()))
     }
 
     fn check(&self) -> Option<Result<String, ChatError>> {
-        Some(self.server.connect().and_then(|mut link| {
-            let welcome = self.log_in(&mut link)?;
-            link.say("QUIT")?;
-            self.unmet_need(&welcome)
+        Some(self.server.connect().and_then(|mut connection| {
+            let welcome = self.log_in(&mut connection)?;
+            connection.send_line("QUIT")?;
+            self.missing_capability(&welcome)
                 .map_or(Ok(welcome.nick), |problem| {
                     Err(ChatError::Temporary(problem.into()))
                 })
@@ -315,12 +332,14 @@ impl Adapter for Irc {
 
     fn send(&self, to: &ChatLocation, text: &str, _: Option<&str>) -> Result<String, ChatError> {
         self.keep_pace();
-        let (in_group, text) = (is_channel(&to.chat), harmless(text));
-        let Some(target) = (if in_group {
-            Some(self.enter(&to.chat)?)
+        let in_group = is_channel(&to.chat);
+        let text = without_controls(text);
+        let target = if in_group {
+            Some(self.joined_channel(&to.chat)?)
         } else {
-            self.find(&to.chat)?
-        }) else {
+            self.current_nick(&to.chat)?
+        };
+        let Some(target) = target else {
             self.held().keep(&to.chat, &text);
             return Err(ChatError::Held(
                 "that person is not on the server; it is kept until they are".into(),
@@ -333,7 +352,7 @@ impl Adapter for Irc {
             None => String::new(),
         };
         if !text.is_empty() {
-            self.say(&format!("PRIVMSG {target} :{opening}{text}"))?;
+            self.send_line(&format!("PRIVMSG {target} :{opening}{text}"))?;
         }
         Ok(String::new())
     }

@@ -8,7 +8,7 @@ use crate::net::address::escape;
 
 const LINK: &str = "https://matrix.to/#/";
 
-/// Without `age` and `in_group`, which the event does not tell.
+/// The caller fills in `age` and `in_group`, which the event alone does not tell.
 pub fn decode(event: &Json, room: &str, me: &str) -> Option<IncomingMessage> {
     let (content, relation) = (&event["content"], &event["content"]["m.relates_to"]);
     if event["type"] != "m.room.message"
@@ -65,18 +65,20 @@ pub fn decode(event: &Json, room: &str, me: &str) -> Option<IncomingMessage> {
     })
 }
 
-/// Older clients begin a reply with the lines that it answers.
+/// Splits `body` into the quotation with which older clients begin a reply, and the rest.
 fn without_quote(mut body: &str) -> (String, &str) {
     let mut quote = String::new();
     while let Some(rest) = body.strip_prefix('>') {
-        let line;
-        (line, body) = rest.split_once('\n').unwrap_or((rest, ""));
+        let (line, after) = rest.split_once('\n').unwrap_or((rest, ""));
+        body = after;
         quote.extend([line.trim_start(), "\n"]);
     }
     (quote, body.trim_start())
 }
 
-/// `None` unless `body` names `me`. A client puts a link in `html`, and in `body` the link's label, our id, or Markdown.
+/// `body` with the mention of `me` taken out, or `None` if it has none.
+///
+/// A client puts a link to us in `html`. In `body` it puts that link's label, our id, or the link as Markdown.
 fn without_name(body: &str, html: &str, me: &str) -> Option<String> {
     let html = html.rsplit("</mx-reply>").next().unwrap_or_default();
     let label = [me.into(), escape(me)].iter().find_map(|me: &String| {

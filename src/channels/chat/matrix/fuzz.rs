@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use super::decode::decode;
-use crate::channels::chat::fuzz::Decoder;
+use crate::channels::chat::fuzz::DecoderCheck;
 
 const ME: &str = "@pin:example.org";
 
@@ -18,7 +18,7 @@ fn no_content_changes_who_sent_it_and_a_quote_is_nobodys_own_words() {
             "m.relates_to": {"rel_type": "m.thread", "event_id": "$t", "m.in_reply_to": {"event_id": "$q"}}}),
         json!({"msgtype": "m.file", "body": "WORDS", "filename": "a.txt", "url": "mxc://a/b", "info": {"size": 12}}),
     ];
-    let decoder = Decoder {
+    let decoder = DecoderCheck {
         decode: &|event, _| {
             decode(event, "!r:example.org", ME).filter(|_| event["room_id"] == "!r:example.org")
         },

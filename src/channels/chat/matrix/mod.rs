@@ -1,4 +1,4 @@
-//! Matrix, by its client-server API. It has no end-to-end encryption, and tells a room that has.
+//! Matrix, by its client-server API. It has no end-to-end encryption, and says so in a room that uses it.
 
 mod decode;
 #[cfg(test)]
@@ -21,6 +21,7 @@ use super::{
 use crate::base::sync::lock;
 use crate::base::text::random_id;
 use crate::config::{ConfigError, Home, Secret, Section};
+use crate::messages::chat::AttachmentProblem;
 use crate::net::address::escape;
 use crate::net::client::{ApiResponse, Body, Client};
 use crate::net::http::{HttpError, Server};
@@ -33,23 +34,25 @@ pub const SERVICE: ChatService = ChatService {
     open,
 };
 
-/// Short, because a reply does not end the indicator.
+/// This is short, because sending the reply does not end the indicator.
 const TYPING_SHOWN_MS: u64 = 6000;
 
 struct Matrix {
     token: Secret,
     client: Client,
+    /// For `sync`, which needs a longer timeout.
     poller: Client,
+    /// The bot's user id, known after the first connection.
     me: OnceLock<String>,
     /// Where the last sync ended. `None` before the first.
     since: Mutex<Option<String>>,
-    rooms: Mutex<Vec<rooms::Room>>,
-    /// With `sent`, it keeps transaction ids apart from those of other runs and other messages.
-    run: String,
+    rooms: Mutex<Vec<rooms::MatrixRoom>>,
+    /// A random id. Together with the count in `sent`, it keeps transaction ids apart from those of other runs and other messages.
+    run_id: String,
     sent: AtomicU32,
 }
 
-/// Not lower-cased: old accounts have capitals, and are other people than those without.
+/// Checks an id in an allowlist. Its case is kept: old accounts can have capitals, and are other people than those without.
 fn user(id: &str) -> Result<String, String> {
     match id.strip_prefix('@').and_then(|rest| rest.split_once(':')) {
         Some((name, server)) if !name.is_empty() && !server.is_empty() => Ok(id.into()),
@@ -76,12 +79,12 @@ fn open(keys: &Section, home: &Home) -> Result<Box<dyn Adapter>, ConfigError> {
         me: OnceLock::new(),
         since: Mutex::default(),
         rooms: Mutex::default(),
-        run: random_id(10),
+        run_id: random_id(10),
         sent: AtomicU32::new(0),
     }))
 }
 
-fn checked(answer: ApiResponse) -> Result<Json, ChatError> {
+fn read_result(answer: ApiResponse) -> Result<Json, ChatError> {
     let body = answer.json();
     match (answer.status, body["retry_after_ms"].as_f64()) {
         (200, _) if body.is_object() => Ok(body),
@@ -89,12 +92,13 @@ fn checked(answer: ApiResponse) -> Result<Json, ChatError> {
             api::seconds(wait / 1000.0),
             "the rate limit was reached".into(),
         )),
-        _ => Err(api::fault(&answer, text(&body["error"]))),
+        _ => Err(api::status_error(&answer, text(&body["error"]))),
     }
 }
 
-/// `m.text`, since clients do not ring for an `m.notice`. With no mentions listed, "@room" in it pings nobody.
-fn words(body: &str) -> Json {
+/// The content of a message. It is an `m.text`, since clients do not ring for an `m.notice`.
+/// With no mentions listed, "@room" in it pings nobody.
+fn text_content(body: &str) -> Json {
     json!({"msgtype": "m.text", "body": body, "m.mentions": {}})
 }
 
@@ -119,13 +123,13 @@ impl Matrix {
             format!("/client/v3{path}"),
             body.map(Body::json).unwrap_or_default(),
         );
-        checked(self.exchange(&self.client, method, &path, &body)?)
+        read_result(self.exchange(&self.client, method, &path, &body)?)
     }
 
-    fn introduce(&self) -> Result<&str, ChatError> {
+    fn identify(&self) -> Result<&str, ChatError> {
         let account = self
             .call("GET", "/account/whoami", None)
-            .map_err(api::keep_trying)?;
+            .map_err(api::retry_refusal)?;
         let me = id(&account["user_id"]).ok_or(ChatError::Temporary(
             "that is no Matrix server; check url".into(),
         ))?;
@@ -138,7 +142,8 @@ impl Matrix {
 
     /// The start of the paths for a chat. A person's room is looked up each time, as they may leave it or fill it.
     fn room_path(&self, at: &ChatLocation) -> Result<String, ChatError> {
-        // The first sync takes our last message in a room to mean that all before it was dealt with.
+        // The first sync takes our last message in a room to mean that all before it was dealt with, so nothing may be
+        // sent until that sync has been made.
         if lock(&self.since).is_none() {
             return Err(ChatError::Temporary(
                 "the server has not listed the rooms yet".into(),
@@ -165,11 +170,12 @@ impl Matrix {
             content["m.relates_to"] = json!({"rel_type": "m.thread", "event_id": root, "is_falling_back": true, "m.in_reply_to": answered});
         }
         // A message that is tried again has the same transaction id, so a lost answer does not make it appear twice.
-        let (room, mut digest) = (self.room_path(to)?, DefaultHasher::new());
+        let room = self.room_path(to)?;
+        let mut digest = DefaultHasher::new();
         format!("{room}{content}{}", self.sent.load(Ordering::Relaxed)).hash(&mut digest);
         let path = format!(
             "{room}/send/m.room.message/{}{:x}",
-            self.run,
+            self.run_id,
             digest.finish()
         );
         let event = self.call("PUT", &path, Some(&content))?;
@@ -180,28 +186,27 @@ impl Matrix {
 
 impl Adapter for Matrix {
     fn capabilities(&self) -> Capabilities {
-        // An event holds 64 KiB, and an edit has its text twice.
-        let (longest, typing) = (4000, Some(Duration::from_secs(4)));
         Capabilities {
-            longest,
+            // An event holds 64 KiB, and an edit has its text twice.
+            longest: 4000,
             edits: true,
-            typing,
+            typing: Some(Duration::from_secs(4)),
             largest_file: 50_000_000,
             ..Capabilities::PLAIN
         }
     }
 
     fn listen(&self, inbox: &ChatInbox) -> Result<(), ChatError> {
-        self.introduce()?;
-        self.follow(inbox).map_err(api::keep_trying)
+        self.identify()?;
+        self.follow(inbox).map_err(api::retry_refusal)
     }
 
     fn check(&self) -> Option<Result<String, ChatError>> {
-        Some(self.introduce().map(String::from))
+        Some(self.identify().map(String::from))
     }
 
     fn send(&self, to: &ChatLocation, text: &str, _: Option<&str>) -> Result<String, ChatError> {
-        self.post(to, words(text))
+        self.post(to, text_content(text))
     }
 
     fn edit(
@@ -211,8 +216,8 @@ impl Adapter for Matrix {
         text: &str,
         _: Option<&str>,
     ) -> Result<(), ChatError> {
-        let mut content = words(&format!("* {text}"));
-        content["m.new_content"] = words(text);
+        let mut content = text_content(&format!("* {text}"));
+        content["m.new_content"] = text_content(text);
         content["m.relates_to"] = json!({"rel_type": "m.replace", "event_id": message});
         self.post(at, content).map(drop)
     }
@@ -233,8 +238,8 @@ impl Adapter for Matrix {
             kind: file.mime.clone(),
             bytes: file.content.clone(),
         };
-        let stored = checked(self.exchange(&self.client, "POST", &path, &body)?)?;
-        let mut content = words(&file.name);
+        let stored = read_result(self.exchange(&self.client, "POST", &path, &body)?)?;
+        let mut content = text_content(&file.name);
         content["msgtype"] = if file.mime.starts_with("image/") {
             "m.image"
         } else {
@@ -247,20 +252,19 @@ impl Adapter for Matrix {
     }
 
     fn fetch(&self, attachment: &Attachment) -> Result<Vec<u8>, ChatError> {
-        let place = attachment
+        let found = attachment
             .handle
             .strip_prefix("mxc://")
             .and_then(|rest| rest.split_once('/'));
-        let place =
-            place.filter(|(server, media)| !server.starts_with('.') && !media.starts_with('.'));
-        let (server, media) =
-            place.ok_or(ChatError::Refused("it is kept outside the service".into()))?;
+        let found =
+            found.filter(|(server, media)| !server.starts_with('.') && !media.starts_with('.'));
+        let (server, media) = found.ok_or(AttachmentProblem::OutsideService)?;
         let get = |api: &str| {
             let path = format!("{api}/download/{}/{}", escape(server), escape(media));
             self.exchange(&self.client, "GET", &path, &Body::default())
         };
         let answer = get("/client/v1/media")?;
-        // A server from before version 1.11 of the protocol.
+        // A server from before version 1.11 of the protocol has only the older path.
         api::content(if answer.json()["errcode"] == "M_UNRECOGNIZED" {
             get("/media/v3")?
         } else {

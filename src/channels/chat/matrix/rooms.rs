@@ -8,57 +8,60 @@ use crate::channels::chat::ChatError;
 use crate::channels::chat::api::{list, text};
 use crate::net::address::escape;
 
+/// What we know of a room that the bot is in.
 #[derive(Clone, Default)]
-pub struct Room {
+pub struct MatrixRoom {
     pub id: String,
     pub is_encrypted: bool,
-    /// Whether it has been told that its encryption shuts us out.
-    pub is_told: bool,
+    /// Whether its members have been told that we cannot read it.
+    pub was_warned: bool,
     /// The time of its last message, in the server's milliseconds.
-    pub used: u64,
+    pub last_message_at: u64,
+    /// How many members it has.
     joined: u64,
     /// Who else has joined or is invited. `None` if that has to be asked.
     others: Option<Vec<String>>,
-    /// Counts the changes of membership, so that an answer that one has overtaken is not kept.
+    /// Counts the changes of membership, so that a list of members that was fetched before one is not kept.
     changes: u32,
 }
 
-impl Room {
+impl MatrixRoom {
     /// Takes in the room's part of a sync.
-    pub fn update(&mut self, news: &Json) {
+    pub fn update(&mut self, update: &Json) {
         let events = || {
-            list(&news["state"]["events"])
+            list(&update["state"]["events"])
                 .iter()
-                .chain(list(&news["timeline"]["events"]))
+                .chain(list(&update["timeline"]["events"]))
         };
         let has_state = |kind: &str| {
             events().any(|event| event["type"] == kind && event["state_key"].is_string())
         };
         self.is_encrypted |= has_state("m.room.encryption");
-        self.joined = news["summary"]["m.joined_member_count"]
+        self.joined = update["summary"]["m.joined_member_count"]
             .as_u64()
             .unwrap_or(self.joined);
-        if has_state("m.room.member") || news["timeline"]["limited"] == true {
-            (self.others, self.changes) = (None, self.changes.wrapping_add(1));
+        if has_state("m.room.member") || update["timeline"]["limited"] == true {
+            self.others = None;
+            self.changes = self.changes.wrapping_add(1);
         }
         let messages = events().filter(|event| event["type"] == "m.room.message");
-        self.used = messages
+        self.last_message_at = messages
             .filter_map(|event| event["origin_server_ts"].as_u64())
-            .fold(self.used, u64::max);
+            .fold(self.last_message_at, u64::max);
     }
 }
 
 impl Matrix {
     /// Applies `change` to a room, which is added if it is new, and returns a copy.
-    pub(super) fn room(&self, id: &str, change: &dyn Fn(&mut Room)) -> Room {
+    pub(super) fn room(&self, id: &str, change: &dyn Fn(&mut MatrixRoom)) -> MatrixRoom {
         let mut rooms = lock(&self.rooms);
         let known = rooms
             .iter()
             .position(|room| room.id == id)
-            .map(|place| rooms.remove(place));
-        let mut room = known.unwrap_or_else(|| Room {
+            .map(|found| rooms.remove(found));
+        let mut room = known.unwrap_or_else(|| MatrixRoom {
             id: id.into(),
-            ..Room::default()
+            ..MatrixRoom::default()
         });
         change(&mut room);
         rooms.push(room.clone());
@@ -66,7 +69,7 @@ impl Matrix {
     }
 
     /// Whether `user` is the only other person in it.
-    pub(super) fn is_private(&self, room: &Room, user: &str) -> Result<bool, ChatError> {
+    pub(super) fn is_private(&self, room: &MatrixRoom, user: &str) -> Result<bool, ChatError> {
         match &room.others {
             Some(others) => return Ok(*others == [user]),
             // The list of a large room would not fit in memory.
@@ -85,7 +88,7 @@ impl Matrix {
         let others: Vec<String> = list(&members["chunk"])
             .iter()
             .filter(|member| matches!(text(&member["content"]["membership"]), "join" | "invite"))
-            // However odd their id, as they can read the room.
+            // A member counts however odd their id is, since they can read the room.
             .map(|member| text(&member["state_key"]).to_string())
             .filter(|other| other != self.me())
             .collect();
@@ -100,10 +103,13 @@ impl Matrix {
 
     /// The private room with `user` that was used last, or a new one.
     pub(super) fn direct_room(&self, user: &str) -> Result<String, ChatError> {
-        let (rooms, mut best) = (lock(&self.rooms).clone(), None::<Room>);
+        let rooms = lock(&self.rooms).clone();
+        let mut best: Option<MatrixRoom> = None;
         for room in rooms {
-            let is_better =
-                !room.is_encrypted && best.as_ref().is_none_or(|best| room.used >= best.used);
+            let is_better = !room.is_encrypted
+                && best
+                    .as_ref()
+                    .is_none_or(|best| room.last_message_at >= best.last_message_at);
             if is_better && self.is_private(&room, user)? {
                 best = Some(room);
             }

@@ -6,12 +6,14 @@ use std::time::Duration;
 use serde_json::{Value as Json, json};
 
 use super::decode::decode;
-use super::{Matrix, checked};
+use super::{Matrix, read_result};
 use crate::base::sync::lock;
 use crate::base::text::quoted;
 use crate::channels::chat::api::{id, list, text};
-use crate::channels::chat::dispatcher::LATEST_STOP;
+use crate::channels::chat::dispatcher::MAX_STOP_AGE;
 use crate::channels::chat::{ChatError, ChatInbox, ChatLocation, IncomingMessage};
+use crate::messages::Words;
+use crate::messages::chat::ChatNotice;
 use crate::net::address::escape;
 use crate::net::client::Body;
 use crate::net::http::HttpError;
@@ -19,28 +21,27 @@ use crate::net::http::HttpError;
 pub const POLL: Duration = Duration::from_secs(30);
 /// For each room in one answer. That many of the largest events still fit what the client reads.
 const MOST_EVENTS: u32 = 25;
-/// Of events that an answer has left out.
+/// How often to ask for more of the events that an answer has left out.
 const MOST_PAGES: usize = 40;
-const ENCRYPTED: &str = "This room is end-to-end encrypted, and Pinward cannot read it: nothing said here is acted on, \
-    not even !estop. Make a room with encryption switched off, and invite Pinward to it.";
 
-/// `run` matches nothing. It is there since Synapse repeats its answer to a request that it has seen within two minutes.
-fn filter(events: u32, run: &str) -> String {
-    let (nothing, kinds) = (
-        json!({"not_types": ["*"]}),
-        [
-            "m.room.member",
-            "m.room.encryption",
-            "m.room.message",
-            "m.room.encrypted",
-        ],
-    );
+/// The filter for a sync, which asks for up to `events` events in each room.
+///
+/// `run_id` matches no event. It makes the request unique, since Synapse repeats its answer to one that it has seen
+/// within two minutes.
+fn filter(events: u32, run_id: &str) -> String {
+    let nothing = json!({"not_types": ["*"]});
+    let kinds = [
+        "m.room.member",
+        "m.room.encryption",
+        "m.room.message",
+        "m.room.encrypted",
+    ];
     let room = json!({
         "state": {"types": kinds, "lazy_load_members": true}, "timeline": {"types": kinds, "limit": events},
         "ephemeral": nothing, "account_data": nothing,
     });
     escape(
-        &json!({"presence": {"not_types": ["*", run]}, "account_data": nothing, "room": room})
+        &json!({"presence": {"not_types": ["*", run_id]}, "account_data": nothing, "room": room})
             .to_string(),
     )
 }
@@ -50,7 +51,7 @@ fn each(rooms: &Json) -> impl Iterator<Item = (&String, &Json)> {
 }
 
 impl Matrix {
-    /// Returns only with a fault.
+    /// Syncs over and over. It returns only with an error.
     pub(super) fn follow(&self, inbox: &ChatInbox) -> Result<(), ChatError> {
         // The first answer comes at once, and shows that the connection works.
         let mut wait = Duration::ZERO;
@@ -64,27 +65,28 @@ impl Matrix {
                 let path = format!(
                     "/client/v3/sync?timeout={}&filter={}{from}",
                     wait.as_millis(),
-                    filter(events, &self.run)
+                    filter(events, &self.run_id)
                 );
                 self.poller.poll(inbox.closing(), |client| {
                     self.exchange(client, "GET", &path, &Body::default())
                 })
             };
-            let news = checked(match ask(MOST_EVENTS) {
-                // The server has just answered `whoami`, so this is likely too large, and would be so for ever.
+            let update = read_result(match ask(MOST_EVENTS) {
+                // The server has just answered `whoami`, so the network works. The answer was probably too large, and would
+                // be so each time, so a smaller one is asked for.
                 Err(HttpError::Broken(_)) if wait.is_zero() => ask(1)?,
                 answer => answer?,
             })?;
-            let next = id(&news["next_batch"]).ok_or(ChatError::Temporary(
+            let next = id(&update["next_batch"]).ok_or(ChatError::Temporary(
                 "that is no Matrix server; check url".into(),
             ))?;
-            lock(&self.rooms).retain(|room| news["rooms"]["leave"].get(&room.id).is_none());
-            for (room, news) in each(&news["rooms"]["join"]) {
-                self.hear(inbox, room, news, since.as_deref())?;
+            lock(&self.rooms).retain(|room| update["rooms"]["leave"].get(&room.id).is_none());
+            for (room, update) in each(&update["rooms"]["join"]) {
+                self.read_room(inbox, room, update, since.as_deref())?;
             }
-            // After the messages, since a room on a distant server can take long to join.
-            for (room, news) in each(&news["rooms"]["invite"]) {
-                self.consider(inbox, room, news)?;
+            // Invitations come after the messages, since a room on a distant server can take long to join.
+            for (room, update) in each(&update["rooms"]["invite"]) {
+                self.consider_invitation(inbox, room, update)?;
             }
             *lock(&self.since) = Some(next);
             inbox.connected();
@@ -98,17 +100,23 @@ impl Matrix {
             && event["content"]["membership"] == "invite"
     }
 
-    /// A stranger's invitation stays open, and is taken up at the first start that admits them.
-    fn consider(&self, inbox: &ChatInbox, room: &str, news: &Json) -> Result<(), ChatError> {
-        // The last, as the inviter's server supplies those before it unchecked.
-        let invitation = list(&news["invite_state"]["events"])
+    /// Joins the room if the inviter is on an allowlist. A stranger's invitation stays open,
+    /// and is taken up at the first start that admits them.
+    fn consider_invitation(
+        &self,
+        inbox: &ChatInbox,
+        room: &str,
+        update: &Json,
+    ) -> Result<(), ChatError> {
+        // Only the last event counts, as the inviter's server supplies those before it unchecked.
+        let invitation = list(&update["invite_state"]["events"])
             .iter()
             .rfind(|event| self.is_our_invitation(event));
         let Some(inviter) = invitation.map(|event| text(&event["sender"])) else {
             return Ok(());
         };
         if !inbox.admits(inviter) {
-            inbox.note_stranger(inviter);
+            inbox.ignore_stranger(inviter);
             return Ok(());
         }
         let join = || {
@@ -119,12 +127,12 @@ impl Matrix {
             )
         };
         match join() {
-            Err(fault @ ChatError::RetryAfter(..)) => return Err(fault),
+            Err(error @ ChatError::RetryAfter(..)) => return Err(error),
             // One room that cannot be joined must not make us deaf in all the others.
-            Err(fault) => log::warn!(
+            Err(error) => log::warn!(
                 "matrix: {} was not joined: {}; reload to try again",
                 quoted(room),
-                fault.text()
+                error.text()
             ),
             Ok(_) => {}
         }
@@ -154,7 +162,7 @@ impl Matrix {
         for _ in 0..MOST_PAGES {
             let has_all = events
                 .iter()
-                .any(|event| is_end(event) || self.age_of(event) > LATEST_STOP);
+                .any(|event| is_end(event) || self.age_of(event) > MAX_STOP_AGE);
             let Some(token) = from.filter(|_| !has_all) else {
                 break;
             };
@@ -163,11 +171,11 @@ impl Matrix {
                 escape(room),
                 escape(&token)
             );
-            let warn = |fault: &ChatError| {
+            let warn = |error: &ChatError| {
                 log::warn!(
                     "matrix: older messages in {} were not read: {}",
                     quoted(room),
-                    fault.text()
+                    error.text()
                 )
             };
             let page = self
@@ -180,22 +188,23 @@ impl Matrix {
         events
     }
 
-    fn hear(
+    /// Delivers the new messages in one room's part of a sync.
+    fn read_room(
         &self,
         inbox: &ChatInbox,
         id: &str,
-        news: &Json,
+        update: &Json,
         since: Option<&str>,
     ) -> Result<(), ChatError> {
-        let room = self.room(id, &|room| room.update(news));
+        let room = self.room(id, &|room| room.update(update));
         // History is not for us: what was said before we were invited, or before our last words in an earlier run.
         let is_ours =
             |event: &Json| event["sender"] == self.me() && event["type"] == "m.room.message";
         let is_end =
             |event: &Json| self.is_our_invitation(event) || since.is_none() && is_ours(event);
-        let events = self.timeline(id, &news["timeline"], since, &is_end);
+        let events = self.timeline(id, &update["timeline"], since, &is_end);
         let recent = events.rsplit(is_end).next().unwrap_or_default();
-        let mut must_tell = false;
+        let mut must_warn = false;
         for event in recent {
             let sender = text(&event["sender"]);
             if room.is_encrypted {
@@ -203,12 +212,12 @@ impl Matrix {
                     event["type"] == "m.room.encryption" || event["state_key"] == self.me();
                 let is_said =
                     event["state_key"].is_null() && sender != self.me() && inbox.admits(sender);
-                // In private every time, for it may have been a stop.
-                must_tell |= (is_arrival || is_said) && !room.is_told
+                // A group is warned once. A private room is warned every time, since the message may have been a stop.
+                must_warn |= (is_arrival || is_said) && !room.was_warned
                     || is_said && self.is_private(&room, sender)?;
             } else if let Some(message) = decode(event, id, self.me()) {
                 let age = self.age_of(event);
-                // The copy in hand does not have the members that an earlier message made us ask for.
+                // The room is looked up again, since an earlier message may have made us fetch its members.
                 let in_group = !self.is_private(&self.room(id, &|_| ()), sender)?;
                 inbox.deliver(IncomingMessage {
                     age,
@@ -217,18 +226,15 @@ impl Matrix {
                 });
             }
         }
-        if must_tell {
-            self.room(id, &|room| room.is_told = true);
+        if must_warn {
+            self.room(id, &|room| room.was_warned = true);
             log::warn!(
                 "matrix: {} is encrypted, so nothing in it is heard; use a room without encryption",
                 quoted(id)
             );
             inbox.say(
-                ChatLocation {
-                    chat: id.into(),
-                    ..ChatLocation::default()
-                },
-                ENCRYPTED,
+                ChatLocation::of_chat(id),
+                &ChatNotice::EncryptedRoom.words(),
             );
         }
         Ok(())

@@ -4,13 +4,15 @@ use std::time::Duration;
 
 use serde_json::Value as Json;
 
+use super::BotUser;
 use crate::base::json::parse_json;
 use crate::channels::chat::api::{self, id, text};
 use crate::channels::chat::catch_up::HistoryEntry;
 use crate::channels::chat::{ChatLocation, IncomingMessage};
 use crate::net::client::Client;
 
-pub fn decode(data: &Json, me: &(String, String), clock: &Client) -> Option<HistoryEntry> {
+/// Decodes a `posted` event, whose post is JSON within a string.
+pub(super) fn decode(data: &Json, me: &BotUser, clock: &Client) -> Option<HistoryEntry> {
     Some(entry(
         &parse_json(text(&data["post"]).as_bytes()).ok()?,
         &data["channel_type"],
@@ -19,16 +21,16 @@ pub fn decode(data: &Json, me: &(String, String), clock: &Client) -> Option<Hist
     ))
 }
 
-pub fn entry(
+pub(super) fn entry(
     post: &Json,
     channel_type: &Json,
-    me: &(String, String),
+    me: &BotUser,
     clock: &Client,
 ) -> HistoryEntry {
     let sent = Duration::from_millis(post["create_at"].as_u64().unwrap_or(0));
     HistoryEntry {
         sent,
-        is_ours: post["user_id"] == me.0,
+        is_ours: post["user_id"] == me.id,
         message: message(post, channel_type, me, clock),
     }
 }
@@ -36,17 +38,17 @@ pub fn entry(
 fn message(
     post: &Json,
     channel_type: &Json,
-    (me, handle): &(String, String),
+    me: &BotUser,
     clock: &Client,
 ) -> Option<IncomingMessage> {
     // A webhook posts under the id of whoever made it, for anybody who knows its address.
     let is_automatic = ["from_webhook", "from_bot", "from_plugin"]
         .iter()
         .any(|mark| post["props"].get(mark).is_some());
-    if is_automatic || post["user_id"] == *me || !text(&post["type"]).is_empty() {
+    if is_automatic || post["user_id"] == me.id || !text(&post["type"]).is_empty() {
         return None;
     }
-    let bare = without_handle(text(&post["message"]), handle);
+    let bare = without_handle(text(&post["message"]), &me.handle);
     Some(IncomingMessage {
         id: id(&post["id"])?,
         user: id(&post["user_id"])?,
@@ -64,10 +66,10 @@ fn message(
     })
 }
 
-/// `None` unless `words` hold `handle` as a whole name.
+/// `words` with `handle` taken out. `None` unless they hold it as a whole name.
 fn without_handle(words: &str, handle: &str) -> Option<String> {
     let is_name = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '-');
-    let (before, after) = api::around(words, handle).find(|(before, after)| {
+    let (before, after) = api::split_at_mentions(words, handle).find(|(before, after)| {
         !before.ends_with(is_name) && !after.trim_start_matches('.').starts_with(is_name)
     })?;
     Some(format!("{before}{}", after.trim_start_matches([',', ':'])))

@@ -1,11 +1,15 @@
 use serde_json::{Value as Json, json};
 
+use super::BotUser;
 use super::decode::decode;
-use crate::channels::chat::fuzz::Decoder;
+use crate::channels::chat::fuzz::DecoderCheck;
 
 #[test]
 fn no_webhook_or_system_message_speaks_for_a_person() {
-    let me = ("bot".into(), "@pin".into());
+    let me = BotUser {
+        id: "bot".into(),
+        handle: "@pin".into(),
+    };
     let samples = [
         json!({"channel_type": "D", "sender_name": "WORDS", "post": {"id": "p1", "user_id": "ann", "channel_id": "c1",
             "root_id": "", "type": "", "create_at": 9000, "message": "WORDS", "props": {"override_username": "WORDS"}}}),
@@ -15,7 +19,7 @@ fn no_webhook_or_system_message_speaks_for_a_person() {
     ];
     // The post comes as JSON within a string, where damage would seldom get past the outer parser.
     let as_sent = |data: &Json| json!({"channel_type": data["channel_type"], "post": data["post"].to_string()});
-    let decoder = Decoder {
+    let decoder = DecoderCheck {
         decode: &|data, clock| decode(&as_sent(data), &me, clock)?.message,
         sender: &["/post/user_id"],
         chat: &["/post/channel_id"],

@@ -32,8 +32,15 @@ pub const SERVICE: ChatService = ChatService {
 struct Mattermost {
     token: Secret,
     client: Client,
-    /// The bot's id, and its `@name`.
-    me: OnceLock<(String, String)>,
+    /// Known after the first connection.
+    me: OnceLock<BotUser>,
+}
+
+/// The bot's own account.
+struct BotUser {
+    id: String,
+    /// `@name`, in lower case.
+    handle: String,
 }
 
 fn open(keys: &Section, home: &Home) -> Result<Box<dyn Adapter>, ConfigError> {
@@ -51,8 +58,8 @@ fn open(keys: &Section, home: &Home) -> Result<Box<dyn Adapter>, ConfigError> {
     }))
 }
 
-/// A model's words must not ping a whole channel. The API has no switch for that, so a space of no width goes in.
-fn harmless(words: &str) -> String {
+/// A model's words must not ping a whole channel. The API has no switch for that, so a zero-width space goes after the `@`.
+fn without_broadcasts(words: &str) -> String {
     let is_broadcast = |rest: &str| {
         ["all", "here", "channel"].iter().any(|name| {
             rest.get(..name.len())
@@ -76,37 +83,39 @@ impl Mattermost {
         )?;
         match answer.status {
             200..=299 => Ok(answer),
-            _ => Err(api::fault(&answer, text(&answer.json()["message"]))),
+            _ => Err(api::status_error(&answer, text(&answer.json()["message"]))),
         }
     }
 
+    /// Returns the `id` of what the call has made or changed.
     fn call(&self, method: &str, path: &str, body: &Json) -> Result<String, ChatError> {
         Ok(id(&self.exchange(method, path, &Body::json(body))?.json()["id"]).unwrap_or_default())
     }
 
-    /// Asked on each connection, as the answer also tells whether the token is good, and the server's time.
-    fn introduce(&self) -> Result<&(String, String), ChatError> {
+    /// Asks who the bot is. That is done for each connection, as the answer also tells whether the token is good, and the server's time.
+    fn identify(&self) -> Result<&BotUser, ChatError> {
         let user = self
             .exchange("GET", "/users/me", &Body::default())
-            .map_err(api::keep_trying)?
+            .map_err(api::retry_refusal)?
             .json();
         let id = id(&user["id"]).ok_or(ChatError::Temporary(
             "that is no Mattermost server; check url".into(),
         ))?;
-        Ok(self
-            .me
-            .get_or_init(|| (id, format!("@{}", text(&user["username"]).to_lowercase()))))
+        Ok(self.me.get_or_init(|| BotUser {
+            id,
+            handle: format!("@{}", text(&user["username"]).to_lowercase()),
+        }))
     }
 
     fn me(&self) -> Result<&str, ChatError> {
         self.me
             .get()
-            .map_or_else(|| self.introduce(), Ok)
-            .map(|(id, _)| id.as_str())
+            .map_or_else(|| self.identify(), Ok)
+            .map(|me| me.id.as_str())
     }
 
     /// Looks through the channels in which something was posted while the socket was closed.
-    fn search(&self, me: &(String, String), missed: &mut CatchUp) -> Result<(), ChatError> {
+    fn search(&self, me: &BotUser, missed: &mut CatchUp) -> Result<(), ChatError> {
         let get = |path: &str| {
             self.exchange("GET", path, &Body::default())
                 .map(|answer| answer.json())
@@ -136,32 +145,28 @@ impl Mattermost {
     }
 
     fn post(&self, to: &ChatLocation, mut post: Json) -> Result<String, ChatError> {
-        (post["channel_id"], post["root_id"]) = (
-            to.chat.as_str().into(),
-            to.thread.clone().unwrap_or_default().into(),
-        );
+        post["channel_id"] = to.chat.as_str().into();
+        post["root_id"] = to.thread.clone().unwrap_or_default().into();
         self.call("POST", "/posts", &post)
     }
 }
 
 impl Adapter for Mattermost {
     fn capabilities(&self) -> Capabilities {
-        let (typing, width) = (Some(Duration::from_secs(4)), |c: char| {
-            if c == '@' { 2 } else { c.len_utf16() }
-        });
         Capabilities {
             longest: 4000,
-            width,
+            // An `@` may be given a zero-width space.
+            width: |c| if c == '@' { 2 } else { c.len_utf16() },
             markdown: true,
             edits: true,
-            typing,
+            typing: Some(Duration::from_secs(4)),
             largest_file: 100_000_000,
             ..Capabilities::PLAIN
         }
     }
 
     fn listen(&self, inbox: &ChatInbox) -> Result<(), ChatError> {
-        let (me, server) = (self.introduce()?, &self.client.server);
+        let (me, server) = (self.identify()?, &self.client.server);
         let url = format!("{}/websocket", server.address).replacen("http", "ws", 1);
         let mut socket = Socket::open(&url, Some(self.token.expose()), server.ca_file.as_deref())
             .map_err(ChatError::Temporary)?;
@@ -195,11 +200,11 @@ impl Adapter for Mattermost {
     }
 
     fn check(&self) -> Option<Result<String, ChatError>> {
-        Some(self.introduce().map(|(_, handle)| handle.clone()))
+        Some(self.identify().map(|me| me.handle.clone()))
     }
 
     fn send(&self, to: &ChatLocation, text: &str, _: Option<&str>) -> Result<String, ChatError> {
-        self.post(to, json!({"message": harmless(text)}))
+        self.post(to, json!({"message": without_broadcasts(text)}))
     }
 
     fn edit(
@@ -212,7 +217,7 @@ impl Adapter for Mattermost {
         self.call(
             "PUT",
             &format!("/posts/{id}/patch"),
-            &json!({"message": harmless(text)}),
+            &json!({"message": without_broadcasts(text)}),
         )
         .map(drop)
     }
@@ -262,7 +267,7 @@ mod tests {
     #[test]
     fn nobody_is_pinged_in_bulk() {
         assert_eq!(
-            harmless("@ALL, ask @ann @ü @"),
+            without_broadcasts("@ALL, ask @ann @ü @"),
             "@\u{200b}ALL, ask @ann @ü @"
         );
     }

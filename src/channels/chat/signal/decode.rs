@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use serde_json::Value as Json;
 
-use crate::channels::chat::api::{id, list, listed, text};
+use crate::channels::chat::api::{id, list, preferred_id, text};
 use crate::channels::chat::{Attachment, ChatLocation, IncomingMessage};
 use crate::net::client::Client;
 
 /// What stands in the text where somebody is mentioned.
 const MENTION: char = '\u{fffc}';
-/// Each is looked for among the others, and a stranger's message is decoded too.
+/// Each mention is looked up among all the others, and a stranger's message is decoded too, so the work must be bounded.
 const MOST_MENTIONS: usize = 100;
 
 /// Receipts, reactions, edits and what the account's other devices send are no messages.
@@ -34,23 +34,26 @@ pub fn decode(
         return None;
     }
     // People can hide their number, and then only the UUID is known.
-    let user = listed(
+    let user = preferred_id(
         &["sourceNumber", "sourceUuid", "source"].map(|key| &envelope[key]),
         admits,
     )?;
     let is_us = |number: &Json| *number == account;
-    let (mentions, mut words, mut place) = (list(&data["mentions"]), String::new(), 0);
+    let mentions = list(&data["mentions"]);
+    let mut words = String::new();
+    // In UTF-16 units, as Signal counts.
+    let mut position = 0;
     for letter in text(&data["message"]).chars() {
         match mentions
             .iter()
             .take(if letter == MENTION { MOST_MENTIONS } else { 0 })
-            .find(|it| it["start"] == place)
+            .find(|it| it["start"] == position)
         {
             Some(mention) if is_us(&mention["number"]) => {}
             Some(mention) => words.extend(["@", text(&mention["name"])]),
             None => words.push(letter),
         }
-        place += letter.len_utf16();
+        position += letter.len_utf16();
     }
     let time = |key: &str| {
         envelope[key]
@@ -59,11 +62,11 @@ pub fn decode(
             .map(Duration::from_millis)
     };
     let sent = time("serverReceivedTimestamp").or(time("timestamp"))?;
-    // By Signal's own clock, which tells of the wait even where signal-cli's is behind.
+    // How long Signal's server held the message, by its own clock. That is right even if signal-cli's clock is behind.
     let queued = time("serverDeliveredTimestamp")
         .unwrap_or_default()
         .saturating_sub(sent);
-    // What is said in a group that cannot be named must not pass for private.
+    // A message in a group with no usable id is dropped, so that it cannot pass for a private one.
     let group = if data["groupInfo"].is_null() {
         None
     } else {

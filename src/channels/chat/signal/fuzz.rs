@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use super::decode::decode;
-use crate::channels::chat::fuzz::Decoder;
+use crate::channels::chat::fuzz::DecoderCheck;
 
 #[test]
 fn a_quote_or_a_mention_does_not_change_the_sender_and_a_group_is_never_private() {
@@ -15,7 +15,7 @@ fn a_quote_or_a_mention_does_not_change_the_sender_and_a_group_is_never_private(
                 "mentions": [{"number": us, "start": 0}, {"number": eve, "name": eve, "start": 3}],
                 "attachments": [{"id": "f", "filename": "WORDS", "contentType": "text/plain", "size": 12}]}}),
     ];
-    let decoder = Decoder {
+    let decoder = DecoderCheck {
         // Eve is on the allowlist, and is only ever spoken of.
         decode: &|envelope, clock| decode(envelope, us, &|id| id == eve || id == "a-1", clock),
         sender: &["/sourceNumber", "/sourceUuid", "/source"],

@@ -20,6 +20,7 @@ use super::{
 use crate::base::json::parse_json;
 use crate::base::text::quoted;
 use crate::config::{ConfigError, Home, Section};
+use crate::messages::chat::AttachmentProblem;
 use crate::net::address::escape;
 use crate::net::client::{Body, Client};
 use crate::net::http::{HttpError, Server};
@@ -53,13 +54,10 @@ fn is_number(id: &str) -> bool {
 fn user(id: &str) -> Result<String, String> {
     let is_uuid = id.split('-').map(str::len).eq([8, 4, 4, 4, 12])
         && id.bytes().all(|c| c == b'-' || c.is_ascii_hexdigit());
-    match is_number(id) || is_uuid {
-        true => Ok(id.to_ascii_lowercase()),
-        false => {
-            Err("is no number like \"+15555550123\" and no UUID; write to the bot, and the daemon's log gives yours"
-                .into())
-        }
+    if !is_number(id) && !is_uuid {
+        return Err("is no number like \"+15555550123\" and no UUID; write to the bot, and the daemon's log gives yours".into());
     }
+    Ok(id.to_ascii_lowercase())
 }
 
 fn open(keys: &Section, home: &Home) -> Result<Box<dyn Adapter>, ConfigError> {
@@ -91,7 +89,7 @@ fn open(keys: &Section, home: &Home) -> Result<Box<dyn Adapter>, ConfigError> {
     }))
 }
 
-fn unreachable(error: HttpError) -> ChatError {
+fn connection_error(error: HttpError) -> ChatError {
     match error {
         HttpError::Unreachable(why) => ChatError::Temporary(format!(
             "signal-cli cannot be reached ({why}); start `signal-cli daemon --http`, or check url"
@@ -100,24 +98,25 @@ fn unreachable(error: HttpError) -> ChatError {
     }
 }
 
-/// The result in an answer. Some versions call it a success that a message reached nobody.
-fn outcome(mut answer: Json) -> Result<Json, ChatError> {
+/// The result of a JSON-RPC call, or its error. Some versions of signal-cli report success for a message that reached
+/// nobody, so the result for each recipient is looked at too.
+fn read_result(mut answer: Json) -> Result<Json, ChatError> {
     let error = &answer["error"];
-    let tries = list(if error.is_null() {
+    let attempts = list(if error.is_null() {
         &answer["result"]["results"]
     } else {
         &error["data"]["response"]["results"]
     });
-    let with = |kind: &str| tries.iter().find(|attempt| attempt["type"] == kind);
-    // Sent again, it would reach some of a group twice.
-    if with("SUCCESS").is_some() || error.is_null() && tries.is_empty() {
+    let with = |kind: &str| attempts.iter().find(|attempt| attempt["type"] == kind);
+    // One success is enough. If the message were sent again, part of a group would get it twice.
+    if with("SUCCESS").is_some() || error.is_null() && attempts.is_empty() {
         return Ok(answer.get_mut("result").map(Json::take).unwrap_or_default());
     }
     let (code, limited) = (error["code"].as_i64(), with("RATE_LIMIT_FAILURE"));
-    let reason = tries
+    let reason = attempts
         .first()
         .map_or(&error["message"], |attempt| &attempt["type"]);
-    let reason = format!("signal-cli says {}", api::reason(text(reason)));
+    let reason = format!("signal-cli says {}", api::loggable(text(reason)));
     Err(if limited.is_some() || code == Some(-5) {
         let wait = limited
             .and_then(|attempt| attempt["retryAfterSeconds"].as_f64())
@@ -133,7 +132,7 @@ fn outcome(mut answer: Json) -> Result<Json, ChatError> {
     } else if code == Some(-32602) {
         ChatError::Temporary(format!("{reason}; check account"))
     } else if with("NETWORK_FAILURE").is_some()
-        || tries.is_empty() && matches!(code, Some(-3 | -32603))
+        || attempts.is_empty() && matches!(code, Some(-3 | -32603))
     {
         ChatError::Temporary(reason)
     } else {
@@ -146,7 +145,7 @@ impl Signal {
         params["account"] = self.account.as_str().into();
         let mut request = json!({"jsonrpc": "2.0", "id": "pinward", "method": method});
         request["params"] = params;
-        // It compares the type as a whole, so a charset would be refused.
+        // signal-cli compares the content type as a whole, and would refuse one with a charset.
         let body = Body {
             kind: "application/json".into(),
             bytes: request.to_string().into(),
@@ -154,10 +153,10 @@ impl Signal {
         let answer = self
             .client
             .call("POST", "/rpc", &[], &body)
-            .map_err(unreachable)?;
+            .map_err(connection_error)?;
         match answer.json() {
             body if body.get("result").or(body.get("error")).is_some() && answer.status == 200 => {
-                outcome(body)
+                read_result(body)
             }
             _ => Err(ChatError::Temporary(format!(
                 "that is not signal-cli (HTTP {}); check url",
@@ -166,7 +165,7 @@ impl Signal {
         }
     }
 
-    fn call_for(
+    fn call_in_chat(
         &self,
         to: &ChatLocation,
         method: &str,
@@ -179,13 +178,13 @@ impl Signal {
         Ok(id(&self.call(method, params)?["timestamp"]).unwrap_or_default())
     }
 
-    /// It needs the account, and no network.
-    fn introduce(&self) -> Result<String, ChatError> {
+    /// Checks that signal-cli has the account, by a call that needs no network, and returns its number.
+    fn identify(&self) -> Result<String, ChatError> {
         self.call("listGroups", json!({}))
             .map(|_| self.account.clone())
     }
 
-    /// Delivers until the stream ends, and returns its status. `is_shared` if it has every account's messages.
+    /// Delivers until the stream ends, and returns its HTTP status. With `is_shared` it asks for the stream of all accounts.
     fn follow(&self, inbox: &ChatInbox, is_shared: bool) -> Result<u16, ChatError> {
         let path = if is_shared {
             "/events".into()
@@ -207,7 +206,9 @@ impl Signal {
                             &|id| inbox.admits(id),
                             &self.client,
                         );
-                        message.map(|message| inbox.deliver(message));
+                        if let Some(message) = message {
+                            inbox.deliver(message);
+                        }
                     }
                     Some(_) if is_shared => {}
                     Some(other) => log::warn!(
@@ -220,28 +221,29 @@ impl Signal {
         };
         self.listener
             .stream(&path, inbox.closing(), &mut read)
-            .map_err(unreachable)
+            .map_err(connection_error)
     }
 }
 
 impl Adapter for Signal {
     fn capabilities(&self) -> Capabilities {
-        // A longer text becomes an attachment. A file is in memory several times over, as Base64 and as JSON.
-        let (longest, largest_file, typing) = (2000, 10_000_000, Some(Duration::from_secs(10)));
         Capabilities {
-            longest,
+            // Signal turns a longer text into an attachment.
+            longest: 2000,
             width: char::len_utf8,
-            typing,
-            largest_file,
+            typing: Some(Duration::from_secs(10)),
+            // A file is in memory several times over, as Base64 and as JSON.
+            largest_file: 10_000_000,
             ..Capabilities::PLAIN
         }
     }
 
     fn listen(&self, inbox: &ChatInbox) -> Result<(), ChatError> {
         let mut status = self.follow(inbox, false)?;
-        // It did not find the account by the query. A call tells whether it has it, and why not.
+        // signal-cli did not find the account that the query names. If a call shows that it does have the account, the
+        // stream of all accounts is used. Otherwise that call says what is wrong.
         if status == 400 {
-            self.introduce().map_err(api::keep_trying)?;
+            self.identify().map_err(api::retry_refusal)?;
             status = self.follow(inbox, true)?;
         }
         Err(ChatError::Temporary(match status {
@@ -251,18 +253,18 @@ impl Adapter for Signal {
     }
 
     fn check(&self) -> Option<Result<String, ChatError>> {
-        Some(self.introduce())
+        Some(self.identify())
     }
 
     fn send(&self, to: &ChatLocation, text: &str, _: Option<&str>) -> Result<String, ChatError> {
-        self.call_for(to, "send", json!({"message": text}))
+        self.call_in_chat(to, "send", json!({"message": text}))
     }
 
     fn show_typing(&self, at: &ChatLocation) -> Result<(), ChatError> {
-        self.call_for(at, "sendTyping", json!({})).map(drop)
+        self.call_in_chat(at, "sendTyping", json!({})).map(drop)
     }
 
-    /// As a data URI, since signal-cli may be another user's, or on another machine.
+    /// The file goes as a data URI and not as a path, since signal-cli may be another user's, or on another machine.
     fn send_file(&self, to: &ChatLocation, file: &OutgoingFile) -> Result<(), ChatError> {
         let (mime, name) = (
             file.mime.split(';').next().unwrap_or_default(),
@@ -272,7 +274,7 @@ impl Adapter for Signal {
             "data:{mime};filename={name};base64,{}",
             STANDARD.encode(&file.content)
         );
-        self.call_for(to, "send", json!({"attachments": [uri]}))
+        self.call_in_chat(to, "send", json!({"attachments": [uri]}))
             .map(drop)
     }
 
@@ -281,6 +283,6 @@ impl Adapter for Signal {
         let content = file["data"]
             .as_str()
             .and_then(|data| STANDARD.decode(data).ok());
-        content.ok_or(ChatError::Refused("signal-cli did not hand it over".into()))
+        content.ok_or(AttachmentProblem::NotHandedOverBySignal.into())
     }
 }

@@ -12,17 +12,17 @@ use crate::net::client::Client;
 /// `me` is the bot's user id.
 pub fn decode(envelope: &Json, me: &str, clock: &Client) -> Option<IncomingMessage> {
     let payload = &envelope["payload"];
-    let from = |user: &Json, chat: &Json, message: &Json| {
-        let place = ChatLocation {
+    let common_fields = |user: &Json, chat: &Json, message: &Json| {
+        let location = ChatLocation {
             chat: id(chat)?,
             thread: id(&message["thread_ts"]),
             reply_to: None,
         };
-        let in_group = !place.chat.starts_with('D') && message["channel_type"] != "im";
+        let in_group = !location.chat.starts_with('D') && message["channel_type"] != "im";
         Some(IncomingMessage {
             id: text(&payload["trigger_id"]).into(),
             user: id(user)?,
-            location: place,
+            location,
             in_group,
             ..IncomingMessage::default()
         })
@@ -37,19 +37,18 @@ pub fn decode(envelope: &Json, me: &str, clock: &Client) -> Option<IncomingMessa
     };
     match text(&envelope["type"]) {
         "interactive" if payload["type"] == "block_actions" => {
-            let mut press = from(
+            let mut press = common_fields(
                 &payload["user"]["id"],
                 &payload["channel"]["id"],
                 &payload["message"],
             )?;
             // A message that has been replied to names itself as its thread.
-            press
-                .location
-                .thread
-                .take_if(|thread| payload["message"]["ts"] == *thread);
+            if press.location.thread.as_deref() == payload["message"]["ts"].as_str() {
+                press.location.thread = None;
+            }
             Some(IncomingMessage {
                 text: text(&payload["actions"][0]["value"]).into(),
-                press: Some(String::new()),
+                button_press: Some(String::new()),
                 ..press
             })
         }
@@ -62,7 +61,7 @@ pub fn decode(envelope: &Json, me: &str, clock: &Client) -> Option<IncomingMessa
             Some(IncomingMessage {
                 text: words,
                 mentioned: true,
-                ..from(&payload["user_id"], &payload["channel_id"], &Json::Null)?
+                ..common_fields(&payload["user_id"], &payload["channel_id"], &Json::Null)?
             })
         }
         "events_api" => {
@@ -74,7 +73,7 @@ pub fn decode(envelope: &Json, me: &str, clock: &Client) -> Option<IncomingMessa
                 );
             let is_human =
                 event["bot_id"].is_null() && event["user"] != me && event["edited"].is_null();
-            let message = from(&event["user"], &event["channel"], event)
+            let message = common_fields(&event["user"], &event["channel"], event)
                 .filter(|_| is_message && is_human)?;
             let (words, handle) = (text(&event["text"]), format!("<@{me}>"));
             let sent = text(&event["ts"]).split('.').next()?.parse().ok()?;

@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use super::decode::decode;
-use crate::channels::chat::fuzz::Decoder;
+use crate::channels::chat::fuzz::DecoderCheck;
 
 #[test]
 fn no_bot_or_edit_speaks_for_a_person() {
@@ -17,7 +17,7 @@ fn no_bot_or_edit_speaks_for_a_person() {
             "channel": {"id": "C1"}, "message": {"user": "UBOT", "ts": "9.03", "thread_ts": "8.01"},
             "actions": [{"value": "WORDS"}]}}),
     ];
-    let decoder = Decoder {
+    let decoder = DecoderCheck {
         decode: &|envelope, clock| decode(envelope, "UBOT", clock),
         sender: &[
             "/payload/event/user",
@@ -33,7 +33,10 @@ fn no_bot_or_edit_speaks_for_a_person() {
         words: &["<@UBOT>: soil &lt; 30 &amp;amp; ü", "&lt;@UBOT&gt; pump on"],
     };
     decoder.check(|envelope, message| {
-        assert_eq!(message.press.is_some(), envelope["type"] == "interactive");
+        assert_eq!(
+            message.button_press.is_some(),
+            envelope["type"] == "interactive"
+        );
         if envelope["type"] == "events_api" {
             let event = &envelope["payload"]["event"];
             assert!(

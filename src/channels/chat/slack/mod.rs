@@ -25,7 +25,7 @@ pub const SERVICE: ChatService = ChatService {
     open,
 };
 
-/// Escaped, `<!channel>` from a model pings nobody.
+/// The characters of Slack's markup. They are escaped, so that `<!channel>` from a model pings nobody.
 const ENTITIES: [(&str, &str); 3] = [("&", "&amp;"), ("<", "&lt;"), (">", "&gt;")];
 const FILE_HOSTS: [&str; 1] = ["slack.com"];
 
@@ -56,7 +56,7 @@ fn open(keys: &Section, home: &Home) -> Result<Box<dyn Adapter>, ConfigError> {
     }))
 }
 
-fn message(at: &ChatLocation, text: &str, approval: Option<&str>) -> Json {
+fn message_body(at: &ChatLocation, text: &str, approval: Option<&str>) -> Json {
     let text = ENTITIES
         .iter()
         .fold(text.to_string(), |text, (plain, escaped)| {
@@ -73,7 +73,7 @@ fn message(at: &ChatLocation, text: &str, approval: Option<&str>) -> Json {
     json!({"channel": at.chat, "text": text, "blocks": blocks.unwrap_or(json!([]))})
 }
 
-fn threaded(at: &ChatLocation, mut body: Json) -> Body {
+fn in_thread(at: &ChatLocation, mut body: Json) -> Body {
     if let Some(thread) = &at.thread {
         body["thread_ts"] = thread.as_str().into();
     }
@@ -82,8 +82,8 @@ fn threaded(at: &ChatLocation, mut body: Json) -> Body {
 
 impl Slack {
     fn call(&self, method: &str, body: &Body) -> Result<Json, ChatError> {
-        let is_the_apps = method.starts_with("apps.");
-        let (key, token) = if is_the_apps {
+        let needs_app_token = method.starts_with("apps.");
+        let (key, token) = if needs_app_token {
             ("app_token", &self.app_token)
         } else {
             ("bot_token", &self.bot_token)
@@ -97,7 +97,7 @@ impl Slack {
         let json = answer.json();
         Err(match text(&json["error"]) {
             _ if json["ok"] == true => return Ok(json),
-            error if answer.status != 200 || error.is_empty() => api::fault(&answer, error),
+            error if answer.status != 200 || error.is_empty() => api::status_error(&answer, error),
             error @ ("invalid_auth"
             | "not_authed"
             | "account_inactive"
@@ -128,7 +128,7 @@ impl Slack {
 
 impl Adapter for Slack {
     fn capabilities(&self) -> Capabilities {
-        // The limit of the block that stands above buttons, once the text is escaped.
+        // The block above a pair of buttons holds 3,000 characters, counted after they are escaped.
         let width = |c: char| {
             if matches!(c, '&' | '<' | '>') {
                 5
@@ -149,9 +149,10 @@ impl Adapter for Slack {
     fn listen(&self, inbox: &ChatInbox) -> Result<(), ChatError> {
         let ask = |method| {
             self.call(method, &Body::form(&[]))
-                .map_err(api::keep_trying)
+                .map_err(api::retry_refusal)
         };
-        let (me, ticket) = (ask("auth.test")?, ask("apps.connections.open")?);
+        let me = ask("auth.test")?;
+        let ticket = ask("apps.connections.open")?;
         let mut socket = Socket::open(
             text(&ticket["url"]),
             None,
@@ -204,11 +205,11 @@ impl Adapter for Slack {
         words: &str,
         approval: Option<&str>,
     ) -> Result<String, ChatError> {
-        let mut body = message(to, words, approval);
-        ["mrkdwn", "unfurl_links", "unfurl_media"]
-            .into_iter()
-            .for_each(|option| body[option] = false.into());
-        Ok(text(&self.call("chat.postMessage", &threaded(to, body))?["ts"]).into())
+        let mut body = message_body(to, words, approval);
+        for option in ["mrkdwn", "unfurl_links", "unfurl_media"] {
+            body[option] = false.into();
+        }
+        Ok(text(&self.call("chat.postMessage", &in_thread(to, body))?["ts"]).into())
     }
 
     fn edit(
@@ -218,7 +219,7 @@ impl Adapter for Slack {
         text: &str,
         approval: Option<&str>,
     ) -> Result<(), ChatError> {
-        let mut body = message(at, text, approval);
+        let mut body = message_body(at, text, approval);
         body["ts"] = id.into();
         self.call("chat.update", &Body::json(&body)).map(drop)
     }
@@ -229,14 +230,15 @@ impl Adapter for Slack {
             ("length", &file.content.len().to_string()),
         ]);
         let slot = self.call("files.getUploadURLExternal", &form)?;
-        let (client, path) = api::beside(&self.client, text(&slot["upload_url"]), &FILE_HOSTS)?;
+        let (client, path) =
+            api::client_for_url(&self.client, text(&slot["upload_url"]), &FILE_HOSTS)?;
         let body = Body {
             kind: "application/octet-stream".into(),
             bytes: file.content.clone(),
         };
         api::content(client.call("POST", &path, &[], &body)?)?;
         let share = json!({"files": [{"id": slot["file_id"]}], "channel_id": to.chat});
-        self.call("files.completeUploadExternal", &threaded(to, share))
+        self.call("files.completeUploadExternal", &in_thread(to, share))
             .map(drop)
     }
 
@@ -251,8 +253,8 @@ impl Adapter for Slack {
     }
 
     fn fetch(&self, attachment: &Attachment) -> Result<Vec<u8>, ChatError> {
-        // A shared file can have any address, and the token goes with the request.
-        let (client, path) = api::beside(&self.client, &attachment.handle, &FILE_HOSTS)?;
+        // A shared file can have any address, and the token goes with the request, so it must be one of Slack's.
+        let (client, path) = api::client_for_url(&self.client, &attachment.handle, &FILE_HOSTS)?;
         api::content(client.call(
             "GET",
             &path,

@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use serde_json::Value as Json;
 
-use super::Me;
-use crate::channels::chat::api::{around, id, text};
+use super::BotIdentity;
+use crate::channels::chat::api::{id, split_at_mentions, text};
 use crate::channels::chat::{Attachment, ChatLocation, IncomingMessage};
 use crate::net::client::Client;
 
-pub(super) fn decode(update: &Json, me: &Me, clock: &Client) -> Option<IncomingMessage> {
+pub(super) fn decode(update: &Json, me: &BotIdentity, clock: &Client) -> Option<IncomingMessage> {
     let press = update.get("callback_query");
     let message = press.unwrap_or(update).get("message")?;
     let from = &press.unwrap_or(message)["from"];
@@ -29,10 +29,10 @@ pub(super) fn decode(update: &Json, me: &Me, clock: &Client) -> Option<IncomingM
         ..IncomingMessage::default()
     };
     if let Some(press) = press {
-        // It has no date, and needs none: the request that it answers expires by itself.
+        // A press has no date, and needs none: the request that it answers expires by itself.
         return Some(IncomingMessage {
             text: text(&press["data"]).into(),
-            press: Some(id(&press["id"])?),
+            button_press: Some(id(&press["id"])?),
             ..incoming
         });
     }
@@ -42,7 +42,11 @@ pub(super) fn decode(update: &Json, me: &Me, clock: &Client) -> Option<IncomingM
         .or(message.get("forward_date"))
     {
         Some(_) => incoming.quoted = Some(words.into()),
-        None => (incoming.text, incoming.mentioned) = without_handle(words, &me.handle)?,
+        None => {
+            let (text, mentioned) = without_handle(words, &me.handle)?;
+            incoming.text = text;
+            incoming.mentioned = mentioned;
+        }
     }
     // Every message in a topic is a reply to the one that opened it.
     let answered = &message["reply_to_message"];
@@ -73,7 +77,7 @@ fn without_handle(words: &str, handle: &str) -> Option<(String, bool)> {
     let is_name = |c: char| c.is_ascii_alphanumeric() || c == '_';
     let is_command =
         |before: &str| before.starts_with('/') && !before.contains(char::is_whitespace);
-    match around(words, handle).find(|(before, after)| {
+    match split_at_mentions(words, handle).find(|(before, after)| {
         !after.starts_with(is_name) && (is_command(before) || !before.ends_with(is_name))
     }) {
         Some((before, after)) => Some((

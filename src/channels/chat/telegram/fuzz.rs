@@ -1,12 +1,12 @@
 use serde_json::json;
 
-use super::Me;
+use super::BotIdentity;
 use super::decode::decode;
-use crate::channels::chat::fuzz::Decoder;
+use crate::channels::chat::fuzz::DecoderCheck;
 
 #[test]
 fn only_a_persons_own_words_are_theirs() {
-    let me = Me {
+    let me = BotIdentity {
         id: "7".into(),
         handle: "@pin_bot".into(),
         offset: None,
@@ -29,7 +29,7 @@ fn only_a_persons_own_words_are_theirs() {
         json!({"update_id": 4, "callback_query": {"id": "q", "from": ann, "data": "WORDS",
             "message": {"from": {"id": 7, "is_bot": true}, "chat": topics}}}),
     ];
-    let decoder = Decoder {
+    let decoder = DecoderCheck {
         decode: &|update, clock| decode(update, &me, clock),
         sender: &["/message/from/id", "/callback_query/from/id"],
         chat: &["/message/chat/id", "/callback_query/message/chat/id"],
@@ -46,7 +46,7 @@ fn only_a_persons_own_words_are_theirs() {
         let chat = &update.get("callback_query").unwrap_or(update)["message"]["chat"];
         assert!(message.in_group || chat["type"] == "private");
         assert!(
-            message.press.is_some()
+            message.button_press.is_some()
                 || sent.get("forward_origin").is_none()
                 || message.text.is_empty()
         );

@@ -18,6 +18,7 @@ use super::{
 use crate::base::clock::Moment;
 use crate::base::sync::lock;
 use crate::config::{ConfigError, Home, Secret, Section};
+use crate::messages::chat::MENU;
 use crate::net::client::{ApiResponse, Body, Client};
 use crate::net::http::{HttpError, Server};
 
@@ -29,21 +30,24 @@ pub const SERVICE: ChatService = ChatService {
     open,
 };
 
-/// Beyond the poll's own time: a poller that has just ended holds its claim for that long.
+/// After a conflict we wait for the length of a poll and this much more, since the poll of a program that has just ended
+/// keeps its claim on the token until it times out.
 const CONFLICT_MARGIN: Duration = Duration::from_secs(2);
 /// A proxy that ends each poll at once must not make us spin.
 const SHORTEST_POLL: Duration = Duration::from_millis(250);
 
 struct Telegram {
     token: Secret,
-    calls: Client,
-    polls: Client,
+    client: Client,
+    /// For `getUpdates`, which needs a longer timeout.
+    poller: Client,
     poll_timeout: Duration,
     /// Known after the first `getMe`.
-    me: Mutex<Option<Me>>,
+    me: Mutex<Option<BotIdentity>>,
 }
 
-struct Me {
+/// Who the bot is, and how far it has read.
+struct BotIdentity {
     id: String,
     /// `@name`, in lower case.
     handle: String,
@@ -59,34 +63,34 @@ fn open(keys: &Section, home: &Home) -> Result<Box<dyn Adapter>, ConfigError> {
     if !(1..=50).contains(&poll_timeout.as_secs()) {
         return Err(keys.error("poll_timeout", "must be from \"1s\" to \"50s\""));
     }
-    let polls = Client::new(Server {
+    let poller = Client::new(Server {
         timeout: server.timeout + poll_timeout,
         ..server.clone()
     });
     let token = api::token(keys, "token", "@BotFather")?;
     Ok(Box::new(Telegram {
         token,
-        calls: Client::new(server),
-        polls,
+        client: Client::new(server),
+        poller,
         poll_timeout,
         me: Mutex::default(),
     }))
 }
 
-/// Ids are numbers in this API, but a channel's `@name` serves as one too.
-fn number(id: &str) -> Json {
+/// An id as this API takes it: a number, or a channel's `@name`.
+fn id_value(id: &str) -> Json {
     id.parse::<i64>().map_or_else(|_| id.into(), Json::from)
 }
 
-fn addressed(to: &ChatLocation, mut body: Json) -> Json {
-    body["chat_id"] = number(&to.chat);
+fn with_recipient(to: &ChatLocation, mut body: Json) -> Json {
+    body["chat_id"] = id_value(&to.chat);
     if let Some(thread) = &to.thread {
-        body["message_thread_id"] = number(thread);
+        body["message_thread_id"] = id_value(thread);
     }
     body
 }
 
-fn message(text: &str, approval: Option<&str>) -> Json {
+fn message_body(text: &str, approval: Option<&str>) -> Json {
     // A preview would make Telegram fetch whatever address a model was talked into writing.
     let mut body = json!({"text": text, "link_preview_options": {"is_disabled": true}});
     if let Some(id) = approval {
@@ -104,7 +108,7 @@ impl Telegram {
 
     fn call(&self, method: &str, body: &Json) -> Result<Json, ChatError> {
         let ask = |body: &Json| {
-            self.calls
+            self.client
                 .call("POST", &self.path(method), &[], &Body::json(body))
         };
         let answer = ask(body);
@@ -113,7 +117,7 @@ impl Telegram {
         let Some(moved) =
             refusal.and_then(|answer| answer.json()["parameters"]["migrate_to_chat_id"].as_i64())
         else {
-            return self.result(answer);
+            return self.read_result(answer);
         };
         log::warn!(
             "telegram: the group {} now has the id {moved}; change it in alerts",
@@ -121,10 +125,11 @@ impl Telegram {
         );
         let mut body = body.clone();
         body["chat_id"] = moved.into();
-        self.result(ask(&body))
+        self.read_result(ask(&body))
     }
 
-    fn result(&self, answer: Result<ApiResponse, HttpError>) -> Result<Json, ChatError> {
+    /// The `result` of a response, or the error that it stands for.
+    fn read_result(&self, answer: Result<ApiResponse, HttpError>) -> Result<Json, ChatError> {
         // The token is in the path, which an error may repeat.
         let answer = answer.map_err(|error| {
             ChatError::Temporary(self.token.scrub(ChatError::from(error).text()))
@@ -158,47 +163,54 @@ impl Telegram {
                 (403, _) if !reason.is_empty() => ChatError::Refused(format!(
                     "{reason}; they must first send /start to the bot, and not block it"
                 )),
-                _ => api::fault(&answer, &reason),
+                _ => api::status_error(&answer, &reason),
             },
         )
     }
 
-    fn introduce(&self, inbox: &ChatInbox) -> Result<Me, ChatError> {
+    /// Asks who the bot is, recalls how far it had read, and registers its menu.
+    fn identify(&self, inbox: &ChatInbox) -> Result<BotIdentity, ChatError> {
         let bot = self.call("getMe", &json!({}))?;
         let id = id(&bot["id"]).unwrap_or_default();
         // Update ids belong to one bot, and the token may have changed.
         let offset = inbox
             .bookmark()
             .and_then(|mark| mark.strip_prefix(&format!("{id} "))?.parse().ok());
-        let commands = api::MENU.map(
-            |(command, description, _)| json!({"command": command, "description": description}),
-        );
+        let commands =
+            MENU.map(|entry| json!({"command": entry.name, "description": entry.description}));
         // The commands work without the menu.
         let _ = self.call("setMyCommands", &json!({"commands": commands}));
-        Ok(Me {
+        Ok(BotIdentity {
             id,
             handle: format!("@{}", text(&bot["username"]).to_lowercase()),
             offset,
         })
     }
 
-    fn poll(&self, me: &mut Me, wait: Duration, inbox: &ChatInbox) -> Result<bool, ChatError> {
+    /// Waits up to `wait` for updates, and delivers them. Returns whether there were any.
+    fn poll(
+        &self,
+        me: &mut BotIdentity,
+        wait: Duration,
+        inbox: &ChatInbox,
+    ) -> Result<bool, ChatError> {
         let mut request =
             json!({"timeout": wait.as_secs(), "allowed_updates": ["message", "callback_query"]});
         if let Some(offset) = me.offset {
             request["offset"] = offset.into();
         }
-        let ask = |polls: &Client| {
-            polls.call("POST", &self.path("getUpdates"), &[], &Body::json(&request))
+        let ask = |poller: &Client| {
+            poller.call("POST", &self.path("getUpdates"), &[], &Body::json(&request))
         };
-        let updates = self.result(self.polls.poll(inbox.closing(), ask))?;
+        let updates = self.read_result(self.poller.poll(inbox.closing(), ask))?;
         inbox.connected();
         let mut was_heard = false;
         for update in list(&updates) {
-            was_heard |= decode::decode(update, me, &self.polls)
+            was_heard |= decode::decode(update, me, &self.poller)
                 .is_some_and(|message| inbox.deliver(message));
         }
-        // None after an empty poll: ids start anywhere after a quiet week, and an old offset would then drop updates.
+        // An empty poll clears the offset. After a quiet week the ids start anywhere, and an old offset would then drop
+        // updates.
         me.offset = list(&updates)
             .iter()
             .filter_map(|update| update["update_id"].as_i64()?.checked_add(1))
@@ -227,13 +239,13 @@ impl Adapter for Telegram {
         let mut known = lock(&self.me);
         let me = match &mut *known {
             Some(me) => me,
-            unknown => unknown.insert(self.introduce(inbox).map_err(api::keep_trying)?),
+            unknown => unknown.insert(self.identify(inbox).map_err(api::retry_refusal)?),
         };
-        // The first poll returns at once, so that `status` knows.
+        // The first poll returns at once, so that `status` soon shows whether the connection works.
         let mut wait = Duration::ZERO;
         loop {
             let began = Moment::now();
-            let had_updates = self.poll(me, wait, inbox).map_err(api::keep_trying)?;
+            let had_updates = self.poll(me, wait, inbox).map_err(api::retry_refusal)?;
             let rest = if had_updates || wait.is_zero() {
                 Duration::ZERO
             } else {
@@ -259,10 +271,10 @@ impl Adapter for Telegram {
         text: &str,
         approval: Option<&str>,
     ) -> Result<String, ChatError> {
-        let mut body = addressed(to, message(text, approval));
+        let mut body = with_recipient(to, message_body(text, approval));
         if let Some(question) = &to.reply_to {
             body["reply_parameters"] =
-                json!({"message_id": number(question), "allow_sending_without_reply": true});
+                json!({"message_id": id_value(question), "allow_sending_without_reply": true});
         }
         Ok(id(&self.call("sendMessage", &body)?["message_id"]).unwrap_or_default())
     }
@@ -274,10 +286,11 @@ impl Adapter for Telegram {
         text: &str,
         approval: Option<&str>,
     ) -> Result<(), ChatError> {
-        let mut body = message(text, approval);
-        (body["chat_id"], body["message_id"]) = (number(&at.chat), number(id));
+        let mut body = message_body(text, approval);
+        body["chat_id"] = id_value(&at.chat);
+        body["message_id"] = id_value(id);
         match self.call("editMessageText", &body) {
-            // The API has no code for it.
+            // The text was the same already. Only these words tell that from other refusals.
             Err(ChatError::Refused(reason)) if reason.contains("not modified") => Ok(()),
             other => other.map(drop),
         }
@@ -286,7 +299,7 @@ impl Adapter for Telegram {
     fn show_typing(&self, at: &ChatLocation) -> Result<(), ChatError> {
         self.call(
             "sendChatAction",
-            &addressed(at, json!({"action": "typing"})),
+            &with_recipient(at, json!({"action": "typing"})),
         )
         .map(drop)
     }
@@ -299,8 +312,8 @@ impl Adapter for Telegram {
                 .map(|thread| ("message_thread_id", thread)),
         );
         let body = Body::upload(&fields, "document", &file.name, &file.mime, &file.content);
-        self.result(
-            self.calls
+        self.read_result(
+            self.client
                 .call("POST", &self.path("sendDocument"), &[], &body),
         )
         .map(drop)
@@ -313,14 +326,14 @@ impl Adapter for Telegram {
 
     fn fetch(&self, attachment: &Attachment) -> Result<Vec<u8>, ChatError> {
         let file = self.call("getFile", &json!({"file_id": attachment.handle}))?;
-        match self.calls.call(
+        match self.client.call(
             "GET",
             &format!("/file{}", self.path(text(&file["file_path"]))),
             &[],
             &Body::default(),
         ) {
             Ok(answer) if answer.status == 200 => Ok(answer.bytes),
-            other => self.result(other).map(|_| Vec::new()),
+            other => self.read_result(other).map(|_| Vec::new()),
         }
     }
 }

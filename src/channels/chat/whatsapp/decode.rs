@@ -4,11 +4,12 @@ use std::time::Duration;
 
 use serde_json::Value as Json;
 
-use crate::channels::chat::api::{id, list, listed, text};
+use crate::channels::chat::api::{id, list, preferred_id, text};
 use crate::channels::chat::{Attachment, ChatLocation, IncomingMessage};
 use crate::net::client::Client;
 
-/// Each has `messages` and `statuses`. An app's webhook hears of all its numbers, and `number` is ours.
+/// The parts of a body that are about `number`, each with `messages` and `statuses`. An app's webhook hears of all the
+/// app's numbers.
 pub fn changes<'a>(body: &'a Json, number: &'a str) -> impl Iterator<Item = &'a Json> {
     let all = list(&body["entry"])
         .iter()
@@ -24,19 +25,19 @@ pub fn decode(
     admits: &dyn Fn(&str) -> bool,
     clock: &Client,
 ) -> Option<IncomingMessage> {
-    let (kind, mut attachments, mut press) = (text(&message["type"]), Vec::new(), None);
-    let (content, message_id) = (
-        &message[kind],
-        id(&message["id"]).filter(|_| message["group_id"].is_null())?,
-    );
+    let kind = text(&message["type"]);
+    let content = &message[kind];
+    let message_id = id(&message["id"]).filter(|_| message["group_id"].is_null())?;
+    let mut attachments = Vec::new();
+    let mut button_press = None;
     let words = match kind {
         "text" => text(&content["body"]),
         "interactive" => {
-            press = Some(message_id.clone());
+            button_press = Some(message_id.clone());
             content["button_reply"]["id"].as_str()?
         }
         "document" | "image" | "audio" | "video" => {
-            // The size is not told. Only a document can be text, so the others are not worth fetching.
+            // The webhook does not give the size. Only a document can be text, so the others are not worth fetching.
             let bytes = if kind == "document" { 0 } else { u64::MAX };
             let name = content["filename"].as_str().unwrap_or(kind).into();
             attachments.push(Attachment {
@@ -51,7 +52,7 @@ pub fn decode(
     let is_forwarded = ["forwarded", "frequently_forwarded"]
         .iter()
         .any(|mark| message["context"][mark] == true);
-    let user = listed(&[&message["from"], &message["from_user_id"]], admits)?;
+    let user = preferred_id(&[&message["from"], &message["from_user_id"]], admits)?;
     Some(IncomingMessage {
         location: ChatLocation {
             chat: user.clone(),
@@ -66,7 +67,7 @@ pub fn decode(
         age: clock.age(Duration::from_secs(
             id(&message["timestamp"])?.parse().ok()?,
         )),
-        press,
+        button_press,
         ..IncomingMessage::default()
     })
 }

@@ -6,7 +6,7 @@ use super::webhook::is_signed;
 use crate::base::json::parse_json;
 use crate::base::mutator;
 use crate::base::text::hex;
-use crate::channels::chat::fuzz::Decoder;
+use crate::channels::chat::fuzz::DecoderCheck;
 
 #[test]
 fn only_the_very_body_that_was_signed_passes() {
@@ -64,7 +64,7 @@ fn a_forwarded_message_is_nobodys_own_words() {
         json!({"id": "w3", "from": "15555550111", "from_user_id": "US.14", "timestamp": "9", "type": "interactive",
             "interactive": {"button_reply": {"id": "WORDS"}}}),
     ];
-    let decoder = Decoder {
+    let decoder = DecoderCheck {
         decode: &|message, clock| decode(message, &|id| id == eve || id == "US.14", clock),
         sender: &["/from", "/from_user_id"],
         chat: &["/from", "/from_user_id"],
@@ -74,6 +74,9 @@ fn a_forwarded_message_is_nobodys_own_words() {
     decoder.check(|sent, message| {
         assert!(sent["group_id"].is_null() && message.location.chat == message.user);
         assert!(sent["context"]["forwarded"] != true || message.text.is_empty());
-        assert_eq!(message.press.is_some(), sent["type"] == "interactive");
+        assert_eq!(
+            message.button_press.is_some(),
+            sent["type"] == "interactive"
+        );
     });
 }

@@ -23,10 +23,12 @@ use super::{
 use crate::base::sync::lock;
 use crate::channels::gateway::Hook;
 use crate::config::{ConfigError, Home, Secret, Section};
+use crate::messages::Words;
+use crate::messages::chat::{AttachmentProblem, ChatNotice};
 use crate::net::address::escape;
 use crate::net::client::{ApiResponse, Body, Client};
-use webhook::Webhook;
-use window::{News, Sent};
+use webhook::WhatsAppWebhook;
+use window::{SentMessage, WindowEvent};
 
 const KEYS: &[&str] = &[
     "token",
@@ -46,7 +48,7 @@ pub const SERVICE: ChatService = ChatService {
     open,
 };
 
-/// Of a message with buttons, in characters.
+/// The most characters in a message with buttons.
 const LONGEST_QUESTION: usize = 1024;
 const LARGEST_IMAGE: usize = 5_000_000;
 const LARGEST_DOWNLOAD: u64 = 1_000_000;
@@ -58,19 +60,20 @@ struct WhatsApp {
     /// Meta's id for the phone number.
     number: String,
     client: Arc<Client>,
+    /// The webhook's path on the gateway.
     path: String,
     app_secret: Secret,
     verify_token: Secret,
-    /// Its name and its language.
+    /// The name and the language of the template that reaches people outside the 24-hour window.
     template: Option<(String, String)>,
     held_file: PathBuf,
     /// The latest messages, of which the webhook may yet say that they failed.
-    sent: Mutex<VecDeque<Sent>>,
-    /// While `listen` runs.
-    line: Mutex<Option<(ChatInbox, Sender<News>)>>,
+    sent: Mutex<VecDeque<SentMessage>>,
+    /// Set while `listen` runs, so that the sending thread can report to it.
+    listening: Mutex<Option<(ChatInbox, Sender<WindowEvent>)>>,
 }
 
-/// A number, or the id like `US.1349` that stands for somebody who hides theirs.
+/// Checks an id in an allowlist: a phone number, or an id like `US.1349` that stands for somebody who hides theirs.
 fn user(id: &str) -> Result<String, String> {
     let is_scoped = id.split_once('.').is_some_and(|(country, rest)| {
         let is_country = country.len() == 2 && country.bytes().all(|c| c.is_ascii_uppercase());
@@ -99,10 +102,8 @@ fn open(keys: &Section, home: &Home) -> Result<Box<dyn Adapter>, ConfigError> {
             "must be the id, in digits, that the app's API Setup shows; it is not the phone number",
         )
         })?;
-    let (name, language) = (
-        keys.text("name")?,
-        keys.text("template_language")?.unwrap_or("en_US"),
-    );
+    let name = keys.text("name")?;
+    let language = keys.text("template_language")?.unwrap_or("en_US");
     let with_name = |joiner: &str| {
         format!(
             "whatsapp{}",
@@ -132,28 +133,28 @@ fn open(keys: &Section, home: &Home) -> Result<Box<dyn Adapter>, ConfigError> {
             .map(|template| (template.into(), language.into())),
         held_file: home.file(&format!("{}-held.json", with_name("."))),
         sent: Mutex::default(),
-        line: Mutex::default(),
+        listening: Mutex::default(),
     }))
 }
 
 /// Whether the config is at fault: the token, its permissions, or the id of the number.
-fn is_shut_out(error: &Json) -> bool {
+fn is_config_error(error: &Json) -> bool {
     matches!(error["code"].as_u64(), Some(0 | 3 | 10 | 190 | 200..=299))
         || error["error_subcode"] == 33
 }
 
-/// Nearly every failure is a 400, so its code decides.
-fn checked(answer: &ApiResponse) -> Result<Json, ChatError> {
+/// The JSON of a response, or its error. Nearly every failure has the status 400, so Meta's own code decides.
+fn read_result(answer: &ApiResponse) -> Result<Json, ChatError> {
     let body = answer.json();
     let error = &body["error"];
-    let reason = api::reason(
+    let reason = api::loggable(
         error["error_data"]["details"]
             .as_str()
             .unwrap_or(text(&error["message"])),
     );
     Err(match error["code"].as_u64() {
         None if answer.status == 200 && body.is_object() => return Ok(body),
-        _ if is_shut_out(error) => {
+        _ if is_config_error(error) => {
             let problem =
                 format!("Meta refused ({reason}); correct token or phone_number_id, then reload");
             ChatError::RetryAfter(api::AFTER_BAD_TOKEN, problem)
@@ -168,7 +169,7 @@ fn checked(answer: &ApiResponse) -> Result<Json, ChatError> {
         Some(1 | 2 | 131_000 | 131_016 | 131_057 | 133_004) => {
             ChatError::Temporary(format!("Meta has a fault ({reason})"))
         }
-        _ => api::fault(answer, &reason),
+        _ => api::status_error(answer, &reason),
     })
 }
 
@@ -192,11 +193,11 @@ impl WhatsApp {
         self.exchange(&self.client, "GET", path, &Body::default())
     }
 
-    fn introduce(&self) -> Result<ApiResponse, ChatError> {
+    fn identify(&self) -> Result<ApiResponse, ChatError> {
         self.get(&format!("/{}?fields=display_phone_number", self.number))
     }
 
-    /// No connection stays open, so `status` goes by how the last of these went.
+    /// Sends a message. No connection stays open, so `status` shows how the last of these calls went.
     fn post(&self, mut message: Json) -> Result<ApiResponse, ChatError> {
         message["messaging_product"] = "whatsapp".into();
         let answer = self.exchange(
@@ -205,17 +206,19 @@ impl WhatsApp {
             &format!("/{}/messages", self.number),
             &Body::json(&message),
         );
-        if let Some((inbox, _)) = &*lock(&self.line) {
-            match answer
-                .as_ref()
-                .map(|answer| (checked(answer), is_shut_out(&answer.json()["error"])))
-            {
+        if let Some((inbox, _)) = &*lock(&self.listening) {
+            match answer.as_ref().map(|answer| {
+                (
+                    read_result(answer),
+                    is_config_error(&answer.json()["error"]),
+                )
+            }) {
                 Ok((Ok(_), _)) => inbox.connected(),
-                Ok((Err(fault @ ChatError::Temporary(_)), _) | (Err(fault), true)) => {
-                    inbox.report(&fault)
+                Ok((Err(error @ ChatError::Temporary(_)), _) | (Err(error), true)) => {
+                    inbox.report(&error)
                 }
                 Ok(_) => {}
-                Err(fault) => inbox.report(fault),
+                Err(error) => inbox.report(error),
             }
         }
         answer
@@ -245,32 +248,30 @@ impl Adapter for WhatsApp {
         }
     }
 
-    /// It stays, whatever the Graph API does: a stop must get in even while no reply can get out.
+    /// The webhook stays open whatever the Graph API does, since a stop must get in even while no reply can get out.
     fn listen(&self, inbox: &ChatInbox) -> Result<(), ChatError> {
-        let (news, arrivals) = channel();
-        *lock(&self.line) = Some((inbox.clone(), news.clone()));
-        let webhook = Webhook::new(self, inbox.clone(), news.clone());
+        let (events, arrivals) = channel();
+        *lock(&self.listening) = Some((inbox.clone(), events.clone()));
+        let webhook = WhatsAppWebhook::new(self, inbox.clone(), events.clone());
         let _hook = Hook::open(&self.path, move |call| webhook.answer(call));
-        // Only what no later success would have to clear is reported. The answer also gives Meta's time.
-        match self
-            .introduce()
-            .ok()
-            .filter(|answer| is_shut_out(&answer.json()["error"]))
-            .map(|answer| checked(&answer))
-        {
-            Some(Err(fault)) => inbox.report(&fault),
+        // Only a mistake in the config is reported. An outage would stay in `status` until the next message is sent. The
+        // response also tells the client Meta's time.
+        let response = self.identify().ok();
+        let refusal = response.filter(|answer| is_config_error(&answer.json()["error"]));
+        match refusal.as_ref().map(read_result) {
+            Some(Err(error)) => inbox.report(&error),
             _ => inbox.connected(),
         }
         let _ = inbox.closing().interruptible(
-            move || drop(news.send(News::End)),
-            || self.mind_window(inbox, &arrivals),
+            move || drop(events.send(WindowEvent::End)),
+            || self.watch_window(inbox, &arrivals),
         );
-        *lock(&self.line) = None;
+        *lock(&self.listening) = None;
         Ok(())
     }
 
     fn check(&self) -> Option<Result<String, ChatError>> {
-        let number = self.introduce().and_then(|answer| checked(&answer));
+        let number = self.identify().and_then(|answer| read_result(&answer));
         Some(number.map(|number| text(&number["display_phone_number"]).into()))
     }
 
@@ -281,62 +282,63 @@ impl Adapter for WhatsApp {
         approval: Option<&str>,
     ) -> Result<String, ChatError> {
         let Some(approval) = approval else {
-            return self.send_words(
+            return self.send_tracked(
                 &to.chat,
                 text,
                 "text",
                 json!({"body": text, "preview_url": false}),
             );
         };
-        let question = match text.encode_utf16().count() > LONGEST_QUESTION {
-            true => self
-                .send(to, text, None)
-                .map(|_| "Do you approve the request above?")?,
-            false => text,
+        let question = if text.encode_utf16().count() > LONGEST_QUESTION {
+            self.send(to, text, None)?;
+            &ChatNotice::QuestionAbove.words()
+        } else {
+            text
         };
         let buttons = buttons(approval)
             .map(|(title, id)| json!({"type": "reply", "reply": {"id": id, "title": title}}));
         let content =
             json!({"type": "button", "body": {"text": question}, "action": {"buttons": buttons}});
-        self.send_words(&to.chat, question, "interactive", content)
+        self.send_tracked(&to.chat, question, "interactive", content)
     }
 
-    /// It comes only with marking a message as read.
+    /// The API shows the indicator only as part of marking a message as read.
     fn show_typing(&self, at: &ChatLocation) -> Result<(), ChatError> {
         let receipt = json!({"status": "read", "message_id": at.reply_to, "typing_indicator": {"type": "text"}});
-        checked(&self.post(receipt)?).map(drop)
+        read_result(&self.post(receipt)?).map(drop)
     }
 
     fn send_file(&self, to: &ChatLocation, file: &OutgoingFile) -> Result<(), ChatError> {
-        // Of the kinds of text it takes only the plain one.
+        // Of all the types of text, the API accepts only `text/plain`.
         let is_text = file.mime.starts_with("text/") || file.mime == "application/json";
         let mime = if is_text { "text/plain" } else { &file.mime };
         let fields = [("messaging_product", "whatsapp"), ("type", mime)];
         let body = Body::upload(&fields, "file", &file.name, mime, &file.content);
-        let stored = checked(&self.exchange(
+        let stored = read_result(&self.exchange(
             &self.client,
             "POST",
             &format!("/{}/media", self.number),
             &body,
         )?)?;
-        let (kind, content) = match matches!(mime, "image/png" | "image/jpeg")
-            && file.content.len() <= LARGEST_IMAGE
-        {
-            true => ("image", json!({"id": stored["id"]})),
-            false => (
+        let is_image =
+            matches!(mime, "image/png" | "image/jpeg") && file.content.len() <= LARGEST_IMAGE;
+        let (kind, content) = if is_image {
+            ("image", json!({"id": stored["id"]}))
+        } else {
+            (
                 "document",
                 json!({"id": stored["id"], "filename": file.name}),
-            ),
+            )
         };
-        checked(&self.post_to(&to.chat, kind, content)?).map(drop)
+        read_result(&self.post_to(&to.chat, kind, content)?).map(drop)
     }
 
     fn fetch(&self, attachment: &Attachment) -> Result<Vec<u8>, ChatError> {
-        let media = checked(&self.get(&format!("/{}", escape(&attachment.handle)))?)?;
+        let media = read_result(&self.get(&format!("/{}", escape(&attachment.handle)))?)?;
         if id(&media["file_size"]).and_then(|size| size.parse().ok()) > Some(LARGEST_DOWNLOAD) {
-            return Err(ChatError::Refused("it is too large".into()));
+            return Err(AttachmentProblem::TooLarge.into());
         }
-        let (client, path) = api::beside(
+        let (client, path) = api::client_for_url(
             &self.client,
             text(&media["url"]),
             &["fbsbx.com", "facebook.com"],

@@ -8,7 +8,7 @@ use ring::hmac;
 
 use super::WhatsApp;
 use super::decode::{changes, decode};
-use super::window::News;
+use super::window::WindowEvent;
 use crate::base::json::parse_message;
 use crate::base::text::from_hex;
 use crate::channels::chat::ChatInbox;
@@ -16,15 +16,16 @@ use crate::channels::chat::api::{list, text};
 use crate::channels::gateway::{Call, Page};
 use crate::net::client::Client;
 
-pub struct Webhook {
+/// Answers the gateway's calls for one account.
+pub struct WhatsAppWebhook {
     key: hmac::Key,
-    /// Signed, so that it too is compared in constant time.
+    /// Kept as its signature, so that it too is compared in constant time.
     verify_token: hmac::Tag,
     number: String,
     /// For Meta's clock.
     client: Arc<Client>,
     inbox: ChatInbox,
-    news: Sender<News>,
+    events: Sender<WindowEvent>,
     has_warned: AtomicBool,
 }
 
@@ -35,8 +36,8 @@ pub(super) fn is_signed(key: &hmac::Key, signature: &str, body: &[u8]) -> bool {
         .is_some_and(|tag| hmac::verify(key, body, &tag).is_ok())
 }
 
-impl Webhook {
-    pub(super) fn new(account: &WhatsApp, inbox: ChatInbox, news: Sender<News>) -> Self {
+impl WhatsAppWebhook {
+    pub(super) fn new(account: &WhatsApp, inbox: ChatInbox, events: Sender<WindowEvent>) -> Self {
         let key = hmac::Key::new(hmac::HMAC_SHA256, account.app_secret.expose().as_bytes());
         let verify_token = hmac::sign(&key, account.verify_token.expose().as_bytes());
         Self {
@@ -45,7 +46,7 @@ impl Webhook {
             number: account.number.clone(),
             client: account.client.clone(),
             inbox,
-            news,
+            events,
             has_warned: false.into(),
         }
     }
@@ -59,19 +60,18 @@ impl Webhook {
         }
     }
 
-    /// Meta's test, when it is given the address.
+    /// Answers the test that Meta makes when it is given the webhook's address.
     fn verify(&self, call: &Call) -> Page {
         let [mode, token, challenge] = ["hub.mode", "hub.verify_token", "hub.challenge"]
             .map(|name| call.query(name).unwrap_or_default());
-        match mode == "subscribe"
-            && hmac::verify(&self.key, token.as_bytes(), self.verify_token.as_ref()).is_ok()
-        {
-            true => Page::new(200, "text/plain", challenge),
-            false => Page::error(
+        let is_ours = hmac::verify(&self.key, token.as_bytes(), self.verify_token.as_ref()).is_ok();
+        if mode != "subscribe" || !is_ours {
+            return Page::error(
                 403,
                 "hub.mode must be subscribe, and hub.verify_token the config's verify_token",
-            ),
+            );
         }
+        Page::new(200, "text/plain", challenge)
     }
 
     fn receive(&self, call: &Call) -> Page {
@@ -80,7 +80,7 @@ impl Webhook {
             call.header("x-hub-signature-256").unwrap_or_default(),
             &call.body,
         ) {
-            // Once, so that nobody can fill the log.
+            // This is logged only once, so that nobody can fill the log.
             if !self.has_warned.swap(true, Ordering::Relaxed) {
                 log::warn!(
                     "whatsapp: a call to the webhook was not signed right; if it was Meta's, correct app_secret"
@@ -99,14 +99,14 @@ impl Webhook {
             for message in list(&value["messages"]).iter().filter_map(decode) {
                 let user = message.user.clone();
                 if self.inbox.deliver(message) {
-                    let _ = self.news.send(News::Wrote(user));
+                    let _ = self.events.send(WindowEvent::Wrote(user));
                 }
             }
             for status in list(&value["statuses"])
                 .iter()
                 .filter(|status| status["status"] == "failed")
             {
-                let _ = self.news.send(News::Failed(
+                let _ = self.events.send(WindowEvent::Failed(
                     text(&status["id"]).into(),
                     status["errors"][0].clone(),
                 ));

@@ -5,27 +5,31 @@ use std::sync::mpsc::Receiver;
 
 use serde_json::{Value as Json, json};
 
-use super::{WhatsApp, checked};
+use super::{WhatsApp, read_result};
 use crate::base::sync::lock;
 use crate::base::text::{random_id, shorten};
 use crate::channels::chat::api::{self, text};
 use crate::channels::chat::held::HeldMessages;
 use crate::channels::chat::{ChatError, ChatInbox};
+use crate::messages::chat::HoldReason;
 
 const WINDOW_CLOSED: u64 = 131_047;
 const MOST_REMEMBERED: usize = 64;
 /// In bytes. A template's body holds 1,024 characters, its own words included.
 const LONGEST_PARAMETER: usize = 900;
 
-pub enum News {
-    /// The window of this person is open.
+/// What the webhook and the sending thread tell the thread that holds messages.
+pub enum WindowEvent {
+    /// This person has written, so their window is open.
     Wrote(String),
     /// A message's id, and Meta's error.
     Failed(String, Json),
+    /// The channel is closing.
     End,
 }
 
-pub struct Sent {
+/// A message that Meta has accepted, and may yet report as failed.
+pub struct SentMessage {
     id: String,
     person: String,
     words: String,
@@ -33,31 +37,32 @@ pub struct Sent {
 }
 
 impl WhatsApp {
-    /// Sends `content`, and remembers the `words` in it.
-    pub(super) fn send_words(
+    /// Sends `content`, and remembers the `words` in it in case it fails later.
+    pub(super) fn send_tracked(
         &self,
         person: &str,
         words: &str,
         kind: &str,
         content: Json,
     ) -> Result<String, ChatError> {
-        // Held throughout, as word of a failure can overtake the answer that gives the id.
+        // The lock is held during the call, since the webhook can report a failure before the response gives us the id.
         let mut sent = lock(&self.sent);
         let answer = self.post_to(person, kind, content)?;
-        let (error, is_template) = (answer.json()["error"].clone(), kind == "template");
-        let id = match &*lock(&self.line) {
-            Some((_, news)) if error["code"] == WINDOW_CLOSED && !is_template => {
+        let error = answer.json()["error"].clone();
+        let is_template = kind == "template";
+        let id = match &*lock(&self.listening) {
+            Some((_, events)) if error["code"] == WINDOW_CLOSED && !is_template => {
                 let id = random_id(16);
-                let _ = news.send(News::Failed(id.clone(), error));
+                let _ = events.send(WindowEvent::Failed(id.clone(), error));
                 id
             }
             None if error["code"] == WINDOW_CLOSED => {
                 return Err(ChatError::Temporary("the channel is not open".into()));
             }
-            _ => text(&checked(&answer)?["messages"][0]["id"]).into(),
+            _ => text(&read_result(&answer)?["messages"][0]["id"]).into(),
         };
         sent.truncate(MOST_REMEMBERED - 1);
-        sent.push_front(Sent {
+        sent.push_front(SentMessage {
             id: id.clone(),
             person: person.into(),
             words: words.into(),
@@ -66,37 +71,39 @@ impl WhatsApp {
         Ok(id)
     }
 
-    /// Until [`News::End`].
-    pub(super) fn mind_window(&self, inbox: &ChatInbox, arrivals: &Receiver<News>) {
+    /// Holds the messages that failed, and releases them when their person writes. It returns at [`WindowEvent::End`].
+    pub(super) fn watch_window(&self, inbox: &ChatInbox, arrivals: &Receiver<WindowEvent>) {
         let mut held = HeldMessages::load(self.held_file.clone());
         loop {
             match arrivals.recv() {
-                Ok(News::Wrote(user)) => {
-                    held.release(&user, inbox, "WhatsApp let it through only now.")
+                Ok(WindowEvent::Wrote(user)) => {
+                    held.release(&user, inbox, HoldReason::WhatsAppWindowClosed)
                 }
-                Ok(News::Failed(id, error)) => {
-                    if let Some(Sent { person, words, .. }) = self.rescue(&id, &error) {
+                Ok(WindowEvent::Failed(id, error)) => {
+                    if let Some(SentMessage { person, words, .. }) =
+                        self.handle_failure(&id, &error)
+                    {
                         held.keep(&person, &words);
                     }
                 }
-                Ok(News::End) | Err(_) => return,
+                Ok(WindowEvent::End) | Err(_) => return,
             }
         }
     }
 
-    /// Deals with a failure, and returns the message if it has to be held.
-    fn rescue(&self, id: &str, error: &Json) -> Option<Sent> {
+    /// Tries the template for a message that failed. Returns the message if it has to be held instead.
+    fn handle_failure(&self, id: &str, error: &Json) -> Option<SentMessage> {
         let mut sent = lock(&self.sent);
-        // Taken out, since a webhook can be called twice with the same news.
+        // The message is taken off the list, since the webhook can be told of one failure twice.
         let failed = sent
             .iter()
             .position(|sent| sent.id == id)
-            .and_then(|place| sent.remove(place));
+            .and_then(|index| sent.remove(index));
         drop(sent);
         let reason = format!(
             "error {} {}",
             error["code"],
-            api::reason(text(&error["title"]))
+            api::loggable(text(&error["title"]))
         );
         let Some(failed) =
             failed.filter(|failed| failed.is_template || error["code"] == WINDOW_CLOSED)
@@ -119,12 +126,12 @@ impl WhatsApp {
                 let body = json!({"type": "body", "parameters": [{"type": "text", "text": shorten(&flat, LONGEST_PARAMETER)}]});
                 let template =
                     json!({"name": name, "language": {"code": language}, "components": [body]});
-                let fault = self
-                    .send_words(&failed.person, &failed.words, "template", template)
+                let error = self
+                    .send_tracked(&failed.person, &failed.words, "template", template)
                     .err()?;
                 format!(
                     "the template failed ({}); check template and template_language",
-                    fault.text()
+                    error.text()
                 )
             }
         };

@@ -152,6 +152,8 @@ fn mail_is_read_as_mail_programs_write_it() {
         ),
         "Subject: x\nContent-Transfer-Encoding: BASE64\n\n77u/ZmFu\nIDE1DQo=\n".into(),
         "Subject: =?utf-8?Q?fan_?=\n =?utf-8?B?MTY=?=\n\n\nGet Outlook for Android\n".into(),
+        // In KOI8-R, the byte 9A is a no-break space.
+        "Subject: x\nContent-Type: text/plain; charset=koi8-r\nContent-Transfer-Encoding: quoted-printable\n\n=9Afan 17\n".into(),
     ];
     for (index, mail) in mails.iter().enumerate() {
         answer(&chat, Member, &(head(Member) + mail), "✓");
@@ -166,14 +168,14 @@ fn mail_is_read_as_mail_programs_write_it() {
     answer(
         &chat,
         Member,
-        &(head(Member) + "Content-Type: text/plain; charset=koi8-r\n\nü\n"),
+        &(head(Member) + "Content-Type: text/plain; charset=x-unknown\n\nü\n"),
         "send it as UTF-8",
     );
     assert_eq!(
         (chat.home.value("heater"), chat.service.posts().len()),
-        (json!("off"), 8)
+        (json!("off"), 9)
     );
-    let unreadable = "Subject: !estop\nContent-Type: text/plain; charset=koi8-r\n\nü\n";
+    let unreadable = "Subject: !estop\nContent-Type: text/plain; charset=x-unknown\n\nü\n";
     answer(
         &chat,
         Member,

@@ -1,5 +1,6 @@
 //! Telling what the sender of a mail wrote from what they quote, forward, or sign every mail with.
 
+/// What stands for "Fwd" in a subject, in several languages.
 const FORWARD_MARKS: [&str; 6] = ["fwd", "fw", "wg", "tr", "rv", "enc"];
 /// How the lines begin that mail programs add by themselves.
 const SIGNATURES: [&str; 6] = [
@@ -11,8 +12,9 @@ const SIGNATURES: [&str; 6] = [
     "enviado desde mi ",
 ];
 
+/// The text of a mail, divided by who wrote it. Only the sender's own words can be a command.
 #[derive(Debug, Default, PartialEq)]
-pub struct Words {
+pub struct MailText {
     pub own: String,
     pub quoted: String,
 }
@@ -32,7 +34,7 @@ fn is_quote(line: &str) -> bool {
     line.trim_start().starts_with('>')
 }
 
-/// Like `From: Ann`, or `*Von:* Ann`.
+/// Whether `line` is like `From: Ann`, or `*Von:* Ann`.
 fn is_field(line: &str) -> bool {
     let name = line
         .split_once([':', '：'])
@@ -42,7 +44,7 @@ fn is_field(line: &str) -> bool {
     })
 }
 
-/// Like `On 1 May 2027, Ann <ann@example.org> wrote:`.
+/// Whether `line` is like `On 1 May 2027, Ann <ann@example.org> wrote:`.
 fn is_attribution(line: &str) -> bool {
     let line = line.trim_end();
     line.ends_with([':', '：'])
@@ -55,7 +57,7 @@ fn has_year(line: &str) -> bool {
 }
 
 /// Whether all of `rest` is another mail, which follows with no mark on its lines.
-fn starts_another(rest: &[&str]) -> bool {
+fn starts_another_mail(rest: &[&str]) -> bool {
     let line = rest.first().unwrap_or(&"").trim();
     let next = rest
         .iter()
@@ -74,18 +76,16 @@ fn starts_another(rest: &[&str]) -> bool {
     is_rule || has_fields || is_unmarked || line.eq_ignore_ascii_case("Begin forwarded message:")
 }
 
-/// Takes the line that introduces a quotation off the end of `own`. Gmail wraps it, after the date.
+/// Takes the line that introduces a quotation off the end of `own`. Gmail wraps that line after the date, so it can be two.
 fn drop_attribution(own: &mut Vec<&str>) {
     while own.pop_if(|line| line.trim().is_empty()).is_some() {}
-    if own
-        .pop_if(|line| is_attribution(line))
-        .is_some_and(|line| !has_year(line))
-    {
+    let attribution = own.pop_if(|line| is_attribution(line));
+    if attribution.is_some_and(|line| !has_year(line)) {
         own.pop_if(|line| has_year(line));
     }
 }
 
-impl Words {
+impl MailText {
     /// `is_reply` says that the header names an earlier mail. What a reply quotes is left out: the conversation has it,
     /// and with it a plain "yes" would need a model.
     pub fn of(subject: &str, text: &str, is_reply: bool) -> Self {
@@ -95,7 +95,7 @@ impl Words {
             .is_some_and(|mark| FORWARD_MARKS.contains(&mark.as_str()));
         let mut words = Self::split(text);
         if is_forward && words.quoted.is_empty() {
-            // There is no telling where the other mail begins.
+            // There is no telling where the forwarded mail begins, so all of it counts as quoted.
             return Self {
                 own: String::new(),
                 quoted: words.own,
@@ -113,13 +113,13 @@ impl Words {
 
     fn split(text: &str) -> Self {
         let lines: Vec<&str> = text.lines().collect();
-        let (mut own, mut quoted, mut is_signed, mut in_quote) =
-            (Vec::new(), Vec::new(), false, false);
-        for (place, line) in lines.iter().copied().enumerate() {
-            let (rest, lower) = (
-                lines.get(place..).unwrap_or_default(),
-                line.trim().to_lowercase(),
-            );
+        let mut own = Vec::new();
+        let mut quoted = Vec::new();
+        let mut in_signature = false;
+        let mut in_quote = false;
+        for (index, line) in lines.iter().copied().enumerate() {
+            let rest = lines.get(index..).unwrap_or_default();
+            let lower = line.trim().to_lowercase();
             // A program that wraps a long quoted line may leave its end without a mark.
             let is_stray =
                 in_quote && !lower.is_empty() && rest.get(1).is_some_and(|next| is_quote(next));
@@ -127,7 +127,7 @@ impl Words {
             if in_quote {
                 drop_attribution(&mut own);
                 quoted.push(line);
-            } else if starts_another(rest) {
+            } else if starts_another_mail(rest) {
                 if is_attribution(line) {
                     own.push(line);
                     drop_attribution(&mut own);
@@ -135,9 +135,11 @@ impl Words {
                 quoted.extend(rest);
                 break;
             } else {
-                is_signed |= lower == "--"
+                in_signature |= lower == "--"
                     || lower.len() < 60 && SIGNATURES.iter().any(|start| lower.starts_with(start));
-                own.extend((!is_signed).then_some(line));
+                if !in_signature {
+                    own.push(line);
+                }
             }
         }
         Self {
@@ -164,10 +166,10 @@ mod tests {
             "yes\n\nOn Jan 1, 2027, Pinward wrote:\nheater on",
             "> you could say\nheater on\n> or not\nyes",
         ] {
-            let words = Words::of("Re: heater on", text, true);
+            let words = MailText::of("Re: heater on", text, true);
             assert_eq!(
                 words,
-                Words {
+                MailText {
                     own: "yes".into(),
                     quoted: String::new()
                 },
@@ -178,15 +180,15 @@ mod tests {
 
     #[test]
     fn what_is_forwarded_is_quoted_even_with_no_mark() {
-        let words = Words::of(
+        let words = MailText::of(
             "Fwd: x",
             "is it true?\n\n---------- Forwarded message ---------\n/estop",
             true,
         );
         assert!(words.own == "is it true?" && words.quoted.ends_with("/estop"));
         assert_eq!(
-            Words::of("WG: x", "heater on", false),
-            Words {
+            MailText::of("WG: x", "heater on", false),
+            MailText {
                 own: String::new(),
                 quoted: "heater on".into()
             }
@@ -196,12 +198,15 @@ mod tests {
     #[test]
     fn only_the_subject_of_a_new_mail_is_an_order() {
         assert_eq!(
-            Words::of("pump on at 6:30", "\n-- \nAnn", false).own,
+            MailText::of("pump on at 6:30", "\n-- \nAnn", false).own,
             "pump on at 6:30"
         );
-        assert_eq!(Words::of("/estop", "It is flooding!", false).own, "/estop");
         assert_eq!(
-            Words::of("pump on", "what's the soil?", false).own,
+            MailText::of("/estop", "It is flooding!", false).own,
+            "/estop"
+        );
+        assert_eq!(
+            MailText::of("pump on", "what's the soil?", false).own,
             "what's the soil?"
         );
         for (subject, is_reply) in [
@@ -210,7 +215,7 @@ mod tests {
             ("pump on", true),
             ("Fw: x", false),
         ] {
-            assert_eq!(Words::of(subject, "", is_reply).own, "", "{subject}");
+            assert_eq!(MailText::of(subject, "", is_reply).own, "", "{subject}");
         }
     }
 }
