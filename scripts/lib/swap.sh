@@ -72,7 +72,7 @@ fi
 case $program in /*) ;; *) program=$PWD/$program ;; esac
 [ ! -d "$program" ] || fail "$program is a folder. Give --to the file's own path."
 
-# In /tmp, which a reboot clears.
+# The lock is in /tmp, so that a reboot clears it.
 mkdir /tmp/pinward-deploy 2>/dev/null || fail "Another deploy is at work. If none is, remove /tmp/pinward-deploy."
 lock=/tmp/pinward-deploy new=$program.new old=$program.old
 

@@ -23,10 +23,10 @@ WEBSOCKET_GUID = "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
 
 
 class Services(ThreadingHTTPServer):
-    """Each service delivers one question."""
+    """One server that stands in for Telegram and Discord. Each delivers one question."""
 
     def __init__(self, tls: ssl.SSLContext) -> None:
-        super().__init__((HOST, 0), Exchange)
+        super().__init__((HOST, 0), RequestHandler)
         self.socket = tls.wrap_socket(self.socket, server_side=True)
         self.place = f"{HOST}:{self.server_port}"
         self.answered: set[str] = set()
@@ -39,7 +39,7 @@ class Services(ThreadingHTTPServer):
         super().server_close()
 
 
-class Exchange(BaseHTTPRequestHandler):
+class RequestHandler(BaseHTTPRequestHandler):
     server: Services
     protocol_version = "HTTP/1.1"
 

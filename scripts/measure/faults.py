@@ -17,27 +17,27 @@ from servers import ROOT, Failure, running
 
 
 class Daemon:
-    """On this machine, with a home in `folder`."""
+    """The daemon as a process of this machine, with a home in `folder`."""
 
     def __init__(self, binary: Path, folder: Path, seed: int) -> None:
         self.home, self.log, self.copy = folder / "home", folder / "log", folder / "copy"
         self.command = [str(binary), "--home", str(self.home), "daemon"]
-        self.chance, self.life = random.Random(seed), ExitStack()
+        self.rng, self.running = random.Random(seed), ExitStack()
         self.home.mkdir()
 
     def start(self) -> int:
         self.log.write_text("")
-        return self.life.enter_context(running(self.command, self.log, env={"PATH": os.environ["PATH"]})).pid
+        return self.running.enter_context(running(self.command, self.log, env={"PATH": os.environ["PATH"]})).pid
 
     def crash(self) -> None:
-        self.life.close()
+        self.running.close()
 
     def recover(self, config: str) -> Path:
         # Half of the time it is also killed as it starts, and recovers the log. The broker is kept out of that.
-        if self.chance.random() < 0.5:
+        if self.rng.random() < 0.5:
             (self.home / "config.toml").write_text(config.replace('"crash"', '"starting"'))
             self.start()
-            time.sleep(self.chance.uniform(0, 0.02))
+            time.sleep(self.rng.uniform(0, 0.02))
             self.crash()
         (self.home / "config.toml").write_text(config)
         shutil.rmtree(self.copy, ignore_errors=True)
@@ -61,7 +61,7 @@ def main() -> int:
         folder = Path(name)
         daemon = Daemon(binary.resolve(), folder, options.seed)
         try:
-            with daemon.life:
+            with daemon.running:
                 if options.fault == "kills":
                     tally = crashes.run(daemon, folder, options.count or 1000, options.seed, longest=0.03)
                     print(", ".join(f"{count:,} {what}" for what, count in tally.items()))

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, closing
 from pathlib import Path
 
-from listener import Listener
+from mqtt_client import MqttClient
 from servers import HOST, Failure, Json, Model, mosquitto, refusing_port
 
 CONFIG = """
@@ -48,7 +48,7 @@ def run(folder: Path, daemon: Callable[[dict[str, str]], AbstractContextManager[
         Model({}, tls) as model,
         refusing_port() as primary,
         mosquitto(folder) as broker,
-        closing(Listener(broker, "pinward/check/")) as heard,
+        closing(MqttClient(broker, "pinward/check/")) as heard,
     ):
 
         def ask(text: str, tool: str, /, **arguments: str) -> Json:

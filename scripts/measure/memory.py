@@ -53,6 +53,8 @@ class Table:
 
 
 class Daemon:
+    """A daemon whose notes are measured."""
+
     def __init__(self, binary: Path, home: Path, url: str) -> None:
         self.command, self.home, self.url, self.pid = [str(binary), "--json", "--home", str(home)], home, url, 0
         self.configure("")
@@ -147,17 +149,17 @@ class Embedder(BaseHTTPRequestHandler):
         self.wfile.write(b"HTTP/1.1 200 OK\r\ncontent-length: %d\r\n\r\n%s" % (len(body), body))
 
 
-def invented(count: int, dice: random.Random) -> list[str]:
+def invented(count: int, rng: random.Random) -> list[str]:
     """Notes of 8 to 24 words, out of 20,000 whose frequencies follow Zipf's law from rank 10 on."""
-    words = ["".join(dice.choices("bcdfghklmnprtvz", k=6)) for _ in range(20_000)]
+    words = ["".join(rng.choices("bcdfghklmnprtvz", k=6)) for _ in range(20_000)]
     weights = list(itertools.accumulate(1 / rank for rank in range(10, 10 + len(words))))
-    return [" ".join(dice.choices(words, cum_weights=weights, k=dice.randint(8, 24))) for _ in range(count)]
+    return [" ".join(rng.choices(words, cum_weights=weights, k=rng.randint(8, 24))) for _ in range(count)]
 
 
 def time_recall(binary: Path, count: int, table: Table) -> None:
-    dice = random.Random(count)
-    notes = invented(count, dice)
-    queries = [" ".join(dice.sample(note.split(), dice.randint(2, 6))) for note in dice.sample(notes, QUERIES)]
+    rng = random.Random(count)
+    notes = invented(count, rng)
+    queries = [" ".join(rng.sample(note.split(), rng.randint(2, 6))) for note in rng.sample(notes, QUERIES)]
     with ThreadingHTTPServer((HOST, 0), Embedder) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         with daemon_with(binary, f"http://{HOST}:{server.server_port}", notes) as daemon:

@@ -11,7 +11,7 @@ PAGE = ROOT / "docs/internals/performance.md"
 
 
 class Report:
-    """For one table of budgets.toml."""
+    """The figures for one table of budgets.toml."""
 
     def __init__(self, table: str) -> None:
         self.table, self.rows = table, BUDGETS[table]

@@ -10,7 +10,7 @@ from pathlib import Path
 from statistics import median, quantiles
 from typing import Any
 
-from listener import Listener
+from mqtt_client import MqttClient
 from servers import HOST, ROOT, Failure, Json, Model, free_port, mosquitto, refusing_port, running, until
 from subject import QUESTION, Installation, Subject, counters, family
 
@@ -34,9 +34,9 @@ def turn(home: Installation, model: Model, watch: Callable[[int], None] | None =
 @contextmanager
 def serving(
     subject: Subject, *sections: str, settings: str = "", **values: Any
-) -> Iterator[tuple[Installation, int, Listener]]:
+) -> Iterator[tuple[Installation, int, MqttClient]]:
     """A daemon on a broker of its own: its home, its process id, and a client of that broker."""
-    with mosquitto(subject.folder, settings) as port, closing(Listener(port, "pinward/bench/")) as heard:
+    with mosquitto(subject.folder, settings) as port, closing(MqttClient(port, "pinward/bench/")) as heard:
         home = subject.install(*sections, "mqtt", broker=port, **values)
         with home.daemon() as daemon:
             if subject.has("mqtt"):

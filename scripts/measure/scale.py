@@ -13,14 +13,14 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
-from listener import Listener
+from mqtt_client import MqttClient
 from servers import HOST, Model, mosquitto, running
 from soak import command
 from subject import QUESTION, counters
 
 # Ten times these are the most devices, rules, readings and messages that there can be.
 DEVICES, RULES, NOTES, READINGS, MESSAGES = 100, 200, 1_000, 10_000, 2_000
-# Linear is 10 and quadratic 100. The rest allows for caches and for a busy machine.
+# The most that a cost may multiply by. Linear growth gives 10; the rest allows for caches and a busy machine.
 STEEPEST = 15
 REPEATS = 5
 PLANTS = ["basil", "tomato", "chilli", "mint", "lettuce", "bean", "fig", "thyme", "leek", "melon"]
@@ -59,13 +59,13 @@ def config(scale: int, model: str, broker: int) -> str:
 
 
 def write_notes(file: Path, count: int) -> None:
-    chance = random.Random(1)
-    texts = (f"Tray {n} holds {' and '.join(chance.sample(PLANTS, 2))}, sown in week {n % 52}" for n in range(count))
+    rng = random.Random(1)
+    texts = (f"Tray {n} holds {' and '.join(rng.sample(PLANTS, 2))}, sown in week {n % 52}" for n in range(count))
     file.write_text("".join(json.dumps({"text": text}) + "\n" for text in texts))
 
 
 def write_history(database: Path, scale: int) -> None:
-    """Straight into the tables, since living through it would take weeks."""
+    """Writes straight into the tables, since a daemon would take weeks to gather as much."""
     now = int(time.time() * 1000)
     starts = ((n, now - (READINGS * scale - n) * 6_000) for n in range(READINGS * scale))
     readings = ((f"soil{n % 10}", at, at + 60_000, n % 97, n % 97, n % 97) for n, at in starts)
@@ -77,6 +77,8 @@ def write_history(database: Path, scale: int) -> None:
 
 
 class Daemon:
+    """A running daemon, whose CPU time and memory are read from the kernel."""
+
     def __init__(self, pid: int) -> None:
         self.pid = pid
 
@@ -92,7 +94,7 @@ class Daemon:
         return counters(Path(f"/proc/{self.pid}/status"))["VmHWM"]
 
     def cost(self, job: Callable[[], object]) -> Cost:
-        """The least of several, which leaves out what is done only once."""
+        """The least CPU time of several runs, which leaves out work that is done only once."""
         times, before = [], self.used()
         for _ in range(REPEATS):
             job()
@@ -103,7 +105,7 @@ class Daemon:
 
 @contextmanager
 def daemon(words: list[str], home: Path, broker: int) -> Iterator[Daemon]:
-    with closing(Listener(broker, "pinward/scale/")) as heard, running([*words, "daemon"], home / "log") as process:
+    with closing(MqttClient(broker, "pinward/scale/")) as heard, running([*words, "daemon"], home / "log") as process:
         heard.expect("status", "online")
         yield Daemon(process.pid)
 

@@ -73,7 +73,7 @@ class Model(ThreadingHTTPServer):
     """Speaks OpenAI's dialect. It makes the tool call that `tool` holds, then says "Heard" and the call's result."""
 
     def __init__(self, tool: Json, tls: ssl.SSLContext | None = None) -> None:
-        super().__init__((HOST, 0), Exchange)
+        super().__init__((HOST, 0), RequestHandler)
         if tls:
             self.socket = tls.wrap_socket(self.socket, server_side=True)
         self.tool, self.url = tool, f"http://{HOST}:{self.server_port}"
@@ -109,7 +109,7 @@ class NoteTaker(Model):
         return {"name": "memory_store", "arguments": {"text": note}} if asked else self.tool
 
 
-class Exchange(BaseHTTPRequestHandler):
+class RequestHandler(BaseHTTPRequestHandler):
     server: Model
     disable_nagle_algorithm = True
 

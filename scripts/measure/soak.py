@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
-from listener import Listener
+from mqtt_client import MqttClient
 from servers import HOST, PATIENCE, Failure, Json, NoteTaker, mosquitto, refusing_port
 from subject import counters
 
@@ -68,7 +68,7 @@ def command(home: Path, request: object) -> None:
                 raise Failure(f"{request} was not done")
 
 
-def mixture(heard: Listener, home: Path, chance: random.Random) -> list[tuple[int, Callable[[], object]]]:
+def mixture(heard: MqttClient, home: Path, rng: random.Random) -> list[tuple[int, Callable[[], object]]]:
     """Each kind of request, with its share in a hundred."""
 
     def exchange(topic: str, payload: str, part: str) -> None:
@@ -79,24 +79,24 @@ def mixture(heard: Listener, home: Path, chance: random.Random) -> list[tuple[in
 
     def ask(text: str, part: str = "") -> None:
         # A few regulars, and strangers who never come back.
-        request: Json = {"conversation": f"c{chance.randrange(chance.choice([5, 5, 5, 10**9]))}", "text": text}
-        if chance.random() < 0.02:
-            request["id"] = str(chance.random())
+        request: Json = {"conversation": f"c{rng.randrange(rng.choice([5, 5, 5, 10**9]))}", "text": text}
+        if rng.random() < 0.02:
+            request["id"] = str(rng.random())
         exchange("ask", json.dumps(request), part)
 
     def number() -> int:
-        return chance.randrange(101)
+        return rng.randrange(101)
 
     return [
-        (40, lambda: ask(f"Tell me how tray {chance.randrange(10**6)} is coming along", '"via":"custom"')),
+        (40, lambda: ask(f"Tell me how tray {rng.randrange(10**6)} is coming along", '"via":"custom"')),
         (10, lambda: ask(f"lamp {number()}", '"device":"lamp"')),
         (10, lambda: ask("what's the soil?", "%")),
         (5, lambda: ask("pump on for 1s", "pump")),
         (2, lambda: ask("bolt on", "pending")),
         (2, lambda: ask(f"remember that tray {number()} holds basil", "Note")),
         (1, lambda: ask("/clear")),
-        (5, lambda: exchange("ask", "{" + chance.randbytes(20).hex(), "")),
-        (10, lambda: heard.publish("device/lamp/set", chance.choice([str(number()), "maybe"]))),
+        (5, lambda: exchange("ask", "{" + rng.randbytes(20).hex(), "")),
+        (10, lambda: heard.publish("device/lamp/set", rng.choice([str(number()), "maybe"]))),
         (10, lambda: command(home, {"Sim": {"device": "soil", "value": str(number())}})),
         (5, lambda: command(home, "Status")),
     ]
@@ -104,22 +104,22 @@ def mixture(heard: Listener, home: Path, chance: random.Random) -> list[tuple[in
 
 def run(home: Path, start: Callable[[], int], requests: int, seed: int) -> None:
     """`start` runs the daemon, and returns its process's id."""
-    chance, samples = random.Random(seed), []
+    rng, samples = random.Random(seed), []
     with (
         NoteTaker({"name": "device_get", "arguments": {"device": "soil"}}) as model,
         refusing_port() as primary,
         mosquitto(home.parent, "set_tcp_nodelay true") as broker,
-        closing(Listener(broker, "pinward/soak/")) as heard,
+        closing(MqttClient(broker, "pinward/soak/")) as heard,
     ):
         config = CONFIG.format(host=HOST, primary=primary, model=model.server_port, broker=broker)
         (home / "config.toml").write_text(config)
         pid = start()
         heard.expect("status", "online")
-        shares, kinds = zip(*mixture(heard, home, chance), strict=True)
+        shares, kinds = zip(*mixture(heard, home, rng), strict=True)
         print(f"| Requests | {' | '.join(SLACK)} |")
         due = time.monotonic()
         for part in range(1, SAMPLES + 1):
-            for send in chance.choices(kinds, shares, k=requests // SAMPLES):
+            for send in rng.choices(kinds, shares, k=requests // SAMPLES):
                 send()
                 model.requests.clear()
                 if requests >= FILLS_THE_DISK:

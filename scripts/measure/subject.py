@@ -18,13 +18,15 @@ QUESTION = "Does the greenhouse need anything from me today?"
 
 @dataclass
 class Cost:
-    """In seconds. The CPU time includes that of children."""
+    """The time that a command took, in seconds. The CPU time includes that of its children."""
 
     wall: float
     cpu: float
 
 
 class Subject:
+    """The program that is measured: its binary, and the description of how to run it."""
+
     def __init__(self, description: Json, binary: Path, folder: Path) -> None:
         self.description, self.binary, self.folder = description, binary, folder
         self.tool: Json = description["tool"]
@@ -56,6 +58,8 @@ class Subject:
 
 @dataclass
 class Installation:
+    """A home of the measured program, with its commands ready to run there."""
+
     home: Path
     environment: dict[str, str]
     commands: dict[str, list[str]]

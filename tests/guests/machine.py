@@ -48,6 +48,8 @@ def network_options(card):
 
 
 class Initrd:
+    """The files that a guest boots from."""
+
     def __init__(self, folder, kernel):
         self.root, self.kernel, self.order = folder / "root", kernel, []
         for name in ("bin", "dev", "etc", "modules", "proc", "sys", "tmp", "www/cgi-bin"):
@@ -91,6 +93,8 @@ class Initrd:
 
 
 class Machine:
+    """A running guest."""
+
     def __init__(self, architecture, options):
         qemu = prepared("qemu")
         ours, theirs = socket.socketpair()

@@ -32,6 +32,8 @@ def sensor(driver, **keys):
 
 
 class Pinward:
+    """Runs the `pinward` command in a guest."""
+
     def __init__(self, guest, board):
         self.guest, self.board, self.pid = guest, board, None
         # How the shell runs a command, such as for another user.

@@ -23,6 +23,8 @@ int main(int count, char **words) {
 
 
 class Board:
+    """A BusyBox system that is reached over SSH."""
+
     def __init__(self, folder, port, address):
         self.folder = folder
         (folder / "ssh_config").write_text(

@@ -15,12 +15,14 @@ use crate::{adc, serial, servo};
 
 const A0: u8 = 14;
 
+/// The chip, with the settings that each of its three timers now runs with.
 #[derive(Default)]
 pub struct Atmega328p {
     running: [Option<Timer>; 3],
 }
 
 impl Atmega328p {
+    /// Starts the timer, unless it already runs with these settings.
     fn run(&mut self, timer: Timer) {
         if self
             .running

@@ -18,6 +18,7 @@ const DIRECTION: u8 = 1;
 /// An output's level, and an input's pull-up.
 const LATCH: u8 = 2;
 
+/// A digital pin, as its port's address and its bit there.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Pin {
     port: u8,
@@ -70,7 +71,8 @@ impl Pin {
     }
 }
 
-/// Directions first: clearing the latch of a driven pin would energise an active-low relay.
+/// Lets every pin float. Directions are cleared first, as clearing the latch of a driven pin would energise an
+/// active-low relay.
 pub fn release_all() {
     for offset in [DIRECTION, LATCH] {
         for port in [PORT_B, PORT_C, PORT_D] {

@@ -17,9 +17,10 @@ const TIMER0_HZ: u32 = CPU_HZ / 64 / 256;
 /// What `analogWrite` gives on timers 1 and 2.
 const USUAL_HZ: u32 = 490;
 
+/// One of the chip's timers, with its settings.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Timer {
-    /// Its speed is the clock's.
+    /// Timer 0 also keeps the time, so its frequency is fixed.
     Zero,
     One {
         clock_select: u8,
@@ -28,7 +29,7 @@ pub enum Timer {
     Two {
         clock_select: u8,
     },
-    /// Timer 1 again.
+    /// Timer 1, set up for servo pulses.
     Servos,
 }
 
@@ -122,6 +123,7 @@ pub fn connect(pin: u8, connected: bool) {
     }
 }
 
+/// A pin's PWM output.
 pub struct Channel {
     pub pin: u8,
     pub timer: Timer,

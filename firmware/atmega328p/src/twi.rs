@@ -31,6 +31,7 @@ const RECEIVED: [u8; 2] = [0x50, 0x58];
 
 static STEP_DONE: Mutex<Cell<bool>> = Mutex::new(Cell::new(false));
 
+/// The chip's I2C controller, which the data sheet calls the two-wire interface.
 pub struct Twi;
 
 impl ErrorType for Twi {

@@ -2,8 +2,8 @@
 //!
 //! The hardware watchdog stays armed, at 16 ms, after it has reset the chip. The old Nano bootloader neither disarms it
 //! nor finishes in that time, so the board resets over and over until its power is cut. That is safe but useless. So
-//! the clock's interrupt notices a stalled main loop first, and restarts the firmware without a reset. The hardware is
-//! left with hangs that have interrupts off.
+//! the clock's interrupt notices a stalled main loop first, and restarts the firmware without a reset. The hardware
+//! watchdog is needed only for a hang with interrupts off.
 
 use core::arch::asm;
 use core::cell::Cell;
@@ -12,7 +12,7 @@ use avr_device::interrupt::{self, CriticalSection, Mutex};
 
 use crate::{chip, gpio};
 
-/// Of 1.024 ms. Longer than the slowest poll, an I2C timeout, and well short of the hardware's 256 ms.
+/// In ticks of 1.024 ms. It is longer than the slowest poll, an I2C timeout, and well short of the hardware's 256 ms.
 const STALL_TICKS: u8 = 150;
 
 const WDTCSR: u16 = 0x60;

@@ -18,6 +18,7 @@ const REPLY_WITHIN: Duration = ms(100);
 /// How long the protocol tells a host to wait for Started.
 const START_WITHIN: Duration = ms(2500);
 
+/// The test's side of the protocol, connected to a simulated board.
 pub struct Host {
     port: TTYPort,
     pub board: Board,

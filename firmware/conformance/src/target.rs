@@ -8,6 +8,7 @@ use simboard::{Model, Setup};
 const IMAGE: &str = include_str!("../../atmega328p.hex");
 const SKETCH: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../sketch/Pinward/Pinward.ino");
 
+/// A firmware on a board that the suite runs against.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Target {
     RustOnUno,

@@ -6,6 +6,7 @@ use simboard::Level;
 
 use crate::{Host, ms};
 
+/// The pulses that a pin made while it was watched.
 #[derive(Debug)]
 pub struct Wave {
     /// The time that each whole period spent high.

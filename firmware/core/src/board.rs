@@ -22,7 +22,8 @@ pub trait Timer: Copy + PartialEq {
     fn capacity(self) -> usize;
 }
 
-/// No pin is driven until a method is called for it. No method may block for long: the lease waits meanwhile.
+/// A chip's drivers. No pin is driven until a method is called for it. No method may block for long, since the lease
+/// cannot run out meanwhile.
 pub trait Board {
     const MCU: Mcu;
     const I2C_PINS: [u8; 2];
@@ -37,7 +38,8 @@ pub trait Board {
 
     fn send(&mut self, bytes: &[u8]);
 
-    /// Changes nothing. `None` for a pin that does not exist or that the board needs.
+    /// A handle on a pin, which getting it does not change. `None` for a pin that does not exist or that the board
+    /// needs.
     fn pin(&mut self, number: u8) -> Option<Self::Pin>;
 
     /// The timer that PWM on this pin would need.
@@ -46,7 +48,8 @@ pub trait Board {
     /// The timer that a servo on this pin would need.
     fn servo_timer(&self, pin: u8) -> Result<Self::Timer, Refusal>;
 
-    /// Starts the timer, unless it already runs so. No duty and full duty must be steady levels, without slivers.
+    /// Starts the timer, unless it already runs with these settings. No duty and full duty must be steady levels, with
+    /// no brief pulses.
     fn pwm(&mut self, pin: u8, timer: Self::Timer) -> impl SetDutyCycle<Error = Infallible>;
 
     /// Starts pulses at 50 Hz, or changes their width from the next one on.
@@ -61,6 +64,6 @@ pub trait Board {
     /// `None` for a channel that does not exist.
     fn analog(&mut self, channel: u8) -> Option<u16>;
 
-    /// It holds its pins only during a transaction, and gives up on a stuck bus.
+    /// The I2C bus. It must hold its pins only during a transaction, and give up on a stuck bus.
     fn i2c(&mut self) -> impl I2c;
 }

@@ -10,7 +10,7 @@ use crate::pins::Pins;
 
 /// A poll reads no more than this, so that endless noise cannot hold up the lease.
 const BYTES_PER_POLL: u8 = 64;
-/// Kinds from here up are the firmware's own.
+/// Frames of this kind and above are ones that the firmware sends. If one arrives, it is an echo and gets no reply.
 const FIRST_MESSAGE_KIND: u8 = 0x80;
 
 /// The firmware of a board whose digital pins are numbered below `PINS`.

@@ -1,5 +1,6 @@
 //! Debouncing.
 
+/// A claimed input, and the state of its debouncing.
 pub struct Input {
     debounce_ms: u16,
     sample: Option<bool>,

@@ -8,6 +8,7 @@ use pinward_wire::{MAX_LEVEL, Output, Refusal, SERVO_US, Signal};
 
 use crate::{Board, FlexPin};
 
+/// A claimed output: how it is driven, its level, and the time left of a timed run.
 pub struct Driven<B: Board> {
     claim: Output,
     pub timer: Option<B::Timer>,
@@ -46,7 +47,8 @@ impl<B: Board> Driven<B> {
         })
     }
 
-    /// The level comes before the direction: the other way round, an active-low relay would see a low in between.
+    /// Makes the pin an output. The level is set before the direction: the other way round, an active-low relay would
+    /// see a low in between.
     pub fn take(&self, pin: &mut B::Pin) {
         let high = match self.claim.signal {
             Signal::Digital => self.is_high(),

@@ -9,6 +9,7 @@ use crate::input::Input;
 use crate::output::Driven;
 use crate::{Board, FlexPin, Timer, bridge};
 
+/// What the host has claimed a pin for.
 enum Job<B: Board> {
     Free,
     Input(Input),
@@ -25,6 +26,7 @@ impl<B: Board> Job<B> {
     }
 }
 
+/// The board, and what each of its pins is claimed for.
 pub struct Pins<B: Board, const COUNT: usize> {
     pub board: B,
     jobs: [Job<B>; COUNT],
@@ -63,6 +65,7 @@ impl<B: Board, const COUNT: usize> Pins<B, COUNT> {
         Ok(())
     }
 
+    /// Whether pin `number` can have the timer `wanted`, beside the other pins that use that timer.
     fn can_share(&self, number: u8, wanted: B::Timer) -> bool {
         let others = (0..)
             .zip(&self.jobs)

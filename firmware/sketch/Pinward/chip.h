@@ -1,6 +1,7 @@
 // What the sketch needs from a chip. One of the chip_*.cpp files supplies it.
 //
-// No pin is driven until a function is called for it. No function may block for long: the lease waits meanwhile.
+// No pin is driven until a function is called for it. No function may block for long: the lease cannot run out
+// meanwhile.
 #pragma once
 
 #include <Arduino.h>
@@ -36,7 +37,7 @@ struct Timer {
   uint8_t id;
   // How many pins it can serve when it is set like this.
   uint8_t capacity;
-  // These two mean what the chip's file wants them to.
+  // Each chip_*.cpp gives these two its own meaning.
   uint16_t divider;
   uint16_t counts;
 
@@ -66,7 +67,7 @@ bool read(uint8_t pin);
 // These two touch nothing. With 0 hertz, the pin's usual frequency.
 protocol::Refusal pwmTimer(uint8_t pin, uint32_t hertz, Timer &timer);
 protocol::Refusal servoTimer(uint8_t pin, Timer &timer);
-// These two start the timer, unless it already runs so. 0 and 100 percent are steady levels.
+// These two start the timer, unless it already runs with these settings. 0 and 100 percent are steady levels.
 void pwm(uint8_t pin, const Timer &timer, uint8_t percent);
 void servo(uint8_t pin, const Timer &timer, uint16_t micros);
 // Takes the pin away from its timer.

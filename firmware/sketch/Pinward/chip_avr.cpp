@@ -19,7 +19,7 @@ namespace {
 
 // A6 and A7 of the ATmega328P are brought out on the Nano only, and have no digital pin.
 const uint8_t ANALOG_CHANNELS = MCU == Mcu::Atmega2560 ? 16 : 8;
-// Of 1.024 ms. Longer than the slowest poll, and well short of the hardware watchdog's 256 ms.
+// In ticks of 1.024 ms. It is longer than the slowest poll, and well short of the hardware watchdog's 256 ms.
 const uint8_t STALL_TICKS = 150;
 
 volatile uint8_t unfedTicks;
@@ -47,8 +47,8 @@ void releaseEverything() {
 
 // The hardware watchdog stays armed, at 16 ms, after it has reset the chip. The old Nano bootloader neither disarms it
 // nor finishes in that time, so the board resets over and over until its power is cut. So this handler, which runs once
-// in each period of timer 0, notices a stalled loop first and restarts the sketch without a reset. The hardware is left
-// with hangs that have interrupts off.
+// in each period of timer 0, notices a stalled loop first and restarts the sketch without a reset. The hardware
+// watchdog is needed only for a hang with interrupts off.
 ISR(TIMER0_COMPA_vect) {
   if (++unfedTicks < STALL_TICKS) return;
   releaseEverything();

@@ -26,7 +26,7 @@ namespace {
 // such a code.
 const uint8_t WIDE_SHIFTS[] = {0, 3, 6, 8, 10};
 const uint8_t TIMER2_SHIFTS[] = {0, 3, 5, 6, 7, 8, 10};
-// Its speed is that of millis().
+// Timer 0 also drives millis(), so its frequency is fixed.
 const uint32_t TIMER0_HZ = F_CPU / 64 / 256;
 // What analogWrite() gives on the other timers.
 const uint32_t USUAL_HZ = 490;

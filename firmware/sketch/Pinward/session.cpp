@@ -107,7 +107,7 @@ Refusal admit(const Request &request) {
 }
 
 void answer(const Request &request) {
-  // Our own words, on a line that echoes.
+  // These kinds are ones that we send, so this is an echo and gets no reply.
   if (request.kind >= Kind::Done) return;
   Reply reply = {Kind::Done, 0, {}};
   Refusal refusal = admit(request);

@@ -5,6 +5,7 @@ use crate::MAX_I2C;
 /// Id, session, kind, the longest body (an I2C request) and checksum.
 pub const MAX_PACKET: usize = 2 + 2 + 1 + (2 + MAX_I2C) + 2;
 
+/// Takes fields from the front of a packet. Each method gives `None` if too few bytes are left.
 pub struct Reader<'a>(pub &'a [u8]);
 
 impl<'a> Reader<'a> {
@@ -35,6 +36,7 @@ impl<'a> Reader<'a> {
     }
 }
 
+/// Appends fields to a packet.
 pub struct Writer(pub heapless::Vec<u8, MAX_PACKET>);
 
 impl Writer {

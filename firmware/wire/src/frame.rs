@@ -13,6 +13,7 @@ pub trait Body: Sized {
     fn read(from: &mut Reader) -> Option<Self>;
 }
 
+/// One request, reply or event, with its header.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Frame<B> {
     /// Chosen by the host and repeated in the reply. Events have 0.
@@ -71,6 +72,7 @@ impl Decoder {
         }
     }
 
+    /// Takes the next byte from the line. Returns a frame if this byte ends one whose checksum is right.
     pub fn push<B: Body>(&mut self, byte: u8) -> Option<Result<Frame<B>, Unreadable>> {
         if byte == 0 {
             let frame = if self.run == Some(0) && !self.too_long {

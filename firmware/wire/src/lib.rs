@@ -27,11 +27,11 @@ pub use request::{Bias, Output, Request, Signal};
 pub const VERSION: u8 = 1;
 /// With 8 data bits, no parity and 1 stop bit.
 pub const BAUD: u32 = 115_200;
-/// How long a session outlives the last request that carried it.
+/// The lease: if the host sends nothing for this long, the firmware ends the session and makes its outputs safe.
 pub const LEASE_MS: u32 = 1500;
 /// How often an idle host pings: one ping can be lost without losing the lease.
 pub const KEEP_ALIVE_MS: u32 = 500;
-/// The firmware's session after a restart and after a lease has run out.
+/// The session number that means "none". The firmware has it after a restart, and after a lease has run out.
 pub const NO_SESSION: u16 = 0;
 /// Pin numbers are below this.
 pub const MAX_PINS: u8 = 80;
@@ -41,4 +41,5 @@ pub const MAX_I2C: usize = 32;
 /// The servo pulses that any firmware can make, in microseconds.
 pub const SERVO_US: core::ops::RangeInclusive<u16> = 200..=3000;
 
+/// The bytes of one I2C write or read.
 pub type I2cBytes = heapless::Vec<u8, MAX_I2C>;

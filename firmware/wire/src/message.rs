@@ -6,13 +6,14 @@ use crate::fields::{Reader, Writer};
 use crate::frame::Body;
 use crate::{I2cBytes, MAX_PINS};
 
+/// Anything that the firmware sends.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Message {
     Reply(Reply),
     Event(Event),
 }
 
-/// Sent once the request has taken effect.
+/// The answer to one request. It is sent once the request has taken effect.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Reply {
     Done,
@@ -32,7 +33,8 @@ pub enum Reply {
     I2c(I2cBytes),
 }
 
-/// Sent unasked and only once. Whatever a lost event said, the reply to the next ping says too.
+/// What the firmware sends unasked. An event is never repeated: if it is lost, the reply to the next ping has the same
+/// news.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Event {
     /// The firmware has just started, and drives no pin.
@@ -43,7 +45,7 @@ pub enum Event {
     Input { pin: u8, high: bool },
 }
 
-/// The same in every version of the protocol.
+/// What the firmware says about itself. Its layout is the same in every version of the protocol.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Hello {
     pub version: u8,
@@ -52,6 +54,7 @@ pub struct Hello {
     pub pins: u8,
 }
 
+/// The chip that the firmware runs on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mcu {
     Other = 0,
@@ -61,7 +64,7 @@ pub enum Mcu {
     Rp2040 = 4,
 }
 
-/// A refused request has changed no pin.
+/// Why the firmware refused a request. A refused request has changed no pin.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Refusal {
     Malformed = 1,

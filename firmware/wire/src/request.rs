@@ -6,7 +6,7 @@ use crate::I2cBytes;
 use crate::fields::{Reader, Writer};
 use crate::frame::Body;
 
-/// Pins have their Arduino numbers. Levels are logical, from 0 to 100.
+/// What the host asks of the firmware. Pins have their Arduino numbers, and levels are logical, from 0 to 100.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Request {
     /// Changes nothing. The reply is `Hello`.
@@ -44,6 +44,7 @@ pub enum Request {
     },
 }
 
+/// How an output pin is to be driven.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Output {
     pub signal: Signal,
@@ -52,6 +53,7 @@ pub struct Output {
     pub safe: u8,
 }
 
+/// The kind of signal that an output makes from its level.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Signal {
     /// Any level above 0 is active.
@@ -62,6 +64,7 @@ pub enum Signal {
     Servo { shortest_us: u16, longest_us: u16 },
 }
 
+/// Which of the chip's own resistors pulls an input, if any.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Bias {
     None = 0,

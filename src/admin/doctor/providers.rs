@@ -32,10 +32,8 @@ pub(in crate::admin) fn check_providers(
 /// `running` is the daemon's status of the provider at the same index. It is ignored if the config has been edited
 /// since, and that index now means another provider.
 fn check_provider(findings: &mut Findings, provider: ProviderSettings, running: &Json) {
-    let (name, url) = (
-        provider.name.clone(),
-        json_text(&provider.describe()["url"]),
-    );
+    let name = provider.name.clone();
+    let url = json_text(&provider.describe()["url"]);
     let running = if running["name"] == name && running["url"] == url {
         running.clone()
     } else {

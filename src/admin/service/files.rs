@@ -33,10 +33,8 @@ fn replace_atomically(
     path: &Path,
     make: &mut dyn FnMut(&Path) -> io::Result<()>,
 ) -> Result<(), Failure> {
-    let (folder, draft) = (
-        path.parent().unwrap_or(path),
-        path.with_file_name(".pinward.draft"),
-    );
+    let folder = path.parent().unwrap_or(path);
+    let draft = path.with_file_name(".pinward.draft");
     let _ = fs::remove_file(&draft);
     let umask = rustix::process::umask(0o022.into());
     let made = fs::create_dir_all(folder);

@@ -15,9 +15,9 @@ on_every_target!(
 
 fn known(levels: impl IntoIterator<Item = (u8, bool)>) -> Reply {
     let mut inputs = Inputs::default();
-    levels
-        .into_iter()
-        .for_each(|(pin, high)| inputs.set(pin, high));
+    for (pin, high) in levels {
+        inputs.set(pin, high);
+    }
     Reply::Inputs(inputs)
 }
 
@@ -81,9 +81,9 @@ fn bounces_are_not_reported(target: Target) {
 
 fn every_pin_can_be_an_input_at_once(target: Target) {
     let mut host = Host::in_session(target);
-    target
-        .pins()
-        .for_each(|pin| host.order(input(pin, Bias::None, 0)));
+    for pin in target.pins() {
+        host.order(input(pin, Bias::None, 0));
+    }
     let all = |high| {
         target
             .pins()
@@ -93,9 +93,9 @@ fn every_pin_can_be_an_input_at_once(target: Target) {
     assert_eq!(host.take_events(), all(false));
 
     // The longest burst of events there can be must not look like a hang.
-    target
-        .pins()
-        .for_each(|pin| host.board.set_input(pin, High));
+    for pin in target.pins() {
+        host.board.set_input(pin, High);
+    }
     host.stay_silent(ms(200));
     let mut events = host.take_events();
     events.sort_by_key(|event| {
@@ -127,9 +127,9 @@ fn open_forgets_the_inputs(target: Target) {
 fn every_analog_channel_reads_its_own_voltage(target: Target) {
     let mut host = Host::in_session(target);
     let millivolts = [0, 1, 700, 1500, 2500, 3300, 4990, 5000];
-    (0..)
-        .zip(millivolts)
-        .for_each(|(channel, millivolts)| host.board.set_analog(channel, millivolts));
+    for (channel, millivolts) in (0..).zip(millivolts) {
+        host.board.set_analog(channel, millivolts);
+    }
     for (channel, millivolts) in (0..).zip(millivolts) {
         let reply = host.ask(Request::Analog { channel });
         let Reply::Analog {

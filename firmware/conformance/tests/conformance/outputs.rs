@@ -75,7 +75,9 @@ fn an_active_low_output_is_never_energised_unasked(target: Target) {
         }
     };
     for _ in 0..2 {
-        target.pins().for_each(|pin| host.order(claim(pin)));
+        for pin in target.pins() {
+            host.order(claim(pin));
+        }
         host.order(Request::Safe);
         host.stay_silent(ms(1600));
         host.open();
@@ -184,11 +186,9 @@ fn a_second_claim_replaces_the_first(target: Target) {
 
 fn a_refusal_names_its_reason_and_changes_no_pin(target: Target) {
     let mut host = Host::in_session(target);
-    let ([steady, _], [coarse, _], [fine, _]) = (
-        target.clock_pins(),
-        target.coarse_pins(),
-        target.servo_timer_pins(),
-    );
+    let [steady, _] = target.clock_pins();
+    let [coarse, _] = target.coarse_pins();
+    let [fine, _] = target.servo_timer_pins();
     let pin = target.a0();
     for pin in [pin, steady, coarse, fine] {
         host.order(switch(pin));

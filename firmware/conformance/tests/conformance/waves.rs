@@ -59,11 +59,9 @@ fn active_low_inverts_pwm_and_a_run_ends_at_the_safe_duty(target: Target) {
 
 fn pwm_runs_at_the_frequency_asked_for(target: Target) {
     let mut host = Host::in_session(target);
-    let ([steady, _], [coarse, _], [fine, _]) = (
-        target.clock_pins(),
-        target.coarse_pins(),
-        target.servo_timer_pins(),
-    );
+    let [steady, _] = target.clock_pins();
+    let [coarse, _] = target.coarse_pins();
+    let [fine, _] = target.servo_timer_pins();
     for (pin, hertz) in [
         (steady, 1000),
         (coarse, 60),

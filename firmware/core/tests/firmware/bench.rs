@@ -14,36 +14,38 @@ use pinward_wire::{Bias, Decoder, Event, Frame, Mcu, Message, Refusal, Reply, Re
 
 const PINS: usize = 8;
 
+/// Something that the firmware did to a pin.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Act {
+pub enum PinAction {
     Level(u8, bool),
     Output(u8),
     Input(u8, Bias),
-    /// In thousandths.
+    /// The pin, and its duty cycle in thousandths.
     Duty(u8, u16),
     Servo(u8, u16),
     Detach(u8),
 }
 
+/// The state of the fake board, which the test and the firmware share.
 #[derive(Default)]
-pub struct World {
+pub struct BoardState {
     pub high: [bool; PINS],
     pub i2c_fault: Option<ErrorKind>,
     pub from_host: VecDeque<u8>,
     to_host: Vec<u8>,
-    acts: Vec<Act>,
+    actions: Vec<PinAction>,
 }
 
-/// The board, and also each of its parts.
+/// The fake board. The same type serves as its pins, its PWM and its I2C bus.
 #[derive(Clone, Default)]
-pub struct Fake {
-    world: Rc<RefCell<World>>,
+pub struct FakeBoard {
+    state: Rc<RefCell<BoardState>>,
     pin: u8,
 }
 
-impl Fake {
-    fn record(&self, act: Act) -> Result<(), Infallible> {
-        self.world.borrow_mut().acts.push(act);
+impl FakeBoard {
+    fn record(&self, action: PinAction) -> Result<(), Infallible> {
+        self.state.borrow_mut().actions.push(action);
         Ok(())
     }
 }
@@ -62,7 +64,7 @@ impl Timer for Hertz {
     }
 }
 
-impl Board for Fake {
+impl Board for FakeBoard {
     const MCU: Mcu = Mcu::Other;
     const I2C_PINS: [u8; 2] = [6, 7];
     const HAS_PULL_DOWN: bool = true;
@@ -72,11 +74,11 @@ impl Board for Fake {
     type Timer = Hertz;
 
     fn receive(&mut self) -> Option<u8> {
-        self.world.borrow_mut().from_host.pop_front()
+        self.state.borrow_mut().from_host.pop_front()
     }
 
     fn send(&mut self, bytes: &[u8]) {
-        self.world.borrow_mut().to_host.extend(bytes);
+        self.state.borrow_mut().to_host.extend(bytes);
     }
 
     fn pin(&mut self, pin: u8) -> Option<Self> {
@@ -102,11 +104,11 @@ impl Board for Fake {
     }
 
     fn servo(&mut self, pin: u8, micros: u16) {
-        let Ok(()) = self.record(Act::Servo(pin, micros));
+        let Ok(()) = self.record(PinAction::Servo(pin, micros));
     }
 
     fn detach(&mut self, pin: u8, _: Hertz) {
-        let Ok(()) = self.record(Act::Detach(pin));
+        let Ok(()) = self.record(PinAction::Detach(pin));
     }
 
     fn analog_pin(&self, _: u8) -> Option<u8> {
@@ -122,13 +124,13 @@ impl Board for Fake {
     }
 }
 
-impl digital::ErrorType for Fake {
+impl digital::ErrorType for FakeBoard {
     type Error = Infallible;
 }
 
-impl InputPin for Fake {
+impl InputPin for FakeBoard {
     fn is_high(&mut self) -> Result<bool, Infallible> {
-        Ok(self.world.borrow().high[usize::from(self.pin)])
+        Ok(self.state.borrow().high[usize::from(self.pin)])
     }
 
     fn is_low(&mut self) -> Result<bool, Infallible> {
@@ -136,53 +138,54 @@ impl InputPin for Fake {
     }
 }
 
-impl OutputPin for Fake {
+impl OutputPin for FakeBoard {
     fn set_high(&mut self) -> Result<(), Infallible> {
-        self.record(Act::Level(self.pin, true))
+        self.record(PinAction::Level(self.pin, true))
     }
 
     fn set_low(&mut self) -> Result<(), Infallible> {
-        self.record(Act::Level(self.pin, false))
+        self.record(PinAction::Level(self.pin, false))
     }
 }
 
-impl FlexPin for Fake {
+impl FlexPin for FakeBoard {
     fn make_output(&mut self) {
-        let Ok(()) = self.record(Act::Output(self.pin));
+        let Ok(()) = self.record(PinAction::Output(self.pin));
     }
 
     fn make_input(&mut self, bias: Bias) {
-        let Ok(()) = self.record(Act::Input(self.pin, bias));
+        let Ok(()) = self.record(PinAction::Input(self.pin, bias));
     }
 }
 
-impl pwm::ErrorType for Fake {
+impl pwm::ErrorType for FakeBoard {
     type Error = Infallible;
 }
 
-impl SetDutyCycle for Fake {
+impl SetDutyCycle for FakeBoard {
     fn max_duty_cycle(&self) -> u16 {
         1000
     }
 
     fn set_duty_cycle(&mut self, duty: u16) -> Result<(), Infallible> {
-        self.record(Act::Duty(self.pin, duty))
+        self.record(PinAction::Duty(self.pin, duty))
     }
 }
 
-impl i2c::ErrorType for Fake {
+impl i2c::ErrorType for FakeBoard {
     type Error = ErrorKind;
 }
 
-impl I2c for Fake {
+impl I2c for FakeBoard {
     fn transaction(&mut self, _: u8, _: &mut [Operation]) -> Result<(), ErrorKind> {
-        self.world.borrow().i2c_fault.map_or(Ok(()), Err)
+        self.state.borrow().i2c_fault.map_or(Ok(()), Err)
     }
 }
 
+/// The firmware on a fake board.
 pub struct Bench {
-    firmware: Firmware<Fake, PINS>,
-    pub world: Rc<RefCell<World>>,
+    firmware: Firmware<FakeBoard, PINS>,
+    pub state: Rc<RefCell<BoardState>>,
     pub now_ms: u32,
     pub session: u16,
     events: Vec<Event>,
@@ -191,11 +194,11 @@ pub struct Bench {
 impl Bench {
     /// With a session open, and the clock at `now_ms`.
     pub fn at(now_ms: u32) -> Self {
-        let board = Fake::default();
-        let world = board.world.clone();
+        let board = FakeBoard::default();
+        let state = board.state.clone();
         let mut bench = Self {
             firmware: Firmware::start(board),
-            world,
+            state,
             now_ms,
             session: 0,
             events: Vec::new(),
@@ -214,7 +217,7 @@ impl Bench {
     }
 
     fn exchange(&mut self, body: Request) -> (u16, Reply) {
-        self.world.borrow_mut().from_host.extend(
+        self.state.borrow_mut().from_host.extend(
             Frame {
                 id: 1,
                 session: self.session,
@@ -231,7 +234,7 @@ impl Bench {
         self.firmware.poll(self.now_ms);
         let (mut decoder, mut reply) = (Decoder::new(), None);
         for frame in self
-            .world
+            .state
             .borrow_mut()
             .to_host
             .drain(..)
@@ -252,12 +255,12 @@ impl Bench {
         reply
     }
 
-    /// Since the last call.
-    pub fn acts(&mut self) -> Vec<Act> {
-        std::mem::take(&mut self.world.borrow_mut().acts)
+    /// What the firmware has done to the pins since the last call.
+    pub fn actions(&mut self) -> Vec<PinAction> {
+        std::mem::take(&mut self.state.borrow_mut().actions)
     }
 
-    /// Since the last call.
+    /// The events that the firmware has sent since the last call.
     pub fn events(&mut self) -> Vec<Event> {
         std::mem::take(&mut self.events)
     }

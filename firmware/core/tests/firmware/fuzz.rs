@@ -27,8 +27,8 @@ fn requests() -> Vec<Request> {
     ]
 }
 
-/// As docs/internals/wire-protocol.md has it, and apart from the codec.
-fn seal(body: &[u8], session: u16) -> Vec<u8> {
+/// Makes a frame as docs/internals/wire-protocol.md describes it, without the codec under test.
+fn make_frame(body: &[u8], session: u16) -> Vec<u8> {
     let mut packet = [&[1, 0], &session.to_le_bytes(), body].concat();
     packet.extend(checksum(&packet).to_le_bytes());
     let runs = packet
@@ -44,8 +44,9 @@ fn checksum(bytes: &[u8]) -> u16 {
     bits.fold(0xffff, |crc, bit| (crc << 1) ^ ((crc >> 15 ^ bit) * 0x1021))
 }
 
-/// The body in what stood between two zeros, if its checksum is right. One damaged frame in 65,536 has that by chance.
-fn unseal(mut stuffed: &[u8]) -> Option<Vec<u8>> {
+/// The body of the frame that stood between two zeros, if its checksum is right. One damaged frame in 65,536 passes by
+/// chance.
+fn read_frame(mut stuffed: &[u8]) -> Option<Vec<u8>> {
     let mut packet = Vec::new();
     while let Some((length, rest)) = stuffed.split_first() {
         let (run, rest) = rest.split_at_checked(usize::from(*length) - 1)?;
@@ -64,15 +65,15 @@ fn body_of(body: impl Body) -> Vec<u8> {
     }
     .encode()
     .split(|byte| *byte == 0)
-    .find_map(unseal)
+    .find_map(read_frame)
     .unwrap()
 }
 
 /// Returns the last reply.
 fn deliver(bench: &mut Bench, bytes: &[u8]) -> Option<Reply> {
-    bench.world.borrow_mut().from_host.extend(bytes);
+    bench.state.borrow_mut().from_host.extend(bytes);
     let mut reply = None;
-    while !bench.world.borrow().from_host.is_empty() {
+    while !bench.state.borrow().from_host.is_empty() {
         reply = bench.advance(0).or(reply);
     }
     reply.map(|(_, reply)| reply)
@@ -83,16 +84,16 @@ fn a_damaged_frame_switches_nothing_and_the_next_is_obeyed() {
     let session = running(0, 0).session;
     let samples: Vec<_> = requests()
         .into_iter()
-        .map(|request| seal(&body_of(request), session))
+        .map(|request| make_frame(&body_of(request), session))
         .collect();
     mutator::bytes(3000, &samples, |line| {
         let mut bench = running(0, 0);
         let reply = deliver(&mut bench, &[line, &[0]].concat());
-        if line.split(|byte| *byte == 0).find_map(unseal).is_none() {
-            assert_eq!((reply, bench.acts()), (None, vec![]));
+        if line.split(|byte| *byte == 0).find_map(read_frame).is_none() {
+            assert_eq!((reply, bench.actions()), (None, vec![]));
             assert_eq!(
-                (bench.ask(drive(0, 0)), bench.acts()),
-                (Reply::Done, vec![Act::Level(1, false)])
+                (bench.ask(drive(0, 0)), bench.actions()),
+                (Reply::Done, vec![PinAction::Level(1, false)])
             );
             return false;
         }
@@ -105,17 +106,17 @@ fn a_refused_request_changes_no_pin_and_no_request_outlasts_the_lease() {
     let samples: Vec<_> = requests().into_iter().map(body_of).collect();
     mutator::bytes(3000, &samples, |body| {
         let (mut bench, body) = (running(0, 0), &body[..body.len().min(200)]);
-        let frame = seal(body, bench.session);
+        let frame = make_frame(body, bench.session);
         let is_taken = !matches!(deliver(&mut bench, &frame), None | Some(Reply::Refused(_)));
-        let mut acts = bench.acts();
-        assert!(is_taken || acts.is_empty(), "{acts:?}");
+        let mut actions = bench.actions();
+        assert!(is_taken || actions.is_empty(), "{actions:?}");
         let request = frame
             .iter()
             .scan(Decoder::new(), |decoder, byte| Some(decoder.push(*byte)))
             .flatten()
             .next();
         bench.advance(LEASE_MS);
-        acts.extend(bench.acts());
+        actions.extend(bench.actions());
         // A new claim brings a safe level of its own.
         if !matches!(
             request,
@@ -126,8 +127,10 @@ fn a_refused_request_changes_no_pin_and_no_request_outlasts_the_lease() {
         ) || !is_taken
         {
             assert_eq!(
-                acts.iter().rfind(|act| matches!(act, Act::Level(1, _))),
-                Some(&Act::Level(1, false))
+                actions
+                    .iter()
+                    .rfind(|action| matches!(action, PinAction::Level(1, _))),
+                Some(&PinAction::Level(1, false))
             );
         }
         is_taken
@@ -174,7 +177,7 @@ fn a_message_that_is_read_is_the_same_when_it_is_sent_on() {
     };
     mutator::bytes(3000, &samples, |body| {
         read(body);
-        let Some(frame) = read(&seal(&body[..body.len().min(200)], 7)) else {
+        let Some(frame) = read(&make_frame(&body[..body.len().min(200)], 7)) else {
             return false;
         };
         assert!(

@@ -12,7 +12,7 @@ mod mutator;
 
 use std::num::NonZeroU32;
 
-use bench::{Act, Bench};
+use bench::{Bench, PinAction};
 use embedded_hal::i2c::{ErrorKind, NoAcknowledgeSource};
 use pinward_wire::{
     Bias, Event, I2cBytes, LEASE_MS, NO_SESSION, Output, Refusal, Reply, Request, Signal,
@@ -48,27 +48,33 @@ fn running(now_ms: u32, for_ms: u32) -> Bench {
     let mut bench = Bench::at(now_ms);
     bench.ask(claim(1, Signal::Digital, false, 0));
     bench.ask(drive(100, for_ms));
-    assert_eq!(bench.acts().last(), Some(&Act::Level(1, true)));
+    assert_eq!(bench.actions().last(), Some(&PinAction::Level(1, true)));
     bench
 }
 
 #[test]
 fn the_safe_level_is_set_before_the_direction() {
     for (signal, active_low, safe, first, then) in [
-        (Signal::Digital, true, 0, true, Act::Level(1, true)),
-        (Signal::Digital, false, 1, true, Act::Level(1, true)),
-        (Signal::Digital, true, 100, false, Act::Level(1, false)),
-        (PWM, true, 0, true, Act::Duty(1, 1000)),
-        (PWM, true, 30, true, Act::Duty(1, 700)),
-        (PWM, false, 100, true, Act::Duty(1, 1000)),
-        (SERVO, true, 10, false, Act::Servo(1, 1900)),
+        (Signal::Digital, true, 0, true, PinAction::Level(1, true)),
+        (Signal::Digital, false, 1, true, PinAction::Level(1, true)),
+        (
+            Signal::Digital,
+            true,
+            100,
+            false,
+            PinAction::Level(1, false),
+        ),
+        (PWM, true, 0, true, PinAction::Duty(1, 1000)),
+        (PWM, true, 30, true, PinAction::Duty(1, 700)),
+        (PWM, false, 100, true, PinAction::Duty(1, 1000)),
+        (SERVO, true, 10, false, PinAction::Servo(1, 1900)),
     ] {
         let mut bench = Bench::at(0);
-        assert_eq!(bench.acts(), []);
+        assert_eq!(bench.actions(), []);
         assert_eq!(bench.ask(claim(1, signal, active_low, safe)), Reply::Done);
         assert_eq!(
-            bench.acts(),
-            [Act::Level(1, first), Act::Output(1), then],
+            bench.actions(),
+            [PinAction::Level(1, first), PinAction::Output(1), then],
             "{signal:?} {active_low} {safe}"
         );
     }
@@ -79,11 +85,11 @@ fn the_lease_ends_on_the_millisecond_even_as_the_clock_wraps() {
     for start in [0, u32::MAX - 700] {
         let mut bench = running(start, 0);
         bench.advance(LEASE_MS - 1);
-        assert_eq!((bench.acts(), bench.events()), (vec![], vec![]));
+        assert_eq!((bench.actions(), bench.events()), (vec![], vec![]));
         bench.advance(1);
         assert_eq!(
-            (bench.acts(), bench.events()),
-            (vec![Act::Level(1, false)], vec![Event::Expired])
+            (bench.actions(), bench.events()),
+            (vec![PinAction::Level(1, false)], vec![Event::Expired])
         );
         bench.advance(10 * LEASE_MS);
         assert_eq!(bench.events(), []);
@@ -95,15 +101,15 @@ fn a_request_that_waited_out_a_stall_does_not_revive_the_lease() {
     let mut bench = running(0, 0);
     bench.now_ms += LEASE_MS;
     assert_eq!(bench.ask(drive(100, 0)), Reply::Refused(Refusal::Stale));
-    assert_eq!(bench.acts(), [Act::Level(1, false)]);
+    assert_eq!(bench.actions(), [PinAction::Level(1, false)]);
 }
 
 #[test]
 fn a_poll_returns_while_noise_is_still_coming() {
     let mut bench = running(0, 0);
-    bench.world.borrow_mut().from_host.extend([0x55; 10_000]);
+    bench.state.borrow_mut().from_host.extend([0x55; 10_000]);
     bench.advance(1);
-    assert!(bench.world.borrow().from_host.len() > 9_900);
+    assert!(bench.state.borrow().from_host.len() > 9_900);
 }
 
 #[test]
@@ -114,11 +120,11 @@ fn a_run_ends_on_the_millisecond_even_as_the_clock_wraps() {
             bench.advance(1);
             bench.ask(Request::Ping);
         }
-        assert_eq!(bench.acts(), []);
+        assert_eq!(bench.actions(), []);
         bench.advance(1);
         assert_eq!(
-            (bench.acts(), bench.events()),
-            (vec![Act::Level(1, false)], vec![])
+            (bench.actions(), bench.events()),
+            (vec![PinAction::Level(1, false)], vec![])
         );
     }
 }
@@ -128,9 +134,9 @@ fn safe_and_a_new_claim_cancel_a_runs_time() {
     for request in [Request::Safe, claim(1, Signal::Digital, false, 0)] {
         let mut bench = running(0, 100);
         bench.ask(request);
-        assert_eq!(bench.acts().last(), Some(&Act::Level(1, false)));
+        assert_eq!(bench.actions().last(), Some(&PinAction::Level(1, false)));
         bench.advance(200);
-        assert_eq!(bench.acts(), []);
+        assert_eq!(bench.actions(), []);
     }
 }
 
@@ -152,7 +158,7 @@ fn an_input_is_reported_once_it_has_been_steady_for_the_whole_debounce() {
         bias: Bias::PullDown,
         debounce_ms: 20,
     });
-    assert_eq!(bench.acts(), [Act::Input(2, Bias::PullDown)]);
+    assert_eq!(bench.actions(), [PinAction::Input(2, Bias::PullDown)]);
     for (high, millis, reported) in [
         (false, 500, false),
         (false, 19, false),
@@ -165,7 +171,7 @@ fn an_input_is_reported_once_it_has_been_steady_for_the_whole_debounce() {
         (true, 100_000, true),
         (true, 100_000, false),
     ] {
-        bench.world.borrow_mut().high[2] = high;
+        bench.state.borrow_mut().high[2] = high;
         bench.advance(millis);
         assert_eq!(
             bench.events().contains(&Event::Input { pin: 2, high }),
@@ -175,26 +181,29 @@ fn an_input_is_reported_once_it_has_been_steady_for_the_whole_debounce() {
         );
     }
     bench.open();
-    assert_eq!(bench.acts(), [Act::Input(2, Bias::None)]);
+    assert_eq!(bench.actions(), [PinAction::Input(2, Bias::None)]);
 }
 
 #[test]
 fn a_busy_timer_leaves_the_pin_in_its_old_job() {
     let mut bench = running(0, 0);
     bench.ask(claim(2, SERVO, false, 0));
-    bench.acts();
+    bench.actions();
     assert_eq!(
         bench.ask(claim(1, PWM, false, 0)),
         Reply::Refused(Refusal::Busy)
     );
-    assert_eq!(bench.acts(), []);
+    assert_eq!(bench.actions(), []);
 
     bench.ask(Request::ClaimInput {
         pin: 2,
         bias: Bias::None,
         debounce_ms: 0,
     });
-    assert_eq!(bench.acts(), [Act::Detach(2), Act::Input(2, Bias::None)]);
+    assert_eq!(
+        bench.actions(),
+        [PinAction::Detach(2), PinAction::Input(2, Bias::None)]
+    );
     assert_eq!(bench.ask(claim(1, PWM, false, 0)), Reply::Done);
 }
 
@@ -217,7 +226,7 @@ fn each_i2c_fault_has_its_refusal() {
         (ErrorKind::ArbitrationLoss, Refusal::BusFault),
         (ErrorKind::Bus, Refusal::BusFault),
     ] {
-        bench.world.borrow_mut().i2c_fault = Some(fault);
+        bench.state.borrow_mut().i2c_fault = Some(fault);
         let request = Request::I2c {
             address: 0x40,
             write: I2cBytes::from_array([1]),

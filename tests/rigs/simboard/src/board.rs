@@ -17,9 +17,10 @@ const PATIENCE: Duration = Duration::from_secs(120);
 
 type History = (Mutex<Vec<Event>>, Condvar);
 
-/// Pins go by their Arduino numbers: A0 is 14, or 54 on a Mega. Dropping it pulls the cable.
+/// A simulated board that is plugged in. Pins go by their Arduino numbers: A0 is 14, or 54 on a Mega.
+/// Dropping it pulls the cable.
 pub struct Board {
-    // First, so that it has ended before the setup's folder is removed.
+    // Fields are dropped in order, so the process ends before the setup's folder is removed.
     process: Mutex<Process>,
     history: Arc<History>,
     setup: Setup,

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use crate::Model;
 
+/// What the board drives on a pin.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Level {
     Low,
@@ -12,6 +13,7 @@ pub enum Level {
     Floating,
 }
 
+/// Something that happened on the board, with its time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Event {
     /// Simulated time since the board started.
@@ -19,6 +21,7 @@ pub struct Event {
     pub kind: Kind,
 }
 
+/// What happened.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     /// The first open of the port.

@@ -1,5 +1,6 @@
 //! The boards that can be simulated, and the chip's name for each Arduino pin.
 
+/// A kind of Arduino.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Model {
     /// ATmega328P with Optiboot at 115200 baud. A Nano with the new bootloader is the same.

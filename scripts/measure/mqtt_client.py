@@ -11,7 +11,7 @@ def counted(text: str) -> bytes:
     return len(text.encode()).to_bytes(2, "big") + text.encode()
 
 
-class Listener:
+class MqttClient:
     """Hears all of the topics under `prefix`, and names them without it."""
 
     def __init__(self, port: int, prefix: str) -> None:
