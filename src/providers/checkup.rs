@@ -27,30 +27,44 @@ const NO_LIST: &str =
     "has no list of models, or none for this key; check its url, or see its vendor's pages";
 
 /// Each provider that is known by name, with its defaults.
-pub fn catalogue() -> Vec<Json> {
-    let describe = |entry: CatalogueEntry| {
-        json!({
-            "name": entry.name,
-            "dialect": entry.dialect,
-            "url": entry.url,
-            "model": entry.model,
-            "key_variable": entry.key_variable(),
-            "key_variables": entry.key_variables(),
-            "has_key": entry.key_variables().iter().any(|name| std::env::var_os(name).is_some_and(|key| !key.is_empty())),
-            "local": entry.local,
-            "lacks_feature": (entry.dialect == "bedrock" && !bedrock::IS_BUILT).then_some("bedrock"),
-        })
-    };
-    catalogue::all().into_iter().map(describe).collect()
+pub fn catalogue() -> Vec<CatalogueEntry> {
+    catalogue::all()
 }
 
-/// The catalogue's spelling of a name like `llama.cpp`.
-pub fn proper_name(name: &str) -> Option<&'static str> {
-    catalogue::find(name).map(|entry| entry.name)
+impl CatalogueEntry {
+    /// Whether one of its key variables is set in this process's environment.
+    pub fn has_key(&self) -> bool {
+        let is_set = |name| std::env::var_os(name).is_some_and(|key| !key.is_empty());
+        self.key_variables().into_iter().any(is_set)
+    }
+
+    /// The cargo feature that it needs and that this build lacks.
+    pub fn missing_feature(&self) -> Option<&'static str> {
+        (self.dialect == "bedrock" && !bedrock::IS_BUILT).then_some("bedrock")
+    }
+
+    pub fn to_json(&self) -> Json {
+        json!({
+            "name": self.name,
+            "dialect": self.dialect,
+            "url": self.url,
+            "model": self.model,
+            "key_variable": self.key_variable(),
+            "key_variables": self.key_variables(),
+            "has_key": self.has_key(),
+            "local": self.local,
+            "lacks_feature": self.missing_feature(),
+        })
+    }
+}
+
+/// The entry for a name like `llama.cpp`, however it is spelt.
+pub fn catalogue_entry(name: &str) -> Option<CatalogueEntry> {
+    catalogue::find(name)
 }
 
 impl ProviderSettings {
-    /// As an entry of [`catalogue`].
+    /// In the form of [`CatalogueEntry::to_json`].
     pub fn describe(&self) -> Json {
         json!({
             "name": self.name,

@@ -25,7 +25,8 @@ mod settings;
 mod supervisor;
 pub mod usage;
 
-pub use checkup::{catalogue, proper_name};
+pub use catalogue::CatalogueEntry;
+pub use checkup::{catalogue, catalogue_entry};
 pub use error::{DailyCap, Malformation, ProviderError};
 pub use launch::{LAUNCHER, become_server};
 pub use notice::{ProviderNotice, ProviderWording};

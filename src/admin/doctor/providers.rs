@@ -52,33 +52,31 @@ pub fn providers(home: &Home) -> Result<Outcome, Failure> {
     let configured = Settings::load(home)?.providers;
     let mut findings = Findings::default();
     let mut entries: Vec<Json> = configured.iter().map(ProviderSettings::describe).collect();
+    let mut others = providers::catalogue();
+    others.retain(|entry| {
+        configured
+            .iter()
+            .all(|provider| provider.name != entry.name)
+    });
     let daemon = ask(home, &Command::Status).unwrap_or_default();
     for (index, provider) in configured.into_iter().enumerate() {
         check_provider(&mut findings, provider, &daemon["providers"][index]);
     }
     let checks = findings.finish();
     let mut text = findings::render(&checks);
-    for mut entry in providers::catalogue() {
-        if !entries.iter().any(|other| other["name"] == entry["name"]) {
-            let note = match (
-                entry["lacks_feature"].as_str(),
-                entry["key_variable"].as_str(),
-            ) {
-                (Some(feature), _) => format!(", in a build with the feature `{feature}`"),
-                (_, Some(_)) if entry["has_key"] == true => ", and its key is set".into(),
-                (_, name) => name
-                    .map(|name| format!(", with the key in {name}"))
-                    .unwrap_or_default(),
-            };
-            let url = entry["url"].as_str().unwrap_or("a url that you give");
-            text += &format!(
-                "· {:<11} not configured: {url}{note}\n",
-                json_text(&entry["name"])
-            );
-            entry["configured"] = false.into();
-            entry["healthy"] = Json::Null;
-            entries.push(entry);
-        }
+    for other in &others {
+        let note = match (other.missing_feature(), other.key_variable()) {
+            (Some(feature), _) => format!(", in a build with the feature `{feature}`"),
+            (None, Some(_)) if other.has_key() => ", and its key is set".into(),
+            (None, Some(variable)) => format!(", with the key in {variable}"),
+            (None, None) => String::new(),
+        };
+        let url = other.url.unwrap_or("a url that you give");
+        text += &format!("· {:<11} not configured: {url}{note}\n", other.name);
+        let mut entry = other.to_json();
+        entry["configured"] = false.into();
+        entry["healthy"] = Json::Null;
+        entries.push(entry);
     }
     for (entry, check) in entries.iter_mut().zip(&checks) {
         entry["configured"] = true.into();

@@ -7,7 +7,7 @@ use crate::config::{ConfigError, Document, Home};
 use crate::daemon::Failure;
 use crate::daemon::settings::Settings;
 use crate::messages::providers::ProviderMessages;
-use crate::providers::{ProviderSettings, proper_name};
+use crate::providers::{ProviderSettings, catalogue_entry};
 
 /// A provider from the catalogue with its defaults, so that its models can be listed before it is in the config.
 fn unconfigured(name: &str, home: &Home) -> Result<ProviderSettings, ConfigError> {
@@ -31,7 +31,7 @@ pub fn served(home: &Home, name: Option<&str>) -> Result<Outcome, Failure> {
             if is_id {
                 provider.id.eq_ignore_ascii_case(name)
             } else {
-                proper_name(name) == Some(&provider.name)
+                catalogue_entry(name).is_some_and(|entry| entry.name == provider.name)
             }
         });
         if providers.is_empty() {

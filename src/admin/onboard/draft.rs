@@ -5,7 +5,7 @@ use serde_json::Value as Json;
 use crate::base::text::{quoted, suggest};
 use crate::config::{ConfigError, Document, Home};
 use crate::daemon::settings::Settings;
-use crate::providers::{self, gguf};
+use crate::providers::{self, CatalogueEntry, gguf};
 
 /// The config that `onboard` will write, as the answers that it is made from.
 #[derive(Clone, Default)]
@@ -72,13 +72,8 @@ impl ConfigDraft {
     }
 
     /// The catalogue's entry for the chosen provider.
-    pub fn vendor(&self) -> Json {
-        let name =
-            providers::proper_name(self.get("provider").unwrap_or_default()).unwrap_or_default();
-        providers::catalogue()
-            .into_iter()
-            .find(|entry| entry["name"] == name)
-            .unwrap_or_default()
+    pub fn vendor(&self) -> Option<CatalogueEntry> {
+        providers::catalogue_entry(self.get("provider")?)
     }
 
     /// The text of config.toml, with its secrets not yet encrypted.
@@ -105,11 +100,10 @@ impl ConfigDraft {
             },
         ];
         push_section(&mut text, "", true, &keys);
-        let vendor = self.vendor();
-        let vendor_default = |key: &str, otherwise| vendor[key].as_str().unwrap_or(otherwise);
+        let vendor = self.vendor().unwrap_or_default();
         let key = format!(
             "without it, {} is used",
-            vendor_default("key_variable", "PINWARD_API_KEY")
+            vendor.key_variable().unwrap_or("PINWARD_API_KEY")
         );
         let keys = [
             KeyLine {
@@ -121,13 +115,13 @@ impl ConfigDraft {
             KeyLine {
                 key: "url",
                 value: self.get("url"),
-                example: vendor_default("url", "https://api.anthropic.com"),
+                example: vendor.url.unwrap_or("https://api.anthropic.com"),
                 comment: "the server's address",
             },
             KeyLine {
                 key: "model",
                 value: self.get("model"),
-                example: vendor_default("model", "its name"),
+                example: vendor.model.unwrap_or("its name"),
                 comment: "as the server calls it",
             },
             KeyLine {

@@ -15,13 +15,14 @@ use super::{boards, doctor};
 use crate::base::diagnosis::Diagnosis;
 use crate::base::files;
 use crate::base::message::{Outcome, Update};
-use crate::base::text::{MAX_MESSAGE, json_text};
+use crate::base::text::MAX_MESSAGE;
 use crate::config::{ConfigError, Home, vault};
 use crate::daemon::Failure;
 use crate::daemon::control::is_served;
 use crate::daemon::settings::{CONFIG, host_name};
 use crate::hardware::boards::Board;
 use crate::hardware::check_file;
+use crate::hardware::usb::{UsbBoard, UsbDiscovery};
 use crate::providers::{self, gguf};
 use draft::{ConfigDraft, PeripheralDraft};
 use wizard::{Wizard, confirm, say};
@@ -41,15 +42,6 @@ pub struct OnboardOptions {
     pub no_check: bool,
     /// Ask nothing, and take the defaults.
     pub yes: bool,
-}
-
-/// A serial port on USB, which may be a microcontroller.
-struct UsbBoard {
-    /// What it seems to be, in words.
-    title: String,
-    /// The name of its board file, if the USB ids tell which.
-    board: Option<String>,
-    port: String,
 }
 
 pub fn run(
@@ -252,13 +244,9 @@ fn with_defaults(given: &ConfigDraft, board: &Board) -> ConfigDraft {
     let has_pins =
         fs::read_dir("/sys/bus/gpio/devices").is_ok_and(|mut chips| chips.next().is_some());
     // A provider is chosen by default only if its key is in the environment and it needs no other setting.
-    let is_ready = |entry: &Json| {
-        entry["has_key"] == true && entry["model"].is_string() && entry["lacks_feature"].is_null()
-    };
-    let vendor = providers::catalogue()
-        .into_iter()
-        .find(is_ready)
-        .map(|entry| json_text(&entry["name"]));
+    let vendor = providers::catalogue().into_iter().find(|entry| {
+        entry.has_key() && entry.model.is_some() && entry.missing_feature().is_none()
+    });
     let board = if board.name == "linux" && !has_pins {
         "sim"
     } else {
@@ -268,7 +256,7 @@ fn with_defaults(given: &ConfigDraft, board: &Board) -> ConfigDraft {
     for (flag, usual) in [
         ("node", host_name().as_str()),
         ("board", board),
-        ("provider", &vendor.unwrap_or_default()),
+        ("provider", vendor.map_or("", |entry| entry.name)),
     ] {
         draft.set(flag, given.answer(flag).unwrap_or(usual));
     }
@@ -278,27 +266,14 @@ fn with_defaults(given: &ConfigDraft, board: &Board) -> ConfigDraft {
 /// The serial ports on USB, apart from those that a `--peripheral` flag has named.
 fn find_usb_boards(given: &ConfigDraft) -> Vec<UsbBoard> {
     let real = |port: &str| fs::canonicalize(port).unwrap_or_else(|_| port.into());
-    let describe = |entry: &Json| {
-        let port = entry["port"].as_str().filter(|port| {
-            given
-                .peripherals
-                .iter()
-                .all(|it| real(&it.port) != real(port))
-        });
-        let board = entry["board"].as_str().map(String::from);
-        Some(UsbBoard {
-            title: json_text(&entry["likely"]),
-            board,
-            port: port?.into(),
-        })
-    };
-    boards::discover()
-        .json
-        .as_array()
-        .into_iter()
-        .flatten()
-        .filter_map(describe)
-        .collect()
+    let mut found = UsbDiscovery::run(Path::new("/")).boards();
+    found.retain(|board| {
+        given
+            .peripherals
+            .iter()
+            .all(|named| real(&named.port) != real(&board.port))
+    });
+    found
 }
 
 /// Adds a microcontroller, named after its board: `uno`, then `uno2`.

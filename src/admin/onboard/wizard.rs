@@ -3,13 +3,13 @@
 use std::io::{Write, stderr, stdin};
 
 use rustix::termios::{LocalModes, OptionalActions, SpecialCodeIndex, tcgetattr, tcsetattr};
-use serde_json::Value as Json;
 
 use super::draft::ConfigDraft;
-use super::{UsbBoard, findings, try_connections};
-use crate::base::text::json_text;
+use super::{findings, try_connections};
+
 use crate::config::Home;
 use crate::daemon::Failure;
+use crate::hardware::usb::UsbBoard;
 use crate::providers::{self, gguf};
 
 type Result<T> = std::result::Result<T, Failure>;
@@ -105,7 +105,7 @@ impl Wizard<'_> {
             self.step(&mut draft, false, &|draft| {
                 let question =
                     format!("Found {title} on {port}.\nIts kind, like arduino-nano, or none to leave it alone");
-                let board = ask(&question, board.as_deref().unwrap_or("none"))?;
+                let board = ask(&question, board.unwrap_or("none"))?;
                 if !board.eq_ignore_ascii_case("none") {
                     super::add_peripheral(draft, &board, port);
                 }
@@ -178,32 +178,31 @@ impl Wizard<'_> {
         if self.given.answer("provider").is_none() {
             let built = providers::catalogue()
                 .into_iter()
-                .filter(|entry| entry["lacks_feature"].is_null());
-            let names: Vec<String> = built.map(|entry| json_text(&entry["name"])).collect();
+                .filter(|entry| entry.missing_feature().is_none());
+            let names: Vec<&str> = built.map(|entry| entry.name).collect();
             for row in names.chunks(8) {
                 say(&format!("  {}\n", row.join(", ")));
             }
         }
         self.ask_for(draft, "provider", "A provider")?;
-        let vendor = draft.vendor();
-        if vendor.is_null() {
+        let Some(vendor) = draft.vendor() else {
             return Ok(());
-        }
-        let or_default = |what: &str, key: &str| match &vendor[key] {
-            Json::String(default) => format!("{what}, or Enter for {default}"),
-            _ => what.into(),
         };
-        if vendor["key_variable"].is_null()
-            || vendor["url"].is_null()
+        let or_default = |what: &str, default: Option<&str>| match default {
+            Some(default) => format!("{what}, or Enter for {default}"),
+            None => what.into(),
+        };
+        if vendor.key_variable().is_none()
+            || vendor.url.is_none()
             || self.given.get("url").is_some()
         {
-            self.ask_for(draft, "url", &or_default("Its url", "url"))?;
+            self.ask_for(draft, "url", &or_default("Its url", vendor.url))?;
         }
-        self.ask_for(draft, "model", &or_default("Its model", "model"))?;
+        self.ask_for(draft, "model", &or_default("Its model", vendor.model))?;
         self.ask_for(
             draft,
             "api-key",
-            &or_default("Its key, if it needs one", "key_variable"),
+            &or_default("Its key, if it needs one", vendor.key_variable()),
         )
     }
 

@@ -38,7 +38,7 @@ pub fn keys_only_in_shell(system: &TargetSystem, home: &Home) -> Vec<String> {
     let Ok(Some(document)) = Document::load(&home.file(CONFIG)) else {
         return Vec::new();
     };
-    let (file, catalogue) = (system.environment_file(), providers::catalogue());
+    let file = system.environment_file();
     let lines = std::fs::read_to_string(&file).unwrap_or_default();
     let is_in_file = |name: &str| {
         lines.lines().any(|line| {
@@ -55,21 +55,15 @@ pub fn keys_only_in_shell(system: &TargetSystem, home: &Home) -> Vec<String> {
         .iter()
         .enumerate()
     {
-        let name = providers::proper_name(&keys.word("name").ok().flatten().unwrap_or_default())
-            .unwrap_or_default();
-        let vendors = catalogue
-            .iter()
-            .find(|entry| entry["name"] == name)
-            .and_then(|it| it["key_variables"].as_array());
-        let vendors = vendors
-            .into_iter()
-            .flatten()
-            .filter_map(|variable| variable.as_str());
+        let vendor =
+            providers::catalogue_entry(&keys.word("name").ok().flatten().unwrap_or_default())
+                .unwrap_or_default();
+        let name = vendor.name;
         let own = format!("PINWARD_PROVIDERS__{index}__API_KEY");
         let login = (name == "bedrock").then_some("AWS_SECRET_ACCESS_KEY");
         let mut names = [own.as_str()]
             .into_iter()
-            .chain(vendors)
+            .chain(vendor.key_variables())
             .chain(login)
             .chain((index == 0).then_some("PINWARD_API_KEY"));
         if !["api_key", "api_keys", "secret_access_key"]

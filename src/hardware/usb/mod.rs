@@ -13,6 +13,7 @@ use crate::base::files::entries;
 use crate::base::text::{one_line, shorten};
 pub(super) use access::refusal;
 use known::KnownUsbDevice;
+pub use show::UsbBoard;
 
 /// What is plugged in. `Display` gives it as text, with a config snippet for each port.
 pub struct UsbDiscovery(Vec<UsbDevice>);

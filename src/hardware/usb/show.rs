@@ -6,7 +6,29 @@ use serde_json::{Value as Json, json};
 
 use super::{Naming, UsbDevice, UsbDiscovery, UsbPort};
 
+/// A serial port on USB, which may be a microcontroller.
+pub struct UsbBoard {
+    /// What it seems to be, in words.
+    pub title: String,
+    /// The name of its board file, if the USB ids tell which.
+    pub board: Option<&'static str>,
+    /// The best name for the port in a config.
+    pub port: String,
+}
+
 impl UsbDiscovery {
+    /// The devices that have a serial port.
+    pub fn boards(&self) -> Vec<UsbBoard> {
+        let board = |found: &UsbDevice| {
+            Some(UsbBoard {
+                title: found.likely(),
+                board: found.board(),
+                port: found.port.as_ref()?.path.clone(),
+            })
+        };
+        self.0.iter().filter_map(board).collect()
+    }
+
     /// An array, with an entry for each port.
     pub fn to_json(&self) -> Json {
         let entry = |found: &UsbDevice| {
