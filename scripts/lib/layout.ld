@@ -10,13 +10,15 @@ SECTIONS {
   }
   .text.apart : {
     /* Commands that run once. */
-    *(.text.*3app6backup* .text.*3app6doctor* .text.*3app4eval* .text.*3app7history* .text.*3app6models*
-      .text.*3app5notes* .text.*3app7onboard* .text.*3app6reload* .text.*7service7install*
-      .text.*7service4site* .text.*7service10definition* .text.*3cli10completion* .text.*3cli5setup*
-      .text.*3app5audit* .text.*3app7listing* .text.*3app8transfer* .text.*3app7secrets* .text.*3app6boards*
-      .text.*3cli5fleet* .text.*5store8snapshot* .text.*5store7salvage* .text.*5store7erasure* .text.*5store7inspect*
-      .text.*6memory8transfer* .text.*6memory10forgetting* .text.*9providers7checkup* .text.*5tools7history3why*
-      .text.*8hardware6upload* .text.*8hardware3usb* .text.*5tools7history6* .text.*5tools7history5*)
+    *(.text.*5admin6backup* .text.*5admin6doctor* .text.*5admin4eval* .text.*5admin6models* .text.*5admin7onboard*
+      .text.*5admin13note_transfer* .text.*5admin7secrets* .text.*5admin6boards* .text.*7service7install*
+      .text.*7service6system* .text.*7service10definition* .text.*7service9preflight*
+      .text.*6daemon7history* .text.*6daemon5notes* .text.*6daemon6reload* .text.*6daemon5audit* .text.*6daemon7listing*
+      .text.*3cli10completion* .text.*3cli5setup* .text.*3cli5fleet*
+      .text.*5store8snapshot* .text.*5store7salvage* .text.*5store7erasure* .text.*5store7inspect*
+      .text.*6memory8transfer* .text.*6memory10forgetting* .text.*9providers7checkup*
+      .text.*7history3why* .text.*7history6period* .text.*7history6report* .text.*7history5chart* .text.*7history3csv*
+      .text.*8messages7history* .text.*8hardware6upload* .text.*8hardware3usb*)
     /* A person at a terminal. */
     *(.text.*8terminal6editor* .text.*8terminal6screen* .text.*8terminal4live*)
     /* Other vendors' formats, and calls that a model wrote as text. */
@@ -33,10 +35,12 @@ SECTIONS {
       .text.*8channels6serial* .text.*_8gpiocdev* .text.*_5rppal* .text.*_10serialport*)
     /* Rules and schedules. */
     *(.text.*5rules6engine* .text.*5rules5parse* .text.*9condition5parse* .text.*5rules8commands*
-      .text.*5rules6runner* .text.*5rules6replay* .text.*5rules8readback* .text.*5rules9conflicts* .text.*9condition5words*
-      .text.*5rules6safety* .text.*5rules6missed* .text.*5rules7wording* .text.*5rules9rehearsal* .text.*9schedules7pattern*
-      .text.*9schedules4late* .text.*9schedules5draft* .text.*9schedules7reports*
-      .text.*9schedules5edits* .text.*9schedules4when* .text.*9schedules6runner* .text.*9schedules4runs*
-      .text.*9schedules4show* .text.*9schedules7phrases* .text.*_6croner* .text.*_4jiff3fmt*)
+      .text.*5rules6runner* .text.*5rules6replay* .text.*8messages9read_back* .text.*5rules9conflicts*
+      .text.*9condition5words*
+      .text.*5rules6safety* .text.*5rules6missed* .text.*5rules9translate* .text.*5rules10simulation*
+      .text.*9schedules7pattern* .text.*9schedules4late* .text.*9schedules5draft*
+      .text.*8messages9schedules* .text.*8messages5rules*
+      .text.*9schedules5edits* .text.*9schedules6timing* .text.*9schedules6runner* .text.*9schedules4runs*
+      .text.*9schedules4view* .text.*9schedules7phrases* .text.*_6croner* .text.*_4jiff3fmt*)
   }
 } INSERT AFTER .text;
