@@ -13,7 +13,7 @@ use super::settings::Endpoint;
 use crate::base::json::parse_json;
 use crate::base::sync::lock;
 use crate::base::text::json_text;
-use crate::net::fetch::{Fetch, Head};
+use crate::net::fetch::{Fetch, ResponseHead};
 use crate::net::http::HttpError;
 use crate::net::mcp::{CURRENT, LARGEST_MESSAGE};
 use crate::net::sse;
@@ -79,7 +79,11 @@ pub fn can_mirror(schema: &Json) -> bool {
             .count()
 }
 
-fn read_response(head: &Head, body: &mut dyn BufRead, id: &Json) -> Result<Json, HttpError> {
+fn read_response(
+    head: &ResponseHead,
+    body: &mut dyn BufRead,
+    id: &Json,
+) -> Result<Json, HttpError> {
     if !head.header("content-type").contains("text/event-stream") {
         let mut bytes = Vec::new();
         if body.take(LARGEST_MESSAGE as u64).read_to_end(&mut bytes)? == LARGEST_MESSAGE {
@@ -138,7 +142,7 @@ impl Remote {
         headers
     }
 
-    fn post(&self, url: Url, request: &Request) -> Result<(Head, Json), Fault> {
+    fn post(&self, url: Url, request: &Request) -> Result<(ResponseHead, Json), Fault> {
         let post = Fetch::post(url, request.limit, request.message.to_string());
         let fetch = Fetch {
             headers: self.headers(request),

@@ -11,7 +11,7 @@ use crate::base::sync::lock;
 use crate::base::text::one_line;
 use crate::config::{ConfigError, Home, Secret, Section};
 use crate::net::address::Address;
-use crate::net::postgres::{Client, Login, PostgresError, Row};
+use crate::net::postgres::{PostgresConnection, PostgresError, PostgresLogin, Row};
 use crate::store::StoreError;
 use crate::store::notes::{
     EmbeddingModel, ListFrom, NoteScore, PAGE, QueryVector, Stemmer, Vector, VectorStore,
@@ -49,9 +49,9 @@ const INSERT: &str =
     ON CONFLICT (digest) DO UPDATE SET archived = least(old.archived, excluded.archived)";
 
 struct Postgres {
-    login: Login,
+    login: PostgresLogin,
     /// The idle connection, with the time of its last use.
-    client: Mutex<Option<(Client, Moment)>>,
+    connection: Mutex<Option<(PostgresConnection, Moment)>>,
 }
 
 pub fn read(keys: &Section, home: &Home, node: &str) -> Result<Arc<dyn NoteBackend>, ConfigError> {
@@ -84,13 +84,13 @@ pub fn read(keys: &Section, home: &Home, node: &str) -> Result<Arc<dyn NoteBacke
     Ok(NodeScoped::wrap(
         node,
         Box::new(Postgres {
-            login: Login {
+            login: PostgresLogin {
                 address,
                 tls,
                 ca_file,
                 timeout,
             },
-            client: Mutex::default(),
+            connection: Mutex::default(),
         }),
     ))
 }
@@ -135,25 +135,28 @@ fn signs(vector: &Vector) -> String {
         .collect()
 }
 
-type Work<'a> = &'a dyn Fn(&mut Client) -> Result<Vec<Row>, PostgresError>;
+type Work<'a> = &'a dyn Fn(&mut PostgresConnection) -> Result<Vec<Row>, PostgresError>;
 
 impl Postgres {
     /// `work` is run again if a connection from earlier turns out to be dead, so it must be safe to repeat.
     fn run(&self, work: Work) -> Result<Vec<Row>, StoreError> {
         // Taken out, so that a call that hangs holds up no other.
-        let kept = lock(&self.client)
+        let kept = lock(&self.connection)
             .take()
             .filter(|(_, used)| Moment::now() < *used + STALE);
-        let using = |mut client: Client| {
-            let rows = work(&mut client)?;
-            *lock(&self.client) = Some((client, Moment::now()));
+        let using = |mut connection: PostgresConnection| {
+            let rows = work(&mut connection)?;
+            *lock(&self.connection) = Some((connection, Moment::now()));
             Ok(rows)
         };
-        let result = match kept.map(|(client, _)| using(client)) {
-            None | Some(Err(PostgresError::Broken(_))) => self
-                .login
-                .connect()
-                .and_then(|mut client| client.query(SCHEMA, &[]).and_then(|_| using(client))),
+        let result = match kept.map(|(connection, _)| using(connection)) {
+            None | Some(Err(PostgresError::Broken(_))) => {
+                self.login.connect().and_then(|mut connection| {
+                    connection
+                        .query(SCHEMA, &[])
+                        .and_then(|_| using(connection))
+                })
+            }
             Some(result) => result,
         };
         result.map_err(|error| {
@@ -180,19 +183,20 @@ impl Postgres {
     }
 
     fn query(&self, sql: &str, values: &[&str]) -> Result<Vec<Row>, StoreError> {
-        self.run(&|client| client.query(sql, values))
+        self.run(&|connection| connection.query(sql, values))
     }
 
     /// Runs `sql` for each set of values, all in one transaction.
     fn each(&self, sql: &str, sets: &[Vec<String>]) -> Result<Vec<Row>, StoreError> {
-        self.run(&|client| {
-            let mut rows = client.query("BEGIN", &[])?;
+        self.run(&|connection| {
+            let mut rows = connection.query("BEGIN", &[])?;
             for values in sets {
                 rows.extend(
-                    client.query(sql, &values.iter().map(String::as_str).collect::<Vec<_>>())?,
+                    connection
+                        .query(sql, &values.iter().map(String::as_str).collect::<Vec<_>>())?,
                 );
             }
-            client.query("COMMIT", &[]).map(|_| rows)
+            connection.query("COMMIT", &[]).map(|_| rows)
         })
     }
 

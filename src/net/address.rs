@@ -3,12 +3,12 @@
 use std::net::{IpAddr, ToSocketAddrs};
 use std::process::{Command, Stdio};
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use ureq::http::Uri;
 
-use crate::base::text::from_hex;
 use crate::config::Secret;
 
-/// A URL, taken apart. Its `Display` leaves out the user and the password.
+/// A server's URL from the config, taken apart. Its `Display` leaves out the user and the password.
 #[derive(Clone)]
 pub struct Address {
     pub scheme: String,
@@ -22,7 +22,8 @@ pub struct Address {
 }
 
 impl Address {
-    /// The error does not repeat the URL, which may hold a password.
+    /// Reads a URL that has one of `schemes` and no query. The error does not repeat the URL, which may hold a
+    /// password.
     pub fn parse(url: &str, schemes: &[&str], example: &str) -> Result<Self, String> {
         let invalid = || {
             format!(
@@ -78,7 +79,7 @@ impl Address {
         .to_string())
     }
 
-    /// The host, unless it is a name.
+    /// The host as an IP address, unless it is a name.
     pub fn ip(&self) -> Option<IpAddr> {
         self.host.trim_matches(['[', ']']).parse().ok()
     }
@@ -107,37 +108,33 @@ impl std::fmt::Display for Address {
     }
 }
 
-/// For one part of a path, a query or a form.
-pub fn escape(text: &str) -> String {
-    escape_all_but("-._~", text)
-}
+/// Every byte but those that mean the same in all parts of a URL.
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'-')
+    .remove(b'.')
+    .remove(b'_')
+    .remove(b'~');
 
-/// Letters and digits are always spared.
-pub(super) fn escape_all_but(spared: &str, text: &str) -> String {
-    let mut escaped = String::new();
-    for byte in text.bytes() {
-        match byte.is_ascii_alphanumeric() || spared.as_bytes().contains(&byte) {
-            true => escaped.push(byte.into()),
-            false => escaped += &format!("%{byte:02X}"),
-        }
-    }
-    escaped
+/// Percent-encodes one part of a path, a query or a form.
+pub fn escape(text: &str) -> String {
+    utf8_percent_encode(text, RESERVED).collect()
 }
 
 /// A `%` that is not before two hexadecimal digits stays as it is.
 pub fn unescape(text: &str) -> String {
-    let mut pieces = text.split('%');
-    let mut bytes = pieces.next().unwrap_or_default().as_bytes().to_vec();
-    for piece in pieces {
-        match piece
-            .split_at_checked(2)
-            .and_then(|(hex, rest)| Some((from_hex(hex)?, rest)))
-        {
-            Some((byte, rest)) => bytes.extend(byte.iter().chain(rest.as_bytes())),
-            None => bytes.extend(b"%".iter().chain(piece.as_bytes())),
-        }
-    }
-    String::from_utf8_lossy(&bytes).into()
+    percent_decode_str(text).decode_utf8_lossy().into()
+}
+
+/// Encodes `fields` as a query, or as the body of a form. Commas are left as they are, since some APIs take lists.
+#[cfg_attr(
+    not(feature = "full"),
+    allow(dead_code, reason = "only features send forms")
+)]
+pub fn form(fields: &[(&str, &str)]) -> String {
+    const ESCAPED: &AsciiSet = &RESERVED.remove(b',');
+    let pair =
+        |(name, value): &(&str, &str)| format!("{name}={}", utf8_percent_encode(value, ESCAPED));
+    fields.iter().map(pair).collect::<Vec<_>>().join("&")
 }
 
 /// The host to connect to. musl has no mDNS, so a `.local` name that it cannot find is put to the system's `getent`.

@@ -7,8 +7,8 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use serde_json::Value as Json;
 use ureq::http::HeaderMap;
 
+use super::address::form;
 use super::http::{HttpError, Server, header, send};
-use super::url::form;
 use crate::base::cancel::Cancel;
 use crate::base::clock::Moment;
 use crate::base::json::parse_json;
@@ -74,6 +74,7 @@ impl Body {
     }
 }
 
+/// The whole response to a call.
 pub struct ApiResponse {
     pub status: u16,
     headers: HeaderMap,
@@ -85,16 +86,17 @@ impl ApiResponse {
         header(&self.headers, name)
     }
 
-    /// Null if it is no JSON, like a proxy's error page.
+    /// The body as JSON, or null if it is something else, like a proxy's error page.
     pub fn json(&self) -> Json {
         parse_json(&self.bytes).unwrap_or_default()
     }
 }
 
+/// A client for one web API, which keeps its connection open between calls.
 pub struct Client {
     pub server: Server,
     agent: OnceLock<ureq::Agent>,
-    /// The server's calendar in seconds, as of that moment.
+    /// The time since 1970 that the server's last `Date` header gave, and the moment when that came.
     calendar: Mutex<Option<(Duration, Moment)>>,
 }
 
@@ -129,7 +131,7 @@ impl Client {
             .map_err(HttpError::Unreachable)
     }
 
-    /// `path` follows the server's own, and may have a query.
+    /// Makes one call. `path` is added to the server's own path, and may have a query.
     pub fn call(
         &self,
         method: &str,
@@ -183,7 +185,8 @@ impl Client {
         closing: &Cancel,
         read: &mut dyn FnMut(&mut dyn BufRead) -> io::Result<()>,
     ) -> Result<u16, HttpError> {
-        let (agent, stopper) = (self.agent()?, self.agent()?.clone());
+        let agent = self.agent()?;
+        let stopper = self.agent()?.clone();
         let request = agent
             .get(self.url(path)?)
             .header("accept", "text/event-stream");

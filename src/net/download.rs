@@ -10,6 +10,7 @@ const MOST_REDIRECTS: usize = 10;
 /// The longest silence. The whole file may take any time.
 const SILENCE: Duration = Duration::from_secs(30);
 
+/// A response whose body is a file, or the rest of one.
 pub struct Download {
     pub status: u16,
     /// Where in the file the body starts. A server may ignore the range that it was asked for.
@@ -24,23 +25,25 @@ pub struct Download {
 }
 
 /// The part of `url` that may be shown, which is not its query or its password.
-pub fn place(url: &str) -> Result<Address, String> {
+pub fn parse_address(url: &str) -> Result<Address, String> {
     let plain = url.split(['?', '#']).next().unwrap_or_default();
     Address::parse(plain, &["https", "http"], "https://example.com/model.gguf")
 }
 
-/// In lower case, if that is what `text` is.
+/// `text` as a SHA-256 in lower case, if it is one. It may be quoted, as an ETag is.
 pub fn as_sha256(text: &str) -> Option<String> {
     let text = text.trim().trim_start_matches("W/").trim_matches('"');
     (text.len() == 64 && text.bytes().all(|digit| digit.is_ascii_hexdigit()))
         .then(|| text.to_lowercase())
 }
 
+/// Starts to download `url` from the byte `from`.
 pub fn open(url: &str, from: u64) -> Result<Download, HttpError> {
-    let (mut url, mut sha256) = (url.to_string(), None);
+    let mut url = url.to_string();
+    let mut sha256 = None;
     let rest = format!("bytes={from}-");
     for _ in 0..=MOST_REDIRECTS {
-        let address = place(&url)
+        let address = parse_address(&url)
             .map_err(|problem| HttpError::Unreachable(format!("a redirect {problem}")))?;
         let server = Server {
             address: address.clone(),
@@ -92,6 +95,7 @@ pub fn open(url: &str, from: u64) -> Result<Download, HttpError> {
     Err(HttpError::Unreachable("it redirects without end".into()))
 }
 
+/// The URL to which a redirect leads. One that would drop TLS is refused.
 fn follow(from: &Address, location: &str) -> Result<String, HttpError> {
     let root = Address {
         path: String::new(),
@@ -123,7 +127,7 @@ mod tests {
 
     #[test]
     fn a_redirect_may_be_relative_but_never_drops_tls() {
-        let from = place("https://hub:8/a/b.gguf?x=1").unwrap();
+        let from = parse_address("https://hub:8/a/b.gguf?x=1").unwrap();
         for (location, url) in [
             ("/c?next=http://d", "https://hub:8/c?next=http://d"),
             ("c", "https://hub:8/a/c"),

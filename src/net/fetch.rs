@@ -15,6 +15,7 @@ use super::url::Url;
 use crate::base::cancel::Cancel;
 use crate::base::duration::show;
 
+/// One HTTP request, ready to be sent.
 pub struct Fetch {
     pub method: String,
     pub url: Url,
@@ -24,16 +25,17 @@ pub struct Fetch {
     pub timeout: Duration,
     pub ca_file: Option<PathBuf>,
     /// Connect to these alone. No lookup and no proxy can then lead elsewhere.
-    pub pinned: Option<Vec<SocketAddr>>,
+    pub fixed_addresses: Option<Vec<SocketAddr>>,
 }
 
-pub struct Head {
+/// A response's status and headers.
+pub struct ResponseHead {
     pub status: u16,
     headers: HeaderMap,
 }
 
-impl Head {
-    /// Empty if there is none.
+impl ResponseHead {
+    /// A header's value, or an empty text if there is none.
     pub fn header(&self, name: &str) -> String {
         self.headers
             .get(name)
@@ -46,10 +48,11 @@ impl Head {
     }
 }
 
+/// Answers every name lookup with the same addresses.
 #[derive(Debug)]
-struct Pinned(Vec<SocketAddr>);
+struct FixedResolver(Vec<SocketAddr>);
 
-impl Resolver for Pinned {
+impl Resolver for FixedResolver {
     fn resolve(
         &self,
         _: &Uri,
@@ -70,7 +73,7 @@ impl Resolver for Pinned {
     }
 }
 
-type Reader<'a> = &'a mut dyn FnMut(&Head, &mut dyn BufRead) -> Result<(), HttpError>;
+type BodyReader<'a> = &'a mut dyn FnMut(&ResponseHead, &mut dyn BufRead) -> Result<(), HttpError>;
 
 impl Fetch {
     pub fn get(url: Url, timeout: Duration) -> Self {
@@ -81,7 +84,7 @@ impl Fetch {
             body: None,
             timeout,
             ca_file: None,
-            pinned: None,
+            fixed_addresses: None,
         }
     }
 
@@ -93,13 +96,18 @@ impl Fetch {
         }
     }
 
+    /// Adds a header.
     pub fn with(mut self, name: &str, value: &str) -> Self {
         self.headers.push((name.into(), value.into()));
         self
     }
 
     /// The answer, with the first `most` bytes of its body.
-    pub fn whole(&self, most: usize, cancel: &Cancel) -> Result<(Head, Vec<u8>), HttpError> {
+    pub fn whole(
+        &self,
+        most: usize,
+        cancel: &Cancel,
+    ) -> Result<(ResponseHead, Vec<u8>), HttpError> {
         let mut bytes = Vec::new();
         let head = self.stream(cancel, &mut |_, body| {
             Ok(body.take(most as u64).read_to_end(&mut bytes).map(drop)?)
@@ -108,25 +116,25 @@ impl Fetch {
     }
 
     /// Lets `read` consume the body as it arrives. It must set its own limit on the size.
-    pub fn stream(&self, cancel: &Cancel, read: Reader) -> Result<Head, HttpError> {
+    pub fn stream(&self, cancel: &Cancel, read: BodyReader) -> Result<ResponseHead, HttpError> {
         let server = Server {
             address: self.url.origin.clone(),
             ca_file: self.ca_file.clone(),
             timeout: self.timeout,
         };
         let config = server.config()?.timeout_global(Some(self.timeout));
-        let agent = match self.pinned.clone() {
+        let agent = match self.fixed_addresses.clone() {
             Some(to) => ureq::Agent::with_parts(
                 config.proxy(None).build(),
                 DefaultConnector::default(),
-                Pinned(to),
+                FixedResolver(to),
             ),
             None => config.build().into(),
         };
         let stopper = agent.clone();
         let work = || {
             let (parts, body) = self.send(&agent)?.into_parts();
-            let head = Head {
+            let head = ResponseHead {
                 status: parts.status.as_u16(),
                 headers: parts.headers,
             };
@@ -136,12 +144,12 @@ impl Fetch {
     }
 
     fn send(&self, agent: &ureq::Agent) -> Result<ureq::http::Response<ureq::Body>, HttpError> {
-        let url = match self.pinned {
+        let url = match self.fixed_addresses {
             Some(_) => self.url.to_string(),
             None => self
                 .url
                 .origin
-                .locate(&self.url.target)
+                .locate(&self.url.target())
                 .map_err(HttpError::Unreachable)?,
         };
         let headers: Vec<_> = self
@@ -158,7 +166,7 @@ impl Fetch {
         )?)
     }
 
-    /// It names the host alone, since a path or a query may hold a key.
+    /// The error as a sentence. It names the host alone, since a path or a query may hold a key.
     pub fn explain(&self, error: &HttpError) -> String {
         let origin = &self.url.origin;
         match error {

@@ -1,174 +1,202 @@
-//! A page as the text that a reader would see, in one pass. The crates for this carry all 2,000 entities, or a whole DOM.
+//! A page as the text that a reader would see. It is read in one pass, and no tree is built.
 
-use crate::net::url::Url;
+use html5gum::emitters::callback::{CallbackEmitter, CallbackEvent};
+use html5gum::{Span, State, Tokenizer};
 
-/// Elements whose content is not text to read. None of them nests.
-const UNREAD: [&str; 7] = [
+/// Elements whose content is not text to read.
+const SKIPPED: [&str; 7] = [
     "script", "style", "svg", "template", "noscript", "iframe", "select",
 ];
+/// Elements that begin and end a line.
 const BLOCKS: &str = "p div br tr ul ol dl dt dd table title pre hr blockquote section article header footer nav main \
                       aside form figure figcaption summary";
-const ENTITIES: &str = "amp& lt< gt> quot\" apos' ndash– mdash— hellip… lsquo‘ rsquo’ ldquo“ rdquo” bull• euro€ trade™ \
-                        minus− le≤ ge≥ rarr→ larr←";
-/// The names of U+00A0 to U+00FF.
-const LATIN: &str = "nbsp iexcl cent pound curren yen brvbar sect uml copy ordf laquo not shy reg macr deg plusmn sup2 \
-    sup3 acute micro para middot cedil sup1 ordm raquo frac14 frac12 frac34 iquest Agrave Aacute Acirc Atilde Auml \
-    Aring AElig Ccedil Egrave Eacute Ecirc Euml Igrave Iacute Icirc Iuml ETH Ntilde Ograve Oacute Ocirc Otilde Ouml \
-    times Oslash Ugrave Uacute Ucirc Uuml Yacute THORN szlig agrave aacute acirc atilde auml aring aelig ccedil egrave \
-    eacute ecirc euml igrave iacute icirc iuml eth ntilde ograve oacute ocirc otilde ouml divide oslash ugrave uacute \
-    ucirc uuml yacute thorn yuml";
 
-fn entity(name: &str) -> Option<char> {
-    if let Some(number) = name.strip_prefix('#') {
-        let hex = number
-            .strip_prefix(['x', 'X'])
-            .map(|digits| u32::from_str_radix(digits, 16));
-        return char::from_u32(hex.unwrap_or_else(|| number.parse()).ok()?);
-    }
-    let named = ENTITIES
-        .split(' ')
-        .find_map(|entry| entry.strip_prefix(name)?.parse().ok());
-    named
-        .or_else(|| char::from_u32(0xa0 + LATIN.split(' ').position(|known| known == name)? as u32))
+/// Given a link's `href`, the address to show after its words, if any.
+type ResolveLink<'a> = &'a dyn Fn(&str) -> Option<String>;
+
+/// The parts of a page that its text depends on.
+enum Token {
+    Text(String),
+    StartTag {
+        name: String,
+        href: Option<String>,
+        is_self_closing: bool,
+    },
+    EndTag(String),
 }
 
-fn unescape(text: &str) -> String {
-    let mut pieces = text.split('&');
-    let mut plain = String::from(pieces.next().unwrap_or_default());
-    for piece in pieces {
-        let (first, rest) = piece
-            .split_once(';')
-            .and_then(|(name, rest)| Some((entity(name)?, rest)))
-            .unwrap_or(('&', piece));
-        plain.push(first);
-        plain += rest;
-    }
-    plain
+/// Puts the tokenizer's events together into tokens. It keeps no attribute but `href`, so a tag with thousands of them
+/// costs no memory.
+#[derive(Default)]
+struct TagReader {
+    name: String,
+    href: Option<String>,
+    is_at_href: bool,
 }
 
-/// The inside of a tag and what follows it, given what follows its `<`. A `>` in a quoted value does not end it.
-fn split_tag(text: &str) -> (&str, &str) {
-    let (mut quote, mut last) = (None, ' ');
-    let is_end = |c: char| {
-        quote = match quote {
-            None if last == '=' && (c == '"' || c == '\'') => Some(c),
-            open => open.filter(|open| *open != c),
-        };
-        last = c;
-        c == '>' && quote.is_none()
-    };
-    text.split_once(is_end).unwrap_or_default()
-}
-
-/// What follows the next `</name>`.
-fn after_end<'a>(mut text: &'a str, name: &str) -> &'a str {
-    while let Some((_, rest)) = text.split_once("</") {
-        if rest
-            .get(..name.len())
-            .is_some_and(|found| found.eq_ignore_ascii_case(name))
-        {
-            return split_tag(rest).1;
-        }
-        text = rest;
-    }
-    ""
-}
-
-fn link(tag: &str, page: &Url) -> Option<Url> {
-    let value = tag.split_once("href=")?.1;
-    let value = match value.chars().next()? {
-        quote @ ('"' | '\'') => value.split(quote).nth(1),
-        _ => value.split_whitespace().next(),
-    };
-    page.join(&unescape(value.filter(|value| !value.starts_with('#'))?))
-        .ok()
-}
-
-fn add_words(text: &mut String, words: &str, preformatted: bool) {
-    for c in unescape(words).chars() {
-        match c {
-            '\n' | ' ' | '\t' if preformatted => text.push(c),
-            _ if c.is_whitespace() && !text.is_empty() && !text.ends_with([' ', '\n']) => {
-                text.push(' ')
+impl TagReader {
+    fn read(&mut self, event: CallbackEvent) -> Option<Token> {
+        let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+        match event {
+            CallbackEvent::String { value } => return Some(Token::Text(text(value))),
+            CallbackEvent::EndTag { name } => return Some(Token::EndTag(text(name))),
+            CallbackEvent::CloseStartTag { self_closing } => {
+                return Some(Token::StartTag {
+                    name: std::mem::take(&mut self.name),
+                    href: self.href.take(),
+                    is_self_closing: self_closing,
+                });
             }
-            _ if c.is_whitespace() || c.is_control() || c == '\u{ad}' => {}
-            _ => text.push(c),
-        }
-    }
-}
-
-fn begin_line(text: &mut String, mark: &str) {
-    text.truncate(text.trim_end().len());
-    // An item that opens with a block keeps its dash beside its words.
-    *text += if text.ends_with("\n-") && mark.is_empty() {
-        " "
-    } else {
-        "\n"
-    };
-    *text += mark;
-}
-
-fn begin_cell(text: &mut String) {
-    // Taken off, or each cell would have to look past the same spaces again.
-    text.truncate(text.trim_end_matches(' ').len());
-    if !text.ends_with('\n') {
-        add_words(text, " | ", false);
-    }
-}
-
-/// A link is followed by its address in brackets, if `page` is given and `is_followable` says so.
-pub fn to_text(html: &str, page: Option<&Url>, is_followable: &dyn Fn(&Url) -> bool) -> String {
-    let (mut text, mut rest, mut preformatted, mut open_link) = (String::new(), html, false, None);
-    // Addresses are written in full, so a page of short links could otherwise grow a thousandfold.
-    let mut room_for_links = html.len() + 4096;
-    while let Some((words, after)) = rest.split_once('<') {
-        add_words(&mut text, words, preformatted);
-        if let Some(comment) = after.strip_prefix("!--") {
-            rest = comment.split_once("-->").unwrap_or_default().1;
-            continue;
-        }
-        if !after.starts_with(|c: char| c.is_ascii_alphabetic() || "/!?".contains(c)) {
-            text.push('<');
-            rest = after;
-            continue;
-        }
-        let tag;
-        (tag, rest) = split_tag(after);
-        let opens = !tag.starts_with('/');
-        let name = tag
-            .trim_start_matches('/')
-            .split([' ', '\n', '\r', '\t', '/'])
-            .next()
-            .unwrap_or_default();
-        let name = name.to_ascii_lowercase();
-        preformatted = if name == "pre" { opens } else { preformatted };
-        match name.as_str() {
-            name if opens && UNREAD.contains(&name) && !tag.ends_with('/') => {
-                rest = after_end(rest, name)
+            CallbackEvent::OpenStartTag { name } => {
+                self.name = text(name);
+                self.href = None;
             }
-            "a" if opens => open_link = Some((tag, text.len())),
-            "a" => {
-                let opening = open_link
-                    .take()
-                    .filter(|(_, start)| text.len() > *start && room_for_links > 0);
-                let url = opening
-                    .and_then(|(tag, _)| link(tag, page?))
-                    .filter(is_followable);
-                let address = url.map(|url| format!(" ({url})")).unwrap_or_default();
-                room_for_links = room_for_links.saturating_sub(address.len());
-                text += &address;
+            CallbackEvent::AttributeName { name } => {
+                self.is_at_href = name == b"href" && self.href.is_none()
             }
-            "li" => begin_line(&mut text, if opens { "- " } else { "" }),
-            "h1" | "h2" | "h3" | "h4" | "h5" | "h6" => {
-                begin_line(&mut text, if opens { "# " } else { "" })
+            CallbackEvent::AttributeValue { value } if self.is_at_href => {
+                self.href = Some(text(value))
             }
-            "td" | "th" if opens => begin_cell(&mut text),
-            name if BLOCKS.split(' ').any(|block| block == name) => begin_line(&mut text, ""),
             _ => {}
         }
+        None
     }
-    add_words(&mut text, rest, preformatted);
-    text.trim().into()
+}
+
+/// The text so far, and the open elements that affect how it goes on.
+struct TextWriter<'a> {
+    text: String,
+    is_preformatted: bool,
+    /// The open link's `href`, and the length of the text where it began.
+    link: Option<(String, usize)>,
+    /// In bytes. Addresses are written in full, so a page of short links could otherwise grow a thousandfold.
+    room_for_links: usize,
+    resolve: ResolveLink<'a>,
+}
+
+impl TextWriter<'_> {
+    fn start_tag(&mut self, name: &str, href: Option<String>) {
+        match name {
+            "a" => self.link = href.map(|href| (href, self.text.len())),
+            "td" | "th" => self.begin_cell(),
+            "li" => self.begin_line("- "),
+            _ if is_heading(name) => self.begin_line("# "),
+            _ if is_block(name) => self.begin_line(""),
+            _ => {}
+        }
+        if name == "pre" {
+            self.is_preformatted = true;
+        }
+    }
+
+    fn end_tag(&mut self, name: &str) {
+        if name == "a" {
+            self.end_link();
+        } else if name == "li" || is_heading(name) || is_block(name) {
+            self.begin_line("");
+        }
+        if name == "pre" {
+            self.is_preformatted = false;
+        }
+    }
+
+    /// Adds the address of the open link, unless the link has no words or only leads within the page.
+    fn end_link(&mut self) {
+        if let Some((href, start)) = self.link.take()
+            && self.text.len() > start
+            && self.room_for_links > 0
+            && !href.starts_with('#')
+            && let Some(url) = (self.resolve)(&href)
+        {
+            let address = format!(" ({url})");
+            self.room_for_links = self.room_for_links.saturating_sub(address.len());
+            self.text += &address;
+        }
+    }
+
+    /// Outside `<pre>`, each run of white space becomes one space. Control codes and soft hyphens are dropped.
+    fn add_words(&mut self, words: &str, is_preformatted: bool) {
+        let text = &mut self.text;
+        for c in words.chars() {
+            match c {
+                '\n' | ' ' | '\t' if is_preformatted => text.push(c),
+                _ if c.is_whitespace() && !text.is_empty() && !text.ends_with([' ', '\n']) => {
+                    text.push(' ')
+                }
+                _ if c.is_whitespace() || c.is_control() || c == '\u{ad}' => {}
+                _ => text.push(c),
+            }
+        }
+    }
+
+    fn begin_line(&mut self, mark: &str) {
+        self.text.truncate(self.text.trim_end().len());
+        // A list item that opens with a block keeps its dash on the same line as its words.
+        let follows_dash = self.text.ends_with("\n-") && mark.is_empty();
+        self.text.push(if follows_dash { ' ' } else { '\n' });
+        self.text += mark;
+    }
+
+    fn begin_cell(&mut self) {
+        // The spaces are taken off, or each cell would have to look past the same ones again.
+        self.text.truncate(self.text.trim_end_matches(' ').len());
+        if !self.text.ends_with('\n') {
+            self.add_words(" | ", false);
+        }
+    }
+}
+
+fn is_heading(name: &str) -> bool {
+    matches!(name, "h1" | "h2" | "h3" | "h4" | "h5" | "h6")
+}
+
+fn is_block(name: &str) -> bool {
+    BLOCKS.split(' ').any(|block| block == name)
+}
+
+/// The text of a page, with its headings, lists and tables marked as in Markdown.
+pub fn to_text(html: &str) -> String {
+    to_text_with_links(html, &|_| None)
+}
+
+/// As [`to_text`], with each link followed in brackets by the address that `resolve` gives for it.
+pub fn to_text_with_links(html: &str, resolve: ResolveLink) -> String {
+    let mut writer = TextWriter {
+        text: String::new(),
+        is_preformatted: false,
+        link: None,
+        room_for_links: html.len() + 4096,
+        resolve,
+    };
+    let mut tags = TagReader::default();
+    let emitter = CallbackEmitter::new(|event: CallbackEvent<'_>, _: Span<()>| tags.read(event));
+    let mut tokens = Tokenizer::new_with_emitter(html, emitter);
+    let mut is_skipping = false;
+    while let Some(Ok(token)) = tokens.next() {
+        match token {
+            Token::Text(_) if is_skipping => {}
+            Token::Text(words) => writer.add_words(&words, writer.is_preformatted),
+            Token::StartTag {
+                name,
+                is_self_closing: false,
+                ..
+            } if SKIPPED.contains(&name.as_str()) => {
+                // In these states the tokenizer gives everything up to this element's end tag as text.
+                tokens.set_state(if name == "script" {
+                    State::ScriptData
+                } else {
+                    State::RawText
+                });
+                is_skipping = true;
+            }
+            Token::StartTag { name, href, .. } => writer.start_tag(&name, href),
+            Token::EndTag(name) => {
+                is_skipping = false;
+                writer.end_tag(&name);
+            }
+        }
+    }
+    writer.text.trim().into()
 }
 
 #[cfg(test)]
@@ -176,8 +204,9 @@ mod tests {
     use super::*;
 
     fn read(html: &str) -> String {
-        let page = Url::parse("https://a.example/x/").unwrap();
-        to_text(html, Some(&page), &|url| url.origin.host == "a.example")
+        to_text_with_links(html, &|link| {
+            (!link.starts_with("//")).then(|| format!("https://a.example/x/{link}"))
+        })
     }
 
     #[test]
@@ -189,6 +218,38 @@ mod tests {
         let text = "Beans\n# Sow beans\nAt 1 < 15 °C & ÿ🌱! R&D;\n- one\n- two (https://a.example/x/b?c=1&d) far\n\
             a | b\n1 | 2\nx\n  y";
         assert_eq!(read(html), text);
+    }
+
+    #[test]
+    fn every_entity_is_known_and_only_an_open_element_is_skipped() {
+        assert_eq!(read("&Omega; &frac13; &copy 2027"), "Ω ⅓ © 2027");
+        assert_eq!(
+            read("a<svg><style>b</style><text>c</text></svg>d<script src='e'/>f"),
+            "adf"
+        );
+        assert_eq!(
+            read("<A data-href=no HREF = 'yes' href=no>one</A> <a href=#top>two</a>"),
+            "one (https://a.example/x/yes) two"
+        );
+    }
+
+    #[test]
+    fn a_page_that_repeats_one_thing_costs_no_more_stack_or_room_than_its_size() {
+        for (start, repeated) in [
+            ("", "<"),
+            ("", "</"),
+            ("", "&"),
+            ("&", "a"),
+            ("&#", "9"),
+            ("<a ", "b "),
+            ("<!--", "-"),
+            ("<script>", "<!--<script>"),
+            ("", "<td> "),
+            ("", "<div>"),
+        ] {
+            let html = format!("{start}{}", repeated.repeat(50_000));
+            assert!(read(&html).len() <= html.len(), "{repeated}");
+        }
     }
 
     #[test]

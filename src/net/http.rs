@@ -19,6 +19,7 @@ const LARGEST_BODY: u64 = 16 * 1024 * 1024;
 /// ureq's own 128 KiB each way would be a sixth of the process's memory.
 const BUFFER: usize = 16 * 1024;
 
+/// Why an HTTP exchange gave no complete response.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum HttpError {
     /// Nothing was reached, and that was known at once.
@@ -65,6 +66,7 @@ impl From<io::Error> for HttpError {
     }
 }
 
+/// An HTTP server from the config, with how to trust it and how long to wait for it.
 #[derive(Clone)]
 pub struct Server {
     pub address: Address,
@@ -74,6 +76,7 @@ pub struct Server {
     pub timeout: Duration,
 }
 
+/// A request to a [`Server`].
 pub struct Request<'a> {
     /// From the server's root.
     pub path: &'a str,
@@ -82,6 +85,7 @@ pub struct Request<'a> {
     pub body: Option<&'a str>,
 }
 
+/// A [`Server`]'s response, whose body is read as it arrives.
 pub struct Response<'a> {
     pub status: u16,
     pub retry_after: Option<String>,
@@ -110,6 +114,7 @@ pub(super) fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> 
 }
 
 impl Server {
+    /// ureq's settings for this server: TLS, the proxy and the time limits.
     pub(super) fn config(&self) -> Result<ConfigBuilder<AgentScope>, HttpError> {
         let mut secure = TlsConfig::builder();
         if self.address.scheme == "https" {
@@ -140,7 +145,7 @@ impl Server {
             .user_agent(concat!("pinward/", env!("CARGO_PKG_VERSION")))
             .input_buffer_size(BUFFER)
             .output_buffer_size(BUFFER)
-            // A lookup with a time limit takes a thread.
+            // ureq starts a thread for a lookup that has a time limit, so an IP address gets none.
             .timeout_resolve(needs_lookup.then_some(CONNECT.min(self.timeout)))
             .timeout_connect(Some(CONNECT.min(self.timeout)))
             .timeout_per_read(Some(self.timeout))
@@ -160,7 +165,7 @@ impl Server {
         self.exchange_by("POST", request, cancel, read)
     }
 
-    /// The status and the whole answer. `method` is for a request that has a body.
+    /// Sends `request`, and returns the status and the whole body. `method` is for a request that has a body.
     pub fn ask(
         &self,
         method: &str,
@@ -170,7 +175,7 @@ impl Server {
         self.exchange_by(method, request, cancel, |response| {
             let mut bytes = Vec::new();
             response.body.read_to_end(&mut bytes)?;
-            // What is no text is only ever quoted, and would be three times its size as text.
+            // A body that is not UTF-8 is only quoted in an error, and could triple in size as text, so its start is enough.
             let start = |bytes: &[u8]| {
                 String::from_utf8_lossy(bytes.get(..BUFFER).unwrap_or(bytes)).into_owned()
             };
@@ -188,7 +193,7 @@ impl Server {
         cancel: &Cancel,
         read: impl FnOnce(Response) -> Result<T, E>,
     ) -> Result<T, E> {
-        // An agent for each exchange, because shutting one down is final.
+        // Each exchange has its own agent, because cancelling shuts the agent down for good.
         let agent = ureq::Agent::from(self.config()?.build());
         let stopper = agent.clone();
         let work = || {

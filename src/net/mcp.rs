@@ -4,9 +4,9 @@ use std::io::{self, BufRead, Read};
 
 use serde_json::{Value as Json, json};
 
-/// It has no handshake: every request names it.
+/// The newest revision. It has no handshake: every request names it.
 pub const CURRENT: &str = "2026-07-28";
-/// These begin with `initialize`. The newest is first.
+/// The revisions that begin with `initialize`, newest first.
 pub const OLDER: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
 pub const VERSION_KEY: &str = "io.modelcontextprotocol/protocolVersion";
 
@@ -16,6 +16,7 @@ pub const UNSUPPORTED_VERSION: i64 = -32022;
 /// In bytes. A message is held in memory several times over once it is parsed.
 pub const LARGEST_MESSAGE: usize = 2 * 1024 * 1024;
 
+/// How Pinward names itself to the other end.
 pub fn identity() -> Json {
     json!({"name": "pinward", "version": env!("CARGO_PKG_VERSION")})
 }
@@ -32,22 +33,23 @@ pub fn error(code: i64, message: &str) -> Json {
     json!({"code": code, "message": message})
 }
 
+/// One line from a pipe, which holds one message.
 pub enum Line {
     Whole(Vec<u8>),
     /// Its beginning. The rest has been skipped.
     TooLong(Vec<u8>),
 }
 
-/// `None` at the end of the stream.
+/// Reads a line of up to `most` bytes. `None` at the end of the stream.
 pub fn read_line(stream: &mut dyn BufRead, most: usize) -> io::Result<Option<Line>> {
     let mut line = Vec::new();
-    Ok(
-        match Read::take(&mut *stream, most as u64).read_until(b'\n', &mut line)? {
-            0 => None,
-            length if length == most && !line.ends_with(b"\n") => stream
-                .skip_until(b'\n')
-                .map(|_| Some(Line::TooLong(line)))?,
-            _ => Some(Line::Whole(line)),
-        },
-    )
+    let length = Read::take(&mut *stream, most as u64).read_until(b'\n', &mut line)?;
+    if length == 0 {
+        return Ok(None);
+    }
+    if length == most && !line.ends_with(b"\n") {
+        stream.skip_until(b'\n')?;
+        return Ok(Some(Line::TooLong(line)));
+    }
+    Ok(Some(Line::Whole(line)))
 }

@@ -4,6 +4,12 @@
 //! connection open, `fetch` goes to any URL within one time limit, and `download` follows redirects to a large file.
 
 pub mod address;
+#[cfg(any(feature = "skills", feature = "web"))]
+#[cfg_attr(
+    not(feature = "web"),
+    allow(dead_code, reason = "skills only judge addresses")
+)]
+pub mod allowed_hosts;
 #[cfg(feature = "chat")]
 #[cfg_attr(
     not(feature = "full"),
@@ -25,6 +31,10 @@ pub mod fetch;
 #[cfg(test)]
 mod fuzz;
 #[cfg(any(feature = "email", feature = "web"))]
+#[cfg_attr(
+    not(feature = "web"),
+    allow(dead_code, reason = "mail is read without its links")
+)]
 pub mod html;
 pub mod http;
 #[cfg(feature = "mcp")]
@@ -33,12 +43,6 @@ pub mod mcp;
 pub mod postgres;
 #[cfg(feature = "push")]
 pub mod push;
-#[cfg(any(feature = "skills", feature = "web"))]
-#[cfg_attr(
-    not(feature = "web"),
-    allow(dead_code, reason = "skills only judge addresses")
-)]
-pub mod reach;
 pub mod sse;
 #[cfg(feature = "chat")]
 #[cfg_attr(
@@ -50,7 +54,6 @@ pub mod stream;
 mod tcp;
 pub mod tls;
 #[cfg(any(
-    feature = "chat",
     feature = "mcp",
     feature = "push",
     feature = "skills",

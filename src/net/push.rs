@@ -6,8 +6,9 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::Value as Json;
 
+use super::address::form;
 use super::fetch::Fetch;
-use super::url::{Url, form};
+use super::url::Url;
 use crate::base::cancel::Cancel;
 use crate::base::secrets::scrub;
 use crate::base::text::{json_text, one_line, shorten};
@@ -18,6 +19,7 @@ pub const LONGEST_MESSAGE: usize = 1000;
 const LONGEST_TITLE: usize = 200;
 const TIMEOUT: Duration = Duration::from_secs(15);
 
+/// How urgently a notification asks for attention.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Priority {
     Low,
@@ -45,16 +47,18 @@ enum Service {
     },
 }
 
+/// A push service from the config, Pushover or ntfy, with the phone that it notifies.
 #[derive(Clone)]
 pub struct Push {
-    /// Of its section.
+    /// The name of its section in the config, and of its tool.
     pub name: &'static str,
-    /// What alerts are sent with, if they are sent.
+    /// The priority of alerts. `None` if alerts are not sent to it.
     pub alerts: Option<Priority>,
     url: Url,
     service: Service,
 }
 
+/// Why a notification was not sent.
 pub enum Undelivered {
     /// The server was not reached, or failed.
     Outage(String),
@@ -65,15 +69,13 @@ pub enum Undelivered {
 impl Push {
     /// Those of `[pushover]` and `[ntfy]` that the config has switched on.
     pub fn read_all(root: &Section) -> Result<Vec<Self>, ConfigError> {
-        let read = |name| {
-            root.switched_on(name)?
-                .map(|keys| Self::read(name, &keys))
-                .transpose()
-        };
-        ["pushover", "ntfy"]
-            .into_iter()
-            .filter_map(|name| read(name).transpose())
-            .collect()
+        let mut services = Vec::new();
+        for name in ["pushover", "ntfy"] {
+            if let Some(keys) = root.switched_on(name)? {
+                services.push(Self::read(name, &keys)?);
+            }
+        }
+        Ok(services)
     }
 
     fn read(name: &'static str, keys: &Section) -> Result<Self, ConfigError> {

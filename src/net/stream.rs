@@ -16,7 +16,7 @@ const CONNECT: Duration = Duration::from_secs(5);
 /// For writes, and for reads until [`Stream::set_timeout`] says otherwise.
 const SILENCE: Duration = Duration::from_secs(20);
 
-/// Clones share the connection.
+/// A connection to a server. Its clones share the connection.
 #[derive(Clone)]
 pub struct Stream {
     socket: Arc<TcpStream>,

@@ -1,4 +1,4 @@
-//! The start of a connection that is not HTTP's.
+//! Opening a TCP connection and a TLS session, for protocols other than HTTP.
 
 use std::io;
 use std::net::{TcpStream, ToSocketAddrs};
@@ -10,26 +10,26 @@ use rustls::pki_types::ServerName;
 
 use super::tls;
 
-/// Tries each address of `host` for `patience`. A read or a write then waits for `silence` at most.
+/// Tries each address of `host` for `connect_timeout`. A read or a write then waits for `io_timeout` at most.
 pub fn connect(
     host: &str,
     port: u16,
-    patience: Duration,
-    silence: Duration,
+    connect_timeout: Duration,
+    io_timeout: Duration,
 ) -> io::Result<TcpStream> {
     let mut socket = Err(io::Error::other("the name has no address"));
     for address in (host.trim_matches(['[', ']']), port).to_socket_addrs()? {
-        socket = socket.or_else(|_| TcpStream::connect_timeout(&address, patience));
+        socket = socket.or_else(|_| TcpStream::connect_timeout(&address, connect_timeout));
     }
     let socket = socket?;
     socket.set_nodelay(true)?;
     socket
-        .set_read_timeout(Some(silence))
-        .and(socket.set_write_timeout(Some(silence)))?;
+        .set_read_timeout(Some(io_timeout))
+        .and(socket.set_write_timeout(Some(io_timeout)))?;
     Ok(socket)
 }
 
-/// Before its handshake. `authority` is trusted in place of the public ones.
+/// A TLS session for `host` that has not begun its handshake. `authority` is trusted in place of the public ones.
 pub fn tls_session(host: &str, authority: Option<&Path>) -> Result<ClientConnection, String> {
     let name = ServerName::try_from(host.trim_matches(['[', ']']).to_string());
     let name = name.map_err(|error| format!("{error}; check the url"))?;

@@ -51,14 +51,16 @@ fn read_certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, String
     }
 }
 
-/// Trusts the [`authorities`]. `identity` is a certificate and its key.
+/// A client's TLS settings, which trust the [`authorities`]. `identity` is a certificate and its key.
 pub fn client(
     ca_file: Option<&Path>,
     identity: Option<(&Path, &Path)>,
 ) -> Result<Arc<ClientConfig>, String> {
     let mut roots = RootCertStore::empty();
     match authorities(ca_file)? {
-        Some(certificates) => drop(roots.add_parsable_certificates(certificates)),
+        Some(certificates) => {
+            roots.add_parsable_certificates(certificates);
+        }
         None => roots.extend(webpki_roots::TLS_SERVER_ROOTS.iter().cloned()),
     }
     let builder =
@@ -88,6 +90,7 @@ pub fn cause(error: &std::io::Error) -> Option<&rustls::Error> {
     error.get_ref()?.downcast_ref()
 }
 
+/// A TLS error as a sentence, with its likeliest remedy.
 pub fn explain(error: &rustls::Error) -> String {
     use CertificateError::{
         NotValidForName, NotValidForNameContext, NotValidYet, NotValidYetContext, UnknownIssuer,

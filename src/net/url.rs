@@ -1,60 +1,96 @@
-//! A web address with its path and query. What is checked and what is connected to are the same parsed host.
+//! A web address with its path and query. The host that is checked and the host that is connected to are the same
+//! parsed value.
 
-use super::address::{Address, escape_all_but};
+use std::cell::Cell;
+
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
+use url::{ParseError, Position, SyntaxViolation};
+
+use super::address::{Address, form};
 use crate::base::text::quoted;
 use crate::config::{ConfigError, Section};
 
+/// In bytes.
 const LONGEST: usize = 4096;
+const EXAMPLE: &str = "https://example.com/page";
+/// A browser leaves these as they are in a path or a query, but RFC 3986 forbids them, and so do strict servers.
+const FORBIDDEN_IN_TARGET: &AsciiSet = &CONTROLS.add(b'^').add(b'`').add(b'{').add(b'|').add(b'}');
 
+/// An `http` or `https` URL with no user or password. It is shown and sent without its fragment.
 #[derive(Clone)]
 pub struct Url {
     /// The scheme, the host and the port.
     pub origin: Address,
-    /// The path and the query, escaped. It starts with a slash.
-    pub target: String,
-}
-
-/// As in a query, or the body of a form.
-pub fn form(fields: &[(&str, &str)]) -> String {
-    let pair = |(name, value): &(&str, &str)| format!("{name}={}", escape_all_but("-._~,", value));
-    fields.iter().map(pair).collect::<Vec<_>>().join("&")
+    whole: url::Url,
 }
 
 impl Url {
     /// The error does not repeat the URL, which may hold a key.
     pub fn parse(text: &str) -> Result<Self, String> {
+        Self::resolve(text, None)
+    }
+
+    /// Where a link or a redirect on this page leads.
+    pub fn join(&self, link: &str) -> Result<Self, String> {
+        Self::resolve(link, Some(&self.whole))
+            .map_err(|problem| format!("{} {problem}", quoted(link)))
+    }
+
+    /// Reads `text` as a browser does, but refuses the spellings that hide the host from a person who is asked to
+    /// approve the request.
+    fn resolve(text: &str, base: Option<&url::Url>) -> Result<Self, String> {
+        let too_long = || format!("is over the limit of {LONGEST} bytes; use a shorter URL");
         if text.len() > LONGEST {
-            return Err(format!(
-                "is over the limit of {LONGEST} bytes; use a shorter URL"
-            ));
+            return Err(too_long());
         }
-        let text = text.trim().split('#').next().unwrap_or_default();
-        let (scheme, rest) = text.split_once("://").unwrap_or_default();
-        let (place, target) = rest
-            .split_at_checked(rest.find(['/', '?']).unwrap_or(rest.len()))
-            .unwrap_or_default();
-        if place.contains('@') {
+        // A browser would take a backslash for a slash, and skip the others. Escaped, none of them fits in a host.
+        let text = text
+            .trim()
+            .replace('\\', "%5C")
+            .replace('\t', "%09")
+            .replace('\n', "%0A")
+            .replace('\r', "%0D");
+        let has_login = Cell::new(false);
+        let has_odd_slashes = Cell::new(false);
+        let note = |violation| match violation {
+            SyntaxViolation::EmbeddedCredentials => has_login.set(true),
+            SyntaxViolation::ExpectedDoubleSlash => has_odd_slashes.set(true),
+            _ => {}
+        };
+        let parsed = url::Url::options()
+            .base_url(base)
+            .syntax_violation_callback(Some(&note))
+            .parse(&text);
+        if has_login.get() {
             return Err("must not hold a user or a password; send those in a header".into());
         }
-        let origin = Address::parse(
-            &format!("{scheme}://{place}"),
-            &["http", "https"],
-            "https://example.com/page",
-        )?;
-        let slash = if target.starts_with('/') { "" } else { "/" };
-        Ok(Self {
-            origin,
-            target: format!(
-                "{slash}{}",
-                escape_all_but("-._~!$&'()*+,;=:@/?%[]", target)
-            ),
-        })
+        let whole = match parsed {
+            Ok(whole) if matches!(whole.scheme(), "http" | "https") && !has_odd_slashes.get() => {
+                whole
+            }
+            Err(ParseError::InvalidPort) => {
+                return Err(format!(
+                    "the port must be a number up to 65535, like \"{EXAMPLE}\""
+                ));
+            }
+            _ => {
+                return Err(format!(
+                    "must be a URL that starts with http:// or https://, like \"{EXAMPLE}\""
+                ));
+            }
+        };
+        // Escaping makes a URL up to three times as long. A short link on a page with a long URL may not go beyond that.
+        if whole.as_str().len() > 3 * LONGEST {
+            return Err(too_long());
+        }
+        let origin = Address::parse(&whole[..Position::BeforePath], &["http", "https"], EXAMPLE)?;
+        Ok(Self { origin, whole })
     }
 
     /// A service's endpoint from the key `url`, which may give the server alone or the whole of `path` too.
     pub fn of_service(
         keys: &Section,
-        usual: Option<&str>,
+        default: Option<&str>,
         path: &str,
     ) -> Result<Self, ConfigError> {
         let missing = || {
@@ -63,79 +99,47 @@ impl Url {
                 "is missing; add the server's, like url = \"http://192.168.1.5:8888\"",
             )
         };
-        let text = keys.text("url")?.or(usual).ok_or_else(missing)?;
-        let url = Self::parse(text).map_err(|problem| keys.error("url", problem))?;
-        let given = url.target.trim_end_matches('/');
-        let target = match given {
-            _ if given.contains('?') => {
-                return Err(keys.error("url", "must not have a query; remove it from the ?"));
-            }
-            _ if given.ends_with(path) => given.into(),
-            _ if path.starts_with(&format!("{given}/")) => path.into(),
-            _ => format!("{given}{path}"),
+        let text = keys.text("url")?.or(default).ok_or_else(missing)?;
+        let mut url = Self::parse(text).map_err(|problem| keys.error("url", problem))?;
+        if url.whole.query().is_some() {
+            return Err(keys.error("url", "must not have a query; remove it from the ?"));
+        }
+        let given = url.whole.path().trim_end_matches('/');
+        let endpoint = if given.ends_with(path) {
+            given.into()
+        } else if path.starts_with(&format!("{given}/")) {
+            path.into()
+        } else {
+            format!("{given}{path}")
         };
-        Ok(Self { target, ..url })
+        url.whole.set_path(&endpoint);
+        Ok(url)
     }
 
     pub fn with_query(&self, fields: &[(&str, &str)]) -> Self {
-        Self {
-            origin: self.origin.clone(),
-            target: format!("{}?{}", self.target, form(fields)),
-        }
+        let mut url = self.clone();
+        url.whole.set_query(Some(&form(fields)));
+        url
     }
 
+    /// The port that is connected to, whether or not the URL names it.
     pub fn port(&self) -> u16 {
-        self.origin
-            .port
-            .unwrap_or(if self.origin.scheme == "https" {
-                443
-            } else {
-                80
-            })
+        self.whole.port_or_known_default().unwrap_or_default()
     }
 
-    /// Where a link or a redirect on this page leads.
-    pub fn join(&self, link: &str) -> Result<Self, String> {
-        let link = link.trim().split('#').next().unwrap_or_default();
-        let own_path = self.target.split('?').next().unwrap_or_default();
-        let (path, query) = link
-            .split_at_checked(link.find('?').unwrap_or(link.len()))
-            .unwrap_or_default();
-        let whole = match path {
-            _ if link.is_empty() => self.to_string(),
-            _ if path.starts_with("//") => format!("{}:{link}", self.origin.scheme),
-            _ if path
-                .split('/')
-                .next()
-                .is_some_and(|first| first.contains(':')) =>
-            {
-                link.into()
-            }
-            "" => format!("{}{own_path}{query}", self.origin),
-            _ => {
-                let folder = own_path
-                    .rsplit_once('/')
-                    .filter(|_| !path.starts_with('/'))
-                    .unwrap_or_default()
-                    .0;
-                let mut steps: Vec<&str> = folder.split('/').skip(1).collect();
-                for step in path.strip_prefix('/').unwrap_or(path).split('/') {
-                    match step {
-                        "." => {}
-                        ".." => drop(steps.pop()),
-                        _ => steps.push(step),
-                    }
-                }
-                format!("{}/{}{query}", self.origin, steps.join("/"))
-            }
-        };
-        Self::parse(&whole).map_err(|problem| format!("{} {problem}", quoted(link)))
+    /// The path and the query, escaped, as they stand in the request line. It starts with a slash.
+    pub fn target(&self) -> String {
+        utf8_percent_encode(
+            &self.whole[Position::BeforePath..Position::AfterQuery],
+            FORBIDDEN_IN_TARGET,
+        )
+        .collect()
     }
 }
 
 impl std::fmt::Display for Url {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(out, "{}{}", self.origin, self.target)
+        write!(out, "{}{}", self.origin, self.target())
     }
 }
 
@@ -155,6 +159,10 @@ mod tests {
             "http://good.example@bad.example/",
             "http://bad.example\\.good.example/",
             "http://a b/",
+            "http://good.example\t.bad.example/",
+            "http:bad.example",
+            "http:///bad.example",
+            "http://g\u{43e}\u{43e}d.example/",
         ];
         for text in hidden.into_iter().chain([
             "file:///etc/passwd",
@@ -174,6 +182,8 @@ mod tests {
             ("g", "https://a.example/b/c/g"),
             ("../../../g/?h=/..", "https://a.example/g/?h=/.."),
             ("/g", "https://a.example/g"),
+            ("\\\\g.example", "https://a.example/b/c/%5C%5Cg.example"),
+            ("/a|b?c={d}", "https://a.example/a%7Cb?c=%7Bd%7D"),
             ("?y", "https://a.example/b/c/d?y"),
             ("#s", "https://a.example/b/c/d?e"),
             ("//g.example", "https://g.example/"),
@@ -197,7 +207,7 @@ mod tests {
             assert_eq!(
                 Url::of_service(&document.root(), None, "/v1/x")
                     .unwrap()
-                    .target,
+                    .target(),
                 target
             );
         }

@@ -20,6 +20,7 @@ const BUFFER: usize = 4096;
 /// After this much silence the other side is pinged, and after as much again it counts as gone.
 const QUIET: Duration = Duration::from_secs(60);
 
+/// What waiting on a WebSocket has brought.
 pub enum SocketEvent {
     /// Null if the text was no JSON.
     Message(Json),
@@ -29,6 +30,7 @@ pub enum SocketEvent {
     Closed(Option<u16>),
 }
 
+/// A WebSocket whose messages are JSON.
 pub struct Socket(WebSocket<Stream>);
 
 impl Socket {
@@ -40,10 +42,8 @@ impl Socket {
             let value = HeaderValue::from_str(&format!("Bearer {token}")).map_err(|_| invalid())?;
             request.headers_mut().insert("authorization", value);
         }
-        let (host, is_secure) = (
-            request.uri().host().ok_or_else(invalid)?,
-            request.uri().scheme_str() != Some("ws"),
-        );
+        let host = request.uri().host().ok_or_else(invalid)?;
+        let is_secure = request.uri().scheme_str() != Some("ws");
         let stream = Stream::connect(
             host,
             request
@@ -82,7 +82,8 @@ impl Socket {
             .map_err(broken)
     }
 
-    /// With no `deadline` it finds a dead connection by pings; with one, that is the caller's job.
+    /// Waits for the next message. With no `deadline` it finds a dead connection by pings; with one, that is the
+    /// caller's job.
     pub fn receive(
         &mut self,
         deadline: Option<Moment>,
@@ -117,17 +118,18 @@ impl Socket {
                     return Ok(SocketEvent::Closed(frame.map(|frame| frame.code.into())));
                 }
                 Ok(_) => pinged = false,
-                Err(Error::Io(error)) if is_silence(&error) => match deadline {
-                    Some(_) => {}
-                    _ if error.kind() == std::io::ErrorKind::Interrupted => {}
-                    _ if std::mem::replace(&mut pinged, true) => {
+                Err(Error::Io(error)) if is_silence(&error) => {
+                    if deadline.is_some() || error.kind() == std::io::ErrorKind::Interrupted {
+                        continue;
+                    }
+                    if pinged {
                         return Err("the connection fell silent".into());
                     }
-                    _ => self
-                        .0
+                    pinged = true;
+                    self.0
                         .send(Message::Ping(Default::default()))
-                        .map_err(broken)?,
-                },
+                        .map_err(broken)?;
+                }
                 Err(error) => return Err(broken(error)),
             }
         }

@@ -10,7 +10,7 @@ use super::skill::{self, LARGEST_FILE, MAIN, Skill, Texts};
 use crate::base::cancel::Cancel;
 use crate::base::text::{quoted, suggest};
 use crate::net::address::Address;
-use crate::net::reach::{Scope, look_up, scope};
+use crate::net::allowed_hosts::{AddressScope, look_up, scope};
 use crate::net::url::Url;
 use crate::sandbox::Job;
 use crate::sandbox::edit::replaced;
@@ -56,7 +56,7 @@ impl SkillLibrary {
         let addresses = look_up(&url)?;
         if addresses
             .iter()
-            .any(|address| scope(address.ip()) != Scope::Public)
+            .any(|address| scope(address.ip()) != AddressScope::Public)
         {
             return Err(ON_THIS_NETWORK.into());
         }

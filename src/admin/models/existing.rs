@@ -18,7 +18,7 @@ fn origin_file(model: &Path) -> PathBuf {
 }
 
 fn address_without_secrets(url: &str) -> String {
-    download::place(url)
+    download::parse_address(url)
         .map(|place| place.to_string())
         .unwrap_or_default()
 }

@@ -181,7 +181,7 @@ impl PartialFile<'_> {
     /// What tells the server's file from any other: its checksum, version or address, and its size.
     fn identity(&self, download: &Download) -> String {
         let place = || {
-            download::place(self.url)
+            download::parse_address(self.url)
                 .map(|place| place.to_string())
                 .unwrap_or_default()
         };

@@ -103,7 +103,8 @@ fn resolve(source: &str) -> Result<(String, String), ConfigError> {
             .ok()
             .filter(|hub| !hub.is_empty())
             .unwrap_or_else(|| HUB.into());
-        download::place(&hub).map_err(|problem| ConfigError::new("HF_ENDPOINT", problem))?;
+        download::parse_address(&hub)
+            .map_err(|problem| ConfigError::new("HF_ENDPOINT", problem))?;
         let url = format!(
             "{}/{}/resolve/main/{}",
             hub.trim_end_matches('/'),
@@ -119,7 +120,7 @@ fn resolve(source: &str) -> Result<(String, String), ConfigError> {
             format!("is no URL or known model; {}", suggest(source, &names)),
         ));
     }
-    let address = download::place(source)
+    let address = download::parse_address(source)
         .map_err(|problem| ConfigError::new("the model's address", problem))?;
     let plain = |letter: char| letter.is_ascii_alphanumeric() || "._-".contains(letter);
     let name = address

@@ -54,7 +54,7 @@ impl Upgrade {
             .or(keys.text("url")?)
             .ok_or_else(|| bad_source("must name the folder of a release"))?;
         let place = match place.contains("://") {
-            true => download::place(place)
+            true => download::parse_address(place)
                 .map(|_| place.into())
                 .map_err(|problem| bad_source(&problem))?,
             false if source.is_some() => place.into(),

@@ -49,7 +49,7 @@ fn open(source: &str, name: &str) -> Result<Box<dyn Read>, String> {
             File::open(&place).map_err(|error| format!("{place}: {error}; check the folder"))?,
         ));
     }
-    let shown = download::place(&place)?;
+    let shown = download::parse_address(&place)?;
     match download::open(&place, 0) {
         Ok(download) if download.status == 200 => Ok(download.body),
         Ok(download) => Err(format!(

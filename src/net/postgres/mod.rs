@@ -1,43 +1,39 @@
-//! As much of PostgreSQL's protocol (version 3) as runs one statement with text parameters at a time.
+//! A blocking PostgreSQL client that runs one statement with text parameters at a time.
 //!
-//! The usual client brings a second set of hash crates and a runtime for each connection.
+//! `postgres-protocol` encodes the messages and does SCRAM. The connection is ours, so that every answer has a limit on
+//! its size and its time, and no async runtime is needed.
 
 #[cfg(test)]
 mod fuzz;
-mod scram;
+mod login;
 
 use std::io::{self, BufReader, ErrorKind, Read, Write};
-use std::path::PathBuf;
 use std::time::Duration;
 
-use rustls::StreamOwned;
+use bytes::BytesMut;
+use fallible_iterator::FallibleIterator;
+use postgres_protocol::IsNull;
+use postgres_protocol::message::backend::{DataRowBody, ErrorResponseBody, Message};
+use postgres_protocol::message::frontend;
 
-use super::address::{Address, resolve_local};
-use super::{tcp, tls};
+pub use login::PostgresLogin;
+
+use super::tls;
 use crate::base::clock::Moment;
-use scram::Scram;
 
-const PROTOCOL: u32 = 3 << 16;
-const TLS_REQUEST: u32 = 80_877_103;
+/// In bytes.
 const LARGEST_MESSAGE: usize = 1024 * 1024;
-/// For a login or a statement, in bytes of our memory.
+/// The most of our memory, in bytes, that the answer to a login or a statement may take.
 const LARGEST_ANSWER: usize = 32 * 1024 * 1024;
 /// What a message or a cell counts as, besides its bytes.
 const OVERHEAD: usize = 32;
 
-pub struct Login {
-    pub address: Address,
-    pub tls: bool,
-    pub ca_file: Option<PathBuf>,
-    /// The longest silence. A whole answer may take ten times that.
-    pub timeout: Duration,
-}
-
+/// Why a login or a statement failed.
 pub enum PostgresError {
     TimedOut,
-    /// A new connection may do better.
+    /// The connection is lost, and a new one may do better.
     Broken(String),
-    /// With its remedy.
+    /// Trying again would not help. The text has the remedy.
     Refused(String),
 }
 
@@ -51,32 +47,36 @@ impl From<io::Error> for PostgresError {
     }
 }
 
+fn refused(reason: &str) -> PostgresError {
+    PostgresError::Refused(reason.into())
+}
+
 fn garbled() -> PostgresError {
-    PostgresError::Refused("it does not speak PostgreSQL's protocol; check the port".into())
+    refused("it does not speak PostgreSQL's protocol; check the port")
 }
 
 /// Each column as text, with NULL as empty.
 pub type Row = Vec<String>;
 
-trait Stream: Read + Write + Send {}
-impl<T: Read + Write + Send> Stream for T {}
+/// A socket, with or without TLS.
+trait Transport: Read + Write + Send {}
+impl<T: Read + Write + Send> Transport for T {}
 
-pub struct Client {
-    stream: BufReader<Box<dyn Stream>>,
+/// A connection that has logged in.
+pub struct PostgresConnection {
+    stream: BufReader<Box<dyn Transport>>,
     timeout: Duration,
 }
 
-/// What is left for one answer.
-struct Allowance {
+/// The memory and the time that are left for one answer.
+struct AnswerBudget {
     bytes: usize,
     deadline: Moment,
 }
 
-impl Allowance {
+impl AnswerBudget {
     fn spend(&mut self, bytes: usize) -> Result<(), PostgresError> {
-        let too_large = || {
-            PostgresError::Refused("its answer is over the limit of 32 MiB; check the url".into())
-        };
+        let too_large = || refused("its answer is over the limit of 32 MiB; check the url");
         self.bytes = self
             .bytes
             .checked_sub(bytes + OVERHEAD)
@@ -85,40 +85,29 @@ impl Allowance {
     }
 }
 
-/// The first messages of a connection have no `kind`.
-fn message(kind: &str, body: &[&[u8]]) -> Vec<u8> {
-    let body = body.concat();
-    [
-        kind.as_bytes(),
-        &(body.len() as u32 + 4).to_be_bytes(),
-        &body,
-    ]
-    .concat()
-}
-
-fn sized(value: &str) -> Vec<u8> {
-    [&(value.len() as u32).to_be_bytes(), value.as_bytes()].concat()
-}
-
-fn read_row(body: &[u8]) -> Option<Row> {
-    let (mut rest, mut row) = (body.get(2..)?, Vec::new());
-    while let Some((length, after)) = rest.split_first_chunk() {
-        let (value, after) = after.split_at_checked(i32::from_be_bytes(*length).max(0) as usize)?;
-        row.push(String::from_utf8_lossy(value).into());
-        rest = after;
+fn read_row(body: &DataRowBody, budget: &mut AnswerBudget) -> Result<Row, PostgresError> {
+    let mut row = Row::new();
+    let mut ranges = body.ranges();
+    while let Some(range) = ranges.next().map_err(|_| garbled())? {
+        let bytes = range
+            .and_then(|range| body.buffer().get(range))
+            .unwrap_or_default();
+        let cell = String::from_utf8_lossy(bytes).into_owned();
+        budget.spend(cell.capacity())?;
+        row.push(cell);
     }
-    Some(row)
+    Ok(row)
 }
 
-fn read_error(body: &[u8]) -> PostgresError {
-    let field = |name: u8| {
-        body.split(|byte| *byte == 0)
-            .find_map(|field| field.strip_prefix(&[name]))
+fn read_error(body: &ErrorResponseBody) -> PostgresError {
+    let field = |name: u8| match body.fields().find(|field| Ok(field.type_() == name)) {
+        Ok(Some(field)) => String::from_utf8_lossy(field.value_bytes()).into_owned(),
+        _ => String::new(),
     };
-    let said = String::from_utf8_lossy(field(b'M').unwrap_or_default());
-    let remedy = match field(b'C').unwrap_or_default() {
+    let said = field(b'M');
+    let remedy = match field(b'C').as_bytes() {
         // The server is going down, or the tables have been dropped.
-        [b'5', b'7', b'P', ..] | b"42P01" => return PostgresError::Broken(said.into()),
+        [b'5', b'7', b'P', ..] | b"42P01" => return PostgresError::Broken(said),
         [b'2', b'8', ..] => "check the user, the password and pg_hba.conf",
         b"3D000" => "make that database, or name another in the url",
         b"42501" => "grant the user CREATE on the schema, and the use of the pinward_ tables",
@@ -128,122 +117,37 @@ fn read_error(body: &[u8]) -> PostgresError {
     PostgresError::Refused(format!("it says \"{said}\"; {remedy}"))
 }
 
-impl Login {
-    fn open(&self) -> Result<Box<dyn Stream>, PostgresError> {
-        let host = resolve_local(&self.address.host).map_err(PostgresError::Refused)?;
-        let mut socket = tcp::connect(
-            &host,
-            self.address.port.unwrap_or(5432),
-            self.timeout,
-            self.timeout,
-        )?;
-        if !self.tls {
-            return Ok(Box::new(socket));
-        }
-        let mut answer = [0];
-        socket
-            .write_all(&message("", &[&TLS_REQUEST.to_be_bytes()]))
-            .and_then(|()| socket.read_exact(&mut answer))?;
-        if answer != *b"S" {
-            return Err(PostgresError::Refused(
-                "it offers no TLS; turn on its ssl, or set tls = false to send the notes in the clear".into(),
-            ));
-        }
-        let session = tcp::tls_session(&self.address.host, self.ca_file.as_deref())
-            .map_err(PostgresError::Refused)?;
-        Ok(Box::new(StreamOwned::new(session, socket)))
-    }
-
-    pub fn connect(&self) -> Result<Client, PostgresError> {
-        self.log_in(self.open()?)
-    }
-
-    fn log_in(&self, stream: Box<dyn Stream>) -> Result<Client, PostgresError> {
-        let mut client = Client {
-            stream: BufReader::new(stream),
-            timeout: self.timeout,
-        };
-        let address = &self.address;
-        let (user, database) = (
-            address.user.as_deref().unwrap_or_default(),
-            address.path.trim_start_matches('/'),
-        );
-        let options = format!(
-            "user\0{user}\0database\0{database}\0client_encoding\0UTF8\0application_name\0pinward\0\0"
-        );
-        client.send(&message("", &[&PROTOCOL.to_be_bytes(), options.as_bytes()]))?;
-        let no_password = || PostgresError::Refused("it asks for a password; set password".into());
-        let password = || {
-            address
-                .password
-                .as_ref()
-                .map(|secret| secret.expose())
-                .ok_or_else(no_password)
-        };
-        let impostor = || {
-            PostgresError::Refused(
-                "it cannot prove that it knows the password; check the url".into(),
-            )
-        };
-        // Kept until the server has proved itself.
-        let mut scram: Option<Scram> = None;
-        let mut allowance = client.allowance();
-        loop {
-            let (kind, body) = client.receive(&mut allowance)?;
-            let request = body
-                .split_first_chunk()
-                .map(|(code, data)| (u32::from_be_bytes(*code), String::from_utf8_lossy(data)));
-            match (kind, request) {
-                (b'Z', _) | (b'R', Some((0, _))) if scram.is_some() => return Err(impostor()),
-                (b'Z', _) => return Ok(client),
-                (b'R', Some((0, _))) | (b'S' | b'K' | b'N' | b'v', _) => {}
-                (b'R', Some((3, _))) if self.tls => {
-                    client.send(&message("p", &[password()?.as_bytes(), b"\0"]))?
-                }
-                (b'R', Some((10, _))) => {
-                    let first = scram.insert(Scram::new().ok_or_else(garbled)?).first();
-                    client.send(&message("p", &[b"SCRAM-SHA-256\0", &sized(&first)]))?;
-                }
-                (b'R', Some((11, challenge))) => {
-                    let password = password()?;
-                    let proof = scram
-                        .as_mut()
-                        .and_then(|scram| scram.answer(&challenge, password))
-                        .ok_or_else(garbled)?;
-                    client.send(&message("p", &[proof.as_bytes()]))?;
-                }
-                (b'R', Some((12, proof))) => drop(
-                    scram
-                        .take()
-                        .filter(|it| it.is_proved(&proof))
-                        .ok_or_else(impostor)?,
-                ),
-                (b'R', _) => {
-                    let text = "it asks for a kind of login that is not supported; use scram-sha-256 in pg_hba.conf";
-                    return Err(PostgresError::Refused(text.into()));
-                }
-                _ => return Err(garbled()),
-            }
-        }
-    }
+/// The messages that run one statement: unnamed, with no declared types, text throughout and no limit on rows.
+fn encode_statement(sql: &str, values: &[&str], out: &mut BytesMut) -> io::Result<()> {
+    let as_text = |value: &&str, out: &mut BytesMut| {
+        out.extend_from_slice(value.as_bytes());
+        Ok(IsNull::No)
+    };
+    frontend::parse("", sql, [], out)?;
+    frontend::bind("", "", [], values, as_text, [], out)
+        .map_err(|_| io::Error::other("the statement's values are too large"))?;
+    frontend::execute("", 0, out)?;
+    frontend::sync(out);
+    Ok(())
 }
 
-impl Client {
-    fn send(&mut self, bytes: &[u8]) -> io::Result<()> {
-        self.stream
-            .get_mut()
-            .write_all(bytes)
-            .and_then(|()| self.stream.get_mut().flush())
+impl PostgresConnection {
+    /// Sends the messages that `encode` writes.
+    fn send(&mut self, encode: impl FnOnce(&mut BytesMut) -> io::Result<()>) -> io::Result<()> {
+        let mut bytes = BytesMut::new();
+        encode(&mut bytes)?;
+        self.stream.get_mut().write_all(&bytes)?;
+        self.stream.get_mut().flush()
     }
 
-    fn allowance(&self) -> Allowance {
-        Allowance {
+    fn budget(&self) -> AnswerBudget {
+        AnswerBudget {
             bytes: LARGEST_ANSWER,
             deadline: Moment::now() + self.timeout.saturating_mul(10),
         }
     }
 
-    /// As `read_exact`, which a server could keep going for days with a byte now and then.
+    /// As `read_exact`, but with a deadline: a server could keep that going for days with a byte now and then.
     fn fill(&mut self, mut buffer: &mut [u8], deadline: Moment) -> Result<(), PostgresError> {
         while !buffer.is_empty() {
             match self.stream.read(buffer) {
@@ -257,58 +161,49 @@ impl Client {
         Ok(())
     }
 
-    fn receive(&mut self, allowance: &mut Allowance) -> Result<(u8, Vec<u8>), PostgresError> {
-        let mut head = [0; 5];
-        self.fill(&mut head, allowance.deadline)?;
-        let [kind, length @ ..] = head;
+    /// The next message, or the error that it reports. Its length is checked here, since the parser would allocate
+    /// whatever the server asked for.
+    fn receive(&mut self, budget: &mut AnswerBudget) -> Result<Message, PostgresError> {
+        let mut header = [0; 5];
+        self.fill(&mut header, budget.deadline)?;
+        let [_, length @ ..] = header;
         let length = (u32::from_be_bytes(length) as usize)
             .checked_sub(4)
             .ok_or_else(garbled)?;
         if length > LARGEST_MESSAGE {
             // Any other protocol's first bytes read as such a length too.
-            let text = "it does not speak PostgreSQL's protocol, or its message is over the limit of 1 MiB; check the port";
-            return Err(PostgresError::Refused(text.into()));
+            return Err(refused(
+                "it does not speak PostgreSQL's protocol, or its message is over the limit of 1 MiB; check the port",
+            ));
         }
-        // A row is counted by its cells.
-        allowance.spend(if kind == b'D' { 0 } else { length })?;
-        let mut body = vec![0; length];
-        self.fill(&mut body, allowance.deadline)?;
-        if kind == b'E' {
-            Err(read_error(&body))
-        } else {
-            Ok((kind, body))
+        let mut bytes = BytesMut::from(header.as_slice());
+        bytes.resize(header.len() + length, 0);
+        self.fill(
+            bytes.get_mut(header.len()..).unwrap_or_default(),
+            budget.deadline,
+        )?;
+        let message = Message::parse(&mut bytes)
+            .ok()
+            .flatten()
+            .ok_or_else(garbled)?;
+        match &message {
+            Message::ErrorResponse(body) => return Err(read_error(body)),
+            // A row's bytes are counted cell by cell, as it is read.
+            Message::DataRow(_) => budget.spend(0)?,
+            _ => budget.spend(length)?,
         }
+        Ok(message)
     }
 
-    /// After an error the connection is in no known state, and must be dropped.
+    /// Runs one statement. After an error the connection is in no known state, and must be dropped.
     pub fn query(&mut self, sql: &str, values: &[&str]) -> Result<Vec<Row>, PostgresError> {
-        let parameters: Vec<u8> = values.iter().flat_map(|value| sized(value)).collect();
-        // Parse, bind, execute and sync, with no names, no declared types, text throughout and no limit on rows.
-        let messages = [
-            message("P", &[b"\0", sql.as_bytes(), b"\0\0\0"]),
-            message(
-                "B",
-                &[
-                    b"\0\0\0\0",
-                    &(values.len() as u16).to_be_bytes(),
-                    &parameters,
-                    b"\0\0",
-                ],
-            ),
-            message("E", &[b"\0\0\0\0\0"]),
-            message("S", &[]),
-        ];
-        self.send(&messages.concat())?;
-        let (mut rows, mut allowance) = (Vec::new(), self.allowance());
+        self.send(|out| encode_statement(sql, values, out))?;
+        let mut budget = self.budget();
+        let mut rows = Vec::new();
         loop {
-            match self.receive(&mut allowance)? {
-                (b'D', body) => {
-                    let row = read_row(&body).ok_or_else(garbled)?;
-                    row.iter()
-                        .try_for_each(|cell| allowance.spend(cell.capacity()))?;
-                    rows.push(row);
-                }
-                (b'Z', _) => return Ok(rows),
+            match self.receive(&mut budget)? {
+                Message::DataRow(body) => rows.push(read_row(&body, &mut budget)?),
+                Message::ReadyForQuery(_) => return Ok(rows),
                 _ => {}
             }
         }

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use rustix::fs::FileType;
+use wildmatch::WildMatch;
 
 use super::read::Lines;
 use super::{Files, MOST_SHOWN};
@@ -17,49 +18,53 @@ const MOST_FILES: usize = 10_000;
 const MOST_BYTES: usize = 100_000_000;
 const MOST_FOUND: usize = 200;
 
-/// Whether `items` fit `pattern`, in which a star stands for any run. It only ever goes back to the latest star.
-fn fits<P, T>(
-    pattern: &[P],
-    items: &[T],
-    is_star: fn(&P) -> bool,
-    is_same: fn(&P, &T) -> bool,
-) -> bool {
-    let (mut part, mut at, mut star) = (0, 0, None);
-    while let Some(item) = items.get(at) {
-        match (pattern.get(part), star) {
-            (Some(wanted), _) if is_star(wanted) => (part, star) = (part + 1, Some((part + 1, at))),
-            (Some(wanted), _) if is_same(wanted, item) => (part, at) = (part + 1, at + 1),
-            (_, Some((after, from))) => {
-                (part, at, star) = (after, from + 1, Some((after, from + 1)))
-            }
-            (_, None) => return false,
-        }
-    }
-    pattern.iter().skip(part).all(is_star)
+/// A pattern for paths. `*` and `?` match within one name, and `**` matches any number of names.
+struct Glob(Vec<GlobPart>);
+
+enum GlobPart {
+    AnyNames,
+    Name(WildMatch),
 }
 
-/// A pattern with no slash is for the name, in any folder.
-fn matches(pattern: &str, path: &Path) -> bool {
-    let split = |path: &str| -> Vec<Vec<char>> {
-        path.split('/')
-            .filter(|name| !["", "."].contains(name))
-            .map(|name| name.chars().collect())
-            .collect()
-    };
-    let pattern = split(&if pattern.contains('/') {
-        pattern.into()
-    } else {
-        format!("**/{pattern}")
-    });
-    let is_name = |wanted: &Vec<char>, name: &Vec<char>| {
-        fits(wanted, name, |c| *c == '*', |c, it| *c == '?' || c == it)
-    };
-    fits(
-        &pattern,
-        &split(&path.to_string_lossy()),
-        |part| *part == ['*', '*'],
-        is_name,
-    )
+fn names_in(path: &str) -> impl Iterator<Item = &str> {
+    path.split('/').filter(|name| !["", "."].contains(name))
+}
+
+impl Glob {
+    /// A pattern with no slash is for the file's name, in any folder.
+    fn new(pattern: &str) -> Self {
+        let mut parts = Vec::new();
+        if !pattern.contains('/') {
+            parts.push(GlobPart::AnyNames);
+        }
+        parts.extend(names_in(pattern).map(|name| match name {
+            "**" => GlobPart::AnyNames,
+            name => GlobPart::Name(WildMatch::new(name)),
+        }));
+        Self(parts)
+    }
+
+    /// It never backtracks, so no pattern can make it slow.
+    fn matches(&self, path: &Path) -> bool {
+        let path = path.to_string_lossy();
+        let names: Vec<&str> = names_in(&path).collect();
+        // Each number of leading names that the parts so far can stand for, from the lowest up.
+        let mut counts = vec![0];
+        for part in &self.0 {
+            let Some(&lowest) = counts.first() else {
+                return false;
+            };
+            counts = match part {
+                GlobPart::AnyNames => (lowest..=names.len()).collect(),
+                GlobPart::Name(wanted) => counts
+                    .into_iter()
+                    .filter(|count| names.get(*count).is_some_and(|name| wanted.matches(name)))
+                    .map(|count| count + 1)
+                    .collect(),
+            };
+        }
+        counts.last() == Some(&names.len())
+    }
 }
 
 fn report(found: &[String], is_partial: bool, context: &mut RequestContext) -> String {
@@ -68,20 +73,18 @@ fn report(found: &[String], is_partial: bool, context: &mut RequestContext) -> S
     } else {
         ""
     };
-    match found.is_empty() {
-        true => format!("Nothing matches.{partial}"),
-        false => {
-            context.untrusted(
-                "a search of the files",
-                &capped(&found.join("\n"), MOST_SHOWN, false),
-            ) + partial
-        }
+    if found.is_empty() {
+        return format!("Nothing matches.{partial}");
     }
+    context.untrusted(
+        "a search of the files",
+        &capped(&found.join("\n"), MOST_SHOWN, false),
+    ) + partial
 }
 
 pub fn names(files: &Files, arguments: &Arguments, context: &mut RequestContext) -> Answer {
     let pattern = required(arguments, "pattern")?;
-    // As a path it is checked like any other, and its plain beginning is where to look.
+    // The pattern is checked like any other path. The search starts in the last folder before its first wildcard.
     let place = files.to_read(&pattern, context)?;
     let folder = place.path.parent().unwrap_or(&place.path);
     let start = folder
@@ -96,9 +99,10 @@ pub fn names(files: &Files, arguments: &Arguments, context: &mut RequestContext)
     } else {
         pattern
     };
+    let glob = Glob::new(&pattern);
     let found = items
         .iter()
-        .filter(|item| matches(&pattern, &item.path))
+        .filter(|item| glob.matches(&item.path))
         .take(MOST_FOUND);
     let found: Vec<String> = found
         .map(|item| item.path.to_string_lossy().into())
@@ -139,9 +143,10 @@ pub fn contents(files: &Files, arguments: &Arguments, context: &mut RequestConte
         }
     };
     let (mut found, mut bytes) = (Vec::new(), 0);
+    let glob = glob.as_deref().map(Glob::new);
     'files: for path in paths
         .iter()
-        .filter(|path| glob.as_ref().is_none_or(|glob| matches(glob, path)))
+        .filter(|path| glob.as_ref().is_none_or(|glob| glob.matches(path)))
     {
         let Ok(Some(mut lines)) = place.tree.open(path).and_then(Lines::of) else {
             continue;
@@ -187,15 +192,15 @@ mod tests {
         for (cases, expected) in [(fit, true), (unfit, false)] {
             for (pattern, path) in cases {
                 assert_eq!(
-                    matches(pattern, Path::new(path)),
+                    Glob::new(pattern).matches(Path::new(path)),
                     expected,
                     "{pattern} {path}"
                 );
             }
         }
-        assert!(!matches(
-            &format!("{}b", "*a".repeat(100)),
-            Path::new(&"a".repeat(250))
-        ));
+        let stars = Glob::new(&format!("{}b", "*a".repeat(100)));
+        assert!(!stars.matches(Path::new(&"a".repeat(250))));
+        let folders = Glob::new(&format!("{}b", "**/a/".repeat(100)));
+        assert!(!folders.matches(Path::new(&"a/".repeat(250))));
     }
 }

@@ -15,7 +15,7 @@ fn page() -> Url {
 fn a_page_gives_text_of_bounded_size_with_no_control_codes() {
     let page = page();
     mutator::text(400, &[PAGE], |html| {
-        let text = html::to_text(html, Some(&page), &|_| true);
+        let text = html::to_text_with_links(html, &|link| Some(page.join(link).ok()?.to_string()));
         assert!(text.len() <= 2 * html.len() + 20_000);
         assert!(!text.contains(|c: char| c.is_control() && c != '\n' && c != '\t'));
         assert_eq!(
@@ -42,7 +42,7 @@ fn a_link_leads_to_the_host_that_is_checked_and_cannot_end_the_request_line() {
                 return false;
             };
             assert!(
-                url.target.starts_with('/')
+                url.target().starts_with('/')
                     && url.to_string().bytes().all(|byte| byte.is_ascii_graphic())
             );
             let sent = Url::parse(&format!("{}/", url.origin)).unwrap();

@@ -2,29 +2,24 @@
 
 use std::collections::VecDeque;
 use std::hash::{BuildHasher, RandomState};
-use std::sync::{LazyLock, Mutex};
+use std::sync::Mutex;
 
 use crate::base::sync::lock;
 use crate::net::url::Url;
 
-/// At eight bytes each.
+/// Each takes eight bytes.
 const MOST_KEPT: usize = 8192;
 
-/// The latest URLs that were fetched, or that a page or a search gave. Asking for one again tells nothing new.
-static SEEN: Mutex<VecDeque<u64>> = Mutex::new(VecDeque::new());
-static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
-
-/// People leave out the scheme and the last slash.
-fn fingerprint(url: &Url) -> u64 {
-    HASHER.hash_one((
-        url.origin.host.to_lowercase(),
-        url.origin.port,
-        url.target.trim_end_matches('/'),
-    ))
+/// The latest URLs that were fetched, or that a page or a search gave. Asking for one of them tells its server nothing new.
+#[derive(Default)]
+pub struct KnownUrls {
+    /// The newest is first.
+    fingerprints: Mutex<VecDeque<u64>>,
+    hasher: RandomState,
 }
 
 /// Each word that can be read as a URL, with and without the punctuation at its end.
-fn urls_in(text: &str) -> impl Iterator<Item = u64> {
+fn urls_in(text: &str) -> impl Iterator<Item = Url> {
     let words = text.split(|letter: char| letter.is_whitespace() || "\"<>`".contains(letter));
     let words = words
         .filter(|word| word.contains(['.', ':']))
@@ -46,22 +41,34 @@ fn urls_in(text: &str) -> impl Iterator<Item = u64> {
             .or_else(|_| Url::parse(&format!("https://{word}")))
             .ok()
     };
-    spellings.filter_map(parse).map(|url| fingerprint(&url))
+    spellings.filter_map(parse)
 }
 
-/// Notes the URLs in text that came from the web.
-pub fn note(text: &str) {
-    let mut seen = lock(&SEEN);
-    for url in urls_in(text) {
-        if !seen.contains(&url) {
-            seen.truncate(MOST_KEPT - 1);
-            seen.push_front(url);
+impl KnownUrls {
+    /// The scheme and the last slash do not count, since people leave them out.
+    fn fingerprint(&self, url: &Url) -> u64 {
+        self.hasher.hash_one((
+            &url.origin.host,
+            url.origin.port,
+            url.target().trim_end_matches('/'),
+        ))
+    }
+
+    /// Notes the URLs in text that came from the web.
+    pub fn note(&self, text: &str) {
+        let mut known = lock(&self.fingerprints);
+        for fingerprint in urls_in(text).map(|url| self.fingerprint(&url)) {
+            if !known.contains(&fingerprint) {
+                known.truncate(MOST_KEPT - 1);
+                known.push_front(fingerprint);
+            }
         }
     }
-}
 
-/// Whether the web has given `url`, or the person has, in `their_words`.
-pub fn is_known(url: &Url, their_words: &str) -> bool {
-    let url = fingerprint(url);
-    lock(&SEEN).contains(&url) || urls_in(their_words).any(|own| own == url)
+    /// Whether the web has given `url`, or the person has, in `their_words`.
+    pub fn contains(&self, url: &Url, their_words: &str) -> bool {
+        let wanted = self.fingerprint(url);
+        lock(&self.fingerprints).contains(&wanted)
+            || urls_in(their_words).any(|own| self.fingerprint(&own) == wanted)
+    }
 }

@@ -1,9 +1,11 @@
 //! `web_search`, through Brave's API or a SearXNG server.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::{Value as Json, json};
 
+use super::known::KnownUrls;
 use crate::base::cancel::Cancel;
 use crate::base::json::parse_json;
 use crate::base::message::{Arguments, ToolSpec};
@@ -20,16 +22,25 @@ use crate::tools::{Mistake, Need, RequestContext, Tool, required};
 const LONGEST_QUERY: (usize, usize) = (400, 50);
 const LARGEST_ANSWER: usize = 1024 * 1024;
 
-pub struct Search {
+/// One hit, with each field on one line and cut to size.
+struct SearchResult {
+    title: String,
+    url: String,
+    summary: String,
+}
+
+/// The tool `web_search`.
+pub struct SearchTool {
     url: Url,
-    /// Brave's. With none, the server is SearXNG.
+    /// Brave's key. With none, the server is SearXNG.
     key: Option<Secret>,
     max_results: usize,
     timeout: Duration,
+    known: Arc<KnownUrls>,
 }
 
-impl Search {
-    pub fn read(keys: &Section) -> Result<Self, ConfigError> {
+impl SearchTool {
+    pub fn read(keys: &Section, known: Arc<KnownUrls>) -> Result<Self, ConfigError> {
         keys.allow(&[
             "enabled",
             "provider",
@@ -74,18 +85,17 @@ impl Search {
             key,
             max_results: keys.count("max_results", 1, 20)?.unwrap_or(5),
             timeout: keys.duration("timeout")?.unwrap_or(Duration::from_secs(15)),
+            known,
         })
     }
 
-    fn search(&self, query: &str, cancel: &Cancel) -> Result<Vec<String>, String> {
+    fn search(&self, query: &str, cancel: &Cancel) -> Result<Vec<SearchResult>, String> {
         let get = |fields| {
             Fetch::get(self.url.with_query(fields), self.timeout).with("accept", "application/json")
         };
         let count = self.max_results.to_string();
-        let (brave, searxng) = (
-            [("q", query), ("count", &count)],
-            [("q", query), ("format", "json")],
-        );
+        let brave = [("q", query), ("count", &count)];
+        let searxng = [("q", query), ("format", "json")];
         let fetch = match &self.key {
             Some(key) => get(&brave).with("x-subscription-token", key.expose()),
             None => get(&searxng),
@@ -114,32 +124,27 @@ impl Search {
         ))
     }
 
-    fn list(&self, results: &Json, summary: &str) -> Vec<String> {
-        let describe = |(result, number): (&Json, usize)| {
+    /// Reads a server's list of results, in which the field named `summary` describes each.
+    fn list(&self, results: &Json, summary: &str) -> Vec<SearchResult> {
+        let read = |result: &Json| {
             let field = |name: &str| result[name].as_str().unwrap_or_default();
-            let words = |name| {
-                shorten(
-                    &scrub(&one_line(&html::to_text(field(name), None, &|_| false))),
-                    400,
-                )
-            };
-            format!(
-                "{number}. {}\n{}\n{}",
-                words("title"),
-                one_line(&shorten(field("url"), 500)),
-                words(summary)
-            )
+            let words = |name| shorten(&scrub(&one_line(&html::to_text(field(name)))), 400);
+            SearchResult {
+                title: words("title"),
+                url: one_line(&shorten(field("url"), 500)),
+                summary: words(summary),
+            }
         };
         let results = results
             .as_array()
             .into_iter()
             .flatten()
             .filter(|result| result["url"].is_string());
-        results.zip(1..=self.max_results).map(describe).collect()
+        results.take(self.max_results).map(read).collect()
     }
 }
 
-impl Tool for Search {
+impl Tool for SearchTool {
     fn spec(&self) -> ToolSpec {
         let properties = json!({"query": {"type": "string"}});
         ToolSpec::new("web_search", "Search the web.", properties, &["query"])
@@ -150,8 +155,8 @@ impl Tool for Search {
     }
 
     fn run(&self, arguments: &Arguments, context: &mut RequestContext) -> Result<String, Mistake> {
-        let (query, (characters, words)) =
-            (one_line(&required(arguments, "query")?), LONGEST_QUERY);
+        let query = one_line(&required(arguments, "query")?);
+        let (characters, words) = LONGEST_QUERY;
         if query.is_empty()
             || query.chars().count() > characters
             || query.split(' ').count() > words
@@ -164,12 +169,21 @@ impl Tool for Search {
         Ok(match self.search(&query, &context.cancel) {
             Ok(results) if results.is_empty() => "Nothing was found.".into(),
             Ok(results) => {
-                // The second line of each is its URL. The others may repeat the model's own query.
-                results
-                    .iter()
-                    .filter_map(|result| result.lines().nth(1))
-                    .for_each(super::known::note);
-                context.untrusted("a web search", &results.join("\n\n"))
+                let mut entries = Vec::new();
+                for (
+                    number,
+                    SearchResult {
+                        title,
+                        url,
+                        summary,
+                    },
+                ) in (1..).zip(results)
+                {
+                    // Only the URL is noted, since the title and the summary may repeat the model's own query.
+                    self.known.note(&url);
+                    entries.push(format!("{number}. {title}\n{url}\n{summary}"));
+                }
+                context.untrusted("a web search", &entries.join("\n\n"))
             }
             Err(why) => format!("Failed: {why}"),
         })

@@ -1,12 +1,14 @@
 //! Following a URL that a model chose, with the same checks at every redirect.
 
 use std::net::SocketAddr;
+use std::sync::Arc;
 use std::time::Duration;
 
+use super::known::KnownUrls;
 use crate::base::clock::Moment;
 use crate::config::{ConfigError, Section};
-use crate::net::fetch::{Fetch, Head};
-use crate::net::reach::{Reach, Scope, look_up, scope};
+use crate::net::allowed_hosts::{AddressScope, AllowedHosts, look_up, scope};
+use crate::net::fetch::{Fetch, ResponseHead};
 use crate::net::url::Url;
 use crate::tools::{Mistake, Need, RequestContext};
 
@@ -14,17 +16,19 @@ const MOST_REDIRECTS: usize = 5;
 /// In bytes. The page is held in memory a few times over.
 pub const LARGEST_PAGE: usize = 1024 * 1024;
 
-pub struct Settings {
-    pub reach: Reach,
+/// What `[web]` allows, shared by `web_fetch` and `http_request`.
+pub struct WebAccess {
+    pub allowed_hosts: AllowedHosts,
     pub timeout: Duration,
     pub max_chars: usize,
+    pub known: Arc<KnownUrls>,
 }
 
 /// The last answer, or why there is none.
-type Visited = Result<(Head, Vec<u8>), String>;
+type Visited = Result<(ResponseHead, Vec<u8>), String>;
 
-impl Settings {
-    pub fn read(keys: &Section) -> Result<Self, ConfigError> {
+impl WebAccess {
+    pub fn read(keys: &Section, known: Arc<KnownUrls>) -> Result<Self, ConfigError> {
         keys.allow(&[
             "enabled",
             "allowed_domains",
@@ -33,19 +37,22 @@ impl Settings {
             "max_chars",
         ])?;
         Ok(Self {
-            reach: Reach::read(keys)?,
+            allowed_hosts: AllowedHosts::read(keys)?,
             timeout: keys.duration("timeout")?.unwrap_or(Duration::from_secs(30)),
             max_chars: keys.count("max_chars", 200, 100_000)?.unwrap_or(8000),
+            known,
         })
     }
 
-    /// `fetch` is left as the last request that was made. Its domain has been checked already.
+    /// Makes the request, whose domain has been checked already, and follows its redirects. `fetch` is left as the last
+    /// request that was made.
     pub fn visit(
         &self,
         fetch: &mut Fetch,
         context: &mut RequestContext,
     ) -> Result<Visited, Mistake> {
-        let (first, deadline) = (fetch.url.origin.host.clone(), Moment::now() + self.timeout);
+        let first = fetch.url.origin.host.clone();
+        let deadline = Moment::now() + self.timeout;
         for hop in 0..=MOST_REDIRECTS {
             let refusal = |why: String| match hop {
                 0 => format!("Nothing was fetched: {why}"),
@@ -56,7 +63,7 @@ impl Settings {
             if is_elsewhere {
                 context.distrust(&format!("a redirect of {first}"));
             }
-            self.reach
+            self.allowed_hosts
                 .check_domain(&fetch.url)
                 .map_err(|why| context.refuse(refusal(why)))?;
             let found = match look_up(&fetch.url) {
@@ -64,11 +71,12 @@ impl Settings {
                 Err(why) => return Ok(Err(why)),
             };
             let addresses = self
-                .reach
+                .allowed_hosts
                 .check_addresses(&fetch.url, found)
                 .map_err(|why| context.refuse(refusal(why)))?;
-            mind_neighbours(&fetch.url, &addresses, is_elsewhere, context)?;
-            (fetch.pinned, fetch.timeout) = (Some(addresses), deadline.since(Moment::now()));
+            check_local_network(&fetch.url, &addresses, is_elsewhere, context)?;
+            fetch.fixed_addresses = Some(addresses);
+            fetch.timeout = deadline.since(Moment::now());
             let answer = fetch.whole(LARGEST_PAGE, &context.cancel);
             fetch.timeout = self.timeout;
             match answer {
@@ -82,43 +90,46 @@ impl Settings {
     }
 }
 
-/// Plugs and relays on a home network are switched by a plain GET.
-fn mind_neighbours(
+/// Guards requests to the local network, where plugs and relays are switched by a plain GET.
+fn check_local_network(
     url: &Url,
     addresses: &[SocketAddr],
-    was_led: bool,
+    was_redirected: bool,
     context: &mut RequestContext,
 ) -> Result<(), Mistake> {
-    if !addresses
-        .iter()
-        .any(|address| matches!(scope(address.ip()), Scope::Private | Scope::LinkLocal))
-    {
+    if !addresses.iter().any(|address| {
+        matches!(
+            scope(address.ip()),
+            AddressScope::Private | AddressScope::LinkLocal
+        )
+    }) {
         return Ok(());
     }
-    let deed = format!("A request to {} on the local network", url.origin);
-    // Not left to a yes, which would follow wherever the page led by then.
-    if was_led {
+    let action = format!("A request to {} on the local network", url.origin);
+    // This is refused outright. A yes would run the request again, and follow wherever the page led by then.
+    if was_redirected {
         return Err(context.refuse(format!(
-            "{deed} was not made, as another host redirected there; ask for it directly"
+            "{action} was not made, as another host redirected there; ask for it directly"
         )));
     }
-    context.permit(Need::read(deed).steering().showing(&url.to_string()))
+    context.permit(Need::read(action).steering().showing(&url.to_string()))
 }
 
 /// Turns `fetch` into the request that `head` asks for, if it asks for one that may follow.
-fn redirect(fetch: &mut Fetch, head: &Head) -> bool {
+fn redirect(fetch: &mut Fetch, head: &ResponseHead) -> bool {
     let location = Some(head.header("location")).filter(|location| !location.is_empty());
     let Some(Ok(next)) = location.map(|location| fetch.url.join(&location)) else {
         return false;
     };
-    let (is_same, reads) = (
-        next.origin.to_string() == fetch.url.origin.to_string(),
-        is_read(&fetch.method),
-    );
+    let is_same = next.origin.to_string() == fetch.url.origin.to_string();
+    let reads = is_read(&fetch.method);
     match head.status {
         301..=303 | 307 | 308 if reads => {}
         // A change was meant, and perhaps approved, for this server alone, and its receipt is for this server's answer.
-        301..=303 if is_same => (fetch.method, fetch.body) = ("GET".into(), None),
+        301..=303 if is_same => {
+            fetch.method = "GET".into();
+            fetch.body = None;
+        }
         307 | 308 if is_same => {}
         _ => return false,
     }
@@ -129,6 +140,7 @@ fn redirect(fetch: &mut Fetch, head: &Head) -> bool {
     true
 }
 
+/// Whether an HTTP method only reads.
 pub fn is_read(method: &str) -> bool {
     matches!(method, "GET" | "HEAD")
 }
@@ -141,14 +153,20 @@ mod tests {
     /// It only judges addresses. Nothing is looked up or connected to.
     #[test]
     fn no_other_host_can_lead_into_the_local_network() {
-        let passes = |address: &str, was_led| {
+        let passes = |address: &str, was_redirected| {
             let mut context = RequestContext::new(
                 Sender::new("test", None, Role::Owner),
                 Moment::now(),
                 Manner::Confirmed,
             );
             let url = Url::parse("http://a.example").unwrap();
-            mind_neighbours(&url, &[address.parse().unwrap()], was_led, &mut context).is_ok()
+            check_local_network(
+                &url,
+                &[address.parse().unwrap()],
+                was_redirected,
+                &mut context,
+            )
+            .is_ok()
         };
         assert!(
             !passes("192.168.1.7:80", true)

@@ -232,9 +232,7 @@ fn unflowed(text: &str, drops_space: bool) -> String {
 /// The text of an HTML mail, with `>` before each line of its quotation.
 fn from_html(page: &str) -> String {
     let lower = page.to_ascii_lowercase();
-    let text = |from: usize, to: usize| {
-        html::to_text(page.get(from..to).unwrap_or_default(), None, &|_| false)
-    };
+    let text = |from: usize, to: usize| html::to_text(page.get(from..to).unwrap_or_default());
     let start = lower.find("<body").unwrap_or(0);
     let mark = HTML_QUOTES
         .iter()

@@ -15,7 +15,7 @@ fn message(kind: u8, body: &[u8]) -> Vec<u8> {
 fn postgres_is_given_up_when_its_answer_is_huge_or_has_no_end() {
     let (welcome, none) = (message(b'R', &[0; 4]), Vec::new());
     let ready = [welcome.clone(), message(b'Z', b"I")].concat();
-    let row = |columns: &[u8]| message(b'D', &[&[0, 1], columns].concat());
+    let row = |count: u16, columns: &[u8]| message(b'D', &[&count.to_be_bytes(), columns].concat());
     let long = [&500_000_u32.to_be_bytes()[..], &[0xff; 500_000]].concat();
     let begun = [&ready[..], b"D\0\x01\0\0"].concat();
     for (start, filler, pause_ms, problem) in [
@@ -25,16 +25,22 @@ fn postgres_is_given_up_when_its_answer_is_huge_or_has_no_end() {
             0,
             "over the limit of 1 MiB",
         ),
-        (ready.clone(), row(&long), 0, "over the limit of 32 MiB"),
+        (ready.clone(), row(1, &long), 0, "over the limit of 32 MiB"),
         (
             ready.clone(),
-            row(&[0xff; 1_000_000]),
+            row(60_000, &[0xff; 240_000]),
             0,
             "over the limit of 32 MiB",
         ),
         (
             ready.clone(),
-            row(&[]).repeat(10_000),
+            row(1, &[]),
+            0,
+            "does not speak PostgreSQL's protocol",
+        ),
+        (
+            ready.clone(),
+            row(0, &[]).repeat(10_000),
             0,
             "over the limit of 32 MiB",
         ),

@@ -47,8 +47,7 @@ fn a_page_is_read_as_text_in_parts() {
     .has("5 € – Ÿ");
     let cyrillic = page("text/html", b"<meta charset='windows-1251'>15 \xe4\xe0");
     fetch(&assistant, &site.serve("/other", cyrillic))
-        .has("in windows-1251")
-        .has("15 \u{fffd}")
+        .has("15 да")
         .lacks("äà");
     fetch(
         &assistant,

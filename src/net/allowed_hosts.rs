@@ -13,14 +13,15 @@ use crate::config::{ConfigError, Section};
 
 const LOOKUP: Duration = Duration::from_secs(5);
 
+/// Which part of the network an IP address is in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Scope {
+pub enum AddressScope {
     Public,
     Loopback,
     Private,
     /// A cloud's metadata service is here, so only an entry that names the address allows it.
     LinkLocal,
-    /// No single machine's.
+    /// Not the address of any one machine, like a multicast address.
     Reserved,
 }
 
@@ -37,39 +38,40 @@ fn unwrapped(ip: IpAddr) -> IpAddr {
     }
 }
 
-pub fn scope(ip: IpAddr) -> Scope {
+pub fn scope(ip: IpAddr) -> AddressScope {
     match unwrapped(ip) {
         IpAddr::V4(ip) => match ip.octets() {
-            [127, ..] => Scope::Loopback,
-            [169, 254, ..] | [100, 100, 100, 200] => Scope::LinkLocal,
+            [127, ..] => AddressScope::Loopback,
+            [169, 254, ..] | [100, 100, 100, 200] => AddressScope::LinkLocal,
             [10, ..]
             | [172, 16..=31, ..]
             | [192, 168, ..]
             | [100, 64..=127, ..]
-            | [198, 18 | 19, ..] => Scope::Private,
-            [0 | 224.., ..] | [192, 0, 0, _] => Scope::Reserved,
-            _ => Scope::Public,
+            | [198, 18 | 19, ..] => AddressScope::Private,
+            [0 | 224.., ..] | [192, 0, 0, _] => AddressScope::Reserved,
+            _ => AddressScope::Public,
         },
         IpAddr::V6(ip) => match ip.segments() {
-            _ if ip.is_loopback() => Scope::Loopback,
-            [0xfe80..=0xfebf, ..] | [0xfd00, 0xec2, ..] => Scope::LinkLocal,
-            [0xfc00..=0xfdff | 0xfec0..=0xfeff, ..] => Scope::Private,
+            _ if ip.is_loopback() => AddressScope::Loopback,
+            [0xfe80..=0xfebf, ..] | [0xfd00, 0xec2, ..] => AddressScope::LinkLocal,
+            [0xfc00..=0xfdff | 0xfec0..=0xfeff, ..] => AddressScope::Private,
             // Teredo, which hides an IPv4 address.
-            [0x2001, 0, ..] => Scope::Reserved,
-            [0x2000..=0x3fff, ..] => Scope::Public,
-            _ => Scope::Reserved,
+            [0x2001, 0, ..] => AddressScope::Reserved,
+            [0x2000..=0x3fff, ..] => AddressScope::Public,
+            _ => AddressScope::Reserved,
         },
     }
 }
 
-enum Place {
+enum HostPattern {
     Name(String),
     /// With the number of leading bits that must match.
     Network(IpAddr, u32),
 }
 
-struct Exception {
-    place: Place,
+/// One entry of `allow_private`.
+struct PrivateEntry {
+    host: HostPattern,
     port: Option<u16>,
 }
 
@@ -86,13 +88,14 @@ fn address(host: &str) -> Option<IpAddr> {
     host.trim_matches(['[', ']']).parse().ok()
 }
 
-impl Exception {
+impl PrivateEntry {
     fn parse(text: &str) -> Option<Self> {
         let width = |ip: IpAddr| if ip.is_ipv4() { 32 } else { 128 };
         if let Some((ip, bits)) = text.split_once('/') {
-            let (ip, bits) = (address(ip)?, bits.parse().ok()?);
+            let ip = address(ip)?;
+            let bits = bits.parse().ok()?;
             return (bits <= width(ip)).then_some(Self {
-                place: Place::Network(ip, bits),
+                host: HostPattern::Network(ip, bits),
                 port: None,
             });
         }
@@ -100,22 +103,22 @@ impl Exception {
             Some((host, port)) => (host, Some(port.parse().ok()?)),
             None => (text, None),
         };
-        let name = || is_name(host).then(|| Place::Name(host.to_lowercase()));
+        let name = || is_name(host).then(|| HostPattern::Name(host.to_lowercase()));
         Some(Self {
-            place: address(host)
-                .map(|ip| Place::Network(ip, width(ip)))
+            host: address(host)
+                .map(|ip| HostPattern::Network(ip, width(ip)))
                 .or_else(name)?,
             port,
         })
     }
 
     fn covers(&self, host: &str, target: SocketAddr) -> bool {
-        let is_there = match (&self.place, unwrapped(target.ip())) {
-            (Place::Name(name), ip) => name == host && scope(ip) != Scope::LinkLocal,
-            (&Place::Network(IpAddr::V4(net), bits), IpAddr::V4(ip)) => {
+        let is_there = match (&self.host, unwrapped(target.ip())) {
+            (HostPattern::Name(name), ip) => name == host && scope(ip) != AddressScope::LinkLocal,
+            (&HostPattern::Network(IpAddr::V4(net), bits), IpAddr::V4(ip)) => {
                 (net.to_bits() ^ ip.to_bits()).leading_zeros() >= bits
             }
-            (&Place::Network(IpAddr::V6(net), bits), IpAddr::V6(ip)) => {
+            (&HostPattern::Network(IpAddr::V6(net), bits), IpAddr::V6(ip)) => {
                 (net.to_bits() ^ ip.to_bits()).leading_zeros() >= bits
             }
             _ => false,
@@ -124,18 +127,19 @@ impl Exception {
     }
 }
 
-pub struct Reach {
+/// The domains and the private addresses that `[web]` lets a model reach.
+pub struct AllowedHosts {
     /// In lower case. Each covers its subdomains.
     domains: Vec<String>,
     all_private: bool,
-    exceptions: Vec<Exception>,
+    private_entries: Vec<PrivateEntry>,
 }
 
 fn host_of(url: &Url) -> &str {
     url.origin.host.trim_end_matches('.')
 }
 
-impl Reach {
+impl AllowedHosts {
     /// From the keys `allowed_domains` and `allow_private`.
     pub fn read(keys: &Section) -> Result<Self, ConfigError> {
         let mut domains = Vec::new();
@@ -158,7 +162,8 @@ impl Reach {
             let remedy = "add one like allowed_domains = [\"wikipedia.org\"], or [\"*\"] for every public site";
             return Err(keys.error("allowed_domains", format!("is missing or empty; {remedy}")));
         }
-        let (all, mut exceptions) = (keys.flag("allow_private"), Vec::new());
+        let all = keys.flag("allow_private");
+        let mut private_entries = Vec::new();
         for entry in if all.is_ok() {
             Vec::new()
         } else {
@@ -171,8 +176,8 @@ impl Reach {
                     format!("{} is no address; {remedy}", quoted(entry)),
                 )
             };
-            exceptions.push(
-                Exception::parse(entry.trim())
+            private_entries.push(
+                PrivateEntry::parse(entry.trim())
                     .filter(|_| entry != "true")
                     .ok_or_else(invalid)?,
             );
@@ -180,7 +185,7 @@ impl Reach {
         Ok(Self {
             domains,
             all_private: matches!(all, Ok(Some(true))),
-            exceptions,
+            private_entries,
         })
     }
 
@@ -188,7 +193,8 @@ impl Reach {
         &self.domains
     }
 
-    /// Comes before the lookup, since a name that is looked up has already told its owner something.
+    /// Checks the host against `allowed_domains`. This comes before the lookup, since looking a name up already tells
+    /// its owner something.
     pub fn check_domain(&self, url: &Url) -> Result<(), String> {
         let host = host_of(url);
         let covers = |domain: &String| match address(host) {
@@ -198,13 +204,13 @@ impl Reach {
                 .strip_suffix(domain.as_str())
                 .is_some_and(|rest| rest.is_empty() || rest.ends_with('.')),
         };
-        match self.domains.iter().any(covers) {
-            true => Ok(()),
-            false => Err(format!(
-                "{} is not allowed; the owner can add it to web.allowed_domains",
-                quoted(host)
-            )),
+        if self.domains.iter().any(covers) {
+            return Ok(());
         }
+        Err(format!(
+            "{} is not allowed; the owner can add it to web.allowed_domains",
+            quoted(host)
+        ))
     }
 
     /// Those of the host's addresses that may be connected to, if there are any.
@@ -213,22 +219,23 @@ impl Reach {
         url: &Url,
         mut found: Vec<SocketAddr>,
     ) -> Result<Vec<SocketAddr>, String> {
-        let (host, first) = (host_of(url), found.first().map(|first| scope(first.ip())));
+        let host = host_of(url);
+        let first = found.first().map(|first| scope(first.ip()));
         found.retain(|target| match scope(target.ip()) {
-            Scope::Public => true,
-            Scope::Reserved => false,
-            Scope::Loopback | Scope::Private if self.all_private => true,
+            AddressScope::Public => true,
+            AddressScope::Reserved => false,
+            AddressScope::Loopback | AddressScope::Private if self.all_private => true,
             _ => self
-                .exceptions
+                .private_entries
                 .iter()
-                .any(|exception| exception.covers(host, *target)),
+                .any(|entry| entry.covers(host, *target)),
         });
         let problem = match first {
             _ if !found.is_empty() => return Ok(found),
-            Some(Scope::Loopback | Scope::Private) => {
+            Some(AddressScope::Loopback | AddressScope::Private) => {
                 "a private address; the owner can list it in web.allow_private"
             }
-            Some(Scope::LinkLocal) => {
+            Some(AddressScope::LinkLocal) => {
                 "a link-local address; the owner can list the address in web.allow_private"
             }
             _ => "a reserved address, which is always refused",
@@ -237,8 +244,11 @@ impl Reach {
     }
 }
 
+/// The addresses of the URL's host. It gives up after a few seconds.
 pub fn look_up(url: &Url) -> Result<Vec<SocketAddr>, String> {
-    let (host, port, (done, result)) = (url.origin.host.clone(), url.port(), channel());
+    let host = url.origin.host.clone();
+    let port = url.port();
+    let (done, result) = channel();
     // On a thread of its own, as a lookup has no time limit.
     let _ = spawn("lookup", move || {
         let found = resolve_local(&host)
@@ -264,22 +274,21 @@ mod tests {
     use super::*;
     use crate::config::Document;
 
-    fn reach(keys: &str) -> Result<Reach, String> {
-        Reach::read(&Document::parse("config", keys).unwrap().root())
+    fn read_keys(keys: &str) -> Result<AllowedHosts, String> {
+        AllowedHosts::read(&Document::parse("config", keys).unwrap().root())
             .map_err(|error| error.to_string())
     }
 
     fn passes(allowed: &str, host: &str, ips: &str) -> Vec<String> {
-        let (reach, url) = (
-            format!("allowed_domains = '*'\nallow_private = {allowed}"),
-            format!("http://{host}"),
-        );
-        let (reach, url) = (self::reach(&reach).unwrap(), Url::parse(&url).unwrap());
+        let allowed = format!("allowed_domains = '*'\nallow_private = {allowed}");
+        let url = format!("http://{host}");
+        let allowed = self::allowed(&allowed).unwrap();
+        let url = Url::parse(&url).unwrap();
         let found = ips
             .split(' ')
             .map(|ip| SocketAddr::new(ip.parse().unwrap(), url.port()))
             .collect();
-        reach
+        allowed
             .check_addresses(&url, found)
             .unwrap_or_default()
             .iter()
@@ -291,23 +300,23 @@ mod tests {
     fn every_address_has_its_scope_however_it_is_wrapped() {
         for (expected, ips) in [
             (
-                Scope::Public,
+                AddressScope::Public,
                 "93.184.216.34 172.32.0.1 100.128.0.1 2606:4700::1 ::ffff:8.8.8.8 64:ff9b::808:808",
             ),
             (
-                Scope::Loopback,
+                AddressScope::Loopback,
                 "127.0.0.1 127.9.9.9 ::1 ::ffff:127.0.0.1 64:ff9b::7f00:1 2002:7f00:1::",
             ),
             (
-                Scope::Private,
+                AddressScope::Private,
                 "10.0.0.1 172.16.0.1 172.31.9.9 192.168.1.1 100.64.0.1 fd12::1 ::ffff:10.0.0.1",
             ),
             (
-                Scope::LinkLocal,
+                AddressScope::LinkLocal,
                 "169.254.0.9 fe80::1 ::ffff:169.254.0.9 2002:a9fe:9::",
             ),
             (
-                Scope::Reserved,
+                AddressScope::Reserved,
                 "0.0.0.0 0.1.2.3 224.0.0.1 255.255.255.255 :: ::127.0.0.1 ff02::1 2001::1 64:ff9b:1::1",
             ),
         ] {
@@ -342,10 +351,11 @@ mod tests {
 
     #[test]
     fn a_domain_covers_its_subdomains_and_nothing_that_only_looks_like_it() {
-        let reach =
-            reach("allowed_domains = ['Good.example', '*.wild.example', '0.0.1', '::1']").unwrap();
+        let allowed =
+            read_keys("allowed_domains = ['Good.example', '*.wild.example', '0.0.1', '::1']")
+                .unwrap();
         let allows = |host: &str| {
-            reach
+            allowed
                 .check_domain(&Url::parse(&format!("http://{host}")).unwrap())
                 .is_ok()
         };
@@ -380,12 +390,12 @@ mod tests {
             "allowed_domains = ['']",
         ] {
             assert!(
-                reach(keys).err().unwrap().contains("allowed_domains"),
+                read_keys(keys).err().unwrap().contains("allowed_domains"),
                 "{keys}"
             );
         }
         for entry in ["'10.0.0.0/33'", "'a:b'", "['*']", "'true'", "5"] {
-            let error = reach(&format!("allowed_domains = '*'\nallow_private = {entry}"))
+            let error = read_keys(&format!("allowed_domains = '*'\nallow_private = {entry}"))
                 .err()
                 .unwrap();
             assert!(error.contains("config:2: allow_private"), "{error}");
