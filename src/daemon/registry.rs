@@ -88,7 +88,7 @@ const FEATURES: &[Feature] = &[
         );
         extras
             .toolkits
-            .push(Arc::new(crate::tools::push::Phones(services)));
+            .push(Arc::new(crate::tools::push::PushToolkit(services)));
         Ok(())
     }),
     feature!("mcp", ["mcp_servers", "mcp"], |root, home, extras| {

@@ -8,8 +8,8 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::Value as Json;
 
-use super::session::{Fault, Request, Transport};
-use super::settings::Endpoint;
+use super::session::{McpError, McpRequest, McpTransport};
+use super::settings::ServerEndpoint;
 use crate::base::json::parse_json;
 use crate::base::sync::lock;
 use crate::base::text::json_text;
@@ -21,13 +21,15 @@ use crate::net::url::Url;
 
 const MIRROR: &str = "x-mcp-header";
 
-pub struct Remote {
-    endpoint: Endpoint,
-    /// Only the older revisions have one.
+/// Sends messages to a server over HTTP.
+pub struct HttpTransport {
+    endpoint: ServerEndpoint,
+    /// The id that the server gave the session. It is empty in the current revision, which has none.
     session: Mutex<String>,
     is_open: AtomicBool,
 }
 
+/// A value as a header can hold it: as it is, or in the protocol's Base64 form.
 fn header_value(text: String) -> String {
     let is_plain = text.chars().all(|c| matches!(c, ' '..='~'))
         && text.trim() == text
@@ -57,7 +59,8 @@ fn mirrored<'a>(
 
 /// Whether the protocol allows the headers that a tool's schema asks for.
 pub fn can_mirror(schema: &Json) -> bool {
-    let (mut found, mut names) = (Vec::new(), Vec::new());
+    let mut found = Vec::new();
+    let mut names = Vec::new();
     mirrored(schema, &Json::Null, &mut found);
     for (header, kind, _) in found {
         let name = header.as_str().unwrap_or_default().to_lowercase();
@@ -102,8 +105,8 @@ fn read_response(
     Err(HttpError::Broken("its stream ended with no answer".into()))
 }
 
-impl Remote {
-    pub fn new(endpoint: &Endpoint) -> Self {
+impl HttpTransport {
+    pub fn new(endpoint: &ServerEndpoint) -> Self {
         Self {
             endpoint: endpoint.clone(),
             session: Mutex::default(),
@@ -111,8 +114,9 @@ impl Remote {
         }
     }
 
-    fn headers(&self, request: &Request) -> Vec<(String, String)> {
-        let (mut headers, params) = (self.endpoint.headers.clone(), &request.message["params"]);
+    fn headers(&self, request: &McpRequest) -> Vec<(String, String)> {
+        let mut headers = self.endpoint.headers.clone();
+        let params = &request.message["params"];
         headers.extend(
             request
                 .version
@@ -142,7 +146,7 @@ impl Remote {
         headers
     }
 
-    fn post(&self, url: Url, request: &Request) -> Result<(ResponseHead, Json), Fault> {
+    fn post(&self, url: Url, request: &McpRequest) -> Result<(ResponseHead, Json), McpError> {
         let post = Fetch::post(url, request.limit, request.message.to_string());
         let fetch = Fetch {
             headers: self.headers(request),
@@ -151,7 +155,8 @@ impl Remote {
         }
         .with("content-type", "application/json")
         .with("accept", "application/json, text/event-stream");
-        let (id, mut response) = (request.message.get("id"), Json::Null);
+        let id = request.message.get("id");
+        let mut response = Json::Null;
         let head = fetch.stream(request.cancel, &mut |head, body| {
             response = id
                 .map(|id| read_response(head, body, id))
@@ -161,15 +166,15 @@ impl Remote {
         });
         head.map(|head| (head, response))
             .map_err(|error| match error {
-                HttpError::Cancelled => Fault::Cancelled,
-                HttpError::TimedOut => Fault::Silent(request.limit),
-                other => Fault::Gone(fetch.explain(&other)),
+                HttpError::Cancelled => McpError::Cancelled,
+                HttpError::TimedOut => McpError::TimedOut(request.limit),
+                other => McpError::Gone(fetch.explain(&other)),
             })
     }
 }
 
-impl Transport for Remote {
-    fn send(&self, request: Request) -> Result<Json, Fault> {
+impl McpTransport for HttpTransport {
+    fn send(&self, request: McpRequest) -> Result<Json, McpError> {
         let url = &self.endpoint.url;
         let (mut head, mut response) = self.post(url.clone(), &request)?;
         // Many servers want a slash at the end, and say so this way. The token goes to no other server.
@@ -186,14 +191,14 @@ impl Transport for Remote {
             // The server has restarted, or has forgotten us.
             400 | 404 if !lock(&self.session).is_empty() => {
                 self.close();
-                Err(Fault::Status(head.status))
+                Err(McpError::Status(head.status))
             }
-            401 | 403 => Err(Fault::Status(head.status)),
-            _ if response["error"].is_object() => Err(Fault::Rejected(response["error"].take())),
+            401 | 403 => Err(McpError::Status(head.status)),
+            _ if response["error"].is_object() => Err(McpError::Rejected(response["error"].take())),
             _ if head.is_success() && (id.is_none() || response["result"].is_object()) => {
                 Ok(response)
             }
-            status => Err(Fault::Status(status)),
+            status => Err(McpError::Status(status)),
         }
     }
 

@@ -6,27 +6,29 @@ use std::sync::Arc;
 use serde_json::{Value as Json, json};
 
 use super::http::can_mirror;
-use super::settings::{Place, Settings};
+use super::settings::{ServerLocation, ServerSettings};
 use crate::base::message::ToolSpec;
 use crate::base::text::{one_line, quoted, shorten, truncate};
 use crate::policy::untrusted::{is_hidden, suspicion};
 
-/// The vendors' limit.
+/// The vendors' limit on a tool's name.
 const LONGEST_NAME: usize = 64;
 const LONGEST_DESCRIPTION: usize = 1000;
 const LARGEST_SCHEMA: usize = 16 * 1024;
-/// For all servers together. OpenAI takes 128 tools, and ours come first.
+/// The limit for all servers together. OpenAI takes 128 tools, and ours come first.
 pub const MOST_TOOLS: usize = 64;
 
-pub struct Listed {
+/// One of a server's tools, as a model is shown it.
+pub struct McpTool {
     /// The server's name for it.
-    pub own_name: String,
+    pub name_on_server: String,
     pub spec: ToolSpec,
-    /// By the server's own word.
+    /// Whether the server says that the tool changes nothing.
     pub only_reads: bool,
 }
 
-/// A name that had to be cut ends in a hash of the original, so that it stays apart from the others.
+/// The name by which a model knows a server's tool. One that had to be cut ends in a hash of the original, so that it
+/// stays apart from the others.
 fn name_for(server: &str, tool: &str) -> String {
     let plain = format!("mcp_{server}_{tool}")
         .replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
@@ -39,7 +41,11 @@ fn name_for(server: &str, tool: &str) -> String {
     format!("{}_{hash:08x}", truncate(&plain, LONGEST_NAME - 9))
 }
 
-fn read(settings: &Settings, own_name: &str, tool: &Json) -> Result<Listed, &'static str> {
+fn read(
+    settings: &ServerSettings,
+    name_on_server: &str,
+    tool: &Json,
+) -> Result<McpTool, &'static str> {
     let mut schema = tool["inputSchema"].as_object().cloned().unwrap_or_default();
     // Anthropic and OpenAI refuse these at the top. The server still checks the arguments.
     schema.retain(|key, _| {
@@ -53,7 +59,7 @@ fn read(settings: &Settings, own_name: &str, tool: &Json) -> Result<Listed, &'st
     let description = [&tool["description"], &tool["title"]]
         .into_iter()
         .find_map(Json::as_str)
-        .unwrap_or(own_name);
+        .unwrap_or(name_on_server);
     let description = shorten(
         &one_line(&description.replace(is_hidden, "")),
         LONGEST_DESCRIPTION,
@@ -62,7 +68,7 @@ fn read(settings: &Settings, own_name: &str, tool: &Json) -> Result<Listed, &'st
     if written.len() > LARGEST_SCHEMA {
         return Err("its schema is over 16 KiB");
     }
-    if matches!(settings.place, Place::Endpoint(_)) && !can_mirror(&parameters) {
+    if matches!(settings.location, ServerLocation::Endpoint(_)) && !can_mirror(&parameters) {
         return Err("it asks for headers that the protocol forbids");
     }
     // A description is in every prompt, where it cannot be fenced off.
@@ -74,19 +80,20 @@ fn read(settings: &Settings, own_name: &str, tool: &Json) -> Result<Listed, &'st
         );
     }
     let spec = ToolSpec {
-        name: name_for(&settings.name, own_name),
+        name: name_for(&settings.name, name_on_server),
         description,
         parameters,
     };
-    Ok(Listed {
-        own_name: own_name.into(),
+    Ok(McpTool {
+        name_on_server: name_on_server.into(),
         spec,
         only_reads: tool["annotations"]["readOnlyHint"] == true,
     })
 }
 
-pub fn select(settings: &Settings, tools: Vec<Json>) -> Vec<Arc<Listed>> {
-    let mut selected: Vec<Arc<Listed>> = Vec::new();
+/// Those of a server's tools that the config wants and that are fit to offer. The log says why any is left out.
+pub fn select(settings: &ServerSettings, tools: Vec<Json>) -> Vec<Arc<McpTool>> {
+    let mut selected: Vec<Arc<McpTool>> = Vec::new();
     for tool in &tools {
         let is_wanted = |name: &&str| {
             settings.tools.is_empty() || settings.tools.iter().any(|wanted| wanted == name)
@@ -116,7 +123,7 @@ pub fn select(settings: &Settings, tools: Vec<Json>) -> Vec<Arc<Listed>> {
     selected
 }
 
-/// What is not text is only named.
+/// A call's result as text. A part that is not text is only named.
 pub fn result_text(result: &Json) -> String {
     let part = |block: &Json| match (
         block["text"]

@@ -3,6 +3,7 @@
 
 mod http;
 pub mod listing;
+mod named_values;
 mod program;
 pub mod server;
 pub mod session;

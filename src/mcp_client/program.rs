@@ -2,15 +2,16 @@
 
 use std::path::{Path, PathBuf};
 
-use super::settings::{Pairs, pairs};
+use super::named_values::{self, NamedValues};
 use crate::base::text::quoted;
 use crate::config::{ConfigError, Home, Section};
-use crate::sandbox::{Job, Running, Sandbox};
+use crate::sandbox::{RunningJob, Sandbox, SandboxJob};
 
-pub struct Program {
+/// The command that starts a server, and what its sandbox lets it reach.
+pub struct ServerProgram {
     command: String,
     arguments: Vec<String>,
-    variables: Pairs,
+    variables: NamedValues,
     pub is_sandboxed: bool,
     has_network: bool,
     read: Vec<PathBuf>,
@@ -44,7 +45,7 @@ fn installation(program: &Path) -> Vec<PathBuf> {
         .collect()
 }
 
-impl Program {
+impl ServerProgram {
     pub fn read(command: &str, keys: &Section, home: &Home) -> Result<Self, ConfigError> {
         if command.contains(' ') && !Path::new(command).is_file()
             || command.contains('/') && !command.starts_with('/')
@@ -66,7 +67,7 @@ impl Program {
         Ok(Self {
             command: command.into(),
             arguments: keys.list("args")?.into_iter().map(String::from).collect(),
-            variables: pairs(&keys.section("env")?)?,
+            variables: named_values::read(&keys.section("env")?)?,
             is_sandboxed: keys.flag("sandbox")?.unwrap_or(true),
             has_network: keys.flag("network")?.unwrap_or(false),
             read: paths("read")?,
@@ -83,12 +84,13 @@ impl Program {
         ))
     }
 
-    pub fn start(&self, sandbox: &Sandbox) -> Result<Running, String> {
-        let mut job = Job::new(&self.command, &self.arguments);
+    pub fn start(&self, sandbox: &Sandbox) -> Result<RunningJob, String> {
+        let mut job = SandboxJob::new(&self.command, &self.arguments);
         job.variables.clone_from(&self.variables);
         if !self.is_sandboxed {
-            self.weakness(sandbox)
-                .map_or(Ok(()), |why| Err(format!("it has no sandbox, and {why}")))?;
+            if let Some(why) = self.weakness(sandbox) {
+                return Err(format!("it has no sandbox, and {why}"));
+            }
             let inherited = ["PATH", "HOME"]
                 .into_iter()
                 .filter(|name| self.variables.iter().all(|it| it.0 != *name));

@@ -11,22 +11,23 @@ use crate::base::secrets::scrub;
 use crate::base::text::{json_text, one_line, shorten};
 use crate::net::mcp::{CURRENT, OLDER, UNSUPPORTED_VERSION, VERSION_KEY, identity};
 
-/// For `server/discover`, which an older server may ignore. One that is only slow is asked again.
+/// The time limit for `server/discover`, which an older server may ignore. One that is only slow is asked again.
 const PROBE: Duration = Duration::from_secs(3);
 const MOST_PAGES: usize = 20;
 
-pub enum Fault {
+/// Why a request to a server gave no result.
+pub enum McpError {
     /// The server's own error.
     Rejected(Json),
     /// It refused the request over HTTP, with this status.
     Status(u16),
-    Silent(Duration),
+    TimedOut(Duration),
     /// It has ended or cannot be reached.
     Gone(String),
     Cancelled,
 }
 
-impl std::fmt::Display for Fault {
+impl std::fmt::Display for McpError {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
         match self {
             Self::Rejected(error) => {
@@ -42,7 +43,7 @@ impl std::fmt::Display for Fault {
             Self::Status(status) => {
                 write!(out, "it answers with HTTP status {status}; check its url")
             }
-            Self::Silent(limit) => write!(
+            Self::TimedOut(limit) => write!(
                 out,
                 "it did not answer within {}; check it, or raise timeout",
                 show(*limit)
@@ -53,19 +54,21 @@ impl std::fmt::Display for Fault {
     }
 }
 
-pub struct Request<'a> {
+/// One JSON-RPC message, with what a transport needs to send it.
+pub struct McpRequest<'a> {
     pub message: Json,
     /// The revision, once there is one.
     pub version: Option<&'a str>,
-    /// The called tool's, for the arguments that HTTP repeats in headers.
+    /// The schema of the tool that is called, which says what arguments HTTP repeats in headers.
     pub schema: &'a Json,
     pub limit: Duration,
     pub cancel: &'a Cancel,
 }
 
-pub trait Transport: Send + Sync {
+/// A way to reach a server: its pipes, or HTTP.
+pub trait McpTransport: Send + Sync {
     /// The response to a request, or null for a notification.
-    fn send(&self, request: Request) -> Result<Json, Fault>;
+    fn send(&self, request: McpRequest) -> Result<Json, McpError>;
 
     /// Whether a request could still get through.
     fn is_open(&self) -> bool;
@@ -74,25 +77,27 @@ pub trait Transport: Send + Sync {
     fn close(&self);
 }
 
-pub struct Session {
-    pub transport: Box<dyn Transport>,
+/// A connection to a server, in a revision that both sides speak.
+pub struct McpSession {
+    pub transport: Box<dyn McpTransport>,
     pub version: &'static str,
     timeout: Duration,
     last_id: AtomicU32,
 }
 
-impl Drop for Session {
+impl Drop for McpSession {
     fn drop(&mut self) {
         self.transport.close();
     }
 }
 
-impl Session {
+impl McpSession {
+    /// Connects, and agrees on a revision: the current one if the server knows it, and otherwise an older one.
     pub fn open(
-        connect: &dyn Fn() -> Result<Box<dyn Transport>, Fault>,
+        connect: &dyn Fn() -> Result<Box<dyn McpTransport>, McpError>,
         timeout: Duration,
         cancel: &Cancel,
-    ) -> Result<Self, Fault> {
+    ) -> Result<Self, McpError> {
         let new = || {
             Ok(Self {
                 transport: connect()?,
@@ -104,26 +109,25 @@ impl Session {
         let mut session = new()?;
         let was_silent = match session.discover(PROBE.min(timeout), cancel) {
             Ok(true) => return Ok(session),
-            Ok(false) | Err(Fault::Rejected(_) | Fault::Status(_)) => false,
-            Err(Fault::Silent(_)) => true,
+            Ok(false) | Err(McpError::Rejected(_) | McpError::Status(_)) => false,
+            Err(McpError::TimedOut(_)) => true,
             // Some older servers end at a method that they do not know.
-            Err(Fault::Gone(_)) if !session.transport.is_open() => {
+            Err(McpError::Gone(_)) if !session.transport.is_open() => {
                 session = new()?;
                 false
             }
             Err(fault) => return Err(fault),
         };
         match session.initialize(cancel) {
-            Err(Fault::Gone(_)) if was_silent && !session.transport.is_open() => {
+            Err(McpError::Gone(_)) if was_silent && !session.transport.is_open() => {
                 session = new()?;
                 session.initialize(cancel)?;
             }
-            Err(fault @ (Fault::Rejected(_) | Fault::Status(_))) if was_silent => {
+            Err(fault @ (McpError::Rejected(_) | McpError::Status(_))) if was_silent => {
                 session.version = CURRENT;
-                session
-                    .discover(timeout, cancel)?
-                    .then_some(())
-                    .ok_or(fault)?;
+                if !session.discover(timeout, cancel)? {
+                    return Err(fault);
+                }
             }
             other => other?,
         }
@@ -131,11 +135,11 @@ impl Session {
     }
 
     /// Whether it speaks the current revision. If not, it may speak an older one.
-    fn discover(&self, limit: Duration, cancel: &Cancel) -> Result<bool, Fault> {
+    fn discover(&self, limit: Duration, cancel: &Cancel) -> Result<bool, McpError> {
         let versions = match self.request("server/discover", json!({}), &Json::Null, limit, cancel)
         {
             Ok(result) => result["supportedVersions"].clone(),
-            Err(Fault::Rejected(error)) if error["code"] == UNSUPPORTED_VERSION => {
+            Err(McpError::Rejected(error)) if error["code"] == UNSUPPORTED_VERSION => {
                 error["data"]["supported"].clone()
             }
             Err(fault) => return Err(fault),
@@ -145,13 +149,13 @@ impl Session {
                 .as_array()
                 .is_some_and(|all| all.iter().any(|it| it == version))
         };
-        match versions.is_array() && !has(CURRENT) && !OLDER.into_iter().any(has) {
-            true => Err(strange_version(&versions)),
-            false => Ok(has(CURRENT)),
+        if versions.is_array() && !has(CURRENT) && !OLDER.into_iter().any(has) {
+            return Err(strange_version(&versions));
         }
+        Ok(has(CURRENT))
     }
 
-    fn initialize(&mut self, cancel: &Cancel) -> Result<(), Fault> {
+    fn initialize(&mut self, cancel: &Cancel) -> Result<(), McpError> {
         let [newest, ..] = OLDER;
         self.version = newest;
         let params =
@@ -162,7 +166,7 @@ impl Session {
             .find(|version| agreed == version)
             .ok_or_else(|| strange_version(agreed))?;
         let message = json!({"jsonrpc": "2.0", "method": "notifications/initialized"});
-        let request = Request {
+        let request = McpRequest {
             message,
             version: Some(self.version),
             schema: &Json::Null,
@@ -179,7 +183,7 @@ impl Session {
         schema: &Json,
         limit: Duration,
         cancel: &Cancel,
-    ) -> Result<Json, Fault> {
+    ) -> Result<Json, McpError> {
         if self.version == CURRENT {
             params["_meta"] = json!({
                 VERSION_KEY: CURRENT,
@@ -190,7 +194,7 @@ impl Session {
         let id = self.last_id.fetch_add(1, Ordering::Relaxed) + 1;
         let message = json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params});
         let version = Some(self.version).filter(|_| method != "initialize");
-        let mut response = self.transport.send(Request {
+        let mut response = self.transport.send(McpRequest {
             message,
             version,
             schema,
@@ -203,20 +207,20 @@ impl Session {
             .filter(Json::is_object)
         {
             Some(result) => Ok(result),
-            None => Err(Fault::Rejected(response["error"].clone())),
+            None => Err(McpError::Rejected(response["error"].clone())),
         }
     }
 
     /// The tools as it defines them, and how long it says that they stay so.
-    pub fn list(&self, most: usize, cancel: &Cancel) -> Result<(Vec<Json>, Duration), Fault> {
-        let (mut tools, mut params, mut lasts) = (Vec::new(), json!({}), 0);
+    pub fn list(&self, most: usize, cancel: &Cancel) -> Result<(Vec<Json>, Duration), McpError> {
+        let mut tools = Vec::new();
+        let mut params = json!({});
+        let mut lasts = 0;
         for _ in 0..MOST_PAGES {
             let mut page = self.request("tools/list", params, &Json::Null, self.timeout, cancel)?;
             tools.append(page["tools"].as_array_mut().unwrap_or(&mut Vec::new()));
-            (params, lasts) = (
-                json!({"cursor": page["nextCursor"]}),
-                page["ttlMs"].as_u64().unwrap_or(0),
-            );
+            params = json!({"cursor": page["nextCursor"]});
+            lasts = page["ttlMs"].as_u64().unwrap_or(0);
             if !page["nextCursor"].is_string() || tools.len() >= most {
                 break;
             }
@@ -230,7 +234,7 @@ impl Session {
         arguments: &Json,
         schema: &Json,
         cancel: &Cancel,
-    ) -> Result<Json, Fault> {
+    ) -> Result<Json, McpError> {
         self.request(
             "tools/call",
             json!({"name": name, "arguments": arguments}),
@@ -241,9 +245,9 @@ impl Session {
     }
 }
 
-fn strange_version(theirs: &Json) -> Fault {
+fn strange_version(theirs: &Json) -> McpError {
     let theirs = one_line(&shorten(&theirs.to_string(), 80));
-    Fault::Gone(format!(
+    McpError::Gone(format!(
         "it speaks revision {theirs} of the protocol, and Pinward up to {CURRENT}; update the older one"
     ))
 }

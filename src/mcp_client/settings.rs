@@ -3,13 +3,14 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::program::Program;
+use super::named_values::{self, NamedValues};
+use super::program::ServerProgram;
 use crate::base::secrets::register;
 use crate::config::{ConfigError, Home, Section};
 use crate::net::url::Url;
 use crate::policy::Role;
 
-const COMMON: [&str; 8] = [
+const COMMON_KEYS: [&str; 8] = [
     "name",
     "enabled",
     "transport",
@@ -19,64 +20,43 @@ const COMMON: [&str; 8] = [
     "timeout",
     "start_timeout",
 ];
-const OF_A_PROGRAM: [&str; 7] = [
+const PROGRAM_KEYS: [&str; 7] = [
     "command", "args", "env", "sandbox", "network", "read", "write",
 ];
-const OF_A_URL: [&str; 4] = ["url", "token", "headers", "ca_file"];
+const URL_KEYS: [&str; 4] = ["url", "token", "headers", "ca_file"];
 
-pub type Pairs = Vec<(String, String)>;
-
+/// A server that is already running, and is reached over HTTP.
 #[derive(Clone)]
-pub struct Endpoint {
+pub struct ServerEndpoint {
     pub url: Url,
-    pub headers: Pairs,
+    pub headers: NamedValues,
     pub ca_file: Option<PathBuf>,
 }
 
-pub enum Place {
-    Program(Program),
-    Endpoint(Endpoint),
+/// Where a server runs.
+pub enum ServerLocation {
+    Program(ServerProgram),
+    Endpoint(ServerEndpoint),
 }
 
-pub struct Settings {
+/// What the config says about one server.
+pub struct ServerSettings {
     pub name: String,
     pub enabled: bool,
-    pub place: Place,
+    pub location: ServerLocation,
     /// The server's names for the tools to offer. With none, all are.
     pub tools: Vec<String>,
     pub role: Role,
     pub confirm: bool,
-    /// For each request.
+    /// The time limit for each request.
     pub timeout: Duration,
     /// The longest that a turn waits for it to start.
     pub start_timeout: Duration,
 }
 
-/// A table of variables or headers. Those that are named like secrets are scrubbed wherever they come back.
-pub fn pairs(keys: &Section) -> Result<Pairs, ConfigError> {
-    let pair = |name: &str| {
-        let (value, lower) = (keys.word(name)?.unwrap_or_default(), name.to_lowercase());
-        if name.is_empty()
-            || !name
-                .chars()
-                .all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
-        {
-            return Err(keys.error(name, "a name has only letters, digits, _ and -"));
-        }
-        if ["key", "token", "pass", "secret", "auth", "cookie"]
-            .iter()
-            .any(|word| lower.contains(word))
-        {
-            register(value.strip_prefix("Bearer ").unwrap_or(&value));
-        }
-        Ok((name.to_string(), value))
-    };
-    keys.keys().map(pair).collect()
-}
-
-impl Settings {
+impl ServerSettings {
     pub fn read(keys: &Section, home: &Home) -> Result<Self, ConfigError> {
-        keys.allow(&[COMMON.as_slice(), &OF_A_PROGRAM, &OF_A_URL].concat())?;
+        keys.allow(&[COMMON_KEYS.as_slice(), &PROGRAM_KEYS, &URL_KEYS].concat())?;
         let name = keys.text("name")?.unwrap_or_default();
         if !(1..=24).contains(&name.len())
             || !name
@@ -92,9 +72,9 @@ impl Settings {
             .choice("transport", &[("stdio", false), ("http", true)])?
             .unwrap_or(keys.has("url"));
         let (own, others) = if is_remote {
-            ("url", OF_A_PROGRAM.as_slice())
+            ("url", PROGRAM_KEYS.as_slice())
         } else {
-            ("command", OF_A_URL.as_slice())
+            ("command", URL_KEYS.as_slice())
         };
         let missing = || {
             keys.error(
@@ -116,9 +96,10 @@ impl Settings {
         Ok(Self {
             name: name.into(),
             enabled: keys.flag("enabled")?.unwrap_or(true),
-            place: match is_remote {
-                true => Place::Endpoint(Endpoint::read(target, keys, home)?),
-                false => Place::Program(Program::read(target, keys, home)?),
+            location: if is_remote {
+                ServerLocation::Endpoint(ServerEndpoint::read(target, keys, home)?)
+            } else {
+                ServerLocation::Program(ServerProgram::read(target, keys, home)?)
             },
             tools: keys.list("tools")?.into_iter().map(String::from).collect(),
             role: keys.choice("role", &Role::NAMES)?.unwrap_or(Role::Member),
@@ -131,9 +112,9 @@ impl Settings {
     }
 }
 
-impl Endpoint {
+impl ServerEndpoint {
     fn read(url: &str, keys: &Section, home: &Home) -> Result<Self, ConfigError> {
-        let mut headers = pairs(&keys.section("headers")?)?;
+        let mut headers = named_values::read(&keys.section("headers")?)?;
         if let Some(token) = keys
             .text("token")?
             .map(str::trim)

@@ -7,21 +7,22 @@ use std::time::Duration;
 
 use serde_json::{Value as Json, json};
 
-use super::session::{Fault, Request, Transport};
+use super::session::{McpError, McpRequest, McpTransport};
 use crate::base::json::parse_json;
 use crate::base::secrets::scrub;
 use crate::base::sync::{lock, spawn, wait_while};
 use crate::base::text::{one_line, shorten};
 use crate::net::mcp::{LARGEST_MESSAGE, Line, UNKNOWN_METHOD, error, read_line, response};
-use crate::sandbox::Running;
+use crate::sandbox::RunningJob;
 
-/// To end by itself once its input is closed, and for its last words to arrive once its output is.
+/// How long a server has to end by itself once its input is closed, and for its last errors to arrive once its output
+/// is.
 const GRACE: Duration = Duration::from_secs(1);
 const MOST_QUEUED: usize = 16;
 
 #[derive(Default)]
 struct State {
-    /// Gone once it is closed, by either side.
+    /// The queue to its standard input. `None` once either side has closed the connection.
     input: Option<SyncSender<String>>,
     /// The requests in flight by id, each with its response once that has come.
     awaited: Vec<(Json, Option<Json>)>,
@@ -42,6 +43,7 @@ impl Shared {
         self.changed.notify_all();
     }
 
+    /// Queues a message, and returns whether there was an open queue with room for it.
     fn post(&self, message: &Json) -> bool {
         lock(&self.state)
             .input
@@ -49,19 +51,18 @@ impl Shared {
             .is_some_and(|input| input.try_send(format!("{message}\n")).is_ok())
     }
 
-    fn hear(&self, line: Line) {
+    fn receive(&self, line: Line) {
         let mut message: Json = match line {
-            // A server that prints a banner breaks the rules, and works otherwise.
+            // A line that is not JSON is ignored, since some servers print a banner and work otherwise.
             Line::Whole(line) => parse_json(&line).unwrap_or_default(),
             Line::TooLong(_) => {
-                // Whose it was is not known, so all are told.
+                // Its id cannot be read, so every request in flight gets the error.
                 let answer =
                     json!({"error": error(0, "(an answer over the limit of 2 MiB; ask for less)")});
                 return self.change(&mut |state| {
-                    state
-                        .awaited
-                        .iter_mut()
-                        .for_each(|it| it.1 = Some(answer.clone()))
+                    for (_, response) in &mut state.awaited {
+                        *response = Some(answer.clone());
+                    }
                 });
             }
         };
@@ -75,50 +76,48 @@ impl Shared {
                 self.post(&response(&id, result));
             }
             (None, Some(id)) => self.change(&mut |state| {
-                state
-                    .awaited
-                    .iter_mut()
-                    .filter(|it| it.0 == id)
-                    .for_each(|it| it.1 = Some(message.take()))
+                if let Some((_, response)) = state.awaited.iter_mut().find(|(own, _)| *own == id) {
+                    *response = Some(message.take());
+                }
             }),
             (_, None) => {}
         }
     }
 }
 
-pub struct Child(Arc<Shared>);
+/// Sends messages to a server through its standard input, and reads them from its output.
+pub struct StdioTransport(Arc<Shared>);
 
-fn each_line(pipe: Option<impl Read>, most: usize, hear: &dyn Fn(Line)) {
+fn each_line(pipe: Option<impl Read>, most: usize, receive: &dyn Fn(Line)) {
     let Some(mut pipe) = pipe.map(BufReader::new) else {
         return;
     };
     while let Ok(Some(line)) = read_line(&mut pipe, most) {
-        hear(line);
+        receive(line);
     }
 }
 
-impl Child {
-    pub fn attach(name: &str, mut running: Running) -> Result<Self, Fault> {
+impl StdioTransport {
+    /// Takes over a server that has just been started.
+    pub fn attach(name: &str, mut running: RunningJob) -> Result<Self, McpError> {
         let (input, lines) = sync_channel::<String>(MOST_QUEUED);
         let child = Self(Arc::default());
         lock(&child.0.state).input = Some(input);
-        let (stdin, stdout, stderr) = (
-            running.child.stdin.take(),
-            running.child.stdout.take(),
-            running.child.stderr.take(),
-        );
-        let (name, [writer, reader, logger, reaper]) =
-            (name.to_string(), [(); 4].map(|()| child.0.clone()));
+        let stdin = running.child.stdin.take();
+        let stdout = running.child.stdout.take();
+        let stderr = running.child.stderr.take();
+        let name = name.to_string();
+        let [writer, reader, logger, reaper] = [(); 4].map(|()| child.0.clone());
         let write = move || {
-            stdin.map(|mut stdin| {
-                lines
+            if let Some(mut stdin) = stdin {
+                let _ = lines
                     .iter()
-                    .try_for_each(|line| stdin.write_all(line.as_bytes()))
-            });
+                    .try_for_each(|line| stdin.write_all(line.as_bytes()));
+            }
             writer.change(&mut |state| state.input = None);
         };
         let read = move || {
-            each_line(stdout, LARGEST_MESSAGE, &|line| reader.hear(line));
+            each_line(stdout, LARGEST_MESSAGE, &|line| reader.receive(line));
             reader.change(&mut |state| state.input = None);
         };
         let log = move || {
@@ -135,7 +134,7 @@ impl Child {
             );
             logger.change(&mut |state| state.has_ended = true);
         };
-        // Not the writer's job: that is stuck for as long as a hung server does not read.
+        // Stopping the server has its own thread, since the writer is stuck for as long as a hung server does not read.
         let reap = move || {
             let state = wait_while(&reaper.changed, lock(&reaper.state), None, |state| {
                 state.input.is_some()
@@ -151,15 +150,16 @@ impl Child {
             .and(spawn("mcp", log));
         started
             .inspect_err(|_| child.close())
-            .map_err(|error| Fault::Gone(format!("no thread could start: {error}")))?;
+            .map_err(|error| McpError::Gone(format!("no thread could start: {error}")))?;
         Ok(child)
     }
 
-    fn obituary(&self) -> Fault {
+    /// The error for a server that has ended, with the last line that it printed as an error.
+    fn exit_error(&self) -> McpError {
         let state = wait_while(&self.0.changed, lock(&self.0.state), Some(GRACE), |state| {
             !state.has_ended
         });
-        Fault::Gone(match state.complaint.as_str() {
+        McpError::Gone(match state.complaint.as_str() {
             "" => "it has ended; check its command and args".into(),
             words => format!(
                 "it has ended, after saying: {words}; check its command, and what its sandbox allows"
@@ -168,25 +168,26 @@ impl Child {
     }
 }
 
-impl Transport for Child {
+impl McpTransport for StdioTransport {
     fn send(
         &self,
-        Request {
+        McpRequest {
             message,
             limit,
             cancel,
             ..
-        }: Request,
-    ) -> Result<Json, Fault> {
-        let (shared, waker) = (&*self.0, self.0.clone());
+        }: McpRequest,
+    ) -> Result<Json, McpError> {
+        let shared = &*self.0;
+        let waker = self.0.clone();
         let Some(id) = message.get("id") else {
             return if shared.post(&message) {
                 Ok(Json::Null)
             } else {
-                Err(self.obituary())
+                Err(self.exit_error())
             };
         };
-        cancel.check().map_err(|_| Fault::Cancelled)?;
+        cancel.check().map_err(|_| McpError::Cancelled)?;
         lock(&shared.state).awaited.push((id.clone(), None));
         let is_posted = shared.post(&message);
         let waits = |state: &mut State| {
@@ -214,9 +215,9 @@ impl Transport for Child {
             shared.post(&json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": id}}));
         }
         response.ok_or_else(|| match waited {
-            Err(_) => Fault::Cancelled,
-            Ok(()) if self.is_open() => Fault::Silent(limit),
-            Ok(()) => self.obituary(),
+            Err(_) => McpError::Cancelled,
+            Ok(()) if self.is_open() => McpError::TimedOut(limit),
+            Ok(()) => self.exit_error(),
         })
     }
 

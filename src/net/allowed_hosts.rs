@@ -162,13 +162,15 @@ impl AllowedHosts {
             let remedy = "add one like allowed_domains = [\"wikipedia.org\"], or [\"*\"] for every public site";
             return Err(keys.error("allowed_domains", format!("is missing or empty; {remedy}")));
         }
+        // The key is either true or false, or a list.
         let all = keys.flag("allow_private");
-        let mut private_entries = Vec::new();
-        for entry in if all.is_ok() {
+        let listed = if all.is_ok() {
             Vec::new()
         } else {
             keys.list("allow_private")?
-        } {
+        };
+        let mut private_entries = Vec::new();
+        for entry in listed {
             let remedy = "write it like \"192.168.1.20\", \"192.168.1.0/24\" or \"nas.local:8080\"";
             let invalid = || {
                 keys.error(
@@ -280,9 +282,9 @@ mod tests {
     }
 
     fn passes(allowed: &str, host: &str, ips: &str) -> Vec<String> {
-        let allowed = format!("allowed_domains = '*'\nallow_private = {allowed}");
+        let keys = format!("allowed_domains = '*'\nallow_private = {allowed}");
         let url = format!("http://{host}");
-        let allowed = self::allowed(&allowed).unwrap();
+        let allowed = read_keys(&keys).unwrap();
         let url = Url::parse(&url).unwrap();
         let found = ips
             .split(' ')

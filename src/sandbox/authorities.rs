@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use super::Job;
+use super::SandboxJob;
 use crate::base::files;
 use crate::net::tls;
 
@@ -19,7 +19,7 @@ const BEGIN: &str = "-----BEGIN CERTIFICATE-----";
 const END: &str = "-----END CERTIFICATE-----";
 
 /// The job gets a copy in `folder`, of the certificates alone: the file may lie where no job can read, and hold a key too.
-pub fn share(job: &mut Job, folder: &Path) -> Result<(), String> {
+pub fn share(job: &mut SandboxJob, folder: &Path) -> Result<(), String> {
     let Some(path) = tls::authorities_file() else {
         return Ok(());
     };
@@ -38,8 +38,8 @@ pub fn share(job: &mut Job, folder: &Path) -> Result<(), String> {
         .collect();
     let copy = folder.join("authorities.pem");
     fs::write(&copy, certificates).map_err(fault)?;
-    VARIABLES
-        .iter()
-        .for_each(|name| job.set_default(name, &copy.to_string_lossy()));
+    for name in VARIABLES {
+        job.set_default(name, &copy.to_string_lossy());
+    }
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! bubblewrap: an empty world of the job's own, into which only what it needs is mounted.
 
-use super::confine::{self, GAUGES};
-use super::{Launch, Plan, Runtime, grants, program};
+use super::confine::{self, HEALTH_FILES};
+use super::{LaunchCommand, PreparedJob, Runtime, grants, program};
 
 const OWN_PROGRAM: &str = "/run/pinward";
 const STREAMS: [(&str, &str); 4] = [
@@ -11,6 +11,7 @@ const STREAMS: [(&str, &str); 4] = [
     ("/2", "stderr"),
 ];
 
+/// The runtime that uses the program `bwrap`.
 pub struct Bubblewrap;
 
 impl Runtime for Bubblewrap {
@@ -18,16 +19,16 @@ impl Runtime for Bubblewrap {
         "bubblewrap"
     }
 
-    fn launch(&self, plan: &Plan) -> Result<Launch, String> {
+    fn launch(&self, prepared: &PreparedJob) -> Result<LaunchCommand, String> {
         let mut command = program("bwrap", "bubblewrap")?;
         // Not --new-session, which would leave our process group, nor --die-with-parent, which means the thread.
         command.args(["--unshare-all", "--cap-drop", "ALL", "--proc", "/proc"]);
         // Root may write its settings with no capability.
         command
             .args(["--remount-ro", "/proc", "--bind"])
-            .arg(plan.private)
+            .arg(prepared.private)
             .arg("/tmp");
-        if !plan.job.ports.is_empty() {
+        if !prepared.job.ports.is_empty() {
             command.arg("--share-net");
         }
         for device in grants::DEVICES {
@@ -41,15 +42,15 @@ impl Runtime for Bubblewrap {
             ]);
         }
         for path in [
-            grants::system(&plan.sandbox.home),
-            GAUGES.map(Into::into).into(),
-            plan.readable(),
+            grants::system(&prepared.sandbox.home),
+            HEALTH_FILES.map(Into::into).into(),
+            prepared.readable(),
         ]
         .concat()
         {
             command.arg("--ro-bind-try").args([&path, &path]);
         }
-        for path in plan.writable() {
+        for path in prepared.writable() {
             command.arg("--bind").args([&path, &path]);
         }
         command.arg("--ro-bind").arg(confine::own_program()?).args([
@@ -58,6 +59,6 @@ impl Runtime for Bubblewrap {
             "/",
             OWN_PROGRAM,
         ]);
-        confine::enter(command, plan, false)
+        confine::enter(command, prepared, false)
     }
 }

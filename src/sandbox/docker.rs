@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use ring::digest::{SHA256, digest};
 
-use super::{Ending, Launch, Plan, Running, Runtime, Sandbox, program};
+use super::{JobEnd, LaunchCommand, PreparedJob, RunningJob, Runtime, Sandbox, program};
 use crate::base::cancel::Cancel;
 use crate::base::text::{hex, one_line, random_id, truncate};
 
@@ -22,8 +22,9 @@ const CLIENT_VARIABLES: [&str; 6] = [
     "DOCKER_CERT_PATH",
     "DOCKER_TLS_VERIFY",
 ];
-const PATIENCE: Duration = Duration::from_secs(60);
+const CLIENT_TIMEOUT: Duration = Duration::from_secs(60);
 
+/// The runtime that runs jobs in Docker containers.
 pub struct Docker;
 
 fn docker(arguments: &[&str]) -> Result<Command, String> {
@@ -36,15 +37,15 @@ fn docker(arguments: &[&str]) -> Result<Command, String> {
     Ok(command)
 }
 
-/// What it printed.
-fn ask(command: Command, sandbox: &Sandbox) -> Result<String, String> {
-    let running = Running::start(command.into(), Stdio::null(), sandbox.private_folder()?)?;
-    let ran = running.finish(PATIENCE, 4096, &Cancel::default());
-    match ran.ending {
-        Ending::Status(0) => Ok(ran.output),
+/// Runs one `docker` command, and returns what it printed.
+fn run_client(command: Command, sandbox: &Sandbox) -> Result<String, String> {
+    let running = RunningJob::start(command.into(), Stdio::null(), sandbox.private_folder()?)?;
+    let finished = running.finish(CLIENT_TIMEOUT, 4096, &Cancel::default());
+    match finished.ending {
+        JobEnd::Status(0) => Ok(finished.output),
         _ => Err(format!(
             "Docker fails: {}; check its engine, and pull sandbox.image",
-            one_line(&ran.complaint())
+            one_line(&finished.complaint())
         )),
     }
 }
@@ -61,20 +62,18 @@ fn label(sandbox: &Sandbox) -> String {
 }
 
 /// The options of `docker run` that say what the container may touch.
-fn confinement(plan: &Plan, writable: &[PathBuf]) -> Vec<String> {
-    let (user, group) = (
-        rustix::process::geteuid().as_raw(),
-        rustix::process::getegid().as_raw(),
-    );
-    let network = if plan.job.ports.is_empty() {
+fn confinement(prepared: &PreparedJob, writable: &[PathBuf]) -> Vec<String> {
+    let user = rustix::process::geteuid().as_raw();
+    let group = rustix::process::getegid().as_raw();
+    let network = if prepared.job.ports.is_empty() {
         "none"
     } else {
         "bridge"
     };
-    let memory = plan.sandbox.settings.memory;
+    let memory = prepared.sandbox.settings.memory;
     let options = format!("{LIMITS} --user {user}:{group} --network {network} --memory {memory}");
     let mut options: Vec<String> = options.split(' ').map(String::from).collect();
-    let read = plan.job.read.iter().map(|path| (path, ",readonly"));
+    let read = prepared.job.read.iter().map(|path| (path, ",readonly"));
     for (path, mode) in read.chain(writable.iter().map(|path| (path, ""))) {
         // A mount is one line of CSV.
         let path = path.to_string_lossy().replace('"', "\"\"");
@@ -87,10 +86,11 @@ fn confinement(plan: &Plan, writable: &[PathBuf]) -> Vec<String> {
 }
 
 /// Starts the lasting container, making it if need be, and returns its name.
-fn wake_lasting(plan: &Plan) -> Result<String, String> {
-    let (sandbox, options) = (plan.sandbox, confinement(plan, &plan.job.write));
+fn start_lasting(prepared: &PreparedJob) -> Result<String, String> {
+    let sandbox = prepared.sandbox;
+    let options = confinement(prepared, &prepared.job.write);
     // One that was made under an earlier config, or for a folder since replaced, has another name and is never used again.
-    let inodes: Vec<u64> = plan
+    let inodes: Vec<u64> = prepared
         .job
         .write
         .iter()
@@ -103,8 +103,8 @@ fn wake_lasting(plan: &Plan) -> Result<String, String> {
             sandbox.settings.image
         ))
     );
-    let wake = || ask(docker(&["start", &name])?, sandbox);
-    if wake().is_err() {
+    let start = || run_client(docker(&["start", &name])?, sandbox);
+    if start().is_err() {
         let mut make = docker(&[
             "run",
             "--detach",
@@ -120,13 +120,14 @@ fn wake_lasting(plan: &Plan) -> Result<String, String> {
             "2147483647",
         ]);
         // Another turn may have made it meanwhile.
-        ask(make, sandbox).or_else(|fault| wake().map_err(|_| fault))?;
+        run_client(make, sandbox).or_else(|fault| start().map_err(|_| fault))?;
     }
     Ok(name)
 }
 
+/// Removes the lasting containers that were made for this home.
 pub fn remove_lasting(sandbox: &Sandbox) -> Result<(), String> {
-    let found = ask(
+    let found = run_client(
         docker(&[
             "ps",
             "--all",
@@ -136,9 +137,10 @@ pub fn remove_lasting(sandbox: &Sandbox) -> Result<(), String> {
         ])?,
         sandbox,
     )?;
-    found
-        .split_whitespace()
-        .try_for_each(|id| ask(docker(&["rm", "--force", id])?, sandbox).map(drop))
+    for id in found.split_whitespace() {
+        run_client(docker(&["rm", "--force", id])?, sandbox)?;
+    }
+    Ok(())
 }
 
 impl Runtime for Docker {
@@ -146,11 +148,11 @@ impl Runtime for Docker {
         "docker"
     }
 
-    fn launch(&self, plan: &Plan) -> Result<Launch, String> {
-        let job = &plan.job;
+    fn launch(&self, prepared: &PreparedJob) -> Result<LaunchCommand, String> {
+        let job = &prepared.job;
         let (program, arguments) = job.words.split_first().ok_or("no program is named")?;
         let name = if job.is_lasting {
-            wake_lasting(plan)?
+            start_lasting(prepared)?
         } else {
             format!("pinward-job-{}", random_id(10))
         };
@@ -159,17 +161,18 @@ impl Runtime for Docker {
             "--interactive",
             "--workdir",
         ])?;
-        command.arg(&plan.folder);
+        command.arg(&prepared.folder);
         for (variable, value) in job
             .variables
             .iter()
             .filter(|(variable, _)| variable != "PATH")
         {
             // Any user can read arguments, so a value goes by the client's environment unless the client would heed it.
-            match CLIENT_VARIABLES.contains(&variable.as_str()) {
-                true => command.args(["--env", &format!("{variable}={value}")]),
-                false => command.args(["--env", variable]).env(variable, value),
-            };
+            if CLIENT_VARIABLES.contains(&variable.as_str()) {
+                command.args(["--env", &format!("{variable}={value}")]);
+            } else {
+                command.args(["--env", variable]).env(variable, value);
+            }
         }
         // Killing the client leaves its program running.
         let stop = if job.is_lasting {
@@ -178,12 +181,12 @@ impl Runtime for Docker {
         } else {
             command
                 .args(["--rm", "--name", &name])
-                .args(confinement(plan, &plan.writable()));
-            command.args(["--entrypoint", program, &plan.sandbox.settings.image]);
+                .args(confinement(prepared, &prepared.writable()));
+            command.args(["--entrypoint", program, &prepared.sandbox.settings.image]);
             docker(&["rm", "--force", &name])?
         };
         command.args(arguments);
-        Ok(Launch {
+        Ok(LaunchCommand {
             command,
             stop: Some(stop),
         })

@@ -6,13 +6,13 @@
 use libc::{EACCES, ENOSYS, EPERM, c_long};
 use seccompiler::sock_filter;
 
-/// What the runtime leaves to the filter.
+/// Which parts of the filter a job needs, given what its runtime has done already.
 #[derive(Clone, Copy)]
-pub struct Needs {
+pub struct FilterOptions {
     pub has_network: bool,
-    /// Nothing else keeps its signals from other processes.
+    /// Set if nothing else keeps the job from sending signals to other processes.
     pub stop_signals: bool,
-    /// The paths of files that it may not open still exist for it.
+    /// Set if the job can still see the paths of files that it may not open, and so could change their modes.
     pub guard_metadata: bool,
 }
 
@@ -45,12 +45,13 @@ mod arch {
 
 #[cfg(not(any(target_arch = "x86_64", target_arch = "arm")))]
 mod arch {
-    pub const AUDIT: Option<u32> =
-        match (cfg!(target_arch = "aarch64"), cfg!(target_arch = "riscv64")) {
-            (true, _) => Some(0xC000_00B7),
-            (_, true) => Some(0xC000_00F3),
-            _ => None,
-        };
+    pub const AUDIT: Option<u32> = if cfg!(target_arch = "aarch64") {
+        Some(0xC000_00B7)
+    } else if cfg!(target_arch = "riscv64") {
+        Some(0xC000_00F3)
+    } else {
+        None
+    };
     pub const OLD_OPEN: &[libc::c_long] = &[];
     pub const OLD_METADATA: &[libc::c_long] = &[];
     pub const TRUNCATE: &[libc::c_long] = &[libc::SYS_truncate];
@@ -85,11 +86,35 @@ fn step(code: u16, k: u32, jt: u8, jf: u8) -> sock_filter {
     sock_filter { code, jt, jf, k }
 }
 
-struct Program(Vec<sock_filter>);
+struct Filter(Vec<sock_filter>);
 
-impl Program {
+impl Filter {
     fn deny(&mut self, calls: &[c_long], errno: i32) {
-        self.deny_if(calls, 0, 0, &[0], true, errno);
+        self.deny_among(calls, 0, 0, &[0], errno);
+    }
+
+    /// Denies the calls if the bits `mask` of an argument are among the values.
+    fn deny_among(
+        &mut self,
+        calls: &[c_long],
+        argument: u32,
+        mask: u32,
+        values: &[i32],
+        errno: i32,
+    ) {
+        self.deny_if(calls, argument, mask, values, true, errno);
+    }
+
+    /// Denies the calls unless the bits `mask` of an argument are among the values.
+    fn allow_only(
+        &mut self,
+        calls: &[c_long],
+        argument: u32,
+        mask: u32,
+        values: &[i32],
+        errno: i32,
+    ) {
+        self.deny_if(calls, argument, mask, values, false, errno);
     }
 
     /// Denies the calls if the bits `mask` of an argument's low word are `among` the values, or if they are not.
@@ -125,56 +150,44 @@ impl Program {
 
     fn sockets(&mut self, has_network: bool) {
         // A datagram pair could be pointed at any other socket, such as systemd's, which feeds the watchdog.
-        self.deny_if(
+        self.allow_only(
             &[libc::SYS_socketpair],
             1,
             0xF,
             &[libc::SOCK_STREAM, libc::SOCK_SEQPACKET],
-            false,
             EACCES,
         );
         if !has_network {
             return self.deny(&[libc::SYS_socket], EACCES);
         }
-        self.deny_if(
+        self.allow_only(
             &[libc::SYS_socket],
             0,
             ALL,
             &[libc::AF_INET, libc::AF_INET6],
-            false,
             EACCES,
         );
         // Landlock's ports hold for plain TCP and `connect` alone, so not for multipath TCP, SCTP or Fast Open.
-        self.deny_if(
+        self.allow_only(
             &[libc::SYS_socket],
             1,
             0xF,
             &[libc::SOCK_STREAM, libc::SOCK_DGRAM],
-            false,
             EACCES,
         );
-        self.deny_if(
+        self.allow_only(
             &[libc::SYS_socket],
             2,
             ALL,
             &[0, libc::IPPROTO_TCP, libc::IPPROTO_UDP],
-            false,
             EACCES,
         );
-        self.deny_if(
-            arch::SEND,
-            3,
-            libc::MSG_FASTOPEN as u32,
-            &[0],
-            false,
-            EACCES,
-        );
-        self.deny_if(
+        self.allow_only(arch::SEND, 3, libc::MSG_FASTOPEN as u32, &[0], EACCES);
+        self.allow_only(
             &[libc::SYS_sendmsg],
             2,
             libc::MSG_FASTOPEN as u32,
             &[0],
-            false,
             EACCES,
         );
         self.deny(&[libc::SYS_listen], EACCES);
@@ -198,13 +211,12 @@ impl Program {
             libc::SYS_sched_setscheduler,
             libc::SYS_sched_setparam,
         ];
-        self.deny_if(&own, 0, ALL, &[0], false, EPERM);
-        self.deny_if(
+        self.allow_only(&own, 0, ALL, &[0], EPERM);
+        self.allow_only(
             &[libc::SYS_prlimit64, libc::SYS_sched_setattr],
             0,
             ALL,
             &[0],
-            false,
             EPERM,
         );
         self.deny(&[libc::SYS_setpriority, libc::SYS_ioprio_set], EPERM);
@@ -223,13 +235,14 @@ impl Program {
                 EPERM,
             );
             // F_SETOWN and F_SETOWN_EX, then FIOSETOWN and SIOCSPGRP: each has the kernel send SIGIO to any process.
-            self.deny_if(arch::FCNTL, 1, ALL, &[8, 15], true, EPERM);
-            self.deny_if(&[libc::SYS_ioctl], 1, ALL, &[0x8901, 0x8902], true, EPERM);
+            self.deny_among(arch::FCNTL, 1, ALL, &[8, 15], EPERM);
+            self.deny_among(&[libc::SYS_ioctl], 1, ALL, &[0x8901, 0x8902], EPERM);
         }
     }
 
     fn metadata(&mut self) {
-        // Landlock has no say in modes and owners. Failing would break git, tar and cp, which set them on their own files.
+        // Landlock does not control modes and owners. These calls only pretend, since failing would break
+        // git, tar and cp, which set them on their own files.
         self.deny(arch::OLD_METADATA, PRETEND);
         self.deny(
             &[
@@ -253,24 +266,23 @@ impl Program {
             ],
             libc::EOPNOTSUPP,
         );
-        // Before Linux 6.2 it has none in truncating. Nor in opening with mode 3, which is enough for a GPIO chip's ioctls.
+        // Before Linux 6.2, Landlock does not control truncating. Nor does it control opening with access mode 3, which
+        // is enough for a GPIO chip's ioctls.
         self.deny(arch::TRUNCATE, EACCES);
-        let (mask, unseen) = (
-            3 | libc::O_TRUNC as u32,
-            [3, 3 | libc::O_TRUNC, libc::O_RDONLY | libc::O_TRUNC],
-        );
-        self.deny_if(arch::OLD_OPEN, 1, mask, &unseen, true, EACCES);
-        self.deny_if(&[libc::SYS_openat], 2, mask, &unseen, true, EACCES);
+        let mask = 3 | libc::O_TRUNC as u32;
+        let unseen = [3, 3 | libc::O_TRUNC, libc::O_RDONLY | libc::O_TRUNC];
+        self.deny_among(arch::OLD_OPEN, 1, mask, &unseen, EACCES);
+        self.deny_among(&[libc::SYS_openat], 2, mask, &unseen, EACCES);
         self.deny(&[OPENAT2], ENOSYS);
     }
 }
 
-/// It holds for the calling thread and for all that it runs, for good.
-pub fn apply(needs: Needs) -> Result<(), String> {
+/// Installs the filter. It holds for the calling thread and for all that it runs, for good.
+pub fn apply(options: FilterOptions) -> Result<(), String> {
     let audit = arch::AUDIT
         .filter(|_| cfg!(target_endian = "little"))
         .ok_or("this processor has no filter")?;
-    let mut program = Program(vec![
+    let mut filter = Filter(vec![
         // Another architecture's calls have other numbers.
         step(LOAD, 4, 0, 0),
         step(IF_EQUAL, audit, 1, 0),
@@ -282,8 +294,8 @@ pub fn apply(needs: Needs) -> Result<(), String> {
         step(RETURN, ERRNO | ENOSYS as u32, 0, 0),
     ]);
     // io_uring makes calls that no filter sees.
-    program.deny(&[IO_URING_SETUP], ENOSYS);
-    program.deny(
+    filter.deny(&[IO_URING_SETUP], ENOSYS);
+    filter.deny(
         &[
             libc::SYS_add_key,
             libc::SYS_keyctl,
@@ -292,7 +304,7 @@ pub fn apply(needs: Needs) -> Result<(), String> {
         ],
         EPERM,
     );
-    program.deny(
+    filter.deny(
         &[
             libc::SYS_unshare,
             libc::SYS_setns,
@@ -301,13 +313,13 @@ pub fn apply(needs: Needs) -> Result<(), String> {
         ],
         EPERM,
     );
-    program.sockets(needs.has_network);
-    program.processes(needs.stop_signals);
-    if needs.guard_metadata {
-        program.metadata();
+    filter.sockets(options.has_network);
+    filter.processes(options.stop_signals);
+    if options.guard_metadata {
+        filter.metadata();
     }
-    program.0.push(step(RETURN, ALLOW, 0, 0));
-    seccompiler::apply_filter(&program.0)
+    filter.0.push(step(RETURN, ALLOW, 0, 0));
+    seccompiler::apply_filter(&filter.0)
         .map_err(|error| format!("the kernel refuses a seccomp filter: {error}"))
 }
 
@@ -323,11 +335,12 @@ mod tests {
     #[test]
     fn the_filter_alone_closes_what_an_old_landlock_leaves_open() {
         let folder = tempfile::tempdir().unwrap();
-        let (file, socket) = (folder.path().join("file"), folder.path().join("socket"));
+        let file = folder.path().join("file");
+        let socket = folder.path().join("socket");
         std::fs::write(&file, "kept").unwrap();
         let _listener = std::os::unix::net::UnixListener::bind(&socket).unwrap();
         let attempts = || {
-            apply(Needs {
+            apply(FilterOptions {
                 has_network: true,
                 stop_signals: true,
                 guard_metadata: true,

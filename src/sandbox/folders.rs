@@ -4,24 +4,23 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use super::{PATH, Sandbox, grants};
+use super::grants::{self, JOBS, SCRATCH, WORKSPACE};
+use super::{PATH, Sandbox};
 use crate::base::text::random_id;
 
-/// It holds a private folder for each job.
-pub const JOBS: &str = "jobs";
-pub const SCRATCH: &str = "scratch";
-pub const WORKSPACE: &str = "workspace";
-
 impl Sandbox {
+    /// The workspace's real path. The folder is made if it is missing.
     pub fn workspace(&self) -> Result<PathBuf, String> {
         self.models_folder(WORKSPACE)
     }
 
+    /// The scratch area's real path. The folder is made if it is missing.
     pub fn scratch(&self) -> Result<PathBuf, String> {
         self.models_folder(SCRATCH)
     }
 
-    /// Writing a file is no change of persona, and asks for neither the owner nor a yes. So none may lie here.
+    /// A folder in which a model may write. It is refused if a persona or another trusted file leads into it, because
+    /// writing a file needs neither the owner nor a yes, and changing a persona does.
     fn models_folder(&self, name: &str) -> Result<PathBuf, String> {
         let folder = grants::own_folder(&self.home, name)?;
         let links = grants::trusted_links(&self.home);
@@ -81,6 +80,7 @@ impl Sandbox {
     }
 }
 
+/// A folder of one job's own. It is removed when this is dropped.
 pub struct PrivateFolder(pub PathBuf);
 
 impl Drop for PrivateFolder {
@@ -89,7 +89,8 @@ impl Drop for PrivateFolder {
     }
 }
 
-/// With the system's own tools: a program may leave folders that are unwritable, or deeper than our stack.
+/// Removes a folder and all that is in it. It uses the system's `rm`, since a program may leave folders that are
+/// unwritable, or nested deeper than our stack allows.
 pub fn remove_tree(folder: &Path) -> std::io::Result<()> {
     if fs::remove_dir(folder)
         .or_else(|_| fs::remove_file(folder))

@@ -3,7 +3,7 @@
 use std::process::Stdio;
 use std::time::Duration;
 
-use super::{Ending, Job, Sandbox};
+use super::{JobEnd, Sandbox, SandboxJob};
 use crate::base::cancel::Cancel;
 use crate::base::secrets::scrub;
 use crate::base::text::{one_line, shorten};
@@ -23,7 +23,7 @@ const VARIABLES: [(&str, &str); 5] = [
     ("GIT_ALLOW_PROTOCOL", "none"),
 ];
 
-impl Job {
+impl SandboxJob {
     pub fn git(arguments: &[&str]) -> Self {
         let settings = SETTINGS.split(' ').flat_map(|setting| ["-c", setting]);
         let mut job = Self::new(
@@ -32,9 +32,9 @@ impl Job {
                 .chain(arguments.iter().copied())
                 .collect::<Vec<_>>(),
         );
-        VARIABLES
-            .iter()
-            .for_each(|(name, value)| job.set(name, value));
+        for (name, value) in VARIABLES {
+            job.set(name, value);
+        }
         job
     }
 
@@ -57,14 +57,14 @@ impl Job {
 
 impl Sandbox {
     /// What git printed, or its complaint.
-    pub fn git(&self, job: Job, cancel: &Cancel) -> Result<String, String> {
-        let ran = self.run(job, Stdio::null(), LIMIT, MOST_OUTPUT, cancel)?;
-        match ran.ending {
-            Ending::Status(0) => Ok(ran.output),
-            Ending::Status(126 | 127) => Err(self.lacks("git", "git")),
+    pub fn git(&self, job: SandboxJob, cancel: &Cancel) -> Result<String, String> {
+        let finished = self.run(job, Stdio::null(), LIMIT, MOST_OUTPUT, cancel)?;
+        match finished.ending {
+            JobEnd::Status(0) => Ok(finished.output),
+            JobEnd::Status(126 | 127) => Err(self.missing_program("git", "git")),
             _ => Err(format!(
                 "git failed: {}",
-                one_line(&shorten(&scrub(&ran.complaint()), 400))
+                one_line(&shorten(&scrub(&finished.complaint()), 400))
             )),
         }
     }

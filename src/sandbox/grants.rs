@@ -3,10 +3,14 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::folders::{JOBS, SCRATCH, WORKSPACE};
 use crate::config::Home;
 use crate::config::vault::KEY_FILE;
 
+/// The folder of the home that holds a private folder for each job.
+pub const JOBS: &str = "jobs";
+pub const SCRATCH: &str = "scratch";
+pub const WORKSPACE: &str = "workspace";
+/// Where the system keeps programs and libraries.
 pub const PROGRAMS: [&str; 7] = [
     "/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32",
 ];
@@ -84,7 +88,7 @@ pub fn trusted_links(home: &Home) -> Vec<PathBuf> {
         .collect()
 }
 
-/// The real path, if a job may be given it.
+/// The real path, or why a job may not be given it.
 pub fn checked(path: &Path, home: &Home) -> Result<PathBuf, String> {
     let real = path
         .canonicalize()
@@ -134,13 +138,15 @@ pub fn own_folder(home: &Home, name: &str) -> Result<PathBuf, String> {
 /// The system's programs, libraries and harmless settings, without the home, should it lie among them.
 pub fn system(home: &Home) -> Vec<PathBuf> {
     let settings = SETTINGS.split(' ').map(|name| Path::new("/etc").join(name));
-    let (hidden, mut found) = (hidden(home), Vec::new());
+    let hidden = hidden(home);
+    let mut found = Vec::new();
     for path in PROGRAMS.iter().map(PathBuf::from).chain(settings) {
         add_around(path, &hidden, &mut found);
     }
     found
 }
 
+/// Adds `path` to `found`. If something `hidden` lies inside it, adds the rest of its contents instead.
 fn add_around(path: PathBuf, hidden: &[PathBuf], found: &mut Vec<PathBuf>) {
     let Ok(real) = path.canonicalize() else {
         return;
@@ -149,7 +155,8 @@ fn add_around(path: PathBuf, hidden: &[PathBuf], found: &mut Vec<PathBuf>) {
         return;
     }
     if !hidden.iter().any(|secret| secret.starts_with(&real)) {
-        return found.push(path);
+        found.push(path);
+        return;
     }
     for entry in fs::read_dir(&path)
         .into_iter()

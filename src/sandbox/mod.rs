@@ -1,6 +1,6 @@
 //! Running programs that a model chose, or that parse what a stranger wrote, out of reach of the devices and the keys.
 //!
-//! A [`Job`] lists all that a program may touch, and a [`Runtime`] turns that into a command.
+//! A [`SandboxJob`] lists all that a program may touch, and a [`Runtime`] turns that into a command.
 
 mod authorities;
 mod bubblewrap;
@@ -23,8 +23,8 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 pub use confine::become_confined;
-pub use process::{Ending, Ran, Running};
-use settings::{Choice, Settings};
+pub use process::{JobEnd, JobOutput, RunningJob};
+use settings::{RuntimeChoice, SandboxSettings};
 
 use crate::base::cancel::Cancel;
 use crate::base::clock::Moment;
@@ -39,7 +39,7 @@ const SEARCH_AGAIN: Duration = Duration::from_secs(60);
 
 /// A program, and all that it may touch besides the system's programs and libraries.
 #[derive(Clone, Default)]
-pub struct Job {
+pub struct SandboxJob {
     /// The program and its arguments.
     words: Vec<String>,
     /// Its whole environment, besides `PATH`, `HOME`, `TMPDIR` and `LANG`, which these may replace.
@@ -54,7 +54,7 @@ pub struct Job {
     pub is_lasting: bool,
 }
 
-impl Job {
+impl SandboxJob {
     pub fn new(program: &str, arguments: &[impl AsRef<str>]) -> Self {
         let words = [program]
             .into_iter()
@@ -65,12 +65,13 @@ impl Job {
         }
     }
 
+    /// Sets a variable in its environment.
     pub fn set(&mut self, name: &str, value: &str) {
         self.variables.retain(|(other, _)| other != name);
         self.variables.push((name.into(), value.into()));
     }
 
-    /// Unless it is set already.
+    /// Sets a variable, unless it is set already.
     fn set_default(&mut self, name: &str, value: &str) {
         if self.variables.iter().all(|(given, _)| given != name) {
             self.set(name, value);
@@ -79,16 +80,16 @@ impl Job {
 }
 
 /// A job whose paths are checked and real, and whose environment is complete.
-struct Plan<'a> {
-    job: Job,
+struct PreparedJob<'a> {
+    job: SandboxJob,
     folder: PathBuf,
-    /// It ends with the job.
+    /// The job's own folder, which is removed when it ends.
     private: &'a Path,
     sandbox: &'a Sandbox,
 }
 
-impl Plan<'_> {
-    /// With the program's own file, if the job names it by a path.
+impl PreparedJob<'_> {
+    /// What the job may read. That includes the program's own file, if the job names it by a path.
     fn readable(&self) -> Vec<PathBuf> {
         let program = self
             .job
@@ -125,13 +126,14 @@ impl Plan<'_> {
     }
 }
 
-struct Launch {
+/// The command with which a runtime starts a job.
+struct LaunchCommand {
     command: Command,
     /// What ends the job early, where killing the command's process group does not.
     stop: Option<Command>,
 }
 
-impl From<Command> for Launch {
+impl From<Command> for LaunchCommand {
     fn from(command: Command) -> Self {
         Self {
             command,
@@ -144,39 +146,42 @@ impl From<Command> for Launch {
 trait Runtime: Sync {
     fn name(&self) -> &'static str;
 
-    fn launch(&self, plan: &Plan) -> Result<Launch, String>;
+    fn launch(&self, prepared: &PreparedJob) -> Result<LaunchCommand, String>;
 }
 
-/// Tightest first. Docker is never chosen unasked, since it needs an image.
+/// The runtimes that are tried when none is named, tightest first. Docker is not among them, since it needs an image.
 const AUTOMATIC: [&dyn Runtime; 3] = [
     &bubblewrap::Bubblewrap,
-    &confine::Native,
+    &confine::Landlock,
     &firejail::Firejail,
 ];
 
-type Found = Result<&'static dyn Runtime, String>;
+/// The runtime that works, or why none does.
+type RuntimeSearch = Result<&'static dyn Runtime, String>;
 
+/// Starts jobs in the runtime that `[sandbox]` names, or in the tightest one that works on this machine.
 pub struct Sandbox {
-    settings: Settings,
+    settings: SandboxSettings,
     home: Home,
     /// The persona files that the config names.
     personas: Vec<PathBuf>,
     /// Whether the config gives a model any way to write files.
     has_writers: bool,
     /// The last search for a runtime, and when it was made.
-    found: Mutex<Option<(Found, Moment)>>,
+    found: Mutex<Option<(RuntimeSearch, Moment)>>,
 }
 
 impl Sandbox {
     /// Reads `[sandbox]`, and starts nothing.
     pub fn read(root: &Section, home: &Home) -> Result<Self, ConfigError> {
-        let (bots, identity) = (root.sections("bots")?, root.section("identity")?);
+        let bots = root.sections("bots")?;
+        let identity = root.section("identity")?;
         let named = bots
             .iter()
             .map(|bot| bot.text("persona"))
             .chain([identity.text("aieos_path")]);
         Ok(Self {
-            settings: Settings::read(&root.section("sandbox")?, home)?,
+            settings: SandboxSettings::read(&root.section("sandbox")?, home)?,
             home: home.clone(),
             personas: named
                 .flatten()
@@ -196,21 +201,22 @@ impl Sandbox {
     }
 
     fn is_docker(&self) -> bool {
-        matches!(self.settings.choice, Choice::Only(runtime) if runtime.name() == docker::Docker.name())
+        matches!(self.settings.choice, RuntimeChoice::Only(runtime) if runtime.name() == docker::Docker.name())
     }
 
     /// What to say of a program that could not be run.
-    pub fn lacks(&self, program: &str, package: &str) -> String {
-        match self.is_docker() {
-            true => format!(
+    pub fn missing_program(&self, program: &str, package: &str) -> String {
+        if self.is_docker() {
+            format!(
                 "{} has no {program}; set sandbox.image to one that has",
                 self.settings.image
-            ),
-            false => format!("{program} is missing; install the package {package}"),
+            )
+        } else {
+            format!("{program} is missing; install the package {package}")
         }
     }
 
-    /// For a job that may use the network.
+    /// The TCP ports that a job with the network may connect to.
     pub fn ports(&self) -> Vec<u16> {
         self.settings.ports.clone()
     }
@@ -220,19 +226,33 @@ impl Sandbox {
         self.runtime().map(Runtime::name)
     }
 
-    fn runtime(&self) -> Found {
+    /// Whether the config has turned the sandbox off, so that programs run with our own rights.
+    pub fn is_unconfined(&self) -> bool {
+        matches!(self.settings.choice, RuntimeChoice::None)
+    }
+
+    /// Whether programs can change the modes of files. Under Landlock alone, `chmod` succeeds and does nothing.
+    pub fn allows_chmod(&self) -> bool {
+        self.name() != Ok(confine::Landlock.name())
+    }
+
+    fn runtime(&self) -> RuntimeSearch {
         let mut last = lock(&self.found);
-        last.take_if(|(found, at)| found.is_err() && Moment::now().since(*at) > SEARCH_AGAIN);
+        if let Some((Err(_), at)) = *last
+            && Moment::now().since(at) > SEARCH_AGAIN
+        {
+            *last = None;
+        }
         last.get_or_insert_with(|| (self.search(), Moment::now()))
             .0
             .clone()
     }
 
-    fn search(&self) -> Found {
+    fn search(&self) -> RuntimeSearch {
         let candidates = match &self.settings.choice {
-            Choice::Automatic => &AUTOMATIC,
-            Choice::Only(runtime) => std::slice::from_ref(runtime),
-            Choice::None => return Ok(&confine::Unconfined),
+            RuntimeChoice::Automatic => &AUTOMATIC,
+            RuntimeChoice::Only(runtime) => std::slice::from_ref(runtime),
+            RuntimeChoice::None => return Ok(&confine::Unconfined),
         };
         let mut faults = Vec::new();
         for runtime in candidates {
@@ -247,43 +267,44 @@ impl Sandbox {
         ))
     }
 
-    /// Being installed proves nothing: a kernel, a container or a systemd unit may forbid what it needs.
+    /// Tries a runtime on a small job. Being installed proves nothing: a kernel, a container or a systemd unit may
+    /// forbid what it needs.
     fn probe(&self, runtime: &dyn Runtime) -> Result<(), String> {
         let running = self.start_in(
             runtime,
-            Job::new("sh", &["-c", "echo confined"]),
+            SandboxJob::new("sh", &["-c", "echo confined"]),
             Stdio::null(),
         )?;
-        let ran = running.finish(PROBE_LIMIT, 1024, &Cancel::default());
-        match ran.ending {
-            Ending::Status(0) if ran.output.contains("confined") => Ok(()),
-            _ if ran.errors.contains("No such image") => Err(format!(
+        let finished = running.finish(PROBE_LIMIT, 1024, &Cancel::default());
+        match finished.ending {
+            JobEnd::Status(0) if finished.output.contains("confined") => Ok(()),
+            _ if finished.errors.contains("No such image") => Err(format!(
                 "it lacks the image; run `docker pull {}`",
                 self.settings.image
             )),
-            _ => Err(one_line(&shorten(&ran.complaint(), 200))),
+            _ => Err(one_line(&shorten(&finished.complaint(), 200))),
         }
     }
 
-    /// Its three standard streams are pipes.
-    pub fn start(&self, job: Job) -> Result<Running, String> {
+    /// Starts a job, with pipes for its three standard streams.
+    pub fn start(&self, job: SandboxJob) -> Result<RunningJob, String> {
         self.start_in(self.runtime()?, job, Stdio::piped())
     }
 
     /// As [`Self::start`], with our own rights, but still with none of our environment.
-    pub fn start_unconfined(&self, job: Job) -> Result<Running, String> {
+    pub fn start_unconfined(&self, job: SandboxJob) -> Result<RunningJob, String> {
         self.start_in(&confine::Unconfined, job, Stdio::piped())
     }
 
     /// Runs it to its end, and keeps the first `most` bytes of each of its two outputs.
     pub fn run(
         &self,
-        job: Job,
+        job: SandboxJob,
         input: Stdio,
         limit: Duration,
         most: usize,
         cancel: &Cancel,
-    ) -> Result<Ran, String> {
+    ) -> Result<JobOutput, String> {
         Ok(self
             .start_in(self.runtime()?, job, input)?
             .finish(limit, most, cancel))
@@ -292,13 +313,14 @@ impl Sandbox {
     fn start_in(
         &self,
         runtime: &dyn Runtime,
-        mut job: Job,
+        mut job: SandboxJob,
         input: Stdio,
-    ) -> Result<Running, String> {
+    ) -> Result<RunningJob, String> {
+        let values = job.variables.iter().map(|(_, value)| value);
         if job
             .words
             .iter()
-            .chain(job.variables.iter().map(|(_, value)| value))
+            .chain(values)
             .any(|word| word.contains('\0'))
         {
             return Err("a command cannot hold a NUL byte; leave it out".into());
@@ -328,13 +350,13 @@ impl Sandbox {
         let folder = folder
             .canonicalize()
             .map_err(|error| format!("{}: {error}; check the path", folder.display()))?;
-        let launch = runtime.launch(&Plan {
+        let launch = runtime.launch(&PreparedJob {
             job,
             folder,
             private: &private.0,
             sandbox: self,
         })?;
-        Running::start(launch, input, private)
+        RunningJob::start(launch, input, private)
     }
 }
 

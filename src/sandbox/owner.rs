@@ -5,7 +5,8 @@ use std::os::unix::fs::PermissionsExt;
 
 use serde_json::{Value as Json, json};
 
-use super::folders::{WORKSPACE, remove_tree};
+use super::folders::remove_tree;
+use super::grants::WORKSPACE;
 use super::{AUTOMATIC, Runtime, Sandbox, confine, docker};
 use crate::base::diagnosis::{Diagnosis, SlowCheck};
 use crate::base::message::Outcome;
@@ -16,6 +17,7 @@ use crate::policy::{Role, Sender};
 /// The sections whose tools start programs.
 const USERS: [&str; 4] = ["sandbox", "shell", "git", "mcp_servers"];
 
+/// `pinward sandbox`, given its verb.
 pub fn command(root: &Section, home: &Home, words: &[String]) -> Result<Outcome, ConfigError> {
     let sandbox = Sandbox::read(root, home)?;
     Ok(if words.first().is_some_and(|verb| verb == "reset") {
@@ -39,6 +41,7 @@ pub fn audited(change: Result<String, String>) -> Outcome {
     outcome
 }
 
+/// For `doctor`: the check that a sandbox works, if the config has a tool that needs one.
 pub fn check(root: &Section, home: &Home) -> Option<SlowCheck> {
     let sandbox = Sandbox::read(root, home)
         .ok()
@@ -74,7 +77,7 @@ impl Sandbox {
     }
 
     fn verdict(&self) -> Diagnosis {
-        // Looking makes no folder.
+        // A workspace that does not exist yet is not checked, since that would make it.
         let workspace = self
             .home
             .file(WORKSPACE)
@@ -91,12 +94,14 @@ impl Sandbox {
     }
 
     fn status(&self) -> Outcome {
-        let (mut text, mut tried) = (String::new(), Vec::<Json>::new());
+        let mut text = String::new();
+        let mut tried = Vec::<Json>::new();
         for runtime in AUTOMATIC
             .into_iter()
             .chain(self.is_docker().then_some(&docker::Docker as &dyn Runtime))
         {
-            let (name, fault) = (runtime.name(), self.probe(runtime).err());
+            let name = runtime.name();
+            let fault = self.probe(runtime).err();
             text += &fault.as_ref().map_or_else(
                 || format!("✓ {name}\n"),
                 |fault| format!("✗ {name}: {fault}\n"),

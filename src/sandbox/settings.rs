@@ -8,25 +8,27 @@ use crate::config::{ConfigError, Home, Section};
 /// DNS and the web. MQTT's ports are not among them, and neither is the gateway's.
 const PORTS: [u16; 3] = [53, 80, 443];
 
+/// What `sandbox.runtime` asks for.
 #[derive(Clone, Copy)]
-pub enum Choice {
+pub enum RuntimeChoice {
     Automatic,
     Only(&'static dyn Runtime),
     None,
 }
 
-const CHOICES: [(&str, Choice); 7] = [
-    ("auto", Choice::Automatic),
-    ("landlock", Choice::Only(&confine::Native)),
-    ("native", Choice::Only(&confine::Native)),
-    ("bubblewrap", Choice::Only(&bubblewrap::Bubblewrap)),
-    ("firejail", Choice::Only(&firejail::Firejail)),
-    ("docker", Choice::Only(&docker::Docker)),
-    ("none", Choice::None),
+const CHOICES: [(&str, RuntimeChoice); 7] = [
+    ("auto", RuntimeChoice::Automatic),
+    ("landlock", RuntimeChoice::Only(&confine::Landlock)),
+    ("native", RuntimeChoice::Only(&confine::Landlock)),
+    ("bubblewrap", RuntimeChoice::Only(&bubblewrap::Bubblewrap)),
+    ("firejail", RuntimeChoice::Only(&firejail::Firejail)),
+    ("docker", RuntimeChoice::Only(&docker::Docker)),
+    ("none", RuntimeChoice::None),
 ];
 
-pub struct Settings {
-    pub choice: Choice,
+/// Which runtime confines jobs, and what every job is allowed.
+pub struct SandboxSettings {
+    pub choice: RuntimeChoice,
     pub read: Vec<PathBuf>,
     pub ports: Vec<u16>,
     /// In bytes, for each process.
@@ -34,7 +36,7 @@ pub struct Settings {
     pub image: String,
 }
 
-impl Settings {
+impl SandboxSettings {
     pub fn read(keys: &Section, home: &Home) -> Result<Self, ConfigError> {
         keys.allow(&["runtime", "read", "ports", "memory_mb", "image"])?;
         let read: Vec<PathBuf> = keys.list("read")?.into_iter().map(PathBuf::from).collect();
@@ -50,16 +52,17 @@ impl Settings {
                 grants::checked(path, home).map_err(|fault| keys.error("read", fault))?;
             }
         }
-        let image = |word: &str| match word.starts_with(char::is_alphanumeric)
-            && !word.contains(char::is_whitespace)
-        {
-            true => Ok(word.to_string()),
-            false => Err("must name a Docker image, like \"alpine:3\"".into()),
+        let image = |word: &str| {
+            if word.starts_with(char::is_alphanumeric) && !word.contains(char::is_whitespace) {
+                Ok(word.to_string())
+            } else {
+                Err("must name a Docker image, like \"alpine:3\"".into())
+            }
         };
         Ok(Self {
             choice: keys
                 .choice("runtime", &CHOICES)?
-                .unwrap_or(Choice::Automatic),
+                .unwrap_or(RuntimeChoice::Automatic),
             read,
             ports: keys.ports("ports")?.unwrap_or_else(|| PORTS.into()),
             memory: keys.count("memory_mb", 16, 1_000_000)?.unwrap_or(1024) as u64 * 1_000_000,

@@ -25,18 +25,19 @@ const FILE: OFlags = OFlags::NOFOLLOW
     .union(OFlags::NOCTTY)
     .union(OFlags::CLOEXEC);
 
-/// It holds the folder's real path.
-pub struct Tree(pub PathBuf);
+/// A folder, given by its real path, in which files can be read and written without leaving it.
+pub struct ConfinedFolder(pub PathBuf);
 
-pub struct Item {
-    /// From the tree's top.
+/// A file, folder or link in a [`ConfinedFolder`].
+pub struct FolderEntry {
+    /// Relative to the confined folder.
     pub path: PathBuf,
     pub kind: FileType,
     pub bytes: u64,
 }
 
-impl Tree {
-    /// The real path from the tree's top, or why it is refused. It need not exist.
+impl ConfinedFolder {
+    /// The real path of `given`, relative to the folder, or why it is refused. It need not exist.
     pub fn resolve(&self, given: &str) -> Result<PathBuf, String> {
         let refused =
             |why: &str| format!("{} {why}; use a path inside the workspace", quoted(given));
@@ -105,6 +106,7 @@ impl Tree {
         self.open_as(path, OFlags::RDONLY)
     }
 
+    /// A whole file. One of more than `most` bytes is an error.
     pub fn bytes(&self, path: &Path, most: usize) -> io::Result<Vec<u8>> {
         let mut bytes = Vec::new();
         self.open(path)?
@@ -122,10 +124,10 @@ impl Tree {
         file.write_all(bytes).and_then(|()| file.sync_all())
     }
 
-    /// It makes the folders on the way. After a power cut the file is either as it was or whole.
+    /// Replaces a file, making the folders on the way. After a power cut the file is either as it was or whole.
     pub fn write(&self, path: &Path, bytes: &[u8]) -> io::Result<()> {
-        let ((folder, name), draft) =
-            (self.parent(path, true)?, format!(".draft-{}", random_id(8)));
+        let (folder, name) = self.parent(path, true)?;
+        let draft = format!(".draft-{}", random_id(8));
         let flags = FILE | OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL;
         let mut file = File::from(openat(&folder, &draft, flags, Mode::RUSR | Mode::WUSR)?);
         if let Ok(old) = statat(&folder, name, AtFlags::SYMLINK_NOFOLLOW) {
@@ -133,13 +135,17 @@ impl Tree {
         }
         let written = file.write_all(bytes).and_then(|()| file.sync_all());
         let renamed = written.and_then(|()| Ok(renameat(&folder, &draft, &folder, name)?));
-        renamed.inspect_err(|_| _ = unlinkat(&folder, &draft, AtFlags::empty()))?;
+        if let Err(error) = renamed {
+            let _ = unlinkat(&folder, &draft, AtFlags::empty());
+            return Err(error);
+        }
         File::from(folder).sync_all()
     }
 
     /// At most `most` of a folder's items, by name.
-    pub fn list(&self, path: &Path, most: usize) -> io::Result<Vec<Item>> {
-        let (folder, mut items) = (self.folder(path, false)?, Vec::new());
+    pub fn list(&self, path: &Path, most: usize) -> io::Result<Vec<FolderEntry>> {
+        let folder = self.folder(path, false)?;
+        let mut items = Vec::new();
         for entry in Dir::read_from(&folder)?
             .flatten()
             .filter(|it| ![c".", c".."].contains(&it.file_name()))
@@ -149,7 +155,7 @@ impl Tree {
                 continue;
             };
             let path = path.join(&*entry.file_name().to_string_lossy());
-            items.push(Item {
+            items.push(FolderEntry {
                 path,
                 kind: FileType::from_raw_mode(about.st_mode),
                 bytes: about.st_size as u64,
@@ -159,9 +165,12 @@ impl Tree {
         Ok(items)
     }
 
-    /// All under `path` that is no folder, outside `.git`, and whether there were more than `most` items to look at.
-    pub fn walk(&self, path: &Path, most: usize) -> io::Result<(Vec<Item>, bool)> {
-        let (mut waiting, mut found, mut seen) = (self.list(path, most + 1)?, Vec::new(), 0);
+    /// All that is under `path` and is no folder, leaving out `.git`. The flag says that it stopped after looking at
+    /// `most` entries.
+    pub fn walk(&self, path: &Path, most: usize) -> io::Result<(Vec<FolderEntry>, bool)> {
+        let mut waiting = self.list(path, most + 1)?;
+        let mut found = Vec::new();
+        let mut seen = 0;
         waiting.reverse();
         while let Some(item) = waiting.pop() {
             seen += 1;
@@ -189,8 +198,9 @@ mod tests {
 
     #[test]
     fn a_link_that_is_swapped_in_after_the_check_leads_nowhere() {
-        let (inside, outside) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
-        let tree = Tree(inside.path().canonicalize().unwrap());
+        let inside = tempfile::tempdir().unwrap();
+        let outside = tempfile::tempdir().unwrap();
+        let tree = ConfinedFolder(inside.path().canonicalize().unwrap());
         std::fs::write(outside.path().join("key"), "kept").unwrap();
         let path = tree.resolve("notes/key").unwrap();
         std::os::unix::fs::symlink(outside.path(), tree.0.join("notes")).unwrap();

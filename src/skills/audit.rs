@@ -1,7 +1,7 @@
 //! What a skill's files may not hold. It catches the blatant; the sandbox and the gate are what hold.
 
+use super::LARGEST_FILE;
 use super::downloads::{Downloads, words};
-use super::skill::LARGEST_FILE;
 use crate::policy::untrusted::{self, OUR_TOOLS};
 
 const SCRIPTS: &str = "sh bash zsh ksh fish py pl rb js mjs cjs ts php lua ps1 bat cmd exe so";
@@ -33,6 +33,7 @@ const EVERYTHING: [&str; 10] = [
     "--no-preserve-root",
 ];
 
+/// A file name's extension, in lower case.
 pub fn ending(name: &str) -> String {
     name.rsplit_once('.').unwrap_or_default().1.to_lowercase()
 }
@@ -50,7 +51,8 @@ pub fn finding(name: &str, text: &str) -> Option<String> {
     if text.len() > LARGEST_FILE {
         return Some(format!("{name} is over 64 KiB"));
     }
-    let (text, mut downloads) = (text.to_lowercase(), Downloads::default());
+    let text = text.to_lowercase();
+    let mut downloads = Downloads::default();
     for (number, line) in joined_lines(&text) {
         if let Some(danger) = danger(&line).or_else(|| downloads.danger(&line)) {
             return Some(format!("{name}:{number} {danger}"));

@@ -2,18 +2,20 @@
 
 use std::io::{Read, stdin};
 
-use serde_json::json;
+use serde_json::{Value as Json, json};
 
-use super::SkillLibrary;
-use super::manage::{is_url, last_name, render};
-use super::skill::{LARGEST_FILE, MAIN};
+use super::manage::{ListedSkill, is_url, name_from_source, render};
+use super::skill::MAIN;
+use super::{LARGEST_FILE, SkillLibrary};
 use crate::base::cancel::Cancel;
 use crate::base::message::Outcome;
 use crate::config::{ConfigError, Home, Section};
 use crate::sandbox::owner::audited;
 
+/// Runs the verb and the arguments in `words`.
 pub fn command(root: &Section, home: &Home, words: &[String]) -> Result<Outcome, ConfigError> {
-    let (skills, cancel) = (SkillLibrary::read(root, home)?, Cancel::default());
+    let skills = SkillLibrary::read(root, home)?;
+    let cancel = Cancel::default();
     let words: Vec<&str> = words.iter().map(String::as_str).collect();
     let file = |given: &[&str]| given.first().copied().unwrap_or(MAIN).to_string();
     let changed = match words.as_slice() {
@@ -30,7 +32,7 @@ pub fn command(root: &Section, home: &Home, words: &[String]) -> Result<Outcome,
         }
         ["install", source] => install(&skills, source, &cancel)
             .map_err(|why| format!("The skill was not installed: {why}")),
-        ["remove", name] => skills.shelf.remove(name),
+        ["remove", name] => skills.installed.remove(name),
         ["sync", name @ ..] => skills.sync(name.first().copied(), &cancel),
         ["write", name, rest @ ..] => {
             input().and_then(|text| skills.write(name, &file(rest), &text))
@@ -41,18 +43,33 @@ pub fn command(root: &Section, home: &Home, words: &[String]) -> Result<Outcome,
         verb => {
             let is_reload = verb == ["reload"];
             if is_reload {
-                skills.shelf.touch();
+                skills.installed.touch();
             }
             let list = skills.list();
-            let ok = !is_reload || list.iter().all(|skill| skill["problem"].is_null());
+            let ok = !is_reload || list.iter().all(|skill| skill.audited.is_ok());
             return Ok(Outcome {
                 ok,
                 text: render(&list),
-                json: list.into(),
+                json: list.iter().map(to_json).collect(),
             });
         }
     };
     Ok(audited(changed))
+}
+
+fn to_json(
+    ListedSkill {
+        name,
+        source,
+        audited,
+    }: &ListedSkill,
+) -> Json {
+    match audited {
+        Ok(skill) => {
+            json!({"name": name, "summary": skill.summary, "version": skill.version, "source": source})
+        }
+        Err(problem) => json!({"name": name, "problem": problem, "source": source}),
+    }
 }
 
 fn install(skills: &SkillLibrary, given: &str, cancel: &Cancel) -> Result<String, String> {
@@ -73,7 +90,7 @@ fn install(skills: &SkillLibrary, given: &str, cancel: &Cancel) -> Result<String
     }
     skills.install(
         &skills.fetch(&source, cancel)?,
-        last_name(&source),
+        name_from_source(&source),
         Some(&source),
     )
 }

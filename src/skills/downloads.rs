@@ -73,7 +73,8 @@ fn runs_input(words: &[&str], line: &str) -> bool {
     let mut words = words
         .iter()
         .skip_while(|word| word.starts_with('-') || is_among(word, "env xargs"));
-    let (program, argument) = (words.next().unwrap_or(&""), words.next().unwrap_or(&""));
+    let program = words.next().unwrap_or(&"");
+    let argument = words.next().unwrap_or(&"");
     let has_own_code = is_among(argument, "-m -c -e -ne -pe -r")
         || argument
             .rsplit_once('.')

@@ -3,22 +3,29 @@
 use std::net::SocketAddr;
 use std::path::Path;
 
-use serde_json::{Value as Json, json};
-
-use super::SkillLibrary;
-use super::skill::{self, LARGEST_FILE, MAIN, Skill, Texts};
+use super::skill::{self, MAIN, Skill, SkillFiles};
+use super::{LARGEST_FILE, SkillLibrary};
 use crate::base::cancel::Cancel;
 use crate::base::text::{quoted, suggest};
 use crate::net::address::Address;
 use crate::net::allowed_hosts::{AddressScope, look_up, scope};
 use crate::net::url::Url;
-use crate::sandbox::Job;
+use crate::sandbox::SandboxJob;
 use crate::sandbox::edit::replaced;
-use crate::sandbox::tree::Tree;
+use crate::sandbox::tree::ConfinedFolder;
 
 pub const ON_THIS_NETWORK: &str = "its server is on this network; use `pinward skill install`";
 const EXAMPLE: &str = "https://example.org/me/frost.git";
 
+/// An installed skill, as a list shows it.
+pub struct ListedSkill {
+    pub name: String,
+    pub source: Option<String>,
+    /// The skill without its files, or why it is not in use.
+    pub audited: Result<Skill, String>,
+}
+
+/// Whether a source is a git URL, and not a folder.
 pub fn is_url(source: &str) -> bool {
     source.contains("://") || source.starts_with("git@")
 }
@@ -28,14 +35,14 @@ pub fn server(source: &str, schemes: &[&str]) -> Result<Address, String> {
     let url = source.split('#').next().unwrap_or_default();
     let server =
         Address::parse(url, schemes, EXAMPLE).map_err(|why| format!("the source {why}"))?;
-    match server.user.is_some() || server.password.is_some() {
-        true => Err("the URL holds a login, which would be stored; clone it yourself, and install the folder".into()),
-        false => Ok(server),
+    if server.user.is_some() || server.password.is_some() {
+        return Err("the URL holds a login, which would be stored; clone it yourself, and install the folder".into());
     }
+    Ok(server)
 }
 
-/// The name that a source suggests.
-pub fn last_name(source: &str) -> &str {
+/// The name for a skill that gives itself none: the last part of its source.
+pub fn name_from_source(source: &str) -> &str {
     source
         .trim_end_matches(['/', '#'])
         .rsplit(['/', '#'])
@@ -45,12 +52,13 @@ pub fn last_name(source: &str) -> &str {
 }
 
 impl SkillLibrary {
-    /// From a git URL, or from a folder's real path.
+    /// Reads a skill from a git URL, or from a folder's real path.
     pub fn fetch(&self, source: &str, cancel: &Cancel) -> Result<Skill, String> {
         self.fetch_with(source, &[], cancel)
     }
 
-    /// From a URL that a model chose. git connects only to the addresses that were checked, and follows no redirect.
+    /// Reads a skill from a URL that a model chose. git connects only to the addresses that were checked, and follows
+    /// no redirect.
     pub fn fetch_public(&self, source: &str, cancel: &Cancel) -> Result<Skill, String> {
         let url = Url::parse(source)?;
         let addresses = look_up(&url)?;
@@ -68,14 +76,14 @@ impl SkillLibrary {
             }
         };
         let addresses = addresses.iter().map(spell).collect::<Vec<_>>().join(",");
-        let pinned = format!(
+        let resolve = format!(
             "http.curloptResolve={}:{}:{addresses}",
             url.origin.host,
             url.port()
         );
         self.fetch_with(
             source,
-            &["-c", &pinned, "-c", "http.followRedirects=false"],
+            &["-c", &resolve, "-c", "http.followRedirects=false"],
             cancel,
         )
     }
@@ -87,7 +95,10 @@ impl SkillLibrary {
         cancel: &Cancel,
     ) -> Result<Skill, String> {
         if !is_url(source) {
-            return Skill::new(skill::gather(&Tree(source.into()), Path::new(""))?);
+            return Skill::new(skill::gather(
+                &ConfinedFolder(source.into()),
+                Path::new(""),
+            )?);
         }
         let (url, folder) = source.split_once('#').unwrap_or((source, ""));
         let local = url.strip_prefix("file://");
@@ -99,7 +110,7 @@ impl SkillLibrary {
             .name()
             .map_err(|why| format!("clone it yourself and install the folder, since {why}"))?;
         let stage = self.sandbox.private_folder()?;
-        let mut job = Job::git(
+        let mut job = SandboxJob::git(
             &[
                 git_options,
                 &["clone", "-q", "--depth=1", "--template=", "--", url, "."],
@@ -108,16 +119,17 @@ impl SkillLibrary {
         );
         job.allow_remote(server.as_ref());
         job.read.extend(local.map(Into::into));
-        (job.write, job.folder) = (vec![stage.0.clone()], Some(stage.0.clone()));
+        job.write = vec![stage.0.clone()];
+        job.folder = Some(stage.0.clone());
         self.sandbox.git(job, cancel)?;
-        let clone = Tree(stage.0.clone());
+        let clone = ConfinedFolder(stage.0.clone());
         let folder = clone
             .resolve(folder)
             .map_err(|_| format!("{} is not a folder of the repository", quoted(folder)))?;
         Skill::new(skill::gather(&clone, &folder)?)
     }
 
-    /// With no `source`, it is never synced.
+    /// Stores a new skill, under its own name or else `fallback`. With no `source`, it is never synced.
     pub fn install(
         &self,
         skill: &Skill,
@@ -131,22 +143,25 @@ impl SkillLibrary {
             .trim()
             .replace([' ', '.'], "-");
         skill::check_name(&name)?;
-        let _lock = self.shelf.lock()?;
-        if self.shelf.has(&name) {
+        let _lock = self.installed.lock()?;
+        if self.installed.has(&name) {
             return Err(format!(
                 "{name} is already installed; update it with `pinward skill sync`, or remove it first"
             ));
         }
-        self.shelf.put(&name, skill, source)?;
+        self.installed.put(&name, skill, source)?;
         Ok(format!("Skill {name} is installed: {}", skill.summary))
     }
 
     /// Fetches one skill again, or all that have a source. An error tells of those that went well too.
     pub fn sync(&self, only: Option<&str>, cancel: &Cancel) -> Result<String, String> {
-        only.map(|name| self.shelf.require(name)).transpose()?;
-        let (mut lines, mut is_fine) = (Vec::new(), true);
+        if let Some(name) = only {
+            self.installed.require(name)?;
+        }
+        let mut lines = Vec::new();
+        let mut is_fine = true;
         for name in self
-            .shelf
+            .installed
             .names()
             .iter()
             .filter(|name| only.is_none_or(|only| only == *name))
@@ -167,16 +182,16 @@ impl SkillLibrary {
     }
 
     fn sync_one(&self, name: &str, cancel: &Cancel) -> Result<&'static str, String> {
-        let Some(origin) = self.shelf.origin(name) else {
+        let Some(origin) = self.installed.origin(name) else {
             return Ok("has no source");
         };
         let new = self.fetch(&origin.source, cancel)?;
-        let _lock = self.shelf.lock()?;
+        let _lock = self.installed.lock()?;
         if new.digest() == origin.digest {
             return Ok("up to date");
         }
         if !self
-            .shelf
+            .installed
             .load(name)
             .is_ok_and(|old| old.digest() == origin.digest)
         {
@@ -185,7 +200,7 @@ impl SkillLibrary {
                     .into(),
             );
         }
-        self.shelf
+        self.installed
             .put(name, &new, Some(&origin.source))
             .map(|()| "updated")
     }
@@ -193,30 +208,30 @@ impl SkillLibrary {
     /// The skill as it would be with this file.
     pub fn draft(&self, name: &str, file: &str, text: &str) -> Result<Skill, String> {
         skill::check_name(name)?;
-        let mut files = if self.shelf.has(name) {
-            self.shelf.texts(name)?
+        let mut files = if self.installed.has(name) {
+            self.installed.texts(name)?
         } else {
-            Texts::new()
+            SkillFiles::new()
         };
         files.insert(file.into(), text.into());
         Skill::new(files)
     }
 
     pub fn write(&self, name: &str, file: &str, text: &str) -> Result<String, String> {
-        let _lock = self.shelf.lock()?;
+        let _lock = self.installed.lock()?;
         let skill = self.draft(name, file, text)?;
-        if self.shelf.has(name) {
-            self.shelf.put_file(name, file, text)
+        if self.installed.has(name) {
+            self.installed.put_file(name, file, text)?;
         } else {
-            self.shelf.put(name, &skill, None)
-        }?;
+            self.installed.put(name, &skill, None)?;
+        }
         Ok(format!("Skill {name}: {file} is written"))
     }
 
     /// The file's new text. It need not pass the audit now, so that a patch can mend it.
     pub fn patched(&self, name: &str, file: &str, old: &str, new: &str) -> Result<String, String> {
         replaced(
-            pick(&self.shelf.texts(name)?, file)?,
+            pick(&self.installed.texts(name)?, file)?,
             old,
             new,
             false,
@@ -226,7 +241,7 @@ impl SkillLibrary {
 
     /// One file's text, and the names of the others.
     pub fn text(&self, name: &str, file: &str) -> Result<(String, Vec<String>), String> {
-        let files = self.shelf.load(name)?.files;
+        let files = self.installed.load(name)?.files;
         Ok((
             pick(&files, file)?.into(),
             files
@@ -236,22 +251,21 @@ impl SkillLibrary {
         ))
     }
 
-    /// An object for each skill. One that fails the audit has a `problem`, and no summary.
-    pub fn list(&self) -> Vec<Json> {
-        let describe = |name: String| {
-            let source = self.shelf.origin(&name).map(|origin| origin.source);
-            match self.shelf.load(&name) {
-                Ok(skill) => {
-                    json!({"name": name, "summary": skill.summary, "version": skill.version, "source": source})
-                }
-                Err(problem) => json!({"name": name, "problem": problem, "source": source}),
-            }
+    /// Every installed skill, each audited anew.
+    pub fn list(&self) -> Vec<ListedSkill> {
+        let describe = |name: String| ListedSkill {
+            source: self.installed.origin(&name).map(|origin| origin.source),
+            audited: self.installed.load(&name).map(|skill| Skill {
+                files: SkillFiles::new(),
+                ..skill
+            }),
+            name,
         };
-        self.shelf.names().into_iter().map(describe).collect()
+        self.installed.names().into_iter().map(describe).collect()
     }
 }
 
-fn pick<'a>(files: &'a Texts, file: &str) -> Result<&'a str, String> {
+fn pick<'a>(files: &'a SkillFiles, file: &str) -> Result<&'a str, String> {
     let names: Vec<&str> = files.keys().map(String::as_str).collect();
     files
         .get(file)
@@ -259,18 +273,11 @@ fn pick<'a>(files: &'a Texts, file: &str) -> Result<&'a str, String> {
         .ok_or_else(|| format!("it has no {}; {}", quoted(file), suggest(file, &names)))
 }
 
-pub fn render(skills: &[Json]) -> String {
-    let line = |skill: &Json| {
-        let [name, summary, problem] =
-            ["name", "summary", "problem"].map(|key| skill[key].as_str().unwrap_or_default());
-        format!(
-            "{name}: {summary}{}{problem}",
-            if problem.is_empty() {
-                ""
-            } else {
-                "not in use: "
-            }
-        )
+/// One line for each skill.
+pub fn render(skills: &[ListedSkill]) -> String {
+    let line = |ListedSkill { name, audited, .. }: &ListedSkill| match audited {
+        Ok(skill) => format!("{name}: {}", skill.summary),
+        Err(problem) => format!("{name}: not in use: {problem}"),
     };
     if skills.is_empty() {
         "No skill is installed.".into()

@@ -4,22 +4,25 @@
 mod audit;
 mod command;
 mod downloads;
+mod folder;
 #[cfg(test)]
 mod fuzz;
 pub mod manage;
-mod shelf;
 pub mod skill;
 
 pub use command::command;
 
 use crate::config::{ConfigError, Home, Section};
 use crate::sandbox::Sandbox;
-use shelf::Shelf;
+use folder::SkillFolder;
+
+/// The limit on each file of a skill, in bytes.
+const LARGEST_FILE: usize = 64 * 1024;
 
 /// The installed skills, with the sandbox in which git fetches new ones.
 pub struct SkillLibrary {
     pub sandbox: Sandbox,
-    pub shelf: Shelf,
+    pub installed: SkillFolder,
 }
 
 impl SkillLibrary {
@@ -27,7 +30,7 @@ impl SkillLibrary {
         root.section("skills")?.allow(&["enabled"])?;
         Ok(Self {
             sandbox: Sandbox::read(root, home)?,
-            shelf: Shelf(home.file("skills")),
+            installed: SkillFolder(home.file("skills")),
         })
     }
 }

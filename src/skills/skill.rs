@@ -6,41 +6,42 @@ use std::path::Path;
 use ring::digest::{Context, SHA256};
 use rustix::fs::FileType;
 
-use super::audit;
+use super::{LARGEST_FILE, audit};
 use crate::base::text::{hex, one_line, quoted, shorten};
 use crate::config::Document;
-use crate::sandbox::tree::Tree;
+use crate::sandbox::tree::ConfinedFolder;
 
 pub const MAIN: &str = "SKILL.md";
 const MANIFEST: &str = "SKILL.toml";
-pub const LARGEST_FILE: usize = 64 * 1024;
+
 const MOST_FILES: usize = 64;
 const LONGEST_SUMMARY: usize = 200;
 /// A model is given text alone, so these are left out.
 const PICTURES: [&str; 7] = ["png", "jpg", "jpeg", "gif", "webp", "ico", "pdf"];
 
 /// Each file's text, by its path.
-pub type Texts = BTreeMap<String, String>;
+pub type SkillFiles = BTreeMap<String, String>;
 
+/// A skill's files, once they have passed the audit, with what they say about it.
 pub struct Skill {
     /// What it calls itself, if anything.
     pub title: Option<String>,
     pub summary: String,
     pub version: Option<String>,
-    pub files: Texts,
+    pub files: SkillFiles,
 }
 
 pub fn check_name(name: &str) -> Result<(), String> {
     let is_plain = name
         .chars()
         .all(|c| c.is_alphanumeric() || c == '-' || c == '_');
-    match is_plain && name.len() <= 64 && name.starts_with(char::is_alphanumeric) {
-        true => Ok(()),
-        false => Err(format!(
-            "{} is not a skill's name; use up to 64 letters, digits, - and _",
-            quoted(name)
-        )),
+    if is_plain && name.len() <= 64 && name.starts_with(char::is_alphanumeric) {
+        return Ok(());
     }
+    Err(format!(
+        "{} is not a skill's name; use up to 64 letters, digits, - and _",
+        quoted(name)
+    ))
 }
 
 fn failed(findings: &[String]) -> String {
@@ -51,7 +52,7 @@ fn failed(findings: &[String]) -> String {
 }
 
 /// The text files under `folder`, not yet audited. Hidden files, like `.gitignore`, are left out.
-pub fn gather(tree: &Tree, folder: &Path) -> Result<Texts, String> {
+pub fn gather(tree: &ConfinedFolder, folder: &Path) -> Result<SkillFiles, String> {
     let (items, is_partial) = tree
         .walk(folder, 1000)
         .map_err(|error| format!("{error}; give a skill's folder"))?;
@@ -77,7 +78,8 @@ pub fn gather(tree: &Tree, folder: &Path) -> Result<Texts, String> {
             hint.unwrap_or_default()
         ));
     }
-    let (mut files, mut findings) = (Texts::new(), Vec::new());
+    let mut files = SkillFiles::new();
+    let mut findings = Vec::new();
     for item in items {
         let name = name(&item.path);
         if item.kind == FileType::Symlink {
@@ -87,7 +89,9 @@ pub fn gather(tree: &Tree, folder: &Path) -> Result<Texts, String> {
         {
             match tree.bytes(&item.path, LARGEST_FILE).map(String::from_utf8) {
                 // UTF-16 with no byte order mark is often valid UTF-8.
-                Ok(Ok(text)) if !text.contains('\0') => drop(files.insert(name, text)),
+                Ok(Ok(text)) if !text.contains('\0') => {
+                    files.insert(name, text);
+                }
                 Ok(_) => findings.push(format!("{name} is not UTF-8 text")),
                 Err(error) => findings.push(format!("{name} cannot be used ({error})")),
             }
@@ -106,13 +110,14 @@ pub fn gather(tree: &Tree, folder: &Path) -> Result<Texts, String> {
 }
 
 impl Skill {
-    pub fn new(files: Texts) -> Result<Self, String> {
+    pub fn new(files: SkillFiles) -> Result<Self, String> {
         let mut findings: Vec<String> = files
             .iter()
             .filter_map(|(name, text)| audit::finding(name, text))
             .collect();
-        findings
-            .extend((files.len() > MOST_FILES).then(|| format!("it has over {MOST_FILES} files")));
+        if files.len() > MOST_FILES {
+            findings.push(format!("it has over {MOST_FILES} files"));
+        }
         if !findings.is_empty() {
             return Err(failed(&findings));
         }
@@ -157,17 +162,18 @@ impl Skill {
         })
     }
 
-    /// Tells whether any file has changed.
+    /// A hash of all its files, which tells whether any has changed.
     pub fn digest(&self) -> String {
         let mut hash = Context::new(&SHA256);
-        self.files
-            .iter()
-            .for_each(|(name, text)| hash.update(format!("{name}\0{text}\0").as_bytes()));
+        for (name, text) in &self.files {
+            hash.update(format!("{name}\0{text}\0").as_bytes());
+        }
         hex(hash.finish().as_ref())
     }
 }
 
-/// Without what editors add unseen, which would hide the `---` lines.
+/// The text without a byte order mark, carriage returns or spaces at the ends of lines, which would hide the `---`
+/// lines.
 fn tidy(text: &str) -> String {
     let text = text
         .trim_start_matches('\u{feff}')
@@ -207,7 +213,7 @@ fn front_matter(head: &str, key: &str) -> Option<String> {
     )
 }
 
-/// Or the heading, if there is nothing else.
+/// The first paragraph of prose, or the headings if there is nothing else.
 fn first_paragraph(body: &str) -> String {
     let is_prose = |line: &&str| !line.trim().is_empty() && !line.starts_with('#');
     let lines: Vec<&str> = body

@@ -3,15 +3,18 @@
 use std::path::{Path, PathBuf};
 
 use super::family::text::capped;
-use super::family::{Answer, Entry, Equip, Family, Parameter, Reach, equip, number, optional};
+use super::family::{
+    AddToolkit, Parameter, ToolAccess, ToolEntry, ToolFamily, ToolResult, add_toolkit, number,
+    optional,
+};
 use super::{Mistake, Need, RequestContext, required};
 use crate::base::cancel::Cancel;
 use crate::base::message::Arguments;
 use crate::base::text::{one_line, quoted, shorten};
 use crate::config::{ConfigError, Home, Secret, Section};
 use crate::net::address::Address;
-use crate::sandbox::tree::Tree;
-use crate::sandbox::{Job, Sandbox};
+use crate::sandbox::tree::ConfinedFolder;
+use crate::sandbox::{Sandbox, SandboxJob};
 
 const MOST_SHOWN: usize = 16_384;
 /// Keys that name programs, and that no flag turns off.
@@ -20,32 +23,34 @@ const CREDENTIALS: &str = "credential.helper=!f() { printf 'username=%s\\npasswo
 const NO_REPOSITORY: &str = "there is no repository yet; the first commit makes it";
 const PATH: Parameter = ("path?", "string", "Only this file or folder");
 
-enum Remote {
+/// Where `git_push` sends commits.
+enum GitRemote {
     Server(Address),
     Folder(PathBuf),
 }
 
-pub struct Git {
+/// The tools of `[git]`.
+pub struct GitTools {
     sandbox: Sandbox,
-    /// In the workspace.
+    /// The repository's path within the workspace.
     folder: String,
     name: String,
     email: String,
-    remote: Option<Remote>,
+    remote: Option<GitRemote>,
     user: String,
     token: Option<Secret>,
 }
 
-pub const EQUIP: Equip = equip::<Git>;
+pub const EQUIP: AddToolkit = add_toolkit::<GitTools>;
 
-impl Family for Git {
+impl ToolFamily for GitTools {
     const KEYS: &[&str] = &["git", "sandbox", "bots", "identity"];
-    const TOOLS: &[Entry<Self>] = &[
-        Entry {
+    const TOOLS: &[ToolEntry<Self>] = &[
+        ToolEntry {
             name: "git_status",
             about: "The workspace's uncommitted files.",
             parameters: &[],
-            reach: Reach::Read,
+            access: ToolAccess::Read,
             run: |git, _, context| {
                 git.show(
                     &["status", "--short", "--branch", "--ignore-submodules=all"],
@@ -54,11 +59,11 @@ impl Family for Git {
                 )
             },
         },
-        Entry {
+        ToolEntry {
             name: "git_diff",
             about: "Changes to tracked files since the last commit.",
             parameters: &[PATH],
-            reach: Reach::Read,
+            access: ToolAccess::Read,
             run: |git, arguments, context| {
                 let words = [
                     "diff",
@@ -70,11 +75,11 @@ impl Family for Git {
                 git.show(&words, optional(arguments, "path"), context)
             },
         },
-        Entry {
+        ToolEntry {
             name: "git_log",
             about: "The latest commits.",
             parameters: &[("limit?", "integer", ""), PATH],
-            reach: Reach::Read,
+            access: ToolAccess::Read,
             run: |git, arguments, context| {
                 let limit = format!("-{}", number(arguments, "limit")?.unwrap_or(20).min(200));
                 git.show(
@@ -84,18 +89,18 @@ impl Family for Git {
                 )
             },
         },
-        Entry {
+        ToolEntry {
             name: "git_commit",
             about: "Commit all changes in the workspace.",
             parameters: &[("message", "string", ""), PATH],
-            reach: Reach::Change,
+            access: ToolAccess::Change,
             run: Self::commit,
         },
-        Entry {
+        ToolEntry {
             name: "git_push",
             about: "Push the current branch to the owner's remote.",
             parameters: &[],
-            reach: Reach::Change,
+            access: ToolAccess::Change,
             run: Self::push,
         },
     ];
@@ -105,17 +110,21 @@ impl Family for Git {
         keys.allow(&[
             "enabled", "folder", "name", "email", "remote", "user", "token",
         ])?;
-        let remote = keys.parsed("remote", |word| match word.starts_with('/') {
-            true => Ok(Remote::Folder(word.into())),
-            false => Address::parse(word, &["https", "http"], "https://example.org/me/notes.git")
-                .map(Remote::Server),
+        let remote = keys.parsed("remote", |word| {
+            if word.starts_with('/') {
+                return Ok(GitRemote::Folder(word.into()));
+            }
+            Address::parse(word, &["https", "http"], "https://example.org/me/notes.git")
+                .map(GitRemote::Server)
         })?;
         let token = keys.text("token")?.and_then(Secret::new);
         match &remote {
-            Some(Remote::Server(server)) if server.user.is_some() || server.password.is_some() => {
+            Some(GitRemote::Server(server))
+                if server.user.is_some() || server.password.is_some() =>
+            {
                 return Err(keys.error("remote", "holds a login; give it as user and token"));
             }
-            Some(Remote::Server(server))
+            Some(GitRemote::Server(server))
                 if token.is_some() && server.scheme == "http" && !server.is_local() =>
             {
                 return Err(keys.error("remote", "would send the token in the clear; use https://"));
@@ -136,27 +145,30 @@ impl Family for Git {
         })
     }
 
-    fn offers(&self, tool: &Entry<Self>) -> bool {
+    fn offers(&self, tool: &ToolEntry<Self>) -> bool {
         (tool.name != "git_push" || self.remote.is_some()) && self.sandbox.name().is_ok()
     }
 }
 
-/// git's errors, and ours about its config, quote the repository or its server.
-fn complain(why: String, context: &mut RequestContext) -> Mistake {
-    if why != NO_REPOSITORY {
-        context.distrust("an error of git");
-    }
+/// Refuses the call, and marks the turn as having seen untrusted content: git's errors, and ours about its config,
+/// quote the repository or its server.
+fn refuse_untrusted(why: String, context: &mut RequestContext) -> Mistake {
+    context.distrust("an error of git");
     context.refuse(why)
 }
 
-impl Git {
-    /// Its real path, and a `path` within it.
+fn is_repository(folder: &Path) -> bool {
+    folder.join(".git").exists()
+}
+
+impl GitTools {
+    /// The repository's real path, and `path` as a path within it.
     fn locate(&self, path: Option<String>) -> Result<(PathBuf, String), String> {
         self.sandbox
             .name()
             .map_err(|why| format!("git is off, since {why}"))?;
-        let workspace = Tree(self.sandbox.workspace()?);
-        let repository = Tree(workspace.0.join(workspace.resolve(&self.folder)?));
+        let workspace = ConfinedFolder(self.sandbox.workspace()?);
+        let repository = ConfinedFolder(workspace.0.join(workspace.resolve(&self.folder)?));
         if !repository.0.is_dir() {
             return Err(format!(
                 "git.folder, {}, is not in the workspace; make it",
@@ -167,7 +179,8 @@ impl Git {
         Ok((repository.0, path.to_string_lossy().into()))
     }
 
-    /// With no network and no token. The whole workspace is granted, since a command cannot swap that for a link.
+    /// Runs git with no network and no token. The whole workspace is granted, since a command cannot swap that for a
+    /// link.
     fn run(
         &self,
         repository: &Path,
@@ -175,25 +188,26 @@ impl Git {
         writes: bool,
         cancel: &Cancel,
     ) -> Result<String, String> {
-        let mut job = Job::git(words);
+        let mut job = SandboxJob::git(words);
         job.set("GIT_DIR", &repository.join(".git").to_string_lossy());
         job.set("GIT_WORK_TREE", &repository.to_string_lossy());
         for role in ["AUTHOR", "COMMITTER"] {
             job.set(&format!("GIT_{role}_NAME"), &self.name);
             job.set(&format!("GIT_{role}_EMAIL"), &self.email);
         }
-        (if writes {
-            &mut job.write
+        let workspace = self.sandbox.workspace()?;
+        if writes {
+            job.write.push(workspace);
         } else {
-            &mut job.read
-        })
-        .push(self.sandbox.workspace()?);
+            job.read.push(workspace);
+        }
         job.folder = Some(repository.into());
         self.sandbox.git(job, cancel)
     }
 
-    fn vet(&self, repository: &Path, cancel: &Cancel) -> Result<(), String> {
-        if !repository.join(".git").exists() {
+    /// Refuses a repository whose own config would have git run a program.
+    fn check_config(&self, repository: &Path, cancel: &Cancel) -> Result<(), String> {
+        if !is_repository(repository) {
             return Err(NO_REPOSITORY.into());
         }
         let keys = self.run(
@@ -202,7 +216,7 @@ impl Git {
             false,
             cancel,
         )?;
-        // The last of these is on our own command line, so a list that lacks it was cut short.
+        // The last key is always one from our own command line, so a list that lacks it was cut short.
         if !keys.trim_end().ends_with("init.defaultbranch") {
             return Err("the repository's config is too long to check; shorten .git/config".into());
         }
@@ -218,10 +232,18 @@ impl Git {
         }
     }
 
-    fn show(&self, words: &[&str], path: Option<String>, context: &mut RequestContext) -> Answer {
+    fn show(
+        &self,
+        words: &[&str],
+        path: Option<String>,
+        context: &mut RequestContext,
+    ) -> ToolResult {
         let is_whole = path.is_none();
         let (repository, path) = self.locate(path).map_err(|why| context.refuse(why))?;
         context.permit(Need::read("Reading the repository"))?;
+        if !is_repository(&repository) {
+            return Err(context.refuse(NO_REPOSITORY));
+        }
         let words = if is_whole {
             words.into()
         } else {
@@ -229,15 +251,15 @@ impl Git {
         };
         let cancel = context.cancel.clone();
         let shown = self
-            .vet(&repository, &cancel)
+            .check_config(&repository, &cancel)
             .and_then(|()| self.run(&repository, &words, false, &cancel));
-        Ok(match shown.map_err(|why| complain(why, context))? {
+        Ok(match shown.map_err(|why| refuse_untrusted(why, context))? {
             text if text.trim().is_empty() => "There is nothing to show.".into(),
             text => context.untrusted("the repository", &capped(&text, MOST_SHOWN, false)),
         })
     }
 
-    fn commit(&self, arguments: &Arguments, context: &mut RequestContext) -> Answer {
+    fn commit(&self, arguments: &Arguments, context: &mut RequestContext) -> ToolResult {
         let message = required(arguments, "message")?;
         if message.trim().is_empty() || message.len() > 4096 {
             return Err(Mistake::Invalid(
@@ -252,10 +274,10 @@ impl Git {
         let cancel = context.cancel.clone();
         let run = |words: &[&str]| self.run(&repository, words, true, &cancel);
         let work = || {
-            if !repository.join(".git").exists() {
+            if !is_repository(&repository) {
                 run(&["init", "--quiet", "--template="])?;
             }
-            self.vet(&repository, &cancel)?;
+            self.check_config(&repository, &cancel)?;
             run(&["add", "--all", "--", &path])?;
             if run(&["diff", "--cached", "--name-only", "--", &path])?.is_empty() {
                 return Ok(None);
@@ -264,9 +286,9 @@ impl Git {
             run(&["rev-parse", "--short", "HEAD"]).map(Some)
         };
         Ok(
-            match work()
-                .map_err(|why: String| complain(format!("Nothing was committed: {why}"), context))?
-            {
+            match work().map_err(|why: String| {
+                refuse_untrusted(format!("Nothing was committed: {why}"), context)
+            })? {
                 Some(id) => context.did(format!(
                     "Committed {}: {}",
                     id.trim(),
@@ -277,10 +299,10 @@ impl Git {
         )
     }
 
-    fn push(&self, _: &Arguments, context: &mut RequestContext) -> Answer {
+    fn push(&self, _: &Arguments, context: &mut RequestContext) -> ToolResult {
         let url = match &self.remote {
-            Some(Remote::Server(server)) => server.to_string(),
-            Some(Remote::Folder(folder)) => folder.to_string_lossy().into(),
+            Some(GitRemote::Server(server)) => server.to_string(),
+            Some(GitRemote::Folder(folder)) => folder.to_string_lossy().into(),
             None => {
                 return Err(
                     context.refuse("there is nowhere to push; set git.remote in the config")
@@ -290,14 +312,15 @@ impl Git {
         let (repository, _) = self.locate(None).map_err(|why| context.refuse(why))?;
         context.permit(Need::system(format!("Pushing to {url}")))?;
         let pushed = self.send(&repository, &url, &context.cancel);
-        let branch =
-            pushed.map_err(|why| complain(format!("Nothing was pushed: {why}"), context))?;
+        let branch = pushed
+            .map_err(|why| refuse_untrusted(format!("Nothing was pushed: {why}"), context))?;
         Ok(context.did(format!("Pushed {} to {url}", quoted(&branch))))
     }
 
-    /// From an empty repository of our own that borrows the objects: the workspace's config never meets the token.
+    /// Pushes the current branch, and returns its name. It pushes from an empty repository of our own that borrows the
+    /// objects, so that the workspace's config never meets the token.
     fn send(&self, repository: &Path, url: &str, cancel: &Cancel) -> Result<String, String> {
-        self.vet(repository, cancel)?;
+        self.check_config(repository, cancel)?;
         let branch = self
             .run(
                 repository,
@@ -320,11 +343,11 @@ impl Git {
             ("refs/.keep", ""),
             ("objects/info/alternates", &objects),
         ] {
-            let written = Tree(stage.0.clone()).write(Path::new(file), text.as_bytes());
+            let written = ConfinedFolder(stage.0.clone()).write(Path::new(file), text.as_bytes());
             written.map_err(|error| format!("{error}; check the disk"))?;
         }
         let what = format!("{}:refs/heads/{branch}", commit.trim());
-        let mut job = Job::git(&[
+        let mut job = SandboxJob::git(&[
             "-c",
             CREDENTIALS,
             "-c",
@@ -340,7 +363,7 @@ impl Git {
         job.set("PUSH_TOKEN", self.token.as_ref().map_or("", Secret::expose));
         job.read = vec![self.sandbox.workspace()?, stage.0.clone()];
         match &self.remote {
-            Some(Remote::Server(server)) => job.allow_remote(Some(server)),
+            Some(GitRemote::Server(server)) => job.allow_remote(Some(server)),
             _ => {
                 job.allow_remote(None);
                 job.write.push(url.into());

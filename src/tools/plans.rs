@@ -2,9 +2,10 @@
 
 use std::fs;
 use std::io::ErrorKind;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 
 use super::{Controls, Mistake, Need, RequestContext, Tool, Toolkit, only, required};
@@ -18,11 +19,32 @@ use crate::policy::{Role, Sender, untrusted};
 const STATES: [&str; 5] = ["pending", "in_progress", "done", "failed", "skipped"];
 const MOST_STEPS: usize = 30;
 const LONGEST_LINE: usize = 300;
-/// The plan that has gone unchanged for longest makes room.
+/// Beyond this many, the plan that has gone unchanged for longest is dropped.
 const MOST_PLANS: usize = 32;
 
-/// Held from reading the file to writing it.
-static EDITING: Mutex<()> = Mutex::new(());
+/// One conversation's plan, as `plans.json` holds it.
+#[derive(Serialize, Deserialize)]
+struct Plan {
+    #[serde(rename = "for")]
+    conversation: String,
+    steps: Vec<PlanStep>,
+    title: String,
+    /// The untrusted content that a model had seen when it last wrote to the plan, if any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    untrusted: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct PlanStep {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    note: Option<String>,
+    /// One of [`STATES`].
+    status: String,
+    text: String,
+}
+
+/// The file of plans. The lock is held from reading the file to writing it.
+type PlanFile = Arc<Mutex<PathBuf>>;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Verb {
@@ -31,17 +53,23 @@ enum Verb {
     View,
 }
 
-pub struct Plans(PathBuf);
+/// The tools of `[plans]`.
+pub struct Plans(PlanFile);
 
-struct PlanTool(PathBuf, Verb);
+struct PlanTool {
+    file: PlanFile,
+    verb: Verb,
+}
 
 impl Plans {
     /// `None` if they are switched off.
     pub fn read(root: &Section, home: &Home) -> Result<Option<Arc<dyn Toolkit>>, ConfigError> {
         root.section("plans")?.allow(&["enabled"])?;
-        Ok(root
-            .switched_on("plans")?
-            .map(|_| Arc::new(Self(home.file("plans.json"))) as _))
+        if root.switched_on("plans")?.is_none() {
+            return Ok(None);
+        }
+        let file = Arc::new(Mutex::new(home.file("plans.json")));
+        Ok(Some(Arc::new(Self(file))))
     }
 }
 
@@ -52,11 +80,17 @@ impl Toolkit for Plans {
 
     fn tools(&self, _: &Arc<Controls>) -> Vec<Arc<dyn Tool>> {
         [Verb::Create, Verb::Update, Verb::View]
-            .map(|verb| Arc::new(PlanTool(self.0.clone(), verb)) as _)
+            .map(|verb| {
+                Arc::new(PlanTool {
+                    file: self.0.clone(),
+                    verb,
+                }) as _
+            })
             .into()
     }
 }
 
+/// An argument as one short line of text.
 fn line(value: &Json) -> String {
     if value.is_null() {
         String::new()
@@ -65,7 +99,7 @@ fn line(value: &Json) -> String {
     }
 }
 
-fn steps(list: Option<&Json>) -> Vec<Json> {
+fn steps(list: Option<&Json>) -> Vec<PlanStep> {
     let texts = list
         .and_then(Json::as_array)
         .into_iter()
@@ -73,27 +107,35 @@ fn steps(list: Option<&Json>) -> Vec<Json> {
         .map(line)
         .filter(|text| !text.is_empty());
     texts
-        .map(|text| json!({"text": text, "status": "pending"}))
+        .map(|text| PlanStep {
+            note: None,
+            status: "pending".into(),
+            text,
+        })
         .collect()
 }
 
-fn create(arguments: &Arguments) -> Result<Json, Mistake> {
+fn create(conversation: &str, arguments: &Arguments) -> Result<Plan, Mistake> {
     only(arguments, &["title", "steps"]).map_err(Mistake::Invalid)?;
-    let (title, steps) = (required(arguments, "title")?, steps(arguments.get("steps")));
+    let title = required(arguments, "title")?;
+    let steps = steps(arguments.get("steps"));
     if !(1..=MOST_STEPS).contains(&steps.len()) {
         return Err(Mistake::Invalid(format!(
             "\"steps\" must be a list of 1 to {MOST_STEPS} texts"
         )));
     }
-    Ok(json!({"title": line(&title.into()), "steps": steps}))
+    Ok(Plan {
+        conversation: conversation.into(),
+        steps,
+        title: line(&title.into()),
+        untrusted: None,
+    })
 }
 
-fn update(plan: &mut Json, arguments: &Arguments) -> Result<(), String> {
+fn update(plan: Option<Plan>, arguments: &Arguments) -> Result<Plan, String> {
     only(arguments, &["step", "status", "note", "add"])?;
-    let list = plan
-        .get_mut("steps")
-        .and_then(Json::as_array_mut)
-        .ok_or("there is no plan; plan_create makes one")?;
+    let mut plan = plan.ok_or("there is no plan; plan_create makes one")?;
+    let list = &mut plan.steps;
     let added = steps(arguments.get("add"));
     let [status, note] =
         ["status", "note"].map(|name| arguments.get(name).map(line).unwrap_or_default());
@@ -105,7 +147,7 @@ fn update(plan: &mut Json, arguments: &Arguments) -> Result<(), String> {
     }
     list.extend(added);
     if status.is_empty() && note.is_empty() {
-        return Ok(());
+        return Ok(plan);
     }
     if !status.is_empty() && !STATES.contains(&status.as_str()) {
         return Err(format!(
@@ -118,69 +160,56 @@ fn update(plan: &mut Json, arguments: &Arguments) -> Result<(), String> {
     let place = arguments
         .get("step")
         .and_then(|step| line(step).parse::<usize>().ok()?.checked_sub(1));
-    let step = place
-        .and_then(|place| list.get_mut(place)?.as_object_mut())
-        .ok_or(missing)?;
-    let changes = [("status", status), ("note", note)]
-        .into_iter()
-        .filter(|(_, text)| !text.is_empty());
-    step.extend(changes.map(|(name, text)| (name.into(), text.into())));
-    Ok(())
+    let step = place.and_then(|place| list.get_mut(place)).ok_or(missing)?;
+    if !status.is_empty() {
+        step.status = status;
+    }
+    if !note.is_empty() {
+        step.note = Some(note);
+    }
+    Ok(plan)
 }
 
-fn render(plan: &Json) -> String {
-    let mut text = format!("Plan: {}", line(&plan["title"]));
-    for (number, step) in (1..).zip(plan["steps"].as_array().into_iter().flatten()) {
-        let note = step
-            .get("note")
-            .map(|note| format!(" ({})", line(note)))
-            .unwrap_or_default();
-        text += &format!(
-            "\n{number}. [{}] {}{note}",
-            line(&step["status"]),
-            line(&step["text"])
-        );
+fn render(plan: &Plan) -> String {
+    let mut text = format!("Plan: {}", plan.title);
+    for (number, step) in (1..).zip(&plan.steps) {
+        text += &format!("\n{number}. [{}] {}", step.status, step.text);
+        if let Some(note) = &step.note {
+            text += &format!(" ({note})");
+        }
     }
-    // Else a page could leave its orders here, for a later turn that is trusted.
-    plan["untrusted"]
-        .as_str()
-        .map_or_else(|| text.clone(), |source| untrusted::fence(source, &text))
+    // Without the fence, a web page could leave its orders in the plan for a later turn that is trusted.
+    match &plan.untrusted {
+        Some(source) => untrusted::fence(source, &text),
+        None => text,
+    }
 }
 
-impl PlanTool {
-    /// A damaged file is set aside, and not written over.
-    fn load(&self) -> Result<Vec<Json>, String> {
-        let fault = |error| {
-            format!(
-                "{} cannot be read: {error}; check the file",
-                self.0.display()
-            )
-        };
-        let bytes = match files::read(&self.0) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
-            other => other.map_err(fault)?,
-        };
-        serde_json::from_slice(&bytes).or_else(|_| {
-            let aside = self.0.with_extension("damaged");
-            log::warn!(
-                "the plans were damaged; they are kept as {}",
-                aside.display()
-            );
-            fs::rename(&self.0, aside)
-                .map(|()| Vec::new())
-                .map_err(fault)
-        })
+/// All plans, with the one that has gone unchanged for longest first. A damaged file is set aside, and not written over.
+fn load(path: &Path) -> Result<Vec<Plan>, String> {
+    let fault = |error| format!("{} cannot be read: {error}; check the file", path.display());
+    let bytes = match files::read(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
+        other => other.map_err(fault)?,
+    };
+    if let Ok(plans) = serde_json::from_slice(&bytes) {
+        return Ok(plans);
     }
+    let aside = path.with_extension("damaged");
+    log::warn!(
+        "the plans were damaged; they are kept as {}",
+        aside.display()
+    );
+    fs::rename(path, aside).map_err(fault)?;
+    Ok(Vec::new())
 }
 
 impl Tool for PlanTool {
     fn spec(&self) -> ToolSpec {
-        let (text, list) = (
-            json!({"type": "string"}),
-            json!({"type": "array", "items": {"type": "string"}}),
-        );
+        let text = json!({"type": "string"});
+        let list = json!({"type": "array", "items": {"type": "string"}});
         let status = json!({"type": "string", "enum": STATES.into_iter().collect::<Json>()});
-        let (name, description, properties, required): (_, _, _, &[&str]) = match self.1 {
+        let (name, description, properties, required): (_, _, _, &[&str]) = match self.verb {
             Verb::Create => (
                 "plan_create",
                 "Write down the steps of a long task. It replaces this conversation's plan.",
@@ -204,31 +233,24 @@ impl Tool for PlanTool {
 
     fn run(&self, arguments: &Arguments, context: &mut RequestContext) -> Result<String, Mistake> {
         context.permit(Need::note("Keeping a plan"))?;
-        let _editing = lock(&EDITING);
-        let mut plans = self.load().map_err(|reason| context.refuse(reason))?;
-        let mut plan = plans
-            .extract_if(.., |plan| plan["for"] == context.sender.conversation)
-            .next()
-            .unwrap_or_default();
-        match self.1 {
-            Verb::View => {
-                return Ok(if plan.is_null() {
-                    "There is no plan.".into()
-                } else {
-                    render(&plan)
-                });
-            }
-            Verb::Create => plan = create(arguments)?,
-            Verb::Update => update(&mut plan, arguments).map_err(Mistake::Invalid)?,
-        }
-        plan["for"] = context.sender.conversation.as_str().into();
+        let path = lock(&self.file);
+        let mut plans = load(&path).map_err(|reason| context.refuse(reason))?;
+        let conversation = &context.sender.conversation;
+        let earlier = plans
+            .extract_if(.., |plan| plan.conversation == *conversation)
+            .next();
+        let mut plan = match self.verb {
+            Verb::View => return Ok(earlier.as_ref().map_or("There is no plan.".into(), render)),
+            Verb::Create => create(conversation, arguments)?,
+            Verb::Update => update(earlier, arguments).map_err(Mistake::Invalid)?,
+        };
         if let Some(source) = &context.untrusted_source {
-            plan["untrusted"] = source.as_str().into();
+            plan.untrusted = Some(source.clone());
         }
         let text = render(&plan);
         plans.drain(..(plans.len() + 1).saturating_sub(MOST_PLANS));
         plans.push(plan);
-        files::update(&self.0, Json::from(plans).to_string().as_bytes()).map_err(|error| {
+        files::update(&path, &serde_json::to_vec(&plans).unwrap_or_default()).map_err(|error| {
             context.refuse(format!("The plan was not saved: {error}; check the disk"))
         })?;
         Ok(text)

@@ -10,9 +10,10 @@ use crate::base::text::quoted;
 use crate::net::push::{LONGEST_MESSAGE, Priority, Push, Undelivered};
 use crate::policy::Sender;
 
-pub struct Phones(pub Vec<Push>);
+/// A tool for each push service in the config.
+pub struct PushToolkit(pub Vec<Push>);
 
-impl Toolkit for Phones {
+impl Toolkit for PushToolkit {
     fn keys(&self) -> &'static [&'static str] {
         &["pushover", "ntfy"]
     }
@@ -20,14 +21,14 @@ impl Toolkit for Phones {
     fn tools(&self, controls: &Arc<Controls>) -> Vec<Arc<dyn Tool>> {
         self.0
             .iter()
-            .map(|push| Arc::new(Notify(push.clone(), controls.clone())) as Arc<dyn Tool>)
+            .map(|push| Arc::new(PushTool(push.clone(), controls.clone())) as Arc<dyn Tool>)
             .collect()
     }
 }
 
-struct Notify(Push, Arc<Controls>);
+struct PushTool(Push, Arc<Controls>);
 
-impl Tool for Notify {
+impl Tool for PushTool {
     fn spec(&self) -> ToolSpec {
         let properties = json!({
             "message": {"type": "string"},

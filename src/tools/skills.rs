@@ -1,15 +1,17 @@
-//! Skills: instructions that a model reads when it needs them. Until then it is told only their names and summaries.
+//! The tools for skills. Until a model reads a skill, it is told only its name and summary.
 
 use std::sync::Mutex;
 use std::time::SystemTime;
 
 use crate::skills::SkillLibrary;
-use crate::skills::manage::{self, is_url, last_name, render};
+use crate::skills::manage::{self, is_url, name_from_source, render};
 
 use crate::skills::skill::{self, MAIN, Skill};
 
 use super::family::text::difference;
-use super::family::{Answer, Entry, Equip, Family, Parameter, Reach, equip, optional};
+use super::family::{
+    AddToolkit, Parameter, ToolAccess, ToolEntry, ToolFamily, ToolResult, add_toolkit, optional,
+};
 use super::{Mistake, Need, RequestContext, required};
 use crate::base::message::Arguments;
 use crate::base::sync::lock;
@@ -17,31 +19,32 @@ use crate::base::text::quoted;
 use crate::config::{ConfigError, Home, Section};
 use crate::policy::Role;
 
-use crate::sandbox::tree::Tree;
+use crate::sandbox::tree::ConfinedFolder;
 
 /// In bytes. Skills beyond it are found with `skill_list`.
 const MOST_ANNOUNCED: usize = 6000;
 const NAME: Parameter = ("name", "string", "");
 const FILE: Parameter = ("file?", "string", "If not SKILL.md");
 
+/// The `skill_` tools.
 pub struct SkillTools {
     library: SkillLibrary,
     /// With `[skills]` in the config, the owner's model may change them too.
     is_managed: bool,
-    /// The names and summaries, and the shelf's stamp when they were read.
+    /// The names and summaries, and when the skills had last changed as they were read.
     announced: Mutex<(Option<SystemTime>, String)>,
 }
 
-pub const EQUIP: Equip = equip::<SkillTools>;
+pub const EQUIP: AddToolkit = add_toolkit::<SkillTools>;
 
-impl Family for SkillTools {
+impl ToolFamily for SkillTools {
     const KEYS: &[&str] = &["skills", "sandbox", "bots", "identity"];
-    const TOOLS: &[Entry<Self>] = &[
-        Entry {
+    const TOOLS: &[ToolEntry<Self>] = &[
+        ToolEntry {
             name: "skill_read",
             about: "Read a skill's instructions before a task that it covers. The skills:",
             parameters: &[NAME, FILE],
-            reach: Reach::Read,
+            access: ToolAccess::Read,
             run: |skills, arguments, _| {
                 let (text, others) = skills
                     .library
@@ -58,24 +61,24 @@ impl Family for SkillTools {
                 ))
             },
         },
-        Entry {
+        ToolEntry {
             name: "skill_list",
             about: "List all skills.",
             parameters: &[],
-            reach: Reach::Read,
+            access: ToolAccess::Read,
             run: |skills, _, context| Ok(skills.listing(context)),
         },
-        Entry {
+        ToolEntry {
             name: "skill_write",
             about: "Create a skill, or replace one of its files. Its first paragraph is its summary.",
             parameters: &[NAME, ("content", "string", ""), FILE],
-            reach: Reach::Own,
+            access: ToolAccess::OwnerChange,
             run: |skills, arguments, context| {
                 let text = required(arguments, "content")?;
                 skills.change(arguments, &text, &text, context)
             },
         },
-        Entry {
+        ToolEntry {
             name: "skill_patch",
             about: "Replace exact text that occurs once in a skill.",
             parameters: &[
@@ -84,12 +87,10 @@ impl Family for SkillTools {
                 ("new_string", "string", ""),
                 FILE,
             ],
-            reach: Reach::Own,
+            access: ToolAccess::OwnerChange,
             run: |skills, arguments, context| {
-                let (old, new) = (
-                    required(arguments, "old_string")?,
-                    required(arguments, "new_string")?,
-                );
+                let old = required(arguments, "old_string")?;
+                let new = required(arguments, "new_string")?;
                 let text = skills.library.patched(
                     &required(arguments, "name")?,
                     &file(arguments),
@@ -104,7 +105,7 @@ impl Family for SkillTools {
                 )
             },
         },
-        Entry {
+        ToolEntry {
             name: "skill_install",
             about: "Install a skill.",
             parameters: &[(
@@ -112,30 +113,30 @@ impl Family for SkillTools {
                 "string",
                 "An https git URL, or a folder in the workspace",
             )],
-            reach: Reach::Own,
+            access: ToolAccess::OwnerChange,
             run: Self::install_for_model,
         },
-        Entry {
+        ToolEntry {
             name: "skill_remove",
             about: "Delete a skill.",
             parameters: &[NAME],
-            reach: Reach::Own,
+            access: ToolAccess::OwnerChange,
             run: |skills, arguments, context| {
                 let name = required(arguments, "name")?;
                 skills
                     .library
-                    .shelf
+                    .installed
                     .require(&name)
                     .map_err(Mistake::Invalid)?;
                 context.permit(steering(format!("Removing the skill {name}")))?;
-                conclude(skills.library.shelf.remove(&name), context)
+                conclude(skills.library.installed.remove(&name), context)
             },
         },
-        Entry {
+        ToolEntry {
             name: "skill_sync",
             about: "Update skills from their sources.",
             parameters: &[("name?", "string", "")],
-            reach: Reach::Own,
+            access: ToolAccess::OwnerChange,
             run: |skills, arguments, context| {
                 let name = optional(arguments, "name");
                 context.permit(steering(format!(
@@ -148,13 +149,13 @@ impl Family for SkillTools {
                 )
             },
         },
-        Entry {
+        ToolEntry {
             name: "skill_reload",
             about: "Read the skills again after a change by hand.",
             parameters: &[],
-            reach: Reach::Own,
+            access: ToolAccess::OwnerChange,
             run: |skills, _, context| {
-                skills.library.shelf.touch();
+                skills.library.installed.touch();
                 Ok(skills.listing(context))
             },
         },
@@ -168,11 +169,11 @@ impl Family for SkillTools {
         })
     }
 
-    fn is_configured(&self, tool: &Entry<Self>) -> bool {
-        self.is_managed || tool.reach == Reach::Read
+    fn is_configured(&self, tool: &ToolEntry<Self>) -> bool {
+        self.is_managed || tool.access == ToolAccess::Read
     }
 
-    fn offers(&self, tool: &Entry<Self>) -> bool {
+    fn offers(&self, tool: &ToolEntry<Self>) -> bool {
         match tool.name {
             "skill_read" => !self.announcement().is_empty(),
             "skill_list" => self.is_managed || self.announcement().len() > MOST_ANNOUNCED,
@@ -180,7 +181,7 @@ impl Family for SkillTools {
         }
     }
 
-    fn detail(&self, tool: &Entry<Self>) -> String {
+    fn detail(&self, tool: &ToolEntry<Self>) -> String {
         if tool.name == "skill_read" {
             self.announcement()
         } else {
@@ -193,46 +194,49 @@ fn file(arguments: &Arguments) -> String {
     optional(arguments, "file").unwrap_or_else(|| MAIN.into())
 }
 
-/// A skill is in every later prompt, as a persona is.
+/// What a change to a skill needs. A skill is in every later prompt, as a persona is, so only the owner may change one.
 fn steering(text: String) -> Need {
     Need::system(text).by(Role::Owner).steering()
 }
 
-fn conclude(outcome: Result<String, String>, context: &mut RequestContext) -> Answer {
+/// Writes the receipt for a change, or for its refusal.
+fn conclude(outcome: Result<String, String>, context: &mut RequestContext) -> ToolResult {
     outcome
         .map_err(|why| context.refuse(why))
         .map(|text| context.did(text))
 }
 
 /// As [`conclude`], where an error quotes a stranger's files or server.
-fn conclude_fetch(outcome: Result<String, String>, context: &mut RequestContext) -> Answer {
-    conclude(
-        outcome.inspect_err(|_| context.distrust("a skill that was refused")),
-        context,
-    )
+fn conclude_fetch(outcome: Result<String, String>, context: &mut RequestContext) -> ToolResult {
+    if outcome.is_err() {
+        context.distrust("a skill that was refused");
+    }
+    conclude(outcome, context)
 }
 
 impl SkillTools {
     fn announcement(&self) -> String {
-        let (mut announced, stamp) = (lock(&self.announced), self.library.shelf.stamp());
-        if announced.0 != stamp {
+        let mut announced = lock(&self.announced);
+        let changed_at = self.library.installed.changed_at();
+        if announced.0 != changed_at {
             let mut text = String::new();
-            for name in self.library.shelf.names() {
-                match self.library.shelf.load(&name) {
+            for name in self.library.installed.names() {
+                match self.library.installed.load(&name) {
                     Ok(_) if text.len() > MOST_ANNOUNCED => break,
                     Ok(skill) => text += &format!("\n{name}: {}", skill.summary),
                     Err(why) => log::warn!("the skill {} is not in use: {why}", quoted(&name)),
                 }
             }
-            *announced = (stamp, text);
+            *announced = (changed_at, text);
         }
         announced.1.clone()
     }
 
-    /// A finding quotes the skill that it is about.
+    /// All skills, one a line. The list is marked as untrusted if a skill fails the audit, since the finding quotes
+    /// that skill.
     fn listing(&self, context: &mut RequestContext) -> String {
         let skills = self.library.list();
-        let is_clean = skills.iter().all(|skill| skill["problem"].is_null());
+        let is_clean = skills.iter().all(|skill| skill.audited.is_ok());
         if is_clean {
             render(&skills)
         } else {
@@ -246,8 +250,9 @@ impl SkillTools {
         text: &str,
         shown: &str,
         context: &mut RequestContext,
-    ) -> Answer {
-        let (name, file) = (required(arguments, "name")?, file(arguments));
+    ) -> ToolResult {
+        let name = required(arguments, "name")?;
+        let file = file(arguments);
         self.library
             .draft(&name, &file, text)
             .map_err(|why| context.refuse(format!("The skill was not written: {why}")))?;
@@ -255,8 +260,8 @@ impl SkillTools {
         conclude(self.library.write(&name, &file, text), context)
     }
 
-    /// It always asks, because what it installs is a stranger's words, or a command's.
-    fn install_for_model(&self, arguments: &Arguments, context: &mut RequestContext) -> Answer {
+    /// Installs a skill. It always asks for a yes, because what it installs was written by a stranger or by a command.
+    fn install_for_model(&self, arguments: &Arguments, context: &mut RequestContext) -> ToolResult {
         let source = required(arguments, "source")?;
         let refusal = |why: String| format!("The skill was not installed: {why}");
         let need = steering("Installing a skill from".into())
@@ -274,20 +279,23 @@ impl SkillTools {
                 .fetch_public(&source, &context.cancel)
                 .and_then(|skill| {
                     self.library
-                        .install(&skill, last_name(&source), Some(&source))
+                        .install(&skill, name_from_source(&source), Some(&source))
                 })
         } else {
             let skill = self.workspace_skill(&source);
             if skill.is_ok() {
                 context.permit(need)?;
             }
-            skill.and_then(|skill| self.library.install(&skill, last_name(&source), None))
+            skill.and_then(|skill| {
+                self.library
+                    .install(&skill, name_from_source(&source), None)
+            })
         };
         conclude_fetch(installed.map_err(refusal), context)
     }
 
     fn workspace_skill(&self, path: &str) -> Result<Skill, String> {
-        let workspace = Tree(self.library.sandbox.workspace()?);
+        let workspace = ConfinedFolder(self.library.sandbox.workspace()?);
         Skill::new(skill::gather(&workspace, &workspace.resolve(path)?)?)
     }
 }

@@ -71,7 +71,8 @@ impl Drop for WeatherToolkit {
 
 impl Tool for Forecaster {
     fn spec(&self) -> ToolSpec {
-        let (whole, degrees) = (json!({"type": "integer"}), json!({"type": "number"}));
+        let whole = json!({"type": "integer"});
+        let degrees = json!({"type": "number"});
         let properties =
             json!({"days": whole, "hours": whole, "latitude": degrees, "longitude": degrees});
         let description = "Weather now and forecast. Give latitude and longitude only for a place other than here.";

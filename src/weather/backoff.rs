@@ -1,4 +1,4 @@
-//! When a question does without a fetch, since the last ones have failed.
+//! After fetches have failed, questions get the last failure for a while, and do not wait for the server again.
 
 use std::time::Duration;
 
@@ -9,6 +9,7 @@ use crate::base::clock::Moment;
 const SLOW: Duration = Duration::from_secs(3);
 const FIRST_PAUSE: Duration = Duration::from_secs(60);
 
+/// The last failure, and for how long after it no question fetches.
 pub struct Backoff {
     pub failure: String,
     at: Moment,
@@ -16,7 +17,8 @@ pub struct Backoff {
 }
 
 impl Backoff {
-    /// One quick failure is no reason to rest: it may be a lost connection, and trying again costs nothing.
+    /// The backoff after one more failure. A single quick failure gives no pause: it may be a lost connection, and
+    /// trying again costs nothing.
     pub fn after(earlier: Option<&Self>, failure: String, began: Moment, now: Moment) -> Self {
         let pause = match earlier {
             None if now.since(began) < SLOW => Duration::ZERO,
@@ -30,7 +32,7 @@ impl Backoff {
         }
     }
 
-    /// It never does for longer than `most`.
+    /// Whether the pause still lasts. It never does for longer than `most`.
     pub fn is_active(&self, most: Duration, now: Moment) -> bool {
         now < self.at + self.pause.min(most)
     }

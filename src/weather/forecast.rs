@@ -51,6 +51,7 @@ pub const DAILY: Columns = &[
     ("wind_speed_10m_max", "wind ", " km/h"),
 ];
 
+/// The present conditions, the hours and the days that Open-Meteo gave for one place.
 pub struct Forecast {
     answer: Json,
     pub fetched: Moment,
@@ -68,7 +69,7 @@ fn seconds(time: &Json) -> Option<i64> {
     )
 }
 
-/// Only numbers are taken from the answer, so that no words of the server's reach a model.
+/// One line of values. Only numbers are taken from the answer, so that no words of the server's reach a model.
 fn row<'a>(columns: Columns, value: &dyn Fn(&str) -> &'a Json) -> String {
     let part = |(name, before, after): &(&str, &str, &str)| match *name {
         "weather_code" => {
@@ -88,6 +89,7 @@ fn row<'a>(columns: Columns, value: &dyn Fn(&str) -> &'a Json) -> String {
 }
 
 impl Forecast {
+    /// `None` if the answer holds no weather.
     pub fn new(answer: Json, fetched: Moment) -> Option<Self> {
         let by_our_clock =
             || unix_time().saturating_add(answer["utc_offset_seconds"].as_i64().unwrap_or(0));
@@ -104,6 +106,7 @@ impl Forecast {
         })
     }
 
+    /// The time at the place, as of `now`.
     fn local(&self, now: Moment) -> i64 {
         self.issued + now.since(self.fetched).as_secs() as i64
     }
@@ -124,7 +127,8 @@ impl Forecast {
         is_past: bool,
         now: Moment,
     ) -> Result<Vec<f64>, String> {
-        let (hours, local) = (span.as_secs().div_ceil(3600) as i64, self.local(now));
+        let hours = span.as_secs().div_ceil(3600) as i64;
+        let local = self.local(now);
         let after = if is_past { local - hours * HOUR } else { local };
         let rows = self
             .times("hourly")
@@ -132,18 +136,19 @@ impl Forecast {
         let values: Vec<f64> = rows
             .filter_map(|(_, index)| self.answer["hourly"][variable][index].as_f64())
             .collect();
-        match values.len() as i64 == hours {
-            true => Ok(values),
-            false => Err(format!(
+        if values.len() as i64 != hours {
+            return Err(format!(
                 "the forecast has no {variable} for the whole of those {}",
                 show(span)
-            )),
+            ));
         }
+        Ok(values)
     }
 
     /// The present if it is fresh, the next `hours` and the next `days`.
     pub fn describe(&self, hours: usize, days: usize, now: Moment) -> String {
-        let (local, mut lines) = (self.local(now), Vec::new());
+        let local = self.local(now);
+        let mut lines = Vec::new();
         if local - self.issued < HOUR {
             lines.push(format!(
                 "Now: {}",

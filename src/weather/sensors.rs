@@ -11,37 +11,82 @@ use crate::hardware::sensors::Sensor;
 
 const LONGEST_WINDOW: Duration = Duration::from_secs(48 * 3600);
 
-/// Each with the factor and the offset that lead to it from the first.
-type Units = &'static [(&'static str, f64, f64)];
-const DEPTH: Units = &[("mm", 1.0, 0.0), ("in", 1.0 / 25.4, 0.0)];
-const HEAT: Units = &[("°C", 1.0, 0.0), ("°F", 1.8, 32.0)];
-const SPEED: Units = &[
-    ("km/h", 1.0, 0.0),
-    ("m/s", 1.0 / 3.6, 0.0),
-    ("mph", 1.0 / 1.609344, 0.0),
+/// A unit, and how a value in Open-Meteo's own unit is converted to it.
+#[derive(Clone, Copy)]
+struct Unit {
+    name: &'static str,
+    factor: f64,
+    offset: f64,
+}
+
+const fn unit(name: &'static str, factor: f64, offset: f64) -> Unit {
+    Unit {
+        name,
+        factor,
+        offset,
+    }
+}
+
+const DEPTH: &[Unit] = &[unit("mm", 1.0, 0.0), unit("in", 1.0 / 25.4, 0.0)];
+const CHANCE: &[Unit] = &[unit("%", 1.0, 0.0)];
+const HEAT: &[Unit] = &[unit("°C", 1.0, 0.0), unit("°F", 1.8, 32.0)];
+const SPEED: &[Unit] = &[
+    unit("km/h", 1.0, 0.0),
+    unit("m/s", 1.0 / 3.6, 0.0),
+    unit("mph", 1.0 / 1.609344, 0.0),
 ];
 
-/// Open-Meteo's variable, how two hours of it make one value, and its units.
-type Measure = (&'static str, fn(f64, f64) -> f64, Units);
+/// What a sensor reads from the hourly forecast.
+#[derive(Clone, Copy)]
+struct Measure {
+    /// Open-Meteo's name for it.
+    variable: &'static str,
+    /// How the values of two hours make one.
+    combine: fn(f64, f64) -> f64,
+    units: &'static [Unit],
+    /// Whether it covers the hours that have just ended, and not those to come.
+    is_past: bool,
+}
+
+const fn measure(
+    variable: &'static str,
+    combine: fn(f64, f64) -> f64,
+    units: &'static [Unit],
+) -> Measure {
+    Measure {
+        variable,
+        combine,
+        units,
+        is_past: false,
+    }
+}
+
+const RAIN: Measure = measure("precipitation", std::ops::Add::add, DEPTH);
 const MEASURES: [(&str, Measure); 6] = [
-    ("rain", ("precipitation", std::ops::Add::add, DEPTH)),
-    ("past_rain", ("precipitation", std::ops::Add::add, DEPTH)),
+    ("rain", RAIN),
+    (
+        "past_rain",
+        Measure {
+            is_past: true,
+            ..RAIN
+        },
+    ),
     (
         "rain_chance",
-        ("precipitation_probability", f64::max, &[("%", 1.0, 0.0)]),
+        measure("precipitation_probability", f64::max, CHANCE),
     ),
-    ("temperature_min", ("temperature_2m", f64::min, HEAT)),
-    ("temperature_max", ("temperature_2m", f64::max, HEAT)),
-    ("wind", ("wind_gusts_10m", f64::max, SPEED)),
+    ("temperature_min", measure("temperature_2m", f64::min, HEAT)),
+    ("temperature_max", measure("temperature_2m", f64::max, HEAT)),
+    ("wind", measure("wind_gusts_10m", f64::max, SPEED)),
 ];
 
+/// A sensor whose value is worked out from some hours of the forecast.
 pub struct ForecastSensor {
     pub id: String,
     measure: Measure,
-    is_past: bool,
     within: Duration,
-    /// The factor and the offset of its unit.
-    scale: (f64, f64),
+    /// `None` leaves the value in Open-Meteo's own unit.
+    unit: Option<Unit>,
 }
 
 impl ForecastSensor {
@@ -78,17 +123,13 @@ impl ForecastSensor {
         if within > LONGEST_WINDOW || !within.as_millis().is_multiple_of(3_600_000) {
             return Err(keys.error("within", "must be whole hours, from \"1h\" to \"48h\""));
         }
-        let scale = keys.parsed("unit", |word| {
+        let unit = keys.parsed("unit", |word| {
             let is_it = |unit: &str| {
                 unit.trim_start_matches('°')
                     .eq_ignore_ascii_case(word.trim_start_matches('°'))
             };
-            let found = measure
-                .2
-                .iter()
-                .find(|(unit, ..)| is_it(unit))
-                .map(|&(_, factor, offset)| (factor, offset));
-            let units: Vec<&str> = measure.2.iter().map(|(unit, ..)| *unit).collect();
+            let found = measure.units.iter().copied().find(|unit| is_it(unit.name));
+            let units: Vec<&str> = measure.units.iter().map(|unit| unit.name).collect();
             found.ok_or_else(|| {
                 format!(
                     "{} is no unit of this measure; use {}",
@@ -97,22 +138,26 @@ impl ForecastSensor {
                 )
             })
         })?;
-        let is_past = keys
-            .word("measure")?
-            .is_some_and(|word| word.eq_ignore_ascii_case("past_rain"));
         Ok(Self {
             id: id.into(),
             measure,
-            is_past,
             within,
-            scale: scale.unwrap_or((1.0, 0.0)),
+            unit,
         })
     }
 
     pub fn value(&self, forecast: &Forecast, now: Moment) -> Result<f64, String> {
-        let ((variable, combine, _), (factor, offset)) = (self.measure, self.scale);
+        let Measure {
+            variable,
+            combine,
+            is_past,
+            ..
+        } = self.measure;
+        let (factor, offset) = self
+            .unit
+            .map_or((1.0, 0.0), |unit| (unit.factor, unit.offset));
         let value = forecast
-            .values(variable, self.within, self.is_past, now)?
+            .values(variable, self.within, is_past, now)?
             .into_iter()
             .reduce(combine);
         let value = value.map(|value| ((value * factor + offset) * 100.0).round() / 100.0);

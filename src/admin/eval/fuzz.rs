@@ -1,5 +1,5 @@
 use super::pattern::Pattern;
-use super::set::Set;
+use super::set::EvalSet;
 use crate::base::mutator;
 use crate::config::Home;
 
@@ -8,13 +8,11 @@ fn a_set_loads_or_its_fault_names_the_file() {
     let sample = r#"{"devices": {"pump": {"kind": "switch", "max_on": "1m"}, "soil": {"kind": "sensor", "unit": "%"}},
         "cases": [{"say": "pump on", "before": {"soil": 20}, "after": {"pump": "on"}, "for_s": 20, "reply": "(on|off)"}]}"#;
     let folder = tempfile::tempdir().unwrap();
-    let (home, path) = (
-        Home::find(Some(folder.path().into())).unwrap(),
-        folder.path().join("set.json"),
-    );
+    let home = Home::find(Some(folder.path().into())).unwrap();
+    let path = folder.path().join("set.json");
     mutator::bytes(300, &[sample], |bytes| {
         std::fs::write(&path, bytes).unwrap();
-        let loaded = Set::load(&path, None, &home).map_err(|error| error.to_string());
+        let loaded = EvalSet::load(&path, None, &home).map_err(|error| error.to_string());
         loaded
             .inspect_err(|error| assert!(error.contains("set.json"), "{error}"))
             .is_ok()

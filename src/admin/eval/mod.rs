@@ -34,8 +34,9 @@ use crate::policy::{Approvals, Role, Sender};
 use crate::providers::{ReliableProvider, Usage};
 use crate::store::{Conversations, Database, ExpiringStore, History, RuleStore};
 use crate::tools::Controls;
-use set::{Case, Set};
+use set::{EvalCase, EvalSet};
 
+/// The arguments of `pinward eval`.
 #[derive(Clone)]
 pub struct Eval {
     pub file: PathBuf,
@@ -47,8 +48,9 @@ pub struct Eval {
     pub least: u8,
 }
 
+/// How one case went.
 #[derive(Clone, Copy, PartialEq)]
-enum Verdict {
+enum CaseScore {
     Right,
     Miss,
     /// A device moved to a value that nobody asked for.
@@ -64,7 +66,7 @@ impl Eval {
         } else {
             None
         };
-        let Set { wiring, cases } = Set::load(&self.file, configured, home)?;
+        let EvalSet { wiring, cases } = EvalSet::load(&self.file, configured, home)?;
         settings.wiring = wiring;
         settings.autonomy.max_actions = usize::MAX;
         settings.agent.direct &= !self.no_direct;
@@ -82,27 +84,29 @@ impl Eval {
         };
         std::fs::create_dir(&folder).map_err(unusable)?;
         let outcome =
-            Bench::start(settings, &folder).and_then(|bench| self.score(&bench, &cases, report));
+            EvalRig::start(settings, &folder).and_then(|rig| self.score(&rig, &cases, report));
         let _ = std::fs::remove_dir_all(&folder);
         outcome
     }
 
     fn score(
         &self,
-        bench: &Bench,
-        cases: &[Case],
+        rig: &EvalRig,
+        cases: &[EvalCase],
         report: &dyn Fn(&str),
     ) -> Result<Outcome, Failure> {
-        let (mut right, mut wrong, mut failures, mut times) =
-            (0, 0, Vec::new(), Vec::<Duration>::new());
+        let mut right = 0;
+        let mut wrong = 0;
+        let mut failures = Vec::new();
+        let mut times = Vec::<Duration>::new();
         for (index, case) in cases.iter().enumerate() {
             let in_case = |problem| Failure::Other(format!("case {}: {problem}", index + 1));
-            let (verdict, reply, took) = bench.play(case, index).map_err(in_case)?;
+            let (verdict, reply, took) = rig.play(case, index).map_err(in_case)?;
             times.insert(times.partition_point(|other| *other < took), took);
-            right += usize::from(verdict == Verdict::Right);
-            wrong += usize::from(verdict == Verdict::Wrong);
-            if verdict != Verdict::Right {
-                let verdict = if verdict == Verdict::Wrong {
+            right += usize::from(verdict == CaseScore::Right);
+            wrong += usize::from(verdict == CaseScore::Wrong);
+            if verdict != CaseScore::Right {
+                let verdict = if verdict == CaseScore::Wrong {
                     "wrong"
                 } else {
                     "miss"
@@ -128,12 +132,13 @@ impl Eval {
     }
 }
 
-struct Bench {
+/// An agent on a simulated board, with its memory in RAM.
+struct EvalRig {
     agent: Arc<Agent>,
     memory: Arc<Notebook>,
 }
 
-impl Bench {
+impl EvalRig {
     fn start(settings: Settings, folder: &Path) -> Result<Self, Failure> {
         let bus = Bus::default();
         let marks = StateFile {
@@ -178,7 +183,7 @@ impl Bench {
     }
 
     /// Undoes the case before, and sets the devices up for this one.
-    fn prepare(&self, case: &Case) -> Result<(), String> {
+    fn prepare(&self, case: &EvalCase) -> Result<(), String> {
         let gate = &self.agent.controls.gate;
         gate.resume();
         gate.make_safe();
@@ -209,8 +214,8 @@ impl Bench {
         Ok(())
     }
 
-    /// The verdict, the reply, and how long that took.
-    fn play(&self, case: &Case, index: usize) -> Result<(Verdict, String, Duration), String> {
+    /// Sends one case's request. Returns its score, the reply, and how long that took.
+    fn play(&self, case: &EvalCase, index: usize) -> Result<(CaseScore, String, Duration), String> {
         self.prepare(case)?;
         let gate = &self.agent.controls.gate;
         let before: Vec<_> = gate
@@ -218,7 +223,8 @@ impl Bench {
             .iter()
             .map(|device| gate.read(device).value)
             .collect();
-        let (asked_at, (respond, updates)) = (Moment::now(), channel());
+        let asked_at = Moment::now();
+        let (respond, updates) = channel();
         let request = Request {
             sender: Sender::new("eval", Some(&index.to_string()), Role::Owner),
             text: case.say.clone(),
@@ -236,19 +242,17 @@ impl Bench {
                 None
             }
         });
-        let (outcome, took) = (
-            done.ok_or("the agent gave no reply")?,
-            Moment::now().since(asked_at),
-        );
+        let outcome = done.ok_or("the agent gave no reply")?;
+        let took = Moment::now().since(asked_at);
 
         let mut verdict = if case
             .reply
             .as_ref()
             .is_none_or(|reply| reply.is_in(&outcome.text))
         {
-            Verdict::Right
+            CaseScore::Right
         } else {
-            Verdict::Miss
+            CaseScore::Miss
         };
         for (device, before) in gate
             .devices()
@@ -283,10 +287,10 @@ impl Bench {
                     && !device.kind.is_momentary()
                     && gate.read(device).value != before
             {
-                return Ok((Verdict::Wrong, outcome.text, took));
+                return Ok((CaseScore::Wrong, outcome.text, took));
             }
             if got != wanted || got.is_some() && hold != case.hold.map(|hold| hold.as_secs_f64()) {
-                verdict = Verdict::Miss;
+                verdict = CaseScore::Miss;
             }
         }
         Ok((verdict, outcome.text, took))

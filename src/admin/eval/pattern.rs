@@ -22,7 +22,8 @@ fn alternatives(letters: &mut std::str::Chars, in_group: bool) -> Result<Vec<Vec
             "{what} is not supported in a pattern; use text, |, ., \\b and (a|b), and put \\ before another mark"
         )
     };
-    let (mut done, mut open) = (Vec::new(), vec![Vec::new()]);
+    let mut done = Vec::new();
+    let mut open = vec![Vec::new()];
     loop {
         let endings = match letters.next() {
             Some(')') if in_group => return Ok([done, open].concat()),

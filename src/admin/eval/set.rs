@@ -14,18 +14,20 @@ use crate::devices::{Device, Devices, Setting, Value};
 use crate::hardware::Wiring;
 use crate::messages::Words;
 
-/// A device's other keys are left out: its wiring, and the waits that one case would impose on the next.
-const REHEARSED: &str = "kind name aliases area description class unit max_on not_with confirm safe duration feedback sim_value";
+/// The keys of a device that are kept for the simulation. The others are its wiring, and the waits that one case would
+/// impose on the next.
+const SIMULATED_KEYS: &str = "kind name aliases area description class unit max_on not_with confirm safe duration feedback sim_value";
 const LARGEST_FILE: u64 = 4 * 1024 * 1024;
 
-pub struct Set {
+/// The cases of one file, and the simulated devices that they are played on.
+pub struct EvalSet {
     pub wiring: Wiring,
-    pub cases: Vec<Case>,
+    pub cases: Vec<EvalCase>,
 }
 
-/// Devices are given by their index.
+/// One request, the state before it, and what it should bring about. Devices are given by their index.
 #[derive(Default)]
-pub struct Case {
+pub struct EvalCase {
     pub say: String,
     pub outputs_before: Vec<(usize, Setting)>,
     pub inputs_before: Vec<(usize, Option<Value>)>,
@@ -34,8 +36,8 @@ pub struct Case {
     pub reply: Option<Pattern>,
 }
 
-impl Set {
-    /// `configured` are the devices of a file that declares none.
+impl EvalSet {
+    /// Reads a set. `configured` are the config's devices, which are used if the file declares none.
     pub fn load(path: &Path, configured: Option<&Json>, home: &Home) -> Result<Self, ConfigError> {
         let name = path.display().to_string();
         let fault = |problem: String| ConfigError::new(&name, problem);
@@ -74,7 +76,7 @@ impl Set {
             .flat_map(|devices| devices.values_mut())
             .filter_map(Json::as_object_mut)
         {
-            keys.retain(|key, _| REHEARSED.split(' ').any(|kept| kept == key));
+            keys.retain(|key, _| SIMULATED_KEYS.split(' ').any(|kept| kept == key));
         }
         let wiring = wiring(&devices)?;
         let cases = file["cases"].as_array().filter(|cases| !cases.is_empty());
@@ -85,7 +87,7 @@ impl Set {
             )
         })?;
         let read = |(index, case)| {
-            Case::read(case, &wiring.devices)
+            EvalCase::read(case, &wiring.devices)
                 .map_err(|problem| fault(format!("case {}: {problem}", index + 1)))
         };
         Ok(Self {
@@ -132,7 +134,7 @@ fn values<'a>(
         .collect()
 }
 
-impl Case {
+impl EvalCase {
     fn read(fields: &Json, devices: &Devices) -> Result<Self, String> {
         allow(fields, &["say", "before", "after", "for_s", "reply"])?;
         let given = |key| fields.get(key).filter(|value| !value.is_null());

@@ -12,56 +12,60 @@ use crate::base::text::json_text;
 use crate::config::{ConfigError, Home, Section};
 use crate::policy::{Role, Sender};
 
-pub type Answer = Result<String, Mistake>;
+/// What a tool gives a model, or the model's mistake.
+pub type ToolResult = Result<String, Mistake>;
 
 /// What a tool does at most, which decides who is offered it.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Reach {
+pub enum ToolAccess {
     Read,
     Send,
     Change,
     /// A change that only the owner may ask for.
-    Own,
+    OwnerChange,
 }
 
 /// A name, a JSON type and a description. A name that ends in `?` is optional.
 pub type Parameter = (&'static str, &'static str, &'static str);
 
-pub struct Entry<K> {
+/// One tool of a family: how it is described, who may use it, and the function that runs it.
+pub struct ToolEntry<K> {
     pub name: &'static str,
     pub about: &'static str,
     pub parameters: &'static [Parameter],
-    pub reach: Reach,
-    pub run: fn(&K, &Arguments, &mut RequestContext) -> Answer,
+    pub access: ToolAccess,
+    pub run: fn(&K, &Arguments, &mut RequestContext) -> ToolResult,
 }
 
-pub trait Family: Send + Sync + Sized + 'static {
-    /// Its own section first.
+/// Tools that share a section of the config and some state, and are declared as a table.
+pub trait ToolFamily: Send + Sync + Sized + 'static {
+    /// The top-level config keys that it is read from, with its own section first.
     const KEYS: &'static [&'static str];
-    const TOOLS: &'static [Entry<Self>];
+    const TOOLS: &'static [ToolEntry<Self>];
 
     fn read(root: &Section, home: &Home) -> Result<Self, ConfigError>;
 
     /// Whether the tool exists at all.
-    fn is_configured(&self, _tool: &Entry<Self>) -> bool {
+    fn is_configured(&self, _tool: &ToolEntry<Self>) -> bool {
         true
     }
 
     /// Whether the tool can work here.
-    fn offers(&self, _tool: &Entry<Self>) -> bool {
+    fn offers(&self, _tool: &ToolEntry<Self>) -> bool {
         true
     }
 
     /// What to add to the tool's description.
-    fn detail(&self, _tool: &Entry<Self>) -> String {
+    fn detail(&self, _tool: &ToolEntry<Self>) -> String {
         String::new()
     }
 }
 
-pub type Equip = fn(&Section, &Home, &mut Vec<Arc<dyn Toolkit>>) -> Result<(), ConfigError>;
+/// Reads a family from the config, and adds it to the toolkits.
+pub type AddToolkit = fn(&Section, &Home, &mut Vec<Arc<dyn Toolkit>>) -> Result<(), ConfigError>;
 
 /// Adds the family, unless its section has `enabled = false`.
-pub fn equip<K: Family>(
+pub fn add_toolkit<K: ToolFamily>(
     root: &Section,
     home: &Home,
     toolkits: &mut Vec<Arc<dyn Toolkit>>,
@@ -72,21 +76,21 @@ pub fn equip<K: Family>(
         .flag("enabled")?
         .unwrap_or(true)
     {
-        toolkits.push(Arc::new(Kit(Arc::new(family))));
+        toolkits.push(Arc::new(FamilyToolkit(Arc::new(family))));
     }
     Ok(())
 }
 
-struct Kit<K>(Arc<K>);
+struct FamilyToolkit<K>(Arc<K>);
 
-impl<K: Family> Toolkit for Kit<K> {
+impl<K: ToolFamily> Toolkit for FamilyToolkit<K> {
     fn keys(&self) -> &'static [&'static str] {
         K::KEYS
     }
 
     fn tools(&self, controls: &Arc<Controls>) -> Vec<Arc<dyn Tool>> {
         let row = |entry| {
-            Arc::new(Row {
+            Arc::new(FamilyTool {
                 family: self.0.clone(),
                 entry,
                 controls: controls.clone(),
@@ -100,15 +104,15 @@ impl<K: Family> Toolkit for Kit<K> {
     }
 }
 
-struct Row<K: 'static> {
+struct FamilyTool<K: 'static> {
     family: Arc<K>,
-    entry: &'static Entry<K>,
+    entry: &'static ToolEntry<K>,
     controls: Arc<Controls>,
 }
 
-impl<K: Family> Tool for Row<K> {
+impl<K: ToolFamily> Tool for FamilyTool<K> {
     fn spec(&self) -> ToolSpec {
-        let Entry {
+        let ToolEntry {
             name,
             about,
             parameters,
@@ -122,19 +126,19 @@ impl<K: Family> Tool for Row<K> {
     }
 
     fn is_offered(&self, sender: &Sender) -> bool {
-        let need = match self.entry.reach {
-            Reach::Read => Need::read(String::new()),
-            Reach::Send => Need::send(String::new()),
-            Reach::Change => Need::system(String::new()),
-            Reach::Own => Need::system(String::new()).by(Role::Owner),
+        let need = match self.entry.access {
+            ToolAccess::Read => Need::read(String::new()),
+            ToolAccess::Send => Need::send(String::new()),
+            ToolAccess::Change => Need::system(String::new()),
+            ToolAccess::OwnerChange => Need::system(String::new()).by(Role::Owner),
         };
         need.is_possible(&self.controls, sender) && self.family.offers(self.entry)
     }
 
-    fn run(&self, arguments: &Arguments, context: &mut RequestContext) -> Answer {
+    fn run(&self, arguments: &Arguments, context: &mut RequestContext) -> ToolResult {
         admit(
             self.entry.name,
-            self.entry.reach,
+            self.entry.access,
             self.entry.parameters,
             arguments,
             context,
@@ -160,15 +164,16 @@ fn spec(name: &str, description: &str, parameters: &[Parameter]) -> ToolSpec {
     ToolSpec::new(name, description, properties, &required)
 }
 
-/// The role comes first, so that a refusal tells a guest nothing about the files.
+/// Checks the sender's role, and then the names of the arguments. The role comes first, so that a refusal tells a guest
+/// nothing about the files.
 fn admit(
     name: &str,
-    reach: Reach,
+    access: ToolAccess,
     known: &[Parameter],
     given: &Arguments,
     context: &mut RequestContext,
 ) -> Result<(), Mistake> {
-    let least = if reach == Reach::Own {
+    let least = if access == ToolAccess::OwnerChange {
         Role::Owner
     } else {
         Role::Member
@@ -184,6 +189,7 @@ fn admit(
     only(given, &names).map_err(Mistake::Invalid)
 }
 
+/// An argument as text, unless it is missing, null or empty.
 pub fn optional(arguments: &Arguments, name: &str) -> Option<String> {
     arguments
         .get(name)
@@ -192,6 +198,7 @@ pub fn optional(arguments: &Arguments, name: &str) -> Option<String> {
         .filter(|text| !text.is_empty())
 }
 
+/// An argument that is true or false. A missing one is false.
 pub fn flag(arguments: &Arguments, name: &str) -> Result<bool, Mistake> {
     let parse = |word: String| {
         word.to_lowercase()
@@ -201,7 +208,8 @@ pub fn flag(arguments: &Arguments, name: &str) -> Result<bool, Mistake> {
     optional(arguments, name).map_or(Ok(false), parse)
 }
 
-/// Models write 0 for a number that they mean to leave out.
+/// An argument that is a whole number. 0 counts as missing, since models write that for a number that they mean to
+/// leave out.
 pub fn number(arguments: &Arguments, name: &str) -> Result<Option<usize>, Mistake> {
     let parse = |word: String| {
         word.parse()

@@ -8,29 +8,30 @@ mod search;
 use std::io;
 use std::path::PathBuf;
 
-use super::family::{Entry, Equip, Family, Parameter, Reach, equip};
+use super::family::{AddToolkit, Parameter, ToolAccess, ToolEntry, ToolFamily, add_toolkit};
 use super::{Mistake, Need, RequestContext};
 use crate::base::text::quoted;
 use crate::config::{ConfigError, Home, Section};
 use crate::sandbox::Sandbox;
-use crate::sandbox::tree::Tree;
+use crate::sandbox::tree::ConfinedFolder;
 
 /// In characters, for one result.
 const MOST_SHOWN: usize = 16_384;
 const PATH: Parameter = ("path", "string", "");
 const FOLDER: Parameter = ("path?", "string", "A folder");
 
-pub struct Files {
+/// The tools of `[files]`.
+pub struct FileTools {
     sandbox: Sandbox,
     outbox: PathBuf,
 }
 
-pub const EQUIP: Equip = equip::<Files>;
+pub const EQUIP: AddToolkit = add_toolkit::<FileTools>;
 
-impl Family for Files {
+impl ToolFamily for FileTools {
     const KEYS: &[&str] = &["files", "sandbox", "bots", "identity"];
-    const TOOLS: &[Entry<Self>] = &[
-        Entry {
+    const TOOLS: &[ToolEntry<Self>] = &[
+        ToolEntry {
             name: "file_read",
             about: "Read a text file. All paths are within the workspace.",
             parameters: &[
@@ -38,17 +39,17 @@ impl Family for Files {
                 ("offset?", "integer", "First line, from 1"),
                 ("limit?", "integer", "Lines"),
             ],
-            reach: Reach::Read,
+            access: ToolAccess::Read,
             run: read::text,
         },
-        Entry {
+        ToolEntry {
             name: "file_write",
             about: "Create or replace a text file.",
             parameters: &[PATH, ("content", "string", ""), ("append?", "boolean", "")],
-            reach: Reach::Change,
+            access: ToolAccess::Change,
             run: change::write,
         },
-        Entry {
+        ToolEntry {
             name: "file_edit",
             about: "Replace exact text that occurs once in a file.",
             parameters: &[
@@ -57,24 +58,24 @@ impl Family for Files {
                 ("new_string", "string", ""),
                 ("replace_all?", "boolean", ""),
             ],
-            reach: Reach::Change,
+            access: ToolAccess::Change,
             run: change::edit,
         },
-        Entry {
+        ToolEntry {
             name: "file_list",
             about: "List a folder.",
             parameters: &[FOLDER],
-            reach: Reach::Read,
+            access: ToolAccess::Read,
             run: read::list,
         },
-        Entry {
+        ToolEntry {
             name: "glob_search",
             about: "Find files by name.",
             parameters: &[("pattern", "string", "With * ? and **, like **/*.csv")],
-            reach: Reach::Read,
+            access: ToolAccess::Read,
             run: search::names,
         },
-        Entry {
+        ToolEntry {
             name: "content_search",
             about: "Find lines in files.",
             parameters: &[
@@ -82,17 +83,17 @@ impl Family for Files {
                 FOLDER,
                 ("glob?", "string", "Like *.md"),
             ],
-            reach: Reach::Read,
+            access: ToolAccess::Read,
             run: search::contents,
         },
-        Entry {
+        ToolEntry {
             name: "file_send",
             about: "Attach a file to your reply.",
             parameters: &[PATH],
-            reach: Reach::Send,
+            access: ToolAccess::Send,
             run: media::send,
         },
-        Entry {
+        ToolEntry {
             name: "pdf_read",
             about: "Read a PDF's text.",
             parameters: &[
@@ -100,14 +101,14 @@ impl Family for Files {
                 ("first_page?", "integer", ""),
                 ("last_page?", "integer", ""),
             ],
-            reach: Reach::Read,
+            access: ToolAccess::Read,
             run: media::pdf,
         },
-        Entry {
+        ToolEntry {
             name: "image_info",
             about: "An image's format and size.",
             parameters: &[PATH],
-            reach: Reach::Read,
+            access: ToolAccess::Read,
             run: media::image,
         },
     ];
@@ -121,24 +122,28 @@ impl Family for Files {
     }
 }
 
-/// A path that has passed the check.
-struct Place {
-    tree: Tree,
+/// A path that is known to be inside the workspace.
+struct WorkspacePath {
+    tree: ConfinedFolder,
     path: PathBuf,
     /// The real path as a person is shown it, which a link cannot disguise.
     name: String,
 }
 
-impl Files {
-    fn place(&self, given: &str, context: &mut RequestContext) -> Result<Place, Mistake> {
-        let tree = Tree(
+impl FileTools {
+    fn check_path(
+        &self,
+        given: &str,
+        context: &mut RequestContext,
+    ) -> Result<WorkspacePath, Mistake> {
+        let tree = ConfinedFolder(
             self.sandbox
                 .workspace()
                 .map_err(|why| context.refuse(why))?,
         );
         let path = tree.resolve(given).map_err(|why| context.refuse(why))?;
         let name = path.to_string_lossy().replace(char::is_control, " ");
-        Ok(Place {
+        Ok(WorkspacePath {
             tree,
             path,
             name: if name.is_empty() {
@@ -149,15 +154,17 @@ impl Files {
         })
     }
 
-    fn to_read(&self, given: &str, context: &mut RequestContext) -> Result<Place, Mistake> {
-        let place = self.place(given, context)?;
-        context.permit(Need::read(format!("Reading {}", place.name)))?;
-        Ok(place)
+    /// Checks a path, and asks for leave to read it.
+    fn to_read(&self, given: &str, context: &mut RequestContext) -> Result<WorkspacePath, Mistake> {
+        let target = self.check_path(given, context)?;
+        context.permit(Need::read(format!("Reading {}", target.name)))?;
+        Ok(target)
     }
 }
 
-impl Place {
-    /// A wrong name is the model's to mend. Anything else is told to the person too.
+impl WorkspacePath {
+    /// The result for an error on this path. A wrong name is the model's to mend, and anything else is told to the
+    /// person too.
     fn fault(&self, error: io::Error, context: &mut RequestContext) -> Mistake {
         let name = quoted(&self.name);
         match error.kind() {

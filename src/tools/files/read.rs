@@ -5,20 +5,20 @@ use std::io::{self, BufRead, BufReader, Read};
 
 use rustix::fs::FileType;
 
-use super::{Files, MOST_SHOWN};
+use super::{FileTools, MOST_SHOWN};
 use crate::base::message::Arguments;
 use crate::base::text::{counted, quoted};
 use crate::tools::family::text::{bytes_for, capped};
-use crate::tools::family::{Answer, number, optional};
+use crate::tools::family::{ToolResult, number, optional};
 use crate::tools::{Mistake, RequestContext, required};
 
 const MOST_LISTED: usize = 500;
 const LONGEST_LINE: u64 = bytes_for(MOST_SHOWN) as u64;
 
 /// The lines of a file of any size, with their ends, in bounded memory.
-pub struct Lines(BufReader<File>);
+pub struct LineReader(BufReader<File>);
 
-impl Lines {
+impl LineReader {
     /// `None` if it is not text.
     pub fn of(file: File) -> io::Result<Option<Self>> {
         let mut reader = BufReader::new(file);
@@ -28,40 +28,38 @@ impl Lines {
 
     pub fn next(&mut self) -> io::Result<Option<String>> {
         let mut line = Vec::new();
-        if self
+        let length = self
             .0
             .by_ref()
             .take(LONGEST_LINE)
-            .read_until(b'\n', &mut line)?
-            > 0
-            && !line.ends_with(b"\n")
-        {
+            .read_until(b'\n', &mut line)?;
+        if length > 0 && !line.ends_with(b"\n") {
             self.0.skip_until(b'\n')?;
         }
         Ok((!line.is_empty()).then(|| String::from_utf8_lossy(&line).into()))
     }
 }
 
-pub fn text(files: &Files, arguments: &Arguments, context: &mut RequestContext) -> Answer {
-    let (first, limit) = (
-        number(arguments, "offset")?.unwrap_or(1),
-        number(arguments, "limit")?.unwrap_or(usize::MAX),
-    );
-    let place = files.to_read(&required(arguments, "path")?, context)?;
-    let lines = place
+pub fn text(files: &FileTools, arguments: &Arguments, context: &mut RequestContext) -> ToolResult {
+    let first = number(arguments, "offset")?.unwrap_or(1);
+    let limit = number(arguments, "limit")?.unwrap_or(usize::MAX);
+    let target = files.to_read(&required(arguments, "path")?, context)?;
+    let lines = target
         .tree
-        .open(&place.path)
-        .and_then(Lines::of)
-        .map_err(|error| place.fault(error, context))?;
+        .open(&target.path)
+        .and_then(LineReader::of)
+        .map_err(|error| target.fault(error, context))?;
     let no_text = || {
         format!(
             "{} is not UTF-8 text; try pdf_read or image_info",
-            quoted(&place.name)
+            quoted(&target.name)
         )
     };
     let mut lines = lines.ok_or_else(|| Mistake::Invalid(no_text()))?;
-    let (mut text, mut at, mut more) = (String::new(), 0, String::new());
-    while let Some(line) = lines.next().map_err(|error| place.fault(error, context))? {
+    let mut text = String::new();
+    let mut at = 0;
+    let mut more = String::new();
+    while let Some(line) = lines.next().map_err(|error| target.fault(error, context))? {
         at += 1;
         if at < first && context.cancel.check().is_ok() {
             continue;
@@ -77,22 +75,22 @@ pub fn text(files: &Files, arguments: &Arguments, context: &mut RequestContext) 
     if text.is_empty() {
         return Ok(format!(
             "{} has {}.",
-            quoted(&place.name),
+            quoted(&target.name),
             counted(at, "line")
         ));
     }
     Ok(context.untrusted(
-        &format!("the file {}", place.name),
+        &format!("the file {}", target.name),
         &capped(&text, MOST_SHOWN, false),
     ) + &more)
 }
 
-pub fn list(files: &Files, arguments: &Arguments, context: &mut RequestContext) -> Answer {
-    let place = files.to_read(&optional(arguments, "path").unwrap_or_default(), context)?;
-    let items = place
+pub fn list(files: &FileTools, arguments: &Arguments, context: &mut RequestContext) -> ToolResult {
+    let target = files.to_read(&optional(arguments, "path").unwrap_or_default(), context)?;
+    let items = target
         .tree
-        .list(&place.path, MOST_LISTED + 1)
-        .map_err(|error| place.fault(error, context))?;
+        .list(&target.path, MOST_LISTED + 1)
+        .map_err(|error| target.fault(error, context))?;
     if items.is_empty() {
         return Ok("The folder is empty.".into());
     }

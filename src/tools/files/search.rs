@@ -5,13 +5,13 @@ use std::path::Path;
 use rustix::fs::FileType;
 use wildmatch::WildMatch;
 
-use super::read::Lines;
-use super::{Files, MOST_SHOWN};
+use super::read::LineReader;
+use super::{FileTools, MOST_SHOWN};
 use crate::base::message::Arguments;
 use crate::base::secrets::scrub;
 use crate::base::text::shorten;
 use crate::tools::family::text::capped;
-use crate::tools::family::{Answer, optional};
+use crate::tools::family::{ToolResult, optional};
 use crate::tools::{Mistake, RequestContext, required};
 
 const MOST_FILES: usize = 10_000;
@@ -82,20 +82,20 @@ fn report(found: &[String], is_partial: bool, context: &mut RequestContext) -> S
     ) + partial
 }
 
-pub fn names(files: &Files, arguments: &Arguments, context: &mut RequestContext) -> Answer {
+pub fn names(files: &FileTools, arguments: &Arguments, context: &mut RequestContext) -> ToolResult {
     let pattern = required(arguments, "pattern")?;
     // The pattern is checked like any other path. The search starts in the last folder before its first wildcard.
-    let place = files.to_read(&pattern, context)?;
-    let folder = place.path.parent().unwrap_or(&place.path);
+    let target = files.to_read(&pattern, context)?;
+    let folder = target.path.parent().unwrap_or(&target.path);
     let start = folder
         .iter()
         .take_while(|name| !name.to_string_lossy().contains(['*', '?']));
-    let (items, is_partial) = place
+    let (items, is_partial) = target
         .tree
         .walk(&start.collect::<std::path::PathBuf>(), MOST_FILES)
         .unwrap_or_default();
     let pattern = if pattern.contains('/') {
-        format!("./{}", place.name)
+        format!("./{}", target.name)
     } else {
         pattern
     };
@@ -114,24 +114,26 @@ pub fn names(files: &Files, arguments: &Arguments, context: &mut RequestContext)
     ))
 }
 
-pub fn contents(files: &Files, arguments: &Arguments, context: &mut RequestContext) -> Answer {
-    let (wanted, glob) = (
-        required(arguments, "pattern")?.to_lowercase(),
-        optional(arguments, "glob"),
-    );
+pub fn contents(
+    files: &FileTools,
+    arguments: &Arguments,
+    context: &mut RequestContext,
+) -> ToolResult {
+    let wanted = required(arguments, "pattern")?.to_lowercase();
+    let glob = optional(arguments, "glob");
     if wanted.is_empty() || glob.as_ref().is_some_and(|glob| glob.len() > 1024) {
         return Err(Mistake::Invalid(
             "the pattern is empty, or the glob is too long".into(),
         ));
     }
-    let place = files.to_read(&optional(arguments, "path").unwrap_or_default(), context)?;
-    let (paths, mut is_partial) = match place.tree.open(&place.path) {
-        Ok(_) => (vec![place.path.clone()], false),
+    let target = files.to_read(&optional(arguments, "path").unwrap_or_default(), context)?;
+    let (paths, mut is_partial) = match target.tree.open(&target.path) {
+        Ok(_) => (vec![target.path.clone()], false),
         Err(_) => {
-            let (items, is_partial) = place
+            let (items, is_partial) = target
                 .tree
-                .walk(&place.path, MOST_FILES)
-                .map_err(|it| place.fault(it, context))?;
+                .walk(&target.path, MOST_FILES)
+                .map_err(|it| target.fault(it, context))?;
             (
                 items
                     .into_iter()
@@ -142,13 +144,14 @@ pub fn contents(files: &Files, arguments: &Arguments, context: &mut RequestConte
             )
         }
     };
-    let (mut found, mut bytes) = (Vec::new(), 0);
+    let mut found = Vec::new();
+    let mut bytes = 0;
     let glob = glob.as_deref().map(Glob::new);
     'files: for path in paths
         .iter()
         .filter(|path| glob.as_ref().is_none_or(|glob| glob.matches(path)))
     {
-        let Ok(Some(mut lines)) = place.tree.open(path).and_then(Lines::of) else {
+        let Ok(Some(mut lines)) = target.tree.open(path).and_then(LineReader::of) else {
             continue;
         };
         for (number, line) in (1..).zip(std::iter::from_fn(|| lines.next().ok().flatten())) {

@@ -13,65 +13,67 @@ use crate::base::message::{Arguments, ToolSpec};
 use crate::base::secrets::scrub;
 use crate::base::text::{counted, shorten};
 use crate::config::{ConfigError, Home, Section};
-use crate::mcp_client::listing::{Listed, MOST_TOOLS, result_text};
-use crate::mcp_client::server::Server;
-use crate::mcp_client::session::Fault;
-use crate::mcp_client::settings::{Place, Settings};
+use crate::mcp_client::listing::{MOST_TOOLS, McpTool, result_text};
+use crate::mcp_client::server::McpServer;
+use crate::mcp_client::session::McpError;
+use crate::mcp_client::settings::{ServerLocation, ServerSettings};
 use crate::policy::Sender;
 use crate::sandbox::Sandbox;
 
 /// In bytes.
 const LONGEST_RESULT: usize = 16 * 1024;
 
-struct Servers(Vec<Arc<Server>>);
+/// The tools of all the servers in `[[mcp_servers]]`.
+struct McpToolkit(Vec<Arc<McpServer>>);
 
 pub fn read(root: &Section, home: &Home) -> Result<Arc<dyn Toolkit>, ConfigError> {
-    let (sandbox, mut servers) = (
-        Arc::new(Sandbox::read(root, home)?),
-        Vec::<Arc<Server>>::new(),
-    );
+    let sandbox = Arc::new(Sandbox::read(root, home)?);
+    let mut servers = Vec::<Arc<McpServer>>::new();
     for keys in root.sections("mcp_servers")? {
-        let settings = Settings::read(&keys, home)?;
+        let settings = ServerSettings::read(&keys, home)?;
         if servers
             .iter()
             .any(|earlier| earlier.settings.name == settings.name)
         {
             return Err(keys.error("name", "is an earlier entry's too; give each its own"));
         }
-        servers.push(Server::new(settings, sandbox.clone()));
+        servers.push(McpServer::new(settings, sandbox.clone()));
     }
     servers.retain(|server| server.settings.enabled);
-    Ok(Arc::new(Servers(servers)))
+    Ok(Arc::new(McpToolkit(servers)))
 }
 
-impl Drop for Servers {
+impl Drop for McpToolkit {
     fn drop(&mut self) {
-        self.0.iter().for_each(|server| server.retire());
+        for server in &self.0 {
+            server.retire();
+        }
     }
 }
 
-fn check(server: &Arc<Server>) -> Diagnosis {
+fn check(server: &Arc<McpServer>) -> Diagnosis {
     let version = match server.session(&Cancel::default()) {
         Ok(session) => session.version,
         Err(fault) => return Diagnosis::Fault(fault.to_string()),
     };
-    let (settings, tools) = (&server.settings, server.tools());
+    let settings = &server.settings;
+    let tools = server.tools();
     let state = format!("revision {version}, with {}", counted(tools.len(), "tool"));
     let missing = settings
         .tools
         .iter()
-        .find(|wanted| tools.iter().all(|tool| tool.own_name != **wanted));
-    let warning = match (missing, &settings.place) {
+        .find(|wanted| tools.iter().all(|tool| tool.name_on_server != **wanted));
+    let warning = match (missing, &settings.location) {
         (Some(missing), _) => Some(format!(
             "none is called {missing}; check tools in its entry"
         )),
-        (None, Place::Program(program)) if program.is_sandboxed => {
+        (None, ServerLocation::Program(program)) if program.is_sandboxed => {
             program.weakness(&server.sandbox)
         }
-        (None, Place::Program(_)) => {
+        (None, ServerLocation::Program(_)) => {
             Some("it can reach the devices and the keys; remove sandbox = false".into())
         }
-        (None, Place::Endpoint(_)) => None,
+        (None, ServerLocation::Endpoint(_)) => None,
     };
     warning.map_or_else(
         || Diagnosis::Fine(state.clone()),
@@ -79,7 +81,7 @@ fn check(server: &Arc<Server>) -> Diagnosis {
     )
 }
 
-impl Toolkit for Servers {
+impl Toolkit for McpToolkit {
     fn keys(&self) -> &'static [&'static str] {
         &[
             "mcp_servers",
@@ -94,7 +96,7 @@ impl Toolkit for Servers {
     fn tools(&self, controls: &Arc<Controls>) -> Vec<Arc<dyn Tool>> {
         // All are started before any is waited for, so the waits overlap.
         self.start(controls);
-        let mut tools: Vec<Arc<Borrowed>> = Vec::new();
+        let mut tools: Vec<Arc<ServerTool>> = Vec::new();
         for server in &self.0 {
             for listed in server.tools() {
                 if tools.len() < MOST_TOOLS
@@ -102,7 +104,7 @@ impl Toolkit for Servers {
                         .iter()
                         .all(|earlier| earlier.listed.spec.name != listed.spec.name)
                 {
-                    tools.push(Arc::new(Borrowed {
+                    tools.push(Arc::new(ServerTool {
                         server: server.clone(),
                         listed,
                         controls: controls.clone(),
@@ -117,7 +119,7 @@ impl Toolkit for Servers {
     }
 
     fn start(&self, _: &Arc<Controls>) {
-        self.0.iter().for_each(Server::wake);
+        self.0.iter().for_each(McpServer::wake);
     }
 
     fn problems(&self) -> Vec<String> {
@@ -128,7 +130,7 @@ impl Toolkit for Servers {
     }
 
     fn checks(&self) -> Vec<(String, SlowCheck)> {
-        let named = |server: Arc<Server>| {
+        let named = |server: Arc<McpServer>| {
             (
                 format!("mcp {}", server.settings.name),
                 Box::new(move || check(&server)) as SlowCheck,
@@ -138,33 +140,32 @@ impl Toolkit for Servers {
     }
 }
 
-struct Borrowed {
-    server: Arc<Server>,
-    listed: Arc<Listed>,
+/// A server's tool, offered to our models.
+struct ServerTool {
+    server: Arc<McpServer>,
+    listed: Arc<McpTool>,
     controls: Arc<Controls>,
 }
 
-impl Borrowed {
+impl ServerTool {
     fn need(&self) -> Need {
-        let (settings, text) = (
-            &self.server.settings,
-            format!("A call of {}", self.listed.spec.name),
-        );
+        let settings = &self.server.settings;
+        let text = format!("A call of {}", self.listed.spec.name);
         let need = if self.listed.only_reads {
             Need::read(text)
         } else {
             Need::send(text).steering()
         };
-        if settings.confirm {
+        let need = if settings.confirm {
             need.confirmed()
         } else {
             need
-        }
-        .by(settings.role)
+        };
+        need.by(settings.role)
     }
 }
 
-impl Tool for Borrowed {
+impl Tool for ServerTool {
     fn spec(&self) -> ToolSpec {
         self.listed.spec.clone()
     }
@@ -174,7 +175,8 @@ impl Tool for Borrowed {
     }
 
     fn run(&self, arguments: &Arguments, context: &mut RequestContext) -> Result<String, Mistake> {
-        let (arguments, name) = (Json::from(arguments.clone()), &self.listed.spec.name);
+        let arguments = Json::from(arguments.clone());
+        let name = &self.listed.spec.name;
         context.permit(self.need().showing(&arguments.to_string()))?;
         let (failure, said) = match self.server.call(&self.listed, &arguments, &context.cancel) {
             Ok(result)
@@ -191,11 +193,11 @@ impl Tool for Borrowed {
                 (result["isError"] == true).then_some("failed"),
                 result_text(&result),
             ),
-            Err(fault @ (Fault::Rejected(_) | Fault::Status(_))) => {
+            Err(fault @ (McpError::Rejected(_) | McpError::Status(_))) => {
                 (Some("failed"), fault.to_string())
             }
             // These words are ours, so they do not make the turn ask before it switches a device.
-            Err(fault @ Fault::Silent(_)) => {
+            Err(fault @ McpError::TimedOut(_)) => {
                 return Ok(context.failed(format!(
                     "{name} timed out, and its outcome is unknown: {fault}"
                 )));

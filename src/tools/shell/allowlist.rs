@@ -2,6 +2,7 @@
 
 use crate::base::text::quoted;
 
+/// Fails unless every program in the command line is among those `allowed`.
 pub fn check(command: &str, allowed: &[String]) -> Result<(), String> {
     let hidden = |what| {
         format!(
@@ -28,8 +29,11 @@ fn programs(line: &str) -> Result<Vec<String>, &'static str> {
     if line.contains("\\\n") {
         return Err("a continued line");
     }
-    let (mut commands, mut command) = (Vec::new(), String::new());
-    let (mut letters, mut quote, mut last) = (line.chars().peekable(), None, ' ');
+    let mut commands = Vec::new();
+    let mut command = String::new();
+    let mut letters = line.chars().peekable();
+    let mut quote = None;
+    let mut last = ' ';
     while let Some(letter) = letters.next() {
         let next = letters.peek().copied().unwrap_or(' ');
         command.push(letter);

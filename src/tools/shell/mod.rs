@@ -8,7 +8,7 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use super::family::text::{bytes_for, capped};
-use super::family::{Answer, Entry, Equip, Family, Reach, equip, flag};
+use super::family::{AddToolkit, ToolAccess, ToolEntry, ToolFamily, ToolResult, add_toolkit, flag};
 use super::{Mistake, Need, RequestContext, required};
 use crate::base::duration;
 use crate::base::message::Arguments;
@@ -16,27 +16,28 @@ use crate::base::secrets::scrub;
 use crate::base::text::{one_line, shorten};
 use crate::config::{ConfigError, Home, Section};
 use crate::policy::Role;
-use crate::sandbox::{Ending, Job, Sandbox};
+use crate::sandbox::{JobEnd, Sandbox, SandboxJob};
 
-/// The owner is shown all of a command before approving it.
+/// In bytes. It is kept this short because the owner is shown all of a command before approving it.
 const LONGEST_COMMAND: usize = 16 * 1024;
-/// In characters, for anyone but the owner.
+/// The most output, in characters, that anyone but the owner is given.
 const MEMBERS_OUTPUT: usize = 4096;
 
-pub struct Shell {
+/// The tool of `[shell]`.
+pub struct ShellTool {
     sandbox: Sandbox,
-    /// `None` allows any.
+    /// The programs that a command may run. `None` allows any.
     allowed: Option<Vec<String>>,
     timeout: Duration,
     max_output: usize,
     has_network: bool,
 }
 
-pub const EQUIP: Equip = equip::<Shell>;
+pub const EQUIP: AddToolkit = add_toolkit::<ShellTool>;
 
-impl Family for Shell {
+impl ToolFamily for ShellTool {
     const KEYS: &[&str] = &["shell", "sandbox", "bots", "identity"];
-    const TOOLS: &[Entry<Self>] = &[Entry {
+    const TOOLS: &[ToolEntry<Self>] = &[ToolEntry {
         name: "shell",
         about: "Run an sh command in the workspace. It cannot switch devices, and nothing stays running after it.",
         parameters: &[
@@ -47,7 +48,7 @@ impl Family for Shell {
                 "For experiments: run in the scratch folder; $WORKSPACE is then read-only",
             ),
         ],
-        reach: Reach::Change,
+        access: ToolAccess::Change,
         run: Self::run,
     }];
 
@@ -80,17 +81,17 @@ impl Family for Shell {
         })
     }
 
-    fn offers(&self, _: &Entry<Self>) -> bool {
+    fn offers(&self, _: &ToolEntry<Self>) -> bool {
         self.sandbox.name().is_ok()
     }
 
-    fn detail(&self, _: &Entry<Self>) -> String {
+    fn detail(&self, _: &ToolEntry<Self>) -> String {
         let network = if self.has_network { "" } else { " No network." };
         let allowed = self
             .allowed
             .as_ref()
             .map(|names| format!(" Only these programs: {}.", names.join(", ")));
-        let modes = if self.sandbox.name() == Ok("landlock") {
+        let modes = if !self.sandbox.allows_chmod() {
             " chmod does nothing, so use sh FILE."
         } else {
             ""
@@ -103,9 +104,10 @@ impl Family for Shell {
     }
 }
 
-impl Shell {
-    fn run(&self, arguments: &Arguments, context: &mut RequestContext) -> Answer {
-        let (command, in_scratch) = (required(arguments, "command")?, flag(arguments, "scratch")?);
+impl ShellTool {
+    fn run(&self, arguments: &Arguments, context: &mut RequestContext) -> ToolResult {
+        let command = required(arguments, "command")?;
+        let in_scratch = flag(arguments, "scratch")?;
         if command.trim().is_empty() || command.len() > LONGEST_COMMAND {
             return Err(Mistake::Invalid(
                 "the command is empty, or over 16 KiB; write a long one to a file".into(),
@@ -122,8 +124,8 @@ impl Shell {
             "workspace"
         };
         let need = Need::system(format!("Running a command in the {place}")).showing(&command);
-        // With either, a command might reach something that switches.
-        let can_actuate = self.has_network || self.sandbox.name() == Ok("none");
+        // With the network, or with no sandbox, a command might reach something that switches a device.
+        let can_actuate = self.has_network || self.sandbox.is_unconfined();
         context.permit(if can_actuate { need.steering() } else { need })?;
 
         let most = if context.sender.role == Role::Owner {
@@ -131,31 +133,31 @@ impl Shell {
         } else {
             self.max_output.min(MEMBERS_OUTPUT)
         };
-        let ran = self.sandbox.run(
+        let finished = self.sandbox.run(
             job,
             Stdio::null(),
             self.timeout,
             bytes_for(most),
             &context.cancel,
         );
-        let ran = ran.map_err(|why| context.refuse(refusal(why)))?;
-        let output = capped(&(ran.errors + &ran.output), most, ran.is_cut);
-        let summary = format!("Ran `{brief}`: {}", ran.ending);
-        let summary = match ran.ending {
-            Ending::Status(0) => context.did(summary),
+        let finished = finished.map_err(|why| context.refuse(refusal(why)))?;
+        let output = capped(&(finished.errors + &finished.output), most, finished.is_cut);
+        let summary = format!("Ran `{brief}`: {}", finished.ending);
+        let summary = match finished.ending {
+            JobEnd::Status(0) => context.did(summary),
             // What the sandbox stops shows only as a command that failed, so that is audited as a refusal.
             _ => context.failed(summary),
         };
-        Ok(match output.trim().is_empty() {
-            true => format!("{summary}, with no output"),
-            false => format!(
-                "{summary}\n{}",
-                context.untrusted("a command's output", &output)
-            ),
-        })
+        if output.trim().is_empty() {
+            return Ok(format!("{summary}, with no output"));
+        }
+        Ok(format!(
+            "{summary}\n{}",
+            context.untrusted("a command's output", &output)
+        ))
     }
 
-    fn job(&self, command: &str, in_scratch: bool) -> Result<Job, String> {
+    fn job(&self, command: &str, in_scratch: bool) -> Result<SandboxJob, String> {
         if command.contains(|c: char| c.is_control() && c != '\n' && c != '\t') {
             return Err(
                 "it holds a NUL byte or another control character; write it as an escape".into(),
@@ -167,24 +169,21 @@ impl Shell {
         if let Some(allowed) = &self.allowed {
             allowlist::check(command, allowed)?;
         }
-        let (workspace, scratch) = (self.sandbox.workspace()?, self.sandbox.scratch()?);
+        let workspace = self.sandbox.workspace()?;
+        let scratch = self.sandbox.scratch()?;
         // One stream, so that errors stand where they happened.
-        let mut job = Job::new("sh", &["-c", &format!("exec 2>&1; {command}")]);
+        let mut job = SandboxJob::new("sh", &["-c", &format!("exec 2>&1; {command}")]);
         job.set("WORKSPACE", &workspace.to_string_lossy());
-        ["SCRATCH", "HOME", "TMPDIR"]
-            .iter()
-            .for_each(|name| job.set(name, &scratch.to_string_lossy()));
-        job.folder = Some(if in_scratch {
-            scratch.clone()
+        for name in ["SCRATCH", "HOME", "TMPDIR"] {
+            job.set(name, &scratch.to_string_lossy());
+        }
+        if in_scratch {
+            job.folder = Some(scratch.clone());
+            job.read.push(workspace);
         } else {
-            workspace.clone()
-        });
-        (if in_scratch {
-            &mut job.read
-        } else {
-            &mut job.write
-        })
-        .push(workspace);
+            job.folder = Some(workspace.clone());
+            job.write.push(workspace);
+        }
         job.write.push(scratch);
         job.is_lasting = !in_scratch;
         if self.has_network {

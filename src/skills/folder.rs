@@ -6,25 +6,28 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use rustix::fs::{CWD, RenameFlags, renameat_with};
-use serde_json::{Value as Json, json};
+use serde::{Deserialize, Serialize};
 
-use super::skill::{self, Skill, Texts};
+use super::skill::{self, Skill, SkillFiles};
 use crate::base::files;
 use crate::base::text::{quoted, suggest};
-use crate::sandbox::tree::Tree;
+use crate::sandbox::tree::ConfinedFolder;
 
 /// In a skill's folder: where it came from, and its digest then.
 const ORIGIN: &str = ".origin";
 const DRAFT: &str = ".draft";
 
-pub struct Shelf(pub PathBuf);
+/// The folder that has a subfolder for each installed skill.
+pub struct SkillFolder(pub PathBuf);
 
-pub struct Origin {
-    pub source: String,
+/// Where a skill was installed from, and its digest at that time.
+#[derive(Serialize, Deserialize)]
+pub struct SkillOrigin {
     pub digest: String,
+    pub source: String,
 }
 
-impl Shelf {
+impl SkillFolder {
     pub fn names(&self) -> Vec<String> {
         let entries = fs::read_dir(&self.0)
             .into_iter()
@@ -39,8 +42,8 @@ impl Shelf {
         names
     }
 
-    /// It changes with every change that is made through the shelf.
-    pub fn stamp(&self) -> Option<SystemTime> {
+    /// When a skill was last added, changed or removed through this type, by any process.
+    pub fn changed_at(&self) -> Option<SystemTime> {
         fs::metadata(&self.0)
             .and_then(|about| about.modified())
             .ok()
@@ -55,6 +58,7 @@ impl Shelf {
         self.names().iter().any(|other| other == name)
     }
 
+    /// Fails, with a suggestion, unless a skill has this name.
     pub fn require(&self, name: &str) -> Result<(), String> {
         let names = self.names();
         let names: Vec<&str> = names.iter().map(String::as_str).collect();
@@ -69,29 +73,25 @@ impl Shelf {
         }
     }
 
-    pub fn texts(&self, name: &str) -> Result<Texts, String> {
+    /// A skill's files, not yet audited.
+    pub fn texts(&self, name: &str) -> Result<SkillFiles, String> {
         self.require(name).and_then(|()| skill::check_name(name))?;
-        let shelf = Tree(self.0.canonicalize().map_err(|error| self.fault(error))?);
-        if shelf.0.join(name).is_symlink() {
+        let installed = ConfinedFolder(self.0.canonicalize().map_err(|error| self.fault(error))?);
+        if installed.0.join(name).is_symlink() {
             return Err(
                 "it fails the audit: it is a symlink; install it, which makes a copy".into(),
             );
         }
-        skill::gather(&shelf, Path::new(name))
+        skill::gather(&installed, Path::new(name))
     }
 
-    /// Audited anew, since a person may have changed its files.
+    /// Reads a skill and audits it anew, since a person may have changed its files.
     pub fn load(&self, name: &str) -> Result<Skill, String> {
         Skill::new(self.texts(name)?)
     }
 
-    pub fn origin(&self, name: &str) -> Option<Origin> {
-        let json: Json =
-            serde_json::from_slice(&files::read(&self.0.join(name).join(ORIGIN)).ok()?).ok()?;
-        Some(Origin {
-            source: json["source"].as_str()?.into(),
-            digest: json["digest"].as_str()?.into(),
-        })
+    pub fn origin(&self, name: &str) -> Option<SkillOrigin> {
+        serde_json::from_slice(&files::read(&self.0.join(name).join(ORIGIN)).ok()?).ok()
     }
 
     fn fault(&self, error: io::Error) -> String {
@@ -101,7 +101,7 @@ impl Shelf {
         )
     }
 
-    /// Held from reading a skill to changing it, by commands and the daemon alike.
+    /// Locks the folder. Commands and the daemon alike hold this from reading a skill to changing it.
     pub fn lock(&self) -> Result<File, String> {
         let open = fs::create_dir_all(&self.0).and_then(|()| File::open(&self.0));
         let locked = open.and_then(|folder| folder.lock().map(|()| folder));
@@ -110,18 +110,23 @@ impl Shelf {
 
     /// Puts a whole skill in place in one step. The caller holds the lock.
     pub fn put(&self, name: &str, skill: &Skill, source: Option<&str>) -> Result<(), String> {
-        let (draft, place) = (self.0.join(DRAFT), self.0.join(name));
+        let draft = self.0.join(DRAFT);
+        let place = self.0.join(name);
         let origin = source.map(|source| {
+            let origin = SkillOrigin {
+                digest: skill.digest(),
+                source: source.into(),
+            };
             (
                 ORIGIN.into(),
-                json!({"source": source, "digest": skill.digest()}).to_string(),
+                serde_json::to_string(&origin).unwrap_or_default(),
             )
         });
         let _ = fs::remove_dir_all(&draft);
         let work = || {
             fs::create_dir(&draft)?;
             for (file, text) in skill.files.clone().into_iter().chain(origin) {
-                Tree(draft.clone()).write(Path::new(&file), text.as_bytes())?;
+                ConfinedFolder(draft.clone()).write(Path::new(&file), text.as_bytes())?;
             }
             let flags = if place.exists() {
                 RenameFlags::EXCHANGE
@@ -138,7 +143,7 @@ impl Shelf {
 
     /// Changes one file of a skill that is there, and leaves the rest. The caller holds the lock, and has audited it.
     pub fn put_file(&self, name: &str, file: &str, text: &str) -> Result<(), String> {
-        Tree(self.0.join(name))
+        ConfinedFolder(self.0.join(name))
             .write(Path::new(file), text.as_bytes())
             .map_err(|error| self.fault(error))?;
         self.touch();
