@@ -1,65 +1,38 @@
 //! The pattern that a reply must hold: the small part of regular expressions that a set needs, in any letter case.
 
-#[derive(Clone, Copy, PartialEq)]
-enum Piece {
-    Letter(char),
-    Any,
-    Boundary,
-}
+use regex_lite::{Regex, escape};
 
-/// Its alternatives.
-pub struct Pattern(Vec<Vec<Piece>>);
-
-/// Groups multiply them.
-const MOST_ALTERNATIVES: usize = 256;
-/// In bytes. Each letter copies all the alternatives so far.
+/// In bytes.
 const LONGEST: usize = 500;
 
-/// Reads to the end of the text, or of the group, and spells out what each group allows.
-fn alternatives(letters: &mut std::str::Chars, in_group: bool) -> Result<Vec<Vec<Piece>>, String> {
-    let unsupported = |what: &str| {
-        format!(
-            "{what} is not supported in a pattern; use text, |, ., \\b and (a|b), and put \\ before another mark"
-        )
-    };
-    let mut done = Vec::new();
-    let mut open = vec![Vec::new()];
-    loop {
-        let endings = match letters.next() {
-            Some(')') if in_group => return Ok([done, open].concat()),
-            None if in_group => return Err(unsupported("an unclosed (")),
-            None => return Ok([done, open].concat()),
-            Some('|') => {
-                done.append(&mut open);
-                open.push(Vec::new());
-                continue;
-            }
-            Some('(') if !in_group => alternatives(letters, true)?,
-            Some('.') => vec![vec![Piece::Any]],
-            Some('\\') => match letters.next() {
-                Some('b') => vec![vec![Piece::Boundary]],
-                Some(mark) if !mark.is_alphanumeric() => vec![vec![Piece::Letter(mark)]],
-                other => return Err(unsupported(&format!("\\{}", other.unwrap_or(' ')))),
-            },
-            Some(mark) if "()[]{}*+?^$".contains(mark) => {
-                return Err(unsupported(&mark.to_string()));
-            }
-            Some(letter) => vec![letter.to_lowercase().map(Piece::Letter).collect()],
-        };
-        if open.len() * endings.len() > MOST_ALTERNATIVES {
-            return Err(format!(
-                "a pattern may have {MOST_ALTERNATIVES} alternatives; use fewer groups"
-            ));
-        }
-        open = open
-            .iter()
-            .flat_map(|start| {
-                endings
-                    .iter()
-                    .map(move |end| [start.as_slice(), end].concat())
-            })
-            .collect();
+/// A checked pattern.
+///
+/// `regex-lite` knows letter case and word boundaries only for ASCII. So the pattern and the reply are both put in lower
+/// case, and each other letter is then replaced by an ASCII capital, which `\b` takes for a letter too.
+pub struct Pattern {
+    regex: Regex,
+    /// The pattern's letters outside ASCII. The first is replaced by `A`, the second by `B`, and so on.
+    letters: Vec<char>,
+}
+
+fn is_non_ascii_letter(letter: char) -> bool {
+    letter.is_alphanumeric() && !letter.is_ascii()
+}
+
+/// What stands for `letter` in the search, given the pattern's own `letters`. All that it lacks share `Z`.
+fn stand_in(letter: char, letters: &[char]) -> char {
+    match letters.iter().position(|known| *known == letter) {
+        // When the capitals run out, a letter stands for itself: it still matches, but is no part of a word.
+        Some(index) => ('A'..'Z').nth(index).unwrap_or(letter),
+        None if is_non_ascii_letter(letter) => 'Z',
+        None => letter,
     }
+}
+
+fn unsupported(what: &str) -> String {
+    format!(
+        "{what} is not supported in a pattern; use text, |, ., \\b and (a|b), and put \\ before another mark"
+    )
 }
 
 impl Pattern {
@@ -69,26 +42,49 @@ impl Pattern {
                 "a pattern may have {LONGEST} bytes; give only the part of the reply that matters"
             ));
         }
-        alternatives(&mut text.replace("(?:", "(").chars(), false).map(Self)
+        let text = text.replace("(?:", "(");
+        let mut marks = text.chars();
+        let mut expression = String::from("(?s)");
+        let mut letters = Vec::new();
+        let mut in_group = false;
+        while let Some(mark) = marks.next() {
+            match mark {
+                '|' | '.' => expression.push(mark),
+                '(' | ')' if in_group == (mark == ')') => {
+                    in_group = !in_group;
+                    expression.push(mark);
+                }
+                '\\' => match marks.next() {
+                    Some('b') => expression += "\\b",
+                    Some(mark) if !mark.is_alphanumeric() => {
+                        expression += &escape(&mark.to_string())
+                    }
+                    other => return Err(unsupported(&format!("\\{}", other.unwrap_or(' ')))),
+                },
+                _ if "()[]{}*+?^$".contains(mark) => return Err(unsupported(&mark.to_string())),
+                _ => {
+                    for letter in mark.to_lowercase() {
+                        if is_non_ascii_letter(letter) && !letters.contains(&letter) {
+                            letters.push(letter);
+                        }
+                        expression.push(stand_in(letter, &letters));
+                    }
+                }
+            }
+        }
+        if in_group {
+            return Err(unsupported("an unclosed ("));
+        }
+        let regex = Regex::new(&expression).map_err(|error| error.to_string())?;
+        Ok(Self { regex, letters })
     }
 
     pub fn is_in(&self, text: &str) -> bool {
-        let letters: Vec<char> = text.chars().flat_map(char::to_lowercase).collect();
-        let is_word = |place: Option<usize>| {
-            place
-                .and_then(|place| letters.get(place))
-                .is_some_and(|letter| letter.is_alphanumeric() || *letter == '_')
-        };
-        let step = |place: usize, piece: &Piece| match piece {
-            Piece::Boundary => {
-                (is_word(place.checked_sub(1)) != is_word(Some(place))).then_some(place)
-            }
-            Piece::Any => letters.get(place).map(|_| place + 1),
-            Piece::Letter(letter) => (letters.get(place) == Some(letter)).then_some(place + 1),
-        };
-        self.0.iter().any(|pieces| {
-            (0..=letters.len()).any(|start| pieces.iter().try_fold(start, step).is_some())
-        })
+        let lower = text.chars().flat_map(char::to_lowercase);
+        let text: String = lower
+            .map(|letter| stand_in(letter, &self.letters))
+            .collect();
+        self.regex.is_match(&text)
     }
 }
 
@@ -108,5 +104,12 @@ mod tests {
         assert!(!found(r"\bon\b", "front door") && !found(r"1\.5", "125"));
         assert!(found("shut|(?:not|n't) open", "It isn't open") && !found("o(n|ff)", "open"));
         assert!(Pattern::parse("o(n").is_err() && Pattern::parse(r"\d").is_err());
+    }
+
+    #[test]
+    fn letter_case_and_word_boundaries_hold_in_any_alphabet() {
+        let found = |pattern, text| Pattern::parse(pattern).unwrap().is_in(text);
+        assert!(found(r"\bвкл\b", "Насос: ВКЛ.") && found(r"\bl.fter\b", "Der LÜFTER läuft"));
+        assert!(!found(r"\bвкл\b", "включён") && !found(r"\bfter", "Lüfter") && !found("ü", "A ö"));
     }
 }
