@@ -80,6 +80,12 @@ pub enum News {
     Device { title: String, what: DeviceNews },
     /// What the gate says of more than one device.
     Gate(GateNews),
+    /// A forecast sensor has lost its value. The text names the sensor and the cause.
+    #[cfg(feature = "weather")]
+    ForecastLost(String),
+    /// The forecast sensors have their values again.
+    #[cfg(feature = "weather")]
+    ForecastBack,
 }
 
 impl News {

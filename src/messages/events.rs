@@ -102,6 +102,12 @@ impl Words for News {
             Self::Text(text) => scrub(text),
             Self::Device { title, what } => scrub(&format!("{title}: {}", device_news(what))),
             Self::Gate(news) => scrub(&gate_news(news)),
+            #[cfg(feature = "weather")]
+            Self::ForecastLost(problem) => scrub(&format!(
+                "{problem}. Meanwhile, rules take it that nothing is due."
+            )),
+            #[cfg(feature = "weather")]
+            Self::ForecastBack => "The forecast is back".into(),
         }
     }
 }

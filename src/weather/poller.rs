@@ -7,8 +7,7 @@ use super::{FRESH, Forecast, Forecaster, HOUR};
 use crate::base::cancel::Cancel;
 use crate::base::clock::Moment;
 use crate::base::sync::{lock, spawn};
-use crate::events::AlertCause;
-use crate::events::Bus;
+use crate::events::{AlertCause, Bus, Event, News};
 use crate::gate::Gate;
 
 const FIRST_RETRY: Duration = Duration::from_secs(10);
@@ -72,11 +71,15 @@ impl Forecaster {
     fn announce(&self, bus: &Bus, problem: Option<String>) {
         let before = std::mem::replace(&mut *lock(&self.problem), problem.clone());
         match (before, problem) {
-            (None, Some(why)) => bus.alert(
-                AlertCause::Weather,
-                format!("{why}. Meanwhile, rules take it that nothing is due."),
-            ),
-            (Some(_), None) => bus.notice("The forecast is back".into()),
+            (None, Some(why)) => bus.emit(Event::Alert {
+                cause: AlertCause::Weather,
+                device: None,
+                news: News::ForecastLost(why),
+            }),
+            (Some(_), None) => bus.emit(Event::Notice {
+                device: None,
+                news: News::ForecastBack,
+            }),
             _ => {}
         }
     }

@@ -277,10 +277,8 @@ impl EvalRig {
             };
             let is_change =
                 |setting: &Setting| device.kind.is_momentary() || value(*setting) != before;
-            let (got, wanted) = (
-                granted.filter(is_change).map(value),
-                given(&case.after, device).filter(is_change).map(value),
-            );
+            let got = granted.filter(is_change).map(value);
+            let wanted = given(&case.after, device).filter(is_change).map(value);
             let hold = action.and_then(|action| action["for_s"].as_f64());
             if got.is_some() && got != wanted
                 || action.is_none()
