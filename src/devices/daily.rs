@@ -12,12 +12,12 @@ const MOST_RUNS: usize = 48;
 
 /// A stretch of time on the monotonic clock: a run, or a hold.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Period {
+pub struct Interval {
     pub start: Moment,
     pub length: Duration,
 }
 
-impl Period {
+impl Interval {
     pub fn end(self) -> Moment {
         self.start + self.length
     }
@@ -28,9 +28,9 @@ impl Period {
     }
 }
 
-/// Oldest first, and none overlaps another.
+/// An output's runs that still count against its `max_per_day`. The oldest is first, and none overlaps another.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Runs(pub Vec<Period>);
+pub struct Runs(pub Vec<Interval>);
 
 impl Runs {
     pub fn is_empty(&self) -> bool {
@@ -48,22 +48,20 @@ impl Runs {
         )
     }
 
-    pub fn add(&mut self, run: Period) {
+    pub fn add(&mut self, run: Interval) {
         *self = self.recent(run.end());
         self.0.push(run);
         // What a crash or a lost board left uncertain was guessed too long, and may reach into this run.
-        while let Some(place) = self
+        while let Some((_, index)) = self
             .closest_pair()
             .filter(|(gap, _)| gap.is_zero() || self.0.len() > MOST_RUNS)
         {
-            let earlier = self.0.remove(place.1);
+            let earlier = self.0.remove(index);
             // The earlier one moves up to the later, so its time is given back late and never early.
-            if let Some(later) = self.0.get_mut(place.1) {
-                let (end, length) = (
-                    later.end().max(earlier.end()),
-                    earlier.length + later.length,
-                );
-                *later = Period {
+            if let Some(later) = self.0.get_mut(index) {
+                let end = later.end().max(earlier.end());
+                let length = earlier.length + later.length;
+                *later = Interval {
                     start: end - length,
                     length,
                 };
@@ -92,13 +90,15 @@ impl Runs {
     /// The longest run from `start` that keeps every 24 hours within `limit`. It can be more than what is left at
     /// `start`, because yesterday's runs stop counting while it goes on.
     pub fn longest_run(&self, limit: Duration, start: Moment) -> Duration {
-        let (mut left, mut window_start) = (limit.saturating_sub(self.used(start)), start - DAY);
+        let mut left = limit.saturating_sub(self.used(start));
+        let mut window_start = start - DAY;
         for run in self.0.iter().filter(|run| run.end() > start - DAY) {
             let gap = run.start.since(window_start);
             if gap > left {
                 break;
             }
-            (left, window_start) = (left - gap, run.end());
+            left = left - gap;
+            window_start = run.end();
         }
         (window_start.since(start - DAY) + left).min(limit)
     }
@@ -130,8 +130,9 @@ mod tests {
 
     #[test]
     fn yesterdays_run_makes_room_for_todays_at_the_same_time() {
-        let (mut runs, limit) = (Runs::default(), 20 * MINUTE);
-        runs.add(Period {
+        let mut runs = Runs::default();
+        let limit = 20 * MINUTE;
+        runs.add(Interval {
             start: minute(0),
             length: limit,
         });
@@ -143,14 +144,16 @@ mod tests {
     #[test]
     fn no_24_hours_ever_hold_more_than_the_limit_however_many_runs_there_are() {
         for seed in 0..10 {
-            let (mut random, mut runs, mut now) =
-                (fastrand::Rng::with_seed(seed), Runs::default(), 0);
-            let (limit, mut on) = (random.u32(30..400), vec![0; 8000]);
+            let mut random = fastrand::Rng::with_seed(seed);
+            let mut runs = Runs::default();
+            let mut now = 0;
+            let limit = random.u32(30..400);
+            let mut on = vec![0; 8000];
             while now < 7000 {
                 let allowed = runs.longest_run(limit * MINUTE, minute(now)).as_secs() as u32 / 60;
                 let length = allowed.min(random.u32(1..4));
                 if length > 0 {
-                    runs.add(Period {
+                    runs.add(Interval {
                         start: minute(now),
                         length: length * MINUTE,
                     });

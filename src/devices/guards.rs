@@ -8,6 +8,7 @@ use super::{Device, Devices};
 use crate::base::duration::show;
 use crate::config::{ConfigError, Section};
 
+/// The guards that an output has in the config.
 #[derive(Clone, Debug, Default)]
 pub struct Guards {
     pub only_while: Option<OnlyWhile>,
@@ -29,6 +30,7 @@ pub struct Expectation {
     pub within: Duration,
 }
 
+/// The effect that an [`Expectation`] waits for.
 #[derive(Clone, Debug)]
 pub enum Goal {
     Holds(Condition),
@@ -60,6 +62,7 @@ impl Guards {
         devices
     }
 
+    /// Whether they read the time of day.
     pub fn needs_calendar(&self) -> bool {
         self.only_while
             .as_ref()
@@ -133,7 +136,7 @@ impl Devices {
     }
 }
 
-/// A condition that lasts, on anything but the guarded output.
+/// Reads a condition that lasts, on anything but the guarded output.
 fn read_state(parser: &mut Parser, output: &Device) -> Result<Condition, WordError> {
     let condition = parser.condition()?;
     if condition.has_edge() {
@@ -182,7 +185,8 @@ fn read_expectation(mut parser: Parser, output: &Device) -> Result<Expectation, 
             .words
             .expected("how soon, like \"within 10s\"", &["within"]));
     }
-    let (start, within) = (parser.words.at, parser.words.take_duration()?);
+    let start = parser.words.at;
+    let within = parser.words.take_duration()?;
     if let Some(max_on) = output.limits.max_on.filter(|max_on| within > *max_on) {
         let problem = format!(
             "max_on ends every run after {}, before this is up; shorten it",
@@ -202,16 +206,18 @@ fn read_expectation(mut parser: Parser, output: &Device) -> Result<Expectation, 
     })
 }
 
-/// `air rises by 1`. `None`, with nothing taken, for any other words.
+/// Reads a goal like `air rises by 1`. For any other words it takes nothing, and returns `None`.
 fn read_movement(parser: &mut Parser) -> Result<Option<Goal>, WordError> {
     let mut words = parser.words.clone();
     let Ok(sensor) = words.take_device(parser.devices) else {
         return Ok(None);
     };
-    let sign = match () {
-        () if words.take(&["rises by", "goes up by"]) => 1.0,
-        () if words.take(&["falls by", "drops by", "goes down by"]) => -1.0,
-        () => return Ok(None),
+    let sign = if words.take(&["rises by", "goes up by"]) {
+        1.0
+    } else if words.take(&["falls by", "drops by", "goes down by"]) {
+        -1.0
+    } else {
+        return Ok(None);
     };
     if !sensor.kind.is_sampled() {
         return Err(words.error_at(
@@ -220,7 +226,8 @@ fn read_movement(parser: &mut Parser) -> Result<Option<Goal>, WordError> {
         ));
     }
     parser.words = words;
-    let (start, by) = (parser.words.at, parser.number(sensor)?);
+    let start = parser.words.at;
+    let by = parser.number(sensor)?;
     if by <= 0.0 {
         return Err(parser.words.error_at(
             start,

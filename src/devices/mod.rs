@@ -2,13 +2,16 @@
 
 pub mod condition;
 mod daily;
-mod errors;
+
 mod guards;
 mod kinds;
 mod ledger;
-mod marks;
+
+mod lookup;
 mod order;
+mod parsing;
 mod refusal;
+mod saved;
 mod settings;
 mod status;
 pub mod units;
@@ -17,16 +20,17 @@ mod value;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-pub use errors::{BadValue, NoSuchDevice, ValueProblem};
 pub use guards::{Guards, SafetyRule, SafetyRules};
 pub use kinds::{DeviceKind, Entity, PinUse, Values};
 pub use ledger::{Effect, Ledger, ManualChange, OVERRIDE, OutputView, SafetyRuleAction};
-pub use marks::{LastMessage, SavedState};
+pub use lookup::NoSuchDevice;
 pub use order::{Grant, Limit, Order, OrderSource, RunLimit};
+pub use parsing::BadValue;
 pub use refusal::{BarringRule, GuardKind, Halted, Observation, Refusal, Rest};
+pub use saved::{LastMessage, SavedState};
 pub use settings::DeviceKey;
 pub use status::{Guard, GuardStatus, Reading};
-pub use value::{DeviceFault, FULL, Setting, ShownValue, Value, state_word};
+pub use value::{DeviceFault, FULL, Setting, ShownValue, Value, ValueProblem, state_word};
 
 /// What on and off do to a device, by its class.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,13 +56,17 @@ impl Nature {
     }
 }
 
+/// What an output does when the daemon starts, and when its board returns.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum OnStart {
     Safe,
     On,
+    /// It goes back to the level that it was last left at.
     Restore,
 }
 
+/// An output's limits on how long and how often it runs, and on what it runs with. Each has the name of its key in the
+/// config.
 #[derive(Clone, Debug, Default)]
 pub struct Limits {
     pub max_on: Option<Duration>,
@@ -71,9 +79,10 @@ pub struct Limits {
     pub not_with: Vec<usize>,
 }
 
+/// One entry of `[devices]`: an output, an input or a sensor, without how it is wired.
 #[derive(Clone, Debug)]
 pub struct Device {
-    /// The place in [`Devices`].
+    /// Its position in [`Devices`].
     pub index: usize,
     pub id: String,
     pub kind: &'static DeviceKind,
@@ -86,13 +95,14 @@ pub struct Device {
     pub unit: String,
     pub limits: Limits,
     pub guards: Guards,
+    /// A change to it waits for a yes.
     pub confirm: bool,
-    /// From 0 to [`FULL`], as are all output levels; a switch has only those two.
+    /// The level of its safe state, from 0 to [`FULL`].
     pub safe: u8,
     pub on_start: OnStart,
     /// False if the emergency stop leaves it alone.
     pub estop: bool,
-    /// How long a pulse closes its contact.
+    /// How long a pulse closes its contact. It is zero for other kinds.
     pub duration: Duration,
     /// The index of the input that gives a pulse its state.
     pub feedback: Option<usize>,
@@ -113,6 +123,7 @@ impl Device {
         }
     }
 
+    /// What on and off do to it, which follows from its class.
     pub fn nature(&self) -> Nature {
         match self.class.as_str() {
             "lock" => Nature::Lock,
@@ -123,7 +134,8 @@ impl Device {
         }
     }
 
-    /// Whether `setting` waits for a yes. Making a plain output safe never does; it could open a lock or a door.
+    /// Whether `setting` waits for a yes. Making a plain output safe never does. For a lock, a door or a pulse it does,
+    /// because that could open something.
     pub fn needs_confirming(&self, setting: Setting, length: Option<Duration>) -> bool {
         let is_plain = !self.kind.is_momentary() && self.nature() == Nature::Plain;
         self.confirm && !(is_plain && length.is_none() && setting == Setting::Level(self.safe))
@@ -147,7 +159,8 @@ pub struct Devices {
     all: Vec<Device>,
     /// For the times of day in guards and rules.
     pub almanac: Option<condition::Almanac>,
-    /// Ids, names and aliases in lower case, each with its device's index. One that several share has none of theirs.
+    /// Ids, names and aliases in lower case, each with its device's index. A word that several devices share has an
+    /// index that does not exist.
     words: BTreeMap<String, usize>,
 }
 
@@ -164,11 +177,7 @@ impl Devices {
         self.iter().filter(|device| device.kind.is_output())
     }
 
-    pub fn by_id(&self, id: &str) -> Option<&Device> {
-        self.named(id).filter(|device| device.id == id)
-    }
-
-    /// Gives a device `unit`, unless the config has.
+    /// Gives a device `unit`, unless the config has given it one.
     pub fn default_unit(&mut self, index: usize, unit: &str) {
         if let Some(device) = self
             .all
@@ -179,13 +188,12 @@ impl Devices {
         }
     }
 
-    /// For a rehearsal, in which no sensor follows what the outputs do.
+    /// A copy with no `expect`, for a simulation in which no sensor follows what the outputs do.
     pub fn without_expectations(&self) -> Self {
         let mut devices = self.clone();
-        devices
-            .all
-            .iter_mut()
-            .for_each(|device| device.guards.expect = None);
+        for device in &mut devices.all {
+            device.guards.expect = None;
+        }
         devices
     }
 
@@ -202,24 +210,11 @@ impl Devices {
             .or_else(|| self.by_id(&device.id))
             .filter(|same| same.kind == device.kind)
     }
-
-    /// By id, else by a name or alias that only one device has. Never by resemblance.
-    pub fn named(&self, word: &str) -> Option<&Device> {
-        self.get(*self.words.get(&word.trim().to_lowercase())?)
-    }
-
-    /// As [`Self::named`], with an error that lists the devices that there are.
-    pub fn find(&self, word: &str) -> Result<&Device, NoSuchDevice> {
-        self.named(word).ok_or_else(|| NoSuchDevice {
-            word: word.into(),
-            ids: self.iter().map(|device| device.id.clone()).collect(),
-        })
-    }
 }
 
 #[cfg(test)]
 impl Devices {
-    /// From the lines of a `[devices]` section.
+    /// Reads the lines of a `[devices]` section.
     pub fn from_toml(text: &str) -> Self {
         let document = crate::config::Document::parse("test", text).unwrap();
         let mut devices = Self::read(&document.root(), &[]).unwrap();

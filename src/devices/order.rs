@@ -20,10 +20,11 @@ pub enum OrderSource {
     Rule { urgent: bool },
 }
 
+/// A request to change one output.
 #[derive(Clone, Debug)]
 pub struct Order {
     pub setting: Setting,
-    /// `None` is until further notice.
+    /// How long it lasts. `None` is until further notice.
     pub length: Option<Duration>,
     /// When the person spoke, which for a model's call is long before it reaches the gate.
     pub asked_at: Moment,

@@ -50,8 +50,8 @@ const LIMITS_OF_RUNNING: [&str; 6] = [
 ];
 
 impl Devices {
-    /// `wiring` are the keys that say how a device is connected, which are read elsewhere. Follow it with
-    /// [`Self::read_guards`], once the sensors have their units.
+    /// Reads the `[devices]` section. `wiring` are the keys that say how a device is connected, which are read
+    /// elsewhere. Follow it with [`Self::read_guards`], once the sensors have their units.
     pub fn read(section: &Section, wiring: &[DeviceKey]) -> Result<Self, ConfigError> {
         let mut known = KEYS.to_vec();
         // A kind's own keys apply to no other, so they need no test.
@@ -60,7 +60,8 @@ impl Devices {
         }
         known.push(("sim_value", |kind| !kind.is_output()));
         known.extend_from_slice(wiring);
-        let (mut devices, mut words) = (Vec::<Device>::new(), BTreeMap::new());
+        let mut devices = Vec::<Device>::new();
+        let mut words = BTreeMap::new();
         for id in section.keys() {
             if id.is_empty()
                 || id.len() > 64
@@ -79,10 +80,8 @@ impl Devices {
                     format!("over the limit of {MOST_DEVICES} devices; use a second node"),
                 ));
             }
-            if let Some(twin) = words
-                .insert(id.to_lowercase(), devices.len())
-                .and_then(|index| devices.get(index))
-            {
+            let earlier = words.insert(id.to_lowercase(), devices.len());
+            if let Some(twin) = earlier.and_then(|index| devices.get(index)) {
                 return Err(section.error(
                     id,
                     format!("differs from {} only in letter case; rename one", twin.id),
@@ -95,7 +94,7 @@ impl Devices {
                 &known,
             )?);
         }
-        link(&mut devices, section)?;
+        resolve_references(&mut devices, section)?;
         for device in &devices {
             for name in device
                 .aliases
@@ -200,7 +199,7 @@ fn read_device(
             ));
         }
     };
-    check(&device, keys)?;
+    check_limits(&device, keys)?;
     Ok(device)
 }
 
@@ -234,7 +233,7 @@ fn daily_limit(text: &str) -> Result<Duration, String> {
     }
 }
 
-fn check(device: &Device, keys: &Section) -> Result<(), ConfigError> {
+fn check_limits(device: &Device, keys: &Section) -> Result<(), ConfigError> {
     if device.safe > 0
         && let Some(key) = LIMITS_OF_RUNNING.into_iter().find(|key| keys.has(key))
     {
@@ -256,7 +255,7 @@ fn check(device: &Device, keys: &Section) -> Result<(), ConfigError> {
 }
 
 /// Resolves the keys that name other devices.
-fn link(devices: &mut [Device], section: &Section) -> Result<(), ConfigError> {
+fn resolve_references(devices: &mut [Device], section: &Section) -> Result<(), ConfigError> {
     let mut pairs = Vec::new();
     let mut feedbacks = Vec::new();
     for device in devices.iter() {

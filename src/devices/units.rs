@@ -2,6 +2,7 @@
 
 use std::mem::discriminant;
 
+/// What a sensor measures. Each has a unit of its own, which conversions go through.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Quantity {
     /// In °C.
@@ -31,32 +32,41 @@ pub struct Unit {
     offset: f64,
 }
 
-/// In lower case, and without a degree sign. So `mw` is always milliwatts.
-const UNITS: [(&str, Quantity, f64, f64); 22] = [
-    ("c ℃ celsius", Quantity::Temperature, 1.0, 0.0),
-    ("f ℉ fahrenheit", Quantity::Temperature, 1.8, 32.0),
-    ("k", Quantity::Temperature, 1.0, 273.15),
-    ("% %rh", Quantity::Share, 1.0, 0.0),
-    ("hpa mbar", Quantity::Pressure, 1.0, 0.0),
-    ("pa", Quantity::Pressure, 100.0, 0.0),
-    ("kpa", Quantity::Pressure, 0.1, 0.0),
-    ("bar", Quantity::Pressure, 0.001, 0.0),
-    ("mmhg", Quantity::Pressure, 0.750_061_6, 0.0),
-    ("inhg", Quantity::Pressure, 0.029_529_98, 0.0),
-    ("psi", Quantity::Pressure, 0.014_503_77, 0.0),
-    ("v", Quantity::Voltage(None), 1.0, 0.0),
-    ("mv", Quantity::Voltage(None), 1000.0, 0.0),
-    ("a", Quantity::Current, 1.0, 0.0),
-    ("ma", Quantity::Current, 1000.0, 0.0),
-    ("w", Quantity::Power, 1.0, 0.0),
-    ("mw", Quantity::Power, 1000.0, 0.0),
-    ("kw", Quantity::Power, 0.001, 0.0),
-    ("mm", Quantity::Length, 1.0, 0.0),
-    ("cm", Quantity::Length, 0.1, 0.0),
-    ("m", Quantity::Length, 0.001, 0.0),
-    ("in", Quantity::Length, 1.0 / 25.4, 0.0),
+/// Each unit, after its names. Those are in lower case and have no degree sign, so `mw` is always milliwatts.
+const UNITS: [(&str, Unit); 22] = [
+    ("c ℃ celsius", unit(Quantity::Temperature, 1.0, 0.0)),
+    ("f ℉ fahrenheit", unit(Quantity::Temperature, 1.8, 32.0)),
+    ("k", unit(Quantity::Temperature, 1.0, 273.15)),
+    ("% %rh", unit(Quantity::Share, 1.0, 0.0)),
+    ("hpa mbar", unit(Quantity::Pressure, 1.0, 0.0)),
+    ("pa", unit(Quantity::Pressure, 100.0, 0.0)),
+    ("kpa", unit(Quantity::Pressure, 0.1, 0.0)),
+    ("bar", unit(Quantity::Pressure, 0.001, 0.0)),
+    ("mmhg", unit(Quantity::Pressure, 0.750_061_6, 0.0)),
+    ("inhg", unit(Quantity::Pressure, 0.029_529_98, 0.0)),
+    ("psi", unit(Quantity::Pressure, 0.014_503_77, 0.0)),
+    ("v", unit(Quantity::Voltage(None), 1.0, 0.0)),
+    ("mv", unit(Quantity::Voltage(None), 1000.0, 0.0)),
+    ("a", unit(Quantity::Current, 1.0, 0.0)),
+    ("ma", unit(Quantity::Current, 1000.0, 0.0)),
+    ("w", unit(Quantity::Power, 1.0, 0.0)),
+    ("mw", unit(Quantity::Power, 1000.0, 0.0)),
+    ("kw", unit(Quantity::Power, 0.001, 0.0)),
+    ("mm", unit(Quantity::Length, 1.0, 0.0)),
+    ("cm", unit(Quantity::Length, 0.1, 0.0)),
+    ("m", unit(Quantity::Length, 0.001, 0.0)),
+    ("in", unit(Quantity::Length, 1.0 / 25.4, 0.0)),
 ];
 
+const fn unit(quantity: Quantity, factor: f64, offset: f64) -> Unit {
+    Unit {
+        quantity,
+        factor,
+        offset,
+    }
+}
+
+/// The range that has every number in it.
 const ANY: [f64; 2] = [f64::MIN, f64::MAX];
 
 impl Unit {
@@ -77,6 +87,7 @@ impl Unit {
         }
     }
 
+    /// The unit with this name, or [`Self::UNKNOWN`].
     pub fn named(name: &str) -> Self {
         let name = name.trim().trim_start_matches(['°', 'º']).to_lowercase();
         let name = name
@@ -85,12 +96,8 @@ impl Unit {
             .trim_start_matches([' ', '_']);
         let known = UNITS
             .iter()
-            .find(|(names, ..)| names.split(' ').any(|known| known == name));
-        known.map_or(Self::UNKNOWN, |&(_, quantity, factor, offset)| Self {
-            quantity,
-            factor,
-            offset,
-        })
+            .find(|(names, _)| names.split(' ').any(|known| known == name));
+        known.map_or(Self::UNKNOWN, |(_, unit)| *unit)
     }
 
     pub fn converts_to(self, other: Self) -> bool {
@@ -106,8 +113,9 @@ impl Unit {
         (value - self.offset) / self.factor
     }
 
-    /// In the quantity's own unit. A message does not say which chip it is from, so the chip's limits are not known.
-    /// These leave out the numbers that firmwares send for a failed read, like 999 °C or a barometer's 0 hPa.
+    /// The lowest and highest values that are believed in a message on MQTT, in the quantity's own unit. A message does
+    /// not say which chip it is from, so the chip's limits are not known. These leave out the numbers that firmwares
+    /// send for a failed read, like 999 °C or a barometer's 0 hPa.
     pub fn usual(self) -> [f64; 2] {
         match self.quantity {
             // A lamp's colour is given in kelvins too.
@@ -130,13 +138,14 @@ impl Unit {
     }
 }
 
-/// A rule's `number`, from the unit that it was written in to its sensor's present one. `None` if those measure different
-/// things. A sensor that had no unit, or has none now, is taken to give the same numbers as before.
+/// Converts a rule's `number` from the unit that it was written in to its sensor's present one. `None` if those measure
+/// different things. A sensor that had no unit, or has none now, is taken to give the same numbers as before.
 pub fn restate(number: f64, written: &str, present: &str) -> Option<f64> {
     if written.eq_ignore_ascii_case(present) || written.is_empty() || present.is_empty() {
         return Some(number);
     }
-    let (from, to) = (Unit::named(written), Unit::named(present));
+    let from = Unit::named(written);
+    let to = Unit::named(present);
     from.converts_to(to)
         .then(|| (from.convert(number, to) * 1e6).round() / 1e6)
 }

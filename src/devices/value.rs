@@ -1,10 +1,10 @@
-//! The values that devices take and report. The table of accepted words is closed: an actuator has no default.
+//! The values that devices take and report.
 
 use std::fmt;
 
 use serde_json::Value as Json;
 
-use super::{BadValue, Device, ValueProblem};
+use super::Device;
 use crate::base::text::json_number;
 
 /// The level of an output that is fully on.
@@ -95,6 +95,7 @@ pub enum DeviceFault {
 /// What an output is asked to do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Setting {
+    /// From 0 to [`FULL`]. An output that is only on or off has just those two.
     Level(u8),
     /// Close a pulse's contact, whatever its feedback says.
     Press,
@@ -118,49 +119,6 @@ impl Device {
         }
     }
 
-    /// Reads a word as an order for an output.
-    pub fn parse_setting(&self, word: &str) -> Result<Setting, BadValue> {
-        let word = word.trim().to_lowercase();
-        let setting = if !self.kind.is_output() {
-            Err(ValueProblem::ReadOnly)
-        } else if self.is_ambiguous(&word) {
-            Err(ValueProblem::Ambiguous)
-        } else if self.kind.is_momentary() && matches!(word.as_str(), "press" | "pulse") {
-            Ok(Setting::Press)
-        } else {
-            (self.kind.parse)(self, &word).map(|value| Setting::Level(value.level()))
-        };
-        setting.map_err(|problem| BadValue {
-            word,
-            kind: self.kind,
-            problem,
-        })
-    }
-
-    /// Reads a word as a value for the simulated board to report. `None` is a failed read.
-    pub fn parse_sample(&self, word: &str) -> Result<Option<Value>, BadValue> {
-        let word = word.trim().to_lowercase();
-        let sample = if self.is_ambiguous(&word) {
-            Err(ValueProblem::Ambiguous)
-        } else if self.kind.is_output() {
-            Err(ValueProblem::NotSimulated)
-        } else if word == "unknown" {
-            Ok(None)
-        } else {
-            (self.kind.parse)(self, &word).map(Some)
-        };
-        sample.map_err(|problem| BadValue {
-            word,
-            kind: self.kind,
-            problem,
-        })
-    }
-
-    /// On an active-low pin, `high` could mean the pin's voltage or the device's state, which are opposites.
-    fn is_ambiguous(&self, word: &str) -> bool {
-        self.active_low && matches!(word, "high" | "low")
-    }
-
     /// What the simulated board reads until it is told otherwise: `sim_value`, or else off for a contact.
     pub fn first_simulated_value(&self) -> Option<Value> {
         match self.sim_value {
@@ -180,81 +138,17 @@ impl Device {
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::super::Devices;
-    use super::*;
-
-    fn parse(device: &str, word: &str) -> Option<u8> {
-        let devices = Devices::from_toml(
-            r#"lamp = { kind = "switch" }
-               relay = { kind = "switch", active_low = true }
-               fan = { kind = "level" }
-               bolt = { kind = "switch", class = "lock" }
-               soil = { kind = "sensor" }"#,
-        );
-        match devices.find(device).unwrap().parse_setting(word) {
-            Ok(Setting::Level(level)) => Some(level),
-            _ => None,
-        }
-    }
-
-    #[test]
-    fn a_switch_takes_a_closed_table_of_words() {
-        for device in ["lamp", "relay"] {
-            for word in ["true", "1", "on", " ON "] {
-                assert_eq!(parse(device, word), Some(FULL), "{device} {word}");
-            }
-            for word in ["false", "0", "Off"] {
-                assert_eq!(parse(device, word), Some(0), "{device} {word}");
-            }
-            for word in ["maybe", "2", "null", "", "50", "toggle", "open", "press"] {
-                assert_eq!(parse(device, word), None, "{device} {word}");
-            }
-        }
-    }
-
-    #[test]
-    fn electrical_words_are_refused_on_an_inverted_pin() {
-        assert_eq!(
-            (parse("lamp", "HIGH"), parse("lamp", "LOW")),
-            (Some(FULL), Some(0))
-        );
-        assert_eq!(
-            (parse("relay", "HIGH"), parse("relay", "LOW")),
-            (None, None)
-        );
-    }
-
-    #[test]
-    fn a_level_takes_percentages_and_their_names() {
-        let table = [
-            ("on", 100),
-            ("maximum", 100),
-            ("half", 50),
-            ("minimum", 1),
-            ("off", 0),
-            ("1", 1),
-            ("40 %", 40),
-        ];
-        for (word, level) in table {
-            assert_eq!(parse("fan", word), Some(level), "{word}");
-        }
-        for word in ["101", "-1", "0.5", "nan", "inf", "low", "high"] {
-            assert_eq!(parse("fan", word), None, "{word}");
-        }
-    }
-
-    #[test]
-    fn on_is_locked_and_a_sensor_is_never_set() {
-        assert_eq!(
-            (
-                parse("bolt", "lock"),
-                parse("bolt", "unlock"),
-                parse("bolt", "open")
-            ),
-            (Some(FULL), Some(0), None)
-        );
-        assert_eq!(parse("soil", "1"), None);
-    }
+/// Why a word is not one of a device's values.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum ValueProblem {
+    /// The device is no output, so no word can set it.
+    ReadOnly,
+    /// The device is an output, so no reading can be simulated for it.
+    NotSimulated,
+    /// `high` or `low` on an active-low pin, where it could mean the pin or the device.
+    Ambiguous,
+    /// A number that the device does not take.
+    OutOfRange,
+    /// Any other word that the device does not take.
+    Unknown,
 }

@@ -16,38 +16,42 @@ impl Gate {
     /// Brings the ledger's calendar up to date if it has any use for one, and keeps it so. For a person's order it may
     /// wait briefly for the NTP client, because a command that runs with no daemon has only this one look.
     pub fn look_at_calendar(&self, source: OrderSource) {
-        if !lock(&self.core).ledger.needs_calendar() {
+        if !lock(&self.state).ledger.needs_calendar() {
             return;
         }
-        if self.tell_time(source == OrderSource::Person)
-            && let Some(gate) = self.me.upgrade()
-            && !std::mem::replace(&mut lock(&self.core).has_calendar_thread, true)
-            && let Err(error) = spawn("calendar", move || gate.follow_calendar())
-        {
-            lock(&self.core).has_calendar_thread = false;
+        if !self.update_calendar(source == OrderSource::Person) {
+            return;
+        }
+        let Some(gate) = self.me.upgrade() else {
+            return;
+        };
+        let had_thread = std::mem::replace(&mut lock(&self.state).has_calendar_thread, true);
+        if !had_thread && let Err(error) = spawn("calendar", move || gate.follow_calendar()) {
+            lock(&self.state).has_calendar_thread = false;
             self.general_alert(AlertCause::Clock, GateNews::NoCalendar(error.to_string()));
         }
     }
 
-    /// Whether the ledger will need it again.
-    fn tell_time(&self, is_patient: bool) -> bool {
+    /// Gives the ledger the time, or the news that the clock is not trusted. Returns whether the ledger will need that
+    /// again.
+    fn update_calendar(&self, is_patient: bool) -> bool {
         let is_trusted = calendar::time_source(is_patient).is_some();
-        self.update(|core, now| {
-            core.ledger.set_calendar(is_trusted.then(unix_time), now);
-            core.ledger.needs_calendar() && !core.ledger.is_closed()
+        self.update(|state, now| {
+            state.ledger.set_calendar(is_trusted.then(unix_time), now);
+            state.ledger.needs_calendar() && !state.ledger.is_closed()
         })
     }
 
-    /// Looks at the start of each minute, for as long as that is needed.
+    /// Updates the ledger's calendar at the start of each minute, for as long as that is needed.
     fn follow_calendar(&self) {
         loop {
             std::thread::sleep(Duration::from_millis(
                 (MINUTE_MS - unix_millis().rem_euclid(MINUTE_MS)).unsigned_abs(),
             ));
-            self.tell_time(false);
-            let mut core = lock(&self.core);
-            core.has_calendar_thread = core.ledger.needs_calendar() && !core.ledger.is_closed();
-            if !core.has_calendar_thread {
+            self.update_calendar(false);
+            let mut state = lock(&self.state);
+            state.has_calendar_thread = state.ledger.needs_calendar() && !state.ledger.is_closed();
+            if !state.has_calendar_thread {
                 return;
             }
         }

@@ -20,7 +20,7 @@ pub enum SaveError {
     },
 }
 
-/// A broken disk is for the administrator, and the journal raises its own alert for it. So the English is here.
+/// A broken disk is for the administrator, and the state's writer raises its own alert for it. So the English is here.
 impl fmt::Display for SaveError {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self {

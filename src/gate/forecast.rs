@@ -5,9 +5,10 @@ use crate::base::clock::Moment;
 use crate::devices::{DeviceFault, Value};
 
 impl Gate {
-    /// The value and when it was fetched, or why there is none. Whoever fetches raises the alerts. It never blocks.
+    /// Takes a forecast sensor's value and when it was fetched, or why there is none. It never blocks, and raises no
+    /// alert: whoever fetches does that.
     pub fn hear_forecast(&self, id: &str, sample: Result<(f64, Moment), String>) {
-        self.update(|core, now| {
+        self.update(|state, now| {
             if let Some(device) = self
                 .devices()
                 .by_id(id)
@@ -17,10 +18,11 @@ impl Gate {
                     .as_ref()
                     .ok()
                     .map(|&(value, at)| (Value::Number(value), at));
-                core.edit(device, |watch| {
-                    (watch.sample, watch.absence) = (value, sample.err().map(DeviceFault::Reported))
+                state.edit(device, |record| {
+                    record.sample = value;
+                    record.absence = sample.err().map(DeviceFault::Reported);
                 });
-                self.tell(core, device, now);
+                self.report_value(state, device, now);
             }
         });
     }

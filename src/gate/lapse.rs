@@ -1,7 +1,7 @@
 //! What the gate does when it learns that the guardian has made the board's own outputs safe, because we hung.
 
 use super::Gate;
-use super::core::Core;
+use super::state::GateState;
 use crate::base::clock::Moment;
 use crate::devices::{Device, DeviceFault, Reading};
 use crate::events::{AlertCause, GateNews, LapsedPin};
@@ -9,7 +9,7 @@ use crate::hardware::LINUX_BOARD;
 
 impl Gate {
     /// Ends the runs on `pins`, as for a microcontroller that was lost. Outputs that were safe are left alone.
-    pub(super) fn lose_own_outputs(&self, core: &mut Core, pins: &[String], now: Moment) {
+    pub(super) fn lose_own_outputs(&self, state: &mut GateState, pins: &[String], now: Moment) {
         let wiring = self.wiring();
         let mut lapsed = Vec::new();
         for pin in pins {
@@ -20,17 +20,19 @@ impl Gate {
             });
             // A run whose time was up meanwhile has been ended already.
             let is_on = |device: &&Device| {
-                core.watches
+                state
+                    .records
                     .get(device.index)
                     .is_some_and(|it| it.driven != device.safe)
             };
             if let Some(device) = device.filter(is_on) {
-                core.edit(device, |watch| watch.absence = Some(DeviceFault::Hung));
-                core.ledger.lose(device, now);
-                self.tell_with_followers(core, device, now);
+                state.edit(device, |record| record.absence = Some(DeviceFault::Hung));
+                state.ledger.lose(device, now);
+                self.report_value_and_feedback(state, device, now);
             }
         }
-        core.raw
+        state
+            .raw_pins
             .iter_mut()
             .filter(|held| held.pin.controller == LINUX_BOARD)
             .for_each(|held| self.put_back(held));
@@ -39,8 +41,9 @@ impl Gate {
         }
     }
 
-    /// A request that waited during a hang can be answered before the guardian's report has come.
-    pub(super) fn unless_cut_short(&self, device: &Device, reading: Reading) -> Reading {
+    /// Makes `reading` unknown if the guardian has made that output safe. A request that waited during a hang can be
+    /// answered before the guardian's report has come.
+    pub(super) fn unknown_if_lapsed(&self, device: &Device, reading: Reading) -> Reading {
         let hardware = self.hardware();
         if hardware.controller_of(device) != LINUX_BOARD || hardware.is_confirmed(device) {
             return reading;
@@ -53,15 +56,16 @@ impl Gate {
         }
     }
 
-    pub(super) fn regain_own_outputs(&self, core: &mut Core, now: Moment) {
+    /// The hang is over, so the outputs that it cut short can be used again.
+    pub(super) fn regain_own_outputs(&self, state: &mut GateState, now: Moment) {
         for device in self.hardware().devices_at(LINUX_BOARD) {
-            if core
-                .watches
+            if state
+                .records
                 .get(device.index)
-                .is_some_and(|watch| matches!(watch.absence, Some(DeviceFault::Hung)))
+                .is_some_and(|record| matches!(record.absence, Some(DeviceFault::Hung)))
             {
-                core.edit(device, |watch| watch.absence = None);
-                core.ledger.regain(device, now);
+                state.edit(device, |record| record.absence = None);
+                state.ledger.regain(device, now);
             }
         }
     }

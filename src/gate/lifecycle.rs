@@ -1,18 +1,17 @@
 //! The gate's start and end, its timer, and its sign of life.
 
 use std::io;
-use std::path::PathBuf;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Condvar, Mutex, OnceLock};
 use std::time::Duration;
 
-use super::core::{Away, Core, Watch};
-use super::remote::{Afar, Ages, Debt};
-use super::{Gate, Journal, StateFile, journal};
+use super::Gate;
+use super::state::{AbsentController, DeviceRecord, GateState, MessageAges, Orphan, RemoteState};
+use super::state_file::{self, StateFile, StateWriter};
 use crate::base::clock::Moment;
 use crate::base::sync::{lock, spawn, wait_while};
 use crate::devices::{Device, DeviceFault, Ledger, SavedState};
-use crate::events::AlertCause;
-use crate::events::Bus;
+use crate::events::{AlertCause, Bus};
 use crate::hardware::pins::PinReport;
 use crate::hardware::sensors::Sample;
 use crate::hardware::{Hardware, HardwareListener, Wiring};
@@ -20,11 +19,12 @@ use crate::hardware::{Hardware, HardwareListener, Wiring};
 /// A timer that is later than this is not being served.
 const OVERDUE: Duration = Duration::from_secs(1);
 
-/// The pins are made safe before there is a gate, so what they report first has to wait for it.
+/// Passes the hardware's reports to the gate. The pins are made safe before there is a gate, so their first reports
+/// wait for it.
 #[derive(Default)]
-struct Ear(OnceLock<Arc<Gate>>);
+struct DeferredListener(OnceLock<Arc<Gate>>);
 
-impl HardwareListener for Ear {
+impl HardwareListener for DeferredListener {
     fn report(&self, controller: &str, report: PinReport) {
         self.0.wait().hear_report(controller, report);
     }
@@ -33,29 +33,60 @@ impl HardwareListener for Ear {
         self.0.wait().hear_sample(device, sample);
     }
 
+    /// Whether the gate's timer is being served. The watchdogs and the microcontrollers' leases depend on it. If the
+    /// gate is stuck, this never returns.
     fn is_working(&self) -> bool {
         self.0.wait().is_working()
     }
 }
 
+/// The state that the last process saved. If it cannot be read, the emergency stop is on, in case it was before.
+fn load(path: &Path, bus: &Bus) -> SavedState {
+    let mut saved = match state_file::read(path) {
+        Ok(saved) => saved,
+        Err(error) => {
+            let remedy = "the emergency stop is on in case it was before; lift it with `pinward estop resume`";
+            let text = format!("{} cannot be read: {error}; {remedy}", path.display());
+            bus.alert(AlertCause::Estop, text);
+            SavedState {
+                stopped: true,
+                ..SavedState::default()
+            }
+        }
+    };
+    // The levels in a file that cannot be written may be older than the last orders.
+    if !state_file::is_writable(path) {
+        for output in saved.outputs.values_mut() {
+            output.restore = None;
+        }
+    }
+    saved
+}
+
 impl Gate {
-    /// Returns with the Linux board's outputs in their safe state. That comes before `file` is read.
+    /// Opens the hardware and starts the gate's threads. The Linux board's outputs are put into their safe state first,
+    /// before `file` is read.
     pub fn start(
         wiring: Wiring,
         file: StateFile,
         sim_file: PathBuf,
         bus: Bus,
     ) -> io::Result<Arc<Self>> {
-        Self::around(|ear| Hardware::open(wiring, sim_file, ear), file, bus)
+        Self::start_with(
+            |listener| Hardware::open(wiring, sim_file, listener),
+            file,
+            bus,
+        )
     }
 
-    pub(super) fn around(
+    /// As [`Self::start`], with the hardware that `open` gives.
+    pub(super) fn start_with(
         open: impl FnOnce(Arc<dyn HardwareListener>) -> io::Result<Hardware>,
         file: StateFile,
         bus: Bus,
     ) -> io::Result<Arc<Self>> {
-        let ear = Arc::new(Ear::default());
-        let hardware = Arc::new(open(ear.clone())?);
+        let listener = Arc::new(DeferredListener::default());
+        let hardware = Arc::new(open(listener.clone())?);
         let claim = |device| {
             hardware
                 .claim(device)
@@ -64,79 +95,75 @@ impl Gate {
         };
         let refusals: Vec<Option<DeviceFault>> =
             hardware.wiring.devices.iter().map(claim).collect();
-        let mut marks = journal::read(&file.path).unwrap_or_else(|error| {
-            let remedy = "the emergency stop is on in case it was before; lift it with `pinward estop resume`";
-            bus.alert(AlertCause::Estop, format!("{} cannot be read: {error}; {remedy}", file.path.display()));
-            SavedState { stopped: true, ..SavedState::default() }
-        });
-        if !journal::is_writable(&file.path) {
-            marks
-                .outputs
-                .values_mut()
-                .for_each(|mark| mark.restore = None);
-        }
-        let (devices, now) = (hardware.wiring.devices.clone(), Moment::now());
+        let saved = load(&file.path, &bus);
+        let devices = hardware.wiring.devices.clone();
+        let now = Moment::now();
         let own = if file.latch_only {
             SavedState {
-                stopped: marks.stopped,
+                stopped: saved.stopped,
                 ..SavedState::default()
             }
         } else {
-            marks.clone()
+            saved.clone()
         };
-        let core = Core::new(Ledger::new(devices.clone(), &own, now), devices.len());
-        let journal = Journal::start(file, marks, bus.clone())?;
-        let (claiming, changed) = Default::default();
+        let state = GateState::new(Ledger::new(devices.clone(), &own, now), devices.len());
+        let writer = StateWriter::start(file, saved, bus.clone())?;
+
         let gate = Arc::new_cyclic(|me| Self {
             me: me.clone(),
             hardware: Mutex::new(hardware.clone()),
-            claiming,
-            core: Mutex::new(core),
-            changed,
-            journal,
+            claiming: Mutex::default(),
+            state: Mutex::new(state),
+            changed: Condvar::new(),
+            writer,
             bus,
         });
         {
-            let mut core = lock(&gate.core);
-            // Taking stock drives the pins safe, and must not switch a device on MQTT.
-            core.ledger.take_effects();
-            core.ages = Ages::new(own.heard.clone());
-            core.debts = own
+            let mut state = lock(&gate.state);
+            // A new ledger wants every output driven safe. `note_claim` does that for the pins, and a device on MQTT
+            // must not be switched, so those effects are dropped.
+            state.ledger.take_effects();
+            state.ages = MessageAges::new(own.heard.clone());
+            state.orphans = own
                 .owed
                 .iter()
-                .filter_map(|record| Debt::recall(record))
+                .filter_map(|record| Orphan::recall(record))
                 .collect();
             for (_, controller) in hardware.wiring.peripherals() {
-                core.away.push(Away::connecting(&controller.name));
+                state
+                    .absent
+                    .push(AbsentController::connecting(&controller.name));
             }
             for (device, refusal) in devices.iter().zip(refusals) {
                 // The id may have been given to another plug since.
-                let mark = own
+                let output = own
                     .outputs
                     .get(&device.id)
                     .filter(|it| it.address.is_none() || it.address == device.address);
-                let is_owed = own.stopped && device.estop || mark.is_some_and(|mark| mark.on);
+                let is_owed = own.stopped && device.estop || output.is_some_and(|output| output.on);
                 if is_owed && device.kind.is_output() && hardware.wiring.remote(device).is_some() {
-                    core.edit(device, |watch| watch.afar = Afar::owing(device.safe, now));
+                    state.edit(device, |record| {
+                        record.remote_state = RemoteState::owing(device.safe, now)
+                    });
                 }
-                gate.take_stock(&mut core, device, refusal, now);
+                gate.note_claim(&mut state, device, refusal, now);
             }
         }
         gate.update(|_, _| ());
-        ear.0.get_or_init(|| gate.clone());
+        listener.0.get_or_init(|| gate.clone());
         hardware.start_sensors()?;
         let timer = gate.clone();
-        spawn("gate", move || timer.keep_time())?;
+        spawn("gate", move || timer.run_timer())?;
         Ok(gate)
     }
 
-    fn keep_time(&self) {
+    fn run_timer(&self) {
         loop {
-            let core = lock(&self.core);
-            let deadline = core.deadline;
+            let state = lock(&self.state);
+            let deadline = state.deadline;
             let sleep = deadline.map(|deadline| deadline.since(Moment::now()));
-            drop(wait_while(&self.changed, core, sleep, |core| {
-                core.deadline == deadline
+            drop(wait_while(&self.changed, state, sleep, |state| {
+                state.deadline == deadline
             }));
             self.update(|_, _| ());
         }
@@ -144,65 +171,65 @@ impl Gate {
 
     /// What the watchdogs and the microcontrollers' leases depend on. If the gate is stuck, this never returns.
     pub fn is_working(&self) -> bool {
-        lock(&self.core)
+        lock(&self.state)
             .deadline
             .is_none_or(|deadline| Moment::now().since(deadline) < OVERDUE)
     }
 
-    /// Why some pins could not be had, a line for each.
+    /// A line for each device whose pin could not be claimed, with the cause.
     pub fn unclaimed(&self) -> Vec<String> {
-        let core = lock(&self.core);
-        let line = |(device, watch): (&Device, &Watch)| match &watch.unclaimed {
+        let state = lock(&self.state);
+        let line = |(device, record): (&Device, &DeviceRecord)| match &record.unclaimed {
             Some(DeviceFault::Reported(cause)) => Some(format!("{}: {cause}", device.id)),
             _ => None,
         };
         self.devices()
             .iter()
-            .zip(&core.watches)
+            .zip(&state.records)
             .filter_map(line)
             .collect()
     }
 
-    /// Writes the marks even if there are none, so that their file has its place before the disk fills.
+    /// Writes the saved state even if it is empty, so that its file exists before the disk fills.
     pub fn save_state(&self) {
-        self.update(|core, now| self.journal.submit(self.marks(core, now), true));
+        self.update(|state, now| self.writer.submit(self.saved_state(state, now), true));
     }
 
     /// Applies each device's `on_start`: now, and whenever its microcontroller returns.
     pub fn apply_on_start(&self) {
-        lock(&self.core).ledger.want_starts();
+        lock(&self.state).ledger.want_starts();
         self.start_what_is_due();
     }
 
-    /// With the marks on disk first.
+    /// Carries out each `on_start` that is due, once the saved state on disk says that those outputs may be on.
     pub(super) fn start_what_is_due(&self) {
-        if self.update(|core, _| core.ledger.has_starts_due()) {
-            let _ = self.journal.settle();
-            self.update(|core, now| {
-                core.ledger
-                    .plan_starts(now)
-                    .into_iter()
-                    .for_each(|index| core.note_planned_start(index));
-                self.catch_up(core, now);
+        if self.update(|state, _| state.ledger.has_starts_due()) {
+            let _ = self.writer.settle();
+            self.update(|state, now| {
+                for index in state.ledger.plan_starts(now) {
+                    state.note_planned_start(index);
+                }
+                self.catch_up(state, now);
             });
         }
     }
 
     /// Makes everything safe and refuses all else from now on. It never blocks; follow it with [`Self::release`].
     pub fn close(&self) {
-        self.update(|core, now| {
-            core.ledger.close(now);
-            self.carry_out(core, now);
-            self.drop_raw_work(core, now);
-            self.save_ages(core);
-            // A fresh stamp, so that the time already rested or held still counts after a reboot.
-            let marks = self.marks(core, now);
-            let resting = marks.outputs.values().any(|mark| mark.is_pending(now));
-            self.journal.submit(marks, resting);
+        self.update(|state, now| {
+            state.ledger.close(now);
+            self.carry_out(state, now);
+            self.reset_raw_work(state, now);
+            self.save_ages(state);
+            // The file is written even if unchanged, with a fresh timestamp, so that the time already rested or held
+            // still counts after a reboot.
+            let saved = self.saved_state(state, now);
+            let resting = saved.outputs.values().any(|output| output.is_pending(now));
+            self.writer.submit(saved, resting);
         });
     }
 
-    /// Lets go of the pins. An error is about the simulated inputs' file.
+    /// Lets go of the pins, and saves the simulated inputs. Only that save can fail.
     pub fn release(&self) -> io::Result<()> {
         self.hardware().release();
         let _ = self.settle();
@@ -211,7 +238,8 @@ impl Gate {
 
     /// From now on a panic makes the outputs safe, and then ends the process: half a daemon is worse than none.
     pub fn guard_against_panics(self: &Arc<Self>) {
-        let (gate, report) = (self.clone(), std::panic::take_hook());
+        let gate = self.clone();
+        let report = std::panic::take_hook();
         std::panic::set_hook(Box::new(move |panic| {
             // Past the gate's lock, which the panicking thread may hold; and before the report, which may block.
             gate.hardware().release();

@@ -2,67 +2,73 @@
 //!
 //! A pump that is due to stop must not wait for anything. So the gate is a lock around the [`Ledger`] and the pins,
 //! with no queue in front of it that could fill, and nothing done under that lock blocks: the disk is left to the
-//! [`Journal`]'s thread, a serial port to its link's, and listeners only enqueue. Whoever wants to know that a change
-//! has arrived waits for that outside the lock. One more thread sleeps until the next deadline.
+//! [`StateWriter`]'s thread, a serial port to its link's, and listeners only enqueue. Whoever wants to know that a
+//! change has arrived waits for that outside the lock. One more thread sleeps until the next deadline.
 
 mod calendar;
 mod causes;
-mod core;
+mod effects;
 mod errors;
 #[cfg(feature = "weather")]
 mod forecast;
 mod guards;
-mod journal;
 mod lapse;
 mod lifecycle;
-mod raw;
+mod maintenance;
+mod orders;
+mod raw_pins;
+mod readings;
 mod reload;
 mod remote;
+mod reporting;
 mod sensing;
+mod state;
+mod state_file;
 
 use std::io;
 use std::path::Path;
 use std::sync::{Arc, Condvar, Mutex, Weak};
 
-use self::core::Core;
 use crate::base::clock::Moment;
 use crate::base::sync::{lock, wait_while};
-use crate::devices::{
-    Device, DeviceFault, Devices, Grant, Order, OrderSource, Refusal, SavedState,
-};
+use crate::devices::{Device, Devices, SavedState};
 use crate::events::{AlertCause, Bus, ChangeCause, GateNews};
 use crate::hardware::{Controller, Hardware, LinkStatus, Wiring};
 pub use errors::{NotSimulated, PinError, SaveError, Unconfirmed};
 pub use guards::saved_guards;
-use journal::Journal;
-pub use journal::StateFile;
-pub use raw::PinReading;
+pub use raw_pins::PinReading;
+use state::{GateState, HeldPin};
+pub use state_file::StateFile;
+use state_file::StateWriter;
 
+/// The only way to the outputs. It holds the hardware and the ledger behind one lock, and any thread may call it.
 pub struct Gate {
     /// Replaced under the gate's lock when the wiring changes. Whoever still uses the old one keeps it alive.
     hardware: Mutex<Arc<Hardware>>,
-    /// Held while pins change their jobs.
+    /// Held while a reload, an upload or the write of a raw pin changes what pins are used for.
     claiming: Mutex<()>,
-    core: Mutex<Core>,
+    state: Mutex<GateState>,
+    /// Signalled after every update of `state`.
     changed: Condvar,
-    journal: Journal,
+    writer: StateWriter,
     bus: Bus,
-    /// For the threads that it starts later.
+    /// A handle to the gate itself, for the threads that it starts later.
     me: Weak<Self>,
 }
 
-/// Reads the latch with no gate running.
+/// Whether the saved state has the emergency stop on, for when no gate is running. A file that cannot be read counts as
+/// on.
 pub fn is_latched(file: &Path) -> bool {
-    journal::read(file).map_or(true, |marks| marks.stopped)
+    state_file::read(file).map_or(true, |saved| saved.stopped)
 }
 
-/// Sets the latch for the next start, when no gate can be reached or started.
+/// Saves the emergency stop as on for the next start, when no gate can be reached or started.
 pub fn latch(file: &Path) -> io::Result<()> {
-    journal::write(
+    state_file::write(
         file,
         SavedState {
             stopped: true,
-            ..journal::read(file).unwrap_or_default()
+            ..state_file::read(file).unwrap_or_default()
         },
     )
 }
@@ -85,96 +91,9 @@ impl Gate {
     fn update_one<T>(
         &self,
         device: &Device,
-        change: impl FnOnce(&mut Core, &Device, Moment) -> T,
+        change: impl FnOnce(&mut GateState, &Device, Moment) -> T,
     ) -> Option<T> {
-        self.update(|core, now| Some(change(core, self.devices().counterpart(device)?, now)))
-    }
-
-    /// The only way to change a device. The *caller* may wait, briefly: for a microcontroller that is connecting, for
-    /// the disk before energising an output whose limits outlive a restart, for a fresh reading of the sensors that guard it, and for the change to be confirmed.
-    /// `by` says who asks and why, like `mqtt/default` or `rule 3: when soil < 30 then pump on`.
-    pub fn set(&self, device: &Device, order: &Order, by: &str) -> Result<Grant, Refusal> {
-        if !order.is_towards_safety(device) {
-            self.inform_guards(device, order.source);
-            if order.source == OrderSource::Unattended || device.guards.only_while.is_some() {
-                self.wait_for_its_turn(device, order);
-            }
-        }
-        let devices = self.devices();
-        let partners = device
-            .limits
-            .not_with
-            .iter()
-            .filter_map(|&index| devices.get(index));
-        for partner in partners.filter(|_| !order.is_towards_safety(device)) {
-            self.hardware()
-                .await_controller(self.hardware().controller_of(partner));
-            if lock(&self.core).ledger.is_lagging(partner) {
-                let _ = self.confirm(partner);
-            }
-        }
-        self.hardware()
-            .await_controller(self.hardware().controller_of(device));
-        let announced = self.update_one(device, |core, device, now| {
-            core.ledger.announce(device, order, now)
-        }) == Some(true);
-        if announced {
-            // A disk that fails has raised its alert, and must not take the devices with it.
-            let _ = self.journal.settle();
-        }
-        let grant = self.update_one(device, |core, device, now| {
-            if announced {
-                core.ledger.retract(device);
-            }
-            let result = core.ledger.order(device, order, now);
-            if result.is_ok() {
-                core.note_order(device, order.source, by);
-            }
-            self.carry_out(core, now);
-            core.fault(device)
-                .map_or(result, |fault| Err(Refusal::Hardware(fault)))
-        });
-        if order.is_hold(device) || device.limits.max_per_day.is_some() {
-            // With a date, a hold or a run still ends when it should after a power cut.
-            self.look_at_calendar(order.source);
-        }
-        self.see_through(device, grant)
-    }
-
-    /// Waits for the output to confirm what was granted. There is no `grant` if a reload has removed the output.
-    fn see_through(
-        &self,
-        device: &Device,
-        grant: Option<Result<Grant, Refusal>>,
-    ) -> Result<Grant, Refusal> {
-        let grant = grant.unwrap_or(Err(Refusal::Removed))?;
-        self.confirm(device).map(|()| grant).inspect_err(|_| {
-            // What was reported as failed must not come on when the board returns.
-            self.update_one(device, |core, device, _| core.ledger.forget_restore(device));
-        })
-    }
-
-    fn confirm(&self, device: &Device) -> Result<(), Refusal> {
-        if self.wiring().remote(device).is_some() {
-            return self.confirm_remote(device);
-        }
-        let hardware = self.hardware();
-        let Some(Err(error)) = hardware
-            .wiring
-            .devices
-            .counterpart(device)
-            .map(|device| hardware.confirm(device))
-        else {
-            return Ok(());
-        };
-        if error.kind() == io::ErrorKind::Interrupted {
-            return Err(Refusal::Unconfirmed(error.to_string()));
-        }
-        let fault = DeviceFault::Reported(error.to_string());
-        self.update_one(device, |core, device, now| {
-            self.note_write(core, device, Some(fault.clone()), now)
-        });
-        Err(Refusal::Hardware(fault))
+        self.update(|state, now| Some(change(state, self.devices().counterpart(device)?, now)))
     }
 
     /// Waits for the microcontrollers that are connecting.
@@ -184,39 +103,22 @@ impl Gate {
             .for_each(|(controller, _)| self.hardware().await_controller(controller));
     }
 
-    /// Waits until the raw pins, and the outputs that are `wanted`, are known to have followed their last order.
-    /// Returns those that are not.
-    pub fn unconfirmed(&self, wanted: &dyn Fn(&Device) -> bool) -> Vec<Unconfirmed> {
-        let is_unknown = |device: &&Device| {
-            let fault = lock(&self.core).fault(device);
-            fault.is_some() || self.confirm(device).is_err()
-        };
-        let pins = self.unconfirmed_pins();
-        self.devices()
-            .outputs()
-            .filter(|device| wanted(device))
-            .filter(is_unknown)
-            .map(|device| Unconfirmed::Output(device.title()))
-            .chain(pins)
-            .collect()
-    }
-
     /// The emergency stop. It never blocks; [`Self::settle`] says when the latch is on disk.
     pub fn stop(&self, by: &str) {
-        self.update(|core, now| {
-            core.cause = Some(ChangeCause::Estop { by: by.into() });
-            core.ledger.stop(now);
-            self.carry_out(core, now);
-            self.drop_raw_work(core, now);
+        self.update(|state, now| {
+            state.cause = Some(ChangeCause::Estop { by: by.into() });
+            state.ledger.stop(now);
+            self.carry_out(state, now);
+            self.reset_raw_work(state, now);
             self.general_alert(AlertCause::Estop, GateNews::EmergencyStop { by: by.into() });
         });
     }
 
-    /// Whether the latch was set.
+    /// Lifts the emergency stop. Returns whether it was on.
     pub fn resume(&self) -> bool {
-        self.update(|core, _| {
-            let was_stopped = core.ledger.is_stopped();
-            core.ledger.resume();
+        self.update(|state, _| {
+            let was_stopped = state.ledger.is_stopped();
+            state.ledger.resume();
             if was_stopped {
                 self.general_notice(GateNews::StopLifted);
             }
@@ -224,65 +126,78 @@ impl Gate {
         })
     }
 
+    /// Puts every output into its safe state and every raw pin back, once. Unlike a stop, it bars nothing afterwards.
     pub fn make_safe(&self) {
-        self.update(|core, now| {
-            core.cause = Some(ChangeCause::Safe);
-            core.ledger.make_safe(now);
-            self.carry_out(core, now);
-            self.drop_raw_work(core, now);
+        self.update(|state, now| {
+            state.cause = Some(ChangeCause::Safe);
+            state.ledger.make_safe(now);
+            self.carry_out(state, now);
+            self.reset_raw_work(state, now);
         });
     }
 
     /// Waits, briefly, until all changes so far would survive a restart.
     pub fn settle(&self) -> Result<(), SaveError> {
-        self.journal.settle()
+        self.writer.settle()
     }
 
+    /// Why the last write of the saved state failed, if it did.
     pub fn storage_problem(&self) -> Option<SaveError> {
-        self.journal.problem()
+        self.writer.problem()
+    }
+
+    /// How often the emergency stop has been lifted.
+    pub fn resumes(&self) -> u32 {
+        lock(&self.state).ledger.resumes()
+    }
+
+    /// Whether Pinward is shutting down.
+    pub fn is_closed(&self) -> bool {
+        lock(&self.state).ledger.is_closed()
     }
 
     pub fn is_stopped(&self) -> bool {
-        lock(&self.core).ledger.is_stopped()
+        lock(&self.state).ledger.is_stopped()
     }
 
     /// Each microcontroller's name and state.
     pub fn peripherals(&self) -> Vec<(String, LinkStatus)> {
         let hardware = self.hardware();
-        let state = |(index, controller): (usize, &Controller)| {
+        let describe = |(index, controller): (usize, &Controller)| {
             Some((controller.name.clone(), hardware.status(index)?))
         };
-        hardware.wiring.peripherals().filter_map(state).collect()
+        hardware.wiring.peripherals().filter_map(describe).collect()
     }
 
     /// The outputs that are away from their safe state or have a timer running.
     pub fn busy(&self) -> Vec<Device> {
-        let core = lock(&self.core);
+        let state = lock(&self.state);
         self.devices()
             .outputs()
-            .filter(|device| core.ledger.is_busy(device))
+            .filter(|device| state.ledger.is_busy(device))
             .cloned()
             .collect()
     }
 
+    /// Blocks until every output and raw pin is in its safe state, with no timer running.
     pub fn wait_until_idle(&self) {
-        let busy = |core: &mut Core| {
-            core.raw.iter().any(raw::Held::is_busy)
+        let busy = |state: &mut GateState| {
+            state.raw_pins.iter().any(HeldPin::is_busy)
                 || self
                     .devices()
                     .outputs()
-                    .any(|device| core.ledger.is_busy(device))
+                    .any(|device| state.ledger.is_busy(device))
         };
-        drop(wait_while(&self.changed, lock(&self.core), None, busy));
+        drop(wait_while(&self.changed, lock(&self.state), None, busy));
     }
 
     /// Runs what is due, then `change`, and carries out the effects of both.
-    fn update<T>(&self, change: impl FnOnce(&mut Core, Moment) -> T) -> T {
-        let mut core = lock(&self.core);
+    fn update<T>(&self, change: impl FnOnce(&mut GateState, Moment) -> T) -> T {
+        let mut state = lock(&self.state);
         let now = Moment::now();
-        self.catch_up(&mut core, now);
-        let result = change(&mut core, now);
-        self.commit(&mut core, now);
+        self.catch_up(&mut state, now);
+        let result = change(&mut state, now);
+        self.commit(&mut state, now);
         result
     }
 }

@@ -1,9 +1,10 @@
-//! Taking a new wiring while running. An output that is wired as before keeps its level, its timer and its marks.
+//! Taking a new wiring while running. An output that is wired as before keeps its level, its timer and what its limits
+//! remember.
 
 use std::sync::Arc;
 
 use super::Gate;
-use super::core::{Away, Core, Watch};
+use super::state::{AbsentController, DeviceRecord, GateState};
 use crate::base::clock::Moment;
 use crate::base::sync::lock;
 use crate::devices::{Device, DeviceFault, Halted, OrderSource, SafetyRules};
@@ -11,15 +12,16 @@ use crate::events::Event;
 use crate::hardware::{Hardware, LINUX_BOARD, LinkStatus, Wiring};
 
 impl Gate {
-    /// `rules` must have been read against the new devices. After an error, all is as it was.
+    /// Changes to a new wiring. `rules` must have been read against its devices. An error that does not ask for a
+    /// restart leaves all as it was.
     pub fn rewire(&self, wiring: Wiring, rules: SafetyRules) -> Result<(), String> {
         let _alone = lock(&self.claiming);
         let old = self.hardware();
         old.wiring.allows_successor(&wiring)?;
-        if lock(&self.core).ledger.is_closed() {
+        if lock(&self.state).ledger.is_closed() {
             return Err(Halted::Closed.to_string());
         }
-        if !lock(&self.core).uploads.is_empty() {
+        if !lock(&self.state).uploads.is_empty() {
             return Err("a board is being flashed; try again when that has ended".into());
         }
         self.try_new_pins(&wiring)?;
@@ -29,16 +31,16 @@ impl Gate {
             .iter()
             .filter(|device| old.wiring.same_device(device, &wiring).is_none())
             .collect();
-        self.update(|core, now| self.shut_down(core, &leaving, &wiring, now));
+        self.update(|state, now| self.shut_down(state, &leaving, &wiring, now));
         for device in leaving.iter().filter(|device| device.kind.is_output()) {
-            // If that fails, its board's lease or its release does the same.
+            // If the output does not confirm, the end of its board's lease or the release of its pin makes it safe.
             let _ = old.confirm(device);
         }
         old.retire(&wiring);
-        // Under the lock, so that what a new link reports first finds its place.
-        let swapped = self.update(|core, now| {
+        // This is done under the lock, so that the first reports of a new link find the new wiring in force.
+        let swapped = self.update(|state, now| {
             old.reopen_for(wiring)
-                .map(|new| self.swap(core, &old, new.into(), rules, now))
+                .map(|new| self.swap(state, &old, new.into(), rules, now))
         });
         swapped
             .and_then(|()| self.set_up())
@@ -48,7 +50,7 @@ impl Gate {
         Ok(())
     }
 
-    /// A pin that another program holds, or a mistyped port, is found out before anything is given up.
+    /// Finds a pin that another program holds, or a mistyped port, before anything is given up.
     fn try_new_pins(&self, wiring: &Wiring) -> Result<(), String> {
         let old = self.hardware();
         for (_, controller) in old
@@ -85,60 +87,64 @@ impl Gate {
     }
 
     /// Makes safe, and puts out of reach, what the new wiring drops or changes.
-    fn shut_down(&self, core: &mut Core, leaving: &[&Device], next: &Wiring, now: Moment) {
+    fn shut_down(&self, state: &mut GateState, leaving: &[&Device], next: &Wiring, now: Moment) {
         for device in leaving {
             let wiring = self.wiring();
             let remote = wiring.remote(device);
             // What somebody else has switched on over MQTT is left as it is.
-            if device.kind.is_output() && (remote.is_none() || core.owes(device)) {
-                core.ledger.make_one_safe(device, now);
-                self.carry_out(core, now);
+            if device.kind.is_output() && (remote.is_none() || state.owes(device)) {
+                state.ledger.make_one_safe(device, now);
+                self.carry_out(state, now);
             }
             if let Some(remote) = remote {
-                core.keep_debt(device, remote, now);
+                state.keep_as_orphan(device, remote, now);
             }
-            core.ledger.lose(device, now);
-            core.edit(device, |watch| {
-                watch.unclaimed = Some(DeviceFault::Rewiring)
+            state.ledger.lose(device, now);
+            state.edit(device, |record| {
+                record.unclaimed = Some(DeviceFault::Rewiring)
             });
         }
-        self.carry_raw_pins(core, next);
+        self.carry_raw_pins(state, next);
     }
 
+    /// Puts the `new` hardware in force, and carries over what is known of the devices that are wired as before.
     fn swap(
         &self,
-        core: &mut Core,
+        state: &mut GateState,
         old: &Hardware,
         new: Arc<Hardware>,
         rules: SafetyRules,
         now: Moment,
     ) {
         *lock(&self.hardware) = new.clone();
-        let (before, after) = (&old.wiring, &new.wiring);
-        let watch = |device: &Device| match after
+        let before = &old.wiring;
+        let after = &new.wiring;
+        let record = |device: &Device| match after
             .same_device(device, before)
-            .and_then(|twin| core.watches.get(twin.index))
+            .and_then(|twin| state.records.get(twin.index))
         {
-            Some(watch) => watch.clone(),
-            None => Watch {
+            Some(record) => record.clone(),
+            None => DeviceRecord {
                 unclaimed: Some(DeviceFault::Rewiring),
-                ..Watch::default()
+                ..DeviceRecord::default()
             },
         };
-        core.watches = after.devices.iter().map(watch).collect();
+        state.records = after.devices.iter().map(record).collect();
         let stays = |name: &String| {
             before
                 .peripheral(name)
                 .is_ok_and(|(_, controller)| after.index_of(controller).is_some())
         };
-        core.away.retain(|away| stays(&away.name));
+        state.absent.retain(|absent| stays(&absent.name));
         for (_, controller) in after
             .peripherals()
             .filter(|(_, controller)| before.index_of(controller).is_none())
         {
-            core.away.push(Away::connecting(&controller.name));
+            state
+                .absent
+                .push(AbsentController::connecting(&controller.name));
         }
-        core.ledger.rewire(
+        state.ledger.rewire(
             after.devices.clone(),
             rules,
             &|device| after.same_device(device, before).is_some(),
@@ -159,22 +165,22 @@ impl Gate {
     fn set_up(&self) -> std::io::Result<()> {
         let hardware = self.hardware();
         let is_new = |device: &&Device| {
-            lock(&self.core)
-                .watches
+            lock(&self.state)
+                .records
                 .get(device.index)
-                .is_some_and(|watch| watch.unclaimed.is_some())
+                .is_some_and(|record| record.unclaimed.is_some())
         };
         for device in hardware.wiring.devices.iter().filter(is_new) {
-            // An input reports its state as soon as it is claimed.
-            self.update(|core, _| {
-                core.edit(device, |watch| {
-                    drop(watch.unclaimed.take_if(|_| !device.kind.is_output()))
-                })
+            // An input reports its state as soon as it is claimed, so it must count as in reach before that.
+            self.update(|state, _| {
+                if !device.kind.is_output() {
+                    state.edit(device, |record| record.unclaimed = None);
+                }
             });
             let claimed = hardware.claim(device);
-            self.update(|core, now| {
-                self.take_stock(
-                    core,
+            self.update(|state, now| {
+                self.note_claim(
+                    state,
                     device,
                     claimed
                         .err()

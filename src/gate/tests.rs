@@ -6,10 +6,11 @@ use std::time::Duration;
 
 use super::*;
 use crate::config::{Document, Home};
+use crate::devices::{DeviceFault, Grant, Order, OrderSource, Refusal};
 use crate::devices::{FULL, Setting, Value};
 use crate::hardware::pins::{Pin, PinSetup, Pins};
 
-/// Reports each write with what the marks file held at that instant, and fails on demand.
+/// Reports each write with what the state file held at that instant, and fails on demand.
 struct FakePins {
     file: PathBuf,
     broken: Arc<AtomicBool>,
@@ -22,10 +23,10 @@ impl Pins for FakePins {
             return Err(io::Error::other("the line is gone"));
         }
         let on_disk = self.file.is_file()
-            && journal::read(&self.file)?
+            && state_file::read(&self.file)?
                 .outputs
                 .get("pump")
-                .is_some_and(|mark| mark.on);
+                .is_some_and(|output| output.on);
         let _ = self.writes.send((level, on_disk));
         Ok(())
     }
@@ -59,14 +60,14 @@ impl Pins for FakePins {
     }
 }
 
-struct Rig {
+struct TestGate {
     gate: Arc<Gate>,
     broken: Arc<AtomicBool>,
     writes: Receiver<(u8, bool)>,
     folder: tempfile::TempDir,
 }
 
-impl Rig {
+impl TestGate {
     fn new(keys: &str) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let (file, broken, (sender, writes)) =
@@ -80,8 +81,8 @@ impl Rig {
         let home = Home::find(Some(folder.path().into())).unwrap();
         let wiring =
             Wiring::read(&Document::parse("test", &config).unwrap().root(), &home).unwrap();
-        let gate = Gate::around(
-            |ear| Ok(Hardware::open(wiring, PathBuf::new(), ear)?.faked(Arc::new(pins))),
+        let gate = Gate::start_with(
+            |listener| Ok(Hardware::open(wiring, PathBuf::new(), listener)?.faked(Arc::new(pins))),
             StateFile {
                 path: file,
                 latch_only: false,
@@ -114,53 +115,53 @@ impl Rig {
 }
 
 #[test]
-fn the_mark_is_on_disk_before_the_output_is_energised() {
-    let rig = Rig::new("min_off = '5m'");
-    rig.switch_on(None).unwrap();
-    assert_eq!(rig.next_write(), (FULL, true));
+fn the_saved_state_is_on_disk_before_the_output_is_energised() {
+    let test = TestGate::new("min_off = '5m'");
+    test.switch_on(None).unwrap();
+    assert_eq!(test.next_write(), (FULL, true));
 
-    let rig = Rig::new("min_off = '5m'\non_start = 'on'");
-    rig.gate.apply_on_start();
-    assert_eq!(rig.next_write(), (FULL, true));
+    let test = TestGate::new("min_off = '5m'\non_start = 'on'");
+    test.gate.apply_on_start();
+    assert_eq!(test.next_write(), (FULL, true));
 }
 
 #[test]
 fn a_failed_write_is_unknown_raises_one_alert_and_is_retried_only_as_safe() {
-    let rig = Rig::new("");
-    rig.broken.store(true, Ordering::SeqCst);
+    let test = TestGate::new("");
+    test.broken.store(true, Ordering::SeqCst);
     assert_eq!(
-        rig.switch_on(None),
+        test.switch_on(None),
         Err(Refusal::Hardware(DeviceFault::Reported(
             "the line is gone".into()
         )))
     );
-    assert_eq!(rig.gate.read(&rig.gate.devices()[0]).value, None);
-    rig.gate.make_safe();
-    assert_eq!(rig.gate.bus.alerts().len(), 1);
-    rig.broken.store(false, Ordering::SeqCst);
-    assert_eq!(rig.next_write().0, 0);
+    assert_eq!(test.gate.read(&test.gate.devices()[0]).value, None);
+    test.gate.make_safe();
+    assert_eq!(test.gate.bus.alerts().len(), 1);
+    test.broken.store(false, Ordering::SeqCst);
+    assert_eq!(test.next_write().0, 0);
     assert_eq!(
-        rig.gate.read(&rig.gate.devices()[0]).value,
+        test.gate.read(&test.gate.devices()[0]).value,
         Some(Value::Off)
     );
 }
 
 #[test]
 fn a_disk_that_hangs_stops_neither_a_timer_nor_the_emergency_stop() {
-    let rig = Rig::new("min_off = '1ms'");
+    let test = TestGate::new("min_off = '1ms'");
     // Opening a pipe that nobody reads never returns.
     rustix::fs::mkfifoat(
         rustix::fs::CWD,
-        rig.folder.path().join("gate.tmp"),
+        test.folder.path().join("gate.tmp"),
         0o600.into(),
     )
     .unwrap();
-    rig.switch_on(Some(Duration::from_millis(10))).unwrap();
-    assert_eq!([rig.next_write().0, rig.next_write().0], [FULL, 0]);
-    rig.gate.stop("a test");
-    assert_eq!(rig.switch_on(None), Err(Refusal::Stopped));
+    test.switch_on(Some(Duration::from_millis(10))).unwrap();
+    assert_eq!([test.next_write().0, test.next_write().0], [FULL, 0]);
+    test.gate.stop("a test");
+    assert_eq!(test.switch_on(None), Err(Refusal::Stopped));
     assert!(
-        rig.gate
+        test.gate
             .settle()
             .unwrap_err()
             .to_string()
@@ -170,13 +171,13 @@ fn a_disk_that_hangs_stops_neither_a_timer_nor_the_emergency_stop() {
 
 #[test]
 fn a_gate_whose_timer_is_not_served_is_not_working() {
-    let rig = Rig::new("");
-    assert!(rig.gate.is_working());
+    let test = TestGate::new("");
+    assert!(test.gate.is_working());
     // Behind the timer thread's back, so that it sleeps on.
-    rig.switch_on(Some(Duration::from_secs(3600))).unwrap();
+    test.switch_on(Some(Duration::from_secs(3600))).unwrap();
     let is_overdue = || {
-        lock(&rig.gate.core).deadline = Some(Moment::now() - Duration::from_secs(5));
-        !rig.gate.is_working()
+        lock(&test.gate.state).deadline = Some(Moment::now() - Duration::from_secs(5));
+        !test.gate.is_working()
     };
     assert!((0..100).any(|_| is_overdue()));
 }
@@ -185,9 +186,9 @@ fn a_gate_whose_timer_is_not_served_is_not_working() {
 #[test]
 fn a_panic_under_the_gate_s_lock_releases_the_pins_and_aborts() {
     if std::env::var_os("PANIC_HERE").is_some() {
-        let rig = Rig::new("");
-        rig.gate.guard_against_panics();
-        rig.gate.update(|_, _| panic!("on purpose"));
+        let test = TestGate::new("");
+        test.gate.guard_against_panics();
+        test.gate.update(|_, _| panic!("on purpose"));
     }
     let folder = tempfile::tempdir().unwrap();
     let mut command = std::process::Command::new(std::env::current_exe().unwrap());

@@ -10,7 +10,7 @@ use crate::config::{ConfigError, Section};
 const DAY: i32 = 1440;
 const NOON: i32 = DAY / 2;
 
-/// Degrees north and east.
+/// A point on the globe, in degrees north and east.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Coordinates {
     pub latitude: f64,
@@ -59,7 +59,7 @@ impl Almanac {
     }
 }
 
-/// What a trusted calendar shows.
+/// The time of day, with the sunrise and sunset of that day.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Day {
     pub minute: i32,
@@ -93,7 +93,8 @@ impl Coordinates {
         // 2000-01-01 12:00 UTC.
         const EPOCH: f64 = 946_728_000.0;
         let sin = |degrees: f64| degrees.to_radians().sin();
-        let (start, turn) = ((midnight - EPOCH) / 86_400.0, self.longitude / 360.0);
+        let start = (midnight - EPOCH) / 86_400.0;
+        let turn = self.longitude / 360.0;
         let mean_noon = (start + 0.5 + turn).round() - turn;
         let anomaly = 357.5291 + 0.985_600_28 * mean_noon;
         // The perihelion moves on by 1.7 degrees a century.
@@ -111,7 +112,7 @@ impl Coordinates {
     }
 }
 
-/// The sun's have an offset.
+/// A time of day: minutes since midnight, or an offset in minutes from sunrise or sunset.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Daytime {
     Clock(i32),
@@ -128,7 +129,8 @@ impl Daytime {
         }
     }
 
-    /// Three minutes wide, since the time itself moves at midnight, and the day's length can come out a minute off.
+    /// Whether it was in the last three minutes. One would be too few: the time itself moves at midnight, and the
+    /// length of the day can come out a minute off.
     pub fn has_just_passed(self, day: Day) -> bool {
         day.has_sunrise() && (day.minute - self.on(day)).rem_euclid(DAY) < 3
     }
@@ -150,12 +152,13 @@ impl fmt::Display for Daytime {
     }
 }
 
-/// From its start up to, and without, its end.
+/// A part of the day, from its start up to, but without, its end.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Window(pub Daytime, pub Daytime);
 
 impl Window {
-    /// It goes by the words, so that "sunset to 21:00" is empty in June and does not last for 23 hours.
+    /// Whether it ends on the day after it starts. This goes by how it is written, so that "sunset to 21:00" is empty
+    /// in June and does not last for 23 hours.
     fn spans_midnight(self) -> bool {
         use Daytime::{Clock, Sunrise, Sunset};
         match (self.0, self.1) {

@@ -20,23 +20,28 @@ use super::Value;
 /// The units that a stored rule's numbers were written in, by the id of each sensor that it compares.
 pub type WrittenUnits = BTreeMap<String, String>;
 
+/// A condition as it was read. Devices are named by their index.
 #[derive(Clone, Debug)]
 pub enum Condition {
     Threshold(Threshold),
     /// A threshold on a forecast. With no forecast it is false, so that a lost network does not stop the watering.
     Due(Threshold),
+    /// The device has this value.
     Is(usize, Value),
     /// True for the instant at which its condition becomes so.
     Turns(Box<Condition>),
+    /// The time of day is in this window.
     Within(Window),
     /// True in the minutes that follow a sunrise or sunset. It is only used inside [`Self::Turns`].
     At(Daytime),
+    /// Its condition has held for this long.
     Lasts(Box<Condition>, Duration),
     Not(Box<Condition>),
     All(Vec<Condition>),
     Any(Vec<Condition>),
 }
 
+/// A comparison of a number with a limit, like `tank < 10 until 20`.
 #[derive(Clone, Copy, Debug)]
 pub struct Threshold {
     pub device: usize,
@@ -45,7 +50,8 @@ pub struct Threshold {
     pub limit: f64,
     /// Once crossed, it counts as crossed until the value is back here.
     pub release: f64,
-    /// Whether the person named `release`. If so it is a goal, and else only a guard against chatter.
+    /// Whether the person named `release`. If so the condition holds until the value is there. If not, it only keeps a
+    /// noisy value from switching an output back and forth.
     pub stated: bool,
 }
 
@@ -76,12 +82,14 @@ impl Condition {
         devices
     }
 
+    /// Whether it reads the time of day.
     pub fn needs_calendar(&self) -> bool {
         let mut found = false;
         self.walk(&mut |part| found |= matches!(part, Self::Within(_) | Self::At(_)));
         found
     }
 
+    /// Whether any of its parts is true only for an instant.
     pub fn has_edge(&self) -> bool {
         let mut found = false;
         self.walk(&mut |part| found |= matches!(part, Self::Turns(_)));

@@ -10,8 +10,8 @@ use crate::devices::Value;
 /// How long a sensor, a microcontroller or the calendar may take to be known at first.
 pub const GRACE: Duration = Duration::from_secs(30);
 
-/// In this order, `and` is the least of its parts and `or` the greatest. So an unknown part decides nothing where
-/// the known ones are enough.
+/// Whether a condition holds. In this order, `and` is the least of its parts and `or` the greatest. So an unknown part
+/// decides nothing where the known ones are enough.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Truth {
     False,
@@ -46,7 +46,8 @@ pub struct PartMemory {
     since: Option<Moment>,
 }
 
-/// One pass over a rule's conditions. Every part is visited in every pass, so each finds its own cell.
+/// One pass over a condition. Every part is visited in every pass, in the same order, so each finds its own memory in
+/// `cells`.
 pub struct Evaluation<'a> {
     pub values: &'a [Option<Value>],
     pub day: Option<Day>,
@@ -63,12 +64,12 @@ impl Evaluation<'_> {
     }
 
     pub fn judge(&mut self, condition: &Condition) -> Truth {
-        let place = self.next_cell;
+        let index = self.next_cell;
         self.next_cell += 1;
-        if self.cells.len() == place {
+        if self.cells.len() == index {
             self.cells.push(PartMemory::default());
         }
-        let mut cell = self.cells.get(place).copied().unwrap_or_default();
+        let mut cell = self.cells.get(index).copied().unwrap_or_default();
         let value = |device: usize| self.values.get(device).copied().flatten();
         let known = |holds: Option<bool>| holds.map_or(Truth::Unknown, Truth::from);
         let truth = match condition {
@@ -123,13 +124,14 @@ impl Evaluation<'_> {
                 .iter()
                 .fold(Truth::False, |any, part| any.max(self.judge(part))),
         };
-        if let Some(slot) = self.cells.get_mut(place) {
+        if let Some(slot) = self.cells.get_mut(index) {
             *slot = cell;
         }
         truth
     }
 }
 
+/// Whether `number` is beyond the threshold, or has been and is not yet back at its release.
 fn cross(threshold: &Threshold, number: f64, cell: &mut PartMemory) -> Truth {
     let is_beyond = |mark: f64| {
         if threshold.below {

@@ -10,10 +10,14 @@ use crate::base::text::{did_you_mean, one_line, quoted};
 use crate::devices::{Device, Devices};
 
 const LONGEST: usize = 1000;
+/// A run of these is a word, even with no space around it.
 const SIGNS: &str = "<>=!";
+/// Each of these is a word by itself.
 const ALONE: &str = "(),≤≥";
 const QUOTES: [(char, char); 4] = [('"', '"'), ('\'', '\''), ('“', '”'), ('‘', '’')];
 
+/// A mistake in the text of a rule or a guard. Both can be in the config, which is checked below `messages`, so it is
+/// in English.
 #[derive(Debug)]
 pub struct WordError {
     pub problem: String,
@@ -37,6 +41,7 @@ struct Word {
     end: usize,
 }
 
+/// The words of a rule or a guard, and how far a parser has read them.
 #[derive(Clone)]
 pub struct WordReader {
     /// What the text is called in errors: a rule, or a condition.
@@ -50,6 +55,7 @@ pub struct WordReader {
 }
 
 impl WordReader {
+    /// Splits `text` into words. `noun` is what errors call it.
     pub fn split(text: &str, noun: &'static str) -> Result<Self, WordError> {
         if text.len() > LONGEST {
             let problem = format!(
@@ -94,25 +100,7 @@ impl WordReader {
                     ));
                 }
                 None => {
-                    let ends = |c: char| {
-                        c == ' ' || ALONE.contains(c) || SIGNS.contains(c) != SIGNS.contains(first)
-                    };
-                    let mut after = if ALONE.contains(first) {
-                        body
-                    } else {
-                        body.trim_start_matches(|c| !ends(c))
-                    };
-                    // The comma of "1,5h" is part of the word.
-                    let is_digit = |c: char| c.is_ascii_digit();
-                    if let Some(decimals) = after
-                        .strip_prefix(',')
-                        .filter(|decimals| decimals.starts_with(is_digit))
-                        && rest
-                            .strip_suffix(after)
-                            .is_some_and(|word| word.ends_with(is_digit))
-                    {
-                        after = decimals.trim_start_matches(|c| !ends(c));
-                    }
+                    let after = after_word(rest, first, body);
                     (
                         rest.strip_suffix(after).unwrap_or_default().to_lowercase(),
                         after,
@@ -142,7 +130,7 @@ impl WordReader {
         self.at >= self.words.len()
     }
 
-    /// Takes the first of `phrases` that comes next.
+    /// Takes the first of `phrases` that comes next, and returns whether there was one.
     pub fn take(&mut self, phrases: &[&str]) -> bool {
         let comes = |phrase: &&&str| {
             phrase
@@ -178,7 +166,7 @@ impl WordReader {
         })
     }
 
-    /// By its id, or by the longest name or alias that comes next.
+    /// Takes a device, by its id or by the longest name or alias that comes next.
     pub fn take_device<'a>(&mut self, devices: &'a Devices) -> Result<&'a Device, WordError> {
         if devices.by_id("the").is_none() {
             self.take(&["the"]);
@@ -209,7 +197,7 @@ impl WordReader {
         Ok(device)
     }
 
-    /// `20s`, `1h 30m`, `20 seconds`, `an hour`.
+    /// Takes a duration like `20s`, `1h 30m`, `20 seconds` or `an hour`.
     pub fn take_duration(&mut self) -> Result<Duration, WordError> {
         let word = |ahead| match self.peek(ahead) {
             "a" | "an" | "one" if ahead == 0 => "1",
@@ -237,13 +225,13 @@ impl WordReader {
     /// The text, with ids for names.
     pub fn canonical(&self) -> String {
         let mut text = self.source.clone();
-        self.renamed
-            .iter()
-            .rev()
-            .for_each(|(start, end, id)| text.replace_range(start..end, id));
+        for (start, end, id) in self.renamed.iter().rev() {
+            text.replace_range(start..end, id);
+        }
         text
     }
 
+    /// An error that points at the next word.
     pub fn error(&self, problem: impl Into<String>) -> WordError {
         self.error_at(self.at, problem)
     }
@@ -266,7 +254,7 @@ impl WordReader {
         }
     }
 
-    /// The next word is not `wanted`. It may be a typo for one of `known`.
+    /// An error that says the next word is not `wanted`. If it may be a typo for one of `known`, that is suggested.
     pub fn expected(&self, wanted: &str, known: &[&str]) -> WordError {
         let Some(word) = self.words.get(self.at) else {
             return self.error(format!("the {} ends too early; add {wanted}", self.noun));
@@ -277,4 +265,27 @@ impl WordReader {
             quoted(&word.text)
         ))
     }
+}
+
+/// What follows the unquoted word at the start of `rest`, which is the letter `first` and then `body`.
+fn after_word<'a>(rest: &'a str, first: char, body: &'a str) -> &'a str {
+    let ends =
+        |c: char| c == ' ' || ALONE.contains(c) || SIGNS.contains(c) != SIGNS.contains(first);
+    let mut after = if ALONE.contains(first) {
+        body
+    } else {
+        body.trim_start_matches(|c| !ends(c))
+    };
+    // The comma of "1,5h" is part of the word.
+    let is_digit = |c: char| c.is_ascii_digit();
+    if let Some(decimals) = after
+        .strip_prefix(',')
+        .filter(|decimals| decimals.starts_with(is_digit))
+        && rest
+            .strip_suffix(after)
+            .is_some_and(|word| word.ends_with(is_digit))
+    {
+        after = decimals.trim_start_matches(|c| !ends(c));
+    }
+    after
 }

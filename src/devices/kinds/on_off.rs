@@ -3,7 +3,8 @@
 use super::Entity;
 use crate::devices::{Device, Nature, ShownValue, Value, ValueProblem};
 
-/// Whether `word` means on or off for a device of this nature. Digits are left out, since a level reads them as numbers.
+/// Whether `word` means on or off for a device of this nature. Digits are left out, since a level reads them as
+/// numbers.
 pub fn named_state(word: &str, nature: Nature) -> Option<bool> {
     match (word, nature) {
         ("on" | "true", _)

@@ -3,16 +3,16 @@
 use std::time::Duration;
 
 use super::Ledger;
-use super::guarding::Guarding;
+use super::guard_state::GuardState;
 use crate::base::clock::Moment;
 use crate::devices::Device;
-use crate::devices::daily::Period;
+use crate::devices::daily::Interval;
 
 /// The calendar's seconds are whole, so two readings of the boot time can differ by this much.
 const ROUNDING_S: i64 = 2;
 
-impl Guarding {
-    fn periods(&self) -> impl Iterator<Item = &Period> {
+impl GuardState {
+    fn periods(&self) -> impl Iterator<Item = &Interval> {
         self.hold.iter().chain(&self.runs.0)
     }
 }
@@ -28,7 +28,7 @@ impl Ledger {
         });
         let has_periods = |device: &Device| {
             let is_counting = device.limits.max_per_day.is_some() && self.is_running(device);
-            is_counting || self.guarding(device).periods().next().is_some()
+            is_counting || self.guards_of(device).periods().next().is_some()
         };
         let is_undated = !self.is_dated && self.devices.outputs().any(has_periods);
         in_rules
@@ -39,10 +39,10 @@ impl Ledger {
                 .any(|device| device.guards.needs_calendar())
     }
 
-    /// `unix` is the time at `now`, or `None` while the calendar is not trusted.
+    /// Takes the date and time. `unix` is the time at `now`, or `None` while the calendar is not trusted.
     pub fn set_calendar(&mut self, unix: Option<i64>, now: Moment) {
         if let Some(unix) = unix {
-            self.date(
+            self.apply_boot_time(
                 unix.saturating_sub_unsigned(now.since(Moment::BOOT).as_secs()),
                 now,
             );
@@ -74,17 +74,17 @@ impl Ledger {
 
     /// Holds and runs from before a reboot were placed as if no time had passed with the power off. This puts them
     /// where they belong, so that a power cut does not lengthen a hold of three days to six.
-    fn date(&mut self, boot_time: i64, now: Moment) {
+    fn apply_boot_time(&mut self, boot_time: i64, now: Moment) {
         let assumed = self.boot_time.filter(|_| !self.is_dated);
         let powered_off = assumed
             .and_then(|assumed| u64::try_from(boot_time.saturating_sub(assumed) - ROUNDING_S).ok());
         if let Some(gap) = powered_off.map(Duration::from_secs) {
             for device in self.devices.clone().outputs() {
-                let guarding = self.guarding_mut(device);
-                let periods = guarding.hold.iter_mut().chain(&mut guarding.runs.0);
-                periods
-                    .filter(|it| it.is_from_an_earlier_boot())
-                    .for_each(|it| it.start = it.start - gap);
+                let guard_state = self.guards_of_mut(device);
+                let periods = guard_state.hold.iter_mut().chain(&mut guard_state.runs.0);
+                for period in periods.filter(|it| it.is_from_an_earlier_boot()) {
+                    period.start = period.start - gap;
+                }
                 self.review_soon(device, now);
             }
         }
@@ -99,19 +99,20 @@ impl Ledger {
 
     /// Whether a hold or a counted run has begun since the machine booted.
     pub(super) fn has_periods_of_this_boot(&self) -> bool {
-        self.guarding
+        self.guard_states
             .iter()
-            .flat_map(Guarding::periods)
+            .flat_map(GuardState::periods)
             .any(|period| !period.is_from_an_earlier_boot())
     }
 
-    /// For the marks. A boot time that is only assumed says nothing of a hold or a run that began in this boot. So marks
-    /// that have both had their boot time from a trusted calendar.
-    pub(super) fn boot_time_to_mark(&self) -> Option<i64> {
+    /// The boot time for the saved state, if a hold or a counted run needs it. One that is only assumed would misdate
+    /// what began in this boot, so it is then left out. A saved state that has both a boot time and such a hold or run
+    /// therefore had that time from a trusted calendar.
+    pub(super) fn boot_time_to_save(&self) -> Option<i64> {
         let is_needed = self
-            .guarding
+            .guard_states
             .iter()
-            .any(|guarding| guarding.periods().next().is_some());
+            .any(|guard_state| guard_state.periods().next().is_some());
         self.boot_time
             .filter(|_| is_needed && (self.is_dated || !self.has_periods_of_this_boot()))
     }

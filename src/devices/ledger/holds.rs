@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use super::{Ledger, Plan, rest};
+use super::{Ledger, PlannedChange, rest};
 use crate::base::clock::Moment;
-use crate::devices::daily::Period;
+use crate::devices::daily::Interval;
 use crate::devices::{Device, Grant, OrderSource};
 
 impl Ledger {
@@ -17,19 +17,20 @@ impl Ledger {
         now: Moment,
     ) -> Grant {
         let length = self.hold_length(device, length, source, now);
-        let before = self.slot(device);
+        let before = self.state_of(device);
         let running = before
             .level
             .filter(|_| before.is_from_start)
-            .map(|level| Plan::start(now, level));
+            .map(|level| PlannedChange::start(now, level));
         let start = running
             .or(before.waiting)
             .or(before.plan)
             .filter(|plan| plan.is_start);
         self.begin_hold(device, length, None, source, now);
-        self.edit(device, |slot| {
-            (slot.last_order, slot.waiting) = (Some((now, None)), start);
-            slot.restore = start.and(before.restore);
+        self.edit(device, |state| {
+            state.last_order = Some((now, None));
+            state.waiting = start;
+            state.restore = start.and(before.restore);
         });
         Grant::Held {
             length,
@@ -47,19 +48,20 @@ impl Ledger {
     ) -> Grant {
         let length = self.hold_length(device, length, source, now);
         // A run that overrode a rule would only be refused by that rule.
-        let may_resume = self.may_plan(device) && self.guarding(device).overridden.is_empty();
+        let may_resume = self.may_plan(device) && self.guards_of(device).overridden.is_empty();
         let plan = self.resumption(device, length, now).filter(|_| may_resume);
         // A rule's condition may outlast its pause. The output then goes on when that has ended too.
-        let is_patient =
-            |plan: &Plan| matches!(source, OrderSource::Rule { .. }) && plan.until.is_none();
-        let plan = plan.map(|plan| Plan {
+        let is_patient = |plan: &PlannedChange| {
+            matches!(source, OrderSource::Rule { .. }) && plan.until.is_none()
+        };
+        let plan = plan.map(|plan| PlannedChange {
             waits_for_rules: is_patient(&plan),
             has_waited: false,
             ..plan
         });
         self.begin_hold(device, length, plan, source, now);
         // Moments are whole microseconds, so the moments are compared and not the spans.
-        let after = |plan: Plan| {
+        let after = |plan: PlannedChange| {
             if plan.at == now + length {
                 length
             } else {
@@ -72,7 +74,7 @@ impl Ledger {
         }
     }
 
-    /// Only a person can shorten a hold.
+    /// How long a new hold lasts. Only a person can make it shorter than what is left of the present one.
     fn hold_length(
         &self,
         device: &Device,
@@ -89,18 +91,19 @@ impl Ledger {
         &mut self,
         device: &Device,
         length: Duration,
-        plan: Option<Plan>,
+        plan: Option<PlannedChange>,
         source: OrderSource,
         now: Moment,
     ) {
         self.drive(device, device.safe, plan, now);
-        self.guarding_mut(device).hold = Some(Period { start: now, length });
+        self.guards_of_mut(device).hold = Some(Interval { start: now, length });
         self.review_soon(device, now);
-        self.edit(device, |slot| {
-            slot.made_safe = !matches!(source, OrderSource::Rule { .. });
+        self.edit(device, |state| {
+            state.made_safe = !matches!(source, OrderSource::Rule { .. });
             // With nothing to go back to, the rules take over when the hold ends.
             if plan.is_none() {
-                (slot.touch, slot.restore) = (None, None);
+                state.manual_change = None;
+                state.restore = None;
             }
         });
     }
@@ -112,34 +115,35 @@ impl Ledger {
         device: &Device,
         length: Duration,
         now: Moment,
-    ) -> Option<Plan> {
-        let slot = self.slot(device);
-        let earlier = match slot.level? {
-            0 => slot.plan.or(slot.waiting)?,
-            level => Plan {
-                until: slot.plan.map(|end| end.at),
-                is_start: slot.is_from_start,
-                ..Plan::new(now, level)
+    ) -> Option<PlannedChange> {
+        let state = self.state_of(device);
+        let earlier = match state.level? {
+            0 => state.plan.or(state.waiting)?,
+            level => PlannedChange {
+                until: state.plan.map(|end| end.at),
+                is_start: state.is_from_start,
+                ..PlannedChange::new(now, level)
             },
         };
-        let rest = rest(device, slot.cut_off).map_or(Duration::ZERO, |(rest, _)| rest);
-        let at = (slot.off_since.unwrap_or(now) + rest).max(now + length);
+        let rest = rest(device, state.cut_off).map_or(Duration::ZERO, |(rest, _)| rest);
+        let at = (state.off_since.unwrap_or(now) + rest).max(now + length);
         let has_ended = earlier.until.is_some_and(|until| until <= at)
             || device.limits.max_on.is_some_and(|most| most <= length);
-        (!has_ended).then_some(Plan { at, ..earlier })
+        (!has_ended).then_some(PlannedChange { at, ..earlier })
     }
 
-    /// Ends the output's hold, and forgives a failed `expect`. Whether there was either.
+    /// Ends the output's hold, and forgives a failed `expect`. Returns whether there was either.
     pub fn release(&mut self, device: &Device, now: Moment) -> bool {
         let was_held = self.held_for(device, now).is_some();
-        let guarding = self.guarding_mut(device);
-        let was_tripped = std::mem::take(&mut guarding.tripped);
-        guarding.hold = None;
+        let guard_state = self.guards_of_mut(device);
+        let was_tripped = std::mem::take(&mut guard_state.tripped);
+        guard_state.hold = None;
         self.review_soon(device, now);
         was_held || was_tripped
     }
 
+    /// What is left of the output's hold.
     pub(super) fn held_for(&self, device: &Device, now: Moment) -> Option<Duration> {
-        Some(self.guarding(device).hold?.end().since(now)).filter(|left| !left.is_zero())
+        Some(self.guards_of(device).hold?.end().since(now)).filter(|left| !left.is_zero())
     }
 }

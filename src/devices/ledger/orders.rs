@@ -1,23 +1,21 @@
 //! What an order comes to: a level until further notice, a timed run, a hold or a press.
 
-use super::{Ledger, ManualChange, Plan};
+use super::{Ledger, ManualChange, PlannedChange};
 use crate::base::clock::Moment;
 use crate::devices::{Device, FULL, Grant, Limit, Order, OrderSource, Refusal, Setting, Value};
 
 impl Ledger {
-    /// Call [`Self::advance`] until it is false first.
+    /// Decides on an order, and leaves its effects. Call [`Self::advance`] until it returns false first.
     pub fn order(&mut self, device: &Device, order: &Order, now: Moment) -> Result<Grant, Refusal> {
         let level = match order.setting {
             Setting::Level(level) => level,
             Setting::Press => FULL,
         };
-        let (is_safe, is_rule) = (
-            order.is_towards_safety(device),
-            matches!(order.source, OrderSource::Rule { .. }),
-        );
+        let is_safe = order.is_towards_safety(device);
+        let is_rule = matches!(order.source, OrderSource::Rule { .. });
         // A slow model must not undo what a person has said since.
         let newer = self
-            .slot(device)
+            .state_of(device)
             .last_order
             .filter(|&(asked_at, _)| asked_at > order.asked_at);
         let lasting = order.length.is_none().then_some(level);
@@ -28,7 +26,7 @@ impl Ledger {
         if let (OrderSource::Rule { urgent: false }, 0, Some(since), Some(needs)) = (
             order.source,
             level,
-            self.slot(device).on_since,
+            self.state_of(device).on_since,
             device.limits.min_on,
         ) && now.since(since) < needs
         {
@@ -43,11 +41,11 @@ impl Ledger {
             None => self.set_level(device, level, order, now)?,
         };
         let is_part_of_making_safe = is_safe && !is_rule && self.making_safe > 0;
-        self.edit(device, |slot| {
-            slot.last_order = newer.or(Some((order.asked_at, lasting)));
-            slot.made_safe |= is_part_of_making_safe;
+        self.edit(device, |state| {
+            state.last_order = newer.or(Some((order.asked_at, lasting)));
+            state.made_safe |= is_part_of_making_safe;
             if !is_rule && !order.is_hold(device) {
-                slot.touch = Some(ManualChange {
+                state.manual_change = Some(ManualChange {
                     at: now,
                     until: grant.length().map(|length| now + length),
                 });
@@ -71,6 +69,7 @@ impl Ledger {
         self.admit(device, self.level_asked(device, order), Some(order), now)
     }
 
+    /// The value of a pulse's feedback input.
     fn feedback(&self, device: &Device) -> Option<Value> {
         *self.values.get(device.feedback?)?
     }
@@ -84,7 +83,7 @@ impl Ledger {
     ) -> Result<Grant, Refusal> {
         self.admit(device, level, Some(order), now)?;
         self.check_for_overrun(device, level, now)?;
-        let start = self.slot(device).on_since.unwrap_or(now);
+        let start = self.state_of(device).on_since.unwrap_or(now);
         let limit = self.longest_run(device, now).filter(|_| level > 0);
         let limit = limit.map(|limit| Limit {
             after: (start + limit.after).since(now),
@@ -95,17 +94,17 @@ impl Ledger {
             .filter(|_| self.may_plan(device))
             .and_then(|asked| match level {
                 0 => self.resumption(device, asked, now),
-                _ => Some(Plan::new(now + asked, 0)),
+                _ => Some(PlannedChange::new(now + asked, 0)),
             });
         self.drive(device, level, plan, now);
-        self.let_past(device, level, order, now);
+        self.clear_passed_obstacles(device, level, order, now);
         if level > 0 || plan.is_none() {
             // A timed run is never resumed, so what is restored is where its timer would have left it. What a rule set
             // is for that rule to decide again: its condition may have ended while we were away.
             let settles_at = if plan.is_some() { 0 } else { level };
             let is_rule = matches!(order.source, OrderSource::Rule { .. });
-            self.edit(device, |slot| {
-                slot.restore = Some(settles_at).filter(|_| !is_rule)
+            self.edit(device, |state| {
+                state.restore = Some(settles_at).filter(|_| !is_rule)
             });
         }
         Ok(match order.length.filter(|_| plan.is_some()) {
@@ -144,11 +143,16 @@ impl Ledger {
             _ => {}
         }
         self.admit(device, FULL, Some(order), now)?;
-        if self.slot(device).level != Some(0) {
+        if self.state_of(device).level != Some(0) {
             return Err(Refusal::StillPressed);
         }
-        self.drive(device, FULL, Some(Plan::new(now + device.duration, 0)), now);
-        self.let_past(device, FULL, order, now);
+        self.drive(
+            device,
+            FULL,
+            Some(PlannedChange::new(now + device.duration, 0)),
+            now,
+        );
+        self.clear_passed_obstacles(device, FULL, order, now);
         Ok(Grant::Pressed)
     }
 }

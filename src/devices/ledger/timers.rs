@@ -2,20 +2,21 @@
 
 use std::time::Duration;
 
-use super::running::MOMENT;
-use super::{Effect, Ledger, Plan, rest};
+use super::running::SHORTEST_GAP;
+use super::{Effect, Ledger, PlannedChange, rest};
 use crate::base::clock::Moment;
 use crate::devices::{Device, Refusal, RunLimit};
 
 impl Ledger {
     fn cut_off_at(&self, device: &Device) -> Option<Moment> {
-        let slot = self.slot(device);
-        let start = slot.on_since.filter(|_| slot.level.is_some())?;
+        let state = self.state_of(device);
+        let start = state.on_since.filter(|_| state.level.is_some())?;
         Some(start + self.longest_run(device, start)?.after)
     }
 
+    /// When a timer or a limit next changes the output.
     pub(super) fn next_change(&self, device: &Device) -> Option<Moment> {
-        self.slot(device)
+        self.state_of(device)
             .plan
             .map(|plan| plan.at)
             .into_iter()
@@ -32,13 +33,13 @@ impl Ledger {
         // At a tie the run that ends goes first, which frees its interlock.
         let due = devices.outputs().filter_map(|device| {
             let at = self.next_change(device).filter(|&at| at <= now)?;
-            Some(((at, self.slot(device).level == Some(0)), device))
+            Some(((at, self.state_of(device).level == Some(0)), device))
         });
         let Some(((at, _), device)) = due.min_by_key(|(rank, _)| *rank) else {
             return false;
         };
-        match self.slot(device).plan.filter(|plan| plan.at == at) {
-            Some(plan) => self.follow(device, plan, now),
+        match self.state_of(device).plan.filter(|plan| plan.at == at) {
+            Some(plan) => self.carry_out_plan(device, plan, now),
             None => self.cut_off(device, now),
         }
         true
@@ -49,10 +50,10 @@ impl Ledger {
             .longest_run(device, now)
             .is_some_and(|limit| limit.by == RunLimit::MaxPerDay);
         self.drive(device, 0, None, now);
-        self.edit(device, |slot| slot.restore = Some(0));
+        self.edit(device, |state| state.restore = Some(0));
         if let Some(limit) = device.limits.max_per_day.filter(|_| is_daily) {
             let wait = self
-                .admit_today(device, now)
+                .admit_by_daily_limit(device, now)
                 .err()
                 .and_then(|refusal| refusal.wait())
                 .unwrap_or_default();
@@ -61,15 +62,17 @@ impl Ledger {
                 Effect::Guarded(Refusal::DailyLimit { limit, wait }.into()),
             ));
         }
-        self.edit(device, |slot| {
-            (slot.cut_off, slot.ran) = (true, Duration::ZERO)
+        self.edit(device, |state| {
+            state.cut_off = true;
+            state.ran = Duration::ZERO;
         });
         self.effects
             .extend(rest(device, true).map(|(rest, _)| (device.index, Effect::CutOff(rest))));
     }
 
-    fn follow(&mut self, device: &Device, plan: Plan, now: Moment) {
-        self.edit(device, |slot| slot.plan = None);
+    /// Makes a planned change that is due. If that is refused, it is put off, left waiting for a guard, or dropped.
+    fn carry_out_plan(&mut self, device: &Device, plan: PlannedChange, now: Moment) {
+        self.edit(device, |state| state.plan = None);
         if plan.until.is_some_and(|until| until <= now) {
             return;
         }
@@ -81,18 +84,18 @@ impl Ledger {
                 self.drive(
                     device,
                     plan.level,
-                    plan.until.map(|at| Plan::new(at, 0)),
+                    plan.until.map(|at| PlannedChange::new(at, 0)),
                     now,
                 );
-                self.edit(device, |slot| slot.is_from_start = plan.is_start);
+                self.edit(device, |state| state.is_from_start = plan.is_start);
                 self.effects.push((device.index, Effect::TimeUp));
             }
             Err(Refusal::OnlyWhile { wait: None, .. })
                 if self.may_wait_for_another(device, plan) =>
             {
-                self.edit(device, |slot| {
-                    slot.plan = Some(Plan {
-                        at: now + MOMENT,
+                self.edit(device, |state| {
+                    state.plan = Some(PlannedChange {
+                        at: now + SHORTEST_GAP,
                         has_waited: true,
                         ..plan
                     })
@@ -101,12 +104,14 @@ impl Ledger {
             Err(refusal) => match refusal.wait() {
                 Some(wait) => {
                     let at = now + wait.max(Duration::from_millis(1));
-                    self.edit(device, |slot| slot.plan = Some(Plan { at, ..plan }));
+                    self.edit(device, |state| {
+                        state.plan = Some(PlannedChange { at, ..plan })
+                    });
                 }
                 None if plan.is_start && refusal.guard().is_some()
                     || plan.waits_for_rules && matches!(refusal, Refusal::Ruled { .. }) =>
                 {
-                    self.edit(device, |slot| slot.waiting = Some(plan));
+                    self.edit(device, |state| state.waiting = Some(plan));
                 }
                 None => self
                     .effects
@@ -117,19 +122,19 @@ impl Ledger {
 
     /// Whether an output that this one's `only_while` reads is about to change. A pump and its valve that were paused
     /// together then both go on, whichever was paused first.
-    fn may_wait_for_another(&self, device: &Device, plan: Plan) -> bool {
+    fn may_wait_for_another(&self, device: &Device, plan: PlannedChange) -> bool {
         let mut plans = device
             .guards
             .reads()
             .into_iter()
-            .filter_map(|read| self.slots.get(read)?.plan);
-        !plan.has_waited && !plan.is_start && plans.any(|other| other.at < plan.at + MOMENT)
+            .filter_map(|read| self.output_states.get(read)?.plan);
+        !plan.has_waited && !plan.is_start && plans.any(|other| other.at < plan.at + SHORTEST_GAP)
     }
 
     /// How long until a timer returns the output to its safe state.
     pub fn safe_in(&self, device: &Device, now: Moment) -> Option<Duration> {
         let planned = self
-            .slot(device)
+            .state_of(device)
             .plan
             .filter(|plan| plan.level == device.safe)
             .map(|plan| plan.at);
@@ -140,7 +145,7 @@ impl Ledger {
             .map(|at| at.since(now))
     }
 
-    /// When [`Self::advance`] or [`Self::marks`] next has something new.
+    /// When [`Self::advance`] or [`Self::saved_state`] next has something new.
     pub fn next_deadline(&self, now: Moment) -> Option<Moment> {
         let waits = self
             .devices

@@ -73,7 +73,7 @@ impl Output {
     /// Until when a kept level, or the return to the safe state, gives way.
     fn gives_way(&mut self, device: &Device, sight: &OutputView, now: Moment) -> Option<Moment> {
         let person = sight
-            .touch
+            .manual_change
             .filter(|touch| self.ordered.is_none_or(|ordered| touch.at > ordered));
         let own = self
             .run

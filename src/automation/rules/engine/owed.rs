@@ -112,7 +112,9 @@ impl Engine {
         // A run that was waiting for its turn does not get it by everything being made safe.
         let is_called_off = !is_safe(owed)
             && sight.made_safe
-            && sight.touch.is_some_and(|touch| touch.at > owed.since);
+            && sight
+                .manual_change
+                .is_some_and(|touch| touch.at > owed.since);
         let is_barred = barred && !is_safe(owed);
         let job = RuleOrder {
             device: device.index,

@@ -147,7 +147,7 @@ impl Bench {
         let stage = &mut self.stage;
         stage.ledger = Ledger::new(
             stage.devices.clone(),
-            &stage.ledger.marks(stage.now),
+            &stage.ledger.saved_state(stage.now),
             stage.now,
         );
         stage.engine = Default::default();

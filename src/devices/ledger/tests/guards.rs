@@ -6,7 +6,7 @@ use crate::devices::SafetyRules;
 
 const SENSORS: &str = "tank.kind = 'sensor'\nflow.kind = 'sensor'\nair.kind = 'sensor'\nlid = { kind = 'input', class = 'door' }\n";
 
-impl Bench {
+impl TestLedger {
     /// A switch called `pump`, with these keys.
     fn pump(keys: &str) -> Self {
         Self::new(&format!("{SENSORS}pump = {{ kind = 'switch', {keys} }}"))
@@ -56,10 +56,10 @@ impl Bench {
 
 #[test]
 fn only_while_refuses_everyone_and_ends_a_run_at_once() {
-    let mut bench = Bench::pump("only_while = 'tank > 10 and lid is closed', min_on = '1m'");
-    bench.sense("lid off");
+    let mut test = TestLedger::pump("only_while = 'tank > 10 and lid is closed', min_on = '1m'");
+    test.sense("lid off");
     for tank in ["tank unknown", "tank 10", "tank -3"] {
-        bench.sense(tank);
+        test.sense(tank);
         for source in [
             OrderSource::Person,
             OrderSource::Model,
@@ -67,138 +67,132 @@ fn only_while_refuses_everyone_and_ends_a_run_at_once() {
             OrderSource::Rule { urgent: true },
         ] {
             assert!(
-                bench
-                    .refuses("pump on", source)
+                test.refuses("pump on", source)
                     .contains("only while tank > 10 and lid is closed")
             );
         }
     }
-    assert!(!bench.ever_on());
+    assert!(!test.ever_on());
     for (bad, good) in [
         ("tank 10", "tank 10.1"),
         ("tank unknown", "tank 50"),
         ("lid on", "lid off"),
     ] {
-        bench.sense(good);
-        bench.set("pump on").unwrap();
-        bench.sense(bad);
-        assert_eq!(bench.state("pump"), "off");
-        bench.sense(good);
-        assert_eq!(bench.after("1h", "pump"), "off");
+        test.sense(good);
+        test.set("pump on").unwrap();
+        test.sense(bad);
+        assert_eq!(test.state("pump"), "off");
+        test.sense(good);
+        assert_eq!(test.after("1h", "pump"), "off");
     }
 }
 
 #[test]
 fn only_while_takes_a_delay_and_a_dead_band() {
-    let mut bench = Bench::pump("only_while = 'tank > 20 until 10 for 5s'");
-    bench.sense("tank 21");
-    assert_eq!(bench.set("pump on").unwrap_err().wait(), Some(span("5s")));
-    bench.pass(span("5s"));
-    bench.set("pump on").unwrap();
-    bench.sense("tank 11");
-    assert_eq!(bench.after("1m", "pump"), "on");
-    bench.sense("tank 10");
-    assert_eq!(bench.state("pump"), "off");
+    let mut test = TestLedger::pump("only_while = 'tank > 20 until 10 for 5s'");
+    test.sense("tank 21");
+    assert_eq!(test.set("pump on").unwrap_err().wait(), Some(span("5s")));
+    test.pass(span("5s"));
+    test.set("pump on").unwrap();
+    test.sense("tank 11");
+    assert_eq!(test.after("1m", "pump"), "on");
+    test.sense("tank 10");
+    assert_eq!(test.state("pump"), "off");
 }
 
 #[test]
 fn on_start_waits_for_its_guard_and_a_paused_run_is_dropped_by_it() {
-    let mut bench = Bench::pump("only_while = 'tank > 10', on_start = 'on'");
-    bench.crash();
-    bench.sense("tank 3");
-    bench.pass(span("1h"));
-    assert!(!bench.ever_on());
-    bench.sense("tank 50");
-    assert_eq!(bench.after("1ms", "pump"), "on");
-    bench.set("pump on").unwrap();
-    bench.set("pump off 2s").unwrap();
-    bench.sense("tank 3");
-    bench.pass(span("3s"));
-    bench.sense("tank 50");
-    assert_eq!(bench.after("1h", "pump"), "off");
+    let mut test = TestLedger::pump("only_while = 'tank > 10', on_start = 'on'");
+    test.crash();
+    test.sense("tank 3");
+    test.pass(span("1h"));
+    assert!(!test.ever_on());
+    test.sense("tank 50");
+    assert_eq!(test.after("1ms", "pump"), "on");
+    test.set("pump on").unwrap();
+    test.set("pump off 2s").unwrap();
+    test.sense("tank 3");
+    test.pass(span("3s"));
+    test.sense("tank 50");
+    assert_eq!(test.after("1h", "pump"), "off");
 }
 
 #[test]
 fn a_pump_with_no_flow_stays_off_until_a_person_switches_it_on() {
-    let mut bench = Bench::pump("expect = 'flow > 0.5 within 10s'");
-    bench.schedule("pump on").unwrap();
+    let mut test = TestLedger::pump("expect = 'flow > 0.5 within 10s'");
+    test.schedule("pump on").unwrap();
     assert_eq!(
-        [bench.after("9s", "pump"), bench.after("1s", "pump")],
+        [test.after("9s", "pump"), test.after("1s", "pump")],
         ["on", "off"]
     );
-    bench.crash();
+    test.crash();
     assert!(
-        bench
-            .refuses("pump on", OrderSource::Unattended)
+        test.refuses("pump on", OrderSource::Unattended)
             .contains("(expect)")
     );
-    bench.set("pump on").unwrap();
-    bench.pass(span("9s"));
-    bench.sense("flow 2");
-    assert_eq!(bench.after("1h", "pump"), "on");
+    test.set("pump on").unwrap();
+    test.pass(span("9s"));
+    test.sense("flow 2");
+    assert_eq!(test.after("1h", "pump"), "on");
     // It runs dry later on, and short pauses buy it no time.
-    bench.sense("flow 0");
-    bench.pass(span("6s"));
-    bench.set("pump off 1ms").unwrap();
+    test.sense("flow 0");
+    test.pass(span("6s"));
+    test.set("pump off 1ms").unwrap();
     assert_eq!(
-        [bench.after("3s", "pump"), bench.after("1s", "pump")],
+        [test.after("3s", "pump"), test.after("1s", "pump")],
         ["on", "off"]
     );
 }
 
 #[test]
 fn a_heater_must_warm_its_probe_and_keep_it_warm() {
-    let mut bench = Bench::pump("expect = 'air rises by 0.2 within 10m'");
-    bench.sense("air 20.1");
-    bench.schedule("pump on 9m").unwrap();
-    bench.pass(span("1h"));
-    bench.schedule("pump on").unwrap();
-    bench.pass(span("9m"));
-    bench.sense("air 20.3");
-    assert_eq!(bench.after("5h", "pump"), "on");
-    bench.sense("air 15");
+    let mut test = TestLedger::pump("expect = 'air rises by 0.2 within 10m'");
+    test.sense("air 20.1");
+    test.schedule("pump on 9m").unwrap();
+    test.pass(span("1h"));
+    test.schedule("pump on").unwrap();
+    test.pass(span("9m"));
+    test.sense("air 20.3");
+    assert_eq!(test.after("5h", "pump"), "on");
+    test.sense("air 15");
     assert_eq!(
-        [bench.after("599s", "pump"), bench.after("1s", "pump")],
+        [test.after("599s", "pump"), test.after("1s", "pump")],
         ["on", "off"]
     );
-    assert!(bench.schedule("pump on").is_err());
+    assert!(test.schedule("pump on").is_err());
     assert!(
-        bench
-            .ledger
-            .release(bench.devices.find("pump").unwrap(), bench.now)
+        test.ledger
+            .release(test.devices.find("pump").unwrap(), test.now)
     );
-    assert!(bench.schedule("pump on").is_ok());
+    assert!(test.schedule("pump on").is_ok());
 }
 
 #[test]
 fn max_per_day_cuts_refuses_and_outlasts_a_crash_in_mid_run() {
-    let mut bench = Bench::pump("max_per_day = '20m'");
-    bench.set("pump on 12m").unwrap();
-    bench.pass(span("6h"));
+    let mut test = TestLedger::pump("max_per_day = '20m'");
+    test.set("pump on 12m").unwrap();
+    test.pass(span("6h"));
     let cut = Grant::Timed {
         level: FULL,
         length: span("8m"),
         asked: span("1h"),
         cut_by: Some(RunLimit::MaxPerDay),
     };
-    assert_eq!(bench.set("pump on 1h"), Ok(cut));
-    bench.pass(span("5m"));
-    bench.crash();
-    bench.set("pump on").unwrap();
+    assert_eq!(test.set("pump on 1h"), Ok(cut));
+    test.pass(span("5m"));
+    test.crash();
+    test.set("pump on").unwrap();
     assert_eq!(
-        [bench.after("179s", "pump"), bench.after("1s", "pump")],
+        [test.after("179s", "pump"), test.after("1s", "pump")],
         ["on", "off"]
     );
-    bench.crash();
+    test.crash();
     assert_eq!(
-        bench.set("pump on").unwrap_err().wait(),
+        test.set("pump on").unwrap_err().wait(),
         Some(span("17h52m"))
     );
-    bench.pass(span("17h52m"));
-    assert_eq!(
-        bench.set("pump on 12m").unwrap().length(),
-        Some(span("12m"))
-    );
+    test.pass(span("17h52m"));
+    assert_eq!(test.set("pump on 12m").unwrap().length(), Some(span("12m")));
 }
 
 #[test]
@@ -208,122 +202,116 @@ fn runs_with_no_real_rest_between_them_count_as_one() {
         ("2s", "700ms", "900ms"),
         ("1h", "25m", "1m"),
     ] {
-        let mut bench = Bench::pump(&format!("max_on = '{max_on}'"));
+        let mut test = TestLedger::pump(&format!("max_on = '{max_on}'"));
         let mut total = Duration::ZERO;
-        while let Ok(grant) = bench.schedule(&format!("pump on {run}")) {
+        while let Ok(grant) = test.schedule(&format!("pump on {run}")) {
             total += grant.length().unwrap();
             assert!(total <= span(max_on));
-            bench.pass(span(run) + span(gap));
+            test.pass(span(run) + span(gap));
         }
-        assert_eq!((total, bench.was_cut_off()), (span(max_on), true));
+        assert_eq!((total, test.was_cut_off()), (span(max_on), true));
     }
-    let mut bench = Bench::pump("max_on = '60s'");
+    let mut test = TestLedger::pump("max_on = '60s'");
     for _ in 0..10 {
         assert_eq!(
-            bench.schedule("pump on 50s").unwrap().length(),
+            test.schedule("pump on 50s").unwrap().length(),
             Some(span("50s"))
         );
-        bench.pass(span("1m"));
+        test.pass(span("1m"));
     }
-    bench.set("pump on").unwrap();
-    bench.pass(span("59s"));
-    bench.set("pump off 1ms").unwrap();
-    assert_eq!(bench.after("2s", "pump"), "off");
+    test.set("pump on").unwrap();
+    test.pass(span("59s"));
+    test.set("pump off 1ms").unwrap();
+    assert_eq!(test.after("2s", "pump"), "off");
 }
 
 #[test]
 fn a_hold_bars_all_but_a_person_and_nobody_else_shortens_it() {
-    let mut bench = Bench::pump("on_start = 'on'");
-    bench.set("pump off 3d").unwrap();
+    let mut test = TestLedger::pump("on_start = 'on'");
+    test.set("pump off 3d").unwrap();
     assert_eq!(
-        bench.schedule("pump off 1s").unwrap().length(),
+        test.schedule("pump off 1s").unwrap().length(),
         Some(span("3d"))
     );
-    bench.set("pump off").unwrap();
-    bench.ledger.stop(bench.now);
-    bench.ledger.resume();
-    bench.crash();
-    bench.pass(span("2d"));
+    test.set("pump off").unwrap();
+    test.ledger.stop(test.now);
+    test.ledger.resume();
+    test.crash();
+    test.pass(span("2d"));
     for source in [
         OrderSource::Model,
         OrderSource::Unattended,
         OrderSource::Rule { urgent: false },
     ] {
         assert!(
-            bench
-                .refuses("pump on", source)
+            test.refuses("pump on", source)
                 .contains("held for another 1d")
         );
     }
-    assert!(!bench.ever_on());
-    assert_eq!(bench.after("1d", "pump"), "on");
-    bench.ledger.hold(
-        bench.devices.find("pump").unwrap(),
+    assert!(!test.ever_on());
+    assert_eq!(test.after("1d", "pump"), "on");
+    test.ledger.hold(
+        test.devices.find("pump").unwrap(),
         span("1h"),
         OrderSource::Person,
-        bench.now,
+        test.now,
     );
-    bench.set("pump on 1s").unwrap();
-    assert!(bench.schedule("pump on").is_ok());
+    test.set("pump on 1s").unwrap();
+    assert!(test.schedule("pump on").is_ok());
 }
 
 #[test]
 fn a_long_pause_ends_a_run_that_max_on_would_have_ended() {
-    let mut bench = Bench::pump("max_on = '60s'");
-    bench.set("pump on").unwrap();
+    let mut test = TestLedger::pump("max_on = '60s'");
+    test.set("pump on").unwrap();
     assert_eq!(
-        bench.set("pump off 3d"),
+        test.set("pump off 3d"),
         Ok(Grant::Held {
             length: span("3d"),
             resumes: None
         })
     );
-    assert_eq!(bench.after("3d", "pump"), "off");
+    assert_eq!(test.after("3d", "pump"), "off");
 }
 
 #[test]
 fn a_plug_that_comes_on_by_itself_during_a_hold_is_switched_back() {
-    let mut bench = Bench::pump("name = 'Plug'");
-    bench.set("pump off 1h").unwrap();
-    bench
-        .ledger
-        .follow_remote(bench.devices.find("pump").unwrap(), Some(FULL), bench.now);
-    assert_eq!(bench.after("1ms", "pump"), "off");
+    let mut test = TestLedger::pump("name = 'Plug'");
+    test.set("pump off 1h").unwrap();
+    test.ledger
+        .follow_remote(test.devices.find("pump").unwrap(), Some(FULL), test.now);
+    assert_eq!(test.after("1ms", "pump"), "off");
 }
 
 #[test]
 fn a_power_cut_lengthens_a_hold_only_until_the_calendar_is_trusted() {
     const THEN: i64 = 1_800_000_000;
-    let mut bench = Bench::pump("max_per_day = '10m'");
-    bench.pass(span("1h"));
-    bench.set("pump on 10m").unwrap();
-    bench.pass(span("1h"));
-    bench.set("pump off 3d").unwrap();
-    bench.ledger.set_calendar(Some(THEN), bench.now);
+    let mut test = TestLedger::pump("max_per_day = '10m'");
+    test.pass(span("1h"));
+    test.set("pump on 10m").unwrap();
+    test.pass(span("1h"));
+    test.set("pump off 3d").unwrap();
+    test.ledger.set_calendar(Some(THEN), test.now);
     // A later process of the same boot passes the date on, though it never looks at the calendar.
-    bench.crash();
-    let mut marks = bench.ledger.marks(bench.now);
-    let written =
-        serde_json::json!({"boot": "earlier", "at": bench.now + span("1s"), "unix": THEN});
-    marks.carry(&serde_json::from_value::<Timestamp>(written).unwrap());
-    (bench.ledger, bench.now) = (
-        Ledger::new(bench.devices.clone(), &marks, Moment::BOOT),
+    test.crash();
+    let mut saved_state = test.ledger.saved_state(test.now);
+    let written = serde_json::json!({"boot": "earlier", "at": test.now + span("1s"), "unix": THEN});
+    saved_state.carry(&serde_json::from_value::<Timestamp>(written).unwrap());
+    (test.ledger, test.now) = (
+        Ledger::new(test.devices.clone(), &saved_state, Moment::BOOT),
         Moment::BOOT,
     );
-    let status = |bench: &Bench| {
-        bench
-            .ledger
-            .guard_status(bench.devices.find("pump").unwrap(), bench.now)
+    let status = |test: &TestLedger| {
+        test.ledger
+            .guard_status(test.devices.find("pump").unwrap(), test.now)
     };
     assert_eq!(
-        (status(&bench).held, status(&bench).left_today),
+        (status(&test).held, status(&test).left_today),
         (Some(span("3d") - span("1s")), Some(Duration::ZERO))
     );
-    bench
-        .ledger
-        .set_calendar(Some(THEN + 2 * 86_400), bench.now);
+    test.ledger.set_calendar(Some(THEN + 2 * 86_400), test.now);
     assert_eq!(
-        (status(&bench).held, status(&bench).left_today),
+        (status(&test).held, status(&test).left_today),
         (Some(span("1d 2s")), Some(span("10m")))
     );
 }
@@ -337,33 +325,34 @@ fn what_an_output_owes_stays_with_its_pin_and_with_its_id() {
         .into_iter()
         .flat_map(|change| [(change, true), (change, false)])
     {
-        let mut bench = Bench::new("");
-        bench.reload(Bench::wire(&config("pump"), &[("pump", "17")]));
-        bench.set("pump on 1m").unwrap();
-        bench.pass(span("2m"));
-        bench.set("pump off 2h").unwrap();
+        let mut test = TestLedger::new("");
+        test.reload(TestLedger::wire(&config("pump"), &[("pump", "17")]));
+        test.set("pump on 1m").unwrap();
+        test.pass(span("2m"));
+        test.set("pump off 2h").unwrap();
         // It is out of the config for a while in between.
-        for devices in [Bench::wire("", &[]), Bench::wire(&config(id), &[(id, pin)])] {
+        for devices in [
+            TestLedger::wire("", &[]),
+            TestLedger::wire(&config(id), &[(id, pin)]),
+        ] {
             if restarts {
-                bench.devices = devices;
-                bench.crash();
+                test.devices = devices;
+                test.crash();
             } else {
-                bench.reload(devices);
+                test.reload(devices);
             }
         }
         let order = format!("{id} on");
         assert!(
-            bench
-                .refuses(&order, OrderSource::Unattended)
+            test.refuses(&order, OrderSource::Unattended)
                 .contains("held")
         );
         assert!(
-            bench
-                .refuses(&order, OrderSource::Person)
+            test.refuses(&order, OrderSource::Person)
                 .contains("max_per_day")
         );
         assert_eq!(
-            bench.ledger.waits_end(&bench.devices[0]),
+            test.ledger.waits_end(&test.devices[0]),
             Some(Moment::BOOT + span("61m"))
         );
     }
@@ -371,28 +360,28 @@ fn what_an_output_owes_stays_with_its_pin_and_with_its_id() {
 
 #[test]
 fn what_on_start_began_comes_back_after_a_guard_or_a_hold_and_nothing_else_does() {
-    let mut bench = Bench::pump("only_while = 'tank > 10', on_start = 'on'");
-    bench.crash();
-    let hold = |bench: &mut Bench| {
-        bench.ledger.hold(
-            bench.devices.find("pump").unwrap(),
+    let mut test = TestLedger::pump("only_while = 'tank > 10', on_start = 'on'");
+    test.crash();
+    let hold = |test: &mut TestLedger| {
+        test.ledger.hold(
+            test.devices.find("pump").unwrap(),
             span("1m"),
             OrderSource::Person,
-            bench.now,
+            test.now,
         )
     };
     for comes_back in ["on", "off"] {
         for tank in ["tank 50", "tank unknown", "tank 50"] {
-            bench.sense(tank);
-            bench.pass(span("1s"));
+            test.sense(tank);
+            test.pass(span("1s"));
         }
-        assert_eq!(bench.state("pump"), comes_back);
-        hold(&mut bench);
+        assert_eq!(test.state("pump"), comes_back);
+        hold(&mut test);
         assert_eq!(
-            [bench.after("59s", "pump"), bench.after("1s", "pump")],
+            [test.after("59s", "pump"), test.after("1s", "pump")],
             ["off", comes_back]
         );
-        bench.set("pump on").unwrap();
+        test.set("pump on").unwrap();
     }
 }
 
@@ -402,16 +391,16 @@ fn a_door_that_reaches_its_end_stop_has_nothing_wrong_with_it() {
         ("lid is closed", false),
         ("lid is closed and tank > 10", true),
     ] {
-        let mut bench = Bench::pump(&format!(
+        let mut test = TestLedger::pump(&format!(
             "only_while = '{guard}', expect = 'lid is open within 5s'"
         ));
         ["tank 50", "lid off"]
             .into_iter()
-            .for_each(|words| bench.sense(words));
-        bench.set("pump on").unwrap();
-        bench.pass(span("1s"));
-        bench.sense(if is_fault { "tank 3" } else { "lid on" });
-        let effects = bench.ledger.take_effects();
+            .for_each(|words| test.sense(words));
+        test.set("pump on").unwrap();
+        test.pass(span("1s"));
+        test.sense(if is_fault { "tank 3" } else { "lid on" });
+        let effects = test.ledger.take_effects();
         assert_eq!(
             effects
                 .iter()
@@ -419,6 +408,6 @@ fn a_door_that_reaches_its_end_stop_has_nothing_wrong_with_it() {
             is_fault,
             "{effects:?}"
         );
-        assert_eq!(bench.state("pump"), "off");
+        assert_eq!(test.state("pump"), "off");
     }
 }

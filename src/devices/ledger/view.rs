@@ -4,13 +4,14 @@ use super::Ledger;
 use crate::base::clock::Moment;
 use crate::devices::Device;
 
-/// A change that was asked for once, and when its timer ends, if it has one.
+/// An order that was not a rule's, with the end of its timer if it has one. Rules give way to it for a while.
 #[derive(Clone, Copy, Debug)]
 pub struct ManualChange {
     pub at: Moment,
     pub until: Option<Moment>,
 }
 
+/// What the rule engine needs to know of an output.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct OutputView {
     /// `None` is unknown.
@@ -18,7 +19,7 @@ pub struct OutputView {
     /// When a timer changes it. `max_on` does not count as one.
     pub timer: Option<Moment>,
     /// The latest order that was not a rule's, even if it changed nothing.
-    pub touch: Option<ManualChange>,
+    pub manual_change: Option<ManualChange>,
     /// A person has overridden the rules that keep it safe. The gate ends that run when it is time.
     pub is_overridden: bool,
     /// Its last change was part of a stop, a hold, `safe` or "everything off".
@@ -27,16 +28,16 @@ pub struct OutputView {
 
 impl Ledger {
     pub fn view(&self, device: &Device) -> OutputView {
-        let slot = self.slot(device);
+        let state = self.state_of(device);
         OutputView {
-            level: slot.known_level(),
-            timer: slot
+            level: state.known_level(),
+            timer: state
                 .plan
-                .or(slot.waiting.filter(|plan| !plan.is_start))
+                .or(state.waiting.filter(|plan| !plan.is_start))
                 .map(|plan| plan.at),
-            touch: slot.touch,
-            is_overridden: !self.guarding(device).overridden.is_empty(),
-            made_safe: slot.made_safe,
+            manual_change: state.manual_change,
+            is_overridden: !self.guards_of(device).overridden.is_empty(),
+            made_safe: state.made_safe,
         }
     }
 

@@ -5,12 +5,11 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::guarding::Judged;
+use super::guard_state::ConditionState;
 use super::{Effect, Ledger, SafetyRuleAction};
 use crate::base::clock::Moment;
-
 use crate::devices::condition::{GRACE, Truth};
-use crate::devices::marks::BindingRule;
+use crate::devices::saved::BindingRule;
 use crate::devices::{
     BarringRule, Device, Guard, Observation, Order, OrderSource, Refusal, SafetyRule, SafetyRules,
 };
@@ -19,36 +18,42 @@ use crate::devices::{
 pub const OVERRIDE: Duration = Duration::from_secs(3600);
 /// How long an override outlasts the timer of its run, so that the timer is what ends the run.
 const AFTER_THE_TIMER: Duration = Duration::from_secs(1);
+/// A refusal or a status names this many rules at most.
 const MOST_NAMED: usize = 5;
 
+/// What a safety rule is doing.
 #[derive(Clone, Copy, PartialEq)]
-enum State {
-    /// It has never known enough, and is given until then; or it cannot tell how long a condition with `for` had held
-    /// before. It bars a start, and ends no run.
+enum Enforcement {
+    /// It bars a start, and ends no run. Either it has never known its values, and has until this moment to learn them,
+    /// or it cannot tell how long a condition with `for` had held before.
     Starting(Moment),
+    /// Its condition does not hold.
     Idle,
+    /// Its condition holds, so it keeps its outputs safe.
     Active,
     /// It cannot tell whether its condition holds, and acts as if it did.
     Blind,
 }
 
-pub(super) struct Enforced {
+/// A safety rule, and where it stands.
+pub(super) struct EnforcedRule {
     pub rule: SafetyRule,
+    /// When it must be judged again, even if no value changes.
     pub wake: Option<Moment>,
-    state: State,
-    judged: Judged,
+    state: Enforcement,
+    condition_state: ConditionState,
     /// Its condition reads an output that it keeps safe, as in `when pump is on and tank < 10 then pump off`.
     reads_its_output: bool,
 }
 
 impl SafetyRule {
-    fn named(&self) -> BarringRule {
+    fn as_barring(&self) -> BarringRule {
         BarringRule::new(&self.id, &self.text, self.binds)
     }
 }
 
 impl Ledger {
-    /// Goes on with these rules. One that is unchanged keeps its state, and its overrides.
+    /// Takes these rules in place of the earlier ones. One that is unchanged keeps its state, and its overrides.
     pub fn set_rules(
         &mut self,
         SafetyRules {
@@ -59,7 +64,7 @@ impl Ledger {
         }: SafetyRules,
         now: Moment,
     ) {
-        // They were read just before a reload, which brings its own.
+        // Rules for other devices were read just before a reload. That reload brings its own, so these are ignored.
         if !devices
             .iter()
             .map(|device| &device.id)
@@ -69,27 +74,27 @@ impl Ledger {
         }
         self.keep_unreadable_rules_binding(&mut rules, incomplete, &removed);
         let key = |rule: &SafetyRule| (rule.id.clone(), rule.text.clone(), rule.condition.is_ok());
-        let mut earlier = BTreeMap::<_, Vec<Enforced>>::new();
+        let mut earlier = BTreeMap::<_, Vec<EnforcedRule>>::new();
         for enforced in std::mem::take(&mut self.rules).into_iter().rev() {
             earlier
                 .entry(key(&enforced.rule))
                 .or_default()
                 .push(enforced);
         }
-        self.guarding
-            .iter_mut()
-            .for_each(|guarding| guarding.bound_by = Arc::default());
+        for guard_state in &mut self.guard_states {
+            guard_state.bound_by = Arc::default();
+        }
         for rule in rules {
             let kept = earlier.get_mut(&key(&rule)).and_then(Vec::pop);
             for output in &rule.outputs {
-                let Some(guarding) = self.guarding.get_mut(*output) else {
+                let Some(guard_state) = self.guard_states.get_mut(*output) else {
                     continue;
                 };
-                guarding
+                guard_state
                     .overridden
                     .retain(|id| kept.is_some() || *id != rule.id);
                 if rule.binds && rule.is_stored {
-                    Arc::make_mut(&mut guarding.bound_by).push(BindingRule {
+                    Arc::make_mut(&mut guard_state.bound_by).push(BindingRule {
                         id: rule.id.clone(),
                         text: rule.text.clone(),
                     });
@@ -101,13 +106,17 @@ impl Ledger {
                 .map(|condition| condition.reads())
                 .unwrap_or_default();
             let reads_its_output = rule.outputs.iter().any(|output| reads.contains(output));
-            let fresh = (State::Starting(now + GRACE), Judged::default());
-            let (state, judged) = kept.map_or(fresh, |kept| (kept.state, kept.judged));
-            self.rules.push(Enforced {
+            let fresh = (
+                Enforcement::Starting(now + GRACE),
+                ConditionState::default(),
+            );
+            let (state, condition_state) =
+                kept.map_or(fresh, |kept| (kept.state, kept.condition_state));
+            self.rules.push(EnforcedRule {
                 rule,
                 wake: Some(now),
                 state,
-                judged,
+                condition_state,
                 reads_its_output,
             });
         }
@@ -127,18 +136,16 @@ impl Ledger {
         if incomplete.is_none() && !rules.iter().any(is_broken) {
             return;
         }
-        for (output, guarding) in self.guarding.iter().enumerate() {
-            for BindingRule { id, text } in guarding.bound_by.iter() {
+        for (output, guard_state) in self.guard_states.iter().enumerate() {
+            for BindingRule { id, text } in guard_state.bound_by.iter() {
                 let is_missing =
                     rules.iter().all(|rule| rule.text != *text) && !removed.contains(text);
                 if let Some(cause) = incomplete.clone().filter(|_| is_missing) {
-                    let (id, text, outputs, condition) =
-                        (id.clone(), text.clone(), Vec::new(), Err(cause));
                     rules.push(SafetyRule {
-                        id,
-                        text,
-                        outputs,
-                        condition,
+                        id: id.clone(),
+                        text: text.clone(),
+                        outputs: Vec::new(),
+                        condition: Err(cause),
                         binds: true,
                         pauses: false,
                         is_stored: true,
@@ -154,7 +161,11 @@ impl Ledger {
         }
     }
 
-    pub(super) fn judge_rules_where(&mut self, is_wanted: &dyn Fn(&Enforced) -> bool, now: Moment) {
+    pub(super) fn judge_rules_where(
+        &mut self,
+        is_wanted: &dyn Fn(&EnforcedRule) -> bool,
+        now: Moment,
+    ) {
         for index in 0..self.rules.len() {
             if self.rules.get(index).is_some_and(is_wanted) {
                 self.judge_rule(index, now);
@@ -163,11 +174,11 @@ impl Ledger {
     }
 
     pub(super) fn judge_rule(&mut self, index: usize, now: Moment) {
-        let Some(Enforced {
+        let Some(EnforcedRule {
             rule,
             wake,
             state,
-            judged,
+            condition_state,
             reads_its_output,
         }) = self.rules.get_mut(index)
         else {
@@ -176,46 +187,50 @@ impl Ledger {
         let truth = rule
             .condition
             .as_ref()
-            .map(|condition| judged.judge(condition, &self.values, self.day, now));
+            .map(|condition| condition_state.judge(condition, &self.values, self.day, now));
         let before = *state;
         let is_pending = || {
-            rule.condition
-                .as_ref()
-                .is_ok_and(|it| judged.in_time(it, &self.values, self.day, now).is_some())
+            rule.condition.as_ref().is_ok_and(|it| {
+                condition_state
+                    .time_until_true(it, &self.values, self.day, now)
+                    .is_some()
+            })
         };
         *state = match (truth, before) {
-            (Ok(Truth::Unknown), State::Starting(end)) if end > now => before,
-            (Ok(Truth::False), State::Starting(_)) if is_pending() => before,
-            (Ok(Truth::Unknown) | Err(_), _) => State::Blind,
-            (Ok(Truth::True), _) | (Ok(Truth::Lingering), State::Active) => State::Active,
-            (Ok(Truth::False | Truth::Lingering), _) => State::Idle,
+            (Ok(Truth::Unknown), Enforcement::Starting(end)) if end > now => before,
+            (Ok(Truth::False), Enforcement::Starting(_)) if is_pending() => before,
+            (Ok(Truth::Unknown) | Err(_), _) => Enforcement::Blind,
+            (Ok(Truth::True), _) | (Ok(Truth::Lingering), Enforcement::Active) => {
+                Enforcement::Active
+            }
+            (Ok(Truth::False | Truth::Lingering), _) => Enforcement::Idle,
         };
-        let grace = if let State::Starting(end) = *state {
+        let grace = if let Enforcement::Starting(end) = *state {
             Some(end).filter(|end| *end > now)
         } else {
             None
         };
-        *wake = judged.wake.into_iter().chain(grace).min();
+        *wake = condition_state.wake.into_iter().chain(grace).min();
         if *state == before && !*reads_its_output {
             return;
         }
         // Whoever overrode it while the tank was unknown has not agreed to a tank that is known to be empty.
         let ends_override = *state != before
-            && before != State::Idle
-            && matches!(state, State::Idle | State::Active);
+            && before != Enforcement::Idle
+            && matches!(state, Enforcement::Idle | Enforcement::Active);
         for output in &rule.outputs {
-            if let Some(guarding) = self.guarding.get_mut(*output).filter(|_| ends_override) {
-                guarding.overridden.retain(|id| *id != rule.id);
+            if let Some(guard_state) = self.guard_states.get_mut(*output).filter(|_| ends_override)
+            {
+                guard_state.overridden.retain(|id| *id != rule.id);
             }
         }
-        rule.outputs
-            .clone()
-            .into_iter()
-            .for_each(|output| self.review_by_index(output, now));
+        for output in rule.outputs.clone() {
+            self.review_by_index(output, now);
+        }
     }
 
-    fn rules_of<'a>(&'a self, device: &Device) -> impl Iterator<Item = &'a Enforced> + use<'a> {
-        self.guarding(device)
+    fn rules_of<'a>(&'a self, device: &Device) -> impl Iterator<Item = &'a EnforcedRule> + use<'a> {
+        self.guards_of(device)
             .rules
             .iter()
             .filter_map(|index| self.rules.get(*index))
@@ -228,15 +243,14 @@ impl Ledger {
         level: u8,
         now: Moment,
     ) -> impl Iterator<Item = &'a SafetyRule> {
-        let would_act = move |enforced: &Enforced| {
+        let would_act = move |enforced: &EnforcedRule| {
             let mut values = self.values.clone();
-            values
-                .get_mut(device.index)
-                .into_iter()
-                .for_each(|value| *value = Some(device.value_at(level)));
+            if let Some(value) = values.get_mut(device.index) {
+                *value = Some(device.value_at(level));
+            }
             let judge = |condition| {
                 enforced
-                    .judged
+                    .condition_state
                     .clone()
                     .judge(condition, &values, self.day, now)
             };
@@ -246,8 +260,8 @@ impl Ledger {
                 .as_ref()
                 .is_ok_and(|condition| judge(condition) != Truth::False)
         };
-        let bars = move |rule: &&Enforced| {
-            rule.state != State::Idle || rule.reads_its_output && would_act(rule)
+        let bars = move |rule: &&EnforcedRule| {
+            rule.state != Enforcement::Idle || rule.reads_its_output && would_act(rule)
         };
         self.rules_of(device)
             .filter(move |_| level != device.safe)
@@ -258,7 +272,7 @@ impl Ledger {
     /// The rules that stand against `order`.
     pub fn rules_against(&self, device: &Device, order: &Order, now: Moment) -> Vec<BarringRule> {
         let barring = self.barring(device, self.level_asked(device, order), now);
-        barring.map(SafetyRule::named).collect()
+        barring.map(SafetyRule::as_barring).collect()
     }
 
     pub(super) fn admit_by_rules(
@@ -281,8 +295,11 @@ impl Ledger {
             .take(MOST_NAMED)
             .collect();
         let is_in_band = |rule: &SafetyRule| {
-            self.rules_of(device)
-                .any(|it| it.rule.id == rule.id && it.state == State::Active && !it.judged.is_true)
+            self.rules_of(device).any(|it| {
+                it.rule.id == rule.id
+                    && it.state == Enforcement::Active
+                    && !it.condition_state.is_true
+            })
         };
         let Some(first) = rules.first() else {
             return Ok(());
@@ -298,13 +315,14 @@ impl Ledger {
             observed.push(Observation::InDeadBand);
         }
         Err(Refusal::Ruled {
-            rules: rules.iter().map(|rule| rule.named()).collect(),
+            rules: rules.iter().map(|rule| rule.as_barring()).collect(),
             safe: device.show_level(device.safe),
             observed,
         })
     }
 
-    /// The run that has just begun at `level` goes ahead of the rules that are `wanted`, for its `length`.
+    /// Lets the run that has just begun at `level` go on for its `length`, against those barring rules that are
+    /// `wanted`.
     pub(super) fn override_rules(
         &mut self,
         device: &Device,
@@ -318,35 +336,34 @@ impl Ledger {
             .filter(|rule| wanted(rule))
             .map(|rule| rule.id.clone())
             .collect();
-        let guarding = self.guarding_mut(device);
-        guarding.overridden = ids;
-        guarding.overridden_until =
+        let guard_state = self.guards_of_mut(device);
+        guard_state.overridden = ids;
+        guard_state.overridden_until =
             now + length.map_or(OVERRIDE, |length| length + AFTER_THE_TIMER);
     }
 
-    /// Ends the output's run if a rule wants that. Otherwise gives when one may.
+    /// Ends the output's run if a rule wants that now. Otherwise it returns when one will, if any.
     pub(super) fn enforce_rules(&mut self, device: &Device, now: Moment) -> Option<Moment> {
-        let (slot, guarding) = (self.slot(device), self.guarding(device));
-        let acts_at = |enforced: &Enforced| {
-            let least = slot
+        let state = self.state_of(device);
+        let guard_state = self.guards_of(device);
+        let acts_at = |enforced: &EnforcedRule| {
+            let least = state
                 .on_since
                 .zip(device.limits.min_on)
                 .map(|(since, least)| since + least);
             let at = match enforced.state {
                 _ if enforced.rule.pauses => return None,
-                State::Starting(_) | State::Idle => return None,
-                State::Active if device.safe == 0 => least.unwrap_or(now),
-                State::Active | State::Blind => now,
+                Enforcement::Starting(_) | Enforcement::Idle => return None,
+                Enforcement::Active if device.safe == 0 => least.unwrap_or(now),
+                Enforcement::Active | Enforcement::Blind => now,
             };
-            let is_overridden = guarding.overridden.contains(&enforced.rule.id);
-            Some(
-                if is_overridden {
-                    at.max(guarding.overridden_until)
-                } else {
-                    at
-                }
-                .max(now),
-            )
+            let is_overridden = guard_state.overridden.contains(&enforced.rule.id);
+            let at = if is_overridden {
+                at.max(guard_state.overridden_until)
+            } else {
+                at
+            };
+            Some(at.max(now))
         };
         let (at, first) = self
             .rules_of(device)
@@ -358,7 +375,7 @@ impl Ledger {
         let action = SafetyRuleAction {
             id: first.rule.id.clone(),
             text: first.rule.text.clone(),
-            is_blind: first.state == State::Blind,
+            is_blind: first.state == Enforcement::Blind,
         };
         self.end_by_guard(device, Effect::Ruled(action.into()), now);
         None
@@ -367,9 +384,13 @@ impl Ledger {
     /// Adds to `guards` the first few of the rules that can keep the output safe.
     pub(super) fn list_rules(&self, device: &Device, guards: &mut Vec<Guard>) {
         for enforced in self.rules_of(device).take(MOST_NAMED) {
-            guards.push(Guard::Rule(enforced.rule.named()));
+            guards.push(Guard::Rule(enforced.rule.as_barring()));
         }
-        let more = self.guarding(device).rules.len().saturating_sub(MOST_NAMED);
+        let more = self
+            .guards_of(device)
+            .rules
+            .len()
+            .saturating_sub(MOST_NAMED);
         if more > 0 {
             guards.push(Guard::MoreRules(more));
         }

@@ -10,21 +10,22 @@ use crate::base::clock::Moment;
 use crate::devices::LastMessage;
 use crate::hardware::RemoteDevice;
 
-type BySource = BTreeMap<String, LastMessage>;
+type LastMessages = BTreeMap<String, LastMessage>;
 
+/// The last message of each sensor on MQTT, by its topic and key.
 #[derive(Default)]
-pub struct Ages {
-    latest: BySource,
+pub struct MessageAges {
+    latest: LastMessages,
     /// What is on disk. To spare the card, it follows `latest` only when a value runs out, and at Pinward's end.
-    pub saved: BySource,
+    pub saved: LastMessages,
 }
 
 fn digest(payload: &str) -> u64 {
     FxBuildHasher.hash_one(payload)
 }
 
-impl Ages {
-    pub fn new(saved: BySource) -> Self {
+impl MessageAges {
+    pub fn new(saved: LastMessages) -> Self {
         Self {
             latest: saved.clone(),
             saved,
@@ -42,7 +43,7 @@ impl Ages {
         );
     }
 
-    /// When this very `payload` came, and whether that is only the latest that it can have been sent.
+    /// If `payload` is the last one that was noted: when it came, and whether it may be older than that.
     pub fn recall(&self, remote: &RemoteDevice, payload: &str) -> Option<(Moment, bool)> {
         let last = self
             .latest
@@ -51,7 +52,8 @@ impl Ages {
         Some((last.at, last.is_age_unknown))
     }
 
-    /// Those of `remotes` go to the disk with the next marks, and the others are dropped.
+    /// Has the messages of `remotes` saved with the next write of the state. Those of other sensors are dropped from
+    /// it.
     pub fn save(&mut self, remotes: &mut dyn Iterator<Item = &RemoteDevice>) {
         self.saved = remotes
             .map(RemoteDevice::source)

@@ -1,8 +1,8 @@
 //! Reading a condition. `and` binds tighter than `or`, and `for` belongs to the one term before it.
 
-use super::{
-    Condition, Coordinates, Daytime, Threshold, Window, WordError, WordReader, WrittenUnits,
-};
+mod times;
+
+use super::{Condition, Coordinates, Threshold, WordError, WordReader, WrittenUnits};
 use crate::devices::units::restate;
 use crate::devices::{Device, Devices, Nature, Setting, Value};
 
@@ -21,21 +21,22 @@ type Parsed = Result<Condition, WordError>;
 pub struct Parser<'a> {
     pub words: WordReader,
     pub devices: &'a Devices,
-    place: Option<Coordinates>,
+    location: Option<Coordinates>,
     /// Whether a threshold that names no `until` gets a dead band against chatter.
     pub adds_dead_bands: bool,
-    /// What the numbers were written in, where that is known. Others are in their sensor's present unit.
+    /// The units that the numbers were written in, where that is known. Other numbers are in their sensor's present
+    /// unit.
     pub units: WrittenUnits,
-    /// Of brackets and `not`, which is bounded because reading them recurses.
+    /// How deep brackets and `not` are nested here. It is bounded, because reading them recurses.
     depth: usize,
 }
 
 impl<'a> Parser<'a> {
-    pub fn new(words: WordReader, devices: &'a Devices, place: Option<Coordinates>) -> Self {
+    pub fn new(words: WordReader, devices: &'a Devices, location: Option<Coordinates>) -> Self {
         Self {
             words,
             devices,
-            place,
+            location,
             adds_dead_bands: true,
             units: WrittenUnits::new(),
             depth: 0,
@@ -88,6 +89,7 @@ impl<'a> Parser<'a> {
         Ok(term)
     }
 
+    /// Refuses a condition that is true only for an instant, where one that lasts is needed.
     fn lasting(&self, condition: Condition, start: usize) -> Result<Box<Condition>, WordError> {
         if condition.has_edge() {
             return Err(self.words.error_at(
@@ -117,7 +119,8 @@ impl<'a> Parser<'a> {
             self.words.at -= 1;
             return Ok(Condition::Turns(self.state(device)?.into()));
         }
-        // A number that goes under a limit stays there, and should be acted on after a restart too.
+        // "Goes" makes an edge of a state, but not of a threshold: a number that goes under a limit stays there, and
+        // should be acted on after a restart too.
         let is_edge = self.words.take(&["turns", "goes", "becomes"]);
         self.words
             .take(&["is", "==", "=", "drops", "falls", "rises", "stays"]);
@@ -130,16 +133,14 @@ impl<'a> Parser<'a> {
         })
     }
 
-    /// `None` unless "is due" comes next. With no threshold it means a millimetre of rain.
+    /// Reads "is due", or returns `None` if that does not come next. With no threshold it means a millimetre of rain.
     fn due(
         &mut self,
         device: &Device,
         threshold: Option<Threshold>,
     ) -> Result<Option<Condition>, WordError> {
-        let (start, is_denied) = (
-            self.words.at,
-            self.words.take(&["is not due", "is not expected"]),
-        );
+        let start = self.words.at;
+        let is_denied = self.words.take(&["is not due", "is not expected"]);
         if !is_denied && !self.words.take(&["is due", "is expected", "is forecast"]) {
             return Ok(None);
         }
@@ -204,13 +205,13 @@ impl<'a> Parser<'a> {
             ));
         }
         let limit = self.number(device)?;
-        let band = if self.adds_dead_bands {
-            band(device, limit)
+        let dead_band = if self.adds_dead_bands {
+            dead_band(device, limit)
         } else {
             0.0
         };
-        let band = if below { band } else { -band };
-        let mut release = ((limit + band) * 1e6).round() / 1e6;
+        let dead_band = if below { dead_band } else { -dead_band };
+        let mut release = ((limit + dead_band) * 1e6).round() / 1e6;
         // A percentage never comes back to -1 or 101, so the rule would never end.
         if device.unit == "%" && (0.0..=100.0).contains(&limit) {
             release = release.clamp(0.0, 100.0);
@@ -225,7 +226,8 @@ impl<'a> Parser<'a> {
         };
         if self.words.take(&["until"]) {
             let start = self.words.at;
-            (threshold.release, threshold.stated) = (self.number(device)?, true);
+            threshold.release = self.number(device)?;
+            threshold.stated = true;
             if threshold.release != limit && (threshold.release > limit) != below {
                 let side = if below { "above" } else { "below" };
                 return Err(self.words.error_at(
@@ -237,7 +239,7 @@ impl<'a> Parser<'a> {
         Ok(Condition::Threshold(threshold))
     }
 
-    /// With the device's own unit or none. Another is refused, since 70 °F is not 70 °C.
+    /// Reads a number, with the device's own unit or none. Another unit is refused, since 70 °F is not 70 °C.
     pub fn number(&mut self, device: &Device) -> Result<f64, WordError> {
         let word = self.words.peek(0).replace('−', "-");
         let unit = word.trim_start_matches(|c: char| c.is_ascii_digit() || "+-.".contains(c));
@@ -285,105 +287,6 @@ impl<'a> Parser<'a> {
         self.words.at += 1 + usize::from(unit.is_empty() && fits(self.words.peek(1)));
         Ok(number)
     }
-
-    /// `None` if a device comes next.
-    fn time(&mut self) -> Result<Option<Condition>, WordError> {
-        if self.devices.by_id(self.words.peek(0)).is_some() {
-            return Ok(None);
-        }
-        self.words.take(&["it is", "it's", "time is", "time"]);
-        let start = self.words.at;
-        let (rise, set) = (Daytime::Sunrise(0), Daytime::Sunset(0));
-        let window = if self.words.take(&["night", "at night"]) {
-            Window(set, rise)
-        } else if self.words.take(&["day", "daytime", "by day"]) {
-            Window(rise, set)
-        } else if self.words.take(&["between", "from"]) {
-            let from = self.daytime()?;
-            if !self.words.take(&["and", "to", "until"]) {
-                return Err(self
-                    .words
-                    .expected("\"and\" and the window's end", &["and"]));
-            }
-            Window(from, self.daytime()?)
-        } else if self.words.take(&["at"])
-            || self.words.peek(0).starts_with("sunrise")
-            || self.words.peek(0).starts_with("sunset")
-        {
-            let time = self.daytime()?;
-            if let Daytime::Clock(_) = time {
-                return Err(self.words.error_at(
-                    start,
-                    "a fixed time is a schedule; add it with `pinward cron add`",
-                ));
-            }
-            self.need_place(start)?;
-            return Ok(Some(Condition::Turns(Condition::At(time).into())));
-        } else {
-            return Ok(None);
-        };
-        match window {
-            Window(from, to) if from == to => {
-                return Err(self
-                    .words
-                    .error_at(start, "this window is empty; move its end"));
-            }
-            Window(Daytime::Clock(_), Daytime::Clock(_)) => {}
-            _ => self.need_place(start)?,
-        }
-        Ok(Some(Condition::Within(window)))
-    }
-
-    fn need_place(&self, start: usize) -> Result<(), WordError> {
-        let problem = "the sun's times need a place; add location = [LATITUDE, LONGITUDE] at the top of the config";
-        self.place
-            .map(drop)
-            .ok_or_else(|| self.words.error_at(start, problem))
-    }
-
-    fn daytime(&mut self) -> Result<Daytime, WordError> {
-        let word = self.words.peek(0);
-        let offset = |text: &str| {
-            let (sign, span) = text.split_at_checked(1).unwrap_or(("+", ""));
-            let seconds = if text.is_empty() {
-                0
-            } else {
-                crate::base::duration::parse(span).ok()?.as_secs()
-            };
-            let minutes = i32::try_from(seconds / 60)
-                .ok()
-                .filter(|minutes| *minutes <= 360 && seconds % 60 == 0)?;
-            [("+", minutes), ("-", -minutes)]
-                .into_iter()
-                .find(|(mark, _)| *mark == sign)
-                .map(|(_, minutes)| minutes)
-        };
-        let clock = || {
-            let (hours, minutes) = word
-                .split_once(':')
-                .filter(|(_, minutes)| minutes.len() == 2)?;
-            let (hours, minutes) = (
-                i32::from(hours.parse::<u8>().ok()?),
-                i32::from(minutes.parse::<u8>().ok()?),
-            );
-            (minutes < 60 && hours * 60 + minutes <= 1440)
-                .then_some(Daytime::Clock(hours * 60 + minutes))
-        };
-        let time = (word
-            .strip_prefix("sunrise")
-            .and_then(offset)
-            .map(Daytime::Sunrise))
-        .or_else(|| {
-            word.strip_prefix("sunset")
-                .and_then(offset)
-                .map(Daytime::Sunset)
-        })
-        .or_else(clock);
-        let wanted = "a time like 06:30, 22:00, sunrise or sunset-30m";
-        let time = time.ok_or_else(|| self.words.expected(wanted, &["sunrise", "sunset"]))?;
-        self.words.at += 1;
-        Ok(time)
-    }
 }
 
 fn joined(mut parts: Vec<Condition>, join: fn(Vec<Condition>) -> Condition) -> Condition {
@@ -395,7 +298,7 @@ fn joined(mut parts: Vec<Condition>, join: fn(Vec<Condition>) -> Condition) -> C
 }
 
 /// How far a value has to come back when the rule does not say. An output's level has no noise.
-fn band(device: &Device, limit: f64) -> f64 {
+fn dead_band(device: &Device, limit: f64) -> f64 {
     match device.unit.as_str() {
         _ if device.kind.is_percent() => 0.0,
         "%" => 1.0,
@@ -404,6 +307,7 @@ fn band(device: &Device, limit: f64) -> f64 {
     }
 }
 
+/// The state of `device` that `word` names.
 fn value_of(device: &Device, word: &str) -> Result<Value, String> {
     let is_input = device.kind.is_watched();
     let value = match word {

@@ -6,14 +6,15 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::daily::{Period, Runs};
+use super::daily::{Interval, Runs};
 use crate::base::clock::{Moment, Timestamp};
 
+/// What the gate keeps on disk, so that a restart is no way round the emergency stop, a limit or a hold.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct SavedState {
-    /// The emergency stop's latch.
+    /// The emergency stop is on.
     pub stopped: bool,
-    /// By device id; only those with something to remember.
+    /// By device id. Outputs with nothing to remember are left out.
     pub outputs: BTreeMap<String, SavedOutput>,
     /// The Unix time of [`Moment::BOOT`], if the calendar was trusted. After a power cut, it tells how long that was.
     #[serde(default)]
@@ -21,11 +22,12 @@ pub struct SavedState {
     /// The keys of each output on MQTT that must still be made safe, since the next config may no longer have them.
     #[serde(default)]
     pub owed: Vec<String>,
-    /// Of the sensors on MQTT, by topic and key.
+    /// The last messages of the sensors on MQTT, by topic and key.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub heard: BTreeMap<String, LastMessage>,
 }
 
+/// Enough of a message on MQTT to know it again when the broker replays it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct LastMessage {
     pub digest: u64,
@@ -34,6 +36,7 @@ pub struct LastMessage {
     pub is_age_unknown: bool,
 }
 
+/// What is saved of one output.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct SavedOutput {
@@ -41,7 +44,7 @@ pub struct SavedOutput {
     pub address: Option<String>,
     /// On, or about to be. Whoever reads this must assume that it was on until they drove it safe.
     pub on: bool,
-    /// Kept only while a wait runs from it.
+    /// When it went off. It is kept only while a wait, such as `min_off`, runs from then.
     pub off_since: Option<Moment>,
     /// The length of the longest such wait.
     pub wait: Duration,
@@ -51,16 +54,17 @@ pub struct SavedOutput {
     pub ran: Duration,
     /// The level for `on_start = "restore"`.
     pub restore: Option<u8>,
-    pub hold: Option<Period>,
+    pub hold: Option<Interval>,
     /// It has failed its `expect`, and waits for a person.
     pub tripped: bool,
     /// For `max_per_day`: the runs that have ended, and the one in progress with all the time that it may take.
     pub runs: Runs,
-    pub running: Option<Period>,
+    pub running: Option<Interval>,
     /// The stored rules that bind it. They go on doing so if they can no longer be read.
     pub bound_by: Arc<Vec<BindingRule>>,
 }
 
+/// A stored rule that a person would have to override to start the output.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct BindingRule {
     pub id: String,
@@ -75,7 +79,7 @@ impl SavedOutput {
             || !self.runs.recent(now).is_empty()
     }
 
-    fn periods(&mut self) -> impl Iterator<Item = &mut Period> {
+    fn periods(&mut self) -> impl Iterator<Item = &mut Interval> {
         self.hold
             .iter_mut()
             .chain(&mut self.running)
@@ -86,14 +90,15 @@ impl SavedOutput {
 impl SavedState {
     /// Places the times that were saved with `written` on the present clock. Time spent powered off counts as none.
     pub fn carry(&mut self, written: &Timestamp) {
-        for mark in self.outputs.values_mut() {
-            mark.off_since = mark.off_since.map(|since| written.carry(since));
-            mark.periods()
-                .for_each(|period| period.start = written.carry(period.start));
+        for output in self.outputs.values_mut() {
+            output.off_since = output.off_since.map(|since| written.carry(since));
+            for period in output.periods() {
+                period.start = written.carry(period.start);
+            }
         }
-        self.heard
-            .values_mut()
-            .for_each(|last| last.at = written.carry(last.at));
+        for last in self.heard.values_mut() {
+            last.at = written.carry(last.at);
+        }
         let uptime = Moment::BOOT.since(written.carry(Moment::BOOT));
         self.boot_time = self
             .boot_time

@@ -1,20 +1,10 @@
 //! `expect`: whether an output that runs has the effect that it should.
 
 use super::Ledger;
-use super::guarding::Judged;
 use crate::base::clock::Moment;
 use crate::devices::condition::Truth;
 use crate::devices::guards::Goal;
 use crate::devices::{Device, Value};
-
-/// How the present run is doing. It starts afresh with each run.
-#[derive(Clone, Default)]
-pub(super) struct Expecting {
-    pub judged: Judged,
-    /// The sensor's first value in this run, for a goal like "rises by 1".
-    first: Option<f64>,
-    unmet_since: Option<Moment>,
-}
 
 impl Ledger {
     /// Whether the input that stops the output is the one that it was expected to reach, as a door's end stop is.
@@ -34,20 +24,20 @@ impl Ledger {
                     .get(*read)
                     .is_some_and(|it| it.kind.is_watched())
         };
-        self.guarding(device).expecting.unmet_since.is_none()
+        self.guards_of(device).expecting.unmet_since.is_none()
             && expect.goal.reads().iter().all(is_end_stop)
     }
 
     /// When the output fails its `expect`, unless the effect shows by then. An unknown value shows nothing.
     pub(super) fn expectation_deadline(&mut self, device: &Device, now: Moment) -> Option<Moment> {
-        let is_running = self.slot(device).level > Some(0);
-        let expecting = &mut self.guarding.get_mut(device.index)?.expecting;
-        expecting.judged.wake = None;
+        let is_running = self.state_of(device).level > Some(0);
+        let expecting = &mut self.guard_states.get_mut(device.index)?.expecting;
+        expecting.condition_state.wake = None;
         let expectation = device.guards.expect.as_ref().filter(|_| is_running)?;
         let is_met = match &expectation.goal {
             Goal::Holds(condition) => {
                 expecting
-                    .judged
+                    .condition_state
                     .judge(condition, &self.values, self.day, now)
                     == Truth::True
             }

@@ -4,51 +4,58 @@
 //! [`Ledger::drive`] alone, and every path there either goes to the safe state or passes [`Ledger::admit`].
 
 mod calendar;
-mod expecting;
-mod guarding;
+mod expect;
+mod guard_state;
+mod guard_status;
+mod guards;
 mod holds;
-mod marking;
 mod orders;
-mod returns;
-mod ruling;
+mod reach;
+mod rewiring;
+mod rules;
 mod running;
-mod sight;
+mod saving;
+mod starts;
 mod timers;
+mod view;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::condition::Day;
-use super::marks::SavedOutput;
-use super::{
+use crate::base::clock::Moment;
+use crate::devices::condition::Day;
+use crate::devices::saved::SavedOutput;
+use crate::devices::{
     Device, DeviceFault, Devices, Halted, Order, Reading, Refusal, Rest, SavedState, Value,
 };
-use crate::base::clock::Moment;
-use guarding::{Guarding, Readers};
-use ruling::Enforced;
-pub use ruling::OVERRIDE;
-pub use sight::{ManualChange, OutputView};
+use guard_state::{GuardState, Readers};
+use rules::EnforcedRule;
+pub use rules::OVERRIDE;
+pub use view::{ManualChange, OutputView};
 
-/// Between attempts to make a failed output safe.
+/// The time between attempts to make a failed output safe.
 const RETRY: Duration = Duration::from_secs(1);
-/// Between looks at whether an interlocked output has confirmed that it is off.
-const LAG: Duration = Duration::from_millis(20);
+/// The time between looks at whether an interlocked output has confirmed that it is off.
+const CONFIRMATION_POLL: Duration = Duration::from_millis(20);
 
+/// Something that the gate has to do or to report for one output. Those that give a reason come just after the
+/// [`Self::Drive`] that they explain.
 #[derive(Debug, PartialEq)]
 pub enum Effect {
+    /// Write this level.
     Drive(u8),
     /// `max_on` ended the run, and the device now rests for this long.
     CutOff(Duration),
-    /// A timer made the change just before.
+    /// A timer made the change.
     TimeUp,
     /// A planned change was refused when its time came.
     Dropped(Arc<Refusal>),
-    /// A guard or a hold made the change just before.
+    /// A guard or a hold made the change.
     Guarded(Arc<Refusal>),
-    /// `only_while` did, at the end stop that `expect` wanted it to reach. Nothing is wrong.
+    /// `only_while` made the change, at the end stop that `expect` wanted the output to reach. Nothing is wrong.
     Arrived(Arc<Refusal>),
-    /// A rule that keeps the output safe made the change just before.
+    /// A rule that keeps the output safe made the change.
     Ruled(Arc<SafetyRuleAction>),
     /// The time of its hold is up.
     HoldEnded,
@@ -67,7 +74,7 @@ pub struct SafetyRuleAction {
 
 /// A change that will happen by itself.
 #[derive(Clone, Copy)]
-struct Plan {
+struct PlannedChange {
     at: Moment,
     level: u8,
     /// The end of the timed run that this change returns to.
@@ -80,7 +87,7 @@ struct Plan {
     has_waited: bool,
 }
 
-impl Plan {
+impl PlannedChange {
     fn start(at: Moment, level: u8) -> Self {
         Self {
             is_start: true,
@@ -100,58 +107,63 @@ impl Plan {
     }
 }
 
+/// One output's level and timers.
 #[derive(Clone, Copy, Default)]
-struct Slot {
+struct OutputState {
     /// `None` after a failed write.
     level: Option<u8>,
     on_since: Option<Moment>,
     off_since: Option<Moment>,
+    /// `max_on` ended its last run.
     cut_off: bool,
     /// For `max_on`: the time on before `on_since`, in runs with no real rest between them.
     ran: Duration,
-    plan: Option<Plan>,
+    plan: Option<PlannedChange>,
+    /// The level for `on_start = "restore"`.
     restore: Option<u8>,
-    /// When it was asked for, and its level, unless it was for a time.
+    /// When the newest order was asked for, and the level that it wanted. An order for a time has no level here.
     last_order: Option<(Moment, Option<u8>)>,
-    /// Orders that are having their mark written before they energise the output.
+    /// The number of orders that are waiting for the saved state to reach the disk before they energise the output.
     announced: usize,
     /// Its pin cannot be reached, so it is unknown. `level` stays 0 if it was, since no rest is then owed.
-    absent: bool,
+    is_absent: bool,
     /// It is on MQTT and its state is unknown. Unlike an absent one, it keeps its timers.
-    unheard: bool,
+    is_unheard: bool,
     /// It has been told to go off, and has not confirmed that yet.
     lagging: bool,
     /// Its `on_start` has yet to be applied.
     starting: bool,
     /// A plan that is due, while a guard or a hold that it waits for stands in its way.
-    waiting: Option<Plan>,
+    waiting: Option<PlannedChange>,
     /// `on_start` began its present run, and no order has changed that since.
     is_from_start: bool,
     /// Its last change was part of making things safe, which must not set off a rule that starts something.
     made_safe: bool,
-    touch: Option<ManualChange>,
+    manual_change: Option<ManualChange>,
 }
 
-impl Slot {
+impl OutputState {
     fn known_level(self) -> Option<u8> {
-        self.level.filter(|_| !self.absent && !self.unheard)
+        self.level.filter(|_| !self.is_absent && !self.is_unheard)
     }
 }
 
+/// Decides every change to an output. It does no I/O and reads no clock, so each call is told the time.
 #[derive(Default)]
 pub struct Ledger {
     devices: Arc<Devices>,
-    /// These four are by device.
-    slots: Vec<Slot>,
-    guarding: Vec<Guarding>,
+    /// This and the next three have one entry for each device, by its index.
+    output_states: Vec<OutputState>,
+    guard_states: Vec<GuardState>,
     values: Vec<Option<Value>>,
     readers: Vec<Readers>,
-    /// Stands in for the [`Guarding`] of an index that does not exist, so that looking one up cannot fail.
-    spare: Guarding,
-    rules: Vec<Enforced>,
+    /// Stands in for the [`GuardState`] of an index that does not exist, so that looking one up cannot fail.
+    spare: GuardState,
+    rules: Vec<EnforcedRule>,
     /// `None` while the calendar is not trusted.
     day: Option<Day>,
-    /// As [`SavedState::boot_time`]. Until it `is_dated` by a trusted calendar, it is what the marks said.
+    /// As [`SavedState::boot_time`]. It is taken from the saved state until a trusted calendar confirms it, and
+    /// `is_dated` is true.
     boot_time: Option<i64>,
     is_dated: bool,
     /// By id, the outputs that have left the config. One that is put back still owes its rest.
@@ -162,42 +174,45 @@ pub struct Ledger {
     resumes: u32,
     closed: bool,
     /// Whether `on_start` applies, as it does in the daemon alone.
-    starts: bool,
+    applies_on_start: bool,
     effects: Vec<(usize, Effect)>,
 }
 
 impl Ledger {
-    /// Its first effects drive every output to its safe state.
-    pub fn new(devices: Arc<Devices>, marks: &SavedState, now: Moment) -> Self {
+    /// A ledger that owes what `saved_state` says. Its first effects drive every output to its safe state.
+    pub fn new(devices: Arc<Devices>, saved_state: &SavedState, now: Moment) -> Self {
         let mut ledger = Self {
-            slots: vec![
-                Slot {
+            output_states: vec![
+                OutputState {
                     level: Some(0),
-                    ..Slot::default()
+                    ..OutputState::default()
                 };
                 devices.len()
             ],
-            guarding: vec![Guarding::default(); devices.len()],
+            guard_states: vec![GuardState::default(); devices.len()],
             values: vec![None; devices.len()],
             devices,
-            boot_time: marks.boot_time,
-            stopped: marks.stopped,
+            boot_time: saved_state.boot_time,
+            stopped: saved_state.stopped,
             ..Self::default()
         };
-        ledger.inherit(marks.outputs.clone(), &|_| false, now);
+        ledger.inherit(saved_state.outputs.clone(), &|_| false, now);
         ledger.is_dated = ledger.boot_time.is_some() && ledger.has_periods_of_this_boot();
         ledger.index_guards(now);
         ledger.make_safe(now);
         ledger
     }
 
-    fn slot(&self, device: &Device) -> Slot {
-        self.slots.get(device.index).copied().unwrap_or_default()
+    fn state_of(&self, device: &Device) -> OutputState {
+        self.output_states
+            .get(device.index)
+            .copied()
+            .unwrap_or_default()
     }
 
-    fn edit(&mut self, device: &Device, change: impl FnOnce(&mut Slot)) {
-        if let Some(slot) = self.slots.get_mut(device.index) {
-            change(slot);
+    fn edit(&mut self, device: &Device, change: impl FnOnce(&mut OutputState)) {
+        if let Some(state) = self.output_states.get_mut(device.index) {
+            change(state);
         }
     }
 
@@ -206,24 +221,29 @@ impl Ledger {
         std::mem::take(&mut self.effects)
     }
 
-    fn drive(&mut self, device: &Device, level: u8, plan: Option<Plan>, now: Moment) {
-        self.edit(device, |slot| {
-            (slot.starting, slot.waiting, slot.is_from_start) = (false, None, false)
+    /// Sets the output's level and its next planned change. The caller has checked that this is allowed.
+    fn drive(&mut self, device: &Device, level: u8, plan: Option<PlannedChange>, now: Moment) {
+        self.edit(device, |state| {
+            state.starting = false;
+            state.waiting = None;
+            state.is_from_start = false;
         });
-        if self.slot(device).absent {
+        if self.state_of(device).is_absent {
             return;
         }
         if level > 0 {
             self.begin_run(device, now);
-        } else if self.slot(device).level != Some(0) {
+        } else if self.state_of(device).level != Some(0) {
             self.end_run(device, now);
-            self.edit(device, |slot| slot.off_since = Some(now));
+            self.edit(device, |state| state.off_since = Some(now));
         }
-        self.edit(device, |slot| {
-            (slot.level, slot.plan, slot.made_safe) = (Some(level), plan, false)
+        self.edit(device, |state| {
+            state.level = Some(level);
+            state.plan = plan;
+            state.made_safe = false;
         });
         if level == device.safe {
-            self.guarding_mut(device).overridden.clear();
+            self.guards_of_mut(device).overridden.clear();
         }
         self.review_soon(device, now);
         self.effects.push((device.index, Effect::Drive(level)));
@@ -246,16 +266,16 @@ impl Ledger {
         if self.stopped && device.estop {
             return Err(Refusal::Stopped);
         }
-        let slot = self.slot(device);
-        if slot.absent || slot.unheard || slot.level.is_none() && level > 0 {
+        let state = self.state_of(device);
+        if state.is_absent || state.is_unheard || state.level.is_none() && level > 0 {
             return Err(Refusal::Hardware(DeviceFault::NotConfirmedSafe));
         }
         self.admit_by_guards(device, level, order, now)?;
         if level == 0 {
             return Ok(());
         }
-        if let Some((needs, rest)) = rest(device, slot.cut_off)
-            && let Some(off_for) = slot.off_since.map(|since| now.since(since))
+        if let Some((needs, rest)) = rest(device, state.cut_off)
+            && let Some(off_for) = state.off_since.map(|since| now.since(since))
             && off_for < needs
         {
             return Err(Refusal::Resting {
@@ -265,7 +285,7 @@ impl Ledger {
             });
         }
         for other in self.partners(device) {
-            let theirs = self.slot(other);
+            let theirs = self.state_of(other);
             if theirs.known_level() != Some(0) {
                 return Err(Refusal::Interlocked {
                     other: other.id.clone(),
@@ -275,7 +295,7 @@ impl Ledger {
             let wait = theirs
                 .off_since
                 .map(|since| (since + dead_time(device, other)).since(now));
-            let wait = wait.max(theirs.lagging.then_some(LAG));
+            let wait = wait.max(theirs.lagging.then_some(CONFIRMATION_POLL));
             if let Some(wait) = wait.filter(|wait| !wait.is_zero()) {
                 return Err(Refusal::DeadTime {
                     other: other.id.clone(),
@@ -286,6 +306,7 @@ impl Ledger {
         Ok(())
     }
 
+    /// The outputs that `device` may not be on with.
     fn partners<'a>(&'a self, device: &'a Device) -> impl Iterator<Item = &'a Device> {
         device
             .limits
@@ -294,15 +315,15 @@ impl Ledger {
             .filter_map(|&index| self.devices.get(index))
     }
 
-    /// Drives every output to its safe state and ends its timers, but no hold. What `on_start` would restore is kept for the next
-    /// daemon, but not in a running one.
+    /// Drives every output to its safe state and ends its timers, but no hold. What `on_start` would restore is kept
+    /// for the next daemon, but not in a running one.
     pub fn make_safe(&mut self, now: Moment) {
         for device in self.devices.clone().outputs() {
             self.make_one_safe(device, now);
-            if self.starts && !self.closed {
+            if self.applies_on_start && !self.closed {
                 self.forget_restore(device);
-                self.edit(device, |slot| {
-                    slot.touch = Some(ManualChange {
+                self.edit(device, |state| {
+                    state.manual_change = Some(ManualChange {
                         at: now,
                         until: None,
                     })
@@ -313,18 +334,21 @@ impl Ledger {
 
     pub fn make_one_safe(&mut self, device: &Device, now: Moment) {
         self.drive(device, device.safe, None, now);
-        self.edit(device, |slot| {
-            (slot.last_order, slot.made_safe) = (Some((now, Some(device.safe))), true)
+        self.edit(device, |state| {
+            state.last_order = Some((now, Some(device.safe)));
+            state.made_safe = true;
         });
     }
 
-    /// Brackets orders that together make several outputs safe, as "everything off" does. Meanwhile no rule starts one.
+    /// Call it with true before, and false after, orders that together make several outputs safe, as "everything off"
+    /// does. In between, no rule starts an output.
     pub fn set_making_safe(&mut self, begins: bool) {
         self.making_safe = self
             .making_safe
             .saturating_add_signed(if begins { 1 } else { -1 });
     }
 
+    /// The emergency stop: makes safe every output that is not exempt, and keeps it so.
     pub fn stop(&mut self, now: Moment) {
         self.stopped = true;
         for device in self.devices.clone().outputs().filter(|device| device.estop) {
@@ -333,11 +357,13 @@ impl Ledger {
         }
     }
 
-    /// Lifts the latch. Nothing comes back on by itself.
+    /// Lifts the emergency stop. Nothing comes back on by itself.
     pub fn resume(&mut self) {
         if self.stopped {
             self.resumes = self.resumes.wrapping_add(1);
-            self.slots.iter_mut().for_each(|slot| slot.starting = false);
+            for state in &mut self.output_states {
+                state.starting = false;
+            }
         }
         self.stopped = false;
     }
@@ -348,18 +374,18 @@ impl Ledger {
         self.make_safe(now);
     }
 
-    /// The board could not carry out a [`Effect::Drive`]. Only the safe state is tried again.
+    /// Takes the news that the board could not carry out an [`Effect::Drive`]. Only the safe state is tried again.
     pub fn failed(&mut self, device: &Device, now: Moment) {
-        let plan = Some(Plan::new(now + RETRY, device.safe));
-        self.edit(device, |slot| (slot.level, slot.plan) = (None, plan));
+        let plan = Some(PlannedChange::new(now + RETRY, device.safe));
+        self.edit(device, |state| (state.level, state.plan) = (None, plan));
     }
 
-    /// Whether this is the daemon's ledger.
+    /// Whether this is the daemon's ledger, and not that of a command that will soon end.
     pub fn is_lasting(&self) -> bool {
-        self.starts
+        self.applies_on_start
     }
 
-    /// Whether anything but a device may be energised: a raw pin, or a program on a microcontroller.
+    /// Fails unless things other than devices may be energised: a raw pin, or a program on a microcontroller.
     pub fn admit_work(&self) -> Result<(), Halted> {
         if self.closed {
             Err(Halted::Closed)
@@ -378,15 +404,17 @@ impl Ledger {
         self.stopped
     }
 
-    /// Whether leaving now would change the output or lose a timer.
+    /// Whether ending Pinward now would change the output or lose a timer.
     pub fn is_busy(&self, device: &Device) -> bool {
-        let slot = self.slot(device);
-        slot.level
-            .is_some_and(|level| level != device.safe || slot.plan.is_some())
+        let state = self.state_of(device);
+        state
+            .level
+            .is_some_and(|level| level != device.safe || state.plan.is_some())
     }
 
+    /// The output's own value, and the time until it changes by itself.
     pub fn reading(&self, device: &Device, now: Moment) -> Reading {
-        let level = self.slot(device).known_level();
+        let level = self.state_of(device).known_level();
         let remaining = level.and(self.next_change(device)).map(|at| at.since(now));
         Reading {
             value: level.map(|level| device.value_at(level)),

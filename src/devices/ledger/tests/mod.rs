@@ -6,7 +6,7 @@ use crate::devices::{FULL, Grant, Limit, Order, OrderSource, RunLimit, Setting};
 use crate::messages::Words;
 
 /// A ledger on a clock that the test moves.
-struct Bench {
+struct TestLedger {
     devices: Arc<Devices>,
     ledger: Ledger,
     now: Moment,
@@ -16,7 +16,7 @@ fn span(text: &str) -> Duration {
     parse(text).unwrap()
 }
 
-impl Bench {
+impl TestLedger {
     fn new(devices: &str) -> Self {
         let devices = Arc::new(Devices::from_toml(devices));
         let ledger = Ledger::new(devices.clone(), &SavedState::default(), Moment::BOOT);
@@ -81,7 +81,11 @@ impl Bench {
 
     /// As after SIGKILL: nothing but the marks survives.
     fn crash(&mut self) {
-        self.ledger = Ledger::new(self.devices.clone(), &self.ledger.marks(self.now), self.now);
+        self.ledger = Ledger::new(
+            self.devices.clone(),
+            &self.ledger.saved_state(self.now),
+            self.now,
+        );
         self.ledger.want_starts();
         self.ledger.plan_starts(self.now);
         self.pass(Duration::ZERO);
@@ -99,42 +103,39 @@ const PUMP: &str = r#"pump = { kind = "switch", max_on = "60s", min_off = "5m" }
 
 #[test]
 fn every_output_is_driven_safe_first() {
-    let mut bench = Bench::new(
+    let mut test = TestLedger::new(
         "a = { kind = 'switch' }\nb = { kind = 'sensor' }\nc = { kind = 'level', safe = 30 }",
     );
     assert_eq!(
-        bench.ledger.take_effects(),
+        test.ledger.take_effects(),
         [(0, Effect::Drive(0)), (2, Effect::Drive(30))]
     );
 }
 
 #[test]
 fn a_timed_run_ends_at_off_without_an_alert() {
-    let mut bench = Bench::new(PUMP);
-    assert_eq!(
-        bench.set("pump on 60s").unwrap().length(),
-        Some(span("60s"))
-    );
-    assert_eq!(bench.after("59s", "pump"), "on");
-    assert_eq!(bench.after("1s", "pump"), "off");
-    assert!(!bench.was_cut_off());
+    let mut test = TestLedger::new(PUMP);
+    assert_eq!(test.set("pump on 60s").unwrap().length(), Some(span("60s")));
+    assert_eq!(test.after("59s", "pump"), "on");
+    assert_eq!(test.after("1s", "pump"), "off");
+    assert!(!test.was_cut_off());
 }
 
 #[test]
 fn a_timed_level_ends_at_zero_and_not_at_the_earlier_level() {
-    let mut bench = Bench::new("fan = { kind = 'level' }");
-    bench.set("fan 20").unwrap();
-    bench.set("fan 80 1m").unwrap();
-    assert_eq!(bench.after("1m", "fan"), "0");
+    let mut test = TestLedger::new("fan = { kind = 'level' }");
+    test.set("fan 20").unwrap();
+    test.set("fan 80 1m").unwrap();
+    assert_eq!(test.after("1m", "fan"), "0");
 }
 
 #[test]
 fn repeating_on_does_not_restart_max_on() {
-    let mut bench = Bench::new(PUMP);
-    bench.set("pump on").unwrap();
-    bench.pass(span("50s"));
+    let mut test = TestLedger::new(PUMP);
+    test.set("pump on").unwrap();
+    test.pass(span("50s"));
     assert_eq!(
-        bench.set("pump on"),
+        test.set("pump on"),
         Ok(Grant::Untimed {
             level: FULL,
             limit: Some(Limit {
@@ -144,7 +145,7 @@ fn repeating_on_does_not_restart_max_on() {
         })
     );
     assert_eq!(
-        bench.set("pump on 30s"),
+        test.set("pump on 30s"),
         Ok(Grant::Timed {
             level: FULL,
             length: span("10s"),
@@ -152,76 +153,73 @@ fn repeating_on_does_not_restart_max_on() {
             cut_by: Some(RunLimit::MaxOn)
         })
     );
-    assert_eq!(bench.after("10s", "pump"), "off");
-    assert!(bench.was_cut_off());
+    assert_eq!(test.after("10s", "pump"), "off");
+    assert!(test.was_cut_off());
 }
 
 #[test]
 fn min_off_refuses_with_the_time_left_and_off_does_not_restart_it() {
-    let mut bench = Bench::new(PUMP);
-    bench.set("pump on 10s").unwrap();
-    bench.pass(span("2m20s"));
-    bench.set("pump off").unwrap();
-    let refusal = bench.set("pump on").unwrap_err();
+    let mut test = TestLedger::new(PUMP);
+    test.set("pump on 10s").unwrap();
+    test.pass(span("2m20s"));
+    test.set("pump off").unwrap();
+    let refusal = test.set("pump on").unwrap_err();
     assert_eq!(
         refusal.words(),
         "off for 2m10s, needs 5m (min_off); try again in 2m50s"
     );
-    bench.pass(span("2m50s"));
-    assert!(bench.set("pump on").is_ok());
+    test.pass(span("2m50s"));
+    assert!(test.set("pump on").is_ok());
 }
 
 #[test]
 fn without_min_off_only_a_cut_off_is_followed_by_a_rest() {
-    let mut bench = Bench::new("pump = { kind = 'switch', max_on = '60s' }");
-    bench.set("pump on 5s").unwrap();
-    bench.pass(span("6s"));
-    bench.set("pump on").unwrap();
-    bench.pass(span("90s"));
-    bench.crash();
-    assert_eq!(bench.set("pump on").unwrap_err().wait(), Some(span("30s")));
+    let mut test = TestLedger::new("pump = { kind = 'switch', max_on = '60s' }");
+    test.set("pump on 5s").unwrap();
+    test.pass(span("6s"));
+    test.set("pump on").unwrap();
+    test.pass(span("90s"));
+    test.crash();
+    assert_eq!(test.set("pump on").unwrap_err().wait(), Some(span("30s")));
 }
 
 #[test]
 fn off_for_a_time_returns_to_the_earlier_value() {
-    let mut bench = Bench::new("fan = { kind = 'level' }");
-    bench.set("fan 40").unwrap();
-    bench.set("fan off 1m").unwrap();
-    bench.pass(span("30s"));
-    bench.set("fan off 1m").unwrap();
-    assert_eq!(bench.after("59s", "fan"), "0");
-    assert_eq!(bench.after("1s", "fan"), "40");
+    let mut test = TestLedger::new("fan = { kind = 'level' }");
+    test.set("fan 40").unwrap();
+    test.set("fan off 1m").unwrap();
+    test.pass(span("30s"));
+    test.set("fan off 1m").unwrap();
+    assert_eq!(test.after("59s", "fan"), "0");
+    assert_eq!(test.after("1s", "fan"), "40");
 }
 
 #[test]
 fn a_pause_never_lengthens_the_run_that_it_interrupts() {
-    let mut bench = Bench::new("lamp = { kind = 'switch' }");
-    bench.set("lamp on 60s").unwrap();
-    bench.set("lamp off 10s").unwrap();
-    assert_eq!(bench.after("10s", "lamp"), "on");
-    assert_eq!(bench.after("50s", "lamp"), "off");
+    let mut test = TestLedger::new("lamp = { kind = 'switch' }");
+    test.set("lamp on 60s").unwrap();
+    test.set("lamp off 10s").unwrap();
+    assert_eq!(test.after("10s", "lamp"), "on");
+    assert_eq!(test.after("50s", "lamp"), "off");
 
-    bench.set("lamp on 5s").unwrap();
+    test.set("lamp on 5s").unwrap();
     assert_eq!(
-        bench.set("lamp off 10s"),
+        test.set("lamp off 10s"),
         Ok(Grant::Held {
             length: span("10s"),
             resumes: None
         })
     );
-    assert_eq!(bench.after("1h", "lamp"), "off");
+    assert_eq!(test.after("1h", "lamp"), "off");
 }
 
 #[test]
 fn a_pause_is_stretched_to_min_off() {
-    let mut bench = Bench::new(PUMP);
-    bench.set("pump on").unwrap();
-    assert_eq!(
-        bench.set("pump off 10s").unwrap().length(),
-        Some(span("5m"))
-    );
-    assert_eq!(bench.after("299s", "pump"), "off");
-    assert_eq!(bench.after("1s", "pump"), "on");
+    let mut test = TestLedger::new(PUMP);
+    test.set("pump on").unwrap();
+    assert_eq!(test.set("pump off 10s").unwrap().length(), Some(span("5m")));
+    assert_eq!(test.after("299s", "pump"), "off");
+    assert_eq!(test.after("1s", "pump"), "on");
 }
 
 const PAIR: &str =
@@ -230,195 +228,187 @@ const PAIR: &str =
 #[test]
 fn an_interlock_and_its_dead_time_hold_both_ways() {
     for (first, second) in [("up", "down"), ("down", "up")] {
-        let mut bench = Bench::new(PAIR);
-        bench.set(&format!("{first} on 5s")).unwrap();
+        let mut test = TestLedger::new(PAIR);
+        test.set(&format!("{first} on 5s")).unwrap();
         let second_on = format!("{second} on");
         assert_eq!(
-            bench.set(&second_on),
+            test.set(&second_on),
             Err(Refusal::Interlocked {
                 other: first.into(),
                 unknown: false
             })
         );
-        bench.pass(span("6s"));
+        test.pass(span("6s"));
         assert_eq!(
-            bench.set(&second_on),
+            test.set(&second_on),
             Err(Refusal::DeadTime {
                 other: first.into(),
                 wait: span("1s")
             })
         );
-        bench.pass(span("1s"));
-        assert!(bench.set(&second_on).is_ok());
+        test.pass(span("1s"));
+        assert!(test.set(&second_on).is_ok());
     }
 }
 
 #[test]
 fn the_end_of_a_pause_yields_to_an_interlock() {
-    let mut bench = Bench::new(PAIR);
-    bench.set("up on").unwrap();
-    bench.set("up off 10s").unwrap();
-    bench.pass(span("3s"));
-    bench.set("down on").unwrap();
-    assert_eq!(bench.after("1m", "up"), "off");
+    let mut test = TestLedger::new(PAIR);
+    test.set("up on").unwrap();
+    test.set("up off 10s").unwrap();
+    test.pass(span("3s"));
+    test.set("down on").unwrap();
+    assert_eq!(test.after("1m", "up"), "off");
     assert!(matches!(
-        bench.ledger.take_effects().last(),
+        test.ledger.take_effects().last(),
         Some((0, Effect::Dropped(_)))
     ));
 }
 
 #[test]
 fn an_unknown_output_counts_as_on_until_it_is_made_safe() {
-    let mut bench = Bench::new(PAIR);
-    bench.ledger.failed(&bench.devices[0], bench.now);
-    assert_eq!(bench.state("up"), "unknown");
+    let mut test = TestLedger::new(PAIR);
+    test.ledger.failed(&test.devices[0], test.now);
+    assert_eq!(test.state("up"), "unknown");
     assert_eq!(
-        bench.set("down on"),
+        test.set("down on"),
         Err(Refusal::Interlocked {
             other: "up".into(),
             unknown: true
         })
     );
-    assert_eq!(bench.after("3s", "up"), "off");
-    assert!(bench.set("down on").is_ok());
+    assert_eq!(test.after("3s", "up"), "off");
+    assert!(test.set("down on").is_ok());
 }
 
 #[test]
 fn min_on_binds_rules_only() {
-    let mut bench = Bench::new("heater = { kind = 'switch', min_on = '1m' }");
-    bench.set("heater on").unwrap();
+    let mut test = TestLedger::new("heater = { kind = 'switch', min_on = '1m' }");
+    test.set("heater on").unwrap();
     assert_eq!(
-        bench
-            .order("heater off", bench.now, OrderSource::Rule { urgent: false })
+        test.order("heater off", test.now, OrderSource::Rule { urgent: false })
             .unwrap_err()
             .wait(),
         Some(span("1m"))
     );
-    assert!(bench.set("heater off").is_ok());
+    assert!(test.set("heater off").is_ok());
 }
 
 #[test]
 fn an_older_request_cannot_undo_a_newer_one_except_towards_safety() {
-    let mut bench = Bench::new("lamp = { kind = 'switch' }");
-    let earlier = bench.now;
-    bench.pass(span("1s"));
-    bench.set("lamp off").unwrap();
+    let mut test = TestLedger::new("lamp = { kind = 'switch' }");
+    let earlier = test.now;
+    test.pass(span("1s"));
+    test.set("lamp off").unwrap();
     assert_eq!(
-        bench.order("lamp on", earlier, OrderSource::Person),
+        test.order("lamp on", earlier, OrderSource::Person),
         Err(Refusal::Overtaken)
     );
-    bench.set("lamp on").unwrap();
-    assert!(
-        bench
-            .order("lamp off", earlier, OrderSource::Person)
-            .is_ok()
-    );
+    test.set("lamp on").unwrap();
+    assert!(test.order("lamp off", earlier, OrderSource::Person).is_ok());
 }
 
 #[test]
 fn the_stop_latches_ends_timers_and_spares_exempt_devices() {
-    let mut bench = Bench::new(
+    let mut test = TestLedger::new(
         "lamp = { kind = 'switch', on_start = 'restore' }
          filter = { kind = 'switch', safe = 'on' }
          fridge = { kind = 'switch', estop = false }",
     );
     for order in ["lamp on", "lamp off 5s", "filter off", "fridge on"] {
-        bench.set(order).unwrap();
+        test.set(order).unwrap();
     }
-    bench.ledger.stop(bench.now);
-    assert_eq!([bench.state("filter"), bench.state("fridge")], ["on", "on"]);
-    assert_eq!(bench.set("filter off"), Err(Refusal::Stopped));
+    test.ledger.stop(test.now);
+    assert_eq!([test.state("filter"), test.state("fridge")], ["on", "on"]);
+    assert_eq!(test.set("filter off"), Err(Refusal::Stopped));
     assert_eq!(
-        bench.set("filter on 1s"),
+        test.set("filter on 1s"),
         Ok(Grant::Untimed {
             level: FULL,
             limit: None
         })
     );
-    assert!(bench.set("fridge off").is_ok());
-    bench.crash();
-    assert_eq!(bench.set("lamp on"), Err(Refusal::Stopped));
-    bench.ledger.resume();
-    bench.crash();
+    assert!(test.set("fridge off").is_ok());
+    test.crash();
+    assert_eq!(test.set("lamp on"), Err(Refusal::Stopped));
+    test.ledger.resume();
+    test.crash();
     assert_eq!(
-        [bench.after("1m", "lamp"), bench.state("filter")],
+        [test.after("1m", "lamp"), test.state("filter")],
         ["off", "on"]
     );
 }
 
 #[test]
 fn a_pulse_closes_for_its_duration_and_is_not_stacked() {
-    let mut bench = Bench::new("bell = { kind = 'pulse', duration = '300ms' }");
-    assert_eq!(bench.set("bell on"), Ok(Grant::Pressed));
-    assert_eq!(bench.set("bell press"), Err(Refusal::StillPressed));
-    assert_eq!(bench.after("300ms", "bell"), "off");
+    let mut test = TestLedger::new("bell = { kind = 'pulse', duration = '300ms' }");
+    assert_eq!(test.set("bell on"), Ok(Grant::Pressed));
+    assert_eq!(test.set("bell press"), Err(Refusal::StillPressed));
+    assert_eq!(test.after("300ms", "bell"), "off");
     assert_eq!(
-        bench.set("bell on 1m"),
+        test.set("bell on 1m"),
         Err(Refusal::FixedLength(span("300ms")))
     );
-    assert_eq!(bench.set("bell off"), Ok(Grant::Released));
+    assert_eq!(test.set("bell off"), Ok(Grant::Released));
 }
 
 #[test]
 fn a_pulse_with_feedback_is_pressed_only_to_change_its_state() {
-    let mut bench =
-        Bench::new("door = { kind = 'pulse', feedback = 'reed' }\nreed = { kind = 'input' }");
-    assert_eq!(bench.set("door on"), Err(Refusal::FeedbackUnknown));
-    bench.sense("reed on");
-    assert_eq!(
-        bench.set("door on"),
-        Ok(Grant::AlreadyThere { level: FULL })
-    );
-    assert_eq!(bench.set("door off"), Ok(Grant::Pressed));
+    let mut test =
+        TestLedger::new("door = { kind = 'pulse', feedback = 'reed' }\nreed = { kind = 'input' }");
+    assert_eq!(test.set("door on"), Err(Refusal::FeedbackUnknown));
+    test.sense("reed on");
+    assert_eq!(test.set("door on"), Ok(Grant::AlreadyThere { level: FULL }));
+    assert_eq!(test.set("door off"), Ok(Grant::Pressed));
 }
 
 #[test]
 fn a_crash_loop_does_not_reset_min_off() {
-    let mut bench = Bench::new("fridge = { kind = 'switch', min_off = '5m', on_start = 'on' }");
-    bench.crash();
-    assert_eq!(bench.state("fridge"), "on");
+    let mut test = TestLedger::new("fridge = { kind = 'switch', min_off = '5m', on_start = 'on' }");
+    test.crash();
+    assert_eq!(test.state("fridge"), "on");
     for _ in 0..20 {
-        bench.crash();
-        assert_eq!(bench.after("1m", "fridge"), "off");
+        test.crash();
+        assert_eq!(test.after("1m", "fridge"), "off");
     }
-    assert_eq!(bench.after("4m", "fridge"), "on");
+    assert_eq!(test.after("4m", "fridge"), "on");
 }
 
 #[test]
 fn an_announced_order_is_marked_before_it_is_carried_out() {
-    let mut bench = Bench::new(PUMP);
-    let order = Order::new(Setting::Level(FULL), None, bench.now, OrderSource::Person);
-    assert!(bench.ledger.announce(&bench.devices[0], &order, bench.now));
-    assert_eq!(bench.state("pump"), "off");
-    bench.crash();
-    assert_eq!(bench.set("pump on").unwrap_err().wait(), Some(span("5m")));
+    let mut test = TestLedger::new(PUMP);
+    let order = Order::new(Setting::Level(FULL), None, test.now, OrderSource::Person);
+    assert!(test.ledger.announce(&test.devices[0], &order, test.now));
+    assert_eq!(test.state("pump"), "off");
+    test.crash();
+    assert_eq!(test.set("pump on").unwrap_err().wait(), Some(span("5m")));
 }
 
 #[test]
 fn restore_brings_back_a_held_value_and_never_a_timed_run() {
-    let mut bench = Bench::new("fan = { kind = 'level', on_start = 'restore' }");
-    bench.set("fan 40").unwrap();
-    bench.ledger.close(bench.now);
+    let mut test = TestLedger::new("fan = { kind = 'level', on_start = 'restore' }");
+    test.set("fan 40").unwrap();
+    test.ledger.close(test.now);
     assert_eq!(
-        (bench.state("fan").as_str(), bench.set("fan 10")),
+        (test.state("fan").as_str(), test.set("fan 10")),
         ("0", Err(Refusal::Closed))
     );
-    bench.crash();
-    assert_eq!(bench.state("fan"), "40");
-    bench.set("fan 80 1h").unwrap();
-    bench.crash();
-    assert_eq!(bench.state("fan"), "0");
+    test.crash();
+    assert_eq!(test.state("fan"), "40");
+    test.set("fan 80 1h").unwrap();
+    test.crash();
+    assert_eq!(test.state("fan"), "0");
 }
 
 #[test]
 fn once_every_wait_is_over_nothing_is_left_to_wake_for_or_to_store() {
-    let mut bench = Bench::new(PUMP);
-    bench.set("pump on").unwrap();
-    bench.pass(span("6m"));
+    let mut test = TestLedger::new(PUMP);
+    test.set("pump on").unwrap();
+    test.pass(span("6m"));
     assert_eq!(
         (
-            bench.ledger.next_deadline(bench.now),
-            bench.ledger.marks(bench.now)
+            test.ledger.next_deadline(test.now),
+            test.ledger.saved_state(test.now)
         ),
         (None, SavedState::default())
     );
@@ -433,14 +423,14 @@ fn random_orders_stops_and_crashes_never_break_a_limit() {
     let mut runs = 0;
     for seed in 0..100 {
         let mut random = fastrand::Rng::with_seed(seed);
-        let mut bench = Bench::new(DEVICES);
+        let mut test = TestLedger::new(DEVICES);
         // For each output: whether it is on, and the second at which that last changed.
         let mut seen = [(false, None::<u32>); 2];
         for second in 0..400 {
             match random.u8(..20) {
-                0 => bench.crash(),
-                1 => bench.ledger.stop(bench.now),
-                2..6 => bench.ledger.resume(),
+                0 => test.crash(),
+                1 => test.ledger.stop(test.now),
+                2..6 => test.ledger.resume(),
                 6..15 => {
                     let order = random
                         .choice(["a on", "a off", "b 30", "b on", "b off"])
@@ -450,11 +440,11 @@ fn random_orders_stops_and_crashes_never_break_a_limit() {
                     } else {
                         String::new()
                     };
-                    let _ = bench.set(&format!("{order}{hold}"));
+                    let _ = test.set(&format!("{order}{hold}"));
                 }
                 _ => {}
             }
-            for (index, effect) in bench.ledger.take_effects() {
+            for (index, effect) in test.ledger.take_effects() {
                 let Effect::Drive(level) = effect else {
                     continue;
                 };
@@ -480,7 +470,7 @@ fn random_orders_stops_and_crashes_never_break_a_limit() {
                     "max_on, seed {seed}"
                 );
             }
-            bench.pass(span("1s"));
+            test.pass(span("1s"));
         }
     }
     assert!(runs > 1000, "only {runs} runs were tried");

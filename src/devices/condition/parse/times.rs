@@ -1,0 +1,104 @@
+//! The terms of a condition that are about the time of day, like `at night` or `between 06:30 and sunset-30m`.
+
+use super::Parser;
+use crate::base::duration;
+use crate::devices::condition::{Condition, Daytime, Window, WordError};
+
+/// The furthest that a time may be moved from sunrise or sunset.
+const LONGEST_OFFSET_MINUTES: i32 = 360;
+
+impl Parser<'_> {
+    /// Reads a term about the time. It returns `None` if a device comes next.
+    pub(super) fn time(&mut self) -> Result<Option<Condition>, WordError> {
+        if self.devices.by_id(self.words.peek(0)).is_some() {
+            return Ok(None);
+        }
+        self.words.take(&["it is", "it's", "time is", "time"]);
+        let start = self.words.at;
+        let rise = Daytime::Sunrise(0);
+        let set = Daytime::Sunset(0);
+        let window = if self.words.take(&["night", "at night"]) {
+            Window(set, rise)
+        } else if self.words.take(&["day", "daytime", "by day"]) {
+            Window(rise, set)
+        } else if self.words.take(&["between", "from"]) {
+            let from = self.daytime()?;
+            if !self.words.take(&["and", "to", "until"]) {
+                return Err(self
+                    .words
+                    .expected("\"and\" and the window's end", &["and"]));
+            }
+            Window(from, self.daytime()?)
+        } else if self.words.take(&["at"])
+            || self.words.peek(0).starts_with("sunrise")
+            || self.words.peek(0).starts_with("sunset")
+        {
+            let time = self.daytime()?;
+            if let Daytime::Clock(_) = time {
+                return Err(self.words.error_at(
+                    start,
+                    "a fixed time is a schedule; add it with `pinward cron add`",
+                ));
+            }
+            self.need_location(start)?;
+            return Ok(Some(Condition::Turns(Condition::At(time).into())));
+        } else {
+            return Ok(None);
+        };
+        match window {
+            Window(from, to) if from == to => {
+                return Err(self
+                    .words
+                    .error_at(start, "this window is empty; move its end"));
+            }
+            Window(Daytime::Clock(_), Daytime::Clock(_)) => {}
+            _ => self.need_location(start)?,
+        }
+        Ok(Some(Condition::Within(window)))
+    }
+
+    fn need_location(&self, start: usize) -> Result<(), WordError> {
+        let problem = "the sun's times need a place; add location = [LATITUDE, LONGITUDE] at the top of the config";
+        self.location
+            .map(drop)
+            .ok_or_else(|| self.words.error_at(start, problem))
+    }
+
+    fn daytime(&mut self) -> Result<Daytime, WordError> {
+        let word = self.words.peek(0);
+        let time = if let Some(offset) = word.strip_prefix("sunrise") {
+            parse_offset(offset).map(Daytime::Sunrise)
+        } else if let Some(offset) = word.strip_prefix("sunset") {
+            parse_offset(offset).map(Daytime::Sunset)
+        } else {
+            parse_clock(word).map(Daytime::Clock)
+        };
+        let wanted = "a time like 06:30, 22:00, sunrise or sunset-30m";
+        let time = time.ok_or_else(|| self.words.expected(wanted, &["sunrise", "sunset"]))?;
+        self.words.at += 1;
+        Ok(time)
+    }
+}
+
+/// The whole minutes in `+1h` or `-30m`. An empty text is no offset.
+fn parse_offset(text: &str) -> Option<i32> {
+    let (sign, span) = match text.split_at_checked(1) {
+        _ if text.is_empty() => return Some(0),
+        Some(("+", span)) => (1, span),
+        Some(("-", span)) => (-1, span),
+        _ => return None,
+    };
+    let seconds = duration::parse(span).ok()?.as_secs();
+    let minutes = i32::try_from(seconds / 60).ok()?;
+    (minutes <= LONGEST_OFFSET_MINUTES && seconds % 60 == 0).then_some(sign * minutes)
+}
+
+/// The minutes since midnight in `06:30`. `24:00` is the latest.
+fn parse_clock(word: &str) -> Option<i32> {
+    let (hours, minutes) = word
+        .split_once(':')
+        .filter(|(_, minutes)| minutes.len() == 2)?;
+    let hours = i32::from(hours.parse::<u8>().ok()?);
+    let minutes = i32::from(minutes.parse::<u8>().ok()?);
+    (minutes < 60 && hours * 60 + minutes <= 1440).then_some(hours * 60 + minutes)
+}
