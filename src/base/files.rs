@@ -25,7 +25,7 @@ pub fn entries(folder: &Path) -> Vec<PathBuf> {
         .flatten()
         .map(|entry| entry.path())
         .collect();
-    paths.sort();
+    super::sort::sort(&mut paths);
     paths
 }
 

@@ -17,12 +17,14 @@ pub mod logger;
 pub mod message;
 #[cfg(test)]
 pub mod mutator;
+pub mod oneshot;
 pub mod port;
 #[cfg(test)]
 pub mod pty;
 pub mod random;
 pub mod secrets;
 pub mod shares;
+pub mod sort;
 pub mod sync;
 pub mod text;
 pub mod zone;

@@ -7,8 +7,8 @@ use jiff::{Timestamp, ZonedDateTime};
 use super::clock::{calendar_is_set, unix_time};
 use super::text::{did_you_mean, quoted};
 
-/// Written by `scripts/packaging/zones`. A line has a POSIX TZ rule and then its zones; a word that ends in `/` is the area of
-/// those after it.
+/// Written by `scripts/packaging/zones`. A line has a POSIX TZ rule and then its zones. A word that ends in `/` is the
+/// area of those after it.
 const TABLE: &str = include_str!("zones.txt");
 /// The system's zone, where it has no other name.
 const LOCAL: &str = "local";

@@ -2,6 +2,7 @@
 
 use super::ConfigError;
 use super::tree::{Node, NodeValue};
+use crate::base::sort::sort_by;
 use crate::base::text::shorten;
 
 const DEEPEST: usize = 16;
@@ -15,11 +16,9 @@ pub fn apply(
         .filter(|(name, _)| name.starts_with("PINWARD_"))
         .collect();
     // A list grows by one entry at a time, so index 9 has to come before index 10.
-    overrides.sort_by_key(|(name, _)| {
-        (
-            name.split("__").find_map(|part| part.parse::<usize>().ok()),
-            name.clone(),
-        )
+    let index_in = |name: &str| name.split("__").find_map(|part| part.parse::<usize>().ok());
+    sort_by(&mut overrides, |(one, _), (other, _)| {
+        (index_in(one), one).cmp(&(index_in(other), other))
     });
     for (name, value) in overrides {
         let path = name.trim_start_matches("PINWARD_").to_lowercase();

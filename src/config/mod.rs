@@ -18,7 +18,7 @@ pub mod vault;
 use std::path::Path;
 use std::{fmt, io};
 
-use serde_json::Value as Json;
+use serde_json::{Map, Value as Json};
 
 pub use home::Home;
 pub use secret::Secret;
@@ -128,9 +128,13 @@ impl Document {
 
     /// The named top-level keys as JSON, overrides included.
     pub fn extract(&self, keys: &[&str]) -> Json {
-        keys.iter()
-            .filter_map(|key| Some((*key, self.0.get(key)?.to_json())))
-            .collect()
+        let mut object = Map::new();
+        for key in keys {
+            if let Some(node) = self.0.get(key) {
+                object.insert(key.to_string(), node.to_json());
+            }
+        }
+        object.into()
     }
 
     pub fn root(&self) -> Section<'_> {

@@ -1,11 +1,10 @@
 //! TOML as a tree whose every node knows its file and line.
 
-use std::collections::BinaryHeap;
-
-use serde_json::Value as Json;
+use serde_json::{Map, Value as Json, json};
 use toml::de::{DeTable, DeValue};
 
 use super::ConfigError;
+use crate::base::sort::sort_by;
 use crate::base::text::json_number;
 
 /// Each of these marks can begin a value, for which the parser takes up to a kilobyte.
@@ -55,13 +54,16 @@ impl Node {
             NodeValue::Text(text) => text.as_str().into(),
             NodeValue::Number(number) => json_number(*number),
             NodeValue::Flag(flag) => (*flag).into(),
-            NodeValue::Loose(text) => [("", text.as_str())].into_iter().collect(),
+            NodeValue::Loose(text) => json!({"": text}),
             NodeValue::Unreadable(_) => Json::Null,
             NodeValue::List(nodes) => nodes.iter().map(Self::to_json).collect(),
-            NodeValue::Table(entries) => entries
-                .iter()
-                .map(|(key, node)| (key.as_str(), node.to_json()))
-                .collect(),
+            NodeValue::Table(entries) => {
+                let mut object = Map::new();
+                for (key, node) in entries {
+                    object.insert(key.clone(), node.to_json());
+                }
+                object.into()
+            }
         }
     }
 
@@ -105,20 +107,17 @@ impl Source<'_> {
 
     /// The parser keeps a table's keys in alphabetical order, so this puts them back into the file's.
     fn table(&self, table: &DeTable) -> NodeValue {
-        let starts = table
-            .keys()
-            .map(|key| key.span().start)
-            .collect::<BinaryHeap<_>>()
-            .into_sorted_vec();
-        let mut entries: Vec<Option<(String, Node)>> = starts.iter().map(|_| None).collect();
-        for (key, value) in table {
-            let start = key.span().start;
-            if let Some(entry) = entries.get_mut(starts.partition_point(|earlier| *earlier < start))
-            {
-                *entry = Some((key.get_ref().to_string(), self.node(start, value.get_ref())));
-            }
-        }
-        NodeValue::Table(entries.into_iter().flatten().collect())
+        let mut entries: Vec<_> = table.iter().collect();
+        sort_by(&mut entries, |(one, _), (other, _)| {
+            one.span().start.cmp(&other.span().start)
+        });
+        let nodes = entries.into_iter().map(|(key, value)| {
+            (
+                key.get_ref().to_string(),
+                self.node(key.span().start, value.get_ref()),
+            )
+        });
+        NodeValue::Table(nodes.collect())
     }
 
     fn node(&self, offset: usize, value: &DeValue) -> Node {

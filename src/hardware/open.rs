@@ -10,7 +10,7 @@ use super::linux::LinuxPins;
 use super::pins::{Liveness, PinReport, PinReporter, PinSetup, Pins};
 use super::sensors::{PendingSamples, Sample, Sampler};
 use super::sim::SimBoard;
-use super::wiring::{Connection, Controller, LINUX_BOARD, Wiring};
+use super::wiring::{Controller, LINUX_BOARD, WireConnection, Wiring};
 use crate::base::sync::lock;
 use crate::devices::Device;
 
@@ -159,7 +159,7 @@ impl Hardware {
                 .wired()
                 .filter(|(_, wire)| wire.controller == index);
             let sensors = wired.filter_map(|(device, wire)| match &wire.connection {
-                Connection::Sensor(sensor) if !controller.simulated => {
+                WireConnection::Sensor(sensor) if !controller.simulated => {
                     Some((device.id.clone(), (**sensor).clone()))
                 }
                 _ => None,

@@ -3,7 +3,6 @@
 //! A fault of the connection or the key is held against the provider. Any other is held against one model alone, as
 //! vendors limit, overload and retire each model by itself.
 
-use std::sync::mpsc::sync_channel;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -14,9 +13,9 @@ use super::outage::{Outage, retry_delay};
 use super::runtime::ProviderRuntime;
 use super::{Provider, ProviderError, Requester};
 use crate::base::clock::Moment;
-use crate::base::duration;
 use crate::base::message::Progress;
 use crate::base::sync::{lock, spawn};
+use crate::base::{duration, oneshot};
 
 /// How long a request waits to hear that a silent provider is back. The probe goes on without it.
 const PROBE_WAIT: Duration = Duration::from_millis(300);
@@ -160,7 +159,8 @@ impl TrackedProvider {
         if health.answered || health.probing {
             return health.answered;
         }
-        let (provider, model, (done, result)) = (self.clone(), model.clone(), sync_channel(1));
+        let (provider, model) = (self.clone(), model.clone());
+        let (done, result) = oneshot::channel();
         let probe = move || {
             let answered = model.client.is_reachable();
             let mut health = lock(&provider.health);
@@ -174,7 +174,7 @@ impl TrackedProvider {
                 };
                 outage.until = Moment::now() + cooldown;
             }
-            let _ = done.send(answered);
+            done.send(answered);
         };
         health.probing = spawn("probe", probe).is_ok();
         drop(health);

@@ -13,6 +13,7 @@ mod exchange;
 #[cfg(test)]
 mod fuzz;
 pub mod gguf;
+mod hangs;
 mod health;
 mod launch;
 mod notice;

@@ -1,13 +1,12 @@
 //! The chain of providers and their models. It falls back one request at a time, so a turn that has already acted is
 //! never replayed.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
 use serde_json::Value as Json;
 
+use super::hangs::HangsFile;
 use super::health::{Attempt, TrackedModel, TrackedProvider};
 use super::outage::Outage;
 use super::routing::{ChoiceError, ModelChoice, Routing};
@@ -16,16 +15,13 @@ use super::{
     Provider, ProviderError, ProviderNotice, ProviderSettings, ProviderWording, Requester, Usage,
 };
 use crate::base::cancel::Cancelled;
-use crate::base::clock::{Moment, Timestamp};
-use crate::base::files;
+use crate::base::clock::Moment;
+
 use crate::base::message::Progress;
 use crate::base::sync::lock;
 use crate::events::AlertCause;
 use crate::events::Bus;
 use crate::net::http::HttpError;
-
-/// For how long a timeout in one run of the command line makes later runs pass that provider over.
-const HANGS_KEPT: Duration = Duration::from_secs(600);
 
 /// Why no model answered.
 #[derive(Debug)]
@@ -62,8 +58,8 @@ pub struct ReliableProvider {
     providers: Mutex<Vec<Arc<TrackedProvider>>>,
     routing: Arc<Mutex<Routing>>,
     usage: Arc<Usage>,
-    /// Where commands that run without a daemon tell each other which providers hang.
-    hangs_file: Option<PathBuf>,
+    /// `None` in the daemon, which remembers timeouts itself.
+    hangs_file: Option<HangsFile>,
     bus: Bus,
     wording: &'static dyn ProviderWording,
 }
@@ -82,7 +78,7 @@ impl ReliableProvider {
             providers: Mutex::default(),
             routing,
             usage,
-            hangs_file,
+            hangs_file: hangs_file.map(HangsFile),
             bus,
             wording,
         };
@@ -109,12 +105,9 @@ impl ReliableProvider {
             .into_iter()
             .map(|it| Arc::new(TrackedProvider::new(Arc::new(runtime(it)))))
             .collect();
-        let hangs = self.read_hangs();
         for provider in &providers {
-            if let Some(age) = hangs
-                .get(&provider.url)
-                .map(Timestamp::age)
-                .filter(|age| *age < HANGS_KEPT)
+            if let Some(hangs) = &self.hangs_file
+                && let Some(age) = hangs.age(&provider.url)
             {
                 lock(&provider.health).outage = Outage::after(
                     &HttpError::TimedOut.into(),
@@ -336,29 +329,11 @@ impl ReliableProvider {
         }
         let [was_timeout, is_timeout] =
             [before, after].map(|outage| outage.is_some_and(|outage| outage.is_timeout()));
-        if let Some(file) = self
-            .hangs_file
-            .as_ref()
-            .filter(|_| was_timeout || is_timeout)
+        if let Some(hangs) = &self.hangs_file
+            && (was_timeout || is_timeout)
         {
-            let mut hangs = self.read_hangs();
-            hangs.retain(|url, stamp| *url != provider.url && stamp.age() < HANGS_KEPT);
-            if is_timeout {
-                hangs.insert(provider.url.clone(), Timestamp::now());
-            }
-            // Losing this costs the next command one timeout, and no more.
-            let _ = files::update(file, &serde_json::to_vec(&hangs).unwrap_or_default());
+            hangs.record(&provider.url, is_timeout);
         }
-    }
-
-    fn read_hangs(&self) -> BTreeMap<String, Timestamp> {
-        let bytes = self
-            .hangs_file
-            .as_ref()
-            .and_then(|file| files::read(file).ok());
-        bytes
-            .and_then(|bytes| serde_json::from_slice(&bytes).ok())
-            .unwrap_or_default()
     }
 
     /// The providers whose prompt cache is worth warming. A fault met through these is not held against them.

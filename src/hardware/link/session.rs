@@ -154,7 +154,7 @@ fn answer(
 ) -> Result<(), LinkFault> {
     let link = board.link;
     if query.tries == 0 && now >= query.deadline {
-        let _ = query.answer.send(None);
+        query.answer.send(None);
         return Ok(());
     }
     query.tries += 1;
@@ -166,7 +166,7 @@ fn answer(
                 link.shared.lock().pins.insert(entry);
                 link.report(Vec::new());
             }
-            let _ = query.answer.send(reply);
+            query.answer.send(reply);
             Ok(())
         }
         // The query goes back into the queue. If the board is lost, it is dropped only after the status has the cause,

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::fmt::Display;
 use std::io::{self, ErrorKind};
-use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::sync::mpsc::RecvTimeoutError;
 use std::sync::{Condvar, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
@@ -13,6 +13,7 @@ use super::LinkStatus;
 use super::claims::{ClaimedPin, ClaimedPins};
 use super::identity::PeerIdentity;
 use crate::base::bell::Doorbell;
+use crate::base::oneshot::{self, OneshotSender};
 use crate::base::sync;
 
 /// Each query has a thread waiting for it, so this many means that something is wrong.
@@ -35,7 +36,7 @@ pub struct PendingQuery {
     pub deadline: Instant,
     pub tries: u8,
     /// `None` is no reply in time. Dropping it says that the board was lost.
-    pub answer: Sender<Option<Reply>>,
+    pub answer: OneshotSender<Option<Reply>>,
 }
 
 /// All of a link that changes, under one lock.
@@ -114,7 +115,7 @@ impl LinkShared {
         request: Request,
         entry: Option<ClaimedPin>,
     ) -> io::Result<Reply> {
-        let (answer, answered) = mpsc::channel();
+        let (answer, answered) = oneshot::channel();
         let mut state = self.lock();
         self.check_connected(&state)?;
         if state.queries.len() >= MOST_QUERIES {

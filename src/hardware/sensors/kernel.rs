@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use super::air::measurable;
 use super::{Measure, Quantity, RawResult, RawValue};
 use crate::base::files::entries;
+use crate::base::sort::sort;
 use crate::base::text::{one_line, quoted};
 
 /// The kernel interface, or the kind of chip, that a sensor is read through.
@@ -123,7 +124,7 @@ impl SysfsDevice {
         let mut present: Vec<_> = folders
             .filter_map(|folder| Some((self.family.name(&folder)?, folder)))
             .collect();
-        present.sort();
+        sort(&mut present);
         let fits = |name: &str| match wanted {
             Some(wanted) => name.eq_ignore_ascii_case(wanted),
             None => {

@@ -1,6 +1,7 @@
 //! From a driver's value to the device's: calibration, units and the valid range.
 
 use super::{RawValue, Unit};
+use crate::base::sort::sort_by;
 use crate::base::text::quoted;
 use crate::config::{ConfigError, Section};
 use crate::devices::units::Quantity;
@@ -74,7 +75,7 @@ impl Scale {
     fn read(keys: &Section, raw: Unit) -> Result<Self, ConfigError> {
         let points = match keys.pairs("calibration")? {
             Some(mut points) => {
-                points.sort_by(|[one, _], [other, _]| one.total_cmp(other));
+                sort_by(&mut points, |[one, _], [other, _]| one.total_cmp(other));
                 if points.len() < 2
                     || points
                         .windows(2)

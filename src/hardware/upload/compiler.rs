@@ -5,14 +5,14 @@ use std::io::{self, Read};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::mpsc;
+use std::sync::Arc;
 use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process_group};
 
 use super::UploadError;
 use crate::base::cancel::Cancel;
-use crate::base::{duration, sync};
+use crate::base::{duration, oneshot, sync};
 
 /// Long, because the whole Arduino core is compiled too, perhaps on a Pi Zero.
 const TIME_LIMIT: Duration = Duration::from_secs(300);
@@ -113,17 +113,17 @@ fn run(
     // It holds the pipe's other end, and the output would never end.
     drop(command);
 
-    let (finish, finished) = mpsc::channel();
+    let (finish, finished) = oneshot::channel();
+    let finish = Arc::new(finish);
     let interrupt = finish.clone();
     let reading = sync::spawn("compiler", move || {
         let mut text = Vec::new();
         let _ = output.by_ref().take(MOST_OUTPUT).read_to_end(&mut text);
         let _ = io::copy(&mut output, &mut io::sink());
-        let _ = finish.send(text);
+        finish.send(text);
     });
     let wait = || finished.recv_timeout(limit);
-    let text =
-        reading.map(|()| cancel.interruptible(move || drop(interrupt.send(Vec::new())), wait));
+    let text = reading.map(|()| cancel.interruptible(move || interrupt.send(Vec::new()), wait));
     if !matches!(text, Ok(Ok(Ok(_)))) {
         let _ = kill_process_group(Pid::from_child(&child), Signal::KILL);
     }

@@ -7,6 +7,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::{UploadError, read};
+use crate::base::sort::sort;
 
 const TABS: &str = "ino pde";
 const COMPILED: &str = "c cc cpp cxx s";
@@ -128,7 +129,7 @@ fn entries(folder: &Path) -> Result<Vec<PathBuf>, UploadError> {
             paths.push(name.into());
         }
     }
-    paths.sort();
+    sort(&mut paths);
     Ok(paths)
 }
 
@@ -180,7 +181,7 @@ fn is_named_after(folder: &Path, file: &Path) -> bool {
         .is_some_and(|rest| !rest.starts_with(char::is_alphanumeric))
 }
 
-/// The place in `sources` of the tab that the program starts from. The file that was `given` may be any of its tabs.
+/// The index in `sources` of the tab that the program starts from. The file that was `given` may be any of its tabs.
 fn main_tab(
     folder: &Path,
     given: Option<&Path>,

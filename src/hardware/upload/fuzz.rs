@@ -1,7 +1,7 @@
 use super::bootloader::{Bootloader, BootloaderPort};
 use super::stk500v1::Stk500v1;
 use super::stk500v2::Stk500v2;
-use super::{FIRMWARE, hex};
+use super::{firmware, hex};
 use crate::base::cancel::Cancel;
 use crate::base::mutator;
 use crate::base::port::Port;
@@ -11,7 +11,11 @@ const FLASH: usize = 32 * 1024;
 
 #[test]
 fn a_hex_file_gives_only_bytes_that_its_records_hold() {
-    let start: String = FIRMWARE.split_inclusive('\n').take(3).collect();
+    let start: String = firmware::hex_file()
+        .to_uppercase()
+        .split_inclusive('\n')
+        .take(3)
+        .collect();
     let samples = [
         start + ":00000001FF\n",
         ":020000020100FB\r\n:020010000102EB\r\n:00000001FF\r\n".into(),

@@ -5,6 +5,7 @@
 
 mod bootloader;
 mod compiler;
+mod firmware;
 mod folder;
 #[cfg(test)]
 mod fuzz;
@@ -23,7 +24,6 @@ use super::boards::{Board, UploadSettings};
 use crate::base::cancel::{Cancel, Cancelled};
 use crate::base::files;
 
-const FIRMWARE: &str = include_str!("../../../firmware/atmega328p.hex");
 const PORTABLE_SKETCH: &str = "firmware/sketch/Pinward/Pinward.ino";
 /// The HEX of a full megabyte of flash, in the usual rows of 16 bytes, is under 3 MB.
 const LARGEST_FILE: usize = 4 << 20;
@@ -142,7 +142,7 @@ impl FlashImage {
                 )));
             }
             ProgramSource::Firmware if target.firmware => {
-                ("the built-in firmware".into(), FIRMWARE.into())
+                ("the built-in firmware".into(), firmware::hex_file().into())
             }
             ProgramSource::Firmware => return Err(no_image()),
             ProgramSource::File(path) if !sketch::is_sketch(path) => {

@@ -3,7 +3,7 @@
 use std::os::unix::fs::FileTypeExt;
 use std::path::Path;
 
-use super::wire::Connection;
+use super::wire::WireConnection;
 use super::{LINUX_BOARD, Wiring};
 use crate::hardware::linux::check_pin;
 use crate::hardware::usb::refusal;
@@ -35,7 +35,7 @@ impl Wiring {
             .filter(|(_, wire)| is_real && wire.controller == LINUX_BOARD)
         {
             let result = match (&wire.connection, wire.i2c_bus()) {
-                (Connection::Pin(line), _) => {
+                (WireConnection::Pin(line), _) => {
                     check_pin(&line.pin).map_err(|error| format!("{}: {error}", line.pin.name))
                 }
                 (_, Some(bus)) => check_file(

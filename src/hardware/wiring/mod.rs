@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 pub use self::inspect::check_file;
 pub use self::raw::RawPin;
-pub use self::wire::{Connection, Wire, connection_keys, is_forecast};
+pub use self::wire::{Wire, WireConnection, connection_keys, is_forecast};
 use crate::base::text::{quoted, suggest};
 use crate::devices::{Device, Devices};
 use crate::hardware::boards::Board;
@@ -107,7 +107,7 @@ impl Wiring {
 
     /// The topics of a device on MQTT. `None` for any other.
     pub fn remote(&self, device: &Device) -> Option<&RemoteDevice> {
-        if let Connection::Remote(remote) = &self.wires.get(device.index)?.connection {
+        if let WireConnection::Remote(remote) = &self.wires.get(device.index)?.connection {
             Some(remote)
         } else {
             None
@@ -126,7 +126,7 @@ impl Wiring {
         matches!(
             self.wires.get(device.index),
             Some(Wire {
-                connection: Connection::Forecast(_),
+                connection: WireConnection::Forecast(_),
                 ..
             })
         )

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::wire::{Connection, Wire};
+use super::wire::{Wire, WireConnection};
 use super::{Controller, LINUX_BOARD, Wiring, avr, connection_keys};
 use crate::config::{ConfigError, Home, Section};
 use crate::devices::Devices;
@@ -84,7 +84,7 @@ impl Wiring {
 
 /// What an output is physically connected to, in words that stay the same when it or its peripheral is renamed.
 fn address(wire: &Wire, controllers: &[Controller]) -> Option<String> {
-    if let Connection::Remote(remote) = &wire.connection {
+    if let WireConnection::Remote(remote) = &wire.connection {
         return Some(remote.address());
     }
     let port = controllers

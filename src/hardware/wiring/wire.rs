@@ -33,7 +33,7 @@ pub fn connection_keys() -> Vec<DeviceKey> {
 }
 
 /// What kind of thing a device is connected to.
-pub enum Connection {
+pub enum WireConnection {
     /// An output or an input on one pin.
     Pin(PinSetup),
     /// A sensor that one of our drivers reads.
@@ -51,7 +51,7 @@ pub struct Wire {
     /// Its controller's index in [`Wiring::controllers`].
     pub controller: usize,
     pub pin: Option<Pin>,
-    pub connection: Connection,
+    pub connection: WireConnection,
 }
 
 impl Wire {
@@ -79,14 +79,14 @@ impl Wire {
             return Ok(Self {
                 controller: LINUX_BOARD,
                 pin: None,
-                connection: Connection::Remote(remote.into()),
+                connection: WireConnection::Remote(remote.into()),
             });
         }
         if is_forecast(keys) {
             return Ok(Self {
                 controller: LINUX_BOARD,
                 pin: None,
-                connection: Connection::Forecast(forecast_unit(keys)?),
+                connection: WireConnection::Forecast(forecast_unit(keys)?),
             });
         }
         if device.kind.is_watched() && keys.has("max_age") {
@@ -125,12 +125,14 @@ impl Wire {
             .map_err(|problem| keys.error("pin", problem))?;
         let connection = match device.kind.pin {
             // A simulated sensor needs no driver. One that has it is checked, so that a config can be tried out.
-            PinUse::Driver if controller.simulated && !keys.has("driver") => Connection::Nothing,
+            PinUse::Driver if controller.simulated && !keys.has("driver") => {
+                WireConnection::Nothing
+            }
             PinUse::Driver => {
-                Connection::Sensor(Sensor::read(keys, &controller.board, pin.as_ref())?.into())
+                WireConnection::Sensor(Sensor::read(keys, &controller.board, pin.as_ref())?.into())
             }
             _ => read_setup(device, keys, controller, pin.clone())?
-                .map_or(Connection::Nothing, Connection::Pin),
+                .map_or(WireConnection::Nothing, WireConnection::Pin),
         };
         Ok(Self {
             controller: index,
@@ -141,7 +143,7 @@ impl Wire {
 
     /// How its pin is set up, if it is an output or an input on one.
     pub fn setup(&self) -> Option<&PinSetup> {
-        if let Connection::Pin(setup) = &self.connection {
+        if let WireConnection::Pin(setup) = &self.connection {
             Some(setup)
         } else {
             None
@@ -151,14 +153,14 @@ impl Wire {
     /// The unit that its driver measures in, or nothing.
     pub fn unit(&self) -> &'static str {
         match &self.connection {
-            Connection::Sensor(sensor) => sensor.unit,
-            Connection::Forecast(unit) => unit,
+            WireConnection::Sensor(sensor) => sensor.unit,
+            WireConnection::Forecast(unit) => unit,
             _ => "",
         }
     }
 
     pub fn i2c_bus(&self) -> Option<u32> {
-        if let Connection::Sensor(sensor) = &self.connection {
+        if let WireConnection::Sensor(sensor) = &self.connection {
             sensor.i2c_bus()
         } else {
             None

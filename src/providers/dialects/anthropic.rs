@@ -77,7 +77,13 @@ impl Format for Anthropic {
             body["temperature"] = temperature.into();
         }
         if !request.tools.is_empty() {
-            let tool = |tool: &ToolSpec| json!({"name": tool.name, "description": tool.description, "input_schema": tool.parameters});
+            let tool = |tool: &ToolSpec| {
+                json!({
+                    "name": tool.name,
+                    "description": tool.description,
+                    "input_schema": tool.parameters,
+                })
+            };
             body["tools"] = request.tools.iter().map(tool).collect();
         }
         if request.cache {

@@ -5,7 +5,7 @@ use serde_json::{Value as Json, json};
 use super::{
     ChatRequest, Dialect, Format, Headers, PartialCall, StreamedAnswer, by_role, items, kept,
 };
-use crate::base::message::{Message, ToolCall, ToolSpec};
+use crate::base::message::{Arguments, Message, ToolCall, ToolSpec};
 use crate::base::text::quoted;
 use crate::config::Secret;
 use crate::net::address::{Address, escape};
@@ -103,7 +103,13 @@ impl Format for Gemini {
         }
         if !request.tools.is_empty() {
             // `parameters` takes only a part of JSON Schema, and refuses the rest.
-            let tool = |tool: &ToolSpec| json!({"name": tool.name, "description": tool.description, "parametersJsonSchema": tool.parameters});
+            let tool = |tool: &ToolSpec| {
+                json!({
+                    "name": tool.name,
+                    "description": tool.description,
+                    "parametersJsonSchema": tool.parameters,
+                })
+            };
             body["tools"] =
                 json!([{"functionDeclarations": request.tools.iter().map(tool).collect::<Json>()}]);
         }
@@ -116,11 +122,12 @@ impl Format for Gemini {
             let (function, signature) = (&part["functionCall"], &part[SIGNATURE]);
             answer.kept_bytes += signature.as_str().map_or(0, str::len);
             if let Some(name) = function["name"].as_str() {
-                let kept = [("id", &function["id"]), (SIGNATURE, signature)].into_iter();
-                let kept = kept
-                    .filter(|(_, it)| it.is_string())
-                    .map(|(name, it)| (name.into(), it.clone()))
-                    .collect();
+                let mut kept = Arguments::new();
+                for (name, value) in [("id", &function["id"]), (SIGNATURE, signature)] {
+                    if value.is_string() {
+                        kept.insert(name.into(), value.clone());
+                    }
+                }
                 let arguments = function["args"].to_string();
                 answer.calls.push(PartialCall {
                     name: name.into(),

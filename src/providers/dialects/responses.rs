@@ -146,7 +146,15 @@ impl Format for Responses {
         }
         if !request.tools.is_empty() {
             // Strict is the default here, and would make the model fill in every optional argument.
-            let tool = |tool: &ToolSpec| json!({"type": "function", "name": tool.name, "description": tool.description, "parameters": tool.parameters, "strict": false});
+            let tool = |tool: &ToolSpec| {
+                json!({
+                    "type": "function",
+                    "name": tool.name,
+                    "description": tool.description,
+                    "parameters": tool.parameters,
+                    "strict": false,
+                })
+            };
             body["tools"] = request.tools.iter().map(tool).collect();
             if request.extras {
                 body["include"] = json!(["reasoning.encrypted_content"]);

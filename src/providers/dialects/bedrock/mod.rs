@@ -224,7 +224,11 @@ impl Format for Bedrock {
                 } else {
                     &tool.description
                 };
-                json!({"toolSpec": {"name": tool.name, "description": description, "inputSchema": {"json": tool.parameters}}})
+                json!({"toolSpec": {
+                    "name": tool.name,
+                    "description": description,
+                    "inputSchema": {"json": tool.parameters},
+                }})
             };
             body["toolConfig"] = json!({"tools": request.tools.iter().map(tool).collect::<Json>()});
         }
