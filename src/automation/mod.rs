@@ -1,6 +1,6 @@
 //! What runs with nobody asking: rules and schedules. They run in the daemon only, and reach outputs through the gate.
 //!
-//! What they need of the agent or of a channel, `app` hands them as a closure.
+//! What they need of the agent, they get through the traits `RuleExecutor` and `ScheduleExecutor`.
 
 pub mod rules;
 pub mod schedules;

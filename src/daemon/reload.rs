@@ -11,6 +11,7 @@ use crate::base::message::Outcome;
 use crate::base::sync::lock;
 use crate::config::ConfigError;
 use crate::events::AlertCause;
+use crate::messages::Words;
 use crate::policy::audit;
 
 /// A failure raises an alert too, since after a signal nobody waits for the answer.
@@ -26,6 +27,7 @@ pub fn run(host: &Arc<Host>) -> Outcome {
             };
             host.bus.notice(text.clone());
             let problems = host.agent.controls.rules.problems();
+            let problems: Vec<String> = problems.iter().map(Words::words).collect();
             text.extend(problems.iter().map(|problem| format!("\nBut {problem}.")));
             audit::record(audit::Kind::Change, "reload", &text);
             let json = json!({"ok": true, "changed": changed, "problems": problems, "reply": text});

@@ -6,7 +6,7 @@ use super::Failure;
 use super::host::database_alone;
 use super::settings::Settings;
 use crate::agent::{Agent, Request};
-use crate::automation::rules::{AskAgent, Rules};
+use crate::automation::rules::{RuleExecutor, Rules};
 use crate::base::cancel::Cancel;
 use crate::base::clock::Moment;
 use crate::base::message::{Outcome, Update};
@@ -15,7 +15,9 @@ use crate::config::Home;
 use crate::events::AlertCause;
 use crate::events::Event;
 use crate::events::News;
-use crate::policy::Sender;
+use crate::events::RuleNews;
+use crate::messages::Words;
+use crate::policy::{Sender, audit};
 use crate::store::{History, RuleStore};
 use crate::tools::adapters::RuleCommand;
 
@@ -32,29 +34,40 @@ pub fn run_alone(command: &RuleCommand, owner: &Sender, home: &Home) -> Result<O
     Ok(outcome)
 }
 
-/// Each rule has a conversation of its own, so its questions delay nobody. The answer goes to every channel.
-pub fn ask(agent: Arc<Agent>) -> AskAgent {
-    Box::new(move |rule, sender, text| {
-        let (agent, bus, rule) = (agent.clone(), agent.controls.bus.clone(), rule.to_string());
+/// What the rules get of the agent.
+pub fn ask(agent: Arc<Agent>) -> Box<dyn RuleExecutor> {
+    Box::new(agent)
+}
+
+impl RuleExecutor for Arc<Agent> {
+    /// Each rule has a conversation of its own, so its questions delay nobody. The answer goes to every channel.
+    fn ask(&self, rule: &str, sender: Sender, text: String) {
+        let (agent, bus, rule) = (self.clone(), self.controls.bus.clone(), rule.to_string());
         let request = Request {
             sender,
             text,
             asked_at: Moment::now(),
         };
         let respond = move |update| match update {
-            Update::Done(Outcome { ok: true, text, .. }) => {
-                let text = format!("Rule {rule} asked the agent: {text}");
-                bus.emit(Event::Rule {
+            Update::Done(Outcome { ok: true, text, .. }) => bus.emit(Event::Rule {
+                rule: rule.clone(),
+                device: None,
+                channel: None,
+                news: RuleNews::Answered {
                     rule: rule.clone(),
-                    device: None,
-                    channel: None,
-                    news: News::Text(text),
-                });
-            }
-            Update::Done(Outcome { text, .. }) => bus.alert(
-                AlertCause::Rule,
-                format!("Rule {rule} got no answer: {text}"),
-            ),
+                    reply: text,
+                }
+                .into(),
+            }),
+            Update::Done(Outcome { text, .. }) => bus.emit(Event::Alert {
+                cause: AlertCause::Rule,
+                device: None,
+                news: RuleNews::NotAnswered {
+                    rule: rule.clone(),
+                    reason: text,
+                }
+                .into(),
+            }),
             Update::Progress(_) => {}
         };
         if let Err(error) = spawn("question", move || {
@@ -62,5 +75,9 @@ pub fn ask(agent: Arc<Agent>) -> AskAgent {
         }) {
             log::warn!("a rule's question was dropped: {error}");
         }
-    })
+    }
+
+    fn audit_refusal(&self, refusal: &News) {
+        audit::record(audit::Kind::Refusal, "a rule", &refusal.words());
+    }
 }

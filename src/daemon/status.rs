@@ -50,8 +50,8 @@ pub fn of(host: &Host) -> Outcome {
     );
     problems.extend(crate::base::sync::lock(&host.disabled).iter().cloned());
     problems.extend(host.memory.problems());
-    problems.extend(host.schedules.problem());
-    problems.extend(controls.rules.problems());
+    problems.extend(host.schedules.problem().map(|news| news.words()));
+    problems.extend(controls.rules.problems().iter().map(Words::words));
     problems.extend(
         host.agent
             .toolkits()

@@ -2,12 +2,14 @@
 //!
 //! Events hold typed values. `messages::events` words them, and takes secrets out of those words.
 
+mod automation;
 mod bus;
 mod cause;
 mod gate;
 
 use crate::devices::{Device, GuardKind, GuardStatus, Value};
 
+pub use automation::{BrokenRule, DeviceRef, RuleNews, RunFailure, ScheduleNews, ScheduleStep};
 pub use bus::Bus;
 pub use cause::ChangeCause;
 pub use gate::{DeviceNews, GateNews, LapsedPin};
@@ -77,7 +79,10 @@ pub enum News {
     /// Words that are ready: for an administrator, or from a person or a model.
     Text(String),
     /// What the gate says of the device with this title.
-    Device { title: String, what: DeviceNews },
+    Device {
+        title: String,
+        what: DeviceNews,
+    },
     /// What the gate says of more than one device.
     Gate(GateNews),
     /// A forecast sensor has lost its value. The text names the sensor and the cause.
@@ -86,6 +91,21 @@ pub enum News {
     /// The forecast sensors have their values again.
     #[cfg(feature = "weather")]
     ForecastBack,
+    /// This and the next are boxed, so that they do not make every event larger.
+    Rule(Box<RuleNews>),
+    Schedule(Box<ScheduleNews>),
+}
+
+impl From<RuleNews> for News {
+    fn from(news: RuleNews) -> Self {
+        Self::Rule(Box::new(news))
+    }
+}
+
+impl From<ScheduleNews> for News {
+    fn from(news: ScheduleNews) -> Self {
+        Self::Schedule(Box::new(news))
+    }
 }
 
 impl News {

@@ -8,13 +8,14 @@ const DOTS: [[u32; 4]; 2] = [[0x01, 0x02, 0x04, 0x40], [0x08, 0x10, 0x20, 0x80]]
 const BARS: [char; 9] = ['_', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 const MINUTES: [i64; 11] = [1, 2, 5, 15, 30, 60, 120, 180, 360, 720, 1440];
 
+/// Draws the spans from `from` to `to`, which are in milliseconds on the calendar.
 pub struct Chart<'a> {
     pub spans: &'a [Span],
     pub from: i64,
     pub to: i64,
-    /// Of the terminal.
+    /// The terminal's width, in columns.
     pub width: usize,
-    /// The local time, as `2027-03-01T06:03:00`.
+    /// Gives the local time, as `2027-03-01T06:03:00`.
     pub local: &'a dyn Fn(i64) -> String,
 }
 
@@ -23,6 +24,7 @@ impl Chart<'_> {
         self.from + (self.to - self.from) * column as i64 / columns as i64
     }
 
+    /// The values of each of `count` equal stretches of time. `None` for one with no record.
     fn columns(&self, count: usize) -> Vec<Option<Span>> {
         let column = |place| {
             let (from, to) = (self.time_at(place, count), self.time_at(place + 1, count));
@@ -54,17 +56,17 @@ impl Chart<'_> {
             .map(|tick| format!("{:.digits$}", bottom + tick as f64 * step + 0.0))
             .collect();
         let margin = labels.iter().map(String::len).max().unwrap_or(0);
-        let (cells, apart) = (
-            self.width.saturating_sub(margin + 3).max(10),
-            if high > low { ROWS / ticks } else { 2 },
-        );
+        let cells = self.width.saturating_sub(margin + 3).max(10);
+        // The number of rows from one label to the next.
+        let apart = if high > low { ROWS / ticks } else { 2 };
         let rows = apart * ticks;
-        // In dots from the top. A label stands for the second dot of its row.
+        // A value's height, in dots from the top. A label stands for the second dot of its row.
         let dot = |value: f64| {
             1 + ((1.0 - (value - bottom) / (step * ticks as f64)) * (rows * 4) as f64).round()
                 as usize
         };
-        let (mut grid, mut before) = (vec![vec![0; cells]; rows + 1], None::<(usize, usize)>);
+        let mut grid = vec![vec![0; cells]; rows + 1];
+        let mut before: Option<(usize, usize)> = None;
         for (x, column) in self.columns(cells * 2).into_iter().enumerate() {
             let here = column.map(|span| (dot(span.high), dot(span.low)));
             if let Some((top, base)) = here {
@@ -117,7 +119,8 @@ impl Chart<'_> {
             .chain(MINUTES.map(|minutes| minutes * 60))
             .find(|&step| step > least_s);
         let step_s = step_s.unwrap_or(86_400);
-        let (mut rule, mut labels) = (String::new(), " ".repeat(margin));
+        let mut baseline = String::new();
+        let mut labels = " ".repeat(margin);
         for cell in 0..cells {
             let (start, end) = (self.time_at(cell, cells), self.time_at(cell + 1, cells));
             let time = (self.local)(end);
@@ -138,12 +141,12 @@ impl Chart<'_> {
             let has_room = place + label.len() <= self.width
                 && (labels.trim().is_empty() || place > labels.len() + 2);
             let is_marked = end - past > start && has_room;
-            rule.push(if is_marked { '┬' } else { '─' });
+            baseline.push(if is_marked { '┬' } else { '─' });
             if is_marked {
                 labels = format!("{:place$}{label}", labels.trim_end());
             }
         }
-        format!("{:margin$} └{rule}\n{}", "", labels.trim_end())
+        format!("{:margin$} └{baseline}\n{}", "", labels.trim_end())
     }
 }
 

@@ -6,6 +6,7 @@ use super::error::HistoryError;
 use crate::base::duration;
 use crate::base::zone::Zone;
 
+/// "Last night" runs from this hour to [`MORNING`].
 const DUSK: i8 = 18;
 const MORNING: i8 = 8;
 
@@ -26,7 +27,7 @@ fn hour_of(zone: &Zone, day: Date, hour: i8) -> Option<i64> {
     Some(zone.to_unix(day.at(hour, 0, 0, 0))? * 1000)
 }
 
-/// A day stands for all of it, and a time for one moment.
+/// The beginning and the end of what `text` names. A day stands for all of it, and a time for one moment.
 fn on_the_calendar(text: &str, zone: &Zone, now: i64) -> Option<(i64, i64)> {
     let today = day_of(zone, now)?;
     let day = match text {
@@ -45,6 +46,7 @@ fn on_the_calendar(text: &str, zone: &Zone, now: i64) -> Option<(i64, i64)> {
 }
 
 impl ReportPeriod {
+    /// Parses a length like "6h", a day like "yesterday", or two ends with `..` between them. `now` is in milliseconds.
     pub fn parse(
         text: &str,
         zone: &Zone,

@@ -108,6 +108,8 @@ impl Words for News {
             )),
             #[cfg(feature = "weather")]
             Self::ForecastBack => "The forecast is back".into(),
+            Self::Rule(news) => scrub(&news.words()),
+            Self::Schedule(news) => scrub(&news.words()),
         }
     }
 }

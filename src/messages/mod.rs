@@ -3,6 +3,7 @@
 //! The layers below return typed values, and hold no sentences for these readers. Each file here words the values of one
 //! subject. What only an administrator reads, like a mistake in the config, is worded where it arises.
 
+mod automation_events;
 #[cfg(feature = "chat")]
 #[cfg_attr(
     not(feature = "full"),

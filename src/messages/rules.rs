@@ -2,17 +2,19 @@
 
 use serde_json::{Value as Json, json};
 
+use super::automation_events::{kept_safe, rule_news};
 use super::devices::{describe_level, explanation};
 use super::read_back::read_back;
 use super::{ToJson, Words};
 use crate::automation::rules::{
-    EXAMPLE, ListedRule, MOST_RULES, ReplayStep, RuleAdded, RuleDescription, RuleError, RuleList,
-    RuleProposal, RuleRemoved, RuleReplay, RuleState, RuleWarning, Winner,
+    EXAMPLE, ListedRule, MOST_RULES, ObstacleKind, ReplayStep, RuleAdded, RuleDescription,
+    RuleError, RuleList, RuleObstacle, RuleProblem, RuleProposal, RuleRemoved, RuleReplay,
+    RuleState, RuleWarning, Winner,
 };
 use crate::base::duration::show;
 use crate::base::text::quoted;
 use crate::devices::Devices;
-use crate::events::Event;
+use crate::events::{Event, News};
 
 /// The most steps of a replay that are shown as text. The JSON has more.
 const STEPS_SHOWN: usize = 40;
@@ -137,7 +139,44 @@ impl Words for RuleState {
             Self::Broken(problem) => format!("not running: {problem}"),
             Self::NoDaemon => "not running: there is no daemon".into(),
             Self::Starting => "starting".into(),
-            Self::Running(state) => state.clone(),
+            Self::Paused(left) => format!("paused for {}, since it was spinning", show(*left)),
+            Self::Held => "held, since something that it reads is unknown".into(),
+            Self::CoolingDown(left) => format!("cooling down for {}", show(*left)),
+            Self::Watching => "watching".into(),
+            Self::Waiting(obstacle) => format!("waiting: {}", obstacle.words()),
+            Self::Active { again_in: None } => "active".into(),
+            Self::Active {
+                again_in: Some(wait),
+            } => format!("active; again in {}", show(*wait)),
+        }
+    }
+}
+
+impl Words for RuleObstacle {
+    fn words(&self) -> String {
+        let Some(device) = self.output.get() else {
+            return String::new();
+        };
+        let id = &device.id;
+        match &self.kind {
+            ObstacleKind::Unknown => format!("{id} is unknown"),
+            ObstacleKind::Failed { retry_in } => {
+                format!("{id} failed, and is tried again in {}", show(*retry_in))
+            }
+            ObstacleKind::SetOtherwise { left } => {
+                format!("{id} was set otherwise, for {} more at most", show(*left))
+            }
+            ObstacleKind::KeptSafe => kept_safe(id),
+            ObstacleKind::Refused(refusal) => format!("{}: {}", device.title(), refusal.words()),
+        }
+    }
+}
+
+impl Words for RuleProblem {
+    fn words(&self) -> String {
+        match self {
+            Self::Unreadable(fault) => format!("the stored rules are not running: {fault}"),
+            Self::Broken(rule) => rule.words(),
         }
     }
 }
@@ -213,7 +252,21 @@ fn replay_step(step: &ReplayStep, devices: &Devices) -> String {
         ReplayStep::Event(Event::Publish { topic, payload }) => {
             format!("publish \"{payload}\" to {topic}")
         }
-        ReplayStep::Event(event) => super::events::text(event).replace(" (rule test)", ""),
+        ReplayStep::Event(
+            Event::Rule {
+                news: News::Rule(news),
+                ..
+            }
+            | Event::Refused {
+                news: News::Rule(news),
+                ..
+            }
+            | Event::Alert {
+                news: News::Rule(news),
+                ..
+            },
+        ) => rule_news(news, false),
+        ReplayStep::Event(event) => super::events::text(event),
         ReplayStep::Asked(text) => format!("ask the agent \"{text}\""),
     }
 }

@@ -14,7 +14,7 @@ use crate::automation::schedules::{
 use crate::base::clock::{calendar_is_set, is_plausible};
 use crate::base::duration::show;
 use crate::base::text::{one_line, quoted, shorten, suggest};
-use crate::events::CHAT_SERVICES;
+use crate::events::{CHAT_SERVICES, ScheduleStep};
 use crate::store::ScheduleRun;
 
 /// In cron's order.
@@ -76,10 +76,23 @@ fn common_pattern(cron: &str) -> Option<String> {
     ))
 }
 
+/// What a schedule does: its `steps`, or with none, its `text` as a prompt.
+pub(super) fn task(steps: &[ScheduleStep], text: &str) -> String {
+    if steps.is_empty() {
+        return format!("ask the agent \"{}\"", one_line(text));
+    }
+    let one = |step: &ScheduleStep| match (&step.value, step.hold) {
+        (None, _) => format!("read {}", step.device),
+        (Some(value), None) => format!("{} {value}", step.device),
+        (Some(value), Some(hold)) => format!("{} {value} for {}", step.device, show(hold)),
+    };
+    steps.iter().map(one).collect::<Vec<_>>().join(", ")
+}
+
 /// When it runs, and what it does.
 impl Words for Schedule {
     fn words(&self) -> String {
-        format!("{}: {}", self.when.words(), self.task())
+        format!("{}: {}", self.when.words(), task(&self.steps, &self.text))
     }
 }
 
@@ -163,7 +176,11 @@ impl Words for ScheduleView {
     fn words(&self) -> String {
         let schedule = &self.schedule;
         let last = match &schedule.last {
-            Some((outcome, text)) => format!("{outcome}: {}", one_line(&shorten(text, 200))),
+            Some(last) => format!(
+                "{}: {}",
+                last.status.name(),
+                one_line(&shorten(&last.text, 200))
+            ),
             None => "never run".into(),
         };
         format!(
@@ -201,7 +218,7 @@ fn schedule_json(view: &ScheduleView) -> Json {
         "output": destinations(schedule),
         "bot": schedule.author.bot(),
         "next": view.next_runs.iter().map(|time| zone.iso(*time)).collect::<Json>(),
-        "last": schedule.last.as_ref().map(|(outcome, text)| json!({"outcome": outcome, "text": text})),
+        "last": schedule.last.as_ref().map(|last| json!({"outcome": last.status.name(), "text": last.text})),
     })
 }
 

@@ -5,14 +5,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde_json::Value as Json;
-
 use super::conflicts::{ConflictIndex, RuleWarning};
 use super::error::RuleError;
 use super::replay::{self, RuleReplay};
 use super::rule::{Rule, RuleAction};
 use super::rule_set::{RuleEntry, RuleSet};
 use super::settings::MOST_RULES;
+use super::state::RuleState;
 use super::{Rules, missed};
 use crate::base::calendar;
 use crate::base::clock::{Moment, unix_time};
@@ -74,16 +73,6 @@ pub struct ListedRule {
     pub state: RuleState,
     /// The sensors whose unit has changed since the rule was added, each with the unit that its numbers are still in.
     pub earlier_units: Vec<(String, String)>,
-}
-
-/// What a rule is doing now.
-pub enum RuleState {
-    /// It no longer fits the config. This is the parser's complaint.
-    Broken(String),
-    NoDaemon,
-    /// The runner has yet to take it up.
-    Starting,
-    Running(String),
 }
 
 impl RuleSet {
@@ -257,16 +246,20 @@ impl Rules {
             fault => fault,
         };
         let conflicts = rule_set.conflict_index();
-        let states = self.runner.get().map(|runner| runner.states());
+        let mut states = self.runner.get().map(|runner| runner.states());
         let mut rules = Vec::new();
         for entry in &rule_set.entries {
-            let state = match (&entry.rule, &states) {
+            let state = match (&entry.rule, &mut states) {
                 (Err(problem), _) => RuleState::Broken(problem.clone()),
                 (Ok(_), None) => RuleState::NoDaemon,
-                (Ok(_), Some(states)) => match states.get(&entry.id).and_then(Json::as_str) {
-                    Some(state) => RuleState::Running(state.into()),
-                    None => RuleState::Starting,
-                },
+                (Ok(_), Some(states)) => {
+                    // Both lists are in the same order, so the search ends at the first state unless the rules have just changed.
+                    let place = states.iter().position(|(id, _)| *id == entry.id);
+                    match place.and_then(|place| states.remove(place)) {
+                        Some((_, state)) => state,
+                        None => RuleState::Starting,
+                    }
+                }
             };
             rules.push(ListedRule {
                 id: entry.id.clone(),

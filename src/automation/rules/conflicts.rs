@@ -1,7 +1,7 @@
 //! What to tell a person about rules that fight over a device or set each other off. Nothing here refuses a rule.
 
 use super::rule::{Rule, RuleAction, SetAction};
-use crate::devices::condition::Condition;
+use crate::devices::condition::{Condition, Day};
 use crate::devices::{Devices, Setting};
 
 /// The most warnings for one rule.
@@ -49,22 +49,18 @@ pub struct ConflictIndex<'a> {
 
 impl<'a> ConflictIndex<'a> {
     pub fn new(rules: &mut dyn Iterator<Item = (&'a str, &'a Rule)>, devices: &'a Devices) -> Self {
-        let (mut setters, mut readers) = (
-            vec![Vec::new(); devices.len()],
-            vec![Vec::new(); devices.len()],
-        );
+        let mut setters = vec![Vec::new(); devices.len()];
+        let mut readers = vec![Vec::new(); devices.len()];
         for (id, rule) in rules {
             for change in rule.changes() {
-                setters
-                    .get_mut(change.device)
-                    .into_iter()
-                    .for_each(|setters| setters.push((id, rule)));
+                if let Some(setters) = setters.get_mut(change.device) {
+                    setters.push((id, rule));
+                }
             }
             for device in rule.reads() {
-                readers
-                    .get_mut(device)
-                    .into_iter()
-                    .for_each(|readers| readers.push((id, rule)));
+                if let Some(readers) = readers.get_mut(device) {
+                    readers.push((id, rule));
+                }
             }
         }
         Self {
@@ -74,9 +70,10 @@ impl<'a> ConflictIndex<'a> {
         }
     }
 
-    /// `id` is the rule's own, if it is among them.
+    /// What to tell a person about `rule`. `id` is its own, if it is in the index, so that it is not compared with
+    /// itself.
     pub fn warnings(&self, id: &str, rule: &Rule) -> Vec<RuleWarning> {
-        let mut warnings = Vec::from_iter(circle(id, rule, self));
+        let mut warnings = Vec::from_iter(find_loop(id, rule, self));
         for device in rule
             .changes()
             .filter_map(|change| self.devices.get(change.device))
@@ -87,7 +84,7 @@ impl<'a> ConflictIndex<'a> {
                 .flatten()
             {
                 if *other_id != id && warnings.len() < MOST {
-                    let new = fight(rule, other_id, other, self.devices)
+                    let new = conflict_between(rule, other_id, other, self.devices)
                         .filter(|warning| !warnings.contains(warning));
                     warnings.extend(new);
                 }
@@ -97,6 +94,7 @@ impl<'a> ConflictIndex<'a> {
     }
 }
 
+/// The rule's changes, each with whether it is in the `then` and not the `else`.
 fn branches(rule: &Rule) -> impl Iterator<Item = (bool, &SetAction)> {
     let is_then = |place: usize| place < rule.then.len();
     rule.actions()
@@ -104,7 +102,8 @@ fn branches(rule: &Rule) -> impl Iterator<Item = (bool, &SetAction)> {
         .filter_map(move |(place, action)| Some((is_then(place), RuleAction::change(action)?)))
 }
 
-fn fight(rule: &Rule, id: &str, other: &Rule, devices: &Devices) -> Option<RuleWarning> {
+/// The first way in which `rule` and `other`, whose id is `id`, get in each other's way.
+fn conflict_between(rule: &Rule, id: &str, other: &Rule, devices: &Devices) -> Option<RuleWarning> {
     let bars = |one: &Rule, other: &Rule| {
         other
             .unless
@@ -215,10 +214,11 @@ fn excludes(one: &Condition, other: &Condition) -> bool {
             low.release <= high.limit && low.limit <= high.release && low.limit < high.limit
         }
         (Within(one), Within(other)) => {
+            // A window may go by the sun, so a long day, an even one and a short one are tried.
             [(240, 1320), (360, 1080), (540, 900)]
                 .into_iter()
                 .all(|(sunrise, sunset)| {
-                    let mut minutes = (0..1440).map(|minute| crate::devices::condition::Day {
+                    let mut minutes = (0..1440).map(|minute| Day {
                         minute,
                         sunrise,
                         sunset,
@@ -230,14 +230,12 @@ fn excludes(one: &Condition, other: &Condition) -> bool {
     }
 }
 
-/// A way from what the rule sets back to what it reads. Rules that only make things safe come to rest by themselves.
-fn circle(
-    own_id: &str,
-    rule: &Rule,
-    ConflictIndex {
+/// Looks for a way from what the rule sets back to what it reads. A loop of rules that only make things safe comes to
+/// rest by itself, and does not count.
+fn find_loop(own_id: &str, rule: &Rule, index: &ConflictIndex) -> Option<RuleWarning> {
+    let ConflictIndex {
         devices, readers, ..
-    }: &ConflictIndex,
-) -> Option<RuleWarning> {
+    } = index;
     let is_output = |index: &usize| {
         devices
             .get(*index)
@@ -247,6 +245,7 @@ fn circle(
     if reads.is_empty() {
         return None;
     }
+    // The outputs that a rule sets, each with whether any rule on the way there leaves the safe state.
     let sets = |rule: &Rule, before: bool| -> Vec<(usize, bool)> {
         let is_unsafe = |change: &SetAction| {
             devices

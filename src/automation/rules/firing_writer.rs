@@ -12,15 +12,17 @@ use crate::store::{Firing, RuleStore};
 const PATIENCE: Duration = Duration::from_millis(300);
 
 #[derive(Default)]
-struct Queue {
-    /// The latest of each rule.
+struct WriteQueue {
+    /// The latest firing of each rule that is not on disk yet. `None` deletes the rule's record.
     waiting: Vec<(String, Option<Firing>)>,
+    /// Whether the thread is running.
     is_writing: bool,
 }
 
+/// Saves when rules have fired. Its thread lives only while there is something to write.
 pub struct FiringWriter {
     store: RuleStore,
-    queue: Mutex<Queue>,
+    queue: Mutex<WriteQueue>,
     written: Condvar,
 }
 
@@ -33,17 +35,20 @@ impl FiringWriter {
         })
     }
 
+    /// Queues the last firing of `rule`, and returns at once.
     pub fn save(self: &Arc<Self>, rule: String, fired: Option<Moment>) {
         let unix = |at: Moment| unix_time() - Moment::now().since(at).as_secs() as i64;
         let firing = fired.map(|at| Firing {
             at,
             unix: calendar::is_trusted().then(|| unix(at)),
         });
-        let (mut queue, firing_writer) = (lock(&self.queue), self.clone());
+        let mut queue = lock(&self.queue);
         queue.waiting.retain(|(other, _)| *other != rule);
         queue.waiting.push((rule, firing));
-        queue.is_writing =
-            queue.is_writing || spawn("cooldowns", move || firing_writer.write()).is_ok();
+        if !queue.is_writing {
+            let writer = self.clone();
+            queue.is_writing = spawn("cooldowns", move || writer.write()).is_ok();
+        }
     }
 
     fn write(&self) {
@@ -53,14 +58,16 @@ impl FiringWriter {
             queue.is_writing = !batch.is_empty();
             drop(queue);
             if batch.is_empty() {
-                return self.written.notify_all();
+                self.written.notify_all();
+                return;
             }
             // A fault has raised its own alert, and the cooldown still holds in memory.
             let _ = self.store.save_firings(&batch);
         }
     }
 
-    pub fn settle(&self) {
+    /// Waits for all that was queued to be on disk, but for no longer than [`PATIENCE`].
+    pub fn wait_until_saved(&self) {
         drop(wait_while(
             &self.written,
             lock(&self.queue),

@@ -34,21 +34,22 @@ fn a_rule_means_the_same_from_its_stored_text_and_can_be_run() {
         ConflictIndex::new(&mut [("1", &stored)].into_iter(), &devices).warnings("", &rule);
 
         let ledger = Ledger::new(devices.clone(), &SavedState::default(), Moment::BOOT);
-        let mut stage = Simulation::new(devices.clone(), ledger, Moment::BOOT);
-        stage.load(vec![LoadedRule {
+        let mut simulation = Simulation::new(devices.clone(), ledger, Moment::BOOT);
+        simulation.load(vec![LoadedRule {
             id: "1".into(),
             rule: rule.into(),
             fired: None,
         }]);
-        stage
-            .engine
-            .set_day(Some(Day::at(1_800_000_000, 3600, Some(BERLIN))), stage.now);
+        simulation.engine.set_day(
+            Some(Day::at(1_800_000_000, 3600, Some(BERLIN))),
+            simulation.now,
+        );
         for (number, door) in [(0.0, Value::Off), (99.0, Value::On)] {
             for id in ["soil", "air", "tank"] {
-                stage.feed(devices.find(id).unwrap(), Some(Value::Number(number)));
+                simulation.feed(devices.find(id).unwrap(), Some(Value::Number(number)));
             }
-            stage.feed(devices.find("door").unwrap(), Some(door));
-            stage.pass_until(stage.now + Duration::from_secs(10));
+            simulation.feed(devices.find("door").unwrap(), Some(door));
+            simulation.pass_until(simulation.now + Duration::from_secs(10));
         }
         true
     });

@@ -14,11 +14,9 @@ pub const KEY: &str = "sun ";
 pub fn sun_times(rule: &Rule) -> Vec<Daytime> {
     let mut times = Vec::new();
     rule.walk(&mut |part| {
-        times.extend(if let Condition::At(time) = part {
-            Some(*time)
-        } else {
-            None
-        })
+        if let Condition::At(time) = part {
+            times.push(*time);
+        }
     });
     times
 }
@@ -35,52 +33,55 @@ pub fn late_changes<'a>(
         .filter_map(RuleAction::change)
         .filter(move |_| is_plain)
         .filter_map(|change| {
-            let (device, order) = (
-                devices.get(change.device)?,
-                Order::new(
-                    change.setting,
-                    change.hold,
-                    Moment::now(),
-                    OrderSource::MissedRule,
-                ),
+            let device = devices.get(change.device)?;
+            let order = Order::new(
+                change.setting,
+                change.hold,
+                Moment::now(),
+                OrderSource::MissedRule,
             );
             (change.hold.is_none() && order.is_towards_safety(device)).then_some((device, order))
         })
 }
 
+/// Keeps track of which sunrises and sunsets each rule has seen.
 #[derive(Default)]
 pub struct SunWatch {
     /// By rule id, the Unix time up to which each of its sun times was either seen or reported.
     pub accounted_for: BTreeMap<String, i64>,
     /// When the calendar was last looked at, if it was trusted then.
     pub last_look: Option<i64>,
+    /// Whether the rules have changed since the last look.
     pub has_new_rules: bool,
 }
 
 /// A rule whose record has moved on to now, and is to be saved.
-pub struct Account {
+pub struct SunUpdate {
     pub rule: String,
     /// The latest of its times that was missed, as a Unix time.
     pub missed: Option<i64>,
 }
 
 impl SunWatch {
+    /// Accounts for each sun time that has passed by `unix`, and gives the rules that had one.
     pub fn look(
         &mut self,
         rules: &mut dyn Iterator<Item = (&str, &Rule)>,
         almanac: &Almanac,
         unix: i64,
-    ) -> Vec<Account> {
+    ) -> Vec<SunUpdate> {
         // The sun's times are whole minutes, and a busy input has us look far more often.
         if !std::mem::take(&mut self.has_new_rules)
             && self.last_look.is_some_and(|look| look / 60 == unix / 60)
         {
             return Vec::new();
         }
-        let (day, last_look, mut accounts) =
-            (almanac.day(unix), self.last_look.replace(unix), Vec::new());
+        let day = almanac.day(unix);
+        let last_look = self.last_look.replace(unix);
+        let mut updates = Vec::new();
         for (id, rule) in rules {
-            let (times, accounted) = (sun_times(rule), self.accounted_for.get(id).copied());
+            let times = sun_times(rule);
+            let accounted = self.accounted_for.get(id).copied();
             let latest = |time: &Daytime| Some((almanac.latest(*time, unix)?, *time));
             let is_new =
                 |(at, _): &(i64, Daytime)| accounted.is_some_and(|accounted| *at > accounted);
@@ -92,7 +93,7 @@ impl SunWatch {
                 time.has_just_passed(day) && last_look.is_some_and(|look| look < *at)
             };
             self.accounted_for.insert(id.into(), unix);
-            accounts.push(Account {
+            updates.push(SunUpdate {
                 rule: id.into(),
                 missed: new
                     .iter()
@@ -101,6 +102,6 @@ impl SunWatch {
                     .max(),
             });
         }
-        accounts
+        updates
     }
 }

@@ -20,20 +20,20 @@ mod safety;
 mod salvage;
 mod settings;
 mod simulation;
+mod state;
 mod translate;
 
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
-pub use commands::{
-    ListedRule, RuleAdded, RuleDescription, RuleList, RuleProposal, RuleRemoved, RuleState,
-};
+pub use commands::{ListedRule, RuleAdded, RuleDescription, RuleList, RuleProposal, RuleRemoved};
 pub use conflicts::{RuleWarning, Winner};
 pub use error::RuleError;
 pub use parse::EXAMPLE;
 pub use replay::{ReplayStep, RuleReplay};
 pub use rule::{BETWEEN_QUESTIONS, Rule, RuleAction, SetAction};
-pub use runner::AskAgent;
+pub use runner::RuleExecutor;
 pub use settings::{MOST_RULES, RuleSettings};
+pub use state::{ObstacleKind, RuleObstacle, RuleProblem, RuleState};
 
 use crate::base::sync::lock;
 use crate::devices::{OrderSource, SafetyRules};
@@ -165,14 +165,15 @@ impl Rules {
     }
 
     /// For `status`: the rules that do not run.
-    pub fn problems(&self) -> Vec<String> {
+    pub fn problems(&self) -> Vec<RuleProblem> {
         let rule_set = self.rule_set();
         let mut problems = Vec::new();
         if let StoredRules::Failed(error) = &rule_set.stored {
-            problems.push(format!("the stored rules are not running: {error}"));
+            problems.push(RuleProblem::Unreadable(error.clone()));
         }
-        let entries = rule_set.entries.iter();
-        problems.extend(entries.filter_map(|entry| entry.problem(self.gate.get())));
+        for entry in &rule_set.entries {
+            problems.extend(entry.broken(self.gate.get()).map(RuleProblem::Broken));
+        }
         problems
     }
 }

@@ -1,4 +1,4 @@
-//! Reading a rule: `when CONDITION then ACTIONS`, and then `else ACTIONS`, `unless CONDITION`, a cooldown and
+//! Parsing a rule: `when CONDITION then ACTIONS`, and then `else ACTIONS`, `unless CONDITION`, a cooldown and
 //! `overridable`.
 
 use std::time::Duration;
@@ -10,7 +10,9 @@ use crate::devices::condition::{Coordinates, Parser, WordError, WordReader, Writ
 use crate::devices::{Devices, Setting};
 use crate::events::CHAT_SERVICES;
 
+/// A rule to show to someone who has yet to write one.
 pub const EXAMPLE: &str = "when soil < 30 then pump on for 20s";
+/// What a rule can notify, besides the chat services.
 const CHANNELS: [&str; 4] = ["gateway", "mqtt", "serial", "terminal"];
 pub(super) const ELSE: [&str; 2] = ["else", "otherwise"];
 const UNLESS: [&str; 6] = [
@@ -99,7 +101,7 @@ impl Parser<'_> {
         WordReader::split(&text, "rule").map(|_| Rule { text, ..rule })
     }
 
-    /// What may stand on either side of `then ACTIONS`, in any order.
+    /// Parses the clauses that may stand on either side of `then ACTIONS`, in any order.
     fn clauses(&mut self, rule: &mut Rule) -> Result<(), WordError> {
         loop {
             self.words.take(&[", and", ","]);
@@ -116,8 +118,10 @@ impl Parser<'_> {
             } else if self.words.take(&COOLDOWN) {
                 rule.cooldown.replace(self.cooldown()?).is_some()
             } else if !rule.then.is_empty() && self.words.take(&[OVERRIDABLE]) {
-                std::mem::replace(&mut rule.enforcement, Enforcement::Yielding)
-                    == Enforcement::Yielding
+                // This only notes the word. `Enforcement::of` settles the matter when the whole rule has been read.
+                let had_it = rule.enforcement == Enforcement::Yielding;
+                rule.enforcement = Enforcement::Yielding;
+                had_it
             } else if !rule.then.is_empty() && self.words.take(&ELSE) {
                 if rule.when.is_edge() {
                     return Err(self.words.error_at(
@@ -125,7 +129,9 @@ impl Parser<'_> {
                         "a moment has no opposite; use a state, like \"is on\"",
                     ));
                 }
-                !std::mem::replace(&mut rule.otherwise, self.actions(false, true)?).is_empty()
+                let had_one = !rule.otherwise.is_empty();
+                rule.otherwise = self.actions(false, true)?;
+                had_one
             } else {
                 return Ok(());
             };
@@ -158,6 +164,7 @@ impl Parser<'_> {
         })
     }
 
+    /// Parses a list of actions. `at_an_edge` is true if the rule's condition is a moment, like "door opens".
     fn actions(&mut self, at_an_edge: bool, is_else: bool) -> Result<Vec<RuleAction>, WordError> {
         let mut actions: Vec<RuleAction> = Vec::new();
         loop {
@@ -234,6 +241,7 @@ impl Parser<'_> {
         self.change(at_an_edge).map(RuleAction::Set)
     }
 
+    /// Parses a text in quotes. `example` is shown if there is none.
     fn message(&mut self, example: &str) -> Result<String, WordError> {
         let start = self.words.at;
         let text = self
@@ -248,6 +256,7 @@ impl Parser<'_> {
         })
     }
 
+    /// Parses `OUTPUT VALUE [for TIME]`.
     pub(super) fn change(&mut self, at_an_edge: bool) -> Result<SetAction, WordError> {
         let start = self.words.at;
         let device = self.words.take_device(self.devices)?;
@@ -269,11 +278,11 @@ impl Parser<'_> {
                 .words
                 .error("a pulse has its own length; leave out the duration"));
         }
-        let hold = self
-            .words
-            .take(&["for"])
-            .then(|| self.words.take_duration())
-            .transpose()?;
+        let hold = if self.words.take(&["for"]) {
+            Some(self.words.take_duration()?)
+        } else {
+            None
+        };
         let keeps = match setting {
             Setting::Level(level)
                 if hold.is_none() && !device.kind.is_momentary() && !at_an_edge =>

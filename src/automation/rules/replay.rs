@@ -16,7 +16,8 @@ use crate::events::Event;
 
 use crate::store::{History, Span};
 
-const MOST_EVENTS: usize = 2000;
+/// The most steps that a replay keeps. The rest are only counted.
+const MOST_STEPS: usize = 2000;
 const MINUTE_MS: i64 = 60_000;
 
 /// What a rule would have done over a stretch of the history.
@@ -38,7 +39,7 @@ pub enum ReplayStep {
     /// The output reached its `max_on`.
     CutOff(usize),
     /// A guard stopped the output.
-    Stopped(usize, std::sync::Arc<Refusal>),
+    Stopped(usize, Arc<Refusal>),
     /// The gate put the output in its safe state, as the rule demands.
     MadeSafe(usize),
     /// The rule would have reported this.
@@ -50,6 +51,7 @@ pub enum ReplayStep {
 /// One device's recorded values, each with its time in milliseconds. They are read as they are played.
 type Script<'a> = Peekable<Box<dyn Iterator<Item = (i64, Option<Value>)> + 'a>>;
 
+/// The time of the earliest value that has not been played yet.
 fn next_time(scripts: &mut [(&Device, Script)]) -> Option<i64> {
     scripts
         .iter_mut()
@@ -57,6 +59,7 @@ fn next_time(scripts: &mut [(&Device, Script)]) -> Option<i64> {
         .min()
 }
 
+/// Plays the last `span` of the history through `rule`, in a simulation.
 pub fn run(
     rule: Arc<Rule>,
     settings: &RuleSettings,
@@ -64,7 +67,7 @@ pub fn run(
     history: &History,
 ) -> Result<RuleReplay, RuleError> {
     let devices = &Arc::new(settings.devices.without_expectations());
-    let (to, mut records) = (history.now(), Vec::new());
+    let to = history.now();
     let from = to - span.as_millis() as i64;
     let outputs = || {
         rule.changes()
@@ -78,6 +81,7 @@ pub fn run(
     reads.dedup();
     // What the rule sets follows from the rule, and not from the record.
     reads.retain(|&read| rule.changes().all(|change| change.device != read));
+    let mut records = Vec::new();
     for device in reads.into_iter().filter_map(|index| devices.get(index)) {
         let mut spans = history.spans(&device.id, from, to);
         let Some(first) = spans.next() else {
@@ -104,37 +108,39 @@ pub fn run(
         Moment::BOOT + Duration::from_millis(at.saturating_sub(from).try_into().unwrap_or(0))
     };
     let ledger = Ledger::new(devices.clone(), &SavedState::default(), Moment::BOOT);
-    let mut stage = Simulation::new(devices.clone(), ledger, Moment::BOOT);
-    stage.load(vec![LoadedRule {
+    let mut simulation = Simulation::new(devices.clone(), ledger, Moment::BOOT);
+    simulation.load(vec![LoadedRule {
         id: "test".into(),
         rule: rule.clone(),
         fired: None,
     }]);
     let unix = |at: Moment| (from + at.since(Moment::BOOT).as_millis() as i64) / 1000;
-    // The log is emptied at each step, since a busy rule does millions of things in a year.
-    let step = if needs_calendar {
+    // The log is emptied at least once in each stride, since a busy rule does millions of things in a year.
+    let stride = if needs_calendar {
         MINUTE_MS
     } else {
         60 * MINUTE_MS
     };
-    let (mut events, mut count, mut now) = (Vec::new(), 0, from);
+    let mut steps = Vec::new();
+    let mut count = 0;
+    let mut now = from;
     loop {
-        stage.pass_until(moment(now));
+        simulation.pass_until(moment(now));
         for (device, script) in &mut scripts {
             if let Some((_, value)) = script.next_if(|(at, _)| *at <= now) {
-                stage.feed(device, value);
+                simulation.feed(device, value);
             }
         }
         if needs_calendar {
-            stage.set_calendar(now / 1000, settings.almanac.day(now / 1000));
+            simulation.set_calendar(now / 1000, settings.almanac.day(now / 1000));
         }
-        for (at, happening) in stage.log.drain(..) {
-            let Some(step) = ReplayStep::of(happening) else {
+        for (at, event) in simulation.log.drain(..) {
+            let Some(step) = ReplayStep::of(event) else {
                 continue;
             };
             count += 1;
-            if count <= MOST_EVENTS {
-                events.push((unix(at), step));
+            if count <= MOST_STEPS {
+                steps.push((unix(at), step));
             }
         }
         let next = next_time(&mut scripts);
@@ -143,7 +149,7 @@ pub fn run(
         }
         now = next
             .map_or(to, |next| next.min(to).max(now))
-            .min((now / step + 1) * step);
+            .min((now / stride + 1) * stride);
     }
     drop(scripts);
     if let Some(fault) = records.into_iter().find_map(|(_, _, spans)| spans.fault) {
@@ -154,23 +160,27 @@ pub fn run(
         devices: devices.clone(),
         zone: settings.almanac.zone.clone(),
         covered: moment(to).since(Moment::BOOT),
-        steps: events,
+        steps,
         count,
     })
 }
 
-/// A span that sums up several values is played as its mean; for an input, as its share of time on.
+/// Turns a device's spans into values. A span that sums up several values is played as its mean, or for an input, as
+/// its share of time on. A gap between spans is played as unknown.
 fn transcribe<'a>(device: &Device, spans: impl Iterator<Item = Span> + 'a) -> Script<'a> {
-    let (is_numeric, mut known_until) = (device.kind.is_numeric(), None);
+    let mut known_until = None;
+    let is_numeric = device.kind.is_numeric();
     let values = spans.flat_map(move |span| {
         let gap = known_until
             .replace(span.until)
             .filter(|until| span.since > *until)
             .map(|until| (until, None));
-        let first = match is_numeric {
-            true => Value::Number(span.mean),
-            false if span.high > 0.0 => Value::On,
-            false => Value::Off,
+        let first = if is_numeric {
+            Value::Number(span.mean)
+        } else if span.high > 0.0 {
+            Value::On
+        } else {
+            Value::Off
         };
         let end_of_on = (
             span.since + (span.known() as f64 * span.mean) as i64,
@@ -196,7 +206,7 @@ impl ReplayStep {
                 Self::Stopped(output, refusal)
             }
             SimulationEvent::Effect(output, Effect::Ruled { .. }) => Self::MadeSafe(output),
-            SimulationEvent::EngineAction(EngineAction::Tell(event)) => Self::Event(event),
+            SimulationEvent::EngineAction(EngineAction::Emit(event)) => Self::Event(event),
             SimulationEvent::EngineAction(EngineAction::Ask { text, .. }) => Self::Asked(text),
             _ => return None,
         })

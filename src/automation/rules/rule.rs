@@ -1,15 +1,17 @@
-//! A rule, once it has been read. Devices are named by their index, so a rule is read anew when they change.
+//! A parsed rule. Devices are named by their index, so a rule is parsed anew when they change.
 
 use std::time::Duration;
 
 use crate::devices::condition::{Condition, Threshold, WrittenUnits};
 use crate::devices::{Device, Devices, Setting};
 
-/// Between two runs of a rule that names no cooldown, while its condition stays true.
+/// The wait between two runs of a rule that names no cooldown, while its condition stays true.
 const PAUSE: Duration = Duration::from_secs(600);
-/// Every question costs a model call, and its answer can set off the rule again.
+/// The least time between two questions of one rule. Each costs a model call, and its answer can set off the rule
+/// again.
 pub const BETWEEN_QUESTIONS: Duration = Duration::from_secs(60);
 
+/// `when CONDITION then ACTIONS`, with its optional clauses.
 #[derive(Clone, Debug)]
 pub struct Rule {
     /// As it was written, but with ids for names. This is what is stored.
@@ -18,6 +20,7 @@ pub struct Rule {
     /// It bars both `then` and `otherwise`, and ends what the rule has begun.
     pub unless: Option<Condition>,
     pub then: Vec<RuleAction>,
+    /// What its `else` does.
     pub otherwise: Vec<RuleAction>,
     pub cooldown: Option<Duration>,
     pub enforcement: Enforcement,
@@ -28,25 +31,31 @@ pub struct Rule {
 pub enum Enforcement {
     /// It does so because of a sensor or an input. The order is refused, unless the person overrides the rule.
     Binding,
-    /// It goes by the time alone, or ends in `overridable`. It gives way to a person, and bars all else.
+    /// It goes by the time alone, or ends in `overridable`. It gives way to a person, and bars rules and schedules.
     Yielding,
     /// As `Yielding`, but it reads an output. It could be part of a loop, so it is left to the engine, which notices those.
     YieldingInEngine,
 }
 
+/// One thing that a rule does.
 #[derive(Clone, Debug, PartialEq)]
 pub enum RuleAction {
     Set(SetAction),
-    /// With no channel, to all of them.
+    /// Sends a text to a channel. With no channel, it is an alert for all of them.
     Notify(Option<&'static str>, String),
+    /// Publishes to an MQTT topic: the topic, and the payload.
     Publish(String, String),
+    /// Puts a question to the agent.
     Ask(String),
 }
 
+/// A rule's change to one output.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct SetAction {
+    /// The output's index.
     pub device: usize,
     pub setting: Setting,
+    /// For how long, if it is a timed run.
     pub hold: Option<Duration>,
     /// The level that it keeps while the condition lasts. `None` for what is done once: a timed run or a pulse, and
     /// anything in a rule that an edge sets off.
@@ -54,11 +63,12 @@ pub struct SetAction {
 }
 
 impl Rule {
+    /// Calls `visit` with each part of its conditions.
     pub fn walk(&self, visit: &mut dyn FnMut(&Condition)) {
-        self.unless
-            .iter()
-            .chain([&self.when])
-            .for_each(|condition| condition.walk(visit));
+        if let Some(unless) = &self.unless {
+            unless.walk(visit);
+        }
+        self.when.walk(visit);
     }
 
     /// The devices that its conditions read, each once.
@@ -73,7 +83,16 @@ impl Rule {
         devices
     }
 
-    /// Those that it cannot do without.
+    /// Whether any of those is an output, so that the rule could be part of a loop.
+    pub fn reads_an_output(&self, devices: &Devices) -> bool {
+        let mut read = self
+            .reads()
+            .into_iter()
+            .filter_map(|index| devices.get(index));
+        read.any(|device| device.kind.is_output())
+    }
+
+    /// The devices that it cannot do without. A forecast is not among them: with none, nothing is due.
     pub fn needs(&self) -> Vec<usize> {
         let mut devices = Vec::new();
         self.walk(&mut |part| match part {
@@ -143,12 +162,13 @@ impl Rule {
         })
     }
 
+    /// Whether it puts a question to the agent.
     pub fn asks(&self) -> bool {
         self.actions()
             .any(|action| matches!(action, RuleAction::Ask(_)))
     }
 
-    /// Whether it does more than keep levels, on a condition that can outlast the deed.
+    /// Whether it does something once, like a timed run or a message, on a condition that can stay true afterwards.
     fn acts_once_on_a_state(&self) -> bool {
         let is_done_once =
             |action: &RuleAction| action.change().is_none_or(|change| change.keeps.is_none());

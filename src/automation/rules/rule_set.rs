@@ -7,6 +7,7 @@ use super::salvage;
 use super::settings::RuleSettings;
 use crate::devices::SafetyRules;
 use crate::devices::condition::{WordError, WrittenUnits};
+use crate::events::BrokenRule;
 use crate::gate::Gate;
 use crate::policy::{Role, Sender};
 use crate::store::{RuleStore, StoreError, StoredRule};
@@ -182,16 +183,14 @@ fn config_entries(settings: &RuleSettings) -> Vec<RuleEntry> {
 }
 
 impl RuleEntry {
-    pub fn problem(&self, gate: Option<&Arc<Gate>>) -> Option<String> {
-        let (id, problem) = (&self.id, self.rule.as_ref().err()?);
-        let held = gate
-            .map(|gate| gate.outputs_of_unreadable_rule(id))
-            .filter(|outputs| !outputs.is_empty());
-        let effect = held
-            .map(|outputs| format!(", and holds {} in the safe state", outputs.join(", ")))
-            .unwrap_or_default();
-        Some(format!(
-            "rule {id} is not running{effect}: {problem}; mend the config, or use `pinward rule remove {id}`"
-        ))
+    /// `None` if the rule runs. `gate` is the one that enforces the rules, if any does yet.
+    pub fn broken(&self, gate: Option<&Arc<Gate>>) -> Option<BrokenRule> {
+        Some(BrokenRule {
+            problem: self.rule.as_ref().err()?.clone(),
+            id: self.id.clone(),
+            held_outputs: gate
+                .map(|gate| gate.outputs_of_unreadable_rule(&self.id))
+                .unwrap_or_default(),
+        })
     }
 }

@@ -6,15 +6,12 @@ use crate::devices::{Devices, SafetyRule, Setting};
 
 impl Enforcement {
     pub(super) fn of(rule: &Rule, is_overridable: bool, devices: &Devices) -> Self {
-        let reads_an_output = rule
-            .reads()
-            .iter()
-            .filter_map(|read| devices.get(*read))
-            .any(|read| read.kind.is_output());
-        match () {
-            () if !is_overridable && reads_the_world(&rule.when, devices) => Self::Binding,
-            () if reads_an_output => Self::YieldingInEngine,
-            () => Self::Yielding,
+        if !is_overridable && reads_the_world(&rule.when, devices) {
+            Self::Binding
+        } else if rule.reads_an_output(devices) {
+            Self::YieldingInEngine
+        } else {
+            Self::Yielding
         }
     }
 }
@@ -38,17 +35,25 @@ impl SetAction {
             || is_plain_pulse && self.setting == Setting::Level(0)
     }
 
+    /// Whether it switches an output off for a set time, and off is its safe state.
     pub(super) fn pauses(&self, devices: &Devices) -> bool {
         self.hold.is_some() && self.setting == Setting::Level(0) && self.is_safe(devices)
     }
 }
 
+/// The indices of the outputs that one rule keeps in their safe state.
+struct SafeOutputs {
+    /// While its condition holds.
+    by_then: Vec<usize>,
+    /// While its condition does not hold. This counts only for an output that `then` leaves alone. In `fan on else fan
+    /// off`, the `else` says no more than where the fan goes back to, and must not bar another rule that wants the fan.
+    by_else: Vec<usize>,
+    /// For a set time, as in `pump off for 1h`.
+    paused: Vec<usize>,
+}
+
 impl Rule {
-    /// The outputs that its `then` keeps safe, those that its `else` does, and those that its `then` pauses.
-    ///
-    /// An `else` counts only for an output that `then` leaves alone. In `fan on else fan off` it says no more than
-    /// where the fan goes back to, and must not bar another rule that wants the fan.
-    pub(super) fn keeps_safe(&self, devices: &Devices) -> [Vec<usize>; 3] {
+    fn safe_outputs(&self, devices: &Devices) -> SafeOutputs {
         let outputs =
             |actions: &[RuleAction], is_wanted: &dyn Fn(&SetAction) -> bool| -> Vec<usize> {
                 let changes = actions
@@ -61,66 +66,64 @@ impl Rule {
                     .collect()
             };
         let set_by_then = outputs(&self.then, &|_| true);
-        [
-            outputs(&self.then, &|change| change.keeps_safe(devices)),
-            outputs(&self.otherwise, &|change| {
+        SafeOutputs {
+            by_then: outputs(&self.then, &|change| change.keeps_safe(devices)),
+            by_else: outputs(&self.otherwise, &|change| {
                 change.keeps_safe(devices) && !set_by_then.contains(&change.device)
             }),
-            outputs(&self.then, &|change| {
+            paused: outputs(&self.then, &|change| {
                 change.pauses(devices) && self.enforcement == Enforcement::Binding
             }),
-        ]
+        }
     }
 
     /// The outputs that nobody may start while the rule applies, unless they override it.
     pub fn bound_outputs(&self, devices: &Devices) -> Vec<usize> {
         if self.enforcement == Enforcement::Binding {
-            self.keeps_safe(devices).concat()
+            let safe = self.safe_outputs(devices);
+            [safe.by_then, safe.by_else, safe.paused].concat()
         } else {
             Vec::new()
         }
     }
 
+    /// The parts of this rule that the gate enforces itself. `is_stored` is false for a rule in the config.
     pub(super) fn for_the_gate(
         &self,
         id: &str,
         is_stored: bool,
         devices: &Devices,
     ) -> Vec<SafetyRule> {
-        let (mut rules, [by_then, by_else, paused]) = (Vec::new(), self.keeps_safe(devices));
-        for (outputs, is_else, pauses) in [
-            (by_then, false, false),
-            (by_else, true, false),
-            (paused, false, true),
-        ] {
-            if outputs.is_empty() || self.enforcement == Enforcement::YieldingInEngine {
-                continue;
+        let mut rules = Vec::new();
+        if self.enforcement == Enforcement::YieldingInEngine {
+            return rules;
+        }
+        let mut add = |outputs: Vec<usize>, when: Condition, pauses: bool| {
+            if outputs.is_empty() {
+                return;
             }
-            let when = if is_else {
-                Condition::Not(self.when.clone().into())
-            } else {
-                self.when.clone()
-            };
-            let unless = self
-                .unless
-                .clone()
-                .map(|unless| Condition::Not(unless.into()));
-            let condition = Ok(Condition::All([when].into_iter().chain(unless).collect()));
-            let (id, text, binds) = (
-                id.into(),
-                self.text.clone(),
-                self.enforcement == Enforcement::Binding,
-            );
+            let mut parts = vec![when];
+            if let Some(unless) = &self.unless {
+                parts.push(Condition::Not(unless.clone().into()));
+            }
             rules.push(SafetyRule {
-                id,
-                text,
+                id: id.into(),
+                text: self.text.clone(),
                 outputs,
-                condition,
-                binds,
+                condition: Ok(Condition::All(parts)),
+                binds: self.enforcement == Enforcement::Binding,
                 pauses,
                 is_stored,
             });
-        }
+        };
+        let safe = self.safe_outputs(devices);
+        add(safe.by_then, self.when.clone(), false);
+        add(
+            safe.by_else,
+            Condition::Not(self.when.clone().into()),
+            false,
+        );
+        add(safe.paused, self.when.clone(), true);
         rules
     }
 }

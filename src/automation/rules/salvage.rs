@@ -26,7 +26,7 @@ pub(super) fn unreadable(
     }
 }
 
-/// The outputs that its `then` kept safe, and whether it bound them.
+/// Reads what it can of `text`. Gives the outputs that its `then` kept safe, and whether it bound them.
 fn salvage(
     text: &str,
     devices: &Devices,
@@ -41,11 +41,10 @@ fn salvage(
         is_edge |= when.is_none() && names_a_moment(&parser.words);
         parser.words.at += 1;
     }
-    let (mut outputs, mut is_in_then, mut binds) = (
-        Vec::new(),
-        true,
-        when.is_none_or(|it| reads_the_world(&it, devices)),
-    );
+    let mut outputs = Vec::new();
+    let mut is_in_then = true;
+    let mut binds = when.is_none_or(|when| reads_the_world(&when, devices));
+    // Some actions may no longer parse, so each word is tried as the start of one.
     while !parser.words.is_done() {
         let start = parser.words.at;
         is_in_then &= !ELSE.contains(&parser.words.peek(0));
@@ -54,12 +53,12 @@ fn salvage(
             .change(is_edge)
             .ok()
             .filter(|change| !is_edge && (change.keeps_safe(devices) || change.pauses(devices)));
-        outputs.extend(
-            change
-                .filter(|_| is_in_then)
-                .map(|change| change.device)
-                .filter(|it| !outputs.contains(it)),
-        );
+        if let Some(change) = change
+            && is_in_then
+            && !outputs.contains(&change.device)
+        {
+            outputs.push(change.device);
+        }
         parser.words.at = start + 1;
     }
     Some((outputs, binds))

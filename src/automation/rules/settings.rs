@@ -15,7 +15,7 @@ pub const MOST_RULES: usize = 2000;
 pub struct RuleSettings {
     pub(super) devices: Arc<Devices>,
     pub(super) almanac: Almanac,
-    /// By name.
+    /// The rules in the config, each with its name.
     pub(super) written: Vec<(String, Arc<Rule>)>,
 }
 
@@ -25,7 +25,8 @@ impl RuleSettings {
         devices: &Arc<Devices>,
         almanac: Almanac,
     ) -> Result<Self, ConfigError> {
-        let (section, mut written) = (root.section("rules")?, Vec::new());
+        let section = root.section("rules")?;
+        let mut written = Vec::new();
         for name in section.keys() {
             if written.len() == MOST_RULES {
                 return Err(section.error(

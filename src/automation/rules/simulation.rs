@@ -7,19 +7,22 @@ use crate::base::clock::Moment;
 use crate::devices::condition::Day;
 use crate::devices::{Device, Devices, Effect, Ledger, SafetyRules, Value};
 
+/// One entry in the log of a [`Simulation`].
 #[derive(Debug)]
 pub enum SimulationEvent {
+    /// What the ledger has done to the output with this index.
     Effect(usize, Effect),
     /// Any but [`EngineAction::Set`], which is carried out.
     EngineAction(EngineAction),
 }
 
+/// Rules and devices with no hardware, for `rule test` and for the tests.
 pub struct Simulation {
     pub devices: Arc<Devices>,
     pub ledger: Ledger,
     pub engine: Engine,
     pub now: Moment,
-    /// By device, for inputs and sensors.
+    /// The value of each input and sensor, by its index.
     pub inputs: Vec<Option<Value>>,
     pub log: Vec<(Moment, SimulationEvent)>,
 }
@@ -37,6 +40,7 @@ impl Simulation {
         }
     }
 
+    /// Goes on with `rules`, in the engine and in the ledger.
     pub fn load(&mut self, rules: Vec<LoadedRule>) {
         let for_the_gate = rules
             .iter()
@@ -51,9 +55,12 @@ impl Simulation {
 
     /// `safety` is the ledger's share of the rules.
     pub fn load_with(&mut self, rules: Vec<LoadedRule>, safety: SafetyRules) {
-        let read = |device: &Device| match device.kind.is_output() {
-            true => self.ledger.reading(device, self.now).value,
-            false => self.inputs.get(device.index).copied().flatten(),
+        let read = |device: &Device| {
+            if device.kind.is_output() {
+                self.ledger.reading(device, self.now).value
+            } else {
+                self.inputs.get(device.index).copied().flatten()
+            }
         };
         self.engine
             .load(self.devices.clone(), rules, &read, self.now);
@@ -61,11 +68,11 @@ impl Simulation {
         self.run();
     }
 
+    /// Gives an input or a sensor a new value, and does all that follows.
     pub fn feed(&mut self, device: &Device, value: Option<Value>) {
-        self.inputs
-            .get_mut(device.index)
-            .into_iter()
-            .for_each(|input| *input = value);
+        if let Some(input) = self.inputs.get_mut(device.index) {
+            *input = value;
+        }
         self.observe(device, value);
         self.run();
     }
@@ -87,6 +94,7 @@ impl Simulation {
         self.run();
     }
 
+    /// Moves the clock to `end`, and does all that comes due on the way.
     pub fn pass_until(&mut self, end: Moment) {
         while let Some(at) = [self.ledger.next_deadline(self.now), self.engine.next_wake()]
             .into_iter()
@@ -114,14 +122,15 @@ impl Simulation {
 
     /// Does all that is due at this instant.
     pub fn run(&mut self) {
-        let (devices, now) = (self.devices.clone(), self.now);
+        let devices = self.devices.clone();
+        let now = self.now;
         loop {
             while self.ledger.advance(now) {}
             let effects = self.ledger.take_effects();
             if !effects.is_empty() {
-                effects
-                    .into_iter()
-                    .for_each(|(index, effect)| self.take_effect(index, effect));
+                for (index, effect) in effects {
+                    self.take_effect(index, effect);
+                }
                 continue;
             }
             self.engine.tick(now);
@@ -130,12 +139,12 @@ impl Simulation {
                 .next_action(&|device| self.ledger.view(device), now)
             {
                 None => return,
-                Some(EngineAction::Set(job)) => {
-                    let Some(device) = devices.get(job.device) else {
+                Some(EngineAction::Set(order)) => {
+                    let Some(device) = devices.get(order.device) else {
                         continue;
                     };
-                    let result = self.ledger.order(device, &job.order, now);
-                    self.engine.outcome(job, result, now);
+                    let result = self.ledger.order(device, &order.order, now);
+                    self.engine.outcome(order, result, now);
                 }
                 Some(action) => self.log.push((now, SimulationEvent::EngineAction(action))),
             }

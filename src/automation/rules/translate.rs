@@ -1,10 +1,13 @@
-//! A sentence with a condition as a rule, with no model. Every word must find its place, or it is left to one.
+//! Turning a plain sentence with a condition into a rule, with no model. If any word finds no place in the rule, the
+//! sentence is left to a model.
 
 use super::Rules;
+use super::rule::Rule;
 use crate::devices::Devices;
 
+/// The words that begin a condition.
 const CONDITIONS: [&str; 4] = ["when", "whenever", "while", "if"];
-/// They begin the clauses that follow an order, like "at most once an hour".
+/// The words that begin a clause after the order, like "at most once an hour".
 const CLAUSES: [&str; 7] = [
     "at",
     "never",
@@ -14,10 +17,12 @@ const CLAUSES: [&str; 7] = [
     "else",
     "otherwise",
 ];
+/// A longer sentence is not tried, because each way of cutting it is.
 const MOST_WORDS: usize = 60;
 
 impl Rules {
-    /// `order` puts a plain order into a rule's words, like `pump on for 20s`.
+    /// The text of the rule that `sentence` means, if it means one. `order` puts a plain order into a rule's words,
+    /// like `pump on for 20s`.
     pub fn translate(
         &self,
         sentence: &str,
@@ -33,7 +38,7 @@ impl Rules {
         let settings = self.rule_set().settings.clone();
         let check = |text: &str| {
             Some(
-                super::rule::Rule::parse(text, &settings.devices, settings.almanac.place)
+                Rule::parse(text, &settings.devices, settings.almanac.place)
                     .ok()?
                     .text,
             )
@@ -74,7 +79,7 @@ impl Rules {
     }
 }
 
-/// "Water for 20 seconds" or "skip watering", where one output alone has that word in its name.
+/// The action for an order like "water for 20 seconds" or "skip watering", if just one output has the verb in its name.
 fn run_by_verb(order: &str, devices: &Devices) -> Option<String> {
     let order = order.to_lowercase();
     let (verb, change) = match order

@@ -15,7 +15,7 @@ use crate::base::bell::Doorbell;
 use crate::base::clock::{Moment, unix_millis};
 use crate::base::sync::lock;
 
-/// In the year 2255, near the end of the kernel's range.
+/// A time that never comes: the year 2255, near the end of the kernel's range.
 const NEVER: Timespec = Timespec {
     tv_sec: 9_000_000_000,
     tv_nsec: 0,
@@ -23,6 +23,7 @@ const NEVER: Timespec = Timespec {
 /// How often the clocks are compared on a kernel that cannot announce a step, and the least change that counts as one.
 const GLANCE: Duration = Duration::from_secs(1);
 
+/// What the thread for schedules sleeps on.
 pub struct Alarm {
     bell: Doorbell,
     /// A timer that never expires. The kernel cancels it, and so makes it readable, at each step and after a suspend.
@@ -32,6 +33,7 @@ pub struct Alarm {
     at_boot: Mutex<i64>,
 }
 
+/// Sets `timer` so that the kernel cancels it at the next step of the calendar. False if the kernel cannot.
 fn watch_steps(timer: &OwnedFd) -> bool {
     let flags = TimerfdTimerFlags::ABSTIME | TimerfdTimerFlags::CANCEL_ON_SET;
     timerfd_settime(
@@ -63,12 +65,13 @@ impl Alarm {
         })
     }
 
-    /// Never blocks.
+    /// Ends the present sleep, or the next. It never blocks.
     pub fn ring(&self) {
         self.bell.ring();
     }
 
-    /// Whether the calendar was stepped. Unless the caller `minds_steps`, one may go unnoticed.
+    /// Sleeps until `until`, a ring or a step, and returns whether the calendar was stepped. Unless the caller
+    /// `minds_steps`, one may go unnoticed.
     pub fn sleep(&self, until: Option<Moment>, minds_steps: bool) -> bool {
         let left = || until.map(|until| until.since(Moment::now()));
         if let Some(timer) = &self.steps {
@@ -95,7 +98,7 @@ impl Alarm {
         }
     }
 
-    /// False if the time ran out.
+    /// Waits for a ring or a step, for up to `limit`. False if the time ran out.
     fn wait(&self, limit: Option<Duration>) -> bool {
         let sources = [
             Some(self.bell.as_fd()),

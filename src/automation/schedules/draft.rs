@@ -6,11 +6,11 @@ use serde::{Deserialize, Serialize};
 
 use super::Scheduler;
 use super::error::ScheduleError;
-use super::schedule::{Schedule, ScheduleStep, editable};
+use super::schedule::{Schedule, editable};
 use super::timer::{Clocks, Timer};
 use super::timing::{Timing, TimingKind};
 use crate::base::zone::Zone;
-use crate::events::CHAT_SERVICES;
+use crate::events::{CHAT_SERVICES, ScheduleStep};
 use crate::policy::Sender;
 
 /// The most schedules that one board takes.

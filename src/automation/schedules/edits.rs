@@ -259,7 +259,7 @@ impl Scheduler {
             }
         };
         state.schedules.retain(|other| other.id != id);
-        self.cancel(Some(id));
+        self.cancel_prompts(Some(id));
         let removed = self.store.remove(id);
         drop(state);
         self.wake();
@@ -283,7 +283,7 @@ impl Scheduler {
             }
             // A yes is answered on a channel's own thread, which may not wait for a model.
             if waiting.is_none() && self.is_daemon {
-                return match self.run_apart(schedule, RunReason::Person, cancel) {
+                return match self.run_in_background(schedule, RunReason::Person, cancel) {
                     Ok(()) => Ok(RunResult::Started { id }),
                     Err(error) => Err(ScheduleError::NoThread {
                         id,
@@ -299,7 +299,7 @@ impl Scheduler {
     /// Cancels the schedule's prompt, whether it is running or waiting to.
     pub fn cancel_run(&self, id: i64, sender: &Sender) -> Result<RunCancelled, ScheduleError> {
         editable(&self.state()?.schedules, id, sender)?;
-        if self.cancel(Some(id)) == 0 {
+        if self.cancel_prompts(Some(id)) == 0 {
             return Err(ScheduleError::NotRunning(id));
         }
         Ok(RunCancelled { id })

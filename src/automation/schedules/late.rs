@@ -1,20 +1,22 @@
-//! What is still owed after a slot was missed. A missed "on" can wait for its next slot, but a missed "off" would leave
+//! What still has to be done after a slot was missed. A missed "on" can wait for its next slot, but a missed "off" would leave
 //! the pump running until then.
 
 use std::time::Duration;
 
+use super::schedule::Schedule;
 use super::timer::Due;
-use super::{Schedule, ScheduleStep};
 use crate::devices::{Devices, Setting};
+use crate::events::ScheduleStep;
 
 /// The steps of `job` that make an output safe and still matter, `age` after its latest slot. `batch` is all that has
 /// fallen due at the same look.
-pub fn owed(
+pub fn steps_to_make_up(
     schedule: &Schedule,
     age: Duration,
     batch: &[(Schedule, Due)],
     devices: &Devices,
 ) -> Vec<ScheduleStep> {
+    // A later schedule has switched the output on since, and that run is not over.
     let is_superseded = |step: &ScheduleStep| {
         batch
             .iter()
@@ -44,6 +46,7 @@ pub fn owed(
         .collect()
 }
 
+/// Whether it is a device command, and each of its steps is for a safe state.
 pub fn only_makes_safe(schedule: &Schedule, devices: &Devices) -> bool {
     !schedule.steps.is_empty()
         && schedule
@@ -52,7 +55,7 @@ pub fn only_makes_safe(schedule: &Schedule, devices: &Devices) -> bool {
             .all(|step| makes_safe(step, devices) == Some(true))
 }
 
-/// `None` if the step sets no level, as a reading or a press does not.
+/// Whether the step is for its output's safe state. `None` if it sets no level, as a reading or a press does not.
 fn makes_safe(step: &ScheduleStep, devices: &Devices) -> Option<bool> {
     let device = devices
         .by_id(&step.device)

@@ -1,8 +1,8 @@
 //! Schedules: a device command or a prompt, at a time of the calendar or after a span.
 //!
-//! `when` reads a time and `timer` decides what is due; both are pure. `runner` sleeps until then, `runs` carries a run
-//! out, and `edits` and `reports` answer the commands. Memory is the truth while the process lives, and the database
-//! follows it.
+//! `timing` parses a time and `timer` decides what is due; both are pure. `runner` sleeps until then, `runs` carries a
+//! run out, and `edits` and `lists` answer the commands. While the process lives, the schedules in memory are the ones
+//! that count, and each change to them is copied to the database.
 
 mod alarm;
 mod draft;
@@ -13,19 +13,24 @@ mod error;
 mod fuzz;
 mod late;
 mod lists;
+mod moment;
 mod pattern;
 pub mod phrases;
+mod prompts;
 mod runner;
 mod runs;
 mod schedule;
 mod settings;
+mod stored;
 mod timer;
 mod timing;
 mod view;
 
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::time::Duration;
 
+pub use crate::events::ScheduleStep;
 pub use draft::{LONGEST_TEXT, MOST_SCHEDULES, ScheduleDraft};
 pub use edits::{
     ClockTrusted, ProposedAction, RunCancelled, RunResult, ScheduleEdit, ScheduleProposal,
@@ -33,8 +38,9 @@ pub use edits::{
 };
 pub use error::{EndProblem, ScheduleError};
 pub use lists::{RunList, ScheduleList};
-pub use schedule::{Schedule, ScheduleStep, keep_progress};
+pub use schedule::Schedule;
 pub use settings::SchedulerSettings;
+pub use stored::keep_progress;
 pub use timing::{Timing, TimingKind};
 pub use view::{ScheduleState, ScheduleView, ScheduleWarning};
 
@@ -43,23 +49,25 @@ use crate::base::cancel::Cancel;
 use crate::base::clock::{Moment, unix_millis};
 use crate::base::sync::lock;
 use crate::devices::Devices;
-use crate::events::AlertCause;
-use crate::events::Bus;
+use crate::events::{AlertCause, Bus, Event, ScheduleNews};
 use crate::policy::Sender;
-use crate::store::ScheduleStore;
+use crate::store::{RunStatus, ScheduleStore};
 use alarm::Alarm;
+use prompts::QueuedPrompt;
 use timer::Clocks;
 
 /// A schedule runs in this channel, in a conversation that is named by its id.
 const CHANNEL: &str = "schedule";
 
+/// Whether `sender` is a schedule's run, and not a person.
 pub fn is_scheduled(sender: &Sender) -> bool {
     sender.channel() == CHANNEL
 }
 
 /// What schedules need of the agent.
 pub trait ScheduleExecutor: Send + Sync {
-    /// The steps of a plain device command, or none for a prompt.
+    /// Reads a schedule's text. It gives the steps of a plain device command, or none for a prompt. The error is worded
+    /// for the author.
     fn understand(&self, text: &str) -> Result<Vec<ScheduleStep>, String>;
 
     /// Refuses a step that the tool list of the author's bot does not allow.
@@ -69,26 +77,29 @@ pub trait ScheduleExecutor: Send + Sync {
 
     fn devices(&self) -> Arc<Devices>;
 
-    /// How it went, and the receipts. It is skipped if all that was refused is on hold.
-    fn command(&self, schedule: &Schedule) -> (crate::store::RunStatus, String);
+    /// Carries out the schedule's steps, and gives how that went and the receipts. The run counts as skipped if all
+    /// that was refused is on hold.
+    fn command(&self, schedule: &Schedule) -> (RunStatus, String);
 
-    /// The reply, or why the run has failed. A `fresh` run sees nothing of the earlier ones.
+    /// Puts the schedule's prompt to the agent, and gives the reply or why the run has failed. A `fresh` run sees
+    /// nothing of the earlier ones.
     fn prompt(&self, schedule: &Schedule, fresh: bool, cancel: &Cancel) -> Result<String, String>;
 
-    /// Adds to the conversation of [`Schedule::audience`].
+    /// Adds `report` to the conversation of [`Schedule::audience`], so that the owner can ask about it.
     fn tell_owner(&self, schedule: &Schedule, report: &str);
 }
 
+/// The schedules in memory.
 #[derive(Default)]
-struct State {
+struct SchedulerState {
     schedules: Vec<Schedule>,
-    /// The database is not read until there is a reason.
+    /// Whether they have been read from the database, which is put off until something needs them.
     loaded: bool,
     /// When each scheduled prompt of the last day began.
     prompts: Vec<Moment>,
 }
 
-impl State {
+impl SchedulerState {
     /// Adds `schedule`, or puts it in the place of the one with its id.
     fn put(&mut self, schedule: Schedule) {
         match self.schedules.iter_mut().find(|old| old.id == schedule.id) {
@@ -98,17 +109,20 @@ impl State {
     }
 }
 
+/// Keeps the schedules, answers the commands about them, and in the daemon runs them when they are due.
 pub struct Scheduler {
     settings: Mutex<SchedulerSettings>,
     /// Held across writes, so that they reach the database in order.
-    state: Mutex<State>,
+    state: Mutex<SchedulerState>,
     /// The prompt that is running, and then those that wait. Never held for long.
-    lane: Mutex<Vec<(i64, Cancel)>>,
-    lane_moved: Condvar,
+    prompt_queue: Mutex<Vec<QueuedPrompt>>,
+    queue_moved: Condvar,
     /// Set while the runner's thread lives.
     alarm: Mutex<Option<Arc<Alarm>>>,
-    /// A copy for `status`, which must not wait for the disk.
-    held: Mutex<Option<String>>,
+    /// Whether a schedule waits for the clock to be trusted. It is kept apart for `status`, which must not wait for the
+    /// disk.
+    any_held: AtomicBool,
+    /// Cancelled when the process begins to end.
     closing: Cancel,
     is_daemon: bool,
     store: ScheduleStore,
@@ -124,23 +138,29 @@ impl Scheduler {
         bus: Bus,
         is_daemon: bool,
     ) -> Arc<Self> {
-        let (state, lane, lane_moved, alarm, held, closing) = Default::default();
-        let settings = Mutex::new(settings);
         let scheduler = Arc::new(Self {
-            settings,
-            state,
-            lane,
-            lane_moved,
-            alarm,
-            held,
-            closing,
+            settings: Mutex::new(settings),
+            state: Mutex::default(),
+            prompt_queue: Mutex::default(),
+            queue_moved: Condvar::new(),
+            alarm: Mutex::default(),
+            any_held: AtomicBool::new(false),
+            closing: Cancel::default(),
             is_daemon,
             store,
             executor,
             bus,
         });
-        scheduler.yield_to_emergency_stop();
+        scheduler.cancel_prompts_on_emergency_stop();
         scheduler
+    }
+
+    fn alert(&self, cause: AlertCause, news: ScheduleNews) {
+        self.bus.emit(Event::Alert {
+            cause,
+            device: None,
+            news: news.into(),
+        });
     }
 
     fn settings(&self) -> SchedulerSettings {
@@ -149,7 +169,7 @@ impl Scheduler {
 
     pub fn reconfigure(&self, settings: SchedulerSettings) {
         *lock(&self.settings) = settings;
-        self.ring();
+        self.ring_alarm();
     }
 
     /// The time from now until `text`, like "friday", "tomorrow 6am" or "2027-03-01", in the config's zone. A day with no
@@ -158,12 +178,13 @@ impl Scheduler {
         end::time_until(text, &self.settings().zone, now(true))
     }
 
-    /// Lets `replace` change the stored schedules while none can start, and reads them again if it says that it has.
+    /// Lets `replace` change the schedules in the database directly, as a restore does, while none can start. If it
+    /// returns true, they are read again. Returns what `replace` did.
     pub fn while_replaced(self: &Arc<Self>, replace: &mut dyn FnMut() -> bool) -> bool {
         let mut state = lock(&self.state);
         let is_replaced = replace();
         if is_replaced && state.loaded {
-            self.cancel(None);
+            self.cancel_prompts(None);
             state.schedules.clear();
             state.loaded = self.load(&mut state).is_ok();
         }
@@ -172,30 +193,31 @@ impl Scheduler {
         is_replaced
     }
 
-    fn load(&self, state: &mut State) -> Result<(), ScheduleError> {
+    fn load(&self, state: &mut SchedulerState) -> Result<(), ScheduleError> {
         for (id, saved) in self.store.all().map_err(ScheduleError::Unreadable)? {
             match Schedule::from_saved(id, &saved) {
                 Ok(schedule) => state.schedules.push(schedule),
-                Err(problem) => self.bus.alert(AlertCause::Schedule,
-                    format!("Schedule {id} cannot run: {problem}. Mend that, or use `pinward cron remove {id}`."),
-                ),
+                Err(problem) => {
+                    self.alert(AlertCause::Schedule, ScheduleNews::Broken { id, problem })
+                }
             }
         }
         Ok(())
     }
 
-    fn state(&self) -> Result<MutexGuard<'_, State>, ScheduleError> {
+    /// Locks the schedules, and reads them from the database the first time.
+    fn state(&self) -> Result<MutexGuard<'_, SchedulerState>, ScheduleError> {
         let mut state = lock(&self.state);
         if !state.loaded {
             self.load(&mut state)?;
             state.loaded = true;
-            self.take_over(&mut state);
+            self.recover_from_last_process(&mut state);
         }
         Ok(state)
     }
 }
 
-/// A `fresh` look may wait briefly to learn whether the calendar is trusted.
+/// Reads the clocks. A `fresh` look may wait briefly to learn whether the calendar is trusted.
 fn now(fresh: bool) -> Clocks {
     let trusted = if fresh {
         calendar::time_source(true).is_some()

@@ -2,54 +2,55 @@
 
 use crate::base::text::quoted;
 
-struct Field {
-    /// As a plural.
+/// One field of a cron pattern.
+struct CronField {
+    /// What it counts, as a plural.
     unit: &'static str,
     /// What the count of a step starts again with.
     cycle: &'static str,
-    /// How many values the cycle has. Months differ in length.
+    /// How many values the cycle has. `None` for the days of a month, whose number varies.
     length: Option<u32>,
     first: u32,
     last: u32,
 }
 
-const FIELDS: [Field; 6] = [
-    Field {
+const FIELDS: [CronField; 6] = [
+    CronField {
         unit: "seconds",
         cycle: "minute",
         length: Some(60),
         first: 0,
         last: 59,
     },
-    Field {
+    CronField {
         unit: "minutes",
         cycle: "hour",
         length: Some(60),
         first: 0,
         last: 59,
     },
-    Field {
+    CronField {
         unit: "hours",
         cycle: "day",
         length: Some(24),
         first: 0,
         last: 23,
     },
-    Field {
+    CronField {
         unit: "days",
         cycle: "month",
         length: None,
         first: 1,
         last: 31,
     },
-    Field {
+    CronField {
         unit: "months",
         cycle: "year",
         length: Some(12),
         first: 1,
         last: 12,
     },
-    Field {
+    CronField {
         unit: "days",
         cycle: "week",
         length: Some(7),
@@ -62,7 +63,8 @@ const FIELDS: [Field; 6] = [
 #[derive(Debug, PartialEq)]
 pub struct Surprise {
     pub text: String,
-    /// It runs far more often than it seems to, so it is refused. The rest are as every crontab has them, and only warned of.
+    /// It runs far more often than it seems to, so it is refused. Any other surprise is as every crontab has it, and
+    /// only gets a warning.
     pub is_grave: bool,
 }
 
@@ -95,7 +97,8 @@ pub fn check(pattern: &str) -> Option<Surprise> {
         .max_by_key(|surprise| surprise.is_grave)
 }
 
-impl Field {
+impl CronField {
+    /// Checks a part like `*/7` for a step that does not space its matches evenly.
     fn check_step(&self, part: &str) -> Option<Surprise> {
         let Some((range, Ok(step))) = part
             .split_once('/')
@@ -125,20 +128,23 @@ impl Field {
             }
             None => (range.parse().unwrap_or(first), last),
         };
-        let (effect, pattern) = match start.saturating_add(step) > end {
-            true => (
+        let matches_once = start.saturating_add(step) > end;
+        let (effect, pattern) = if matches_once {
+            (
                 format!("match only once in each {cycle}"),
                 start.to_string(),
-            ),
-            false => (
+            )
+        } else {
+            (
                 format!("start again with each {cycle}"),
                 format!("{start}-{end}/{step}"),
-            ),
+            )
         };
-        // The gap at the end of a cycle is half the step or less. A step of days only loses one or two a month.
+        // It is also grave if the gap at the end of a cycle is half the step or less. A step of days is not, as it only
+        // loses one or two a month.
         let last_gap = length.and_then(|length| length.checked_rem(step));
-        let is_grave = start.saturating_add(step) > end
-            || cycle != "week" && last_gap.is_some_and(|gap| 2 * gap <= step);
+        let is_grave =
+            matches_once || cycle != "week" && last_gap.is_some_and(|gap| 2 * gap <= step);
         let text = format!(
             "{} does not mean every {step} {unit}, as it would {effect}; write \"every {step} {unit}\" for even \
              spacing, or {pattern} if that is what you mean",

@@ -22,8 +22,9 @@ const ROUND_NUMBERS: [(&str, u32); 7] = [
     ("ninety", 90),
 ];
 
+/// What tells 6 in the morning from 6 in the evening.
 #[derive(Clone, Copy, PartialEq)]
-enum Half {
+enum PartOfDay {
     Morning,
     Evening,
     /// Eleven at night is 23, and two at night is 2.
@@ -40,6 +41,7 @@ pub fn translate_end(text: &str) -> Option<String> {
     read(text, Some((0, 0))).or_else(|| read(&format!("at {text}"), None))
 }
 
+/// `usual_time` is the hour and minute for a day that is named without one.
 fn read(text: &str, usual_time: Option<(u32, u32)>) -> Option<String> {
     let text = text
         .to_lowercase()
@@ -67,7 +69,7 @@ fn read(text: &str, usual_time: Option<(u32, u32)>) -> Option<String> {
     .or_else(|| on_the_calendar(&words, usual_time))
 }
 
-/// Sunday is 0. The first three letters of a name will do.
+/// The number of the day that `word` names, with Sunday as 0. The first three letters of a name will do.
 pub fn weekday(word: &str) -> Option<usize> {
     let is_named = |day: &&str| {
         [Some(*day), day.get(..3)]
@@ -87,6 +89,7 @@ fn number(word: &str) -> Option<u32> {
     word.parse().ok().or(spelt.map(|(_, number)| number))
 }
 
+/// A length of time in words, like "half an hour", in its short form.
 fn span(words: &[&str]) -> Option<String> {
     let text = match words {
         ["half", "an", "hour"] | ["half", "hour"] => "30m".into(),
@@ -103,9 +106,13 @@ fn span(words: &[&str]) -> Option<String> {
         .map(duration::show)
 }
 
+/// Reads a time of day and its days. It gives a cron pattern if they repeat, and else `at ...`.
 fn on_the_calendar(words: &[&str], usual_time: Option<(u32, u32)>) -> Option<String> {
-    let (mut time, mut half, mut date, mut days, mut repeats) =
-        (None, None, None, Vec::new(), false);
+    let mut time = None;
+    let mut half = None;
+    let mut date = None;
+    let mut days = Vec::new();
+    let mut repeats = false;
     let mut before = "";
     for (place, &word) in words.iter().enumerate() {
         let stem = word.strip_suffix('s').unwrap_or(word);
@@ -119,28 +126,32 @@ fn on_the_calendar(words: &[&str], usual_time: Option<(u32, u32)>) -> Option<Str
             "day" if matches!(before, "every" | "each") => {}
             "at" | "on" | "in" | "the" | "o'clock" => {}
             "and" if !days.is_empty() => {}
-            "am" | "morning" => half = Some(Half::Morning),
-            "pm" | "afternoon" | "evening" => half = Some(Half::Evening),
-            "night" | "tonight" => half = half.or(Some(Half::Night)),
+            "am" | "morning" => half = Some(PartOfDay::Morning),
+            "pm" | "afternoon" | "evening" => half = Some(PartOfDay::Evening),
+            "night" | "tonight" => half = half.or(Some(PartOfDay::Night)),
             "today" | "tomorrow" if date.is_none() => date = Some(word),
             _ if date.is_none() && word.len() == "2027-03-01".len() && is_date(word) => {
                 date = Some(word)
             }
-            "noon" if time.is_none() => (time, half) = (Some((12, 0)), Some(Half::Evening)),
+            "noon" if time.is_none() => {
+                time = Some((12, 0));
+                half = Some(PartOfDay::Evening);
+            }
             "midnight" if time.is_none() && date.is_none() => time = Some((0, 0)),
             _ if weekday.is_some() || matches!(stem, "weekday" | "weekend") => {
                 // "Tues" is no plural.
                 repeats |= stem != word && stem.len() > 3;
-                days.push(weekday.map_or(
-                    if stem == "weekday" { "1-5" } else { "0,6" }.into(),
-                    |day| day.to_string(),
-                ));
+                days.push(match weekday {
+                    Some(day) => day.to_string(),
+                    None if stem == "weekday" => "1-5".into(),
+                    None => "0,6".into(),
+                });
             }
             _ if (before == "at" || is_clock_time) && time.is_none() => {
                 let (am, pm) = (word.strip_suffix("am"), word.strip_suffix("pm"));
                 half = am
-                    .map(|_| Half::Morning)
-                    .or(pm.map(|_| Half::Evening))
+                    .map(|_| PartOfDay::Morning)
+                    .or(pm.map(|_| PartOfDay::Evening))
                     .or(half);
                 let digits = am.or(pm).unwrap_or(word);
                 let (hour, minute) = digits.split_once(':').unwrap_or((digits, "00"));
@@ -166,13 +177,13 @@ fn on_the_calendar(words: &[&str], usual_time: Option<(u32, u32)>) -> Option<Str
     let names_a_day = date.is_some() || !days.is_empty();
     let (hour, minute) = time.or(usual_time.filter(|_| names_a_day && half.is_none()))?;
     let hour = match (half, hour) {
-        (Some(Half::Morning), 13..) => return None,
-        (Some(Half::Morning | Half::Night), 12) => 0,
-        (Some(Half::Evening), 1..12) | (Some(Half::Night), 6..12) => hour + 12,
+        (Some(PartOfDay::Morning), 13..) => return None,
+        (Some(PartOfDay::Morning | PartOfDay::Night), 12) => 0,
+        (Some(PartOfDay::Evening), 1..12) | (Some(PartOfDay::Night), 6..12) => hour + 12,
         _ => hour,
     };
-    // The small hours of "Monday night" are on Tuesday, or so half of us think.
-    if hour < 6 && (half == Some(Half::Night) || words.contains(&"midnight")) && names_a_day {
+    // People disagree on whether the small hours of "Monday night" are on Monday or Tuesday, so that is not guessed.
+    if hour < 6 && (half == Some(PartOfDay::Night) || words.contains(&"midnight")) && names_a_day {
         return None;
     }
     match (repeats, date, days.is_empty()) {

@@ -1,50 +1,50 @@
 //! The daemon's thread for schedules. It lives only while there is one to wait for.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use super::alarm::Alarm;
 use super::runs::RunReason;
+use super::schedule::Schedule;
 use super::timer::{Clocks, Due, MANY};
-use super::{Schedule, Scheduler, State, late, now};
-use crate::base::clock::{Moment, calendar_is_set};
-use crate::base::sync::{lock, spawn, wait_while};
-use crate::events::AlertCause;
+use super::{Scheduler, SchedulerState, late, now};
+use crate::base::clock::Moment;
+use crate::base::sync::{lock, spawn};
+use crate::events::{AlertCause, Event, ScheduleNews};
 
-/// While jobs are held or cannot be read. The kernel does not announce that NTP has agreed with the time shown.
+/// The wait between looks while schedules are held or cannot be read. It has to poll then, because the kernel does not
+/// announce that NTP has agreed with the time shown.
 const LOOK_AGAIN: Duration = Duration::from_secs(10);
-/// With no calendar, this is how much elapsed time a power cut can lose.
+/// How often the elapsed time is saved while the calendar is not trusted. A power cut loses no more than this.
 const CHECKPOINT: Duration = Duration::from_secs(3600);
-const GOODBYE: Duration = Duration::from_secs(2);
+/// How long a cancelled prompt gets to record its end when the process closes.
+const WAIT_AT_CLOSE: Duration = Duration::from_secs(2);
 
-pub(super) fn remedy() -> &'static str {
-    match calendar_is_set() {
-        true => "connect to the network, or check the time and run `pinward cron trust-clock`",
-        false => {
-            "it shows a date before 2026; connect to the network, or set it and run `pinward cron trust-clock`"
-        }
+impl SchedulerState {
+    fn active(&self) -> impl Iterator<Item = &Schedule> {
+        self.schedules
+            .iter()
+            .filter(|schedule| schedule.is_active())
+    }
+
+    fn has_active(&self) -> bool {
+        self.active().next().is_some()
     }
 }
 
 impl Scheduler {
     /// In the daemon, starts the thread if there is work for it, or makes it look again.
     pub fn wake(self: &Arc<Self>) {
-        if !self.is_daemon
-            || self
-                .state()
-                .is_ok_and(|state| !state.schedules.iter().any(Schedule::is_active))
-        {
-            return self.ring();
+        // If the schedules cannot be read, the thread is started so that it can try again.
+        if !self.is_daemon || self.state().is_ok_and(|state| !state.has_active()) {
+            return self.ring_alarm();
         }
         let mut slot = lock(&self.alarm);
         if let Some(alarm) = &*slot {
             return alarm.ring();
         }
-        let started = Alarm::new().map(Arc::new).and_then(|alarm| {
-            let (scheduler, its_own) = (self.clone(), alarm.clone());
-            spawn("schedules", move || scheduler.keep_time(&its_own)).map(|()| alarm)
-        });
-        match started {
+        match self.start_thread() {
             Ok(alarm) => *slot = Some(alarm),
             Err(error) => self.bus.alert(
                 AlertCause::Schedule,
@@ -53,87 +53,93 @@ impl Scheduler {
         }
     }
 
-    pub(super) fn ring(&self) {
-        lock(&self.alarm).iter().for_each(|alarm| alarm.ring());
+    fn start_thread(self: &Arc<Self>) -> std::io::Result<Arc<Alarm>> {
+        let alarm = Arc::new(Alarm::new()?);
+        let scheduler = self.clone();
+        let threads_alarm = alarm.clone();
+        spawn("schedules", move || scheduler.run_when_due(&threads_alarm))?;
+        Ok(alarm)
     }
 
-    /// Why calendar jobs are not running, if any is not. It has the runner look at the clock again.
-    pub fn problem(&self) -> Option<String> {
-        self.ring();
-        lock(&self.held).clone()
+    /// Makes the thread look again, if there is one.
+    pub(super) fn ring_alarm(&self) {
+        if let Some(alarm) = &*lock(&self.alarm) {
+            alarm.ring();
+        }
     }
 
-    fn keep_time(self: &Arc<Self>, alarm: &Alarm) {
-        let (mut stepped, mut checkpoint) = (true, Moment::now() + CHECKPOINT);
+    /// For `status`: why schedules by the calendar do not run, if any does not. It also has the thread look at the clock
+    /// again.
+    pub fn problem(&self) -> Option<ScheduleNews> {
+        self.ring_alarm();
+        self.any_held
+            .load(Ordering::Relaxed)
+            .then_some(ScheduleNews::ClockNotTrusted)
+    }
+
+    /// The thread's loop.
+    fn run_when_due(self: &Arc<Self>, alarm: &Alarm) {
+        let mut was_stepped = true;
+        let mut checkpoint = Moment::now() + CHECKPOINT;
         while self.closing.check().is_ok() {
-            // This may wait for the NTP client, so it comes before the lock. The clocks are read after it.
-            now(stepped);
+            // After a step, this asks anew whether the calendar is trusted. That may wait for the NTP client, so it comes
+            // before the lock, and the clocks are read again after it.
+            now(was_stepped);
             let Ok(mut state) = self.state() else {
-                stepped = alarm.sleep(Some(Moment::now() + LOOK_AGAIN), false);
+                was_stepped = alarm.sleep(Some(Moment::now() + LOOK_AGAIN), false);
                 continue;
             };
             let time = now(false);
-            let held = state
+            let any_held = state
                 .schedules
                 .iter()
-                .filter(|schedule| schedule.is_held(time))
-                .count();
-            self.report_held(held, time);
-            if !state.schedules.iter().any(Schedule::is_active) {
-                // Under the state's lock, so that whoever adds the next job finds the thread gone.
+                .any(|schedule| schedule.is_held(time));
+            self.report_held(any_held, time);
+            if !state.has_active() {
+                // This is done under the state's lock, so that whoever adds the next schedule finds the thread gone.
                 *lock(&self.alarm) = None;
                 return;
             }
-            let mut due = self.advance(&mut state, time);
-            // Of those at one second, the off of one zone comes before the on of the next, which it would bar.
-            due.sort_by_key(|(schedule, _)| {
-                !late::only_makes_safe(schedule, &self.executor.devices())
-            });
+            let batch = self.take_due(&mut state, time);
             if !time.trusted && time.at >= checkpoint {
                 self.save_elapsed(&state);
                 checkpoint = time.at + CHECKPOINT;
             }
             let wait = state
-                .schedules
-                .iter()
-                .filter(|schedule| schedule.is_active())
-                .filter_map(|schedule| schedule.timer.wait(time));
-            let wait = wait
-                .chain((held > 0).then_some(LOOK_AGAIN))
+                .active()
+                .filter_map(|schedule| schedule.timer.wait(time))
+                .chain(any_held.then_some(LOOK_AGAIN))
                 .chain((!time.trusted).then_some(CHECKPOINT))
                 .min();
             let minds_steps = state
-                .schedules
-                .iter()
-                .any(|schedule| schedule.is_active() && schedule.when.needs_calendar());
+                .active()
+                .any(|schedule| schedule.when.needs_calendar());
             drop(state);
-            // What makes safe comes first, as it would have if nothing had been missed.
-            let made_up: Vec<bool> = due
-                .iter()
-                .map(|(schedule, its)| self.make_up(schedule, its, &due, time))
-                .collect();
-            let was_busy = !due.is_empty();
-            due.into_iter()
-                .zip(made_up)
-                .for_each(|((schedule, due), is_made_up)| self.attend(schedule, due, is_made_up));
-            stepped = !was_busy && alarm.sleep(wait.map(|wait| time.at + wait), minds_steps);
+            if batch.is_empty() {
+                was_stepped = alarm.sleep(wait.map(|wait| time.at + wait), minds_steps);
+            } else {
+                self.run_batch(batch, time);
+                was_stepped = false;
+            }
         }
     }
 
-    fn advance(&self, state: &mut State, time: Clocks) -> Vec<(Schedule, Due)> {
-        let mut found = Vec::new();
+    /// Advances each timer, and gives the schedules that are due or have missed a run.
+    fn take_due(&self, state: &mut SchedulerState, time: Clocks) -> Vec<(Schedule, Due)> {
+        let mut batch = Vec::new();
         for schedule in state
             .schedules
             .iter_mut()
             .filter(|schedule| schedule.is_active())
         {
-            let mark = schedule.timer.mark();
+            let before = schedule.timer.progress();
             let due = schedule
                 .timer
                 .advance(&schedule.when, schedule.fallback, time);
-            if due != Due::default() || mark != schedule.timer.mark() {
-                // Taken before it runs, so that no crash can make it run twice. Only a frequent job spares the SD
-                // card the flush. A failing database has raised its own alert.
+            let has_work = due != Due::default();
+            if has_work || before != schedule.timer.progress() {
+                // The run is saved as taken before it starts, so that no crash can make it run twice. Only for a frequent
+                // schedule is the SD card spared the flush. A failing database has raised its own alert.
                 let is_frequent = schedule
                     .timer
                     .wait(time)
@@ -142,11 +148,29 @@ impl Scheduler {
                     .store
                     .save(schedule.id, &schedule.to_saved(), !is_frequent);
             }
-            if due != Due::default() {
-                found.push((schedule.clone(), due));
+            if has_work {
+                batch.push((schedule.clone(), due));
             }
         }
-        found
+        // Of the schedules at one second, the off of one zone comes before the on of the next, which it would bar.
+        batch.sort_by_key(|(schedule, _)| {
+            !late::only_makes_safe(schedule, &self.executor.devices())
+        });
+        batch
+    }
+
+    fn run_batch(self: &Arc<Self>, batch: Vec<(Schedule, Due)>, time: Clocks) {
+        // Missed steps towards safety come first, as they would have if nothing had been missed.
+        let mut made_up = Vec::new();
+        for (schedule, due) in &batch {
+            made_up.push(self.make_up(schedule, due, &batch, time));
+        }
+        for ((schedule, mut due), is_made_up) in batch.into_iter().zip(made_up) {
+            if is_made_up && due.missed < MANY {
+                due.missed -= 1;
+            }
+            self.run_or_skip(schedule, &due);
+        }
     }
 
     /// Runs, late, those steps of a missed command that make an output safe. True if that was all of them.
@@ -157,36 +181,33 @@ impl Scheduler {
         batch: &[(Schedule, Due)],
         time: Clocks,
     ) -> bool {
-        let steps = if due.run || due.missed == 0 {
-            Vec::new()
-        } else {
-            late::owed(schedule, due.age, batch, &self.executor.devices())
-        };
+        if due.run || due.missed == 0 {
+            return false;
+        }
+        let steps = late::steps_to_make_up(schedule, due.age, batch, &self.executor.devices());
         if steps.is_empty() {
             return false;
         }
         let is_whole = steps.len() == schedule.steps.len();
-        let slot = schedule
-            .when
-            .latest(time.unix())
-            .map(|slot| schedule.when.zone.show(slot));
+        let slot = schedule.when.latest(time.unix());
+        let reason = RunReason::Late(slot.map(|slot| schedule.when.zone.show(slot)));
         self.start(
             Schedule {
                 steps,
                 ..schedule.clone()
             },
-            RunReason::Late(slot),
+            reason,
         );
         is_whole
     }
 
-    fn attend(self: &Arc<Self>, schedule: Schedule, mut due: Due, is_made_up: bool) {
-        due.missed -= u64::from(is_made_up && due.missed < MANY);
-        let since = due.since.map(|slot| schedule.when.zone.show(slot));
-        if due.missed > 0 && schedule.is_prompt() && schedule.when.is_once() {
-            return self.start(schedule, RunReason::Late(since));
-        }
+    /// Records the missed runs as one skipped run, and starts the run that is due. A one-shot prompt runs late instead.
+    fn run_or_skip(self: &Arc<Self>, schedule: Schedule, due: &Due) {
         if due.missed > 0 {
+            let since = due.since.map(|slot| schedule.when.zone.show(slot));
+            if schedule.is_prompt() && schedule.when.is_once() {
+                return self.start(schedule, RunReason::Late(since));
+            }
             let count = match due.missed {
                 1 => "1 run was".into(),
                 MANY.. => format!("{MANY} or more runs were"),
@@ -203,50 +224,42 @@ impl Scheduler {
         }
     }
 
-    fn report_held(&self, count: usize, time: Clocks) {
-        let problem = (count > 0).then(|| {
-            format!(
-                "The clock is not trusted, so schedules by the calendar are held, or run on elapsed time if they have \
-                 opted to: {}.",
-                remedy()
-            )
-        });
-        let before = std::mem::replace(&mut *lock(&self.held), problem.clone());
-        match (before, problem) {
-            (None, Some(text)) => self.bus.alert(AlertCause::Clock, text),
-            (Some(_), None) if time.trusted => {
-                let text = "The clock is trusted now, and schedules by the calendar go on.".into();
-                self.bus.notice(text);
+    /// Raises an alert when the first schedule is held, and gives a notice when the clock lets them go on.
+    fn report_held(&self, any_held: bool, time: Clocks) {
+        let was_held = self.any_held.swap(any_held, Ordering::Relaxed);
+        if any_held && !was_held {
+            self.alert(AlertCause::Clock, ScheduleNews::ClockNotTrusted);
+        } else if was_held && !any_held && time.trusted {
+            self.bus.emit(Event::Notice {
+                device: None,
+                news: ScheduleNews::ClockTrusted.into(),
+            });
+        }
+    }
+
+    /// Saves how far each timer that counts elapsed time has come.
+    fn save_elapsed(&self, state: &SchedulerState) {
+        for schedule in state.active() {
+            if schedule.timer.counts_elapsed_time() {
+                let _ = self.store.save(schedule.id, &schedule.to_saved(), false);
             }
-            _ => {}
         }
     }
 
-    fn save_elapsed(&self, state: &State) {
-        for schedule in state
-            .schedules
-            .iter()
-            .filter(|schedule| schedule.is_active() && schedule.timer.counts_elapsed_time())
-        {
-            let _ = self.store.save(schedule.id, &schedule.to_saved(), false);
-        }
-    }
-
-    /// Ends the runner and cancels the prompts. It never blocks.
+    /// Ends the thread and cancels the prompts. It never blocks.
     pub fn begin_closing(&self) {
         self.closing.cancel();
-        self.ring();
-        self.cancel(None);
+        self.ring_alarm();
+        self.cancel_prompts(None);
     }
 
+    /// Follows [`Self::begin_closing`]. It waits briefly for the prompts to end, and saves the timers.
     pub fn close(&self) {
-        drop(wait_while(
-            &self.lane_moved,
-            lock(&self.lane),
-            Some(GOODBYE),
-            |lane| !lane.is_empty(),
-        ));
-        if let Some(state) = self.state.try_lock().ok().filter(|_| self.is_daemon) {
+        self.wait_for_prompts(WAIT_AT_CLOSE);
+        // If the state is locked, a write to the disk may hang, and closing must not wait for that.
+        if self.is_daemon
+            && let Ok(state) = self.state.try_lock()
+        {
             self.save_elapsed(&state);
         }
     }

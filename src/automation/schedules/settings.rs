@@ -8,11 +8,14 @@ use crate::config::{ConfigError, Section};
 
 const MINUTE: Duration = Duration::from_secs(60);
 
+/// The `[scheduler]` section, and the config's time zone.
 #[derive(Clone)]
 pub struct SchedulerSettings {
-    /// For a schedule that names none.
+    /// The zone of a schedule that names none.
     pub(super) zone: Zone,
+    /// How long a prompt may run.
     pub(super) run_timeout: Duration,
+    /// The least time between two runs of a prompt.
     pub(super) min_interval: Duration,
     pub(super) prompts_per_day: usize,
     pub trust_clock: ClockTrust,

@@ -1,4 +1,4 @@
-//! Pure: one schedule's place in time. It is shown the clocks, and says whether to run and what was missed.
+//! One schedule's place in time. It reads no clock. It is shown the clocks, and says whether to run and what was missed.
 //!
 //! The calendar can start in 1970, and step either way at any time. A slot runs only if the calendar passed through it,
 //! and only once. Whatever is a span of time runs on the monotonic clock.
@@ -14,14 +14,17 @@ use crate::base::clock::{Moment, Timestamp};
 const LEAST_STEP_MS: i64 = 2000;
 /// A slot that a stalled process finds later than this is missed.
 const LATEST_S: i64 = 60;
+/// How many series of runs are remembered in [`Timer::served`].
 const SPANS_KEPT: usize = 16;
 /// Counting missed slots stops here.
 pub const MANY: u64 = 1000;
 
+/// The calendar and the monotonic clock, read at one instant.
 #[derive(Clone, Copy)]
 pub struct Clocks {
     pub unix_ms: i64,
     pub at: Moment,
+    /// Whether the calendar can be believed.
     pub trusted: bool,
 }
 
@@ -40,9 +43,12 @@ impl Clocks {
     }
 }
 
+/// What a look at the clocks has found for one schedule.
 #[derive(Debug, Default, PartialEq)]
 pub struct Due {
+    /// Whether it runs now.
     pub run: bool,
+    /// How many runs were missed, up to [`MANY`] for a schedule by the calendar.
     pub missed: u64,
     /// The first missed slot of the calendar.
     pub since: Option<i64>,
@@ -50,31 +56,37 @@ pub struct Due {
     pub age: Duration,
 }
 
+/// Which runs of a schedule have been taken, and when the next is.
 #[derive(Clone, Default)]
 pub struct Timer {
-    /// A one-shot that has been taken, whatever came of it.
+    /// True for a one-shot whose run has been taken, whatever came of it.
     pub finished: bool,
+    /// The next run by the calendar, as a Unix time.
     slot: Option<i64>,
     /// The first and last slot of each unbroken series of runs. One mark would not do: after a wrong step forward has
     /// been corrected, the slots in between are still to come.
     served: Vec<(i64, i64)>,
     /// The next run by elapsed time.
     due: Option<Moment>,
-    /// Whether a calendar job has run on elapsed time since the calendar was last trusted.
-    ran_blind: bool,
-    /// The last look, in this process.
+    /// Whether a schedule by the calendar has run on elapsed time since the calendar was last trusted.
+    ran_on_elapsed: bool,
+    /// The clocks at the last look. `None` until this process has looked.
     seen: Option<Clocks>,
 }
 
 impl Timer {
     /// Starts from `now`, with nothing missed.
     pub fn arm(&mut self, when: &Timing, now: Clocks) {
-        (self.slot, self.due) = match when.form {
-            TimingKind::Cron(_) => (self.next(when, now.unix()).filter(|_| now.trusted), None),
-            TimingKind::At(at) => (Some(at), None),
-            TimingKind::Every(span) | TimingKind::In(span) => (None, Some(now.at + span)),
-        };
-        (self.finished, self.ran_blind, self.seen) = (false, false, Some(now));
+        self.slot = None;
+        self.due = None;
+        match when.form {
+            TimingKind::Cron(_) => self.slot = self.next(when, now.unix()).filter(|_| now.trusted),
+            TimingKind::At(at) => self.slot = Some(at),
+            TimingKind::Every(span) | TimingKind::In(span) => self.due = Some(now.at + span),
+        }
+        self.finished = false;
+        self.ran_on_elapsed = false;
+        self.seen = Some(now);
     }
 
     /// The first slot after `time` that has not run yet.
@@ -92,55 +104,69 @@ impl Timer {
         }
     }
 
-    /// With a `fallback`, a calendar job runs that often while the calendar is not trusted.
+    /// Looks at the clocks, and takes what is due. With a `fallback`, a schedule by the calendar runs that often while
+    /// the calendar is not trusted.
     pub fn advance(&mut self, when: &Timing, fallback: Option<Duration>, now: Clocks) -> Due {
         let before = self.seen.replace(now);
-        let first = self.due.unwrap_or(now.at);
+        if self.finished {
+            return Due::default();
+        }
         let due = match (&when.form, fallback) {
-            _ if self.finished => return Due::default(),
             (TimingKind::Every(span) | TimingKind::In(span), _) => {
-                match self.periods_over(*span, now) {
-                    0 => Due::default(),
-                    over => {
-                        let (run, over) = (before.is_some(), if when.is_once() { 1 } else { over });
-                        let age = now.at.since(first).saturating_sub(Duration::from_secs(
-                            (over - 1).saturating_mul(span.as_secs()),
-                        ));
-                        Due {
-                            run,
-                            missed: over - u64::from(run),
-                            since: None,
-                            age,
-                        }
-                    }
-                }
+                self.by_elapsed_time(when, *span, before.is_some(), now)
             }
             _ if now.trusted => self.by_calendar(when, fallback, before, now),
-            (_, Some(period)) => {
-                // The time shown is the best guess at a first run that there is.
-                let guess = || {
-                    now.at
-                        + when
-                            .after(now.unix())
-                            .map_or(period, |slot| now.until(slot))
-                };
-                self.due = self.due.or_else(|| Some(guess()));
-                let run = self.periods_over(period, now) > 0;
-                if run {
-                    (self.ran_blind, self.due) = (true, Some(now.at + period));
-                }
-                Due {
-                    run,
-                    ..Due::default()
-                }
-            }
+            (_, Some(period)) => self.by_fallback(when, period, now),
             (_, None) => Due::default(),
         };
         self.finished = when.is_once() && (due.run || due.missed > 0);
         due
     }
 
-    /// Counts the periods that have ended, and keeps the rhythm.
+    /// For `every` and `in`. What came due before this process first looked, so while it was not `watching`, is missed.
+    fn by_elapsed_time(
+        &mut self,
+        when: &Timing,
+        period: Duration,
+        watching: bool,
+        now: Clocks,
+    ) -> Due {
+        let first = self.due.unwrap_or(now.at);
+        let over = match self.periods_over(period, now) {
+            0 => return Due::default(),
+            _ if when.is_once() => 1,
+            over => over,
+        };
+        let first_to_latest = Duration::from_secs((over - 1).saturating_mul(period.as_secs()));
+        Due {
+            run: watching,
+            missed: over - u64::from(watching),
+            since: None,
+            age: now.at.since(first).saturating_sub(first_to_latest),
+        }
+    }
+
+    /// For a schedule by the calendar that runs every `period` while the calendar is not trusted.
+    fn by_fallback(&mut self, when: &Timing, period: Duration, now: Clocks) -> Due {
+        if self.due.is_none() {
+            // The time shown is the best guess at a first run that there is.
+            let wait = when
+                .after(now.unix())
+                .map_or(period, |slot| now.until(slot));
+            self.due = Some(now.at + wait);
+        }
+        let run = self.periods_over(period, now) > 0;
+        if run {
+            self.ran_on_elapsed = true;
+            self.due = Some(now.at + period);
+        }
+        Due {
+            run,
+            ..Due::default()
+        }
+    }
+
+    /// Counts the periods that have ended, and moves the next run on by that many, so that the rhythm is kept.
     fn periods_over(&mut self, period: Duration, now: Clocks) -> u64 {
         let due = *self.due.get_or_insert(now.at + period);
         if now.at < due {
@@ -151,6 +177,7 @@ impl Timer {
         over
     }
 
+    /// For a schedule by the calendar, while that is trusted. `before` is the last look.
     fn by_calendar(
         &mut self,
         when: &Timing,
@@ -159,17 +186,16 @@ impl Timer {
         now: Clocks,
     ) -> Due {
         let time = now.unix();
-        if let (true, Some(period), Some(due)) =
-            (std::mem::take(&mut self.ran_blind), fallback, self.due)
-        {
+        let ran_on_elapsed = std::mem::take(&mut self.ran_on_elapsed);
+        if ran_on_elapsed && let (Some(period), Some(due)) = (fallback, self.due) {
             // The run on elapsed time stands for the slot nearest to it.
             let near = |slot: &i64| now.at + now.until(*slot) < due - period / 2;
-            self.next(when, time - 1)
-                .filter(near)
-                .into_iter()
-                .for_each(|slot| self.serve(when, slot));
+            if let Some(slot) = self.next(when, time - 1).filter(near) {
+                self.serve(when, slot);
+            }
             self.slot = None;
         }
+        // What the calendar would show now if it had not been stepped since the last look.
         let expected_ms =
             before.map(|before| before.unix_ms + now.at.since(before.at).as_millis() as i64);
         let stepped =
@@ -182,6 +208,7 @@ impl Timer {
             .min();
         let mut due = Due::default();
         if let Some(first) = first.filter(|first| *first <= time) {
+            // A slot runs if time itself has reached it, not long ago, or if a step has landed right on it.
             let was_passed = expected_ms.is_some_and(|expected| first * 1000 <= expected)
                 && time - first <= LATEST_S;
             let recent = || {
@@ -212,13 +239,16 @@ impl Timer {
                 since,
                 age: Duration::from_secs(time.abs_diff(latest)),
             };
-            taken.into_iter().for_each(|slot| self.serve(when, slot));
+            if let Some(slot) = taken {
+                self.serve(when, slot);
+            }
         }
         self.slot = self.next(when, time);
         self.due = fallback.and(self.slot).map(|slot| now.at + now.until(slot));
         due
     }
 
+    /// Records that `slot` has run.
     fn serve(&mut self, when: &Timing, slot: i64) {
         match self.served.last_mut() {
             Some((_, last)) if when.after(*last) == Some(slot) => *last = slot,
@@ -243,14 +273,15 @@ impl Timer {
         self.due.is_some()
     }
 
-    /// Changes when there is something new to save, other than time going by.
-    pub fn mark(&self) -> (Option<i64>, bool) {
+    /// A value that changes when there is something new to save, other than time going by.
+    pub fn progress(&self) -> (Option<i64>, bool) {
         (self.slot, self.counts_elapsed_time())
     }
 
+    /// The form in which it is stored.
     pub fn to_json(&self, now: Moment) -> Json {
         json!({
-            "finished": self.finished, "slot": self.slot, "ran_blind": self.ran_blind, "stamp": Timestamp::now(),
+            "finished": self.finished, "slot": self.slot, "ran_blind": self.ran_on_elapsed, "stamp": Timestamp::now(),
             "served": self.served.iter().flat_map(|(first, last)| [*first, *last]).collect::<Json>(),
             "left_ms": self.due.map(|due| due.since(now).as_millis() as u64),
         })
@@ -276,7 +307,7 @@ impl Timer {
             due: saved["left_ms"]
                 .as_u64()
                 .map(|left| then + Duration::from_millis(left)),
-            ran_blind: saved["ran_blind"] == true,
+            ran_on_elapsed: saved["ran_blind"] == true,
             seen: None,
         }
     }

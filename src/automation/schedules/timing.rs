@@ -1,17 +1,17 @@
-//! When a schedule runs, as it is written and as slots of the calendar. Times are Unix seconds.
+//! When a schedule runs: as it is written, and as *slots*, the moments on the calendar at which it is due. Times are Unix
+//! seconds.
 
 use std::time::Duration;
 
 use croner::Cron;
 use croner::parser::{CronParser, FixedTimeRule};
-use jiff::civil::{Date, DateTime};
 
-use super::{pattern, phrases};
-use crate::base::clock::is_plausible;
+use super::{moment, pattern, phrases};
 use crate::base::duration;
 use crate::base::text::{one_line, quoted};
 use crate::base::zone::Zone;
 
+/// The remedy in each complaint about a time.
 const FORMS: &str = "write it like \"0 6 * * *\", \"every day at 6\", \"every 10m\", \"in 2h\" or \"at 2027-03-01 06:00\"";
 const FIELDS: [&str; 6] = [
     "second (0-59)",
@@ -21,28 +21,36 @@ const FIELDS: [&str; 6] = [
     "month (1-12)",
     "weekday (0-7; Sunday is 0 or 7)",
 ];
+/// The limit on the text of a time, in bytes.
 const LONGEST: usize = 200;
-/// Any date will do, to learn the rhythm of a pattern.
+/// A day on which a pattern is tried, to learn its rhythm. Any date will do.
 const SOME_DAY: i64 = 1_800_000_000;
 
+/// The four ways to say when a schedule runs.
 #[derive(Clone)]
 pub enum TimingKind {
+    /// At each time that a cron pattern matches.
     Cron(Box<Cron>),
+    /// Once, at this Unix time.
     At(i64),
+    /// Each time that this much has elapsed, whatever the calendar shows.
     Every(Duration),
+    /// Once, when this much has elapsed.
     In(Duration),
 }
 
+/// When a schedule runs.
 #[derive(Clone)]
 pub struct Timing {
-    /// Reads back as the same, whatever the time then.
+    /// The form that is stored. It parses to the same, whatever the time is then.
     pub text: String,
     pub zone: Zone,
     pub form: TimingKind,
 }
 
 impl Timing {
-    /// A zone's name at the end of `text` overrides `zone`. `now` places a time that has no date.
+    /// Parses a cron pattern, or a time in words. A zone's name at the end of `text` overrides `zone`. `now` places a
+    /// time that has no date.
     pub fn parse(text: &str, zone: &Zone, now: i64) -> Result<Self, String> {
         let text = one_line(text);
         if text.len() > LONGEST {
@@ -78,7 +86,7 @@ impl Timing {
                 TimingKind::In(span()?),
             ),
             word if word == "at" || phrases::is_date(&text) => {
-                let at = instant(if word == "at" { rest } else { &text }, &zone, now)?;
+                let at = moment::parse(if word == "at" { rest } else { &text }, &zone, now)?;
                 (format!("at {}", zone.iso(at)), TimingKind::At(at))
             }
             _ => (text.clone(), TimingKind::Cron(Box::new(cron(&text)?))),
@@ -93,9 +101,12 @@ impl Timing {
         Ok(when)
     }
 
-    /// For a valid cron pattern that does not do what it seems to say.
+    /// What is misleading about it, if it is a cron pattern that does not do what it seems to say.
     pub fn surprise(&self) -> Option<pattern::Surprise> {
-        matches!(self.form, TimingKind::Cron(_)).then(|| pattern::check(&self.text))?
+        match self.form {
+            TimingKind::Cron(_) => pattern::check(&self.text),
+            _ => None,
+        }
     }
 
     /// The last slot that is not later than `time`.
@@ -178,103 +189,29 @@ fn cron(text: &str) -> Result<Cron, String> {
     if !has_its_fields || !text.is_ascii() {
         return Err(unknown());
     }
-    parser.parse(text).map_err(|_| {
-        // Each field is tried alone, to name the one at fault.
-        let is_wrong = |place: usize, field: &str| {
-            let alone: Vec<&str> = (0..FIELDS.len()).map(|other| if other == place { field } else { "*" }).collect();
-            parser.parse(&alone.join(" ")).is_err()
-        };
-        let mut named = FIELDS.iter().enumerate().rev().zip(fields.iter().rev()).filter(|_| fields.len() > 1);
-        match named.find(|((place, _), field)| is_wrong(*place, field)) {
-            Some(((_, name), field)) if field.contains('-') => format!(
-                "{} in {} is not a valid {name}; a range runs upwards, so write one that wraps in two parts, like 22-23,0-6",
-                quoted(field),
-                quoted(text)
-            ),
-            Some(((_, name), field)) => format!("{} in {} is not a valid {name}; {FORMS}", quoted(field), quoted(text)),
-            None => unknown(),
-        }
-    })
-}
-
-/// `2027-03-01 06:00`, RFC 3339, `06:00` (the next one), `today 06:00`, `tomorrow 06:00` or `Friday 06:00`.
-fn instant(text: &str, zone: &Zone, now: i64) -> Result<i64, String> {
-    let wrong = || {
-        format!(
-            "{} is not a date and time; write it like \"at 2027-03-01 06:00\" or \"at 18:30\"",
-            quoted(text)
-        )
-    };
-    let numbers = |text: &str, separator| {
-        text.split(separator)
-            .map(|part| part.parse().ok())
-            .collect::<Option<Vec<i16>>>()
-    };
-    let upper = text.to_ascii_uppercase();
-    let (day, time) = upper
-        .split_once(' ')
-        .or(upper.split_once('T'))
-        .unwrap_or(("", &upper));
-    let (time, offset) = time
-        .find(['Z', '+', '-'])
-        .map_or((time, ""), |place| time.split_at(place));
-    let has_seconds = time.matches(':').count() == 2;
-    // "06:00-07:00" is more likely a range of times than a time in another zone.
-    if offset.starts_with('-') && !has_seconds && (day.is_empty() || text.contains(' ')) {
-        return Err(wrong());
+    if let Ok(cron) = parser.parse(text) {
+        return Ok(cron);
     }
-    let is_fraction = |(_, digits): &(&str, &str)| {
-        has_seconds && digits.bytes().all(|digit| digit.is_ascii_digit())
+    // Each field is tried alone, to name the one at fault. They are counted from the end, as the seconds are optional.
+    let is_wrong = |place: usize, field: &str| {
+        let alone: Vec<&str> = (0..FIELDS.len())
+            .map(|other| if other == place { field } else { "*" })
+            .collect();
+        parser.parse(&alone.join(" ")).is_err()
     };
-    let time = time
-        .split_once('.')
-        .filter(is_fraction)
-        .map_or(time, |(whole, _)| whole);
-    let small = |number: i16| i8::try_from(number).unwrap_or(-1);
-    let (hour, minute, second) = match numbers(time, ':').as_deref() {
-        Some(&[hour, minute]) => (small(hour), small(minute), 0),
-        Some(&[hour, minute, second]) => (small(hour), small(minute), small(second)),
-        _ => return Err(wrong()),
+    let mut named = FIELDS.iter().enumerate().rev().zip(fields.iter().rev());
+    let wrong = named.find(|((place, _), field)| fields.len() > 1 && is_wrong(*place, field));
+    let Some(((_, name), field)) = wrong else {
+        return Err(unknown());
     };
-    let east = match (offset, numbers(offset, ':').as_deref()) {
-        ("", _) => None,
-        ("Z", _) => Some(0),
-        (_, Some(&[hours @ -14..=14, minutes @ 0..60])) => Some(
-            i64::from(
-                hours * 60
-                    + if offset.starts_with('-') {
-                        -minutes
-                    } else {
-                        minutes
-                    },
-            ) * 60,
-        ),
-        _ => return Err(wrong()),
+    let remedy = if field.contains('-') {
+        "a range runs upwards, so write one that wraps in two parts, like 22-23,0-6"
+    } else {
+        FORMS
     };
-    let on = |year, month, day| {
-        let local = DateTime::new(year, month, day, hour, minute, second, 0).ok()?;
-        east.map_or_else(
-            || zone.to_unix(local),
-            |east| Some(Zone::utc().to_unix(local)? - east),
-        )
-    };
-    if let Some(&[year, month, day]) = numbers(day, '-').as_deref() {
-        return on(year, small(month), small(day)).ok_or_else(wrong);
-    }
-    if !is_plausible(now) {
-        return Err("the clock is not set, so the day is unknown; give the date too, or write it like \"in 2h\"".into());
-    }
-    let date = zone.zoned(now).ok_or_else(wrong)?.date();
-    let mut coming = std::iter::successors(Some(date), |date| date.tomorrow().ok()).take(8);
-    let on = |date: Date| on(date.year(), date.month(), date.day());
-    let is_wanted = |date: &Date| {
-        day.is_empty()
-            || phrases::weekday(day) == Some(date.weekday().to_sunday_zero_offset() as usize)
-    };
-    match day {
-        "TODAY" => on(date),
-        "TOMORROW" => coming.nth(1).and_then(on),
-        _ => coming.filter(is_wanted).filter_map(on).find(|at| *at > now),
-    }
-    .ok_or_else(wrong)
+    Err(format!(
+        "{} in {} is not a valid {name}; {remedy}",
+        quoted(field),
+        quoted(text)
+    ))
 }

@@ -2,12 +2,11 @@
 
 use std::time::Duration;
 
-use super::schedule::{Schedule, ScheduleStep};
+use super::schedule::Schedule;
 use super::timer::Clocks;
 use super::timing::TimingKind;
 use crate::base::clock::is_plausible;
-use crate::base::duration;
-use crate::base::text::one_line;
+
 use crate::devices::{Devices, Setting};
 
 /// How many of a schedule's next runs are shown.
@@ -70,21 +69,6 @@ impl ScheduleView {
 }
 
 impl Schedule {
-    /// What it does, in our own words where it is a command.
-    pub fn task(&self) -> String {
-        let step = |step: &ScheduleStep| match (&step.value, step.hold) {
-            (None, _) => format!("read {}", step.device),
-            (Some(value), None) => format!("{} {value}", step.device),
-            (Some(value), Some(hold)) => {
-                format!("{} {value} for {}", step.device, duration::show(hold))
-            }
-        };
-        match self.is_prompt() {
-            true => format!("ask the agent \"{}\"", one_line(&self.text)),
-            false => self.steps.iter().map(step).collect::<Vec<_>>().join(", "),
-        }
-    }
-
     /// Adds a warning wherever the config, as it is now, keeps a step from being done as written.
     pub(super) fn add_warnings(&self, devices: &Devices, warnings: &mut Vec<ScheduleWarning>) {
         for step in &self.steps {

@@ -149,7 +149,8 @@ impl Controls {
                 .filter(|_| order.source == OrderSource::Unattended)
             {
                 return Err(format!(
-                    "{rule} keeps it in its safe state; see `pinward rule list`"
+                    "rule {} ({}) keeps it in its safe state; see `pinward rule list`",
+                    rule.id, rule.text
                 ));
             }
         }

@@ -1,44 +1,68 @@
 //! The level that each rule wants to keep an output at, and which of them a person would override.
 
-use super::super::rule::Enforcement;
-use super::super::rule::RuleAction;
 use super::Engine;
-use super::firing::{Phase, RunningRule};
+use super::running::{RulePhase, RunningRule};
+use crate::automation::rules::rule::{Enforcement, RuleAction};
 use crate::devices::{BarringRule, Device};
 
-/// Why a level is kept. The greater wins, and among equals the higher level.
+/// Why a rule keeps a level, from the weakest reason to the strongest.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Rank {
+pub(super) enum ClaimRank {
+    /// Its `else` says so.
     Otherwise,
+    /// Its `then` says so.
     Then,
     /// A rule that keeps the safe state does not know yet whether it must. It bars other rules, and orders nothing.
     Doubt,
+    /// It keeps the output in its safe state.
     Safe,
 }
 
-pub(super) fn claim(running: &RunningRule, device: &Device) -> Option<(Rank, u8)> {
+/// One rule's wish to keep an output at a level. The greater claim wins: by rank, and among equals the higher level.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Claim {
+    pub rank: ClaimRank,
+    pub level: u8,
+}
+
+/// The claim that the rule has on `device` now.
+fn claim(running: &RunningRule, device: &Device) -> Option<Claim> {
     let kept = |actions: &[RuleAction]| {
-        actions
-            .iter()
-            .filter_map(RuleAction::change)
-            .find(|change| change.device == device.index)?
-            .keeps
+        let mut changes = actions.iter().filter_map(RuleAction::change);
+        changes.find(|change| change.device == device.index)?.keeps
     };
-    match (running.phase, kept(&running.rule.then)) {
-        (Phase::Active | Phase::Cooling | Phase::Blind, Some(level)) if level == device.safe => {
-            Some((Rank::Safe, level))
+    let then = kept(&running.rule.then);
+    let keeps_safe = then == Some(device.safe);
+    let (rank, level) = match running.phase {
+        RulePhase::Active | RulePhase::Cooling | RulePhase::Blind if keeps_safe => {
+            (ClaimRank::Safe, device.safe)
         }
-        (Phase::Starting(_), Some(level)) if level == device.safe => Some((Rank::Doubt, level)),
-        (Phase::Active, level) => Some((Rank::Then, level?)),
-        (Phase::Idle | Phase::Cooling, then) => {
+        RulePhase::Starting(_) if keeps_safe => (ClaimRank::Doubt, device.safe),
+        RulePhase::Active => (ClaimRank::Then, then?),
+        RulePhase::Idle | RulePhase::Cooling => {
             // Going from one running level to another is no switching on, so no cooldown holds it back.
-            let stays_on = !running.barred && then.is_some_and(|level| level != device.safe);
+            let stays_on = !running.barred && then.is_some() && !keeps_safe;
             let level = kept(&running.rule.otherwise)?;
-            (running.in_else || stays_on || level == device.safe)
-                .then_some((Rank::Otherwise, level))
+            if !running.in_else && !stays_on && level != device.safe {
+                return None;
+            }
+            (ClaimRank::Otherwise, level)
         }
-        _ => None,
-    }
+        RulePhase::Starting(_) | RulePhase::Blind => return None,
+    };
+    Some(Claim { rank, level })
+}
+
+/// The claims on `device` of the rules with the indices in `setters`.
+pub(super) fn claims<'a>(
+    rules: &'a [RunningRule],
+    setters: &[usize],
+    device: &Device,
+) -> impl Iterator<Item = (Claim, &'a RunningRule)> + Clone {
+    setters.iter().filter_map(move |&index| {
+        let running = rules.get(index)?;
+        Some((claim(running, device)?, running))
+    })
 }
 
 /// The level that the rules keep an output at, and the rules that decide it.
@@ -48,42 +72,40 @@ pub struct KeptLevel {
 }
 
 impl Engine {
+    /// The level that the output `id` is kept at now, if any rule keeps it.
     pub fn keeper_of(&self, id: &str) -> Option<KeptLevel> {
         let device = self.devices.by_id(id)?;
-        let setters = self
-            .outputs
-            .get(device.index)?
-            .setters
-            .iter()
-            .filter_map(|&index| self.rules.get(index));
-        let claims = setters.filter_map(|running| Some((claim(running, device)?, running)));
-        let (rank, level) = claims
-            .clone()
-            .map(|(claim, _)| claim)
-            .max()
-            .filter(|(rank, _)| *rank != Rank::Doubt)?;
-        let deciding = claims.filter(|(claim, _)| *claim == (rank, level));
-        let rules = deciding
+        let claims = claims(
+            &self.rules,
+            &self.outputs.get(device.index)?.setters,
+            device,
+        );
+        let strongest = claims.clone().map(|(claim, _)| claim).max()?;
+        if strongest.rank == ClaimRank::Doubt {
+            return None;
+        }
+        let rules = claims
+            .filter(|(claim, _)| *claim == strongest)
             .map(|(_, running)| BarringRule::new(&running.id, &running.rule.text, false))
             .collect();
-        Some(KeptLevel { level, rules })
+        Some(KeptLevel {
+            level: strongest.level,
+            rules,
+        })
     }
 
     /// A rule that keeps this output in its safe state, or may have to, and that the gate does not enforce itself.
-    pub fn guard_of(&self, id: &str) -> Option<String> {
+    pub fn guard_of(&self, id: &str) -> Option<BarringRule> {
         let device = self.devices.by_id(id)?;
-        let mut setters = self
-            .outputs
-            .get(device.index)?
-            .setters
-            .iter()
-            .filter_map(|&index| self.rules.get(index));
-        let bars = |running: &RunningRule| {
-            claim(running, device).is_some_and(|(rank, _)| rank >= Rank::Doubt)
-        };
-        let guard = setters.find(|running| {
-            running.rule.enforcement == Enforcement::YieldingInEngine && bars(running)
+        let mut claims = claims(
+            &self.rules,
+            &self.outputs.get(device.index)?.setters,
+            device,
+        );
+        let (_, guard) = claims.find(|(claim, running)| {
+            claim.rank >= ClaimRank::Doubt
+                && running.rule.enforcement == Enforcement::YieldingInEngine
         })?;
-        Some(format!("rule {} ({})", guard.id, guard.rule.text))
+        Some(BarringRule::new(&guard.id, &guard.rule.text, false))
     }
 }

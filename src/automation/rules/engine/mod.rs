@@ -1,60 +1,76 @@
 //! What the rules do. It takes values and the time, and gives [`EngineAction`]s one at a time; it reads no clock.
 //!
-//! A rule never drives an output itself. It *keeps* a level or *owes* a change, and each output works out from all of
-//! that, and from what people have done, what to order next. So a refused order is not lost, and not repeated until
-//! something has changed that could let it pass.
+//! A rule never drives an output itself. Either it *keeps* a level while its condition holds, or it queues a change to
+//! be made once, which is then *pending*. Each output works out from all of that, and from what people have done, what
+//! to order next. So a refused order is not lost, and not repeated until something has changed that could let it pass.
+//!
+//! | File | Job |
+//! |---|---|
+//! | `running`, `firing` | One rule: its state, and how that changes with its condition |
+//! | `claims` | Which level wins when several rules keep one output |
+//! | `plan`, `outputs`, `pending` | One output: its state, and its next order |
+//! | `outcome` | What follows from the gate's answer to an order |
+//! | `unknowns` | Alerts for values that the rules need and do not have |
 
 mod claims;
 mod firing;
+mod outcome;
 mod outputs;
-mod owed;
-mod watch;
+mod pending;
+mod plan;
+mod running;
+mod unknowns;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use serde_json::{Map, Value as Json};
-
 use super::rule::Rule;
+use super::state::{RuleObstacle, RuleState};
 use crate::base::clock::Moment;
 use crate::devices::condition::Day;
 use crate::devices::{Device, Devices, Order, OutputView, Value};
-use crate::events::Event;
+use crate::events::{DeviceRef, Event};
 pub use claims::KeptLevel;
-use firing::{ReviewCause, RunningRule};
-use outputs::Output;
-pub use watch::MissingValue;
-use watch::Watch;
+use firing::ReviewCause;
+use plan::OutputPlan;
+use running::RunningRule;
+pub use unknowns::MissingValue;
+use unknowns::UnknownWatch;
 
+/// Something that the engine wants done. Each `rule` is an id.
 #[derive(Debug)]
 pub enum EngineAction {
-    /// Answer it with [`Engine::outcome`] before anything else.
+    /// Give this order to the gate, and its answer to [`Engine::outcome`] before anything else.
     Set(RuleOrder),
-    Tell(Event),
+    Emit(Event),
+    /// Put a question to the agent.
     Ask {
         rule: String,
         text: String,
     },
-    /// When a rule last fired, to be kept across a restart.
+    /// Save when a rule last fired, so that its cooldown outlasts a restart.
     Remember {
         rule: String,
         fired: Option<Moment>,
     },
 }
 
+/// An order for the gate, with the rule that it comes from.
 #[derive(Debug)]
 pub struct RuleOrder {
+    /// The output's index.
     pub device: usize,
     pub order: Order,
     pub rule: String,
-    /// Completes "changed by ...".
+    /// What the history stores as the change's cause. It completes "changed by ...".
     pub why: String,
-    /// Whether what is to be remembered should be on disk first: a motor's inrush may cut the power.
+    /// Whether the rule's firing should be on disk before the output moves: a motor's inrush may cut the power.
     pub after_saving: bool,
-    /// False for an order that keeps or gives up a level.
-    is_owed: bool,
+    /// True for a pending change, and false for an order that keeps a level or gives one up.
+    is_one_off: bool,
 }
 
+/// A rule as it is handed to [`Engine::load`].
 #[derive(Clone)]
 pub struct LoadedRule {
     pub id: String,
@@ -63,19 +79,23 @@ pub struct LoadedRule {
     pub fired: Option<Moment>,
 }
 
+/// The state of all the rules, and of the outputs that they set.
 #[derive(Default)]
 pub struct Engine {
     devices: Arc<Devices>,
     rules: Vec<RunningRule>,
-    /// These four are by device.
+    /// Each device's last value, by its index.
     values: Vec<Option<Value>>,
+    /// For each device, the indices of the rules that read it.
     readers: Vec<Vec<usize>>,
-    outputs: Vec<Output>,
-    /// The last is the calendar's.
-    watches: Vec<Watch>,
+    /// One for each device, though only those of outputs are used.
+    outputs: Vec<OutputPlan>,
+    /// One for each device, and then one for the calendar.
+    watches: Vec<UnknownWatch>,
+    /// `None` while the calendar is not trusted.
     day: Option<Day>,
-    /// The outputs to look at again.
-    unsettled: VecDeque<usize>,
+    /// The outputs whose next order has to be decided again.
+    to_revisit: VecDeque<usize>,
     actions_due: VecDeque<EngineAction>,
 }
 
@@ -90,166 +110,152 @@ impl Engine {
         now: Moment,
     ) {
         let old = std::mem::replace(&mut self.devices, devices.clone());
-        // They come in their old order, so each that is kept is found near the front.
+        // The rules come in their old order, so each that is kept is found near the front.
         let mut earlier = VecDeque::from(std::mem::take(&mut self.rules));
         for LoadedRule { id, rule, fired } in rules {
             let kept = earlier
                 .iter()
                 .position(|running| running.id == id && running.rule.text == rule.text);
-            self.rules
-                .push(match kept.and_then(|index| earlier.remove(index)) {
-                    Some(running) => running.with(rule),
-                    None => RunningRule::new(id, rule, fired, now),
-                });
+            let running = match kept.and_then(|index| earlier.remove(index)) {
+                Some(running) => running.with(rule),
+                None => RunningRule::new(id, rule, fired, now),
+            };
+            self.rules.push(running);
         }
         for gone in &earlier {
             self.abandon(gone, now);
         }
-        let twin = |device: &Device| {
-            old.by_id(&device.id)
-                .filter(|twin| twin.kind == device.kind)
-                .map(|t| t.index)
-        };
-        let calendar = self.watches.pop().unwrap_or_default();
-        self.watches = devices
-            .iter()
-            .map(|device| carry(&mut self.watches, twin(device)))
-            .chain([calendar])
-            .collect();
-        self.outputs = devices
-            .iter()
-            .map(|device| carry(&mut self.outputs, twin(device)))
-            .collect();
+
+        let mut old_watches = std::mem::take(&mut self.watches);
+        let mut old_outputs = std::mem::take(&mut self.outputs);
+        let calendar = old_watches.pop().unwrap_or_default();
+        for device in devices.iter() {
+            let same = old
+                .by_id(&device.id)
+                .filter(|same| same.kind == device.kind);
+            let old_index = same.map(|same| same.index);
+            self.watches.push(carry_over(&mut old_watches, old_index));
+            self.outputs.push(carry_over(&mut old_outputs, old_index));
+        }
+        self.watches.push(calendar);
         self.values = devices.iter().map(read).collect();
-        self.index(now);
-        self.unsettled = devices.outputs().map(|device| device.index).collect();
-        (0..self.rules.len()).for_each(|rule| self.evaluate(rule, now));
+        self.index_rules(now);
+        self.to_revisit = devices.outputs().map(|device| device.index).collect();
+        self.evaluate_where(now, &|_| true);
     }
 
-    fn index(&mut self, now: Moment) {
+    /// Notes for each device which rules read it and set it, and whether any cannot do without it.
+    fn index_rules(&mut self, now: Moment) {
         self.readers = vec![Vec::new(); self.devices.len()];
-        self.outputs
-            .iter_mut()
-            .for_each(|output| output.setters.clear());
-        for (index, RunningRule { rule, .. }) in self.rules.iter().enumerate() {
-            for device in rule.reads() {
-                self.readers
-                    .get_mut(device)
-                    .into_iter()
-                    .for_each(|readers| readers.push(index));
-            }
-            for change in rule.changes() {
-                self.outputs
-                    .get_mut(change.device)
-                    .into_iter()
-                    .for_each(|output| output.setters.push(index));
-            }
+        for output in &mut self.outputs {
+            output.setters.clear();
         }
         let mut needed = vec![false; self.devices.len()];
-        for device in self.rules.iter().flat_map(|running| running.rule.needs()) {
-            needed
-                .get_mut(device)
-                .into_iter()
-                .for_each(|needed| *needed = true);
+        for (index, RunningRule { rule, .. }) in self.rules.iter().enumerate() {
+            for device in rule.reads() {
+                if let Some(readers) = self.readers.get_mut(device) {
+                    readers.push(index);
+                }
+            }
+            for change in rule.changes() {
+                if let Some(output) = self.outputs.get_mut(change.device) {
+                    output.setters.push(index);
+                }
+            }
+            for device in rule.needs() {
+                if let Some(is_needed) = needed.get_mut(device) {
+                    *is_needed = true;
+                }
+            }
         }
-        let devices = needed
-            .into_iter()
-            .zip(self.values.iter().map(Option::is_some));
-        let calendar = (
-            self.rules.iter().any(|running| running.needs_calendar),
-            self.day.is_some(),
-        );
-        for (watch, (is_read, is_known)) in self.watches.iter_mut().zip(devices.chain([calendar])) {
-            watch.require(is_read, is_known, now);
+        for ((watch, is_needed), value) in self.watches.iter_mut().zip(needed).zip(&self.values) {
+            watch.require(is_needed, value.is_some(), now);
+        }
+        if let Some(calendar) = self.watches.last_mut() {
+            let is_needed = self.rules.iter().any(|running| running.needs_calendar);
+            calendar.require(is_needed, self.day.is_some(), now);
         }
     }
 
-    /// The ids of the devices whose changes matter.
+    /// The ids of the devices whose changes matter: those that rules read or set, and those interlocked with the latter.
     pub fn interests(&self) -> impl Iterator<Item = &str> {
-        let is_set = |index: usize| self.outputs.get(index).is_some_and(Output::is_in_use);
-        let matters = move |device: &&Device| {
+        let is_set = |index: usize| self.outputs.get(index).is_some_and(OutputPlan::is_in_use);
+        let is_read = |index: usize| {
             self.readers
-                .get(device.index)
+                .get(index)
                 .is_some_and(|readers| !readers.is_empty())
-                || device
-                    .limits
-                    .not_with
-                    .iter()
-                    .copied()
-                    .chain([device.index])
-                    .any(is_set)
         };
         self.devices
             .iter()
-            .filter(matters)
+            .filter(move |device| {
+                is_read(device.index)
+                    || is_set(device.index)
+                    || device.limits.not_with.iter().any(|&rival| is_set(rival))
+            })
             .map(|device| device.id.as_str())
     }
 
     pub fn needs_calendar(&self) -> bool {
-        self.watches.last().is_some_and(Watch::is_required)
+        self.watches.last().is_some_and(UnknownWatch::is_required)
     }
 
     /// The output's guards or its hold have changed, so an order that was refused may pass now.
     pub fn retry(&mut self, id: &str) {
-        self.devices
-            .by_id(id)
-            .map(|device| device.index)
-            .into_iter()
-            .for_each(|output| self.unsettle(output, false));
+        if let Some(device) = self.devices.by_id(id) {
+            self.revisit(device.index, false);
+        }
     }
 
-    /// `made_safe` is as in [`OutputView`].
+    /// Takes a device's new value. `made_safe` is as in [`OutputView`].
     pub fn observe(&mut self, id: &str, value: Option<Value>, made_safe: bool, now: Moment) {
         let devices = self.devices.clone();
         let Some(device) = devices.by_id(id) else {
             return;
         };
         if device.kind.is_output() {
-            device
-                .limits
-                .not_with
-                .iter()
-                .chain([&device.index])
-                .for_each(|&output| self.unsettle(output, false));
+            for &rival in &device.limits.not_with {
+                self.revisit(rival, false);
+            }
+            self.revisit(device.index, false);
         }
-        let Some(slot) = self
+        let Some(known) = self
             .values
             .get_mut(device.index)
-            .filter(|slot| **slot != value)
+            .filter(|known| **known != value)
         else {
             return;
         };
-        let news = if made_safe && slot.is_some() && value.is_some() {
+        let cause = if made_safe && known.is_some() && value.is_some() {
             ReviewCause::MadeSafe
         } else {
             ReviewCause::Value
         };
-        *slot = value;
-        self.see(device.index, value.is_some(), now);
+        *known = value;
+        self.note_known(device.index, value.is_some(), now);
         for rule in self.readers.get(device.index).cloned().unwrap_or_default() {
-            self.evaluate_after(news, rule, now);
+            self.evaluate_after(cause, rule, now);
         }
     }
 
-    /// `None` while the calendar is not trusted.
+    /// Takes the time of day, which is `None` while the calendar is not trusted.
     pub fn set_day(&mut self, day: Option<Day>, now: Moment) {
-        if std::mem::replace(&mut self.day, day) != day {
-            self.see(self.devices.len(), day.is_some(), now);
+        if self.day != day {
+            self.day = day;
+            self.note_known(self.devices.len(), day.is_some(), now);
             self.evaluate_where(now, &|running| running.needs_calendar);
         }
     }
 
     /// The emergency stop was lifted. Levels are kept again, whatever a person had set before it.
     pub fn resume(&mut self, now: Moment) {
-        self.rules
-            .iter_mut()
-            .for_each(|running| running.hushed_until = None);
+        for running in &mut self.rules {
+            running.no_start_until = None;
+        }
         for device in self.devices.clone().outputs().filter(|device| device.estop) {
-            self.outputs
-                .get_mut(device.index)
-                .into_iter()
-                .for_each(|output| output.start_afresh(now));
-            self.unsettle(device.index, false);
+            if let Some(output) = self.outputs.get_mut(device.index) {
+                output.start_afresh(now);
+            }
+            self.revisit(device.index, false);
         }
     }
 
@@ -265,25 +271,22 @@ impl Engine {
     pub fn tick(&mut self, now: Moment) {
         self.evaluate_where(now, &|running| running.wake.is_some_and(|wake| wake <= now));
         for index in 0..self.outputs.len() {
-            if self
-                .outputs
-                .get_mut(index)
-                .and_then(|output| output.wake.take_if(|wake| *wake <= now))
-                .is_some()
+            if let Some(output) = self.outputs.get_mut(index)
+                && output.wake.is_some_and(|wake| wake <= now)
             {
-                self.unsettle(index, false);
+                output.wake = None;
+                self.revisit(index, false);
             }
         }
         self.raise_alerts(now);
     }
 
+    /// When [`Self::tick`] will next have something to do.
     pub fn next_wake(&self) -> Option<Moment> {
         let rules = self.rules.iter().filter_map(|running| running.wake);
         let outputs = self.outputs.iter().filter_map(|output| output.wake);
-        rules
-            .chain(outputs)
-            .chain(self.watches.iter().filter_map(Watch::alert_at))
-            .min()
+        let alerts = self.watches.iter().filter_map(UnknownWatch::alert_at);
+        rules.chain(outputs).chain(alerts).min()
     }
 
     /// `look` shows an output as it is this instant, which can be ahead of what has been observed.
@@ -295,41 +298,57 @@ impl Engine {
         let devices = self.devices.clone();
         while self.actions_due.is_empty()
             && let Some(device) = self
-                .unsettled
+                .to_revisit
                 .pop_front()
                 .and_then(|index| devices.get(index))
         {
-            self.settle(device, look(device), now);
+            self.decide(device, look(device), now);
         }
         self.actions_due.pop_front()
     }
 
-    /// What goes off is served `first`, since it may free an interlock.
-    fn unsettle(&mut self, output: usize, first: bool) {
-        match self.unsettled.contains(&output) {
-            true => {}
-            false if first => self.unsettled.push_front(output),
-            false => self.unsettled.push_back(output),
+    /// Has the output's next order decided again. One that may go off comes `first`, since that may free an interlock.
+    fn revisit(&mut self, output: usize, first: bool) {
+        if self.to_revisit.contains(&output) {
+            return;
+        }
+        if first {
+            self.to_revisit.push_front(output);
+        } else {
+            self.to_revisit.push_back(output);
         }
     }
 
-    /// One phrase for each rule, by id, on what it is doing.
-    pub fn states(&self, now: Moment) -> Map<String, Json> {
-        let mut states = Map::new();
+    fn emit(&mut self, event: Event) {
+        self.actions_due.push_back(EngineAction::Emit(event));
+    }
+
+    fn device_ref(&self, index: usize) -> DeviceRef {
+        DeviceRef {
+            devices: self.devices.clone(),
+            index,
+        }
+    }
+
+    /// What each rule is doing, with its id, in the order in which they were loaded.
+    pub fn states(&self, now: Moment) -> VecDeque<(String, RuleState)> {
+        let mut states = VecDeque::new();
         for running in &self.rules {
-            let mut outputs = running
-                .rule
-                .changes()
-                .filter_map(|change| self.outputs.get(change.device));
-            let obstacle = outputs.find_map(|output| output.obstacle.clone());
-            states.insert(running.id.clone(), running.describe(obstacle, now).into());
+            let obstacle = running.rule.changes().find_map(|change| {
+                Some(RuleObstacle {
+                    kind: self.outputs.get(change.device)?.obstacle.clone()?,
+                    output: self.device_ref(change.device),
+                })
+            });
+            states.push_back((running.id.clone(), running.state(obstacle, now)));
         }
         states
     }
 }
 
-fn carry<T: Default>(old: &mut [T], index: Option<usize>) -> T {
-    index
+/// Takes a device's state out of the list for the old config. A device that is new starts afresh.
+fn carry_over<T: Default>(old: &mut [T], old_index: Option<usize>) -> T {
+    old_index
         .and_then(|index| old.get_mut(index))
         .map(std::mem::take)
         .unwrap_or_default()

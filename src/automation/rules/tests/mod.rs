@@ -275,7 +275,7 @@ impl Bench {
 
     /// How many events have `part` in their JSON.
     fn told(&self, part: &str) -> usize {
-        let says = |it: &SimulationEvent| matches!(it, SimulationEvent::EngineAction(EngineAction::Tell(event)) if event.to_json().to_string().contains(part));
+        let says = |it: &SimulationEvent| matches!(it, SimulationEvent::EngineAction(EngineAction::Emit(event)) if event.to_json().to_string().contains(part));
         self.stage
             .log
             .iter()

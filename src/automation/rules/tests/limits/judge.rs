@@ -272,7 +272,7 @@ pub fn judge(
                         same,
                         Effect::CutOff(_) | Effect::Guarded(_) | Effect::Ruled { .. },
                     ) => same == index,
-                    SimulationEvent::EngineAction(EngineAction::Tell(Event::Rule {
+                    SimulationEvent::EngineAction(EngineAction::Emit(Event::Rule {
                         device: Some(id),
                         ..
                     })) => {
