@@ -90,7 +90,8 @@ impl<'a> Sentence<'a> {
         true
     }
 
-    /// Reads an order to stop whose end is no duration. `whole` is what the grammar has made of the message without this.
+    /// Reads an order to stop whose end is no duration. `whole` is what the grammar has made of the message without
+    /// this.
     pub(super) fn read_open_ended(
         &self,
         whole: &Understanding<'a>,

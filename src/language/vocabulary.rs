@@ -1,4 +1,5 @@
-//! The words that the config gives the devices, indexed once so that a message is quick to read with a thousand of them.
+//! The words that the config gives the devices, indexed once so that a message is quick to read with a thousand of
+//! them.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

@@ -6,7 +6,8 @@ use crate::devices::{Device, Devices};
 const OPENINGS: [&str; 9] = [
     "why is", "why are", "why's", "why was", "why were", "why did", "why has", "who", "why",
 ];
-/// Words that may stand around the device's name. "Not" is none of them: the record does not know what failed to happen.
+/// Words that may stand around the device's name. "Not" is none of them: the record does not know what failed to
+/// happen.
 const AROUND: &str = "the my our last still now just again turn turned switch switched go gone went come came start started \
                       stop stopped changed set left on off running open opened closed locked unlocked";
 

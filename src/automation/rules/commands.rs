@@ -253,7 +253,8 @@ impl Rules {
                 (Err(problem), _) => RuleState::Broken(problem.clone()),
                 (Ok(_), None) => RuleState::NoDaemon,
                 (Ok(_), Some(states)) => {
-                    // Both lists are in the same order, so the search ends at the first state unless the rules have just changed.
+                    // Both lists are in the same order, so the search ends at the first state unless the rules have
+                    // just changed.
                     let place = states.iter().position(|(id, _)| *id == entry.id);
                     match place.and_then(|place| states.remove(place)) {
                         Some((_, state)) => state,

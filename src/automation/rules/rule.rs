@@ -33,7 +33,8 @@ pub enum Enforcement {
     Binding,
     /// It goes by the time alone, or ends in `overridable`. It gives way to a person, and bars rules and schedules.
     Yielding,
-    /// As `Yielding`, but it reads an output. It could be part of a loop, so it is left to the engine, which notices those.
+    /// As `Yielding`, but it reads an output. It could be part of a loop, so it is left to the engine, which notices
+    /// those.
     YieldingInEngine,
 }
 

@@ -1,5 +1,5 @@
-//! What still has to be done after a slot was missed. A missed "on" can wait for its next slot, but a missed "off" would leave
-//! the pump running until then.
+//! What still has to be done after a slot was missed. A missed "on" can wait for its next slot, but a missed "off"
+//! would leave the pump running until then.
 
 use std::time::Duration;
 

@@ -172,8 +172,8 @@ impl Scheduler {
         self.ring_alarm();
     }
 
-    /// The time from now until `text`, like "friday", "tomorrow 6am" or "2027-03-01", in the config's zone. A day with no
-    /// hour stands for its start. It may wait briefly to learn whether the calendar is trusted.
+    /// The time from now until `text`, like "friday", "tomorrow 6am" or "2027-03-01", in the config's zone. A day with
+    /// no hour stands for its start. It may wait briefly to learn whether the calendar is trusted.
     pub fn time_until(&self, text: &str) -> Result<Duration, ScheduleError> {
         end::time_until(text, &self.settings().zone, now(true))
     }

@@ -1,4 +1,5 @@
-//! The queue of scheduled prompts. They run one at a time, apart from the turns of people, and each within a time limit.
+//! The queue of scheduled prompts. They run one at a time, apart from the turns of people, and each within a time
+//! limit.
 
 use std::io;
 use std::sync::Arc;

@@ -68,8 +68,8 @@ impl Scheduler {
         }
     }
 
-    /// For `status`: why schedules by the calendar do not run, if any does not. It also has the thread look at the clock
-    /// again.
+    /// For `status`: why schedules by the calendar do not run, if any does not. It also has the thread look at the
+    /// clock again.
     pub fn problem(&self) -> Option<ScheduleNews> {
         self.ring_alarm();
         self.any_held
@@ -82,8 +82,8 @@ impl Scheduler {
         let mut was_stepped = true;
         let mut checkpoint = Moment::now() + CHECKPOINT;
         while self.closing.check().is_ok() {
-            // After a step, this asks anew whether the calendar is trusted. That may wait for the NTP client, so it comes
-            // before the lock, and the clocks are read again after it.
+            // After a step, this asks anew whether the calendar is trusted. That may wait for the NTP client, so it
+            // comes before the lock, and the clocks are read again after it.
             now(was_stepped);
             let Ok(mut state) = self.state() else {
                 was_stepped = alarm.sleep(Some(Moment::now() + LOOK_AGAIN), false);
@@ -138,8 +138,8 @@ impl Scheduler {
                 .advance(&schedule.when, schedule.fallback, time);
             let has_work = due != Due::default();
             if has_work || before != schedule.timer.progress() {
-                // The run is saved as taken before it starts, so that no crash can make it run twice. Only for a frequent
-                // schedule is the SD card spared the flush. A failing database has raised its own alert.
+                // The run is saved as taken before it starts, so that no crash can make it run twice. Only for a
+                // frequent schedule is the SD card spared the flush. A failing database has raised its own alert.
                 let is_frequent = schedule
                     .timer
                     .wait(time)

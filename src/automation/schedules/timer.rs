@@ -1,4 +1,5 @@
-//! One schedule's place in time. It reads no clock. It is shown the clocks, and says whether to run and what was missed.
+//! One schedule's place in time. It reads no clock. It is shown the clocks, and says whether to run and what was
+//! missed.
 //!
 //! The calendar can start in 1970, and step either way at any time. A slot runs only if the calendar passed through it,
 //! and only once. Whatever is a span of time runs on the monotonic clock.

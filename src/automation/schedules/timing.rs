@@ -1,5 +1,5 @@
-//! When a schedule runs: as it is written, and as *slots*, the moments on the calendar at which it is due. Times are Unix
-//! seconds.
+//! When a schedule runs: as it is written, and as *slots*, the moments on the calendar at which it is due. Times are
+//! Unix seconds.
 
 use std::time::Duration;
 

@@ -74,7 +74,8 @@ impl<'a> Resolver<'_, 'a> {
         Ok((chosen, false))
     }
 
-    /// The devices that an exception is for. It spares all that it fits, unless it is the very name of one in `changed`.
+    /// The devices that an exception is for. It spares all that it fits, unless it is the very name of one in
+    /// `changed`.
     pub(super) fn excepted(&self, target: &TargetWords, changed: &[&Device]) -> Vec<&'a Device> {
         let (sentence, vocabulary) = (self.sentence, self.sentence.vocabulary);
         let keys: Vec<&str> = target.terms.iter().map(|term| term.key.as_str()).collect();

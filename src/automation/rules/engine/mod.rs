@@ -177,7 +177,8 @@ impl Engine {
         }
     }
 
-    /// The ids of the devices whose changes matter: those that rules read or set, and those interlocked with the latter.
+    /// The ids of the devices whose changes matter: those that rules read or set, and those interlocked with the
+    /// latter.
     pub fn interests(&self) -> impl Iterator<Item = &str> {
         let is_set = |index: usize| self.outputs.get(index).is_some_and(OutputPlan::is_in_use);
         let is_read = |index: usize| {

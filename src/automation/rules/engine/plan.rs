@@ -92,7 +92,8 @@ impl OutputPlan {
         true
     }
 
-    /// Until when a kept level, or the return to the safe state, gives way to what a person or a one-off change has set.
+    /// Until when a kept level, or the return to the safe state, gives way to what a person or a one-off change has
+    /// set.
     pub fn gives_way(&mut self, device: &Device, view: &OutputView, now: Moment) -> Option<Moment> {
         let by_person = view
             .manual_change

@@ -6,7 +6,7 @@ const THERMOSTAT: &str = "when air < 19 until 21 then heater on";
 
 #[test]
 fn dry_soil_is_watered_again_after_the_cooldown_and_never_from_a_low_tank() {
-    let mut bench = Bench::new(&[
+    let mut bench = RuleBench::new(&[
         "when soil < 30 then pump on for 20s, at most once an hour, never when tank < 10",
     ]);
     bench
@@ -34,7 +34,7 @@ fn dry_soil_is_watered_again_after_the_cooldown_and_never_from_a_low_tank() {
 
 #[test]
 fn noise_at_a_threshold_switches_once() {
-    let mut bench = Bench::new(&[
+    let mut bench = RuleBench::new(&[
         "when soil < 30 then lamp on",
         "when soil < 30 then mister on for 1s",
     ]);
@@ -55,7 +55,7 @@ fn noise_at_a_threshold_switches_once() {
 
 #[test]
 fn a_thermostat_keeps_its_band_within_min_on_min_off_and_max_on() {
-    let mut bench = Bench::new(&[THERMOSTAT]);
+    let mut bench = RuleBench::new(&[THERMOSTAT]);
     bench
         .set("air 20")
         .shows("heater off")
@@ -84,7 +84,7 @@ fn a_thermostat_keeps_its_band_within_min_on_min_off_and_max_on() {
 
 #[test]
 fn a_kept_level_returns_after_a_stop_a_crash_an_interlock_and_an_unplugged_board() {
-    let mut bench = Bench::new(&["when air > 30 then mister on"]);
+    let mut bench = RuleBench::new(&["when air > 30 then mister on"]);
     bench
         .set("pump on 10s")
         .set("air 35")
@@ -99,20 +99,20 @@ fn a_kept_level_returns_after_a_stop_a_crash_an_interlock_and_an_unplugged_board
         .shows("mister on")
         .crash()
         .shows("mister on");
-    let mister = bench.stage.devices[1].clone();
-    bench.stage.ledger.lose(&mister, bench.stage.now);
+    let mister = bench.simulation.devices[1].clone();
+    bench.simulation.ledger.lose(&mister, bench.simulation.now);
     bench
         .pass("1m")
-        .stage
+        .simulation
         .ledger
         .regain(&mister, Moment::BOOT + span("62m"));
-    bench.stage.run();
+    bench.simulation.run();
     bench.shows("mister on");
 }
 
 #[test]
 fn a_person_wins_until_the_rule_changes_its_mind_their_timer_ends_or_an_hour_has_passed() {
-    let mut bench = Bench::new(&["when air > 30 then fan 40"]);
+    let mut bench = RuleBench::new(&["when air > 30 then fan 40"]);
     bench
         .set("air 35")
         .set("fan off")
@@ -143,7 +143,7 @@ fn a_person_wins_until_the_rule_changes_its_mind_their_timer_ends_or_an_hour_has
 
 #[test]
 fn a_dead_sensor_makes_its_outputs_safe_at_once_and_alerts_once() {
-    let mut bench = Bench::new(&[THERMOSTAT, "when air < 19 then mister on for 1h"]);
+    let mut bench = RuleBench::new(&[THERMOSTAT, "when air < 19 then mister on for 1h"]);
     bench
         .set("air 10")
         .shows("heater on")
@@ -165,7 +165,7 @@ fn a_dead_sensor_makes_its_outputs_safe_at_once_and_alerts_once() {
 
 #[test]
 fn a_sensor_has_a_while_to_give_its_first_value() {
-    let mut bench = Bench::new(&[]);
+    let mut bench = RuleBench::new(&[]);
     bench
         .set("lamp on")
         .rules
@@ -179,7 +179,7 @@ fn a_sensor_has_a_while_to_give_its_first_value() {
 
 #[test]
 fn an_unknown_part_matters_only_where_it_could_change_the_result() {
-    let mut bench = Bench::new(&[
+    let mut bench = RuleBench::new(&[
         "when air > 30 or soil > 80 then fan on",
         "when air > 30 and soil > 80 then lamp on",
     ]);
@@ -194,7 +194,7 @@ fn an_unknown_part_matters_only_where_it_could_change_the_result() {
 
 #[test]
 fn a_crash_loop_waters_once_and_a_refused_run_uses_up_no_cooldown() {
-    let mut bench = Bench::new(&[WATER, "when soil < 30 then notify 'soil at {soil}'"]);
+    let mut bench = RuleBench::new(&[WATER, "when soil < 30 then notify 'soil at {soil}'"]);
     bench
         .stop(true)
         .set("soil 20")
@@ -211,7 +211,8 @@ fn a_crash_loop_waters_once_and_a_refused_run_uses_up_no_cooldown() {
 
 #[test]
 fn a_hold_starts_again_when_it_is_broken() {
-    let mut bench = Bench::new(&["when door is open for 5m then notify 'open' else notify 'shut'"]);
+    let mut bench =
+        RuleBench::new(&["when door is open for 5m then notify 'open' else notify 'shut'"]);
     bench
         .set("door on")
         .pass("4m")
@@ -225,7 +226,7 @@ fn a_hold_starts_again_when_it_is_broken() {
 
 #[test]
 fn an_edge_needs_a_change_that_was_seen_and_never_shortens_a_run() {
-    let mut bench = Bench::new(&["when door opens then lamp on for 1m"]);
+    let mut bench = RuleBench::new(&["when door opens then lamp on for 1m"]);
     bench
         .set("door on")
         .crash()
@@ -258,7 +259,7 @@ fn an_edge_needs_a_change_that_was_seen_and_never_shortens_a_run() {
 
 #[test]
 fn among_rules_the_safe_state_wins_and_then_the_higher_level() {
-    let mut bench = Bench::new(&[
+    let mut bench = RuleBench::new(&[
         "when air > 25 then fan 40 else fan 10",
         "when air > 30 then fan 100",
         "when door is open then fan off and pump off",
@@ -288,7 +289,7 @@ fn among_rules_the_safe_state_wins_and_then_the_higher_level() {
 
 #[test]
 fn rules_that_trigger_each_other_are_paused_for_longer_and_longer() {
-    let mut bench = Bench::new(&[
+    let mut bench = RuleBench::new(&[
         "when lamp is off then mister on",
         "when mister is on then lamp on",
     ]);
@@ -302,7 +303,7 @@ fn rules_that_trigger_each_other_are_paused_for_longer_and_longer() {
 
 #[test]
 fn a_rule_that_is_removed_or_loses_its_sensor_lets_go() {
-    let mut bench = Bench::new(&[THERMOSTAT, WATER, "when soil < 30 then lamp on"]);
+    let mut bench = RuleBench::new(&[THERMOSTAT, WATER, "when soil < 30 then lamp on"]);
     bench.set("air 10").set("soil 20").rules[1].clear();
     bench.load();
     bench.shows("pump off").shows("heater on");
@@ -312,7 +313,7 @@ fn a_rule_that_is_removed_or_loses_its_sensor_lets_go() {
 
 #[test]
 fn a_window_needs_a_trusted_clock_and_sensor_rules_do_not() {
-    let mut bench = Bench::new(&[
+    let mut bench = RuleBench::new(&[
         "when between sunset and 23:00 then lamp on",
         "when sunrise then feeder press",
         WATER,
@@ -325,18 +326,18 @@ fn a_window_needs_a_trusted_clock_and_sensor_rules_do_not() {
     assert_eq!(bench.told("\"clock\""), 1);
     let mut lit = 0;
     for minute in 0..1440 {
-        bench.stage.engine.set_day(
+        bench.simulation.engine.set_day(
             Some(Day {
                 minute,
                 sunrise: 360,
                 sunset: 1200,
             }),
-            bench.stage.now,
+            bench.simulation.now,
         );
-        bench.stage.run();
+        bench.simulation.run();
         lit += bench
             .pass("1m")
-            .stage
+            .simulation
             .ledger
             .view(&Devices::from_toml(GREENHOUSE)[3])
             .level
@@ -347,26 +348,26 @@ fn a_window_needs_a_trusted_clock_and_sensor_rules_do_not() {
 
 #[test]
 fn once_all_is_settled_nothing_is_left_to_wake_for() {
-    let mut bench = Bench::new(&[THERMOSTAT, WATER]);
+    let mut bench = RuleBench::new(&[THERMOSTAT, WATER]);
     bench
         .set("air 10")
         .set("soil 20")
         .set("air 25")
         .set("soil 50")
         .pass("1h");
-    assert_eq!(bench.stage.engine.next_wake(), None);
+    assert_eq!(bench.simulation.engine.next_wake(), None);
 }
 
 #[test]
 fn on_start_never_restores_what_a_rule_was_keeping() {
-    let mut bench = Bench::with(
+    let mut bench = RuleBench::with(
         &GREENHOUSE.replace("'level'", "'level', on_start = 'restore'"),
         &["when air > 30 then fan on"],
     );
     bench
         .set("air 35")
         .shows("fan 100")
-        .stage
+        .simulation
         .inputs
         .fill(Some(crate::devices::Value::Number(20.0)));
     bench.crash().shows("fan 0");
@@ -374,13 +375,15 @@ fn on_start_never_restores_what_a_rule_was_keeping() {
 
 #[test]
 fn the_button_on_a_plug_counts_as_a_person_and_its_restart_does_not() {
-    let mut bench = Bench::new(&["when air > 30 then lamp on"]);
-    let lamp = bench.stage.devices[3].clone();
-    let report = |bench: &mut Bench, level: Option<u8>| {
-        let stage = &mut bench.pass("1s").stage;
-        stage.ledger.follow_remote(&lamp, level, stage.now);
-        stage.observe(&lamp, level.map(|level| lamp.value_at(level)));
-        stage.run();
+    let mut bench = RuleBench::new(&["when air > 30 then lamp on"]);
+    let lamp = bench.simulation.devices[3].clone();
+    let report = |bench: &mut RuleBench, level: Option<u8>| {
+        let simulation = &mut bench.pass("1s").simulation;
+        simulation
+            .ledger
+            .follow_remote(&lamp, level, simulation.now);
+        simulation.observe(&lamp, level.map(|level| lamp.value_at(level)));
+        simulation.run();
     };
     report(bench.set("air 35"), None);
     report(&mut bench, Some(0));
@@ -390,7 +393,7 @@ fn the_button_on_a_plug_counts_as_a_person_and_its_restart_does_not() {
 
 #[test]
 fn unless_bars_the_else_too() {
-    let mut bench = Bench::new(&[
+    let mut bench = RuleBench::new(&[
         "when soil > 40 then heater off else heater on and notify 'dry', never when tank < 10",
     ]);
     bench
@@ -416,7 +419,7 @@ fn unless_bars_the_else_too() {
 
 #[test]
 fn a_cooldown_never_delays_the_safe_state() {
-    let mut bench = Bench::new(&[
+    let mut bench = RuleBench::new(&[
         "when tank < 10 then lamp off and notify 'tank low' at most once an hour",
         "when soil < 30 then lamp on",
         "when door opens then fan off at most once an hour",
@@ -441,7 +444,8 @@ fn a_cooldown_never_delays_the_safe_state() {
 
 #[test]
 fn a_cooldown_spaces_the_switching_on_of_an_else() {
-    let mut bench = Bench::new(&["when air > 25 then lamp off else lamp on at most once an hour"]);
+    let mut bench =
+        RuleBench::new(&["when air > 25 then lamp off else lamp on at most once an hour"]);
     bench
         .set("air 20")
         .shows("lamp on")
@@ -462,7 +466,7 @@ fn a_cooldown_spaces_the_switching_on_of_an_else() {
 
 #[test]
 fn a_loop_through_the_safe_state_is_paused_despite_its_cooldown() {
-    let mut bench = Bench::new(&[
+    let mut bench = RuleBench::new(&[
         "when lamp is on then lamp off at most once an hour",
         "when air > 30 then lamp on",
     ]);
@@ -471,7 +475,7 @@ fn a_loop_through_the_safe_state_is_paused_despite_its_cooldown() {
 
 #[test]
 fn unless_ends_what_an_edge_set_but_not_what_a_person_set_since() {
-    let mut bench = Bench::new(&["when door opens then heater on never when air > 30"]);
+    let mut bench = RuleBench::new(&["when door opens then heater on never when air > 30"]);
     for bar in ["air 40", "air unknown"] {
         bench
             .pass("5m")
@@ -494,7 +498,7 @@ fn unless_ends_what_an_edge_set_but_not_what_a_person_set_since() {
 
 #[test]
 fn a_persons_timer_that_came_first_stands() {
-    let mut bench = Bench::new(&["when air < 19 then lamp on"]);
+    let mut bench = RuleBench::new(&["when air < 19 then lamp on"]);
     bench
         .set("air 25")
         .set("lamp on 30s")
@@ -513,7 +517,7 @@ fn a_persons_timer_that_came_first_stands() {
 
 #[test]
 fn a_dead_band_stays_within_a_percentage() {
-    let mut bench = Bench::new(&["when soil > 0 then lamp on", "when soil < 100 then fan on"]);
+    let mut bench = RuleBench::new(&["when soil > 0 then lamp on", "when soil < 100 then fan on"]);
     bench
         .set("soil 50")
         .set("soil 0")
@@ -532,7 +536,7 @@ fn only_a_forecast_that_is_known_skips_the_watering() {
         "when rain > 5 mm is not due then lamp on",
         "when air < 2 is due then heater on",
     ];
-    let mut bench = Bench::with(&devices, &rules);
+    let mut bench = RuleBench::with(&devices, &rules);
     bench
         .set("soil 20")
         .pass("29s")
@@ -555,12 +559,12 @@ fn only_a_forecast_that_is_known_skips_the_watering() {
         .shows("heater on");
     assert_eq!((bench.runs("pump"), bench.told("\"stale\"")), (1, 0));
 
-    Bench::with(&devices, &[water])
+    RuleBench::with(&devices, &[water])
         .set("soil 20")
         .pass("31s")
         .shows("pump on");
     // A plain comparison is as careful as with any other sensor.
-    let mut bench = Bench::with(&devices, &["when rain < 1 then lamp on"]);
+    let mut bench = RuleBench::with(&devices, &["when rain < 1 then lamp on"]);
     bench
         .set("rain 0")
         .shows("lamp on")

@@ -7,7 +7,7 @@ use fastrand::Rng;
 
 use super::*;
 use crate::devices::{Grant, Value};
-use judge::Note;
+use judge::TestAction;
 
 /// The fourth output and the last sensor get renamed, and the output stays on its pin.
 const DEVICES: &str = "
@@ -79,10 +79,10 @@ fn rule(random: &mut Rng) -> String {
 }
 
 struct Trial {
-    bench: Bench,
+    bench: RuleBench,
     random: Rng,
     /// What the test did, each with the time and the length of the log just before.
-    notes: Vec<(usize, Moment, Note)>,
+    notes: Vec<(usize, Moment, TestAction)>,
     /// The random rules as they were at the start.
     backup: Vec<String>,
 }
@@ -91,13 +91,14 @@ impl Trial {
     fn new(seed: u64) -> Self {
         let mut random = Rng::with_seed(seed);
         let backup: Vec<String> = (0..RANDOM_RULES).map(|_| rule(&mut random)).collect();
-        let mut bench = Bench::with("", &[]);
+        let mut bench = RuleBench::with("", &[]);
         bench.rules = backup
             .iter()
             .cloned()
             .chain(PUMP_RULES.map(String::from))
             .collect();
-        (bench.stage.devices, bench.stage.inputs) = (devices("pump", "tank"), vec![None; TANK + 1]);
+        bench.simulation.devices = devices("pump", "tank");
+        bench.simulation.inputs = vec![None; TANK + 1];
         bench.crash();
         Self {
             bench,
@@ -107,22 +108,28 @@ impl Trial {
         }
     }
 
-    fn note(&mut self, note: Note) -> &mut Bench {
-        self.notes
-            .push((self.bench.stage.log.len(), self.bench.stage.now, note));
+    fn note(&mut self, note: TestAction) -> &mut RuleBench {
+        self.notes.push((
+            self.bench.simulation.log.len(),
+            self.bench.simulation.now,
+            note,
+        ));
         &mut self.bench
     }
 
     fn sense(&mut self, index: usize, words: &[&'static str]) {
-        let device = self.bench.stage.devices[index].clone();
+        let device = self.bench.simulation.devices[index].clone();
         let value: Option<Value> = device.parse_sample(pick(&mut self.random, words)).unwrap();
-        self.note(Note::Sensed(index, value))
-            .stage
+        self.note(TestAction::Sensed(index, value))
+            .simulation
             .feed(&device, value);
     }
 
     fn order(&mut self, index: usize) {
-        let (device, random) = (self.bench.stage.devices[index].clone(), &mut self.random);
+        let (device, random) = (
+            self.bench.simulation.devices[index].clone(),
+            &mut self.random,
+        );
         let setting = device
             .parse_setting(pick(random, &["on", "on", "on", "off"]))
             .unwrap();
@@ -135,18 +142,18 @@ impl Trial {
             OrderSource::Model,
             OrderSource::Unattended,
         ][random.usize(..4)];
-        let stage = &mut self.bench.stage;
-        let mut order = Order::new(setting, length, stage.now, source);
+        let simulation = &mut self.bench.simulation;
+        let mut order = Order::new(setting, length, simulation.now, source);
         if random.u8(..3) == 0 {
-            order.overrides = stage
+            order.overrides = simulation
                 .ledger
-                .rules_against(&device, &order, stage.now)
+                .rules_against(&device, &order, simulation.now)
                 .into_iter()
                 .map(|it| it.id)
                 .collect();
         }
-        if let Ok(grant) = stage.ledger.order(&device, &order, stage.now) {
-            self.note(Note::Granted {
+        if let Ok(grant) = simulation.ledger.order(&device, &order, simulation.now) {
+            self.note(TestAction::Granted {
                 index,
                 grant,
                 source,
@@ -156,19 +163,19 @@ impl Trial {
     }
 
     fn hold(&mut self, index: usize) {
-        let (device, stage) = (
-            self.bench.stage.devices[index].clone(),
-            &mut self.bench.stage,
+        let (device, simulation) = (
+            self.bench.simulation.devices[index].clone(),
+            &mut self.bench.simulation,
         );
         if self.random.bool() {
-            stage.ledger.release(&device, stage.now);
-            self.note(Note::Released(index));
+            simulation.ledger.release(&device, simulation.now);
+            self.note(TestAction::Released(index));
         } else {
             let grant: Grant =
-                stage
+                simulation
                     .ledger
-                    .hold(&device, span("40s"), OrderSource::Person, stage.now);
-            self.note(Note::Granted {
+                    .hold(&device, span("40s"), OrderSource::Person, simulation.now);
+            self.note(TestAction::Granted {
                 index,
                 grant,
                 source: OrderSource::Person,
@@ -184,55 +191,58 @@ impl Trial {
             ("well", "tank"),
             ("pump", "barrel"),
         ][self.random.usize(..4)];
-        self.note(Note::Upheaval);
-        self.note(Note::CanReadPumpRules((pump, tank) == ("pump", "tank")));
+        self.note(TestAction::Disruption);
+        self.note(TestAction::CanReadPumpRules(
+            (pump, tank) == ("pump", "tank"),
+        ));
         if self.random.bool() {
             self.bench.reload(devices(pump, tank));
         } else {
-            self.bench.stage.devices = devices(pump, tank);
+            self.bench.simulation.devices = devices(pump, tank);
             self.bench.crash();
         }
     }
 
     /// While a backup is put in place, the stored rules cannot be read.
     fn restore(&mut self) {
-        let stage = &mut self.note(Note::Upheaval).stage;
+        let simulation = &mut self.note(TestAction::Disruption).simulation;
         let unread = SafetyRules {
-            devices: stage.devices.clone(),
+            devices: simulation.devices.clone(),
             incomplete: Some("locked".into()),
             ..SafetyRules::default()
         };
-        stage.ledger.set_rules(unread, stage.now);
-        stage.run();
+        simulation.ledger.set_rules(unread, simulation.now);
+        simulation.run();
         self.order(PUMP);
-        self.bench.stage.run();
-        self.note(Note::Upheaval);
+        self.bench.simulation.run();
+        self.note(TestAction::Disruption);
         self.bench.rules[..RANDOM_RULES].clone_from_slice(&self.backup);
         self.bench.load();
     }
 
     /// A microcontroller that is cut off makes its pins safe by itself.
     fn unplug(&mut self, index: usize) {
-        let stage = &mut self.note(Note::Upheaval).stage;
-        let output = stage.devices[index].clone();
-        stage.ledger.lose(&output, stage.now);
-        stage
-            .log
-            .push((stage.now, SimulationEvent::Effect(index, Effect::Drive(0))));
-        stage.observe(&output, None);
+        let simulation = &mut self.note(TestAction::Disruption).simulation;
+        let output = simulation.devices[index].clone();
+        simulation.ledger.lose(&output, simulation.now);
+        simulation.log.push((
+            simulation.now,
+            SimulationEvent::Effect(index, Effect::Drive(0)),
+        ));
+        simulation.observe(&output, None);
         self.order(index);
-        self.bench.stage.run();
+        self.bench.simulation.run();
         self.bench.pass("2s");
-        let stage = &mut self.note(Note::Upheaval).stage;
-        stage.ledger.regain(&output, stage.now);
-        stage.ledger.plan_starts(stage.now);
+        let simulation = &mut self.note(TestAction::Disruption).simulation;
+        simulation.ledger.regain(&output, simulation.now);
+        simulation.ledger.plan_starts(simulation.now);
     }
 
     fn disturb(&mut self) {
         let index = self.random.usize(..=PUMP);
         match self.random.u8(..40) {
-            0 => _ = self.note(Note::Upheaval).crash(),
-            1 => _ = self.note(Note::Upheaval).stop(true),
+            0 => _ = self.note(TestAction::Disruption).crash(),
+            1 => _ = self.note(TestAction::Disruption).stop(true),
             2..7 => _ = self.bench.stop(false),
             7..18 => self.order(index),
             18..23 => self.sense(4, &["10", "29.9", "30.1", "55", "90", "unknown"]),
@@ -245,28 +255,33 @@ impl Trial {
             // A write that fails leaves the pin as it was, until the ledger drives it safe.
             31 if self
                 .bench
-                .stage
+                .simulation
                 .ledger
-                .view(&self.bench.stage.devices[index])
+                .view(&self.bench.simulation.devices[index])
                 .level
                 == Some(0) =>
             {
-                let stage = &mut self.note(Note::Upheaval).stage;
-                stage.ledger.failed(&stage.devices[index], stage.now);
+                let simulation = &mut self.note(TestAction::Disruption).simulation;
+                simulation
+                    .ledger
+                    .failed(&simulation.devices[index], simulation.now);
             }
             32 => self.unplug(index),
             33 | 34 => self.hold(index),
             35 => self.rename(),
             36 => self.restore(),
-            37 => _ = self.note(Note::Upheaval).everything_off(),
+            37 => _ = self.note(TestAction::Disruption).everything_off(),
             // Most of a day goes by, with nothing for the rules to do.
             38 if self.random.u8(..3) == 0 => {
                 self.sense(4, &["unknown"]);
-                self.note(Note::Upheaval).stop(true).pass("17h").stop(false);
+                self.note(TestAction::Disruption)
+                    .stop(true)
+                    .pass("17h")
+                    .stop(false);
             }
             _ => {}
         }
-        self.bench.stage.run();
+        self.bench.simulation.run();
         self.bench.pass(&format!("{}ms", self.random.u32(1..4000)));
     }
 }
@@ -278,25 +293,29 @@ fn no_output_ever_breaks_a_limit_a_guard_a_hold_or_a_receipt() {
     let first = std::env::var("FIRST_SEED").map_or(0, |seed| seed.parse().unwrap());
     for seed in first..first + seeds {
         let mut trial = Trial::new(seed);
-        (0..300).for_each(|_| trial.disturb());
-        judge::judge(&trial.bench.stage.log, &trial.notes, seed, &mut tally);
+        for _ in 0..300 {
+            trial.disturb();
+        }
+        judge::judge(&trial.bench.simulation.log, &trial.notes, seed, &mut tally);
         by_rules += trial.bench.told("\"type\":\"rule\"");
         // With the rules gone, nothing of theirs is left running or waiting.
         trial.bench.rules.clear();
         trial.bench.load();
         trial.bench.pass("2h");
-        assert_eq!(trial.bench.stage.engine.next_wake(), None, "seed {seed}");
+        assert_eq!(
+            trial.bench.simulation.engine.next_wake(),
+            None,
+            "seed {seed}"
+        );
     }
     // The trials must really have tried what is judged.
-    let (
-        seeds,
-        judge::Tally {
-            runs,
-            ended_by_guards,
-            holds,
-            timers,
-        },
-    ) = (seeds as usize, tally);
+    let seeds = seeds as usize;
+    let judge::Tally {
+        runs,
+        ended_by_guards,
+        holds,
+        timers,
+    } = tally;
     assert!(
         runs > 20 * seeds && by_rules > 20 * seeds,
         "{runs} runs, {by_rules} orders by rules"

@@ -36,25 +36,25 @@ fn span(text: &str) -> Duration {
 }
 
 /// Rules over a ledger. Each step takes a millisecond, so that what comes later is later.
-struct Bench {
-    stage: Simulation,
+struct RuleBench {
+    simulation: Simulation,
     rules: Vec<String>,
 }
 
-impl Bench {
+impl RuleBench {
     fn new(rules: &[&str]) -> Self {
         Self::with(GREENHOUSE, rules)
     }
 
     fn with(devices: &str, rules: &[&str]) -> Self {
         let devices = Arc::new(Devices::from_toml(devices));
-        let stage = Simulation::new(
+        let simulation = Simulation::new(
             devices.clone(),
             Ledger::new(devices, &SavedState::default(), Moment::BOOT),
             Moment::BOOT,
         );
         let mut bench = Self {
-            stage,
+            simulation,
             rules: rules.iter().map(|rule| rule.to_string()).collect(),
         };
         bench.load();
@@ -70,16 +70,16 @@ impl Bench {
         let loaded = self.rules.iter().zip(1..).filter_map(|(text, id)| {
             let (id, rule) = (
                 format!("{id}"),
-                Rule::parse(text, &self.stage.devices, Some(BERLIN))
+                Rule::parse(text, &self.simulation.devices, Some(BERLIN))
                     .ok()?
                     .into(),
             );
             let fired = self
-                .stage
+                .simulation
                 .log
                 .iter()
                 .rev()
-                .find_map(|(_, happening)| match happening {
+                .find_map(|(_, event)| match event {
                     SimulationEvent::EngineAction(EngineAction::Remember { rule, fired })
                         if *rule == id =>
                     {
@@ -94,81 +94,84 @@ impl Bench {
             })
         });
         let loaded = loaded.collect();
-        self.stage
-            .load_with(loaded, self.safety_rules(&self.stage.devices));
+        self.simulation
+            .load_with(loaded, self.safety_rules(&self.simulation.devices));
     }
 
     fn pass(&mut self, time: &str) -> &mut Self {
-        self.stage.pass_until(self.stage.now + span(time));
+        self.simulation.pass_until(self.simulation.now + span(time));
         self
     }
 
     /// `"soil 20"` for a reading, or a person's `"pump on"`, `"pump on 20s"` or `"pump on override"`.
     fn set(&mut self, words: &str) -> &mut Self {
         let (words, devices): (Vec<&str>, _) =
-            (words.split(' ').collect(), self.stage.devices.clone());
-        let (device, stage) = (devices.find(words[0]).unwrap(), &mut self.pass("1ms").stage);
+            (words.split(' ').collect(), self.simulation.devices.clone());
+        let (device, simulation) = (
+            devices.find(words[0]).unwrap(),
+            &mut self.pass("1ms").simulation,
+        );
         if device.kind.is_output() {
             let (setting, length) = (
                 device.parse_setting(words[1]).unwrap(),
                 words.get(2).and_then(|it| parse(it).ok()),
             );
-            let mut order = Order::new(setting, length, stage.now, OrderSource::Person);
+            let mut order = Order::new(setting, length, simulation.now, OrderSource::Person);
             if words.contains(&"override") {
-                order.overrides = stage
+                order.overrides = simulation
                     .ledger
-                    .rules_against(device, &order, stage.now)
+                    .rules_against(device, &order, simulation.now)
                     .into_iter()
                     .map(|it| it.id)
                     .collect();
             }
-            let _ = stage.ledger.order(device, &order, stage.now);
-            stage.run();
+            let _ = simulation.ledger.order(device, &order, simulation.now);
+            simulation.run();
         } else {
-            stage.feed(device, device.parse_sample(words[1]).unwrap());
+            simulation.feed(device, device.parse_sample(words[1]).unwrap());
         }
         self
     }
 
     fn stop(&mut self, stopped: bool) -> &mut Self {
-        let stage = &mut self.pass("1ms").stage;
+        let simulation = &mut self.pass("1ms").simulation;
         if stopped {
-            stage.ledger.stop(stage.now);
-        } else if stage.ledger.is_stopped() {
-            stage.ledger.resume();
-            stage.engine.resume(stage.now);
+            simulation.ledger.stop(simulation.now);
+        } else if simulation.ledger.is_stopped() {
+            simulation.ledger.resume();
+            simulation.engine.resume(simulation.now);
         }
-        stage.run();
+        simulation.run();
         self
     }
 
     /// As after SIGKILL: nothing survives but the marks and what was to be remembered.
     fn crash(&mut self) -> &mut Self {
-        let stage = &mut self.stage;
-        stage.ledger = Ledger::new(
-            stage.devices.clone(),
-            &stage.ledger.saved_state(stage.now),
-            stage.now,
+        let simulation = &mut self.simulation;
+        simulation.ledger = Ledger::new(
+            simulation.devices.clone(),
+            &simulation.ledger.saved_state(simulation.now),
+            simulation.now,
         );
-        stage.engine = Default::default();
+        simulation.engine = Default::default();
         self.sense_all();
         self.enforce();
-        self.stage.ledger.want_starts();
-        self.stage.ledger.plan_starts(self.stage.now);
-        self.stage.run();
+        self.simulation.ledger.want_starts();
+        self.simulation.ledger.plan_starts(self.simulation.now);
+        self.simulation.run();
         self.load();
         self
     }
 
     fn sense_all(&mut self) {
-        let stage = &mut self.stage;
-        for (device, value) in stage
+        let simulation = &mut self.simulation;
+        for (device, value) in simulation
             .devices
             .iter()
-            .zip(&stage.inputs)
+            .zip(&simulation.inputs)
             .filter(|(device, _)| !device.kind.is_output())
         {
-            stage.ledger.sense(device, *value, stage.now);
+            simulation.ledger.sense(device, *value, simulation.now);
         }
     }
 
@@ -199,29 +202,30 @@ impl Bench {
 
     /// Gives the ledger the rules that keep outputs safe, those that cannot be read too.
     fn enforce(&mut self) {
-        self.stage
-            .ledger
-            .set_rules(self.safety_rules(&self.stage.devices), self.stage.now);
+        self.simulation.ledger.set_rules(
+            self.safety_rules(&self.simulation.devices),
+            self.simulation.now,
+        );
     }
 
     /// Goes on with other devices, which must be as many and in the same order.
     fn reload(&mut self, devices: Arc<Devices>) -> &mut Self {
-        let (rules, stage) = (self.safety_rules(&devices), &mut self.stage);
-        let old = std::mem::replace(&mut stage.devices, devices.clone());
+        let (rules, simulation) = (self.safety_rules(&devices), &mut self.simulation);
+        let old = std::mem::replace(&mut simulation.devices, devices.clone());
         for gone in old
             .outputs()
             .filter(|device| devices.by_id(&device.id).is_none())
         {
-            stage.ledger.make_one_safe(gone, stage.now);
+            simulation.ledger.make_one_safe(gone, simulation.now);
         }
-        stage
+        simulation
             .ledger
-            .rewire(devices.clone(), rules, &|_| true, stage.now);
+            .rewire(devices.clone(), rules, &|_| true, simulation.now);
         for new in devices
             .outputs()
             .filter(|device| old.by_id(&device.id).is_none())
         {
-            stage.ledger.regain(new, stage.now);
+            simulation.ledger.regain(new, simulation.now);
         }
         self.sense_all();
         self.load_at_once();
@@ -230,9 +234,9 @@ impl Bench {
 
     /// As "everything off" does it: one output after the other, with the rules running in between.
     fn everything_off(&mut self) -> &mut Self {
-        self.stage.ledger.set_making_safe(true);
+        self.simulation.ledger.set_making_safe(true);
         for device in self
-            .stage
+            .simulation
             .devices
             .clone()
             .outputs()
@@ -240,7 +244,7 @@ impl Bench {
         {
             self.set(&format!("{} off", device.id));
         }
-        self.stage.ledger.set_making_safe(false);
+        self.simulation.ledger.set_making_safe(false);
         self
     }
 
@@ -248,38 +252,50 @@ impl Bench {
     #[track_caller]
     fn shows(&mut self, expected: &str) -> &mut Self {
         let device = self
-            .stage
+            .simulation
             .devices
             .find(expected.split(' ').next().unwrap())
             .unwrap();
-        let state = self.stage.ledger.reading(device, self.stage.now).state();
+        let state = self
+            .simulation
+            .ledger
+            .reading(device, self.simulation.now)
+            .state();
         assert_eq!(
             format!("{} {state}", device.id),
             expected,
             "{:#?}",
-            self.stage.log
+            self.simulation.log
         );
         self
     }
 
     /// How often `id` has been driven to anything but off.
     fn runs(&self, id: &str) -> usize {
-        let index = self.stage.devices.find(id).unwrap().index;
-        let is_run = |happening: &SimulationEvent| matches!(happening, SimulationEvent::Effect(it, Effect::Drive(1..)) if *it == index);
-        self.stage
+        let index = self.simulation.devices.find(id).unwrap().index;
+        let is_run = |event: &SimulationEvent| match event {
+            SimulationEvent::Effect(output, Effect::Drive(1..)) => *output == index,
+            _ => false,
+        };
+        self.simulation
             .log
             .iter()
-            .filter(|(_, happening)| is_run(happening))
+            .filter(|(_, event)| is_run(event))
             .count()
     }
 
     /// How many events have `part` in their JSON.
     fn told(&self, part: &str) -> usize {
-        let says = |it: &SimulationEvent| matches!(it, SimulationEvent::EngineAction(EngineAction::Emit(event)) if event.to_json().to_string().contains(part));
-        self.stage
+        let says = |entry: &SimulationEvent| match entry {
+            SimulationEvent::EngineAction(EngineAction::Emit(event)) => {
+                event.to_json().to_string().contains(part)
+            }
+            _ => false,
+        };
+        self.simulation
             .log
             .iter()
-            .filter(|(_, happening)| says(happening))
+            .filter(|(_, event)| says(event))
             .count()
     }
 }

@@ -11,7 +11,7 @@ fn a_rule_that_keeps_an_output_safe_because_of_a_sensor_binds_a_person() {
         "when lamp is on and tank < 10 then lamp off",
         "when tank >= 10 then fan 10 else lamp off",
     ] {
-        let mut bench = Bench::new(&[rule]);
+        let mut bench = RuleBench::new(&[rule]);
         bench
             .set("lamp on")
             .set("tank 3")
@@ -31,7 +31,7 @@ fn a_rule_that_keeps_an_output_safe_because_of_a_sensor_binds_a_person() {
 
 #[test]
 fn an_override_lasts_for_its_run_or_an_hour_and_covers_no_further_rule() {
-    let mut bench = Bench::new(&[DRY, "when air > 40 then lamp off"]);
+    let mut bench = RuleBench::new(&[DRY, "when air > 40 then lamp off"]);
     bench
         .set("tank 3")
         .set("air 20")
@@ -74,9 +74,9 @@ fn other_rules_give_way_to_a_person_as_before() {
         "when tank > 10 then lamp on else lamp off",
     ];
     for rule in rules {
-        let mut bench = Bench::new(&[rule]);
+        let mut bench = RuleBench::new(&[rule]);
         bench
-            .stage
+            .simulation
             .set_calendar(0, crate::devices::condition::Day::at(0, 0, None));
         bench
             .set("tank 3")
@@ -92,7 +92,7 @@ fn other_rules_give_way_to_a_person_as_before() {
 fn on_start_never_energises_what_a_rule_keeps_safe() {
     let devices = GREENHOUSE.replace("lamp = { ", "lamp = { on_start = 'on', ");
     for rule in [DRY, "when tank < 10 then lamp off, overridable"] {
-        let mut bench = Bench::with(&devices, &[rule]);
+        let mut bench = RuleBench::with(&devices, &[rule]);
         bench.crash().pass("1m").set("tank 3").crash().pass("1m");
         assert_eq!(bench.runs("lamp"), 0);
         bench.set("tank 50").shows("lamp on");
@@ -108,7 +108,7 @@ fn a_paused_run_goes_on_only_if_its_rule_still_stands_behind_it() {
     ];
     for rule in rules.map(|rule| format!("{rule} unless tank < 10")) {
         let paused = || {
-            let mut bench = Bench::new(&[&rule]);
+            let mut bench = RuleBench::new(&[&rule]);
             bench
                 .set("tank 50")
                 .set("door off")
@@ -135,7 +135,7 @@ fn a_paused_run_goes_on_only_if_its_rule_still_stands_behind_it() {
 #[test]
 fn a_hold_outlasts_a_thermostat_changing_its_mind_and_a_restart() {
     let devices = GREENHOUSE.replace("lamp = { ", "lamp = { on_start = 'restore', ");
-    let mut bench = Bench::with(&devices, &["when air < 19 then lamp on"]);
+    let mut bench = RuleBench::with(&devices, &["when air < 19 then lamp on"]);
     bench
         .set("air 10")
         .set("lamp off 3d")
@@ -166,16 +166,16 @@ fn making_safe_starts_nothing() {
         // It waits for the mister, with which it is interlocked.
         "when door is open then pump on for 5s",
     ];
-    let ways: [fn(&mut Bench); 2] = [
+    let ways: [fn(&mut RuleBench); 2] = [
         |bench| _ = bench.everything_off(),
-        |bench| bench.stage.ledger.make_safe(bench.stage.now),
+        |bench| bench.simulation.ledger.make_safe(bench.simulation.now),
     ];
     for (rule, make_safe) in rules
         .into_iter()
         .flat_map(|rule| ways.map(|way| (rule, way)))
     {
-        let mut bench = Bench::new(&[rule]);
-        bench.stage.ledger.want_starts();
+        let mut bench = RuleBench::new(&[rule]);
+        bench.simulation.ledger.want_starts();
         make_safe(
             bench
                 .set("door off")
@@ -183,8 +183,8 @@ fn making_safe_starts_nothing() {
                 .set("door on")
                 .pass("1s"),
         );
-        bench.stage.run();
-        let runs = |bench: &mut Bench| {
+        bench.simulation.run();
+        let runs = |bench: &mut RuleBench| {
             ["lamp", "fan", "pump"]
                 .map(|id| bench.runs(id))
                 .iter()
@@ -208,14 +208,14 @@ fn a_press_that_is_refused_is_dropped_and_reported_but_may_wait_out_a_dead_time(
                    down = { kind = 'switch', min_off = '5s' }
                    button.kind = 'input'
                    bottom.kind = 'input'";
-    let mut bench = Bench::with(
+    let mut bench = RuleBench::with(
         devices,
         &[
             "when button turns on then down on for 1s",
             "when bottom is on then down off",
         ],
     );
-    let press = |bench: &mut Bench| _ = bench.set("button off").set("button on");
+    let press = |bench: &mut RuleBench| _ = bench.set("button off").set("button on");
     press(bench.set("bottom off").set("up on 3s"));
     press(bench.pass("20s").set("bottom on"));
     press(bench.set("bottom off").pass("20s").set("down off 3s"));
@@ -251,7 +251,7 @@ fn a_guard_that_has_lost_its_sensor_holds_and_other_rules_let_go() {
         ("when tank < 10 and door opens then lamp off", false),
         ("when tank > 10 then lamp on else lamp off", false),
     ] {
-        let mut bench = Bench::new(&[rule]);
+        let mut bench = RuleBench::new(&[rule]);
         bench.set("tank 50").set("door off").reload(renamed());
         bench
             .set("lamp on")
@@ -261,7 +261,7 @@ fn a_guard_that_has_lost_its_sensor_holds_and_other_rules_let_go() {
 
 #[test]
 fn a_rule_binds_a_pulse_too_and_so_does_one_that_pauses() {
-    let mut bench = Bench::new(&[
+    let mut bench = RuleBench::new(&[
         "when tank < 10 then feeder off",
         "when tank < 10 then lamp off for 1m",
     ]);
@@ -283,7 +283,7 @@ fn a_rule_binds_a_pulse_too_and_so_does_one_that_pauses() {
 
 #[test]
 fn a_restart_does_not_give_a_dry_pump_the_time_of_a_for() {
-    let mut bench = Bench::new(&["when tank < 10 for 5m then lamp off"]);
+    let mut bench = RuleBench::new(&["when tank < 10 for 5m then lamp off"]);
     bench
         .set("tank 50")
         .set("tank 3")
@@ -305,7 +305,7 @@ fn a_restart_does_not_give_a_dry_pump_the_time_of_a_for() {
 #[test]
 fn outputs_that_were_paused_together_go_on_together_but_an_overridden_run_does_not() {
     let devices = "pump = { kind = 'switch', only_while = 'valve is on' }\nvalve.kind = 'switch'\ntank.kind = 'sensor'";
-    let mut bench = Bench::with(devices, &["when tank < 10 then valve off"]);
+    let mut bench = RuleBench::with(devices, &["when tank < 10 then valve off"]);
     bench
         .set("tank 50")
         .set("valve on")
@@ -318,5 +318,12 @@ fn outputs_that_were_paused_together_go_on_together_but_an_overridden_run_does_n
         .set("tank 3")
         .set("valve on override")
         .set("valve off 2s");
-    assert_eq!(bench.stage.ledger.view(&bench.stage.devices[1]).timer, None);
+    assert_eq!(
+        bench
+            .simulation
+            .ledger
+            .view(&bench.simulation.devices[1])
+            .timer,
+        None
+    );
 }

@@ -24,7 +24,7 @@ fn at(local: &str) -> i64 {
 }
 
 /// One schedule on a board whose clocks the test moves.
-struct Board {
+struct ClockedSchedule {
     when: Timing,
     fallback: Option<Duration>,
     timer: Timer,
@@ -34,7 +34,7 @@ struct Board {
     missed: u64,
 }
 
-impl Board {
+impl ClockedSchedule {
     fn new(when: &str, unix: i64, trusted: bool) -> Self {
         let (when, now) = (
             Timing::parse(when, &berlin(), unix).unwrap(),
@@ -108,7 +108,7 @@ fn a_missed_slot_tells_its_age() {
         ("every 1h", 30),
         ("in 1h", 150),
     ] {
-        let board = Board::new(when, start, true);
+        let board = ClockedSchedule::new(when, start, true);
         let mut timer = Timer::from_json(&board.timer.to_json(Moment::BOOT), Moment::BOOT);
         let gone = 210 * 60;
         let now = Clocks {
@@ -127,7 +127,7 @@ fn a_missed_slot_tells_its_age() {
 
 #[test]
 fn a_jump_brings_no_burst_even_when_it_lands_just_after_a_slot() {
-    let mut board = Board::new("*/5 * * * *", at("2027-01-04 10:01"), true);
+    let mut board = ClockedSchedule::new("*/5 * * * *", at("2027-01-04 10:01"), true);
     board.step(at("2027-01-07 10:00:20"), true);
     assert_eq!((board.runs.len(), board.missed), (0, 3 * 288));
     board.step(0, false);
@@ -141,13 +141,13 @@ fn a_jump_brings_no_burst_even_when_it_lands_just_after_a_slot() {
 #[test]
 fn a_small_correction_or_a_short_stall_loses_nothing() {
     let six = at("2027-01-04 06:00");
-    let mut corrected = Board::new("0 6 * * *", six - 1, true);
+    let mut corrected = ClockedSchedule::new("0 6 * * *", six - 1, true);
     corrected.step(six, true);
     corrected.step(six - 1, true);
     corrected.live(HOUR);
     assert_eq!((corrected.runs, corrected.missed), (vec![six], 0));
     for (stall, runs) in [(30, 1), (600, 0)] {
-        let mut board = Board::new("0 6 * * *", six - 1, true);
+        let mut board = ClockedSchedule::new("0 6 * * *", six - 1, true);
         board.now.at = board.now.at + Duration::from_secs(stall as u64);
         board.step(six - 1 + stall, true);
         assert_eq!((board.runs.len() as u64, board.missed), (runs, 1 - runs));
@@ -158,7 +158,7 @@ fn a_small_correction_or_a_short_stall_loses_nothing() {
 fn a_one_shot_is_taken_once_whether_it_ran_or_was_missed() {
     let start = at("2027-01-04 06:00");
     for when in ["at 07:00", "in 1h"] {
-        let mut board = Board::new(when, start, true);
+        let mut board = ClockedSchedule::new(when, start, true);
         board.live(2 * HOUR);
         board.reboot(start, true);
         board.live(2 * HOUR);
@@ -168,7 +168,7 @@ fn a_one_shot_is_taken_once_whether_it_ran_or_was_missed() {
             "{when}"
         );
     }
-    let mut board = Board::new("at 07:00", start, true);
+    let mut board = ClockedSchedule::new("at 07:00", start, true);
     board.reboot(start + 2 * HOUR, true);
     board.live(DAY);
     assert_eq!((board.runs.len(), board.missed), (0, 1));
@@ -176,9 +176,9 @@ fn a_one_shot_is_taken_once_whether_it_ran_or_was_missed() {
 
 #[test]
 fn a_daily_job_can_go_on_by_elapsed_time_and_does_not_run_twice_when_the_clock_returns() {
-    let mut board = Board {
+    let mut board = ClockedSchedule {
         fallback: Some(Duration::from_secs(DAY as u64)),
-        ..Board::new("0 6 * * *", at("2027-01-04 04:00"), true)
+        ..ClockedSchedule::new("0 6 * * *", at("2027-01-04 04:00"), true)
     };
     board.live(HOUR);
     board.reboot(0, false);

@@ -4,7 +4,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Board, DAY, HOUR, at};
+use super::{ClockedSchedule, DAY, HOUR, at};
 
 /// 01:00 UTC on 2027-03-28 and on 2027-10-31.
 const SPRING: i64 = 1_806_195_600;
@@ -55,8 +55,8 @@ fn stretches() -> Vec<(i64, i64, bool)> {
     .into()
 }
 
-fn live_the_year(when: &str) -> Board {
-    let mut board = Board::new(when, 0, false);
+fn live_the_year(when: &str) -> ClockedSchedule {
+    let mut board = ClockedSchedule::new(when, 0, false);
     board.live(2 * DAY);
     for (start, end, boots) in stretches() {
         if boots {

@@ -17,7 +17,7 @@ const STEP: Duration = Duration::from_millis(10);
 
 /// Something that the test did.
 #[derive(Clone, Copy, Debug)]
-pub enum Note {
+pub enum TestAction {
     Sensed(usize, Option<Value>),
     Granted {
         index: usize,
@@ -28,9 +28,10 @@ pub enum Note {
     Released(usize),
     CanReadPumpRules(bool),
     /// A stop, a crash, a reload or a fault. People are told of those, and they may end any run.
-    Upheaval,
+    Disruption,
 }
 
+/// How often the trials have met each thing that is judged.
 #[derive(Default)]
 pub struct Tally {
     pub runs: usize,
@@ -40,7 +41,7 @@ pub struct Tally {
 }
 
 #[derive(Default)]
-struct Output {
+struct JudgedOutput {
     on_since: Option<Moment>,
     runs: Vec<(Moment, Moment)>,
     held_until: Moment,
@@ -52,7 +53,7 @@ struct Output {
 
 #[derive(Default)]
 struct Judge {
-    outputs: [Output; 4],
+    outputs: [JudgedOutput; 4],
     values: [Option<Value>; TANK + 1],
     /// Since when the input has not been on.
     no_effect_since: Option<Moment>,
@@ -122,16 +123,16 @@ impl Judge {
         }
     }
 
-    fn note(&mut self, note: Note, at: Moment, tally: &mut Tally) {
+    fn note(&mut self, note: TestAction, at: Moment, tally: &mut Tally) {
         match note {
-            Note::Sensed(index, value) => {
+            TestAction::Sensed(index, value) => {
                 self.values[index] = value;
                 self.no_effect_since = self
                     .no_effect_since
                     .or(Some(at))
                     .filter(|_| self.values[5] != Some(Value::On));
             }
-            Note::Granted {
+            TestAction::Granted {
                 index,
                 grant,
                 source,
@@ -151,7 +152,8 @@ impl Judge {
                         "shortened, seed {}",
                         self.seed
                     );
-                    (output.held_until, tally.holds) = (at + length, tally.holds + 1);
+                    output.held_until = at + length;
+                    tally.holds += 1;
                 } else if source == OrderSource::Person
                     && output.promise.is_some_and(|(level, _)| level > 0)
                 {
@@ -159,17 +161,18 @@ impl Judge {
                         (at, false, overrides);
                 }
             }
-            Note::Released(index) => {
+            TestAction::Released(index) => {
                 (
                     self.outputs[index].held_until,
                     self.outputs[index].is_tripped,
                 ) = (at, false)
             }
-            Note::CanReadPumpRules(can) => self.has_lost_pump_rules = !can,
-            Note::Upheaval => self
-                .outputs
-                .iter_mut()
-                .for_each(|output| output.promise = None),
+            TestAction::CanReadPumpRules(can) => self.has_lost_pump_rules = !can,
+            TestAction::Disruption => {
+                for output in &mut self.outputs {
+                    output.promise = None;
+                }
+            }
         }
     }
 
@@ -201,7 +204,8 @@ impl Judge {
                 "output {index} was energised at {at:?}, seed {seed}"
             );
         }
-        let off_for = |output: &Output| output.runs.last().map_or(DAY, |(_, end)| at.since(*end));
+        let off_for =
+            |output: &JudgedOutput| output.runs.last().map_or(DAY, |(_, end)| at.since(*end));
         if level > 0 && self.outputs[index].on_since.is_none() {
             tally.runs += 1;
             assert!(
@@ -227,7 +231,8 @@ impl Judge {
             if next_start.since(*end) >= span("1s") {
                 break;
             }
-            (unbroken, next_start) = (unbroken + end.since(*start), *start);
+            unbroken += end.since(*start);
+            next_start = *start;
         }
         assert!(
             unbroken <= Duration::from_secs(max_on),
@@ -249,7 +254,7 @@ impl Judge {
 
 pub fn judge(
     log: &[(Moment, SimulationEvent)],
-    notes: &[(usize, Moment, Note)],
+    notes: &[(usize, Moment, TestAction)],
     seed: u64,
     tally: &mut Tally,
 ) {
@@ -259,13 +264,13 @@ pub fn judge(
         ..Judge::default()
     };
     let (mut notes, mut now) = (notes.iter().peekable(), Moment::BOOT);
-    for (place, (at, happening)) in log.iter().enumerate() {
+    for (place, (at, event)) in log.iter().enumerate() {
         while let Some((_, noted_at, note)) = notes.next_if(|(before, ..)| *before <= place) {
             judge.pass(std::mem::replace(&mut now, *noted_at), *noted_at);
             judge.note(*note, now, tally);
         }
         judge.pass(std::mem::replace(&mut now, *at), *at);
-        match happening {
+        match event {
             SimulationEvent::Effect(index, Effect::Drive(level)) => {
                 let explains = |(_, later): &(Moment, SimulationEvent)| match later {
                     SimulationEvent::Effect(
