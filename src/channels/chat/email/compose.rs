@@ -1,9 +1,11 @@
 //! Writing a mail. Nothing from a person or a model gets into a header unless it is encoded or checked.
 
-use encodify::qp;
+use encodify::{Fold, qp, rfc2047};
 use mail_builder::MessageBuilder;
+use mail_builder::headers::HeaderType;
 use mail_builder::headers::content_type::ContentType;
 use mail_builder::headers::raw::Raw;
+use mail_builder::headers::text::Text;
 use mail_builder::mime::MimePart;
 
 use super::super::{ChatLocation, OutgoingFile};
@@ -65,7 +67,7 @@ pub fn compose<'a>(
     let mut mail = MessageBuilder::new()
         .from(("Pinward", from))
         .to(to.chat.as_str())
-        .subject(one_line(&subject))
+        .header("Subject", subject_field(one_line(&subject)))
         .message_id(format!("{}@{domain}", random_id(24)))
         // These two ask other programs not to answer.
         .header("Auto-Submitted", Raw::new(automatic))
@@ -78,6 +80,18 @@ pub fn compose<'a>(
         Some(file) => MimePart::new("multipart/mixed", vec![text_part(text), file_part(file)]),
         None => text_part(text),
     })
+}
+
+/// `mail_builder` encodes a subject that is not ASCII. One that holds `=?` must be encoded too, or a mail program would
+/// take that part of it for an encoded word.
+fn subject_field(subject: String) -> HeaderType<'static> {
+    if !subject.contains("=?") {
+        return Text::new(subject).into();
+    }
+    let mut encoded = String::new();
+    let mut column = "Subject: ".len();
+    rfc2047::Q_TEXT.encode_words("utf-8", &subject, &mut column, Fold::HEADER, &mut encoded);
+    Raw::new(encoded).into()
 }
 
 /// The text is always quoted-printable, so that no control character in it reaches the server as it is.
@@ -132,7 +146,7 @@ mod tests {
         assert_eq!(
             MailContent::of(&header, body, true).files,
             [MailFile {
-                name,
+                name: name.replace("\r\n", " "),
                 content: Some(Vec::new())
             }]
         );
@@ -141,10 +155,12 @@ mod tests {
     #[test]
     fn a_subject_that_looks_encoded_is_read_back_as_it_was() {
         let to = ChatLocation::of_chat("ann@a.org");
-        let mail = compose("bot@a.org", &to, "=?utf-8?q?a?=", None)
-            .write_to_vec()
-            .unwrap();
-        let subject = decode_words(MailHeader::parse(&mail).0.get("subject"));
-        assert_eq!(subject, "Pinward: =?utf-8?q?a?=");
+        for text in ["=?utf-8?q?a?=".into(), "=?utf-8?q?a?= ü ".repeat(3) + "b"] {
+            let mail = compose("bot@a.org", &to, &text, None)
+                .write_to_vec()
+                .unwrap();
+            let subject = decode_words(MailHeader::parse(&mail).0.get("subject"));
+            assert_eq!(subject, format!("Pinward: {text}"));
+        }
     }
 }
