@@ -71,10 +71,8 @@ pub fn message(event: &Json, me: &str, clock: &Client) -> Option<IncomingMessage
 
 /// A button or a slash command. What it leaves for `acknowledge` is its type, a space, and its id and token.
 pub fn interaction(event: &Json) -> Option<IncomingMessage> {
-    let (user, data) = (
-        event["member"].get("user").unwrap_or(&event["user"]),
-        &event["data"],
-    );
+    let user = event["member"].get("user").unwrap_or(&event["user"]);
+    let data = &event["data"];
     let (message, kind) = (common_fields(user, event)?, event["type"].as_u64()?);
     let handle = Some(format!("{kind} {}/{}", message.id, text(&event["token"])));
     match kind {

@@ -5,10 +5,8 @@ use crate::channels::chat::fuzz::DecoderCheck;
 
 #[test]
 fn no_bot_webhook_or_forwarded_message_speaks_for_a_person() {
-    let (ann, eve) = (
-        json!({"id": "11", "bot": false, "username": "WORDS"}),
-        json!({"id": "66"}),
-    );
+    let ann = json!({"id": "11", "bot": false, "username": "WORDS"});
+    let eve = json!({"id": "66"});
     let samples = [
         json!({"id": "1", "type": 0, "channel_id": "5", "author": ann, "content": "WORDS", "webhook_id": null,
             "timestamp": "2027-01-01T14:00:00.000000+00:00"}),
@@ -34,10 +32,8 @@ fn no_bot_webhook_or_forwarded_message_speaks_for_a_person() {
 
 #[test]
 fn a_press_or_a_command_is_from_whoever_made_it() {
-    let (ann, bot) = (
-        json!({"id": "11", "username": "WORDS"}),
-        json!({"id": "9", "bot": true}),
-    );
+    let ann = json!({"id": "11", "username": "WORDS"});
+    let bot = json!({"id": "9", "bot": true});
     let samples = [
         json!({"id": "1", "type": 3, "token": "t", "channel_id": "5", "user": ann, "data": {"custom_id": "WORDS"},
             "message": {"author": bot, "interaction_metadata": {"user": {"id": "66"}}}}),

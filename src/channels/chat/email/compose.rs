@@ -128,10 +128,8 @@ mod tests {
 
     #[test]
     fn a_file_adds_no_header_whatever_it_is_called() {
-        let (name, mime) = (
-            "grün\"\r\nBcc: e@e.org".to_string(),
-            "a/b\r\nBcc: e@e.org".into(),
-        );
+        let name = "grün\"\r\nBcc: e@e.org".to_string();
+        let mime = "a/b\r\nBcc: e@e.org".into();
         let file = OutgoingFile {
             name: name.clone(),
             mime,

@@ -6,7 +6,7 @@ use super::super::{ChatLocation, OutgoingFile};
 use super::compose::{compose, thread_of};
 use super::encoding::decode_words;
 use super::header::{MailHeader, parse_date};
-use super::imap::{ImapSession, MailSection};
+use super::imap::ImapSession;
 use super::mime::MailContent;
 use super::proof;
 use super::quoting::MailText;
@@ -32,10 +32,8 @@ const BODIES: [&str; 4] = [
 fn a_mail_gives_text_of_bounded_size_and_its_sender_cannot_vouch_for_it() {
     mutator::bytes(400, &BODIES.map(|body| format!("{HEAD}{body}")), |mail| {
         let (header, body) = MailHeader::parse(mail);
-        let (content, subject) = (
-            MailContent::of(&header, body, true),
-            decode_words(header.get("subject")),
-        );
+        let content = MailContent::of(&header, body, true);
+        let subject = decode_words(header.get("subject"));
         assert!(
             content.text.len() + content.enclosed.len() <= 4 * mail.len() + 4096
                 && content.files.len() <= 8
@@ -152,8 +150,7 @@ fn against(script: &[u8], client: impl FnOnce(&LineServer, &AccountLogin) -> boo
 fn imap_gives_only_bytes_that_the_server_sent() {
     let script = "* OK\r\n* CAPABILITY IDLE\r\np1 OK\r\np2 OK\r\n* CAPABILITY IDLE\r\np3 OK\r\n\
         * OK [UIDVALIDITY 7]\r\n* OK [UIDNEXT 9]\r\np4 OK\r\n+ idling\r\n* 2 EXISTS\r\np5 OK\r\n* SEARCH 9 8\r\np6 OK\r\n\
-        * 1 FETCH (UID 9 BODY[]<0> {7}\r\np7 NO\r\n)\r\np7 OK\r\n\
-        * 1 FETCH (INTERNALDATE \"01-Jan-2027 14:00:00 +0100\")\r\np8 OK\r\n";
+        * 1 FETCH (INTERNALDATE \"01-Jan-2027 14:00:00 +0100\" BODY[]<0> {7}\r\np7 NO\r\n)\r\np7 OK\r\n";
     mutator::bytes(150, &[script], |script| {
         against(script, |server, login| {
             let mut imap = ImapSession::over(server.connect().unwrap());
@@ -164,12 +161,17 @@ fn imap_gives_only_bytes_that_the_server_sent() {
             let Ok(uids) = found.and_then(|()| imap.search("UNSEEN")) else {
                 return false;
             };
-            let Ok(mail) = imap.fetch(9, MailSection::Whole) else {
+            let Ok(mail) = imap.fetch_mail(9) else {
                 return false;
             };
             assert!(uids.is_sorted());
-            assert!(mail.is_empty() || script.windows(mail.len()).any(|bytes| bytes == mail));
-            imap.arrival_time(9).is_ok_and(|time| time.is_some()) && !mail.is_empty()
+            assert!(
+                mail.bytes.is_empty()
+                    || script
+                        .windows(mail.bytes.len())
+                        .any(|bytes| bytes == mail.bytes)
+            );
+            mail.arrived.is_some() && !mail.bytes.is_empty()
         })
     });
 }
@@ -186,10 +188,14 @@ fn imap_reads_a_time_with_its_zone_and_outlasts_what_it_cannot_decode() {
         ("INTERNALDATE NIL", None),
         (&nested, None),
     ] {
-        let script = format!("* OK gepr\u{fc}ft\r\n* 1 FETCH ({item})\r\np1 OK gepr\u{fc}ft\r\n");
+        let script = format!(
+            "* OK gepr\u{fc}ft\r\n* 1 FETCH ({item} BODY[] {{1}}\r\na)\r\np1 OK gepr\u{fc}ft\r\n\
+             * 1 FETCH (BODY[] {{1}}\r\na)\r\np2 OK\r\n"
+        );
         assert!(against(script.as_bytes(), |server, _| {
             let mut imap = ImapSession::over(server.connect().unwrap());
-            imap.arrival_time(1).is_ok_and(|found| found == time)
+            imap.fetch_mail(1)
+                .is_ok_and(|mail| mail.arrived == time && mail.bytes == b"a")
         }));
     }
 }

@@ -51,10 +51,13 @@ pub struct Mailbox {
     pub next_uid: u32,
 }
 
-/// The part of a mail to download.
-pub enum MailSection {
-    Header,
-    Whole,
+/// What the server has given out of one mail.
+#[derive(Default)]
+pub struct ImapMail {
+    /// At most [`MOST_READ`] of them. There are none if the mail has been deleted meanwhile.
+    pub bytes: Vec<u8>,
+    /// When it reached the server, in seconds from 1970.
+    pub arrived: Option<i64>,
 }
 
 fn quoted_string(text: &str) -> String {
@@ -105,10 +108,8 @@ impl ImapSession {
             self.send_command("AUTHENTICATE PLAIN")?;
             self.finish(Some(&login.plain()), &mut |_| ())?
         } else {
-            let (user, password) = (
-                quoted_string(&login.user),
-                quoted_string(login.password.expose()),
-            );
+            let user = quoted_string(&login.user);
+            let password = quoted_string(login.password.expose());
             self.exchange(&format!("LOGIN {user} {password}"), &mut |_| ())?
         };
         match status {
@@ -184,54 +185,48 @@ impl ImapSession {
         Ok(uids)
     }
 
-    /// Up to [`MOST_READ`] bytes of a mail, which stays unread. There are none if it has been deleted meanwhile.
-    pub fn fetch(&mut self, uid: u32, section: MailSection) -> Result<Vec<u8>, ChatError> {
-        let section = match section {
-            MailSection::Header => "HEADER",
-            MailSection::Whole => "",
-        };
-        let mut bytes = Vec::new();
-        self.fetch_item(
-            uid,
-            &format!("BODY.PEEK[{section}]<0.{MOST_READ}>"),
-            &mut |item| {
-                if let MessageDataItem::BodyExt { data, .. } = item {
-                    bytes = data.into_option().unwrap_or_default().into_owned();
+    /// Downloads the header of a mail, which stays unread.
+    pub fn fetch_header(&mut self, uid: u32) -> Result<Vec<u8>, ChatError> {
+        let header = self.fetch(uid, &format!("BODY.PEEK[HEADER]<0.{MOST_READ}>"))?;
+        Ok(header.bytes)
+    }
+
+    /// Downloads a mail, which stays unread.
+    pub fn fetch_mail(&mut self, uid: u32) -> Result<ImapMail, ChatError> {
+        let body = format!("BODY.PEEK[]<0.{MOST_READ}>");
+        let mail = self.fetch(uid, &format!("INTERNALDATE {body}"))?;
+        // A malformed date makes the whole response undecodable. The mail is worth reading without it.
+        if mail.bytes.is_empty() && self.undecoded.is_some() {
+            return self.fetch(uid, &body);
+        }
+        Ok(mail)
+    }
+
+    fn fetch(&mut self, uid: u32, item_names: &str) -> Result<ImapMail, ChatError> {
+        let mut mail = ImapMail::default();
+        self.exchange(
+            &format!("UID FETCH {uid} ({item_names})"),
+            &mut |response| {
+                let Response::Data(Data::Fetch { items, .. }) = response else {
+                    return;
+                };
+                for item in items {
+                    match item {
+                        MessageDataItem::BodyExt { data, .. } => {
+                            mail.bytes = data.into_option().unwrap_or_default().into_owned();
+                        }
+                        MessageDataItem::InternalDate(time) => {
+                            mail.arrived = Some(time.as_ref().timestamp())
+                        }
+                        _ => {}
+                    }
                 }
             },
         )?;
-        if let Some(response) = self.undecoded.as_ref().filter(|_| bytes.is_empty()) {
-            log::warn!(
-                "email: mail {uid} was not read, as the IMAP server's answer is malformed ({response})"
-            );
+        if let Some(response) = self.undecoded.as_ref().filter(|_| mail.bytes.is_empty()) {
+            log::warn!("email: the IMAP server's answer for mail {uid} is malformed ({response})");
         }
-        Ok(bytes)
-    }
-
-    /// When a mail reached the server, in seconds from 1970. This is asked for on its own, so that a server which writes
-    /// dates in some odd way does not keep us from reading the mail.
-    pub fn arrival_time(&mut self, uid: u32) -> Result<Option<i64>, ChatError> {
-        let mut arrived = None;
-        self.fetch_item(uid, "INTERNALDATE", &mut |item| {
-            if let MessageDataItem::InternalDate(time) = item {
-                arrived = Some(time.as_ref().timestamp());
-            }
-        })?;
-        Ok(arrived)
-    }
-
-    fn fetch_item(
-        &mut self,
-        uid: u32,
-        name: &str,
-        on_item: &mut dyn FnMut(MessageDataItem),
-    ) -> Result<(), ChatError> {
-        self.exchange(&format!("UID FETCH {uid} ({name})"), &mut |response| {
-            if let Response::Data(Data::Fetch { items, .. }) = response {
-                items.into_iter().for_each(&mut *on_item);
-            }
-        })?;
-        Ok(())
+        Ok(mail)
     }
 
     pub fn mark_read(&mut self, uid: u32) -> Result<(), ChatError> {
@@ -250,7 +245,8 @@ impl ImapSession {
         self.send_command("IDLE")?;
         let mut budget = LARGEST_ANSWER;
         let mut line = self.connection.read_line(RESPONSE_TIMEOUT)?;
-        while line.starts_with('*') {
+        // Responses may come before the server's go-ahead, but not for ever.
+        while line.starts_with('*') && line.len() < budget {
             self.read_response(line, &mut budget, &mut |_| ())?;
             line = self.connection.read_line(RESPONSE_TIMEOUT)?;
         }

@@ -213,10 +213,8 @@ fn unflowed(text: &str, drops_space: bool) -> String {
     let mut open = None;
     for line in text.lines() {
         let words = line.trim_start_matches('>');
-        let (depth, words) = (
-            line.len() - words.len(),
-            words.strip_prefix(' ').unwrap_or(words),
-        );
+        let depth = line.len() - words.len();
+        let words = words.strip_prefix(' ').unwrap_or(words);
         if open != Some(depth) || words == "-- " {
             whole += if depth > 0 { "\n> " } else { "\n" };
         }

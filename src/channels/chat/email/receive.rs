@@ -8,7 +8,7 @@ use super::super::{Attachment, ChatError, ChatInbox, ChatLocation, IncomingMessa
 use super::compose::thread_of;
 use super::encoding::decode_words;
 use super::header::{MailHeader, parse_date};
-use super::imap::{ImapSession, MOST_READ, MailSection};
+use super::imap::{ImapMail, ImapSession, MOST_READ};
 use super::mime::{MailContent, MailFile};
 use super::quoting::MailText;
 use super::{Email, proof};
@@ -175,7 +175,7 @@ impl Email {
         progress: &mut MailboxProgress,
     ) -> Result<(), ChatError> {
         // The header comes first, so that a stranger's mail is never downloaded.
-        let header = MailHeader::parse(&imap.fetch(uid, MailSection::Header)?).0;
+        let header = MailHeader::parse(&imap.fetch_header(uid)?).0;
         let Ok([sender]) = <[String; 1]>::try_from(header.addresses("from")) else {
             return Ok(());
         };
@@ -194,12 +194,13 @@ impl Email {
             );
             return Ok(());
         }
+        let ImapMail { bytes, arrived } = imap.fetch_mail(uid)?;
         let mail = FetchedMail {
             uid,
             sender,
             header,
-            arrived: imap.arrival_time(uid)?,
-            bytes: imap.fetch(uid, MailSection::Whole)?,
+            bytes,
+            arrived,
         };
         match self.decode(&mail) {
             Ok((message, problem)) => {

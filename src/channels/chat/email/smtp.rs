@@ -112,6 +112,7 @@ impl SmtpSession {
             reply += &kept;
             match receiver.parse(&mut kept.as_bytes().iter()) {
                 Err(smtp_proto::Error::NeedsMoreData { .. }) => {}
+                Err(smtp_proto::Error::ResponseTooLong) => break,
                 Ok(response) if response.code / 100 == expected as u16 => return Ok(reply),
                 Ok(response) if response.code / 100 == 5 => {
                     return Err(ChatError::Refused(loggable(&line)));

@@ -40,10 +40,8 @@ pub fn decode(event: &Json, room: &str, me: &str) -> Option<IncomingMessage> {
         (String::new(), body)
     };
     let answers_us = quote.starts_with(&format!("<{me}>"));
-    let (bare, event_id) = (
-        without_name(body, text(&content["formatted_body"]), me),
-        id(&event["event_id"])?,
-    );
+    let bare = without_name(body, text(&content["formatted_body"]), me);
+    let event_id = id(&event["event_id"])?;
     let thread = id(&relation["event_id"]).filter(|_| relation["rel_type"] == "m.thread");
     Some(IncomingMessage {
         user: id(&event["sender"])?,
@@ -91,10 +89,8 @@ fn without_name(body: &str, html: &str, me: &str) -> Option<String> {
                 .0,
         )
     });
-    let (handle, label) = (
-        me.split(':').next()?,
-        label.filter(|label| !label.is_empty()).unwrap_or(me),
-    );
+    let handle = me.split(':').next()?;
+    let label = label.filter(|label| !label.is_empty()).unwrap_or(me);
     let is_name = |c: char| c.is_alphanumeric() || matches!(c, '_' | '-');
     let cut = |name: &str| {
         let mut halves = body

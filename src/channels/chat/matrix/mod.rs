@@ -119,10 +119,8 @@ impl Matrix {
     }
 
     fn call(&self, method: &str, path: &str, body: Option<&Json>) -> Result<Json, ChatError> {
-        let (path, body) = (
-            format!("/client/v3{path}"),
-            body.map(Body::json).unwrap_or_default(),
-        );
+        let path = format!("/client/v3{path}");
+        let body = body.map(Body::json).unwrap_or_default();
         read_result(self.exchange(&self.client, method, &path, &body)?)
     }
 

@@ -266,10 +266,8 @@ impl Adapter for Signal {
 
     /// The file goes as a data URI and not as a path, since signal-cli may be another user's, or on another machine.
     fn send_file(&self, to: &ChatLocation, file: &OutgoingFile) -> Result<(), ChatError> {
-        let (mime, name) = (
-            file.mime.split(';').next().unwrap_or_default(),
-            file.name.replace([';', ','], "_"),
-        );
+        let mime = file.mime.split(';').next().unwrap_or_default();
+        let name = file.name.replace([';', ','], "_");
         let uri = format!(
             "data:{mime};filename={name};base64,{}",
             STANDARD.encode(&file.content)

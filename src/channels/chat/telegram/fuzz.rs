@@ -11,14 +11,10 @@ fn only_a_persons_own_words_are_theirs() {
         handle: "@pin_bot".into(),
         offset: None,
     };
-    let (ann, eve) = (
-        json!({"id": 11, "is_bot": false, "username": "WORDS"}),
-        json!({"id": 66}),
-    );
-    let (direct, topics) = (
-        json!({"id": 11, "type": "private"}),
-        json!({"id": -5, "type": "supergroup"}),
-    );
+    let ann = json!({"id": 11, "is_bot": false, "username": "WORDS"});
+    let eve = json!({"id": 66});
+    let direct = json!({"id": 11, "type": "private"});
+    let topics = json!({"id": -5, "type": "supergroup"});
     let samples = [
         json!({"update_id": 1, "message": {"from": ann, "chat": direct, "date": 9, "text": "WORDS"}}),
         json!({"update_id": 2, "message": {"message_id": 4, "from": ann, "chat": topics, "date": 9, "caption": "WORDS",

@@ -10,20 +10,16 @@ use crate::channels::chat::fuzz::DecoderCheck;
 
 #[test]
 fn only_the_very_body_that_was_signed_passes() {
-    let (key, signed) = (
-        hmac::Key::new(hmac::HMAC_SHA256, b"dummy"),
-        br#"{"entry":[{"id":"1"}]}"#,
-    );
+    let key = hmac::Key::new(hmac::HMAC_SHA256, b"dummy");
+    let signed = br#"{"entry":[{"id":"1"}]}"#;
     let tag = hex(hmac::sign(&key, signed).as_ref());
     // The header's value, and after a line break the body.
     let samples = [&tag, &tag.to_uppercase()]
         .map(|tag| [format!("sha256={tag}\n").as_bytes(), signed].concat());
     mutator::bytes(3000, &samples, |call| {
         let mut parts = call.splitn(2, |byte| *byte == b'\n');
-        let (header, body) = (
-            String::from_utf8_lossy(parts.next().unwrap()),
-            parts.next().unwrap_or_default(),
-        );
+        let header = String::from_utf8_lossy(parts.next().unwrap());
+        let body = parts.next().unwrap_or_default();
         let is_right = header
             .strip_prefix("sha256=")
             .is_some_and(|given| given.eq_ignore_ascii_case(&tag));
