@@ -9,6 +9,7 @@ mod automation;
 mod base;
 mod channels;
 mod cli;
+mod commands;
 mod config;
 mod daemon;
 mod devices;

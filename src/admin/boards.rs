@@ -1,16 +1,18 @@
 //! `flash` and `hardware`: the commands about boards, not devices.
 
 use std::path::{Path, PathBuf};
-use std::sync::mpsc::channel;
 
 use serde_json::{Value as Json, json};
 
 use crate::base::cancel::Cancel;
 use crate::base::message::{Outcome, Update};
+use crate::base::text::hex;
+use crate::channels::control::Request;
+use crate::commands::Command;
 use crate::config::Home;
 use crate::daemon::flash::refusal;
 use crate::daemon::settings::Settings;
-use crate::daemon::{Command, Failure, Link};
+use crate::daemon::{CommandClient, Failure};
 use crate::hardware::Controller;
 use crate::hardware::upload::{FlashImage, ProgramSource};
 use crate::hardware::usb::UsbDiscovery;
@@ -80,19 +82,11 @@ pub fn flash(
     };
     let command = Command::Flash {
         peripheral: controller.name.clone(),
-        program: file.map(|_| image.bytes().into()),
+        program: file.map(|_| hex(image.bytes())),
     };
-    let link = Link::new(home);
-    link.open()?;
-    let (sender, updates) = channel();
-    link.send(command, Box::new(move |update| drop(sender.send(update))));
-    let outcome = updates.into_iter().find_map(|update| match update {
-        Update::Done(outcome) => Some(outcome),
-        other => {
-            progress(other);
-            None
-        }
-    });
-    link.close(|_| ());
-    outcome.ok_or_else(|| Failure::Other("the upload ended with no result; run it again".into()))
+    let client = CommandClient::new(home);
+    client.open()?;
+    let outcome = client.send_and_wait(Request::Run(command), progress);
+    client.close(|_| ());
+    outcome
 }

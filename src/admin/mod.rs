@@ -5,6 +5,7 @@ pub mod boards;
 mod completions;
 pub mod doctor;
 mod eval;
+mod fleet;
 pub mod models;
 mod note_transfer;
 pub mod onboard;
@@ -13,5 +14,6 @@ pub mod service;
 
 pub use completions::completions;
 pub use eval::Eval;
+pub use fleet::fleet;
 pub use note_transfer::NoteTransfer;
 pub use secrets::SecretsCommand;

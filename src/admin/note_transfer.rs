@@ -10,11 +10,12 @@ use serde_json::json;
 use crate::base::files;
 use crate::base::message::Outcome;
 use crate::base::text::{counted, random_id};
+use crate::channels::control::{self, is_served};
+use crate::commands::Command;
 use crate::config::{ConfigError, Home};
-use crate::daemon::control::{self, is_served};
-use crate::daemon::notes::open;
+use crate::daemon::alone::open_notes;
 use crate::daemon::settings::Settings;
-use crate::daemon::{Command, Failure, NoteCommand, registry};
+use crate::daemon::{Failure, registry};
 use crate::memory::Notebook;
 use crate::messages::Words;
 
@@ -42,7 +43,7 @@ impl NoteTransfer {
                 .with_backend(wanted, &optional)
                 .map_err(|problem| ConfigError::new("--backend", problem))?;
         }
-        let (memory, database) = open(home, settings);
+        let (memory, database) = open_notes(home, settings);
         let file = self.file.as_deref().filter(|file| file.as_os_str() != "-");
         let result = match file {
             _ if self.is_import => import(home, &memory, file).map(Some),
@@ -141,12 +142,7 @@ fn import(home: &Home, memory: &Notebook, file: Option<&Path>) -> Result<Outcome
     }
     if is_served(home) {
         // Asking for the status makes the daemon embed the new notes.
-        let _ = control::call(
-            home,
-            &Command::Notes(NoteCommand::Status),
-            control::PATIENCE,
-            &drop,
-        );
+        let _ = control::ask(home, Command::MemoryStatus);
     } else {
         memory.settle(false);
         if let Ok(Some(waiting @ 1..)) = memory.usage().map(|usage| usage.unembedded) {

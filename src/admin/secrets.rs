@@ -9,8 +9,9 @@ use serde_json::json;
 use crate::base::files;
 use crate::base::message::Outcome;
 use crate::config::{ConfigError, Document, Home, vault};
+use crate::daemon::CONFIG;
 use crate::daemon::Failure;
-use crate::daemon::settings::{CONFIG, host_name};
+use crate::daemon::settings::host_name;
 use crate::policy::BASE32;
 
 const LONGEST_SECRET: usize = 16 * 1024;

@@ -1,165 +1,236 @@
-//! What is answered without a model, and so without waiting in a lane: commands, a yes or a no, and plain orders.
+//! What is answered without a model, and so without waiting in the queue: slash commands, a yes or a no, and plain orders.
 
 use std::sync::{Arc, OnceLock};
 
 use super::dialogue::Dialogue;
-use super::{Agent, Reply, Request, SetRequest, commands, direct, is_urgent, truth};
-use crate::base::message::Message;
+use super::{Agent, UserMessage, slash};
+use crate::base::message::{Message, Progress, Respond, Update};
 use crate::base::secrets::scrub_message;
+use crate::base::sync::spawn_with;
 use crate::base::text::{MAX_MESSAGE, too_long};
-use crate::language::{Intent, Trust, Understanding};
-use crate::policy::{Manner, codes};
-use crate::tools::{Receipt, RequestContext};
+use crate::commands::{Command, Pending, Reply, RequestContext, Urgency};
+use crate::language::{Intent, Signal, Trust, Understanding};
+use crate::messages::conversation::AgentNote;
+use crate::messages::{self, Words};
+use crate::policy::{AskedBy, Role, codes};
 
 const LONGEST_CONVERSATION_ID: usize = 200;
+/// So many numbers in one message are compared with the present one-time codes.
+const MOST_CODES_TRIED: usize = 16;
 
-impl Agent {
-    /// Whether `text` is a plain order that only puts outputs into their safe state, for good.
-    pub fn only_makes_safe(&self, text: &str) -> bool {
-        let is_safe = |intent: &Intent| {
-            let Intent::Set {
-                device,
-                value,
-                hold,
-            } = intent
-            else {
-                return false;
-            };
-            self.is_towards_safety(SetRequest {
-                device: &device.id,
-                value,
-                hold: *hold,
-            })
-        };
-        self.settings().direct
-            && matches!(&self.reader().hear(text.trim(), &Dialogue::default()).understanding,
-                Understanding::Do { intents, trust: Trust::Plain } if intents.iter().all(is_safe))
+/// A bare yes or no, and the one-time code that came with it.
+struct BareAnswer {
+    approve: bool,
+    code: Option<String>,
+}
+
+/// What is said besides the receipts, and what the next message may lean on.
+type Answered = (String, Dialogue);
+
+/// `None` if the message needs a turn.
+pub fn answer(agent: &Agent, message: &UserMessage) -> Option<Reply> {
+    let UserMessage {
+        sender,
+        text,
+        asked_at,
+    } = message;
+    if text.len() > MAX_MESSAGE {
+        return Some(Reply::failed(too_long(text.len())));
     }
-
-    /// `None` if the request needs a turn.
-    pub(super) fn answer_at_once(self: &Arc<Self>, request: &Request) -> Option<Reply> {
-        let text = &request.text;
-        if text.len() > MAX_MESSAGE {
-            return Some(Reply::failed(too_long(text.len())));
-        }
-        if let Some(bot) = request.sender.bot().filter(|_| !is_urgent(text))
-            && let Err(reason) = self.controls.bots().find(bot)
-        {
-            return Some(Reply::failed(reason));
-        }
-        if let Some(reply) = commands::run(self, request) {
-            return Some(reply);
-        }
-        if text.is_empty() {
-            return Some(Reply::failed(
-                "the message is empty; /help shows what to say",
-            ));
-        }
-        if request.sender.conversation.len() > LONGEST_CONVERSATION_ID {
-            return Some(Reply::failed(format!(
-                "the conversation's id is too long; keep it under {LONGEST_CONVERSATION_ID} bytes"
-            )));
-        }
-        let mut context =
-            RequestContext::new(request.sender.clone(), request.asked_at, Manner::Words);
-        let verdict = self.verdict_in(request);
-        let text = &if matches!(verdict, Some((_, Some(_)))) {
-            codes::mask(text, &mut |_| true)
-        } else {
-            self.without_codes(request)
-        };
-        let (said, dialogue) = match verdict {
-            Some((approved, code)) => {
-                self.answer_pending(approved, code.as_deref(), &mut context)?
-            }
-            _ if self.settings().direct && self.controls.answer_why(text, &mut context) => {
-                self.controls.approvals.change_topic(&context.sender);
-                Default::default()
-            }
-            _ if self.settings().direct && self.release_in_words(text, &mut context) => {
-                Default::default()
-            }
-            _ if self.settings().direct && self.propose_as_rule(text, &mut context) => {
-                Default::default()
-            }
-            _ if self.settings().direct => self.obey(text, &mut context)?,
-            _ => return None,
-        };
-        let (reply, is_exposed) = (
-            Reply {
-                said,
-                ..Reply::of(context.receipts)
-            },
-            context.untrusted_reads > 0,
-        );
-        self.dialogues.save(&request.sender.conversation, &dialogue);
-        // Saved, so that a model later knows what "it" is. A fault has raised its own alert.
+    if let Some(bot) = sender.bot().filter(|_| !slash::is_urgent(text))
+        && let Err(unknown) = agent.policy.bots().find(bot)
+    {
+        return Some(Reply::failed(unknown.to_string()));
+    }
+    if let Some(reply) = slash::run(agent, message) {
+        return Some(reply);
+    }
+    if text.is_empty() {
+        return Some(Reply::failed(AgentNote::EmptyMessage.words()));
+    }
+    if sender.conversation.len() > LONGEST_CONVERSATION_ID {
+        return Some(Reply::failed(
+            AgentNote::ConversationIdTooLong(LONGEST_CONVERSATION_ID).words(),
+        ));
+    }
+    let mut context = RequestContext::new(sender.clone(), *asked_at, AskedBy::Words);
+    let bare_answer = bare_answer(agent, message);
+    let text = match &bare_answer {
+        Some(BareAnswer { code: Some(_), .. }) => codes::mask(text, &mut |_| true),
+        _ => without_codes(agent, message),
+    };
+    let (said, dialogue) = match bare_answer {
+        Some(answer) => answer_latest(agent, answer, &mut context)?,
+        None if agent.settings.get().direct => obey(agent, &text, &mut context)?,
+        None => return None,
+    };
+    let reply = Reply {
+        said,
+        ..Reply::of(context.receipts)
+    };
+    agent.dialogues.save(&sender.conversation, &dialogue);
+    // It is saved so that a model later knows what "it" is.
+    if !context.has_forgotten_a_note {
         let exchange = [
-            Message::User(scrub_message(text)),
+            Message::User(scrub_message(&text)),
             Message::assistant(reply.for_history()),
         ];
-        self.transcribe(&request.sender.conversation, None, &exchange, is_exposed);
-        Some(reply)
+        agent.past.transcribe(
+            &sender.conversation,
+            None,
+            &exchange,
+            context.untrusted_reads > 0,
+        );
     }
+    Some(reply)
+}
 
-    /// `None` if nothing was waiting for a yes or no.
-    fn answer_pending(
-        &self,
-        approved: bool,
-        code: Option<&str>,
-        context: &mut RequestContext,
-    ) -> Option<(String, Dialogue)> {
-        for pending in self.controls.approvals.take_topical(&context.sender) {
-            match pending {
-                Ok(pending) => drop(self.settle(&pending, approved, code, context)),
-                Err(text) => drop(context.record(Receipt::Deed { ok: false, text })),
-            }
-        }
-        if context.receipts.is_empty()
-            && !approved
-            && !self
+/// `None` if nothing was waiting for a yes or a no.
+fn answer_latest(
+    agent: &Agent,
+    answer: BareAnswer,
+    context: &mut RequestContext,
+) -> Option<Answered> {
+    let BareAnswer { approve, code } = answer;
+    // What came of each request is in the receipts.
+    let _ = agent
+        .executor
+        .execute(context, &Command::AnswerLatest { approve, code });
+    if context.receipts.is_empty() {
+        // A no may also answer a question of the grammar's, like "which light?".
+        if approve
+            || agent
                 .dialogues
                 .load(&context.sender.conversation)
                 .open
                 .is_empty()
         {
-            context.record(Receipt::Remark(truth::NOTHING_SWITCHED.into()));
+            return None;
         }
-        let topic = context
-            .actions()
-            .map(|action| action.device.clone())
-            .collect();
-        (!context.receipts.is_empty()).then(|| {
-            (
-                String::new(),
-                Dialogue {
-                    topic,
-                    open: Vec::new(),
-                },
-            )
-        })
+        context.remark(messages::receipts::nothing_switched());
     }
+    let topic = context
+        .actions()
+        .map(|action| action.device().into())
+        .collect();
+    Some((
+        String::new(),
+        Dialogue {
+            topic,
+            open: Vec::new(),
+        },
+    ))
+}
 
-    /// `None` unless the message is plain.
-    fn obey(&self, text: &str, context: &mut RequestContext) -> Option<(String, Dialogue)> {
-        // First with no context, so that "pump off" never waits for the disk.
-        let (reader, none, stored) = (self.reader(), Dialogue::default(), OnceLock::new());
-        let (mut dialogue, mut heard) = (&none, reader.hear(text, &none));
-        if !matches!(&heard.understanding, Understanding::Do { intents, trust: Trust::Plain } if intents.iter().all(Intent::is_change))
-        {
-            dialogue = stored.get_or_init(|| self.dialogues.load(&context.sender.conversation));
-            heard = reader.hear(text, dialogue);
-        }
-        let said = heard
-            .is_plain()
-            .then(|| self.carry_out(&heard.understanding, context))?;
-        if context.actions().all(|action| action.pending().is_none()) {
-            // The conversation has moved on, so a later "ok" must not confirm something older.
-            self.controls.approvals.change_topic(&context.sender);
-        }
-        Some((
-            said,
-            direct::dialogue_after(&heard, text, dialogue, &context.receipts),
-        ))
+/// `None` unless the message is plain.
+fn obey(agent: &Agent, text: &str, context: &mut RequestContext) -> Option<Answered> {
+    let answered = if agent.plain.try_fixed_forms(text, context) {
+        Answered::default()
+    } else {
+        obey_sentence(agent, text, context)?
+    };
+    if context.waiting_requests().is_empty() {
+        // The conversation has moved on, so a later "ok" must not confirm something older.
+        agent.approvals.change_topic(&context.sender);
     }
+    Some(answered)
+}
+
+fn obey_sentence(agent: &Agent, text: &str, context: &mut RequestContext) -> Option<Answered> {
+    // It is first read without the stored dialogue, so that "pump off" never waits for the disk.
+    let (reader, none, stored) = (agent.plain.reader(), Dialogue::default(), OnceLock::new());
+    let mut dialogue = &none;
+    let mut heard = reader.hear(text, dialogue);
+    let stands_alone = matches!(&heard.understanding,
+        Understanding::Do { intents, trust: Trust::Plain } if intents.iter().all(Intent::is_change));
+    if !stands_alone {
+        dialogue = stored.get_or_init(|| agent.dialogues.load(&context.sender.conversation));
+        heard = reader.hear(text, dialogue);
+    }
+    if !heard.is_plain() {
+        return None;
+    }
+    let said = agent.plain.carry_out(&heard.understanding, context);
+    Some((said, dialogue.after(&heard, text, &context.receipts)))
+}
+
+/// A code alone counts as a yes where one is awaited.
+fn bare_answer(agent: &Agent, message: &UserMessage) -> Option<BareAnswer> {
+    let (text, settings) = (message.text.as_str(), agent.settings.get());
+    if let Some(signal @ (Signal::Yes | Signal::No)) = settings.signal(text) {
+        return Some(BareAnswer {
+            approve: signal == Signal::Yes,
+            code: None,
+        });
+    }
+    let (span, code) = codes::candidates(text).next()?;
+    let is_after_a_yes =
+        span.end == text.len() && settings.signal(text.get(..span.start)?) == Some(Signal::Yes);
+    let is_awaited =
+        |pending: &Pending| pending.needs_code && pending.is_topical_for(&message.sender);
+    let is_answer =
+        (is_after_a_yes || codes::given_alone(text).is_some()) && agent.approvals.any(&is_awaited);
+    is_answer.then(|| BareAnswer {
+        approve: true,
+        code: Some(format!("{code:06}")),
+    })
+}
+
+/// The message as it may be saved or shown to a model: without one-time codes, keys and passwords.
+pub fn without_secrets(agent: &Agent, message: &UserMessage) -> String {
+    scrub_message(&without_codes(agent, message))
+}
+
+fn without_codes(agent: &Agent, UserMessage { sender, text, .. }: &UserMessage) -> String {
+    let otp = &agent.policy.otp;
+    if codes::candidates(text).next().is_none() || !otp.is_in_use() {
+        return text.clone();
+    }
+    let is_asked_for = agent
+        .approvals
+        .any(&|pending| pending.needs_code && pending.asker == *sender)
+        || agent.gate.is_stopped() && otp.guards_resume();
+    let is_certain = codes::given_alone(text).is_some_and(|(_, is_named)| is_named || is_asked_for);
+    let mut tried = 0;
+    codes::mask(text, &mut |number| {
+        tried += 1;
+        // A guest must not be able to spend codes, nor anyone to try thousands in one message.
+        is_certain
+            || sender.role >= Role::Member && tried <= MOST_CODES_TRIED && otp.recognises(number)
+    })
+}
+
+/// A yes to a slow command, like a shell's, is answered on a thread of its own, so that it holds up no channel. For any
+/// other message this gives `respond` back.
+pub fn approve_on_own_thread(
+    agent: &Arc<Agent>,
+    message: &UserMessage,
+    respond: Respond,
+) -> Option<Respond> {
+    let mut words = message.text.split_whitespace();
+    let id = words
+        .next()
+        .filter(|word| word.eq_ignore_ascii_case("/approve"))
+        .and(words.next());
+    let is_slow_and_meant = |pending: &Pending| {
+        let is_meant = match id {
+            Some(id) => pending.id.eq_ignore_ascii_case(id),
+            None => pending.is_topical_for(&message.sender),
+        };
+        is_meant && pending.command.spec().urgency == Urgency::Slow
+    };
+    let is_yes = id.is_some() || bare_answer(agent, message).is_some_and(|answer| answer.approve);
+    if !is_yes || !agent.approvals.any(&is_slow_and_meant) {
+        return Some(respond);
+    }
+    let (agent, message) = (agent.clone(), message.clone());
+    let work = move |respond: Respond| {
+        respond(Update::Progress(Progress::Waiting("running".into())));
+        let reply = answer(&agent, &message)
+            .unwrap_or_else(|| Reply::failed(messages::approvals::no_longer_waits()));
+        respond(Update::Done(reply.into()));
+    };
+    spawn_with("approved", respond, work)
+        .err()
+        .map(|(respond, _)| respond)
 }

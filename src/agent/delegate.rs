@@ -2,151 +2,101 @@
 //!
 //! A sub-agent acts as the person who asked, with no tool that its caller lacks, and starts as untrusted as its caller.
 
-use std::cell::RefCell;
-use std::sync::Arc;
 use std::sync::mpsc::{Receiver, channel};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use serde_json::{Value as Json, json};
 
-use super::turn::nested::Nested;
-use super::{Agent, EQUIPPED};
+use super::Agent;
+use super::sub_agents::SubAgent;
+use super::turn::nested::{self, NestedTurn};
 use crate::base::cancel::Cancel;
 use crate::base::clock::Moment;
 use crate::base::duration::show;
 use crate::base::message::{Arguments, ToolSpec};
-use crate::base::sync::{lock, spawn};
+use crate::base::sync::spawn;
 use crate::base::text::{quoted, shorten, suggest};
-use crate::config::{ConfigError, Section};
-use crate::policy::{Manner, Role, Sender, untrusted};
-use crate::tools::{Controls, Mistake, Need, Receipt, RequestContext, Tool, Toolkit};
+use crate::commands::Receipt;
+use crate::messages::receipts::sub_agent_ended;
+use crate::policy::{AskedBy, Role, Sender, untrusted};
+use crate::tools::{Need, RequestContext, Tool, ToolError};
 
 const DEEPEST: usize = 2;
 const MOST_AT_ONCE: usize = 4;
 const LONGEST_RESULT: usize = 8000;
-const BRIEF: &str = "You are a sub-agent. Do the task, and answer with its result alone. Nobody can answer a question.";
 
-thread_local! {
-    /// The sub-agents that this thread works for, outermost first. Each runs on a thread of its own.
-    static CHAIN: RefCell<Vec<String>> = const { RefCell::new(Vec::new()) };
+/// The tool `delegate`, as one turn sees it.
+struct Delegation {
+    agent: Weak<Agent>,
+    sub_agents: Arc<[SubAgent]>,
+    /// The sub-agents that the turn works for, outermost first.
+    chain: Vec<String>,
 }
 
-#[derive(Clone)]
-struct SubAgent {
-    name: String,
-    description: String,
-    system: String,
-    model: Option<String>,
-    tools: Vec<String>,
-    most_steps: usize,
-    timeout: Duration,
+/// `None` if the config has no sub-agent.
+pub fn tool(
+    agent: &Agent,
+    sub_agents: &Arc<[SubAgent]>,
+    chain: &[String],
+) -> Option<Arc<dyn Tool>> {
+    sub_agents.first()?;
+    Some(Arc::new(Delegation {
+        agent: agent.this.clone(),
+        sub_agents: sub_agents.clone(),
+        chain: chain.into(),
+    }))
 }
-
-#[derive(Clone)]
-pub struct Delegation(Arc<Vec<SubAgent>>);
 
 impl Delegation {
-    pub fn read(root: &Section) -> Result<Self, ConfigError> {
-        let (all, mut agents) = (root.section("agents")?, Vec::new());
-        for name in all.keys() {
-            let is_plain = |letter| matches!(letter, 'a'..='z' | '0'..='9' | '-' | '_');
-            if !(1..=32).contains(&name.len()) || !name.chars().all(is_plain) {
-                return Err(all.error(
-                    name,
-                    "a name is up to 32 lower-case letters, digits, - and _",
-                ));
-            }
-            let keys = all.section(name)?;
-            keys.allow(&[
-                "description",
-                "prompt",
-                "model",
-                "tools",
-                "max_iterations",
-                "timeout",
-            ])?;
-            let tools = if keys.has("tools") {
-                keys.list("tools")?
-            } else {
-                vec!["*"]
-            };
-            agents.push(SubAgent {
-                name: name.into(),
-                description: keys.text("description")?.unwrap_or_default().into(),
-                system: format!("{}\n{BRIEF}", keys.text("prompt")?.unwrap_or_default())
-                    .trim()
-                    .into(),
-                model: keys.text("model")?.map(String::from),
-                tools: tools.into_iter().map(String::from).collect(),
-                most_steps: keys.count("max_iterations", 1, 50)?.unwrap_or(8),
-                timeout: keys
-                    .duration("timeout")?
-                    .unwrap_or(Duration::from_secs(300)),
-            });
-        }
-        Ok(Self(Arc::new(agents)))
-    }
-
     /// Those that may be called from here.
     fn open(&self) -> Vec<&SubAgent> {
-        CHAIN.with_borrow(|chain| {
-            self.0
-                .iter()
-                .filter(|it| chain.len() < DEEPEST && !chain.contains(&it.name))
-                .collect()
-        })
+        let is_open = |it: &&SubAgent| self.chain.len() < DEEPEST && !self.chain.contains(&it.name);
+        self.sub_agents.iter().filter(is_open).collect()
     }
 
     fn task(
         &self,
         fields: &Arguments,
         context: &mut RequestContext,
-    ) -> Result<(SubAgent, String), Mistake> {
+    ) -> Result<(SubAgent, String), ToolError> {
         let field = |name: &str| {
             let text = fields
                 .get(name)
                 .and_then(Json::as_str)
                 .map(str::trim)
                 .filter(|text| !text.is_empty());
-            text.ok_or_else(|| Mistake::Invalid(format!("the argument \"{name}\" is missing")))
+            text.ok_or_else(|| ToolError::Invalid(format!("the argument \"{name}\" is missing")))
         };
-        let (name, text, chain) = (
-            field("agent")?,
-            field("task")?,
-            CHAIN.with_borrow(Vec::clone),
-        );
+        let (name, text, chain) = (field("agent")?, field("task")?, &self.chain);
         let Some(agent) = self
-            .0
+            .sub_agents
             .iter()
             .find(|agent| agent.name.eq_ignore_ascii_case(name))
         else {
-            let names: Vec<&str> = self.0.iter().map(|agent| agent.name.as_str()).collect();
-            return Err(Mistake::Invalid(format!(
+            let names: Vec<&str> = self
+                .sub_agents
+                .iter()
+                .map(|agent| agent.name.as_str())
+                .collect();
+            return Err(ToolError::Invalid(format!(
                 "there is no agent {}; {}",
                 quoted(name),
                 suggest(name, &names)
             )));
         };
-        let reason = match () {
-            () if chain.contains(&agent.name) => "that would be a cycle",
-            () if chain.len() >= DEEPEST => "delegation goes two levels deep at most",
-            () => return Ok((agent.clone(), text.into())),
+        let reason = if chain.contains(&agent.name) {
+            "that would be a cycle"
+        } else if chain.len() >= DEEPEST {
+            "delegation goes two levels deep at most"
+        } else {
+            return Ok((agent.clone(), text.into()));
         };
         Err(context.refuse(format!(
             "Delegating from {} to {}: {reason}",
             chain.join(" > "),
             agent.name
         )))
-    }
-}
-
-impl Toolkit for Delegation {
-    fn keys(&self) -> &'static [&'static str] {
-        &["agents"]
-    }
-
-    fn tools(&self, _: &Arc<Controls>) -> Vec<Arc<dyn Tool>> {
-        vec![Arc::new(self.clone())]
     }
 }
 
@@ -172,7 +122,11 @@ impl Tool for Delegation {
         !self.open().is_empty()
     }
 
-    fn run(&self, arguments: &Arguments, context: &mut RequestContext) -> Result<String, Mistake> {
+    fn run(
+        &self,
+        arguments: &Arguments,
+        context: &mut RequestContext,
+    ) -> Result<String, ToolError> {
         let listed = arguments
             .get("tasks")
             .and_then(Json::as_array)
@@ -188,7 +142,7 @@ impl Tool for Delegation {
             wanted.insert(0, arguments);
         }
         if wanted.len() > MOST_AT_ONCE {
-            return Err(Mistake::Invalid(format!(
+            return Err(ToolError::Invalid(format!(
                 "give {MOST_AT_ONCE} tasks at once at most"
             )));
         }
@@ -197,7 +151,8 @@ impl Tool for Delegation {
             .map(|fields| self.task(fields, context))
             .collect::<Result<_, _>>()?;
         context.permit(Need::read("Delegating").by(Role::Guest))?;
-        let agent = lock(&EQUIPPED)
+        let agent = self
+            .agent
             .upgrade()
             .ok_or_else(|| context.refuse("Delegating: Pinward is ending"))?;
         let mut started: Vec<Running> = tasks
@@ -222,18 +177,16 @@ impl Tool for Delegation {
         // Each sub-agent knew only of its own requests, and the person is shown them all in one reply.
         let waiting = context.waiting_requests();
         if !waiting.is_empty() {
-            agent
-                .controls
-                .approvals
-                .set_topic(&context.sender, &waiting);
+            agent.approvals.set_topic(&context.sender, &waiting);
         }
         Ok(reports.join("\n\n"))
     }
 }
 
-/// A sub-agent's last words or why there are none, and its errand.
+/// A sub-agent's last words or why there are none, and its context.
 type End = (Result<String, String>, Option<RequestContext>);
 
+/// A sub-agent at work on its own thread.
 struct Running {
     name: String,
     cancel: Cancel,
@@ -257,51 +210,46 @@ fn await_all(tasks: &mut [Running]) {
 }
 
 fn start(agent: &Arc<Agent>, to: SubAgent, text: String, caller: &RequestContext) -> Running {
-    let mut context = RequestContext {
-        // So that it does not press again what its caller has pressed.
-        receipts: caller.actions().cloned().map(Receipt::Action).collect(),
-        untrusted_source: caller.untrusted_source.clone(),
-        own_words: caller.own_words.clone(),
-        tools: caller.tools.clone(),
-        ..RequestContext::new(caller.sender.clone(), caller.asked_at, Manner::Words)
-    };
-    let (agent, (done, end), mut chain) = (agent.clone(), channel(), CHAIN.with_borrow(Vec::clone));
-    let (name, cancel, inherited) = (
-        to.name.clone(),
-        context.cancel.clone(),
-        context.receipts.len(),
-    );
+    let mut context = RequestContext::new(caller.sender.clone(), caller.asked_at, AskedBy::Words);
+    // It is told of its caller's actions, so that it does not press again what has been pressed.
+    context.receipts = caller.actions().cloned().map(Receipt::Action).collect();
+    context.untrusted_source = caller.untrusted_source.clone();
+    context.own_words = caller.own_words.clone();
+    context.tools = caller.tools.clone();
+    context.sub_agents = caller
+        .sub_agents
+        .iter()
+        .chain([&to.name])
+        .cloned()
+        .collect();
+    let (done, end) = channel();
     let running = Running {
-        name,
-        cancel,
+        name: to.name.clone(),
+        cancel: context.cancel.clone(),
         timeout: to.timeout,
         began: Moment::now(),
-        inherited,
+        inherited: context.receipts.len(),
         end,
         ended: None,
     };
+    let agent = agent.clone();
     // If no thread starts, the closed channel says so.
     let _ = spawn("sub-agent", move || {
-        agent.check_tool_list(
+        agent.toolbox.check_list(
             &format!("sub-agent {}", to.name),
             &to.tools,
-            &agent.all_tools(),
+            &agent.all_tools(&[]),
         );
-        chain.push(to.name);
-        CHAIN.set(chain);
         // The conversation's or its bot's model may have been chosen to keep the words on the board.
-        let model = to.model.or_else(|| agent.model_of(&context.sender));
-        let (system, model, tools) = (&to.system, model.as_deref(), &to.tools);
-        let words = agent.run_nested(
-            Nested {
-                system,
-                model,
-                tools,
-                most_steps: to.most_steps,
-                text: &text,
-            },
-            &mut context,
-        );
+        let model = to.model.or_else(|| agent.models.of(&context.sender));
+        let turn = NestedTurn {
+            system: &to.system,
+            model: model.as_deref(),
+            tools: &to.tools,
+            most_steps: to.most_steps,
+            text: &text,
+        };
+        let words = nested::run(&agent, turn, &mut context);
         let _ = done.send((words, Some(context)));
     });
     running
@@ -335,6 +283,7 @@ impl Running {
             caller
                 .receipts
                 .extend(context.receipts.into_iter().skip(self.inherited));
+            caller.has_forgotten_a_note |= context.has_forgotten_a_note;
             if let Some(source) = context
                 .untrusted_source
                 .filter(|_| context.untrusted_reads > 0)
@@ -342,10 +291,8 @@ impl Running {
                 text = untrusted::fence(&format!("{source}, through the sub-agent {name}"), &text);
             }
         }
-        let verb = if has_failed { "failed" } else { "answered" };
-        caller
-            .receipts
-            .push(Receipt::Remark(format!("The sub-agent {name} {verb}.")));
-        format!("[The sub-agent {name} {verb}]\n{text}")
+        let ending = sub_agent_ended(name, has_failed);
+        caller.receipts.push(Receipt::Remark(format!("{ending}.")));
+        format!("[{ending}]\n{text}")
     }
 }

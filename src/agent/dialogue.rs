@@ -5,27 +5,40 @@ use std::time::Duration;
 
 use serde_json::json;
 
+use crate::commands::Receipt;
 use crate::devices::{Device, Devices};
-use crate::language::{Sentence, Understanding, Vocabulary};
+use crate::language::{Sentence, Trust, Understanding, Vocabulary};
 use crate::store::ExpiringStore;
 
 /// After this, "turn it on" may be about anything.
 const TOPIC_KEPT: Duration = Duration::from_secs(600);
 const QUESTION_KEPT: Duration = Duration::from_secs(120);
 
+/// The state of one conversation, as far as the grammar needs it.
 #[derive(Clone, Default)]
 pub struct Dialogue {
-    /// Ids.
+    /// The ids of the devices that were last spoken of.
     pub topic: Vec<String>,
     /// The request that we asked about, and the answers so far.
     pub open: Vec<String>,
 }
 
-/// A message, understood in its context.
+/// A message, understood in its dialogue.
 pub struct Heard<'a> {
     pub understanding: Understanding<'a>,
     /// It is the answer to our question.
     pub is_answer: bool,
+}
+
+impl Heard<'_> {
+    /// Whether no model could do better, so that it is answered without waiting for one.
+    pub fn is_plain(&self) -> bool {
+        use Understanding::{Ask, Do, Limit, StopUntil};
+        self.is_answer
+            || matches!(self.understanding, Do { trust: Trust::Plain, .. } | Ask { trust: Trust::Plain, .. } | Limit)
+            // A model might work out the wrong end, or leave the pump running while it asks.
+            || matches!(self.understanding, StopUntil { trust: Trust::Plain | Trust::Inferred, .. })
+    }
 }
 
 impl Dialogue {
@@ -61,17 +74,45 @@ impl Dialogue {
         }
     }
 
-    /// The context in which the answer to a question about `text` will be heard.
-    pub fn awaiting(&self, text: &str, is_answer: bool) -> Self {
-        let earlier = self.open.iter().filter(|_| is_answer).cloned();
+    /// The dialogue that the next message will have, once `heard` has been dealt with and has left these `receipts`.
+    pub fn after(&self, heard: &Heard, text: &str, receipts: &[Receipt]) -> Self {
+        if matches!(heard.understanding, Understanding::Ask { .. }) {
+            let earlier = self.open.iter().filter(|_| heard.is_answer).cloned();
+            return Self {
+                topic: self.topic.clone(),
+                open: earlier.chain([text.into()]).collect(),
+            };
+        }
+        let changed: Vec<String> = receipts
+            .iter()
+            .filter_map(Receipt::action)
+            .map(|it| it.device().into())
+            .collect();
+        // Readings that were only added beside an answer are not what the person spoke of.
+        let was_asked_for = matches!(
+            heard.understanding,
+            Understanding::Do {
+                trust: Trust::Plain,
+                ..
+            }
+        );
+        let topic = match heard.understanding {
+            Understanding::Thanks => self.topic.clone(),
+            _ if changed.is_empty() && was_asked_for => receipts
+                .iter()
+                .filter_map(Receipt::device)
+                .map(String::from)
+                .collect(),
+            _ => changed,
+        };
         Self {
-            topic: self.topic.clone(),
-            open: earlier.chain([text.into()]).collect(),
+            topic,
+            open: Vec::new(),
         }
     }
 }
 
-/// Written out when the process ends, because with no daemon a question and its answer are two processes.
+/// Each conversation's [`Dialogue`]. They are written out when the process ends, because with no daemon a question and its answer are two processes.
 pub struct Dialogues(pub Arc<ExpiringStore>);
 
 fn key(conversation: &str) -> String {

@@ -1,179 +1,177 @@
-//! The agent: every message from every channel comes in through [`Agent::submit`].
+//! The agent: every message in words, from every channel, comes in through [`Agent::submit`].
 //!
-//! What needs no model is answered there and then, so a hung model delays neither `/stop` nor "pump off".
+//! What needs no model is answered there and then, so a hung model delays neither `/stop` nor "pump off". Anything else
+//! becomes a turn. Either way, things get done only by giving commands to the executor.
 
-mod answers;
-mod approval;
 mod at_once;
-#[cfg(feature = "chat")]
-mod chat;
-mod choice;
-mod commands;
-mod compact;
 #[cfg(feature = "delegation")]
-pub mod delegate;
+mod delegate;
 mod dialogue;
-mod direct;
-mod estop;
 #[cfg(test)]
 mod fuzz;
-mod lanes;
+mod models;
 mod past;
+mod past_settings;
 mod persona;
+mod plain;
 mod prompt;
 mod reader;
-mod reply;
+mod rule_questions;
 mod scheduled;
+mod services;
 mod settings;
-mod standing;
-mod timed;
+mod slash;
+#[cfg(feature = "delegation")]
+mod sub_agents;
+mod tiny_model;
+mod toolbox;
 mod truth;
 mod turn;
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-pub use answers::{Answers, Claim, Taken, fingerprint};
-pub use commands::is_urgent;
-pub use past::PastSettings;
-pub use reply::Reply;
+pub use past_settings::PastSettings;
+pub use rule_questions::RuleQuestions;
+pub use scheduled::ScheduledRuns;
 pub use settings::AgentSettings;
+pub use slash::{StopRequest, is_urgent, stop_request};
 
+use crate::automation::rules::Rules;
 use crate::base::cancel::Cancel;
 use crate::base::clock::Moment;
 use crate::base::message::{Progress, Respond, Update};
-use crate::base::sync::{lock, spawn};
+use crate::base::sync::spawn;
+use crate::commands::{Approvals, Executor, Reply, TurnQueue};
+use crate::events::Bus;
+use crate::gate::Gate;
 use crate::memory::Notebook;
-use crate::policy::{Manner, Sender};
+use crate::messages::Words;
+use crate::messages::conversation::AgentNote;
+use crate::policy::{Policy, Sender};
 use crate::providers::{ReliableProvider, Requester};
 use crate::store::{Conversations, ExpiringStore, Profile};
-pub use crate::tools::SetRequest;
-use crate::tools::{self, Controls, RequestContext, Tool, Toolkit};
+use crate::tools::{self, Tool, Toolkit};
 use dialogue::{Dialogue, Dialogues};
-use lanes::Lanes;
+use models::ModelChooser;
+use past::Past;
+use plain::PlainCommands;
+use settings::LiveSettings;
+use toolbox::Toolbox;
 
-/// In seconds, before each try. At boot, llama-server may come up after us.
+/// In seconds, the wait before each try at warming a model up. At boot, llama-server may come up after us.
 const WARMING_WAITS: [u64; 4] = [0, 5, 30, 120];
 
-/// For a toolkit that runs turns of its own: it is read from the config before any agent exists.
-static EQUIPPED: Mutex<std::sync::Weak<Agent>> = Mutex::new(std::sync::Weak::new());
-
-pub struct Request {
+/// A message in words, as a channel hands it over.
+#[derive(Clone)]
+pub struct UserMessage {
     pub sender: Sender,
     pub text: String,
     /// When it reached the channel, which decides what it may undo and which stop applies to it.
     pub asked_at: Moment,
 }
 
-pub struct Agent {
-    settings: Mutex<AgentSettings>,
-    /// False in a process that ends with its command or its chat.
-    pub is_daemon: bool,
-    pub controls: Arc<Controls>,
-    pub providers: ReliableProvider,
+/// What an [`Agent`] is made of.
+pub struct AgentParts {
+    pub executor: Arc<Executor>,
+    pub gate: Arc<Gate>,
+    pub policy: Arc<Policy>,
+    pub approvals: Arc<Approvals>,
+    pub turns: Arc<TurnQueue>,
+    pub rules: Arc<Rules>,
+    pub providers: Arc<ReliableProvider>,
     pub memory: Arc<Notebook>,
-    conversations: Conversations,
-    /// Ends the thread of the nightly summary.
-    nights: Mutex<Cancel>,
-    /// Faults in the owner's files and lists, each of which is worth one alert.
-    reported: Mutex<Vec<String>>,
+    pub conversations: Conversations,
+    pub profile: Profile,
+    pub expiring: Arc<ExpiringStore>,
+    pub bus: Bus,
+}
+
+/// Answers messages. There is one for the process; a bot is only another persona, model and tool list of it.
+pub struct Agent {
+    /// For the work that it hands to other threads.
+    this: Weak<Self>,
+    settings: LiveSettings,
+    executor: Arc<Executor>,
+    gate: Arc<Gate>,
+    policy: Arc<Policy>,
+    approvals: Arc<Approvals>,
+    turns: Arc<TurnQueue>,
+    providers: Arc<ReliableProvider>,
+    profile: Profile,
+    models: Arc<ModelChooser>,
+    past: Arc<Past>,
+    plain: PlainCommands,
     dialogues: Dialogues,
-    /// Built when first needed, as `get` and `set` never need it.
-    reader: Mutex<Option<Arc<reader::Reader>>>,
-    tools: Vec<Arc<dyn Tool>>,
-    toolkits: Mutex<Vec<Arc<dyn Toolkit>>>,
-    lanes: Arc<Lanes>,
+    toolbox: Toolbox,
 }
 
 impl Agent {
-    pub fn new(
-        settings: AgentSettings,
-        controls: Arc<Controls>,
-        providers: ReliableProvider,
-        memory: Arc<Notebook>,
-        conversations: Conversations,
-        recent: Arc<ExpiringStore>,
-    ) -> Self {
-        controls.set_bots(settings.bots.clone());
-        let tools = tools::built_in(&controls, &memory);
-        Self {
-            settings: Mutex::new(settings),
-            is_daemon: false,
-            nights: Mutex::default(),
-            reported: Mutex::default(),
-            controls,
-            providers,
-            memory,
-            conversations,
-            dialogues: Dialogues(recent),
-            reader: Mutex::default(),
-            tools,
-            toolkits: Mutex::default(),
-            lanes: Arc::default(),
-        }
-    }
-
-    fn settings(&self) -> AgentSettings {
-        lock(&self.settings).clone()
-    }
-
-    fn past(&self) -> PastSettings {
-        lock(&self.settings).past
-    }
-
-    pub fn profile(&self) -> Profile {
-        Profile(self.conversations.0.clone())
+    pub fn new(settings: AgentSettings, parts: AgentParts) -> Arc<Self> {
+        let settings = LiveSettings::new(settings);
+        let models = Arc::new(ModelChooser::new(&parts));
+        let agent = Arc::new_cyclic(|this| Self {
+            this: this.clone(),
+            past: Arc::new(Past::new(&parts, settings.clone(), models.clone())),
+            plain: PlainCommands::new(&parts, settings.clone()),
+            toolbox: Toolbox::new(&parts),
+            dialogues: Dialogues(parts.expiring),
+            models,
+            settings,
+            executor: parts.executor,
+            gate: parts.gate,
+            policy: parts.policy,
+            approvals: parts.approvals,
+            turns: parts.turns,
+            providers: parts.providers,
+            profile: parts.profile,
+        });
+        agent.executor.attach_agent(agent.this.clone());
+        agent
     }
 
     pub fn reconfigure(&self, settings: AgentSettings) {
-        lock(&self.reported).clear();
-        self.controls.set_bots(settings.bots.clone());
-        *lock(&self.settings) = settings;
+        self.toolbox.forget_reported_faults();
+        self.settings.replace(settings);
     }
 
-    /// Takes `toolkits` in place of the running ones, but keeps each of those whose keys have not `changed`.
-    pub fn equip(self: &Arc<Self>, toolkits: Vec<Arc<dyn Toolkit>>, changed: &[&str]) {
-        *lock(&EQUIPPED) = Arc::downgrade(self);
-        let mut running = lock(&self.toolkits);
-        let kept = |new: Arc<dyn Toolkit>| {
-            let is_same = |old: &&Arc<dyn Toolkit>| {
-                old.keys() == new.keys() && !new.keys().iter().any(|key| changed.contains(key))
-            };
-            running.iter().find(is_same).cloned().unwrap_or(new)
-        };
-        *running = toolkits.into_iter().map(kept).collect();
+    /// Takes `toolkits` in place of the running ones, but keeps each of those whose config keys have not `changed`.
+    pub fn equip(&self, toolkits: Vec<Arc<dyn Toolkit>>, changed: &[&str]) {
+        self.toolbox.replace_toolkits(toolkits, changed);
     }
 
     pub fn toolkits(&self) -> Vec<Arc<dyn Toolkit>> {
-        lock(&self.toolkits).clone()
+        self.toolbox.toolkits()
     }
 
-    pub fn start_toolkits(&self) {
-        self.toolkits()
-            .iter()
-            .for_each(|toolkit| toolkit.start(&self.controls));
+    /// Every tool, whoever may use it. `sub_agents` are those that the turn has passed through.
+    #[cfg_attr(not(feature = "delegation"), allow(unused_variables))]
+    fn all_tools(&self, sub_agents: &[String]) -> Vec<Arc<dyn Tool>> {
+        let settings = self.settings.get();
+        let mut tools = tools::built_in(&self.executor, &self.gate);
+        tools.push(Arc::new(persona::Editor {
+            personas: settings.personas.clone(),
+            profile: self.profile.clone(),
+        }));
+        for toolkit in self.toolkits() {
+            tools.extend(toolkit.tools(&self.executor));
+        }
+        #[cfg(feature = "delegation")]
+        tools.extend(delegate::tool(self, &settings.sub_agents, sub_agents));
+        tools
     }
 
-    /// Every tool, whoever may use it.
-    fn all_tools(&self) -> Vec<Arc<dyn Tool>> {
-        let toolkits = self.toolkits();
-        let editor = persona::Editor {
-            personas: self.settings().personas,
-            profile: self.profile(),
+    /// What a model could use on behalf of `sender`.
+    #[cfg(feature = "chat")]
+    pub fn tools_for(&self, sender: &Sender) -> Vec<crate::base::message::ToolSpec> {
+        let bots = self.policy.bots();
+        let is_usable = |tool: &&Arc<dyn Tool>| {
+            tool.is_offered(sender) && bots.permit(sender, &tool.name()).is_ok()
         };
-        let owners: [Arc<dyn Tool>; 2] = [
-            Arc::new(tools::pinned::PinnedFacts(self.profile())),
-            Arc::new(editor),
-        ];
-        self.tools
+        self.all_tools(&[])
             .iter()
-            .cloned()
-            .chain(owners)
-            .chain(
-                toolkits
-                    .iter()
-                    .flat_map(|toolkit| toolkit.tools(&self.controls)),
-            )
+            .filter(is_usable)
+            .map(|tool| tool.spec())
             .collect()
     }
 
@@ -181,103 +179,91 @@ impl Agent {
     pub fn warm_up(self: &Arc<Self>, closing: Cancel) {
         let agent = self.clone();
         let work = move || {
-            let devices = &agent.reader().devices;
-            let caller = Requester {
+            let devices = &agent.plain.reader().devices;
+            let requester = Requester {
                 cancel: &closing,
                 progress: &drop,
             };
             agent.providers.for_each_llama_server(&|model| {
                 let warm = || {
-                    if model.has_tools(caller)? {
+                    if model.has_tools(requester)? {
                         Ok(())
                     } else {
-                        compact::warm(devices, model, caller)
+                        tiny_model::warm(devices, model, requester)
                     }
                 };
-                WARMING_WAITS.iter().any(|wait| {
-                    closing.sleep(Duration::from_secs(*wait)).is_err() || warm().is_ok()
-                });
+                for wait in WARMING_WAITS {
+                    if closing.sleep(Duration::from_secs(wait)).is_err() || warm().is_ok() {
+                        break;
+                    }
+                }
             });
         };
-        // Without it the first request is slower, and no more.
+        // If no thread starts, the first request is slower, and no more.
         let _ = spawn("warm", work);
     }
 
     /// Answers through `respond`, exactly once. It returns without waiting for any model, but may wait for the disk.
-    pub fn submit(self: &Arc<Self>, mut request: Request, cancel: Cancel, respond: Respond) {
-        request.text = request.text.trim_start_matches('\u{feff}').trim().into();
-        let Some(respond) = self.approve_aside(&request, respond) else {
+    pub fn submit(self: &Arc<Self>, mut message: UserMessage, cancel: Cancel, respond: Respond) {
+        message.text = message.text.trim_start_matches('\u{feff}').trim().into();
+        let Some(respond) = at_once::approve_on_own_thread(self, &message, respond) else {
             return;
         };
-        if let Some(reply) = self.answer_at_once(&request) {
+        if let Some(reply) = self.answer_without_model(&message) {
             return respond(Update::Done(reply.into()));
         }
-        request.text = self.without_secrets(&request);
-        // Now, because no model may answer, and an "ok" may overtake one that does.
-        self.controls.approvals.change_topic(&request.sender);
+        message.text = at_once::without_secrets(self, &message);
+        let conversation = message.sender.conversation.clone();
+        // This cannot wait for the turn: no model may answer, and an "ok" may overtake one that does.
+        self.approvals.change_topic(&message.sender);
         respond(Update::Progress(Progress::Waiting("waiting".into())));
-        // Until this turn ends, "it" is unknown: a plain command that overtakes it must not fall on an older topic.
-        let dialogue = self.dialogues.load(&request.sender.conversation);
-        self.dialogues
-            .save(&request.sender.conversation, &Dialogue::default());
-        let (agent, conversation, asked_at) = (
-            self.clone(),
-            request.sender.conversation.clone(),
-            request.asked_at,
-        );
-        let job = move |cancel: Result<&Cancel, &str>| {
+        // Until this turn ends, "it" is unknown. A plain command that overtakes it must not fall on an older topic.
+        let dialogue = self.dialogues.load(&conversation);
+        self.dialogues.save(&conversation, &Dialogue::default());
+        let (agent, asked_at) = (self.clone(), message.asked_at);
+        let job = move |cancel: Option<&Cancel>| {
             let progress = |progress| respond(Update::Progress(progress));
             let reply = match cancel {
-                Ok(cancel) => turn::run(
+                Some(cancel) => turn::run(
                     &agent,
-                    &request,
+                    &message,
                     &dialogue,
                     Requester {
                         cancel,
                         progress: &progress,
                     },
                 ),
-                Err(reason) => Reply::failed(reason),
+                None => Reply::failed(AgentNote::Busy.words()),
             };
             respond(Update::Done(reply.into()));
         };
-        self.lanes
+        self.turns
             .push(conversation, asked_at, cancel, Box::new(job));
     }
 
-    /// A change with nothing to interpret, as from `set`. With `overrides`, it passes the rules that bind the output.
-    pub fn set(
-        &self,
-        sender: Sender,
-        asked_at: Moment,
-        wish: SetRequest,
-        overrides: bool,
-    ) -> Reply {
-        let mut context = RequestContext::new(sender, asked_at, Manner::Control);
-        let change = if overrides {
-            Controls::change_overriding
-        } else {
-            Controls::change
-        };
-        let done = change(&self.controls, wish, &mut context).is_done();
-        Reply {
-            refused: !done,
-            ..Reply::of(context.receipts)
-        }
+    /// Answers a slash command, a yes or a no, or a plain order. `None` if the message needs a model.
+    pub fn answer_without_model(&self, message: &UserMessage) -> Option<Reply> {
+        at_once::answer(self, message)
     }
 
-    /// Whether it only puts an output into its safe state, and leaves nothing to come back on.
-    pub fn is_towards_safety(&self, wish: SetRequest) -> bool {
-        self.controls.is_towards_safety(wish)
+    /// Whether `text` is a plain order that only puts outputs into their safe state, for good.
+    pub fn only_makes_safe(&self, text: &str) -> bool {
+        self.settings.get().direct && self.plain.only_makes_safe(text)
+    }
+
+    /// For the daemon, at its start and after a reload.
+    pub fn start_nightly_summaries(&self) {
+        self.past.start_nightly_summaries();
+    }
+
+    /// For a command with no daemon, which would otherwise end before any summary was written.
+    pub fn finish_summaries(&self) {
+        self.past.finish_summaries();
     }
 
     /// Interrupts every turn, for shutting down. It never blocks.
     pub fn interrupt(&self) {
-        lock(&self.nights).cancel();
-        self.lanes.stop(None);
-    }
-
-    pub fn wait_until_idle(&self, limit: Duration) {
-        self.lanes.wait_until_idle(limit);
+        self.past.stop_nightly_summaries();
+        self.turns.stop(None);
     }
 }

@@ -3,238 +3,214 @@
 use std::sync::Arc;
 
 use super::dialogue::Dialogue;
-use super::direct::LIMIT;
-use super::{Agent, Reply, Request, turn};
+use super::{Agent, UserMessage, turn};
 use crate::automation::schedules::{Schedule, ScheduleExecutor, ScheduleStep};
 use crate::base::cancel::Cancel;
 use crate::base::clock::Moment;
 use crate::base::duration;
 use crate::base::message::Message;
 use crate::base::text::json_text;
+use crate::commands::{Action, Command, Receipt, Reply, RequestContext};
 use crate::devices::Devices;
 use crate::language::{Intent, Trust, Understanding};
-use crate::messages::Words;
-use crate::policy::{Manner, Role, Sender, untrusted};
+use crate::messages::conversation::{self, AgentNote, Shortfall};
+use crate::messages::{self, Words};
+use crate::policy::{Role, Sender, untrusted};
 use crate::providers::Requester;
 use crate::store::RunStatus;
-use crate::tools::{Action, Receipt, RequestContext, SetRequest};
 
-/// For the model, which would otherwise take "remind me to ..." for a request to make a schedule.
-pub const NOTE: &str =
-    "(This is a scheduled run, and its time has come. Do it now. Nobody can answer a question.)";
+/// The scheduler's way to the agent: it translates a schedule's steps into commands, and runs its prompts.
+pub struct ScheduledRuns(pub Arc<Agent>);
 
-impl Agent {
-    /// `ID VALUE [for TIME]`, or several joined by `and`. That is a command whatever the language and the grammar.
-    fn by_ids(&self, text: &str) -> Option<Vec<ScheduleStep>> {
-        let step = |part: &str| {
-            let (device, value, hold) =
-                match *part.split_whitespace().collect::<Vec<_>>().as_slice() {
-                    [device, value] => (device, value, None),
-                    [device, value, "for", hold] => {
-                        (device, value, Some(duration::parse(hold).ok()?))
-                    }
-                    _ => return None,
-                };
-            self.controls.devices().by_id(device)?;
-            self.controls
-                .understand(SetRequest {
-                    device,
-                    value,
-                    hold,
-                })
-                .ok()?;
-            Some(ScheduleStep {
-                device: device.into(),
-                value: Some(value.trim_end_matches('%').into()),
-                hold,
-            })
-        };
-        text.split(" and ").map(step).collect()
+fn as_command(step: &ScheduleStep) -> Command {
+    match &step.value {
+        Some(value) => Command::set(&step.device, value, step.hold),
+        None => Command::Get {
+            device: step.device.clone(),
+        },
     }
 }
 
-impl ScheduleExecutor for Arc<Agent> {
+/// `ID VALUE [for TIME]`, or several joined by `and`. That is a command whatever the language and the grammar.
+fn by_ids(text: &str, devices: &Devices) -> Option<Vec<ScheduleStep>> {
+    let step = |part: &str| {
+        let (device, value, hold) = match *part.split_whitespace().collect::<Vec<_>>().as_slice() {
+            [device, value] => (device, value, None),
+            [device, value, "for", hold] => (device, value, Some(duration::parse(hold).ok()?)),
+            _ => return None,
+        };
+        devices.by_id(device)?.parse_setting(value).ok()?;
+        Some(ScheduleStep {
+            device: device.into(),
+            value: Some(value.trim_end_matches('%').into()),
+            hold,
+        })
+    };
+    text.split(" and ").map(step).collect()
+}
+
+fn as_step(intent: Intent) -> Result<ScheduleStep, String> {
+    match intent {
+        Intent::Set {
+            device,
+            value,
+            hold,
+        } => match device.parse_setting(&value) {
+            Ok(_) => Ok(ScheduleStep {
+                device: device.id.clone(),
+                value: Some(value),
+                hold,
+            }),
+            Err(problem) => Err(messages::outputs::titled(&device.title(), &problem.words())),
+        },
+        Intent::Get(device) => Ok(ScheduleStep {
+            device: device.id.clone(),
+            value: None,
+            hold: None,
+        }),
+        Intent::WritePin { .. } | Intent::ReadPin(_) => Err(conversation::raw_pin_in_schedule()),
+    }
+}
+
+impl ScheduledRuns {
+    /// Whether the action was refused only because its output is on hold.
+    fn met_a_hold(&self, action: &Action, devices: &Devices) -> bool {
+        let agent = &self.0;
+        let is_held = devices
+            .by_id(action.device())
+            .is_some_and(|device| agent.gate.read(device).guarding.held.is_some());
+        let untimed = Command::set(action.device(), &json_text(&action.subject.value), None);
+        is_held && !agent.executor.is_towards_safety(&untimed)
+    }
+}
+
+impl ScheduleExecutor for ScheduledRuns {
     fn understand(&self, text: &str) -> Result<Vec<ScheduleStep>, String> {
-        if let Some(steps) = self.by_ids(text) {
+        if let Some(steps) = by_ids(text, &self.devices()) {
             return Ok(steps);
         }
-        let reader = self.reader();
-        let step = |intent| match intent {
-            Intent::Set {
-                device,
-                value,
-                hold,
-            } => {
-                self.controls.understand(SetRequest {
-                    device: &device.id,
-                    value: &value,
-                    hold,
-                })?;
-                Ok(ScheduleStep {
-                    device: device.id.clone(),
-                    value: Some(value),
-                    hold,
-                })
-            }
-            Intent::Get(device) => Ok(ScheduleStep {
-                device: device.id.clone(),
-                value: None,
-                hold: None,
-            }),
-            Intent::WritePin { .. } | Intent::ReadPin(_) => Err(
-                "a raw pin has no limits, so it cannot be scheduled; declare it as a device".into(),
-            ),
-        };
-        match reader.sentence(text).stored().understand(&[]) {
+        match self
+            .0
+            .plain
+            .reader()
+            .sentence(text)
+            .stored()
+            .understand(&[])
+        {
             Understanding::Do {
                 intents,
                 trust: Trust::Plain,
-            } => intents.into_iter().map(step).collect(),
+            } => intents.into_iter().map(as_step).collect(),
             Understanding::Ask {
                 question,
                 trust: Trust::Plain,
-            } => Err(format!("the command is not complete: {}", question.words())),
-            Understanding::Limit => Err(LIMIT.into()),
+            } => Err(conversation::incomplete_command(&question.words())),
+            Understanding::Limit => Err(AgentNote::StatesALimit.words()),
             _ => Ok(Vec::new()),
         }
     }
 
     fn permit(&self, author: &Sender, step: &ScheduleStep) -> Result<(), String> {
-        self.controls.bots().permit(
-            author,
-            if step.value.is_some() {
-                "device_set"
-            } else {
-                "device_get"
-            },
-        )
+        let context = RequestContext::for_command(author.clone());
+        self.0
+            .executor
+            .authorise(&context, as_command(step).spec())
+            .map_err(|denial| denial.words())
     }
 
     fn has_model(&self) -> bool {
-        !self.providers.status().is_empty()
+        !self.0.providers.status().is_empty()
     }
 
     fn devices(&self) -> Arc<Devices> {
-        self.controls.devices()
+        self.0.gate.devices()
     }
 
-    fn command(&self, job: &Schedule) -> (RunStatus, String) {
-        // A person has written it or agreed to it, so it needs no further confirmation.
-        let (mut context, devices) = (
-            RequestContext::new(job.sender(), Moment::now(), Manner::Control),
-            self.controls.devices(),
-        );
-        let mut take_steps = || {
-            for ScheduleStep {
-                device,
-                value,
-                hold,
-            } in &job.steps
-            {
-                match (devices.by_id(device), value) {
-                    (Some(_), Some(value)) => drop(self.controls.change(
-                        SetRequest {
-                            device,
-                            value,
-                            hold: *hold,
-                        },
-                        &mut context,
-                    )),
-                    (Some(device), None) => self.tell_state(device, &mut context),
-                    (None, _) => drop(context.failed(format!(
-                        "{device} is no longer in the config; update or remove the schedule"
-                    ))),
-                }
-            }
-        };
-        let makes_safe = |ScheduleStep { device, value, .. }: &ScheduleStep| {
-            value.as_ref().is_some_and(|value| {
-                self.is_towards_safety(SetRequest {
-                    device,
-                    value,
-                    hold: None,
-                })
-            })
-        };
-        match job.steps.len() > 1 && job.steps.iter().all(makes_safe) {
-            true => self.controls.gate.while_making_safe(take_steps),
-            false => take_steps(),
-        }
-        let is_held = |action: &Action| {
-            let held = devices
-                .by_id(&action.device)
-                .and_then(|device| self.controls.gate.read(device).guarding.held);
-            held.is_some()
-                && !self.is_towards_safety(SetRequest {
-                    device: &action.device,
-                    value: &json_text(&action.value),
-                    hold: None,
-                })
-        };
-        let has_failed = context
-            .receipts
+    fn command(&self, schedule: &Schedule) -> (RunStatus, String) {
+        // A person has written it or agreed to it, so it counts as an exact command.
+        let mut context = RequestContext::for_command(schedule.sender());
+        let devices = self.devices();
+        let (known, gone): (Vec<_>, Vec<_>) = schedule
+            .steps
             .iter()
-            .any(|receipt| matches!(receipt, Receipt::Deed { ok: false, .. }));
+            .partition(|step| devices.by_id(&step.device).is_some());
+        self.0.executor.perform_all(
+            &mut context,
+            &known.into_iter().map(as_command).collect::<Vec<_>>(),
+        );
+        for step in gone {
+            context.failed(conversation::scheduled_device_is_gone(&step.device));
+        }
         let refused: Vec<&Action> = context
             .actions()
             .filter(|action| !action.is_done())
             .collect();
-        let fate = match () {
-            () if has_failed || !refused.iter().copied().all(is_held) => RunStatus::Failed,
-            () if refused.is_empty() => RunStatus::Done,
-            () => RunStatus::Skipped,
+        let has_failed = context.receipts.iter().any(Receipt::is_failure);
+        let status = if has_failed
+            || !refused
+                .iter()
+                .all(|action| self.met_a_hold(action, &devices))
+        {
+            RunStatus::Failed
+        } else if refused.is_empty() {
+            RunStatus::Done
+        } else {
+            RunStatus::Skipped
         };
-        (fate, Reply::of(context.receipts).for_history())
+        (status, Reply::of(context.receipts).for_history())
     }
 
-    fn prompt(&self, job: &Schedule, fresh: bool, cancel: &Cancel) -> Result<String, String> {
-        let request = Request {
-            sender: job.sender(),
-            text: job.text.clone(),
+    fn prompt(&self, schedule: &Schedule, fresh: bool, cancel: &Cancel) -> Result<String, String> {
+        let agent = &self.0;
+        let message = UserMessage {
+            sender: schedule.sender(),
+            text: schedule.text.clone(),
             asked_at: Moment::now(),
         };
-        let conversation = &request.sender.conversation;
-        request
-            .sender
-            .bot()
-            .map(|bot| self.controls.bots().find(bot).map(drop))
-            .transpose()?;
+        let conversation = &message.sender.conversation;
+        if let Some(bot) = message.sender.bot() {
+            agent
+                .policy
+                .bots()
+                .find(bot)
+                .map_err(|unknown| unknown.to_string())?;
+        }
+        let transcripts = agent.past.transcripts();
         if fresh {
-            let _ = self.transcripts().clear(conversation, None);
+            let _ = transcripts.clear(conversation, None);
         }
         let reply = turn::run(
-            self,
-            &request,
+            agent,
+            &message,
             &Dialogue::default(),
             Requester {
                 cancel,
                 progress: &drop,
             },
         );
-        self.controls
-            .approvals
-            .hand_over(&request.sender, &job.author);
-        let ending = self
-            .transcripts()
+        agent.approvals.hand_over(&message.sender, &schedule.author);
+        let saved = transcripts
             .turns(conversation, 0, 1)
             .ok()
             .and_then(|mut turns| turns.pop());
-        let ending = ending.map(|turn| turn.messages).unwrap_or_default();
+        let used_a_tool = saved.is_some_and(|turn| {
+            matches!(turn.messages.as_slice(), [.., Message::Result { .. }, _])
+        });
         let text = reply.for_history();
-        match shortfall(
-            &reply,
-            matches!(ending.as_slice(), [.., Message::Result { .. }, _]),
-        ) {
+        match shortfall(&reply, used_a_tool) {
             _ if reply.error.is_some() => Err(text),
-            Some(reason) => Err(format!("{reason}\n{text}")),
+            Some(shortfall) => Err(format!("{}\n{text}", shortfall.words())),
             None => Ok(text),
         }
     }
 
-    fn tell_owner(&self, job: &Schedule, report: &str) {
-        let run = self.transcripts().turns(&job.sender().conversation, 0, 1);
+    fn tell_owner(&self, schedule: &Schedule, report: &str) {
+        let past = &self.0.past;
+        let run = past
+            .transcripts()
+            .turns(&schedule.sender().conversation, 0, 1);
         // A member's words would be read here with the owner's rights.
-        let is_clean = job.author.role == Role::Owner
+        let is_clean = schedule.author.role == Role::Owner
             && run.is_ok_and(|run| run.iter().all(|turn| !turn.was_exposed));
         let report = if is_clean {
             report.into()
@@ -246,26 +222,14 @@ impl ScheduleExecutor for Arc<Agent> {
             Message::User("(A schedule reports. This is no request.)".into()),
             Message::assistant(report),
         ];
-        self.transcribe(&job.audience().conversation, None, &exchange, false);
+        past.transcribe(&schedule.audience().conversation, None, &exchange, false);
     }
 }
 
-/// Why a turn that ended well has not done its job.
-fn shortfall(reply: &Reply, used_a_tool: bool) -> Option<String> {
-    let actions = || {
-        reply.receipts.iter().filter_map(|receipt| {
-            if let Receipt::Action(action) = receipt {
-                Some(action)
-            } else {
-                None
-            }
-        })
-    };
-    if let Some(pending) = actions().find_map(|action| action.pending()) {
-        let id = pending["id"].as_str().unwrap_or_default();
-        return Some(format!(
-            "It only asked for confirmation: answer `/approve {id}`, or use `pinward approve {id}`."
-        ));
+fn shortfall(reply: &Reply, used_a_tool: bool) -> Option<Shortfall> {
+    let actions: Vec<&Action> = reply.receipts.iter().filter_map(Receipt::action).collect();
+    if let Some(id) = actions.iter().find_map(|action| action.request_id()) {
+        return Some(Shortfall::OnlyAskedToConfirm(id.into()));
     }
     if reply.via.is_none()
         && reply
@@ -273,22 +237,25 @@ fn shortfall(reply: &Reply, used_a_tool: bool) -> Option<String> {
             .iter()
             .all(|receipt| matches!(receipt, Receipt::Remark(_)))
     {
-        return Some("It needs a model, and none that could do it answered.".into());
+        return Some(Shortfall::NoCapableModel);
     }
-    let is_done =
-        |device: &str| actions().any(|action| action.device == device && action.is_done());
+    let has_done_any = actions.iter().any(|action| action.is_done());
+    let is_done = |device: &str| {
+        actions
+            .iter()
+            .any(|action| action.device() == device && action.is_done())
+    };
     // A call that named no real device, and was then mended, is no failure.
-    let is_real =
-        |action: &&Action| !action.is_invalid() || !actions().any(|other| other.is_done());
-    if actions()
-        .filter(is_real)
-        .any(|action| !is_done(&action.device))
+    let is_mended = |action: &Action| action.is_invalid() && has_done_any;
+    if actions
+        .iter()
+        .any(|action| !is_mended(action) && !is_done(action.device()))
     {
-        return Some("A change was refused.".into());
+        return Some(Shortfall::ChangeRefused);
     }
     let said = reply.said.trim_end();
     // A report that ends with an offer is more than a question.
     let has_report = used_a_tool && (said.contains(". ") || said.contains('\n'));
-    (said.ends_with(['?', '？']) && !has_report && !actions().any(|action| action.is_done()))
-        .then(|| "It only asked a question; put the answer into the prompt.".into())
+    (said.ends_with(['?', '？']) && !has_report && !has_done_any)
+        .then_some(Shortfall::OnlyAskedAQuestion)
 }

@@ -1,29 +1,33 @@
 //! The `[agent]` section, and the others that shape a turn.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
-use super::past::PastSettings;
+use super::past_settings::PastSettings;
 use super::persona::Personas;
 use crate::base::accents::composed;
 use crate::base::files;
+use crate::base::sync::lock;
 use crate::base::text::{NOT_UTF8, from_file};
 use crate::base::zone::Zone;
 use crate::config::{ConfigError, Home, Section};
-use crate::language::Lexicon;
+use crate::language::{Lexicon, Signal};
 use crate::policy::Bots;
 
 const LARGEST_WORD_FILE_MIB: usize = 1;
 
-#[derive(Clone)]
+/// What the config says about how messages are answered.
 pub struct AgentSettings {
+    /// Plain orders are carried out without a model.
     pub direct: bool,
     pub(super) max_iterations: usize,
     pub(super) max_history: usize,
     pub zone: Zone,
-    pub bots: Bots,
+    pub bots: Arc<Bots>,
     pub personas: Personas,
     pub(super) past: PastSettings,
-    /// In place of English.
+    #[cfg(feature = "delegation")]
+    pub(super) sub_agents: Arc<[super::sub_agents::SubAgent]>,
+    /// The word file that is used in place of English.
     words: Option<Arc<Lexicon>>,
 }
 
@@ -39,7 +43,9 @@ impl AgentSettings {
             zone,
             personas: Personas::read(&root.section("identity")?, bots.clone(), home)?,
             past: PastSettings::read(&root.section("memory")?)?,
-            bots,
+            bots: Arc::new(bots),
+            #[cfg(feature = "delegation")]
+            sub_agents: super::sub_agents::read(root)?,
             words: section
                 .text("words")?
                 .map(|name| read_words(name, section, home))
@@ -49,6 +55,31 @@ impl AgentSettings {
 
     pub(super) fn lexicon(&self) -> Arc<Lexicon> {
         self.words.clone().unwrap_or_else(Lexicon::english)
+    }
+
+    /// Whether `text` is a yes, a no, a stop or the like. English always counts, since our own questions are in it.
+    pub(super) fn signal(&self, text: &str) -> Option<Signal> {
+        self.lexicon()
+            .signal(text)
+            .or_else(|| Lexicon::english().signal(text))
+    }
+}
+
+/// The settings that are in force, shared by the agent's parts. A reload replaces them for all.
+#[derive(Clone)]
+pub struct LiveSettings(Arc<Mutex<Arc<AgentSettings>>>);
+
+impl LiveSettings {
+    pub fn new(settings: AgentSettings) -> Self {
+        Self(Arc::new(Mutex::new(Arc::new(settings))))
+    }
+
+    pub fn get(&self) -> Arc<AgentSettings> {
+        lock(&self.0).clone()
+    }
+
+    pub fn replace(&self, settings: AgentSettings) {
+        *lock(&self.0) = Arc::new(settings);
     }
 }
 

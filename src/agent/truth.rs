@@ -1,11 +1,13 @@
 //! What our code adds to a model's words, so that a false "done" or an invented reading never stands alone.
 
 use super::Agent;
+use super::reader::SentenceReader;
 use crate::base::secrets::scrub;
+use crate::commands::{MARKS, Receipt, RequestContext, rows};
 use crate::devices::Device;
-use crate::tools::{MARKS, Receipt, RequestContext};
+use crate::language::Sentence;
+use crate::messages::{approvals, receipts};
 
-pub const NOTHING_SWITCHED: &str = "Nothing was switched.";
 const MOST_READINGS: usize = 6;
 /// At the start of a line these are, or look like, the marks of a receipt or an alert.
 const LINE_MARKS: [char; 7] = ['·', '?', '!', '✅', '❌', '☑', '∙'];
@@ -27,63 +29,44 @@ pub fn sanitise(text: &str) -> String {
         .join("\n")
 }
 
-/// `troubled` says that the turn did not go smoothly: a call was broken, or it ended early.
+/// Adds what was not done, what still waits, and the true state of the devices that were spoken of. `was_troubled` says
+/// that a call was broken, or that the turn ended early.
 pub fn append(
     agent: &Agent,
     asked: &str,
     said: &str,
-    troubled: bool,
+    was_troubled: bool,
     context: &mut RequestContext,
 ) {
-    let (controls, reader) = (&agent.controls, agent.reader());
+    let reader = agent.plain.reader();
     let (request, answer) = (reader.sentence(asked), reader.sentence(said));
     let outputs = request.about(&|device| device.kind.is_output());
-    let noted = context
+    let has_other_changes = context
         .receipts
         .iter()
-        .any(|receipt| matches!(receipt, Receipt::Deed { .. }));
+        .any(|receipt| matches!(receipt, Receipt::Change { .. }));
+    let has_actions = context.actions().next().is_some();
     let wants_note = request.note().is_some();
-    if wants_note && !noted {
-        context.record(Receipt::Remark("No note was saved.".into()));
+    if wants_note && !has_other_changes {
+        context.remark(receipts::no_note_saved());
     }
     let wants_change = !wants_note
         && (request.starts_as_an_order() || !outputs.is_empty() && !request.is_question());
-    // A written file is no cover for a claim about a pump.
-    let deeds: Vec<String> = context
-        .receipts
-        .iter()
-        .filter(|it| matches!(it, Receipt::Deed { .. }))
-        .map(Receipt::text)
-        .collect();
-    let is_unbacked = |device: &&Device| {
-        device.kind.is_output()
-            && !deeds.iter().any(|deed| {
-                reader
-                    .sentence(deed)
-                    .named()
-                    .iter()
-                    .any(|it| it.id == device.id)
-            })
-    };
-    let claims = answer.claims_action() && (!noted || answer.named().iter().any(is_unbacked));
-    let changeable = controls.devices().outputs().next().is_some();
-    if context.actions().next().is_none() && changeable && (wants_change || claims || troubled) {
-        context.record(Receipt::Remark(NOTHING_SWITCHED.into()));
+    let claims_change = answer.claims_action()
+        && (!has_other_changes || names_untouched_output(&reader, &answer, context));
+    let has_outputs = reader.devices.outputs().next().is_some();
+    if !has_actions && has_outputs && (wants_change || claims_change || was_troubled) {
+        context.remark(receipts::nothing_switched());
     }
-    let raised: Vec<_> = context
-        .actions()
-        .filter_map(|action| action.pending())
-        .collect();
-    for pending in controls.approvals.waiting() {
+    for pending in agent.approvals.waiting() {
         // The model may have said that it is cancelled, or done.
-        if pending.asker == context.sender && raised.iter().all(|new| new["id"] != pending.id) {
-            let (text, id) = (pending.subject(), pending.id);
-            context.record(Receipt::Remark(format!(
-                "{text} still waits; answer with /approve {id} or /deny {id}"
-            )));
+        if pending.asker == context.sender
+            && !context.waiting_requests().contains(&pending.id.as_str())
+        {
+            context.remark(approvals::still_waits(&pending.title, &pending.id));
         }
     }
-    if wants_note || noted || controls.permits(context, "device_get").is_err() {
+    if wants_note || has_other_changes || agent.executor.authorise(context, &rows::Get).is_err() {
         return;
     }
     let mut subjects: Vec<&Device> = if request.is_question() {
@@ -91,7 +74,7 @@ pub fn append(
     } else {
         Vec::new()
     };
-    if context.actions().next().is_none() || !request.named().is_empty() {
+    if !has_actions || !request.named().is_empty() {
         subjects.extend(outputs);
     }
     subjects.extend(request.named().into_iter().chain(answer.quoted_sensors()));
@@ -109,8 +92,34 @@ pub fn append(
                 .iter()
                 .any(|receipt| receipt.device() == Some(&device.id))
         {
-            context.record(controls.read(device));
+            agent.plain.tell_state(device, context);
             room -= 1;
         }
     }
+}
+
+/// Whether the answer names an output that no change of this turn mentions. A saved note or a new rule about the pump
+/// explains "done" beside its name, but a written file does not.
+fn names_untouched_output(
+    reader: &SentenceReader,
+    answer: &Sentence,
+    context: &RequestContext,
+) -> bool {
+    let is_mentioned = |device: &Device| {
+        let mut changes = context
+            .receipts
+            .iter()
+            .filter(|receipt| matches!(receipt, Receipt::Change { .. }));
+        changes.any(|change| {
+            reader
+                .sentence(change.text())
+                .named()
+                .iter()
+                .any(|named| named.id == device.id)
+        })
+    };
+    answer
+        .named()
+        .iter()
+        .any(|device| device.kind.is_output() && !is_mentioned(device))
 }

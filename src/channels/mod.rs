@@ -1,10 +1,15 @@
-//! The ways in. A channel decodes messages for the agent and encodes its replies; it decides nothing.
+//! The ways in. A channel translates what it receives into commands, or into messages for the agent, and encodes the
+//! answers. It decides nothing.
 
 pub mod backlog;
 #[cfg(feature = "chat")]
 pub mod chat;
+pub mod control;
 #[cfg(feature = "gateway")]
 pub mod gateway;
+mod idempotency;
+#[cfg(feature = "mcp")]
+pub mod mcp;
 pub mod mqtt;
 #[cfg(feature = "push")]
 mod push;
@@ -19,12 +24,15 @@ use std::time::Duration;
 use serde_json::Value as Json;
 use tokio::sync::watch;
 
-use crate::agent::{Agent, Answers};
+use crate::agent::Agent;
 use crate::base::diagnosis::SlowCheck;
-use crate::base::message::Outcome;
 use crate::base::sync::{lock, wait_while};
+use crate::commands::{Approvals, Executor};
 use crate::config::Home;
 use crate::events::Bus;
+use crate::gate::Gate;
+use crate::policy::Policy;
+use crate::store::ExpiringStore;
 
 /// How long a channel has to say goodbye.
 pub const GOODBYE: Duration = Duration::from_secs(2);
@@ -32,20 +40,42 @@ pub const GOODBYE: Duration = Duration::from_secs(2);
 /// What the daemon gives each channel.
 #[derive(Clone)]
 pub struct Services {
+    pub executor: Arc<Executor>,
     pub agent: Arc<Agent>,
-    pub answers: Arc<Answers>,
-    pub backlogs: Arc<backlog::Backlogs>,
-    pub bus: Bus,
-    pub home: Home,
-    pub node: String,
-    /// As `pinward status`. It may block.
+    /// For reading states, and for the devices that are on MQTT. A change goes through the executor.
+    pub gate: Arc<Gate>,
     #[cfg_attr(
         not(feature = "full"),
-        allow(dead_code, reason = "no channel of the default build asks")
+        allow(dead_code, reason = "only a feature's channels show approvals")
     )]
-    pub status: Arc<dyn Fn() -> Outcome + Send + Sync>,
+    pub approvals: Arc<Approvals>,
+    #[cfg_attr(not(feature = "gateway"), allow(dead_code))]
+    pub policy: Arc<Policy>,
+    pub bus: Bus,
+    pub lasting: Arc<Lasting>,
+    pub home: Home,
+    pub node: String,
     /// Turns true when the channel should say goodbye and end.
     pub closing: watch::Receiver<bool>,
+}
+
+/// What the channels keep for the life of the process. A reload restarts a channel, and must not lose these.
+pub struct Lasting {
+    answers: idempotency::Answers,
+    pub backlogs: backlog::Backlogs,
+    #[cfg(feature = "gateway")]
+    pub gateway: gateway::LastingState,
+}
+
+impl Lasting {
+    pub fn new(store: Arc<ExpiringStore>) -> Self {
+        Self {
+            answers: idempotency::Answers::new(store),
+            backlogs: Default::default(),
+            #[cfg(feature = "gateway")]
+            gateway: Default::default(),
+        }
+    }
 }
 
 /// A channel that the daemon runs, as its config describes it.
@@ -65,15 +95,18 @@ pub trait Channel: Send + Sync {
     ) -> io::Result<Pin<Box<dyn Future<Output = ()> + Send>>>;
 }
 
+/// Whether a channel is connected.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Condition {
     #[default]
     Starting,
     Up,
+    /// With the problem, for `status`.
     Down(String),
     Ended,
 }
 
+/// What a running channel tells `status` about itself.
 #[derive(Default)]
 pub struct Health {
     condition: Mutex<Condition>,
@@ -83,7 +116,7 @@ pub struct Health {
 }
 
 impl Health {
-    /// Returns the condition before.
+    /// Returns the condition that it had before.
     pub fn set(&self, condition: Condition) -> Condition {
         let before = std::mem::replace(&mut *lock(&self.condition), condition);
         self.changed.notify_all();

@@ -103,7 +103,7 @@ impl Channel for Push {
         health: Arc<Health>,
     ) -> io::Result<Pin<Box<dyn Future<Output = ()> + Send>>> {
         let push = self.clone();
-        let backlog = services.backlogs.of(self.name, &services);
+        let backlog = services.lasting.backlogs.of(self.name, &services);
         let cancel = Cancel::default();
         let Services {
             node, mut closing, ..

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use bpaf::{Parser, construct, pure};
 
-use super::arguments::Task;
 use super::parts::{Boxed, one_of, option, required, subcommand, time, words};
-use crate::daemon::Survey;
+use super::task::Task;
+use crate::channels::mqtt::Survey;
 
 fn survey(text: Boxed<Option<String>>, seconds: u64) -> Boxed<Task> {
     let group = option("group", "NAME", "Only the nodes of this group");

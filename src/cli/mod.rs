@@ -1,16 +1,18 @@
-//! Commands and their output. The exit status is 0 for done, 1 for refused or failed, and 2 for bad usage or config.
+//! The command line: parsing it, and printing what comes of it.
+//!
+//! The exit status is 0 for done, 1 for refused or failed, and 2 for bad usage or config.
 
 mod arguments;
 mod completion;
-mod cron;
+mod features;
 mod fleet;
-mod gateway;
-mod local;
-mod memory;
+mod from_table;
+mod irregular;
 mod parts;
-mod rule;
 mod service;
 mod setup;
+mod shells;
+mod task;
 
 use std::ffi::OsString;
 use std::io::{ErrorKind, IsTerminal, Write, stderr, stdout};
@@ -20,14 +22,17 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use bpaf::ParseFailure;
 use log::LevelFilter;
 
-use crate::admin;
-use crate::admin::boards;
-use crate::base::logger;
+use crate::admin::{self, boards};
 use crate::base::message::{Outcome, Progress, Respond, Update};
 use crate::base::text::printable;
+use crate::base::{CONFINER, logger};
+use crate::channels::control::{ListFormat, Request};
+use crate::channels::terminal::{TerminalChat, colour_receipts};
+use crate::commands::Command;
 use crate::config::Home;
-use crate::daemon::{self, Command, Failure, Link, ListRequest, TerminalChat, colour_receipts};
-use arguments::{Arguments, Task};
+use crate::daemon::{self, CommandClient, Failure, optional};
+use crate::providers::{LAUNCHER, become_server};
+use task::{CommandLine, Task};
 
 const BAD_USAGE: u8 = 2;
 /// As a shell has it.
@@ -42,7 +47,7 @@ fn print(text: &str) {
     write_out(&format!("{text}\n"));
 }
 
-/// Whether it was written.
+/// Returns whether it was written.
 fn write_out(text: &str) -> bool {
     let written = stdout().write_all(text.as_bytes());
     if let Err(error) = &written
@@ -54,6 +59,7 @@ fn write_out(text: &str) -> bool {
     written.is_ok()
 }
 
+/// Prints on standard error, after whatever the log still holds.
 fn remark(text: &str) {
     log::logger().flush();
     let _ = writeln!(stderr(), "{}", printable(text));
@@ -66,7 +72,7 @@ fn redraw(text: &str) {
     }
 }
 
-/// Whether it was done.
+/// Returns whether it was done.
 fn show(outcome: Outcome, json: bool) -> bool {
     match (json, outcome.ok) {
         (true, _) => print(&outcome.json.to_string()),
@@ -85,13 +91,13 @@ pub fn run() -> ExitCode {
             .collect::<Vec<_>>()
     };
     match words.as_slice() {
-        [first, rest @ ..] if first == daemon::LAUNCHER => {
-            remark(&daemon::become_server(rest));
+        [first, rest @ ..] if first == LAUNCHER => {
+            remark(&become_server(rest));
             return ExitCode::FAILURE;
         }
-        [only] if only == daemon::CONFINER => {
+        [only] if only == CONFINER => {
             remark(
-                &daemon::BECOME_CONFINED
+                &optional::BECOME_CONFINED
                     .map_or_else(crate::config::lacks_feature, |become_confined| {
                         become_confined()
                     }),
@@ -155,8 +161,8 @@ fn report(failure: Failure, json: bool) -> u8 {
     code
 }
 
-/// Whether it was done.
-fn perform(Arguments { home, json, task }: Arguments) -> Result<bool, Failure> {
+/// Returns whether it was done.
+fn perform(CommandLine { home, json, task }: CommandLine) -> Result<bool, Failure> {
     let flag = home.clone();
     let (home, warning) = match task {
         // It has its own rules for the home, and must stay root.
@@ -175,25 +181,17 @@ fn perform(Arguments { home, json, task }: Arguments) -> Result<bool, Failure> {
         }
         Task::Gateway { host, port } => {
             logger::start(LevelFilter::Info);
-            daemon::run_gateway(&home, host, port).map(|()| true)
+            optional::serve_gateway(&home, host, port).map(|()| true)
         }
-        Task::Keys(command) => {
-            logger::start(LevelFilter::Warn);
-            Ok(show(daemon::gateway_keys(&home, command)?, json))
-        }
-        Task::Once(command) => {
-            logger::start(LevelFilter::Warn);
-            let link = Link::new(&home);
-            let outcome = link.call(command)?;
-            link.notice().as_deref().map(remark);
-            let done = show(outcome, json);
-            link.close(remark);
-            Ok(done)
-        }
-        Task::List(listing) => list(&home, &ListRequest { listing, json }),
+        Task::Run(command) if command.spec().is_listing => list(&home, command, json, false),
+        Task::RunAsCsv(command) => list(&home, command, json, true),
+        Task::Run(command) => run_command(&home, command, json),
         Task::Setup(task) => setup::perform(task, &home, json),
-        Task::Fleet(survey) => Ok(show(daemon::fleet(&home, &survey)?, json)),
-        Task::Local(command, words) => Ok(show(daemon::run_local(&home, command, &words)?, json)),
+        Task::Fleet(survey) => Ok(show(admin::fleet(&home, &survey)?, json)),
+        Task::OnFiles(command, words) => Ok(show(
+            optional::run_file_command(&home, command, &words)?,
+            json,
+        )),
         Task::Backup(file) => Ok(show(admin::backup::backup(&home, file)?, json)),
         Task::Restore(file) => {
             logger::start(LevelFilter::Warn);
@@ -207,10 +205,10 @@ fn perform(Arguments { home, json, task }: Arguments) -> Result<bool, Failure> {
         }
         Task::Mcp => {
             logger::start(LevelFilter::Warn);
-            daemon::serve_mcp(&home).map(|()| true)
+            optional::serve_mcp(&home).map(|()| true)
         }
         Task::Discover => Ok(show(boards::discover(), json)),
-        Task::Pins(peripheral) => Ok(show(boards::pins(&home, peripheral.as_deref())?, json)),
+        Task::DrawPins(peripheral) => Ok(show(boards::pins(&home, peripheral.as_deref())?, json)),
         Task::Flash { peripheral, file } => {
             let outcome = boards::flash(&home, &peripheral, file, &|update| {
                 if let Update::Progress(Progress::Waiting(bar)) = update {
@@ -233,7 +231,7 @@ fn perform(Arguments { home, json, task }: Arguments) -> Result<bool, Failure> {
             message,
             conversation,
             bot,
-        } => chat(&home, json, message, &|text| Command::Ask {
+        } => chat(&home, json, message, &|text| Request::Ask {
             text,
             conversation: conversation.clone(),
             bot: bot.clone(),
@@ -241,13 +239,38 @@ fn perform(Arguments { home, json, task }: Arguments) -> Result<bool, Failure> {
     }
 }
 
-/// Whether it was done. A reader that has seen enough, as `head` does, is no failure.
-fn list(home: &Home, request: &ListRequest) -> Result<bool, Failure> {
+/// Returns whether it was done.
+fn run_command(home: &Home, command: Command, json: bool) -> Result<bool, Failure> {
+    if matches!(
+        command,
+        Command::Pair { .. } | Command::ListTokens | Command::RevokeToken { .. }
+    ) {
+        optional::require_gateway()?;
+    }
     logger::start(LevelFilter::Warn);
+    let client = CommandClient::new(home);
+    let outcome = client.run(command)?;
+    client.notice().as_deref().map(remark);
+    let is_done = show(outcome, json);
+    client.close(remark);
+    Ok(is_done)
+}
+
+/// Returns whether it was done. A reader that has seen enough, as `head` does, is no failure.
+fn list(home: &Home, command: Command, json: bool, csv: bool) -> Result<bool, Failure> {
+    logger::start(LevelFilter::Warn);
+    let columns = rustix::termios::tcgetwinsize(stdout())
+        .ok()
+        .filter(|size| size.ws_col > 0);
+    let format = ListFormat {
+        json,
+        csv,
+        width: columns.map_or(80, |size| size.ws_col.into()),
+    };
     let (mut has_begun, mut is_read) = (false, true);
-    let outcome = request.run(home, &mut |piece| {
+    let outcome = CommandClient::new(home).list(command, format, &mut |piece| {
         has_begun = true;
-        is_read = if request.json {
+        is_read = if json {
             write_out(piece)
         } else {
             write_out(&(colour_receipts(piece) + "\n"))
@@ -265,7 +288,7 @@ fn list(home: &Home, request: &ListRequest) -> Result<bool, Failure> {
         Ok(outcome) if has_begun => {
             remark(&format!("error: the output is not whole: {}", outcome.text))
         }
-        outcome => drop(show(outcome?, request.json)),
+        outcome => drop(show(outcome?, json)),
     }
     Ok(false)
 }
@@ -274,7 +297,7 @@ fn chat(
     home: &Home,
     json: bool,
     message: Option<String>,
-    ask: &dyn Fn(String) -> Command,
+    ask: &dyn Fn(String) -> Request,
 ) -> Result<bool, Failure> {
     let chat = TerminalChat::new(json);
     let watching = message.is_none() && chat.is_interactive();
@@ -284,17 +307,17 @@ fn chat(
     } else {
         LevelFilter::Warn
     });
-    let (link, handle) = (Link::new(home), chat.handle());
-    link.on_closing(move || handle.quit());
+    let (client, handle) = (CommandClient::new(home), chat.handle());
+    client.on_closing(move || handle.quit());
     // A stop must not wait for a hung daemon's greeting, nor fail for a broken config.
     let is_stop = message
         .clone()
         .is_some_and(|text| ask(text).is_emergency_stop());
     if !is_stop {
-        link.open()?;
-        link.notice().as_deref().map(remark);
+        client.open()?;
+        client.notice().as_deref().map(remark);
     }
-    let submit = |text: String, respond: Respond| link.send(ask(text), respond);
+    let submit = |text: String, respond: Respond| client.send(ask(text), respond);
     if watching {
         print("Say what you want. /help shows examples, and Ctrl-D leaves.");
         let handle = chat.handle();
@@ -303,13 +326,13 @@ fn chat(
                 handle.tell(news);
             }
         };
-        link.watch(Box::new(show));
+        client.watch(Box::new(show));
     }
     let result = match message {
         Some(text) => Ok(chat.once(text, &submit)),
         None => chat.run(home.file("history"), &submit).map(|()| true),
     };
-    link.notice().filter(|_| is_stop).as_deref().map(remark);
-    link.close(remark);
+    client.notice().filter(|_| is_stop).as_deref().map(remark);
+    client.close(remark);
     Ok(result?)
 }

@@ -7,9 +7,8 @@ use std::time::Duration;
 
 use bpaf::{Parser, long, positional, pure};
 
-use super::arguments::Task;
+use super::task::Task;
 use crate::base::duration;
-use crate::daemon::Command;
 
 pub type Boxed<T> = Box<dyn Parser<T>>;
 type Text = &'static str;
@@ -34,10 +33,6 @@ pub fn task<T: 'static>(parser: Boxed<T>, make: fn(T) -> Task) -> Boxed<Task> {
 /// For a command that takes no arguments.
 pub fn just(task: Task) -> Boxed<Task> {
     pure(task).boxed()
-}
-
-pub fn once(command: Command) -> Boxed<Task> {
-    just(Task::Once(command))
 }
 
 pub fn word(name: Text, help: Text) -> Boxed<String> {

@@ -2,8 +2,8 @@
 
 use bpaf::{Parser, construct, long, pure};
 
-use super::arguments::Task;
 use super::parts::{Boxed, one_of, subcommand};
+use super::task::Task;
 use crate::admin::service::{ServiceAction, ServiceManager, ServiceOptions};
 
 fn options(action: Boxed<ServiceAction>) -> Boxed<Task> {

@@ -4,30 +4,15 @@ use std::sync::atomic::Ordering;
 
 use bpaf::{Parser, construct, long, pure};
 
-use super::arguments::Task;
 use super::parts::{Boxed, just, one_of, option, optional_word, subcommand, switch, task};
-use super::{BAD_CONFIG, completion, print, redraw, show};
+use super::task::{Setup, Task};
+use super::{BAD_CONFIG, print, redraw, shells, show};
 use crate::admin::{SecretsCommand, doctor, models, onboard};
 use crate::base::logger;
 use crate::base::message::{Outcome, Progress, Update};
+use crate::channels::terminal::colour_receipts;
 use crate::config::Home;
-use crate::daemon::{Failure, colour_receipts};
-
-#[derive(Clone)]
-pub enum Setup {
-    Onboard(onboard::OnboardOptions),
-    Doctor,
-    Secrets(SecretsCommand),
-    Providers,
-    Served(Option<String>),
-    Models(Option<u64>),
-    Pull {
-        sha256: Option<String>,
-        ram: Option<u64>,
-        source: Option<String>,
-    },
-    Completions(&'static str),
-}
+use crate::daemon::Failure;
 
 /// Each flag, its value's name and its help.
 const ANSWERS: [(&str, &str, &str); 11] = [
@@ -181,7 +166,7 @@ fn secrets() -> Boxed<Task> {
 }
 
 fn completions() -> Boxed<Task> {
-    let shells = completion::SCRIPTS.map(|(shell, about, example, script)| {
+    let shells = shells::SCRIPTS.map(|(shell, about, example, script)| {
         subcommand(shell, about, example, plain(Setup::Completions(script)))
     });
     one_of(shells.into())

@@ -6,7 +6,11 @@ use super::ConfigError;
 
 /// The absolute path of Pinward's home folder.
 #[derive(Clone, Debug)]
-pub struct Home(PathBuf);
+pub struct Home {
+    folder: PathBuf,
+    /// Flags of the command line that stand for config keys, each as a variable's name and value.
+    overrides: Vec<(String, String)>,
+}
 
 impl Home {
     /// `--home`, else `PINWARD_HOME`, else `~/.pinward`.
@@ -21,7 +25,10 @@ impl Home {
             .or_else(|| Some(std::env::home_dir()?.join(".pinward")));
         folder
             .and_then(|folder| std::path::absolute(folder).ok())
-            .map(Self)
+            .map(|folder| Self {
+                folder,
+                overrides: Vec::new(),
+            })
             .ok_or_else(|| {
                 ConfigError::new(
                     "--home",
@@ -30,12 +37,25 @@ impl Home {
             })
     }
 
+    /// The same home, with variables that beat the config and the environment. They hold across a reload.
+    #[cfg(feature = "gateway")]
+    pub fn with_overrides(&self, overrides: Vec<(String, String)>) -> Self {
+        Self {
+            overrides,
+            ..self.clone()
+        }
+    }
+
+    pub fn overrides(&self) -> &[(String, String)] {
+        &self.overrides
+    }
+
     pub fn folder(&self) -> &Path {
-        &self.0
+        &self.folder
     }
 
     /// The path of `name` in the home. An absolute `name` stays as it is.
     pub fn file(&self, name: &str) -> PathBuf {
-        self.0.join(name)
+        self.folder.join(name)
     }
 }

@@ -42,6 +42,12 @@ struct Mistake {
 }
 
 impl ConfigError {
+    /// The file and line, or the variable, that the mistake is in.
+    #[cfg(feature = "gateway")]
+    pub fn origin_mut(&mut self) -> &mut String {
+        &mut self.0.origin
+    }
+
     pub fn new(origin: impl fmt::Display, message: impl Into<String>) -> Self {
         Self(Box::new(Mistake {
             origin: origin.to_string(),

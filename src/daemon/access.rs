@@ -6,27 +6,29 @@ use std::time::Duration;
 
 use rustix::fs::{FlockOperation, flock};
 
+use super::Failure;
 use super::latch::Backstop;
-use super::{Command, Failure, control};
 use crate::base::clock::Moment;
 use crate::base::message::{Outcome, Update};
+use crate::channels::control::{self, Request};
 use crate::config::Home;
 
-/// For a command with no model in it. It covers the waits for the disk, and for a microcontroller to connect.
+/// How long a request with no model in it may be silent. It covers the waits for the disk, and for a microcontroller to connect.
 const PATIENCE: Duration = Duration::from_secs(15);
 
+/// What came of looking for the process that owns the hardware.
 pub enum Access {
     /// No process owns the hardware, and now none can but this one.
     Lock(File),
-    /// The owner has run the command.
+    /// That process has run the request.
     Served(Outcome),
 }
 
-/// Puts `command` to the owner, if there is one. A process that holds the lock and takes no command is starting,
+/// Sends `request` to the process that owns the hardware, if there is one. A process that holds the lock and takes no command is starting,
 /// ending or running one short command, so this waits for it.
 pub fn deliver(
     home: &Home,
-    command: &Command,
+    request: &Request,
     progress: &dyn Fn(Update),
 ) -> Result<Access, Failure> {
     let unusable = |error: io::Error| {
@@ -39,10 +41,10 @@ pub fn deliver(
     let folder = std::fs::create_dir_all(home.folder())
         .and_then(|()| File::open(home.folder()))
         .map_err(unusable)?;
-    let (deadline, _backstop) = (Moment::now() + PATIENCE, Backstop::behind(command, home));
+    let (deadline, _backstop) = (Moment::now() + PATIENCE, Backstop::behind(request, home));
     while Moment::now() < deadline {
         if let Some(outcome) =
-            control::call(home, command, PATIENCE, progress).map_err(Failure::Other)?
+            control::call(home, request, PATIENCE, progress).map_err(Failure::Other)?
         {
             return Ok(Access::Served(outcome));
         }

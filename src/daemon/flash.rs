@@ -3,9 +3,9 @@
 use serde_json::json;
 
 use super::host::Host;
-use crate::base::cancel::Cancel;
-use crate::base::message::{Outcome, Progress, Update};
+use crate::base::message::{Outcome, Progress};
 use crate::base::text::progress_bar;
+use crate::commands::RequestContext;
 use crate::hardware::upload::{self, FlashImage, ProgramSource, UploadError, UploadStage};
 use crate::hardware::{Controller, LinkStatus};
 
@@ -14,10 +14,10 @@ pub(super) fn run(
     host: &Host,
     peripheral: &str,
     program: Option<&[u8]>,
-    cancel: &Cancel,
-    progress: &dyn Fn(Update),
+    context: &RequestContext,
 ) -> Result<Outcome, String> {
-    let gate = &host.agent.controls.gate;
+    let cancel = &context.cancel;
+    let gate = &host.gate;
     let wiring = gate.wiring();
     let (_, controller) = wiring
         .peripheral(peripheral)
@@ -31,7 +31,7 @@ pub(super) fn run(
     let outcome = report(
         controller,
         &image,
-        gate.upload(&controller.name, &image, cancel, &mut bar(progress)),
+        gate.upload(&controller.name, &image, cancel, &mut bar(context)),
     );
     match gate
         .peripherals()
@@ -45,7 +45,7 @@ pub(super) fn run(
     }
 }
 
-fn bar(progress: &dyn Fn(Update)) -> impl FnMut(upload::UploadProgress) {
+fn bar(context: &RequestContext) -> impl FnMut(upload::UploadProgress) {
     let mut shown = String::new();
     move |upload::UploadProgress { stage, done, total }| {
         let bar = progress_bar(done as u64, total as u64);
@@ -55,7 +55,7 @@ fn bar(progress: &dyn Fn(Update)) -> impl FnMut(upload::UploadProgress) {
             UploadStage::Verifying => format!("verifying {bar}"),
         };
         if std::mem::replace(&mut shown, text.clone()) != text {
-            progress(Update::Progress(Progress::Waiting(text)));
+            context.report_progress(Progress::Waiting(text));
         }
     }
 }

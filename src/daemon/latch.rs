@@ -3,13 +3,14 @@
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::time::Duration;
 
-use super::{Command, Failure, GATE_FILE};
+use super::{Failure, GATE_FILE};
 use crate::base::message::Outcome;
 use crate::base::sync::spawn;
+use crate::channels::control::Request;
 use crate::config::Home;
 use crate::gate;
 
-/// A working owner has latched the stop by then. Whoever waits longer may give up, and restart it.
+/// A daemon that works has latched the stop by then. A person who waits longer may give up, and restart it.
 const SILENCE: Duration = Duration::from_secs(1);
 const SLOW_DISK: Duration = Duration::from_secs(2);
 const CUT_THE_POWER: &str = "outputs may still be ON: cut their power";
@@ -22,20 +23,22 @@ pub struct Backstop {
 }
 
 impl Backstop {
-    /// `None` for any other command.
-    pub fn behind(command: &Command, home: &Home) -> Option<Self> {
-        if !command.is_emergency_stop() {
+    /// `None` for any other request.
+    pub fn behind(request: &Request, home: &Home) -> Option<Self> {
+        if !request.is_emergency_stop() {
             return None;
         }
-        let (file, (waiting, answered), (end, ended)) =
-            (home.file(GATE_FILE), channel(), channel());
+        let file = home.file(GATE_FILE);
+        let (waiting, answered) = channel();
+        let (end, ended) = channel();
         let watch = move || {
             if answered.recv_timeout(SILENCE) == Err(RecvTimeoutError::Timeout) {
-                match if gate::is_latched(&file) {
+                let latched = if gate::is_latched(&file) {
                     Ok(())
                 } else {
                     gate::latch(&file)
-                } {
+                };
+                match latched {
                     Ok(()) => log::warn!(
                         "no answer yet. The stop is latched for the next start, but {CUT_THE_POWER}"
                     ),
@@ -59,7 +62,7 @@ impl Drop for Backstop {
     }
 }
 
-/// For a stop that has met with `failure`.
+/// Latches a stop that could not be delivered or run, because of `failure`.
 pub fn for_later(home: &Home, failure: Failure) -> Result<Outcome, Failure> {
     if gate::latch(&home.file(GATE_FILE)).is_err() {
         return Err(failure);

@@ -1,64 +1,81 @@
-//! Wiring: which process owns the hardware, what it starts, and how other processes reach it.
+//! The process that owns the hardware: how it starts, reloads and ends, and how a command finds it or becomes it.
+
+/// A feature's function, or the feature's name in a build without it.
+macro_rules! optional {
+    ($name:literal, $function:expr) => {{
+        #[cfg(feature = $name)]
+        let function = Ok($function as _);
+        #[cfg(not(feature = $name))]
+        let function = Err($name);
+        function
+    }};
+}
 
 pub mod access;
-pub mod audit;
+mod administration;
+pub mod alone;
 #[cfg(feature = "chat")]
 mod chat;
-mod command;
-pub mod control;
+mod client;
+pub mod components;
 mod disabled;
 pub mod flash;
 #[cfg(test)]
 mod fuzz;
 #[cfg(feature = "gateway")]
 mod gateway;
-mod guards;
-mod history;
-pub mod host;
+mod host;
 mod latch;
-mod link;
-mod listing;
 #[cfg(feature = "mcp")]
 mod mcp;
-pub mod notes;
+pub mod optional;
 mod reactor;
 pub mod registry;
 mod reload;
-mod reserve;
 pub mod restore;
-mod rules;
 mod run;
 pub mod settings;
+mod signals;
+mod start;
 pub mod status;
-mod unknowns;
 #[cfg(feature = "self-upgrade")]
 mod upgrade;
-mod visitors;
 
-pub use command::{Command, GatewayCommand};
-pub use link::Link;
-pub use listing::{ListRequest, Listing};
-pub use notes::{NoteCommand, Selection};
-pub use registry::{BECOME_CONFINED, Local, SANDBOX, SELF_UPGRADE, SKILL};
+pub use client::CommandClient;
 pub use run::run_daemon;
 
-pub use crate::automation::schedules::ScheduleDraft;
-pub use crate::base::CONFINER;
 use crate::base::message::Outcome;
-use crate::channels::mqtt::MqttSettings;
-pub use crate::channels::mqtt::Survey;
-pub use crate::channels::terminal::{TerminalChat, colour_receipts};
 use crate::config::{ConfigError, Home};
-pub use crate::policy::audit::KINDS as AUDIT_KINDS;
-pub use crate::providers::{LAUNCHER, become_server};
-pub use crate::tools::adapters::{CronCommand, RuleCommand};
-pub use crate::tools::pinned::PinCommand;
+use crate::policy::{Sender, audit};
 
+// The files in the home.
+pub const CONFIG: &str = "config.toml";
+/// The wiring that last ran, for `estop` and `safe` when the config is broken.
+pub const PIN_MAP: &str = "pins.json";
 pub const DATABASE: &str = "pinward.db";
-pub const CLOCK_FILE: &str = "clock.trusted";
-pub const OTP_FILE: &str = "otp.json";
-pub const USAGE_FILE: &str = "usage.json";
 pub const GATE_FILE: &str = "gate.json";
+pub const USAGE_FILE: &str = "usage.json";
+const AUDIT_FILE: &str = "audit.log";
+const CLOCK_FILE: &str = "clock.trusted";
+const OTP_FILE: &str = "otp.json";
+
+/// What [`optional!`] gives.
+pub type Optional<T> = Result<T, &'static str>;
+
+/// Has this process's audit entries go to the log in `home`. It touches no file yet.
+pub fn open_audit_log(home: &Home) {
+    audit::open(home.file(AUDIT_FILE));
+}
+
+/// For the owner's work on the home's files, like a restore with no daemon, which is no command of the table.
+pub fn audit_as_owner(outcome: &Outcome) {
+    let kind = if outcome.ok {
+        audit::Kind::Change
+    } else {
+        audit::Kind::Refusal
+    };
+    Sender::at_terminal(None).audit(kind, &outcome.text);
+}
 
 /// Why a command could not be tried at all.
 pub enum Failure {
@@ -90,51 +107,4 @@ impl From<std::io::Error> for Failure {
             "could not start: {error}; the system may be out of memory, threads or files"
         ))
     }
-}
-
-fn lacks(feature: &str) -> ConfigError {
-    ConfigError::new(
-        "",
-        format!("this command {}", crate::config::lacks_feature(feature)),
-    )
-}
-
-pub fn run_gateway(home: &Home, host: Option<String>, port: Option<String>) -> Result<(), Failure> {
-    registry::SERVE_GATEWAY.map_err(lacks)?(home, host, port)
-}
-
-/// It reads no config and takes no hardware, so that nothing keeps a token from being revoked.
-pub fn gateway_keys(home: &Home, command: GatewayCommand) -> Result<Outcome, Failure> {
-    let run = registry::GATEWAY.map_err(lacks)?;
-    Ok(
-        match access::deliver(home, &Command::Gateway(command.clone()), &drop)? {
-            access::Access::Served(outcome) => outcome,
-            access::Access::Lock(_held) => {
-                audit::open(home);
-                (run(&command, home, None), crate::policy::audit::flush()).0
-            }
-        },
-    )
-}
-
-/// A feature's command that works on the home's files, with or without a daemon.
-pub fn run_local(home: &Home, command: Local, words: &[String]) -> Result<Outcome, Failure> {
-    let command = command.map_err(lacks)?;
-    audit::open(home);
-    let outcome = command(&settings::Settings::document(home)?.0.root(), home, words);
-    crate::policy::audit::flush();
-    Ok(outcome?)
-}
-
-pub fn serve_mcp(home: &Home) -> Result<(), Failure> {
-    registry::SERVE_MCP.map_err(lacks)?(home)
-}
-
-/// `fleet`. It reads the `[mqtt]` section alone, so that a mistake elsewhere cannot hold up a stop.
-pub fn fleet(home: &Home, survey: &Survey) -> Result<Outcome, Failure> {
-    let (document, _) = settings::Settings::document(home)?;
-    Ok(survey.run(&MqttSettings::read(
-        &document.root().section("mqtt")?,
-        home,
-    )?))
 }

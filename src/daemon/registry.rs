@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use crate::base::diagnosis::SlowCheck;
-use crate::base::message::Outcome;
+use super::Optional;
 use crate::channels::Channel;
 use crate::config::{ConfigError, Home, Section, lacks_feature};
 use crate::memory::ReadBackend;
+use crate::policy::Role;
 use crate::tools::Toolkit;
 
 /// What the config asks of the features.
@@ -14,9 +14,11 @@ use crate::tools::Toolkit;
 pub struct Extras {
     pub channels: Vec<Box<dyn Channel>>,
     pub toolkits: Vec<Arc<dyn Toolkit>>,
+    /// `None` if the config does not say.
+    pub mcp_role: Option<Role>,
 }
 
-/// Given the config's root, when that has one of the feature's keys. It must not touch the network.
+/// Reads a feature's part of the config. It is given the root, when that has one of the feature's keys. It must not touch the network.
 type Read = fn(&Section, &Home, &mut Extras) -> Result<(), ConfigError>;
 
 struct Feature {
@@ -45,7 +47,7 @@ macro_rules! feature {
 macro_rules! chat {
     ($service:ident) => {
         |root, home, extras| {
-            super::chat::add(
+            add_chat(
                 &crate::channels::chat::$service::SERVICE,
                 root,
                 home,
@@ -53,6 +55,23 @@ macro_rules! chat {
             )
         }
     };
+}
+
+#[cfg(feature = "chat")]
+#[cfg_attr(
+    not(feature = "full"),
+    allow(dead_code, reason = "the feature `chat` alone has no service")
+)]
+fn add_chat(
+    service: &crate::channels::chat::ChatService,
+    root: &Section,
+    home: &Home,
+    extras: &mut Extras,
+) -> Result<(), ConfigError> {
+    extras
+        .channels
+        .extend(crate::channels::chat::read(service, root, home)?);
+    Ok(())
 }
 
 const FEATURES: &[Feature] = &[
@@ -92,7 +111,7 @@ const FEATURES: &[Feature] = &[
         Ok(())
     }),
     feature!("mcp", ["mcp_servers", "mcp"], |root, home, extras| {
-        crate::tools::mcp::devices::sender(root)?;
+        extras.mcp_role = Some(crate::channels::mcp::read_role(root)?);
         crate::tools::mcp::read(root, home).map(|toolkit| extras.toolkits.push(toolkit))
     }),
     // The agent's own tools.
@@ -102,12 +121,8 @@ const FEATURES: &[Feature] = &[
             .extend(crate::tools::plans::Plans::read(root, home)?);
         Ok(())
     }),
-    feature!("delegation", ["agents"], |root, _, extras| {
-        extras
-            .toolkits
-            .push(Arc::new(crate::agent::delegate::Delegation::read(root)?));
-        Ok(())
-    }),
+    // The agent reads these itself.
+    feature!("delegation", ["agents"], |_, _, _| Ok(())),
     feature!("self-upgrade", ["upgrade"], |root, home, extras| {
         extras.toolkits.push(Arc::new(super::upgrade::Upgrade::read(
             root, home, None, None,
@@ -115,72 +130,44 @@ const FEATURES: &[Feature] = &[
         Ok(())
     }),
     // The gateway.
-    feature!("gateway", ["gateway"], super::gateway::read),
+    feature!("gateway", ["gateway"], |root, home, extras| {
+        let settings =
+            crate::channels::gateway::GatewaySettings::read(&root.section("gateway")?, home)?;
+        extras
+            .channels
+            .extend(settings.map(|settings| Box::new(settings) as _));
+        Ok(())
+    }),
     // Chat.
     feature!("telegram", ["telegram"], chat!(telegram)),
     feature!("discord", ["discord"], chat!(discord)),
     feature!("slack", ["slack"], chat!(slack)),
     feature!("matrix", ["matrix"], chat!(matrix)),
     feature!("signal", ["signal"], chat!(signal)),
-    feature!(
-        "whatsapp",
-        ["whatsapp"],
-        |root, home, extras| match root.has("gateway") {
-            true => super::chat::add(
-                &crate::channels::chat::whatsapp::SERVICE,
-                root,
-                home,
-                extras
-            ),
-            false => Err(root.error(
+    feature!("whatsapp", ["whatsapp"], |root, home, extras| {
+        if !root.has("gateway") {
+            return Err(root.error(
                 "whatsapp",
-                "gets its messages through the gateway; add a [gateway] section"
-            )),
+                "gets its messages through the gateway; add a [gateway] section",
+            ));
         }
-    ),
+        add_chat(
+            &crate::channels::chat::whatsapp::SERVICE,
+            root,
+            home,
+            extras,
+        )
+    }),
     feature!("mattermost", ["mattermost"], chat!(mattermost)),
     feature!("irc", ["irc"], chat!(irc)),
     feature!("email", ["email"], chat!(email)),
 ];
 
-/// A feature's function, or the feature's name in a build without it.
-macro_rules! optional {
-    ($name:literal, $function:expr) => {{
-        #[cfg(feature = $name)]
-        let function = Ok($function as _);
-        #[cfg(not(feature = $name))]
-        let function = Err($name);
-        function
-    }};
-}
-
-type Optional<T> = Result<T, &'static str>;
-/// A command that needs no daemon. It is given the config's root, and its own verb and arguments.
-pub type Local = Optional<fn(&Section, &Home, &[String]) -> Result<Outcome, ConfigError>>;
-
-pub const BECOME_CONFINED: Optional<fn() -> String> =
-    optional!("sandbox", crate::sandbox::become_confined);
-pub const SANDBOX: Local = optional!("sandbox", crate::sandbox::owner::command);
-pub const SKILL: Local = optional!("skills", crate::skills::command);
-/// An installed skill needs no config.
+/// An installed skill needs no config, so this is called whatever keys the config has.
 const EQUIP_SKILLS: Optional<Read> = optional!(
     "skills",
     (|root, home, extras| crate::tools::skills::EQUIP(root, home, &mut extras.toolkits)) as Read
 );
-pub const CHECK_SANDBOX: Optional<fn(&Section, &Home) -> Option<SlowCheck>> =
-    optional!("sandbox", crate::sandbox::owner::check);
-pub const SELF_UPGRADE: Local = optional!("self-upgrade", super::upgrade::command);
-
-type Serve = fn(&Home, Option<String>, Option<String>) -> Result<(), super::Failure>;
-type Keys = fn(&super::GatewayCommand, &Home, Option<&super::host::Host>) -> Outcome;
-type Look = fn(&Section, &Home, &serde_json::Value) -> Option<crate::base::diagnosis::Diagnosis>;
-pub const SERVE_GATEWAY: Optional<Serve> = optional!("gateway", super::gateway::serve);
-pub const GATEWAY: Optional<Keys> = optional!("gateway", super::gateway::run);
-pub const CHECK_GATEWAY: Optional<Look> = optional!("gateway", super::gateway::check);
-type ServeMcp = fn(&Home) -> Result<(), super::Failure>;
-pub const SERVE_MCP: Optional<ServeMcp> = optional!("mcp", super::mcp::serve);
-pub const RUN_MCP: Optional<fn(&super::host::Host, &str) -> Outcome> =
-    optional!("mcp", super::mcp::run);
 
 pub fn keys() -> impl Iterator<Item = &'static str> {
     FEATURES.iter().flat_map(|feature| feature.keys).copied()

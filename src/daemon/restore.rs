@@ -20,14 +20,15 @@ pub fn verdict(result: Result<(), StoreError>) -> Outcome {
 /// The part of the process that owns the hardware. Rules and schedules run from memory, so they are held still and read again.
 pub(super) fn apply(host: &Host, staged: &str) -> Outcome {
     let mut result = Ok(());
-    host.agent.controls.rules.while_replaced(&mut || {
-        host.schedules.while_replaced(&mut || {
+    host.components.rules.while_replaced(&mut || {
+        host.scheduler.while_replaced(&mut || {
             result = host
+                .components
                 .database
                 .restore(&host.home.file(staged), keep_progress);
             result.is_ok()
         })
     });
-    host.memory.wake();
+    host.components.memory.wake();
     verdict(result)
 }

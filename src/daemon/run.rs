@@ -1,20 +1,19 @@
-//! `daemon`.
-
-use std::sync::OnceLock;
+//! `pinward daemon`.
 
 use super::access::{Access, deliver};
-use super::host::Host;
+use super::host::Ending;
 use super::settings::Settings;
-use super::{Command, Failure};
+use super::{Failure, start};
+use crate::base::text::counted;
+use crate::channels::control::Request;
+use crate::commands::Command;
 use crate::config::Home;
 use crate::messages::Words;
 
-/// What a restart does once the outputs are safe and all is saved.
-pub static AFTER_CLOSING: OnceLock<fn() -> Failure> = OnceLock::new();
-
+/// Runs until a signal or a fault ends it.
 pub fn run_daemon(home: &Home) -> Result<(), Failure> {
     let settings = Settings::load(home)?;
-    let folder = match deliver(home, &Command::Status, &drop)? {
+    let folder = match deliver(home, &Request::Run(Command::Status), &drop)? {
         Access::Lock(folder) => folder,
         Access::Served(status) => {
             let (home, pid) = (home.folder().display(), &status.json["pid"]);
@@ -23,39 +22,40 @@ pub fn run_daemon(home: &Home) -> Result<(), Failure> {
             )));
         }
     };
-    let host = Host::start(home, folder, settings, true)?;
-    let gate = &host.agent.controls.gate;
-    if let Some(notice) = host.notice() {
+    let host = start::start(home, folder, settings, true)?;
+    let gate = &host.gate;
+    if let Some(notice) = host.handler.notice() {
         log::info!("{notice}");
     }
     if gate.is_stopped() {
         log::warn!("the emergency stop is on; lift it with `pinward estop resume`");
     }
-    let wiring = gate.wiring();
-    let (version, board) = (
-        env!("CARGO_PKG_VERSION"),
-        wiring.controllers.first().map_or("", |own| &own.board.name),
-    );
     log::info!(
-        "Pinward {version} is running as node {} on board {board}, with {}",
-        host.node(),
-        crate::base::text::counted(gate.devices().len(), "device")
+        "Pinward {} is running as node {} on board {}, with {}",
+        env!("CARGO_PKG_VERSION"),
+        host.identity().node,
+        gate.wiring()
+            .controllers
+            .first()
+            .map_or("", |own| &own.board.name),
+        counted(gate.devices().len(), "device")
     );
     host.closing.wait();
-    let unconfirmed = gate
+    let unconfirmed: Vec<String> = gate
         .unconfirmed(&|_| true)
         .iter()
         .map(Words::words)
-        .collect::<Vec<_>>();
+        .collect();
     host.close();
-    match unconfirmed.is_empty() {
-        true => log::info!("stopped, with all outputs safe"),
-        false => log::warn!("stopped; NOT confirmed safe: {}", unconfirmed.join(", ")),
+    if unconfirmed.is_empty() {
+        log::info!("stopped, with all outputs safe");
+    } else {
+        log::warn!("stopped; NOT confirmed safe: {}", unconfirmed.join(", "));
     }
-    if let Some(fault) = host.fault.get() {
-        return Err(Failure::Other(fault.clone()));
+    match host.ending.get() {
+        None => Ok(()),
+        Some(Ending::Fault(fault)) => Err(Failure::Other(fault.clone())),
+        #[cfg(feature = "chat")]
+        Some(Ending::Restart) => Err(super::chat::start_again()),
     }
-    AFTER_CLOSING
-        .get()
-        .map_or(Ok(()), |start_again| Err(start_again()))
 }

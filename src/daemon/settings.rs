@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde_json::Value as Json;
 
 use super::registry::{self, Extras};
+use super::{CONFIG, PIN_MAP};
 use crate::agent::{AgentSettings, PastSettings};
 use crate::automation::rules::RuleSettings;
 use crate::automation::schedules::SchedulerSettings;
@@ -18,13 +19,9 @@ use crate::devices::condition::Almanac;
 use crate::hardware::Wiring;
 use crate::memory::MemorySettings;
 use crate::messages::Words;
-use crate::policy::{Autonomy, OtpSettings};
+use crate::policy::{Autonomy, OtpSettings, Role};
 use crate::providers::{ProviderSettings, Routing};
 use crate::tools::Toolkit;
-
-pub const CONFIG: &str = "config.toml";
-/// The wiring that last ran, for `estop` and `safe` when the config is broken.
-pub const PIN_MAP: &str = "pins.json";
 
 const PLAIN_KEYS: [&str; 4] = ["node", "board", "timezone", "location"];
 const SECTIONS: &[&str] = &[
@@ -48,9 +45,6 @@ const SECTIONS: &[&str] = &[
     "scheduler",
 ];
 
-/// Flags that stand for config keys, as variables. They beat the environment, and hold across a reload.
-pub static COMMAND_LINE: std::sync::OnceLock<Vec<(String, String)>> = std::sync::OnceLock::new();
-
 fn top_level_keys() -> Vec<&'static str> {
     PLAIN_KEYS
         .iter()
@@ -60,13 +54,17 @@ fn top_level_keys() -> Vec<&'static str> {
         .collect()
 }
 
+/// Where the settings have come from.
 pub enum Source {
-    /// With the part of it that makes the pin map.
+    /// The config file, with the part of it that makes the pin map.
     File(Json),
+    /// There is no file, so it is the simulated greenhouse.
     BuiltIn,
+    /// The config is broken, so it is the wiring that last ran.
     PinMap,
 }
 
+/// A config that has been checked whole.
 pub struct Settings {
     pub source: Source,
     /// All of it, to tell what a reload changes.
@@ -85,6 +83,7 @@ pub struct Settings {
     pub routing: Routing,
     pub channels: Vec<Box<dyn Channel>>,
     pub toolkits: Vec<Arc<dyn Toolkit>>,
+    pub mcp_role: Role,
 }
 
 impl Settings {
@@ -106,7 +105,7 @@ impl Settings {
             Some((name.into_string().ok()?, value.into_string().ok()?))
         });
         document.override_from(
-            variables.chain(COMMAND_LINE.get().into_iter().flatten().cloned()),
+            variables.chain(home.overrides().iter().cloned()),
             &PLAIN_KEYS,
         )?;
         document.open_secrets(home);
@@ -137,6 +136,27 @@ impl Settings {
             } else {
                 Source::File(document.extract(&Wiring::KEYS))
             },
+            home,
+        )
+    }
+
+    /// For a reload. A process that runs the owner's config must not fall back on the greenhouse.
+    pub fn load_again(home: &Home, is_built_in: bool) -> Result<Self, ConfigError> {
+        let new = Self::load(home)?;
+        if matches!(new.source, Source::BuiltIn) && !is_built_in {
+            return Err(ConfigError::new(
+                home.file(CONFIG).display(),
+                "is missing; put it back",
+            ));
+        }
+        Ok(new)
+    }
+
+    /// Defaults for everything, and no devices.
+    pub fn empty(home: &Home) -> Result<Self, ConfigError> {
+        Self::read(
+            &Document::parse(CONFIG, "board = \"sim\"")?,
+            Source::BuiltIn,
             home,
         )
     }
@@ -175,6 +195,7 @@ impl Settings {
         let Extras {
             mut channels,
             toolkits,
+            mcp_role,
         } = registry::read(&root, home)?;
         if root.has("mqtt") {
             channels.push(Box::new(MqttSettings::read(&root.section("mqtt")?, home)?));
@@ -262,6 +283,7 @@ impl Settings {
             wiring,
             channels,
             toolkits,
+            mcp_role: mcp_role.unwrap_or(Role::Member),
         })
     }
 }

@@ -22,16 +22,6 @@ pub struct NewNote<'a> {
 }
 
 impl<'a> NewNote<'a> {
-    /// A core note that every conversation may recall.
-    pub fn shared(text: &'a str, source: &'a str) -> Self {
-        Self {
-            text,
-            source,
-            category: Category::Core,
-            scope: "",
-        }
-    }
-
     /// The note as it will be stored, or why it cannot be.
     pub(super) fn check(&self) -> Result<Note, NoteRefusal> {
         // PostgreSQL cannot hold a NUL, and no note should depend on where it is kept.

@@ -65,7 +65,6 @@ pub enum ChatNotice<'a> {
     HowToAlertGroup {
         chat: &'a str,
     },
-    OnlyForOwners(ChatCommand),
     /// The answer to `/tools`.
     Tools(&'a [ToolSpec]),
     /// Confirms a command from a service's menu, before its reply is ready.
@@ -120,7 +119,6 @@ impl Words for ChatNotice<'_> {
             Self::HowToAlertGroup { chat } => {
                 format!("For alerts in this group, add \"{chat}\" to alerts in the config.")
             }
-            Self::OnlyForOwners(command) => format!("only the owner may use {}", command.name()),
             Self::Tools(tools) => tool_list(tools),
             Self::CommandReceived => "Received.".into(),
             Self::EncryptedRoom => {

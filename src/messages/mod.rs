@@ -3,6 +3,8 @@
 //! The layers below return typed values, and hold no sentences for these readers. Each file here words the values of one
 //! subject. What only an administrator reads, like a mistake in the config, is worded where it arises.
 
+pub mod access;
+pub mod approvals;
 mod automation_events;
 #[cfg(feature = "chat")]
 #[cfg_attr(
@@ -11,18 +13,24 @@ mod automation_events;
 )]
 pub mod chat;
 pub mod console;
+pub mod conversation;
 pub mod devices;
 pub mod events;
 pub mod history;
 mod language;
 #[cfg(feature = "email")]
 pub mod mail;
+pub mod memory;
 mod notes;
+pub mod outputs;
+pub mod pins;
 pub mod providers;
 #[cfg(feature = "push")]
 pub mod push;
 pub mod read_back;
+pub mod receipts;
 mod rules;
+pub mod safety;
 mod schedules;
 
 use serde_json::Value as Json;

@@ -1,11 +1,12 @@
 //! The `[[bots]]` list: further agents in the same process, each with its own persona, model and tools.
 
 use super::Sender;
-use crate::base::text::{quoted, suggest};
+use super::denial::{Denial, UnknownBot};
 use crate::config::{ConfigError, Section};
 
 const LONGEST_NAME: usize = 32;
 
+/// One entry of `[[bots]]`.
 #[derive(Clone)]
 pub struct Bot {
     pub name: String,
@@ -18,6 +19,7 @@ pub struct Bot {
     pub tools: Option<Vec<String>>,
 }
 
+/// All the bots of the config.
 #[derive(Clone, Default)]
 pub struct Bots(pub Vec<Bot>);
 
@@ -68,7 +70,7 @@ impl Bots {
     fn check_mentions(&self, section: &Section, depth: usize) -> Result<(), ConfigError> {
         if let Ok(Some(name)) = section.text("bot") {
             self.find(name)
-                .map_err(|problem| section.error("bot", problem))?;
+                .map_err(|problem| section.error("bot", problem.to_string()))?;
         }
         for key in section.keys().filter(|key| depth > 0 && *key != "devices") {
             for inner in section
@@ -82,28 +84,33 @@ impl Bots {
         Ok(())
     }
 
-    pub fn find(&self, name: &str) -> Result<&Bot, String> {
-        self.0.iter().find(|bot| bot.name == name).ok_or_else(|| {
-            let names: Vec<&str> = self.0.iter().map(|bot| bot.name.as_str()).collect();
-            let remedy = if names.is_empty() {
-                "add a [[bots]] entry".into()
-            } else {
-                suggest(name, &names)
-            };
-            format!("there is no bot {}; {remedy}", quoted(name))
-        })
+    pub fn find(&self, name: &str) -> Result<&Bot, UnknownBot> {
+        self.0
+            .iter()
+            .find(|bot| bot.name == name)
+            .ok_or_else(|| UnknownBot {
+                name: name.into(),
+                known: self.0.iter().map(|bot| bot.name.clone()).collect(),
+            })
     }
 
-    /// A bot that has left the config may use nothing, so that what it has scheduled gains no rights.
-    pub fn permit(&self, sender: &Sender, tool: &str) -> Result<(), String> {
-        match sender.bot().map(|name| self.find(name)).transpose()? {
+    /// Whether the tool list of `sender`'s bot has `tool`. A bot that has left the config may use nothing, so that what
+    /// it has scheduled gains no rights.
+    pub fn permit(&self, sender: &Sender, tool: &str) -> Result<(), Denial> {
+        match sender
+            .bot()
+            .map(|name| self.find(name))
+            .transpose()
+            .map_err(Denial::UnknownBot)?
+        {
             Some(Bot {
                 name,
                 tools: Some(tools),
                 ..
-            }) if !is_listed(tools, tool) => Err(format!(
-                "the bot {name} may not use {tool}; the owner can add it to the bot's tools"
-            )),
+            }) if !is_listed(tools, tool) => Err(Denial::BotLacksTool {
+                bot: name.clone(),
+                tool: tool.into(),
+            }),
             _ => Ok(()),
         }
     }

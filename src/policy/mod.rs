@@ -1,23 +1,28 @@
 //! Who may do what. It is decided here, in code, and never by a prompt.
 
-mod allowance;
-mod approvals;
 pub mod audit;
+mod autonomy;
 mod bots;
 pub mod codes;
+mod denial;
+mod hourly_cap;
 mod otp;
 pub mod untrusted;
 
-use std::time::Duration;
+use std::sync::{Arc, Mutex};
 
 use serde::{Deserialize, Serialize};
 
-pub use approvals::{Approvals, MARGIN, Pending, Terms};
+pub use autonomy::{AskedBy, Autonomy, AutonomyLevel, Decision};
 pub use bots::{Bots, bot_of, is_listed};
-pub use otp::{BASE32, Otp, OtpSettings};
+pub use denial::{Activity, Denial};
+pub use otp::{BASE32, CodeError, Otp, OtpSettings};
 
-use crate::config::{ConfigError, Section};
+use crate::base::sync::lock;
+use crate::store::ExpiringStore;
+use hourly_cap::HourlyCap;
 
+/// How far a sender is trusted. Each role may do all that the ones before it may.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Role {
     Guest,
@@ -31,6 +36,13 @@ impl Role {
         ("member", Self::Member),
         ("owner", Self::Owner),
     ];
+
+    pub fn name(self) -> &'static str {
+        Self::NAMES
+            .iter()
+            .find(|(_, role)| *role == self)
+            .map_or("", |(name, _)| name)
+    }
 }
 
 /// Whoever is asking. A model acts as the sender of the message that it answers.
@@ -47,6 +59,11 @@ impl Sender {
             conversation: format!("{channel}/{}", name.unwrap_or("default")),
             role,
         }
+    }
+
+    /// Whoever can open the control socket, or the home folder, is the owner.
+    pub fn at_terminal(conversation: Option<&str>) -> Self {
+        Self::new("terminal", conversation, Role::Owner)
     }
 
     /// The same person, talking to `bot`. `None` is the main agent.
@@ -78,144 +95,80 @@ impl Sender {
             .map_or("", |(_, name)| name)
     }
 
+    pub fn is_at_terminal(&self) -> bool {
+        self.channel() == "terminal"
+    }
+
+    /// Whether it is a schedule's run, whose conversation is named by the schedule's id.
+    pub fn is_scheduled(&self) -> bool {
+        self.channel() == "schedule"
+    }
+
+    /// Whether a person is there, as opposed to a turn that a schedule or a rule began.
+    pub fn is_in_person(&self) -> bool {
+        !self.is_scheduled() && self.channel() != "rule"
+    }
+
+    /// Writes an entry in the audit log under this sender's name and role.
     pub fn audit(&self, kind: audit::Kind, text: &str) {
-        let role = Role::NAMES
-            .iter()
-            .find(|(_, role)| *role == self.role)
-            .map_or("", |(name, _)| name);
-        audit::record(kind, &format!("{} ({role})", self.conversation), text);
+        audit::record(
+            kind,
+            &format!("{} ({})", self.conversation, self.role.name()),
+            text,
+        );
     }
 
-    /// `deed` completes "may not ...".
-    pub fn require(&self, least: Role, deed: &str) -> Result<(), String> {
-        match least {
-            _ if self.role >= least => Ok(()),
-            Role::Owner => Err(format!(
-                "only the owner may {deed}; do it from the board's own terminal"
-            )),
-            _ => Err(format!(
-                "a guest may not {deed}; ask the owner for the member role"
-            )),
+    pub fn require(&self, least: Role, activity: Activity) -> Result<(), Denial> {
+        if self.role >= least {
+            Ok(())
+        } else {
+            Err(Denial::Role { least, activity })
+        }
+    }
+
+    /// An unattended turn has nobody to agree to anything. And one that could add rules or schedules would multiply.
+    pub fn require_person(&self, activity: Activity) -> Result<(), Denial> {
+        if self.is_in_person() {
+            Ok(())
+        } else {
+            Err(Denial::NoPerson(activity))
         }
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Level {
-    Readonly,
-    Supervised,
-    Full,
+/// The parts of the config that limit senders and models, as they are in force now.
+pub struct Policy {
+    autonomy: Mutex<Autonomy>,
+    bots: Mutex<Arc<Bots>>,
+    pub otp: Otp,
+    hourly_cap: HourlyCap,
 }
 
-/// How a change to a declared device was asked for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Manner {
-    /// By `set` or its like, which leaves nothing to interpret.
-    Control,
-    /// In words, by a direct command or through a model.
-    Words,
-    /// In words that a tiny model may have misread.
-    Guess,
-    /// In words, and then confirmed.
-    Confirmed,
-}
-
-#[derive(Debug, PartialEq, Eq)]
-pub enum Verdict {
-    Allow,
-    Confirm,
-    Refuse(String),
-}
-
-#[derive(Clone, Copy)]
-pub struct Autonomy {
-    pub level: Level,
-    pub approval_timeout: Duration,
-    /// In an hour, by all models together.
-    pub max_actions: usize,
-}
-
-impl Autonomy {
-    pub fn read(section: &Section) -> Result<Self, ConfigError> {
-        section.allow(&["level", "approval_timeout", "max_actions_per_hour"])?;
-        let levels = [
-            ("readonly", Level::Readonly),
-            ("supervised", Level::Supervised),
-            ("full", Level::Full),
-        ];
-        Ok(Self {
-            level: section
-                .choice("level", &levels)?
-                .unwrap_or(Level::Supervised),
-            approval_timeout: section
-                .duration("approval_timeout")?
-                .unwrap_or(Duration::from_secs(120)),
-            max_actions: section
-                .count("max_actions_per_hour", 1, 1_000_000)?
-                .unwrap_or(200),
-        })
-    }
-
-    /// `confirm` is the device's own setting.
-    pub fn judge(&self, sender: &Sender, manner: Manner, confirm: bool) -> Verdict {
-        if let Err(reason) = sender.require(Role::Member, "switch devices") {
-            return Verdict::Refuse(reason);
-        }
-        match manner {
-            Manner::Control => Verdict::Allow,
-            _ if self.level == Level::Readonly => Verdict::Refuse(
-                "autonomy is readonly, so words switch nothing; use `pinward set`".into(),
-            ),
-            Manner::Guess => Verdict::Confirm,
-            Manner::Words if confirm => Verdict::Confirm,
-            Manner::Words | Manner::Confirmed => Verdict::Allow,
+impl Policy {
+    pub fn new(autonomy: Autonomy, bots: Arc<Bots>, store: Arc<ExpiringStore>) -> Self {
+        Self {
+            autonomy: Mutex::new(autonomy),
+            bots: Mutex::new(bots),
+            otp: Otp::default(),
+            hourly_cap: HourlyCap::new(store),
         }
     }
 
-    /// For a change that no device's limits guard, like a raw pin or a sketch. Here only the owner can confirm.
-    pub fn judge_unguarded(&self, sender: &Sender, manner: Manner, deed: &str) -> Verdict {
-        match sender.require(Role::Member, deed) {
-            Ok(()) => self.judge(sender, manner, self.level == Level::Supervised),
-            Err(reason) => Verdict::Refuse(reason),
-        }
+    pub fn reconfigure(&self, autonomy: Autonomy, bots: Arc<Bots>) {
+        *lock(&self.autonomy) = autonomy;
+        *lock(&self.bots) = bots;
     }
-}
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+    pub fn autonomy(&self) -> Autonomy {
+        *lock(&self.autonomy)
+    }
 
-    #[test]
-    fn the_table_of_who_may_do_what() {
-        let cases = [
-            (Manner::Control, true),
-            (Manner::Words, false),
-            (Manner::Words, true),
-            (Manner::Guess, false),
-            (Manner::Confirmed, true),
-        ];
-        let row = |role, level| -> String {
-            let autonomy = Autonomy {
-                level,
-                approval_timeout: Duration::ZERO,
-                max_actions: 1,
-            };
-            let letter = |(manner, confirm)| match autonomy.judge(
-                &Sender::new("test", None, role),
-                manner,
-                confirm,
-            ) {
-                Verdict::Allow => 'A',
-                Verdict::Confirm => 'C',
-                Verdict::Refuse(_) => 'R',
-            };
-            cases.into_iter().map(letter).collect()
-        };
-        for role in [Role::Member, Role::Owner] {
-            assert_eq!(row(role, Level::Readonly), "ARRRR");
-            assert_eq!(row(role, Level::Supervised), "AACCA");
-            assert_eq!(row(role, Level::Full), "AACCA");
-        }
-        assert_eq!(row(Role::Guest, Level::Full), "RRRRR");
+    pub fn bots(&self) -> Arc<Bots> {
+        lock(&self.bots).clone()
+    }
+
+    /// Counts one action of a model against `autonomy.max_actions_per_hour`.
+    pub fn count_action(&self) -> Result<(), Denial> {
+        self.hourly_cap.count(self.autonomy().max_actions)
     }
 }

@@ -8,7 +8,6 @@ use std::time::Duration;
 use ring::hmac;
 
 use crate::base::clock::{Timestamp, calendar_is_set, unix_time};
-use crate::base::duration::show;
 use crate::base::sync::lock;
 use crate::base::text::{quoted, suggest};
 use crate::base::{files, secrets};
@@ -24,6 +23,22 @@ const MOST_TRIES: u32 = 5;
 /// After `MOST_TRIES` wrong codes. It doubles with each further one, up to about a day, until one is right.
 const LOCKOUT: Duration = Duration::from_secs(300);
 
+/// Why a code was not accepted.
+pub enum CodeError {
+    /// The config's secret is missing or cannot be read.
+    NoSecret,
+    NotSixDigits,
+    ClockNotSet,
+    /// It is right, but it or a later one has been accepted already.
+    Used,
+    Wrong,
+    LockedOut {
+        wrong: u32,
+        left: Duration,
+    },
+}
+
+/// The `[security.otp]` section.
 #[derive(Clone, Default)]
 pub struct OtpSettings {
     /// Empty while the config, or the secret in it, cannot be read.
@@ -108,6 +123,7 @@ pub fn as_code(text: &str) -> Option<u32> {
 /// The step of the last right code, the wrong ones since, and when the last of those came.
 type Tries = (i64, u32, Option<Timestamp>);
 
+/// Knows what needs a code, and checks codes.
 #[derive(Default)]
 pub struct Otp {
     settings: Mutex<OtpSettings>,
@@ -157,14 +173,14 @@ impl Otp {
     }
 
     /// Accepts the code of this step or of one beside it, once.
-    pub fn check(&self, code: &str) -> Result<(), String> {
+    pub fn check(&self, code: &str) -> Result<(), CodeError> {
         let secret = lock(&self.settings).secret.clone();
         if secret.is_empty() {
-            return Err("no code can be checked without security.otp; mend the config, as `pinward doctor` says".into());
+            return Err(CodeError::NoSecret);
         }
-        let code = as_code(code).ok_or("a code has six digits")?;
+        let code = as_code(code).ok_or(CodeError::NotSixDigits)?;
         if !calendar_is_set() {
-            return Err("no code can be checked until the board's clock is set".into());
+            return Err(CodeError::ClockNotSet);
         }
         let (file, tries) = &mut *lock(&self.tries);
         let verdict = judge(&secret, code, unix_time() / STEP_S, tries);
@@ -218,29 +234,27 @@ fn save(file: &Path, tries: &Tries) {
     }
 }
 
-fn judge(secret: &[u8], code: u32, now: i64, tries: &mut Tries) -> Result<(), String> {
+fn judge(secret: &[u8], code: u32, now: i64, tries: &mut Tries) -> Result<(), CodeError> {
     let (used, wrong, last_wrong) = tries;
     let lockout = wrong
         .checked_sub(MOST_TRIES)
         .map_or(Duration::ZERO, |more| LOCKOUT * (1 << more.min(8)));
     let left = lockout.saturating_sub(last_wrong.as_ref().map_or(lockout, Timestamp::age));
     if !left.is_zero() {
-        let left = show(Duration::from_secs(left.as_secs() + 1));
-        return Err(format!(
-            "codes are locked after {wrong} wrong ones; try again in {left}"
-        ));
+        return Err(CodeError::LockedOut {
+            wrong: *wrong,
+            left,
+        });
     }
     match (now - 1..=now + 1).rfind(|step| code_at(secret, *step) == Some(code)) {
-        Some(step) if step <= *used => {
-            Err("that code, or a later one, has been used; wait for the next".into())
-        }
+        Some(step) if step <= *used => Err(CodeError::Used),
         Some(step) => {
             *tries = (step, 0, None);
             Ok(())
         }
         None => {
             (*wrong, *last_wrong) = (wrong.saturating_add(1), Some(Timestamp::now()));
-            Err("the code is wrong; if it was typed right, check the board's clock".into())
+            Err(CodeError::Wrong)
         }
     }
 }
@@ -269,23 +283,15 @@ mod tests {
     #[test]
     fn a_code_counts_once_and_guessing_locks_out_the_right_one() {
         let (mut tries, code) = (Tries::default(), |step| code_at(SECRET, step).unwrap());
-        assert_eq!(judge(SECRET, code(99), 100, &mut tries), Ok(()));
-        assert!(
-            judge(SECRET, code(99), 100, &mut tries)
-                .unwrap_err()
-                .contains("used")
-        );
+        let mut attempt = |step| judge(SECRET, code(step), 100, &mut tries);
+        assert!(attempt(99).is_ok());
+        assert!(matches!(attempt(99), Err(CodeError::Used)));
         for stale in 90..95 {
-            assert!(
-                judge(SECRET, code(stale), 100, &mut tries)
-                    .unwrap_err()
-                    .contains("is wrong")
-            );
+            assert!(matches!(attempt(stale), Err(CodeError::Wrong)));
         }
-        assert!(
-            judge(SECRET, code(100), 100, &mut tries)
-                .unwrap_err()
-                .contains("locked")
-        );
+        assert!(matches!(
+            attempt(100),
+            Err(CodeError::LockedOut { wrong: 5, .. })
+        ));
     }
 }

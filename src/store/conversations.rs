@@ -36,6 +36,7 @@ pub struct SavedTurn {
 pub struct TurnId(i64);
 
 /// The stored conversations: their messages, summaries and chosen models.
+#[derive(Clone)]
 pub struct Conversations(pub Arc<Database>);
 
 /// Stores one message, and returns its size in bytes.

@@ -2,7 +2,7 @@
 
 use serde_json::Value as Json;
 
-use super::Mistake;
+use super::ToolError;
 use crate::base::message::Arguments;
 use crate::base::text::{json_text, quoted};
 
@@ -37,9 +37,11 @@ pub fn given(arguments: &Arguments, name: &str) -> Option<String> {
 }
 
 /// A string, number or boolean, as text.
-pub fn required(arguments: &Arguments, name: &str) -> Result<String, Mistake> {
+pub fn required(arguments: &Arguments, name: &str) -> Result<String, ToolError> {
     let value = arguments.get(name).filter(|value| !value.is_null());
-    value
-        .map(json_text)
-        .ok_or_else(|| Mistake::Invalid(format!("the argument \"{name}\" is missing")))
+    value.map(json_text).ok_or_else(|| missing(name))
+}
+
+pub fn missing(name: &str) -> ToolError {
+    ToolError::Invalid(format!("the argument \"{name}\" is missing"))
 }

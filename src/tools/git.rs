@@ -7,7 +7,7 @@ use super::family::{
     AddToolkit, Parameter, ToolAccess, ToolEntry, ToolFamily, ToolResult, add_toolkit, number,
     optional,
 };
-use super::{Mistake, Need, RequestContext, required};
+use super::{Need, RequestContext, ToolError, required};
 use crate::base::cancel::Cancel;
 use crate::base::message::Arguments;
 use crate::base::text::{one_line, quoted, shorten};
@@ -152,7 +152,7 @@ impl ToolFamily for GitTools {
 
 /// Refuses the call, and marks the turn as having seen untrusted content: git's errors, and ours about its config,
 /// quote the repository or its server.
-fn refuse_untrusted(why: String, context: &mut RequestContext) -> Mistake {
+fn refuse_untrusted(why: String, context: &mut RequestContext) -> ToolError {
     context.distrust("an error of git");
     context.refuse(why)
 }
@@ -262,7 +262,7 @@ impl GitTools {
     fn commit(&self, arguments: &Arguments, context: &mut RequestContext) -> ToolResult {
         let message = required(arguments, "message")?;
         if message.trim().is_empty() || message.len() > 4096 {
-            return Err(Mistake::Invalid(
+            return Err(ToolError::Invalid(
                 "the message is empty, or over 4 KiB".into(),
             ));
         }

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 
-use super::{Controls, Mistake, Need, RequestContext, Tool, Toolkit, only, required};
+use super::{Executor, Need, RequestContext, Tool, ToolError, Toolkit, only, required};
 use crate::base::files;
 use crate::base::message::{Arguments, ToolSpec};
 use crate::base::sync::lock;
@@ -78,7 +78,7 @@ impl Toolkit for Plans {
         &["plans"]
     }
 
-    fn tools(&self, _: &Arc<Controls>) -> Vec<Arc<dyn Tool>> {
+    fn tools(&self, _: &Arc<Executor>) -> Vec<Arc<dyn Tool>> {
         [Verb::Create, Verb::Update, Verb::View]
             .map(|verb| {
                 Arc::new(PlanTool {
@@ -115,12 +115,12 @@ fn steps(list: Option<&Json>) -> Vec<PlanStep> {
         .collect()
 }
 
-fn create(conversation: &str, arguments: &Arguments) -> Result<Plan, Mistake> {
-    only(arguments, &["title", "steps"]).map_err(Mistake::Invalid)?;
+fn create(conversation: &str, arguments: &Arguments) -> Result<Plan, ToolError> {
+    only(arguments, &["title", "steps"]).map_err(ToolError::Invalid)?;
     let title = required(arguments, "title")?;
     let steps = steps(arguments.get("steps"));
     if !(1..=MOST_STEPS).contains(&steps.len()) {
-        return Err(Mistake::Invalid(format!(
+        return Err(ToolError::Invalid(format!(
             "\"steps\" must be a list of 1 to {MOST_STEPS} texts"
         )));
     }
@@ -231,7 +231,11 @@ impl Tool for PlanTool {
         sender.role >= Role::Member
     }
 
-    fn run(&self, arguments: &Arguments, context: &mut RequestContext) -> Result<String, Mistake> {
+    fn run(
+        &self,
+        arguments: &Arguments,
+        context: &mut RequestContext,
+    ) -> Result<String, ToolError> {
         context.permit(Need::note("Keeping a plan"))?;
         let path = lock(&self.file);
         let mut plans = load(&path).map_err(|reason| context.refuse(reason))?;
@@ -242,7 +246,7 @@ impl Tool for PlanTool {
         let mut plan = match self.verb {
             Verb::View => return Ok(earlier.as_ref().map_or("There is no plan.".into(), render)),
             Verb::Create => create(conversation, arguments)?,
-            Verb::Update => update(earlier, arguments).map_err(Mistake::Invalid)?,
+            Verb::Update => update(earlier, arguments).map_err(ToolError::Invalid)?,
         };
         if let Some(source) = &context.untrusted_source {
             plan.untrusted = Some(source.clone());

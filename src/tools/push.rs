@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use super::{Controls, Mistake, Need, RequestContext, Tool, Toolkit, given, required};
+use super::{Executor, Need, RequestContext, Tool, ToolError, Toolkit, given, required};
 use crate::base::message::{Arguments, ToolSpec};
 use crate::base::text::quoted;
 use crate::net::push::{LONGEST_MESSAGE, Priority, Push, Undelivered};
@@ -18,15 +18,15 @@ impl Toolkit for PushToolkit {
         &["pushover", "ntfy"]
     }
 
-    fn tools(&self, controls: &Arc<Controls>) -> Vec<Arc<dyn Tool>> {
+    fn tools(&self, executor: &Arc<Executor>) -> Vec<Arc<dyn Tool>> {
         self.0
             .iter()
-            .map(|push| Arc::new(PushTool(push.clone(), controls.clone())) as Arc<dyn Tool>)
+            .map(|push| Arc::new(PushTool(push.clone(), executor.clone())) as Arc<dyn Tool>)
             .collect()
     }
 }
 
-struct PushTool(Push, Arc<Controls>);
+struct PushTool(Push, Arc<Executor>);
 
 impl Tool for PushTool {
     fn spec(&self) -> ToolSpec {
@@ -47,11 +47,15 @@ impl Tool for PushTool {
         Need::send("").is_possible(&self.1, sender)
     }
 
-    fn run(&self, arguments: &Arguments, context: &mut RequestContext) -> Result<String, Mistake> {
+    fn run(
+        &self,
+        arguments: &Arguments,
+        context: &mut RequestContext,
+    ) -> Result<String, ToolError> {
         let given = |name| given(arguments, name);
         let message = required(arguments, "message")?;
         if message.trim().is_empty() || message.len() > LONGEST_MESSAGE {
-            return Err(Mistake::Invalid(format!(
+            return Err(ToolError::Invalid(format!(
                 "a message has 1 to {LONGEST_MESSAGE} bytes"
             )));
         }
@@ -60,7 +64,7 @@ impl Tool for PushTool {
             "normal" | "default" => Priority::Normal,
             "high" | "1" => Priority::High,
             _ => {
-                return Err(Mistake::Invalid(
+                return Err(ToolError::Invalid(
                     "the priority is low, normal or high".into(),
                 ));
             }

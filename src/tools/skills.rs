@@ -12,7 +12,7 @@ use super::family::text::difference;
 use super::family::{
     AddToolkit, Parameter, ToolAccess, ToolEntry, ToolFamily, ToolResult, add_toolkit, optional,
 };
-use super::{Mistake, Need, RequestContext, required};
+use super::{Need, RequestContext, ToolError, required};
 use crate::base::message::Arguments;
 use crate::base::sync::lock;
 use crate::base::text::quoted;
@@ -49,7 +49,7 @@ impl ToolFamily for SkillTools {
                 let (text, others) = skills
                     .library
                     .text(&required(arguments, "name")?, &file(arguments))
-                    .map_err(Mistake::Invalid)?;
+                    .map_err(ToolError::Invalid)?;
                 Ok(format!(
                     "{text}\n{}{}",
                     if others.is_empty() {
@@ -99,7 +99,7 @@ impl ToolFamily for SkillTools {
                 );
                 skills.change(
                     arguments,
-                    &text.map_err(Mistake::Invalid)?,
+                    &text.map_err(ToolError::Invalid)?,
                     &difference(&old, &new),
                     context,
                 )
@@ -127,7 +127,7 @@ impl ToolFamily for SkillTools {
                     .library
                     .installed
                     .require(&name)
-                    .map_err(Mistake::Invalid)?;
+                    .map_err(ToolError::Invalid)?;
                 context.permit(steering(format!("Removing the skill {name}")))?;
                 conclude(skills.library.installed.remove(&name), context)
             },

@@ -4,7 +4,7 @@ use std::sync::{Arc, Once};
 
 use serde_json::json;
 
-use super::{Controls, Mistake, Need, RequestContext, Tool, Toolkit};
+use super::{Executor, Need, RequestContext, Tool, ToolError, Toolkit};
 use crate::base::cancel::Cancel;
 use crate::base::clock::Moment;
 use crate::base::diagnosis::SlowCheck;
@@ -12,6 +12,8 @@ use crate::base::duration::show;
 use crate::base::message::{Arguments, ToolSpec};
 use crate::base::text::json_text;
 use crate::config::{ConfigError, Section};
+use crate::events::Bus;
+use crate::gate::Gate;
 use crate::policy::{Role, Sender};
 use crate::weather::Forecaster;
 
@@ -39,15 +41,15 @@ impl Toolkit for WeatherToolkit {
         &["weather", "location", "devices", "board"]
     }
 
-    fn tools(&self, _: &Arc<Controls>) -> Vec<Arc<dyn Tool>> {
+    fn tools(&self, _: &Arc<Executor>) -> Vec<Arc<dyn Tool>> {
         vec![self.forecaster.clone()]
     }
 
-    fn start(&self, controls: &Arc<Controls>) {
+    fn start(&self, gate: &Arc<Gate>, bus: &Bus) {
         self.started.call_once(|| {
             self.forecaster.clone().start_polling(
-                controls.gate.clone(),
-                controls.bus.clone(),
+                gate.clone(),
+                bus.clone(),
                 self.stop_polling.clone(),
             );
         });
@@ -83,7 +85,11 @@ impl Tool for Forecaster {
         true
     }
 
-    fn run(&self, arguments: &Arguments, context: &mut RequestContext) -> Result<String, Mistake> {
+    fn run(
+        &self,
+        arguments: &Arguments,
+        context: &mut RequestContext,
+    ) -> Result<String, ToolError> {
         let number = |name: &str| {
             arguments
                 .get(name)
@@ -95,7 +101,7 @@ impl Tool for Forecaster {
                 Some([north, east])
             }
             _ => {
-                return Err(Mistake::Invalid(
+                return Err(ToolError::Invalid(
                     "give both latitude and longitude, in degrees, or neither".into(),
                 ));
             }

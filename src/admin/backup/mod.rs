@@ -11,8 +11,8 @@ use std::fs::{self, File};
 use rustix::fs::{FlockOperation, flock};
 
 use crate::config::{Document, Home};
+use crate::daemon::CONFIG;
 use crate::daemon::GATE_FILE;
-use crate::daemon::settings::CONFIG;
 use crate::memory::{LAST_ID, MARKDOWN_FOLDER};
 pub use restore::restore;
 pub use save::backup;

@@ -14,13 +14,16 @@ use crate::automation::schedules::keep_progress;
 use crate::base::files;
 use crate::base::message::Outcome;
 use crate::base::text::{counted, random_id};
+use crate::channels::control::Request;
+use crate::commands::Command;
 use crate::config::vault::KEY_FILE;
 use crate::config::{Document, Home};
+use crate::daemon::CONFIG;
 use crate::daemon::access::{Access, deliver};
-use crate::daemon::host::logged_bus;
+use crate::daemon::components::logged_bus;
 use crate::daemon::restore::verdict;
-use crate::daemon::settings::{CONFIG, Settings};
-use crate::daemon::{self, Command, DATABASE, Failure};
+use crate::daemon::settings::Settings;
+use crate::daemon::{self, DATABASE, Failure};
 use crate::memory::{LAST_ID, MARKDOWN_FOLDER};
 use crate::policy::audit;
 use crate::store::snapshot::{self, SavedFiles};
@@ -75,13 +78,19 @@ fn restore_from_copy(home: &Home, file: &Path, staged: &str) -> Result<Outcome, 
             "the present state could not be saved first: {error}"
         ))
     })?;
-    let outcome = match deliver(home, &Command::Restore(staged.into()), &drop)? {
+    let outcome = match deliver(
+        home,
+        &Request::Run(Command::Restore {
+            file: staged.into(),
+        }),
+        &drop,
+    )? {
         Access::Served(outcome) => outcome,
         Access::Lock(_held) => {
             let database = Database::new(home.file(DATABASE), logged_bus());
             let outcome = verdict(database.restore(&home.file(staged), keep_progress));
-            daemon::audit::open(home);
-            daemon::audit::record(&outcome);
+            daemon::open_audit_log(home);
+            daemon::audit_as_owner(&outcome);
             audit::flush();
             outcome
         }

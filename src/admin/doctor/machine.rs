@@ -9,7 +9,7 @@ use crate::base::clock::{calendar_is_set, unix_time};
 use crate::base::diagnosis::Diagnosis::{self, Fault, Fine, Warning};
 use crate::base::zone::Zone;
 use crate::config::Home;
-use crate::daemon::settings::CONFIG;
+use crate::daemon::CONFIG;
 use crate::daemon::{DATABASE, GATE_FILE};
 use crate::providers::gguf::MB;
 

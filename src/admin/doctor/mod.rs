@@ -13,11 +13,14 @@ use crate::base::files;
 use crate::base::message::Outcome;
 use crate::base::text::{counted, json_text};
 use crate::base::zone::Zone;
+use crate::channels::control;
 use crate::channels::mqtt::MqttSettings;
 use crate::channels::serial::SerialSettings;
+use crate::commands::Command;
 use crate::config::{Document, Home, Section, vault};
-use crate::daemon::settings::{CONFIG, Settings};
-use crate::daemon::{Command, DATABASE, GATE_FILE, control, status};
+use crate::daemon::CONFIG;
+use crate::daemon::settings::Settings;
+use crate::daemon::{DATABASE, GATE_FILE, status};
 use crate::gate;
 use crate::hardware::{Wiring, check_file};
 use crate::messages::providers::ProviderMessages;
@@ -30,8 +33,8 @@ pub use providers::providers;
 pub(super) const FIND_PORT: &str = "plug it in, or find its port with `pinward hardware discover`";
 
 /// Sends `command` to the process that owns the hardware. Returns null if there is none.
-fn ask(home: &Home, command: &Command) -> Result<Json, String> {
-    Ok(control::call(home, command, control::PATIENCE, &drop)?
+fn ask(home: &Home, command: Command) -> Result<Json, String> {
+    Ok(control::ask(home, command)?
         .map(|outcome| outcome.json)
         .unwrap_or_default())
 }
@@ -98,13 +101,13 @@ pub fn run(home: &Home) -> (Outcome, bool) {
             );
         }
     }
-    if let Some(diagnosis) = crate::daemon::registry::CHECK_GATEWAY
+    if let Some(diagnosis) = crate::daemon::optional::CHECK_GATEWAY
         .ok()
         .and_then(|check| check(&root, home, &daemon["gateway"]))
     {
         findings.add("gateway", diagnosis);
     }
-    if let Some(check) = crate::daemon::registry::CHECK_SANDBOX
+    if let Some(check) = crate::daemon::optional::CHECK_SANDBOX
         .ok()
         .and_then(|check| check(&root, home))
     {
@@ -193,7 +196,7 @@ fn check_home(findings: &mut Findings, root: &Section, home: &Home, settings: Op
 
 /// Checks the daemon and the emergency stop. Returns the daemon's status, which is null if none answers.
 fn check_daemon(findings: &mut Findings, home: &Home, config_loads: bool) -> Json {
-    let answer = ask(home, &Command::Status);
+    let answer = ask(home, Command::Status);
     let daemon = answer.clone().unwrap_or_default();
     findings.add(
         "daemon",
@@ -306,7 +309,7 @@ fn check_hardware(findings: &mut Findings, wiring: &Wiring, home: &Home, daemon:
         let home = home.clone();
         let late = "the daemon is slow to read them; see `pinward get`";
         let read = move || {
-            let Ok(Json::Object(readings)) = ask(&home, &Command::Get(None)) else {
+            let Ok(Json::Object(readings)) = ask(&home, Command::GetAll { cached: false }) else {
                 return Warning(late.into());
             };
             let unknown = readings

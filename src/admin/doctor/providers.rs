@@ -7,9 +7,10 @@ use super::findings::{self, Findings, PATIENCE};
 use crate::base::diagnosis::Diagnosis::Fault;
 use crate::base::message::Outcome;
 use crate::base::text::json_text;
+use crate::commands::Command;
 use crate::config::{Home, Section};
+use crate::daemon::Failure;
 use crate::daemon::settings::Settings;
-use crate::daemon::{Command, Failure};
 use crate::messages::providers::ProviderMessages;
 use crate::providers::{self, ProviderSettings};
 
@@ -58,7 +59,7 @@ pub fn providers(home: &Home) -> Result<Outcome, Failure> {
             .iter()
             .all(|provider| provider.name != entry.name)
     });
-    let daemon = ask(home, &Command::Status).unwrap_or_default();
+    let daemon = ask(home, Command::Status).unwrap_or_default();
     for (index, provider) in configured.into_iter().enumerate() {
         check_provider(&mut findings, provider, &daemon["providers"][index]);
     }

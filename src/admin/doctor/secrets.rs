@@ -6,7 +6,8 @@ use crate::base::clock::calendar_is_set;
 use crate::base::diagnosis::Diagnosis::{self, Fault, Fine, Warning};
 use crate::base::files;
 use crate::config::{Home, Section, vault};
-use crate::daemon::settings::{CONFIG, Settings};
+use crate::daemon::CONFIG;
+use crate::daemon::settings::Settings;
 
 /// Returns `None` if the home has no secrets.
 pub fn check(root: &Section, home: &Home) -> Option<Diagnosis> {

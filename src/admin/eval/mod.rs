@@ -14,8 +14,7 @@ use std::time::Duration;
 
 use serde_json::{Value as Json, json};
 
-use crate::agent::{Agent, Request};
-use crate::automation::rules::Rules;
+use crate::agent::{Agent, UserMessage};
 use crate::base::cancel::Cancel;
 use crate::base::clock::Moment;
 use crate::base::message::{Outcome, Update};
@@ -29,11 +28,11 @@ use crate::gate::{Gate, StateFile};
 use crate::messages::Words;
 use crate::messages::providers::ProviderMessages;
 
+use crate::daemon::components::Components;
 use crate::memory::{Filter, Notebook};
-use crate::policy::{Approvals, Role, Sender};
+use crate::policy::{Role, Sender};
 use crate::providers::{ReliableProvider, Usage};
-use crate::store::{Conversations, Database, ExpiringStore, History, RuleStore};
-use crate::tools::Controls;
+use crate::store::Database;
 use set::{EvalCase, EvalSet};
 
 /// The arguments of `pinward eval`.
@@ -135,6 +134,7 @@ impl Eval {
 /// An agent on a simulated board, with its memory in RAM.
 struct EvalRig {
     agent: Arc<Agent>,
+    gate: Arc<Gate>,
     memory: Arc<Notebook>,
 }
 
@@ -146,20 +146,16 @@ impl EvalRig {
             latch_only: false,
         };
         let gate = Gate::start(settings.wiring, marks, folder.join("sim.json"), bus.clone())?;
-        let database = Arc::new(Database::new(":memory:".into(), bus.clone()));
-        let memory = Notebook::new(settings.memory.private(), database.clone(), &bus);
-        let recent = Arc::new(ExpiringStore::new(database.clone()));
-        let approvals = Approvals::new(recent.clone(), settings.autonomy.approval_timeout);
-        let history = History::new(database.clone(), settings.agent.zone.clone());
-        let rules = Rules::new(settings.rules, RuleStore(database.clone()));
-        let controls = Arc::new(Controls::new(
-            gate,
-            settings.autonomy,
-            approvals,
-            history,
-            rules,
+        let database = Database::new(":memory:".into(), bus.clone());
+        let memory = settings.memory.private();
+        let components = Components::new(
             bus.clone(),
-        ));
+            database,
+            &settings.agent,
+            settings.autonomy,
+            memory,
+            settings.rules,
+        );
         let providers = ReliableProvider::new(
             settings.providers,
             settings.routing,
@@ -168,23 +164,18 @@ impl EvalRig {
             bus,
             &ProviderMessages,
         );
-        let agent = Agent::new(
-            settings.agent,
-            controls,
-            providers,
-            memory.clone(),
-            Conversations(database),
-            recent,
-        );
+        let executor = components.executor(Some(gate.clone()), false);
+        let agent = components.agent(settings.agent, executor, gate.clone(), Arc::new(providers));
         Ok(Self {
-            agent: Arc::new(agent),
-            memory,
+            agent,
+            gate,
+            memory: components.memory,
         })
     }
 
     /// Undoes the case before, and sets the devices up for this one.
     fn prepare(&self, case: &EvalCase) -> Result<(), String> {
-        let gate = &self.agent.controls.gate;
+        let gate = &self.gate;
         gate.resume();
         gate.make_safe();
         self.memory
@@ -217,7 +208,7 @@ impl EvalRig {
     /// Sends one case's request. Returns its score, the reply, and how long that took.
     fn play(&self, case: &EvalCase, index: usize) -> Result<(CaseScore, String, Duration), String> {
         self.prepare(case)?;
-        let gate = &self.agent.controls.gate;
+        let gate = &self.gate;
         let before: Vec<_> = gate
             .devices()
             .iter()
@@ -225,7 +216,7 @@ impl EvalRig {
             .collect();
         let asked_at = Moment::now();
         let (respond, updates) = channel();
-        let request = Request {
+        let request = UserMessage {
             sender: Sender::new("eval", Some(&index.to_string()), Role::Owner),
             text: case.say.clone(),
             asked_at,

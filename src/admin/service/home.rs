@@ -11,8 +11,8 @@ use rustix::thread::{set_thread_groups, set_thread_res_gid, set_thread_res_uid};
 use super::accounts::Accounts;
 use super::system::{HOME_LINK, user_config};
 use crate::config::Home;
+use crate::daemon::CONFIG;
 use crate::daemon::Failure;
-use crate::daemon::settings::CONFIG;
 
 /// The home that `--home` or `PINWARD_HOME` names.
 pub(super) fn named(flag: Option<PathBuf>) -> Option<PathBuf> {

@@ -13,9 +13,11 @@ use std::path::PathBuf;
 use serde_json::{Value as Json, json};
 
 use crate::base::message::Outcome;
+use crate::channels::control;
+use crate::commands::Command;
 use crate::config::{ConfigError, Home};
-use crate::daemon::settings::CONFIG;
-use crate::daemon::{Command, Failure, control};
+use crate::daemon::CONFIG;
+use crate::daemon::Failure;
 pub use home::find_home;
 pub use system::ServiceManager;
 use system::{HOME_LINK, PROGRAM_LINK, ServiceVerb, TargetSystem, UDEV_RULES};
@@ -67,11 +69,7 @@ impl Failure {
 }
 
 fn ask_daemon(home: &Home) -> Option<Json> {
-    Some(
-        control::call(home, &Command::Status, control::PATIENCE, &drop)
-            .ok()??
-            .json,
-    )
+    Some(control::ask(home, Command::Status).ok()??.json)
 }
 
 fn uninstall(system: &TargetSystem) -> Result<Outcome, Failure> {

@@ -2,7 +2,8 @@
 
 use super::system::TargetSystem;
 use crate::config::{ConfigError, Document, Home};
-use crate::daemon::settings::{CONFIG, Settings};
+use crate::daemon::CONFIG;
+use crate::daemon::settings::Settings;
 use crate::hardware::boards::Board;
 use crate::providers;
 

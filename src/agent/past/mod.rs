@@ -1,32 +1,70 @@
 //! A conversation's past: the latest turns as they were, a summary of those before, and a search through all of them.
 
 mod nightly;
+mod prompting;
 mod recall;
-mod settings;
 mod summary;
 mod words;
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
-pub use recall::Backdrop;
-pub use settings::PastSettings;
+pub use recall::RecalledContext;
 
-use super::Agent;
+use super::AgentParts;
+use super::models::ModelChooser;
+use super::past_settings::PastSettings;
+use super::settings::LiveSettings;
 use crate::base::cancel::Cancel;
 use crate::base::clock::Moment;
 use crate::base::message::Message;
-use crate::memory::{Category, Filter, NewNote, Scope};
-use crate::policy::Sender;
-use crate::store::{Bookmark, Bookmarks, Conversations, StoreError, TurnId};
-use crate::tools::{is_in_person, reports_forgetting};
+use crate::commands::TurnQueue;
+use crate::events::Bus;
+use crate::memory::{Category, Filter, NewNote, Notebook, Scope};
+use crate::policy::{Policy, Sender};
+use crate::providers::ReliableProvider;
+use crate::store::{Bookmark, Bookmarks, Conversations, Profile, StoreError, TurnId};
 
-/// After a long run of direct commands, only this many become searchable.
+/// After a long run of plain commands, only this many become searchable.
 const MOST_INDEXED_AT_ONCE: usize = 100;
 
-impl Agent {
+/// Saves, summarises and recalls the turns of all conversations.
+pub struct Past {
+    settings: LiveSettings,
+    conversations: Conversations,
+    memory: Arc<Notebook>,
+    profile: Profile,
+    policy: Arc<Policy>,
+    providers: Arc<ReliableProvider>,
+    models: Arc<ModelChooser>,
+    turns: Arc<TurnQueue>,
+    bus: Bus,
+    /// Ends the thread of the nightly summary.
+    nightly: Mutex<Cancel>,
+}
+
+impl Past {
+    pub fn new(parts: &AgentParts, settings: LiveSettings, models: Arc<ModelChooser>) -> Self {
+        Self {
+            settings,
+            conversations: parts.conversations.clone(),
+            memory: parts.memory.clone(),
+            profile: parts.profile.clone(),
+            policy: parts.policy.clone(),
+            providers: parts.providers.clone(),
+            models,
+            turns: parts.turns.clone(),
+            bus: parts.bus.clone(),
+            nightly: Mutex::default(),
+        }
+    }
+
+    fn limits(&self) -> PastSettings {
+        self.settings.get().past
+    }
+
     /// Where turns are kept: on the disk, or with `auto_save` off in RAM.
-    pub(super) fn transcripts(&self) -> &Conversations {
-        if self.past().auto_save {
+    pub fn transcripts(&self) -> &Conversations {
+        if self.limits().auto_save {
             &self.conversations
         } else {
             &self.memory.unsaved
@@ -34,53 +72,38 @@ impl Agent {
     }
 
     /// As [`Conversations::append`]. The database reports its own failures, and a turn goes on without it.
-    pub(super) fn transcribe(
+    pub fn transcribe(
         &self,
         conversation: &str,
         turn: Option<TurnId>,
         messages: &[Message],
         is_exposed: bool,
     ) -> Option<TurnId> {
-        // A turn that forgets a note names it, and a model may go on to repeat it.
-        if messages.iter().any(|message| {
-            !matches!(message, Message::User(_)) && reports_forgetting(message.text())
-        }) {
-            let _ = turn.map(|turn| {
-                self.transcripts()
-                    .delete(conversation, turn)
-                    .and_then(|()| self.transcripts().wipe())
-            });
-            return None;
-        }
         self.transcripts()
             .append(
                 conversation,
                 turn,
                 messages,
                 is_exposed,
-                self.past().messages_kept,
+                self.limits().messages_kept,
             )
             .ok()
     }
 
-    /// The route for `hint`, else the conversation's own model. A conversation that chose a local model stays local.
-    fn model_for(&self, hint: &str, sender: &Sender) -> Option<String> {
-        let own = self.model_of(sender);
-        let would_leave = own.as_ref().is_some_and(|own| self.providers.is_local(own))
-            && !self.providers.is_local(hint);
-        if self.providers.resolve(hint).is_ok() && !would_leave {
-            Some(hint.into())
-        } else {
-            own
-        }
+    /// Deletes what has been saved of a turn, and overwrites it on the disk.
+    pub fn discard(&self, conversation: &str, turn: TurnId) {
+        let transcripts = self.transcripts();
+        let _ = transcripts
+            .delete(conversation, turn)
+            .and_then(|()| transcripts.wipe());
     }
 
-    /// Makes the turns so far searchable. Direct commands wait for this, as the memory may be across a network.
-    pub(super) fn index(&self, sender: &Sender) -> Result<(), StoreError> {
-        let (settings, conversation) = (self.past(), &sender.conversation);
+    /// Makes the turns so far searchable. A plain command leaves that to a later turn, as the memory may be across a network.
+    pub fn index(&self, sender: &Sender) -> Result<(), StoreError> {
+        let (settings, conversation) = (self.limits(), &sender.conversation);
         self.transcripts().prune()?;
         // Schedules and rules repeat one prompt for ever, and would push people's turns out of the memory.
-        if !settings.auto_save || !is_in_person(sender) {
+        if !settings.auto_save || !sender.is_in_person() {
             return Ok(());
         }
         let indexed = self.finish_clearing(conversation)?.indexed;
@@ -104,21 +127,16 @@ impl Agent {
         })
     }
 
-    /// Drops the history and the summary at once. The searchable turns follow in the conversation's own lane, which
-    /// puts that after a running turn, before the next one, and out of the way of direct commands.
-    pub(super) fn clear(
-        self: &Arc<Self>,
-        conversation: &str,
-        erase: bool,
-    ) -> Result<(), StoreError> {
-        if !self.past().auto_save {
+    /// Drops the history and the summary at once. The searchable turns follow as a job in the turn queue, which
+    /// puts that after a running turn, before the next one, and out of the way of plain commands.
+    pub fn clear(self: &Arc<Self>, conversation: &str, erase: bool) -> Result<(), StoreError> {
+        if !self.limits().auto_save {
             self.memory.unsaved.clear(conversation, Some(erase))?;
         }
         self.conversations.clear(conversation, Some(erase))?;
-        let (agent, name) = (self.clone(), conversation.to_string());
-        let job =
-            move |ready: Result<&Cancel, &str>| drop(ready.map(|_| agent.finish_clearing(&name)));
-        self.lanes.push(
+        let (past, name) = (self.clone(), conversation.to_string());
+        let job = move |ready: Option<&Cancel>| drop(ready.map(|_| past.finish_clearing(&name)));
+        self.turns.push(
             conversation.into(),
             Moment::now(),
             Cancel::default(),
@@ -138,13 +156,14 @@ impl Agent {
                 category: Some(category),
                 ..Filter::new(Scope::Only(conversation.into()))
             };
-            match erase {
-                true => self.memory.clear(&Filter {
+            if erase {
+                self.memory.clear(&Filter {
                     archived: None,
                     ..filter
-                })?,
-                false => self.memory.archive(&filter, true)?,
-            };
+                })?;
+            } else {
+                self.memory.archive(&filter, true)?;
+            }
         }
         self.conversations.set(conversation, Bookmark::Cleared)?;
         if erase {

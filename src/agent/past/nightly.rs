@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use jiff::civil::{Date, DateTime};
 
-use super::Agent;
+use super::Past;
 use super::summary::{HINT, MOST_BEHIND, summarise};
 use crate::base::cancel::Cancel;
 use crate::base::clock::{calendar_is_set, unix_time};
@@ -31,16 +31,20 @@ fn next(zone: &Zone, now: i64, (hour, minute): (i8, i8)) -> Option<i64> {
         .or_else(|| on(today.tomorrow().ok()?))
 }
 
-impl Agent {
+impl Past {
+    pub fn stop_nightly_summaries(&self) {
+        lock(&self.nightly).cancel();
+    }
+
     /// For the daemon, at its start and after a reload. There is a thread only while the config asks for the summary.
-    pub fn keep_nights(self: &Arc<Self>) {
+    pub fn start_nightly_summaries(self: &Arc<Self>) {
         let cancel = Cancel::default();
-        std::mem::replace(&mut *lock(&self.nights), cancel.clone()).cancel();
-        let settings = self.past();
+        std::mem::replace(&mut *lock(&self.nightly), cancel.clone()).cancel();
+        let settings = self.limits();
         let Some(time) = settings.nightly_summary.filter(|_| settings.auto_save) else {
             return;
         };
-        let (agent, zone) = (self.clone(), self.settings().zone);
+        let (past, zone) = (self.clone(), self.settings.get().zone.clone());
         let upcoming = move || next(&zone, unix_time(), time).unwrap_or(i64::MAX);
         let mut due = upcoming();
         let keep = move || {
@@ -54,14 +58,14 @@ impl Agent {
                     continue;
                 }
                 // What fails tonight is part of tomorrow's.
-                for conversation in agent
+                for conversation in past
                     .conversations
                     .undigested()
                     .into_iter()
                     .flatten()
                     .filter(|_| calendar_is_set())
                 {
-                    agent.digest(
+                    past.digest(
                         &conversation,
                         Requester {
                             cancel: &cancel,
@@ -73,14 +77,14 @@ impl Agent {
             }
         };
         if let Err(error) = spawn("nightly", keep) {
-            self.controls.bus.alert(
+            self.bus.alert(
                 AlertCause::Memory,
                 format!("No nightly summary will be written: {error}. Restart the daemon."),
             );
         }
     }
 
-    fn digest(&self, conversation: &str, caller: Requester) -> Option<()> {
+    fn digest(&self, conversation: &str, requester: Requester) -> Option<()> {
         let (mut last, mut summary) = (
             self.conversations.bookmarks(conversation).ok()?.digested,
             String::new(),
@@ -89,7 +93,7 @@ impl Agent {
             .conversations
             .turns(conversation, last, MOST_BEHIND)
             .ok()?;
-        let choice = self.model_for(
+        let choice = self.models.for_job(
             HINT,
             &Sender {
                 conversation: conversation.into(),
@@ -97,8 +101,12 @@ impl Agent {
             },
         );
         while !turns.is_empty() {
-            let ask = |model: &dyn Provider| summarise(model, &summary, &turns, caller);
-            (summary, last) = self.providers.ask(choice.as_deref(), caller, ask).ok()?.1?;
+            let ask = |model: &dyn Provider| summarise(model, &summary, &turns, requester);
+            (summary, last) = self
+                .providers
+                .ask(choice.as_deref(), requester, ask)
+                .ok()?
+                .1?;
             turns.retain(|turn| turn.id > last);
         }
         // It may have been cleared meanwhile.
@@ -106,7 +114,10 @@ impl Agent {
             .bookmarks(conversation)
             .ok()
             .filter(|marks| marks.indexed > 0 && !summary.is_empty())?;
-        let text = format!("The day up to {}: {summary}", self.settings().zone.now());
+        let text = format!(
+            "The day up to {}: {summary}",
+            self.settings.get().zone.now()
+        );
         self.memory
             .store(&NewNote {
                 text: &text,

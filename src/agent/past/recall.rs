@@ -1,6 +1,6 @@
 //! What a turn is told of the past. It is never saved with the turn, or memory would feed on itself.
 
-use super::{Agent, summary, words};
+use super::{Past, prompting, words};
 use crate::base::message::Message;
 use crate::base::text::{one_line, shorten};
 use crate::base::zone::Zone;
@@ -8,8 +8,7 @@ use crate::memory::{Category, Filter, Note, Scope};
 use crate::policy::{Role, Sender};
 use crate::providers::Requester;
 use crate::store::notes::Stemmer;
-use crate::store::{Bookmark, SavedTurn};
-use crate::tools::is_in_person;
+use crate::store::{Bookmark, Fact, SavedTurn, StoreError};
 
 const NOTES_RECALLED: usize = 5;
 const NOTES_BYTES: usize = 2000;
@@ -19,12 +18,15 @@ const REWRITE: &str = "Rewrite the user's last message as a search query that st
                        Name what words like \"it\" refer to. Answer with the query only.";
 const REFERRING: &str = "again also else he her him it its one ones same she that their them then there these they this those";
 
+/// All that one turn is told of the past: pinned facts, notes, a summary, the latest turns and related ones.
 #[derive(Default)]
-pub struct Backdrop {
+pub struct RecalledContext {
+    facts: Vec<Fact>,
+    /// The facts as the prompt has them.
     pinned: String,
     summary: String,
     pub notes: Vec<Note>,
-    /// Those since the summary.
+    /// The turns since the summary.
     turns: Vec<SavedTurn>,
     pub history: Vec<Message>,
     /// The most related first, and the latest turns' own passages among them.
@@ -33,33 +35,40 @@ pub struct Backdrop {
     shown: Vec<String>,
 }
 
-impl Agent {
+impl Past {
     /// Where the store fails it has raised an alert, and the turn goes on without that part.
-    pub(in crate::agent) fn backdrop(
+    pub fn recall(
         &self,
         sender: &Sender,
         text: &str,
         is_talk: bool,
-        caller: Requester,
-    ) -> Backdrop {
-        let (settings, conversation, mut backdrop) =
-            (self.past(), &sender.conversation, Backdrop::default());
+        requester: Requester,
+    ) -> RecalledContext {
+        let (settings, conversation, mut recalled) = (
+            self.limits(),
+            &sender.conversation,
+            RecalledContext::default(),
+        );
         let marks = self
             .transcripts()
             .bookmarks(conversation)
             .unwrap_or_default();
-        backdrop.turns = self
+        recalled.turns = self
             .transcripts()
             .turns(conversation, marks.summarised, settings.recent_turns)
             .unwrap_or_default();
-        backdrop.fold(marks.summarised, marks.summary, self.settings().max_history);
+        recalled.fold(
+            marks.summarised,
+            marks.summary,
+            self.settings.get().max_history,
+        );
         let bookmarks = self.finish_clearing(conversation);
         let rewrites = bookmarks
             .as_ref()
             .is_ok_and(|marks| marks.rewrite.unwrap_or(settings.query_rewrite));
         // An order for a device must not wait for one more request.
         let rewritten = (rewrites && is_talk && is_vague(text))
-            .then(|| self.rewrite(sender, &backdrop.turns, text, caller))
+            .then(|| self.rewrite(sender, &recalled.turns, text, requester))
             .flatten();
         let query =
             rewritten.map_or_else(|| text.into(), |rewritten| format!("{rewritten} {text}"));
@@ -68,33 +77,34 @@ impl Agent {
             sender.role >= Role::Member,
         );
         if is_member {
-            let pins = self.profile().facts().unwrap_or_default();
-            backdrop.pinned = pins
+            recalled.facts = self.profile.facts().unwrap_or_default();
+            recalled.pinned = recalled
+                .facts
                 .iter()
-                .map(|pin| format!("[{}] {}\n", pin.id, pin.text))
+                .map(|fact| format!("[{}] {}\n", fact.id, fact.text))
                 .collect();
         }
-        let shares = is_member && self.controls.bots().permit(sender, "memory_recall").is_ok();
+        let shares = is_member && self.policy.bots().permit(sender, "memory_recall").is_ok();
         let scope = match (shares, bookmarks.is_ok()) {
             (true, true) => Scope::SeenBy(conversation.clone()),
             (true, false) => Scope::Only(String::new()),
             (false, true) => own(),
-            (false, false) => return backdrop,
+            (false, false) => return recalled,
         };
         let notes = Filter {
             without: vec![Category::Conversation],
             ..Filter::new(scope)
         };
-        backdrop.notes = self
+        recalled.notes = self
             .memory
             .recall(&query, &notes, &[], NOTES_RECALLED)
             .unwrap_or_default();
-        if bookmarks.is_ok() && settings.related_turns > 0 && is_in_person(sender) {
-            // Turns that no model answered, or that an older version saved, have left the history and are not searchable.
-            let is_full = backdrop.turns.len() >= settings.recent_turns;
+        if bookmarks.is_ok() && settings.related_turns > 0 && sender.is_in_person() {
+            // Turns that no model answered may have left the history without being made searchable.
+            let is_full = recalled.turns.len() >= settings.recent_turns;
             if is_talk
                 && is_full
-                && backdrop
+                && recalled
                     .turns
                     .first()
                     .is_none_or(|oldest| oldest.id > marks.indexed)
@@ -105,18 +115,18 @@ impl Agent {
                 category: Some(Category::Conversation),
                 ..Filter::new(own())
             };
-            let most = settings.related_turns + backdrop.shown.len();
-            backdrop.related = self
+            let most = settings.related_turns + recalled.shown.len();
+            recalled.related = self
                 .memory
                 .recall(&query, &turns, &[], most)
                 .unwrap_or_default();
         }
-        backdrop
+        recalled
     }
 
     /// For the `<context>` block.
-    pub(in crate::agent) fn fitted(&self, backdrop: &Backdrop, room: usize) -> String {
-        backdrop.fitted(room, self.past().related_turns, &self.settings().zone)
+    pub fn fitted(&self, recalled: &RecalledContext, room: usize) -> String {
+        recalled.fitted(room, self.limits().related_turns, &self.settings.get().zone)
     }
 
     fn rewrite(
@@ -124,7 +134,7 @@ impl Agent {
         sender: &Sender,
         turns: &[SavedTurn],
         text: &str,
-        caller: Requester,
+        requester: Requester,
     ) -> Option<String> {
         let latest = turns
             .get(turns.len().saturating_sub(3)..)
@@ -137,41 +147,34 @@ impl Agent {
             format!("{earlier}Last message: {text}"),
             Requester {
                 progress: &drop,
-                ..caller
+                ..requester
             },
         );
         let asked = self.providers.ask(
-            self.model_for("hint:fast", sender).as_deref(),
+            self.models.for_job("hint:fast", sender).as_deref(),
             quiet,
-            |model| summary::write(model, REWRITE, &request, quiet),
+            |model| prompting::write(model, REWRITE, &request, quiet),
         );
         Some(shorten(&asked.ok()?.1?, LEAST_BYTES))
     }
 
-    /// `/queryrewrite`.
-    pub(in crate::agent) fn choose_rewriting(
+    /// `/queryrewrite`. It switches the rewriting if `on` is given, and returns whether it is on.
+    pub fn query_rewriting(
         &self,
-        sender: &Sender,
-        choice: &str,
-    ) -> Result<String, String> {
-        let conversation = &sender.conversation;
-        let chosen = match choice.to_lowercase().as_str() {
-            "" | "status" => self
+        conversation: &str,
+        on: Option<bool>,
+    ) -> Result<bool, StoreError> {
+        match on {
+            Some(on) => self
                 .conversations
-                .bookmarks(conversation)
-                .map(|marks| marks.rewrite),
-            choice @ ("on" | "off") => {
-                sender.require(Role::Member, "change query rewriting")?;
-                self.conversations
-                    .set(conversation, Bookmark::Rewrite(choice == "on"))
-                    .map(|()| Some(choice == "on"))
-            }
-            _ => return Err("use /queryrewrite on, or /queryrewrite off".into()),
-        };
-        Ok(match chosen.map_err(|error| error.to_string())?.unwrap_or(self.past().query_rewrite) {
-            true => "Query rewriting is on: a model spells out a vague follow-up before the memory is searched.".into(),
-            false => "Query rewriting is off: the memory is searched for the message as it stands.".into(),
-        })
+                .set(conversation, Bookmark::Rewrite(on))
+                .map(|()| on),
+            None => Ok(self
+                .conversations
+                .bookmarks(conversation)?
+                .rewrite
+                .unwrap_or(self.limits().query_rewrite)),
+        }
     }
 }
 
@@ -189,7 +192,7 @@ fn is_vague(text: &str) -> bool {
     text.len() <= 200 && (words.len() <= 5 || words.iter().any(refers))
 }
 
-impl Backdrop {
+impl RecalledContext {
     /// Puts `summary` in the place of the turns up to `last`.
     pub(super) fn fold(&mut self, last: i64, summary: String, most_messages: usize) {
         self.turns.retain(|turn| turn.id > last);
@@ -209,18 +212,19 @@ impl Backdrop {
     }
 
     /// The pinned fact that shares the most words with `question`, for when no capable model can be shown them all.
-    pub fn pinned_about(&self, question: &str) -> Option<&str> {
-        self.pinned.lines().next()?;
-        let (stemmer, mut best) = (Stemmer::new().ok()?, (0, None));
+    pub fn fact_about(&self, question: &str) -> Option<&Fact> {
+        self.facts.first()?;
+        let stemmer = Stemmer::new().ok()?;
         let asked = stemmer.of_query(question).ok()?;
-        for line in self.pinned.lines() {
-            let own = stemmer.of_note(line.split_once(' ')?.1).ok()?;
+        let (mut best, mut most_shared) = (None, 0);
+        for fact in &self.facts {
+            let own = stemmer.of_note(&fact.text).ok()?;
             let shared = asked.iter().filter(|stem| own.contains(stem)).count();
-            if shared > best.0 {
-                best = (shared, Some(line));
+            if shared > most_shared {
+                (best, most_shared) = (Some(fact), shared);
             }
         }
-        best.1
+        best
     }
 
     /// What the turns and the summary have of `room`.

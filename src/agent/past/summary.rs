@@ -2,17 +2,17 @@
 
 use std::sync::Arc;
 
-use super::{Agent, Backdrop, words};
+use super::prompting::write;
+use super::{Past, RecalledContext, words};
 use crate::base::cancel::Cancel;
 use crate::base::clock::Moment;
-use crate::base::message::{Message, Progress};
-use crate::base::text::{one_line, shorten};
+use crate::base::message::Progress;
+use crate::base::text::shorten;
 use crate::messages::Words;
 use crate::net::http::HttpError;
 use crate::policy::Sender;
-use crate::providers::{Prompt, Provider, ProviderError, Requester};
+use crate::providers::{Provider, ProviderError, Requester};
 use crate::store::{Bookmarks, SavedTurn};
-use crate::tools::is_in_person;
 
 const INSTRUCTIONS: &str = "Summarise this conversation for the assistant that will continue it, in at most 200 words \
                             and in its own language. Merge in the earlier summary, if there is one. Keep names, \
@@ -20,7 +20,6 @@ const INSTRUCTIONS: &str = "Summarise this conversation for the assistant that w
                             them. Answer with the summary only.";
 pub(super) const HINT: &str = "hint:summary";
 const SUMMARY_BYTES: usize = 2400;
-const ANSWER_TOKENS: usize = 600;
 const MOST_READ: usize = 48 * 1024;
 /// So many turns beyond the latest gather before they are worth a request.
 const BATCH: usize = 10;
@@ -28,35 +27,16 @@ const BATCH: usize = 10;
 pub(super) const MOST_BEHIND: usize = 100;
 /// Less than this is no larger than its summary would be.
 const FEWEST_BYTES: usize = 1000;
-/// Before a conversation's id, the lane of its summaries. No id starts with it.
-const LANE: &str = "/summary ";
+/// In the turn queue, a conversation's summaries run under its id with this before it. No id starts with it.
+const QUEUE_PREFIX: &str = "/summary ";
 
+/// Why a summary is being thought of.
 #[derive(Clone, Copy, PartialEq)]
-enum Urgency {
+enum Occasion {
     /// After a reply, with the history at three quarters of the room.
     Ahead,
     /// The history does not fit the model that is about to be asked.
     Overflow,
-}
-
-/// `None` from a model with no tools. It is too small to be believed, and would lose its cached prefix.
-pub(super) fn write(
-    model: &dyn Provider,
-    system: &str,
-    request: &str,
-    caller: Requester,
-) -> Result<Option<String>, ProviderError> {
-    if !model.has_tools(caller)? {
-        return Ok(None);
-    }
-    let messages = [Message::User(request.into())];
-    let prompt = Prompt {
-        system,
-        messages: &messages,
-        max_tokens: Some(ANSWER_TOKENS),
-        ..Prompt::default()
-    };
-    Ok(Some(one_line(&model.complete(&prompt, caller)?.text)).filter(|text| !text.is_empty()))
 }
 
 /// `earlier` merged with as many of the first `turns` as the model can read, and the last of those.
@@ -64,7 +44,7 @@ pub(super) fn summarise(
     model: &dyn Provider,
     earlier: &str,
     turns: &[SavedTurn],
-    caller: Requester,
+    requester: Requester,
 ) -> Result<Option<(String, i64)>, ProviderError> {
     let mut request = if earlier.is_empty() {
         String::new()
@@ -90,7 +70,7 @@ pub(super) fn summarise(
         &request,
         Requester {
             progress: &drop,
-            ..caller
+            ..requester
         },
     )?;
     Ok(summary
@@ -99,7 +79,7 @@ pub(super) fn summarise(
 }
 
 /// How many of the oldest `turns` to summarise, so that the rest take half of `room`.
-fn surplus(turns: &[SavedTurn], recent: usize, room: usize, urgency: Urgency) -> usize {
+fn surplus(turns: &[SavedTurn], recent: usize, room: usize, occasion: Occasion) -> usize {
     let size = |turns: &[SavedTurn]| {
         turns
             .iter()
@@ -108,7 +88,7 @@ fn surplus(turns: &[SavedTurn], recent: usize, room: usize, urgency: Urgency) ->
     };
     let from = |first: usize| turns.get(first..).unwrap_or_default();
     let outside = turns.len().saturating_sub(recent);
-    if urgency == Urgency::Overflow || size(from(outside)) > room / 4 * 3 {
+    if occasion == Occasion::Overflow || size(from(outside)) > room / 4 * 3 {
         let count = (outside..turns.len())
             .find(|first| size(from(*first)) <= room / 2)
             .unwrap_or(turns.len());
@@ -119,16 +99,16 @@ fn surplus(turns: &[SavedTurn], recent: usize, room: usize, urgency: Urgency) ->
     if outside >= BATCH { outside } else { 0 }
 }
 
-impl Agent {
+impl Past {
     /// The turns that are due to be summarised, if any are. `room` is what the history and its summary may take.
     fn due(
         &self,
         sender: &Sender,
         room: usize,
-        urgency: Urgency,
+        occasion: Occasion,
     ) -> Option<(Bookmarks, Vec<SavedTurn>)> {
         let settings =
-            Some(self.past()).filter(|settings| settings.compaction && is_in_person(sender))?;
+            Some(self.limits()).filter(|settings| settings.compaction && sender.is_in_person())?;
         let marks = self.transcripts().bookmarks(&sender.conversation).ok()?;
         let most = settings.recent_turns + MOST_BEHIND;
         let mut turns = self
@@ -137,13 +117,13 @@ impl Agent {
             .ok()?;
         // The newest is being answered, or is what the next message will lean on.
         let older = turns.len().saturating_sub(1);
-        let recent = settings.recent_turns + usize::from(urgency == Urgency::Overflow);
+        let recent = settings.recent_turns + usize::from(occasion == Occasion::Overflow);
         turns.truncate(
             surplus(
                 &turns,
                 recent,
                 room.saturating_sub(marks.summary.len()),
-                urgency,
+                occasion,
             )
             .min(older),
         );
@@ -164,21 +144,21 @@ impl Agent {
 
     /// Makes room in the middle of a turn, with the model that lacks it. Only a hang is an error, so that it costs one
     /// timeout. After any other failure the turn goes on, and the provider leaves out the oldest turns.
-    pub(in crate::agent) fn summarise_now(
+    pub fn summarise_now(
         &self,
         sender: &Sender,
-        backdrop: &mut Backdrop,
+        recalled: &mut RecalledContext,
         room: usize,
         model: &dyn Provider,
-        caller: Requester,
+        requester: Requester,
     ) -> Result<(), ProviderError> {
         let Some((marks, turns)) =
-            self.due(sender, backdrop.room_for_turns(room), Urgency::Overflow)
+            self.due(sender, recalled.room_for_turns(room), Occasion::Overflow)
         else {
             return Ok(());
         };
-        (caller.progress)(Progress::Waiting("summarising the conversation".into()));
-        match summarise(model, &marks.summary, &turns, caller) {
+        (requester.progress)(Progress::Waiting("summarising the conversation".into()));
+        match summarise(model, &marks.summary, &turns, requester) {
             Err(fault @ ProviderError::Http(HttpError::TimedOut | HttpError::Cancelled)) => {
                 return Err(fault);
             }
@@ -188,7 +168,7 @@ impl Agent {
                 fault.words()
             ),
             Ok(Some((summary, last))) => {
-                backdrop.fold(last, summary.clone(), self.settings().max_history);
+                recalled.fold(last, summary.clone(), self.settings.get().max_history);
                 self.save(sender, &marks, Some((summary, last)));
             }
             Ok(None) => {}
@@ -196,69 +176,79 @@ impl Agent {
         Ok(())
     }
 
-    /// Sets a summary going if one is due. It has a lane of its own, so the next turn does not wait for it.
-    pub(in crate::agent) fn summarise_soon(self: &Arc<Self>, sender: &Sender, room: usize) {
-        let lane = format!("{LANE}{}", sender.conversation);
-        if self.lanes.has(&lane) || self.due(sender, room, Urgency::Ahead).is_none() {
+    /// Sets a summary going if one is due. It is queued apart from the conversation, so the next turn does not wait for it.
+    pub fn summarise_soon(self: &Arc<Self>, sender: &Sender, room: usize) {
+        let queue = format!("{QUEUE_PREFIX}{}", sender.conversation);
+        if self.turns.has(&queue) || self.due(sender, room, Occasion::Ahead).is_none() {
             return;
         }
-        let (agent, sender) = (self.clone(), sender.clone());
-        let job = move |cancel: Result<&Cancel, &str>| {
-            let Ok(cancel) = cancel else { return };
-            let (caller, choice) = (
+        let (past, sender) = (self.clone(), sender.clone());
+        let job = move |cancel: Option<&Cancel>| {
+            let Some(cancel) = cancel else { return };
+            let (requester, choice) = (
                 Requester {
                     cancel,
                     progress: &drop,
                 },
-                agent.model_for(HINT, &sender),
+                past.models.for_job(HINT, &sender),
             );
             let round = || {
-                let (marks, turns) = agent.due(&sender, room, Urgency::Ahead)?;
-                let ask = |model: &dyn Provider| summarise(model, &marks.summary, &turns, caller);
-                agent.save(
+                let (marks, turns) = past.due(&sender, room, Occasion::Ahead)?;
+                let ask =
+                    |model: &dyn Provider| summarise(model, &marks.summary, &turns, requester);
+                past.save(
                     &sender,
                     &marks,
-                    agent.providers.ask(choice.as_deref(), caller, ask).ok()?.1,
+                    past.providers
+                        .ask(choice.as_deref(), requester, ask)
+                        .ok()?
+                        .1,
                 )
             };
             // A model with little room reads a backlog in parts.
             (0..3).try_for_each(|_| round());
         };
-        self.lanes
-            .push(lane, Moment::now(), Cancel::default(), Box::new(job));
+        self.turns
+            .push(queue, Moment::now(), Cancel::default(), Box::new(job));
     }
 
     /// For a command with no daemon, which would otherwise end before any summary was written.
     pub fn finish_summaries(&self) {
-        self.lanes.wait_for(LANE);
+        self.turns.wait_for(QUEUE_PREFIX);
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::base::message::Message;
 
     #[test]
     fn turns_are_summarised_in_batches_or_when_room_runs_short() {
-        let surplus = |count, bytes: usize, room, urgency| {
+        let surplus = |count, bytes: usize, room, occasion| {
             let turn = |id| SavedTurn {
                 id,
                 created: 0,
                 was_exposed: false,
                 messages: vec![Message::User("x".repeat(bytes - 16))],
             };
-            surplus(&(0..count).map(turn).collect::<Vec<_>>(), 20, room, urgency)
+            surplus(
+                &(0..count).map(turn).collect::<Vec<_>>(),
+                20,
+                room,
+                occasion,
+            )
         };
         assert_eq!(
-            [29, 30, 45].map(|count| surplus(count, 100, 100_000, Urgency::Ahead)),
+            [29, 30, 45].map(|count| surplus(count, 100, 100_000, Occasion::Ahead)),
             [0, 10, 25]
         );
         assert_eq!(
-            [6, 7].map(|count| surplus(count, 1000, 8000, Urgency::Ahead)),
+            [6, 7].map(|count| surplus(count, 1000, 8000, Occasion::Ahead)),
             [0, 3]
         );
-        assert_eq!(surplus(9, 1000, 8000, Urgency::Overflow), 5);
+        assert_eq!(surplus(9, 1000, 8000, Occasion::Overflow), 5);
         // With no room at all, a request after every turn would gain nothing.
-        assert_eq!(surplus(3, 100, 0, Urgency::Overflow), 0);
+        assert_eq!(surplus(3, 100, 0, Occasion::Overflow), 0);
     }
 }

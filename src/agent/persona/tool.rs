@@ -9,12 +9,11 @@ use super::{Personas, for_prompt, short};
 use crate::base::files;
 use crate::base::message::{Arguments, ToolSpec};
 use crate::base::text::{quoted, suggest};
-use crate::policy::{Role, Sender};
+use crate::policy::{Activity, Role, Sender};
 use crate::store::Profile;
-use crate::tools::{
-    Mistake, Need, RequestContext, Tool, is_owner_in_person, require_owner_in_person, required,
-};
+use crate::tools::{Need, RequestContext, Tool, ToolError, required};
 
+/// The tool `identity`.
 pub struct Editor {
     pub personas: Personas,
     pub profile: Profile,
@@ -34,12 +33,20 @@ impl Tool for Editor {
         ToolSpec::new("identity", description, properties, &["action"])
     }
 
-    fn is_offered(&self, sender: &Sender) -> bool {
-        is_owner_in_person(sender)
+    fn name(&self) -> String {
+        "identity".into()
     }
 
-    fn run(&self, arguments: &Arguments, context: &mut RequestContext) -> Result<String, Mistake> {
-        require_owner_in_person(context, "read or change the persona")?;
+    fn is_offered(&self, sender: &Sender) -> bool {
+        sender.role == Role::Owner && sender.is_in_person()
+    }
+
+    fn run(
+        &self,
+        arguments: &Arguments,
+        context: &mut RequestContext,
+    ) -> Result<String, ToolError> {
+        context.require_owner_in_person(Activity::EditPersona)?;
         let (action, file) = (
             required(arguments, "action")?,
             required(arguments, "file").unwrap_or_default(),
@@ -54,7 +61,7 @@ impl Tool for Editor {
             .find(|name| **name == file || short(name).eq_ignore_ascii_case(&file))
         else {
             let known: Vec<&str> = own.iter().map(|name| short(name)).collect();
-            return Err(Mistake::Invalid(format!(
+            return Err(ToolError::Invalid(format!(
                 "{} is not a file of yours; {}",
                 quoted(&file),
                 suggest(&file, &known)
@@ -65,7 +72,7 @@ impl Tool for Editor {
             "update" => {
                 let text = required(arguments, "text")?;
                 for_prompt(name, text.as_bytes())
-                    .map_err(|problem| Mistake::Invalid(format!("{name}: {problem}")))?;
+                    .map_err(|problem| ToolError::Invalid(format!("{name}: {problem}")))?;
                 context.permit(need(format!("Rewriting {name}")).showing(&text))?;
                 self.update(name, text.as_bytes())
             }
@@ -74,7 +81,7 @@ impl Tool for Editor {
                 self.revert(name)
             }
             other => {
-                return Err(Mistake::Invalid(format!(
+                return Err(ToolError::Invalid(format!(
                     "{} is no action; use read, update or revert",
                     quoted(other)
                 )));

@@ -7,19 +7,23 @@ mod opening;
 
 use std::sync::Arc;
 
-use super::compact::{Compact, Opinion};
 use super::dialogue::{Dialogue, Heard};
-use super::past::Backdrop;
-use super::reader::Reader;
-use super::{Agent, Reply, Request, direct, truth};
+use super::past::RecalledContext;
+use super::reader::SentenceReader;
+use super::settings::AgentSettings;
+use super::tiny_model::{Opinion, TinyTurn};
+use super::{Agent, UserMessage, truth};
 use crate::base::message::{Message, Progress, ToolCall, ToolSpec};
 use crate::base::secrets::scrub_draft;
 use crate::base::text::{quoted, random_id, truncate};
+use crate::commands::{Receipt, Reply, RequestContext};
 use crate::language::Understanding;
-use crate::policy::{Manner, untrusted};
+use crate::messages::Words;
+use crate::messages::conversation::AgentNote;
+use crate::policy::{AskedBy, untrusted};
 use crate::providers::{Completion, Prompt, ProposedCall, Provider, ProviderError, Requester};
 use crate::store::TurnId;
-use crate::tools::{Mistake, Receipt, RequestContext, Tool};
+use crate::tools::{self, Tool, ToolError};
 
 /// Steps with a broken call that a model may try to mend.
 const MOST_REPAIRS: usize = 3;
@@ -27,17 +31,17 @@ const MOST_REPAIRS: usize = 3;
 const MOST_REPEATS: usize = 1;
 /// The one id format that every vendor accepts: nine letters or digits.
 const CALL_ID_LENGTH: usize = 9;
-const STOPPED: &str = "This request was stopped before it was finished.";
 
 /// What a model answered to one request.
 enum Step<'a> {
-    Native(Completion),
-    /// The turn ends with this.
-    Compact(Opinion<'a>),
+    /// From a model that can call tools.
+    Capable(Completion),
+    /// From one that cannot. The turn ends with this.
+    Tiny(Opinion<'a>),
 }
 
 /// What a turn is to be, and with which model.
-struct Brief {
+struct Instructions {
     system: String,
     model: Option<String>,
     most_steps: usize,
@@ -45,18 +49,20 @@ struct Brief {
     is_nested: bool,
 }
 
+/// One message on its way through a model's steps.
 struct Turn<'a> {
-    brief: Brief,
+    instructions: Instructions,
     agent: &'a Agent,
-    reader: &'a Reader,
+    settings: Arc<AgentSettings>,
+    reader: &'a SentenceReader,
     text: &'a str,
     /// What the grammar made of the text. A capable model is not held to it.
     heard: Heard<'a>,
     /// The reply is the grammar's, and has no model's words to be checked.
-    is_ours: bool,
-    caller: Requester<'a>,
+    is_by_grammar: bool,
+    requester: Requester<'a>,
     context: &'a mut RequestContext,
-    backdrop: Backdrop,
+    recalled: RecalledContext,
     /// The time and the devices' states.
     situation: String,
     has_summarised: bool,
@@ -64,7 +70,7 @@ struct Turn<'a> {
     room: Option<usize>,
     tools: Vec<Arc<dyn Tool>>,
     offered: Vec<ToolSpec>,
-    /// What they add to a prompt.
+    /// The bytes that the offered tools add to a prompt.
     offered_bytes: usize,
     /// What has followed the person's message.
     messages: Vec<Message>,
@@ -74,56 +80,64 @@ struct Turn<'a> {
     repeats: usize,
 }
 
-pub fn run(agent: &Arc<Agent>, request: &Request, dialogue: &Dialogue, caller: Requester) -> Reply {
-    if caller.cancel.check().is_err() {
-        return Reply::failed(STOPPED);
+/// Answers a person's message, or a schedule's prompt, with a model.
+pub fn run(
+    agent: &Agent,
+    message: &UserMessage,
+    dialogue: &Dialogue,
+    requester: Requester,
+) -> Reply {
+    if requester.cancel.check().is_err() {
+        return Reply::failed(AgentNote::Stopped.words());
     }
-    let sender = &request.sender;
-    let (hint, text) = agent.split_hint(sender, &request.text, caller);
-    let mut context = RequestContext::new(sender.clone(), request.asked_at, Manner::Words);
-    context.cancel = caller.cancel.clone();
+    let sender = &message.sender;
+    let (hint, text) = agent.models.split_hint(sender, &message.text, requester);
+    let mut context = RequestContext::new(sender.clone(), message.asked_at, AskedBy::Words);
+    context.cancel = requester.cancel.clone();
     context.inspect(text);
-    let reader = agent.reader();
+    let reader = agent.plain.reader();
+    let instructions = opening::instructions(agent, sender, hint);
     let mut turn = Turn::new(
         agent,
         &reader,
         text,
         reader.hear(text, dialogue),
-        agent.brief(sender, hint),
-        caller,
+        instructions,
+        requester,
         &mut context,
     );
     turn.check_tool_list();
-    turn.backdrop = agent.backdrop(
+    turn.recalled = agent.past.recall(
         sender,
         text,
         matches!(turn.heard.understanding, Understanding::Talk),
-        caller,
+        requester,
     );
-    turn.look_around();
-    turn.context.own_words = own_words(&turn.backdrop.history, text);
-    // Where the store fails it has raised an alert, and the turn goes on without it.
-    turn.saved_as = agent.transcribe(
+    turn.read_situation();
+    turn.context.own_words = own_words(&turn.recalled.history, text);
+    // If the store fails it raises an alert, and the turn goes on without it.
+    turn.saved_as = agent.past.transcribe(
         &sender.conversation,
         None,
         &[Message::User(text.into())],
         false,
     );
     let closing = turn.converse();
-    if !turn.is_ours {
+    if !turn.is_by_grammar {
         turn.heard.understanding = Understanding::Talk;
     }
     agent.dialogues.save(
         &sender.conversation,
-        &direct::dialogue_after(&turn.heard, text, dialogue, &turn.context.receipts),
+        &dialogue.after(&turn.heard, text, &turn.context.receipts),
     );
-    let (room, reply) = (turn.room, turn.finish(closing));
-    // What the grammar alone has answered stays off the memory's path, as a direct command does.
+    let room = turn.room;
+    let reply = turn.finish(closing);
+    // What the grammar alone has answered does not wait for the memory, just as a plain command does not.
     if reply.via.is_some() {
-        let _ = agent.index(sender);
+        let _ = agent.past.index(sender);
     }
     if let Some(room) = room.filter(|_| reply.error.is_none()) {
-        agent.summarise_soon(sender, room);
+        agent.past.summarise_soon(sender, room);
     }
     reply
 }
@@ -144,34 +158,35 @@ fn own_words(history: &[Message], newest: &str) -> String {
 impl<'a> Turn<'a> {
     fn new(
         agent: &'a Agent,
-        reader: &'a Reader,
+        reader: &'a SentenceReader,
         text: &'a str,
         heard: Heard<'a>,
-        brief: Brief,
-        caller: Requester<'a>,
+        instructions: Instructions,
+        requester: Requester<'a>,
         context: &'a mut RequestContext,
     ) -> Self {
-        let tools = agent.all_tools();
+        let tools = agent.all_tools(&context.sub_agents);
         let specs = tools
             .iter()
             .filter(|tool| tool.is_offered(&context.sender))
             .map(|tool| tool.spec());
         let offered: Vec<_> = specs
-            .filter(|spec| agent.controls.permits(context, &spec.name).is_ok())
+            .filter(|spec| agent.executor.permits_tool(context, &spec.name).is_ok())
             .collect();
         Self {
             offered_bytes: offered.iter().map(ToolSpec::size).sum(),
             offered,
             tools,
-            brief,
+            instructions,
+            settings: agent.settings.get(),
             agent,
             reader,
             text,
             heard,
-            is_ours: false,
-            caller,
+            is_by_grammar: false,
+            requester,
             context,
-            backdrop: Backdrop::default(),
+            recalled: RecalledContext::default(),
             situation: String::new(),
             has_summarised: false,
             room: None,
@@ -186,31 +201,31 @@ impl<'a> Turn<'a> {
     /// The model's last words, or why there are none.
     fn converse(&mut self) -> Result<String, String> {
         self.context.notice_untrusted(self.text);
-        let (most, choice) = (self.brief.most_steps, self.brief.model.clone());
+        let (most, choice) = (
+            self.instructions.most_steps,
+            self.instructions.model.clone(),
+        );
         for _ in 0..most {
             let (via, step) =
                 match self
                     .agent
                     .providers
-                    .ask(choice.as_deref(), self.caller, |model| self.step(model))
+                    .ask(choice.as_deref(), self.requester, |model| self.step(model))
                 {
                     Ok(answer) => answer,
-                    Err(error) if self.brief.is_nested => return Err(self.explain(error)),
+                    Err(error) if self.instructions.is_nested => return Err(self.explain(error)),
                     Err(error) => return self.without_model(error),
                 };
             let is_first = self.reply.via.is_none();
-            if is_first && !self.brief.is_nested {
-                self.agent
-                    .controls
-                    .approvals
-                    .change_topic(&self.context.sender);
+            if is_first && !self.instructions.is_nested {
+                self.agent.approvals.change_topic(&self.context.sender);
             }
-            if !matches!(step, Step::Compact(Opinion::Unasked)) || !is_first {
+            if !matches!(step, Step::Tiny(Opinion::Unasked)) || !is_first {
                 self.reply.via = Some(via);
             }
             let completion = match step {
-                Step::Native(completion) => completion,
-                Step::Compact(opinion) => return Ok(self.conclude(opinion)),
+                Step::Capable(completion) => completion,
+                Step::Tiny(opinion) => return Ok(self.conclude(opinion)),
             };
             let text = truth::sanitise(&completion.text);
             self.reply.said = self.said_with(&text);
@@ -219,21 +234,15 @@ impl<'a> Turn<'a> {
             }
             self.run_calls(text, completion.proposals)?;
             if self.repairs > MOST_REPAIRS {
-                return Err(
-                    "I stopped, because the model kept making calls that were not valid. Try other words.".into()
-                );
+                return Err(AgentNote::TooManyInvalidCalls.words());
             }
             if self.repeats > MOST_REPEATS {
                 // What was asked for is done, so this is no failure.
-                self.context.record(Receipt::Remark(
-                    "Stopped early: the model kept repeating the same call.".into(),
-                ));
+                self.context.remark(AgentNote::KeptRepeating.words());
                 return Ok(String::new());
             }
         }
-        Err(format!(
-            "I stopped after {most} steps without an answer (the agent.max_iterations limit). Try a simpler request."
-        ))
+        Err(AgentNote::TooManySteps(most).words())
     }
 
     fn said_with(&self, more: &str) -> String {
@@ -246,54 +255,54 @@ impl<'a> Turn<'a> {
     }
 
     fn step(&mut self, model: &dyn Provider) -> Result<Step<'a>, ProviderError> {
-        let has_tools = model.has_tools(self.caller)?;
-        let is_compact = !has_tools && !self.brief.is_nested;
-        let mut messages = if is_compact {
+        let has_tools = model.has_tools(self.requester)?;
+        let is_tiny = !has_tools && !self.instructions.is_nested;
+        let mut messages = if is_tiny {
             Vec::new()
         } else {
-            self.opening(model, self.caller)?
+            self.opening(model, self.requester)?
         };
         let progress = |progress| {
-            (self.caller.progress)(match progress {
+            (self.requester.progress)(match progress {
                 Progress::Draft(text) => Progress::Draft(scrub_draft(
                     format!("{}\n{}", self.reply.said, truth::sanitise(&text)).trim(),
                 )),
                 other => other,
             })
         };
-        let caller = Requester {
+        let requester = Requester {
             progress: &progress,
-            ..self.caller
+            ..self.requester
         };
-        if is_compact {
-            let earlier = &self.backdrop.history;
-            let compact = Compact {
-                agent: self.agent,
+        if is_tiny {
+            let earlier = &self.recalled.history;
+            let tiny = TinyTurn {
+                settings: &self.settings,
                 reader: self.reader,
                 text: self.text,
                 earlier,
                 has_notes: !self.answering_notes().is_empty(),
             };
-            let opinion = compact.opinion(&self.heard.understanding, model, caller)?;
+            let opinion = tiny.opinion(&self.heard.understanding, model, requester)?;
             // It may have been shown them.
-            self.backdrop
+            self.recalled
                 .history
                 .iter()
                 .for_each(|message| self.context.notice_untrusted(message.text()));
             self.room = None;
-            return Ok(Step::Compact(opinion));
+            return Ok(Step::Tiny(opinion));
         }
         messages.extend_from_slice(&self.messages);
         let prompt = Prompt {
-            system: &self.brief.system,
+            system: &self.instructions.system,
             messages: &messages,
             tools: if has_tools { &self.offered } else { &[] },
             ..Prompt::default()
         };
-        let completion = model.complete(&prompt, caller)?;
+        let completion = model.complete(&prompt, requester)?;
         // Afterwards, since a server may tell its size only by refusing a request.
-        self.room = Some(self.backdrop.room_for_turns(self.room_in(model)));
-        Ok(Step::Native(completion))
+        self.room = Some(self.recalled.room_for_turns(self.room_in(model)));
+        Ok(Step::Capable(completion))
     }
 
     fn run_calls(&mut self, text: String, proposals: Vec<ProposedCall>) -> Result<(), String> {
@@ -322,17 +331,20 @@ impl<'a> Turn<'a> {
         });
         let (mut invalid, mut repeated) = (false, false);
         for (call, proposal) in calls.into_iter().zip(proposals) {
-            let text = match self.caller.cancel.check().map(|()| self.run_tool(proposal)) {
+            let text = match self
+                .requester
+                .cancel
+                .check()
+                .map(|()| self.run_tool(proposal))
+            {
                 Err(_) => "Not run: the user stopped the request.".into(),
-                Ok(Ok(text) | Err(Mistake::Held(text))) => text,
-                Ok(Err(
-                    ref mistake @ (Mistake::Invalid(ref text) | Mistake::Repeated(ref text)),
-                )) => {
-                    *(if matches!(mistake, Mistake::Invalid(_)) {
-                        &mut invalid
-                    } else {
-                        &mut repeated
-                    }) = true;
+                Ok(Ok(text) | Err(ToolError::Held(text))) => text,
+                Ok(Err(ToolError::Invalid(text))) => {
+                    invalid = true;
+                    format!("Error: {text}")
+                }
+                Ok(Err(ToolError::Repeated(text))) => {
+                    repeated = true;
                     format!("Error: {text}")
                 }
             };
@@ -343,30 +355,36 @@ impl<'a> Turn<'a> {
         }
         self.repairs += usize::from(invalid);
         self.repeats += usize::from(repeated);
-        self.caller.cancel.check().map_err(|_| STOPPED.into())
+        self.requester
+            .cancel
+            .check()
+            .map_err(|_| AgentNote::Stopped.words())
     }
 
-    fn run_tool(&mut self, proposal: ProposedCall) -> Result<String, Mistake> {
-        let Some(tool) = self
-            .tools
-            .iter()
-            .find(|tool| tool.spec().name == proposal.name)
-        else {
+    fn run_tool(&mut self, proposal: ProposedCall) -> Result<String, ToolError> {
+        let Some(tool) = self.tools.iter().find(|tool| tool.name() == proposal.name) else {
             let names: Vec<&str> = self.offered.iter().map(|tool| tool.name.as_str()).collect();
-            return Err(Mistake::Invalid(format!(
+            return Err(ToolError::Invalid(format!(
                 "there is no tool {}; the tools are: {}",
                 quoted(&proposal.name),
                 names.join(", ")
             )));
         };
-        self.agent.controls.call(
+        tools::call(
+            &self.agent.executor,
             &**tool,
-            &proposal.arguments.map_err(Mistake::Invalid)?,
+            &proposal.arguments.map_err(ToolError::Invalid)?,
             self.context,
         )
     }
 
     fn record(&mut self, message: Message) {
+        // A turn that forgets a note names it, and the model may go on to repeat it.
+        if let Some(turn) = self.saved_as.take_if(|_| self.context.has_forgotten_a_note) {
+            self.agent
+                .past
+                .discard(&self.context.sender.conversation, turn);
+        }
         // Without its first message, the rest of a turn would be taken for part of the one before.
         if self.saved_as.is_some() {
             let (conversation, messages) = (
@@ -375,6 +393,7 @@ impl<'a> Turn<'a> {
             );
             let is_exposed = self.context.untrusted_source.is_some();
             self.agent
+                .past
                 .transcribe(conversation, self.saved_as, messages, is_exposed);
         }
         self.messages.push(message);
@@ -382,7 +401,7 @@ impl<'a> Turn<'a> {
 
     fn finish(mut self, closing: Result<String, String>) -> Reply {
         let troubled = self.repairs > 0 || closing.is_err() && self.reply.via.is_some();
-        if !self.is_ours {
+        if !self.is_by_grammar {
             truth::append(
                 self.agent,
                 self.text,
@@ -419,7 +438,7 @@ impl<'a> Turn<'a> {
         let silent = receipts.is_empty() && self.reply.said.is_empty();
         let error = closing
             .err()
-            .or_else(|| silent.then(|| "The model gave an empty answer; try again.".into()));
+            .or_else(|| silent.then(|| AgentNote::EmptyAnswer.words()));
         Reply {
             receipts,
             error,

@@ -1,14 +1,15 @@
 //! A turn inside a turn, with a prompt, a model and tools of its own. It sees no history, and saves nothing.
 
-use super::{Brief, Turn};
+use super::{Instructions, Turn};
 use crate::agent::Agent;
 use crate::agent::dialogue::Heard;
+use crate::commands::RequestContext;
 use crate::language::Understanding;
 use crate::policy::is_listed;
 use crate::providers::Requester;
-use crate::tools::RequestContext;
 
-pub struct Nested<'a> {
+/// A sub-agent's task, and what it has to work with.
+pub struct NestedTurn<'a> {
     pub system: &'a str,
     pub model: Option<&'a str>,
     /// Of these it gets those that the outer turn may use.
@@ -17,45 +18,43 @@ pub struct Nested<'a> {
     pub text: &'a str,
 }
 
-impl Agent {
-    /// The model's last words, or why there are none. What it does is done with the rights of `context`, and recorded there.
-    pub fn run_nested(
-        &self,
-        nested: Nested,
-        context: &mut RequestContext,
-    ) -> Result<String, String> {
-        let names = self.all_tools().into_iter().map(|tool| tool.spec().name);
-        let allowed = names
-            .filter(|name| {
-                is_listed(nested.tools, name) && self.controls.permits(context, name).is_ok()
-            })
-            .collect();
-        let (outer_tools, cancel) = (context.tools.replace(allowed), context.cancel.clone());
-        let brief = Brief {
-            system: nested.system.into(),
-            model: nested.model.map(String::from),
-            most_steps: nested.most_steps,
-            is_nested: true,
-        };
-        let heard = Heard {
-            understanding: Understanding::Talk,
-            is_answer: false,
-        };
-        let reader = self.reader();
-        let mut turn = Turn::new(
-            self,
-            &reader,
-            nested.text,
-            heard,
-            brief,
-            Requester {
-                cancel: &cancel,
-                progress: &drop,
-            },
-            context,
-        );
-        let closing = turn.converse();
-        context.tools = outer_tools;
-        closing
-    }
+/// The model's last words, or why there are none. What it does is done with the rights of `context`, and recorded there.
+pub fn run(
+    agent: &Agent,
+    nested: NestedTurn,
+    context: &mut RequestContext,
+) -> Result<String, String> {
+    let names = agent
+        .all_tools(&context.sub_agents)
+        .into_iter()
+        .map(|tool| tool.name());
+    let is_allowed = |name: &String| {
+        is_listed(nested.tools, name) && agent.executor.permits_tool(context, name).is_ok()
+    };
+    context.tools = Some(names.filter(is_allowed).collect());
+    let instructions = Instructions {
+        system: nested.system.into(),
+        model: nested.model.map(String::from),
+        most_steps: nested.most_steps,
+        is_nested: true,
+    };
+    let heard = Heard {
+        understanding: Understanding::Talk,
+        is_answer: false,
+    };
+    let (reader, cancel) = (agent.plain.reader(), context.cancel.clone());
+    let requester = Requester {
+        cancel: &cancel,
+        progress: &drop,
+    };
+    Turn::new(
+        agent,
+        &reader,
+        nested.text,
+        heard,
+        instructions,
+        requester,
+        context,
+    )
+    .converse()
 }

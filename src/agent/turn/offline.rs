@@ -1,15 +1,14 @@
 //! How a turn ends when no capable model answers: on what the grammar made of the message.
 
-use super::{STOPPED, Turn};
-use crate::agent::commands;
-use crate::agent::compact::Opinion;
+use super::Turn;
+use crate::agent::tiny_model::Opinion;
 use crate::agent::truth;
-use crate::base::text::one_line;
+use crate::commands::rows;
 use crate::devices::Device;
 use crate::language::{Trust, Understanding};
-use crate::messages::Words;
+use crate::messages::conversation::{self, AgentNote};
+use crate::messages::{self, Words};
 use crate::providers::ChainError;
-use crate::tools::Receipt;
 
 const NOTES_SHOWN: usize = 2;
 
@@ -28,13 +27,17 @@ impl<'a> Turn<'a> {
             return Vec::new();
         }
         let mut lines = Vec::from_iter(
-            self.backdrop
-                .pinned_about(self.text)
-                .map(|fact| format!("Pinned: {fact}")),
+            self.recalled
+                .fact_about(self.text)
+                .map(messages::memory::fact_as_answer),
         );
-        for note in self.backdrop.notes.iter().take(NOTES_SHOWN) {
-            lines.push(format!("Note {}: {}", note.id, one_line(&note.text)));
-        }
+        lines.extend(
+            self.recalled
+                .notes
+                .iter()
+                .take(NOTES_SHOWN)
+                .map(messages::memory::note_as_answer),
+        );
         lines
     }
 
@@ -62,38 +65,34 @@ impl<'a> Turn<'a> {
             let is_done = |device: &Device| {
                 self.context
                     .actions()
-                    .any(|action| action.device == device.id)
+                    .any(|action| action.device() == device.id)
             };
             intents.retain(|intent| intent.device().is_some_and(|device| !is_done(device)));
         }
-        self.is_ours =
+        self.is_by_grammar =
             self.reply.said.is_empty() && !matches!(self.heard.understanding, Understanding::Talk);
-        notes
-            .into_iter()
-            .for_each(|note| drop(self.context.record(Receipt::Remark(note))));
-        let proposed = self.agent.propose_timed(self.text, self.context);
-        let is_refused =
-            proposed.is_none() && matches!(self.heard.understanding, Understanding::Later);
-        let words = proposed.unwrap_or_else(|| {
-            self.agent
-                .carry_out(&self.heard.understanding, self.context)
-        });
-        if is_refused
-            && self
-                .agent
-                .controls
-                .permits(self.context, "device_get")
-                .is_ok()
-        {
+        for note in notes {
+            self.context.remark(note);
+        }
+        let agent = self.agent;
+        if let Some(schedule) = agent.plain.as_schedule(self.text) {
+            agent.executor.perform_all(self.context, &[schedule]);
+            return String::new();
+        }
+        let words = agent
+            .plain
+            .carry_out(&self.heard.understanding, self.context);
+        let is_refused = matches!(self.heard.understanding, Understanding::Later);
+        if is_refused && agent.executor.authorise(self.context, &rows::Get).is_ok() {
             // Whoever said "stop watering for the weekend" must hear that the pump is still running.
-            let running = self.agent.controls.gate.busy();
-            let named = self
+            let running = agent.gate.busy();
+            for device in self
                 .reader
                 .sentence(self.text)
-                .about(&|device| running.iter().any(|it| it.id == device.id));
-            named
-                .into_iter()
-                .for_each(|device| self.agent.tell_state(device, self.context));
+                .about(&|device| running.iter().any(|it| it.id == device.id))
+            {
+                agent.plain.tell_state(device, self.context);
+            }
         }
         self.reply.said = self.said_with(&words);
         words
@@ -109,11 +108,10 @@ impl<'a> Turn<'a> {
         );
         if is_unconfigured
             && !is_an_order
-            && self.agent.settings().direct
+            && self.settings.direct
             && self.reader.sentence(self.text).is_prohibition()
         {
-            self.context
-                .record(Receipt::Remark(truth::NOTHING_SWITCHED.into()));
+            self.context.remark(messages::receipts::nothing_switched());
             return Ok(String::new());
         }
         let has_answer = match (&error, &self.heard.understanding) {
@@ -123,36 +121,27 @@ impl<'a> Turn<'a> {
             (ChainError::Exhausted(faults), Understanding::Hello) => faults.is_empty(),
             _ => true,
         };
-        if !has_answer || !self.agent.settings().direct || self.reply.via.is_some() {
+        if !has_answer || !self.settings.direct || self.reply.via.is_some() {
             return Err(self.explain(error));
         }
-        self.agent
-            .controls
-            .approvals
-            .change_topic(&self.context.sender);
+        self.agent.approvals.change_topic(&self.context.sender);
         Ok(self.conclude(Opinion::Unasked))
     }
 
     pub(super) fn explain(&self, error: ChainError) -> String {
         let ChainError::Exhausted(faults) = error else {
-            return STOPPED.into();
+            return AgentNote::Stopped.words();
         };
         let opening = match (faults.is_empty(), self.reply.via.is_some()) {
-            (true, _) => {
-                "That needs a model, and none is set up; add a [[providers]] entry to the config."
-            }
-            (false, true) => "The model failed before it had finished.",
-            (false, false) => "That needs a model, and none answered.",
+            (true, _) => AgentNote::NoModelSetUp,
+            (false, true) => AgentNote::ModelFailedMidway,
+            (false, false) => AgentNote::NoModelAnswered,
         };
-        let mut text = faults.iter().fold(opening.to_string(), |text, fault| {
-            format!("{text}\n  {}", fault.words())
-        });
-        if self.agent.settings().direct {
-            text += &format!(
-                "\nPlain commands work without one: {}.",
-                commands::examples(&self.reader.devices)
-            );
+        let mut lines = vec![opening.words()];
+        lines.extend(faults.iter().map(|fault| format!("  {}", fault.words())));
+        if self.settings.direct {
+            lines.push(conversation::plain_commands_work(&self.reader.devices));
         }
-        text
+        lines.join("\n")
     }
 }

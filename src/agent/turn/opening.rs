@@ -1,75 +1,40 @@
 //! How a person's turn opens: who the agent is to be, and as much of the past as the model at hand has room for.
 
-use std::sync::Arc;
-
-use super::{Brief, Turn};
-use crate::agent::{Agent, prompt, scheduled};
-use crate::automation::schedules::is_scheduled;
+use super::{Instructions, Turn};
+use crate::agent::{Agent, prompt};
 use crate::base::message::Message;
-use crate::base::sync::lock;
-use crate::base::text::{quoted, suggest};
-use crate::events::AlertCause;
-use crate::policy::{Sender, is_listed};
+use crate::commands::rows;
+use crate::policy::Sender;
 use crate::providers::{Provider, ProviderError, Requester};
-use crate::tools::Tool;
 
+/// Without it, a model takes "remind me to ..." for a request to make a schedule.
+const SCHEDULED: &str =
+    "(This is a scheduled run, and its time has come. Do it now. Nobody can answer a question.)";
 /// For the framing of the system text, the `<context>` block and the message.
 const FRAMING_BYTES: usize = 240;
 
-impl Agent {
-    pub(super) fn brief(&self, sender: &Sender, hint: Option<String>) -> Brief {
-        let (settings, bots) = (self.settings(), self.controls.bots());
-        let (persona, faults) = settings.personas.prompt(sender);
-        faults.into_iter().for_each(|fault| self.report_once(fault));
-        let uses = |tool| bots.permit(sender, tool).is_ok();
-        let knows_devices = ["device_get", "device_set", "device_history", "rule_add"]
-            .into_iter()
-            .any(uses);
-        Brief {
-            system: prompt::system(knows_devices.then(|| self.controls.devices()).as_deref())
-                + &persona,
-            model: hint.or_else(|| self.model_of(sender)),
-            most_steps: settings.max_iterations,
-            is_nested: false,
-        }
+/// The system prompt and the model for a turn of `sender`. `hint` is a model that the message itself asks for.
+pub(super) fn instructions(agent: &Agent, sender: &Sender, hint: Option<String>) -> Instructions {
+    let (settings, bots) = (agent.settings.get(), agent.policy.bots());
+    let (persona, faults) = settings.personas.prompt(sender);
+    for fault in faults {
+        agent.toolbox.report_once(fault);
     }
-
-    /// Only a turn can tell, since a toolkit's tools may come from a server.
-    pub(in crate::agent) fn check_tool_list(
-        &self,
-        whose: &str,
-        list: &[String],
-        tools: &[Arc<dyn Tool>],
-    ) {
-        let names: Vec<String> = tools.iter().map(|tool| tool.spec().name).collect();
-        let names: Vec<&str> = names.iter().map(String::as_str).collect();
-        for entry in list {
-            if !names
-                .iter()
-                .any(|name| is_listed(std::slice::from_ref(entry), name))
-            {
-                let remedy = suggest(entry, &names);
-                self.report_once(format!(
-                    "The {whose} lists {}, which is no tool; {remedy}",
-                    quoted(entry)
-                ));
-            }
-        }
-    }
-
-    fn report_once(&self, fault: String) {
-        let mut reported = lock(&self.reported);
-        if !reported.contains(&fault) {
-            reported.truncate(32);
-            reported.insert(0, fault.clone());
-            self.controls.bus.alert(AlertCause::Config, fault);
-        }
+    let uses = |tool| bots.permit(sender, tool).is_ok();
+    let knows_devices = ["device_get", "device_set", "device_history", "rule_add"]
+        .into_iter()
+        .any(uses);
+    Instructions {
+        system: prompt::system(knows_devices.then(|| agent.gate.devices()).as_deref()) + &persona,
+        model: hint.or_else(|| agent.models.of(sender)),
+        most_steps: settings.max_iterations,
+        is_nested: false,
     }
 }
 
 impl Turn<'_> {
     pub(super) fn check_tool_list(&self) {
-        let bots = self.agent.controls.bots();
+        let bots = self.agent.policy.bots();
         let Some(bot) = self
             .context
             .sender
@@ -78,24 +43,24 @@ impl Turn<'_> {
         else {
             return;
         };
-        self.agent.check_tool_list(
+        self.agent.toolbox.check_list(
             &format!("bot {}", bot.name),
             bot.tools.as_deref().unwrap_or_default(),
             &self.tools,
         );
     }
 
-    /// Reads the clock and the devices, once, so that the turn's requests share their start.
-    pub(super) fn look_around(&mut self) {
-        let (agent, text) = (self.agent, self.text);
-        let gate = agent
-            .controls
-            .permits(self.context, "device_get")
-            .is_ok()
-            .then_some(&*agent.controls.gate);
+    /// Reads the clock and the devices. It is done once, so that all of the turn's requests begin alike.
+    pub(super) fn read_situation(&mut self) {
+        let may_read = self
+            .agent
+            .executor
+            .authorise(self.context, &rows::Get)
+            .is_ok();
+        let gate = may_read.then_some(&*self.agent.gate);
         self.situation = prompt::situation(
-            &self.reader.sentence(text),
-            &agent.settings().zone.now(),
+            &self.reader.sentence(self.text),
+            &self.settings.zone.now(),
             gate,
         );
     }
@@ -103,7 +68,7 @@ impl Turn<'_> {
     /// The bytes that `model` has for the past.
     pub(super) fn room_in(&self, model: &dyn Provider) -> usize {
         let fixed =
-            self.brief.system.len() + self.situation.len() + self.text.len() + FRAMING_BYTES;
+            self.instructions.system.len() + self.situation.len() + self.text.len() + FRAMING_BYTES;
         model.room().saturating_sub(self.offered_bytes + fixed)
     }
 
@@ -111,24 +76,26 @@ impl Turn<'_> {
     pub(super) fn opening(
         &mut self,
         model: &dyn Provider,
-        caller: Requester,
+        requester: Requester,
     ) -> Result<Vec<Message>, ProviderError> {
-        if self.brief.is_nested {
+        if self.instructions.is_nested {
             return Ok(vec![Message::User(self.text.into())]);
         }
         let (agent, sender, room) = (self.agent, &self.context.sender, self.room_in(model));
-        if self.backdrop.overflows(room) && !std::mem::replace(&mut self.has_summarised, true) {
-            agent.summarise_now(sender, &mut self.backdrop, room, model, caller)?;
+        if self.recalled.overflows(room) && !std::mem::replace(&mut self.has_summarised, true) {
+            agent
+                .past
+                .summarise_now(sender, &mut self.recalled, room, model, requester)?;
         }
-        let past = agent.fitted(&self.backdrop, room);
+        let past = agent.past.fitted(&self.recalled, room);
         let mut newest = format!(
             "<context>\n{}{past}</context>\n{}",
             self.situation, self.text
         );
-        if is_scheduled(sender) {
-            newest += &format!("\n{}", scheduled::NOTE);
+        if sender.is_scheduled() {
+            newest += &format!("\n{SCHEDULED}");
         }
-        let opening = [self.backdrop.history.as_slice(), &[Message::User(newest)]].concat();
+        let opening = [self.recalled.history.as_slice(), &[Message::User(newest)]].concat();
         opening
             .iter()
             .for_each(|message| self.context.notice_untrusted(message.text()));

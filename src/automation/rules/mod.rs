@@ -159,6 +159,11 @@ impl Rules {
         }
     }
 
+    /// The devices that the rules were read against, for a process that has no gate to ask.
+    pub fn devices(&self) -> Arc<crate::devices::Devices> {
+        self.rule_set().settings.devices.clone()
+    }
+
     pub fn has_any(&self) -> bool {
         self.read_stored();
         !self.rule_set().entries.is_empty()

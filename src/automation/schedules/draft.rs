@@ -30,8 +30,6 @@ pub struct ScheduleDraft {
     pub elapsed: Option<bool>,
     /// A chat service, or `none`.
     pub notify: Option<String>,
-    /// The bot that a new schedule from the command line belongs to.
-    pub bot: Option<String>,
 }
 
 impl ScheduleDraft {

@@ -59,11 +59,6 @@ use timer::Clocks;
 /// A schedule runs in this channel, in a conversation that is named by its id.
 const CHANNEL: &str = "schedule";
 
-/// Whether `sender` is a schedule's run, and not a person.
-pub fn is_scheduled(sender: &Sender) -> bool {
-    sender.channel() == CHANNEL
-}
-
 /// What schedules need of the agent.
 pub trait ScheduleExecutor: Send + Sync {
     /// Reads a schedule's text. It gives the steps of a plain device command, or none for a prompt. The error is worded

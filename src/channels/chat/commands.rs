@@ -1,33 +1,37 @@
 //! The slash commands that only a chat service has. At a terminal, the shell does their job.
 
+use std::sync::Arc;
+
 use super::IncomingMessage;
 use super::settings::ChatSettings;
-use crate::agent::Agent;
+use crate::agent::{StopRequest, stop_request};
+use crate::base::message::{Progress, Update};
 use crate::channels::Services;
-use crate::config::Home;
+use crate::commands::{Command, RequestContext, rows};
 use crate::messages::Words;
 use crate::messages::chat::{ChatCommand, ChatNotice};
-use crate::policy::audit::Kind;
 use crate::policy::{Role, Sender};
 
 /// Sends a text to the chat that a command came from.
-type Say<'a> = &'a dyn Fn(&str);
+pub type Say = Arc<dyn Fn(&str) + Send + Sync>;
 
-/// The parts of `/restart` and `/config` that only the daemon can carry out. Each error is the text for the owner.
-#[derive(Clone, Copy)]
-pub struct Admin {
-    /// Announces the restart, and then begins it.
-    pub restart: fn(&Home, Say) -> Result<(), String>,
-    /// Takes what follows `/config`, and returns the answer.
-    pub config: fn(&Home, &str) -> Result<String, String>,
+const COMMANDS: [ChatCommand; 3] = [
+    ChatCommand::Tools,
+    ChatCommand::Config,
+    ChatCommand::Restart,
+];
+
+fn least_role(command: ChatCommand) -> Role {
+    match command {
+        ChatCommand::Tools => Role::Guest,
+        ChatCommand::Config => rows::Configure.role,
+        ChatCommand::Restart => rows::Restart.role,
+    }
 }
 
-/// Each with the least role that may use it.
-const COMMANDS: [(ChatCommand, Role); 3] = [
-    (ChatCommand::Tools, Role::Guest),
-    (ChatCommand::Config, Role::Owner),
-    (ChatCommand::Restart, Role::Owner),
-];
+pub fn is_emergency_stop(text: &str) -> bool {
+    stop_request(text) == Some(StopRequest::EmergencyStop)
+}
 
 /// The lines that a chat adds under the agent's reply to `message`: its own commands after `/help`, and hints after an
 /// emergency stop.
@@ -36,13 +40,15 @@ pub fn postscript(settings: &ChatSettings, message: &IncomingMessage) -> Vec<Str
     let is_owner = role == Some(Role::Owner);
     let mut lines = Vec::new();
     if matches!(message.text.to_lowercase().as_str(), "/help" | "/start") {
-        let allowed = COMMANDS.iter().filter(|(_, least)| role >= Some(*least));
-        lines.extend(allowed.map(|(command, _)| command.words()));
+        let allowed = COMMANDS
+            .iter()
+            .filter(|command| role >= Some(least_role(**command)));
+        lines.extend(allowed.map(|command| command.words()));
         if is_owner && message.in_group {
             let chat = &message.location.chat;
             lines.push(ChatNotice::HowToAlertGroup { chat }.words());
         }
-    } else if role >= Some(Role::Member) && Agent::is_emergency_stop(&message.text) {
+    } else if role >= Some(rows::Stop.role) && is_emergency_stop(&message.text) {
         if message.age > settings.max_age {
             lines.push(ChatNotice::LateStopObeyed { age: message.age }.words());
         }
@@ -54,34 +60,37 @@ pub fn postscript(settings: &ChatSettings, message: &IncomingMessage) -> Vec<Str
 }
 
 /// Runs `text` and returns true, if it is one of these commands.
-pub fn run(services: &Services, admin: Admin, sender: &Sender, text: &str, say: Say) -> bool {
+pub fn run(services: &Services, sender: &Sender, text: &str, say: Say) -> bool {
     let (name, argument) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
-    let Some((command, least)) = COMMANDS
+    let Some(typed) = COMMANDS
         .into_iter()
-        .find(|(command, _)| command.name().eq_ignore_ascii_case(name))
+        .find(|command| command.name().eq_ignore_ascii_case(name))
     else {
         return false;
     };
-    services.agent.controls.approvals.change_topic(sender);
-    let result = match command {
-        _ if sender.role < least => Err(ChatNotice::OnlyForOwners(command).words()),
+    services.approvals.change_topic(sender);
+    let command = match typed {
+        // As `/help` does, it only tells the sender what they could ask for.
         ChatCommand::Tools => {
             say(&ChatNotice::Tools(&services.agent.tools_for(sender)).words());
-            Ok(())
+            return true;
         }
-        ChatCommand::Config => {
-            (admin.config)(&services.home, argument.trim()).map(|answer| say(&answer))
-        }
-        ChatCommand::Restart => (admin.restart)(&services.home, say),
+        ChatCommand::Config => Command::Configure {
+            words: argument.trim().into(),
+        },
+        ChatCommand::Restart => Command::Restart,
     };
-    match result {
-        Ok(()) if least == Role::Owner => sender.audit(Kind::Change, text),
-        Ok(()) => {}
-        Err(reason) => {
-            // The argument is left out of the log, as it may be a secret that somebody tried to set.
-            sender.audit(Kind::Refusal, &format!("{}: {reason}", command.name()));
-            say(&reason);
+    let mut context = RequestContext::for_command(sender.clone());
+    let announce = say.clone();
+    context.respond = Some(Box::new(move |update| {
+        if let Update::Progress(Progress::Notice(text)) = update {
+            announce(&text);
         }
+    }));
+    let outcome = services.executor.run(&mut context, &command);
+    // A restart has announced itself.
+    if !outcome.ok || !matches!(command, Command::Restart) {
+        say(&outcome.text);
     }
     true
 }

@@ -9,10 +9,10 @@ use super::outbox::{ChatOutbox, DeliveryTask};
 use super::outgoing::{MessageSlot, Outgoing, OutgoingContent, Recipient, ReplyFile};
 use super::settings::ChatSettings;
 use super::{Adapter, ChatError, ChatLocation, OutgoingFile};
-use crate::agent::Agent;
 use crate::base::sync::{lock, spawn};
 use crate::channels::backlog::{Backlog, PendingAlert};
 use crate::channels::{Health, Services};
+use crate::commands::Approvals;
 use crate::events::Event;
 use crate::messages::Words;
 use crate::messages::chat::{ChatAlert, ChatNotice, UploadLimit};
@@ -31,7 +31,7 @@ struct ApprovalMessage {
 
 struct DeliveryWorker {
     settings: ChatSettings,
-    agent: Arc<Agent>,
+    approvals: Arc<Approvals>,
     adapter: Arc<dyn Adapter>,
     outbox: Arc<ChatOutbox>,
     backlog: Arc<Backlog>,
@@ -57,12 +57,12 @@ pub fn start(
     outbox: Arc<ChatOutbox>,
     health: Arc<Health>,
 ) -> io::Result<Arc<Backlog>> {
-    let backlog = services.backlogs.of(&settings.name, services);
+    let backlog = services.lasting.backlogs.of(&settings.name, services);
     backlog.rewind();
     follow_events(settings.clone(), services, backlog.clone(), outbox.clone());
     let mut worker = DeliveryWorker {
         settings: settings.clone(),
-        agent: services.agent.clone(),
+        approvals: services.approvals.clone(),
         adapter,
         outbox,
         backlog: backlog.clone(),
@@ -228,7 +228,7 @@ impl DeliveryWorker {
 
     /// Takes the buttons off the approvals that are settled, and asks the owners about new ones that only they can give.
     fn review_approvals(&mut self) {
-        let waiting = self.agent.controls.approvals.waiting();
+        let waiting = self.approvals.waiting();
         let waits = |id: &str| waiting.iter().any(|pending| pending.id == id);
         for settled in self
             .approval_messages
@@ -243,18 +243,18 @@ impl DeliveryWorker {
         }
         self.put_to_owners.retain(|id| waits(id));
         for pending in &waiting {
-            let needs_an_owner = pending.for_owner && pending.asker.role < Role::Owner;
+            let needs_an_owner = pending.is_for_owner && pending.asker.role < Role::Owner;
             if !needs_an_owner || self.put_to_owners.contains(&pending.id) {
                 continue;
             }
             let question = ChatNotice::OwnerApproval {
                 id: &pending.id,
                 asker: &pending.asker.conversation,
-                needs_code: pending.coded,
+                needs_code: pending.needs_code,
                 request: &pending.text,
             };
             // A button cannot give a one-time code.
-            let buttons = (!pending.coded).then_some(pending.id.as_str());
+            let buttons = (!pending.needs_code).then_some(pending.id.as_str());
             for owner in self.settings.with_role(Role::Owner) {
                 let to = Recipient::Person(owner);
                 self.outbox.enqueue(self.outbox.compose(

@@ -10,8 +10,8 @@ use super::api::{list, text};
 use super::outbox::{ChatOutbox, ChatReply};
 use super::outgoing::{Recipient, ReplyFile};
 use super::settings::ChatSettings;
-use super::{Admin, Attachment, ChatError, IncomingMessage, commands, conversation};
-use crate::agent::{Agent, Reply, Request, is_urgent};
+use super::{Attachment, ChatError, IncomingMessage, commands, conversation};
+use crate::agent::{StopRequest, UserMessage, is_urgent, stop_request};
 use crate::base::cancel::Cancel;
 use crate::base::clock::Moment;
 use crate::base::duration::show;
@@ -19,6 +19,7 @@ use crate::base::message::{Outcome, Progress, Update};
 use crate::base::sync::lock;
 use crate::base::text::quoted;
 use crate::channels::Services;
+use crate::commands::Reply;
 use crate::messages::Words;
 use crate::messages::chat::{AttachmentProblem, ChatNotice};
 use crate::policy::untrusted::fence;
@@ -47,7 +48,6 @@ pub struct Dispatcher {
     pub services: Services,
     pub fetch: FetchAttachment,
     pub outbox: Arc<ChatOutbox>,
-    pub admin: Admin,
     /// The conversations that have just been told of a stale message, and when.
     pub skip_notices: Mutex<Vec<(String, Moment)>>,
 }
@@ -56,7 +56,7 @@ impl Dispatcher {
     /// Hands `message`, which arrived at `asked_at`, to the agent. It does not wait for the reply.
     pub fn dispatch(self: &Arc<Self>, message: IncomingMessage, role: Role, asked_at: Moment) {
         let urgent = is_urgent(&message.text);
-        let max_age = if Agent::is_emergency_stop(&message.text) {
+        let max_age = if commands::is_emergency_stop(&message.text) {
             self.settings.max_age.max(MAX_STOP_AGE)
         } else {
             self.settings.max_age
@@ -73,8 +73,9 @@ impl Dispatcher {
         if message.age + Moment::now().since(asked_at) > max_age {
             return self.skip(&message, sender.conversation);
         }
-        let say = |text: &str| self.say(&message, text);
-        if commands::run(&self.services, self.admin, &sender, &message.text, &say) {
+        let (outbox, location) = (self.outbox.clone(), message.location.clone());
+        let say = move |text: &str| outbox.say(Recipient::Location(location.clone()), text);
+        if commands::run(&self.services, &sender, &message.text, Arc::new(say)) {
             return;
         }
         // A stop is often typed outside the thread that it is meant for, so it goes to the conversation that is busy.
@@ -86,13 +87,13 @@ impl Dispatcher {
             return;
         };
         // A resume is dated back to when it was sent, so that it cannot lift a stop that came while it was on its way.
-        let delay = if Agent::is_resumption(&text) {
+        let delay = if stop_request(&text) == Some(StopRequest::Resume) {
             message.age.saturating_sub(CLOCK_RESOLUTION)
         } else {
             Duration::ZERO
         };
         self.submit(
-            Request {
+            UserMessage {
                 sender,
                 text,
                 asked_at: asked_at - delay,
@@ -113,12 +114,13 @@ impl Dispatcher {
         let is_fresh_stop = urgent && message.age <= self.settings.max_age;
         !self
             .services
+            .lasting
             .answers
             .is_first(&key, max_age + ID_KEPT, is_fresh_stop)
     }
 
     /// Starts a turn. If too many are running, only what needs no model is answered.
-    fn submit(self: &Arc<Self>, request: Request, message: IncomingMessage) {
+    fn submit(self: &Arc<Self>, request: UserMessage, message: IncomingMessage) {
         let agent = &self.services.agent;
         let (all, own) = self.outbox.turns_in_flight(&message.user);
         if all >= self.settings.max_turns || own >= MOST_TURNS_EACH {
@@ -146,12 +148,12 @@ impl Dispatcher {
     fn answer(&self, turn: Option<u64>, to: &IncomingMessage, outcome: Outcome) {
         // No buttons are shown for what only an owner can approve, which the owners are asked about separately, nor for
         // what needs a one-time code.
-        let waiting = self.services.agent.controls.approvals.waiting();
+        let waiting = self.services.approvals.waiting();
         let questions: Vec<(&str, &str)> = waiting
             .iter()
             .filter(|pending| asks_for_approval(&outcome, &pending.id))
             .filter(|pending| {
-                !pending.coded && (!pending.for_owner || pending.asker.role == Role::Owner)
+                !pending.needs_code && (!pending.is_for_owner || pending.asker.role == Role::Owner)
             })
             .map(|pending| (pending.id.as_str(), pending.text.as_str()))
             .collect();

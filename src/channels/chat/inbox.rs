@@ -4,20 +4,22 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use super::commands::is_emergency_stop;
 use super::dispatcher::Dispatcher;
 use super::outgoing::Recipient;
 use super::queues::{JobQueues, MOST_QUEUED, QueueError, QueuedJob};
 use super::settings::ChatSettings;
 use super::{ChatError, ChatLocation, IncomingMessage};
-use crate::agent::{Agent, is_urgent};
+use crate::agent::is_urgent;
 use crate::base::cancel::Cancel;
 use crate::base::clock::Moment;
 use crate::base::sync::lock;
 use crate::base::text::{one_line, shorten};
 use crate::channels::{Condition, Health};
+use crate::commands::{Command, RequestContext};
 use crate::messages::Words;
 use crate::messages::chat::ChatNotice;
-use crate::policy::{Role, audit};
+use crate::policy::{Role, Sender, audit};
 
 /// An ignored sender is logged once in an hour, and only so many of them, so that nobody can fill the log.
 const MOST_IGNORED_LOGGED: usize = 32;
@@ -123,12 +125,17 @@ impl ChatInbox {
         true
     }
 
+    /// For a service that gets its messages through the gateway.
+    #[cfg(feature = "whatsapp")]
+    pub fn gateway(&self) -> &crate::channels::gateway::LastingState {
+        &self.0.dispatcher.services.lasting.gateway
+    }
+
     /// One person's messages keep their order, and wait for nobody else's. Their stops have a queue of their own.
     fn queue_message(&self, message: IncomingMessage, role: Role, urgent: bool) {
         let queue = format!("{} {}", if urgent { "stop" } else { "from" }, message.user);
-        let is_fresh_stop = Agent::is_emergency_stop(&message.text)
-            && role >= Role::Member
-            && message.age <= self.settings().max_age;
+        let is_fresh_stop =
+            is_emergency_stop(&message.text) && message.age <= self.settings().max_age;
         let location = message.location.clone();
         let inbox = self.clone();
         let asked_at = Moment::now();
@@ -136,15 +143,21 @@ impl ChatInbox {
             inbox.0.dispatcher.dispatch(message, role, asked_at);
             // A stop's id is saved afterwards, and on another queue, so that the next stop does not wait for the disk.
             if urgent {
-                let answers = inbox.0.dispatcher.services.answers.clone();
-                let _ = inbox.enqueue(DISK_QUEUE, Box::new(move || answers.save()));
+                let lasting = inbox.0.dispatcher.services.lasting.clone();
+                let _ = inbox.enqueue(DISK_QUEUE, Box::new(move || lasting.answers.save()));
             }
         };
         match self.enqueue(&queue, Box::new(job)) {
             Err(QueueError::Full) => self.say(location, &ChatNotice::QueueFull.words()),
             // The stop itself needs no thread. Only the answer to it does.
             Err(QueueError::NoThread(_)) if is_fresh_stop => {
-                self.0.dispatcher.services.agent.emergency_stop(self.name())
+                let mut context = RequestContext::for_command(Sender::new(self.name(), None, role));
+                let _ = self
+                    .0
+                    .dispatcher
+                    .services
+                    .executor
+                    .execute(&mut context, &Command::Stop);
             }
             Ok(()) | Err(QueueError::StillFull | QueueError::NoThread(_)) => {}
         }
@@ -168,7 +181,12 @@ impl ChatInbox {
 
     /// What the adapter gave to [`Self::set_bookmark`] within the last day, also before a restart. It reads the disk.
     pub fn bookmark(&self) -> Option<String> {
-        self.0.dispatcher.services.answers.recall(self.name())
+        self.0
+            .dispatcher
+            .services
+            .lasting
+            .answers
+            .recall(self.name())
     }
 
     /// Saves how far the adapter has read. Never blocks. Call it only when [`Self::deliver`] has returned true, so that
@@ -176,10 +194,11 @@ impl ChatInbox {
     pub fn set_bookmark(&self, position: String) {
         let dispatcher = self.0.dispatcher.clone();
         let save = move || {
-            dispatcher
-                .services
-                .answers
-                .keep(&dispatcher.settings.name, &position, BOOKMARK_KEPT)
+            dispatcher.services.lasting.answers.keep(
+                &dispatcher.settings.name,
+                &position,
+                BOOKMARK_KEPT,
+            )
         };
         let _ = self.enqueue(DISK_QUEUE, Box::new(save));
     }

@@ -62,7 +62,6 @@ use serde_json::Value as Json;
 
 pub use adapter::Adapter;
 pub use capabilities::Capabilities;
-pub use commands::Admin;
 pub use error::ChatError;
 pub use inbox::ChatInbox;
 pub use message::{Attachment, ChatLocation, IncomingMessage, OutgoingFile};
@@ -101,7 +100,6 @@ type OpenAdapter = fn(&Section, &Home) -> Result<Box<dyn Adapter>, ConfigError>;
 struct ChatAccount {
     settings: ChatSettings,
     adapter: Arc<dyn Adapter>,
-    admin: Admin,
 }
 
 /// Reads `[service]`, or each of several `[[service]]`.
@@ -109,7 +107,6 @@ pub fn read(
     service: &ChatService,
     root: &Section,
     home: &Home,
-    admin: Admin,
 ) -> Result<Vec<Box<dyn Channel>>, ConfigError> {
     let accounts = match root.section(service.name) {
         Ok(only) => vec![only],
@@ -140,7 +137,6 @@ pub fn read(
         channels.push(Box::new(ChatAccount {
             settings,
             adapter: (service.open)(keys, home)?.into(),
-            admin,
         }));
     }
     Ok(channels)
@@ -210,7 +206,6 @@ impl Channel for ChatAccount {
             services,
             fetch: Box::new(move |attachment| adapter.fetch(attachment)),
             outbox: outbox.clone(),
-            admin: self.admin,
             skip_notices: Default::default(),
         };
         let inbox = ChatInbox::new(dispatcher, health.clone());

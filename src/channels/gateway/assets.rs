@@ -2,7 +2,7 @@
 
 use serde_json::Value as Json;
 
-use super::Page;
+use super::response::WebResponse;
 use crate::devices::DeviceKind;
 
 macro_rules! portal {
@@ -59,9 +59,9 @@ fn widgets_script() -> String {
     format!("const WIDGETS = {widgets};\nexport const widgetOf = device => WIDGETS[device.kind];\n")
 }
 
-pub fn find(path: &str) -> Option<Page> {
+pub fn find(path: &str) -> Option<WebResponse> {
     if path == "/widgets.js" {
-        return Some(Page::new(200, JAVASCRIPT, widgets_script()));
+        return Some(WebResponse::new(200, JAVASCRIPT, widgets_script()));
     }
     let path = if path == "/" { "/index.html" } else { path };
     let (_, content) = FILES
@@ -71,5 +71,5 @@ pub fn find(path: &str) -> Option<Page> {
     KINDS
         .iter()
         .find(|(ending, _)| path.ends_with(ending))
-        .map(|(_, kind)| Page::new(200, kind, *content))
+        .map(|(_, kind)| WebResponse::new(200, kind, *content))
 }

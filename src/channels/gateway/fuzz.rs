@@ -4,7 +4,7 @@ use hyper::{Request, Uri};
 use serde_json::Value as Json;
 
 use super::names::Names;
-use super::{Call, GatewaySettings, Page, assets, turns};
+use super::{GatewaySettings, WebRequest, WebResponse, assets, turns};
 use crate::agent::is_urgent;
 use crate::base::mutator;
 use crate::base::text::json_text;
@@ -12,24 +12,24 @@ use crate::config::{Document, Home};
 use crate::net::address::escape;
 
 /// `None` for what hyper refuses before we see it.
-fn call(target: &str, headers: &[(&str, &str)]) -> Option<Call> {
+fn request(target: &str, headers: &[(&str, &str)]) -> Option<WebRequest> {
     let request = headers
         .iter()
         .fold(Request::post(target), |request, (name, value)| {
             request.header(*name, *value)
         });
-    Some(Call::new(request.body(()).ok()?.into_parts().0))
+    Some(WebRequest::new(request.body(()).ok()?.into_parts().0))
 }
 
-fn posting(body: &[u8]) -> Call {
-    let mut call = call("/webhook", &[]).unwrap();
-    call.body = body.into();
-    call
+fn posting(body: &[u8]) -> WebRequest {
+    let mut request = request("/webhook", &[]).unwrap();
+    request.body = body.into();
+    request
 }
 
 /// A refusal is the client's fault, and a short reason in JSON, however long the request was.
-fn passed<T>(result: Result<T, Page>) -> Option<T> {
-    let check = |page: &Page| {
+fn passed<T>(result: Result<T, WebResponse>) -> Option<T> {
+    let check = |page: &WebResponse| {
         let reason = json_text(&serde_json::from_slice::<Json>(page.bytes()).unwrap()["error"]);
         assert!(
             matches!(page.status, 400 | 403)
@@ -49,10 +49,10 @@ fn a_path_has_one_route_and_an_id_cannot_lead_to_another() {
         "/api/rules/{id}/test",
         "/api/estop",
     ];
-    let routes = |call: &Call| {
+    let routes = |request: &WebRequest| {
         ROUTES
             .into_iter()
-            .filter_map(|route| Some((route, call.matches(route)?)))
+            .filter_map(|route| Some((route, request.matches(route)?)))
             .collect::<Vec<_>>()
     };
     let samples = [
@@ -63,21 +63,21 @@ fn a_path_has_one_route_and_an_id_cannot_lead_to_another() {
         "/api/rules/../estop",
     ];
     mutator::text(1000, &samples, |text| {
-        if let Some(call) = call(&format!("/api/rules/a{}", escape(text)), &[]) {
-            assert_eq!(routes(&call), [(ROUTES[1], format!("a{text}"))]);
+        if let Some(request) = request(&format!("/api/rules/a{}", escape(text)), &[]) {
+            assert_eq!(routes(&request), [(ROUTES[1], format!("a{text}"))]);
         }
-        let Some(call) = call(text, &[]) else {
+        let Some(request) = request(text, &[]) else {
             return false;
         };
         // A file needs no token.
-        let is_file = assets::find(&call.path).is_some();
-        assert!(!is_file || call.path.matches('/').count() == 1 && !call.path.contains('%'));
-        let found = routes(&call);
+        let is_file = assets::find(&request.path).is_some();
+        assert!(!is_file || request.path.matches('/').count() == 1 && !request.path.contains('%'));
+        let found = routes(&request);
         assert!(found.len() + usize::from(is_file) <= 1, "{found:?}");
         assert!(
             found
                 .iter()
-                .all(|(route, _)| route.matches('/').count() == call.path.matches('/').count())
+                .all(|(route, _)| route.matches('/').count() == request.path.matches('/').count())
         );
         is_file || !found.is_empty()
     });
@@ -93,17 +93,17 @@ fn a_value_in_a_query_arrives_whole_and_is_no_other_parameter() {
             "limit=a=b&&q#limit=1",
         ],
         |text| {
-            if let Some(call) = call(&format!("/?q={}&limit=5", escape(text)), &[]) {
+            if let Some(request) = request(&format!("/?q={}&limit=5", escape(text)), &[]) {
                 assert_eq!(
-                    ["q", "limit", "lim"].map(|name| call.query(name)),
+                    ["q", "limit", "lim"].map(|name| request.query(name)),
                     [Some(text.into()), Some("5".into()), None]
                 );
             }
-            let Some(call) = call(&format!("/?{text}"), &[]) else {
+            let Some(request) = request(&format!("/?{text}"), &[]) else {
                 return false;
             };
             let is_given = format!("&{}", text.split('#').next().unwrap()).contains("&limit=");
-            assert_eq!(call.query("limit").is_some(), is_given);
+            assert_eq!(request.query("limit").is_some(), is_given);
             is_given
         },
     );
@@ -179,8 +179,8 @@ fn no_other_name_passes_for_ours_and_no_other_page_for_our_own() {
     );
     names.set_tunnel(Some(&format!("https://{}/", FRONTS[1])));
     let passes = |headers: &[(&str, &str)]| {
-        call("/", headers)
-            .and_then(|call| passed(names.check(&call)))
+        request("/", headers)
+            .and_then(|request| passed(names.check(&request)))
             .is_some()
     };
     let machine = rustix::system::uname()

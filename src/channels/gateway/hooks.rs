@@ -1,38 +1,53 @@
-//! Paths that need no token, for services that prove themselves otherwise.
+//! Paths that need no token, for services that prove themselves in another way.
 
 use std::sync::{Arc, Mutex};
 
-use super::{Call, Page};
+use super::request::WebRequest;
+use super::response::WebResponse;
 use crate::base::sync::lock;
 
-type Handler = Arc<dyn Fn(&Call) -> Page + Send + Sync>;
+type HookHandler = Arc<dyn Fn(&WebRequest) -> WebResponse + Send + Sync>;
 
-/// For the process, since a reload restarts the gateway and a hook's channel apart from each other.
-static OPEN: Mutex<Vec<(String, Handler)>> = Mutex::new(Vec::new());
+/// The paths that other channels have opened on the gateway.
+#[derive(Clone, Default)]
+pub struct Hooks(Arc<Mutex<Vec<(String, HookHandler)>>>);
 
 /// A path that is served until this is dropped.
-pub struct Hook(Handler);
+#[cfg(feature = "whatsapp")]
+pub struct OpenHook {
+    hooks: Hooks,
+    handler: HookHandler,
+}
 
-impl Hook {
+impl Hooks {
     /// `handler` checks the caller itself. It runs on the thread that all sockets share, so it must not block.
-    pub fn open(path: &str, handler: impl Fn(&Call) -> Page + Send + Sync + 'static) -> Self {
-        let handler: Handler = Arc::new(handler);
-        lock(&OPEN).push((path.into(), handler.clone()));
-        Self(handler)
+    #[cfg(feature = "whatsapp")]
+    pub fn open(
+        &self,
+        path: &str,
+        handler: impl Fn(&WebRequest) -> WebResponse + Send + Sync + 'static,
+    ) -> OpenHook {
+        let handler: HookHandler = Arc::new(handler);
+        lock(&self.0).push((path.into(), handler.clone()));
+        OpenHook {
+            hooks: self.clone(),
+            handler,
+        }
+    }
+
+    /// The newest for `path`, as a restarted channel may open its path before the old one has let go.
+    pub(super) fn find(&self, path: &str) -> Option<HookHandler> {
+        lock(&self.0)
+            .iter()
+            .rev()
+            .find(|(open, _)| open == path)
+            .map(|(_, handler)| handler.clone())
     }
 }
 
-impl Drop for Hook {
+#[cfg(feature = "whatsapp")]
+impl Drop for OpenHook {
     fn drop(&mut self) {
-        lock(&OPEN).retain(|(_, handler)| !Arc::ptr_eq(handler, &self.0));
+        lock(&self.hooks.0).retain(|(_, handler)| !Arc::ptr_eq(handler, &self.handler));
     }
-}
-
-/// The newest, as a restarted channel may open its path before the old one has let go.
-pub(super) fn find(path: &str) -> Option<Handler> {
-    lock(&OPEN)
-        .iter()
-        .rev()
-        .find(|(open, _)| open == path)
-        .map(|(_, handler)| handler.clone())
 }

@@ -3,13 +3,12 @@
 
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, OnceLock};
+use std::sync::Mutex;
 
-use ring::digest::{SHA256, digest};
 use serde_json::{Value as Json, json};
 
 use super::NAME;
-use super::pairing::Pairing;
+use super::pairing_code::{Pairing, hash};
 use crate::base::clock::{calendar_is_set, unix_time};
 use crate::base::sync::lock;
 use crate::base::text::{hex, one_line, quoted, random_id, shorten};
@@ -20,27 +19,24 @@ use crate::policy::{Role, Sender};
 const FILE: &str = "gateway-tokens.json";
 const MOST: usize = 100;
 
+/// What is known of a paired client. Its secret is not kept.
 #[derive(Clone)]
 pub struct Token {
     /// No secret: it names the token in lists and logs.
     pub id: String,
-    name: String,
-    role: Role,
+    pub name: String,
+    pub role: Role,
     /// In Unix seconds, unless the clock was not set.
     created: Option<i64>,
     hash: String,
 }
 
+/// All tokens, and the code by which a further one can be had.
 pub struct Keys {
-    /// Held while it is written.
+    /// Locked while the file is written.
     file: Mutex<PathBuf>,
     tokens: Mutex<Vec<Token>>,
     pub(super) pairing: Mutex<Pairing>,
-}
-
-/// Comparing hashes takes a time that says nothing of the secret.
-pub(super) fn hash(secret: &str) -> String {
-    hex(digest(&SHA256, secret.as_bytes()).as_ref())
 }
 
 impl Token {
@@ -51,16 +47,13 @@ impl Token {
         Sender::new(NAME, Some(&name), self.role)
     }
 
+    /// Whether `sender` is one of this token's conversations.
     pub fn is_behind(&self, sender: &Sender) -> bool {
         sender.channel() == NAME && sender.name().split('/').next() == Some(&self.id)
     }
 
     pub fn to_json(&self) -> Json {
-        let role = Role::NAMES
-            .iter()
-            .find(|(_, role)| *role == self.role)
-            .map(|(name, _)| name);
-        json!({"id": self.id, "name": self.name, "role": role, "created": self.created})
+        json!({"id": self.id, "name": self.name, "role": self.role.name(), "created": self.created})
     }
 
     fn from_saved(saved: &Json) -> Option<Self> {
@@ -79,7 +72,7 @@ impl Token {
     }
 }
 
-fn load(file: &Path) -> Vec<Token> {
+fn read_tokens(file: &Path) -> Vec<Token> {
     let parse = |bytes: &[u8]| {
         serde_json::from_slice::<Json>(bytes)
             .ok()?
@@ -105,15 +98,25 @@ fn load(file: &Path) -> Vec<Token> {
 }
 
 impl Keys {
-    /// One for the process, so that a reload ends no lockout. Only the holder of the home's lock may ask.
-    pub fn of(home: &Home) -> &'static Self {
-        static KEYS: OnceLock<Keys> = OnceLock::new();
+    /// Only the holder of the home's lock may read them, and only once.
+    pub fn load(home: &Home) -> Self {
         let file = home.file(FILE);
-        KEYS.get_or_init(|| Self {
-            tokens: load(&file).into(),
+        Self {
+            tokens: read_tokens(&file).into(),
             file: file.into(),
             pairing: Mutex::default(),
-        })
+        }
+    }
+
+    /// A code for the log, while nothing is paired. A reload makes none.
+    pub(super) fn first_invitation(&self) -> Option<String> {
+        let is_first = self.tokens().is_empty() && !lock(&self.pairing).has_invited;
+        is_first.then(|| self.invite(None).ok()).flatten()
+    }
+
+    /// See [`Pairing::invite`].
+    pub(super) fn invite(&self, role: Option<Role>) -> Result<String, String> {
+        lock(&self.pairing).invite(role)
     }
 
     pub fn tokens(&self) -> Vec<Token> {

@@ -4,7 +4,9 @@
 use std::net::{Ipv4Addr, Ipv6Addr};
 use std::sync::Mutex;
 
-use super::{Call, GatewaySettings, Page};
+use super::request::WebRequest;
+use super::response::WebResponse;
+use super::settings::GatewaySettings;
 use crate::base::sync::lock;
 use crate::base::text::quoted;
 
@@ -14,21 +16,6 @@ pub struct Names {
     /// Of proxies in front, which may replace the Host and leave the Origin. Each is `name` or `name:port`.
     allowed: Vec<String>,
     tunnel: Mutex<Option<String>>,
-}
-
-pub fn check_name(word: &str) -> Result<String, String> {
-    let (name, port) = word.split_once(':').unwrap_or((word, "1"));
-    let is_name = !name.is_empty()
-        && name
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || "-._".contains(c));
-    match is_name && port.parse::<u16>().is_ok() {
-        true => Ok(word.to_lowercase()),
-        false => Err(format!(
-            "{} is not a host's name; write it like \"greenhouse.example.org\"",
-            quoted(word)
-        )),
-    }
 }
 
 /// The `name:port` of a URL.
@@ -74,10 +61,10 @@ impl Names {
         *lock(&self.tunnel) = url.and_then(authority).map(str::to_lowercase);
     }
 
-    pub fn check(&self, call: &Call) -> Result<(), Page> {
-        let host = call
+    pub fn check(&self, request: &WebRequest) -> Result<(), WebResponse> {
+        let host = request
             .header("host")
-            .ok_or_else(|| Page::error(400, "the request needs one Host header"))?;
+            .ok_or_else(|| WebResponse::error(400, "the request needs one Host header"))?;
         let (host, tunnel) = (host.to_lowercase(), lock(&self.tunnel));
         let (name, fronts) = (without_port(&host), || self.allowed.iter().chain(&*tunnel));
         // An address cannot be pointed elsewhere, so any is safe.
@@ -89,19 +76,19 @@ impl Names {
                 .any(|known| without_port(known) == name)
         {
             let remedy = "if it is yours, add it to gateway.allowed_hosts";
-            return Err(Page::error(
+            return Err(WebResponse::error(
                 403,
                 format!("{} is not a name of this gateway; {remedy}", quoted(name)),
             ));
         }
         let is_ours = |origin: &str| origin == host || fronts().any(|known| known == origin);
-        if call.has_header("origin")
-            && !call
+        if request.has_header("origin")
+            && !request
                 .header("origin")
                 .and_then(authority)
                 .is_some_and(is_ours)
         {
-            return Err(Page::error(
+            return Err(WebResponse::error(
                 403,
                 "pages of another origin may not call this gateway; open its own address",
             ));

@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 use std::time::Duration;
 
-use super::Page;
+use super::response::WebResponse;
 use crate::base::clock::Moment;
 use crate::base::duration::show;
 use crate::base::sync::lock;
@@ -16,7 +16,7 @@ const MINUTE: Duration = Duration::from_secs(60);
 pub struct Rates(Mutex<Vec<(String, Moment)>>);
 
 impl Rates {
-    pub fn spend(&self, account: &str, per_minute: u32, now: Moment) -> Result<(), Page> {
+    pub fn spend(&self, account: &str, per_minute: u32, now: Moment) -> Result<(), WebResponse> {
         let mut accounts = lock(&self.0);
         let whole = accounts
             .iter()
@@ -30,7 +30,7 @@ impl Rates {
                 "over {per_minute} requests a minute (gateway.rate_limit); try again in {}",
                 show(wait)
             );
-            return Err(Page::error(429, text).retry_after(wait));
+            return Err(WebResponse::error(429, text).retry_after(wait));
         }
         accounts.retain(|(name, whole)| name != account && *whole > now);
         accounts.push((account.into(), whole));

@@ -11,8 +11,9 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::time::{sleep, timeout};
 
+use super::pairing_code::invitation;
 use super::seats::Seat;
-use super::{Hook, Site, front, invitation, tunnel};
+use super::{GatewayState, router, tunnel};
 use crate::base::cancel::Cancel;
 use crate::channels::Condition;
 
@@ -20,19 +21,18 @@ use crate::channels::Condition;
 const BUFFER: usize = 16 * 1024;
 const LINGER: Duration = Duration::from_secs(2);
 
-pub async fn serve(site: Arc<Site>) {
-    let _health = Hook::open("/health", front::health);
+pub async fn serve(state: Arc<GatewayState>) {
     let ending = Cancel::default();
     tokio::select! {
-        () = closing(&site) => {}
-        () = listen(&site, &ending) => {}
+        () = closing(&state) => {}
+        () = listen(&state, &ending) => {}
     }
     ending.cancel();
-    site.health.set(Condition::Ended);
+    state.health.set(Condition::Ended);
 }
 
-async fn closing(site: &Site) {
-    let _ = site
+async fn closing(state: &GatewayState) {
+    let _ = state
         .services
         .closing
         .clone()
@@ -41,23 +41,23 @@ async fn closing(site: &Site) {
 }
 
 /// A daemon that cannot listen still has a pump to look after; and at boot, the address may come after us.
-async fn bind(site: &Site) -> (TcpListener, SocketAddr) {
-    let (settings, mut wait) = (&site.gateway.settings, Duration::from_millis(100));
+async fn bind(state: &GatewayState) -> (TcpListener, SocketAddr) {
+    let (settings, mut wait) = (&state.settings, Duration::from_millis(100));
     loop {
         match TcpListener::bind(settings.address)
             .await
             .and_then(|socket| Ok((socket.local_addr()?, socket)))
         {
             Ok((address, socket)) => return (socket, address),
-            Err(error) => site.health.report(settings.explain(&error)),
+            Err(error) => state.health.report(settings.explain(&error)),
         }
         sleep(wait).await;
         wait = Duration::from_secs(30).min(wait * 2);
     }
 }
 
-async fn listen(site: &Arc<Site>, ending: &Cancel) {
-    let (settings, (socket, mut address)) = (&site.gateway.settings, bind(site).await);
+async fn listen(state: &Arc<GatewayState>, ending: &Cancel) {
+    let (settings, (socket, mut address)) = (&state.settings, bind(state).await);
     let everywhere = if address.ip().is_unspecified() {
         ", and on this machine's other addresses"
     } else {
@@ -71,19 +71,19 @@ async fn listen(site: &Arc<Site>, ending: &Cancel) {
         });
     }
     log::info!("the gateway is listening on http://{address}{everywhere}");
-    if let Some(code) = site.keys.first_invitation() {
+    if let Some(code) = state.keys.first_invitation() {
         log::info!("{}", invitation(&code));
     }
-    site.tell("url", format!("http://{address}").into());
-    site.health.set(Condition::Up);
-    tunnel::start(site, address, ending);
+    state.tell("url", format!("http://{address}").into());
+    state.health.set(Condition::Up);
+    tunnel::start(state, address, ending);
     loop {
         match socket.accept().await {
             Ok((stream, peer)) => {
                 tokio::spawn(attend(
-                    site.clone(),
+                    state.clone(),
                     stream,
-                    site.seats.take(peer.ip(), settings.timeout),
+                    state.seats.take(peer.ip(), settings.timeout),
                 ));
                 // So that each is read before the next can displace it.
                 tokio::task::yield_now().await;
@@ -94,11 +94,11 @@ async fn listen(site: &Arc<Site>, ending: &Cancel) {
     }
 }
 
-async fn attend(site: Arc<Site>, mut stream: TcpStream, seat: Arc<Seat>) {
+async fn attend(state: Arc<GatewayState>, mut stream: TcpStream, seat: Arc<Seat>) {
     let _ = stream.set_nodelay(true);
     // A task of its own, since a stop counts even if its sender has hung up.
     let service =
-        service_fn(|request| tokio::spawn(front::answer(site.clone(), seat.clone(), request)));
+        service_fn(|request| tokio::spawn(router::answer(state.clone(), seat.clone(), request)));
     let converse = async {
         let _ = http1::Builder::new()
             .max_buf_size(BUFFER)
@@ -115,8 +115,8 @@ async fn attend(site: Arc<Site>, mut stream: TcpStream, seat: Arc<Seat>) {
     tokio::select! {
         biased;
         () = seat.lost() => {}
-        () = closing(&site) => {}
+        () = closing(&state) => {}
         () = converse => {}
     }
-    site.seats.leave(&seat);
+    state.seats.leave(&seat);
 }

@@ -4,7 +4,7 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr, TcpListener};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::names::check_name;
+use super::check_host_name;
 use super::tunnel::{self, Tunnel};
 use crate::base::diagnosis::Diagnosis;
 use crate::base::text::quoted;
@@ -86,7 +86,7 @@ impl GatewaySettings {
         let allowed_hosts: Result<_, _> = keys
             .list("allowed_hosts")?
             .into_iter()
-            .map(check_name)
+            .map(check_host_name)
             .collect();
         let settings = Self {
             address: SocketAddr::new(host, port),

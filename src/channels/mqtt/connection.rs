@@ -93,7 +93,7 @@ impl Connection {
                 result = self.converse(oversize) => result.err(),
                 () = given_up => None,
             };
-            self.services.agent.controls.gate.hear_broker(false);
+            self.services.gate.hear_broker(false);
             let Some(fault) = fault.filter(|_| !*closing.borrow()) else {
                 break;
             };

@@ -1,7 +1,8 @@
 use serde_json::Value as Json;
 
-use super::payload::{Command, parse};
+use super::payload::{MqttRequest, parse};
 use crate::base::mutator;
+use crate::commands::Command;
 
 #[test]
 fn a_payload_never_loses_its_duration_without_a_word() {
@@ -12,14 +13,18 @@ fn a_payload_never_loses_its_duration_without_a_word() {
     ];
     mutator::bytes(1500, &samples, |payload| {
         let _ = parse(None, payload);
-        let Ok(Command::Set { hold, flaw, .. }) = parse(Some("pump"), payload).1 else {
+        let Ok(MqttRequest::Set {
+            command: Command::Set { length, .. },
+            flaw,
+        }) = parse(Some("pump"), payload).1
+        else {
             return false;
         };
         let fields: Json = serde_json::from_slice(payload).unwrap_or_default();
         let says_more =
             |(name, value): (&String, &Json)| name != "id" && name != "value" && !value.is_null();
         assert!(
-            hold.is_some()
+            length.is_some()
                 || flaw.is_some()
                 || !fields.as_object().into_iter().flatten().any(says_more)
         );

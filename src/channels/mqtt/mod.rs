@@ -56,7 +56,7 @@ impl Channel for MqttSettings {
         health: Arc<Health>,
     ) -> io::Result<Pin<Box<dyn Future<Output = ()> + Send>>> {
         let outbox = Arc::new(Outbox::new(
-            services.backlogs.of("mqtt", &services),
+            services.lasting.backlogs.of("mqtt", &services),
             health.clone(),
         ));
         let listener = Arc::downgrade(&outbox);
@@ -95,4 +95,13 @@ fn own_client_id(home: &Home) -> String {
             let _ = files::replace(&file, id.as_bytes());
             id
         })
+}
+
+/// A message that waits to be published.
+#[derive(Debug, PartialEq)]
+struct Post {
+    /// Below the node's prefix.
+    topic: String,
+    payload: String,
+    retain: bool,
 }

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 use serde_json::{Value as Json, json};
 use tokio::sync::Notify;
 
+use super::Post;
 use super::refusals::Refusals;
 use crate::base::sync::lock;
 use crate::channels::Health;
@@ -22,14 +23,6 @@ const BACKLOG: usize = 64;
 const WINDOW: u64 = 64;
 /// For replies, and events other than alerts. The oldest event goes first, and a reply only when there is none.
 const MOST_BYTES: usize = 512 * 1024;
-
-#[derive(Debug, PartialEq)]
-pub struct Post {
-    /// Below the node's prefix.
-    pub topic: String,
-    pub payload: String,
-    pub retain: bool,
-}
 
 #[derive(Default)]
 struct Queue {

@@ -1,84 +1,73 @@
 //! Reading the payloads of `ask` and `device/<id>/set`.
 
-use std::time::Duration;
+use serde_json::{Value as Json, json};
 
-use serde_json::Value as Json;
-
-use crate::agent::fingerprint;
 use crate::base::duration;
 use crate::base::json::parse_message;
 use crate::base::text::{MAX_MESSAGE, json_text, quoted, suggest, too_long};
+use crate::channels::idempotency::fingerprint;
+use crate::commands::Command;
 
 const LONGEST_ID: usize = 200;
 
-#[derive(Debug, PartialEq)]
-pub enum Command {
+/// What a message on `ask` or `device/<id>/set` asks for.
+pub enum MqttRequest {
     Ask {
         text: String,
         conversation: Option<String>,
         bot: Option<String>,
     },
-    /// `flaw` is what else is wrong with it, which stops all but a request for the safe state.
+    /// `flaw` is what else is wrong with the payload. It stops all but a request for the safe state.
     Set {
-        device: String,
-        value: String,
-        hold: Option<Duration>,
-        overrides: bool,
+        command: Command,
         flaw: Option<String>,
     },
 }
 
-impl Command {
+impl MqttRequest {
     pub fn device(&self) -> Option<&str> {
-        if let Self::Set { device, .. } = self {
-            Some(device)
-        } else {
-            None
+        match self {
+            Self::Set {
+                command: Command::Set { device, .. },
+                ..
+            } => Some(device),
+            _ => None,
         }
     }
 
     /// The same for two that ask the same, however their JSON is laid out.
     pub fn fingerprint(&self) -> String {
-        let parts = match self {
+        fingerprint(&match self {
             Self::Ask {
                 text,
                 conversation,
                 bot,
-            } => serde_json::json!(["ask", text.trim(), conversation, bot]),
+            } => json!(["ask", text.trim(), conversation, bot]),
             Self::Set {
-                device,
-                value,
-                hold,
-                overrides: true,
+                command:
+                    Command::Set {
+                        device,
+                        value,
+                        length,
+                        overrides,
+                    },
                 ..
             } => {
-                serde_json::json!([
-                    "override",
+                let kind = if *overrides { "override" } else { "set" };
+                json!([
+                    kind,
                     device,
                     value.to_lowercase(),
-                    hold.map(duration::to_json)
+                    length.map(duration::to_json)
                 ])
             }
-            Self::Set {
-                device,
-                value,
-                hold,
-                ..
-            } => {
-                serde_json::json!([
-                    "set",
-                    device,
-                    value.to_lowercase(),
-                    hold.map(duration::to_json)
-                ])
-            }
-        };
-        fingerprint(&parts)
+            Self::Set { command, .. } => command.to_json(),
+        })
     }
 }
 
-/// The id comes apart from the command, so that a refusal can carry it too.
-pub fn parse(device: Option<&str>, payload: &[u8]) -> (Option<Json>, Result<Command, String>) {
+/// The id comes apart from the request, so that a refusal can carry it too.
+pub fn parse(device: Option<&str>, payload: &[u8]) -> (Option<Json>, Result<MqttRequest, String>) {
     let Ok(text) = std::str::from_utf8(payload) else {
         return (
             None,
@@ -120,10 +109,10 @@ pub fn parse(device: Option<&str>, payload: &[u8]) -> (Option<Json>, Result<Comm
     if payload.len() > MAX_MESSAGE {
         return (id, Err(too_long(payload.len())));
     }
-    (id, fields.and_then(|fields| command(device, &fields)))
+    (id, fields.and_then(|fields| request(device, &fields)))
 }
 
-fn command(device: Option<&str>, fields: &Json) -> Result<Command, String> {
+fn request(device: Option<&str>, fields: &Json) -> Result<MqttRequest, String> {
     let given = |name: &str| fields.get(name).filter(|value| !value.is_null());
     let Some(device) = device else {
         let text = fields["text"]
@@ -133,7 +122,7 @@ fn command(device: Option<&str>, fields: &Json) -> Result<Command, String> {
             given("conversation").map(json_text),
             given("bot").map(json_text),
         );
-        return Ok(Command::Ask {
+        return Ok(MqttRequest::Ask {
             text: text.into(),
             conversation,
             bot,
@@ -161,15 +150,15 @@ fn command(device: Option<&str>, fields: &Json) -> Result<Command, String> {
     let unclear = overrides
         .is_none()
         .then(|| "\"override\" must be true or false, without quotes".into());
-    let (hold, flaw) = (
-        hold.clone().ok().flatten(),
-        stray.or(hold.err()).or(unclear),
-    );
-    Ok(Command::Set {
+    let length = hold.clone().ok().flatten();
+    let command = Command::Set {
         device: device.into(),
         value,
-        hold,
+        length,
         overrides: overrides == Some(true),
-        flaw,
+    };
+    Ok(MqttRequest::Set {
+        command,
+        flaw: stray.or(hold.err()).or(unclear),
     })
 }

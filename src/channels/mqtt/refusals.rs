@@ -5,7 +5,7 @@
 
 use std::collections::VecDeque;
 
-use super::outbox::Post;
+use super::Post;
 
 const MOST_BYTES: usize = 1024 * 1024;
 const BYTES_OF_A_KIND: usize = 128;

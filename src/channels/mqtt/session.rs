@@ -12,8 +12,8 @@ use rumqttc::{
 use tokio::sync::{Notify, mpsc};
 
 use super::GROUPS;
+use super::Post;
 use super::connection::{Connection, Fault, LARGEST_PACKET};
-use super::outbox::Post;
 use super::stops::{Copies, StopConnection, is_stop};
 use crate::base::clock::Moment;
 use crate::base::sync::lock;
@@ -91,7 +91,7 @@ impl Connection {
         subscribed: &Notify,
         copies: &Mutex<Copies>,
     ) -> Result<(), Fault> {
-        let gate = &self.services.agent.controls.gate;
+        let gate = &self.services.gate;
         let (mut followed, mut is_subscribed) = (BTreeSet::from_iter(gate.topics()), false);
         loop {
             match events.poll().await? {
@@ -179,14 +179,7 @@ impl Connection {
             .strip_prefix("device/")
             .and_then(|rest| rest.strip_suffix("/set"));
         if prefix == self.prefix
-            || device.is_none_or(|device| {
-                self.services
-                    .agent
-                    .controls
-                    .devices()
-                    .named(device)
-                    .is_some()
-            })
+            || device.is_none_or(|device| self.services.gate.devices().named(device).is_some())
         {
             self.inbox
                 .receive(topic, &message.payload, message.retain, asked_at);
@@ -199,20 +192,14 @@ impl Connection {
         client: &AsyncClient,
         states: bool,
     ) -> Result<(), rumqttc::ClientError> {
-        let agent = &self.services.agent;
-        let messages = lock(&self.discovery).messages(
-            &self.settings,
-            &self.services.node,
-            &agent.controls.devices(),
-        );
+        let gate = &self.services.gate;
+        let messages =
+            lock(&self.discovery).messages(&self.settings, &self.services.node, &gate.devices());
         for (topic, payload) in messages {
             self.publish(client, topic, true, payload).await?;
         }
         if states {
-            agent
-                .controls
-                .gate
-                .replay_states(|state| self.outbox.announce(state));
+            gate.replay_states(|state| self.outbox.announce(state));
             self.retain_latch();
             // Last, so that whoever sees it can rely on the states and on being heard.
             self.outbox.retain("status".into(), "online");
@@ -235,7 +222,7 @@ impl Connection {
     }
 
     fn retain_latch(&self) -> bool {
-        let stopped = self.services.agent.controls.gate.is_stopped();
+        let stopped = self.services.gate.is_stopped();
         self.outbox
             .retain("estop/state".into(), if stopped { "on" } else { "off" });
         stopped
@@ -249,7 +236,7 @@ impl Connection {
         mut relayed: mpsc::Receiver<(String, String)>,
         after_oversize: bool,
     ) -> Result<(), rumqttc::ClientError> {
-        let gate = &self.services.agent.controls.gate;
+        let gate = &self.services.gate;
         if after_oversize {
             // If it was retained it would come back with every subscription, and we would never hear a stop again.
             // Retained commands are ignored in any case, so nothing of use is lost.
@@ -329,7 +316,7 @@ impl Connection {
         client: &AsyncClient,
         followed: &mut Vec<String>,
     ) -> Result<(), rumqttc::ClientError> {
-        let gate = &self.services.agent.controls.gate;
+        let gate = &self.services.gate;
         let before = std::mem::replace(followed, gate.topics());
         for topic in before
             .into_iter()

@@ -128,7 +128,7 @@ impl Connection {
             if let Event::Incoming(Packet::Publish(message)) = event
                 && is_stop(&message)
             {
-                let is_latched = self.services.agent.controls.gate.is_stopped();
+                let is_latched = self.services.gate.is_stopped();
                 if lock(copies).is_new_on_second(is_latched, Moment::now()) {
                     self.inbox.stop(&message.payload);
                 }

@@ -14,7 +14,7 @@ use std::sync::mpsc::{Receiver, SyncSender, TrySendError, sync_channel};
 use std::time::Duration;
 
 use super::{Channel, Condition, Health, Services};
-use crate::agent::{Agent, Request, is_urgent};
+use crate::agent::{Agent, UserMessage, is_urgent};
 use crate::base::cancel::Cancel;
 use crate::base::clock::Moment;
 use crate::base::message::{Progress, Update};
@@ -132,7 +132,7 @@ impl ConsoleOutput {
     }
 
     /// Submits `request` to the agent, and shows its reply.
-    fn answer(&self, agent: &Arc<Agent>, request: Request) {
+    fn answer(&self, agent: &Arc<Agent>, request: UserMessage) {
         let output = self.clone();
         let respond = move |update| match update {
             Update::Done(outcome) => output.send(outcome.text),
@@ -148,7 +148,7 @@ struct SerialConsole {
     settings: SerialSettings,
     services: Services,
     output: ConsoleOutput,
-    requests: SyncSender<Request>,
+    requests: SyncSender<UserMessage>,
     texts: Receiver<String>,
     wakeups: UnixStream,
     health: Arc<Health>,
@@ -224,7 +224,7 @@ impl SerialConsole {
         if !text.chars().any(char::is_alphanumeric) {
             return;
         }
-        let request = Request {
+        let request = UserMessage {
             sender: Sender::new("serial", None, self.settings.role),
             text,
             asked_at: Moment::now(),

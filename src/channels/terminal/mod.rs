@@ -15,10 +15,11 @@ use std::time::Duration;
 
 pub use screen::colour_receipts;
 
-use crate::agent::{Reply, is_urgent};
+use crate::agent::is_urgent;
 use crate::base::message::{Outcome, Progress, Respond, Update};
 use crate::base::sync::spawn;
 use crate::base::text::too_long;
+use crate::commands::Reply;
 use crate::messages::console;
 
 /// How many lines are read ahead of the one being answered.

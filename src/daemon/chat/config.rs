@@ -12,11 +12,11 @@ use serde_json::Value as Json;
 use crate::base::files;
 use crate::base::sync::lock;
 use crate::base::text::{json_text, quoted};
+use crate::config::Document;
 use crate::config::edit::with_value;
-use crate::config::{Document, Home};
-use crate::daemon::Command;
-use crate::daemon::access::{Access, deliver};
-use crate::daemon::settings::{CONFIG, Settings};
+use crate::daemon::host::Host;
+use crate::daemon::settings::Settings;
+use crate::daemon::{CONFIG, reload};
 
 const KEYS: [&str; 7] = [
     "timezone",
@@ -30,12 +30,12 @@ const KEYS: [&str; 7] = [
 const USAGE: &str = "Change one with /config set KEY VALUE.";
 
 /// Carries out `/config` with its `argument`, and returns the answer or the reason for a refusal.
-pub fn run(home: &Home, argument: &str) -> Result<String, String> {
+pub fn run(host: &Host, argument: &str) -> Result<String, String> {
     let words: Vec<&str> = argument
         .split([' ', '=', '\n', '\t'])
         .filter(|word| !word.is_empty())
         .collect();
-    let (document, _) = Settings::document(home).map_err(|error| error.to_string())?;
+    let (document, _) = Settings::document(&host.home).map_err(|error| error.to_string())?;
     let line = |key: &str| {
         format!(
             "{key} = {}",
@@ -55,7 +55,7 @@ pub fn run(home: &Home, argument: &str) -> Result<String, String> {
             KEYS.join(", ")
         )),
         [key] => Ok(line(key)),
-        [key, value] => set(home, key, value.trim_matches(['"', '\'', '“', '”'])),
+        [key, value] => set(host, key, value.trim_matches(['"', '\'', '“', '”'])),
         _ => Err(format!("A value is one word. {USAGE}")),
     }
 }
@@ -68,7 +68,8 @@ fn value_of(document: &Document, key: &str) -> Option<Json> {
 }
 
 /// Changes one key, if the whole config still loads with it, and reloads the daemon.
-fn set(home: &Home, key: &str, value: &str) -> Result<String, String> {
+fn set(host: &Host, key: &str, value: &str) -> Result<String, String> {
+    let home = &host.home;
     // Two owners may write at once, and each edit must start from the result of the other.
     static EDITING: Mutex<()> = Mutex::new(());
     let _editing = lock(&EDITING);
@@ -111,16 +112,9 @@ fn set(home: &Home, key: &str, value: &str) -> Result<String, String> {
         .and_then(|()| Settings::check(&document, home))
         .map_err(|error| failed(&error))?;
     save(&path, &after).map_err(unusable)?;
-    match deliver(home, &Command::Reload, &drop) {
-        Ok(Access::Served(outcome)) if outcome.ok => {
-            Ok(format!("{key} = {value}. {}", outcome.text))
-        }
-        Ok(Access::Served(outcome)) => Err(format!(
-            "{key} is saved, but not in force: {}",
-            outcome.text
-        )),
-        _ => Err(format!("{key} is saved, but not in force; use /restart")),
-    }
+    let reloaded = reload::run(host)
+        .map_err(|reason| format!("{key} is saved, but not in force: {reason}"))?;
+    Ok(format!("{key} = {value}. {}", reloaded.text))
 }
 
 /// Replaces the file whole or not at all. It follows a symbolic link, and never leaves the file readable by more people

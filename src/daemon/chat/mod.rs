@@ -1,38 +1,24 @@
-//! The daemon's side of the chat services: starting them, `/restart` and `/config`.
+//! `/restart` and `/config`, which only a chat service has: a terminal has a shell beside it.
 
 mod config;
 
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
-use rustix::process::{Signal, getpid, kill_process};
+use serde_json::Value as Json;
 
-use super::Failure;
-use super::registry::Extras;
-use super::run::AFTER_CLOSING;
-use super::settings::{CONFIG, PIN_MAP, Settings};
-use crate::channels::chat::{self, Admin, ChatService};
-use crate::config::{ConfigError, Home, Section};
+use super::host::{Ending, Host};
+use super::settings::Settings;
+use super::{CONFIG, Failure, PIN_MAP};
+use crate::base::message::{Outcome, Progress};
+use crate::commands::RequestContext;
 
-pub fn add(
-    service: &ChatService,
-    root: &Section,
-    home: &Home,
-    extras: &mut Extras,
-) -> Result<(), ConfigError> {
-    extras.channels.extend(chat::read(
-        service,
-        root,
-        home,
-        Admin {
-            restart,
-            config: config::run,
-        },
-    )?);
-    Ok(())
+pub fn configure(host: &Host, words: &str) -> Result<Outcome, String> {
+    Ok(Outcome::done(config::run(host, words)?, Json::Null))
 }
 
-fn restart(home: &Home, say: &dyn Fn(&str)) -> Result<(), String> {
+pub fn restart(host: &Host, context: &RequestContext) -> Result<Outcome, String> {
+    let home = &host.home;
     // Whoever asks is far from the board, and could not mend it.
     Settings::load(home).map_err(|error| {
         format!("Pinward was not restarted, as it would not start again: {error}")
@@ -40,20 +26,22 @@ fn restart(home: &Home, say: &dyn Fn(&str)) -> Result<(), String> {
     if !home.file(CONFIG).exists() && home.file(PIN_MAP).exists() {
         return Err("Pinward was not restarted, as its config is missing; put it back".into());
     }
-    say("Restarting. The outputs go to their safe state.");
-    let _ = AFTER_CLOSING.set(start_again);
-    kill_process(getpid(), Signal::TERM)
-        .map_err(|error| format!("Pinward was not restarted: {error}"))
+    // This is said first, because the chat's connection ends with the process.
+    context.report_progress(Progress::Notice(
+        "Restarting. The outputs go to their safe state.".into(),
+    ));
+    host.end_because(Ending::Restart);
+    Ok(Outcome::done("/restart", Json::Null))
 }
 
-/// Returns only if this process did not become the new one.
-fn start_again() -> Failure {
+/// For when the outputs are safe and all is saved. It returns only if this process did not become the new one.
+pub fn start_again() -> Failure {
     // systemd has been told that this process is stopping, and would kill whatever took its place.
     if std::env::var_os("NOTIFY_SOCKET").is_some() {
         return Failure::Other("ended for /restart; the service manager starts it again".into());
     }
     log::logger().flush();
-    // The kernel's name for a program that an upgrade has replaced.
+    // " (deleted)" is what the kernel adds to the name of a program that an upgrade has replaced.
     let program = std::env::current_exe()
         .unwrap_or_default()
         .to_string_lossy()

@@ -11,14 +11,15 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::settings::CONFIG;
 use crate::base::message::{Arguments, Outcome, ToolSpec};
 use crate::base::sync::spawn;
 use crate::base::text::from_hex;
+use crate::commands::Executor;
 use crate::config::{ConfigError, Home, Section};
+use crate::daemon::CONFIG;
 use crate::net::download;
 use crate::policy::{Role, Sender};
-use crate::tools::{Controls, Mistake, Need, RequestContext, Tool, Toolkit};
+use crate::tools::{Need, RequestContext, Tool, ToolError, Toolkit};
 use release::Release;
 use swap::Swap;
 
@@ -125,7 +126,7 @@ pub fn command(root: &Section, home: &Home, words: &[String]) -> Result<Outcome,
         .perform(only_check)
         .unwrap_or_else(Outcome::failed);
     if !only_check && outcome.json["newer"] != false {
-        super::audit::record(&Outcome {
+        super::audit_as_owner(&Outcome {
             text: format!("self-upgrade: {}", outcome.text),
             ..outcome.clone()
         });
@@ -138,12 +139,12 @@ impl Toolkit for Upgrade {
         &["upgrade"]
     }
 
-    fn tools(&self, controls: &Arc<Controls>) -> Vec<Arc<dyn Tool>> {
-        vec![Arc::new(UpgradeTool(self.clone(), controls.clone()))]
+    fn tools(&self, executor: &Arc<Executor>) -> Vec<Arc<dyn Tool>> {
+        vec![Arc::new(UpgradeTool(self.clone(), executor.clone()))]
     }
 }
 
-struct UpgradeTool(Upgrade, Arc<Controls>);
+struct UpgradeTool(Upgrade, Arc<Executor>);
 
 fn need() -> Need {
     Need::system("Upgrading Pinward, which restarts it and makes the outputs safe")
@@ -161,7 +162,7 @@ impl Tool for UpgradeTool {
         need().is_possible(&self.1, sender)
     }
 
-    fn run(&self, _: &Arguments, context: &mut RequestContext) -> Result<String, Mistake> {
+    fn run(&self, _: &Arguments, context: &mut RequestContext) -> Result<String, ToolError> {
         context.permit(need())?;
         let found = self
             .0

@@ -16,8 +16,8 @@ use tokio::signal::unix::{SignalKind, signal};
 use super::release::Release;
 use crate::base::clock::Moment;
 use crate::base::duration::show;
+use crate::channels::control;
 use crate::config::Home;
-use crate::daemon::control;
 
 const LOOK_AGAIN: Duration = Duration::from_millis(100);
 /// Where a daemon that no service manager runs has its log after an upgrade.
@@ -201,7 +201,7 @@ impl Swap<'_> {
     fn ready(&self) -> Option<i32> {
         let status = control::call(
             self.home,
-            &crate::daemon::Command::Status,
+            &control::Request::Run(crate::commands::Command::Status),
             self.patience,
             &drop,
         )

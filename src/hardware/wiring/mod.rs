@@ -162,6 +162,13 @@ impl Wiring {
         self.controllers.iter().enumerate().skip(1)
     }
 
+    /// The peripherals that a program can be uploaded to.
+    pub fn flashable(&self) -> impl Iterator<Item = &Controller> {
+        self.peripherals()
+            .map(|(_, controller)| controller)
+            .filter(|controller| controller.board.upload.is_some())
+    }
+
     /// The microcontroller of this name, with its index.
     pub fn peripheral(&self, name: &str) -> Result<(usize, &Controller), String> {
         self.peripherals()

@@ -22,8 +22,6 @@ use crate::devices::state_word;
 use crate::events::ChangeCause;
 use crate::events::Event;
 
-/// In a request, these words are followed by the note.
-pub const SAVING_A_NOTE: &str = "Saving the note";
 const LONGEST_TEXT: usize = 600;
 const MOST_WAITING: usize = 512;
 /// Room is made among so many of the oldest. It may happen under the gate's lock, and for every message of a flood.
@@ -79,15 +77,6 @@ pub fn open(path: PathBuf) {
 }
 
 pub fn record(kind: Kind, who: &str, text: &str) {
-    // A note that is forgotten must not live on here.
-    let text = text
-        .split_once(": ")
-        .filter(|_| text.starts_with("Note "))
-        .map_or(text, |(deed, _)| deed);
-    let text = text
-        .find(SAVING_A_NOTE)
-        .and_then(|at| text.get(..at + SAVING_A_NOTE.len()))
-        .unwrap_or(text);
     let tidy = |text: &str| shorten(&one_line(&scrub(text)), LONGEST_TEXT);
     let entry = Entry {
         time: unix_time(),

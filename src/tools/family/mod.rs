@@ -6,14 +6,14 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use super::{Controls, Mistake, Need, RequestContext, Tool, Toolkit, only};
+use super::{Executor, Need, RequestContext, Tool, ToolError, Toolkit, only};
 use crate::base::message::{Arguments, ToolSpec};
 use crate::base::text::json_text;
 use crate::config::{ConfigError, Home, Section};
-use crate::policy::{Role, Sender};
+use crate::policy::{Activity, Role, Sender};
 
 /// What a tool gives a model, or the model's mistake.
-pub type ToolResult = Result<String, Mistake>;
+pub type ToolResult = Result<String, ToolError>;
 
 /// What a tool does at most, which decides who is offered it.
 #[derive(Clone, Copy, PartialEq)]
@@ -88,12 +88,12 @@ impl<K: ToolFamily> Toolkit for FamilyToolkit<K> {
         K::KEYS
     }
 
-    fn tools(&self, controls: &Arc<Controls>) -> Vec<Arc<dyn Tool>> {
+    fn tools(&self, executor: &Arc<Executor>) -> Vec<Arc<dyn Tool>> {
         let row = |entry| {
             Arc::new(FamilyTool {
                 family: self.0.clone(),
                 entry,
-                controls: controls.clone(),
+                executor: executor.clone(),
             }) as _
         };
         K::TOOLS
@@ -107,7 +107,7 @@ impl<K: ToolFamily> Toolkit for FamilyToolkit<K> {
 struct FamilyTool<K: 'static> {
     family: Arc<K>,
     entry: &'static ToolEntry<K>,
-    controls: Arc<Controls>,
+    executor: Arc<Executor>,
 }
 
 impl<K: ToolFamily> Tool for FamilyTool<K> {
@@ -132,7 +132,7 @@ impl<K: ToolFamily> Tool for FamilyTool<K> {
             ToolAccess::Change => Need::system(String::new()),
             ToolAccess::OwnerChange => Need::system(String::new()).by(Role::Owner),
         };
-        need.is_possible(&self.controls, sender) && self.family.offers(self.entry)
+        need.is_possible(&self.executor, sender) && self.family.offers(self.entry)
     }
 
     fn run(&self, arguments: &Arguments, context: &mut RequestContext) -> ToolResult {
@@ -167,26 +167,23 @@ fn spec(name: &str, description: &str, parameters: &[Parameter]) -> ToolSpec {
 /// Checks the sender's role, and then the names of the arguments. The role comes first, so that a refusal tells a guest
 /// nothing about the files.
 fn admit(
-    name: &str,
+    name: &'static str,
     access: ToolAccess,
     known: &[Parameter],
     given: &Arguments,
     context: &mut RequestContext,
-) -> Result<(), Mistake> {
+) -> Result<(), ToolError> {
     let least = if access == ToolAccess::OwnerChange {
         Role::Owner
     } else {
         Role::Member
     };
-    context
-        .sender
-        .require(least, &format!("use {name}"))
-        .map_err(|why| context.refuse(why))?;
+    context.require(least, Activity::UseTool(name))?;
     let names: Vec<&str> = known
         .iter()
         .map(|(name, ..)| name.trim_end_matches('?'))
         .collect();
-    only(given, &names).map_err(Mistake::Invalid)
+    only(given, &names).map_err(ToolError::Invalid)
 }
 
 /// An argument as text, unless it is missing, null or empty.
@@ -199,21 +196,21 @@ pub fn optional(arguments: &Arguments, name: &str) -> Option<String> {
 }
 
 /// An argument that is true or false. A missing one is false.
-pub fn flag(arguments: &Arguments, name: &str) -> Result<bool, Mistake> {
+pub fn flag(arguments: &Arguments, name: &str) -> Result<bool, ToolError> {
     let parse = |word: String| {
         word.to_lowercase()
             .parse()
-            .map_err(|_| Mistake::Invalid(format!("{name} is true or false")))
+            .map_err(|_| ToolError::Invalid(format!("{name} is true or false")))
     };
     optional(arguments, name).map_or(Ok(false), parse)
 }
 
 /// An argument that is a whole number. 0 counts as missing, since models write that for a number that they mean to
 /// leave out.
-pub fn number(arguments: &Arguments, name: &str) -> Result<Option<usize>, Mistake> {
+pub fn number(arguments: &Arguments, name: &str) -> Result<Option<usize>, ToolError> {
     let parse = |word: String| {
         word.parse()
-            .map_err(|_| Mistake::Invalid(format!("{name} is a whole number from 1")))
+            .map_err(|_| ToolError::Invalid(format!("{name} is a whole number from 1")))
     };
     Ok(optional(arguments, name)
         .map(parse)

@@ -6,7 +6,7 @@ use crate::base::text::quoted;
 use crate::sandbox::edit::replaced;
 use crate::tools::family::text::difference;
 use crate::tools::family::{ToolResult, flag};
-use crate::tools::{Mistake, Need, RequestContext, required};
+use crate::tools::{Need, RequestContext, ToolError, required};
 
 const LARGEST: usize = 1024 * 1024;
 
@@ -15,11 +15,11 @@ impl FileTools {
         &self,
         arguments: &Arguments,
         context: &mut RequestContext,
-    ) -> Result<WorkspacePath, Mistake> {
+    ) -> Result<WorkspacePath, ToolError> {
         let path = required(arguments, "path")?;
         let target = self.check_path(&path, context)?;
         if path.ends_with('/') {
-            return Err(Mistake::Invalid(format!(
+            return Err(ToolError::Invalid(format!(
                 "{} names a folder; writing a file in it makes it",
                 quoted(&path)
             )));
@@ -40,7 +40,7 @@ pub fn write(files: &FileTools, arguments: &Arguments, context: &mut RequestCont
     let content = required(arguments, "content")?;
     let append = flag(arguments, "append")?;
     if content.len() > LARGEST {
-        return Err(Mistake::Invalid(
+        return Err(ToolError::Invalid(
             "the content is over 1 MiB; append it in parts".into(),
         ));
     }
@@ -76,7 +76,8 @@ pub fn edit(files: &FileTools, arguments: &Arguments, context: &mut RequestConte
     let text = String::from_utf8(bytes)
         .map_err(|_| "it is not UTF-8 text, and editing would damage it".to_string());
     let text = text.and_then(|text| replaced(&text, &old, &new, all, LARGEST));
-    let text = text.map_err(|why| Mistake::Invalid(format!("{}: {why}", quoted(&target.name))))?;
+    let text =
+        text.map_err(|why| ToolError::Invalid(format!("{}: {why}", quoted(&target.name))))?;
     let scope = if all { " throughout" } else { "" };
     context.permit(
         Need::system(format!("Editing {}{scope}", target.name)).showing(&difference(&old, &new)),

@@ -11,11 +11,12 @@ use serde_json::json;
 use super::{FileTools, MOST_SHOWN};
 use crate::base::message::Arguments;
 use crate::base::text::{quoted, random_id};
+use crate::commands::Receipt;
 use crate::policy::audit::Kind;
 use crate::sandbox::{JobEnd, SandboxJob};
 use crate::tools::family::text::{bytes_for, capped};
 use crate::tools::family::{ToolResult, number};
-use crate::tools::{Mistake, Need, Receipt, RequestContext, required};
+use crate::tools::{Need, RequestContext, ToolError, required};
 
 const LARGEST_SENT: u64 = 20_000_000;
 const KEPT_FOR: Duration = Duration::from_secs(3600);
@@ -61,10 +62,12 @@ pub fn send(files: &FileTools, arguments: &Arguments, context: &mut RequestConte
         Kind::Change,
         &format!("Sent {} ({bytes} bytes)", target.name),
     );
-    Ok(context.record(Receipt::File {
+    let text = format!("File: {} ({bytes} bytes)", target.name);
+    context.record(Receipt::File {
         json,
-        text: format!("File: {} ({bytes} bytes)", target.name),
-    }))
+        text: text.clone(),
+    });
+    Ok(text)
 }
 
 /// Copies a file for a channel to send, and clears out old copies. A channel reads a copy because a command could swap
@@ -164,7 +167,7 @@ pub fn image(files: &FileTools, arguments: &Arguments, context: &mut RequestCont
         Ok(ImageType::Webp) => "WebP",
         Ok(ImageType::Bmp) => "BMP",
         _ => {
-            return Err(Mistake::Invalid(format!(
+            return Err(ToolError::Invalid(format!(
                 "{name} is not a PNG, JPEG, GIF, WebP or BMP image"
             )));
         }

@@ -9,7 +9,7 @@ use std::io;
 use std::path::PathBuf;
 
 use super::family::{AddToolkit, Parameter, ToolAccess, ToolEntry, ToolFamily, add_toolkit};
-use super::{Mistake, Need, RequestContext};
+use super::{Need, RequestContext, ToolError};
 use crate::base::text::quoted;
 use crate::config::{ConfigError, Home, Section};
 use crate::sandbox::Sandbox;
@@ -135,7 +135,7 @@ impl FileTools {
         &self,
         given: &str,
         context: &mut RequestContext,
-    ) -> Result<WorkspacePath, Mistake> {
+    ) -> Result<WorkspacePath, ToolError> {
         let tree = ConfinedFolder(
             self.sandbox
                 .workspace()
@@ -155,7 +155,11 @@ impl FileTools {
     }
 
     /// Checks a path, and asks for leave to read it.
-    fn to_read(&self, given: &str, context: &mut RequestContext) -> Result<WorkspacePath, Mistake> {
+    fn to_read(
+        &self,
+        given: &str,
+        context: &mut RequestContext,
+    ) -> Result<WorkspacePath, ToolError> {
         let target = self.check_path(given, context)?;
         context.permit(Need::read(format!("Reading {}", target.name)))?;
         Ok(target)
@@ -165,17 +169,17 @@ impl FileTools {
 impl WorkspacePath {
     /// The result for an error on this path. A wrong name is the model's to mend, and anything else is told to the
     /// person too.
-    fn fault(&self, error: io::Error, context: &mut RequestContext) -> Mistake {
+    fn fault(&self, error: io::Error, context: &mut RequestContext) -> ToolError {
         let name = quoted(&self.name);
         match error.kind() {
             io::ErrorKind::NotFound => {
-                Mistake::Invalid(format!("{name} does not exist; see file_list"))
+                ToolError::Invalid(format!("{name} does not exist; see file_list"))
             }
             io::ErrorKind::IsADirectory => {
-                Mistake::Invalid(format!("{name} is a folder; see file_list"))
+                ToolError::Invalid(format!("{name} is a folder; see file_list"))
             }
             io::ErrorKind::NotADirectory => {
-                Mistake::Invalid(format!("{name} has a file where a folder should be"))
+                ToolError::Invalid(format!("{name} has a file where a folder should be"))
             }
             _ => context.refuse(format!("{name} cannot be used: {error}")),
         }

@@ -10,7 +10,7 @@ use crate::base::message::Arguments;
 use crate::base::text::{counted, quoted};
 use crate::tools::family::text::{bytes_for, capped};
 use crate::tools::family::{ToolResult, number, optional};
-use crate::tools::{Mistake, RequestContext, required};
+use crate::tools::{RequestContext, ToolError, required};
 
 const MOST_LISTED: usize = 500;
 const LONGEST_LINE: u64 = bytes_for(MOST_SHOWN) as u64;
@@ -55,7 +55,7 @@ pub fn text(files: &FileTools, arguments: &Arguments, context: &mut RequestConte
             quoted(&target.name)
         )
     };
-    let mut lines = lines.ok_or_else(|| Mistake::Invalid(no_text()))?;
+    let mut lines = lines.ok_or_else(|| ToolError::Invalid(no_text()))?;
     let mut text = String::new();
     let mut at = 0;
     let mut more = String::new();

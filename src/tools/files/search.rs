@@ -12,7 +12,7 @@ use crate::base::secrets::scrub;
 use crate::base::text::shorten;
 use crate::tools::family::text::capped;
 use crate::tools::family::{ToolResult, optional};
-use crate::tools::{Mistake, RequestContext, required};
+use crate::tools::{RequestContext, ToolError, required};
 
 const MOST_FILES: usize = 10_000;
 const MOST_BYTES: usize = 100_000_000;
@@ -122,7 +122,7 @@ pub fn contents(
     let wanted = required(arguments, "pattern")?.to_lowercase();
     let glob = optional(arguments, "glob");
     if wanted.is_empty() || glob.as_ref().is_some_and(|glob| glob.len() > 1024) {
-        return Err(Mistake::Invalid(
+        return Err(ToolError::Invalid(
             "the pattern is empty, or the glob is too long".into(),
         ));
     }

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use super::family::text::{bytes_for, capped};
 use super::family::{AddToolkit, ToolAccess, ToolEntry, ToolFamily, ToolResult, add_toolkit, flag};
-use super::{Mistake, Need, RequestContext, required};
+use super::{Need, RequestContext, ToolError, required};
 use crate::base::duration;
 use crate::base::message::Arguments;
 use crate::base::secrets::scrub;
@@ -109,7 +109,7 @@ impl ShellTool {
         let command = required(arguments, "command")?;
         let in_scratch = flag(arguments, "scratch")?;
         if command.trim().is_empty() || command.len() > LONGEST_COMMAND {
-            return Err(Mistake::Invalid(
+            return Err(ToolError::Invalid(
                 "the command is empty, or over 16 KiB; write a long one to a file".into(),
             ));
         }

@@ -10,7 +10,7 @@ mod visit;
 
 use std::sync::Arc;
 
-use super::{Controls, Tool, Toolkit};
+use super::{Executor, Tool, Toolkit};
 use crate::config::{ConfigError, Section};
 
 /// The tools of `[web]` and `[web_search]`, each if it is switched on.
@@ -40,7 +40,7 @@ impl Toolkit for WebToolkit {
         &["web", "web_search"]
     }
 
-    fn tools(&self, _: &Arc<Controls>) -> Vec<Arc<dyn Tool>> {
+    fn tools(&self, _: &Arc<Executor>) -> Vec<Arc<dyn Tool>> {
         let mut tools: Vec<Arc<dyn Tool>> = Vec::new();
         if let Some(web) = &self.web {
             tools.push(Arc::new(request::FetchTool(web.clone())));

@@ -13,7 +13,7 @@ use crate::net::fetch::Fetch;
 use crate::net::html;
 use crate::net::url::Url;
 use crate::policy::{Role, Sender};
-use crate::tools::{Mistake, Need, RequestContext, Tool, is_unused, only, required};
+use crate::tools::{Need, RequestContext, Tool, ToolError, is_unused, only, required};
 
 const METHODS: [&str; 6] = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"];
 /// These say where a request goes and where it ends, so with them one request could carry another.
@@ -43,9 +43,9 @@ impl WebAccess {
         &self,
         arguments: &Arguments,
         context: &mut RequestContext,
-    ) -> Result<Fetch, Mistake> {
+    ) -> Result<Fetch, ToolError> {
         let url = Url::parse(&required(arguments, "url")?)
-            .map_err(|why| Mistake::Invalid(format!("the url {why}")))?;
+            .map_err(|why| ToolError::Invalid(format!("the url {why}")))?;
         self.allowed_hosts
             .check_domain(&url)
             .map_err(|why| context.refuse(format!("Nothing was fetched: {why}")))?;
@@ -60,7 +60,7 @@ impl WebAccess {
         url: &Url,
         headers: &str,
         context: &mut RequestContext,
-    ) -> Result<(), Mistake> {
+    ) -> Result<(), ToolError> {
         let is_copied = headers.is_empty() && self.known.contains(url, &context.own_words);
         let mut need = Need::read(action);
         if !is_copied {
@@ -111,7 +111,11 @@ impl Tool for FetchTool {
         sender.role >= Role::Member
     }
 
-    fn run(&self, arguments: &Arguments, context: &mut RequestContext) -> Result<String, Mistake> {
+    fn run(
+        &self,
+        arguments: &Arguments,
+        context: &mut RequestContext,
+    ) -> Result<String, ToolError> {
         let start = arguments
             .get("start")
             .and_then(|start| json_text(start).parse().ok())
@@ -210,8 +214,12 @@ impl Tool for RequestTool {
         sender.role >= Role::Member
     }
 
-    fn run(&self, arguments: &Arguments, context: &mut RequestContext) -> Result<String, Mistake> {
-        only(arguments, &["url", "method", "headers", "body"]).map_err(Mistake::Invalid)?;
+    fn run(
+        &self,
+        arguments: &Arguments,
+        context: &mut RequestContext,
+    ) -> Result<String, ToolError> {
+        only(arguments, &["url", "method", "headers", "body"]).map_err(ToolError::Invalid)?;
         let given = |name| {
             arguments
                 .get(name)
@@ -224,11 +232,11 @@ impl Tool for RequestTool {
             .to_uppercase();
         let body = given("body");
         if !METHODS.contains(&method.as_str()) || body.is_some() && is_read(&method) {
-            return Err(Mistake::Invalid(
+            return Err(ToolError::Invalid(
                 "the method is GET or HEAD, or with a body POST, PUT, PATCH or DELETE".into(),
             ));
         }
-        let headers = headers(arguments.get("headers")).map_err(Mistake::Invalid)?;
+        let headers = headers(arguments.get("headers")).map_err(ToolError::Invalid)?;
         let mut fetch = Fetch {
             method,
             headers,

@@ -16,7 +16,7 @@ use crate::net::fetch::Fetch;
 use crate::net::html;
 use crate::net::url::Url;
 use crate::policy::{Role, Sender};
-use crate::tools::{Mistake, Need, RequestContext, Tool, required};
+use crate::tools::{Need, RequestContext, Tool, ToolError, required};
 
 /// Brave's limits, in characters and in words.
 const LONGEST_QUERY: (usize, usize) = (400, 50);
@@ -154,14 +154,18 @@ impl Tool for SearchTool {
         sender.role >= Role::Member
     }
 
-    fn run(&self, arguments: &Arguments, context: &mut RequestContext) -> Result<String, Mistake> {
+    fn run(
+        &self,
+        arguments: &Arguments,
+        context: &mut RequestContext,
+    ) -> Result<String, ToolError> {
         let query = one_line(&required(arguments, "query")?);
         let (characters, words) = LONGEST_QUERY;
         if query.is_empty()
             || query.chars().count() > characters
             || query.split(' ').count() > words
         {
-            return Err(Mistake::Invalid(format!(
+            return Err(ToolError::Invalid(format!(
                 "a query has 1 to {words} words, and up to {characters} characters"
             )));
         }

@@ -10,7 +10,7 @@ use crate::config::{ConfigError, Section};
 use crate::net::allowed_hosts::{AddressScope, AllowedHosts, look_up, scope};
 use crate::net::fetch::{Fetch, ResponseHead};
 use crate::net::url::Url;
-use crate::tools::{Mistake, Need, RequestContext};
+use crate::tools::{Need, RequestContext, ToolError};
 
 const MOST_REDIRECTS: usize = 5;
 /// In bytes. The page is held in memory a few times over.
@@ -50,7 +50,7 @@ impl WebAccess {
         &self,
         fetch: &mut Fetch,
         context: &mut RequestContext,
-    ) -> Result<Visited, Mistake> {
+    ) -> Result<Visited, ToolError> {
         let first = fetch.url.origin.host.clone();
         let deadline = Moment::now() + self.timeout;
         for hop in 0..=MOST_REDIRECTS {
@@ -96,7 +96,7 @@ fn check_local_network(
     addresses: &[SocketAddr],
     was_redirected: bool,
     context: &mut RequestContext,
-) -> Result<(), Mistake> {
+) -> Result<(), ToolError> {
     if !addresses.iter().any(|address| {
         matches!(
             scope(address.ip()),
@@ -148,7 +148,7 @@ pub fn is_read(method: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::policy::{Manner, Role, Sender};
+    use crate::policy::{AskedBy, Role, Sender};
 
     /// It only judges addresses. Nothing is looked up or connected to.
     #[test]
@@ -157,7 +157,7 @@ mod tests {
             let mut context = RequestContext::new(
                 Sender::new("test", None, Role::Owner),
                 Moment::now(),
-                Manner::Confirmed,
+                AskedBy::Confirmation,
             );
             let url = Url::parse("http://a.example").unwrap();
             check_local_network(

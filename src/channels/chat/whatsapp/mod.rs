@@ -21,7 +21,6 @@ use super::{
     OutgoingFile,
 };
 use crate::base::sync::lock;
-use crate::channels::gateway::Hook;
 use crate::config::{ConfigError, Home, Secret, Section};
 use crate::messages::Words;
 use crate::messages::chat::{AttachmentProblem, ChatNotice};
@@ -253,7 +252,10 @@ impl Adapter for WhatsApp {
         let (events, arrivals) = channel();
         *lock(&self.listening) = Some((inbox.clone(), events.clone()));
         let webhook = WhatsAppWebhook::new(self, inbox.clone(), events.clone());
-        let _hook = Hook::open(&self.path, move |call| webhook.answer(call));
+        let _hook = inbox
+            .gateway()
+            .hooks
+            .open(&self.path, move |call| webhook.answer(call));
         // Only a mistake in the config is reported. An outage would stay in `status` until the next message is sent. The
         // response also tells the client Meta's time.
         let response = self.identify().ok();

@@ -13,7 +13,7 @@ use crate::base::json::parse_message;
 use crate::base::text::from_hex;
 use crate::channels::chat::ChatInbox;
 use crate::channels::chat::api::{list, text};
-use crate::channels::gateway::{Call, Page};
+use crate::channels::gateway::{WebRequest, WebResponse};
 use crate::net::client::Client;
 
 /// Answers the gateway's calls for one account.
@@ -52,29 +52,29 @@ impl WhatsAppWebhook {
     }
 
     /// Never blocks.
-    pub fn answer(&self, call: &Call) -> Page {
+    pub fn answer(&self, call: &WebRequest) -> WebResponse {
         match call.method.as_str() {
             "GET" => self.verify(call),
             "POST" => self.receive(call),
-            _ => Page::error(405, "this webhook takes GET and POST"),
+            _ => WebResponse::error(405, "this webhook takes GET and POST"),
         }
     }
 
     /// Answers the test that Meta makes when it is given the webhook's address.
-    fn verify(&self, call: &Call) -> Page {
+    fn verify(&self, call: &WebRequest) -> WebResponse {
         let [mode, token, challenge] = ["hub.mode", "hub.verify_token", "hub.challenge"]
             .map(|name| call.query(name).unwrap_or_default());
         let is_ours = hmac::verify(&self.key, token.as_bytes(), self.verify_token.as_ref()).is_ok();
         if mode != "subscribe" || !is_ours {
-            return Page::error(
+            return WebResponse::error(
                 403,
                 "hub.mode must be subscribe, and hub.verify_token the config's verify_token",
             );
         }
-        Page::new(200, "text/plain", challenge)
+        WebResponse::new(200, "text/plain", challenge)
     }
 
-    fn receive(&self, call: &Call) -> Page {
+    fn receive(&self, call: &WebRequest) -> WebResponse {
         if !is_signed(
             &self.key,
             call.header("x-hub-signature-256").unwrap_or_default(),
@@ -86,13 +86,13 @@ impl WhatsAppWebhook {
                     "whatsapp: a call to the webhook was not signed right; if it was Meta's, correct app_secret"
                 );
             }
-            return Page::error(
+            return WebResponse::error(
                 401,
                 "X-Hub-Signature-256 is missing or wrong; check the config's app_secret",
             );
         }
         let Ok(body) = parse_message(&call.body) else {
-            return Page::error(400, "the body is not JSON");
+            return WebResponse::error(400, "the body is not JSON");
         };
         let decode = |message| decode(message, &|id| self.inbox.admits(id), &self.client);
         for value in changes(&body, &self.number) {
@@ -112,6 +112,6 @@ impl WhatsAppWebhook {
                 ));
             }
         }
-        Page::new(200, "text/plain", "ok")
+        WebResponse::new(200, "text/plain", "ok")
     }
 }

@@ -13,7 +13,7 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use serde_json::json;
 pub use vendors::read;
 
-use super::Site;
+use super::GatewayState;
 use crate::base::cancel::{Cancel, Cancelled};
 use crate::base::clock::Moment;
 use crate::base::sync::spawn;
@@ -44,18 +44,18 @@ pub trait Tunnel: Send + Sync {
 }
 
 struct Supervisor {
-    site: Arc<Site>,
+    state: Arc<GatewayState>,
     tunnel: Arc<dyn Tunnel>,
     local: SocketAddr,
     ending: Cancel,
 }
 
-pub(super) fn start(site: &Arc<Site>, local: SocketAddr, ending: &Cancel) {
-    let Some(tunnel) = site.gateway.settings.tunnel.clone() else {
+pub(super) fn start(state: &Arc<GatewayState>, local: SocketAddr, ending: &Cancel) {
+    let Some(tunnel) = state.settings.tunnel.clone() else {
         return;
     };
     let supervisor = Supervisor {
-        site: site.clone(),
+        state: state.clone(),
         tunnel,
         local,
         ending: ending.clone(),
@@ -63,7 +63,7 @@ pub(super) fn start(site: &Arc<Site>, local: SocketAddr, ending: &Cancel) {
     if let Err(error) = spawn("tunnel", move || {
         supervisor.keep_running().unwrap_or_default()
     }) {
-        site.health.report(format!(
+        state.health.report(format!(
             "the gateway's tunnel was not started: {error}; check the free memory, and restart"
         ));
     }
@@ -77,7 +77,7 @@ impl Supervisor {
             let cause = self.run().unwrap_or_else(|error| error.to_string());
             self.ending.check()?;
             self.publish(None, &cause);
-            self.site.health.report(format!(
+            self.state.health.report(format!(
                 "the gateway's tunnel is down: {cause}; check [gateway.tunnel] and its program"
             ));
             if Moment::now().since(started) > LONGEST_WAIT {
@@ -90,14 +90,14 @@ impl Supervisor {
 
     /// `news` is for as long as there is no address: the program may be asking for a login.
     fn publish(&self, url: Option<&str>, news: &str) {
-        self.site.names.set_tunnel(url);
-        self.site.tell(
+        self.state.names.set_tunnel(url);
+        self.state.tell(
             "tunnel",
             json!({"url": url, "news": url.is_none().then_some(news)}),
         );
         if let Some(url) = url.filter(|_| self.ending.check().is_ok()) {
             log::info!("the gateway's tunnel is at {url}");
-            self.site.health.set(Condition::Up);
+            self.state.health.set(Condition::Up);
         }
     }
 
@@ -108,7 +108,7 @@ impl Supervisor {
             name.starts_with("PINWARD_") || name.ends_with("_API_KEY") || name == "NOTIFY_SOCKET"
         };
         let mut child = Command::new("/proc/self/exe")
-            .args([self.site.gateway.launcher, &std::process::id().to_string()])
+            .args([crate::providers::LAUNCHER, &std::process::id().to_string()])
             .args(&words)
             .env_clear()
             .envs(std::env::vars_os().filter(|(name, _)| !is_ours(&name.to_string_lossy())))
@@ -117,7 +117,7 @@ impl Supervisor {
                     .secret()
                     .map(|(name, secret)| (name, secret.expose())),
             )
-            .current_dir(self.site.services.home.folder())
+            .current_dir(self.state.services.home.folder())
             .process_group(0)
             .stdin(Stdio::null())
             .stdout(input.try_clone()?)

@@ -4,7 +4,8 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use super::Tunnel;
-use crate::channels::gateway::names::{authority, check_name};
+use crate::channels::gateway::check_host_name;
+use crate::channels::gateway::names::authority;
 use crate::config::{ConfigError, Home, Secret, Section};
 use crate::net::address::Address;
 
@@ -64,7 +65,7 @@ fn find_url<'a>(line: &'a str, ending: &str) -> Option<&'a str> {
     urls.map(|url| url.trim_end_matches(['/', '.', ':']))
         .find(|url| {
             let host = authority(url)
-                .filter(|host| check_name(host).is_ok())
+                .filter(|host| check_host_name(host).is_ok())
                 .and_then(|host| host.split(':').next());
             // Programs also name the local end.
             host.is_some_and(|host| {
@@ -224,7 +225,7 @@ fn custom(keys: &Section, _: &Home) -> Result<Arc<dyn Tunnel>, ConfigError> {
     Ok(Arc::new(Custom {
         command,
         url: url(keys)?,
-        domain: keys.parsed("domain", check_name)?.unwrap_or_default(),
+        domain: keys.parsed("domain", check_host_name)?.unwrap_or_default(),
     }))
 }
 

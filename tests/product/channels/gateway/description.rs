@@ -76,14 +76,20 @@ fn example_path(path: &str, operation: &Json) -> String {
 fn the_file_names_every_route_in_the_code() {
     let file: Json = serde_json::from_str(include_str!("../../../../docs/openapi.json")).unwrap();
     let code = [
-        include_str!("../../../../src/daemon/gateway/api.rs"),
-        include_str!("../../../../src/channels/gateway/front.rs"),
+        include_str!("../../../../src/commands/mod.rs"),
+        include_str!("../../../../src/channels/gateway/api/mod.rs"),
+        include_str!("../../../../src/channels/gateway/router.rs"),
     ];
-    let strings = code
-        .iter()
-        .flat_map(|code| code.split('"').skip(1).step_by(2));
-    let is_path = |text: &&str| text.starts_with('/') && !text.contains(' ');
-    let served: BTreeSet<&str> = strings.filter(is_path).chain(["/health"]).collect();
+    let texts = code.iter().flat_map(|code| code.split('"'));
+    let routes = texts.filter_map(|text| text.split_once(' '));
+    let is_route = |(method, path): &(&str, &str)| {
+        ["GET", "POST", "DELETE"].contains(method) && path.starts_with('/') && !path.contains(' ')
+    };
+    let served: BTreeSet<&str> = routes
+        .filter(is_route)
+        .map(|(_, path)| path)
+        .chain(["/health"])
+        .collect();
     assert_eq!(
         served,
         entries(&file["paths"])

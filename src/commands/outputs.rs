@@ -1,0 +1,456 @@
+//! `set`, `hold` and `release`: the one road from a person or a model to the gate.
+
+use std::time::Duration;
+
+use serde_json::Value as Json;
+
+use super::Command;
+use super::access::{self, Switching};
+use super::approvals::Agreement;
+use super::consent::{Consent, Obstacles};
+use super::context::RequestContext;
+use super::error::Error;
+use super::executor::Executor;
+use super::questions::{self, Proposal};
+use super::receipt::{Action, Subject};
+use super::response::Response;
+use crate::base::text::json_text;
+use crate::devices::{
+    Device, Grant, Limit, OnStart, Order, OrderSource, Refusal, RunLimit, Setting,
+};
+use crate::gate::Gate;
+use crate::language::TOGGLE;
+use crate::messages::approvals::Summary;
+use crate::messages::outputs::{self as words, OutputProblem};
+use crate::policy::{Activity, AskedBy, Decision};
+
+/// Every output takes these two values, so every way of setting a device has holds.
+pub const HOLD: &str = "hold";
+pub const RELEASE: &str = "release";
+
+/// A `set`'s value, once it is understood.
+#[derive(Clone, Copy, PartialEq)]
+enum Change {
+    To(Setting),
+    Hold,
+    Release,
+}
+
+impl Change {
+    fn parse(device: &Device, value: &str) -> Result<Self, OutputProblem> {
+        match value.trim() {
+            word if word.eq_ignore_ascii_case(HOLD) => Ok(Self::Hold),
+            word if word.eq_ignore_ascii_case(RELEASE) => Ok(Self::Release),
+            _ => device
+                .parse_setting(value)
+                .map(Self::To)
+                .map_err(OutputProblem::BadValue),
+        }
+    }
+
+    fn to_json(self, device: &Device) -> Json {
+        match self {
+            Self::To(setting) => device.setting_to_json(setting),
+            Self::Hold => HOLD.into(),
+            Self::Release => RELEASE.into(),
+        }
+    }
+
+    /// The one definition of "towards safety": the change puts the output into its safe state, and leaves nothing to
+    /// come back on.
+    fn is_towards_safety(self, device: &Device, length: Option<Duration>) -> bool {
+        match self {
+            Self::To(setting) => {
+                length.is_none()
+                    && setting == Setting::Level(device.safe)
+                    && !device.kind.is_momentary()
+            }
+            Self::Hold => true,
+            Self::Release => false,
+        }
+    }
+}
+
+impl Command {
+    /// A `set` that overrides no rule.
+    pub fn set(device: &str, value: &str, length: Option<Duration>) -> Self {
+        Self::Set {
+            device: device.into(),
+            value: value.into(),
+            length,
+            overrides: false,
+        }
+    }
+}
+
+impl Executor {
+    /// The time from now until words like "friday" or "tomorrow 6am", in the config's zone.
+    pub fn time_until(&self, words: &str) -> Result<Duration, Error> {
+        Ok(self.scheduler()?.time_until(words)?)
+    }
+
+    /// Whether `command` only makes outputs safe. Such a command passes full queues, used-up caps and reused ids, and
+    /// needs no one-time code.
+    pub fn is_towards_safety(&self, command: &Command) -> bool {
+        match command {
+            Command::Stop | Command::Safe | Command::HoldUntil { .. } => true,
+            Command::Set {
+                device,
+                value,
+                length,
+                ..
+            } => is_safe(self, device, value, *length),
+            _ => false,
+        }
+    }
+}
+
+/// Whether `command` puts an output into its safe state, for good or for a time.
+pub fn sets_safe_state(executor: &Executor, command: &Command) -> bool {
+    matches!(command, Command::Set { device, value, .. } if is_safe(executor, device, value, None))
+}
+
+fn is_safe(executor: &Executor, device: &str, value: &str, length: Option<Duration>) -> bool {
+    let devices = executor.devices();
+    let Ok(device) = devices.find(device) else {
+        return false;
+    };
+    Change::parse(device, value).is_ok_and(|change| change.is_towards_safety(device, length))
+}
+
+/// What a `set` or a `hold` is about, and the device's title if there is such a device.
+pub fn subject(executor: &Executor, command: &Command) -> Option<(Subject, Option<String>)> {
+    let (name, value, length) = match command {
+        Command::Set {
+            device,
+            value,
+            length,
+            ..
+        } => (device, value.as_str(), *length),
+        Command::HoldUntil { device, .. } => (device, HOLD, None),
+        _ => return None,
+    };
+    let devices = executor.devices();
+    let device = devices.find(name).ok();
+    let subject = match device.and_then(|device| Some((device, Change::parse(device, value).ok()?)))
+    {
+        Some((device, change)) => Subject::new(&device.id, change.to_json(device), length),
+        None => Subject::as_given(name, value, length),
+    };
+    Some((subject, device.map(Device::title)))
+}
+
+pub fn set(
+    executor: &Executor,
+    context: &mut RequestContext,
+    device: &str,
+    value: &str,
+    length: Option<Duration>,
+    overrides: bool,
+) -> Result<Response, Error> {
+    let gate = executor.gate()?;
+    let devices = gate.devices();
+    let device = devices.find(device)?;
+    // A sentence's "toggle" is resolved before it gets here, unless there is no state to turn round.
+    if value == TOGGLE && context.is_in_words() && gate.read(device).value.is_none() {
+        return Err(OutputProblem::StateUnknown.into());
+    }
+    let change = Change::parse(device, value)?;
+    let request = SetRequest {
+        executor,
+        gate,
+        device,
+        change,
+        length,
+    };
+    match (change, length) {
+        (Change::To(setting), _) => request.switch(context, setting, overrides),
+        _ if !device.kind.is_output() => Err(OutputProblem::OnlyRead(device.kind).into()),
+        (Change::Hold, Some(length)) => request.hold(context, length),
+        (Change::Hold, None) => Err(OutputProblem::HoldNeedsEnd.into()),
+        (Change::Release, None) => request.release(context),
+        (Change::Release, Some(_)) => Err(OutputProblem::ReleaseTakesNoTime.into()),
+    }
+}
+
+pub fn hold_until(
+    executor: &Executor,
+    context: &mut RequestContext,
+    device: &str,
+    until: &str,
+) -> Result<Response, Error> {
+    let length = executor
+        .scheduler()?
+        .time_until(until)
+        .map_err(OutputProblem::BadEnd)?;
+    set(executor, context, device, HOLD, Some(length), false)
+}
+
+/// Who the gate is told that an order is from.
+fn source_of(context: &RequestContext) -> OrderSource {
+    if !context.sender.is_in_person() {
+        OrderSource::Unattended
+    } else if context.call.is_some() {
+        OrderSource::Model
+    } else {
+        OrderSource::Person
+    }
+}
+
+/// One change to one output, with its device found and its value understood.
+struct SetRequest<'a> {
+    executor: &'a Executor,
+    gate: &'a Gate,
+    device: &'a Device,
+    change: Change,
+    length: Option<Duration>,
+}
+
+impl SetRequest<'_> {
+    fn switch(
+        &self,
+        context: &mut RequestContext,
+        setting: Setting,
+        overrides: bool,
+    ) -> Result<Response, Error> {
+        let device = self.device;
+        let mut order = Order::new(setting, self.length, context.asked_at, source_of(context));
+        let mut needs_yes =
+            self.needs_yes(context, device.needs_confirming(setting, self.length))?;
+        let needs_code = self.needs_code(context);
+        // Looked up before the change, because a rule that this very change sets off does not give way to it.
+        let (obstacles, refusal) = self.obstacles(&order)?;
+        let consent = match &context.agreement {
+            Some(agreement) => Consent::Answer(agreement),
+            None if overrides => Consent::Override,
+            None => Consent::Nothing,
+        };
+        order.overrides = obstacles.passed_by(&consent)?;
+        let is_overridden =
+            matches!(refusal, Some(Refusal::Ruled { .. })) && !matches!(consent, Consent::Nothing);
+        if let Some(refusal) = refusal.filter(|refusal| refusal.guard().is_some() && !is_overridden)
+        {
+            let can_be_asked =
+                order.source != OrderSource::Unattended && context.asked_by != AskedBy::Command;
+            if refusal.needs_a_person() && can_be_asked {
+                context.failed(words::why_a_yes_is_needed(device, &refusal));
+                needs_yes = true;
+            } else if needs_yes || needs_code {
+                // No yes could get it through, so none is asked for.
+                return Err(OutputProblem::refused(refusal).into());
+            }
+        }
+        if needs_yes || needs_code {
+            let passing = obstacles.passing(likely_grant(&order, device), device);
+            let summary = words::proposed_setting(device, setting, self.length, passing);
+            return self.ask(context, summary, needs_code, obstacles.agreement());
+        }
+        let granted = self.gate.set(device, &order, &context.author());
+        self.report(granted, order.is_hold(device), &obstacles)
+    }
+
+    fn hold(&self, context: &RequestContext, length: Duration) -> Result<Response, Error> {
+        let device = self.device;
+        if self.needs_yes(
+            context,
+            device.needs_confirming(Setting::Level(device.safe), None),
+        )? {
+            return self.ask(
+                context,
+                words::proposed_hold(device, length),
+                false,
+                Agreement::default(),
+            );
+        }
+        let granted = self
+            .gate
+            .hold(device, length, source_of(context), &context.author());
+        self.report(granted, true, &Obstacles::default())
+    }
+
+    fn release(&self, context: &RequestContext) -> Result<Response, Error> {
+        let (gate, device) = (self.gate, self.device);
+        let needs_yes = self.needs_yes(context, false)?;
+        // Only a person ends a hold, so what a model asks for is put to one.
+        match source_of(context) {
+            OrderSource::Unattended => return Err(OutputProblem::OnlyAPersonReleases.into()),
+            source if needs_yes || source == OrderSource::Model => {
+                return self.ask(
+                    context,
+                    words::proposed_release(device),
+                    false,
+                    Agreement::default(),
+                );
+            }
+            _ => {}
+        }
+        // An `on_start` that was waiting may go ahead now, and must meet the rules.
+        self.executor.enforce_rules();
+        let was_held = gate.end_hold(device);
+        // A fault of the disk raises its own alert.
+        let _ = gate.settle();
+        let text = words::released(device, was_held, &gate.read(device));
+        Ok(Response::Action(Action::done(self.subject(), None, text)))
+    }
+
+    fn subject(&self) -> Subject {
+        Subject::new(
+            &self.device.id,
+            self.change.to_json(self.device),
+            self.length,
+        )
+    }
+
+    fn is_towards_safety(&self) -> bool {
+        self.change.is_towards_safety(self.device, self.length)
+    }
+
+    fn needs_yes(&self, context: &RequestContext, needs_confirming: bool) -> Result<bool, Error> {
+        let switching = Switching {
+            activity: Activity::SwitchDevices,
+            needs_confirming,
+            is_towards_safety: self.is_towards_safety(),
+        };
+        Ok(access::decide(self.executor, context, switching)? == Decision::Confirm)
+    }
+
+    fn needs_code(&self, context: &RequestContext) -> bool {
+        // A schedule's own command was given its code when the schedule was made.
+        let is_scheduled = context.sender.is_scheduled() && context.asked_by == AskedBy::Command;
+        let is_exempt = self.is_towards_safety() || context.has_shown_code || is_scheduled;
+        !is_exempt
+            && self
+                .executor
+                .parts
+                .policy
+                .otp
+                .guards_device(&self.device.id)
+    }
+
+    /// What the order would have to pass, and the gate's refusal if it were given as it stands.
+    fn obstacles(&self, order: &Order) -> Result<(Obstacles, Option<Refusal>), OutputProblem> {
+        let (device, rules) = (self.device, &self.executor.parts.rules);
+        let mut obstacles = Obstacles::default();
+        let mut refusal = None;
+        if !order.is_towards_safety(device) {
+            self.executor.enforce_rules();
+            (obstacles.rules, refusal) = self.gate.preview(device, order);
+            obstacles.rules_keep_safe = !obstacles.rules.is_empty();
+        }
+        // With feedback, even the safe state can take a press to reach.
+        let leaves_it_at_rest =
+            order.setting == Setting::Level(device.safe) && device.feedback.is_none();
+        if !leaves_it_at_rest {
+            obstacles.guarding = self.gate.read(device).guarding;
+            // A person may overrule a rule, but nobody is watching when a schedule runs.
+            if let Some(rule) = rules
+                .guard_of(&device.id)
+                .filter(|_| order.source == OrderSource::Unattended)
+            {
+                return Err(OutputProblem::KeptSafeBy(rule));
+            }
+        }
+        if let Some(keeper) = rules.keeper_of(&device.id)
+            && order.setting != Setting::Level(keeper.level)
+            && (obstacles.rules.is_empty() || keeper.level == device.safe)
+        {
+            obstacles.rules_keep_safe = keeper.level == device.safe;
+            for rule in keeper.rules {
+                if obstacles.rules.iter().all(|known| known.id != rule.id) {
+                    obstacles.rules.push(rule);
+                }
+            }
+        }
+        Ok((obstacles, refusal))
+    }
+
+    fn ask(
+        &self,
+        context: &RequestContext,
+        text: String,
+        needs_code: bool,
+        agreement: Agreement,
+    ) -> Result<Response, Error> {
+        let subject = self.subject();
+        let command = Command::set(&self.device.id, &json_text(&subject.value), self.length);
+        let proposal = Proposal {
+            command,
+            subject,
+            summary: Summary::plain(text),
+            is_for_owner: false,
+            needs_code,
+            agreement: Some(agreement),
+        };
+        questions::ask(self.executor, context, proposal)
+    }
+
+    /// Words what the gate has done. What must outlast a restart is on disk before that is said.
+    fn report(
+        &self,
+        granted: Result<Grant, Refusal>,
+        is_hold: bool,
+        obstacles: &Obstacles,
+    ) -> Result<Response, Error> {
+        let device = self.device;
+        let must_last = is_hold || device.on_start == OnStart::Restore || obstacles.has_hold();
+        let saved = if must_last {
+            self.gate.settle()
+        } else {
+            Ok(())
+        };
+        // For anything but a hold, the alert that a fault of the disk raises is enough.
+        let unsaved = saved.err().filter(|_| is_hold);
+        match granted {
+            Ok(grant) => {
+                let text = words::granted(device, grant, unsaved, obstacles.passing(grant, device));
+                Ok(Response::Action(Action::done(
+                    self.subject(),
+                    grant.length(),
+                    text,
+                )))
+            }
+            Err(refusal) => {
+                let held = if is_hold {
+                    self.gate.read(device).guarding.held
+                } else {
+                    None
+                };
+                Err(OutputProblem::Refused {
+                    refusal,
+                    held,
+                    unsaved,
+                }
+                .into())
+            }
+        }
+    }
+}
+
+/// What the gate will make of an order that is not yet granted, as far as `max_on` decides that.
+fn likely_grant(order: &Order, device: &Device) -> Grant {
+    let level = match order.setting {
+        Setting::Level(level) if !device.kind.is_momentary() => level,
+        _ => return Grant::Pressed,
+    };
+    let limit = device
+        .limits
+        .max_on
+        .filter(|_| level > 0)
+        .map(|after| Limit {
+            after,
+            by: RunLimit::MaxOn,
+        });
+    match order.length {
+        Some(length) if order.is_hold(device) => Grant::Held {
+            length,
+            resumes: None,
+        },
+        Some(asked) => Grant::Timed {
+            level,
+            length: limit.map_or(asked, |it| it.after.min(asked)),
+            asked,
+            cut_by: Some(RunLimit::MaxOn),
+        },
+        None => Grant::Untimed { level, limit },
+    }
+}

@@ -1,0 +1,264 @@
+//! The receipts of `set`, `hold` and `release`, and the questions that come before some of them.
+
+use std::time::Duration;
+
+use super::Words;
+use super::devices::{describe_grant, describe_level, describe_reading, explanation};
+use crate::automation::schedules::ScheduleError;
+use crate::base::duration::show;
+use crate::base::text::quoted;
+use crate::devices::{
+    BadValue, BarringRule, Device, DeviceKind, Grant, GuardStatus, Reading, Refusal, Setting,
+};
+use crate::gate::{PinError, SaveError};
+
+/// Why an output, a pin or a board was not changed. It is said after that thing's title.
+pub enum OutputProblem {
+    BadValue(BadValue),
+    /// It is an input or a sensor.
+    OnlyRead(&'static DeviceKind),
+    StateUnknown,
+    HoldNeedsEnd,
+    /// The end of a hold cannot be read.
+    BadEnd(ScheduleError),
+    ReleaseTakesNoTime,
+    OnlyAPersonReleases,
+    /// The gate has refused it. A hold still counts then, for the time in `held`.
+    Refused {
+        refusal: Refusal,
+        held: Option<Duration>,
+        unsaved: Option<SaveError>,
+    },
+    /// A schedule has met this rule, and may not pass it.
+    KeptSafeBy(BarringRule),
+    HeldSinceQuestion,
+    /// With the rule's id.
+    RuleSinceQuestion(String),
+    /// The pin has a device, or cannot be an output.
+    UnusablePin(PinError),
+    /// With the value as it was given.
+    NotALevel(String),
+    PinRefused(PinError),
+    SketchTooLong,
+}
+
+impl OutputProblem {
+    pub fn refused(refusal: Refusal) -> Self {
+        Self::Refused {
+            refusal,
+            held: None,
+            unsaved: None,
+        }
+    }
+
+    /// Whether the request itself makes no sense, as opposed to being refused.
+    pub fn is_mistake(&self) -> bool {
+        matches!(
+            self,
+            Self::BadValue(_)
+                | Self::OnlyRead(_)
+                | Self::StateUnknown
+                | Self::HoldNeedsEnd
+                | Self::BadEnd(_)
+                | Self::ReleaseTakesNoTime
+                | Self::UnusablePin(_)
+                | Self::NotALevel(_)
+        )
+    }
+}
+
+impl Words for OutputProblem {
+    fn words(&self) -> String {
+        match self {
+            Self::BadValue(problem) => problem.words(),
+            Self::OnlyRead(kind) => format!("this {} is only read; name an output", kind.name),
+            Self::StateUnknown => "its state is unknown; say on or off".into(),
+            Self::HoldNeedsEnd => "a hold needs an end; give it a time, like 3d".into(),
+            Self::BadEnd(problem) => format!("it was not held: {}", problem.words()),
+            Self::ReleaseTakesNoTime => "a hold is released at once; leave out the time".into(),
+            Self::OnlyAPersonReleases => "only a person ends a hold".into(),
+            Self::Refused {
+                refusal,
+                held,
+                unsaved,
+            } => {
+                let held = held.map(|left| format!(". It is held for {} all the same", show(left)));
+                format!(
+                    "{}{}{}",
+                    refusal.words(),
+                    held.unwrap_or_default(),
+                    but(unsaved.as_ref())
+                )
+            }
+            Self::KeptSafeBy(rule) => {
+                format!(
+                    "rule {} ({}) keeps it in its safe state; see `pinward rule list`",
+                    rule.id, rule.text
+                )
+            }
+            Self::HeldSinceQuestion => {
+                "since the question, it has been held; ask again to end that".into()
+            }
+            Self::RuleSinceQuestion(id) => {
+                format!(
+                    "since the question, rule {id} keeps it in its safe state; ask again to override that"
+                )
+            }
+            Self::UnusablePin(problem) | Self::PinRefused(problem) => problem.words(),
+            Self::NotALevel(value) => format!(
+                "{} is not a value for a pin; use high or low",
+                quoted(value)
+            ),
+            Self::SketchTooLong => {
+                "the sketch is over 16 KiB; save it, and use `pinward flash NAME FILE`".into()
+            }
+        }
+    }
+}
+
+fn but(unsaved: Option<&SaveError>) -> String {
+    unsaved
+        .map(|problem| format!(". But {}", problem.words()))
+        .unwrap_or_default()
+}
+
+/// What an order passes: rules that want something else, a hold, or a failed `expect`.
+pub struct Passing<'a> {
+    pub rules: &'a [BarringRule],
+    /// How long the rules give way.
+    pub span: Duration,
+    pub guarding: &'a GuardStatus,
+}
+
+/// Each like `this overrides rule 2 (when …) for 1h`.
+fn effects(passing: Option<Passing>) -> Vec<String> {
+    let mut effects = Vec::new();
+    let Some(Passing {
+        rules,
+        span,
+        guarding,
+    }) = passing
+    else {
+        return effects;
+    };
+    if !rules.is_empty() {
+        let names: Vec<String> = rules.iter().map(Words::words).collect();
+        let (names, span) = (names.join(" and "), show(span));
+        effects.push(format!(
+            "this overrides {names} for {span}, or until the rules want something else"
+        ));
+    }
+    effects.extend(
+        guarding
+            .held
+            .map(|left| format!("this ends its hold, which had {} left", show(left))),
+    );
+    if guarding.tripped {
+        effects.push("this gives it another try at its expect".into());
+    }
+    effects
+}
+
+pub fn titled(title: &str, text: &str) -> String {
+    format!("{title}: {text}")
+}
+
+pub fn titled_reading(device: &Device, reading: &Reading) -> String {
+    titled(&device.title(), &describe_reading(device, reading))
+}
+
+/// A line for each device with the values in a column, and its guards under it.
+pub fn table_of_readings(rows: &[(&Device, &Reading)]) -> String {
+    let width = rows
+        .iter()
+        .map(|(device, _)| device.id.chars().count())
+        .max()
+        .unwrap_or(0);
+    let mut lines = Vec::new();
+    for (device, reading) in rows {
+        lines.push(format!(
+            "{:width$}  {}",
+            device.id,
+            describe_reading(device, reading)
+        ));
+        lines.extend(
+            reading
+                .guarding
+                .guards
+                .iter()
+                .map(|guard| format!("{:width$}    guard: {}", "", guard.words())),
+        );
+    }
+    lines.join("\n")
+}
+
+pub fn granted(
+    device: &Device,
+    grant: Grant,
+    unsaved: Option<SaveError>,
+    passing: Option<Passing>,
+) -> String {
+    let mut text = titled(&device.title(), &describe_grant(device, grant)) + &but(unsaved.as_ref());
+    text.extend(effects(passing).iter().map(|effect| format!("; {effect}")));
+    text
+}
+
+pub fn released(device: &Device, was_held: bool, reading: &Reading) -> String {
+    let is_safe = reading.value == Some(device.value_at(device.safe));
+    let state = match reading.remaining.filter(|_| is_safe) {
+        Some(left) => format!(
+            "{} until its paused run goes on, in {}",
+            describe_level(device, device.safe),
+            show(left)
+        ),
+        None => describe_reading(device, reading),
+    };
+    let outcome = if was_held { "released" } else { "was not held" };
+    format!("{}: {outcome}; it is {state}", device.title())
+}
+
+/// The line above the question, for a refusal that a person can pass.
+pub fn why_a_yes_is_needed(device: &Device, refusal: &Refusal) -> String {
+    titled(&device.title(), &explanation(refusal))
+}
+
+pub fn proposed_setting(
+    device: &Device,
+    setting: Setting,
+    length: Option<Duration>,
+    passing: Option<Passing>,
+) -> String {
+    let mut change = match (setting, length) {
+        (Setting::Press, _) => "press".into(),
+        (Setting::Level(level), None) => describe_level(device, level),
+        (Setting::Level(level), Some(length)) => {
+            format!("{} for {}", describe_level(device, level), show(length))
+        }
+    };
+    let effects = effects(passing);
+    if !effects.is_empty() {
+        change += &format!(" ({})", effects.join("; "));
+    }
+    titled(&device.title(), &change)
+}
+
+pub fn proposed_hold(device: &Device, length: Duration) -> String {
+    format!(
+        "{}: {}, and held for {}",
+        device.title(),
+        describe_level(device, device.safe),
+        show(length)
+    )
+}
+
+pub fn proposed_release(device: &Device) -> String {
+    titled(&device.title(), "an end to its hold")
+}
+
+/// For a command that has switched something on with no daemon running. `running` has a line for each such output.
+pub fn staying_to_hold(running: &[String]) -> String {
+    format!(
+        "No daemon is running, so this command stays and holds the output. Ctrl-C makes it safe.\n  {}",
+        running.join("\n  ")
+    )
+}
