@@ -43,7 +43,7 @@ impl CatalogueEntry {
         (self.dialect == "bedrock" && !bedrock::IS_BUILT).then_some("bedrock")
     }
 
-    pub fn to_json(&self) -> Json {
+    pub fn to_json(self) -> Json {
         json!({
             "name": self.name,
             "dialect": self.dialect,

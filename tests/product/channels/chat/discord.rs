@@ -310,7 +310,7 @@ fn gateway(
                         data["properties"]["os"].is_string(),
                         "identify lacks its properties",
                     )?;
-                    state.sessions = state.sessions + 1;
+                    state.sessions += 1;
                     state.intents = data["intents"].as_u64().ok_or("no intents")?;
                     let session = format!("s{}", state.sessions);
                     let url = format!("ws://{host}/resume");
