@@ -18,7 +18,7 @@ SECTIONS {
       .text.*5store8snapshot* .text.*5store7salvage* .text.*5store7erasure* .text.*5store7inspect*
       .text.*6memory8transfer* .text.*6memory10forgetting* .text.*9providers7checkup*
       .text.*7history3why* .text.*7history6period* .text.*7history6report* .text.*7history5chart* .text.*7history3csv*
-      .text.*8messages7history* .text.*8hardware6upload* .text.*8hardware3usb*)
+      .text.*8messages7history* .text.*8hardware6upload* .text.*8hardware3usb* .text.*_10regex_lite*)
     /* A person at a terminal. */
     *(.text.*8terminal6editor* .text.*8terminal6screen* .text.*8terminal4live*)
     /* Other vendors' formats, and calls that a model wrote as text. */

@@ -34,13 +34,13 @@ const FRESH: Duration = Duration::from_secs(900);
 const LARGEST_RESPONSE: usize = 256 * 1024;
 
 /// A latitude and a longitude, in degrees.
-pub type Coordinates = [f64; 2];
+pub type LatLong = [f64; 2];
 
 /// Fetches forecasts, and keeps the latest one for the board's own location.
 pub struct Forecaster {
     url: Url,
     key: Option<Secret>,
-    location: Coordinates,
+    location: LatLong,
     interval: Duration,
     max_age: Duration,
     sensors: Vec<ForecastSensor>,
@@ -105,7 +105,7 @@ impl Forecaster {
     /// gives the last failure again without asking the server.
     pub fn current(
         &self,
-        elsewhere: Option<Coordinates>,
+        elsewhere: Option<LatLong>,
         cancel: &Cancel,
     ) -> Result<Arc<Forecast>, String> {
         if elsewhere.is_none()
@@ -143,7 +143,7 @@ impl Forecaster {
     }
 
     /// Downloads a forecast, and notes whether that worked. Being cancelled says nothing about the server.
-    fn fetch(&self, place: Coordinates, cancel: &Cancel) -> Result<Arc<Forecast>, String> {
+    fn fetch(&self, place: LatLong, cancel: &Cancel) -> Result<Arc<Forecast>, String> {
         let began = Moment::now();
         let result = self.download(place, cancel);
         if cancel.check().is_ok() {
@@ -161,7 +161,7 @@ impl Forecaster {
         result
     }
 
-    fn download(&self, place: Coordinates, cancel: &Cancel) -> Result<Arc<Forecast>, String> {
+    fn download(&self, place: LatLong, cancel: &Cancel) -> Result<Arc<Forecast>, String> {
         // Rounded to about a kilometre, which is as fine as the forecast and does not give the address away.
         let [latitude, longitude] =
             place.map(|degrees| ((degrees * 100.0).round() / 100.0).to_string());

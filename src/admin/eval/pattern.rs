@@ -23,7 +23,7 @@ fn is_non_ascii_letter(letter: char) -> bool {
 fn stand_in(letter: char, letters: &[char]) -> char {
     match letters.iter().position(|known| *known == letter) {
         // When the capitals run out, a letter stands for itself: it still matches, but is no part of a word.
-        Some(index) => ('A'..'Z').nth(index).unwrap_or(letter),
+        Some(index) => ('A'..='Y').nth(index).unwrap_or(letter),
         None if is_non_ascii_letter(letter) => 'Z',
         None => letter,
     }

@@ -36,6 +36,8 @@ fn a_link_leads_to_the_host_that_is_checked_and_cannot_end_the_request_line() {
             "//[::1]/a",
             "../.././x%2f?y=//z",
             "?q=a:b",
+            "http://XN--bcher-kva.B%C3%BC.example/",
+            "//xn--bcher-kva.0x7f.1:80/",
         ],
         |link| {
             let Ok(url) = page.join(link) else {
