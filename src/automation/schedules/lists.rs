@@ -73,7 +73,7 @@ impl Scheduler {
 
     /// The runs of one schedule or of all, leaving out the newest `skip`.
     pub fn history(
-        &self,
+        self: &Arc<Self>,
         id: Option<i64>,
         skip: u32,
         sender: &Sender,
@@ -98,18 +98,20 @@ impl Scheduler {
     }
 
     /// The failed runs that have not been made good since, leaving out the newest `skip`.
-    pub fn failed(&self, skip: u32) -> Result<RunList, ScheduleError> {
+    pub fn failed(self: &Arc<Self>, skip: u32) -> Result<RunList, ScheduleError> {
         // Loading the schedules marks the runs that a crash cut short as failed.
         drop(self.state()?);
         self.runs(None, true, skip)
     }
 
     fn runs(
-        &self,
+        self: &Arc<Self>,
         id: Option<i64>,
         only_failed: bool,
         skip: u32,
     ) -> Result<RunList, ScheduleError> {
+        // Whoever asks may be waiting for a run, so the thread looks at the clock again, in case a step went unnoticed.
+        self.wake();
         let (runs, earlier) = self
             .store
             .runs(id, only_failed, skip)
