@@ -29,6 +29,10 @@ pub fn decode_charset<'a>(bytes: &'a [u8], charset: &str) -> Option<Cow<'a, str>
         None if bytes.iter().all(|byte| !matches!(byte, 0 | 0x1b | 0x80..)) => UTF_8,
         None => return None,
     };
+    if encoding == UTF_8 {
+        return Some(String::from_utf8_lossy(bytes));
+    }
+    // This obeys a byte order mark, which UTF-16 needs.
     Some(encoding.decode(bytes).0)
 }
 
@@ -67,6 +71,7 @@ mod tests {
             ("iso-2022-jp", b"\x1b$B?e\x1b(B", Some("水")),
             ("utf-16", b"\xfe\xff\0o\0n", Some("on")),
             ("us-ascii", "ü".as_bytes(), Some("ü")),
+            ("utf-8", "\u{feff}on".as_bytes(), Some("\u{feff}on")),
             ("x-unknown", b"on", Some("on")),
             ("x-unknown", b"\xfc", None),
             ("utf-32", b"\0\0\0o", None),
