@@ -74,7 +74,10 @@ impl WebAccess {
                 .allowed_hosts
                 .check_addresses(&fetch.url, found)
                 .map_err(|why| context.refuse(refusal(why)))?;
-            check_local_network(&fetch.url, &addresses, is_elsewhere, context)?;
+            let need = check_local_network(&fetch.url, &addresses, is_elsewhere);
+            if let Some(need) = need.map_err(|why| context.refuse(why))? {
+                context.permit(need)?;
+            }
             fetch.fixed_addresses = Some(addresses);
             fetch.timeout = deadline.since(Moment::now());
             let answer = fetch.whole(LARGEST_PAGE, &context.cancel);
@@ -90,29 +93,31 @@ impl WebAccess {
     }
 }
 
-/// Guards requests to the local network, where plugs and relays are switched by a plain GET.
+/// The leave that a request needs if it goes to the local network, where plugs and relays are switched by a plain GET,
+/// or why it is refused.
 fn check_local_network(
     url: &Url,
     addresses: &[SocketAddr],
     was_redirected: bool,
-    context: &mut RequestContext,
-) -> Result<(), ToolError> {
+) -> Result<Option<Need>, String> {
     if !addresses.iter().any(|address| {
         matches!(
             scope(address.ip()),
             AddressScope::Private | AddressScope::LinkLocal
         )
     }) {
-        return Ok(());
+        return Ok(None);
     }
     let action = format!("A request to {} on the local network", url.origin);
     // This is refused outright. A yes would run the request again, and follow wherever the page led by then.
     if was_redirected {
-        return Err(context.refuse(format!(
+        return Err(format!(
             "{action} was not made, as another host redirected there; ask for it directly"
-        )));
+        ));
     }
-    context.permit(Need::read(action).steering().showing(&url.to_string()))
+    Ok(Some(
+        Need::read(action).steering().showing(&url.to_string()),
+    ))
 }
 
 /// Turns `fetch` into the request that `head` asks for, if it asks for one that may follow.
@@ -148,25 +153,13 @@ pub fn is_read(method: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::policy::{AskedBy, Role, Sender};
 
     /// It only judges addresses. Nothing is looked up or connected to.
     #[test]
     fn no_other_host_can_lead_into_the_local_network() {
         let passes = |address: &str, was_redirected| {
-            let mut context = RequestContext::new(
-                Sender::new("test", None, Role::Owner),
-                Moment::now(),
-                AskedBy::Confirmation,
-            );
             let url = Url::parse("http://a.example").unwrap();
-            check_local_network(
-                &url,
-                &[address.parse().unwrap()],
-                was_redirected,
-                &mut context,
-            )
-            .is_ok()
+            check_local_network(&url, &[address.parse().unwrap()], was_redirected).is_ok()
         };
         assert!(
             !passes("192.168.1.7:80", true)
