@@ -97,7 +97,7 @@ impl Runs {
             if gap > left {
                 break;
             }
-            left = left - gap;
+            left -= gap;
             window_start = run.end();
         }
         (window_start.since(start - DAY) + left).min(limit)

@@ -106,8 +106,11 @@ impl Devices {
         for device in self.outputs() {
             let keys = section.section(&device.id)?;
             let parser = |text: &str| {
-                let mut parser =
-                    Parser::new(WordReader::split(text, "condition")?, self, almanac.place);
+                let mut parser = Parser::new(
+                    WordReader::split(text, "condition")?,
+                    self,
+                    almanac.location,
+                );
                 // A guard means just what it says: with `tank > 10`, a tank at 10 stops the pump.
                 parser.adds_dead_bands = false;
                 Ok::<_, WordError>(parser)

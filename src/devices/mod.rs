@@ -220,7 +220,7 @@ impl Devices {
         let mut devices = Self::read(&document.root(), &[]).unwrap();
         let almanac = condition::Almanac {
             zone: crate::base::zone::Zone::named("UTC").unwrap(),
-            place: None,
+            location: None,
         };
         devices.read_guards(&document.root(), almanac).unwrap();
         devices

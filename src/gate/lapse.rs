@@ -31,11 +31,11 @@ impl Gate {
                 self.report_value_and_feedback(state, device, now);
             }
         }
-        state
-            .raw_pins
-            .iter_mut()
-            .filter(|held| held.pin.controller == LINUX_BOARD)
-            .for_each(|held| self.put_back(held));
+        for held in &mut state.raw_pins {
+            if held.pin.controller == LINUX_BOARD {
+                self.put_back(held);
+            }
+        }
         if !lapsed.is_empty() {
             self.general_alert(AlertCause::Hardware, GateNews::Hung(lapsed));
         }

@@ -98,9 +98,9 @@ impl Gate {
 
     /// Waits for the microcontrollers that are connecting.
     pub fn await_peripherals(&self) {
-        self.wiring()
-            .peripherals()
-            .for_each(|(controller, _)| self.hardware().await_controller(controller));
+        for (controller, _) in self.wiring().peripherals() {
+            self.hardware().await_controller(controller);
+        }
     }
 
     /// The emergency stop. It never blocks; [`Self::settle`] says when the latch is on disk.

@@ -17,8 +17,7 @@ use crate::base::clock::Timestamp;
 use crate::base::files;
 use crate::base::sync::{lock, spawn, wait_while};
 use crate::devices::SavedState;
-use crate::events::AlertCause;
-use crate::events::Bus;
+use crate::events::{AlertCause, Bus};
 
 const VERSION: u32 = 1;
 /// The longest that a caller waits for the disk.

@@ -77,13 +77,13 @@ impl RuleSet {
     }
 
     pub fn parse(&self, text: &str) -> Result<Rule, WordError> {
-        Rule::parse(text, &self.settings.devices, self.settings.almanac.place)
+        Rule::parse(text, &self.settings.devices, self.settings.almanac.location)
     }
 
     /// Adds a stored rule. `saved` are the units that the database has for it.
     pub fn push(&mut self, id: String, text: String, author: Sender, saved: WrittenUnits) {
         let devices = &self.settings.devices;
-        let rule = Rule::parse_in(&saved, &text, devices, self.settings.almanac.place)
+        let rule = Rule::parse_in(&saved, &text, devices, self.settings.almanac.location)
             .map(Arc::new)
             .map_err(|error| error.problem);
         let units = match &rule {
@@ -142,7 +142,7 @@ impl RuleSet {
                     &entry.text,
                     problem,
                     devices,
-                    self.settings.almanac.place,
+                    self.settings.almanac.location,
                 )),
             }
         }

@@ -46,7 +46,7 @@ impl RuleSettings {
             let rule = Rule::parse(
                 section.text(name)?.unwrap_or_default(),
                 devices,
-                almanac.place,
+                almanac.location,
             );
             written.push((
                 name.into(),

@@ -38,7 +38,7 @@ impl Rules {
         let settings = self.rule_set().settings.clone();
         let check = |text: &str| {
             Some(
-                Rule::parse(text, &settings.devices, settings.almanac.place)
+                Rule::parse(text, &settings.devices, settings.almanac.location)
                     .ok()?
                     .text,
             )

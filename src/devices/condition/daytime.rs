@@ -21,28 +21,30 @@ pub struct Coordinates {
 #[derive(Clone)]
 pub struct Almanac {
     pub zone: Zone,
-    pub place: Option<Coordinates>,
+    pub location: Option<Coordinates>,
 }
 
 impl Almanac {
     pub fn read(root: &Section, zone: Zone) -> Result<Self, ConfigError> {
-        let place = root
+        let location = root
             .pair("location")?
             .map(|[latitude, longitude]| Coordinates {
                 latitude,
                 longitude,
             });
-        if place.is_some_and(|place| place.latitude.abs() > 90.0 || place.longitude.abs() > 180.0) {
+        if location.is_some_and(|location| {
+            location.latitude.abs() > 90.0 || location.longitude.abs() > 180.0
+        }) {
             return Err(root.error(
                 "location",
                 "is off the globe; write [LATITUDE, LONGITUDE], like [52.5, 13.4]",
             ));
         }
-        Ok(Self { zone, place })
+        Ok(Self { zone, location })
     }
 
     pub fn day(&self, unix: i64) -> Day {
-        Day::at(unix, self.zone.offset_s(unix), self.place)
+        Day::at(unix, self.zone.offset_s(unix), self.location)
     }
 
     /// When a time by the sun last came round, up to `unix`. `None` in a polar day or night.
@@ -70,11 +72,12 @@ pub struct Day {
 
 impl Day {
     /// `offset_s` is the time zone's, east of Greenwich.
-    pub fn at(unix: i64, offset_s: i32, place: Option<Coordinates>) -> Self {
+    pub fn at(unix: i64, offset_s: i32, location: Option<Coordinates>) -> Self {
         let local = unix + i64::from(offset_s);
         let minute = (local.rem_euclid(86_400) / 60) as i32;
         let midnight = unix - local.rem_euclid(86_400);
-        let (sunrise, sunset) = place.map_or((0, 0), |place| place.daylight(midnight as f64));
+        let (sunrise, sunset) =
+            location.map_or((0, 0), |location| location.daylight(midnight as f64));
         Self {
             minute,
             sunrise,

@@ -124,8 +124,8 @@ impl Evaluation<'_> {
                 .iter()
                 .fold(Truth::False, |any, part| any.max(self.judge(part))),
         };
-        if let Some(slot) = self.cells.get_mut(index) {
-            *slot = cell;
+        if let Some(stored) = self.cells.get_mut(index) {
+            *stored = cell;
         }
         truth
     }
@@ -133,11 +133,11 @@ impl Evaluation<'_> {
 
 /// Whether `number` is beyond the threshold, or has been and is not yet back at its release.
 fn cross(threshold: &Threshold, number: f64, cell: &mut PartMemory) -> Truth {
-    let is_beyond = |mark: f64| {
+    let is_beyond = |limit: f64| {
         if threshold.below {
-            number < mark
+            number < limit
         } else {
-            number > mark
+            number > limit
         }
     };
     let truth = if is_beyond(threshold.limit) || threshold.or_equal && number == threshold.limit {

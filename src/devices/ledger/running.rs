@@ -70,7 +70,7 @@ impl Ledger {
         let length = end.since(start);
         self.edit(device, |state| {
             state.on_since = None;
-            state.ran = state.ran + length;
+            state.ran += length;
         });
         if device.limits.max_per_day.is_some() {
             self.guards_of_mut(device)

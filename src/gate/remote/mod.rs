@@ -81,7 +81,9 @@ impl Gate {
     pub fn hear_broker(&self, is_up: bool) {
         self.update(|state, now| {
             state.broker_is_up = is_up;
-            state.orphans.iter_mut().for_each(|orphan| orphan.due = now);
+            for orphan in &mut state.orphans {
+                orphan.due = now;
+            }
             self.command_orphans(state, now);
             for (device, remote) in self.wiring().remotes() {
                 if is_up {

@@ -8,8 +8,7 @@ use super::switch_mode::SwitchSetup;
 use super::{BRIGHTEST, RemoteDevice, RemoteMessage, RemoteSystem, json, on_off_meaning};
 use crate::base::clock::Moment;
 use crate::base::text::{json_text, quoted};
-use crate::devices::Values;
-use crate::devices::{Device, FULL, Value};
+use crate::devices::{Device, FULL, Value, Values};
 use crate::hardware::sensors::{SampleFilter, Unit};
 
 /// What one message says of one device.

@@ -7,8 +7,7 @@ use serde_json::{Value as Json, json};
 use super::{RemoteDevice, RemoteSystem, beside};
 use crate::base::text::{fits_topic, quoted, suggest};
 use crate::config::{ConfigError, Document, Section};
-use crate::devices::DeviceKind;
-use crate::devices::{Device, DeviceKey, Devices};
+use crate::devices::{Device, DeviceKey, DeviceKind, Devices};
 use crate::hardware::sensors::{Scale, Unit};
 
 pub const KEYS: [DeviceKey; 8] = [

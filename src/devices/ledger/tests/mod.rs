@@ -79,7 +79,7 @@ impl TestLedger {
             .state()
     }
 
-    /// As after SIGKILL: nothing but the marks survives.
+    /// As after SIGKILL: nothing but the saved state survives.
     fn crash(&mut self) {
         self.ledger = Ledger::new(
             self.devices.clone(),
