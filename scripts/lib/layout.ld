@@ -13,8 +13,8 @@ SECTIONS {
     *(.text.*5admin6backup* .text.*5admin6doctor* .text.*5admin4eval* .text.*5admin6models* .text.*5admin7onboard*
       .text.*5admin13note_transfer* .text.*5admin7secrets* .text.*5admin6boards* .text.*7service7install*
       .text.*7service6system* .text.*7service10definition* .text.*7service9preflight*
-      .text.*6daemon7history* .text.*6daemon5notes* .text.*6daemon6reload* .text.*6daemon5audit* .text.*6daemon7listing*
-      .text.*3cli10completion* .text.*3cli5setup* .text.*3cli5fleet*
+      .text.*7control7listing* .text.*6daemon6reload* .text.*5admin5fleet* .text.*5admin11completions*
+      .text.*3cli10completion* .text.*3cli5setup* .text.*3cli5fleet* .text.*3cli6shells*
       .text.*5store8snapshot* .text.*5store7salvage* .text.*5store7erasure* .text.*5store7inspect*
       .text.*6memory8transfer* .text.*6memory10forgetting* .text.*9providers7checkup*
       .text.*7history3why* .text.*7history6period* .text.*7history6report* .text.*7history5chart* .text.*7history3csv*
@@ -39,7 +39,7 @@ SECTIONS {
       .text.*9condition5words*
       .text.*5rules6safety* .text.*5rules6missed* .text.*5rules9translate* .text.*5rules10simulation*
       .text.*9schedules7pattern* .text.*9schedules4late* .text.*9schedules5draft*
-      .text.*8messages9schedules* .text.*8messages5rules*
+      .text.*8messages9schedules* .text.*8messages5rules* .text.*8commands9schedules* .text.*8commands5rules*
       .text.*9schedules5edits* .text.*9schedules6timing* .text.*9schedules6runner* .text.*9schedules4runs*
       .text.*9schedules4view* .text.*9schedules7phrases* .text.*_6croner* .text.*_4jiff3fmt*)
   }

@@ -71,7 +71,7 @@ class Daemon:
         with socket.socket(socket.AF_UNIX) as link, link.makefile("rb") as answers:
             link.connect(str(self.home / "control.sock"))
             answers.read(1)
-            request = {"listing": {"Recall": [{"archived": False, "limit": limit}, query]}, "json": True}
+            request = {"List": {"command": {"RecallNotes": {"query": query, "limit": limit}}, "json": True}}
             link.sendall(json.dumps(request).encode() + b"\n")
             output = ""
             while isinstance(piece := json.loads(answers.readline()), str):

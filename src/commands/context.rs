@@ -185,7 +185,7 @@ impl RequestContext {
     pub fn inspect(&mut self, text: &str) {
         self.notice_untrusted(text);
         if let Some((source, words)) = untrusted::injection(text) {
-            let text = messages::receipts::likely_injection(&source, &words);
+            let text = messages::receipts::likely_injection(source, &words);
             self.sender.audit(Kind::Flag, &text);
             self.remark(text);
         }

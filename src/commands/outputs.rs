@@ -416,7 +416,7 @@ impl SetRequest<'_> {
                     None
                 };
                 Err(OutputProblem::Refused {
-                    refusal,
+                    refusal: Box::new(refusal),
                     held,
                     unsaved,
                 }

@@ -63,11 +63,11 @@ pub fn simulate(executor: &Executor, device: &str, value: &str) -> Result<Respon
 }
 
 pub fn history(executor: &Executor, device: &str, span: Option<&str>) -> Result<Response, Error> {
-    Ok(Response::History(HistoryQuery {
+    Ok(Response::History(Box::new(HistoryQuery {
         history: executor.parts.history.clone(),
         device: executor.devices().find(device)?.clone(),
         span: span.unwrap_or_default().into(),
-    }))
+    })))
 }
 
 pub fn why(executor: &Executor, device: &str) -> Result<Response, Error> {

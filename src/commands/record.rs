@@ -105,9 +105,10 @@ fn refused_action(executor: &Executor, command: &Command, error: &Error) -> Opti
         } else {
             ActionStatus::Refused
         },
-        text: match title {
-            Some(title) => messages::outputs::titled(&title, &error.words()),
-            None => error.words(),
+        text: match (title, error) {
+            (Some(title), Error::Output(problem)) => problem.about(&title),
+            (Some(title), _) => messages::outputs::titled(&title, &error.words()),
+            (None, _) => error.words(),
         },
     })
 }
@@ -131,7 +132,10 @@ fn record_failure(context: &mut RequestContext, command: &Command, error: &Error
         Command::StoreNote { .. } => Undone::NoteNotSaved,
         Command::ForgetNote { .. } => Undone::NoteNotForgotten,
         Command::RecallNotes { .. } => Undone::NotesNotSearched,
-        _ if command.spec().activity == Activity::ChangeSchedules => Undone::NoScheduleChanged,
+        Command::AddSchedule { .. } | Command::UpdateSchedule { .. } => Undone::NoScheduleChanged,
+        _ if is_denied && command.spec().activity == Activity::ChangeSchedules => {
+            Undone::NoScheduleChanged
+        }
         _ if is_denied => Undone::NotDone,
         _ => Undone::Unsaid,
     };

@@ -30,7 +30,7 @@ pub enum Response {
         all_done: bool,
     },
     Notes(NoteQuery),
-    History(HistoryQuery),
+    History(Box<HistoryQuery>),
     Audit(AuditQuery),
 }
 

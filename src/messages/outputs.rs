@@ -25,7 +25,7 @@ pub enum OutputProblem {
     OnlyAPersonReleases,
     /// The gate has refused it. A hold still counts then, for the time in `held`.
     Refused {
-        refusal: Refusal,
+        refusal: Box<Refusal>,
         held: Option<Duration>,
         unsaved: Option<SaveError>,
     },
@@ -45,7 +45,7 @@ pub enum OutputProblem {
 impl OutputProblem {
     pub fn refused(refusal: Refusal) -> Self {
         Self::Refused {
-            refusal,
+            refusal: Box::new(refusal),
             held: None,
             unsaved: None,
         }
@@ -67,6 +67,16 @@ impl OutputProblem {
     }
 }
 
+impl OutputProblem {
+    /// As a whole sentence about the output, pin or board with this title.
+    pub fn about(&self, title: &str) -> String {
+        match self {
+            Self::BadEnd(problem) => format!("{title} was not held: {}", problem.words()),
+            _ => titled(title, &self.words()),
+        }
+    }
+}
+
 impl Words for OutputProblem {
     fn words(&self) -> String {
         match self {
@@ -74,7 +84,7 @@ impl Words for OutputProblem {
             Self::OnlyRead(kind) => format!("this {} is only read; name an output", kind.name),
             Self::StateUnknown => "its state is unknown; say on or off".into(),
             Self::HoldNeedsEnd => "a hold needs an end; give it a time, like 3d".into(),
-            Self::BadEnd(problem) => format!("it was not held: {}", problem.words()),
+            Self::BadEnd(problem) => problem.words(),
             Self::ReleaseTakesNoTime => "a hold is released at once; leave out the time".into(),
             Self::OnlyAPersonReleases => "only a person ends a hold".into(),
             Self::Refused {

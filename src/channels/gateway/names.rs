@@ -4,7 +4,7 @@
 use std::net::{Ipv4Addr, Ipv6Addr};
 use std::sync::Mutex;
 
-use super::request::WebRequest;
+use super::request::{WebRequest, authority};
 use super::response::WebResponse;
 use super::settings::GatewaySettings;
 use crate::base::sync::lock;
@@ -16,14 +16,6 @@ pub struct Names {
     /// Of proxies in front, which may replace the Host and leave the Origin. Each is `name` or `name:port`.
     allowed: Vec<String>,
     tunnel: Mutex<Option<String>>,
-}
-
-/// The `name:port` of a URL.
-pub fn authority(url: &str) -> Option<&str> {
-    url.strip_prefix("https://")
-        .or(url.strip_prefix("http://"))?
-        .split(['/', '?', '#'])
-        .next()
 }
 
 fn without_port(authority: &str) -> &str {

@@ -13,6 +13,14 @@ use crate::base::json::parse_message;
 use crate::base::text::{quoted, suggest};
 use crate::net::address::unescape;
 
+/// The `name:port` of a URL.
+pub fn authority(url: &str) -> Option<&str> {
+    url.strip_prefix("https://")
+        .or(url.strip_prefix("http://"))?
+        .split(['/', '?', '#'])
+        .next()
+}
+
 const LONGEST_NAME: usize = 128;
 pub const KEY_AT_WORK: &str = "the first request with this key is still at work; ask again shortly";
 pub const KEY_REUSED: &str = "this idempotency key was used for another request within ten minutes, so this one was not \

@@ -3,6 +3,8 @@
 mod approvals;
 mod audit;
 mod otp;
+#[cfg(feature = "full")]
+mod parity;
 mod secrets;
 #[cfg(feature = "full")]
 mod threats;

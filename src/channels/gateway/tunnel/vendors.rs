@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::Tunnel;
 use crate::channels::gateway::check_host_name;
-use crate::channels::gateway::names::authority;
+use crate::channels::gateway::request::authority;
 use crate::config::{ConfigError, Home, Secret, Section};
 use crate::net::address::Address;
 
