@@ -68,6 +68,7 @@ pub struct Argument {
     pub for_model: Option<&'static str>,
     pub choices: Choices,
     /// Whether the HTTP API takes it.
+    #[cfg_attr(not(feature = "gateway"), allow(dead_code))]
     pub is_in_http: bool,
 }
 

@@ -53,7 +53,9 @@ pub use listings::{AuditQuery, HistoryQuery, NoteQuery};
 pub use outputs::{HOLD, RELEASE};
 pub use receipt::{Action, MARKS, Receipt};
 pub use reply::Reply;
-pub use response::{Readings, Response};
+#[cfg(feature = "mcp")]
+pub use response::Readings;
+pub use response::Response;
 pub use spec::{Audit, Needs, Offer, Spec, Urgency};
 pub use tool_calls::{ModelCall, Need, ToolError};
 pub use turn_queue::TurnQueue;

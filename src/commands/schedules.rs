@@ -29,6 +29,11 @@ impl Report for RunResult {
     fn is_ok(&self) -> bool {
         RunResult::is_ok(self)
     }
+
+    /// A model's reply stays out of it, since that may repeat a note that is later forgotten.
+    fn audit_entry(&self) -> Option<String> {
+        Some(self.without_reply())
+    }
 }
 
 impl Report for ScheduleList {

@@ -46,6 +46,7 @@ pub enum Nature {
 
 impl Nature {
     /// The word for it in JSON.
+    #[cfg(feature = "gateway")]
     pub fn name(self) -> &'static str {
         match self {
             Self::Plain => "plain",

@@ -119,6 +119,10 @@ impl News {
 
 /// What an alert is about.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(
+    not(feature = "full"),
+    allow(dead_code, reason = "features raise some")
+)]
 pub enum AlertCause {
     Clock,
     Config,

@@ -26,4 +26,6 @@ pub use linux::{GUARDIAN, run_guardian};
 pub use open::{Hardware, HardwareListener};
 
 pub use remote::RemoteDevice;
-pub use wiring::{Controller, LINUX_BOARD, RawPin, Wiring, check_file, is_forecast};
+#[cfg(feature = "weather")]
+pub use wiring::is_forecast;
+pub use wiring::{Controller, LINUX_BOARD, RawPin, Wiring, check_file};

@@ -342,6 +342,19 @@ impl ToJson for RunCancelled {
     }
 }
 
+impl RunResult {
+    pub fn without_reply(&self) -> String {
+        match self {
+            Self::Ended { id, outcome, .. } if !self.is_ok() => {
+                format!("Schedule {id} was run out of its turn: {}", outcome.name())
+            }
+            Self::Started { id } | Self::Ended { id, .. } => {
+                format!("Schedule {id} was run out of its turn")
+            }
+        }
+    }
+}
+
 impl Words for RunResult {
     fn words(&self) -> String {
         match self {

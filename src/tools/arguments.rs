@@ -29,6 +29,7 @@ pub fn only(arguments: &Arguments, known: &[&str]) -> Result<(), String> {
 }
 
 /// As text, unless it is missing or only filled in.
+#[cfg_attr(not(feature = "full"), allow(dead_code))]
 pub fn given(arguments: &Arguments, name: &str) -> Option<String> {
     arguments
         .get(name)

@@ -36,6 +36,7 @@ pub struct DeviceKind {
     pub works_over_mqtt: bool,
     /// What Home Assistant is told that the device is.
     pub entity: fn(&Device) -> Entity,
+    #[cfg_attr(not(feature = "gateway"), allow(dead_code))]
     pub widget: Widget,
 }
 
@@ -108,6 +109,7 @@ pub enum Widget {
     Gauge,
 }
 
+#[cfg(feature = "gateway")]
 impl Widget {
     /// The word by which the portal's scripts know it.
     pub fn name(self) -> &'static str {

@@ -116,7 +116,7 @@ fn rust_log_chooses_levels_by_module() {
         ("debug", true, true),
         ("pinward=debug", true, true),
         ("pinward::providers=trace,info", false, true),
-        ("warn,pinward::daemon::host=debug", true, false),
+        ("warn,pinward::daemon::components=debug", true, false),
     ] {
         let home = Home::new("").with_variable("RUST_LOG", value);
         let daemon = home.daemon();

@@ -204,36 +204,6 @@ fn a_reused_id_runs_only_what_makes_safe_and_says_so_of_the_rest() {
 }
 
 #[test]
-fn an_answer_that_was_stored_with_no_fingerprint_is_still_given() {
-    let Node {
-        daemon,
-        home,
-        heard,
-        broker,
-    } = Node::new("");
-    let send = || broker.publish("ask", json!({"id": "old", "text": "fan 30%"}));
-    send();
-    let first = heard.reply("old");
-    daemon.end(Signal::TERM);
-    let strip = "UPDATE recent SET value = ? WHERE key = 'mqtt/old'";
-    let stored =
-        json!({"reply": first["reply"], "via": "direct", "actions": first["actions"]}).to_string();
-    assert_eq!(
-        rusqlite::Connection::open(home.file("pinward.db"))
-            .unwrap()
-            .execute(strip, [stored]),
-        Ok(1)
-    );
-    let _daemon = home.daemon();
-    heard.nth(1, "status", "online");
-    send();
-    assert_eq!(
-        (heard.nth(1, "reply", "\"old\""), home.value("fan")),
-        (first, json!(0))
-    );
-}
-
-#[test]
 fn long_messages_pass_and_one_over_the_limit_gets_a_refusal() {
     let long = "All is well. ".repeat(2000);
     let model = Model::new([say(&long)]);

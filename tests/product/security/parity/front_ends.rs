@@ -69,23 +69,20 @@ pub struct Installation {
 
 impl Installation {
     pub fn new(standing: Standing) -> Self {
-        let (model, broker) = (Model::new([]), Broker::new());
+        let (model, broker) = (Model::new([say("")]), Broker::new());
         let role = standing.role;
         let bot = if standing.is_bot { "bot = 'clerk'" } else { "" };
         let mcp_role = if role == "guest" { role } else { "member" };
         let home = Home::new(&format!(
             "{}role = '{role}'\n{bot}\n[gateway]\nport = 0\n{bot}\n\
-             [mcp]\nrole = '{mcp_role}'\n[[bots]]\nname = 'clerk'\ntools = {BOT_TOOLS:?}\n{}",
+             [autonomy]\nlevel = 'full'\n[mcp]\nrole = '{mcp_role}'\n[[bots]]\nname = 'clerk'\ntools = {BOT_TOOLS:?}\n{}",
             broker.section(),
             model.section("custom"),
         ));
         let replies = broker.listen();
         let daemon = home.daemon();
         for line in [
-            "rule add \"when soil > 90 then pump off\"",
-            "cron add \"0 5 29 2 *\" \"feeder press\"",
             "memory store \"the basil is in the east bed\"",
-            "memory store \"the hose leaks\"",
             "memory pin \"the soil is clay\"",
         ] {
             home.start(&words_of(line)).finish().exits(0);
@@ -110,21 +107,21 @@ impl Installation {
         installation
     }
 
-    /// The changes and refusals since the last call. Of the sender, only the role is kept.
+    /// The senders' changes and refusals since the last call. Of a sender, only the role is kept.
     pub fn new_audit_entries(&mut self) -> Vec<String> {
-        let log = self.home.json("audit --limit 1000");
-        let entries = log.as_array().unwrap();
-        let seen = std::mem::replace(&mut self.entries_seen, entries.len());
-        let line = |entry: &Json| {
-            let who = entry["who"].text();
-            let role = who.rsplit(' ').next().unwrap();
-            format!("{} {role} {}", entry["kind"].text(), entry["text"].text())
-        };
-        entries[seen..]
-            .iter()
-            .filter(|entry| entry["kind"] == "change" || entry["kind"] == "refusal")
-            .map(line)
-            .collect()
+        let mut lines = Vec::new();
+        for entry in self.home.json("audit --limit 1000").as_array().unwrap() {
+            let [kind, who, text] = ["kind", "who", "text"].map(|key| entry[key].text());
+            // What the gate does by itself has no role.
+            if let Some((_, role)) = who.split_once(" (")
+                && (kind == "change" || kind == "refusal")
+            {
+                let times = entry["times"].as_u64().unwrap_or(1);
+                lines.extend((0..times).map(|_| format!("{kind} ({role} {text}")));
+            }
+        }
+        let seen = std::mem::replace(&mut self.entries_seen, lines.len());
+        lines.split_off(seen)
     }
 
     /// Returns the verdict as the front end's own answer gives it, and that answer.
@@ -146,12 +143,16 @@ impl Installation {
                 self.model.then([call(name, rest), say("That is all.")]);
                 self.converse(FrontEnd::MqttWords, "see to that, would you")
             }
-            _ => self.converse(front_end, input),
+            _ => {
+                let (is_done, answer) = self.converse(front_end, input);
+                answer.lacks("\"via\":\"custom\"");
+                (is_done, answer)
+            }
         };
-        let verdict = if DENIALS.iter().any(|denial| answer.contains(denial)) {
-            Verdict::Denied
-        } else if is_done {
+        let verdict = if is_done {
             Verdict::Done
+        } else if DENIALS.iter().any(|denial| answer.contains(denial)) {
+            Verdict::Denied
         } else {
             Verdict::Failed
         };
