@@ -11,7 +11,9 @@ use std::sync::Arc;
 
 pub use self::inspect::check_file;
 pub use self::raw::RawPin;
-pub use self::wire::{Wire, WireConnection, connection_keys, is_forecast};
+#[cfg(feature = "weather")]
+pub use self::wire::is_forecast;
+pub use self::wire::{Wire, WireConnection, connection_keys};
 use crate::base::text::{quoted, suggest};
 use crate::devices::{Device, Devices};
 use crate::hardware::boards::Board;
