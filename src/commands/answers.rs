@@ -11,6 +11,7 @@ use super::receipt::Receipt;
 use super::reply::Reply;
 use super::response::Response;
 use super::spec::Audit;
+use super::tool_calls::audit_of_tool;
 use crate::events::{Event, News};
 use crate::messages::approvals::{self, ApprovalProblem};
 use crate::messages::{self, Words};
@@ -96,7 +97,11 @@ fn settle(
     pending: &Pending,
     verdict: Verdict,
 ) -> bool {
-    let shown = match pending.command.spec().audit {
+    let audit = match &pending.command {
+        Command::CallTool { tool, .. } => audit_of_tool(tool),
+        command => command.spec().audit,
+    };
+    let shown = match audit {
         Audit::ChangeToNotes => messages::memory::A_CHANGE_TO_NOTES,
         _ => &pending.text,
     };

@@ -20,6 +20,8 @@ pub enum Error {
     Output(Box<OutputProblem>),
     /// A rule or a schedule would switch the output with this title, which needs a one-time code.
     NeedsCode(String),
+    /// The time at which the hold of this device is to end cannot be read.
+    BadEndOfHold(String, ScheduleError),
     Resume(ResumeProblem),
     Approval(ApprovalProblem),
     /// The text of a rule, or the time or the text of a schedule, is read before anything is changed. This wraps what
@@ -76,6 +78,9 @@ impl Words for Error {
             Self::Store(cause) => cause,
             Self::Model(cause) => cause,
             Self::NeedsCode(title) => return messages::approvals::needs_code_in_chat(title),
+            Self::BadEndOfHold(device, problem) => {
+                return messages::outputs::not_held(device, problem);
+            }
             Self::NoSuchFact(id) => return messages::memory::no_such_fact(id),
             Self::NotRunning => return messages::receipts::not_running(),
             Self::Repeated(text) | Self::BadName(text) | Self::Administration(text) => {

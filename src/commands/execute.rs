@@ -76,6 +76,8 @@ impl Executor {
     ) -> Outcome {
         let has_action = context.actions().next().is_some();
         match result {
+            // Whatever comes of an answer has the form of a reply.
+            Err(error @ Error::Approval(_)) if !has_action => Reply::failed(error.words()).into(),
             Err(error) if !has_action => Outcome::failed(error.words()),
             Ok(Response::Readings(readings)) => readings.to_outcome(),
             Ok(Response::Stopped) => safety::confirm_stop(self),

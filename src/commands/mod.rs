@@ -170,13 +170,13 @@ declare::commands! {
 
     // Approvals.
 
-    /// A yes or a no to the request with this id.
+    /// A yes or a no to the request with this id. Anyone may answer their own, and the owner any.
     Answer {
         id: String = arg("id"),
         approve: bool = arg("approve").required().http(),
         code: Option<String> = arg("code").http(),
     }:
-        from_role(Member, AnswerRequests).audit(Audit::Answer).urgency(Urgency::Slow)
+        from_role(Guest, AnswerRequests).audit(Audit::Answer).urgency(Urgency::Slow)
             .http(&["POST /api/approvals/{id}"])
         => answers::by_id(executor, context, id, *approve, code.as_deref());
 

@@ -14,7 +14,7 @@ use super::executor::Executor;
 use super::questions::{self, Proposal};
 use super::receipt::{Action, Subject};
 use super::response::Response;
-use crate::base::text::json_text;
+use crate::base::text::{json_text, one_line, shorten};
 use crate::devices::{
     Device, Grant, Limit, OnStart, Order, OrderSource, Refusal, RunLimit, Setting,
 };
@@ -56,8 +56,8 @@ impl Change {
         }
     }
 
-    /// The one definition of "towards safety": the change puts the output into its safe state, and leaves nothing to
-    /// come back on.
+    /// The definition of "towards safety": the change puts the output into its safe state, and leaves nothing to come
+    /// back on.
     fn is_towards_safety(self, device: &Device, length: Option<Duration>) -> bool {
         match self {
             Self::To(setting) => {
@@ -182,7 +182,7 @@ pub fn hold_until(
     let length = executor
         .scheduler()?
         .time_until(until)
-        .map_err(OutputProblem::BadEnd)?;
+        .map_err(|problem| Error::BadEndOfHold(one_line(&shorten(device, 64)), problem))?;
     set(executor, context, device, HOLD, Some(length), false)
 }
 
@@ -332,7 +332,7 @@ impl SetRequest<'_> {
         let (device, rules) = (self.device, &self.executor.parts.rules);
         let mut obstacles = Obstacles::default();
         let mut refusal = None;
-        if !order.is_towards_safety(device) {
+        if !order.needs_no_admission(device) {
             self.executor.enforce_rules();
             (obstacles.rules, refusal) = self.gate.preview(device, order);
             obstacles.rules_keep_safe = !obstacles.rules.is_empty();

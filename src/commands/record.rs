@@ -1,13 +1,13 @@
 //! What is written down about a command once it has run: the audit entry, the receipt, and the news of a refusal.
 //!
-//! The audit entry depends on the command and its result alone, so it is the same whichever front end gave it.
+//! The audit entry is made from the command and its result, so it is the same whichever front end gave it.
 
 use super::context::RequestContext;
 use super::error::Error;
 use super::executor::Executor;
 use super::receipt::{Action, ActionStatus, Receipt, Subject};
 use super::response::Response;
-use super::spec::Audit;
+use super::spec::{Audit, Spec};
 use super::{Command, outputs, pins};
 use crate::base::text::{one_line, quoted};
 use crate::events::{Event, News};
@@ -36,6 +36,12 @@ impl Executor {
             text: messages::outputs::titled(&quoted(device), reason),
         };
         self.record_refusal(context, action);
+    }
+
+    /// Records that a sender who may not give a command has tried to, though too badly for it to become one.
+    #[cfg(feature = "gateway")]
+    pub fn reject_denied(&self, context: &RequestContext, spec: &Spec, error: &Error) {
+        audit_refusal(context, spec, &error.words());
     }
 
     fn record_refusal(&self, context: &mut RequestContext, action: Action) {
@@ -73,7 +79,7 @@ pub fn record(
         Ok(_) | Err(Error::Repeated(_)) => {}
         Err(error) => match refused_action(executor, command, error) {
             Some(action) => executor.record_refusal(context, action),
-            None => record_failure(context, command, error),
+            None => record_failure(executor, context, command, error),
         },
     }
 }
@@ -97,6 +103,9 @@ pub fn record_action(context: &mut RequestContext, action: Action, audit: Audit)
 
 /// A command that changes an output has an action in its reply even when it fails. `None` for any other.
 fn refused_action(executor: &Executor, command: &Command, error: &Error) -> Option<Action> {
+    if let Error::BadEndOfHold(..) = error {
+        return None;
+    }
     let (subject, title) = executor.subject_of(command)?;
     Some(Action {
         subject,
@@ -105,21 +114,39 @@ fn refused_action(executor: &Executor, command: &Command, error: &Error) -> Opti
         } else {
             ActionStatus::Refused
         },
-        text: match (title, error) {
-            (Some(title), Error::Output(problem)) => problem.about(&title),
-            (Some(title), _) => messages::outputs::titled(&title, &error.words()),
-            (None, _) => error.words(),
+        text: match title {
+            Some(title) => messages::outputs::titled(&title, &error.words()),
+            None => error.words(),
         },
     })
 }
 
-fn record_failure(context: &mut RequestContext, command: &Command, error: &Error) {
+/// The entry names the command, since a reason like "only the owner may do this" does not.
+fn audit_refusal(context: &RequestContext, spec: &Spec, reason: &str) {
+    let name = spec.cli.map_or(spec.name, |cli| cli.path);
+    context
+        .sender
+        .audit(Kind::Refusal, &format!("{name}: {reason}"));
+}
+
+fn record_failure(
+    executor: &Executor,
+    context: &mut RequestContext,
+    command: &Command,
+    error: &Error,
+) {
     let reason = error.words();
     let is_denied = matches!(error, Error::Denied(_));
     if is_denied || command.spec().audit != Audit::Nothing {
-        context.sender.audit(Kind::Refusal, &reason);
+        audit_refusal(context, command.spec(), &reason);
     }
     let is_by_model = context.call.is_some();
+    if is_denied && is_by_model {
+        executor.parts.bus.emit(Event::Refused {
+            device: None,
+            news: News::Text(reason.clone()),
+        });
+    }
     let is_mistake = error.is_mistake();
     let undone = match command {
         // A model may answer "Done" after this mistake, and a rule that is missing is not noticed until it is needed.

@@ -66,7 +66,7 @@ pub fn resume(
     code: Option<&str>,
 ) -> Result<Response, Error> {
     let (gate, parts) = (executor.gate()?, &executor.parts);
-    // It has waited in a queue, and a stop has overtaken it.
+    // If this command waited in a queue while a new stop came in, it was meant for the earlier stop.
     if parts.turns.has_stopped_all_since(context.asked_at) {
         return Err(ResumeProblem::StoppedSince.into());
     }

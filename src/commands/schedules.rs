@@ -275,7 +275,7 @@ fn ask_if_in_words(
         return access::refuse_without_code(context, coded_output).map(|()| None);
     }
     let proposal = Proposal {
-        subject: Subject::new("schedule", command.to_json(), None),
+        subject: Subject::new("schedule", command.arguments().into(), None),
         needs_code: coded_output.is_some(),
         ..Proposal::new(command.clone(), Summary::plain(schedule.words()))
     };

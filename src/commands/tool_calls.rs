@@ -5,14 +5,14 @@
 
 use serde_json::Value as Json;
 
-use super::Command;
 use super::context::{RequestContext, ToolInvocation};
 use super::error::Error;
 use super::executor::Executor;
 use super::questions::{self, Proposal};
 use super::receipt::{Action, ActionStatus, Subject};
 use super::record::record_action;
-use super::spec::Audit;
+use super::spec::{Audit, Spec};
+use super::{Command, TABLE};
 use crate::base::message::Arguments;
 use crate::base::secrets::scrub;
 use crate::events::{Event, News};
@@ -229,12 +229,23 @@ impl RequestContext {
         match questions::raise(&call.approvals, &call.bus, self, proposal) {
             Ok(action) => {
                 let for_model = action.for_model();
-                record_action(self, action, Audit::Change);
+                record_action(self, action, audit_of_tool(&call.name));
                 for_model.map_or_else(|error| error, ToolError::Held)
             }
             Err(Error::Repeated(first)) => ToolError::repeated(&first),
             Err(error) => self.refuse(error.words()),
         }
+    }
+}
+
+/// What is audited of a tool's call that waits. For a tool of the table it is what its command would leave.
+pub(super) fn audit_of_tool(name: &str) -> Audit {
+    let is_of_notes =
+        |row: &&Spec| row.tool_name == Some(name) && row.audit == Audit::ChangeToNotes;
+    if TABLE.iter().any(is_of_notes) {
+        Audit::ChangeToNotes
+    } else {
+        Audit::Change
     }
 }
 

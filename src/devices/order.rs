@@ -57,8 +57,9 @@ impl Order {
             && device.feedback.is_none()
     }
 
-    /// Whether it only puts the output into its safe state. On a pulse, off can be a press like any other.
-    pub fn is_towards_safety(&self, device: &Device) -> bool {
+    /// Whether it drives the output to its safe level, which no limit or guard can refuse. A pause counts, though its
+    /// output may come back on. On a pulse with feedback, off can be a press like any other.
+    pub fn needs_no_admission(&self, device: &Device) -> bool {
         self.setting == Setting::Level(device.safe)
             && self.length.is_none()
             && device.feedback.is_none()

@@ -28,7 +28,7 @@ impl Gate {
     /// for a microcontroller that is connecting, for the disk if the output's limits outlive a restart, and for the
     /// change to be confirmed.
     pub fn set(&self, device: &Device, order: &Order, by: &str) -> Result<Grant, Refusal> {
-        if !order.is_towards_safety(device) {
+        if !order.needs_no_admission(device) {
             self.refresh_guard_sensors(device, order.source);
             if order.source == OrderSource::Unattended || device.guards.only_while.is_some() {
                 self.wait_out_short_obstacle(device, order);
@@ -85,7 +85,7 @@ impl Gate {
 
     /// What [`Self::set`] would meet: the rules that stand against `order`, and the refusal if there is one.
     pub fn preview(&self, device: &Device, order: &Order) -> (Vec<BarringRule>, Option<Refusal>) {
-        if order.is_towards_safety(device) {
+        if order.needs_no_admission(device) {
             return Default::default();
         }
         self.refresh_guard_sensors(device, order.source);

@@ -52,9 +52,6 @@ impl Words for Denial {
                     activity.words()
                 )
             }
-            Self::Role { activity: Activity::AnswerRequests, .. } => {
-                "no request waits for you, as a guest may not answer any; ask the owner for the member role".into()
-            }
             Self::Role { activity, .. } => {
                 format!(
                     "a guest may not {}; ask the owner for the member role",

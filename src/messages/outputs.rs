@@ -19,8 +19,6 @@ pub enum OutputProblem {
     OnlyRead(&'static DeviceKind),
     StateUnknown,
     HoldNeedsEnd,
-    /// The end of a hold cannot be read.
-    BadEnd(ScheduleError),
     ReleaseTakesNoTime,
     OnlyAPersonReleases,
     /// The gate has refused it. A hold still counts then, for the time in `held`.
@@ -59,21 +57,10 @@ impl OutputProblem {
                 | Self::OnlyRead(_)
                 | Self::StateUnknown
                 | Self::HoldNeedsEnd
-                | Self::BadEnd(_)
                 | Self::ReleaseTakesNoTime
                 | Self::UnusablePin(_)
                 | Self::NotALevel(_)
         )
-    }
-}
-
-impl OutputProblem {
-    /// As a whole sentence about the output, pin or board with this title.
-    pub fn about(&self, title: &str) -> String {
-        match self {
-            Self::BadEnd(problem) => format!("{title} was not held: {}", problem.words()),
-            _ => titled(title, &self.words()),
-        }
     }
 }
 
@@ -84,7 +71,7 @@ impl Words for OutputProblem {
             Self::OnlyRead(kind) => format!("this {} is only read; name an output", kind.name),
             Self::StateUnknown => "its state is unknown; say on or off".into(),
             Self::HoldNeedsEnd => "a hold needs an end; give it a time, like 3d".into(),
-            Self::BadEnd(problem) => problem.words(),
+
             Self::ReleaseTakesNoTime => "a hold is released at once; leave out the time".into(),
             Self::OnlyAPersonReleases => "only a person ends a hold".into(),
             Self::Refused {
@@ -259,6 +246,10 @@ pub fn proposed_hold(device: &Device, length: Duration) -> String {
         describe_level(device, device.safe),
         show(length)
     )
+}
+
+pub fn not_held(device: &str, problem: &ScheduleError) -> String {
+    format!("{device} was not held: {}", problem.words())
 }
 
 pub fn proposed_release(device: &Device) -> String {

@@ -346,10 +346,10 @@ impl RunResult {
     pub fn without_reply(&self) -> String {
         match self {
             Self::Ended { id, outcome, .. } if !self.is_ok() => {
-                format!("Schedule {id} was run out of its turn: {}", outcome.name())
+                format!("Schedule {id} was run by hand: {}", outcome.name())
             }
             Self::Started { id } | Self::Ended { id, .. } => {
-                format!("Schedule {id} was run out of its turn")
+                format!("Schedule {id} was run by hand")
             }
         }
     }

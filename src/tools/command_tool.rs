@@ -278,10 +278,7 @@ impl CommandTool {
             Err(error) => match context.actions().next_back() {
                 Some(action) if self.executor.subject_of(command).is_some() => action.for_model(),
                 _ if error.is_mistake() => Err(ToolError::Invalid(error.words())),
-                _ => Err(ToolError::Held(format!(
-                    "Refused. {}",
-                    last_receipt(context)
-                ))),
+                _ => Err(ToolError::Held(format!("Refused. {}", error.words()))),
             },
         }
     }

@@ -40,7 +40,7 @@ pub fn late_changes<'a>(
                 Moment::now(),
                 OrderSource::MissedRule,
             );
-            (change.hold.is_none() && order.is_towards_safety(device)).then_some((device, order))
+            (change.hold.is_none() && order.needs_no_admission(device)).then_some((device, order))
         })
 }
 

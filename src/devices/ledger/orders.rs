@@ -11,7 +11,7 @@ impl Ledger {
             Setting::Level(level) => level,
             Setting::Press => FULL,
         };
-        let is_safe = order.is_towards_safety(device);
+        let is_safe = order.needs_no_admission(device);
         let is_rule = matches!(order.source, OrderSource::Rule { .. });
         // A slow model must not undo what a person has said since.
         let newer = self

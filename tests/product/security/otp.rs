@@ -214,6 +214,7 @@ fn a_chosen_tool_waits_for_a_code_and_then_runs_as_it_was_shown() {
     .has("saved: the gate sticks");
     assert_eq!(home.json("memory list").as_array().unwrap().len(), 1);
     assert_eq!(model.requests().len(), 2);
+    home.json("audit").lacks("sticks");
 }
 
 #[cfg(all(feature = "delegation", feature = "files"))]

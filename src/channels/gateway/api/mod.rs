@@ -136,7 +136,11 @@ fn run(
         (Ok(command), _) => command,
         (Err(malformed), Ok(())) => return Err(malformed),
         // Whoever may not use a route is told that, and not what is wrong with their request.
-        (Err(_), Err(denial)) => return Err(present::refusal(&denial.into())),
+        (Err(_), Err(denial)) => {
+            let error = denial.into();
+            executor.reject_denied(&context, spec, &error);
+            return Err(present::refusal(&error));
+        }
     };
     let mut execute = || {
         let result = executor.execute(&mut context, &command);

@@ -10,7 +10,8 @@ use crate::channels::gateway::response::WebResponse;
 use crate::commands::{ArgumentProblem, BadArgument, Command, Spec, ValueType, rows};
 use crate::policy::Sender;
 
-/// Who gives the command. A token answers the requests of all its conversations, and so does that in the asker's name.
+/// Who gives the command. One token can have several conversations, and a request belongs to the one that raised it. So
+/// an answer to a request from any of them is given as that conversation.
 pub fn sender(caller: &Caller, spec: &Spec, id: &str) -> Sender {
     if std::ptr::eq(spec, &rows::Answer) {
         let mut waiting = caller.state.services.approvals.waiting().into_iter();

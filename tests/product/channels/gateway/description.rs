@@ -145,10 +145,13 @@ fn every_operation_has_its_role_and_answers_as_described() {
         match pattern.as_str() {
             "/pair" => body = Some(json!({"code": site.code("guest")})),
             "/api/approvals/{id}" => {
+                // A guest may answer only their own requests, and cannot raise this one.
+                let guest = std::mem::replace(&mut client, clients[1].clone());
                 path = pattern.replace(
                     "{id}",
                     &client.say("bolt on").is(200)["pending"]["id"].text(),
-                )
+                );
+                guest.post(&path, json!({"approve": true})).is(422);
             }
             "/api/tokens/{id}" => {
                 client = site.paired("guest");
