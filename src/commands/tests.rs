@@ -61,7 +61,7 @@ fn whatever_changes_something_is_closed_to_guests_or_checked_by_its_handler() {
         .filter(|spec| spec.role == Guest && spec.audit != Audit::Nothing);
     assert_eq!(
         open.map(|spec| spec.name).collect::<Vec<_>>(),
-        ["AnswerLatest", "RevokeToken"]
+        ["Answer", "AnswerLatest", "RevokeToken"]
     );
 }
 
