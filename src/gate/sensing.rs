@@ -101,6 +101,7 @@ impl Gate {
                         );
                     }
                 }
+                PinReport::Pulses { .. } => {}
                 PinReport::Lost { cause } => {
                     self.lose_controller(state, controller, name, format!("{name}: {cause}"), now)
                 }

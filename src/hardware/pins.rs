@@ -42,7 +42,7 @@ pub enum Bias {
     PullDown,
 }
 
-/// What a pin is used as: one of three kinds of output, or an input.
+/// What a pin is used as: one of three kinds of output, an input, or a counter of pulses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PinMode {
     /// Any level above 0 is active.
@@ -57,6 +57,12 @@ pub enum PinMode {
         longest: Duration,
     },
     Input {
+        bias: Bias,
+        debounce: Duration,
+    },
+    /// One pulse is one edge to the active level: rising, or falling with `active_low`. With a `debounce`, the pin must
+    /// keep each level for that long, which a reed switch needs.
+    Counter {
         bias: Bias,
         debounce: Duration,
     },
@@ -89,6 +95,13 @@ impl PinSetup {
 pub enum PinReport {
     /// The logical state of a claimed input, after debouncing: once when it is first known, then at each change.
     Input { pin: String, on: Option<bool> },
+    /// The pulses on a counter's pin since its last report. `Ok(0)` comes once when counting has begun, and again after
+    /// a microcontroller returns. While pulses flow, there is a report about every 100 ms. An error says why the pin
+    /// cannot count, with the remedy.
+    Pulses {
+        pin: String,
+        count: Result<u32, String>,
+    },
     /// A microcontroller is unplugged, silent or restarted, or its lease ran out. All its pins are now unknown.
     Lost { cause: String },
     /// A microcontroller answers, for the first time or after a `Lost`, and every claimed output is confirmed at its

@@ -41,11 +41,12 @@ impl Board {
                 PinMode::Pwm { .. } => true,
                 // Firmware times a servo's pulses itself.
                 PinMode::Servo { .. } => !self.is_microcontroller,
-                PinMode::Digital | PinMode::Input { .. } => false,
+                PinMode::Digital | PinMode::Input { .. } | PinMode::Counter { .. } => false,
             };
             if self.analog_only.contains(&pin.name) {
                 Some("is an analog input only")
-            } else if self.input_only.contains(&pin.name) && !matches!(mode, PinMode::Input { .. })
+            } else if self.input_only.contains(&pin.name)
+                && !matches!(mode, PinMode::Input { .. } | PinMode::Counter { .. })
             {
                 Some("is an input only")
             } else {

@@ -30,7 +30,7 @@ pub fn claim(setup: &PinSetup) -> Result<Request, Problem> {
             shortest_us: pulse(shortest)?,
             longest_us: pulse(longest)?,
         },
-        PinMode::Input { bias, debounce } => {
+        PinMode::Input { bias, debounce } | PinMode::Counter { bias, debounce } => {
             let bias = match bias {
                 Bias::None => wire::Bias::None,
                 Bias::PullUp => wire::Bias::PullUp,
