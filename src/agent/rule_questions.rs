@@ -56,6 +56,11 @@ impl RuleExecutor for RuleQuestions {
         }
     }
 
+    fn run_routine(&self, sender: Sender, routine: &str) {
+        let text = format!("rule {}: there is no routine {routine}", sender.name());
+        self.bus.alert(AlertCause::Rule, text);
+    }
+
     fn audit_refusal(&self, refusal: &News) {
         audit::record(audit::Kind::Refusal, "a rule", &refusal.words());
     }

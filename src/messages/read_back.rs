@@ -148,6 +148,7 @@ fn actions(actions: &[RuleAction], devices: &Devices) -> String {
         RuleAction::Notify(None, text) => format!("send the alert \"{text}\""),
         RuleAction::Notify(Some(channel), text) => format!("send \"{text}\" to {channel}"),
         RuleAction::Publish(topic, payload) => format!("publish \"{payload}\" to {topic}"),
+        RuleAction::Run(routine) => format!("run the routine {routine}"),
         RuleAction::Ask(text) => format!("ask the agent \"{text}\", which may switch devices"),
     };
     actions.iter().map(one).collect::<Vec<_>>().join(" and ")

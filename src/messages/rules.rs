@@ -267,6 +267,7 @@ fn replay_step(step: &ReplayStep, devices: &Devices) -> String {
             },
         ) => rule_news(news, false),
         ReplayStep::Event(event) => super::events::text(event),
+        ReplayStep::Ran(routine) => format!("run the routine {routine}"),
         ReplayStep::Asked(text) => format!("ask the agent \"{text}\""),
     }
 }

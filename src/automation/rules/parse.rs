@@ -220,6 +220,14 @@ impl Parser<'_> {
                     self.message("ask \"should the vent be opened?\"")?,
                 ));
             }
+            if self.words.take(&["run"]) {
+                let name = self.words.peek(0).to_string();
+                if name.is_empty() {
+                    return Err(self.words.expected("the name of a routine", &[]));
+                }
+                self.words.at += 1;
+                return Ok(RuleAction::Run(name));
+            }
             if self.words.take(&["publish"]) {
                 let start = self.words.at;
                 let is_topic = |topic: &String| {

@@ -46,6 +46,8 @@ pub enum ReplayStep {
     Event(Event),
     /// The rule would have put this question to the agent.
     Asked(String),
+    /// It would have started the routine with this name.
+    Ran(String),
 }
 
 /// One device's recorded values, each with its time in milliseconds. They are read as they are played.
@@ -208,6 +210,7 @@ impl ReplayStep {
             SimulationEvent::Effect(output, Effect::Ruled { .. }) => Self::MadeSafe(output),
             SimulationEvent::EngineAction(EngineAction::Emit(event)) => Self::Event(event),
             SimulationEvent::EngineAction(EngineAction::Ask { text, .. }) => Self::Asked(text),
+            SimulationEvent::EngineAction(EngineAction::Run { routine, .. }) => Self::Ran(routine),
             _ => return None,
         })
     }

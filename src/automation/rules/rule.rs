@@ -48,6 +48,8 @@ pub enum RuleAction {
     Publish(String, String),
     /// Puts a question to the agent.
     Ask(String),
+    /// Starts the routine with this name.
+    Run(String),
 }
 
 /// A rule's change to one output.
@@ -157,7 +159,8 @@ impl Rule {
         };
         self.actions().any(|action| match action {
             RuleAction::Set(change) => change.device == device.index,
-            RuleAction::Notify(..) => false,
+            // The command that adds the rule asks the routine which outputs it changes.
+            RuleAction::Notify(..) | RuleAction::Run(_) => false,
             RuleAction::Publish(topic, payload) => mentions(topic) || mentions(payload),
             RuleAction::Ask(text) => mentions(text),
         })

@@ -26,10 +26,13 @@ const READ_AGAIN: Duration = Duration::from_secs(10);
 /// The wait between looks at a calendar that is needed and not trusted.
 const LOOK_AGAIN: Duration = Duration::from_secs(20);
 
-/// What rules need of the layers above them. Both calls are made on the rules' thread, and must not wait for long.
+/// What rules need of the layers above them. All calls are made on the rules' thread, and must not wait for long.
 pub trait RuleExecutor: Send + Sync {
     /// Puts the question of the rule with the id `rule` to the agent, as `sender`, without waiting for the answer.
     fn ask(&self, rule: &str, sender: Sender, text: String);
+
+    /// Starts `routine` as `sender`, without waiting for its end.
+    fn run_routine(&self, sender: Sender, routine: &str);
 
     /// Writes to the audit log that a rule's order was refused.
     fn audit_refusal(&self, refusal: &News);
@@ -427,12 +430,11 @@ impl Runner {
                     self.firing_writer.save(rule, fired)
                 }
                 Some(EngineAction::Ask { rule, text }) => {
-                    // A rule asks with its author's rights. The config is the owner's.
-                    let author = rule_set.find(&rule).and_then(|entry| entry.author.as_ref());
-                    let role = author.map_or(Role::Owner, |author| author.role);
-                    let sender =
-                        Sender::new("rule", Some(&rule), role).to_bot(author.and_then(Sender::bot));
-                    self.executor.ask(&rule, sender, text);
+                    self.executor.ask(&rule, sender_of(&rule, rule_set), text);
+                }
+                Some(EngineAction::Run { rule, routine }) => {
+                    self.executor
+                        .run_routine(sender_of(&rule, rule_set), &routine);
                 }
                 Some(EngineAction::Set(order)) => {
                     let Some(device) = rule_set.settings.devices.get(order.device) else {
@@ -447,6 +449,13 @@ impl Runner {
             }
         }
     }
+}
+
+/// A rule asks, and starts routines, with its author's rights. The config is the owner's.
+fn sender_of(rule: &str, rule_set: &RuleSet) -> Sender {
+    let author = rule_set.find(rule).and_then(|entry| entry.author.as_ref());
+    let role = author.map_or(Role::Owner, |author| author.role);
+    Sender::new("rule", Some(rule), role).to_bot(author.and_then(Sender::bot))
 }
 
 /// Tells the engine the time of day, and the true age of the firings of an earlier process. If the calendar still

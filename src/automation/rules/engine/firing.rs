@@ -233,6 +233,10 @@ impl Engine {
                     topic: topic.clone(),
                     payload: self.fill_in_values(payload),
                 }),
+                RuleAction::Run(routine) => EngineAction::Run {
+                    rule: running.id.clone(),
+                    routine: routine.clone(),
+                },
                 RuleAction::Ask(text) => EngineAction::Ask {
                     rule: running.id.clone(),
                     text: self.fill_in_values(text),

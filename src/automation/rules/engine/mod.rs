@@ -48,6 +48,11 @@ pub enum EngineAction {
         rule: String,
         text: String,
     },
+    /// Start a routine.
+    Run {
+        rule: String,
+        routine: String,
+    },
     /// Save when a rule last fired, so that its cooldown outlasts a restart.
     Remember {
         rule: String,
