@@ -2,6 +2,7 @@
 
 pub mod condition;
 mod daily;
+pub mod formula;
 
 mod guards;
 mod kinds;
@@ -140,6 +141,15 @@ impl Device {
     pub fn needs_confirming(&self, setting: Setting, length: Option<Duration>) -> bool {
         let is_plain = !self.kind.is_momentary() && self.nature() == Nature::Plain;
         self.confirm && !(is_plain && length.is_none() && setting == Setting::Level(self.safe))
+    }
+
+    /// The unit of its number, which for a level is always %.
+    pub fn number_unit(&self) -> &str {
+        if self.kind.is_percent() {
+            "%"
+        } else {
+            &self.unit
+        }
     }
 
     pub fn is_temperature(&self) -> bool {

@@ -150,6 +150,12 @@ pub fn restate(number: f64, written: &str, present: &str) -> Option<f64> {
         .then(|| (from.convert(number, to) * 1e6).round() / 1e6)
 }
 
+/// Whether two names are for one unit, like `°C` and `c`.
+pub fn is_same_unit(first: &str, second: &str) -> bool {
+    let known = Unit::named(first);
+    first.eq_ignore_ascii_case(second) || known != Unit::UNKNOWN && known == Unit::named(second)
+}
+
 impl Quantity {
     pub fn unit(self) -> &'static str {
         match self {

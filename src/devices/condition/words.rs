@@ -1,6 +1,7 @@
 //! The text of a rule or a guard as words, and errors that point at one of them.
 
 use std::fmt;
+use std::ops::Range;
 use std::time::Duration;
 
 use unicode_width::UnicodeWidthStr;
@@ -23,6 +24,19 @@ pub struct WordError {
     pub problem: String,
     /// The text, and under it a line that marks the word.
     pub pointer: String,
+}
+
+impl WordError {
+    /// An error that marks the bytes at `place` in `source`. An empty place is past the end, where something is missing.
+    pub fn pointing_at(source: &str, place: Range<usize>, problem: String) -> Self {
+        let width = |place| source.get(place).map_or(0, str::width);
+        let indent = width(0..place.start) + usize::from(place.is_empty());
+        let marks = "^".repeat(width(place).max(1));
+        Self {
+            problem,
+            pointer: format!("\n  {source}\n  {}{marks}", " ".repeat(indent)),
+        }
+    }
 }
 
 impl fmt::Display for WordError {
@@ -237,21 +251,10 @@ impl WordReader {
     }
 
     pub fn error_at(&self, index: usize, problem: impl Into<String>) -> WordError {
-        let width = |start, end| self.source.get(start..end).unwrap_or_default().width();
-        let (indent, marked) = match self.words.get(index) {
-            Some(word) => (width(0, word.start), width(word.start, word.end)),
-            None => (self.source.width() + 1, 1),
-        };
-        let pointer = format!(
-            "\n  {}\n  {}{}",
-            self.source,
-            " ".repeat(indent),
-            "^".repeat(marked.max(1))
-        );
-        WordError {
-            problem: problem.into(),
-            pointer,
-        }
+        let end = self.source.len();
+        let word = self.words.get(index);
+        let place = word.map_or(end..end, |word| word.start..word.end);
+        WordError::pointing_at(&self.source, place, problem.into())
     }
 
     /// An error that says the next word is not `wanted`. If it may be a typo for one of `known`, that is suggested.
