@@ -16,6 +16,17 @@ use super::clock::{Moment, boot_id, calendar_is_set, unix_time};
 use super::files;
 use super::sync::{lock, spawn, wait_while};
 
+/// In cron's order.
+pub const WEEKDAYS: [&str; 7] = [
+    "Sunday",
+    "Monday",
+    "Tuesday",
+    "Wednesday",
+    "Thursday",
+    "Friday",
+    "Saturday",
+];
+
 /// The least time between two searches for a time source, unless a caller asks for a fresh answer.
 const LOOK_AGAIN: Duration = Duration::from_secs(60);
 const NTP_WAIT: Duration = Duration::from_secs(2);

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::condition::{Almanac, Condition, Parser, WordError, WordReader};
+use super::condition::{Almanac, Condition, Parser, Question, WordError, WordReader};
 use super::{Device, Devices};
 use crate::base::duration::show;
 use crate::config::{ConfigError, Section};
@@ -62,7 +62,13 @@ impl Guards {
         devices
     }
 
-    /// Whether they read the time of day.
+    /// What they ask about the past.
+    pub fn questions(&self) -> Vec<Question> {
+        let guard = self.only_while.as_ref();
+        guard.map_or_else(Vec::new, |guard| guard.condition.questions())
+    }
+
+    /// Whether they read the time of day or the date.
     pub fn needs_calendar(&self) -> bool {
         self.only_while
             .as_ref()
@@ -97,6 +103,8 @@ pub struct SafetyRules {
     pub incomplete: Option<String>,
     /// The texts of those that are missing because somebody has removed them.
     pub removed: Vec<String>,
+    /// What any rule asks about the past, whether it keeps an output safe or not.
+    pub questions: Vec<Question>,
 }
 
 impl Devices {
@@ -139,16 +147,18 @@ impl Devices {
     }
 }
 
-/// Reads a condition that lasts, on anything but the guarded output.
+/// Reads a condition that lasts, on anything but the present state of the guarded output.
 fn read_state(parser: &mut Parser, output: &Device) -> Result<Condition, WordError> {
-    let condition = parser.condition()?;
+    let mut condition = parser.condition()?;
+    condition.skip_present_of(&[output.index]);
     if condition.has_edge() {
         return Err(parser.words.error_at(
             0,
             "a moment does not last; use a state, like \"lid is closed\"",
         ));
     }
-    if output.feedback.is_none() && condition.reads().contains(&output.index) {
+    let reads = condition.reads_where(|part| !matches!(part, Condition::Was(_)));
+    if output.feedback.is_none() && reads.contains(&output.index) {
         return Err(parser.words.error_at(
             0,
             format!(
@@ -174,6 +184,7 @@ fn read_only_while(mut parser: Parser, output: &Device) -> Result<OnlyWhile, Wor
 }
 
 fn read_expectation(mut parser: Parser, output: &Device) -> Result<Expectation, WordError> {
+    parser.reads_the_past = false;
     let goal = match read_movement(&mut parser)? {
         Some(movement) => movement,
         None => Goal::Holds(read_state(&mut parser, output)?),

@@ -28,7 +28,7 @@ pub use lookup::NoSuchDevice;
 pub use order::{Grant, Limit, Order, OrderSource, RunLimit};
 pub use parsing::BadValue;
 pub use refusal::{BarringRule, GuardKind, Halted, Observation, Refusal, Rest};
-pub use saved::{LastMessage, SavedState};
+pub use saved::{LastMessage, SavedSighting, SavedState};
 pub use settings::DeviceKey;
 pub use status::{Guard, GuardStatus, Reading};
 pub use value::{DeviceFault, FULL, Setting, ShownValue, Value, ValueProblem, state_word};

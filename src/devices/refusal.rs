@@ -80,6 +80,12 @@ pub enum Observation {
         id: String,
         value: Option<ShownValue>,
     },
+    /// A fact that the condition asks about, like `on` or `above 2`, was last true of the device this long ago.
+    LastSeen {
+        id: String,
+        fact: String,
+        ago: Duration,
+    },
     /// The condition reads the time of day, which is not known.
     ClockNotTrusted,
     /// The value is back across its threshold, but still inside the dead band.

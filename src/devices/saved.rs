@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::condition::{LastSeen, Sighting};
 use super::daily::{Interval, Runs};
 use crate::base::clock::{Moment, Timestamp};
 
@@ -25,6 +26,31 @@ pub struct SavedState {
     /// The last messages of the sensors on MQTT, by topic and key.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub heard: BTreeMap<String, LastMessage>,
+    /// When each fact that a condition asks about was last true.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub past: Vec<SavedSighting>,
+}
+
+/// When one fact was last true of a device.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SavedSighting {
+    pub id: String,
+    /// The fact's name, like `on` or `above 2`.
+    pub fact: String,
+    /// For how long it is worth keeping.
+    pub keep: Duration,
+    pub last: LastSeen,
+}
+
+impl SavedSighting {
+    pub(super) fn of(sighting: &Sighting, last: LastSeen) -> Self {
+        Self {
+            id: sighting.id.clone(),
+            fact: sighting.fact.name(),
+            keep: sighting.keep,
+            last,
+        }
+    }
 }
 
 /// Enough of a message on MQTT to know it again when the broker replays it.
@@ -98,6 +124,9 @@ impl SavedState {
         }
         for last in self.heard.values_mut() {
             last.at = written.carry(last.at);
+        }
+        for saved in &mut self.past {
+            saved.last.at = written.carry(saved.last.at);
         }
         let uptime = Moment::BOOT.since(written.carry(Moment::BOOT));
         self.boot_time = self

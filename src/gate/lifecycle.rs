@@ -225,7 +225,8 @@ impl Gate {
             // still counts after a reboot.
             let saved = self.saved_state(state, now);
             let resting = saved.outputs.values().any(|output| output.is_pending(now));
-            self.writer.submit(saved, resting);
+            let has_past = !saved.past.is_empty();
+            self.writer.submit(saved, resting || has_past);
         });
     }
 

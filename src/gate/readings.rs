@@ -6,6 +6,7 @@ use super::Gate;
 use super::state::{DeviceRecord, GateState};
 use crate::base::clock::Moment;
 use crate::base::sync::{lock, wait_while};
+use crate::devices::condition::Past;
 use crate::devices::{Device, OutputView, Reading};
 
 /// How long a person waits for a sensor that has an older value to show.
@@ -63,6 +64,11 @@ impl Gate {
             .counterpart(device)
             .map(|device| state.ledger.view(device))
             .unwrap_or_default()
+    }
+
+    /// What has lately been true of the devices, for conditions like `pump ran today`.
+    pub fn past(&self) -> Past {
+        lock(&self.state).ledger.past()
     }
 
     /// Has `devices` read anew, and waits briefly for that.

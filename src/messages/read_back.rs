@@ -2,8 +2,12 @@
 
 use super::devices::{describe_level, describe_value};
 use crate::automation::rules::{BETWEEN_QUESTIONS, Rule, RuleAction, SetAction};
+use crate::base::calendar::WEEKDAYS;
 use crate::base::duration::show;
-use crate::devices::condition::{Condition, Threshold};
+use crate::devices::condition::{
+    Comparison, Condition, Dates, DeadBand, Fact, MONTHS, MonthDay, Period, Question, Threshold,
+};
+use crate::devices::formula::Formula;
 use crate::devices::{Device, Devices, Setting, Value};
 
 /// The rule in whole sentences. `devices` are those that it was parsed with.
@@ -100,6 +104,9 @@ fn condition(whole: &Condition, devices: &Devices) -> String {
             "{} by the forecast (with no forecast, it is not)",
             comparison(threshold, devices)
         ),
+        Condition::Compares(comparison) => formulas(comparison, devices),
+        Condition::Was(asked) => question(asked, "has", devices),
+        Condition::On(days) => format!("it is {}", dates(days)),
         Condition::Is(device, value) => state(device, "is", value),
         Condition::Turns(inner) => match &**inner {
             Condition::Is(device, value) => state(device, "turns", value),
@@ -107,6 +114,8 @@ fn condition(whole: &Condition, devices: &Devices) -> String {
         },
         Condition::Not(inner) => match &**inner {
             Condition::Is(device, value) => state(device, "is not", value),
+            Condition::Was(asked) => question(asked, "has not", devices),
+            Condition::On(days) => format!("it is not {}", dates(days)),
             other => format!("it is not so that {}", part(other)),
         },
         Condition::Within(window) => format!("the time is between {} and {}", window.0, window.1),
@@ -122,12 +131,7 @@ fn comparison(threshold: &Threshold, devices: &Devices) -> String {
         return String::new();
     };
     let number = |number| describe_value(device, Value::Number(number));
-    let relation = match (threshold.below, threshold.or_equal) {
-        (true, false) => "below",
-        (true, true) => "at most",
-        (false, false) => "above",
-        (false, true) => "at least",
-    };
+    let relation = threshold.relation().name();
     let mut text = format!(
         "{} is {relation} {}",
         device.title(),
@@ -137,6 +141,88 @@ fn comparison(threshold: &Threshold, devices: &Devices) -> String {
         text += &format!(" (until it is back at {})", number(threshold.release));
     }
     text
+}
+
+fn formulas(comparison: &Comparison, devices: &Devices) -> String {
+    let side = |formula: &Formula| match formula.only_device().and_then(|it| devices.get(it)) {
+        Some(device) => device.title(),
+        None => formula.text().into(),
+    };
+    let back = match (&comparison.release, comparison.dead_band) {
+        (Some(release), _) => format!(" (until it is back at {})", side(release)),
+        (None, DeadBand::None) => String::new(),
+        (None, DeadBand::Point) => " (until it is back by 1%)".into(),
+        (None, DeadBand::HalfDegree) => " (until it is back by half a degree)".into(),
+        (None, DeadBand::Share) => " (until it is back by 2% of that)".into(),
+    };
+    format!(
+        "{} is {} {}{back}",
+        side(&comparison.value),
+        comparison.relation.name(),
+        side(&comparison.limit)
+    )
+}
+
+/// `verb` is "has" or "has not".
+fn question(question: &Question, verb: &str, devices: &Devices) -> String {
+    let Some(device) = devices.get(question.device) else {
+        return String::new();
+    };
+    let fact = match question.fact {
+        Fact::Active if device.kind.is_percent() => "on".into(),
+        Fact::Active => describe_value(device, Value::On),
+        Fact::Is(value) => describe_value(device, value),
+        Fact::Beyond(relation, limit) => {
+            let limit = describe_value(device, Value::Number(limit));
+            format!("{} {limit}", relation.name())
+        }
+    };
+    let period = match question.period {
+        Period::Today => "today".into(),
+        Period::Within(span) => format!("in the last {}", show(span)),
+    };
+    let remark = if question.skips_present {
+        " (not counting now)"
+    } else {
+        ""
+    };
+    format!("{} {verb} been {fact} {period}{remark}", device.title())
+}
+
+/// Completes "it is ...".
+fn dates(dates: &Dates) -> String {
+    let month = |date: MonthDay| MONTHS.get(usize::from(date.month) - 1).unwrap_or(&"");
+    let day = |date: MonthDay| format!("{} {}", date.day, month(date));
+    let mut parts = Vec::<String>::new();
+    match dates {
+        _ if *dates == Dates::MONDAY_TO_FRIDAY => return "Monday to Friday".into(),
+        _ if *dates == Dates::ODD_DAYS => return "an odd day of the month".into(),
+        _ if *dates == Dates::EVEN_DAYS => return "an even day of the month".into(),
+        Dates::Weekdays(days) => {
+            // The week is read from Monday.
+            for number in (1..7).chain([0]).filter(|number| days >> number & 1 == 1) {
+                parts.extend(WEEKDAYS.get(number).map(|name| name.to_string()));
+            }
+        }
+        Dates::DaysOfMonth(days) => {
+            for number in (1..=31).filter(|number| days >> number & 1 == 1) {
+                parts.push(number.to_string());
+            }
+            return format!("day {} of the month", parts.join(" or "));
+        }
+        Dates::Seasons(seasons) => {
+            for &(first, last) in seasons {
+                parts.push(if first == last {
+                    day(first)
+                } else if first.day == 1 && last == MonthDay::end_of(first.month) {
+                    month(first).to_string()
+                } else {
+                    format!("{} to {}", day(first), day(last))
+                });
+            }
+        }
+    }
+    parts.join(" or ")
 }
 
 fn actions(actions: &[RuleAction], devices: &Devices) -> String {

@@ -11,22 +11,12 @@ use crate::automation::schedules::{
     ScheduleRemoved, ScheduleSaved, ScheduleState, ScheduleView, ScheduleWarning, Timing,
     TimingKind,
 };
+use crate::base::calendar::WEEKDAYS;
 use crate::base::clock::{calendar_is_set, is_plausible};
 use crate::base::duration::show;
 use crate::base::text::{one_line, quoted, shorten, suggest};
 use crate::events::{CHAT_SERVICES, ScheduleStep};
 use crate::store::ScheduleRun;
-
-/// In cron's order.
-const WEEKDAYS: [&str; 7] = [
-    "Sunday",
-    "Monday",
-    "Tuesday",
-    "Wednesday",
-    "Thursday",
-    "Friday",
-    "Saturday",
-];
 
 /// What to do about a clock that is not trusted.
 pub(super) fn clock_remedy() -> &'static str {

@@ -213,16 +213,13 @@ fn excludes(one: &Condition, other: &Condition) -> bool {
             };
             low.release <= high.limit && low.limit <= high.release && low.limit < high.limit
         }
+        (Condition::On(one), Condition::On(other)) => one.excludes(other),
         (Within(one), Within(other)) => {
             // A window may go by the sun, so a long day, an even one and a short one are tried.
             [(240, 1320), (360, 1080), (540, 900)]
                 .into_iter()
                 .all(|(sunrise, sunset)| {
-                    let mut minutes = (0..1440).map(|minute| Day {
-                        minute,
-                        sunrise,
-                        sunset,
-                    });
+                    let mut minutes = (0..1440).map(|minute| Day::sample(minute, sunrise, sunset));
                     !minutes.any(|day| one.contains(day) && other.contains(day))
                 })
         }

@@ -1,10 +1,10 @@
-//! Reporting a rule for sunrise or sunset whose minute went by unseen: the daemon was down, or the clock jumped.
+//! Reporting a rule for a time by the sun whose minute went by unseen: the daemon was down, or the clock jumped.
 
 use std::collections::BTreeMap;
 
 use super::rule::{Rule, RuleAction};
 use crate::base::clock::Moment;
-use crate::devices::condition::{Almanac, Condition, Daytime};
+use crate::devices::condition::{Almanac, Condition, Daytime, Truth};
 use crate::devices::{Device, Devices, Order, OrderSource};
 
 /// With a rule's id after it, this is the key under which the store keeps how far its sun times are accounted for.
@@ -19,6 +19,12 @@ pub fn sun_times(rule: &Rule) -> Vec<Daytime> {
         }
     });
     times
+}
+
+/// False if the rule's own dates keep it from acting on `date`, so that it had nothing to miss.
+fn is_due_on(rule: &Rule, date: i32) -> bool {
+    let is_barred = |unless: &Condition| unless.holds_on(date) == Truth::True;
+    rule.when.holds_on(date) != Truth::False && !rule.unless.as_ref().is_some_and(is_barred)
 }
 
 /// What is still done when the rule's time was missed: making outputs safe, if nothing but the sun decides that.
@@ -97,7 +103,7 @@ impl SunWatch {
                 rule: id.into(),
                 missed: new
                     .iter()
-                    .filter(|it| !was_seen(it))
+                    .filter(|it| !was_seen(it) && is_due_on(rule, almanac.day(it.0).date))
                     .map(|(at, _)| *at)
                     .max(),
             });

@@ -86,6 +86,7 @@ impl Parser<'_> {
                 &["and", "else", "unless", "cooldown", "for", OVERRIDABLE],
             ));
         }
+        rule.skip_own_present();
         rule.enforcement = Enforcement::of(
             &rule,
             rule.enforcement == Enforcement::Yielding,
@@ -146,15 +147,8 @@ impl Parser<'_> {
 
     fn cooldown(&mut self) -> Result<Duration, WordError> {
         self.words.take(&["every", "per", "in", "of"]);
-        for (unit, seconds) in [
-            ("minute", 60),
-            ("hour", 3600),
-            ("day", 86_400),
-            ("week", 604_800),
-        ] {
-            if self.words.take(&[unit]) {
-                return Ok(Duration::from_secs(seconds));
-            }
+        if let Some(span) = self.words.take_unit_of_time() {
+            return Ok(span);
         }
         let start = self.words.at;
         let span = Some(self.words.take_duration()?).filter(|span| span.as_secs() >= 1);

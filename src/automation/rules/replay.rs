@@ -11,7 +11,8 @@ use super::settings::RuleSettings;
 use super::simulation::{Simulation, SimulationEvent};
 use crate::base::clock::Moment;
 use crate::base::zone::Zone;
-use crate::devices::{Device, Devices, Effect, Ledger, Refusal, SavedState, Value};
+use crate::devices::condition::{LastSeen, Question};
+use crate::devices::{Device, Devices, Effect, Ledger, Refusal, SavedSighting, SavedState, Value};
 use crate::events::Event;
 
 use crate::store::{History, Span};
@@ -109,7 +110,13 @@ pub fn run(
     let moment = |at: i64| {
         Moment::BOOT + Duration::from_millis(at.saturating_sub(from).try_into().unwrap_or(0))
     };
-    let ledger = Ledger::new(devices.clone(), &SavedState::default(), Moment::BOOT);
+    let mut questions = rule.questions();
+    questions.extend(outputs().flat_map(|output| output.guards.questions()));
+    let before = SavedState {
+        past: recall(&questions, devices, history, from)?,
+        ..SavedState::default()
+    };
+    let ledger = Ledger::new(devices.clone(), &before, Moment::BOOT);
     let mut simulation = Simulation::new(devices.clone(), ledger, Moment::BOOT);
     simulation.load(vec![LoadedRule {
         id: "test".into(),
@@ -165,6 +172,45 @@ pub fn run(
         steps,
         count,
     })
+}
+
+/// What the ledger would have known of `questions` at the time `from`, which is the simulation's [`Moment::BOOT`].
+fn recall(
+    questions: &[Question],
+    devices: &Devices,
+    history: &History,
+    from: i64,
+) -> Result<Vec<SavedSighting>, RuleError> {
+    let mut past = Vec::<SavedSighting>::new();
+    for question in questions {
+        let Some(device) = devices.get(question.device) else {
+            continue;
+        };
+        let keep = question.period.length();
+        let mut spans = history.spans(&device.id, from - keep.as_millis() as i64, from);
+        let mut last_true = None;
+        let mut is_true = false;
+        for (at, value) in transcribe(device, spans.by_ref()).take_while(|(at, _)| *at < from) {
+            if std::mem::replace(&mut is_true, question.fact.is_true_of(value)) {
+                last_true = Some(at);
+            }
+        }
+        if let Some(fault) = spans.fault {
+            return Err(RuleError::HistoryIncomplete(fault));
+        }
+        let Some(at) = is_true.then_some(from).or(last_true) else {
+            continue;
+        };
+        let fact = question.fact.name();
+        past.retain(|other| other.id != device.id || other.fact != fact);
+        past.push(SavedSighting {
+            id: device.id.clone(),
+            fact,
+            keep,
+            last: LastSeen::at(Moment::BOOT - Duration::from_millis(from.abs_diff(at))),
+        });
+    }
+    Ok(past)
 }
 
 /// Turns a device's spans into values. A span that sums up several values is played as its mean, or for an input, as

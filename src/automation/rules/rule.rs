@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use crate::devices::condition::{Condition, Threshold, WrittenUnits};
-use crate::devices::{Device, Devices, Setting};
+use crate::devices::condition::{Condition, Question, Threshold, WrittenUnits};
+use crate::devices::{Device, Devices, Setting, Values};
 
 /// The wait between two runs of a rule that names no cooldown, while its condition stays true.
 const PAUSE: Duration = Duration::from_secs(600);
@@ -98,15 +98,34 @@ impl Rule {
     /// The devices that it cannot do without. A forecast is not among them: with none, nothing is due.
     pub fn needs(&self) -> Vec<usize> {
         let mut devices = Vec::new();
-        self.walk(&mut |part| match part {
-            Condition::Threshold(Threshold { device, .. }) | Condition::Is(device, _)
-                if !devices.contains(device) =>
-            {
-                devices.push(*device)
+        for condition in self.unless.iter().chain([&self.when]) {
+            for device in condition.reads_where(|part| !matches!(part, Condition::Due(_))) {
+                if !devices.contains(&device) {
+                    devices.push(device);
+                }
             }
-            _ => {}
-        });
+        }
         devices
+    }
+
+    /// What its conditions ask about the past.
+    pub fn questions(&self) -> Vec<Question> {
+        let conditions = self.unless.iter().chain([&self.when]);
+        conditions.flat_map(Condition::questions).collect()
+    }
+
+    /// Keeps its questions about the past from being answered by what the rule itself does, or by the change that sets
+    /// it off, as in `when motion turns on and motion was not on within 10m`.
+    pub(super) fn skip_own_present(&mut self) {
+        let mut own: Vec<usize> = self.changes().map(|change| change.device).collect();
+        self.when.walk(&mut |part| {
+            if let Condition::Turns(edge) = part {
+                own.extend(edge.reads());
+            }
+        });
+        for condition in self.unless.iter_mut().chain([&mut self.when]) {
+            condition.skip_present_of(&own);
+        }
     }
 
     /// The units of the sensors that it compares with a number: those `written` earlier, and else their present ones.
@@ -122,7 +141,7 @@ impl Rule {
             )
         };
         sensors
-            .filter(|device| device.kind.is_sampled())
+            .filter(|device| device.kind.values == Values::Measured)
             .map(unit)
             .filter(|(_, unit)| !unit.is_empty())
             .collect()

@@ -132,7 +132,9 @@ impl RuleSet {
     pub fn safety_rules(&self, store: &RuleStore) -> SafetyRules {
         let devices = &self.settings.devices;
         let mut rules = Vec::new();
+        let mut questions = Vec::new();
         for entry in &self.entries {
+            questions.extend(entry.rule.iter().flat_map(|rule| rule.questions()));
             match &entry.rule {
                 Ok(rule) => {
                     rules.extend(rule.for_the_gate(&entry.id, entry.author.is_some(), devices))
@@ -159,6 +161,7 @@ impl RuleSet {
             rules,
             incomplete,
             removed: self.removed.clone(),
+            questions,
         }
     }
 

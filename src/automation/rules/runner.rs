@@ -223,8 +223,12 @@ impl Runner {
             self.gate.look_at_calendar(OrderSource::Unattended);
             self.report_missed(&mut state, unix);
 
+            let past = self.gate.past();
             let mut engine = lock(&self.engine);
             let now = Moment::now();
+            // The gate does not tell when the calendar has dated the past after a power cut, so we look.
+            let is_undated = past.undated_until.is_some_and(|end| end > now);
+            engine.set_past(past, now);
             let earlier_resumes = std::mem::replace(&mut resumes, self.gate.resumes());
             if resumes != earlier_resumes {
                 engine.resume(now);
@@ -242,6 +246,7 @@ impl Runner {
             let wakes = [
                 lock(&self.engine).next_wake(),
                 next_look,
+                is_undated.then_some(now + LOOK_AGAIN),
                 lacks_stored_rules.then_some(read_at),
             ];
             wake = wakes.into_iter().flatten().min();
@@ -259,7 +264,10 @@ impl Runner {
                 let made_safe = device.is_some_and(|device| {
                     device.kind.is_output() && self.gate.view(device).made_safe
                 });
-                lock(&self.engine).observe(id, value, made_safe, Moment::now());
+                let past = self.gate.past();
+                let mut engine = lock(&self.engine);
+                engine.set_past(past, Moment::now());
+                engine.observe(id, value, made_safe, Moment::now());
             }
         }
     }
@@ -291,6 +299,7 @@ impl Runner {
             value.filter(|_| !self.has_another_unit(&device.id, rule_set))
         };
         let mut engine = lock(&self.engine);
+        engine.set_past(self.gate.past(), Moment::now());
         engine.load(
             rule_set.settings.devices.clone(),
             loaded.collect(),
@@ -378,7 +387,7 @@ impl Runner {
                 .is_some_and(|(old, new)| old.unit != new.unit)
     }
 
-    /// Reports each rule that has missed a sunrise or a sunset, after making safe what it would have. `unix` is `None`
+    /// Reports each rule that has missed a time by the sun, after making safe what it would have. `unix` is `None`
     /// while the calendar is not trusted, or not needed.
     fn report_missed(&self, state: &mut ThreadState, unix: Option<i64>) {
         let ThreadState { rule_set, sun, .. } = state;

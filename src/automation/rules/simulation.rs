@@ -48,6 +48,7 @@ impl Simulation {
         let safety = SafetyRules {
             devices: self.devices.clone(),
             rules: for_the_gate.collect(),
+            questions: rules.iter().flat_map(|it| it.rule.questions()).collect(),
             ..SafetyRules::default()
         };
         self.load_with(rules, safety);
@@ -65,6 +66,7 @@ impl Simulation {
         self.engine
             .load(self.devices.clone(), rules, &read, self.now);
         self.ledger.set_rules(safety, self.now);
+        self.engine.set_past(self.ledger.past(), self.now);
         self.run();
     }
 
@@ -80,6 +82,7 @@ impl Simulation {
     /// Tells the ledger and the engine a device's value, as the gate would.
     pub fn observe(&mut self, device: &Device, value: Option<Value>) {
         self.ledger.sense(device, value, self.now);
+        self.engine.set_past(self.ledger.past(), self.now);
         self.engine.observe(
             &device.id,
             value,
@@ -90,6 +93,7 @@ impl Simulation {
 
     pub fn set_calendar(&mut self, unix: i64, day: Day) {
         self.ledger.set_calendar(Some(unix), self.now);
+        self.engine.set_past(self.ledger.past(), self.now);
         self.engine.set_day(Some(day), self.now);
         self.run();
     }

@@ -1,16 +1,8 @@
 //! Times in plain English, put into the forms that `timing` reads. Every word must be accounted for.
 
+use crate::base::calendar::WEEKDAYS;
 use crate::base::duration;
 
-const DAYS: [&str; 7] = [
-    "Sunday",
-    "Monday",
-    "Tuesday",
-    "Wednesday",
-    "Thursday",
-    "Friday",
-    "Saturday",
-];
 const NUMBERS: &str = "one two three four five six seven eight nine ten eleven twelve";
 const ROUND_NUMBERS: [(&str, u32); 7] = [
     ("a", 1),
@@ -77,7 +69,7 @@ pub fn weekday(word: &str) -> Option<usize> {
             .flatten()
             .any(|it| it.eq_ignore_ascii_case(word))
     };
-    DAYS.iter().position(is_named)
+    WEEKDAYS.iter().position(is_named)
 }
 
 fn number(word: &str) -> Option<u32> {
@@ -192,7 +184,7 @@ fn on_the_calendar(words: &[&str], usual_time: Option<(u32, u32)>) -> Option<Str
         (false, None, true) => Some(format!("at {hour}:{minute:02}")),
         (false, Some(date), true) => Some(format!("at {date} {hour}:{minute:02}")),
         (false, None, false) => {
-            let day = DAYS.get(days.join(",").parse::<usize>().ok()?)?;
+            let day = WEEKDAYS.get(days.join(",").parse::<usize>().ok()?)?;
             Some(format!("at {day} {hour}:{minute:02}"))
         }
         _ => None,

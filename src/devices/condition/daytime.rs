@@ -1,4 +1,4 @@
-//! Times of day, and where the sun puts sunrise and sunset. All are in minutes since local midnight.
+//! Times of day, and where the sun puts dawn, sunrise, sunset and dusk. All are in minutes since local midnight.
 
 use std::fmt;
 use std::time::Duration;
@@ -9,6 +9,10 @@ use crate::config::{ConfigError, Section};
 
 const DAY: i32 = 1440;
 const NOON: i32 = DAY / 2;
+/// The height of the sun's centre, in degrees, when the top of its disc touches the horizon.
+const AT_SUNRISE: f64 = -0.833;
+/// Its height when civil twilight begins and ends.
+const AT_DAWN: f64 = -6.0;
 
 /// A point on the globe, in degrees north and east.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -47,10 +51,10 @@ impl Almanac {
         Day::at(unix, self.zone.offset_s(unix), self.location)
     }
 
-    /// When a time by the sun last came round, up to `unix`. `None` in a polar day or night.
+    /// When a time by the sun last came round, up to `unix`. `None` on days that have no such time.
     pub fn latest(&self, time: Daytime, unix: i64) -> Option<i64> {
         let on_the_day_of = |unix: i64| {
-            let day = Some(self.day(unix)).filter(|day| day.has_sunrise())?;
+            let day = Some(self.day(unix)).filter(|day| time.occurs_on(*day))?;
             Some(unix - unix.rem_euclid(60) + i64::from(time.on(day) - day.minute) * 60)
         };
         // An offset can move it into the day before or after.
@@ -61,13 +65,18 @@ impl Almanac {
     }
 }
 
-/// The time of day, with the sunrise and sunset of that day.
+/// The local date and time of day, with the sun's times on that day.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Day {
+    /// In days since 1 January 1970.
+    pub date: i32,
     pub minute: i32,
     /// Far north or south they can lie before 00:00 or after 24:00.
     pub sunrise: i32,
     pub sunset: i32,
+    /// The start and the end of civil twilight.
+    pub dawn: i32,
+    pub dusk: i32,
 }
 
 impl Day {
@@ -76,23 +85,36 @@ impl Day {
         let local = unix + i64::from(offset_s);
         let minute = (local.rem_euclid(86_400) / 60) as i32;
         let midnight = unix - local.rem_euclid(86_400);
-        let (sunrise, sunset) =
-            location.map_or((0, 0), |location| location.daylight(midnight as f64));
+        let above = |height| location.map_or((0, 0), |it| it.sun_above(height, midnight as f64));
+        let (sunrise, sunset) = above(AT_SUNRISE);
+        let (dawn, dusk) = above(AT_DAWN);
         Self {
+            date: local.div_euclid(86_400) as i32,
             minute,
             sunrise,
             sunset,
+            dawn,
+            dusk,
         }
     }
 
-    fn has_sunrise(self) -> bool {
-        (1..DAY).contains(&(self.sunset - self.sunrise))
+    /// A made-up day to try windows on, with half an hour of twilight.
+    pub fn sample(minute: i32, sunrise: i32, sunset: i32) -> Self {
+        Self {
+            date: 0,
+            minute,
+            sunrise,
+            sunset,
+            dawn: sunrise - 30,
+            dusk: sunset + 30,
+        }
     }
 }
 
 impl Coordinates {
-    /// The sunrise equation, for the day that begins at `midnight`. A polar day lasts 24 hours, and a polar night too.
-    fn daylight(self, midnight: f64) -> (i32, i32) {
+    /// From when to when the sun is above `height` on the day that begins at `midnight`, by the sunrise equation. That
+    /// is for 24 hours if it never sinks so low, and for no time at all if it never climbs so high.
+    fn sun_above(self, height: f64, midnight: f64) -> (i32, i32) {
         // 2000-01-01 12:00 UTC.
         const EPOCH: f64 = 946_728_000.0;
         let sin = |degrees: f64| degrees.to_radians().sin();
@@ -105,8 +127,7 @@ impl Coordinates {
         let longitude = anomaly + 1.9148 * sin(anomaly) + 0.02 * sin(2.0 * anomaly) + perihelion;
         let noon = mean_noon + 0.0053 * sin(anomaly) - 0.0069 * sin(2.0 * longitude) - start;
         let declination = sin(longitude) * sin(23.44);
-        // The disc's top touches the horizon when its centre is 0.833 degrees under it.
-        let cosine = (sin(-0.833) - sin(self.latitude) * declination)
+        let cosine = (sin(height) - sin(self.latitude) * declination)
             / (sin(90.0 - self.latitude) * (1.0 - declination * declination).sqrt());
         let half = (cosine.clamp(-1.0, 1.0).acos() / std::f64::consts::TAU * f64::from(DAY)).round()
             as i32;
@@ -115,12 +136,14 @@ impl Coordinates {
     }
 }
 
-/// A time of day: minutes since midnight, or an offset in minutes from sunrise or sunset.
+/// A time of day: minutes since midnight, or an offset in minutes from one of the sun's times.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Daytime {
     Clock(i32),
     Sunrise(i32),
     Sunset(i32),
+    Dawn(i32),
+    Dusk(i32),
 }
 
 impl Daytime {
@@ -129,13 +152,24 @@ impl Daytime {
             Self::Clock(minute) => minute,
             Self::Sunrise(offset) => day.sunrise + offset,
             Self::Sunset(offset) => day.sunset + offset,
+            Self::Dawn(offset) => day.dawn + offset,
+            Self::Dusk(offset) => day.dusk + offset,
         }
+    }
+
+    /// Near the poles, a day may have no sunrise and sunset, or no dawn and dusk.
+    fn occurs_on(self, day: Day) -> bool {
+        let length = match self {
+            Self::Dawn(_) | Self::Dusk(_) => day.dusk - day.dawn,
+            _ => day.sunset - day.sunrise,
+        };
+        (1..DAY).contains(&length)
     }
 
     /// Whether it was in the last three minutes. One would be too few: the time itself moves at midnight, and the
     /// length of the day can come out a minute off.
     pub fn has_just_passed(self, day: Day) -> bool {
-        day.has_sunrise() && (day.minute - self.on(day)).rem_euclid(DAY) < 3
+        self.occurs_on(day) && (day.minute - self.on(day)).rem_euclid(DAY) < 3
     }
 }
 
@@ -145,6 +179,8 @@ impl fmt::Display for Daytime {
             Self::Clock(minute) => return write!(out, "{:02}:{:02}", minute / 60, minute % 60),
             Self::Sunrise(offset) => ("sunrise", offset),
             Self::Sunset(offset) => ("sunset", offset),
+            Self::Dawn(offset) => ("dawn", offset),
+            Self::Dusk(offset) => ("dusk", offset),
         };
         let span = show(Duration::from_secs(u64::from(offset.unsigned_abs()) * 60));
         match offset {
@@ -163,16 +199,21 @@ impl Window {
     /// Whether it ends on the day after it starts. This goes by how it is written, so that "sunset to 21:00" is empty
     /// in June and does not last for 23 hours.
     fn spans_midnight(self) -> bool {
-        use Daytime::{Clock, Sunrise, Sunset};
+        use Daytime::{Clock, Dawn, Dusk, Sunrise, Sunset};
         match (self.0, self.1) {
             (Clock(from), Clock(to))
             | (Sunrise(from), Sunrise(to))
-            | (Sunset(from), Sunset(to)) => from > to,
-            (Sunset(_), Sunrise(_)) => true,
-            (Sunset(_), Clock(to)) => to < NOON,
-            (Clock(from), Sunrise(_)) => from >= NOON,
-            (Sunrise(_), Clock(to)) => to < 4 * 60,
-            (Sunrise(_) | Clock(_), Sunset(_)) => false,
+            | (Sunset(from), Sunset(to))
+            | (Dawn(from), Dawn(to))
+            | (Dusk(from), Dusk(to)) => from > to,
+            (Sunrise(from), Dawn(to)) | (Dusk(from), Sunset(to)) => from >= to,
+            (Sunset(_) | Dusk(_), Sunrise(_) | Dawn(_)) => true,
+            (Sunset(_) | Dusk(_), Clock(to)) => to < NOON,
+            (Clock(from), Sunrise(_) | Dawn(_)) => from >= NOON,
+            (Sunrise(_) | Dawn(_), Clock(to)) => to < 4 * 60,
+            (Sunrise(_) | Dawn(_) | Clock(_), Sunset(_) | Dusk(_))
+            | (Dawn(_), Sunrise(_))
+            | (Sunset(_), Dusk(_)) => false,
         }
     }
 

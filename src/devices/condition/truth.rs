@@ -3,7 +3,7 @@
 use std::ops::Not;
 use std::time::Duration;
 
-use super::{Condition, Day, Threshold};
+use super::{Condition, Day, Past};
 use crate::base::clock::Moment;
 use crate::devices::Value;
 
@@ -42,7 +42,7 @@ impl Not for Truth {
 /// What one part of a condition remembers.
 #[derive(Clone, Copy, Default)]
 pub struct PartMemory {
-    was: Option<bool>,
+    pub(super) was: Option<bool>,
     since: Option<Moment>,
 }
 
@@ -51,10 +51,11 @@ pub struct PartMemory {
 pub struct Evaluation<'a> {
     pub values: &'a [Option<Value>],
     pub day: Option<Day>,
+    pub past: &'a Past,
     pub now: Moment,
     pub cells: &'a mut Vec<PartMemory>,
     pub next_cell: usize,
-    /// When a `for` is next up.
+    /// When a `for` is next up, or a `within` runs out.
     pub wake: Option<Moment>,
 }
 
@@ -74,11 +75,11 @@ impl Evaluation<'_> {
         let known = |holds: Option<bool>| holds.map_or(Truth::Unknown, Truth::from);
         let truth = match condition {
             Condition::Threshold(threshold) => match value(threshold.device) {
-                Some(Value::Number(number)) => cross(threshold, number, &mut cell),
+                Some(Value::Number(number)) => threshold.judge(number, &mut cell),
                 _ => Truth::Unknown,
             },
             Condition::Due(threshold) => match value(threshold.device) {
-                Some(Value::Number(number)) => cross(threshold, number, &mut cell),
+                Some(Value::Number(number)) => threshold.judge(number, &mut cell),
                 // At the start, the first forecast is waited for.
                 _ => match *cell.since.get_or_insert(self.now) + GRACE {
                     end if cell.was.is_none() && end > self.now => {
@@ -88,6 +89,18 @@ impl Evaluation<'_> {
                     _ => Truth::False,
                 },
             },
+            Condition::Compares(comparison) => comparison
+                .judge(self.values, &mut cell)
+                .unwrap_or(Truth::Unknown),
+            Condition::Was(question) => {
+                let is_known = value(question.device).is_some();
+                let (truth, end) = self.past.answer(question, is_known, self.day, self.now);
+                if let Some(end) = end {
+                    self.wake_by(end);
+                }
+                truth
+            }
+            Condition::On(dates) => known(self.day.map(|day| dates.contains(day.date))),
             Condition::Is(device, wanted) => known(value(*device).map(|value| value == *wanted)),
             Condition::Within(window) => known(self.day.map(|day| window.contains(day))),
             Condition::At(time) => known(self.day.map(|day| time.has_just_passed(day))),
@@ -129,28 +142,4 @@ impl Evaluation<'_> {
         }
         truth
     }
-}
-
-/// Whether `number` is beyond the threshold, or has been and is not yet back at its release.
-fn cross(threshold: &Threshold, number: f64, cell: &mut PartMemory) -> Truth {
-    let is_beyond = |limit: f64| {
-        if threshold.below {
-            number < limit
-        } else {
-            number > limit
-        }
-    };
-    let truth = if is_beyond(threshold.limit) || threshold.or_equal && number == threshold.limit {
-        Truth::True
-    } else if cell.was == Some(true) && is_beyond(threshold.release) {
-        if threshold.stated {
-            Truth::True
-        } else {
-            Truth::Lingering
-        }
-    } else {
-        Truth::False
-    };
-    cell.was = Some(truth != Truth::False);
-    truth
 }

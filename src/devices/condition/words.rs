@@ -6,8 +6,10 @@ use std::time::Duration;
 
 use unicode_width::UnicodeWidthStr;
 
+use super::WrittenUnits;
 use crate::base::duration;
 use crate::base::text::{did_you_mean, one_line, quoted};
+use crate::devices::formula::Formula;
 use crate::devices::{Device, Devices};
 
 const LONGEST: usize = 1000;
@@ -209,6 +211,44 @@ impl WordReader {
             .extend(span(count).map(|(start, end)| (start, end, device.id.clone())));
         self.at += count;
         Ok(device)
+    }
+
+    /// Takes the longest formula that comes next. `units` are those that it was written for.
+    pub fn take_formula(
+        &mut self,
+        devices: &Devices,
+        units: &WrittenUnits,
+    ) -> Result<Formula, WordError> {
+        let Some(first) = self.words.get(self.at) else {
+            return Err(self.expected("a number or a device", &[]));
+        };
+        let start = first.start;
+        let (formula, end) = Formula::parse_from(&self.source, start, devices, units)?;
+        while let Some(word) = self.words.get(self.at).filter(|word| word.start < end) {
+            if word.end > end {
+                let has_comma = word.text.contains(',');
+                return Err(self.error(if has_comma {
+                    "a number takes no comma; write it like 2.5 or 1500"
+                } else {
+                    "this is no number, device or arithmetic; use + - * / and brackets"
+                }));
+            }
+            self.at += 1;
+        }
+        self.renamed.push((start, end, formula.text().into()));
+        Ok(formula)
+    }
+
+    /// Takes a bare `minute`, `hour`, `day` or `week`, as in "once per hour".
+    pub fn take_unit_of_time(&mut self) -> Option<Duration> {
+        let units = [
+            ("minute", 60),
+            ("hour", 3600),
+            ("day", 86_400),
+            ("week", 604_800),
+        ];
+        let (_, seconds) = units.into_iter().find(|(unit, _)| self.take(&[unit]))?;
+        Some(Duration::from_secs(seconds))
     }
 
     /// Takes a duration like `20s`, `1h 30m`, `20 seconds` or `an hour`.

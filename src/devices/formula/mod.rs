@@ -10,9 +10,9 @@ mod tests;
 
 use std::time::Duration;
 
-use super::condition::WordError;
+use super::condition::{WordError, WrittenUnits};
 use super::units::Unit;
-use super::{Devices, Value};
+use super::{Device, Devices, Value};
 
 /// A formula as it was read.
 #[derive(Clone, Debug)]
@@ -20,6 +20,7 @@ pub struct Formula {
     /// In postfix order: each step takes its operands from a stack, and leaves its result there.
     steps: Vec<Step>,
     unit: String,
+    text: String,
 }
 
 /// What a device's values came to over the span of one function over time.
@@ -46,6 +47,8 @@ enum Step {
     /// 1 while the device with this index is on, and 0 while it is off.
     State(usize),
     OverTime(Summary, usize, Duration),
+    /// Converts a reading from its device's present unit to the one that the formula was written for.
+    Convert(Unit, Unit),
     /// The summary of this many operands.
     Summarise(Summary, usize),
     Add,
@@ -66,6 +69,47 @@ impl Formula {
     /// Reads all of `text`. The devices must have their units already.
     pub fn parse(text: &str, devices: &Devices) -> Result<Self, WordError> {
         parse::whole(text, devices)
+    }
+
+    /// Reads the longest formula at the byte `start` of a condition's text, and gives the byte after it. It is worked
+    /// out in `units`, which its devices had when it was written.
+    pub(super) fn parse_from(
+        source: &str,
+        start: usize,
+        devices: &Devices,
+        units: &WrittenUnits,
+    ) -> Result<(Self, usize), WordError> {
+        parse::front(source, start, devices, units)
+    }
+
+    /// The formula that is just the number of `device`.
+    pub(super) fn of_device(
+        device: &Device,
+        devices: &Devices,
+        units: &WrittenUnits,
+    ) -> Result<Self, WordError> {
+        parse::device(device, devices, units)
+    }
+
+    /// The problem with two parts that ought to have one unit.
+    pub(super) fn mixed_units([left, right]: [&str; 2], [first, second]: [&str; 2]) -> String {
+        format!(
+            "mixed units: {left} is in {first}, and {right} is in {second}; give both the same unit"
+        )
+    }
+
+    /// As it was written, but with ids for names, and with spaces around each minus that could be part of an id.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// The index of its device, if it is no more than one device's value.
+    pub fn only_device(&self) -> Option<usize> {
+        match *self.steps {
+            [Step::Reading(device) | Step::State(device)]
+            | [Step::Reading(device), Step::Convert(..)] => Some(device),
+            _ => None,
+        }
     }
 
     /// The indexes of the devices that it reads, each once. That includes those of its functions over time.
@@ -134,6 +178,7 @@ impl Formula {
                 Step::Subtract => pop_two(&mut stack).map(|(left, right)| left - right)?,
                 Step::Multiply => pop_two(&mut stack).map(|(left, right)| left * right)?,
                 Step::Divide => pop_two(&mut stack).map(|(left, right)| left / right)?,
+                Step::Convert(from, to) => from.convert(stack.pop()?, to),
                 Step::Negate => -stack.pop()?,
                 Step::Abs => stack.pop()?.abs(),
                 Step::Round => {

@@ -9,7 +9,7 @@ use std::time::Duration;
 use super::{Formula, Step, Summary};
 use crate::base::duration;
 use crate::base::text::{one_line, quoted, suggest};
-use crate::devices::condition::WordError;
+use crate::devices::condition::{WordError, WrittenUnits};
 use crate::devices::units::{Quantity, Unit, is_same_unit};
 use crate::devices::{Device, Devices, Values};
 
@@ -37,7 +37,11 @@ struct Reader<'a> {
     /// The next byte.
     at: usize,
     devices: &'a Devices,
+    /// The units that the devices had when the text was written, where those are known.
+    units: &'a WrittenUnits,
     steps: Vec<Step>,
+    /// What [`Formula::text`] has in the place of some bytes.
+    respelt: Vec<(Range<usize>, &'a str)>,
     /// How deep brackets, functions and signs are nested here. It is bounded, because reading them recurses.
     depth: usize,
 }
@@ -53,24 +57,69 @@ pub fn whole(text: &str, devices: &Devices) -> Result<Formula, WordError> {
         });
     }
     let source = one_line(text.trim_start_matches('\u{feff}'));
-    let mut reader = Reader {
-        source: &source,
-        at: 0,
-        devices,
-        steps: Vec::new(),
-        depth: 0,
-    };
-    let unit = reader.sum()?.unit;
+    let units = WrittenUnits::new();
+    let mut reader = Reader::new(&source, devices, &units);
+    let all = reader.sum()?;
     if !reader.rest().is_empty() {
         return Err(reader.expected("+, -, * or /"));
     }
-    Ok(Formula {
-        steps: reader.steps,
-        unit,
-    })
+    Ok(reader.finish(all))
+}
+
+pub fn front(
+    source: &str,
+    start: usize,
+    devices: &Devices,
+    units: &WrittenUnits,
+) -> Result<(Formula, usize), WordError> {
+    let mut reader = Reader::new(source, devices, units);
+    reader.at = start;
+    let all = reader.sum()?;
+    let end = reader.at;
+    Ok((reader.finish(all), end))
+}
+
+pub fn device(
+    device: &Device,
+    devices: &Devices,
+    units: &WrittenUnits,
+) -> Result<Formula, WordError> {
+    let mut reader = Reader::new(&device.id, devices, units);
+    reader.at = device.id.len();
+    let all = reader.reading(device, 0)?;
+    Ok(reader.finish(all))
 }
 
 impl<'a> Reader<'a> {
+    fn new(source: &'a str, devices: &'a Devices, units: &'a WrittenUnits) -> Self {
+        Self {
+            source,
+            at: 0,
+            devices,
+            units,
+            steps: Vec::new(),
+            respelt: Vec::new(),
+            depth: 0,
+        }
+    }
+
+    /// The formula, once `all` of it has been read.
+    fn finish(self, all: Part) -> Formula {
+        let mut text = String::new();
+        let mut at = all.place.start;
+        for (place, spelling) in &self.respelt {
+            text += self.text(&(at..place.start));
+            text += spelling;
+            at = place.end;
+        }
+        text += self.text(&(at..all.place.end));
+        Formula {
+            steps: self.steps,
+            unit: all.unit,
+            text,
+        }
+    }
+
     /// What is left to read, with no space before it.
     fn rest(&self) -> &'a str {
         self.source.get(self.at..).unwrap_or_default().trim_start()
@@ -129,11 +178,8 @@ impl<'a> Reader<'a> {
             ("", unit) | (unit, "") => unit,
             (first, second) if is_same_unit(first, second) => first,
             (first, second) => {
-                let problem = format!(
-                    "mixed units: {} is in {first}, and {} is in {second}; give both the same unit",
-                    self.text(&left.place),
-                    self.text(&right.place)
-                );
+                let texts = [self.text(&left.place), self.text(&right.place)];
+                let problem = Formula::mixed_units(texts, [first, second]);
                 return Err(self.error(right.place.clone(), problem));
             }
         };
@@ -146,9 +192,14 @@ impl<'a> Reader<'a> {
     fn sum(&mut self) -> Parsed {
         let mut left = self.product()?;
         loop {
+            let end = self.at;
             let adds = self.take("+");
             if !adds && !self.take("-−") {
                 return Ok(left);
+            }
+            // With spaces, it stays a difference even if a device gets all of it as its id.
+            if self.text(&(end..self.start())) == "-" {
+                self.respelt.push((end..self.at, " - "));
             }
             let right = self.product()?;
             self.steps
@@ -203,7 +254,11 @@ impl<'a> Reader<'a> {
         let is_call = rest
             .strip_prefix(word)
             .is_some_and(|after| after.trim_start().starts_with('('));
-        let device = device_at(rest, self.devices).filter(|(_, length)| *length > digits.len());
+        let id = leading(rest, |c| is_in_word(c) || c == '-').trim_end_matches('-');
+        // An id like `air-2` that has left the config must not be read as a difference.
+        let has_left = self.units.contains_key(id) && self.devices.by_id(id).is_none();
+        let device =
+            device_at(rest, self.devices).filter(|(_, length)| *length > digits.len() && !has_left);
         let part = if is_call
             && digits.is_empty()
             && !word.is_empty()
@@ -228,7 +283,6 @@ impl<'a> Reader<'a> {
         } else if word.is_empty() {
             return Err(self.expected("a number or a device"));
         } else {
-            let id = leading(rest, |c| is_in_word(c) || c == '-').trim_end_matches('-');
             let problem = self.devices.find(id).err().map(|none| none.to_string());
             return Err(self.error(start..start + id.len(), problem.unwrap_or_default()));
         };
@@ -248,7 +302,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Writes down the step for `device`, whose name began at `start` and has been taken.
-    fn reading(&mut self, device: &Device, start: usize) -> Parsed {
+    fn reading(&mut self, device: &'a Device, start: usize) -> Parsed {
         let step = if device.kind.values == Values::OnOff {
             Step::State(device.index)
         } else if device.kind.is_numeric() {
@@ -258,7 +312,23 @@ impl<'a> Reader<'a> {
             return Err(self.error(start..self.at, problem));
         };
         self.steps.push(step);
-        Ok(self.part(start, device.number_unit()))
+        self.respelt.push((start..self.at, &device.id));
+        let present = device.number_unit();
+        let written = self.units.get(&device.id).map(String::as_str);
+        let Some(written) = written.filter(|it| !present.is_empty() && !is_same_unit(it, present))
+        else {
+            return Ok(self.part(start, present));
+        };
+        let (from, to) = (Unit::named(present), Unit::named(written));
+        if !from.converts_to(to) {
+            let problem = format!(
+                "it was written for {} in {written}, which is now in {present}",
+                device.id
+            );
+            return Err(self.error(start..self.at, problem));
+        }
+        self.steps.push(Step::Convert(from, to));
+        Ok(self.part(start, written))
     }
 
     /// Takes `digits`, which come next, and any unit after them.

@@ -33,6 +33,7 @@ impl Ledger {
         let is_undated = !self.is_dated && self.devices.outputs().any(has_periods);
         in_rules
             || is_undated
+            || self.past_needs_calendar()
             || self
                 .devices
                 .outputs()
@@ -41,12 +42,14 @@ impl Ledger {
 
     /// Takes the date and time. `unix` is the time at `now`, or `None` while the calendar is not trusted.
     pub fn set_calendar(&mut self, unix: Option<i64>, now: Moment) {
+        let past = self.past.record.clone();
         if let Some(unix) = unix {
             self.apply_boot_time(
                 unix.saturating_sub_unsigned(now.since(Moment::BOOT).as_secs()),
                 now,
             );
         }
+        self.date_the_past(&past, unix, now);
         let day = unix
             .zip(self.devices.almanac.as_ref())
             .map(|(unix, almanac)| almanac.day(unix));
@@ -79,6 +82,7 @@ impl Ledger {
         let powered_off = assumed
             .and_then(|assumed| u64::try_from(boot_time.saturating_sub(assumed) - ROUNDING_S).ok());
         if let Some(gap) = powered_off.map(Duration::from_secs) {
+            self.past.allow_for_power_cut(gap);
             for device in self.devices.clone().outputs() {
                 let guard_state = self.guards_of_mut(device);
                 let periods = guard_state.hold.iter_mut().chain(&mut guard_state.runs.0);
@@ -97,22 +101,24 @@ impl Ledger {
         self.is_dated = true;
     }
 
-    /// Whether a hold or a counted run has begun since the machine booted.
+    /// Whether a hold, a counted run or a sighting has begun since the machine booted.
     pub(super) fn has_periods_of_this_boot(&self) -> bool {
         self.guard_states
             .iter()
             .flat_map(GuardState::periods)
             .any(|period| !period.is_from_an_earlier_boot())
+            || self.past.has_moment_of_this_boot()
     }
 
-    /// The boot time for the saved state, if a hold or a counted run needs it. One that is only assumed would misdate
-    /// what began in this boot, so it is then left out. A saved state that has both a boot time and such a hold or run
+    /// The boot time for the saved state, if a hold, a counted run or a sighting needs it. One that is only assumed would
+    /// misdate what began in this boot, so it is then left out. A saved state that has both a boot time and such a hold or run
     /// therefore had that time from a trusted calendar.
     pub(super) fn boot_time_to_save(&self) -> Option<i64> {
         let is_needed = self
             .guard_states
             .iter()
-            .any(|guard_state| guard_state.periods().next().is_some());
+            .any(|guard_state| guard_state.periods().next().is_some())
+            || !self.past.is_empty();
         self.boot_time
             .filter(|_| is_needed && (self.is_dated || !self.has_periods_of_this_boot()))
     }

@@ -36,10 +36,13 @@ impl Ledger {
         let expectation = device.guards.expect.as_ref().filter(|_| is_running)?;
         let is_met = match &expectation.goal {
             Goal::Holds(condition) => {
-                expecting
-                    .condition_state
-                    .judge(condition, &self.values, self.day, now)
-                    == Truth::True
+                expecting.condition_state.judge(
+                    condition,
+                    &self.values,
+                    self.day,
+                    &self.past.record,
+                    now,
+                ) == Truth::True
             }
             Goal::Moves { sensor, by } => match self.values.get(*sensor) {
                 // The margin is for rounding: 20.1 + 0.2 is a little more than 20.3.

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::base::clock::Moment;
 use crate::devices::Value;
-use crate::devices::condition::{Condition, Day, Evaluation, PartMemory, Truth};
+use crate::devices::condition::{Condition, Day, Evaluation, PartMemory, Past, Truth};
 use crate::devices::daily::{Interval, Runs};
 use crate::devices::saved::BindingRule;
 
@@ -80,11 +80,13 @@ impl ConditionState {
         condition: &Condition,
         values: &[Option<Value>],
         day: Option<Day>,
+        past: &Past,
         now: Moment,
     ) -> Truth {
         let mut pass = Evaluation {
             values,
             day,
+            past,
             now,
             cells: &mut self.cells,
             next_cell: 0,
@@ -102,12 +104,17 @@ impl ConditionState {
         condition: &Condition,
         values: &[Option<Value>],
         day: Option<Day>,
+        past: &Past,
         now: Moment,
     ) -> Option<Duration> {
         let wait = self.wake?.since(now);
+        let past = Past {
+            frozen_at: Some(now),
+            ..past.clone()
+        };
         (self
             .clone()
-            .judge(condition, values, day, now + Duration::MAX)
+            .judge(condition, values, day, &past, now + Duration::MAX)
             == Truth::True)
             .then_some(wait)
     }

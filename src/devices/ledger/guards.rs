@@ -103,7 +103,8 @@ impl Ledger {
         else {
             return;
         };
-        *known = value;
+        let before = std::mem::replace(known, value);
+        self.note_for_the_past(device, before, now);
         let Readers { outputs, rules } =
             self.readers.get(device.index).cloned().unwrap_or_default();
         if outputs.is_empty() && rules.is_empty() {
@@ -143,10 +144,16 @@ impl Ledger {
         else {
             return Ok(());
         };
-        let wait = condition_state.time_until_true(&guard.condition, &self.values, self.day, now);
+        let wait = condition_state.time_until_true(
+            &guard.condition,
+            &self.values,
+            self.day,
+            &self.past.record,
+            now,
+        );
         Err(Refusal::OnlyWhile {
             condition: guard.text.clone(),
-            observed: self.observe(&guard.condition),
+            observed: self.observe(&guard.condition, now),
             wait,
         })
     }
@@ -193,13 +200,26 @@ impl Ledger {
     }
 
     /// What `condition` sees now.
-    pub(super) fn observe(&self, condition: &Condition) -> Vec<Observation> {
+    pub(super) fn observe(&self, condition: &Condition, now: Moment) -> Vec<Observation> {
         let mut observed = Vec::new();
         for read in condition.reads().into_iter().take(MOST_OBSERVED) {
             if let (Some(device), Some(value)) = (self.devices.get(read), self.values.get(read)) {
                 observed.push(Observation::Value {
                     id: device.id.clone(),
                     value: value.map(|value| device.show(value)),
+                });
+            }
+        }
+        for question in condition.questions().into_iter().take(MOST_OBSERVED) {
+            let sighting = self.past.record.sighting(&question);
+            if let Some(last) = sighting
+                .filter(|it| it.since.is_none())
+                .and_then(|it| it.last)
+            {
+                observed.push(Observation::LastSeen {
+                    fact: question.fact.name(),
+                    id: question.id,
+                    ago: now.since(last.end()),
                 });
             }
         }
@@ -259,9 +279,13 @@ impl Ledger {
             .as_ref()
             .zip(self.guard_states.get_mut(device.index))
         {
-            guard_state
-                .only_while
-                .judge(&guard.condition, &self.values, self.day, now);
+            guard_state.only_while.judge(
+                &guard.condition,
+                &self.values,
+                self.day,
+                &self.past.record,
+                now,
+            );
         }
         if self
             .guards_of_mut(device)

@@ -10,6 +10,7 @@ mod guard_status;
 mod guards;
 mod holds;
 mod orders;
+mod past;
 mod reach;
 mod rewiring;
 mod rules;
@@ -30,6 +31,7 @@ use crate::devices::{
     Device, DeviceFault, Devices, Halted, Order, Reading, Refusal, Rest, SavedState, Value,
 };
 use guard_state::{GuardState, Readers};
+use past::PastState;
 use rules::EnforcedRule;
 pub use rules::OVERRIDE;
 pub use view::{ManualChange, OutputView};
@@ -160,6 +162,7 @@ pub struct Ledger {
     /// Stands in for the [`GuardState`] of an index that does not exist, so that looking one up cannot fail.
     spare: GuardState,
     rules: Vec<EnforcedRule>,
+    past: PastState,
     /// `None` while the calendar is not trusted.
     day: Option<Day>,
     /// As [`SavedState::boot_time`]. It is taken from the saved state until a trusted calendar confirms it, and
@@ -194,10 +197,13 @@ impl Ledger {
             devices,
             boot_time: saved_state.boot_time,
             stopped: saved_state.stopped,
+            past: PastState::new(saved_state.past.clone()),
             ..Self::default()
         };
         ledger.inherit(saved_state.outputs.clone(), &|_| false, now);
         ledger.is_dated = ledger.boot_time.is_some() && ledger.has_periods_of_this_boot();
+        ledger.past.end_interrupted(now);
+        ledger.index_past(now);
         ledger.index_guards(now);
         ledger.make_safe(now);
         ledger

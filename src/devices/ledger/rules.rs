@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::guard_state::ConditionState;
+use super::past::Asker;
 use super::{Effect, Ledger, SafetyRuleAction};
 use crate::base::clock::Moment;
 use crate::devices::condition::{GRACE, Truth};
@@ -61,6 +62,7 @@ impl Ledger {
             mut rules,
             incomplete,
             removed,
+            questions,
         }: SafetyRules,
         now: Moment,
     ) {
@@ -72,6 +74,7 @@ impl Ledger {
         {
             return;
         }
+        self.set_questions(Asker::Rules, questions, now);
         self.keep_unreadable_rules_binding(&mut rules, incomplete, &removed);
         let key = |rule: &SafetyRule| (rule.id.clone(), rule.text.clone(), rule.condition.is_ok());
         let mut earlier = BTreeMap::<_, Vec<EnforcedRule>>::new();
@@ -184,15 +187,14 @@ impl Ledger {
         else {
             return;
         };
-        let truth = rule
-            .condition
-            .as_ref()
-            .map(|condition| condition_state.judge(condition, &self.values, self.day, now));
+        let truth = rule.condition.as_ref().map(|condition| {
+            condition_state.judge(condition, &self.values, self.day, &self.past.record, now)
+        });
         let before = *state;
         let is_pending = || {
             rule.condition.as_ref().is_ok_and(|it| {
                 condition_state
-                    .time_until_true(it, &self.values, self.day, now)
+                    .time_until_true(it, &self.values, self.day, &self.past.record, now)
                     .is_some()
             })
         };
@@ -249,10 +251,13 @@ impl Ledger {
                 *value = Some(device.value_at(level));
             }
             let judge = |condition| {
-                enforced
-                    .condition_state
-                    .clone()
-                    .judge(condition, &values, self.day, now)
+                enforced.condition_state.clone().judge(
+                    condition,
+                    &values,
+                    self.day,
+                    &self.past.record,
+                    now,
+                )
             };
             enforced
                 .rule
@@ -305,7 +310,7 @@ impl Ledger {
             return Ok(());
         };
         let mut observed = match &first.condition {
-            Ok(condition) => self.observe(condition),
+            Ok(condition) => self.observe(condition, now),
             Err(problem) => vec![Observation::UnreadableRule {
                 id: first.id.clone(),
                 problem: problem.clone(),

@@ -17,7 +17,7 @@ impl Ledger {
     pub fn announce(&mut self, device: &Device, order: &Order, now: Moment) -> bool {
         let needed = self.level_asked(device, order) > 0
             && self.state_of(device).level == Some(0)
-            && self.outlives_restart(device)
+            && (self.outlives_restart(device) || self.is_asked_about(device))
             && self.preview(device, order, now).is_ok();
         if needed {
             self.edit(device, |state| state.announced += 1);
@@ -136,6 +136,7 @@ impl Ledger {
             stopped: self.stopped,
             outputs,
             boot_time: self.boot_time_to_save(),
+            past: self.saved_past(now),
             ..SavedState::default()
         }
     }

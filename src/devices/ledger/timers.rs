@@ -156,6 +156,10 @@ impl Ledger {
             .devices
             .outputs()
             .filter_map(|device| self.next_change(device));
-        changes.chain(waits).chain(self.next_review()).min()
+        changes
+            .chain(waits)
+            .chain(self.next_review())
+            .chain(self.past_deadline(now))
+            .min()
     }
 }

@@ -125,6 +125,7 @@ impl Words for Observation {
                 value: Some(value),
             } => format!("{id} is {}", value.words()),
             Self::Value { id, value: None } => format!("{id} is unknown"),
+            Self::LastSeen { id, fact, ago } => format!("{id} was last {fact} {} ago", show(*ago)),
             Self::ClockNotTrusted => "the clock is not trusted".into(),
             Self::InDeadBand => "which is not yet clear of its dead band".into(),
             Self::UnreadableRule { id, problem } => format!("rule {id} cannot be read: {problem}"),

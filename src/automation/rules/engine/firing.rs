@@ -52,6 +52,7 @@ impl Engine {
         let mut pass = Evaluation {
             values: &self.values,
             day: self.day,
+            past: &self.past,
             now,
             cells: &mut running.memory,
             next_cell: 0,

@@ -27,7 +27,7 @@ use std::sync::Arc;
 use super::rule::Rule;
 use super::state::{RuleObstacle, RuleState};
 use crate::base::clock::Moment;
-use crate::devices::condition::Day;
+use crate::devices::condition::{Day, Past};
 use crate::devices::{Device, Devices, Order, OutputView, Value};
 use crate::events::{DeviceRef, Event};
 pub use claims::KeptLevel;
@@ -99,6 +99,8 @@ pub struct Engine {
     watches: Vec<UnknownWatch>,
     /// `None` while the calendar is not trusted.
     day: Option<Day>,
+    /// A copy of the ledger's record.
+    past: Past,
     /// The outputs whose next order has to be decided again.
     to_revisit: VecDeque<usize>,
     actions_due: VecDeque<EngineAction>,
@@ -250,6 +252,19 @@ impl Engine {
             self.note_known(self.devices.len(), day.is_some(), now);
             self.evaluate_where(now, &|running| running.needs_calendar);
         }
+    }
+
+    /// Takes the ledger's record of the past. Call it before [`Self::load`] and [`Self::observe`], so that the record
+    /// is never older than the values. The rules that read it are evaluated by those, or else by the next tick.
+    pub fn set_past(&mut self, past: Past, now: Moment) {
+        if self.past.sightings != past.sightings {
+            for running in &mut self.rules {
+                if !running.rule.questions().is_empty() {
+                    running.wake = Some(now);
+                }
+            }
+        }
+        self.past = past;
     }
 
     /// The emergency stop was lifted. Levels are kept again, whatever a person had set before it.

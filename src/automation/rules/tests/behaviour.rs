@@ -326,14 +326,10 @@ fn a_window_needs_a_trusted_clock_and_sensor_rules_do_not() {
     assert_eq!(bench.told("\"clock\""), 1);
     let mut lit = 0;
     for minute in 0..1440 {
-        bench.simulation.engine.set_day(
-            Some(Day {
-                minute,
-                sunrise: 360,
-                sunset: 1200,
-            }),
-            bench.simulation.now,
-        );
+        bench
+            .simulation
+            .engine
+            .set_day(Some(Day::sample(minute, 360, 1200)), bench.simulation.now);
         bench.simulation.run();
         lit += bench
             .pass("1m")

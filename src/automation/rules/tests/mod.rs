@@ -196,6 +196,10 @@ impl RuleBench {
         SafetyRules {
             devices: devices.clone(),
             rules,
+            questions: (self.rules.iter())
+                .filter_map(|text| Rule::parse(text, devices, Some(BERLIN)).ok())
+                .flat_map(|rule| rule.questions())
+                .collect(),
             ..SafetyRules::default()
         }
     }

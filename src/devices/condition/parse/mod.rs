@@ -1,19 +1,14 @@
 //! Reading a condition. `and` binds tighter than `or`, and `for` belongs to the one term before it.
 
+mod dates;
+mod numbers;
+mod past;
 mod times;
 
 use super::{Condition, Coordinates, Threshold, WordError, WordReader, WrittenUnits};
-use crate::devices::units::restate;
 use crate::devices::{Device, Devices, Nature, Setting, Value};
 
 const DEEPEST: usize = 8;
-/// The words, whether they mean below, and whether the limit itself counts.
-const COMPARISONS: [(&[&str], bool, bool); 4] = [
-    (&["<", "below", "under", "less than"], true, false),
-    (&["<=", "≤", "at most"], true, true),
-    (&[">", "above", "over", "more than"], false, false),
-    (&[">=", "≥", "at least"], false, true),
-];
 
 type Parsed = Result<Condition, WordError>;
 
@@ -24,6 +19,8 @@ pub struct Parser<'a> {
     location: Option<Coordinates>,
     /// Whether a threshold that names no `until` gets a dead band against chatter.
     pub adds_dead_bands: bool,
+    /// Whether `within` and `today` ask about the past. If not, a `within` is left to the caller.
+    pub reads_the_past: bool,
     /// The units that the numbers were written in, where that is known. Other numbers are in their sensor's present
     /// unit.
     pub units: WrittenUnits,
@@ -38,6 +35,7 @@ impl<'a> Parser<'a> {
             devices,
             location,
             adds_dead_bands: true,
+            reads_the_past: true,
             units: WrittenUnits::new(),
             depth: 0,
         }
@@ -47,7 +45,9 @@ impl<'a> Parser<'a> {
         let mut any = Vec::new();
         loop {
             let mut all = vec![self.term()?];
-            while self.words.peek(1) != "never" && self.words.take(&["and"]) {
+            while self.words.peek(1) != "never" && self.words.take(&["and"])
+                || self.is_at_calendar_term()
+            {
                 all.push(self.term()?);
             }
             any.push(joined(all, Condition::All));
@@ -55,6 +55,11 @@ impl<'a> Parser<'a> {
                 return Ok(joined(any, Condition::Any));
             }
         }
+    }
+
+    /// Whether a device's id, name or alias comes next.
+    fn is_at_device(&self) -> bool {
+        self.words.clone().take_device(self.devices).is_ok()
     }
 
     fn term(&mut self) -> Parsed {
@@ -68,6 +73,8 @@ impl<'a> Parser<'a> {
         let term = if self.words.take(&["not"]) {
             let inner = self.term()?;
             Condition::Not(self.lasting(inner, start)?)
+        } else if self.is_at_bracketed_formula() {
+            self.formula_comparison()?
         } else if self.words.take(&["("]) {
             let inner = self.condition()?;
             if !self.words.take(&[")"]) {
@@ -76,10 +83,16 @@ impl<'a> Parser<'a> {
             inner
         } else if let Some(time) = self.time()? {
             time
+        } else if self.is_at_formula() {
+            self.formula_comparison()?
         } else {
             self.comparison()?
         };
         self.depth -= 1;
+        if self.words.peek(0) == "for" && matches!(term, Condition::Was(_)) {
+            let problem = "how long it lasted is not kept; leave this out, or limit the output with max_per_day";
+            return Err(self.words.error(problem));
+        }
         if self.words.take(&["for"]) {
             return Ok(Condition::Lasts(
                 self.lasting(term, start)?,
@@ -101,7 +114,11 @@ impl<'a> Parser<'a> {
     }
 
     fn comparison(&mut self) -> Parsed {
+        let start = self.words.at;
         let device = self.words.take_device(self.devices)?;
+        if let Some(question) = self.past_tense(device)? {
+            return Ok(question);
+        }
         if let Some(due) = self.due(device, None)? {
             return Ok(due);
         }
@@ -124,13 +141,14 @@ impl<'a> Parser<'a> {
         let is_edge = self.words.take(&["turns", "goes", "becomes"]);
         self.words
             .take(&["is", "==", "=", "drops", "falls", "rises", "stays"]);
-        Ok(match self.state(device)? {
+        let state = match self.state(device)? {
             state @ Condition::Is(..) if is_edge => Condition::Turns(state.into()),
             Condition::Threshold(threshold) => self
                 .due(device, Some(threshold))?
                 .unwrap_or(Condition::Threshold(threshold)),
             state => state,
-        })
+        };
+        self.with_any_period(state, start)
     }
 
     /// Reads "is due", or returns `None` if that does not come next. With no threshold it means a millimetre of rain.
@@ -170,10 +188,7 @@ impl<'a> Parser<'a> {
 
     fn state(&mut self, device: &Device) -> Parsed {
         let start = self.words.at;
-        let comparison = COMPARISONS
-            .into_iter()
-            .find(|(words, ..)| self.words.take(words));
-        let Some((_, below, or_equal)) = comparison else {
+        let Some(relation) = self.relation() else {
             let word = self.words.peek(0);
             if device.kind.is_sampled() {
                 let wanted = format!("a comparison, like \"{0} < 30\" or \"{0} > 30\"", device.id);
@@ -204,88 +219,7 @@ impl<'a> Parser<'a> {
                 format!("{0} has no number; write \"{0} is on\"", device.id),
             ));
         }
-        let limit = self.number(device)?;
-        let dead_band = if self.adds_dead_bands {
-            dead_band(device, limit)
-        } else {
-            0.0
-        };
-        let dead_band = if below { dead_band } else { -dead_band };
-        let mut release = ((limit + dead_band) * 1e6).round() / 1e6;
-        // A percentage never comes back to -1 or 101, so the rule would never end.
-        if device.unit == "%" && (0.0..=100.0).contains(&limit) {
-            release = release.clamp(0.0, 100.0);
-        }
-        let mut threshold = Threshold {
-            device: device.index,
-            below,
-            or_equal,
-            limit,
-            release,
-            stated: false,
-        };
-        if self.words.take(&["until"]) {
-            let start = self.words.at;
-            threshold.release = self.number(device)?;
-            threshold.stated = true;
-            if threshold.release != limit && (threshold.release > limit) != below {
-                let side = if below { "above" } else { "below" };
-                return Err(self.words.error_at(
-                    start,
-                    format!("this is where it ends, so it must be {side} {limit}"),
-                ));
-            }
-        }
-        Ok(Condition::Threshold(threshold))
-    }
-
-    /// Reads a number, with the device's own unit or none. Another unit is refused, since 70 °F is not 70 °C.
-    pub fn number(&mut self, device: &Device) -> Result<f64, WordError> {
-        let word = self.words.peek(0).replace('−', "-");
-        let unit = word.trim_start_matches(|c: char| c.is_ascii_digit() || "+-.".contains(c));
-        let number = word
-            .strip_suffix(unit)
-            .and_then(|digits| digits.parse().ok())
-            .filter(|n: &f64| n.abs() < 1e12);
-        let number = number.ok_or_else(|| self.words.expected("a number, like 30 or 21.5", &[]))?;
-        let written = self.units.get(&device.id).unwrap_or(&device.unit);
-        let own = if device.kind.is_percent() {
-            "%".into()
-        } else {
-            written.to_lowercase()
-        };
-        let fits = |unit: &str| match unit {
-            "percent" => own == "%",
-            "°" | "degrees" => own.starts_with('°'),
-            _ => !unit.is_empty() && unit.trim_start_matches('°') == own.trim_start_matches('°'),
-        };
-        if unit
-            .strip_prefix(',')
-            .is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
-        {
-            return Err(self
-                .words
-                .error("a number takes no comma; write it like 2.5 or 1500".to_string()));
-        }
-        if !unit.is_empty() && !fits(unit) {
-            let own = if device.unit.is_empty() {
-                "plain numbers"
-            } else {
-                &device.unit
-            };
-            return Err(self.words.error(format!(
-                "{} is read in {own}; give the number in that",
-                device.id
-            )));
-        }
-        let number = restate(number, written, &device.unit).ok_or_else(|| {
-            self.words.error(format!(
-                "it was written for {} in {written}, which is now in {}",
-                device.id, device.unit
-            ))
-        })?;
-        self.words.at += 1 + usize::from(unit.is_empty() && fits(self.words.peek(1)));
-        Ok(number)
+        self.threshold(device, relation)
     }
 }
 
@@ -294,16 +228,6 @@ fn joined(mut parts: Vec<Condition>, join: fn(Vec<Condition>) -> Condition) -> C
         parts.remove(0)
     } else {
         join(parts)
-    }
-}
-
-/// How far a value has to come back when the rule does not say. An output's level has no noise.
-fn dead_band(device: &Device, limit: f64) -> f64 {
-    match device.unit.as_str() {
-        _ if device.kind.is_percent() => 0.0,
-        "%" => 1.0,
-        _ if device.is_temperature() => 0.5,
-        _ => limit.abs() / 50.0,
     }
 }
 

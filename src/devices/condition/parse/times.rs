@@ -1,19 +1,38 @@
-//! The terms of a condition that are about the time of day, like `at night` or `between 06:30 and sunset-30m`.
+//! The terms of a condition that are about the calendar, like `at night` or `between 06:30 and sunset-30m`.
 
 use super::Parser;
 use crate::base::duration;
 use crate::devices::condition::{Condition, Daytime, Window, WordError};
 
-/// The furthest that a time may be moved from sunrise or sunset.
+/// The furthest that a time may be moved from one of the sun's.
 const LONGEST_OFFSET_MINUTES: i32 = 360;
+const SUN_TIMES: [&str; 4] = ["sunrise", "sunset", "dawn", "dusk"];
 
 impl Parser<'_> {
-    /// Reads a term about the time. It returns `None` if a device comes next.
+    /// Whether a date or a time comes next, which needs no "and" before it, as in `at dawn on weekdays`.
+    pub(super) fn is_at_calendar_term(&mut self) -> bool {
+        let start = self.words.at;
+        let is_time = match self.words.peek(0) {
+            "between" | "from" => true,
+            "at" => self.words.peek(1) == "night" || parse_sun_time(self.words.peek(1)).is_some(),
+            _ => false,
+        };
+        let is_date = !matches!(self.dates(), Ok(None));
+        self.words.at = start;
+        is_time || is_date
+    }
+
+    /// Reads a term about the time or the date. It returns `None` if a device comes next.
     pub(super) fn time(&mut self) -> Result<Option<Condition>, WordError> {
         if self.devices.by_id(self.words.peek(0)).is_some() {
             return Ok(None);
         }
-        self.words.take(&["it is", "it's", "time is", "time"]);
+        self.words
+            .take(&["it is", "it's", "time is", "time", "today is"]);
+        if let Some(dates) = self.dates()? {
+            return Ok(Some(Condition::On(dates)));
+        }
+        self.missing_date()?;
         let start = self.words.at;
         let rise = Daytime::Sunrise(0);
         let set = Daytime::Sunset(0);
@@ -32,6 +51,7 @@ impl Parser<'_> {
         } else if self.words.take(&["at"])
             || self.words.peek(0).starts_with("sunrise")
             || self.words.peek(0).starts_with("sunset")
+            || !self.is_at_device() && parse_sun_time(self.words.peek(0)).is_some()
         {
             let time = self.daytime()?;
             if let Daytime::Clock(_) = time {
@@ -66,18 +86,24 @@ impl Parser<'_> {
 
     fn daytime(&mut self) -> Result<Daytime, WordError> {
         let word = self.words.peek(0);
-        let time = if let Some(offset) = word.strip_prefix("sunrise") {
-            parse_offset(offset).map(Daytime::Sunrise)
-        } else if let Some(offset) = word.strip_prefix("sunset") {
-            parse_offset(offset).map(Daytime::Sunset)
-        } else {
-            parse_clock(word).map(Daytime::Clock)
-        };
-        let wanted = "a time like 06:30, 22:00, sunrise or sunset-30m";
-        let time = time.ok_or_else(|| self.words.expected(wanted, &["sunrise", "sunset"]))?;
+        let time = parse_sun_time(word).or_else(|| parse_clock(word).map(Daytime::Clock));
+        let wanted = "a time like 06:30, 22:00, dawn or sunset-30m";
+        let time = time.ok_or_else(|| self.words.expected(wanted, &SUN_TIMES))?;
         self.words.at += 1;
         Ok(time)
     }
+}
+
+/// Reads a word like `dawn` or `sunset-30m`.
+fn parse_sun_time(word: &str) -> Option<Daytime> {
+    let times = [
+        Daytime::Sunrise,
+        Daytime::Sunset,
+        Daytime::Dawn,
+        Daytime::Dusk,
+    ];
+    let mut all = SUN_TIMES.into_iter().zip(times);
+    all.find_map(|(name, time)| parse_offset(word.strip_prefix(name)?).map(time))
 }
 
 /// The whole minutes in `+1h` or `-30m`. An empty text is no offset.
