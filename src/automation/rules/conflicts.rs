@@ -1,4 +1,7 @@
 //! What to tell a person about rules that fight over a device or set each other off. Nothing here refuses a rule.
+//!
+//! An interlock is no fight. When rules go by different things, one may well be meant to overrule another, as a low tank
+//! overrules the watering, or to wait for another, as `not_with` says.
 
 use super::rule::{Rule, RuleAction, SetAction};
 use crate::devices::condition::{Condition, Day};
@@ -17,7 +20,7 @@ pub enum RuleWarning {
     },
     /// It and `other` seem meant as the two ends of a band, but the one that keeps a level ends by itself.
     SplitBand { other: String, device: String },
-    /// It switches on `device` and `other` switches on `rival`, but those two are interlocked.
+    /// It switches on `device` and `other` switches on `rival` for the same reason, but those two are interlocked.
     Interlock {
         other: String,
         device: String,
@@ -110,6 +113,7 @@ fn conflict_between(rule: &Rule, id: &str, other: &Rule, devices: &Devices) -> O
             .as_ref()
             .is_some_and(|bar| implies(&one.when, bar))
     };
+    let are_independent = are_independent(&rule.when, &other.when);
     for (is_then, ours) in branches(rule) {
         let device = devices.get(ours.device)?;
         for (their_then, theirs) in branches(other) {
@@ -122,6 +126,20 @@ fn conflict_between(rule: &Rule, id: &str, other: &Rule, devices: &Devices) -> O
                 || is_then && bars(rule, other)
                 || their_then && bars(other, rule)
             {
+                continue;
+            }
+            // A rule that applies whenever another does leaves that one no time in which to act.
+            let overrules = |guard: &Rule, stop: &SetAction, guarded: &Rule| {
+                (stop.keeps_safe(devices) || stop.pauses(devices))
+                    && !implies(&guarded.when, &guard.when)
+            };
+            let is_interlock = if collides {
+                !implies(&rule.when, &other.when) && !implies(&other.when, &rule.when)
+            } else {
+                is_then && overrules(rule, ours, other)
+                    || their_then && overrules(other, theirs, rule)
+            };
+            if are_independent && is_interlock {
                 continue;
             }
             if is_then && their_then && excludes(&rule.when, &other.when) {
@@ -168,12 +186,21 @@ fn conflict_between(rule: &Rule, id: &str, other: &Rule, devices: &Devices) -> O
     None
 }
 
+/// Whether one of the two goes by a device that the other does not read, or by the time while the other does not.
+fn are_independent(one: &Condition, other: &Condition) -> bool {
+    let (ours, theirs) = (one.reads(), other.reads());
+    one.needs_calendar() != other.needs_calendar()
+        || ours.len() != theirs.len()
+        || ours.iter().any(|device| !theirs.contains(device))
+}
+
 /// Whether `other` holds whenever `one` does. In doubt, it does not.
 fn implies(one: &Condition, other: &Condition) -> bool {
     use Condition::{All, Any, Is, Lasts, Threshold, Turns};
     match (one, other) {
         (Any(parts), _) => parts.iter().all(|part| implies(part, other)),
         (_, Any(parts)) => parts.iter().any(|part| implies(one, part)),
+        (_, All(parts)) => parts.iter().all(|part| implies(one, part)),
         (All(parts), _) => parts.iter().any(|part| implies(part, other)),
         (Lasts(inner, _) | Turns(inner), _) => implies(inner, other),
         (Is(device, value), Is(same, another)) => device == same && value == another,

@@ -65,7 +65,9 @@ fn rules_are_edited_with_no_daemon_and_followed_by_the_next() {
         .exits(1)
         .err
         .has("rule 1 says the same");
-    add(&home, "when door is on then pump off")
+    let interlock = add(&home, "when door is on then pump off").exits(0);
+    assert!(!interlock.out.contains("Warning"), "{}", interlock.out);
+    add(&home, "when soil < 10 then pump off")
         .exits(0)
         .out
         .has("conflicts with rule 1");

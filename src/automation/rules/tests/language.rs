@@ -132,14 +132,76 @@ fn shuffled_words_are_refused_or_read_back_the_same_from_their_stored_text() {
 #[test]
 fn fights_and_loops_are_flagged_and_rules_that_take_turns_are_not() {
     let table = [
+        // Interlocks, which are meant.
         (
             "when soil < 30 then pump on",
             "when tank < 10 then pump off",
-            "the safe state wins",
+            "",
+        ),
+        (
+            "when tank < 10 then pump off",
+            "when soil < 30 then pump on for 20s",
+            "",
+        ),
+        (
+            "when sunrise then pump on for 20s",
+            "when door opens then pump off for 1d",
+            "",
+        ),
+        (
+            "when soil < 30 and tank > 20 then pump on",
+            "when tank < 10 then pump off",
+            "",
+        ),
+        (
+            "when air < 19 then heater on else heater off",
+            "when door is open for 1m then heater off",
+            "",
+        ),
+        (
+            "when soil < 30 then pump on",
+            "when night then pump off",
+            "",
         ),
         (
             "when soil < 30 then pump on",
             "when air > 30 then mister on",
+            "",
+        ),
+        // Fights.
+        (
+            "when soil < 30 then pump on",
+            "when soil < 40 then pump off",
+            "the safe state wins",
+        ),
+        (
+            "when air < 22 then heater on",
+            "when air > 18 then heater off",
+            "the safe state wins",
+        ),
+        (
+            "when soil < 30 and door is open then pump on",
+            "when door is open then pump off",
+            "the safe state wins",
+        ),
+        (
+            "when air < 19 then heater on",
+            "when door opens then heater off",
+            "the later one wins",
+        ),
+        (
+            "when air > 25 then fan 40",
+            "when door is open then fan 90",
+            "the higher level wins",
+        ),
+        (
+            "when soil < 30 then pump on",
+            "when soil < 40 then mister on",
+            "not_with",
+        ),
+        (
+            "when sunrise then pump on for 20s",
+            "when sunrise then mister on for 5m",
             "not_with",
         ),
         (
@@ -153,7 +215,7 @@ fn fights_and_loops_are_flagged_and_rules_that_take_turns_are_not() {
             "in a loop",
         ),
         (
-            "when soil < 30 then pump on unless tank < 5",
+            "when tank < 30 then pump on unless tank < 5",
             "when tank < 10 then pump off",
             "the safe state wins",
         ),
