@@ -83,6 +83,12 @@ pub fn parser() -> OptionParser<CommandLine> {
             service::parser(),
         ),
         group(
+            "device",
+            "Add, change and remove devices in the config",
+            "device edit pump max_on=10m",
+            Vec::new(),
+        ),
+        group(
             "cron",
             "Run commands and prompts on a schedule",
             "cron list",

@@ -20,6 +20,12 @@ pub fn parser(path: &str) -> Option<Boxed<Task>> {
         "audit" => task(audit_log(), Task::Run),
         "cron add" => task(add_schedule(), Task::Run),
         "cron update" => task(update_schedule(), Task::Run),
+        "device add" => task(device_keys(), |(id, keys)| {
+            Task::Run(Command::AddDevice { id, keys })
+        }),
+        "device edit" => task(device_keys(), |(id, keys)| {
+            Task::Run(Command::EditDevice { id, keys })
+        }),
         _ => return None,
     })
 }
@@ -32,6 +38,17 @@ fn get() -> Boxed<Task> {
             }),
         )
     })
+}
+
+fn device_keys() -> Boxed<(String, serde_json::Value)> {
+    let id = word("ID", "The device's id");
+    let keys = word(
+        "KEY=VALUE",
+        "Like max_on=10m or aliases=a,b; with no value, the key is removed",
+    )
+    .some("give at least one KEY=VALUE, like kind=switch")
+    .map(serde_json::Value::from);
+    construct!(id, keys).boxed()
 }
 
 fn hold() -> Boxed<Task> {

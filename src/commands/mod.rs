@@ -76,6 +76,15 @@ const ARCHIVED: Argument = arg("archived").switch("Look in the archive");
 const LIMIT: Argument = arg("limit").named("N", "Show at most this many");
 const NOTE: Argument = arg("id").word("ID", "");
 const SCHEDULE: Argument = arg("id").word("ID", "The schedule's number, which `cron list` shows");
+const RULE: Argument = arg("id").word("ID", "As `rule list` shows it").model("");
+const PAUSE_FOR: Argument = arg("for")
+    .named("TIME", "Resume by itself after this long, like 3d")
+    .http();
+const PAUSE_UNTIL: Argument = arg("until")
+    .named("WHEN", "Resume by itself then, like friday or 2027-03-01")
+    .model("End of a pause: friday, in 3d")
+    .http();
+const DEVICE_ID: Argument = arg("id").word("ID", "The device's id");
 const SKIP: Argument = arg("skip").named("N", "Leave out this many of the newest runs");
 
 declare::commands! {
@@ -257,17 +266,24 @@ declare::commands! {
             .cli("cron update", "Change a schedule", "cron update 3 --when \"0 7 * * *\"")
         => schedules::save(executor, context, command);
 
-    PauseSchedule { id: i64 = SCHEDULE.model("") }:
+    PauseSchedule { id: i64 = SCHEDULE.model(""), length: Option<Duration> = PAUSE_FOR, until: Option<String> = PAUSE_UNTIL }:
         from_role(Member, ChangeSchedules).in_person().audit(Audit::Change)
             .tool("cron_manage", Offer::WithSchedules, "").action("pause")
-            .cli("cron pause", "Stop a schedule's later runs", "cron pause 3")
+            .cli("cron pause", "Stop a schedule's later runs", "cron pause 3 --until friday")
             .http(&["POST /api/tasks/{id}/pause"])
-        => schedules::pause(executor, context, command, *id);
+        => schedules::pause(executor, context, *id, *length, until.as_deref());
+
+    SkipRun { id: i64 = SCHEDULE.model("") }:
+        from_role(Member, ChangeSchedules).in_person().audit(Audit::Change)
+            .tool("cron_manage", Offer::WithSchedules, "").action("skip")
+            .cli("cron skip", "Leave out a schedule's next run", "cron skip 3")
+            .http(&["POST /api/tasks/{id}/skip"])
+        => schedules::skip(executor, context, command, *id);
 
     ResumeSchedule { id: i64 = SCHEDULE.model("") }:
         from_role(Member, ChangeSchedules).in_person().audit(Audit::Change)
             .tool("cron_manage", Offer::WithSchedules, "").action("resume")
-            .cli("cron resume", "Let a paused schedule run again", "cron resume 3")
+            .cli("cron resume", "End a pause, or take back a skip", "cron resume 3")
             .http(&["POST /api/tasks/{id}/resume"])
         => schedules::resume(executor, context, command, *id);
 
@@ -327,7 +343,28 @@ declare::commands! {
             .http(&["GET /api/rules"])
         => rules::list(executor);
 
-    RemoveRule { id: String = arg("id").word("ID", "As `rule list` shows it").model("") }:
+    EditRule { id: String = RULE, text: String = arg("text").words("TEXT").model("").http() }:
+        from_role(Member, ChangeRules).in_person().audit(Audit::Change).runs_with(Needs::Storage)
+            .tool("rule_manage", Offer::WithRules, "Change a rule.").action("edit").strict()
+            .cli("rule edit", "Give a rule a new text", "rule edit 3 \"when soil < 25 then pump on for 20s\"")
+            .http(&["POST /api/rules/{id}"])
+        => rules::edit(executor, context, id, text);
+
+    PauseRule { id: String = RULE, length: Option<Duration> = PAUSE_FOR, until: Option<String> = PAUSE_UNTIL }:
+        from_role(Member, ChangeRules).in_person().audit(Audit::Change).runs_with(Needs::Storage)
+            .tool("rule_manage", Offer::WithRules, "").action("pause")
+            .cli("rule pause", "Stop a rule, and keep it for later", "rule pause 3 --for 2h")
+            .http(&["POST /api/rules/{id}/pause"])
+        => rules::pause(executor, context, id, *length, until.as_deref());
+
+    ResumeRule { id: String = RULE }:
+        from_role(Member, ChangeRules).in_person().audit(Audit::Change).runs_with(Needs::Storage)
+            .tool("rule_manage", Offer::WithRules, "").action("resume")
+            .cli("rule resume", "Let a paused rule run again", "rule resume 3")
+            .http(&["POST /api/rules/{id}/resume"])
+        => rules::set_pause(executor, context, id, None);
+
+    RemoveRule { id: String = RULE }:
         from_role(Member, ChangeRules).in_person().audit(Audit::Change).runs_with(Needs::Storage)
             .tool("rule_remove", Offer::WithRules, "Delete a rule.")
             .cli("rule remove", "Delete a rule", "rule remove 3")
@@ -473,6 +510,23 @@ declare::commands! {
     Reload:
         from_role(Owner, Administer).audit(Audit::Change)
             .cli("reload", "Apply a changed config to the running daemon", "reload")
+        => executor.administer(context, command);
+
+    // The three below work on a broken config too, as they may be what mends it. `keys` is a list of `KEY=VALUE`.
+
+    AddDevice { id: String = DEVICE_ID, keys: Json = arg("keys") }:
+        from_role(Owner, Administer).in_person().audit(Audit::Change).urgency(Urgency::Slow).runs_with(Needs::Nothing)
+            .cli("device add", "Add a device to the config", "device add pump kind=switch pin=17 max_on=10m")
+        => executor.administer(context, command);
+
+    EditDevice { id: String = DEVICE_ID, keys: Json = arg("keys") }:
+        from_role(Owner, Administer).in_person().audit(Audit::Change).urgency(Urgency::Slow).runs_with(Needs::Nothing)
+            .cli("device edit", "Set or remove keys of a device", "device edit pump name=\"Water pump\" min_off=")
+        => executor.administer(context, command);
+
+    RemoveDevice { id: String = DEVICE_ID }:
+        from_role(Owner, Administer).in_person().audit(Audit::Change).urgency(Urgency::Slow).runs_with(Needs::Nothing)
+            .cli("device remove", "Take a device out of the config", "device remove pump")
         => executor.administer(context, command);
 
     /// Replaces the database by the file in the home that `pinward restore` has prepared.

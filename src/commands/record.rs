@@ -151,11 +151,12 @@ fn record_failure(
     let undone = match command {
         // A model may answer "Done" after this mistake, and a rule that is missing is not noticed until it is needed.
         Command::AddRule { .. } if is_mistake && is_by_model => Undone::NoRuleAdded,
+        Command::EditRule { .. } if is_mistake => Undone::NoRuleChanged,
         Command::AddRule { .. } | Command::ReadPin { .. } if is_mistake => Undone::Unsaid,
         // The model is told, and mends its call.
         _ if is_mistake && is_by_model => return,
         Command::AddSchedule { .. } if is_mistake => Undone::NothingScheduled,
-        Command::AddRule { .. } | Command::RemoveRule { .. } => Undone::NoRuleChanged,
+        _ if command.spec().activity == Activity::ChangeRules => Undone::NoRuleChanged,
         Command::StoreNote { .. } => Undone::NoteNotSaved,
         Command::ForgetNote { .. } => Undone::NoteNotForgotten,
         Command::RecallNotes { .. } => Undone::NotesNotSearched,

@@ -1,6 +1,8 @@
 //! The `cron` commands. In words, whatever makes something run is read back and waits for a yes, since even a prompt
 //! can switch things.
 
+use std::time::Duration;
+
 use super::Command;
 use super::access::{self, Automating};
 use super::context::RequestContext;
@@ -10,8 +12,8 @@ use super::questions::{self, Proposal};
 use super::receipt::Subject;
 use super::response::{Report, Response};
 use crate::automation::schedules::{
-    ClockTrusted, RunCancelled, RunList, RunResult, ScheduleDraft, ScheduleList, ScheduleProposal,
-    ScheduleRemoved, ScheduleSaved,
+    ClockTrusted, Pause, RunCancelled, RunList, RunResult, ScheduleDraft, ScheduleList,
+    ScheduleProposal, ScheduleRemoved, ScheduleSaved,
 };
 use crate::messages::Words;
 use crate::messages::approvals::Summary;
@@ -155,9 +157,9 @@ pub fn resume(
         .map_err(Error::unreadable)?;
     match ask_if_in_words(executor, context, command, &schedule)? {
         Some(question) => Ok(question),
-        None => Ok(Response::report(scheduler.pause(
+        None => Ok(Response::report(scheduler.set_pause(
             id,
-            false,
+            None,
             &context.sender,
         )?)),
     }
@@ -187,16 +189,48 @@ pub fn run(
 pub fn pause(
     executor: &Executor,
     context: &RequestContext,
+    id: i64,
+    length: Option<Duration>,
+    until: Option<&str>,
+) -> Result<Response, Error> {
+    let scheduler = executor.scheduler()?;
+    let zone = scheduler.zone();
+    let pause = Pause::starting_now(length, until, &zone).map_err(Error::unreadable)?;
+    // A yes that comes after 18:00 must not turn "until 18:00" into a day.
+    let command = Command::PauseSchedule {
+        id,
+        length: pause.left(),
+        until: None,
+    };
+    let summary = Summary::pausing_schedule(id, pause, &zone);
+    let question = if pause.has_end() && scheduler.is_paused(id) {
+        // Giving a pause an end makes the schedule run again, so it takes what resuming does.
+        let schedule = scheduler.propose_resume(id, &context.sender)?;
+        ask_if_in_words(executor, context, &command, &schedule)?
+    } else {
+        ask_before_stopping(executor, context, &command, summary)?
+    };
+    match question {
+        Some(question) => Ok(question),
+        None => Ok(Response::report(scheduler.set_pause(
+            id,
+            Some(pause),
+            &context.sender,
+        )?)),
+    }
+}
+
+pub fn skip(
+    executor: &Executor,
+    context: &RequestContext,
     command: &Command,
     id: i64,
 ) -> Result<Response, Error> {
-    match ask_before_stopping(executor, context, command, Summary::pausing_schedule(id))? {
+    match ask_before_stopping(executor, context, command, Summary::skipping_run(id))? {
         Some(question) => Ok(question),
-        None => Ok(Response::report(executor.scheduler()?.pause(
-            id,
-            true,
-            &context.sender,
-        )?)),
+        None => Ok(Response::report(
+            executor.scheduler()?.skip_next(id, &context.sender)?,
+        )),
     }
 }
 

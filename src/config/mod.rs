@@ -3,7 +3,6 @@
 //! This module knows no key. Each part of the program reads its own [`Section`], so a mistake is reported with its
 //! file and line by the code that knows the remedy.
 
-#[cfg(feature = "chat")]
 pub mod edit;
 mod environment;
 mod home;
@@ -39,6 +38,10 @@ struct Mistake {
     /// `file:line`, or the name of an environment variable.
     origin: String,
     message: String,
+    /// Like `devices.pump.pin`. It is empty if the mistake is not about one key.
+    key: String,
+    /// The key's value is, for instance, a number where text is wanted.
+    is_wrong_type: bool,
 }
 
 impl ConfigError {
@@ -52,7 +55,24 @@ impl ConfigError {
         Self(Box::new(Mistake {
             origin: origin.to_string(),
             message: message.into(),
+            key: String::new(),
+            is_wrong_type: false,
         }))
+    }
+
+    /// The mistake without its file and line.
+    pub fn message(&self) -> &str {
+        &self.0.message
+    }
+
+    /// The key that is at fault, like `devices.pump.pin`. It is empty if no one key is.
+    pub fn key(&self) -> &str {
+        &self.0.key
+    }
+
+    /// Whether the key takes another type of value than it has, like text and not a number.
+    pub fn is_wrong_type(&self) -> bool {
+        self.0.is_wrong_type
     }
 }
 

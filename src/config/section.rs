@@ -73,7 +73,10 @@ impl<'a> Section<'a> {
     /// Not generic, so that the binary holds one copy.
     fn error_at(&self, key: &str, message: &str) -> ConfigError {
         let origin = &self.get(key).unwrap_or(self.node).origin;
-        ConfigError::new(origin, format!("{}: {message}", self.path_of(key)))
+        let path = self.path_of(key);
+        let mut error = ConfigError::new(origin, format!("{path}: {message}"));
+        error.0.key = path;
+        error
     }
 
     /// Refuses any key that is not `known`. Call this first, so that a misspelt key is reported as that and not as a
@@ -110,7 +113,9 @@ impl<'a> Section<'a> {
     }
 
     fn wrong_type(&self, key: &str, wanted: &str) -> ConfigError {
-        self.error(key, format!("must be {wanted}"))
+        let mut error = self.error(key, format!("must be {wanted}"));
+        error.0.is_wrong_type = true;
+        error
     }
 
     pub fn text(&self, key: &str) -> Result<Option<&'a str>> {

@@ -2,6 +2,7 @@
 
 use std::sync::Weak;
 
+use super::device_edits::DeviceEdit;
 use super::host::Host;
 use super::{flash, reload, restore, status};
 use crate::base::message::Outcome;
@@ -15,6 +16,13 @@ pub struct OfHost(pub Weak<Host>);
 impl Administration for OfHost {
     fn run(&self, context: &RequestContext, command: &Command) -> Result<Outcome, String> {
         let host = &self.0.upgrade().ok_or_else(|| Error::NotRunning.words())?;
+        if let Some(edit) = DeviceEdit::of(command) {
+            return edit.run(
+                &host.home,
+                &host.components.database,
+                host.is_daemon.then_some(host),
+            );
+        }
         match command {
             Command::Status => Ok(status::of(host)),
             Command::Reload if host.is_daemon => reload::run(host),

@@ -3,11 +3,13 @@
 use std::sync::Arc;
 
 use super::components::{Components, logged_bus};
+use super::device_edits::DeviceEdit;
 use super::settings::Settings;
-use super::{DATABASE, Failure, open_audit_log};
+use super::{CLOCK_FILE, DATABASE, Failure, open_audit_log};
+use crate::base::calendar;
 use crate::base::message::Outcome;
 use crate::channels::control::{ListFormat, Output, print_listing};
-use crate::commands::{Audit, Command, Executor, Needs, RequestContext};
+use crate::commands::{Administration, Audit, Command, Executor, Needs, RequestContext};
 use crate::config::Home;
 use crate::memory::{MemorySettings, Notebook};
 use crate::policy::{Sender, audit};
@@ -44,6 +46,7 @@ fn with_executor(
         loaded => loaded?,
     };
     open_audit_log(home);
+    calendar::configure(settings.scheduler.trust_clock, home.file(CLOCK_FILE));
     // A command that only reads makes no file.
     let (file, writes) = (home.file(DATABASE), spec.audit != Audit::Nothing);
     if writes {
@@ -67,8 +70,10 @@ fn with_executor(
         settings.rules,
     );
     let executor = components.executor(None, false);
-    #[cfg(feature = "gateway")]
-    executor.attach_administration(Box::new(Tokens(home.clone())));
+    executor.attach_administration(Box::new(WithoutDaemon {
+        home: home.clone(),
+        database: components.database.clone(),
+    }));
     let outcome = work(&executor);
     if outcome.ok && matches!(command, Command::StoreNote { .. }) {
         // No daemon is there to embed the note later.
@@ -88,19 +93,29 @@ pub fn open_notes(home: &Home, settings: MemorySettings) -> (Arc<Notebook>, Arc<
     (Notebook::new(settings, database.clone(), &bus), database)
 }
 
-/// All the administration that there is with no daemon: the gateway's tokens. The caller holds the home's lock.
-#[cfg(feature = "gateway")]
-struct Tokens(Home);
+/// All the administration that there is with no daemon: the config's devices, and the gateway's tokens. The caller holds
+/// the home's lock.
+struct WithoutDaemon {
+    home: Home,
+    database: Arc<Database>,
+}
 
-#[cfg(feature = "gateway")]
-impl crate::commands::Administration for Tokens {
+impl Administration for WithoutDaemon {
     fn run(&self, _: &RequestContext, command: &Command) -> Result<Outcome, String> {
-        use crate::channels::gateway::{Keys, manage_tokens};
-        manage_tokens(
-            command,
-            &Keys::load(&self.0),
-            &Default::default(),
-            &Default::default,
-        )
+        match DeviceEdit::of(command) {
+            Some(edit) => edit.run(&self.home, &self.database, None),
+            #[cfg(feature = "gateway")]
+            None => {
+                use crate::channels::gateway::{Keys, manage_tokens};
+                manage_tokens(
+                    command,
+                    &Keys::load(&self.home),
+                    &Default::default(),
+                    &Default::default,
+                )
+            }
+            #[cfg(not(feature = "gateway"))]
+            None => Err(crate::config::lacks_feature("gateway")),
+        }
     }
 }

@@ -18,6 +18,8 @@ pub mod alone;
 mod chat;
 mod client;
 pub mod components;
+mod config_file;
+mod device_edits;
 mod disabled;
 pub mod flash;
 #[cfg(test)]

@@ -43,7 +43,7 @@ pub fn run(host: &Host) -> Result<Outcome, String> {
 }
 
 /// Returns the top-level keys that have changed.
-fn apply(host: &Host) -> Result<Vec<&'static str>, Failure> {
+pub fn apply(host: &Host) -> Result<Vec<&'static str>, Failure> {
     let mut running = lock(&host.running_config);
     let new = Settings::load_again(&host.home, host.identity().is_built_in)?;
     let changed = new.changes_from(&running);

@@ -23,6 +23,8 @@ use crate::policy::{Autonomy, OtpSettings, Role};
 use crate::providers::{ProviderSettings, Routing};
 use crate::tools::Toolkit;
 
+/// What runs when there is no config. Its first line is a comment that says so.
+pub const GREENHOUSE: &str = include_str!("greenhouse.toml");
 const PLAIN_KEYS: [&str; 4] = ["node", "board", "timezone", "location"];
 const SECTIONS: &[&str] = &[
     "agent",
@@ -92,7 +94,7 @@ impl Settings {
         let file = Document::load(&home.file(CONFIG))?;
         let built_in = file.is_none();
         let mut document = file.map_or_else(
-            || Document::parse("the built-in greenhouse", include_str!("greenhouse.toml")),
+            || Document::parse("the built-in greenhouse", GREENHOUSE),
             Ok,
         )?;
         Self::complete(&mut document, home)?;
@@ -112,9 +114,9 @@ impl Settings {
         Ok(())
     }
 
-    /// Whether a config that is not in its file yet would load.
-    pub fn check(document: &Document, home: &Home) -> Result<(), ConfigError> {
-        Self::read(document, Source::BuiltIn, home).map(drop)
+    /// Reads a config that is not in its file yet.
+    pub fn check(document: &Document, home: &Home) -> Result<Self, ConfigError> {
+        Self::read(document, Source::BuiltIn, home)
     }
 
     pub fn load(home: &Home) -> Result<Self, ConfigError> {

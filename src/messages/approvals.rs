@@ -3,8 +3,11 @@
 use std::time::Duration;
 
 use super::Words;
+use super::schedules::pause_end;
+use crate::automation::schedules::Pause;
 use crate::base::duration::show;
 use crate::base::text::{one_line, quoted};
+use crate::base::zone::Zone;
 use crate::policy::{CodeError, untrusted};
 
 /// Whoever approves something is shown all of it, so it has to be short enough to read.
@@ -65,8 +68,28 @@ impl Summary {
         Self::plain(format!("Removing rule {id} ({text})"))
     }
 
-    pub fn pausing_schedule(id: i64) -> Self {
-        Self::plain(format!("Pausing schedule {id}"))
+    pub fn editing_rule(id: &str, earlier_text: &str, read_back: &str) -> Self {
+        let read_back = read_back.trim_end_matches('.');
+        Self {
+            headline: format!("In place of rule {id} ({earlier_text}): {read_back}"),
+            form: Form::Rule,
+        }
+    }
+
+    /// With no `pause`, the rule is resumed.
+    pub fn pausing_rule(id: &str, text: &str, pause: Option<Pause>, zone: &Zone) -> Self {
+        Self::plain(match pause {
+            Some(pause) => format!("Pausing rule {id} ({text}){}", pause_end(pause, zone)),
+            None => format!("Resuming rule {id} ({text})"),
+        })
+    }
+
+    pub fn pausing_schedule(id: i64, pause: Pause, zone: &Zone) -> Self {
+        Self::plain(format!("Pausing schedule {id}{}", pause_end(pause, zone)))
+    }
+
+    pub fn skipping_run(id: i64) -> Self {
+        Self::plain(format!("Skipping the next run of schedule {id}"))
     }
 
     pub fn removing_schedule(id: i64) -> Self {

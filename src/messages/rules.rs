@@ -5,11 +5,12 @@ use serde_json::{Value as Json, json};
 use super::automation_events::{kept_safe, rule_news};
 use super::devices::{describe_level, explanation};
 use super::read_back::read_back;
+use super::schedules::{pause_end, pause_end_json};
 use super::{ToJson, Words};
 use crate::automation::rules::{
-    EXAMPLE, ListedRule, MOST_RULES, ObstacleKind, ReplayStep, RuleAdded, RuleDescription,
-    RuleError, RuleList, RuleObstacle, RuleProblem, RuleProposal, RuleRemoved, RuleReplay,
-    RuleState, RuleWarning, Winner,
+    EXAMPLE, ListedRule, MOST_RULES, ObstacleKind, PausedRule, ReplayStep, RuleDescription,
+    RuleError, RuleList, RuleObstacle, RulePause, RulePauseChanged, RuleProblem, RuleProposal,
+    RuleRemoved, RuleReplay, RuleSaved, RuleState, RuleWarning, Winner,
 };
 use crate::base::duration::show;
 use crate::base::text::quoted;
@@ -97,10 +98,25 @@ impl Words for RuleProposal {
     }
 }
 
-impl Words for RuleAdded {
+impl Words for RuleSaved {
     fn words(&self) -> String {
-        let mut text = format!("Rule {} added. {}", self.id, self.description.words());
+        let edit = if self.earlier_text.is_some() {
+            "changed"
+        } else {
+            "added"
+        };
+        let mut text = format!("Rule {} {edit}. {}", self.id, self.description.words());
+        if let Some(earlier) = &self.earlier_text {
+            text += &format!("\nIt was: {earlier}");
+        }
         text += &warning_sentences(&self.description, "\n");
+        if let Some(pause) = &self.pause {
+            text += &format!(
+                "\nIt is still {}; {}.",
+                pause.words(),
+                how_to_resume(&self.id)
+            );
+        }
         if !self.is_running {
             text +=
                 "\nRules run in the daemon, and none is running; start it with `pinward daemon`.";
@@ -109,15 +125,75 @@ impl Words for RuleAdded {
     }
 }
 
-impl ToJson for RuleAdded {
+impl ToJson for RuleSaved {
     fn to_json(&self) -> Json {
         json!({
             "ok": true,
-            "id": self.id,
+            "id": id_json(&self.id),
             "text": self.description.rule.text,
             "read_back": self.description.words(),
             "warnings": warnings_json(&self.description.warnings),
         })
+    }
+}
+
+impl Words for RulePause {
+    fn words(&self) -> String {
+        format!("paused{}", pause_end(self.pause, &self.zone))
+    }
+}
+
+fn how_to_resume(id: &str) -> String {
+    format!("`pinward rule resume {id}` starts it again")
+}
+
+/// Adds to a rule's JSON whether it is paused, and until when.
+fn with_pause(mut json: Json, pause: Option<&RulePause>) -> Json {
+    json["paused"] = pause.is_some().into();
+    json["paused_until"] = pause.map_or(Json::Null, |it| pause_end_json(Some(it.pause), &it.zone));
+    json
+}
+
+impl Words for RulePauseChanged {
+    fn words(&self) -> String {
+        let Self { id, text, .. } = self;
+        let Some(pause) = &self.pause else {
+            return format!("Rule {id} resumed: {text}");
+        };
+        let mut words = format!("Rule {id} {}: {text}", pause.words());
+        if !self.guarded.is_empty() {
+            words += &format!(
+                "\nWarning: meanwhile it does not keep {} safe.",
+                self.guarded.join(" or ")
+            );
+        }
+        words
+    }
+}
+
+impl ToJson for RulePauseChanged {
+    fn to_json(&self) -> Json {
+        let json =
+            json!({"ok": true, "id": id_json(&self.id), "text": self.text, "reply": self.words()});
+        with_pause(json, self.pause.as_ref())
+    }
+}
+
+/// Its entry in `status`, whose `note` is the line for people.
+impl ToJson for PausedRule {
+    fn to_json(&self) -> Json {
+        let id = &self.id;
+        let text = self
+            .text
+            .as_ref()
+            .map(|text| format!(" ({text})"))
+            .unwrap_or_default();
+        let note = format!(
+            "rule {id}{text} is {}; {}",
+            self.pause.words(),
+            how_to_resume(id)
+        );
+        with_pause(json!({"id": id_json(id), "note": note}), Some(&self.pause))
     }
 }
 
@@ -137,6 +213,7 @@ impl Words for RuleState {
     fn words(&self) -> String {
         match self {
             Self::Broken(problem) => format!("not running: {problem}"),
+            Self::PausedByHand(pause) => pause.words(),
             Self::NoDaemon => "not running: there is no daemon".into(),
             Self::Starting => "starting".into(),
             Self::Paused(left) => format!("paused for {}, since it was spinning", show(*left)),
@@ -197,14 +274,19 @@ impl Words for ListedRule {
 impl ToJson for ListedRule {
     fn to_json(&self) -> Json {
         let description = self.description.as_ref();
-        json!({
+        let pause = match &self.state {
+            RuleState::PausedByHand(pause) => Some(pause),
+            _ => None,
+        };
+        let json = json!({
             "id": id_json(&self.id),
             "text": self.text,
             "read_back": description.map(Words::words),
             "author": self.author.as_deref().unwrap_or("config"),
             "state": self.state.words(),
             "warnings": warnings_json(description.map_or(&[], |description| &description.warnings)),
-        })
+        });
+        with_pause(json, pause)
     }
 }
 
@@ -313,7 +395,7 @@ impl Words for RuleError {
                 "only the owner may add a rule that publishes; do it from the board's own terminal"
                     .into()
             }
-            Self::Duplicate(id) => format!("rule {id} says the same already, so nothing was added"),
+            Self::Duplicate(id) => format!("rule {id} says the same already, so nothing was saved"),
             Self::TooMany => format!("there are {MOST_RULES} rules; remove one first"),
             Self::NotFound(id) => format!(
                 "there is no rule {}; `pinward rule list` shows them",
@@ -324,13 +406,19 @@ impl Words for RuleError {
                 quoted(text)
             ),
             Self::InConfig(id) => {
-                format!("rule {id} is in the config; delete it there, and run `pinward reload`")
+                format!(
+                    "rule {id} is in the config; change or delete it there, and run `pinward reload`"
+                )
             }
             Self::NotAuthor => {
-                "only the owner may remove this rule; do it from the board's own terminal".into()
+                "only the owner may change or remove this rule; do it from the board's own terminal"
+                    .into()
             }
             Self::NotAdded(fault) => format!("the rule was not added: {fault}"),
-            Self::NotRemoved(fault) => format!("the rule was not removed: {fault}"),
+            Self::NotChanged(fault) => format!("the rule was not changed or removed: {fault}"),
+            Self::ChangedUntilRestart { id, fault } => {
+                format!("rule {id} is changed only until a restart: {fault}")
+            }
             Self::RemovedUntilRestart { id, fault } => {
                 format!("rule {id} is stopped, but will be back after a restart: {fault}")
             }

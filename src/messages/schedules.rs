@@ -6,8 +6,8 @@ use serde_json::{Value as Json, json};
 
 use super::{ToJson, Words};
 use crate::automation::schedules::{
-    ClockTrusted, EndProblem, LONGEST_TEXT, MOST_SCHEDULES, ProposedAction, RunCancelled, RunList,
-    RunResult, Schedule, ScheduleEdit, ScheduleError, ScheduleList, ScheduleProposal,
+    ClockTrusted, EndProblem, LONGEST_TEXT, MOST_SCHEDULES, Pause, ProposedAction, RunCancelled,
+    RunList, RunResult, Schedule, ScheduleEdit, ScheduleError, ScheduleList, ScheduleProposal,
     ScheduleRemoved, ScheduleSaved, ScheduleState, ScheduleView, ScheduleWarning, Timing,
     TimingKind,
 };
@@ -15,6 +15,7 @@ use crate::base::calendar::WEEKDAYS;
 use crate::base::clock::{calendar_is_set, is_plausible};
 use crate::base::duration::show;
 use crate::base::text::{one_line, quoted, shorten, suggest};
+use crate::base::zone::Zone;
 use crate::events::{CHAT_SERVICES, ScheduleStep};
 use crate::store::ScheduleRun;
 
@@ -25,6 +26,23 @@ pub(super) fn clock_remedy() -> &'static str {
     } else {
         "it shows a date before 2026; connect to the network, or set it and run `pinward cron trust-clock`"
     }
+}
+
+/// When a pause ends, to follow the word "paused". It is empty if the pause has no end.
+pub(super) fn pause_end(pause: Pause, zone: &Zone) -> String {
+    match (pause.unix_end(), pause.left()) {
+        (Some(end), _) => format!(" until {}", zone.show(end)),
+        (None, Some(left)) => format!(" for {}", show(Duration::from_secs(left.as_secs() + 1))),
+        (None, None) => String::new(),
+    }
+}
+
+/// The end of a pause for a program. It is null if there is none, or if the calendar was not trusted.
+pub(super) fn pause_end_json(pause: Option<Pause>, zone: &Zone) -> Json {
+    pause
+        .and_then(Pause::unix_end)
+        .map(|end| zone.iso(end))
+        .into()
 }
 
 impl Words for Timing {
@@ -139,13 +157,23 @@ fn next_runs(view: &ScheduleView, most: usize) -> String {
         .map(one)
         .collect::<Vec<_>>()
         .join(", ");
-    match view.state {
+    let runs = match view.state {
         ScheduleState::Active if !runs.is_empty() => runs,
         ScheduleState::Active | ScheduleState::Finished => "none".into(),
         ScheduleState::Held if runs.is_empty() => "held until the clock is trusted".into(),
         ScheduleState::Held => format!("{runs}, but held until the clock is trusted"),
         ScheduleState::Elapsed => format!("{runs}, by elapsed time until the clock is trusted"),
-        ScheduleState::Paused => "none, as it is paused".into(),
+        ScheduleState::Paused => {
+            let pause = view.schedule.pause.unwrap_or_default();
+            format!(
+                "none, as it is paused{}",
+                pause_end(pause, &view.schedule.when.zone)
+            )
+        }
+    };
+    match &view.schedule.skipped {
+        Some(skipped) => format!("{runs} (the run of {} is skipped)", one(skipped)),
+        None => runs,
     }
 }
 
@@ -208,6 +236,8 @@ fn schedule_json(view: &ScheduleView) -> Json {
         "output": destinations(schedule),
         "bot": schedule.author.bot(),
         "next": view.next_runs.iter().map(|time| zone.iso(*time)).collect::<Json>(),
+        "skipped": schedule.skipped.map(|time| zone.iso(time)),
+        "paused_until": pause_end_json(schedule.pause, zone),
         "last": schedule.last.as_ref().map(|last| json!({"outcome": last.status.name(), "text": last.text})),
     })
 }
@@ -277,6 +307,7 @@ impl Words for ScheduleSaved {
             ScheduleEdit::Added => "added",
             ScheduleEdit::Updated => "updated",
             ScheduleEdit::Paused => "paused",
+            ScheduleEdit::Skipped => "skips one run",
             ScheduleEdit::Resumed => "resumed",
         };
         format!(
@@ -443,6 +474,10 @@ impl Words for ScheduleError {
             Self::Finished(id) => {
                 format!("schedule {id} is over; `pinward cron update {id} --when TIME` gives it a new time")
             }
+            Self::NothingToSkip(id) => {
+                format!("schedule {id} has no next run to skip; `pinward cron list` shows whether it is paused or held")
+            }
+            Self::TwoEnds => "a pause has one end; give \"for\" or \"until\", and not both".into(),
             Self::StillRunning(id) => format!(
                 "schedule {id} was not run: its last run has not ended; wait, or use `pinward cron cancel {id}`"
             ),

@@ -6,6 +6,8 @@ use super::StoreError;
 
 /// In `rule_firings`, a key with this prefix holds a rule's text in place of its id. No id has a space.
 pub(super) const BY_TEXT: &str = "said ";
+/// With a rule's id after it, this is the key of the rule's pause, which is kept in place of a firing's moment.
+pub const PAUSE_KEY: &str = "pause ";
 /// How many firings of removed rules are kept.
 const GONE_KEPT: i64 = 2000;
 
@@ -29,9 +31,11 @@ pub(super) fn file_firings_by_text(
 }
 
 /// Gives each restored rule its latest firing: the one here, under its text or its id, unless the backup has a later one.
+/// The pauses are the backup's alone.
 pub(super) fn restore_firings(connection: &Connection) -> Result<(), StoreError> {
     Ok(connection.execute_batch(&format!(
-        "REPLACE INTO main.rule_firings SELECT id, moment, unix FROM main.rules JOIN main.rule_firings ON rule = '{BY_TEXT}' || text;
+        "DELETE FROM main.rule_firings WHERE rule GLOB '{PAUSE_KEY}*';
+         REPLACE INTO main.rule_firings SELECT id, moment, unix FROM main.rules JOIN main.rule_firings ON rule = '{BY_TEXT}' || text;
          INSERT INTO main.rule_firings SELECT * FROM backup.rule_firings WHERE true
          ON CONFLICT DO UPDATE SET moment = excluded.moment, unix = excluded.unix WHERE excluded.unix > unix"
     ))?)

@@ -1,13 +1,17 @@
-//! The rules that were added by command or chat, and when each rule last fired.
+//! The rules that were added by command or chat, when each rule last fired, and which are paused.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::sync::Arc;
 
-use rusqlite::params;
-use serde_json::json;
+use rusqlite::{Connection, params};
+use serde_json::{Value as Json, json};
 
 use super::database::Access;
-use super::firings::BY_TEXT;
+use super::file::open_read_only;
+use super::firings::{BY_TEXT, PAUSE_KEY};
+use super::progress::{self, PendingProgress};
+use super::sql::all_rows;
 use super::{Database, StoreError};
 use crate::base::clock::{Moment, Timestamp};
 
@@ -28,6 +32,33 @@ pub struct Firing {
     pub at: Moment,
     /// The same as Unix time, if the calendar was trusted then.
     pub unix: Option<i64>,
+}
+
+/// The id of each paused rule, with its pause as the rules' own module has saved it.
+pub type SavedPauses = Vec<(String, Json)>;
+
+/// For `status` with no daemon. It makes, migrates and repairs nothing, and a database that cannot be read has none.
+pub fn saved_pauses(database: &Path) -> SavedPauses {
+    let read = |connection| read_pauses(&connection, &progress::read(database));
+    open_read_only(database).and_then(read).unwrap_or_default()
+}
+
+fn read_pauses(
+    connection: &Connection,
+    waiting: &PendingProgress,
+) -> Result<SavedPauses, StoreError> {
+    let sql = format!("SELECT rule, moment FROM rule_firings WHERE rule GLOB '{PAUSE_KEY}*'");
+    let mut all = waiting.firings.clone();
+    for (key, saved) in all_rows(connection, &sql, &[], |row| Ok((row.get(0)?, row.get(1)?)))? {
+        all.entry(key).or_insert(Some((saved, None)));
+    }
+    let mut pauses = Vec::new();
+    for (key, saved) in all {
+        if let (Some(id), Some((saved, _))) = (key.strip_prefix(PAUSE_KEY), saved) {
+            pauses.push((id.into(), serde_json::from_str(&saved).unwrap_or_default()));
+        }
+    }
+    Ok(pauses)
 }
 
 /// The stored rules, and the last firing of every rule.
@@ -77,10 +108,47 @@ impl RuleStore {
         })
     }
 
+    /// Gives the rule `id` a new text and author. It fails if the database has no such rule.
+    pub fn replace(
+        &self,
+        id: &str,
+        text: &str,
+        author: &str,
+        by_owner: bool,
+        units: &BTreeMap<String, String>,
+    ) -> Result<(), StoreError> {
+        self.0.with(Access::DurableWrite, |connection| {
+            let sql = "UPDATE rules SET text = ?, author = ?, by_owner = ?, units = ? WHERE id = ?";
+            let units = json!(units).to_string();
+            match connection.execute(sql, params![text, author, by_owner, units, id])? {
+                0 => Err(StoreError::Aborted(
+                    "it was lost with a damaged database; remove it, and add it anew".into(),
+                )),
+                _ => Ok(()),
+            }
+        })
+    }
+
+    pub fn pauses(&self) -> Result<SavedPauses, StoreError> {
+        let waiting = self.0.waiting_progress();
+        self.0
+            .with(Access::Read, |connection| read_pauses(connection, &waiting))
+    }
+
+    /// Stores the pause of a rule, which may be one of the config. `None` deletes it.
+    pub fn save_pause(&self, id: &str, pause: Option<Json>) -> Result<(), StoreError> {
+        self.0
+            .save_progress(Access::DurableWrite, true, &|progress| {
+                let saved = pause.as_ref().map(|pause| (pause.to_string(), None));
+                progress.firings.insert(format!("{PAUSE_KEY}{id}"), saved);
+            })
+    }
+
     /// Removes a rule. Its last firing is kept, as a restore may bring the rule back.
     pub fn remove(&self, id: &str) -> Result<(), StoreError> {
         self.0
             .save_progress(Access::DurableWrite, true, &|progress| {
+                progress.firings.insert(format!("{PAUSE_KEY}{id}"), None);
                 progress.removed_rules.push(id.into())
             })
     }

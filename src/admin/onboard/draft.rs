@@ -237,7 +237,7 @@ impl ConfigDraft {
         }
         let load = || {
             let document = Document::parse("new", &self.render())?;
-            Settings::check(&document, home).map(|()| document)
+            Settings::check(&document, home).map(|_| document)
         };
         load().map_err(|error: ConfigError| {
             error

@@ -1,4 +1,4 @@
-//! Adding, listing, removing and testing rules, and what each of those answers.
+//! Adding, editing, listing, removing and testing rules, and what each of those answers.
 //!
 //! The caller has checked that the sender's role allows the command at all. The checks here depend on the rule itself.
 
@@ -11,7 +11,7 @@ use super::replay::{self, RuleReplay};
 use super::rule::{Rule, RuleAction};
 use super::rule_set::{RuleEntry, RuleSet};
 use super::settings::MOST_RULES;
-use super::state::RuleState;
+use super::state::{RulePause, RuleState};
 use super::{Rules, missed};
 use crate::base::calendar;
 use crate::base::clock::{Moment, unix_time};
@@ -29,21 +29,26 @@ pub struct RuleDescription {
     pub warnings: Vec<RuleWarning>,
 }
 
-/// What adding or removing a rule would do, for a person to agree to. Nothing has changed yet.
+/// What a change to a rule would do, for a person to agree to. Nothing has changed yet.
 pub struct RuleProposal {
     /// The rule as it is stored, with ids for names.
     pub text: String,
-    /// `None` for a removal, which is read back as the rule's text.
+    /// `None` if there is no new text. The rule is then read back as it is written.
     pub addition: Option<RuleDescription>,
+    /// Whether the change has a rule run, as opposed to only stopping one.
+    pub starts: bool,
     /// Whether the rule can move anything.
     pub switches: bool,
     /// The ids of the outputs that it may switch.
     pub outputs: Vec<String>,
 }
 
-/// A rule that has been stored.
-pub struct RuleAdded {
-    pub id: i64,
+/// A rule that has been added or edited.
+pub struct RuleSaved {
+    pub id: String,
+    /// What it said before an edit. `None` for a new rule.
+    pub earlier_text: Option<String>,
+    pub pause: Option<RulePause>,
     pub description: RuleDescription,
     /// False if there is no daemon to follow it.
     pub is_running: bool,
@@ -68,7 +73,7 @@ pub struct ListedRule {
     pub text: String,
     /// The conversation in which it was added, or `None` if it is in the config.
     pub author: Option<String>,
-    /// `None` if the rule is [`RuleState::Broken`].
+    /// `None` if the rule no longer fits the config.
     pub description: Option<RuleDescription>,
     pub state: RuleState,
     /// The sensors whose unit has changed since the rule was added, each with the unit that its numbers are still in.
@@ -83,20 +88,21 @@ impl RuleSet {
         )
     }
 
-    /// For a rule that is not in the list yet.
-    fn describe_new(&self, rule: Arc<Rule>) -> RuleDescription {
+    /// For a text that is not in the list yet. `id` is the rule that it is to replace, or is empty.
+    fn describe_new(&self, id: &str, rule: Arc<Rule>) -> RuleDescription {
         RuleDescription {
-            warnings: self.conflict_index().warnings("", &rule),
+            warnings: self.conflict_index().warnings(id, &rule),
             devices: self.settings.devices.clone(),
             rule,
         }
     }
 
-    fn proposal(&self, text: &str, rule: Option<&Rule>) -> RuleProposal {
+    pub fn proposal(&self, text: &str, rule: Option<&Rule>) -> RuleProposal {
         let outputs = self.settings.devices.outputs();
         RuleProposal {
             text: text.into(),
             addition: None,
+            starts: false,
             switches: rule.is_some_and(Rule::switches),
             outputs: outputs
                 .filter(|device| rule.is_some_and(|rule| rule.may_switch(device)))
@@ -105,8 +111,14 @@ impl RuleSet {
         }
     }
 
-    /// Parses `text`, and checks that `author` may add it and that there is room for it.
-    fn check_addition(&self, text: &str, author: &Sender) -> Result<Arc<Rule>, RuleError> {
+    /// Parses `text`, and checks that `author` may add it and that there is room for it. `id` is the rule that it is
+    /// to replace, or is empty.
+    fn check_addition(
+        &self,
+        id: &str,
+        text: &str,
+        author: &Sender,
+    ) -> Result<Arc<Rule>, RuleError> {
         let rule = self.parse(text).map_err(RuleError::Syntax)?;
         // The message would go out under the board's own name, past whatever the broker allows the member.
         let publishes = rule
@@ -117,7 +129,9 @@ impl RuleSet {
         }
         let units = rule.units(&self.settings.devices, &WrittenUnits::new());
         let is_same = |entry: &&RuleEntry| {
-            entry.text == rule.text && (entry.author.is_none() || entry.units == units)
+            entry.id != id
+                && entry.text == rule.text
+                && (entry.author.is_none() || entry.units == units)
         };
         if let Some(same) = self.entries.iter().find(is_same) {
             return Err(RuleError::Duplicate(same.id.clone()));
@@ -125,27 +139,34 @@ impl RuleSet {
         if let Some(fault) = self.read_fault() {
             return Err(RuleError::NotAdded(fault));
         }
-        if self.entries.len() >= MOST_RULES {
+        if id.is_empty() && self.entries.len() >= MOST_RULES {
             return Err(RuleError::TooMany);
         }
         Ok(Arc::new(rule))
     }
 
-    /// The rule `id`, if `sender` may remove it.
-    fn check_removal(&self, id: &str, sender: &Sender) -> Result<&RuleEntry, RuleError> {
-        let Some(entry) = self.find(id.trim()) else {
+    /// The rule `id`, if it is the sender's own or the sender is the owner. The config's rules are the owner's.
+    pub fn editable(&self, id: &str, sender: &Sender) -> Result<&RuleEntry, RuleError> {
+        let Some(entry) = self.find(id) else {
             return Err(match self.read_fault() {
-                Some(fault) => RuleError::NotRemoved(fault),
+                Some(fault) => RuleError::NotChanged(fault),
                 None => RuleError::NotFound(id.into()),
             });
         };
-        let Some(author) = &entry.author else {
-            return Err(RuleError::InConfig(entry.id.clone()));
-        };
-        if author.conversation != sender.conversation && sender.role != Role::Owner {
+        let author = entry.author.as_ref();
+        let is_own = author.is_some_and(|author| author.conversation == sender.conversation);
+        if !is_own && sender.role != Role::Owner {
             return Err(RuleError::NotAuthor);
         }
         Ok(entry)
+    }
+
+    /// The rule `id`, if `sender` may remove it or replace its text.
+    fn check_removal(&self, id: &str, sender: &Sender) -> Result<&RuleEntry, RuleError> {
+        match self.find(id) {
+            Some(entry) if entry.author.is_none() => Err(RuleError::InConfig(entry.id.clone())),
+            _ => self.editable(id, sender),
+        }
     }
 
     /// See [`ListedRule::earlier_units`].
@@ -162,13 +183,20 @@ impl RuleSet {
 }
 
 impl Rules {
-    /// What [`Self::add`] would do.
-    pub fn propose(&self, text: &str, author: &Sender) -> Result<RuleProposal, RuleError> {
+    /// What [`Self::add`] would do, or with an `id` the new text's part of what [`Self::edit`] would.
+    pub fn propose(
+        &self,
+        id: Option<&str>,
+        text: &str,
+        author: &Sender,
+    ) -> Result<RuleProposal, RuleError> {
         self.read_stored();
         let rule_set = self.rule_set();
-        let rule = rule_set.check_addition(text, author)?;
+        let id = id.unwrap_or_default();
+        let rule = rule_set.check_addition(id, text, author)?;
         let mut proposal = rule_set.proposal(&rule.text, Some(&rule));
-        proposal.addition = Some(rule_set.describe_new(rule));
+        proposal.addition = Some(rule_set.describe_new(id, rule));
+        proposal.starts = true;
         Ok(proposal)
     }
 
@@ -180,10 +208,10 @@ impl Rules {
         Ok(rule_set.proposal(&entry.text, entry.rule.as_deref().ok()))
     }
 
-    pub fn add(&self, text: &str, author: &Sender) -> Result<RuleAdded, RuleError> {
+    pub fn add(&self, text: &str, author: &Sender) -> Result<RuleSaved, RuleError> {
         self.read_stored();
         let _editing = lock(&self.editing);
-        let rule = self.rule_set().check_addition(text, author)?;
+        let rule = self.rule_set().check_addition("", text, author)?;
         let units = rule.units(&self.rule_set().settings.devices, &WrittenUnits::new());
         let by_owner = author.role == Role::Owner;
         let id = self
@@ -192,19 +220,60 @@ impl Rules {
             .map_err(RuleError::NotAdded)?;
 
         let mut rule_set = self.rule_set();
-        let description = rule_set.describe_new(rule.clone());
+        let description = rule_set.describe_new("", rule.clone());
         // A database that was replaced after damage counts from 1 again, while the old rules still run from memory.
         let key = id.to_string();
         if let Some(old) = rule_set.entries.iter_mut().find(|entry| entry.id == key) {
             old.id = format!("{id}-unsaved");
         }
-        rule_set.push(key, rule.text.clone(), author.clone(), units);
+        rule_set.push(key.clone(), rule.text.clone(), author.clone(), units);
         drop(rule_set);
         self.publish_change();
 
-        let is_running = self.runner.get().is_some();
-        if !is_running && !missed::sun_times(&rule).is_empty() {
-            // This lets the daemon tell, when it starts, whether a sunrise or sunset has passed since now.
+        self.begin_sun_times(&key, &rule);
+        Ok(RuleSaved {
+            id: key,
+            earlier_text: None,
+            pause: None,
+            description,
+            is_running: self.runner.get().is_some(),
+        })
+    }
+
+    /// Gives the rule `id` a new text, and makes `author` its author, since a rule acts with its author's role. The gate
+    /// and the engine each swap the old text for the new in one step. After any error, the old text goes on running.
+    pub fn edit(&self, id: &str, text: &str, author: &Sender) -> Result<RuleSaved, RuleError> {
+        self.read_stored();
+        let _editing = lock(&self.editing);
+        let old = self.rule_set().check_removal(id, author)?.clone();
+        let rule = self.rule_set().check_addition(id, text, author)?;
+        let units = rule.units(&self.devices(), &WrittenUnits::new());
+        let by_owner = author.role == Role::Owner;
+        self.store
+            .replace(id, &rule.text, &author.conversation, by_owner, &units)
+            .map_err(RuleError::NotChanged)?;
+
+        self.note_removed(&old.text);
+        let mut rule_set = self.rule_set();
+        let description = rule_set.describe_new(id, rule.clone());
+        let pause = old.pause.map(|pause| rule_set.settings.shown(pause));
+        rule_set.replace(id, rule.text.clone(), author.clone(), units);
+        drop(rule_set);
+        self.publish_change();
+
+        self.begin_sun_times(id, &rule);
+        Ok(RuleSaved {
+            id: old.id,
+            earlier_text: Some(old.text),
+            pause,
+            description,
+            is_running: self.runner.get().is_some(),
+        })
+    }
+
+    /// With no daemon, this lets the next one tell whether a sunrise or sunset of the rule has passed since now.
+    pub(super) fn begin_sun_times(&self, id: &str, rule: &Rule) {
+        if self.runner.get().is_none() && !missed::sun_times(rule).is_empty() {
             let now = Firing {
                 at: Moment::now(),
                 unix: calendar::is_trusted().then(unix_time),
@@ -213,24 +282,24 @@ impl Rules {
                 .store
                 .save_firings(&[(format!("{}{id}", missed::KEY), Some(now))]);
         }
-        Ok(RuleAdded {
-            id,
-            description,
-            is_running,
-        })
+    }
+
+    /// See [`RuleSet::removed`].
+    fn note_removed(&self, text: &str) {
+        if !self.store.0.damaged_files().is_empty() {
+            self.rule_set().removed.push(text.into());
+        }
     }
 
     pub fn remove(&self, id: &str, sender: &Sender) -> Result<RuleRemoved, RuleError> {
         self.read_stored();
         let _editing = lock(&self.editing);
         let text = self.rule_set().check_removal(id, sender)?.text.clone();
-        let id = id.trim().to_string();
+        let id = id.to_string();
         let removed = self.store.remove(&id);
         // It stops either way: a rule that floods the bed must not depend on a full disk.
         self.rule_set().entries.retain(|entry| entry.id != id);
-        if !self.store.0.damaged_files().is_empty() {
-            self.rule_set().removed.push(text.clone());
-        }
+        self.note_removed(&text);
         self.publish_change();
         match removed {
             Ok(_) => Ok(RuleRemoved { id, text }),
@@ -249,10 +318,11 @@ impl Rules {
         let mut states = self.runner.get().map(|runner| runner.states());
         let mut rules = Vec::new();
         for entry in &rule_set.entries {
-            let state = match (&entry.rule, &mut states) {
-                (Err(problem), _) => RuleState::Broken(problem.clone()),
-                (Ok(_), None) => RuleState::NoDaemon,
-                (Ok(_), Some(states)) => {
+            let state = match (entry.pause, &entry.rule, &mut states) {
+                (Some(pause), ..) => RuleState::PausedByHand(rule_set.settings.shown(pause)),
+                (_, Err(problem), _) => RuleState::Broken(problem.clone()),
+                (_, Ok(_), None) => RuleState::NoDaemon,
+                (_, Ok(_), Some(states)) => {
                     // Both lists are in the same order, so the search ends at the first state unless the rules have
                     // just changed.
                     let place = states.iter().position(|(id, _)| *id == entry.id);

@@ -186,10 +186,18 @@ fn conflict_between(rule: &Rule, id: &str, other: &Rule, devices: &Devices) -> O
     None
 }
 
-/// Whether one of the two goes by a device that the other does not read, or by the time while the other does not.
+/// Whether one of the two goes by something that the other does not: a device, the date or the time of day.
 fn are_independent(one: &Condition, other: &Condition) -> bool {
+    let date_and_time = |condition: &Condition| {
+        let (mut by_date, mut by_time) = (false, false);
+        condition.walk(&mut |part| {
+            by_date |= matches!(part, Condition::On(_));
+            by_time |= matches!(part, Condition::Within(_) | Condition::At(_));
+        });
+        (by_date, by_time)
+    };
     let (ours, theirs) = (one.reads(), other.reads());
-    one.needs_calendar() != other.needs_calendar()
+    date_and_time(one) != date_and_time(other)
         || ours.len() != theirs.len()
         || ours.iter().any(|device| !theirs.contains(device))
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::devices::condition::WordError;
 use crate::store::StoreError;
 
-/// Why a rule was not added, removed, listed or tested.
+/// Why a rule was not added, changed, removed, listed or tested.
 pub enum RuleError {
     /// The text is no rule.
     Syntax(WordError),
@@ -25,7 +25,12 @@ pub enum RuleError {
     /// The rule is somebody else's, and the sender is not the owner.
     NotAuthor,
     NotAdded(StoreError),
-    NotRemoved(StoreError),
+    NotChanged(StoreError),
+    /// The rule is paused or resumed, but the database does not know.
+    ChangedUntilRestart {
+        id: String,
+        fault: StoreError,
+    },
     /// The rule has stopped, but the database still has it.
     RemovedUntilRestart {
         id: String,

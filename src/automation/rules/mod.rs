@@ -12,6 +12,7 @@ mod firing_writer;
 mod fuzz;
 mod missed;
 mod parse;
+mod pauses;
 mod replay;
 mod rule;
 mod rule_set;
@@ -25,15 +26,16 @@ mod translate;
 
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
-pub use commands::{ListedRule, RuleAdded, RuleDescription, RuleList, RuleProposal, RuleRemoved};
+pub use commands::{ListedRule, RuleDescription, RuleList, RuleProposal, RuleRemoved, RuleSaved};
 pub use conflicts::{RuleWarning, Winner};
 pub use error::RuleError;
 pub use parse::EXAMPLE;
+pub use pauses::{PausedRule, RulePauseChanged, paused_without_daemon};
 pub use replay::{ReplayStep, RuleReplay};
 pub use rule::{BETWEEN_QUESTIONS, Rule, RuleAction, SetAction};
 pub use runner::RuleExecutor;
 pub use settings::{MOST_RULES, RuleSettings};
-pub use state::{ObstacleKind, RuleObstacle, RuleProblem, RuleState};
+pub use state::{ObstacleKind, RuleObstacle, RulePause, RuleProblem, RuleState};
 
 use crate::base::sync::lock;
 use crate::devices::{OrderSource, SafetyRules};
@@ -75,6 +77,10 @@ impl Rules {
             gate.set_rules(self.rule_set().safety_rules(&self.store));
             gate.clone()
         });
+        // In the daemon, the runner ends each pause on time.
+        if self.runner.get().is_none() {
+            self.end_pauses(&|id| drop(self.store.save_pause(id, None)));
+        }
         gate.look_at_calendar(OrderSource::Unattended);
     }
 
@@ -87,8 +93,15 @@ impl Rules {
 
     /// Takes the rules of a reloaded config, and parses the stored ones again for its devices.
     pub fn reconfigure(&self, settings: RuleSettings) {
+        let paused = self.paused();
         self.rule_set().configure(settings);
         self.publish_change();
+        // A rule that later gets the name of one that has left the config must not begin paused.
+        for rule in paused {
+            if self.rule_set().find(&rule.id).is_none() {
+                let _ = self.store.save_pause(&rule.id, None);
+            }
+        }
         self.save_units();
     }
 
@@ -117,7 +130,10 @@ impl Rules {
             return;
         }
         let _editing = lock(&self.editing);
-        let stored = self.store.list();
+        let stored = self
+            .store
+            .list()
+            .and_then(|rules| Ok((rules, self.store.pauses()?)));
         let mut rule_set = self.rule_set();
         // Another thread may have read them while this one waited for the lock.
         if rule_set.has_stored_rules() {
@@ -125,9 +141,10 @@ impl Rules {
         }
         match stored {
             Err(error) => rule_set.stored = StoredRules::Failed(error),
-            Ok(stored) => {
-                rule_set.replace_stored(stored);
+            Ok((rules, pauses)) => {
+                rule_set.replace_stored(rules, pauses);
                 drop(rule_set);
+                self.end_pauses(&|id| drop(self.store.save_pause(id, None)));
                 self.publish_change();
                 self.save_units();
             }
@@ -162,6 +179,10 @@ impl Rules {
     /// The devices that the rules were read against, for a process that has no gate to ask.
     pub fn devices(&self) -> Arc<crate::devices::Devices> {
         self.rule_set().settings.devices.clone()
+    }
+
+    pub fn zone(&self) -> crate::base::zone::Zone {
+        self.rule_set().settings.almanac.zone.clone()
     }
 
     pub fn has_any(&self) -> bool {

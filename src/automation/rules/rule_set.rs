@@ -5,12 +5,13 @@ use std::sync::Arc;
 use super::rule::Rule;
 use super::salvage;
 use super::settings::RuleSettings;
+use crate::automation::schedules::Pause;
 use crate::devices::SafetyRules;
 use crate::devices::condition::{WordError, WrittenUnits};
 use crate::events::BrokenRule;
 use crate::gate::Gate;
 use crate::policy::{Role, Sender};
-use crate::store::{RuleStore, StoreError, StoredRule};
+use crate::store::{RuleStore, SavedPauses, StoreError, StoredRule};
 
 /// One rule in the list, with where it came from.
 #[derive(Clone)]
@@ -27,6 +28,8 @@ pub(super) struct RuleEntry {
     pub units: WrittenUnits,
     /// Whether the database has those units too.
     pub has_saved_units: bool,
+    /// While it is paused, it neither acts nor keeps an output safe.
+    pub pause: Option<Pause>,
 }
 
 /// Whether the rules in the database are in the list.
@@ -43,7 +46,7 @@ pub(super) struct RuleSet {
     pub settings: RuleSettings,
     pub entries: Vec<RuleEntry>,
     pub stored: StoredRules,
-    /// The texts of the rules that this process has removed while a damaged database was lying beside the new one. The
+    /// The texts of the rules that this process has removed or edited while a damaged database was lying beside the new one. The
     /// gate must not take those for lost.
     pub removed: Vec<String>,
 }
@@ -76,6 +79,12 @@ impl RuleSet {
         self.entries.iter().find(|entry| entry.id == id)
     }
 
+    pub fn set_pause(&mut self, id: &str, pause: Option<Pause>) {
+        if let Some(entry) = self.entries.iter_mut().find(|entry| entry.id == id) {
+            entry.pause = pause;
+        }
+    }
+
     pub fn parse(&self, text: &str) -> Result<Rule, WordError> {
         Rule::parse(text, &self.settings.devices, self.settings.almanac.location)
     }
@@ -97,11 +106,21 @@ impl RuleSet {
             rule,
             has_saved_units: units == saved,
             units,
+            pause: None,
         });
     }
 
+    /// Gives the stored rule `id` a new text. It keeps its place in the list, and its pause.
+    pub fn replace(&mut self, id: &str, text: String, author: Sender, saved: WrittenUnits) {
+        if let Some(place) = self.entries.iter().position(|entry| entry.id == id) {
+            self.push(id.into(), text, author, saved);
+            let old = self.entries.swap_remove(place);
+            self.set_pause(id, old.pause);
+        }
+    }
+
     /// Puts what the database has now in the place of the stored rules.
-    pub fn replace_stored(&mut self, rules: Vec<StoredRule>) {
+    pub fn replace_stored(&mut self, rules: Vec<StoredRule>, pauses: SavedPauses) {
         self.stored = StoredRules::Read;
         self.entries.retain(|entry| entry.author.is_none());
         for rule in rules {
@@ -115,6 +134,10 @@ impl RuleSet {
             };
             self.push(rule.id.to_string(), rule.text, author, rule.units);
         }
+        for entry in &mut self.entries {
+            let saved = pauses.iter().find(|(id, _)| *id == entry.id);
+            entry.pause = saved.map(|(_, saved)| Pause::from_saved(saved));
+        }
     }
 
     /// Takes the config's rules from `settings`, and parses the stored ones again for its devices.
@@ -123,7 +146,10 @@ impl RuleSet {
         self.settings = settings;
         for entry in earlier {
             if let Some(author) = entry.author {
-                self.push(entry.id, entry.text, author, entry.units);
+                self.push(entry.id.clone(), entry.text, author, entry.units);
+            }
+            if entry.pause.is_some() {
+                self.set_pause(&entry.id, entry.pause);
             }
         }
     }
@@ -133,9 +159,11 @@ impl RuleSet {
         let devices = &self.settings.devices;
         let mut rules = Vec::new();
         let mut questions = Vec::new();
+        let mut removed = self.removed.clone();
         for entry in &self.entries {
             questions.extend(entry.rule.iter().flat_map(|rule| rule.questions()));
             match &entry.rule {
+                _ if entry.pause.is_some() => removed.push(entry.text.clone()),
                 Ok(rule) => {
                     rules.extend(rule.for_the_gate(&entry.id, entry.author.is_some(), devices))
                 }
@@ -160,15 +188,16 @@ impl RuleSet {
             devices: devices.clone(),
             rules,
             incomplete,
-            removed: self.removed.clone(),
             questions,
+            removed,
         }
     }
 
-    /// The rules that could be parsed, with their ids.
+    /// The rules that could be parsed and are not paused, with their ids.
     pub fn working(&self) -> impl Iterator<Item = (&str, &Arc<Rule>)> {
         self.entries
             .iter()
+            .filter(|entry| entry.pause.is_none())
             .filter_map(|entry| Some((entry.id.as_str(), entry.rule.as_ref().ok()?)))
     }
 }
@@ -181,15 +210,21 @@ fn config_entries(settings: &RuleSettings) -> Vec<RuleEntry> {
         rule: Ok(rule.clone()),
         units: WrittenUnits::new(),
         has_saved_units: true,
+        pause: None,
     };
     settings.written.iter().map(entry).collect()
 }
 
 impl RuleEntry {
-    /// `None` if the rule runs. `gate` is the one that enforces the rules, if any does yet.
+    /// `None` if the rule runs, or is paused. `gate` is the one that enforces the rules, if any does yet.
     pub fn broken(&self, gate: Option<&Arc<Gate>>) -> Option<BrokenRule> {
         Some(BrokenRule {
-            problem: self.rule.as_ref().err()?.clone(),
+            problem: self
+                .rule
+                .as_ref()
+                .err()
+                .filter(|_| self.pause.is_none())?
+                .clone(),
             id: self.id.clone(),
             held_outputs: gate
                 .map(|gate| gate.outputs_of_unreadable_rule(&self.id))

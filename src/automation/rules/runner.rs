@@ -17,7 +17,7 @@ use crate::devices::{BarringRule, Device, Devices, OrderSource, Value};
 use crate::events::{AlertCause, Bus, Event, News, RuleNews};
 use crate::gate::Gate;
 use crate::policy::{Role, Sender};
-use crate::store::Firing;
+use crate::store::{Firing, PAUSE_KEY};
 
 /// The most updates that wait for the thread. Beyond this they are dropped, and all values are read anew.
 const MOST_WAITING: usize = 4096;
@@ -195,6 +195,7 @@ impl Runner {
         let mut wake: Option<Moment> = None;
         let mut resumes = self.gate.resumes();
         let mut read_at = Moment::now() + READ_AGAIN;
+        let mut pauses_at: Option<Moment> = None;
         loop {
             let is_empty = |inbox: &mut RunnerInbox| {
                 inbox.updates.is_empty() && !inbox.reload && !inbox.check_stop
@@ -214,6 +215,11 @@ impl Runner {
             }
             if reload {
                 self.load(rules, &mut state);
+            }
+            if reload || pauses_at.is_some_and(|at| at <= Moment::now()) {
+                rules.end_pauses(&|id| self.firing_writer.save(format!("{PAUSE_KEY}{id}"), None));
+                let wait = rules.rule_set().next_look_at_pauses();
+                pauses_at = wait.map(|wait| Moment::now() + wait);
             }
 
             let needs_calendar = !state.firings.is_empty() || lock(&self.engine).needs_calendar();
@@ -247,6 +253,7 @@ impl Runner {
                 lock(&self.engine).next_wake(),
                 next_look,
                 is_undated.then_some(now + LOOK_AGAIN),
+                pauses_at,
                 lacks_stored_rules.then_some(read_at),
             ];
             wake = wakes.into_iter().flatten().min();
@@ -313,7 +320,8 @@ impl Runner {
         inbox.interests = if inbox.reload { None } else { Some(interests) };
     }
 
-    /// Reads the saved firings if there is a new rule, and forgets the sun times of rules that have gone.
+    /// Reads the saved firings if there is a new rule, and forgets the sun times of rules that have gone, are
+    /// paused or have a new text.
     fn read_firings(&self, rules: &Rules, earlier: &RuleSet, state: &mut ThreadState) {
         let ThreadState {
             rule_set,
@@ -342,7 +350,9 @@ impl Runner {
         }
         // If such a rule comes back, it has missed nothing meanwhile.
         sun.accounted_for.retain(|id, _| {
-            let is_present = rule_set.find(id).is_some();
+            let is_present = rule_set.find(id).is_some_and(|entry| {
+                entry.pause.is_none() && earlier.find(id).is_none_or(|old| old.text == entry.text)
+            });
             if !is_present {
                 self.firing_writer
                     .save(format!("{}{id}", missed::KEY), None);

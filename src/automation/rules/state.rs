@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::automation::schedules::Pause;
+use crate::base::zone::Zone;
 use crate::devices::Refusal;
 use crate::events::{BrokenRule, DeviceRef};
 use crate::store::StoreError;
@@ -11,6 +13,8 @@ use crate::store::StoreError;
 pub enum RuleState {
     /// It no longer fits the config. This is the parser's complaint.
     Broken(String),
+    /// Somebody has paused it.
+    PausedByHand(RulePause),
     NoDaemon,
     /// The runner has yet to take it up.
     Starting,
@@ -28,6 +32,12 @@ pub enum RuleState {
     Active {
         again_in: Option<Duration>,
     },
+}
+
+/// A rule's pause, with the zone to show its end in.
+pub struct RulePause {
+    pub pause: Pause,
+    pub zone: Zone,
 }
 
 /// What keeps a rule from setting an output.

@@ -158,7 +158,11 @@ impl Scheduler {
             fallback: draft.fallback(old, &when, gaps)?,
             notify: draft.chat_to_notify(old)?,
             when,
-            paused: old.is_some_and(|old| old.paused),
+            pause: old.and_then(|old| old.pause),
+            // At new times, the run that was to be skipped is no longer the next.
+            skipped: old
+                .filter(|_| draft.when.is_none() && draft.zone.is_none())
+                .and_then(|old| old.skipped),
             timer,
             last: old.and_then(|old| old.last.clone()),
             // A new prompt starts a new conversation, as it does on a new day.

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use super::draft::ScheduleDraft;
 use super::error::ScheduleError;
+use super::pause::Pause;
 use super::runs::RunReason;
 use super::schedule::{Schedule, editable};
 use super::timer::Clocks;
@@ -48,6 +49,7 @@ pub enum ScheduleEdit {
     Added,
     Updated,
     Paused,
+    Skipped,
     Resumed,
 }
 
@@ -209,12 +211,59 @@ impl Scheduler {
         ScheduleView::new(schedule, time, warnings)
     }
 
-    /// Pauses the schedule, or resumes it.
-    pub fn pause(
+    pub fn is_paused(&self, id: i64) -> bool {
+        let is_it = |schedule: &Schedule| schedule.id == id && schedule.pause.is_some();
+        self.state()
+            .is_ok_and(|state| state.schedules.iter().any(is_it))
+    }
+
+    /// Pauses the schedule, or with `None` resumes it. Either takes back a skip.
+    pub fn set_pause(
         self: &Arc<Self>,
         id: i64,
-        paused: bool,
+        pause: Option<Pause>,
         sender: &Sender,
+    ) -> Result<ScheduleSaved, ScheduleError> {
+        self.change_coming_runs(id, sender, &|schedule, time| {
+            if schedule.pause.is_some() && pause.is_none() {
+                schedule.timer.arm(&schedule.when, time);
+            }
+            schedule.pause = pause;
+            schedule.skipped = None;
+            Ok(match pause {
+                Some(_) => ScheduleEdit::Paused,
+                None => ScheduleEdit::Resumed,
+            })
+        })
+    }
+
+    /// Leaves out the schedule's next run. Doing it again before that run's time changes nothing.
+    pub fn skip_next(
+        self: &Arc<Self>,
+        id: i64,
+        sender: &Sender,
+    ) -> Result<ScheduleSaved, ScheduleError> {
+        self.change_coming_runs(id, sender, &|schedule, time| {
+            schedule.skipped = None;
+            let runs = ScheduleView::new(schedule, time, Vec::new()).next_runs;
+            // With no daemon an interval may be overdue, and is then shown as due now. That run will not be made anyway.
+            let next = runs
+                .iter()
+                .find(|run| self.is_daemon || **run > time.unix() + 1);
+            schedule.skipped = Some(
+                *next
+                    .or(runs.first())
+                    .ok_or(ScheduleError::NothingToSkip(id))?,
+            );
+            Ok(ScheduleEdit::Skipped)
+        })
+    }
+
+    fn change_coming_runs(
+        self: &Arc<Self>,
+        id: i64,
+        sender: &Sender,
+        change: &dyn Fn(&mut Schedule, Clocks) -> Result<ScheduleEdit, ScheduleError>,
     ) -> Result<ScheduleSaved, ScheduleError> {
         let time = now(true);
         let mut state = self.state()?;
@@ -222,10 +271,7 @@ impl Scheduler {
         if schedule.timer.finished {
             return Err(ScheduleError::Finished(id));
         }
-        if schedule.paused && !paused {
-            schedule.timer.arm(&schedule.when, time);
-        }
-        schedule.paused = paused;
+        let edit = change(&mut schedule, time)?;
         let saved = self.store.save(id, &schedule.to_saved(), true);
         let view = self.view_after_edit(&schedule, time);
         // It takes effect even if it was not saved: a failing disk must not keep anyone from stopping the watering.
@@ -233,11 +279,6 @@ impl Scheduler {
         drop(state);
         self.wake();
         saved.map_err(|fault| ScheduleError::ChangedUntilRestart { id, fault })?;
-        let edit = if paused {
-            ScheduleEdit::Paused
-        } else {
-            ScheduleEdit::Resumed
-        };
         Ok(ScheduleSaved { edit, view })
     }
 

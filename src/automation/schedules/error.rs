@@ -16,6 +16,10 @@ pub enum ScheduleError {
     NotRunning(i64),
     /// It was for one time, and that is over.
     Finished(i64),
+    /// It is paused, or has no run to come, so none can be skipped.
+    NothingToSkip(i64),
+    /// A pause was given both a length and a time to end.
+    TwoEnds,
     /// Its prompt is still running, or waiting to.
     StillRunning(i64),
     /// No thread could be started for its prompt. `cause` is the system's message.
@@ -24,7 +28,7 @@ pub enum ScheduleError {
         cause: String,
     },
     NotSaved(StoreError),
-    /// It is paused or resumed, but the database does not know.
+    /// It is paused, skipped or resumed, but the database does not know.
     ChangedUntilRestart {
         id: i64,
         fault: StoreError,
@@ -55,7 +59,7 @@ pub enum ScheduleError {
     UnknownChatService(String),
     /// The owner's word for the clock was not taken, or not saved. This is the calendar's complaint.
     ClockNotVouched(String),
-    /// `text` was to name the end of a hold.
+    /// `text` was to name the end of a hold or a pause.
     BadEnd {
         text: String,
         problem: EndProblem,

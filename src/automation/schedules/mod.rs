@@ -15,12 +15,14 @@ mod late;
 mod lists;
 mod moment;
 mod pattern;
+mod pause;
 pub mod phrases;
 mod prompts;
 mod runner;
 mod runs;
 mod schedule;
 mod settings;
+mod skip;
 mod stored;
 mod timer;
 mod timing;
@@ -38,9 +40,10 @@ pub use edits::{
 };
 pub use error::{EndProblem, ScheduleError};
 pub use lists::{RunList, ScheduleList};
+pub use pause::Pause;
 pub use schedule::Schedule;
 pub use settings::SchedulerSettings;
-pub use stored::keep_progress;
+pub use stored::{keep_progress, unfit_for};
 pub use timing::{Timing, TimingKind};
 pub use view::{ScheduleState, ScheduleView, ScheduleWarning};
 
@@ -156,6 +159,10 @@ impl Scheduler {
             device: None,
             news: news.into(),
         });
+    }
+
+    pub fn zone(&self) -> crate::base::zone::Zone {
+        self.settings().zone
     }
 
     fn settings(&self) -> SchedulerSettings {

@@ -5,13 +5,15 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use super::alarm::Alarm;
+use super::pause::Pause;
 use super::runs::RunReason;
-use super::schedule::Schedule;
+use super::schedule::{LastRun, Schedule};
 use super::timer::{Clocks, Due, MANY};
-use super::{Scheduler, SchedulerState, late, now};
+use super::{Scheduler, SchedulerState, late, now, skip};
 use crate::base::clock::Moment;
 use crate::base::sync::{lock, spawn};
 use crate::events::{AlertCause, Event, ScheduleNews};
+use crate::store::RunStatus;
 
 /// The wait between looks while schedules are held or cannot be read. It has to poll then, because the kernel does not
 /// announce that NTP has agreed with the time shown.
@@ -28,8 +30,8 @@ impl SchedulerState {
             .filter(|schedule| schedule.is_active())
     }
 
-    fn has_active(&self) -> bool {
-        self.active().next().is_some()
+    fn has_work(&self) -> bool {
+        self.schedules.iter().any(Schedule::needs_watching)
     }
 }
 
@@ -37,7 +39,7 @@ impl Scheduler {
     /// In the daemon, starts the thread if there is work for it, or makes it look again.
     pub fn wake(self: &Arc<Self>) {
         // If the schedules cannot be read, the thread is started so that it can try again.
-        if !self.is_daemon || self.state().is_ok_and(|state| !state.has_active()) {
+        if !self.is_daemon || self.state().is_ok_and(|state| !state.has_work()) {
             return self.ring_alarm();
         }
         let mut slot = lock(&self.alarm);
@@ -90,12 +92,13 @@ impl Scheduler {
                 continue;
             };
             let time = now(false);
+            self.end_pauses(&mut state, time);
             let any_held = state
                 .schedules
                 .iter()
                 .any(|schedule| schedule.is_held(time));
             self.report_held(any_held, time);
-            if !state.has_active() {
+            if !state.has_work() {
                 // This is done under the state's lock, so that whoever adds the next schedule finds the thread gone.
                 *lock(&self.alarm) = None;
                 return;
@@ -108,6 +111,12 @@ impl Scheduler {
             let wait = state
                 .active()
                 .filter_map(|schedule| schedule.timer.wait(time))
+                .chain(
+                    state
+                        .schedules
+                        .iter()
+                        .filter_map(|it| it.pause?.next_look()),
+                )
                 .chain(any_held.then_some(LOOK_AGAIN))
                 .chain((!time.trusted).then_some(CHECKPOINT))
                 .min();
@@ -124,6 +133,18 @@ impl Scheduler {
         }
     }
 
+    /// Resumes the schedules whose pause is over.
+    fn end_pauses(&self, state: &mut SchedulerState, time: Clocks) {
+        for schedule in &mut state.schedules {
+            let is_over = |pause: &mut Pause| pause.left_at(time) == Some(Duration::ZERO);
+            if let Some(pause) = schedule.pause.take_if(is_over) {
+                schedule.timer.arm(&schedule.when, pause.resumes_from(time));
+                // A failing database has raised its own alert, and the next start finds the pause over again.
+                let _ = self.store.save(schedule.id, &schedule.to_saved(), true);
+            }
+        }
+    }
+
     /// Advances each timer, and gives the schedules that are due or have missed a run.
     fn take_due(&self, state: &mut SchedulerState, time: Clocks) -> Vec<(Schedule, Due)> {
         let mut batch = Vec::new();
@@ -133,11 +154,19 @@ impl Scheduler {
             .filter(|schedule| schedule.is_active())
         {
             let before = schedule.timer.progress();
-            let due = schedule
+            let mut due = schedule
                 .timer
                 .advance(&schedule.when, schedule.fallback, time);
-            let has_work = due != Due::default();
-            if has_work || before != schedule.timer.progress() {
+            let was_due = due != Due::default();
+            let by_calendar = schedule.when.needs_calendar() && time.trusted;
+            if skip::leave_out(&mut schedule.skipped, &mut due, time.unix(), by_calendar) {
+                // Somebody has asked for this, so it raises no alert.
+                let (status, text) = (RunStatus::Skipped, "it was skipped on request");
+                let _ = self.store.begin_run(schedule.id, status, text, false);
+                let text = text.into();
+                schedule.last = Some(LastRun { status, text });
+            }
+            if was_due || before != schedule.timer.progress() {
                 // The run is saved as taken before it starts, so that no crash can make it run twice. Only for a
                 // frequent schedule is the SD card spared the flush. A failing database has raised its own alert.
                 let is_frequent = schedule
@@ -148,7 +177,7 @@ impl Scheduler {
                     .store
                     .save(schedule.id, &schedule.to_saved(), !is_frequent);
             }
-            if has_work {
+            if due.run || due.missed > 0 {
                 batch.push((schedule.clone(), due));
             }
         }
@@ -237,10 +266,10 @@ impl Scheduler {
         }
     }
 
-    /// Saves how far each timer that counts elapsed time has come.
+    /// Saves how far each timer that counts elapsed time has come, and each pause.
     fn save_elapsed(&self, state: &SchedulerState) {
-        for schedule in state.active() {
-            if schedule.timer.counts_elapsed_time() {
+        for schedule in state.schedules.iter().filter(|it| it.needs_watching()) {
+            if schedule.timer.counts_elapsed_time() || schedule.pause.is_some() {
                 let _ = self.store.save(schedule.id, &schedule.to_saved(), false);
             }
         }

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::error::ScheduleError;
+use super::pause::Pause;
 use super::timer::{Clocks, Timer};
 use super::timing::Timing;
 use crate::base::clock::unix_time;
@@ -25,7 +26,9 @@ pub struct Schedule {
     pub when: Timing,
     /// How often it runs while the calendar is not trusted. With `None`, it waits for the calendar.
     pub fallback: Option<Duration>,
-    pub(super) paused: bool,
+    pub pause: Option<Pause>,
+    /// The Unix time of the coming run that is to be left out.
+    pub skipped: Option<i64>,
     pub(super) timer: Timer,
     pub last: Option<LastRun>,
     /// The local date of the last run. A prompt starts a new conversation on each day.
@@ -88,7 +91,12 @@ impl Schedule {
 
     /// Whether it has runs to come.
     pub(super) fn is_active(&self) -> bool {
-        !self.paused && !self.timer.finished
+        self.pause.is_none() && !self.timer.finished
+    }
+
+    /// Whether it has runs to come, or will have when its pause ends by itself.
+    pub(super) fn needs_watching(&self) -> bool {
+        self.pause.is_none_or(Pause::has_end) && !self.timer.finished
     }
 
     /// Whether it goes by the calendar, and that is not trusted.

@@ -3,16 +3,18 @@
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
+use super::pause::Pause;
 use super::schedule::{LastRun, Schedule};
 use super::timer::Timer;
 use super::timing::Timing;
-use crate::base::clock::{Moment, Timestamp};
+use crate::base::clock::{Moment, Timestamp, unix_time};
 use crate::base::duration;
 use crate::base::text::json_text;
 use crate::base::zone::Zone;
+use crate::devices::Devices;
 use crate::events::ScheduleStep;
 use crate::policy::Sender;
-use crate::store::RunStatus;
+use crate::store::{RunStatus, ScheduleStore};
 
 /// For a restore: gives the backup's record of a schedule, but with the runs that it has had since, so that none of
 /// them happens twice. `present` is its record now. That is `None` if it is gone, as a one-shot is when it has done its
@@ -29,6 +31,13 @@ pub fn keep_progress(present: Option<&str>, has_run: bool, restored: &str) -> St
         for key in ["timer", "last", "day"] {
             schedule[key] = present[key].clone();
         }
+        // A skip whose time has passed would otherwise take the next run of an interval.
+        if schedule["skipped"]
+            .as_i64()
+            .is_some_and(|slot| slot < unix_time())
+        {
+            schedule["skipped"] = Json::Null;
+        }
         return schedule.to_string();
     }
     // It is not known when it last ran, so it starts from now.
@@ -37,7 +46,29 @@ pub fn keep_progress(present: Option<&str>, has_run: bool, restored: &str) -> St
     };
     schedule.timer.arm(&schedule.when, super::now(false));
     schedule.timer.finished = schedule.when.is_once();
+    schedule.skipped = schedule.skipped.filter(|slot| *slot >= unix_time());
     schedule.to_saved()
+}
+
+/// The ids of the stored schedules with a step for the device `id` that cannot be done with `devices`: the device is
+/// gone, or no longer takes the step's value.
+pub fn unfit_for(store: &ScheduleStore, devices: &Devices, id: &str) -> Vec<i64> {
+    let is_unfit = |step: &ScheduleStep| {
+        step.device == id
+            && devices.by_id(id).is_none_or(|device| {
+                let value = step.value.as_ref();
+                value.is_some_and(|value| device.parse_setting(value).is_err())
+            })
+    };
+    let mut unfit = Vec::new();
+    for (id, saved) in store.all().unwrap_or_default() {
+        if Schedule::from_saved(id, &saved)
+            .is_ok_and(|schedule| !schedule.timer.finished && schedule.steps.iter().any(is_unfit))
+        {
+            unfit.push(id);
+        }
+    }
+    unfit
 }
 
 impl Schedule {
@@ -56,7 +87,9 @@ impl Schedule {
             "author": self.author,
             "steps": self.steps.iter().map(step).collect::<Json>(),
             "fallback_s": self.fallback.map(duration::to_json),
-            "paused": self.paused,
+            "paused": self.pause.is_some(),
+            "pause": self.pause.map(Pause::to_saved),
+            "skipped": self.skipped,
             "timer": self.timer.to_json(Moment::now()),
             "last": last,
             "day": self.day,
@@ -91,7 +124,8 @@ impl Schedule {
             notify: saved["notify"].as_str().map(String::from),
             when: Timing::parse(&text("when"), &Zone::named(&text("timezone"))?, 0)?,
             fallback: duration::from_json(&saved["fallback_s"]).ok(),
-            paused: saved["paused"] == true,
+            pause: (saved["paused"] == true).then(|| Pause::from_saved(&saved["pause"])),
+            skipped: saved["skipped"].as_i64(),
             timer: Timer::from_json(&saved["timer"], Moment::now() - age),
             last: last_run(&saved["last"]),
             day: text("day"),

@@ -34,7 +34,7 @@ impl Clocks {
         self.unix_ms.div_euclid(1000)
     }
 
-    fn until(self, slot: i64) -> Duration {
+    pub fn until(self, slot: i64) -> Duration {
         Duration::from_millis(
             slot.saturating_mul(1000)
                 .saturating_sub(self.unix_ms)

@@ -58,10 +58,19 @@ pub enum ScheduleWarning {
 impl ScheduleView {
     pub(super) fn new(schedule: &Schedule, now: Clocks, warnings: Vec<ScheduleWarning>) -> Self {
         let state = schedule.state(now);
+        let mut next_runs = schedule.next_runs(state, now);
+        let mut schedule = Box::new(schedule.clone());
+        if schedule.when.needs_calendar() && state == ScheduleState::Active {
+            schedule.skipped = schedule.skipped.filter(|slot| next_runs.contains(slot));
+            next_runs.retain(|run| Some(*run) != schedule.skipped);
+        } else if schedule.skipped.is_some() && !next_runs.is_empty() {
+            next_runs.remove(0);
+        }
+        next_runs.truncate(NEXT_RUNS);
         Self {
-            schedule: Box::new(schedule.clone()),
+            schedule,
             state,
-            next_runs: schedule.next_runs(state, now),
+            next_runs,
             now: now.unix(),
             warnings,
         }
@@ -95,7 +104,7 @@ impl Schedule {
     fn state(&self, now: Clocks) -> ScheduleState {
         if self.timer.finished {
             ScheduleState::Finished
-        } else if self.paused {
+        } else if self.pause.is_some() {
             ScheduleState::Paused
         } else if !self.is_held(now) {
             ScheduleState::Active
@@ -106,8 +115,13 @@ impl Schedule {
         }
     }
 
+    /// One more than is shown, since one may be skipped.
     fn next_runs(&self, state: ScheduleState, now: Clocks) -> Vec<i64> {
-        let count = if self.when.is_once() { 1 } else { NEXT_RUNS };
+        let count = if self.when.is_once() {
+            1
+        } else {
+            NEXT_RUNS + 1
+        };
         let period = match self.when.form {
             _ if !self.is_active() => return Vec::new(),
             TimingKind::Every(span) | TimingKind::In(span) => Some(span),

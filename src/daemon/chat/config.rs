@@ -1,11 +1,7 @@
 //! `/config`. It knows a short list of harmless keys and no other, so no command, secret, allowlist or limit of a
 //! device can be read or changed from a chat, whatever keys the config gains later.
 
-use std::fs::{self, OpenOptions};
-use std::io::{self, Write};
-use std::os::unix::fs::OpenOptionsExt;
-use std::path::Path;
-use std::sync::Mutex;
+use std::io;
 
 use serde_json::Value as Json;
 
@@ -13,10 +9,9 @@ use crate::base::files;
 use crate::base::sync::lock;
 use crate::base::text::{json_text, quoted};
 use crate::config::Document;
-use crate::config::edit::with_value;
 use crate::daemon::host::Host;
 use crate::daemon::settings::Settings;
-use crate::daemon::{CONFIG, reload};
+use crate::daemon::{CONFIG, config_file, reload};
 
 const KEYS: [&str; 7] = [
     "timezone",
@@ -70,20 +65,12 @@ fn value_of(document: &Document, key: &str) -> Option<Json> {
 /// Changes one key, if the whole config still loads with it, and reloads the daemon.
 fn set(host: &Host, key: &str, value: &str) -> Result<String, String> {
     let home = &host.home;
-    // Two owners may write at once, and each edit must start from the result of the other.
-    static EDITING: Mutex<()> = Mutex::new(());
-    let _editing = lock(&EDITING);
+    let _editing = lock(&config_file::EDITING);
     if key == "autonomy.level" && value.eq_ignore_ascii_case("full") {
         return Err(
             "the level full lets a model run commands unasked, so it is set only on the board"
                 .into(),
         );
-    }
-    let variable = format!("PINWARD_{}", key.replace('.', "__").to_uppercase());
-    if std::env::var_os(&variable).is_some() {
-        return Err(format!(
-            "{key} was not changed: {variable} overrides the config; change that on the board"
-        ));
     }
     if value.is_empty()
         || !value
@@ -104,41 +91,10 @@ fn set(host: &Host, key: &str, value: &str) -> Result<String, String> {
         ))
     };
     let before = files::read_text(&path).map_err(unusable)?;
-    let after = with_value(&before, key, value).ok_or_else(|| {
-        failed(&"the config sets it in a form that is not edited from a chat; edit it on the board")
-    })?;
-    let mut document = Document::parse(CONFIG, &after).map_err(|error| failed(&error))?;
-    Settings::complete(&mut document, home)
-        .and_then(|()| Settings::check(&document, home))
-        .map_err(|error| failed(&error))?;
-    save(&path, &after).map_err(unusable)?;
+    let (after, _) = config_file::with_keys(&before, &[(key.split('.').collect(), value)], home)
+        .map_err(|error| failed(&error.message()))?;
+    config_file::save(&path, &after).map_err(unusable)?;
     let reloaded = reload::run(host)
         .map_err(|reason| format!("{key} is saved, but not in force: {reason}"))?;
     Ok(format!("{key} = {value}. {}", reloaded.text))
-}
-
-/// Replaces the file whole or not at all. It follows a symbolic link, and never leaves the file readable by more people
-/// than before.
-fn save(path: &Path, text: &str) -> io::Result<()> {
-    let path = path.canonicalize()?;
-    // The file is opened for writing first, since the rename below would also replace one that we may not write.
-    let permissions = OpenOptions::new()
-        .append(true)
-        .open(&path)?
-        .metadata()?
-        .permissions();
-    let draft = path.with_extension("chat");
-    let mut file = OpenOptions::new()
-        .write(true)
-        .create(true)
-        .truncate(true)
-        .mode(0o600)
-        .open(&draft)?;
-    let written = file
-        .write_all(text.as_bytes())
-        .and(file.set_permissions(permissions))
-        .and(file.sync_all());
-    written
-        .and_then(|()| fs::rename(&draft, &path))
-        .inspect_err(|_| drop(fs::remove_file(&draft)))
 }

@@ -10,6 +10,7 @@ use serde_json::{Value as Json, json};
 use super::host::Host;
 use super::settings::{Settings, Source};
 use super::{CONFIG, DATABASE, GATE_FILE, PIN_MAP};
+use crate::automation::rules::{self, PausedRule};
 use crate::base::clock::{self, Moment};
 use crate::base::duration;
 use crate::base::message::Outcome;
@@ -26,6 +27,7 @@ use crate::providers::{Usage, usage};
 
 /// The key of those problems that are about devices with no value.
 pub const UNKNOWN: &str = "unknown_devices";
+const PAUSED: &str = "paused_rules";
 /// The longest that "ready" waits for the channels' first attempt to connect.
 const STARTUP: Duration = Duration::from_secs(2);
 /// And the longest that it is put off for a microcontroller, which restarts when its port is opened.
@@ -100,6 +102,7 @@ pub fn of(host: &Host) -> Outcome {
     status["high_pins"] = gate.high_pins().into();
     status["low_pins"] = gate.low_pins().into();
     status["guards"] = guards::report(&gate.devices(), &|device| gate.read(device).guarding);
+    status[PAUSED] = paused_json(&components.rules.paused());
     let mut starting = false;
     for (name, state) in gate.peripherals() {
         status["peripherals"][&name] = json!({"connected": state == LinkStatus::Connected});
@@ -143,6 +146,10 @@ pub fn of(host: &Host) -> Outcome {
     status["alerts"] = components.bus.alerts().iter().map(dated).collect();
     status["problems"] = problems.into();
     render(status)
+}
+
+fn paused_json(rules: &[PausedRule]) -> Json {
+    Json::Array(rules.iter().map(ToJson::to_json).collect())
 }
 
 fn dated((alert, raised): &(std::sync::Arc<Event>, Moment)) -> Json {
@@ -205,6 +212,10 @@ pub fn without_daemon(home: &Home, settings: &Settings, silent: bool) -> Outcome
         .collect();
     let devices = &settings.wiring.devices;
     status["guards"] = guards::report(devices, &gate::saved_guards(&home.file(GATE_FILE), devices));
+    status[PAUSED] = paused_json(&rules::paused_without_daemon(
+        &settings.rules,
+        &home.file(DATABASE),
+    ));
     status["usage"] = Usage::new(Some(home.file(super::USAGE_FILE))).report(&settings.routing);
     status["problems"] = problems.into();
     render(status)
@@ -350,6 +361,7 @@ fn render(status: Json) -> Outcome {
             .into_iter()
             .map(|line| ("guard", line)),
     );
+    rows.extend(list(PAUSED).map(|rule| ("paused", json_text(&rule["note"]))));
     for pending in list("pending") {
         rows.push((
             "pending",

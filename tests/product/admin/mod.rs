@@ -3,6 +3,7 @@
 #[cfg(feature = "full")]
 mod compatibility;
 mod config;
+mod device_edits;
 pub mod doctor;
 mod examples;
 mod help;

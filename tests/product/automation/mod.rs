@@ -2,6 +2,8 @@
 
 mod guards;
 mod history;
+mod pauses;
+mod rule_edits;
 mod rules;
 mod scheduled_prompts;
 pub mod schedules;

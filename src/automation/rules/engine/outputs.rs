@@ -75,7 +75,7 @@ impl Engine {
             };
             output.drop_pending(&gone.id);
             if output.end_run(&gone.id, now) || output.kept.is_some() && output.rule == gone.id {
-                output.attribute_to(gone, ", which was removed");
+                output.attribute_to(gone, ", which was removed, paused or edited");
                 output.urgent = true;
             }
         }

@@ -1,3 +1,4 @@
+mod pauses;
 mod times;
 mod year;
 

@@ -37,6 +37,7 @@ fn a_bot_with_no_tools_opens_no_route_but_the_stop() {
             r#"{"text": "when soil < 50 then notify \"dry\""}"#,
             "rule_add",
         ),
+        ("POST", "/api/rules/1/pause", "", "rule_manage"),
         ("DELETE", "/api/rules/1", "", "rule_remove"),
         ("GET", "/api/tasks", "", "cron_manage"),
         (
