@@ -5,13 +5,13 @@ use core::num::NonZeroU32;
 
 use embedded_hal::i2c::I2c;
 use embedded_hal::pwm::SetDutyCycle;
-use pinward_firmware::{Board, Timer as _};
-use pinward_wire::{Mcu, Refusal};
+use pinward_firmware::{Board, Count, Timer as _};
+use pinward_wire::{Counter, Mcu, Refusal};
 
 use crate::gpio::Pin;
 use crate::pwm::{self, Channel, Timer};
 use crate::twi::Twi;
-use crate::{adc, serial, servo};
+use crate::{adc, counters, serial, servo};
 
 const A0: u8 = 14;
 
@@ -80,6 +80,22 @@ impl Board for Atmega328p {
             (Timer::Servos, Some(pin)) => servo::remove(pin),
             _ => pwm::connect(pin, false),
         }
+    }
+
+    fn can_count(&self, _: u8) -> bool {
+        true
+    }
+
+    fn start_counting(&mut self, pin: u8, counter: Counter, total: u32) {
+        counters::start(pin, counter, total);
+    }
+
+    fn count(&mut self, pin: u8, elapsed_ms: u8) -> Count {
+        counters::read(pin, elapsed_ms)
+    }
+
+    fn stop_counting(&mut self, pin: u8) {
+        counters::stop(pin);
     }
 
     fn analog_pin(&self, channel: u8) -> Option<u8> {

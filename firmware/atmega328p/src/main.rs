@@ -10,6 +10,7 @@
 mod adc;
 mod board;
 mod clock;
+mod counters;
 mod gpio;
 mod pwm;
 mod serial;

@@ -68,4 +68,7 @@ pub fn release_everything() {
     chip.TC1.timsk1.reset();
     chip.TC2.tccr2a.reset();
     chip.TWI.twcr.reset();
+    chip.EXINT.pcmsk0.reset();
+    chip.EXINT.pcmsk1.reset();
+    chip.EXINT.pcmsk2.reset();
 }

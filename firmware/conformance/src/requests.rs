@@ -2,7 +2,7 @@
 
 use std::num::NonZeroU32;
 
-use pinward_wire::{Bias, I2cBytes, Output, Request, Signal};
+use pinward_wire::{Bias, Counter, I2cBytes, Output, Request, Signal};
 
 pub fn output(pin: u8, signal: Signal, active_low: bool, safe: u8) -> Request {
     Request::ClaimOutput {
@@ -53,6 +53,19 @@ pub fn input(pin: u8, bias: Bias, debounce_ms: u16) -> Request {
         pin,
         bias,
         debounce_ms,
+    }
+}
+
+/// With a pull-up, and from a total of 0.
+pub fn counter(pin: u8, active_low: bool, debounce_us: u32) -> Request {
+    Request::ClaimCounter {
+        pin,
+        counter: Counter {
+            bias: Bias::PullUp,
+            active_low,
+            debounce_us,
+        },
+        total: 0,
     }
 }
 

@@ -72,6 +72,14 @@ impl Target {
         )
     }
 
+    /// Whether the pin has an interrupt.
+    pub fn can_count(self, pin: u8) -> bool {
+        self.pick(
+            true,
+            matches!(pin, 2 | 3 | 10..=13 | 18..=21 | 50..=53 | 62..=69),
+        )
+    }
+
     /// The pins of the timer that also keeps the time.
     pub fn clock_pins(self) -> [u8; 2] {
         self.pick([5, 6], [4, 13])

@@ -6,7 +6,9 @@ use core::num::NonZeroU32;
 use embedded_hal::digital::{InputPin, OutputPin};
 use embedded_hal::i2c::I2c;
 use embedded_hal::pwm::SetDutyCycle;
-use pinward_wire::{Bias, Mcu, Refusal};
+use pinward_wire::{Bias, Counter, Mcu, Refusal};
+
+use crate::Count;
 
 /// A pin that can change direction. A level set on an input is kept, and is the first that the output drives.
 pub trait FlexPin: InputPin<Error = Infallible> + OutputPin {
@@ -57,6 +59,18 @@ pub trait Board {
 
     /// Takes the pin away from its timer.
     fn detach(&mut self, pin: u8, timer: Self::Timer);
+
+    /// Whether the pin can raise an interrupt at each of its edges.
+    fn can_count(&self, pin: u8) -> bool;
+
+    /// Gives an input a new [`crate::Tally`], and from then on feeds it the pin's edges from an interrupt handler.
+    fn start_counting(&mut self, pin: u8, counter: Counter, total: u32);
+
+    /// Calls [`crate::Tally::read`] for the pin.
+    fn count(&mut self, pin: u8, elapsed_ms: u8) -> Count;
+
+    /// Turns off the pin's interrupt.
+    fn stop_counting(&mut self, pin: u8);
 
     /// The digital pin that shares its leg with an analog channel.
     fn analog_pin(&self, channel: u8) -> Option<u8>;

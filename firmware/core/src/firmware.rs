@@ -55,6 +55,7 @@ impl<B: Board, const PINS: usize> Firmware<B, PINS> {
         self.now_ms = now_ms;
         if self.session != NO_SESSION && now_ms.wrapping_sub(self.renewed_ms) >= LEASE_MS {
             self.pins.make_safe();
+            self.pins.silence_counters();
             self.session = NO_SESSION;
             announce(&mut self.pins.board, NO_SESSION, Event::Expired);
         }
@@ -111,6 +112,12 @@ impl<B: Board, const PINS: usize> Firmware<B, PINS> {
                 debounce_ms,
             } => self.pins.claim_input(pin, bias, debounce_ms)?,
             Request::Drive { pin, level, for_ms } => self.pins.drive(pin, level, for_ms)?,
+            Request::ClaimCounter {
+                pin,
+                counter,
+                total,
+            } => self.pins.claim_counter(pin, counter, total)?,
+            Request::Acknowledge { pin, total } => self.pins.acknowledge(pin, total)?,
         }
         Ok(Reply::Done)
     }
@@ -118,6 +125,7 @@ impl<B: Board, const PINS: usize> Firmware<B, PINS> {
     fn open(&mut self) {
         self.pins.make_safe();
         self.pins.forget_inputs();
+        self.pins.silence_counters();
         // The first number comes from the clock, so that it is unlikely to be one from before a restart.
         let previous = if self.last_session == NO_SESSION {
             self.now_ms as u16

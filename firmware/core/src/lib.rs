@@ -7,10 +7,13 @@
 
 mod board;
 mod bridge;
+mod counter;
 mod firmware;
 mod input;
 mod output;
 mod pins;
+mod tally;
 
 pub use board::{Board, FlexPin, Timer};
 pub use firmware::Firmware;
+pub use tally::{Count, Tally};

@@ -3,8 +3,9 @@
 use core::num::NonZeroU32;
 
 use embedded_hal::digital::InputPin;
-use pinward_wire::{Bias, Event, Inputs, MAX_LEVEL, Output, Refusal, Reply};
+use pinward_wire::{Bias, Counter, Event, Inputs, MAX_LEVEL, Output, Refusal, Reply};
 
+use crate::counter::Counting;
 use crate::input::Input;
 use crate::output::Driven;
 use crate::{Board, FlexPin, Timer, bridge};
@@ -13,6 +14,7 @@ use crate::{Board, FlexPin, Timer, bridge};
 enum Job<B: Board> {
     Free,
     Input(Input),
+    Counter(Counting),
     Output(Driven<B>),
 }
 
@@ -22,6 +24,15 @@ impl<B: Board> Job<B> {
             output.timer
         } else {
             None
+        }
+    }
+
+    /// Takes the pin away from the timer or the interrupt that this job gave it.
+    fn end(&self, board: &mut B, number: u8) {
+        if let Some(timer) = self.timer() {
+            board.detach(number, timer);
+        } else if let Self::Counter(_) = self {
+            board.stop_counting(number);
         }
     }
 }
@@ -55,9 +66,7 @@ impl<B: Board, const COUNT: usize> Pins<B, COUNT> {
             .ok_or(Refusal::NoSuchPin)?;
         // A host that reconnects repeats its claims. Starting afresh then could cut a servo's pulse short.
         if output.timer.is_none() || output.timer != job.timer() {
-            if let Some(timer) = job.timer() {
-                self.board.detach(number, timer);
-            }
+            job.end(&mut self.board, number);
             output.take(&mut pin);
         }
         output.make_safe(&mut self.board, number);
@@ -85,11 +94,45 @@ impl<B: Board, const COUNT: usize> Pins<B, COUNT> {
         if bias == Bias::PullDown && !B::HAS_PULL_DOWN {
             return Err(Refusal::Unsupported);
         }
-        if let Some(timer) = job.timer() {
-            self.board.detach(number, timer);
-        }
+        job.end(&mut self.board, number);
         pin.make_input(bias);
         *job = Job::Input(Input::new(debounce_ms));
+        Ok(())
+    }
+
+    pub fn claim_counter(
+        &mut self,
+        number: u8,
+        counter: Counter,
+        mut total: u32,
+    ) -> Result<(), Refusal> {
+        let mut pin = self.board.pin(number).ok_or(Refusal::NoSuchPin)?;
+        let job = self
+            .jobs
+            .get_mut(usize::from(number))
+            .ok_or(Refusal::NoSuchPin)?;
+        if !self.board.can_count(number) || counter.bias == Bias::PullDown && !B::HAS_PULL_DOWN {
+            return Err(Refusal::Unsupported);
+        }
+        if let Job::Counter(counting) = job {
+            if counting.counter == counter {
+                counting.claim_again();
+                return Ok(());
+            }
+            total = self.board.count(number, 0).total;
+        }
+        job.end(&mut self.board, number);
+        pin.make_input(counter.bias);
+        self.board.start_counting(number, counter, total);
+        *job = Job::Counter(Counting::new(counter));
+        Ok(())
+    }
+
+    pub fn acknowledge(&mut self, number: u8, total: u32) -> Result<(), Refusal> {
+        let Some(Job::Counter(counting)) = self.jobs.get_mut(usize::from(number)) else {
+            return Err(Refusal::NotClaimed);
+        };
+        counting.acknowledged = Some(total);
         Ok(())
     }
 
@@ -138,7 +181,7 @@ impl<B: Board, const COUNT: usize> Pins<B, COUNT> {
         let claimed = |number: u8| {
             matches!(
                 self.jobs.get(usize::from(number)),
-                Some(Job::Input(_) | Job::Output(_))
+                Some(Job::Input(_) | Job::Counter(_) | Job::Output(_))
             )
         };
         if B::I2C_PINS.into_iter().any(claimed) {
@@ -185,12 +228,26 @@ impl<B: Board, const COUNT: usize> Pins<B, COUNT> {
         }
     }
 
-    /// Ends the runs whose time is up, and samples the inputs.
+    /// The counters go on counting, but say nothing until they are claimed again.
+    pub fn silence_counters(&mut self) {
+        for job in &mut self.jobs {
+            if let Job::Counter(counting) = job {
+                counting.is_wanted = false;
+            }
+        }
+    }
+
+    /// Ends the runs whose time is up, samples the inputs, and reports the counters.
     pub fn advance(&mut self, elapsed_ms: u32, mut report: impl FnMut(&mut B, Event)) {
         for (number, job) in (0..).zip(&mut self.jobs) {
             match job {
                 Job::Free => {}
                 Job::Output(output) => output.advance(&mut self.board, number, elapsed_ms),
+                Job::Counter(counting) => {
+                    if let Some(event) = counting.advance(&mut self.board, number, elapsed_ms) {
+                        report(&mut self.board, event);
+                    }
+                }
                 Job::Input(input) => {
                     let Some(Ok(high)) = self.board.pin(number).map(|mut pin| pin.is_high()) else {
                         continue;

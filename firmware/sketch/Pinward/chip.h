@@ -73,6 +73,15 @@ void servo(uint8_t pin, const Timer &timer, uint16_t micros);
 // Takes the pin away from its timer.
 void detach(uint8_t pin, const Timer &timer);
 
+// Whether the pin can raise an interrupt at each of its edges.
+bool canCount(uint8_t pin);
+// From now on, an interrupt handler calls onEdge() after each edge of this input.
+void watchEdges(uint8_t pin);
+// Ends that. It may be called from onEdge().
+void ignoreEdges(uint8_t pin);
+// The sketch supplies this one.
+void onEdge(uint8_t pin, bool high);
+
 // The digital pin that shares its leg with the channel, or NO_PIN.
 uint8_t analogPin(uint8_t channel);
 // False for a channel that does not exist.

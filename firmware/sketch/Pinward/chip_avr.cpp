@@ -38,6 +38,7 @@ void releaseEverything() {
   // Timer 0 keeps its mode, since millis() counts on it.
   TCCR0A = _BV(WGM01) | _BV(WGM00);
   TCCR1A = TCCR2A = TIMSK1 = TWCR = 0;
+  PCMSK0 = PCMSK1 = PCMSK2 = EIMSK = 0;
 #ifdef TCCR5A
   TCCR3A = TCCR4A = TCCR5A = TIMSK5 = 0;
 #endif

@@ -93,6 +93,11 @@ void setCounts(uint8_t pin, const Timer &timer, uint32_t high) {
   channel.connected = !steady;
 }
 
+void takeEdge(void *argument) {
+  const uint8_t pin = uintptr_t(argument);
+  onEdge(pin, read(pin));
+}
+
 }  // namespace
 
 void start() {
@@ -167,6 +172,13 @@ void servo(uint8_t pin, const Timer &timer, uint16_t micros) {
 
 // The pin keeps its wave until makeOutput() or makeInput(), one of which follows.
 void detach(uint8_t pin, const Timer &) { channelFor(pin)->used = false; }
+
+bool canCount(uint8_t) { return true; }
+
+void watchEdges(uint8_t pin) { attachInterruptArg(pin, takeEdge, reinterpret_cast<void *>(uintptr_t(pin)), CHANGE); }
+
+// detachInterrupt() is not made to be called from a handler.
+void ignoreEdges(uint8_t pin) { gpio_intr_disable(gpio_num_t(pin)); }
 
 uint8_t analogPin(uint8_t channel) {
   const uint8_t pin = analogChannelToDigitalPin(channel);

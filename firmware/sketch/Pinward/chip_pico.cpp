@@ -51,6 +51,11 @@ void setCounts(uint8_t pin, const Timer &timer, uint16_t high) {
   owner[slice][channel] = pin;
 }
 
+void takeEdge(void *argument) {
+  const uint8_t pin = uintptr_t(argument);
+  onEdge(pin, read(pin));
+}
+
 }  // namespace
 
 void start() {
@@ -121,6 +126,13 @@ void servo(uint8_t pin, const Timer &timer, uint16_t micros) {
 
 // The pin keeps its wave until makeOutput() or makeInput(), one of which follows.
 void detach(uint8_t pin, const Timer &) { owner[pwm_gpio_to_slice_num(pin)][pwm_gpio_to_channel(pin)] = NO_PIN; }
+
+bool canCount(uint8_t) { return true; }
+
+void watchEdges(uint8_t pin) { attachInterruptParam(pin, takeEdge, CHANGE, reinterpret_cast<void *>(uintptr_t(pin))); }
+
+// detachInterrupt() is not made to be called from a handler.
+void ignoreEdges(uint8_t pin) { gpio_set_irq_enabled(pin, GPIO_IRQ_EDGE_RISE | GPIO_IRQ_EDGE_FALL, false); }
 
 uint8_t analogPin(uint8_t channel) { return channel < ANALOG_CHANNELS ? FIRST_ANALOG_PIN + channel : NO_PIN; }
 

@@ -23,18 +23,33 @@ struct Input {
   uint8_t sample, debounced;
 };
 
-enum class Role : uint8_t { Free, In, Out };
+enum class Role : uint8_t { Free, In, Count, Out };
 
 struct Job {
   Role role;
   union {
     Input input;
+    counter::Counter counter;
     Output output;
   };
 } jobs[chip::PINS];
 
 const chip::Timer *timerOf(const Job &job) {
   return job.role == Role::Out && job.output.timer.id != chip::NO_TIMER ? &job.output.timer : nullptr;
+}
+
+// Takes the pin away from the timer or the interrupt that its job gave it.
+void endJob(uint8_t pin) {
+  if (const chip::Timer *timer = timerOf(jobs[pin])) chip::detach(pin, *timer);
+  else if (jobs[pin].role == Role::Count) chip::ignoreEdges(pin);
+}
+
+Refusal checkInput(uint8_t pin, Bias bias) {
+  if (!chip::exists(pin)) return Refusal::NoSuchPin;
+  // A pin that cannot drive has no resistors either.
+  if (bias != Bias::None && !chip::canDrive(pin)) return Refusal::Unsupported;
+  if (bias == Bias::PullDown && !chip::HAS_PULL_DOWN) return Refusal::Unsupported;
+  return Refusal::None;
 }
 
 bool canShare(uint8_t pin, const chip::Timer &wanted) {
@@ -105,7 +120,7 @@ Refusal claimOutput(uint8_t pin, const Claim &claim, uint32_t hertz) {
   const chip::Timer *old = timerOf(job);
   // A host that reconnects repeats its claims. Starting afresh then could cut a servo's pulse short.
   if (!old || !(*old == timer)) {
-    if (old) chip::detach(pin, *old);
+    endJob(pin);
     chip::makeOutput(pin, startsHigh(claim));
   }
   job.role = Role::Out;
@@ -115,15 +130,37 @@ Refusal claimOutput(uint8_t pin, const Claim &claim, uint32_t hertz) {
 }
 
 Refusal claimInput(uint8_t pin, Bias bias, uint16_t debounceMs) {
-  if (!chip::exists(pin)) return Refusal::NoSuchPin;
-  // A pin that cannot drive has no resistors either.
-  if (bias != Bias::None && !chip::canDrive(pin)) return Refusal::Unsupported;
-  if (bias == Bias::PullDown && !chip::HAS_PULL_DOWN) return Refusal::Unsupported;
+  const Refusal refusal = checkInput(pin, bias);
+  if (refusal != Refusal::None) return refusal;
   Job &job = jobs[pin];
-  if (const chip::Timer *old = timerOf(job)) chip::detach(pin, *old);
+  endJob(pin);
   chip::makeInput(pin, bias);
   job.role = Role::In;
   job.input = {debounceMs, 0, NOT_KNOWN, NOT_KNOWN};
+  return Refusal::None;
+}
+
+Refusal claimCounter(uint8_t pin, const counter::Claim &claim, uint32_t total) {
+  const Refusal refusal = checkInput(pin, claim.bias);
+  if (refusal != Refusal::None) return refusal;
+  if (!chip::canCount(pin)) return Refusal::Unsupported;
+  Job &job = jobs[pin];
+  if (job.role == Role::Count && job.counter.claim == claim) {
+    counter::claimAgain(job.counter);
+    return Refusal::None;
+  }
+  endJob(pin);
+  if (job.role == Role::Count) total = job.counter.total;
+  chip::makeInput(pin, claim.bias);
+  job.role = Role::Count;
+  counter::start(job.counter, pin, claim, total);
+  return Refusal::None;
+}
+
+Refusal acknowledge(uint8_t pin, uint32_t total) {
+  if (pin >= chip::PINS || jobs[pin].role != Role::Count) return Refusal::NotClaimed;
+  jobs[pin].counter.isAcknowledged = true;
+  jobs[pin].counter.acknowledged = total;
   return Refusal::None;
 }
 
@@ -164,11 +201,19 @@ void forgetInputs() {
   }
 }
 
-void advance(uint32_t elapsedMs, void (*report)(uint8_t pin, bool high)) {
+void silenceCounters() {
+  for (Job &job : jobs) {
+    if (job.role == Role::Count) job.counter.isWanted = false;
+  }
+}
+
+void advance(uint32_t elapsedMs, void (*reportInput)(uint8_t pin, bool high), counter::Report reportCount) {
   for (uint8_t pin = 0; pin < chip::PINS; pin++) {
     Job &job = jobs[pin];
     if (job.role == Role::In) {
-      if (observe(job.input, chip::read(pin), elapsedMs)) report(pin, job.input.debounced);
+      if (observe(job.input, chip::read(pin), elapsedMs)) reportInput(pin, job.input.debounced);
+    } else if (job.role == Role::Count) {
+      counter::advance(job.counter, pin, elapsedMs, reportCount);
     } else if (job.role == Role::Out && job.output.leftMs) {
       if (job.output.leftMs > elapsedMs) job.output.leftMs -= elapsedMs;
       else applySafe(pin);
@@ -177,3 +222,5 @@ void advance(uint32_t elapsedMs, void (*report)(uint8_t pin, bool high)) {
 }
 
 }  // namespace pins
+
+void chip::onEdge(uint8_t pin, bool high) { counter::takeEdge(pins::jobs[pin].counter, pin, high); }

@@ -8,6 +8,7 @@ namespace protocol {
 const uint8_t VERSION = 1;
 const uint32_t BAUD = 115200;
 const uint32_t LEASE_MS = 1500;
+const uint8_t COUNT_EVERY_MS = 100;
 const uint16_t NO_SESSION = 0;
 const uint8_t MAX_PINS = 80;
 const uint8_t MAX_LEVEL = 100;
@@ -19,8 +20,9 @@ const uint8_t MAX_PACKET = 2 + 2 + 1 + (2 + MAX_I2C) + 2;
 // In mixed case, because each Arduino core has its own macros in capitals.
 enum class Kind : uint8_t {
   Identify = 0x01, Open, Ping, Safe, ClaimDigital, ClaimPwm, ClaimServo, ClaimInput, Drive, Peek, Analog, I2c,
+  ClaimCounter, Acknowledge,
   Done = 0x80, Hello, Refused, Inputs, Pin, AnalogValue, I2cBytes,
-  Started = 0xc0, Expired, Input,
+  Started = 0xc0, Expired, Input, Count,
 };
 
 enum class Refusal : uint8_t {

@@ -34,15 +34,18 @@ bool isWellFormed(const Request &request) {
     case Kind::Drive: return length == 6;
     case Kind::Peek: case Kind::Analog: return length == 1;
     case Kind::I2c: return length >= 2;
+    case Kind::ClaimCounter: return length == 11 && Bias(fields[1]) <= Bias::PullDown && fields[2] <= 1;
+    case Kind::Acknowledge: return length == 5;
     default: return false;
   }
 }
 
-bool needsSession(Kind kind) { return (kind >= Kind::ClaimDigital && kind <= Kind::Drive) || kind == Kind::I2c; }
+bool needsSession(Kind kind) { return (kind >= Kind::ClaimDigital && kind <= Kind::Drive) || kind >= Kind::I2c; }
 
 void open() {
   pins::makeSafe();
   pins::forgetInputs();
+  pins::silenceCounters();
   // The first number comes from the clock, so that it is unlikely to be one from before a restart.
   if (latest == NO_SESSION) latest = polledMs;
   if (++latest == NO_SESSION) ++latest;
@@ -95,6 +98,9 @@ Refusal carryOut(const Request &request, Reply &reply) {
       if (pins::isClaimed(SDA) || pins::isClaimed(SCL)) return Refusal::Busy;
       reply = {Kind::I2cBytes, fields[1], {}};
       return bridge::transfer(fields[0], fields + 2, request.length - 2, reply.fields, fields[1]);
+    case Kind::ClaimCounter:
+      return pins::claimCounter(fields[0], {Bias(fields[1]), fields[2] == 1, read32(fields + 3)}, read32(fields + 7));
+    case Kind::Acknowledge: return pins::acknowledge(fields[0], read32(fields + 1));
     default: return Refusal::Malformed;
   }
 }
@@ -121,6 +127,12 @@ void reportInput(uint8_t pin, bool high) {
   send(0, current, Kind::Input, fields, sizeof fields);
 }
 
+void reportCount(uint8_t pin, uint32_t total, bool tooFast) {
+  const uint16_t low = total, high = total >> 16;
+  const uint8_t fields[] = {pin, lowByte(low), highByte(low), lowByte(high), highByte(high), tooFast};
+  send(0, current, Kind::Count, fields, sizeof fields);
+}
+
 }  // namespace
 
 void start() { send(0, NO_SESSION, Kind::Started, GREETING, sizeof GREETING); }
@@ -130,10 +142,11 @@ void poll(uint32_t nowMs) {
   polledMs = nowMs;
   if (current != NO_SESSION && nowMs - renewedMs >= LEASE_MS) {
     pins::makeSafe();
+    pins::silenceCounters();
     current = NO_SESSION;
     send(0, NO_SESSION, Kind::Expired);
   }
-  pins::advance(elapsedMs, reportInput);
+  pins::advance(elapsedMs, reportInput, reportCount);
 
   Request request;
   for (uint8_t count = 0; count < BYTES_PER_POLL && Serial.available(); count++) {

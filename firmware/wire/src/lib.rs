@@ -22,7 +22,7 @@ mod request;
 
 pub use frame::{Body, Decoder, Encoded, Frame, Unreadable};
 pub use message::{Event, Hello, Inputs, Mcu, Message, Refusal, Reply};
-pub use request::{Bias, Output, Request, Signal};
+pub use request::{Bias, Counter, Output, Request, Signal};
 
 pub const VERSION: u8 = 1;
 /// With 8 data bits, no parity and 1 stop bit.
@@ -31,6 +31,8 @@ pub const BAUD: u32 = 115_200;
 pub const LEASE_MS: u32 = 1500;
 /// How often an idle host pings: one ping can be lost without losing the lease.
 pub const KEEP_ALIVE_MS: u32 = 500;
+/// The least time between two `Count` events of one pin.
+pub const COUNT_EVERY_MS: u8 = 100;
 /// The session number that means "none". The firmware has it after a restart, and after a lease has run out.
 pub const NO_SESSION: u16 = 0;
 /// Pin numbers are below this.

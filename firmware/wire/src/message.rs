@@ -33,8 +33,8 @@ pub enum Reply {
     I2c(I2cBytes),
 }
 
-/// What the firmware sends unasked. An event is never repeated: if it is lost, the reply to the next ping has the same
-/// news.
+/// What the firmware sends unasked. Only `Count` is repeated. If another event is lost, the reply to the next ping has
+/// the same news.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Event {
     /// The firmware has just started, and drives no pin.
@@ -43,6 +43,9 @@ pub enum Event {
     Expired,
     /// A claimed input's electrical level, after debouncing.
     Input { pin: u8, high: bool },
+    /// A counter's running total, which wraps. It is repeated until the host acknowledges it. With `too_fast`, edges
+    /// have come faster than the chip can take them, and some were missed.
+    Count { pin: u8, total: u32, too_fast: bool },
 }
 
 /// What the firmware says about itself. Its layout is the same in every version of the protocol.
@@ -128,6 +131,7 @@ const I2C: u8 = 0x86;
 const STARTED: u8 = 0xc0;
 const EXPIRED: u8 = 0xc1;
 const INPUT: u8 = 0xc2;
+const COUNT: u8 = 0xc3;
 
 const NOT_AN_OUTPUT: u8 = 0xff;
 
@@ -150,6 +154,14 @@ impl Body for Message {
             Self::Event(Event::Started(hello)) => to.put(&greeting(STARTED, hello)),
             Self::Event(Event::Expired) => to.put(&[EXPIRED]),
             Self::Event(Event::Input { pin, high }) => to.put(&[INPUT, *pin, u8::from(*high)]),
+            Self::Event(Event::Count {
+                pin,
+                total,
+                too_fast,
+            }) => to
+                .put(&[COUNT, *pin])
+                .put(&total.to_le_bytes())
+                .put(&[u8::from(*too_fast)]),
         };
     }
 
@@ -177,6 +189,11 @@ impl Body for Message {
             INPUT => Self::Event(Event::Input {
                 pin: from.u8()?,
                 high: from.bool()?,
+            }),
+            COUNT => Self::Event(Event::Count {
+                pin: from.u8()?,
+                total: from.u32()?,
+                too_fast: from.bool()?,
             }),
             _ => return None,
         })

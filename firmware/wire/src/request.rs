@@ -11,8 +11,8 @@ use crate::frame::Body;
 pub enum Request {
     /// Changes nothing. The reply is `Hello`.
     Identify,
-    /// Makes every output safe, forgets the inputs and starts a session. The reply is `Hello`, and its frame carries
-    /// the new session. Look at its version before going on.
+    /// Makes every output safe, forgets the inputs and starts a session. Counters go on counting. The reply is `Hello`,
+    /// and its frame carries the new session. Look at its version before going on.
     Open,
     /// Keeps the lease, as any request in the session does. The reply is `Inputs`.
     Ping,
@@ -42,6 +42,25 @@ pub enum Request {
         write: I2cBytes,
         read: u8,
     },
+    /// A pin that is a counter already keeps its total, and any other starts from `total`. A `Count` event follows.
+    /// Firmware that has no counters refuses it as `Malformed`.
+    ClaimCounter {
+        pin: u8,
+        counter: Counter,
+        total: u32,
+    },
+    /// The host has this total, so the firmware need not repeat it.
+    Acknowledge { pin: u8, total: u32 },
+}
+
+/// How a pin's pulses are to be counted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Counter {
+    pub bias: Bias,
+    /// Falling edges count, in place of rising ones.
+    pub active_low: bool,
+    /// A level that lasts for less than this is ignored.
+    pub debounce_us: u32,
 }
 
 /// How an output pin is to be driven.
@@ -81,6 +100,8 @@ impl Request {
                 | Self::ClaimInput { .. }
                 | Self::Drive { .. }
                 | Self::I2c { .. }
+                | Self::ClaimCounter { .. }
+                | Self::Acknowledge { .. }
         )
     }
 }
@@ -97,9 +118,20 @@ const DRIVE: u8 = 0x09;
 const PEEK: u8 = 0x0a;
 const ANALOG: u8 = 0x0b;
 const I2C: u8 = 0x0c;
+const CLAIM_COUNTER: u8 = 0x0d;
+const ACKNOWLEDGE: u8 = 0x0e;
 
 fn or_zero(number: Option<NonZeroU32>) -> [u8; 4] {
     number.map_or(0, NonZeroU32::get).to_le_bytes()
+}
+
+fn bias(from: &mut Reader) -> Option<Bias> {
+    match from.u8()? {
+        0 => Some(Bias::None),
+        1 => Some(Bias::PullUp),
+        2 => Some(Bias::PullDown),
+        _ => None,
+    }
 }
 
 impl Body for Request {
@@ -148,6 +180,22 @@ impl Body for Request {
                 ref write,
                 read,
             } => to.put(&[I2C, address, read]).put(write),
+            Self::ClaimCounter {
+                pin,
+                counter,
+                total,
+            } => to
+                .put(&[
+                    CLAIM_COUNTER,
+                    pin,
+                    counter.bias as u8,
+                    counter.active_low.into(),
+                ])
+                .put(&counter.debounce_us.to_le_bytes())
+                .put(&total.to_le_bytes()),
+            Self::Acknowledge { pin, total } => {
+                to.put(&[ACKNOWLEDGE, pin]).put(&total.to_le_bytes())
+            }
         };
     }
 
@@ -178,20 +226,11 @@ impl Body for Request {
                     },
                 }
             }
-            CLAIM_INPUT => {
-                let pin = from.u8()?;
-                let bias = match from.u8()? {
-                    0 => Bias::None,
-                    1 => Bias::PullUp,
-                    2 => Bias::PullDown,
-                    _ => return None,
-                };
-                Self::ClaimInput {
-                    pin,
-                    bias,
-                    debounce_ms: from.u16()?,
-                }
-            }
+            CLAIM_INPUT => Self::ClaimInput {
+                pin: from.u8()?,
+                bias: bias(from)?,
+                debounce_ms: from.u16()?,
+            },
             DRIVE => Self::Drive {
                 pin: from.u8()?,
                 level: from.u8()?,
@@ -205,6 +244,19 @@ impl Body for Request {
                 address: from.u8()?,
                 read: from.u8()?,
                 write: I2cBytes::from_slice(from.rest()).ok()?,
+            },
+            CLAIM_COUNTER => Self::ClaimCounter {
+                pin: from.u8()?,
+                counter: Counter {
+                    bias: bias(from)?,
+                    active_low: from.bool()?,
+                    debounce_us: from.u32()?,
+                },
+                total: from.u32()?,
+            },
+            ACKNOWLEDGE => Self::Acknowledge {
+                pin: from.u8()?,
+                total: from.u32()?,
             },
             _ => return None,
         })

@@ -45,6 +45,19 @@ fn requests() -> Vec<Frame<Request>> {
             level: 100,
             for_ms: Some(NonZeroU32::MAX),
         },
+        Request::ClaimCounter {
+            pin: 2,
+            counter: Counter {
+                bias: Bias::PullUp,
+                active_low: true,
+                debounce_us: 70_000,
+            },
+            total: u32::MAX,
+        },
+        Request::Acknowledge {
+            pin: 2,
+            total: 0x0100_0002,
+        },
         Request::Peek { pin: 0 },
         Request::Analog { channel: 5 },
         Request::I2c {
@@ -111,6 +124,11 @@ fn every_message_survives_the_wire() {
     let events = [
         Event::Started(hello),
         Event::Expired,
+        Event::Count {
+            pin: 69,
+            total: 0xff00_0001,
+            too_fast: true,
+        },
         Event::Input {
             pin: 69,
             high: true,

@@ -128,7 +128,7 @@ fn an_intact_request_that_makes_no_sense_is_malformed(target: Target) {
     let mut host = Host::in_session(target);
     let mut bodies = vec![
         vec![0x00],
-        vec![0x0d],
+        vec![0x0f],
         vec![0x7f, 1, 2],
         vec![0x0c],
         vec![0x0c, 0x40],
@@ -137,8 +137,13 @@ fn an_intact_request_that_makes_no_sense_is_malformed(target: Target) {
         vec![0x05, 7, 2, 0],
         vec![0x06, 9, 2, 0, 0, 0, 0, 0],
         vec![0x08, 7, 3, 0, 0],
+        vec![0x0d, 2, 3, 0, 0, 0, 0, 0, 0, 0, 0, 0],
+        vec![0x0d, 2, 0, 2, 0, 0, 0, 0, 0, 0, 0, 0],
     ]);
-    for (kind, length) in (0x01..).zip([0_usize, 0, 0, 0, 3, 7, 7, 4, 6, 1, 1]) {
+    for (kind, length) in (0x01..)
+        .zip([0_usize, 0, 0, 0, 3, 7, 7, 4, 6, 1, 1])
+        .chain([(0x0d, 11), (0x0e, 5)])
+    {
         for wrong in [length.checked_sub(1), Some(length + 1)]
             .into_iter()
             .flatten()
@@ -146,7 +151,7 @@ fn an_intact_request_that_makes_no_sense_is_malformed(target: Target) {
             bodies.push(
                 [kind, 7]
                     .into_iter()
-                    .chain([0; 8])
+                    .chain([0; 12])
                     .take(1 + wrong)
                     .collect(),
             );
@@ -169,7 +174,7 @@ fn an_intact_request_that_makes_no_sense_is_malformed(target: Target) {
 
     // None of them renews the lease.
     for _ in 0..3 {
-        host.send_bytes(&raw(500, host.session, &[0x0d]));
+        host.send_bytes(&raw(500, host.session, &[0x0f]));
         host.stay_silent(ms(500));
     }
     assert!(

@@ -1,5 +1,6 @@
 //! `docs/internals/wire-protocol.md`, clause by clause. All times are simulated.
 
+mod counters;
 mod framing;
 mod i2c;
 mod inputs;

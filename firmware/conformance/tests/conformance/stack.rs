@@ -3,10 +3,11 @@
 use pinward_conformance::requests::*;
 use pinward_conformance::{Host, Target, ms};
 use pinward_wire::{Bias, Reply, Request};
+use simboard::Level;
 
 const RAM: u16 = 0x100;
 /// `scripts/firmware` holds the statics to this.
-const MAX_STATICS: u16 = 512;
+const MAX_STATICS: u16 = 576;
 const MARGIN: u16 = 256;
 
 #[test]
@@ -21,6 +22,9 @@ fn the_rust_firmwares_stack_stays_clear_of_its_statics() {
     ] {
         host.order(request);
     }
+    host.board.set_input(4, Level::Low);
+    host.order(counter(4, false, 100));
+    host.board.pulse(4, 5000, ms(1) / 8, ms(1) / 4);
     for request in [
         i2c(0x40, &[1; 32], 32),
         Request::Analog { channel: 0 },

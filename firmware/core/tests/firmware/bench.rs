@@ -9,8 +9,8 @@ use std::rc::Rc;
 use embedded_hal::digital::{self, InputPin, OutputPin};
 use embedded_hal::i2c::{self, ErrorKind, I2c, Operation};
 use embedded_hal::pwm::{self, SetDutyCycle};
-use pinward_firmware::{Board, Firmware, FlexPin, Timer};
-use pinward_wire::{Bias, Decoder, Event, Frame, Mcu, Message, Refusal, Reply, Request};
+use pinward_firmware::{Board, Count, Firmware, FlexPin, Tally, Timer};
+use pinward_wire::{Bias, Counter, Decoder, Event, Frame, Mcu, Message, Refusal, Reply, Request};
 
 const PINS: usize = 8;
 
@@ -24,12 +24,15 @@ pub enum PinAction {
     Duty(u8, u16),
     Servo(u8, u16),
     Detach(u8),
+    StartCounting(u8),
+    StopCounting(u8),
 }
 
 /// The state of the fake board, which the test and the firmware share.
 #[derive(Default)]
 pub struct BoardState {
     pub high: [bool; PINS],
+    pub tallies: [Option<Tally>; PINS],
     pub i2c_fault: Option<ErrorKind>,
     pub from_host: VecDeque<u8>,
     to_host: Vec<u8>,
@@ -109,6 +112,27 @@ impl Board for FakeBoard {
 
     fn detach(&mut self, pin: u8, _: Hertz) {
         let Ok(()) = self.record(PinAction::Detach(pin));
+    }
+
+    fn can_count(&self, pin: u8) -> bool {
+        pin != 0
+    }
+
+    fn start_counting(&mut self, pin: u8, counter: Counter, total: u32) {
+        self.state.borrow_mut().tallies[usize::from(pin)] =
+            Some(Tally::new(counter, total, false, 0));
+        let Ok(()) = self.record(PinAction::StartCounting(pin));
+    }
+
+    fn count(&mut self, pin: u8, elapsed_ms: u8) -> Count {
+        self.state.borrow_mut().tallies[usize::from(pin)]
+            .as_mut()
+            .unwrap()
+            .read(elapsed_ms, || 0)
+    }
+
+    fn stop_counting(&mut self, pin: u8) {
+        let Ok(()) = self.record(PinAction::StopCounting(pin));
     }
 
     fn analog_pin(&self, _: u8) -> Option<u8> {

@@ -21,6 +21,8 @@ fn requests() -> Vec<Request> {
             write: I2cBytes::from_array([0xd0, 0]),
             read: 2,
         },
+        counters::claim_counter(2),
+        Request::Acknowledge { pin: 2, total: 9 },
         Request::Peek { pin: 1 },
         Request::Analog { channel: 0 },
         Request::Safe,
@@ -121,7 +123,9 @@ fn a_refused_request_changes_no_pin_and_no_request_outlasts_the_lease() {
         if !matches!(
             request,
             Some(Ok(Frame {
-                body: Request::ClaimOutput { pin: 1, .. } | Request::ClaimInput { pin: 1, .. },
+                body: Request::ClaimOutput { pin: 1, .. }
+                    | Request::ClaimInput { pin: 1, .. }
+                    | Request::ClaimCounter { pin: 1, .. },
                 ..
             }))
         ) || !is_taken
@@ -161,6 +165,11 @@ fn a_message_that_is_read_is_the_same_when_it_is_sent_on() {
     let events = [
         Event::Started(hello),
         Event::Expired,
+        Event::Count {
+            pin: 2,
+            total: 70_000,
+            too_fast: false,
+        },
         Event::Input { pin: 2, high: true },
     ];
     let samples: Vec<_> = replies

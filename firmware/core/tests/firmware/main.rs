@@ -5,6 +5,7 @@
 #![allow(clippy::indexing_slicing)]
 
 mod bench;
+mod counters;
 mod fuzz;
 #[allow(dead_code, reason = "frames are not text")]
 #[path = "../../../../src/base/mutator.rs"]

@@ -174,6 +174,22 @@ impl Board {
         self.command(&format!("in {} {level}", self.setup.model.pin_name(pin)));
     }
 
+    /// Starts a train of pulses on an input that [`Self::set_input`] drives, in place of any earlier train. Each pulse
+    /// leaves that level for `width`, and one begins every `period`.
+    pub fn pulse(&self, pin: u8, count: u32, width: Duration, period: Duration) {
+        let (away, back) = (width.as_nanos(), (period - width).as_nanos());
+        self.command(&format!(
+            "pulses {} {count} {away} {back}",
+            self.setup.model.pin_name(pin)
+        ));
+    }
+
+    /// How many pulses of the pin's train have yet to end.
+    pub fn pulses_left(&self, pin: u8) -> u32 {
+        let edges = self.command(&format!("pulses {}", self.setup.model.pin_name(pin)));
+        edges.parse::<u32>().expect("a number").div_ceil(2)
+    }
+
     /// Channel 0 is A0. The supply is 5000 mV.
     pub fn set_analog(&self, channel: u8, millivolts: u16) {
         self.command(&format!("adc {channel} {millivolts}"));
