@@ -88,7 +88,15 @@ impl Board {
     }
 
     fn read_microcontroller(&mut self, keys: &Section) -> Result<()> {
-        keys.allow(&["pins", "pwm", "analog", "analog_only", "input_only", "i2c"])?;
+        keys.allow(&[
+            "pins",
+            "pwm",
+            "analog",
+            "analog_only",
+            "input_only",
+            "counter",
+            "i2c",
+        ])?;
         self.is_microcontroller = true;
         self.pins.clear();
         self.add_pins(keys, "pins", &[])?;
@@ -108,6 +116,7 @@ impl Board {
         }
         self.analog_only = self.list(keys, "analog_only")?;
         self.input_only = self.list(keys, "input_only")?;
+        self.counter_pins = self.list(keys, "counter")?;
         self.i2c_pins = self.list(keys, "i2c")?;
         self.i2c_bus = (!self.i2c_pins.is_empty()).then_some(0);
         Ok(())

@@ -49,6 +49,11 @@ impl Board {
                 && !matches!(mode, PinMode::Input { .. } | PinMode::Counter { .. })
             {
                 Some("is an input only")
+            } else if matches!(mode, PinMode::Counter { .. })
+                && !self.counter_pins.is_empty()
+                && !self.counter_pins.contains(&pin.name)
+            {
+                Some("has no interrupt to count pulses with")
             } else {
                 // A Raspberry Pi has software PWM on every pin.
                 (timed && pin.pwm.is_none() && !self.is_raspberry_pi()).then_some("has no PWM")

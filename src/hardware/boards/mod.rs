@@ -40,6 +40,8 @@ pub struct Board {
     reserved: Vec<(String, String)>,
     analog_only: Vec<String>,
     input_only: Vec<String>,
+    /// The pins that can count pulses. Empty if all can.
+    counter_pins: Vec<String>,
     /// The pins whose pull resistors cannot be switched on. A kernel reports success for them, and does nothing.
     no_bias: Vec<String>,
     /// Each header's name, and its labels from position 1 on.

@@ -247,6 +247,22 @@ fn a_pin_is_refused_a_job_that_it_cannot_do() {
             .unwrap_err()
             .contains("pwmchip0/1")
     );
+    let counter = PinMode::Counter {
+        bias: Bias::None,
+        debounce: Duration::ZERO,
+    };
+    assert!(allows("arduino-mega", "4", counter).unwrap_err().ends_with(
+        "has no interrupt to count pulses with; use one of: 2, 3, 10 to 13, 18 to 21, 50 to 53, A8 to A15"
+    ));
+    assert!(allows("arduino-nano", "A6", counter).is_err());
+    for (name, word) in [
+        ("arduino-mega", "A8"),
+        ("arduino-uno", "4"),
+        ("esp32", "34"),
+        ("linux", "17"),
+    ] {
+        assert_eq!(allows(name, word, counter), Ok(()));
+    }
     let analog = |name, word| board(name).allows_analog(&board(name).pin(word).unwrap());
     assert!(
         analog("arduino-uno", "7")

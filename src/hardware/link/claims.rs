@@ -2,8 +2,9 @@
 
 use std::time::Instant;
 
-use pinward_wire::{Bias, MAX_LEVEL, Request};
+use pinward_wire::{MAX_LEVEL, Request};
 
+use super::counters::RemoteTotal;
 use super::requests::{self, Problem};
 use crate::hardware::pins::{Pin, PinReport, PinSetup};
 
@@ -37,7 +38,7 @@ pub struct ClaimedPin {
     pub claim: Request,
     pub pin: u8,
     active_low: bool,
-    /// `None` for an input.
+    /// `None` for an input or a counter.
     safe: Option<u8>,
     /// The firmware has it, in this session.
     pub claimed: bool,
@@ -55,6 +56,8 @@ pub struct ClaimedPin {
     on: Option<bool>,
     /// `None` for a device's pin.
     loan: Option<Loan>,
+    /// `None` unless it is a counter.
+    counter: Option<RemoteTotal>,
 }
 
 impl ClaimedPin {
@@ -65,6 +68,7 @@ impl ClaimedPin {
         } else {
             None
         };
+        let counter = matches!(claim, Request::ClaimCounter { .. }).then(RemoteTotal::default);
         let PinSetup {
             pin: Pin { name, .. },
             active_low,
@@ -85,20 +89,29 @@ impl ClaimedPin {
             level: safe,
             on: None,
             loan: None,
+            counter,
         })
     }
 
     fn is_input(&self) -> bool {
-        self.safe.is_none() && self.loan.is_none()
+        self.safe.is_none() && self.loan.is_none() && !self.is_counter()
+    }
+
+    pub fn is_counter(&self) -> bool {
+        self.counter.is_some()
+    }
+
+    /// Makes a counter go on from the last total that was heard. The claim carries that total for a firmware that has
+    /// restarted, so the next total can be compared with it whether or not the firmware has.
+    fn carry_over(&mut self, earlier: Option<&RemoteTotal>) {
+        if let (Request::ClaimCounter { total, .. }, Some(earlier)) = (&mut self.claim, earlier) {
+            *total = earlier.total.unwrap_or(0);
+            self.counter = Some(earlier.carried_over());
+        }
     }
 
     fn stop_driving(&mut self) {
-        // The longest debounce, so that a floating pin sends next to no events.
-        self.claim = Request::ClaimInput {
-            pin: self.pin,
-            bias: Bias::None,
-            debounce_ms: u16::MAX,
-        };
+        self.claim = requests::let_go(self.pin);
         self.safe = None;
         self.level = None;
         self.claimed = false;
@@ -114,7 +127,11 @@ pub struct ClaimedPins {
 }
 
 impl ClaimedPins {
-    pub fn insert(&mut self, entry: ClaimedPin) {
+    pub fn insert(&mut self, mut entry: ClaimedPin) {
+        entry.carry_over(
+            self.numbered(entry.pin)
+                .and_then(|earlier| earlier.counter.as_ref()),
+        );
         self.entries
             .retain(|other| other.pin != entry.pin && other.name != entry.name);
         self.entries.push(entry);
@@ -278,11 +295,12 @@ impl ClaimedPins {
     }
 
     /// The next pin that the firmware must be given. Outputs come first, because they float until they are claimed.
+    /// Counters come last.
     pub fn unclaimed(&self) -> Option<&ClaimedPin> {
         self.entries
             .iter()
             .filter(|entry| !entry.claimed)
-            .min_by_key(|entry| entry.safe.is_none())
+            .min_by_key(|entry| (entry.safe.is_none(), entry.is_counter()))
     }
 
     /// Notes that the firmware has taken `claim`. It has no effect if the pin was given another setup meanwhile.
@@ -309,10 +327,58 @@ impl ClaimedPins {
         changes
     }
 
+    /// The news in a counter's total. One that comes before the reply to the pin's claim may be an earlier counter's,
+    /// and is passed over; the firmware repeats it.
+    pub fn note_total(&mut self, pin: u8, total: u32, too_fast: bool) -> Vec<PinReport> {
+        let mut reports = Vec::new();
+        if let Some(ClaimedPin {
+            name,
+            counter: Some(counter),
+            claimed: true,
+            ..
+        }) = self.numbered(pin)
+        {
+            for count in counter.hear(total, too_fast) {
+                reports.push(PinReport::Pulses {
+                    pin: name.clone(),
+                    count,
+                });
+            }
+        }
+        reports
+    }
+
+    /// The report that the firmware will not count on `pin`.
+    pub fn refuse_counter(&mut self, pin: u8, cause: String) -> Option<PinReport> {
+        let entry = self.numbered(pin)?;
+        entry.counter.as_mut()?.is_counting = Some(false);
+        Some(PinReport::Pulses {
+            pin: entry.name.clone(),
+            count: Err(cause),
+        })
+    }
+
+    /// The next acknowledgement that is due. If it is lost, the total comes again and makes another one due.
+    pub fn take_acknowledgement(&mut self) -> Option<Request> {
+        self.entries.iter_mut().find_map(|entry| {
+            let counter = entry
+                .counter
+                .as_mut()
+                .filter(|counter| counter.needs_acknowledging)?;
+            counter.needs_acknowledging = false;
+            Some(Request::Acknowledge {
+                pin: entry.pin,
+                total: counter.total?,
+            })
+        })
+    }
+
+    /// Whether the gate has been told of each input and each counter.
     pub fn inputs_known(&self) -> bool {
-        self.entries
-            .iter()
-            .all(|entry| !entry.is_input() || entry.on.is_some())
+        self.entries.iter().all(|entry| match &entry.counter {
+            Some(counter) => counter.is_counting.is_some(),
+            None => !entry.is_input() || entry.on.is_some(),
+        })
     }
 
     /// Drops every level and order, so that nothing but the claims can reach the next session.
@@ -329,6 +395,8 @@ impl ClaimedPins {
             entry.misses = 0;
             entry.level = entry.safe;
             entry.on = None;
+            let counter = entry.counter.clone();
+            entry.carry_over(counter.as_ref());
             if matches!(
                 entry.loan,
                 Some(Loan::Held { was_driven: false } | Loan::Ending)

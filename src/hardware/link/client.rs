@@ -54,6 +54,14 @@ impl<'a> FirmwareClient<'a> {
             Message::Event(Event::Input { pin, high }) => {
                 self.note_levels(&|other| (other == pin).then_some(high))
             }
+            Message::Event(Event::Count {
+                pin,
+                total,
+                too_fast,
+            }) => {
+                let reports = shared.lock().pins.note_total(pin, total, too_fast);
+                self.link.report(reports);
+            }
             Message::Reply(Reply::Inputs(inputs)) => self.note_levels(&|pin| inputs.get(pin)),
             Message::Reply(_) => {}
         }

@@ -6,6 +6,7 @@
 mod claims;
 mod client;
 mod context;
+mod counters;
 mod fault;
 mod framing;
 mod identity;
@@ -160,14 +161,17 @@ impl SerialLink {
 }
 
 impl Pins for SerialLink {
-    /// On a connected board it waits for the firmware's answer, so do not hold the gate's lock.
+    /// On a connected board it waits for the firmware's answer, so do not hold the gate's lock. The answer for a
+    /// counter comes as a report.
     fn claim(&self, setup: PinSetup) -> io::Result<()> {
         let entry = claims::ClaimedPin::new(setup.clone())
             .map_err(|problem| self.invalid(&setup.pin.name, problem))?;
         loop {
             let mut state = self.0.lock();
-            if state.status != LinkStatus::Connected {
+            if state.status != LinkStatus::Connected || entry.is_counter() {
                 state.pins.insert(entry);
+                drop(state);
+                self.0.bell.ring();
                 return Ok(());
             }
             drop(state);

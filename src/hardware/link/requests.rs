@@ -30,19 +30,29 @@ pub fn claim(setup: &PinSetup) -> Result<Request, Problem> {
             shortest_us: pulse(shortest)?,
             longest_us: pulse(longest)?,
         },
-        PinMode::Input { bias, debounce } | PinMode::Counter { bias, debounce } => {
-            let bias = match bias {
-                Bias::None => wire::Bias::None,
-                Bias::PullUp => wire::Bias::PullUp,
-                Bias::PullDown => wire::Bias::PullDown,
+        PinMode::Counter { bias, debounce } => {
+            let counter = wire::Counter {
+                bias: wire_bias(bias),
+                active_low: setup.active_low,
+                debounce_us: debounce
+                    .as_micros()
+                    .try_into()
+                    .map_err(|_| "debounce must be 1h or less")?,
             };
+            return Ok(Request::ClaimCounter {
+                pin,
+                counter,
+                total: 0,
+            });
+        }
+        PinMode::Input { bias, debounce } => {
             let debounce_ms = debounce
                 .as_millis()
                 .try_into()
                 .map_err(|_| "debounce must be 65s or less")?;
             return Ok(Request::ClaimInput {
                 pin,
-                bias,
+                bias: wire_bias(bias),
                 debounce_ms,
             });
         }
@@ -53,6 +63,23 @@ pub fn claim(setup: &PinSetup) -> Result<Request, Problem> {
         safe: setup.safe.min(MAX_LEVEL),
     };
     Ok(Request::ClaimOutput { pin, output })
+}
+
+fn wire_bias(bias: Bias) -> wire::Bias {
+    match bias {
+        Bias::None => wire::Bias::None,
+        Bias::PullUp => wire::Bias::PullUp,
+        Bias::PullDown => wire::Bias::PullDown,
+    }
+}
+
+/// The request that leaves a pin undriven. It has the longest debounce, so that a floating pin sends next to no events.
+pub fn let_go(pin: u8) -> Request {
+    Request::ClaimInput {
+        pin,
+        bias: wire::Bias::None,
+        debounce_ms: u16::MAX,
+    }
 }
 
 fn pulse(width: Duration) -> Result<u16, Problem> {

@@ -9,7 +9,7 @@ use super::claims::DriveOrder;
 use super::client::{FirmwareClient, MOST_MISSES};
 use super::fault::LinkFault;
 use super::shared::PendingQuery;
-use super::{LinkStatus, requests};
+use super::{LinkStatus, counters, requests};
 use crate::hardware::pins::PinReport;
 
 const KEEP_ALIVE: Duration = Duration::from_millis(KEEP_ALIVE_MS as u64);
@@ -33,7 +33,13 @@ fn claim_all(board: &mut FirmwareClient) -> Result<(), LinkFault> {
     let mut refused = None;
     loop {
         let mut state = shared.lock();
-        let Some(entry) = state.pins.unclaimed().cloned() else {
+        // Counters are left for `serve`, since one that is refused must not keep the board down.
+        let Some(entry) = state
+            .pins
+            .unclaimed()
+            .filter(|entry| !entry.is_counter())
+            .cloned()
+        else {
             // This is under the same lock as the search, or a pin that was claimed in between would be missed.
             if refused.is_none() {
                 state.status = LinkStatus::Connected;
@@ -72,14 +78,17 @@ fn serve(board: &mut FirmwareClient) -> Result<Infallible, LinkFault> {
             .pins
             .next_order(now)
             .filter(|order| alive || order.is_safe);
-        // Within a session, only a raw pin that is being put back needs a new claim.
+        // Within a session, only a counter or a raw pin that is being put back needs a new claim.
         let claim = state
             .pins
             .unclaimed()
             .filter(|_| alive)
             .map(|entry| entry.claim.clone());
         let has_time = alive && order.is_none() && claim.is_none() && now < ping_due;
-        let query = if has_time {
+        let acknowledgement = has_time
+            .then(|| state.pins.take_acknowledgement())
+            .flatten();
+        let query = if has_time && acknowledgement.is_none() {
             state.queries.pop_front()
         } else {
             None
@@ -89,9 +98,9 @@ fn serve(board: &mut FirmwareClient) -> Result<Infallible, LinkFault> {
         if let Some(order) = order {
             send_order(board, order, now)?;
         } else if let Some(claim) = claim {
-            if board.exchange(&claim)?.is_some() {
-                link.shared.update(|state| state.pins.mark_claimed(&claim));
-            }
+            send_claim(board, &claim)?;
+        } else if let Some(acknowledgement) = acknowledgement {
+            board.exchange(&acknowledgement)?;
         } else if let Some(query) = query {
             answer(board, query, now)?;
         } else if !alive {
@@ -111,6 +120,27 @@ fn serve(board: &mut FirmwareClient) -> Result<Infallible, LinkFault> {
             board.exchange(&Request::Ping)?;
         }
     }
+}
+
+/// A claim that is not answered stays due.
+fn send_claim(board: &mut FirmwareClient, claim: &Request) -> Result<(), LinkFault> {
+    let (link, shared) = (board.link, &board.link.shared);
+    let Some(reply) = board.exchange(claim)? else {
+        return Ok(());
+    };
+    shared.update(|state| state.pins.mark_claimed(claim));
+    if let (&Request::ClaimCounter { pin, .. }, Reply::Refused(refusal)) = (claim, reply) {
+        // The pin may have been an output until now, and must not go on driving the meter's wire.
+        board.exchange_until_answered(&requests::let_go(pin))?;
+        let cause = format!(
+            "{}: {}",
+            shared.peer.name,
+            counters::explain(refusal, &shared.peer.remedy)
+        );
+        let report = shared.lock().pins.refuse_counter(pin, cause);
+        link.report(report.into_iter().collect());
+    }
+    Ok(())
 }
 
 /// An order that is not confirmed stays in the queue, where a newer one may replace it.

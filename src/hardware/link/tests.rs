@@ -1,5 +1,6 @@
 //! The link against the real firmware on a simulated Arduino, and against a scripted one for faults on the line.
 
+mod counters;
 mod fake;
 mod faults;
 mod firmware;

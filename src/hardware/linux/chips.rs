@@ -200,10 +200,15 @@ impl ChipLine {
     }
 
     /// Requests the line as an input, and returns whether it reports its edges; many expanders have no interrupt. With
-    /// no `bias`, the pin's pull stays as it is.
+    /// no `bias`, the pin's pull stays as it is. `queue` is how many edges the kernel should keep, or 0 for its usual number.
     ///
     /// The kernel is never asked to debounce, because some drivers accept any period and apply one of their own.
-    pub fn input(&self, bias: Option<Bias>) -> io::Result<(Request, bool)> {
+    pub fn input(
+        &self,
+        bias: Option<Bias>,
+        edges: EdgeDetection,
+        queue: u32,
+    ) -> io::Result<(Request, bool)> {
         let pull = bias.map(|bias| match bias {
             Bias::None => line::Bias::Disabled,
             Bias::PullUp => line::Bias::PullUp,
@@ -211,16 +216,18 @@ impl ChipLine {
         });
         let mut plain = self.builder()?;
         plain.as_input().with_bias(pull);
-        let with_edges = plain
-            .clone()
-            .with_edge_detection(EdgeDetection::BothEdges)
-            .request();
-        let result = with_edges
+        let mut watched = plain.clone();
+        watched.with_edge_detection(edges);
+        let result = watched
+            .with_kernel_event_buffer_size(queue)
+            .request()
+            // Before Linux 5.10 the queue's length is fixed.
+            .or_else(|_| watched.with_kernel_event_buffer_size(0).request())
             .map(|line| (line, true))
             .or_else(|_| plain.request().map(|line| (line, false)));
         result.or_else(|error| match bias {
             None => Err(self.refused(error, "")),
-            Some(Bias::None) => self.input(None),
+            Some(Bias::None) => self.input(None, edges, queue),
             Some(_) => Err(self.refused(
                 error,
                 "; if it has no pull resistors, fit one and set bias = \"external\"",

@@ -1,4 +1,4 @@
-//! Watching inputs. One thread sleeps until any has an edge, and it exists only while there are inputs.
+//! Watching inputs and counters. One thread sleeps until any has an edge, and it exists only while there are some.
 
 use std::io;
 use std::os::fd::OwnedFd;
@@ -6,18 +6,19 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use gpiocdev::Request;
-use gpiocdev::line::EdgeKind;
+use gpiocdev::line::{EdgeDetection, EdgeKind};
 use rustix::buffer::spare_capacity;
 use rustix::event::{Timespec, epoll};
 use rustix::fs::inotify;
 
 use super::chips::{self, ChipLine};
+use super::counter::LineCounter;
 use super::debounce::Debounce;
 use super::{GpioDriver, lock_briefly, pi, select};
 use crate::base::access::explain_epoll;
 use crate::base::bell::Doorbell;
 use crate::base::sync::{lock, spawn};
-use crate::hardware::pins::{Bias, PinReport, PinReporter, PinSetup};
+use crate::hardware::pins::{Bias, PinMode, PinReport, PinReporter, PinSetup};
 
 /// How often a line that has no interrupt is read.
 const SAMPLING: Duration = Duration::from_millis(20);
@@ -28,13 +29,18 @@ const REMOVALS: u64 = u64::MAX;
 struct Input {
     /// Its key in the epoll set. Never used twice, so that a stale event cannot make us wait on a quiet line.
     key: u64,
-    name: String,
-    active_low: bool,
+    setup: PinSetup,
     request: Request,
     /// With rppal, the request only brings the edges.
     register: Option<rppal::gpio::InputPin>,
     has_edges: bool,
-    debounce: Debounce,
+    purpose: Purpose,
+}
+
+/// What a line's edges are watched for.
+enum Purpose {
+    Level(Debounce),
+    Pulses(LineCounter),
 }
 
 /// What the thread sleeps on. With epoll, unlike poll, a line can be closed meanwhile.
@@ -78,16 +84,26 @@ impl InputWatcher {
         let register = pi::drives(driver, &line)?
             .then(|| pi::input(&line, bias))
             .transpose()?;
-        let (request, has_edges) = line.input(register.is_none().then_some(bias))?;
+        let bias = register.is_none().then_some(bias);
+        let (request, has_edges, purpose) = if let PinMode::Counter { .. } = setup.mode {
+            let (request, counter) = LineCounter::open(&line, bias, setup.active_low, period)?;
+            (request, true, Purpose::Pulses(counter))
+        } else {
+            let (request, has_edges) = line.input(bias, EdgeDetection::BothEdges, 0)?;
+            (
+                request,
+                has_edges,
+                Purpose::Level(Debounce::new(period, Instant::now())),
+            )
+        };
         select::run(setup.pin.select_gpio.as_deref())?;
-        let name = setup.pin.name.clone();
+        let name = &setup.pin.name;
         if !has_edges {
             log::info!(
                 "{name} has no interrupt, so it is read every {} ms",
                 SAMPLING.as_millis()
             );
         }
-        let debounce = Debounce::new(period, Instant::now());
 
         let mut state = lock(&self.state);
         let waiter = match &state.waiter {
@@ -108,12 +124,11 @@ impl InputWatcher {
         }
         state.inputs.push(Input {
             key,
-            name,
-            active_low: setup.active_low,
+            setup: setup.clone(),
             request,
             register,
             has_edges,
-            debounce,
+            purpose,
         });
         Ok(())
     }
@@ -141,8 +156,29 @@ impl InputWatcher {
         Ok(waiter)
     }
 
+    /// Whether the pin already counts with this setup. It then goes on, since giving up its line would lose pulses.
+    pub fn keep_counter(&self, setup: &PinSetup) -> bool {
+        let mut state = lock(&self.state);
+        let same = state
+            .inputs
+            .iter_mut()
+            .find(|input| input.setup == *setup && input.has_edges);
+        let Some(Input {
+            purpose: Purpose::Pulses(counter),
+            ..
+        }) = same
+        else {
+            return false;
+        };
+        counter.tally.begin_again();
+        if let Some(waiter) = &state.waiter {
+            waiter.bell.ring();
+        }
+        true
+    }
+
     pub fn remove(&self, name: &str) {
-        lock(&self.state).retain(|input| input.name != name);
+        lock(&self.state).retain(|input| input.setup.pin.name != name);
     }
 
     pub fn clear(&self) {
@@ -156,7 +192,7 @@ impl InputWatcher {
         lock(&self.state)
             .inputs
             .iter()
-            .find(|input| input.name == name)
+            .find(|input| input.setup.pin.name == name)
             .map(Input::is_high)
     }
 }
@@ -172,36 +208,100 @@ impl State {
 
 impl Input {
     fn is_high(&self) -> io::Result<bool> {
-        self.register
-            .as_ref()
-            .map_or_else(|| chips::is_high(&self.request), |pin| Ok(pin.is_high()))
+        read_level(self.register.as_ref(), &self.request)
     }
 
-    /// Takes one edge if there is one, else reads the line if that is due.
-    fn step(&mut self, has_edge: bool, waiter: &Waiter, now: Instant) -> Option<PinReport> {
+    /// When it must be looked at, if no edge comes first.
+    fn due(&self) -> Option<Instant> {
+        match &self.purpose {
+            Purpose::Level(debounce) => debounce.due,
+            Purpose::Pulses(counter) => counter.tally.due().filter(|_| self.has_edges),
+        }
+    }
+
+    /// For a line whose chip was unplugged. Its descriptor would wake us for ever.
+    fn stop_watching(&mut self, waiter: &Waiter) {
+        let _ = epoll::delete(&waiter.epoll, &self.request);
+        self.has_edges = false;
+    }
+
+    /// For an input, takes one edge if there is one, else reads the line if that is due.
+    fn follow_level(
+        &mut self,
+        has_edge: bool,
+        may_be_gone: bool,
+        waiter: &Waiter,
+        now: Instant,
+    ) -> Option<PinReport> {
+        let Purpose::Level(debounce) = &mut self.purpose else {
+            return None;
+        };
         let news = match has_edge.then(|| self.request.read_edge_event()) {
-            Some(Ok(edge)) => self.debounce.edge(edge.kind == EdgeKind::Rising, now),
+            Some(Ok(edge)) => debounce.edge(edge.kind == EdgeKind::Rising, now),
             Some(Err(_)) => {
-                // The chip was unplugged, and its descriptor would wake us for ever.
-                let _ = epoll::delete(&waiter.epoll, &self.request);
-                self.has_edges = false;
-                self.debounce.sample(None, now)
+                let news = debounce.sample(None, now);
+                self.stop_watching(waiter);
+                news
             }
-            None if self.debounce.due.is_some_and(|due| due <= now) => {
-                let level = self.is_high().ok();
-                let news = self.debounce.sample(level, now);
+            None if may_be_gone || debounce.due.is_some_and(|due| due <= now) => {
+                let level = read_level(self.register.as_ref(), &self.request).ok();
+                let news = debounce.sample(level, now);
                 if !self.has_edges && level.is_some() {
-                    self.debounce.due = Some(now + SAMPLING);
+                    debounce.due = Some(now + SAMPLING);
                 }
                 news
             }
             None => None,
         };
         news.map(|level| PinReport::Input {
-            pin: self.name.clone(),
-            on: level.map(|high| high != self.active_low),
+            pin: self.setup.pin.name.clone(),
+            on: level.map(|high| high != self.setup.active_low),
         })
     }
+
+    /// For a counter, takes the edges that are waiting, and returns what the gate must be told.
+    fn count(
+        &mut self,
+        may_be_gone: bool,
+        waiter: &Waiter,
+        now: Instant,
+    ) -> Vec<Result<u32, String>> {
+        let (Purpose::Pulses(counter), true) = (&mut self.purpose, self.has_edges) else {
+            return Vec::new();
+        };
+        let was_listening = counter.tally.needs_each_edge();
+        let is_gone = may_be_gone && chips::is_high(&self.request).is_err();
+        if is_gone
+            || counter
+                .take_edges(&self.setup.pin.name, &self.request, now)
+                .is_err()
+        {
+            self.stop_watching(waiter);
+            return vec![Err(
+                "its GPIO chip has gone; plug it in again, and run `pinward reload`".into(),
+            )];
+        }
+        let news = counter.tally.news(now);
+        // A fast meter then wakes the thread ten times a second, and not at each pulse.
+        if counter.tally.needs_each_edge() != was_listening {
+            let events = if was_listening {
+                epoll::EventFlags::empty()
+            } else {
+                epoll::EventFlags::IN
+            };
+            let _ = epoll::modify(
+                &waiter.epoll,
+                &self.request,
+                epoll::EventData::new_u64(self.key),
+                events,
+            );
+        }
+        news
+    }
+}
+
+fn read_level(register: Option<&rppal::gpio::InputPin>, request: &Request) -> io::Result<bool> {
+    register.map_or_else(|| chips::is_high(request), |pin| Ok(pin.is_high()))
 }
 
 fn watch_removals(epoll: &OwnedFd) -> io::Result<OwnedFd> {
@@ -227,22 +327,22 @@ fn watch(state: &Mutex<State>, waiter: &Waiter, reporter: &PinReporter) {
         let now = Instant::now();
         let mut reports = Vec::new();
         let is_ready = |key| ready.iter().any(|event| { event.data }.u64() == key);
-        if let Some(removals) = waiter.removals.as_ref().filter(|_| is_ready(REMOVALS)) {
+        let removals = waiter.removals.as_ref().filter(|_| is_ready(REMOVALS));
+        if let Some(removals) = removals {
             // It does not matter which device has gone: reading each line tells whether it is still there.
             let _ = rustix::io::read(removals, &mut [0; 1024]);
-            state
-                .inputs
-                .iter_mut()
-                .for_each(|input| input.debounce.due = Some(now));
         }
+        let may_be_gone = removals.is_some();
         for input in &mut state.inputs {
-            reports.extend(input.step(is_ready(input.key), waiter, now));
+            reports.extend(input.follow_level(is_ready(input.key), may_be_gone, waiter, now));
+            for count in input.count(may_be_gone, waiter, now) {
+                reports.push(PinReport::Pulses {
+                    pin: input.setup.pin.name.clone(),
+                    count,
+                });
+            }
         }
-        let due = state
-            .inputs
-            .iter()
-            .filter_map(|input| input.debounce.due)
-            .min();
+        let due = state.inputs.iter().filter_map(Input::due).min();
         // The reporter takes the gate's lock, and the gate may be claiming a pin.
         drop(state);
         reports.into_iter().for_each(|report| reporter(report));

@@ -4,6 +4,7 @@
 
 mod buses;
 mod chips;
+mod counter;
 mod debounce;
 mod guardian;
 mod handle;
@@ -14,6 +15,7 @@ mod pwm;
 mod safe_state;
 mod select;
 mod soft_pwm;
+mod tally;
 mod wave;
 
 use std::io;
@@ -124,8 +126,12 @@ impl LinuxPins {
             self.guardian.is_safe_again(name);
             return Ok(());
         }
+        if self.inputs.keep_counter(setup) {
+            return Ok(());
+        }
         self.vacate(&setup.pin)?;
-        if let PinMode::Input { bias, debounce } = setup.mode {
+        if let PinMode::Input { bias, debounce } | PinMode::Counter { bias, debounce } = setup.mode
+        {
             return self.inputs.add(setup, bias, debounce, self.driver);
         }
         self.add_output(

@@ -89,7 +89,9 @@ impl Chip {
             Request::Safe => self.levels.values_mut().for_each(|level| *level = 0),
             Request::ClaimOutput { pin, .. } => drop(self.levels.insert(pin, 0)),
             Request::Drive { pin, level, .. } => drop(self.levels.insert(pin, level)),
-            Request::ClaimInput { .. } => {}
+            Request::ClaimInput { .. }
+            | Request::ClaimCounter { .. }
+            | Request::Acknowledge { .. } => {}
         }
         Reply::Done
     }

@@ -10,7 +10,11 @@ fn is_drive(request: &Frame<Request>) -> bool {
 }
 
 /// Runs `instead` in place of the usual answer to the first request that is `wanted`.
-fn once(fake: &Fake, wanted: fn(&Frame<Request>) -> bool, instead: fn(&mut Chip, &Frame<Request>)) {
+pub fn once(
+    fake: &Fake,
+    wanted: fn(&Frame<Request>) -> bool,
+    instead: fn(&mut Chip, &Frame<Request>),
+) {
     let mut done = false;
     fake.with(|chip| {
         chip.script(move |chip, request| {

@@ -6,7 +6,7 @@ use super::*;
 use crate::base::cancel::Cancel;
 use crate::hardware::upload::{FlashImage, ProgramSource};
 
-const FIRMWARE: &str = include_str!("../../../../firmware/atmega328p.hex");
+pub const FIRMWARE: &str = include_str!("../../../../firmware/atmega328p.hex");
 
 fn connected(lines: &[PinSetup]) -> (Sim, Host) {
     let sim = Sim::running(Model::Uno, FIRMWARE);
@@ -21,7 +21,7 @@ fn levels(sim: &Sim, pin: u8) -> Vec<Level> {
         .collect()
 }
 
-fn flash(host: &Host, board: &str, program: ProgramSource) {
+pub fn flash(host: &Host, board: &str, program: ProgramSource) {
     let cancel = Cancel::default();
     let image = FlashImage::prepare(&built_in(board), program, &cancel).unwrap();
     host.link
