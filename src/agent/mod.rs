@@ -16,6 +16,7 @@ mod persona;
 mod plain;
 mod prompt;
 mod reader;
+mod routine_steps;
 mod rule_questions;
 mod scheduled;
 mod services;
@@ -32,6 +33,7 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 pub use past_settings::PastSettings;
+pub use routine_steps::RoutineSteps;
 pub use rule_questions::RuleQuestions;
 pub use scheduled::ScheduledRuns;
 pub use settings::AgentSettings;

@@ -1,15 +1,18 @@
-//! What the agent does for a rule that asks it something.
+//! What the agent does for a rule that asks it something, or starts a routine.
 
 use std::sync::Arc;
 
 use super::{Agent, UserMessage};
+use crate::automation::routines::RoutineError;
 use crate::automation::rules::RuleExecutor;
 use crate::base::cancel::Cancel;
 use crate::base::clock::Moment;
 use crate::base::message::{Outcome, Update};
 use crate::base::sync::spawn;
+use crate::commands::{Command, Error, RequestContext};
 use crate::events::{AlertCause, Bus, Event, News, RuleNews};
 use crate::messages::Words;
+use crate::messages::routines::not_started_by_rule;
 use crate::policy::{Sender, audit};
 
 /// The rules' way to the agent.
@@ -57,8 +60,24 @@ impl RuleExecutor for RuleQuestions {
     }
 
     fn run_routine(&self, sender: Sender, routine: &str) {
-        let text = format!("rule {}: there is no routine {routine}", sender.name());
-        self.bus.alert(AlertCause::Rule, text);
+        let mut context = RequestContext::for_command(sender);
+        let command = Command::run_routine(routine, None);
+        let Err(error) = self.agent.executor.execute(&mut context, &command) else {
+            return;
+        };
+        let text = not_started_by_rule(context.sender.name(), &error.words());
+        match error {
+            // A rule may well fire again while its routine runs.
+            Error::Routine(
+                RoutineError::AlreadyRunning(..)
+                | RoutineError::CoolingDown(..)
+                | RoutineError::EmergencyStop,
+            ) => self.bus.emit(Event::Refused {
+                device: None,
+                news: News::Text(text),
+            }),
+            _ => self.bus.alert(AlertCause::Rule, text),
+        }
     }
 
     fn audit_refusal(&self, refusal: &News) {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::dialogue::Dialogue;
 use super::{Agent, UserMessage, turn};
+use crate::automation::routines::{RoutineError, parse_scale};
 use crate::automation::schedules::{Schedule, ScheduleExecutor, ScheduleStep};
 use crate::base::cancel::Cancel;
 use crate::base::clock::Moment;
@@ -12,7 +13,7 @@ use crate::base::message::Message;
 use crate::base::text::json_text;
 use crate::commands::{Action, Command, Receipt, Reply, RequestContext};
 use crate::devices::Devices;
-use crate::language::{Intent, Trust, Understanding};
+use crate::language::{Intent, RoutineRequest, Trust, Understanding, routine_request};
 use crate::messages::conversation::{self, AgentNote, Shortfall};
 use crate::messages::{self, Words};
 use crate::policy::{Role, Sender, untrusted};
@@ -23,6 +24,9 @@ use crate::store::RunStatus;
 pub struct ScheduledRuns(pub Arc<Agent>);
 
 fn as_command(step: &ScheduleStep) -> Command {
+    if let Some(routine) = step.routine() {
+        return Command::run_routine(routine, step.value.as_deref());
+    }
     match &step.value {
         Some(value) => Command::set(&step.device, value, step.hold),
         None => Command::Get {
@@ -73,6 +77,36 @@ fn as_step(intent: Intent) -> Result<ScheduleStep, String> {
 }
 
 impl ScheduledRuns {
+    /// For `run NAME`. A misspelt name is refused, or the text would be taken for a prompt.
+    fn as_run_of_routine(&self, text: &str) -> Result<Option<ScheduleStep>, String> {
+        let (known, devices) = (self.0.executor.routine_names(), self.devices());
+        let problem = match routine_request(text, &known, &devices) {
+            Some(RoutineRequest::Run {
+                scale: Some(scale), ..
+            }) if parse_scale(&scale).is_none() => RoutineError::BadScale(scale),
+            Some(RoutineRequest::Run { name, scale }) => {
+                return Ok(Some(ScheduleStep::running(&name, scale)));
+            }
+            _ => match text.split_once(' ') {
+                Some(("run", name)) if known.iter().any(|it| it == name) => {
+                    return Ok(Some(ScheduleStep::running(name, None)));
+                }
+                Some(("run", name))
+                    if !known.is_empty()
+                        && !name.contains(' ')
+                        && devices.named(name).is_none() =>
+                {
+                    RoutineError::NotFound {
+                        name: name.into(),
+                        known,
+                    }
+                }
+                _ => return Ok(None),
+            },
+        };
+        Err(problem.words())
+    }
+
     /// Whether the action was refused only because its output is on hold.
     fn met_a_hold(&self, action: &Action, devices: &Devices) -> bool {
         let agent = &self.0;
@@ -88,6 +122,9 @@ impl ScheduleExecutor for ScheduledRuns {
     fn understand(&self, text: &str) -> Result<Vec<ScheduleStep>, String> {
         if let Some(steps) = by_ids(text, &self.devices()) {
             return Ok(steps);
+        }
+        if let Some(step) = self.as_run_of_routine(text)? {
+            return Ok(vec![step]);
         }
         match self
             .0
@@ -133,7 +170,7 @@ impl ScheduleExecutor for ScheduledRuns {
         let (known, gone): (Vec<_>, Vec<_>) = schedule
             .steps
             .iter()
-            .partition(|step| devices.by_id(&step.device).is_some());
+            .partition(|step| step.routine().is_some() || devices.by_id(&step.device).is_some());
         self.0.executor.perform_all(
             &mut context,
             &known.into_iter().map(as_command).collect::<Vec<_>>(),

@@ -109,6 +109,8 @@ fn translate(name: &str, argument: &str) -> Result<Command, SlashProblem> {
             erase: !argument.is_empty(),
         },
         ("/clear", _) => return Err(SlashProblem::ClearUsage),
+        ("/routine" | "/routines", "" | "list") => Command::ListRoutines,
+        ("/routine" | "/routines", _) => about_a_routine(&word.to_lowercase(), rest)?,
         ("/pins", _) => Command::ListFacts,
         // `/pin list` and `/pin delete 2` are no facts.
         ("/pin", _) if matches!(argument, "" | "list") => Command::ListFacts,
@@ -134,5 +136,29 @@ fn translate(name: &str, argument: &str) -> Result<Command, SlashProblem> {
             name: Some(argument.into()),
         },
         _ => return Err(SlashProblem::Unknown(name.into())),
+    })
+}
+
+/// For `/routine VERB NAME`. A scale may follow the name after `run`, and a status after `advance`.
+fn about_a_routine(verb: &str, rest: &str) -> Result<Command, SlashProblem> {
+    let (name, more) = first_word(rest);
+    let (name, more) = (
+        name.to_string(),
+        more.trim_start_matches("--scale ")
+            .trim_start_matches("at "),
+    );
+    Ok(match (verb, unless_empty(more)) {
+        _ if name.is_empty() => return Err(SlashProblem::RoutineUsage),
+        ("run", scale) => Command::RunRoutine { name, scale },
+        ("stop", None) => Command::StopRoutine { name },
+        ("status", None) => Command::ShowRoutine { name },
+        ("approve", None) => Command::ApproveStep { name, ticket: None },
+        ("advance", status) => Command::AdvanceRoutine {
+            name,
+            status,
+            output: None,
+            ticket: None,
+        },
+        _ => return Err(SlashProblem::RoutineUsage),
     })
 }

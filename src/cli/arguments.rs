@@ -107,6 +107,12 @@ pub fn parser() -> OptionParser<CommandLine> {
             Vec::new(),
         ),
         group(
+            "routine",
+            "Run named steps in order",
+            "routine list",
+            Vec::new(),
+        ),
+        group(
             "memory",
             "Save, find, list and delete notes",
             "memory list",

@@ -251,7 +251,7 @@ fn run_command(home: &Home, command: Command, json: bool) -> Result<bool, Failur
     let client = CommandClient::new(home);
     let outcome = client.run(command)?;
     client.notice().as_deref().map(remark);
-    let is_done = show(outcome, json);
+    let is_done = show(client.see_routine_through(outcome, remark), json);
     client.close(remark);
     Ok(is_done)
 }

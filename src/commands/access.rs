@@ -44,6 +44,7 @@ impl Executor {
             Offer::WithOutputs => gate.devices().outputs().next().is_some(),
             Offer::WithPins => gate.wiring().has_pins(),
             Offer::WithBoards => gate.wiring().flashable().next().is_some(),
+            Offer::WithRoutines => !self.routine_names().is_empty(),
             Offer::WithRules => self.parts.rules.has_any(),
             Offer::WithSchedules => self.scheduler().is_ok_and(|scheduler| scheduler.has_any()),
         }

@@ -8,7 +8,7 @@ use crate::base::cancel::Cancel;
 use crate::base::clock::Moment;
 use crate::base::message::{Arguments, Progress, Respond, Update};
 use crate::base::text::one_line;
-use crate::events::Bus;
+use crate::events::{Bus, StepRef};
 use crate::messages;
 use crate::policy::audit::Kind;
 use crate::policy::{AskedBy, Denial, Policy, Sender, is_listed, untrusted};
@@ -42,6 +42,8 @@ pub struct RequestContext {
     pub sub_agents: Vec<String>,
     /// A note was forgotten for it. The turn names that note, so it must not be saved.
     pub has_forgotten_a_note: bool,
+    /// The step of a routine that it comes from.
+    pub routine_step: Option<StepRef>,
     /// A one-time code has been accepted for it.
     pub(super) has_shown_code: bool,
     /// After a yes, what the question had named.
@@ -75,6 +77,7 @@ impl RequestContext {
             tools: None,
             sub_agents: Vec::new(),
             has_forgotten_a_note: false,
+            routine_step: None,
             has_shown_code: false,
             agreement: None,
             call: None,
@@ -111,6 +114,14 @@ impl RequestContext {
     /// Who asks and how, as the history stores it. Their words stay out of it, since others may read the history.
     pub(super) fn author(&self) -> String {
         let sender = &self.sender;
+        if let Some(step) = &self.routine_step {
+            return format!(
+                "routine {}, step {}: {}",
+                sender.name(),
+                step.number,
+                step.text
+            );
+        }
         match self.asked_by {
             AskedBy::Command if sender.is_scheduled() => format!("schedule {}", sender.name()),
             _ if sender.is_scheduled() => format!("schedule {}, through a model", sender.name()),

@@ -1,5 +1,6 @@
 //! Why a command was not carried out.
 
+use crate::automation::routines::RoutineError;
 use crate::automation::rules::RuleError;
 use crate::automation::schedules::ScheduleError;
 use crate::devices::NoSuchDevice;
@@ -27,6 +28,7 @@ pub enum Error {
     /// The text of a rule, or the time or the text of a schedule, is read before anything is changed. This wraps what
     /// was wrong with it.
     Unreadable(Box<Error>),
+    Routine(RoutineError),
     Rule(RuleError),
     Schedule(ScheduleError),
     History(HistoryError),
@@ -51,6 +53,12 @@ impl Error {
     pub fn is_mistake(&self) -> bool {
         match self {
             Self::Output(problem) => problem.is_mistake(),
+            Self::Routine(problem) => matches!(
+                problem,
+                RoutineError::NotFound { .. }
+                    | RoutineError::BadScale(_)
+                    | RoutineError::BadStatus(_)
+            ),
             Self::NoSuchDevice(_) | Self::Unreadable(_) | Self::History(_) | Self::BadName(_) => {
                 true
             }
@@ -72,6 +80,7 @@ impl Words for Error {
             Self::Resume(cause) => cause,
             Self::Approval(cause) => cause,
             Self::Unreadable(cause) => &**cause,
+            Self::Routine(cause) => cause,
             Self::Rule(cause) => cause,
             Self::Schedule(cause) => cause,
             Self::History(cause) => cause,
@@ -108,6 +117,7 @@ wraps!(
     Output(OutputProblem),
     Resume(ResumeProblem),
     Approval(ApprovalProblem),
+    Routine(RoutineError),
     Rule(RuleError),
     Schedule(ScheduleError),
     History(HistoryError),

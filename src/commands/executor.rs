@@ -8,6 +8,7 @@ use super::context::RequestContext;
 use super::error::Error;
 use super::response::Response;
 use super::turn_queue::TurnQueue;
+use crate::automation::routines::Routines;
 use crate::automation::rules::Rules;
 use crate::automation::schedules::Scheduler;
 use crate::base::message::{Arguments, Outcome};
@@ -69,9 +70,10 @@ pub struct Parts {
 /// Runs commands. There is one for the process, and every front end is given it.
 pub struct Executor {
     pub(super) parts: Parts,
-    // These three give commands themselves, so they are made after the executor and then attached to it.
+    // These four give commands themselves, so they are made after the executor and then attached to it.
     agent: OnceLock<Weak<dyn AgentServices>>,
     scheduler: OnceLock<Arc<Scheduler>>,
+    routines: OnceLock<Arc<Routines>>,
     administration: OnceLock<Box<dyn Administration>>,
 }
 
@@ -81,6 +83,7 @@ impl Executor {
             parts,
             agent: OnceLock::new(),
             scheduler: OnceLock::new(),
+            routines: OnceLock::new(),
             administration: OnceLock::new(),
         })
     }
@@ -91,6 +94,10 @@ impl Executor {
 
     pub fn attach_scheduler(&self, scheduler: Arc<Scheduler>) {
         let _ = self.scheduler.set(scheduler);
+    }
+
+    pub fn attach_routines(&self, routines: Arc<Routines>) {
+        let _ = self.routines.set(routines);
     }
 
     pub fn attach_administration(&self, administration: Box<dyn Administration>) {
@@ -119,6 +126,10 @@ impl Executor {
 
     pub(super) fn scheduler(&self) -> Result<&Arc<Scheduler>, Error> {
         self.scheduler.get().ok_or(Error::NotRunning)
+    }
+
+    pub(super) fn routines(&self) -> Result<&Arc<Routines>, Error> {
+        self.routines.get().ok_or(Error::NotRunning)
     }
 
     pub(super) fn agent(&self) -> Result<Arc<dyn AgentServices>, Error> {

@@ -31,6 +31,7 @@ mod receipt;
 mod record;
 mod reply;
 mod response;
+mod routines;
 mod rules;
 mod safety;
 mod schedules;
@@ -85,6 +86,9 @@ const PAUSE_UNTIL: Argument = arg("until")
     .model("End of a pause: friday, in 3d")
     .http();
 const DEVICE_ID: Argument = arg("id").word("ID", "The device's id");
+const ROUTINE: Argument = arg("name")
+    .word("NAME", "As `routine list` shows it")
+    .model("");
 const SKIP: Argument = arg("skip").named("N", "Leave out this many of the newest runs");
 
 declare::commands! {
@@ -379,6 +383,65 @@ declare::commands! {
         from_role(Member, ReadRules).runs_with(Needs::Storage).like_tool("rule_list")
             .cli("rule test", "Replay a rule over the recorded history", "rule test 3 --since 7d")
         => rules::test(executor, rule, *since);
+
+    // Routines.
+
+    RunRoutine {
+        name: String = ROUTINE,
+        scale: Option<String> = arg("scale").named("PERCENT", "Multiply its run times and quantities, like 120%")
+            .model("Like 120%. Only if the user gave one.").http(),
+    }:
+        from_role(Member, UseRoutines).audit(Audit::Change)
+            .tool("sop_execute", Offer::WithRoutines, "Start a routine. Only when the user asks for it.").strict()
+            .cli("routine run", "Start a routine", "routine run morning --scale 120%")
+            .http(&["POST /api/routines/{id}/run"])
+            .mcp("sop_execute", "Start a routine, which changes real outputs. Only when the user asks for it.")
+        => routines::run(executor, context, name, scale.as_deref());
+
+    StopRoutine { name: String = ROUTINE }:
+        from_role(Member, UseRoutines).audit(Audit::Change).urgency(Urgency::Urgent)
+            .tool("sop_stop", Offer::WithRoutines, "Stop a routine.")
+            .cli("routine stop", "Stop a routine, and make safe what it has on", "routine stop morning")
+            .http(&["POST /api/routines/{id}/stop"])
+            .mcp("sop_stop", "Stop a routine, and make safe what it has on.")
+        => routines::stop(executor, context, name);
+
+    ListRoutines:
+        from_role(Member, UseRoutines)
+            .tool("sop_list", Offer::WithRoutines, "List the routines.")
+            .cli("routine list", "List the routines, and what each is doing", "routine list")
+            .http(&["GET /api/routines"])
+            .mcp("sop_list", "List the routines, and what each is doing.")
+        => routines::list(executor);
+
+    ShowRoutine { name: String = ROUTINE }:
+        from_role(Member, UseRoutines)
+            .tool("sop_status", Offer::WithRoutines, "A routine's steps, and where it is.")
+            .cli("routine status", "Show a routine's steps, and where it is", "routine status morning")
+            .http(&["GET /api/routines/{id}"])
+            .mcp("sop_status", "Show a routine's steps, and where it is.")
+        => routines::status(executor, name);
+
+    /// The yes that a step waits for. A question about it holds a `ticket`, which names the very step.
+    ApproveStep { name: String = ROUTINE, ticket: Option<String> = arg("ticket") }:
+        from_role(Member, UseRoutines).in_person().audit(Audit::Change)
+            .tool("sop_approve", Offer::WithRoutines, "Ask the user for the yes that a routine waits for.")
+            .cli("routine approve", "Give the yes that a routine waits for", "routine approve refill")
+            .http(&["POST /api/routines/{id}/approve"])
+        => routines::approve(executor, context, name, ticket.as_deref());
+
+    AdvanceRoutine {
+        name: String = ROUTINE,
+        status: Option<String> = arg("status").named("STATUS", "completed, skipped or failed [default: completed]")
+            .model("completed, skipped or failed").http(),
+        output: Option<String> = arg("output").model("Why it failed"),
+        ticket: Option<String> = arg("ticket"),
+    }:
+        from_role(Member, UseRoutines).audit(Audit::Change)
+            .tool("sop_advance", Offer::WithRoutines, "End a routine's present step.")
+            .cli("routine advance", "End a routine's present step, and go on", "routine advance morning")
+            .http(&["POST /api/routines/{id}/advance"])
+        => routines::advance(executor, context, name, status.as_deref(), output.as_deref(), ticket.as_deref());
 
     // Notes, and the owner's pinned facts.
 

@@ -93,7 +93,10 @@ impl Executor {
     /// needs no one-time code.
     pub fn is_towards_safety(&self, command: &Command) -> bool {
         match command {
-            Command::Stop | Command::Safe | Command::HoldUntil { .. } => true,
+            Command::Stop
+            | Command::Safe
+            | Command::HoldUntil { .. }
+            | Command::StopRoutine { .. } => true,
             Command::Set {
                 device,
                 value,
@@ -315,8 +318,9 @@ impl SetRequest<'_> {
     }
 
     fn needs_code(&self, context: &RequestContext) -> bool {
-        // A schedule's own command was given its code when the schedule was made.
-        let is_scheduled = context.sender.is_scheduled() && context.asked_by == AskedBy::Command;
+        // A schedule's own command was given its code when the schedule was made, and a routine's when it was started.
+        let is_automatic = context.sender.is_scheduled() || context.sender.is_routine();
+        let is_scheduled = is_automatic && context.asked_by == AskedBy::Command;
         let is_exempt = self.is_towards_safety() || context.has_shown_code || is_scheduled;
         !is_exempt
             && self

@@ -89,6 +89,14 @@ impl Action {
         matches!(self.status, ActionStatus::Done(_))
     }
 
+    /// The time that was granted, if it was done and has one.
+    pub fn granted(&self) -> Option<Duration> {
+        match self.status {
+            ActionStatus::Done(granted) => granted,
+            _ => None,
+        }
+    }
+
     pub fn is_invalid(&self) -> bool {
         matches!(self.status, ActionStatus::Invalid)
     }

@@ -12,6 +12,7 @@ use super::executor::Executor;
 use super::questions::{self, Proposal};
 use super::receipt::Subject;
 use super::response::{Report, Response};
+use super::routines;
 use crate::automation::rules::{
     RuleList, RulePauseChanged, RuleProposal, RuleRemoved, RuleReplay, RuleSaved,
 };
@@ -164,11 +165,13 @@ fn ask_if_in_words(
 ) -> Result<Option<Response>, Error> {
     let mut needs_code = false;
     for rule in rules {
+        let mut outputs = rule.outputs.clone();
+        routines::add_outputs_of(executor, context, &rule.routines, &mut outputs)?;
         let automating = Automating {
             activity: Activity::ChangeRules,
             switches: rule.switches,
             sets_outputs: rule.switches,
-            outputs: &rule.outputs,
+            outputs: &outputs,
         };
         let coded_output = access::check_automation(executor, context, &automating)?;
         needs_code |= coded_output.is_some();

@@ -6,6 +6,7 @@ use super::executor::Executor;
 use super::response::{Readings, Report, Response};
 use crate::base::message::Outcome;
 use crate::devices::Device;
+use crate::events::StopCause;
 use crate::messages::safety::{EMERGENCY_STOP_LIFTED, ResumeProblem, Resumed, StopReport};
 use crate::messages::{self, ToJson, Words};
 use crate::policy::AskedBy;
@@ -26,6 +27,9 @@ pub fn stop(executor: &Executor, context: &RequestContext) -> Result<Response, E
         ("mcp", _) => "an MCP client",
         _ => &sender.conversation,
     };
+    if let Ok(routines) = executor.routines() {
+        routines.stop_all(StopCause::EmergencyStop);
+    }
     executor.gate()?.stop(by);
     executor.parts.turns.stop(None);
     Ok(Response::Stopped)
@@ -91,7 +95,11 @@ pub fn resume(
 
 pub fn make_safe(executor: &Executor) -> Result<Response, Error> {
     let (gate, rules) = (executor.gate()?, &executor.parts.rules);
+    let routines = executor.routines().ok();
+    routines.inspect(|routines| routines.stop_all(StopCause::Safe));
     gate.make_safe();
+    // A step may have been on its way to the gate, and its routine undoes that.
+    routines.inspect(|routines| routines.await_rest());
     gate.await_peripherals();
     let mut unconfirmed: Vec<String> = gate
         .unconfirmed(&|_| true)

@@ -11,6 +11,7 @@ use super::executor::Executor;
 use super::questions::{self, Proposal};
 use super::receipt::Subject;
 use super::response::{Report, Response};
+use super::routines;
 use crate::automation::schedules::{
     ClockTrusted, Pause, RunCancelled, RunList, RunResult, ScheduleDraft, ScheduleList,
     ScheduleProposal, ScheduleRemoved, ScheduleSaved,
@@ -298,11 +299,13 @@ fn ask_if_in_words(
     command: &Command,
     schedule: &ScheduleProposal,
 ) -> Result<Option<Response>, Error> {
+    let mut outputs = schedule.outputs.clone();
+    routines::add_outputs_of(executor, context, &schedule.routines, &mut outputs)?;
     let automating = Automating {
         activity: Activity::ChangeSchedules,
         switches: schedule.switches,
-        sets_outputs: !schedule.outputs.is_empty(),
-        outputs: &schedule.outputs,
+        sets_outputs: !outputs.is_empty(),
+        outputs: &outputs,
     };
     let coded_output = access::check_automation(executor, context, &automating)?;
     if !context.is_in_words() {

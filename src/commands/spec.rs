@@ -52,6 +52,7 @@ pub enum Offer {
     WithOutputs,
     WithPins,
     WithBoards,
+    WithRoutines,
     WithRules,
     WithSchedules,
 }

@@ -18,7 +18,8 @@ use crate::base::text::{MAX_MESSAGE, too_long};
 use crate::channels::control::{self, ListFormat, Output, PATIENCE, Request, is_served};
 use crate::commands::{Command, Needs, Reply};
 use crate::config::Home;
-use crate::messages;
+use crate::messages::routines::{RoutineChange, RoutineOutcome};
+use crate::messages::{self, ToJson, Words};
 
 /// How long an open chat waits between its looks for a daemon to hear news from, while there is none.
 const LOOK_AGAIN: Duration = Duration::from_millis(500);
@@ -228,6 +229,29 @@ impl CommandClient {
         });
     }
 
+    /// If this process has started a routine because there is no daemon, it calls `announce`, stays until the run ends,
+    /// and gives how that went. Otherwise it gives `started` back.
+    pub fn see_routine_through(&self, started: Outcome, announce: impl FnOnce(&str)) -> Outcome {
+        let Some(host) = self.host.get() else {
+            return started;
+        };
+        let Some(view) = host.routines.running().pop() else {
+            return started;
+        };
+        self.listen();
+        announce(&messages::routines::staying_for(&view));
+        host.routines.await_ends();
+        let end = RoutineOutcome {
+            change: RoutineChange::Started(1.0),
+            view: host.routines.view(&view.routine),
+        };
+        Outcome {
+            ok: end.is_ok(),
+            text: end.words(),
+            json: end.to_json(),
+        }
+    }
+
     /// If this process owns the hardware and has left an output on, it calls `announce` and stays until that ends.
     /// It also sees through what other processes have asked of it.
     pub fn close(&self, announce: impl FnOnce(&str)) {
@@ -239,15 +263,16 @@ impl CommandClient {
         }
         host.agent.finish_summaries();
         while !host.visitors.shut_when_empty(|| left_on(host).is_empty()) {
+            host.routines.await_ends();
             host.gate.wait_until_idle();
         }
         host.close();
     }
 }
 
-/// A line for each output and each raw pin that is not at rest.
-fn left_on(Host { gate, .. }: &Host) -> Vec<String> {
-    let mut lines = Vec::new();
+/// A line for each routine that is running, and for each output and each raw pin that is not at rest.
+fn left_on(Host { gate, routines, .. }: &Host) -> Vec<String> {
+    let mut lines: Vec<String> = routines.running().iter().map(Words::words).collect();
     lines.extend(
         gate.busy()
             .iter()

@@ -107,6 +107,9 @@ pub fn logged_bus() -> Bus {
                 events::lasting_guard_json(status)
             ),
             Event::Removed { device } => log::info!("{device} is no longer in the config"),
+            Event::Routine { routine, step, .. } => {
+                log::debug!("routine {routine} is at step {}", step.unwrap_or(0))
+            }
             Event::Report { to, .. } => log::debug!("a schedule reports to {to}"),
             Event::Publish { topic, .. } => log::debug!("publishing on {topic}"),
             other => log::info!("{}", events::text(other)),

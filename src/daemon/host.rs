@@ -11,6 +11,7 @@ use tokio::sync::watch;
 use super::CONFIG;
 use super::components::Components;
 use crate::agent::Agent;
+use crate::automation::routines::Routines;
 use crate::automation::schedules::Scheduler;
 use crate::base::cancel::Cancel;
 use crate::base::clock::Moment;
@@ -19,7 +20,7 @@ use crate::channels::control::{self, Handler, ServerParts, Visitors};
 use crate::channels::{Channel, Condition, GOODBYE, Health, Lasting, Services};
 use crate::commands::Executor;
 use crate::config::Home;
-use crate::events::AlertCause;
+use crate::events::{AlertCause, StopCause};
 use crate::gate::Gate;
 use crate::hardware::watchdog::Watchdogs;
 use crate::policy::{Role, audit};
@@ -46,6 +47,7 @@ pub struct Host {
     pub providers: Arc<ReliableProvider>,
     pub agent: Arc<Agent>,
     pub scheduler: Arc<Scheduler>,
+    pub routines: Arc<Routines>,
     pub watchdogs: OnceLock<Watchdogs>,
 
     pub reactor: Handle,
@@ -190,6 +192,7 @@ impl Host {
 
     /// Makes the outputs safe and interrupts all work. It never blocks, so a signal can do it whatever else is stuck.
     pub fn begin_closing(&self) {
+        self.routines.stop_all(StopCause::Shutdown);
         self.gate.close();
         self.agent.interrupt();
         self.scheduler.begin_closing();
@@ -218,6 +221,7 @@ impl Host {
         }
         watchdogs.inspect(|watchdogs| watchdogs.disarm());
         components.turns.wait_until_idle(GOODBYE);
+        self.routines.await_rest();
         self.scheduler.close();
         self.end_channels(&|_| true);
         control::unbind(&self.home);

@@ -57,6 +57,9 @@ pub const PIN_MAP: &str = "pins.json";
 pub const DATABASE: &str = "pinward.db";
 pub const GATE_FILE: &str = "gate.json";
 pub const USAGE_FILE: &str = "usage.json";
+/// It holds a folder for each routine that is not in the config.
+const ROUTINE_FOLDERS: &str = "sops";
+const ROUTINE_JOURNAL: &str = "routines.json";
 const AUDIT_FILE: &str = "audit.log";
 const CLOCK_FILE: &str = "clock.trusted";
 const OTP_FILE: &str = "otp.json";

@@ -46,7 +46,7 @@ pub fn run(host: &Host) -> Result<Outcome, String> {
 pub fn apply(host: &Host) -> Result<Vec<&'static str>, Failure> {
     let mut running = lock(&host.running_config);
     let new = Settings::load_again(&host.home, host.identity().is_built_in)?;
-    let changed = new.changes_from(&running);
+    let mut changed = new.changes_from(&running);
     let has_changed = |keys: &[&str]| keys.iter().any(|key| changed.contains(key));
     let (agent, components) = (&host.agent, &host.components);
     // The wiring comes first, as it is the one step that can be refused. A board's own file may have changed with no key
@@ -82,6 +82,7 @@ pub fn apply(host: &Host) -> Result<Vec<&'static str>, Failure> {
     host.start_toolkits();
     calendar::configure(new.scheduler.trust_clock, host.home.file(CLOCK_FILE));
     host.scheduler.reconfigure(new.scheduler);
+    let has_other_routines = host.routines.reconfigure(new.routines);
     components.rules.reconfigure(new.rules);
     host.providers.reroute(new.routing);
     if has_changed(&["memory", "node"]) {
@@ -111,5 +112,9 @@ pub fn apply(host: &Host) -> Result<Vec<&'static str>, Failure> {
         has_changed(&[section, "node"])
     })?;
     host.report_disabled(new.disabled);
+    // A routine's folder can change with no key changing.
+    if has_other_routines && !changed.contains(&"routines") && !changed.contains(&"devices") {
+        changed.push("routines");
+    }
     Ok(changed)
 }

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use serde_json::Value as Json;
 
 use super::registry::{self, Extras};
-use super::{CONFIG, PIN_MAP};
+use super::{CONFIG, PIN_MAP, ROUTINE_FOLDERS};
 use crate::agent::{AgentSettings, PastSettings};
+use crate::automation::routines::RoutineSettings;
 use crate::automation::rules::RuleSettings;
 use crate::automation::schedules::SchedulerSettings;
 use crate::base::files;
@@ -44,6 +45,7 @@ const SECTIONS: &[&str] = &[
     "peripherals",
     "devices",
     "rules",
+    "routines",
     "scheduler",
 ];
 
@@ -64,6 +66,8 @@ pub enum Source {
     BuiltIn,
     /// The config is broken, so it is the wiring that last ran.
     PinMap,
+    /// The config is broken, and the command needs none.
+    Defaults,
 }
 
 /// A config that has been checked whole.
@@ -80,6 +84,7 @@ pub struct Settings {
     pub otp: OtpSettings,
     pub scheduler: SchedulerSettings,
     pub rules: RuleSettings,
+    pub routines: RoutineSettings,
     pub memory: MemorySettings,
     pub providers: Vec<ProviderSettings>,
     pub routing: Routing,
@@ -158,7 +163,7 @@ impl Settings {
     pub fn empty(home: &Home) -> Result<Self, ConfigError> {
         Self::read(
             &Document::parse(CONFIG, "board = \"sim\"")?,
-            Source::BuiltIn,
+            Source::Defaults,
             home,
         )
     }
@@ -269,14 +274,26 @@ impl Settings {
                 routing.resolve(&providers, model).map_err(|it| it.words())
             })?;
         }
+        let document = document.extract(&top_level_keys());
+        // A routine's folder names devices that only the real config has.
+        let folders =
+            matches!(source, Source::File(_) | Source::BuiltIn).then(|| home.file(ROUTINE_FOLDERS));
+        let routines = RoutineSettings::read(
+            &written,
+            folders.as_deref(),
+            &wiring.devices,
+            &document["devices"],
+            almanac.clone(),
+        )?;
         Ok(Self {
             source,
             disabled,
             routing,
-            document: document.extract(&top_level_keys()),
+            document,
             node: read_node(&root)?,
             scheduler: SchedulerSettings::read(&root.section("scheduler")?, zone.clone())?,
-            rules: RuleSettings::read(&written, &wiring.devices, almanac)?,
+            rules: RuleSettings::read(&written, &wiring.devices, almanac, routines.names())?,
+            routines,
             agent: AgentSettings::read(&root, zone, home)?,
             memory: read_memory(&root, home)?,
             autonomy: Autonomy::read(&root.section("autonomy")?)?,

@@ -9,10 +9,11 @@ use super::components::{Components, logged_bus};
 use super::host::{Host, Identity};
 use super::settings::{Settings, Source};
 use super::{
-    CLOCK_FILE, DATABASE, Failure, GATE_FILE, OTP_FILE, PIN_MAP, USAGE_FILE, open_audit_log,
-    reactor, signals,
+    CLOCK_FILE, DATABASE, Failure, GATE_FILE, OTP_FILE, PIN_MAP, ROUTINE_JOURNAL, USAGE_FILE,
+    open_audit_log, reactor, signals,
 };
-use crate::agent::{RuleQuestions, ScheduledRuns};
+use crate::agent::{RoutineSteps, RuleQuestions, ScheduledRuns};
+use crate::automation::routines::Routines;
 use crate::automation::schedules::Scheduler;
 use crate::base::calendar;
 use crate::base::cancel::Cancel;
@@ -91,6 +92,15 @@ pub fn start(
         is_daemon,
     );
     executor.attach_scheduler(scheduler.clone());
+    let steps = Box::new(RoutineSteps(agent.clone()));
+    let routines = Routines::new(
+        settings.routines,
+        home.file(ROUTINE_JOURNAL),
+        gate.clone(),
+        bus.clone(),
+        steps,
+    );
+    executor.attach_routines(routines.clone());
     let forgetful = scheduler.clone();
     let _ = components
         .memory
@@ -122,6 +132,7 @@ pub fn start(
         providers,
         agent,
         scheduler,
+        routines,
         watchdogs: OnceLock::new(),
         reactor: reactor::start()?,
         handler: Arc::new(handler),
@@ -196,11 +207,14 @@ fn serve(host: &Arc<Host>, channels: &[Box<dyn Channel>]) -> io::Result<()> {
     let sockets = control::bind(&host.home, &host.folder)?;
     // The rules come first, so that `on_start` energises nothing against one.
     host.executor.enforce_rules();
+    let unfinished = host.routines.undo_unfinished();
     host.gate.apply_on_start();
     components.database.check();
     components.memory.wake();
     host.agent.warm_up(host.closing.clone());
     host.run_channels(channels, &|_| true)?;
+    // It is told only now, so that the channels hear it.
+    host.routines.report_unfinished(unfinished);
     host.start_toolkits();
     host.agent.start_nightly_summaries();
     host.scheduler.wake();

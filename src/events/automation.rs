@@ -135,3 +135,22 @@ pub struct ScheduleStep {
     /// For how long.
     pub hold: Option<Duration>,
 }
+
+/// What stands before a routine's name in [`ScheduleStep::device`]. No device's id has a slash.
+const ROUTINE: &str = "routine/";
+
+impl ScheduleStep {
+    /// The step `run NAME`. Its value is the scale, like `120%`.
+    pub fn running(routine: &str, scale: Option<String>) -> Self {
+        Self {
+            device: format!("{ROUTINE}{routine}"),
+            value: scale,
+            hold: None,
+        }
+    }
+
+    /// The name of the routine that it runs, if it is about no device.
+    pub fn routine(&self) -> Option<&str> {
+        self.device.strip_prefix(ROUTINE)
+    }
+}

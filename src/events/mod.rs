@@ -6,6 +6,7 @@ mod automation;
 mod bus;
 mod cause;
 mod gate;
+mod routines;
 
 use crate::devices::{Device, GuardKind, GuardStatus, Value};
 
@@ -13,6 +14,7 @@ pub use automation::{BrokenRule, DeviceRef, RuleNews, RunFailure, ScheduleNews, 
 pub use bus::Bus;
 pub use cause::ChangeCause;
 pub use gate::{DeviceNews, GateNews, LapsedPin};
+pub use routines::{Ending, RoutineNews, RoutineState, StepFailure, StepNews, StepRef, StopCause};
 
 /// What a rule or a schedule can notify.
 pub const CHAT_SERVICES: [&str; 9] = [
@@ -59,6 +61,12 @@ pub enum Event {
         /// Whether an alert says the same, so that those who get alerts need not be told.
         alerted: bool,
     },
+    /// A routine has begun a step with this number, or has ended. With no `state`, a reload has removed it.
+    Routine {
+        routine: String,
+        state: Option<RoutineState>,
+        step: Option<usize>,
+    },
     /// A reload has taken the device out of the config.
     Removed { device: String },
     /// A request or a planned change was not carried out.
@@ -91,9 +99,16 @@ pub enum News {
     /// The forecast sensors have their values again.
     #[cfg(feature = "weather")]
     ForecastBack,
-    /// This and the next are boxed, so that they do not make every event larger.
+    /// These three are boxed, so that they do not make every event larger.
     Rule(Box<RuleNews>),
     Schedule(Box<ScheduleNews>),
+    Routine(Box<RoutineNews>),
+}
+
+impl From<RoutineNews> for News {
+    fn from(news: RoutineNews) -> Self {
+        Self::Routine(Box::new(news))
+    }
 }
 
 impl From<RuleNews> for News {
@@ -137,6 +152,7 @@ pub enum AlertCause {
     Mqtt,
     Pairing,
     Provider,
+    Routine,
     Rule,
     /// A rule fires too often, and is paused.
     RuleLoop,
@@ -161,6 +177,7 @@ impl AlertCause {
             Self::Mqtt => "mqtt",
             Self::Pairing => "pairing",
             Self::Provider => "provider",
+            Self::Routine => "routine",
             Self::Rule => "rule",
             Self::RuleLoop => "rule_loop",
             Self::Schedule => "schedule",

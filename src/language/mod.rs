@@ -27,6 +27,7 @@ mod quantities;
 
 mod remarks;
 mod resolver;
+mod routines;
 mod senses;
 mod sentence;
 mod target;
@@ -41,6 +42,7 @@ mod words;
 use std::time::Duration;
 
 pub use lexicon::Lexicon;
+pub use routines::{RoutineRequest, routine_request};
 pub use sentence::Sentence;
 pub use value::TOGGLE;
 pub use vocabulary::Vocabulary;

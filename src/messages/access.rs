@@ -23,6 +23,7 @@ impl Words for Activity {
             Self::ChangeRules => "change rules",
             Self::UseSchedules => "use schedules",
             Self::ChangeSchedules => "change schedules",
+            Self::UseRoutines => "use routines",
             Self::ReadNotes => "read notes",
             Self::ChangeNotes => "change notes",
             Self::UseFacts => "use pinned facts",
@@ -79,6 +80,7 @@ impl Words for Denial {
                 let command = match activity {
                     Activity::ChangeRules => "rule",
                     Activity::ChangeSchedules => "cron",
+                    Activity::UseRoutines => "routine",
                     _ => "set",
                 };
                 format!("autonomy is readonly, so words switch nothing; use `pinward {command}`")

@@ -9,9 +9,14 @@ use crate::devices::{DeviceKind, Devices};
 use crate::store::StoreError;
 
 /// Each slash command, what follows it, and what it does.
-const SLASH_COMMANDS: [(&str, &str, &str); 12] = [
+const SLASH_COMMANDS: [(&str, &str, &str); 13] = [
     ("/help", "", "this text"),
     ("/devices", "", "every device and its state"),
+    (
+        "/routine",
+        "",
+        "list the routines; /routine run NAME, and also stop, status, approve and advance",
+    ),
     (
         "/clear",
         "",
@@ -85,6 +90,7 @@ pub enum SlashProblem {
     /// `/approve` or `/deny`, which is given here, came with no id.
     NeedsId(String),
     ClearUsage,
+    RoutineUsage,
     QueryRewriteUsage,
 }
 
@@ -99,6 +105,7 @@ impl Words for SlashProblem {
                 )
             }
             Self::NeedsId(name) => format!("{name} needs the request's id; or answer yes or no"),
+            Self::RoutineUsage => "write /routine, or /routine run NAME; or stop, status, approve or advance in place of run".into(),
             Self::ClearUsage => {
                 "use /clear to archive this conversation, or /clear all to delete it".into()
             }

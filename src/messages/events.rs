@@ -26,6 +26,7 @@ pub fn text(event: &Event) -> String {
         | Event::Changed { .. }
         | Event::Guard { .. }
         | Event::Publish { .. }
+        | Event::Routine { .. }
         | Event::Removed { .. } => String::new(),
     }
 }
@@ -67,6 +68,13 @@ impl ToJson for Event {
             }
             Self::Report { to, alerted, .. } => {
                 json!({"type": "report", "to": to, "text": text, "alerted": alerted})
+            }
+            Self::Routine {
+                routine,
+                state,
+                step,
+            } => {
+                json!({"type": "routine", "routine": routine, "state": state.map(|it| it.key()), "step": step})
             }
             Self::Removed { device } => json!({"type": "removed", "device": device}),
             Self::Refused { device, .. } => {
@@ -110,6 +118,7 @@ impl Words for News {
             Self::ForecastBack => "The forecast is back".into(),
             Self::Rule(news) => scrub(&news.words()),
             Self::Schedule(news) => scrub(&news.words()),
+            Self::Routine(news) => scrub(&news.words()),
         }
     }
 }

@@ -29,6 +29,7 @@ pub mod providers;
 pub mod push;
 pub mod read_back;
 pub mod receipts;
+pub mod routines;
 mod rules;
 pub mod safety;
 mod schedules;

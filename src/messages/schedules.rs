@@ -90,6 +90,13 @@ pub(super) fn task(steps: &[ScheduleStep], text: &str) -> String {
         return format!("ask the agent \"{}\"", one_line(text));
     }
     let one = |step: &ScheduleStep| match (&step.value, step.hold) {
+        (scale, _) if step.routine().is_some() => {
+            let scale = scale
+                .as_ref()
+                .map(|scale| format!(" at {scale}"))
+                .unwrap_or_default();
+            format!("run {}{scale}", step.routine().unwrap_or_default())
+        }
         (None, _) => format!("read {}", step.device),
         (Some(value), None) => format!("{} {value}", step.device),
         (Some(value), Some(hold)) => format!("{} {value} for {}", step.device, show(hold)),

@@ -22,6 +22,7 @@ pub enum Activity {
     ChangeRules,
     UseSchedules,
     ChangeSchedules,
+    UseRoutines,
     ReadNotes,
     ChangeNotes,
     UseFacts,

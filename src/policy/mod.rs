@@ -104,9 +104,22 @@ impl Sender {
         self.channel() == "schedule"
     }
 
-    /// Whether a person is there, as opposed to a turn that a schedule or a rule began.
+    /// Who the steps of the routine `name` act as.
+    pub fn for_routine(name: &str, role: Role) -> Self {
+        Self::new("routine", Some(name), role)
+    }
+
+    pub fn is_routine(&self) -> bool {
+        self.channel() == "routine"
+    }
+
+    pub fn is_rule(&self) -> bool {
+        self.channel() == "rule"
+    }
+
+    /// Whether a person is there, as opposed to a turn that a schedule, a rule or a routine began.
     pub fn is_in_person(&self) -> bool {
-        !self.is_scheduled() && self.channel() != "rule"
+        !self.is_scheduled() && !self.is_rule() && !self.is_routine()
     }
 
     /// Writes an entry in the audit log under this sender's name and role.

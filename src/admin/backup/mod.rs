@@ -60,8 +60,13 @@ fn belongs_in_backup(name: &str) -> bool {
         .filter(|_| matches!(parts.as_slice(), ["skills", _, _]));
     is_visible_in_home(visible.unwrap_or(name))
         && match parts.as_slice() {
-            [CONFIG | "identity.json"] | [MARKDOWN_FOLDER, LAST_ID] | ["skills", _, ..] => true,
-            [file] | [MARKDOWN_FOLDER | "bots", file] | ["bots", _, file] => file.ends_with(".md"),
+            [CONFIG | "identity.json"]
+            | [MARKDOWN_FOLDER, LAST_ID]
+            | ["skills", _, ..]
+            | ["sops", _, "SOP.toml"] => true,
+            [file] | [MARKDOWN_FOLDER | "bots" | "sops", file] | ["bots" | "sops", _, file] => {
+                file.ends_with(".md")
+            }
             _ => false,
         }
 }
@@ -93,7 +98,7 @@ fn lock_notes(home: &Home) -> Option<File> {
 mod tests {
     #[test]
     fn only_the_owners_own_files_are_backed_up() {
-        let names = "config.toml SOUL.md identity.json memory/core.md memory/last-id bots/ivy/AGENT.md skills/frost/a/b.txt";
+        let names = "config.toml SOUL.md identity.json memory/core.md memory/last-id bots/ivy/AGENT.md skills/frost/a/b.txt sops/fill/SOP.toml sops/fill/SOP.md";
         for name in names.split(' ') {
             assert!(super::belongs_in_backup(name), "{name}");
         }

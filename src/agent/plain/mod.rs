@@ -13,7 +13,9 @@ use crate::base::sync::lock;
 use crate::commands::{Command, Executor, RELEASE, RequestContext, Response, rows};
 use crate::devices::{Device, Value};
 use crate::gate::Gate;
-use crate::language::{Intent, TOGGLE, Trust, Understanding, output_asked_about};
+use crate::language::{
+    Intent, RoutineRequest, TOGGLE, Trust, Understanding, output_asked_about, routine_request,
+};
 use crate::messages::conversation::{self, AgentNote};
 use crate::messages::{self, Words};
 use crate::policy::AskedBy;
@@ -56,10 +58,18 @@ impl PlainCommands {
             Understanding::Do { intents, trust: Trust::Plain } if intents.iter().all(is_safe))
     }
 
-    /// Tries the sentences that have readers of their own: "why is the pump on?", "release the pump", and an order with
-    /// a condition. Returns whether `text` was one, and has been dealt with.
+    /// Tries the sentences that have readers of their own: "why is the pump on?", "release the pump", "run morning", and an
+    /// order with a condition. Returns whether `text` was one, and has been dealt with.
     pub fn try_fixed_forms(&self, text: &str, context: &mut RequestContext) -> bool {
         let devices = self.gate.devices();
+        if let Some(request) = routine_request(text, &self.executor.routine_names(), &devices) {
+            let command = match request {
+                RoutineRequest::Run { name, scale } => Command::RunRoutine { name, scale },
+                RoutineRequest::Stop { name } => Command::StopRoutine { name },
+            };
+            self.executor.perform_all(context, &[command]);
+            return true;
+        }
         let why = output_asked_about(text, &devices).map(|device| Command::Why {
             device: device.id.clone(),
         });

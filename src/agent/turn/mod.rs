@@ -1,6 +1,5 @@
 //! The only turn loop: recall, ask a model, run its tools, feed back the results, until it answers in words.
 
-#[cfg(feature = "delegation")]
 pub mod nested;
 mod offline;
 mod opening;

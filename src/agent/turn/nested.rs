@@ -8,7 +8,7 @@ use crate::language::Understanding;
 use crate::policy::is_listed;
 use crate::providers::Requester;
 
-/// A sub-agent's task, and what it has to work with.
+/// A sub-agent's task or a routine's prompt, and what it has to work with.
 pub struct NestedTurn<'a> {
     pub system: &'a str,
     pub model: Option<&'a str>,

@@ -41,6 +41,8 @@ pub struct RuleProposal {
     pub switches: bool,
     /// The ids of the outputs that it may switch.
     pub outputs: Vec<String>,
+    /// The names of the routines that it starts.
+    pub routines: Vec<String>,
 }
 
 /// A rule that has been added or edited.
@@ -103,6 +105,7 @@ impl RuleSet {
             text: text.into(),
             addition: None,
             starts: false,
+            routines: rule.into_iter().flat_map(Rule::routines).cloned().collect(),
             switches: rule.is_some_and(Rule::switches),
             outputs: outputs
                 .filter(|device| rule.is_some_and(|rule| rule.may_switch(device)))

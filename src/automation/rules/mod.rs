@@ -20,7 +20,7 @@ mod runner;
 mod safety;
 mod salvage;
 mod settings;
-mod simulation;
+pub(super) mod simulation;
 mod state;
 mod translate;
 

@@ -196,18 +196,8 @@ impl Parser<'_> {
 
     fn action(&mut self, at_an_edge: bool) -> Result<RuleAction, WordError> {
         if self.devices.by_id(self.words.peek(0)).is_none() {
-            if self
-                .words
-                .take(&["notify me", "notify", "alert me", "alert"])
-            {
-                let channel = CHANNELS
-                    .into_iter()
-                    .chain(CHAT_SERVICES)
-                    .find(|channel| self.words.take(&[channel]));
-                return Ok(RuleAction::Notify(
-                    channel,
-                    self.message("notify \"the soil is at {soil}\"")?,
-                ));
+            if let Some(notification) = self.notification()? {
+                return Ok(notification);
             }
             if self.words.take(&["ask"]) {
                 return Ok(RuleAction::Ask(
@@ -243,8 +233,24 @@ impl Parser<'_> {
         self.change(at_an_edge).map(RuleAction::Set)
     }
 
+    /// Parses `notify [CHANNEL] TEXT`, if that comes next.
+    pub fn notification(&mut self) -> Result<Option<RuleAction>, WordError> {
+        if !self
+            .words
+            .take(&["notify me", "notify", "alert me", "alert"])
+        {
+            return Ok(None);
+        }
+        let channel = CHANNELS
+            .into_iter()
+            .chain(CHAT_SERVICES)
+            .find(|channel| self.words.take(&[channel]));
+        let text = self.message("notify \"the soil is at {soil}\"")?;
+        Ok(Some(RuleAction::Notify(channel, text)))
+    }
+
     /// Parses a text in quotes. `example` is shown if there is none.
-    fn message(&mut self, example: &str) -> Result<String, WordError> {
+    pub fn message(&mut self, example: &str) -> Result<String, WordError> {
         let start = self.words.at;
         let text = self
             .words
@@ -259,7 +265,7 @@ impl Parser<'_> {
     }
 
     /// Parses `OUTPUT VALUE [for TIME]`.
-    pub(super) fn change(&mut self, at_an_edge: bool) -> Result<SetAction, WordError> {
+    pub fn change(&mut self, at_an_edge: bool) -> Result<SetAction, WordError> {
         let start = self.words.at;
         let device = self.words.take_device(self.devices)?;
         if !device.kind.is_output() {

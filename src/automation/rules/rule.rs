@@ -185,6 +185,14 @@ impl Rule {
         })
     }
 
+    /// The names of the routines that it starts.
+    pub fn routines(&self) -> impl Iterator<Item = &String> {
+        self.actions().filter_map(|action| match action {
+            RuleAction::Run(routine) => Some(routine),
+            _ => None,
+        })
+    }
+
     /// Whether it puts a question to the agent.
     pub fn asks(&self) -> bool {
         self.actions()

@@ -86,7 +86,7 @@ impl RuleSet {
     }
 
     pub fn parse(&self, text: &str) -> Result<Rule, WordError> {
-        Rule::parse(text, &self.settings.devices, self.settings.almanac.location)
+        self.settings.parse(text)
     }
 
     /// Adds a stored rule. `saved` are the units that the database has for it.

@@ -28,6 +28,8 @@ pub struct ScheduleProposal {
     pub switches: bool,
     /// The ids of the outputs that it sets.
     pub outputs: Vec<String>,
+    /// The names of the routines that it starts.
+    pub routines: Vec<String>,
 }
 
 /// The commands that make a schedule run, and so are read back first.
@@ -98,11 +100,20 @@ pub struct ClockTrusted {
 
 impl ScheduleProposal {
     fn new(action: ProposedAction, schedule: &Schedule, time: Clocks) -> Self {
-        let settings = schedule.steps.iter().filter(|step| step.value.is_some());
+        let settings = schedule
+            .steps
+            .iter()
+            .filter(|step| step.value.is_some() && step.routine().is_none());
         Self {
             action,
             view: ScheduleView::new(schedule, time, Vec::new()),
             switches: !schedule.is_prompt(),
+            routines: schedule
+                .steps
+                .iter()
+                .filter_map(|step| step.routine())
+                .map(String::from)
+                .collect(),
             outputs: settings.map(|step| step.device.clone()).collect(),
         }
     }

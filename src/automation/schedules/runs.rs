@@ -260,7 +260,11 @@ impl Scheduler {
         if alerted {
             self.alert(AlertCause::Schedule, news);
         } else {
-            let device = schedule.steps.first().map(|step| step.device.clone());
+            let device = schedule
+                .steps
+                .first()
+                .filter(|step| step.routine().is_none())
+                .map(|step| step.device.clone());
             self.bus.emit(Event::Notice {
                 device,
                 news: news.into(),

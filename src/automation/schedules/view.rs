@@ -80,7 +80,7 @@ impl ScheduleView {
 impl Schedule {
     /// Adds a warning wherever the config, as it is now, keeps a step from being done as written.
     pub(super) fn add_warnings(&self, devices: &Devices, warnings: &mut Vec<ScheduleWarning>) {
-        for step in &self.steps {
+        for step in self.steps.iter().filter(|step| step.routine().is_none()) {
             let Some(device) = devices.by_id(&step.device) else {
                 warnings.push(ScheduleWarning::DeviceGone(step.device.clone()));
                 continue;

@@ -69,6 +69,12 @@ pub fn run_tool(
             arguments,
             &mut context,
         );
+        // What only reads, and is about no device, leaves no receipt.
+        if let (Ok(said), []) = (&result, context.receipts.as_slice())
+            && row.audit == Audit::Nothing
+        {
+            return Outcome::done(said.clone(), json!({"ok": true}));
+        }
         let (Ok(said)
         | Err(ToolError::Invalid(said) | ToolError::Repeated(said) | ToolError::Held(said))) =
             result;

@@ -119,7 +119,11 @@ impl Inbox {
 
     /// Any other request. `topic` is below the node's prefix. It never blocks.
     pub fn receive(&self, topic: &str, payload: &[u8], retained: bool, asked_at: Moment) {
-        if payload.trim_ascii().is_empty() {
+        let routine = topic
+            .strip_prefix("routine/")
+            .and_then(|rest| rest.split_once('/'));
+        // An empty message also comes when a retained one is cleared, so it may stop a routine but not start one.
+        if payload.trim_ascii().is_empty() && !matches!(routine, Some((_, "stop"))) {
             return;
         }
         if retained {
@@ -131,7 +135,11 @@ impl Inbox {
         let device = topic
             .strip_prefix("device/")
             .and_then(|rest| rest.strip_suffix("/set"));
-        let (id, request) = match payload::parse(device, payload) {
+        let parsed = match routine {
+            Some((name, verb)) => payload::parse_for_routine(name, verb == "stop", payload),
+            None => payload::parse(device, payload),
+        };
+        let (id, request) = match parsed {
             (id, Ok(request)) => (id, request),
             (id, Err(reason)) => return worker.refuse(id.as_ref(), device, reason),
         };
@@ -276,7 +284,7 @@ impl Worker {
                 let mut context =
                     RequestContext::new(self.sender(None), asked_at, AskedBy::Command);
                 let reply = self.services.executor.reply(&mut context, &command);
-                if ticket.is_some() {
+                if is_answered {
                     self.finish(ticket.as_ref(), &Outcome::from(reply).json);
                 }
             }

@@ -96,6 +96,18 @@ impl Outbox {
                 format!("device/{device}/guard"),
                 &lasting_guard_json(status).to_string(),
             ),
+            Event::Routine {
+                routine,
+                state,
+                step,
+            } => {
+                let step = state.map(|_| step.unwrap_or(0).to_string());
+                self.retain(format!("routine/{routine}/step"), &step.unwrap_or_default());
+                self.retain(
+                    format!("routine/{routine}/state"),
+                    state.map_or("", |state| state.key()),
+                );
+            }
             Event::Changed { .. } | Event::Report { .. } => {}
             Event::Rule {
                 channel: Some(only),

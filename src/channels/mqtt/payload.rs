@@ -1,4 +1,4 @@
-//! Reading the payloads of `ask` and `device/<id>/set`.
+//! Reading the payloads of `ask`, `device/<id>/set` and the topics of routines.
 
 use serde_json::{Value as Json, json};
 
@@ -68,6 +68,63 @@ impl MqttRequest {
 
 /// The id comes apart from the request, so that a refusal can carry it too.
 pub fn parse(device: Option<&str>, payload: &[u8]) -> (Option<Json>, Result<MqttRequest, String>) {
+    let (id, fields) = read_fields(device.is_some(), payload);
+    (id, fields.and_then(|fields| request(device, &fields)))
+}
+
+/// As [`parse`], for `routine/<name>/run` or `/stop`. A stop acts whatever its payload is.
+pub fn parse_for_routine(
+    name: &str,
+    is_stop: bool,
+    payload: &[u8],
+) -> (Option<Json>, Result<MqttRequest, String>) {
+    let (id, fields) = read_fields(true, payload);
+    let command = if is_stop {
+        Ok(Command::StopRoutine { name: name.into() })
+    } else {
+        fields.and_then(|fields| run_of(name, &fields))
+    };
+    (
+        id,
+        command.map(|command| MqttRequest::Set {
+            command,
+            flaw: None,
+        }),
+    )
+}
+
+fn run_of(name: &str, fields: &Json) -> Result<Command, String> {
+    // If a misspelt "scale" were ignored, the zones would run for longer than was meant.
+    let known = ["id", "scale", "value"];
+    let mut names = fields
+        .as_object()
+        .into_iter()
+        .flat_map(|fields| fields.keys());
+    if let Some(stray) = names.find(|name| !known.contains(&name.as_str())) {
+        return Err(format!(
+            "{} is not a field; {}",
+            quoted(stray),
+            suggest(stray, &known)
+        ));
+    }
+    let given = ["scale", "value"]
+        .map(|name| &fields[name])
+        .into_iter()
+        .find(|it| !it.is_null());
+    let says_go = |word: &String| {
+        ["run", "on", "start", "press", "1", "true"].contains(&word.to_lowercase().as_str())
+    };
+    Ok(Command::run_routine(
+        name,
+        given
+            .map(json_text)
+            .filter(|word| !says_go(word))
+            .as_deref(),
+    ))
+}
+
+/// The id, and all the fields. Plain text is the field `value` if it `is_value`, and else `text`.
+fn read_fields(is_value: bool, payload: &[u8]) -> (Option<Json>, Result<Json, String>) {
     let Ok(text) = std::str::from_utf8(payload) else {
         return (
             None,
@@ -83,9 +140,9 @@ pub fn parse(device: Option<&str>, payload: &[u8]) -> (Option<Json>, Result<Mqtt
         // A JSON string, as some tools write every payload, means its text.
         let bare = serde_json::from_str::<String>(text)
             .ok()
-            .filter(|_| device.is_some());
+            .filter(|_| is_value);
         Ok(Json::from_iter([(
-            if device.is_some() { "value" } else { "text" },
+            if is_value { "value" } else { "text" },
             bare.as_deref().unwrap_or(text),
         )]))
     };
@@ -109,7 +166,7 @@ pub fn parse(device: Option<&str>, payload: &[u8]) -> (Option<Json>, Result<Mqtt
     if payload.len() > MAX_MESSAGE {
         return (id, Err(too_long(payload.len())));
     }
-    (id, fields.and_then(|fields| request(device, &fields)))
+    (id, fields)
 }
 
 fn request(device: Option<&str>, fields: &Json) -> Result<MqttRequest, String> {

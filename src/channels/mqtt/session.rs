@@ -22,6 +22,8 @@ use crate::channels::Condition;
 use crate::events::AlertCause;
 
 const COMMAND_TOPICS: [&str; 3] = ["estop", "ask", "device/+/set"];
+/// These are under the node's own prefix alone, and it can do without them.
+const ROUTINE_TOPICS: [&str; 2] = ["routine/+/run", "routine/+/stop"];
 /// Room for a command and its timer, or a few queries, to each of the most devices that there can be.
 const RELAY: usize = 4096;
 
@@ -200,6 +202,9 @@ impl Connection {
         }
         if states {
             gate.replay_states(|state| self.outbox.announce(state));
+            self.services
+                .executor
+                .replay_routine_states(&mut |state| self.outbox.announce(state));
             self.retain_latch();
             // Last, so that whoever sees it can rely on the states and on being heard.
             self.outbox.retain("status".into(), "online");
@@ -244,7 +249,10 @@ impl Connection {
             let sets = devices
                 .iter()
                 .map(|device| format!("device/{}/set", device.id));
-            let topics: Vec<String> = sets.chain(["estop".into(), "ask".into()]).collect();
+            let mut topics: Vec<String> = sets.chain(["estop".into(), "ask".into()]).collect();
+            for name in self.services.executor.routine_names() {
+                topics.extend(ROUTINE_TOPICS.map(|topic| topic.replace('+', &name)));
+            }
             for prefix in self.prefixes().collect::<Vec<_>>() {
                 for topic in &topics {
                     client
@@ -260,6 +268,7 @@ impl Connection {
         subscribe(
             client,
             commands
+                .chain(ROUTINE_TOPICS.map(|topic| format!("{}{topic}", self.prefix)))
                 .chain(self.birth_topic())
                 .chain(followed.clone())
                 .collect(),

@@ -3,6 +3,7 @@
 mod guards;
 mod history;
 mod pauses;
+mod routines;
 mod rule_edits;
 mod rules;
 mod scheduled_prompts;

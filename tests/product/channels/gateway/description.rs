@@ -100,7 +100,8 @@ fn the_file_names_every_route_in_the_code() {
 
 #[test]
 fn every_operation_has_its_role_and_answers_as_described() {
-    let site = Site::new("rate_limit = 1000\n");
+    let site =
+        Site::new("rate_limit = 1000\n[routines]\nmorning = \"wait 1h; confirm 'Ready?'\"\n");
     let (stranger, clients) = (site.stranger(), ROLES.map(|role| site.paired(role)));
     let file = stranger.get("/openapi.json").is(200);
     let mut operations = Vec::new();
@@ -152,6 +153,10 @@ fn every_operation_has_its_role_and_answers_as_described() {
                     &client.say("bolt on").is(200)["pending"]["id"].text(),
                 );
                 guest.post(&path, json!({"approve": true})).is(422);
+            }
+            // It comes first, and ends the wait. The yes then ends the routine, which leaves it free to be run.
+            "/api/routines/{id}/advance" => {
+                drop(client.send("POST", "/api/routines/morning/run", "").is(200))
             }
             "/api/tokens/{id}" => {
                 client = site.paired("guest");

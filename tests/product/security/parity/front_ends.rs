@@ -75,6 +75,7 @@ impl Installation {
         let mcp_role = if role == "guest" { role } else { "member" };
         let home = Home::new(&format!(
             "{}role = '{role}'\n{bot}\n[gateway]\nport = 0\n{bot}\n\
+             [routines]\ndrill = \"wait 1h; confirm 'Ready?'; wait 1h\"\n\
              [autonomy]\nlevel = 'full'\n[mcp]\nrole = '{mcp_role}'\n[[bots]]\nname = 'clerk'\ntools = {BOT_TOOLS:?}\n{}",
             broker.section(),
             model.section("custom"),
